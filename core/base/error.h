@@ -1,0 +1,33 @@
+/* Failures are a qrt_status and a one-line message; warnings go to the process's log handler. */
+#ifndef QRT_BASE_ERROR_H
+#define QRT_BASE_ERROR_H
+
+#include "qrt/qrt.h"
+
+#include <stdbool.h>
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Returns from the calling function if `call` fails. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        qrt_status try_status = (call);                                                            \
+        if (try_status != QRT_OK)                                                                  \
+            return try_status;                                                                     \
+    } while (0)
+
+/* Sets the message, and is `status`: return FAIL(error, QRT_INVALID, "%s: empty", path). */
+#define FAIL(error, status, ...) (error_set(error, __VA_ARGS__), (status))
+
+/* Puts "<place>: " before the message, and is `status`. */
+#define FAIL_AT(error, status, ...) (error_prefix(error, __VA_ARGS__), (status))
+
+/* Both accept a NULL `error`, and keep the message one line of valid UTF-8. */
+void error_set(qrt_error *error, const char *format, ...) PRINTF_LIKE(2);
+void error_prefix(qrt_error *error, const char *format, ...) PRINTF_LIKE(2);
+
+void log_warning(const char *format, ...) PRINTF_LIKE(1);
+void log_info(const char *format, ...) PRINTF_LIKE(1);
+
+#endif

@@ -1,0 +1,44 @@
+/* Mapped input files, and output files that appear whole or not at all. Errors name the path. */
+#ifndef QRT_BASE_FILE_H
+#define QRT_BASE_FILE_H
+
+#include "core/base/memory.h"
+
+#include <stdio.h>
+
+typedef struct bytes {
+    const uint8_t *data;
+    size_t size;
+} bytes;
+
+/* Maps a regular file read-only for the arena's life. Refuses a Git LFS pointer. */
+qrt_status file_map(arena *a, const char *path, bytes *content, qrt_error *error);
+
+/* Drops the whole pages of a range from memory if it lies in a mapped file, and otherwise does
+ * nothing. The bytes stay readable. Thread-safe. */
+void file_evict(const void *data, size_t size);
+
+/* Reads a file or a pipe of UTF-8, or of UTF-16 with a byte-order mark, as UTF-8 without the mark.
+ * The text ends in a NUL that `size` does not count. Invalid text is an error that gives the line.
+ */
+qrt_status file_read_text(arena *a, const char *path, size_t max_bytes, char **text, size_t *size,
+                          qrt_error *error);
+
+bool file_exists(const char *path);
+bool folder_exists(const char *path);
+char *path_join(arena *a, const char *folder, const char *name);
+char *path_folder(arena *a, const char *path);
+bool path_has_suffix(const char *path, const char *suffix); /* in any letter case */
+
+/* A temporary file beside `path`, which the arena removes unless it has been committed. */
+typedef struct output_file {
+    FILE *stream;
+    const char *path, *temporary;
+} output_file;
+
+qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error);
+
+/* Reports any earlier write error on the stream; otherwise syncs, closes and renames. */
+qrt_status output_file_commit(output_file *file, qrt_error *error);
+
+#endif

@@ -1,0 +1,21 @@
+/* JSON files, through jansson. */
+#ifndef QRT_BASE_JSON_H
+#define QRT_BASE_JSON_H
+
+#include "core/base/memory.h"
+
+#include <jansson.h>
+
+/* The arena owns the result. Every number is read as a real, since transformers writes integers
+ * such as 1e30 in full. Errors give `name`, line and column. */
+qrt_status json_read_file(arena *a, const char *path, json_t **root, qrt_error *error);
+qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t size, json_t **root,
+                           qrt_error *error);
+
+/* Gives a new reference to the arena and returns it. NULL counts as running out of memory. */
+json_t *json_keep(arena *a, json_t *json);
+
+/* Whether `json` is a whole number that a double holds exactly. */
+bool json_whole_number(const json_t *json, int64_t *number);
+
+#endif

@@ -1,0 +1,63 @@
+/* The allocator, and arenas on top of it.
+ *
+ * An arena holds everything of one lifetime. Arenas form a tree, and destroying one destroys its
+ * children and runs its deferred clean-ups. Arena calls never return NULL: when memory runs out
+ * they unwind to the thread's innermost `guarded`, which every entry point (an API function, main,
+ * a thread) sets up. So across an arena call, hold a resource only through `arena_defer`, hold no
+ * lock, and do not be inside another library's callback without a `guarded` of your own.
+ * An arena and its children belong to one thread at a time. */
+#ifndef QRT_BASE_MEMORY_H
+#define QRT_BASE_MEMORY_H
+
+#include "core/base/error.h"
+
+/* Uninitialised and aligned to 64 bytes, or NULL. Large blocks go straight back to the system. */
+void *memory_alloc(size_t bytes);
+void memory_free(void *memory);
+
+/* For tests of failure paths: fails the nth memory_alloc from now, once; 0 fails none. Returns
+ * whether the previous failure was still to come. */
+bool memory_fail_nth(size_t n);
+
+typedef struct arena arena;
+
+/* Returns what `body` does, or QRT_NO_MEMORY if an arena call inside it ran out. */
+qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *context,
+                   qrt_error *error);
+
+/* Unwinds to the innermost `guarded`; for when another library's allocation has failed. */
+_Noreturn void out_of_memory(void);
+
+/* `parent` may be NULL. A child may be destroyed before its parent. Destroying accepts NULL. */
+arena *arena_create(arena *parent);
+void arena_destroy(arena *a);
+
+/* Calls `release(resource)` when the arena is destroyed, latest first, or now if memory is out. */
+void arena_defer(arena *a, void (*release)(void *resource), void *resource);
+
+/* `count` zeroed elements, aligned to 16 bytes. */
+void *arena_alloc(arena *a, size_t count, size_t element_bytes) __attribute__((returns_nonnull));
+#define ARENA_NEW(a, type, count) ((type *)arena_alloc(a, count, sizeof(type)))
+
+void *arena_copy(arena *a, const void *data, size_t bytes) __attribute__((returns_nonnull));
+char *arena_text(arena *a, const char *text, size_t length) __attribute__((returns_nonnull));
+char *arena_printf(arena *a, const char *format, ...) PRINTF_LIKE(2)
+    __attribute__((returns_nonnull));
+
+/* A growing array, zero-initialised: LIST(int) ids = {0}; LIST_PUSH(a, ids, 7). */
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+#define LIST_RESERVE(a, list, total)                                                               \
+    ((list).items = arena_reserve(a, (list).items, &(list).capacity, total, sizeof *(list).items))
+#define LIST_PUSH(a, list, ...)                                                                    \
+    (LIST_RESERVE(a, list, (list).count + 1), (list).items[(list).count] = (__VA_ARGS__),          \
+     (void)(list).count++)
+
+/* Returns `items`, moved if need be so that it has room for `total`; the new room is zeroed. */
+void *arena_reserve(arena *a, void *items, size_t *capacity, size_t total, size_t element_bytes)
+    __attribute__((returns_nonnull));
+
+#endif

@@ -1,0 +1,15 @@
+/* The threads behind a qrt_team. Waiting threads spin briefly and then sleep. */
+#ifndef QRT_BASE_POOL_H
+#define QRT_BASE_POOL_H
+
+#include "core/base/memory.h"
+#include "qrt/plugin.h"
+
+#define MAX_THREADS 1024
+
+/* Starts `threads` - 1 workers, which stop with the arena. `cpus` is NULL, or the CPU for each
+ * thread; the caller of `enter` is then held to cpus[0] while it is inside. */
+qrt_status pool_create(arena *a, size_t threads, const int *cpus, qrt_team **team,
+                       qrt_error *error);
+
+#endif

@@ -1,0 +1,6 @@
+#include "qrt/qrt.h"
+
+const char *qrt_version(void)
+{
+    return QRT_VERSION;
+}

@@ -1,0 +1,19 @@
+/* Finds the model at a path and reads it. */
+#ifndef QRT_FORMATS_MODEL_H
+#define QRT_FORMATS_MODEL_H
+
+#include "core/graph/graph.h"
+
+typedef struct model {
+    graph *graph; /* with shapes inferred, and not yet simplified */
+    const char
+        *folder; /* the path if it is a folder, with config.json and a tokenizer; else NULL */
+    LIST(const char *) files; /* those that hold the graph and its weights */
+    size_t bytes;             /* their total size */
+} model;
+
+/* `path` is an ONNX file, or a folder with model.onnx, onnx/model.onnx or a safetensors
+ * checkpoint, tried in that order. Everything, the mapped files too, belongs to `a`. */
+qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
+
+#endif

@@ -1,0 +1,95 @@
+/* Symbolic extents: integer polynomials over symbols, quotients, minima and maxima.
+ *
+ * Dims are interned, so two that are written alike are the same pointer. Symbols are never
+ * negative. Shape rules record what they need with dim_require_*, which substitutes or bounds a
+ * symbol where it can and otherwise leaves a check for run time. A dim made before a substitution
+ * is stale until dim_resolve; graph_infer repeats until none is. */
+#ifndef QRT_GRAPH_DIM_H
+#define QRT_GRAPH_DIM_H
+
+#include "core/base/map.h"
+#include "core/base/tensor.h"
+
+typedef struct dim dim;
+typedef struct dim_table dim_table;
+
+typedef enum dim_kind {
+    DIM_CONSTANT,
+    DIM_SYMBOL,
+    DIM_SUM,      /* left + right */
+    DIM_PRODUCT,  /* left * right */
+    DIM_QUOTIENT, /* floor(left / right), or 0 when right is 0 */
+    DIM_MIN,
+    DIM_MAX
+} dim_kind;
+
+struct dim {
+    dim_table *table;
+    qrt_dim id; /* above those of its operands */
+    dim_kind kind;
+    int64_t value;           /* of a constant */
+    const dim *left, *right; /* of the binary kinds */
+    const char *name;        /* of a symbol, for messages */
+    int64_t limit;           /* a symbol's greatest value */
+    const dim *substitute;   /* what a symbol turned out to be, or NULL */
+};
+
+typedef struct dim_check {
+    const dim *left, *right;
+    bool equal; /* else left <= right */
+    const char *where;
+} dim_check;
+
+struct dim_table {
+    arena *arena;
+    LIST(dim *) all; /* by id */
+    LIST(dim_check) checks;
+    map interned, known_checks;
+    unsigned generation; /* rises with each substitution and each new limit */
+};
+
+dim_table *dim_table_create(arena *a);
+
+/* A table with the same ids, limits and checks. */
+dim_table *dim_table_clone(arena *a, const dim_table *table);
+
+const dim *dim_constant(dim_table *table, int64_t value);
+const dim *dim_symbol(dim_table *table, const char *name); /* a new one at each call */
+
+/* Arithmetic saturates at the limits of int64. */
+const dim *dim_add(const dim *a, const dim *b);
+const dim *dim_sub(const dim *a, const dim *b);
+const dim *dim_mul(const dim *a, const dim *b);
+const dim *dim_div(const dim *a, const dim *b);       /* rounds down */
+const dim *dim_div_exact(const dim *a, const dim *b); /* NULL unless b provably divides a */
+const dim *dim_min(const dim *a, const dim *b);
+const dim *dim_max(const dim *a, const dim *b);
+const dim *dim_product(dim_table *table, const dim *const *dims, int count);
+
+static inline bool dim_is(const dim *d, int64_t value)
+{
+    return d->kind == DIM_CONSTANT && d->value == value;
+}
+
+/* The value of a constant, else -1. For extents, which are never negative. */
+static inline int64_t dim_fixed(const dim *d)
+{
+    return d->kind == DIM_CONSTANT ? d->value : -1;
+}
+
+/* Bounds, both included, that hold for all values of the symbols. */
+void dim_range(const dim *d, int64_t *low, int64_t *high);
+
+/* False if it can never hold. `where`, which is copied, starts the message of a run-time check. */
+bool dim_require_equal(const dim *a, const dim *b, const char *where);
+bool dim_require_at_most(const dim *a, const dim *b, const char *where);
+
+const dim *dim_resolve(const dim *d);
+
+/* Given the symbols' entries of `extents`, which is indexed by id, fills in the others. */
+void dim_evaluate(const dim_table *table, int64_t *extents);
+
+short_text dim_text(const dim *d);
+short_text dims_text(const dim *const *dims, int count); /* "[batch,sequence,768]" */
+
+#endif

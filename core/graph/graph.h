@@ -1,0 +1,171 @@
+/* The one graph type: nodes in an order that can be run, joined by values.
+ *
+ * A value is a graph input, a constant, or one output of one node. Everything lives in the graph's
+ * arena, so a removed node or value stays readable. Change inputs only through these functions,
+ * which keep the lists of uses. Names are for people and need not be unique, except those of the
+ * graph's inputs and of its outputs. */
+#ifndef QRT_GRAPH_GRAPH_H
+#define QRT_GRAPH_GRAPH_H
+
+#include "core/graph/dim.h"
+#include "core/graph/op_id.h"
+
+/* Integer and bool tensors up to this size can carry their elements as dims. */
+#define MAX_SYMBOLIC_ELEMENTS 64
+
+typedef struct node node;
+typedef struct value value;
+
+/* One input slot of a node. */
+typedef struct use {
+    node *node;
+    int slot;
+    struct use *previous, *next;
+} use;
+
+struct value {
+    const char *name;
+    uint32_t id;   /* below the graph's value_ids */
+    qrt_type type; /* type and shape are set by the reader or by the producer's shape rule */
+    int rank;
+    const dim *shape[QRT_MAX_RANK];
+    const void *data;           /* a constant's elements, immutable; large ones may be unaligned */
+    const dim *const *elements; /* of a small tensor that follows from shapes alone, or NULL */
+    node *producer;
+    use *uses;
+    int use_count;    /* by nodes */
+    int output_count; /* times that it is an output of the graph */
+};
+
+typedef enum attribute_kind {
+    ATTRIBUTE_INT,
+    ATTRIBUTE_INTS,
+    ATTRIBUTE_FLOAT,
+    ATTRIBUTE_FLOATS,
+    ATTRIBUTE_TEXT,
+    ATTRIBUTE_TENSOR,
+    ATTRIBUTE_DIMS
+} attribute_kind;
+
+/* `data` points at `count` int64_t, float, char (and a NUL), tensor or const dim *. */
+typedef struct attribute {
+    const char *name;
+    attribute_kind kind;
+    size_t count;
+    const void *data;
+} attribute;
+
+/* These borrow until the end of the enclosing block; node_set_attribute copies. */
+#define ATTR_INT(name, number) ((attribute){name, ATTRIBUTE_INT, 1, (int64_t[]){number}})
+#define ATTR_INTS(name, numbers, count) ((attribute){name, ATTRIBUTE_INTS, count, numbers})
+#define ATTR_FLOAT(name, number) ((attribute){name, ATTRIBUTE_FLOAT, 1, (float[]){number}})
+#define ATTR_TEXT(name, text) ((attribute){name, ATTRIBUTE_TEXT, strlen(text), text})
+#define ATTR_DIMS(name, dims, count) ((attribute){name, ATTRIBUTE_DIMS, count, dims})
+
+struct node {
+    const char *name;
+    uint32_t id; /* below the graph's node_ids */
+    op_id op;
+    int input_count, output_count;
+    value **inputs;  /* an absent input is NULL */
+    value **outputs; /* never NULL; an unwanted one has no uses */
+    /* Annotations, by slot, as in plugin.h: immutable, shared, and NULL where there is none.
+     * Only Linear (x and weight) and Embedding (tables) have any. */
+    const qrt_quant **input_quant;
+    LIST(attribute) attributes;
+    use *slots;
+    node *previous, *next;
+    bool removed;
+};
+
+typedef struct graph_output {
+    const char *name;
+    value *value;
+} graph_output;
+
+typedef struct graph_property {
+    const char *key, *text;
+} graph_property;
+
+typedef struct graph {
+    arena *arena;
+    dim_table *dims;
+    const char *source; /* the file or folder, for messages */
+    node *first, *last;
+    LIST(value *) inputs;
+    LIST(graph_output) outputs;
+    LIST(graph_property) properties; /* ONNX's metadata_props */
+    uint32_t value_ids, node_ids;    /* handed out so far; for tables indexed by id */
+} graph;
+
+/* The body may add and remove any nodes, the current one too. */
+#define FOR_EACH_NODE(n, g) for (node *n = (g)->first; (n); (n) = node_following(n))
+/* The body must not change the value's uses. */
+#define FOR_EACH_USE(u, v) for (const use *u = (v)->uses; (u); (u) = (u)->next)
+
+/* ---- Making ---- Names, shapes and attributes are copied throughout. */
+
+/* The graph's arena is a new child of `parent`. */
+graph *graph_create(arena *parent, const char *source);
+
+/* Shares the constants' data and the annotations, so `g` must outlast the copy. Ids are kept. */
+graph *graph_clone(arena *parent, const graph *g);
+
+value *graph_add_input(graph *g, const char *name, qrt_type type, int rank,
+                       const dim *const *shape);
+void graph_add_output(graph *g, const char *name, value *v);
+
+/* Copies data of up to 64 KiB, and borrows more. */
+value *graph_constant(graph *g, const char *name, const tensor *content);
+value *graph_scalar(graph *g, qrt_type type, double number);
+value *graph_int64s(graph *g, const int64_t *numbers, int count);
+
+/* Inserts before `before`, or at the end if that is NULL. The outputs have no shape yet. */
+node *graph_add_node(graph *g, node *before, op_id op, const char *name, value *const *inputs,
+                     int input_count, int output_count);
+
+void node_set_attribute(graph *g, node *n, attribute a);
+void graph_set_property(graph *g, const char *key, const char *text);
+
+/* ---- Rewriting ---- */
+
+/* `slot` is below the node's input_count, and `v` may be NULL. */
+void node_set_input(node *n, int slot, value *v);
+
+/* Every reader of `old`, graph outputs included, reads `replacement`, except its own producer. */
+void graph_replace(graph *g, value *old, value *replacement);
+
+/* The node's outputs must be unused. */
+void graph_remove_node(graph *g, node *n);
+
+/* Removes the nodes that no output depends on. */
+void graph_sweep(graph *g);
+
+/* ---- Reading ---- */
+
+node *node_following(const node *n);
+
+static inline value *node_input(const node *n, int slot)
+{
+    return slot < n->input_count ? n->inputs[slot] : NULL;
+}
+
+/* An attribute of another kind counts as absent. */
+const attribute *node_attribute(const node *n, const char *name, attribute_kind kind);
+int64_t node_int(const node *n, const char *name, int64_t absent);
+float node_float(const node *n, const char *name, float absent);
+const char *node_text(const node *n, const char *name, const char *absent);
+
+const char *graph_get_property(const graph *g, const char *key); /* or NULL */
+
+const dim *value_count(const graph *g, const value *v);
+bool same_shape(const value *a, const value *b);
+
+/* A constant's content; an unaligned one is copied into `a`. */
+tensor constant_tensor(arena *a, const value *v);
+
+/* Element `index` of a small integer or bool tensor that is constant or has `elements`; else NULL.
+ */
+const dim *value_element(const graph *g, const value *v, int64_t index);
+
+#endif

@@ -1,0 +1,53 @@
+/* Every op, as X(ID, id). core/ops defines a row `op_<id>` for each. */
+#ifndef QRT_GRAPH_OP_ID_H
+#define QRT_GRAPH_OP_ID_H
+
+/* clang-format off */
+#define ALL_OPS(X) \
+    /* ONNX's, in the form that they have in the newest opset */ \
+    X(ABS, abs) X(NEG, neg) X(SQRT, sqrt) X(RECIPROCAL, reciprocal) X(EXP, exp) X(LOG, log) \
+    X(ERF, erf) X(TANH, tanh) X(SIGMOID, sigmoid) X(RELU, relu) X(GELU, gelu) X(NOT, not) \
+    X(IS_NAN, is_nan) X(CAST, cast) X(CLIP, clip) \
+    X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(POW, pow) X(MIN, min) X(MAX, max) \
+    X(EQUAL, equal) X(LESS, less) X(LESS_OR_EQUAL, less_or_equal) X(GREATER, greater) \
+    X(GREATER_OR_EQUAL, greater_or_equal) X(AND, and) X(OR, or) X(WHERE, where) \
+    X(IDENTITY, identity) X(RESHAPE, reshape) X(FLATTEN, flatten) X(SQUEEZE, squeeze) \
+    X(UNSQUEEZE, unsqueeze) \
+    X(SHAPE, shape) X(SIZE, size) X(CONSTANT_OF_SHAPE, constant_of_shape) X(RANGE, range) \
+    X(TRANSPOSE, transpose) X(EXPAND, expand) X(TILE, tile) X(CONCAT, concat) X(SPLIT, split) \
+    X(SLICE, slice) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) \
+    X(GATHER_ND, gather_nd) \
+    X(REDUCE_MEAN, reduce_mean) X(REDUCE_SUM, reduce_sum) X(REDUCE_MAX, reduce_max) \
+    X(REDUCE_MIN, reduce_min) X(REDUCE_PROD, reduce_prod) X(REDUCE_L2, reduce_l2) \
+    X(ARG_MAX, arg_max) X(CUM_SUM, cum_sum) \
+    X(SOFTMAX, softmax) X(LOG_SOFTMAX, log_softmax) X(LAYER_NORM, layer_norm) \
+    X(MATMUL, matmul) X(GEMM, gemm) \
+    X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) \
+    /* qrt's own, defined in plugin.h */ \
+    X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
+    /* run by core alone, defined in core/ops/op.h */ \
+    X(DIMS, dims) X(PACK, pack)
+/* clang-format on */
+
+#define OP_ENUMERATOR(ID, id) OP_##ID,
+typedef enum op_id { ALL_OPS(OP_ENUMERATOR) OP_COUNT } op_id;
+#undef OP_ENUMERATOR
+
+enum { LINEAR_X, LINEAR_WEIGHT, LINEAR_BIAS, LINEAR_RESIDUAL, LINEAR_INPUTS };
+
+enum {
+    ATTENTION_Q,
+    ATTENTION_K,
+    ATTENTION_V,
+    ATTENTION_KEY_BIAS,
+    ATTENTION_BIAS,
+    ATTENTION_Q_OFFSETS,
+    ATTENTION_KV_OFFSETS,
+    ATTENTION_INPUTS
+};
+
+enum { MAX_EMBEDDING_TABLES = 4 };
+
+enum { PACK_ROWS, PACK_POSITIONS, PACK_OFFSETS, PACK_SLOTS, PACK_OUTPUTS };
+
+#endif

@@ -1,0 +1,48 @@
+/* Adds nodes and infers their shapes as it goes, for code that writes graphs.
+ *
+ * The first failure sticks: later calls add nothing and return a placeholder, so a caller checks
+ * `status` once, before it uses a result for anything but further building.
+ *
+ *     builder b = {.graph = g, .before = n, .name = n->name, .error = error};
+ *     value *sum = BUILD(&b, OP_ADD, x, y);
+ *     value *y = BUILD_WITH(&b, OP_SOFTMAX, ATTRS(ATTR_INT("axis", -1)), sum);
+ *     TRY(b.status); */
+#ifndef QRT_OPS_BUILDER_H
+#define QRT_OPS_BUILDER_H
+
+#include "core/ops/op.h"
+
+typedef struct builder {
+    graph *graph;
+    node *before;     /* NULL appends */
+    const char *name; /* given to the nodes */
+    qrt_status status;
+    qrt_error *error;
+} builder;
+
+#define ATTRS(...) ((const attribute[]){__VA_ARGS__, {0}})
+#define VALUES(...) (value *[]){__VA_ARGS__}, (int)COUNT_OF(((value *[]){__VA_ARGS__}))
+#define BUILD(b, op, ...) build(b, op, NULL, VALUES(__VA_ARGS__))
+#define BUILD_WITH(b, op, attributes, ...) build(b, op, attributes, VALUES(__VA_ARGS__))
+
+/* A node of one output. `attributes` is NULL or ends in one with no name. */
+value *build(builder *b, op_id op, const attribute *attributes, value *const *inputs,
+             int input_count);
+
+/* A node of several outputs and, unless `input_quant` is NULL, an annotation or NULL for each
+ * input. Returns NULL after a failure. */
+node *build_node(builder *b, op_id op, const attribute *attributes, value *const *inputs,
+                 int input_count, const qrt_quant *const *input_quant, int output_count);
+
+/* An int64 vector of extents: a constant if they all are, else a Dims node. */
+value *build_dims(builder *b, const dim *const *dims, int count);
+
+/* One extent as a scalar of `type`. */
+value *build_dim(builder *b, const dim *d, qrt_type type);
+
+/* `x` itself if it has that shape already. */
+value *build_reshape(builder *b, value *x, const dim *const *shape, int rank);
+
+value *build_transpose(builder *b, value *x, const int64_t *permutation);
+
+#endif

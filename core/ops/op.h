@@ -1,0 +1,65 @@
+/* The op table. A row holds an op's signature, its shape rule and its reference kernel, which
+ * serves constant folding, the REFERENCE device and the checking of plugins.
+ *
+ * Linear and Attention nodes always have all their input slots. Two ops never leave core:
+ *
+ *   Dims() -> the attribute `values` (dims), as a tensor of type `to` and of fixed `shape`.
+ *
+ *   Pack(key_bias [B, S], needed?) -> rows [1, T], positions [1, T], offsets [B + 1], slots [B, S]
+ *       Chooses the tokens worth computing. It drops those whose bias is at least 1e4 below the
+ *       greatest of their sample, unless `needed` (int32, any shape) lists them as b * S + s. For
+ *       each one kept, `rows` has b * S + s and `positions` has s; `slots` is the inverse of
+ * `rows`, with -1 for the dropped. All are int32. T is the symbol in the attribute `tokens`: core
+ *       sets it to B * S to run this node, and to offsets[B] afterwards. */
+#ifndef QRT_OPS_OP_H
+#define QRT_OPS_OP_H
+
+#include "core/graph/graph.h"
+
+#define MASKED_BIAS (-1e4F)
+
+typedef struct kernel_call {
+    const node *node;
+    const tensor *inputs;   /* one for each slot, aligned; type 0 where absent */
+    const tensor *outputs;  /* allocated, with the shapes that the rule gave; may be empty */
+    const int64_t *extents; /* by dim id; NULL when folding, where every dim is constant */
+    qrt_error *error;
+} kernel_call;
+
+enum op_trait {
+    TRAIT_ELEMENTWISE = 1, /* an output element depends on that element of each broadcast input */
+    TRAIT_VIEW = 2,        /* the output is input 0's bytes under another shape */
+    TRAIT_OWN = 4          /* not an ONNX op */
+};
+
+typedef struct op_row {
+    const char *name; /* ONNX's */
+    unsigned traits;
+    int min_inputs, max_inputs; /* the first min_inputs must be present */
+    int max_outputs;
+    const char *attributes; /* those understood, with a space between them; NULL for none */
+    /* Checks the inputs and attributes, so that the kernel is safe for all extents that pass the
+     * recorded checks, and sets each output's type, shape and, where it can, elements. May be run
+     * again on the same node. The caller puts the node's name before the message. */
+    qrt_status (*infer)(graph *g, node *n, qrt_error *error);
+    /* Plain, single-threaded code that allocates nothing. Fails on bad data, such as an index. */
+    qrt_status (*run)(const kernel_call *call);
+} op_row;
+
+const op_row *op_row_of(op_id op);
+
+/* The ONNX op of that name, or OP_COUNT. */
+op_id op_find(const char *name);
+
+static inline bool op_has(op_id op, enum op_trait trait)
+{
+    return (op_row_of(op)->traits & trait) != 0;
+}
+
+/* Checks the node against its row, runs its shape rule, and checks the sizes that come out. */
+qrt_status node_infer(graph *g, node *n, qrt_error *error);
+
+/* Infers every node, again and again until the symbols have settled. */
+qrt_status graph_infer(graph *g, qrt_error *error);
+
+#endif

@@ -1,0 +1,62 @@
+/* Sessions and requests, as the rest of qrt sees them. qrt.h has the remaining calls. */
+#ifndef QRT_RUNTIME_SESSION_H
+#define QRT_RUNTIME_SESSION_H
+
+#include "core/graph/graph.h"
+#include "core/runtime/registry.h"
+
+typedef enum session_hint { HINT_LATENCY, HINT_THROUGHPUT } session_hint;
+
+/* Zero is the default throughout. */
+typedef struct session_options {
+    const char *device; /* "AUTO", "AUTO:GPU,CPU" or a device's name */
+    size_t threads;     /* over all streams; by default system_threads() */
+    size_t streams;     /* by default 1 for latency, and one for each thread for throughput */
+    size_t queue_limit; /* requests that may wait for a stream */
+    session_hint hint;
+    bool pin;        /* each thread to a CPU of its own, a stream's threads side by side */
+    bool one_device; /* AUTO keeps its first device, so that results repeat */
+    bool keep_padding, keep_dead_rows; /* turn those passes off */
+    bool padded_outputs_unspecified;   /* see skip_padding */
+    bool profile;
+
+    /* For checking plugins: use this open device, and fail rather than turn to another when it
+     * fails. What it declines runs on REFERENCE. */
+    const struct device *only;
+} session_options;
+
+/* Reads {key, value, ..., NULL} into `options`, which borrows the strings. */
+qrt_status session_options_parse(const char *const *pairs, session_options *options,
+                                 qrt_error *error);
+
+/* Compiles a copy of `g`, as it is: the caller has run graph_optimize. `g` must outlast the
+ * session, but may be changed. `owner`, unless NULL, closes the session when it is destroyed; do
+ * not then call qrt_session_close. Never unwinds. */
+qrt_status session_create(arena *owner, const graph *g, const session_options *options,
+                          qrt_session **session, qrt_error *error);
+
+/* A request that `owner` releases. */
+qrt_status request_create(arena *owner, qrt_session *session, qrt_request **request,
+                          qrt_error *error);
+
+/* Sets each input and runs. */
+qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, size_t count,
+                            qrt_error *error);
+
+/* The device that new requests go to. The text lasts as long as the session. */
+const char *session_device(qrt_session *session);
+size_t session_threads(const qrt_session *session);
+
+typedef struct profile_row {
+    const char *node, *op, *device, *precision, *kernel;
+    double seconds;
+} profile_row;
+
+/* With the option `profile`: the nodes of the latest run, in order; valid until the next run. */
+size_t request_profile(const qrt_request *request, const profile_row **rows);
+
+/* How many rows the smallest table has that input `index` of the graph looks up; 0 if it is not
+ * known to index one. A session refuses other ids. */
+int64_t input_id_limit(const graph *g, size_t index);
+
+#endif

@@ -1,0 +1,42 @@
+# Each test_*.c is a cmocka program, named by its path: tests/core/base/test_map.c is core.base.map.
+# Those under tests/models/ need downloaded models and have the label "models"; the rest, "quick".
+# A tests.cmake in any folder here adds what its tests need beyond that.
+
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+get_property(plugins GLOBAL PROPERTY QRT_PLUGINS)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(test_support PUBLIC
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA)
+foreach(library qrt_check qrt_tasks qrt_quant qrt_core)
+  if(TARGET ${library})
+    target_link_libraries(test_support PUBLIC ${library})
+  endif()
+endforeach()
+
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+foreach(source ${programs})
+  string(REGEX REPLACE "test_([^/]*)\\.c$" "\\1" name ${source})
+  string(REPLACE "/" "." name ${name})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  if(plugins)
+    add_dependencies(${name} ${plugins})
+  endif()
+  add_test(NAME ${name} COMMAND ${name})
+  if(name MATCHES "^models\\.")
+    set(label models)
+  else()
+    set(label quick)
+  endif()
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600
+    ENVIRONMENT QRT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endforeach()
+
+file(GLOB_RECURSE additions CONFIGURE_DEPENDS tests.cmake)
+foreach(addition ${additions})
+  include(${addition})
+endforeach()

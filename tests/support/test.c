@@ -1,0 +1,132 @@
+#include "tests/support/test.h"
+
+#include <ftw.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { EXIT_SKIPPED = 77 };
+
+arena *test_arena;
+qrt_error test_error;
+static char *scratch_folder;
+static uint64_t random_state;
+
+int test_begin(void **state)
+{
+    (void)state;
+    test_arena = arena_create(NULL);
+    test_error.message[0] = '\0';
+    scratch_folder = NULL;
+    random_state = 1;
+    return 0;
+}
+
+int test_end(void **state)
+{
+    (void)state;
+    memory_fail_nth(0);
+    arena_destroy(test_arena);
+    test_arena = NULL;
+    return 0;
+}
+
+void check_status(qrt_status got, qrt_status expected, const char *words, const char *file,
+                  int line)
+{
+    if (got == expected && (!words || strstr(test_error.message, words)))
+        return;
+    print_error("expected status %d \"%s\", got %d \"%s\"\n", expected, words ? words : "", got,
+                got == QRT_OK ? "" : test_error.message);
+    _fail(file, line);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)
+{
+    (void)info;
+    (void)kind;
+    (void)walk;
+    return remove(path);
+}
+
+static void remove_folder(void *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *test_path(const char *name)
+{
+    if (!scratch_folder) {
+        scratch_folder = path_join(test_arena, BUILD_DIR, "scratch-XXXXXX");
+        assert_non_null(mkdtemp(scratch_folder));
+        arena_defer(test_arena, remove_folder, scratch_folder);
+    }
+    return path_join(test_arena, scratch_folder, name);
+}
+
+const char *test_write(const char *name, const void *content, size_t size)
+{
+    const char *path = test_path(name);
+    FILE *stream = fopen(path, "wb");
+    assert_non_null(stream);
+    assert_int_equal(fwrite(content, 1, size, stream), size);
+    assert_int_equal(fclose(stream), 0);
+    return path;
+}
+
+const char *test_write_text(const char *name, const char *text)
+{
+    return test_write(name, text, strlen(text));
+}
+
+static const char *shared_folder(void)
+{
+    const char *folder = getenv("QRT_SHARED_DIR");
+    return folder ? folder : SOURCE_DIR "/../shared";
+}
+
+static const char *models_folder(void)
+{
+    const char *folder = getenv("QRT_MODELS_DIR");
+    return folder ? folder : SOURCE_DIR "/models";
+}
+
+static void require(const char *folder, const char *relative)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", folder, relative);
+    if (access(path, R_OK) == 0)
+        return;
+    printf("skipped: %s is absent\n", path);
+    exit(EXIT_SKIPPED);
+}
+
+void require_shared(const char *relative)
+{
+    require(shared_folder(), relative);
+}
+
+void require_model(const char *relative)
+{
+    require(models_folder(), relative);
+}
+
+const char *shared_path(const char *relative)
+{
+    return path_join(test_arena, shared_folder(), relative);
+}
+
+const char *model_path(const char *relative)
+{
+    return path_join(test_arena, models_folder(), relative);
+}
+
+uint32_t test_random(uint32_t bound)
+{
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(((random_state >> 32) * bound) >> 32);
+}
+
+float test_uniform(float low, float high)
+{
+    return low + (high - low) * (float)test_random(1U << 24) / (float)(1U << 24);
+}
