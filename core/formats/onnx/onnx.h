@@ -1,0 +1,18 @@
+/* ONNX files, read into the graph and written from it. */
+#ifndef QRT_FORMATS_ONNX_ONNX_H
+#define QRT_FORMATS_ONNX_ONNX_H
+
+#include "core/formats/model.h"
+
+/* Sets the model's graph, files and bytes. Every opset becomes the form of op_id.h, and large
+ * constants stay in the mapped files. All unsupported ops are named in one QRT_UNSUPPORTED. */
+qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error);
+
+/* Reads a file that holds one TensorProto, as ONNX's test data does. The data is aligned. */
+qrt_status onnx_read_tensor(arena *a, const char *path, named_tensor *result, qrt_error *error);
+
+/* Writes a graph whose shapes are inferred, optimised and annotated or not, as standard ONNX of
+ * opset 17: whole or not at all, and the same bytes for the same graph. `g` is not changed. */
+qrt_status onnx_write(const graph *g, const char *path, qrt_error *error);
+
+#endif
