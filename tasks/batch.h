@@ -1,0 +1,41 @@
+/* Samples as batches of a model's inputs. */
+#ifndef QRT_TASKS_BATCH_H
+#define QRT_TASKS_BATCH_H
+
+#include "tasks/task.h"
+
+/* Valid until the next call on its source. */
+typedef struct batch {
+    const named_tensor *inputs;
+    size_t input_count;
+    size_t samples;        /* 0 after the last batch */
+    const size_t *indices; /* of each sample, in the dataset */
+
+    /* The inputs have `rows` rows: more than `samples` where the graph fixes the batch. `real` is
+     * [rows, length], and 1 at the samples' tokens; it is NULL for arrays with no mask. */
+    size_t rows, length;
+    const uint8_t *real;
+} batch;
+
+typedef struct batch_source batch_source;
+
+/* Every sample. Text is sorted by length within windows of consecutive samples. */
+qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_source **source,
+                        qrt_error *error);
+
+#define DEFAULT_CALIBRATION_SAMPLES 300
+
+/* `samples` samples (0: the default; all, if there are fewer) drawn by a fixed seed from the whole
+ * dataset, in batches small enough to keep every activation of one in memory. */
+qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,
+                            batch_source **source, qrt_error *error);
+
+/* Warns about truncated text once, at the end of the first pass. */
+qrt_status batches_next(batch_source *source, batch *next, qrt_error *error);
+
+/* Starts again; the same batches follow. */
+void batches_rewind(batch_source *source);
+
+size_t batches_sample_count(const batch_source *source);
+
+#endif

@@ -1,0 +1,57 @@
+/* The samples of a data file: rows of text, or slices of arrays. docs/data.md has the formats. */
+#ifndef QRT_TASKS_DATASET_H
+#define QRT_TASKS_DATASET_H
+
+#include "core/base/memory.h"
+#include "core/base/tensor.h"
+
+/* Zero is the default throughout. */
+typedef struct data_options {
+    const char *text_column, *text_pair_column; /* a header's name, or a number from 1 */
+    const char *label_column;
+    const char *label_map; /* "FROM=TO,FROM=TO": the data's labels to the model's */
+    size_t limit;          /* only the first so many samples */
+    bool labelled;         /* labels are needed; otherwise they are not even looked for */
+    bool labels_only;      /* text is not needed */
+} data_options;
+
+/* Offsets into the dataset's `text`. */
+typedef struct text_row {
+    uint32_t text, pair, label;
+    uint32_t line;
+} text_row;
+
+typedef struct dataset {
+    const char *path;
+    size_t count; /* at least 1 */
+    const char *label_map;
+
+    /* Text; else NULL. */
+    const char *text;
+    const text_row *rows;
+    bool has_pairs;
+
+    /* Arrays, whose first axis counts samples; else NULL. The labels are not among them. */
+    const named_tensor *arrays;
+    size_t array_count;
+    const tensor *label_array;
+} dataset;
+
+/* The name's ending gives the format: .tsv, .csv, .jsonl, .npz; anything else is plain lines. */
+qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
+                        qrt_error *error);
+
+/* One sample, typed by the user; `pair` may be NULL. Fails on invalid UTF-8. */
+qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset **data,
+                           qrt_error *error);
+
+const char *dataset_text(const dataset *data, size_t index);
+const char *dataset_pair(const dataset *data, size_t index); /* or NULL */
+
+/* A label as the file spells it; for data that was read as `labelled`. */
+const char *dataset_label(arena *a, const dataset *data, size_t index);
+
+/* "dev.tsv:212" or "dev.npz: sample 7", to start a message. */
+const char *dataset_place(arena *a, const dataset *data, size_t index);
+
+#endif

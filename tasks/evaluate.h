@@ -1,0 +1,37 @@
+/* Scores a model, or a file of its predictions, against the labels of a dataset. */
+#ifndef QRT_TASKS_EVALUATE_H
+#define QRT_TASKS_EVALUATE_H
+
+#include "tasks/task.h"
+
+#define MAX_METRICS 2
+
+typedef struct metric {
+    const char *name; /* "accuracy" and "f1", or "mse" and "pearson" */
+    double value;     /* always finite */
+} metric;
+
+typedef struct evaluation {
+    size_t samples;
+    size_t correct;            /* for classes: how many the accuracy counts */
+    double samples_per_second; /* tokenizing included; 0 when no model ran */
+    metric metrics[MAX_METRICS];
+    size_t metric_count;
+} evaluation;
+
+typedef struct evaluate_options {
+    const char *predictions; /* a file to write, one line for each sample; or NULL */
+    void (*progress)(void *user, size_t done, size_t total); /* or NULL */
+    void *user;
+} evaluate_options;
+
+/* `data` was read as `labelled`. Every label is checked before the model runs. */
+qrt_status evaluate(arena *a, const task *t, qrt_request *request, const dataset *data,
+                    const evaluate_options *options, evaluation *result, qrt_error *error);
+
+/* `data` was read as `labelled` and `labels_only`. `task_name` is one of task_names, or NULL to
+ * go by the labels. */
+qrt_status evaluate_file(arena *a, const char *predictions, const dataset *data,
+                         const char *task_name, evaluation *result, qrt_error *error);
+
+#endif

@@ -1,0 +1,94 @@
+/* What a model is for, and how samples become its inputs and its outputs become answers.
+ *
+ * A command goes: dataset_read, model_read, graph_optimize, task_open, then task_request and
+ * task_predict or evaluate; or calibration_open. */
+#ifndef QRT_TASKS_TASK_H
+#define QRT_TASKS_TASK_H
+
+#include "core/formats/model.h"
+#include "core/runtime/session.h"
+#include "tasks/data/dataset.h"
+#include "tasks/tokenizer/tokenizer.h"
+
+typedef enum task_kind {
+    TASK_CLASSIFICATION,
+    TASK_MULTI_LABEL,
+    TASK_REGRESSION,
+    TASK_EMBEDDING,
+    TASK_QUESTION_ANSWERING, /* can be calibrated, but not run */
+    TASK_OTHER               /* likewise */
+} task_kind;
+
+/* What --task accepts, indexed by task_kind; NULL-terminated. */
+extern const char *const task_names[];
+
+/* Zero is the default throughout. */
+typedef struct task_options {
+    const char *task;         /* one of task_names */
+    const char *tokenizer;    /* a folder; by default the model's */
+    const char *const *binds; /* "ROLE=NAME", ..., NULL */
+    size_t max_length;        /* in tokens */
+    size_t batch;             /* most samples in a batch; by default a count of tokens decides */
+} task_options;
+
+typedef enum input_role { ROLE_NONE, ROLE_IDS, ROLE_MASK, ROLE_TYPES, ROLE_POSITIONS } input_role;
+
+typedef struct task_input {
+    const char *name;
+    qrt_type type;
+    input_role role;
+    int64_t id_limit; /* as input_id_limit */
+} task_input;
+
+typedef struct task {
+    const char *source; /* the model, for messages */
+    task_kind kind;
+    const char *other_kind; /* what a TASK_OTHER seems to be, or NULL */
+
+    const task_input *inputs;
+    size_t input_count;
+    size_t output; /* the index of the one that holds the answer */
+
+    size_t class_count;        /* 0 for embeddings */
+    const char *const *labels; /* class_count names and a NULL */
+
+    const tokenizer *tokenizer;       /* NULL when the data is arrays */
+    size_t max_length;                /* in tokens */
+    size_t fixed_batch, fixed_length; /* 0 where the graph allows any */
+    size_t batch;
+} task;
+
+/* Sets the model up for `data`, and for other data of its sort (text or arrays). Keeps no pointer
+ * into the graph, so the task also serves a quantized copy of the model. */
+qrt_status task_open(arena *a, const model *m, const task_options *options, const dataset *data,
+                     task **result, qrt_error *error);
+
+/* Fails, naming the task, if task_predict cannot give its answers. */
+qrt_status task_check_runnable(const task *t, qrt_error *error);
+
+/* A session for the optimized graph `g`, with padded outputs unspecified, and a request on it;
+ * both belong to `a`. */
+qrt_status task_request(arena *a, const graph *g, const session_options *options,
+                        qrt_session **session, qrt_request **request, qrt_error *error);
+
+/* A label of a multi-label model applies when its probability is above this. */
+#define MULTI_LABEL_THRESHOLD 0.5f
+
+typedef struct prediction {
+    size_t index; /* of the sample */
+    /* Each class's probability (softmax, or sigmoid for multi-label), a regression's values, or
+     * the embedding. */
+    const float *values;
+    size_t count;
+    size_t best; /* the index of the greatest */
+} prediction;
+
+/* `p` lasts for the call. A failure ends the run. */
+typedef qrt_status (*prediction_sink)(void *user, const prediction *p, qrt_error *error);
+
+/* Runs every sample, batched by length, and gives the answers to `sink` in the data's order as
+ * they become known. Warns once if text was truncated. Frees what it takes from `a`. */
+qrt_status task_predict(arena *a, const task *t, qrt_request *request, const dataset *data,
+                        prediction_sink sink, void *user, qrt_error *error);
+
+#endif

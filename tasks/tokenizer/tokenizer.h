@@ -1,0 +1,37 @@
+/* Text to token ids, equal to those of Hugging Face's fast tokenizers. */
+#ifndef QRT_TASKS_TOKENIZER_H
+#define QRT_TASKS_TOKENIZER_H
+
+#include "core/base/memory.h"
+
+typedef struct tokenizer tokenizer;
+typedef LIST(int32_t) id_list;
+
+/* A zeroed encoding is empty; encoding into it again reuses its memory. */
+typedef struct encoding {
+    id_list ids, types; /* of equal length, special tokens included */
+    bool truncated;
+    id_list parts[2], characters; /* scratch */
+} encoding;
+
+/* Reads tokenizer.json, or else vocab.txt, and the settings files beside it. */
+qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_error *error);
+
+/* Encodes valid UTF-8; `pair` may be NULL. Truncates, longest first, to `max_length`, which is at
+ * least tokenizer_special_count. Threads may share the tokenizer. */
+void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,
+                      size_t max_length, encoding *result);
+
+/* How many tokens are added around a text or a pair. */
+size_t tokenizer_special_count(const tokenizer *t, bool pair);
+
+size_t tokenizer_max_length(const tokenizer *t); /* model_max_length, or SIZE_MAX */
+int32_t tokenizer_pad_id(const tokenizer *t);
+
+/* False where transformers gives the model no token types, which then count as zeros. */
+bool tokenizer_gives_types(const tokenizer *t);
+
+/* The names of the files that a tokenizer may consist of; NULL-terminated. */
+extern const char *const tokenizer_files[];
+
+#endif
