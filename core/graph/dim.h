@@ -45,7 +45,8 @@ struct dim_table {
     LIST(dim *) all; /* by id */
     LIST(dim_check) checks;
     map interned, known_checks;
-    unsigned generation; /* rises with each substitution and each new limit */
+    size_t resolved_count; /* dims below this id know what they resolve to */
+    unsigned generation;   /* rises with each substitution and each new limit */
 };
 
 dim_table *dim_table_create(arena *a);

@@ -144,6 +144,7 @@ void graph_sweep(graph *g);
 /* ---- Reading ---- */
 
 node *node_following(const node *n);
+bool node_is_unused(const node *n);
 
 static inline value *node_input(const node *n, int slot)
 {
@@ -155,10 +156,12 @@ const attribute *node_attribute(const node *n, const char *name, attribute_kind 
 int64_t node_int(const node *n, const char *name, int64_t absent);
 float node_float(const node *n, const char *name, float absent);
 const char *node_text(const node *n, const char *name, const char *absent);
+size_t attribute_bytes(const attribute *a);
 
 const char *graph_get_property(const graph *g, const char *key); /* or NULL */
 
 const dim *value_count(const graph *g, const value *v);
+int64_t value_fixed_count(const value *v); /* -1 if it varies */
 bool same_shape(const value *a, const value *b);
 
 /* A constant's content; an unaligned one is copied into `a`. */

@@ -34,7 +34,10 @@ value *build(builder *b, op_id op, const attribute *attributes, value *const *in
 node *build_node(builder *b, op_id op, const attribute *attributes, value *const *inputs,
                  int input_count, const qrt_quant *const *input_quant, int output_count);
 
-/* An int64 vector of extents: a constant if they all are, else a Dims node. */
+/* A tensor of `layout`'s type and shape: a constant if the elements all are, else a Dims node. */
+value *build_elements(builder *b, const dim *const *elements, const tensor *layout);
+
+/* The same for an int64 vector. */
 value *build_dims(builder *b, const dim *const *dims, int count);
 
 /* One extent as a scalar of `type`. */

@@ -1,0 +1,262 @@
+#include "core/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static qrt_status fail_errno(const char *path, int code, qrt_error *error)
+{
+    return FAIL(error, code == ENOENT ? QRT_NOT_FOUND : QRT_IO, "%s: %s", path, strerror(code));
+}
+
+static bool starts_with(bytes content, const char *prefix)
+{
+    return content.size >= strlen(prefix) && memcmp(content.data, prefix, strlen(prefix)) == 0;
+}
+
+static qrt_status refuse_lfs_pointer(const char *path, bytes content, qrt_error *error)
+{
+    if (!starts_with(content, "version https://git-lfs"))
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID,
+                "%s: this is a Git LFS pointer, not the file itself; run `git lfs pull`", path);
+}
+
+/* ---- Mapped files ---- */
+
+/* file_evict would zero any other kind of memory, so it looks the address up here first. */
+typedef struct mapping {
+    uint8_t *start;
+    size_t size;
+    struct mapping *next;
+} mapping;
+
+static pthread_rwlock_t mappings_lock = PTHREAD_RWLOCK_INITIALIZER;
+static mapping *mappings;
+
+static void unmap(void *resource)
+{
+    mapping *m = resource;
+    pthread_rwlock_wrlock(&mappings_lock);
+    mapping **link = &mappings;
+    while (*link != m)
+        link = &(*link)->next;
+    *link = m->next;
+    pthread_rwlock_unlock(&mappings_lock);
+    munmap(m->start, m->size);
+}
+
+static qrt_status map_descriptor(int fd, const char *path, mapping *m, qrt_error *error)
+{
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return fail_errno(path, errno, error);
+    if (!S_ISREG(info.st_mode))
+        return FAIL(error, QRT_INVALID, "%s: not a regular file", path);
+    m->size = (size_t)info.st_size;
+    m->start = m->size ? mmap(NULL, m->size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+    return m->start == MAP_FAILED ? fail_errno(path, errno, error) : QRT_OK;
+}
+
+qrt_status file_map(arena *a, const char *path, bytes *content, qrt_error *error)
+{
+    mapping *m = ARENA_NEW(a, mapping, 1);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return fail_errno(path, errno, error);
+    qrt_status status = map_descriptor(fd, path, m, error);
+    close(fd);
+    TRY(status);
+    *content = (bytes){m->size ? m->start : (const uint8_t *)"", m->size};
+    if (!m->size)
+        return QRT_OK;
+    pthread_rwlock_wrlock(&mappings_lock);
+    m->next = mappings;
+    mappings = m;
+    pthread_rwlock_unlock(&mappings_lock);
+    arena_defer(a, unmap, m);
+    return refuse_lfs_pointer(path, *content, error);
+}
+
+void file_evict(const void *data, size_t size)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    pthread_rwlock_rdlock(&mappings_lock);
+    for (const mapping *m = mappings; m; m = m->next) {
+        size_t offset = (uintptr_t)data - (uintptr_t)m->start;
+        if (offset >= m->size || size > m->size - offset)
+            continue;
+        size_t begin = (offset + page - 1) / page * page;
+        size_t end = (offset + size) / page * page;
+        if (begin < end)
+            madvise(m->start + begin, end - begin, MADV_DONTNEED);
+    }
+    pthread_rwlock_unlock(&mappings_lock);
+}
+
+/* ---- Text ---- */
+
+static void close_stream(void *stream)
+{
+    fclose(stream);
+}
+
+static qrt_status read_all(arena *a, const char *path, size_t max_bytes, bytes *content,
+                           qrt_error *error)
+{
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail_errno(path, errno, error);
+    arena_defer(a, close_stream, stream);
+    struct stat info;
+    size_t expected = fstat(fileno(stream), &info) == 0 ? (size_t)info.st_size : 0;
+    LIST(uint8_t) read = {0};
+    while (expected <= max_bytes && !feof(stream)) {
+        LIST_RESERVE(a, read, expected + BUFSIZ);
+        read.count += fread(read.items + read.count, 1, read.capacity - read.count, stream);
+        if (ferror(stream))
+            return fail_errno(path, errno, error);
+        expected = read.count;
+    }
+    if (expected > max_bytes)
+        return FAIL(error, QRT_UNSUPPORTED, "%s: larger than the limit of %zu MiB", path,
+                    max_bytes >> 20);
+    *content = (bytes){read.items, read.count};
+    return refuse_lfs_pointer(path, *content, error);
+}
+
+static size_t line_at(const char *text, size_t offset)
+{
+    size_t line = 1;
+    for (size_t i = 0; i < offset; i++)
+        line += text[i] == '\n';
+    return line;
+}
+
+static qrt_status decode(arena *a, const char *path, bytes raw, char **text, size_t *size,
+                         qrt_error *error)
+{
+    bool wide = starts_with(raw, "\xFF\xFE") || starts_with(raw, "\xFE\xFF");
+    size_t mark = starts_with(raw, "\xEF\xBB\xBF") ? 3 : 0;
+    const char *encoding = wide ? "UTF-16" : "UTF-8";
+    char *in = (char *)raw.data + mark;
+    size_t in_left = raw.size - mark;
+    size_t out_left = wide ? in_left / 2 * 3 : in_left;
+    char *out = *text = arena_alloc(a, out_left + 1, 1);
+
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return fail_errno(path, errno, error);
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+
+    *size = strlen(*text);
+    if (in_left || *text + *size != out)
+        return FAIL(error, QRT_INVALID, "%s:%zu: not %s text; save the file as UTF-8", path,
+                    line_at(*text, *size), encoding);
+    return QRT_OK;
+}
+
+qrt_status file_read_text(arena *a, const char *path, size_t max_bytes, char **text, size_t *size,
+                          qrt_error *error)
+{
+    arena *scratch = arena_create(a);
+    bytes raw = {0};
+    qrt_status status = read_all(scratch, path, max_bytes, &raw, error);
+    if (status == QRT_OK)
+        status = decode(a, path, raw, text, size, error);
+    arena_destroy(scratch);
+    return status;
+}
+
+/* ---- Paths ---- */
+
+bool file_exists(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
+}
+
+bool folder_exists(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+char *path_join(arena *a, const char *folder, const char *name)
+{
+    return arena_printf(a, "%s%s%s", folder, path_has_suffix(folder, "/") ? "" : "/", name);
+}
+
+char *path_folder(arena *a, const char *path)
+{
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    while (end > 0 && path[end - 1] != '/')
+        end--;
+    return end ? arena_text(a, path, end > 1 ? end - 1 : 1) : arena_text(a, ".", 1);
+}
+
+bool path_has_suffix(const char *path, const char *suffix)
+{
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
+}
+
+/* ---- Output ---- */
+
+static void discard_output(void *resource)
+{
+    output_file *file = resource;
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary)
+        unlink(file->temporary);
+}
+
+qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error)
+{
+    static atomic_uint serial;
+    struct stat info;
+    bool exists = stat(path, &info) == 0;
+    if (exists && !S_ISREG(info.st_mode))
+        return FAIL(error, QRT_INVALID, "%s: exists and is not a regular file", path);
+
+    output_file *f = ARENA_NEW(a, output_file, 1);
+    f->path = arena_printf(a, "%s", path);
+    arena_defer(a, discard_output, f);
+    const char *temporary = NULL;
+    do {
+        temporary = arena_printf(a, "%s.%d-%u.tmp", path, (int)getpid(), serial++);
+        f->stream = fopen(temporary, "wbxe");
+    } while (!f->stream && errno == EEXIST);
+    if (!f->stream)
+        return FAIL(error, QRT_IO, "%s: cannot write: %s", path, strerror(errno));
+    f->temporary = temporary;
+    if (exists)
+        fchmod(fileno(f->stream), info.st_mode & ACCESSPERMS);
+    *file = f;
+    return QRT_OK;
+}
+
+qrt_status output_file_commit(output_file *file, qrt_error *error)
+{
+    FILE *stream = file->stream;
+    file->stream = NULL;
+    bool written = fflush(stream) == 0 && !ferror(stream) && fsync(fileno(stream)) == 0;
+    int cause = errno;
+    if (fclose(stream) != 0 || !written || rename(file->temporary, file->path) != 0)
+        return FAIL(error, QRT_IO, "%s: cannot write: %s", file->path,
+                    strerror(written ? errno : cause));
+    file->temporary = NULL;
+    return QRT_OK;
+}

@@ -1,0 +1,155 @@
+/* Threads wait for an `event`, a counter, to move. They spin for a few microseconds, then offer
+ * the core to anyone else who wants it, then sleep. Offering the core is what keeps a process from
+ * burning its share while the thread that it waits for is descheduled. */
+#include "core/base/pool.h"
+
+#include "core/base/system.h"
+#include "core/base/thread.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SPIN_SECONDS 20e-6
+#define YIELD_SECONDS 500e-6
+enum { CACHE_LINE = 64, SPINS_BETWEEN_CLOCKS = 32 };
+
+typedef struct event {
+    atomic_uint count, sleepers;
+    char apart[CACHE_LINE];
+} event;
+
+typedef struct worker {
+    struct pool *pool;
+    size_t index;
+    pthread_t thread;
+} worker;
+
+typedef struct pool {
+    qrt_team team; /* first, so that a team is its pool */
+    const int *cpus;
+    worker *workers;
+    size_t started;
+    void (*work)(void *context, size_t thread); /* NULL tells the workers to stop */
+    void *context;
+    event entered, released;
+    atomic_size_t arrived;
+} pool;
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+static void event_wait(event *e, unsigned seen)
+{
+    double start = 0;
+    for (double waited = 0; waited < YIELD_SECONDS;) {
+        if (waited > SPIN_SECONDS)
+            sched_yield();
+        for (int i = 0; i < SPINS_BETWEEN_CLOCKS; i++) {
+            if (atomic_load(&e->count) != seen)
+                return;
+            relax();
+        }
+        double now = system_seconds();
+        start = start ? start : now;
+        waited = now - start;
+    }
+    atomic_fetch_add(&e->sleepers, 1);
+    while (atomic_load(&e->count) == seen)
+        syscall(SYS_futex, &e->count, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+    atomic_fetch_sub(&e->sleepers, 1);
+}
+
+static void event_signal(event *e)
+{
+    atomic_fetch_add(&e->count, 1);
+    if (atomic_load(&e->sleepers))
+        syscall(SYS_futex, &e->count, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static void barrier(qrt_team *team)
+{
+    pool *p = (pool *)team;
+    unsigned seen = atomic_load(&p->released.count);
+    if (atomic_fetch_add(&p->arrived, 1) + 1 < team->threads) {
+        event_wait(&p->released, seen);
+        return;
+    }
+    atomic_store(&p->arrived, 0);
+    event_signal(&p->released);
+}
+
+static void pin_to(int cpu)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
+}
+
+static void *serve(void *context)
+{
+    const worker *self = context;
+    pool *p = self->pool;
+    if (p->cpus)
+        pin_to(p->cpus[self->index]);
+    for (unsigned seen = 0;; seen++) {
+        event_wait(&p->entered, seen);
+        if (!p->work)
+            return NULL;
+        p->work(p->context, self->index);
+        barrier(&p->team);
+    }
+}
+
+static void enter(qrt_team *team, void (*work)(void *context, size_t thread), void *context)
+{
+    pool *p = (pool *)team;
+    cpu_set_t before;
+    bool pinned = p->cpus && sched_getaffinity(0, sizeof before, &before) == 0;
+    if (pinned)
+        pin_to(p->cpus[0]);
+    p->work = work;
+    p->context = context;
+    event_signal(&p->entered);
+    work(context, 0);
+    barrier(team);
+    if (pinned)
+        sched_setaffinity(0, sizeof before, &before);
+}
+
+static void stop_workers(void *resource)
+{
+    pool *p = resource;
+    p->work = NULL;
+    event_signal(&p->entered);
+    for (size_t i = 0; i < p->started; i++)
+        pthread_join(p->workers[i].thread, NULL);
+}
+
+qrt_status pool_create(arena *a, size_t threads, const int *cpus, qrt_team **team, qrt_error *error)
+{
+    if (threads < 1 || threads > MAX_THREADS)
+        return FAIL(error, QRT_INVALID, "threads must be from 1 to %d", MAX_THREADS);
+    pool *p = ARENA_NEW(a, pool, 1);
+    p->team = (qrt_team){sizeof p->team, threads, enter, barrier};
+    p->cpus = cpus ? arena_copy(a, cpus, threads * sizeof *cpus) : NULL;
+    p->workers = ARENA_NEW(a, worker, threads - 1);
+    arena_defer(a, stop_workers, p);
+    for (; p->started < threads - 1; p->started++) {
+        worker *w = &p->workers[p->started];
+        *w = (worker){.pool = p, .index = p->started + 1};
+        TRY(thread_start(&w->thread, serve, w, error));
+    }
+    *team = &p->team;
+    return QRT_OK;
+}

@@ -1,0 +1,162 @@
+#include "core/base/settings.h"
+
+#include "core/base/file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_INI_BYTES = 1 << 20, MAX_SECTION_NAME = 49, MAX_COMPARED = 64 };
+
+/* inih keeps its state on the stack, so unwinding through it loses nothing. */
+typedef struct ini_reading {
+    arena *arena;
+    const char *rest;
+    int line;
+    const char *problem;
+    setting_list *settings;
+} ini_reading;
+
+/* Drops the indentation, which inih would read as continuing the previous value. */
+static char *next_line(char *buffer, int capacity, void *context)
+{
+    ini_reading *r = context;
+    if (!*r->rest)
+        return NULL;
+    r->line++;
+    const char *start = r->rest + strspn(r->rest, " \t");
+    size_t length = strcspn(start, "\r\n");
+    r->rest = start + length;
+    r->rest += *r->rest == '\r';
+    r->rest += *r->rest == '\n';
+    if (*start == ';' || *start == '#')
+        length = 0;
+    if (length >= (size_t)capacity)
+        r->problem = "the line is longer than 199 bytes";
+    else if (*start == '[' && strcspn(start, "]\r\n") > 1 + MAX_SECTION_NAME)
+        r->problem = "the section's name is longer than 49 bytes";
+    if (r->problem)
+        return NULL;
+    memcpy(buffer, start, length);
+    buffer[length] = '\0';
+    return buffer;
+}
+
+static char *trimmed(arena *a, const char *text)
+{
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length && isblank((unsigned char)text[length - 1]))
+        length--;
+    return arena_text(a, text, length);
+}
+
+static int add_setting(void *context, const char *section, const char *key, const char *text)
+{
+    ini_reading *r = context;
+    char *lowered = trimmed(r->arena, key);
+    for (char *c = lowered; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    size_t length = strlen(text);
+    size_t quote = length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0];
+    setting s = {trimmed(r->arena, section), lowered,
+                 arena_text(r->arena, text + quote, length - 2 * quote), r->line};
+    LIST_PUSH(r->arena, *r->settings, s);
+    return 1;
+}
+
+qrt_status settings_read(arena *a, const char *path, setting_list *settings, qrt_error *error)
+{
+    char *text = NULL;
+    size_t size = 0;
+    TRY(file_read_text(a, path, MAX_INI_BYTES, &text, &size, error));
+    *settings = (setting_list){0};
+    ini_reading r = {.arena = a, .rest = text, .settings = settings};
+    int bad_line = ini_parse_stream(next_line, &r, add_setting, &r);
+    if (bad_line)
+        return FAIL(error, QRT_INVALID, "%s:%d: expected [section] or key = value", path, bad_line);
+    if (r.problem)
+        return FAIL(error, QRT_INVALID, "%s:%d: %s", path, r.line, r.problem);
+    return QRT_OK;
+}
+
+qrt_status parse_integer(const char *what, const char *text, int64_t min, int64_t max,
+                         int64_t *number, qrt_error *error)
+{
+    char *end = NULL;
+    errno = 0;
+    long long parsed = strtoll(text, &end, 10);
+    if (end == text || *end || errno || parsed < min || parsed > max)
+        return FAIL(error, QRT_INVALID,
+                    "%s must be a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"", what,
+                    min, max, text);
+    *number = parsed;
+    return QRT_OK;
+}
+
+qrt_status parse_switch(const char *what, const char *text, bool *on, qrt_error *error)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
+    int choice = 0;
+    if (parse_choice(what, text, words, &choice, NULL) != QRT_OK)
+        return FAIL(error, QRT_INVALID, "%s must be true or false, not \"%s\"", what, text);
+    *on = choice % 2;
+    return QRT_OK;
+}
+
+qrt_status parse_choice(const char *what, const char *text, const char *const *choices, int *choice,
+                        qrt_error *error)
+{
+    qrt_error listed = {""};
+    for (int i = 0; choices[i]; i++) {
+        if (strcasecmp(text, choices[i]) == 0) {
+            *choice = i;
+            return QRT_OK;
+        }
+        const char *separator = choices[i + 1] ? ", " : " or ";
+        error_set(&listed, "%s%s%s", listed.message, i ? separator : "", choices[i]);
+    }
+    return FAIL(error, QRT_INVALID, "%s must be %s, not \"%s\"", what, listed.message, text);
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t a_length = strnlen(a, MAX_COMPARED);
+    size_t b_length = strnlen(b, MAX_COMPARED);
+    size_t row[MAX_COMPARED + 1];
+    for (size_t j = 0; j <= MAX_COMPARED; j++)
+        row[j] = j;
+    for (size_t i = 0; i < a_length; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < b_length; j++) {
+            size_t replaced =
+                diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]));
+            diagonal = row[j + 1];
+            row[j + 1] = least(replaced, least(row[j], row[j + 1]) + 1);
+        }
+    }
+    return row[b_length];
+}
+
+const char *nearest_name(const char *word, const char *const *names)
+{
+    const char *nearest = NULL;
+    size_t fewest = SIZE_MAX;
+    for (; *names; names++) {
+        size_t edits = edit_distance(word, *names);
+        if (edits < fewest) {
+            fewest = edits;
+            nearest = *names;
+        }
+    }
+    return nearest;
+}

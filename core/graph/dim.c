@@ -1,0 +1,553 @@
+/* Arithmetic expands its operands into polynomials over atoms (symbols, quotients, minima and
+ * maxima), combines those, and interns the result as one canonical tree:
+ *
+ *     ((term + term) + term), each term being (((coefficient * atom) * atom) ...)
+ *
+ * with atoms ordered by id and terms by their atoms. A polynomial too large for that, or whose
+ * coefficients overflow, is interned as written and then counts as an atom itself. */
+#include "core/graph/dim.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { MAX_TERMS = 12, MAX_DEGREE = 6 };
+
+typedef struct term {
+    int64_t coefficient;
+    int degree;
+    const dim *atoms[MAX_DEGREE];
+} term;
+
+typedef struct polynomial {
+    int count;
+    term terms[MAX_TERMS];
+} polynomial;
+
+typedef struct dim_key {
+    int64_t kind, left, right;
+} dim_key;
+
+/* A dim with what only this file needs. Operands come first in the table, so going through it in
+ * order refreshes everything without recursion. */
+typedef struct entry {
+    dim dim;
+    dim_key key;
+    bool opaque;
+    int64_t low, high;
+    const dim *resolved;
+} entry;
+
+static entry *entry_of(const dim *d)
+{
+    return (entry *)d;
+}
+
+/* ---- Numbers ---- */
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static int64_t greatest(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static int64_t apply(dim_kind kind, int64_t a, int64_t b)
+{
+    int64_t result = 0;
+    switch (kind) {
+    case DIM_SUM:
+        if (__builtin_add_overflow(a, b, &result))
+            return a < 0 ? INT64_MIN : INT64_MAX;
+        return result;
+    case DIM_PRODUCT:
+        if (__builtin_mul_overflow(a, b, &result))
+            return (a < 0) != (b < 0) ? INT64_MIN : INT64_MAX;
+        return result;
+    case DIM_QUOTIENT:
+        if (b == 0 || b == -1)
+            return apply(DIM_PRODUCT, a, b);
+        return a / b - (a % b != 0 && (a < 0) != (b < 0));
+    case DIM_MIN:
+        return least(a, b);
+    default:
+        return greatest(a, b);
+    }
+}
+
+/* Each operation is monotonic in each operand while a divisor keeps its sign, so the corners of
+ * the operands' ranges bound it. */
+static void measure(entry *e)
+{
+    const dim *d = &e->dim;
+    if (!d->left) {
+        e->low = d->value;
+        e->high = d->kind == DIM_SYMBOL ? d->limit : d->value;
+        return;
+    }
+    const entry *a = entry_of(d->left);
+    const entry *b = entry_of(d->right);
+    if (d->kind == DIM_QUOTIENT && b->low <= 0 && b->high >= 0) {
+        bool natural = a->low >= 0 && b->low == 0;
+        e->low = natural ? 0 : INT64_MIN;
+        e->high = natural ? a->high : INT64_MAX;
+        return;
+    }
+    int64_t corners[] = {apply(d->kind, a->low, b->low), apply(d->kind, a->low, b->high),
+                         apply(d->kind, a->high, b->low), apply(d->kind, a->high, b->high)};
+    e->low = least(least(corners[0], corners[1]), least(corners[2], corners[3]));
+    e->high = greatest(greatest(corners[0], corners[1]), greatest(corners[2], corners[3]));
+}
+
+void dim_range(const dim *d, int64_t *low, int64_t *high)
+{
+    *low = entry_of(d)->low;
+    *high = entry_of(d)->high;
+}
+
+void dim_evaluate(const dim_table *table, int64_t *extents)
+{
+    for (size_t i = 0; i < table->all.count; i++) {
+        const dim *d = table->all.items[i];
+        if (d->left)
+            extents[i] = apply(d->kind, extents[d->left->id], extents[d->right->id]);
+        else if (d->kind == DIM_CONSTANT)
+            extents[i] = d->value;
+    }
+}
+
+/* ---- Interning ---- */
+
+static entry *append(dim_table *table, entry content)
+{
+    entry *e = arena_copy(table->arena, &content, sizeof content);
+    e->dim.table = table;
+    e->dim.id = (qrt_dim)table->all.count;
+    e->resolved = NULL;
+    measure(e);
+    LIST_PUSH(table->arena, table->all, &e->dim);
+    if (e->dim.kind != DIM_SYMBOL)
+        map_put(table->arena, &table->interned, &e->key, sizeof e->key, e);
+    return e;
+}
+
+static const dim *intern(dim_table *table, entry content)
+{
+    const entry *known = map_get(&table->interned, &content.key, sizeof content.key);
+    return known ? &known->dim : &append(table, content)->dim;
+}
+
+const dim *dim_constant(dim_table *table, int64_t value)
+{
+    return intern(table, (entry){.dim = {.kind = DIM_CONSTANT, .value = value},
+                                 .key = {DIM_CONSTANT, value, 0}});
+}
+
+static const dim *combine(dim_kind kind, const dim *a, const dim *b, bool opaque)
+{
+    if (a->kind == DIM_CONSTANT && b->kind == DIM_CONSTANT)
+        return dim_constant(a->table, apply(kind, a->value, b->value));
+    return intern(a->table, (entry){.dim = {.kind = kind, .left = a, .right = b},
+                                    .key = {opaque ? -(int64_t)kind : kind, a->id, b->id},
+                                    .opaque = opaque});
+}
+
+const dim *dim_symbol(dim_table *table, const char *name)
+{
+    dim symbol = {
+        .kind = DIM_SYMBOL, .name = arena_printf(table->arena, "%s", name), .limit = MAX_ELEMENTS};
+    return &append(table, (entry){.dim = symbol})->dim;
+}
+
+dim_table *dim_table_create(arena *a)
+{
+    dim_table *table = ARENA_NEW(a, dim_table, 1);
+    table->arena = a;
+    return table;
+}
+
+static const dim *counterpart(const dim_table *table, const dim *d)
+{
+    return d ? table->all.items[d->id] : NULL;
+}
+
+dim_table *dim_table_clone(arena *a, const dim_table *table)
+{
+    dim_table *copy = dim_table_create(a);
+    for (size_t i = 0; i < table->all.count; i++) {
+        entry e = *entry_of(table->all.items[i]);
+        e.dim.left = counterpart(copy, e.dim.left);
+        e.dim.right = counterpart(copy, e.dim.right);
+        append(copy, e);
+    }
+    for (size_t i = 0; i < table->all.count; i++)
+        copy->all.items[i]->substitute = counterpart(copy, table->all.items[i]->substitute);
+    for (size_t i = 0; i < table->checks.count; i++) {
+        dim_check check = table->checks.items[i];
+        check.left = counterpart(copy, check.left);
+        check.right = counterpart(copy, check.right);
+        LIST_PUSH(a, copy->checks, check);
+    }
+    return copy;
+}
+
+/* ---- Polynomials ---- */
+
+static int compare_atoms(const term *a, const term *b)
+{
+    if (a->degree != b->degree)
+        return b->degree - a->degree;
+    for (int i = 0; i < a->degree; i++)
+        if (a->atoms[i] != b->atoms[i])
+            return a->atoms[i]->id - b->atoms[i]->id;
+    return 0;
+}
+
+static bool add_term(polynomial *p, const term *t)
+{
+    int at = 0;
+    while (at < p->count && compare_atoms(&p->terms[at], t) < 0)
+        at++;
+    term *slot = &p->terms[at];
+    if (at < p->count && compare_atoms(slot, t) == 0)
+        return !__builtin_add_overflow(slot->coefficient, t->coefficient, &slot->coefficient);
+    if (p->count == MAX_TERMS)
+        return false;
+    memmove(slot + 1, slot, (size_t)(p->count++ - at) * sizeof *slot);
+    *slot = *t;
+    return true;
+}
+
+static bool multiply_term(term *t, const term *by)
+{
+    if (t->degree + by->degree > MAX_DEGREE)
+        return false;
+    for (int i = 0; i < by->degree; i++) {
+        int at = t->degree++;
+        for (; at > 0 && t->atoms[at - 1]->id > by->atoms[i]->id; at--)
+            t->atoms[at] = t->atoms[at - 1];
+        t->atoms[at] = by->atoms[i];
+    }
+    return !__builtin_mul_overflow(t->coefficient, by->coefficient, &t->coefficient);
+}
+
+static bool divide_term(term *t, const term *by)
+{
+    if (by->coefficient <= 0 || t->coefficient % by->coefficient != 0)
+        return false;
+    t->coefficient /= by->coefficient;
+    int kept = 0;
+    int cancelled = 0;
+    for (int i = 0; i < t->degree; i++) {
+        if (cancelled < by->degree && t->atoms[i] == by->atoms[cancelled])
+            cancelled++;
+        else
+            t->atoms[kept++] = t->atoms[i];
+    }
+    t->degree = kept;
+    return cancelled == by->degree;
+}
+
+static bool is_canonical(const dim *d, dim_kind kind)
+{
+    return d->kind == kind && !entry_of(d)->opaque;
+}
+
+static term term_of(const dim *d)
+{
+    if (d->kind == DIM_CONSTANT)
+        return (term){.coefficient = d->value};
+    if (!is_canonical(d, DIM_PRODUCT))
+        return (term){.coefficient = 1, .degree = 1, .atoms = {d}};
+    term t = term_of(d->left);
+    t.atoms[t.degree++] = d->right;
+    return t;
+}
+
+static polynomial expand(const dim *d)
+{
+    polynomial p = {0};
+    for (; d; d = is_canonical(d, DIM_SUM) ? d->left : NULL) {
+        term t = term_of(is_canonical(d, DIM_SUM) ? d->right : d);
+        add_term(&p, &t);
+    }
+    return p;
+}
+
+static const dim *contract(dim_table *table, const polynomial *p)
+{
+    const dim *sum = NULL;
+    for (int i = 0; i < p->count; i++) {
+        const term *t = &p->terms[i];
+        if (t->coefficient == 0)
+            continue;
+        bool bare = t->coefficient == 1 && t->degree > 0;
+        const dim *product = bare ? t->atoms[0] : dim_constant(table, t->coefficient);
+        for (int j = bare; j < t->degree; j++)
+            product = combine(DIM_PRODUCT, product, t->atoms[j], false);
+        sum = sum ? combine(DIM_SUM, sum, product, false) : product;
+    }
+    return sum ? sum : dim_constant(table, 0);
+}
+
+const dim *dim_add(const dim *a, const dim *b)
+{
+    polynomial sum = expand(a);
+    polynomial added = expand(b);
+    for (int i = 0; i < added.count; i++)
+        if (!add_term(&sum, &added.terms[i]))
+            return combine(DIM_SUM, a, b, true);
+    return contract(a->table, &sum);
+}
+
+const dim *dim_sub(const dim *a, const dim *b)
+{
+    return dim_add(a, dim_mul(dim_constant(a->table, -1), b));
+}
+
+const dim *dim_mul(const dim *a, const dim *b)
+{
+    polynomial left = expand(a);
+    polynomial right = expand(b);
+    polynomial product = {0};
+    for (int i = 0; i < left.count; i++) {
+        for (int j = 0; j < right.count; j++) {
+            term t = left.terms[i];
+            if (!multiply_term(&t, &right.terms[j]) || !add_term(&product, &t))
+                return combine(DIM_PRODUCT, a, b, true);
+        }
+    }
+    return contract(a->table, &product);
+}
+
+const dim *dim_product(dim_table *table, const dim *const *dims, int count)
+{
+    const dim *product = dim_constant(table, 1);
+    for (int i = 0; i < count; i++)
+        product = dim_mul(product, dims[i]);
+    return product;
+}
+
+/* Long division by the leading term; what that cannot finish counts as not divisible. */
+const dim *dim_div_exact(const dim *a, const dim *b)
+{
+    polynomial divisor = expand(b);
+    const dim *quotient = dim_constant(a->table, 0);
+    for (int step = 0; step < MAX_TERMS && !dim_is(a, 0); step++) {
+        polynomial leading = expand(a);
+        leading.count = 1;
+        if (!divide_term(&leading.terms[0], &divisor.terms[0]))
+            return NULL;
+        const dim *part = contract(a->table, &leading);
+        quotient = dim_add(quotient, part);
+        a = dim_sub(a, dim_mul(part, b));
+    }
+    return dim_is(a, 0) && !dim_is(b, 0) ? quotient : NULL;
+}
+
+const dim *dim_div(const dim *a, const dim *b)
+{
+    const dim *exact = dim_div_exact(a, b);
+    return exact ? exact : combine(DIM_QUOTIENT, a, b, false);
+}
+
+static bool surely_at_most(const dim *a, const dim *b)
+{
+    if (a == b || entry_of(a)->high <= entry_of(b)->low)
+        return true;
+    if (a->kind == DIM_CONSTANT || b->kind == DIM_CONSTANT)
+        return false;
+    return (a->kind == DIM_MIN && (a->left == b || a->right == b)) ||
+           (b->kind == DIM_MAX && (b->left == a || b->right == a)) ||
+           entry_of(dim_sub(b, a))->low >= 0;
+}
+
+static const dim *extreme(dim_kind kind, const dim *a, const dim *b)
+{
+    if (surely_at_most(a, b))
+        return kind == DIM_MIN ? a : b;
+    if (surely_at_most(b, a))
+        return kind == DIM_MIN ? b : a;
+    bool swap = a->kind == DIM_CONSTANT || (b->kind != DIM_CONSTANT && a->id > b->id);
+    return swap ? combine(kind, b, a, false) : combine(kind, a, b, false);
+}
+
+const dim *dim_min(const dim *a, const dim *b)
+{
+    return extreme(DIM_MIN, a, b);
+}
+
+const dim *dim_max(const dim *a, const dim *b)
+{
+    return extreme(DIM_MAX, a, b);
+}
+
+/* ---- Requirements ---- */
+
+static const dim *rebuild(const dim *d)
+{
+    static const dim *(*const operations[])(const dim *, const dim *) = {
+        [DIM_SUM] = dim_add, [DIM_PRODUCT] = dim_mul, [DIM_QUOTIENT] = dim_div,
+        [DIM_MIN] = dim_min, [DIM_MAX] = dim_max,
+    };
+    if (d->left)
+        return operations[d->kind](entry_of(d->left)->resolved, entry_of(d->right)->resolved);
+    while (d->substitute)
+        d = d->substitute;
+    return d;
+}
+
+const dim *dim_resolve(const dim *d)
+{
+    dim_table *table = d->table;
+    if (!d->left)
+        return rebuild(d);
+    for (; table->resolved_count <= (size_t)d->id; table->resolved_count++) {
+        const dim *next = table->all.items[table->resolved_count];
+        entry_of(next)->resolved = rebuild(next);
+    }
+    return entry_of(d)->resolved;
+}
+
+static void symbols_changed(dim_table *table)
+{
+    table->generation++;
+    table->resolved_count = 0;
+    for (size_t i = 0; i < table->all.count; i++)
+        measure(entry_of(table->all.items[i]));
+}
+
+static void limit_symbol(const dim *symbol, int64_t limit)
+{
+    if (limit >= symbol->limit)
+        return;
+    entry_of(symbol)->dim.limit = limit;
+    symbols_changed(symbol->table);
+}
+
+/* The substitute is a constant or an earlier symbol, so substitution has no cycles. */
+static void substitute(const dim *symbol, const dim *by)
+{
+    if (by->kind == DIM_SYMBOL)
+        limit_symbol(by, symbol->limit);
+    entry_of(symbol)->dim.substitute = by;
+    symbols_changed(symbol->table);
+}
+
+static void add_check(const dim *a, const dim *b, bool equal, const char *where)
+{
+    dim_table *table = a->table;
+    dim_key key = {equal, a->id, b->id};
+    if (map_get(&table->known_checks, &key, sizeof key))
+        return;
+    void *kept = arena_copy(table->arena, &key, sizeof key);
+    map_put(table->arena, &table->known_checks, kept, sizeof key, kept);
+    dim_check check = {a, b, equal, arena_printf(table->arena, "%s", where)};
+    LIST_PUSH(table->arena, table->checks, check);
+}
+
+/* min(sequence, 512) is how a slice of a position table looks. Where it has to equal something
+ * that varies, the model works only while the slice is not cut short. */
+static const dim *uncapped(const dim *d, const dim *other, const char *where)
+{
+    if (d->kind != DIM_MIN || d->right->kind != DIM_CONSTANT || other->kind == DIM_CONSTANT)
+        return d;
+    return dim_require_at_most(d->left, d->right, where) ? d->left : d;
+}
+
+bool dim_require_equal(const dim *a, const dim *b, const char *where)
+{
+    a = dim_resolve(a);
+    b = dim_resolve(b);
+    if (a == b)
+        return true;
+    const dim *left = dim_resolve(uncapped(a, b, where));
+    const dim *right = dim_resolve(uncapped(b, a, where));
+    if (left == right)
+        return true;
+    const entry *difference = entry_of(dim_sub(left, right));
+    if (difference->low > 0 || difference->high < 0)
+        return false;
+    bool swap = left->kind != DIM_SYMBOL || (right->kind == DIM_SYMBOL && right->id > left->id);
+    const dim *symbol = swap ? right : left;
+    const dim *by = swap ? left : right;
+    if (symbol->kind == DIM_SYMBOL && !by->left)
+        substitute(symbol, by);
+    else
+        add_check(left, right, true, where);
+    return true;
+}
+
+bool dim_require_at_most(const dim *a, const dim *b, const char *where)
+{
+    a = dim_resolve(a);
+    b = dim_resolve(b);
+    if (surely_at_most(a, b))
+        return true;
+    if (entry_of(a)->low > entry_of(b)->high)
+        return false;
+    polynomial excess = expand(dim_sub(a, b));
+    const term *first = &excess.terms[0];
+    int64_t rest = excess.count == 2 ? excess.terms[1].coefficient : 0;
+    bool linear = first->degree == 1 && first->atoms[0]->kind == DIM_SYMBOL &&
+                  first->coefficient > 0 && rest <= 0 &&
+                  (excess.count == 1 || (excess.count == 2 && excess.terms[1].degree == 0));
+    if (linear)
+        limit_symbol(first->atoms[0], apply(DIM_QUOTIENT, rest, -1) / first->coefficient);
+    else
+        add_check(a, b, false, where);
+    return true;
+}
+
+/* ---- Text ---- */
+
+static void append_text(short_text *out, const char *text)
+{
+    size_t length = strlen(out->text);
+    snprintf(out->text + length, sizeof out->text - length, "%s", text);
+}
+
+static void append_dim(short_text *out, const dim *d, int depth)
+{
+    static const char *const spelling[][3] = {
+        [DIM_SUM] = {"", "+", ""},           [DIM_PRODUCT] = {"", "*", ""},
+        [DIM_QUOTIENT] = {"div(", ",", ")"}, [DIM_MIN] = {"min(", ",", ")"},
+        [DIM_MAX] = {"max(", ",", ")"},
+    };
+    static const char *const bracketed[][3] = {
+        [DIM_SUM] = {"(", "+", ")"}, [DIM_PRODUCT] = {"(", ")*(", ")"}};
+    char number[24];
+    if (d->kind == DIM_CONSTANT) {
+        snprintf(number, sizeof number, "%" PRId64, d->value);
+        append_text(out, number);
+    } else if (d->kind == DIM_SYMBOL || depth > MAX_TERMS) {
+        append_text(out, d->name ? d->name : "...");
+    } else {
+        const char *const *words = entry_of(d)->opaque ? bracketed[d->kind] : spelling[d->kind];
+        append_text(out, words[0]);
+        append_dim(out, d->left, depth + 1);
+        append_text(out, words[1]);
+        append_dim(out, d->right, depth + 1);
+        append_text(out, words[2]);
+    }
+}
+
+short_text dim_text(const dim *d)
+{
+    short_text result = {""};
+    append_dim(&result, d, 0);
+    return result;
+}
+
+short_text dims_text(const dim *const *dims, int count)
+{
+    short_text result = {"["};
+    for (int i = 0; i < count; i++) {
+        append_text(&result, i ? "," : "");
+        append_dim(&result, dims[i], 0);
+    }
+    append_text(&result, "]");
+    return result;
+}
