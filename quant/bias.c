@@ -1,0 +1,40 @@
+#include "quant/bias.h"
+
+#include "quant/numeric.h"
+
+/* Rounding errors do not cancel where values bunch within a step, as GELU's do just below zero.
+ * The reservoir measures the error alone; the mean that it is added to comes from all rows. */
+input_means input_means_of(arena *a, const statistics *s, const activation_grid *grid)
+{
+    input_means means = {ARENA_NEW(a, double, s->channels), ARENA_NEW(a, double, s->channels)};
+    size_t rows = statistics_reservoir_rows(s);
+    float *errors = ARENA_NEW(a, float, s->channels);
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t k = 0; k < s->channels; k++) {
+            float steps = s->reservoir[row * s->channels + k] * grid->pre_scale[k] / grid->scale;
+            errors[k] += nearest_integer(steps) - steps;
+        }
+    }
+    for (size_t k = 0; k < s->channels; k++) {
+        double mean_error = (double)errors[k] * grid->scale / (double)rows;
+        means.exact[k] = statistics_mean(s, k);
+        means.quantized[k] = means.exact[k] * grid->pre_scale[k] + mean_error;
+    }
+    return means;
+}
+
+double *mean_output_error(arena *a, const input_means *means, const matrix *weight,
+                          const int8_matrix *rounded)
+{
+    const size_t columns = weight->columns;
+    double *errors = ARENA_NEW(a, double, columns);
+    for (size_t k = 0; k < weight->rows; k++) {
+        const float *row = weight->data + k * columns;
+        const int8_t *integers = rounded->data + k * columns;
+        double exact = means->exact[k];
+        double quantized = means->quantized[k];
+        for (size_t n = 0; n < columns; n++)
+            errors[n] += exact * row[n] - quantized * ((float)integers[n] * rounded->scales[n]);
+    }
+    return errors;
+}

@@ -1,0 +1,31 @@
+/* An estimate of the squared error that rounding adds to a row of a group's outputs.
+ *
+ * A channel's step is the amount of it that one integer stands for. Rounding to a step d adds a
+ * variance of d^2 / 12. Steps move into the weights' rows, so a coarse channel also coarsens the
+ * scales of the weights, while a fine one magnifies their rounding error. */
+#ifndef QRT_QUANT_NOISE_H
+#define QRT_QUANT_NOISE_H
+
+#include "quant/statistics.h"
+#include "quant/weights.h"
+
+typedef struct noise_model {
+    size_t channels;
+    double *variances; /* of the activation */
+    double *gains;     /* the norm of each channel's row over all the weights; positive */
+    /* The magnitudes in a sample of the weights' columns, each of which stands for `shares`. */
+    matrix probes;
+    double *shares;
+    float *probe_peaks; /* scratch */
+} noise_model;
+
+noise_model noise_model_create(arena *a, const statistics *s, const matrix *weights, size_t count,
+                               bool per_tensor);
+
+/* The sum over the output channels of their weights' squared scales, were `steps` in them. */
+double weight_scale_power(const noise_model *m, const float *steps);
+
+/* From the activation and the weights together, with the mean error corrected. */
+double rounding_noise(const noise_model *m, const float *steps);
+
+#endif

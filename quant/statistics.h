@@ -1,0 +1,43 @@
+/* What one pass over the samples keeps of an activation. Its size depends on the channels alone,
+ * and its content on the sequence of samples alone, however they were batched. */
+#ifndef QRT_QUANT_STATISTICS_H
+#define QRT_QUANT_STATISTICS_H
+
+#include "core/base/memory.h"
+
+#define RESERVOIR_ROWS 128
+
+/* The low side is kept negated, so that one piece of code serves both. */
+typedef enum side { SIDE_HIGH, SIDE_LOW, SIDES } side;
+
+/* Each sample has a peak in each channel: its greatest value, or minus its least. */
+typedef struct peaks {
+    float *first, *second; /* the two greatest; `second` is -infinity until there are two */
+    double *sum;
+    float *open; /* of the sample that is being added */
+} peaks;
+
+typedef struct statistics {
+    size_t channels, rows, samples;
+    peaks peaks[SIDES];
+    double *sum, *squares;
+    float *reservoir; /* up to RESERVOIR_ROWS rows, drawn evenly from all with a fixed seed */
+    size_t open_rows;
+} statistics;
+
+statistics *statistics_create(arena *a, size_t channels);
+
+/* These two allocate nothing. Ending a sample that has no rows does nothing. */
+void statistics_add_row(statistics *s, const float *row);
+void statistics_end_sample(statistics *s);
+
+/* False once a row has held a NaN or an infinity. */
+bool statistics_finite(const statistics *s);
+
+size_t statistics_reservoir_rows(const statistics *s);
+
+/* Both need at least one row. */
+double statistics_mean(const statistics *s, size_t channel);
+double statistics_variance(const statistics *s, size_t channel);
+
+#endif

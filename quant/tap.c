@@ -1,0 +1,54 @@
+#include "quant/tap.h"
+
+bool tap_is_sequence_first(const graph *g, const value *v)
+{
+    if (v->rank != 3 || g->inputs.count == 0 || g->inputs.items[0]->rank == 0)
+        return false;
+    const dim *batch = g->inputs.items[0]->shape[0];
+    return v->shape[0] != batch && v->shape[1] == batch;
+}
+
+/* How many consecutive rows of a sample share a position, or 0 if its rows do not follow the
+ * sequence, as when the model has pooled them. */
+static size_t rows_per_position(const qrt_tensor *tap, size_t sample_rows, size_t sequence)
+{
+    if (sample_rows == sequence)
+        return 1;
+    size_t rows = sample_rows;
+    for (size_t axis = 1; axis + 1 < tap->rank; axis++) {
+        rows /= (size_t)tap->shape[axis];
+        if ((size_t)tap->shape[axis] == sequence)
+            return rows;
+    }
+    return 0;
+}
+
+static bool is_all_padding(const uint8_t *mask, size_t sequence)
+{
+    for (size_t position = 0; position < sequence; position++)
+        if (mask[position])
+            return false;
+    return true;
+}
+
+void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
+                    size_t sample, statistics *s)
+{
+    const float *data = tap->data;
+    size_t rows = (size_t)shape_count(tap->shape, tap->rank) / s->channels;
+    if (rows == 0 || rows % batch->samples != 0) {
+        for (size_t row = 0; sample == 0 && row < rows; row++)
+            statistics_add_row(s, data + row * s->channels);
+        return;
+    }
+    const uint8_t *mask = batch->mask ? batch->mask + sample * batch->sequence : NULL;
+    if (mask && is_all_padding(mask, batch->sequence))
+        return;
+    size_t sample_rows = rows / batch->samples;
+    size_t run = mask ? rows_per_position(tap, sample_rows, batch->sequence) : 0;
+    for (size_t i = 0; i < sample_rows; i++) {
+        size_t row = sequence_first ? i * batch->samples + sample : sample * sample_rows + i;
+        if (run == 0 || mask[i / run % batch->sequence])
+            statistics_add_row(s, data + row * s->channels);
+    }
+}

@@ -1,0 +1,16 @@
+/* A tap is a Linear's input, made an output of the graph. This finds each sample's rows in it. */
+#ifndef QRT_QUANT_TAP_H
+#define QRT_QUANT_TAP_H
+
+#include "quant/quantize.h"
+#include "quant/statistics.h"
+
+/* Whether the samples run along the second axis of `v`, as in [sequence, batch, K]. */
+bool tap_is_sequence_first(const graph *g, const value *v);
+
+/* Adds the rows of one sample of the batch, less those at padded positions. Rows that cannot be
+ * shared out among the samples do not depend on them, and all go to the first. */
+void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
+                    size_t sample, statistics *s);
+
+#endif

@@ -1,0 +1,170 @@
+#include "quant/weights.h"
+
+#include "core/base/file.h"
+#include "quant/numeric.h"
+#include "quant/parallel.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdatomic.h>
+
+/* The rows or columns in one task. Sixteen floats fill a cache line of a transposed source. */
+enum { BAND_ROWS = 16, BAND_COLUMNS = 256 };
+
+/* Keeps the scale of an all-zero channel, and its products with other scales, above zero. */
+#define MIN_SCALE 1e-20F
+
+static size_t band_count(size_t total, size_t band)
+{
+    return (total + band - 1) / band;
+}
+
+static size_t band_end(size_t total, size_t band, size_t index)
+{
+    size_t end = (index + 1) * band;
+    return end < total ? end : total;
+}
+
+/* ---- Reading ---- */
+
+typedef struct reading {
+    const uint8_t *source; /* may be unaligned */
+    bool transpose;
+    matrix matrix;
+    atomic_bool not_finite;
+} reading;
+
+static bool all_finite(const float *numbers, size_t count)
+{
+    int finite = 1;
+    for (size_t i = 0; i < count; i++)
+        finite &= fabsf(numbers[i]) <= FLT_MAX;
+    return finite;
+}
+
+static void read_band(void *context, size_t band)
+{
+    reading *r = context;
+    const matrix m = r->matrix;
+    const uint8_t *source = r->source;
+    size_t first = band * BAND_ROWS;
+    size_t end = band_end(m.rows, BAND_ROWS, band);
+    size_t count = (end - first) * m.columns;
+    if (r->transpose) {
+        for (size_t column = 0; column < m.columns; column++)
+            for (size_t row = first; row < end; row++)
+                memcpy(&m.data[row * m.columns + column],
+                       source + (column * m.rows + row) * sizeof(float), sizeof(float));
+    } else {
+        memcpy(&m.data[first * m.columns], source + first * m.columns * sizeof(float),
+               count * sizeof(float));
+    }
+    if (!all_finite(&m.data[first * m.columns], count))
+        r->not_finite = true;
+}
+
+qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, matrix *m,
+                       qrt_error *error)
+{
+    m->rows = dim_fixed(constant->shape[transpose ? 1 : 0]);
+    m->columns = dim_fixed(constant->shape[transpose ? 0 : 1]);
+    m->data = ARENA_NEW(a, float, (m->rows * m->columns));
+    reading r = {.source = constant->data, .transpose = transpose, .matrix = *m};
+    parallel_for(team, band_count(m->rows, BAND_ROWS), read_band, &r);
+    file_evict(constant->data, m->rows * m->columns * sizeof(float));
+    if (r.not_finite)
+        return FAIL(error, QRT_INVALID, "the weights \"%s\" hold NaN or infinity", constant->name);
+    return QRT_OK;
+}
+
+/* ---- Rounding ---- */
+
+typedef struct rounding {
+    const matrix *source;
+    const float *pre_scale;
+    int8_matrix result;
+} rounding;
+
+static float scale_for(float magnitude)
+{
+    return larger(magnitude / WEIGHT_MAX, MIN_SCALE);
+}
+
+static int8_matrix int8_matrix_like(arena *a, const matrix *m, size_t scale_count)
+{
+    return (int8_matrix){m->rows, m->columns, ARENA_NEW(a, int8_t, (m->rows * m->columns)),
+                         ARENA_NEW(a, float, scale_count)};
+}
+
+static void find_column_scales(void *context, size_t band)
+{
+    const rounding *r = context;
+    size_t first = band * BAND_COLUMNS;
+    size_t count = band_end(r->source->columns, BAND_COLUMNS, band) - first;
+    float greatest[BAND_COLUMNS] = {0};
+    for (size_t k = 0; k < r->source->rows; k++) {
+        const float *row = r->source->data + k * r->source->columns + first;
+        float factor = 1 / r->pre_scale[k];
+        for (size_t n = 0; n < count; n++)
+            greatest[n] = larger(greatest[n], fabsf(row[n] * factor));
+    }
+    for (size_t n = 0; n < count; n++)
+        r->result.scales[first + n] = scale_for(greatest[n]);
+}
+
+static void share_greatest_scale(const int8_matrix *m)
+{
+    float greatest = 0;
+    for (size_t n = 0; n < m->columns; n++)
+        greatest = larger(greatest, m->scales[n]);
+    for (size_t n = 0; n < m->columns; n++)
+        m->scales[n] = greatest;
+}
+
+static void round_weight_band(void *context, size_t band)
+{
+    const rounding *r = context;
+    const int8_matrix result = r->result;
+    for (size_t k = band * BAND_ROWS; k < band_end(result.rows, BAND_ROWS, band); k++) {
+        const float *row = r->source->data + k * result.columns;
+        int8_t *rounded = result.data + k * result.columns;
+        float factor = 1 / r->pre_scale[k];
+        for (size_t n = 0; n < result.columns; n++)
+            rounded[n] = (int8_t)nearest_integer(row[n] * factor / result.scales[n]);
+    }
+}
+
+int8_matrix round_weight(arena *a, qrt_team *team, const matrix *weight, const float *pre_scale,
+                         bool per_tensor)
+{
+    rounding r = {weight, pre_scale, int8_matrix_like(a, weight, weight->columns)};
+    parallel_for(team, band_count(weight->columns, BAND_COLUMNS), find_column_scales, &r);
+    if (per_tensor)
+        share_greatest_scale(&r.result);
+    parallel_for(team, band_count(weight->rows, BAND_ROWS), round_weight_band, &r);
+    return r.result;
+}
+
+static void round_table_band(void *context, size_t band)
+{
+    const rounding *r = context;
+    const int8_matrix result = r->result;
+    for (size_t id = band * BAND_ROWS; id < band_end(result.rows, BAND_ROWS, band); id++) {
+        const float *row = r->source->data + id * result.columns;
+        int8_t *rounded = result.data + id * result.columns;
+        float greatest = 0;
+        for (size_t n = 0; n < result.columns; n++)
+            greatest = larger(greatest, fabsf(row[n]));
+        float scale = scale_for(greatest);
+        result.scales[id] = scale;
+        for (size_t n = 0; n < result.columns; n++)
+            rounded[n] = (int8_t)nearest_integer(row[n] / scale);
+    }
+}
+
+int8_matrix round_table(arena *a, qrt_team *team, const matrix *table)
+{
+    rounding r = {table, NULL, int8_matrix_like(a, table, table->rows)};
+    parallel_for(team, band_count(table->rows, BAND_ROWS), round_table_band, &r);
+    return r.result;
+}

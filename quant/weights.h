@@ -1,0 +1,33 @@
+/* Reading float weights, and rounding them to INT8: symmetric, -127 to 127, half to even. */
+#ifndef QRT_QUANT_WEIGHTS_H
+#define QRT_QUANT_WEIGHTS_H
+
+#include "core/graph/graph.h"
+
+/* Aligned and row-major. For a Linear's weight, a row for each input channel. */
+typedef struct matrix {
+    size_t rows, columns;
+    float *data;
+} matrix;
+
+/* Stands for data[row][column] * scale, with a scale for each column, for each row, or for all. */
+typedef struct int8_matrix {
+    size_t rows, columns;
+    int8_t *data;
+    float *scales;
+} int8_matrix;
+
+/* Copies a float constant of rank 2 into `a`, and drops the source's pages from memory. Fails if
+ * it holds NaN or infinity. */
+qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, matrix *m,
+                       qrt_error *error);
+
+/* Rounds weight[k][n] / pre_scale[k]. There is always a scale for each column, and with
+ * `per_tensor` they are all the same. */
+int8_matrix round_weight(arena *a, qrt_team *team, const matrix *weight, const float *pre_scale,
+                         bool per_tensor);
+
+/* Rounds an embedding table, with a scale for each row. */
+int8_matrix round_table(arena *a, qrt_team *team, const matrix *table);
+
+#endif
