@@ -1,0 +1,68 @@
+#include "core/formats/checkpoint/checkpoint.h"
+
+#include "core/base/file.h"
+#include "core/formats/checkpoint/loader.h"
+
+static const struct architecture {
+    const char *model_type;
+    void (*load)(loader *l);
+} architectures[] = {
+    {"bert", load_bert},
+    {"distilbert", load_distilbert},
+};
+
+/* NULL after a failure. */
+static const struct architecture *find_architecture(loader *l)
+{
+    const char *model_type = config_text(l, "model_type", NULL);
+    const char *known = "";
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        if (model_type && strcmp(architectures[i].model_type, model_type) == 0)
+            return &architectures[i];
+        known = arena_printf(l->scratch, "%s%s%s", known, i > 0 ? ", " : "",
+                             architectures[i].model_type);
+    }
+    if (model_type)
+        config_fail(l, QRT_UNSUPPORTED,
+                    "checkpoints of type \"%s\" are not supported (only %s); export it to ONNX",
+                    model_type, known);
+    else
+        config_fail(l, QRT_INVALID, "has no \"model_type\" (one of %s)", known);
+    return NULL;
+}
+
+/* A class with code of its own may keep a standard name and weights, and compute something else. */
+static void refuse_altered_models(loader *l)
+{
+    config_refuse(l, "auto_map");
+    config_refuse(l, "quantization_config");
+    config_refuse(l, "pruned_heads");
+}
+
+static qrt_status load(arena *a, loader *l, const char *folder, model *m)
+{
+    qrt_error *error = l->builder.error;
+    json_t *config = NULL;
+    TRY(json_read_file(l->scratch, l->config_path, &config, error));
+    if (!json_is_object(config))
+        return FAIL(error, QRT_INVALID, "%s: expected a JSON object", l->config_path);
+    l->config = config;
+    const struct architecture *architecture = find_architecture(l);
+    refuse_altered_models(l);
+    if (!architecture || l->builder.status != QRT_OK)
+        return l->builder.status;
+    TRY(safetensors_open(a, l->scratch, folder, m, &l->weights, error));
+    architecture->load(l);
+    TRY(l->builder.status);
+    return graph_infer(m->graph, error);
+}
+
+qrt_status checkpoint_read(arena *a, const char *folder, model *m, qrt_error *error)
+{
+    *m = (model){.graph = graph_create(a, folder)};
+    loader l = {.builder = {.graph = m->graph, .error = error}, .scratch = arena_create(a)};
+    l.config_path = path_join(l.scratch, folder, "config.json");
+    qrt_status status = load(a, &l, folder, m);
+    arena_destroy(l.scratch);
+    return status;
+}

@@ -1,0 +1,13 @@
+/* Hugging Face checkpoints: config.json and safetensors, built into a graph of fused ops. */
+#ifndef QRT_FORMATS_CHECKPOINT_CHECKPOINT_H
+#define QRT_FORMATS_CHECKPOINT_CHECKPOINT_H
+
+#include "core/formats/model.h"
+
+#define CHECKPOINT_WEIGHTS "model.safetensors"
+#define CHECKPOINT_INDEX "model.safetensors.index.json"
+
+/* Sets the model's graph, files and bytes. FP32 weights stay in the mapped files. */
+qrt_status checkpoint_read(arena *a, const char *folder, model *m, qrt_error *error);
+
+#endif

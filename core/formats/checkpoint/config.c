@@ -1,0 +1,104 @@
+/* config.json, with the meaning that transformers gives it. */
+#include "core/formats/checkpoint/loader.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { DEFAULT_LABELS = 2 };
+
+void config_fail(loader *l, qrt_status status, const char *format, ...)
+{
+    if (l->builder.status != QRT_OK)
+        return;
+    char cause[sizeof(qrt_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    l->builder.status = FAIL(l->builder.error, status, "%s: %s", l->config_path, cause);
+}
+
+int64_t config_size(loader *l, const char *key, int64_t absent)
+{
+    const json_t *given = json_object_get(l->config, key);
+    int64_t size = 0;
+    if (json_is_number(given) && json_whole_number(given, &size) && size > 0 && size <= INT32_MAX)
+        return size;
+    if (given)
+        config_fail(l, QRT_INVALID, "\"%s\" must be a whole number from 1 to %d", key, INT32_MAX);
+    return absent;
+}
+
+double config_real(loader *l, const char *key, double absent)
+{
+    const json_t *given = json_object_get(l->config, key);
+    if (json_number_value(given) > 0)
+        return json_number_value(given);
+    if (given)
+        config_fail(l, QRT_INVALID, "\"%s\" must be a positive number", key);
+    return absent;
+}
+
+const char *config_text(loader *l, const char *key, const char *absent)
+{
+    const json_t *given = json_object_get(l->config, key);
+    if (json_is_string(given))
+        return json_string_value(given);
+    if (given)
+        config_fail(l, QRT_INVALID, "\"%s\" must be a string", key);
+    return absent;
+}
+
+const char *config_activation(loader *l, const char *key, const char *absent)
+{
+    static const struct {
+        const char *theirs, *ours;
+    } activations[] = {
+        {"gelu", "gelu"},
+        {"gelu_python", "gelu"},
+        {"gelu_new", "gelu_tanh"},
+        {"gelu_fast", "gelu_tanh"},
+        {"gelu_accurate", "gelu_tanh"},
+        {"gelu_pytorch_tanh", "gelu_tanh"},
+        {"gelu_python_tanh", "gelu_tanh"},
+        {"relu", "relu"},
+        {"silu", "silu"},
+        {"swish", "silu"},
+        {"tanh", "tanh"},
+        {"linear", "none"},
+    };
+    const char *name = config_text(l, key, absent);
+    for (size_t i = 0; i < COUNT_OF(activations); i++)
+        if (strcmp(activations[i].theirs, name) == 0)
+            return activations[i].ours;
+    config_fail(l, QRT_UNSUPPORTED, "\"%s\": the activation \"%s\" is not supported", key, name);
+    return "none";
+}
+
+int64_t config_label_count(loader *l)
+{
+    size_t named = json_object_size(json_object_get(l->config, "id2label"));
+    return named > 0 ? (int64_t)named : config_size(l, "num_labels", DEFAULT_LABELS);
+}
+
+static bool is_unset(const json_t *given)
+{
+    return !given || json_is_null(given) || json_is_false(given) ||
+           (json_is_object(given) && json_object_size(given) == 0) ||
+           (json_is_array(given) && json_array_size(given) == 0);
+}
+
+const char *config_class(loader *l)
+{
+    const json_t *classes = json_object_get(l->config, "architectures");
+    const char *name = json_string_value(json_array_get(classes, 0));
+    if (!is_unset(classes) && (!name || json_array_size(classes) != 1))
+        config_fail(l, QRT_INVALID, "\"architectures\" must be a list of one name");
+    return name;
+}
+
+void config_refuse(loader *l, const char *key)
+{
+    if (!is_unset(json_object_get(l->config, key)))
+        config_fail(l, QRT_UNSUPPORTED, "models with \"%s\" are not supported", key);
+}

@@ -1,0 +1,60 @@
+/* What an architecture is written with: the config's values, and PyTorch's modules as nodes.
+ *
+ * As with the builder, whose status this shares, the first failure sticks and later calls give
+ * placeholders. */
+#ifndef QRT_FORMATS_CHECKPOINT_LOADER_H
+#define QRT_FORMATS_CHECKPOINT_LOADER_H
+
+#include "core/base/json.h"
+#include "core/formats/checkpoint/safetensors.h"
+#include "core/ops/builder.h"
+
+typedef struct loader {
+    builder builder;
+    arena *scratch;
+    const char *config_path;
+    const json_t *config;
+    safetensors *weights;
+} loader;
+
+/* ---- config.c ---- */
+
+/* Fails with a message about the config, unless the loader has failed already. */
+void config_fail(loader *l, qrt_status status, const char *format, ...) PRINTF_LIKE(3);
+
+/* Each gives `absent` for a key that the config lacks. Sizes and reals are positive. */
+int64_t config_size(loader *l, const char *key, int64_t absent);
+double config_real(loader *l, const char *key, double absent);
+const char *config_text(loader *l, const char *key, const char *absent);
+
+/* As Linear names it. */
+const char *config_activation(loader *l, const char *key, const char *absent);
+
+int64_t config_label_count(loader *l);
+
+/* The name of transformers' class for the model, or NULL if the config names none. */
+const char *config_class(loader *l);
+
+/* Fails unless the key is absent, null, false or empty. */
+void config_refuse(loader *l, const char *key);
+
+/* ---- modules.c ---- Nodes are named `module`, and so are weights, before their ".weight". */
+
+typedef struct linear_layer {
+    const char *module;
+    int64_t width;          /* of the output */
+    const char *activation; /* or NULL */
+    value *residual;        /* or NULL */
+} linear_layer;
+
+bool has_module(const loader *l, const char *module);
+value *load_table(loader *l, const char *module, int64_t rows, int64_t width);
+value *add_linear(loader *l, value *x, linear_layer layer);
+value *add_layer_norm(loader *l, value *x, const char *module, float epsilon);
+
+/* ---- The architectures: each adds the graph's inputs, nodes and outputs ---- */
+
+void load_bert(loader *l);
+void load_distilbert(loader *l);
+
+#endif

@@ -1,0 +1,21 @@
+/* The tensors of a checkpoint's safetensors file, or of all its shards, by name. */
+#ifndef QRT_FORMATS_CHECKPOINT_SAFETENSORS_H
+#define QRT_FORMATS_CHECKPOINT_SAFETENSORS_H
+
+#include "core/formats/model.h"
+
+typedef struct safetensors safetensors;
+
+/* Maps the folder's weights into `a` and adds their files to `m`. The result belongs to `scratch`.
+ */
+qrt_status safetensors_open(arena *a, arena *scratch, const char *folder, model *m,
+                            safetensors **result, qrt_error *error);
+
+bool safetensors_has(const safetensors *store, const char *name);
+
+/* The tensor as FP32, which lasts as long as the mapping and may be unaligned. It is an error if it
+ * is missing, is not of floats or has another shape. */
+qrt_status safetensors_get(safetensors *store, const char *name, const int64_t *shape, int rank,
+                           tensor *result, qrt_error *error);
+
+#endif

@@ -1,0 +1,163 @@
+/* ModelProto: finds the graph's parts, and refuses early what qrt cannot read at all. */
+#include "core/base/settings.h"
+#include "core/formats/onnx/onnx.h"
+#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/schema.h"
+
+#include <inttypes.h>
+
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29 };
+
+static void read_opset(reader *r, message m)
+{
+    const char *domain = "";
+    int64_t version = 0;
+    while (wire_next(&m)) {
+        if (m.field == OPSET_DOMAIN)
+            domain = wire_text(r->scratch, &m);
+        else if (m.field == OPSET_VERSION)
+            version = wire_integer(&m);
+    }
+    if (is_default_domain(domain))
+        r->opset = version;
+}
+
+/* Finds the GraphProto, and reads what surrounds it. */
+static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
+{
+    bool has_version = false;
+    message m = wire_open(file, &r->damaged);
+    while (wire_next(&m)) {
+        if (m.field == MODEL_IR_VERSION) {
+            has_version = wire_integer(&m) > 0;
+        } else if (m.field == MODEL_GRAPH) {
+            *graph_proto = wire_bytes(&m);
+        } else if (m.field == MODEL_OPSET_IMPORT) {
+            read_opset(r, wire_child(&m));
+        } else if (m.field == MODEL_METADATA) {
+            graph_property property;
+            wire_entry(r->scratch, &m, &property.key, &property.text);
+            graph_set_property(r->model->graph, property.key, property.text);
+        }
+    }
+    if (file.size == 0)
+        return FAIL(r->error, QRT_INVALID, "the file is empty");
+    if (has_version && (r->damaged || (graph_proto->data && r->opset == 0)))
+        return FAIL(r->error, QRT_INVALID, "the ONNX file is truncated or damaged%s",
+                    r->damaged ? "" : ": it names no opset");
+    if (!has_version || !graph_proto->data)
+        return FAIL(r->error, QRT_INVALID, "not an ONNX model");
+    return QRT_OK;
+}
+
+static qrt_status check_versions(reader *r)
+{
+    const char *text = graph_get_property(r->model->graph, FORMAT_VERSION_KEY);
+    int64_t version = FORMAT_VERSION;
+    if (text)
+        TRY(parse_integer(FORMAT_VERSION_KEY, text, 1, INT64_MAX, &version, r->error));
+    if (version > FORMAT_VERSION)
+        return FAIL(r->error, QRT_UNSUPPORTED,
+                    "written by a newer qrt (format version %" PRId64 "; this one reads %d)",
+                    version, FORMAT_VERSION);
+    if (r->opset < OLDEST_OPSET)
+        return FAIL(r->error, QRT_UNSUPPORTED,
+                    "opset %" PRId64 " is too old; export the model with opset %d or later",
+                    r->opset, OLDEST_OPSET);
+    if (r->opset > NEWEST_OPSET)
+        log_warning("%s: opset %" PRId64 " is newer than qrt knows; reading it as opset %d",
+                    r->path, r->opset, NEWEST_OPSET);
+    return QRT_OK;
+}
+
+static qrt_status split_graph(reader *r, bytes proto, onnx_graph *parts)
+{
+    arena *a = r->scratch;
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
+        if (m.field == GRAPH_NODE)
+            LIST_PUSH(a, parts->nodes, read_node(r, wire_bytes(&m)));
+        else if (m.field == GRAPH_INITIALIZER)
+            LIST_PUSH(a, parts->initializers, wire_bytes(&m));
+        else if (m.field == GRAPH_INPUT)
+            LIST_PUSH(a, parts->inputs, wire_bytes(&m));
+        else if (m.field == GRAPH_OUTPUT)
+            LIST_PUSH(a, parts->outputs, wire_bytes(&m));
+        else if (m.field == GRAPH_SPARSE_INITIALIZER)
+            return FAIL(r->error, QRT_UNSUPPORTED, "sparse initializers are not supported");
+    }
+    return QRT_OK;
+}
+
+static qrt_status refuse_unsupported_ops(reader *r, const onnx_graph *parts)
+{
+    char list[sizeof(qrt_error)] = "";
+    size_t length = 0;
+    map seen = {0};
+    for (size_t i = 0; i < parts->nodes.count && length < sizeof list; i++) {
+        const onnx_node *n = &parts->nodes.items[i];
+        if (is_supported(n))
+            continue;
+        const char *name = is_default_domain(n->domain)
+                               ? n->op_type
+                               : arena_printf(r->scratch, "%s.%s", n->domain, n->op_type);
+        if (map_get(&seen, name, strlen(name)))
+            continue;
+        length += snprintf(list + length, sizeof list - length, "%s%s", length > 0 ? ", " : "",
+                           *name ? name : "(unnamed)");
+        map_put(r->scratch, &seen, name, strlen(name), (void *)n);
+    }
+    if (seen.count > 0)
+        return FAIL(r->error, QRT_UNSUPPORTED, "unsupported op%s: %s", seen.count > 1 ? "s" : "",
+                    list);
+    return QRT_OK;
+}
+
+static qrt_status read_contents(reader *r, bytes graph_proto)
+{
+    onnx_graph parts = {0};
+    TRY(check_versions(r));
+    TRY(split_graph(r, graph_proto, &parts));
+    TRY(refuse_unsupported_ops(r, &parts));
+    TRY(read_graph(r, &parts));
+    return graph_infer(r->model->graph, r->error);
+}
+
+/* Whatever was concluded from damaged bytes, the damage is the cause. */
+static qrt_status blame_damage(const reader *r, qrt_status status)
+{
+    return r->damaged ? FAIL(r->error, QRT_INVALID, "the ONNX file is damaged") : status;
+}
+
+static qrt_status finish(reader *r, qrt_status status)
+{
+    arena_destroy(r->scratch);
+    return status == QRT_OK ? QRT_OK : FAIL_AT(r->error, status, "%s", r->path);
+}
+
+qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error)
+{
+    bytes file;
+    TRY(file_map(a, path, &file, error));
+    *m = (model){.graph = graph_create(a, path), .bytes = file.size};
+    LIST_PUSH(a, m->files, arena_text(a, path, strlen(path)));
+    reader r = {.arena = a, .scratch = arena_create(a), .path = path, .model = m, .error = error};
+    bytes graph_proto = {0};
+    qrt_status status = read_envelope(&r, file, &graph_proto);
+    if (status == QRT_OK)
+        status = blame_damage(&r, read_contents(&r, graph_proto));
+    return finish(&r, status);
+}
+
+qrt_status onnx_read_tensor(arena *a, const char *path, named_tensor *result, qrt_error *error)
+{
+    bytes file;
+    TRY(file_map(a, path, &file, error));
+    model m = {0};
+    reader r = {.arena = a, .scratch = arena_create(a), .path = path, .model = &m, .error = error};
+    qrt_status status = blame_damage(&r, read_tensor(&r, file, result));
+    if (status == QRT_OK) {
+        result->name = arena_text(a, result->name, strlen(result->name));
+        result->tensor.data = arena_copy(a, result->tensor.data, tensor_bytes(&result->tensor));
+    }
+    return finish(&r, status);
+}

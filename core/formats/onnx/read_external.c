@@ -1,0 +1,84 @@
+/* Tensors kept in files beside the model. A model must not be able to name any file on the machine
+ * as its weights, and so have it read back through its outputs. */
+#include "core/base/settings.h"
+#include "core/formats/onnx/reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+static bool climbs_out(const char *location)
+{
+    for (const char *part = location; *part; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        if (length == strlen("..") && strncmp(part, "..", length) == 0)
+            return true;
+        part += length;
+    }
+    return location[0] == '/';
+}
+
+static bool lies_under(const char *real_file, const char *real_folder)
+{
+    size_t length = strlen(real_folder);
+    return strncmp(real_file, real_folder, length) == 0 &&
+           (real_file[length] == '/' || strcmp(real_folder, "/") == 0);
+}
+
+/* In Hugging Face's cache the model and its data are both links into one folder of blobs. */
+static bool lies_with_model(reader *r, const char *real_file)
+{
+    char real[PATH_MAX];
+    if (realpath(path_folder(r->scratch, r->path), real) && lies_under(real_file, real))
+        return true;
+    return realpath(r->path, real) &&
+           strcmp(path_folder(r->scratch, real), path_folder(r->scratch, real_file)) == 0;
+}
+
+static qrt_status map_external(reader *r, const char *location, bytes *content)
+{
+    if (climbs_out(location))
+        return FAIL(r->error, QRT_INVALID, "external data \"%s\" is outside the model's folder",
+                    location);
+    const char *path = path_join(r->arena, path_folder(r->scratch, r->path), location);
+    char real[PATH_MAX];
+    if (!realpath(path, real))
+        return FAIL(r->error, QRT_NOT_FOUND, "cannot find the external data file %s: %s", path,
+                    strerror(errno));
+    if (!lies_with_model(r, real))
+        return FAIL(r->error, QRT_INVALID,
+                    "external data \"%s\" is a link that leads outside the model's folder",
+                    location);
+    TRY(file_map(r->arena, path, content, r->error));
+    LIST_PUSH(r->arena, r->model->files, path);
+    r->model->bytes += content->size;
+    return QRT_OK;
+}
+
+qrt_status read_external(reader *r, const external_place *place, size_t size, bytes *content)
+{
+    const char *location = place->location;
+    if (!location || !*location)
+        return FAIL(r->error, QRT_INVALID, "its external data has no location");
+    int64_t offset = 0;
+    int64_t length = (int64_t)size;
+    if (place->offset)
+        TRY(parse_integer("external data offset", place->offset, 0, INT64_MAX, &offset, r->error));
+    if (place->length)
+        TRY(parse_integer("external data length", place->length, 0, INT64_MAX, &length, r->error));
+
+    bytes *file = map_get(&r->external_files, location, strlen(location));
+    if (!file) {
+        file = ARENA_NEW(r->scratch, bytes, 1);
+        TRY(map_external(r, location, file));
+        map_put(r->scratch, &r->external_files, location, strlen(location), file);
+    }
+    if ((uint64_t)offset > file->size || (uint64_t)length > file->size - offset)
+        return FAIL(r->error, QRT_INVALID,
+                    "needs %" PRId64 " bytes at offset %" PRId64
+                    " of %s, which has only %zu; is that file truncated?",
+                    length, offset, location, file->size);
+    *content = (bytes){length > 0 ? file->data + offset : (const uint8_t *)"", length};
+    return QRT_OK;
+}

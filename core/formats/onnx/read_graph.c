@@ -1,0 +1,239 @@
+/* Joins a GraphProto's initializers, inputs, nodes and outputs by their names. */
+#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/schema.h"
+
+typedef enum progress { WAITING, ON_STACK, ADDED } progress;
+
+typedef struct pending_node {
+    const onnx_node *source;
+    progress progress;
+    size_t inputs_ready;
+    struct pending_node *needed_by; /* the next one down the stack */
+} pending_node;
+
+/* What a name stands for: a value or, until that node is added, the node that will make it. */
+typedef struct definition {
+    value *value;
+    pending_node *producer;
+} definition;
+
+typedef struct scope {
+    reader *reader;
+    graph *graph;
+    map definitions;
+} scope;
+
+static definition *look_up(const scope *s, const char *name)
+{
+    return map_get(&s->definitions, name, strlen(name));
+}
+
+static qrt_status define(scope *s, const char *name, definition meaning)
+{
+    arena *a = s->reader->scratch;
+    if (look_up(s, name))
+        return FAIL(s->reader->error, QRT_INVALID, "two values are named \"%s\"", name);
+    map_put(a, &s->definitions, name, strlen(name), arena_copy(a, &meaning, sizeof meaning));
+    return QRT_OK;
+}
+
+/* The field's last occurrence; `data` is NULL if there is none. */
+static bytes find_field(reader *r, bytes proto, uint32_t field)
+{
+    bytes found = {0};
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
+        if (m.field == field)
+            found = wire_bytes(&m);
+    return found;
+}
+
+static const char *value_info_name(reader *r, bytes proto)
+{
+    const char *name = "";
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
+        if (m.field == VALUE_INFO_NAME)
+            name = wire_text(r->scratch, &m);
+    return name;
+}
+
+static qrt_status add_initializer(scope *s, bytes proto)
+{
+    named_tensor read;
+    TRY(read_tensor(s->reader, proto, &read));
+    value *constant = graph_constant(s->graph, read.name, &read.tensor);
+    return define(s, read.name, (definition){.value = constant});
+}
+
+/* Exporters give one name to extents that differ, and several to one extent. So each gets a symbol
+ * of its own, and the ops that read them decide which are equal. */
+static const dim *read_dimension(scope *s, message m, const char *input, int axis)
+{
+    arena *a = s->reader->scratch;
+    int64_t extent = -1;
+    const char *name = "";
+    while (wire_next(&m)) {
+        if (m.field == DIMENSION_VALUE)
+            extent = wire_integer(&m);
+        else if (m.field == DIMENSION_PARAM)
+            name = wire_text(a, &m);
+    }
+    if (extent >= 0)
+        return dim_constant(s->graph->dims, extent);
+    return dim_symbol(s->graph->dims, *name ? name : arena_printf(a, "%s[%d]", input, axis));
+}
+
+static qrt_status read_input(scope *s, bytes proto, const char *name, value **input)
+{
+    reader *r = s->reader;
+    bytes tensor_type = find_field(r, find_field(r, proto, VALUE_INFO_TYPE), TYPE_TENSOR);
+    if (!tensor_type.data)
+        return FAIL(r->error, QRT_UNSUPPORTED, "only tensors are supported");
+    int64_t type_number = 0;
+    for (message m = wire_open(tensor_type, &r->damaged); wire_next(&m);)
+        if (m.field == TENSOR_TYPE_ELEMENT)
+            type_number = wire_integer(&m);
+    qrt_type type = QRT_F32;
+    TRY(read_element_type(r, type_number, &type));
+    bytes dimensions = find_field(r, tensor_type, TENSOR_TYPE_SHAPE);
+    if (!dimensions.data)
+        return FAIL(r->error, QRT_UNSUPPORTED, "has no shape; qrt needs to know its rank");
+
+    const dim *shape[QRT_MAX_RANK] = {0};
+    int64_t fixed[QRT_MAX_RANK] = {0};
+    int rank = 0;
+    for (message m = wire_open(dimensions, &r->damaged); wire_next(&m);) {
+        if (m.field != SHAPE_DIM)
+            continue;
+        if (rank == QRT_MAX_RANK)
+            return FAIL(r->error, QRT_UNSUPPORTED, "its rank is above the limit of %d", rank);
+        shape[rank] = read_dimension(s, wire_child(&m), name, rank);
+        fixed[rank] = dim_fixed(shape[rank]) > 0 ? dim_fixed(shape[rank]) : 1;
+        rank++;
+    }
+    if (shape_count(fixed, rank) < 0)
+        return FAIL(r->error, QRT_INVALID, "shape %s is too large", dims_text(shape, rank).text);
+    *input = graph_add_input(s->graph, name, type, rank, shape);
+    return QRT_OK;
+}
+
+static qrt_status add_input(scope *s, bytes proto)
+{
+    const char *name = value_info_name(s->reader, proto);
+    if (!*name)
+        return FAIL(s->reader->error, QRT_INVALID, "an input has no name");
+    /* Older files list every initializer as an input too. */
+    const definition *known = look_up(s, name);
+    if (known && known->value->data)
+        return QRT_OK;
+    value *input = NULL;
+    qrt_status status = read_input(s, proto, name, &input);
+    if (status != QRT_OK)
+        return FAIL_AT(s->reader->error, status, "input \"%s\"", name);
+    return define(s, name, (definition){.value = input});
+}
+
+static qrt_status add_node(scope *s, const onnx_node *source)
+{
+    arena *a = s->reader->scratch;
+    value **inputs = ARENA_NEW(a, value *, source->inputs.count);
+    value **outputs = ARENA_NEW(a, value *, source->outputs.count);
+    for (size_t i = 0; i < source->inputs.count; i++)
+        if (*source->inputs.items[i])
+            inputs[i] = look_up(s, source->inputs.items[i])->value;
+    TRY(add_canonical(s->reader, source, inputs, outputs));
+    for (size_t i = 0; i < source->outputs.count; i++) {
+        const char *name = source->outputs.items[i];
+        if (!*name)
+            continue;
+        outputs[i]->name = arena_text(s->graph->arena, name, strlen(name));
+        look_up(s, name)->value = outputs[i];
+    }
+    return QRT_OK;
+}
+
+/* Sets `first` to a node that has to be added before `n`, or to NULL if there is none left. */
+static qrt_status next_prerequisite(const scope *s, pending_node *n, pending_node **first)
+{
+    const onnx_node *source = n->source;
+    *first = NULL;
+    while (!*first && n->inputs_ready < source->inputs.count) {
+        const char *name = source->inputs.items[n->inputs_ready++];
+        if (!*name)
+            continue;
+        const definition *input = look_up(s, name);
+        if (!input)
+            return FAIL(s->reader->error, QRT_INVALID,
+                        "%s \"%s\": reads \"%s\", which nothing defines", source->op_type,
+                        source->name, name);
+        if (!input->value && input->producer->progress == ON_STACK)
+            return FAIL(s->reader->error, QRT_INVALID, "the graph has a cycle through \"%s\"",
+                        name);
+        *first = input->value ? NULL : input->producer;
+    }
+    return QRT_OK;
+}
+
+/* Depth first, so a file that is already in order keeps its order. */
+static qrt_status add_with_prerequisites(scope *s, pending_node *top)
+{
+    while (top) {
+        top->progress = ON_STACK;
+        pending_node *first = NULL;
+        TRY(next_prerequisite(s, top, &first));
+        if (first) {
+            first->needed_by = top;
+            top = first;
+            continue;
+        }
+        TRY(add_node(s, top->source));
+        top->progress = ADDED;
+        top = top->needed_by;
+    }
+    return QRT_OK;
+}
+
+static qrt_status add_nodes(scope *s, const onnx_graph *source)
+{
+    pending_node *nodes = ARENA_NEW(s->reader->scratch, pending_node, source->nodes.count);
+    for (size_t i = 0; i < source->nodes.count; i++) {
+        nodes[i].source = &source->nodes.items[i];
+        const name_list *outputs = &nodes[i].source->outputs;
+        for (size_t slot = 0; slot < outputs->count; slot++)
+            if (*outputs->items[slot])
+                TRY(define(s, outputs->items[slot], (definition){.producer = &nodes[i]}));
+    }
+    for (size_t i = 0; i < source->nodes.count; i++)
+        if (nodes[i].progress == WAITING)
+            TRY(add_with_prerequisites(s, &nodes[i]));
+    return QRT_OK;
+}
+
+static qrt_status add_outputs(scope *s, const message_list *outputs)
+{
+    reader *r = s->reader;
+    if (outputs->count == 0)
+        return FAIL(r->error, QRT_INVALID, "the graph has no outputs");
+    map seen = {0};
+    for (size_t i = 0; i < outputs->count; i++) {
+        const char *name = value_info_name(r, outputs->items[i]);
+        definition *output = *name ? look_up(s, name) : NULL;
+        if (!output)
+            return FAIL(r->error, QRT_INVALID, "nothing defines the output \"%s\"", name);
+        if (map_get(&seen, name, strlen(name)))
+            return FAIL(r->error, QRT_INVALID, "two outputs are named \"%s\"", name);
+        map_put(r->scratch, &seen, name, strlen(name), output);
+        graph_add_output(s->graph, name, output->value);
+    }
+    return QRT_OK;
+}
+
+qrt_status read_graph(reader *r, const onnx_graph *source)
+{
+    scope s = {.reader = r, .graph = r->model->graph};
+    for (size_t i = 0; i < source->initializers.count; i++)
+        TRY(add_initializer(&s, source->initializers.items[i]));
+    for (size_t i = 0; i < source->inputs.count; i++)
+        TRY(add_input(&s, source->inputs.items[i]));
+    TRY(add_nodes(&s, source));
+    return add_outputs(&s, &source->outputs);
+}

@@ -1,0 +1,151 @@
+/* NodeProto and AttributeProto. */
+#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/schema.h"
+
+/* No op has nearly so many. The limit keeps the search for duplicates quick. */
+enum { MAX_ATTRIBUTES = 64 };
+
+typedef struct attribute_fields {
+    const char *name;
+    int64_t holds, integer;
+    float real;
+    bytes text, tensor;
+    integer_list integers;
+    byte_list reals;
+} attribute_fields;
+
+/* The graph treats an attribute of the wrong kind as absent, which would hide a damaged file. */
+static const struct {
+    const char *names;
+    int64_t holds;
+    const char *description;
+} expected_kinds[] = {
+    {" allowzero axis batch_dims block_size end exclusive keepdims noop_with_empty_axes num_outputs"
+     " output_dtype precision reverse select_last_index start stash_type to transA transB"
+     " value_int ",
+     HOLDS_INT, "an integer"},
+    {" axes ends perm split starts value_ints ", HOLDS_INTS, "a list of integers"},
+    {" alpha beta epsilon max min value_float ", HOLDS_FLOAT, "a float"},
+    {" value_floats ", HOLDS_FLOATS, "a list of floats"},
+    {" approximate ", HOLDS_STRING, "a string"},
+    {" value ", HOLDS_TENSOR, "a tensor"},
+};
+
+static void drop_trailing_absent(name_list *names)
+{
+    while (names->count > 0 && !*names->items[names->count - 1])
+        names->count--;
+}
+
+onnx_node read_node(reader *r, bytes proto)
+{
+    arena *a = r->scratch;
+    onnx_node n = {.name = "", .op_type = "", .domain = ""};
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
+        if (m.field == NODE_INPUT)
+            LIST_PUSH(a, n.inputs, wire_text(a, &m));
+        else if (m.field == NODE_OUTPUT)
+            LIST_PUSH(a, n.outputs, wire_text(a, &m));
+        else if (m.field == NODE_NAME)
+            n.name = wire_text(a, &m);
+        else if (m.field == NODE_OP_TYPE)
+            n.op_type = wire_text(a, &m);
+        else if (m.field == NODE_DOMAIN)
+            n.domain = wire_text(a, &m);
+        else if (m.field == NODE_ATTRIBUTE)
+            LIST_PUSH(a, n.attributes, wire_bytes(&m));
+    }
+    drop_trailing_absent(&n.inputs);
+    /* The number of a Split's outputs decides their sizes. */
+    if (strcmp(n.op_type, "Split") != 0)
+        drop_trailing_absent(&n.outputs);
+    if (!*n.name && n.outputs.count > 0)
+        n.name = n.outputs.items[0];
+    return n;
+}
+
+static attribute_fields read_fields(reader *r, bytes proto)
+{
+    attribute_fields fields = {.name = "", .text = {proto.data, 0}};
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
+        if (m.field == ATTRIBUTE_FIELD_NAME)
+            fields.name = wire_text(r->scratch, &m);
+        else if (m.field == ATTRIBUTE_FIELD_TYPE)
+            fields.holds = wire_integer(&m);
+        else if (m.field == ATTRIBUTE_FIELD_INT)
+            fields.integer = wire_integer(&m);
+        else if (m.field == ATTRIBUTE_FIELD_FLOAT)
+            fields.real = wire_float(&m);
+        else if (m.field == ATTRIBUTE_FIELD_STRING)
+            fields.text = wire_bytes(&m);
+        else if (m.field == ATTRIBUTE_FIELD_TENSOR)
+            fields.tensor = wire_bytes(&m);
+        else if (m.field == ATTRIBUTE_FIELD_INTS)
+            wire_append_integers(r->scratch, &m, &fields.integers);
+        else if (m.field == ATTRIBUTE_FIELD_FLOATS)
+            wire_append_fixed(r->arena, &m, sizeof(float), &fields.reals);
+    }
+    return fields;
+}
+
+static qrt_status check_kind(reader *r, const attribute_fields *fields)
+{
+    const char *word = arena_printf(r->scratch, " %s ", fields->name);
+    for (size_t i = 0; i < COUNT_OF(expected_kinds); i++)
+        if (fields->holds != expected_kinds[i].holds && strstr(expected_kinds[i].names, word))
+            return FAIL(r->error, QRT_INVALID, "must be %s", expected_kinds[i].description);
+    return QRT_OK;
+}
+
+static qrt_status make_attribute(reader *r, const attribute_fields *fields, attribute *result)
+{
+    arena *a = r->scratch;
+    const char *name = fields->name;
+    TRY(check_kind(r, fields));
+    switch (fields->holds) {
+    case HOLDS_INT:
+        *result = (attribute){name, ATTRIBUTE_INT, 1,
+                              arena_copy(a, &fields->integer, sizeof fields->integer)};
+        return QRT_OK;
+    case HOLDS_FLOAT:
+        *result = (attribute){name, ATTRIBUTE_FLOAT, 1,
+                              arena_copy(a, &fields->real, sizeof fields->real)};
+        return QRT_OK;
+    case HOLDS_INTS:
+        *result = ATTR_INTS(name, fields->integers.items, fields->integers.count);
+        return QRT_OK;
+    case HOLDS_FLOATS:
+        *result = (attribute){name, ATTRIBUTE_FLOATS, fields->reals.count / sizeof(float),
+                              fields->reals.items};
+        return QRT_OK;
+    case HOLDS_STRING:
+        *result = (attribute){name, ATTRIBUTE_TEXT, fields->text.size,
+                              arena_text(a, (const char *)fields->text.data, fields->text.size)};
+        return QRT_OK;
+    case HOLDS_TENSOR: {
+        named_tensor *content = ARENA_NEW(a, named_tensor, 1);
+        *result = (attribute){name, ATTRIBUTE_TENSOR, 1, &content->tensor};
+        return read_tensor(r, fields->tensor, content);
+    }
+    default:
+        return FAIL(r->error, QRT_UNSUPPORTED, "is of a kind that is not supported");
+    }
+}
+
+qrt_status read_attributes(reader *r, const onnx_node *source, attribute_list *attributes)
+{
+    if (source->attributes.count > MAX_ATTRIBUTES)
+        return FAIL(r->error, QRT_INVALID, "has more than %d attributes", MAX_ATTRIBUTES);
+    for (size_t i = 0; i < source->attributes.count; i++) {
+        attribute_fields fields = read_fields(r, source->attributes.items[i]);
+        attribute made = {0};
+        qrt_status status = make_attribute(r, &fields, &made);
+        if (status != QRT_OK)
+            return FAIL_AT(r->error, status, "attribute \"%s\"", fields.name);
+        for (size_t earlier = 0; earlier < attributes->count; earlier++)
+            if (strcmp(attributes->items[earlier].name, fields.name) == 0)
+                return FAIL(r->error, QRT_INVALID, "has attribute \"%s\" twice", fields.name);
+        LIST_PUSH(r->scratch, *attributes, made);
+    }
+    return QRT_OK;
+}

@@ -1,0 +1,75 @@
+/* What the parts of the ONNX reader share. Their messages leave out the model's path, and give way
+ * to one about damage if the reader's flag is set. */
+#ifndef QRT_FORMATS_ONNX_READER_H
+#define QRT_FORMATS_ONNX_READER_H
+
+#include "core/formats/model.h"
+#include "core/formats/onnx/wire.h"
+#include "core/ops/builder.h"
+
+typedef struct reader {
+    arena *arena;   /* the model's */
+    arena *scratch; /* lasts until the reading ends */
+    const char *path;
+    model *model;
+    int64_t opset;
+    map external_files; /* location -> bytes */
+    bool damaged;
+    qrt_error *error;
+} reader;
+
+typedef LIST(bytes) message_list;
+typedef LIST(const char *) name_list;
+
+/* A NodeProto. An absent input or output has an empty name. */
+typedef struct onnx_node {
+    const char *name, *op_type, *domain;
+    name_list inputs, outputs;
+    message_list attributes;
+} onnx_node;
+
+/* The messages of a GraphProto. */
+typedef struct onnx_graph {
+    LIST(onnx_node) nodes;
+    message_list initializers, inputs, outputs;
+} onnx_graph;
+
+typedef LIST(attribute) attribute_list;
+
+/* ---- read_tensor.c ---- */
+
+qrt_status read_element_type(reader *r, int64_t number, qrt_type *type);
+
+/* The data lasts as long as the model and may be unaligned; the name is scratch. */
+qrt_status read_tensor(reader *r, bytes proto, named_tensor *result);
+
+/* ---- read_external.c ---- */
+
+/* Where a tensor's `size` bytes lie, from the texts of its external_data; an absent one is NULL. */
+typedef struct external_place {
+    const char *location, *offset, *length;
+} external_place;
+
+qrt_status read_external(reader *r, const external_place *place, size_t size, bytes *content);
+
+/* ---- read_node.c ---- */
+
+onnx_node read_node(reader *r, bytes proto);
+qrt_status read_attributes(reader *r, const onnx_node *source, attribute_list *attributes);
+
+/* ---- canonical.c ---- */
+
+/* Whether `domain` is that of ONNX's own ops. */
+bool is_default_domain(const char *domain);
+
+bool is_supported(const onnx_node *source);
+
+/* Appends what a supported node means, and sets one of `outputs` for each of its own. */
+qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs);
+
+/* ---- read_graph.c ---- */
+
+/* Fills the model's graph, whatever the order of the nodes. */
+qrt_status read_graph(reader *r, const onnx_graph *source);
+
+#endif
