@@ -61,6 +61,7 @@ static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error 
 
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
 {
+    *m = (model){0};
     struct stat entry;
     if (stat(path, &entry) != 0) {
         if (errno == ENOENT || errno == ENOTDIR)
@@ -68,9 +69,9 @@ qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
         return FAIL(error, QRT_IO, "%s: %s", path, strerror(errno));
     }
     if (S_ISDIR(entry.st_mode)) {
-        TRY(read_folder(a, path, m, error));
+        qrt_status status = read_folder(a, path, m, error);
         m->folder = arena_text(a, path, strlen(path));
-        return QRT_OK;
+        return status;
     }
     for (size_t i = 0; i < COUNT_OF(by_suffix); i++)
         if (path_has_suffix(path, by_suffix[i].name))

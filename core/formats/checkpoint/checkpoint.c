@@ -64,5 +64,7 @@ qrt_status checkpoint_read(arena *a, const char *folder, model *m, qrt_error *er
     l.config_path = path_join(l.scratch, folder, "config.json");
     qrt_status status = load(a, &l, folder, m);
     arena_destroy(l.scratch);
+    if (status != QRT_OK)
+        m->graph = NULL;
     return status;
 }

@@ -209,6 +209,21 @@ static qrt_status move_to_input(draft *d, const struct moved_attribute *move)
     return QRT_OK;
 }
 
+static void append_node(draft *d, op_id op, int output_count)
+{
+    builder *b = &d->builder;
+    node *n = graph_add_node(b->graph, NULL, op, b->name, d->inputs.items, (int)d->inputs.count,
+                             output_count);
+    for (size_t i = 0; i < d->attributes.count; i++)
+        node_set_attribute(b->graph, n, d->attributes.items[i]);
+    for (int i = 0; i < output_count; i++)
+        d->outputs[i] = n->outputs[i];
+    /* A rule may fail only because earlier shapes have stale symbols, which inferring again cures.
+     */
+    if (node_infer(b->graph, n, b->error) != QRT_OK)
+        b->status = graph_infer(b->graph, b->error);
+}
+
 static qrt_status add_graph_op(draft *d, op_id op)
 {
     int64_t opset = d->reader->opset;
@@ -224,11 +239,7 @@ static qrt_status add_graph_op(draft *d, op_id op)
     attribute equal_parts = ATTR_INT("num_outputs", output_count);
     if (op == OP_SPLIT && opset < OPSET_SPLIT_NUM_OUTPUTS && !draft_input(d, 1))
         LIST_PUSH(d->reader->scratch, d->attributes, equal_parts);
-    LIST_PUSH(d->reader->scratch, d->attributes, (attribute){0});
-    const node *n = build_node(&d->builder, op, d->attributes.items, d->inputs.items,
-                               (int)d->inputs.count, NULL, output_count);
-    for (int i = 0; n && i < output_count; i++)
-        d->outputs[i] = n->outputs[i];
+    append_node(d, op, output_count);
     return QRT_OK;
 }
 
@@ -263,5 +274,6 @@ qrt_status add_canonical(reader *r, const onnx_node *source, value *const *input
     qrt_status status = add_draft(&d);
     if (status != QRT_OK)
         return FAIL_AT(r->error, status, "%s \"%s\"", source->op_type, source->name);
+    r->path_in_message = d.builder.status != QRT_OK;
     return d.builder.status;
 }

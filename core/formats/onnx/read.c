@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29 };
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29, MAX_PROPERTIES = 4096 };
 
 static void read_opset(reader *r, message m)
 {
@@ -38,6 +38,9 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
             graph_property property;
             wire_entry(r->scratch, &m, &property.key, &property.text);
             graph_set_property(r->model->graph, property.key, property.text);
+            if (r->model->graph->properties.count > MAX_PROPERTIES)
+                return FAIL(r->error, QRT_UNSUPPORTED, "has more than %d metadata entries",
+                            MAX_PROPERTIES);
         }
     }
     if (file.size == 0)
@@ -88,28 +91,31 @@ static qrt_status split_graph(reader *r, bytes proto, onnx_graph *parts)
     return QRT_OK;
 }
 
-static qrt_status refuse_unsupported_ops(reader *r, const onnx_graph *parts)
+static void find_unsupported_ops(reader *r, const onnx_graph *parts)
 {
-    char list[sizeof(qrt_error)] = "";
-    size_t length = 0;
     map seen = {0};
-    for (size_t i = 0; i < parts->nodes.count && length < sizeof list; i++) {
+    for (size_t i = 0; i < parts->nodes.count; i++) {
         const onnx_node *n = &parts->nodes.items[i];
         if (is_supported(n))
             continue;
-        const char *name = is_default_domain(n->domain)
-                               ? n->op_type
-                               : arena_printf(r->scratch, "%s.%s", n->domain, n->op_type);
-        if (map_get(&seen, name, strlen(name)))
-            continue;
-        length += snprintf(list + length, sizeof list - length, "%s%s", length > 0 ? ", " : "",
-                           *name ? name : "(unnamed)");
-        map_put(r->scratch, &seen, name, strlen(name), (void *)n);
+        char *name = is_default_domain(n->domain)
+                         ? arena_printf(r->arena, "%s", *n->op_type ? n->op_type : "(unnamed)")
+                         : arena_printf(r->arena, "%s.%s", n->domain, n->op_type);
+        if (!map_get(&seen, name, strlen(name))) {
+            map_put(r->scratch, &seen, name, strlen(name), name);
+            LIST_PUSH(r->arena, r->model->unsupported, name);
+        }
     }
-    if (seen.count > 0)
-        return FAIL(r->error, QRT_UNSUPPORTED, "unsupported op%s: %s", seen.count > 1 ? "s" : "",
-                    list);
-    return QRT_OK;
+}
+
+static qrt_status refuse_unsupported_ops(const reader *r)
+{
+    size_t count = r->model->unsupported.count;
+    char list[sizeof(qrt_error)] = "";
+    for (size_t i = 0, length = 0; i < count && length < sizeof list; i++)
+        length += snprintf(list + length, sizeof list - length, "%s%s", i > 0 ? ", " : "",
+                           r->model->unsupported.items[i]);
+    return FAIL(r->error, QRT_UNSUPPORTED, "unsupported op%s: %s", count > 1 ? "s" : "", list);
 }
 
 static qrt_status read_contents(reader *r, bytes graph_proto)
@@ -117,25 +123,39 @@ static qrt_status read_contents(reader *r, bytes graph_proto)
     onnx_graph parts = {0};
     TRY(check_versions(r));
     TRY(split_graph(r, graph_proto, &parts));
-    TRY(refuse_unsupported_ops(r, &parts));
+    find_unsupported_ops(r, &parts);
+    if (r->model->unsupported.count > 0) {
+        read_inputs_alone(r, &parts);
+        return refuse_unsupported_ops(r);
+    }
     TRY(read_graph(r, &parts));
+    r->path_in_message = true;
     return graph_infer(r->model->graph, r->error);
 }
 
 /* Whatever was concluded from damaged bytes, the damage is the cause. */
-static qrt_status blame_damage(const reader *r, qrt_status status)
+static qrt_status blame_damage(reader *r, qrt_status status)
 {
-    return r->damaged ? FAIL(r->error, QRT_INVALID, "the ONNX file is damaged") : status;
+    if (!r->damaged)
+        return status;
+    r->path_in_message = false;
+    r->model->unsupported.count = 0;
+    return FAIL(r->error, QRT_INVALID, "the ONNX file is damaged");
 }
 
 static qrt_status finish(reader *r, qrt_status status)
 {
     arena_destroy(r->scratch);
-    return status == QRT_OK ? QRT_OK : FAIL_AT(r->error, status, "%s", r->path);
+    if (status == QRT_OK)
+        return QRT_OK;
+    if (r->model->unsupported.count == 0)
+        r->model->graph = NULL;
+    return r->path_in_message ? status : FAIL_AT(r->error, status, "%s", r->path);
 }
 
 qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error)
 {
+    *m = (model){0};
     bytes file;
     TRY(file_map(a, path, &file, error));
     *m = (model){.graph = graph_create(a, path), .bytes = file.size};

@@ -47,11 +47,11 @@ static bytes find_field(reader *r, bytes proto, uint32_t field)
     return found;
 }
 
-static const char *value_info_name(reader *r, bytes proto)
+static const char *find_name(reader *r, bytes proto, uint32_t field)
 {
     const char *name = "";
     for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
-        if (m.field == VALUE_INFO_NAME)
+        if (m.field == field)
             name = wire_text(r->scratch, &m);
     return name;
 }
@@ -118,7 +118,7 @@ static qrt_status read_input(scope *s, bytes proto, const char *name, value **in
 
 static qrt_status add_input(scope *s, bytes proto)
 {
-    const char *name = value_info_name(s->reader, proto);
+    const char *name = find_name(s->reader, proto, VALUE_INFO_NAME);
     if (!*name)
         return FAIL(s->reader->error, QRT_INVALID, "an input has no name");
     /* Older files list every initializer as an input too. */
@@ -215,7 +215,7 @@ static qrt_status add_outputs(scope *s, const message_list *outputs)
         return FAIL(r->error, QRT_INVALID, "the graph has no outputs");
     map seen = {0};
     for (size_t i = 0; i < outputs->count; i++) {
-        const char *name = value_info_name(r, outputs->items[i]);
+        const char *name = find_name(r, outputs->items[i], VALUE_INFO_NAME);
         definition *output = *name ? look_up(s, name) : NULL;
         if (!output)
             return FAIL(r->error, QRT_INVALID, "nothing defines the output \"%s\"", name);
@@ -236,4 +236,14 @@ qrt_status read_graph(reader *r, const onnx_graph *source)
         TRY(add_input(&s, source->inputs.items[i]));
     TRY(add_nodes(&s, source));
     return add_outputs(&s, &source->outputs);
+}
+
+void read_inputs_alone(reader *r, const onnx_graph *source)
+{
+    scope s = {.reader = r, .graph = r->model->graph};
+    definition constant = {.value = graph_scalar(s.graph, QRT_F32, 0)};
+    for (size_t i = 0; i < source->initializers.count; i++)
+        define(&s, find_name(r, source->initializers.items[i], TENSOR_NAME), constant);
+    for (size_t i = 0; i < source->inputs.count; i++)
+        add_input(&s, source->inputs.items[i]);
 }

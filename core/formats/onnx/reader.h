@@ -15,6 +15,7 @@ typedef struct reader {
     int64_t opset;
     map external_files; /* location -> bytes */
     bool damaged;
+    bool path_in_message; /* as it is when a shape rule has failed */
     qrt_error *error;
 } reader;
 
@@ -71,5 +72,8 @@ qrt_status add_canonical(reader *r, const onnx_node *source, value *const *input
 
 /* Fills the model's graph, whatever the order of the nodes. */
 qrt_status read_graph(reader *r, const onnx_graph *source);
+
+/* For a graph that cannot be read: adds those of its inputs that can. */
+void read_inputs_alone(reader *r, const onnx_graph *source);
 
 #endif
