@@ -1,0 +1,33 @@
+/* The activations that are both ops and epilogues of Linear. */
+#ifndef QRT_OPS_ACTIVATION_H
+#define QRT_OPS_ACTIVATION_H
+
+#include <math.h>
+
+static inline double relu(double x)
+{
+    return x < 0 ? 0 : x;
+}
+
+static inline double sigmoid(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+static inline double silu(double x)
+{
+    return x * sigmoid(x);
+}
+
+static inline double gelu(double x)
+{
+    return x / 2 * (1 + erf(x * M_SQRT1_2));
+}
+
+static inline double gelu_tanh(double x)
+{
+    const double cubic = 0.044715;
+    return x / 2 * (1 + tanh(sqrt(M_2_PI) * (x + cubic * x * x * x)));
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* The arithmetic of quantization, for the ops that do it and those that carry annotations. */
+#ifndef QRT_OPS_QUANTIZE_H
+#define QRT_OPS_QUANTIZE_H
+
+#include "core/ops/op.h"
+
+/* saturate(round(x / scale) + zero_point), for a `type` of 8 or 16 bits; ties go to even. */
+int32_t quantize_real(float x, float scale, int32_t zero_point, qrt_type type);
+
+/* An annotation's scale and zero point at `channel`, which a per-tensor one ignores. */
+static inline float quant_scale(const qrt_quant *q, int64_t channel)
+{
+    return q->scales[q->granularity == QRT_PER_CHANNEL ? channel : 0];
+}
+
+static inline int32_t quant_zero_point(const qrt_quant *q, int64_t channel)
+{
+    return q->zero_points ? q->zero_points[q->granularity == QRT_PER_CHANNEL ? channel : 0] : 0;
+}
+
+static inline const qrt_quant *node_quant(const node *n, int slot)
+{
+    return n->input_quant ? n->input_quant[slot] : NULL;
+}
+
+/* Checks that input `slot` is a matrix of fixed shape, in FP32 or in annotated bytes. */
+qrt_status check_weights(const node *n, int slot, qrt_error *error);
+
+/* Checks that the first `count` zero points lie in the annotation's type. */
+qrt_status check_zero_points(const qrt_quant *q, int64_t count, qrt_error *error);
+
+#endif

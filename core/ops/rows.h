@@ -1,0 +1,11 @@
+/* The rows of the op table, each defined in the file of its family. */
+#ifndef QRT_OPS_ROWS_H
+#define QRT_OPS_ROWS_H
+
+#include "core/ops/op.h"
+
+#define DECLARE_ROW(ID, id) extern const op_row op_##id;
+ALL_OPS(DECLARE_ROW)
+#undef DECLARE_ROW
+
+#endif

@@ -1,0 +1,298 @@
+#include "core/ops/rule.h"
+
+qrt_status require_type(const value *v, unsigned types, qrt_error *error)
+{
+    if (v && !(types & TYPE_SET(v->type)))
+        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" is %s, which is not supported here",
+                    v->name, type_name(v->type));
+    return QRT_OK;
+}
+
+qrt_status require_same_type(const value *v, const value *model, qrt_error *error)
+{
+    if (v && v->type != model->type)
+        return FAIL(error, QRT_INVALID, "input \"%s\" is %s, but \"%s\" is %s", v->name,
+                    type_name(v->type), model->name, type_name(model->type));
+    return QRT_OK;
+}
+
+qrt_status require_rank(const value *v, int min, int max, qrt_error *error)
+{
+    if (!v || (v->rank >= min && v->rank <= max))
+        return QRT_OK;
+    const char *bound = v->rank < min ? "at least " : "at most ";
+    return FAIL(error, QRT_INVALID, "input \"%s\" has rank %d, but needs %s%d", v->name, v->rank,
+                min == max ? "" : bound, v->rank < min ? min : max);
+}
+
+qrt_status read_type(const node *n, const char *name, qrt_type absent, qrt_type *type,
+                     qrt_error *error)
+{
+    int64_t number = node_int(n, name, 0);
+    if (number == 0)
+        number = absent;
+    if (number == 0)
+        return FAIL(error, QRT_INVALID, "attribute \"%s\" is missing", name);
+    if (number < 0 || number > QRT_BF16 || type_bytes((qrt_type)number) == 0)
+        return FAIL(error, QRT_UNSUPPORTED, "element type %lld is not supported",
+                    (long long)number);
+    *type = (qrt_type)number;
+    return QRT_OK;
+}
+
+typedef struct expected_kind {
+    const char *name;
+    attribute_kind kind;
+    const char *words;
+} expected_kind;
+
+static expected_kind kind_of(const char *name)
+{
+    static const expected_kind others[] = {
+        {"activation", ATTRIBUTE_TEXT, "a string"},
+        {"approximate", ATTRIBUTE_TEXT, "a string"},
+        {"round_mode", ATTRIBUTE_TEXT, "a string"},
+        {"alpha", ATTRIBUTE_FLOAT, "a float"},
+        {"beta", ATTRIBUTE_FLOAT, "a float"},
+        {"epsilon", ATTRIBUTE_FLOAT, "a float"},
+        {"scale", ATTRIBUTE_FLOAT, "a float"},
+        {"perm", ATTRIBUTE_INTS, "a list of integers"},
+        {"shape", ATTRIBUTE_INTS, "a list of integers"},
+        {"value", ATTRIBUTE_TENSOR, "a tensor"},
+        {"max_keys", ATTRIBUTE_DIMS, "a dimension"},
+        {"tokens", ATTRIBUTE_DIMS, "a dimension"},
+        {"values", ATTRIBUTE_DIMS, "a list of dimensions"},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (strcmp(others[i].name, name) == 0)
+            return others[i];
+    return (expected_kind){name, ATTRIBUTE_INT, "an integer"};
+}
+
+qrt_status check_attribute_kinds(const node *n, qrt_error *error)
+{
+    for (size_t i = 0; i < n->attributes.count; i++) {
+        const attribute *given = &n->attributes.items[i];
+        expected_kind expected = kind_of(given->name);
+        if (given->kind != expected.kind)
+            return FAIL(error, QRT_INVALID, "attribute \"%s\" must be %s", given->name,
+                        expected.words);
+    }
+    return QRT_OK;
+}
+
+const attribute *resolve_dims_attribute(graph *g, node *n, const char *name)
+{
+    const attribute *old = node_attribute(n, name, ATTRIBUTE_DIMS);
+    if (!old)
+        return NULL;
+    const dim *const *dims = old->data;
+    const dim **resolved = ARENA_NEW(g->arena, const dim *, old->count);
+    for (size_t i = 0; i < old->count; i++)
+        resolved[i] = dim_resolve(dims[i]);
+    node_set_attribute(g, n, ATTR_DIMS(name, resolved, old->count));
+    return node_attribute(n, name, ATTRIBUTE_DIMS);
+}
+
+dim_shape shape_of(const value *v)
+{
+    dim_shape shape = {.rank = v->rank};
+    memcpy(shape.dims, v->shape, sizeof shape.dims);
+    return shape;
+}
+
+void set_output(node *n, int index, qrt_type type, const dim_shape *shape)
+{
+    value *output = n->outputs[index];
+    output->type = type;
+    output->rank = shape->rank;
+    for (int i = 0; i < shape->rank; i++)
+        output->shape[i] = dim_resolve(shape->dims[i]);
+}
+
+qrt_status append_axes(dim_shape *shape, const value *v, int first, int end, qrt_error *error)
+{
+    if (shape->rank + end - first > QRT_MAX_RANK)
+        return FAIL(error, QRT_UNSUPPORTED, "the result has more than %d axes", QRT_MAX_RANK);
+    for (int i = first; i < end; i++)
+        shape->dims[shape->rank++] = v->shape[i];
+    return QRT_OK;
+}
+
+qrt_status require_equal(const node *n, const dim *a, const dim *b, const char *what,
+                         qrt_error *error)
+{
+    if (!dim_require_equal(a, b, n->name))
+        return FAIL(error, QRT_INVALID, "%s differ: %s and %s", what, dim_text(a).text,
+                    dim_text(b).text);
+    return QRT_OK;
+}
+
+qrt_status require_at_least(const node *n, const dim *d, int64_t least, const char *what,
+                            qrt_error *error)
+{
+    if (!dim_require_at_most(dim_constant(d->table, least), d, n->name))
+        return FAIL(error, QRT_INVALID, "%s is %s, but must be at least %lld", what,
+                    dim_text(d).text, (long long)least);
+    return QRT_OK;
+}
+
+qrt_status require_shape(const node *n, const value *v, const dim_shape *shape, qrt_error *error)
+{
+    if (!v)
+        return QRT_OK;
+    bool fits = v->rank == shape->rank;
+    for (int i = 0; fits && i < v->rank; i++)
+        fits = dim_require_equal(v->shape[i], shape->dims[i], n->name);
+    if (!fits)
+        return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, but needs %s", v->name,
+                    dims_text(v->shape, v->rank).text, dims_text(shape->dims, shape->rank).text);
+    return QRT_OK;
+}
+
+/* NULL if the two can never be broadcast. */
+static const dim *broadcast_extents(const node *n, const dim *a, const dim *b)
+{
+    a = dim_resolve(a);
+    b = dim_resolve(b);
+    if (dim_is(a, 1))
+        return b;
+    if (a == b || dim_is(b, 1))
+        return a;
+    if (!dim_require_equal(a, b, n->name))
+        return NULL;
+    a = dim_resolve(a);
+    b = dim_resolve(b);
+    /* Kinds are listed from the simplest. */
+    return b->kind < a->kind ? b : a;
+}
+
+qrt_status broadcast(const node *n, dim_shape *shape, const dim_shape *other, qrt_error *error)
+{
+    dim_shape result = shape->rank >= other->rank ? *shape : *other;
+    for (int back = 1; back <= shape->rank && back <= other->rank; back++) {
+        const dim *extent =
+            broadcast_extents(n, shape->dims[shape->rank - back], other->dims[other->rank - back]);
+        if (!extent)
+            return FAIL(error, QRT_INVALID, "shapes %s and %s do not broadcast",
+                        dims_text(shape->dims, shape->rank).text,
+                        dims_text(other->dims, other->rank).text);
+        result.dims[result.rank - back] = extent;
+    }
+    *shape = result;
+    return QRT_OK;
+}
+
+qrt_status broadcast_inputs(node *n, qrt_type type, qrt_error *error)
+{
+    dim_shape shape = {0};
+    for (int i = 0; i < n->input_count; i++) {
+        if (!n->inputs[i])
+            return FAIL(error, QRT_INVALID, "input %d is missing", i);
+        dim_shape other = shape_of(n->inputs[i]);
+        TRY(broadcast(n, &shape, &other, error));
+    }
+    set_output(n, 0, type, &shape);
+    return QRT_OK;
+}
+
+qrt_status require_broadcasts_to(const node *n, const value *v, const dim_shape *shape,
+                                 qrt_error *error)
+{
+    if (!v)
+        return QRT_OK;
+    bool fits = v->rank <= shape->rank;
+    for (int back = 1; fits && back <= v->rank; back++) {
+        const dim *extent = dim_resolve(v->shape[v->rank - back]);
+        fits = dim_is(extent, 1) ||
+               dim_require_equal(extent, shape->dims[shape->rank - back], n->name);
+    }
+    if (!fits)
+        return FAIL(error, QRT_INVALID, "input \"%s\" of shape %s does not broadcast to %s",
+                    v->name, dims_text(v->shape, v->rank).text,
+                    dims_text(shape->dims, shape->rank).text);
+    return QRT_OK;
+}
+
+const dim *count_steps(const dim *start, const dim *end, int64_t step)
+{
+    dim_table *table = start->table;
+    const dim *zero = dim_constant(table, 0), *one = dim_constant(table, 1);
+    const dim *distance = step > 0 ? dim_sub(end, start) : dim_sub(start, end);
+    const dim *stride = dim_constant(table, step);
+    if (step < 0)
+        stride = dim_sub(zero, stride);
+    /* Rounding up in this form cannot overflow. */
+    return dim_max(dim_add(dim_div(dim_sub(distance, one), stride), one), zero);
+}
+
+qrt_status check_axis(int64_t given, int rank, int *axis, qrt_error *error)
+{
+    if (given < -rank || given >= rank)
+        return FAIL(error, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)given,
+                    rank);
+    *axis = (int)(given < 0 ? given + rank : given);
+    return QRT_OK;
+}
+
+qrt_status read_axis(const node *n, int64_t absent, int rank, int *axis, qrt_error *error)
+{
+    return check_axis(node_int(n, "axis", absent), rank, axis, error);
+}
+
+static qrt_status depends_on_data(const value *v, qrt_error *error)
+{
+    return FAIL(error, QRT_UNSUPPORTED,
+                "input \"%s\" decides a shape but depends on tensor data; it must follow from "
+                "constants and shapes alone",
+                v->name);
+}
+
+qrt_status read_dims(const graph *g, const value *v, int capacity, const dim **dims, int *count,
+                     qrt_error *error)
+{
+    TRY(require_type(v, INDEX_TYPES, error));
+    TRY(require_rank(v, 0, 1, error));
+    int64_t length = dim_fixed(dim_resolve(value_count(g, v)));
+    if (length < 0)
+        return depends_on_data(v, error);
+    if (length > capacity)
+        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" has %lld elements; the most is %d",
+                    v->name, (long long)length, capacity);
+    for (int i = 0; i < length; i++) {
+        const dim *element = value_element(g, v, i);
+        if (!element)
+            return depends_on_data(v, error);
+        dims[i] = dim_resolve(element);
+    }
+    *count = (int)length;
+    return QRT_OK;
+}
+
+qrt_status read_shape(const graph *g, const node *n, const value *v, dim_shape *shape,
+                      qrt_error *error)
+{
+    TRY(read_dims(g, v, QRT_MAX_RANK, shape->dims, &shape->rank, error));
+    for (int i = 0; i < shape->rank; i++)
+        TRY(require_at_least(n, shape->dims[i], 0, "an extent", error));
+    return QRT_OK;
+}
+
+qrt_status read_axes(const graph *g, const value *v, int rank, axis_list *list, qrt_error *error)
+{
+    *list = (axis_list){0};
+    if (!v)
+        return QRT_OK;
+    const dim *given[QRT_MAX_RANK];
+    TRY(read_dims(g, v, QRT_MAX_RANK, given, &list->count, error));
+    for (int i = 0; i < list->count; i++) {
+        if (given[i]->kind != DIM_CONSTANT)
+            return FAIL(error, QRT_UNSUPPORTED, "axis %s is not a constant",
+                        dim_text(given[i]).text);
+        TRY(check_axis(given[i]->value, rank, &list->axes[i], error));
+        if (list->has[list->axes[i]])
+            return FAIL(error, QRT_INVALID, "axis %d is given twice", list->axes[i]);
+        list->has[list->axes[i]] = true;
+    }
+    return QRT_OK;
+}

@@ -1,0 +1,94 @@
+/* What shape rules share. A message leaves out the node's name, which node_infer adds. */
+#ifndef QRT_OPS_RULE_H
+#define QRT_OPS_RULE_H
+
+#include "core/ops/rows.h"
+
+#include <limits.h>
+
+#define ANY_NUMBER INT_MAX /* of inputs or outputs */
+
+/* ---- Types and attributes ---- */
+
+/* Sets of types. Kernels compute integers in int64, so uint64 can only be moved and cast. */
+#define TYPE_SET(type) (1U << (type))
+#define FLOAT_TYPES (TYPE_SET(QRT_F16) | TYPE_SET(QRT_BF16) | TYPE_SET(QRT_F32) | TYPE_SET(QRT_F64))
+#define BYTE_TYPES (TYPE_SET(QRT_U8) | TYPE_SET(QRT_I8))
+#define SHORT_TYPES (TYPE_SET(QRT_U16) | TYPE_SET(QRT_I16))
+#define INDEX_TYPES (TYPE_SET(QRT_I32) | TYPE_SET(QRT_I64))
+#define NUMBER_TYPES (FLOAT_TYPES | BYTE_TYPES | SHORT_TYPES | INDEX_TYPES | TYPE_SET(QRT_U32))
+
+/* These three accept an absent input. */
+qrt_status require_type(const value *v, unsigned types, qrt_error *error);
+qrt_status require_same_type(const value *v, const value *model, qrt_error *error);
+qrt_status require_rank(const value *v, int min, int max, qrt_error *error);
+
+/* The element type that an attribute names; `absent` may be 0 to require it. */
+qrt_status read_type(const node *n, const char *name, qrt_type absent, qrt_type *type,
+                     qrt_error *error);
+
+/* Fails if an attribute is not of the kind that its name has in every op. */
+qrt_status check_attribute_kinds(const node *n, qrt_error *error);
+
+/* Brings the dims of an attribute up to date and returns it; NULL if it is absent. */
+const attribute *resolve_dims_attribute(graph *g, node *n, const char *name);
+
+/* ---- Extents ---- */
+
+typedef struct dim_shape {
+    int rank;
+    const dim *dims[QRT_MAX_RANK];
+} dim_shape;
+
+dim_shape shape_of(const value *v);
+void set_output(node *n, int index, qrt_type type, const dim_shape *shape);
+
+/* Appends the axes of `v` from `first` up to `end`; fails beyond QRT_MAX_RANK. */
+qrt_status append_axes(dim_shape *shape, const value *v, int first, int end, qrt_error *error);
+
+/* `what` is the subject of the message: "the inner extents". */
+qrt_status require_equal(const node *n, const dim *a, const dim *b, const char *what,
+                         qrt_error *error);
+qrt_status require_at_least(const node *n, const dim *d, int64_t least, const char *what,
+                            qrt_error *error);
+
+/* Accepts an absent input. */
+qrt_status require_shape(const node *n, const value *v, const dim_shape *shape, qrt_error *error);
+
+/* Widens `shape` to hold `other` too. Only an extent that is always 1 gives way. */
+qrt_status broadcast(const node *n, dim_shape *shape, const dim_shape *other, qrt_error *error);
+
+/* Output 0 takes the shape that all the inputs broadcast to. */
+qrt_status broadcast_inputs(node *n, qrt_type type, qrt_error *error);
+
+/* `v`, which may be absent, broadcasts to `shape` without widening it. */
+qrt_status require_broadcasts_to(const node *n, const value *v, const dim_shape *shape,
+                                 qrt_error *error);
+
+/* How many of start, start + step, ... come before `end`. `step` is not 0. */
+const dim *count_steps(const dim *start, const dim *end, int64_t step);
+
+/* ---- Axes, and inputs that decide a shape ---- */
+
+/* Negative axes count from the end. */
+qrt_status check_axis(int64_t given, int rank, int *axis, qrt_error *error);
+qrt_status read_axis(const node *n, int64_t absent, int rank, int *axis, qrt_error *error);
+
+/* The elements of an integer vector that follows from constants and shapes alone. */
+qrt_status read_dims(const graph *g, const value *v, int capacity, const dim **dims, int *count,
+                     qrt_error *error);
+
+/* The same, as extents: none may be negative. */
+qrt_status read_shape(const graph *g, const node *n, const value *v, dim_shape *shape,
+                      qrt_error *error);
+
+typedef struct axis_list {
+    int count;
+    int axes[QRT_MAX_RANK];
+    bool has[QRT_MAX_RANK];
+} axis_list;
+
+/* Constant, distinct axes of a tensor of `rank`; none if `v` is absent. */
+qrt_status read_axes(const graph *g, const value *v, int rank, axis_list *list, qrt_error *error);
+
+#endif
