@@ -1,0 +1,136 @@
+/* Measures the most arithmetic that this machine can do: `limits LOOP THREADS` prints billions of
+ * operations a second, a multiplication and an addition counting as two.
+ *
+ *   vnni   vpdpbusd alone, at the widest that the CPU has
+ *   fma    FP32 fused multiply-adds alone, likewise
+ *   avx2   the instructions of the CPU plugin's exact AVX2 inner loop
+ *
+ * The loops touch no memory, and keep enough independent sums to hide each instruction's latency.
+ * They are assembly so that no compiler can shorten them. */
+#include <cpuid.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { STEPS = 100000, MAX_THREADS = 4096, EXIT_USAGE = 2 };
+static const double measuring_seconds = 0.15;
+
+/* Registers 0 to 11 hold the sums, and 12 to 15 the operands. */
+enum { SUMS = 12 };
+#define FOR_EACH_SUM(instructions) ".irp sum,0,1,2,3,4,5,6,7,8,9,10,11\n" instructions "\n.endr\n"
+
+/* Zeroed registers hold no denormals, which would slow the float loops. */
+#define REPEAT(instructions)                                                                       \
+    long steps = STEPS;                                                                            \
+    __asm__ volatile("vzeroall\n1:\n" FOR_EACH_SUM(instructions) "dec %0\njnz 1b\nvzeroupper"      \
+                     : "+r"(steps)                                                                 \
+                     :                                                                             \
+                     : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7",       \
+                       "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+
+static void vnni_512(void)
+{
+    REPEAT("vpdpbusd %%zmm12, %%zmm13, %%zmm\\sum");
+}
+
+static void vnni_256(void)
+{
+    REPEAT("%{vex%} vpdpbusd %%ymm12, %%ymm13, %%ymm\\sum");
+}
+
+static void fma_512(void)
+{
+    REPEAT("vfmadd231ps %%zmm12, %%zmm13, %%zmm\\sum");
+}
+
+static void fma_256(void)
+{
+    REPEAT("vfmadd231ps %%ymm12, %%ymm13, %%ymm\\sum");
+}
+
+static void exact_avx2(void)
+{
+    REPEAT("vpmaddwd %%ymm12, %%ymm13, %%ymm14\n"
+           "vpaddd %%ymm14, %%ymm\\sum, %%ymm\\sum");
+}
+
+typedef struct loop {
+    const char *name;
+    bool is_supported;
+    void (*run)(void);
+    int products; /* that one step adds to one register of sums */
+} loop;
+
+typedef struct worker {
+    pthread_t thread;
+    const loop *loop;
+    double deadline;
+    long runs;
+} worker;
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static void *work(void *argument)
+{
+    worker *w = argument;
+    for (; now() < w->deadline; w->runs++)
+        w->loop->run();
+    return NULL;
+}
+
+static int measure(const loop *l, long threads)
+{
+    static worker workers[MAX_THREADS];
+    const double began = now();
+    for (long i = 0; i < threads; i++) {
+        workers[i] = (worker){.loop = l, .deadline = began + measuring_seconds};
+        const int failure = pthread_create(&workers[i].thread, NULL, work, &workers[i]);
+        if (failure) {
+            fprintf(stderr, "limits: cannot start a thread: %s\n", strerror(failure));
+            return EXIT_FAILURE;
+        }
+    }
+    double operations = 0;
+    for (long i = 0; i < threads; i++) {
+        pthread_join(workers[i].thread, NULL);
+        operations += 2.0 * (double)workers[i].runs * STEPS * SUMS * l->products;
+    }
+    printf("%.1f\n", operations / (now() - began) * 1e-9);
+    return EXIT_SUCCESS;
+}
+
+/* Not every compiler's __builtin_cpu_supports knows this one. */
+static bool has_avx_vnni(void)
+{
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
+}
+
+int main(int argc, char **argv)
+{
+    const long threads = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
+    if (threads < 1 || threads > MAX_THREADS) {
+        fprintf(stderr, "usage: limits vnni|fma|avx2 THREADS\n");
+        return EXIT_USAGE;
+    }
+    const loop widest_first[] = {
+        {"vnni", __builtin_cpu_supports("avx512vnni"), vnni_512, 64},
+        {"vnni", has_avx_vnni(), vnni_256, 32},
+        {"fma", __builtin_cpu_supports("avx512f"), fma_512, 16},
+        {"fma", __builtin_cpu_supports("fma"), fma_256, 8},
+        {"avx2", __builtin_cpu_supports("avx2"), exact_avx2, 16},
+    };
+    for (size_t i = 0; i < sizeof widest_first / sizeof *widest_first; i++)
+        if (widest_first[i].is_supported && strcmp(widest_first[i].name, argv[1]) == 0)
+            return measure(&widest_first[i], threads);
+    fprintf(stderr, "limits: no loop \"%s\" that this CPU can run\n", argv[1]);
+    return EXIT_FAILURE;
+}

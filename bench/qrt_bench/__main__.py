@@ -1,0 +1,116 @@
+"""The command line."""
+
+import argparse
+import dataclasses
+import importlib.metadata
+import json
+import os
+import subprocess
+import sys
+
+from qrt_bench import chart, machine, places, prepare, report
+from qrt_bench.contest import Contest
+from qrt_bench.results import Results
+from qrt_bench.rows import ROWS
+from qrt_bench.settings import ONNXRUNTIME, OPENVINO, QRT, Field
+
+TOOLS = {"qrt": QRT, "onnxruntime": ONNXRUNTIME, "openvino": OPENVINO}
+OUTPUT = places.BUILD / "bench"
+PAGE = places.ROOT / "docs" / "performance.md"
+TABLE_BEGINS = "<!-- bench/run begins -->\n"
+TABLE_ENDS = "<!-- bench/run ends -->"
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="bench/run",
+        description="Runs qrt, ONNX Runtime and OpenVINO side by side, each at its best settings. "
+        f"Writes results.json, results.md and results.svg to {OUTPUT}.",
+    )
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"by default all: {', '.join(ROWS)}")
+    add("--tools", nargs="+", choices=TOOLS, default=list(TOOLS), help="by default all")
+    add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="for every tool")
+    add("--rounds", type=positive, default=7, help="turns for each contestant (%(default)s)")
+    add("--update-docs", action="store_true", help="put the table and the chart into docs/")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.rows if name not in ROWS]:
+        parser.error(f"no row {unknown[0]!r}. The rows are: {', '.join(ROWS)}")
+    if arguments.update_docs and (arguments.rows or set(arguments.tools) != set(TOOLS)):
+        parser.error("--update-docs needs all the rows and all the tools")
+    return arguments
+
+
+def describe_machine(threads: int) -> str:
+    names = {"amx_int8": "AMX", "avx512_vnni": "AVX-512 VNNI", "avx_vnni": "AVX-VNNI"}
+    features = ", ".join(name for flag, name in names.items() if machine.has(flag)) or "no VNNI"
+    version = importlib.metadata.version
+    return (
+        f"{machine.processor()} with {features}; {threads} threads. ONNX Runtime "
+        f"{version('onnxruntime')}; OpenVINO {version('openvino')} with NNCF {version('nncf')}."
+    )
+
+
+def measure(names: list[str], contest: Contest) -> Results:
+    results = Results(describe_machine(contest.field.threads))
+    if not machine.has("avx512_vnni"):
+        results.notes.append("The goals for a CPU with AVX-512 VNNI are unmeasured here.")
+    for name in names:
+        row = ROWS[name]
+        if row.is_of_qrt_alone and QRT not in contest.field.tools:
+            continue
+        print(f"measuring {name}", file=sys.stderr)
+        prepare.download(row.model)
+        reported = len(results.comparisons)
+        row.measure(contest, results, row.model)
+        for comparison in results.comparisons[reported:]:
+            print(report.details(comparison), file=sys.stderr)
+    return results
+
+
+def save(results: Results) -> None:
+    tables = [report.summary(results), *map(report.details, results.comparisons)]
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    (OUTPUT / "results.json").write_text(json.dumps(dataclasses.asdict(results), indent=1) + "\n")
+    (OUTPUT / "results.md").write_text("\n".join(tables))
+    (OUTPUT / "results.svg").write_text(chart.svg(results))
+
+
+def page_around_table() -> tuple[str, str]:
+    before, begins, rest = PAGE.read_text(encoding="utf-8").partition(TABLE_BEGINS)
+    _, ends, after = rest.partition(TABLE_ENDS)
+    if not ends:
+        raise RuntimeError(f"{PAGE} lacks the lines {TABLE_BEGINS.strip()} and {TABLE_ENDS}")
+    return before + begins, ends + after
+
+
+def update_docs(results: Results) -> None:
+    before, after = page_around_table()
+    PAGE.write_text(f"{before}\n{report.summary(results)}\n{after}", encoding="utf-8")
+    PAGE.with_suffix(".svg").write_text(chart.svg(results))
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    field = Field(tuple(TOOLS[name] for name in arguments.tools), arguments.threads)
+    results = measure(arguments.rows or list(ROWS), Contest(field, arguments.rounds))
+    print(report.summary(results), end="")
+    save(results)
+    entries = [entry for comparison in results.comparisons for entry in comparison.entries]
+    if any(entry.tool == QRT and not entry.is_right for entry in entries):
+        raise RuntimeError("qrt gave wrong answers")
+    if arguments.update_docs:
+        update_docs(results)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"bench/run: {error}")

@@ -1,0 +1,31 @@
+"""One module for each runtime, with an `Engine` class. A process imports only one of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Feed = dict[str, NDArray[np.int64]]
+Output = NDArray[np.float32]
+
+# Runs the model and gives its first output, which is valid until the stream's next run.
+Stream = Callable[[Feed], Output]
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: Path
+    threads: int  # over all streams
+    streams: int = 1
+    shape: tuple[int, ...] | None = None  # of every input, if the runtime is to rely on it
+    float32: bool = False  # forbids BF16
+    cache: Path | None = None  # an existing folder where the runtime may keep what it compiled
+
+
+class Engine(Protocol):
+    def stream(self) -> Stream:
+        """Each stream may be used by a thread of its own."""
+        ...

@@ -1,0 +1,44 @@
+"""OpenVINO's CPU plugin."""
+
+import openvino
+
+from qrt_bench.engines import Feed, Options, Output, Stream
+
+
+class Engine:
+    def __init__(self, options: Options) -> None:
+        settings: dict[str, str | int] = {
+            "PERFORMANCE_HINT": "LATENCY" if options.streams == 1 else "THROUGHPUT",
+            "INFERENCE_NUM_THREADS": options.threads,
+            "NUM_STREAMS": str(options.streams),
+        }
+        if options.float32:
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
+        if options.cache:
+            settings["CACHE_DIR"] = str(options.cache)
+
+        core = openvino.Core()
+        converted = options.folder / "model.xml"
+        path = converted if converted.exists() else options.folder / "model.onnx"
+        if options.shape:
+            model = core.read_model(path)
+            model.reshape({port.any_name: list(options.shape) for port in model.inputs})
+            self._compiled = core.compile_model(model, "CPU", settings)
+        else:
+            # Given a path, it does not read a model that it has in its cache.
+            self._compiled = core.compile_model(path, "CPU", settings)
+        self._streams = options.streams
+
+    def stream(self) -> Stream:
+        request = self._compiled.create_infer_request()
+
+        def run(feed: Feed) -> Output:
+            if self._streams == 1:
+                request.infer(feed, share_inputs=True, share_outputs=True)
+            else:
+                request.start_async(feed, share_inputs=True)
+                request.wait()
+            output: Output = request.get_output_tensor(0).data
+            return output
+
+        return run

@@ -1,0 +1,72 @@
+"""qrt, through the C API of libqrt.so."""
+
+import ctypes
+from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+
+import numpy as np
+
+from qrt_bench import places
+from qrt_bench.engines import Feed, Options, Output, Stream
+
+QRT_I64 = 7
+ERROR_BYTES = 1024
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int),
+        ("rank", c_size_t),
+        ("shape", POINTER(c_int64)),
+        ("data", POINTER(c_float)),
+    )
+
+
+library = ctypes.CDLL(str(places.QRT_LIBRARY))
+library.qrt_request_set_input.argtypes = (
+    *(c_void_p, c_char_p, c_int),  # request, name, type
+    *(c_size_t, c_void_p, c_void_p, c_char_p),  # rank, shape, data, error
+)
+library.qrt_request_output.argtypes = (c_void_p, c_size_t)
+library.qrt_request_output.restype = POINTER(Tensor)
+
+
+def _check(status: int, error: ctypes.Array[ctypes.c_char]) -> None:
+    if status != 0:
+        raise RuntimeError(error.value.decode(errors="replace"))
+
+
+class Engine:
+    """The session and its requests last as long as the process."""
+
+    def __init__(self, options: Options) -> None:
+        settings = {
+            "device": "CPU",
+            "threads": options.threads,
+            "streams": options.streams,
+            "hint": "latency" if options.streams == 1 else "throughput",
+        }
+        words = [str(word).encode() for pair in settings.items() for word in pair]
+        pairs = (c_char_p * (len(words) + 1))(*words, None)
+        path = bytes(options.folder / "model.onnx")
+        error = ctypes.create_string_buffer(ERROR_BYTES)
+        self._session = c_void_p()
+        _check(library.qrt_session_open(path, pairs, byref(self._session), error), error)
+
+    def stream(self) -> Stream:
+        error = ctypes.create_string_buffer(ERROR_BYTES)
+        request = c_void_p()
+        _check(library.qrt_request_create(self._session, byref(request), error), error)
+
+        def run(feed: Feed) -> Output:
+            for name, array in feed.items():
+                view = array.ctypes
+                status = library.qrt_request_set_input(
+                    request, name.encode(), QRT_I64, array.ndim, view.shape, view.data, error
+                )
+                _check(status, error)
+            _check(library.qrt_request_run(request, error), error)
+            output = library.qrt_request_output(request, 0).contents
+            return np.ctypeslib.as_array(output.data, output.shape[: output.rank])
+
+        return run

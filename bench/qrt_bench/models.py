@@ -1,0 +1,47 @@
+"""The models that are measured."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from qrt_bench import places
+
+IDS_AND_MASK = ("input_ids", "attention_mask")
+IDS_MASK_AND_TYPES = (*IDS_AND_MASK, "token_type_ids")
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    download: str  # its name for scripts/download-model
+    inputs: tuple[str, ...]
+    is_classifier: bool  # otherwise a bare encoder, which outputs every row
+    layers: int
+    width: int
+    inner_width: int
+    heads: int = 12
+
+    @property
+    def checkpoint(self) -> Path:
+        return places.MODELS / self.download
+
+    def folder(self, form: str) -> Path:
+        return places.MODELS / "bench" / self.name / form
+
+    def needed_operations(self, tokens: int) -> int:
+        """Multiplications and additions in the linear layers, for one sequence.
+
+        Only what the output depends on counts: a classifier's last layer needs keys and values
+        for every row, and the rest for the first row alone. Attention is left out too, so a
+        share of a limit that comes from this count errs on the low side.
+        """
+        keys_and_values = 2 * self.width * self.width
+        the_rest = 2 * self.width * self.width + 2 * self.width * self.inner_width
+        rows = self.layers * tokens
+        dead_rows = tokens - 1 if self.is_classifier else 0
+        return 2 * (rows * keys_and_values + (rows - dead_rows) * the_rest)
+
+
+BERT = Model("bert-classifier", "bert-base-uncased", IDS_MASK_AND_TYPES, True, 12, 768, 3072)
+BERT_ENCODER = Model("bert-encoder", "bert-base-uncased", IDS_MASK_AND_TYPES, False, 12, 768, 3072)
+DISTILBERT = Model("distilbert", "distilbert-sst2", IDS_AND_MASK, True, 6, 768, 3072)
+MINILM = Model("minilm", "minilm", IDS_MASK_AND_TYPES, False, 6, 384, 1536)

@@ -1,0 +1,15 @@
+"""Where things are. `bench/run` sets these variables, from the user's or to their defaults."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["QRT_BUILD_DIR"])
+MODELS = Path(os.environ["QRT_MODELS_DIR"])
+SHARED = Path(os.environ["QRT_SHARED_DIR"])
+
+QRT_PROGRAM = BUILD / "bin" / "qrt"
+QRT_LIBRARY = BUILD / "lib" / "libqrt.so"
+LIMITS_PROGRAM = BUILD / "bench" / "limits"
+SENTENCES = ROOT / "examples" / "sentences.txt"
+MRPC = SHARED / "data" / "mrpc" / "dev.tsv"

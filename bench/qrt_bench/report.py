@@ -1,0 +1,70 @@
+"""The results as Markdown tables, padded so that they also read well in a terminal."""
+
+from tabulate import tabulate
+
+from qrt_bench.results import Comparison, Entry, Figure, Results, best
+from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    return tabulate(rows, header, tablefmt="github", disable_numparse=True) if rows else ""
+
+
+def _amount(value: float, unit: str) -> str:
+    number = f"{value:#.3g}" if 0.1 <= value < 99.95 else f"{value:,.0f}"
+    return f"{number}{unit}" if unit == "%" else f"{number} {unit}"
+
+
+def _verdict(goal: str, is_met: bool) -> str:
+    return f"{goal}: {'met' if is_met else '**missed**'}"
+
+
+def _tool_cell(comparison: Comparison, tool: str) -> str:
+    if entry := best(comparison.entries, tool):
+        return _amount(entry.median, comparison.unit)
+    return "wrong answers" if any(entry.tool == tool for entry in comparison.entries) else ""
+
+
+def _comparison_row(comparison: Comparison, tools: list[str]) -> list[str]:
+    ratio, goal = comparison.ratio, comparison.goal
+    return [
+        comparison.title,
+        *(_tool_cell(comparison, tool) for tool in tools),
+        f"{ratio:.2f}x" if ratio else "",
+        _verdict(f"{goal:g}x", ratio >= goal) if ratio and goal else "",
+    ]
+
+
+def _figure_row(figure: Figure) -> list[str]:
+    verdict = ""
+    if figure.at_least is not None:
+        verdict = _verdict(f"at least {figure.at_least:g}", figure.value >= figure.at_least)
+    if figure.at_most is not None:
+        verdict = _verdict(f"at most {figure.at_most:g}", figure.value <= figure.at_most)
+    return [figure.title, _amount(figure.value, figure.unit), verdict]
+
+
+def summary(results: Results) -> str:
+    seen = {entry.tool for comparison in results.comparisons for entry in comparison.entries}
+    tools = [tool for tool in (QRT, *PEERS, OPENVINO_WITHOUT_AMX) if tool in seen]
+    parts = [
+        results.machine,
+        _table(
+            ["INT8 unless stated", *tools, "Better peer / qrt", "Goal"],
+            [_comparison_row(comparison, tools) for comparison in results.comparisons],
+        ),
+        _table(["qrt alone", "Measured", "Goal"], [_figure_row(f) for f in results.figures]),
+        *results.notes,
+    ]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _entry_row(entry: Entry, unit: str) -> list[str]:
+    error = f"{entry.error:.2g}" + ("" if entry.is_right else ", too large to count")
+    return [entry.tool, entry.setting, _amount(entry.median, unit), error]
+
+
+def details(comparison: Comparison) -> str:
+    """Every setting that was tried."""
+    rows = [_entry_row(entry, comparison.unit) for entry in comparison.entries]
+    return _table([comparison.title, "Setting", "Median", "Relative error"], rows) + "\n"

@@ -1,0 +1,61 @@
+# What the scripts share. Sourced, not run.
+# shellcheck shell=bash
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$(realpath -m "${QRT_BUILD_DIR:-$root/build}")
+models=$(realpath -m "${QRT_MODELS_DIR:-$root/models}")
+shared=$(realpath -m "${QRT_SHARED_DIR:-$root/../shared}")
+export QRT_BUILD_DIR=$build QRT_MODELS_DIR=$models QRT_SHARED_DIR=$shared
+
+# Outside the checkout, so that a fresh clone finds what an earlier one downloaded.
+development_cache=${XDG_CACHE_HOME:-$HOME/.cache}/qrt-development
+
+say() {
+    printf '\n== %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+usage() {
+    printf 'usage: %s %s\n' "$0" "$*" >&2
+    exit 2
+}
+
+# configure FOLDER [CMAKE_OPTION...]
+configure() {
+    local folder=$1 generator=()
+    shift
+    say "Building in $folder"
+    # A folder that is already configured must keep its generator.
+    [[ -f $folder/CMakeCache.txt ]] || generator=(-G Ninja)
+    cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
+}
+
+# compile FOLDER [CMAKE_OPTION...]
+compile() {
+    configure "$@"
+    cmake --build "$1" --parallel "$(nproc)" >&2
+}
+
+# python_environment FOLDER REQUIREMENTS: makes FOLDER a virtual environment with those packages,
+# unless it already is one.
+python_environment() {
+    local folder=$1 requirements=$2
+    cmp -s "$requirements" "$folder/requirements.txt" && return
+    "$root/scripts/setup" python
+    say "Installing Python packages into $folder"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --requirement "$requirements" >&2
+    cp "$requirements" "$folder/requirements.txt"
+}
+
+# Exports QRT_PYTHON: the user's, or else an interpreter that has requirements-dev.txt.
+use_development_python() {
+    if [[ -z ${QRT_PYTHON:-} ]]; then
+        python_environment "$development_cache/python" "$root/requirements-dev.txt"
+        export QRT_PYTHON=$development_cache/python/bin/python
+    fi
+}

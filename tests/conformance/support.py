@@ -1,0 +1,69 @@
+"""Finds the inputs of the conformance tests, and drives the qrt program."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("QRT_BUILD_DIR", ROOT / "build"))
+MODELS = Path(os.environ.get("QRT_MODELS_DIR", ROOT / "models"))
+SHARED = Path(os.environ.get("QRT_SHARED_DIR", ROOT.parent / "shared"))
+QRT = BUILD / "bin" / "qrt"
+
+
+def _required(path):
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    return path
+
+
+def model_path(relative):
+    return _required(MODELS / relative)
+
+
+def shared_path(relative):
+    return _required(SHARED / relative)
+
+
+def qrt(*arguments):
+    """Runs a command that must succeed, and gives its JSON report."""
+    command = [QRT, *map(str, arguments), "--json"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout)
+
+
+def run_tensors(model, feed):
+    """The model's outputs on the CPU, by name."""
+    with tempfile.TemporaryDirectory() as folder:
+        inputs, outputs = Path(folder, "in.npz"), Path(folder, "out.npz")
+        np.savez(inputs, **feed)
+        qrt("run", model, "-d", "CPU", "-i", inputs, "-o", outputs)
+        with np.load(outputs) as arrays:
+            return dict(arrays)
+
+
+def sst2_dev():
+    """The sentences and their labels."""
+    lines = shared_path("data/sst2/dev.tsv").read_text(encoding="utf-8").splitlines()[1:]
+    rows = [line.split("\t") for line in lines]
+    return [sentence for sentence, _ in rows], [int(label) for _, label in rows]
+
+
+def encode(model, texts, with_types=False):
+    """One right-padded batch, from Hugging Face's tokenizer, for an uncased model."""
+    tokenizer = pytest.importorskip("tokenizers").BertWordPieceTokenizer(str(model / "vocab.txt"))
+    tokenizer.enable_padding()
+    batch = tokenizer.encode_batch(texts)
+    feed = {
+        "input_ids": [encoding.ids for encoding in batch],
+        "attention_mask": [encoding.attention_mask for encoding in batch],
+    }
+    if with_types:
+        feed["token_type_ids"] = [encoding.type_ids for encoding in batch]
+    return {name: np.array(rows, dtype=np.int64) for name, rows in feed.items()}

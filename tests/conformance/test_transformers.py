@@ -1,0 +1,97 @@
+"""Checkpoints give the same outputs as in transformers."""
+
+import numpy as np
+import pytest
+
+from support import encode, model_path, run_tensors, sst2_dev
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+VOCABULARY = 97
+# Weights as small as the default leave attention uniform and every activation near zero.
+COMMON = {"vocab_size": VOCABULARY, "max_position_embeddings": 32, "initializer_range": 0.2}
+SIZES = {
+    "bert": {
+        "hidden_size": 48,
+        "intermediate_size": 80,
+        "num_attention_heads": 3,
+        "num_hidden_layers": 2,
+    },
+    "distilbert": {"dim": 48, "hidden_dim": 80, "n_heads": 3, "n_layers": 2},
+}
+HEADS = {
+    "encoder": ("AutoModel", {}),
+    "classes": ("AutoModelForSequenceClassification", {"num_labels": 3}),
+    "regression": ("AutoModelForSequenceClassification", {"num_labels": 1}),
+    "multi-label": (
+        "AutoModelForSequenceClassification",
+        {"num_labels": 5, "problem_type": "multi_label_classification"},
+    ),
+    "answers": ("AutoModelForQuestionAnswering", {}),
+}
+
+
+def tiny_network(family, head, **settings):
+    loader, head_settings = HEADS[head]
+    config = transformers.AutoConfig.for_model(
+        family, **COMMON, **SIZES[family], **head_settings, **settings
+    )
+    torch.manual_seed(0)
+    network = getattr(transformers, loader).from_config(config).eval()
+    for parameter in network.parameters():  # or every bias is 0 and every norm's scale is 1
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    return network
+
+
+def random_feed(family):
+    """Four sequences: whole, padded on the right, padded on the left, and with holes."""
+    generator = np.random.default_rng(0)
+    mask = np.ones((4, 11), dtype=np.int64)
+    mask[1, 6:] = mask[2, :4] = mask[3, 2::3] = 0
+    feed = {"input_ids": generator.integers(VOCABULARY, size=mask.shape), "attention_mask": mask}
+    if family == "bert":
+        feed["token_type_ids"] = generator.integers(2, size=mask.shape)
+    return feed
+
+
+def assert_same_outputs(folder, network, feed, tolerance=1e-4):
+    with torch.no_grad():
+        expected = network(**{name: torch.from_numpy(array) for name, array in feed.items()})
+    outputs = run_tensors(folder, feed)
+    assert list(outputs) == list(expected)
+    for name, output in outputs.items():
+        np.testing.assert_allclose(output, expected[name], atol=tolerance, rtol=0, err_msg=name)
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("family", SIZES)
+def test_each_head_matches(family, head, tmp_path):
+    network = tiny_network(family, head)
+    network.save_pretrained(tmp_path)
+    assert_same_outputs(tmp_path, network, random_feed(family))
+
+
+@pytest.mark.parametrize("activation", ["gelu_new", "relu"])
+def test_other_activations_match(activation, tmp_path):
+    network = tiny_network("bert", "classes", hidden_act=activation)
+    network.save_pretrained(tmp_path)
+    assert_same_outputs(tmp_path, network, random_feed("bert"))
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+def test_half_precision_shards_match(precision, tmp_path):
+    network = tiny_network("bert", "classes").to(getattr(torch, precision))
+    network.save_pretrained(tmp_path, max_shard_size="20KB")
+    assert (tmp_path / "model.safetensors.index.json").exists()
+    assert_same_outputs(tmp_path, network.float(), random_feed("bert"))
+
+
+def test_distilbert_logits_match_on_all_of_sst2_dev():
+    folder = model_path("distilbert-sst2")
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    sentences = sorted(sst2_dev()[0], key=len)
+    batch = 109
+    for first in range(0, len(sentences), batch):
+        feed = encode(folder, sentences[first : first + batch])
+        assert_same_outputs(folder, network, feed, tolerance=1e-3)
