@@ -1,0 +1,161 @@
+/* The walk over the graph, and ONNX's own ops whose form in opset 17 is not their newest. */
+#include "core/formats/onnx/decompose.h"
+
+builder *builder_for(decomposer *d, const char *role)
+{
+    d->builder.name = arena_printf(d->builder.graph->arena, "%s/%s", d->node->name, role);
+    return &d->builder;
+}
+
+value *cannot_write(decomposer *d, const char *what)
+{
+    builder *b = &d->builder;
+    if (b->status == QRT_OK)
+        b->status =
+            FAIL(b->error, QRT_UNSUPPORTED, "%s \"%s\": %s cannot be written as ONNX opset %d",
+                 op_row_of(d->node->op)->name, d->node->name, what, WRITTEN_OPSET);
+    return NULL;
+}
+
+static void remove_attribute(node *n, const char *name)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < n->attributes.count; i++)
+        if (strcmp(n->attributes.items[i].name, name) != 0)
+            n->attributes.items[kept++] = n->attributes.items[i];
+    n->attributes.count = kept;
+}
+
+static value *decompose_gelu(decomposer *d, const node *n)
+{
+    bool approximate = strcmp(node_text(n, "approximate", "none"), "tanh") == 0;
+    return decompose_activation(d, approximate ? "gelu_tanh" : "gelu", n->inputs[0]);
+}
+
+/* Only ReduceSum has its axes as an input in opset 17. */
+static value *downgrade_reduction(decomposer *d, node *n)
+{
+    value *x = n->inputs[0];
+    const value *axes = node_input(n, 1);
+    int64_t count = axes ? value_fixed_count(axes) : 0;
+    if (count == 0 && node_int(n, "noop_with_empty_axes", 0))
+        return BUILD(builder_for(d, "noop"), n->op == OP_REDUCE_L2 ? OP_ABS : OP_IDENTITY, x);
+    if (x->type == QRT_BOOL)
+        return cannot_write(d, "a reduction of bools");
+    if (count != 0 && !axes->data)
+        return cannot_write(d, "a reduction over axes that are not constant");
+    graph *g = d->builder.graph;
+    remove_attribute(n, "noop_with_empty_axes");
+    if (count > 0) {
+        int64_t *numbers = ARENA_NEW(g->arena, int64_t, count);
+        for (int64_t i = 0; i < count; i++)
+            numbers[i] = element_integer(axes->data, axes->type, i);
+        node_set_attribute(g, n, ATTR_INTS("axes", numbers, (size_t)count));
+    }
+    if (axes)
+        node_set_input(n, 1, NULL);
+    return NULL;
+}
+
+/* Without sizes, a Split of opset 17 makes equal parts only. */
+static void downgrade_split(decomposer *d, node *n)
+{
+    remove_attribute(n, "num_outputs");
+    if (node_input(n, 1))
+        return;
+    graph *g = d->builder.graph;
+    int64_t axis = node_int(n, "axis", 0);
+    int at = (int)(axis < 0 ? axis + n->inputs[0]->rank : axis);
+    if (n->outputs[0]->shape[at] == n->outputs[n->output_count - 1]->shape[at])
+        return;
+    const dim **sizes = ARENA_NEW(g->arena, const dim *, n->output_count);
+    for (int i = 0; i < n->output_count; i++)
+        sizes[i] = n->outputs[i]->shape[at];
+    value *parts = build_dims(builder_for(d, "sizes"), sizes, n->output_count);
+    d->builder.name = n->name;
+    const node *sized = build_node(&d->builder, OP_SPLIT, ATTRS(ATTR_INT("axis", axis)),
+                                   VALUES(n->inputs[0], parts), NULL, n->output_count);
+    for (int i = 0; sized && i < n->output_count; i++)
+        graph_replace(g, n->outputs[i], sized->outputs[i]);
+}
+
+static value *downgrade_quantization(decomposer *d, node *n)
+{
+    enum { X, SCALE, ZERO_POINT };
+    bool quantizes = n->op == OP_QUANTIZE;
+    value *x = n->inputs[X];
+    value *scale = n->inputs[SCALE];
+    qrt_type real = quantizes ? x->type : n->outputs[0]->type;
+    qrt_type integer = quantizes ? n->outputs[0]->type : x->type;
+    bool bytes_or_sums =
+        integer == QRT_U8 || integer == QRT_I8 || (!quantizes && integer == QRT_I32);
+    if (real != QRT_F32 || scale->type != QRT_F32 || !bytes_or_sums)
+        return cannot_write(d, "quantization between these types");
+    if (node_int(n, "block_size", 0) != 0)
+        return cannot_write(d, "quantization in blocks");
+    if (node_int(n, "precision", 0) != 0 && node_int(n, "precision", 0) != QRT_F32)
+        return cannot_write(d, "the attribute \"precision\"");
+    remove_attribute(n, "block_size");
+    remove_attribute(n, "precision");
+    remove_attribute(n, "output_dtype");
+    remove_attribute(n, "saturate");
+    if (!quantizes || integer == QRT_U8 || node_input(n, ZERO_POINT))
+        return NULL;
+    /* Only a zero point can now say that the result is signed. */
+    builder *b = builder_for(d, "signed");
+    value *zeros = BUILD(b, OP_EXPAND, graph_scalar(b->graph, integer, 0),
+                         build_dims(b, scale->shape, scale->rank));
+    return BUILD_WITH(b, OP_QUANTIZE, ATTRS(ATTR_INT("axis", node_int(n, "axis", 1))), x, scale,
+                      zeros);
+}
+
+/* Returns the value that takes the place of the node's one output, or NULL. */
+static value *decompose_node(decomposer *d, node *n)
+{
+    switch (n->op) {
+    case OP_LINEAR:
+        return decompose_linear(d);
+    case OP_EMBEDDING:
+        return decompose_embedding(d);
+    case OP_ATTENTION:
+        return decompose_attention(d);
+    case OP_GATHER_ROWS:
+    case OP_PACK:
+        return cannot_write(d, "a graph that has been prepared for running");
+    case OP_GELU:
+        return decompose_gelu(d, n);
+    case OP_REDUCE_MEAN:
+    case OP_REDUCE_MAX:
+    case OP_REDUCE_MIN:
+    case OP_REDUCE_PROD:
+    case OP_REDUCE_L2:
+        return downgrade_reduction(d, n);
+    case OP_QUANTIZE:
+    case OP_DEQUANTIZE:
+        return downgrade_quantization(d, n);
+    case OP_SPLIT:
+        downgrade_split(d, n);
+        return NULL;
+    case OP_RANGE:
+        remove_attribute(n, "stash_type");
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+qrt_status decompose(graph *g, qrt_error *error)
+{
+    graph_sweep(g);
+    decomposer d = {.builder = {.graph = g, .error = error}};
+    FOR_EACH_NODE (n, g) {
+        d.node = n;
+        d.builder.before = n;
+        value *result = decompose_node(&d, n);
+        TRY(d.builder.status);
+        if (result)
+            graph_replace(g, n->outputs[0], result);
+    }
+    graph_sweep(g);
+    return decompose_dims(g, error);
+}

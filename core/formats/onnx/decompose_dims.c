@@ -1,0 +1,136 @@
+/* Dims nodes as arithmetic on the inputs' shapes. Each extent that is wanted becomes an int64 [1]
+ * at the start of the graph, once. Operands have lower ids than what is made from them, so two
+ * sweeps over the ids do the work of a recursion. */
+#include "core/formats/onnx/decompose.h"
+
+typedef struct extents {
+    builder builder;
+    size_t count; /* of the dims that there were at the start */
+    bool *wanted;
+    value **made;
+} extents;
+
+static const dim *const *dims_of(const node *n, size_t *count)
+{
+    const attribute *values = node_attribute(n, "values", ATTRIBUTE_DIMS);
+    *count = values->count;
+    return values->data;
+}
+
+static void mark_wanted(extents *e)
+{
+    const graph *g = e->builder.graph;
+    FOR_EACH_NODE (n, g) {
+        size_t count = 0;
+        const dim *const *dims = n->op == OP_DIMS ? dims_of(n, &count) : NULL;
+        for (size_t i = 0; i < count; i++)
+            e->wanted[dims[i]->id] = true;
+    }
+    for (size_t id = e->count; id-- > 0;) {
+        const dim *d = g->dims->all.items[id];
+        if (!e->wanted[id] || d->kind == DIM_CONSTANT || d->kind == DIM_SYMBOL)
+            continue;
+        e->wanted[d->left->id] = true;
+        e->wanted[d->right->id] = true;
+    }
+}
+
+static value *number(builder *b, int64_t n)
+{
+    return graph_int64s(b->graph, &n, 1);
+}
+
+static void read_symbols_from_inputs(extents *e)
+{
+    builder *b = &e->builder;
+    for (size_t i = 0; i < b->graph->inputs.count; i++) {
+        value *input = b->graph->inputs.items[i];
+        value *shape = NULL;
+        for (int axis = 0; axis < input->rank; axis++) {
+            const dim *d = input->shape[axis];
+            if (d->kind == DIM_CONSTANT || !e->wanted[d->id] || e->made[d->id])
+                continue;
+            shape = shape ? shape : BUILD(b, OP_SHAPE, input);
+            e->made[d->id] = BUILD(b, OP_GATHER, shape, number(b, axis));
+        }
+    }
+}
+
+/* ONNX's Div rounds toward zero and fails on a divisor of zero; a quotient of dims does neither. */
+static value *floor_quotient(builder *b, const dim *d, value *left, value *right)
+{
+    int64_t least_left = 0;
+    int64_t least_right = 0;
+    int64_t greatest = 0;
+    dim_range(d->left, &least_left, &greatest);
+    dim_range(d->right, &least_right, &greatest);
+    value *zero = number(b, 0);
+    value *by_zero = least_right > 0 ? NULL : BUILD(b, OP_EQUAL, right, zero);
+    value *divisor = by_zero ? BUILD(b, OP_WHERE, by_zero, number(b, 1), right) : right;
+    value *quotient = BUILD(b, OP_DIV, left, divisor);
+    if (least_left < 0 || least_right < 0) {
+        value *remainder = BUILD(b, OP_SUB, left, BUILD(b, OP_MUL, quotient, divisor));
+        value *rounded_up = BUILD(b, OP_LESS, BUILD(b, OP_MUL, remainder, divisor), zero);
+        value *excess = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), rounded_up);
+        quotient = BUILD(b, OP_SUB, quotient, excess);
+    }
+    return by_zero ? BUILD(b, OP_WHERE, by_zero, zero, quotient) : quotient;
+}
+
+static qrt_status make_extent(extents *e, const dim *d)
+{
+    static const op_id ops[] = {
+        [DIM_SUM] = OP_ADD, [DIM_PRODUCT] = OP_MUL, [DIM_MIN] = OP_MIN, [DIM_MAX] = OP_MAX};
+    builder *b = &e->builder;
+    value **made = e->made;
+    if (d->kind == DIM_SYMBOL)
+        return FAIL(b->error, QRT_UNSUPPORTED,
+                    "the extent \"%s\" cannot be written, since no input has it", d->name);
+    if (d->kind == DIM_CONSTANT)
+        made[d->id] = number(b, d->value);
+    else if (d->kind == DIM_QUOTIENT)
+        made[d->id] = floor_quotient(b, d, made[d->left->id], made[d->right->id]);
+    else
+        made[d->id] = BUILD(b, ops[d->kind], made[d->left->id], made[d->right->id]);
+    return b->status;
+}
+
+static value *assemble(const extents *e, builder *b, const node *n)
+{
+    size_t count = 0;
+    const dim *const *dims = dims_of(n, &count);
+    value **parts = ARENA_NEW(b->graph->arena, value *, count);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = e->made[dims[i]->id];
+    value *v =
+        count == 1 ? parts[0] : build(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), parts, (int)count);
+    const value *wanted = n->outputs[0];
+    v = wanted->rank == 0 ? BUILD(b, OP_SQUEEZE, v, number(b, 0))
+                          : build_reshape(b, v, wanted->shape, wanted->rank);
+    if (wanted->type == QRT_I64)
+        return v;
+    return BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", wanted->type)), v);
+}
+
+qrt_status decompose_dims(graph *g, qrt_error *error)
+{
+    extents e = {.builder = {.graph = g, .before = g->first, .name = "extent", .error = error},
+                 .count = g->dims->all.count};
+    e.wanted = ARENA_NEW(g->arena, bool, e.count);
+    e.made = ARENA_NEW(g->arena, value *, e.count);
+    mark_wanted(&e);
+    read_symbols_from_inputs(&e);
+    for (size_t id = 0; id < e.count; id++)
+        if (e.wanted[id] && !e.made[id])
+            TRY(make_extent(&e, g->dims->all.items[id]));
+
+    builder *b = &e.builder;
+    FOR_EACH_NODE (n, g) {
+        if (n->op != OP_DIMS)
+            continue;
+        b->before = n;
+        graph_replace(g, n->outputs[0], assemble(&e, b, n));
+    }
+    graph_sweep(g);
+    return b->status;
+}

@@ -1,0 +1,250 @@
+/* Linear, Embedding and Attention, with their annotations, in ONNX's ops. */
+#include "core/formats/onnx/decompose.h"
+
+#include <math.h>
+
+#define GELU_CUBIC 0.044715
+
+/* What was made from `source` under `quant`, so that the next node can read it too. */
+typedef struct shared_key {
+    const value *source;
+    const qrt_quant *quant;
+} shared_key;
+
+static value *recall(const decomposer *d, shared_key key)
+{
+    return map_get(&d->shared, &key, sizeof key);
+}
+
+static value *remember(decomposer *d, shared_key key, value *made)
+{
+    arena *a = d->builder.graph->arena;
+    map_put(a, &d->shared, arena_copy(a, &key, sizeof key), sizeof key, made);
+    return made;
+}
+
+/* ---- Activations ---- */
+
+static value *gelu_gate(builder *b, value *x, bool approximate)
+{
+    graph *g = b->graph;
+    if (!approximate)
+        return BUILD(b, OP_ERF, BUILD(b, OP_DIV, x, graph_scalar(g, x->type, M_SQRT2)));
+    value *cube = BUILD(b, OP_POW, x, graph_scalar(g, x->type, 3));
+    value *sum = BUILD(b, OP_ADD, x, BUILD(b, OP_MUL, cube, graph_scalar(g, x->type, GELU_CUBIC)));
+    return BUILD(b, OP_TANH, BUILD(b, OP_MUL, sum, graph_scalar(g, x->type, sqrt(M_2_PI))));
+}
+
+value *decompose_activation(decomposer *d, const char *name, value *x)
+{
+    builder *b = builder_for(d, name);
+    if (strcmp(name, "none") == 0)
+        return x;
+    if (strcmp(name, "relu") == 0)
+        return BUILD(b, OP_RELU, x);
+    if (strcmp(name, "tanh") == 0)
+        return BUILD(b, OP_TANH, x);
+    if (strcmp(name, "silu") == 0)
+        return BUILD(b, OP_MUL, x, BUILD(b, OP_SIGMOID, x));
+    bool approximate = strcmp(name, "gelu_tanh") == 0;
+    if (!approximate && strcmp(name, "gelu") != 0) {
+        cannot_write(d, "its activation");
+        return x;
+    }
+    value *gate = gelu_gate(b, x, approximate);
+    gate = BUILD(b, OP_ADD, gate, graph_scalar(b->graph, x->type, 1));
+    value *doubled = BUILD(b, OP_MUL, x, gate);
+    return BUILD(b, OP_MUL, doubled, graph_scalar(b->graph, x->type, 0.5));
+}
+
+/* ---- Annotations as constants ---- */
+
+typedef struct quant_constants {
+    value *scales, *zero_points;
+} quant_constants;
+
+static value *named_constant(decomposer *d, const char *role, tensor content)
+{
+    return graph_constant(d->builder.graph, builder_for(d, role)->name, &content);
+}
+
+/* Scalars for a whole tensor, else vectors as long as the annotation's axis of `v`. */
+static quant_constants make_constants(decomposer *d, const value *v, const qrt_quant *quant)
+{
+    tensor scales = {.type = QRT_F32, .data = (void *)quant->scales};
+    if (quant->granularity == QRT_PER_CHANNEL) {
+        scales.rank = 1;
+        scales.shape[0] = dim_fixed(v->shape[quant->axis]);
+    }
+    int64_t count = tensor_count(&scales);
+    tensor zeros = scales;
+    zeros.type = quant->type;
+    zeros.data = arena_alloc(d->builder.graph->arena, count, type_bytes(quant->type));
+    for (int64_t i = 0; quant->zero_points && i < count; i++)
+        element_set_integer(zeros.data, zeros.type, i, quant->zero_points[i]);
+    quant_constants made;
+    made.scales = named_constant(d, v->data ? "weight_scale" : "input_scale", scales);
+    made.zero_points = named_constant(d, v->data ? "weight_zero_point" : "input_zero_point", zeros);
+    return made;
+}
+
+/* ---- Linear ---- */
+
+static value *quantize_input(decomposer *d, value *x, const qrt_quant *quant, quant_constants with)
+{
+    if (quant->pre_scale) {
+        int64_t channels = dim_fixed(x->shape[x->rank - 1]);
+        tensor factors = {QRT_F32, 1, {channels}, (void *)quant->pre_scale};
+        value *pre_scale = named_constant(d, "pre_scale", factors);
+        x = BUILD(builder_for(d, "smooth"), OP_MUL, x, pre_scale);
+    }
+    return BUILD(builder_for(d, "quantize"), OP_QUANTIZE, x, with.scales, with.zero_points);
+}
+
+/* ONNX Runtime makes an INT8 product only of a MatMul with DequantizeLinear nodes of its own. */
+static value *linear_input(decomposer *d, value *x, const qrt_quant *quant)
+{
+    if (!quant)
+        return x;
+    if (quant->granularity != QRT_PER_TENSOR)
+        return cannot_write(d, "an input with more than one scale");
+    quant_constants with = make_constants(d, x, quant);
+    shared_key key = {x, quant};
+    value *quantized = recall(d, key);
+    if (!quantized)
+        quantized = remember(d, key, quantize_input(d, x, quant, with));
+    return BUILD(builder_for(d, "dequantize"), OP_DEQUANTIZE, quantized, with.scales,
+                 with.zero_points);
+}
+
+/* The writer stores the Transpose of a constant as a constant. */
+static value *linear_weight(decomposer *d, value *stored, const qrt_quant *quant, bool transposed)
+{
+    value *weight = stored;
+    if (transposed)
+        weight = build_transpose(builder_for(d, "weight"), stored, (int64_t[]){1, 0});
+    if (!quant)
+        return weight;
+    if (quant->granularity == QRT_PER_ROW)
+        return cannot_write(d, "a weight with scales computed at run time");
+    quant_constants with = make_constants(d, stored, quant);
+    const attribute *axis = ATTRS(ATTR_INT("axis", transposed ? 1 - quant->axis : quant->axis));
+    return BUILD_WITH(builder_for(d, "dequantize_weight"), OP_DEQUANTIZE,
+                      quant->granularity == QRT_PER_CHANNEL ? axis : NULL, weight, with.scales,
+                      with.zero_points);
+}
+
+value *decompose_linear(decomposer *d)
+{
+    const node *n = d->node;
+    value *x = linear_input(d, n->inputs[LINEAR_X], n->input_quant[LINEAR_X]);
+    value *weight = linear_weight(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT],
+                                  node_int(n, "transposed", 0) != 0);
+    d->builder.name = n->name;
+    value *y = BUILD(&d->builder, OP_MATMUL, x, weight);
+    if (n->inputs[LINEAR_BIAS])
+        y = BUILD(builder_for(d, "add_bias"), OP_ADD, y, n->inputs[LINEAR_BIAS]);
+    y = decompose_activation(d, node_text(n, "activation", "none"), y);
+    if (n->inputs[LINEAR_RESIDUAL])
+        y = BUILD(builder_for(d, "add_residual"), OP_ADD, y, n->inputs[LINEAR_RESIDUAL]);
+    return y;
+}
+
+/* ---- Embedding ---- */
+
+static bool has_plain_row_scales(const qrt_quant *quant, int64_t rows)
+{
+    if (quant->granularity != QRT_PER_CHANNEL || quant->axis != 0)
+        return false;
+    for (int64_t i = 0; quant->zero_points && i < rows; i++)
+        if (quant->zero_points[i] != 0)
+            return false;
+    return true;
+}
+
+/* Rows are gathered first, so that no runtime turns the whole table into floats. */
+static value *look_up_rows(decomposer *d, value *table, value *ids, const qrt_quant *quant)
+{
+    value *rows = BUILD(builder_for(d, "rows"), OP_GATHER, table, ids);
+    if (!quant)
+        return rows;
+    int64_t row_count = dim_fixed(table->shape[0]);
+    if (!has_plain_row_scales(quant, row_count))
+        return cannot_write(d, "a table with anything but one scale for each row");
+    tensor column = {QRT_F32, 2, {row_count, 1}, (void *)quant->scales};
+    value *all_scales = named_constant(d, "table_scale", column);
+    value *scales = BUILD(builder_for(d, "row_scales"), OP_GATHER, all_scales, ids);
+    builder *b = builder_for(d, "dequantize");
+    return BUILD(b, OP_MUL, BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), rows), scales);
+}
+
+value *decompose_embedding(decomposer *d)
+{
+    const node *n = d->node;
+    value *sum = NULL;
+    for (int i = 0; i + 1 < n->input_count; i += 2) {
+        value *rows = look_up_rows(d, n->inputs[i], n->inputs[i + 1], n->input_quant[i]);
+        sum = sum ? BUILD(builder_for(d, "sum"), OP_ADD, sum, rows) : rows;
+    }
+    return sum;
+}
+
+/* ---- Attention ---- */
+
+static const int64_t swap_heads_and_rows[] = {0, 2, 1, 3};
+static const int64_t keys_as_columns[] = {0, 2, 3, 1};
+
+/* The first two extents are kept. */
+static value *reshape_last(builder *b, value *x, const dim *const *extents, int count)
+{
+    const dim *keep = dim_constant(b->graph->dims, 0);
+    const dim *target[QRT_MAX_RANK] = {keep, keep};
+    for (int i = 0; i < count; i++)
+        target[2 + i] = extents[i];
+    return BUILD(b, OP_RESHAPE, x, build_dims(b, target, 2 + count));
+}
+
+static value *split_heads(builder *b, value *x, const dim *heads, const int64_t *permutation)
+{
+    value *split = reshape_last(b, x, (const dim *[]){heads, dim_div(x->shape[2], heads)}, 2);
+    return build_transpose(b, split, permutation);
+}
+
+static value *key_bias_for_scores(decomposer *d, value *key_bias)
+{
+    shared_key key = {.source = key_bias};
+    value *known = recall(d, key);
+    if (known)
+        return known;
+    builder *b = builder_for(d, "key_bias");
+    value *axes = graph_int64s(b->graph, (int64_t[]){1, 2}, 2);
+    return remember(d, key, BUILD(b, OP_UNSQUEEZE, key_bias, axes));
+}
+
+value *decompose_attention(decomposer *d)
+{
+    const node *n = d->node;
+    graph *g = d->builder.graph;
+    if (n->inputs[ATTENTION_KV_OFFSETS])
+        return cannot_write(d, "packed attention");
+    const dim *heads = dim_constant(g->dims, node_int(n, "heads", 1));
+    value *q = split_heads(builder_for(d, "q"), n->inputs[ATTENTION_Q], heads, swap_heads_and_rows);
+    value *k = split_heads(builder_for(d, "k"), n->inputs[ATTENTION_K], heads, keys_as_columns);
+    value *v = split_heads(builder_for(d, "v"), n->inputs[ATTENTION_V], heads, swap_heads_and_rows);
+
+    value *scores = BUILD(builder_for(d, "scores"), OP_MATMUL, q, k);
+    value *scale = graph_scalar(g, q->type, node_float(n, "scale", 1));
+    scores = BUILD(builder_for(d, "scale"), OP_MUL, scores, scale);
+    if (n->inputs[ATTENTION_KEY_BIAS]) {
+        value *key_bias = key_bias_for_scores(d, n->inputs[ATTENTION_KEY_BIAS]);
+        scores = BUILD(builder_for(d, "add_key_bias"), OP_ADD, scores, key_bias);
+    }
+    if (n->inputs[ATTENTION_BIAS])
+        scores = BUILD(builder_for(d, "add_bias"), OP_ADD, scores, n->inputs[ATTENTION_BIAS]);
+    d->builder.name = n->name;
+    value *weights = BUILD_WITH(&d->builder, OP_SOFTMAX, ATTRS(ATTR_INT("axis", -1)), scores);
+
+    builder *b = builder_for(d, "context");
+    value *context = build_transpose(b, BUILD(b, OP_MATMUL, weights, v), swap_heads_and_rows);
+    return reshape_last(b, context, &n->outputs[0]->shape[2], 1);
+}

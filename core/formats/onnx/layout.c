@@ -1,0 +1,161 @@
+#include "core/formats/onnx/layout.h"
+
+#include "core/ops/builder.h"
+
+/* Constants up to this size are the same if their bytes are; larger ones, if their address is. */
+enum { LARGEST_COMPARED = 64 << 10 };
+
+typedef struct planner {
+    arena *arena;
+    file_layout *layout;
+    map node_names, value_names; /* name -> the last number that was put after it */
+    map constants;               /* constant_key -> name */
+} planner;
+
+static bool is_taken(const map *names, const char *name)
+{
+    return map_get(names, name, strlen(name)) != NULL;
+}
+
+static const char *unique_name(arena *a, map *names, const char *wanted)
+{
+    size_t *suffix = map_get(names, wanted, strlen(wanted));
+    const char *name = wanted;
+    while (suffix && is_taken(names, name))
+        name = arena_printf(a, "%s_%zu", wanted, ++*suffix);
+    map_put(a, names, name, strlen(name), ARENA_NEW(a, size_t, 1));
+    return name;
+}
+
+static const char *name_or(const char *name, const char *otherwise)
+{
+    return name && *name ? name : otherwise;
+}
+
+static bool is_transposed_constant(const value *v)
+{
+    const node *n = v->producer;
+    if (!n || n->op != OP_TRANSPOSE || !n->inputs[0]->data || v->rank != 2 || v->output_count > 0)
+        return false;
+    const attribute *permutation = node_attribute(n, "perm", ATTRIBUTE_INTS);
+    return !permutation || *(const int64_t *)permutation->data == 1;
+}
+
+static bool is_input_named(const value *v, const char *name)
+{
+    return !v->producer && !v->data && strcmp(v->name, name) == 0;
+}
+
+/* In a file, an output is the name of a value: so each needs a value of its own. */
+static qrt_status separate_outputs(graph *g, qrt_error *error)
+{
+    builder b = {.graph = g, .error = error};
+    for (size_t i = 0; i < g->outputs.count; i++) {
+        graph_output *output = &g->outputs.items[i];
+        value *v = output->value;
+        if ((v->producer && v->output_count == 1) || is_input_named(v, output->name))
+            continue;
+        b.name = output->name;
+        output->value = BUILD(&b, OP_IDENTITY, v);
+        output->value->output_count++;
+        v->output_count--;
+    }
+    return b.status;
+}
+
+static qrt_status name_interface(planner *p, qrt_error *error)
+{
+    const graph *g = p->layout->graph;
+    const char **names = p->layout->value_names;
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        const value *input = g->inputs.items[i];
+        names[input->id] = unique_name(p->arena, &p->value_names, input->name);
+    }
+    for (size_t i = 0; i < g->outputs.count; i++) {
+        const graph_output *output = &g->outputs.items[i];
+        if (is_input_named(output->value, output->name))
+            continue;
+        if (is_taken(&p->value_names, output->name))
+            return FAIL(error, QRT_INVALID, "the name of the output \"%s\" is already in use",
+                        output->name);
+        names[output->value->id] = unique_name(p->arena, &p->value_names, output->name);
+    }
+    return QRT_OK;
+}
+
+static const void *constant_key(arena *a, const initializer *constant, size_t *key_bytes)
+{
+    const tensor *t = &constant->content;
+    const char *form = arena_printf(a, "%d %s %d ", t->type, shape_text(t->shape, t->rank).text,
+                                    constant->transposed);
+    bool small = tensor_bytes(t) <= LARGEST_COMPARED;
+    size_t form_bytes = strlen(form);
+    size_t rest_bytes = small ? tensor_bytes(t) : sizeof t->data;
+    uint8_t *key = ARENA_NEW(a, uint8_t, form_bytes + rest_bytes);
+    memcpy(key, form, form_bytes);
+    memcpy(key + form_bytes, small ? t->data : (const void *)&t->data, rest_bytes);
+    *key_bytes = form_bytes + rest_bytes;
+    return key;
+}
+
+/* Returns the name of the initializer for a constant, or for the Transpose of one. */
+static const char *store_constant(planner *p, const value *v)
+{
+    const value *stored = v->data ? v : v->producer->inputs[0];
+    initializer constant = {.content = {stored->type, stored->rank, .data = (void *)stored->data},
+                            .transposed = stored != v};
+    for (int i = 0; i < stored->rank; i++)
+        constant.content.shape[i] = dim_fixed(stored->shape[i]);
+    size_t key_bytes = 0;
+    const void *key = constant_key(p->arena, &constant, &key_bytes);
+    const char *known = map_get(&p->constants, key, key_bytes);
+    if (known)
+        return known;
+    constant.name = unique_name(p->arena, &p->value_names, name_or(stored->name, "constant"));
+    map_put(p->arena, &p->constants, key, key_bytes, (void *)constant.name);
+    LIST_PUSH(p->arena, p->layout->initializers, constant);
+    return constant.name;
+}
+
+static void name_values(planner *p, const node *n)
+{
+    const char **names = p->layout->value_names;
+    for (int i = 0; i < n->input_count; i++)
+        if (n->inputs[i] && !names[n->inputs[i]->id])
+            names[n->inputs[i]->id] = store_constant(p, n->inputs[i]);
+    for (int i = 0; i < n->output_count; i++) {
+        const value *v = n->outputs[i];
+        if (!names[v->id])
+            names[v->id] = unique_name(p->arena, &p->value_names, name_or(v->name, "value"));
+    }
+}
+
+static void name_nodes(planner *p, bool products)
+{
+    for (size_t i = 0; i < p->layout->nodes.count; i++) {
+        const node *n = p->layout->nodes.items[i];
+        if ((n->op == OP_MATMUL) == products)
+            p->layout->node_names[n->id] =
+                unique_name(p->arena, &p->node_names, name_or(n->name, op_row_of(n->op)->name));
+    }
+}
+
+qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
+{
+    TRY(separate_outputs(g, error));
+    *layout = (file_layout){.graph = g,
+                            .node_names = ARENA_NEW(g->arena, const char *, g->node_ids),
+                            .value_names = ARENA_NEW(g->arena, const char *, g->value_ids)};
+    planner p = {.arena = g->arena, .layout = layout};
+    TRY(name_interface(&p, error));
+    FOR_EACH_NODE (n, g) {
+        if (is_transposed_constant(n->outputs[0]))
+            continue;
+        LIST_PUSH(p.arena, layout->nodes, n);
+        name_values(&p, n);
+    }
+    /* People know layers by the names of their products, so those choose first. */
+    name_nodes(&p, true);
+    name_nodes(&p, false);
+    return QRT_OK;
+}
