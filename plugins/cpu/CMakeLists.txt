@@ -1,0 +1,25 @@
+# Only the files of an instruction set's folder are built with its flags.
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx_vnni -mavx2 -mfma -mavxvnni)
+set(flags_avx512_vnni -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c steps/*.c kernels/portable/*.c)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  foreach(isa avx2 avx_vnni avx512_vnni)
+    file(GLOB isa_sources CONFIGURE_DEPENDS kernels/${isa}/*.c)
+    set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "${flags_${isa}}")
+    list(APPEND sources ${isa_sources})
+  endforeach()
+endif()
+
+# The objects are a library of their own so that tests can call the kernels directly.
+add_library(qrt_cpu_objects OBJECT ${sources})
+target_include_directories(qrt_cpu_objects PUBLIC
+  ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(qrt_cpu_objects PRIVATE QRT_VERSION="${PROJECT_VERSION}")
+target_compile_options(qrt_cpu_objects PRIVATE -fno-math-errno)
+target_link_libraries(qrt_cpu_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+qrt_warnings(qrt_cpu_objects)
+
+qrt_plugin(qrt_cpu)
+target_link_libraries(qrt_cpu PRIVATE qrt_cpu_objects)

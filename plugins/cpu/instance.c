@@ -1,0 +1,162 @@
+/* Memory for a program's slots, and the loop that every thread of a run goes through. */
+#include "program.h"
+
+#include <time.h>
+
+typedef struct instance {
+    const program *program;
+    void **addresses;
+    tally *tallies;
+    char *memory; /* the slots, then each thread's scratch */
+    size_t slot_bytes, scratch_bytes;
+} instance;
+
+typedef struct execution {
+    const instance *instance;
+    const qrt_run *run;
+    /* Set before the barrier that ends the step, so that all threads stop after the same one. */
+    _Atomic size_t last_step;
+    const char *_Atomic problem;
+} execution;
+
+static bool is_planned(const program *p, slot_id id)
+{
+    const size_t supplied = p->partition->input_count + p->partition->output_count;
+    return id >= slot_of_buffer(supplied) && p->slots[id].used && !p->slots[id].constant;
+}
+
+static size_t scratch_bytes(const program *p, const int64_t *capacity)
+{
+    size_t bytes = 0;
+    for (const step *s = p->steps; s < p->steps + p->step_count; s++)
+        if (s->scratch_bytes)
+            bytes = larger(bytes, s->scratch_bytes(s, p->device->isa.kernels, capacity));
+    return round_up(bytes, CACHE_LINE);
+}
+
+/* `blocks` has room for every slot. */
+static bool place_slots(instance *in, const int64_t *capacity, size_t threads, qrt_block *blocks)
+{
+    const program *p = in->program;
+    size_t count = 0;
+    for (slot_id id = 0; id < p->slot_count; id++) {
+        const slot *s = &p->slots[id];
+        if (is_planned(p, id))
+            blocks[count++] =
+                (qrt_block){.bytes = (size_t)capacity[s->count] / s->unit * s->unit_bytes,
+                            .first = s->first_step,
+                            .last = s->last_step};
+    }
+    if (p->device->host->plan(blocks, count, CACHE_LINE, &in->slot_bytes) != QRT_OK)
+        return false;
+    in->slot_bytes = round_up(in->slot_bytes + 1, CACHE_LINE);
+    in->scratch_bytes = scratch_bytes(p, capacity);
+    in->memory = allocate_large(p->device->host, in->slot_bytes + threads * in->scratch_bytes);
+    if (!in->memory)
+        return false;
+    for (slot_id id = 0; id < p->slot_count; id++)
+        in->addresses[id] =
+            is_planned(p, id) ? in->memory + (blocks++)->offset : (void *)p->slots[id].constant;
+    return true;
+}
+
+qrt_status instance_bind(void *compiled, const int64_t *capacity, size_t threads, void **bound,
+                         qrt_error *error)
+{
+    const program *p = compiled;
+    const qrt_host *host = p->device->host;
+    instance *in = host->alloc(sizeof *in);
+    qrt_block *blocks = host->alloc(p->slot_count * sizeof *blocks);
+    if (in)
+        *in = (instance){.program = p,
+                         .addresses = host->alloc(p->slot_count * sizeof *in->addresses),
+                         .tallies = host->alloc(threads * sizeof *in->tallies)};
+    const bool placed =
+        in && blocks && in->addresses && in->tallies && place_slots(in, capacity, threads, blocks);
+    host->free(blocks);
+    if (!placed) {
+        if (in)
+            instance_release(in);
+        return fail(error, QRT_NO_MEMORY, "out of memory for the CPU's intermediate tensors");
+    }
+    *bound = in;
+    return QRT_OK;
+}
+
+void instance_release(void *bound)
+{
+    instance *in = bound;
+    const qrt_host *host = in->program->device->host;
+    host->free(in->memory);
+    host->free(in->tallies);
+    host->free(in->addresses);
+    host->free(in);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static void name_kernels(const program *p, qrt_timing *profile)
+{
+    for (const step *s = p->steps; s < p->steps + p->step_count; s++)
+        for (size_t i = 0; i < s->node_count; i++)
+            profile[s->first_node + i] = (qrt_timing){s->kernel, s->precision, 0};
+}
+
+static void work(void *context, size_t thread)
+{
+    execution *e = context;
+    const instance *in = e->instance;
+    const program *p = in->program;
+    const qrt_run *run = e->run;
+    worker w = {.thread = thread,
+                .threads = run->team->threads,
+                .kernels = p->device->isa.kernels,
+                .extents = run->extents,
+                .addresses = in->addresses,
+                .scratch = in->memory + in->slot_bytes + thread * in->scratch_bytes,
+                .tallies = in->tallies};
+    qrt_timing *profile = thread == 0 ? run->profile : NULL;
+    double start = profile ? now() : 0;
+    for (size_t i = 0; i < p->step_count && i <= e->last_step; i++) {
+        const step *s = &p->steps[i];
+        worker_begin_step(&w);
+        s->run(s, &w);
+        if (w.problem)
+            e->problem = w.problem;
+        if (w.problem || (thread == 0 && run->cancelled && run->cancelled(run)))
+            e->last_step = i;
+        run->team->barrier(run->team);
+        if (profile) {
+            const double end = now();
+            profile[s->first_node].seconds += end - start;
+            start = end;
+        }
+    }
+}
+
+qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error)
+{
+    const instance *in = bound;
+    const program *p = in->program;
+    for (size_t i = 0; i < p->partition->input_count + p->partition->output_count; i++) {
+        const qrt_memory *m = &run->memory[i];
+        in->addresses[slot_of_buffer(i)] = m->handle ? (char *)m->handle + m->offset : NULL;
+    }
+    memset(in->tallies, 0, run->team->threads * sizeof *in->tallies);
+    if (run->profile)
+        name_kernels(p, run->profile);
+
+    execution e = {.instance = in, .run = run, .last_step = SIZE_MAX};
+    run->team->enter(run->team, work, &e);
+    if (e.problem)
+        return fail(error, QRT_INVALID, "%s: %s",
+                    p->partition->nodes[p->steps[e.last_step].first_node]->name, e.problem);
+    if (e.last_step != SIZE_MAX)
+        return fail(error, QRT_CANCELLED, "the run was cancelled");
+    return QRT_OK;
+}

@@ -1,0 +1,93 @@
+#include "isa.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#define ISA(name)                                                                                  \
+    {                                                                                              \
+        name, NULL, "linear_u8s8_" name, "linear_f32_" name                                        \
+    }
+
+enum { PORTABLE, AVX2, AVX_VNNI, AVX512_VNNI };
+
+#ifdef __x86_64__
+
+/* Not every compiler's __builtin_cpu_supports knows it. */
+static bool has_avx_vnni(void)
+{
+    enum { FEATURES_LEAF = 7, AVX_VNNI_BIT = 1 << 4 };
+    unsigned a, b, c, d;
+    return __get_cpuid_count(FEATURES_LEAF, 1, &a, &b, &c, &d) && (a & AVX_VNNI_BIT);
+}
+
+static void add_native_kernels(isa list[ISA_COUNT])
+{
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return;
+    list[AVX2].kernels = &kernels_avx2;
+    if (has_avx_vnni())
+        list[AVX_VNNI].kernels = &kernels_avx_vnni;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512vnni"))
+        list[AVX512_VNNI].kernels = &kernels_avx512_vnni;
+}
+
+void processor_name(char *name, size_t size)
+{
+    const unsigned first_brand_leaf = 0x80000002;
+    enum { LEAVES = 3 };
+    unsigned words[LEAVES + 1][4] = {{0}};
+    for (unsigned i = 0; i < LEAVES; i++)
+        __get_cpuid(first_brand_leaf + i, &words[i][0], &words[i][1], &words[i][2], &words[i][3]);
+    const char *brand = (const char *)words + strspn((const char *)words, " ");
+    size_t length = strlen(brand);
+    while (length && brand[length - 1] == ' ')
+        length--;
+    if (length)
+        snprintf(name, size, "%.*s", (int)length, brand);
+    else
+        snprintf(name, size, "x86-64 processor");
+}
+
+#else
+
+static void add_native_kernels(isa list[ISA_COUNT])
+{
+    (void)list;
+}
+
+void processor_name(char *name, size_t size)
+{
+    snprintf(name, size, "Host processor");
+}
+
+#endif
+
+void isa_list(isa list[ISA_COUNT])
+{
+    static const isa all[ISA_COUNT] = {ISA("portable"), ISA("avx2"), ISA("avx_vnni"),
+                                       ISA("avx512_vnni")};
+    memcpy(list, all, sizeof all);
+    list[PORTABLE].kernels = &kernels_portable;
+    add_native_kernels(list);
+}
+
+bool isa_choose(const char *cap, isa *chosen)
+{
+    isa list[ISA_COUNT];
+    isa_list(list);
+    const bool capped = cap && *cap;
+    for (size_t i = 0; i < ISA_COUNT; i++) {
+        if (list[i].kernels)
+            *chosen = list[i];
+        if (capped && strcasecmp(cap, list[i].name) == 0)
+            return true;
+    }
+    return !capped;
+}

@@ -1,0 +1,25 @@
+/* The instruction sets that the plugin has kernels for, and the choice among them. */
+#ifndef QRT_CPU_ISA_H
+#define QRT_CPU_ISA_H
+
+#include "kernels/kernels.h"
+
+typedef struct isa {
+    const char *name;
+    const kernel_set *kernels; /* NULL if this CPU cannot run them */
+    const char *linear_int8, *linear_fp32;
+} isa;
+
+enum { ISA_COUNT = 4 };
+
+/* From the plainest to the fastest. */
+void isa_list(isa list[ISA_COUNT]);
+
+/* The fastest that this CPU runs, up to the one that `cap` names in any letter case. An empty or
+ * NULL `cap` sets no limit. False if it names none. */
+bool isa_choose(const char *cap, isa *chosen);
+
+/* What the processor calls itself. */
+void processor_name(char *name, size_t size);
+
+#endif

@@ -1,0 +1,14 @@
+/* AVX2 with FMA: a tile of 6 x 16, over codes that are kept as int16. */
+#ifndef QRT_CPU_AVX2_ISA_H
+#define QRT_CPU_AVX2_ISA_H
+
+#define LANES 8
+#define PANEL_VECTORS 2
+#define CODE_BYTES 2
+#define TILES tiles_avx2
+#define KERNELS kernels_avx2
+
+#include "kernels/generic/lanes.h"
+#include "kernels/kernels.h"
+
+#endif

@@ -1,0 +1,107 @@
+/* The functions of portable/vector.h, in AVX2. */
+#ifndef QRT_CPU_AVX2_VECTOR_H
+#define QRT_CPU_AVX2_VECTOR_H
+
+#include <immintrin.h>
+
+#define FAST_WORDS true
+
+INLINE floats mul_add(floats a, floats b, floats c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+INLINE floats maximum(floats a, floats b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE floats minimum(floats a, floats b)
+{
+    return _mm256_min_ps(a, b);
+}
+
+INLINE floats square_root(floats v)
+{
+    return _mm256_sqrt_ps(v);
+}
+
+INLINE ints round_to_ints(floats v)
+{
+    return (ints)_mm256_cvtps_epi32(v);
+}
+
+INLINE float sum_of_lanes(floats v)
+{
+    v += _mm256_permute2f128_ps(v, v, 1);
+    v += _mm256_permute_ps(v, _MM_SHUFFLE(1, 0, 3, 2));
+    return v[0] + v[1];
+}
+
+INLINE float max_of_lanes(floats v)
+{
+    v = maximum(v, _mm256_permute2f128_ps(v, v, 1));
+    v = maximum(v, _mm256_permute_ps(v, _MM_SHUFFLE(1, 0, 3, 2)));
+    return maximum(v, _mm256_movehdup_ps(v))[0];
+}
+
+INLINE ints first_lanes(size_t count)
+{
+    return (ints){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count;
+}
+
+INLINE floats load_first(const float *from, size_t count, floats rest)
+{
+    if (count == LANES)
+        return load(from);
+    const ints mask = first_lanes(count);
+    return choose(mask, _mm256_maskload_ps(from, (__m256i)mask), rest);
+}
+
+INLINE void store_first(float *to, size_t count, floats v)
+{
+    if (count == LANES)
+        store(to, v);
+    else
+        _mm256_maskstore_ps(to, (__m256i)first_lanes(count), v);
+}
+
+INLINE void store_codes(uint8_t *to, size_t count, ints v)
+{
+    __m128i codes = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)v),
+                                     _mm256_extracti128_si256((__m256i)v, 1));
+    if (CODE_BYTES == 1)
+        codes = _mm_packus_epi16(codes, codes);
+    memcpy(to, &codes, count * CODE_BYTES);
+}
+
+INLINE void store_words(int16_t *to, ints first, ints second)
+{
+    const __m256i halves = _mm256_packs_epi32((__m256i)first, (__m256i)second);
+    store_ints(to, (ints)_mm256_permute4x64_epi64(halves, _MM_SHUFFLE(3, 1, 2, 0)));
+}
+
+/* Transposes the 4 x 4 blocks in each half of four rows. */
+INLINE void transpose_halves(floats rows[4])
+{
+    const floats a = _mm256_unpacklo_ps(rows[0], rows[2]), b = _mm256_unpacklo_ps(rows[1], rows[3]);
+    const floats c = _mm256_unpackhi_ps(rows[0], rows[2]), d = _mm256_unpackhi_ps(rows[1], rows[3]);
+    rows[0] = _mm256_unpacklo_ps(a, b);
+    rows[1] = _mm256_unpackhi_ps(a, b);
+    rows[2] = _mm256_unpacklo_ps(c, d);
+    rows[3] = _mm256_unpackhi_ps(c, d);
+}
+
+INLINE void transpose(floats rows[LANES])
+{
+    transpose_halves(rows);
+    transpose_halves(rows + 4);
+    UNROLLED
+    for (size_t i = 0; i < 4; i++) {
+        const floats upper = rows[i], lower = rows[i + 4];
+        rows[i] = _mm256_permute2f128_ps(upper, lower, 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(upper, lower, 0x31);
+    }
+}
+
+#endif

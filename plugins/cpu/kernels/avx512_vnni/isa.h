@@ -1,0 +1,14 @@
+/* AVX-512 with VNNI: a tile of 6 x 64 fills 24 of the 32 registers. */
+#ifndef QRT_CPU_AVX512_VNNI_ISA_H
+#define QRT_CPU_AVX512_VNNI_ISA_H
+
+#define LANES 16
+#define PANEL_VECTORS 4
+#define CODE_BYTES 1
+#define TILES tiles_avx512_vnni
+#define KERNELS kernels_avx512_vnni
+
+#include "kernels/generic/lanes.h"
+#include "kernels/kernels.h"
+
+#endif

@@ -1,0 +1,99 @@
+/* The functions of portable/vector.h, in AVX-512. */
+#ifndef QRT_CPU_AVX512_VECTOR_H
+#define QRT_CPU_AVX512_VECTOR_H
+
+#include <immintrin.h>
+
+#define FAST_WORDS true
+
+INLINE floats mul_add(floats a, floats b, floats c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE floats maximum(floats a, floats b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+INLINE floats minimum(floats a, floats b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+INLINE floats square_root(floats v)
+{
+    return _mm512_sqrt_ps(v);
+}
+
+INLINE ints round_to_ints(floats v)
+{
+    return (ints)_mm512_cvtps_epi32(v);
+}
+
+INLINE float sum_of_lanes(floats v)
+{
+    return _mm512_reduce_add_ps(v);
+}
+
+INLINE float max_of_lanes(floats v)
+{
+    return _mm512_reduce_max_ps(v);
+}
+
+INLINE __mmask16 first_lanes(size_t count)
+{
+    return (__mmask16)((1U << count) - 1);
+}
+
+INLINE floats load_first(const float *from, size_t count, floats rest)
+{
+    if (count == LANES)
+        return load(from);
+    return _mm512_mask_loadu_ps(rest, first_lanes(count), from);
+}
+
+INLINE void store_first(float *to, size_t count, floats v)
+{
+    if (count == LANES)
+        store(to, v);
+    else
+        _mm512_mask_storeu_ps(to, first_lanes(count), v);
+}
+
+INLINE void store_codes(uint8_t *to, size_t count, ints v)
+{
+    const __m128i codes = _mm512_cvtepi32_epi8(_mm512_max_epi32((__m512i)v, (__m512i){0}));
+    if (count == LANES)
+        memcpy(to, &codes, sizeof codes);
+    else
+        _mm_mask_storeu_epi8(to, first_lanes(count), codes);
+}
+
+INLINE void store_words(int16_t *to, ints first, ints second)
+{
+    const __m512i order = {0, 2, 4, 6, 1, 3, 5, 7};
+    const __m512i quarters = _mm512_packs_epi32((__m512i)first, (__m512i)second);
+    store_ints(to, (ints)_mm512_permutexvar_epi64(order, quarters));
+}
+
+/* Interleaving the two halves of the rows, log2(LANES) times over, transposes them. */
+INLINE void transpose(floats rows[LANES])
+{
+    const ints low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    const ints high = low + LANES / 2;
+    UNROLLED
+    for (size_t round = 0; round < 4; round++) {
+        floats mixed[LANES];
+        UNROLLED
+        for (size_t i = 0; i < LANES / 2; i++) {
+            mixed[2 * i] = _mm512_permutex2var_ps(rows[i], (__m512i)low, rows[i + LANES / 2]);
+            mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], (__m512i)high, rows[i + LANES / 2]);
+        }
+        UNROLLED
+        for (size_t i = 0; i < LANES; i++)
+            rows[i] = mixed[i];
+    }
+}
+
+#endif

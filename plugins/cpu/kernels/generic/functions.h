@@ -1,0 +1,123 @@
+/* Elementary functions on vectors. The polynomials are minimax fits, constant term first. */
+#ifndef QRT_CPU_FUNCTIONS_H
+#define QRT_CPU_FUNCTIONS_H
+
+#include <math.h>
+
+#define POLYNOMIAL(x, terms) polynomial(x, terms, sizeof(terms) / sizeof(float))
+
+enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127 };
+
+INLINE floats polynomial(floats x, const float *terms, size_t count)
+{
+    floats y = splat(terms[count - 1]);
+    UNROLLED
+    for (size_t i = 2; i <= count; i++)
+        y = mul_add(y, x, splat(terms[count - i]));
+    return y;
+}
+
+/* 2^t for t from -127, which gives 0, to 127: to a relative 2e-7, or 1e-4 if `rough`. */
+INLINE floats power_of_two(floats t, bool rough)
+{
+    static const float fine[] = {1.0F,          0.693146978F,   0.240222421F,
+                                 0.0555073375F, 0.00967151318F, 0.00132647274F};
+    static const float coarse[] = {1.0F, 0.693282931F, 0.242210991F, 0.0550089316F};
+    /* Adding this rounds t and leaves the biased exponent in the lowest bits. */
+    const floats shifter = splat(0x1.8p23F + EXPONENT_BIAS);
+    const floats shifted = t + shifter;
+    const floats fraction = t - (shifted - shifter);
+    const floats whole = (floats)((bits)shifted << MANTISSA_BITS);
+    return whole * (rough ? POLYNOMIAL(fraction, coarse) : POLYNOMIAL(fraction, fine));
+}
+
+/* e^x for x up to 0. It is 0 below 2^least, which keeps denormals, and their cost, away. */
+INLINE floats decay(floats x, float least)
+{
+    const floats t = x * (float)M_LOG2E;
+    return choose(t < least, splat(0), power_of_two(t, false));
+}
+
+#define LEAST_NORMAL_POWER (-125.0F)
+
+INLINE floats with_sign_of(floats x, floats magnitude)
+{
+    return (floats)(((ints)x & INT32_MIN) | (ints)magnitude);
+}
+
+INLINE floats sigmoid(floats x)
+{
+    const floats e = decay(-absolute(x), LEAST_NORMAL_POWER);
+    return choose(x < 0, e, splat(1)) / (1 + e);
+}
+
+/* Below this, tanh and erf are x times a polynomial in x^2, which keeps their relative error. */
+#define NEAR_ZERO 0.5F
+
+INLINE floats hyperbolic_tangent(floats x)
+{
+    static const float terms[] = {1.0F, -0.333331484F, 0.133259872F, -0.0530529467F, 0.0172569816F};
+    const floats e = decay(-2 * absolute(x), LEAST_NORMAL_POWER);
+    return choose(absolute(x) < NEAR_ZERO, x * POLYNOMIAL(x * x, terms),
+                  with_sign_of(x, (1 - e) / (1 + e)));
+}
+
+/* Past this many standard deviations, the normal distribution's tail is below 1e-9. */
+#define TAIL_END 6.0F
+
+/* The chance that a standard normal variable exceeds t, for t from 0 to TAIL_END. */
+INLINE floats normal_tail(floats t)
+{
+    static const float log2_terms[] = {-1.0F,          -1.15112184F,  -0.459041521F,
+                                       -0.0530276599F, 0.0078235013F, -0.000689340821F,
+                                       2.3861595e-05F};
+    return power_of_two(POLYNOMIAL(t, log2_terms), false);
+}
+
+INLINE floats error_function(floats x)
+{
+    static const float terms[] = {1.12837917F, -0.376126093F, 0.11282838F, -0.0267581559F,
+                                  0.00471992817F};
+    const floats tail = normal_tail(minimum(splat(TAIL_END), absolute(x) * (float)M_SQRT2));
+    return choose(absolute(x) < NEAR_ZERO, x * POLYNOMIAL(x * x, terms),
+                  with_sign_of(x, 1 - 2 * tail));
+}
+
+INLINE floats gelu(floats x)
+{
+    const floats t = minimum(absolute(x), splat(TAIL_END));
+    return mul_add(-t, normal_tail(t), maximum(splat(0), x));
+}
+
+/* (1 + tanh(u)) / 2 is sigmoid(2 u). */
+INLINE floats gelu_tanh(floats x)
+{
+    const float linear = (float)(M_2_SQRTPI * M_SQRT2), cubic = 0.044715F * linear;
+    return x * sigmoid(x * mul_add(x * x, splat(cubic), splat(linear)));
+}
+
+INLINE floats apply_unary(unary_op op, floats x)
+{
+    switch (op) {
+    case UNARY_RELU:
+        return maximum(splat(0), x);
+    case UNARY_GELU:
+        return gelu(x);
+    case UNARY_GELU_TANH:
+        return gelu_tanh(x);
+    case UNARY_TANH:
+        return hyperbolic_tangent(x);
+    case UNARY_SILU:
+        return x * sigmoid(x);
+    case UNARY_SIGMOID:
+        return sigmoid(x);
+    case UNARY_ERF:
+        return error_function(x);
+    case UNARY_SQRT:
+        return square_root(x);
+    default:
+        return x;
+    }
+}
+
+#endif

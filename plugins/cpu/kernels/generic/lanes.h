@@ -1,0 +1,62 @@
+/* Vectors of LANES elements, on which the compiler supplies the arithmetic operators.
+ * Define LANES first. */
+#ifndef QRT_CPU_LANES_H
+#define QRT_CPU_LANES_H
+
+#include <stdint.h>
+#include <string.h>
+
+/* For code that is specialised by the constant arguments that it is called with. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
+typedef int32_t ints __attribute__((vector_size(LANES * sizeof(int32_t))));
+typedef uint32_t bits __attribute__((vector_size(LANES * sizeof(uint32_t))));
+
+INLINE floats load(const void *from)
+{
+    floats v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE ints load_ints(const void *from)
+{
+    ints v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void store(void *to, floats v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+INLINE void store_ints(void *to, ints v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+INLINE floats splat(float x)
+{
+    return x - (floats){0};
+}
+
+INLINE floats to_floats(ints v)
+{
+    return __builtin_convertvector(v, floats);
+}
+
+INLINE floats absolute(floats v)
+{
+    return (floats)((ints)v & INT32_MAX);
+}
+
+/* `mask` is the result of a comparison. */
+INLINE floats choose(ints mask, floats if_set, floats if_clear)
+{
+    return (floats)((mask & (ints)if_set) | (~mask & (ints)if_clear));
+}
+
+#endif

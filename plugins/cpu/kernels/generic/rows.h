@@ -1,0 +1,139 @@
+/* Kernels over one row of floats. */
+#ifndef QRT_CPU_ROWS_H
+#define QRT_CPU_ROWS_H
+
+#include "kernels/generic/functions.h"
+
+/* Runs the statement for each vector of `count` elements, with `i` at its first element and `n` of
+ * its lanes in use. The whole vectors get a loop of their own, in which `n` is a constant. */
+#define FOR_VECTORS(count, ...)                                                                    \
+    do {                                                                                           \
+        size_t i = 0;                                                                              \
+        for (const size_t n = LANES; i + n <= (count); i += n)                                     \
+            __VA_ARGS__;                                                                           \
+        const size_t n = (count) % LANES;                                                          \
+        if (n)                                                                                     \
+            __VA_ARGS__;                                                                           \
+    } while (0)
+
+#define LEAST_RANGE 1e-30F
+
+INLINE floats load_some(const float *from, size_t count)
+{
+    return load_first(from, count, splat(0));
+}
+
+/* `scaled` is already in units of the scale. */
+INLINE void store_quantized(uint8_t *codes, size_t count, floats scaled, int32_t zero_point)
+{
+    scaled = maximum(scaled, splat(-CODE_MAX));
+    scaled = minimum(scaled, splat((float)(CODE_MAX - zero_point)));
+    store_codes(codes, count, round_to_ints(scaled) + zero_point);
+}
+
+INLINE void emit(const sink *to, size_t row, size_t column, size_t count, floats v)
+{
+    const quantizer *q = &to->quantizer;
+    if (to->values)
+        store_first(to->values + row * to->width + column, count, v);
+    if (to->codes)
+        store_quantized(to->codes + row * q->stride + column * CODE_BYTES, count,
+                        v * load(q->multipliers + column), q->zero_point);
+}
+
+static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *codes)
+{
+    const float *multipliers = q->multipliers;
+    const int32_t zero_point = q->zero_point;
+    float inverse = 1;
+    if (q->per_row) {
+        floats range = splat(LEAST_RANGE);
+        FOR_VECTORS(count,
+                    range = maximum(absolute(load_some(x + i, n) * load(multipliers + i)), range));
+        const float scale = max_of_lanes(range) / INT8_MAX;
+        memcpy(codes + q->stride - sizeof scale, &scale, sizeof scale);
+        inverse = 1 / scale;
+    }
+    FOR_VECTORS(count, {
+        const floats scaled = load_some(x + i, n) * load(multipliers + i) * inverse;
+        store_quantized(codes + i * CODE_BYTES, n, scaled, zero_point);
+    });
+}
+
+/* The sum of x - centre, or of its squares. Several partial sums hide the latency of adding. */
+INLINE float centred_sum(const float *x, size_t count, float centre, bool squared)
+{
+    enum { CHAINS = 4 };
+    floats sums[CHAINS] = {0};
+    for (; count >= CHAINS * LANES; count -= CHAINS * LANES, x += CHAINS * LANES) {
+        UNROLLED
+        for (size_t c = 0; c < CHAINS; c++) {
+            const floats d = load(x + c * LANES) - centre;
+            sums[c] = squared ? mul_add(d, d, sums[c]) : d + sums[c];
+        }
+    }
+    floats sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    FOR_VECTORS(count, {
+        const floats d = load_first(x + i, n, splat(centre)) - centre;
+        sum = squared ? mul_add(d, d, sum) : d + sum;
+    });
+    return sum_of_lanes(sum);
+}
+
+static void normalize(const norm *parameters, const float *x, float *y)
+{
+    const norm p = *parameters;
+    const float mean = centred_sum(x, p.width, 0, false) / (float)p.width;
+    const float variance = centred_sum(x, p.width, mean, true) / (float)p.width;
+    const float inverse = 1 / sqrtf(variance + p.epsilon);
+    FOR_VECTORS(p.width, {
+        const floats unit = (load_some(x + i, n) - mean) * inverse;
+        store_first(y + i, n, mul_add(unit, load(p.gamma + i), load(p.beta + i)));
+    });
+}
+
+static void softmax(const float *x, size_t count, float *y)
+{
+    const floats absent = splat(-INFINITY);
+    floats tops = absent, sums = splat(0);
+    FOR_VECTORS(count, tops = maximum(load_first(x + i, n, absent), tops));
+    const float top = max_of_lanes(tops);
+    FOR_VECTORS(count, {
+        const floats e = decay(load_first(x + i, n, absent) - top, LEAST_NORMAL_POWER);
+        store_first(y + i, n, e);
+        sums += e;
+    });
+    const float inverse = 1 / sum_of_lanes(sums);
+    FOR_VECTORS(count, store_first(y + i, n, load_some(y + i, n) * inverse));
+}
+
+static void unary(unary_op op, const float *x, size_t count, float *y)
+{
+    FOR_VECTORS(count, store_first(y + i, n, apply_unary(op, load_some(x + i, n))));
+}
+
+INLINE floats apply_binary(binary_op op, floats a, floats b)
+{
+    switch (op) {
+    case BINARY_ADD:
+        return a + b;
+    case BINARY_SUB:
+        return a - b;
+    case BINARY_MUL:
+        return a * b;
+    default:
+        return a / b;
+    }
+}
+
+static void binary(binary_op op, const float *a, size_t a_stride, const float *b, size_t b_stride,
+                   size_t count, float *y)
+{
+    FOR_VECTORS(count, {
+        const floats left = a_stride ? load_some(a + i, n) : splat(*a);
+        const floats right = b_stride ? load_some(b + i, n) : splat(*b);
+        store_first(y + i, n, apply_binary(op, left, right));
+    });
+}
+
+#endif

@@ -1,0 +1,137 @@
+/* The loop nest of a tile, for every instruction set. The file that includes it first defines:
+ *
+ *   PANEL_VECTORS, CODE_BYTES
+ *   ints load_weights(const char *b)       one step of LANES columns of int8, ready to multiply
+ *   ints add_products(tile_kind kind, ints sums, ints a, ints b)
+ *   floats add_float_products(floats sums, floats a, floats b) */
+#ifndef QRT_CPU_TILE_LOOPS_H
+#define QRT_CPU_TILE_LOOPS_H
+
+enum { PANEL_COLUMNS = PANEL_VECTORS * LANES, NARROW_VECTORS = 2 };
+
+/* Only one member is in use. Casting between them instead would spoil the register allocation. */
+typedef struct accumulator {
+    ints whole;
+    floats real;
+} accumulator;
+
+INLINE void accumulate(tile_kind kind, accumulator *sum, const char *a, const char *b)
+{
+    if (kind == TILE_FLOATS) {
+        float element;
+        memcpy(&element, a, sizeof element);
+        sum->real = add_float_products(sum->real, splat(element), load(b));
+    } else {
+        int32_t elements;
+        memcpy(&elements, a, sizeof elements);
+        sum->whole = add_products(kind, sum->whole, elements + (ints){0},
+                                  kind == TILE_BYTES ? load_weights(b) : load_ints(b));
+    }
+}
+
+/* The bytes of B in one step of one vector of columns. */
+INLINE size_t vector_bytes(tile_kind kind)
+{
+    return kind == TILE_BYTES ? sizeof(ints) / CODE_BYTES : sizeof(ints);
+}
+
+INLINE void take_step(tile_kind kind, size_t rows, size_t vectors, const char *a, size_t a_stride,
+                      const char *b, accumulator sums[TILE_ROWS][PANEL_VECTORS])
+{
+    UNROLLED
+    for (size_t r = 0; r < rows; r++) {
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++)
+            accumulate(kind, &sums[r][v], a + r * a_stride, b + v * vector_bytes(kind));
+    }
+}
+
+INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const tile *t,
+                           size_t column)
+{
+    const size_t steps = t->steps, a_stride = t->a_stride, sums_stride = t->sums_stride;
+    const size_t prefetch_stride = t->prefetch_stride;
+    const char *a = t->a;
+    const char *b = (const char *)t->b + column / LANES * steps * vector_bytes(kind);
+    int32_t *out = (int32_t *)t->sums + column;
+    uintptr_t prefetch = t->prefetch + column / PANEL_COLUMNS * steps * prefetch_stride;
+
+    accumulator sums[TILE_ROWS][PANEL_VECTORS];
+    UNROLLED
+    for (size_t r = 0; r < rows; r++) {
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++) {
+            const int32_t *from = out + r * sums_stride + v * LANES;
+            sums[r][v].whole = t->resume ? load_ints(from) : (ints){0};
+            sums[r][v].real = t->resume ? load(from) : splat(0);
+        }
+    }
+    const char *const end = a + steps * STEP_BYTES;
+    do {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside every object */
+        __builtin_prefetch((const void *)prefetch, 0, 2);
+        take_step(kind, rows, vectors, a, a_stride, b, sums);
+        prefetch += prefetch_stride;
+        b += vectors * vector_bytes(kind);
+        a += STEP_BYTES;
+    } while (a != end);
+    UNROLLED
+    for (size_t r = 0; r < rows; r++) {
+        UNROLLED
+        for (size_t v = 0; v < vectors; v++) {
+            if (kind == TILE_FLOATS)
+                store(out + r * sums_stride + v * LANES, sums[r][v].real);
+            else
+                store_ints(out + r * sums_stride + v * LANES, sums[r][v].whole);
+        }
+    }
+}
+
+INLINE void multiply_rows(tile_kind kind, size_t rows, const tile *t)
+{
+    size_t column = 0;
+    for (; column + PANEL_COLUMNS <= t->columns; column += PANEL_COLUMNS)
+        multiply_panel(kind, rows, PANEL_VECTORS, t, column);
+    if (NARROW_VECTORS * LANES < PANEL_COLUMNS && column < t->columns)
+        multiply_panel(kind, rows, NARROW_VECTORS, t, column);
+}
+
+INLINE void multiply(tile_kind kind, const tile *t)
+{
+    if (t->rows == TILE_ROWS)
+        multiply_rows(kind, TILE_ROWS, t);
+    else if (t->rows == 5)
+        multiply_rows(kind, 5, t);
+    else if (t->rows == 4)
+        multiply_rows(kind, 4, t);
+    else if (t->rows == 3)
+        multiply_rows(kind, 3, t);
+    else if (t->rows == 2)
+        multiply_rows(kind, 2, t);
+    else
+        multiply_rows(kind, 1, t);
+}
+
+static void multiply_bytes(const tile *t)
+{
+    multiply(TILE_BYTES, t);
+}
+
+static void multiply_words(const tile *t)
+{
+    multiply(TILE_WORDS, t);
+}
+
+static void multiply_floats(const tile *t)
+{
+    multiply(TILE_FLOATS, t);
+}
+
+const tile_set TILES = {
+    .panel_columns = PANEL_COLUMNS,
+    .column_multiple = NARROW_VECTORS * LANES,
+    .code_bytes = CODE_BYTES,
+    .multiply = {multiply_bytes, multiply_words, multiply_floats},
+};
+
+#endif

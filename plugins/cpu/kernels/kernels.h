@@ -1,0 +1,126 @@
+/* What each instruction set provides. Kernels are pure: no allocation, threads or state.
+ *
+ * An array called padded can be read up to STRIP_COLUMNS elements past its end. Others are
+ * touched only within their length. */
+#ifndef QRT_CPU_KERNELS_H
+#define QRT_CPU_KERNELS_H
+
+#include "kernels/tile.h"
+
+/* Linear works on this many columns at a time, which is a whole number of panels everywhere. */
+enum { STRIP_COLUMNS = 64 };
+
+/* A code is an activation's integer, moved into 0..255 if its type is signed. */
+enum { CODE_MAX = 255, SIGNED_CODE_OFFSET = 128 };
+
+static inline size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t divide_up(size_t count, size_t unit)
+{
+    return (count + unit - 1) / unit;
+}
+
+static inline size_t round_up(size_t count, size_t unit)
+{
+    return divide_up(count, unit) * unit;
+}
+
+typedef enum unary_op {
+    UNARY_NONE,
+    UNARY_RELU,
+    UNARY_GELU,
+    UNARY_GELU_TANH,
+    UNARY_TANH,
+    UNARY_SILU,
+    UNARY_SIGMOID,
+    UNARY_ERF,
+    UNARY_SQRT
+} unary_op;
+
+typedef enum binary_op { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV } binary_op;
+
+/* code = clamp(round(x * multipliers[column]) + zero_point). With `per_row`, the product is first
+ * divided by a scale of the row's own, which is left in the last four bytes of the row of codes. */
+typedef struct quantizer {
+    const float *multipliers; /* padded */
+    int32_t zero_point;
+    bool per_row;
+    size_t stride; /* bytes in a row of codes */
+} quantizer;
+
+/* Where rows of results go: to floats, to codes, or to both. */
+typedef struct sink {
+    size_t width;
+    float *values;  /* or NULL */
+    uint8_t *codes; /* or NULL */
+    quantizer quantizer;
+} sink;
+
+/* activation((sum - offset) * scale * row scale + bias) + residual; for float sums, `scales` is
+ * NULL and the bias is simply added. */
+typedef struct epilogue {
+    const int32_t *offsets; /* padded, like the next two */
+    const float *scales;
+    const float *bias;
+    const uint8_t *row_scales; /* NULL, or row 0's float; the others follow at the stride */
+    size_t row_scale_stride;
+    unary_op activation;
+    const float *residual; /* NULL, or as wide as the sink */
+    sink sink;             /* not per row */
+} epilogue;
+
+typedef struct norm {
+    size_t width;
+    const float *gamma, *beta; /* padded */
+    float epsilon;
+} norm;
+
+/* Some queries of one head of one sample. Strides are in elements. */
+typedef struct attention_head {
+    size_t queries, keys; /* at least 1 each */
+    size_t depth, value_depth;
+    float scale;
+    bool relaxed; /* never with `bias` */
+    const float *q, *k, *v;
+    size_t qk_stride, v_stride;
+    const uint32_t *key_rows; /* the row of k, v and key_bias for each key */
+    const float *key_bias;    /* or NULL */
+    const float *bias;        /* or NULL; with it, key i is row i */
+    size_t bias_stride;       /* from one query to the next */
+    sink sink;                /* not per row */
+    size_t row, column;       /* of the first result in the sink */
+} attention_head;
+
+typedef struct kernel_set {
+    const tile_set *tiles;
+    bool fast_words; /* whether int16 products are quicker than float ones */
+
+    /* Finishes `rows` rows of STRIP_COLUMNS sums, dropping the columns past the sink's width. */
+    void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);
+
+    /* `scratch` is aligned to a cache line, with the size that `attention_bytes` gives. */
+    void (*attend)(const attention_head *head, void *scratch);
+    size_t (*attention_bytes)(size_t keys, size_t depth, size_t value_depth);
+
+    /* One row each. */
+    void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *codes);
+    void (*normalize)(const norm *n, const float *x, float *y);
+    void (*softmax)(const float *x, size_t count, float *y);
+
+    void (*unary)(unary_op op, const float *x, size_t count, float *y);
+    /* A stride is 1, or 0 to repeat one element. */
+    void (*binary)(binary_op op, const float *a, size_t a_stride, const float *b, size_t b_stride,
+                   size_t count, float *y);
+} kernel_set;
+
+extern const kernel_set kernels_portable, kernels_avx2, kernels_avx_vnni, kernels_avx512_vnni;
+
+#endif

@@ -1,0 +1,14 @@
+/* Any CPU: a tile of 6 x 8 in the compiler's own vectors, over codes that are kept as int16. */
+#ifndef QRT_CPU_PORTABLE_ISA_H
+#define QRT_CPU_PORTABLE_ISA_H
+
+#define LANES 4
+#define PANEL_VECTORS 2
+#define CODE_BYTES 2
+#define TILES tiles_portable
+#define KERNELS kernels_portable
+
+#include "kernels/generic/lanes.h"
+#include "kernels/kernels.h"
+
+#endif

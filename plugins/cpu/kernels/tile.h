@@ -1,0 +1,49 @@
+/* The one matrix product behind Linear and Attention: a few rows of A times packed panels of B.
+ *
+ * The depth is walked in steps. A step takes four bytes of each row of A, which hold one, two or
+ * four elements, and as many elements of each column of B. B is a series of panels, each laid out
+ * as [step][column][element]; all are `panel_columns` wide, except that the last may be half that.
+ * Every sum is formed in the order of the steps, so it is the same in a tile of any shape. */
+#ifndef QRT_CPU_TILE_H
+#define QRT_CPU_TILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { TILE_ROWS = 6, STEP_BYTES = 4, CACHE_LINE = 64 };
+
+typedef enum tile_kind {
+    TILE_BYTES,  /* codes in 0..255 times int8, summed exactly in int32 */
+    TILE_WORDS,  /* int16 times int16, summed exactly in int32 */
+    TILE_FLOATS, /* float times float, summed in float */
+    TILE_KINDS
+} tile_kind;
+
+typedef struct tile {
+    size_t rows;    /* 1 to TILE_ROWS */
+    size_t columns; /* a multiple of the tile set's `column_multiple` */
+    size_t steps;   /* at least 1 */
+    const void *a;
+    size_t a_stride; /* in bytes */
+    const void *b;
+    void *sums;
+    size_t sums_stride; /* in elements */
+    bool resume;        /* carry on from what `sums` holds instead of from zero */
+    /* Memory to pull towards the cache meanwhile. It is never read, and need not exist. */
+    uintptr_t prefetch;
+    size_t prefetch_stride; /* bytes for each step of each panel */
+} tile;
+
+typedef struct tile_set {
+    size_t panel_columns;
+    size_t column_multiple;
+    size_t
+        code_bytes; /* of one element of A in TILE_BYTES: 1, or 2 where codes are kept as int16 */
+    /* Pure functions that touch only the rows and columns given. Nothing need be aligned. */
+    void (*multiply[TILE_KINDS])(const tile *t);
+} tile_set;
+
+extern const tile_set tiles_portable, tiles_avx2, tiles_avx_vnni, tiles_avx512_vnni;
+
+#endif

@@ -1,0 +1,13 @@
+/* The intrinsics of the tiles. Tests build the tiles again over SIMDe, to run them on any CPU. */
+#ifndef QRT_CPU_X86_H
+#define QRT_CPU_X86_H
+
+#ifdef QRT_EMULATE_X86
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#include <simde/x86/fma.h>
+#else
+#include <immintrin.h>
+#endif
+
+#endif

@@ -1,0 +1,133 @@
+#include "lower.h"
+
+#include "steps/steps.h"
+
+void *lower_alloc(lowering *l, size_t bytes)
+{
+    program *p = l->program;
+    void **link = p->device->host->alloc(CACHE_LINE + bytes);
+    if (!link) {
+        l->exhausted = true;
+        return NULL;
+    }
+    *link = p->allocations;
+    p->allocations = link;
+    return memset((char *)link + CACHE_LINE, 0, bytes);
+}
+
+float *lower_floats(lowering *l, const void *from, size_t count, float absent)
+{
+    float *copy = lower_alloc(l, (count + STRIP_COLUMNS) * sizeof *copy);
+    if (copy && from)
+        memcpy(copy, from, count * sizeof *copy);
+    for (size_t i = 0; copy && !from && i < count; i++)
+        copy[i] = absent;
+    return copy;
+}
+
+static slot_id add_slot(lowering *l, slot s)
+{
+    l->program->slots[l->program->slot_count] = s;
+    return l->program->slot_count++;
+}
+
+static slot_id use_slot(lowering *l, slot_id id)
+{
+    slot *s = &l->program->slots[id];
+    if (!s->used)
+        s->first_step = l->program->step_count;
+    s->last_step = l->program->step_count;
+    s->used = true;
+    return id;
+}
+
+/* A constant of a type that some step here reads, copied if it is not aligned. */
+static const void *aligned_constant(lowering *l, const qrt_operand *operand)
+{
+    size_t bytes = operand->type == QRT_I64 ? sizeof(int64_t) : sizeof(int32_t);
+    if ((uintptr_t)operand->constant % bytes == 0)
+        return operand->constant;
+    for (size_t axis = 0; axis < operand->rank; axis++)
+        bytes *= (size_t)operand->shape[axis];
+    void *copy = lower_alloc(l, bytes);
+    if (copy) {
+        memcpy(copy, operand->constant, bytes);
+        l->program->device->host->evict(operand->constant, bytes);
+    }
+    return copy;
+}
+
+slot_id lower_values(lowering *l, const qrt_operand *operand)
+{
+    if (!operand)
+        return 0;
+    if (operand->buffer < 0)
+        return add_slot(l, (slot){.constant = aligned_constant(l, operand)});
+    return use_slot(l, slot_of_buffer((size_t)operand->buffer));
+}
+
+/* Gives the coding a slot, which the step about to be added writes. */
+static void start_coding(lowering *l, coding *c, qrt_dim count)
+{
+    const size_t code_bytes = l->program->device->isa.kernels->tiles->code_bytes;
+    float *multipliers = lower_floats(l, c->quant->pre_scale, c->width, 1);
+    for (size_t i = 0; multipliers && i < c->width; i++)
+        multipliers[i] /= fixed_scale(c->quant);
+    /* Room for a row's scale also keeps rows of 2^n codes from all sharing a set of the cache. */
+    c->quantizer =
+        (quantizer){.multipliers = multipliers,
+                    .zero_point = code_zero_point(c->quant),
+                    .per_row = c->quant->granularity == QRT_PER_ROW,
+                    .stride = round_up(c->width * code_bytes + sizeof(float), CACHE_LINE)};
+    const slot codes = {.count = count, .unit = c->width, .unit_bytes = c->quantizer.stride};
+    c->slot = use_slot(l, add_slot(l, codes));
+}
+
+static bool serves(const coding *c, const qrt_operand *input)
+{
+    return c->slot && c->quant == input->quant && c->width == fixed_width(input);
+}
+
+coding lower_codes(lowering *l, const qrt_operand *input)
+{
+    demand unshared = {0};
+    demand *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
+    coding *c = serves(&d->first, input) ? &d->first : &d->latest;
+    if (!serves(c, input)) {
+        *c = (coding){.quant = input->quant, .width = fixed_width(input)};
+        start_coding(l, c, input->count);
+        lower_quantize(l, input, c);
+    }
+    use_slot(l, c->slot);
+    return *c;
+}
+
+outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool whole_rows)
+{
+    demand *d = &l->demands[output->buffer];
+    outlet o = {.width = width};
+    if (d->first.quant && d->first.width == width &&
+        (whole_rows || d->first.quant->granularity != QRT_PER_ROW)) {
+        start_coding(l, &d->first, output->count);
+        o.codes = d->first.slot;
+        o.quantizer = d->first.quantizer;
+    }
+    if (d->values || !o.codes)
+        o.values = lower_values(l, output);
+    return o;
+}
+
+void lower_step(lowering *l, step s)
+{
+    s.first_node = l->node;
+    l->node += s.node_count;
+    l->program->steps[l->program->step_count++] = s;
+}
+
+void lower_fp32_step(lowering *l, void (*run)(const step *, worker *), const void *data,
+                     const char *kernel)
+{
+    lower_step(
+        l,
+        (step){.run = run, .data = data, .node_count = 1, .kernel = kernel, .precision = "fp32"});
+}

@@ -1,0 +1,142 @@
+/* Claiming nodes, and compiling a partition of them. */
+#include "lower.h"
+#include "steps/steps.h"
+
+enum { KNOWN_VERSION = 1 };
+
+static const op_lowering ops[] = {
+    {"Linear", claim_linear, lower_linear, true},
+    {"Embedding", claim_embedding, lower_embedding, true},
+    {"Attention", claim_attention, lower_attention, false},
+    {"LayerNormalization", claim_layer_norm, lower_layer_norm, false},
+    {"GatherRows", claim_gather_rows, lower_gather_rows, false},
+    {"Softmax", claim_softmax, lower_softmax, false},
+    {"MatMul", claim_matmul, lower_matmul, false},
+    {"Transpose", claim_floats, lower_transpose, false},
+    {"Add", claim_floats, lower_binary, false},
+    {"Sub", claim_floats, lower_binary, false},
+    {"Mul", claim_floats, lower_binary, false},
+    {"Div", claim_floats, lower_binary, false},
+    {"Relu", claim_floats, lower_unary, false},
+    {"Gelu", claim_floats, lower_unary, false},
+    {"Tanh", claim_floats, lower_unary, false},
+    {"Sigmoid", claim_floats, lower_unary, false},
+    {"Erf", claim_floats, lower_unary, false},
+    {"Sqrt", claim_floats, lower_unary, false},
+};
+
+static const op_lowering *find_op(const qrt_node *node)
+{
+    for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
+        if (strcmp(ops[i].op, node->op) == 0)
+            return &ops[i];
+    return NULL;
+}
+
+static bool any_annotated(const qrt_operand *const *operands, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (operands[i] && operands[i]->quant)
+            return true;
+    return false;
+}
+
+const char *claim_node(void *opened, const qrt_node *node)
+{
+    (void)opened;
+    const op_lowering *op = find_op(node);
+    if (!op)
+        return "no kernel for this op";
+    if (node->version != KNOWN_VERSION)
+        return "this version of the op is newer than the plugin";
+    if (any_annotated(node->outputs, node->output_count))
+        return "no kernel for a quantized output";
+    if (!op->reads_annotations && any_annotated(node->inputs, node->input_count))
+        return "no kernel for this op on quantized inputs";
+    if (!node->outputs[0] || node->outputs[0]->type != QRT_F32)
+        return "only FP32 results have kernels";
+    for (size_t i = 1; i < node->output_count; i++)
+        if (node->outputs[i])
+            return "no kernel for the optional outputs";
+    return op->claim(node);
+}
+
+/* The only annotated input that is not a constant is that of an INT8 Linear. */
+static void note_demand(demand *d, const qrt_operand *input)
+{
+    if (input->quant && !d->first.quant)
+        d->first = (coding){.quant = input->quant, .width = fixed_width(input)};
+    if (!input->quant || input->quant != d->first.quant || fixed_width(input) != d->first.width)
+        d->values = true;
+}
+
+/* Makes room for the steps and the slots, and finds which forms of each buffer have readers. */
+static bool survey(lowering *l)
+{
+    program *p = l->program;
+    const qrt_partition *part = p->partition;
+    l->demands = lower_alloc(l, part->buffer_count * sizeof *l->demands);
+    if (!l->demands)
+        return false;
+    for (size_t i = 0; i < part->output_count; i++)
+        l->demands[part->input_count + i].values = true;
+    size_t inputs = 0;
+    for (size_t n = 0; n < part->node_count; n++) {
+        const qrt_node *node = part->nodes[n];
+        for (size_t i = 0; i < node->input_count; i++, inputs++)
+            if (node->inputs[i] && node->inputs[i]->buffer >= 0)
+                note_demand(&l->demands[node->inputs[i]->buffer], node->inputs[i]);
+    }
+
+    /* An input adds at most a slot for a constant and one for codes; a node, at most two steps. */
+    p->slot_count = slot_of_buffer(part->buffer_count);
+    p->slots = lower_alloc(l, (p->slot_count + 2 * inputs) * sizeof *p->slots);
+    p->steps = lower_alloc(l, 2 * part->node_count * sizeof *p->steps);
+    for (size_t i = 0; p->slots && i < part->buffer_count; i++)
+        p->slots[slot_of_buffer(i)] = (slot){.count = part->buffers[i]->count,
+                                             .unit = 1,
+                                             .unit_bytes = part->buffers[i]->element_bytes};
+    return !l->exhausted;
+}
+
+static bool lower_partition(program *p, qrt_team *team)
+{
+    lowering l = {.program = p};
+    if (!survey(&l))
+        return false;
+    while (l.node < p->partition->node_count) {
+        const qrt_node *node = p->partition->nodes[l.node];
+        if (!find_op(node)->lower(&l, node) || l.exhausted)
+            return false;
+    }
+    return pack_products(&l, team);
+}
+
+qrt_status program_compile(void *opened, const qrt_partition *partition, qrt_team *team,
+                           void **compiled, qrt_error *error)
+{
+    const device *d = opened;
+    program *p = d->host->alloc(sizeof *p);
+    if (p) {
+        *p = (program){.device = d, .partition = partition};
+        if (lower_partition(p, team)) {
+            *compiled = p;
+            return QRT_OK;
+        }
+        program_release(p);
+    }
+    return fail(error, QRT_NO_MEMORY, "out of memory while compiling for the CPU");
+}
+
+void program_release(void *compiled)
+{
+    program *p = compiled;
+    const qrt_host *host = p->device->host;
+    while (p->allocations) {
+        void **link = p->allocations;
+        p->allocations = *link;
+        host->free(link);
+    }
+    host->free(p->weights);
+    host->free(p);
+}

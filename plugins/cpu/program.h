@@ -1,0 +1,85 @@
+/* A compiled partition: a list of steps over numbered slots of memory.
+ *
+ * Every thread walks the whole list, sharing each step's work and meeting the others at a barrier
+ * after it. A slot is an input or output of the partition, a constant, or a part of the instance's
+ * memory that is reused once its last reader has run. */
+#ifndef QRT_CPU_PROGRAM_H
+#define QRT_CPU_PROGRAM_H
+
+#include "isa.h"
+#include "support.h"
+#include "worker.h"
+
+typedef struct device {
+    const qrt_host *host;
+    isa isa;
+    char name[64], fingerprint[128];
+} device;
+
+/* Slot 0 stands for something absent and its address is NULL. The partition's buffers follow. */
+typedef size_t slot_id;
+
+static inline slot_id slot_of_buffer(size_t buffer)
+{
+    return buffer + 1;
+}
+
+typedef struct slot {
+    const void *constant;
+    /* Unless it is a constant, it holds `unit_bytes` for each `unit` elements of `count`. */
+    qrt_dim count;
+    size_t unit, unit_bytes;
+    bool used;
+    size_t first_step, last_step;
+} slot;
+
+/* A sink, before its slots have addresses. */
+typedef struct outlet {
+    size_t width;
+    slot_id values, codes;
+    quantizer quantizer;
+} outlet;
+
+typedef struct step step;
+struct step {
+    void (*run)(const step *s, worker *w);
+    /* What each thread needs for itself; may be NULL. */
+    size_t (*scratch_bytes)(const step *s, const kernel_set *kernels, const int64_t *capacity);
+    const void *data;
+    size_t first_node, node_count;
+    const char *kernel, *precision; /* NULL for a step that only prepares a node's input */
+};
+
+typedef struct program {
+    const device *device;
+    const qrt_partition *partition;
+    step *steps;
+    slot *slots;
+    size_t step_count, slot_count;
+    void *weights;     /* those of every Linear, packed */
+    void *allocations; /* a list, linked through the first word of each */
+} program;
+
+qrt_status program_compile(void *device, const qrt_partition *partition, qrt_team *team,
+                           void **compiled, qrt_error *error);
+void program_release(void *compiled);
+
+qrt_status instance_bind(void *compiled, const int64_t *capacity, size_t threads, void **bound,
+                         qrt_error *error);
+qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error);
+void instance_release(void *bound);
+
+/* NULL to take the node, or why not. */
+const char *claim_node(void *device, const qrt_node *node);
+
+static inline size_t extent(const worker *w, qrt_dim dim)
+{
+    return (size_t)w->extents[dim];
+}
+
+static inline sink open_outlet(const worker *w, const outlet *o)
+{
+    return (sink){o->width, w->addresses[o->values], w->addresses[o->codes], o->quantizer};
+}
+
+#endif

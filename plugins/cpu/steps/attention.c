@@ -1,0 +1,173 @@
+/* Attention: finds each sample's rows and keys, and shares out the heads. */
+#include "steps/steps.h"
+
+enum input { Q, K, V, KEY_BIAS, BIAS, Q_OFFSETS, KV_OFFSETS, INPUTS };
+enum bias_axis { SAMPLE_AXIS, HEAD_AXIS, QUERY_AXIS, KEY_AXIS };
+
+#define MASKED_BIAS (-1e4F)
+
+/* A key above this outweighs a masked one by more than any score can make up. */
+#define OPEN_BIAS (MASKED_BIAS / 2)
+
+/* Each part of a head's queries packs the keys again, so parts are few and not small. */
+enum { LEAST_PART_QUERIES = 24 };
+
+typedef struct attention {
+    const qrt_operand *operands[INPUTS];
+    slot_id slots[INPUTS];
+    outlet outlet;
+    size_t heads, depth, value_depth;
+    qrt_dim max_keys;
+    float scale;
+    bool relaxed;
+} attention;
+
+typedef struct span {
+    size_t first, count;
+} span;
+
+const char *claim_attention(const qrt_node *node)
+{
+    const qrt_operand *bias = qrt_node_input(node, BIAS);
+    if (!fixed_width(node->inputs[Q]) || !fixed_width(node->inputs[V]))
+        return "the head size must be fixed";
+    if (bias && bias->dims[KEY_AXIS] != node->inputs[K]->dims[1])
+        return "the bias must have an element for each key";
+    return NULL;
+}
+
+static size_t sample_count(const attention *a, const worker *w)
+{
+    const qrt_operand *offsets = a->operands[KV_OFFSETS];
+    return offsets ? extent(w, offsets->count) - 1 : extent(w, a->operands[Q]->dims[0]);
+}
+
+static span sample_rows(const attention *a, const worker *w, enum input operand,
+                        enum input offsets_input, size_t sample)
+{
+    const int32_t *offsets = w->addresses[a->slots[offsets_input]];
+    if (offsets)
+        return (span){(size_t)offsets[sample], (size_t)(offsets[sample + 1] - offsets[sample])};
+    const size_t length = extent(w, a->operands[operand]->dims[1]);
+    return (span){sample * length, length};
+}
+
+/* Lists the keys that can have any weight. Leaving the others out is what makes a sample's result
+ * the same however it is padded or packed. */
+static size_t list_keys(const float *key_bias, size_t count, uint32_t *rows)
+{
+    bool any_open = false;
+    for (size_t i = 0; key_bias && i < count && !any_open; i++)
+        any_open = key_bias[i] > OPEN_BIAS;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!any_open || !(key_bias[i] <= MASKED_BIAS))
+            rows[kept++] = (uint32_t)i;
+    return kept;
+}
+
+static void find_bias(const attention *a, const worker *w, size_t sample, size_t head, size_t query,
+                      attention_head *h)
+{
+    const qrt_dim *dims = a->operands[BIAS]->dims;
+    const size_t index[] = {sample, head, query, 0};
+    size_t offset = 0;
+    for (size_t axis = SAMPLE_AXIS; axis <= KEY_AXIS; axis++) {
+        const size_t length = extent(w, dims[axis]);
+        offset = offset * length + (length > 1 ? index[axis] : 0);
+    }
+    h->bias = (const float *)w->addresses[a->slots[BIAS]] + offset;
+    h->bias_stride = extent(w, dims[QUERY_AXIS]) > 1 ? extent(w, dims[KEY_AXIS]) : 0;
+}
+
+/* Scratch starts with the list of keys, or with the zeros that stand in for none. */
+static size_t list_bytes(const attention *a, size_t keys)
+{
+    return round_up(larger(keys, larger(a->depth, a->value_depth)) * sizeof(uint32_t), CACHE_LINE);
+}
+
+static void attend_part(const attention *a, const worker *w, size_t sample, size_t head,
+                        size_t part, size_t parts)
+{
+    const span queries = sample_rows(a, w, Q, Q_OFFSETS, sample);
+    const span keys = sample_rows(a, w, K, KV_OFFSETS, sample);
+    const size_t first = part_start(queries.count, parts, part);
+    attention_head h = {.queries = part_start(queries.count, parts, part + 1) - first,
+                        .depth = a->depth,
+                        .value_depth = a->value_depth,
+                        .scale = a->scale,
+                        .relaxed = a->relaxed,
+                        .qk_stride = a->heads * a->depth,
+                        .v_stride = a->heads * a->value_depth,
+                        .key_rows = w->scratch,
+                        .sink = open_outlet(w, &a->outlet),
+                        .row = queries.first + first,
+                        .column = head * a->value_depth};
+    if (!h.queries)
+        return;
+    h.q = (const float *)w->addresses[a->slots[Q]] + h.row * h.qk_stride + head * h.depth;
+    if (keys.count) {
+        h.k = (const float *)w->addresses[a->slots[K]] + keys.first * h.qk_stride + head * h.depth;
+        h.v = (const float *)w->addresses[a->slots[V]] + keys.first * h.v_stride + h.column;
+        if (a->operands[KEY_BIAS])
+            h.key_bias = (const float *)w->addresses[a->slots[KEY_BIAS]] + keys.first;
+        if (a->operands[BIAS])
+            find_bias(a, w, sample, head, first, &h);
+        /* A bias may mask the open keys of some query, and the masked ones then count. */
+        h.keys = list_keys(h.bias ? NULL : h.key_bias, keys.count, w->scratch);
+    } else {
+        /* An empty sum is what one key with a value of zeros gives. */
+        h.k = h.v = memset(w->scratch, 0, list_bytes(a, 0));
+        h.keys = 1;
+    }
+    w->kernels->attend(&h, (char *)w->scratch + list_bytes(a, keys.count));
+}
+
+static void run_attention(const step *s, worker *w)
+{
+    const attention *a = s->data;
+    const size_t samples = sample_count(a, w), heads = samples * a->heads;
+    if (!heads)
+        return;
+    const size_t queries = extent(w, a->operands[Q]->count) / (heads * a->depth);
+    const size_t parts =
+        larger(1, smaller(divide_up(w->threads, heads), queries / LEAST_PART_QUERIES));
+    for (size_t item; take_item(w, heads * parts, &item);)
+        attend_part(a, w, item / parts / a->heads, item / parts % a->heads, item % parts, parts);
+}
+
+static size_t attention_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
+{
+    const attention *a = s->data;
+    const size_t keys = larger(1, (size_t)capacity[a->max_keys]);
+    return list_bytes(a, keys) + kernels->attention_bytes(keys, a->depth, a->value_depth);
+}
+
+bool lower_attention(lowering *l, const qrt_node *node)
+{
+    attention *a = lower_alloc(l, sizeof *a);
+    if (!a)
+        return false;
+    for (size_t i = 0; i < INPUTS; i++) {
+        a->operands[i] = qrt_node_input(node, i);
+        a->slots[i] = lower_values(l, a->operands[i]);
+    }
+    a->heads = (size_t)qrt_node_int(node, "heads", 1);
+    a->depth = fixed_width(a->operands[Q]) / a->heads;
+    a->value_depth = fixed_width(a->operands[V]) / a->heads;
+    a->max_keys = a->operands[K]->dims[1];
+    if (a->operands[KV_OFFSETS])
+        a->max_keys = (qrt_dim)qrt_node_int(node, "max_keys", a->max_keys);
+    a->scale = qrt_node_float(node, "scale", 1);
+    /* With a bias, masked keys stay in, and the scales of the values would depend on them. */
+    a->relaxed = qrt_node_int(node, "relaxed", 0) && !a->operands[BIAS] &&
+                 l->program->device->isa.kernels->fast_words;
+    a->outlet = lower_outlet(l, node->outputs[0], a->heads * a->value_depth, false);
+    lower_step(l, (step){.run = run_attention,
+                         .scratch_bytes = attention_scratch,
+                         .data = a,
+                         .node_count = 1,
+                         .kernel = "attention",
+                         .precision = a->relaxed ? "int16" : "fp32"});
+    return true;
+}

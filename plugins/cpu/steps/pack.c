@@ -1,0 +1,187 @@
+/* Packs the weights of all products, as product.h describes, straight from the model's file. */
+#include "steps/product.h"
+#include "steps/steps.h"
+
+/* Each thread keeps one matrix of the file in memory, and more would add little speed. */
+enum { MAX_PACKING_THREADS = 8 };
+
+typedef struct packing {
+    const product *first;
+    const device *device;
+    _Atomic size_t taken; /* layers, counted through the list of products */
+} packing;
+
+/* The part of a layer's weights that makes one panel of one slab. */
+typedef struct panel {
+    const product *product;
+    const layer *layer;
+    size_t first_step, steps;
+    size_t column, columns; /* those that exist */
+    size_t width;           /* with the padding */
+} panel;
+
+static size_t weight_index(const panel *n, size_t k, size_t column)
+{
+    return n->layer->transposed ? column * n->product->depth + k
+                                : k * n->layer->outlet.width + column;
+}
+
+/* A column's elements for one step lie together already: copies them as units of `unit` bytes. */
+static inline void copy_columns(const panel *n, size_t steps, size_t unit, char *restrict to)
+{
+    const size_t element = unit / n->product->step_depth, width = n->width;
+    const size_t stride = n->product->depth * element, columns = n->columns;
+    const char *restrict from =
+        (const char *)n->layer->weight->constant + n->column * stride + n->first_step * unit;
+    /* A few columns at a time, because many rows of the file would share a set of the cache. */
+    enum { TOGETHER = 8 };
+    for (size_t first = 0; first < columns; first += TOGETHER) {
+        const size_t end = smaller(first + TOGETHER, columns);
+        for (size_t s = 0; s < steps; s++)
+            for (size_t c = first; c < end; c++)
+                memcpy(to + (s * width + c) * unit, from + c * stride + s * unit, unit);
+    }
+}
+
+/* Interleaves `group` rows of bytes for each step. */
+static inline void interleave_rows(const panel *n, size_t steps, size_t group, char *restrict to)
+{
+    const size_t stride = n->layer->outlet.width, columns = n->columns, width = n->width;
+    const char *restrict from =
+        (const char *)n->layer->weight->constant + n->first_step * group * stride + n->column;
+    for (size_t s = 0; s < steps; s++, from += group * stride, to += width * group)
+        for (size_t c = 0; c < columns; c++)
+            for (size_t g = 0; g < group; g++)
+                to[c * group + g] = from[g * stride + c];
+}
+
+/* Makes the panel's bytes signed and adds each column's share to its offset. */
+static void sum_columns(const panel *n, size_t steps, int8_t *restrict packed)
+{
+    const size_t group = n->product->step_depth, row_bytes = n->width * group;
+    int32_t sums[STRIP_COLUMNS * STEP_BYTES] = {0};
+    for (size_t s = 0; s < steps; s++)
+        for (size_t i = 0; i < row_bytes; i++)
+            sums[i] += packed[s * row_bytes + i];
+    for (size_t i = 0; i < n->columns * group; i++)
+        n->layer->offsets[n->column + i / group] += sums[i] * n->product->quantizer.zero_point;
+}
+
+static void pack_bytes(const panel *n, char *to)
+{
+    const size_t group = n->product->step_depth, row_bytes = n->width * group;
+    const size_t first = n->first_step * group;
+    const size_t depth = smaller(n->steps * group, n->product->depth - first);
+    const size_t whole = depth / group;
+    if (n->layer->transposed && group == STEP_BYTES)
+        copy_columns(n, whole, STEP_BYTES, to);
+    else if (n->layer->transposed)
+        copy_columns(n, whole, STEP_BYTES / 2, to);
+    else if (group == STEP_BYTES)
+        interleave_rows(n, whole, STEP_BYTES, to);
+    else
+        interleave_rows(n, whole, STEP_BYTES / 2, to);
+
+    const char *from = n->layer->weight->constant;
+    const char zero = n->layer->weight->type == QRT_U8 ? (char)SIGNED_CODE_OFFSET : 0;
+    for (size_t k = whole * group; k < n->steps * group; k++)
+        for (size_t c = 0; c < n->columns; c++)
+            to[whole * row_bytes + c * group + k % group] =
+                k < depth ? from[weight_index(n, first + k, n->column + c)] : zero;
+    for (size_t s = 0; zero && s < n->steps; s++)
+        for (size_t i = 0; i < n->columns * group; i++)
+            to[s * row_bytes + i] ^= zero;
+    sum_columns(n, n->steps, (int8_t *)to);
+}
+
+/* For a float input with integer weights. */
+static void widen_bytes(const panel *n, float *to)
+{
+    const qrt_operand *weight = n->layer->weight;
+    for (size_t s = 0; s < n->steps; s++) {
+        for (size_t c = 0; c < n->columns; c++) {
+            const size_t index = weight_index(n, n->first_step + s, n->column + c);
+            const size_t channel = weight_channel(n->layer, n->first_step + s, n->column + c);
+            const int32_t q = weight->type == QRT_I8 ? ((const int8_t *)weight->constant)[index]
+                                                     : ((const uint8_t *)weight->constant)[index];
+            to[s * n->width + c] =
+                (float)(q - zero_point_at(weight->quant, channel)) * weight->quant->scales[channel];
+        }
+    }
+}
+
+static void pack_panel(const panel *n, void *to)
+{
+    const float *from = n->layer->weight->constant;
+    if (n->product->kind == TILE_BYTES)
+        pack_bytes(n, to);
+    else if (n->layer->weight->quant)
+        widen_bytes(n, to);
+    else if (n->layer->transposed)
+        copy_columns(n, n->steps, sizeof(float), to);
+    else
+        for (size_t s = 0; s < n->steps; s++)
+            memcpy((float *)to + s * n->width,
+                   (const char *)from +
+                       weight_index(n, n->first_step + s, n->column) * sizeof *from,
+                   n->columns * sizeof *from);
+}
+
+static void pack_layer(const device *d, const product *p, const layer *y)
+{
+    const size_t width = y->outlet.width;
+    panel n = {.product = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
+    char *to = p->weights + y->first_strip * strip_bytes(p);
+    for (size_t strip = 0; strip < width; strip += STRIP_COLUMNS) {
+        if (width - strip < STRIP_COLUMNS)
+            memset(to, 0, strip_bytes(p));
+        for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->slab_steps) {
+            n.steps = smaller(p->slab_steps, p->steps - n.first_step);
+            for (n.column = strip; n.column < strip + STRIP_COLUMNS; n.column += n.width) {
+                if (n.column < width) {
+                    n.columns = smaller(width - n.column, n.width);
+                    pack_panel(&n, to);
+                }
+                to += n.steps * p->step_bytes / STRIP_COLUMNS * n.width;
+            }
+        }
+    }
+    const size_t element_bytes = y->weight->type == QRT_F32 ? sizeof(float) : 1;
+    d->host->evict(y->weight->constant, p->depth * width * element_bytes);
+}
+
+static void pack_layers(void *context, size_t thread)
+{
+    packing *job = context;
+    if (thread >= MAX_PACKING_THREADS)
+        return;
+    size_t index = 0, mine = job->taken++;
+    for (const product *p = job->first; p; p = p->next) {
+        for (size_t i = 0; i < p->layer_count; i++) {
+            if (index++ == mine) {
+                pack_layer(job->device, p, &p->layers[i]);
+                mine = job->taken++;
+            }
+        }
+    }
+}
+
+bool pack_products(lowering *l, qrt_team *team)
+{
+    size_t bytes = 0;
+    for (const product *p = l->first_product; p; p = p->next)
+        bytes += p->strips * strip_bytes(p);
+    if (!bytes)
+        return true;
+    char *memory = allocate_large(l->program->device->host, bytes);
+    if (!memory)
+        return false;
+    l->program->weights = memory;
+    for (product *p = l->first_product; p; p = p->next) {
+        p->weights = memory;
+        memory += p->strips * strip_bytes(p);
+    }
+    packing job = {.first = l->first_product, .device = l->program->device};
+    team->enter(team, pack_layers, &job);
+    return true;
+}

@@ -1,0 +1,128 @@
+/* Runs a product. An item of work is one strip of the weights for one block of the rows. While a
+ * thread multiplies by one slab it prefetches the next, even if that belongs to the next product.
+ */
+#include "steps/product.h"
+
+enum {
+    BLOCK_ROWS = 24 * TILE_ROWS, /* at most; a block's inputs stay in the second-level cache */
+    FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
+    EXTRA_BLOCKS = 8             /* the most that are tried, to give every thread as much to do */
+};
+
+typedef struct division {
+    size_t rows, blocks, items;
+} division;
+
+static division divide_work(const product *p, const worker *w)
+{
+    const size_t rows = extent(w, p->count) / p->depth, fewest = divide_up(rows, BLOCK_ROWS);
+    size_t best = fewest, least_cost = SIZE_MAX;
+    for (size_t blocks = fewest; blocks < fewest + EXTRA_BLOCKS && blocks && blocks <= rows;
+         blocks++) {
+        const size_t cost =
+            divide_up(blocks * p->strips, w->threads) * (divide_up(rows, blocks) + FETCH_ROWS);
+        if (cost < least_cost) {
+            least_cost = cost;
+            best = blocks;
+        }
+        if (blocks * p->strips % w->threads == 0)
+            break;
+    }
+    return (division){rows, best, best * p->strips};
+}
+
+typedef struct slab {
+    const char *weights;
+    size_t bytes;
+} slab;
+
+static slab slab_at(const product *p, size_t strip, size_t first_step)
+{
+    return (slab){p->weights + strip * strip_bytes(p) + first_step * p->step_bytes,
+                  smaller(p->slab_steps, p->steps - first_step) * p->step_bytes};
+}
+
+/* The slab that this thread will most likely start on after `item`. */
+static slab slab_after(const product *p, const worker *w, const division *d, size_t item)
+{
+    if (item >= part_start(d->items, w->threads, w->thread) &&
+        item + 1 < part_start(d->items, w->threads, w->thread + 1))
+        return slab_at(p, (item + 1) % p->strips, 0);
+    if (!p->next)
+        return (slab){p->weights, 0};
+    const size_t first = part_start(divide_work(p->next, w).items, w->threads, w->thread);
+    return slab_at(p->next, first % p->next->strips, 0);
+}
+
+static epilogue open_epilogue(const product *p, const layer *y, const worker *w)
+{
+    const uint8_t *codes = w->addresses[p->input];
+    const size_t stride = p->quantizer.stride;
+    return (epilogue){.offsets = y->offsets,
+                      .scales = y->scales,
+                      .bias = y->bias,
+                      .row_scales = p->quantizer.per_row ? codes + stride - sizeof(float) : NULL,
+                      .row_scale_stride = stride,
+                      .activation = y->activation,
+                      .residual = w->addresses[y->residual],
+                      .sink = open_outlet(w, &y->outlet)};
+}
+
+static void multiply_strip(const product *p, const worker *w, size_t strip, size_t first_row,
+                           size_t rows, slab after)
+{
+    const layer *y = &p->layers[p->layer_count - 1];
+    while (y->first_strip > strip)
+        y--;
+    const epilogue e = open_epilogue(p, y, w);
+    const size_t column = (strip - y->first_strip) * STRIP_COLUMNS;
+    const tile_set *set = w->kernels->tiles;
+    const char *input = (const char *)w->addresses[p->input] + first_row * p->quantizer.stride;
+    /* Rows are dealt evenly, since a tile of one or two rows cannot keep the multipliers busy. */
+    const size_t tiles = divide_up(rows, TILE_ROWS), height = rows / tiles, taller = rows % tiles;
+
+    for (size_t first_step = 0; first_step < p->steps; first_step += p->slab_steps) {
+        const bool last = first_step + p->slab_steps >= p->steps;
+        const slab next = last ? after : slab_at(p, strip, first_step + p->slab_steps);
+        tile t = {.columns = STRIP_COLUMNS,
+                  .steps = smaller(p->slab_steps, p->steps - first_step),
+                  .a_stride = p->quantizer.stride,
+                  .b = slab_at(p, strip, first_step).weights,
+                  .sums = w->scratch,
+                  .sums_stride = STRIP_COLUMNS,
+                  .resume = first_step > 0,
+                  .prefetch = (uintptr_t)next.weights};
+        const size_t tile_steps = t.steps * (STRIP_COLUMNS / set->panel_columns);
+        t.prefetch_stride = smaller(divide_up(next.bytes, tiles * tile_steps), CACHE_LINE);
+        for (size_t i = 0, row = 0; i < tiles; i++, row += t.rows) {
+            t.rows = height + (i < taller);
+            t.a = input + row * t.a_stride + first_step * STEP_BYTES;
+            if (p->slab_steps < p->steps)
+                t.sums = (int32_t *)w->scratch + row * STRIP_COLUMNS;
+            set->multiply[p->kind](&t);
+            if (last)
+                w->kernels->finish(&e, t.sums, first_row + row, t.rows, column);
+            t.prefetch += tile_steps * t.prefetch_stride;
+        }
+    }
+}
+
+void run_product(const step *s, worker *w)
+{
+    const product *p = s->data;
+    const division d = divide_work(p, w);
+    for (size_t item; take_item(w, d.items, &item);) {
+        const size_t block = item / p->strips, first_row = part_start(d.rows, d.blocks, block);
+        multiply_strip(p, w, item % p->strips, first_row,
+                       part_start(d.rows, d.blocks, block + 1) - first_row,
+                       slab_after(p, w, &d, item));
+    }
+}
+
+size_t product_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
+{
+    (void)s;
+    (void)kernels;
+    (void)capacity;
+    return (size_t)BLOCK_ROWS * STRIP_COLUMNS * sizeof(int32_t);
+}

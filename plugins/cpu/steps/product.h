@@ -1,0 +1,57 @@
+/* A product is one step for up to four Linears that read the same input.
+ *
+ * Their weights are cut into strips of STRIP_COLUMNS columns, which lie one after another in the
+ * order of use. A strip is cut along its depth into slabs, small enough to stay in the second-level
+ * cache beside the next one, and each slab is the B operand of a tile. Padding is zero. */
+#ifndef QRT_CPU_PRODUCT_H
+#define QRT_CPU_PRODUCT_H
+
+#include "lower.h"
+
+enum { MAX_LAYERS = 4, SLAB_BYTES = 192 << 10 };
+
+typedef struct layer {
+    const qrt_operand *weight;
+    bool transposed;
+    size_t first_strip;
+    int32_t *offsets; /* the zero point times each column's sum; NULL in FP32, like the scales */
+    float *scales;
+    const float *bias;
+    unary_op activation;
+    slot_id residual;
+    outlet outlet;
+} layer;
+
+typedef struct product {
+    tile_kind kind;
+    qrt_dim count; /* of the input */
+    slot_id input;
+    quantizer quantizer; /* of the input; in FP32, only the stride is set */
+    size_t depth, steps;
+    size_t step_depth; /* the depth that a step covers */
+    size_t step_bytes; /* of one step of a strip */
+    size_t slab_steps, strips;
+    char *weights;
+    size_t layer_count;
+    layer layers[MAX_LAYERS];
+    struct product *next; /* in the program */
+} product;
+
+static inline size_t strip_bytes(const product *p)
+{
+    return p->steps * p->step_bytes;
+}
+
+/* Which scale and zero point of an annotated weight apply at a depth and a column. */
+static inline size_t weight_channel(const layer *y, size_t k, size_t column)
+{
+    const qrt_quant *q = y->weight->quant;
+    if (q->granularity != QRT_PER_CHANNEL)
+        return 0;
+    return q->axis == (y->transposed ? 0 : 1) ? column : k;
+}
+
+void run_product(const step *s, worker *w);
+size_t product_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity);
+
+#endif

@@ -1,0 +1,172 @@
+/* The small ops that work along rows: LayerNormalization, GatherRows, Softmax and quantizing. */
+#include "steps/row_step.h"
+#include "steps/steps.h"
+
+#define DEFAULT_EPSILON 1e-5F
+
+static bool along_last_axis(const qrt_node *node)
+{
+    const int64_t axis = qrt_node_int(node, "axis", -1);
+    return node->inputs[0]->rank && (axis == -1 || axis == (int64_t)node->inputs[0]->rank - 1);
+}
+
+/* ---- LayerNormalization ---- */
+
+typedef struct layer_norm {
+    row_step rows;
+    slot_id x;
+    norm norm;
+} layer_norm;
+
+static bool is_constant_row(const qrt_operand *x, size_t width)
+{
+    for (size_t axis = 0; axis + 1 < x->rank; axis++)
+        if (x->shape[axis] != 1)
+            return false;
+    return x->constant && fixed_width(x) == width;
+}
+
+const char *claim_layer_norm(const qrt_node *node)
+{
+    const size_t width = fixed_width(node->inputs[0]);
+    const qrt_operand *beta = qrt_node_input(node, 2);
+    if (!along_last_axis(node) || !width)
+        return "only a last axis of fixed extent is normalised";
+    if (!is_constant_row(node->inputs[1], width) || (beta && !is_constant_row(beta, width)))
+        return "the scale and the bias must be constant rows";
+    return claim_floats(node);
+}
+
+static void normalize_row(const row_step *s, worker *w, size_t row, float *y)
+{
+    const layer_norm *n = (const layer_norm *)s;
+    const float *x = w->addresses[n->x];
+    w->kernels->normalize(&n->norm, x + row * n->norm.width, y);
+}
+
+bool lower_layer_norm(lowering *l, const qrt_node *node)
+{
+    layer_norm *n = lower_alloc(l, sizeof *n);
+    if (!n)
+        return false;
+    const size_t width = fixed_width(node->inputs[0]);
+    const qrt_operand *beta = qrt_node_input(node, 2);
+    n->rows.make_row = normalize_row;
+    n->x = lower_values(l, node->inputs[0]);
+    n->norm = (norm){.width = width,
+                     .gamma = lower_floats(l, node->inputs[1]->constant, width, 1),
+                     .beta = lower_floats(l, beta ? beta->constant : NULL, width, 0),
+                     .epsilon = qrt_node_float(node, "epsilon", DEFAULT_EPSILON)};
+    lower_row_step(l, &n->rows, node->outputs[0], width, "layer_norm");
+    return true;
+}
+
+/* ---- GatherRows ---- */
+
+typedef struct gather {
+    row_step rows;
+    slot_id x, index;
+} gather;
+
+/* The elements in a row, or 0 if that is not fixed. */
+static size_t gathered_width(const qrt_operand *x)
+{
+    size_t width = 1;
+    for (size_t axis = 2; axis < x->rank; axis++)
+        width *= x->shape[axis] > 0 ? (size_t)x->shape[axis] : 0;
+    return width;
+}
+
+const char *claim_gather_rows(const qrt_node *node)
+{
+    return gathered_width(node->inputs[0]) ? NULL : "the rows must have a fixed length";
+}
+
+static void gather_row(const row_step *s, worker *w, size_t row, float *y)
+{
+    const gather *g = (const gather *)s;
+    const float *x = w->addresses[g->x];
+    const int32_t *index = w->addresses[g->index];
+    const size_t width = s->outlet.width;
+    if (index[row] < 0)
+        memset(y, 0, width * sizeof *y);
+    else
+        memcpy(y, x + (size_t)index[row] * width, width * sizeof *y);
+}
+
+bool lower_gather_rows(lowering *l, const qrt_node *node)
+{
+    gather *g = lower_alloc(l, sizeof *g);
+    if (!g)
+        return false;
+    g->rows.make_row = gather_row;
+    g->x = lower_values(l, node->inputs[0]);
+    g->index = lower_values(l, node->inputs[1]);
+    lower_row_step(l, &g->rows, node->outputs[0], gathered_width(node->inputs[0]), "gather_rows");
+    return true;
+}
+
+/* ---- Softmax ---- */
+
+typedef struct softmax {
+    slot_id x, y;
+    qrt_dim count, width;
+} softmax;
+
+const char *claim_softmax(const qrt_node *node)
+{
+    return along_last_axis(node) ? NULL : "only the last axis has a kernel";
+}
+
+static void run_softmax(const step *s, worker *w)
+{
+    const softmax *op = s->data;
+    const float *x = w->addresses[op->x];
+    float *y = w->addresses[op->y];
+    const size_t width = extent(w, op->width);
+    const size_t rows = width ? extent(w, op->count) / width : 0;
+    for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);)
+        for (; row < end; row++)
+            w->kernels->softmax(x + row * width, width, y + row * width);
+}
+
+bool lower_softmax(lowering *l, const qrt_node *node)
+{
+    softmax *op = lower_alloc(l, sizeof *op);
+    if (!op)
+        return false;
+    const qrt_operand *x = node->inputs[0];
+    *op = (softmax){lower_values(l, x), lower_values(l, node->outputs[0]), x->count,
+                    x->dims[x->rank - 1]};
+    lower_fp32_step(l, run_softmax, op, "softmax");
+    return true;
+}
+
+/* ---- Quantizing ---- */
+
+typedef struct requantize {
+    slot_id x;
+    qrt_dim count;
+    coding coding;
+} requantize;
+
+static void run_quantize(const step *s, worker *w)
+{
+    const requantize *op = s->data;
+    const quantizer *q = &op->coding.quantizer;
+    const float *x = w->addresses[op->x];
+    uint8_t *codes = w->addresses[op->coding.slot];
+    const size_t width = op->coding.width, rows = extent(w, op->count) / width;
+    for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);)
+        for (; row < end; row++)
+            w->kernels->quantize(q, x + row * width, width, codes + row * q->stride);
+}
+
+void lower_quantize(lowering *l, const qrt_operand *input, const coding *codes)
+{
+    requantize *op = lower_alloc(l, sizeof *op);
+    if (!op)
+        return;
+    *op = (requantize){lower_values(l, input), input->count, *codes};
+    lower_step(l, (step){.run = run_quantize, .data = op});
+}

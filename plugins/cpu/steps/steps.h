@@ -1,0 +1,43 @@
+/* Each op's pair of functions, as op_lowering describes them. */
+#ifndef QRT_CPU_STEPS_H
+#define QRT_CPU_STEPS_H
+
+#include "lower.h"
+
+const char *claim_linear(const qrt_node *node);
+bool lower_linear(lowering *l, const qrt_node *node);
+
+/* Packs the weights of every Linear that has been lowered. */
+bool pack_products(lowering *l, qrt_team *team);
+
+const char *claim_attention(const qrt_node *node);
+bool lower_attention(lowering *l, const qrt_node *node);
+
+const char *claim_embedding(const qrt_node *node);
+bool lower_embedding(lowering *l, const qrt_node *node);
+
+const char *claim_layer_norm(const qrt_node *node);
+bool lower_layer_norm(lowering *l, const qrt_node *node);
+
+const char *claim_gather_rows(const qrt_node *node);
+bool lower_gather_rows(lowering *l, const qrt_node *node);
+
+const char *claim_softmax(const qrt_node *node);
+bool lower_softmax(lowering *l, const qrt_node *node);
+
+/* Adds a step, which belongs to the next node, that writes the codes of `input`. */
+void lower_quantize(lowering *l, const qrt_operand *input, const coding *codes);
+
+const char *claim_matmul(const qrt_node *node);
+bool lower_matmul(lowering *l, const qrt_node *node);
+
+/* Takes a node whose inputs are all FP32. */
+const char *claim_floats(const qrt_node *node);
+bool lower_unary(lowering *l, const qrt_node *node);
+bool lower_binary(lowering *l, const qrt_node *node);
+bool lower_transpose(lowering *l, const qrt_node *node);
+
+/* The function that an op, or Linear's `activation`, names in any letter case. */
+bool find_unary(const char *name, unary_op *op);
+
+#endif
