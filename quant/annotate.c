@@ -1,6 +1,7 @@
 #include "quant/annotate.h"
 
 #include "quant/bias.h"
+#include "quant/importance.h"
 
 typedef struct int8_constant {
     value *value;
@@ -88,14 +89,14 @@ static qrt_status read_layer_matrix(const annotator *an, arena *scratch, const n
 /* The distinct weights of a group, each in both arrays. */
 typedef struct group_weights {
     size_t count;
-    matrix *floats;
+    layer_weight *floats;
     shared_weight *shared;
 } group_weights;
 
 static qrt_status read_weights(const annotator *an, arena *scratch, const linear_group *group,
                                group_weights *weights, qrt_error *error)
 {
-    weights->floats = ARENA_NEW(scratch, matrix, group->layers.count);
+    weights->floats = ARENA_NEW(scratch, layer_weight, group->layers.count);
     weights->shared = ARENA_NEW(scratch, shared_weight, group->layers.count);
     for (size_t i = 0; i < group->layers.count; i++) {
         const node *linear = group->layers.items[i];
@@ -103,7 +104,9 @@ static qrt_status read_weights(const annotator *an, arena *scratch, const linear
         if (*known)
             continue;
         size_t index = weights->count++;
-        TRY(read_layer_matrix(an, scratch, linear, LINEAR_WEIGHT, &weights->floats[index], error));
+        layer_weight *source = &weights->floats[index];
+        TRY(read_layer_matrix(an, scratch, linear, LINEAR_WEIGHT, &source->matrix, error));
+        source->importance = output_importance(scratch, linear);
         weights->shared[index].name = linear->inputs[LINEAR_WEIGHT]->name;
         *known = &weights->shared[index];
     }
@@ -117,7 +120,7 @@ static void round_weights(const annotator *an, arena *scratch, const group_weigh
     bool per_tensor = an->per_tensor_weights;
     input_means means = input_means_of(scratch, s, grid);
     for (size_t i = 0; i < weights->count; i++) {
-        const matrix *source = &weights->floats[i];
+        const matrix *source = &weights->floats[i].matrix;
         shared_weight *shared = &weights->shared[i];
         int8_matrix rounded = round_weight(g->arena, an->team, source, grid->pre_scale, per_tensor);
         shared->mean_error = mean_output_error(scratch, &means, source, &rounded);

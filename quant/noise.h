@@ -9,18 +9,25 @@
 #include "quant/statistics.h"
 #include "quant/weights.h"
 
+/* The error of each output channel counts times its importance. */
+typedef struct layer_weight {
+    matrix matrix;
+    const float *importance;
+} layer_weight;
+
 typedef struct noise_model {
     size_t channels;
     double *variances; /* of the activation */
     double *gains;     /* the norm of each channel's row over all the weights; positive */
-    /* The magnitudes in a sample of the weights' columns, each of which stands for `shares`. */
+    /* The magnitudes in a sample of the weights' columns. A probe's share is the summed squared
+     * importance of the columns that it stands for. */
     matrix probes;
     double *shares;
     float *probe_peaks; /* scratch */
 } noise_model;
 
-noise_model noise_model_create(arena *a, const statistics *s, const matrix *weights, size_t count,
-                               bool per_tensor);
+noise_model noise_model_create(arena *a, const statistics *s, const layer_weight *weights,
+                               size_t count, bool per_tensor);
 
 /* The sum over the output channels of their weights' squared scales, were `steps` in them. */
 double weight_scale_power(const noise_model *m, const float *steps);

@@ -114,9 +114,7 @@ static void find_column_scales(void *context, size_t band)
 
 static void share_greatest_scale(const int8_matrix *m)
 {
-    float greatest = 0;
-    for (size_t n = 0; n < m->columns; n++)
-        greatest = larger(greatest, m->scales[n]);
+    float greatest = greatest_magnitude(m->scales, m->columns);
     for (size_t n = 0; n < m->columns; n++)
         m->scales[n] = greatest;
 }
@@ -152,10 +150,7 @@ static void round_table_band(void *context, size_t band)
     for (size_t id = band * BAND_ROWS; id < band_end(result.rows, BAND_ROWS, band); id++) {
         const float *row = r->source->data + id * result.columns;
         int8_t *rounded = result.data + id * result.columns;
-        float greatest = 0;
-        for (size_t n = 0; n < result.columns; n++)
-            greatest = larger(greatest, fabsf(row[n]));
-        float scale = scale_for(greatest);
+        float scale = scale_for(greatest_magnitude(row, result.columns));
         result.scales[id] = scale;
         for (size_t n = 0; n < result.columns; n++)
             rounded[n] = (int8_t)nearest_integer(row[n] / scale);

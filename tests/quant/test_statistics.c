@@ -1,0 +1,129 @@
+#include "quant/range.h"
+#include "quant/tap.h"
+#include "tests/support/test.h"
+
+#include <math.h>
+
+#define TOLERANCE 1e-5
+
+/* One channel, and a sample of one row for each number. */
+static statistics *of_samples(const float *numbers, size_t count)
+{
+    statistics *s = statistics_create(test_arena, 1);
+    for (size_t i = 0; i < count; i++) {
+        statistics_add_row(s, &numbers[i]);
+        statistics_end_sample(s);
+    }
+    return s;
+}
+
+static void moments_and_peaks_match_a_hand_calculation(void **state)
+{
+    statistics *s = statistics_create(test_arena, 2);
+    statistics_add_row(s, (float[]){1, -2});
+    statistics_add_row(s, (float[]){5, -4});
+    statistics_end_sample(s);
+    statistics_end_sample(s);
+    statistics_add_row(s, (float[]){3, 0});
+    statistics_end_sample(s);
+
+    assert_int_equal(s->samples, 2);
+    assert_int_equal(s->rows, 3);
+    assert_float_equal(statistics_mean(s, 0), 3, 0);
+    assert_float_equal(statistics_variance(s, 1), 8.0 / 3, TOLERANCE);
+    assert_memory_equal(s->peaks[SIDE_HIGH].first, ((float[]){5, 0}), 2 * sizeof(float));
+    assert_memory_equal(s->peaks[SIDE_HIGH].second, ((float[]){3, -2}), 2 * sizeof(float));
+    assert_memory_equal(s->peaks[SIDE_LOW].first, ((float[]){-1, 4}), 2 * sizeof(float));
+    assert_float_equal(s->peaks[SIDE_HIGH].sum[0], 8, 0);
+}
+
+static void nan_and_infinity_are_noticed_wherever_they_come(void **state)
+{
+    assert_true(statistics_finite(of_samples((float[]){3e38F, -3e38F}, 2)));
+    assert_false(statistics_finite(of_samples((float[]){NAN, 1}, 2)));
+    assert_false(statistics_finite(of_samples((float[]){1, -INFINITY}, 2)));
+}
+
+static void the_reservoir_draws_evenly_from_a_sorted_stream(void **state)
+{
+    enum { ROWS = 10000, QUARTERS = 4 };
+    statistics *s = statistics_create(test_arena, 1);
+    for (int row = 0; row < ROWS; row++)
+        statistics_add_row(s, (float[]){(float)row});
+    size_t counts[QUARTERS] = {0};
+    assert_int_equal(statistics_reservoir_rows(s), RESERVOIR_ROWS);
+    for (size_t slot = 0; slot < RESERVOIR_ROWS; slot++)
+        counts[(size_t)s->reservoir[slot] * QUARTERS / ROWS]++;
+    for (size_t i = 0; i < QUARTERS; i++)
+        assert_in_range(counts[i], RESERVOIR_ROWS / 8, 3 * RESERVOIR_ROWS / 8);
+}
+
+static void a_range_matches_a_hand_calculation(void **state)
+{
+    /* Negated, the peaks are 8, 4, 2 and 2, with mean 4. Headroom is 0.05 + 2/4 of a peak. */
+    const statistics *s = of_samples((float[]){-2, -8, -2, -4}, 4);
+    const channel_range *range = select_ranges(test_arena, s, (double[]){3}, 0.5);
+    assert_int_equal(range->far_side, SIDE_LOW);
+    assert_float_equal(range->far.seen, 8, 0);
+    assert_float_equal(range->far.bound, 8 + 0.5 * 4 + 0.55 * 8, TOLERANCE);
+    assert_float_equal(range->far.held_out, 4 + 0.55 * 4, TOLERANCE);
+    assert_float_equal(range->near.bound, -2 + 0.5 * 2 + 0.55 * 2, TOLERANCE);
+}
+
+/* The sums, sample by sample, of a tap of one channel that holds 1, 2, 4, ... for the two samples
+ * whose mask is {1, 1, 0} and {0, 1, 0}. A sum's bits are the rows that were counted. */
+static void assert_rows_counted(const int64_t *shape, size_t rank, bool sequence_first,
+                                unsigned first, unsigned second)
+{
+    float data[12];
+    for (size_t i = 0; i < COUNT_OF(data); i++)
+        data[i] = (float)(1U << i);
+    const qrt_tensor tap = {"tap", QRT_F32, rank, shape, data};
+    const uint8_t mask[] = {1, 1, 0, 0, 1, 0};
+    const calibration_batch batch = {.samples = 2, .mask = mask, .sequence = 3};
+    for (size_t sample = 0; sample < batch.samples; sample++) {
+        statistics *s = statistics_create(test_arena, 1);
+        tap_add_sample(&tap, sequence_first, &batch, sample, s);
+        assert_int_equal((unsigned)s->sum[0], sample == 0 ? first : second);
+    }
+}
+
+static void padded_rows_are_left_out_in_every_layout(void **state)
+{
+    assert_rows_counted((int64_t[]){2, 3, 1}, 3, false, 1 + 2, 16);
+    assert_rows_counted((int64_t[]){6, 1}, 2, false, 1 + 2, 16);
+    assert_rows_counted((int64_t[]){3, 2, 1}, 3, true, 1 + 4, 8);
+    assert_rows_counted((int64_t[]){2, 3, 2, 1}, 4, false, 1 + 2 + 4 + 8, 256 + 512);
+    assert_rows_counted((int64_t[]){2, 2, 3, 1}, 4, false, 1 + 2 + 8 + 16, 128 + 1024);
+}
+
+static void rows_that_do_not_follow_the_sequence_all_count(void **state)
+{
+    assert_rows_counted((int64_t[]){2, 1}, 2, false, 1, 2);
+    assert_rows_counted((int64_t[]){2, 2, 1}, 3, false, 1 + 2, 4 + 8);
+    assert_rows_counted((int64_t[]){5, 1}, 2, false, 31, 0);
+    assert_rows_counted((int64_t[]){2, 0, 1}, 3, false, 0, 0);
+}
+
+static void a_spare_row_of_a_fixed_batch_is_no_sample(void **state)
+{
+    const qrt_tensor pooled = {"tap", QRT_F32, 2, (int64_t[]){2, 1}, (float[]){1, 2}};
+    const calibration_batch batch = {.samples = 2, .mask = (uint8_t[]){1, 0, 0, 0}, .sequence = 2};
+    statistics *s = statistics_create(test_arena, 1);
+    tap_add_sample(&pooled, false, &batch, 1, s);
+    assert_int_equal(s->rows, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(moments_and_peaks_match_a_hand_calculation),
+        TEST(nan_and_infinity_are_noticed_wherever_they_come),
+        TEST(the_reservoir_draws_evenly_from_a_sorted_stream),
+        TEST(a_range_matches_a_hand_calculation),
+        TEST(padded_rows_are_left_out_in_every_layout),
+        TEST(rows_that_do_not_follow_the_sequence_all_count),
+        TEST(a_spare_row_of_a_fixed_batch_is_no_sample),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
