@@ -222,6 +222,7 @@ typedef struct qrt_device_info {
     const char *precisions;  /* "fp32 int8" */
     const char *fingerprint; /* changes with the hardware, the driver or the plugin */
     uint64_t memory_bytes;   /* 0 if it uses the host's */
+    bool only_when_named;    /* AUTO passes it over unless it is in the list of candidates */
 } qrt_device_info;
 
 /* A device and a program may be used by several threads at once, an instance by one at a time.
