@@ -1,0 +1,187 @@
+#include "driver/kernel.h"
+
+#include "driver/gate.h"
+#include "driver/sources.h"
+
+#include <stdio.h>
+
+/* With vectors of four this gives groups of 128, a multiple of every GPU's SIMD width. */
+enum { PREFERRED_BANDS = 8 };
+
+/* Keeps both sides of a grid below 65,535 items. Past that PoCL compiles a kernel anew, and some
+ * GPUs cannot count the groups of the second side. */
+enum { GRID_SIDE = 65534 };
+
+enum { MAX_TENSORS = 8 };
+
+static const struct kernel_row {
+    const char *name;
+    const char *source;
+    size_t argument_bytes, tensors;
+    bool uses_dot, uses_finish;
+} rows[KERNEL_COUNT] = {
+#define ROW(kernel, count)                                                                         \
+    .name = #kernel, .source = kernel##_source, .argument_bytes = sizeof(kernel##_arguments),      \
+    .tensors = count
+    [KERNEL_ATTENTION] = {ROW(attention, 8)},
+    [KERNEL_DOT_PROBE] = {ROW(dot_probe, 2), .uses_dot = true},
+    [KERNEL_ELEMENTWISE] = {ROW(elementwise, 4)},
+    [KERNEL_EMBEDDING] = {ROW(embedding, 5)},
+    [KERNEL_EPILOGUE] = {ROW(epilogue, 3), .uses_finish = true},
+    [KERNEL_GATHER] = {ROW(gather, 4)},
+    [KERNEL_GEMM_INT8] = {ROW(gemm_int8, 7), .uses_dot = true, .uses_finish = true},
+    [KERNEL_LAYER_NORM] = {ROW(layer_norm, 4)},
+    [KERNEL_QUANTIZE] = {ROW(quantize, 4)},
+    [KERNEL_REDUCE] = {ROW(reduce, 2)},
+    [KERNEL_SOFTMAX] = {ROW(softmax, 2)},
+#undef ROW
+};
+
+static size_t lanes_of(const hardware *h)
+{
+    return TILE_COLUMNS / h->vector_width;
+}
+
+static size_t most_bands(const hardware *h)
+{
+    size_t bands = PREFERRED_BANDS;
+    while (bands * lanes_of(h) > h->largest_group)
+        bands /= 2;
+    return bands;
+}
+
+static const char *dot_options(const hardware *h, dot_kind dot)
+{
+    /* Some drivers declare the extension's functions only for the newer language. */
+    if (dot == DOT_KHR)
+        return h->opencl_3 ? " -DDOT_KHR -cl-std=CL3.0" : " -DDOT_KHR";
+    return dot == DOT_DP4A ? " -DDOT_DP4A" : " -DDOT_PLAIN";
+}
+
+static recipe recipe_for(const hardware *h, kernel_id id, dot_kind dot, size_t bands)
+{
+    const struct kernel_row *row = &rows[id];
+    recipe r = {.name = row->name,
+                .parts = {arguments_source, common_source, row->uses_dot ? dot_source : "",
+                          row->uses_finish ? finish_source : "", row->source}};
+    /* Some compilers print a count of their warnings, hence -w. */
+    snprintf(r.options, sizeof r.options, "-w -DGROUP_SIZE=%zu -DWIDTH=%zu%s%s",
+             bands * lanes_of(h), h->vector_width, row->uses_dot ? dot_options(h, dot) : "",
+             h->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+    return r;
+}
+
+recipe kernel_recipe(const hardware *h, kernel_id id, dot_kind dot)
+{
+    return recipe_for(h, id, dot, most_bands(h));
+}
+
+qrt_status kernel_handle(const built_kernel *built, cl_kernel *handle, qrt_error *error)
+{
+    cl_int result = CL_SUCCESS;
+    *handle = clCreateKernel(built->program, rows[built->id].name, &result);
+    return check_cl(result, "create a kernel", error);
+}
+
+static qrt_status check_fit(const hardware *h, const built_kernel *built, bool *fits,
+                            qrt_error *error)
+{
+    cl_kernel handle = NULL;
+    TRY(kernel_handle(built, &handle, error));
+    size_t largest_group = 0;
+    cl_ulong local_bytes = 0;
+    cl_int result = clGetKernelWorkGroupInfo(handle, h->id, CL_KERNEL_WORK_GROUP_SIZE,
+                                             sizeof largest_group, &largest_group, NULL);
+    if (result == CL_SUCCESS)
+        result = clGetKernelWorkGroupInfo(handle, h->id, CL_KERNEL_LOCAL_MEM_SIZE,
+                                          sizeof local_bytes, &local_bytes, NULL);
+    clReleaseKernel(handle);
+    *fits = built->group_size <= largest_group && local_bytes <= h->local_bytes;
+    return check_cl(result, "read a kernel's limits", error);
+}
+
+/* Some drivers finish compiling at the first launch, on a thread of their own. Have that happen
+ * now, inside the gate, and not in the first request. */
+static qrt_status run_idle(const hardware *h, const built_kernel *built, qrt_error *error)
+{
+    static const reduce_arguments largest_arguments;
+    static const location no_tensors[MAX_TENSORS];
+    const qrt_status status =
+        kernel_run_alone(h, built, &(kernel_launch){1, &largest_arguments, no_tensors}, error);
+    gate_arm();
+    return status;
+}
+
+qrt_status kernel_build(const hardware *h, kernel_id id, dot_kind dot, built_kernel *built,
+                        qrt_error *error)
+{
+    for (size_t bands = most_bands(h); bands > 0; bands /= 2) {
+        const recipe r = recipe_for(h, id, dot, bands);
+        built_kernel attempt = {.id = id, .group_size = bands * lanes_of(h), .bands = bands};
+        TRY(recipe_build(h, &r, &attempt.program, error));
+
+        bool fits = false;
+        qrt_status status = check_fit(h, &attempt, &fits, error);
+        if (status == QRT_OK && fits)
+            status = run_idle(h, &attempt, error);
+        if (status == QRT_OK && fits) {
+            *built = attempt;
+            return QRT_OK;
+        }
+        kernel_release(&attempt);
+        TRY(status);
+    }
+    return FAIL(error, QRT_UNSUPPORTED,
+                "the kernel %s does not fit the device's work-groups or its local memory",
+                rows[id].name);
+}
+
+void kernel_release(built_kernel *built)
+{
+    if (built->program)
+        clReleaseProgram(built->program);
+    built->program = NULL;
+}
+
+static cl_int set_arguments(const struct kernel_row *row, cl_kernel handle,
+                            const kernel_launch *launch)
+{
+    cl_uint slot = 0;
+    cl_int result = clSetKernelArg(handle, slot++, row->argument_bytes, launch->arguments);
+    for (size_t i = 0; i < row->tensors && result == CL_SUCCESS; i++) {
+        const cl_uint offset = launch->tensors[i].offset;
+        result = clSetKernelArg(handle, slot++, sizeof(cl_mem), &launch->tensors[i].buffer);
+        if (result == CL_SUCCESS)
+            result = clSetKernelArg(handle, slot++, sizeof offset, &offset);
+    }
+    return result;
+}
+
+qrt_status kernel_enqueue(const built_kernel *built, cl_kernel handle, cl_command_queue queue,
+                          const kernel_launch *launch, cl_event *event, qrt_error *error)
+{
+    TRY(check_cl(set_arguments(&rows[built->id], handle, launch), "pass arguments", error));
+    const size_t groups = larger(launch->groups, 1);
+    const size_t height = divide_up(groups, GRID_SIDE / built->group_size);
+    const size_t global[] = {divide_up(groups, height) * built->group_size, height};
+    const size_t local[] = {built->group_size, 1};
+    return check_cl(clEnqueueNDRangeKernel(queue, handle, COUNT_OF(global), NULL, global, local, 0,
+                                           NULL, event),
+                    "start a kernel", error);
+}
+
+qrt_status kernel_run_alone(const hardware *h, const built_kernel *built,
+                            const kernel_launch *launch, qrt_error *error)
+{
+    cl_kernel handle = NULL;
+    cl_command_queue queue = NULL;
+    TRY(kernel_handle(built, &handle, error));
+    qrt_status status = queue_create(h, &queue, error);
+    if (status == QRT_OK)
+        status = kernel_enqueue(built, handle, queue, launch, NULL, error);
+    if (status == QRT_OK)
+        status = check_cl(clFinish(queue), "run a kernel", error);
+    queue_release(queue);
+    clReleaseKernel(handle);
+    return status;
+}

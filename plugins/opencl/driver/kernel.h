@@ -1,0 +1,60 @@
+/* Our kernels: building one so that it fits a device, and enqueueing it. */
+#ifndef QRT_OPENCL_KERNEL_H
+#define QRT_OPENCL_KERNEL_H
+
+#include "driver/binary.h"
+#include "kernels/arguments.h"
+
+typedef enum kernel_id {
+    KERNEL_ATTENTION,
+    KERNEL_DOT_PROBE,
+    KERNEL_ELEMENTWISE,
+    KERNEL_EMBEDDING,
+    KERNEL_EPILOGUE,
+    KERNEL_GATHER,
+    KERNEL_GEMM_INT8,
+    KERNEL_LAYER_NORM,
+    KERNEL_QUANTIZE,
+    KERNEL_REDUCE,
+    KERNEL_SOFTMAX,
+    KERNEL_COUNT
+} kernel_id;
+
+/* The ways to multiply bytes, best first. */
+typedef enum dot_kind { DOT_KHR, DOT_DP4A, DOT_PLAIN } dot_kind;
+
+/* Immutable, so threads may share it. Its shape does not depend on any tensor's. */
+typedef struct built_kernel {
+    kernel_id id;
+    cl_program program; /* NULL if not built */
+    size_t group_size;
+    size_t bands; /* see arguments.h */
+} built_kernel;
+
+/* How the first attempt to build `id` goes about it. */
+recipe kernel_recipe(const hardware *h, kernel_id id, dot_kind dot);
+
+/* Takes the largest work-group, up to the preferred one, that the compiled kernel's own limits
+ * allow. Kernels with no dot product ignore `dot`. */
+qrt_status kernel_build(const hardware *h, kernel_id id, dot_kind dot, built_kernel *built,
+                        qrt_error *error);
+void kernel_release(built_kernel *built);
+
+/* A handle holds arguments, so it serves one thread at a time. */
+qrt_status kernel_handle(const built_kernel *built, cl_kernel *handle, qrt_error *error);
+
+typedef struct kernel_launch {
+    size_t groups;
+    const void *arguments;   /* the kernel's struct in arguments.h */
+    const location *tensors; /* as many as the kernel takes */
+} kernel_launch;
+
+/* `event` may be NULL. */
+qrt_status kernel_enqueue(const built_kernel *built, cl_kernel handle, cl_command_queue queue,
+                          const kernel_launch *launch, cl_event *event, qrt_error *error);
+
+/* Runs once, on a queue of its own, and waits. */
+qrt_status kernel_run_alone(const hardware *h, const built_kernel *built,
+                            const kernel_launch *launch, qrt_error *error);
+
+#endif

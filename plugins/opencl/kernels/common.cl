@@ -1,0 +1,166 @@
+/* Comes before every kernel. The host defines GROUP_SIZE, a power of two, and WIDTH, the length of
+ * the vectors: 4, 8 or 16.
+ *
+ * Nothing may divide an integer by zero, even where the result is unused: on a CPU that traps, and
+ * qrt takes away the handler with which a driver would hide it. */
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+
+#if WIDTH == 16
+typedef float16 floatv;
+typedef int16 intv;
+#define vloadv vload16
+#define vstorev vstore16
+#define convert_floatv convert_float16
+#elif WIDTH == 8
+typedef float8 floatv;
+typedef int8 intv;
+#define vloadv vload8
+#define vstorev vstore8
+#define convert_floatv convert_float8
+#else
+typedef float4 floatv;
+typedef int4 intv;
+#define vloadv vload4
+#define vstorev vstore4
+#define convert_floatv convert_float4
+#endif
+
+/* The items of a band, and the bands of a work-group. */
+#define LANES (TILE_COLUMNS / WIDTH)
+#define BANDS (GROUP_SIZE / LANES)
+
+/* The host folds a line of work-groups into a rectangle, which may have some to spare. */
+uint group_index(void)
+{
+    return get_group_id(1) * get_num_groups(0) + get_group_id(0);
+}
+
+uint item_index(void)
+{
+    return group_index() * GROUP_SIZE + get_local_id(0);
+}
+
+uint divide_up(uint count, uint divisor)
+{
+    return (count + divisor - 1) / divisor;
+}
+
+/* The first `count` of a vector's elements, and zeros for the rest. */
+floatv load_some(global const float *from, int count)
+{
+    if (count >= WIDTH)
+        return vloadv(0, from);
+    float elements[WIDTH];
+    for (int i = 0; i < WIDTH; i++)
+        elements[i] = i < count ? from[i] : 0.0f;
+    return vloadv(0, elements);
+}
+
+void store_some(floatv vector, global float *to, int count)
+{
+    if (count >= WIDTH) {
+        vstorev(vector, 0, to);
+        return;
+    }
+    float elements[WIDTH];
+    vstorev(vector, 0, elements);
+    for (int i = 0; i < WIDTH; i++)
+        if (i < count)
+            to[i] = elements[i];
+}
+
+/* An element of any type: an integer's value, or a float's bits. */
+long load_element(global const uchar *tensor, uint type, uint index)
+{
+    switch (type) {
+    case TYPE_I64:
+        return ((global const long *)tensor)[index];
+    case TYPE_F32:
+    case TYPE_I32:
+        return ((global const int *)tensor)[index];
+    case TYPE_I8:
+        return (char)tensor[index];
+    default:
+        return tensor[index];
+    }
+}
+
+void store_element(long element, global uchar *tensor, uint type, uint index)
+{
+    if (type == TYPE_I64)
+        ((global long *)tensor)[index] = element;
+    else if (type == TYPE_F32 || type == TYPE_I32)
+        ((global int *)tensor)[index] = (int)element;
+    else
+        tensor[index] = (uchar)element;
+}
+
+float element_as_real(long element, uint type)
+{
+    return type == TYPE_F32 ? as_float((int)element) : (float)element;
+}
+
+/* Where an index, which is below the space's count, falls in each of its tensors. */
+int4 locate(const index_space *space, uint index)
+{
+    int4 places = 0;
+#pragma unroll
+    for (uint axis = 0; axis < MAX_AXES; axis++) {
+        if (axis < space->rank) {
+            const int *strides = space->strides[axis];
+            const uint outer = index / space->extents[axis];
+            const int position = index - outer * space->extents[axis];
+            places += position * (int4)(strides[0], strides[1], strides[2], strides[3]);
+            index = outer;
+        }
+    }
+    return places;
+}
+
+/* Unlike fmax and fmin, these keep a NaN. */
+float greater_of(float a, float b)
+{
+    return a > b || isnan(a) ? a : b;
+}
+
+float lesser_of(float a, float b)
+{
+    return a < b || isnan(a) ? a : b;
+}
+
+float combine(uint reduction, float a, float b)
+{
+    switch (reduction) {
+    case REDUCE_MAX:
+        return greater_of(a, b);
+    case REDUCE_MIN:
+        return lesser_of(a, b);
+    case REDUCE_PRODUCT:
+        return a * b;
+    default:
+        return a + b;
+    }
+}
+
+/* Combines one number from each item, in a fixed order, and gives the result to all. Every item of
+ * the group must call it. `shared` has GROUP_SIZE elements. */
+float group_reduce(uint reduction, float mine, local float *shared)
+{
+    const uint item = get_local_id(0);
+    shared[item] = mine;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint distance = GROUP_SIZE / 2; distance > 0; distance /= 2) {
+        if (item < distance)
+            shared[item] = combine(reduction, shared[item], shared[item + distance]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    const float result = shared[0];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return result;
+}
+
+/* Macros, so that they serve both scalars and vectors. */
+#define GELU(x) (0.5f * (x) * (1.0f + erf(M_SQRT1_2_F * (x))))
+#define GELU_TANH(x) (0.5f * (x) * (1.0f + tanh(0.7978845608f * (x) * (1.0f + 0.044715f * (x) * (x)))))
+#define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))

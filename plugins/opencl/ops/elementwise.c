@@ -1,0 +1,88 @@
+/* The ops whose result at an index depends on their broadcast inputs at that index. */
+#include "ops/ops.h"
+#include "ops/walk.h"
+
+enum { MAX_INPUTS = SPACE_TENSORS - 1 };
+enum { CLIP_X, CLIP_LOW, CLIP_HIGH };
+
+static const char *claim_real(const op *row, const qrt_node *node)
+{
+    (void)row;
+    return node->inputs[0]->type == QRT_F32 ? NULL : "the op has an OpenCL kernel for float32 only";
+}
+
+static const char *claim_pair(const op *row, const qrt_node *node)
+{
+    (void)row;
+    return node->input_count == 2 ? NULL : "the op has an OpenCL kernel for two inputs only";
+}
+
+static unsigned operation_of(const step *s)
+{
+    const qrt_node *node = s->node;
+    if (s->op->code == DO_GELU && strcmp(qrt_node_text(node, "approximate", ""), "tanh") == 0)
+        return DO_GELU_TANH;
+    if (s->op->code != DO_CLIP)
+        return s->op->code;
+    if (qrt_node_input(node, CLIP_LOW))
+        return qrt_node_input(node, CLIP_HIGH) ? DO_CLIP : DO_MAX;
+    return qrt_node_input(node, CLIP_HIGH) ? DO_MIN : DO_COPY;
+}
+
+static qrt_status enqueue(dispatch *d, const step *s)
+{
+    const qrt_operand *y = s->node->outputs[0];
+    walk w = walk_over(d, y);
+    qrt_type types[SPACE_TENSORS] = {y->type};
+    location tensors[SPACE_TENSORS] = {output_at(d, s, 0)};
+
+    size_t next = 1;
+    for (size_t slot = 0; slot < MAX_INPUTS; slot++) {
+        const qrt_operand *x = qrt_node_input(s->node, slot);
+        if (!x)
+            continue;
+        broadcast_strides(d, x, w.rank, w.strides[next]);
+        types[next] = x->type;
+        tensors[next++] = input_at(d, s, slot);
+    }
+    return walk_enqueue(d, &w, operation_of(s), types, tensors);
+}
+
+#define ROW(name, claim, operation)                                                                \
+    {                                                                                              \
+        name, claim, walk_prepare, enqueue, .code = (operation)                                    \
+    }
+
+const op elementwise_ops[] = {
+    ROW("Abs", NULL, DO_ABS),
+    ROW("Add", NULL, DO_ADD),
+    ROW("And", NULL, DO_AND),
+    ROW("Cast", NULL, DO_COPY),
+    ROW("Clip", NULL, DO_CLIP),
+    ROW("Div", claim_real, DO_DIV),
+    ROW("Equal", NULL, DO_EQUAL),
+    ROW("Erf", claim_real, DO_ERF),
+    ROW("Exp", claim_real, DO_EXP),
+    ROW("Gelu", claim_real, DO_GELU),
+    ROW("Greater", NULL, DO_GREATER),
+    ROW("GreaterOrEqual", NULL, DO_GREATER_OR_EQUAL),
+    ROW("IsNaN", claim_real, DO_IS_NAN),
+    ROW("Less", NULL, DO_LESS),
+    ROW("LessOrEqual", NULL, DO_LESS_OR_EQUAL),
+    ROW("Log", claim_real, DO_LOG),
+    ROW("Max", claim_pair, DO_MAX),
+    ROW("Min", claim_pair, DO_MIN),
+    ROW("Mul", NULL, DO_MUL),
+    ROW("Neg", NULL, DO_NEG),
+    ROW("Not", NULL, DO_NOT),
+    ROW("Or", NULL, DO_OR),
+    ROW("Pow", claim_real, DO_POW),
+    ROW("Reciprocal", claim_real, DO_RECIPROCAL),
+    ROW("Relu", NULL, DO_RELU),
+    ROW("Sigmoid", claim_real, DO_SIGMOID),
+    ROW("Sqrt", claim_real, DO_SQRT),
+    ROW("Sub", NULL, DO_SUB),
+    ROW("Tanh", claim_real, DO_TANH),
+    ROW("Where", NULL, DO_WHERE),
+    {0},
+};

@@ -1,0 +1,17 @@
+/* The ops that the plugin takes. */
+#ifndef QRT_OPENCL_OPS_H
+#define QRT_OPENCL_OPS_H
+
+#include "ops/step.h"
+
+/* Each family is a list that ends in a row with no name. */
+extern const op attention_ops[], elementwise_ops[], lookup_ops[], matmul_ops[], movement_ops[],
+    reduction_ops[];
+
+/* A Linear is one of two ops, by whether it has annotations. */
+extern const op linear_fp32_op, linear_int8_op;
+
+/* Sets `found` and returns NULL, or returns a static string that says why the node is declined. */
+const char *op_claim(const hardware *h, const qrt_node *node, const op **found);
+
+#endif
