@@ -19,6 +19,7 @@ class Model:
     width: int
     inner_width: int
     heads: int = 12
+    attention: str = "eager"  # of transformers' implementations, one that ONNX Runtime can fuse
 
     @property
     def checkpoint(self) -> Path:
@@ -43,5 +44,7 @@ class Model:
 
 BERT = Model("bert-classifier", "bert-base-uncased", IDS_MASK_AND_TYPES, True, 12, 768, 3072)
 BERT_ENCODER = Model("bert-encoder", "bert-base-uncased", IDS_MASK_AND_TYPES, False, 12, 768, 3072)
-DISTILBERT = Model("distilbert", "distilbert-sst2", IDS_AND_MASK, True, 6, 768, 3072)
+DISTILBERT = Model(
+    "distilbert", "distilbert-sst2", IDS_AND_MASK, True, 6, 768, 3072, attention="sdpa"
+)
 MINILM = Model("minilm", "minilm", IDS_MASK_AND_TYPES, False, 6, 384, 1536)

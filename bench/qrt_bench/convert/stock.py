@@ -27,8 +27,7 @@ class FirstOutput(torch.nn.Module):
 def export(model: Model, folder: Path) -> None:
     torch.manual_seed(0)  # for a head that the checkpoint lacks
     loader = AutoModelForSequenceClassification if model.is_classifier else AutoModel
-    # Eager attention is the spelling that both peers know how to fuse.
-    network = loader.from_pretrained(model.checkpoint, attn_implementation="eager")
+    network = loader.from_pretrained(model.checkpoint, attn_implementation=model.attention)
     example = real_text(model, tokens=16, sequences=2, batch=2)[0]
 
     output = "logits" if model.is_classifier else "last_hidden_state"
