@@ -1,0 +1,143 @@
+#include "tests/plugins/cpu/fenced.h"
+
+#include <float.h>
+
+#define FLOAT_TOLERANCE 3e-6
+#define RELAXED_TOLERANCE 2e-3 /* a quarter of an INT8 step of values in -1..1 */
+
+static attention_head random_head(size_t queries, size_t keys, size_t depth, size_t value_depth)
+{
+    uint32_t *rows = fenced(keys * sizeof *rows);
+    for (uint32_t i = 0; i < keys; i++)
+        rows[i] = i;
+    return (attention_head){.queries = queries,
+                            .keys = keys,
+                            .depth = depth,
+                            .value_depth = value_depth,
+                            .scale = 1 / sqrtf((float)depth),
+                            .q = fenced_floats(queries * depth, -2, 2),
+                            .k = fenced_floats(keys * depth, -2, 2),
+                            .v = fenced_floats(keys * value_depth, -1, 1),
+                            .qk_stride = depth,
+                            .v_stride = value_depth,
+                            .key_rows = rows,
+                            .key_bias = fenced_floats(keys, -1, 1),
+                            .sink.width = value_depth};
+}
+
+static const float *attend(const kernel_set *k, attention_head h)
+{
+    h.sink.values = fenced(h.queries * h.value_depth * sizeof(float));
+    k->attend(&h, fenced(k->attention_bytes(h.keys, h.depth, h.value_depth)));
+    return h.sink.values;
+}
+
+static void check_query(const attention_head *h, size_t query, const float *got, double tolerance)
+{
+    double *scores = ARENA_NEW(test_arena, double, h->keys), top = -INFINITY, mass = 0;
+    for (size_t j = 0; j < h->keys; j++) {
+        double product = 0;
+        for (size_t d = 0; d < h->depth; d++)
+            product += (double)h->q[query * h->depth + d] * h->k[j * h->depth + d];
+        scores[j] = product * h->scale + h->key_bias[j];
+        scores[j] += h->bias ? h->bias[query * h->bias_stride + j] : 0;
+        top = fmax(top, scores[j]);
+    }
+    for (size_t j = 0; j < h->keys; j++) {
+        scores[j] = exp(scores[j] - top);
+        mass += scores[j];
+    }
+    for (size_t d = 0; d < h->value_depth; d++) {
+        double sum = 0;
+        for (size_t j = 0; j < h->keys; j++)
+            sum += scores[j] * h->v[j * h->value_depth + d];
+        assert_near(got[d], sum / mass, tolerance);
+    }
+}
+
+static void check_head(attention_head h)
+{
+    FOR_EACH_SET (k) {
+        for (int relaxed = 0; relaxed <= !h.bias; relaxed++) {
+            h.relaxed = relaxed;
+            const float *y = attend(k, h);
+            for (size_t query = 0; query < h.queries; query++)
+                check_query(&h, query, y + query * h.value_depth,
+                            relaxed ? RELAXED_TOLERANCE : FLOAT_TOLERANCE);
+        }
+    }
+}
+
+static void heads_of_every_size_follow_the_formula(void **state)
+{
+    (void)state;
+    for (size_t keys = 1; keys <= 100; keys++)
+        check_head(random_head(1 + keys % 14, keys, 1 + test_random(70), 1 + test_random(100)));
+    check_head(random_head(7, 257, 32, 32));
+    check_head(random_head(13, 600, 64, 64));
+}
+
+static void a_bias_is_added_for_each_query(void **state)
+{
+    (void)state;
+    attention_head h = random_head(9, 37, 8, 8);
+    h.bias = fenced_floats(h.queries * h.keys, -3, 3);
+    h.bias_stride = h.keys;
+    check_head(h);
+}
+
+static void the_largest_integer_sums_do_not_overflow(void **state)
+{
+    (void)state;
+    for (size_t depth = 32; depth <= 256; depth *= 2) {
+        attention_head h = random_head(2, 700, depth, 4);
+        h.q = fenced_floats(h.queries * depth, 1, 1);
+        float *keys = fenced_floats(h.keys * depth, 1, 1);
+        memset(keys + (h.keys - 1) * depth, 0, depth * sizeof *keys);
+        float *values = fenced_floats(h.keys * h.value_depth, 1, 1);
+        values[h.keys * h.value_depth - 1] = -1;
+        h.k = keys;
+        h.v = values;
+        h.key_bias = fenced_floats(h.keys, 0, 0);
+        check_head(h);
+    }
+}
+
+static void keys_that_are_all_masked_weigh_the_same(void **state)
+{
+    (void)state;
+    attention_head h = random_head(3, 21, 16, 16);
+    h.key_bias = fenced_floats(h.keys, -FLT_MAX, -FLT_MAX);
+    check_head(h);
+}
+
+static void a_query_does_not_depend_on_the_others(void **state)
+{
+    (void)state;
+    FOR_EACH_SET (k) {
+        for (int relaxed = 0; relaxed <= 1; relaxed++) {
+            attention_head all = random_head(29, 45, 32, 32);
+            all.relaxed = relaxed;
+            const float *together = attend(k, all);
+            for (size_t query = 0; query < all.queries; query++) {
+                attention_head one = all;
+                one.queries = 1;
+                one.q += query * all.depth;
+                assert_memory_equal(attend(k, one), together + query * all.value_depth,
+                                    all.value_depth * sizeof(float));
+            }
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(heads_of_every_size_follow_the_formula),
+        TEST(a_bias_is_added_for_each_query),
+        TEST(the_largest_integer_sums_do_not_overflow),
+        TEST(keys_that_are_all_masked_weigh_the_same),
+        TEST(a_query_does_not_depend_on_the_others),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

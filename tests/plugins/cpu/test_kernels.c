@@ -1,0 +1,220 @@
+#include "tests/plugins/cpu/fenced.h"
+
+#include <float.h>
+
+enum { LONGEST_ROW = 83 }; /* past every loop's tail */
+
+static double from_libm(unary_op op, double x)
+{
+    switch (op) {
+    case UNARY_RELU:
+        return fmax(x, 0);
+    case UNARY_GELU:
+        return x * erfc(-x / sqrt(2)) / 2;
+    case UNARY_GELU_TANH:
+        return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+    case UNARY_TANH:
+        return tanh(x);
+    case UNARY_SILU:
+        return x / (1 + exp(-x));
+    case UNARY_SIGMOID:
+        return 1 / (1 + exp(-x));
+    case UNARY_ERF:
+        return erf(x);
+    case UNARY_SQRT:
+        return sqrt(x);
+    default:
+        return x;
+    }
+}
+
+static void functions_agree_with_libm_at_every_magnitude(void **state)
+{
+    (void)state;
+    enum { COUNT = 4001 };
+    static const float ranges[] = {1e-20F, 1e-3F, 1, 8, 200, 1e30F};
+    FOR_EACH_SET (k) {
+        for (unary_op op = UNARY_NONE; op <= UNARY_SQRT; op++) {
+            for (size_t r = 0; r < sizeof ranges / sizeof *ranges; r++) {
+                const float *x = fenced_floats(COUNT, op == UNARY_SQRT ? 0 : -ranges[r], ranges[r]);
+                float *y = fenced(COUNT * sizeof *y);
+                k->unary(op, x, COUNT, y);
+                for (size_t i = 0; i < COUNT; i++) {
+                    const double expected = from_libm(op, x[i]);
+                    assert_near(y[i], expected, 5e-7 * (fabs(expected) + fminf(ranges[r], 1)));
+                }
+            }
+        }
+    }
+}
+
+static void functions_pass_nan_on(void **state)
+{
+    (void)state;
+    FOR_EACH_SET (k) {
+        for (unary_op op = UNARY_NONE; op <= UNARY_SQRT; op++) {
+            float y;
+            k->unary(op, &(float){NAN}, 1, &y);
+            assert_true(isnan(y));
+        }
+    }
+}
+
+static void arithmetic_is_exact_with_either_side_repeated(void **state)
+{
+    (void)state;
+    FOR_EACH_SET (k) {
+        for (size_t count = 1; count <= LONGEST_ROW; count++) {
+            const size_t a_stride = test_random(2), b_stride = test_random(2);
+            const float *a = fenced_floats(a_stride ? count : 1, -9, 9);
+            const float *b = fenced_floats(b_stride ? count : 1, 1, 9);
+            float *y = fenced(count * sizeof *y);
+            for (binary_op op = BINARY_ADD; op <= BINARY_DIV; op++) {
+                k->binary(op, a, a_stride, b, b_stride, count, y);
+                for (size_t i = 0; i < count; i++) {
+                    const float p = a[i * a_stride], q = b[i * b_stride];
+                    const float expected[] = {p + q, p - q, p * q, p / q};
+                    assert_true(y[i] == expected[op]);
+                }
+            }
+        }
+    }
+}
+
+static void layer_norm_keeps_its_accuracy_far_from_zero(void **state)
+{
+    (void)state;
+    FOR_EACH_SET (k) {
+        for (size_t width = 1; width <= LONGEST_ROW; width++) {
+            const float *x = fenced_floats(width, 95, 105);
+            const norm n = {width, fenced_floats(width + STRIP_COLUMNS, -2, 2),
+                            fenced_floats(width + STRIP_COLUMNS, -2, 2), 0.5F};
+            float *y = fenced(width * sizeof *y);
+            k->normalize(&n, x, y);
+            double mean = 0, variance = 0;
+            for (size_t i = 0; i < width; i++)
+                mean += x[i] / (double)width;
+            for (size_t i = 0; i < width; i++)
+                variance += pow(x[i] - mean, 2) / (double)width;
+            for (size_t i = 0; i < width; i++)
+                assert_near(y[i], (x[i] - mean) / sqrt(variance + 0.5) * n.gamma[i] + n.beta[i],
+                            5e-5);
+        }
+    }
+}
+
+static void softmax_agrees_with_libm_and_makes_no_denormals(void **state)
+{
+    (void)state;
+    FOR_EACH_SET (k) {
+        for (size_t width = 2; width <= LONGEST_ROW; width++) {
+            float *x = fenced_floats(width, 500, 510), *y = fenced(width * sizeof *y);
+            const size_t masked = test_random((uint32_t)width);
+            x[masked] = (float[]){410, -FLT_MAX, -INFINITY}[width % 3];
+            k->softmax(x, width, y);
+            double sum = 0;
+            for (size_t i = 0; i < width; i++)
+                sum += exp(x[i] - 500.0);
+            for (size_t i = 0; i < width; i++)
+                assert_near(y[i], exp(x[i] - 500.0) / sum, 3e-7);
+            assert_true(y[masked] == 0);
+        }
+    }
+}
+
+static int code_at(const kernel_set *k, const uint8_t *codes, size_t index)
+{
+    return k->tiles->code_bytes == 1 ? codes[index] : ((const int16_t *)codes)[index];
+}
+
+static void quantizing_rounds_half_to_even_and_saturates(void **state)
+{
+    (void)state;
+    static const float inputs[] = {0.25F, 0.75F, 1.25F, -0.25F, -0.75F, -2, 126, 1e30F, -1e30F};
+    static const int expected[] = {3, 5, 5, 3, 1, 0, 255, 255, 0};
+    enum { CASES = sizeof expected / sizeof *expected };
+    const quantizer q = {fenced_floats(LONGEST_ROW + STRIP_COLUMNS, 2, 2), .zero_point = 3};
+    FOR_EACH_SET (k) {
+        for (size_t count = 1; count <= LONGEST_ROW; count++) {
+            float *x = fenced(count * sizeof *x);
+            uint8_t *codes = fenced(count * k->tiles->code_bytes);
+            for (size_t i = 0; i < count; i++)
+                x[i] = inputs[i % CASES];
+            k->quantize(&q, x, count, codes);
+            for (size_t i = 0; i < count; i++)
+                assert_int_equal(code_at(k, codes, i), expected[i % CASES]);
+        }
+    }
+}
+
+static void a_row_of_its_own_scale_spans_the_signed_range(void **state)
+{
+    (void)state;
+    float *multipliers = fenced_floats(3 + STRIP_COLUMNS, 1, 1);
+    multipliers[1] = -2;
+    const quantizer q = {multipliers, SIGNED_CODE_OFFSET, true, CACHE_LINE};
+    FOR_EACH_SET (k) {
+        uint8_t *codes = fenced(q.stride);
+        k->quantize(&q, (float[]){20, 127, -7}, 3, codes);
+        float scale;
+        memcpy(&scale, codes + q.stride - sizeof scale, sizeof scale);
+        assert_true(scale == 2);
+        assert_int_equal(code_at(k, codes, 0), 128 + 10);
+        assert_int_equal(code_at(k, codes, 1), 128 - 127);
+        assert_int_equal(code_at(k, codes, 2), 128 - 4);
+    }
+}
+
+static void check_epilogue(const kernel_set *k, size_t width, unary_op activation)
+{
+    enum { ROWS = 2 };
+    int32_t sums[ROWS * STRIP_COLUMNS], offsets[STRIP_COLUMNS];
+    for (size_t i = 0; i < ROWS * STRIP_COLUMNS; i++) {
+        /* Too large for a float to hold, unless the offset is taken off first. */
+        offsets[i % STRIP_COLUMNS] = 2000000000;
+        sums[i] = 2000000000 + (int32_t)test_random(201) - 100;
+    }
+    const size_t stride = width * k->tiles->code_bytes;
+    const epilogue e = {.offsets = offsets,
+                        .scales = fenced_floats(STRIP_COLUMNS, 0.01F, 0.05F),
+                        .bias = fenced_floats(STRIP_COLUMNS, -1, 1),
+                        .activation = activation,
+                        .residual = fenced_floats(ROWS * width, -1, 1),
+                        .sink = {width,
+                                 fenced(ROWS * width * sizeof(float)),
+                                 fenced(ROWS * stride),
+                                 {fenced_floats(STRIP_COLUMNS, -50, 50), 101, false, stride}}};
+    k->finish(&e, sums, 0, ROWS, 0);
+    for (size_t i = 0; i < ROWS * width; i++) {
+        const size_t c = i % width;
+        const int32_t sum = sums[i / width * STRIP_COLUMNS + c] - offsets[c];
+        const float y = e.sink.values[i];
+        assert_near(y, from_libm(activation, sum * e.scales[c] + e.bias[c]) + e.residual[i], 2e-6);
+        const float code = nearbyintf(y * e.sink.quantizer.multipliers[c]) + 101;
+        assert_int_equal(code_at(k, e.sink.codes, i), (int)fminf(fmaxf(code, 0), CODE_MAX));
+    }
+}
+
+static void the_epilogue_writes_floats_and_codes_of_every_width(void **state)
+{
+    (void)state;
+    FOR_EACH_SET (k)
+        for (size_t width = 1; width <= STRIP_COLUMNS; width++)
+            for (unary_op activation = UNARY_NONE; activation <= UNARY_GELU; activation++)
+                check_epilogue(k, width, activation);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(functions_agree_with_libm_at_every_magnitude),
+        TEST(functions_pass_nan_on),
+        TEST(arithmetic_is_exact_with_either_side_repeated),
+        TEST(layer_norm_keeps_its_accuracy_far_from_zero),
+        TEST(softmax_agrees_with_libm_and_makes_no_denormals),
+        TEST(quantizing_rounds_half_to_even_and_saturates),
+        TEST(a_row_of_its_own_scale_spans_the_signed_range),
+        TEST(the_epilogue_writes_floats_and_codes_of_every_width),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
