@@ -23,6 +23,9 @@ typedef struct batch_source batch_source;
 qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_source **source,
                         qrt_error *error);
 
+/* How many consecutive samples a window has. All of one come before any of the next. */
+size_t batches_window(const batch_source *source);
+
 #define DEFAULT_CALIBRATION_SAMPLES 300
 
 /* `samples` samples (0: the default; all, if there are fewer) drawn by a fixed seed from the whole

@@ -31,11 +31,19 @@ typedef struct task_options {
     size_t batch;             /* most samples in a batch; by default a count of tokens decides */
 } task_options;
 
-typedef enum input_role { ROLE_NONE, ROLE_IDS, ROLE_MASK, ROLE_TYPES, ROLE_POSITIONS } input_role;
+typedef enum input_role {
+    ROLE_NONE,
+    ROLE_IDS,
+    ROLE_MASK,
+    ROLE_TYPES,
+    ROLE_POSITIONS,
+    ROLE_ZEROS /* what does not affect the answer, such as the sample ids of TensorFlow's BERT */
+} input_role;
 
 typedef struct task_input {
     const char *name;
     qrt_type type;
+    int rank;
     input_role role;
     int64_t id_limit; /* as input_id_limit */
 } task_input;
@@ -43,17 +51,21 @@ typedef struct task_input {
 typedef struct task {
     const char *source; /* the model, for messages */
     task_kind kind;
-    const char *other_kind; /* what a TASK_OTHER seems to be, or NULL */
 
     const task_input *inputs;
     size_t input_count;
+
     size_t output; /* the index of the one that holds the answer */
+    const char *output_name;
+    size_t width;   /* the count of a prediction's values */
+    bool per_token; /* the output has a vector for each token, to be averaged */
+    bool activated; /* the graph itself applies the softmax or sigmoid */
 
     size_t class_count;        /* 0 for embeddings */
     const char *const *labels; /* class_count names and a NULL */
 
     const tokenizer *tokenizer;       /* NULL when the data is arrays */
-    size_t max_length;                /* in tokens */
+    size_t max_length;                /* in tokens; 0 when the data is arrays */
     size_t fixed_batch, fixed_length; /* 0 where the graph allows any */
     size_t batch;
 } task;

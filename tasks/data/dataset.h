@@ -5,6 +5,9 @@
 #include "core/base/memory.h"
 #include "core/base/tensor.h"
 
+/* Of a text file. */
+#define MAX_DATA_BYTES ((size_t)2 << 30)
+
 /* Zero is the default throughout. */
 typedef struct data_options {
     const char *text_column, *text_pair_column; /* a header's name, or a number from 1 */
@@ -37,7 +40,8 @@ typedef struct dataset {
     const tensor *label_array;
 } dataset;
 
-/* The name's ending gives the format: .tsv, .csv, .jsonl, .npz; anything else is plain lines. */
+/* The name's ending gives the format: .tsv, .csv, .jsonl, .npz. With any other, the content
+ * does, and text with no header is plain lines. */
 qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
                         qrt_error *error);
 

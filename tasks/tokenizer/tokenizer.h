@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_TOKENIZER_H
 #define QRT_TASKS_TOKENIZER_H
 
-#include "core/base/memory.h"
+#include "tasks/span.h"
 
 typedef struct tokenizer tokenizer;
 typedef LIST(int32_t) id_list;
@@ -11,7 +11,8 @@ typedef LIST(int32_t) id_list;
 typedef struct encoding {
     id_list ids, types; /* of equal length, special tokens included */
     bool truncated;
-    id_list parts[2], characters; /* scratch */
+    id_list parts[2];     /* scratch */
+    char_list normalized; /* scratch */
 } encoding;
 
 /* Reads tokenizer.json, or else vocab.txt, and the settings files beside it. */

@@ -1,0 +1,187 @@
+/* Samples are taken a window at a time, sorted from the longest down, and cut into batches. So
+ * memory is bounded, little of a batch is padding, and a session meets its largest shape early. */
+#include "tasks/feeder.h"
+#include "tasks/roles.h"
+
+#include <stdlib.h>
+
+#define WINDOW_SAMPLES 1024
+
+/* Padded tokens in a batch, unless one sample has more. */
+#define RUN_TOKENS 2048
+#define CALIBRATION_TOKENS 512
+#define MAX_TOKENS 65536 /* when the user gives a number of samples */
+
+#define CALIBRATION_SEED 0x5EED
+
+struct batch_source {
+    const task *task;
+    const dataset *data;
+    feeder *feeder;
+    const size_t *chosen; /* the samples, or NULL for all */
+    size_t count;
+    size_t max_tokens, max_samples;
+    bool may_pad;
+
+    sample *window;
+    size_t window_capacity, window_count, window_used;
+    size_t taken; /* samples that have entered a window */
+
+    batch_buffers buffers;
+    size_t *indices;
+    size_t truncated, first_truncated;
+    bool warned;
+};
+
+static size_t least(size_t x, size_t y)
+{
+    return x < y ? x : y;
+}
+
+static void create_buffers(arena *a, const task *t, batch_buffers *buffers)
+{
+    buffers->arena = a;
+    buffers->inputs = ARENA_NEW(a, named_tensor, t->input_count);
+    buffers->capacities = ARENA_NEW(a, size_t, t->input_count);
+    for (size_t i = 0; i < t->input_count; i++)
+        buffers->inputs[i] = (named_tensor){t->inputs[i].name, {.type = t->inputs[i].type}};
+}
+
+qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_source **source,
+                        qrt_error *error)
+{
+    batch_source *s = ARENA_NEW(a, batch_source, 1);
+    *s = (batch_source){.task = t, .data = data, .count = data->count};
+    TRY((data->text ? text_feeder_open : array_feeder_open)(a, t, data, &s->feeder, error));
+    size_t given = t->batch ? t->batch : t->fixed_batch;
+    s->max_samples = given ? least(given, MAX_TOKENS) : WINDOW_SAMPLES;
+    s->max_tokens = given ? MAX_TOKENS : RUN_TOKENS;
+    s->may_pad = t->fixed_length || role_input(t, ROLE_MASK);
+
+    size_t whole_batches = (WINDOW_SAMPLES + s->max_samples - 1) / s->max_samples * s->max_samples;
+    s->window_capacity = least(whole_batches, data->count);
+    s->window = ARENA_NEW(a, sample, s->window_capacity);
+    s->indices = ARENA_NEW(a, size_t, s->window_capacity);
+    create_buffers(a, t, &s->buffers);
+    *source = s;
+    return QRT_OK;
+}
+
+/* Knuth's linear congruential generator, whose high bits are the good ones. */
+static double next_uniform(uint64_t *state)
+{
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return (double)(*state >> 11) * 0x1p-53;
+}
+
+/* Selection sampling: every subset of this size is as likely as any other. */
+static size_t *draw(arena *a, size_t wanted, size_t total)
+{
+    size_t *chosen = ARENA_NEW(a, size_t, wanted);
+    uint64_t state = CALIBRATION_SEED;
+    for (size_t index = 0, count = 0; count < wanted; index++)
+        if ((size_t)(next_uniform(&state) * (double)(total - index)) < wanted - count)
+            chosen[count++] = index;
+    return chosen;
+}
+
+qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,
+                            batch_source **source, qrt_error *error)
+{
+    TRY(batches_open(a, t, data, source, error));
+    batch_source *s = *source;
+    s->count = least(samples ? samples : DEFAULT_CALIBRATION_SAMPLES, data->count);
+    s->chosen = draw(a, s->count, data->count);
+    if (!t->fixed_batch)
+        s->max_tokens = CALIBRATION_TOKENS;
+    return QRT_OK;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    const sample *l = left;
+    const sample *r = right;
+    if (l->length != r->length)
+        return l->length > r->length ? -1 : 1;
+    return (l->index > r->index) - (l->index < r->index);
+}
+
+static qrt_status next_window(batch_source *s, qrt_error *error)
+{
+    size_t count = least(s->window_capacity, s->count - s->taken);
+    for (size_t i = 0; i < count; i++, s->taken++)
+        s->window[i] = (sample){.index = s->chosen ? s->chosen[s->taken] : s->taken};
+    TRY(s->feeder->prepare(s->feeder, s->window, count, error));
+    for (size_t i = 0; i < count; i++)
+        if (s->window[i].truncated && s->truncated++ == 0)
+            s->first_truncated = s->window[i].index;
+    qsort(s->window, count, sizeof(sample), longest_first);
+    s->window_count = count;
+    s->window_used = 0;
+    return QRT_OK;
+}
+
+static size_t batch_size(const batch_source *s)
+{
+    const sample *first = &s->window[s->window_used];
+    size_t length = s->data->text && s->task->fixed_length ? s->task->fixed_length : first->length;
+    size_t most = least(s->max_samples, s->max_tokens / length);
+    most = least(most, s->window_count - s->window_used);
+    size_t count = 1;
+    while (count < most && (s->may_pad || first[count].length == first->length))
+        count++;
+    return count;
+}
+
+static void warn_of_truncation(batch_source *s)
+{
+    if (s->truncated == 0 || s->warned)
+        return;
+    const char *place = dataset_place(s->buffers.arena, s->data, s->first_truncated);
+    if (s->count == 1)
+        log_warning("%s was truncated to %zu tokens", place, s->task->max_length);
+    else
+        log_warning("%zu of %zu samples were truncated to %zu tokens; the first is at %s",
+                    s->truncated, s->count, s->task->max_length, place);
+    s->warned = true;
+}
+
+qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
+{
+    *next = (batch){.inputs = source->buffers.inputs,
+                    .input_count = source->task->input_count,
+                    .indices = source->indices};
+    if (source->window_used == source->window_count && source->taken == source->count) {
+        warn_of_truncation(source);
+        return QRT_OK;
+    }
+    if (source->window_used == source->window_count)
+        TRY(next_window(source, error));
+
+    const sample *samples = &source->window[source->window_used];
+    next->samples = batch_size(source);
+    next->rows = source->task->fixed_batch ? source->task->fixed_batch : next->samples;
+    for (size_t i = 0; i < next->samples; i++)
+        source->indices[i] = samples[i].index;
+    source->feeder->fill(source->feeder, samples, &source->buffers, next);
+    source->window_used += next->samples;
+    return QRT_OK;
+}
+
+void batches_rewind(batch_source *source)
+{
+    source->taken = 0;
+    source->window_count = 0;
+    source->window_used = 0;
+    source->truncated = 0;
+}
+
+size_t batches_sample_count(const batch_source *source)
+{
+    return source->count;
+}
+
+size_t batches_window(const batch_source *source)
+{
+    return source->window_capacity;
+}

@@ -1,0 +1,24 @@
+/* Which columns of a table, or keys of a JSON object, hold the text, its pair and the label. */
+#ifndef QRT_TASKS_COLUMNS_H
+#define QRT_TASKS_COLUMNS_H
+
+#include "tasks/data/rows.h"
+
+#define NO_COLUMN SIZE_MAX
+
+typedef struct column_names {
+    const char *const *items;
+    size_t count;
+} column_names;
+
+/* How many of the names are usual ones, or are named by the options. */
+size_t columns_recognised(column_names names, const data_options *options);
+
+/* Whether the options give every column that is needed by its number. */
+bool columns_numbered(const data_options *options);
+
+/* Fills `chosen`, which is indexed by role. The caller puts the place before an error. */
+qrt_status columns_choose(arena *a, column_names names, const data_options *options,
+                          size_t chosen[COLUMN_ROLES], qrt_error *error);
+
+#endif

@@ -1,0 +1,215 @@
+#include "tasks/data/dataset.h"
+
+#include "core/base/file.h"
+#include "core/formats/npz.h"
+#include "tasks/data/columns.h"
+#include "tasks/data/json_lines.h"
+#include "tasks/data/table.h"
+
+#include <utf8proc.h>
+
+/* Endings of formats that would otherwise be taken for plain lines, or for damaged text. */
+static const char *const foreign_endings[] = {".xlsx",  ".xls", ".ods", ".parquet",
+                                              ".arrow", ".gz",  ".zip", ".npy"};
+
+/* ---- Arrays ---- */
+
+static qrt_status count_samples(const char *path, const named_tensor *arrays, size_t count,
+                                size_t *samples, qrt_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const tensor *t = &arrays[i].tensor;
+        if (t->rank == 0)
+            return FAIL(error, QRT_INVALID, "%s: \"%s\" has no first axis to count samples", path,
+                        arrays[i].name);
+        if (t->shape[0] != arrays[0].tensor.shape[0])
+            return FAIL(error, QRT_INVALID,
+                        "%s: the first axis counts samples, but \"%s\" has shape %s and \"%s\" %s",
+                        path, arrays[i].name, shape_text(t->shape, t->rank).text, arrays[0].name,
+                        shape_text(arrays[0].tensor.shape, arrays[0].tensor.rank).text);
+        if (t->shape[0] > 0 && tensor_count(t) == 0)
+            return FAIL(error, QRT_INVALID, "%s: the samples of \"%s\" are empty", path,
+                        arrays[i].name);
+        *samples = (size_t)t->shape[0];
+    }
+    return QRT_OK;
+}
+
+/* Moves the labels to the end, outside the count of arrays. */
+static qrt_status set_labels_apart(arena *a, dataset *data, named_tensor *arrays,
+                                   const data_options *options, qrt_error *error)
+{
+    const char **names = ARENA_NEW(a, const char *, data->array_count);
+    for (size_t i = 0; i < data->array_count; i++)
+        names[i] = arrays[i].name;
+    data_options labels = {
+        .label_column = options->label_column, .labelled = true, .labels_only = true};
+    size_t chosen[COLUMN_ROLES];
+    qrt_status status =
+        columns_choose(a, (column_names){names, data->array_count}, &labels, chosen, error);
+    if (status != QRT_OK) {
+        bool wanted = options->labelled || options->label_column;
+        return wanted ? FAIL_AT(error, status, "%s", data->path) : QRT_OK;
+    }
+    named_tensor *last = &arrays[--data->array_count];
+    named_tensor found = arrays[chosen[COLUMN_LABEL]];
+    arrays[chosen[COLUMN_LABEL]] = *last;
+    *last = found;
+    data->label_array = &last->tensor;
+    return QRT_OK;
+}
+
+static qrt_status read_arrays(arena *a, dataset *data, const data_options *options,
+                              qrt_error *error)
+{
+    named_tensor *arrays;
+    TRY(npz_read(a, data->path, &arrays, &data->array_count, error));
+    TRY(count_samples(data->path, arrays, data->array_count, &data->count, error));
+    if (options->limit && data->count > options->limit)
+        data->count = options->limit;
+    data->arrays = arrays;
+    return data->count ? set_labels_apart(a, data, arrays, options, error) : QRT_OK;
+}
+
+static const char *array_label(arena *a, const tensor *labels, size_t index)
+{
+    int64_t width = tensor_count(labels) / labels->shape[0];
+    char_list text = {0};
+    for (int64_t i = 0; i < width; i++) {
+        char number[32];
+        double element = element_real(labels->data, labels->type, (int64_t)index * width + i);
+        size_t size = (size_t)snprintf(number, sizeof number, "%s%.15g", i ? "," : "", element);
+        LIST_RESERVE(a, text, text.count + size + 1);
+        memcpy(text.items + text.count, number, size);
+        text.count += size;
+    }
+    return width == 1 ? text.items : arena_printf(a, "[%s]", text.items);
+}
+
+/* ---- Text ---- */
+
+static qrt_status read_plain_lines(row_store *store, span text, qrt_error *error)
+{
+    if (store->options->labelled && span_trim(text).size > 0)
+        return FAIL(error, QRT_INVALID,
+                    "%s: plain lines have no labels; use TSV or CSV with a header, or JSON Lines",
+                    store->path);
+    span cells[COLUMN_ROLES] = {0};
+    for (size_t line = 1; !rows_full(store) && span_line(&text, &cells[COLUMN_TEXT]); line++)
+        if (span_trim(cells[COLUMN_TEXT]).size > 0)
+            rows_add(store, cells, line);
+    return QRT_OK;
+}
+
+static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_error *error)
+{
+    const char *path = store->path;
+    const data_options *options = store->options;
+    if (path_has_suffix(path, ".tsv"))
+        return table_read(scratch, store, text, '\t', error);
+    if (path_has_suffix(path, ".csv"))
+        return table_read(scratch, store, text, ',', error);
+    if (path_has_suffix(path, ".jsonl") || path_has_suffix(path, ".json") ||
+        looks_like_json_lines(text))
+        return json_lines_read(scratch, store, text, error);
+    if (options->text_column || options->text_pair_column || options->label_column ||
+        looks_like_table(scratch, text, options))
+        return table_read(scratch, store, text, '\t', error);
+    return read_plain_lines(store, text, error);
+}
+
+static qrt_status read_text(arena *a, dataset *data, const data_options *options, qrt_error *error)
+{
+    row_store store = {.arena = a, .path = data->path, .options = options};
+    size_t size;
+    TRY(file_read_text(a, data->path, MAX_DATA_BYTES, &store.buffer, &size, error));
+    arena *scratch = arena_create(a);
+    qrt_status status = read_rows(scratch, &store, (span){store.buffer, size}, error);
+    arena_destroy(scratch);
+    data->text = store.buffer;
+    data->rows = store.rows.items;
+    data->count = store.rows.count;
+    data->has_pairs = store.has_pairs;
+    return status;
+}
+
+static bool is_utf8(span text)
+{
+    int32_t character;
+    for (size_t at = 0; at < text.size;) {
+        utf8proc_ssize_t size =
+            utf8proc_iterate((const uint8_t *)text.data + at, text.size - at, &character);
+        if (size <= 0)
+            return false;
+        at += size;
+    }
+    return true;
+}
+
+/* ---- Either ---- */
+
+qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
+                        qrt_error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(foreign_endings); i++)
+        if (path_has_suffix(path, foreign_endings[i]))
+            return FAIL(error, QRT_UNSUPPORTED,
+                        "%s: qrt does not read %s files; use TSV, CSV, JSON Lines or .npz", path,
+                        foreign_endings[i]);
+    dataset *d = ARENA_NEW(a, dataset, 1);
+    d->path = arena_printf(a, "%s", path);
+    d->label_map = options->label_map ? arena_printf(a, "%s", options->label_map) : NULL;
+    if (path_has_suffix(path, ".npz"))
+        TRY(read_arrays(a, d, options, error));
+    else
+        TRY(read_text(a, d, options, error));
+    if (d->count == 0)
+        return FAIL(error, QRT_INVALID, "%s: there are no samples", path);
+    *data = d;
+    return QRT_OK;
+}
+
+qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset **data,
+                           qrt_error *error)
+{
+    span cells[COLUMN_ROLES] = {span_of(text), pair ? span_of(pair) : (span){0}};
+    size_t size = cells[COLUMN_TEXT].size + cells[COLUMN_PAIR].size;
+    if (size > MAX_DATA_BYTES)
+        return FAIL(error, QRT_UNSUPPORTED, "the text is over %zu MiB", MAX_DATA_BYTES >> 20);
+    if (!is_utf8(cells[COLUMN_TEXT]) || !is_utf8(cells[COLUMN_PAIR]))
+        return FAIL(error, QRT_INVALID, "the text is not valid UTF-8");
+    row_store store = {.arena = a, .buffer = ARENA_NEW(a, char, size + COLUMN_ROLES)};
+    rows_add(&store, cells, 0);
+    *data = ARENA_NEW(a, dataset, 1);
+    **data = (dataset){.path = "the text",
+                       .count = 1,
+                       .text = store.buffer,
+                       .rows = store.rows.items,
+                       .has_pairs = store.has_pairs};
+    return QRT_OK;
+}
+
+const char *dataset_text(const dataset *data, size_t index)
+{
+    return data->text + data->rows[index].text;
+}
+
+const char *dataset_pair(const dataset *data, size_t index)
+{
+    return data->has_pairs ? data->text + data->rows[index].pair : NULL;
+}
+
+const char *dataset_label(arena *a, const dataset *data, size_t index)
+{
+    if (data->arrays)
+        return array_label(a, data->label_array, index);
+    return data->text + data->rows[index].label;
+}
+
+const char *dataset_place(arena *a, const dataset *data, size_t index)
+{
+    if (data->arrays)
+        return arena_printf(a, "%s: sample %zu", data->path, index);
+    uint32_t line = data->rows[index].line;
+    return line ? arena_printf(a, "%s:%u", data->path, line) : data->path;
+}

@@ -1,0 +1,155 @@
+#include "tasks/data/json_lines.h"
+
+#include "core/base/json.h"
+#include "tasks/data/columns.h"
+
+#include <stdio.h>
+
+typedef struct line_reader {
+    arena *scratch;
+    row_store *store;
+    json_t *object; /* of the current line */
+    const char *keys[COLUMN_ROLES];
+    char_list label;
+} line_reader;
+
+bool looks_like_json_lines(span text)
+{
+    text = span_trim(text);
+    if (text.size == 0 || *text.data != '{')
+        return false;
+    text = span_trim(span_slice(text, 1, text.size));
+    return text.size > 0 && *text.data == '"';
+}
+
+static void release_object(void *reader)
+{
+    json_decref(((line_reader *)reader)->object);
+}
+
+static qrt_status parse_line(line_reader *r, span line, qrt_error *error)
+{
+    json_error_t problem;
+    json_decref(r->object);
+    r->object =
+        json_loadb(line.data, line.size,
+                   JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    if (json_is_object(r->object))
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID, "expected JSON Lines, a whole object on each line: %s",
+                r->object ? "this is an array" : problem.text);
+}
+
+/* The first object settles the keys for all. */
+static qrt_status choose_keys(line_reader *r, qrt_error *error)
+{
+    LIST(const char *) keys = {0};
+    const char *key;
+    json_t *member;
+    json_object_foreach (r->object, key, member)
+        LIST_PUSH(r->scratch, keys, key);
+    size_t chosen[COLUMN_ROLES];
+    TRY(columns_choose(r->scratch, (column_names){keys.items, keys.count}, r->store->options,
+                       chosen, error));
+    for (column_role role = 0; role < COLUMN_ROLES; role++)
+        if (chosen[role] < keys.count)
+            r->keys[role] = arena_printf(r->scratch, "%s", keys.items[chosen[role]]);
+    return QRT_OK;
+}
+
+static void append(line_reader *r, const char *text)
+{
+    size_t size = strlen(text);
+    LIST_RESERVE(r->scratch, r->label, r->label.count + size);
+    memcpy(r->label.items + r->label.count, text, size);
+    r->label.count += size;
+}
+
+static bool is_text(const json_t *json)
+{
+    return json_is_string(json) && strlen(json_string_value(json)) == json_string_length(json);
+}
+
+static bool append_label(line_reader *r, const json_t *json)
+{
+    char number[32];
+    snprintf(number, sizeof number, "%.15g", json_number_value(json));
+    if (json_is_number(json))
+        append(r, number);
+    else if (json_is_boolean(json))
+        append(r, json_is_true(json) ? "true" : "false");
+    else if (is_text(json))
+        append(r, json_string_value(json));
+    else
+        return false;
+    return true;
+}
+
+/* Spells a label, or a list of them, as a table's cell would. */
+static bool spell_label(line_reader *r, const json_t *json)
+{
+    r->label.count = 0;
+    if (!json_is_array(json))
+        return append_label(r, json);
+    append(r, "[");
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        append(r, i ? "," : "");
+        if (!append_label(r, json_array_get(json, i)))
+            return false;
+    }
+    append(r, "]");
+    return true;
+}
+
+static qrt_status read_cell(line_reader *r, column_role role, span *cell, qrt_error *error)
+{
+    const char *key = r->keys[role];
+    const json_t *json = json_object_get(r->object, key);
+    if (!json)
+        return FAIL(error, QRT_INVALID, "there is no \"%s\", which the first row has", key);
+    if (role == COLUMN_LABEL) {
+        if (!spell_label(r, json))
+            return FAIL(error, QRT_INVALID, "\"%s\" must be a number, text or a list of them", key);
+        *cell = (span){r->label.items, r->label.count};
+    } else {
+        if (!is_text(json))
+            return FAIL(error, QRT_INVALID, "\"%s\" must be text%s", key,
+                        json_is_string(json) ? " without \\u0000" : "");
+        *cell = span_of(json_string_value(json));
+    }
+    return QRT_OK;
+}
+
+static qrt_status read_line(line_reader *r, span line, size_t number, qrt_error *error)
+{
+    TRY(parse_line(r, line, error));
+    if (r->store->rows.count == 0)
+        TRY(choose_keys(r, error));
+    span cells[COLUMN_ROLES] = {0};
+    size_t size = 0;
+    for (column_role role = 0; role < COLUMN_ROLES; role++) {
+        if (r->keys[role])
+            TRY(read_cell(r, role, &cells[role], error));
+        size += cells[role].size + 1;
+    }
+    /* Only a number with an exponent can be longer when it is spelled out. */
+    if (size > line.size)
+        return FAIL(error, QRT_INVALID, "write the label without an exponent");
+    rows_add(r->store, cells, number);
+    return QRT_OK;
+}
+
+qrt_status json_lines_read(arena *scratch, row_store *store, span text, qrt_error *error)
+{
+    line_reader *r = ARENA_NEW(scratch, line_reader, 1);
+    *r = (line_reader){.scratch = scratch, .store = store};
+    arena_defer(scratch, release_object, r);
+    span line;
+    for (size_t number = 1; !rows_full(store) && span_line(&text, &line); number++) {
+        line = span_trim(line);
+        qrt_status status = line.size ? read_line(r, line, number, error) : QRT_OK;
+        if (status != QRT_OK)
+            return FAIL_AT(error, status, "%s:%zu", store->path, number);
+    }
+    return QRT_OK;
+}

@@ -1,0 +1,27 @@
+/* Collects the rows of a text dataset in the buffer that holds its file. What is kept of a row is
+ * never longer than the row and its line end, so writing stays behind reading. */
+#ifndef QRT_TASKS_ROWS_H
+#define QRT_TASKS_ROWS_H
+
+#include "tasks/data/dataset.h"
+#include "tasks/span.h"
+
+typedef enum column_role { COLUMN_TEXT, COLUMN_PAIR, COLUMN_LABEL, COLUMN_ROLES } column_role;
+
+typedef struct row_store {
+    arena *arena;
+    const char *path;
+    const data_options *options;
+    char *buffer;
+    size_t used;
+    LIST(text_row) rows;
+    bool has_pairs;
+} row_store;
+
+/* `cells` is indexed by role, with NULL data for a role that the file lacks. */
+void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line);
+
+/* Whether the option `limit` has been reached. */
+bool rows_full(const row_store *store);
+
+#endif

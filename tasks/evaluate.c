@@ -1,0 +1,96 @@
+#include "core/base/file.h"
+#include "core/base/system.h"
+#include "tasks/same_file.h"
+#include "tasks/scorer.h"
+
+typedef struct evaluator {
+    const task *task;
+    const evaluate_options *options;
+    scorer scorer;
+    output_file *predictions; /* or NULL */
+} evaluator;
+
+static void write_prediction(evaluator *e, FILE *stream)
+{
+    const answer *predicted = &e->scorer.predicted;
+    if (e->task->kind == TASK_CLASSIFICATION) {
+        fprintf(stream, "%s\n", label_spelling(e->scorer.labels, predicted->class));
+    } else if (e->task->kind == TASK_REGRESSION) {
+        fprintf(stream, "%.9g\n", predicted->number);
+    } else {
+        for (size_t i = 0; i < e->task->class_count; i++)
+            fprintf(stream, "%c%d", i ? ',' : '[', predicted->classes[i]);
+        fputs("]\n", stream);
+    }
+}
+
+static qrt_status take_prediction(void *user, const prediction *p, qrt_error *error)
+{
+    evaluator *e = user;
+    answer *predicted = &e->scorer.predicted;
+    predicted->class = p->best;
+    predicted->number = p->values[0];
+    for (size_t i = 0; i < p->count; i++)
+        predicted->classes[i] = p->values[i] > MULTI_LABEL_THRESHOLD;
+    TRY(scorer_add(&e->scorer, p->index, error));
+    if (e->predictions)
+        write_prediction(e, e->predictions->stream);
+    if (e->options->progress)
+        e->options->progress(e->options->user, p->index + 1, e->scorer.data->count);
+    return QRT_OK;
+}
+
+static qrt_status check_scorable(const task *t, qrt_error *error)
+{
+    TRY(task_check_runnable(t, error));
+    if (t->kind == TASK_EMBEDDING)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s gives embeddings, which have no labels to be scored against", t->source);
+    if (t->kind == TASK_REGRESSION && t->width > 1)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s gives %zu numbers for a sample, and qrt scores regression to one only",
+                    t->source, t->width);
+    return QRT_OK;
+}
+
+static qrt_status open_predictions(arena *a, evaluator *e, qrt_error *error)
+{
+    const char *path = e->options->predictions;
+    if (same_file(path, e->scorer.data->path) || same_file(path, e->task->source))
+        return FAIL(error, QRT_INVALID, "%s: the predictions would replace an input", path);
+    for (size_t i = 0; e->task->kind == TASK_CLASSIFICATION && i < e->task->class_count; i++)
+        if (strpbrk(label_spelling(e->scorer.labels, i), "\r\n"))
+            return FAIL(error, QRT_INVALID, "%s: the label of class %zu does not fit on one line",
+                        path, i);
+    return output_file_open(a, path, &e->predictions, error);
+}
+
+static qrt_status run(arena *a, evaluator *e, qrt_request *request, const dataset *data,
+                      evaluation *result, qrt_error *error)
+{
+    const task *t = e->task;
+    label_map mapping;
+    TRY(label_map_parse(a, data->label_map, &mapping, error));
+    label_set *labels = label_set_create(a, t->labels, t->class_count, mapping);
+    TRY(scorer_open(a, data, t->kind, labels, &e->scorer, error));
+    if (e->options->predictions)
+        TRY(open_predictions(a, e, error));
+
+    double start = system_seconds();
+    TRY(task_predict(a, t, request, data, take_prediction, e, error));
+    double seconds = system_seconds() - start;
+    TRY(tally_finish(e->scorer.tally, result, error));
+    result->samples_per_second = seconds > 0 ? (double)data->count / seconds : 0;
+    return e->predictions ? output_file_commit(e->predictions, error) : QRT_OK;
+}
+
+qrt_status evaluate(arena *a, const task *t, qrt_request *request, const dataset *data,
+                    const evaluate_options *options, evaluation *result, qrt_error *error)
+{
+    TRY(check_scorable(t, error));
+    arena *scratch = arena_create(a);
+    evaluator e = {.task = t, .options = options};
+    qrt_status status = run(scratch, &e, request, data, result, error);
+    arena_destroy(scratch);
+    return status;
+}

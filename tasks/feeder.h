@@ -1,0 +1,46 @@
+/* Turns chosen samples into a model's inputs; there is one for text and one for arrays. */
+#ifndef QRT_TASKS_FEEDER_H
+#define QRT_TASKS_FEEDER_H
+
+#include "tasks/batch.h"
+
+typedef struct sample {
+    size_t index;  /* in the dataset */
+    size_t length; /* in tokens */
+    size_t tokens; /* where the text feeder keeps them */
+    bool truncated;
+} sample;
+
+/* The buffers of one batch, which grow to the largest. */
+typedef struct batch_buffers {
+    arena *arena;
+    named_tensor *inputs; /* with their names and types set */
+    size_t *capacities;   /* of the inputs' data, in bytes */
+    LIST(uint8_t) real;
+} batch_buffers;
+
+/* The first member of each feeder's own struct. */
+typedef struct feeder feeder;
+struct feeder {
+    /* Readies a window of samples, in place of the one before, and fills in all but their indices.
+     */
+    qrt_status (*prepare)(feeder *self, sample *samples, size_t count, qrt_error *error);
+
+    /* Writes the inputs of `b`, whose `samples` and `rows` are set, and sets its `length` and
+     * `real`. The samples are of the window, the longest first. Spare rows repeat the last sample,
+     * so that they are valid input. */
+    void (*fill)(feeder *self, const sample *samples, batch_buffers *buffers, batch *b);
+};
+
+qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                            qrt_error *error);
+qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                             qrt_error *error);
+
+/* Gives input `index` a shape, and room for it. */
+tensor *buffers_shape(batch_buffers *buffers, size_t index, int rank, const int64_t *shape);
+
+/* Gives `b` a `real` of its rows and length, all 0. */
+uint8_t *buffers_real(batch_buffers *buffers, batch *b);
+
+#endif

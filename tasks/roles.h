@@ -1,0 +1,23 @@
+/* What each input of a text model is for, and which output holds its answer. */
+#ifndef QRT_TASKS_ROLES_H
+#define QRT_TASKS_ROLES_H
+
+#include "tasks/task.h"
+
+#define NO_OUTPUT SIZE_MAX
+
+/* The role that exporters mean by a name, or ROLE_NONE. */
+input_role role_of_name(const char *name);
+
+/* Fills `inputs`, one for each of the graph's, from `binds` and then from the names. `output` is
+ * the index of the one that `binds` names, or NO_OUTPUT. */
+qrt_status roles_assign(arena *a, const graph *g, const char *const *binds, task_input *inputs,
+                        size_t *output, qrt_error *error);
+
+/* Fails unless text can fill every input. */
+qrt_status roles_check_for_text(const task *t, qrt_error *error);
+
+/* The first input with the role, or NULL. */
+const task_input *role_input(const task *t, input_role role);
+
+#endif

@@ -1,0 +1,75 @@
+#include "tasks/span.h"
+
+#include <stdio.h>
+
+#define NO_BREAK_SPACE "\xC2\xA0"
+#define MAX_LISTED_NAMES 10
+
+/* The size of the space that is all of [at, at + size), or 0. */
+static size_t space_size(const char *at, size_t size)
+{
+    if (size == 1)
+        return *at == ' ' || (*at >= '\t' && *at <= '\r');
+    return memcmp(at, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
+}
+
+span span_trim(span s)
+{
+    for (size_t width = 1; width <= 2 && width <= s.size;) {
+        size_t start = space_size(s.data, width);
+        size_t end = start ? 0 : space_size(s.data + s.size - width, width);
+        s = span_slice(s, start, s.size - end);
+        width = start || end ? 1 : width + 1;
+    }
+    return s;
+}
+
+bool span_split(span *rest, const char *separators, span *piece)
+{
+    if (!rest->data)
+        return false;
+    size_t size = 0;
+    while (size < rest->size && !strchr(separators, rest->data[size]))
+        size++;
+    *piece = span_slice(*rest, 0, size);
+    *rest = size < rest->size ? span_slice(*rest, size + 1, rest->size) : (span){0};
+    return true;
+}
+
+bool span_line(span *rest, span *line)
+{
+    if (rest->size == 0)
+        return false;
+    const char *text = rest->data;
+    size_t end = 0;
+    while (end < rest->size && text[end] != '\n' && text[end] != '\r')
+        end++;
+    *line = span_slice(*rest, 0, end);
+    if (end + 1 < rest->size && text[end] == '\r' && text[end + 1] == '\n')
+        end++;
+    *rest = span_slice(*rest, end < rest->size ? end + 1 : end, rest->size);
+    return true;
+}
+
+quoted_text span_quoted(span s)
+{
+    quoted_text quoted;
+    size_t size = sizeof quoted.text - sizeof "\"...\"";
+    if (s.size <= size)
+        size = s.size;
+    while (size < s.size && size > 0 && (s.data[size] & 0xC0) == 0x80)
+        size--;
+    snprintf(quoted.text, sizeof quoted.text, "\"%.*s%s\"", (int)size, s.data,
+             size < s.size ? "..." : "");
+    return quoted;
+}
+
+const char *quoted_list(arena *a, const char *const *names, size_t count)
+{
+    const char *list = "";
+    for (size_t i = 0; i < count && i < MAX_LISTED_NAMES; i++)
+        list = arena_printf(a, "%s%s%s", list, i ? ", " : "", span_quoted(span_of(names[i])).text);
+    if (count > MAX_LISTED_NAMES)
+        list = arena_printf(a, "%s and %zu more", list, count - MAX_LISTED_NAMES);
+    return list;
+}

@@ -1,0 +1,130 @@
+#include "tasks/task.h"
+
+#include "tasks/head.h"
+#include "tasks/roles.h"
+
+/* For a model that states no limit anywhere, since attention's cost is quadratic. */
+#define DEFAULT_MAX_LENGTH 8192
+
+static size_t least(size_t x, size_t y)
+{
+    return x < y ? x : y;
+}
+
+static void read_fixed_extents(const graph *g, task *t)
+{
+    for (size_t i = 0; i < t->input_count; i++) {
+        const value *v = g->inputs.items[i];
+        int64_t rows = v->rank >= 1 ? dim_fixed(dim_resolve(v->shape[0])) : 0;
+        int64_t length = v->rank == 2 ? dim_fixed(dim_resolve(v->shape[1])) : 0;
+        if (rows > 0)
+            t->fixed_batch = (size_t)rows;
+        if (length > 0)
+            t->fixed_length = (size_t)length;
+    }
+}
+
+/* The most tokens that the graph takes, or SIZE_MAX. */
+static size_t graph_max_length(const graph *g)
+{
+    size_t limit = SIZE_MAX;
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        const value *v = g->inputs.items[i];
+        int64_t low = 0;
+        int64_t high = INT64_MAX;
+        if (v->rank == 2)
+            dim_range(dim_resolve(v->shape[1]), &low, &high);
+        if (high < INT32_MAX)
+            limit = least(limit, (size_t)high);
+    }
+    return limit;
+}
+
+static qrt_status choose_max_length(const graph *g, const config_file *config, size_t wanted,
+                                    task *t, qrt_error *error)
+{
+    size_t limit = graph_max_length(g);
+    const task_input *positions = role_input(t, ROLE_POSITIONS);
+    if (positions && positions->id_limit > 0)
+        limit = least(limit, (size_t)positions->id_limit);
+    if (limit == SIZE_MAX)
+        TRY(config_count(config->path, config->root, "max_position_embeddings", &limit, error));
+    if (wanted > limit)
+        return FAIL(error, QRT_INVALID, "--max-length is %zu, but %s takes at most %zu tokens",
+                    wanted, t->source, limit);
+    t->max_length = least(wanted ? wanted : limit, tokenizer_max_length(t->tokenizer));
+    if (t->max_length == SIZE_MAX)
+        t->max_length = DEFAULT_MAX_LENGTH;
+    return QRT_OK;
+}
+
+static qrt_status set_up_text(arena *a, const model *m, const config_file *config,
+                              const task_options *options, task *t, qrt_error *error)
+{
+    TRY(roles_check_for_text(t, error));
+    const char *folder = options->tokenizer ? options->tokenizer : m->folder;
+    if (!folder)
+        return FAIL(error, QRT_INVALID,
+                    "%s: a bare file has no tokenizer; give a folder that has with --tokenizer",
+                    t->source);
+    tokenizer *loaded;
+    TRY(tokenizer_load(a, folder, &loaded, error));
+    t->tokenizer = loaded;
+    if (t->fixed_length && !role_input(t, ROLE_MASK))
+        log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
+                    t->source);
+    return choose_max_length(m->graph, config, options->max_length, t, error);
+}
+
+qrt_status task_open(arena *a, const model *m, const task_options *options, const dataset *data,
+                     task **result, qrt_error *error)
+{
+    const graph *g = m->graph;
+    task *t = ARENA_NEW(a, task, 1);
+    task_input *inputs = ARENA_NEW(a, task_input, g->inputs.count);
+    *t = (task){.source = arena_printf(a, "%s", g->source),
+                .inputs = inputs,
+                .input_count = g->inputs.count,
+                .batch = options->batch};
+    TRY(roles_assign(a, g, options->binds, inputs, &t->output, error));
+    read_fixed_extents(g, t);
+    if (t->fixed_batch && t->batch > t->fixed_batch)
+        return FAIL(error, QRT_INVALID, "--batch is %zu, but %s fixes its batch at %zu", t->batch,
+                    t->source, t->fixed_batch);
+
+    config_file config;
+    TRY(config_read(a, m->folder, "config.json", &config, error));
+    if (!config.root)
+        TRY(config_read(a, options->tokenizer, "config.json", &config, error));
+    TRY(head_infer(a, g, &config, options->task, t, error));
+    if (data->text)
+        TRY(set_up_text(a, m, &config, options, t, error));
+    else if (options->max_length)
+        return FAIL(error, QRT_INVALID, "--max-length cuts text, but %s holds arrays", data->path);
+    *result = t;
+    return QRT_OK;
+}
+
+qrt_status task_check_runnable(const task *t, qrt_error *error)
+{
+    if (t->kind == TASK_QUESTION_ANSWERING)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s is for question answering, which qrt can quantize, and run on arrays with "
+                    "-i, but not yet run on text or evaluate",
+                    t->source);
+    if (t->kind == TASK_OTHER)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: the output \"%s\" is neither a sample's scores nor an embedding (token "
+                    "classification and language models are not supported); see --task and --bind",
+                    t->source, t->output_name);
+    return QRT_OK;
+}
+
+qrt_status task_request(arena *a, const graph *g, const session_options *options,
+                        qrt_session **session, qrt_request **request, qrt_error *error)
+{
+    session_options own = *options;
+    own.padded_outputs_unspecified = true;
+    TRY(session_create(a, g, &own, session, error));
+    return request_create(a, *session, request, error);
+}

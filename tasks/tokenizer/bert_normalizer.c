@@ -1,0 +1,70 @@
+#include "tasks/tokenizer/bert_normalizer.h"
+
+#include "tasks/tokenizer/characters.h"
+
+#include <utf8proc.h>
+
+/* No canonical decomposition has more characters. */
+#define MAX_DECOMPOSITION 4
+
+/* What one character may become: its parts, each lowered to two, between two spaces. */
+#define MAX_EXPANSION_BYTES (MAX_DECOMPOSITION * 2 * MAX_UTF8_BYTES + 2)
+
+/* The one capital whose lower case is two characters. */
+#define CAPITAL_I_WITH_DOT 0x130
+#define COMBINING_DOT_ABOVE 0x307
+
+static void put(char_list *out, int32_t c)
+{
+    out->count += utf8proc_encode_char(c, (uint8_t *)out->items + out->count);
+}
+
+static void put_cased(const bert_normalizer *n, char_list *out, int32_t c)
+{
+    put(out, n->lowercase ? utf8proc_tolower(c) : c);
+    if (n->lowercase && c == CAPITAL_I_WITH_DOT)
+        put(out, COMBINING_DOT_ABOVE);
+}
+
+static void put_without_accents(const bert_normalizer *n, char_list *out, int32_t c)
+{
+    int32_t parts[MAX_DECOMPOSITION];
+    utf8proc_ssize_t count =
+        utf8proc_decompose_char(c, parts, MAX_DECOMPOSITION, UTF8PROC_DECOMPOSE, NULL);
+    for (utf8proc_ssize_t i = 0; i < count && i < MAX_DECOMPOSITION; i++)
+        if (!character_is_accent(parts[i]))
+            put_cased(n, out, parts[i]);
+}
+
+static void put_normalized(const bert_normalizer *n, char_list *out, int32_t c)
+{
+    if (n->clean && (c == REPLACEMENT_CHARACTER || character_is_control(c)))
+        return;
+    if (n->clean && character_is_space(c))
+        c = ' ';
+    bool separate = n->separate_chinese && character_is_chinese(c);
+    if (separate)
+        put(out, ' ');
+    if (n->strip_accents)
+        put_without_accents(n, out, c);
+    else
+        put_cased(n, out, c);
+    if (separate)
+        put(out, ' ');
+}
+
+void bert_normalize(const bert_normalizer *n, arena *a, span text, char_list *out)
+{
+    for (size_t at = 0; at < text.size;) {
+        if (out->count + MAX_EXPANSION_BYTES > out->capacity)
+            LIST_RESERVE(a, *out, out->count + (text.size - at) + MAX_EXPANSION_BYTES);
+        char byte = text.data[at];
+        if (byte >= ' ' && byte <= '~') {
+            bool lower = n->lowercase && byte >= 'A' && byte <= 'Z';
+            out->items[out->count++] = lower ? byte - 'A' + 'a' : byte;
+            at++;
+        } else {
+            put_normalized(n, out, character_next(text, &at));
+        }
+    }
+}

@@ -1,0 +1,205 @@
+/* Puts a tokenizer together from a folder, as transformers' AutoTokenizer does. The padding and the
+ * truncation length that tokenizer.json may hold are left over from its last use: transformers
+ * replaces them at each call, so they are not read. */
+#include "core/base/file.h"
+#include "core/base/map.h"
+#include "tasks/tokenizer/pipeline.h"
+#include "tasks/tokenizer/wordpiece.h"
+
+#include <strings.h>
+
+const char *const tokenizer_files[] = {"tokenizer.json",        "vocab.txt",
+                                       "tokenizer_config.json", "special_tokens_map.json",
+                                       "added_tokens.json",     NULL};
+
+static const struct {
+    const char *file, *kind;
+} other_kinds[] = {{"merges.txt", "BPE"},
+                   {"bpe.codes", "BPE"},
+                   {"spiece.model", "SentencePiece"},
+                   {"spm.model", "SentencePiece"},
+                   {"source.spm", "SentencePiece"},
+                   {"sentencepiece.bpe.model", "SentencePiece"},
+                   {"tokenizer.model", "SentencePiece"}};
+
+typedef struct loader {
+    arena *arena;   /* the tokenizer's */
+    arena *scratch; /* for the files' content */
+    const char *folder;
+    config_file json;
+    tokenizer_settings settings;
+    tokenizer *tokenizer;
+    LIST(added_token *) added;
+    map added_by_content;
+    int64_t next_id;
+} loader;
+
+static qrt_status refuse_kind(const char *path, const char *kind, qrt_error *error)
+{
+    return FAIL(error, QRT_UNSUPPORTED, "%s: the tokenizer is %s, and qrt has only WordPiece", path,
+                kind);
+}
+
+/* Older files do not name the model's type, which its members then show. */
+static qrt_status read_kind(const config_file *file, const char **kind, qrt_error *error)
+{
+    const json_t *part = config_member(file->root, "model");
+    if (!json_is_object(part))
+        return FAIL(error, QRT_INVALID, "%s: there is no \"model\" object", file->path);
+    if (config_member(part, "merges"))
+        *kind = "BPE";
+    else if (json_is_array(config_member(part, "vocab")))
+        *kind = "Unigram";
+    else
+        *kind = config_member(part, "continuing_subword_prefix") ? "WordPiece" : "WordLevel";
+    return config_text(file->path, part, "type", kind, error);
+}
+
+static qrt_status check_kind(loader *l, qrt_error *error)
+{
+    if (l->json.root) {
+        const char *kind;
+        TRY(read_kind(&l->json, &kind, error));
+        return strcmp(kind, "WordPiece") == 0 ? QRT_OK : refuse_kind(l->json.path, kind, error);
+    }
+    for (size_t i = 0; i < COUNT_OF(other_kinds); i++) {
+        const char *path = path_join(l->scratch, l->folder, other_kinds[i].file);
+        if (file_exists(path))
+            return refuse_kind(path, other_kinds[i].kind, error);
+    }
+    if (!file_exists(path_join(l->scratch, l->folder, "vocab.txt")))
+        return FAIL(
+            error, QRT_NOT_FOUND,
+            "%s has no tokenizer.json or vocab.txt; give a folder that has with --tokenizer",
+            l->folder);
+    return QRT_OK;
+}
+
+static qrt_status load_model(loader *l, qrt_error *error)
+{
+    const subword_model **result = &l->tokenizer->model;
+    if (l->settings.foreign_class)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: the tokenizer is that of %s, and qrt has only BERT's WordPiece", l->folder,
+                    l->settings.foreign_class);
+    if (l->json.root)
+        return wordpiece_from_json(l->arena, &l->json, &l->settings, result, error);
+    const char *path = path_join(l->scratch, l->folder, "vocab.txt");
+    return wordpiece_from_lines(l->arena, path, &l->settings, result, error);
+}
+
+/* As in the tokenizers library, a saved id only orders the tokens: each has the vocabulary's id for
+ * its content, or else the next free one. */
+static void add_token(loader *l, added_token token, bool replace)
+{
+    if (!token.content || !*token.content)
+        return;
+    span content = span_of(token.content);
+    added_token *kept = map_get(&l->added_by_content, content.data, content.size);
+    if (kept && !replace)
+        return;
+    if (!kept) {
+        const subword_model *subwords = l->tokenizer->model;
+        int32_t known = subwords->find(subwords, content);
+        kept = ARENA_NEW(l->arena, added_token, 1);
+        kept->content = arena_text(l->arena, content.data, content.size);
+        kept->id = known >= 0 ? known : (int32_t)l->next_id;
+        if (kept->id >= l->next_id)
+            l->next_id = (int64_t)kept->id + 1;
+        LIST_PUSH(l->scratch, l->added, kept);
+        map_put(l->scratch, &l->added_by_content, content.data, content.size, kept);
+    }
+    token.id = kept->id;
+    token.content = kept->content;
+    *kept = token;
+}
+
+static qrt_status collect_added_tokens(loader *l, qrt_error *error)
+{
+    l->next_id = (int64_t)l->tokenizer->model->size;
+    const json_t *saved = config_member(l->json.root, "added_tokens");
+    for (size_t i = 0; i < json_array_size(saved); i++) {
+        added_token token;
+        TRY(added_token_read(l->json.path, json_array_get(saved, i), false, &token, error));
+        add_token(l, token, true);
+    }
+    const tokenizer_settings *s = &l->settings;
+    for (size_t i = 0; i < s->added.count; i++)
+        add_token(l, s->added.items[i], s->added_replace);
+    for (size_t i = 0; i < SPECIAL_COUNT; i++)
+        add_token(l, s->special[i], false);
+    for (size_t i = 0; i < s->more_special.count; i++)
+        add_token(l, s->more_special.items[i], false);
+    return QRT_OK;
+}
+
+static void build_matchers(loader *l)
+{
+    tokenizer *t = l->tokenizer;
+    char_list pattern = {0};
+    for (size_t i = 0; i < l->added.count; i++) {
+        const added_token *token = l->added.items[i];
+        if (token->special && l->settings.split_special_tokens)
+            continue;
+        if (!token->normalized) {
+            matcher_add(&t->raw_tokens, l->arena, span_of(token->content), token);
+            continue;
+        }
+        pattern.count = 0;
+        t->model->normalize(t->model, l->scratch, span_of(token->content), &pattern);
+        matcher_add(&t->normalized_tokens, l->arena, (span){pattern.items, pattern.count}, token);
+    }
+}
+
+/* 0 for one that the tokenizer lacks. */
+static int32_t special_id(const loader *l, special_token which)
+{
+    const char *content = l->settings.special[which].content;
+    const added_token *token =
+        content ? map_get(&l->added_by_content, content, strlen(content)) : NULL;
+    return token ? token->id : 0;
+}
+
+static qrt_status read_truncation_side(loader *l, qrt_error *error)
+{
+    const char *side = "right";
+    const json_t *saved = config_member(l->json.root, "truncation");
+    TRY(config_text(l->json.path, saved, "direction", &side, error));
+    if (l->settings.truncation_side)
+        side = l->settings.truncation_side;
+    l->tokenizer->truncates_left = strcasecmp(side, "left") == 0;
+    return QRT_OK;
+}
+
+static qrt_status load(loader *l, qrt_error *error)
+{
+    if (!folder_exists(l->folder))
+        return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with tokenizer.json or vocab.txt",
+                    l->folder);
+    TRY(config_read(l->scratch, l->folder, "tokenizer.json", &l->json, error));
+    TRY(check_kind(l, error));
+    TRY(tokenizer_settings_read(l->scratch, l->folder, l->json.root, &l->settings, error));
+    TRY(load_model(l, error));
+    TRY(collect_added_tokens(l, error));
+    build_matchers(l);
+
+    tokenizer *t = l->tokenizer;
+    if (l->json.root)
+        TRY(templates_read(l->arena, &l->json, &t->templates, error));
+    else
+        t->templates = templates_standard(l->arena, special_id(l, SPECIAL_CLS),
+                                          special_id(l, SPECIAL_SEP), l->settings.family->mpnet);
+    t->pad_id = special_id(l, SPECIAL_PAD);
+    t->max_length = l->settings.max_length;
+    t->gives_types = l->settings.gives_types;
+    return read_truncation_side(l, error);
+}
+
+qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_error *error)
+{
+    *result = ARENA_NEW(a, tokenizer, 1);
+    loader l = {.arena = a, .scratch = arena_create(a), .folder = folder, .tokenizer = *result};
+    qrt_status status = load(&l, error);
+    arena_destroy(l.scratch);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* A loaded tokenizer, as load.c makes it and encode.c uses it. */
+#ifndef QRT_TASKS_PIPELINE_H
+#define QRT_TASKS_PIPELINE_H
+
+#include "tasks/tokenizer/added_tokens.h"
+#include "tasks/tokenizer/subword.h"
+#include "tasks/tokenizer/template.h"
+
+struct tokenizer {
+    token_matcher raw_tokens, normalized_tokens;
+    const subword_model *model;
+    token_templates templates;
+    size_t max_length;
+    int32_t pad_id;
+    bool gives_types, truncates_left;
+};
+
+#endif
