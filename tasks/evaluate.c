@@ -35,9 +35,9 @@ static qrt_status take_prediction(void *user, const prediction *p, qrt_error *er
     TRY(scorer_add(&e->scorer, p->index, error));
     if (e->predictions)
         write_prediction(e, e->predictions->stream);
-    if (e->options->progress)
-        e->options->progress(e->options->user, p->index + 1, e->scorer.data->count);
-    return QRT_OK;
+    if (!e->options->progress)
+        return QRT_OK;
+    return e->options->progress(e->options->user, p->index + 1, e->scorer.data->count, error);
 }
 
 static qrt_status check_scorable(const task *t, qrt_error *error)

@@ -21,7 +21,8 @@ typedef struct evaluation {
 
 typedef struct evaluate_options {
     const char *predictions; /* a file to write, one line for each sample; or NULL */
-    void (*progress)(void *user, size_t done, size_t total); /* or NULL */
+    /* NULL, or called as each sample is scored. A failure ends the run. */
+    qrt_status (*progress)(void *user, size_t done, size_t total, qrt_error *error);
     void *user;
 } evaluate_options;
 
