@@ -155,6 +155,23 @@ static qrt_status add_cast_like(draft *d)
     return QRT_OK;
 }
 
+/* TensorFlow's exports use this for the means of a layer norm. */
+static qrt_status add_global_average(draft *d)
+{
+    enum { FIRST_SPATIAL_AXIS = 2 };
+    TRY(require_counts(d, 1, 1, 1));
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0);
+    if (x->rank <= FIRST_SPATIAL_AXIS)
+        return FAIL(b->error, QRT_INVALID, "needs a rank of at least 3, not %d", x->rank);
+    int64_t axes[QRT_MAX_RANK];
+    int count = x->rank - FIRST_SPATIAL_AXIS;
+    for (int i = 0; i < count; i++)
+        axes[i] = FIRST_SPATIAL_AXIS + i;
+    d->outputs[0] = BUILD(b, OP_REDUCE_MEAN, x, graph_int64s(b->graph, axes, count));
+    return QRT_OK;
+}
+
 static const struct rewritten_op {
     const char *name;
     qrt_status (*add)(draft *d);
@@ -163,6 +180,7 @@ static const struct rewritten_op {
     {"Dropout", add_dropout},
     {"Sum", add_sum},
     {"CastLike", add_cast_like},
+    {"GlobalAveragePool", add_global_average},
 };
 
 static const struct rewritten_op *find_rewritten(const char *name)
