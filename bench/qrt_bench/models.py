@@ -19,6 +19,7 @@ class Model:
     width: int
     inner_width: int
     heads: int = 12
+    new_classes: int | None = None  # of a seeded head, for a checkpoint that has none
     attention: str = "eager"  # of transformers' implementations, one that ONNX Runtime can fuse
 
     @property
@@ -42,7 +43,10 @@ class Model:
         return 2 * (rows * keys_and_values + (rows - dead_rows) * the_rest)
 
 
-BERT = Model("bert-classifier", "bert-base-uncased", IDS_MASK_AND_TYPES, True, 12, 768, 3072)
+# Two random logits may both be near zero, and then their relative error means nothing.
+BERT = Model(
+    "bert-classifier", "bert-base-uncased", IDS_MASK_AND_TYPES, True, 12, 768, 3072, new_classes=16
+)
 BERT_ENCODER = Model("bert-encoder", "bert-base-uncased", IDS_MASK_AND_TYPES, False, 12, 768, 3072)
 DISTILBERT = Model(
     "distilbert", "distilbert-sst2", IDS_AND_MASK, True, 6, 768, 3072, attention="sdpa"

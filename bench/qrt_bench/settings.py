@@ -61,15 +61,13 @@ class Field:
         return settings
 
     def _onnxruntime_int8(self, model: Model, shape: Shape | None) -> list[Setting]:
-        forms = {
-            "optimizer, dynamic INT8": "onnxruntime-dynamic",
-            "static QDQ": "onnxruntime-static",
-        }
-        settings = [
-            Setting(ONNXRUNTIME, label, "with_onnxruntime", self._options(model, form))
-            for label, form in forms.items()
-        ]
-        return [setting.fixed_to(shape) for setting in settings] if shape else settings
+        def setting(label: str, form: str) -> Setting:
+            return Setting(ONNXRUNTIME, label, "with_onnxruntime", self._options(model, form))
+
+        dynamic = setting("optimizer, dynamic INT8", "onnxruntime-dynamic")
+        # Told the shape, it runs the QDQ graph several times slower.
+        static = setting("static QDQ", "onnxruntime-static")
+        return [dynamic.fixed_to(shape) if shape else dynamic, static]
 
     def _openvino_int8(self, model: Model, shape: Shape | None) -> list[Setting]:
         options = self._options(model, "openvino-int8")

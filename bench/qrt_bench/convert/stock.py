@@ -25,9 +25,10 @@ class FirstOutput(torch.nn.Module):
 
 
 def export(model: Model, folder: Path) -> None:
-    torch.manual_seed(0)  # for a head that the checkpoint lacks
+    torch.manual_seed(0)
     loader = AutoModelForSequenceClassification if model.is_classifier else AutoModel
-    network = loader.from_pretrained(model.checkpoint, attn_implementation=model.attention)
+    head = {"num_labels": model.new_classes} if model.new_classes else {}
+    network = loader.from_pretrained(model.checkpoint, attn_implementation=model.attention, **head)
     example = real_text(model, tokens=16, sequences=2, batch=2)[0]
 
     output = "logits" if model.is_classifier else "last_hidden_state"
