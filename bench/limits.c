@@ -3,9 +3,9 @@
  *
  *   vnni   vpdpbusd alone, at the widest that the CPU has
  *   fma    FP32 fused multiply-adds alone, likewise
- *   avx2   the instructions of the CPU plugin's exact AVX2 inner loop
+ *   avx2   the CPU plugin's exact AVX2 inner loop, with its loads
  *
- * The loops touch no memory, and keep enough independent sums to hide each instruction's latency.
+ * The loops never miss the cache, and keep enough independent sums to hide all latency.
  * They are assembly so that no compiler can shorten them. */
 #include <cpuid.h>
 #include <pthread.h>
@@ -18,43 +18,54 @@
 enum { STEPS = 100000, MAX_THREADS = 4096, EXIT_USAGE = 2 };
 static const double measuring_seconds = 0.15;
 
-/* Registers 0 to 11 hold the sums, and 12 to 15 the operands. */
+/* A step updates the sums in registers 0 to 11, from operands in 12 to 15. */
 enum { SUMS = 12 };
-#define FOR_EACH_SUM(instructions) ".irp sum,0,1,2,3,4,5,6,7,8,9,10,11\n" instructions "\n.endr\n"
+#define FOR_EACH_SUM(instruction) ".irp sum,0,1,2,3,4,5,6,7,8,9,10,11\n" instruction "\n.endr\n"
+
+static const _Alignas(64) char operands[64];
 
 /* Zeroed registers hold no denormals, which would slow the float loops. */
-#define REPEAT(instructions)                                                                       \
+#define REPEAT(step)                                                                               \
     long steps = STEPS;                                                                            \
-    __asm__ volatile("vzeroall\n1:\n" FOR_EACH_SUM(instructions) "dec %0\njnz 1b\nvzeroupper"      \
-                     : "+r"(steps)                                                                 \
-                     :                                                                             \
+    __asm__ volatile("vzeroall\n1:\n" step "dec %[steps]\njnz 1b\nvzeroupper"                      \
+                     : [steps] "+r"(steps)                                                         \
+                     : [operands] "r"(operands)                                                    \
                      : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7",       \
                        "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
 
 static void vnni_512(void)
 {
-    REPEAT("vpdpbusd %%zmm12, %%zmm13, %%zmm\\sum");
+    REPEAT(FOR_EACH_SUM("vpdpbusd %%zmm12, %%zmm13, %%zmm\\sum"));
 }
 
 static void vnni_256(void)
 {
-    REPEAT("%{vex%} vpdpbusd %%ymm12, %%ymm13, %%ymm\\sum");
+    REPEAT(FOR_EACH_SUM("%{vex%} vpdpbusd %%ymm12, %%ymm13, %%ymm\\sum"));
 }
 
 static void fma_512(void)
 {
-    REPEAT("vfmadd231ps %%zmm12, %%zmm13, %%zmm\\sum");
+    REPEAT(FOR_EACH_SUM("vfmadd231ps %%zmm12, %%zmm13, %%zmm\\sum"));
 }
 
 static void fma_256(void)
 {
-    REPEAT("vfmadd231ps %%ymm12, %%ymm13, %%ymm\\sum");
+    REPEAT(FOR_EACH_SUM("vfmadd231ps %%ymm12, %%ymm13, %%ymm\\sum"));
 }
 
+#define EXACT_ROW(left, right)                                                                     \
+    "vpbroadcastd 32(%[operands]), %%ymm14\n"                                                      \
+    "vpmaddwd %%ymm12, %%ymm14, %%ymm15\n"                                                         \
+    "vpaddd %%ymm15, %%ymm" #left ", %%ymm" #left "\n"                                             \
+    "vpmaddwd %%ymm13, %%ymm14, %%ymm15\n"                                                         \
+    "vpaddd %%ymm15, %%ymm" #right ", %%ymm" #right "\n"
+
+/* The tile of plugins/cpu/kernels/avx2: 6 rows of int16 codes by 16 columns of widened weights. */
 static void exact_avx2(void)
 {
-    REPEAT("vpmaddwd %%ymm12, %%ymm13, %%ymm14\n"
-           "vpaddd %%ymm14, %%ymm\\sum, %%ymm\\sum");
+    REPEAT("vpmovsxbw (%[operands]), %%ymm12\n"
+           "vpmovsxbw 16(%[operands]), %%ymm13\n" EXACT_ROW(0, 1) EXACT_ROW(2, 3) EXACT_ROW(4, 5)
+               EXACT_ROW(6, 7) EXACT_ROW(8, 9) EXACT_ROW(10, 11));
 }
 
 typedef struct loop {
