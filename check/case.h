@@ -1,0 +1,103 @@
+/* A case is a small graph over the symbols `batch` and `length`, and a recipe for its inputs.
+ *
+ * An input element follows from its coordinates alone, so a sample has the same content in whatever
+ * batch it comes, and however far it is padded. */
+#ifndef QRT_CHECK_CASE_H
+#define QRT_CHECK_CASE_H
+
+#include "core/ops/builder.h"
+
+/* The name of the nodes that a case is about. Others only prepare their operands. */
+#define SUBJECT "subject"
+
+/* A result may differ from the reference by tolerance * (1 + |reference|). */
+#define EXACT 0.0
+#define FP32_TOLERANCE 1e-4
+
+typedef enum pattern {
+    SCATTERED,  /* first + step * k, for a random k below count */
+    PADDED,     /* key biases: 0 up to the sample's real length, and `first` beyond */
+    HOLED,      /* the same, with some of the real keys masked too */
+    ALL_MASKED, /* as PADDED, but sample 1 has no real key */
+} pattern;
+
+typedef struct filling {
+    double first, step;
+    uint32_t count;
+    pattern pattern;
+} filling;
+
+#define GRID(first, step, count) ((filling){first, step, count, SCATTERED})
+#define MASK(pattern, masked) ((filling){masked, 0, 1, pattern})
+
+/* Odd multiples of 1/32 between -2 and 2. Divided by an odd multiple of a power of two that is no
+ * greater, they are never near a tie, so quantizing them has one right answer. */
+#define REALS GRID(-63.0 / 32, 1.0 / 16, 64)
+#define POSITIVE_REALS GRID(1.0 / 32, 1.0 / 16, 64)
+
+/* Extents, among which BATCH and LENGTH stand for the symbols. */
+enum { BATCH = -1, LENGTH = -2 };
+typedef struct extents {
+    int rank;
+    int64_t of[QRT_MAX_RANK];
+} extents;
+
+#define SHAPE(...) ((extents){COUNT_OF(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+#define SCALAR ((extents){0})
+
+typedef struct input_recipe {
+    extents shape;
+    filling filling;
+} input_recipe;
+
+typedef struct check_case {
+    const char *name;
+    builder builder;
+    const dim *batch, *length;
+    LIST(input_recipe) recipes; /* one for each input of the graph */
+    double tolerance;
+    /* Outputs are [batch, length, ...] or have one row for each sample, and must be the same to the
+     * bit when a sample runs alone and unpadded. */
+    bool samples_independent;
+} check_case;
+
+typedef struct suite {
+    arena *arena;
+    LIST(check_case *) cases;
+    qrt_error *error; /* of the builders */
+} suite;
+
+/* ---- Writing a case ---- */
+
+check_case *add_case(suite *s, double tolerance, const char *format, ...) PRINTF_LIKE(3);
+
+value *case_input(check_case *c, qrt_type type, extents shape, filling f);
+
+/* Its data is unaligned, as in a mapped file. */
+value *case_constant(check_case *c, qrt_type type, extents shape, filling f);
+value *case_tensor(check_case *c, const tensor *content);
+
+/* Elements for an annotation. */
+void *case_array(check_case *c, qrt_type type, int64_t count, filling f);
+
+void case_output(check_case *c, value *v);
+
+/* ---- Feeding it ---- */
+
+/* The samples from `first_sample` on, cut or padded to `length`. */
+typedef struct batch_shape {
+    int64_t batch, length, first_sample;
+} batch_shape;
+
+/* How many keys of a sample are not padding, if the batch is long enough. */
+int64_t real_length(int64_t sample);
+
+/* One for each input of the graph. */
+named_tensor *case_inputs(arena *a, const check_case *c, batch_shape shape);
+
+/* ---- The cases ---- */
+
+void add_onnx_cases(suite *s);
+void add_own_cases(suite *s);
+
+#endif

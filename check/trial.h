@@ -1,0 +1,13 @@
+/* Puts one device through one case. */
+#ifndef QRT_CHECK_TRIAL_H
+#define QRT_CHECK_TRIAL_H
+
+#include "check/case.h"
+#include "core/runtime/registry.h"
+
+/* Fails with the first fault found. If the device takes none of the case's subject nodes, succeeds
+ * and sets `refusal` to its reason, and otherwise to NULL. Leaves its sessions in `scratch`. */
+qrt_status trial_run(arena *scratch, const check_case *c, const device *d, const char **refusal,
+                     qrt_error *error);
+
+#endif

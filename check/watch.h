@@ -1,0 +1,30 @@
+/* A device that stands between core and a plugin, passes each call on, and observes the plugin.
+ *
+ * The plugin runs on copies of its inputs and outputs that lie between guard bytes, in its own
+ * memory if it has any. A run fails if the plugin has written where it should not. */
+#ifndef QRT_CHECK_WATCH_H
+#define QRT_CHECK_WATCH_H
+
+#include "core/runtime/registry.h"
+
+#include <stdatomic.h>
+
+typedef enum plugin_call { CALL_NONE, CALL_COMPILE, CALL_BIND, CALL_RUN } plugin_call;
+
+typedef struct watch {
+    device device; /* for session_options.only */
+    const device *watched;
+
+    /* Set while one thread alone runs: allocation number `nth` of this call fails, once. Since a
+     * run may not allocate at all, CALL_RUN stays in force. */
+    plugin_call starved;
+    size_t nth;
+    bool allocation_failed;
+
+    const char *refusal; /* the latest reason given for declining a subject node */
+    atomic_bool subject_compiled;
+} watch;
+
+watch *watch_create(arena *a, const device *watched);
+
+#endif
