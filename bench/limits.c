@@ -27,7 +27,7 @@ static const _Alignas(64) char operands[64];
 /* Zeroed registers hold no denormals, which would slow the float loops. */
 #define REPEAT(step)                                                                               \
     long steps = STEPS;                                                                            \
-    __asm__ volatile("vzeroall\n1:\n" step "dec %[steps]\njnz 1b\nvzeroupper"                      \
+    __asm__ volatile("vzeroall\n.p2align 6\n1:\n" step "dec %[steps]\njnz 1b\nvzeroupper"          \
                      : [steps] "+r"(steps)                                                         \
                      : [operands] "r"(operands)                                                    \
                      : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7",       \
@@ -70,9 +70,9 @@ static void exact_avx2(void)
 
 typedef struct loop {
     const char *name;
-    bool is_supported;
     void (*run)(void);
     int products; /* that one step adds to one register of sums */
+    bool is_supported;
 } loop;
 
 typedef struct worker {
@@ -133,11 +133,11 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     const loop widest_first[] = {
-        {"vnni", __builtin_cpu_supports("avx512vnni"), vnni_512, 64},
-        {"vnni", has_avx_vnni(), vnni_256, 32},
-        {"fma", __builtin_cpu_supports("avx512f"), fma_512, 16},
-        {"fma", __builtin_cpu_supports("fma"), fma_256, 8},
-        {"avx2", __builtin_cpu_supports("avx2"), exact_avx2, 16},
+        {"vnni", vnni_512, 64, __builtin_cpu_supports("avx512vnni")},
+        {"vnni", vnni_256, 32, has_avx_vnni()},
+        {"fma", fma_512, 16, __builtin_cpu_supports("avx512f")},
+        {"fma", fma_256, 8, __builtin_cpu_supports("fma")},
+        {"avx2", exact_avx2, 16, __builtin_cpu_supports("avx2")},
     };
     for (size_t i = 0; i < sizeof widest_first / sizeof *widest_first; i++)
         if (widest_first[i].is_supported && strcmp(widest_first[i].name, argv[1]) == 0)

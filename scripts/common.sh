@@ -48,7 +48,7 @@ python_environment() {
     "$root/scripts/setup" python
     say "Installing Python packages into $folder"
     python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install --quiet --requirement "$requirements" >&2
+    "$folder/bin/pip" install --quiet --no-compile --requirement "$requirements" >&2
     cp "$requirements" "$folder/requirements.txt"
 }
 

@@ -15,7 +15,8 @@ OPENVINO_WITHOUT_AMX = "OpenVINO held to VNNI"  # ONNX Runtime has no such switc
 
 # The greatest error that still counts as the model's answer, relative to the output's size.
 FP32_TOLERANCE = 1e-3
-INT8_TOLERANCE = 0.5
+QRT_INT8_TOLERANCE = 0.3
+PEER_INT8_TOLERANCE = 0.8  # lenient, since ruling a peer out would flatter qrt
 
 Shape = tuple[int, ...]
 
@@ -26,7 +27,7 @@ class Setting:
     label: str
     engine: str  # a module under engines/
     options: Options
-    tolerance: float = INT8_TOLERANCE
+    tolerance: float = PEER_INT8_TOLERANCE
     environment: dict[str, str] = field(default_factory=dict)
 
     def varied(self, label: str, options: Options) -> "Setting":
@@ -53,7 +54,8 @@ class Field:
         """`shape` is that of all the inputs to come, if they have only one."""
         settings = []
         if QRT in self.tools:
-            settings += [Setting(QRT, "INT8", "with_qrt", self._options(model, "qrt-int8"))]
+            options = self._options(model, "qrt-int8")
+            settings += [Setting(QRT, "INT8", "with_qrt", options, QRT_INT8_TOLERANCE)]
         if ONNXRUNTIME in self.tools:
             settings += self._onnxruntime_int8(model, shape)
         if OPENVINO in self.tools:
