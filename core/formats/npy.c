@@ -171,13 +171,10 @@ bytes npy_header(arena *a, const tensor *t)
                      type_bytes(t->type) == 1 ? '|' : '<', code, shape, t->rank == 1 ? "," : "");
 
     const size_t start = LENGTH_OFFSET + sizeof(uint16_t);
-    size_t dict_size = strlen(dict);
-    size_t size = (start + dict_size) / DATA_ALIGNMENT * DATA_ALIGNMENT + DATA_ALIGNMENT;
+    size_t size = (start + strlen(dict)) / DATA_ALIGNMENT * DATA_ALIGNMENT + DATA_ALIGNMENT;
     uint8_t *header = ARENA_NEW(a, uint8_t, size);
     memcpy(header, MAGIC "\x01\x00", LENGTH_OFFSET);
     element_set_integer(header + LENGTH_OFFSET, QRT_U16, 0, (int64_t)(size - start));
-    memset(header + start, ' ', size - start);
-    memcpy(header + start, dict, dict_size);
-    header[size - 1] = '\n';
+    memcpy(header + start, arena_printf(a, "%-*s\n", (int)(size - start - 1), dict), size - start);
     return (bytes){header, size};
 }

@@ -86,10 +86,10 @@ static qrt_status name_interface(planner *p, qrt_error *error)
 static const void *constant_key(arena *a, const initializer *constant, size_t *key_bytes)
 {
     const tensor *t = &constant->content;
-    const char *form = arena_printf(a, "%d %s %d ", t->type, shape_text(t->shape, t->rank).text,
+    const char *form = arena_printf(a, "%d %s %d", t->type, shape_text(t->shape, t->rank).text,
                                     constant->transposed);
     bool small = tensor_bytes(t) <= LARGEST_COMPARED;
-    size_t form_bytes = strlen(form);
+    size_t form_bytes = strlen(form) + 1;
     size_t rest_bytes = small ? tensor_bytes(t) : sizeof t->data;
     uint8_t *key = ARENA_NEW(a, uint8_t, form_bytes + rest_bytes);
     memcpy(key, form, form_bytes);

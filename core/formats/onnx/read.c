@@ -26,6 +26,7 @@ static void read_opset(reader *r, message m)
 static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
 {
     bool has_version = false;
+    bool has_opsets = false;
     message m = wire_open(file, &r->damaged);
     while (wire_next(&m)) {
         if (m.field == MODEL_IR_VERSION) {
@@ -33,6 +34,7 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
         } else if (m.field == MODEL_GRAPH) {
             *graph_proto = wire_bytes(&m);
         } else if (m.field == MODEL_OPSET_IMPORT) {
+            has_opsets = true;
             read_opset(r, wire_child(&m));
         } else if (m.field == MODEL_METADATA) {
             graph_property property;
@@ -45,7 +47,7 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
     }
     if (file.size == 0)
         return FAIL(r->error, QRT_INVALID, "the file is empty");
-    if (has_version && (r->damaged || (graph_proto->data && r->opset == 0)))
+    if (has_version && (r->damaged || (graph_proto->data && !has_opsets)))
         return FAIL(r->error, QRT_INVALID, "the ONNX file is truncated or damaged%s",
                     r->damaged ? "" : ": it names no opset");
     if (!has_version || !graph_proto->data)
@@ -53,7 +55,7 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
     return QRT_OK;
 }
 
-static qrt_status check_versions(reader *r)
+static qrt_status check_format_version(const reader *r)
 {
     const char *text = graph_get_property(r->model->graph, FORMAT_VERSION_KEY);
     int64_t version = FORMAT_VERSION;
@@ -63,6 +65,13 @@ static qrt_status check_versions(reader *r)
         return FAIL(r->error, QRT_UNSUPPORTED,
                     "written by a newer qrt (format version %" PRId64 "; this one reads %d)",
                     version, FORMAT_VERSION);
+    return QRT_OK;
+}
+
+static qrt_status check_opset(const reader *r)
+{
+    if (r->opset == 0)
+        return FAIL(r->error, QRT_INVALID, "names no opset for ONNX's own ops");
     if (r->opset < OLDEST_OPSET)
         return FAIL(r->error, QRT_UNSUPPORTED,
                     "opset %" PRId64 " is too old; export the model with opset %d or later",
@@ -121,13 +130,14 @@ static qrt_status refuse_unsupported_ops(const reader *r)
 static qrt_status read_contents(reader *r, bytes graph_proto)
 {
     onnx_graph parts = {0};
-    TRY(check_versions(r));
+    TRY(check_format_version(r));
     TRY(split_graph(r, graph_proto, &parts));
     find_unsupported_ops(r, &parts);
     if (r->model->unsupported.count > 0) {
         read_inputs_alone(r, &parts);
         return refuse_unsupported_ops(r);
     }
+    TRY(check_opset(r));
     TRY(read_graph(r, &parts));
     r->path_in_message = true;
     return graph_infer(r->model->graph, r->error);

@@ -11,9 +11,9 @@ static const char *write_archive(int version, const char *header, const void *da
 {
     size_t header_size = strlen(header);
     size_t start = version == 1 ? 10 : 12;
-    uint8_t *npy = ARENA_NEW(test_arena, uint8_t, start + header_size + size);
+    uint8_t *npy = ARENA_NEW(test_arena, uint8_t, start + header_size + size + 1);
     memcpy(npy, (uint8_t[]){0x93, 'N', 'U', 'M', 'P', 'Y', version, 0, header_size}, 9);
-    memcpy(npy + start, header, header_size);
+    memcpy(npy + start, header, header_size + 1);
     memcpy(npy + start + header_size, data, size);
     const char *path = test_path("a.npz");
     zip_t *archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);

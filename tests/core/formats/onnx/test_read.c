@@ -53,6 +53,9 @@ static void unsupported_ops_are_listed_at_once(void **state)
     assert_int_equal(m.unsupported.count, 3);
     assert_string_equal(m.unsupported.items[1], "com.example.Relu");
     assert_int_equal(m.graph->inputs.count, 1);
+    bytes other_domain_alone = nested(8, JOIN(text_field(1, "com.example"), integer_field(2, 1)));
+    assert_fails(read_bytes(JOIN(integer_field(1, 8), nested(7, fields), other_domain_alone), &m),
+                 QRT_UNSUPPORTED, "com.example.Relu");
 }
 
 static void metadata_becomes_properties(void **state)
