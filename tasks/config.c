@@ -22,7 +22,7 @@ json_t *config_member(const json_t *object, const char *key)
     return json_is_null(member) ? NULL : member;
 }
 
-qrt_status config_switch(const char *path, const json_t *object, const char *key, bool *on,
+qrt_status member_switch(const char *path, const json_t *object, const char *key, bool *on,
                          qrt_error *error)
 {
     const json_t *member = config_member(object, key);
@@ -34,7 +34,7 @@ qrt_status config_switch(const char *path, const json_t *object, const char *key
     return QRT_OK;
 }
 
-qrt_status config_text(const char *path, const json_t *object, const char *key, const char **text,
+qrt_status member_text(const char *path, const json_t *object, const char *key, const char **text,
                        qrt_error *error)
 {
     const json_t *member = config_member(object, key);
@@ -46,7 +46,7 @@ qrt_status config_text(const char *path, const json_t *object, const char *key, 
     return QRT_OK;
 }
 
-qrt_status config_count(const char *path, const json_t *object, const char *key, size_t *count,
+qrt_status member_count(const char *path, const json_t *object, const char *key, size_t *count,
                         qrt_error *error)
 {
     const json_t *member = config_member(object, key);

@@ -15,13 +15,13 @@ qrt_status config_read(arena *a, const char *folder, const char *name, config_fi
 
 /* These read a member of `object`, a part of the file at `path`. An absent or null member, or a
  * NULL `object`, leaves the result as it is; one of another type is an error. */
-qrt_status config_switch(const char *path, const json_t *object, const char *key, bool *on,
+qrt_status member_switch(const char *path, const json_t *object, const char *key, bool *on,
                          qrt_error *error);
-qrt_status config_text(const char *path, const json_t *object, const char *key, const char **text,
+qrt_status member_text(const char *path, const json_t *object, const char *key, const char **text,
                        qrt_error *error);
 
 /* A whole number from 0. One above INT32_MAX, which stands for "no limit", becomes SIZE_MAX. */
-qrt_status config_count(const char *path, const json_t *object, const char *key, size_t *count,
+qrt_status member_count(const char *path, const json_t *object, const char *key, size_t *count,
                         qrt_error *error);
 
 /* The member, or NULL if it is absent or null. */

@@ -22,7 +22,7 @@ typedef struct scoring {
 /* The distinct labels of the data and the predictions. */
 typedef struct census {
     LIST(const char *) keys;
-    map by_spelling, by_key;
+    map by_spelling, by_key;   /* to a key's place, from 1 */
     size_t numbers, fractions; /* among the keys */
 } census;
 
@@ -51,43 +51,63 @@ static qrt_status read_predictions(scoring *s, qrt_error *error)
     return QRT_OK;
 }
 
-/* Returns whether the label is new. */
-static bool count_label(arena *a, census *c, span label)
+static size_t *add_key(arena *a, census *c, const char *key)
 {
-    if (label.size == 0 || map_get(&c->by_spelling, label.data, label.size))
-        return false;
-    map_put(a, &c->by_spelling, label.data, label.size, c);
-    const char *key = label_key(a, label);
-    if (map_get(&c->by_key, key, strlen(key)))
-        return false;
-    map_put(a, &c->by_key, key, strlen(key), c);
     LIST_PUSH(a, c->keys, key);
+    size_t *rank = arena_copy(a, &c->keys.count, sizeof *rank);
+    map_put(a, &c->by_key, key, strlen(key), rank);
     double number;
-    if (label_number(label, &number)) {
+    if (label_number(span_of(key), &number)) {
         c->numbers++;
         c->fractions += number != floor(number);
     }
-    return true;
+    return rank;
 }
 
-/* A prediction of another sort than the labels can only be spelled differently. */
+/* Returns the label's place among the keys, from 1; or 0 if it is empty. */
+static size_t count_label(arena *a, census *c, span label)
+{
+    if (label.size == 0)
+        return 0;
+    size_t *rank = map_get(&c->by_spelling, label.data, label.size);
+    if (!rank) {
+        const char *key = label_key(a, label);
+        rank = map_get(&c->by_key, key, strlen(key));
+        rank = rank ? rank : add_key(a, c, key);
+        map_put(a, &c->by_spelling, label.data, label.size, rank);
+    }
+    return *rank;
+}
+
+static qrt_status fail_unlike(const scoring *s, predicted_line line, const char *labels,
+                              qrt_error *error)
+{
+    return FAIL(error, QRT_INVALID,
+                "%s:%zu: the prediction is %s, but the labels of %s are %s; translate them with "
+                "--label-map FROM=TO,FROM=TO",
+                s->path, line.number, span_quoted(line.text).text, s->data->path, labels);
+}
+
+/* A prediction may be a class that the data lacks. But one of another sort than the labels, or
+ * names none of which is a label, can only be spelled differently. */
 static qrt_status take_census(const scoring *s, census *c, qrt_error *error)
 {
     for (size_t i = 0; i < s->data->count; i++)
         count_label(s->arena, c,
                     label_mapped(&s->mapping, span_of(dataset_label(s->arena, s->data, i))));
-    bool numbered = c->numbers == c->keys.count;
+    size_t labels = c->keys.count;
+    bool numbered = c->numbers == labels;
+    const char *listed = quoted_list(s->arena, c->keys.items, labels);
+    bool shared = false;
     for (size_t i = 0; i < s->data->count; i++) {
         double number;
         span text = s->lines[i].text;
-        if (count_label(s->arena, c, text) && label_number(text, &number) != numbered)
-            return FAIL(error, QRT_INVALID,
-                        "%s:%zu: the prediction is %s, but the labels of %s are %s; translate "
-                        "them with --label-map FROM=TO,FROM=TO",
-                        s->path, s->lines[i].number, span_quoted(text).text, s->data->path,
-                        numbered ? "numbers" : "names");
+        bool known = count_label(s->arena, c, text) <= labels;
+        if (!known && label_number(text, &number) != numbered)
+            return fail_unlike(s, s->lines[i], listed, error);
+        shared = shared || known;
     }
-    return QRT_OK;
+    return shared || numbered ? QRT_OK : fail_unlike(s, s->lines[0], listed, error);
 }
 
 /* Numbers by value, and then names. */
@@ -163,6 +183,9 @@ static qrt_status score_file(scoring *s, const char *task_name, evaluation *resu
     TRY(take_census(s, &c, error));
     if (kind == TASK_REGRESSION || (!task_name && c.fractions > 0))
         return score(s, TASK_REGRESSION, NULL, 0, result, error);
+    if (c.fractions > 0)
+        return FAIL(error, QRT_INVALID, "%s or %s has fractions, which are not classes", s->path,
+                    s->data->path);
     order_classes(s->arena, &c);
     return score(s, TASK_CLASSIFICATION, c.keys.items, c.keys.count, result, error);
 }

@@ -84,8 +84,8 @@ static qrt_status kind_of_tokens(const graph_output *output, const config_file *
 {
     size_t width = (size_t)output_width(output->value);
     size_t hidden = width;
-    TRY(config_count(config->path, config->root, "dim", &hidden, error));
-    TRY(config_count(config->path, config->root, "hidden_size", &hidden, error));
+    TRY(member_count(config->path, config->root, "dim", &hidden, error));
+    TRY(member_count(config->path, config->root, "hidden_size", &hidden, error));
     bool hidden_states = strcasestr(output->name, "hidden") || strcasestr(output->name, "embed") ||
                          (hidden == width && !strcasestr(output->name, "logits"));
     *kind = hidden_states ? TASK_EMBEDDING : TASK_OTHER;
@@ -96,7 +96,7 @@ static qrt_status kind_of_scores(const value *v, const config_file *config, task
                                  qrt_error *error)
 {
     const char *problem = "";
-    TRY(config_text(config->path, config->root, "problem_type", &problem, error));
+    TRY(member_text(config->path, config->root, "problem_type", &problem, error));
     if (strcmp(problem, "multi_label_classification") == 0 ||
         (!*problem && output_width(v) > 1 && is_made_by(v, OP_SIGMOID)))
         *kind = TASK_MULTI_LABEL;

@@ -48,7 +48,7 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
     if (positions && positions->id_limit > 0)
         limit = least(limit, (size_t)positions->id_limit);
     if (limit == SIZE_MAX)
-        TRY(config_count(config->path, config->root, "max_position_embeddings", &limit, error));
+        TRY(member_count(config->path, config->root, "max_position_embeddings", &limit, error));
     if (wanted > limit)
         return FAIL(error, QRT_INVALID, "--max-length is %zu, but %s takes at most %zu tokens",
                     wanted, t->source, limit);

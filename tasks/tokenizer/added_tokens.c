@@ -14,20 +14,20 @@ qrt_status added_token_read(const char *path, const json_t *json, bool special, 
                             qrt_error *error)
 {
     *token = (added_token){.content = json_string_value(json)};
-    TRY(config_text(path, json, "content", &token->content, error));
+    TRY(member_text(path, json, "content", &token->content, error));
     if (!token->content)
         return FAIL(error, QRT_INVALID, "%s: a token must be text, or an object with \"content\"",
                     path);
     if (strlen(token->content) > MAX_TOKEN_BYTES)
         return FAIL(error, QRT_UNSUPPORTED, "%s: the token %s is longer than %d bytes", path,
                     span_quoted(span_of(token->content)).text, MAX_TOKEN_BYTES);
-    TRY(config_switch(path, json, "special", &token->special, error));
+    TRY(member_switch(path, json, "special", &token->special, error));
     token->special = token->special || special;
     token->normalized = !token->special;
-    TRY(config_switch(path, json, "normalized", &token->normalized, error));
-    TRY(config_switch(path, json, "single_word", &token->single_word, error));
-    TRY(config_switch(path, json, "lstrip", &token->lstrip, error));
-    return config_switch(path, json, "rstrip", &token->rstrip, error);
+    TRY(member_switch(path, json, "normalized", &token->normalized, error));
+    TRY(member_switch(path, json, "single_word", &token->single_word, error));
+    TRY(member_switch(path, json, "lstrip", &token->lstrip, error));
+    return member_switch(path, json, "rstrip", &token->rstrip, error);
 }
 
 void matcher_add(token_matcher *m, arena *a, span pattern, const added_token *token)

@@ -4,9 +4,6 @@
 
 #include <utf8proc.h>
 
-/* No canonical decomposition has more characters. */
-#define MAX_DECOMPOSITION 4
-
 /* What one character may become: its parts, each lowered to two, between two spaces. */
 #define MAX_EXPANSION_BYTES (MAX_DECOMPOSITION * 2 * MAX_UTF8_BYTES + 2)
 
@@ -21,7 +18,7 @@ static void put(char_list *out, int32_t c)
 
 static void put_cased(const bert_normalizer *n, char_list *out, int32_t c)
 {
-    put(out, n->lowercase ? utf8proc_tolower(c) : c);
+    put(out, n->lowercase ? character_lower(c) : c);
     if (n->lowercase && c == CAPITAL_I_WITH_DOT)
         put(out, COMBINING_DOT_ABOVE);
 }
@@ -29,9 +26,8 @@ static void put_cased(const bert_normalizer *n, char_list *out, int32_t c)
 static void put_without_accents(const bert_normalizer *n, char_list *out, int32_t c)
 {
     int32_t parts[MAX_DECOMPOSITION];
-    utf8proc_ssize_t count =
-        utf8proc_decompose_char(c, parts, MAX_DECOMPOSITION, UTF8PROC_DECOMPOSE, NULL);
-    for (utf8proc_ssize_t i = 0; i < count && i < MAX_DECOMPOSITION; i++)
+    size_t count = character_decompose(c, parts);
+    for (size_t i = 0; i < count; i++)
         if (!character_is_accent(parts[i]))
             put_cased(n, out, parts[i]);
 }

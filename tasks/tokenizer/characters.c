@@ -1,5 +1,6 @@
-/* The tokenizers library takes its categories from Unicode 8, and utf8proc from a recent version.
- * The two tables below undo the difference; the conformance tests compare every code point. */
+/* The tokenizers library takes its categories from Unicode 8 and its letter case from Unicode 17,
+ * and utf8proc both from a version in between. The first three tables below undo the difference;
+ * the conformance tests compare every code point. */
 #include "tasks/tokenizer/characters.h"
 
 #include <utf8proc.h>
@@ -30,6 +31,16 @@ static const struct {
              {0x1734, UTF8PROC_CATEGORY_MN},
              {0x111C9, UTF8PROC_CATEGORY_PO},
              {0x1171E, UTF8PROC_CATEGORY_MN}};
+
+/* Capitals newer than Unicode 15, with the small letter of the first of each range. */
+static const struct {
+    range capitals;
+    int32_t small;
+} new_capitals[] = {{{0x1C89, 0x1C89}, 0x1C8A},    {{0xA7CB, 0xA7CB}, 0x0264},
+                    {{0xA7CC, 0xA7CC}, 0xA7CD},    {{0xA7CE, 0xA7CE}, 0xA7CF},
+                    {{0xA7D2, 0xA7D2}, 0xA7D3},    {{0xA7D4, 0xA7D4}, 0xA7D5},
+                    {{0xA7DA, 0xA7DA}, 0xA7DB},    {{0xA7DC, 0xA7DC}, 0x019B},
+                    {{0x10D50, 0x10D65}, 0x10D70}, {{0x16EA0, 0x16EB8}, 0x16EBB}};
 
 /* The library's own list, which starts CJK Extension E at 2B920 rather than 2B820. */
 static const range chinese[] = {{0x3400, 0x4DBF},   {0x4E00, 0x9FFF},   {0xF900, 0xFAFF},
@@ -77,6 +88,25 @@ int32_t character_previous(span text, size_t *at)
     while (*at > 0 && (text.data[*at] & 0xC0) == 0x80);
     size_t start = *at;
     return character_next(text, &start);
+}
+
+int32_t character_lower(int32_t c)
+{
+    for (size_t i = 0; i < COUNT_OF(new_capitals); i++)
+        if (is_within(c, &new_capitals[i].capitals, 1))
+            return new_capitals[i].small + (c - new_capitals[i].capitals.first);
+    return utf8proc_tolower(c);
+}
+
+size_t character_decompose(int32_t c, int32_t parts[MAX_DECOMPOSITION])
+{
+    utf8proc_ssize_t count = 0;
+    if (old_category(c) != UTF8PROC_CATEGORY_CN)
+        count = utf8proc_decompose_char(c, parts, MAX_DECOMPOSITION, UTF8PROC_DECOMPOSE, NULL);
+    if (count >= 1 && count <= MAX_DECOMPOSITION)
+        return (size_t)count;
+    parts[0] = c;
+    return 1;
 }
 
 bool character_is_space(int32_t c)

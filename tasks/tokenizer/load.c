@@ -52,7 +52,7 @@ static qrt_status read_kind(const config_file *file, const char **kind, qrt_erro
         *kind = "Unigram";
     else
         *kind = config_member(part, "continuing_subword_prefix") ? "WordPiece" : "WordLevel";
-    return config_text(file->path, part, "type", kind, error);
+    return member_text(file->path, part, "type", kind, error);
 }
 
 static qrt_status check_kind(loader *l, qrt_error *error)
@@ -164,7 +164,7 @@ static qrt_status read_truncation_side(loader *l, qrt_error *error)
 {
     const char *side = "right";
     const json_t *saved = config_member(l->json.root, "truncation");
-    TRY(config_text(l->json.path, saved, "direction", &side, error));
+    TRY(member_text(l->json.path, saved, "direction", &side, error));
     if (l->settings.truncation_side)
         side = l->settings.truncation_side;
     l->tokenizer->truncates_left = strcasecmp(side, "left") == 0;

@@ -53,12 +53,12 @@ static qrt_status read_family(arena *a, const char *folder, bool has_json, token
                               qrt_error *error)
 {
     const char *name = NULL;
-    TRY(config_text(s->file.path, s->file.root, "tokenizer_class", &name, error));
+    TRY(member_text(s->file.path, s->file.root, "tokenizer_class", &name, error));
     if (!name) {
         config_file config;
         TRY(config_read(a, folder, "config.json", &config, error));
-        TRY(config_text(config.path, config.root, "model_type", &name, error));
-        TRY(config_text(config.path, config.root, "tokenizer_class", &name, error));
+        TRY(member_text(config.path, config.root, "model_type", &name, error));
+        TRY(member_text(config.path, config.root, "tokenizer_class", &name, error));
     }
     if (!name && (!has_json || config_member(s->file.root, "do_lower_case")))
         name = "bert";
@@ -138,7 +138,7 @@ static qrt_status read_older_files(arena *a, const char *folder, tokenizer_setti
     json_object_foreach (file.root, content, number) {
         size_t id = 0;
         added_token token;
-        TRY(config_count(file.path, file.root, content, &id, error));
+        TRY(member_count(file.path, file.root, content, &id, error));
         TRY(added_token_read(file.path, json_keep(a, json_string(content)),
                              json_object_get(special, content), &token, error));
         token.id = id > INT32_MAX ? INT32_MAX : (int32_t)id;
@@ -188,9 +188,9 @@ qrt_status tokenizer_settings_read(arena *a, const char *folder, bool has_json,
 
     const char *path = settings->file.path;
     const json_t *root = settings->file.root;
-    TRY(config_count(path, root, "max_len", &settings->max_length, error));
-    TRY(config_count(path, root, "model_max_length", &settings->max_length, error));
-    TRY(config_text(path, root, "truncation_side", &settings->truncation_side, error));
-    return config_switch(path, root, "split_special_tokens", &settings->split_special_tokens,
+    TRY(member_count(path, root, "max_len", &settings->max_length, error));
+    TRY(member_count(path, root, "model_max_length", &settings->max_length, error));
+    TRY(member_text(path, root, "truncation_side", &settings->truncation_side, error));
+    return member_switch(path, root, "split_special_tokens", &settings->split_special_tokens,
                          error);
 }

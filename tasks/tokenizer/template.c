@@ -91,7 +91,7 @@ qrt_status templates_read(arena *a, const config_file *file, token_templates *te
         return QRT_OK;
     }
     const char *type = "unnamed";
-    TRY(config_text(file->path, processor, "type", &type, error));
+    TRY(member_text(file->path, processor, "type", &type, error));
     bool roberta = strcmp(type, "RobertaProcessing") == 0;
     bool valid;
     if (roberta || strcmp(type, "BertProcessing") == 0)

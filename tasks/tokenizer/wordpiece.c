@@ -134,17 +134,17 @@ static qrt_status configure_normalizer(bert_normalizer *n, const tokenizer_setti
 {
     const char *path = settings->file.path;
     const json_t *root = settings->file.root;
-    TRY(config_switch(path, root, "do_lower_case", &n->lowercase, error));
-    TRY(config_switch(path, root, "tokenize_chinese_chars", &n->separate_chinese, error));
+    TRY(member_switch(path, root, "do_lower_case", &n->lowercase, error));
+    TRY(member_switch(path, root, "tokenize_chinese_chars", &n->separate_chinese, error));
     n->strip_accents = n->lowercase;
-    return config_switch(path, root, "strip_accents", &n->strip_accents, error);
+    return member_switch(path, root, "strip_accents", &n->strip_accents, error);
 }
 
 static qrt_status require_part(const config_file *file, const char *part, const char *wanted,
                                qrt_error *error)
 {
     const char *type = "none";
-    TRY(config_text(file->path, config_member(file->root, part), "type", &type, error));
+    TRY(member_text(file->path, config_member(file->root, part), "type", &type, error));
     if (strcmp(type, wanted) != 0)
         return FAIL(error, QRT_UNSUPPORTED, "%s: the %s is %s; with WordPiece qrt has only %s",
                     file->path, part, type, wanted);
@@ -157,11 +157,11 @@ static qrt_status read_normalizer(bert_normalizer *n, const config_file *file,
     TRY(require_part(file, "normalizer", "BertNormalizer", error));
     const json_t *part = config_member(file->root, "normalizer");
     *n = (bert_normalizer){.clean = true, .separate_chinese = true, .lowercase = true};
-    TRY(config_switch(file->path, part, "clean_text", &n->clean, error));
-    TRY(config_switch(file->path, part, "handle_chinese_chars", &n->separate_chinese, error));
-    TRY(config_switch(file->path, part, "lowercase", &n->lowercase, error));
+    TRY(member_switch(file->path, part, "clean_text", &n->clean, error));
+    TRY(member_switch(file->path, part, "handle_chinese_chars", &n->separate_chinese, error));
+    TRY(member_switch(file->path, part, "lowercase", &n->lowercase, error));
     n->strip_accents = n->lowercase;
-    TRY(config_switch(file->path, part, "strip_accents", &n->strip_accents, error));
+    TRY(member_switch(file->path, part, "strip_accents", &n->strip_accents, error));
     if (!settings->family)
         return QRT_OK;
 
@@ -205,9 +205,9 @@ qrt_status wordpiece_from_json(arena *a, const config_file *file,
     const json_t *part = config_member(file->root, "model");
     const char *unknown = "[UNK]";
     const char *prefix = DEFAULT_PREFIX;
-    TRY(config_text(file->path, part, "unk_token", &unknown, error));
-    TRY(config_text(file->path, part, "continuing_subword_prefix", &prefix, error));
-    TRY(config_count(file->path, part, "max_input_chars_per_word", &w->max_word_characters, error));
+    TRY(member_text(file->path, part, "unk_token", &unknown, error));
+    TRY(member_text(file->path, part, "continuing_subword_prefix", &prefix, error));
+    TRY(member_count(file->path, part, "max_input_chars_per_word", &w->max_word_characters, error));
     w->prefix = span_of(arena_printf(a, "%s", prefix));
     TRY(read_vocabulary(w, a, file->path, config_member(part, "vocab"), error));
     return finish(w, file->path, span_of(unknown), result, error);
