@@ -325,7 +325,7 @@ const dim *value_count(const graph *g, const value *v)
     return dim_product(g->dims, v->shape, v->rank);
 }
 
-static tensor fixed_tensor(const value *v)
+tensor value_layout(const value *v)
 {
     tensor t = {.type = v->type, .rank = v->rank, .data = (void *)v->data};
     for (int i = 0; i < v->rank; i++)
@@ -335,7 +335,7 @@ static tensor fixed_tensor(const value *v)
 
 int64_t value_fixed_count(const value *v)
 {
-    tensor t = fixed_tensor(v);
+    tensor t = value_layout(v);
     return tensor_count(&t);
 }
 
@@ -347,7 +347,7 @@ bool same_shape(const value *a, const value *b)
 
 tensor constant_tensor(arena *a, const value *v)
 {
-    tensor t = fixed_tensor(v);
+    tensor t = value_layout(v);
     if ((uintptr_t)t.data % type_bytes(t.type) != 0) {
         t.data = arena_copy(a, v->data, tensor_bytes(&t));
         file_evict(v->data, tensor_bytes(&t));

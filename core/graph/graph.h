@@ -164,6 +164,9 @@ const dim *value_count(const graph *g, const value *v);
 int64_t value_fixed_count(const value *v); /* -1 if it varies */
 bool same_shape(const value *a, const value *b);
 
+/* Its type, its shape with -1 for what varies, and its data if it is a constant. */
+tensor value_layout(const value *v);
+
 /* A constant's content; an unaligned one is copied into `a`. */
 tensor constant_tensor(arena *a, const value *v);
 

@@ -1,5 +1,5 @@
 /* What every shape rule may take for granted, and what holds after each. */
-#include "core/ops/op.h"
+#include "core/ops/rule.h"
 
 static bool is_listed(const char *list, const char *name)
 {
@@ -27,7 +27,7 @@ static qrt_status check_signature(const node *n, const op_row *row, qrt_error *e
         if (!is_listed(row->attributes, n->attributes.items[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
                         n->attributes.items[i].name);
-    return QRT_OK;
+    return check_attribute_kinds(n, error);
 }
 
 static qrt_status check_size(value *v, qrt_error *error)

@@ -12,6 +12,9 @@ qrt_status graph_optimize(graph *g, qrt_error *error);
 /* The passes below follow graph_optimize, and their result can only be run. Each changes nothing
  * unless the graph proves it safe. */
 
+/* Marks as `relaxed` each Attention whose q, k and v all come from INT8 products. */
+void relax_attention(graph *g);
+
 /* Computes only the rows that a later node picks out, as a classifier picks row 0. */
 qrt_status skip_dead_rows(graph *g, qrt_error *error);
 

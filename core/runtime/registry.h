@@ -32,6 +32,13 @@ qrt_status device_open(arena *a, const char *name, const device **opened, qrt_er
 /* The devices of one plugin file, which need not be registered; an error if it has none. */
 qrt_status devices_of_file(arena *a, const char *path, device_list *list, qrt_error *error);
 
+/* Whether `name` could be a device, whatever the hardware; loads no plugin that plugins.ini names.
+ */
+qrt_status device_name_check(arena *a, const char *name, qrt_error *error);
+
+/* Text that changes when a plugin is added, removed or replaced. Loads none. */
+qrt_status plugins_signature(arena *a, const char **signature, qrt_error *error);
+
 const device *reference_device(void);
 
 #endif

@@ -47,6 +47,10 @@ qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, si
 const char *session_device(qrt_session *session);
 size_t session_threads(const qrt_session *session);
 
+/* Whether AUTO is compiling or timing in the background. Closing a session, and exit(), wait for
+ * that; a program that has nothing more to do may call _exit() instead. */
+bool sessions_are_searching(void);
+
 typedef struct profile_row {
     const char *node, *op, *device, *precision, *kernel;
     double seconds;

@@ -32,7 +32,8 @@
  *       offsets[b + 1]; q_offsets does the same for q and the result, and comes only with
  *       kv_offsets. Packed attention has no `bias`. `max_keys`, a dimension, bounds the keys and
  *       the packed queries of one sample. `relaxed` = 1 says that q, k and v come from INT8
- *       products, and allows operands of fewer bits where accuracy keeps.
+ *       products, and allows operands of fewer bits where accuracy keeps. `scale` is 1 when absent.
+ *       A query with no keys, or whose scores are all minus infinity, gives zeros.
  *
  *   Embedding(table [V, N], ids [...], table, ids, ...) -> [..., N]
  *       The sum, from left to right, of one to four lookups. Tables are constants, in FP32 or
@@ -81,7 +82,7 @@ typedef struct qrt_quant {
     int32_t axis; /* not negative */
     const float *scales;
     const int32_t *zero_points; /* as many as scales, or NULL for all zero */
-    const float *pre_scale;     /* one for each index of the last axis, or NULL for ones */
+    const float *pre_scale;     /* by index of the last axis, of either sign; NULL for ones */
 } qrt_quant;
 
 typedef struct qrt_operand {

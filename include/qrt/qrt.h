@@ -74,10 +74,10 @@ QRT_API void qrt_set_log_handler(qrt_log_handler handler, void *user);
 
 /* ---- Sessions ---- */
 
-/* Loads `model`, an ONNX file or a folder in Hugging Face's layout, and compiles it.
+/* Loads `path`, an ONNX file or a folder in Hugging Face's layout, and compiles it.
  * `options` is NULL or {key, value, key, value, ..., NULL}; docs/api.md lists the keys, and an
  * unknown one is an error. The model's files must not change while the session is open. */
-QRT_API qrt_status qrt_session_open(const char *model, const char *const *options,
+QRT_API qrt_status qrt_session_open(const char *path, const char *const *options,
                                     qrt_session **session, qrt_error *error);
 
 /* Cancels the queued requests, waits for the running ones and their callbacks, and frees the

@@ -1,0 +1,89 @@
+#include "core/passes/annotations.h"
+
+#include "core/passes/rewrite.h"
+
+#include <math.h>
+
+/* The scales and zero points of a Quantize or Dequantize node; false unless they are constants. */
+static bool read_parameters(graph *g, const node *n, qrt_type type, qrt_quant *quant)
+{
+    const value *scales = n->inputs[1];
+    const value *zeros = node_input(n, 2);
+    int64_t count = value_fixed_count(scales);
+    if ((type != QRT_I8 && type != QRT_U8) || scales->type != QRT_F32 || !scales->data ||
+        scales->rank > 1 || (zeros && (!zeros->data || value_fixed_count(zeros) != count)))
+        return false;
+    *quant = (qrt_quant){.size = sizeof *quant,
+                         .type = type,
+                         .granularity = count == 1 ? QRT_PER_TENSOR : QRT_PER_CHANNEL,
+                         .axis = count == 1 ? 0 : node_axis(n, 1),
+                         .scales = constant_tensor(g->arena, scales).data};
+    int32_t *points = NULL;
+    for (int64_t i = 0; zeros && i < count; i++) {
+        int32_t point = (int32_t)element_integer(zeros->data, zeros->type, i);
+        if (point && !points)
+            quant->zero_points = points = ARENA_NEW(g->arena, int32_t, (size_t)count);
+        if (point)
+            points[i] = point;
+    }
+    return true;
+}
+
+const qrt_quant *take_weight_annotation(graph *g, value **weight, int output_axis)
+{
+    const node *dequantize = producer_of(*weight, OP_DEQUANTIZE);
+    value *integers = dequantize ? dequantize->inputs[0] : NULL;
+    qrt_quant quant;
+    if (!integers || !integers->data || !read_parameters(g, dequantize, integers->type, &quant) ||
+        (quant.granularity == QRT_PER_CHANNEL && quant.axis != output_axis))
+        return NULL;
+    *weight = integers;
+    return arena_copy(g->arena, &quant, sizeof quant);
+}
+
+static bool same_mapping(const qrt_quant *a, const qrt_quant *b)
+{
+    return a->type == b->type && a->granularity == QRT_PER_TENSOR &&
+           b->granularity == QRT_PER_TENSOR && a->scales[0] == b->scales[0] &&
+           (a->zero_points ? a->zero_points[0] : 0) == (b->zero_points ? b->zero_points[0] : 0);
+}
+
+/* Linears that quantize one tensor alike must share one annotation. */
+static const qrt_quant *shared_annotation(graph *g, const value *x, const qrt_quant *quant)
+{
+    enum { READERS_COMPARED = 64 };
+    int compared = 0;
+    for (const use *u = x->uses; u && compared < READERS_COMPARED; u = u->next, compared++) {
+        const qrt_quant *known = u->node->input_quant[u->slot];
+        if (!known || !same_mapping(known, quant) || !known->pre_scale != !quant->pre_scale)
+            continue;
+        size_t width = (size_t)dim_fixed(x->shape[x->rank - 1]);
+        if (!quant->pre_scale ||
+            memcmp((const char *)known->pre_scale, quant->pre_scale, width * sizeof(float)) == 0)
+            return known;
+    }
+    return arena_copy(g->arena, quant, sizeof *quant);
+}
+
+const qrt_quant *take_activation_annotation(graph *g, value **x)
+{
+    const node *dequantize = producer_of(*x, OP_DEQUANTIZE);
+    const node *quantize = dequantize ? producer_of(dequantize->inputs[0], OP_QUANTIZE) : NULL;
+    qrt_quant quant;
+    qrt_quant undone;
+    if (!quantize || quantize->inputs[0]->type != QRT_F32 ||
+        !read_parameters(g, quantize, quantize->outputs[0]->type, &quant) ||
+        !read_parameters(g, dequantize, quant.type, &undone) || !same_mapping(&quant, &undone) ||
+        !isnormal(quant.scales[0]))
+        return NULL;
+    *x = quantize->inputs[0];
+    const node *scaling = producer_of(*x, OP_MUL);
+    for (int i = 0; scaling && i < 2 && !quant.pre_scale; i++) {
+        if (!scaling->inputs[!i]->rank ||
+            !is_channel_vector(scaling->inputs[i], scaling->inputs[!i]))
+            continue;
+        quant.pre_scale = constant_tensor(g->arena, scaling->inputs[i]).data;
+        *x = scaling->inputs[!i];
+    }
+    return shared_annotation(g, *x, &quant);
+}

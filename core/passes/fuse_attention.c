@@ -1,0 +1,225 @@
+/* MatMul(Softmax(scores), v), where the scores are MatMul(q, k) scaled, shifted and masked in any
+ * order, is Attention.
+ *
+ * The matcher does not look at how the heads were split. It transposes q, k, v and the result
+ * between the graph's layout and Attention's, and cancel_layout then removes what undoes the
+ * graph's own. Nor does it interpret masks: each term that is added to the scores stays the graph's
+ * own arithmetic, which sink_expand has reduced to the axes that it follows. A term that follows
+ * the keys alone is the key bias. */
+#include "core/passes/rewrite.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { MAX_STEPS = 8 };
+
+/* `source` times `factor` is added to the scores; or, for a Where, `source` is its condition. */
+typedef struct score_term {
+    value *source;
+    double factor;
+    bool is_condition, masks_when_true;
+    double fill;
+} score_term;
+
+typedef struct attention_match {
+    const node *scores, *mix; /* the two products */
+    double scale;
+    int term_count;
+    score_term terms[MAX_STEPS];
+} attention_match;
+
+/* ---- Matching ---- */
+
+/* If `v` is another tensor times a number, multiplies `factor` by that and returns the tensor. */
+static value *unscaled(const value *v, double *factor)
+{
+    const node *n = v->producer;
+    double number = 0;
+    for (int i = 1; n && (n->op == OP_MUL || n->op == OP_DIV) && i >= (n->op == OP_DIV); i--) {
+        if (is_scalar(n->inputs[i], &number) && isnormal(number) && same_shape(n->inputs[!i], v)) {
+            *factor *= n->op == OP_MUL ? number : 1 / number;
+            return n->inputs[!i];
+        }
+    }
+    return NULL;
+}
+
+static bool trace_scores(const value *v, attention_match *m, int steps);
+
+static bool trace_past(const value *v, const value *rest, score_term term, attention_match *m,
+                       int steps)
+{
+    attention_match tried = *m;
+    tried.terms[tried.term_count++] = term;
+    if (!same_shape(rest, v) || !trace_scores(rest, &tried, steps + 1))
+        return false;
+    *m = tried;
+    return true;
+}
+
+static bool trace_scores(const value *v, attention_match *m, int steps)
+{
+    const node *n = v->producer;
+    if (!n || steps == MAX_STEPS)
+        return false;
+    if (n->op == OP_MATMUL) {
+        m->scores = n;
+        return true;
+    }
+    for (int i = 0; i < 2 && n->op == OP_ADD; i++)
+        if (trace_past(v, n->inputs[i], (score_term){.source = n->inputs[!i], .factor = m->scale},
+                       m, steps))
+            return true;
+    for (int i = 1; i < 3 && n->op == OP_WHERE; i++) {
+        score_term term = {n->inputs[0], 1, .is_condition = true, .masks_when_true = i == 1};
+        if (is_scalar(n->inputs[i], &term.fill) && term.fill * m->scale <= MASKED_BIAS)
+            return trace_past(v, n->inputs[3 - i], term, m, steps);
+    }
+    const value *rest = unscaled(v, &m->scale);
+    return rest && trace_scores(rest, m, steps + 1);
+}
+
+/* PyTorch turns the NaNs of a wholly masked row into zeros, which Attention gives anyway. */
+static const value *past_nan_guard(const value *weights)
+{
+    double zero = 1;
+    FOR_EACH_USE (u, weights) {
+        const node *n = u->node;
+        const node *test = n->op == OP_WHERE ? sole_producer(n->inputs[0], OP_IS_NAN) : NULL;
+        if (test && test->inputs[0] == weights && u->slot == 2 && weights->use_count == 2 &&
+            !weights->output_count && is_scalar(n->inputs[1], &zero) && zero == 0)
+            return n->outputs[0];
+    }
+    return weights;
+}
+
+static const char *check_operands(const attention_match *m, int rank)
+{
+    const value *operands[] = {m->scores->inputs[0], m->scores->inputs[1], m->mix->inputs[1]};
+    for (size_t i = 0; i < COUNT_OF(operands); i++) {
+        if (operands[i]->rank != rank)
+            return "its queries, keys and values differ in rank";
+        for (int axis = 0; axis < rank - 2; axis++)
+            if (operands[i]->shape[axis] != operands[0]->shape[axis])
+                return "its keys or values are shared between heads or samples";
+    }
+    if ((rank == 4 && dim_fixed(operands[0]->shape[1]) < 1) ||
+        dim_fixed(operands[0]->shape[rank - 1]) < 1 || dim_fixed(operands[2]->shape[rank - 1]) < 1)
+        return "the number or the size of its heads is not fixed";
+    return NULL;
+}
+
+/* NULL for a match, else the reason. */
+static const char *match(const node *softmax, attention_match *m)
+{
+    const value *scores = softmax->inputs[0];
+    *m = (attention_match){.scale = 1};
+    const value *weights = past_nan_guard(softmax->outputs[0]);
+    m->mix = sole_consumer(weights, OP_MATMUL);
+    if (!m->mix || m->mix->inputs[0] != weights)
+        return "its result goes elsewhere than into one MatMul";
+    if (scores->type != QRT_F32 || scores->rank < 3 || scores->rank > 4 ||
+        node_axis(softmax, -1) != scores->rank - 1)
+        return "it is not along the last axis of an FP32 tensor of rank 3 or 4";
+    if (!trace_scores(scores, m, 0))
+        return "its input is not a MatMul with only scaling, addition and masking after it";
+    return check_operands(m, scores->rank);
+}
+
+void explain_unfused_attention(node *n)
+{
+    attention_match m;
+    bool is_head = n->outputs[0]->output_count && !n->outputs[0]->use_count;
+    if (n->op == OP_SOFTMAX && !is_head && n->inputs[0]->rank > 2)
+        log_info("Softmax \"%s\" is not fused as Attention: %s", n->name, match(n, &m));
+}
+
+/* ---- Building ---- */
+
+/* With rank 4, and one head if the scores had no axis for heads. */
+static value *with_heads(builder *b, value *v, int score_rank)
+{
+    const dim *one = dim_constant(b->graph->dims, 1);
+    const dim *shape[] = {one, one, one, one};
+    for (int i = 1; i <= v->rank; i++)
+        shape[i == 3 && score_rank == 3 ? 0 : 4 - i] = v->shape[v->rank - i];
+    return build_reshape(b, v, shape, 4);
+}
+
+static value *merge_heads(builder *b, value *v, const int64_t *permutation)
+{
+    value *t = build_transpose(b, with_heads(b, v, v->rank), permutation);
+    if (b->status != QRT_OK)
+        return t;
+    return build_reshape(
+        b, t, (const dim *[]){t->shape[0], t->shape[1], dim_mul(t->shape[2], t->shape[3])}, 3);
+}
+
+static value *split_heads(builder *b, value *v, const dim *heads, const value *like)
+{
+    const dim *shape[] = {like->shape[0], like->shape[like->rank - 2], heads,
+                          like->shape[like->rank - 1]};
+    value *t = build_transpose(b, build_reshape(b, v, shape, 4), (int64_t[]){0, 2, 1, 3});
+    return build_reshape(b, t, like->shape, like->rank);
+}
+
+/* Adding the lowest float gives what filling with any low number does: the masked keys get no
+ * weight, and if all are masked they get equal weight. */
+static value *build_term(builder *b, const score_term *term)
+{
+    graph *g = b->graph;
+    if (!term->is_condition)
+        return term->factor == 1
+                   ? term->source
+                   : BUILD(b, OP_MUL, term->source, graph_scalar(g, QRT_F32, term->factor));
+    value *low = graph_scalar(g, QRT_F32, isinf(term->fill) ? -INFINITY : -FLT_MAX);
+    value *zero = graph_scalar(g, QRT_F32, 0);
+    return BUILD(b, OP_WHERE, term->source, term->masks_when_true ? low : zero,
+                 term->masks_when_true ? zero : low);
+}
+
+static void add_biases(builder *b, const attention_match *m, value **inputs)
+{
+    const value *scores = m->scores->outputs[0];
+    const dim *key_shape[] = {scores->shape[0], scores->shape[scores->rank - 1]};
+    for (int i = m->term_count - 1; i >= 0; i--) {
+        value *term = with_heads(b, build_term(b, &m->terms[i]), scores->rank);
+        if (b->status != QRT_OK)
+            return;
+        bool by_key = dim_is(term->shape[1], 1) && dim_is(term->shape[2], 1);
+        if (by_key) {
+            term = build_reshape(b, term, (const dim *[]){term->shape[0], term->shape[3]}, 2);
+            term = BUILD(b, OP_EXPAND, term, build_dims(b, key_shape, 2));
+        }
+        value **sum = &inputs[by_key ? ATTENTION_KEY_BIAS : ATTENTION_BIAS];
+        *sum = *sum ? BUILD(b, OP_ADD, *sum, term) : term;
+    }
+}
+
+static value *without_scaling(value *v, double *scale)
+{
+    for (value *rest = v; rest; rest = unscaled(v, scale))
+        v = rest;
+    return v;
+}
+
+bool fuse_attention(builder *b, node *n)
+{
+    attention_match m;
+    if (n->op != OP_SOFTMAX || match(n, &m))
+        return false;
+    b->before = (node *)m.mix;
+    value *q = without_scaling(m.scores->inputs[0], &m.scale);
+    value *k = without_scaling(m.scores->inputs[1], &m.scale);
+    value *inputs[ATTENTION_INPUTS] = {merge_heads(b, q, (int64_t[]){0, 2, 1, 3}),
+                                       merge_heads(b, k, (int64_t[]){0, 3, 1, 2}),
+                                       merge_heads(b, m.mix->inputs[1], (int64_t[]){0, 2, 1, 3})};
+    add_biases(b, &m, inputs);
+    const dim *heads = q->rank == 4 ? q->shape[1] : dim_constant(b->graph->dims, 1);
+    value *attended =
+        build(b, OP_ATTENTION,
+              ATTRS(ATTR_INT("heads", heads->value), ATTR_FLOAT("scale", (float)m.scale)), inputs,
+              ATTENTION_INPUTS);
+    value *result = m.mix->outputs[0];
+    return replace_value(b, result, split_heads(b, attended, heads, result));
+}

@@ -1,0 +1,83 @@
+/* d / sqrt(mean(d * d) + epsilon), where d is x - mean(x) along the last axis, is a layer norm. It
+ * takes in a scale and a shift that follow it. */
+#include "core/passes/rewrite.h"
+
+static value *averaged(const value *mean)
+{
+    const node *n = producer_of(mean, OP_REDUCE_MEAN);
+    if (!n || !node_int(n, "keepdims", 1))
+        return NULL;
+    value *x = n->inputs[0];
+    return is_only_axis(node_input(n, 1), x->rank, x->rank - 1) ? x : NULL;
+}
+
+static const value *squared(const value *square)
+{
+    double exponent = 0;
+    const node *power = producer_of(square, OP_POW);
+    if (power && is_scalar(power->inputs[1], &exponent) && exponent == 2)
+        return power->inputs[0];
+    const node *product = producer_of(square, OP_MUL);
+    return product && product->inputs[0] == product->inputs[1] ? product->inputs[0] : NULL;
+}
+
+static bool is_deviation_of(const value *deviation, const value *centred, double *epsilon)
+{
+    const node *root = producer_of(deviation, OP_SQRT);
+    const node *sum = root ? producer_of(root->inputs[0], OP_ADD) : NULL;
+    for (int i = 0; sum && i < 2; i++)
+        if (is_scalar(sum->inputs[i], epsilon) && squared(averaged(sum->inputs[!i])) == centred)
+            return true;
+    return false;
+}
+
+/* The numerator of `n`, if it divides that by its own deviation. */
+static const value *normalised(const node *n, double *epsilon)
+{
+    if (n->op == OP_DIV)
+        return is_deviation_of(n->inputs[1], n->inputs[0], epsilon) ? n->inputs[0] : NULL;
+    for (int i = 0; n->op == OP_MUL && i < 2; i++) {
+        const node *inverse = producer_of(n->inputs[i], OP_RECIPROCAL);
+        if (inverse && is_deviation_of(inverse->inputs[0], n->inputs[!i], epsilon))
+            return n->inputs[!i];
+    }
+    return NULL;
+}
+
+/* If `*result` goes only into an `op` with a vector, moves past that and returns the vector. */
+static value *take_vector(graph *g, value **result, op_id op)
+{
+    const node *next = sole_consumer(*result, op);
+    value *vector = next ? other_input(next, *result) : NULL;
+    if (!vector || !is_channel_vector(vector, *result))
+        return NULL;
+    *result = next->outputs[0];
+    return as_vector(g, vector);
+}
+
+static value *ones(graph *g, int64_t count)
+{
+    float *elements = ARENA_NEW(g->arena, float, (size_t)count);
+    for (int64_t i = 0; i < count; i++)
+        elements[i] = 1;
+    return graph_constant(g, "ones", &(tensor){QRT_F32, 1, {count}, elements});
+}
+
+bool fuse_layer_norm(builder *b, node *n)
+{
+    double epsilon = 0;
+    const node *difference = producer_of(normalised(n, &epsilon), OP_SUB);
+    value *x = difference ? difference->inputs[0] : NULL;
+    value *result = n->outputs[0];
+    if (!x || averaged(difference->inputs[1]) != x || x->type != QRT_F32 || !same_shape(x, result))
+        return false;
+    int64_t width = dim_fixed(x->shape[x->rank - 1]);
+    if (width < 0)
+        return false;
+    value *scale = take_vector(b->graph, &result, OP_MUL);
+    value *shift = take_vector(b->graph, &result, OP_ADD);
+    value *inputs[] = {x, scale ? scale : ones(b->graph, width), shift};
+    const attribute *attributes =
+        ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon));
+    return replace_value(b, result, build(b, OP_LAYER_NORM, attributes, inputs, shift ? 3 : 2));
+}

@@ -1,0 +1,72 @@
+/* Nodes of the same op, attributes and inputs are one node. Small constants count by content. */
+#include "core/passes/rewrite.h"
+
+enum { COMPARED_ELEMENTS = 64 };
+
+typedef struct key_writer {
+    arena *arena;
+    LIST(uint8_t) bytes;
+} key_writer;
+
+static void put(key_writer *key, const void *data, size_t size)
+{
+    LIST_RESERVE(key->arena, key->bytes, key->bytes.count + sizeof size + size);
+    memcpy(key->bytes.items + key->bytes.count, &size, sizeof size);
+    if (size)
+        memcpy(key->bytes.items + key->bytes.count + sizeof size, data, size);
+    key->bytes.count += sizeof size + size;
+}
+
+static void put_tensor(key_writer *key, const tensor *t)
+{
+    put(key, &t->type, sizeof t->type);
+    put(key, t->shape, (size_t)t->rank * sizeof t->shape[0]);
+    put(key, t->data, tensor_bytes(t));
+}
+
+static void put_node(key_writer *key, const node *n)
+{
+    int header[] = {n->op, n->input_count, n->output_count};
+    put(key, header, sizeof header);
+    put(key, n->input_quant, (size_t)n->input_count * sizeof *n->input_quant);
+    for (int i = 0; i < n->input_count; i++) {
+        const value *v = n->inputs[i];
+        if (v && v->data && value_fixed_count(v) <= COMPARED_ELEMENTS) {
+            tensor content = value_layout(v);
+            put_tensor(key, &content);
+        } else {
+            put(key, &v, sizeof v);
+        }
+    }
+    for (size_t i = 0; i < n->attributes.count; i++) {
+        const attribute *a = &n->attributes.items[i];
+        put(key, a->name, strlen(a->name));
+        if (a->kind == ATTRIBUTE_TENSOR)
+            put_tensor(key, a->data);
+        else
+            put(key, a->data, attribute_bytes(a));
+    }
+}
+
+bool merge_duplicates(graph *g)
+{
+    key_writer key = {.arena = arena_create(g->arena)};
+    map seen = {0};
+    bool changed = false;
+    FOR_EACH_NODE (n, g) {
+        key.bytes.count = 0;
+        put_node(&key, n);
+        const node *twin = map_get(&seen, key.bytes.items, key.bytes.count);
+        if (!twin) {
+            const void *kept = arena_copy(key.arena, key.bytes.items, key.bytes.count);
+            map_put(key.arena, &seen, kept, key.bytes.count, n);
+            continue;
+        }
+        for (int i = 0; i < n->output_count; i++)
+            graph_replace(g, n->outputs[i], twin->outputs[i]);
+        graph_remove_node(g, n);
+        changed = true;
+    }
+    arena_destroy(key.arena);
+    return changed;
+}

@@ -1,0 +1,51 @@
+/* The order of the rewrites. Each fusion meets a graph in which constants are folded, shape
+ * arithmetic is resolved and layout changes are cancelled, so it need know only one spelling. */
+#include "core/passes/passes.h"
+#include "core/passes/rewrite.h"
+
+/* Real graphs settle in three or four rounds. One that has not is still correct. */
+enum { MAX_ROUNDS = 32 };
+
+static qrt_status apply_once(graph *g, const rewrite_rule *rules, bool *changed, qrt_error *error)
+{
+    FOR_EACH_NODE (n, g) {
+        builder b = {.graph = g, .before = n, .name = n->name, .error = error};
+        for (const rewrite_rule *rule = rules; *rule && !n->removed; rule++) {
+            *changed |= (*rule)(&b, n);
+            TRY(b.status);
+        }
+    }
+    return QRT_OK;
+}
+
+static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_error *error)
+{
+    bool changed = true;
+    for (int round = 0; changed && round < MAX_ROUNDS; round++) {
+        unsigned generation = g->dims->generation;
+        changed = merge_duplicates(g);
+        TRY(apply_once(g, rules, &changed, error));
+        graph_sweep(g);
+        if (generation != g->dims->generation)
+            TRY(graph_infer(g, error));
+    }
+    return QRT_OK;
+}
+
+#define SIMPLIFY fold_constants, drop_no_ops, cancel_layout, sink_expand
+
+qrt_status graph_optimize(graph *g, qrt_error *error)
+{
+    static const rewrite_rule phases[][10] = {
+        {SIMPLIFY},
+        {SIMPLIFY, fuse_gelu, fuse_layer_norm, fuse_embedding, fuse_attention},
+        {SIMPLIFY, fuse_linear, fuse_epilogue},
+        {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue},
+    };
+    graph_sweep(g);
+    for (size_t i = 0; i < COUNT_OF(phases); i++)
+        TRY(apply_until_settled(g, phases[i], error));
+    FOR_EACH_NODE (n, g)
+        explain_unfused_attention(n);
+    return QRT_OK;
+}

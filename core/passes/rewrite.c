@@ -1,0 +1,86 @@
+#include "core/passes/rewrite.h"
+
+node *producer_of(const value *v, op_id op)
+{
+    return v && v->producer && v->producer->op == op && v->producer->outputs[0] == v ? v->producer
+                                                                                     : NULL;
+}
+
+node *sole_producer(const value *v, op_id op)
+{
+    return v && v->use_count == 1 && !v->output_count ? producer_of(v, op) : NULL;
+}
+
+node *sole_consumer(const value *v, op_id op)
+{
+    return v->use_count == 1 && !v->output_count && v->uses->node->op == op ? v->uses->node : NULL;
+}
+
+value *other_input(const node *n, const value *v)
+{
+    return n->inputs[n->inputs[0] == v];
+}
+
+bool is_scalar(const value *v, double *number)
+{
+    if (!v || !v->data || value_fixed_count(v) != 1)
+        return false;
+    *number = element_real(v->data, v->type, 0);
+    return true;
+}
+
+bool is_channel_vector(const value *v, const value *like)
+{
+    return v->data && v->type == QRT_F32 && v->rank >= 1 && v->rank <= like->rank &&
+           v->shape[v->rank - 1] == like->shape[like->rank - 1] &&
+           value_fixed_count(v) == dim_fixed(v->shape[v->rank - 1]);
+}
+
+value *as_vector(graph *g, value *v)
+{
+    if (v->rank == 1)
+        return v;
+    return graph_constant(g, v->name,
+                          &(tensor){v->type, 1, {value_fixed_count(v)}, (void *)v->data});
+}
+
+int node_axis(const node *n, int64_t absent)
+{
+    int64_t axis = node_int(n, "axis", absent);
+    return (int)(axis < 0 ? axis + n->inputs[0]->rank : axis);
+}
+
+bool is_only_axis(const value *v, int rank, int axis)
+{
+    double number = 0;
+    return is_scalar(v, &number) && (number == axis || number == axis - rank);
+}
+
+node *build_like(builder *b, const node *n, value *const *inputs)
+{
+    attribute *attributes = ARENA_NEW(b->graph->arena, attribute, n->attributes.count + 1);
+    for (size_t i = 0; i < n->attributes.count; i++)
+        attributes[i] = n->attributes.items[i];
+    return build_node(b, n->op, attributes, inputs, n->input_count, n->input_quant,
+                      n->output_count);
+}
+
+bool replace_value(builder *b, value *old, value *replacement)
+{
+    if (b->status != QRT_OK)
+        return true;
+    graph *g = b->graph;
+    graph_replace(g, old, replacement);
+    LIST(node *) suspects = {0};
+    LIST_PUSH(g->arena, suspects, old->producer);
+    while (suspects.count) {
+        node *n = suspects.items[--suspects.count];
+        if (!n || n->removed || !node_is_unused(n))
+            continue;
+        for (int i = 0; i < n->input_count; i++)
+            if (n->inputs[i] && n->inputs[i]->producer)
+                LIST_PUSH(g->arena, suspects, n->inputs[i]->producer);
+        graph_remove_node(g, n);
+    }
+    return true;
+}

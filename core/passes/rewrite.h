@@ -1,0 +1,63 @@
+/* Local rewrites, and the matching that they share. */
+#ifndef QRT_PASSES_REWRITE_H
+#define QRT_PASSES_REWRITE_H
+
+#include "core/ops/builder.h"
+
+/* Looks at one node, with `b` set to build before it under its name. Returns whether it changed
+ * the graph. A failure goes in b->status. */
+typedef bool (*rewrite_rule)(builder *b, node *n);
+
+bool fold_constants(builder *b, node *n);
+bool fold_dequantized_constants(builder *b, node *n);
+bool drop_no_ops(builder *b, node *n);
+bool cancel_layout(builder *b, node *n);
+bool sink_expand(builder *b, node *n);
+bool fuse_gelu(builder *b, node *n);
+bool fuse_layer_norm(builder *b, node *n);
+bool fuse_embedding(builder *b, node *n);
+bool fuse_linear(builder *b, node *n);
+bool fuse_epilogue(builder *b, node *n);
+bool fuse_attention(builder *b, node *n);
+
+/* Makes one node of those that compute the same thing. Returns whether there were any. */
+bool merge_duplicates(graph *g);
+
+/* Logs why a Softmax that follows a product was not fused as attention. */
+void explain_unfused_attention(node *n);
+
+/* The node that makes `v` if it is an `op`, else NULL. `v` may be NULL. */
+node *producer_of(const value *v, op_id op);
+
+/* The same, if one node alone reads `v` and it is no output of the graph. */
+node *sole_producer(const value *v, op_id op);
+
+/* The one node that reads `v`, if it is an `op` and `v` is no output of the graph. */
+node *sole_consumer(const value *v, op_id op);
+
+/* The input of a binary node that is not `v`. */
+value *other_input(const node *n, const value *v);
+
+/* Whether `v` is a constant with one element. */
+bool is_scalar(const value *v, double *number);
+
+/* Whether `v` is an FP32 constant that varies along the last axis of `like` and no other. */
+bool is_channel_vector(const value *v, const value *like);
+
+/* Such a constant as a plain vector. */
+value *as_vector(graph *g, value *v);
+
+/* The node's attribute `axis`, counted from the front of its first input. */
+int node_axis(const node *n, int64_t absent);
+
+/* Whether `v` is a constant list of one axis, which is `axis` of a tensor of `rank`. */
+bool is_only_axis(const value *v, int rank, int axis);
+
+/* A node like `n` on other inputs; NULL after a failure. */
+node *build_like(builder *b, const node *n, value *const *inputs);
+
+/* Makes every reader of `old` read `replacement`, and removes what only `old` needed. Returns true,
+ * so that a rule can end with it. */
+bool replace_value(builder *b, value *old, value *replacement);
+
+#endif

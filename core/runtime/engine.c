@@ -1,0 +1,220 @@
+#include "core/runtime/engine.h"
+
+#include "core/base/pool.h"
+
+#include <strings.h>
+
+#define SLOW_SHARE 0.1
+
+/* ---- Candidates ---- */
+
+candidate *engine_add_candidate(engine *e, const char *name)
+{
+    size_t count = e->candidate_count;
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(e->candidates[i].name, name) == 0)
+            return &e->candidates[i];
+    if (count == MAX_CANDIDATES)
+        return NULL;
+    candidate *c = &e->candidates[count];
+    c->name = name;
+    pthread_mutex_init(&c->lock, NULL);
+    e->candidate_count = count + 1;
+    return c;
+}
+
+typedef struct compiling {
+    const engine *engine;
+    candidate *candidate;
+    qrt_team *team;
+} compiling;
+
+static qrt_status open_and_compile(void *context, qrt_error *error)
+{
+    const compiling *call = context;
+    const engine *e = call->engine;
+    candidate *c = call->candidate;
+    if (!c->device) {
+        const device *opened = e->only;
+        c->arena = c->arena ? c->arena : arena_create(NULL);
+        if (!opened)
+            TRY(device_open(c->arena, c->name, &opened, error));
+        c->device = opened;
+    }
+    c->compiled = arena_create(c->arena);
+    TRY(plan_compile(c->compiled, e->frozen, c->device, !e->only, call->team, &c->plan, error));
+    c->executors = ARENA_NEW(c->compiled, executor *, e->streams->count);
+    for (size_t i = 0; i < e->streams->count; i++)
+        c->executors[i] = executor_create(c->compiled, c->plan);
+    return QRT_OK;
+}
+
+static void drop_compiled(candidate *c)
+{
+    arena_destroy(c->compiled);
+    c->compiled = NULL;
+}
+
+qrt_status candidate_compile(const engine *e, candidate *c, qrt_team *team, qrt_error *error)
+{
+    pthread_mutex_lock(&c->lock);
+    qrt_status status =
+        c->compiled ? QRT_OK : guarded(open_and_compile, &(compiling){e, c, team}, error);
+    if (status != QRT_OK) {
+        drop_compiled(c);
+        c->failed = true;
+    }
+    pthread_mutex_unlock(&c->lock);
+    return status;
+}
+
+void candidate_unload(candidate *c)
+{
+    pthread_mutex_lock(&c->lock);
+    drop_compiled(c);
+    pthread_mutex_unlock(&c->lock);
+}
+
+/* The first candidate but `except` that compiles, or NULL with the last failure in `error`. */
+static candidate *first_working(engine *e, const candidate *except, qrt_team *team,
+                                qrt_status *status, qrt_error *error)
+{
+    bool any_exists = except != NULL;
+    for (size_t i = 0; i < e->candidate_count; i++) {
+        candidate *c = &e->candidates[i];
+        any_exists = any_exists || (c->failed && c->device);
+        if (c == except || c->failed || (c->spare && !any_exists))
+            continue;
+        *status = candidate_compile(e, c, team, error);
+        if (*status == QRT_OK)
+            return c;
+        any_exists = any_exists || *status != QRT_NOT_FOUND;
+        if (i + 1 < e->candidate_count)
+            (*status == QRT_NOT_FOUND ? log_info : log_warning)("AUTO: %s", error->message);
+    }
+    return NULL;
+}
+
+/* ---- Creation ---- */
+
+static qrt_status add_listed(arena *a, engine *e, const char *list, qrt_error *error)
+{
+    for (char *rest = arena_printf(a, "%s", list); rest;) {
+        char *name = strsep(&rest, ",");
+        name += strspn(name, " ");
+        name[strcspn(name, " ")] = '\0';
+        TRY(device_name_check(a, name, error));
+        if (!engine_add_candidate(e, name) || e->candidate_count == MAX_CANDIDATES)
+            return FAIL(error, QRT_INVALID, "AUTO takes at most %d candidates", MAX_CANDIDATES - 1);
+    }
+    size_t named = e->candidate_count;
+    candidate *cpu = engine_add_candidate(e, "CPU");
+    cpu->spare = e->candidate_count > named;
+    return QRT_OK;
+}
+
+static qrt_status add_candidates(arena *a, engine *e, const char *choice, qrt_error *error)
+{
+    static const char prefix[] = "AUTO:";
+    e->open_ended = strcasecmp(choice, "AUTO") == 0;
+    e->automatic = e->open_ended || strncasecmp(choice, prefix, strlen(prefix)) == 0;
+    if (e->automatic && !e->open_ended)
+        return add_listed(a, e, choice + strlen(prefix), error);
+    engine_add_candidate(e, e->open_ended ? "CPU" : arena_printf(a, "%s", choice));
+    return QRT_OK;
+}
+
+static void release_candidates(void *resource)
+{
+    engine *e = resource;
+    for (size_t i = 0; i < e->candidate_count; i++)
+        arena_destroy(e->candidates[i].arena);
+}
+
+static qrt_status start(engine *e, bool prefer_cpu, qrt_team *team, qrt_error *error)
+{
+    qrt_error why = {""};
+    qrt_status status = QRT_OK;
+    candidate *chosen = NULL;
+    candidate *cpu = e->automatic ? engine_add_candidate(e, "CPU") : NULL;
+    if (cpu && !cpu->spare && prefer_cpu) {
+        status = candidate_compile(e, cpu, team, &why);
+        chosen = status == QRT_OK ? cpu : NULL;
+        if (!chosen && e->candidate_count > 1)
+            log_warning("AUTO: %s", why.message);
+    }
+    chosen = chosen ? chosen : first_working(e, NULL, team, &status, &why);
+    if (!chosen)
+        return FAIL(error, status, "%s", why.message);
+    e->current = chosen;
+    if (e->automatic)
+        log_info("AUTO: starting on %s (%s), %s", chosen->device->name,
+                 chosen->device->info.full_name,
+                 chosen == cpu && prefer_cpu ? "which can answer at once"
+                                             : "the first candidate that works");
+    return QRT_OK;
+}
+
+qrt_status engine_create(arena *a, const frozen_graph *f, const session_options *options,
+                         engine **created, qrt_error *error)
+{
+    engine *e = *created = ARENA_NEW(a, engine, 1);
+    e->frozen = f;
+    e->only = options->only;
+    TRY(streams_create(a, options, &e->streams, error));
+    arena_defer(a, release_candidates, e);
+    const char *choice = options->device ? options->device : "AUTO";
+    TRY(add_candidates(a, e, e->only ? e->only->name : choice, error));
+
+    /* Packing weights is worth every thread, however they are later split among streams. */
+    arena *briefly = arena_create(a);
+    qrt_team *team = e->streams->streams[0].team;
+    if (e->streams->count > 1)
+        TRY(pool_create(briefly, e->streams->threads, NULL, &team, error));
+    TRY(start(e, !options->one_device, team, error));
+    arena_destroy(briefly);
+    return QRT_OK;
+}
+
+/* ---- Running ---- */
+
+static void warn_of_slow_ops(engine *e, const plan *p, const job *j)
+{
+    if (!*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds ||
+        atomic_exchange(&e->warned_of_slow_ops, true))
+        return;
+    log_warning("%.0f%% of a run went to the slow reference kernels, for%s which %s does not run",
+                100 * j->slow_seconds / j->seconds, p->slow_ops, p->device->name);
+}
+
+/* The last device that works is never given up: its failure may be this request's alone. */
+static candidate *fail_over(engine *e, candidate *broken, const stream *s, const qrt_error *cause)
+{
+    qrt_error why;
+    qrt_status status = QRT_OK;
+    candidate *next = e->automatic ? first_working(e, broken, s->team, &status, &why) : NULL;
+    if (!next)
+        return NULL;
+    executor_unbind(broken->executors[s->index]);
+    if (!atomic_exchange(&broken->failed, true))
+        log_warning("AUTO: %s failed, so %s takes over: %s", broken->device->name,
+                    next->device->name, cause->message);
+    atomic_compare_exchange_strong(&e->current, &broken, next);
+    return next;
+}
+
+qrt_status engine_run(engine *e, job *j, qrt_error *error)
+{
+    stream *s = stream_acquire(e->streams);
+    qrt_status status = QRT_OK;
+    qrt_error why;
+    for (candidate *c = e->current; c;) {
+        bool device_failed = false;
+        status = executor_run(c->executors[s->index], j, s->team, &device_failed, &why);
+        if (status == QRT_OK)
+            warn_of_slow_ops(e, c->plan, j);
+        c = device_failed ? fail_over(e, c, s, &why) : NULL;
+    }
+    stream_release(e->streams, s);
+    return status == QRT_OK ? QRT_OK : FAIL(error, status, "%s", why.message);
+}

@@ -1,0 +1,21 @@
+/* Runs a plan, for one stream. It holds memory and plugin instances for the largest extents seen
+ * so far, so a run that is no larger than an earlier one allocates nothing. */
+#ifndef QRT_RUNTIME_EXECUTOR_H
+#define QRT_RUNTIME_EXECUTOR_H
+
+#include "core/runtime/job.h"
+#include "core/runtime/plan.h"
+
+typedef struct executor executor;
+
+/* It goes with `a`, which must not outlast the plan. */
+executor *executor_create(arena *a, const plan *p);
+
+/* Prepares the job and runs it. Every call must bring a team of the same size. Never unwinds.
+ * `device_failed` tells a failure of a device from one that any device would have had. */
+qrt_status executor_run(executor *e, job *j, qrt_team *team, bool *device_failed, qrt_error *error);
+
+/* Gives up the memory and the instances; the next run binds again. */
+void executor_unbind(executor *e);
+
+#endif

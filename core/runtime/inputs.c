@@ -1,0 +1,119 @@
+#include "core/runtime/inputs.h"
+
+#include <inttypes.h>
+
+static const char *first_input_with(const graph *g, const dim *symbol)
+{
+    for (size_t i = 0; i < g->inputs.count; i++)
+        for (int axis = 0; axis < g->inputs.items[i]->rank; axis++)
+            if (g->inputs.items[i]->shape[axis] == symbol)
+                return g->inputs.items[i]->name;
+    return "";
+}
+
+static qrt_status bind_axis(const graph *g, const value *input, const tensor *given, int axis,
+                            int64_t *extents, qrt_error *error)
+{
+    const dim *d = input->shape[axis];
+    int64_t extent = given->shape[axis];
+    if (d->kind == DIM_CONSTANT && d->value != extent)
+        return FAIL(error, QRT_INVALID, "but the model needs %s",
+                    dims_text(input->shape, input->rank).text);
+    if (d->kind != DIM_SYMBOL)
+        return QRT_OK;
+    if (extents[d->id] >= 0 && extents[d->id] != extent)
+        return FAIL(error, QRT_INVALID, "but \"%s\" set \"%s\" to %" PRId64, first_input_with(g, d),
+                    d->name, extents[d->id]);
+    if (extent > d->limit)
+        return FAIL(error, QRT_INVALID,
+                    "but \"%s\" can be at most %" PRId64 ", the length of the position table",
+                    d->name, d->limit);
+    extents[d->id] = extent;
+    return QRT_OK;
+}
+
+static qrt_status bind_shape(const graph *g, const value *input, const tensor *given,
+                             int64_t *extents, qrt_error *error)
+{
+    if (!given->type)
+        return FAIL(error, QRT_INVALID, "input \"%s\" is missing", input->name);
+    for (int axis = 0; axis < input->rank; axis++) {
+        qrt_error why;
+        if (bind_axis(g, input, given, axis, extents, &why) != QRT_OK)
+            return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, %s", input->name,
+                        shape_text(given->shape, (size_t)given->rank).text, why.message);
+    }
+    return QRT_OK;
+}
+
+int64_t first_id_outside(const void *ids, qrt_type type, int64_t count, int64_t least,
+                         int64_t limit)
+{
+    for (int64_t i = 0; i < count; i++) {
+        int64_t id = element_integer(ids, type, i);
+        if (id < least || id >= limit)
+            return i;
+    }
+    return -1;
+}
+
+static qrt_status check_ids(const value *input, const tensor *given, int64_t limit,
+                            qrt_error *error)
+{
+    int64_t at =
+        limit ? first_id_outside(given->data, given->type, tensor_count(given), 0, limit) : -1;
+    if (at < 0)
+        return QRT_OK;
+    int64_t id = element_integer(given->data, given->type, at);
+    int64_t position[QRT_MAX_RANK] = {0};
+    for (int axis = given->rank - 1; axis >= 0; axis--) {
+        position[axis] = at % given->shape[axis];
+        at /= given->shape[axis];
+    }
+    return FAIL(error, QRT_INVALID,
+                "input \"%s\" has the id %" PRId64 " at %s, outside the vocabulary of %" PRId64,
+                input->name, id, shape_text(position, (size_t)given->rank).text, limit);
+}
+
+static qrt_status check_extents(const frozen_graph *f, const int64_t *extents, qrt_error *error)
+{
+    for (size_t i = 0; i < f->checks.count; i++) {
+        const dim_check *check = &f->checks.items[i];
+        int64_t left = extents[check->left->id];
+        int64_t right = extents[check->right->id];
+        if (check->equal ? left != right : left > right)
+            return FAIL(error, QRT_INVALID,
+                        "the inputs' shapes do not fit %s: %s is %" PRId64
+                        ", and must be %s%s, which is %" PRId64,
+                        check->where, dim_text(check->left).text, left,
+                        check->equal ? "" : "at most ", dim_text(check->right).text, right);
+    }
+    for (size_t i = 0; i < f->sizes.count; i++) {
+        qrt_dim size = f->sizes.items[i];
+        if (extents[size] < 0 || extents[size] > MAX_ELEMENTS)
+            return FAIL(error, QRT_INVALID,
+                        "the inputs' shapes give a tensor the size %s = %" PRId64
+                        ", which is negative or over the limit of 2^36",
+                        dim_text(f->graph->dims->all.items[size]).text, extents[size]);
+    }
+    return QRT_OK;
+}
+
+qrt_status inputs_measure(const frozen_graph *f, const tensor *inputs, int64_t *extents,
+                          qrt_error *error)
+{
+    const graph *g = f->graph;
+    for (size_t i = 0; i < f->dim_count; i++)
+        extents[i] = -1;
+    for (size_t i = 0; i < g->inputs.count; i++)
+        TRY(bind_shape(g, g->inputs.items[i], &inputs[i], extents, error));
+    for (size_t i = 0; i < g->inputs.count; i++)
+        TRY(check_ids(g->inputs.items[i], &inputs[i], f->id_limits[i], error));
+    dim_evaluate(g->dims, extents);
+    for (size_t i = 0; i < f->packs.count; i++) {
+        const node *pack = f->packs.items[i];
+        extents[pack_tokens(pack)->id] = extents[f->values[pack->inputs[0]->id].count];
+        dim_evaluate(g->dims, extents);
+    }
+    return check_extents(f, extents, error);
+}

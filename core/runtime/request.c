@@ -1,0 +1,388 @@
+/* A request is IDLE, QUEUED or RUNNING. Its callback is called when it is idle again, with
+ * `in_callback` set. A start during the callback makes it QUEUED at once, but it joins the queue
+ * only when the callback has returned, so two calls of one request's callback never overlap. */
+#include "core/base/thread.h"
+#include "core/runtime/session_state.h"
+
+typedef enum request_state { IDLE, QUEUED, RUNNING } request_state;
+
+struct qrt_request {
+    qrt_session *session;
+    arena *arena;
+    job *job;
+    qrt_tensor *outputs;
+    bool has_outputs;
+
+    request_state state;
+    bool in_callback;
+    bool abandoned; /* released from a callback: whoever ends it frees it */
+    qrt_status status;
+    qrt_error error;
+    qrt_callback callback;
+    void *user;
+    qrt_request *next;
+};
+
+static _Thread_local bool is_dispatcher;
+
+static qrt_status fail_closed(qrt_error *error)
+{
+    return FAIL(error, QRT_CANCELLED, "the session has been closed");
+}
+
+static qrt_status fail_busy(qrt_error *error)
+{
+    return FAIL(error, QRT_BUSY, "the request is already in flight");
+}
+
+/* ---- Life ---- */
+
+typedef struct creation {
+    qrt_session *session;
+    arena *arena;
+    qrt_request *request;
+} creation;
+
+static qrt_status build_request(void *context, qrt_error *error)
+{
+    (void)error;
+    creation *c = context;
+    c->arena = arena_create(NULL);
+    qrt_request *r = c->request = ARENA_NEW(c->arena, qrt_request, 1);
+    r->session = c->session;
+    r->arena = c->arena;
+    r->job = job_create(c->arena, c->session->frozen, c->session->profile);
+    r->outputs = ARENA_NEW(c->arena, qrt_tensor, c->session->outputs.count);
+    return QRT_OK;
+}
+
+qrt_status qrt_request_create(qrt_session *session, qrt_request **request, qrt_error *error)
+{
+    if (!session || !request)
+        return FAIL(error, QRT_INVALID, "qrt_request_create needs a session and a place for it");
+    creation c = {.session = session};
+    qrt_status status = guarded(build_request, &c, error);
+    *request = status == QRT_OK ? c.request : NULL;
+    if (status != QRT_OK) {
+        arena_destroy(c.arena);
+        return status;
+    }
+    pthread_mutex_lock(&session->lock);
+    session->references++;
+    pthread_mutex_unlock(&session->lock);
+    return QRT_OK;
+}
+
+static void release_deferred(void *request)
+{
+    qrt_request_release(request);
+}
+
+qrt_status request_create(arena *owner, qrt_session *session, qrt_request **request,
+                          qrt_error *error)
+{
+    TRY(qrt_request_create(session, request, error));
+    arena_defer(owner, release_deferred, *request);
+    return QRT_OK;
+}
+
+static void destroy(qrt_request *r)
+{
+    qrt_session *s = r->session;
+    arena_destroy(r->arena);
+    session_unreference(s);
+}
+
+static bool is_settled(const qrt_request *r)
+{
+    return r->state == IDLE && !r->in_callback;
+}
+
+void qrt_request_release(qrt_request *request)
+{
+    if (!request)
+        return;
+    qrt_session *s = request->session;
+    qrt_request_cancel(request);
+    pthread_mutex_lock(&s->lock);
+    /* A dispatcher that waited here might be waiting for itself. */
+    bool abandoned = request->abandoned = is_dispatcher && !is_settled(request);
+    while (!abandoned && !is_settled(request))
+        pthread_cond_wait(&s->request_ended, &s->lock);
+    pthread_mutex_unlock(&s->lock);
+    if (!abandoned)
+        destroy(request);
+}
+
+/* ---- Inputs and outputs ---- */
+
+static qrt_status fail_unknown_input(const qrt_session *s, const char *name, qrt_error *error)
+{
+    qrt_error names = {""};
+    for (size_t i = 0; i < s->inputs.count; i++)
+        error_set(&names, "%s%s%s", names.message, i ? ", " : "", s->inputs.items[i].name);
+    return FAIL(error, QRT_INVALID, "the model has no input \"%s\"; its inputs are %s", name,
+                names.message);
+}
+
+static qrt_status check_input(const qrt_tensor *wanted, const qrt_tensor *given, qrt_error *error)
+{
+    const char *name = wanted->name;
+    if (given->type != wanted->type)
+        return FAIL(error, QRT_INVALID, "input \"%s\" is %s, but the model needs %s", name,
+                    type_name(given->type), type_name(wanted->type));
+    if (given->rank && !given->shape)
+        return FAIL(error, QRT_INVALID, "input \"%s\" has no shape", name);
+    if (given->rank != wanted->rank)
+        return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, but the model needs %s", name,
+                    shape_text(given->shape, given->rank).text,
+                    shape_text(wanted->shape, wanted->rank).text);
+    int64_t count = shape_count(given->shape, given->rank);
+    if (count < 0)
+        return FAIL(error, QRT_INVALID, "input \"%s\" has a negative extent or over 2^36 elements",
+                    name);
+    if (count && (!given->data || (uintptr_t)given->data % type_bytes(given->type) != 0))
+        return FAIL(error, QRT_INVALID, "input \"%s\" has no data, or data not aligned for %s",
+                    name, type_name(given->type));
+    return QRT_OK;
+}
+
+qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_type type, size_t rank,
+                                 const int64_t *shape, const void *data, qrt_error *error)
+{
+    qrt_session *s = request->session;
+    size_t index = 0;
+    while (name && index < s->inputs.count && strcmp(s->inputs.items[index].name, name) != 0)
+        index++;
+    if (!name || index == s->inputs.count)
+        return fail_unknown_input(s, name ? name : "", error);
+    TRY(check_input(&s->inputs.items[index], &(qrt_tensor){name, type, rank, shape, data}, error));
+    tensor given = {.type = type, .rank = (int)rank, .data = (void *)data};
+    for (size_t axis = 0; axis < rank; axis++)
+        given.shape[axis] = shape[axis];
+
+    pthread_mutex_lock(&s->lock);
+    bool idle = request->state == IDLE;
+    if (idle)
+        request->job->inputs[index] = given;
+    pthread_mutex_unlock(&s->lock);
+    return idle ? QRT_OK : fail_busy(error);
+}
+
+const qrt_tensor *qrt_request_output(const qrt_request *request, size_t index)
+{
+    return request->has_outputs && index < request->job->output_count ? &request->outputs[index]
+                                                                      : NULL;
+}
+
+size_t request_profile(const qrt_request *request, const profile_row **rows)
+{
+    *rows = request->job->profile;
+    return request->job->profile_count;
+}
+
+/* ---- Running ---- */
+
+/* Called and returns with the lock held, but runs without it. Leaves the request idle. */
+static void execute(qrt_request *r)
+{
+    qrt_session *s = r->session;
+    bool dropped = s->closing || r->job->cancelled;
+    r->state = RUNNING;
+    s->running++;
+    pthread_mutex_unlock(&s->lock);
+
+    qrt_status status = dropped ? FAIL(&r->error, QRT_CANCELLED, "cancelled")
+                                : engine_run(s->engine, r->job, &r->error);
+    for (size_t i = 0; status == QRT_OK && i < s->outputs.count; i++) {
+        const tensor *t = &r->job->outputs[i].tensor;
+        r->outputs[i] =
+            (qrt_tensor){s->outputs.items[i].name, t->type, (size_t)t->rank, t->shape, t->data};
+    }
+    if (status == QRT_OK)
+        explorer_observe(s->explorer, r->job);
+
+    pthread_mutex_lock(&s->lock);
+    r->has_outputs = status == QRT_OK;
+    r->status = status;
+    r->state = IDLE;
+    s->running--;
+    pthread_cond_broadcast(&s->request_ended);
+}
+
+static qrt_status latest_result(const qrt_request *r, qrt_error *error)
+{
+    if (r->status != QRT_OK && error)
+        *error = r->error;
+    return r->status;
+}
+
+static qrt_status refuse_in_callback(const char *function, qrt_error *error)
+{
+    return is_dispatcher ? FAIL(error, QRT_INVALID, "a callback must not call %s", function)
+                         : QRT_OK;
+}
+
+qrt_status qrt_request_run(qrt_request *request, qrt_error *error)
+{
+    TRY(refuse_in_callback(__func__, error));
+    qrt_session *s = request->session;
+    pthread_mutex_lock(&s->lock);
+    while (request->state == IDLE && request->in_callback)
+        pthread_cond_wait(&s->request_ended, &s->lock);
+    qrt_status status = request->state != IDLE ? fail_busy(error) : QRT_OK;
+    if (status == QRT_OK && s->closing)
+        status = fail_closed(error);
+    if (status == QRT_OK) {
+        request->job->cancelled = false;
+        execute(request);
+        status = latest_result(request, error);
+    }
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, size_t count,
+                            qrt_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const tensor *t = &inputs[i].tensor;
+        TRY(qrt_request_set_input(request, inputs[i].name, t->type, (size_t)t->rank, t->shape,
+                                  t->data, error));
+    }
+    return qrt_request_run(request, error);
+}
+
+/* ---- The queue ---- */
+
+static void enqueue(qrt_session *s, qrt_request *r)
+{
+    r->next = NULL;
+    *(s->queue_head ? &s->queue_tail->next : &s->queue_head) = r;
+    s->queue_tail = r;
+    pthread_cond_signal(&s->has_work);
+}
+
+/* With the lock held. */
+static void call_back(qrt_request *r)
+{
+    qrt_session *s = r->session;
+    qrt_callback callback = r->callback;
+    void *user = r->user;
+    r->in_callback = true;
+    pthread_mutex_unlock(&s->lock);
+    if (callback)
+        callback(user, r, r->status, r->status == QRT_OK ? NULL : &r->error);
+    pthread_mutex_lock(&s->lock);
+    r->in_callback = false;
+    if (r->state == QUEUED)
+        enqueue(s, r);
+    pthread_cond_broadcast(&s->request_ended);
+    if (r->abandoned && r->state == IDLE) {
+        pthread_mutex_unlock(&s->lock);
+        destroy(r);
+        pthread_mutex_lock(&s->lock);
+    }
+}
+
+static void *dispatch(void *session)
+{
+    qrt_session *s = session;
+    is_dispatcher = true;
+    pthread_mutex_lock(&s->lock);
+    while (s->queue_head || !s->closing) {
+        qrt_request *r = s->queue_head;
+        if (!r) {
+            pthread_cond_wait(&s->has_work, &s->lock);
+            continue;
+        }
+        s->queue_head = r->next;
+        s->queued--;
+        execute(r);
+        call_back(r);
+    }
+    pthread_mutex_unlock(&s->lock);
+    return NULL;
+}
+
+static qrt_status admit(qrt_request *r, qrt_error *error)
+{
+    qrt_session *s = r->session;
+    if (r->state != IDLE)
+        return fail_busy(error);
+    if (s->closing)
+        return fail_closed(error);
+    if (s->queued >= s->queue_limit)
+        return FAIL(error, QRT_BUSY, "the queue is full: %zu requests are waiting", s->queued);
+    for (; s->dispatcher_count < s->stream_count; s->dispatcher_count++)
+        TRY(thread_start(&s->dispatchers[s->dispatcher_count], dispatch, s, error));
+    return QRT_OK;
+}
+
+qrt_status qrt_request_start(qrt_request *request, qrt_callback callback, void *user,
+                             qrt_error *error)
+{
+    qrt_session *s = request->session;
+    pthread_mutex_lock(&s->lock);
+    qrt_status status = admit(request, error);
+    if (status == QRT_OK) {
+        request->job->cancelled = false;
+        request->callback = callback;
+        request->user = user;
+        request->state = QUEUED;
+        s->queued++;
+        if (!request->in_callback)
+            enqueue(s, request);
+    }
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+qrt_status qrt_request_wait(qrt_request *request, qrt_error *error)
+{
+    TRY(refuse_in_callback(__func__, error));
+    qrt_session *s = request->session;
+    pthread_mutex_lock(&s->lock);
+    while (!is_settled(request))
+        pthread_cond_wait(&s->request_ended, &s->lock);
+    qrt_status status = latest_result(request, error);
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+/* So that a cancelled request need not wait for the work ahead of it. */
+static void move_to_front(qrt_session *s, qrt_request *r)
+{
+    qrt_request *before = s->queue_head;
+    while (before && before->next != r)
+        before = before->next;
+    if (!before)
+        return;
+    before->next = r->next;
+    if (s->queue_tail == r)
+        s->queue_tail = before;
+    r->next = s->queue_head;
+    s->queue_head = r;
+}
+
+void qrt_request_cancel(qrt_request *request)
+{
+    qrt_session *s = request->session;
+    pthread_mutex_lock(&s->lock);
+    request->job->cancelled = true;
+    if (request->state == QUEUED)
+        move_to_front(s, request);
+    pthread_mutex_unlock(&s->lock);
+}
+
+void requests_shut_down(qrt_session *session)
+{
+    pthread_mutex_lock(&session->lock);
+    session->closing = true;
+    pthread_cond_broadcast(&session->has_work);
+    while (session->running)
+        pthread_cond_wait(&session->request_ended, &session->lock);
+    pthread_mutex_unlock(&session->lock);
+    for (size_t i = 0; i < session->dispatcher_count; i++)
+        pthread_join(session->dispatchers[i], NULL);
+}

@@ -1,0 +1,37 @@
+/* What session.c and request.c share.
+ *
+ * `lock` guards the fields after it and every request's state. A session's own memory lasts until
+ * it is closed and its last request is released; the model and the engine go when it is closed. */
+#ifndef QRT_RUNTIME_SESSION_STATE_H
+#define QRT_RUNTIME_SESSION_STATE_H
+
+#include "core/runtime/explorer.h"
+
+struct qrt_session {
+    arena *arena;   /* this struct and the descriptions */
+    arena *working; /* a child of it, with all the rest */
+    LIST(qrt_tensor) inputs, outputs;
+    const frozen_graph *frozen;
+    engine *engine;
+    explorer *explorer;
+    size_t stream_count, queue_limit;
+    bool profile;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_work, request_ended;
+    size_t references; /* the requests, and one until it is closed */
+    bool closing;
+    size_t running; /* requests that are using the engine, or are about to */
+    qrt_request *queue_head, *queue_tail;
+    size_t queued;
+    pthread_t *dispatchers; /* one for each stream, started by the first qrt_request_start */
+    size_t dispatcher_count;
+};
+
+/* Drops a reference. Call without the lock. */
+void session_unreference(qrt_session *session);
+
+/* Ends the queued requests, waits for the running ones, and stops the dispatchers. */
+void requests_shut_down(qrt_session *session);
+
+#endif

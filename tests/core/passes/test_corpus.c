@@ -1,0 +1,60 @@
+/* Real exporters' graphs against ONNX Runtime's outputs. */
+#include "core/base/json.h"
+#include "core/formats/npz.h"
+#include "tests/support/running.h"
+
+static void check_set(const char *folder, const graph *g, const char *device_name, int set,
+                      const json_t *facts)
+{
+    named_tensor *inputs = NULL;
+    named_tensor *expected = NULL;
+    size_t input_count = 0;
+    size_t output_count = 0;
+    assert_ok(npz_read(test_arena, arena_printf(test_arena, "%s/in_%d.npz", folder, set), &inputs,
+                       &input_count, &test_error));
+    assert_ok(npz_read(test_arena, arena_printf(test_arena, "%s/out_%d.npz", folder, set),
+                       &expected, &output_count, &test_error));
+    qrt_request *request = open_request(g, (session_options){.device = device_name});
+    assert_ok(request_run_with(request, inputs, input_count, &test_error));
+    for (size_t i = 0; i < output_count; i++) {
+        tensor got = output_named(request, expected[i].name);
+        assert_close(&got, &expected[i].tensor, json_real_value(json_object_get(facts, "atol")),
+                     json_real_value(json_object_get(facts, "rtol")));
+    }
+}
+
+static void case_matches_and_is_fused(void **state)
+{
+    const char *folder = path_join(test_arena, shared_path("corpus"), *state);
+    json_t *facts = NULL;
+    assert_ok(json_read_file(test_arena, path_join(test_arena, folder, "case.json"), &facts,
+                             &test_error));
+    const graph *g = optimized_model(folder);
+
+    assert_int_equal(count_ops(g, OP_ATTENTION),
+                     json_real_value(json_object_get(facts, "attention_blocks")));
+    static const op_id fused_away[] = {OP_MATMUL, OP_GEMM,      OP_SOFTMAX,    OP_ERF,
+                                       OP_GELU,   OP_TRANSPOSE, OP_REDUCE_MEAN};
+    for (size_t i = 0; i < COUNT_OF(fused_away); i++)
+        assert_int_equal(count_ops(g, fused_away[i]), 0);
+    assert_int_equal(count_ops(g, OP_EMBEDDING), 1);
+    for (int set = 0; set < 2; set++) {
+        check_set(folder, g, "REFERENCE", set, facts);
+        check_set(folder, g, "CPU", set, facts);
+    }
+}
+
+#define CASE(name)                                                                                 \
+    {                                                                                              \
+        name, case_matches_and_is_fused, test_begin, test_end, name                                \
+    }
+
+int main(void)
+{
+    require_shared("corpus");
+    const struct CMUnitTest tests[] = {
+        CASE("bert_eager_opset11"), CASE("bert_eager_opset17"), CASE("bert_sdpa_opset14"),
+        CASE("bert_dynamo"),        CASE("bert_external_data"), CASE("distilbert"),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
