@@ -29,10 +29,10 @@ static float next_signed_unit(checkpoint *c)
 static void add_tensor(checkpoint *c, const char *layer, const char *part, int rows, int columns,
                        float centre, float spread)
 {
-    const json_int_t begin = (json_int_t)(c->elements.count * sizeof(float));
+    const json_int_t begin = (json_int_t)c->elements.count * (json_int_t)sizeof(float);
     for (int i = 0; i < rows * (columns ? columns : 1); i++)
         LIST_PUSH(test_arena, c->elements, centre + spread * next_signed_unit(c));
-    const json_int_t end = (json_int_t)(c->elements.count * sizeof(float));
+    const json_int_t end = (json_int_t)c->elements.count * (json_int_t)sizeof(float);
     json_t *shape = columns ? json_pack("[ii]", rows, columns) : json_pack("[i]", rows);
     json_object_set_new(
         c->header, arena_printf(test_arena, "%s.%s", layer, part),

@@ -1,0 +1,159 @@
+#include "cli/arguments.h"
+
+#include "core/base/settings.h"
+
+#include <stdlib.h>
+
+static qrt_status parse_positive_real(const char *what, const char *text, int64_t max, double *real,
+                                      qrt_error *error)
+{
+    char *end;
+    *real = strtod(text, &end);
+    if (*end == '\0' && *real > 0 && *real <= (double)max)
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID, "%s must be a number above 0 and up to %lld, not \"%s\"", what,
+                (long long)max, text);
+}
+
+static qrt_status parse_value(argument *given, const char *what, qrt_error *error)
+{
+    const option *o = given->option;
+    bool on = false;
+    int choice = 0;
+    switch (o->kind) {
+    case OPTION_NAME:
+        return given->text[0] ? QRT_OK : FAIL(error, QRT_INVALID, "%s is empty", what);
+    case OPTION_TEXT:
+        return QRT_OK;
+    case OPTION_SWITCH:
+    case OPTION_BOOLEAN:
+        TRY(parse_switch(what, given->text, &on, error));
+        given->integer = on;
+        return QRT_OK;
+    case OPTION_INTEGER:
+        return parse_integer(what, given->text, o->min, o->max, &given->integer, error);
+    case OPTION_REAL:
+        return parse_positive_real(what, given->text, o->max, &given->real, error);
+    case OPTION_CHOICE:
+        TRY(parse_choice(what, given->text, o->choices, &choice, error));
+        given->integer = choice;
+        return QRT_OK;
+    case OPTION_REFUSED:
+        break;
+    }
+    return FAIL(error, QRT_UNSUPPORTED, "%s is not supported: %s", what, o->help);
+}
+
+qrt_status arguments_add(arguments *args, const option *o, origin from, const char *what,
+                         const char *text, qrt_error *error)
+{
+    argument given = {.option = o, .origin = from, .text = text};
+    TRY(parse_value(&given, what, error));
+    for (size_t i = 0; !o->repeatable && i < args->given.count; i++)
+        if (args->given.items[i].option == o && args->given.items[i].origin == from)
+            return FAIL(error, QRT_INVALID, "%s is given twice", what);
+    LIST_PUSH(args->arena, args->given, given);
+    return QRT_OK;
+}
+
+static const argument *find(const arguments *args, const option *o)
+{
+    const argument *found = NULL;
+    for (size_t i = 0; i < args->given.count; i++) {
+        const argument *given = &args->given.items[i];
+        if (given->option == o && (!found || given->origin > found->origin))
+            found = given;
+    }
+    return found;
+}
+
+origin option_origin(const arguments *args, const option *o)
+{
+    const argument *given = find(args, o);
+    return given ? given->origin : NOT_GIVEN;
+}
+
+bool option_given(const arguments *args, const option *o)
+{
+    return find(args, o) != NULL;
+}
+
+bool option_on(const arguments *args, const option *o)
+{
+    return option_integer(args, o, 0) != 0;
+}
+
+const char *option_text(const arguments *args, const option *o)
+{
+    const argument *given = find(args, o);
+    return given ? given->text : NULL;
+}
+
+const char *option_choice(const arguments *args, const option *o)
+{
+    const argument *given = find(args, o);
+    return given ? o->choices[given->integer] : NULL;
+}
+
+int64_t option_integer(const arguments *args, const option *o, int64_t absent)
+{
+    const argument *given = find(args, o);
+    return given ? given->integer : absent;
+}
+
+double option_real(const arguments *args, const option *o, double absent)
+{
+    const argument *given = find(args, o);
+    return given ? given->real : absent;
+}
+
+const char *const *option_texts(const arguments *args, const option *o, size_t *count)
+{
+    const origin latest = option_origin(args, o);
+    const char **texts = ARENA_NEW(args->arena, const char *, args->given.count + 1);
+    size_t found = 0;
+    for (size_t i = 0; i < args->given.count; i++)
+        if (args->given.items[i].option == o && args->given.items[i].origin == latest)
+            texts[found++] = args->given.items[i].text;
+    if (count)
+        *count = found;
+    return texts;
+}
+
+const option *option_among(const arguments *args, const option *const *options)
+{
+    const option *chosen = NULL;
+    for (; *options; options++)
+        if (option_origin(args, *options) > option_origin(args, chosen))
+            chosen = *options;
+    return chosen;
+}
+
+qrt_status require_option(const arguments *args, const option *o, qrt_error *error)
+{
+    if (option_given(args, o))
+        return QRT_OK;
+    const char *name = args->command->name;
+    return FAIL(error, QRT_INVALID, "%s needs %s%s%s. See `qrt %s --help`.", name, o->name,
+                o->placeholder ? " " : "", o->placeholder ? o->placeholder : "", name);
+}
+
+qrt_status require_at_most_one(const arguments *args, const option *const *options,
+                               qrt_error *error)
+{
+    const option *chosen = option_among(args, options);
+    for (; chosen && *options; options++)
+        if (*options != chosen && option_origin(args, *options) == option_origin(args, chosen))
+            return FAIL(error, QRT_INVALID, "%s and %s cannot be used together", chosen->name,
+                        (*options)->name);
+    return QRT_OK;
+}
+
+qrt_status refuse_options(const arguments *args, const option *const *options, const char *reason,
+                          qrt_error *error)
+{
+    for (; *options; options++)
+        if (option_origin(args, *options) == FROM_COMMAND_LINE)
+            return FAIL(error, QRT_INVALID, "%s %s", (*options)->name, reason);
+    return QRT_OK;
+}

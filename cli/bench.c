@@ -1,0 +1,78 @@
+#include "cli/bench/flags.h"
+#include "cli/bench/report.h"
+#include "cli/common_options.h"
+#include "cli/files.h"
+#include "core/base/system.h"
+
+#include <stdlib.h>
+
+static qrt_status run_loop(arena *a, const bench_plan *plan, report *r, qrt_error *error)
+{
+    if (r->loop.set_inputs_once && r->sets.count > 1)
+        return FAIL(error, QRT_INVALID,
+                    "-inference_only needs one set of inputs, and there are %zu", r->sets.count);
+    TRY(measure(a, r->session, &r->sets, &r->loop, &r->measured, error));
+    if (plan->session.profile)
+        r->profile = profile_of(a, r->measured.request);
+    if (plan->sort_profile)
+        profile_sort_by_time(&r->profile);
+    return QRT_OK;
+}
+
+/* The inputs come between reading and compiling, so that a wrong shape is refused early; their time
+ * is not the model's. */
+static qrt_status load(arena *a, const char *path, const bench_plan *plan, report *r,
+                       qrt_error *error)
+{
+    model m = {0};
+    double start = system_seconds();
+    TRY(load_model(a, path, &m, error));
+    r->load_seconds = system_seconds() - start;
+    if (!plan->compile_only)
+        TRY(inputs_prepare(a, m.graph, &plan->inputs, &r->sets, error));
+    start = system_seconds();
+    TRY(session_create(a, m.graph, &plan->session, &r->session, error));
+    r->load_seconds += system_seconds() - start;
+    return QRT_OK;
+}
+
+static qrt_status run(arena *a, const arguments *args, qrt_error *error)
+{
+    bench_plan plan;
+    TRY(bench_plan_from(args, &plan, error));
+    if (plan.cache_folder && setenv("QRT_CACHE_DIR", plan.cache_folder, true) != 0)
+        out_of_memory();
+    report r = {.files = plan.inputs.files,
+                .loop = plan.loop,
+                .percentile = plan.percentile,
+                .by_shape = plan.by_shape};
+    TRY(load(a, option_text(args, &bench_model_option), &plan, &r, error));
+    if (r.loop.requests == 0)
+        r.loop.requests = qrt_session_streams(r.session);
+    if (!wants_json(args))
+        report_print_setting(a, &r);
+    if (!plan.compile_only)
+        TRY(run_loop(a, &plan, &r, error));
+    if (wants_json(args))
+        report_print_json(a, &r);
+    else
+        report_print(a, &r);
+    return QRT_OK;
+}
+
+static qrt_status check(const arguments *args, qrt_error *error)
+{
+    bench_plan plan;
+    return bench_plan_from(args, &plan, error);
+}
+
+const command bench_command = {
+    .name = "bench",
+    .summary = "Measure latency and throughput, with benchmark_app's flags",
+    .usage = "bench -m MODEL [-shape [1,128]] [-api sync] [-t SECONDS]",
+    .operand = &bench_model_option,
+    .groups = GROUPS(&bench_input_group, &bench_loop_group, &bench_device_group,
+                     &bench_report_group, &general_group, &bench_refused_group),
+    .check = check,
+    .run = run,
+};

@@ -1,0 +1,314 @@
+#include "cli/bench/flags.h"
+
+#include "cli/bench/report.h"
+#include "cli/common_options.h"
+#include "cli/task_options.h"
+#include "core/base/file.h"
+#include "core/base/pool.h"
+#include "core/base/settings.h"
+#include "core/base/system.h"
+
+#include <strings.h>
+
+enum { DEFAULT_SECONDS = 10, MAX_SECONDS = 7 * 24 * 60 * 60, MAX_REQUESTS = 4096 };
+enum { API_SYNC, API_ASYNC };
+enum { WANT_LATENCY, WANT_NOTHING }; /* and every later hint wants throughput */
+enum { PIN_NO, PIN_YES };
+
+#define CHOICES(...) .kind = OPTION_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define NUMBER(low, high) .kind = OPTION_INTEGER, .placeholder = "N", .min = (low), .max = (high)
+#define REFUSED(flag, long_flag, reason)                                                           \
+    (&(const option){flag, long_flag, OPTION_REFUSED, .help = (reason)})
+
+const option bench_model_option = {"-m", "--path_to_model", .placeholder = "MODEL",
+                                   .help = "The model. The flag may be left out."};
+static const option files_option = {
+    "-i", "--paths_to_input", .placeholder = "IN.npz", .repeatable = true,
+    .help = "Arrays named as the model's inputs, cut into batches if -b or -shape gives a size. "
+            "May be repeated. Without it, inputs are generated, with masks all ones."};
+static const option shape_option = {
+    "-shape", .placeholder = "SHAPES",
+    .help = "[1,128] for every input, one for each in order, or input_ids[1,128],... Default: 1 "
+            "sample of 128 tokens."};
+static const option data_shape_option = {
+    "-data_shape", .placeholder = "SHAPES",
+    .help = "Shapes to take in turn, as in [1,16][1,64], within those of -shape."};
+static const option batch_size_option = {"-b", "--batch_size", NUMBER(1, MAX_COUNT),
+                                         .help = "The first extent of every input."};
+static const option layout_option = {"-layout", .placeholder = "LAYOUTS",
+                                     .help = "Must put the batch first, as [NC] does."};
+static const option load_from_file_option = {"-lfile", "--load_from_file", OPTION_BOOLEAN,
+                                             .help =
+                                                 "Always so: qrt loads straight from the file."};
+
+const option_group bench_input_group = {
+    "Model and inputs",
+    OPTIONS(&bench_model_option, &files_option, &shape_option, &data_shape_option,
+            &batch_size_option, &layout_option, &bind_option, &load_from_file_option)};
+
+static const option time_option = {
+    "-t",
+    "--time",
+    OPTION_REAL,
+    "SECONDS",
+    .max = MAX_SECONDS,
+    .help = "Run for at least this long. Default: 10, unless -niter is given."};
+static const option iterations_option = {
+    "-niter", "--number_iterations", NUMBER(0, MAX_COUNT),
+    .help = "Run at least N iterations; 0 only compiles the model."};
+static const option api_option = {"-api", "--api_type",
+                                  CHOICES([API_SYNC] = "sync", [API_ASYNC] = "async"),
+                                  .help = "Default: sync with -hint latency, else async."};
+static const option requests_option = {"-nireq", "--number_infer_requests", NUMBER(1, MAX_REQUESTS),
+                                       .help = "Requests. Default: one for each stream if async."};
+static const option rate_option = {
+    "-max_irate",     "--maximum_inference_rate",
+    OPTION_REAL,      "FPS",
+    .max = MAX_COUNT, .help = "With -api sync: at most so many samples a second."};
+static const option no_warmup_option = {"-no_warmup", .kind = OPTION_SWITCH,
+                                        .help = "Count the first inference too."};
+static const option inference_only_option = {
+    "-inference_only", "--inference_only", OPTION_BOOLEAN,
+    .help = "Set the inputs once, not for each iteration. Neither way copies them."};
+
+const option_group bench_loop_group = {
+    "Measuring", OPTIONS(&time_option, &iterations_option, &api_option, &requests_option,
+                         &rate_option, &no_warmup_option, &inference_only_option)};
+
+static const option target_option = {"--target_device", .placeholder = "DEVICE",
+                                     .help = "The same as -d."};
+static const option hint_option = {
+    "-hint", "--perf_hint",
+    CHOICES([WANT_LATENCY] = "latency", [WANT_NOTHING] = "none", "throughput", "tput",
+            "cumulative_throughput", "ctput"),
+    .help = "latency and none give one stream, and the others one for each thread. Default: "
+            "latency with -api sync, else throughput."};
+static const option streams_option = {"-nstreams", "--number_streams", .placeholder = "N",
+                                      .help = "Requests that run at once: N, DEVICE:N or AUTO."};
+static const option nthreads_option = {"-nthreads", "--number_threads", NUMBER(0, MAX_THREADS),
+                                       .help = "The same as --threads; 0 is the default."};
+static const option pin_option = {"-pin", "--infer_threads_pinning",
+                                  CHOICES([PIN_NO] = "NO", [PIN_YES] = "YES"),
+                                  .help = "Hold each thread to a core. Default: NO."};
+static const option instances_option = {
+    "--instances", NUMBER(1, MAX_THREADS),
+    .help = "Run N streams side by side, each pinned to cores of its own."};
+static const option cores_option = {"--cores-per-instance", NUMBER(1, MAX_THREADS),
+                                    .help = "Default: the cores, shared evenly."};
+static const option precision_option = {
+    "-infer_precision", .placeholder = "f32",
+    .help = "The precision of the layers that are not quantized, which is always f32."};
+static const option cache_option = {"-cdir", "--cache_dir", .placeholder = "DIR",
+                                    .help = "Keep caches there, as QRT_CACHE_DIR does."};
+
+const option_group bench_device_group = {
+    "Device",
+    OPTIONS(&device_option, &target_option, &hint_option, &streams_option, &nthreads_option,
+            &pin_option, &instances_option, &cores_option, &precision_option, &cache_option,
+            &keep_padding_option, &keep_dead_rows_option)};
+
+static const option percentile_option = {"-latency_percentile", "--latency_percentile",
+                                         NUMBER(1, 100),
+                                         .help = "Report this percentile in place of the median."};
+static const option counters_option = {"-pc", "--perf_counts", OPTION_BOOLEAN,
+                                       .help = "Show the time of each node in one run."};
+static const option sort_option = {"-pcsort", "--perf_counts_sort",
+                                   CHOICES("no_sort", "sort", "simple_sort"),
+                                   .help = "Like -pc; but for no_sort, slowest node first."};
+static const option by_shape_option = {"-pcseq", "--pcseq", OPTION_BOOLEAN,
+                                       .help = "Also report latency for each set of inputs."};
+
+const option_group bench_report_group = {
+    "Report", OPTIONS(&percentile_option, &counters_option, &sort_option, &by_shape_option)};
+
+static const char own_types[] = "inputs and outputs keep the model's own types";
+static const char no_preprocessing[] = "qrt measures the model alone, with no preprocessing";
+static const char use_json[] = "use --json, and redirect it to a file";
+static const char use_plugins[] = "qrt is extended by plugins, found through QRT_PLUGIN_PATH";
+static const char use_config[] = "qrt's settings go in --config FILE.ini";
+
+const option_group bench_refused_group = {
+    "Flags of benchmark_app that are refused",
+    OPTIONS(REFUSED("-ip", "--input_precision", own_types),
+            REFUSED("-op", "--output_precision", own_types),
+            REFUSED("-iop", "--input_output_precision", own_types),
+            REFUSED("--mean_values", NULL, no_preprocessing),
+            REFUSED("--scale_values", NULL, no_preprocessing),
+            REFUSED("-report_type", "--report_type", use_json),
+            REFUSED("-report_folder", "--report_folder", use_json),
+            REFUSED("-json_stats", "--json_stats", use_json),
+            REFUSED("-exec_graph_path", "--exec_graph_path", "-pc lists the nodes that ran"),
+            REFUSED("-extensions", "--extensions", use_plugins),
+            REFUSED("-c", "--path_to_cldnn_config", use_plugins),
+            REFUSED("-load_config", NULL, use_config), REFUSED("-dump_config", NULL, use_config))};
+
+static qrt_status plan_shapes(const arguments *args, input_options *inputs, qrt_error *error)
+{
+    arena *a = args->arena;
+    TRY(shapes_parse(a, shape_option.name, option_text(args, &shape_option), &inputs->shape,
+                     error));
+    TRY(shapes_parse(a, data_shape_option.name, option_text(args, &data_shape_option),
+                     &inputs->data_shape, error));
+    for (size_t e = 0; e < inputs->shape.entries.count; e++)
+        if (inputs->shape.entries.items[e].shapes.count > 1)
+            return FAIL(error, QRT_INVALID,
+                        "-shape takes one shape for an input, and -data_shape several");
+    for (size_t e = 0; e < inputs->data_shape.entries.count; e++) {
+        const shape_sequence *shapes = &inputs->data_shape.entries.items[e].shapes;
+        for (size_t i = 0; i < shapes->count; i++)
+            if (!shape_is_fixed(&shapes->items[i]))
+                return FAIL(error, QRT_INVALID, "-data_shape needs a number for every extent");
+    }
+    return QRT_OK;
+}
+
+static qrt_status check_layout(const char *layout, qrt_error *error)
+{
+    const char *bracket = strchr(layout, '[');
+    bool batch_first = bracket != NULL;
+    for (; bracket; bracket = strchr(bracket + 1, '['))
+        batch_first = batch_first && strncasecmp(bracket, "[N", 2) == 0;
+    if (batch_first)
+        return QRT_OK;
+    return FAIL(error, QRT_UNSUPPORTED, "-layout %s: the batch must come first, as in [NC]",
+                layout);
+}
+
+static qrt_status plan_inputs(const arguments *args, input_options *inputs, qrt_error *error)
+{
+    inputs->batch = option_integer(args, &batch_size_option, 0);
+    inputs->files = option_texts(args, &files_option, NULL);
+    inputs->binds = option_texts(args, &bind_option, NULL);
+    for (const char *const *file = inputs->files; *file; file++)
+        if (!path_has_suffix(*file, ".npz"))
+            return FAIL(error, QRT_UNSUPPORTED,
+                        "-i %s: expected an .npz file with an array for each input", *file);
+    if (inputs->files[0])
+        TRY(refuse_options(args, OPTIONS(&data_shape_option, &bind_option),
+                           "is for generated inputs, and cannot be used with -i", error));
+    if (option_given(args, &layout_option))
+        TRY(check_layout(option_text(args, &layout_option), error));
+    return plan_shapes(args, inputs, error);
+}
+
+/* A value may be written as DEVICE:VALUE, for the device in use or one of AUTO's candidates. */
+static qrt_status value_for_device(const arguments *args, const option *o, const char *target,
+                                   const char **text, qrt_error *error)
+{
+    *text = option_text(args, o);
+    const char *colon = *text ? strchr(*text, ':') : NULL;
+    if (!colon)
+        return QRT_OK;
+    const char *named = arena_text(args->arena, *text, (size_t)(colon - *text));
+    const bool any_device = !target || strcasecmp(target, "AUTO") == 0;
+    if (strchr(*text, ',') || !(any_device || strcasestr(target, named)))
+        return FAIL(error, QRT_UNSUPPORTED, "%s %s: give one value, for the device in use", o->name,
+                    *text);
+    *text = colon + 1;
+    return QRT_OK;
+}
+
+static qrt_status plan_streams(const arguments *args, session_options *session, qrt_error *error)
+{
+    const char *text;
+    TRY(value_for_device(args, &streams_option, session->device, &text, error));
+    if (text && strcasecmp(text, "AUTO") == 0) {
+        session->hint = HINT_THROUGHPUT;
+    } else if (text) {
+        int64_t streams;
+        TRY(parse_integer(streams_option.name, text, 1, MAX_THREADS, &streams, error));
+        session->streams = (size_t)streams;
+    }
+    return QRT_OK;
+}
+
+static qrt_status plan_instances(const arguments *args, bench_plan *plan, qrt_error *error)
+{
+    TRY(refuse_options(args, OPTIONS(&streams_option, &requests_option),
+                       "cannot be used with instances, which are one stream and request each",
+                       error));
+    const size_t available = plan->session.threads ? plan->session.threads : system_threads();
+    size_t instances = (size_t)option_integer(args, &instances_option, 0);
+    size_t cores = (size_t)option_integer(args, &cores_option, 0);
+    if (cores == 0)
+        cores = instances && available > instances ? available / instances : 1;
+    if (instances == 0)
+        instances = available > cores ? available / cores : 1;
+    int cpus[MAX_THREADS];
+    const size_t limit =
+        plan->session.threads ? plan->session.threads : system_cpus(cpus, MAX_THREADS);
+    if (instances * cores > limit)
+        return FAIL(error, QRT_INVALID, "%zu instances of %zu cores need %zu, but %zu may be used",
+                    instances, cores, instances * cores, limit);
+    plan->session.streams = instances;
+    plan->session.threads = instances * cores;
+    plan->session.pin = option_integer(args, &pin_option, PIN_YES) == PIN_YES;
+    plan->loop.requests = instances;
+    plan->loop.callers = plan->loop.async ? 1 : instances;
+    return QRT_OK;
+}
+
+static qrt_status plan_session(const arguments *args, bench_plan *plan, qrt_error *error)
+{
+    const option *const *devices = OPTIONS(&device_option, &target_option);
+    const option *const *threads = OPTIONS(&threads_option, &nthreads_option);
+    TRY(require_at_most_one(args, devices, error));
+    TRY(require_at_most_one(args, threads, error));
+    session_options *session = &plan->session;
+    *session = session_options_from(args);
+    session->device = option_text(args, option_among(args, devices));
+    session->threads = (size_t)option_integer(args, option_among(args, threads), 0);
+    session->pin = option_integer(args, &pin_option, PIN_NO) == PIN_YES;
+    session->queue_limit = MAX_REQUESTS;
+    session->profile = option_on(args, &counters_option) || option_given(args, &sort_option);
+    if (option_given(args, &hint_option) ? option_integer(args, &hint_option, 0) > WANT_NOTHING
+                                         : plan->loop.async)
+        session->hint = HINT_THROUGHPUT;
+
+    const char *precision;
+    TRY(value_for_device(args, &precision_option, session->device, &precision, error));
+    if (precision && strcasecmp(precision, "f32") != 0 && strcasecmp(precision, "fp32") != 0)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "-infer_precision %s is not supported: float layers run in f32, and `qrt "
+                    "quantize` makes an INT8 model",
+                    precision);
+    if (option_given(args, &instances_option) || option_given(args, &cores_option))
+        return plan_instances(args, plan, error);
+    return plan_streams(args, session, error);
+}
+
+static qrt_status plan_loop(const arguments *args, measure_options *loop, qrt_error *error)
+{
+    const bool for_latency = option_integer(args, &hint_option, WANT_NOTHING) == WANT_LATENCY;
+    loop->async =
+        option_integer(args, &api_option, for_latency ? API_SYNC : API_ASYNC) == API_ASYNC;
+    loop->requests = (size_t)option_integer(args, &requests_option, loop->async ? 0 : 1);
+    loop->callers = 1;
+    loop->iterations = (size_t)option_integer(args, &iterations_option, 0);
+    loop->seconds = option_real(args, &time_option, loop->iterations ? 0 : DEFAULT_SECONDS);
+    loop->max_rate = option_real(args, &rate_option, 0);
+    loop->warm_up = !option_on(args, &no_warmup_option);
+    loop->set_inputs_once = option_on(args, &inference_only_option);
+    if (loop->async && loop->max_rate > 0)
+        return FAIL(error, QRT_UNSUPPORTED, "-max_irate needs -api sync");
+    return QRT_OK;
+}
+
+qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *error)
+{
+    *plan =
+        (bench_plan){.cache_folder = option_text(args, &cache_option),
+                     .compile_only = option_integer(args, &iterations_option, 1) == 0,
+                     .percentile = (int)option_integer(args, &percentile_option, MEDIAN_PERCENTILE),
+                     .by_shape = option_on(args, &by_shape_option),
+                     .sort_profile = option_integer(args, &sort_option, 0) != 0};
+    TRY(require_option(args, &bench_model_option, error));
+    if (plan->compile_only) {
+        static const char no_run[] = "needs a run, and -niter 0 only compiles";
+        TRY(refuse_options(args, OPTIONS(&time_option, &files_option), no_run, error));
+        TRY(refuse_options(args, bench_report_group.options, no_run, error));
+    }
+    TRY(plan_inputs(args, &plan->inputs, error));
+    TRY(plan_loop(args, &plan->loop, error));
+    return plan_session(args, plan, error);
+}

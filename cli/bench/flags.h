@@ -1,0 +1,25 @@
+/* The flags of `qrt bench`, most of them benchmark_app's, and what they ask for. */
+#ifndef QRT_CLI_BENCH_FLAGS_H
+#define QRT_CLI_BENCH_FLAGS_H
+
+#include "cli/arguments.h"
+#include "cli/bench/measure.h"
+
+extern const option bench_model_option;
+extern const option_group bench_input_group, bench_loop_group, bench_device_group,
+    bench_report_group, bench_refused_group;
+
+typedef struct bench_plan {
+    const char *cache_folder; /* or NULL */
+    bool compile_only;
+    session_options session;
+    input_options inputs;
+    measure_options loop; /* with `requests` 0 to have one for each stream */
+    int percentile;
+    bool by_shape, sort_profile;
+} bench_plan;
+
+/* Fails on flags that conflict, or that qrt cannot honour. */
+qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *error);
+
+#endif

@@ -1,0 +1,279 @@
+#include "cli/bench/inputs.h"
+
+#include "core/formats/npz.h"
+#include "core/runtime/session.h"
+#include "tasks/roles.h"
+
+enum { DEFAULT_TOKENS = 128, UNKNOWN_EXTENT = -1, RANDOM_BITS = 24 };
+
+typedef struct maker {
+    arena *arena;
+    const graph *graph;
+    const input_options *options;
+    shape_sequence *ranges; /* by input, from -shape */
+    shape_sequence *turns;  /* by input, from -data_shape */
+    task_input *roles;
+    uint64_t random;
+} maker;
+
+static input_set new_set(const maker *m)
+{
+    const graph *g = m->graph;
+    input_set set = {ARENA_NEW(m->arena, named_tensor, g->inputs.count), g->inputs.count, 1};
+    for (size_t i = 0; i < set.count; i++) {
+        const value *input = g->inputs.items[i];
+        set.tensors[i] = (named_tensor){input->name, {.type = input->type, .rank = input->rank}};
+    }
+    return set;
+}
+
+static void add_set(const maker *m, input_set set, input_sets *sets)
+{
+    if (set.count > 0 && set.tensors[0].tensor.rank > 0)
+        set.samples = (size_t)set.tensors[0].tensor.shape[0];
+    LIST_PUSH(m->arena, *sets, set);
+}
+
+static const shape_range *shape_at(const shape_sequence *shapes, size_t turn)
+{
+    return shapes->count ? &shapes->items[turn % shapes->count] : NULL;
+}
+
+/* The extent that -b, -data_shape, -shape or the graph fixes, in that order of strength. */
+static int64_t asked_extent(const maker *m, size_t input, int axis, size_t turn)
+{
+    const shape_range *data = shape_at(&m->turns[input], turn);
+    const shape_range *range = shape_at(&m->ranges[input], 0);
+    if (axis == 0 && m->options->batch)
+        return m->options->batch;
+    if (data)
+        return data->low[axis];
+    if (range && range->low[axis] == range->high[axis])
+        return range->low[axis];
+    return dim_fixed(dim_resolve(m->graph->inputs.items[input]->shape[axis]));
+}
+
+static qrt_status check_range(const maker *m, size_t input, const tensor *t, qrt_error *error)
+{
+    const shape_range *range = shape_at(&m->ranges[input], 0);
+    for (int axis = m->options->batch ? 1 : 0; range && axis < t->rank; axis++)
+        if (t->shape[axis] < range->low[axis] || t->shape[axis] > range->high[axis])
+            return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, which -shape rules out",
+                        m->graph->inputs.items[input]->name, shape_text(t->shape, t->rank).text);
+    return QRT_OK;
+}
+
+/* ---- Generated ---- */
+
+static int64_t default_extent(const maker *m, size_t input, int axis)
+{
+    const shape_range *range = shape_at(&m->ranges[input], 0);
+    if (axis > 1 || (axis == 1 && m->roles[input].role == ROLE_NONE))
+        return UNKNOWN_EXTENT;
+    int64_t low, high;
+    dim_range(dim_resolve(m->graph->inputs.items[input]->shape[axis]), &low, &high);
+    if (range && range->high[axis] < high)
+        high = range->high[axis];
+    int64_t extent = axis == 0 ? 1 : DEFAULT_TOKENS;
+    if (range && extent < range->low[axis])
+        extent = range->low[axis];
+    return extent < high ? extent : high;
+}
+
+/* An extent that nothing fixes follows another input's where the graph ties the two. */
+static qrt_status choose_shapes(const maker *m, size_t turn, input_set *set, qrt_error *error)
+{
+    const graph *g = m->graph;
+    map tied = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < set->count; i++) {
+            const value *input = g->inputs.items[i];
+            int64_t *shape = set->tensors[i].tensor.shape;
+            for (int axis = 0; axis < input->rank; axis++) {
+                const qrt_dim *id = &dim_resolve(input->shape[axis])->id;
+                const int64_t *same = map_get(&tied, id, sizeof *id);
+                if (pass == 0)
+                    shape[axis] = asked_extent(m, i, axis, turn);
+                else if (shape[axis] == UNKNOWN_EXTENT)
+                    shape[axis] = same ? *same : default_extent(m, i, axis);
+                if (shape[axis] != UNKNOWN_EXTENT)
+                    map_put(m->arena, &tied, id, sizeof *id, &shape[axis]);
+                else if (pass == 1)
+                    return FAIL(error, QRT_INVALID,
+                                "input \"%s\" has shape %s: give its extents with -shape or -i",
+                                input->name, dims_text(input->shape, input->rank).text);
+            }
+        }
+    }
+    return QRT_OK;
+}
+
+static uint32_t next_random(maker *m)
+{
+    m->random = m->random * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(m->random >> (64 - RANDOM_BITS));
+}
+
+static double next_element(maker *m, const task_input *input, const tensor *t, int64_t index)
+{
+    if (input->role == ROLE_MASK)
+        return 1;
+    if (input->role == ROLE_TYPES || input->role == ROLE_ZEROS)
+        return 0;
+    if (input->role == ROLE_POSITIONS && t->rank > 0)
+        return (double)(index % t->shape[t->rank - 1]);
+    if (input->id_limit > 0)
+        return (double)(next_random(m) % input->id_limit);
+    /* An integer input of no known role may be a mask, and ones then hide no work. */
+    return type_is_float(t->type) ? (double)next_random(m) / (1 << RANDOM_BITS) : 1;
+}
+
+static qrt_status fill(maker *m, size_t input, tensor *t, qrt_error *error)
+{
+    const int64_t count = tensor_count(t);
+    if (count < 0)
+        return FAIL(error, QRT_INVALID, "shape %s is too large",
+                    shape_text(t->shape, t->rank).text);
+    t->data = arena_alloc(m->arena, (size_t)count, type_bytes(t->type));
+    for (int64_t i = 0; i < count; i++)
+        element_set_real(t->data, t->type, i, next_element(m, &m->roles[input], t, i));
+    return QRT_OK;
+}
+
+static qrt_status count_turns(const maker *m, size_t *turns, qrt_error *error)
+{
+    *turns = 1;
+    for (size_t i = 0; i < m->graph->inputs.count; i++) {
+        const size_t count = m->turns[i].count;
+        if (count > 1 && *turns > 1 && count != *turns)
+            return FAIL(error, QRT_INVALID,
+                        "-data_shape gives %zu shapes for one input and %zu "
+                        "for another",
+                        *turns, count);
+        if (count > 1)
+            *turns = count;
+    }
+    return QRT_OK;
+}
+
+static qrt_status generate(maker *m, input_sets *sets, qrt_error *error)
+{
+    size_t turns;
+    TRY(count_turns(m, &turns, error));
+    size_t output;
+    m->roles = ARENA_NEW(m->arena, task_input, m->graph->inputs.count);
+    TRY(roles_assign(m->arena, m->graph, m->options->binds, m->roles, &output, error));
+    for (size_t turn = 0; turn < turns; turn++) {
+        input_set set = new_set(m);
+        TRY(choose_shapes(m, turn, &set, error));
+        for (size_t i = 0; i < set.count; i++) {
+            TRY(check_range(m, i, &set.tensors[i].tensor, error));
+            TRY(fill(m, i, &set.tensors[i].tensor, error));
+        }
+        add_set(m, set, sets);
+    }
+    return QRT_OK;
+}
+
+/* ---- From files ---- */
+
+static qrt_status match_arrays(const named_tensor *arrays, size_t count, input_set *whole,
+                               qrt_error *error)
+{
+    for (named_tensor *input = whole->tensors; input < whole->tensors + whole->count; input++) {
+        size_t i = 0;
+        while (i < count && strcmp(arrays[i].name, input->name) != 0)
+            i++;
+        if (i == count)
+            return FAIL(error, QRT_INVALID, "has no array for the input \"%s\"", input->name);
+        if (arrays[i].tensor.rank != input->tensor.rank)
+            return FAIL(error, QRT_INVALID, "\"%s\" has %d axes, and the input has %d", input->name,
+                        arrays[i].tensor.rank, input->tensor.rank);
+        input->tensor = arrays[i].tensor;
+    }
+    if (count > whole->count)
+        log_warning("%zu of the arrays are not inputs of the model", count - whole->count);
+    return QRT_OK;
+}
+
+/* The first extent of every tensor, or 0 if they have none in common. */
+static int64_t common_rows(const input_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const tensor *t = &set->tensors[i].tensor;
+        if (t->rank == 0 || t->shape[0] != set->tensors[0].tensor.shape[0])
+            return 0;
+    }
+    return set->count ? set->tensors[0].tensor.shape[0] : 0;
+}
+
+static qrt_status cut_into_batches(const maker *m, const input_set *whole, input_sets *sets,
+                                   qrt_error *error)
+{
+    const int64_t rows = common_rows(whole);
+    const int64_t batch = rows ? asked_extent(m, 0, 0, 0) : UNKNOWN_EXTENT;
+    if (batch <= 0) {
+        if (m->options->batch)
+            return FAIL(error, QRT_INVALID, "-b needs arrays whose first axis counts samples");
+        add_set(m, *whole, sets);
+        return QRT_OK;
+    }
+    if (rows < batch)
+        return FAIL(error, QRT_INVALID, "has %lld samples, too few for a batch of %lld",
+                    (long long)rows, (long long)batch);
+    if (rows % batch)
+        log_warning("the last %lld samples do not fill a batch, and are left out",
+                    (long long)(rows % batch));
+    for (int64_t first = 0; first + batch <= rows; first += batch) {
+        input_set set = new_set(m);
+        for (size_t i = 0; i < set.count; i++) {
+            tensor t = whole->tensors[i].tensor;
+            t.data = (char *)t.data + tensor_bytes(&t) / rows * first;
+            t.shape[0] = batch;
+            set.tensors[i].tensor = t;
+        }
+        add_set(m, set, sets);
+    }
+    return QRT_OK;
+}
+
+static qrt_status add_arrays(const maker *m, const named_tensor *arrays, size_t count,
+                             input_sets *sets, qrt_error *error)
+{
+    input_set whole = new_set(m);
+    TRY(match_arrays(arrays, count, &whole, error));
+    TRY(cut_into_batches(m, &whole, sets, error));
+    for (size_t i = 0; i < whole.count; i++)
+        TRY(check_range(m, i, &sets->items[sets->count - 1].tensors[i].tensor, error));
+    return QRT_OK;
+}
+
+qrt_status inputs_prepare(arena *a, const graph *g, const input_options *options, input_sets *sets,
+                          qrt_error *error)
+{
+    maker m = {.arena = a, .graph = g, .options = options, .random = 1};
+    TRY(shapes_assign(a, &options->shape, g, &m.ranges, error));
+    TRY(shapes_assign(a, &options->data_shape, g, &m.turns, error));
+    if (!options->files[0])
+        return generate(&m, sets, error);
+    for (const char *const *file = options->files; *file; file++) {
+        named_tensor *arrays;
+        size_t count;
+        TRY(npz_read(a, *file, &arrays, &count, error));
+        const qrt_status status = add_arrays(&m, arrays, count, sets, error);
+        if (status != QRT_OK)
+            return FAIL_AT(error, status, "%s", *file);
+    }
+    return QRT_OK;
+}
+
+const char *input_set_text(arena *a, const input_set *set)
+{
+    const char *text = "";
+    for (size_t i = 0; i < set->count; i++) {
+        const tensor *t = &set->tensors[i].tensor;
+        text = arena_printf(a, "%s%s%s%s", text, i ? "," : "", set->tensors[i].name,
+                            shape_text(t->shape, t->rank).text);
+    }
+    return text;
+}

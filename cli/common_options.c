@@ -1,0 +1,53 @@
+#include "cli/common_options.h"
+
+#include "core/base/pool.h"
+
+const option model_operand = {.name = "MODEL"};
+
+const option config_option = {.name = "--config",
+                              .placeholder = "FILE.ini",
+                              .help = "Read options from a file. Flags win over it."};
+const option threads_option = {
+    .name = "--threads",
+    .kind = OPTION_INTEGER,
+    .placeholder = "N",
+    .help = "Use at most N threads. Default: one for each core that the process may use.",
+    .min = 1,
+    .max = MAX_THREADS};
+const option verbose_option = {.name = "--verbose",
+                               .kind = OPTION_SWITCH,
+                               .help = "Say on standard error what was chosen, and why."};
+static const option json_option = {
+    .name = "--json", .kind = OPTION_SWITCH, .help = "Print the result as one JSON object."};
+
+const option_group general_group = {
+    "General", OPTIONS(&json_option, &threads_option, &config_option, &verbose_option)};
+
+const option device_option = {
+    .name = "-d",
+    .alias = "--device",
+    .placeholder = "DEVICE",
+    .help = "A name from `qrt devices`, GPU, AUTO (the default), or candidates as AUTO:GPU,CPU."};
+const option keep_padding_option = {.name = "--keep-padding",
+                                    .kind = OPTION_SWITCH,
+                                    .help = "Compute padded tokens, which qrt otherwise skips."};
+const option keep_dead_rows_option = {
+    .name = "--keep-dead-rows",
+    .kind = OPTION_SWITCH,
+    .help = "Compute the rows that no output reads, which qrt otherwise skips."};
+
+const option_group device_group = {
+    "Device", OPTIONS(&device_option, &keep_padding_option, &keep_dead_rows_option)};
+
+bool wants_json(const arguments *args)
+{
+    return option_on(args, &json_option);
+}
+
+session_options session_options_from(const arguments *args)
+{
+    return (session_options){.device = option_text(args, &device_option),
+                             .threads = (size_t)option_integer(args, &threads_option, 0),
+                             .keep_padding = option_on(args, &keep_padding_option),
+                             .keep_dead_rows = option_on(args, &keep_dead_rows_option)};
+}

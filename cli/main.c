@@ -1,0 +1,117 @@
+#include "cli/common_options.h"
+#include "cli/config.h"
+#include "cli/help.h"
+#include "cli/interrupt.h"
+#include "cli/print.h"
+#include "cli/progress.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+typedef struct invocation {
+    char *const *words; /* after the program's name */
+    arena *arena;
+    bool verbose;
+    bool bad_usage;
+} invocation;
+
+static void print_message(void *user, qrt_log_level level, const char *message)
+{
+    const invocation *call = user;
+    if (level == QRT_LOG_INFO && !call->verbose)
+        return;
+    progress_erase();
+    fprintf(stderr, "qrt: %s%s\n", level == QRT_LOG_WARNING ? "warning: " : "", message);
+}
+
+static qrt_status as_usage(invocation *call, qrt_status status)
+{
+    call->bad_usage = status != QRT_OK;
+    return status;
+}
+
+static qrt_status read_config(invocation *call, arguments *args, qrt_error *error)
+{
+    const char *path = option_text(args, &config_option);
+    if (!path)
+        return QRT_OK;
+    setting_list settings = {0};
+    TRY(settings_read(call->arena, path, &settings, error));
+    return as_usage(call, config_apply(args, path, &settings, error));
+}
+
+static qrt_status run(invocation *call, const command *c, qrt_error *error)
+{
+    arguments args = {.arena = call->arena, .command = c};
+    TRY(as_usage(call, arguments_parse(&args, call->words + 1, error)));
+    if (args.help) {
+        print_command_help(call->arena, c);
+        return QRT_OK;
+    }
+    TRY(read_config(call, &args, error));
+    if (c->check)
+        TRY(as_usage(call, c->check(&args, error)));
+    call->verbose = option_on(&args, &verbose_option);
+    return c->run(call->arena, &args, error);
+}
+
+static qrt_status help(invocation *call, const char *topic, qrt_error *error)
+{
+    if (!topic) {
+        print_overview();
+        return QRT_OK;
+    }
+    const command *c;
+    TRY(as_usage(call, command_find(call->arena, topic, &c, error)));
+    print_command_help(call->arena, c);
+    return QRT_OK;
+}
+
+static qrt_status dispatch(invocation *call, qrt_error *error)
+{
+    const char *first = call->words[0];
+    if (first && (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")))
+        return help(call, call->words[1], error);
+    if (first && strcmp(first, "--version") == 0) {
+        printf("qrt %s\n", qrt_version());
+        return QRT_OK;
+    }
+    if (!first || first[0] == '-')
+        return as_usage(
+            call, FAIL(error, QRT_INVALID, "expected a command first. `qrt --help` lists them."));
+    const command *c;
+    TRY(as_usage(call, command_find(call->arena, first, &c, error)));
+    return run(call, c, error);
+}
+
+static qrt_status guarded_main(void *context, qrt_error *error)
+{
+    invocation *call = context;
+    call->arena = arena_create(NULL);
+    TRY(dispatch(call, error));
+    return flush_results(error);
+}
+
+int main(int argc, char **argv)
+{
+    /* A write past the limit on file size then fails like any other, and is cleaned up. */
+    signal(SIGXFSZ, SIG_IGN);
+
+    invocation call = {.words = argv + (argc > 0)};
+    qrt_set_log_handler(print_message, &call);
+    qrt_error error;
+    const qrt_status status = guarded(guarded_main, &call, &error);
+    arena_destroy(call.arena);
+    qrt_set_log_handler(NULL, NULL);
+    progress_erase();
+    fflush(stdout);
+    interrupt_resume();
+    if (status == QRT_OK)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "qrt: %s\n", error.message);
+    return call.bad_usage ? EXIT_USAGE : EXIT_FAILURE;
+}

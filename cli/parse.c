@@ -1,0 +1,103 @@
+/* The words of a command line: "--flag value", "--flag=value", one operand, and "--". */
+#include "cli/arguments.h"
+
+#include "core/base/settings.h"
+
+#include <string.h>
+
+typedef struct parser {
+    arguments *args;
+    const option *const *options;
+    char *const *next; /* the first word not yet read */
+} parser;
+
+static const char *flag_of(arena *a, const char *word)
+{
+    return arena_text(a, word, strcspn(word, "="));
+}
+
+static const option *find_flag(const option *const *options, const char *flag)
+{
+    for (; *options; options++) {
+        const option *o = *options;
+        if (strcmp(flag, o->name) == 0 || (o->alias && strcmp(flag, o->alias) == 0))
+            return o;
+    }
+    return NULL;
+}
+
+static qrt_status unknown_flag(const parser *p, const char *flag, qrt_error *error)
+{
+    arena *a = p->args->arena;
+    LIST(const char *) names = {0};
+    for (const option *const *o = p->options; *o; o++) {
+        if ((*o)->kind == OPTION_REFUSED)
+            continue;
+        LIST_PUSH(a, names, (*o)->name);
+        if ((*o)->alias)
+            LIST_PUSH(a, names, (*o)->alias);
+    }
+    LIST_PUSH(a, names, "--help");
+    LIST_PUSH(a, names, NULL);
+    return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", p->args->command->name, flag,
+                suggestion(a, flag, names.items));
+}
+
+/* The value of a flag that has no "=", or NULL if it is missing. A value may start with a dash,
+ * as a sentence can, unless it is one of the command's flags. */
+static const char *take_value(parser *p, const option *o)
+{
+    const char *word = *p->next;
+    bool on;
+    if (o->kind == OPTION_BOOLEAN && word && parse_switch(o->name, word, &on, NULL) == QRT_OK)
+        return *p->next++;
+    if (o->kind == OPTION_SWITCH || o->kind == OPTION_BOOLEAN || o->kind == OPTION_REFUSED)
+        return "true";
+    if (!word || find_flag(p->options, flag_of(p->args->arena, word)))
+        return NULL;
+    return *p->next++;
+}
+
+static qrt_status read_flag(parser *p, const char *word, qrt_error *error)
+{
+    const char *flag = flag_of(p->args->arena, word);
+    const option *o = find_flag(p->options, flag);
+    if (!o)
+        return unknown_flag(p, flag, error);
+    const char *equals = strchr(word, '=');
+    const char *text = equals ? equals + 1 : take_value(p, o);
+    if (!text)
+        return FAIL(error, QRT_INVALID, "%s needs a value", flag);
+    return arguments_add(p->args, o, FROM_COMMAND_LINE, flag, text, error);
+}
+
+static qrt_status read_operand(arguments *args, const char *word, qrt_error *error)
+{
+    const command *c = args->command;
+    if (!c->operand)
+        return FAIL(error, QRT_INVALID, "unexpected \"%s\": %s takes only options", word, c->name);
+    if (option_given(args, c->operand))
+        return FAIL(error, QRT_INVALID,
+                    "unexpected \"%s\": %s is already \"%s\". A value needs its flag before it, "
+                    "and quotes if it has spaces.",
+                    word, c->operand->name, option_text(args, c->operand));
+    return arguments_add(args, c->operand, FROM_COMMAND_LINE, c->operand->name, word, error);
+}
+
+qrt_status arguments_parse(arguments *args, char *const *words, qrt_error *error)
+{
+    parser p = {args, command_options(args->arena, args->command), words};
+    bool flags_ended = false;
+    while (*p.next && !args->help) {
+        const char *word = *p.next++;
+        if (flags_ended || word[0] != '-')
+            TRY(read_operand(args, word, error));
+        else if (strcmp(word, "--") == 0)
+            flags_ended = true;
+        else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+            args->help = true;
+        else
+            TRY(read_flag(&p, word, error));
+    }
+    return QRT_OK;
+}

@@ -1,0 +1,77 @@
+#include "cli/task_options.h"
+
+#include "cli/common_options.h"
+
+enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
+
+const option data_option = {
+    .name = "--data",
+    .placeholder = "FILE",
+    .help = "Samples: .tsv, .csv, .jsonl, plain lines, or an .npz whose first axis counts them."};
+const option limit_option = {.name = "--limit",
+                             .kind = OPTION_INTEGER,
+                             .placeholder = "N",
+                             .help = "Use only the first N samples.",
+                             .min = 1,
+                             .max = MAX_COUNT};
+const option batch_option = {
+    .name = "--batch",
+    .kind = OPTION_INTEGER,
+    .placeholder = "N",
+    .help = "Run at most N samples at a time. By default, their length decides.",
+    .min = 1,
+    .max = MAX_BATCH};
+
+const option task_option = {.name = "--task",
+                            .kind = OPTION_CHOICE,
+                            .help = "What the model's output means, if qrt cannot tell.",
+                            .choices = task_names};
+const option tokenizer_option = {
+    .name = "--tokenizer",
+    .placeholder = "DIR",
+    .help = "The folder with tokenizer.json or vocab.txt. Default: the model's."};
+const option bind_option = {.name = "--bind",
+                            .placeholder = "ROLE=NAME",
+                            .help = "Give an input or output its role, as in "
+                                    "attention_mask=input_2. May be repeated.",
+                            .repeatable = true};
+const option max_length_option = {
+    .name = "--max-length",
+    .kind = OPTION_INTEGER,
+    .placeholder = "N",
+    .help = "Truncate text to N tokens. Default: the most that the model takes.",
+    .min = 1,
+    .max = MAX_TOKENS};
+
+const option_group task_group = {
+    "Text and task", OPTIONS(&max_length_option, &tokenizer_option, &task_option, &bind_option)};
+
+const option text_column_option = {.name = "--text-column",
+                                   .placeholder = "COLUMN",
+                                   .help = "The text's column: its name, or its number from 1."};
+const option text_pair_column_option = {.name = "--text-pair-column",
+                                        .placeholder = "COLUMN",
+                                        .help = "The column of a pair's second text."};
+
+const option_group column_group = {"Columns of --data, where the header does not tell",
+                                   OPTIONS(&text_column_option, &text_pair_column_option)};
+
+data_options data_options_from(const arguments *args)
+{
+    return (data_options){.text_column = option_text(args, &text_column_option),
+                          .text_pair_column = option_text(args, &text_pair_column_option),
+                          .limit = (size_t)option_integer(args, &limit_option, 0)};
+}
+
+qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,
+                     qrt_error *error)
+{
+    const task_options options = {
+        .task = option_choice(args, &task_option),
+        .tokenizer = option_text(args, &tokenizer_option),
+        .binds = option_texts(args, &bind_option, NULL),
+        .max_length = (size_t)option_integer(args, &max_length_option, 0),
+        .batch = (size_t)option_integer(args, &batch_option, 0),
+    };
+    return task_open(a, m, &options, data, t, error);
+}

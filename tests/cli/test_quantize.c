@@ -1,0 +1,175 @@
+#include "tests/cli/program.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Six in each layer, the pooler and the classifier. */
+enum { LINEARS = 6 * TINY_LAYERS + 2, SENTENCES = 40 };
+
+static void write_model_and_data(void)
+{
+    tiny_model("m", TINY_CLASSIFIER);
+    write_sentences("d.tsv", SENTENCES);
+}
+
+static bytes content_of(const char *name)
+{
+    bytes content;
+    assert_ok(file_map(test_arena, test_path(name), &content, &test_error));
+    return content;
+}
+
+static bool same_bytes(bytes left, bytes right)
+{
+    return left.size == right.size && memcmp(left.data, right.data, left.size) == 0;
+}
+
+static size_t count_int8_linears(const json_t *rows)
+{
+    size_t index, count = 0;
+    const json_t *row;
+    json_array_foreach (rows, index, row)
+        count += strcmp(text_at(row, "op"), "Linear") == 0 &&
+                 strcmp(text_at(row, "precision"), "int8") == 0;
+    return count;
+}
+
+static void the_result_is_a_model_again_and_runs_in_int8(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    const json_t *report = QRT_JSON("quantize", "m", "--data", "d.tsv", "-o", "int8");
+    assert_int_equal(number_at(report, "samples"), SENTENCES);
+    assert_int_equal(number_at(report, "bytes_before"), content_of("m/model.safetensors").size);
+    assert_int_equal(number_at(report, "bytes_after"), content_of("int8/model.onnx").size);
+    assert_true(number_at(report, "bytes_after") < number_at(report, "bytes_before") / 2);
+    assert_true(number_at(report, "relative_error") > 0 &&
+                number_at(report, "relative_error") < 0.1);
+    assert_true(number_at(report, "agreement") > 0.9);
+    assert_true(number_at(report, "ms_before") > 0 && number_at(report, "ms_after") > 0);
+
+    const json_t *answer =
+        QRT_JSON("run", "int8", "-d", "AUTO", "--text", "A warm, funny film.", "--profile");
+    assert_string_equal(text_at(answer, "device"), "CPU");
+    assert_string_equal(text_at(answer, "label"), "POSITIVE");
+    assert_float_equal(number_at(answer, "score"), 0.748, 0.05);
+    assert_int_equal(count_int8_linears(item_at(answer, "profile")), LINEARS);
+    assert_int_equal(count_int8_linears(item_at(QRT_JSON("inspect", "int8"), "layers")), LINEARS);
+}
+
+static void options_reach_the_file_and_threads_do_not(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    const char *text = QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "a.onnx", "--samples",
+                                "8", "--threads", "1");
+    assert_contains(text, "calibrated on 8 samples");
+    assert_contains(text, "Time per sample");
+    QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "b.onnx", "--samples", "8", "--threads", "2",
+             "--approach", "static");
+    assert_true(same_bytes(content_of("a.onnx"), content_of("b.onnx")));
+    QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "b.onnx", "--samples", "8", "--weights",
+             "per-tensor");
+    assert_false(same_bytes(content_of("a.onnx"), content_of("b.onnx")));
+    assert_contains(QRT_TEXT("run", "a.onnx", "--tokenizer", "m", "--text", "bad"), "POSITIVE");
+}
+
+static void ignored_layers_stay_in_float(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    const json_t *report = QRT_JSON("quantize", "m", "--data", "d.tsv", "-o", "int8", "--ignore",
+                                    "*pooler*", "--ignore", "*classifier*");
+    assert_contains(text_at(report, "kept_float.0"), "pooler");
+    assert_contains(text_at(report, "kept_float.1"), "classifier");
+    assert_int_equal(count_int8_linears(item_at(QRT_JSON("inspect", "int8"), "layers")),
+                     LINEARS - 2);
+    assert_refused(QRT("quantize", "m", "--data", "d.tsv", "-o", "other", "--ignore", "polar"),
+                   FAILED, "polar");
+}
+
+static void models_with_no_classes_report_no_agreement(void **state)
+{
+    (void)state;
+    tiny_model("encoder", TINY_ENCODER);
+    tiny_model("answerer", TINY_ANSWERER);
+    write_sentences("d.tsv", SENTENCES);
+    for (const char *const *name = WORDS("encoder", "answerer"); *name; name++) {
+        const json_t *report = QRT_JSON("quantize", *name, "--data", "d.tsv", "-o", "int8");
+        assert_true(json_is_null(item_at(report, "agreement")));
+        assert_true(number_at(report, "relative_error") < 0.1);
+    }
+}
+
+static void inputs_and_foreign_folders_are_never_replaced(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    assert_int_equal(mkdir(test_path("mine"), S_IRWXU), 0);
+    test_write_text("mine/notes.txt", "keep");
+    assert_refused(QRT("quantize", "m", "--data", "d.tsv", "-o", "m/"), FAILED, "m");
+    assert_refused(QRT("quantize", "m", "--data", "d.tsv", "-o", "mine"), FAILED, "mine");
+    assert_refused(QRT("quantize", "m", "--data", "d.tsv", "-o", "d.tsv"), FAILED, "d.tsv");
+    assert_refused(QRT("quantize", "m", "--data", "d.tsv", "-o", "out.xml"), FAILED, "ONNX");
+    assert_string_equal(read_text("mine/notes.txt"), "keep");
+    assert_false(file_exists(test_path("m/model.onnx")));
+}
+
+static void a_full_disk_leaves_the_earlier_result_and_nothing_else(void **state)
+{
+    (void)state;
+    const surroundings full = {.max_file_bytes = 20000};
+    write_model_and_data();
+    QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "int8", "--samples", "4");
+    const bytes earlier = content_of("int8/model.onnx");
+    const size_t entries = scratch_entries();
+    for (const char *const *name = WORDS("int8", "new", "new.onnx"); *name; name++)
+        assert_refused(QRT_WITH(full, "quantize", "m", "--data", "d.tsv", "-o", *name), FAILED,
+                       "File too large");
+    assert_int_equal(scratch_entries(), entries);
+    assert_true(same_bytes(content_of("int8/model.onnx"), earlier));
+}
+
+/* Signals a long command as soon as it has made a temporary file. */
+static void assert_stops_cleanly(int signal_number, const char *const *words)
+{
+    enum { POLL_MICROSECONDS = 1000, MOST_POLLS = 60000 };
+    const size_t entries = scratch_entries();
+    const pid_t child = program_start((surroundings){0}, words);
+    for (int i = 0; i < MOST_POLLS && scratch_entries() == entries; i++)
+        usleep(POLL_MICROSECONDS);
+    assert_int_equal(kill(child, signal_number), 0);
+    assert_int_equal(program_finish(child).status, SIGNALLED + signal_number);
+    assert_int_equal(scratch_entries(), entries);
+}
+
+static void a_signal_leaves_the_earlier_result_and_nothing_else(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    write_sentences("long.tsv", 20000);
+    QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "int8");
+    const bytes earlier = content_of("int8/model.onnx");
+    const char *const *quantize = WORDS("quantize", "m", "--data", "long.tsv", "--samples", "20000",
+                                        "-d", "REFERENCE", "-o", "int8");
+    assert_stops_cleanly(SIGINT, quantize);
+    assert_stops_cleanly(SIGTERM, quantize);
+    assert_true(same_bytes(content_of("int8/model.onnx"), earlier));
+    assert_stops_cleanly(SIGINT, WORDS("eval", "m", "--data", "long.tsv", "-d", "REFERENCE",
+                                       "--predictions", "p.txt"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(the_result_is_a_model_again_and_runs_in_int8),
+        TEST(options_reach_the_file_and_threads_do_not),
+        TEST(ignored_layers_stay_in_float),
+        TEST(models_with_no_classes_report_no_agreement),
+        TEST(inputs_and_foreign_folders_are_never_replaced),
+        TEST(a_full_disk_leaves_the_earlier_result_and_nothing_else),
+        TEST(a_signal_leaves_the_earlier_result_and_nothing_else),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
