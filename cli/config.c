@@ -15,18 +15,25 @@ static const char *normal_key(arena *a, const char *name)
     return key;
 }
 
+static bool matches(arena *a, const char *key, const char *name, key_list *known)
+{
+    const char *own_key = normal_key(a, name);
+    LIST_PUSH(a, *known, own_key);
+    return strcmp(key, own_key) == 0;
+}
+
 /* The command's option for `key`, or NULL with all of its keys added to `known`. */
 static const option *find_key(arena *a, const command *c, const char *key, key_list *known)
 {
-    for (const option *const *o = command_options(a, c); *o; o++) {
-        const char *const names[] = {(*o)->name, (*o)->alias};
-        for (size_t i = 0; i < COUNT_OF(names) && names[i]; i++) {
-            const char *own_key = normal_key(a, names[i]);
-            if (strcmp(key, own_key) == 0)
-                return *o;
-            LIST_PUSH(a, *known, own_key);
-        }
+    if (c->operand) {
+        const char *name = c->operand->placeholder ? c->operand->placeholder : c->operand->name;
+        if (matches(a, key, name, known))
+            return c->operand;
     }
+    for (const option *const *o = command_options(a, c); *o; o++)
+        if (matches(a, key, (*o)->name, known) ||
+            ((*o)->alias && matches(a, key, (*o)->alias, known)))
+            return *o;
     return NULL;
 }
 
