@@ -56,25 +56,31 @@ static void read_symbols_from_inputs(extents *e)
     }
 }
 
-/* ONNX's Div rounds toward zero and fails on a divisor of zero; a quotient of dims does neither. */
+static int64_t least(const dim *d)
+{
+    int64_t low = 0;
+    int64_t high = 0;
+    dim_range(d, &low, &high);
+    return low;
+}
+
+/* ONNX's Div rounds toward zero and fails on a divisor of zero; a quotient of dims does neither.
+ * The corrections are plain arithmetic, so that the reader can follow them as dims again. */
 static value *floor_quotient(builder *b, const dim *d, value *left, value *right)
 {
-    int64_t least_left = 0;
-    int64_t least_right = 0;
-    int64_t greatest = 0;
-    dim_range(d->left, &least_left, &greatest);
-    dim_range(d->right, &least_right, &greatest);
     value *zero = number(b, 0);
-    value *by_zero = least_right > 0 ? NULL : BUILD(b, OP_EQUAL, right, zero);
-    value *divisor = by_zero ? BUILD(b, OP_WHERE, by_zero, number(b, 1), right) : right;
-    value *quotient = BUILD(b, OP_DIV, left, divisor);
-    if (least_left < 0 || least_right < 0) {
-        value *remainder = BUILD(b, OP_SUB, left, BUILD(b, OP_MUL, quotient, divisor));
-        value *rounded_up = BUILD(b, OP_LESS, BUILD(b, OP_MUL, remainder, divisor), zero);
-        value *excess = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), rounded_up);
-        quotient = BUILD(b, OP_SUB, quotient, excess);
+    value *one = number(b, 1);
+    bool may_be_zero = least(d->right) == 0;
+    bool may_be_negative = least(d->left) < 0;
+    value *divisor = may_be_zero ? BUILD(b, OP_MAX, right, one) : right;
+    value *surplus = may_be_negative ? BUILD(b, OP_MAX, left, zero) : left;
+    value *quotient = BUILD(b, OP_DIV, surplus, divisor);
+    if (may_be_negative) {
+        value *deficit = BUILD(b, OP_MAX, BUILD(b, OP_SUB, zero, left), zero);
+        value *padded = BUILD(b, OP_ADD, deficit, BUILD(b, OP_SUB, divisor, one));
+        quotient = BUILD(b, OP_SUB, quotient, BUILD(b, OP_DIV, padded, divisor));
     }
-    return by_zero ? BUILD(b, OP_WHERE, by_zero, zero, quotient) : quotient;
+    return may_be_zero ? BUILD(b, OP_MUL, quotient, BUILD(b, OP_MIN, right, one)) : quotient;
 }
 
 static qrt_status make_extent(extents *e, const dim *d)
@@ -86,6 +92,10 @@ static qrt_status make_extent(extents *e, const dim *d)
     if (d->kind == DIM_SYMBOL)
         return FAIL(b->error, QRT_UNSUPPORTED,
                     "the extent \"%s\" cannot be written, since no input has it", d->name);
+    if (d->kind == DIM_QUOTIENT && least(d->right) < 0)
+        return FAIL(b->error, QRT_UNSUPPORTED,
+                    "the extent %s cannot be written, since its divisor may be negative",
+                    dim_text(d).text);
     if (d->kind == DIM_CONSTANT)
         made[d->id] = number(b, d->value);
     else if (d->kind == DIM_QUOTIENT)
