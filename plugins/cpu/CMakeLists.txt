@@ -1,7 +1,7 @@
 # Only the files of an instruction set's folder are built with its flags.
-set(flags_avx2 -mavx2 -mfma)
-set(flags_avx_vnni -mavx2 -mfma -mavxvnni)
-set(flags_avx512_vnni -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+set(flags_avx2 -mavx2 -mfma -mprfchw)
+set(flags_avx_vnni -mavx2 -mfma -mprfchw -mavxvnni)
+set(flags_avx512_vnni -mfma -mprfchw -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c steps/*.c kernels/portable/*.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
@@ -18,6 +18,12 @@ target_include_directories(qrt_cpu_objects PUBLIC
   ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(qrt_cpu_objects PRIVATE QRT_VERSION="${PROJECT_VERSION}")
 target_compile_options(qrt_cpu_objects PRIVATE -fno-math-errno)
+
+# Left to itself on x86, GCC finishes one vector's long chain of operations before it starts the next.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  file(GLOB vector_sources kernels/*/kernels.c)
+  set_property(SOURCE ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
+endif()
 target_link_libraries(qrt_cpu_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 qrt_warnings(qrt_cpu_objects)
 

@@ -42,7 +42,8 @@ typedef enum unary_op {
     UNARY_SILU,
     UNARY_SIGMOID,
     UNARY_ERF,
-    UNARY_SQRT
+    UNARY_SQRT,
+    UNARY_GELU_ROUGH /* for results that are only ever quantized */
 } unary_op;
 
 typedef enum binary_op { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV } binary_op;
@@ -88,7 +89,7 @@ typedef struct attention_head {
     size_t queries, keys; /* at least 1 each */
     size_t depth, value_depth;
     float scale;
-    bool relaxed; /* never with `bias` */
+    bool relaxed; /* int16 operands are allowed; never with either bias */
     const float *q, *k, *v;
     size_t qk_stride, v_stride;
     const uint32_t *key_rows; /* the row of k, v and key_bias for each key */
@@ -105,6 +106,8 @@ typedef struct kernel_set {
 
     /* Finishes `rows` rows of STRIP_COLUMNS sums, dropping the columns past the sink's width. */
     void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);
+    /* Prefetches what `finish` will touch. */
+    void (*anticipate)(const epilogue *e, size_t row, size_t rows, size_t column);
 
     /* `scratch` is aligned to a cache line, with the size that `attention_bytes` gives. */
     void (*attend)(const attention_head *head, void *scratch);

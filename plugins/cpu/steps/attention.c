@@ -66,6 +66,14 @@ static size_t list_keys(const float *key_bias, size_t count, uint32_t *rows)
     return kept;
 }
 
+static bool any_biased(const attention_head *h)
+{
+    for (size_t i = 0; i < h->keys; i++)
+        if (h->key_bias[h->key_rows[i]] != 0)
+            return true;
+    return false;
+}
+
 static void find_bias(const attention *a, const worker *w, size_t sample, size_t head, size_t query,
                       attention_head *h)
 {
@@ -96,7 +104,7 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
                         .depth = a->depth,
                         .value_depth = a->value_depth,
                         .scale = a->scale,
-                        .relaxed = a->relaxed,
+
                         .qk_stride = a->heads * a->depth,
                         .v_stride = a->heads * a->value_depth,
                         .key_rows = w->scratch,
@@ -115,6 +123,9 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
             find_bias(a, w, sample, head, first, &h);
         /* A bias may mask the open keys of some query, and the masked ones then count. */
         h.keys = list_keys(h.bias ? NULL : h.key_bias, keys.count, w->scratch);
+        if (h.key_bias && !any_biased(&h))
+            h.key_bias = NULL;
+        h.relaxed = a->relaxed && !h.key_bias;
     } else {
         /* An empty sum is what one key with a value of zeros gives. */
         h.k = h.v = memset(w->scratch, 0, list_bytes(a, 0));
@@ -159,7 +170,7 @@ bool lower_attention(lowering *l, const qrt_node *node)
     if (a->operands[KV_OFFSETS])
         a->max_keys = (qrt_dim)qrt_node_int(node, "max_keys", a->max_keys);
     a->scale = qrt_node_float(node, "scale", 1);
-    /* With a bias, masked keys stay in, and the scales of the values would depend on them. */
+
     a->relaxed = qrt_node_int(node, "relaxed", 0) && !a->operands[BIAS] &&
                  l->program->device->isa.kernels->fast_words;
     a->outlet = lower_outlet(l, node->outputs[0], a->heads * a->value_depth, false);

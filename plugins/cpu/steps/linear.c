@@ -65,6 +65,8 @@ static void add_layer(lowering *l, product *p, const qrt_node *node)
                  .residual = lower_values(l, qrt_node_input(node, RESIDUAL)),
                  .outlet = lower_outlet(l, node->outputs[0], width, false)};
     find_unary(qrt_node_text(node, "activation", "none"), &y->activation);
+    if (y->activation == UNARY_GELU && !y->outlet.values)
+        y->activation = UNARY_GELU_ROUGH;
     p->strips += divide_up(width, STRIP_COLUMNS);
     if (p->kind != TILE_BYTES)
         return;

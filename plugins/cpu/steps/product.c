@@ -28,6 +28,8 @@ static division divide_work(const product *p, const worker *w)
         if (blocks * p->strips % w->threads == 0)
             break;
     }
+    if (rows >= 48 && p->layer_count == 1)
+        best = round_up(best, w->threads);
     return (division){rows, best, best * p->strips};
 }
 
@@ -99,6 +101,8 @@ static void multiply_strip(const product *p, const worker *w, size_t strip, size
             t.a = input + row * t.a_stride + first_step * STEP_BYTES;
             if (p->slab_steps < p->steps)
                 t.sums = (int32_t *)w->scratch + row * STRIP_COLUMNS;
+            if (last)
+                w->kernels->anticipate(&e, first_row + row, t.rows, column);
             set->multiply[p->kind](&t);
             if (last)
                 w->kernels->finish(&e, t.sums, first_row + row, t.rows, column);

@@ -21,7 +21,6 @@ static attention_head random_head(size_t queries, size_t keys, size_t depth, siz
                             .qk_stride = depth,
                             .v_stride = value_depth,
                             .key_rows = rows,
-                            .key_bias = fenced_floats(keys, -1, 1),
                             .sink.width = value_depth};
 }
 
@@ -39,7 +38,7 @@ static void check_query(const attention_head *h, size_t query, const float *got,
         double product = 0;
         for (size_t d = 0; d < h->depth; d++)
             product += (double)h->q[query * h->depth + d] * h->k[j * h->depth + d];
-        scores[j] = product * h->scale + h->key_bias[j];
+        scores[j] = product * h->scale + (h->key_bias ? h->key_bias[j] : 0);
         scores[j] += h->bias ? h->bias[query * h->bias_stride + j] : 0;
         top = fmax(top, scores[j]);
     }
@@ -58,7 +57,7 @@ static void check_query(const attention_head *h, size_t query, const float *got,
 static void check_head(attention_head h)
 {
     FOR_EACH_SET (k) {
-        for (int relaxed = 0; relaxed <= !h.bias; relaxed++) {
+        for (int relaxed = 0; relaxed <= (!h.bias && !h.key_bias); relaxed++) {
             h.relaxed = relaxed;
             const float *y = attend(k, h);
             for (size_t query = 0; query < h.queries; query++)
@@ -77,12 +76,21 @@ static void heads_of_every_size_follow_the_formula(void **state)
     check_head(random_head(13, 600, 64, 64));
 }
 
-static void a_bias_is_added_for_each_query(void **state)
+static void a_negative_scale_favours_the_least_product(void **state)
+{
+    (void)state;
+    attention_head h = random_head(7, 40, 16, 16);
+    h.scale = -0.5F;
+    check_head(h);
+}
+
+static void both_biases_are_added(void **state)
 {
     (void)state;
     attention_head h = random_head(9, 37, 8, 8);
     h.bias = fenced_floats(h.queries * h.keys, -3, 3);
     h.bias_stride = h.keys;
+    h.key_bias = fenced_floats(h.keys, -1, 1);
     check_head(h);
 }
 
@@ -98,7 +106,6 @@ static void the_largest_integer_sums_do_not_overflow(void **state)
         values[h.keys * h.value_depth - 1] = -1;
         h.k = keys;
         h.v = values;
-        h.key_bias = fenced_floats(h.keys, 0, 0);
         check_head(h);
     }
 }
@@ -134,7 +141,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(heads_of_every_size_follow_the_formula),
-        TEST(a_bias_is_added_for_each_query),
+        TEST(a_negative_scale_favours_the_least_product),
+        TEST(both_biases_are_added),
         TEST(the_largest_integer_sums_do_not_overflow),
         TEST(keys_that_are_all_masked_weigh_the_same),
         TEST(a_query_does_not_depend_on_the_others),

@@ -31,6 +31,21 @@ INLINE ints round_to_ints(floats v)
     return (ints)_mm256_cvtps_epi32(v);
 }
 
+INLINE floats fraction_of(floats t)
+{
+    return t - _mm256_floor_ps(t);
+}
+
+INLINE floats times_whole_power(floats x, floats t)
+{
+    return (floats)((bits)x + ((bits)round_to_ints(_mm256_floor_ps(t)) << MANTISSA_BITS));
+}
+
+INLINE ints maximum_ints(ints a, ints b)
+{
+    return (ints)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
 INLINE float sum_of_lanes(floats v)
 {
     v += _mm256_permute2f128_ps(v, v, 1);
@@ -75,10 +90,29 @@ INLINE void store_codes(uint8_t *to, size_t count, ints v)
     memcpy(to, &codes, count * CODE_BYTES);
 }
 
-INLINE void store_words(int16_t *to, ints first, ints second)
+INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
+{
+    const __m256i zero = _mm256_set1_epi16((int16_t)zero_point);
+    __m256i halves[2];
+    UNROLLED
+    for (size_t i = 0; i < 2; i++) {
+        halves[i] =
+            _mm256_add_epi16(_mm256_packs_epi32((__m256i)v[2 * i], (__m256i)v[2 * i + 1]), zero);
+        if (CODE_BYTES == 2)
+            store_ints(to + i * sizeof(ints),
+                       (ints)_mm256_permute4x64_epi64(_mm256_max_epi16(halves[i], (__m256i){0}),
+                                                      _MM_SHUFFLE(3, 1, 2, 0)));
+    }
+    const ints order = {0, 4, 1, 5, 2, 6, 3, 7};
+    if (CODE_BYTES == 1)
+        store_ints(to, (ints)_mm256_permutevar8x32_epi32(_mm256_packus_epi16(halves[0], halves[1]),
+                                                         (__m256i)order));
+}
+
+INLINE ints pack_words(ints first, ints second)
 {
     const __m256i halves = _mm256_packs_epi32((__m256i)first, (__m256i)second);
-    store_ints(to, (ints)_mm256_permute4x64_epi64(halves, _MM_SHUFFLE(3, 1, 2, 0)));
+    return (ints)_mm256_permute4x64_epi64(halves, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
 /* Transposes the 4 x 4 blocks in each half of four rows. */

@@ -31,6 +31,21 @@ INLINE ints round_to_ints(floats v)
     return (ints)_mm512_cvtps_epi32(v);
 }
 
+INLINE floats fraction_of(floats t)
+{
+    return _mm512_reduce_ps(t, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+INLINE floats times_whole_power(floats x, floats t)
+{
+    return _mm512_scalef_ps(x, t);
+}
+
+INLINE ints maximum_ints(ints a, ints b)
+{
+    return (ints)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
 INLINE float sum_of_lanes(floats v)
 {
     return _mm512_reduce_add_ps(v);
@@ -70,11 +85,20 @@ INLINE void store_codes(uint8_t *to, size_t count, ints v)
         _mm_mask_storeu_epi8(to, first_lanes(count), codes);
 }
 
-INLINE void store_words(int16_t *to, ints first, ints second)
+INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
+{
+    const ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    const __m512i zero = _mm512_set1_epi16((int16_t)zero_point);
+    const __m512i low = _mm512_add_epi16(_mm512_packs_epi32((__m512i)v[0], (__m512i)v[1]), zero);
+    const __m512i high = _mm512_add_epi16(_mm512_packs_epi32((__m512i)v[2], (__m512i)v[3]), zero);
+    store_ints(to, (ints)_mm512_permutexvar_epi32((__m512i)order, _mm512_packus_epi16(low, high)));
+}
+
+INLINE ints pack_words(ints first, ints second)
 {
     const __m512i order = {0, 2, 4, 6, 1, 3, 5, 7};
     const __m512i quarters = _mm512_packs_epi32((__m512i)first, (__m512i)second);
-    store_ints(to, (ints)_mm512_permutexvar_epi64(order, quarters));
+    return (ints)_mm512_permutexvar_epi64(order, quarters);
 }
 
 /* Interleaving the two halves of the rows, log2(LANES) times over, transposes them. */

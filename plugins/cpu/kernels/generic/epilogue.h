@@ -4,46 +4,98 @@
 
 #include "kernels/generic/rows.h"
 
-INLINE void finish_vector(const epilogue *e, unary_op activation, const int32_t *sums, size_t row,
-                          size_t column, size_t count)
+INLINE float row_scale(const epilogue *e, size_t row)
 {
-    floats v;
-    if (e->scales) {
-        floats scale = load(e->scales + column);
-        if (e->row_scales) {
-            float row_scale;
-            memcpy(&row_scale, e->row_scales + row * e->row_scale_stride, sizeof row_scale);
-            scale *= row_scale;
-        }
-        const ints exact = load_ints(sums) - load_ints(e->offsets + column);
-        v = mul_add(to_floats(exact), scale, load(e->bias + column));
-    } else {
-        v = load(sums) + load(e->bias + column);
-    }
-    v = apply_unary(activation, v);
-    if (e->residual)
-        v += load_some(e->residual + row * e->sink.width + column, count);
-    emit(&e->sink, row, column, count, v);
+    float scale = 1;
+    if (e->row_scales)
+        memcpy(&scale, e->row_scales + row * e->row_scale_stride, sizeof scale);
+    return scale;
 }
 
-INLINE void finish_rows(const epilogue *shared, unary_op activation, const int32_t *sums,
-                        size_t row, size_t rows, size_t column, size_t columns)
+INLINE floats real_sums(const epilogue *e, bool integers, const int32_t *sums, size_t row,
+                        size_t column)
+{
+    if (!integers)
+        return load(sums) + load(e->bias + column);
+    const floats exact = to_floats(load_ints(sums) - load_ints(e->offsets + column));
+    const floats scales = load(e->scales + column);
+    return mul_add(exact, e->row_scales ? scales * row_scale(e, row) : scales,
+                   load(e->bias + column));
+}
+
+INLINE void finish_group(const epilogue *e, bool integers, unary_op activation, const int32_t *sums,
+                         size_t row, size_t column)
+{
+    const size_t index = row * e->sink.width + column;
+    const quantizer *q = &e->sink.quantizer;
+    floats v[GROUP];
+    FOR_GROUP (g)
+        v[g] = real_sums(e, integers, sums + g * LANES, row, column + g * LANES);
+    FOR_GROUP (g)
+        v[g] = apply_unary(activation, v[g]);
+    if (e->residual) {
+        FOR_GROUP (g)
+            v[g] += load(e->residual + index + g * LANES);
+    }
+    if (e->sink.values) {
+        FOR_GROUP (g)
+            store(e->sink.values + index + g * LANES, v[g]);
+    }
+    if (e->sink.codes) {
+        FOR_GROUP (g)
+            v[g] *= load(q->multipliers + column + g * LANES);
+        store_quantized_group(e->sink.codes + row * q->stride + column * CODE_BYTES, v,
+                              q->zero_point);
+    }
+}
+
+INLINE void finish_strip(const epilogue *shared, unary_op activation, const int32_t *sums,
+                         size_t row, size_t rows, size_t column)
 {
     const epilogue e = *shared; /* a copy, which the stores cannot alias */
     for (size_t r = 0; r < rows; r++)
-        FOR_VECTORS(columns, finish_vector(&e, activation, sums + r * STRIP_COLUMNS + i, row + r,
-                                           column + i, n));
+        for (size_t i = 0; i < STRIP_COLUMNS; i += GROUP_LANES)
+            finish_group(&e, e.scales != NULL, activation, sums + r * STRIP_COLUMNS + i, row + r,
+                         column + i);
+}
+
+/* The same arithmetic, for the last columns of a layer. */
+static void finish_ragged(const epilogue *e, const int32_t *sums, size_t row, size_t column)
+{
+    FOR_VECTORS(e->sink.width - column, {
+        floats v =
+            apply_unary(e->activation, real_sums(e, e->scales != NULL, sums + i, row, column + i));
+        if (e->residual)
+            v += load_some(e->residual + row * e->sink.width + column + i, n);
+        emit(&e->sink, row, column + i, n, v);
+    });
+}
+
+static void anticipate(const epilogue *e, size_t row, size_t rows, size_t column)
+{
+    if (e->sink.width - column < STRIP_COLUMNS)
+        return;
+    for (size_t r = row; r < row + rows; r++) {
+        if (e->residual)
+            prefetch(e->residual + r * e->sink.width + column, STRIP_COLUMNS * sizeof(float),
+                     false);
+        prefetch_sink(&e->sink, r, column, STRIP_COLUMNS);
+    }
 }
 
 static void finish(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column)
 {
-    const size_t columns = smaller(e->sink.width - column, STRIP_COLUMNS);
-    if (columns == STRIP_COLUMNS && e->activation == UNARY_NONE)
-        finish_rows(e, UNARY_NONE, sums, row, rows, column, STRIP_COLUMNS);
-    else if (columns == STRIP_COLUMNS && e->activation == UNARY_GELU)
-        finish_rows(e, UNARY_GELU, sums, row, rows, column, STRIP_COLUMNS);
+    if (e->sink.width - column < STRIP_COLUMNS)
+        for (size_t r = 0; r < rows; r++)
+            finish_ragged(e, (const int32_t *)sums + r * STRIP_COLUMNS, row + r, column);
+    else if (e->activation == UNARY_NONE)
+        finish_strip(e, UNARY_NONE, sums, row, rows, column);
+    else if (e->activation == UNARY_GELU)
+        finish_strip(e, UNARY_GELU, sums, row, rows, column);
+    else if (e->activation == UNARY_GELU_ROUGH)
+        finish_strip(e, UNARY_GELU_ROUGH, sums, row, rows, column);
     else
-        finish_rows(e, e->activation, sums, row, rows, column, columns);
+        finish_strip(e, e->activation, sums, row, rows, column);
 }
 
 #endif

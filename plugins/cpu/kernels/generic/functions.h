@@ -6,8 +6,6 @@
 
 #define POLYNOMIAL(x, terms) polynomial(x, terms, sizeof(terms) / sizeof(float))
 
-enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127 };
-
 INLINE floats polynomial(floats x, const float *terms, size_t count)
 {
     floats y = splat(terms[count - 1]);
@@ -17,18 +15,14 @@ INLINE floats polynomial(floats x, const float *terms, size_t count)
     return y;
 }
 
-/* 2^t for t from -127, which gives 0, to 127: to a relative 2e-7, or 1e-4 if `rough`. */
+/* 2^t for t from -125 to 126: to a relative 2e-7, or 1e-4 if `rough`. */
 INLINE floats power_of_two(floats t, bool rough)
 {
-    static const float fine[] = {1.0F,          0.693146978F,   0.240222421F,
-                                 0.0555073375F, 0.00967151318F, 0.00132647274F};
-    static const float coarse[] = {1.0F, 0.693282931F, 0.242210991F, 0.0550089316F};
-    /* Adding this rounds t and leaves the biased exponent in the lowest bits. */
-    const floats shifter = splat(0x1.8p23F + EXPONENT_BIAS);
-    const floats shifted = t + shifter;
-    const floats fraction = t - (shifted - shifter);
-    const floats whole = (floats)((bits)shifted << MANTISSA_BITS);
-    return whole * (rough ? POLYNOMIAL(fraction, coarse) : POLYNOMIAL(fraction, fine));
+    static const float fine[] = {1.0F,          0.693151312F,   0.240164449F,
+                                 0.0557999155F, 0.00901702699F, 0.00186713163F};
+    static const float coarse[] = {1.0F, 0.695116812F, 0.227644882F, 0.077067141F};
+    const floats f = fraction_of(t);
+    return times_whole_power(rough ? POLYNOMIAL(f, coarse) : POLYNOMIAL(f, fine), t);
 }
 
 /* e^x for x up to 0. It is 0 below 2^least, which keeps denormals, and their cost, away. */
@@ -66,27 +60,28 @@ INLINE floats hyperbolic_tangent(floats x)
 #define TAIL_END 6.0F
 
 /* The chance that a standard normal variable exceeds t, for t from 0 to TAIL_END. */
-INLINE floats normal_tail(floats t)
+INLINE floats normal_tail(floats t, bool rough)
 {
-    static const float log2_terms[] = {-1.0F,          -1.15112184F,  -0.459041521F,
-                                       -0.0530276599F, 0.0078235013F, -0.000689340821F,
-                                       2.3861595e-05F};
-    return power_of_two(POLYNOMIAL(t, log2_terms), false);
+    static const float fine[] = {-1.0F,         -1.15112184F,     -0.459041521F, -0.0530276599F,
+                                 0.0078235013F, -0.000689340821F, 2.3861595e-05F};
+    static const float coarse[] = {-1.0F, -1.15039816F, -0.4628641F, -0.0472070329F, 0.0044733716F};
+    return power_of_two(rough ? POLYNOMIAL(t, coarse) : POLYNOMIAL(t, fine), rough);
 }
 
 INLINE floats error_function(floats x)
 {
     static const float terms[] = {1.12837917F, -0.376126093F, 0.11282838F, -0.0267581559F,
                                   0.00471992817F};
-    const floats tail = normal_tail(minimum(splat(TAIL_END), absolute(x) * (float)M_SQRT2));
+    const floats tail = normal_tail(minimum(splat(TAIL_END), absolute(x) * (float)M_SQRT2), false);
     return choose(absolute(x) < NEAR_ZERO, x * POLYNOMIAL(x * x, terms),
                   with_sign_of(x, 1 - 2 * tail));
 }
 
-INLINE floats gelu(floats x)
+/* To an absolute 3e-7, or 3e-5 if `rough`. */
+INLINE floats gelu(floats x, bool rough)
 {
     const floats t = minimum(absolute(x), splat(TAIL_END));
-    return mul_add(-t, normal_tail(t), maximum(splat(0), x));
+    return mul_add(-t, normal_tail(t, rough), maximum(splat(0), x));
 }
 
 /* (1 + tanh(u)) / 2 is sigmoid(2 u). */
@@ -102,7 +97,9 @@ INLINE floats apply_unary(unary_op op, floats x)
     case UNARY_RELU:
         return maximum(splat(0), x);
     case UNARY_GELU:
-        return gelu(x);
+        return gelu(x, false);
+    case UNARY_GELU_ROUGH:
+        return gelu(x, true);
     case UNARY_GELU_TANH:
         return gelu_tanh(x);
     case UNARY_TANH:

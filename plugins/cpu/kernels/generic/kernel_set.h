@@ -3,13 +3,23 @@
 #ifndef QRT_CPU_KERNEL_SET_H
 #define QRT_CPU_KERNEL_SET_H
 
-#include "kernels/generic/attention.h"
+#include "kernels/generic/attention_floats.h"
+#include "kernels/generic/attention_words.h"
 #include "kernels/generic/epilogue.h"
 #include "kernels/generic/rows.h"
+
+static void attend(const attention_head *head, void *scratch)
+{
+    if (FAST_WORDS && head->relaxed && head->keys <= MOST_WORD_KEYS)
+        attend_in_words(head, scratch);
+    else
+        attend_in_floats(head, scratch);
+}
 
 const kernel_set KERNELS = {
     .tiles = &TILES,
     .fast_words = FAST_WORDS,
+    .anticipate = anticipate,
     .finish = finish,
     .attend = attend,
     .attention_bytes = attention_bytes,

@@ -10,6 +10,13 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
+/* Vectors that are worked on side by side, so that one's latency hides behind the others. */
+enum { GROUP = 4, GROUP_LANES = GROUP * LANES };
+#define UNROLL(i, count) UNROLLED for (size_t i = 0; (i) < (count); (i)++)
+#define FOR_GROUP(g) UNROLL (g, GROUP)
+
+enum { MANTISSA_BITS = 23 };
+
 typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t ints __attribute__((vector_size(LANES * sizeof(int32_t))));
 typedef uint32_t bits __attribute__((vector_size(LANES * sizeof(uint32_t))));

@@ -23,12 +23,23 @@ INLINE floats load_some(const float *from, size_t count)
     return load_first(from, count, splat(0));
 }
 
-/* `scaled` is already in units of the scale. */
+/* Rounds what is already in units of the scale, and holds it below the greatest code. */
+INLINE ints round_scaled(floats scaled, int32_t zero_point)
+{
+    return round_to_ints(minimum(splat((float)(CODE_MAX - zero_point)), scaled));
+}
+
 INLINE void store_quantized(uint8_t *codes, size_t count, floats scaled, int32_t zero_point)
 {
-    scaled = maximum(scaled, splat(-CODE_MAX));
-    scaled = minimum(scaled, splat((float)(CODE_MAX - zero_point)));
-    store_codes(codes, count, round_to_ints(scaled) + zero_point);
+    store_codes(codes, count, round_scaled(scaled, zero_point) + zero_point);
+}
+
+INLINE void store_quantized_group(uint8_t *codes, const floats scaled[GROUP], int32_t zero_point)
+{
+    ints rounded[GROUP];
+    FOR_GROUP (g)
+        rounded[g] = round_scaled(scaled[g], zero_point);
+    store_code_group(codes, rounded, zero_point);
 }
 
 INLINE void emit(const sink *to, size_t row, size_t column, size_t count, floats v)
@@ -39,6 +50,26 @@ INLINE void emit(const sink *to, size_t row, size_t column, size_t count, floats
     if (to->codes)
         store_quantized(to->codes + row * q->stride + column * CODE_BYTES, count,
                         v * load(q->multipliers + column), q->zero_point);
+}
+
+INLINE void prefetch(const void *start, size_t bytes, bool to_write)
+{
+    for (size_t i = 0; i < bytes; i += CACHE_LINE) {
+        if (to_write)
+            __builtin_prefetch((const char *)start + i, 1);
+        else
+            __builtin_prefetch((const char *)start + i);
+    }
+}
+
+/* Takes the lines from whichever core had them last, ahead of the stores. */
+INLINE void prefetch_sink(const sink *to, size_t row, size_t column, size_t count)
+{
+    if (to->values)
+        prefetch(to->values + row * to->width + column, count * sizeof(float), true);
+    if (to->codes)
+        prefetch(to->codes + row * to->quantizer.stride + column * CODE_BYTES, count * CODE_BYTES,
+                 true);
 }
 
 static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *codes)
@@ -54,6 +85,15 @@ static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *
         memcpy(codes + q->stride - sizeof scale, &scale, sizeof scale);
         inverse = 1 / scale;
     }
+    for (; count >= GROUP_LANES; count -= GROUP_LANES) {
+        floats scaled[GROUP];
+        FOR_GROUP (g)
+            scaled[g] = load(x + g * LANES) * load(multipliers + g * LANES) * inverse;
+        store_quantized_group(codes, scaled, zero_point);
+        x += GROUP_LANES;
+        multipliers += GROUP_LANES;
+        codes += GROUP_LANES * CODE_BYTES;
+    }
     FOR_VECTORS(count, {
         const floats scaled = load_some(x + i, n) * load(multipliers + i) * inverse;
         store_quantized(codes + i * CODE_BYTES, n, scaled, zero_point);
@@ -63,11 +103,9 @@ static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *
 /* The sum of x - centre, or of its squares. Several partial sums hide the latency of adding. */
 INLINE float centred_sum(const float *x, size_t count, float centre, bool squared)
 {
-    enum { CHAINS = 4 };
-    floats sums[CHAINS] = {0};
-    for (; count >= CHAINS * LANES; count -= CHAINS * LANES, x += CHAINS * LANES) {
-        UNROLLED
-        for (size_t c = 0; c < CHAINS; c++) {
+    floats sums[GROUP] = {0};
+    for (; count >= GROUP_LANES; count -= GROUP_LANES, x += GROUP_LANES) {
+        FOR_GROUP (c) {
             const floats d = load(x + c * LANES) - centre;
             sums[c] = squared ? mul_add(d, d, sums[c]) : d + sums[c];
         }

@@ -69,7 +69,7 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     const char *const end = a + steps * STEP_BYTES;
     do {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside every object */
-        __builtin_prefetch((const void *)prefetch, 0, 2);
+        __builtin_prefetch((const void *)prefetch);
         take_step(kind, rows, vectors, a, a_stride, b, sums);
         prefetch += prefetch_stride;
         b += vectors * vector_bytes(kind);

@@ -30,11 +30,28 @@ INLINE floats square_root(floats v)
     return (floats){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])};
 }
 
-/* To nearest, ties to even, for magnitudes below 2^22. */
+/* To nearest, ties to even, below 2^22. Far below zero, or for NaN, it is merely very negative. */
 INLINE ints round_to_ints(floats v)
 {
     const floats shifter = splat(0x1.8p23F);
-    return (ints)((bits)(v + shifter) - (bits)shifter);
+    return (ints)(maximum(v, splat(-0x1p22F)) + shifter) - (ints)shifter;
+}
+
+/* 2^t is times_whole_power(2^fraction_of(t), t), with the fraction from 0 to 1, for t from -125 to
+ * 126. */
+INLINE floats fraction_of(floats t)
+{
+    return t - to_floats(round_to_ints(t - 0.5F));
+}
+
+INLINE floats times_whole_power(floats x, floats t)
+{
+    return x * (floats)((bits)splat(1) + ((bits)round_to_ints(t - 0.5F) << MANTISSA_BITS));
+}
+
+INLINE ints maximum_ints(ints a, ints b)
+{
+    return (ints)choose(a > b, (floats)a, (floats)b);
 }
 
 INLINE float sum_of_lanes(floats v)
@@ -68,13 +85,19 @@ INLINE void store_codes(uint8_t *to, size_t count, ints v)
     memcpy(to, codes, count * CODE_BYTES);
 }
 
-/* Stores the lanes of `first` and then of `second`, which all fit int16. */
-INLINE void store_words(int16_t *to, ints first, ints second)
+/* The same for whole vectors, to which it first adds the zero point. */
+INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
 {
-    for (size_t i = 0; i < LANES; i++) {
-        to[i] = (int16_t)first[i];
-        to[LANES + i] = (int16_t)second[i];
-    }
+    for (size_t g = 0; g < GROUP; g++)
+        store_codes(to + g * LANES * CODE_BYTES, LANES, v[g] + zero_point);
+}
+
+/* The lanes of `first` and then of `second`, which all fit int16, as int16. */
+INLINE ints pack_words(ints first, ints second)
+{
+    const int16_t words[] = {first[0],  first[1],  first[2],  first[3],
+                             second[0], second[1], second[2], second[3]};
+    return load_ints(words);
 }
 
 INLINE void transpose(floats rows[LANES])

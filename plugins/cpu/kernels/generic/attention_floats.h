@@ -1,0 +1,117 @@
+/* Attention in FP32, a tile of queries at a time, so that scores never leave the cache. */
+#ifndef QRT_CPU_ATTENTION_FLOATS_H
+#define QRT_CPU_ATTENTION_FLOATS_H
+
+#include "kernels/generic/head_space.h"
+
+#include <float.h>
+
+/* Weights below 2^-64 count for nothing, and their products could be denormal. */
+#define LEAST_WEIGHT_POWER (-64.0F)
+
+INLINE void pack_float_keys(const attention_head *h, const head_space *s)
+{
+    for (size_t j = 0; j < h->keys; j++)
+        s->key_bias[j] = h->key_bias ? h->key_bias[h->key_rows[j]] : 0;
+    for (size_t j = h->keys; j < s->key_columns; j++)
+        s->key_bias[j] = -INFINITY;
+    for (size_t first = 0; first < s->key_columns; first += LANES) {
+        size_t stride;
+        float *to = packed_column(s->keys, h->depth, s->key_columns, first, &stride);
+        FOR_VECTORS(h->depth, {
+            floats block[LANES];
+            UNROLLED
+            for (size_t j = 0; j < LANES; j++)
+                block[j] = load_some(key_at(h, first + j) + i, n);
+            store_turned(block, n, to + i * stride, stride);
+        });
+    }
+}
+
+INLINE void pack_float_values(const attention_head *h, const head_space *s)
+{
+    for (size_t column = 0; column < s->value_columns; column += LANES) {
+        const size_t start = smaller(column, h->value_depth);
+        const size_t count = smaller(h->value_depth - start, LANES);
+        size_t stride;
+        float *to = packed_column(s->values, h->keys, s->value_columns, column, &stride);
+        for (size_t key = 0; key < h->keys; key++)
+            store(to + key * stride, load_some(value_at(h, key) + start, count));
+    }
+}
+
+/* Turns the products of `rows` queries into weights, in place, and sums each row. The rows go side
+ * by side to hide each other's latency. */
+INLINE void weigh_floats(const attention_head *h, const head_space *s, size_t query, size_t rows,
+                         float *scores, float *masses)
+{
+    floats tops[TILE_ROWS], sums[TILE_ROWS];
+    UNROLL (r, rows)
+        tops[r] = splat(-FLT_MAX);
+    for (size_t j = 0; j < s->key_columns; j += LANES) {
+        UNROLL (r, rows) {
+            float *at = scores + r * s->key_columns + j;
+            floats v = mul_add(load(at), splat(h->scale), load(s->key_bias + j));
+            if (h->bias && j < h->keys)
+                v += load_some(h->bias + (query + r) * h->bias_stride + j,
+                               smaller(h->keys - j, LANES));
+            store(at, v);
+            tops[r] = maximum(v, tops[r]);
+        }
+    }
+    UNROLL (r, rows) {
+        tops[r] = splat(max_of_lanes(tops[r]));
+        sums[r] = splat(0);
+    }
+    for (size_t j = 0; j < s->key_columns; j += LANES) {
+        floats weights[TILE_ROWS];
+        UNROLL (r, rows)
+            weights[r] = decay(load(scores + r * s->key_columns + j) - tops[r], LEAST_WEIGHT_POWER);
+        UNROLL (r, rows) {
+            store(scores + r * s->key_columns + j, weights[r]);
+            sums[r] += weights[r];
+        }
+    }
+    UNROLL (r, rows)
+        masses[r] = sum_of_lanes(sums[r]);
+}
+
+static void attend_in_floats(const attention_head *head, void *scratch)
+{
+    const attention_head h = *head; /* a copy, which the stores cannot alias */
+    const head_space s = lay_out_head(scratch, h.keys, h.depth, h.value_depth);
+    pack_float_keys(&h, &s);
+    pack_float_values(&h, &s);
+    tile scoring = {.columns = s.key_columns,
+                    .steps = h.depth,
+                    .a_stride = h.qk_stride * sizeof(float),
+                    .b = s.keys,
+                    .sums = s.scores,
+                    .sums_stride = s.key_columns,
+                    .prefetch = (uintptr_t)s.scores};
+    tile mixing = {.columns = s.value_columns,
+                   .steps = h.keys,
+                   .a = s.scores,
+                   .a_stride = s.key_columns * sizeof(float),
+                   .b = s.values,
+                   .sums = s.totals,
+                   .sums_stride = s.value_columns,
+                   .prefetch = (uintptr_t)s.scores};
+    for (size_t query = 0; query < h.queries; query += TILE_ROWS) {
+        const size_t rows = smaller(h.queries - query, TILE_ROWS);
+        scoring.rows = mixing.rows = rows;
+        scoring.a = h.q + query * h.qk_stride;
+        look_ahead(&h, query);
+        TILES.multiply[TILE_FLOATS](&scoring);
+        float masses[TILE_ROWS];
+        if (rows == TILE_ROWS)
+            weigh_floats(&h, &s, query, TILE_ROWS, s.scores, masses);
+        else
+            for (size_t r = 0; r < rows; r++)
+                weigh_floats(&h, &s, query + r, 1, s.scores + r * s.key_columns, masses + r);
+        TILES.multiply[TILE_FLOATS](&mixing);
+        emit_means(&h, &s, query, rows, masses, NULL);
+    }
+}
+
+#endif

@@ -1,0 +1,114 @@
+/* One attention head's place in its thread's scratch memory, and what both precisions share. */
+#ifndef QRT_CPU_HEAD_SPACE_H
+#define QRT_CPU_HEAD_SPACE_H
+
+#include "kernels/generic/rows.h"
+
+enum {
+    PANEL_COLUMNS = PANEL_VECTORS * LANES,
+    PAIR_LANES = 2 * LANES /* int16 in a vector, and columns in the narrowest panel */
+};
+
+typedef struct head_space {
+    size_t key_columns, value_columns; /* rounded up to whole panels */
+    size_t query_stride;               /* in int16 */
+    float *keys, *values;              /* packed; a lane holds a float or two int16 */
+    float *key_bias, *value_scales;
+    float *scores, *sums, *totals; /* of one tile of queries, like the next two */
+    int16_t *queries, *weights;
+    size_t bytes;
+} head_space;
+
+INLINE void *carve(char *scratch, size_t *used, size_t elements)
+{
+    void *part = scratch ? scratch + *used : NULL;
+    *used += round_up(elements * sizeof(float), CACHE_LINE);
+    return part;
+}
+
+/* With no scratch, only measures. */
+INLINE head_space lay_out_head(char *scratch, size_t keys, size_t depth, size_t value_depth)
+{
+    head_space s = {.key_columns = round_up(keys, PAIR_LANES),
+                    .value_columns = round_up(value_depth, PAIR_LANES),
+                    .query_stride = round_up(depth, PAIR_LANES)};
+    s.key_bias = carve(scratch, &s.bytes, s.key_columns);
+    s.value_scales = carve(scratch, &s.bytes, s.value_columns);
+    s.queries = carve(scratch, &s.bytes, TILE_ROWS * s.query_stride / 2);
+    s.weights = carve(scratch, &s.bytes, TILE_ROWS * s.key_columns / 2);
+    s.scores = carve(scratch, &s.bytes, TILE_ROWS * s.key_columns);
+    s.sums = carve(scratch, &s.bytes, TILE_ROWS * s.value_columns);
+    s.totals = carve(scratch, &s.bytes, TILE_ROWS * s.value_columns);
+    s.keys = carve(scratch, &s.bytes, depth * s.key_columns);
+    s.values = carve(scratch, &s.bytes, keys * s.value_columns);
+    return s;
+}
+
+static size_t attention_bytes(size_t keys, size_t depth, size_t value_depth)
+{
+    return lay_out_head(NULL, keys, depth, value_depth).bytes;
+}
+
+/* Where a column starts in a packed operand; `*stride` gets the distance between its steps. */
+INLINE float *packed_column(float *packed, size_t steps, size_t columns, size_t column,
+                            size_t *stride)
+{
+    const size_t panel = column - column % PANEL_COLUMNS;
+    *stride = smaller(columns - panel, PANEL_COLUMNS);
+    return packed + panel * steps + (column - panel);
+}
+
+/* Past the last key, it is that key again, which changes no maximum. */
+INLINE const float *key_at(const attention_head *h, size_t key)
+{
+    return h->k + h->key_rows[smaller(key, h->keys - 1)] * h->qk_stride;
+}
+
+INLINE const float *value_at(const attention_head *h, size_t key)
+{
+    return h->v + h->key_rows[key] * h->v_stride;
+}
+
+/* Stores a block's first `count` columns as rows. */
+INLINE void store_turned(floats block[LANES], size_t count, float *to, size_t stride)
+{
+    transpose(block);
+    UNROLLED
+    for (size_t i = 0; i < LANES; i++)
+        if (i < count)
+            store(to + i * stride, block[i]);
+}
+
+/* A head's rows are too short and too far apart for the processor to see them coming. So each
+ * tile of queries asks for the next tile's, and for its share of the next head's keys. */
+INLINE void look_ahead(const attention_head *h, size_t query)
+{
+    const size_t qk_bytes = h->depth * sizeof(float), v_bytes = h->value_depth * sizeof(float);
+    for (size_t i = query; i < smaller(query + TILE_ROWS, h->queries); i++) {
+        const size_t next = i + TILE_ROWS;
+        prefetch(next < h->queries ? h->q + next * h->qk_stride
+                                   : h->q + i % TILE_ROWS * h->qk_stride + h->depth,
+                 qk_bytes, false);
+        if (i < h->keys) {
+            prefetch(key_at(h, i) + h->depth, qk_bytes, false);
+            prefetch(value_at(h, i) + h->value_depth, v_bytes, false);
+        }
+        prefetch_sink(&h->sink, h->row + i, h->column, h->value_depth);
+    }
+}
+
+/* `scales` is NULL or has one for each column. No mass means that no key had any weight. */
+INLINE void emit_means(const attention_head *h, const head_space *s, size_t query, size_t rows,
+                       const float masses[TILE_ROWS], const float *scales)
+{
+    for (size_t r = 0; r < rows; r++) {
+        const float inverse = masses[r] == 0 ? 0 : 1 / masses[r];
+        FOR_VECTORS(h->value_depth, {
+            const floats mean = load(s->totals + r * s->value_columns + i) * inverse;
+            emit(&h->sink, h->row + query + r, h->column + i, n,
+                 scales ? mean * load(scales + i) : mean);
+        });
+    }
+}
+
+#endif
