@@ -4,11 +4,15 @@
 #include "quant/range.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Whatever the peaks' spread, bounds lie beyond them by a share of their size: a fixed one for
  * data unlike the samples, and one that fades as the samples become enough to show a spread. */
 #define FIXED_HEADROOM 0.05
 #define FEW_SAMPLES_HEADROOM 2.0
+
+/* No channel's bound is below this share of the median channel's. */
+#define QUIET_CHANNEL_SHARE 0.75
 
 /* What a channel's own peaks suggest as the distance from `peak` to a bound. */
 static double own_margin(const statistics *s, side which, size_t channel, double peak,
@@ -17,6 +21,24 @@ static double own_margin(const statistics *s, side which, size_t channel, double
     double samples = (double)s->samples;
     double spread = fmax(peak - s->peaks[which].sum[channel] / samples, 0);
     return margin * spread + (FIXED_HEADROOM + FEW_SAMPLES_HEADROOM / samples) * fabs(peak);
+}
+
+static int ascending(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static void raise_quiet_channels(arena *a, float *bounds, const double *gains, size_t channels)
+{
+    double *effects = ARENA_NEW(a, double, channels);
+    for (size_t k = 0; k < channels; k++)
+        effects[k] = bounds[k] * gains[k];
+    qsort(effects, channels, sizeof *effects, ascending);
+    double least = QUIET_CHANNEL_SHARE * effects[(channels - 1) / 2];
+    for (size_t k = 0; k < channels; k++)
+        bounds[k] = (float)fmax(bounds[k], least / gains[k]);
 }
 
 /* The bounds that follow from one peak for each channel. */
@@ -31,6 +53,7 @@ static float *bounds_from(arena *a, const statistics *s, side which, const float
         double own = own_margin(s, which, k, peak[k], margin);
         bounds[k] = (float)fmax(peak[k] + (own + pooled / gains[k]) / 2, 0);
     }
+    raise_quiet_channels(a, bounds, gains, s->channels);
     return bounds;
 }
 

@@ -1,0 +1,441 @@
+#include "core/ops/builder.h"
+#include "quant/quantize.h"
+#include "tests/support/test.h"
+
+#include <math.h>
+
+enum { WIDTH = 32, SEQUENCE = 6, SAMPLES = 60, ROWS = SAMPLES * SEQUENCE, ELEMENTS = ROWS * WIDTH };
+
+/* ---- Graphs: x [batch, sequence, WIDTH] through square layers ---- */
+
+static float *random_floats(size_t count)
+{
+    float *numbers = ARENA_NEW(test_arena, float, count);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = test_uniform(-1, 1);
+    return numbers;
+}
+
+static graph *empty_graph(void)
+{
+    graph *g = graph_create(test_arena, "model.onnx");
+    const dim *shape[] = {dim_symbol(g->dims, "batch"), dim_symbol(g->dims, "sequence"),
+                          dim_constant(g->dims, WIDTH)};
+    graph_add_input(g, "x", QRT_F32, 3, shape);
+    return g;
+}
+
+static value *square(graph *g, float *numbers)
+{
+    return graph_constant(g, "weight", &(tensor){QRT_F32, 2, {WIDTH, WIDTH}, numbers});
+}
+
+static value *random_square(graph *g)
+{
+    return square(g, random_floats((size_t)WIDTH * WIDTH));
+}
+
+static node *add_linear(graph *g, const char *name, value *x, value *weight, bool transposed)
+{
+    builder b = {.graph = g, .name = name, .error = &test_error};
+    value *y =
+        BUILD_WITH(&b, OP_LINEAR, ATTRS(ATTR_INT("transposed", transposed)), x, weight, NULL, NULL);
+    assert_ok(b.status);
+    return y->producer;
+}
+
+static graph *one_layer(float *weight)
+{
+    graph *g = empty_graph();
+    node *layer = add_linear(g, "layer", g->inputs.items[0], square(g, weight), false);
+    graph_add_output(g, "y", layer->outputs[0]);
+    return g;
+}
+
+/* The sum of "query" and "key", which both read x, goes through "head". */
+static graph *three_layers(void)
+{
+    graph *g = empty_graph();
+    builder b = {.graph = g, .name = "sum", .error = &test_error};
+    const node *query = add_linear(g, "query", g->inputs.items[0], random_square(g), false);
+    const node *key = add_linear(g, "key", g->inputs.items[0], random_square(g), true);
+    value *sum = BUILD(&b, OP_ADD, query->outputs[0], key->outputs[0]);
+    assert_ok(b.status);
+    graph_add_output(g, "y", add_linear(g, "head[0]", sum, random_square(g), false)->outputs[0]);
+    return g;
+}
+
+/* ---- Quantizing and running ---- */
+
+typedef struct feed {
+    float *data;
+    const uint8_t *mask;
+    size_t samples, batch, done;
+    size_t cancel_at; /* the call of the progress callback that says to stop; 0 for none */
+    quantize_options options;
+    named_tensor input;
+    quantize_report report;
+} feed;
+
+static feed feed_of(float *data)
+{
+    return (feed){data, .samples = SAMPLES, .batch = 8, .options.session.device = "REFERENCE"};
+}
+
+static named_tensor input_of(float *data, size_t samples)
+{
+    return (named_tensor){"x", {QRT_F32, 3, {(int64_t)samples, SEQUENCE, WIDTH}, data}};
+}
+
+static qrt_status next_batch(void *user, calibration_batch *batch, qrt_error *error)
+{
+    (void)error;
+    feed *f = user;
+    size_t samples = f->samples - f->done < f->batch ? f->samples - f->done : f->batch;
+    f->input = input_of(f->data + f->done * SEQUENCE * WIDTH, samples);
+    const uint8_t *mask = f->mask ? f->mask + f->done * SEQUENCE : NULL;
+    *batch = (calibration_batch){&f->input, 1, samples, mask, SEQUENCE};
+    f->done += samples;
+    return QRT_OK;
+}
+
+static bool progress(void *user, quantize_stage stage, size_t done, size_t total)
+{
+    feed *f = user;
+    if (stage == STAGE_CALIBRATING)
+        assert_int_equal(done, f->done);
+    else
+        assert_in_range(done, 1, total);
+    return f->cancel_at == 0 || --f->cancel_at > 0;
+}
+
+static qrt_status quantize_with(graph *g, feed *f)
+{
+    const quantize_callbacks callbacks = {f, next_batch, progress};
+    f->done = 0;
+    return quantize_graph(g, &f->options, &callbacks, &f->report, &test_error);
+}
+
+static graph *quantized_copy(const graph *g, feed f)
+{
+    graph *copy = graph_clone(test_arena, g);
+    assert_ok(quantize_with(copy, &f));
+    assert_ok(graph_infer(copy, &test_error));
+    return copy;
+}
+
+static const float *output_of(const graph *g, named_tensor input)
+{
+    qrt_session *session = NULL;
+    qrt_request *request = NULL;
+    const session_options options = {.device = "REFERENCE", .threads = 1};
+    assert_ok(session_create(test_arena, g, &options, &session, &test_error));
+    assert_ok(request_create(test_arena, session, &request, &test_error));
+    assert_ok(request_run_with(request, &input, 1, &test_error));
+    return qrt_request_output(request, 0)->data;
+}
+
+static const float *run(const graph *g, float *data)
+{
+    return output_of(g, input_of(data, SAMPLES));
+}
+
+static double rms_error(const graph *exact, const graph *quantized, float *data)
+{
+    const float *expected = run(exact, data);
+    const float *got = run(quantized, data);
+    double squares = 0;
+    for (size_t i = 0; i < ELEMENTS; i++)
+        squares += pow(got[i] - expected[i], 2);
+    return sqrt(squares / ELEMENTS);
+}
+
+/* Of a layer whose inputs and weights are uniform in -1 to 1: each of WIDTH products carries two
+ * errors, of variance step^2 / 12 times the other factor's 1/3. */
+static double ideal_error(void)
+{
+    return sqrt(WIDTH * 2 / (127.0 * 127.0) / 12 / 3);
+}
+
+/* ---- Accuracy ---- */
+
+static void a_plain_layer_is_close_to_the_ideal_error(void **state)
+{
+    const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
+    const graph *quantized = quantized_copy(g, feed_of(random_floats(ELEMENTS)));
+    double error = rms_error(g, quantized, random_floats(ELEMENTS));
+    assert_true(error > 0.8 * ideal_error() && error < 1.25 * ideal_error());
+}
+
+/* Channel 3 is -100 at the first position. Unsmoothed, the error is 36 times the ideal. */
+static float *with_outliers(void)
+{
+    float *data = random_floats(ELEMENTS);
+    for (size_t sample = 0; sample < SAMPLES; sample++)
+        data[sample * SEQUENCE * WIDTH + 3] = -100;
+    return data;
+}
+
+static void a_planted_outlier_channel_is_smoothed_and_mirrored(void **state)
+{
+    const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
+    const graph *quantized = quantized_copy(g, feed_of(with_outliers()));
+    const float *pre_scale = quantized->first->input_quant[LINEAR_X]->pre_scale;
+    assert_true(pre_scale[3] < 0 && fabsf(pre_scale[3]) < fabsf(pre_scale[4]) / 4);
+    assert_true(rms_error(g, quantized, with_outliers()) < 12 * ideal_error());
+}
+
+static void rescaling_a_channel_against_its_weights_costs_nothing(void **state)
+{
+    float *weight = random_floats((size_t)WIDTH * WIDTH);
+    float *data = random_floats(ELEMENTS);
+    for (size_t k = 0; k < WIDTH; k++) {
+        float factor = powf(10, test_uniform(-2, 2));
+        for (size_t n = 0; n < WIDTH; n++)
+            weight[k * WIDTH + n] /= factor;
+        for (size_t row = 0; row < ROWS; row++)
+            data[row * WIDTH + k] *= factor;
+    }
+    const graph *g = one_layer(weight);
+    assert_true(rms_error(g, quantized_copy(g, feed_of(data)), data) < 1.25 * ideal_error());
+}
+
+static double greatest_mean_error(const float *expected, const float *got)
+{
+    double greatest = 0;
+    for (size_t n = 0; n < WIDTH; n++) {
+        double sum = 0;
+        for (size_t row = 0; row < ROWS; row++)
+            sum += got[row * WIDTH + n] - expected[row * WIDTH + n];
+        greatest = fmax(greatest, fabs(sum) / ROWS);
+    }
+    return greatest;
+}
+
+static void bias_correction_removes_the_mean_error(void **state)
+{
+    float *data = random_floats(ELEMENTS);
+    for (size_t i = 0; i < ELEMENTS; i++)
+        data[i] += 5;
+    const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
+    graph *quantized = quantized_copy(g, feed_of(data));
+    double corrected = greatest_mean_error(run(g, data), run(quantized, data));
+    node_set_input(quantized->first, LINEAR_BIAS, NULL);
+    assert_true(corrected < greatest_mean_error(run(g, data), run(quantized, data)) / 10);
+}
+
+static void a_channel_that_was_silent_in_calibration_has_room_to_fire(void **state)
+{
+    float *data = random_floats(ELEMENTS);
+    for (size_t row = 0; row < ROWS; row++)
+        data[row * WIDTH] = 0;
+    const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
+    const graph *quantized = quantized_copy(g, feed_of(data));
+    for (size_t row = 0; row < ROWS; row++)
+        data[row * WIDTH] = test_uniform(-0.75F, 0.75F);
+    assert_true(rms_error(g, quantized, data) < 2 * ideal_error());
+}
+
+static void one_sample_gives_a_usable_model(void **state)
+{
+    const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
+    feed f = feed_of(random_floats(ELEMENTS));
+    f.samples = 1;
+    assert_true(rms_error(g, quantized_copy(g, f), f.data) < 3 * ideal_error());
+}
+
+static void zero_inputs_and_zero_weights_give_exact_zeros(void **state)
+{
+    float *zeros = ARENA_NEW(test_arena, float, ELEMENTS);
+    float *numbers = random_floats(ELEMENTS);
+    float *const cases[][2] = {{zeros, numbers}, {numbers, zeros}, {zeros, zeros}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const graph *g = one_layer(cases[i][0]);
+        assert_true(rms_error(g, quantized_copy(g, feed_of(cases[i][1])), cases[i][1]) < 1e-15);
+    }
+}
+
+/* ---- What the result does not depend on ---- */
+
+static void assert_same_outputs(const graph *a, const graph *b)
+{
+    float *data = random_floats(ELEMENTS);
+    assert_memory_equal(run(a, data), run(b, data), ELEMENTS * sizeof(float));
+}
+
+static void batching_and_threads_change_nothing(void **state)
+{
+    const graph *g = three_layers();
+    feed f = feed_of(with_outliers());
+    f.options.session.threads = 1;
+    const graph *first = quantized_copy(g, f);
+    f.options.session.threads = 3;
+    f.batch = 7;
+    assert_same_outputs(first, quantized_copy(g, f));
+}
+
+static void padded_rows_change_nothing(void **state)
+{
+    const graph *g = three_layers();
+    uint8_t mask[ROWS];
+    for (size_t row = 0; row < ROWS; row++)
+        mask[row] = test_random(3) != 0;
+    feed f = feed_of(random_floats(ELEMENTS));
+    f.mask = mask;
+    const graph *clean = quantized_copy(g, f);
+    for (size_t row = 0; row < ROWS; row++)
+        if (!mask[row])
+            f.data[row * WIDTH] = row % 2 ? NAN : 1e6F;
+    assert_same_outputs(clean, quantized_copy(g, f));
+}
+
+/* ---- Annotations ---- */
+
+static void layers_that_share_an_input_share_its_annotation(void **state)
+{
+    const graph *g = three_layers();
+    feed f = feed_of(random_floats(ELEMENTS));
+    const graph *quantized = quantized_copy(g, f);
+    const node *query = quantized->first;
+    const node *key = query->next;
+    assert_int_equal(query->input_quant[LINEAR_X]->type, QRT_U8);
+    assert_ptr_equal(query->input_quant[LINEAR_X], key->input_quant[LINEAR_X]);
+    assert_ptr_not_equal(query->input_quant[LINEAR_X], quantized->last->input_quant[LINEAR_X]);
+    assert_int_equal(key->inputs[LINEAR_WEIGHT]->type, QRT_I8);
+    assert_int_equal(key->input_quant[LINEAR_WEIGHT]->granularity, QRT_PER_CHANNEL);
+    assert_true(rms_error(g, quantized, f.data) < 15 * ideal_error());
+
+    f.options.per_tensor_weights = true;
+    quantized = quantized_copy(g, f);
+    assert_int_equal(quantized->first->input_quant[LINEAR_WEIGHT]->granularity, QRT_PER_TENSOR);
+    assert_true(rms_error(g, quantized, f.data) < 15 * ideal_error());
+}
+
+static void a_shared_weight_is_stored_once_for_each_way_round(void **state)
+{
+    graph *g = empty_graph();
+    float *numbers = random_floats((size_t)WIDTH * WIDTH);
+    for (size_t i = 0; i < (size_t)WIDTH * WIDTH; i++)
+        numbers[i] *= sqrtf(3.0F / WIDTH);
+    value *weight = square(g, numbers);
+    value *x = g->inputs.items[0];
+    for (int layer = 0; layer < 3; layer++)
+        x = add_linear(g, "layer", x, weight, layer == 2)->outputs[0];
+    graph_add_output(g, "y", x);
+    feed f = feed_of(random_floats(ELEMENTS));
+    const graph *quantized = quantized_copy(g, f);
+    const value *stored = quantized->first->inputs[LINEAR_WEIGHT];
+    assert_ptr_equal(stored, quantized->first->next->inputs[LINEAR_WEIGHT]);
+    assert_ptr_not_equal(stored, quantized->last->inputs[LINEAR_WEIGHT]);
+    assert_true(rms_error(g, quantized, f.data) < 2 * ideal_error());
+}
+
+static void embedding_tables_become_int8_without_calibration(void **state)
+{
+    graph *g = graph_create(test_arena, "model.onnx");
+    value *ids = graph_add_input(g, "ids", QRT_I32, 1, (const dim *[]){dim_constant(g->dims, 2)});
+    value *table = random_square(g);
+    builder b = {.graph = g, .name = "lookup", .error = &test_error};
+    graph_add_output(g, "y", BUILD(&b, OP_EMBEDDING, table, ids, table, ids));
+    assert_ok(b.status);
+    const graph *quantized = quantized_copy(g, (feed){0});
+    assert_int_equal(quantized->first->inputs[0]->type, QRT_I8);
+    assert_ptr_equal(quantized->first->inputs[0], quantized->first->inputs[2]);
+    const named_tensor input = {"ids", {QRT_I32, 1, {2}, (int32_t[]){WIDTH - 1, 4}}};
+    const float *expected = output_of(g, input);
+    const float *got = output_of(quantized, input);
+    for (size_t i = 0; i < 2 * (size_t)WIDTH; i++)
+        assert_float_equal(got[i], expected[i], 1.0 / 127);
+}
+
+/* ---- Options and failures ---- */
+
+static void ignored_layers_stay_float_and_can_be_quantized_later(void **state)
+{
+    graph *g = three_layers();
+    feed f = feed_of(random_floats(ELEMENTS));
+    f.options.ignore = (const char *[]){"k*", "head[0]"};
+    f.options.ignore_count = 2;
+    assert_ok(quantize_with(g, &f));
+    assert_int_equal(f.report.samples, SAMPLES);
+    assert_int_equal(f.report.quantized.count, 1);
+    assert_int_equal(f.report.kept_float.count, 2);
+    assert_string_equal(f.report.kept_float.items[0].node, "key");
+    assert_int_equal(g->last->inputs[LINEAR_WEIGHT]->type, QRT_F32);
+    assert_null(g->last->input_quant[LINEAR_X]);
+
+    const value *first_weight = g->first->inputs[LINEAR_WEIGHT];
+    f.options.ignore_count = 0;
+    assert_ok(quantize_with(g, &f));
+    assert_int_equal(f.report.quantized.count, 2);
+    assert_ptr_equal(g->first->inputs[LINEAR_WEIGHT], first_weight);
+    assert_fails(quantize_with(g, &f), QRT_INVALID, "it is quantized already");
+}
+
+static void patterns_that_match_nothing_or_everything_are_errors(void **state)
+{
+    feed f = feed_of(random_floats(ELEMENTS));
+    f.options.ignore_count = 1;
+    f.options.ignore = (const char *[]){"sum"};
+    assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "\"sum\" matches no");
+    f.options.ignore = (const char *[]){"linear"};
+    assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "every float layer is ignored");
+}
+
+static void having_no_layers_or_no_data_is_an_error(void **state)
+{
+    feed f = feed_of(random_floats(ELEMENTS));
+    assert_fails(quantize_with(empty_graph(), &f), QRT_INVALID, "no linear layer");
+    f.mask = ARENA_NEW(test_arena, uint8_t, ROWS);
+    assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "all padding");
+    f.samples = 0;
+    assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "no calibration samples");
+}
+
+static void numbers_that_are_not_finite_name_their_layer(void **state)
+{
+    feed f = feed_of(random_floats(ELEMENTS));
+    float *weight = random_floats((size_t)WIDTH * WIDTH);
+    weight[WIDTH + 1] = NAN;
+    assert_fails(quantize_with(one_layer(weight), &f), QRT_INVALID,
+                 "layer \"layer\": the weights \"weight\" hold NaN");
+    f.data[ELEMENTS - 1] = INFINITY;
+    assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "\"query\": its input holds NaN");
+}
+
+static void progress_can_cancel_either_stage(void **state)
+{
+    feed f = feed_of(random_floats(ELEMENTS));
+    f.batch = SAMPLES;
+    for (size_t call = 1; call <= 2; call++) {
+        graph *g = three_layers();
+        f.cancel_at = call;
+        assert_fails(quantize_with(g, &f), QRT_CANCELLED, "cancelled");
+        assert_null(g->last->input_quant[LINEAR_X]);
+        assert_ok(graph_infer(g, &test_error));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_plain_layer_is_close_to_the_ideal_error),
+        TEST(a_planted_outlier_channel_is_smoothed_and_mirrored),
+        TEST(rescaling_a_channel_against_its_weights_costs_nothing),
+        TEST(bias_correction_removes_the_mean_error),
+        TEST(a_channel_that_was_silent_in_calibration_has_room_to_fire),
+        TEST(one_sample_gives_a_usable_model),
+        TEST(zero_inputs_and_zero_weights_give_exact_zeros),
+        TEST(batching_and_threads_change_nothing),
+        TEST(padded_rows_change_nothing),
+        TEST(layers_that_share_an_input_share_its_annotation),
+        TEST(a_shared_weight_is_stored_once_for_each_way_round),
+        TEST(embedding_tables_become_int8_without_calibration),
+        TEST(ignored_layers_stay_float_and_can_be_quantized_later),
+        TEST(patterns_that_match_nothing_or_everything_are_errors),
+        TEST(having_no_layers_or_no_data_is_an_error),
+        TEST(numbers_that_are_not_finite_name_their_layer),
+        TEST(progress_can_cancel_either_stage),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
