@@ -14,7 +14,7 @@ MRPC_LENGTH = 128
 
 
 def _tokenizer(model: Model, max_length: int) -> BertWordPieceTokenizer:
-    tokenizer = BertWordPieceTokenizer(str(model.checkpoint / "vocab.txt"))
+    tokenizer = BertWordPieceTokenizer.from_file(str(model.checkpoint / "vocab.txt"))
     tokenizer.enable_truncation(max_length)
     return tokenizer
 

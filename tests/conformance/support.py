@@ -57,7 +57,8 @@ def sst2_dev():
 
 def encode(model, texts, with_types=False):
     """One right-padded batch, from Hugging Face's tokenizer, for an uncased model."""
-    tokenizer = pytest.importorskip("tokenizers").BertWordPieceTokenizer(str(model / "vocab.txt"))
+    tokenizers = pytest.importorskip("tokenizers")
+    tokenizer = tokenizers.BertWordPieceTokenizer.from_file(str(model / "vocab.txt"))
     tokenizer.enable_padding()
     batch = tokenizer.encode_batch(texts)
     feed = {

@@ -1,7 +1,8 @@
 """qrt, through the C API of libqrt.so."""
 
 import ctypes
-from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ class Tensor(ctypes.Structure):
         ("type", c_int),
         ("rank", c_size_t),
         ("shape", POINTER(c_int64)),
-        ("data", POINTER(c_float)),
+        ("data", c_void_p),
     )
 
 
@@ -34,6 +35,13 @@ library.qrt_request_output.restype = POINTER(Tensor)
 def _check(status: int, error: ctypes.Array[ctypes.c_char]) -> None:
     if status != 0:
         raise RuntimeError(error.value.decode(errors="replace"))
+
+
+def _view(tensor: Tensor) -> Output:
+    """np.ctypeslib would keep a type for each shape, and that memory would be put down to qrt."""
+    shape = tuple(tensor.shape[: tensor.rank])
+    interface = {"version": 3, "typestr": "<f4", "shape": shape, "data": (tensor.data, True)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 class Engine:
@@ -66,7 +74,6 @@ class Engine:
                 )
                 _check(status, error)
             _check(library.qrt_request_run(request, error), error)
-            output = library.qrt_request_output(request, 0).contents
-            return np.ctypeslib.as_array(output.data, output.shape[: output.rank])
+            return _view(library.qrt_request_output(request, 0).contents)
 
         return run
