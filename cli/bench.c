@@ -28,7 +28,10 @@ static qrt_status load(arena *a, const char *path, const bench_plan *plan, repor
     double start = system_seconds();
     TRY(load_model(a, path, &m, error));
     r->load_seconds = system_seconds() - start;
-    if (!plan->compile_only)
+    shape_sequence *shapes;
+    if (plan->compile_only) /* one compilation serves every shape, so they need only fit */
+        TRY(shapes_assign(a, &plan->inputs.shape, m.graph, &shapes, error));
+    else
         TRY(inputs_prepare(a, m.graph, &plan->inputs, &r->sets, error));
     start = system_seconds();
     TRY(session_create(a, m.graph, &plan->session, &r->session, error));

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { HELP_COLUMN = 28, HELP_WIDTH = 100, COMMAND_WIDTH = 14 };
+enum { HELP_COLUMN = 28, HELP_WIDTH = 100, LEAST_GAP = 2, COMMAND_WIDTH = 14 };
 
 void print_overview(void)
 {
@@ -37,8 +37,8 @@ static void print_option(arena *a, const option *o)
         flags = arena_printf(a, "%s %s", flags, o->placeholder);
     for (size_t i = 0; o->choices && o->choices[i]; i++)
         flags = arena_printf(a, "%s%c%s", flags, i ? '|' : ' ', o->choices[i]);
-    const int column = printf("  %s  ", flags);
-    if (column > HELP_COLUMN)
+    const int column = printf("  %s", flags);
+    if (column > HELP_COLUMN - LEAST_GAP)
         printf("\n%*s", HELP_COLUMN, "");
     else
         printf("%*s", HELP_COLUMN - column, "");

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -96,6 +97,18 @@ static qrt_status guarded_main(void *context, qrt_error *error)
     return flush_results(error);
 }
 
+/* Gives the exit status. */
+static int conclude(const invocation *call, qrt_status status, const qrt_error *error)
+{
+    progress_erase();
+    fflush(stdout);
+    interrupt_resume();
+    if (status == QRT_OK)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "qrt: %s\n", error->message);
+    return call->bad_usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     /* A write past the limit on file size then fails like any other, and is cleaned up. */
@@ -105,13 +118,11 @@ int main(int argc, char **argv)
     qrt_set_log_handler(print_message, &call);
     qrt_error error;
     const qrt_status status = guarded(guarded_main, &call, &error);
+    /* Nobody should wait for AUTO's background compile. The commands that leave temporary files to
+     * the arena stay on one device, and so never start one. */
+    if (sessions_are_searching())
+        _exit(conclude(&call, status, &error));
     arena_destroy(call.arena);
     qrt_set_log_handler(NULL, NULL);
-    progress_erase();
-    fflush(stdout);
-    interrupt_resume();
-    if (status == QRT_OK)
-        return EXIT_SUCCESS;
-    fprintf(stderr, "qrt: %s\n", error.message);
-    return call.bad_usage ? EXIT_USAGE : EXIT_FAILURE;
+    return conclude(&call, status, &error);
 }

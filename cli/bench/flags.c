@@ -114,7 +114,7 @@ static const option counters_option = {"-pc", "--perf_counts", OPTION_BOOLEAN,
                                        .help = "Show the time of each node in one run."};
 static const option sort_option = {"-pcsort", "--perf_counts_sort",
                                    CHOICES("no_sort", "sort", "simple_sort"),
-                                   .help = "Like -pc; but for no_sort, slowest node first."};
+                                   .help = "Like -pc, with the slowest node first unless no_sort."};
 static const option by_shape_option = {"-pcseq", "--pcseq", OPTION_BOOLEAN,
                                        .help = "Also report latency for each set of inputs."};
 
@@ -305,7 +305,11 @@ qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *e
     TRY(require_option(args, &bench_model_option, error));
     if (plan->compile_only) {
         static const char no_run[] = "needs a run, and -niter 0 only compiles";
-        TRY(refuse_options(args, OPTIONS(&time_option, &files_option), no_run, error));
+        TRY(refuse_options(args,
+                           OPTIONS(&time_option, &files_option, &data_shape_option,
+                                   &requests_option, &rate_option, &no_warmup_option,
+                                   &inference_only_option),
+                           no_run, error));
         TRY(refuse_options(args, bench_report_group.options, no_run, error));
     }
     TRY(plan_inputs(args, &plan->inputs, error));

@@ -17,6 +17,7 @@ enum { FAILED = 1, BAD_USAGE = 2, SIGNALLED = 128 };
 typedef struct surroundings {
     const char *variable;  /* "NAME=value" */
     const char *output;    /* takes standard output, which is then not captured */
+    const char *errors;    /* likewise, standard error */
     size_t max_file_bytes; /* stands in for a full disk */
 } surroundings;
 

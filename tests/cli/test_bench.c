@@ -62,6 +62,8 @@ static void both_limits_and_the_rate_are_kept(void **state)
     r = QRT_JSON("bench", "m", "-niter", "0");
     assert_int_equal(number_at(r, "iterations"), 0);
     assert_true(json_is_null(item_at(r, "latency_ms.median")));
+    assert_refused(QRT("bench", "m", "-niter", "0", "-t", "1"), BAD_USAGE, "-t needs a run");
+    assert_refused(QRT("bench", "m", "-niter", "0", "-shape", "[8]"), FAILED, "does not fit");
 }
 
 static const char *setting_of(const json_t *r)

@@ -37,6 +37,15 @@ static void a_plugin_that_does_not_load_is_explained_in_valid_json(void **state)
     assert_refused(QRT("check-plugin", "plugins/caf\xE9 \"au\" lait.so"), FAILED, "too short");
 }
 
+static void the_cpu_plugin_passes_check_plugin(void **state)
+{
+    (void)state;
+    const json_t *result = QRT_JSON("check-plugin", BUILD_DIR "/lib/qrt/libqrt_cpu.so");
+    assert_true(number_at(result, "passed") > 0);
+    assert_int_equal(number_at(result, "failed"), 0);
+    assert_string_equal(text_at(result, "unclaimed.0.device"), "CPU");
+}
+
 static void inspect_gives_symbolic_shapes_and_fused_ops(void **state)
 {
     (void)state;
@@ -58,6 +67,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(devices_lists_the_cpu_plugin_and_the_reference),
         TEST(a_plugin_that_does_not_load_is_explained_in_valid_json),
+        TEST(the_cpu_plugin_passes_check_plugin),
         TEST(inspect_gives_symbolic_shapes_and_fused_ops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,8 @@
 #include "tests/cli/program.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -56,6 +58,24 @@ static void the_result_is_a_model_again_and_runs_in_int8(void **state)
     assert_float_equal(number_at(answer, "score"), 0.748, 0.05);
     assert_int_equal(count_int8_linears(item_at(answer, "profile")), LINEARS);
     assert_int_equal(count_int8_linears(item_at(QRT_JSON("inspect", "int8"), "layers")), LINEARS);
+}
+
+static void a_terminal_gets_a_progress_bar(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+    assert_true(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    const pid_t child =
+        program_start((surroundings){.errors = ptsname(terminal)},
+                      WORDS("quantize", "m", "--data", "d.tsv", "-o", "int8", "--json"));
+    char shown[1 << 16] = "";
+    size_t length = 0;
+    for (ssize_t got; (got = read(terminal, shown + length, sizeof shown - 1 - length)) > 0;)
+        length += (size_t)got;
+    close(terminal);
+    assert_contains(shown, "Calibrating [##############################] 40/40");
+    assert_int_equal(number_at(parse_json(program_finish(child).out), "samples"), SENTENCES);
 }
 
 static void options_reach_the_file_and_threads_do_not(void **state)
@@ -164,6 +184,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_result_is_a_model_again_and_runs_in_int8),
+        TEST(a_terminal_gets_a_progress_bar),
         TEST(options_reach_the_file_and_threads_do_not),
         TEST(ignored_layers_stay_in_float),
         TEST(models_with_no_classes_report_no_agreement),
