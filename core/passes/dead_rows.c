@@ -9,37 +9,14 @@ typedef struct narrowing {
     builder builder;
     arena *scratch;
     row_grid grid;
-    int64_t position; /* negative from the end */
-    bool *narrowed;   /* by node id */
-    value **narrow;   /* by value id: its [batch, 1, ...] counterpart */
-    value *index;
+    bool *narrowed; /* by node id */
+    value **narrow; /* by value id: its [batch, 1, ...] counterpart */
+    value *index;   /* of the picked rows */
 } narrowing;
-
-/* Whether `n` takes one constant position out of a tensor's second axis. */
-static bool picks_position(const node *n, int64_t *position)
-{
-    const value *x = n->input_count ? n->inputs[0] : NULL;
-    if (!x || x->rank < 3 || !x->producer || dim_is(x->shape[1], 1))
-        return false;
-    double first = 0;
-    double end = 0;
-    double step = 1;
-    bool gathers = n->op == OP_GATHER && node_axis(n, 0) == 1 && is_scalar(n->inputs[1], &first);
-    bool slices = n->op == OP_SLICE && is_only_axis(node_input(n, 3), x->rank, 1) &&
-                  is_scalar(n->inputs[1], &first) && is_scalar(n->inputs[2], &end) &&
-                  (!node_input(n, 4) || is_scalar(n->inputs[4], &step)) && step == 1 &&
-                  first == 0 && end == 1;
-    if ((!gathers && !slices) || first > INT32_MAX || first < INT32_MIN)
-        return false;
-    *position = (int64_t)first;
-    return true;
-}
 
 static bool is_the_pick(const narrowing *w, const node *n)
 {
-    int64_t position = 0;
-    return picks_position(n, &position) && position == w->position &&
-           has_rows(w->grid, n->inputs[0]);
+    return n->op == OP_GATHER_ROWS && n->inputs[1] == w->index && has_rows(w->grid, n->inputs[0]);
 }
 
 static row_role role_of(const narrowing *w, const node *n, int slot)
@@ -88,23 +65,6 @@ static bool mark(const narrowing *w)
     return gains;
 }
 
-/* Row b * sequence + position, for each sample b. */
-static value *build_index(narrowing *w)
-{
-    builder *b = &w->builder;
-    graph *g = b->graph;
-    const dim *position = dim_constant(g->dims, w->position);
-    const dim *one = dim_constant(g->dims, 1);
-    if (w->position < 0)
-        position = dim_add(w->grid.sequence, position);
-    value *samples = BUILD(b, OP_RANGE, graph_scalar(g, QRT_I32, 0),
-                           build_dim(b, w->grid.batch, QRT_I32), graph_scalar(g, QRT_I32, 1));
-    value *rows = BUILD(b, OP_MUL, samples, build_dim(b, w->grid.sequence, QRT_I32));
-    if (w->position)
-        rows = BUILD(b, OP_ADD, rows, build_dim(b, position, QRT_I32));
-    return build_reshape(b, rows, (const dim *[]){w->grid.batch, one}, 2);
-}
-
 static value *narrow(narrowing *w, value *v)
 {
     if (!w->narrow[v->id])
@@ -124,41 +84,33 @@ static void narrow_node(narrowing *w, const node *n)
 static void rewrite(narrowing *w)
 {
     builder *b = &w->builder;
-    graph *g = b->graph;
-    uint32_t old_nodes = g->node_ids;
-    b->before = g->first;
-    b->name = "picked rows";
-    w->index = build_index(w);
-    for (node *n = g->first; n && b->status == QRT_OK; n = n->next) {
+    for (node *n = b->graph->first; n && b->status == QRT_OK; n = n->next) {
         b->before = n;
         b->name = n->name;
-        if (n->id < old_nodes && w->narrowed[n->id])
+        if (w->narrowed[n->id])
             narrow_node(w, n);
-        if (n->id >= old_nodes || !is_the_pick(w, n) || !w->narrowed[n->inputs[0]->producer->id])
-            continue;
-        value *picked = n->outputs[0];
-        graph_replace(g, picked,
-                      build_reshape(b, narrow(w, n->inputs[0]), picked->shape, picked->rank));
+        else if (is_the_pick(w, n) && w->narrow[n->inputs[0]->id])
+            graph_replace(b->graph, n->outputs[0], w->narrow[n->inputs[0]->id]);
     }
-    graph_sweep(g);
+    graph_sweep(b->graph);
 }
 
 qrt_status skip_dead_rows(graph *g, qrt_error *error)
 {
-    narrowing w = {.builder = {.graph = g, .error = error}};
+    TRY(gather_picked_rows(g, error));
     const node *pick = g->last;
-    while (pick && !picks_position(pick, &w.position))
+    while (pick && pick->op != OP_GATHER_ROWS)
         pick = pick->previous;
     if (!pick)
         return QRT_OK;
-    w.grid = (row_grid){pick->inputs[0]->shape[0], pick->inputs[0]->shape[1]};
-    w.scratch = arena_create(g->arena);
+    narrowing w = {.builder = {.graph = g, .error = error},
+                   .scratch = arena_create(g->arena),
+                   .grid = {pick->inputs[0]->shape[0], pick->inputs[0]->shape[1]},
+                   .index = pick->inputs[1]};
     w.narrowed = ARENA_NEW(w.scratch, bool, g->node_ids);
     w.narrow = ARENA_NEW(w.scratch, value *, g->value_ids);
-    const dim *needed = dim_constant(g->dims, w.position < 0 ? -w.position : w.position + 1);
-    if (mark(&w) && dim_require_at_most(needed, w.grid.sequence, "the token that the model reads"))
+    if (mark(&w))
         rewrite(&w);
     arena_destroy(w.scratch);
-    TRY(w.builder.status);
-    return graph_infer(g, error);
+    return w.builder.status;
 }

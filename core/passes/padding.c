@@ -206,6 +206,7 @@ static void rewrite(packing *p)
 
 qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *error)
 {
+    TRY(gather_picked_rows(g, error));
     const node *first = g->first;
     while (first && !(first->op == OP_ATTENTION && first->inputs[ATTENTION_KEY_BIAS]))
         first = first->next;

@@ -9,8 +9,8 @@
  * and can be quantized, written or run. */
 qrt_status graph_optimize(graph *g, qrt_error *error);
 
-/* The passes below follow graph_optimize, and their result can only be run. Each changes nothing
- * unless the graph proves it safe. */
+/* The passes below follow graph_optimize, in this order, and their result can only be run. Each
+ * changes nothing unless the graph proves it safe. */
 
 /* Marks as `relaxed` each Attention whose q, k and v all come from INT8 products. */
 void relax_attention(graph *g);

@@ -31,4 +31,8 @@ value *with_row_axes(builder *b, const node *n, int slot, value *v);
 /* A row-wise node like `n` on other rows; its results go to `results`, by their originals' ids. */
 void build_on_rows(builder *b, const node *n, value *const *inputs, value **results);
 
+/* Turns each pick of one position after an Attention into a GatherRows, whose index is made at the
+ * graph's start and shared by picks of the same position. */
+qrt_status gather_picked_rows(graph *g, qrt_error *error);
+
 #endif

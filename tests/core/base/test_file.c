@@ -1,0 +1,113 @@
+#include "core/base/settings.h"
+#include "tests/support/test.h"
+
+#include <glob.h>
+
+static qrt_status read_text(const char *path, char **text)
+{
+    size_t size = 0;
+    return file_read_text(test_arena, path, 1 << 20, text, &size, &test_error);
+}
+
+static void text_is_the_same_with_any_byte_order_mark(void **state)
+{
+    static const bytes forms[] = {{(const uint8_t *)"a\xC3\xA9\n", 4},
+                                  {(const uint8_t *)"\xEF\xBB\xBF\x61\xC3\xA9\n", 7},
+                                  {(const uint8_t *)"\xFF\xFE\x61\0\xE9\0\n\0", 8},
+                                  {(const uint8_t *)"\xFE\xFF\0\x61\0\xE9\0\n", 8}};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        char *text = NULL;
+        assert_ok(read_text(test_write("text", forms[i].data, forms[i].size), &text));
+        assert_string_equal(text, "a\xC3\xA9\n");
+    }
+}
+
+static void what_is_not_text_is_refused_with_its_line(void **state)
+{
+    char *text = NULL;
+    assert_fails(read_text(test_write_text("a", "ok\ncaf\xE9 noir\n"), &text), QRT_INVALID,
+                 "a:2: not UTF-8");
+    assert_fails(read_text(test_write("b", "1\n2\n\0", 5), &text), QRT_INVALID, "b:3: not UTF-8");
+    assert_fails(
+        read_text(test_write_text("c", "version https://git-lfs.github.com/spec/v1\n"), &text),
+        QRT_INVALID, "Git LFS pointer");
+    assert_fails(read_text("/dev/zero", &text), QRT_UNSUPPORTED, "limit of 1 MiB");
+    assert_fails(read_text(test_path("absent"), &text), QRT_NOT_FOUND, "absent: No such file");
+}
+
+static void eviction_changes_no_bytes(void **state)
+{
+    enum { SIZE = 1 << 20 };
+    char *heap = memset(arena_alloc(test_arena, SIZE, 1), 'x', SIZE);
+    bytes mapped = {0};
+    assert_ok(file_map(test_arena, test_write("big", heap, SIZE), &mapped, &test_error));
+    file_evict(mapped.data, SIZE);
+    file_evict(heap, SIZE);
+    assert_int_equal(heap[SIZE / 2], 'x');
+    assert_memory_equal(mapped.data, heap, SIZE);
+}
+
+static void an_output_appears_whole_or_not_at_all(void **state)
+{
+    const char *path = test_write_text("out", "old");
+    for (int commit = 0; commit < 2; commit++) {
+        arena *a = arena_create(test_arena);
+        output_file *file = NULL;
+        assert_ok(output_file_open(a, path, &file, &test_error));
+        fputs("new", file->stream);
+        if (commit)
+            assert_ok(output_file_commit(file, &test_error));
+        arena_destroy(a);
+        char *text = NULL;
+        assert_ok(read_text(path, &text));
+        assert_string_equal(text, commit ? "new" : "old");
+        glob_t found;
+        assert_int_equal(glob(test_path("*"), 0, NULL, &found), 0);
+        assert_int_equal(found.gl_pathc, 1);
+        globfree(&found);
+    }
+}
+
+static void settings_survive_the_ways_that_people_type_them(void **state)
+{
+    setting_list s = {0};
+    const char *ini =
+        "\xEF\xBB\xBF; note\r\n[ Job ]\r\n  Prefix = \"to German: \"\r\n\r\n\tcount: 3 ; why";
+    assert_ok(settings_read(test_arena, test_write_text("a.ini", ini), &s, &test_error));
+    assert_int_equal(s.count, 2);
+    assert_string_equal(s.items[0].section, "Job");
+    assert_string_equal(s.items[0].key, "prefix");
+    assert_string_equal(s.items[0].value, "to German: ");
+    assert_string_equal(s.items[1].value, "3");
+    assert_int_equal(s.items[1].line, 5);
+}
+
+static void settings_are_never_cut_short(void **state)
+{
+    setting_list s = {0};
+    const char *line = test_write_text("a.ini", arena_printf(test_arena, "[a]\nk=%0198d\n", 1));
+    assert_fails(settings_read(test_arena, line, &s, &test_error), QRT_INVALID,
+                 "a.ini:2: the line is longer");
+    const char *section = test_write_text("b.ini", arena_printf(test_arena, "[%050d]\nk=1\n", 1));
+    assert_fails(settings_read(test_arena, section, &s, &test_error), QRT_INVALID,
+                 "b.ini:1: the section");
+    const char *longest =
+        test_write_text("c.ini", arena_printf(test_arena, "[%049d]\nk=%0197d\nj=2", 1, 1));
+    assert_ok(settings_read(test_arena, longest, &s, &test_error));
+    assert_int_equal(strlen(s.items[0].section), 49);
+    assert_int_equal(strlen(s.items[0].value), 197);
+    assert_string_equal(s.items[1].value, "2");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(text_is_the_same_with_any_byte_order_mark),
+        TEST(what_is_not_text_is_refused_with_its_line),
+        TEST(eviction_changes_no_bytes),
+        TEST(an_output_appears_whole_or_not_at_all),
+        TEST(settings_survive_the_ways_that_people_type_them),
+        TEST(settings_are_never_cut_short),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
