@@ -20,6 +20,8 @@ static void check_device(arena *a, const suite *s, const device *d, check_report
             list = status != QRT_OK ? &report->failed : &report->unclaimed;
             result.detail = arena_printf(a, "%s", status != QRT_OK ? fault.message : refusal);
         }
+        if (status != QRT_OK)
+            log_info("%s: %s: failed: %s", d->name, c->name, fault.message);
         LIST_PUSH(a, *list, result);
     }
 }

@@ -1,0 +1,96 @@
+#include "check/check.h"
+#include "tests/support/test.h"
+
+#include <stdlib.h>
+
+#define FAULTY BUILD_DIR "/tests/check/libcheck_faulty.so"
+#define EXAMPLE BUILD_DIR "/tests/check/libcheck_example.so"
+#define CPU BUILD_DIR "/lib/qrt/libqrt_cpu.so"
+
+static bool lists(const check_results *results, const char *name, const char *detail)
+{
+    for (size_t i = 0; i < results->count; i++) {
+        const check_result *result = &results->items[i];
+        if (strstr(result->name, name) && (!detail || strstr(result->detail, detail)))
+            return true;
+    }
+    return false;
+}
+
+static check_report assert_passes(const char *path)
+{
+    check_report report;
+    assert_ok(check_plugin(test_arena, path, &report, &test_error));
+    for (size_t i = 0; i < report.failed.count; i++)
+        print_error("%s: %s\n", report.failed.items[i].name, report.failed.items[i].detail);
+    assert_int_equal(report.failed.count, 0);
+    assert_true(lists(&report.passed, "exact sums", NULL));
+    return report;
+}
+
+static void the_cpu_plugin_passes_with_each_instruction_set(void **state)
+{
+    (void)state;
+    static const char *const sets[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
+    for (size_t i = 0; i < COUNT_OF(sets); i++) {
+        print_message("%s\n", sets[i]);
+        setenv("QRT_CPU_ISA", sets[i], 1);
+        check_report report = assert_passes(CPU);
+        assert_true(lists(&report.passed, "Attention: packed", NULL));
+        assert_false(lists(&report.unclaimed, "Linear: uint8 by int8", NULL));
+    }
+}
+
+static void the_example_passes_and_gives_its_reasons_for_declining(void **state)
+{
+    (void)state;
+    check_report report = assert_passes(EXAMPLE);
+    assert_true(lists(&report.passed, "Encoder layer: int8 per row", NULL));
+    assert_true(lists(&report.unclaimed, "Linear: fp32", "only INT8"));
+    assert_true(lists(&report.unclaimed, "Softmax", "only Linear"));
+}
+
+static void each_fault_is_caught_and_named(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *fault, *name, *detail;
+    } faults[] = {
+        {"saturates", "exact sums", "against the reference"},
+        {"rounds", "ties go to even", "against the reference"},
+        {"overruns", "Arithmetic", "writes past the end of an output"},
+        {"scribbles", "Arithmetic", "changes an input"},
+        {"allocates", "Arithmetic", "allocates memory in run"},
+        {"threads", "Arithmetic", "three threads against one"},
+        {"misreports", "Arithmetic", "allocation 1 of bind"},
+    };
+    unsetenv("FAULT");
+    assert_passes(FAULTY);
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        setenv("FAULT", faults[i].fault, 1);
+        check_report report;
+        assert_ok(check_plugin(test_arena, FAULTY, &report, &test_error));
+        if (!lists(&report.failed, faults[i].name, faults[i].detail))
+            fail_msg("the fault \"%s\" was not caught", faults[i].fault);
+    }
+}
+
+static void a_file_that_is_no_plugin_is_an_error(void **state)
+{
+    (void)state;
+    check_report report;
+    const char *path = test_write_text("text.so", "not a library");
+    assert_int_not_equal(check_plugin(test_arena, path, &report, &test_error), QRT_OK);
+    assert_non_null(strstr(test_error.message, "text.so"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(the_example_passes_and_gives_its_reasons_for_declining),
+        TEST(each_fault_is_caught_and_named),
+        TEST(a_file_that_is_no_plugin_is_an_error),
+        TEST(the_cpu_plugin_passes_with_each_instruction_set),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

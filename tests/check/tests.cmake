@@ -1,0 +1,10 @@
+# Plugins to be checked, kept out of the folder in which qrt looks for its own.
+add_library(check_faulty MODULE check/faulty_plugin.c)
+add_library(check_example MODULE ${PROJECT_SOURCE_DIR}/plugins/example/example.c)
+foreach(plugin check_faulty check_example)
+  target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${plugin} PRIVATE m)
+  set_target_properties(${plugin} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/check)
+  qrt_warnings(${plugin})
+  add_dependencies(check.check ${plugin})
+endforeach()
