@@ -23,6 +23,22 @@ static void a_session_describes_its_inputs_and_outputs(void **state)
     qrt_session_close(session);
 }
 
+static void the_example_gets_the_same_logits_from_the_shared_library(void **state)
+{
+    qrt_request *request = classifier();
+    token_batch batch = {1, 3, (int64_t[]){2, 9, 3}, (int64_t[]){1, 1, 1}, (int64_t[]){0, 0, 0}};
+    const float *logits = run_tokens(request, &batch).data;
+    FILE *output = popen(
+        arena_printf(test_arena, "'%s/bin/classify' '%s' 2 9 3", BUILD_DIR, test_path("model")),
+        "r");
+    assert_non_null(output);
+    char printed[256] = "";
+    assert_true(fread(printed, 1, sizeof printed - 1, output) > 0);
+    assert_int_equal(pclose(output), 0);
+    assert_string_equal(
+        printed, arena_printf(test_arena, "logit 0: %g\nlogit 1: %g\n", logits[0], logits[1]));
+}
+
 static void wrong_options_are_named(void **state)
 {
     static const char *const cases[][3] = {{"thread", "2", "did you mean \"threads\""},
@@ -138,6 +154,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_session_describes_its_inputs_and_outputs),
+        TEST(the_example_gets_the_same_logits_from_the_shared_library),
         TEST(wrong_options_are_named),
         TEST(a_wrong_name_type_or_rank_is_refused_at_once),
         TEST(inputs_that_do_not_fit_are_refused_and_leave_the_request_usable),
