@@ -51,7 +51,7 @@ static bool place_slots(instance *in, const int64_t *capacity, size_t threads, q
         return false;
     in->slot_bytes = round_up(in->slot_bytes + 1, CACHE_LINE);
     in->scratch_bytes = scratch_bytes(p, capacity);
-    in->memory = allocate_large(p->device->host, in->slot_bytes + threads * in->scratch_bytes);
+    in->memory = p->device->host->alloc(in->slot_bytes + threads * in->scratch_bytes);
     if (!in->memory)
         return false;
     for (slot_id id = 0; id < p->slot_count; id++)
@@ -77,7 +77,7 @@ qrt_status instance_bind(void *compiled, const int64_t *capacity, size_t threads
     if (!placed) {
         if (in)
             instance_release(in);
-        return fail(error, QRT_NO_MEMORY, "out of memory for the CPU's intermediate tensors");
+        return report(error, QRT_NO_MEMORY, "out of memory for the CPU's intermediate tensors");
     }
     *bound = in;
     return QRT_OK;
@@ -154,9 +154,9 @@ qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error)
     execution e = {.instance = in, .run = run, .last_step = SIZE_MAX};
     run->team->enter(run->team, work, &e);
     if (e.problem)
-        return fail(error, QRT_INVALID, "%s: %s",
-                    p->partition->nodes[p->steps[e.last_step].first_node]->name, e.problem);
+        return report(error, QRT_INVALID, "%s: %s",
+                      p->partition->nodes[p->steps[e.last_step].first_node]->name, e.problem);
     if (e.last_step != SIZE_MAX)
-        return fail(error, QRT_CANCELLED, "the run was cancelled");
+        return report(error, QRT_CANCELLED, "the run was cancelled");
     return QRT_OK;
 }

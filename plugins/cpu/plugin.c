@@ -1,27 +1,38 @@
 #include "program.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static const qrt_host *_Atomic the_host;
 
+qrt_status report(qrt_error *error, qrt_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
 static qrt_status device_open(size_t index, const char *const *options, qrt_device_info *info,
                               void **opened, qrt_error *error)
 {
     if (index > 0)
-        return fail(error, QRT_NOT_FOUND, "there is only one CPU device");
+        return report(error, QRT_NOT_FOUND, "there is only one CPU device");
     if (options && options[0])
-        return fail(error, QRT_INVALID, "the CPU plugin has no option \"%s\"", options[0]);
+        return report(error, QRT_INVALID, "the CPU plugin has no option \"%s\"", options[0]);
     isa chosen;
     const char *cap = getenv("QRT_CPU_ISA");
     if (!isa_choose(cap, &chosen))
-        return fail(error, QRT_INVALID,
-                    "QRT_CPU_ISA is \"%s\"; expected portable, avx2, avx_vnni or avx512_vnni", cap);
+        return report(error, QRT_INVALID,
+                      "QRT_CPU_ISA is \"%s\"; expected portable, avx2, avx_vnni or avx512_vnni",
+                      cap);
 
     const qrt_host *host = the_host;
     device *d = host->alloc(sizeof *d);
     if (!d)
-        return fail(error, QRT_NO_MEMORY, "out of memory while opening the CPU");
+        return report(error, QRT_NO_MEMORY, "out of memory while opening the CPU");
     *d = (device){.host = host, .isa = chosen};
     processor_name(d->name, sizeof d->name);
     snprintf(d->fingerprint, sizeof d->fingerprint, "%.63s/%s/" QRT_VERSION, d->name, chosen.name);

@@ -125,7 +125,7 @@ qrt_status program_compile(void *opened, const qrt_partition *partition, qrt_tea
         }
         program_release(p);
     }
-    return fail(error, QRT_NO_MEMORY, "out of memory while compiling for the CPU");
+    return report(error, QRT_NO_MEMORY, "out of memory while compiling for the CPU");
 }
 
 void program_release(void *compiled)

@@ -7,7 +7,7 @@
 #define QRT_CPU_PROGRAM_H
 
 #include "isa.h"
-#include "support.h"
+#include "qrt/plugin.h"
 #include "worker.h"
 
 typedef struct device {
@@ -71,6 +71,10 @@ void instance_release(void *bound);
 
 /* NULL to take the node, or why not. */
 const char *claim_node(void *device, const qrt_node *node);
+
+/* Writes the message and returns the status. */
+qrt_status report(qrt_error *error, qrt_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 static inline size_t extent(const worker *w, qrt_dim dim)
 {

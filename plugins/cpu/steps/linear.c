@@ -126,6 +126,9 @@ bool lower_linear(lowering *l, const qrt_node *node)
     do
         add_layer(l, p, l->program->partition->nodes[l->node + p->layer_count]);
     while (next_joins(l, p));
+    p->abreast = p->layer_count > 1;
+    for (size_t i = 1; i < p->layer_count; i++)
+        p->abreast &= p->layers[i].outlet.width == p->layers[0].outlet.width;
 
     *(l->last_product ? &l->last_product->next : &l->first_product) = p;
     l->last_product = p;

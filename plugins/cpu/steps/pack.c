@@ -2,6 +2,9 @@
 #include "steps/product.h"
 #include "steps/steps.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 /* Each thread keeps one matrix of the file in memory, and more would add little speed. */
 enum { MAX_PACKING_THREADS = 8 };
 
@@ -10,6 +13,14 @@ typedef struct packing {
     const device *device;
     _Atomic size_t taken; /* layers, counted through the list of products */
 } packing;
+
+/* Advice on the whole pages in a range. It is only a hint, so failure does not matter. */
+static void advise(char *memory, size_t bytes, int advice)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)memory % page;
+    if (bytes > lead)
+        madvise(memory + lead, (bytes - lead) / page * page, advice);
+}
 
 /* The part of a layer's weights that makes one panel of one slab. */
 typedef struct panel {
@@ -133,6 +144,7 @@ static void pack_layer(const device *d, const product *p, const layer *y)
     panel n = {.product = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
     char *to = p->weights + y->first_strip * strip_bytes(p);
     for (size_t strip = 0; strip < width; strip += STRIP_COLUMNS) {
+        advise(to, strip_bytes(p), MADV_POPULATE_WRITE);
         if (width - strip < STRIP_COLUMNS)
             memset(to, 0, strip_bytes(p));
         for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->slab_steps) {
@@ -173,9 +185,10 @@ bool pack_products(lowering *l, qrt_team *team)
         bytes += p->strips * strip_bytes(p);
     if (!bytes)
         return true;
-    char *memory = allocate_large(l->program->device->host, bytes);
+    char *memory = l->program->device->host->alloc(bytes);
     if (!memory)
         return false;
+    advise(memory, bytes, MADV_NOHUGEPAGE);
     l->program->weights = memory;
     for (product *p = l->first_product; p; p = p->next) {
         p->weights = memory;

@@ -5,6 +5,7 @@
 
 enum {
     BLOCK_ROWS = 24 * TILE_ROWS, /* at most; a block's inputs stay in the second-level cache */
+    OWN_ROWS = 8 * TILE_ROWS,    /* enough for a thread to fetch all the weights unnoticed */
     FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
     EXTRA_BLOCKS = 8             /* the most that are tried, to give every thread as much to do */
 };
@@ -13,24 +14,38 @@ typedef struct division {
     size_t rows, blocks, items;
 } division;
 
+/* A thread that has rows of its own reads back only what it wrote itself. Attention is shared out
+ * by heads, though, so the layers that feed it are best split by columns. */
+static size_t fewest_blocks(const product *p, size_t rows, size_t threads)
+{
+    const size_t blocks = divide_up(rows, BLOCK_ROWS);
+    if (rows < threads * OWN_ROWS || (p->abreast && blocks == 1))
+        return blocks;
+    return round_up(blocks, threads);
+}
+
 static division divide_work(const product *p, const worker *w)
 {
-    const size_t rows = extent(w, p->count) / p->depth, fewest = divide_up(rows, BLOCK_ROWS);
+    const size_t rows = extent(w, p->count) / p->depth, fewest = fewest_blocks(p, rows, w->threads);
     size_t best = fewest, least_cost = SIZE_MAX;
-    for (size_t blocks = fewest; blocks < fewest + EXTRA_BLOCKS && blocks && blocks <= rows;
+    for (size_t blocks = fewest; rows && blocks < fewest + EXTRA_BLOCKS && blocks <= rows;
          blocks++) {
-        const size_t cost =
-            divide_up(blocks * p->strips, w->threads) * (divide_up(rows, blocks) + FETCH_ROWS);
+        const size_t items = blocks * p->strips;
+        const size_t cost = divide_up(items, w->threads) * (divide_up(rows, blocks) + FETCH_ROWS);
         if (cost < least_cost) {
             least_cost = cost;
             best = blocks;
         }
-        if (blocks * p->strips % w->threads == 0)
+        if (items % w->threads == 0)
             break;
     }
-    if (rows >= 48 && p->layer_count == 1)
-        best = round_up(best, w->threads);
     return (division){rows, best, best * p->strips};
+}
+
+static size_t strip_of_item(const product *p, size_t item)
+{
+    const size_t turn = item % p->strips;
+    return p->abreast ? p->layers[turn % p->layer_count].first_strip + turn / p->layer_count : turn;
 }
 
 typedef struct slab {
@@ -49,11 +64,11 @@ static slab slab_after(const product *p, const worker *w, const division *d, siz
 {
     if (item >= part_start(d->items, w->threads, w->thread) &&
         item + 1 < part_start(d->items, w->threads, w->thread + 1))
-        return slab_at(p, (item + 1) % p->strips, 0);
+        return slab_at(p, strip_of_item(p, item + 1), 0);
     if (!p->next)
         return (slab){p->weights, 0};
     const size_t first = part_start(divide_work(p->next, w).items, w->threads, w->thread);
-    return slab_at(p->next, first % p->next->strips, 0);
+    return slab_at(p->next, strip_of_item(p->next, first), 0);
 }
 
 static epilogue open_epilogue(const product *p, const layer *y, const worker *w)
@@ -117,7 +132,7 @@ void run_product(const step *s, worker *w)
     const division d = divide_work(p, w);
     for (size_t item; take_item(w, d.items, &item);) {
         const size_t block = item / p->strips, first_row = part_start(d.rows, d.blocks, block);
-        multiply_strip(p, w, item % p->strips, first_row,
+        multiply_strip(p, w, strip_of_item(p, item), first_row,
                        part_start(d.rows, d.blocks, block + 1) - first_row,
                        slab_after(p, w, &d, item));
     }

@@ -1,7 +1,7 @@
 /* A product is one step for up to four Linears that read the same input.
  *
- * Their weights are cut into strips of STRIP_COLUMNS columns, which lie one after another in the
- * order of use. A strip is cut along its depth into slabs, small enough to stay in the second-level
+ * Their weights are cut into strips of STRIP_COLUMNS columns, which lie one after
+ * another. A strip is cut along its depth into slabs, small enough to stay in the second-level
  * cache beside the next one, and each slab is the B operand of a tile. Padding is zero. */
 #ifndef QRT_CPU_PRODUCT_H
 #define QRT_CPU_PRODUCT_H
@@ -32,6 +32,7 @@ typedef struct product {
     size_t step_bytes; /* of one step of a strip */
     size_t slab_steps, strips;
     char *weights;
+    bool abreast; /* there are several layers of one width, which take their strips in turn */
     size_t layer_count;
     layer layers[MAX_LAYERS];
     struct product *next; /* in the program */
