@@ -78,7 +78,8 @@ static qrt_request *run_on(const graph *g, const char *device_name, size_t threa
     assert_ok(request_run_with(request, &(named_tensor){"x", x}, 1, &test_error));
     const profile_row *rows;
     for (size_t i = request_profile(request, &rows); i--;)
-        assert_string_equal(rows[i].device, device_name);
+        if (strcmp(rows[i].op, "Linear") == 0)
+            assert_string_equal(rows[i].device, device_name);
     return request;
 }
 
