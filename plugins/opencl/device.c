@@ -2,6 +2,7 @@
 
 #include "driver/blas.h"
 #include "driver/dot.h"
+#include "driver/gate.h"
 
 /* Smaller constants are not worth sharing, and would only lengthen the list. */
 enum { SHARED_BYTES = 1 << 16 };
@@ -18,6 +19,7 @@ qrt_status device_open(size_t index, qrt_device_info *info, device **opened, qrt
     pthread_mutex_init(&d->constants_lock, NULL);
 
     info->kind = h->kind;
+    info->only_when_named = h->kind == QRT_KIND_CPU;
     info->full_name = h->name;
     info->isa = dot_name(dot_advertised(h));
     info->precisions = "fp32 int8";
@@ -40,9 +42,23 @@ void device_close(device *d)
 
 static qrt_status build_kernel(device *d, kernel_id id, qrt_error *error)
 {
-    if (id == KERNEL_GEMM_INT8)
-        TRY(dot_choose(d->hardware, &d->dot, error));
-    return kernel_build(d->hardware, id, d->dot, &d->kernels[id], error);
+    gate_watch watch;
+    gate_watch_begin(&watch);
+    qrt_status status = id == KERNEL_GEMM_INT8 ? dot_choose(d->hardware, &d->dot, error) : QRT_OK;
+    if (status == QRT_OK)
+        status = kernel_build(d->hardware, id, d->dot, &d->kernels[id], error);
+    gate_watch_end(&watch);
+    return status;
+}
+
+static qrt_status build_blas(device *d, bool batched, qrt_error *error)
+{
+    gate_watch watch;
+    gate_watch_begin(&watch);
+    const qrt_status status = blas_prepare(d->hardware, batched, error);
+    gate_watch_end(&watch);
+    d->blas_ready[batched] = status == QRT_OK;
+    return status;
 }
 
 qrt_status device_require_kernel(device *d, kernel_id id, qrt_error *error)
@@ -59,9 +75,7 @@ qrt_status device_require_blas(device *d, bool batched, qrt_error *error)
     if (problem)
         return FAIL(error, QRT_UNSUPPORTED, "%s", problem);
     pthread_mutex_lock(&d->build_lock);
-    const qrt_status status =
-        d->blas_ready[batched] ? QRT_OK : blas_prepare(d->hardware, batched, error);
-    d->blas_ready[batched] = status == QRT_OK;
+    const qrt_status status = d->blas_ready[batched] ? QRT_OK : build_blas(d, batched, error);
     pthread_mutex_unlock(&d->build_lock);
     return status;
 }

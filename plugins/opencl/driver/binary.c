@@ -92,7 +92,6 @@ static qrt_status load_or_build(const hardware *h, const recipe *r, const char *
         return QRT_OK;
     }
     TRY(build_source(h, r, program, error));
-    gate_arm();
     store_binary(*program, key);
     log_info("OpenCL kernel %s: built from source", r->name);
     return QRT_OK;

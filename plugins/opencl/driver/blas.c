@@ -19,12 +19,14 @@ static __typeof__(CLBlastSGemmTempBufferSize) *measure_workspace;
 
 static void load(void)
 {
+    gate_watch watch;
+    gate_watch_begin(&watch);
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    gate_watch_end(&watch);
     if (!library) {
         describe_error(&problem, "FP32 products need CLBlast: %s", dlerror());
         return;
     }
-    gate_arm();
     multiply = dlsym(library, "CLBlastSgemmWithTempBuffer");
     multiply_batch = dlsym(library, "CLBlastSgemmStridedBatched");
     measure_workspace = dlsym(library, "CLBlastSGemmTempBufferSize");
@@ -84,6 +86,5 @@ qrt_status blas_prepare(const hardware *h, bool batched, qrt_error *error)
     queue_release(queue);
     buffer_release(tiny.a.buffer);
     buffer_release(tiny.y.buffer);
-    gate_arm();
     return status;
 }

@@ -1,6 +1,6 @@
 #include "driver/gate.h"
 
-#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -8,6 +8,8 @@
 /* A driver that hangs, or that calls exit from a thread of its own, must not hold the process for
  * ever. This is well above the longest build. */
 enum { PATIENCE_SECONDS = 60 };
+
+enum { WATCH_MICROSECONDS = 1000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t emptied = PTHREAD_COND_INITIALIZER;
@@ -30,10 +32,42 @@ static void shut_gate(void)
     pthread_mutex_unlock(&lock);
 }
 
-void gate_arm(void)
+static void arm(void)
 {
     armed_process = getpid();
     atexit(shut_gate);
+}
+
+static void *keep_arming(void *context)
+{
+    const gate_watch *watch = context;
+    while (!watch->ended && gate_check(NULL) == QRT_OK) {
+        usleep(WATCH_MICROSECONDS);
+        arm();
+    }
+    return NULL;
+}
+
+void gate_watch_begin(gate_watch *watch)
+{
+    arm();
+    atomic_init(&watch->ended, false);
+
+    /* The host's signals are for the host's threads. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    watch->has_thread = pthread_create(&watch->thread, NULL, keep_arming, watch) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void gate_watch_end(gate_watch *watch)
+{
+    watch->ended = true;
+    if (watch->has_thread)
+        pthread_join(watch->thread, NULL);
+    arm();
 }
 
 static qrt_status refuse(qrt_error *error)

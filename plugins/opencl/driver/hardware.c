@@ -163,9 +163,10 @@ qrt_status hardware_find(size_t index, hardware **found, qrt_error *error)
 {
     pthread_mutex_lock(&lock);
     if (!why_none) {
-        gate_arm();
+        gate_watch watch;
+        gate_watch_begin(&watch);
         why_none = list_devices();
-        gate_arm();
+        gate_watch_end(&watch);
     }
     pthread_mutex_unlock(&lock);
 
@@ -186,8 +187,10 @@ qrt_status hardware_connect(hardware *h, qrt_error *error)
     if (!h->context) {
         const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                                     (cl_context_properties)h->platform, 0};
+        gate_watch watch;
+        gate_watch_begin(&watch);
         h->context = clCreateContext(properties, 1, &h->id, NULL, NULL, &result);
-        gate_arm();
+        gate_watch_end(&watch);
     }
     pthread_mutex_unlock(&lock);
     return check_cl(result, "create a context", error);

@@ -1,6 +1,5 @@
 #include "driver/kernel.h"
 
-#include "driver/gate.h"
 #include "driver/sources.h"
 
 #include <stdio.h>
@@ -106,10 +105,7 @@ static qrt_status run_idle(const hardware *h, const built_kernel *built, qrt_err
 {
     static const reduce_arguments largest_arguments;
     static const location no_tensors[MAX_TENSORS];
-    const qrt_status status =
-        kernel_run_alone(h, built, &(kernel_launch){1, &largest_arguments, no_tensors}, error);
-    gate_arm();
-    return status;
+    return kernel_run_alone(h, built, &(kernel_launch){1, &largest_arguments, no_tensors}, error);
 }
 
 qrt_status kernel_build(const hardware *h, kernel_id id, dot_kind dot, built_kernel *built,

@@ -204,4 +204,5 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
             store_some(sum == 0.0f ? (floatv)0.0f : result[r] / sum, y + query * value_stride,
                        values.columns - column);
     }
+    leave_together();
 }

@@ -41,6 +41,13 @@ uint item_index(void)
     return group_index() * GROUP_SIZE + get_local_id(0);
 }
 
+/* Ends each kernel that has a barrier. Without it PoCL 3.1 takes a branch after the last barrier to
+ * be the same for the whole group, and sends every item the way of the first. */
+void leave_together(void)
+{
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
 uint divide_up(uint count, uint divisor)
 {
     return (count + divisor - 1) / divisor;

@@ -60,8 +60,6 @@ KERNEL gemm_int8(const gemm_int8_arguments a, global const int *x, uint x_at,
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    if (!inside)
-        return;
 
     /* The copy lets the sums stay in registers although the long loop below is not unrolled. */
     const intv column_sums = weight_vectors[(panels * a.words + panel) * LANES + lane];
@@ -70,11 +68,14 @@ KERNEL gemm_int8(const gemm_int8_arguments a, global const int *x, uint x_at,
     for (uint r = 0; r < GEMM_BAND_ROWS; r++)
         products[r] = convert_floatv(sums[r] - a.zero_point * column_sums);
 
-    const floatv scales =
-        load_some(weight_scales + weight_scales_at + column, a.result.columns - column);
-    for (uint r = 0; r < min((uint)GEMM_BAND_ROWS, rows - first_row); r++) {
-        const floatv product = products[r] * (x_scales[x_scales_at + first_row + r] * scales);
-        finish(&a.result, first_row + r, column, product, bias + bias_at, residual + residual_at,
-               y + y_at);
+    if (inside) {
+        const floatv scales =
+            load_some(weight_scales + weight_scales_at + column, a.result.columns - column);
+        for (uint r = 0; r < min((uint)GEMM_BAND_ROWS, rows - first_row); r++) {
+            const floatv product = products[r] * (x_scales[x_scales_at + first_row + r] * scales);
+            finish(&a.result, first_row + r, column, product, bias + bias_at,
+                   residual + residual_at, y + y_at);
+        }
     }
+    leave_together();
 }

@@ -24,4 +24,5 @@ KERNEL layer_norm(const layer_norm_arguments a, global const float *x, uint x_at
     const float factor = 1.0f / sqrt(variance + a.epsilon);
     for (uint i = get_local_id(0); i < a.columns; i += GROUP_SIZE)
         y[i] = (x[i] - mean) * factor * scale[scale_at + i] + (bias ? bias[bias_at + i] : 0.0f);
+    leave_together();
 }

@@ -43,4 +43,5 @@ KERNEL quantize(const quantize_arguments a, global const float *x, uint x_at,
         const float4 level = steps + (float)a.zero_point;
         words[i] = convert_char4(fmin(fmax(level, (float)CHAR_MIN), (float)CHAR_MAX));
     }
+    leave_together();
 }

@@ -24,4 +24,5 @@ KERNEL softmax(const softmax_arguments a, global const float *x, uint x_at, glob
         const float shifted = x[i * a.inner] - peak;
         y[i * a.inner] = a.logarithm ? shifted - log(total) : exp(shifted) / total;
     }
+    leave_together();
 }
