@@ -1,0 +1,412 @@
+/* Our own kernels against the reference. Oclgrind interprets this program too, so shapes are small:
+ * each goes just past the edge of a tile. */
+#include "tests/plugins/opencl/trial.h"
+
+#include <float.h>
+#include <math.h>
+
+static const device *opencl;
+
+static tensor int32s(const int32_t *numbers, int64_t count)
+{
+    return (tensor){QRT_I32, 1, {count}, arena_copy(test_arena, numbers, count * sizeof *numbers)};
+}
+
+static qrt_quant *unit_quant(qrt_type type)
+{
+    static const float one = 1;
+    qrt_quant *quant = random_quant(type, QRT_PER_TENSOR, 0, 1);
+    quant->scales = &one;
+    return quant;
+}
+
+/* ---- Linear in INT8 ---- */
+
+static void int8_sums_are_exact_at_the_extremes(void **state)
+{
+    (void)state;
+    enum { DEPTH = 500 }; /* 255 * 128 * DEPTH is still exact as a float */
+    tensor x = random_tensor(QRT_F32, "1,500");
+    tensor weight = random_tensor(QRT_I8, "500,2");
+    for (int k = 0; k < DEPTH; k++) {
+        ((float *)x.data)[k] = 1000;
+        memcpy((int8_t *)weight.data + 2 * k, (int8_t[]){INT8_MIN, INT8_MAX}, 2);
+    }
+    trial t = trial_begin();
+    trial_output(&t, trial_int8_linear(&t, trial_input_of(&t, x), unit_quant(QRT_U8),
+                                       trial_constant_of(&t, weight), unit_quant(QRT_I8)));
+    qrt_request *request = NULL;
+    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_string_equal(t.profile[0].device, opencl->name);
+    const float expected[] = {255 * -128 * DEPTH, 255 * 127 * DEPTH};
+    assert_memory_equal(qrt_request_output(request, 0)->data, expected, sizeof expected);
+}
+
+static void quantizing_rounds_half_to_even_and_saturates(void **state)
+{
+    (void)state;
+    float x[] = {0.5F, 1.5F, 2.5F, -0.5F, -1.5F, 126.5F, 300, -300, INFINITY};
+    const float expected[] = {0, 2, 2, 0, -2, 126, 127, -128, 127};
+    trial t = trial_begin();
+    value *column = trial_input_of(&t, (tensor){QRT_F32, 2, {COUNT_OF(x), 1}, x});
+    value *one = trial_constant_of(&t, (tensor){QRT_I8, 2, {1, 1}, (int8_t[]){1}});
+    trial_output(&t, trial_int8_linear(&t, column, unit_quant(QRT_I8), one, unit_quant(QRT_I8)));
+    qrt_request *request = NULL;
+    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_string_equal(t.profile[0].device, opencl->name);
+    assert_memory_equal(qrt_request_output(request, 0)->data, expected, sizeof expected);
+}
+
+static void int8_products_are_exact_across_tile_edges(void **state)
+{
+    (void)state;
+    static const char *const shapes[][2] = {
+        {"65,3", "3,5"}, {"2,130", "130,67"}, {"9,64", "64,64"}, {"0,4", "4,4"}};
+    trial t = trial_begin();
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        qrt_quant *x_quant = random_quant(i % 2 ? QRT_U8 : QRT_I8, QRT_PER_TENSOR, 0, 1);
+        x_quant->scales = arena_copy(test_arena, &(float){1.0F / 64}, sizeof(float));
+        x_quant->zero_points = arena_copy(test_arena, &(int32_t){101}, sizeof(int32_t));
+        trial_output(&t, trial_int8_linear(&t, trial_input(&t, QRT_F32, shapes[i][0]), x_quant,
+                                           trial_constant(&t, QRT_I8, shapes[i][1]),
+                                           unit_quant(QRT_I8)));
+    }
+    trial_check(&t, opencl, EXACT);
+}
+
+static void int8_epilogues_follow_row_scales_and_transposed_weights(void **state)
+{
+    (void)state;
+    static const char *const activations[] = {"none", "relu", "gelu", "gelu_tanh", "tanh", "silu"};
+    trial t = trial_begin();
+    value *x = trial_input(&t, QRT_F32, "1,3,21");
+    qrt_quant *x_quant = random_quant(QRT_I8, QRT_PER_ROW, 0, 0);
+    x_quant->pre_scale = random_tensor(QRT_F32, "21").data;
+    for (size_t i = 0; i < COUNT_OF(activations); i++) {
+        const qrt_quant *quants[LINEAR_INPUTS] = {x_quant,
+                                                  random_quant(QRT_I8, QRT_PER_CHANNEL, 0, 19)};
+        const node *n = build_node(
+            &t.b, OP_LINEAR,
+            ATTRS(ATTR_INT("transposed", 1), ATTR_TEXT("activation", activations[i])),
+            VALUES(x, trial_constant(&t, QRT_I8, "19,21"), trial_constant(&t, QRT_F32, "19"),
+                   trial_input(&t, QRT_F32, "1,3,19")),
+            quants, 1);
+        assert_ok(t.b.status);
+        trial_output(&t, n->outputs[0]);
+    }
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void linears_quantize_a_shared_input_once_for_each_annotation(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    value *x = trial_input(&t, QRT_F32, "2,8");
+    const qrt_quant *first = random_quant(QRT_I8, QRT_PER_TENSOR, 0, 1);
+    const qrt_quant *x_quants[] = {first, random_quant(QRT_I8, QRT_PER_TENSOR, 0, 1), first};
+    for (size_t i = 0; i < COUNT_OF(x_quants); i++)
+        trial_output(&t, trial_int8_linear(&t, x, x_quants[i], trial_constant(&t, QRT_I8, "8,4"),
+                                           unit_quant(QRT_I8)));
+    trial_check(&t, opencl, CLOSE);
+    assert_non_null(strstr(t.profile[0].kernel, "quantize"));
+    assert_non_null(strstr(t.profile[1].kernel, "quantize"));
+    assert_null(strstr(t.profile[2].kernel, "quantize"));
+    assert_string_equal(t.profile[2].precision, "int8");
+}
+
+/* ---- Attention ---- */
+
+static void add_attention(trial *t, int64_t heads, value *const inputs[ATTENTION_INPUTS])
+{
+    trial_output(t, build(&t->b, OP_ATTENTION,
+                          ATTRS(ATTR_INT("heads", heads), ATTR_FLOAT("scale", 0.3F)), inputs,
+                          ATTENTION_INPUTS));
+}
+
+static void attention_takes_any_length_and_head_size(void **state)
+{
+    (void)state;
+    static const char *const shapes[][3] = {{"1,33,3", "1,2,3", "1,2,1"},
+                                            {"1,1,35", "1,66,35", "1,66,3"},
+                                            {"1,2,1", "1,3,1", "1,3,66"},
+                                            {"1,2,4", "1,0,4", "1,0,4"}};
+    trial t = trial_begin();
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        add_attention(&t, 1,
+                      (value *[ATTENTION_INPUTS]){trial_input(&t, QRT_F32, shapes[i][0]),
+                                                  trial_input(&t, QRT_F32, shapes[i][1]),
+                                                  trial_input(&t, QRT_F32, shapes[i][2])});
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void attention_adds_both_biases_and_survives_a_fully_masked_sample(void **state)
+{
+    (void)state;
+    static const char *const bias_shapes[] = {"2,2,3,4", "1,2,3,1"};
+    float mask[] = {0, -1e4F, 0.5F, -INFINITY, -FLT_MAX, -FLT_MAX, -FLT_MAX, -FLT_MAX};
+    trial t = trial_begin();
+    for (size_t i = 0; i < COUNT_OF(bias_shapes); i++)
+        add_attention(&t, 2,
+                      (value *[ATTENTION_INPUTS]){
+                          trial_input(&t, QRT_F32, "2,3,6"), trial_input(&t, QRT_F32, "2,4,6"),
+                          trial_input(&t, QRT_F32, "2,4,10"),
+                          trial_input_of(&t, (tensor){QRT_F32, 2, {2, 4}, mask}),
+                          trial_input(&t, QRT_F32, bias_shapes[i])});
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void packed_keys_serve_packed_and_dense_queries(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    value *offsets = trial_input_of(&t, int32s((int32_t[]){0, 5, 5, 7}, 4));
+    value *k = trial_input(&t, QRT_F32, "1,7,4");
+    value *v = trial_input(&t, QRT_F32, "1,7,4");
+    value *key_bias = trial_input(&t, QRT_F32, "1,7");
+    add_attention(
+        &t, 1,
+        (value *[]){trial_input(&t, QRT_F32, "1,7,4"), k, v, key_bias, NULL, offsets, offsets});
+    add_attention(
+        &t, 1, (value *[]){trial_input(&t, QRT_F32, "3,1,4"), k, v, key_bias, NULL, NULL, offsets});
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void masked_keys_on_the_right_change_no_bit(void **state)
+{
+    (void)state;
+    enum { REAL = 5, PADDED = 70, WIDTH = 4 };
+    const tensor padded = random_tensor(QRT_F32, "1,70,4");
+    const tensor real = {QRT_F32, 3, {1, REAL, WIDTH}, padded.data};
+    tensor mask = random_tensor(QRT_F32, "1,70");
+    for (int key = 0; key < PADDED; key++)
+        ((float *)mask.data)[key] = key < REAL ? 0 : -1e4F;
+
+    trial t = trial_begin();
+    value *q = trial_input_of(&t, real);
+    value *keys = trial_input_of(&t, padded);
+    add_attention(&t, 1, (value *[ATTENTION_INPUTS]){q, q, q});
+    add_attention(&t, 1, (value *[ATTENTION_INPUTS]){q, keys, keys, trial_input_of(&t, mask)});
+    qrt_request *request = NULL;
+    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_string_equal(t.profile[1].kernel, "attention");
+    assert_memory_equal(qrt_request_output(request, 0)->data, qrt_request_output(request, 1)->data,
+                        tensor_bytes(&real));
+}
+
+/* ---- Lookups ---- */
+
+static void embedding_sums_float_and_quantized_tables(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    qrt_quant *shifted = random_quant(QRT_U8, QRT_PER_TENSOR, 0, 1);
+    shifted->zero_points = (int32_t[]){7};
+    const qrt_quant *quants[2 * MAX_EMBEDDING_TABLES] = {
+        [2] = random_quant(QRT_I8, QRT_PER_CHANNEL, 0, 10),
+        [4] = random_quant(QRT_I8, QRT_PER_CHANNEL, 1, 131),
+        [6] = shifted};
+    const node *n =
+        build_node(&t.b, OP_EMBEDDING, NULL,
+                   VALUES(trial_constant(&t, QRT_F32, "10,131"), trial_input(&t, QRT_I64, "2,3"),
+                          trial_constant(&t, QRT_I8, "10,131"), trial_input(&t, QRT_I32, "1,3"),
+                          trial_constant(&t, QRT_I8, "10,131"), trial_constant(&t, QRT_I64, "3"),
+                          trial_constant(&t, QRT_U8, "10,131"), trial_input(&t, QRT_I32, "2,3")),
+                   quants, 1);
+    assert_ok(t.b.status);
+    trial_output(&t, n->outputs[0]);
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void gathers_count_from_the_end_or_give_zero_rows(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    trial_output(&t,
+                 BUILD_WITH(&t.b, OP_GATHER, ATTRS(ATTR_INT("axis", -2)),
+                            trial_input(&t, QRT_I64, "2,10,3"), trial_input(&t, QRT_I32, "2,4")));
+    trial_output(&t, BUILD(&t.b, OP_GATHER, trial_input(&t, QRT_BOOL, "10,3"),
+                           trial_constant(&t, QRT_I64, "")));
+    value *rows = trial_input_of(&t, (tensor){QRT_I32, 2, {2, 2}, (int32_t[]){5, -1, 0, 5}});
+    trial_output(&t, BUILD(&t.b, OP_GATHER_ROWS, trial_input(&t, QRT_F32, "2,3,50"), rows));
+    trial_check(&t, opencl, EXACT);
+}
+
+static void an_index_out_of_range_fails_that_request_alone(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    const tensor indices = int32s((int32_t[]){0, 3}, 2);
+    t.b.name = "picker";
+    trial_output(
+        &t, BUILD(&t.b, OP_GATHER, trial_input(&t, QRT_F32, "3,2"), trial_input_of(&t, indices)));
+    qrt_request *request = NULL;
+    assert_fails(trial_run(&t, test_arena, opencl, &request), QRT_INVALID,
+                 "picker: an index is out of range");
+    ((int32_t *)indices.data)[1] = 2;
+    assert_ok(request_run_with(request, t.inputs.items, t.inputs.count, &test_error));
+}
+
+/* ---- Lines ---- */
+
+static void layer_norm_is_accurate_far_from_zero(void **state)
+{
+    (void)state;
+    tensor x = random_tensor(QRT_F32, "3,133");
+    for (int64_t i = 0; i < tensor_count(&x); i++)
+        ((float *)x.data)[i] += 100;
+    trial t = trial_begin();
+    trial_output(&t, BUILD(&t.b, OP_LAYER_NORM, trial_input_of(&t, x),
+                           trial_constant(&t, QRT_F32, "133"), trial_constant(&t, QRT_F32, "133")));
+    trial_output(&t, BUILD_WITH(&t.b, OP_LAYER_NORM, ATTRS(ATTR_FLOAT("epsilon", 0.5F)),
+                                trial_input(&t, QRT_F32, "2,3"), trial_input(&t, QRT_F32, "3")));
+    trial_check(&t, opencl, 1e-4);
+}
+
+static void softmax_and_reductions_take_any_axes(void **state)
+{
+    (void)state;
+    static const op_id reductions[] = {OP_REDUCE_MEAN, OP_REDUCE_SUM,  OP_REDUCE_MAX,
+                                       OP_REDUCE_MIN,  OP_REDUCE_PROD, OP_REDUCE_L2};
+    trial t = trial_begin();
+    value *x = trial_input(&t, QRT_F32, "2,3,2");
+    value *wide = trial_input(&t, QRT_F32, "2,150");
+    trial_output(&t, BUILD(&t.b, OP_SOFTMAX, wide));
+    trial_output(&t, BUILD_WITH(&t.b, OP_LOG_SOFTMAX, ATTRS(ATTR_INT("axis", 1)), x));
+    for (size_t i = 0; i < COUNT_OF(reductions); i++)
+        trial_output(&t, BUILD(&t.b, reductions[i], x, INT64S(&t, 0, -1)));
+    trial_output(&t, BUILD(&t.b, OP_REDUCE_MEAN, wide));
+    trial_output(&t, BUILD(&t.b, OP_REDUCE_MAX, trial_input(&t, QRT_F32, "2,0"), INT64S(&t, 1)));
+    trial_check(&t, opencl, CLOSE);
+}
+
+/* ---- Elements ---- */
+
+static void unary_ops_agree_on_special_values_too(void **state)
+{
+    (void)state;
+    static const op_id ops[] = {OP_ABS, OP_NEG,  OP_SQRT,    OP_RECIPROCAL, OP_EXP,  OP_LOG,
+                                OP_ERF, OP_TANH, OP_SIGMOID, OP_RELU,       OP_GELU, OP_IS_NAN};
+    const tensor x = random_tensor(QRT_F32, "20");
+    memcpy(x.data, (float[]){0, NAN, INFINITY, -200, 20}, 5 * sizeof(float));
+    trial t = trial_begin();
+    value *input = trial_input_of(&t, x);
+    for (size_t i = 0; i < COUNT_OF(ops); i++)
+        trial_output(&t, BUILD(&t.b, ops[i], input));
+    trial_output(&t, BUILD_WITH(&t.b, OP_GELU, ATTRS(ATTR_TEXT("approximate", "tanh")), input));
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void binary_ops_broadcast_in_every_type(void **state)
+{
+    (void)state;
+    static const op_id ops[] = {
+        OP_ADD,   OP_SUB,  OP_MUL,           OP_MIN,     OP_MAX,
+        OP_EQUAL, OP_LESS, OP_LESS_OR_EQUAL, OP_GREATER, OP_GREATER_OR_EQUAL};
+    static const qrt_type types[] = {QRT_F32, QRT_I64, QRT_I32, QRT_U8, QRT_I8};
+    trial t = trial_begin();
+    value *flags = trial_input(&t, QRT_BOOL, "2,3,1");
+    for (size_t type = 0; type < COUNT_OF(types); type++) {
+        value *a = trial_input(&t, types[type], "2,1,4");
+        value *b = trial_input(&t, types[type], "3,1");
+        value *bound = trial_constant(&t, types[type], "");
+        for (size_t i = 0; i < COUNT_OF(ops); i++)
+            trial_output(&t, BUILD(&t.b, ops[i], a, b));
+        trial_output(&t, BUILD(&t.b, OP_WHERE, flags, a, b));
+        trial_output(&t, BUILD(&t.b, OP_CLIP, a, NULL, bound));
+        trial_output(&t, BUILD(&t.b, OP_CLIP, a, bound, trial_constant(&t, types[type], "")));
+    }
+    value *x = trial_input(&t, QRT_F32, "3,4");
+    trial_output(&t, BUILD(&t.b, OP_DIV, x, trial_input(&t, QRT_F32, "4")));
+    trial_output(&t, BUILD(&t.b, OP_POW, x, INT64S(&t, 3)));
+    trial_output(&t, BUILD(&t.b, OP_AND, flags, trial_input(&t, QRT_BOOL, "4")));
+    trial_output(&t,
+                 BUILD(&t.b, OP_OR, BUILD(&t.b, OP_NOT, flags), trial_input(&t, QRT_BOOL, "4")));
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void casts_truncate_saturate_and_wrap(void **state)
+{
+    (void)state;
+    static const qrt_type types[] = {QRT_F32, QRT_I64, QRT_I32, QRT_U8, QRT_I8, QRT_BOOL};
+    float reals[] = {0, 0.4F, -1.9F, 300, -3e10F, 1e30F, NAN};
+    int64_t integers[] = {0, -1, 256, 200, ((int64_t)1 << 40) + 5};
+    trial t = trial_begin();
+    value *inputs[] = {trial_input_of(&t, (tensor){QRT_F32, 1, {COUNT_OF(reals)}, reals}),
+                       trial_input_of(&t, (tensor){QRT_I64, 1, {COUNT_OF(integers)}, integers}),
+                       trial_input(&t, QRT_BOOL, "5")};
+    for (size_t from = 0; from < COUNT_OF(inputs); from++)
+        for (size_t to = 0; to < COUNT_OF(types); to++)
+            trial_output(&t,
+                         BUILD_WITH(&t.b, OP_CAST, ATTRS(ATTR_INT("to", types[to])), inputs[from]));
+    trial_check(&t, opencl, EXACT);
+}
+
+static void moving_ops_put_each_element_in_its_place(void **state)
+{
+    (void)state;
+    static const qrt_type types[] = {QRT_F32, QRT_I64, QRT_U8};
+    trial t = trial_begin();
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        value *x = trial_input(&t, types[i], "3,1,7,5");
+        trial_output(&t, build_transpose(&t.b, x, (int64_t[]){2, 3, 1, 0}));
+        trial_output(&t, BUILD(&t.b, OP_TRANSPOSE, x));
+        trial_output(&t, BUILD(&t.b, OP_EXPAND, x, INT64S(&t, 2, 1, 2, 1, 1)));
+        trial_output(&t, BUILD(&t.b, OP_SLICE, x, INT64S(&t, 99, -6, 1), INT64S(&t, -99, 6, 3),
+                               INT64S(&t, -1, 2, 0), INT64S(&t, -2, 3, INT64_MAX)));
+        trial_output(&t, BUILD_WITH(&t.b, OP_CONCAT, ATTRS(ATTR_INT("axis", 2)),
+                                    trial_constant(&t, types[i], "3,1,1,5"),
+                                    trial_input(&t, types[i], "3,1,0,5"), x));
+        const node *split = build_node(&t.b, OP_SPLIT, ATTRS(ATTR_INT("axis", -2)),
+                                       VALUES(x, INT64S(&t, 1, 6)), NULL, 2);
+        assert_ok(t.b.status);
+        trial_output(&t, split->outputs[0]);
+        trial_output(&t, split->outputs[1]);
+    }
+    trial_check(&t, opencl, EXACT);
+}
+
+static void what_has_no_kernel_is_declined_with_a_reason(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    value *wide = trial_input(&t, QRT_F64, "3");
+    trial_output(&t, BUILD(&t.b, OP_ADD, wide, wide));
+    trial_output(&t, BUILD(&t.b, OP_DIV, trial_input(&t, QRT_I64, "3"), INT64S(&t, 2)));
+    qrt_quant *shifted = unit_quant(QRT_I8);
+    shifted->zero_points = (int32_t[]){1};
+    trial_output(&t, trial_int8_linear(&t, trial_input(&t, QRT_F32, "1,2"), unit_quant(QRT_I8),
+                                       trial_constant(&t, QRT_I8, "2,2"), shifted));
+    qrt_request *request = NULL;
+    log_restart();
+    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_int_equal(log_count("only float32, int64"), 1);
+    assert_int_equal(log_count("for float32 only"), 1);
+    assert_int_equal(log_count("zero points must be 0"), 1);
+}
+
+int main(void)
+{
+    opencl = require_opencl();
+    const struct CMUnitTest tests[] = {
+        TEST(int8_sums_are_exact_at_the_extremes),
+        TEST(quantizing_rounds_half_to_even_and_saturates),
+        TEST(int8_products_are_exact_across_tile_edges),
+        TEST(int8_epilogues_follow_row_scales_and_transposed_weights),
+        TEST(linears_quantize_a_shared_input_once_for_each_annotation),
+        TEST(attention_takes_any_length_and_head_size),
+        TEST(attention_adds_both_biases_and_survives_a_fully_masked_sample),
+        TEST(packed_keys_serve_packed_and_dense_queries),
+        TEST(masked_keys_on_the_right_change_no_bit),
+        TEST(embedding_sums_float_and_quantized_tables),
+        TEST(gathers_count_from_the_end_or_give_zero_rows),
+        TEST(an_index_out_of_range_fails_that_request_alone),
+        TEST(layer_norm_is_accurate_far_from_zero),
+        TEST(softmax_and_reductions_take_any_axes),
+        TEST(unary_ops_agree_on_special_values_too),
+        TEST(binary_ops_broadcast_in_every_type),
+        TEST(casts_truncate_saturate_and_wrap),
+        TEST(moving_ops_put_each_element_in_its_place),
+        TEST(what_has_no_kernel_is_declined_with_a_reason),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,46 @@
+# The OpenCL tests share trial.c, and PoCL's cache of compiled code. They are left out when the
+# plugin is, and skip themselves when there is no device.
+
+set(opencl_tests plugins.opencl.kernels plugins.opencl.products plugins.opencl.driver
+  plugins.opencl.process plugins.opencl.transformer plugins.opencl.contract)
+if(NOT TARGET qrt_opencl)
+  set_target_properties(${opencl_tests} PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_tests_properties(${opencl_tests} PROPERTIES DISABLED ON)
+  return()
+endif()
+
+add_library(opencl_trial OBJECT ${CMAKE_CURRENT_LIST_DIR}/trial.c)
+target_link_libraries(opencl_trial PUBLIC test_support)
+foreach(test ${opencl_tests})
+  target_link_libraries(${test} PRIVATE opencl_trial)
+endforeach()
+
+# The plugin's calls to OpenCL find the meddler's definitions first.
+find_package(OpenCL QUIET)
+add_library(opencl_meddler OBJECT ${CMAKE_CURRENT_LIST_DIR}/meddler.c)
+target_include_directories(opencl_meddler PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(opencl_meddler SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+foreach(test plugins.opencl.driver plugins.opencl.process)
+  target_link_libraries(${test} PRIVATE opencl_meddler)
+  set_target_properties(${test} PROPERTIES ENABLE_EXPORTS ON)
+endforeach()
+
+# Drivers keep memory until the process ends. The plugin's own is counted by the driver test.
+set_property(TEST ${opencl_tests} APPEND PROPERTY ENVIRONMENT
+  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/pocl ASAN_OPTIONS=detect_leaks=0)
+
+# Oclgrind is preloaded, which a sanitizer's runtime does not allow. It reports on the standard
+# error, and leaves the exit status alone.
+find_program(OCLGRIND oclgrind)
+if(OCLGRIND AND NOT QRT_SANITIZE)
+  add_test(NAME plugins.opencl.oclgrind COMMAND ${OCLGRIND} --data-races --uniform-writes
+    --check-api --max-wgsize 256 --local-mem-size 32768 $<TARGET_FILE:plugins.opencl.kernels>)
+  set_tests_properties(plugins.opencl.oclgrind PROPERTIES LABELS quick TIMEOUT 600
+    FAIL_REGULAR_EXPRESSION "Kernel: ;Invalid ;data race;divergence;OCLGRIND;Oclgrind -"
+    ENVIRONMENT QRT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+else()
+  add_test(NAME plugins.opencl.oclgrind COMMAND ${CMAKE_COMMAND} -E echo
+    "skipped: needs oclgrind, and a build with no sanitizer")
+  set_tests_properties(plugins.opencl.oclgrind PROPERTIES LABELS quick
+    SKIP_REGULAR_EXPRESSION skipped)
+endif()
