@@ -42,7 +42,7 @@ static qrt_status open_request(arena *a, calibration *c, session_options options
     options.streams = 1;
     options.hint = HINT_LATENCY;
     options.one_device = true;
-    options.padded_outputs_unspecified = true;
+    options.padded_outputs_unspecified = c->batch.mask != NULL; /* else every row is counted */
     qrt_session *session = NULL;
     TRY(session_create(a, clone_with_taps(a, c), &options, &session, error));
     return request_create(a, session, &c->request, error);

@@ -10,7 +10,8 @@ typedef struct calibration_batch {
     const named_tensor *inputs;
     size_t input_count;
     size_t samples; /* 0 ends the data */
-    /* NULL, or [samples, sequence] with 0 at each padded position. */
+    /* NULL in every batch or in none. It is [samples, sequence], with 0 at each padded position;
+     * the spare rows of a fixed batch count among `samples`, and are all 0. */
     const uint8_t *mask;
     size_t sequence;
 } calibration_batch;

@@ -1,6 +1,5 @@
-#include "core/ops/builder.h"
 #include "quant/quantize.h"
-#include "tests/support/test.h"
+#include "tests/support/running.h"
 
 #include <math.h>
 
@@ -10,10 +9,7 @@ enum { WIDTH = 32, SEQUENCE = 6, SAMPLES = 60, ROWS = SAMPLES * SEQUENCE, ELEMEN
 
 static float *random_floats(size_t count)
 {
-    float *numbers = ARENA_NEW(test_arena, float, count);
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = test_uniform(-1, 1);
-    return numbers;
+    return random_tensor(1, (int64_t[]){(int64_t)count}).data;
 }
 
 static graph *empty_graph(void)
@@ -126,11 +122,7 @@ static graph *quantized_copy(const graph *g, feed f)
 
 static const float *output_of(const graph *g, named_tensor input)
 {
-    qrt_session *session = NULL;
-    qrt_request *request = NULL;
-    const session_options options = {.device = "REFERENCE", .threads = 1};
-    assert_ok(session_create(test_arena, g, &options, &session, &test_error));
-    assert_ok(request_create(test_arena, session, &request, &test_error));
+    qrt_request *request = open_request(g, (session_options){.device = "REFERENCE", .threads = 1});
     assert_ok(request_run_with(request, &input, 1, &test_error));
     return qrt_request_output(request, 0)->data;
 }
@@ -161,6 +153,7 @@ static double ideal_error(void)
 
 static void a_plain_layer_is_close_to_the_ideal_error(void **state)
 {
+    (void)state;
     const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
     const graph *quantized = quantized_copy(g, feed_of(random_floats(ELEMENTS)));
     double error = rms_error(g, quantized, random_floats(ELEMENTS));
@@ -178,6 +171,7 @@ static float *with_outliers(void)
 
 static void a_planted_outlier_channel_is_smoothed_and_mirrored(void **state)
 {
+    (void)state;
     const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
     const graph *quantized = quantized_copy(g, feed_of(with_outliers()));
     const float *pre_scale = quantized->first->input_quant[LINEAR_X]->pre_scale;
@@ -187,6 +181,7 @@ static void a_planted_outlier_channel_is_smoothed_and_mirrored(void **state)
 
 static void rescaling_a_channel_against_its_weights_costs_nothing(void **state)
 {
+    (void)state;
     float *weight = random_floats((size_t)WIDTH * WIDTH);
     float *data = random_floats(ELEMENTS);
     for (size_t k = 0; k < WIDTH; k++) {
@@ -214,6 +209,7 @@ static double greatest_mean_error(const float *expected, const float *got)
 
 static void bias_correction_removes_the_mean_error(void **state)
 {
+    (void)state;
     float *data = random_floats(ELEMENTS);
     for (size_t i = 0; i < ELEMENTS; i++)
         data[i] += 5;
@@ -226,6 +222,7 @@ static void bias_correction_removes_the_mean_error(void **state)
 
 static void a_channel_that_was_silent_in_calibration_has_room_to_fire(void **state)
 {
+    (void)state;
     float *data = random_floats(ELEMENTS);
     for (size_t row = 0; row < ROWS; row++)
         data[row * WIDTH] = 0;
@@ -238,6 +235,7 @@ static void a_channel_that_was_silent_in_calibration_has_room_to_fire(void **sta
 
 static void one_sample_gives_a_usable_model(void **state)
 {
+    (void)state;
     const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
     feed f = feed_of(random_floats(ELEMENTS));
     f.samples = 1;
@@ -246,6 +244,7 @@ static void one_sample_gives_a_usable_model(void **state)
 
 static void zero_inputs_and_zero_weights_give_exact_zeros(void **state)
 {
+    (void)state;
     float *zeros = ARENA_NEW(test_arena, float, ELEMENTS);
     float *numbers = random_floats(ELEMENTS);
     float *const cases[][2] = {{zeros, numbers}, {numbers, zeros}, {zeros, zeros}};
@@ -265,6 +264,7 @@ static void assert_same_outputs(const graph *a, const graph *b)
 
 static void batching_and_threads_change_nothing(void **state)
 {
+    (void)state;
     const graph *g = three_layers();
     feed f = feed_of(with_outliers());
     f.options.session.threads = 1;
@@ -276,6 +276,7 @@ static void batching_and_threads_change_nothing(void **state)
 
 static void padded_rows_change_nothing(void **state)
 {
+    (void)state;
     const graph *g = three_layers();
     uint8_t mask[ROWS];
     for (size_t row = 0; row < ROWS; row++)
@@ -293,6 +294,7 @@ static void padded_rows_change_nothing(void **state)
 
 static void layers_that_share_an_input_share_its_annotation(void **state)
 {
+    (void)state;
     const graph *g = three_layers();
     feed f = feed_of(random_floats(ELEMENTS));
     const graph *quantized = quantized_copy(g, f);
@@ -313,6 +315,7 @@ static void layers_that_share_an_input_share_its_annotation(void **state)
 
 static void a_shared_weight_is_stored_once_for_each_way_round(void **state)
 {
+    (void)state;
     graph *g = empty_graph();
     float *numbers = random_floats((size_t)WIDTH * WIDTH);
     for (size_t i = 0; i < (size_t)WIDTH * WIDTH; i++)
@@ -332,6 +335,7 @@ static void a_shared_weight_is_stored_once_for_each_way_round(void **state)
 
 static void embedding_tables_become_int8_without_calibration(void **state)
 {
+    (void)state;
     graph *g = graph_create(test_arena, "model.onnx");
     value *ids = graph_add_input(g, "ids", QRT_I32, 1, (const dim *[]){dim_constant(g->dims, 2)});
     value *table = random_square(g);
@@ -352,6 +356,7 @@ static void embedding_tables_become_int8_without_calibration(void **state)
 
 static void ignored_layers_stay_float_and_can_be_quantized_later(void **state)
 {
+    (void)state;
     graph *g = three_layers();
     feed f = feed_of(random_floats(ELEMENTS));
     f.options.ignore = (const char *[]){"k*", "head[0]"};
@@ -374,6 +379,7 @@ static void ignored_layers_stay_float_and_can_be_quantized_later(void **state)
 
 static void patterns_that_match_nothing_or_everything_are_errors(void **state)
 {
+    (void)state;
     feed f = feed_of(random_floats(ELEMENTS));
     f.options.ignore_count = 1;
     f.options.ignore = (const char *[]){"sum"};
@@ -384,6 +390,7 @@ static void patterns_that_match_nothing_or_everything_are_errors(void **state)
 
 static void having_no_layers_or_no_data_is_an_error(void **state)
 {
+    (void)state;
     feed f = feed_of(random_floats(ELEMENTS));
     assert_fails(quantize_with(empty_graph(), &f), QRT_INVALID, "no linear layer");
     f.mask = ARENA_NEW(test_arena, uint8_t, ROWS);
@@ -394,6 +401,7 @@ static void having_no_layers_or_no_data_is_an_error(void **state)
 
 static void numbers_that_are_not_finite_name_their_layer(void **state)
 {
+    (void)state;
     feed f = feed_of(random_floats(ELEMENTS));
     float *weight = random_floats((size_t)WIDTH * WIDTH);
     weight[WIDTH + 1] = NAN;
@@ -403,8 +411,25 @@ static void numbers_that_are_not_finite_name_their_layer(void **state)
     assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "\"query\": its input holds NaN");
 }
 
+static void a_layer_whose_sums_could_overflow_stays_float(void **state)
+{
+    (void)state;
+    enum { TOO_DEEP = INT32_MAX / (255 * 127) + 1 };
+    graph *g = empty_graph();
+    value *widen = random_constant(g, 2, (int64_t[]){WIDTH, TOO_DEEP});
+    value *narrow = random_constant(g, 2, (int64_t[]){TOO_DEEP, 1});
+    value *wide = add_linear(g, "widen", g->inputs.items[0], widen, false)->outputs[0];
+    graph_add_output(g, "y", add_linear(g, "narrow", wide, narrow, false)->outputs[0]);
+    feed f = feed_of(random_floats(ELEMENTS));
+    f.samples = 1;
+    assert_ok(quantize_with(g, &f));
+    assert_int_equal(f.report.kept_float.count, 1);
+    assert_string_equal(f.report.kept_float.items[0].node, "narrow");
+}
+
 static void progress_can_cancel_either_stage(void **state)
 {
+    (void)state;
     feed f = feed_of(random_floats(ELEMENTS));
     f.batch = SAMPLES;
     for (size_t call = 1; call <= 2; call++) {
@@ -435,6 +460,7 @@ int main(void)
         TEST(patterns_that_match_nothing_or_everything_are_errors),
         TEST(having_no_layers_or_no_data_is_an_error),
         TEST(numbers_that_are_not_finite_name_their_layer),
+        TEST(a_layer_whose_sums_could_overflow_stays_float),
         TEST(progress_can_cancel_either_stage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

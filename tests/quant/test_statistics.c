@@ -19,6 +19,7 @@ static statistics *of_samples(const float *numbers, size_t count)
 
 static void moments_and_peaks_match_a_hand_calculation(void **state)
 {
+    (void)state;
     statistics *s = statistics_create(test_arena, 2);
     statistics_add_row(s, (float[]){1, -2});
     statistics_add_row(s, (float[]){5, -4});
@@ -39,6 +40,7 @@ static void moments_and_peaks_match_a_hand_calculation(void **state)
 
 static void nan_and_infinity_are_noticed_wherever_they_come(void **state)
 {
+    (void)state;
     assert_true(statistics_finite(of_samples((float[]){3e38F, -3e38F}, 2)));
     assert_false(statistics_finite(of_samples((float[]){NAN, 1}, 2)));
     assert_false(statistics_finite(of_samples((float[]){1, -INFINITY}, 2)));
@@ -46,6 +48,7 @@ static void nan_and_infinity_are_noticed_wherever_they_come(void **state)
 
 static void the_reservoir_draws_evenly_from_a_sorted_stream(void **state)
 {
+    (void)state;
     enum { ROWS = 10000, QUARTERS = 4 };
     statistics *s = statistics_create(test_arena, 1);
     for (int row = 0; row < ROWS; row++)
@@ -60,6 +63,7 @@ static void the_reservoir_draws_evenly_from_a_sorted_stream(void **state)
 
 static void a_range_matches_a_hand_calculation(void **state)
 {
+    (void)state;
     /* Negated, the peaks are 8, 4, 2 and 2, with mean 4. Headroom is 0.05 + 2/4 of a peak. */
     const statistics *s = of_samples((float[]){-2, -8, -2, -4}, 4);
     const channel_range *range = select_ranges(test_arena, s, (double[]){3}, 0.5);
@@ -90,6 +94,7 @@ static void assert_rows_counted(const int64_t *shape, size_t rank, bool sequence
 
 static void padded_rows_are_left_out_in_every_layout(void **state)
 {
+    (void)state;
     assert_rows_counted((int64_t[]){2, 3, 1}, 3, false, 1 + 2, 16);
     assert_rows_counted((int64_t[]){6, 1}, 2, false, 1 + 2, 16);
     assert_rows_counted((int64_t[]){3, 2, 1}, 3, true, 1 + 4, 8);
@@ -99,6 +104,7 @@ static void padded_rows_are_left_out_in_every_layout(void **state)
 
 static void rows_that_do_not_follow_the_sequence_all_count(void **state)
 {
+    (void)state;
     assert_rows_counted((int64_t[]){2, 1}, 2, false, 1, 2);
     assert_rows_counted((int64_t[]){2, 2, 1}, 3, false, 1 + 2, 4 + 8);
     assert_rows_counted((int64_t[]){5, 1}, 2, false, 31, 0);
@@ -107,11 +113,25 @@ static void rows_that_do_not_follow_the_sequence_all_count(void **state)
 
 static void a_spare_row_of_a_fixed_batch_is_no_sample(void **state)
 {
+    (void)state;
     const qrt_tensor pooled = {"tap", QRT_F32, 2, (int64_t[]){2, 1}, (float[]){1, 2}};
     const calibration_batch batch = {.samples = 2, .mask = (uint8_t[]){1, 0, 0, 0}, .sequence = 2};
     statistics *s = statistics_create(test_arena, 1);
     tap_add_sample(&pooled, false, &batch, 1, s);
     assert_int_equal(s->rows, 0);
+}
+
+static void the_batch_axis_is_found_by_its_symbol(void **state)
+{
+    (void)state;
+    graph *g = graph_create(test_arena, "test");
+    const dim *batch = dim_symbol(g->dims, "batch");
+    const dim *sequence = dim_symbol(g->dims, "sequence");
+    const dim *width = dim_constant(g->dims, 4);
+    const value *x = graph_add_input(g, "x", QRT_F32, 3, (const dim *[]){batch, sequence, width});
+    const value *y = graph_add_input(g, "y", QRT_F32, 3, (const dim *[]){sequence, batch, width});
+    assert_false(tap_is_sequence_first(g, x));
+    assert_true(tap_is_sequence_first(g, y));
 }
 
 int main(void)
@@ -124,6 +144,7 @@ int main(void)
         TEST(padded_rows_are_left_out_in_every_layout),
         TEST(rows_that_do_not_follow_the_sequence_all_count),
         TEST(a_spare_row_of_a_fixed_batch_is_no_sample),
+        TEST(the_batch_axis_is_found_by_its_symbol),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

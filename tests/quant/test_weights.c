@@ -17,6 +17,7 @@ static qrt_team *make_team(void)
 
 static void weights_round_half_to_even_with_a_scale_for_each_column(void **state)
 {
+    (void)state;
     const matrix weight = {3, 3, (float[]){127, -254, 0, 2.5F, 7, 0, 3, -1, 0}};
     int8_matrix rounded =
         round_weight(test_arena, make_team(), &weight, (float[]){1, 1, -2}, false);
@@ -27,6 +28,7 @@ static void weights_round_half_to_even_with_a_scale_for_each_column(void **state
 
 static void one_scale_for_a_tensor_follows_its_greatest_weight(void **state)
 {
+    (void)state;
     const matrix weight = {2, 2, (float[]){10, -254, 5, 7}};
     int8_matrix rounded = round_weight(test_arena, make_team(), &weight, (float[]){1, 1}, true);
     assert_memory_equal(rounded.data, ((int8_t[]){5, -127, 2, 4}), 4);
@@ -35,6 +37,7 @@ static void one_scale_for_a_tensor_follows_its_greatest_weight(void **state)
 
 static void tables_have_a_scale_for_each_row(void **state)
 {
+    (void)state;
     const matrix table = {3, 2, (float[]){-127, 1.5F, 0, 0, 10, 508}};
     int8_matrix rounded = round_table(test_arena, make_team(), &table);
     assert_memory_equal(rounded.data, ((int8_t[]){-127, 2, 0, 0, 2, 127}), 6);
@@ -47,6 +50,7 @@ static void tables_have_a_scale_for_each_row(void **state)
  */
 static void unaligned_transposed_weights_land_within_half_a_step(void **state)
 {
+    (void)state;
     enum { K = 67, N = 301 };
     uint8_t *bytes = ARENA_NEW(test_arena, uint8_t, sizeof(float) * K * N + 1) + 1;
     for (int i = 0; i < K * N; i++)
@@ -70,6 +74,7 @@ static void unaligned_transposed_weights_land_within_half_a_step(void **state)
 
 static void the_mean_error_matches_a_hand_calculation(void **state)
 {
+    (void)state;
     /* The inputs 1.1 and 2.1 become 2.2 and 4.2, and round to 2 and 4. */
     statistics *s = statistics_create(test_arena, 1);
     statistics_add_row(s, (float[]){1.1F});
@@ -85,6 +90,7 @@ static void the_mean_error_matches_a_hand_calculation(void **state)
 
 static void the_noise_estimate_matches_a_hand_calculation(void **state)
 {
+    (void)state;
     /* The variances are 4 and 16. With steps of 1 and 2 in the weights, their scale is 2. */
     statistics *s = statistics_create(test_arena, 2);
     statistics_add_row(s, (float[]){2, 4});
@@ -98,6 +104,7 @@ static void the_noise_estimate_matches_a_hand_calculation(void **state)
 
 static void probes_find_a_loud_column_among_many(void **state)
 {
+    (void)state;
     enum { COLUMNS = 1000, LOUD = 517 };
     float row[COLUMNS];
     float importance[COLUMNS];
@@ -117,6 +124,7 @@ static void probes_find_a_loud_column_among_many(void **state)
 
 static void importance_follows_a_norm_that_alone_reads_the_output(void **state)
 {
+    (void)state;
     graph *g = graph_create(test_arena, "test");
     builder b = {.graph = g, .name = "layer", .error = &test_error};
     value *x = graph_add_input(g, "x", QRT_F32, 1, (const dim *[]){dim_constant(g->dims, 4)});
