@@ -6,6 +6,8 @@
 #include "tasks/data/json_lines.h"
 #include "tasks/data/table.h"
 
+#include <stdio.h>
+#include <strings.h>
 #include <utf8proc.h>
 
 /* Endings of formats that would otherwise be taken for plain lines, or for damaged text. */
@@ -118,6 +120,27 @@ static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_err
     return read_plain_lines(store, text, error);
 }
 
+static bool is_blank(const char *text)
+{
+    return text && span_trim(span_of(text)).size == 0;
+}
+
+/* These may be samples, so they are kept; but more often a spreadsheet left them. */
+static void warn_of_odd_rows(arena *a, const dataset *data)
+{
+    size_t blank = 0;
+    size_t first = 0;
+    for (size_t i = 0; i < data->count; i++)
+        if ((is_blank(dataset_text(data, i)) || is_blank(dataset_pair(data, i))) && blank++ == 0)
+            first = i;
+    if (blank > 0)
+        log_warning("%s: the text is empty, and counts as a sample (%zu of %zu rows are like this)",
+                    dataset_place(a, data, first), blank, data->count);
+    if (data->count > 1 && strcasecmp(dataset_text(data, data->count - 1), "total") == 0)
+        log_warning("%s: this row looks like a total, but counts as a sample",
+                    dataset_place(a, data, data->count - 1));
+}
+
 static qrt_status read_text(arena *a, dataset *data, const data_options *options, qrt_error *error)
 {
     row_store store = {.arena = a, .path = data->path, .options = options};
@@ -130,6 +153,8 @@ static qrt_status read_text(arena *a, dataset *data, const data_options *options
     data->rows = store.rows.items;
     data->count = store.rows.count;
     data->has_pairs = store.has_pairs;
+    if (status == QRT_OK && !options->labels_only)
+        warn_of_odd_rows(a, data);
     return status;
 }
 

@@ -37,7 +37,7 @@ static qrt_status parse_line(line_reader *r, span line, qrt_error *error)
     if (json_is_object(r->object))
         return QRT_OK;
     return FAIL(error, QRT_INVALID, "expected JSON Lines, a whole object on each line: %s",
-                r->object ? "this is an array" : problem.text);
+                *line.data == '[' ? "this is an array" : problem.text);
 }
 
 /* The first object settles the keys for all. */
