@@ -128,7 +128,8 @@ static void order_classes(arena *a, census *c)
     const char *only = c->keys.count == 1 ? c->keys.items[0] : "";
     if (strcmp(only, "0") == 0 || strcmp(only, "1") == 0)
         count_label(a, c, span_of(*only == '0' ? "1" : "0"));
-    qsort(c->keys.items, c->keys.count, sizeof *c->keys.items, compare_keys);
+    if (c->keys.count > 1)
+        qsort(c->keys.items, c->keys.count, sizeof *c->keys.items, compare_keys);
     if (c->keys.count == 2 && c->numbers == 0)
         log_warning("F1 is that of the class %s; to choose, map the labels to 0 and 1 with "
                     "--label-map",

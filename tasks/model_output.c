@@ -173,6 +173,22 @@ static qrt_status check_not_input(const staged_output *s, const char *path, qrt_
     return QRT_OK;
 }
 
+/* A model's folder is read from model.onnx or onnx/model.onnx, if there is one, before all else. */
+static qrt_status check_not_hiding(arena *a, const staged_output *s, const char *model_folder,
+                                   qrt_error *error)
+{
+    const char *file = s->output.is_folder ? path_join(a, s->target, GRAPH_NAME) : s->target;
+    const char *holder = path_folder(a, file);
+    bool found_first =
+        same_file(holder, model_folder) ||
+        (strcmp(basename(holder), "onnx") == 0 && same_file(path_folder(a, holder), model_folder));
+    if (found_first && strcmp(basename(file), GRAPH_NAME) == 0)
+        return FAIL(error, QRT_INVALID,
+                    "%s: the output would replace its own input as the model of %s", s->output.path,
+                    model_folder);
+    return QRT_OK;
+}
+
 static qrt_status check_existing_folder(arena *a, const staged_output *s, qrt_error *error)
 {
     const char *path = s->output.path;
@@ -267,6 +283,7 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
     if (tokenizer_folder)
         LIST_PUSH(a, s->inputs, path_join(a, tokenizer_folder, "."));
     TRY(check_target(a, s, error));
+    TRY(check_not_hiding(a, s, source->folder, error));
     TRY(create_staging(a, s, error));
 
     *output = &s->output;

@@ -65,7 +65,7 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
     const char *folder = options->tokenizer ? options->tokenizer : m->folder;
     if (!folder)
         return FAIL(error, QRT_INVALID,
-                    "%s: a bare file has no tokenizer; give a folder that has with --tokenizer",
+                    "%s: a bare file has no tokenizer; name the folder of one with --tokenizer",
                     t->source);
     tokenizer *loaded;
     TRY(tokenizer_load(a, folder, &loaded, error));

@@ -70,7 +70,7 @@ static qrt_status check_kind(loader *l, qrt_error *error)
     if (!file_exists(path_join(l->scratch, l->folder, "vocab.txt")))
         return FAIL(
             error, QRT_NOT_FOUND,
-            "%s has no tokenizer.json or vocab.txt; give a folder that has with --tokenizer",
+            "%s has no tokenizer.json or vocab.txt; name the tokenizer's folder with --tokenizer",
             l->folder);
     return QRT_OK;
 }

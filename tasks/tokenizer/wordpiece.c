@@ -122,8 +122,10 @@ static qrt_status finish(wordpiece *w, const char *path, span unknown, const sub
     w->model.size = w->ids.count;
     w->unknown = find(&w->model, unknown);
     if (w->unknown < 0)
-        return FAIL(error, QRT_INVALID, "%s: the vocabulary lacks its unknown token, %s", path,
-                    span_quoted(unknown).text);
+        return FAIL(error, QRT_INVALID,
+                    "%s: the vocabulary lacks its unknown token, %s; spaces around a token count "
+                    "as part of it",
+                    path, span_quoted(unknown).text);
     *result = &w->model;
     return QRT_OK;
 }

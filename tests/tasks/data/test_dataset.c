@@ -1,0 +1,284 @@
+#include "core/formats/npz.h"
+#include "tests/tasks/fixture.h"
+
+static const data_options labelled = {.labelled = true};
+
+/* "text+pair=label|" for each sample. */
+static const char *rows_of(const char *name, const char *content, data_options options)
+{
+    const dataset *data = dataset_from(name, content, options);
+    const char *all = "";
+    for (size_t i = 0; i < data->count; i++) {
+        all = arena_printf(test_arena, "%s%s", all, dataset_text(data, i));
+        if (data->has_pairs)
+            all = arena_printf(test_arena, "%s+%s", all, dataset_pair(data, i));
+        if (options.labelled)
+            all = arena_printf(test_arena, "%s=%s", all, dataset_label(test_arena, data, i));
+        all = arena_printf(test_arena, "%s|", all);
+    }
+    return all;
+}
+
+static qrt_status try_read(const char *name, const char *content, data_options options)
+{
+    dataset *data;
+    return dataset_read(test_arena, test_write_text(name, content), &options, &data, &test_error);
+}
+
+#define assert_rows(name, content, expected)                                                       \
+    assert_string_equal(rows_of(name, content, labelled), expected)
+#define assert_refused(name, content, words)                                                       \
+    assert_fails(try_read(name, content, labelled), QRT_INVALID, words)
+
+static void quotes_in_glue_files_are_text(void **state)
+{
+    (void)state;
+    assert_rows("d.tsv",
+                "\xEF\xBB\xBFQuality\t#1 ID\t#2 ID\t#1 String\t#2 String\n"
+                "1\t7\t8\t\"Open\tsaid \"no\" \n0\t9\t10\tclosed\"\t\"Whole, quoted.\"\n",
+                "\"Open+said \"no\" =1|closed\"+\"Whole, quoted.\"=0|");
+    assert_rows("d.tsv", "sentence\tlabel\n\"a\t1\nb\"\t0\n", "\"a=1|b\"=0|");
+    assert_rows("d.tsv", "sentence\tlabel\n\"a, b\"\t1\n", "\"a, b\"=1|");
+}
+
+static void a_tsv_that_a_spreadsheet_has_quoted_is_unquoted(void **state)
+{
+    (void)state;
+    assert_rows("d.tsv", "text\tlabel\n\"say \"\"no\"\"\"\t1\n\"a, b\"\t0\n",
+                "say \"no\"=1|a, b=0|");
+    assert_rows("d.tsv", "\"text\"\t\"label\"\n\"a\"\t1\n", "a=1|");
+    assert_rows("d.tsv", "text\tlabel\n\"two\nlines\"\t1\n", "two\nlines=1|");
+}
+
+static void a_table_reads_the_same_however_it_was_saved(void **state)
+{
+    (void)state;
+    static const char *const forms[] = {
+        "text,label\n\"a, b\",1\nc,0\n",
+        "\xEF\xBB\xBFtext,label\r\n\"a, b\",1\r\nc,0",
+        "text,label\r\"a, b\",1\rc,0\r",
+        "TEXT;Label\na, b;1\nc;0\n",
+        "sep=;\n\"text\";\"label\"\n\"a, b\";\"1\"\n\"c\";\"0\"\n",
+        "text\tlabel\na, b\t1\nc\t0\n",
+        "text|label\na, b|1\nc|0\n",
+        "Reviews,\nExported,today\n,\n\ntext,label\n\"a, b\",1\n,\n \nc,0\n\n",
+        "text,label,,\n\"a, b\",1,,\nc,0\n",
+        ",label,id,text\n0,1,7,\"a, b\"\n1,0,8,c\n",
+        "label, text\n1, \"a, b\"\n0, c\n"};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        assert_rows("d.csv", forms[i], "a, b=1|c=0|");
+        assert_rows("d.txt", forms[i], "a, b=1|c=0|");
+    }
+}
+
+static void random_cells_survive_csv_quoting(void **state)
+{
+    (void)state;
+    static const char *const parts[] = {"x", " ", ",", ";", "\"", "\n", "\t", "é"};
+    const char *content = "text,label\n";
+    const char *expected = "";
+    for (int row = 0; row < 100; row++) {
+        content = arena_printf(test_arena, "%s\"", content);
+        for (uint32_t count = test_random(5); count > 0; count--) {
+            const char *part = parts[test_random(COUNT_OF(parts))];
+            content = arena_printf(test_arena, "%s%s%s", content, part, *part == '"' ? part : "");
+            expected = arena_printf(test_arena, "%s%s", expected, part);
+        }
+        content = arena_printf(test_arena, "%s\",%d\n", content, row);
+        expected = arena_printf(test_arena, "%s=%d|", expected, row);
+    }
+    assert_rows("d.csv", content, expected);
+}
+
+static void a_stray_quote_never_swallows_rows(void **state)
+{
+    (void)state;
+    assert_rows("d.csv", "text,label\na 5\" disk,1\nb \"c\" \"d\",0\n",
+                "a 5\" disk=1|b \"c\" \"d\"=0|");
+    assert_refused("d.csv", "text,label\n\"a\" b,1\nc\",0\n", "d.csv:2: text follows the closing");
+    assert_refused("d.csv", "text,label\na,1\n\"b,0\nc,1\n", "d.csv:3: a quote opens a cell");
+}
+
+static void a_row_of_another_width_is_an_error_with_its_line(void **state)
+{
+    (void)state;
+    assert_refused("d.tsv", "id\tsentence\tlabel\r\n1\ta\t0\r\n\r\n2\tb\r\n",
+                   "d.tsv:4: expected 3 columns like the header, found 2");
+    assert_refused("d.csv", "text,label\n\"a\nb\",1\nc, d,0\n",
+                   "d.csv:4: expected 2 columns like the header, found 3");
+}
+
+static void pairs_are_found_by_their_usual_names(void **state)
+{
+    (void)state;
+    assert_rows("d.csv", "Sentence_2,Sentence 1,score\nb,a,0.5\n", "a+b=0.5|");
+    assert_rows("d.tsv", "index\tquestion\tsentence\tlabel\n0\ta\tb\tyes\n", "a+b=yes|");
+    assert_rows("d.csv", "premise,hypothesis,label1,gold_label\na,b,x,y\n", "a+b=y|");
+}
+
+static void options_name_or_number_the_columns(void **state)
+{
+    (void)state;
+    data_options named = {
+        .text_column = "Q", .text_pair_column = "r", .label_column = "y", .labelled = true};
+    assert_string_equal(rows_of("d.csv", "Title\ny;q;r;text\n1;a;b;c\n", named), "a+b=1|");
+    data_options numbered = {.text_column = "3", .label_column = "1", .labelled = true};
+    assert_string_equal(rows_of("d.tsv", "1\t*\ta\n0\t\tb\n", numbered), "a=1|b=0|");
+    assert_string_equal(rows_of("d.tsv", "label\tx\ttext\n0\t\tb\n", numbered), "b=0|");
+    assert_fails(try_read("d.csv", "text,label\na,1\n", named), QRT_INVALID,
+                 "--text-column: there is no column \"Q\" among \"text\", \"label\"");
+}
+
+static void a_missing_or_doubtful_column_is_an_error_that_names_the_flag(void **state)
+{
+    (void)state;
+    assert_refused("d.csv", "x,y\na,1\n", "d.csv:1: no text column among \"x\", \"y\"");
+    assert_refused("d.csv", "text,y\na,1\n", "--label-column");
+    assert_refused("d.csv", "text,sentence,label\na,b,1\n", "choose with --text-column");
+    assert_refused("d.csv", "why,statement\nwho,question\nhow,statement\n", "d.csv:1: no text");
+}
+
+static void labels_are_not_looked_for_unless_needed(void **state)
+{
+    (void)state;
+    assert_string_equal(rows_of("d.tsv", "index\tsentence\n0\ta\n1\t\n", (data_options){0}), "a||");
+}
+
+static void rows_that_may_be_no_samples_are_kept_with_a_warning(void **state)
+{
+    (void)state;
+    const char *warnings = watch_warnings();
+    assert_rows("d.csv", "text,label\n,-\na,1\nTotal,1\n", "=-|a=1|Total=1|");
+    assert_non_null(strstr(warnings, "d.csv:2: the text is empty"));
+    assert_non_null(strstr(warnings, "d.csv:4: this row looks like a total"));
+}
+
+static void the_limit_stops_before_later_faults(void **state)
+{
+    (void)state;
+    const data_options two = {.limit = 2};
+    assert_string_equal(rows_of("d.csv", "text\na\nb\n\"", two), "a|b|");
+    assert_string_equal(rows_of("d.jsonl", "{\"text\":\"a\"}\n{\"text\":\"b\"}\n{", two), "a|b|");
+    assert_string_equal(rows_of("d.txt", "a\nb\nc", two), "a|b|");
+}
+
+static void json_lines_give_labels_of_any_type(void **state)
+{
+    (void)state;
+    assert_rows(
+        "d.jsonl",
+        "{\"Text\": \"\\u00e9\\n\", \"label\": 1}\r\n\r\n{\"label\": \"yes\", \"Text\": \"b\"}\n"
+        "{\"Text\":\"\",\"label\":true}\n{\"Text\":\"d\",\"label\":[0,\"x\"]}",
+        "é\n=1|b=yes|=true|d=[0,x]|");
+}
+
+static void faults_in_json_lines_give_their_line(void **state)
+{
+    (void)state;
+    const char *first = "{\"text\": \"a\", \"label\": 1}\n";
+    static const char *const faults[][2] = {
+        {"{\"text\": \"b\"}", "d.jsonl:2: there is no \"label\""},
+        {"{\"text\": null, \"label\": 1}", "d.jsonl:2: \"text\" must be text"},
+        {"{\"text\": \"a\\u0000b\", \"label\": 1}", "d.jsonl:2: \"text\" must be text without"},
+        {"{\"text\": \"b\", \"label\": {}}", "d.jsonl:2: \"label\" must be a number"},
+        {"{\"text\":\"b\",\"label\":[1e14,1e14,1e14]}", "d.jsonl:2: write the label without"},
+        {"{\"text\": \"b\",", "d.jsonl:2: expected JSON Lines"},
+        {"[1]", "d.jsonl:2: expected JSON Lines"}};
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        assert_refused("d.jsonl", arena_printf(test_arena, "%s%s", first, faults[i][0]),
+                       faults[i][1]);
+}
+
+static void plain_lines_are_samples_whatever_they_hold(void **state)
+{
+    (void)state;
+    const char *lines = "Review, please\r\n\r\n\"a\tb\nc";
+    assert_string_equal(rows_of("d.txt", lines, (data_options){0}), "Review, please|\"a\tb|c|");
+    assert_refused("d.txt", lines, "plain lines have no labels");
+}
+
+static void a_file_without_samples_is_an_error(void **state)
+{
+    (void)state;
+    assert_refused("d.tsv", "", "d.tsv: there are no samples");
+    assert_refused("d.csv", "text,label\n\n", "d.csv: there are no samples");
+    assert_refused("d.jsonl", "\n", "d.jsonl: there are no samples");
+    assert_fails(try_read("d.xlsx", "PK", labelled), QRT_UNSUPPORTED, ".xlsx");
+}
+
+static void typed_text_must_be_utf8(void **state)
+{
+    (void)state;
+    dataset *data;
+    assert_fails(dataset_of_text(test_arena, "a", "caf\xE9", &data, &test_error), QRT_INVALID,
+                 "UTF-8");
+    assert_ok(dataset_of_text(test_arena, "a", "é", &data, &test_error));
+    assert_string_equal(dataset_pair(data, 0), "é");
+}
+
+static void the_first_axis_of_arrays_counts_samples(void **state)
+{
+    (void)state;
+    int64_t numbers[] = {4, 5, 6, 7};
+    named_tensor arrays[] = {{"labels", {QRT_I64, 1, {2}, numbers}},
+                             {"x", {QRT_I64, 2, {2, 2}, numbers}}};
+    const char *path = test_path("d.npz");
+    dataset *data;
+    assert_ok(npz_write(path, arrays, 2, &test_error));
+    assert_ok(dataset_read(test_arena, path, &labelled, &data, &test_error));
+    assert_int_equal(data->count, 2);
+    assert_int_equal(data->array_count, 1);
+    assert_string_equal(data->arrays[0].name, "x");
+    assert_string_equal(dataset_label(test_arena, data, 1), "5");
+
+    arrays[0].tensor.shape[0] = 3;
+    assert_ok(npz_write(path, arrays, 2, &test_error));
+    assert_fails(dataset_read(test_arena, path, &labelled, &data, &test_error), QRT_INVALID,
+                 "the first axis counts samples");
+}
+
+static void random_bytes_are_read_or_refused_but_never_overrun(void **state)
+{
+    (void)state;
+    static const char *const parts[] = {"text", "label", "a",  ",",  "\t",
+                                        ";",    "\"",    "\n", "\r", " "};
+    static const char *const names[] = {"d.csv", "d.tsv", "d.txt"};
+    for (int trial = 0; trial < 600; trial++) {
+        const char *content = trial % 2 ? "label,text\n" : "text\n";
+        for (uint32_t count = test_random(12); count > 0; count--)
+            content =
+                arena_printf(test_arena, "%s%s", content, parts[test_random(COUNT_OF(parts))]);
+        dataset *data;
+        const char *path = test_write_text(names[test_random(COUNT_OF(names))], content);
+        if (dataset_read(test_arena, path, &(data_options){0}, &data, &test_error) == QRT_OK)
+            assert_true(strlen(dataset_text(data, data->count - 1)) <= strlen(content));
+        else
+            assert_non_null(strstr(test_error.message, path));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(quotes_in_glue_files_are_text),
+        TEST(a_tsv_that_a_spreadsheet_has_quoted_is_unquoted),
+        TEST(a_table_reads_the_same_however_it_was_saved),
+        TEST(random_cells_survive_csv_quoting),
+        TEST(a_stray_quote_never_swallows_rows),
+        TEST(a_row_of_another_width_is_an_error_with_its_line),
+        TEST(pairs_are_found_by_their_usual_names),
+        TEST(options_name_or_number_the_columns),
+        TEST(a_missing_or_doubtful_column_is_an_error_that_names_the_flag),
+        TEST(labels_are_not_looked_for_unless_needed),
+        TEST(rows_that_may_be_no_samples_are_kept_with_a_warning),
+        TEST(the_limit_stops_before_later_faults),
+        TEST(json_lines_give_labels_of_any_type),
+        TEST(faults_in_json_lines_give_their_line),
+        TEST(plain_lines_are_samples_whatever_they_hold),
+        TEST(a_file_without_samples_is_an_error),
+        TEST(typed_text_must_be_utf8),
+        TEST(the_first_axis_of_arrays_counts_samples),
+        TEST(random_bytes_are_read_or_refused_but_never_overrun),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

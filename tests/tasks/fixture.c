@@ -1,0 +1,93 @@
+#include "tests/tasks/fixture.h"
+
+#include "core/ops/builder.h"
+#include "core/passes/passes.h"
+
+enum { FULL_WIDTH = 3 };
+
+static const float vectors[ID_COUNT][FULL_WIDTH] = {
+    [ID_PAD] = {100, 100, 100}, [ID_A] = {2, 0, -1}, [ID_B] = {0, 1, -1}, [ID_C] = {-1, -2, 3}};
+
+static value *add_table(graph *g, int64_t width)
+{
+    float *rows = ARENA_NEW(test_arena, float, ID_COUNT *width);
+    for (int id = 0; id < ID_COUNT; id++)
+        memcpy(rows + id * width, vectors[id], width * sizeof(float));
+    return graph_constant(g, "table", &(tensor){QRT_F32, 2, {ID_COUNT, width}, rows});
+}
+
+static void add_inputs(graph *g, lookup_spec spec)
+{
+    const dim *shape[] = {
+        spec.batch ? dim_constant(g->dims, spec.batch) : dim_symbol(g->dims, "batch"),
+        spec.length ? dim_constant(g->dims, spec.length) : dim_symbol(g->dims, "sequence")};
+    if (spec.limit)
+        assert_true(dim_require_at_most(shape[1], dim_constant(g->dims, spec.limit), "positions"));
+    if (!spec.inputs[0]) {
+        spec.inputs[0] = "input_ids";
+        spec.inputs[1] = "attention_mask";
+    }
+    for (size_t i = 0; i < COUNT_OF(spec.inputs) && spec.inputs[i]; i++)
+        graph_add_input(g, spec.inputs[i], spec.type ? spec.type : QRT_I64, 2, shape);
+}
+
+model lookup_model(lookup_spec spec)
+{
+    const char *vocabulary =
+        test_write_text("vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\nc\n");
+    test_write_text("config.json", spec.config ? spec.config : "{}");
+    graph *g = graph_create(test_arena, "lookup");
+    add_inputs(g, spec);
+    builder b = {.graph = g, .name = "lookup", .error = &test_error};
+    value *y = BUILD_WITH(&b, OP_GATHER, ATTRS(ATTR_INT("axis", 0)),
+                          add_table(g, spec.width ? spec.width : 2), g->inputs.items[0]);
+    if (!spec.per_token)
+        y = BUILD_WITH(&b, OP_GATHER, ATTRS(ATTR_INT("axis", 1)), y, graph_scalar(g, QRT_I64, 1));
+    if (spec.softmax)
+        y = BUILD_WITH(&b, OP_SOFTMAX, ATTRS(ATTR_INT("axis", -1)), y);
+    assert_ok(b.status);
+    graph_add_output(g, spec.output ? spec.output : "logits", y);
+    assert_ok(graph_optimize(g, &test_error));
+    return (model){.graph = g, .folder = path_folder(test_arena, vocabulary)};
+}
+
+dataset *dataset_from(const char *name, const char *content, data_options options)
+{
+    dataset *data = NULL;
+    assert_ok(
+        dataset_read(test_arena, test_write_text(name, content), &options, &data, &test_error));
+    return data;
+}
+
+task *task_for(const model *m, task_options options, const dataset *data)
+{
+    task *t = NULL;
+    assert_ok(task_open(test_arena, m, &options, data, &t, &test_error));
+    return t;
+}
+
+qrt_request *reference_request(const model *m)
+{
+    const session_options options = {.device = "REFERENCE", .threads = 1};
+    qrt_session *session = NULL;
+    qrt_request *request = NULL;
+    assert_ok(task_request(test_arena, m->graph, &options, &session, &request, &test_error));
+    return request;
+}
+
+static char warnings[4096];
+
+static void keep_warning(void *user, qrt_log_level level, const char *message)
+{
+    (void)user;
+    size_t used = strlen(warnings);
+    if (level == QRT_LOG_WARNING)
+        snprintf(warnings + used, sizeof warnings - used, "%s\n", message);
+}
+
+const char *watch_warnings(void)
+{
+    warnings[0] = '\0';
+    qrt_set_log_handler(keep_warning, NULL);
+    return warnings;
+}
