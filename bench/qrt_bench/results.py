@@ -22,7 +22,7 @@ class Entry:
     @classmethod
     def checked(cls, setting: Setting, answers: Output, expected: Output) -> "Entry":
         if answers.shape != expected.shape:
-            raise RuntimeError(f"{setting.tool} gave shape {answers.shape}, not {expected.shape}")
+            raise RuntimeError(f"{setting.tool} gave {answers.size} values, not {expected.size}")
         error = float(np.linalg.norm(answers - expected) / np.linalg.norm(expected))
         return cls(setting.tool, setting.label, error, error <= setting.tolerance)
 

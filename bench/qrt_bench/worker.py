@@ -29,7 +29,7 @@ class Start:
 
     milliseconds: float
     added_mib: float  # the rise in the peak of resident memory
-    answer: Output
+    answer: Output  # flattened
 
 
 def _wait_until_idle() -> None:
@@ -61,12 +61,12 @@ class Runner:
         self._streams = [engine.stream() for _ in range(self._options.streams)]
         answer = self._streams[0](self._feeds[0])
         milliseconds = 1000 * (time.perf_counter() - began)
-        return Start(milliseconds, machine.memory_mib("VmHWM") - resident, answer.copy())
+        return Start(milliseconds, machine.memory_mib("VmHWM") - resident, answer.flatten())
 
     def answers(self) -> Output:
         """Loads the model and runs every feed, which also warms any cache of shapes."""
         first = self.start().answer
-        others = [self._streams[-1](feed).copy() for feed in self._feeds[1:]]
+        others = [self._streams[-1](feed).flatten() for feed in self._feeds[1:]]
         _wait_until_idle()
         return np.concatenate([first, *others])
 
