@@ -13,6 +13,7 @@
     ".save_pretrained(FOLDER)"
 #define CONVERT_OTHER "only ONNX and safetensors weights are read; export the model to ONNX"
 #define NO_OPENVINO "OpenVINO models are not supported yet; use the ONNX file or the checkpoint"
+#define DOWNLOAD_FIRST ". qrt does not download models: fetch its folder from Hugging Face first"
 #define GIVE_FOLDER "this is one part of a checkpoint; give the folder that holds it"
 
 typedef struct advice {
@@ -59,13 +60,22 @@ static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error 
                 "%s: the folder has no model.onnx, onnx/model.onnx or " CHECKPOINT_WEIGHTS, folder);
 }
 
+/* As in "google-bert/bert-base-uncased", where no folder "google-bert" is at hand. */
+static bool looks_like_hub_name(arena *a, const char *path)
+{
+    const char *slash = strchr(path, '/');
+    return slash && slash != path && *path != '.' && slash[1] && !strchr(slash + 1, '/') &&
+           !path_has_suffix(path, ".onnx") && !folder_exists(path_folder(a, path));
+}
+
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
 {
     *m = (model){0};
     struct stat entry;
     if (stat(path, &entry) != 0) {
         if (errno == ENOENT || errno == ENOTDIR)
-            return FAIL(error, QRT_NOT_FOUND, "%s: no such file or folder", path);
+            return FAIL(error, QRT_NOT_FOUND, "%s: no such file or folder%s", path,
+                        looks_like_hub_name(a, path) ? DOWNLOAD_FIRST : "");
         return FAIL(error, QRT_IO, "%s: %s", path, strerror(errno));
     }
     if (S_ISDIR(entry.st_mode)) {

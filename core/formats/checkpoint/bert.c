@@ -260,7 +260,7 @@ static const struct head *find_head(const encoder *e)
     if (!name && !has_module(l, "classifier") && !has_module(l, "qa_outputs"))
         return &heads[0];
     if (!name) {
-        config_fail(l, QRT_INVALID,
+        CONFIG_FAIL(l, QRT_INVALID,
                     "the weights have a head, but no \"architectures\" says which; "
                     "add it, as in [\"%sForSequenceClassification\"]",
                     prefix);
@@ -273,7 +273,7 @@ static const struct head *find_head(const encoder *e)
             return &heads[i];
         known = arena_printf(l->scratch, "%s%s%s", known, i > 0 ? ", " : "", candidate);
     }
-    config_fail(l, QRT_UNSUPPORTED, "%s is not supported; export it to ONNX. Supported: %s", name,
+    CONFIG_FAIL(l, QRT_UNSUPPORTED, "%s is not supported; export it to ONNX. Supported: %s", name,
                 known);
     return NULL;
 }
@@ -284,7 +284,7 @@ static void load_encoder(encoder *e)
     config_refuse(l, "is_decoder");
     config_refuse(l, "add_cross_attention");
     if (e->width % e->heads != 0)
-        config_fail(l, QRT_INVALID, "%" PRId64 " attention heads do not divide a width of %" PRId64,
+        CONFIG_FAIL(l, QRT_INVALID, "%" PRId64 " attention heads do not divide a width of %" PRId64,
                     e->heads, e->width);
     e->base = has_module(l, "embeddings.word_embeddings") ? "" : e->family->base;
     const struct head *head = find_head(e);
@@ -296,7 +296,7 @@ void load_bert(loader *l)
 {
     const char *positions = config_text(l, "position_embedding_type", "absolute");
     if (strcmp(positions, "absolute") != 0)
-        config_fail(l, QRT_UNSUPPORTED, "\"position_embedding_type\": \"%s\" is not supported",
+        CONFIG_FAIL(l, QRT_UNSUPPORTED, "\"position_embedding_type\": \"%s\" is not supported",
                     positions);
     encoder e = {.loader = l, .family = &bert};
     e.width = config_size(l, "hidden_size", DEFAULT_WIDTH);

@@ -23,11 +23,11 @@ static const struct architecture *find_architecture(loader *l)
                              architectures[i].model_type);
     }
     if (model_type)
-        config_fail(l, QRT_UNSUPPORTED,
+        CONFIG_FAIL(l, QRT_UNSUPPORTED,
                     "checkpoints of type \"%s\" are not supported (only %s); export it to ONNX",
                     model_type, known);
     else
-        config_fail(l, QRT_INVALID, "has no \"model_type\" (one of %s)", known);
+        CONFIG_FAIL(l, QRT_INVALID, "has no \"model_type\" (one of %s)", known);
     return NULL;
 }
 

@@ -1,21 +1,12 @@
 /* config.json, with the meaning that transformers gives it. */
 #include "core/formats/checkpoint/loader.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 enum { DEFAULT_LABELS = 2 };
 
-void config_fail(loader *l, qrt_status status, const char *format, ...)
+void config_fail(loader *l, qrt_status status, const char *cause)
 {
-    if (l->builder.status != QRT_OK)
-        return;
-    char cause[sizeof(qrt_error)];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    l->builder.status = FAIL(l->builder.error, status, "%s: %s", l->config_path, cause);
+    if (l->builder.status == QRT_OK)
+        l->builder.status = FAIL(l->builder.error, status, "%s: %s", l->config_path, cause);
 }
 
 int64_t config_size(loader *l, const char *key, int64_t absent)
@@ -25,7 +16,7 @@ int64_t config_size(loader *l, const char *key, int64_t absent)
     if (json_is_number(given) && json_whole_number(given, &size) && size > 0 && size <= INT32_MAX)
         return size;
     if (given)
-        config_fail(l, QRT_INVALID, "\"%s\" must be a whole number from 1 to %d", key, INT32_MAX);
+        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a whole number from 1 to %d", key, INT32_MAX);
     return absent;
 }
 
@@ -35,7 +26,7 @@ double config_real(loader *l, const char *key, double absent)
     if (json_number_value(given) > 0)
         return json_number_value(given);
     if (given)
-        config_fail(l, QRT_INVALID, "\"%s\" must be a positive number", key);
+        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a positive number", key);
     return absent;
 }
 
@@ -45,7 +36,7 @@ const char *config_text(loader *l, const char *key, const char *absent)
     if (json_is_string(given))
         return json_string_value(given);
     if (given)
-        config_fail(l, QRT_INVALID, "\"%s\" must be a string", key);
+        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a string", key);
     return absent;
 }
 
@@ -71,7 +62,7 @@ const char *config_activation(loader *l, const char *key, const char *absent)
     for (size_t i = 0; i < COUNT_OF(activations); i++)
         if (strcmp(activations[i].theirs, name) == 0)
             return activations[i].ours;
-    config_fail(l, QRT_UNSUPPORTED, "\"%s\": the activation \"%s\" is not supported", key, name);
+    CONFIG_FAIL(l, QRT_UNSUPPORTED, "\"%s\": the activation \"%s\" is not supported", key, name);
     return "none";
 }
 
@@ -93,12 +84,12 @@ const char *config_class(loader *l)
     const json_t *classes = json_object_get(l->config, "architectures");
     const char *name = json_string_value(json_array_get(classes, 0));
     if (!is_unset(classes) && (!name || json_array_size(classes) != 1))
-        config_fail(l, QRT_INVALID, "\"architectures\" must be a list of one name");
+        CONFIG_FAIL(l, QRT_INVALID, "\"architectures\" must be a list of one name");
     return name;
 }
 
 void config_refuse(loader *l, const char *key)
 {
     if (!is_unset(json_object_get(l->config, key)))
-        config_fail(l, QRT_UNSUPPORTED, "models with \"%s\" are not supported", key);
+        CONFIG_FAIL(l, QRT_UNSUPPORTED, "models with \"%s\" are not supported", key);
 }

@@ -20,7 +20,8 @@ typedef struct loader {
 /* ---- config.c ---- */
 
 /* Fails with a message about the config, unless the loader has failed already. */
-void config_fail(loader *l, qrt_status status, const char *format, ...) PRINTF_LIKE(3);
+#define CONFIG_FAIL(l, status, ...) config_fail(l, status, arena_printf((l)->scratch, __VA_ARGS__))
+void config_fail(loader *l, qrt_status status, const char *cause);
 
 /* Each gives `absent` for a key that the config lacks. Sizes and reals are positive. */
 int64_t config_size(loader *l, const char *key, int64_t absent);

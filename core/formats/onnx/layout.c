@@ -83,11 +83,12 @@ static qrt_status name_interface(planner *p, qrt_error *error)
     return QRT_OK;
 }
 
-static const void *constant_key(arena *a, const initializer *constant, size_t *key_bytes)
+static const void *constant_key(arena *a, const initializer *constant, const char *owner,
+                                size_t *key_bytes)
 {
     const tensor *t = &constant->content;
-    const char *form = arena_printf(a, "%d %s %d", t->type, shape_text(t->shape, t->rank).text,
-                                    constant->transposed);
+    const char *form = arena_printf(a, "%d %s %d %s", t->type, shape_text(t->shape, t->rank).text,
+                                    constant->transposed, owner);
     bool small = tensor_bytes(t) <= LARGEST_COMPARED;
     size_t form_bytes = strlen(form) + 1;
     size_t rest_bytes = small ? tensor_bytes(t) : sizeof t->data;
@@ -98,8 +99,9 @@ static const void *constant_key(arena *a, const initializer *constant, size_t *k
     return key;
 }
 
-/* Returns the name of the initializer for a constant, or for the Transpose of one. */
-static const char *store_constant(planner *p, const value *v)
+/* Returns the name of the initializer for a constant, or for the Transpose of one. Equal
+ * constants share it if they have the same `owner`. */
+static const char *store_constant(planner *p, const value *v, const char *owner)
 {
     const value *stored = v->data ? v : v->producer->inputs[0];
     initializer constant = {.content = {stored->type, stored->rank, .data = (void *)stored->data},
@@ -107,7 +109,7 @@ static const char *store_constant(planner *p, const value *v)
     for (int i = 0; i < stored->rank; i++)
         constant.content.shape[i] = dim_fixed(stored->shape[i]);
     size_t key_bytes = 0;
-    const void *key = constant_key(p->arena, &constant, &key_bytes);
+    const void *key = constant_key(p->arena, &constant, owner, &key_bytes);
     const char *known = map_get(&p->constants, key, key_bytes);
     if (known)
         return known;
@@ -117,12 +119,23 @@ static const char *store_constant(planner *p, const value *v)
     return constant.name;
 }
 
+/* ONNX Runtime may rewrite an int8 weight and its zero points as uint8, and then fails to load a
+ * file in which another weight has the same zero points. So these belong to their weight. */
+static const char *owner_of(const planner *p, const node *n, int slot)
+{
+    enum { QUANTIZED, SCALE, ZERO_POINT };
+    if (n->op != OP_DEQUANTIZE || slot != ZERO_POINT)
+        return "";
+    const value *x = n->inputs[QUANTIZED];
+    return x->data || is_transposed_constant(x) ? p->layout->value_names[x->id] : "";
+}
+
 static void name_values(planner *p, const node *n)
 {
     const char **names = p->layout->value_names;
     for (int i = 0; i < n->input_count; i++)
         if (n->inputs[i] && !names[n->inputs[i]->id])
-            names[n->inputs[i]->id] = store_constant(p, n->inputs[i]);
+            names[n->inputs[i]->id] = store_constant(p, n->inputs[i], owner_of(p, n, i));
     for (int i = 0; i < n->output_count; i++) {
         const value *v = n->outputs[i];
         if (!names[v->id])

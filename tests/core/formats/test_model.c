@@ -47,6 +47,8 @@ static void a_bare_file_has_no_folder(void **state)
 static void what_is_missing_is_named(void **state)
 {
     assert_fails(try_path(test_path("gone")), QRT_NOT_FOUND, "gone: no such file or folder");
+    assert_null(strstr(test_error.message, "download"));
+    assert_fails(try_path("an-owner/a-model"), QRT_NOT_FOUND, "does not download models");
     assert_fails(try_path(test_path(".")), QRT_NOT_FOUND, "has no model.onnx");
     test_write_text("model.safetensors", "");
     assert_fails(try_path(test_path(".")), QRT_NOT_FOUND, "config.json");

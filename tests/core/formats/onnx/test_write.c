@@ -157,6 +157,9 @@ static void int8_linears_share_one_quantization_and_keep_their_names(void **stat
     const value *stored = product->inputs[1]->producer->inputs[0];
     assert_int_equal(stored->type, QRT_I8);
     assert_non_null(stored->data);
+    const node *other = copy->outputs.items[1].value->producer;
+    assert_ptr_not_equal(product->inputs[1]->producer->inputs[2],
+                         other->inputs[1]->producer->inputs[2]);
     assert_fuses_again(&b);
 }
 
