@@ -17,6 +17,7 @@ enum { PIN_NO, PIN_YES };
 
 #define CHOICES(...) .kind = OPTION_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define NUMBER(low, high) .kind = OPTION_INTEGER, .placeholder = "N", .min = (low), .max = (high)
+#define REAL(unit, high) .kind = OPTION_REAL, .placeholder = (unit), .max = (high)
 #define REFUSED(flag, long_flag, reason)                                                           \
     (&(const option){flag, long_flag, OPTION_REFUSED, .help = (reason)})
 
@@ -38,8 +39,7 @@ static const option batch_size_option = {"-b", "--batch_size", NUMBER(1, MAX_COU
 static const option layout_option = {"-layout", .placeholder = "LAYOUTS",
                                      .help = "Must put the batch first, as [NC] does."};
 static const option load_from_file_option = {"-lfile", "--load_from_file", OPTION_BOOLEAN,
-                                             .help =
-                                                 "Always so: qrt loads straight from the file."};
+                                             .help = "What qrt always does."};
 
 const option_group bench_input_group = {
     "Model and inputs",
@@ -47,11 +47,7 @@ const option_group bench_input_group = {
             &batch_size_option, &layout_option, &bind_option, &load_from_file_option)};
 
 static const option time_option = {
-    "-t",
-    "--time",
-    OPTION_REAL,
-    "SECONDS",
-    .max = MAX_SECONDS,
+    "-t", "--time", REAL("SECONDS", MAX_SECONDS),
     .help = "Run for at least this long. Default: 10, unless -niter is given."};
 static const option iterations_option = {
     "-niter", "--number_iterations", NUMBER(0, MAX_COUNT),
@@ -61,10 +57,8 @@ static const option api_option = {"-api", "--api_type",
                                   .help = "Default: sync with -hint latency, else async."};
 static const option requests_option = {"-nireq", "--number_infer_requests", NUMBER(1, MAX_REQUESTS),
                                        .help = "Requests. Default: one for each stream if async."};
-static const option rate_option = {
-    "-max_irate",     "--maximum_inference_rate",
-    OPTION_REAL,      "FPS",
-    .max = MAX_COUNT, .help = "With -api sync: at most so many samples a second."};
+static const option rate_option = {"-max_irate", "--maximum_inference_rate", REAL("FPS", MAX_COUNT),
+                                   .help = "With -api sync: at most so many samples a second."};
 static const option no_warmup_option = {"-no_warmup", .kind = OPTION_SWITCH,
                                         .help = "Count the first inference too."};
 static const option inference_only_option = {

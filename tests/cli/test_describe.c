@@ -37,13 +37,23 @@ static void a_plugin_that_does_not_load_is_explained_in_valid_json(void **state)
     assert_refused(QRT("check-plugin", "plugins/caf\xE9 \"au\" lait.so"), FAILED, "too short");
 }
 
-static void the_cpu_plugin_passes_check_plugin(void **state)
+static void check_plugin_reports_and_its_status_is_the_verdict(void **state)
 {
     (void)state;
-    const json_t *result = QRT_JSON("check-plugin", BUILD_DIR "/lib/qrt/libqrt_cpu.so");
-    assert_true(number_at(result, "passed") > 0);
-    assert_int_equal(number_at(result, "failed"), 0);
-    assert_string_equal(text_at(result, "unclaimed.0.device"), "CPU");
+    outcome o = QRT("check-plugin", BUILD_DIR "/tests/check/libcheck_example.so", "--json");
+    assert_int_equal(o.status, 0);
+    const json_t *sound = parse_json(o.out);
+    assert_true(number_at(sound, "passed") > 0);
+    assert_int_equal(number_at(sound, "failed"), 0);
+    assert_contains(text_at(sound, "unclaimed.0.reason"), "only");
+
+    static const char faulty[] = BUILD_DIR "/tests/check/libcheck_faulty.so";
+    const surroundings saturating = {.variable = "FAULT=saturates"};
+    o = QRT_WITH(saturating, "check-plugin", faulty, "--json");
+    assert_int_equal(o.status, FAILED);
+    assert_contains(o.err, "libcheck_faulty.so: failed");
+    assert_true(number_at(parse_json(o.out), "failed") > 0);
+    assert_contains(text_at(parse_json(o.out), "failures.0.reason"), "against the reference");
 }
 
 static void inspect_gives_symbolic_shapes_and_fused_ops(void **state)
@@ -67,7 +77,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(devices_lists_the_cpu_plugin_and_the_reference),
         TEST(a_plugin_that_does_not_load_is_explained_in_valid_json),
-        TEST(the_cpu_plugin_passes_check_plugin),
+        TEST(check_plugin_reports_and_its_status_is_the_verdict),
         TEST(inspect_gives_symbolic_shapes_and_fused_ops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
