@@ -90,6 +90,18 @@ static quant_constants make_constants(decomposer *d, const value *v, const qrt_q
 
 /* ---- Linear ---- */
 
+/* On a matrix of varying height, OpenVINO folds a Mul into the QuantizeLinear after it, and gets
+ * negative factors wrong. An Expand to the same shape keeps the two apart and changes nothing. */
+static value *shield_negative_factors(builder *b, value *scaled, const tensor *factors)
+{
+    if (scaled->rank != 2)
+        return scaled;
+    for (int64_t i = 0; i < tensor_count(factors); i++)
+        if (element_real(factors->data, factors->type, i) < 0)
+            return BUILD(b, OP_EXPAND, scaled, BUILD(b, OP_SHAPE, scaled));
+    return scaled;
+}
+
 static value *quantize_input(decomposer *d, value *x, const qrt_quant *quant, quant_constants with)
 {
     if (quant->pre_scale) {
@@ -97,6 +109,7 @@ static value *quantize_input(decomposer *d, value *x, const qrt_quant *quant, qu
         tensor factors = {QRT_F32, 1, {channels}, (void *)quant->pre_scale};
         value *pre_scale = named_constant(d, "pre_scale", factors);
         x = BUILD(builder_for(d, "smooth"), OP_MUL, x, pre_scale);
+        x = shield_negative_factors(builder_for(d, "shield"), x, &factors);
     }
     return BUILD(builder_for(d, "quantize"), OP_QUANTIZE, x, with.scales, with.zero_points);
 }
@@ -165,7 +178,8 @@ static bool has_plain_row_scales(const qrt_quant *quant, int64_t rows)
 /* Rows are gathered first, so that no runtime turns the whole table into floats. */
 static value *look_up_rows(decomposer *d, value *table, value *ids, const qrt_quant *quant)
 {
-    value *rows = BUILD(builder_for(d, "rows"), OP_GATHER, table, ids);
+    d->builder.name = d->node->name;
+    value *rows = BUILD(&d->builder, OP_GATHER, table, ids);
     if (!quant)
         return rows;
     int64_t row_count = dim_fixed(table->shape[0]);

@@ -163,6 +163,20 @@ static void int8_linears_share_one_quantization_and_keep_their_names(void **stat
     assert_fuses_again(&b);
 }
 
+static void negative_factors_on_a_matrix_are_kept_apart_from_its_quantization(void **state)
+{
+    builder b = start_graph();
+    value *matrix = BUILD(&b, OP_SQUEEZE, add_x(&b), graph_int64s(b.graph, (int64_t[]){0}, 1));
+    qrt_quant quant = {sizeof quant, QRT_U8, .scales = (float[]){0.02F},
+                       .zero_points = (int32_t[]){120}, .pre_scale = (float[]){1, -2, 1, 1, 3, 1}};
+    add_int8_linear(&b, matrix, &quant, 1);
+    assert_int_equal(count_ops(round_trip(&b), OP_EXPAND), 1);
+    graph *copy = write_and_read(b.graph).graph;
+    assert_ok(graph_optimize(copy, &test_error));
+    assert_int_equal(count_ops(copy, OP_EXPAND), 0);
+    assert_true(copy->first->input_quant[LINEAR_X]->pre_scale[1] == -2);
+}
+
 static void what_cannot_be_written_leaves_the_old_file(void **state)
 {
     builder b = start_graph();
@@ -331,6 +345,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_linear_keeps_its_epilogue),
         TEST(int8_linears_share_one_quantization_and_keep_their_names),
+        TEST(negative_factors_on_a_matrix_are_kept_apart_from_its_quantization),
         TEST(what_cannot_be_written_leaves_the_old_file),
         TEST(a_model_over_2_gib_is_refused_before_its_weights_are_touched),
         TEST(an_int8_table_is_gathered_before_it_is_scaled),
