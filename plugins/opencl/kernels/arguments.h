@@ -63,7 +63,9 @@ enum operation {
     DO_AND,
     DO_OR,
     DO_CLIP,
-    DO_WHERE
+    DO_WHERE,
+    DO_QUANTIZE, /* both take x, a scale and a zero point */
+    DO_DEQUANTIZE
 };
 
 enum reduction { REDUCE_SUM, REDUCE_MEAN, REDUCE_L2, REDUCE_PRODUCT, REDUCE_MAX, REDUCE_MIN };

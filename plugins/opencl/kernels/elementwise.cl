@@ -57,6 +57,8 @@ float compute_real(uint operation, float a, float b, float c)
         return a >= b;
     case DO_CLIP:
         return lesser_of(greater_of(a, b), c);
+    case DO_QUANTIZE:
+        return fmax(rint(a / b) + c, -FLT_MAX);
     default:
         return a;
     }
@@ -145,7 +147,9 @@ KERNEL elementwise(const elementwise_arguments a, global uchar *y, uint y_at,
     const long x3 = third ? load_element(third, a.types[3], third_at + at.s3) : 0;
 
     long result;
-    if (a.types[1] == TYPE_F32) {
+    if (a.operation == DO_DEQUANTIZE) {
+        result = as_int((x1 - x3) * as_float((int)x2));
+    } else if (a.types[1] == TYPE_F32) {
         const float number =
             compute_real(a.operation, as_float((int)x1), element_as_real(x2, a.types[2]),
                          element_as_real(x3, a.types[3]));

@@ -4,6 +4,7 @@
 
 enum { MAX_INPUTS = SPACE_TENSORS - 1 };
 enum { CLIP_X, CLIP_LOW, CLIP_HIGH };
+enum { SCALED_X, SCALED_SCALE, SCALED_ZERO_POINT };
 
 static const char *claim_real(const op *row, const qrt_node *node)
 {
@@ -48,6 +49,35 @@ static qrt_status enqueue(dispatch *d, const step *s)
     return walk_enqueue(d, &w, operation_of(s), types, tensors);
 }
 
+static const char *claim_scaled(const op *row, const qrt_node *node)
+{
+    const qrt_operand *real = row->code == DO_QUANTIZE ? node->inputs[0] : node->outputs[0];
+    const qrt_operand *scale = node->inputs[SCALED_SCALE];
+    if (real->type != QRT_F32 || scale->type != QRT_F32)
+        return "the op has an OpenCL kernel for float32 only";
+    return scale->rank <= 1 && qrt_node_int(node, "block_size", 0) == 0
+               ? NULL
+               : "there must be one scale, or one for each index of an axis";
+}
+
+/* QuantizeLinear and DequantizeLinear, whose scales follow an axis and not the last. */
+static qrt_status enqueue_scaled(dispatch *d, const step *s)
+{
+    const qrt_operand *x = s->node->inputs[SCALED_X];
+    const qrt_operand *zero_point = qrt_node_input(s->node, SCALED_ZERO_POINT);
+    walk w = walk_over(d, x);
+    broadcast_strides(d, x, w.rank, w.strides[1 + SCALED_X]);
+    if (count_of(d, s->node->inputs[SCALED_SCALE]) > 1) {
+        const size_t axis = axis_of(x, qrt_node_int(s->node, "axis", 1));
+        w.strides[1 + SCALED_SCALE][axis] = w.strides[1 + SCALED_ZERO_POINT][axis] = 1;
+    }
+    const qrt_type types[] = {s->node->outputs[0]->type, x->type, QRT_F32,
+                              zero_point ? zero_point->type : QRT_I32};
+    const location tensors[] = {output_at(d, s, 0), input_at(d, s, SCALED_X),
+                                input_at(d, s, SCALED_SCALE), input_at(d, s, SCALED_ZERO_POINT)};
+    return walk_enqueue(d, &w, s->op->code, types, tensors);
+}
+
 #define ROW(name, claim, operation)                                                                \
     {                                                                                              \
         name, claim, walk_prepare, enqueue, .code = (operation)                                    \
@@ -84,5 +114,7 @@ const op elementwise_ops[] = {
     ROW("Sub", NULL, DO_SUB),
     ROW("Tanh", claim_real, DO_TANH),
     ROW("Where", NULL, DO_WHERE),
+    {"QuantizeLinear", claim_scaled, walk_prepare, enqueue_scaled, .code = DO_QUANTIZE},
+    {"DequantizeLinear", claim_scaled, walk_prepare, enqueue_scaled, .code = DO_DEQUANTIZE},
     {0},
 };

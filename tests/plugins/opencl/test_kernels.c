@@ -341,6 +341,21 @@ static void casts_truncate_saturate_and_wrap(void **state)
     trial_check(&t, opencl, EXACT);
 }
 
+static void quantize_and_dequantize_follow_an_axis_or_the_whole_tensor(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    value *x = trial_input(&t, QRT_F32, "2,3,5");
+    value *scales = trial_constant_of(&t, (tensor){QRT_F32, 1, {3}, (float[]){0.5F, 0x1p-7F, 2}});
+    value *zero_points = trial_constant(&t, QRT_I8, "3");
+    value *scale = graph_scalar(t.b.graph, QRT_F32, 0x1p-8);
+    value *by_axis = trial_output(&t, BUILD(&t.b, OP_QUANTIZE, x, scales, zero_points));
+    value *whole = trial_output(&t, BUILD(&t.b, OP_QUANTIZE, x, scale));
+    trial_output(&t, BUILD(&t.b, OP_DEQUANTIZE, by_axis, scales, zero_points));
+    trial_output(&t, BUILD(&t.b, OP_DEQUANTIZE, whole, scale));
+    trial_check(&t, opencl, EXACT);
+}
+
 static void moving_ops_put_each_element_in_its_place(void **state)
 {
     (void)state;
@@ -405,6 +420,7 @@ int main(void)
         TEST(unary_ops_agree_on_special_values_too),
         TEST(binary_ops_broadcast_in_every_type),
         TEST(casts_truncate_saturate_and_wrap),
+        TEST(quantize_and_dequantize_follow_an_axis_or_the_whole_tensor),
         TEST(moving_ops_put_each_element_in_its_place),
         TEST(what_has_no_kernel_is_declined_with_a_reason),
     };
