@@ -127,7 +127,7 @@ static const char *owner_of(const planner *p, const node *n, int slot)
     if (n->op != OP_DEQUANTIZE || slot != ZERO_POINT)
         return "";
     const value *x = n->inputs[QUANTIZED];
-    return x->data || is_transposed_constant(x) ? p->layout->value_names[x->id] : "";
+    return x && (x->data || is_transposed_constant(x)) ? p->layout->value_names[x->id] : "";
 }
 
 static void name_values(planner *p, const node *n)
