@@ -99,9 +99,9 @@ typedef struct graph {
 } graph;
 
 /* The body may add and remove any nodes, the current one too. */
-#define FOR_EACH_NODE(n, g) for (node *n = (g)->first; (n); (n) = node_following(n))
+#define FOR_EACH_NODE(n, g) for (node * (n) = (g)->first; (n); (n) = node_following(n))
 /* The body must not change the value's uses. */
-#define FOR_EACH_USE(u, v) for (const use *u = (v)->uses; (u); (u) = (u)->next)
+#define FOR_EACH_USE(u, v) for (const use *(u) = (v)->uses; (u); (u) = (u)->next)
 
 /* ---- Making ---- Names, shapes and attributes are copied throughout. */
 

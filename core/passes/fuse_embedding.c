@@ -10,9 +10,7 @@ static const node *row_lookup(const value *v)
 /* Positions that count up from a constant tell how long a sequence the table allows. */
 static void bound_positions(const node *lookup)
 {
-    const value *ids = lookup->inputs[1];
-    while (ids->producer && op_has(ids->producer->op, TRAIT_VIEW))
-        ids = ids->producer->inputs[0];
+    const value *ids = past_views(lookup->inputs[1]);
     const node *range = producer_of(ids, OP_RANGE);
     double first = 0;
     double step = 0;

@@ -5,6 +5,7 @@
 
 /* Real graphs settle in three or four rounds. One that has not is still correct. */
 enum { MAX_ROUNDS = 32 };
+enum { MAX_RULES = 12 };
 
 static qrt_status apply_once(graph *g, const rewrite_rule *rules, bool *changed, qrt_error *error)
 {
@@ -32,11 +33,11 @@ static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_e
     return QRT_OK;
 }
 
-#define SIMPLIFY fold_constants, drop_no_ops, cancel_layout, sink_expand
+#define SIMPLIFY fold_constants, drop_no_ops, cancel_layout, shrink_uniform_flags, sink_expand
 
 qrt_status graph_optimize(graph *g, qrt_error *error)
 {
-    static const rewrite_rule phases[][10] = {
+    static const rewrite_rule phases[][MAX_RULES + 1] = {
         {SIMPLIFY},
         {SIMPLIFY, fuse_gelu, fuse_layer_norm, fuse_embedding, fuse_attention},
         {SIMPLIFY, fuse_linear, fuse_epilogue},

@@ -16,6 +16,13 @@ node *sole_consumer(const value *v, op_id op)
     return v->use_count == 1 && !v->output_count && v->uses->node->op == op ? v->uses->node : NULL;
 }
 
+const value *past_views(const value *v)
+{
+    while (v->producer && op_has(v->producer->op, TRAIT_VIEW))
+        v = v->producer->inputs[0];
+    return v;
+}
+
 value *other_input(const node *n, const value *v)
 {
     return n->inputs[n->inputs[0] == v];

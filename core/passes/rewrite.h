@@ -12,6 +12,7 @@ bool fold_constants(builder *b, node *n);
 bool fold_dequantized_constants(builder *b, node *n);
 bool drop_no_ops(builder *b, node *n);
 bool cancel_layout(builder *b, node *n);
+bool shrink_uniform_flags(builder *b, node *n);
 bool sink_expand(builder *b, node *n);
 bool fuse_gelu(builder *b, node *n);
 bool fuse_layer_norm(builder *b, node *n);
@@ -34,6 +35,9 @@ node *sole_producer(const value *v, op_id op);
 
 /* The one node that reads `v`, if it is an `op` and `v` is no output of the graph. */
 node *sole_consumer(const value *v, op_id op);
+
+/* The tensor whose bytes `v` is a view of, or `v` itself. */
+const value *past_views(const value *v);
 
 /* The input of a binary node that is not `v`. */
 value *other_input(const node *n, const value *v);

@@ -180,7 +180,7 @@ qrt_status engine_create(arena *a, const frozen_graph *f, const session_options 
 
 static void warn_of_slow_ops(engine *e, const plan *p, const job *j)
 {
-    if (!*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds ||
+    if (e->only || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds ||
         atomic_exchange(&e->warned_of_slow_ops, true))
         return;
     log_warning("%.0f%% of a run went to the slow reference kernels, for%s which %s does not run",

@@ -35,7 +35,8 @@ int64_t input_id_limit(const graph *g, size_t index)
     return type_is_float(input->type) ? 0 : smallest_table(input, 0);
 }
 
-/* At most a number for each token, made from integer inputs and single constants alone. */
+/* At most a number or a pair of indices for each token, made from integer inputs and single
+ * constants alone. */
 static bool is_preparation(const frozen_graph *f, const node *n)
 {
     for (int i = 0; i < n->input_count; i++) {
@@ -45,9 +46,13 @@ static bool is_preparation(const frozen_graph *f, const node *n)
         if (v && !v->producer && type_is_float(v->type) && !(v->data && value_fixed_count(v) == 1))
             return false;
     }
+    const value *result = n->outputs[0];
     int wide_axes = 0;
-    for (int axis = 0; axis < n->outputs[0]->rank; axis++)
-        wide_axes += !dim_is(n->outputs[0]->shape[axis], 1);
+    for (int axis = 0; axis < result->rank; axis++) {
+        int64_t extent = dim_fixed(result->shape[axis]);
+        bool is_coordinate = result->type == QRT_I64 && axis == result->rank - 1 && extent == 2;
+        wide_axes += extent != 1 && !is_coordinate;
+    }
     return wide_axes <= 2 && !op_is_product(n->op) && n->op != OP_EMBEDDING;
 }
 

@@ -184,6 +184,32 @@ static void attention_is_fused_however_it_is_scaled_and_masked(void **state)
     }
 }
 
+static void a_mask_that_lets_every_query_attend_is_a_key_bias(void **state)
+{
+    for (int bound = 0; bound < 2; bound++) {
+        for (int fixed = 0; fixed < 2; fixed++) {
+            builder b = start();
+            graph *g = b.graph;
+            value *x = input(&b, 3, (int64_t[]){4, 4, 4});
+            value *keys = BUILD(&b, OP_LESS, input(&b, 3, (int64_t[]){4, 1, 4}), scalar(&b, 0.5));
+            /* Along the samples the count is symbolic; along the queries it folds to a constant. */
+            value *count =
+                BUILD(&b, OP_RANGE, graph_scalar(g, QRT_I64, 0),
+                      build_dim(&b, x->shape[fixed], QRT_I64), graph_scalar(g, QRT_I64, 1));
+            count = BUILD(&b, OP_UNSQUEEZE, count, graph_int64s(g, (int64_t[]){!fixed, 2}, 2));
+            value *all = BUILD(&b, OP_GREATER_OR_EQUAL, count, graph_scalar(g, QRT_I64, bound));
+            value *bias = BUILD(&b, OP_WHERE, BUILD(&b, OP_AND, all, keys), scalar(&b, 0),
+                                scalar(&b, -FLT_MAX));
+            value *weights =
+                BUILD(&b, OP_SOFTMAX, BUILD(&b, OP_ADD, BUILD(&b, OP_MATMUL, x, x), bias));
+            optimized_alike(&b, BUILD(&b, OP_MATMUL, weights, x));
+            assert_int_equal(g->last->op, OP_ATTENTION);
+            assert_int_equal(g->last->inputs[ATTENTION_BIAS] != NULL, bound && fixed);
+            assert_int_equal(count_ops(g, OP_RANGE), bound && !fixed);
+        }
+    }
+}
+
 static void a_softmax_along_the_queries_is_not_attention(void **state)
 {
     builder b = start();
@@ -225,6 +251,7 @@ int main(void)
         TEST(gelu_is_known_by_its_values),
         TEST(an_epilogue_keeps_the_order_of_its_steps),
         TEST(attention_is_fused_however_it_is_scaled_and_masked),
+        TEST(a_mask_that_lets_every_query_attend_is_a_key_bias),
         TEST(a_softmax_along_the_queries_is_not_attention),
         TEST(quantize_and_dequantize_become_one_shared_annotation),
     };

@@ -1,0 +1,44 @@
+/* A tensor of flags that are all the same is one flag, expanded, which sink_expand can then remove.
+ * transformers spells "every query may attend" as arange(queries) >= 0, or as its folded value, and
+ * that would make a mask seem to follow the queries. */
+#include "core/passes/rewrite.h"
+
+static value *expanded_flag(builder *b, bool flag, const value *like)
+{
+    return BUILD(b, OP_EXPAND, graph_scalar(b->graph, QRT_BOOL, flag),
+                 build_dims(b, like->shape, like->rank));
+}
+
+/* Whether `n` compares a rising Range with a number that its first element already reaches. */
+static bool always_holds(const node *n)
+{
+    const node *range =
+        n->op == OP_GREATER_OR_EQUAL ? producer_of(past_views(n->inputs[0]), OP_RANGE) : NULL;
+    double first = 0;
+    double step = 0;
+    double bound = 0;
+    return range && is_scalar(range->inputs[0], &first) && is_scalar(range->inputs[2], &step) &&
+           is_scalar(n->inputs[1], &bound) && step > 0 && first >= bound;
+}
+
+static bool is_uniform(const value *v)
+{
+    int64_t count = value_fixed_count(v);
+    return v->data && count > 1 &&
+           memcmp(v->data, (const char *)v->data + 1, (size_t)count - 1) == 0;
+}
+
+bool shrink_uniform_flags(builder *b, node *n)
+{
+    if (always_holds(n))
+        return replace_value(b, n->outputs[0], expanded_flag(b, true, n->outputs[0]));
+    for (int i = 0; i < 2 && (n->op == OP_AND || n->op == OP_OR); i++) {
+        const value *flags = n->inputs[i];
+        if (is_uniform(flags)) {
+            node_set_input(n, i,
+                           expanded_flag(b, element_integer(flags->data, QRT_BOOL, 0), flags));
+            return sink_expand(b, n);
+        }
+    }
+    return false;
+}
