@@ -26,6 +26,7 @@ static qrt_status try_path(const char *path)
 
 static void onnx_files_come_before_the_checkpoint(void **state)
 {
+    (void)state;
     const char *folder = tiny_model("m", TINY_CLASSIFIER);
     assert_string_equal(first_input_of(folder), "input_ids");
     assert_int_equal(mkdir(test_path("m/onnx"), S_IRWXU), 0);
@@ -37,6 +38,7 @@ static void onnx_files_come_before_the_checkpoint(void **state)
 
 static void a_bare_file_has_no_folder(void **state)
 {
+    (void)state;
     model m;
     const char *path = write_model("any name", "x");
     assert_ok(model_read(test_arena, path, &m, &test_error));
@@ -46,6 +48,7 @@ static void a_bare_file_has_no_folder(void **state)
 
 static void what_is_missing_is_named(void **state)
 {
+    (void)state;
     assert_fails(try_path(test_path("gone")), QRT_NOT_FOUND, "gone: no such file or folder");
     assert_null(strstr(test_error.message, "download"));
     assert_fails(try_path("an-owner/a-model"), QRT_NOT_FOUND, "does not download models");
@@ -58,6 +61,7 @@ static void what_is_missing_is_named(void **state)
 
 static void other_formats_get_advice(void **state)
 {
+    (void)state;
     test_write_text("pytorch_model.bin", "PK");
     assert_fails(try_path(test_path(".")), QRT_UNSUPPORTED, "save_pretrained");
     assert_fails(try_path(test_write_text("net.XML", "<net/>")), QRT_UNSUPPORTED, "OpenVINO");
@@ -67,6 +71,7 @@ static void other_formats_get_advice(void **state)
 
 static void a_git_lfs_pointer_is_recognised(void **state)
 {
+    (void)state;
     const char *pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
     assert_fails(try_path(test_write_text("a.onnx", pointer)), QRT_INVALID, "Git LFS");
     const char *folder = tiny_model("m", TINY_CLASSIFIER);

@@ -52,6 +52,7 @@ static void assert_holds(const char *path, tensor expected)
 
 static void every_version_is_read(void **state)
 {
+    (void)state;
     int64_t numbers[] = {-1, 5000000000};
     for (int version = 1; version <= 3; version++)
         assert_holds(write_archive(version, HEADER("'<i8'", "False", "(2,)"), numbers, 16),
@@ -60,6 +61,7 @@ static void every_version_is_read(void **state)
 
 static void other_layouts_become_row_major_and_native(void **state)
 {
+    (void)state;
     assert_holds(write_archive(1, HEADER("'|u1'", "True", "(2, 3)"), "\1\4\2\5\3\6", 6),
                  (tensor){QRT_U8, 2, {2, 3}, "\1\2\3\4\5\6"});
     assert_holds(write_archive(1, HEADER("'>f4'", "False", "()"), "\x3f\xc0\0\0", 4),
@@ -70,6 +72,7 @@ static void other_layouts_become_row_major_and_native(void **state)
 
 static void unreadable_arrays_are_named(void **state)
 {
+    (void)state;
     assert_fails(try_read(write_archive(1, HEADER("'<U1'", "False", "(1,)"), "a\0\0", 4)),
                  QRT_UNSUPPORTED, "a.npz: array \"a\": has dtype '<U1'");
     assert_fails(try_read(write_archive(1, HEADER("[('x', '<i4')]", "False", "()"), "abcd", 4)),
@@ -84,6 +87,7 @@ static void unreadable_arrays_are_named(void **state)
 
 static void written_arrays_are_read_back(void **state)
 {
+    (void)state;
     const named_tensor written[] = {
         {"logits:0", {QRT_F32, 2, {1, 3}, (float[]){1, -2, 0.5F}}},
         {"scope/größe", {QRT_I16, 0, {0}, (int16_t[]){-7}}},
@@ -102,6 +106,7 @@ static void written_arrays_are_read_back(void **state)
 
 static void a_failed_write_leaves_no_file(void **state)
 {
+    (void)state;
     named_tensor array = {"a", {QRT_U8, 0, {0}, "x"}};
     assert_fails(npz_write(test_path("b.npz"), (named_tensor[]){array, array}, 2, &test_error),
                  QRT_INVALID, "array \"a\"");
@@ -110,6 +115,7 @@ static void a_failed_write_leaves_no_file(void **state)
 
 static void damage_to_the_archive_is_noticed(void **state)
 {
+    (void)state;
     named_tensor array = {"a", {QRT_U8, 1, {6}, "needle"}};
     bytes file;
     assert_ok(npz_write(test_path("b.npz"), &array, 1, &test_error));

@@ -165,6 +165,7 @@ static qrt_request *run_with(const char *config)
 
 static void each_head_of_bert_matches_transformers(void **state)
 {
+    (void)state;
     write_weights((checkpoint){0});
     const qrt_request *r = run_with(BERT CLASS("BertModel"));
     assert_output(r, 0, "last_hidden_state",
@@ -179,6 +180,7 @@ static void each_head_of_bert_matches_transformers(void **state)
 
 static void each_head_of_distilbert_matches_transformers(void **state)
 {
+    (void)state;
     write_weights((checkpoint){.distilled = true});
     const qrt_request *r = run_with(DISTILBERT CLASS("DistilBertForMaskedLM"));
     assert_output(r, 0, "last_hidden_state",
@@ -194,6 +196,7 @@ static void each_head_of_distilbert_matches_transformers(void **state)
 
 static void the_way_of_saving_does_not_change_the_answer(void **state)
 {
+    (void)state;
     const checkpoint ways[] = {{.type = QRT_F16},    {.type = QRT_BF16},  {.type = QRT_F64},
                                {.unprefixed = true}, {.old_names = true}, {.sharded = true}};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
@@ -205,6 +208,7 @@ static void the_way_of_saving_does_not_change_the_answer(void **state)
 
 static void layers_and_extents_have_their_usual_names(void **state)
 {
+    (void)state;
     write_weights((checkpoint){.headless = true, .without = "pooler.dense"});
     model m;
     assert_ok(read_with(BERT, &m));
@@ -218,6 +222,7 @@ static void layers_and_extents_have_their_usual_names(void **state)
 
 static void what_is_not_implemented_is_refused_by_name(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"\"position_embedding_type\": \"relative_key\"", "relative_key"},
         {"\"is_decoder\": true", "is_decoder"},
@@ -238,6 +243,7 @@ static void what_is_not_implemented_is_refused_by_name(void **state)
 
 static void a_config_that_does_not_fit_the_weights_is_an_error(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"\"num_labels\": 3",
          "\"classifier.weight\" has shape [2,4], but config.json calls for [3,4]"},
@@ -260,6 +266,7 @@ static void a_config_that_does_not_fit_the_weights_is_an_error(void **state)
 
 static void damaged_weights_are_named(void **state)
 {
+    (void)state;
     model m;
     write_weights((checkpoint){.without = "pooler.dense"});
     assert_fails(read_with(BERT_CLASSIFIER, &m), QRT_INVALID,
@@ -276,6 +283,7 @@ static void damaged_weights_are_named(void **state)
 
 static void shards_must_be_in_the_folder(void **state)
 {
+    (void)state;
     model m;
     write_weights((checkpoint){.sharded = true});
     assert_int_equal(unlink(test_path("part1")), 0);

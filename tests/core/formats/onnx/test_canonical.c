@@ -16,6 +16,7 @@ static void assert_gives(int opset, bytes nodes, const char *shape, const float 
 
 static void axes_attributes_become_inputs(void **state)
 {
+    (void)state;
     assert_gives(11, op("Unsqueeze", "x", "y", ints_attribute("axes", "-1 0")), "[1,1,2,2,1]",
                  FLOATS(1, 2, 3, 4));
     assert_gives(11, op("Squeeze", "x", "y", ints_attribute("axes", "0")), "[2,2]",
@@ -29,6 +30,7 @@ static void axes_attributes_become_inputs(void **state)
 
 static void bounds_and_sizes_become_inputs(void **state)
 {
+    (void)state;
     bytes bounds = JOIN(ints_attribute("axes", "2"), ints_attribute("ends", "9"),
                         ints_attribute("starts", "1"));
     assert_gives(9, op("Slice", "x", "y", bounds), "[1,2,1]", FLOATS(2, 4));
@@ -41,6 +43,7 @@ static void bounds_and_sizes_become_inputs(void **state)
 
 static void softmax_below_opset_13_spans_the_trailing_axes(void **state)
 {
+    (void)state;
     assert_gives(11, op("Softmax", "x", "y", NOTHING), "[1,2,2]",
                  FLOATS(0.032059F, 0.087144F, 0.236883F, 0.643914F));
     assert_gives(13, op("Softmax", "x", "y", int_attribute("axis", 1)), "[1,2,2]",
@@ -52,6 +55,7 @@ static void softmax_below_opset_13_spans_the_trailing_axes(void **state)
 
 static void constant_nodes_become_constants(void **state)
 {
+    (void)state;
     bytes pair = tensor_proto("", QRT_F32, "2", raw_data(RAW(float, 10, 20)));
     bytes nodes = JOIN(op("Constant", "", "a", attribute_proto("value", 4, nested(5, pair))),
                        op("Constant", "", "b", float_attribute("value_float", 0.5F)),
@@ -62,6 +66,7 @@ static void constant_nodes_become_constants(void **state)
 
 static void dropout_keeps_everything_unless_it_is_training(void **state)
 {
+    (void)state;
     assert_gives(7, op("Dropout", "x", "y", float_attribute("ratio", 0.5F)), "[1,2,2]",
                  FLOATS(1, 2, 3, 4));
     bytes off = weight("mode", QRT_BOOL, "", raw_data(RAW(uint8_t, 0)));
@@ -74,6 +79,7 @@ static void dropout_keeps_everything_unless_it_is_training(void **state)
 
 static void cast_like_takes_the_other_operands_type(void **state)
 {
+    (void)state;
     bytes nodes = JOIN(weight("n", QRT_I8, "", raw_data(RAW(int8_t, -2))),
                        op("CastLike", "n x", "real", NOTHING), op("Mul", "x real", "y", NOTHING));
     assert_gives(15, nodes, "[1,2,2]", FLOATS(-2, -4, -6, -8));
@@ -81,11 +87,13 @@ static void cast_like_takes_the_other_operands_type(void **state)
 
 static void a_global_average_is_a_mean(void **state)
 {
+    (void)state;
     assert_gives(13, op("GlobalAveragePool", "x", "y", NOTHING), "[1,2,1]", FLOATS(1.5F, 3.5F));
 }
 
 static void layer_normalization_is_accepted_before_its_opset(void **state)
 {
+    (void)state;
     bytes nodes =
         JOIN(weight("scale", QRT_F32, "2", raw_data(RAW(float, 2, 3))),
              op("LayerNormalization", "x scale -", "y - -", float_attribute("epsilon", 0)));

@@ -5,6 +5,7 @@
 
 static void each_dynamic_extent_has_a_symbol_of_its_own(void **state)
 {
+    (void)state;
     const graph *g = graph_of(17, JOIN(input("a", QRT_I64, "n -1 ? 3"), input("b", QRT_F32, "n"),
                                        output("a"), output("b")));
     const value *a = g->inputs.items[0];
@@ -15,6 +16,7 @@ static void each_dynamic_extent_has_a_symbol_of_its_own(void **state)
 
 static void initializers_listed_as_inputs_are_constants(void **state)
 {
+    (void)state;
     const graph *g = graph_of(9, JOIN(input("w", QRT_F32, "2"), X,
                                       weight("w", QRT_F32, "2", raw_data(RAW(float, 1, 2))),
                                       op("Add", "x w", "y", NOTHING), output("y")));
@@ -25,6 +27,7 @@ static void initializers_listed_as_inputs_are_constants(void **state)
 
 static void a_long_chain_in_reverse_order_is_sorted(void **state)
 {
+    (void)state;
     enum { LENGTH = 20000 };
     bytes *nodes = ARENA_NEW(test_arena, bytes, LENGTH);
     for (int i = 0; i < LENGTH; i++)
@@ -42,6 +45,7 @@ static void a_long_chain_in_reverse_order_is_sorted(void **state)
 
 static void unsupported_ops_are_listed_at_once(void **state)
 {
+    (void)state;
     bytes fields =
         JOIN(X, weight("w", 22, "2", NOTHING), input("w", 22, "2"), op("Einsum", "x", "a", NOTHING),
              op("Einsum", "a", "b", NOTHING), op("Relu", "b", "c", text_field(7, "com.example")),
@@ -60,6 +64,7 @@ static void unsupported_ops_are_listed_at_once(void **state)
 
 static void metadata_becomes_properties(void **state)
 {
+    (void)state;
     model m;
     assert_ok(read_bytes(JOIN(model_proto(17, RELU), entry(14, "licence", "MIT"),
                               entry(14, "qrt.format_version", "1")),
@@ -69,6 +74,7 @@ static void metadata_becomes_properties(void **state)
 
 static void versions_out_of_reach_are_refused(void **state)
 {
+    (void)state;
     model m;
     assert_fails(read_bytes(JOIN(model_proto(17, RELU), entry(14, "qrt.format_version", "2")), &m),
                  QRT_UNSUPPORTED, "written by a newer qrt");
@@ -78,6 +84,7 @@ static void versions_out_of_reach_are_refused(void **state)
 
 static void broken_wiring_is_named(void **state)
 {
+    (void)state;
     bytes neg = op("Neg", "x", "y", NOTHING);
     assert_fails(try_graph(17, JOIN(X, op("Add", "x b", "a", NOTHING), op("Neg", "a", "b", NOTHING),
                                     output("b"))),
@@ -94,6 +101,7 @@ static void broken_wiring_is_named(void **state)
 
 static void impossible_inputs_are_named(void **state)
 {
+    (void)state;
     assert_fails(try_graph(17, JOIN(input("x", QRT_F32, "1 1 1 1 1 1 1 1 1"), output("x"))),
                  QRT_UNSUPPORTED, "input \"x\": its rank is above the limit of 8");
     assert_fails(try_graph(17, JOIN(input("x", QRT_F32, "9999999 9999999"), output("x"))),
@@ -104,6 +112,7 @@ static void impossible_inputs_are_named(void **state)
 
 static void an_attribute_of_the_wrong_kind_is_not_taken_for_absent(void **state)
 {
+    (void)state;
     bytes axis = int_attribute("axis", 0);
     assert_fails(
         try_graph(17, JOIN(X, op("Softmax", "x", "y", float_attribute("axis", 0)), output("y"))),
@@ -114,6 +123,7 @@ static void an_attribute_of_the_wrong_kind_is_not_taken_for_absent(void **state)
 
 static void a_failed_shape_rule_names_the_file_once(void **state)
 {
+    (void)state;
     assert_fails(try_graph(17, JOIN(X, input("z", QRT_F32, "3"), op("Add", "x z", "y", NOTHING),
                                     output("y"))),
                  QRT_INVALID, "model.onnx: Add \"y\"");
@@ -122,6 +132,7 @@ static void a_failed_shape_rule_names_the_file_once(void **state)
 
 static void other_files_are_not_taken_for_onnx(void **state)
 {
+    (void)state;
     const char *const texts[] = {"{\"model_type\": \"bert\"}", "<!DOCTYPE html>\n", "PK\3\4"};
     model m;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -132,6 +143,7 @@ static void other_files_are_not_taken_for_onnx(void **state)
 
 static void a_file_cut_anywhere_is_refused(void **state)
 {
+    (void)state;
     bytes file = model_proto(17, RELU);
     model m;
     for (size_t size = 0; size < file.size; size++)
@@ -141,6 +153,7 @@ static void a_file_cut_anywhere_is_refused(void **state)
 
 static void any_changed_byte_gives_a_graph_or_an_error_that_names_the_file(void **state)
 {
+    (void)state;
     bytes file = model_proto(
         11, JOIN(input("x", QRT_F32, "n 2"), weight("w", QRT_F32, "2", raw_data(RAW(float, 1, 2))),
                  op("Add", "x w", "a", NOTHING), op("Softmax", "a", "b", int_attribute("axis", 0)),

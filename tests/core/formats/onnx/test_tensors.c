@@ -23,6 +23,7 @@ static void assert_pair(qrt_type type, bytes data_fields, double first, double s
 
 static void every_way_to_store_elements_is_read(void **state)
 {
+    (void)state;
     assert_pair(QRT_F32, raw_data(RAW(float, 1.5F, -2)), 1.5, -2);
     assert_pair(QRT_F32, nested(4, RAW(float, 1.5F, -2)), 1.5, -2);
     assert_pair(QRT_F32, JOIN(float_field(4, 1.5F), float_field(4, -2)), 1.5, -2);
@@ -37,6 +38,7 @@ static void every_way_to_store_elements_is_read(void **state)
 
 static void a_bool_is_zero_or_one(void **state)
 {
+    (void)state;
     named_tensor read;
     assert_ok(try_tensor(QRT_BOOL, "2", raw_data(RAW(uint8_t, 0, 255)), &read));
     assert_memory_equal(read.tensor.data, "\0\1", 2);
@@ -44,6 +46,7 @@ static void a_bool_is_zero_or_one(void **state)
 
 static void data_must_fit_the_shape(void **state)
 {
+    (void)state;
     named_tensor read;
     assert_ok(try_tensor(QRT_F32, "0 3", NOTHING, &read));
     assert_fails(try_tensor(QRT_F32, "3", raw_data(RAW(float, 1, 2)), &read), QRT_INVALID,
@@ -72,6 +75,7 @@ static const char *write_floats(const char *name)
 
 static void external_data_is_read_at_its_offset(void **state)
 {
+    (void)state;
     write_floats("data");
     model m;
     const char *path =
@@ -92,6 +96,7 @@ static qrt_status try_external(const char *name, const char *location, bytes ent
 
 static void missing_or_short_external_data_is_named(void **state)
 {
+    (void)state;
     write_floats("data");
     assert_fails(try_external("m.onnx", "gone.bin", NOTHING), QRT_NOT_FOUND, "gone.bin");
     assert_fails(try_external("m.onnx", "data", entry(13, "offset", "8")), QRT_INVALID,
@@ -102,6 +107,7 @@ static void missing_or_short_external_data_is_named(void **state)
 
 static void external_data_never_comes_from_outside_the_folder(void **state)
 {
+    (void)state;
     const char *outside = write_floats("model-private");
     assert_int_equal(mkdir(test_path("model"), S_IRWXU), 0);
     assert_int_equal(symlink(outside, test_path("model/link")), 0);
@@ -114,6 +120,7 @@ static void external_data_never_comes_from_outside_the_folder(void **state)
 
 static void the_links_of_a_hub_cache_are_followed(void **state)
 {
+    (void)state;
     assert_int_equal(mkdir(test_path("blobs"), S_IRWXU), 0);
     assert_int_equal(mkdir(test_path("snapshot"), S_IRWXU), 0);
     write_external("blobs/aa", "model.onnx_data", NOTHING);

@@ -110,6 +110,7 @@ static void assert_fuses_again(const builder *b)
 
 static void a_linear_keeps_its_epilogue(void **state)
 {
+    (void)state;
     const char *const activations[] = {"none", "relu", "gelu", "gelu_tanh", "tanh", "silu"};
     builder b = start_graph();
     value *x = add_x(&b);
@@ -137,6 +138,7 @@ static void add_int8_linear(builder *b, value *x, const qrt_quant *x_quant, int 
 
 static void int8_linears_share_one_quantization_and_keep_their_names(void **state)
 {
+    (void)state;
     builder b = start_graph();
     value *x = add_x(&b);
     qrt_quant quant = {sizeof quant, QRT_U8, .scales = (float[]){0.02F},
@@ -165,6 +167,7 @@ static void int8_linears_share_one_quantization_and_keep_their_names(void **stat
 
 static void negative_factors_on_a_matrix_are_kept_apart_from_its_quantization(void **state)
 {
+    (void)state;
     builder b = start_graph();
     value *matrix = BUILD(&b, OP_SQUEEZE, add_x(&b), graph_int64s(b.graph, (int64_t[]){0}, 1));
     qrt_quant quant = {sizeof quant, QRT_U8, .scales = (float[]){0.02F},
@@ -179,6 +182,7 @@ static void negative_factors_on_a_matrix_are_kept_apart_from_its_quantization(vo
 
 static void what_cannot_be_written_leaves_the_old_file(void **state)
 {
+    (void)state;
     builder b = start_graph();
     qrt_quant quant = {sizeof quant, QRT_I8, .granularity = QRT_PER_ROW};
     add_int8_linear(&b, add_x(&b), &quant, 0);
@@ -191,6 +195,7 @@ static void what_cannot_be_written_leaves_the_old_file(void **state)
 
 static void a_model_over_2_gib_is_refused_before_its_weights_are_touched(void **state)
 {
+    (void)state;
     builder b = start_graph();
     uint8_t only_byte = 0;
     add_output(&b, graph_constant(b.graph, "w", &(tensor){QRT_U8, 1, {INT32_MAX}, &only_byte}));
@@ -200,6 +205,7 @@ static void a_model_over_2_gib_is_refused_before_its_weights_are_touched(void **
 
 static void an_int8_table_is_gathered_before_it_is_scaled(void **state)
 {
+    (void)state;
     builder b = start_graph();
     add_x(&b);
     value *table = random_constant(&b, (tensor){QRT_I8, 2, {5, WIDTH}});
@@ -216,6 +222,7 @@ static void an_int8_table_is_gathered_before_it_is_scaled(void **state)
 
 static void attention_keeps_both_biases_and_unequal_depths(void **state)
 {
+    (void)state;
     builder b = start_graph();
     value *inputs[ATTENTION_INPUTS] = {add_x(&b)};
     inputs[ATTENTION_K] = random_constant(&b, (tensor){QRT_F32, 3, {1, 4, WIDTH}});
@@ -229,6 +236,7 @@ static void attention_keeps_both_biases_and_unequal_depths(void **state)
 
 static void extents_are_computed_from_the_inputs_shapes(void **state)
 {
+    (void)state;
     builder b = start_graph();
     const dim *rows = add_x(&b)->shape[1];
     const dim *three = dim_constant(b.graph->dims, 3);
@@ -244,6 +252,7 @@ static void extents_are_computed_from_the_inputs_shapes(void **state)
 
 static void ops_newer_than_opset_17_keep_their_meaning(void **state)
 {
+    (void)state;
     builder b = start_graph();
     value *x = add_x(&b);
     add_output(&b, BUILD(&b, OP_REDUCE_MEAN, x, graph_int64s(b.graph, (int64_t[]){-1}, 1)));
@@ -261,6 +270,7 @@ static void ops_newer_than_opset_17_keep_their_meaning(void **state)
 
 static void an_output_may_be_an_input_a_constant_or_another_output(void **state)
 {
+    (void)state;
     builder b = start_graph();
     value *x = add_x(&b);
     value *negated = BUILD(&b, OP_NEG, x);
@@ -274,6 +284,7 @@ static void an_output_may_be_an_input_a_constant_or_another_output(void **state)
 
 static void a_weight_that_two_layers_share_is_stored_once(void **state)
 {
+    (void)state;
     builder b = start_graph();
     value *x = add_x(&b);
     tensor shared = randomized((tensor){QRT_F32, 2, {3000, WIDTH}});
@@ -293,6 +304,7 @@ static graph *tiny_graph(void)
 
 static void a_transformer_fuses_again_and_keeps_its_properties(void **state)
 {
+    (void)state;
     graph *g = tiny_graph();
     graph_set_property(g, "recipe", "static");
     graph *copy = write_and_read(g).graph;
@@ -314,6 +326,7 @@ static void a_transformer_fuses_again_and_keeps_its_properties(void **state)
 
 static void the_same_graph_gives_the_same_bytes(void **state)
 {
+    (void)state;
     const graph *g = tiny_graph();
     bytes files[2];
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -327,6 +340,7 @@ static void the_same_graph_gives_the_same_bytes(void **state)
 
 static void running_out_of_memory_leaves_no_file(void **state)
 {
+    (void)state;
     const graph *g = tiny_graph();
     const char *path = test_path("out.onnx");
     for (size_t nth = 1;; nth++) {
