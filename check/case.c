@@ -36,15 +36,14 @@ static tensor make_tensor(arena *a, qrt_type type, const input_recipe *recipe, b
     }
     int64_t count = tensor_count(&t);
     t.data = arena_alloc(a, count, type_bytes(type));
+    int64_t index[QRT_MAX_RANK] = {0};
     for (int64_t i = 0; i < count; i++) {
         place p = {.seed = seed};
-        int64_t rest = i;
-        for (int axis = t.rank - 1; axis >= 0; axis--) {
-            p.coordinates[axis] =
-                rest % t.shape[axis] + (given[axis] == BATCH ? run.first_sample : 0);
-            rest /= t.shape[axis];
-        }
+        for (int axis = 0; axis < t.rank; axis++)
+            p.coordinates[axis] = index[axis] + (given[axis] == BATCH ? run.first_sample : 0);
         element_set_real(t.data, type, i, element_at(recipe->filling, &p));
+        for (int axis = t.rank - 1; axis >= 0 && ++index[axis] == t.shape[axis]; axis--)
+            index[axis] = 0;
     }
     return t;
 }

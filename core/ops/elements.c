@@ -101,7 +101,7 @@ void combine_elements(graph *g, node *n, element_rule combine)
                 operands[w.position + i][slot] =
                     dim_resolve(value_element(g, n->inputs[slot], walk_at(&w, 0, i)));
     }
-    const dim *results[MAX_SYMBOLIC_ELEMENTS];
+    const dim *results[MAX_SYMBOLIC_ELEMENTS] = {0};
     for (int i = 0; i < count; i++)
         results[i] = combine(n, operands[i]);
     set_elements(g, n->outputs[0], results);

@@ -65,7 +65,7 @@ static qrt_status find_extents(const graph *g, const tensor *inputs, int64_t spa
     for (size_t i = 0; i < g->dims->all.count; i++)
         extents[i] = spare;
     for (size_t i = 0; i < g->inputs.count; i++)
-        for (int axis = 0; axis < inputs[i].rank; axis++)
+        for (int axis = 0; axis < g->inputs.items[i]->rank; axis++)
             extents[g->inputs.items[i]->shape[axis]->id] = inputs[i].shape[axis];
     dim_evaluate(g->dims, extents);
     for (size_t i = 0; i < g->dims->checks.count; i++) {
@@ -138,7 +138,7 @@ void check_result_is(builder *b, const value *v, const char *text, const char *f
 {
     tensor *values;
     check_status(b->status, QRT_OK, NULL, file, line);
-    _assert_int_equal(b->graph->inputs.count, 0, file, line);
-    check_status(hand_run(b->graph, &(tensor){0}, 0, &values), QRT_OK, NULL, file, line);
+    const tensor *empty_inputs = ARENA_NEW(test_arena, tensor, b->graph->inputs.count);
+    check_status(hand_run(b->graph, empty_inputs, 0, &values), QRT_OK, NULL, file, line);
     check_tensor_is(&values[v->id], text, file, line);
 }

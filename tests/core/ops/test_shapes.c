@@ -118,9 +118,9 @@ static void slices_of_a_varying_axis_follow_the_specification(void **state)
         int64_t direction = step > 0 ? 1 : -1, count = 0;
         start = clamp_bound(start, extent, 0, extent - (step < 0));
         end = clamp_bound(end, extent, -(step < 0), extent - (step < 0));
-        for (int64_t at = start; at * direction < end * direction; at += direction)
-            if ((at - start) % step == 0)
-                assert_int_equal(integer_at(&values[y->id], count++), at);
+        step = smaller(larger(step, -LONGEST), LONGEST);
+        for (int64_t at = start; at * direction < end * direction; at += step)
+            assert_int_equal(integer_at(&values[y->id], count++), at);
         assert_int_equal(values[y->id].shape[0], count);
     }
 }

@@ -25,9 +25,9 @@ static const char *text_of(const json_t *object, const char *key)
 static void the_installed_program_runs_a_quantized_model_on_the_example(void **state)
 {
     (void)state;
-    assert_succeeds((const char *[]){SOURCE_DIR "/tests/plugins/example/out_of_tree.sh", SOURCE_DIR,
-                                     BUILD_DIR, tiny_model("model", TINY_CLASSIFIER),
-                                     test_path("."), NULL});
+    const char *script = SOURCE_DIR "/tests/plugins/example/out_of_tree.sh";
+    assert_succeeds((const char *[]){script, SOURCE_DIR, BUILD_DIR,
+                                     tiny_model("model", TINY_CLASSIFIER), test_path("."), NULL});
     json_t *example, *reference, *row;
     assert_ok(json_read_file(test_arena, test_path("EXAMPLE.json"), &example, &test_error));
     assert_ok(json_read_file(test_arena, test_path("REFERENCE.json"), &reference, &test_error));
