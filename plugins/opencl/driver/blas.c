@@ -7,7 +7,6 @@
 #include <clblast_c.h>
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
 
 #define LIBRARY "libclblast.so.1"
 
@@ -17,21 +16,29 @@ static __typeof__(CLBlastSgemmWithTempBuffer) *multiply;
 static __typeof__(CLBlastSgemmStridedBatched) *multiply_batch;
 static __typeof__(CLBlastSGemmTempBufferSize) *measure_workspace;
 
-static void load(void)
+static void open_library(void)
 {
     gate_watch watch;
     gate_watch_begin(&watch);
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
     gate_watch_end(&watch);
     if (!library) {
-        describe_error(&problem, "FP32 products need CLBlast: %s", dlerror());
+        describe_error(&problem, "FP32 products on OpenCL need CLBlast: %s", dlerror());
         return;
     }
     multiply = dlsym(library, "CLBlastSgemmWithTempBuffer");
     multiply_batch = dlsym(library, "CLBlastSgemmStridedBatched");
     measure_workspace = dlsym(library, "CLBlastSGemmTempBufferSize");
     if (!multiply || !multiply_batch || !measure_workspace)
-        describe_error(&problem, "FP32 products need CLBlast 1.5 or later; " LIBRARY " is older");
+        describe_error(&problem,
+                       "FP32 products on OpenCL need CLBlast 1.5 or later; " LIBRARY " is older");
+}
+
+static void load(void)
+{
+    open_library();
+    if (problem.message[0])
+        host->log(QRT_LOG_WARNING, problem.message);
 }
 
 const char *blas_load(void)

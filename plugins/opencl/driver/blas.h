@@ -12,8 +12,8 @@ typedef struct blas_product {
     size_t batch, a_stride, b_stride;
 } blas_product;
 
-/* Loads the library. NULL, or a static string that says why it is of no use. The other calls need
- * this one to have succeeded. */
+/* Loads the library. NULL, or a static string that says why it is of no use, which is also logged
+ * once. The other calls need this one to have succeeded. */
 const char *blas_load(void);
 
 /* Makes CLBlast build its program for single or for batched products, which takes seconds. */

@@ -25,9 +25,11 @@ foreach(test plugins.opencl.driver plugins.opencl.process)
   set_target_properties(${test} PROPERTIES ENABLE_EXPORTS ON)
 endforeach()
 
-# Drivers keep memory until the process ends. The plugin's own is counted by the driver test.
 set_property(TEST ${opencl_tests} APPEND PROPERTY ENVIRONMENT
-  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/pocl ASAN_OPTIONS=detect_leaks=0)
+  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache/pocl
+  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_LIST_DIR}/driver_leaks.txt)
+# A process that exits in the middle of a compile frees nothing.
+set_property(TEST plugins.opencl.process APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 # Oclgrind is preloaded, which a sanitizer's runtime does not allow. It reports on the standard
 # error, and leaves the exit status alone.
