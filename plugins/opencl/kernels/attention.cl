@@ -2,8 +2,8 @@
  *
  * A work-group takes TILE_QUERIES queries of one head and TILE_COLUMNS columns of their result, and
  * walks the keys TILE_COLUMNS at a time. Both of its products go through the same two local tiles,
- * CHUNK of the inner axis at a time, which is what lets a head have any size. Keys past the end, and
- * masked ones, weigh exactly zero, so padding on the right changes no bit. */
+ * CHUNK of the inner axis at a time, which is what lets a head have any size. Keys past the end,
+ * and masked ones, weigh exactly zero, so padding on the right changes no bit. */
 
 #define ROWS ATTENTION_BAND_ROWS
 #define TILE_QUERIES (BANDS * ROWS)

@@ -169,5 +169,6 @@ float group_reduce(uint reduction, float mine, local float *shared)
 
 /* Macros, so that they serve both scalars and vectors. */
 #define GELU(x) (0.5f * (x) * (1.0f + erf(M_SQRT1_2_F * (x))))
-#define GELU_TANH(x) (0.5f * (x) * (1.0f + tanh(0.7978845608f * (x) * (1.0f + 0.044715f * (x) * (x)))))
+#define GELU_TANH(x)                                                                               \
+    (0.5f * (x) * (1.0f + tanh(0.7978845608f * (x) * (1.0f + 0.044715f * (x) * (x)))))
 #define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))

@@ -124,11 +124,11 @@ static void what_exceeds_the_largest_buffer_is_declined_or_out_of_memory(void **
     const device *d = fresh_opencl();
     qrt_request *request = NULL;
     trial heavy_weights = int8_trial("1,600", "600,600");
-    assert_ok(trial_run(&heavy_weights, test_arena, d, &request));
+    assert_ok(trial_run_on(&heavy_weights, test_arena, d, &request));
     assert_string_equal(heavy_weights.profile[0].device, "REFERENCE");
 
     trial many_rows = int8_trial("600,600", "600,1");
-    assert_fails(trial_run(&many_rows, test_arena, d, &request), QRT_NO_MEMORY,
+    assert_fails(trial_run_on(&many_rows, test_arena, d, &request), QRT_NO_MEMORY,
                  "the device's largest buffer");
 }
 
@@ -159,7 +159,7 @@ static qrt_status run_and_close(trial *t)
     const device *d = NULL;
     qrt_request *request = NULL;
     assert_ok(device_open(a, "OPENCL", &d, &test_error));
-    const qrt_status status = trial_run(t, a, d, &request);
+    const qrt_status status = trial_run_on(t, a, d, &request);
     arena_destroy(a);
     return status;
 }

@@ -36,7 +36,7 @@ static void int8_sums_are_exact_at_the_extremes(void **state)
     trial_output(&t, trial_int8_linear(&t, trial_input_of(&t, x), unit_quant(QRT_U8),
                                        trial_constant_of(&t, weight), unit_quant(QRT_I8)));
     qrt_request *request = NULL;
-    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_ok(trial_run_on(&t, test_arena, opencl, &request));
     assert_string_equal(t.profile[0].device, opencl->name);
     const float expected[] = {255 * -128 * DEPTH, 255 * 127 * DEPTH};
     assert_memory_equal(qrt_request_output(request, 0)->data, expected, sizeof expected);
@@ -52,7 +52,7 @@ static void quantizing_rounds_half_to_even_and_saturates(void **state)
     value *one = trial_constant_of(&t, (tensor){QRT_I8, 2, {1, 1}, (int8_t[]){1}});
     trial_output(&t, trial_int8_linear(&t, column, unit_quant(QRT_I8), one, unit_quant(QRT_I8)));
     qrt_request *request = NULL;
-    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_ok(trial_run_on(&t, test_arena, opencl, &request));
     assert_string_equal(t.profile[0].device, opencl->name);
     assert_memory_equal(qrt_request_output(request, 0)->data, expected, sizeof expected);
 }
@@ -187,7 +187,7 @@ static void masked_keys_on_the_right_change_no_bit(void **state)
     add_attention(&t, 1, (value *[ATTENTION_INPUTS]){q, q, q});
     add_attention(&t, 1, (value *[ATTENTION_INPUTS]){q, keys, keys, trial_input_of(&t, mask)});
     qrt_request *request = NULL;
-    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_ok(trial_run_on(&t, test_arena, opencl, &request));
     assert_string_equal(t.profile[1].kernel, "attention");
     assert_memory_equal(qrt_request_output(request, 0)->data, qrt_request_output(request, 1)->data,
                         tensor_bytes(&real));
@@ -240,7 +240,7 @@ static void an_index_out_of_range_fails_that_request_alone(void **state)
     trial_output(
         &t, BUILD(&t.b, OP_GATHER, trial_input(&t, QRT_F32, "3,2"), trial_input_of(&t, indices)));
     qrt_request *request = NULL;
-    assert_fails(trial_run(&t, test_arena, opencl, &request), QRT_INVALID,
+    assert_fails(trial_run_on(&t, test_arena, opencl, &request), QRT_INVALID,
                  "picker: an index is out of range");
     ((int32_t *)indices.data)[1] = 2;
     assert_ok(request_run_with(request, t.inputs.items, t.inputs.count, &test_error));
@@ -393,7 +393,7 @@ static void what_has_no_kernel_is_declined_with_a_reason(void **state)
                                        trial_constant(&t, QRT_I8, "2,2"), shifted));
     qrt_request *request = NULL;
     log_restart();
-    assert_ok(trial_run(&t, test_arena, opencl, &request));
+    assert_ok(trial_run_on(&t, test_arena, opencl, &request));
     assert_int_equal(log_count("only float32, int64"), 1);
     assert_int_equal(log_count("for float32 only"), 1);
     assert_int_equal(log_count("zero points must be 0"), 1);

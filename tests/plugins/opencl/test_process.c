@@ -107,7 +107,7 @@ static void *compile_and_run(void *opened)
 {
     trial t = softmax_trial();
     qrt_request *request = NULL;
-    trial_run(&t, test_arena, opened, &request);
+    trial_run_on(&t, test_arena, opened, &request);
     return NULL;
 }
 

@@ -108,7 +108,7 @@ trial softmax_trial(void)
     return t;
 }
 
-qrt_status trial_run(trial *t, arena *a, const device *d, qrt_request **request)
+qrt_status trial_run_on(trial *t, arena *a, const device *d, qrt_request **request)
 {
     qrt_session *session = NULL;
     const session_options options = {.only = d, .threads = 1, .profile = true};
@@ -147,8 +147,8 @@ void trial_check(trial *t, const device *d, double tolerance)
 {
     qrt_request *expected = NULL;
     qrt_request *got = NULL;
-    assert_ok(trial_run(t, test_arena, reference_device(), &expected));
-    assert_ok(trial_run(t, test_arena, d, &got));
+    assert_ok(trial_run_on(t, test_arena, reference_device(), &expected));
+    assert_ok(trial_run_on(t, test_arena, d, &got));
     assert_true(t->profile_count > 0);
     for (size_t i = 0; i < t->profile_count; i++)
         if (strcmp(t->profile[i].device, d->name) != 0)

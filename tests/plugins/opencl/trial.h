@@ -49,7 +49,7 @@ value *trial_output(trial *t, value *v);
 trial softmax_trial(void);
 
 /* Runs on `d` alone. The request belongs to `a`. */
-qrt_status trial_run(trial *t, arena *a, const device *d, qrt_request **request);
+qrt_status trial_run_on(trial *t, arena *a, const device *d, qrt_request **request);
 
 /* Checks that `d` runs every node, and that no output element differs from the reference's by more
  * than `tolerance`, relative to its size where that exceeds 1. */
