@@ -1,23 +1,33 @@
 /* Memory for a program's slots, and the loop that every thread of a run goes through. */
 #include "program.h"
 
-#include <time.h>
-
 typedef struct instance {
     const program *program;
     void **addresses;
-    tally *tallies;
-    char *memory; /* the slots, then each thread's scratch */
+    _Atomic uint64_t *counts; /* for the ledger */
+    char *memory;             /* the slots, then each thread's scratch */
     size_t slot_bytes, scratch_bytes;
 } instance;
 
 typedef struct execution {
     const instance *instance;
     const qrt_run *run;
-    /* Set before the barrier that ends the step, so that all threads stop after the same one. */
-    _Atomic size_t last_step;
-    const char *_Atomic problem;
+    ledger ledger;
+    atomic_bool failed; /* the thread that sets it fills in the next two */
+    const char *problem;
+    size_t failed_node;
 } execution;
+
+/* Each thread's row of the ledger has cache lines of its own. */
+static size_t ledger_row_length(const program *p)
+{
+    return round_up(p->step_count, CACHE_LINE / sizeof(uint64_t));
+}
+
+static size_t ledger_bytes(const program *p, size_t threads)
+{
+    return (threads + 1) * ledger_row_length(p) * sizeof(uint64_t);
+}
 
 static bool is_planned(const program *p, slot_id id)
 {
@@ -70,9 +80,9 @@ qrt_status instance_bind(void *compiled, const int64_t *capacity, size_t threads
     if (in)
         *in = (instance){.program = p,
                          .addresses = host->alloc(p->slot_count * sizeof *in->addresses),
-                         .tallies = host->alloc(threads * sizeof *in->tallies)};
+                         .counts = host->alloc(ledger_bytes(p, threads))};
     const bool placed =
-        in && blocks && in->addresses && in->tallies && place_slots(in, capacity, threads, blocks);
+        in && blocks && in->addresses && in->counts && place_slots(in, capacity, threads, blocks);
     host->free(blocks);
     if (!placed) {
         if (in)
@@ -88,16 +98,9 @@ void instance_release(void *bound)
     instance *in = bound;
     const qrt_host *host = in->program->device->host;
     host->free(in->memory);
-    host->free(in->tallies);
+    host->free(in->counts);
     host->free(in->addresses);
     host->free(in);
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static void name_kernels(const program *p, qrt_timing *profile)
@@ -119,20 +122,23 @@ static void work(void *context, size_t thread)
                 .extents = run->extents,
                 .addresses = in->addresses,
                 .scratch = in->memory + in->slot_bytes + thread * in->scratch_bytes,
-                .tallies = in->tallies};
+                .ledger = &e->ledger};
     qrt_timing *profile = thread == 0 ? run->profile : NULL;
-    double start = profile ? now() : 0;
-    for (size_t i = 0; i < p->step_count && i <= e->last_step; i++) {
+    double start = profile ? seconds_now() : 0;
+    for (size_t i = 0; i < p->step_count; i++) {
         const step *s = &p->steps[i];
-        worker_begin_step(&w);
+        worker_begin_step(&w, i);
         s->run(s, &w);
-        if (w.problem)
+        if (w.problem && !atomic_exchange(&e->failed, true)) {
             e->problem = w.problem;
-        if (w.problem || (thread == 0 && run->cancelled && run->cancelled(run)))
-            e->last_step = i;
-        run->team->barrier(run->team);
+            e->failed_node = s->first_node;
+        }
+        if (w.problem || (run->cancelled && run->cancelled(run)))
+            e->ledger.stopped = true;
+        if (!worker_await_step(&w))
+            return;
         if (profile) {
-            const double end = now();
+            const double end = seconds_now();
             profile[s->first_node].seconds += end - start;
             start = end;
         }
@@ -147,16 +153,18 @@ qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error)
         const qrt_memory *m = &run->memory[i];
         in->addresses[slot_of_buffer(i)] = m->handle ? (char *)m->handle + m->offset : NULL;
     }
-    memset(in->tallies, 0, run->team->threads * sizeof *in->tallies);
+    memset((void *)in->counts, 0, ledger_bytes(p, run->team->threads));
     if (run->profile)
         name_kernels(p, run->profile);
 
-    execution e = {.instance = in, .run = run, .last_step = SIZE_MAX};
+    execution e = {.instance = in,
+                   .run = run,
+                   .ledger = {.counts = in->counts, .row_length = ledger_row_length(p)}};
     run->team->enter(run->team, work, &e);
     if (e.problem)
-        return report(error, QRT_INVALID, "%s: %s",
-                      p->partition->nodes[p->steps[e.last_step].first_node]->name, e.problem);
-    if (e.last_step != SIZE_MAX)
+        return report(error, QRT_INVALID, "%s: %s", p->partition->nodes[e.failed_node]->name,
+                      e.problem);
+    if (e.ledger.stopped)
         return report(error, QRT_CANCELLED, "the run was cancelled");
     return QRT_OK;
 }

@@ -63,7 +63,7 @@ slot_id lower_values(lowering *l, const qrt_operand *operand)
         return 0;
     if (operand->buffer < 0)
         return add_slot(l, (slot){.constant = aligned_constant(l, operand)});
-    return use_slot(l, slot_of_buffer((size_t)operand->buffer));
+    return use_slot(l, l->demands[operand->buffer].slot);
 }
 
 /* Gives the coding a slot, which the step about to be added writes. */
@@ -100,6 +100,15 @@ coding lower_codes(lowering *l, const qrt_operand *input)
     }
     use_slot(l, c->slot);
     return *c;
+}
+
+void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output)
+{
+    const qrt_partition *part = l->program->partition;
+    const int32_t supplied = (int32_t)(part->input_count + part->output_count);
+    if (input->buffer >= supplied && output->buffer >= supplied && input->count == output->count &&
+        part->buffers[input->buffer]->last_node == l->node)
+        l->demands[output->buffer].slot = l->demands[input->buffer].slot;
 }
 
 outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool whole_rows)

@@ -18,6 +18,7 @@ typedef struct coding {
 
 typedef struct demand {
     bool values;
+    slot_id slot;  /* of the floats */
     coding first;  /* what the first INT8 reader wants; `quant` is NULL if there is none */
     coding latest; /* what a step last made for a reader that `first` did not serve */
 } demand;
@@ -44,6 +45,10 @@ void *lower_alloc(lowering *l, size_t bytes);
 
 /* A padded copy of `count` floats, which may be unaligned; with none, all are `absent`. */
 float *lower_floats(lowering *l, const void *from, size_t count, float absent);
+
+/* Lets the output overwrite `input`, which is as large, if no later node reads that. It is then
+ * already in the cache of the thread that writes it. Call it before lower_outlet. */
+void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
 
 /* The following three record that the step about to be added uses a slot. */
 

@@ -80,6 +80,8 @@ static bool survey(lowering *l)
         return false;
     for (size_t i = 0; i < part->output_count; i++)
         l->demands[part->input_count + i].values = true;
+    for (size_t i = 0; i < part->buffer_count; i++)
+        l->demands[i].slot = slot_of_buffer(i);
     size_t inputs = 0;
     for (size_t n = 0; n < part->node_count; n++) {
         const qrt_node *node = part->nodes[n];

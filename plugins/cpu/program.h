@@ -1,7 +1,7 @@
 /* A compiled partition: a list of steps over numbered slots of memory.
  *
- * Every thread walks the whole list, sharing each step's work and meeting the others at a barrier
- * after it. A slot is an input or output of the partition, a constant, or a part of the instance's
+ * Every thread walks the whole list, taking a share of each step's work as worker.h describes.
+ * A slot is an input or output of the partition, a constant, or a part of the instance's
  * memory that is reused once its last reader has run. */
 #ifndef QRT_CPU_PROGRAM_H
 #define QRT_CPU_PROGRAM_H

@@ -1,35 +1,103 @@
 #include "worker.h"
 
+#include <sched.h>
+#include <time.h>
+
 enum {
-    NEIGHBOURS = 3,         /* asking every thread for work would cost more than it finds */
-    SPANS_PER_THREAD = 4,   /* enough to even out the threads */
-    LEAST_SPAN_BYTES = 8192 /* enough to be worth handing out */
+    NEIGHBOURS = 3,          /* asking every thread for work would cost more than it finds */
+    SPANS_PER_THREAD = 4,    /* enough to even out the threads */
+    LEAST_SPAN_BYTES = 8192, /* enough to be worth handing out */
+    SPINS_BETWEEN_CLOCKS = 16,
+    NAP_NANOSECONDS = 20000
 };
 
-void worker_begin_step(worker *w)
+/* A wait longer than most items means that the other thread has lost its core. This one then
+ * offers its own, and in the end leaves it idle, which lets the system move the other there. */
+#define SPIN_SECONDS 50e-6
+#define YIELD_SECONDS 400e-6
+
+double seconds_now(void)
 {
-    atomic_store_explicit(&w->tallies[w->thread].taken[w->turn], 0, memory_order_relaxed);
-    w->turn ^= 1;
-    w->neighbour = 0;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static _Atomic uint64_t *count_in_row(const worker *w, size_t row)
+{
+    return &w->ledger->counts[row * w->ledger->row_length + w->step];
+}
+
+void worker_begin_step(worker *w, size_t step)
+{
+    w->step = step;
+    w->items = w->neighbour = w->unreported = 0;
+    w->sharers = w->threads;
+}
+
+bool worker_step_is_done(const worker *w)
+{
+    return atomic_load_explicit(count_in_row(w, w->threads), memory_order_acquire) == w->items;
+}
+
+static void pause_briefly(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
+
+bool worker_await_step(const worker *w)
+{
+    double start = 0;
+    for (size_t spins = 1; !worker_step_is_done(w) && !w->ledger->stopped; spins++) {
+        pause_briefly();
+        if (spins < SPINS_BETWEEN_CLOCKS)
+            continue;
+        spins = 0;
+        const double now = seconds_now();
+        start = start ? start : now;
+        if (now - start > YIELD_SECONDS)
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        else if (now - start > SPIN_SECONDS)
+            sched_yield();
+    }
+    return !w->ledger->stopped;
+}
+
+static bool take_from(worker *w, size_t owner, size_t *item)
+{
+    const size_t first = part_start(w->items, w->sharers, owner);
+    const size_t end = part_start(w->items, w->sharers, owner + 1);
+    if (first == end)
+        return false;
+    const bool own = owner == w->thread;
+    const uint64_t taken = atomic_fetch_add_explicit(
+        count_in_row(w, owner), own ? 1 : UINT64_C(1) << 32, memory_order_relaxed);
+    const size_t front = taken & UINT32_MAX, back = taken >> 32;
+    if (front + back >= end - first)
+        return false;
+    *item = own ? first + front : end - 1 - back;
+    w->unreported++;
+    return true;
 }
 
 bool take_item(worker *w, size_t total, size_t *item)
 {
-    for (; w->neighbour < w->threads && w->neighbour <= NEIGHBOURS; w->neighbour++) {
-        const size_t owner = (w->thread + w->neighbour) % w->threads;
-        const size_t first = part_start(total, w->threads, owner);
-        const size_t end = part_start(total, w->threads, owner + 1);
-        if (first == end)
-            continue;
-        const uint64_t one = w->neighbour ? UINT64_C(1) << 32 : 1;
-        const uint64_t taken =
-            atomic_fetch_add_explicit(&w->tallies[owner].taken[w->turn], one, memory_order_relaxed);
-        const size_t front = taken & UINT32_MAX, back = taken >> 32;
-        if (front + back < end - first) {
-            *item = w->neighbour ? end - 1 - back : first + front;
+    w->items = total;
+    if (w->thread >= w->sharers)
+        return false;
+    if (w->neighbour == 0 && take_from(w, w->thread, item))
+        return true;
+    if (w->unreported)
+        atomic_fetch_add_explicit(count_in_row(w, w->threads), w->unreported, memory_order_release);
+    w->unreported = 0;
+    if (worker_step_is_done(w))
+        return false;
+    for (w->neighbour = larger(w->neighbour, 1); w->neighbour < smaller(w->sharers, NEIGHBOURS + 1);
+         w->neighbour++)
+        if (take_from(w, (w->thread + w->neighbour) % w->sharers, item))
             return true;
-        }
-    }
     return false;
 }
 

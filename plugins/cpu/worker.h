@@ -2,20 +2,25 @@
  *
  * Each thread owns a run of consecutive items and takes them from the front, so it knows what to
  * prefetch and meets the same rows from step to step. When it has none left it takes from the back
- * of its neighbours' runs, so a slow thread holds up the rest for one item at most. */
+ * of its neighbours' runs. A step ends when its items are done, not when every thread has come by,
+ * so a slow or descheduled thread holds up the rest only while it has an item in hand.
+ *
+ * A thread may therefore reach a step long after it ended: touch tensors only within an item. */
 #ifndef QRT_CPU_WORKER_H
 #define QRT_CPU_WORKER_H
 
 #include "kernels/kernels.h"
 
-#include <stdalign.h>
 #include <stdatomic.h>
 
-/* How many of a thread's items have gone from the front (low half) and from the back. Steps use
- * the two counts in turn, so that one can be cleared while the other is in use. */
-typedef struct tally {
-    alignas(CACHE_LINE) _Atomic uint64_t taken[2];
-} tally;
+/* What the threads of a run share. It starts as zeros. */
+typedef struct ledger {
+    /* A row for each thread, of how many of its items have gone in each step: from the front in
+     * the low half and from the back in the high half. Then a row of how many items are done. */
+    _Atomic uint64_t *counts;
+    size_t row_length;
+    atomic_bool stopped; /* the run is being given up */
+} ledger;
 
 typedef struct worker {
     size_t thread, threads;
@@ -24,12 +29,22 @@ typedef struct worker {
     void *const *addresses; /* by slot */
     void *scratch;          /* this thread's own, aligned to a cache line */
     const char *problem;    /* set by a step that meets bad data; ends the run */
-    tally *tallies;         /* by thread; all zero when a run starts */
-    size_t turn, neighbour;
+    ledger *ledger;
+
+    /* Of the current step: */
+    size_t step, items;
+    size_t sharers;    /* the threads that take items; a step may lower it before it takes any */
+    size_t neighbour;  /* whose items come next: 0 for the thread's own */
+    size_t unreported; /* items taken that the ledger does not yet have as done */
 } worker;
 
-/* Call before each step, with a barrier between steps. */
-void worker_begin_step(worker *w);
+void worker_begin_step(worker *w, size_t step);
+
+/* Whether every item of the step is done, with the results visible. */
+bool worker_step_is_done(const worker *w);
+
+/* Waits for that; false if the run is stopped first. */
+bool worker_await_step(const worker *w);
 
 /* Where part `index` starts when `total` things are cut into `parts` nearly equal runs. */
 static inline size_t part_start(size_t total, size_t parts, size_t index)
@@ -37,11 +52,13 @@ static inline size_t part_start(size_t total, size_t parts, size_t index)
     return total * index / parts;
 }
 
-/* Gives each item below `total`, which is under 2^31, to exactly one thread. */
+/* Gives each item below `total`, which is under 2^31, to exactly one thread. Every thread passes
+ * the same total, finishes an item before it asks for the next, and asks until there is none. */
 bool take_item(worker *w, size_t total, size_t *item);
 
-/* Likewise for runs of `count` like things, of `bytes` each: gives those from `*first` to `*end`.
- */
+/* Likewise for runs of `count` things of `bytes` each: gives those from `*first` to `*end`. */
 bool take_span(worker *w, size_t count, size_t bytes, size_t *first, size_t *end);
+
+double seconds_now(void);
 
 #endif

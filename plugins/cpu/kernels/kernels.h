@@ -74,7 +74,7 @@ typedef struct epilogue {
     const uint8_t *row_scales; /* NULL, or row 0's float; the others follow at the stride */
     size_t row_scale_stride;
     unary_op activation;
-    const float *residual; /* NULL, or as wide as the sink */
+    const float *residual; /* NULL, or as wide as the sink; it may be the sink's values */
     sink sink;             /* not per row */
 } epilogue;
 
@@ -113,7 +113,7 @@ typedef struct kernel_set {
     void (*attend)(const attention_head *head, void *scratch);
     size_t (*attention_bytes)(size_t keys, size_t depth, size_t value_depth);
 
-    /* One row each. */
+    /* One row each. In `normalize`, y may be x. */
     void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *codes);
     void (*normalize)(const norm *n, const float *x, float *y);
     void (*softmax)(const float *x, size_t count, float *y);

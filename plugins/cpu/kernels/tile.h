@@ -38,6 +38,7 @@ typedef struct tile {
 typedef struct tile_set {
     size_t panel_columns;
     size_t column_multiple;
+    size_t prefetch_bytes; /* the greatest prefetch_stride that skips no line */
     size_t
         code_bytes; /* of one element of A in TILE_BYTES: 1, or 2 where codes are kept as int16 */
     /* Pure functions that touch only the rows and columns given. Nothing need be aligned. */

@@ -123,6 +123,9 @@ bool lower_linear(lowering *l, const qrt_node *node)
     if (!p)
         return false;
     read_input(l, p, node->inputs[X]);
+    const qrt_operand *residual = qrt_node_input(node, RESIDUAL);
+    if (residual && residual->buffer != node->inputs[X]->buffer)
+        lower_in_place(l, residual, node->outputs[0]);
     do
         add_layer(l, p, l->program->partition->nodes[l->node + p->layer_count]);
     while (next_joins(l, p));

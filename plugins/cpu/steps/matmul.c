@@ -67,12 +67,11 @@ static void run_matmul(const step *s, worker *w)
     const size_t count = extent(w, op->y->count), blocks = divide_up(m, BLOCK_ROWS);
     if (k > INT_MAX || n > INT_MAX)
         w->problem = "a matrix is too wide for OpenBLAS";
-    if (!count || w->problem || w->thread >= MAX_CALLERS)
+    if (!count || w->problem)
         return;
-    worker caller = *w;
-    caller.threads = smaller(w->threads, MAX_CALLERS);
+    w->sharers = smaller(w->threads, MAX_CALLERS);
     const float *a = w->addresses[op->a_slot], *b = w->addresses[op->b_slot];
-    for (size_t item; take_item(&caller, count / (m * n) * blocks, &item);) {
+    for (size_t item; take_item(w, count / (m * n) * blocks, &item);) {
         const size_t matrix = item / blocks, row = item % blocks * BLOCK_ROWS;
         const size_t rows = smaller(m - row, BLOCK_ROWS);
         float *y = (float *)w->addresses[op->y_slot] + (matrix * m + row) * n;

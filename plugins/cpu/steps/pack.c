@@ -188,6 +188,9 @@ bool pack_products(lowering *l, qrt_team *team)
     char *memory = l->program->device->host->alloc(bytes);
     if (!memory)
         return false;
+    /* A virtual machine's host tends to have taken its free huge pages back, and fetching them
+     * takes several times as long as packing. So start on small ones, and let the system merge them
+     * later. */
     advise(memory, bytes, MADV_NOHUGEPAGE);
     l->program->weights = memory;
     for (product *p = l->first_product; p; p = p->next) {
@@ -196,5 +199,6 @@ bool pack_products(lowering *l, qrt_team *team)
     }
     packing job = {.first = l->first_product, .device = l->program->device};
     team->enter(team, pack_layers, &job);
+    advise(l->program->weights, bytes, MADV_HUGEPAGE);
     return true;
 }

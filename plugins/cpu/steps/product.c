@@ -5,7 +5,7 @@
 
 enum {
     BLOCK_ROWS = 24 * TILE_ROWS, /* at most; a block's inputs stay in the second-level cache */
-    OWN_ROWS = 8 * TILE_ROWS,    /* enough for a thread to fetch all the weights unnoticed */
+    OWN_ROWS = 2 * TILE_ROWS,    /* see fewest_blocks */
     FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
     EXTRA_BLOCKS = 8             /* the most that are tried, to give every thread as much to do */
 };
@@ -14,12 +14,13 @@ typedef struct division {
     size_t rows, blocks, items;
 } division;
 
-/* A thread that has rows of its own reads back only what it wrote itself. Attention is shared out
- * by heads, though, so the layers that feed it are best split by columns. */
+/* A thread that has rows of its own reads back only what it wrote itself, but fetches all the
+ * weights: the more threads do that, the more rows each needs for it to pay. Attention is shared
+ * out by heads, so the layers that feed it are best split by columns. */
 static size_t fewest_blocks(const product *p, size_t rows, size_t threads)
 {
     const size_t blocks = divide_up(rows, BLOCK_ROWS);
-    if (rows < threads * OWN_ROWS || (p->abreast && blocks == 1))
+    if (rows / threads < threads * OWN_ROWS || (p->abreast && blocks == 1))
         return blocks;
     return round_up(blocks, threads);
 }
@@ -110,7 +111,7 @@ static void multiply_strip(const product *p, const worker *w, size_t strip, size
                   .resume = first_step > 0,
                   .prefetch = (uintptr_t)next.weights};
         const size_t tile_steps = t.steps * (STRIP_COLUMNS / set->panel_columns);
-        t.prefetch_stride = smaller(divide_up(next.bytes, tiles * tile_steps), CACHE_LINE);
+        t.prefetch_stride = smaller(divide_up(next.bytes, tiles * tile_steps), set->prefetch_bytes);
         for (size_t i = 0, row = 0; i < tiles; i++, row += t.rows) {
             t.rows = height + (i < taller);
             t.a = input + row * t.a_stride + first_step * STEP_BYTES;

@@ -57,6 +57,7 @@ bool lower_layer_norm(lowering *l, const qrt_node *node)
                      .gamma = lower_floats(l, node->inputs[1]->constant, width, 1),
                      .beta = lower_floats(l, beta ? beta->constant : NULL, width, 0),
                      .epsilon = qrt_node_float(node, "epsilon", DEFAULT_EPSILON)};
+    lower_in_place(l, node->inputs[0], node->outputs[0]);
     lower_row_step(l, &n->rows, node->outputs[0], width, "layer_norm");
     return true;
 }

@@ -8,7 +8,11 @@
 
 /* For code that is specialised by the constant arguments that it is called with. */
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 /* Vectors that are worked on side by side, so that one's latency hides behind the others. */
 enum { GROUP = 4, GROUP_LANES = GROUP * LANES };

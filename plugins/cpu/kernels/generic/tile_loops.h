@@ -7,7 +7,11 @@
 #ifndef QRT_CPU_TILE_LOOPS_H
 #define QRT_CPU_TILE_LOOPS_H
 
-enum { PANEL_COLUMNS = PANEL_VECTORS * LANES, NARROW_VECTORS = 2 };
+enum {
+    PANEL_COLUMNS = PANEL_VECTORS * LANES,
+    NARROW_VECTORS = 2,
+    PREFETCH_LINES = PANEL_VECTORS / 2 /* in each step */
+};
 
 /* Only one member is in use. Casting between them instead would spoil the register allocation. */
 typedef struct accumulator {
@@ -68,8 +72,9 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     }
     const char *const end = a + steps * STEP_BYTES;
     do {
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside every object */
-        __builtin_prefetch((const void *)prefetch);
+        UNROLL (i, PREFETCH_LINES)
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
+            __builtin_prefetch((const void *)(prefetch + i * prefetch_stride / PREFETCH_LINES));
         take_step(kind, rows, vectors, a, a_stride, b, sums);
         prefetch += prefetch_stride;
         b += vectors * vector_bytes(kind);
@@ -130,6 +135,7 @@ static void multiply_floats(const tile *t)
 const tile_set TILES = {
     .panel_columns = PANEL_COLUMNS,
     .column_multiple = NARROW_VECTORS * LANES,
+    .prefetch_bytes = PREFETCH_LINES * CACHE_LINE,
     .code_bytes = CODE_BYTES,
     .multiply = {multiply_bytes, multiply_words, multiply_floats},
 };
