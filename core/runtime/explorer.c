@@ -243,7 +243,7 @@ static qrt_status search(void *context, qrt_error *error)
     const char *remembered = recall(x, key, around);
     candidate *winner = remembered ? engine_add_candidate(e, remembered) : NULL;
     try_candidate(x, winner, true);
-    if (winner == e->current) {
+    if (winner && winner == e->current) {
         log_info("AUTO: chose %s, which was fastest when last measured", winner->device->name);
         return QRT_OK;
     }

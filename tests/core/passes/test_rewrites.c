@@ -18,10 +18,10 @@ static builder start(void)
 static value *input(builder *b, int rank, const int64_t *shape)
 {
     const dim *dims[QRT_MAX_RANK] = {dim_symbol(b->graph->dims, "batch")};
-    for (int axis = 1; axis < rank; axis++)
-        dims[axis] = dim_constant(b->graph->dims, shape[axis]);
     named_tensor given = {arena_printf(test_arena, "input %zu", feed.count),
                           random_tensor(rank, shape)};
+    for (int axis = 1; axis < rank; axis++)
+        dims[axis] = dim_constant(b->graph->dims, given.tensor.shape[axis]);
     LIST_PUSH(test_arena, feed, given);
     return graph_add_input(b->graph, given.name, QRT_F32, rank, dims);
 }
