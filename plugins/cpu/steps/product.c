@@ -6,6 +6,7 @@
 enum {
     BLOCK_ROWS = 24 * TILE_ROWS, /* at most; a block's inputs stay in the second-level cache */
     OWN_ROWS = 2 * TILE_ROWS,    /* see fewest_blocks */
+    FINISH_ROWS = TILE_ROWS + 1, /* enough to pay for starting the epilogue */
     FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
     EXTRA_BLOCKS = 8             /* the most that are tried, to give every thread as much to do */
 };
@@ -86,44 +87,66 @@ static epilogue open_epilogue(const product *p, const layer *y, const worker *w)
                       .sink = open_outlet(w, &y->outlet)};
 }
 
-static void multiply_strip(const product *p, const worker *w, size_t strip, size_t first_row,
-                           size_t rows, slab after)
+/* An item's part of its layer's result. */
+typedef struct item_place {
+    size_t row, rows, column;
+} item_place;
+
+/* Multiplies the rows, dealt evenly among tiles: one of few rows cannot keep the multipliers busy.
+ * Finishes them too, unless `e` is NULL, a few tiles at a time while their sums are near. */
+static void multiply_slab(const product *p, const worker *w, tile t, const item_place *at,
+                          const epilogue *e, slab next)
+{
+    const kernel_set *k = w->kernels;
+    const size_t tiles = divide_up(at->rows, TILE_ROWS), height = at->rows / tiles,
+                 taller = at->rows % tiles;
+    const size_t tile_steps = t.steps * (STRIP_COLUMNS / k->tiles->panel_columns);
+    t.prefetch = (uintptr_t)next.weights;
+    t.prefetch_stride =
+        smaller(divide_up(next.bytes, tiles * tile_steps), k->tiles->prefetch_bytes);
+    int32_t *unfinished = t.sums;
+    for (size_t i = 0, row = at->row, finished = row; i < tiles; i++) {
+        t.rows = height + (i < taller);
+        if (e)
+            k->anticipate(e, row, t.rows, at->column);
+        k->tiles->multiply[p->kind](&t);
+        row += t.rows;
+        t.a = (const char *)t.a + t.rows * t.a_stride;
+        t.sums = (int32_t *)t.sums + t.rows * STRIP_COLUMNS;
+        t.prefetch += tile_steps * t.prefetch_stride;
+        if (e && (row - finished >= FINISH_ROWS || i + 1 == tiles)) {
+            k->finish(e, unfinished, finished, row - finished, at->column);
+            finished = row;
+            if (t.resume)
+                unfinished = t.sums;
+            else
+                t.sums = unfinished;
+        }
+    }
+}
+
+static void multiply_strip(const product *p, const worker *w, size_t strip, size_t row, size_t rows,
+                           slab after)
 {
     const layer *y = &p->layers[p->layer_count - 1];
     while (y->first_strip > strip)
         y--;
     const epilogue e = open_epilogue(p, y, w);
-    const size_t column = (strip - y->first_strip) * STRIP_COLUMNS;
-    const tile_set *set = w->kernels->tiles;
-    const char *input = (const char *)w->addresses[p->input] + first_row * p->quantizer.stride;
-    /* Rows are dealt evenly, since a tile of one or two rows cannot keep the multipliers busy. */
-    const size_t tiles = divide_up(rows, TILE_ROWS), height = rows / tiles, taller = rows % tiles;
-
-    for (size_t first_step = 0; first_step < p->steps; first_step += p->slab_steps) {
-        const bool last = first_step + p->slab_steps >= p->steps;
-        const slab next = last ? after : slab_at(p, strip, first_step + p->slab_steps);
-        tile t = {.columns = STRIP_COLUMNS,
-                  .steps = smaller(p->slab_steps, p->steps - first_step),
-                  .a_stride = p->quantizer.stride,
-                  .b = slab_at(p, strip, first_step).weights,
-                  .sums = w->scratch,
-                  .sums_stride = STRIP_COLUMNS,
-                  .resume = first_step > 0,
-                  .prefetch = (uintptr_t)next.weights};
-        const size_t tile_steps = t.steps * (STRIP_COLUMNS / set->panel_columns);
-        t.prefetch_stride = smaller(divide_up(next.bytes, tiles * tile_steps), set->prefetch_bytes);
-        for (size_t i = 0, row = 0; i < tiles; i++, row += t.rows) {
-            t.rows = height + (i < taller);
-            t.a = input + row * t.a_stride + first_step * STEP_BYTES;
-            if (p->slab_steps < p->steps)
-                t.sums = (int32_t *)w->scratch + row * STRIP_COLUMNS;
-            if (last)
-                w->kernels->anticipate(&e, first_row + row, t.rows, column);
-            set->multiply[p->kind](&t);
-            if (last)
-                w->kernels->finish(&e, t.sums, first_row + row, t.rows, column);
-            t.prefetch += tile_steps * t.prefetch_stride;
-        }
+    const item_place at = {row, rows, (strip - y->first_strip) * STRIP_COLUMNS};
+    const char *input = (const char *)w->addresses[p->input] + row * p->quantizer.stride;
+    for (size_t first = 0; first < p->steps; first += p->slab_steps) {
+        const tile t = {.columns = STRIP_COLUMNS,
+                        .steps = smaller(p->slab_steps, p->steps - first),
+                        .a = input + first * STEP_BYTES,
+                        .a_stride = p->quantizer.stride,
+                        .b = slab_at(p, strip, first).weights,
+                        .sums = w->scratch,
+                        .sums_stride = STRIP_COLUMNS,
+                        .resume = first > 0};
+        if (first + t.steps < p->steps)
+            multiply_slab(p, w, t, &at, NULL, slab_at(p, strip, first + t.steps));
+        else
+            multiply_slab(p, w, t, &at, &e, after);
     }
 }
 

@@ -4,33 +4,35 @@
 
 #include "kernels/generic/rows.h"
 
-INLINE float row_scale(const epilogue *e, size_t row)
+/* `count` vectors of sums as real numbers, with the bias. */
+INLINE void real_sums(const epilogue *e, const int32_t *sums, size_t row, size_t column,
+                      size_t count, floats *v)
 {
-    float scale = 1;
-    if (e->row_scales)
-        memcpy(&scale, e->row_scales + row * e->row_scale_stride, sizeof scale);
-    return scale;
+    if (!e->scales) {
+        UNROLL (g, count)
+            v[g] = load(sums + g * LANES) + load(e->bias + column + g * LANES);
+        return;
+    }
+    UNROLL (g, count)
+        v[g] = to_floats(load_ints(sums + g * LANES) - load_ints(e->offsets + column + g * LANES));
+    if (e->row_scales) {
+        float row_scale;
+        memcpy(&row_scale, e->row_scales + row * e->row_scale_stride, sizeof row_scale);
+        UNROLL (g, count)
+            v[g] *= row_scale;
+    }
+    UNROLL (g, count)
+        v[g] =
+            mul_add(v[g], load(e->scales + column + g * LANES), load(e->bias + column + g * LANES));
 }
 
-INLINE floats real_sums(const epilogue *e, bool integers, const int32_t *sums, size_t row,
-                        size_t column)
-{
-    if (!integers)
-        return load(sums) + load(e->bias + column);
-    const floats exact = to_floats(load_ints(sums) - load_ints(e->offsets + column));
-    const floats scales = load(e->scales + column);
-    return mul_add(exact, e->row_scales ? scales * row_scale(e, row) : scales,
-                   load(e->bias + column));
-}
-
-INLINE void finish_group(const epilogue *e, bool integers, unary_op activation, const int32_t *sums,
-                         size_t row, size_t column)
+INLINE void finish_group(const epilogue *e, unary_op activation, const int32_t *sums, size_t row,
+                         size_t column)
 {
     const size_t index = row * e->sink.width + column;
     const quantizer *q = &e->sink.quantizer;
     floats v[GROUP];
-    FOR_GROUP (g)
-        v[g] = real_sums(e, integers, sums + g * LANES, row, column + g * LANES);
+    real_sums(e, sums, row, column, GROUP, v);
     FOR_GROUP (g)
         v[g] = apply_unary(activation, v[g]);
     if (e->residual) {
@@ -55,16 +57,16 @@ INLINE void finish_strip(const epilogue *shared, unary_op activation, const int3
     const epilogue e = *shared; /* a copy, which the stores cannot alias */
     for (size_t r = 0; r < rows; r++)
         for (size_t i = 0; i < STRIP_COLUMNS; i += GROUP_LANES)
-            finish_group(&e, e.scales != NULL, activation, sums + r * STRIP_COLUMNS + i, row + r,
-                         column + i);
+            finish_group(&e, activation, sums + r * STRIP_COLUMNS + i, row + r, column + i);
 }
 
 /* The same arithmetic, for the last columns of a layer. */
 static void finish_ragged(const epilogue *e, const int32_t *sums, size_t row, size_t column)
 {
     FOR_VECTORS(e->sink.width - column, {
-        floats v =
-            apply_unary(e->activation, real_sums(e, e->scales != NULL, sums + i, row, column + i));
+        floats v;
+        real_sums(e, sums + i, row, column + i, 1, &v);
+        v = apply_unary(e->activation, v);
         if (e->residual)
             v += load_some(e->residual + row * e->sink.width + column + i, n);
         emit(&e->sink, row, column + i, n, v);
