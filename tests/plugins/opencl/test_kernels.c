@@ -26,8 +26,8 @@ static void int8_sums_are_exact_at_the_extremes(void **state)
 {
     (void)state;
     enum { DEPTH = 500 }; /* 255 * 128 * DEPTH is still exact as a float */
-    tensor x = random_tensor(QRT_F32, "1,500");
-    tensor weight = random_tensor(QRT_I8, "500,2");
+    tensor x = seeded_tensor(QRT_F32, "1,500");
+    tensor weight = seeded_tensor(QRT_I8, "500,2");
     for (int k = 0; k < DEPTH; k++) {
         ((float *)x.data)[k] = 1000;
         memcpy((int8_t *)weight.data + 2 * k, (int8_t[]){INT8_MIN, INT8_MAX}, 2);
@@ -81,7 +81,7 @@ static void int8_epilogues_follow_row_scales_and_transposed_weights(void **state
     trial t = trial_begin();
     value *x = trial_input(&t, QRT_F32, "1,3,21");
     qrt_quant *x_quant = random_quant(QRT_I8, QRT_PER_ROW, 0, 0);
-    x_quant->pre_scale = random_tensor(QRT_F32, "21").data;
+    x_quant->pre_scale = seeded_tensor(QRT_F32, "21").data;
     for (size_t i = 0; i < COUNT_OF(activations); i++) {
         const qrt_quant *quants[LINEAR_INPUTS] = {x_quant,
                                                   random_quant(QRT_I8, QRT_PER_CHANNEL, 0, 19)};
@@ -175,9 +175,9 @@ static void masked_keys_on_the_right_change_no_bit(void **state)
 {
     (void)state;
     enum { REAL = 5, PADDED = 70, WIDTH = 4 };
-    const tensor padded = random_tensor(QRT_F32, "1,70,4");
+    const tensor padded = seeded_tensor(QRT_F32, "1,70,4");
     const tensor real = {QRT_F32, 3, {1, REAL, WIDTH}, padded.data};
-    tensor mask = random_tensor(QRT_F32, "1,70");
+    tensor mask = seeded_tensor(QRT_F32, "1,70");
     for (int key = 0; key < PADDED; key++)
         ((float *)mask.data)[key] = key < REAL ? 0 : -1e4F;
 
@@ -251,7 +251,7 @@ static void an_index_out_of_range_fails_that_request_alone(void **state)
 static void layer_norm_is_accurate_far_from_zero(void **state)
 {
     (void)state;
-    tensor x = random_tensor(QRT_F32, "3,133");
+    tensor x = seeded_tensor(QRT_F32, "3,133");
     for (int64_t i = 0; i < tensor_count(&x); i++)
         ((float *)x.data)[i] += 100;
     trial t = trial_begin();
@@ -286,7 +286,7 @@ static void unary_ops_agree_on_special_values_too(void **state)
     (void)state;
     static const op_id ops[] = {OP_ABS, OP_NEG,  OP_SQRT,    OP_RECIPROCAL, OP_EXP,  OP_LOG,
                                 OP_ERF, OP_TANH, OP_SIGMOID, OP_RELU,       OP_GELU, OP_IS_NAN};
-    const tensor x = random_tensor(QRT_F32, "20");
+    const tensor x = seeded_tensor(QRT_F32, "20");
     memcpy(x.data, (float[]){0, NAN, INFINITY, -200, 20}, 5 * sizeof(float));
     trial t = trial_begin();
     value *input = trial_input_of(&t, x);

@@ -29,7 +29,7 @@ static batch random_batch(const graph *g, int64_t length)
     for (size_t i = 0; i < b.count; i++) {
         const value *input = g->inputs.items[i];
         const tensor t =
-            random_tensor(input->type, arena_printf(test_arena, "%d,%d", BATCH, (int)length));
+            seeded_tensor(input->type, arena_printf(test_arena, "%d,%d", BATCH, (int)length));
         const bool mask = strstr(input->name, "mask");
         const uint32_t limit = strstr(input->name, "type") ? 2 : TINY_VOCABULARY;
         for (int64_t at = 0; at < BATCH * length; at++)

@@ -31,7 +31,7 @@ trial trial_begin(void)
         .b = {.graph = graph_create(test_arena, "trial"), .name = "node", .error = &test_error}};
 }
 
-tensor random_tensor(qrt_type type, const char *shape)
+tensor seeded_tensor(qrt_type type, const char *shape)
 {
     tensor t = {.type = type};
     for (char *end = NULL; *shape; shape = end + (*end == ','))
@@ -60,7 +60,7 @@ value *trial_input_of(trial *t, tensor content)
 
 value *trial_input(trial *t, qrt_type type, const char *shape)
 {
-    return trial_input_of(t, random_tensor(type, shape));
+    return trial_input_of(t, seeded_tensor(type, shape));
 }
 
 value *trial_constant_of(trial *t, tensor content)
@@ -70,7 +70,7 @@ value *trial_constant_of(trial *t, tensor content)
 
 value *trial_constant(trial *t, qrt_type type, const char *shape)
 {
-    return trial_constant_of(t, random_tensor(type, shape));
+    return trial_constant_of(t, seeded_tensor(type, shape));
 }
 
 qrt_quant *random_quant(qrt_type type, qrt_granularity granularity, int axis, size_t count)

@@ -26,7 +26,7 @@ typedef struct trial {
 trial trial_begin(void);
 
 /* `shape` is text such as "2,3". Floats lie in [-2, 2], bytes anywhere, and integers in [-9, 9]. */
-tensor random_tensor(qrt_type type, const char *shape);
+tensor seeded_tensor(qrt_type type, const char *shape);
 
 value *trial_input_of(trial *t, tensor content);
 value *trial_input(trial *t, qrt_type type, const char *shape);
