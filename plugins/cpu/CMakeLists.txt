@@ -18,12 +18,6 @@ target_include_directories(qrt_cpu_objects PUBLIC
   ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(qrt_cpu_objects PRIVATE QRT_VERSION="${PROJECT_VERSION}")
 target_compile_options(qrt_cpu_objects PRIVATE -fno-math-errno)
-
-# Left to itself on x86, GCC finishes one vector's long chain of operations before it starts the next.
-if(CMAKE_C_COMPILER_ID STREQUAL GNU)
-  file(GLOB vector_sources kernels/*/kernels.c)
-  set_property(SOURCE ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
-endif()
 target_link_libraries(qrt_cpu_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 qrt_warnings(qrt_cpu_objects)
 

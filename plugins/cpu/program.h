@@ -60,7 +60,7 @@ typedef struct program {
     void *allocations; /* a list, linked through the first word of each */
 } program;
 
-qrt_status program_compile(void *device, const qrt_partition *partition, qrt_team *team,
+qrt_status program_compile(void *opened, const qrt_partition *partition, qrt_team *team,
                            void **compiled, qrt_error *error);
 void program_release(void *compiled);
 
@@ -70,7 +70,7 @@ qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error);
 void instance_release(void *bound);
 
 /* NULL to take the node, or why not. */
-const char *claim_node(void *device, const qrt_node *node);
+const char *claim_node(void *opened, const qrt_node *node);
 
 /* Writes the message and returns the status. */
 qrt_status report(qrt_error *error, qrt_status status, const char *format, ...)

@@ -114,7 +114,8 @@ static void read_input(lowering *l, product *p, const qrt_operand *x)
         p->step_bytes = STRIP_COLUMNS * sizeof(float);
     }
     p->steps = divide_up(p->depth, p->step_depth);
-    p->slab_steps = divide_up(p->steps, divide_up(strip_bytes(p), SLAB_BYTES));
+    const size_t slabs = 1 + (strip_bytes(p) - 1) / SLAB_BYTES;
+    p->slab_steps = divide_up(p->steps, slabs);
 }
 
 bool lower_linear(lowering *l, const qrt_node *node)

@@ -5,6 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, harmlessly */
+#endif
+
 /* Each thread keeps one matrix of the file in memory, and more would add little speed. */
 enum { MAX_PACKING_THREADS = 8 };
 
@@ -66,12 +70,12 @@ static inline void interleave_rows(const panel *n, size_t steps, size_t group, c
                 to[c * group + g] = from[g * stride + c];
 }
 
-/* Makes the panel's bytes signed and adds each column's share to its offset. */
-static void sum_columns(const panel *n, size_t steps, int8_t *restrict packed)
+/* Adds the panel's share to each column's offset. */
+static void sum_columns(const panel *n, const int8_t *restrict packed)
 {
     const size_t group = n->product->step_depth, row_bytes = n->width * group;
     int32_t sums[STRIP_COLUMNS * STEP_BYTES] = {0};
-    for (size_t s = 0; s < steps; s++)
+    for (size_t s = 0; s < n->steps; s++)
         for (size_t i = 0; i < row_bytes; i++)
             sums[i] += packed[s * row_bytes + i];
     for (size_t i = 0; i < n->columns * group; i++)
@@ -93,6 +97,7 @@ static void pack_bytes(const panel *n, char *to)
     else
         interleave_rows(n, whole, STEP_BYTES / 2, to);
 
+    /* Then the last step, if it is not whole, and unsigned weights become signed. */
     const char *from = n->layer->weight->constant;
     const char zero = n->layer->weight->type == QRT_U8 ? (char)SIGNED_CODE_OFFSET : 0;
     for (size_t k = whole * group; k < n->steps * group; k++)
@@ -102,7 +107,7 @@ static void pack_bytes(const panel *n, char *to)
     for (size_t s = 0; zero && s < n->steps; s++)
         for (size_t i = 0; i < n->columns * group; i++)
             to[s * row_bytes + i] ^= zero;
-    sum_columns(n, n->steps, (int8_t *)to);
+    sum_columns(n, (int8_t *)to);
 }
 
 /* For a float input with integer weights. */

@@ -20,7 +20,7 @@ typedef struct division {
  * out by heads, so the layers that feed it are best split by columns. */
 static size_t fewest_blocks(const product *p, size_t rows, size_t threads)
 {
-    const size_t blocks = divide_up(rows, BLOCK_ROWS);
+    const size_t blocks = larger(divide_up(rows, BLOCK_ROWS), 1);
     if (rows / threads < threads * OWN_ROWS || (p->abreast && blocks == 1))
         return blocks;
     return round_up(blocks, threads);
@@ -30,8 +30,7 @@ static division divide_work(const product *p, const worker *w)
 {
     const size_t rows = extent(w, p->count) / p->depth, fewest = fewest_blocks(p, rows, w->threads);
     size_t best = fewest, least_cost = SIZE_MAX;
-    for (size_t blocks = fewest; rows && blocks < fewest + EXTRA_BLOCKS && blocks <= rows;
-         blocks++) {
+    for (size_t blocks = fewest; blocks < fewest + EXTRA_BLOCKS && blocks <= rows; blocks++) {
         const size_t items = blocks * p->strips;
         const size_t cost = divide_up(items, w->threads) * (divide_up(rows, blocks) + FETCH_ROWS);
         if (cost < least_cost) {
@@ -41,7 +40,7 @@ static division divide_work(const product *p, const worker *w)
         if (items % w->threads == 0)
             break;
     }
-    return (division){rows, best, best * p->strips};
+    return (division){rows, best, rows ? best * p->strips : 0};
 }
 
 static size_t strip_of_item(const product *p, size_t item)
@@ -98,8 +97,8 @@ static void multiply_slab(const product *p, const worker *w, tile t, const item_
                           const epilogue *e, slab next)
 {
     const kernel_set *k = w->kernels;
-    const size_t tiles = divide_up(at->rows, TILE_ROWS), height = at->rows / tiles,
-                 taller = at->rows % tiles;
+    const size_t tiles = larger(divide_up(at->rows, TILE_ROWS), 1);
+    const size_t height = at->rows / tiles, taller = at->rows % tiles;
     const size_t tile_steps = t.steps * (STRIP_COLUMNS / k->tiles->panel_columns);
     t.prefetch = (uintptr_t)next.weights;
     t.prefetch_stride =

@@ -56,6 +56,7 @@ static inline const kernel_set *const *native_kernels(void)
     return sets;
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare */
 #define FOR_EACH_SET(k) for (const kernel_set *const *sets = native_kernels(), *k; ((k) = *sets++);)
 
 static inline void assert_near(double got, double expected, double tolerance)

@@ -10,7 +10,8 @@
 enum {
     PANEL_COLUMNS = PANEL_VECTORS * LANES,
     NARROW_VECTORS = 2,
-    PREFETCH_LINES = PANEL_VECTORS / 2 /* in each step */
+    VECTORS_PER_PREFETCH = 2,
+    PREFETCH_LINES = PANEL_VECTORS / VECTORS_PER_PREFETCH /* in each step */
 };
 
 /* Only one member is in use. Casting between them instead would spoil the register allocation. */
@@ -72,7 +73,7 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     }
     const char *const end = a + steps * STEP_BYTES;
     do {
-        UNROLL (i, PREFETCH_LINES)
+        UNROLL (i, vectors / VECTORS_PER_PREFETCH)
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
             __builtin_prefetch((const void *)(prefetch + i * prefetch_stride / PREFETCH_LINES));
         take_step(kind, rows, vectors, a, a_stride, b, sums);
