@@ -8,8 +8,8 @@ enum { LARGEST_COMPARED = 64 << 10 };
 typedef struct planner {
     arena *arena;
     file_layout *layout;
-    map node_names, value_names; /* name -> the last number that was put after it */
-    map constants;               /* constant_key -> name */
+    map node_names, value_names, extent_names; /* name -> the last number put after it */
+    map constants;                             /* constant_key -> name */
 } planner;
 
 static bool is_taken(const map *names, const char *name)
@@ -81,6 +81,16 @@ static qrt_status name_interface(planner *p, qrt_error *error)
         names[output->value->id] = unique_name(p->arena, &p->value_names, output->name);
     }
     return QRT_OK;
+}
+
+static void name_extents_of(planner *p, const value *v)
+{
+    const char **names = p->layout->extent_names;
+    for (int axis = 0; axis < v->rank; axis++) {
+        const dim *d = v->shape[axis];
+        if (d->kind == DIM_SYMBOL && !names[d->id])
+            names[d->id] = unique_name(p->arena, &p->extent_names, d->name);
+    }
 }
 
 static const void *constant_key(arena *a, const initializer *constant, const char *owner,
@@ -158,9 +168,12 @@ qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
     TRY(separate_outputs(g, error));
     *layout = (file_layout){.graph = g,
                             .node_names = ARENA_NEW(g->arena, const char *, g->node_ids),
-                            .value_names = ARENA_NEW(g->arena, const char *, g->value_ids)};
+                            .value_names = ARENA_NEW(g->arena, const char *, g->value_ids),
+                            .extent_names = ARENA_NEW(g->arena, const char *, g->dims->all.count)};
     planner p = {.arena = g->arena, .layout = layout};
     TRY(name_interface(&p, error));
+    for (size_t i = 0; i < g->inputs.count; i++)
+        name_extents_of(&p, g->inputs.items[i]);
     FOR_EACH_NODE (n, g) {
         if (is_transposed_constant(n->outputs[0]))
             continue;

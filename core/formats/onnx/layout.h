@@ -15,6 +15,7 @@ typedef struct file_layout {
     LIST(const node *) nodes;
     LIST(initializer) initializers;
     const char **node_names, **value_names; /* by id */
+    const char **extent_names;              /* by id, for the symbols that inputs have */
 } file_layout;
 
 /* Equal constants become one initializer, and so does the Transpose of a constant matrix. Adds an

@@ -21,6 +21,7 @@ typedef struct scope {
     reader *reader;
     graph *graph;
     map definitions;
+    map symbols; /* by name, in a file of qrt's */
 } scope;
 
 static definition *look_up(const scope *s, const char *name)
@@ -65,7 +66,18 @@ static qrt_status add_initializer(scope *s, bytes proto)
 }
 
 /* Exporters give one name to extents that differ, and several to one extent. So each gets a symbol
- * of its own, and the ops that read them decide which are equal. */
+ * of its own, and the ops that read them decide which are equal. In qrt's files the names are
+ * exact, and the ops that showed an equality may have been optimized away. */
+static const dim *named_symbol(scope *s, const char *name)
+{
+    const dim *symbol = map_get(&s->symbols, name, strlen(name));
+    if (!symbol)
+        symbol = dim_symbol(s->graph->dims, name);
+    if (graph_get_property(s->graph, FORMAT_VERSION_KEY))
+        map_put(s->reader->scratch, &s->symbols, name, strlen(name), (void *)symbol);
+    return symbol;
+}
+
 static const dim *read_dimension(scope *s, message m, const char *input, int axis)
 {
     arena *a = s->reader->scratch;
@@ -79,7 +91,7 @@ static const dim *read_dimension(scope *s, message m, const char *input, int axi
     }
     if (extent >= 0)
         return dim_constant(s->graph->dims, extent);
-    return dim_symbol(s->graph->dims, *name ? name : arena_printf(a, "%s[%d]", input, axis));
+    return named_symbol(s, *name ? name : arena_printf(a, "%s[%d]", input, axis));
 }
 
 static qrt_status read_input(scope *s, bytes proto, const char *name, value **input)

@@ -178,14 +178,14 @@ static void encode_node(encoder *e, const void *item)
 
 /* ---- Inputs and outputs ---- */
 
-/* An extent that is neither a number nor a symbol is left unknown. */
+/* An extent that is neither a number nor an input's is left unknown. */
 static void encode_dimension(encoder *e, const void *item)
 {
     const dim *d = item;
     if (d->kind == DIM_CONSTANT)
         put_integer(e, DIMENSION_VALUE, d->value);
-    else if (d->kind == DIM_SYMBOL)
-        put_text(e, DIMENSION_PARAM, d->name);
+    else if (e->layout->extent_names[d->id])
+        put_text(e, DIMENSION_PARAM, e->layout->extent_names[d->id]);
 }
 
 static void encode_shape(encoder *e, const void *item)

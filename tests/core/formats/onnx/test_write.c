@@ -354,9 +354,24 @@ static void running_out_of_memory_leaves_no_file(void **state)
     assert_true(file_exists(path));
 }
 
+static void extents_stay_tied_or_apart_whatever_their_names(void **state)
+{
+    (void)state;
+    builder b = start_graph();
+    const dim *shared = dim_symbol(b.graph->dims, "n");
+    const dim *namesake = dim_symbol(b.graph->dims, "n");
+    add_output(&b, BUILD(&b, OP_NEG, graph_add_input(b.graph, "a", QRT_F32, 1, &shared)));
+    add_output(&b, BUILD(&b, OP_NEG, graph_add_input(b.graph, "b", QRT_F32, 1, &shared)));
+    add_output(&b, BUILD(&b, OP_NEG, graph_add_input(b.graph, "c", QRT_F32, 1, &namesake)));
+    value *const *inputs = write_and_read(b.graph).graph->inputs.items;
+    assert_ptr_equal(inputs[0]->shape[0], inputs[1]->shape[0]);
+    assert_ptr_not_equal(inputs[0]->shape[0], inputs[2]->shape[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(extents_stay_tied_or_apart_whatever_their_names),
         TEST(a_linear_keeps_its_epilogue),
         TEST(int8_linears_share_one_quantization_and_keep_their_names),
         TEST(negative_factors_on_a_matrix_are_kept_apart_from_its_quantization),
