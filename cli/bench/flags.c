@@ -58,7 +58,7 @@ static const option api_option = {"-api", "--api_type",
 static const option requests_option = {"-nireq", "--number_infer_requests", NUMBER(1, MAX_REQUESTS),
                                        .help = "Requests. Default: one for each stream if async."};
 static const option rate_option = {"-max_irate", "--maximum_inference_rate", REAL("FPS", MAX_COUNT),
-                                   .help = "With -api sync: at most so many samples a second."};
+                                   .help = "At most so many samples a second."};
 static const option no_warmup_option = {"-no_warmup", .kind = OPTION_SWITCH,
                                         .help = "Count the first inference too."};
 static const option inference_only_option = {
@@ -271,7 +271,7 @@ static qrt_status plan_session(const arguments *args, bench_plan *plan, qrt_erro
     return plan_streams(args, session, error);
 }
 
-static qrt_status plan_loop(const arguments *args, measure_options *loop, qrt_error *error)
+static void plan_loop(const arguments *args, measure_options *loop)
 {
     const bool for_latency = option_integer(args, &hint_option, WANT_NOTHING) == WANT_LATENCY;
     loop->async =
@@ -283,9 +283,6 @@ static qrt_status plan_loop(const arguments *args, measure_options *loop, qrt_er
     loop->max_rate = option_real(args, &rate_option, 0);
     loop->warm_up = !option_on(args, &no_warmup_option);
     loop->set_inputs_once = option_on(args, &inference_only_option);
-    if (loop->async && loop->max_rate > 0)
-        return FAIL(error, QRT_UNSUPPORTED, "-max_irate needs -api sync");
-    return QRT_OK;
 }
 
 qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *error)
@@ -307,6 +304,6 @@ qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *e
         TRY(refuse_options(args, bench_report_group.options, no_run, error));
     }
     TRY(plan_inputs(args, &plan->inputs, error));
-    TRY(plan_loop(args, &plan->loop, error));
+    plan_loop(args, &plan->loop);
     return plan_session(args, plan, error);
 }

@@ -80,6 +80,32 @@ static int64_t default_extent(const maker *m, size_t input, int axis)
     return extent < high ? extent : high;
 }
 
+static bool takes_tokens(const maker *m, size_t input)
+{
+    return m->roles[input].role != ROLE_NONE && m->roles[input].rank == 2;
+}
+
+/* Ids, masks and types belong together, even where the graph would let them differ. */
+static int64_t token_extent(const maker *m, const input_set *set, int axis)
+{
+    int64_t extent = INT64_MAX;
+    for (size_t i = 0; i < set->count; i++) {
+        if (!takes_tokens(m, i) ||
+            dim_fixed(dim_resolve(m->graph->inputs.items[i]->shape[axis])) >= 0)
+            continue;
+        if (set->tensors[i].tensor.shape[axis] != UNKNOWN_EXTENT)
+            return set->tensors[i].tensor.shape[axis];
+        const int64_t own = default_extent(m, i, axis);
+        extent = own < extent ? own : extent;
+    }
+    return extent;
+}
+
+static int64_t free_extent(const maker *m, const input_set *set, size_t input, int axis)
+{
+    return takes_tokens(m, input) ? token_extent(m, set, axis) : default_extent(m, input, axis);
+}
+
 /* An extent that nothing fixes follows another input's where the graph ties the two. */
 static qrt_status choose_shapes(const maker *m, size_t turn, input_set *set, qrt_error *error)
 {
@@ -95,7 +121,7 @@ static qrt_status choose_shapes(const maker *m, size_t turn, input_set *set, qrt
                 if (pass == 0)
                     shape[axis] = asked_extent(m, i, axis, turn);
                 else if (shape[axis] == UNKNOWN_EXTENT)
-                    shape[axis] = same ? *same : default_extent(m, i, axis);
+                    shape[axis] = same ? *same : free_extent(m, set, i, axis);
                 if (shape[axis] != UNKNOWN_EXTENT)
                     map_put(m->arena, &tied, id, sizeof *id, &shape[axis]);
                 else if (pass == 1)

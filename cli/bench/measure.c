@@ -141,29 +141,45 @@ static void run_as_caller(void *context, size_t caller)
     }
 }
 
-static void start_next(slot *s);
+static bool start_next(slot *s);
 
 static void on_finish(void *user, qrt_request *request, qrt_status status, const qrt_error *error)
 {
     (void)request;
-    end_iteration(user, status, error);
-    start_next(user);
+    slot *s = user;
+    end_iteration(s, status, error);
+    if (s->loop->options->max_rate == 0)
+        start_next(s);
 }
 
-static void start_next(slot *s)
+static bool start_next(slot *s)
 {
     if (!begin_iteration(s))
-        return;
+        return false;
     qrt_error error;
     const qrt_status status = qrt_request_start(s->request, on_finish, s, &error);
     if (status != QRT_OK)
         fail(s->loop, status, &error);
+    return status == QRT_OK;
+}
+
+/* A callback that waited for its turn would hold up a stream, so under a limit on the rate the
+ * caller starts every iteration. */
+static void start_in_turn(loop *l)
+{
+    for (size_t i = 0; start_next(&l->slots[i]);) {
+        i = (i + 1) % l->options->requests;
+        qrt_request_wait(l->slots[i].request, NULL);
+    }
 }
 
 static void run_async(loop *l)
 {
-    for (size_t i = 0; i < l->options->requests; i++)
-        start_next(&l->slots[i]);
+    if (l->options->max_rate > 0)
+        start_in_turn(l);
+    else
+        for (size_t i = 0; i < l->options->requests; i++)
+            start_next(&l->slots[i]);
     /* The callbacks have noted any failure. */
     for (size_t i = 0; i < l->options->requests; i++)
         qrt_request_wait(l->slots[i].request, NULL);

@@ -1,5 +1,8 @@
 #include "tests/cli/program.h"
 
+#include "core/formats/onnx/onnx.h"
+#include "core/ops/builder.h"
+
 #include <fnmatch.h>
 
 #define BENCH_JSON(...) QRT_JSON("bench", "-m", "m", "-d", "CPU", "-niter", "6", __VA_ARGS__)
@@ -57,8 +60,11 @@ static void both_limits_and_the_rate_are_kept(void **state)
     tiny_model("m", TINY_CLASSIFIER);
     const json_t *r = BENCH_JSON("-t", "0.05");
     assert_true(number_at(r, "iterations") >= 6 && number_at(r, "duration_ms") >= 50);
-    assert_true(number_at(BENCH_JSON("-api", "sync", "-max_irate", "100"), "throughput") <=
-                100.001);
+    for (const char *const *api = WORDS("sync", "async"); *api; api++) {
+        r = BENCH_JSON("-api", *api, "-nireq", "4", "-max_irate", "100");
+        assert_int_equal(number_at(r, "iterations"), 6);
+        assert_true(number_at(r, "throughput") <= 100.001);
+    }
     r = QRT_JSON("bench", "m", "-niter", "0");
     assert_int_equal(number_at(r, "iterations"), 0);
     assert_true(json_is_null(item_at(r, "latency_ms.median")));
@@ -113,6 +119,24 @@ static void every_notation_gives_the_shape_meant(void **state)
     const json_t *r = BENCH_JSON("-data_shape", "[1,4][3,7]", "-pcseq");
     assert_shape(item_at(r, "by_shape.1"), "[3,7]");
     assert_int_equal(number_at(r, "by_shape.1.iterations"), 3);
+}
+
+static void token_inputs_share_a_shape_though_the_graph_does_not_tie_them(void **state)
+{
+    (void)state;
+    graph *g = graph_create(test_arena, "untied");
+    builder b = {.graph = g, .name = "copy", .error = &test_error};
+    for (const char *const *name = WORDS("input_ids", "attention_mask", "token_type_ids"); *name;
+         name++) {
+        const dim *shape[] = {dim_symbol(g->dims, "batch"), dim_symbol(g->dims, "sequence")};
+        value *input = graph_add_input(g, *name, QRT_I64, 2, shape);
+        graph_add_output(g, arena_printf(test_arena, "%s_copy", *name),
+                         BUILD(&b, OP_IDENTITY, input));
+    }
+    assert_ok(onnx_write(g, test_path("m.onnx"), &test_error));
+    assert_shape(QRT_JSON("bench", "m.onnx", "-d", "REFERENCE", "-niter", "1", "-shape",
+                          "attention_mask[2,9]"),
+                 "[2,9]");
 }
 
 static void wrong_shapes_are_refused(void **state)
@@ -173,7 +197,6 @@ static void a_flag_that_cannot_be_honoured_is_refused_with_the_reason(void **sta
     assert_refused(BENCH("-nstreams", "GPU:2"), BAD_USAGE, "for the device in use");
     assert_refused(BENCH("-layout", "[CN]"), BAD_USAGE, "batch must come first");
     assert_refused(BENCH("-i", "images/"), BAD_USAGE, "expected an .npz");
-    assert_refused(BENCH("-max_irate", "5"), BAD_USAGE, "needs -api sync");
 }
 
 int main(void)
@@ -184,6 +207,7 @@ int main(void)
         TEST(both_limits_and_the_rate_are_kept),
         TEST(flags_set_the_api_requests_streams_and_threads),
         TEST(every_notation_gives_the_shape_meant),
+        TEST(token_inputs_share_a_shape_though_the_graph_does_not_tie_them),
         TEST(wrong_shapes_are_refused),
         TEST(a_file_is_cut_into_batches_and_every_batch_is_run),
         TEST(counters_come_when_asked_for),
