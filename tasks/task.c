@@ -52,7 +52,7 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
     if (wanted > limit)
         return FAIL(error, QRT_INVALID, "--max-length is %zu, but %s takes at most %zu tokens",
                     wanted, t->source, limit);
-    t->max_length = least(wanted ? wanted : limit, tokenizer_max_length(t->tokenizer));
+    t->max_length = wanted ? wanted : least(limit, tokenizer_max_length(t->tokenizer));
     if (t->max_length == SIZE_MAX)
         t->max_length = DEFAULT_MAX_LENGTH;
     return QRT_OK;

@@ -166,6 +166,11 @@ qrt_status table_read(arena *scratch, row_store *store, span text, char separato
     if (h.rows_above > 0)
         log_warning("%s:%zu: this line is the header, so what is above it is left out", store->path,
                     row->start.line);
+    /* Where labels are read, a header's would be refused as a label. */
+    if (!l.has_header && !store->options->labelled)
+        log_warning("%s:%zu: this line counts as a sample; if it is a header, give the columns by "
+                    "name",
+                    store->path, row->start.line);
 
     if (l.has_header)
         TRY(records_next(reader, &row, error));

@@ -47,6 +47,12 @@ static const bert_family *find_family(const char *name)
     return NULL;
 }
 
+/* The classes that take tokenizer.json as it is; the second is transformers 5's. */
+static bool is_generic_class(const char *name)
+{
+    return strstr(name, "PreTrainedTokenizer") == name || strcmp(name, "TokenizersBackend") == 0;
+}
+
 /* Finds the class where AutoTokenizer does. Where none is named, a vocab.txt is BERT's, and so is
  * a tokenizer whose settings have BERT's switch. */
 static qrt_status read_family(arena *a, const char *folder, bool has_json, tokenizer_settings *s,
@@ -63,7 +69,7 @@ static qrt_status read_family(arena *a, const char *folder, bool has_json, token
     if (!name && (!has_json || config_member(s->file.root, "do_lower_case")))
         name = "bert";
     s->family = name ? find_family(name) : NULL;
-    bool generic = !name || (has_json && strstr(name, "PreTrainedTokenizer") == name);
+    bool generic = !name || (has_json && is_generic_class(name));
     s->foreign_class = s->family || generic ? NULL : name;
     return QRT_OK;
 }

@@ -103,7 +103,7 @@ static void inputs_of_unknown_names_need_binds(void **state)
     }
 }
 
-static void the_maximum_length_is_the_least_of_all_limits(void **state)
+static void the_maximum_length_is_the_option_or_the_least_limit(void **state)
 {
     (void)state;
     const task_options plain = {0};
@@ -113,6 +113,8 @@ static void the_maximum_length_is_the_least_of_all_limits(void **state)
     assert_int_equal(open_lookup((lookup_spec){.limit = 40}, plain)->max_length, 20);
     assert_int_equal(open_lookup((lookup_spec){.length = 12}, plain)->max_length, 12);
     assert_int_equal(open_lookup((lookup_spec){0}, (task_options){.max_length = 9})->max_length, 9);
+    const task_options longer = {.max_length = 30};
+    assert_int_equal(open_lookup((lookup_spec){.limit = 40}, longer)->max_length, 30);
     assert_fails(try_open((lookup_spec){.limit = 40}, (task_options){.max_length = 41}),
                  QRT_INVALID, "takes at most 40 tokens");
 }
@@ -147,7 +149,7 @@ int main(void)
         TEST(the_task_can_be_set_if_the_output_suits_it),
         TEST(roles_are_read_from_tensorflows_names),
         TEST(inputs_of_unknown_names_need_binds),
-        TEST(the_maximum_length_is_the_least_of_all_limits),
+        TEST(the_maximum_length_is_the_option_or_the_least_limit),
         TEST(a_bare_file_takes_its_tokenizer_and_labels_from_the_option),
         TEST(label_names_for_another_head_are_not_used),
     };

@@ -125,6 +125,10 @@ static void options_name_or_number_the_columns(void **state)
     data_options numbered = {.text_column = "3", .label_column = "1", .labelled = true};
     assert_string_equal(rows_of("d.tsv", "1\t*\ta\n0\t\tb\n", numbered), "a=1|b=0|");
     assert_string_equal(rows_of("d.tsv", "label\tx\ttext\n0\t\tb\n", numbered), "b=0|");
+    const char *warnings = watch_warnings();
+    assert_string_equal(rows_of("d.csv", "id,body\n7,a\n", (data_options){.text_column = "2"}),
+                        "body|a|");
+    assert_non_null(strstr(warnings, "d.csv:1: this line counts as a sample"));
     assert_fails(try_read("d.csv", "text,label\na,1\n", named), QRT_INVALID,
                  "--text-column: there is no column \"Q\" among \"text\", \"label\"");
 }

@@ -156,6 +156,18 @@ static void added_tokens_follow_the_vocabulary_and_obey_their_flags(void **state
     assert_tokens("unable able!", "[CLS] un ##able 16 ! [SEP]");
 }
 
+static void a_generic_class_takes_tokenizer_json_as_it_is(void **state)
+{
+    (void)state;
+    static const char *const classes[] = {"PreTrainedTokenizerFast", "TokenizersBackend"};
+    write_json("{\"type\": \"BertNormalizer\", \"lowercase\": false}", "");
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        test_write_text("tokenizer_config.json",
+                        arena_printf(test_arena, "{\"tokenizer_class\": \"%s\"}", classes[i]));
+        assert_string_equal(spell("Café", NULL, SIZE_MAX), "Café");
+    }
+}
+
 static void other_kinds_are_refused_by_name(void **state)
 {
     (void)state;
@@ -200,6 +212,7 @@ int main(void)
         TEST(berts_class_overrides_the_case_in_tokenizer_json),
         TEST(stored_padding_and_truncation_are_not_applied),
         TEST(added_tokens_follow_the_vocabulary_and_obey_their_flags),
+        TEST(a_generic_class_takes_tokenizer_json_as_it_is),
         TEST(other_kinds_are_refused_by_name),
         TEST(damaged_files_are_errors_that_name_them),
     };
