@@ -3,6 +3,7 @@
 #include "core/base/settings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static qrt_status parse_positive_real(const char *what, const char *text, int64_t max, double *real,
                                       qrt_error *error)
@@ -22,6 +23,9 @@ static qrt_status parse_value(argument *given, const char *what, qrt_error *erro
     int choice = 0;
     switch (o->kind) {
     case OPTION_NAME:
+        if (strcmp(given->text, "-") == 0)
+            return FAIL(error, QRT_INVALID,
+                        "%s takes a name, not \"-\"; standard input is /dev/stdin", what);
         return given->text[0] ? QRT_OK : FAIL(error, QRT_INVALID, "%s is empty", what);
     case OPTION_TEXT:
         return QRT_OK;

@@ -43,7 +43,7 @@ static qrt_status evaluate_model(arena *a, const arguments *args, const dataset 
     qrt_session *session;
     qrt_request *request;
     TRY(load_model(a, option_text(args, &model_operand), &m, error));
-    TRY(protect_inputs(options.predictions, data->path, &m, error));
+    TRY(protect_inputs(args, &predictions_option, &m, error));
     TRY(open_task(a, args, &m, data, &t, error));
     TRY(task_check_runnable(t, error));
     TRY(task_request(a, m.graph, &placement, &session, &request, error));

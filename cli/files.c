@@ -1,5 +1,7 @@
 #include "cli/files.h"
 
+#include "cli/task_options.h"
+#include "core/base/file.h"
 #include "core/passes/passes.h"
 #include "tasks/same_file.h"
 
@@ -9,15 +11,43 @@ qrt_status load_model(arena *a, const char *path, model *m, qrt_error *error)
     return graph_optimize(m->graph, error);
 }
 
-qrt_status protect_inputs(const char *output, const char *input, const model *m, qrt_error *error)
+static bool is_companion(arena *a, const char *path, const char *folder)
 {
-    if (!output)
-        return QRT_OK;
-    bool is_input = same_file(output, input);
+    if (!folder)
+        return false;
+    for (const char *const *name = tokenizer_files; *name; name++)
+        if (same_file(path, path_join(a, folder, *name)))
+            return true;
+    return same_file(path, path_join(a, folder, "config.json"));
+}
+
+static bool is_input(const arguments *args, const option *output, const model *m)
+{
+    const char *path = option_text(args, output);
+    for (size_t i = 0; i < args->given.count; i++) {
+        const argument *given = &args->given.items[i];
+        if (given->option != output && given->option->kind == OPTION_NAME &&
+            same_file(path, given->text))
+            return true;
+    }
     for (size_t i = 0; i < m->files.count; i++)
-        is_input = is_input || same_file(output, m->files.items[i]);
-    if (is_input)
+        if (same_file(path, m->files.items[i]))
+            return true;
+    return is_companion(args->arena, path, m->folder) ||
+           is_companion(args->arena, path, option_text(args, &tokenizer_option));
+}
+
+qrt_status protect_inputs(const arguments *args, const option *output, const model *m,
+                          qrt_error *error)
+{
+    const char *path = option_text(args, output);
+    if (is_input(args, output, m))
         return FAIL(error, QRT_INVALID, "%s: is an input of this command; write to another name",
-                    output);
+                    path);
+    if (same_file(path, "/dev/stdin") || same_file(path, "/dev/stdout") ||
+        same_file(path, "/dev/stderr"))
+        return FAIL(error, QRT_INVALID,
+                    "%s: is a standard stream of this command, and %s needs a file of its own",
+                    path, output->name);
     return QRT_OK;
 }

@@ -37,9 +37,9 @@ static void describe_value(arena *a, const char *name, const value *v, json_t *e
     }
 }
 
-/* `g` is NULL for a model with unsupported ops. */
-static void print_as_json(arena *a, const model *m, const graph *g)
+static void print_as_json(arena *a, const model *m)
 {
+    const graph *g = m->graph;
     json_t *result = json_keep(a, json_object());
     json_t *inputs = put(result, "inputs", json_array());
     json_t *outputs = put(result, "outputs", json_array());
@@ -128,7 +128,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     else if (m.unsupported.count == 0)
         return status;
     if (wants_json(args))
-        print_as_json(a, &m, m.graph);
+        print_as_json(a, &m);
     else
         print_as_text(a, &m);
     return QRT_OK;

@@ -5,6 +5,7 @@
 #include "cli/print.h"
 #include "cli/progress.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,8 +110,18 @@ static int conclude(const invocation *call, qrt_status status, const qrt_error *
     return call->bad_usage ? EXIT_USAGE : EXIT_FAILURE;
 }
 
+/* An output file would otherwise get a closed stream's number, and with it what is printed. Writing
+ * to the stand-in fails, as it would have. */
+static void occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+    occupy_closed_streams();
     /* A write past the limit on file size then fails like any other, and is cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
 

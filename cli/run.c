@@ -223,7 +223,7 @@ static qrt_status run_arrays(job *j, qrt_error *error)
     model m = {0};
     TRY(npz_read(j->arena, input_path, &inputs, &input_count, error));
     TRY(load_model(j->arena, option_text(j->args, &model_operand), &m, error));
-    TRY(protect_inputs(output_path, input_path, &m, error));
+    TRY(protect_inputs(j->args, &output_option, &m, error));
     TRY(session_create(j->arena, m.graph, &j->options, &j->session, error));
     TRY(request_create(j->arena, j->session, &j->request, error));
     const qrt_status status = request_run_with(j->request, inputs, input_count, error);

@@ -1,6 +1,5 @@
 #include "core/base/file.h"
 #include "core/base/system.h"
-#include "tasks/same_file.h"
 #include "tasks/scorer.h"
 
 typedef struct evaluator {
@@ -56,8 +55,6 @@ static qrt_status check_scorable(const task *t, qrt_error *error)
 static qrt_status open_predictions(arena *a, evaluator *e, qrt_error *error)
 {
     const char *path = e->options->predictions;
-    if (same_file(path, e->scorer.data->path) || same_file(path, e->task->source))
-        return FAIL(error, QRT_INVALID, "%s: the predictions would replace an input", path);
     for (size_t i = 0; e->task->kind == TASK_CLASSIFICATION && i < e->task->class_count; i++)
         if (strpbrk(label_spelling(e->scorer.labels, i), "\r\n"))
             return FAIL(error, QRT_INVALID, "%s: the label of class %zu does not fit on one line",

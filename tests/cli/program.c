@@ -20,6 +20,7 @@ _Noreturn static void become_program(surroundings around, const char *folder, ch
     signal(SIGINT, SIG_DFL);
     if (chdir(folder) == 0 && freopen(around.output ? around.output : out_name, "w", stdout) &&
         freopen(around.errors ? around.errors : err_name, "w", stderr) &&
+        (!around.errors_closed || close(STDERR_FILENO) == 0) &&
         (!around.variable || putenv((char *)around.variable) == 0) &&
         (!around.max_file_bytes || setrlimit(RLIMIT_FSIZE, &limit) == 0))
         execv(argv[0], argv);

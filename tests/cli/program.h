@@ -18,6 +18,7 @@ typedef struct surroundings {
     const char *variable;  /* "NAME=value" */
     const char *output;    /* takes standard output, which is then not captured */
     const char *errors;    /* likewise, standard error */
+    bool errors_closed;    /* there is no standard error */
     size_t max_file_bytes; /* stands in for a full disk */
 } surroundings;
 

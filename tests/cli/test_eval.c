@@ -29,8 +29,35 @@ static void written_predictions_score_as_the_model_did(void **state)
     const json_t *scored = QRT_JSON("eval", "--score", "p.txt", "--data", "d.tsv");
     assert_true(json_equal(item_at(run, "metrics"), item_at(scored, "metrics")));
     assert_true(json_is_null(item_at(scored, "samples_per_second")));
-    assert_refused(QRT("eval", "m", "--data", "d.tsv", "--predictions", "d.tsv"), FAILED,
-                   "is an input");
+}
+
+static void predictions_replace_nothing_that_the_command_uses(void **state)
+{
+    (void)state;
+    tiny_model("m", TINY_CLASSIFIER);
+    tiny_model("words", TINY_CLASSIFIER);
+    write_sentences("d.tsv", 2);
+    test_write_text("c.ini", "data = d.tsv\ntokenizer = words\n");
+    for (const char *const *name =
+             WORDS("./d.tsv", "c.ini", "m/model.safetensors", "m/config.json", "words/vocab.txt");
+         *name; name++)
+        assert_refused(QRT("eval", "m", "--config", "c.ini", "--predictions", *name), FAILED,
+                       "is an input");
+    const surroundings redirected = {.output = "p.txt"};
+    assert_refused(QRT_WITH(redirected, "eval", "m", "--data", "d.tsv", "--predictions", "p.txt"),
+                   FAILED, "is a standard stream");
+}
+
+static void a_closed_stream_does_not_lead_into_the_predictions(void **state)
+{
+    (void)state;
+    tiny_model("m", TINY_CLASSIFIER);
+    test_write_text("d.tsv", four_rows);
+    const surroundings closed = {.errors_closed = true};
+    const outcome warned = QRT_WITH(closed, "eval", "m", "-d", "CPU", "--data", "d.tsv",
+                                    "--max-length", "3", "--predictions", "p.txt");
+    assert_int_equal(warned.status, 0);
+    assert_int_equal(strlen(read_text("p.txt")), strlen("1\n1\n1\n1\n"));
 }
 
 static void predictions_are_scored_with_no_model(void **state)
@@ -64,6 +91,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_model_is_scored_against_the_labels),
         TEST(written_predictions_score_as_the_model_did),
+        TEST(predictions_replace_nothing_that_the_command_uses),
+        TEST(a_closed_stream_does_not_lead_into_the_predictions),
         TEST(predictions_are_scored_with_no_model),
         TEST(flags_name_the_columns_and_map_the_labels),
     };

@@ -116,7 +116,10 @@ static void models_with_no_classes_report_no_agreement(void **state)
     tiny_model("answerer", TINY_ANSWERER);
     write_sentences("d.tsv", SENTENCES);
     for (const char *const *name = WORDS("encoder", "answerer"); *name; name++) {
-        const json_t *report = QRT_JSON("quantize", *name, "--data", "d.tsv", "-o", "int8");
+        /* So small a model may or may not get the warning about time in reference kernels. */
+        const outcome o = QRT("quantize", *name, "--data", "d.tsv", "-o", "int8", "--json");
+        assert_int_equal(o.status, 0);
+        const json_t *report = parse_json(o.out);
         assert_true(json_is_null(item_at(report, "agreement")));
         assert_true(number_at(report, "relative_error") < 0.1);
     }

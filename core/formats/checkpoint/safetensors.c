@@ -55,6 +55,7 @@ static qrt_status open_shards(safetensors *store, const char *folder, model *m, 
     json_t *weight_map = json_object_get(index, "weight_map");
     if (!json_is_object(weight_map))
         return FAIL(error, QRT_INVALID, "%s: has no \"weight_map\"", store->path);
+    LIST_PUSH(store->arena, m->files, store->path);
     map by_file = {0};
     const char *name = NULL;
     json_t *place = NULL;
@@ -79,7 +80,7 @@ qrt_status safetensors_open(arena *a, arena *scratch, const char *folder, model 
     safetensors *store = ARENA_NEW(scratch, safetensors, 1);
     *store = (safetensors){a, scratch, .path = path_join(a, folder, CHECKPOINT_WEIGHTS)};
     *result = store;
-    const char *index = path_join(scratch, folder, CHECKPOINT_INDEX);
+    const char *index = path_join(a, folder, CHECKPOINT_INDEX);
     if (!file_exists(store->path) && file_exists(index)) {
         store->path = index;
         return open_shards(store, folder, m, error);
