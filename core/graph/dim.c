@@ -419,11 +419,12 @@ static void symbols_changed(dim_table *table)
         measure(entry_of(table->all.items[i]));
 }
 
-static void limit_symbol(const dim *symbol, int64_t limit)
+static void limit_symbol(const dim *symbol, int64_t limit, const char *where)
 {
     if (limit >= symbol->limit)
         return;
     entry_of(symbol)->dim.limit = limit;
+    entry_of(symbol)->dim.limited_by = arena_printf(symbol->table->arena, "%s", where);
     symbols_changed(symbol->table);
 }
 
@@ -431,7 +432,7 @@ static void limit_symbol(const dim *symbol, int64_t limit)
 static void substitute(const dim *symbol, const dim *by)
 {
     if (by->kind == DIM_SYMBOL)
-        limit_symbol(by, symbol->limit);
+        limit_symbol(by, symbol->limit, symbol->limited_by);
     entry_of(symbol)->dim.substitute = by;
     symbols_changed(symbol->table);
 }
@@ -449,12 +450,15 @@ static void add_check(const dim *a, const dim *b, bool equal, const char *where)
 }
 
 /* min(sequence, 512) is how a slice of a position table looks. Where it has to equal something
- * that varies, the model works only while the slice is not cut short. */
+ * that varies and is not cut alike, the model works only while the slice is not cut short. */
 static const dim *uncapped(const dim *d, const dim *other, const char *where)
 {
-    if (d->kind != DIM_MIN || d->right->kind != DIM_CONSTANT || other->kind == DIM_CONSTANT)
+    if (d->kind != DIM_MIN || d->right->kind != DIM_CONSTANT || other->kind == DIM_CONSTANT ||
+        (other->kind == DIM_MIN && other->right == d->right))
         return d;
-    return dim_require_at_most(d->left, d->right, where) ? d->left : d;
+    const char *cause = arena_printf(d->table->arena,
+                                     "what \"%s\" has a slice of, such as a position table", where);
+    return dim_require_at_most(d->left, d->right, cause) ? d->left : d;
 }
 
 bool dim_require_equal(const dim *a, const dim *b, const char *where)
@@ -495,7 +499,7 @@ bool dim_require_at_most(const dim *a, const dim *b, const char *where)
                   first->coefficient > 0 && rest <= 0 &&
                   (excess.count == 1 || (excess.count == 2 && excess.terms[1].degree == 0));
     if (linear)
-        limit_symbol(first->atoms[0], apply(DIM_QUOTIENT, rest, -1) / first->coefficient);
+        limit_symbol(first->atoms[0], apply(DIM_QUOTIENT, rest, -1) / first->coefficient, where);
     else
         add_check(a, b, false, where);
     return true;

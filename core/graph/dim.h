@@ -31,6 +31,7 @@ struct dim {
     const dim *left, *right; /* of the binary kinds */
     const char *name;        /* of a symbol, for messages */
     int64_t limit;           /* a symbol's greatest value */
+    const char *limited_by;  /* what set that, for messages; NULL if nothing has */
     const dim *substitute;   /* what a symbol turned out to be, or NULL */
 };
 
@@ -81,7 +82,8 @@ static inline int64_t dim_fixed(const dim *d)
 /* Bounds, both included, that hold for all values of the symbols. */
 void dim_range(const dim *d, int64_t *low, int64_t *high);
 
-/* False if it can never hold. `where`, which is copied, starts the message of a run-time check. */
+/* False if it can never hold. `where`, which is copied, names the cause to a caller whose
+ * inputs "do not fit" it. */
 bool dim_require_equal(const dim *a, const dim *b, const char *where);
 bool dim_require_at_most(const dim *a, const dim *b, const char *where);
 

@@ -12,8 +12,10 @@
 #include <math.h>
 
 enum { MAX_STEPS = 8 };
+#define ABSORBING_FILL (-1e9) /* in FP32, adding a score to this leaves it as it is */
 
-/* `source` times `factor` is added to the scores; or, for a Where, `source` is its condition. */
+/* `source` times `factor` is added to the scores; or, for a Where, `source` is its condition, and
+ * `fill` times `factor` takes their place. */
 typedef struct score_term {
     value *source;
     double factor;
@@ -71,7 +73,7 @@ static bool trace_scores(const value *v, attention_match *m, int steps)
                        m, steps))
             return true;
     for (int i = 1; i < 3 && n->op == OP_WHERE; i++) {
-        score_term term = {n->inputs[0], 1, .is_condition = true, .masks_when_true = i == 1};
+        score_term term = {n->inputs[0], m->scale, .is_condition = true, .masks_when_true = i == 1};
         if (is_scalar(n->inputs[i], &term.fill) && term.fill * m->scale <= MASKED_BIAS)
             return trace_past(v, n->inputs[3 - i], term, m, steps);
     }
@@ -109,6 +111,15 @@ static const char *check_operands(const attention_match *m, int rank)
     return NULL;
 }
 
+/* A bias cannot say that a score is replaced, unless it is the only one or swallows the score. */
+static bool fills_can_be_added(const attention_match *m)
+{
+    for (int i = 0; m->term_count > 1 && i < m->term_count; i++)
+        if (m->terms[i].is_condition && m->terms[i].fill * m->terms[i].factor > ABSORBING_FILL)
+            return false;
+    return true;
+}
+
 /* NULL for a match, else the reason. */
 static const char *match(const node *softmax, attention_match *m)
 {
@@ -123,6 +134,8 @@ static const char *match(const node *softmax, attention_match *m)
         return "it is not along the last axis of an FP32 tensor of rank 3 or 4";
     if (!trace_scores(scores, m, 0))
         return "its input is not a MatMul with only scaling, addition and masking after it";
+    if (!fills_can_be_added(m))
+        return "it has several masks, and one fills in a number above -1e9";
     return check_operands(m, scores->rank);
 }
 
@@ -130,8 +143,10 @@ void explain_unfused_attention(node *n)
 {
     attention_match m;
     bool is_head = n->outputs[0]->output_count && !n->outputs[0]->use_count;
-    if (n->op == OP_SOFTMAX && !is_head && n->inputs[0]->rank > 2)
-        log_info("Softmax \"%s\" is not fused as Attention: %s", n->name, match(n, &m));
+    const char *reason =
+        n->op == OP_SOFTMAX && !is_head && n->inputs[0]->rank > 2 ? match(n, &m) : NULL;
+    if (reason)
+        log_info("Softmax \"%s\" is not fused as Attention: %s", n->name, reason);
 }
 
 /* ---- Building ---- */
@@ -163,37 +178,57 @@ static value *split_heads(builder *b, value *v, const dim *heads, const value *l
     return build_reshape(b, t, like->shape, like->rank);
 }
 
-/* Adding the lowest float gives what filling with any low number does: the masked keys get no
- * weight, and if all are masked they get equal weight. */
-static value *build_term(builder *b, const score_term *term)
+/* Either may be NULL. */
+static value *sum_of(builder *b, value *x, value *y)
+{
+    return x && y ? BUILD(b, OP_ADD, x, y) : x ? x : y;
+}
+
+/* A Where replaces the terms before it, `earlier`, as it does the scores. When it is the only term,
+ * the lowest float stands for any low number: masked keys get no weight, or equal weight if all
+ * are masked. */
+static value *build_mask(builder *b, const attention_match *m, const score_term *term,
+                         value *earlier)
 {
     graph *g = b->graph;
-    if (!term->is_condition)
-        return term->factor == 1
-                   ? term->source
-                   : BUILD(b, OP_MUL, term->source, graph_scalar(g, QRT_F32, term->factor));
-    value *low = graph_scalar(g, QRT_F32, isinf(term->fill) ? -INFINITY : -FLT_MAX);
-    value *zero = graph_scalar(g, QRT_F32, 0);
-    return BUILD(b, OP_WHERE, term->source, term->masks_when_true ? low : zero,
-                 term->masks_when_true ? zero : low);
+    double fill = term->fill * term->factor;
+    value *low = graph_scalar(g, QRT_F32, m->term_count == 1 && !isinf(fill) ? -FLT_MAX : fill);
+    value *kept = earlier ? earlier : graph_scalar(g, QRT_F32, 0);
+    value *condition = with_heads(b, term->source, m->scores->outputs[0]->rank);
+    return BUILD(b, OP_WHERE, condition, term->masks_when_true ? low : kept,
+                 term->masks_when_true ? kept : low);
+}
+
+static value *build_addend(builder *b, const attention_match *m, const score_term *term)
+{
+    value *addend = term->source;
+    if (term->factor != 1)
+        addend = BUILD(b, OP_MUL, addend, graph_scalar(b->graph, QRT_F32, term->factor));
+    return with_heads(b, addend, m->scores->outputs[0]->rank);
 }
 
 static void add_biases(builder *b, const attention_match *m, value **inputs)
 {
-    const value *scores = m->scores->outputs[0];
-    const dim *key_shape[] = {scores->shape[0], scores->shape[scores->rank - 1]};
+    value *by_key = NULL;
+    value *other = NULL;
     for (int i = m->term_count - 1; i >= 0; i--) {
-        value *term = with_heads(b, build_term(b, &m->terms[i]), scores->rank);
+        const score_term *term = &m->terms[i];
+        value *bias = term->is_condition ? build_mask(b, m, term, sum_of(b, by_key, other))
+                                         : build_addend(b, m, term);
         if (b->status != QRT_OK)
             return;
-        bool by_key = dim_is(term->shape[1], 1) && dim_is(term->shape[2], 1);
-        if (by_key) {
-            term = build_reshape(b, term, (const dim *[]){term->shape[0], term->shape[3]}, 2);
-            term = BUILD(b, OP_EXPAND, term, build_dims(b, key_shape, 2));
-        }
-        value **sum = &inputs[by_key ? ATTENTION_KEY_BIAS : ATTENTION_BIAS];
-        *sum = *sum ? BUILD(b, OP_ADD, *sum, term) : term;
+        if (term->is_condition)
+            by_key = other = NULL;
+        value **sum = dim_is(bias->shape[1], 1) && dim_is(bias->shape[2], 1) ? &by_key : &other;
+        *sum = sum_of(b, *sum, bias);
     }
+    inputs[ATTENTION_BIAS] = other;
+    if (!by_key || b->status != QRT_OK)
+        return;
+    const value *scores = m->scores->outputs[0];
+    const dim *key_shape[] = {scores->shape[0], scores->shape[scores->rank - 1]};
+    by_key = build_reshape(b, by_key, (const dim *[]){by_key->shape[0], by_key->shape[3]}, 2);
+    inputs[ATTENTION_KEY_BIAS] = BUILD(b, OP_EXPAND, by_key, build_dims(b, key_shape, 2));
 }
 
 static value *without_scaling(value *v, double *scale)

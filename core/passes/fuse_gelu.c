@@ -64,7 +64,7 @@ static value *find_argument(const value *result, value *v, op_id *curve, int dep
     if (*curve != OP_COUNT && is_gelu_of(result, v, *curve))
         return v;
     const node *n = v->producer;
-    if (!n || depth == MAX_DEPTH || !op_has(n->op, TRAIT_ELEMENTWISE))
+    if (!n || depth == MAX_DEPTH || !op_has(n->op, TRAIT_ELEMENTWISE) || n->input_count > 2)
         return NULL;
     for (int i = 0; i < n->input_count; i++) {
         op_id met = n->op == OP_ERF || n->op == OP_TANH ? n->op : *curve;

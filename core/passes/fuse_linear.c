@@ -47,10 +47,11 @@ bool fuse_linear(builder *b, node *n)
                                     VALUES(unflattened(x), weight, NULL, NULL), quant, 1);
     if (!linear)
         return false;
-    value *y = build_reshape(b, linear->outputs[0], result->shape, result->rank);
-    if (gemm && node_input(n, 2))
-        y = BUILD(b, OP_ADD, y, n->inputs[2]);
-    return replace_value(b, result, y);
+    value *y = linear->outputs[0];
+    value *addend = gemm ? node_input(n, 2) : NULL;
+    bool is_bias = addend && is_channel_vector(addend, y);
+    y = build_reshape(b, is_bias ? BUILD(b, OP_ADD, y, addend) : y, result->shape, result->rank);
+    return replace_value(b, result, addend && !is_bias ? BUILD(b, OP_ADD, y, addend) : y);
 }
 
 /* ---- The epilogue ---- */

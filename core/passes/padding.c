@@ -15,7 +15,7 @@ typedef struct packing {
     row_grid grid;
     value *key_bias;
     bool outputs_unspecified;
-    bool *per_token; /* by node id: its rows stand for tokens, and do not merely look so */
+    bool *per_token; /* by value id: its rows are the mask's tokens, and do not merely look so */
     bool *packed;    /* by node id */
     bool *moved;     /* by node id: packed, or comes after a node that is */
     value **rebuilt; /* by value id: a moved node's new result */
@@ -62,9 +62,10 @@ static bool ignores_masked_rows(const packing *p, const use *u)
 static bool masked_rows_are_dead(const packing *p, const node *n)
 {
     for (int i = 0; i < n->output_count; i++) {
-        if (n->outputs[i]->output_count && !(p->outputs_unspecified && p->per_token[n->id]))
+        const value *v = n->outputs[i];
+        if (v->output_count && !(p->outputs_unspecified && p->per_token[v->id]))
             return false;
-        FOR_EACH_USE (u, n->outputs[i])
+        FOR_EACH_USE (u, v)
             if (!ignores_masked_rows(p, u))
                 return false;
     }
@@ -76,14 +77,32 @@ static bool works_by_row(const packing *p, const node *n)
     return is_masked_attention(p, n) ? has_rows(p->grid, n->outputs[0]) : is_row_wise(p->grid, n);
 }
 
+/* Whether the rows of `n`'s results stand for those of input `slot`. */
+static bool carries_rows(const packing *p, const node *n, int slot)
+{
+    return n->op == OP_ATTENTION ? slot == ATTENTION_Q : row_role_of(p->grid, n, slot) == ROLE_ROWS;
+}
+
+/* The mask is about the keys, and so about what they are made of, and what else is made of that.
+ * Queries from elsewhere may be as many as the keys, and still be another text. Two texts may
+ * share constants and position ids, so those join nothing. */
 static void mark_per_token(const packing *p)
 {
+    for (const node *n = p->builder.graph->last; n; n = n->previous) {
+        if (is_masked_attention(p, n))
+            p->per_token[n->inputs[ATTENTION_K]->id] = true;
+        bool passes_back = p->per_token[n->outputs[0]->id] && works_by_row(p, n);
+        for (int slot = 0; passes_back && slot < n->input_count; slot++)
+            if (carries_rows(p, n, slot) && n->inputs[slot]->rank > 2 && !n->inputs[slot]->data)
+                p->per_token[n->inputs[slot]->id] = true;
+    }
     FOR_EACH_NODE (n, p->builder.graph) {
-        bool from_tokens = n->op == OP_ATTENTION || n->op == OP_EMBEDDING;
-        for (int i = 0; i < n->input_count; i++)
-            from_tokens = from_tokens || (n->inputs[i] && n->inputs[i]->producer &&
-                                          p->per_token[n->inputs[i]->producer->id]);
-        p->per_token[n->id] = from_tokens && works_by_row(p, n);
+        bool by_row = works_by_row(p, n);
+        bool from_tokens = false;
+        for (int slot = 0; by_row && slot < n->input_count; slot++)
+            from_tokens |= carries_rows(p, n, slot) && p->per_token[n->inputs[slot]->id];
+        for (int i = 0; from_tokens && i < n->output_count; i++)
+            p->per_token[n->outputs[i]->id] = true;
     }
 }
 
@@ -218,7 +237,7 @@ qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *er
                  .grid = {key_bias->shape[0], key_bias->shape[1]},
                  .key_bias = key_bias,
                  .outputs_unspecified = padded_outputs_unspecified};
-    p.per_token = ARENA_NEW(p.scratch, bool, g->node_ids);
+    p.per_token = ARENA_NEW(p.scratch, bool, g->value_ids);
     p.packed = ARENA_NEW(p.scratch, bool, g->node_ids);
     p.moved = ARENA_NEW(p.scratch, bool, g->node_ids);
     p.rebuilt = ARENA_NEW(p.scratch, value *, g->value_ids);

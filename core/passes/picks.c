@@ -42,7 +42,9 @@ static void replace_pick(builder *b, node *n, int64_t position)
     value *x = n->inputs[0];
     row_grid grid = {x->shape[0], x->shape[1]};
     const dim *needed = dim_constant(b->graph->dims, position < 0 ? -position : position + 1);
-    if (!dim_require_at_most(needed, grid.sequence, "the token that the model reads"))
+    if (!dim_require_at_most(dim_mul(grid.batch, grid.sequence),
+                             dim_constant(b->graph->dims, INT32_MAX), "a 32-bit index of tokens") ||
+        !dim_require_at_most(needed, grid.sequence, "the token that the model reads"))
         return;
     b->before = b->graph->first;
     b->name = "picked rows";

@@ -25,9 +25,8 @@ static qrt_status bind_axis(const graph *g, const value *input, const tensor *gi
         return FAIL(error, QRT_INVALID, "but \"%s\" set \"%s\" to %" PRId64, first_input_with(g, d),
                     d->name, extents[d->id]);
     if (extent > d->limit)
-        return FAIL(error, QRT_INVALID,
-                    "but \"%s\" can be at most %" PRId64 ", the length of the position table",
-                    d->name, d->limit);
+        return FAIL(error, QRT_INVALID, "but \"%s\" can be at most %" PRId64 ", to fit %s", d->name,
+                    d->limit, d->limited_by);
     extents[d->id] = extent;
     return QRT_OK;
 }

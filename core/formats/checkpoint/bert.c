@@ -91,7 +91,7 @@ static const char *layer_module(const encoder *e, int64_t layer, const char *nam
 static value *add_positions(builder *b, const dim *sequence, int64_t limit)
 {
     graph *g = b->graph;
-    dim_require_at_most(sequence, dim_constant(g->dims, limit), "the table of positions");
+    dim_require_at_most(sequence, dim_constant(g->dims, limit), "the position table");
     int64_t *numbers = ARENA_NEW(g->arena, int64_t, limit);
     for (int64_t i = 0; i < limit; i++)
         numbers[i] = i;
