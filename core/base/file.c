@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 static qrt_status fail_errno(const char *path, int code, qrt_error *error)
 {
@@ -109,13 +110,10 @@ static void close_stream(void *stream)
     fclose(stream);
 }
 
-static qrt_status read_all(arena *a, const char *path, size_t max_bytes, bytes *content,
-                           qrt_error *error)
+/* The content is followed by a NUL, since the last read is always short. */
+static qrt_status read_stream(arena *a, FILE *stream, const char *path, size_t max_bytes,
+                              bytes *content, qrt_error *error)
 {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream)
-        return fail_errno(path, errno, error);
-    arena_defer(a, close_stream, stream);
     struct stat info;
     size_t expected = fstat(fileno(stream), &info) == 0 ? (size_t)info.st_size : 0;
     LIST(uint8_t) read = {0};
@@ -133,26 +131,38 @@ static qrt_status read_all(arena *a, const char *path, size_t max_bytes, bytes *
     return refuse_lfs_pointer(path, *content, error);
 }
 
-static size_t line_at(const char *text, size_t offset)
+static qrt_status read_all(arena *a, const char *path, size_t max_bytes, bytes *content,
+                           qrt_error *error)
+{
+    arena *while_open = arena_create(a);
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail_errno(path, errno, error);
+    arena_defer(while_open, close_stream, stream);
+    qrt_status status = read_stream(a, stream, path, max_bytes, content, error);
+    arena_destroy(while_open);
+    return status;
+}
+
+static qrt_status fail_encoding(const char *path, const char *encoding, const char *text,
+                                size_t offset, qrt_error *error)
 {
     size_t line = 1;
     for (size_t i = 0; i < offset; i++)
         line += text[i] == '\n';
-    return line;
+    return FAIL(error, QRT_INVALID, "%s:%zu: not %s text; save the file as UTF-8", path, line,
+                encoding);
 }
 
-static qrt_status decode(arena *a, const char *path, bytes raw, char **text, size_t *size,
-                         qrt_error *error)
+static qrt_status convert_utf16(arena *a, const char *path, bytes raw, char **text, size_t *size,
+                                qrt_error *error)
 {
-    bool wide = starts_with(raw, "\xFF\xFE") || starts_with(raw, "\xFE\xFF");
-    size_t mark = starts_with(raw, "\xEF\xBB\xBF") ? 3 : 0;
-    const char *encoding = wide ? "UTF-16" : "UTF-8";
-    char *in = (char *)raw.data + mark;
-    size_t in_left = raw.size - mark;
-    size_t out_left = wide ? in_left / 2 * 3 : in_left;
+    char *in = (char *)raw.data;
+    size_t in_left = raw.size;
+    size_t out_left = in_left / 2 * 3;
     char *out = *text = arena_alloc(a, out_left + 1, 1);
 
-    iconv_t converter = iconv_open("UTF-8", encoding);
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1)
         return fail_errno(path, errno, error);
     iconv(converter, &in, &in_left, &out, &out_left);
@@ -160,20 +170,41 @@ static qrt_status decode(arena *a, const char *path, bytes raw, char **text, siz
 
     *size = strlen(*text);
     if (in_left || *text + *size != out)
-        return FAIL(error, QRT_INVALID, "%s:%zu: not %s text; save the file as UTF-8", path,
-                    line_at(*text, *size), encoding);
+        return fail_encoding(path, "UTF-16", *text, *size, error);
     return QRT_OK;
 }
 
+static qrt_status check_utf8(const char *path, bytes raw, char **text, size_t *size,
+                             qrt_error *error)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    size_t start = starts_with(raw, mark) ? strlen(mark) : 0;
+    for (size_t at = start; at < raw.size;) {
+        utf8proc_int32_t code = 0;
+        utf8proc_ssize_t used =
+            utf8proc_iterate(raw.data + at, (utf8proc_ssize_t)(raw.size - at), &code);
+        if (used <= 0 || code == 0)
+            return fail_encoding(path, "UTF-8", (const char *)raw.data, at, error);
+        at += (size_t)used;
+    }
+    *text = (char *)raw.data + start;
+    *size = raw.size - start;
+    return QRT_OK;
+}
+
+/* UTF-8 stays where it was read, so that a large file is in memory once. */
 qrt_status file_read_text(arena *a, const char *path, size_t max_bytes, char **text, size_t *size,
                           qrt_error *error)
 {
-    arena *scratch = arena_create(a);
+    arena *as_read = arena_create(a);
     bytes raw = {0};
-    qrt_status status = read_all(scratch, path, max_bytes, &raw, error);
+    qrt_status status = read_all(as_read, path, max_bytes, &raw, error);
+    bool wide = starts_with(raw, "\xFF\xFE") || starts_with(raw, "\xFE\xFF");
     if (status == QRT_OK)
-        status = decode(a, path, raw, text, size, error);
-    arena_destroy(scratch);
+        status = wide ? convert_utf16(a, path, raw, text, size, error)
+                      : check_utf8(path, raw, text, size, error);
+    if (status != QRT_OK || wide)
+        arena_destroy(as_read);
     return status;
 }
 

@@ -147,13 +147,21 @@ static size_t edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
+/* Two letters differ, as after a swap, or at most half, not counting the dashes that every flag has. */
+static bool is_near(const char *word, const char *name, size_t edits)
+{
+    size_t typed = strlen(word + strspn(word, "-"));
+    size_t meant = strlen(name + strspn(name, "-"));
+    return edits < typed && (edits <= 2 || 2 * edits <= (typed > meant ? typed : meant));
+}
+
 const char *nearest_name(const char *word, const char *const *names)
 {
     const char *nearest = NULL;
     size_t fewest = SIZE_MAX;
     for (; *names; names++) {
         size_t edits = edit_distance(word, *names);
-        if (edits < fewest) {
+        if (edits < fewest && is_near(word, *names, edits)) {
             fewest = edits;
             nearest = *names;
         }

@@ -22,7 +22,7 @@ qrt_status parse_switch(const char *what, const char *text, bool *on, qrt_error 
 qrt_status parse_choice(const char *what, const char *text, const char *const *choices, int *choice,
                         qrt_error *error);
 
-/* The one of NULL-terminated `names` with the fewest edits from `word`; NULL if there are none. */
+/* The one of NULL-terminated `names` with the fewest edits from `word`; NULL if none is near. */
 const char *nearest_name(const char *word, const char *const *names);
 
 #endif

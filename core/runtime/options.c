@@ -64,14 +64,21 @@ static qrt_status parse_option(option_key key, const char *text, session_options
     return QRT_OK;
 }
 
+static qrt_status fail_unknown_key(const char *key, qrt_error *error)
+{
+    const char *nearest = nearest_name(key, keys);
+    if (nearest)
+        return FAIL(error, QRT_INVALID, "no option \"%s\"; did you mean \"%s\"?", key, nearest);
+    return FAIL(error, QRT_INVALID, "no option \"%s\"; docs/api.md lists them", key);
+}
+
 qrt_status session_options_parse(const char *const *pairs, session_options *options,
                                  qrt_error *error)
 {
     for (; pairs && pairs[0]; pairs += 2) {
         int key = 0;
         if (parse_choice("", pairs[0], keys, &key, NULL) != QRT_OK)
-            return FAIL(error, QRT_INVALID, "no option \"%s\"; did you mean \"%s\"?", pairs[0],
-                        nearest_name(pairs[0], keys));
+            return fail_unknown_key(pairs[0], error);
         if (!pairs[1])
             return FAIL(error, QRT_INVALID, "the option \"%s\" has no value", pairs[0]);
         TRY(parse_option((option_key)key, pairs[1], options, error));

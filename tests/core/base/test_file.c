@@ -27,6 +27,10 @@ static void what_is_not_text_is_refused_with_its_line(void **state)
     char *text = NULL;
     assert_fails(read_text(test_write_text("a", "ok\ncaf\xE9 noir\n"), &text), QRT_INVALID,
                  "a:2: not UTF-8");
+    assert_fails(read_text(test_write_text("beyond", "\xF4\x90\x80\x80"), &text), QRT_INVALID,
+                 "beyond:1: not UTF-8");
+    assert_fails(read_text(test_write("lone", "\xFF\xFE\n\0\0\xD8", 6), &text), QRT_INVALID,
+                 "lone:2: not UTF-16");
     assert_fails(read_text(test_write("b", "1\n2\n\0", 5), &text), QRT_INVALID, "b:3: not UTF-8");
     assert_fails(
         read_text(test_write_text("c", "version https://git-lfs.github.com/spec/v1\n"), &text),
@@ -99,6 +103,18 @@ static void settings_are_never_cut_short(void **state)
     assert_string_equal(s.items[1].value, "2");
 }
 
+static void only_a_name_that_is_near_is_suggested(void **state)
+{
+    static const char *const names[] = {"run", "eval", "quantize", "--out", "-d", NULL};
+    static const char *const slips[][2] = {
+        {"rnu", "run"}, {"evaluate", "eval"}, {"Quantise", "quantize"}, {"-out", "--out"}};
+    static const char *const strangers[] = {"", "x", "-x", "train", "--foo", "frobnicate"};
+    for (size_t i = 0; i < COUNT_OF(slips); i++)
+        assert_string_equal(nearest_name(slips[i][0], names), slips[i][1]);
+    for (size_t i = 0; i < COUNT_OF(strangers); i++)
+        assert_null(nearest_name(strangers[i], names));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -108,6 +124,7 @@ int main(void)
         TEST(an_output_appears_whole_or_not_at_all),
         TEST(settings_survive_the_ways_that_people_type_them),
         TEST(settings_are_never_cut_short),
+        TEST(only_a_name_that_is_near_is_suggested),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

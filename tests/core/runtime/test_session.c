@@ -42,6 +42,7 @@ static void the_example_gets_the_same_logits_from_the_shared_library(void **stat
 static void wrong_options_are_named(void **state)
 {
     static const char *const cases[][3] = {{"thread", "2", "did you mean \"threads\""},
+                                           {"colour", "red", "no option \"colour\"; docs/api.md"},
                                            {"threads", "two", "not \"two\""},
                                            {"hint", "speed", "latency or throughput"},
                                            {"pin", NULL, "has no value"}};
@@ -71,7 +72,7 @@ static void inputs_that_do_not_fit_are_refused_and_leave_the_request_usable(void
     token_batch batch = random_tokens(2, TINY_POSITIONS + 1);
     assert_ok(set_tokens(request, &batch, &test_error));
     assert_fails(qrt_request_run(request, &test_error), QRT_INVALID,
-                 "\"sequence\" can be at most 32");
+                 "\"sequence\" can be at most 32, to fit the position table");
 
     batch.length = 4;
     assert_ok(set_tokens(request, &batch, &test_error));
@@ -150,6 +151,20 @@ static void any_failed_allocation_is_an_error_and_no_crash(void **state)
     }
 }
 
+static void a_request_refuses_its_own_output_as_an_input(void **state)
+{
+    builder b = new_builder();
+    const dim *length = dim_symbol(b.graph->dims, "length");
+    value *x = graph_add_input(b.graph, "x", QRT_F32, 1, &length);
+    graph_add_output(b.graph, "y", BUILD_WITH(&b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), x, x));
+    qrt_request *request = open_request(b.graph, (session_options){0});
+    named_tensor given = {"x", random_tensor(1, (int64_t[]){3})};
+    assert_ok(request_run_with(request, &given, 1, &test_error));
+    const qrt_tensor *y = qrt_request_output(request, 0);
+    assert_fails(qrt_request_set_input(request, "x", y->type, 1, y->shape, y->data, &test_error),
+                 QRT_INVALID, "own output \"y\"");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +176,7 @@ int main(void)
         TEST(an_empty_batch_gives_an_empty_answer),
         TEST(a_run_no_larger_than_an_earlier_one_allocates_nothing),
         TEST(any_failed_allocation_is_an_error_and_no_crash),
+        TEST(a_request_refuses_its_own_output_as_an_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
