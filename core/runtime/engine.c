@@ -75,15 +75,15 @@ void candidate_unload(candidate *c)
     pthread_mutex_unlock(&c->lock);
 }
 
-/* The first candidate but `except` that compiles, or NULL with the last failure in `error`. */
-static candidate *first_working(engine *e, const candidate *except, qrt_team *team,
-                                qrt_status *status, qrt_error *error)
+/* The first candidate that compiles, or NULL with the last failure in `error`. `tried` is NULL, or
+ * says by index which have failed to run the request at hand. */
+static candidate *first_working(engine *e, const bool *tried, qrt_team *team, qrt_status *status,
+                                qrt_error *error)
 {
-    bool any_exists = except != NULL;
+    bool any_exists = tried != NULL;
     for (size_t i = 0; i < e->candidate_count; i++) {
         candidate *c = &e->candidates[i];
-        any_exists = any_exists || (c->failed && c->device);
-        if (c == except || c->failed || (c->spare && !any_exists))
+        if ((tried && tried[i]) || c->failed || (c->spare && !any_exists))
             continue;
         *status = candidate_compile(e, c, team, error);
         if (*status == QRT_OK)
@@ -102,7 +102,8 @@ static qrt_status add_listed(arena *a, engine *e, const char *list, qrt_error *e
     for (char *rest = arena_printf(a, "%s", list); rest;) {
         char *name = strsep(&rest, ",");
         name += strspn(name, " ");
-        name[strcspn(name, " ")] = '\0';
+        for (size_t end = strlen(name); end && name[end - 1] == ' '; end--)
+            name[end - 1] = '\0';
         TRY(device_name_check(a, name, error));
         if (!engine_add_candidate(e, name) || e->candidate_count == MAX_CANDIDATES)
             return FAIL(error, QRT_INVALID, "AUTO takes at most %d candidates", MAX_CANDIDATES - 1);
@@ -187,33 +188,46 @@ static void warn_of_slow_ops(engine *e, const plan *p, const job *j)
                 100 * j->slow_seconds / j->seconds, p->slow_ops, p->device->name);
 }
 
-/* The last device that works is never given up: its failure may be this request's alone. */
-static candidate *fail_over(engine *e, candidate *broken, const stream *s, const qrt_error *cause)
+static candidate *fail_over(engine *e, const candidate *broken, bool *tried, const stream *s,
+                            const qrt_error *cause)
 {
+    tried[broken - e->candidates] = true;
     qrt_error why;
     qrt_status status = QRT_OK;
-    candidate *next = e->automatic ? first_working(e, broken, s->team, &status, &why) : NULL;
+    candidate *next = first_working(e, tried, s->team, &status, &why);
     if (!next)
         return NULL;
     executor_unbind(broken->executors[s->index]);
-    if (!atomic_exchange(&broken->failed, true))
-        log_warning("AUTO: %s failed, so %s takes over: %s", broken->device->name,
-                    next->device->name, cause->message);
-    atomic_compare_exchange_strong(&e->current, &broken, next);
+    log_warning("AUTO: %s failed, so %s takes over: %s", broken->device->name, next->device->name,
+                cause->message);
     return next;
+}
+
+/* A device is given up only when another has done what it could not, since the fault may be the
+ * request's. The CPU never is: it remains the last resort. */
+static void hand_over(engine *e, const bool *tried, candidate *from, candidate *to)
+{
+    for (size_t i = 0; i < e->candidate_count; i++)
+        if (tried[i] && strcasecmp(e->candidates[i].name, "CPU") != 0)
+            e->candidates[i].failed = true;
+    atomic_compare_exchange_strong(&e->current, &from, to);
 }
 
 qrt_status engine_run(engine *e, job *j, qrt_error *error)
 {
     stream *s = stream_acquire(e->streams);
+    bool tried[MAX_CANDIDATES] = {0};
     qrt_status status = QRT_OK;
     qrt_error why;
-    for (candidate *c = e->current; c;) {
+    candidate *first = e->current;
+    for (candidate *c = first; c;) {
         bool device_failed = false;
         status = executor_run(c->executors[s->index], j, s->team, &device_failed, &why);
         if (status == QRT_OK)
             warn_of_slow_ops(e, c->plan, j);
-        c = device_failed ? fail_over(e, c, s, &why) : NULL;
+        if (status == QRT_OK && c != first)
+            hand_over(e, tried, first, c);
+        c = device_failed && e->automatic ? fail_over(e, c, tried, s, &why) : NULL;
     }
     stream_release(e->streams, s);
     return status == QRT_OK ? QRT_OK : FAIL(error, status, "%s", why.message);

@@ -9,12 +9,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 
 #define SECONDS_BEFORE_SEARCH 1.0
 #define SECONDS_OF_TIMING 0.1
 #define TIE 1.03     /* a later candidate must be faster by this much */
 #define HOPELESS 4.0 /* slower by this much even for sharing the cores with the requests */
-enum { MIN_ROUNDS = 2, MAX_ROUNDS = 50, LINE_BYTES = 4096 };
+enum { MIN_ROUNDS = 2, MAX_ROUNDS = 50, LINE_BYTES = 4096, SECONDS_IN_DAY = 24 * 60 * 60 };
 
 struct explorer {
     engine *engine;
@@ -28,6 +29,7 @@ struct explorer {
     pthread_t thread;
     qrt_team *own_team, *drivers; /* a stream's worth of threads; one thread for each stream */
     bool has_thread;
+    bool inconclusive; /* a device failed, and may not next time */
 };
 
 /* ---- Leaving while a search runs ---- */
@@ -64,6 +66,19 @@ static void await_searches(void)
     pthread_mutex_unlock(&searches_lock);
 }
 
+/* A forked child has none of the threads, so its exit has nothing to wait for. */
+static void forget_searches(void)
+{
+    pthread_mutex_init(&searches_lock, NULL);
+    pthread_cond_init(&searches_changed, NULL);
+    searches = 0;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_searches);
+}
+
 static bool must_stop(const explorer *x)
 {
     return x->stopping || exiting;
@@ -86,7 +101,8 @@ static const char *question(const explorer *x)
     return text;
 }
 
-/* A verdict holds until the plugins change or the machine restarts, as it does for new hardware. */
+/* A verdict holds until the plugins change or the machine restarts, as it does for new hardware.
+ * A new driver cannot be seen without loading it, so no verdict outlasts the day. */
 static qrt_status circumstances(const explorer *x, const char **text, qrt_error *error)
 {
     const char *plugins = NULL;
@@ -95,7 +111,8 @@ static qrt_status circumstances(const explorer *x, const char **text, qrt_error 
     size_t size = 0;
     file_read_text(x->arena, "/proc/sys/kernel/random/boot_id", LINE_BYTES, &boot, &size, NULL);
     const candidate *now = x->engine->current;
-    *text = arena_printf(x->arena, "%s%s\n%s\n", boot, plugins, now->device->info.fingerprint);
+    *text = arena_printf(x->arena, "%lld %s%s\n%s\n", (long long)(time(NULL) / SECONDS_IN_DAY),
+                         boot, plugins, now->device->info.fingerprint);
     return QRT_OK;
 }
 
@@ -149,7 +166,7 @@ static double time_rounds(const explorer *x, const candidate *c)
 
 /* Compiles, and runs beside the requests on an executor of its own: once for whatever the device
  * leaves until its first run, and once for a rough time. Returns infinity on failure. */
-static double warm_up(const explorer *x, candidate *c)
+static double warm_up(explorer *x, candidate *c)
 {
     qrt_error why;
     qrt_status status = candidate_compile(x->engine, c, x->own_team, &why);
@@ -161,19 +178,23 @@ static double warm_up(const explorer *x, candidate *c)
                               : executor_run(trial, x->jobs[0], x->own_team, &device_failed, &why);
     }
     arena_destroy(briefly);
-    if (status == QRT_NOT_FOUND)
+    if (status == QRT_OK)
+        return x->jobs[0]->seconds;
+    if (status == QRT_NOT_FOUND) {
         log_info("AUTO: %s", why.message);
-    else if (status != QRT_OK && status != QRT_CANCELLED)
+    } else if (status != QRT_CANCELLED) {
         log_warning("AUTO: passing over %s: %s", c->name, why.message);
-    if (status != QRT_OK && status != QRT_CANCELLED)
         c->failed = true;
-    return status == QRT_OK ? x->jobs[0]->seconds : INFINITY;
+        x->inconclusive = true;
+    }
+    return INFINITY;
 }
 
-static bool beats(const explorer *x, const candidate *challenger, const candidate *incumbent)
+static bool beats(explorer *x, const candidate *challenger, const candidate *incumbent)
 {
     double theirs = time_rounds(x, incumbent);
     double ours = time_rounds(x, challenger);
+    x->inconclusive |= isinf(theirs) || isinf(ours);
     log_info("AUTO: %s takes %.3g ms and %s takes %.3g ms for %zu request(s) at once",
              incumbent->device->name, 1e3 * theirs, challenger->device->name, 1e3 * ours,
              x->engine->streams->count);
@@ -220,6 +241,7 @@ static qrt_status add_every_device(const explorer *x, qrt_error *error)
 /* Loads the candidate's driver first, so that await_searches runs before the driver's handlers. */
 static void try_candidate(explorer *x, candidate *c, bool known_winner)
 {
+    x->inconclusive |= c && c->failed && c->device;
     if (!c || c == x->engine->current || c->failed || c->spare || must_stop(x))
         return;
     arena *briefly = arena_create(x->arena);
@@ -255,7 +277,8 @@ static qrt_status search(void *context, qrt_error *error)
         return QRT_OK;
     winner = e->current;
     const char *verdict = arena_printf(x->arena, "%s%s", around, winner->name);
-    cache_store(key, verdict, strlen(verdict));
+    if (!x->inconclusive)
+        cache_store(key, verdict, strlen(verdict));
     log_info("AUTO: chose %s, %s", winner->device->name,
              e->candidate_count > 1 ? "the fastest candidate" : "the only candidate");
     return QRT_OK;
@@ -285,6 +308,8 @@ static qrt_status begin_search(void *context, qrt_error *error)
     x->jobs = ARENA_NEW(x->arena, job *, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
         x->jobs[i] = job_copy(x->arena, e->frozen, b->job);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     atexit(await_searches);
     count_search(+1);
     qrt_status status = thread_start(&x->thread, search_thread, x, error);

@@ -187,7 +187,8 @@ static void route_boundary(planning *p, size_t index)
             LIST_PUSH(p->arena, s->uploads, v);
         if (download)
             LIST_PUSH(p->arena, s->downloads, v);
-        if (upload || download)
+        /* The executor checks the ids that the host prepared at each step that looks them up. */
+        if (upload || download || (v->producer && p->frozen->prepares[v->producer->id]))
             keep_in(p, 0, v, index);
     }
     if (s->boundary.count > p->plan->widest)

@@ -226,8 +226,9 @@ qrt_status plugins_signature(arena *a, const char **signature, qrt_error *error)
         const catalog_entry *entry = &c.entries.items[i];
         struct stat info = {0};
         stat(entry->file, &info);
-        *signature = arena_printf(a, "%s%s %lld %lld", *signature, entry->file,
-                                  (long long)info.st_size, (long long)info.st_mtime);
+        *signature =
+            arena_printf(a, "%s%s %lld %lld.%ld", *signature, entry->file, (long long)info.st_size,
+                         (long long)info.st_mtime, info.st_mtim.tv_nsec);
         for (const char **option = entry->options.items; *option; option++)
             *signature = arena_printf(a, "%s %s", *signature, *option);
     }

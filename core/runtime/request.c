@@ -15,12 +15,13 @@ struct qrt_request {
 
     request_state state;
     bool in_callback;
+    bool released;  /* so it cannot be started again */
     bool abandoned; /* released from a callback: whoever ends it frees it */
     qrt_status status;
     qrt_error error;
     qrt_callback callback;
     void *user;
-    qrt_request *next;
+    TAILQ_ENTRY(qrt_request) in_queue;
 };
 
 static _Thread_local bool is_dispatcher;
@@ -98,17 +99,35 @@ static bool is_settled(const qrt_request *r)
     return r->state == IDLE && !r->in_callback;
 }
 
+/* With the lock held. A cancelled request need not wait for the work ahead of it. */
+static void cancel(qrt_request *r)
+{
+    r->job->cancelled = true;
+    if (r->state == QUEUED && !r->in_callback) {
+        TAILQ_REMOVE(&r->session->queue, r, in_queue);
+        TAILQ_INSERT_HEAD(&r->session->queue, r, in_queue);
+    }
+}
+
+void qrt_request_cancel(qrt_request *request)
+{
+    pthread_mutex_lock(&request->session->lock);
+    cancel(request);
+    pthread_mutex_unlock(&request->session->lock);
+}
+
 void qrt_request_release(qrt_request *request)
 {
     if (!request)
         return;
     qrt_session *s = request->session;
-    qrt_request_cancel(request);
     pthread_mutex_lock(&s->lock);
-    /* A dispatcher that waited here might be waiting for itself. */
-    bool abandoned = request->abandoned = is_dispatcher && !is_settled(request);
-    while (!abandoned && !is_settled(request))
+    request->released = true;
+    cancel(request);
+    /* A dispatcher that waited for the queue or for a callback might be waiting for itself. */
+    while (is_dispatcher ? request->state == RUNNING : !is_settled(request))
         pthread_cond_wait(&s->request_ended, &s->lock);
+    bool abandoned = request->abandoned = !is_settled(request);
     pthread_mutex_unlock(&s->lock);
     if (!abandoned)
         destroy(request);
@@ -147,6 +166,22 @@ static qrt_status check_input(const qrt_tensor *wanted, const qrt_tensor *given,
     return QRT_OK;
 }
 
+/* For an idle request. A run writes over its outputs, or frees them, while it reads its inputs. */
+static qrt_status refuse_own_output(const qrt_request *r, const char *name, const void *data,
+                                    qrt_error *error)
+{
+    for (size_t i = 0; i < r->job->output_count; i++) {
+        const job_output *output = &r->job->outputs[i];
+        if (output->tensor.data &&
+            (uintptr_t)data - (uintptr_t)output->tensor.data < output->capacity)
+            return FAIL(error, QRT_INVALID,
+                        "input \"%s\" is the request's own output \"%s\", which the next run "
+                        "overwrites; copy it first",
+                        name, r->session->outputs.items[i].name);
+    }
+    return QRT_OK;
+}
+
 qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_type type, size_t rank,
                                  const int64_t *shape, const void *data, qrt_error *error)
 {
@@ -162,11 +197,12 @@ qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_typ
         given.shape[axis] = shape[axis];
 
     pthread_mutex_lock(&s->lock);
-    bool idle = request->state == IDLE;
-    if (idle)
+    qrt_status status =
+        request->state == IDLE ? refuse_own_output(request, name, data, error) : fail_busy(error);
+    if (status == QRT_OK)
         request->job->inputs[index] = given;
     pthread_mutex_unlock(&s->lock);
-    return idle ? QRT_OK : fail_busy(error);
+    return status;
 }
 
 const qrt_tensor *qrt_request_output(const qrt_request *request, size_t index)
@@ -257,9 +293,7 @@ qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, si
 
 static void enqueue(qrt_session *s, qrt_request *r)
 {
-    r->next = NULL;
-    *(s->queue_head ? &s->queue_tail->next : &s->queue_head) = r;
-    s->queue_tail = r;
+    TAILQ_INSERT_TAIL(&s->queue, r, in_queue);
     pthread_cond_signal(&s->has_work);
 }
 
@@ -290,13 +324,13 @@ static void *dispatch(void *session)
     qrt_session *s = session;
     is_dispatcher = true;
     pthread_mutex_lock(&s->lock);
-    while (s->queue_head || !s->closing) {
-        qrt_request *r = s->queue_head;
+    while (!TAILQ_EMPTY(&s->queue) || !s->closing) {
+        qrt_request *r = TAILQ_FIRST(&s->queue);
         if (!r) {
             pthread_cond_wait(&s->has_work, &s->lock);
             continue;
         }
-        s->queue_head = r->next;
+        TAILQ_REMOVE(&s->queue, r, in_queue);
         s->queued--;
         execute(r);
         call_back(r);
@@ -312,6 +346,8 @@ static qrt_status admit(qrt_request *r, qrt_error *error)
         return fail_busy(error);
     if (s->closing)
         return fail_closed(error);
+    if (r->released)
+        return FAIL(error, QRT_CANCELLED, "the request is being released");
     if (s->queued >= s->queue_limit)
         return FAIL(error, QRT_BUSY, "the queue is full: %zu requests are waiting", s->queued);
     for (; s->dispatcher_count < s->stream_count; s->dispatcher_count++)
@@ -348,31 +384,6 @@ qrt_status qrt_request_wait(qrt_request *request, qrt_error *error)
     qrt_status status = latest_result(request, error);
     pthread_mutex_unlock(&s->lock);
     return status;
-}
-
-/* So that a cancelled request need not wait for the work ahead of it. */
-static void move_to_front(qrt_session *s, qrt_request *r)
-{
-    qrt_request *before = s->queue_head;
-    while (before && before->next != r)
-        before = before->next;
-    if (!before)
-        return;
-    before->next = r->next;
-    if (s->queue_tail == r)
-        s->queue_tail = before;
-    r->next = s->queue_head;
-    s->queue_head = r;
-}
-
-void qrt_request_cancel(qrt_request *request)
-{
-    qrt_session *s = request->session;
-    pthread_mutex_lock(&s->lock);
-    request->job->cancelled = true;
-    if (request->state == QUEUED)
-        move_to_front(s, request);
-    pthread_mutex_unlock(&s->lock);
 }
 
 void requests_shut_down(qrt_session *session)

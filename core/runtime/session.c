@@ -47,7 +47,8 @@ static qrt_status build_session(void *context, qrt_error *error)
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .has_work = PTHREAD_COND_INITIALIZER,
                        .request_ended = PTHREAD_COND_INITIALIZER,
-                       .references = 1};
+                       .references = 1,
+                       .queue = TAILQ_HEAD_INITIALIZER(s->queue)};
     graph *g = NULL;
     TRY(own_graph(o, &g, error));
     for (size_t i = 0; i < g->inputs.count; i++)

@@ -7,6 +7,8 @@
 
 #include "core/runtime/explorer.h"
 
+#include <sys/queue.h>
+
 struct qrt_session {
     arena *arena;   /* this struct and the descriptions */
     arena *working; /* a child of it, with all the rest */
@@ -22,8 +24,8 @@ struct qrt_session {
     size_t references; /* the requests, and one until it is closed */
     bool closing;
     size_t running; /* requests that are using the engine, or are about to */
-    qrt_request *queue_head, *queue_tail;
-    size_t queued;
+    TAILQ_HEAD(, qrt_request) queue;
+    size_t queued;          /* also counts those that join the queue when their callback returns */
     pthread_t *dispatchers; /* one for each stream, started by the first qrt_request_start */
     size_t dispatcher_count;
 };

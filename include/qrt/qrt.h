@@ -99,10 +99,12 @@ QRT_API qrt_status qrt_request_create(qrt_session *session, qrt_request **reques
                                       qrt_error *error);
 
 /* Cancels the request if it is queued, waits if it is running, and frees it. Accepts NULL.
- * A request's own callback may release it. */
+ * A callback may release any request, its own too; it then waits only for the run, and the other
+ * request's callback may still follow. */
 QRT_API void qrt_request_release(qrt_request *request);
 
-/* Copies `shape` and borrows `data`, which must stay unchanged until the run has ended. */
+/* Copies `shape` and borrows `data`, which must stay unchanged until the run has ended.
+ * It cannot be an output of the same request. */
 QRT_API qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_type type,
                                          size_t rank, const int64_t *shape, const void *data,
                                          qrt_error *error);
@@ -112,7 +114,7 @@ QRT_API qrt_status qrt_request_run(qrt_request *request, qrt_error *error);
 
 /* Called once for each successful start, on a thread of the session, when the request has
  * finished, failed or been cancelled. It may read the outputs, set inputs, and start or release
- * the request; it must not call qrt_request_run or qrt_request_wait. */
+ * the request; it must not call qrt_request_run or qrt_request_wait. `error` is NULL on success. */
 typedef void (*qrt_callback)(void *user, qrt_request *request, qrt_status status,
                              const qrt_error *error);
 

@@ -139,6 +139,9 @@ static void a_list_may_name_absent_hardware_but_not_nonsense(void **state)
     assert_fails(session_create(test_arena, mock_model(),
                                 &(session_options){.device = "AUTO:CUP,CPU"}, &s, &test_error),
                  QRT_NOT_FOUND, "no device \"CUP\"");
+    assert_fails(session_create(test_arena, mock_model(),
+                                &(session_options){.device = "AUTO:CPU GPU"}, &s, &test_error),
+                 QRT_NOT_FOUND, "no device \"CPU GPU\"");
 }
 
 static void exit_waits_for_a_compile_that_is_under_way(void **state)
@@ -162,6 +165,51 @@ static void exit_waits_for_a_compile_that_is_under_way(void **state)
     assert_true(WIFEXITED(status));
 }
 
+static void a_forked_child_does_not_wait_for_its_parents_compile(void **state)
+{
+    use_plugins(SLOW "[LATE]\ncompile_gate = gate\n" MOCK_FILE);
+    client c = connect_to((session_options){.device = "AUTO:SLOW,LATE"});
+    while (!file_exists("gate.reached"))
+        run_mock_model(c.request);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(sessions_are_searching());
+    test_write_text("gate", "");
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+static void a_verdict_is_not_remembered_if_a_candidate_failed(void **state)
+{
+    use_plugins(SLOW "[FLAKY]\nfail = 1\n" MOCK_FILE);
+    work_until_logged(connect_to((session_options){.device = "AUTO:SLOW,FLAKY"}), "AUTO: chose");
+    assert_false(folder_exists("cache"));
+}
+
+static void a_request_that_no_device_can_run_costs_none_its_place(void **state)
+{
+    use_plugins("[A]\nfail = 0\n" MOCK_FILE);
+    client c = connect_to((session_options){.device = "AUTO:CPU,A"});
+    run_mock_model(c.request);
+    named_tensor larger = {"x", random_tensor(2, (int64_t[]){3, 2})};
+    memory_fail_nth(2); /* the first is the output's */
+    assert_fails(request_run_with(c.request, &larger, 1, &test_error), QRT_DEVICE, "as asked");
+    run_mock_model(c.request);
+    assert_string_equal(session_device(c.session), "CPU");
+}
+
+static void the_cpu_stays_the_last_resort_after_running_out_of_memory(void **state)
+{
+    use_plugins("[A]\nfail = 1\n" MOCK_FILE);
+    client c = connect_to((session_options){.device = "AUTO:CPU,A"});
+    memory_fail_nth(2);
+    run_mock_model(c.request);
+    assert_string_equal(session_device(c.session), "A");
+    run_mock_model(c.request);
+    assert_string_equal(session_device(c.session), "CPU");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +223,10 @@ int main(void)
         TEST(no_failure_loses_a_request),
         TEST(a_named_device_fails_in_the_open),
         TEST(a_list_may_name_absent_hardware_but_not_nonsense),
+        TEST(a_forked_child_does_not_wait_for_its_parents_compile),
+        TEST(a_verdict_is_not_remembered_if_a_candidate_failed),
+        TEST(a_request_that_no_device_can_run_costs_none_its_place),
+        TEST(the_cpu_stays_the_last_resort_after_running_out_of_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

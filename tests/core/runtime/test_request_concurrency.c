@@ -174,6 +174,63 @@ static void closing_finishes_the_running_request_and_cancels_the_rest(void **sta
     assert_fails(qrt_request_run(h->requests[0], &test_error), QRT_CANCELLED, "closed");
 }
 
+static void always_run_again(void *user, qrt_request *request, qrt_status status,
+                             const qrt_error *error)
+{
+    ++*(atomic_int *)user;
+    qrt_request_start(request, always_run_again, user, NULL);
+}
+
+static void releasing_ends_a_request_that_restarts_itself(void **state)
+{
+    qrt_session *session = NULL;
+    qrt_request *request = NULL;
+    atomic_int calls = 0;
+    assert_ok(session_create(test_arena, mock_model(), &(session_options){.device = "CPU"},
+                             &session, &test_error));
+    assert_ok(qrt_request_create(session, &request, &test_error));
+    set_mock_input(request);
+    assert_ok(qrt_request_start(request, always_run_again, &calls, &test_error));
+    while (calls < 2)
+        usleep(1000);
+    qrt_request_release(request);
+    int at_release = calls;
+    usleep(10000);
+    assert_int_equal(calls, at_release);
+}
+
+static void release_other(void *other, qrt_request *request, qrt_status status,
+                          const qrt_error *error)
+{
+    qrt_request_release(*(qrt_request * _Atomic *)other);
+    *(qrt_request * _Atomic *)other = NULL;
+}
+
+/* Until then the run reads inputs that the caller is about to free. */
+static void a_callback_that_releases_a_running_request_waits_for_it(void **state)
+{
+    use_plugins("[GATED]\nrun_gate = gate\n" MOCK_FILE);
+    qrt_session *session = NULL;
+    qrt_request *running = NULL;
+    qrt_request *releaser = NULL;
+    assert_ok(session_create(test_arena, mock_model(),
+                             &(session_options){.device = "GATED", .streams = 2}, &session,
+                             &test_error));
+    assert_ok(qrt_request_create(session, &running, &test_error));
+    assert_ok(request_create(test_arena, session, &releaser, &test_error));
+    set_mock_input(running);
+    assert_ok(qrt_request_start(running, NULL, NULL, &test_error));
+    await_file("gate.reached");
+    qrt_request *_Atomic unreleased = running;
+    assert_ok(qrt_request_start(releaser, release_other, (void *)&unreleased, &test_error));
+    usleep(50000);
+    bool waited = unreleased != NULL;
+    test_write_text("gate", "");
+    qrt_request_wait(releaser, NULL);
+    assert_true(waited);
+    assert_null(unreleased);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -182,6 +239,8 @@ int main(void)
         TEST(a_full_queue_and_a_request_in_flight_are_busy),
         TEST(cancelling_ends_queued_and_running_requests),
         TEST(closing_finishes_the_running_request_and_cancels_the_rest),
+        TEST(releasing_ends_a_request_that_restarts_itself),
+        TEST(a_callback_that_releases_a_running_request_waits_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
