@@ -411,12 +411,13 @@ const dim *dim_resolve(const dim *d)
     return entry_of(d)->resolved;
 }
 
-static void symbols_changed(dim_table *table)
+/* Only dims that were made after the symbol can depend on it. */
+static void symbol_changed(const dim *symbol)
 {
+    dim_table *table = symbol->table;
     table->generation++;
-    table->resolved_count = 0;
-    for (size_t i = 0; i < table->all.count; i++)
-        measure(entry_of(table->all.items[i]));
+    if (table->resolved_count > (size_t)symbol->id)
+        table->resolved_count = (size_t)symbol->id;
 }
 
 static void limit_symbol(const dim *symbol, int64_t limit, const char *where)
@@ -425,7 +426,9 @@ static void limit_symbol(const dim *symbol, int64_t limit, const char *where)
         return;
     entry_of(symbol)->dim.limit = limit;
     entry_of(symbol)->dim.limited_by = arena_printf(symbol->table->arena, "%s", where);
-    symbols_changed(symbol->table);
+    for (size_t i = (size_t)symbol->id; i < symbol->table->all.count; i++)
+        measure(entry_of(symbol->table->all.items[i]));
+    symbol_changed(symbol);
 }
 
 /* The substitute is a constant or an earlier symbol, so substitution has no cycles. */
@@ -434,7 +437,7 @@ static void substitute(const dim *symbol, const dim *by)
     if (by->kind == DIM_SYMBOL)
         limit_symbol(by, symbol->limit, symbol->limited_by);
     entry_of(symbol)->dim.substitute = by;
-    symbols_changed(symbol->table);
+    symbol_changed(symbol);
 }
 
 static void add_check(const dim *a, const dim *b, bool equal, const char *where)
