@@ -1,5 +1,6 @@
 #include "quant/calibrate.h"
 
+#include "core/base/file.h"
 #include "quant/parallel.h"
 #include "quant/tap.h"
 
@@ -88,6 +89,18 @@ static qrt_status check_every_group_has_rows(const calibration *c, qrt_error *er
     return QRT_OK;
 }
 
+/* Tables stay in the mapped file, where more samples would touch ever more of their pages. */
+static void evict_tables(const graph *g)
+{
+    FOR_EACH_NODE (n, g) {
+        for (int slot = 0; n->op == OP_EMBEDDING && slot < n->input_count; slot++) {
+            const value *table = n->inputs[slot];
+            if (is_float_table(n, slot))
+                file_evict(table->data, dim_fixed(value_count(g, table)) * sizeof(float));
+        }
+    }
+}
+
 static qrt_status next_batch(calibration *c, const quantize_callbacks *callbacks, qrt_error *error)
 {
     c->batch = (calibration_batch){0};
@@ -106,6 +119,7 @@ static qrt_status run_batches(arena *a, calibration *c, const session_options *o
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(team, c->plan->groups.count, add_batch_to_group, c);
         TRY(check_finite(c, error));
+        evict_tables(c->graph);
         *samples += c->batch.samples;
         TRY(report_progress(callbacks, STAGE_CALIBRATING, *samples, 0, error));
         TRY(next_batch(c, callbacks, error));
