@@ -30,7 +30,9 @@ typedef struct tile {
     void *sums;
     size_t sums_stride; /* in elements */
     bool resume;        /* carry on from what `sums` holds instead of from zero */
-    /* Memory to pull towards the cache meanwhile. It is never read, and need not exist. */
+    /* Memory to pull towards the cache meanwhile. It is never read, and need not exist. With
+     * nothing to fetch, name something that is cached: a bad address costs a page walk each time.
+     */
     uintptr_t prefetch;
     size_t prefetch_stride; /* bytes for each step of each panel */
 } tile;

@@ -70,18 +70,6 @@ static inline void interleave_rows(const panel *n, size_t steps, size_t group, c
                 to[c * group + g] = from[g * stride + c];
 }
 
-/* Adds the panel's share to each column's offset. */
-static void sum_columns(const panel *n, const int8_t *restrict packed)
-{
-    const size_t group = n->product->step_depth, row_bytes = n->width * group;
-    int32_t sums[STRIP_COLUMNS * STEP_BYTES] = {0};
-    for (size_t s = 0; s < n->steps; s++)
-        for (size_t i = 0; i < row_bytes; i++)
-            sums[i] += packed[s * row_bytes + i];
-    for (size_t i = 0; i < n->columns * group; i++)
-        n->layer->offsets[n->column + i / group] += sums[i] * n->product->quantizer.zero_point;
-}
-
 static void pack_bytes(const panel *n, char *to)
 {
     const size_t group = n->product->step_depth, row_bytes = n->width * group;
@@ -107,7 +95,6 @@ static void pack_bytes(const panel *n, char *to)
     for (size_t s = 0; zero && s < n->steps; s++)
         for (size_t i = 0; i < n->columns * group; i++)
             to[s * row_bytes + i] ^= zero;
-    sum_columns(n, (int8_t *)to);
 }
 
 /* For a float input with integer weights. */
@@ -143,6 +130,36 @@ static void pack_panel(const panel *n, void *to)
                    n->columns * sizeof *from);
 }
 
+/* A column's offset is what a row of zero points sums to, so the tile can work it out. */
+static void add_offsets(const tile_set *tiles, const panel *n, const char *slab, size_t column)
+{
+    const uint32_t ones = tiles->code_bytes == 1 ? 0x01010101 : 0x00010001;
+    uint32_t zero_points[SLAB_BYTES / (STRIP_COLUMNS * STEP_BYTES / sizeof(int16_t))];
+    for (size_t s = 0; s < n->steps; s++)
+        zero_points[s] = ones * (uint32_t)n->product->quantizer.zero_point;
+    tiles->multiply[TILE_BYTES](&(tile){.rows = 1,
+                                        .columns = STRIP_COLUMNS,
+                                        .steps = n->steps,
+                                        .a = zero_points,
+                                        .b = slab,
+                                        .sums = n->layer->offsets + column,
+                                        .resume = true,
+                                        .prefetch = (uintptr_t)slab});
+}
+
+/* Gives the end of the slab. */
+static char *pack_slab(const tile_set *tiles, panel n, size_t strip, char *slab)
+{
+    const size_t width = n.layer->outlet.width, bytes = n.steps * n.product->step_bytes;
+    for (n.column = strip; n.column < smaller(strip + STRIP_COLUMNS, width); n.column += n.width) {
+        n.columns = smaller(width - n.column, n.width);
+        pack_panel(&n, slab + bytes / STRIP_COLUMNS * (n.column - strip));
+    }
+    if (n.product->kind == TILE_BYTES)
+        add_offsets(tiles, &n, slab, strip);
+    return slab + bytes;
+}
+
 static void pack_layer(const device *d, const product *p, const layer *y)
 {
     const size_t width = y->outlet.width;
@@ -154,13 +171,7 @@ static void pack_layer(const device *d, const product *p, const layer *y)
             memset(to, 0, strip_bytes(p));
         for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->slab_steps) {
             n.steps = smaller(p->slab_steps, p->steps - n.first_step);
-            for (n.column = strip; n.column < strip + STRIP_COLUMNS; n.column += n.width) {
-                if (n.column < width) {
-                    n.columns = smaller(width - n.column, n.width);
-                    pack_panel(&n, to);
-                }
-                to += n.steps * p->step_bytes / STRIP_COLUMNS * n.width;
-            }
+            to = pack_slab(d->isa.kernels->tiles, n, strip, to);
         }
     }
     const size_t element_bytes = y->weight->type == QRT_F32 ? sizeof(float) : 1;

@@ -94,8 +94,7 @@ INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_poin
 {
     const __m256i zero = _mm256_set1_epi16((int16_t)zero_point);
     __m256i halves[2];
-    UNROLLED
-    for (size_t i = 0; i < 2; i++) {
+    UNROLL (i, 2) {
         halves[i] =
             _mm256_add_epi16(_mm256_packs_epi32((__m256i)v[2 * i], (__m256i)v[2 * i + 1]), zero);
         if (CODE_BYTES == 2)
@@ -130,8 +129,7 @@ INLINE void transpose(floats rows[LANES])
 {
     transpose_halves(rows);
     transpose_halves(rows + 4);
-    UNROLLED
-    for (size_t i = 0; i < 4; i++) {
+    UNROLL (i, 4) {
         const floats upper = rows[i], lower = rows[i + 4];
         rows[i] = _mm256_permute2f128_ps(upper, lower, 0x20);
         rows[i + 4] = _mm256_permute2f128_ps(upper, lower, 0x31);

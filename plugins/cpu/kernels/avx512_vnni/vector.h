@@ -106,16 +106,13 @@ INLINE void transpose(floats rows[LANES])
 {
     const ints low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
     const ints high = low + LANES / 2;
-    UNROLLED
-    for (size_t round = 0; round < 4; round++) {
+    UNROLL (round, 4) {
         floats mixed[LANES];
-        UNROLLED
-        for (size_t i = 0; i < LANES / 2; i++) {
+        UNROLL (i, LANES / 2) {
             mixed[2 * i] = _mm512_permutex2var_ps(rows[i], (__m512i)low, rows[i + LANES / 2]);
             mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], (__m512i)high, rows[i + LANES / 2]);
         }
-        UNROLLED
-        for (size_t i = 0; i < LANES; i++)
+        UNROLL (i, LANES)
             rows[i] = mixed[i];
     }
 }

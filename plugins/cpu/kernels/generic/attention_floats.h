@@ -20,8 +20,7 @@ INLINE void pack_float_keys(const attention_head *h, const head_space *s)
         float *to = packed_column(s->keys, h->depth, s->key_columns, first, &stride);
         FOR_VECTORS(h->depth, {
             floats block[LANES];
-            UNROLLED
-            for (size_t j = 0; j < LANES; j++)
+            UNROLL (j, LANES)
                 block[j] = load_some(key_at(h, first + j) + i, n);
             store_turned(block, n, to + i * stride, stride);
         });

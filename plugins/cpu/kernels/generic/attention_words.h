@@ -44,8 +44,7 @@ INLINE float pack_word_keys(const attention_head *h, const head_space *s, float 
         float *to = packed_column(s->keys, steps, s->key_columns, first, &stride);
         for (size_t step = 0; step < steps; step += LANES) {
             floats block[LANES];
-            UNROLLED
-            for (size_t j = 0; j < LANES; j++)
+            UNROLL (j, LANES)
                 block[j] = (floats)narrow(key_at(h, first + j), h->depth, 2 * step, multiplier);
             store_turned(block, steps - step, to + step * stride, stride);
         }
@@ -163,12 +162,9 @@ INLINE void mix_words(const attention_head *h, const head_space *s, tile *t)
     }
 }
 
-INLINE void attend_at_depths(const attention_head *head, size_t depth, size_t value_depth,
-                             void *scratch)
+static void attend_in_words(const attention_head *head, void *scratch)
 {
-    attention_head h = *head; /* a copy, which the stores cannot alias */
-    h.depth = depth;
-    h.value_depth = value_depth;
+    const attention_head h = *head; /* a copy, which the stores cannot alias */
     const head_space s = lay_out_head(scratch, h.keys, h.depth, h.value_depth);
     const float limit = (float)((int32_t)sqrtf((float)INT32_MAX / (float)s.query_stride) - 1);
     const float factor = pack_word_keys(&h, &s, limit) * h.scale * (float)M_LOG2E;
@@ -201,18 +197,6 @@ INLINE void attend_at_depths(const attention_head *head, size_t depth, size_t va
         mix_words(&h, &s, &mixing);
         emit_means(&h, &s, query, rows, masses, s.value_scales);
     }
-}
-
-/* The loops over a head's depth are so short that the usual sizes gain from code of their own. */
-static void attend_in_words(const attention_head *h, void *scratch)
-{
-    enum { SMALL_HEAD = 32, USUAL_HEAD = 64 };
-    if (h->depth == USUAL_HEAD && h->value_depth == USUAL_HEAD)
-        attend_at_depths(h, USUAL_HEAD, USUAL_HEAD, scratch);
-    else if (h->depth == SMALL_HEAD && h->value_depth == SMALL_HEAD)
-        attend_at_depths(h, SMALL_HEAD, SMALL_HEAD, scratch);
-    else
-        attend_at_depths(h, h->depth, h->value_depth, scratch);
 }
 
 #endif

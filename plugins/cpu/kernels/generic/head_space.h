@@ -73,8 +73,7 @@ INLINE const float *value_at(const attention_head *h, size_t key)
 INLINE void store_turned(floats block[LANES], size_t count, float *to, size_t stride)
 {
     transpose(block);
-    UNROLLED
-    for (size_t i = 0; i < LANES; i++)
+    UNROLL (i, LANES)
         if (i < count)
             store(to + i * stride, block[i]);
 }

@@ -16,6 +16,8 @@
 
 /* Vectors that are worked on side by side, so that one's latency hides behind the others. */
 enum { GROUP = 4, GROUP_LANES = GROUP * LANES };
+
+/* Loops whose counts are constants once inlined, so that arrays of vectors stay in registers. */
 #define UNROLL(i, count) UNROLLED for (size_t i = 0; (i) < (count); (i)++)
 #define FOR_GROUP(g) UNROLL (g, GROUP)
 

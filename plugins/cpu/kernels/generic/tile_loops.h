@@ -43,10 +43,8 @@ INLINE size_t vector_bytes(tile_kind kind)
 INLINE void take_step(tile_kind kind, size_t rows, size_t vectors, const char *a, size_t a_stride,
                       const char *b, accumulator sums[TILE_ROWS][PANEL_VECTORS])
 {
-    UNROLLED
-    for (size_t r = 0; r < rows; r++) {
-        UNROLLED
-        for (size_t v = 0; v < vectors; v++)
+    UNROLL (r, rows) {
+        UNROLL (v, vectors)
             accumulate(kind, &sums[r][v], a + r * a_stride, b + v * vector_bytes(kind));
     }
 }
@@ -62,10 +60,8 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     uintptr_t prefetch = t->prefetch + column / PANEL_COLUMNS * steps * prefetch_stride;
 
     accumulator sums[TILE_ROWS][PANEL_VECTORS];
-    UNROLLED
-    for (size_t r = 0; r < rows; r++) {
-        UNROLLED
-        for (size_t v = 0; v < vectors; v++) {
+    UNROLL (r, rows) {
+        UNROLL (v, vectors) {
             const int32_t *from = out + r * sums_stride + v * LANES;
             sums[r][v].whole = t->resume ? load_ints(from) : (ints){0};
             sums[r][v].real = t->resume ? load(from) : splat(0);
@@ -81,10 +77,8 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
         b += vectors * vector_bytes(kind);
         a += STEP_BYTES;
     } while (a != end);
-    UNROLLED
-    for (size_t r = 0; r < rows; r++) {
-        UNROLLED
-        for (size_t v = 0; v < vectors; v++) {
+    UNROLL (r, rows) {
+        UNROLL (v, vectors) {
             if (kind == TILE_FLOATS)
                 store(out + r * sums_stride + v * LANES, sums[r][v].real);
             else
