@@ -58,6 +58,18 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
     return QRT_OK;
 }
 
+static qrt_status warn_of_other_pooling(arena *a, const char *folder, qrt_error *error)
+{
+    config_file pooling;
+    bool mean = true;
+    TRY(config_read(a, folder, "1_Pooling/config.json", &pooling, error));
+    TRY(member_switch(pooling.path, pooling.root, "pooling_mode_mean_tokens", &mean, error));
+    if (!mean)
+        log_warning("%s asks for another pooling, but qrt's embedding is the mean of the tokens",
+                    pooling.path);
+    return QRT_OK;
+}
+
 static qrt_status set_up_text(arena *a, const model *m, const config_file *config,
                               const task_options *options, task *t, qrt_error *error)
 {
@@ -70,6 +82,8 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
     tokenizer *loaded;
     TRY(tokenizer_load(a, folder, &loaded, error));
     t->tokenizer = loaded;
+    if (t->kind == TASK_EMBEDDING && m->graph->outputs.items[t->output].value->rank > 2)
+        TRY(warn_of_other_pooling(a, folder, error));
     if (t->fixed_length && !role_input(t, ROLE_MASK))
         log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
                     t->source);
