@@ -147,7 +147,8 @@ static size_t edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
-/* Two letters differ, as after a swap, or at most half, not counting the dashes that every flag has. */
+/* Two letters differ, as after a swap, or at most half, not counting the dashes that every flag
+ * has. */
 static bool is_near(const char *word, const char *name, size_t edits)
 {
     size_t typed = strlen(word + strspn(word, "-"));

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SECONDS_BEFORE_SEARCH 1.0
 #define SECONDS_OF_TIMING 0.1
@@ -64,6 +65,24 @@ static void await_searches(void)
     while (searches)
         pthread_cond_wait(&searches_changed, &searches_lock);
     pthread_mutex_unlock(&searches_lock);
+}
+
+/* glibc's registration of a thread-local object's destructor; `module` is any address in ours. */
+extern int at_thread_exit(void (*handler)(void *object), void *object,
+                          void *module) __asm__("__cxa_thread_atexit_impl") __attribute__((weak));
+
+static void await_searches_for_thread(void *unused)
+{
+    (void)unused;
+    await_searches();
+}
+
+/* A compiler also registers handlers in the middle of a build. exit runs its own thread's
+ * destructors before any handler, so on the main thread the wait can come first for certain. */
+__attribute__((constructor)) static void await_searches_when_main_ends(void)
+{
+    if (at_thread_exit && gettid() == getpid())
+        at_thread_exit(await_searches_for_thread, NULL, &searches);
 }
 
 /* A forked child has none of the threads, so its exit has nothing to wait for. */

@@ -96,12 +96,26 @@ static const char *mock_claim(void *device, const qrt_node *node)
     return product || strcmp(node->op, "Relu") == 0 ? NULL : "not one of the mock's ops";
 }
 
+static atomic_int compiles;
+
+/* Like the destructors that a compiler registers during its first build. */
+static void crash_if_compiling(void)
+{
+    if (compiles)
+        abort();
+}
+
 static qrt_status mock_compile(void *device, const qrt_partition *partition, qrt_team *team,
                                void **program, qrt_error *error)
 {
     (void)team;
     record(device, 'c');
-    pass_gate(option(device, "compile_gate", NULL));
+    const char *gate = option(device, "compile_gate", NULL);
+    if (gate)
+        atexit(crash_if_compiling);
+    compiles++;
+    pass_gate(gate);
+    compiles--;
     if (strcmp(option(device, "fail", ""), "compile") == 0 || partition->buffer_count > MAX_BUFFERS)
         return fail(QRT_DEVICE, error);
     mock_program *p = *program = malloc(sizeof *p);
