@@ -72,7 +72,8 @@ void *memory_alloc(size_t bytes)
     if (bytes >= MAPPED_FROM)
         return map_block(bytes);
     void *start = NULL;
-    if (posix_memalign(&start, BLOCK_ALIGNMENT, BLOCK_ALIGNMENT + bytes) != 0)
+    /* A pointer to an empty block would lie past the allocation, which leak checkers count lost. */
+    if (posix_memalign(&start, BLOCK_ALIGNMENT, BLOCK_ALIGNMENT + (bytes ? bytes : 1)) != 0)
         return NULL;
     char *block = (char *)start + BLOCK_ALIGNMENT;
     ((block_header *)block)[-1] = (block_header){start, 0};
