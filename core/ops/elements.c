@@ -2,6 +2,10 @@
 
 #include "core/ops/kernel.h"
 
+#include <math.h>
+
+#define LARGEST_EXACT_FLOAT 0x1p24
+
 /* The extents are -1 where they vary. */
 static tensor tensor_like(const value *v)
 {
@@ -75,6 +79,47 @@ void carry_elements(graph *g, const value *from, value *to)
     int count = known_elements(g, from);
     for (int i = 0; i < count; i++)
         elements[i] = value_element(g, from, i);
+    set_elements(g, to, elements);
+}
+
+/* Before opset 12, Min and Max took floats alone, so exporters cast extents there and back. */
+static const dim *whole_element(const graph *g, const value *v, int index, int steps_left)
+{
+    const node *n = v->producer;
+    index = value_fixed_count(v) == 1 ? 0 : index;
+    if (v->type != QRT_F32 && v->type != QRT_F64)
+        return value_element(g, v, index);
+    if (v->data) {
+        double number = element_real(v->data, v->type, index);
+        bool whole = number == floor(number) && fabs(number) <= (double)MAX_ELEMENTS;
+        return whole ? dim_constant(g->dims, (int64_t)number) : NULL;
+    }
+    bool compares = n && (n->op == OP_MIN || n->op == OP_MAX) && n->input_count == 2;
+    if (!steps_left || !n || (n->op != OP_CAST && !compares))
+        return NULL;
+    const dim *operands[2] = {0};
+    for (int i = 0; i < n->input_count; i++) {
+        const value *input = n->inputs[i];
+        if (same_shape(input, v) || value_fixed_count(input) == 1)
+            operands[i] = whole_element(g, input, index, steps_left - 1);
+        if (!operands[i])
+            return NULL;
+        operands[i] = dim_resolve(operands[i]);
+    }
+    if (compares)
+        return (n->op == OP_MIN ? dim_min : dim_max)(operands[0], operands[1]);
+    bool rounds =
+        operands[0]->kind == DIM_CONSTANT && fabs((double)operands[0]->value) > LARGEST_EXACT_FLOAT;
+    return rounds ? NULL : operands[0];
+}
+
+void cast_elements(graph *g, const value *from, value *to)
+{
+    enum { MAX_FLOAT_STEPS = 4 };
+    const dim *elements[MAX_SYMBOLIC_ELEMENTS] = {0};
+    int count = element_capacity(to);
+    for (int i = 0; i < count; i++)
+        elements[i] = whole_element(g, from, i, MAX_FLOAT_STEPS);
     set_elements(g, to, elements);
 }
 

@@ -18,6 +18,9 @@ void set_elements(graph *g, value *v, const dim *const *elements);
 /* For an op that keeps the elements in their order. */
 void carry_elements(graph *g, const value *from, value *to);
 
+/* The same for a Cast, which also sees extents that were cast to floats for a Min or a Max. */
+void cast_elements(graph *g, const value *from, value *to);
+
 /* For an elementwise op: `combine` gets an element of each input, and may return NULL. */
 enum { MAX_COMBINED_INPUTS = 8 };
 typedef const dim *(*element_rule)(const node *n, const dim *const *operands);

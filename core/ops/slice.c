@@ -37,6 +37,10 @@ static qrt_status slice_length(const node *n, const dim *start, const dim *end, 
     /* Exporters write "to the end" as the greatest int64 or int32. */
     bool to_the_end = varies && step > 0 && is_past_any_end(end);
     /* The first or last element alone must have an extent of plain 1, so that it can broadcast. */
+    if (step > 0 && dim_is(start, 0) && end->kind == DIM_MIN && dim_is(end->right, 1)) {
+        TRY(require_at_least(n, end, 1, "the end", error));
+        end = one;
+    }
     if (varies && step > 0 &&
         ((dim_is(start, 0) && dim_is(end, 1)) || (dim_is(start, -1) && to_the_end))) {
         *extent = one;

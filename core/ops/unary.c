@@ -148,7 +148,7 @@ static qrt_status infer_cast(graph *g, node *n, qrt_error *error)
     qrt_type to;
     TRY(read_type(n, "to", 0, &to, error));
     TRY(broadcast_inputs(n, to, error));
-    carry_elements(g, n->inputs[0], n->outputs[0]);
+    cast_elements(g, n->inputs[0], n->outputs[0]);
     return QRT_OK;
 }
 

@@ -240,6 +240,27 @@ static void the_search_for_gelu_ends_on_wide_nodes(void **state)
     assert_same_answer(&s, (session_options){0});
 }
 
+/* positions[:min(batch, 1), :min(sequence, 8)], expanded to [batch, sequence] */
+static void extents_may_pass_through_floats_for_a_min(void **state)
+{
+    sketch s = start(0, 0);
+    builder *b = &s.builder;
+    graph *g = b->graph;
+    value *extents = BUILD(b, OP_SHAPE, add_input(&s, 2, s.shape));
+    value *caps = graph_constant(g, "caps", &(tensor){QRT_F32, 1, {2}, (float[]){1, 8}});
+    value *ends = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), extents);
+    ends = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), BUILD(b, OP_MIN, ends, caps));
+    value *table = random_constant(g, 2, (int64_t[]){1, 8});
+    value *cut = BUILD(b, OP_SLICE, table, graph_int64s(g, (int64_t[]){0, 0}, 2), ends);
+    graph_add_output(g, "y", BUILD(b, OP_EXPAND, cut, extents));
+    assert_ok(b->status);
+    assert_ok(graph_optimize(g, &test_error));
+    tensor y = output_at(run(&s, (session_options){0}), 0);
+    assert_int_equal(tensor_count(&y), SIZE * SIZE);
+    for (size_t row = 0; row < SIZE; row++)
+        assert_memory_equal((float *)y.data + row * SIZE, table->data, SIZE * sizeof(float));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +271,7 @@ int main(void)
         TEST(inputs_that_the_graph_truncates_may_be_longer),
         TEST(more_tokens_than_an_index_can_hold_are_refused),
         TEST(the_search_for_gelu_ends_on_wide_nodes),
+        TEST(extents_may_pass_through_floats_for_a_min),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
