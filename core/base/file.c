@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -254,7 +255,7 @@ static void discard_output(void *resource)
         unlink(file->temporary);
 }
 
-qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error)
+qrt_status output_file_replace(arena *a, const char *path, output_file **file, qrt_error *error)
 {
     static atomic_uint serial;
     struct stat info;
@@ -277,6 +278,14 @@ qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_
         fchmod(fileno(f->stream), info.st_mode & ACCESSPERMS);
     *file = f;
     return QRT_OK;
+}
+
+qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error)
+{
+    struct stat info;
+    char target[PATH_MAX];
+    bool linked = lstat(path, &info) == 0 && S_ISLNK(info.st_mode) && realpath(path, target);
+    return output_file_replace(a, linked ? target : path, file, error);
 }
 
 qrt_status output_file_commit(output_file *file, qrt_error *error)

@@ -36,7 +36,10 @@ typedef struct output_file {
     const char *path, *temporary;
 } output_file;
 
+/* Where `path` is a symbolic link to a file, the first writes that file and the second replaces
+ * the link. */
 qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error);
+qrt_status output_file_replace(arena *a, const char *path, output_file **file, qrt_error *error);
 
 /* Reports any earlier write error on the stream; otherwise syncs, closes and renames. */
 qrt_status output_file_commit(output_file *file, qrt_error *error);

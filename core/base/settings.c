@@ -21,6 +21,27 @@ typedef struct ini_reading {
     setting_list *settings;
 } ini_reading;
 
+/* Ends the line at a `#` that stands by itself outside quotes. inih does that for `;` alone, and
+ * also inside quotes, so that case is returned as a problem. */
+static const char *cut_comment(char *line)
+{
+    char *at = line + strcspn(line, "=:");
+    at += *at != '\0';
+    char *opening = at + strspn(at, " \t");
+    char *closing = *opening == '"' || *opening == '\'' ? strchr(opening + 1, *opening) : NULL;
+    for (; *at; at++) {
+        bool quoted = closing && at < closing;
+        if (*at == ';' && isblank((unsigned char)at[-1]) && quoted)
+            return "a value cannot hold \" ;\", which starts a comment even inside quotes";
+        if (*at == '#' && isblank((unsigned char)at[-1]) && !quoted &&
+            (!at[1] || isblank((unsigned char)at[1]))) {
+            *at = '\0';
+            break;
+        }
+    }
+    return NULL;
+}
+
 /* Drops the indentation, which inih would read as continuing the previous value. */
 static char *next_line(char *buffer, int capacity, void *context)
 {
@@ -43,7 +64,8 @@ static char *next_line(char *buffer, int capacity, void *context)
         return NULL;
     memcpy(buffer, start, length);
     buffer[length] = '\0';
-    return buffer;
+    r->problem = cut_comment(buffer);
+    return r->problem ? NULL : buffer;
 }
 
 static char *trimmed(arena *a, const char *text)

@@ -81,7 +81,7 @@ static qrt_status write_entry(void *context, qrt_error *error)
         return QRT_NOT_FOUND;
     make_folders_for(path);
     output_file *file = NULL;
-    TRY(output_file_open(access->arena, path, &file, error));
+    TRY(output_file_replace(access->arena, path, &file, error));
     uint64_t checksum = hash_bytes(access->data.data, access->data.size);
     fwrite(&checksum, sizeof checksum, 1, file->stream);
     fwrite(access->key, 1, strlen(access->key) + 1, file->stream);

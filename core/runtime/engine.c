@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #define SLOW_SHARE 0.1
+enum { SLOW_NANOSECONDS = 1000000 }; /* less than this may be no more than a cold start */
 
 /* ---- Candidates ---- */
 
@@ -181,8 +182,11 @@ qrt_status engine_create(arena *a, const frozen_graph *f, const session_options 
 
 static void warn_of_slow_ops(engine *e, const plan *p, const job *j)
 {
-    if (e->only || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds ||
-        atomic_exchange(&e->warned_of_slow_ops, true))
+    if (e->only || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds)
+        return;
+    uint_fast64_t lost = (uint_fast64_t)(j->slow_seconds * 1e9);
+    uint_fast64_t before = atomic_fetch_add(&e->slow_nanoseconds, lost);
+    if (before >= SLOW_NANOSECONDS || before + lost < SLOW_NANOSECONDS)
         return;
     log_warning("%.0f%% of a run went to the slow reference kernels, for%s which %s does not run",
                 100 * j->slow_seconds / j->seconds, p->slow_ops, p->device->name);

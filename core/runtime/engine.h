@@ -31,7 +31,8 @@ typedef struct engine {
     candidate candidates[MAX_CANDIDATES]; /* in order of preference */
     atomic_size_t candidate_count;
     _Atomic(candidate *) current;
-    atomic_bool warned_of_slow_ops;
+    atomic_uint_fast64_t
+        slow_nanoseconds; /* in the reference kernels, over the runs that they slowed */
 } engine;
 
 /* Reads the choice of device, and compiles for the one that can answer soonest. */

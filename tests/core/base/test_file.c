@@ -2,6 +2,7 @@
 #include "tests/support/test.h"
 
 #include <glob.h>
+#include <unistd.h>
 
 static qrt_status read_text(const char *path, char **text)
 {
@@ -115,6 +116,35 @@ static void only_a_name_that_is_near_is_suggested(void **state)
         assert_null(nearest_name(strangers[i], names));
 }
 
+static void a_comment_may_follow_a_value(void **state)
+{
+    static const char *const cases[][2] = {
+        {"k = 2 # why", "2"},       {"k = 'a # b' # c", "a # b"}, {"k = issue #5", "issue #5"},
+        {"k = C# code", "C# code"}, {"k = it's\t#", "it's"},      {"k = \"a\" ; b", "a"}};
+    setting_list s = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_ok(
+            settings_read(test_arena, test_write_text("a.ini", cases[i][0]), &s, &test_error));
+        assert_string_equal(s.items[0].value, cases[i][1]);
+    }
+    assert_fails(
+        settings_read(test_arena, test_write_text("a.ini", "k = 'a ; b'"), &s, &test_error),
+        QRT_INVALID, "a.ini:1: a value cannot hold");
+}
+
+static void an_output_is_written_through_a_link(void **state)
+{
+    const char *target = test_write_text("target", "old");
+    assert_int_equal(symlink("target", test_path("link")), 0);
+    output_file *file = NULL;
+    assert_ok(output_file_open(test_arena, test_path("link"), &file, &test_error));
+    fputs("new", file->stream);
+    assert_ok(output_file_commit(file, &test_error));
+    char *text = NULL;
+    assert_ok(read_text(target, &text));
+    assert_string_equal(text, "new");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +155,8 @@ int main(void)
         TEST(settings_survive_the_ways_that_people_type_them),
         TEST(settings_are_never_cut_short),
         TEST(only_a_name_that_is_near_is_suggested),
+        TEST(a_comment_may_follow_a_value),
+        TEST(an_output_is_written_through_a_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -77,7 +77,7 @@ static void time_in_the_reference_kernels_is_reported_by_op(void **state)
     for (int i = 0; i < 40; i++)
         y = BUILD(&s.b, OP_LOG_SOFTMAX, y);
     graph_add_output(s.b.graph, "y", y);
-    run_mixed(&s, (int64_t[]){2000}, 1);
+    run_mixed(&s, (int64_t[]){5000}, 1);
     assert_true(has_logged("slow reference kernels, for LogSoftmax, which MOCK does not run"));
 }
 
