@@ -87,35 +87,39 @@ static const dim *whole_element(const graph *g, const value *v, int index, int s
 {
     const node *n = v->producer;
     index = value_fixed_count(v) == 1 ? 0 : index;
-    if (v->type != QRT_F32 && v->type != QRT_F64)
-        return value_element(g, v, index);
+    if (v->type != QRT_F32 && v->type != QRT_F64) {
+        const dim *element = value_element(g, v, index);
+        return element && fabs((double)element->value) <= LARGEST_EXACT_FLOAT ? dim_resolve(element)
+                                                                              : NULL;
+    }
     if (v->data) {
         double number = element_real(v->data, v->type, index);
-        bool whole = number == floor(number) && fabs(number) <= (double)MAX_ELEMENTS;
+        bool whole = number == floor(number) && fabs(number) <= INT32_MAX;
         return whole ? dim_constant(g->dims, (int64_t)number) : NULL;
     }
-    bool compares = n && (n->op == OP_MIN || n->op == OP_MAX) && n->input_count == 2;
-    if (!steps_left || !n || (n->op != OP_CAST && !compares))
+    if (!steps_left || !n)
+        return NULL;
+    if (n->op == OP_CAST && !type_is_float(n->inputs[0]->type))
+        return whole_element(g, n->inputs[0], index, 0);
+    if ((n->op != OP_MIN && n->op != OP_MAX) || n->input_count != 2)
         return NULL;
     const dim *operands[2] = {0};
-    for (int i = 0; i < n->input_count; i++) {
-        const value *input = n->inputs[i];
-        if (same_shape(input, v) || value_fixed_count(input) == 1)
-            operands[i] = whole_element(g, input, index, steps_left - 1);
-        if (!operands[i])
-            return NULL;
-        operands[i] = dim_resolve(operands[i]);
-    }
-    if (compares)
-        return (n->op == OP_MIN ? dim_min : dim_max)(operands[0], operands[1]);
-    bool rounds =
-        operands[0]->kind == DIM_CONSTANT && fabs((double)operands[0]->value) > LARGEST_EXACT_FLOAT;
-    return rounds ? NULL : operands[0];
+    for (int i = 0; i < 2; i++)
+        if (same_shape(n->inputs[i], v) || value_fixed_count(n->inputs[i]) == 1)
+            operands[i] = whole_element(g, n->inputs[i], index, steps_left - 1);
+    if (!operands[0] || !operands[1])
+        return NULL;
+    return (n->op == OP_MIN ? dim_min : dim_max)(operands[0], operands[1]);
 }
 
 void cast_elements(graph *g, const value *from, value *to)
 {
     enum { MAX_FLOAT_STEPS = 4 };
+    /* A float saturates in a narrower integer, where an extent would wrap. */
+    if (!type_is_float(from->type) || (to->type != QRT_I64 && to->type != QRT_I32)) {
+        carry_elements(g, from, to);
+        return;
+    }
     const dim *elements[MAX_SYMBOLIC_ELEMENTS] = {0};
     int count = element_capacity(to);
     for (int i = 0; i < count; i++)
