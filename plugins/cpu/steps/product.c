@@ -1,6 +1,5 @@
 /* Runs a product. An item of work is one strip of the weights for one block of the rows. While a
- * thread multiplies by one slab it prefetches the next, even if that belongs to the next product.
- */
+ * thread multiplies by one slab it prefetches the next, which may be the next product's. */
 #include "steps/product.h"
 
 enum {
@@ -116,6 +115,7 @@ static void multiply_slab(const product *p, const worker *w, tile t, const item_
         if (e && (row - finished >= FINISH_ROWS || i + 1 == tiles)) {
             k->finish(e, unfinished, finished, row - finished, at->column);
             finished = row;
+            /* Unless earlier slabs left sums further on, the same memory serves again. */
             if (t.resume)
                 unfinished = t.sums;
             else

@@ -7,7 +7,7 @@ foreach(isa avx2 avx_vnni avx512_vnni)
 endforeach()
 target_include_directories(cpu_emulated_tiles PRIVATE ${cpu_dir})
 target_compile_definitions(cpu_emulated_tiles PRIVATE QRT_EMULATE_X86 SIMDE_NO_INLINE)
-# SIMDe's own additions overflow where the instructions wrap, and optimising it takes minutes.
+# SIMDe's own additions overflow where the instructions wrap.
 target_compile_options(cpu_emulated_tiles PRIVATE -O1 -fwrapv -fno-sanitize=all -Wno-psabi)
 
 target_link_libraries(plugins.cpu.tiles PRIVATE qrt_cpu_objects cpu_emulated_tiles)

@@ -6,11 +6,16 @@
 #include <stdint.h>
 #include <string.h>
 
-/* For code that is specialised by the constant arguments that it is called with. */
+/* For code that is specialised by the constant arguments that it is called with. With a sanitizer's
+ * checks or emulated instructions in every copy, that would take minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(QRT_EMULATE_X86)
+#define INLINE static inline
+#define UNROLLED
+#elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
