@@ -21,11 +21,24 @@ static bool claims(const partitioner *p, const device *d, const node *n)
     return !refusal;
 }
 
+static const device *open_cpu(arena *a)
+{
+    const device *opened = NULL;
+    qrt_error why;
+    if (device_open(a, "CPU", &opened, &why) != QRT_OK) {
+        log_warning("%s", why.message);
+        return NULL;
+    }
+    /* A request's profile may still name the device after AUTO has dropped this plan. */
+    device *cpu = arena_copy(a, opened, sizeof *opened);
+    cpu->name = "CPU";
+    return cpu;
+}
+
 static const device *next_device(partitioner *p, const node *n)
 {
-    qrt_error why;
-    if (p->cpu_wanted && device_open(p->arena, "CPU", &p->cpu, &why) != QRT_OK)
-        log_warning("%s", why.message);
+    if (p->cpu_wanted)
+        p->cpu = open_cpu(p->arena);
     p->cpu_wanted = false;
     return claims(p, p->cpu, n) ? p->cpu : reference_device();
 }
