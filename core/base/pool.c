@@ -35,6 +35,7 @@ typedef struct pool {
     size_t started;
     void (*work)(void *context, size_t thread); /* NULL tells the workers to stop */
     void *context;
+    int caller_cpu;
     event entered, released;
     atomic_size_t arrived;
 } pool;
@@ -96,6 +97,20 @@ static void pin_to(int cpu)
     sched_setaffinity(0, sizeof one, &one);
 }
 
+/* The system sometimes wakes a worker on its waker's core, though another is idle, and takes tens
+ * of milliseconds to part two busy threads. So the worker leaves, and is then free to go anywhere.
+ */
+static void leave_cpu(int cpu)
+{
+    cpu_set_t allowed;
+    if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(cpu, &others);
+    if (CPU_COUNT(&others) && sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void *serve(void *context)
 {
     const worker *self = context;
@@ -106,6 +121,7 @@ static void *serve(void *context)
         event_wait(&p->entered, seen);
         if (!p->work)
             return NULL;
+        leave_cpu(p->caller_cpu);
         p->work(p->context, self->index);
         barrier(&p->team);
     }
@@ -120,6 +136,7 @@ static void enter(qrt_team *team, void (*work)(void *context, size_t thread), vo
         pin_to(p->cpus[0]);
     p->work = work;
     p->context = context;
+    p->caller_cpu = sched_getcpu();
     event_signal(&p->entered);
     work(context, 0);
     barrier(team);

@@ -268,7 +268,8 @@ static term term_of(const dim *d)
 
 static polynomial expand(const dim *d)
 {
-    polynomial p = {0};
+    polynomial p; /* the terms past its count are never read, and clearing them is slow */
+    p.count = 0;
     for (; d; d = is_canonical(d, DIM_SUM) ? d->left : NULL) {
         term t = term_of(is_canonical(d, DIM_SUM) ? d->right : d);
         add_term(&p, &t);
@@ -309,6 +310,8 @@ const dim *dim_sub(const dim *a, const dim *b)
 
 const dim *dim_mul(const dim *a, const dim *b)
 {
+    if (dim_is(a, 1) || dim_is(b, 1))
+        return dim_is(a, 1) ? b : a;
     polynomial left = expand(a);
     polynomial right = expand(b);
     polynomial product = {0};

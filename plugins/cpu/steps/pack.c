@@ -1,13 +1,7 @@
 /* Packs the weights of all products, as product.h describes, straight from the model's file. */
+#include "pages.h"
 #include "steps/product.h"
 #include "steps/steps.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, harmlessly */
-#endif
 
 /* Each thread keeps one matrix of the file in memory, and more would add little speed. */
 enum { MAX_PACKING_THREADS = 8 };
@@ -17,14 +11,6 @@ typedef struct packing {
     const device *device;
     _Atomic size_t taken; /* layers, counted through the list of products */
 } packing;
-
-/* Advice on the whole pages in a range. It is only a hint, so failure does not matter. */
-static void advise(char *memory, size_t bytes, int advice)
-{
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)memory % page;
-    if (bytes > lead)
-        madvise(memory + lead, (bytes - lead) / page * page, advice);
-}
 
 /* The part of a layer's weights that makes one panel of one slab. */
 typedef struct panel {
@@ -165,8 +151,10 @@ static void pack_layer(const device *d, const product *p, const layer *y)
     const size_t width = y->outlet.width;
     panel n = {.product = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
     char *to = p->weights + y->first_strip * strip_bytes(p);
+    const size_t source_bytes = p->depth * width * (y->weight->type == QRT_F32 ? sizeof(float) : 1);
+    map_in(y->weight->constant, source_bytes);
     for (size_t strip = 0; strip < width; strip += STRIP_COLUMNS) {
-        advise(to, strip_bytes(p), MADV_POPULATE_WRITE);
+        fault_in(to, strip_bytes(p));
         if (width - strip < STRIP_COLUMNS)
             memset(to, 0, strip_bytes(p));
         for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->slab_steps) {
@@ -174,8 +162,7 @@ static void pack_layer(const device *d, const product *p, const layer *y)
             to = pack_slab(d->isa.kernels->tiles, n, strip, to);
         }
     }
-    const size_t element_bytes = y->weight->type == QRT_F32 ? sizeof(float) : 1;
-    d->host->evict(y->weight->constant, p->depth * width * element_bytes);
+    d->host->evict(y->weight->constant, source_bytes);
 }
 
 static void pack_layers(void *context, size_t thread)
@@ -204,10 +191,7 @@ bool pack_products(lowering *l, qrt_team *team)
     char *memory = l->program->device->host->alloc(bytes);
     if (!memory)
         return false;
-    /* A virtual machine's host tends to have taken its free huge pages back, and fetching them
-     * takes several times as long as packing. So start on small ones, and let the system merge them
-     * later. */
-    advise(memory, bytes, MADV_NOHUGEPAGE);
+    fault_in_huge_pages(memory, bytes, team);
     l->program->weights = memory;
     for (product *p = l->first_product; p; p = p->next) {
         p->weights = memory;
@@ -215,6 +199,6 @@ bool pack_products(lowering *l, qrt_team *team)
     }
     packing job = {.first = l->first_product, .device = l->program->device};
     team->enter(team, pack_layers, &job);
-    advise(l->program->weights, bytes, MADV_HUGEPAGE);
+    allow_huge_pages(l->program->weights, bytes);
     return true;
 }
