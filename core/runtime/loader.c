@@ -109,7 +109,9 @@ static qrt_status enter_once(void *symbol, const qrt_plugin **plugin, qrt_error 
 qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *error)
 {
     if (!file_exists(path))
-        return FAIL(error, QRT_NOT_FOUND, "%s: no such file", path);
+        return FAIL(error, QRT_NOT_FOUND,
+                    "%s: no such file; a plugin is built only where its libraries are installed",
+                    path);
     signal_handlers handlers;
     signal_handlers_save(&handlers);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);

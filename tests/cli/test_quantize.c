@@ -65,7 +65,11 @@ static void a_terminal_gets_a_progress_bar(void **state)
     (void)state;
     write_model_and_data();
     const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
-    assert_true(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    if (terminal < 0) {
+        puts("skipped: this machine has no pseudo-terminals");
+        skip();
+    }
+    assert_true(grantpt(terminal) == 0 && unlockpt(terminal) == 0);
     const pid_t child =
         program_start((surroundings){.errors = ptsname(terminal)},
                       WORDS("quantize", "m", "--data", "d.tsv", "-o", "int8", "--json"));
