@@ -3,6 +3,8 @@
  * Channels are compared by their effect on the output, which no rescaling of them changes. */
 #include "quant/range.h"
 
+#include "core/base/order.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -23,19 +25,12 @@ static double own_margin(const statistics *s, side which, size_t channel, double
     return margin * spread + (FIXED_HEADROOM + FEW_SAMPLES_HEADROOM / samples) * fabs(peak);
 }
 
-static int ascending(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static void raise_quiet_channels(arena *a, float *bounds, const double *gains, size_t channels)
 {
     double *effects = ARENA_NEW(a, double, channels);
     for (size_t k = 0; k < channels; k++)
         effects[k] = bounds[k] * gains[k];
-    qsort(effects, channels, sizeof *effects, ascending);
+    qsort(effects, channels, sizeof *effects, doubles_ascending);
     double least = QUIET_CHANNEL_SHARE * effects[(channels - 1) / 2];
     for (size_t k = 0; k < channels; k++)
         bounds[k] = (float)fmax(bounds[k], least / gains[k]);

@@ -1,6 +1,8 @@
 /* Samples are taken a window at a time, sorted from the longest down, and cut into batches. So
  * memory is bounded, little of a batch is padding, and a session meets its largest shape early. */
 #include "tasks/feeder.h"
+
+#include "core/base/order.h"
 #include "tasks/roles.h"
 
 #include <stdlib.h>
@@ -33,11 +35,6 @@ struct batch_source {
     bool warned;
 };
 
-static size_t least(size_t x, size_t y)
-{
-    return x < y ? x : y;
-}
-
 static void create_buffers(arena *a, const task *t, batch_buffers *buffers)
 {
     buffers->arena = a;
@@ -54,12 +51,12 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
     *s = (batch_source){.task = t, .data = data, .count = data->count};
     TRY((data->text ? text_feeder_open : array_feeder_open)(a, t, data, &s->feeder, error));
     size_t given = t->batch ? t->batch : t->fixed_batch;
-    s->max_samples = given ? least(given, MAX_TOKENS) : WINDOW_SAMPLES;
+    s->max_samples = given ? least_size(given, MAX_TOKENS) : WINDOW_SAMPLES;
     s->max_tokens = given ? MAX_TOKENS : RUN_TOKENS;
     s->may_pad = t->fixed_length || role_input(t, ROLE_MASK);
 
     size_t whole_batches = (WINDOW_SAMPLES + s->max_samples - 1) / s->max_samples * s->max_samples;
-    s->window_capacity = least(whole_batches, data->count);
+    s->window_capacity = least_size(whole_batches, data->count);
     s->window = ARENA_NEW(a, sample, s->window_capacity);
     s->indices = ARENA_NEW(a, size_t, s->window_capacity);
     create_buffers(a, t, &s->buffers);
@@ -90,7 +87,7 @@ qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t
 {
     TRY(batches_open(a, t, data, source, error));
     batch_source *s = *source;
-    s->count = least(samples ? samples : DEFAULT_CALIBRATION_SAMPLES, data->count);
+    s->count = least_size(samples ? samples : DEFAULT_CALIBRATION_SAMPLES, data->count);
     s->chosen = draw(a, s->count, data->count);
     if (!t->fixed_batch)
         s->max_tokens = CALIBRATION_TOKENS;
@@ -108,7 +105,7 @@ static int longest_first(const void *left, const void *right)
 
 static qrt_status next_window(batch_source *s, qrt_error *error)
 {
-    size_t count = least(s->window_capacity, s->count - s->taken);
+    size_t count = least_size(s->window_capacity, s->count - s->taken);
     for (size_t i = 0; i < count; i++, s->taken++)
         s->window[i] = (sample){.index = s->chosen ? s->chosen[s->taken] : s->taken};
     TRY(s->feeder->prepare(s->feeder, s->window, count, error));
@@ -125,8 +122,8 @@ static size_t batch_size(const batch_source *s)
 {
     const sample *first = &s->window[s->window_used];
     size_t length = s->data->text && s->task->fixed_length ? s->task->fixed_length : first->length;
-    size_t most = least(s->max_samples, s->max_tokens / length);
-    most = least(most, s->window_count - s->window_used);
+    size_t most = least_size(s->max_samples, s->max_tokens / length);
+    most = least_size(most, s->window_count - s->window_used);
     size_t count = 1;
     while (count < most && (s->may_pad || first[count].length == first->length))
         count++;

@@ -1,15 +1,11 @@
 #include "tasks/task.h"
 
+#include "core/base/order.h"
 #include "tasks/head.h"
 #include "tasks/roles.h"
 
 /* For a model that states no limit anywhere, since attention's cost is quadratic. */
 #define DEFAULT_MAX_LENGTH 8192
-
-static size_t least(size_t x, size_t y)
-{
-    return x < y ? x : y;
-}
 
 static void read_fixed_extents(const graph *g, task *t)
 {
@@ -35,7 +31,7 @@ static size_t graph_max_length(const graph *g)
         if (v->rank == 2)
             dim_range(dim_resolve(v->shape[1]), &low, &high);
         if (high < INT32_MAX)
-            limit = least(limit, (size_t)high);
+            limit = least_size(limit, (size_t)high);
     }
     return limit;
 }
@@ -46,13 +42,13 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
     size_t limit = graph_max_length(g);
     const task_input *positions = role_input(t, ROLE_POSITIONS);
     if (positions && positions->id_limit > 0)
-        limit = least(limit, (size_t)positions->id_limit);
+        limit = least_size(limit, (size_t)positions->id_limit);
     if (limit == SIZE_MAX)
         TRY(member_count(config->path, config->root, "max_position_embeddings", &limit, error));
     if (wanted > limit)
         return FAIL(error, QRT_INVALID, "--max-length is %zu, but %s takes at most %zu tokens",
                     wanted, t->source, limit);
-    t->max_length = wanted ? wanted : least(limit, tokenizer_max_length(t->tokenizer));
+    t->max_length = wanted ? wanted : least_size(limit, tokenizer_max_length(t->tokenizer));
     if (t->max_length == SIZE_MAX)
         t->max_length = DEFAULT_MAX_LENGTH;
     return QRT_OK;

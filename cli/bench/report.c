@@ -1,6 +1,7 @@
 #include "cli/bench/report.h"
 
 #include "cli/print.h"
+#include "core/base/order.h"
 #include "core/base/system.h"
 
 #include <math.h>
@@ -15,12 +16,6 @@ static const double us_per_ms = 1e3;
 /* In milliseconds, and sorted once they are all in. */
 typedef LIST(double) latencies;
 
-static int ascending(const void *left, const void *right)
-{
-    const double l = *(const double *)left, r = *(const double *)right;
-    return (l > r) - (l < r);
-}
-
 /* One list for each input set if `by_set`, else one in all. */
 static latencies *sorted_latencies(arena *a, const report *r, bool by_set)
 {
@@ -32,7 +27,7 @@ static latencies *sorted_latencies(arena *a, const report *r, bool by_set)
     }
     for (size_t i = 0; i < lists; i++)
         if (sorted[i].count)
-            qsort(sorted[i].items, sorted[i].count, sizeof(double), ascending);
+            qsort(sorted[i].items, sorted[i].count, sizeof(double), doubles_ascending);
     return sorted;
 }
 

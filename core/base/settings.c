@@ -1,6 +1,7 @@
 #include "core/base/settings.h"
 
 #include "core/base/file.h"
+#include "core/base/order.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -145,11 +146,6 @@ qrt_status parse_choice(const char *what, const char *text, const char *const *c
     return FAIL(error, QRT_INVALID, "%s must be %s, not \"%s\"", what, listed.message, text);
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t a_length = strnlen(a, MAX_COMPARED);
@@ -163,7 +159,7 @@ static size_t edit_distance(const char *a, const char *b)
             size_t replaced =
                 diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]));
             diagonal = row[j + 1];
-            row[j + 1] = least(replaced, least(row[j], row[j + 1]) + 1);
+            row[j + 1] = least_size(replaced, least_size(row[j], row[j + 1]) + 1);
         }
     }
     return row[b_length];

@@ -1,6 +1,7 @@
 /* An expression in one tensor and some numbers is GELU if it gives GELU's values. Exporters order
  * and group its factors in many ways, so it is evaluated rather than matched. Only analytic ops
  * take part, so no branch can hide between the points that are tried. */
+#include "core/ops/activation.h"
 #include "core/passes/rewrite.h"
 
 #include <math.h>
@@ -39,18 +40,12 @@ static double evaluate(const value *v, const value *x, double at, int depth)
     }
 }
 
-static double gelu(double x, op_id curve)
-{
-    double s = curve == OP_ERF ? erf(x * M_SQRT1_2)
-                               : tanh(M_2_SQRTPI * M_SQRT1_2 * (x + 0.044715 * x * x * x));
-    return 0.5 * x * (1 + s);
-}
-
 static bool is_gelu_of(const value *result, const value *x, op_id curve)
 {
     for (int i = -POINTS_ON_A_SIDE; i <= POINTS_ON_A_SIDE; i++) {
         double at = sinh(i / 7.0); /* dense near 0, and out to 150 */
-        if (!(fabs(evaluate(result, x, at, 0) - gelu(at, curve)) <= TOLERANCE * (1 + fabs(at))))
+        double expected = curve == OP_ERF ? gelu(at) : gelu_tanh(at);
+        if (!(fabs(evaluate(result, x, at, 0) - expected) <= TOLERANCE * (1 + fabs(at))))
             return false;
     }
     return same_shape(result, x);

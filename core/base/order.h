@@ -1,0 +1,20 @@
+/* Comparing numbers. */
+#ifndef QRT_BASE_ORDER_H
+#define QRT_BASE_ORDER_H
+
+#include <stddef.h>
+
+static inline size_t least_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* For qsort, on numbers that are not NaN. */
+static inline int doubles_ascending(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+#endif
