@@ -58,7 +58,7 @@ static void *map_block(size_t bytes)
     if (start == MAP_FAILED)
         return NULL;
     char *block = start + alignment - (uintptr_t)start % alignment;
-    /* Huge pages fault in several times faster, which is most of the cost of packing weights. */
+    /* Huge pages mean fewer faults and TLB misses. A user of the block may advise otherwise. */
     if (alignment == HUGE_PAGE)
         madvise(block, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     ((block_header *)block)[-1] = (block_header){start, mapped};
