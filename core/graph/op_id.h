@@ -21,10 +21,12 @@
     X(REDUCE_MIN, reduce_min) X(REDUCE_PROD, reduce_prod) X(REDUCE_L2, reduce_l2) \
     X(ARG_MAX, arg_max) X(CUM_SUM, cum_sum) \
     X(SOFTMAX, softmax) X(LOG_SOFTMAX, log_softmax) X(LAYER_NORM, layer_norm) \
+    X(RMS_NORM, rms_norm) \
     X(MATMUL, matmul) X(GEMM, gemm) \
     X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) \
     /* qrt's own, defined in plugin.h */ \
     X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
+    X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) \
     /* run by core alone, defined in core/ops/op.h */ \
     X(DIMS, dims) X(PACK, pack)
 /* clang-format on */
@@ -45,6 +47,11 @@ enum {
     ATTENTION_KV_OFFSETS,
     ATTENTION_INPUTS
 };
+
+enum { CACHED_Q, CACHED_K, CACHED_V, CACHED_CACHE, CACHED_ENTRIES, CACHED_BIAS, CACHED_INPUTS };
+
+enum { TOP_LOGITS, TOP_BANNED, TOP_INPUTS };
+enum { TOP_SCORES, TOP_IDS, TOP_OUTPUTS };
 
 enum { MAX_EMBEDDING_TABLES = 4 };
 

@@ -1,4 +1,4 @@
-/* Softmax, LogSoftmax and LayerNormalization. */
+/* Softmax, LogSoftmax, LayerNormalization and RMSNormalization. */
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
@@ -39,7 +39,7 @@ static qrt_status run_softmax(const kernel_call *call)
 const op_row op_softmax = {"Softmax", 0, 1, 1, 1, "axis", infer_softmax, run_softmax};
 const op_row op_log_softmax = {"LogSoftmax", 0, 1, 1, 1, "axis", infer_softmax, run_softmax};
 
-/* ---- LayerNormalization ---- */
+/* ---- LayerNormalization, and RMSNormalization, which takes the mean to be 0 ---- */
 
 enum { NORM_Y, NORM_MEAN, NORM_INVERSE_DEVIATION, NORM_OUTPUTS };
 
@@ -73,7 +73,7 @@ static void standardize_row(const kernel_call *call, int64_t row, int64_t width,
     double sum = 0, squares = 0;
     for (int64_t at = start; at < end; at++)
         sum += real_at(x, at);
-    double mean = sum / (double)width;
+    double mean = call->node->op == OP_RMS_NORM ? 0 : sum / (double)width;
     for (int64_t at = start; at < end; at++)
         squares += (real_at(x, at) - mean) * (real_at(x, at) - mean);
     double inverse_deviation = 1 / sqrt(squares / (double)width + epsilon);
@@ -108,4 +108,7 @@ static qrt_status run_layer_norm(const kernel_call *call)
 const op_row op_layer_norm = {
     "LayerNormalization", 0, 2, 3, NORM_OUTPUTS, "axis epsilon stash_type", infer_layer_norm,
     run_layer_norm,
+};
+const op_row op_rms_norm = {
+    "RMSNormalization", 0, 2, 2, 1, "axis epsilon stash_type", infer_layer_norm, run_layer_norm,
 };

@@ -59,7 +59,8 @@ static inline bool op_has(op_id op, enum op_trait trait)
 /* Whether the op does many operations for each element that it reads. */
 static inline bool op_is_product(op_id op)
 {
-    return op == OP_LINEAR || op == OP_ATTENTION || op == OP_MATMUL || op == OP_GEMM;
+    return op == OP_LINEAR || op == OP_ATTENTION || op == OP_CACHED_ATTENTION || op == OP_MATMUL ||
+           op == OP_GEMM;
 }
 
 /* Checks the node against its row, runs its shape rule, and checks the sizes that come out. */

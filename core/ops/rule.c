@@ -59,6 +59,7 @@ static expected_kind kind_of(const char *name)
         {"perm", ATTRIBUTE_INTS, "a list of integers"},
         {"shape", ATTRIBUTE_INTS, "a list of integers"},
         {"value", ATTRIBUTE_TENSOR, "a tensor"},
+        {"k", ATTRIBUTE_DIMS, "a dimension"},
         {"max_keys", ATTRIBUTE_DIMS, "a dimension"},
         {"tokens", ATTRIBUTE_DIMS, "a dimension"},
         {"values", ATTRIBUTE_DIMS, "a list of dimensions"},

@@ -16,7 +16,7 @@ static int broadcast_rank(const node *n, int slot)
     if (n->op == OP_EMBEDDING)
         return slot % 2 ? rank - 1 : 0;
     bool is_residual = n->op == OP_LINEAR && slot == LINEAR_RESIDUAL;
-    bool is_affine = n->op == OP_LAYER_NORM && slot > 0;
+    bool is_affine = (n->op == OP_LAYER_NORM || n->op == OP_RMS_NORM) && slot > 0;
     return op_has(n->op, TRAIT_ELEMENTWISE) || is_residual || is_affine ? rank : 0;
 }
 
@@ -61,6 +61,7 @@ static bool keeps_rows_apart(const node *n)
     case OP_EMBEDDING:
         return n->outputs[0]->rank > ROW_AXES;
     case OP_LAYER_NORM:
+    case OP_RMS_NORM:
     case OP_SOFTMAX:
     case OP_LOG_SOFTMAX:
         return node_axis(n, -1) >= ROW_AXES;

@@ -35,6 +35,24 @@
  *       products, and allows operands of fewer bits where accuracy keeps. `scale` is 1 when absent.
  *       A query with no keys, or whose scores are all minus infinity, gives zeros.
  *
+ *   CachedAttention(q [R, 1, H*D], k [R, 1, H*D], v [R, 1, H*Dv], cache [C, H*(D+Dv)],
+ *                   entries [R, L], bias?) -> [R, 1, H*Dv]
+ *       One step of decoding for each of R rows. Stores row r's k and v as entry entries[r][L-1] of
+ *       `cache`, and is then Attention over the L >= 1 entries that entries[r] lists, in that
+ * order. `bias` has rank 4 and broadcasts to [R, H, 1, L]; `heads`, `scale` and `relaxed` are
+ *       Attention's. `cache` is an FP32 input of the partition that this node alone reads, and
+ *       writes in place. Entry i lies within row i, in any form that the device likes, and stays
+ *       there for later runs of any instance of the program. The int32 entries that a run stores
+ *       are distinct, and its others were stored by earlier runs. For one outside the cache, fail
+ *       or clamp.
+ *
+ *   TopTokens(logits [R, 1.., V], banned [R, M]?) -> scores [R, k], ids [R, k]
+ *       The int32 indices of each row's `k` (a dimension) greatest logits, the greatest first and
+ *       the lower index first among equals, and the row's LogSoftmax at them. An index that the
+ *       int32 `banned` lists for the row counts in the softmax but is not chosen; entries outside
+ *       the row are padding. Nor is a NaN or minus infinity chosen. Where choices run out, the id
+ *       is -1 and the score is minus infinity.
+ *
  *   Embedding(table [V, N], ids [...], table, ids, ...) -> [..., N]
  *       The sum, from left to right, of one to four lookups. Tables are constants, in FP32 or
  *       annotated integers. Ids are int32 or int64; negative ones count from the end. An ids

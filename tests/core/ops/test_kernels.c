@@ -174,6 +174,48 @@ static void packed_attention_keeps_samples_apart(void **state)
     assert_fails(run(&b, 0, &values), QRT_INVALID, "offsets 2 to 4 are out of range for 3 rows");
 }
 
+static void cached_attention_stores_each_row_and_reads_the_entries_listed(void **state)
+{
+    (void)state;
+    builder b = hand_builder();
+    value *y =
+        BUILD_WITH(&b, OP_CACHED_ATTENTION, HEADS(1), REALS("[2,1,1] 1 1"), REALS("[2,1,1] 1 0"),
+                   REALS("[2,1,1] 4 8"), hand_input(&b, QRT_F32, "[3,2]"), ROWS("[2,2] 1 2 1 0"),
+                   REALS("[2,1,1,2] 0 0 1.0986123 0"));
+    tensor cache = {QRT_F32, 2, {3, 2}, (float[]){9, 9, 0, 0, 9, 9}}, *values;
+    assert_ok(b.status);
+    assert_ok(hand_run(b.graph, &cache, 0, &values));
+    assert_tensor(&values[y->id], "[2,1,1] 3 2");
+    assert_tensor(&cache, "[3,2] 0 8 0 0 1 4");
+    node_set_input(y->producer, CACHED_ENTRIES, ROWS("[2,2] 1 2 1 3"));
+    assert_fails(hand_run(b.graph, &cache, 0, &values), QRT_INVALID,
+                 "entry 3 is outside a cache of 3");
+}
+
+static void top_tokens_ranks_what_is_not_banned(void **state)
+{
+    (void)state;
+    builder b = hand_builder();
+    const dim *three = dim_constant(b.graph->dims, 3);
+    value *logits = REALS("[2,1,4] 0 1.6094379 0 1.0986123 7 -inf 7 -inf");
+    node *n = build_node(&b, OP_TOP_TOKENS, ATTRS(ATTR_DIMS("k", &three, 1)),
+                         VALUES(logits, ROWS("[2,2] -1 1 9 -1")), NULL, TOP_OUTPUTS);
+    assert_ok(b.status);
+    assert_result(&b, n->outputs[TOP_IDS], "[2,3] 3 0 2 0 2 -1");
+    assert_result(&b, n->outputs[TOP_SCORES],
+                  "[2,3] -1.2039728 -2.3025851 -2.3025851 -0.6931472 -0.6931472 -inf");
+}
+
+static void rms_norm_does_not_centre(void **state)
+{
+    (void)state;
+    builder b = hand_builder();
+    assert_result(&b,
+                  BUILD_WITH(&b, OP_RMS_NORM, ATTRS(ATTR_FLOAT("epsilon", 3.5F)),
+                             REALS("[1,2] 3 4"), REALS("[2] 2 -1")),
+                  "[1,2] 1.5 -1");
+}
+
 static void embedding_sums_tables_and_repeats_short_ids(void **state)
 {
     (void)state;
@@ -276,6 +318,9 @@ int main(void)
         TEST(attention_weighs_each_head_and_adds_both_biases),
         TEST(attention_averages_when_every_key_is_masked),
         TEST(packed_attention_keeps_samples_apart),
+        TEST(cached_attention_stores_each_row_and_reads_the_entries_listed),
+        TEST(top_tokens_ranks_what_is_not_banned),
+        TEST(rms_norm_does_not_centre),
         TEST(embedding_sums_tables_and_repeats_short_ids),
         TEST(pack_drops_masked_tokens_unless_needed_or_all_are_masked),
         TEST(gather_rows_gives_zeros_for_minus_one),
