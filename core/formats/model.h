@@ -1,8 +1,15 @@
-/* Finds the model at a path and reads it. */
+/* Finds the model at a path and reads it, and writes a model. */
 #ifndef QRT_FORMATS_MODEL_H
 #define QRT_FORMATS_MODEL_H
 
-#include "core/graph/graph.h"
+#include "core/graph/seq2seq.h"
+
+/* The files of an encoder-decoder model, as Optimum names them. */
+#define ENCODER_FILE "encoder_model.onnx"
+#define DECODER_FILE "decoder_model.onnx"
+#define DECODER_WITH_PAST_FILE "decoder_with_past_model.onnx"
+#define MERGED_DECODER_FILE "decoder_model_merged.onnx"
+#define SHARED_WEIGHTS_FILE "model.onnx_data"
 
 typedef struct model {
     graph *graph;       /* with shapes inferred, and not yet simplified */
@@ -12,9 +19,15 @@ typedef struct model {
     LIST(const char *) unsupported; /* the ops, each once, that made the reading fail */
 } model;
 
-/* `path` is an ONNX file, or a folder with model.onnx, onnx/model.onnx or a safetensors
- * checkpoint, tried in that order. Everything, the mapped files too, belongs to `a`. After a
+/* `path` is an ONNX file, or a folder with model.onnx, an encoder and a decoder, either of those
+ * under onnx/, or a safetensors checkpoint, tried in that order. An encoder and a decoder become
+ * the one graph of graph/seq2seq.h. Everything, the mapped files too, belongs to `a`. After a
  * failure the graph is NULL unless there are `unsupported` ops; it then has its inputs alone. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
+
+/* Writes an optimised graph for which graph_is_seq2seq holds into `folder`, which exists:
+ * ENCODER_FILE, DECODER_FILE and DECODER_WITH_PAST_FILE, with their weights once in
+ * SHARED_WEIGHTS_FILE. Each file appears whole or not at all. Other graphs go to onnx_write. */
+qrt_status model_write_seq2seq(const graph *g, const char *folder, qrt_error *error);
 
 #endif
