@@ -13,14 +13,6 @@ static const option predictions_option = {
 static const option score_option = {.name = "--score",
                                     .placeholder = "FILE",
                                     .help = "Score a file of predictions, with no model."};
-static const option label_column_option = {
-    .name = "--label-column",
-    .placeholder = "COLUMN",
-    .help = "The labels' column: its name, or its number from 1."};
-static const option label_map_option = {
-    .name = "--label-map",
-    .placeholder = "FROM=TO,...",
-    .help = "Turn the data's labels into the model's, as in bad=NEGATIVE,good=POSITIVE."};
 
 static const option *const *const sources = OPTIONS(&model_operand, &score_option);
 
@@ -88,8 +80,6 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     const bool scoring = option_among(args, sources) == &score_option;
     data_options options = data_options_from(args);
-    options.label_column = option_text(args, &label_column_option);
-    options.label_map = option_text(args, &label_map_option);
     options.labelled = true;
     options.labels_only = scoring;
     dataset *data;

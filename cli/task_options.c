@@ -22,6 +22,14 @@ const option batch_option = {
     .min = 1,
     .max = MAX_BATCH};
 
+const option label_column_option = {.name = "--label-column",
+                                    .placeholder = "COLUMN",
+                                    .help = "The labels' column: its name, or its number from 1."};
+const option label_map_option = {
+    .name = "--label-map",
+    .placeholder = "FROM=TO,...",
+    .help = "Turn the data's labels into the model's, as in bad=NEGATIVE,good=POSITIVE."};
+
 const option task_option = {.name = "--task",
                             .kind = OPTION_CHOICE,
                             .help = "What the model's output means, if qrt cannot tell.",
@@ -60,18 +68,25 @@ data_options data_options_from(const arguments *args)
 {
     return (data_options){.text_column = option_text(args, &text_column_option),
                           .text_pair_column = option_text(args, &text_pair_column_option),
+                          .label_column = option_text(args, &label_column_option),
+                          .label_map = option_text(args, &label_map_option),
                           .limit = (size_t)option_integer(args, &limit_option, 0)};
 }
 
-qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,
-                     qrt_error *error)
+task_options task_options_from(const arguments *args)
 {
-    const task_options options = {
+    return (task_options){
         .task = option_choice(args, &task_option),
         .tokenizer = option_text(args, &tokenizer_option),
         .binds = option_texts(args, &bind_option, NULL),
         .max_length = (size_t)option_integer(args, &max_length_option, 0),
         .batch = (size_t)option_integer(args, &batch_option, 0),
     };
+}
+
+qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,
+                     qrt_error *error)
+{
+    const task_options options = task_options_from(args);
     return task_open(a, m, &options, data, t, error);
 }

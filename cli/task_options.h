@@ -8,11 +8,13 @@
 extern const option data_option, limit_option, batch_option;
 extern const option task_option, tokenizer_option, bind_option, max_length_option;
 extern const option text_column_option, text_pair_column_option;
+extern const option label_column_option, label_map_option;
 
 extern const option_group task_group;   /* what the model is for, and how it takes text */
 extern const option_group column_group; /* where a data file has its text */
 
 data_options data_options_from(const arguments *args);
+task_options task_options_from(const arguments *args);
 
 /* Sets the model, which is optimized, up for `data`. */
 qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,
