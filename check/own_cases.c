@@ -25,6 +25,7 @@ typedef struct scheme {
 #define STATIC_I8 {.type = QRT_I8}
 #define SMOOTHED_U8 {QRT_U8, .asymmetric = true, .pre_scaled = true}
 #define ROWS_I8 {QRT_I8, .granularity = QRT_PER_ROW}
+#define ROWS_U8 {QRT_U8, QRT_PER_ROW, .asymmetric = true, .pre_scaled = true}
 #define CHANNELS_I8 {QRT_I8, .granularity = QRT_PER_CHANNEL}
 #define CHANNELS_U8 {QRT_U8, QRT_PER_CHANNEL, .asymmetric = true}
 /* clang-format on */
@@ -45,7 +46,9 @@ static const qrt_quant *annotate(check_case *c, scheme how, int axis, int64_t ch
         .size = sizeof q, .type = how.type, .granularity = how.granularity, .axis = axis};
     if (how.granularity != QRT_PER_ROW)
         q.scales = case_array(c, QRT_F32, count, scales);
-    if (how.asymmetric) /* odd, so that adding one before rounding moves the ties */
+    if (how.asymmetric && how.granularity == QRT_PER_ROW) /* near the middle, so both sides count */
+        q.zero_points = case_array(c, QRT_I32, 1, GRID(119, 0, 1));
+    else if (how.asymmetric) /* odd, so that adding one before rounding moves the ties */
         q.zero_points = case_array(c, QRT_I32, count, GRID(how.type == QRT_U8 ? 117 : -11, 2, 12));
     if (how.pre_scaled) /* odd quarters of either sign, which keep REALS away from ties */
         q.pre_scale = case_array(c, QRT_F32, channels, GRID(-1.75, 0.5, 8));
@@ -96,6 +99,7 @@ static const precision precisions[] = {
     {"int8 with zero points", {QRT_I8, .asymmetric = true}, {QRT_I8, .asymmetric = true}},
     {"uint8 by uint8", STATIC_U8, CHANNELS_U8},
     {"int8 per row, pre-scaled", {QRT_I8, QRT_PER_ROW, .pre_scaled = true}, CHANNELS_I8},
+    {"uint8 per row, pre-scaled", ROWS_U8, CHANNELS_I8},
     {"int8 per row by uint8", ROWS_I8, CHANNELS_U8},
     {"uint8 weights alone", FLOATS, CHANNELS_U8},
 };

@@ -107,10 +107,15 @@ static qrt_status prepare(job *j, qrt_error *error)
  * timed. */
 static qrt_status quantize_and_write(job *j, qrt_error *error)
 {
-    quantize_options options = {
-        .session = j->placement,
-        .per_tensor_weights = option_integer(j->args, &weights_option, PER_CHANNEL) == PER_TENSOR};
-    options.ignore = option_texts(j->args, &ignore_option, &options.ignore_count);
+    quantize_options options = {.session = j->placement};
+    if (option_integer(j->args, &weights_option, PER_CHANNEL) == PER_TENSOR)
+        TRY(rules_add(j->arena, &options.rules,
+                      (layer_rule){.key = "weights", .value = "per-tensor"}, error));
+    size_t count = 0;
+    const char *const *ignored = option_texts(j->args, &ignore_option, &count);
+    for (size_t i = 0; i < count; i++)
+        TRY(rules_add(j->arena, &options.rules,
+                      (layer_rule){ignored[i], "approach", .value = "float"}, error));
     const quantize_callbacks callbacks = {j, next_batch, show_progress};
     graph *g = graph_clone(j->arena, j->source.graph);
     TRY(quantize_graph(g, &options, &callbacks, &j->report, error));

@@ -3,8 +3,6 @@
 #include "core/ops/op.h"
 #include "quant/numeric.h"
 
-#include <fnmatch.h>
-
 /* The most products of the largest bytes that an int32 sum can hold. */
 #define MAX_DEPTH (INT32_MAX / (ACTIVATION_MAX * WEIGHT_MAX))
 
@@ -51,34 +49,26 @@ static bool is_quantized(const node *layer)
     return true;
 }
 
-/* A name also matches itself, since exporters put brackets in names. */
-static bool matches(const char *pattern, const node *layer)
-{
-    return strcmp(pattern, layer->name) == 0 || fnmatch(pattern, layer->name, 0) == 0 ||
-           fnmatch(pattern, op_row_of(layer->op)->name, FNM_CASEFOLD) == 0;
-}
-
-static qrt_status check_pattern(const graph *g, const char *pattern, qrt_error *error)
+static qrt_status check_pattern(const graph *g, const layer_rule *rule, qrt_error *error)
 {
     const char *example = "Linear";
     FOR_EACH_NODE (n, g) {
         if (!is_layer(n))
             continue;
-        if (matches(pattern, n))
+        if (rule_matches(rule, n))
             return QRT_OK;
         example = n->name;
     }
     return FAIL(error, QRT_INVALID,
                 "%s: the pattern \"%s\" matches no Linear or Embedding layer; it must match an op "
                 "type or a whole name, such as \"%s\"",
-                g->source, pattern, example);
+                g->source, rule->pattern, example);
 }
 
 static const char *reason_to_keep_float(const node *layer, const quantize_options *options)
 {
-    for (size_t i = 0; i < options->ignore_count; i++)
-        if (matches(options->ignore[i], layer))
-            return "ignored";
+    if (settings_of(&options->rules, layer).approach == APPROACH_FLOAT)
+        return "ignored";
     if (layer->op == OP_EMBEDDING)
         return NULL;
     if (linear_depth(layer) == 0 || linear_width(layer) == 0)
@@ -145,15 +135,17 @@ static qrt_status nothing_to_quantize(const graph *g, const quantize_report *rep
 qrt_status plan_layers(arena *a, graph *g, const quantize_options *options, quantize_plan *plan,
                        quantize_report *report, qrt_error *error)
 {
-    for (size_t i = 0; i < options->ignore_count; i++)
-        TRY(check_pattern(g, options->ignore[i], error));
+    for (size_t i = 0; i < options->rules.count; i++)
+        if (options->rules.items[i].pattern)
+            TRY(check_pattern(g, &options->rules.items[i], error));
     LIST(node *) linears = {0};
     size_t layers = 0;
     FOR_EACH_NODE (n, g) {
         layers += is_layer(n);
         if (!is_layer(n) || is_quantized(n))
             continue;
-        layer_report row = {n->name, op_row_of(n->op)->name, reason_to_keep_float(n, options)};
+        layer_report row = {n->name, op_row_of(n->op)->name, reason_to_keep_float(n, options),
+                            APPROACH_STATIC, NAN};
         if (row.reason) {
             LIST_PUSH(g->arena, report->kept_float, row);
             continue;

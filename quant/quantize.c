@@ -37,7 +37,8 @@ static qrt_status quantize_in(arena *a, graph *g, const quantize_options *option
     TRY(pool_create(a, threads, NULL, &team, error));
     if (plan.groups.count > 0)
         TRY(calibrate(a, g, &plan, &options->session, callbacks, team, &report->samples, error));
-    annotator an = annotator_create(a, g, team, options->per_tensor_weights);
+    annotator an =
+        annotator_create(a, g, team, settings_of(&options->rules, NULL).per_tensor_weights);
     return annotate_all(a, &an, &plan, callbacks, report->quantized.count, error);
 }
 

@@ -34,14 +34,6 @@ typedef struct reading {
     atomic_bool not_finite;
 } reading;
 
-static bool all_finite(const float *numbers, size_t count)
-{
-    int finite = 1;
-    for (size_t i = 0; i < count; i++)
-        finite &= fabsf(numbers[i]) <= FLT_MAX;
-    return finite;
-}
-
 static void read_band(void *context, size_t band)
 {
     reading *r = context;

@@ -5,8 +5,6 @@
 #include "core/ops/quantize.h"
 #include "core/ops/rule.h"
 
-#define SMALLEST_ROW_RANGE 1e-30F
-
 typedef struct activation {
     const char *name;
     double (*apply)(double x); /* NULL for none */
@@ -34,10 +32,13 @@ static qrt_status check_annotations(const node *n, int output_axis, qrt_error *e
         return QRT_OK;
     if (!weight)
         return FAIL(error, QRT_UNSUPPORTED, "a quantized input needs a quantized weight");
-    bool per_row = x->granularity == QRT_PER_ROW && x->type == QRT_I8 && !x->zero_points;
+    int32_t zero_point = quant_zero_point(x, 0);
+    bool per_row =
+        x->granularity == QRT_PER_ROW &&
+        (x->type == QRT_I8 ? !x->zero_points : zero_point >= 1 && zero_point <= INT8_MAX);
     if (!per_row && !(x->granularity == QRT_PER_TENSOR && x->scales))
         return FAIL(error, QRT_UNSUPPORTED,
-                    "the input must have one scale, or symmetric int8 scales for each row");
+                    "the input must have one scale, or one for each row as plugin.h defines");
     return check_zero_points(x, 1, error);
 }
 
@@ -86,10 +87,12 @@ static float row_scale(const qrt_quant *q, const float *x, int64_t start, int64_
         return 1;
     if (q->granularity != QRT_PER_ROW)
         return q->scales[0];
-    float range = SMALLEST_ROW_RANGE;
-    for (int64_t k = 0; k < depth; k++)
-        range = fmaxf(range, fabsf(pre_scaled(q, x[start + k], k)));
-    return range / INT8_MAX;
+    float high = SMALLEST_ROW_RANGE, low = 0;
+    for (int64_t k = 0; k < depth; k++) {
+        high = fmaxf(high, pre_scaled(q, x[start + k], k));
+        low = fminf(low, pre_scaled(q, x[start + k], k));
+    }
+    return fmaxf(high / row_steps_above(q), -low / row_steps_below(q));
 }
 
 static void quantize_inputs(const product *p, span s, float *x)

@@ -18,6 +18,19 @@ static inline int32_t quant_zero_point(const qrt_quant *q, int64_t channel)
     return q->zero_points ? q->zero_points[q->granularity == QRT_PER_CHANNEL ? channel : 0] : 0;
 }
 
+/* The terms of a scale that is computed for each row. */
+#define SMALLEST_ROW_RANGE 1e-30F
+
+static inline float row_steps_above(const qrt_quant *q)
+{
+    return (float)(q->type == QRT_U8 ? UINT8_MAX - quant_zero_point(q, 0) : INT8_MAX);
+}
+
+static inline float row_steps_below(const qrt_quant *q)
+{
+    return (float)(q->type == QRT_U8 ? quant_zero_point(q, 0) : INT8_MAX);
+}
+
 static inline const qrt_quant *node_quant(const node *n, int slot)
 {
     return n->input_quant ? n->input_quant[slot] : NULL;

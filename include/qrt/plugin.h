@@ -86,8 +86,10 @@ typedef int32_t qrt_dim;
 typedef enum qrt_granularity {
     QRT_PER_TENSOR = 0,
     QRT_PER_CHANNEL = 1, /* one scale for each index along `axis` */
-    QRT_PER_ROW = 2      /* computed at run time for each row of the last axis: QRT_I8, zero point
-                          * 0, scale max(max |x|, 1e-30) / 127; `scales` is NULL */
+    /* `scales` is NULL. Each row of the last axis, once pre-scaled, gets at run time the scale
+     * max(max(x, 1e-30) / above, max(-x) / below). For QRT_I8 there is no zero point, and both are
+     * 127. For QRT_U8 there is one, z, from 1 to 127; above is 255 - z, and below is z. */
+    QRT_PER_ROW = 2
 } qrt_granularity;
 
 /* On an integer constant q, the node sees (q - zero_point) * scale. On a float operand x, it sees

@@ -150,11 +150,13 @@ static float pre_scaled(const instance *self, const qrt_operand *x, size_t row, 
 static float quantize_row(const instance *self, const qrt_operand *x, size_t row, int32_t *integers)
 {
     const qrt_quant *q = x->quant;
-    float range = 1e-30F;
-    for (size_t k = 0; q->granularity == QRT_PER_ROW && k < last_extent(x); k++)
-        range = fmaxf(range, fabsf(pre_scaled(self, x, row, k)));
-    float scale = q->granularity == QRT_PER_ROW ? range / INT8_MAX : q->scales[0];
     int32_t low = (q->type == QRT_I8 ? INT8_MIN : 0) - (q->zero_points ? q->zero_points[0] : 0);
+    float above = (float)(low + UINT8_MAX), below = fminf((float)-low, INT8_MAX);
+    float scale = q->granularity == QRT_PER_ROW ? 1e-30F / above : q->scales[0];
+    for (size_t k = 0; q->granularity == QRT_PER_ROW && k < last_extent(x); k++) {
+        float number = pre_scaled(self, x, row, k);
+        scale = fmaxf(scale, fmaxf(number / above, -number / below));
+    }
     for (size_t k = 0; k < last_extent(x); k++) {
         float rounded = nearbyintf(pre_scaled(self, x, row, k) / scale); /* ties go to even */
         integers[k] = (int32_t)fminf(fmaxf(rounded, (float)low), (float)(low + UINT8_MAX));

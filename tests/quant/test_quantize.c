@@ -78,6 +78,12 @@ static feed feed_of(float *data)
     return (feed){data, .samples = SAMPLES, .batch = 8, .options.session.device = "REFERENCE"};
 }
 
+static void add_rule(feed *f, const char *pattern, const char *key, const char *value)
+{
+    const layer_rule rule = {pattern, key, .value = value};
+    assert_ok(rules_add(test_arena, &f->options.rules, rule, &test_error));
+}
+
 static named_tensor input_of(float *data, size_t samples)
 {
     return (named_tensor){"x", {QRT_F32, 3, {(int64_t)samples, SEQUENCE, WIDTH}, data}};
@@ -307,7 +313,7 @@ static void layers_that_share_an_input_share_its_annotation(void **state)
     assert_int_equal(key->input_quant[LINEAR_WEIGHT]->granularity, QRT_PER_CHANNEL);
     assert_true(rms_error(g, quantized, f.data) < 15 * ideal_error());
 
-    f.options.per_tensor_weights = true;
+    add_rule(&f, NULL, "weights", "per-tensor");
     quantized = quantized_copy(g, f);
     assert_int_equal(quantized->first->input_quant[LINEAR_WEIGHT]->granularity, QRT_PER_TENSOR);
     assert_true(rms_error(g, quantized, f.data) < 15 * ideal_error());
@@ -359,8 +365,8 @@ static void ignored_layers_stay_float_and_can_be_quantized_later(void **state)
     (void)state;
     graph *g = three_layers();
     feed f = feed_of(random_floats(ELEMENTS));
-    f.options.ignore = (const char *[]){"k*", "head[0]"};
-    f.options.ignore_count = 2;
+    add_rule(&f, "k*", "approach", "float");
+    add_rule(&f, "head[0]", "approach", "float");
     assert_ok(quantize_with(g, &f));
     assert_int_equal(f.report.samples, SAMPLES);
     assert_int_equal(f.report.quantized.count, 1);
@@ -370,7 +376,7 @@ static void ignored_layers_stay_float_and_can_be_quantized_later(void **state)
     assert_null(g->last->input_quant[LINEAR_X]);
 
     const value *first_weight = g->first->inputs[LINEAR_WEIGHT];
-    f.options.ignore_count = 0;
+    f.options.rules.count = 0;
     assert_ok(quantize_with(g, &f));
     assert_int_equal(f.report.quantized.count, 2);
     assert_ptr_equal(g->first->inputs[LINEAR_WEIGHT], first_weight);
@@ -381,10 +387,10 @@ static void patterns_that_match_nothing_or_everything_are_errors(void **state)
 {
     (void)state;
     feed f = feed_of(random_floats(ELEMENTS));
-    f.options.ignore_count = 1;
-    f.options.ignore = (const char *[]){"sum"};
+    add_rule(&f, "sum", "approach", "float");
     assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "\"sum\" matches no");
-    f.options.ignore = (const char *[]){"linear"};
+    f.options.rules.count = 0;
+    add_rule(&f, "linear", "approach", "float");
     assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "every float layer is ignored");
 }
 

@@ -29,11 +29,17 @@ KERNEL quantize(const quantize_arguments a, global const float *x, uint x_at,
 
     float scale = a.scale;
     if (a.per_row) {
-        float4 largest = 1e-30f;
-        for (uint i = get_local_id(0); i < a.words; i += GROUP_SIZE)
-            largest = fmax(largest, fabs(load_word(x, pre_scale, i * WORD_BYTES, a.columns)));
+        float4 high = 1e-30f, low = 0;
+        for (uint i = get_local_id(0); i < a.words; i += GROUP_SIZE) {
+            const float4 numbers = load_word(x, pre_scale, i * WORD_BYTES, a.columns);
+            high = fmax(high, numbers);
+            low = fmin(low, numbers);
+        }
+        const float above = CHAR_MAX - a.zero_point;
+        const float below = min(a.zero_point - CHAR_MIN, CHAR_MAX);
+        const float4 largest = fmax(high / above, -low / below);
         const float2 halves = fmax(largest.lo, largest.hi);
-        scale = group_reduce(REDUCE_MAX, fmax(halves.x, halves.y), shared) / CHAR_MAX;
+        scale = group_reduce(REDUCE_MAX, fmax(halves.x, halves.y), shared);
     }
     if (get_local_id(0) == 0)
         scales[scales_at + row] = scale;

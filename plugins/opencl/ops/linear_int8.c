@@ -106,11 +106,9 @@ static quantize_arguments quantization_of(const dispatch *d, const qrt_node *nod
                             .columns = depth,
                             .words = padded_words(depth),
                             .per_row = quant->granularity == QRT_PER_ROW};
-    if (!a.per_row) {
-        a.scale = quant->scales[0];
-        a.zero_point = (quant->zero_points ? quant->zero_points[0] : 0) +
-                       (quant->type == QRT_U8 ? INT8_MIN : 0);
-    }
+    a.scale = a.per_row ? 0 : quant->scales[0];
+    a.zero_point =
+        (quant->zero_points ? quant->zero_points[0] : 0) + (quant->type == QRT_U8 ? INT8_MIN : 0);
     return a;
 }
 

@@ -72,16 +72,38 @@ INLINE void prefetch_sink(const sink *to, size_t row, size_t column, size_t coun
                  true);
 }
 
+/* Several partial extremes hide the latency of comparing. */
+INLINE float row_scale(const quantizer *q, const float *x, size_t count)
+{
+    const float *multipliers = q->multipliers;
+    floats high[GROUP] = {splat(LEAST_RANGE)}, low[GROUP] = {0};
+    for (; count >= GROUP_LANES; count -= GROUP_LANES) {
+        FOR_GROUP (g) {
+            const floats v = load(x + g * LANES) * load(multipliers + g * LANES);
+            high[g] = maximum(v, high[g]);
+            low[g] = minimum(v, low[g]);
+        }
+        x += GROUP_LANES;
+        multipliers += GROUP_LANES;
+    }
+    FOR_VECTORS(count, {
+        const floats v = load_some(x + i, n) * load(multipliers + i);
+        high[0] = maximum(v, high[0]);
+        low[0] = minimum(v, low[0]);
+    });
+    const float below = (float)(q->zero_point < INT8_MAX ? q->zero_point : INT8_MAX);
+    const floats highs = maximum(maximum(high[0], high[1]), maximum(high[2], high[3]));
+    const floats lows = minimum(minimum(low[0], low[1]), minimum(low[2], low[3]));
+    return max_of_lanes(maximum(highs / (float)(CODE_MAX - q->zero_point), lows / -below));
+}
+
 static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *codes)
 {
     const float *multipliers = q->multipliers;
     const int32_t zero_point = q->zero_point;
     float inverse = 1;
     if (q->per_row) {
-        floats range = splat(LEAST_RANGE);
-        FOR_VECTORS(count,
-                    range = maximum(absolute(load_some(x + i, n) * load(multipliers + i)), range));
-        const float scale = max_of_lanes(range) / INT8_MAX;
+        const float scale = row_scale(q, x, count);
         memcpy(codes + q->stride - sizeof scale, &scale, sizeof scale);
         inverse = 1 / scale;
     }
