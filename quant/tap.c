@@ -31,14 +31,13 @@ static bool is_all_padding(const uint8_t *mask, size_t sequence)
     return true;
 }
 
-void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
-                    size_t sample, statistics *s)
+void tap_visit_rows(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
+                    size_t sample, row_visitor visit, void *user)
 {
-    const float *data = tap->data;
-    size_t rows = (size_t)shape_count(tap->shape, tap->rank) / s->channels;
+    size_t rows = (size_t)shape_count(tap->shape, tap->rank - 1);
     if (rows == 0 || rows % batch->samples != 0) {
         for (size_t row = 0; sample == 0 && row < rows; row++)
-            statistics_add_row(s, data + row * s->channels);
+            visit(user, row);
         return;
     }
     const uint8_t *mask = batch->mask ? batch->mask + sample * batch->sequence : NULL;
@@ -46,9 +45,24 @@ void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibratio
         return;
     size_t sample_rows = rows / batch->samples;
     size_t run = mask ? rows_per_position(tap, sample_rows, batch->sequence) : 0;
-    for (size_t i = 0; i < sample_rows; i++) {
-        size_t row = sequence_first ? i * batch->samples + sample : sample * sample_rows + i;
+    for (size_t i = 0; i < sample_rows; i++)
         if (run == 0 || mask[i / run % batch->sequence])
-            statistics_add_row(s, data + row * s->channels);
-    }
+            visit(user, sequence_first ? i * batch->samples + sample : sample * sample_rows + i);
+}
+
+typedef struct row_adder {
+    const float *data;
+    statistics *statistics;
+} row_adder;
+
+static void add_row(void *user, size_t row)
+{
+    const row_adder *adder = user;
+    statistics_add_row(adder->statistics, adder->data + row * adder->statistics->channels);
+}
+
+void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
+                    size_t sample, statistics *s)
+{
+    tap_visit_rows(tap, sequence_first, batch, sample, add_row, &(row_adder){tap->data, s});
 }

@@ -8,8 +8,15 @@
 /* Whether the samples run along the second axis of `v`, as in [sequence, batch, K]. */
 bool tap_is_sequence_first(const graph *g, const value *v);
 
-/* Adds the rows of one sample of the batch, less those at padded positions. Rows that cannot be
- * shared out among the samples do not depend on them, and all go to the first. */
+typedef void (*row_visitor)(void *user, size_t row);
+
+/* Visits the rows (of the last axis) of one sample of the batch, less those at padded positions.
+ * Rows that cannot be shared out among the samples do not depend on them, and all go to the first.
+ */
+void tap_visit_rows(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
+                    size_t sample, row_visitor visit, void *user);
+
+/* Adds those rows to `s`. */
 void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
                     size_t sample, statistics *s);
 
