@@ -13,6 +13,10 @@ static const option predictions_option = {
 static const option score_option = {.name = "--score",
                                     .placeholder = "FILE",
                                     .help = "Score a file of predictions, with no model."};
+static const option labels_option = {
+    .name = "--labels",
+    .placeholder = "FILE",
+    .help = "Reference translations or labels, one line for each sample of --data."};
 
 static const option *const *const sources = OPTIONS(&model_operand, &score_option);
 
@@ -80,6 +84,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     const bool scoring = option_among(args, sources) == &score_option;
     data_options options = data_options_from(args);
+    options.labels = option_text(args, &labels_option);
     options.labelled = true;
     options.labels_only = scoring;
     dataset *data;
@@ -103,9 +108,11 @@ static qrt_status check(const arguments *args, qrt_error *error)
 {
     static const char needs_model[] = "needs a MODEL, and --score runs none";
     TRY(require_at_most_one(args, sources, error));
+    TRY(require_at_most_one(args, OPTIONS(&labels_option, &label_column_option), error));
     if (option_among(args, sources) == &score_option) {
         TRY(refuse_options(args, device_group.options, needs_model, error));
-        TRY(refuse_options(args, column_group.options, needs_model, error));
+        TRY(refuse_options(args, OPTIONS(&text_column_option, &text_pair_column_option),
+                           needs_model, error));
         TRY(refuse_options(args,
                            OPTIONS(&predictions_option, &batch_option, &tokenizer_option,
                                    &bind_option, &max_length_option),
@@ -117,7 +124,7 @@ static qrt_status check(const arguments *args, qrt_error *error)
 }
 
 static const option_group own_group = {"Data and predictions",
-                                       OPTIONS(&data_option, &label_column_option,
+                                       OPTIONS(&data_option, &labels_option, &label_column_option,
                                                &label_map_option, &limit_option, &batch_option,
                                                &predictions_option, &score_option)};
 

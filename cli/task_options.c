@@ -37,7 +37,7 @@ const option task_option = {.name = "--task",
 const option tokenizer_option = {
     .name = "--tokenizer",
     .placeholder = "DIR",
-    .help = "The folder with tokenizer.json or vocab.txt. Default: the model's."};
+    .help = "The folder with the tokenizer's files. Default: the model's."};
 const option bind_option = {.name = "--bind",
                             .placeholder = "ROLE=NAME",
                             .help = "Give an input or output its role, as in "
@@ -61,8 +61,17 @@ const option text_pair_column_option = {.name = "--text-pair-column",
                                         .placeholder = "COLUMN",
                                         .help = "The column of a pair's second text."};
 
+static const option source_lang_option = {
+    .name = "--source-lang",
+    .placeholder = "KEY",
+    .help = "The language to translate, in \"translation\" objects."};
+static const option target_lang_option = {.name = "--target-lang",
+                                          .placeholder = "KEY",
+                                          .help = "The language of the references in them."};
+
 const option_group column_group = {"Columns of --data, where the header does not tell",
-                                   OPTIONS(&text_column_option, &text_pair_column_option)};
+                                   OPTIONS(&text_column_option, &text_pair_column_option,
+                                           &source_lang_option, &target_lang_option)};
 
 data_options data_options_from(const arguments *args)
 {
@@ -70,6 +79,8 @@ data_options data_options_from(const arguments *args)
                           .text_pair_column = option_text(args, &text_pair_column_option),
                           .label_column = option_text(args, &label_column_option),
                           .label_map = option_text(args, &label_map_option),
+                          .source_lang = option_text(args, &source_lang_option),
+                          .target_lang = option_text(args, &target_lang_option),
                           .limit = (size_t)option_integer(args, &limit_option, 0)};
 }
 

@@ -1,5 +1,6 @@
 /* With no model to name the classes, they are whatever the labels and the predictions spell. */
 #include "core/base/file.h"
+#include "tasks/bleu_file.h"
 #include "tasks/head.h"
 #include "tasks/scorer.h"
 
@@ -170,6 +171,8 @@ static qrt_status score_file(scoring *s, const char *task_name, evaluation *resu
                              qrt_error *error)
 {
     task_kind kind = TASK_CLASSIFICATION;
+    if (!task_name && s->data->parallel)
+        return bleu_of_file(s->arena, s->path, s->data, result, error);
     if (task_name)
         TRY(task_kind_parse(task_name, &kind, error));
     if (kind == TASK_EMBEDDING || kind == TASK_QUESTION_ANSWERING)

@@ -51,6 +51,32 @@ bool span_line(span *rest, span *line)
     return true;
 }
 
+void chars_append(arena *a, char_list *text, span more)
+{
+    if (more.size == 0)
+        return;
+    LIST_RESERVE(a, *text, text->count + more.size);
+    memcpy(text->items + text->count, more.data, more.size);
+    text->count += more.size;
+}
+
+void chars_replace(char_list *text, size_t start, const char *from, const char *to)
+{
+    size_t size = strlen(from);
+    size_t kept = start;
+    for (size_t at = start; at < text->count;) {
+        const char *here = text->items + at;
+        if (*here != *from || text->count - at < size || memcmp(here, from, size) != 0) {
+            text->items[kept++] = text->items[at++];
+            continue;
+        }
+        for (const char *c = to; *c; c++)
+            text->items[kept++] = *c;
+        at += size;
+    }
+    text->count = kept;
+}
+
 quoted_text span_quoted(span s)
 {
     quoted_text quoted;

@@ -33,6 +33,11 @@ bool span_split(span *rest, const char *separators, span *piece);
 /* Takes a line that ends in LF, CRLF, CR or the end of the text. False when `rest` is empty. */
 bool span_line(span *rest, span *line);
 
+void chars_append(arena *a, char_list *text, span more);
+
+/* Replaces each `from` at or after `start`, from the left and once. `to` is no longer. */
+void chars_replace(char_list *text, size_t start, const char *from, const char *to);
+
 /* The start of `s`, in quotes, for a message. Use in place: span_quoted(s).text. */
 typedef struct quoted_text {
     char text[72];

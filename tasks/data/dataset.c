@@ -4,6 +4,7 @@
 #include "core/formats/npz.h"
 #include "tasks/data/columns.h"
 #include "tasks/data/json_lines.h"
+#include "tasks/data/parallel.h"
 #include "tasks/data/table.h"
 
 #include <stdio.h>
@@ -64,6 +65,9 @@ static qrt_status set_labels_apart(arena *a, dataset *data, named_tensor *arrays
 static qrt_status read_arrays(arena *a, dataset *data, const data_options *options,
                               qrt_error *error)
 {
+    if (options->labels)
+        return FAIL(error, QRT_INVALID, "%s: an .npz holds its own labels, and takes no --labels",
+                    data->path);
     named_tensor *arrays;
     TRY(npz_read(a, data->path, &arrays, &data->array_count, error));
     TRY(count_samples(data->path, arrays, data->array_count, &data->count, error));
@@ -94,11 +98,12 @@ static qrt_status read_plain_lines(row_store *store, span text, qrt_error *error
 {
     if (store->options->labelled && span_trim(text).size > 0)
         return FAIL(error, QRT_INVALID,
-                    "%s: plain lines have no labels; use TSV or CSV with a header, or JSON Lines",
+                    "%s: plain lines have no labels; name their file with --labels, or use TSV or "
+                    "CSV with a header, or JSON Lines",
                     store->path);
     span cells[COLUMN_ROLES] = {0};
     for (size_t line = 1; !rows_full(store) && span_line(&text, &cells[COLUMN_TEXT]); line++)
-        if (span_trim(cells[COLUMN_TEXT]).size > 0)
+        if (store->keeps_empty_lines || span_trim(cells[COLUMN_TEXT]).size > 0)
             rows_add(store, cells, line);
     return QRT_OK;
 }
@@ -115,7 +120,7 @@ static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_err
         looks_like_json_lines(text))
         return json_lines_read(scratch, store, text, error);
     if (options->text_column || options->text_pair_column || options->label_column ||
-        looks_like_table(scratch, text, options))
+        (!store->keeps_empty_lines && looks_like_table(scratch, text, options)))
         return table_read(scratch, store, text, '\t', error);
     return read_plain_lines(store, text, error);
 }
@@ -143,7 +148,14 @@ static void warn_of_odd_rows(arena *a, const dataset *data)
 
 static qrt_status read_text(arena *a, dataset *data, const data_options *options, qrt_error *error)
 {
-    row_store store = {.arena = a, .path = data->path, .options = options};
+    /* Only all of the samples show whether a file of labels is in step with them. */
+    data_options own = *options;
+    if (options->labels) {
+        own.limit = 0;
+        own.labelled = own.labels_only = false;
+    }
+    row_store store = {
+        .arena = a, .path = data->path, .options = &own, .keeps_empty_lines = options->labels};
     size_t size;
     TRY(file_read_text(a, data->path, MAX_DATA_BYTES, &store.buffer, &size, error));
     arena *scratch = arena_create(a);
@@ -153,9 +165,15 @@ static qrt_status read_text(arena *a, dataset *data, const data_options *options
     data->rows = store.rows.items;
     data->count = store.rows.count;
     data->has_pairs = store.has_pairs;
-    if (status == QRT_OK && !options->labels_only)
+    data->parallel = store.has_translations;
+    TRY(status);
+    if (options->labels)
+        TRY(parallel_labels_read(a, options->labels, data, error));
+    if (options->limit && data->count > options->limit)
+        data->count = options->limit;
+    if (!options->labels_only)
         warn_of_odd_rows(a, data);
-    return status;
+    return QRT_OK;
 }
 
 static bool is_utf8(span text)
@@ -228,6 +246,8 @@ const char *dataset_label(arena *a, const dataset *data, size_t index)
 {
     if (data->arrays)
         return array_label(a, data->label_array, index);
+    if (data->label_text)
+        return data->label_text + data->label_offsets[index];
     return data->text + data->rows[index].label;
 }
 

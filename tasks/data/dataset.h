@@ -12,10 +12,12 @@
 typedef struct data_options {
     const char *text_column, *text_pair_column; /* a header's name, or a number from 1 */
     const char *label_column;
-    const char *label_map; /* "FROM=TO,FROM=TO": the data's labels to the model's */
-    size_t limit;          /* only the first so many samples */
-    bool labelled;         /* labels are needed; otherwise they are not even looked for */
-    bool labels_only;      /* text is not needed */
+    const char *labels; /* a file with each sample's label, or reference translation, on a line */
+    const char *source_lang, *target_lang; /* keys of the "translation" objects of JSON Lines */
+    const char *label_map;                 /* "FROM=TO,FROM=TO": the data's labels to the model's */
+    size_t limit;                          /* only the first so many samples */
+    bool labelled;    /* labels are needed; otherwise they are not even looked for */
+    bool labels_only; /* text is not needed */
 } data_options;
 
 /* Offsets into the dataset's `text`. */
@@ -33,6 +35,9 @@ typedef struct dataset {
     const char *text;
     const text_row *rows;
     bool has_pairs;
+    bool parallel; /* it has a file of labels or "translation" objects, as translations do */
+    const char *label_text; /* that file, or NULL */
+    const uint32_t *label_offsets;
 
     /* Arrays, whose first axis counts samples; else NULL. The labels are not among them. */
     const named_tensor *arrays;
@@ -52,7 +57,8 @@ qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset
 const char *dataset_text(const dataset *data, size_t index);
 const char *dataset_pair(const dataset *data, size_t index); /* or NULL */
 
-/* A label as the file spells it; for data that was read as `labelled`. */
+/* A label, or a reference translation, as the file spells it; for data that was read as `labelled`.
+ */
 const char *dataset_label(arena *a, const dataset *data, size_t index);
 
 /* "dev.tsv:212" or "dev.npz: sample 7", to start a message. */

@@ -1,7 +1,7 @@
 #include "tasks/data/json_lines.h"
 
 #include "core/base/json.h"
-#include "tasks/data/columns.h"
+#include "tasks/data/languages.h"
 
 #include <stdio.h>
 
@@ -40,17 +40,27 @@ static qrt_status parse_line(line_reader *r, span line, qrt_error *error)
                 *line.data == '[' ? "this is an array" : problem.text);
 }
 
+/* The object whose members are the cells. */
+static json_t *cells_of(const line_reader *r)
+{
+    return r->store->has_translations ? json_object_get(r->object, "translation") : r->object;
+}
+
 /* The first object settles the keys for all. */
 static qrt_status choose_keys(line_reader *r, qrt_error *error)
 {
+    const data_options *options = r->store->options;
+    r->store->has_translations =
+        !options->text_column && json_is_object(json_object_get(r->object, "translation"));
     LIST(const char *) keys = {0};
     const char *key;
     json_t *member;
-    json_object_foreach (r->object, key, member)
+    json_object_foreach (cells_of(r), key, member)
         LIST_PUSH(r->scratch, keys, key);
     size_t chosen[COLUMN_ROLES];
-    TRY(columns_choose(r->scratch, (column_names){keys.items, keys.count}, r->store->options,
-                       chosen, error));
+    column_names names = {keys.items, keys.count};
+    TRY(r->store->has_translations ? languages_choose(r->scratch, names, options, chosen, error)
+                                   : columns_choose(r->scratch, names, options, chosen, error));
     for (column_role role = 0; role < COLUMN_ROLES; role++)
         if (chosen[role] < keys.count)
             r->keys[role] = arena_printf(r->scratch, "%s", keys.items[chosen[role]]);
@@ -59,10 +69,7 @@ static qrt_status choose_keys(line_reader *r, qrt_error *error)
 
 static void append(line_reader *r, const char *text)
 {
-    size_t size = strlen(text);
-    LIST_RESERVE(r->scratch, r->label, r->label.count + size);
-    memcpy(r->label.items + r->label.count, text, size);
-    r->label.count += size;
+    chars_append(r->scratch, &r->label, span_of(text));
 }
 
 static bool is_text(const json_t *json)
@@ -104,13 +111,13 @@ static bool spell_label(line_reader *r, const json_t *json)
 static qrt_status read_cell(line_reader *r, column_role role, span *cell, qrt_error *error)
 {
     const char *key = r->keys[role];
-    const json_t *json = json_object_get(r->object, key);
+    const json_t *json = json_object_get(cells_of(r), key);
     if (!json)
         return FAIL(error, QRT_INVALID, "there is no \"%s\", which the first row has", key);
-    if (role == COLUMN_LABEL) {
+    if (role == COLUMN_LABEL && !r->store->has_translations) {
         if (!spell_label(r, json))
             return FAIL(error, QRT_INVALID, "\"%s\" must be a number, text or a list of them", key);
-        *cell = (span){r->label.items, r->label.count};
+        *cell = r->label.count ? (span){r->label.items, r->label.count} : span_of("");
     } else {
         if (!is_text(json))
             return FAIL(error, QRT_INVALID, "\"%s\" must be text%s", key,

@@ -15,7 +15,8 @@ typedef struct row_store {
     char *buffer;
     size_t used;
     LIST(text_row) rows;
-    bool has_pairs;
+    bool has_pairs, has_translations;
+    bool keeps_empty_lines; /* of plain text */
 } row_store;
 
 /* `cells` is indexed by role, with NULL data for a role that the file lacks. */

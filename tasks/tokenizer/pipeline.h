@@ -2,17 +2,19 @@
 #ifndef QRT_TASKS_PIPELINE_H
 #define QRT_TASKS_PIPELINE_H
 
+#include "core/base/map.h"
 #include "tasks/tokenizer/added_tokens.h"
 #include "tasks/tokenizer/subword.h"
 #include "tasks/tokenizer/template.h"
 
 struct tokenizer {
     token_matcher raw_tokens, normalized_tokens;
+    map added_by_id;
     const subword_model *model;
     token_templates templates;
     size_t max_length;
     int32_t pad_id;
-    bool gives_types, truncates_left;
+    bool gives_types, truncates_left, cleans_up;
 };
 
 #endif

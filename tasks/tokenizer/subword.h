@@ -21,6 +21,11 @@ struct subword_model {
 
     /* The id of a whole token, or -1. */
     int32_t (*find)(const subword_model *self, span token);
+
+    /* The token of an id below `size`, and the text that a token stands for, which is appended.
+     * Both are NULL in a model that does not decode. */
+    span (*token)(const subword_model *self, int32_t id);
+    void (*spell)(const subword_model *self, arena *a, span token, bool first, char_list *text);
 };
 
 #endif

@@ -1,4 +1,4 @@
-/* Text to token ids, equal to those of Hugging Face's fast tokenizers. */
+/* Text to token ids and back, as Hugging Face's fast tokenizers do it. */
 #ifndef QRT_TASKS_TOKENIZER_H
 #define QRT_TASKS_TOKENIZER_H
 
@@ -22,6 +22,16 @@ qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_
  * least tokenizer_special_count. Threads may share the tokenizer. */
 void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,
                       size_t max_length, encoding *result);
+
+/* Whether tokenizer_decode may be called: it is for SentencePiece. */
+bool tokenizer_decodes(const tokenizer *t);
+
+/* Replaces `text` by that of the ids, followed by a NUL. Special tokens and ids that the vocabulary
+ * lacks are left out. Returns how many of its bytes are settled: whole characters that stay as they
+ * are whatever ids follow. To stream, decode all the ids so far after each new one and hand out
+ * what has newly settled; after the last, hand out the rest. */
+size_t tokenizer_decode(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
+                        char_list *text);
 
 /* How many tokens are added around a text or a pair. */
 size_t tokenizer_special_count(const tokenizer *t, bool pair);

@@ -1,0 +1,60 @@
+#include "tasks/data/parallel.h"
+
+#include "core/base/file.h"
+
+typedef struct line_file {
+    const char *path;
+    char *text;
+    LIST(uint32_t) offsets;
+    size_t filled; /* lines up to the last that is not empty */
+} line_file;
+
+static qrt_status read_lines(arena *a, line_file *file, qrt_error *error)
+{
+    size_t size;
+    TRY(file_read_text(a, file->path, MAX_DATA_BYTES, &file->text, &size, error));
+    span rest = {file->text, size};
+    for (span line; span_line(&rest, &line);) {
+        size_t offset = (size_t)(line.data - file->text);
+        file->text[offset + line.size] = '\0';
+        LIST_PUSH(a, file->offsets, (uint32_t)offset);
+        if (span_trim(line).size > 0)
+            file->filled = file->offsets.count;
+    }
+    return QRT_OK;
+}
+
+static qrt_status check_count(const line_file *file, const dataset *data, qrt_error *error)
+{
+    if (file->filled <= data->count && data->count <= file->offsets.count)
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID,
+                "%s has %zu lines, but %zu samples were read from %s; each sample needs one line, "
+                "and empty lines count",
+                file->path, file->offsets.count, data->count, data->path);
+}
+
+qrt_status parallel_lines_read(arena *a, const char *path, const dataset *data, const char **text,
+                               const uint32_t **offsets, qrt_error *error)
+{
+    line_file file = {.path = path};
+    TRY(read_lines(a, &file, error));
+    *text = file.text;
+    *offsets = file.offsets.items;
+    return check_count(&file, data, error);
+}
+
+qrt_status parallel_labels_read(arena *a, const char *path, dataset *data, qrt_error *error)
+{
+    line_file file = {.path = path};
+    TRY(read_lines(a, &file, error));
+    size_t count = data->count;
+    while (count > file.offsets.count && !span_trim(span_of(dataset_text(data, count - 1))).size)
+        count--;
+    if (count == file.offsets.count)
+        data->count = count;
+    data->label_text = file.text;
+    data->label_offsets = file.offsets.items;
+    data->parallel = true;
+    return check_count(&file, data, error);
+}

@@ -1,0 +1,63 @@
+#include "tasks/tokenizer/pipeline.h"
+
+/* transformers' clean_up_tokenization, in its order. */
+static const char *const clean_ups[][2] = {
+    {" .", "."},     {" ?", "?"},   {" !", "!"},   {" ,", ","},     {" ' ", "'"},
+    {" n't", "n't"}, {" 'm", "'m"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}};
+
+/* All that these patterns have before their last character. */
+#define UNFINISHED " 'nvr"
+
+/* Where the end of the text starts that a pattern may yet reach into. Each starts with a space. */
+static size_t start_of_unsettled(const char_list *text)
+{
+    size_t start = text->count;
+    for (size_t at = start; at > 0 && strchr(UNFINISHED, text->items[at - 1]); at--)
+        if (text->items[at - 1] == ' ')
+            start = at - 1;
+    return start;
+}
+
+static void clean_up(char_list *text, size_t start)
+{
+    for (size_t i = 0; i < COUNT_OF(clean_ups); i++)
+        chars_replace(text, start, clean_ups[i][0], clean_ups[i][1]);
+}
+
+/* Returns how much is settled. No pattern spans that point, so the two sides are cleaned apart. */
+static size_t clean_up_both_sides(char_list *text)
+{
+    size_t start = start_of_unsettled(text);
+    clean_up(text, start);
+    span unsettled = {text->items + start, text->count - start};
+    text->count = start;
+    clean_up(text, 0);
+    size_t settled = text->count;
+    memmove(text->items + settled, unsettled.data, unsettled.size);
+    text->count += unsettled.size;
+    return settled;
+}
+
+bool tokenizer_decodes(const tokenizer *t)
+{
+    return t->model->spell != NULL;
+}
+
+size_t tokenizer_decode(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
+                        char_list *text)
+{
+    text->count = 0;
+    bool first = true;
+    for (size_t i = 0; i < count; i++) {
+        const added_token *added = map_get(&t->added_by_id, &ids[i], sizeof ids[i]);
+        if (added ? added->special : (size_t)ids[i] >= t->model->size)
+            continue;
+        span token = added ? span_of(added->content) : t->model->token(t->model, ids[i]);
+        t->model->spell(t->model, a, token, first, text);
+        first = false;
+    }
+    LIST_RESERVE(a, *text, text->count + 1);
+    size_t settled = t->cleans_up ? clean_up_both_sides(text) : text->count;
+    text->items[text->count] = '\0';
+    return settled;
+}
