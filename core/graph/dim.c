@@ -387,16 +387,21 @@ const dim *dim_max(const dim *a, const dim *b)
     return extreme(DIM_MAX, a, b);
 }
 
-/* ---- Requirements ---- */
-
-static const dim *rebuild(const dim *d)
+const dim *dim_combine(dim_kind kind, const dim *a, const dim *b)
 {
     static const dim *(*const operations[])(const dim *, const dim *) = {
         [DIM_SUM] = dim_add, [DIM_PRODUCT] = dim_mul, [DIM_QUOTIENT] = dim_div,
         [DIM_MIN] = dim_min, [DIM_MAX] = dim_max,
     };
+    return operations[kind](a, b);
+}
+
+/* ---- Requirements ---- */
+
+static const dim *rebuild(const dim *d)
+{
     if (d->left)
-        return operations[d->kind](entry_of(d->left)->resolved, entry_of(d->right)->resolved);
+        return dim_combine(d->kind, entry_of(d->left)->resolved, entry_of(d->right)->resolved);
     while (d->substitute)
         d = d->substitute;
     return d;

@@ -66,6 +66,7 @@ const dim *dim_div(const dim *a, const dim *b);       /* rounds down */
 const dim *dim_div_exact(const dim *a, const dim *b); /* NULL unless b provably divides a */
 const dim *dim_min(const dim *a, const dim *b);
 const dim *dim_max(const dim *a, const dim *b);
+const dim *dim_combine(dim_kind kind, const dim *a, const dim *b); /* one of the binary kinds */
 const dim *dim_product(dim_table *table, const dim *const *dims, int count);
 
 static inline bool dim_is(const dim *d, int64_t value)

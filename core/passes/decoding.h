@@ -4,7 +4,8 @@
  *     in   input_ids, attention_mask   int64 [B, S]; each row of the mask is ones, at least one,
  *                                      and then zeros
  *     out  2 * layers resident tensors float32 [1, N, width]: each layer's cross-attention keys and
- *                                      values for the N unmasked tokens, sentence after sentence
+ *                                      values for the N unmasked tokens, sentence after sentence.
+ *                                      A request gives them room for B * S
  *
  * `step` runs once for each token, on the R live rows: all beams of all unfinished sentences, those
  * of a sentence side by side and the sentences in order. L counts a row's tokens, this one too.

@@ -28,6 +28,10 @@ static value *passed_input(const node *n)
         return n->input_count == 1 ? n->inputs[0] : NULL;
     case OP_SLICE:
         return goes_forward(n) ? n->inputs[0] : NULL;
+    case OP_ADD:
+        if (is_number(n->inputs[0], 0))
+            return n->inputs[1];
+        return is_number(n->inputs[1], 0) ? n->inputs[0] : NULL;
     case OP_MUL:
         if (is_number(n->inputs[0], 1))
             return n->inputs[1];

@@ -199,12 +199,30 @@ static value *build_mask(builder *b, const attention_match *m, const score_term 
                  term->masks_when_true ? kept : low);
 }
 
-static value *build_addend(builder *b, const attention_match *m, const score_term *term)
+static value *build_addend(builder *b, const attention_match *m, const score_term *term,
+                           value *addend)
 {
-    value *addend = term->source;
     if (term->factor != 1)
         addend = BUILD(b, OP_MUL, addend, graph_scalar(b->graph, QRT_F32, term->factor));
     return with_heads(b, addend, m->scores->outputs[0]->rank);
+}
+
+static bool follows_keys_alone(const value *term)
+{
+    return term->rank == 4 && dim_is(term->shape[1], 1) && dim_is(term->shape[2], 1);
+}
+
+/* T5 adds its mask to its position bias before it adds both to the scores. Returns how many
+ * `parts` the term has. */
+static int build_term(builder *b, const attention_match *m, const score_term *term, value **parts)
+{
+    const node *sum = producer_of(term->source, OP_ADD);
+    const bool splits = sum && m->scores->outputs[0]->rank == 4 &&
+                        follows_keys_alone(sum->inputs[0]) != follows_keys_alone(sum->inputs[1]) &&
+                        !follows_keys_alone(term->source);
+    for (int i = 0; i <= splits; i++)
+        parts[i] = build_addend(b, m, term, splits ? sum->inputs[i] : term->source);
+    return 1 + splits;
 }
 
 static void add_biases(builder *b, const attention_match *m, value **inputs)
@@ -213,14 +231,18 @@ static void add_biases(builder *b, const attention_match *m, value **inputs)
     value *other = NULL;
     for (int i = m->term_count - 1; i >= 0; i--) {
         const score_term *term = &m->terms[i];
-        value *bias = term->is_condition ? build_mask(b, m, term, sum_of(b, by_key, other))
-                                         : build_addend(b, m, term);
-        if (b->status != QRT_OK)
-            return;
-        if (term->is_condition)
+        value *parts[2] = {0};
+        int count = 1;
+        if (term->is_condition) {
+            parts[0] = build_mask(b, m, term, sum_of(b, by_key, other));
             by_key = other = NULL;
-        value **sum = dim_is(bias->shape[1], 1) && dim_is(bias->shape[2], 1) ? &by_key : &other;
-        *sum = sum_of(b, *sum, bias);
+        } else {
+            count = build_term(b, m, term, parts);
+        }
+        for (int part = 0; part < count; part++) {
+            value **sum = follows_keys_alone(parts[part]) ? &by_key : &other;
+            *sum = sum_of(b, *sum, parts[part]);
+        }
     }
     inputs[ATTENTION_BIAS] = other;
     if (!by_key || b->status != QRT_OK)

@@ -1,5 +1,6 @@
 /* d / sqrt(mean(d * d) + epsilon), where d is x - mean(x) along the last axis, is a layer norm. It
- * takes in a scale and a shift that follow it. */
+ * takes in a scale and a shift that follow it. For any other d it is an RMS norm, which takes in
+ * a scale. */
 #include "core/passes/rewrite.h"
 
 static value *averaged(const value *mean)
@@ -31,16 +32,24 @@ static bool is_deviation_of(const value *deviation, const value *centred, double
     return false;
 }
 
+static const value *inverted(const value *inverse)
+{
+    double numerator = 0;
+    const node *quotient = producer_of(inverse, OP_DIV);
+    if (quotient && is_scalar(quotient->inputs[0], &numerator) && numerator == 1)
+        return quotient->inputs[1];
+    const node *reciprocal = producer_of(inverse, OP_RECIPROCAL);
+    return reciprocal ? reciprocal->inputs[0] : NULL;
+}
+
 /* The numerator of `n`, if it divides that by its own deviation. */
-static const value *normalised(const node *n, double *epsilon)
+static value *normalised(const node *n, double *epsilon)
 {
     if (n->op == OP_DIV)
         return is_deviation_of(n->inputs[1], n->inputs[0], epsilon) ? n->inputs[0] : NULL;
-    for (int i = 0; n->op == OP_MUL && i < 2; i++) {
-        const node *inverse = producer_of(n->inputs[i], OP_RECIPROCAL);
-        if (inverse && is_deviation_of(inverse->inputs[0], n->inputs[!i], epsilon))
+    for (int i = 0; n->op == OP_MUL && i < 2; i++)
+        if (is_deviation_of(inverted(n->inputs[i]), n->inputs[!i], epsilon))
             return n->inputs[!i];
-    }
     return NULL;
 }
 
@@ -80,4 +89,36 @@ bool fuse_layer_norm(builder *b, node *n)
     const attribute *attributes =
         ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon));
     return replace_value(b, result, build(b, OP_LAYER_NORM, attributes, inputs, shift ? 3 : 2));
+}
+
+/* A model with a tied head multiplies its last norm by a number. */
+static bool absorb_factor(builder *b, node *product, int slot)
+{
+    const node *norm = sole_producer(product->inputs[slot], OP_RMS_NORM);
+    value *factor = product->inputs[!slot];
+    double number = 0;
+    if (!norm || !norm->inputs[1]->data || !is_scalar(factor, &number) || factor->rank > 1)
+        return false;
+    b->name = norm->name;
+    value *scale = BUILD(b, OP_MUL, norm->inputs[1], factor);
+    const node *scaled = build_like(b, norm, (value *[]){norm->inputs[0], scale});
+    return scaled && replace_value(b, product->outputs[0], scaled->outputs[0]);
+}
+
+/* For what fuse_layer_norm has left. */
+bool fuse_rms_norm(builder *b, node *n)
+{
+    if (n->op == OP_MUL && (absorb_factor(b, n, 0) || absorb_factor(b, n, 1)))
+        return true;
+    double epsilon = 0;
+    value *x = normalised(n, &epsilon);
+    value *result = n->outputs[0];
+    if (!x || x->type != QRT_F32 || !same_shape(x, result) || dim_fixed(x->shape[x->rank - 1]) < 0)
+        return false;
+    value *scale = take_vector(b->graph, &result, OP_MUL);
+    const attribute *attributes =
+        ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon));
+    return replace_value(b, result,
+                         BUILD_WITH(b, OP_RMS_NORM, attributes, x,
+                                    scale ? scale : ones(b->graph, x->shape[x->rank - 1]->value)));
 }

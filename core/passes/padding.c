@@ -4,10 +4,15 @@
  * are built again on [1, tokens, ...] tensors of the kept rows.
  *
  * Pack reads the key bias that the graph itself computes, and the kept keys carry theirs. So left
- * padding, holes, fractions and wholly masked samples need no path of their own. */
+ * padding, holes, fractions and wholly masked samples need no path of their own.
+ *
+ * Packed Attention has no bias by query and key. One that has such a bias gets its operands back in
+ * their places, with zeros for the dropped tokens, and the products around it are still packed. */
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 #include "core/passes/rows.h"
+
+#include <math.h>
 
 typedef struct packing {
     builder builder;
@@ -16,6 +21,7 @@ typedef struct packing {
     value *key_bias;
     bool outputs_unspecified;
     bool *per_token; /* by value id: its rows are the mask's tokens, and do not merely look so */
+    bool *masked;    /* by node id: an Attention in which the mask's dropped keys have no weight */
     bool *packed;    /* by node id */
     bool *moved;     /* by node id: packed, or comes after a node that is */
     value **rebuilt; /* by value id: a moved node's new result */
@@ -26,10 +32,17 @@ typedef struct packing {
 
 /* ---- What can be packed ---- */
 
-static bool is_masked_attention(const packing *p, const node *n)
+/* Whether a bias is drawn from a table whose numbers are too small to give a masked key weight. */
+static bool cannot_unmask(const value *bias)
 {
-    return n->op == OP_ATTENTION && n->inputs[ATTENTION_KEY_BIAS] == p->key_bias &&
-           !n->inputs[ATTENTION_BIAS];
+    const node *lookup = producer_of(past_views(bias), OP_GATHER);
+    const value *table = lookup ? lookup->inputs[0] : NULL;
+    if (!table || !table->data)
+        return false;
+    for (int64_t i = value_fixed_count(table); i-- > 0;)
+        if (!(fabs(element_real(table->data, table->type, i)) < -MASKED_BIAS / 4))
+            return false;
+    return true;
 }
 
 static bool is_packed(const packing *p, const value *v)
@@ -45,7 +58,7 @@ static bool is_moved(const packing *p, const value *v)
 /* Attention whose queries are not the tokens can still have its keys and values packed. */
 static bool packs_keys(const packing *p, const node *n)
 {
-    return is_masked_attention(p, n) && (p->packed[n->id] || !has_rows(p->grid, n->outputs[0]));
+    return p->masked[n->id] && (p->packed[n->id] || !has_rows(p->grid, n->outputs[0]));
 }
 
 static bool ignores_masked_rows(const packing *p, const use *u)
@@ -74,7 +87,7 @@ static bool masked_rows_are_dead(const packing *p, const node *n)
 
 static bool works_by_row(const packing *p, const node *n)
 {
-    return is_masked_attention(p, n) ? has_rows(p->grid, n->outputs[0]) : is_row_wise(p->grid, n);
+    return p->masked[n->id] ? has_rows(p->grid, n->outputs[0]) : is_row_wise(p->grid, n);
 }
 
 /* Whether the rows of `n`'s results stand for those of input `slot`. */
@@ -89,7 +102,7 @@ static bool carries_rows(const packing *p, const node *n, int slot)
 static void mark_per_token(const packing *p)
 {
     for (const node *n = p->builder.graph->last; n; n = n->previous) {
-        if (is_masked_attention(p, n))
+        if (p->masked[n->id])
             p->per_token[n->inputs[ATTENTION_K]->id] = true;
         bool passes_back = p->per_token[n->outputs[0]->id] && works_by_row(p, n);
         for (int slot = 0; passes_back && slot < n->input_count; slot++)
@@ -116,6 +129,9 @@ static void need_rows(packing *p, value *index)
 static bool mark(packing *p)
 {
     const graph *g = p->builder.graph;
+    FOR_EACH_NODE (n, g)
+        p->masked[n->id] = n->op == OP_ATTENTION && n->inputs[ATTENTION_KEY_BIAS] == p->key_bias &&
+                           (!n->inputs[ATTENTION_BIAS] || cannot_unmask(n->inputs[ATTENTION_BIAS]));
     mark_per_token(p);
     bool gains = false;
     for (const node *n = g->last; n; n = n->previous) {
@@ -161,6 +177,18 @@ static void pack_attention(packing *p, const node *n, value **inputs)
     node_set_attribute(p->builder.graph, (node *)n, ATTR_DIMS("max_keys", &p->grid.sequence, 1));
 }
 
+static void attend_in_place(packing *p, const node *n, value **inputs)
+{
+    builder *b = &p->builder;
+    for (int slot = ATTENTION_Q; slot <= ATTENTION_V; slot++)
+        if (is_packed(p, n->inputs[slot]))
+            inputs[slot] = BUILD(b, OP_GATHER_ROWS, inputs[slot], p->pack->outputs[PACK_SLOTS]);
+    const node *built = build_like(b, n, inputs);
+    value *result = built ? built->outputs[0] : NULL;
+    p->rebuilt[n->outputs[0]->id] =
+        p->packed[n->id] ? BUILD(b, OP_GATHER_ROWS, result, p->pack->outputs[PACK_ROWS]) : result;
+}
+
 static void pack_row_wise(packing *p, const node *n, value **inputs)
 {
     builder *b = &p->builder;
@@ -182,6 +210,10 @@ static void move_node(packing *p, const node *n)
     value **inputs = ARENA_NEW(p->scratch, value *, (size_t)n->input_count);
     for (int slot = 0; slot < n->input_count; slot++)
         inputs[slot] = current(p, n->inputs[slot]);
+    if (packs_keys(p, n) && n->inputs[ATTENTION_BIAS]) {
+        attend_in_place(p, n, inputs);
+        return;
+    }
     if (packs_keys(p, n)) {
         pack_attention(p, n, inputs);
     } else if (p->packed[n->id]) {
@@ -238,6 +270,7 @@ qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *er
                  .key_bias = key_bias,
                  .outputs_unspecified = padded_outputs_unspecified};
     p.per_token = ARENA_NEW(p.scratch, bool, g->value_ids);
+    p.masked = ARENA_NEW(p.scratch, bool, g->node_ids);
     p.packed = ARENA_NEW(p.scratch, bool, g->node_ids);
     p.moved = ARENA_NEW(p.scratch, bool, g->node_ids);
     p.rebuilt = ARENA_NEW(p.scratch, value *, g->value_ids);

@@ -5,6 +5,20 @@
 
 enum { MAX_OPERANDS = 3 };
 
+/* What `v` is an expansion of, or NULL. */
+static value *unexpanded(graph *g, const value *v)
+{
+    const node *filled = producer_of(v, OP_CONSTANT_OF_SHAPE);
+    if (filled) {
+        const attribute *given = node_attribute(filled, "value", ATTRIBUTE_TENSOR);
+        const tensor *fill = given ? given->data : NULL;
+        return fill ? graph_constant(g, "", &(tensor){.type = fill->type, .data = fill->data})
+                    : graph_scalar(g, QRT_F32, 0);
+    }
+    const node *expand = producer_of(v, OP_EXPAND);
+    return expand ? expand->inputs[0] : NULL;
+}
+
 bool sink_expand(builder *b, node *n)
 {
     if (!op_has(n->op, TRAIT_ELEMENTWISE) || n->input_count > MAX_OPERANDS)
@@ -12,9 +26,9 @@ bool sink_expand(builder *b, node *n)
     value *inputs[MAX_OPERANDS] = {0};
     bool any = false;
     for (int i = 0; i < n->input_count; i++) {
-        const node *expand = producer_of(n->inputs[i], OP_EXPAND);
-        inputs[i] = expand ? expand->inputs[0] : n->inputs[i];
-        any = any || expand;
+        value *source = unexpanded(b->graph, n->inputs[i]);
+        inputs[i] = source ? source : n->inputs[i];
+        any = any || source;
     }
     const node *narrow = any ? build_like(b, n, inputs) : NULL;
     if (!narrow)

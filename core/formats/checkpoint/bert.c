@@ -2,7 +2,6 @@
  * differ in their config's keys, their modules' names and their classifier. */
 #include "core/formats/checkpoint/loader.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -126,14 +125,6 @@ static value *add_embeddings(const encoder *e, value *ids, value *type_ids)
     b->name = base_module(e, "embeddings");
     value *sum = build(b, OP_EMBEDDING, NULL, inputs, count);
     return add_layer_norm(l, sum, base_module(e, "embeddings.LayerNorm"), e->epsilon);
-}
-
-static value *add_key_bias(builder *b, value *mask)
-{
-    b->name = "key_bias";
-    value *kept = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), mask);
-    value *masked = BUILD(b, OP_SUB, graph_scalar(b->graph, QRT_F32, 1), kept);
-    return BUILD(b, OP_MUL, masked, graph_scalar(b->graph, QRT_F32, -FLT_MAX));
 }
 
 static value *add_self_attention(const encoder *e, int64_t layer, value *x, value *key_bias)

@@ -9,6 +9,7 @@ static const struct architecture {
 } architectures[] = {
     {"bert", load_bert},
     {"distilbert", load_distilbert},
+    {"t5", load_t5},
 };
 
 /* NULL after a failure. */

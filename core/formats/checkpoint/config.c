@@ -40,6 +40,16 @@ const char *config_text(loader *l, const char *key, const char *absent)
     return absent;
 }
 
+bool config_flag(loader *l, const char *key, bool absent)
+{
+    const json_t *given = json_object_get(l->config, key);
+    if (json_is_boolean(given))
+        return json_is_true(given);
+    if (given)
+        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be true or false", key);
+    return absent;
+}
+
 const char *config_activation(loader *l, const char *key, const char *absent)
 {
     static const struct {

@@ -27,6 +27,7 @@ void config_fail(loader *l, qrt_status status, const char *cause);
 int64_t config_size(loader *l, const char *key, int64_t absent);
 double config_real(loader *l, const char *key, double absent);
 const char *config_text(loader *l, const char *key, const char *absent);
+bool config_flag(loader *l, const char *key, bool absent);
 
 /* As Linear names it. */
 const char *config_activation(loader *l, const char *key, const char *absent);
@@ -46,16 +47,23 @@ typedef struct linear_layer {
     int64_t width;          /* of the output */
     const char *activation; /* or NULL */
     value *residual;        /* or NULL */
+    value *weight;          /* NULL for the module's own */
+    bool unbiased;
 } linear_layer;
 
 bool has_module(const loader *l, const char *module);
 value *load_table(loader *l, const char *module, int64_t rows, int64_t width);
 value *add_linear(loader *l, value *x, linear_layer layer);
 value *add_layer_norm(loader *l, value *x, const char *module, float epsilon);
+value *add_rms_norm(loader *l, value *x, const char *module, float epsilon);
+
+/* Attention's key bias, from a mask of ones and zeros. */
+value *add_key_bias(builder *b, value *mask);
 
 /* ---- The architectures: each adds the graph's inputs, nodes and outputs ---- */
 
 void load_bert(loader *l);
 void load_distilbert(loader *l);
+void load_t5(loader *l);
 
 #endif

@@ -1,5 +1,7 @@
-/* PyTorch's Embedding, Linear and LayerNorm. */
+/* PyTorch's Embedding, Linear and norms, and transformers' attention mask. */
 #include "core/formats/checkpoint/loader.h"
+
+#include <float.h>
 
 static const char *parameter_name(const loader *l, const char *module, const char *parameter)
 {
@@ -36,8 +38,11 @@ value *add_linear(loader *l, value *x, linear_layer layer)
 {
     if (l->builder.status != QRT_OK)
         return x;
-    value *weight = load_table(l, layer.module, layer.width, last_extent(x));
-    value *bias = load_weight(l, parameter_name(l, layer.module, "bias"), &layer.width, 1);
+    value *weight =
+        layer.weight ? layer.weight : load_table(l, layer.module, layer.width, last_extent(x));
+    value *bias = layer.unbiased
+                      ? NULL
+                      : load_weight(l, parameter_name(l, layer.module, "bias"), &layer.width, 1);
     const char *activation = layer.activation ? layer.activation : "none";
     l->builder.name = layer.module;
     return BUILD_WITH(&l->builder, OP_LINEAR,
@@ -64,4 +69,23 @@ value *add_layer_norm(loader *l, value *x, const char *module, float epsilon)
     l->builder.name = module;
     return BUILD_WITH(&l->builder, OP_LAYER_NORM,
                       ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", epsilon)), x, scale, shift);
+}
+
+value *add_rms_norm(loader *l, value *x, const char *module, float epsilon)
+{
+    if (l->builder.status != QRT_OK)
+        return x;
+    value *scale =
+        load_weight(l, parameter_name(l, module, "weight"), (int64_t[]){last_extent(x)}, 1);
+    l->builder.name = module;
+    return BUILD_WITH(&l->builder, OP_RMS_NORM,
+                      ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", epsilon)), x, scale);
+}
+
+value *add_key_bias(builder *b, value *mask)
+{
+    b->name = "key_bias";
+    value *kept = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), mask);
+    value *masked = BUILD(b, OP_SUB, graph_scalar(b->graph, QRT_F32, 1), kept);
+    return BUILD(b, OP_MUL, masked, graph_scalar(b->graph, QRT_F32, -FLT_MAX));
 }

@@ -1,6 +1,8 @@
 /* The walk over the graph, and ONNX's own ops whose form in opset 17 is not their newest. */
 #include "core/formats/onnx/decompose.h"
 
+#define DEFAULT_EPSILON 1e-5F
+
 builder *builder_for(decomposer *d, const char *role)
 {
     d->builder.name = arena_printf(d->builder.graph->arena, "%s/%s", d->node->name, role);
@@ -55,6 +57,29 @@ static value *downgrade_reduction(decomposer *d, node *n)
     if (axes)
         node_set_input(n, 1, NULL);
     return NULL;
+}
+
+static value *decompose_rms_norm(decomposer *d, const node *n)
+{
+    value *x = n->inputs[0];
+    if (x->type != QRT_F32)
+        return cannot_write(d, "a norm of another type than float32");
+    const int64_t first = node_int(n, "axis", -1);
+    int64_t axes[QRT_MAX_RANK];
+    int count = 0;
+    for (int64_t axis = first < 0 ? first : first - x->rank; axis < 0; axis++)
+        axes[count++] = axis;
+    builder *b = builder_for(d, "deviation");
+    graph *g = b->graph;
+    value *squares = BUILD(b, OP_POW, x, graph_scalar(g, QRT_F32, 2));
+    value *mean = BUILD(b, OP_REDUCE_MEAN, squares, graph_int64s(g, axes, count));
+    value *epsilon = graph_scalar(g, QRT_F32, node_float(n, "epsilon", DEFAULT_EPSILON));
+    value *deviation = BUILD(b, OP_SQRT, BUILD(b, OP_ADD, mean, epsilon));
+    if (b->status == QRT_OK)
+        downgrade_reduction(d, mean->producer);
+    b->name = n->name;
+    value *normalised = BUILD(b, OP_DIV, x, deviation);
+    return BUILD(builder_for(d, "scale"), OP_MUL, normalised, n->inputs[1]);
 }
 
 /* Without sizes, a Split of opset 17 makes equal parts only. */
@@ -121,7 +146,11 @@ static value *decompose_node(decomposer *d, node *n)
         return decompose_attention(d);
     case OP_GATHER_ROWS:
     case OP_PACK:
+    case OP_CACHED_ATTENTION:
+    case OP_TOP_TOKENS:
         return cannot_write(d, "a graph that has been prepared for running");
+    case OP_RMS_NORM:
+        return decompose_rms_norm(d, n);
     case OP_GELU:
         return decompose_gelu(d, n);
     case OP_REDUCE_MEAN:

@@ -1,0 +1,277 @@
+/* T5 and Flan-T5: an encoder and a decoder with an RMS norm before each block, no biases, and a
+ * term in the attention scores that each head learns for each bucket of distances. */
+#include "core/formats/checkpoint/loader.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+/* What transformers assumes where the config is silent. */
+enum {
+    DEFAULT_VOCABULARY = 32128,
+    DEFAULT_WIDTH = 512,
+    DEFAULT_HEAD_WIDTH = 64,
+    DEFAULT_INNER_WIDTH = 2048,
+    DEFAULT_LAYERS = 6,
+    DEFAULT_HEADS = 8,
+    DEFAULT_BUCKETS = 32,
+    DEFAULT_MAX_DISTANCE = 128
+};
+#define DEFAULT_EPSILON 1e-6
+
+enum { FEWEST_BUCKETS = 4, GREATEST_MAX_DISTANCE = 1 << 16 };
+
+typedef struct t5 {
+    loader *loader;
+    int64_t vocabulary, width, head_width, inner_width, heads, buckets, max_distance;
+    const char *activation;
+    bool gated;
+    float epsilon;
+    value *table, *key_bias;
+} t5;
+
+typedef struct stack {
+    const char *name;
+    int64_t layers;
+    value *encoded; /* what a decoder attends to; NULL for the encoder */
+} stack;
+
+static const char *submodule(const t5 *t, const char *module, const char *name)
+{
+    return arena_printf(t->loader->scratch, "%s.%s", module, name);
+}
+
+/* ---- The position bias ---- */
+
+/* Half of the buckets hold one distance each, and the rest widen up to `max_distance`. The
+ * arithmetic is in FP32, as PyTorch's is: some distances lie exactly on a bucket's edge. */
+static int64_t bucket_of(int64_t distance, int64_t buckets, int64_t max_distance)
+{
+    const int64_t exact = buckets / 2;
+    if (distance < exact)
+        return distance;
+    const float share =
+        logf((float)distance / (float)exact) / (float)log((double)max_distance / (double)exact);
+    const int64_t bucket = exact + (int64_t)(share * (float)(buckets - exact));
+    return bucket < buckets ? bucket : buckets - 1;
+}
+
+/* The bias of a key that lies `offset` after its query. The decoder's masks the later keys. */
+static float bias_at(const t5 *t, const value *learned, bool causal, int64_t head, int64_t offset)
+{
+    if (causal && offset > 0)
+        return -FLT_MAX;
+    const int64_t side = causal ? t->buckets : t->buckets / 2;
+    const int64_t bucket =
+        (offset > 0 ? side : 0) + bucket_of(imaxabs(offset), side, t->max_distance);
+    return (float)element_real(learned->data, QRT_F32, bucket * t->heads + head);
+}
+
+/* [heads, 2 max_distance + 1], for the offsets from -max_distance on. NULL after a failure. */
+static value *load_bias_by_offset(const t5 *t, const char *module, bool causal)
+{
+    const value *learned = load_table(t->loader, module, t->buckets, t->heads);
+    if (!learned)
+        return NULL;
+    graph *g = t->loader->builder.graph;
+    const int64_t count = 2 * t->max_distance + 1;
+    float *table = ARENA_NEW(g->arena, float, t->heads *count);
+    for (int64_t head = 0; head < t->heads; head++)
+        for (int64_t i = 0; i < count; i++)
+            table[head * count + i] = bias_at(t, learned, causal, head, i - t->max_distance);
+    return graph_constant(g, learned->name, &(tensor){QRT_F32, 2, {t->heads, count}, table});
+}
+
+/* [1, heads, length, length] */
+static value *add_position_bias(const t5 *t, const stack *s, const dim *length)
+{
+    builder *b = &t->loader->builder;
+    graph *g = b->graph;
+    const char *module =
+        submodule(t, s->name, "block.0.layer.0.SelfAttention.relative_attention_bias");
+    value *table = load_bias_by_offset(t, module, s->encoded != NULL);
+    b->name = module;
+    const dim *one = dim_constant(g->dims, 1);
+    value *zero = graph_scalar(g, QRT_I64, 0);
+    value *keys =
+        BUILD(b, OP_RANGE, zero, build_dim(b, length, QRT_I64), graph_scalar(g, QRT_I64, 1));
+    value *queries = build_reshape(b, keys, (const dim *[]){length, one}, 2);
+    value *shifted = BUILD(b, OP_ADD, keys, graph_scalar(g, QRT_I64, (double)t->max_distance));
+    value *index = BUILD(b, OP_CLIP, BUILD(b, OP_SUB, shifted, queries), zero,
+                         graph_scalar(g, QRT_I64, (double)(2 * t->max_distance)));
+    value *bias = BUILD_WITH(b, OP_GATHER, ATTRS(ATTR_INT("axis", 1)), table, index);
+    return build_reshape(b, bias,
+                         (const dim *[]){one, dim_constant(g->dims, t->heads), length, length}, 4);
+}
+
+/* ---- Blocks ---- */
+
+static value *project(const t5 *t, value *x, const char *module, const char *name,
+                      linear_layer layer)
+{
+    layer.module = submodule(t, module, name);
+    layer.unbiased = true;
+    return add_linear(t->loader, x, layer);
+}
+
+static value *normalize(const t5 *t, value *x, const char *module, const char *name)
+{
+    return add_rms_norm(t->loader, x, submodule(t, module, name), t->epsilon);
+}
+
+/* `source` is NULL for self-attention. Either bias may be NULL. */
+static value *add_attention(const t5 *t, const char *part, value *x, value *source, value *key_bias,
+                            value *bias)
+{
+    static const char *const projections[] = {
+        [ATTENTION_Q] = "q", [ATTENTION_K] = "k", [ATTENTION_V] = "v"};
+    const char *module = submodule(t, part, source ? "EncDecAttention" : "SelfAttention");
+    value *normed = normalize(t, x, part, "layer_norm");
+    value *inputs[ATTENTION_INPUTS] = {[ATTENTION_KEY_BIAS] = key_bias, [ATTENTION_BIAS] = bias};
+    for (size_t i = 0; i < COUNT_OF(projections); i++)
+        inputs[i] = project(t, source && i != ATTENTION_Q ? source : normed, module, projections[i],
+                            (linear_layer){.width = t->heads * t->head_width});
+    builder *b = &t->loader->builder;
+    b->name = module;
+    value *attended =
+        build(b, OP_ATTENTION, ATTRS(ATTR_INT("heads", t->heads), ATTR_FLOAT("scale", 1)), inputs,
+              ATTENTION_INPUTS);
+    return project(t, attended, module, "o", (linear_layer){.width = t->width, .residual = x});
+}
+
+static value *add_feed_forward(const t5 *t, const char *part, value *x)
+{
+    const char *module = submodule(t, part, "DenseReluDense");
+    value *normed = normalize(t, x, part, "layer_norm");
+    value *y = project(t, normed, module, t->gated ? "wi_0" : "wi",
+                       (linear_layer){.width = t->inner_width, .activation = t->activation});
+    if (t->gated) {
+        value *linear = project(t, normed, module, "wi_1", (linear_layer){.width = t->inner_width});
+        t->loader->builder.name = submodule(t, module, "gate");
+        y = BUILD(&t->loader->builder, OP_MUL, y, linear);
+    }
+    return project(t, y, module, "wo", (linear_layer){.width = t->width, .residual = x});
+}
+
+static const char *block_part(const t5 *t, const stack *s, int64_t layer, int index)
+{
+    return arena_printf(t->loader->scratch, "%s.block.%" PRId64 ".layer.%d", s->name, layer, index);
+}
+
+static value *add_stack(const t5 *t, const stack *s, value *ids)
+{
+    builder *b = &t->loader->builder;
+    value *bias = add_position_bias(t, s, ids->shape[1]);
+    b->name = submodule(t, s->name, "embed_tokens");
+    value *x = BUILD(b, OP_EMBEDDING, t->table, ids);
+    for (int64_t layer = 0; layer < s->layers && b->status == QRT_OK; layer++) {
+        x = add_attention(t, block_part(t, s, layer, 0), x, NULL, s->encoded ? NULL : t->key_bias,
+                          bias);
+        if (s->encoded)
+            x = add_attention(t, block_part(t, s, layer, 1), x, s->encoded, t->key_bias, NULL);
+        x = add_feed_forward(t, block_part(t, s, layer, s->encoded ? 2 : 1), x);
+    }
+    return normalize(t, x, s->name, "final_layer_norm");
+}
+
+static value *add_head(const t5 *t, value *x)
+{
+    loader *l = t->loader;
+    linear_layer head = {"lm_head", .width = t->vocabulary, .unbiased = true};
+    if (config_flag(l, "tie_word_embeddings", true)) {
+        head.weight = t->table;
+        x = BUILD(&l->builder, OP_MUL, x,
+                  graph_scalar(l->builder.graph, QRT_F32, 1 / sqrt((double)t->width)));
+    }
+    return add_linear(l, x, head);
+}
+
+/* ---- The model ---- */
+
+/* Of weights that are tied, a file may keep any one. */
+static value *load_shared_table(const t5 *t)
+{
+    static const char *const modules[] = {"shared", "encoder.embed_tokens", "decoder.embed_tokens"};
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        if (has_module(t->loader, modules[i]))
+            return load_table(t->loader, modules[i], t->vocabulary, t->width);
+    const bool in_head =
+        config_flag(t->loader, "tie_word_embeddings", true) && has_module(t->loader, "lm_head");
+    return load_table(t->loader, in_head ? "lm_head" : modules[0], t->vocabulary, t->width);
+}
+
+/* "feed_forward_proj" is "ACTIVATION" or "gated-ACTIVATION"; two other keys may overrule it. */
+static void read_feed_forward(t5 *t)
+{
+    static const char gated[] = "gated-";
+    loader *l = t->loader;
+    const char *kind = config_text(l, "feed_forward_proj", "relu");
+    const bool is_gated = strncmp(kind, gated, strlen(gated)) == 0;
+    const char *name = is_gated ? kind + strlen(gated) : kind;
+    t->gated = config_flag(l, "is_gated_act", is_gated);
+    t->activation =
+        config_activation(l, "dense_act_fn", strcmp(kind, "gated-gelu") == 0 ? "gelu_new" : name);
+}
+
+static t5 read_config(loader *l)
+{
+    t5 t = {.loader = l};
+    t.vocabulary = config_size(l, "vocab_size", DEFAULT_VOCABULARY);
+    t.width = config_size(l, "d_model", DEFAULT_WIDTH);
+    t.head_width = config_size(l, "d_kv", DEFAULT_HEAD_WIDTH);
+    t.inner_width = config_size(l, "d_ff", DEFAULT_INNER_WIDTH);
+    t.heads = config_size(l, "num_heads", DEFAULT_HEADS);
+    t.buckets = config_size(l, "relative_attention_num_buckets", DEFAULT_BUCKETS);
+    t.max_distance = config_size(l, "relative_attention_max_distance", DEFAULT_MAX_DISTANCE);
+    t.epsilon = (float)config_real(l, "layer_norm_epsilon", DEFAULT_EPSILON);
+    read_feed_forward(&t);
+    if (t.buckets < FEWEST_BUCKETS || t.max_distance <= t.buckets / 2 ||
+        t.max_distance > GREATEST_MAX_DISTANCE)
+        CONFIG_FAIL(l, QRT_UNSUPPORTED,
+                    "\"relative_attention_num_buckets\" must be at least %d, and "
+                    "\"relative_attention_max_distance\" above half of it and at most %d",
+                    FEWEST_BUCKETS, GREATEST_MAX_DISTANCE);
+    return t;
+}
+
+/* Returns whether the model has a decoder. The second name is what transformers 2 wrote. */
+static bool read_class(loader *l)
+{
+    const char *name = config_class(l);
+    if (name && strcmp(name, "T5EncoderModel") == 0)
+        return false;
+    if (name && strcmp(name, "T5ForConditionalGeneration") != 0 &&
+        strcmp(name, "T5WithLMHeadModel") != 0)
+        CONFIG_FAIL(l, QRT_UNSUPPORTED,
+                    "%s is not supported; export it to ONNX. Supported: "
+                    "T5ForConditionalGeneration, T5EncoderModel",
+                    name);
+    return true;
+}
+
+void load_t5(loader *l)
+{
+    builder *b = &l->builder;
+    graph *g = b->graph;
+    t5 t = read_config(l);
+    const bool decodes = read_class(l);
+    const stack encoder = {"encoder", config_size(l, "num_layers", DEFAULT_LAYERS), NULL};
+    const dim *shape[2];
+    shape[0] = dim_symbol(g->dims, "batch");
+    shape[1] = dim_symbol(g->dims, "sequence");
+    value *ids = graph_add_input(g, seq2seq_input_names[SEQ2SEQ_IDS], QRT_I64, 2, shape);
+    value *mask = graph_add_input(g, seq2seq_input_names[SEQ2SEQ_MASK], QRT_I64, 2, shape);
+    t.table = load_shared_table(&t);
+    t.key_bias = add_key_bias(b, mask);
+    value *result = add_stack(&t, &encoder, ids);
+    if (decodes) {
+        const bool unset = json_is_null(json_object_get(l->config, "num_decoder_layers"));
+        const stack decoder = {
+            "decoder",
+            unset ? encoder.layers : config_size(l, "num_decoder_layers", encoder.layers), result};
+        shape[1] = dim_symbol(g->dims, "decoder_sequence");
+        ids = graph_add_input(g, seq2seq_input_names[SEQ2SEQ_DECODER_IDS], QRT_I64, 2, shape);
+        result = add_head(&t, add_stack(&t, &decoder, ids));
+    }
+    graph_add_output(g, decodes ? SEQ2SEQ_LOGITS : "last_hidden_state", result);
+}
