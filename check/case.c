@@ -13,13 +13,16 @@ typedef struct place {
     int64_t seed, coordinates[QRT_MAX_RANK];
 } place;
 
-static double element_at(filling f, const place *p)
+static double element_at(filling f, const place *p, batch_shape run)
 {
     enum { KEYS_TO_A_HOLE = 3 };
     uint64_t random = hash_bytes(p, sizeof *p);
     if (f.pattern == SCATTERED)
         return f.first + f.step * (double)(random % f.count);
     int64_t sample = p->coordinates[0], key = p->coordinates[1];
+    if (f.pattern == BEAMS)
+        return (double)(key * run.batch +
+                        (key + 1 < run.length ? (int64_t)(random % run.batch) : sample));
     bool masked = key >= real_length(sample) || (f.pattern == ALL_MASKED && sample == 1) ||
                   (f.pattern == HOLED && (key + sample) % KEYS_TO_A_HOLE == 1);
     return masked ? f.first : 0;
@@ -41,7 +44,7 @@ static tensor make_tensor(arena *a, qrt_type type, const input_recipe *recipe, b
         place p = {.seed = seed};
         for (int axis = 0; axis < t.rank; axis++)
             p.coordinates[axis] = index[axis] + (given[axis] == BATCH ? run.first_sample : 0);
-        element_set_real(t.data, type, i, element_at(recipe->filling, &p));
+        element_set_real(t.data, type, i, element_at(recipe->filling, &p, run));
         for (int axis = t.rank - 1; axis >= 0 && ++index[axis] == t.shape[axis]; axis--)
             index[axis] = 0;
     }
@@ -55,7 +58,11 @@ named_tensor *case_inputs(arena *a, const check_case *c, batch_shape shape)
     for (size_t i = 0; i < g->inputs.count; i++) {
         const value *v = g->inputs.items[i];
         inputs[i].name = v->name;
-        inputs[i].tensor = make_tensor(a, v->type, &c->recipes.items[i], shape, v->id);
+        int64_t seed = v->id + (c->cache ? shape.length * g->value_ids : 0);
+        if (v == c->cache)
+            inputs[i].tensor = value_layout(v);
+        else
+            inputs[i].tensor = make_tensor(a, v->type, &c->recipes.items[i], shape, seed);
     }
     return inputs;
 }

@@ -19,6 +19,7 @@ typedef enum pattern {
     PADDED,     /* key biases: 0 up to the sample's real length, and `first` beyond */
     HOLED,      /* the same, with some of the real keys masked too */
     ALL_MASKED, /* as PADDED, but sample 1 has no real key */
+    BEAMS,      /* cache entries: at each earlier place some sample's, and at the last its own */
 } pattern;
 
 typedef struct filling {
@@ -59,6 +60,9 @@ typedef struct check_case {
     /* Outputs are [batch, length, ...] or have one row for each sample, and must be the same to the
      * bit when a sample runs alone and unpadded. */
     bool samples_independent;
+    /* The input that a CachedAttention writes, or NULL. A length is then reached a run at a time.
+     */
+    const value *cache;
 } check_case;
 
 typedef struct suite {
@@ -89,15 +93,20 @@ typedef struct batch_shape {
     int64_t batch, length, first_sample;
 } batch_shape;
 
+/* No case with a cache is fed more. */
+enum { MOST_DECODED_ROWS = 3, MOST_DECODED_STEPS = 37 };
+
 /* How many keys of a sample are not padding, if the batch is long enough. */
 int64_t real_length(int64_t sample);
 
-/* One for each input of the graph. */
+/* One for each input of the graph. A cache is left with no data, and the other inputs of its
+ * case have new content at each length. */
 named_tensor *case_inputs(arena *a, const check_case *c, batch_shape shape);
 
 /* ---- The cases ---- */
 
 void add_onnx_cases(suite *s);
 void add_own_cases(suite *s);
+void add_decoding_cases(suite *s);
 
 #endif

@@ -1,93 +1,10 @@
 /* Cases for qrt's own ops, the arithmetic contract, and the chains that a plugin may fuse. */
-#include "check/case.h"
+#include "check/layers.h"
 
 #include <float.h>
 #include <math.h>
 
-/* For kernels that give up precision on the way: approximate activations after INT8 products,
- * `relaxed` attention, and chains, in which a small error can tip a later rounding. */
-#define INT8_ACTIVATION_TOLERANCE 1e-3
-#define RELAXED_TOLERANCE 4e-2
-#define INT8_CHAIN_TOLERANCE 1e-1
-
-/* ---- Annotations ---- */
-
-/* How a tensor is quantized; type 0 if it is not. */
-typedef struct scheme {
-    qrt_type type;
-    qrt_granularity granularity;
-    bool asymmetric, pre_scaled;
-} scheme;
-
-/* clang-format off */
-#define FLOATS {0}
-#define STATIC_U8 {QRT_U8, .asymmetric = true}
-#define STATIC_I8 {.type = QRT_I8}
-#define SMOOTHED_U8 {QRT_U8, .asymmetric = true, .pre_scaled = true}
-#define ROWS_I8 {QRT_I8, .granularity = QRT_PER_ROW}
-#define ROWS_U8 {QRT_U8, QRT_PER_ROW, .asymmetric = true, .pre_scaled = true}
-#define CHANNELS_I8 {QRT_I8, .granularity = QRT_PER_CHANNEL}
-#define CHANNELS_U8 {QRT_U8, QRT_PER_CHANNEL, .asymmetric = true}
-/* clang-format on */
-
-static filling all_bytes(qrt_type type)
-{
-    return GRID(type == QRT_I8 ? INT8_MIN : 0, 1, UINT8_MAX + 1);
-}
-
-/* `channels` lie along `axis` for scales, and along the last axis for a pre-scale. */
-static const qrt_quant *annotate(check_case *c, scheme how, int axis, int64_t channels,
-                                 filling scales)
-{
-    if (!how.type)
-        return NULL;
-    int64_t count = how.granularity == QRT_PER_CHANNEL ? channels : 1;
-    qrt_quant q = {
-        .size = sizeof q, .type = how.type, .granularity = how.granularity, .axis = axis};
-    if (how.granularity != QRT_PER_ROW)
-        q.scales = case_array(c, QRT_F32, count, scales);
-    if (how.asymmetric && how.granularity == QRT_PER_ROW) /* near the middle, so both sides count */
-        q.zero_points = case_array(c, QRT_I32, 1, GRID(119, 0, 1));
-    else if (how.asymmetric) /* odd, so that adding one before rounding moves the ties */
-        q.zero_points = case_array(c, QRT_I32, count, GRID(how.type == QRT_U8 ? 117 : -11, 2, 12));
-    if (how.pre_scaled) /* odd quarters of either sign, which keep REALS away from ties */
-        q.pre_scale = case_array(c, QRT_F32, channels, GRID(-1.75, 0.5, 8));
-    return arena_copy(c->builder.graph->arena, &q, sizeof q);
-}
-
-static const qrt_quant *annotate_input(check_case *c, scheme how, int64_t depth)
-{
-    return annotate(c, how, 0, depth, GRID(3.0 / 128, 0, 1));
-}
-
-typedef struct weights {
-    value *value;
-    const qrt_quant *quant;
-} weights;
-
-/* A matrix whose elements stand for numbers up to about `size`. */
-static weights random_weights(check_case *c, scheme how, extents shape, int axis, double size)
-{
-    double step = size / INT8_MAX;
-    const qrt_quant *quant = annotate(c, how, axis, shape.of[axis], GRID(step / 2, step / 16, 9));
-    if (!quant)
-        return (weights){case_constant(c, QRT_F32, shape, GRID(-size, step, UINT8_MAX)), NULL};
-    return (weights){case_constant(c, how.type, shape, all_bytes(how.type)), quant};
-}
-
-static value *annotated(check_case *c, op_id op, const attribute *attributes, value *const *inputs,
-                        int input_count, const qrt_quant *const *quants)
-{
-    node *n = build_node(&c->builder, op, attributes, inputs, input_count, quants, 1);
-    return n ? n->outputs[0] : inputs[0];
-}
-
 /* ---- Linear ---- */
-
-typedef struct precision {
-    const char *name;
-    scheme input, weight;
-} precision;
 
 static const precision precisions[] = {
     {"fp32", FLOATS, FLOATS},
@@ -101,32 +18,12 @@ static const precision precisions[] = {
     {"int8 per row, pre-scaled", {QRT_I8, QRT_PER_ROW, .pre_scaled = true}, CHANNELS_I8},
     {"uint8 per row, pre-scaled", ROWS_U8, CHANNELS_I8},
     {"int8 per row by uint8", ROWS_I8, CHANNELS_U8},
+    {"int8 weights alone, one scale and zero point", FLOATS, {QRT_I8, .asymmetric = true}},
     {"uint8 weights alone", FLOATS, CHANNELS_U8},
 };
 
 /* These first ones are what `qrt quantize` writes, and are tried with every option. */
 enum { MAIN_PRECISIONS = 4 };
-
-typedef struct dense {
-    const char *name;
-    int64_t depth, width;
-    const char *activation;
-    bool transposed, unbiased, with_residual;
-} dense;
-
-static value *linear(check_case *c, const precision *p, const dense *d, value *x,
-                     const qrt_quant *x_quant, value *residual)
-{
-    extents shape = d->transposed ? SHAPE(d->width, d->depth) : SHAPE(d->depth, d->width);
-    weights w = random_weights(c, p->weight, shape, !d->transposed, 2 / sqrt((double)d->depth));
-    value *bias =
-        d->unbiased ? NULL : case_constant(c, QRT_F32, SHAPE(d->width), GRID(-0.5, 0.01, 100));
-    const char *activation = d->activation ? d->activation : "none";
-    return annotated(
-        c, OP_LINEAR,
-        ATTRS(ATTR_INT("transposed", d->transposed), ATTR_TEXT("activation", activation)),
-        VALUES(x, w.value, bias, residual), (const qrt_quant *[LINEAR_INPUTS]){x_quant, w.quant});
-}
 
 static void add_linear(suite *s, const precision *p, const dense *d)
 {
@@ -178,16 +75,22 @@ static value *extreme_weights(check_case *c, int64_t depth)
     return case_tensor(c, &t);
 }
 
-static void add_contract(suite *s, const char *name, scheme input, int64_t depth, filling f)
+static void add_exact_product(suite *s, const char *name, scheme input, scheme weight,
+                              int64_t depth, filling f)
 {
     const filling one = GRID(1, 0, 1);
     check_case *c = add_case(s, EXACT, "Arithmetic: %s, %s%s", name, type_name(input.type),
                              input.granularity == QRT_PER_ROW ? " per row" : "");
     value *x = case_input(c, QRT_F32, SHAPE(BATCH, 3, depth), f);
     const qrt_quant *quants[LINEAR_INPUTS] = {annotate(c, input, 0, depth, one),
-                                              annotate(c, (scheme)CHANNELS_I8, 1, COLUMNS, one)};
+                                              annotate(c, weight, 1, COLUMNS, one)};
     case_output(
         c, annotated(c, OP_LINEAR, NULL, VALUES(x, extreme_weights(c, depth), NULL, NULL), quants));
+}
+
+static void add_contract(suite *s, const char *name, scheme input, int64_t depth, filling f)
+{
+    add_exact_product(s, name, input, (scheme)CHANNELS_I8, depth, f);
 }
 
 static void add_contract_cases(suite *s)
@@ -204,6 +107,9 @@ static void add_contract_cases(suite *s)
         add_contract(s, "inputs beyond int32 saturate", inputs[i], SHALLOW, GRID(-6e9, 3e9, 5));
     }
     add_contract(s, "a row of zeros", (scheme)ROWS_I8, SHALLOW, GRID(0, 0, 1));
+    add_exact_product(s, "exact sums with both zero points", (scheme)STATIC_U8,
+                      (scheme){QRT_I8, QRT_PER_CHANNEL, .asymmetric = true}, DEEP,
+                      GRID(-117, 233, 2));
 }
 
 /* ---- Attention ---- */
@@ -218,23 +124,6 @@ typedef struct attention_form {
     bool one_query;
     extents bias; /* none if its rank is 0 */
 } attention_form;
-
-/* Pack's outputs, or NULL after a failure. */
-static value **pack_tokens(check_case *c, value *key_bias)
-{
-    const dim *tokens = dim_symbol(c->builder.graph->dims, "tokens");
-    node *pack = build_node(&c->builder, OP_PACK, ATTRS(ATTR_DIMS("tokens", &tokens, 1)),
-                            VALUES(key_bias), NULL, PACK_OUTPUTS);
-    return pack ? pack->outputs : NULL;
-}
-
-static value *gather_rows(check_case *c, value *x, value *index)
-{
-    c->builder.name = "packing";
-    value *gathered = BUILD(&c->builder, OP_GATHER_ROWS, x, index);
-    c->builder.name = SUBJECT;
-    return gathered;
-}
 
 static value *attention(check_case *c, int64_t heads, bool relaxed, value *const *inputs)
 {
@@ -264,7 +153,7 @@ static void add_attention(suite *s, const attention_form *form, bool relaxed)
     if (form->bias.rank)
         inputs[ATTENTION_BIAS] = case_input(c, QRT_F32, form->bias, REALS);
 
-    value **pack = form->packing == UNPACKED ? NULL : pack_tokens(c, inputs[ATTENTION_KEY_BIAS]);
+    value **pack = form->packing == UNPACKED ? NULL : pack_by_mask(c, inputs[ATTENTION_KEY_BIAS]);
     bool packs_queries = pack && form->packing == PACKED;
     if (pack) {
         for (int slot = packs_queries ? ATTENTION_Q : ATTENTION_K; slot < ATTENTION_BIAS; slot++)
@@ -351,7 +240,7 @@ static void add_lookup_cases(suite *s)
         extents shape = types[i] == QRT_F32 ? SHAPE(BATCH, LENGTH, WIDTH) : SHAPE(BATCH, LENGTH);
         value *x = case_input(c, types[i], shape, GRID(0, 1, types[i] == QRT_BOOL ? 2 : 1000));
         value **pack =
-            pack_tokens(c, case_input(c, QRT_F32, SHAPE(BATCH, LENGTH), MASK(HOLED, -FLT_MAX)));
+            pack_by_mask(c, case_input(c, QRT_F32, SHAPE(BATCH, LENGTH), MASK(HOLED, -FLT_MAX)));
         if (!pack)
             continue;
         value *packed = BUILD(&c->builder, OP_GATHER_ROWS, x, pack[PACK_ROWS]);
@@ -382,7 +271,7 @@ static void add_layer(suite *s, const precision *p, layer_form form)
                              "Encoder layer: %s%s", p->name, form_names[form]);
     c->samples_independent = true;
     value *mask = case_input(c, QRT_F32, SHAPE(BATCH, LENGTH), MASK(PADDED, -FLT_MAX));
-    value **pack = form == LAYER_PACKED ? pack_tokens(c, mask) : NULL;
+    value **pack = form == LAYER_PACKED ? pack_by_mask(c, mask) : NULL;
     value *x = layer_norm(c, embedding(c, p->weight, 0, 2, HIDDEN));
     value *inputs[ATTENTION_INPUTS] = {[ATTENTION_KEY_BIAS] = pack ? NULL : mask};
     if (pack) {

@@ -1,6 +1,7 @@
 #include "check/trial.h"
 
 #include "check/watch.h"
+#include "core/ops/kernel.h"
 #include "core/runtime/session.h"
 
 #include <math.h>
@@ -41,8 +42,39 @@ static qrt_status open_request(const trial *t, arena *owner, session_options opt
     return request_create(owner, session, request, t->error);
 }
 
+static batch_shape fed_shape(const trial *t, int shape)
+{
+    batch_shape fed = shapes[shape];
+    if (t->subject->cache)
+        fed.length = larger(smaller(fed.length, MOST_DECODED_STEPS), 1);
+    return fed;
+}
+
+/* Empties the shape's cache, and runs every length before the last. Since the last only stores its
+ * own entries, it may then be run any number of times. */
+static qrt_status fill_cache(const trial *t, qrt_request *request, int shape)
+{
+    size_t slot = 0;
+    while (t->graph->inputs.items[slot] != t->subject->cache)
+        slot++;
+    tensor *cache = &t->inputs[shape][slot].tensor;
+    if (!cache->data)
+        cache->data = arena_alloc(t->arena, tensor_bytes(cache), 1);
+    memset(cache->data, UINT8_MAX, tensor_bytes(cache));
+    batch_shape step = fed_shape(t, shape);
+    int64_t last = step.length;
+    for (step.length = 1; step.length < last; step.length++) {
+        named_tensor *inputs = case_inputs(t->arena, t->subject, step);
+        inputs[slot].tensor = *cache;
+        TRY(request_run_with(request, inputs, t->graph->inputs.count, t->error));
+    }
+    return QRT_OK;
+}
+
 static qrt_status run_shape(const trial *t, qrt_request *request, int shape)
 {
+    if (t->subject->cache)
+        TRY(fill_cache(t, request, shape));
     return request_run_with(request, t->inputs[shape], t->graph->inputs.count, t->error);
 }
 
@@ -104,7 +136,7 @@ static qrt_status at_shape(const trial *t, int shape, qrt_status status)
     if (status == QRT_OK)
         return QRT_OK;
     return FAIL_AT(t->error, status, "batch %lld, length %lld", (long long)shapes[shape].batch,
-                   (long long)shapes[shape].length);
+                   (long long)fed_shape(t, shape).length);
 }
 
 /* ---- The stages ---- */
@@ -241,7 +273,7 @@ qrt_status trial_run(arena *scratch, const check_case *c, const device *d, const
         return QRT_OK;
     }
     for (int shape = 0; shape < SHAPE_COUNT; shape++)
-        t.inputs[shape] = case_inputs(scratch, c, shapes[shape]);
+        t.inputs[shape] = case_inputs(scratch, c, fed_shape(&t, shape));
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         qrt_status status = stages[i].run(&t, request);
         if (status != QRT_OK)

@@ -184,6 +184,17 @@ static bool is_untouched(const unsigned char *guard, size_t bytes)
     return guard[0] == GUARD_VALUE && memcmp(guard, guard + 1, bytes - 1) == 0;
 }
 
+static bool is_cache(const qrt_partition *partition, size_t buffer)
+{
+    for (size_t i = 0; i < partition->node_count; i++) {
+        const qrt_node *n = partition->nodes[i];
+        if (strcmp(n->op, op_row_of(OP_CACHED_ATTENTION)->name) == 0 &&
+            (size_t)n->inputs[CACHED_CACHE]->buffer == buffer)
+            return true;
+    }
+    return false;
+}
+
 static qrt_status inspect_copy(const guarded_run *r, size_t index)
 {
     const guarded_copy *copy = &r->copies[index];
@@ -195,9 +206,10 @@ static qrt_status inspect_copy(const guarded_run *r, size_t index)
                     index);
     if (!is_untouched(content + copy->bytes, GUARD_BYTES))
         return FAIL(r->error, QRT_DEVICE, "writes past the end of an %s, buffer %zu", role, index);
-    if (copy->bytes && is_input && memcmp(content, copy->original, copy->bytes) != 0)
+    bool is_written = !is_input || is_cache(r->program->partition, index);
+    if (copy->bytes && !is_written && memcmp(content, copy->original, copy->bytes) != 0)
         return FAIL(r->error, QRT_DEVICE, "changes an input, buffer %zu", index);
-    if (copy->bytes && !is_input)
+    if (copy->bytes && is_written)
         memcpy(copy->original, content, copy->bytes);
     return QRT_OK;
 }

@@ -42,7 +42,7 @@
  * order. `bias` has rank 4 and broadcasts to [R, H, 1, L]; `heads`, `scale` and `relaxed` are
  *       Attention's. `cache` is an FP32 input of the partition that this node alone reads, and
  *       writes in place. Entry i lies within row i, in any form that the device likes, and stays
- *       there for later runs of any instance of the program. The int32 entries that a run stores
+ *       there for later runs on that device. The int32 entries that a run stores
  *       are distinct, and its others were stored by earlier runs. For one outside the cache, fail
  *       or clamp.
  *

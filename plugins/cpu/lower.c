@@ -41,6 +41,19 @@ static slot_id use_slot(lowering *l, slot_id id)
     return id;
 }
 
+void lower_prolong(lowering *l, slot_id id)
+{
+    if (id)
+        use_slot(l, id);
+}
+
+slot_id lower_handover(lowering *l, slot s)
+{
+    s.used = true;
+    s.first_step = l->program->step_count - 1;
+    return use_slot(l, add_slot(l, s));
+}
+
 /* A constant of a type that some step here reads, copied if it is not aligned. */
 static const void *aligned_constant(lowering *l, const qrt_operand *operand)
 {
@@ -128,6 +141,7 @@ outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool w
 
 void lower_step(lowering *l, step s)
 {
+    l->adoptable = NULL;
     s.first_node = l->node;
     l->node += s.node_count;
     l->program->steps[l->program->step_count++] = s;

@@ -28,6 +28,7 @@ typedef struct lowering {
     size_t node;     /* the next to be lowered */
     demand *demands; /* by buffer */
     struct product *first_product, *last_product;
+    struct row_step *adoptable; /* see row_step.h; NULL unless it is the latest step */
     bool exhausted; /* some allocation has failed, and the program will be thrown away */
 } lowering;
 
@@ -61,6 +62,12 @@ coding lower_codes(lowering *l, const qrt_operand *input);
 /* The wanted forms of an output whose producer writes rows of `width`. Only one that has
  * `whole_rows` at hand can give them scales of their own. */
 outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool whole_rows);
+
+/* Records that the step about to be added also uses a slot, or slot 0, of the one before. */
+void lower_prolong(lowering *l, slot_id id);
+
+/* A slot that the latest step writes, for the one about to be added. */
+slot_id lower_handover(lowering *l, slot s);
 
 /* Adds a step that stands for the next `node_count` nodes. */
 void lower_step(lowering *l, step s);

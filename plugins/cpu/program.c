@@ -8,7 +8,10 @@ static const op_lowering ops[] = {
     {"Linear", claim_linear, lower_linear, true},
     {"Embedding", claim_embedding, lower_embedding, true},
     {"Attention", claim_attention, lower_attention, false},
+    {"CachedAttention", claim_cached_attention, lower_cached_attention, false},
+    {"TopTokens", claim_top_tokens, lower_top_tokens, false},
     {"LayerNormalization", claim_layer_norm, lower_layer_norm, false},
+    {"RMSNormalization", claim_layer_norm, lower_layer_norm, false},
     {"GatherRows", claim_gather_rows, lower_gather_rows, false},
     {"Softmax", claim_softmax, lower_softmax, false},
     {"MatMul", claim_matmul, lower_matmul, false},
@@ -55,9 +58,6 @@ const char *claim_node(void *opened, const qrt_node *node)
         return "no kernel for this op on quantized inputs";
     if (!node->outputs[0] || node->outputs[0]->type != QRT_F32)
         return "only FP32 results have kernels";
-    for (size_t i = 1; i < node->output_count; i++)
-        if (node->outputs[i])
-            return "no kernel for the optional outputs";
     return op->claim(node);
 }
 

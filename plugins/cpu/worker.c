@@ -4,9 +4,10 @@
 #include <time.h>
 
 enum {
-    NEIGHBOURS = 3,          /* asking every thread for work would cost more than it finds */
-    SPANS_PER_THREAD = 4,    /* enough to even out the threads */
-    LEAST_SPAN_BYTES = 8192, /* enough to be worth handing out */
+    NEIGHBOURS = 3,             /* asking every thread for work would cost more than it finds */
+    SPANS_PER_THREAD = 4,       /* enough to even out the threads */
+    LEAST_SPAN_BYTES = 8192,    /* enough to be worth handing out */
+    BYTES_BETWEEN_LOOKS = 1024, /* fetched ahead, between looks at whether the step is done */
     SPINS_BETWEEN_CLOCKS = 16,
     NAP_NANOSECONDS = 20000
 };
@@ -47,8 +48,18 @@ static void pause_briefly(void)
 #endif
 }
 
-bool worker_await_step(const worker *w)
+static void fetch_ahead(worker *w)
 {
+    const size_t bytes = smaller(w->ahead_bytes, BYTES_BETWEEN_LOOKS);
+    prefetch_far(w->ahead, bytes);
+    w->ahead += bytes;
+    w->ahead_bytes -= bytes;
+}
+
+bool worker_await_step(worker *w)
+{
+    while (w->ahead_bytes && !worker_step_is_done(w))
+        fetch_ahead(w);
     double start = 0;
     for (size_t spins = 1; !worker_step_is_done(w) && !w->ledger->stopped; spins++) {
         pause_briefly();

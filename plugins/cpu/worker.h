@@ -30,6 +30,8 @@ typedef struct worker {
     void *scratch;          /* this thread's own, aligned to a cache line */
     const char *problem;    /* set by a step that meets bad data; ends the run */
     ledger *ledger;
+    const char *ahead; /* what a later step will read, to be fetched while this thread waits */
+    size_t ahead_bytes;
 
     /* Of the current step: */
     size_t step, items;
@@ -44,7 +46,7 @@ void worker_begin_step(worker *w, size_t step);
 bool worker_step_is_done(const worker *w);
 
 /* Waits for that; false if the run is stopped first. */
-bool worker_await_step(const worker *w);
+bool worker_await_step(worker *w);
 
 /* Where part `index` starts when `total` things are cut into `parts` nearly equal runs. */
 static inline size_t part_start(size_t total, size_t parts, size_t index)

@@ -33,6 +33,13 @@ static inline size_t round_up(size_t count, size_t unit)
     return divide_up(count, unit) * unit;
 }
 
+/* Fetches into the second-level cache, which can wait for more lines at once than the first. */
+static inline void prefetch_far(const void *start, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i += CACHE_LINE)
+        __builtin_prefetch((const char *)start + i, 0, SECOND_LEVEL);
+}
+
 typedef enum unary_op {
     UNARY_NONE,
     UNARY_RELU,
@@ -65,8 +72,8 @@ typedef struct sink {
     quantizer quantizer;
 } sink;
 
-/* activation((sum - offset) * scale * row scale + bias) + residual; for float sums, `scales` is
- * NULL and the bias is simply added. */
+/* activation((sum - offset) * scale * row scale + bias) + residual; for float sums, `offsets` is
+ * NULL, and `scales` may be. */
 typedef struct epilogue {
     const int32_t *offsets; /* padded, like the next two */
     const float *scales;
@@ -82,6 +89,7 @@ typedef struct norm {
     size_t width;
     const float *gamma, *beta; /* padded */
     float epsilon;
+    bool uncentred; /* the mean is taken to be 0 */
 } norm;
 
 /* Some queries of one head of one sample. Strides are in elements. */
@@ -100,6 +108,25 @@ typedef struct attention_head {
     size_t row, column;       /* of the first result in the sink */
 } attention_head;
 
+/* A few queries of some neighbouring heads, whose keys are not worth packing. */
+typedef struct direct_attention {
+    size_t heads, queries, keys;
+    size_t depth, value_depth;
+    float scale;
+    const float *q, *k, *v; /* at the first of the heads */
+    size_t q_stride, k_stride, v_stride;
+    const int32_t *key_rows; /* the row of k and v for each key; NULL if key i is row i */
+    const float *bias;       /* NULL, or one for each key */
+    size_t bias_stride;      /* from one head to the next */
+    sink sink;               /* not per row */
+    size_t row, column;      /* of the first result in the sink */
+} direct_attention;
+
+/* Of some numbers: the greatest, or -FLT_MAX if that is greater, and the sum of e^(x - top). */
+typedef struct summary {
+    float top, mass;
+} summary;
+
 typedef struct kernel_set {
     const tile_set *tiles;
     bool fast_words; /* whether int16 products are quicker than float ones */
@@ -108,10 +135,22 @@ typedef struct kernel_set {
     void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);
     /* Prefetches what `finish` will touch. */
     void (*anticipate)(const epilogue *e, size_t row, size_t rows, size_t column);
+    /* For weights with zero points: takes each row's term times each column's from such sums. */
+    void (*correct)(int32_t *sums, size_t rows, const int32_t *row_terms,
+                    const int32_t *column_terms);
+    int32_t (*sum_codes)(const uint8_t *codes, size_t count);
 
     /* `scratch` is aligned to a cache line, with the size that `attention_bytes` gives. */
     void (*attend)(const attention_head *head, void *scratch);
     size_t (*attention_bytes)(size_t keys, size_t depth, size_t value_depth);
+    /* The same, with the size that `direct_bytes` gives. */
+    void (*attend_directly)(const direct_attention *heads, void *scratch);
+    size_t (*direct_bytes)(size_t keys);
+
+    /* Summarises 1 to STRIP_COLUMNS numbers in each of `rows` rows. */
+    void (*summarize)(const float *x, size_t x_stride, size_t rows, size_t count, summary *to,
+                      size_t to_stride);
+    summary (*merge_summaries)(const summary *parts, size_t count);
 
     /* One row each. In `normalize`, y may be x. */
     void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *codes);

@@ -13,10 +13,13 @@
 
 enum { TILE_ROWS = 6, STEP_BYTES = 4, CACHE_LINE = 64 };
 
+enum { SECOND_LEVEL = 2 }; /* of the cache, for __builtin_prefetch */
+
 typedef enum tile_kind {
-    TILE_BYTES,  /* codes in 0..255 times int8, summed exactly in int32 */
-    TILE_WORDS,  /* int16 times int16, summed exactly in int32 */
-    TILE_FLOATS, /* float times float, summed in float */
+    TILE_BYTES,   /* codes in 0..255 times int8, summed exactly in int32 */
+    TILE_WORDS,   /* int16 times int16, summed exactly in int32 */
+    TILE_FLOATS,  /* float times float, summed in float */
+    TILE_WIDENED, /* float times int8, with the very sums of TILE_FLOATS on those numbers */
     TILE_KINDS
 } tile_kind;
 
@@ -40,11 +43,13 @@ typedef struct tile {
 typedef struct tile_set {
     size_t panel_columns;
     size_t column_multiple;
-    size_t prefetch_bytes; /* the greatest prefetch_stride that skips no line */
-    size_t
-        code_bytes; /* of one element of A in TILE_BYTES: 1, or 2 where codes are kept as int16 */
+    size_t prefetch_bytes; /* the greatest prefetch_stride that is of use */
+    /* Of one element of A in TILE_BYTES: 1, or 2 where codes are kept as int16. */
+    size_t code_bytes;
     /* Pure functions that touch only the rows and columns given. Nothing need be aligned. */
     void (*multiply[TILE_KINDS])(const tile *t);
+    /* Turns a whole panel of TILE_WIDENED, less its columns' zero points, into one of floats. */
+    void (*widen)(const int8_t *panel, size_t steps, const int32_t *zero_points, float *to);
 } tile_set;
 
 extern const tile_set tiles_portable, tiles_avx2, tiles_avx_vnni, tiles_avx512_vnni;

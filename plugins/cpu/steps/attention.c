@@ -156,6 +156,8 @@ static size_t attention_scratch(const step *s, const kernel_set *kernels, const 
 
 bool lower_attention(lowering *l, const qrt_node *node)
 {
+    if (is_cross_attention(node))
+        return lower_cross_attention(l, node);
     attention *a = lower_alloc(l, sizeof *a);
     if (!a)
         return false;

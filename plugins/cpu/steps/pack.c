@@ -62,7 +62,11 @@ static void pack_bytes(const panel *n, char *to)
     const size_t first = n->first_step * group;
     const size_t depth = smaller(n->steps * group, n->product->depth - first);
     const size_t whole = depth / group;
-    if (n->layer->transposed && group == STEP_BYTES)
+    if (n->layer->transposed && group == 1)
+        copy_columns(n, whole, 1, to);
+    else if (group == 1)
+        interleave_rows(n, whole, 1, to);
+    else if (n->layer->transposed && group == STEP_BYTES)
         copy_columns(n, whole, STEP_BYTES, to);
     else if (n->layer->transposed)
         copy_columns(n, whole, STEP_BYTES / 2, to);
@@ -83,7 +87,7 @@ static void pack_bytes(const panel *n, char *to)
             to[s * row_bytes + i] ^= zero;
 }
 
-/* For a float input with integer weights. */
+/* For integer weights whose scales follow the depth, and so cannot wait for the sums. */
 static void widen_bytes(const panel *n, float *to)
 {
     const qrt_operand *weight = n->layer->weight;
@@ -102,7 +106,7 @@ static void widen_bytes(const panel *n, float *to)
 static void pack_panel(const panel *n, void *to)
 {
     const float *from = n->layer->weight->constant;
-    if (n->product->kind == TILE_BYTES)
+    if (n->product->kind != TILE_FLOATS)
         pack_bytes(n, to);
     else if (n->layer->weight->quant)
         widen_bytes(n, to);
@@ -150,10 +154,10 @@ static void pack_layer(const device *d, const product *p, const layer *y)
 {
     const size_t width = y->outlet.width;
     panel n = {.product = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
-    char *to = p->weights + y->first_strip * strip_bytes(p);
     const size_t source_bytes = p->depth * width * (y->weight->type == QRT_F32 ? sizeof(float) : 1);
     map_in(y->weight->constant, source_bytes);
     for (size_t strip = 0; strip < width; strip += STRIP_COLUMNS) {
+        char *to = p->weights + strip_of_column(p, y, strip) * strip_bytes(p);
         fault_in(to, strip_bytes(p));
         if (width - strip < STRIP_COLUMNS)
             memset(to, 0, strip_bytes(p));

@@ -7,6 +7,8 @@ enum {
     OWN_ROWS = 2 * TILE_ROWS,    /* see fewest_blocks */
     FINISH_ROWS = TILE_ROWS + 1, /* enough to pay for starting the epilogue */
     FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
+    WIDEN_ROWS = 3 * TILE_ROWS,  /* for more, widening bytes once beats each tile's doing so */
+    AHEAD_BYTES = 256 << 10,     /* of the next product's weights, fetched by a thread that waits */
     EXTRA_BLOCKS = 8             /* the most that are tried, to give every thread as much to do */
 };
 
@@ -42,12 +44,6 @@ static division divide_work(const product *p, const worker *w)
     return (division){rows, best, rows ? best * p->strips : 0};
 }
 
-static size_t strip_of_item(const product *p, size_t item)
-{
-    const size_t turn = item % p->strips;
-    return p->abreast ? p->layers[turn % p->layer_count].first_strip + turn / p->layer_count : turn;
-}
-
 typedef struct slab {
     const char *weights;
     size_t bytes;
@@ -59,61 +55,151 @@ static slab slab_at(const product *p, size_t strip, size_t first_step)
                   smaller(p->slab_steps, p->steps - first_step) * p->step_bytes};
 }
 
-/* The slab that this thread will most likely start on after `item`. */
-static slab slab_after(const product *p, const worker *w, const division *d, size_t item)
+/* The slab that this thread will start the next product with. If that product reads its weights
+ * only once, the thread may as well fetch what follows whenever it has to wait. */
+static slab look_ahead(const product *p, worker *w)
 {
-    if (item >= part_start(d->items, w->threads, w->thread) &&
-        item + 1 < part_start(d->items, w->threads, w->thread + 1))
-        return slab_at(p, strip_of_item(p, item + 1), 0);
-    if (!p->next)
+    w->ahead_bytes = 0;
+    const product *next = p->next;
+    if (!next)
         return (slab){p->weights, 0};
-    const size_t first = part_start(divide_work(p->next, w).items, w->threads, w->thread);
-    return slab_at(p->next, strip_of_item(p->next, first), 0);
+    const division d = divide_work(next, w);
+    const size_t first = part_start(d.items, w->threads, w->thread);
+    const size_t share = part_start(d.items, w->threads, w->thread + 1) - first;
+    const slab start = slab_at(next, first % next->strips, 0);
+    if (d.blocks == 1 && share) {
+        w->ahead = start.weights + start.bytes;
+        w->ahead_bytes = smaller(share * strip_bytes(next) - start.bytes, AHEAD_BYTES);
+    }
+    return start;
 }
 
-static epilogue open_epilogue(const product *p, const layer *y, const worker *w)
+/* ---- One item ---- */
+
+typedef struct scratch {
+    int32_t sums[BLOCK_ROWS * STRIP_COLUMNS];
+    int32_t row_sums[BLOCK_ROWS];         /* of the codes, less their zero point */
+    _Alignas(CACHE_LINE) char optional[]; /* a widened slab, then an adopted step's rows */
+} scratch;
+
+static size_t widened_bytes(const product *p)
 {
-    const uint8_t *codes = w->addresses[p->input];
-    const size_t stride = p->quantizer.stride;
+    return p->kind == TILE_WIDENED ? p->slab_steps * p->step_bytes * sizeof(float) : 0;
+}
+
+typedef struct item {
+    const product *product;
+    const worker *worker;
+    const char *input; /* row 0 of the product */
+    size_t row, rows;
+    bool has_row_sums;
+    const layer *layer;
+    size_t column;
+} item;
+
+static void choose_strip(item *it, size_t strip)
+{
+    const product *p = it->product;
+    if (p->abreast) {
+        it->layer = &p->layers[strip % p->layer_count];
+        it->column = strip / p->layer_count * STRIP_COLUMNS;
+        return;
+    }
+    it->layer = &p->layers[p->layer_count - 1];
+    while (it->layer->first_strip > strip)
+        it->layer--;
+    it->column = (strip - it->layer->first_strip) * STRIP_COLUMNS;
+}
+
+static void sum_rows(item *it)
+{
+    const product *p = it->product;
+    scratch *space = it->worker->scratch;
+    const uint8_t *codes = (const uint8_t *)it->input + it->row * p->quantizer.stride;
+    for (size_t r = 0; r < it->rows; r++, codes += p->quantizer.stride)
+        space->row_sums[r] = it->worker->kernels->sum_codes(codes, p->depth) -
+                             (int32_t)p->depth * p->quantizer.zero_point;
+    it->has_row_sums = true;
+}
+
+/* Also asks for the strip's constants, which the weights have long since pushed out of the cache.
+ */
+static epilogue open_epilogue(const item *it)
+{
+    const layer *y = it->layer;
+    const quantizer *q = &it->product->quantizer;
+    const float *const constants[] = {(const float *)y->offsets, y->scales, y->bias};
+    for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
+        if (constants[i])
+            prefetch_far(constants[i] + it->column, STRIP_COLUMNS * sizeof(float));
+    const uint8_t *row_end = (const uint8_t *)it->input + q->stride;
     return (epilogue){.offsets = y->offsets,
                       .scales = y->scales,
                       .bias = y->bias,
-                      .row_scales = p->quantizer.per_row ? codes + stride - sizeof(float) : NULL,
-                      .row_scale_stride = stride,
+                      .row_scales = q->per_row ? row_end - sizeof(float) : NULL,
+                      .row_scale_stride = q->stride,
                       .activation = y->activation,
-                      .residual = w->addresses[y->residual],
-                      .sink = open_outlet(w, &y->outlet)};
+                      .residual = it->worker->addresses[y->residual],
+                      .sink = open_outlet(it->worker, &y->outlet)};
 }
 
-/* An item's part of its layer's result. */
-typedef struct item_place {
-    size_t row, rows, column;
-} item_place;
+static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t row, size_t rows)
+{
+    const worker *w = it->worker;
+    const layer *y = it->layer;
+    if (y->offsets && y->zero_points)
+        w->kernels->correct(sums, rows, ((const scratch *)w->scratch)->row_sums + (row - it->row),
+                            y->zero_points + it->column);
+    w->kernels->finish(e, sums, row, rows, it->column);
+    if (!y->summaries)
+        return;
+    const size_t width = e->sink.width, strips = divide_up(width, STRIP_COLUMNS);
+    summary *summaries = w->addresses[y->summaries];
+    w->kernels->summarize(e->sink.values + row * width + it->column, width, rows,
+                          smaller(width - it->column, STRIP_COLUMNS),
+                          summaries + row * strips + it->column / STRIP_COLUMNS, strips);
+}
+
+/* Gives the kind of the tile, whose weights it may have widened into floats. */
+static tile_kind ready_weights(const item *it, tile *t)
+{
+    static const int32_t none[STRIP_COLUMNS];
+    const int32_t *zero_points = it->layer->zero_points;
+    if (it->product->kind != TILE_WIDENED || (!zero_points && it->rows <= WIDEN_ROWS))
+        return it->product->kind;
+    const tile_set *tiles = it->worker->kernels->tiles;
+    float *widened = (float *)((scratch *)it->worker->scratch)->optional;
+    for (size_t c = 0; c < STRIP_COLUMNS; c += tiles->panel_columns)
+        tiles->widen((const int8_t *)t->b + c * t->steps, t->steps,
+                     zero_points ? zero_points + it->column + c : none, widened + c * t->steps);
+    t->b = widened;
+    return TILE_FLOATS;
+}
 
 /* Multiplies the rows, dealt evenly among tiles: one of few rows cannot keep the multipliers busy.
  * Finishes them too, unless `e` is NULL, a few tiles at a time while their sums are near. */
-static void multiply_slab(const product *p, const worker *w, tile t, const item_place *at,
-                          const epilogue *e, slab next)
+static void multiply_slab(const item *it, tile t, const epilogue *e, slab next)
 {
-    const kernel_set *k = w->kernels;
-    const size_t tiles = larger(divide_up(at->rows, TILE_ROWS), 1);
-    const size_t height = at->rows / tiles, taller = at->rows % tiles;
+    const kernel_set *k = it->worker->kernels;
+    const tile_kind kind = ready_weights(it, &t);
+    const size_t tiles = larger(divide_up(it->rows, TILE_ROWS), 1);
+    const size_t height = it->rows / tiles, taller = it->rows % tiles;
     const size_t tile_steps = t.steps * (STRIP_COLUMNS / k->tiles->panel_columns);
     t.prefetch = (uintptr_t)next.weights;
     t.prefetch_stride =
         smaller(divide_up(next.bytes, tiles * tile_steps), k->tiles->prefetch_bytes);
     int32_t *unfinished = t.sums;
-    for (size_t i = 0, row = at->row, finished = row; i < tiles; i++) {
+    for (size_t i = 0, row = it->row, finished = row; i < tiles; i++) {
         t.rows = height + (i < taller);
         if (e)
-            k->anticipate(e, row, t.rows, at->column);
-        k->tiles->multiply[p->kind](&t);
+            k->anticipate(e, row, t.rows, it->column);
+        k->tiles->multiply[kind](&t);
         row += t.rows;
         t.a = (const char *)t.a + t.rows * t.a_stride;
         t.sums = (int32_t *)t.sums + t.rows * STRIP_COLUMNS;
         t.prefetch += tile_steps * t.prefetch_stride;
         if (e && (row - finished >= FINISH_ROWS || i + 1 == tiles)) {
-            k->finish(e, unfinished, finished, row - finished, at->column);
+            finish_rows(it, e, unfinished, finished, row - finished);
             finished = row;
             /* Unless earlier slabs left sums further on, the same memory serves again. */
             if (t.resume)
@@ -124,47 +210,64 @@ static void multiply_slab(const product *p, const worker *w, tile t, const item_
     }
 }
 
-static void multiply_strip(const product *p, const worker *w, size_t strip, size_t row, size_t rows,
-                           slab after)
+static void multiply_strip(item *it, size_t strip, slab after)
 {
-    const layer *y = &p->layers[p->layer_count - 1];
-    while (y->first_strip > strip)
-        y--;
-    const epilogue e = open_epilogue(p, y, w);
-    const item_place at = {row, rows, (strip - y->first_strip) * STRIP_COLUMNS};
-    const char *input = (const char *)w->addresses[p->input] + row * p->quantizer.stride;
+    const product *p = it->product;
+    choose_strip(it, strip);
+    if (it->layer->offsets && it->layer->zero_points && !it->has_row_sums)
+        sum_rows(it);
+    const epilogue e = open_epilogue(it);
     for (size_t first = 0; first < p->steps; first += p->slab_steps) {
         const tile t = {.columns = STRIP_COLUMNS,
                         .steps = smaller(p->slab_steps, p->steps - first),
-                        .a = input + first * STEP_BYTES,
+                        .a = it->input + it->row * p->quantizer.stride + first * STEP_BYTES,
                         .a_stride = p->quantizer.stride,
                         .b = slab_at(p, strip, first).weights,
-                        .sums = w->scratch,
+                        .sums = ((scratch *)it->worker->scratch)->sums,
                         .sums_stride = STRIP_COLUMNS,
                         .resume = first > 0};
         if (first + t.steps < p->steps)
-            multiply_slab(p, w, t, &at, NULL, slab_at(p, strip, first + t.steps));
+            multiply_slab(it, t, NULL, slab_at(p, strip, first + t.steps));
         else
-            multiply_slab(p, w, t, &at, &e, after);
+            multiply_slab(it, t, &e, after);
     }
+}
+
+/* ---- The step ---- */
+
+static const char *find_input(const product *p, worker *w, size_t rows)
+{
+    if (!p->adopted || rows > p->adopted->adopted_rows)
+        return w->addresses[p->input];
+    return make_adopted_rows(p->adopted, w, rows,
+                             ((scratch *)w->scratch)->optional + widened_bytes(p));
 }
 
 void run_product(const step *s, worker *w)
 {
     const product *p = s->data;
     const division d = divide_work(p, w);
-    for (size_t item; take_item(w, d.items, &item);) {
-        const size_t block = item / p->strips, first_row = part_start(d.rows, d.blocks, block);
-        multiply_strip(p, w, strip_of_item(p, item), first_row,
-                       part_start(d.rows, d.blocks, block + 1) - first_row,
-                       slab_after(p, w, &d, item));
+    const size_t own_first = part_start(d.items, w->threads, w->thread);
+    const size_t own_end = part_start(d.items, w->threads, w->thread + 1);
+    const slab next_product = look_ahead(p, w);
+    item it = {.product = p, .worker = w};
+    for (size_t index; take_item(w, d.items, &index);) {
+        if (!it.input)
+            it.input = find_input(p, w, d.rows);
+        const size_t block = index / p->strips, row = part_start(d.rows, d.blocks, block);
+        it.has_row_sums &= row == it.row;
+        it.row = row;
+        it.rows = part_start(d.rows, d.blocks, block + 1) - row;
+        const bool has_more = index >= own_first && index + 1 < own_end;
+        multiply_strip(&it, index % p->strips,
+                       has_more ? slab_at(p, (index + 1) % p->strips, 0) : next_product);
     }
 }
 
 size_t product_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
 {
-    (void)s;
     (void)kernels;
     (void)capacity;
-    return (size_t)BLOCK_ROWS * STRIP_COLUMNS * sizeof(int32_t);
+    const product *p = s->data;
+    return sizeof(scratch) + widened_bytes(p) + (p->adopted ? adopted_bytes(p->adopted) : 0);
 }

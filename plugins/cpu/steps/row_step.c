@@ -1,27 +1,56 @@
 #include "steps/row_step.h"
 
+/* Making this many takes about as long as a step that shares them out. */
+enum { ADOPTED_ELEMENTS = 4096 };
+
+/* `spare` has room for a row, and serves if the sink takes no floats. */
+static void make_rows(const row_step *s, worker *w, const sink *to, size_t row, size_t end,
+                      float *spare)
+{
+    for (; row < end; row++) {
+        float *y = to->values ? to->values + row * to->width : spare;
+        if (s->make_row)
+            s->make_row(s, w, row, y);
+        else
+            y = (float *)w->addresses[s->sources[0]] + row * to->width;
+        if (to->codes)
+            w->kernels->quantize(&to->quantizer, y, to->width,
+                                 to->codes + row * to->quantizer.stride);
+    }
+}
+
 static void run_rows(const step *s, worker *w)
 {
     const row_step *rows = s->data;
     const sink to = open_outlet(w, &rows->outlet);
     const size_t count = extent(w, rows->count) / to.width;
-    for (size_t row, end; take_span(w, count, to.width * sizeof(float), &row, &end);) {
-        for (; row < end; row++) {
-            float *y = to.values ? to.values + row * to.width : w->scratch;
-            rows->make_row(rows, w, row, y);
-            if (to.codes)
-                w->kernels->quantize(&to.quantizer, y, to.width,
-                                     to.codes + row * to.quantizer.stride);
-        }
-    }
+    if (count <= rows->adopted_rows)
+        return;
+    for (size_t row, end; take_span(w, count, to.width * sizeof(float), &row, &end);)
+        make_rows(rows, w, &to, row, end, w->scratch);
 }
 
-static size_t row_bytes(const step *s, const kernel_set *kernels, const int64_t *capacity)
+static size_t spare_bytes(const row_step *s)
+{
+    return s->outlet.values ? 0 : round_up(s->outlet.width * sizeof(float), CACHE_LINE);
+}
+
+static size_t row_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
 {
     (void)kernels;
     (void)capacity;
-    const row_step *rows = s->data;
-    return rows->outlet.values ? 0 : rows->outlet.width * sizeof(float);
+    return spare_bytes(s->data);
+}
+
+void add_row_step(lowering *l, row_step *s, const char *kernel)
+{
+    lower_step(l, (step){.run = run_rows,
+                         .scratch_bytes = row_scratch,
+                         .data = s,
+                         .node_count = kernel ? 1 : 0,
+                         .kernel = kernel,
+                         .precision = kernel ? "fp32" : NULL});
+    l->adoptable = s->sources[0] ? s : NULL;
 }
 
 void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t width,
@@ -29,10 +58,30 @@ void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t 
 {
     s->count = output->count;
     s->outlet = lower_outlet(l, output, width, true);
-    lower_step(l, (step){.run = run_rows,
-                         .scratch_bytes = row_bytes,
-                         .data = s,
-                         .node_count = 1,
-                         .kernel = kernel,
-                         .precision = "fp32"});
+    add_row_step(l, s, kernel);
+}
+
+const row_step *adopt_row_step(lowering *l)
+{
+    row_step *s = l->adoptable;
+    s->adopted_rows = larger(ADOPTED_ELEMENTS / s->outlet.width, 1);
+    for (size_t i = 0; i < ROW_SOURCES; i++)
+        lower_prolong(l, s->sources[i]);
+    return s;
+}
+
+const void *make_adopted_rows(const row_step *s, worker *w, size_t rows, void *memory)
+{
+    void *made = (char *)memory + spare_bytes(s);
+    const outlet *o = &s->outlet;
+    const sink to = {o->width, o->values ? made : NULL, o->codes ? made : NULL, o->quantizer};
+    make_rows(s, w, &to, 0, rows, memory);
+    return made;
+}
+
+size_t adopted_bytes(const row_step *s)
+{
+    const outlet *o = &s->outlet;
+    return spare_bytes(s) +
+           s->adopted_rows * (o->values ? o->width * sizeof(float) : o->quantizer.stride);
 }

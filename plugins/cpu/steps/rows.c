@@ -1,4 +1,4 @@
-/* The small ops that work along rows: LayerNormalization, GatherRows, Softmax and quantizing. */
+/* The small ops that work along rows: norms, gates, GatherRows, Softmax and quantizing. */
 #include "steps/row_step.h"
 #include "steps/steps.h"
 
@@ -10,11 +10,10 @@ static bool along_last_axis(const qrt_node *node)
     return node->inputs[0]->rank && (axis == -1 || axis == (int64_t)node->inputs[0]->rank - 1);
 }
 
-/* ---- LayerNormalization ---- */
+/* ---- LayerNormalization and RMSNormalization ---- */
 
 typedef struct layer_norm {
     row_step rows;
-    slot_id x;
     norm norm;
 } layer_norm;
 
@@ -34,13 +33,16 @@ const char *claim_layer_norm(const qrt_node *node)
         return "only a last axis of fixed extent is normalised";
     if (!is_constant_row(node->inputs[1], width) || (beta && !is_constant_row(beta, width)))
         return "the scale and the bias must be constant rows";
+    for (size_t i = 1; i < node->output_count; i++)
+        if (node->outputs[i])
+            return "no kernel for the optional outputs";
     return claim_floats(node);
 }
 
 static void normalize_row(const row_step *s, worker *w, size_t row, float *y)
 {
     const layer_norm *n = (const layer_norm *)s;
-    const float *x = w->addresses[n->x];
+    const float *x = w->addresses[s->sources[0]];
     w->kernels->normalize(&n->norm, x + row * n->norm.width, y);
 }
 
@@ -52,13 +54,36 @@ bool lower_layer_norm(lowering *l, const qrt_node *node)
     const size_t width = fixed_width(node->inputs[0]);
     const qrt_operand *beta = qrt_node_input(node, 2);
     n->rows.make_row = normalize_row;
-    n->x = lower_values(l, node->inputs[0]);
+    n->rows.sources[0] = lower_values(l, node->inputs[0]);
     n->norm = (norm){.width = width,
                      .gamma = lower_floats(l, node->inputs[1]->constant, width, 1),
                      .beta = lower_floats(l, beta ? beta->constant : NULL, width, 0),
-                     .epsilon = qrt_node_float(node, "epsilon", DEFAULT_EPSILON)};
+                     .epsilon = qrt_node_float(node, "epsilon", DEFAULT_EPSILON),
+                     .uncentred = strcmp(node->op, "RMSNormalization") == 0};
     lower_in_place(l, node->inputs[0], node->outputs[0]);
-    lower_row_step(l, &n->rows, node->outputs[0], width, "layer_norm");
+    lower_row_step(l, &n->rows, node->outputs[0], width,
+                   n->norm.uncentred ? "rms_norm" : "layer_norm");
+    return true;
+}
+
+/* ---- Gates ---- */
+
+static void gate_row(const row_step *s, worker *w, size_t row, float *y)
+{
+    const size_t width = s->outlet.width;
+    const float *a = w->addresses[s->sources[0]], *b = w->addresses[s->sources[1]];
+    w->kernels->binary(BINARY_MUL, a + row * width, 1, b + row * width, 1, width, y);
+}
+
+bool lower_gate(lowering *l, const qrt_node *node, size_t width)
+{
+    row_step *s = lower_alloc(l, sizeof *s);
+    if (!s)
+        return false;
+    s->make_row = gate_row;
+    for (size_t i = 0; i < ROW_SOURCES; i++)
+        s->sources[i] = lower_values(l, node->inputs[i]);
+    lower_row_step(l, s, node->outputs[0], width, "gate");
     return true;
 }
 
@@ -145,29 +170,13 @@ bool lower_softmax(lowering *l, const qrt_node *node)
 
 /* ---- Quantizing ---- */
 
-typedef struct requantize {
-    slot_id x;
-    qrt_dim count;
-    coding coding;
-} requantize;
-
-static void run_quantize(const step *s, worker *w)
-{
-    const requantize *op = s->data;
-    const quantizer *q = &op->coding.quantizer;
-    const float *x = w->addresses[op->x];
-    uint8_t *codes = w->addresses[op->coding.slot];
-    const size_t width = op->coding.width, rows = extent(w, op->count) / width;
-    for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);)
-        for (; row < end; row++)
-            w->kernels->quantize(q, x + row * width, width, codes + row * q->stride);
-}
-
 void lower_quantize(lowering *l, const qrt_operand *input, const coding *codes)
 {
-    requantize *op = lower_alloc(l, sizeof *op);
-    if (!op)
+    row_step *s = lower_alloc(l, sizeof *s);
+    if (!s)
         return;
-    *op = (requantize){lower_values(l, input), input->count, *codes};
-    lower_step(l, (step){.run = run_quantize, .data = op});
+    *s = (row_step){.sources = {lower_values(l, input)},
+                    .count = input->count,
+                    .outlet = {codes->width, .codes = codes->slot, .quantizer = codes->quantizer}};
+    add_row_step(l, s, NULL);
 }

@@ -13,9 +13,21 @@ bool pack_products(lowering *l, qrt_team *team);
 const char *claim_attention(const qrt_node *node);
 bool lower_attention(lowering *l, const qrt_node *node);
 
+const char *claim_cached_attention(const qrt_node *node);
+bool lower_cached_attention(lowering *l, const qrt_node *node);
+
+/* Whether an Attention is a decoder's, over the encoder's keys: few queries, packed on their own.
+ */
+bool is_cross_attention(const qrt_node *node);
+bool lower_cross_attention(lowering *l, const qrt_node *node);
+
+const char *claim_top_tokens(const qrt_node *node);
+bool lower_top_tokens(lowering *l, const qrt_node *node);
+
 const char *claim_embedding(const qrt_node *node);
 bool lower_embedding(lowering *l, const qrt_node *node);
 
+/* These two serve RMSNormalization too. */
 const char *claim_layer_norm(const qrt_node *node);
 bool lower_layer_norm(lowering *l, const qrt_node *node);
 
@@ -24,6 +36,9 @@ bool lower_gather_rows(lowering *l, const qrt_node *node);
 
 const char *claim_softmax(const qrt_node *node);
 bool lower_softmax(lowering *l, const qrt_node *node);
+
+/* For a Mul of two tensors of one size, in rows of `width`. */
+bool lower_gate(lowering *l, const qrt_node *node, size_t width);
 
 /* Adds a step, which belongs to the next node, that writes the codes of `input`. */
 void lower_quantize(lowering *l, const qrt_operand *input, const coding *codes);

@@ -88,7 +88,7 @@ static void layer_norm_keeps_its_accuracy_far_from_zero(void **state)
         for (size_t width = 1; width <= LONGEST_ROW; width++) {
             const float *x = fenced_floats(width, 95, 105);
             const norm n = {width, fenced_floats(width + STRIP_COLUMNS, -2, 2),
-                            fenced_floats(width + STRIP_COLUMNS, -2, 2), 0.5F};
+                            fenced_floats(width + STRIP_COLUMNS, -2, 2), .epsilon = 0.5F};
             float *y = fenced(width * sizeof *y);
             k->normalize(&n, x, y);
             double mean = 0, variance = 0;

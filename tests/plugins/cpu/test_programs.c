@@ -7,9 +7,10 @@ static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512_
 
 typedef struct linear {
     value *x, *residual;
-    const qrt_quant *quant; /* of x; with none, the weights are floats */
+    const qrt_quant *quant; /* of x; with none, the weights are floats unless `weights` is set */
     int64_t width;
     bool transposed;
+    const qrt_quant *weights;
 } linear;
 
 static const qrt_quant *quant_of(qrt_type type, qrt_granularity granularity, float scale)
@@ -29,7 +30,7 @@ static value *unaligned_weights(graph *g, qrt_type type, int64_t rows, int64_t c
     tensor t = {type, 2, {rows, columns}};
     t.data = ARENA_NEW(test_arena, char, tensor_bytes(&t) + 1) + 1;
     for (int64_t i = 0; i < rows * columns; i++) {
-        const double whole = (double)test_random(256) - 128;
+        const double whole = (double)test_random(256) - (type == QRT_U8 ? 0 : 128);
         element_set_real(t.data, type, i, type == QRT_F32 ? whole / 1024 : whole);
     }
     return graph_constant(g, "weights", &t);
@@ -38,12 +39,12 @@ static value *unaligned_weights(graph *g, qrt_type type, int64_t rows, int64_t c
 static value *add_linear(builder *b, linear l)
 {
     const int64_t depth = dim_fixed(l.x->shape[l.x->rank - 1]);
+    if (l.quant && !l.weights)
+        l.weights = quant_of(QRT_I8, QRT_PER_TENSOR, 1.0F / 1024);
     value *weights =
-        unaligned_weights(b->graph, l.quant ? QRT_I8 : QRT_F32, l.transposed ? l.width : depth,
-                          l.transposed ? depth : l.width);
-    const qrt_quant *quant[LINEAR_INPUTS] = {l.quant};
-    if (l.quant)
-        quant[LINEAR_WEIGHT] = quant_of(QRT_I8, QRT_PER_TENSOR, 1.0F / 1024);
+        unaligned_weights(b->graph, l.weights ? l.weights->type : QRT_F32,
+                          l.transposed ? l.width : depth, l.transposed ? depth : l.width);
+    const qrt_quant *quant[LINEAR_INPUTS] = {l.quant, l.weights};
     const node *n = build_node(
         b, OP_LINEAR, ATTRS(ATTR_INT("transposed", l.transposed)),
         VALUES(l.x, weights, random_constant(b->graph, 1, &l.width), l.residual), quant, 1);
@@ -112,6 +113,47 @@ static void deep_layers_carry_their_sums_from_slab_to_slab(void **state)
     check_against_reference(b.graph, grid_rows(8, DEPTH), 1e-5);
 }
 
+static void byte_weights_serve_either_input_with_or_without_zero_points(void **state)
+{
+    (void)state;
+    enum { DEPTH = 1601 }; /* several slabs of floats, and of int16 codes */
+    builder b = new_builder();
+    linear l = {add_input(&b, DEPTH), .width = 65};
+    for (int form = 0; form < 8; form++) {
+        l.quant = form & 4 ? quant_of(QRT_U8, QRT_PER_TENSOR, 1.0F / 64) : NULL;
+        l.weights = quant_of(form & 2 ? QRT_U8 : QRT_I8, QRT_PER_TENSOR, 1.0F / 1024);
+        l.transposed = form & 1;
+        add_output(&b, add_linear(&b, l));
+    }
+    check_against_reference(b.graph, grid_rows(2, DEPTH), 1e-5);
+    check_against_reference(b.graph, grid_rows(49, DEPTH), 1e-5);
+}
+
+static value *add_norm(builder *b, value *x)
+{
+    const int64_t width = dim_fixed(x->shape[1]);
+    return BUILD(b, OP_RMS_NORM, x, random_constant(b->graph, 1, &width));
+}
+
+/* Each use of a norm but the first forbids leaving it to the layer that follows. */
+static void a_norm_is_left_to_its_reader_only_when_nothing_else_needs_it(void **state)
+{
+    (void)state;
+    enum { WIDTH = 200 };
+    builder b = new_builder();
+    value *x = add_linear(&b, (linear){add_input(&b, 7), .width = WIDTH});
+    x = add_linear(&b, (linear){add_norm(&b, x), .width = WIDTH});
+    x = add_linear(&b, (linear){add_norm(&b, x), .residual = x, .width = WIDTH});
+    value *normed = add_norm(&b, x);
+    x = add_linear(&b, (linear){normed, .residual = normed, .width = WIDTH});
+    normed = add_norm(&b, x);
+    x = BUILD(&b, OP_ADD, add_linear(&b, (linear){normed, .width = WIDTH}), normed);
+    normed = add_norm(&b, x);
+    add_output(&b, normed);
+    add_output(&b, add_linear(&b, (linear){normed, .width = WIDTH}));
+    check_against_reference(b.graph, grid_rows(3, 7), 1e-4);
+}
+
 static void layers_that_share_an_input_keep_their_own_results(void **state)
 {
     (void)state;
@@ -156,13 +198,17 @@ static void one_tensor_can_be_read_in_several_forms(void **state)
     check_against_reference(b.graph, grid_rows(9, 7), 1e-5);
 }
 
-static graph *small_network(const qrt_quant *quant)
+static graph *small_network(linear form)
 {
     enum { WIDTH = 70 };
     builder b = new_builder();
     value *x = add_input(&b, WIDTH);
-    value *y = add_linear(&b, (linear){x, .quant = quant, .width = 130});
-    y = add_linear(&b, (linear){BUILD(&b, OP_GELU, y), x, quant, WIDTH});
+    value *y =
+        add_linear(&b, (linear){x, .quant = form.quant, .width = 130, .weights = form.weights});
+    y = add_linear(&b,
+                   (linear){BUILD(&b, OP_GELU, y), x, form.quant, WIDTH, .weights = form.weights});
+    y = add_linear(&b,
+                   (linear){add_norm(&b, y), .quant = form.quant, WIDTH, .weights = form.weights});
     add_output(&b, BUILD(&b, OP_LAYER_NORM, y, random_constant(b.graph, 1, (int64_t[]){WIDTH})));
     return b.graph;
 }
@@ -170,8 +216,12 @@ static graph *small_network(const qrt_quant *quant)
 static void a_row_is_the_same_however_rows_are_blocked_and_shared(void **state)
 {
     (void)state;
-    const qrt_quant *forms[] = {NULL, quant_of(QRT_U8, QRT_PER_TENSOR, 0.02F),
-                                quant_of(QRT_I8, QRT_PER_ROW, 0)};
+    const qrt_quant *per_row = quant_of(QRT_I8, QRT_PER_ROW, 0);
+    const linear forms[] = {{0},
+                            {.quant = quant_of(QRT_U8, QRT_PER_TENSOR, 0.02F)},
+                            {.quant = per_row},
+                            {.quant = per_row, .weights = quant_of(QRT_U8, QRT_PER_TENSOR, 0.01F)},
+                            {.weights = quant_of(QRT_I8, QRT_PER_TENSOR, 0.01F)}};
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         const graph *g = small_network(forms[i]);
         tensor x = random_tensor(2, (int64_t[]){450, dim_fixed(g->inputs.items[0]->shape[1])});
@@ -201,6 +251,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(deep_layers_carry_their_sums_from_slab_to_slab),
+        TEST(byte_weights_serve_either_input_with_or_without_zero_points),
+        TEST(a_norm_is_left_to_its_reader_only_when_nothing_else_needs_it),
         TEST(layers_that_share_an_input_keep_their_own_results),
         TEST(a_layer_waits_for_a_sibling_that_is_its_residual),
         TEST(one_tensor_can_be_read_in_several_forms),

@@ -44,6 +44,8 @@ static void *pack_panels(const tile_set *set, const operands *o, const int32_t *
 static void check_tile(const tile_set *set, operands o, int passes)
 {
     const size_t a_bytes = o.kind == TILE_BYTES ? set->code_bytes : o.kind == TILE_WORDS ? 2 : 4;
+    const bool floats = o.kind == TILE_FLOATS || o.kind == TILE_WIDENED;
+    const size_t b_bytes = o.kind == TILE_BYTES || o.kind == TILE_WIDENED ? 1 : a_bytes;
     const size_t group = STEP_BYTES / a_bytes, depth = o.steps * group, stride = o.columns + 1;
     const int32_t *a = draw(o.rows * depth, o.a_low, o.a_high);
     const int32_t *b = draw(depth * o.columns, o.b_low, o.b_high);
@@ -55,7 +57,7 @@ static void check_tile(const tile_set *set, operands o, int passes)
               .steps = o.steps,
               .a = rows,
               .a_stride = depth * a_bytes,
-              .b = pack_panels(set, &o, b, group, o.kind == TILE_BYTES ? 1 : a_bytes),
+              .b = pack_panels(set, &o, b, group, b_bytes),
               .sums = fenced(o.rows * stride * sizeof(int32_t)),
               .sums_stride = stride};
     for (int pass = 0; pass < passes; pass++, t.resume = true)
@@ -68,7 +70,7 @@ static void check_tile(const tile_set *set, operands o, int passes)
             int64_t sum = 0;
             for (size_t k = 0; k < depth; k++)
                 sum += (int64_t)a[r * depth + k] * b[k * o.columns + c];
-            assert_int_equal(o.kind == TILE_FLOATS ? (int64_t)real[c] : whole[c], sum * passes);
+            assert_int_equal(floats ? (int64_t)real[c] : whole[c], sum * passes);
         }
         assert_int_equal(whole[o.columns], GUARD_BYTE * 0x01010101);
     }
@@ -123,6 +125,7 @@ static void word_tiles_of_every_shape_equal_a_plain_sum(void **state)
 static void sweep_floats(const tile_set *set)
 {
     sweep_shapes(set, (operands){TILE_FLOATS, .a_low = -100, 100, -100, 100});
+    sweep_shapes(set, (operands){TILE_WIDENED, .a_low = -100, 100, -128, 127});
 }
 
 static void float_tiles_of_every_shape_equal_a_plain_sum(void **state)

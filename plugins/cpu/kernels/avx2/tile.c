@@ -9,6 +9,11 @@ INLINE ints load_weights(const char *b)
     return (ints)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)b));
 }
 
+INLINE ints load_bytes(const char *b)
+{
+    return (ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)b));
+}
+
 INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
 {
     (void)kind;

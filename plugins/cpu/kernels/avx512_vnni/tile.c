@@ -6,6 +6,16 @@ INLINE ints load_weights(const char *b)
     return load_ints(b);
 }
 
+INLINE ints load_bytes(const char *b)
+{
+#ifdef QRT_EMULATE_X86 /* SIMDe lacks the instruction */
+    typedef int8_t narrow __attribute__((vector_size(LANES), aligned(1)));
+    return __builtin_convertvector(*(const narrow *)b, ints);
+#else
+    return (ints)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)b));
+#endif
+}
+
 INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
 {
     if (kind == TILE_BYTES)

@@ -6,9 +6,6 @@
 
 #include <float.h>
 
-/* Weights below 2^-64 count for nothing, and their products could be denormal. */
-#define LEAST_WEIGHT_POWER (-64.0F)
-
 INLINE void pack_float_keys(const attention_head *h, const head_space *s)
 {
     for (size_t j = 0; j < h->keys; j++)

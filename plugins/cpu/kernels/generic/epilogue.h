@@ -8,9 +8,11 @@
 INLINE void real_sums(const epilogue *e, const int32_t *sums, size_t row, size_t column,
                       size_t count, floats *v)
 {
-    if (!e->scales) {
+    if (!e->offsets) {
         UNROLL (g, count)
-            v[g] = load(sums + g * LANES) + load(e->bias + column + g * LANES);
+            v[g] = mul_add(load(sums + g * LANES),
+                           e->scales ? load(e->scales + column + g * LANES) : splat(1),
+                           load(e->bias + column + g * LANES));
         return;
     }
     UNROLL (g, count)
@@ -92,12 +94,31 @@ static void finish(const epilogue *e, const void *sums, size_t row, size_t rows,
             finish_ragged(e, (const int32_t *)sums + r * STRIP_COLUMNS, row + r, column);
     else if (e->activation == UNARY_NONE)
         finish_strip(e, UNARY_NONE, sums, row, rows, column);
+    else if (e->activation == UNARY_RELU)
+        finish_strip(e, UNARY_RELU, sums, row, rows, column);
     else if (e->activation == UNARY_GELU)
         finish_strip(e, UNARY_GELU, sums, row, rows, column);
     else if (e->activation == UNARY_GELU_ROUGH)
         finish_strip(e, UNARY_GELU_ROUGH, sums, row, rows, column);
     else
         finish_strip(e, e->activation, sums, row, rows, column);
+}
+
+static void correct(int32_t *sums, size_t rows, const int32_t *row_terms,
+                    const int32_t *column_terms)
+{
+    for (size_t r = 0; r < rows; r++, sums += STRIP_COLUMNS)
+        for (size_t i = 0; i < STRIP_COLUMNS; i += LANES)
+            store_ints(sums + i, load_ints(sums + i) - load_ints(column_terms + i) * row_terms[r]);
+}
+
+/* The high byte of a code of two is zero. */
+static int32_t sum_codes(const uint8_t *codes, size_t count)
+{
+    int32_t sum = 0;
+    for (size_t i = 0; i < count * CODE_BYTES; i++)
+        sum += codes[i];
+    return sum;
 }
 
 #endif

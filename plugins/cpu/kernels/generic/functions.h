@@ -34,6 +34,9 @@ INLINE floats decay(floats x, float least)
 
 #define LEAST_NORMAL_POWER (-125.0F)
 
+/* A softmax's weights below 2^-64 count for nothing, and their products could be denormal. */
+#define LEAST_WEIGHT_POWER (-64.0F)
+
 INLINE floats with_sign_of(floats x, floats magnitude)
 {
     return (floats)(((ints)x & INT32_MIN) | (ints)magnitude);

@@ -3,10 +3,12 @@
 #ifndef QRT_CPU_KERNEL_SET_H
 #define QRT_CPU_KERNEL_SET_H
 
+#include "kernels/generic/attention_direct.h"
 #include "kernels/generic/attention_floats.h"
 #include "kernels/generic/attention_words.h"
 #include "kernels/generic/epilogue.h"
 #include "kernels/generic/rows.h"
+#include "kernels/generic/summaries.h"
 
 static void attend(const attention_head *head, void *scratch)
 {
@@ -21,8 +23,14 @@ const kernel_set KERNELS = {
     .fast_words = FAST_WORDS,
     .anticipate = anticipate,
     .finish = finish,
+    .correct = correct,
+    .sum_codes = sum_codes,
     .attend = attend,
     .attention_bytes = attention_bytes,
+    .attend_directly = attend_directly,
+    .direct_bytes = direct_bytes,
+    .summarize = summarize,
+    .merge_summaries = merge_summaries,
     .quantize = quantize,
     .normalize = normalize,
     .softmax = softmax,

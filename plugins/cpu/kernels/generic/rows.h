@@ -143,7 +143,7 @@ INLINE float centred_sum(const float *x, size_t count, float centre, bool square
 static void normalize(const norm *parameters, const float *x, float *y)
 {
     const norm p = *parameters;
-    const float mean = centred_sum(x, p.width, 0, false) / (float)p.width;
+    const float mean = p.uncentred ? 0 : centred_sum(x, p.width, 0, false) / (float)p.width;
     const float variance = centred_sum(x, p.width, mean, true) / (float)p.width;
     const float inverse = 1 / sqrtf(variance + p.epsilon);
     FOR_VECTORS(p.width, {

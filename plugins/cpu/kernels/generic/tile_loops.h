@@ -2,6 +2,7 @@
  *
  *   PANEL_VECTORS, CODE_BYTES
  *   ints load_weights(const char *b)       one step of LANES columns of int8, ready to multiply
+ *   ints load_bytes(const char *b)         LANES int8
  *   ints add_products(tile_kind kind, ints sums, ints a, ints b)
  *   floats add_float_products(floats sums, floats a, floats b) */
 #ifndef QRT_CPU_TILE_LOOPS_H
@@ -10,8 +11,7 @@
 enum {
     PANEL_COLUMNS = PANEL_VECTORS * LANES,
     NARROW_VECTORS = 2,
-    VECTORS_PER_PREFETCH = 2,
-    PREFETCH_LINES = PANEL_VECTORS / VECTORS_PER_PREFETCH /* in each step */
+    STREAMING_ROWS = 4, /* a tile of so few rows waits for memory, and has time to ask for more */
 };
 
 /* Only one member is in use. Casting between them instead would spoil the register allocation. */
@@ -20,12 +20,18 @@ typedef struct accumulator {
     floats real;
 } accumulator;
 
+INLINE bool sums_floats(tile_kind kind)
+{
+    return kind == TILE_FLOATS || kind == TILE_WIDENED;
+}
+
 INLINE void accumulate(tile_kind kind, accumulator *sum, const char *a, const char *b)
 {
-    if (kind == TILE_FLOATS) {
+    if (sums_floats(kind)) {
         float element;
         memcpy(&element, a, sizeof element);
-        sum->real = add_float_products(sum->real, splat(element), load(b));
+        sum->real = add_float_products(sum->real, splat(element),
+                                       kind == TILE_FLOATS ? load(b) : to_floats(load_bytes(b)));
     } else {
         int32_t elements;
         memcpy(&elements, a, sizeof elements);
@@ -37,7 +43,16 @@ INLINE void accumulate(tile_kind kind, accumulator *sum, const char *a, const ch
 /* The bytes of B in one step of one vector of columns. */
 INLINE size_t vector_bytes(tile_kind kind)
 {
+    if (kind == TILE_WIDENED)
+        return LANES;
     return kind == TILE_BYTES ? sizeof(ints) / CODE_BYTES : sizeof(ints);
+}
+
+/* How many lines a step asks for. Taller tiles have no time for more than every other one. */
+INLINE size_t prefetches(tile_kind kind, size_t rows, size_t vectors)
+{
+    const size_t lines = vectors * vector_bytes(kind) / CACHE_LINE;
+    return larger(rows <= STREAMING_ROWS ? lines : lines / 2, 1);
 }
 
 INLINE void take_step(tile_kind kind, size_t rows, size_t vectors, const char *a, size_t a_stride,
@@ -53,7 +68,7 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
                            size_t column)
 {
     const size_t steps = t->steps, a_stride = t->a_stride, sums_stride = t->sums_stride;
-    const size_t prefetch_stride = t->prefetch_stride;
+    const size_t prefetch_stride = t->prefetch_stride, lines = prefetches(kind, rows, vectors);
     const char *a = t->a;
     const char *b = (const char *)t->b + column / LANES * steps * vector_bytes(kind);
     int32_t *out = (int32_t *)t->sums + column;
@@ -69,9 +84,10 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     }
     const char *const end = a + steps * STEP_BYTES;
     do {
-        UNROLL (i, vectors / VECTORS_PER_PREFETCH)
+        UNROLL (i, lines)
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
-            __builtin_prefetch((const void *)(prefetch + i * prefetch_stride / PREFETCH_LINES));
+            __builtin_prefetch((const void *)(prefetch + i * (prefetch_stride / lines)), 0,
+                               SECOND_LEVEL);
         take_step(kind, rows, vectors, a, a_stride, b, sums);
         prefetch += prefetch_stride;
         b += vectors * vector_bytes(kind);
@@ -79,7 +95,7 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     } while (a != end);
     UNROLL (r, rows) {
         UNROLL (v, vectors) {
-            if (kind == TILE_FLOATS)
+            if (sums_floats(kind))
                 store(out + r * sums_stride + v * LANES, sums[r][v].real);
             else
                 store_ints(out + r * sums_stride + v * LANES, sums[r][v].whole);
@@ -127,12 +143,30 @@ static void multiply_floats(const tile *t)
     multiply(TILE_FLOATS, t);
 }
 
+static void multiply_widened(const tile *t)
+{
+    multiply(TILE_WIDENED, t);
+}
+
+static void widen(const int8_t *panel, size_t steps, const int32_t *zero_points, float *to)
+{
+    ints zeros[PANEL_VECTORS];
+    UNROLL (v, PANEL_VECTORS)
+        zeros[v] = load_ints(zero_points + v * LANES);
+    for (size_t i = 0; i < steps * PANEL_COLUMNS; i += PANEL_COLUMNS) {
+        UNROLL (v, PANEL_VECTORS)
+            store(to + i + v * LANES,
+                  to_floats(load_bytes((const char *)panel + i + v * LANES) - zeros[v]));
+    }
+}
+
 const tile_set TILES = {
     .panel_columns = PANEL_COLUMNS,
     .column_multiple = NARROW_VECTORS * LANES,
-    .prefetch_bytes = PREFETCH_LINES * CACHE_LINE,
+    .prefetch_bytes = PANEL_VECTORS * sizeof(ints),
     .code_bytes = CODE_BYTES,
-    .multiply = {multiply_bytes, multiply_words, multiply_floats},
+    .multiply = {multiply_bytes, multiply_words, multiply_floats, multiply_widened},
+    .widen = widen,
 };
 
 #endif

@@ -10,6 +10,11 @@ INLINE ints load_weights(const char *b)
     return (ints) __builtin_convertvector(narrow, words);
 }
 
+INLINE ints load_bytes(const char *b)
+{
+    return (ints){(int8_t)b[0], (int8_t)b[1], (int8_t)b[2], (int8_t)b[3]};
+}
+
 INLINE ints low_words(ints v)
 {
     return (ints)((bits)v << 16) >> 16;
