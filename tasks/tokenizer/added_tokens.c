@@ -2,7 +2,7 @@
 
 #include "tasks/config.h"
 #include "tasks/tokenizer/characters.h"
-#include "tasks/tokenizer/subword.h"
+#include "tasks/tokenizer/vocabulary.h"
 
 typedef struct trie_node {
     struct trie_node *child, *sibling;
@@ -109,6 +109,7 @@ const added_token *matcher_next(const token_matcher *m, token_scan *scan, span *
         *plain =
             span_slice(text, given, token->lstrip ? start_of_spaces(text, given, start) : start);
         scan->given = token->rstrip ? end_of_spaces(text, end) : end;
+        scan->match = span_slice(text, given + plain->size, scan->given);
         return token;
     }
     *plain = span_slice(text, given, text.size);

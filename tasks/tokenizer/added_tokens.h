@@ -30,6 +30,7 @@ void matcher_add(token_matcher *m, arena *a, span pattern, const added_token *to
 /* A pass over one text. Set `text`, and zero the rest. */
 typedef struct token_scan {
     span text;
+    span match;             /* the last token, with the white space that it took */
     size_t given, searched; /* how much has been handed out, and looked at */
 } token_scan;
 

@@ -49,11 +49,13 @@ static void put_normalized(const bert_normalizer *n, char_list *out, int32_t c)
         put(out, ' ');
 }
 
-void bert_normalize(const bert_normalizer *n, arena *a, span text, char_list *out)
+void bert_normalize(const bert_normalizer *n, workspace *w, span text)
 {
+    char_list *out = &w->normalized;
     for (size_t at = 0; at < text.size;) {
         if (out->count + MAX_EXPANSION_BYTES > out->capacity)
-            LIST_RESERVE(a, *out, out->count + (text.size - at) + MAX_EXPANSION_BYTES);
+            LIST_RESERVE(w->arena, *out, out->count + (text.size - at) + MAX_EXPANSION_BYTES);
+        size_t start = at;
         char byte = text.data[at];
         if (byte >= ' ' && byte <= '~') {
             bool lower = n->lowercase && byte >= 'A' && byte <= 'Z';
@@ -62,5 +64,7 @@ void bert_normalize(const bert_normalizer *n, arena *a, span text, char_list *ou
         } else {
             put_normalized(n, out, character_next(text, &at));
         }
+        if (w->places)
+            workspace_trace(w, span_slice(text, start, at));
     }
 }

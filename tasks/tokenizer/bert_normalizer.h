@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_BERT_NORMALIZER_H
 #define QRT_TASKS_BERT_NORMALIZER_H
 
-#include "tasks/span.h"
+#include "tasks/tokenizer/workspace.h"
 
 typedef struct bert_normalizer {
     bool clean;            /* drop control characters, and turn all white space into spaces */
@@ -10,7 +10,6 @@ typedef struct bert_normalizer {
     bool strip_accents, lowercase;
 } bert_normalizer;
 
-/* Appends to `out`. */
-void bert_normalize(const bert_normalizer *n, arena *a, span text, char_list *out);
+void bert_normalize(const bert_normalizer *n, workspace *w, span text);
 
 #endif

@@ -90,6 +90,20 @@ int32_t character_previous(span text, size_t *at)
     return character_next(text, &start);
 }
 
+size_t character_cluster_end(span text, size_t start)
+{
+    int32_t state = 0;
+    size_t end = start;
+    int32_t last = character_next(text, &end);
+    for (size_t next = end; end < text.size; end = next) {
+        int32_t c = character_next(text, &next);
+        if (utf8proc_grapheme_break_stateful(last, c, &state))
+            break;
+        last = c;
+    }
+    return end;
+}
+
 int32_t character_lower(int32_t c)
 {
     for (size_t i = 0; i < COUNT_OF(new_capitals); i++)
@@ -115,6 +129,18 @@ bool character_is_space(int32_t c)
         return c == ' ' || (c >= '\t' && c <= '\r');
     utf8proc_category_t category = utf8proc_category(c);
     return c == NEXT_LINE || (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+}
+
+bool character_is_letter(int32_t c)
+{
+    utf8proc_category_t category = utf8proc_category(c);
+    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
+}
+
+bool character_is_number(int32_t c)
+{
+    utf8proc_category_t category = utf8proc_category(c);
+    return category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO;
 }
 
 bool character_is_control(int32_t c)

@@ -14,6 +14,9 @@ int32_t character_next(span text, size_t *at);
 /* Decodes the character that ends at `*at`, which is above 0, and moves to its start. */
 int32_t character_previous(span text, size_t *at);
 
+/* Where the grapheme cluster that starts at `start` ends. */
+size_t character_cluster_end(span text, size_t start);
+
 int32_t character_lower(int32_t c);
 
 /* No canonical decomposition has more characters. */
@@ -23,6 +26,8 @@ int32_t character_lower(int32_t c);
 size_t character_decompose(int32_t c, int32_t parts[MAX_DECOMPOSITION]);
 
 bool character_is_space(int32_t c);
+bool character_is_letter(int32_t c);
+bool character_is_number(int32_t c);
 bool character_is_control(int32_t c); /* tabs and line ends are not */
 bool character_is_punctuation(int32_t c);
 bool character_is_accent(int32_t c);

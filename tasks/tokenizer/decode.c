@@ -52,7 +52,7 @@ size_t tokenizer_decode(const tokenizer *t, arena *a, const int32_t *ids, size_t
         const added_token *added = map_get(&t->added_by_id, &ids[i], sizeof ids[i]);
         if (added ? added->special : (size_t)ids[i] >= t->model->size)
             continue;
-        span token = added ? span_of(added->content) : t->model->token(t->model, ids[i]);
+        span token = added ? span_of(added->content) : t->model->tokens[ids[i]];
         t->model->spell(t->model, a, token, first, text);
         first = false;
     }

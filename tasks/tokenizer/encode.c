@@ -2,34 +2,68 @@
  * the added tokens that match normalized text are cut out of that; the model splits the rest. */
 #include "tasks/tokenizer/pipeline.h"
 
-static void encode_normalized(const tokenizer *t, arena *a, span text, id_list *ids)
+static void split_normalized(const tokenizer *t, workspace *w)
 {
-    token_scan scan = {.text = text};
+    token_scan scan = {.text = {w->normalized.items, w->normalized.count}};
     for (;;) {
         span plain;
         const added_token *token = matcher_next(&t->normalized_tokens, &scan, &plain);
-        t->model->split(t->model, a, plain, ids);
+        if (plain.size > 0)
+            t->model->split(t->model, w, plain);
         if (!token)
             return;
-        LIST_PUSH(a, *ids, token->id);
+        /* The token before may have taken all of this one, as white space. */
+        if (scan.match.size == 0)
+            scan.match = (span){scan.match.data - 1, 1};
+        workspace_add(w, token->id, scan.match);
     }
 }
 
-static void encode_text(const tokenizer *t, arena *a, const char *text, char_list *normalized,
-                        id_list *ids)
+static void split_original(const tokenizer *t, workspace *w)
 {
-    token_scan scan = {.text = span_of(text)};
-    for (ids->count = 0;;) {
+    token_scan scan = {.text = span_of(w->original)};
+    for (w->at_start = true;; w->at_start = false) {
         span plain;
         const added_token *token = matcher_next(&t->raw_tokens, &scan, &plain);
-        normalized->count = 0;
-        t->model->normalize(t->model, a, plain, normalized);
-        if (normalized->count > 0)
-            encode_normalized(t, a, (span){normalized->items, normalized->count}, ids);
+        workspace_cut(w, 0);
+        t->model->normalize(t->model, w, plain);
+        if (w->normalized.count > 0)
+            split_normalized(t, w);
         if (!token)
             return;
-        LIST_PUSH(a, *ids, token->id);
+        LIST_PUSH(w->arena, *w->ids, token->id);
+        if (w->places)
+            LIST_PUSH(w->arena, *w->places, workspace_place(w, scan.match));
     }
+}
+
+static void trim_place(const char *text, token_place *place)
+{
+    while (place->start < place->end && text[place->start] == ' ')
+        place->start++;
+    while (place->start < place->end && text[place->end - 1] == ' ')
+        place->end--;
+}
+
+static workspace *workspace_of(arena *a, encoding *e)
+{
+    if (!e->scratch)
+        e->scratch = ARENA_NEW(a, workspace, 1);
+    e->scratch->arena = a;
+    return e->scratch;
+}
+
+void tokenizer_split(const tokenizer *t, arena *a, const char *text, encoding *scratch,
+                     id_list *ids, place_list *places)
+{
+    workspace *w = workspace_of(a, scratch);
+    w->original = text;
+    w->ids = ids;
+    w->places = places;
+    workspace_keep(w, 0);
+    split_original(t, w);
+    for (size_t i = 0; places && t->trims_places && i < places->count; i++)
+        trim_place(text, &places->items[i]);
 }
 
 /* The longer text is cut first. Once both are cut, it keeps the odd token; the second text counts
@@ -49,32 +83,54 @@ static void append(arena *a, encoding *e, int32_t id, int32_t type)
     LIST_PUSH(a, e->types, type);
 }
 
-void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,
-                      size_t max_length, encoding *result)
+/* Returns the position of the second text. */
+static size_t fill_template(arena *a, const piece_list *pieces, const int32_t *const texts[2],
+                            const size_t counts[2], encoding *result)
 {
-    encode_text(t, a, text, &result->normalized, &result->parts[PIECE_FIRST]);
-    encode_text(t, a, pair ? pair : "", &result->normalized, &result->parts[PIECE_SECOND]);
-
-    size_t room = max_length - tokenizer_special_count(t, pair);
-    size_t kept[] = {result->parts[PIECE_FIRST].count, result->parts[PIECE_SECOND].count};
-    result->truncated = kept[0] + kept[1] > room;
-    if (result->truncated)
-        share_room(room, kept);
-
+    size_t second = 0;
     result->ids.count = 0;
     result->types.count = 0;
-    const piece_list *pieces = pair ? &t->templates.pair : &t->templates.single;
     for (size_t p = 0; p < pieces->count; p++) {
         template_piece piece = pieces->items[p];
         if (piece.kind == PIECE_TOKEN) {
             append(a, result, piece.id, piece.type);
             continue;
         }
-        const id_list *part = &result->parts[piece.kind];
-        size_t first = t->truncates_left ? part->count - kept[piece.kind] : 0;
-        for (size_t i = 0; i < kept[piece.kind]; i++)
-            append(a, result, part->items[first + i], piece.type);
+        if (piece.kind == PIECE_SECOND)
+            second = result->ids.count;
+        for (size_t i = 0; i < counts[piece.kind]; i++)
+            append(a, result, texts[piece.kind][i], piece.type);
     }
+    return second;
+}
+
+size_t tokenizer_join(const tokenizer *t, arena *a, const int32_t *first, size_t first_count,
+                      const int32_t *second, size_t second_count, encoding *result)
+{
+    const int32_t *const texts[] = {first, second};
+    const size_t counts[] = {first_count, second_count};
+    result->truncated = false;
+    return fill_template(a, &t->templates.pair, texts, counts, result);
+}
+
+void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,
+                      size_t max_length, encoding *result)
+{
+    id_list *parts = workspace_of(a, result)->parts;
+    tokenizer_split(t, a, text, result, &parts[PIECE_FIRST], NULL);
+    tokenizer_split(t, a, pair ? pair : "", result, &parts[PIECE_SECOND], NULL);
+
+    size_t room = max_length - tokenizer_special_count(t, pair);
+    size_t kept[] = {parts[PIECE_FIRST].count, parts[PIECE_SECOND].count};
+    result->truncated = kept[0] + kept[1] > room;
+    if (result->truncated)
+        share_room(room, kept);
+
+    const int32_t *texts[] = {parts[PIECE_FIRST].items, parts[PIECE_SECOND].items};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        if (t->truncates_left && kept[i] < parts[i].count)
+            texts[i] += parts[i].count - kept[i];
+    fill_template(a, pair ? &t->templates.pair : &t->templates.single, texts, kept, result);
 }
 
 size_t tokenizer_special_count(const tokenizer *t, bool pair)

@@ -2,25 +2,18 @@
  * truncation length that tokenizer.json may hold are left over from its last use: transformers
  * replaces them at each call, so they are not read. */
 #include "core/base/file.h"
-#include "core/base/map.h"
+#include "tasks/tokenizer/byte_pairs.h"
 #include "tasks/tokenizer/pipeline.h"
+#include "tasks/tokenizer/unigram.h"
 #include "tasks/tokenizer/wordpiece.h"
 
+#include <malloc.h>
 #include <strings.h>
 
-const char *const tokenizer_files[] = {"tokenizer.json",        "vocab.txt",
-                                       "tokenizer_config.json", "special_tokens_map.json",
-                                       "added_tokens.json",     NULL};
-
-static const struct {
-    const char *file, *kind;
-} other_kinds[] = {{"merges.txt", "BPE"},
-                   {"bpe.codes", "BPE"},
-                   {"spiece.model", "SentencePiece"},
-                   {"spm.model", "SentencePiece"},
-                   {"source.spm", "SentencePiece"},
-                   {"sentencepiece.bpe.model", "SentencePiece"},
-                   {"tokenizer.model", "SentencePiece"}};
+const char *const tokenizer_files[] = {
+    "tokenizer.json",    "vocab.txt",  "spiece.model",          "sentencepiece.bpe.model",
+    "vocab.json",        "merges.txt", "tokenizer_config.json", "special_tokens_map.json",
+    "added_tokens.json", NULL};
 
 typedef struct loader {
     arena *arena;   /* the tokenizer's */
@@ -33,12 +26,6 @@ typedef struct loader {
     map added_by_content;
     int64_t next_id;
 } loader;
-
-static qrt_status refuse_kind(const char *path, const char *kind, qrt_error *error)
-{
-    return FAIL(error, QRT_UNSUPPORTED, "%s: the tokenizer is %s, and qrt has only WordPiece", path,
-                kind);
-}
 
 /* Older files do not name the model's type, which its members then show. */
 static qrt_status read_kind(const config_file *file, const char **kind, qrt_error *error)
@@ -55,37 +42,47 @@ static qrt_status read_kind(const config_file *file, const char **kind, qrt_erro
     return member_text(file->path, part, "type", kind, error);
 }
 
-static qrt_status check_kind(loader *l, qrt_error *error)
+static qrt_status load_json_model(loader *l, qrt_error *error)
 {
-    if (l->json.root) {
-        const char *kind;
-        TRY(read_kind(&l->json, &kind, error));
-        return strcmp(kind, "WordPiece") == 0 ? QRT_OK : refuse_kind(l->json.path, kind, error);
-    }
-    for (size_t i = 0; i < COUNT_OF(other_kinds); i++) {
-        const char *path = path_join(l->scratch, l->folder, other_kinds[i].file);
-        if (file_exists(path))
-            return refuse_kind(path, other_kinds[i].kind, error);
-    }
-    if (!file_exists(path_join(l->scratch, l->folder, "vocab.txt")))
-        return FAIL(
-            error, QRT_NOT_FOUND,
-            "%s has no tokenizer.json or vocab.txt; name the tokenizer's folder with --tokenizer",
-            l->folder);
-    return QRT_OK;
+    const subword_model **result = &l->tokenizer->model;
+    const char *kind;
+    TRY(read_kind(&l->json, &kind, error));
+    if (strcmp(kind, "WordPiece") == 0)
+        return wordpiece_from_json(l->arena, &l->json, &l->settings, result, error);
+    if (strcmp(kind, "Unigram") == 0)
+        return unigram_from_json(l->arena, &l->json, result, error);
+    if (strcmp(kind, "BPE") == 0)
+        return byte_pairs_from_json(l->arena, &l->json, &l->settings, result, error);
+    return FAIL(error, QRT_UNSUPPORTED,
+                "%s: the tokenizer is %s, and qrt has only WordPiece, Unigram and byte-level BPE",
+                l->json.path, kind);
+}
+
+static qrt_status load_family_model(loader *l, qrt_error *error)
+{
+    const subword_model **result = &l->tokenizer->model;
+    tokenizer_style style = l->settings.family ? l->settings.family->style : STYLE_BERT;
+    const char *name = tokenizer_styles[style].file;
+    const char *path = path_join(l->scratch, l->folder, name);
+    if (!l->settings.family || !file_exists(path))
+        return FAIL(error, QRT_NOT_FOUND,
+                    "%s has no tokenizer.json or %s; name the tokenizer's folder with --tokenizer",
+                    l->folder, name);
+    if (style == STYLE_T5 || style == STYLE_XLM_ROBERTA)
+        return unigram_from_proto(l->arena, l->scratch, path, &l->settings, result, error);
+    if (style == STYLE_ROBERTA)
+        return byte_pairs_from_files(l->arena, l->scratch, l->folder, &l->settings, result, error);
+    return wordpiece_from_lines(l->arena, path, &l->settings, result, error);
 }
 
 static qrt_status load_model(loader *l, qrt_error *error)
 {
-    const subword_model **result = &l->tokenizer->model;
     if (l->settings.foreign_class)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: the tokenizer is that of %s, and qrt has only BERT's WordPiece", l->folder,
-                    l->settings.foreign_class);
-    if (l->json.root)
-        return wordpiece_from_json(l->arena, &l->json, &l->settings, result, error);
-    const char *path = path_join(l->scratch, l->folder, "vocab.txt");
-    return wordpiece_from_lines(l->arena, path, &l->settings, result, error);
+                    "%s: the tokenizer is that of %s, and qrt has only those of BERT, RoBERTa, "
+                    "XLM-RoBERTa and T5",
+                    l->folder, l->settings.foreign_class);
+    return l->json.root ? load_json_model(l, error) : load_family_model(l, error);
 }
 
 /* As in the tokenizers library, a saved id only orders the tokens: each has the vocabulary's id for
@@ -99,8 +96,7 @@ static void add_token(loader *l, added_token token, bool replace)
     if (kept && !replace)
         return;
     if (!kept) {
-        const subword_model *subwords = l->tokenizer->model;
-        int32_t known = subwords->find(subwords, content);
+        int32_t known = vocabulary_find(&l->tokenizer->model->vocabulary, content);
         kept = ARENA_NEW(l->arena, added_token, 1);
         kept->content = arena_text(l->arena, content.data, content.size);
         kept->id = known >= 0 ? known : (int32_t)l->next_id;
@@ -124,30 +120,34 @@ static qrt_status collect_added_tokens(loader *l, qrt_error *error)
         add_token(l, token, true);
     }
     const tokenizer_settings *s = &l->settings;
+    for (size_t i = 0; i < s->of_model.count; i++)
+        add_token(l, s->of_model.items[i], true);
     for (size_t i = 0; i < s->added.count; i++)
         add_token(l, s->added.items[i], s->added_replace);
     for (size_t i = 0; i < SPECIAL_COUNT; i++)
-        add_token(l, s->special[i], false);
+        add_token(l, s->special[i], s->special[i].lstrip && !s->added_replace);
     for (size_t i = 0; i < s->more_special.count; i++)
         add_token(l, s->more_special.items[i], false);
     return QRT_OK;
 }
 
-static void build_matchers(loader *l)
+static void index_added_tokens(loader *l)
 {
     tokenizer *t = l->tokenizer;
-    char_list pattern = {0};
+    workspace w = {.arena = l->scratch};
     for (size_t i = 0; i < l->added.count; i++) {
-        const added_token *token = l->added.items[i];
+        added_token *token = l->added.items[i];
+        map_put(l->arena, &t->added_by_id, &token->id, sizeof token->id, token);
         if (token->special && l->settings.split_special_tokens)
             continue;
         if (!token->normalized) {
             matcher_add(&t->raw_tokens, l->arena, span_of(token->content), token);
             continue;
         }
-        pattern.count = 0;
-        t->model->normalize(t->model, l->scratch, span_of(token->content), &pattern);
-        matcher_add(&t->normalized_tokens, l->arena, (span){pattern.items, pattern.count}, token);
+        workspace_cut(&w, 0);
+        t->model->normalize(t->model, &w, span_of(token->content));
+        matcher_add(&t->normalized_tokens, l->arena, (span){w.normalized.items, w.normalized.count},
+                    token);
     }
 }
 
@@ -171,27 +171,40 @@ static qrt_status read_truncation_side(loader *l, qrt_error *error)
     return QRT_OK;
 }
 
+static qrt_status load_templates(loader *l, qrt_error *error)
+{
+    tokenizer *t = l->tokenizer;
+    if (l->json.root) {
+        const json_t *processor = config_member(l->json.root, "post_processor");
+        TRY(member_switch(l->json.path, processor, "trim_offsets", &t->trims_places, error));
+        return templates_read(l->arena, &l->json, &t->templates, error);
+    }
+    tokenizer_style style = l->settings.family->style;
+    t->trims_places = style == STYLE_ROBERTA;
+    t->templates = style == STYLE_T5
+                       ? templates_ending(l->arena, special_id(l, SPECIAL_EOS))
+                       : templates_standard(l->arena, special_id(l, SPECIAL_CLS),
+                                            special_id(l, SPECIAL_SEP), style != STYLE_BERT);
+    return QRT_OK;
+}
+
 static qrt_status load(loader *l, qrt_error *error)
 {
     if (!folder_exists(l->folder))
-        return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with tokenizer.json or vocab.txt",
+        return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with a tokenizer's files",
                     l->folder);
     TRY(config_read(l->scratch, l->folder, "tokenizer.json", &l->json, error));
-    TRY(check_kind(l, error));
     TRY(tokenizer_settings_read(l->scratch, l->folder, l->json.root, &l->settings, error));
     TRY(load_model(l, error));
     TRY(collect_added_tokens(l, error));
-    build_matchers(l);
+    index_added_tokens(l);
+    TRY(load_templates(l, error));
 
     tokenizer *t = l->tokenizer;
-    if (l->json.root)
-        TRY(templates_read(l->arena, &l->json, &t->templates, error));
-    else
-        t->templates = templates_standard(l->arena, special_id(l, SPECIAL_CLS),
-                                          special_id(l, SPECIAL_SEP), l->settings.family->mpnet);
     t->pad_id = special_id(l, SPECIAL_PAD);
     t->max_length = l->settings.max_length;
     t->gives_types = l->settings.gives_types;
+    t->cleans_up = l->settings.cleans_up;
     return read_truncation_side(l, error);
 }
 
@@ -201,5 +214,7 @@ qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_
     loader l = {.arena = a, .scratch = arena_create(a), .folder = folder, .tokenizer = *result};
     qrt_status status = load(&l, error);
     arena_destroy(l.scratch);
+    /* The parsed JSON was many small blocks, which free() alone keeps from the system. */
+    malloc_trim(0);
     return status;
 }

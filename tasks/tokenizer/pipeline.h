@@ -15,6 +15,7 @@ struct tokenizer {
     size_t max_length;
     int32_t pad_id;
     bool gives_types, truncates_left, cleans_up;
+    bool trims_places; /* of the spaces at the ends of a token */
 };
 
 #endif

@@ -3,49 +3,12 @@
 #include "core/base/settings.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
-static const bert_family families[] = {
-    {.name = "bert", .gives_types = true},
-    {.name = "convbert", .gives_types = true},
-    {.name = "distilbert"},
-    {.name = "dpr", .gives_types = true},
-    {.name = "DPRContextEncoder", .gives_types = true},
-    {.name = "DPRQuestionEncoder", .gives_types = true},
-    {.name = "electra", .gives_types = true},
-    {.name = "ernie", .gives_types = true},
-    {.name = "layoutlm", .gives_types = true},
-    {.name = "megatron-bert", .gives_types = true},
-    {.name = "mobilebert", .gives_types = true},
-    {.name = "mpnet", .mpnet = true},
-    {.name = "nezha", .gives_types = true},
-    {.name = "qdqbert", .gives_types = true},
-    {.name = "retribert"},
-    {.name = "squeezebert", .gives_types = true},
-};
+#define DEFAULT_EXTRA_IDS 100
+#define MAX_EXTRA_IDS 65536
 
-static const struct {
-    const char *key, *bert, *mpnet;
-} specials[SPECIAL_COUNT] = {
-    [SPECIAL_BOS] = {"bos_token", NULL, "<s>"},
-    [SPECIAL_EOS] = {"eos_token", NULL, "</s>"},
-    [SPECIAL_UNK] = {"unk_token", "[UNK]", "[UNK]"},
-    [SPECIAL_SEP] = {"sep_token", "[SEP]", "</s>"},
-    [SPECIAL_PAD] = {"pad_token", "[PAD]", "<pad>"},
-    [SPECIAL_CLS] = {"cls_token", "[CLS]", "<s>"},
-    [SPECIAL_MASK] = {"mask_token", "[MASK]", "<mask>"},
-};
-
-/* `name` is a model type, or a class such as "DistilBertTokenizerFast". */
-static const bert_family *find_family(const char *name)
-{
-    const char *ending = strstr(name, "Tokenizer");
-    size_t length = ending ? (size_t)(ending - name) : strlen(name);
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        if (strlen(families[i].name) == length && strncasecmp(families[i].name, name, length) == 0)
-            return &families[i];
-    return NULL;
-}
+static const char *const special_keys[SPECIAL_COUNT] = {
+    "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"};
 
 /* The classes that take tokenizer.json as it is; the second is transformers 5's. */
 static bool is_generic_class(const char *name)
@@ -53,8 +16,8 @@ static bool is_generic_class(const char *name)
     return strstr(name, "PreTrainedTokenizer") == name || strcmp(name, "TokenizersBackend") == 0;
 }
 
-/* Finds the class where AutoTokenizer does. Where none is named, a vocab.txt is BERT's, and so is
- * a tokenizer whose settings have BERT's switch. */
+/* Finds the class where AutoTokenizer does. Where none is named, the files tell; a
+ * tokenizer.json is BERT's if the settings have BERT's switch. */
 static qrt_status read_family(arena *a, const char *folder, bool has_json, tokenizer_settings *s,
                               qrt_error *error)
 {
@@ -66,9 +29,12 @@ static qrt_status read_family(arena *a, const char *folder, bool has_json, token
         TRY(member_text(config.path, config.root, "model_type", &name, error));
         TRY(member_text(config.path, config.root, "tokenizer_class", &name, error));
     }
-    if (!name && (!has_json || config_member(s->file.root, "do_lower_case")))
+    if (!name && has_json && config_member(s->file.root, "do_lower_case"))
         name = "bert";
-    s->family = name ? find_family(name) : NULL;
+    if (name)
+        s->family = family_named(name);
+    else if (!has_json)
+        s->family = family_of_files(a, folder);
     bool generic = !name || (has_json && is_generic_class(name));
     s->foreign_class = s->family || generic ? NULL : name;
     return QRT_OK;
@@ -76,19 +42,36 @@ static qrt_status read_family(arena *a, const char *folder, bool has_json, token
 
 static void set_default_specials(tokenizer_settings *s)
 {
-    for (int i = 0; i < SPECIAL_COUNT; i++) {
-        const char *content = s->family->mpnet ? specials[i].mpnet : specials[i].bert;
-        s->special[i] = (added_token){.content = content, .special = true};
-    }
+    const style_defaults *style = &tokenizer_styles[s->family->style];
+    for (int i = 0; i < SPECIAL_COUNT; i++)
+        s->special[i] = (added_token){.content = style->special[i], .special = true};
+    s->special[SPECIAL_MASK].lstrip = style->mask_takes_space;
+}
+
+static qrt_status read_extra_ids(arena *a, tokenizer_settings *s, qrt_error *error)
+{
+    s->extra_ids = DEFAULT_EXTRA_IDS;
+    TRY(member_count(s->file.path, s->file.root, "extra_ids", &s->extra_ids, error));
+    if (s->extra_ids > MAX_EXTRA_IDS)
+        return FAIL(error, QRT_UNSUPPORTED, "%s: \"extra_ids\" is over %d", s->file.path,
+                    MAX_EXTRA_IDS);
+    for (size_t i = 0; i < s->extra_ids; i++)
+        LIST_PUSH(a, s->more_special,
+                  (added_token){.content = extra_id_token(a, i), .special = true});
+    return QRT_OK;
 }
 
 static qrt_status read_specials(arena *a, const config_file *file, tokenizer_settings *s,
                                 qrt_error *error)
 {
     for (int i = 0; i < SPECIAL_COUNT; i++) {
-        const json_t *saved = config_member(file->root, specials[i].key);
-        if (saved)
-            TRY(added_token_read(file->path, saved, true, &s->special[i], error));
+        const json_t *saved = config_member(file->root, special_keys[i]);
+        if (!saved)
+            continue;
+        /* Saved as bare text, a token keeps the way of its class with spaces. */
+        bool lstrip = json_is_string(saved) && s->special[i].lstrip;
+        TRY(added_token_read(file->path, saved, true, &s->special[i], error));
+        s->special[i].lstrip = s->special[i].lstrip || lstrip;
     }
     const json_t *more = config_member(file->root, "additional_special_tokens");
     for (size_t i = 0; i < json_array_size(more); i++) {
@@ -167,6 +150,8 @@ static qrt_status read_tokens(arena *a, const char *folder, tokenizer_settings *
     TRY(read_specials(a, &s->file, s, error));
     json_t *by_id = config_member(s->file.root, "added_tokens_decoder");
     TRY(by_id ? read_added_by_id(a, by_id, s, error) : read_older_files(a, folder, s, error));
+    if (s->family && s->family->style == STYLE_T5)
+        TRY(read_extra_ids(a, s, error));
     if (s->added.count > 0)
         qsort(s->added.items, s->added.count, sizeof(added_token), compare_ids);
     return QRT_OK;
@@ -197,6 +182,7 @@ qrt_status tokenizer_settings_read(arena *a, const char *folder, bool has_json,
     TRY(member_count(path, root, "max_len", &settings->max_length, error));
     TRY(member_count(path, root, "model_max_length", &settings->max_length, error));
     TRY(member_text(path, root, "truncation_side", &settings->truncation_side, error));
+    TRY(member_switch(path, root, "clean_up_tokenization_spaces", &settings->cleans_up, error));
     return member_switch(path, root, "split_special_tokens", &settings->split_special_tokens,
                          error);
 }

@@ -5,40 +5,24 @@
 
 #include "tasks/config.h"
 #include "tasks/tokenizer/added_tokens.h"
-
-/* In the order in which transformers gives ids to those that are new. */
-typedef enum special_token {
-    SPECIAL_BOS,
-    SPECIAL_EOS,
-    SPECIAL_UNK,
-    SPECIAL_SEP,
-    SPECIAL_PAD,
-    SPECIAL_CLS,
-    SPECIAL_MASK,
-    SPECIAL_COUNT
-} special_token;
-
-/* One of transformers' classes that behave as BertTokenizerFast does. */
-typedef struct bert_family {
-    const char *name; /* as model_type spells it, and tokenizer_class apart from letter case */
-    bool gives_types;
-    bool mpnet; /* other special tokens, and two separators in a pair */
-} bert_family;
+#include "tasks/tokenizer/family.h"
 
 typedef LIST(added_token) added_token_list;
 
 typedef struct tokenizer_settings {
-    config_file file;          /* tokenizer_config.json */
-    const bert_family *family; /* NULL leaves tokenizer.json as it is */
-    const char *foreign_class; /* a class that does what qrt does not know, or NULL */
+    config_file file;               /* tokenizer_config.json */
+    const tokenizer_family *family; /* NULL leaves tokenizer.json as it is */
+    const char *foreign_class;      /* a class that does what qrt does not know, or NULL */
 
     added_token special[SPECIAL_COUNT]; /* the content is NULL where there is none */
+    added_token_list of_model;          /* those in a SentencePiece file, once that is read */
     added_token_list added;             /* by their saved ids */
     added_token_list more_special;
     bool added_replace; /* `added` wins over tokenizer.json's flags for the same token */
 
     size_t max_length;
-    bool gives_types, split_special_tokens;
+    size_t extra_ids; /* T5's */
+    bool gives_types, split_special_tokens, cleans_up;
     const char *truncation_side; /* or NULL */
 } tokenizer_settings;
 

@@ -3,29 +3,24 @@
 #ifndef QRT_TASKS_SUBWORD_H
 #define QRT_TASKS_SUBWORD_H
 
-#include "tasks/tokenizer/tokenizer.h"
-
-/* No token is longer, which keeps matching linear in the text. */
-#define MAX_TOKEN_BYTES 1024
+#include "tasks/tokenizer/vocabulary.h"
+#include "tasks/tokenizer/workspace.h"
 
 /* The first member of each kind's own struct. */
 typedef struct subword_model subword_model;
 struct subword_model {
-    size_t size; /* of the vocabulary */
+    vocabulary vocabulary;
+    size_t size; /* added tokens take their ids from here on */
 
-    /* Appends the normalized text. */
-    void (*normalize)(const subword_model *self, arena *a, span text, char_list *normalized);
+    /* Writes a stretch of the original text to the workspace, which is empty. */
+    void (*normalize)(const subword_model *self, workspace *w, span text);
 
-    /* Appends the ids of normalized text. */
-    void (*split)(const subword_model *self, arena *a, span normalized, id_list *ids);
+    /* Adds the tokens of a part of the normalized text, which is not empty. */
+    void (*split)(const subword_model *self, workspace *w, span normalized);
 
-    /* The id of a whole token, or -1. */
-    int32_t (*find)(const subword_model *self, span token);
-
-    /* The token of an id below `size`, and the text that a token stands for, which is appended.
-     * Both are NULL in a model that does not decode. */
-    span (*token)(const subword_model *self, int32_t id);
+    /* Appends the text that a token stands for. Both are NULL in a model that does not decode. */
     void (*spell)(const subword_model *self, arena *a, span token, bool first, char_list *text);
+    const span *tokens; /* by id */
 };
 
 #endif

@@ -23,6 +23,18 @@ token_templates templates_standard(arena *a, int32_t cls, int32_t sep, bool robe
     return t;
 }
 
+token_templates templates_ending(arena *a, int32_t end)
+{
+    token_templates t = {0};
+    add_piece(a, &t.single, PIECE_FIRST, 0, 0);
+    add_piece(a, &t.single, PIECE_TOKEN, end, 0);
+    for (piece_kind text = PIECE_FIRST; text <= PIECE_SECOND; text++) {
+        add_piece(a, &t.pair, text, 0, 0);
+        add_piece(a, &t.pair, PIECE_TOKEN, end, 0);
+    }
+    return t;
+}
+
 static bool read_id(const json_t *json, int32_t *id)
 {
     int64_t number;

@@ -23,6 +23,9 @@ typedef struct token_templates {
  */
 token_templates templates_standard(arena *a, int32_t cls, int32_t sep, bool roberta);
 
+/* T5's `A end` and `A end B end`. */
+token_templates templates_ending(arena *a, int32_t end);
+
 /* From the post-processor of a tokenizer.json. */
 qrt_status templates_read(arena *a, const config_file *file, token_templates *templates,
                           qrt_error *error);

@@ -7,21 +7,35 @@
 typedef struct tokenizer tokenizer;
 typedef LIST(int32_t) id_list;
 
+/* The bytes of the original text that a token stands for, as in transformers' offset_mapping. */
+typedef struct token_place {
+    uint32_t start, end;
+} token_place;
+typedef LIST(token_place) place_list;
+
 /* A zeroed encoding is empty; encoding into it again reuses its memory. */
 typedef struct encoding {
     id_list ids, types; /* of equal length, special tokens included */
     bool truncated;
-    id_list parts[2];     /* scratch */
-    char_list normalized; /* scratch */
+    struct workspace *scratch;
 } encoding;
 
-/* Reads tokenizer.json, or else vocab.txt, and the settings files beside it. */
+/* Reads tokenizer.json, or else the vocabulary's own files, and the settings files beside it. */
 qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_error *error);
 
 /* Encodes valid UTF-8; `pair` may be NULL. Truncates, longest first, to `max_length`, which is at
  * least tokenizer_special_count. Threads may share the tokenizer. */
 void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,
                       size_t max_length, encoding *result);
+
+/* The first half of that: replaces `ids` and `places`, which may be NULL, by those of one text,
+ * with no special tokens around them and none cut off. Of `scratch`, only the memory is used. */
+void tokenizer_split(const tokenizer *t, arena *a, const char *text, encoding *scratch,
+                     id_list *ids, place_list *places);
+
+/* The second half: puts the special tokens around a pair. Returns the position of second[0]. */
+size_t tokenizer_join(const tokenizer *t, arena *a, const int32_t *first, size_t first_count,
+                      const int32_t *second, size_t second_count, encoding *result);
 
 /* Whether tokenizer_decode may be called: it is for SentencePiece. */
 bool tokenizer_decodes(const tokenizer *t);

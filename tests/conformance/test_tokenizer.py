@@ -1,84 +1,25 @@
-"""Token ids and types equal those of transformers' AutoTokenizer."""
+"""WordPiece's token ids and types equal those of transformers' AutoTokenizer."""
 
 import json
-import random
-import shutil
-import subprocess
 import sys
 import unicodedata
 
 import pytest
 
-from support import BUILD, model_path, shared_path
+from support import model_path, shared_path
+from tokens import (
+    AWKWARD,
+    assert_same,
+    compare,
+    compare_with_places,
+    copy_files,
+    load,
+    mixtures,
+    transformers,
+    write_json,
+)
 
-transformers = pytest.importorskip("transformers")
-
-PRINT_TOKENS = BUILD / "bin" / "print_tokens"
 UNCASED, CASED, VOCABULARY_ONLY = "bert-base-uncased", "bert-base-cased", "distilbert-sst2"
-
-AWKWARD = [
-    "",
-    " \t\r\n",
-    "Caf\u00e9 cafe\u0301 NA\u00cfVE \u00c5ngstr\u00f6m Stra\u00dfe \u0130stanbul \ufb01ne",
-    "\u039f\u0394\u03a5\u03a3\u03a3\u0395\u03a5\u03a3 \u0419\u043e\u0434 Vi\u1ec7t",
-    "\u6771\u4eac\u306b\u884c\u304d\u307e\u3059\u3002\u30ac\u30ae a\u4e2db\uf900 \ud55c\uad6d",
-    "\u0645\u064e\u0631\u062d\u0628\u0627 \u0928\u092e\u0938\u094d\u0924\u0947 \u0e19\u0e49\u0e33",
-    "ok\U0001f600ok \U0001f468\u200d\U0001f469\u200d\U0001f467 \u2764\ufe0f \U0001f1eb\U0001f1f7",
-    "a\x01b\x7fc\x85d\x0be\u00adf\u200bg\ufffdh\ufeffi\u00a0j\u2028k\u3000l\ue000m",
-    "a" * 100 + " " + "a" * 101 + " " + "\u00e9" * 100 + " " + "\u00f8" * 101 + " " + "z" * 50_000,
-    "[CLS] a[MASK]b [mask] [SEP][SEP] [ UNK ] [PAD [unused1] ##ing",
-    "don't $5.00 a_b ^~`| \u201cquoted\u201d \u2014 \u00bfqu\u00e9? \u00bd \u20ac",
-]
-
-
-def load(folder):
-    return transformers.AutoTokenizer.from_pretrained(folder)
-
-
-def print_tokens(folder, data, max_length=0):
-    command = [PRINT_TOKENS, folder, data, str(max_length)]
-    finished = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert finished.returncode == 0, finished.stderr
-    rows = [line.split(";") for line in finished.stdout.splitlines()]
-    return [tuple(list(map(int, part.split())) for part in row) for row in rows]
-
-
-def assert_same(folder, data, texts, pairs=None, max_length=0):
-    """`data` is a file with these texts."""
-    limit = {"truncation": True, "max_length": max_length} if max_length else {}
-    expected = load(folder)(texts, pairs, return_attention_mask=False, verbose=False, **limit)
-    types = expected.get("token_type_ids", [[]] * len(texts))
-    got = print_tokens(folder, data, max_length)
-    for text, row, *wanted in zip(texts, got, expected["input_ids"], types, strict=True):
-        assert list(row) == wanted, ascii(text[:300])
-
-
-@pytest.fixture
-def compare(tmp_path):
-    def run(folder, texts, pairs=None, max_length=0):
-        rows = [{"text": text} for text in texts]
-        for row, pair in zip(rows, pairs or [], strict=False):
-            row["text_pair"] = pair
-        data = tmp_path / "data.jsonl"
-        data.write_text("\n".join(map(json.dumps, rows)))
-        assert_same(folder, data, texts, pairs, max_length)
-
-    return run
-
-
-def write_json(path, content):
-    path.write_text(json.dumps(content))
-
-
-def copy_files(model, folder, *names):
-    for name in ("config.json", *names):
-        shutil.copyfile(model_path(model) / name, folder / name)
-
-
-def mixtures(parts, count):
-    """Seeded texts in which the parts meet in every way."""
-    generator = random.Random(0)
-    return ["".join(generator.choices(parts, k=generator.randrange(9))) for _ in range(count)]
 
 
 def glue_columns(path):
@@ -95,24 +36,26 @@ def test_glue_files_give_the_same_ids(model, split):
 
 
 @pytest.mark.parametrize("model", [UNCASED, CASED])
-def test_squad_gives_the_same_ids(model, compare):
+def test_squad_gives_the_same_ids(model):
     articles = json.loads(shared_path("data/squad/dev-v1.1.json").read_text())["data"]
     paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
     contexts = [paragraph["context"] for paragraph in paragraphs]
     questions = [item["question"] for paragraph in paragraphs for item in paragraph["qas"]]
     compare(model_path(model), contexts + questions)
+    compare_with_places(model_path(model), contexts[::20])
     compare(model_path(model), [p["qas"][0]["question"] for p in paragraphs], contexts, 128)
 
 
 @pytest.mark.parametrize("model", [UNCASED, CASED, VOCABULARY_ONLY, "minilm-onnx"])
-def test_accents_scripts_emoji_and_long_words_give_the_same_ids(model, compare):
+def test_accents_scripts_emoji_and_long_words_give_the_same_ids(model):
     compare(model_path(model), AWKWARD + mixtures("".join(AWKWARD[1:8]), 2000))
+    compare_with_places(model_path(model), AWKWARD)
 
 
 @pytest.mark.parametrize(
     "settings", [{}, {"do_lower_case": False}, {"strip_accents": False}], ids=str
 )
-def test_every_code_point_is_treated_alike(settings, tmp_path, compare):
+def test_every_code_point_is_treated_alike(settings, tmp_path):
     """The vocabulary has every assigned character, so that no difference hides in [UNK]."""
     characters = [chr(c) for c in range(1, sys.maxunicode + 1) if not 0xD800 <= c <= 0xDFFF]
     known = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Cc")]
@@ -125,7 +68,7 @@ def test_every_code_point_is_treated_alike(settings, tmp_path, compare):
 
 @pytest.mark.parametrize("side", ["right", "left"])
 @pytest.mark.parametrize("max_length", [4, 9, 10])
-def test_truncation_takes_from_the_longer_text_first(side, max_length, tmp_path, compare):
+def test_truncation_takes_from_the_longer_text_first(side, max_length, tmp_path):
     copy_files(UNCASED, tmp_path, "tokenizer.json")
     write_json(tmp_path / "tokenizer_config.json", {"truncation_side": side})
     texts = [" ".join("abcdefghijkl"[:count]) for count in range(13)]
@@ -150,14 +93,14 @@ def test_truncation_takes_from_the_longer_text_first(side, max_length, tmp_path,
     ],
     ids=str,
 )
-def test_settings_override_the_main_file_as_in_transformers(main_file, settings, tmp_path, compare):
+def test_settings_override_the_main_file_as_in_transformers(main_file, settings, tmp_path):
     copy_files(CASED, tmp_path, main_file)
     if settings:
         write_json(tmp_path / "tokenizer_config.json", settings)
     compare(tmp_path, AWKWARD, AWKWARD[::-1])
 
 
-def test_the_generic_class_leaves_tokenizer_json_as_it_is(tmp_path, compare):
+def test_the_generic_class_leaves_tokenizer_json_as_it_is(tmp_path):
     copy_files(CASED, tmp_path, "tokenizer.json")
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "do_lower_case": True}
     write_json(tmp_path / "tokenizer_config.json", settings)
@@ -165,7 +108,7 @@ def test_the_generic_class_leaves_tokenizer_json_as_it_is(tmp_path, compare):
 
 
 @pytest.mark.parametrize("kind", ["BertProcessing", "RobertaProcessing", None])
-def test_other_post_processors_give_the_same_ids(kind, tmp_path, compare):
+def test_other_post_processors_give_the_same_ids(kind, tmp_path):
     copy_files(UNCASED, tmp_path)
     content = json.loads((model_path(UNCASED) / "tokenizer.json").read_text(encoding="utf-8"))
     processor = {"type": kind, "cls": ["[CLS]", 101], "sep": ["[SEP]", 102]}
@@ -177,7 +120,7 @@ def test_other_post_processors_give_the_same_ids(kind, tmp_path, compare):
 
 @pytest.mark.parametrize("model", [UNCASED, CASED])
 @pytest.mark.parametrize("layout", ["tokenizer.json", "added_tokens_decoder", "added_tokens.json"])
-def test_added_tokens_are_found_alike(model, layout, tmp_path, compare):
+def test_added_tokens_are_found_alike(model, layout, tmp_path):
     token = transformers.AddedToken
     tokenizer = load(model_path(model))
     tokenizer.add_tokens(["Covid", "covid-19", "ing", "New York", "\u6771\u4eac", "\u00e9t\u00e9"])

@@ -1,15 +1,47 @@
-/* print_tokens TOKENIZER DATA MAX_LENGTH prints "ids;types" for each sample, with no types where
- * the tokenizer gives none. A length of 0 is no limit. */
+/* print_tokens TOKENIZER DATA MAX_LENGTH prints an object for each sample: "ids"; "types" if the
+ * tokenizer gives them; the "places" of the first text; and "decoded", if it decodes. A length of 0
+ * is no limit. */
+#include "core/base/json.h"
 #include "core/base/settings.h"
 #include "tasks/data/dataset.h"
 #include "tasks/tokenizer/tokenizer.h"
 
 #include <stdio.h>
 
-static void print_ids(const id_list *ids)
+static json_t *ids_json(const id_list *ids)
 {
+    json_t *list = json_array();
     for (size_t i = 0; i < ids->count; i++)
-        printf(i ? " %d" : "%d", ids->items[i]);
+        json_array_append_new(list, json_integer(ids->items[i]));
+    return list;
+}
+
+static json_t *places_json(const tokenizer *t, arena *a, const char *text, encoding *scratch)
+{
+    id_list ids = {0};
+    place_list places = {0};
+    tokenizer_split(t, a, text, scratch, &ids, &places);
+    json_t *list = json_array();
+    for (size_t i = 0; i < places.count; i++)
+        json_array_append_new(list, json_pack("[ii]", places.items[i].start, places.items[i].end));
+    return list;
+}
+
+static void print_sample(const tokenizer *t, arena *a, const char *text, encoding *e)
+{
+    json_t *row = json_object();
+    json_object_set_new(row, "ids", ids_json(&e->ids));
+    if (tokenizer_gives_types(t))
+        json_object_set_new(row, "types", ids_json(&e->types));
+    if (tokenizer_decodes(t)) {
+        char_list decoded = {0};
+        tokenizer_decode(t, a, e->ids.items, e->ids.count, &decoded);
+        json_object_set_new(row, "decoded", json_string(decoded.items));
+    }
+    json_object_set_new(row, "places", places_json(t, a, text, e));
+    json_dumpf(row, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    putchar('\n');
+    json_decref(row);
 }
 
 typedef struct command {
@@ -31,11 +63,7 @@ static qrt_status print_all(void *context, qrt_error *error)
     for (size_t i = 0; i < data->count; i++) {
         tokenizer_encode(t, a, dataset_text(data, i), dataset_pair(data, i),
                          max_length ? (size_t)max_length : SIZE_MAX, &e);
-        print_ids(&e.ids);
-        putchar(';');
-        if (tokenizer_gives_types(t))
-            print_ids(&e.types);
-        putchar('\n');
+        print_sample(t, a, dataset_text(data, i), &e);
     }
     return QRT_OK;
 }

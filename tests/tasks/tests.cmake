@@ -1,4 +1,4 @@
-# The program that tests/conformance/test_tokenizer.py compares with transformers.
+# The program that tests/conformance/tokens.py compares with transformers.
 add_executable(print_tokens ${CMAKE_CURRENT_LIST_DIR}/print_tokens.c)
 target_link_libraries(print_tokens PRIVATE qrt_tasks)
 qrt_warnings(print_tokens)

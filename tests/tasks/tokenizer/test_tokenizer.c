@@ -108,6 +108,27 @@ static void the_second_text_of_a_pair_has_type_one(void **state)
     assert_memory_equal(e.types.items, types, sizeof types);
 }
 
+static void the_halves_of_encoding_give_places_and_the_same_pair(void **state)
+{
+    (void)state;
+    write_vocabulary("", "\n");
+    tokenizer *t = NULL;
+    assert_ok(try_load(&t));
+    encoding e = {0};
+    id_list ids = {0};
+    place_list places = {0};
+    tokenizer_split(t, test_arena, " CAFÉ unable[MASK]unx", &e, &ids, &places);
+    const token_place expected[] = {{1, 6}, {7, 9}, {9, 13}, {13, 19}, {19, 22}};
+    assert_int_equal(places.count, COUNT_OF(expected));
+    assert_memory_equal(places.items, expected, sizeof expected);
+
+    assert_int_equal(tokenizer_join(t, test_arena, ids.items, 1, ids.items + 1, 2, &e), 3);
+    encoding whole = encode("cafe", "unable", SIZE_MAX);
+    assert_int_equal(e.ids.count, whole.ids.count);
+    assert_memory_equal(e.ids.items, whole.ids.items, e.ids.count * sizeof(int32_t));
+    assert_memory_equal(e.types.items, whole.types.items, e.ids.count * sizeof(int32_t));
+}
+
 static void truncation_takes_from_the_longer_text_first(void **state)
 {
     (void)state;
@@ -177,10 +198,10 @@ static void other_kinds_are_refused_by_name(void **state)
     test_write_text("tokenizer_config.json", "{\"tokenizer_class\": \"BertJapaneseTokenizer\"}");
     assert_fails(try_load(&t), QRT_UNSUPPORTED, "BertJapaneseTokenizer");
     test_write_text("tokenizer_config.json", "{}");
-    test_write_text("spiece.model", "");
-    assert_fails(try_load(&t), QRT_UNSUPPORTED, "SentencePiece");
+    test_write_text("tokenizer.json", "{\"model\": {\"vocab\": {}}}");
+    assert_fails(try_load(&t), QRT_UNSUPPORTED, "WordLevel");
     test_write_text("tokenizer.json", "{\"model\": {\"vocab\": {}, \"merges\": []}}");
-    assert_fails(try_load(&t), QRT_UNSUPPORTED, "BPE");
+    assert_fails(try_load(&t), QRT_UNSUPPORTED, "with BPE qrt has only ByteLevel");
     write_json("{\"type\": \"NFKC\"}", "");
     assert_fails(try_load(&t), QRT_UNSUPPORTED, "normalizer is NFKC");
 }
@@ -208,6 +229,7 @@ int main(void)
         TEST(a_vocabulary_saved_on_windows_reads_the_same),
         TEST(an_empty_line_among_the_tokens_gets_a_warning),
         TEST(the_second_text_of_a_pair_has_type_one),
+        TEST(the_halves_of_encoding_give_places_and_the_same_pair),
         TEST(truncation_takes_from_the_longer_text_first),
         TEST(berts_class_overrides_the_case_in_tokenizer_json),
         TEST(stored_padding_and_truncation_are_not_applied),

@@ -1,0 +1,66 @@
+#include "tasks/tokenizer/family.h"
+
+#include "core/base/file.h"
+
+#include <string.h>
+#include <strings.h>
+
+const style_defaults tokenizer_styles[STYLE_COUNT] = {
+    [STYLE_BERT] = {"vocab.txt", {NULL, NULL, "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}, false},
+    [STYLE_MPNET] = {"vocab.txt", {"<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", "<mask>"}, true},
+    [STYLE_ROBERTA] = {"merges.txt",
+                       {"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"},
+                       true},
+    [STYLE_XLM_ROBERTA] = {"sentencepiece.bpe.model",
+                           {"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"},
+                           true},
+    [STYLE_T5] = {"spiece.model", {NULL, "</s>", "<unk>", NULL, "<pad>", NULL, NULL}, false},
+};
+
+/* Of those that read the same file, the first is assumed where none is named. */
+static const tokenizer_family families[] = {
+    {"t5", STYLE_T5, false},
+    {"mt5", STYLE_T5, false},
+    {"xlm-roberta", STYLE_XLM_ROBERTA, false},
+    {"XLMRoberta", STYLE_XLM_ROBERTA, false},
+    {"roberta", STYLE_ROBERTA, false},
+    {"bert", STYLE_BERT, true},
+    {"convbert", STYLE_BERT, true},
+    {"distilbert", STYLE_BERT, false},
+    {"dpr", STYLE_BERT, true},
+    {"DPRContextEncoder", STYLE_BERT, true},
+    {"DPRQuestionEncoder", STYLE_BERT, true},
+    {"electra", STYLE_BERT, true},
+    {"ernie", STYLE_BERT, true},
+    {"layoutlm", STYLE_BERT, true},
+    {"megatron-bert", STYLE_BERT, true},
+    {"mobilebert", STYLE_BERT, true},
+    {"mpnet", STYLE_MPNET, false},
+    {"nezha", STYLE_BERT, true},
+    {"qdqbert", STYLE_BERT, true},
+    {"retribert", STYLE_BERT, false},
+    {"squeezebert", STYLE_BERT, true},
+};
+
+const tokenizer_family *family_named(const char *name)
+{
+    const char *ending = strstr(name, "Tokenizer");
+    size_t length = ending ? (size_t)(ending - name) : strlen(name);
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        if (strlen(families[i].name) == length && strncasecmp(families[i].name, name, length) == 0)
+            return &families[i];
+    return NULL;
+}
+
+const tokenizer_family *family_of_files(arena *a, const char *folder)
+{
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        if (file_exists(path_join(a, folder, tokenizer_styles[families[i].style].file)))
+            return &families[i];
+    return NULL;
+}
+
+const char *extra_id_token(arena *a, size_t number)
+{
+    return arena_printf(a, "<extra_id_%zu>", number);
+}

@@ -1,0 +1,38 @@
+#include "tasks/tokenizer/vocabulary.h"
+
+qrt_status vocabulary_add(vocabulary *v, arena *a, const char *path, span token, int32_t id,
+                          qrt_error *error)
+{
+    if (token.size > MAX_TOKEN_BYTES)
+        return FAIL(error, QRT_UNSUPPORTED, "%s: the token %s is longer than %d bytes", path,
+                    span_quoted(token).text, MAX_TOKEN_BYTES);
+    map_put(a, &v->ids, token.data, token.size, arena_copy(a, &id, sizeof id));
+    if (token.size > v->longest)
+        v->longest = token.size;
+    return QRT_OK;
+}
+
+qrt_status vocabulary_read(vocabulary *v, arena *a, const char *path, json_t *object,
+                           qrt_error *error)
+{
+    if (!json_is_object(object))
+        return FAIL(error, QRT_INVALID, "%s: the model has no \"vocab\" object", path);
+    const char *key;
+    json_t *number;
+    json_object_foreach (object, key, number) {
+        span token = span_of(key);
+        int64_t id;
+        if (!json_whole_number(number, &id) || id < 0 || id > INT32_MAX)
+            return FAIL(error, QRT_INVALID, "%s: the id of %s is not a whole number from 0 to %d",
+                        path, span_quoted(token).text, INT32_MAX);
+        token.data = arena_text(a, token.data, token.size);
+        TRY(vocabulary_add(v, a, path, token, (int32_t)id, error));
+    }
+    return QRT_OK;
+}
+
+int32_t vocabulary_find(const vocabulary *v, span token)
+{
+    const int32_t *id = map_get(&v->ids, token.data, token.size);
+    return id ? *id : -1;
+}

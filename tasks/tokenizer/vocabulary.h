@@ -1,0 +1,31 @@
+/* The ids of a model's tokens. A zeroed vocabulary is empty. */
+#ifndef QRT_TASKS_VOCABULARY_H
+#define QRT_TASKS_VOCABULARY_H
+
+#include "core/base/json.h"
+#include "core/base/map.h"
+#include "tasks/span.h"
+
+/* No token is longer, which keeps matching linear in the text. */
+#define MAX_TOKEN_BYTES 1024
+
+/* Of a file of tokens or merges. */
+#define MAX_VOCABULARY_BYTES ((size_t)256 << 20)
+
+typedef struct vocabulary {
+    map ids;        /* token to int32_t * */
+    size_t longest; /* token, in bytes */
+} vocabulary;
+
+/* Borrows `token`. Of equal tokens, the last counts. */
+qrt_status vocabulary_add(vocabulary *v, arena *a, const char *path, span token, int32_t id,
+                          qrt_error *error);
+
+/* Copies the members of {"token": id, ...}. */
+qrt_status vocabulary_read(vocabulary *v, arena *a, const char *path, json_t *object,
+                           qrt_error *error);
+
+/* The id, or -1. */
+int32_t vocabulary_find(const vocabulary *v, span token);
+
+#endif
