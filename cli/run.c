@@ -16,6 +16,14 @@ static const option text_pair_option = {.name = "--text-pair",
                                         .kind = OPTION_TEXT,
                                         .placeholder = "TEXT",
                                         .help = "The second text of a pair."};
+static const option question_option = {.name = "--question",
+                                       .kind = OPTION_TEXT,
+                                       .placeholder = "TEXT",
+                                       .help = "A question to answer from --context."};
+static const option context_option = {.name = "--context",
+                                      .kind = OPTION_TEXT,
+                                      .placeholder = "TEXT",
+                                      .help = "The text that holds the answer, of any length."};
 static const option input_option = {.name = "-i",
                                     .alias = "--input",
                                     .placeholder = "IN.npz",
@@ -30,7 +38,7 @@ static const option profile_option = {
     .help =
         "Show each node's device, precision, kernel and time; with --data, for the last batch."};
 
-static const option *const *const sources = OPTIONS(&text_option, &data_option, &input_option);
+static const option *const *const sources = OPTIONS(&text_option, &question_option, &data_option, &input_option);
 
 typedef struct job {
     arena *arena;
@@ -39,6 +47,7 @@ typedef struct job {
     qrt_session *session;
     qrt_request *request;
     const task *task;
+    const dataset *data;
 } job;
 
 static json_t *new_result(arena *a, const job *j)
@@ -68,9 +77,32 @@ static void print_profile_table(const job *j)
 
 /* ---- Text and data files ---- */
 
+static size_t characters_in(const char *text, size_t bytes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < bytes; i++)
+        count += (text[i] & 0xC0) != 0x80;
+    return count;
+}
+
+static json_t *answer_json(arena *a, const job *j, const prediction *p)
+{
+    json_t *result = new_result(a, j);
+    if (j->data->ids)
+        put(result, "id", text_json(a, j->data->ids[p->index]));
+    put(result, "answer", text_json(a, p->text));
+    put(result, "score", number_json(p->values[0]));
+    size_t start = characters_in(dataset_pair(j->data, p->index), p->offset);
+    put(result, "start", count_json(start));
+    put(result, "end", count_json(start + characters_in(p->text, strlen(p->text))));
+    return result;
+}
+
 static json_t *prediction_json(arena *a, const job *j, const prediction *p)
 {
     const task *t = j->task;
+    if (t->kind == TASK_QUESTION_ANSWERING)
+        return answer_json(a, j, p);
     json_t *result = new_result(a, j);
     if (t->kind != TASK_EMBEDDING) {
         put(result, "label", text_json(a, t->labels[p->best]));
@@ -90,7 +122,9 @@ static json_t *prediction_json(arena *a, const job *j, const prediction *p)
 
 static void print_prediction(const task *t, const prediction *p)
 {
-    if (t->kind == TASK_CLASSIFICATION) {
+    if (p->text) {
+        puts(p->text);
+    } else if (t->kind == TASK_CLASSIFICATION) {
         printf("%s %.4f\n", t->labels[p->best], p->values[p->best]);
     } else if (t->kind == TASK_MULTI_LABEL) {
         for (size_t i = 0; i < p->count; i++)
@@ -129,16 +163,19 @@ static qrt_status predict(job *j, const dataset *data, prediction_sink sink, qrt
     TRY(load_model(j->arena, option_text(j->args, &model_operand), &m, error));
     TRY(open_task(j->arena, j->args, &m, data, &t, error));
     TRY(task_check_runnable(t, error));
+    if (option_text(j->args, &question_option) && t->kind != TASK_QUESTION_ANSWERING)
+        return FAIL(error, QRT_INVALID, "%s is for %s, so it takes --text, not --question",
+                    t->source, task_names[t->kind]);
     TRY(task_request(j->arena, m.graph, &j->options, &j->session, &j->request, error));
     j->task = t;
+    j->data = data;
     return task_predict(j->arena, t, j->request, data, sink, j, error);
 }
 
-static qrt_status run_text(job *j, qrt_error *error)
+static qrt_status run_text(job *j, const option *first, const option *second, qrt_error *error)
 {
     dataset *data;
-    TRY(dataset_of_text(j->arena, option_text(j->args, &text_option),
-                        option_text(j->args, &text_pair_option), &data, error));
+    TRY(dataset_of_text(j->arena, option_text(j->args, first), option_text(j->args, second), &data, error));
     return predict(j, data, print_only_answer, error);
 }
 
@@ -247,7 +284,9 @@ static qrt_status check(const arguments *args, qrt_error *error)
     TRY(require_at_most_one(args, sources, error));
     const option *source = option_among(args, sources);
     if (!source)
-        return FAIL(error, QRT_INVALID, "run needs --text TEXT, --data FILE or -i IN.npz");
+        return FAIL(error, QRT_INVALID, "run needs --text TEXT, --question TEXT, --data FILE or -i IN.npz");
+    TRY(source == &question_option ? require_option(args, &context_option, error)
+        : refuse_options(args, OPTIONS(&context_option), "needs --question", error));
     if (source != &text_option)
         TRY(refuse_options(args, OPTIONS(&text_pair_option), "needs --text", error));
     if (source != &data_option) {
@@ -265,18 +304,21 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     j.options.profile = option_on(args, &profile_option);
     const option *source = option_among(args, sources);
     if (source == &text_option)
-        return run_text(&j, error);
+        return run_text(&j, source, &text_pair_option, error);
+    if (source == &question_option)
+        return run_text(&j, source, &context_option, error);
     return source == &data_option ? run_data(&j, error) : run_arrays(&j, error);
 }
 
 static const option_group own_group = {
-    "Input and output", OPTIONS(&text_option, &text_pair_option, &data_option, &limit_option,
+    "Input and output", OPTIONS(&text_option, &text_pair_option, &question_option, &context_option, &data_option, &limit_option,
                                 &batch_option, &input_option, &output_option, &profile_option)};
 
 const command run_command = {
     .name = "run",
     .summary = "Run a model on a text, a data file or arrays",
     .usage = "run MODEL --text TEXT [--text-pair TEXT]\n"
+             "run MODEL --question TEXT --context TEXT\n"
              "run MODEL --data FILE    (prints a line of JSON for each sample)\n"
              "run MODEL -i IN.npz [-o OUT.npz]",
     .operand = &model_operand,

@@ -12,11 +12,11 @@ typedef struct array_feeder {
     size_t length;
 } array_feeder;
 
-static qrt_status prepare(feeder *self, sample *samples, size_t count, qrt_error *error)
+static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < count; i++)
-        samples[i].length = ((array_feeder *)self)->length;
+    for (size_t i = 0; i < samples->count; i++)
+        samples->items[i].length = ((array_feeder *)self)->length;
     return QRT_OK;
 }
 

@@ -25,8 +25,9 @@ struct batch_source {
     size_t max_tokens, max_samples;
     bool may_pad;
 
-    sample *window;
-    size_t window_capacity, window_count, window_used;
+    sample_list window;
+    size_t window_capacity; /* in samples of the dataset */
+    size_t window_used;
     size_t taken; /* samples that have entered a window */
 
     batch_buffers buffers;
@@ -57,8 +58,7 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
 
     size_t whole_batches = (WINDOW_SAMPLES + s->max_samples - 1) / s->max_samples * s->max_samples;
     s->window_capacity = least_size(whole_batches, data->count);
-    s->window = ARENA_NEW(a, sample, s->window_capacity);
-    s->indices = ARENA_NEW(a, size_t, s->window_capacity);
+    s->indices = ARENA_NEW(a, size_t, s->max_samples);
     create_buffers(a, t, &s->buffers);
     *source = s;
     return QRT_OK;
@@ -100,30 +100,32 @@ static int longest_first(const void *left, const void *right)
     const sample *r = right;
     if (l->length != r->length)
         return l->length > r->length ? -1 : 1;
-    return (l->index > r->index) - (l->index < r->index);
+    if (l->index != r->index)
+        return l->index < r->index ? -1 : 1;
+    return (l->excerpt > r->excerpt) - (l->excerpt < r->excerpt);
 }
 
 static qrt_status next_window(batch_source *s, qrt_error *error)
 {
     size_t count = least_size(s->window_capacity, s->count - s->taken);
-    for (size_t i = 0; i < count; i++, s->taken++)
-        s->window[i] = (sample){.index = s->chosen ? s->chosen[s->taken] : s->taken};
-    TRY(s->feeder->prepare(s->feeder, s->window, count, error));
+    for (s->window.count = 0; s->window.count < count; s->taken++)
+        LIST_PUSH(s->buffers.arena, s->window,
+                  (sample){.index = s->chosen ? s->chosen[s->taken] : s->taken});
+    TRY(s->feeder->prepare(s->feeder, &s->window, error));
     for (size_t i = 0; i < count; i++)
-        if (s->window[i].truncated && s->truncated++ == 0)
-            s->first_truncated = s->window[i].index;
-    qsort(s->window, count, sizeof(sample), longest_first);
-    s->window_count = count;
+        if (s->window.items[i].truncated && s->truncated++ == 0)
+            s->first_truncated = s->window.items[i].index;
+    qsort(s->window.items, s->window.count, sizeof(sample), longest_first);
     s->window_used = 0;
     return QRT_OK;
 }
 
 static size_t batch_size(const batch_source *s)
 {
-    const sample *first = &s->window[s->window_used];
+    const sample *first = &s->window.items[s->window_used];
     size_t length = s->data->text && s->task->fixed_length ? s->task->fixed_length : first->length;
     size_t most = least_size(s->max_samples, s->max_tokens / length);
-    most = least_size(most, s->window_count - s->window_used);
+    most = least_size(most, s->window.count - s->window_used);
     size_t count = 1;
     while (count < most && (s->may_pad || first[count].length == first->length))
         count++;
@@ -148,14 +150,14 @@ qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
     *next = (batch){.inputs = source->buffers.inputs,
                     .input_count = source->task->input_count,
                     .indices = source->indices};
-    if (source->window_used == source->window_count && source->taken == source->count) {
+    if (source->window_used == source->window.count && source->taken == source->count) {
         warn_of_truncation(source);
         return QRT_OK;
     }
-    if (source->window_used == source->window_count)
+    if (source->window_used == source->window.count)
         TRY(next_window(source, error));
 
-    const sample *samples = &source->window[source->window_used];
+    const sample *samples = &source->window.items[source->window_used];
     next->samples = batch_size(source);
     next->rows = source->task->fixed_batch ? source->task->fixed_batch : next->samples;
     for (size_t i = 0; i < next->samples; i++)
@@ -168,7 +170,7 @@ qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
 void batches_rewind(batch_source *source)
 {
     source->taken = 0;
-    source->window_count = 0;
+    source->window.count = 0;
     source->window_used = 0;
     source->truncated = 0;
 }

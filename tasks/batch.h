@@ -4,6 +4,13 @@
 
 #include "tasks/task.h"
 
+/* The part of a question's context that one row holds. */
+typedef struct excerpt {
+    size_t position, count;    /* of its tokens, in the row */
+    const token_place *places; /* of those tokens, in the context */
+    size_t total;              /* how many excerpts the context has */
+} excerpt;
+
 /* Valid until the next call on its source. */
 typedef struct batch {
     const named_tensor *inputs;
@@ -15,6 +22,10 @@ typedef struct batch {
      * [rows, length], and 1 at the samples' tokens; it is NULL for arrays with no mask. */
     size_t rows, length;
     const uint8_t *real;
+
+    /* For question answering on text, by sample; else NULL. A question with a long context counts
+     * as a sample once for each excerpt. */
+    const excerpt *excerpts;
 } batch;
 
 typedef struct batch_source batch_source;

@@ -1,11 +1,15 @@
 #include "core/base/file.h"
 #include "core/base/system.h"
+#include "tasks/answer/score.h"
 #include "tasks/scorer.h"
 
 typedef struct evaluator {
     const task *task;
     const evaluate_options *options;
-    scorer scorer;
+    const dataset *data;
+    arena *arena;
+    scorer scorer;        /* for classes and numbers */
+    answer_tally answers; /* for questions */
     output_file *predictions; /* or NULL */
 } evaluator;
 
@@ -23,9 +27,23 @@ static void write_prediction(evaluator *e, FILE *stream)
     }
 }
 
-static qrt_status take_prediction(void *user, const prediction *p, qrt_error *error)
+/* Line ends become spaces, which changes no score. */
+static void write_text(const char *text, FILE *stream)
 {
-    evaluator *e = user;
+    for (; *text; text++)
+        fputc(*text == '\n' || *text == '\r' ? ' ' : *text, stream);
+    fputc('\n', stream);
+}
+
+static void score_text(evaluator *e, const prediction *p)
+{
+    answer_tally_add(&e->answers, e->arena, e->data, p->index, span_of(p->text));
+    if (e->predictions)
+        write_text(p->text, e->predictions->stream);
+}
+
+static qrt_status score_values(evaluator *e, const prediction *p, qrt_error *error)
+{
     answer *predicted = &e->scorer.predicted;
     predicted->class = p->best;
     predicted->number = p->values[0];
@@ -34,9 +52,19 @@ static qrt_status take_prediction(void *user, const prediction *p, qrt_error *er
     TRY(scorer_add(&e->scorer, p->index, error));
     if (e->predictions)
         write_prediction(e, e->predictions->stream);
+    return QRT_OK;
+}
+
+static qrt_status take_prediction(void *user, const prediction *p, qrt_error *error)
+{
+    evaluator *e = user;
+    if (p->text)
+        score_text(e, p);
+    else
+        TRY(score_values(e, p, error));
     if (!e->options->progress)
         return QRT_OK;
-    return e->options->progress(e->options->user, p->index + 1, e->scorer.data->count, error);
+    return e->options->progress(e->options->user, p->index + 1, e->data->count, error);
 }
 
 static qrt_status check_scorable(const task *t, qrt_error *error)
@@ -62,21 +90,37 @@ static qrt_status open_predictions(arena *a, evaluator *e, qrt_error *error)
     return output_file_open(a, path, &e->predictions, error);
 }
 
+static qrt_status start_scoring(evaluator *e, qrt_error *error)
+{
+    const task *t = e->task;
+    if (t->kind == TASK_QUESTION_ANSWERING)
+        return QRT_OK;
+    label_map mapping;
+    TRY(label_map_parse(e->arena, e->data->label_map, &mapping, error));
+    label_set *labels = label_set_create(e->arena, t->labels, t->class_count, mapping);
+    return scorer_open(e->arena, e->data, t->kind, labels, &e->scorer, error);
+}
+
+static qrt_status finish_scoring(const evaluator *e, evaluation *result, qrt_error *error)
+{
+    if (e->task->kind != TASK_QUESTION_ANSWERING)
+        return tally_finish(e->scorer.tally, result, error);
+    answer_tally_finish(&e->answers, result);
+    return QRT_OK;
+}
+
 static qrt_status run(arena *a, evaluator *e, qrt_request *request, const dataset *data,
                       evaluation *result, qrt_error *error)
 {
     const task *t = e->task;
-    label_map mapping;
-    TRY(label_map_parse(a, data->label_map, &mapping, error));
-    label_set *labels = label_set_create(a, t->labels, t->class_count, mapping);
-    TRY(scorer_open(a, data, t->kind, labels, &e->scorer, error));
+    TRY(start_scoring(e, error));
     if (e->options->predictions)
         TRY(open_predictions(a, e, error));
 
     double start = system_seconds();
     TRY(task_predict(a, t, request, data, take_prediction, e, error));
     double seconds = system_seconds() - start;
-    TRY(tally_finish(e->scorer.tally, result, error));
+    TRY(finish_scoring(e, result, error));
     result->samples_per_second = seconds > 0 ? (double)data->count / seconds : 0;
     return e->predictions ? output_file_commit(e->predictions, error) : QRT_OK;
 }
@@ -86,7 +130,7 @@ qrt_status evaluate(arena *a, const task *t, qrt_request *request, const dataset
 {
     TRY(check_scorable(t, error));
     arena *scratch = arena_create(a);
-    evaluator e = {.task = t, .options = options};
+    evaluator e = {.task = t, .options = options, .data = data, .arena = scratch};
     qrt_status status = run(scratch, &e, request, data, result, error);
     arena_destroy(scratch);
     return status;

@@ -7,7 +7,7 @@
 #define MAX_METRICS 2
 
 typedef struct metric {
-    const char *name; /* "accuracy" and "f1", or "mse" and "pearson" */
+    const char *name; /* "accuracy" or "exact_match" and "f1", or "mse" and "pearson" */
     double value;     /* always finite */
 } metric;
 

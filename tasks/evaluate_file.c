@@ -1,6 +1,7 @@
 /* With no model to name the classes, they are whatever the labels and the predictions spell. */
 #include "core/base/file.h"
 #include "tasks/bleu_file.h"
+#include "tasks/answer/score.h"
 #include "tasks/head.h"
 #include "tasks/scorer.h"
 
@@ -175,7 +176,9 @@ static qrt_status score_file(scoring *s, const char *task_name, evaluation *resu
         return bleu_of_file(s->arena, s->path, s->data, result, error);
     if (task_name)
         TRY(task_kind_parse(task_name, &kind, error));
-    if (kind == TASK_EMBEDDING || kind == TASK_QUESTION_ANSWERING)
+    if (kind == TASK_QUESTION_ANSWERING || (!task_name && s->data->ids))
+        return answer_file_score(s->arena, s->path, s->data, result, error);
+    if (kind == TASK_EMBEDDING)
         return FAIL(error, QRT_UNSUPPORTED, "qrt cannot score predictions for %s",
                     task_names[kind]);
     TRY(label_map_parse(s->arena, s->data->label_map, &s->mapping, error));

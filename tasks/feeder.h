@@ -9,7 +9,10 @@ typedef struct sample {
     size_t length; /* in tokens */
     size_t tokens; /* where the text feeder keeps them */
     bool truncated;
+    size_t excerpt; /* where the text feeder keeps it, for a question */
 } sample;
+
+typedef LIST(sample) sample_list;
 
 /* The buffers of one batch, which grow to the largest. */
 typedef struct batch_buffers {
@@ -17,14 +20,15 @@ typedef struct batch_buffers {
     named_tensor *inputs; /* with their names and types set */
     size_t *capacities;   /* of the inputs' data, in bytes */
     LIST(uint8_t) real;
+    LIST(excerpt) excerpts;
 } batch_buffers;
 
 /* The first member of each feeder's own struct. */
 typedef struct feeder feeder;
 struct feeder {
     /* Readies a window of samples, in place of the one before, and fills in all but their indices.
-     */
-    qrt_status (*prepare)(feeder *self, sample *samples, size_t count, qrt_error *error);
+     * It may add further parts of these samples, in the arena that it was opened with. */
+    qrt_status (*prepare)(feeder *self, sample_list *samples, qrt_error *error);
 
     /* Writes the inputs of `b`, whose `samples` and `rows` are set, and sets its `length` and
      * `real`. The samples are of the window, the longest first. Spare rows repeat the last sample,

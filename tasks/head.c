@@ -64,8 +64,9 @@ static bool is_made_by(const value *v, op_id op)
 
 /* ---- The kind ---- */
 
-/* Two outputs with a score for each token, whatever they are called. */
-static bool has_span_outputs(const graph *g, const task *t)
+/* Two outputs with a score for each token, whatever they are called. Names such as "unstack:0"
+ * and "unstack:1" tell their order better than the graph does. */
+static bool find_span_outputs(const graph *g, const task *t, size_t found[2])
 {
     const task_input *ids = role_input(t, ROLE_IDS);
     if (!ids || ids->rank != 2)
@@ -74,9 +75,38 @@ static bool has_span_outputs(const graph *g, const task *t)
     size_t count = 0;
     for (size_t i = 0; i < g->outputs.count; i++) {
         const value *v = g->outputs.items[i].value;
-        count += v->rank == 2 && type_is_float(v->type) && dim_resolve(v->shape[1]) == sequence;
+        if (v->rank == 2 && type_is_float(v->type) && dim_resolve(v->shape[1]) == sequence)
+            found[count++ > 0] = i;
     }
+    if (count == 2 &&
+        strverscmp(g->outputs.items[found[0]].name, g->outputs.items[found[1]].name) > 0)
+        memcpy(found, (size_t[]){found[1], found[0]}, 2 * sizeof *found);
     return count == 2;
+}
+
+static bool scores_tokens(const graph *g, size_t output)
+{
+    if (output == NO_OUTPUT)
+        return false;
+    const value *v = g->outputs.items[output].value;
+    return type_is_float(v->type) && (v->rank == 2 || (v->rank == 3 && output_width(v) == 1));
+}
+
+/* A bound output holds the starts. */
+static qrt_status choose_span_outputs(const graph *g, bool bound, task *t, qrt_error *error)
+{
+    size_t found[] = {find_output(g, (const char *[]){"start", NULL}),
+                      find_output(g, (const char *[]){"end", NULL})};
+    bool named = found[0] != found[1] && scores_tokens(g, found[0]) && scores_tokens(g, found[1]);
+    if (!named && !find_span_outputs(g, t, found))
+        return FAIL(error, QRT_INVALID,
+                    "%s: question answering needs two outputs that score each token, as the start "
+                    "and as the end; see --task",
+                    t->source);
+    bool swapped = bound && t->output == found[1];
+    t->output = found[swapped];
+    t->end_output = found[!swapped];
+    return QRT_OK;
 }
 
 static qrt_status kind_of_tokens(const graph_output *output, const config_file *config,
@@ -113,7 +143,7 @@ static qrt_status infer_kind(const graph *g, const config_file *config, bool bou
     const graph_output *output = &g->outputs.items[t->output];
     const char *name = output->name;
     if (strcasestr(name, "start_logits") || strcasestr(name, "end_logits") ||
-        (!bound && has_span_outputs(g, t)))
+        (!bound && find_span_outputs(g, t, (size_t[2]){0})))
         t->kind = TASK_QUESTION_ANSWERING;
     else if (output_width(output->value) < 1 || !type_is_float(output->value->type))
         t->kind = TASK_OTHER;
@@ -178,9 +208,11 @@ qrt_status head_infer(arena *a, const graph *g, const config_file *config, const
     bool bound = t->output != NO_OUTPUT;
     if (!bound)
         t->output = usual_output(g, name && t->kind == TASK_EMBEDDING);
-    t->output_name = arena_printf(a, "%s", g->outputs.items[t->output].name);
     if (!name)
         TRY(infer_kind(g, config, bound, t, error));
+    if (t->kind == TASK_QUESTION_ANSWERING)
+        TRY(choose_span_outputs(g, bound, t, error));
+    t->output_name = arena_printf(a, "%s", g->outputs.items[t->output].name);
     if (t->kind == TASK_QUESTION_ANSWERING || t->kind == TASK_OTHER)
         return QRT_OK;
 

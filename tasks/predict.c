@@ -1,4 +1,5 @@
 /* Batches finish out of order within a window, so answers wait in a ring of a window's size. */
+#include "tasks/answer/spans.h"
 #include "tasks/batch.h"
 
 #include <math.h>
@@ -102,8 +103,9 @@ static qrt_status deliver(predictor *p, prediction_sink sink, void *user, qrt_er
         size_t slot = p->delivered % p->window;
         const float *values = p->values + slot * width;
         p->ready[slot] = false;
-        TRY(sink(user, &(prediction){p->delivered, values, width, index_of_greatest(values, width)},
-                 error));
+        prediction answer = {.index = p->delivered, .values = values, .count = width,
+                             .best = index_of_greatest(values, width)};
+        TRY(sink(user, &answer, error));
     }
     return QRT_OK;
 }
@@ -133,7 +135,7 @@ qrt_status task_predict(arena *a, const task *t, qrt_request *request, const dat
 {
     TRY(task_check_runnable(t, error));
     predictor p = {.arena = arena_create(a), .task = t, .data = data};
-    qrt_status status = run_all(&p, request, sink, user, error);
+    qrt_status status = t->kind == TASK_QUESTION_ANSWERING ? answers_predict(p.arena, t, request, data, sink, user, error) : run_all(&p, request, sink, user, error);
     arena_destroy(p.arena);
     return status;
 }

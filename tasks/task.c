@@ -7,6 +7,9 @@
 /* For a model that states no limit anywhere, since attention's cost is quadratic. */
 #define DEFAULT_MAX_LENGTH 8192
 
+/* What SQuAD models are usually trained and scored with. */
+enum { DEFAULT_EXCERPT_LENGTH = 384, DEFAULT_OVERLAP = 128, DEFAULT_ANSWER_TOKENS = 30 };
+
 static void read_fixed_extents(const graph *g, task *t)
 {
     for (size_t i = 0; i < t->input_count; i++) {
@@ -51,6 +54,26 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
     t->max_length = wanted ? wanted : least_size(limit, tokenizer_max_length(t->tokenizer));
     if (t->max_length == SIZE_MAX)
         t->max_length = DEFAULT_MAX_LENGTH;
+    if (t->kind == TASK_QUESTION_ANSWERING && !wanted && !t->fixed_length)
+        t->max_length = least_size(t->max_length, DEFAULT_EXCERPT_LENGTH);
+    return QRT_OK;
+}
+
+static qrt_status set_up_answers(answer_options given, task *t, qrt_error *error)
+{
+    if (t->kind != TASK_QUESTION_ANSWERING) {
+        if (given.overlap || given.max_tokens || given.allow_none)
+            return FAIL(error, QRT_INVALID,
+                        "%s does not answer questions, so it takes no options for that", t->source);
+        return QRT_OK;
+    }
+    if (given.overlap > t->max_length / 2)
+        return FAIL(error, QRT_INVALID, "--doc-stride is %zu, over half of the length, %zu",
+                    given.overlap, t->max_length);
+    t->answers = (answer_options){
+        .overlap = given.overlap ? given.overlap : least_size(DEFAULT_OVERLAP, t->max_length / 2),
+        .max_tokens = given.max_tokens ? given.max_tokens : DEFAULT_ANSWER_TOKENS,
+        .allow_none = given.allow_none};
     return QRT_OK;
 }
 
@@ -83,7 +106,8 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
     if (t->fixed_length && !role_input(t, ROLE_MASK))
         log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
                     t->source);
-    return choose_max_length(m->graph, config, options->max_length, t, error);
+    TRY(choose_max_length(m->graph, config, options->max_length, t, error));
+    return set_up_answers(options->answers, t, error);
 }
 
 qrt_status task_open(arena *a, const model *m, const task_options *options, const dataset *data,
@@ -117,11 +141,6 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
 
 qrt_status task_check_runnable(const task *t, qrt_error *error)
 {
-    if (t->kind == TASK_QUESTION_ANSWERING)
-        return FAIL(error, QRT_UNSUPPORTED,
-                    "%s is for question answering, which qrt can quantize, and run on arrays with "
-                    "-i, but not yet run on text or evaluate",
-                    t->source);
     if (t->kind == TASK_OTHER)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: the output \"%s\" is neither a sample's scores nor an embedding (token "

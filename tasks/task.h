@@ -15,12 +15,19 @@ typedef enum task_kind {
     TASK_MULTI_LABEL,
     TASK_REGRESSION,
     TASK_EMBEDDING,
-    TASK_QUESTION_ANSWERING, /* can be calibrated, but not run */
-    TASK_OTHER               /* likewise */
+    TASK_QUESTION_ANSWERING,
+    TASK_OTHER /* can be calibrated, but not run */
 } task_kind;
 
 /* What --task accepts, indexed by task_kind; NULL-terminated. */
 extern const char *const task_names[];
+
+/* For question answering, in tokens. Zero is the default throughout. */
+typedef struct answer_options {
+    size_t overlap; /* of the excerpts that a long context is cut into */
+    size_t max_tokens;
+    bool allow_none; /* the answer may be empty, as it always may for SQuAD 2.0 */
+} answer_options;
 
 /* Zero is the default throughout. */
 typedef struct task_options {
@@ -29,6 +36,7 @@ typedef struct task_options {
     const char *const *binds; /* "ROLE=NAME", ..., NULL */
     size_t max_length;        /* in tokens */
     size_t batch;             /* most samples in a batch; by default a count of tokens decides */
+    answer_options answers;
 } task_options;
 
 typedef enum input_role {
@@ -56,6 +64,7 @@ typedef struct task {
     size_t input_count;
 
     size_t output; /* the index of the one that holds the answer */
+    size_t end_output; /* for question answering, where `output` scores the starts */
     const char *output_name;
     size_t width;   /* the count of a prediction's values */
     bool per_token; /* the output has a vector for each token, to be averaged */
@@ -68,6 +77,7 @@ typedef struct task {
     size_t max_length;                /* in tokens; 0 when the data is arrays */
     size_t fixed_batch, fixed_length; /* 0 where the graph allows any */
     size_t batch;
+    answer_options answers; /* with the defaults filled in */
 } task;
 
 /* Sets the model up for `data`, and for other data of its sort (text or arrays). Keeps no pointer
@@ -88,11 +98,13 @@ qrt_status task_request(arena *a, const graph *g, const session_options *options
 
 typedef struct prediction {
     size_t index; /* of the sample */
-    /* Each class's probability (softmax, or sigmoid for multi-label), a regression's values, or
-     * the embedding. */
+    /* Each class's probability (softmax, or sigmoid for multi-label), a regression's values, the
+     * embedding, or an answer's probability. */
     const float *values;
     size_t count;
     size_t best; /* the index of the greatest */
+    const char *text; /* an answer, which may be empty; else NULL */
+    size_t offset; /* of the answer in its context, in bytes */
 } prediction;
 
 /* `p` lasts for the call. A failure ends the run. */

@@ -1,4 +1,6 @@
 #include "tasks/feeder.h"
+
+#include "core/base/order.h"
 #include "tasks/roles.h"
 
 #include <inttypes.h>
@@ -7,6 +9,11 @@ typedef struct token {
     int32_t id, type;
 } token;
 
+typedef struct kept_excerpt {
+    excerpt excerpt; /* without its places, which may still move */
+    size_t first_place;
+} kept_excerpt;
+
 typedef struct text_feeder {
     feeder feeder;
     arena *arena;
@@ -14,6 +21,13 @@ typedef struct text_feeder {
     const dataset *data;
     encoding encoding;
     LIST(token) tokens; /* of the window */
+
+    /* For questions. The latest context is kept, as the next question is often about it too. */
+    id_list question, context;
+    place_list context_places;
+    const char *context_text;
+    place_list places; /* of the window's contexts; the latest comes last */
+    LIST(kept_excerpt) excerpts;
 } text_feeder;
 
 /* The session would refuse these too, but could not say which row of the file is at fault. */
@@ -33,12 +47,11 @@ static qrt_status check_ids(const text_feeder *f, input_role role, const id_list
     return QRT_OK;
 }
 
-static qrt_status encode_sample(text_feeder *f, sample *s, qrt_error *error)
+/* Makes the latest encoding the tokens of `s`. */
+static qrt_status keep_encoding(text_feeder *f, sample *s, qrt_error *error)
 {
     const task *t = f->task;
-    encoding *e = &f->encoding;
-    tokenizer_encode(t->tokenizer, f->arena, dataset_text(f->data, s->index),
-                     dataset_pair(f->data, s->index), t->max_length, e);
+    const encoding *e = &f->encoding;
     if (e->ids.count == 0)
         return FAIL(error, QRT_INVALID, "%s: there are no tokens",
                     dataset_place(f->arena, f->data, s->index));
@@ -49,19 +62,86 @@ static qrt_status encode_sample(text_feeder *f, sample *s, qrt_error *error)
 
     s->length = e->ids.count;
     s->tokens = f->tokens.count;
-    s->truncated = e->truncated;
     for (size_t i = 0; i < s->length; i++)
         LIST_PUSH(f->arena, f->tokens, (token){e->ids.items[i], typed ? e->types.items[i] : 0});
     return QRT_OK;
 }
 
-static qrt_status prepare(feeder *self, sample *samples, size_t count, qrt_error *error)
+static qrt_status encode_sample(text_feeder *f, sample *s, qrt_error *error)
+{
+    tokenizer_encode(f->task->tokenizer, f->arena, dataset_text(f->data, s->index),
+                     dataset_pair(f->data, s->index), f->task->max_length, &f->encoding);
+    s->truncated = f->encoding.truncated;
+    return keep_encoding(f, s, error);
+}
+
+static void split_context(text_feeder *f, const char *text)
+{
+    if (text == f->context_text)
+        return;
+    f->context_text = text;
+    tokenizer_split(f->task->tokenizer, f->arena, text, &f->encoding, &f->context,
+                    &f->context_places);
+    for (size_t i = 0; i < f->context.count; i++)
+        LIST_PUSH(f->arena, f->places, f->context_places.items[i]);
+}
+
+/* A context that does not fit beside its question is cut into excerpts that overlap. The question
+ * is then held to half of the row, and the overlap to two thirds of an excerpt. */
+static qrt_status encode_question(text_feeder *f, sample_list *samples, size_t at, qrt_error *error)
+{
+    const task *t = f->task;
+    size_t index = samples->items[at].index;
+    tokenizer_split(t->tokenizer, f->arena, dataset_text(f->data, index), &f->encoding,
+                    &f->question, NULL);
+    split_context(f, dataset_pair(f->data, index));
+
+    size_t room = t->max_length - tokenizer_special_count(t->tokenizer, true);
+    size_t all = f->context.count;
+    size_t asked = least_size(f->question.count, room - least_size(all, (room + 1) / 2));
+    size_t width = room - asked;
+    size_t step = width - least_size(t->answers.overlap, width * 2 / 3);
+    size_t total = all <= width ? 1 : 1 + (all - width + step - 1) / step;
+    for (size_t part = 0; part < total; part++) {
+        size_t first = part * step;
+        size_t count = least_size(width, all - first);
+        size_t position = tokenizer_join(t->tokenizer, f->arena, f->question.items, asked,
+                                         all ? f->context.items + first : NULL, count, &f->encoding);
+        sample s = {
+            .index = index, .truncated = asked < f->question.count, .excerpt = f->excerpts.count};
+        LIST_PUSH(f->arena, f->excerpts,
+                  (kept_excerpt){{position, count, NULL, total}, f->places.count - all + first});
+        TRY(keep_encoding(f, &s, error));
+        if (part == 0)
+            samples->items[at] = s;
+        else
+            LIST_PUSH(f->arena, *samples, s);
+    }
+    return QRT_OK;
+}
+
+static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
 {
     text_feeder *f = (text_feeder *)self;
-    f->tokens.count = 0;
-    for (size_t i = 0; i < count; i++)
-        TRY(encode_sample(f, &samples[i], error));
+    f->tokens.count = f->places.count = f->excerpts.count = 0;
+    f->context_text = NULL;
+    for (size_t i = 0, count = samples->count; i < count; i++)
+        TRY(f->task->kind == TASK_QUESTION_ANSWERING && f->data->has_pairs
+                ? encode_question(f, samples, i, error)
+                : encode_sample(f, &samples->items[i], error));
     return QRT_OK;
+}
+
+static void describe_excerpts(const text_feeder *f, const sample *samples, batch_buffers *buffers,
+                              batch *b)
+{
+    excerpt *rows = LIST_RESERVE(buffers->arena, buffers->excerpts, b->samples);
+    for (size_t row = 0; row < b->samples; row++) {
+        const kept_excerpt *kept = &f->excerpts.items[samples[row].excerpt];
+        rows[row] = kept->excerpt;
+        rows[row].places = rows[row].count ? f->places.items + kept->first_place : NULL;
+    }
+    b->excerpts = rows;
 }
 
 static int64_t element(const text_feeder *f, input_role role, const sample *s, size_t position)
@@ -101,6 +181,8 @@ static void fill(feeder *self, const sample *samples, batch_buffers *buffers, ba
     uint8_t *real = buffers_real(buffers, b);
     for (size_t row = 0; row < b->samples; row++)
         memset(real + row * b->length, 1, samples[row].length);
+    if (f->excerpts.count > 0)
+        describe_excerpts(f, samples, buffers, b);
 }
 
 qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,

@@ -5,6 +5,7 @@
 #include "tasks/data/columns.h"
 #include "tasks/data/json_lines.h"
 #include "tasks/data/parallel.h"
+#include "tasks/data/squad.h"
 #include "tasks/data/table.h"
 
 #include <stdio.h>
@@ -159,7 +160,9 @@ static qrt_status read_text(arena *a, dataset *data, const data_options *options
     size_t size;
     TRY(file_read_text(a, data->path, MAX_DATA_BYTES, &store.buffer, &size, error));
     arena *scratch = arena_create(a);
-    qrt_status status = read_rows(scratch, &store, (span){store.buffer, size}, error);
+    span text = {store.buffer, size};
+    qrt_status status = looks_like_squad(text) ? squad_read(scratch, &store, text, data, error)
+                                               : read_rows(scratch, &store, text, error);
     arena_destroy(scratch);
     data->text = store.buffer;
     data->rows = store.rows.items;
@@ -255,6 +258,8 @@ const char *dataset_place(arena *a, const dataset *data, size_t index)
 {
     if (data->arrays)
         return arena_printf(a, "%s: sample %zu", data->path, index);
+    if (data->ids)
+        return arena_printf(a, "%s: question %s", data->path, data->ids[index]);
     uint32_t line = data->rows[index].line;
     return line ? arena_printf(a, "%s:%u", data->path, line) : data->path;
 }

@@ -8,6 +8,9 @@
 /* Of a text file. */
 #define MAX_DATA_BYTES ((size_t)2 << 30)
 
+/* Between the right answers to a question, which make one label. */
+#define ANSWER_SEPARATOR "\x1F"
+
 /* Zero is the default throughout. */
 typedef struct data_options {
     const char *text_column, *text_pair_column; /* a header's name, or a number from 1 */
@@ -38,6 +41,8 @@ typedef struct dataset {
     bool parallel; /* it has a file of labels or "translation" objects, as translations do */
     const char *label_text; /* that file, or NULL */
     const uint32_t *label_offsets;
+    const char *const *ids; /* of SQuAD's questions; else NULL */
+    bool has_unanswerable;  /* it is SQuAD 2.0 */
 
     /* Arrays, whose first axis counts samples; else NULL. The labels are not among them. */
     const named_tensor *arrays;

@@ -92,20 +92,30 @@ static bool append_label(line_reader *r, const json_t *json)
     return true;
 }
 
-/* Spells a label, or a list of them, as a table's cell would. */
+static bool append_all(line_reader *r, const json_t *list, const char *separator)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        append(r, i ? separator : "");
+        if (!append_label(r, json_array_get(list, i)))
+            return false;
+    }
+    return true;
+}
+
+/* Spells a label, or a list of them, as a table's cell would. Hugging Face's data sets give a
+ * question's answers as {"text": [...]}. */
 static bool spell_label(line_reader *r, const json_t *json)
 {
     r->label.count = 0;
+    const json_t *answers = json_object_get(json, "text");
+    if (json_is_array(answers))
+        return append_all(r, answers, ANSWER_SEPARATOR);
     if (!json_is_array(json))
         return append_label(r, json);
     append(r, "[");
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        append(r, i ? "," : "");
-        if (!append_label(r, json_array_get(json, i)))
-            return false;
-    }
+    bool valid = append_all(r, json, ",");
     append(r, "]");
-    return true;
+    return valid;
 }
 
 static qrt_status read_cell(line_reader *r, column_role role, span *cell, qrt_error *error)

@@ -1,6 +1,6 @@
 #include "tasks/data/rows.h"
 
-static uint32_t keep(row_store *store, span cell)
+uint32_t rows_keep(row_store *store, span cell)
 {
     size_t offset = store->used;
     if (!cell.data)
@@ -14,9 +14,9 @@ static uint32_t keep(row_store *store, span cell)
 void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line)
 {
     text_row row = {.line = (uint32_t)line};
-    row.text = keep(store, cells[COLUMN_TEXT]);
-    row.pair = keep(store, cells[COLUMN_PAIR]);
-    row.label = keep(store, cells[COLUMN_LABEL]);
+    row.text = rows_keep(store, cells[COLUMN_TEXT]);
+    row.pair = rows_keep(store, cells[COLUMN_PAIR]);
+    row.label = rows_keep(store, cells[COLUMN_LABEL]);
     store->has_pairs = cells[COLUMN_PAIR].data != NULL;
     LIST_PUSH(store->arena, store->rows, row);
 }

@@ -22,6 +22,9 @@ typedef struct row_store {
 /* `cells` is indexed by role, with NULL data for a role that the file lacks. */
 void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line);
 
+/* Appends a cell and a NUL to the buffer, and returns where they start. */
+uint32_t rows_keep(row_store *store, span cell);
+
 /* Whether the option `limit` has been reached. */
 bool rows_full(const row_store *store);
 

@@ -41,7 +41,7 @@ static void a_checkpoint_gives_its_task_labels_and_length(void **state)
     assert_string_equal(t->output_name, "last_hidden_state");
 
     t = open_checkpoint("answerer", TINY_ANSWERER);
-    assert_fails(task_check_runnable(t, &test_error), QRT_UNSUPPORTED, "question answering");
+    assert_int_equal(t->kind, TASK_QUESTION_ANSWERING);
 }
 
 static void a_folder_that_pools_otherwise_is_warned_of(void **state)
