@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import importlib.metadata
 import json
 import os
 import subprocess
@@ -17,8 +16,6 @@ from qrt_bench.settings import ONNXRUNTIME, OPENVINO, QRT, Field
 TOOLS = {"qrt": QRT, "onnxruntime": ONNXRUNTIME, "openvino": OPENVINO}
 OUTPUT = places.BUILD / "bench"
 PAGE = places.ROOT / "docs" / "performance.md"
-TABLE_BEGINS = "<!-- bench/run begins -->\n"
-TABLE_ENDS = "<!-- bench/run ends -->"
 
 
 def positive(text: str) -> int:
@@ -47,18 +44,8 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def describe_machine(threads: int) -> str:
-    names = {"amx_int8": "AMX", "avx512_vnni": "AVX-512 VNNI", "avx_vnni": "AVX-VNNI"}
-    features = ", ".join(name for flag, name in names.items() if machine.has(flag)) or "no VNNI"
-    version = importlib.metadata.version
-    return (
-        f"{machine.processor()} with {features}; {threads} threads. ONNX Runtime "
-        f"{version('onnxruntime')}; OpenVINO {version('openvino')} with NNCF {version('nncf')}."
-    )
-
-
 def measure(names: list[str], contest: Contest) -> Results:
-    results = Results(describe_machine(contest.field.threads))
+    results = Results(machine.describe(contest.field.threads))
     if not machine.has("avx512_vnni"):
         results.notes.append("The goals for a CPU with AVX-512 VNNI are unmeasured here.")
     for name in names:
@@ -66,7 +53,7 @@ def measure(names: list[str], contest: Contest) -> Results:
         if row.is_of_qrt_alone and QRT not in contest.field.tools:
             continue
         print(f"measuring {name}", file=sys.stderr)
-        prepare.download(row.model)
+        prepare.download(row.model.download)
         reported = len(results.comparisons)
         row.measure(contest, results, row.model)
         for comparison in results.comparisons[reported:]:
@@ -82,17 +69,8 @@ def save(results: Results) -> None:
     (OUTPUT / "results.svg").write_text(chart.svg(results))
 
 
-def page_around_table() -> tuple[str, str]:
-    before, begins, rest = PAGE.read_text(encoding="utf-8").partition(TABLE_BEGINS)
-    _, ends, after = rest.partition(TABLE_ENDS)
-    if not ends:
-        raise RuntimeError(f"{PAGE} lacks the lines {TABLE_BEGINS.strip()} and {TABLE_ENDS}")
-    return before + begins, ends + after
-
-
 def update_docs(results: Results) -> None:
-    before, after = page_around_table()
-    PAGE.write_text(f"{before}\n{report.summary(results)}\n{after}", encoding="utf-8")
+    report.publish(PAGE, "bench/run", report.summary(results))
     PAGE.with_suffix(".svg").write_text(chart.svg(results))
 
 

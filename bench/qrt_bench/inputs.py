@@ -19,7 +19,7 @@ def _tokenizer(model: Model, max_length: int) -> BertWordPieceTokenizer:
     return tokenizer
 
 
-def _feed(model: Model, batch: Sequence[Encoding]) -> Feed:
+def feed(model: Model, batch: Sequence[Encoding]) -> Feed:
     columns = {
         "input_ids": [encoding.ids for encoding in batch],
         "attention_mask": [encoding.attention_mask for encoding in batch],
@@ -34,7 +34,7 @@ def real_text(model: Model, tokens: int, sequences: int = 4, batch: int = 1) -> 
     starts = [index * len(lines) // sequences for index in range(sequences)]
     passages = [" ".join(lines[start:] + lines[:start]) for start in starts]
     encodings = _tokenizer(model, tokens).encode_batch(passages)
-    return [_feed(model, encodings[first : first + batch]) for first in range(0, sequences, batch)]
+    return [feed(model, encodings[first : first + batch]) for first in range(0, sequences, batch)]
 
 
 def mrpc_pairs(model: Model, padded: bool) -> list[Feed]:
@@ -48,7 +48,7 @@ def mrpc_pairs(model: Model, padded: bool) -> list[Feed]:
     if padded:
         for encoding in chosen:
             encoding.pad(MRPC_LENGTH)
-    return [_feed(model, [encoding]) for encoding in chosen]
+    return [feed(model, [encoding]) for encoding in chosen]
 
 
 def peer_calibration(model: Model) -> list[Feed]:

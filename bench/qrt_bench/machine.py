@@ -1,6 +1,7 @@
 """What this machine is, and how fast it can possibly go."""
 
 import functools
+import importlib.metadata
 import subprocess
 from pathlib import Path
 
@@ -31,6 +32,16 @@ def has(feature: str) -> bool:
 
 def has_vnni() -> bool:
     return has("avx512_vnni") or has("avx_vnni")
+
+
+def describe(threads: int) -> str:
+    names = {"amx_int8": "AMX", "avx512_vnni": "AVX-512 VNNI", "avx_vnni": "AVX-VNNI"}
+    features = ", ".join(name for flag, name in names.items() if has(flag)) or "no VNNI"
+    version = importlib.metadata.version
+    return (
+        f"{processor()} with {features}; {threads} threads. ONNX Runtime "
+        f"{version('onnxruntime')}; OpenVINO {version('openvino')} with NNCF {version('nncf')}."
+    )
 
 
 def memory_mib(name: str) -> float:

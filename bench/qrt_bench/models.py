@@ -21,6 +21,7 @@ class Model:
     heads: int = 12
     new_classes: int | None = None  # of a seeded head, for a checkpoint that has none
     attention: str = "eager"  # of transformers' implementations, one that ONNX Runtime can fuse
+    answers_questions: bool = False  # it then outputs a start and an end score for each row
 
     @property
     def checkpoint(self) -> Path:

@@ -1,5 +1,6 @@
 """Keeps each form of each model in a folder, and makes it again when its maker has changed."""
 
+import functools
 import hashlib
 import importlib
 import importlib.metadata
@@ -8,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +39,7 @@ RECIPES = {
 }
 
 
-def _version(tool: str) -> str:
+def version(tool: str) -> str:
     if tool == "qrt":
         return hashlib.sha256(places.QRT_PROGRAM.read_bytes()).hexdigest()
     return importlib.metadata.version(tool)
@@ -46,44 +48,49 @@ def _version(tool: str) -> str:
 def _stamp(form: str) -> str:
     recipe = RECIPES[form]
     earlier = _stamp(recipe.source) if recipe.source else ""
-    return f"{earlier}{recipe.tool} {_version(recipe.tool)}\n"
+    return f"{earlier}{recipe.tool} {version(recipe.tool)}\n"
 
 
-def _convert(recipe: Recipe, model: Model, folder: Path, log: Path) -> None:
+def _logged(work: Callable[[], None], log: Path) -> None:
     with log.open("w") as stream:
         os.dup2(stream.fileno(), sys.stdout.fileno())
         os.dup2(stream.fileno(), sys.stderr.fileno())
-    module = importlib.import_module(f"qrt_bench.convert.{recipe.module}")
-    getattr(module, recipe.function)(model, folder)
+    work()
 
 
-def _make(model: Model, form: str) -> None:
-    folder = model.folder(form)
+def is_current(folder: Path, stamp: str) -> bool:
+    return (folder / STAMP).exists() and (folder / STAMP).read_text() == stamp
+
+
+def make(folder: Path, stamp: str, work: Callable[[], None]) -> None:
+    """Has `work` fill the emptied folder, in a process of its own that takes its threads and
+    gigabytes with it."""
     log = folder.with_suffix(".log")
     print(f"making {folder}", file=sys.stderr)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    # The converters' threads and gigabytes end with a process of their own.
-    process = multiprocessing.get_context("spawn").Process(
-        target=_convert, args=(RECIPES[form], model, folder, log)
-    )
+    process = multiprocessing.get_context("spawn").Process(target=_logged, args=(work, log))
     process.start()
     process.join()
     if process.exitcode != 0:
         raise RuntimeError(f"could not make {folder}: see {log}")
-    (folder / STAMP).write_text(_stamp(form))  # last, since it marks the folder as whole
+    (folder / STAMP).write_text(stamp)  # last, since it marks the folder as whole
 
 
-def download(model: Model) -> None:
-    subprocess.run([places.ROOT / "scripts" / "download-model", model.download], check=True)
+def _convert(recipe: Recipe, model: Model, folder: Path) -> None:
+    module = importlib.import_module(f"qrt_bench.convert.{recipe.module}")
+    getattr(module, recipe.function)(model, folder)
+
+
+def download(name: str) -> None:
+    subprocess.run([places.ROOT / "scripts" / "download-model", name], check=True)
 
 
 def prepared(model: Model, form: str) -> Path:
     """The folder that holds that form of the model, which must have been downloaded."""
     folder = model.folder(form)
-    stamp = folder / STAMP
-    if not stamp.exists() or stamp.read_text() != _stamp(form):
+    if not is_current(folder, _stamp(form)):
         if source := RECIPES[form].source:
             prepared(model, source)
-        _make(model, form)
+        make(folder, _stamp(form), functools.partial(_convert, RECIPES[form], model, folder))
     return folder

@@ -1,12 +1,14 @@
 """The results as Markdown tables, padded so that they also read well in a terminal."""
 
+from pathlib import Path
+
 from tabulate import tabulate
 
 from qrt_bench.results import Comparison, Entry, Figure, Results, best
 from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
+def table(header: list[str], rows: list[list[str]]) -> str:
     return tabulate(rows, header, tablefmt="github", disable_numparse=True) if rows else ""
 
 
@@ -15,7 +17,7 @@ def _amount(value: float, unit: str) -> str:
     return f"{number}{unit}" if unit == "%" else f"{number} {unit}"
 
 
-def _verdict(goal: str, is_met: bool) -> str:
+def verdict_on(goal: str, is_met: bool) -> str:
     return f"{goal}: {'met' if is_met else '**missed**'}"
 
 
@@ -31,16 +33,16 @@ def _comparison_row(comparison: Comparison, tools: list[str]) -> list[str]:
         comparison.title,
         *(_tool_cell(comparison, tool) for tool in tools),
         f"{ratio:.2f}x" if ratio else "",
-        _verdict(f"{goal:g}x", ratio >= goal) if ratio and goal else "",
+        verdict_on(f"{goal:g}x", ratio >= goal) if ratio and goal else "",
     ]
 
 
 def _figure_row(figure: Figure) -> list[str]:
     verdict = ""
     if figure.at_least is not None:
-        verdict = _verdict(f"at least {figure.at_least:g}", figure.value >= figure.at_least)
+        verdict = verdict_on(f"at least {figure.at_least:g}", figure.value >= figure.at_least)
     if figure.at_most is not None:
-        verdict = _verdict(f"at most {figure.at_most:g}", figure.value <= figure.at_most)
+        verdict = verdict_on(f"at most {figure.at_most:g}", figure.value <= figure.at_most)
     return [figure.title, _amount(figure.value, figure.unit), verdict]
 
 
@@ -49,11 +51,11 @@ def summary(results: Results) -> str:
     tools = [tool for tool in (QRT, *PEERS, OPENVINO_WITHOUT_AMX) if tool in seen]
     parts = [
         results.machine,
-        _table(
+        table(
             ["INT8 unless stated", *tools, "Better peer / qrt", "Goal"],
             [_comparison_row(comparison, tools) for comparison in results.comparisons],
         ),
-        _table(["qrt alone", "Measured", "Goal"], [_figure_row(f) for f in results.figures]),
+        table(["qrt alone", "Measured", "Goal"], [_figure_row(f) for f in results.figures]),
         *results.notes,
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
@@ -67,4 +69,14 @@ def _entry_row(entry: Entry, unit: str) -> list[str]:
 def details(comparison: Comparison) -> str:
     """Every setting that was tried."""
     rows = [_entry_row(entry, comparison.unit) for entry in comparison.entries]
-    return _table([comparison.title, "Setting", "Median", "Relative error"], rows) + "\n"
+    return table([comparison.title, "Setting", "Median", "Relative error"], rows) + "\n"
+
+
+def publish(page: Path, command: str, text: str) -> None:
+    """Puts `text` between the page's two marks for the command."""
+    marks = f"<!-- {command} begins -->", f"<!-- {command} ends -->"
+    before, begins, rest = page.read_text(encoding="utf-8").partition(marks[0])
+    _, ends, after = rest.partition(marks[1])
+    if not ends:
+        raise RuntimeError(f"{page} lacks the lines {marks[0]} and {marks[1]}")
+    page.write_text(f"{before}{begins}\n\n{text}\n{ends}{after}", encoding="utf-8")

@@ -12,8 +12,8 @@ from qrt_bench.models import Model
 
 
 class Samples:
-    def __init__(self, model: Model) -> None:
-        self._feeds = iter(peer_calibration(model))
+    def __init__(self, feeds: list[Feed]) -> None:
+        self._feeds = iter(feeds)
 
     def get_next(self) -> Feed | None:
         return next(self._feeds, None)
@@ -42,12 +42,12 @@ def quantize_dynamic(model: Model, folder: Path) -> None:
     )
 
 
-def quantize_static(model: Model, folder: Path) -> None:
+def quantize_static(model: Model, folder: Path, samples: list[Feed] | None = None) -> None:
     """From the stock graph, as QDQ cannot reach the products inside a fused Attention."""
     quantization.quantize_static(
         model.folder("stock") / "model.onnx",
         folder / "model.onnx",
-        Samples(model),
+        Samples(samples or peer_calibration(model)),
         quant_format=quantization.QuantFormat.QDQ,
         op_types_to_quantize=["MatMul"],
         per_channel=True,

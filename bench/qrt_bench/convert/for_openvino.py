@@ -5,12 +5,13 @@ from pathlib import Path
 import nncf
 import openvino
 
+from qrt_bench.engines import Feed
 from qrt_bench.inputs import peer_calibration
 from qrt_bench.models import Model
 
 
-def quantize(model: Model, folder: Path) -> None:
-    samples = peer_calibration(model)
+def quantize(model: Model, folder: Path, samples: list[Feed] | None = None) -> None:
+    samples = samples or peer_calibration(model)
     quantized = nncf.quantize(
         openvino.Core().read_model(model.folder("stock") / "model.onnx"),
         nncf.Dataset(samples),

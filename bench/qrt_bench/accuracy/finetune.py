@@ -1,7 +1,4 @@
-"""Fine-tunes a pretrained encoder on MRPC, for the accuracy table.
-
-python -m qrt_bench.finetune CHECKPOINT OUT
-"""
+"""Fine-tunes a pretrained encoder on MRPC, with a fixed seed."""
 
 import random
 import shutil
@@ -11,7 +8,7 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from qrt_bench import places
+from qrt_bench.accuracy.cases import read_table
 
 SEED = 0
 EPOCHS = 2
@@ -39,8 +36,7 @@ def _batches(lengths: list[int], generator: random.Random) -> list[list[int]]:
 def finetune(checkpoint: Path, folder: Path) -> None:
     torch.manual_seed(SEED)
     torch.set_flush_denormal(True)
-    lines = (places.DATA / "mrpc" / "train.tsv").read_text(encoding="utf-8-sig").split("\n")
-    table = [line.split("\t") for line in lines[1:] if line]
+    table = read_table("mrpc/train.tsv")
     tokenizer = AutoTokenizer.from_pretrained(checkpoint)
     pairs = [tokenizer(*row[-2:], truncation=True, max_length=MAX_LENGTH) for row in table]
     labels = torch.tensor([int(row[0]) for row in table])
@@ -75,7 +71,3 @@ def finetune(checkpoint: Path, folder: Path) -> None:
     for name in TOKENIZER_FILES:
         shutil.copy(checkpoint / name, partial)
     partial.rename(folder)
-
-
-if __name__ == "__main__":
-    finetune(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,1 @@
+"""What quantizing costs, in qrt and in its peers. `bench/accuracy` is the way in."""
