@@ -111,7 +111,8 @@ static qrt_status check(const arguments *args, qrt_error *error)
     TRY(require_at_most_one(args, OPTIONS(&labels_option, &label_column_option), error));
     if (option_among(args, sources) == &score_option) {
         TRY(refuse_options(args, device_group.options, needs_model, error));
-        TRY(refuse_options(args, OPTIONS(&text_column_option, &text_pair_column_option), needs_model, error));
+        TRY(refuse_options(args, OPTIONS(&text_column_option, &text_pair_column_option),
+                           needs_model, error));
         TRY(refuse_options(args, OPTIONS(&predictions_option, &batch_option), needs_model, error));
         for (const option *const *o = task_group.options; *o; o++)
             if (*o != &task_option)

@@ -38,7 +38,8 @@ static const option profile_option = {
     .help =
         "Show each node's device, precision, kernel and time; with --data, for the last batch."};
 
-static const option *const *const sources = OPTIONS(&text_option, &question_option, &data_option, &input_option);
+static const option *const *const sources =
+    OPTIONS(&text_option, &question_option, &data_option, &input_option);
 
 typedef struct job {
     arena *arena;
@@ -175,7 +176,8 @@ static qrt_status predict(job *j, const dataset *data, prediction_sink sink, qrt
 static qrt_status run_text(job *j, const option *first, const option *second, qrt_error *error)
 {
     dataset *data;
-    TRY(dataset_of_text(j->arena, option_text(j->args, first), option_text(j->args, second), &data, error));
+    TRY(dataset_of_text(j->arena, option_text(j->args, first), option_text(j->args, second), &data,
+                        error));
     return predict(j, data, print_only_answer, error);
 }
 
@@ -284,9 +286,11 @@ static qrt_status check(const arguments *args, qrt_error *error)
     TRY(require_at_most_one(args, sources, error));
     const option *source = option_among(args, sources);
     if (!source)
-        return FAIL(error, QRT_INVALID, "run needs --text TEXT, --question TEXT, --data FILE or -i IN.npz");
-    TRY(source == &question_option ? require_option(args, &context_option, error)
-        : refuse_options(args, OPTIONS(&context_option), "needs --question", error));
+        return FAIL(error, QRT_INVALID,
+                    "run needs --text TEXT, --question TEXT, --data FILE or -i IN.npz");
+    TRY(source == &question_option
+            ? require_option(args, &context_option, error)
+            : refuse_options(args, OPTIONS(&context_option), "needs --question", error));
     if (source != &text_option)
         TRY(refuse_options(args, OPTIONS(&text_pair_option), "needs --text", error));
     if (source != &data_option) {
@@ -311,8 +315,9 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 }
 
 static const option_group own_group = {
-    "Input and output", OPTIONS(&text_option, &text_pair_option, &question_option, &context_option, &data_option, &limit_option,
-                                &batch_option, &input_option, &output_option, &profile_option)};
+    "Input and output",
+    OPTIONS(&text_option, &text_pair_option, &question_option, &context_option, &data_option,
+            &limit_option, &batch_option, &input_option, &output_option, &profile_option)};
 
 const command run_command = {
     .name = "run",

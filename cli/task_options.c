@@ -4,10 +4,10 @@
 
 enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
 
-const option data_option = {
-    .name = "--data",
-    .placeholder = "FILE",
-    .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, or an .npz whose first axis counts them."};
+const option data_option = {.name = "--data",
+                            .placeholder = "FILE",
+                            .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, or an "
+                                    ".npz whose first axis counts them."};
 const option limit_option = {.name = "--limit",
                              .kind = OPTION_INTEGER,
                              .placeholder = "N",
@@ -58,21 +58,22 @@ static const option doc_stride_option = {
     .help = "A long context is read in windows that overlap by N tokens. Default: 128.",
     .min = 1,
     .max = MAX_TOKENS};
-static const option max_answer_length_option = {
-    .name = "--max-answer-length",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "An answer has at most N tokens. Default: 30.",
-    .min = 1,
-    .max = MAX_TOKENS};
+static const option max_answer_length_option = {.name = "--max-answer-length",
+                                                .kind = OPTION_INTEGER,
+                                                .placeholder = "N",
+                                                .help =
+                                                    "An answer has at most N tokens. Default: 30.",
+                                                .min = 1,
+                                                .max = MAX_TOKENS};
 static const option allow_no_answer_option = {
     .name = "--allow-no-answer",
     .kind = OPTION_SWITCH,
     .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
 
-const option_group task_group = {
-    "Text and task", OPTIONS(&max_length_option, &tokenizer_option, &task_option, &bind_option,
-        &doc_stride_option, &max_answer_length_option, &allow_no_answer_option)};
+const option_group task_group = {"Text and task",
+                                 OPTIONS(&max_length_option, &tokenizer_option, &task_option,
+                                         &bind_option, &doc_stride_option,
+                                         &max_answer_length_option, &allow_no_answer_option)};
 
 const option text_column_option = {.name = "--text-column",
                                    .placeholder = "COLUMN",

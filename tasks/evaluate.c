@@ -8,8 +8,8 @@ typedef struct evaluator {
     const evaluate_options *options;
     const dataset *data;
     arena *arena;
-    scorer scorer;        /* for classes and numbers */
-    answer_tally answers; /* for questions */
+    scorer scorer;            /* for classes and numbers */
+    answer_tally answers;     /* for questions */
     output_file *predictions; /* or NULL */
 } evaluator;
 

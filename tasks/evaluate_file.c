@@ -1,7 +1,7 @@
 /* With no model to name the classes, they are whatever the labels and the predictions spell. */
 #include "core/base/file.h"
-#include "tasks/bleu_file.h"
 #include "tasks/answer/score.h"
+#include "tasks/bleu_file.h"
 #include "tasks/head.h"
 #include "tasks/scorer.h"
 

@@ -103,7 +103,9 @@ static qrt_status deliver(predictor *p, prediction_sink sink, void *user, qrt_er
         size_t slot = p->delivered % p->window;
         const float *values = p->values + slot * width;
         p->ready[slot] = false;
-        prediction answer = {.index = p->delivered, .values = values, .count = width,
+        prediction answer = {.index = p->delivered,
+                             .values = values,
+                             .count = width,
                              .best = index_of_greatest(values, width)};
         TRY(sink(user, &answer, error));
     }
@@ -135,7 +137,9 @@ qrt_status task_predict(arena *a, const task *t, qrt_request *request, const dat
 {
     TRY(task_check_runnable(t, error));
     predictor p = {.arena = arena_create(a), .task = t, .data = data};
-    qrt_status status = t->kind == TASK_QUESTION_ANSWERING ? answers_predict(p.arena, t, request, data, sink, user, error) : run_all(&p, request, sink, user, error);
+    qrt_status status = t->kind == TASK_QUESTION_ANSWERING
+                            ? answers_predict(p.arena, t, request, data, sink, user, error)
+                            : run_all(&p, request, sink, user, error);
     arena_destroy(p.arena);
     return status;
 }

@@ -63,7 +63,7 @@ typedef struct task {
     const task_input *inputs;
     size_t input_count;
 
-    size_t output; /* the index of the one that holds the answer */
+    size_t output;     /* the index of the one that holds the answer */
     size_t end_output; /* for question answering, where `output` scores the starts */
     const char *output_name;
     size_t width;   /* the count of a prediction's values */
@@ -102,9 +102,9 @@ typedef struct prediction {
      * embedding, or an answer's probability. */
     const float *values;
     size_t count;
-    size_t best; /* the index of the greatest */
+    size_t best;      /* the index of the greatest */
     const char *text; /* an answer, which may be empty; else NULL */
-    size_t offset; /* of the answer in its context, in bytes */
+    size_t offset;    /* of the answer in its context, in bytes */
 } prediction;
 
 /* `p` lasts for the call. A failure ends the run. */

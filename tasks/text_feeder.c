@@ -105,8 +105,9 @@ static qrt_status encode_question(text_feeder *f, sample_list *samples, size_t a
     for (size_t part = 0; part < total; part++) {
         size_t first = part * step;
         size_t count = least_size(width, all - first);
-        size_t position = tokenizer_join(t->tokenizer, f->arena, f->question.items, asked,
-                                         all ? f->context.items + first : NULL, count, &f->encoding);
+        size_t position =
+            tokenizer_join(t->tokenizer, f->arena, f->question.items, asked,
+                           all ? f->context.items + first : NULL, count, &f->encoding);
         sample s = {
             .index = index, .truncated = asked < f->question.count, .excerpt = f->excerpts.count};
         LIST_PUSH(f->arena, f->excerpts,

@@ -31,6 +31,20 @@ static void add_inputs(graph *g, lookup_spec spec)
         graph_add_input(g, spec.inputs[i], spec.type ? spec.type : QRT_I64, 2, shape);
 }
 
+/* The end comes first, as in TensorFlow's BERT. */
+static void add_span_outputs(builder *b)
+{
+    static float scores[][ID_COUNT] = {{[ID_PAD] = 100, [ID_SEP] = 100, [ID_CLS] = 1, [ID_B] = 5},
+                                       {[ID_PAD] = 100, [ID_SEP] = 100, [ID_CLS] = 1, [ID_A] = 5}};
+    graph *g = b->graph;
+    for (size_t i = 0; i < COUNT_OF(scores); i++) {
+        value *table = graph_constant(g, "scores", &(tensor){QRT_F32, 1, {ID_COUNT}, scores[i]});
+        graph_add_output(
+            g, i ? "unstack:0" : "unstack:1",
+            BUILD_WITH(b, OP_GATHER, ATTRS(ATTR_INT("axis", 0)), table, g->inputs.items[0]));
+    }
+}
+
 model lookup_model(lookup_spec spec)
 {
     const char *vocabulary =
@@ -46,7 +60,10 @@ model lookup_model(lookup_spec spec)
     if (spec.softmax)
         y = BUILD_WITH(&b, OP_SOFTMAX, ATTRS(ATTR_INT("axis", -1)), y);
     assert_ok(b.status);
-    graph_add_output(g, spec.output ? spec.output : "logits", y);
+    if (spec.spans)
+        add_span_outputs(&b);
+    else
+        graph_add_output(g, spec.output ? spec.output : "logits", y);
     assert_ok(graph_optimize(g, &test_error));
     return (model){.graph = g, .folder = path_folder(test_arena, vocabulary)};
 }

@@ -20,7 +20,8 @@ typedef struct lookup_spec {
     const char *output;    /* by default "logits" */
     bool per_token;        /* the output has every token's vector, not just the first word's */
     bool softmax;          /* the graph applies one */
-    const char *config;    /* the content of config.json */
+    bool spans;         /* two outputs: "a" scores 5 as a start, "b" 5 as an end, [CLS] 1 as both */
+    const char *config; /* the content of config.json */
 } lookup_spec;
 
 /* The model's folder is the test's own. */
