@@ -8,6 +8,10 @@
     X(ABS, abs) X(NEG, neg) X(SQRT, sqrt) X(RECIPROCAL, reciprocal) X(EXP, exp) X(LOG, log) \
     X(ERF, erf) X(TANH, tanh) X(SIGMOID, sigmoid) X(RELU, relu) X(GELU, gelu) X(NOT, not) \
     X(IS_NAN, is_nan) X(CAST, cast) X(CLIP, clip) \
+    X(FLOOR, floor) X(CEIL, ceil) X(ROUND, round) X(SIGN, sign) X(SOFTPLUS, softplus) \
+    X(SIN, sin) X(COS, cos) X(TAN, tan) X(ASIN, asin) X(ACOS, acos) X(ATAN, atan) \
+    X(SINH, sinh) X(COSH, cosh) X(ASINH, asinh) X(ACOSH, acosh) X(ATANH, atanh) \
+    X(HARD_SIGMOID, hard_sigmoid) X(HARD_SWISH, hard_swish) X(PRELU, prelu) X(MOD, mod) \
     X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(POW, pow) X(MIN, min) X(MAX, max) \
     X(EQUAL, equal) X(LESS, less) X(LESS_OR_EQUAL, less_or_equal) X(GREATER, greater) \
     X(GREATER_OR_EQUAL, greater_or_equal) X(AND, and) X(OR, or) X(WHERE, where) \
@@ -16,14 +20,15 @@
     X(SHAPE, shape) X(SIZE, size) X(CONSTANT_OF_SHAPE, constant_of_shape) X(RANGE, range) \
     X(TRANSPOSE, transpose) X(EXPAND, expand) X(TILE, tile) X(CONCAT, concat) X(SPLIT, split) \
     X(SLICE, slice) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) \
-    X(GATHER_ND, gather_nd) \
+    X(GATHER_ND, gather_nd) X(SCATTER_ELEMENTS, scatter_elements) X(SCATTER_ND, scatter_nd) \
+    X(PAD, pad) \
     X(REDUCE_MEAN, reduce_mean) X(REDUCE_SUM, reduce_sum) X(REDUCE_MAX, reduce_max) \
     X(REDUCE_MIN, reduce_min) X(REDUCE_PROD, reduce_prod) X(REDUCE_L2, reduce_l2) \
-    X(ARG_MAX, arg_max) X(CUM_SUM, cum_sum) \
+    X(ARG_MAX, arg_max) X(ARG_MIN, arg_min) X(TOP_K, top_k) X(CUM_SUM, cum_sum) \
     X(SOFTMAX, softmax) X(LOG_SOFTMAX, log_softmax) X(LAYER_NORM, layer_norm) \
     X(RMS_NORM, rms_norm) \
-    X(MATMUL, matmul) X(GEMM, gemm) \
-    X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) \
+    X(MATMUL, matmul) X(GEMM, gemm) X(MATMUL_INTEGER, matmul_integer) \
+    X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) X(DYNAMIC_QUANTIZE, dynamic_quantize) \
     /* qrt's own, defined in plugin.h */ \
     X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
     X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) \

@@ -19,6 +19,17 @@ static inline double silu(double x)
     return x * sigmoid(x);
 }
 
+static inline double hard_sigmoid(double x, double slope, double offset)
+{
+    double y = slope * x + offset;
+    return y > 1 ? 1 : relu(y);
+}
+
+static inline double hard_swish(double x)
+{
+    return x * hard_sigmoid(x, 1.0 / 6, 0.5);
+}
+
 static inline double gelu(double x)
 {
     return x / 2 * (1 + erf(x * M_SQRT1_2));

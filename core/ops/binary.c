@@ -7,9 +7,31 @@
 
 /* ---- One element ---- */
 
-static double apply_real(op_id op, double a, double b)
+/* Mod's result has the sign of the divisor or, with `fmod`, of the dividend. */
+static bool follows_divisor(const node *mod)
 {
-    switch (op) {
+    return !node_int(mod, "fmod", 0);
+}
+
+static double real_remainder(const node *mod, double a, double b)
+{
+    double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) && follows_divisor(mod) ? rest + b : rest;
+}
+
+static int64_t integer_remainder(const node *mod, int64_t a, int64_t b)
+{
+    int64_t rest = b == -1 ? 0 : a % b;
+    return rest != 0 && (rest < 0) != (b < 0) && follows_divisor(mod) ? rest + b : rest;
+}
+
+static double apply_real(const node *n, double a, double b)
+{
+    switch (n->op) {
+    case OP_MOD:
+        return real_remainder(n, a, b);
+    case OP_PRELU:
+        return a < 0 ? a * b : a;
     case OP_ADD:
         return a + b;
     case OP_SUB:
@@ -52,9 +74,13 @@ static int64_t integer_power(int64_t base, int64_t exponent)
 }
 
 /* A divisor is not 0. */
-static int64_t apply_integer(op_id op, int64_t a, int64_t b)
+static int64_t apply_integer(const node *n, int64_t a, int64_t b)
 {
-    switch (op) {
+    switch (n->op) {
+    case OP_MOD:
+        return integer_remainder(n, a, b);
+    case OP_PRELU:
+        return a < 0 ? wrapping_mul(a, b) : a;
     case OP_ADD:
         return wrapping_add(a, b);
     case OP_SUB:
@@ -72,7 +98,7 @@ static int64_t apply_integer(op_id op, int64_t a, int64_t b)
     case OP_OR:
         return larger(a, b);
     default:
-        return apply_real(op, (a > b) - (a < b), 0) != 0;
+        return apply_real(n, (a > b) - (a < b), 0) != 0;
     }
 }
 
@@ -86,14 +112,28 @@ static const dim *divide_dims(const dim *a, const dim *b)
     return !exact && a_low >= 0 && b_low >= 0 ? dim_div(a, b) : exact;
 }
 
-static const dim *apply_dims(op_id op, const dim *a, const dim *b)
+static bool divides(const node *n)
 {
-    if (op == OP_DIV && dim_is(b, 0))
+    return n->op == OP_DIV || n->op == OP_MOD;
+}
+
+static const dim *remainder_of_dims(const node *mod, const dim *a, const dim *b)
+{
+    const dim *quotient =
+        follows_divisor(mod) && dim_fixed(b) > 0 ? dim_div(a, b) : divide_dims(a, b);
+    return quotient ? dim_sub(a, dim_mul(quotient, b)) : NULL;
+}
+
+static const dim *apply_dims(const node *n, const dim *a, const dim *b)
+{
+    if (divides(n) && dim_is(b, 0))
         return NULL;
     if (a->kind == DIM_CONSTANT && b->kind == DIM_CONSTANT)
-        return dim_constant(a->table, apply_integer(op, a->value, b->value));
+        return dim_constant(a->table, apply_integer(n, a->value, b->value));
     const dim *one = dim_constant(a->table, 1);
-    switch (op) {
+    switch (n->op) {
+    case OP_MOD:
+        return remainder_of_dims(n, a, b);
     case OP_ADD:
         return dim_add(a, b);
     case OP_SUB:
@@ -125,7 +165,7 @@ static const dim *binary_element(const node *n, const dim *const *operands)
 {
     const dim *result = operands[0];
     for (int i = 1; result && i < n->input_count; i++)
-        result = apply_dims(n->op, result, operands[i]);
+        result = apply_dims(n, result, operands[i]);
     return result;
 }
 
@@ -160,16 +200,16 @@ static qrt_status infer_logic(graph *g, node *n, qrt_error *error)
 
 /* ---- Kernels ---- */
 
-static void apply_to_reals(op_id op, const tensor *a, const tensor *b, const tensor *y)
+static void apply_to_reals(const node *n, const tensor *a, const tensor *b, const tensor *y)
 {
     walk w = broadcast_walk(y, a, b, NULL);
     while (walk_next(&w))
         for (int64_t i = 0; i < w.length; i++)
             set_real(y, w.position + i,
-                     apply_real(op, real_at(a, walk_at(&w, 0, i)), real_at(b, walk_at(&w, 1, i))));
+                     apply_real(n, real_at(a, walk_at(&w, 0, i)), real_at(b, walk_at(&w, 1, i))));
 }
 
-static qrt_status apply_to_integers(op_id op, const tensor *a, const tensor *b, const tensor *y,
+static qrt_status apply_to_integers(const node *n, const tensor *a, const tensor *b, const tensor *y,
                                     qrt_error *error)
 {
     walk w = broadcast_walk(y, a, b, NULL);
@@ -177,9 +217,9 @@ static qrt_status apply_to_integers(op_id op, const tensor *a, const tensor *b, 
         for (int64_t i = 0; i < w.length; i++) {
             int64_t left = integer_at(a, walk_at(&w, 0, i));
             int64_t right = integer_at(b, walk_at(&w, 1, i));
-            if (op == OP_DIV && right == 0)
+            if (divides(n) && right == 0)
                 return FAIL(error, QRT_INVALID, "integer division by zero");
-            set_integer(y, w.position + i, apply_integer(op, left, right));
+            set_integer(y, w.position + i, apply_integer(n, left, right));
         }
     return QRT_OK;
 }
@@ -192,9 +232,9 @@ static qrt_status run_binary(const kernel_call *call)
     for (int i = 1; i < call->node->input_count; i++) {
         const tensor *b = &call->inputs[i];
         if (type_is_float(a->type) || type_is_float(b->type))
-            apply_to_reals(call->node->op, a, b, y);
+            apply_to_reals(call->node, a, b, y);
         else
-            TRY(apply_to_integers(call->node->op, a, b, y, call->error));
+            TRY(apply_to_integers(call->node, a, b, y, call->error));
         a = y;
     }
     return QRT_OK;
@@ -214,6 +254,8 @@ const op_row op_sub = BINARY_ROW("Sub", infer_arithmetic);
 const op_row op_mul = BINARY_ROW("Mul", infer_arithmetic);
 const op_row op_div = BINARY_ROW("Div", infer_arithmetic);
 const op_row op_pow = BINARY_ROW("Pow", infer_arithmetic);
+const op_row op_prelu = BINARY_ROW("PRelu", infer_arithmetic);
+const op_row op_mod = {"Mod", TRAIT_ELEMENTWISE, 2, 2, 1, "fmod", infer_arithmetic, run_binary};
 const op_row op_min = VARIADIC_ROW("Min");
 const op_row op_max = VARIADIC_ROW("Max");
 const op_row op_equal = BINARY_ROW("Equal", infer_comparison);

@@ -1,4 +1,4 @@
-/* Ops that pick elements by index. */
+/* Ops that pick or replace elements by index. A scatter visits the places that its gather reads. */
 #include "core/ops/elements.h"
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
@@ -38,9 +38,84 @@ static qrt_status run_gather(const kernel_call *call)
 
 const op_row op_gather = {"Gather", 0, 2, 2, 1, "axis", infer_gather, run_gather};
 
-/* ---- GatherElements ---- */
+/* ---- What gathers and scatters share ---- */
 
-static qrt_status infer_gather_elements(graph *g, node *n, qrt_error *error)
+enum { SCATTER_UPDATES = 2 };
+
+typedef enum reduction { REPLACE, ADD, MULTIPLY, KEEP_MAX, KEEP_MIN, REDUCTIONS } reduction;
+
+static reduction reduction_of(const node *n)
+{
+    static const char *const names[REDUCTIONS] = {"none", "add", "mul", "max", "min"};
+    reduction r = REPLACE;
+    while (r < REDUCTIONS && strcmp(names[r], node_text(n, "reduction", "none")) != 0)
+        r++;
+    return r;
+}
+
+static bool scatters(const node *n)
+{
+    return n->op == OP_SCATTER_ELEMENTS || n->op == OP_SCATTER_ND;
+}
+
+/* `picked` is the shape of the elements that the indices name. */
+static qrt_status infer_picked(graph *g, node *n, const dim_shape *picked, qrt_error *error)
+{
+    const value *x = n->inputs[0];
+    if (!scatters(n)) {
+        set_output(n, 0, x->type, picked);
+        move_elements(g, n, 1);
+        return QRT_OK;
+    }
+    if (reduction_of(n) == REDUCTIONS)
+        return FAIL(error, QRT_UNSUPPORTED, "the reduction \"%s\" is not supported",
+                    node_text(n, "reduction", ""));
+    if (reduction_of(n) != REPLACE)
+        TRY(require_type(x, NUMBER_TYPES, error));
+    TRY(require_same_type(n->inputs[SCATTER_UPDATES], x, error));
+    TRY(require_shape(n, n->inputs[SCATTER_UPDATES], picked, error));
+    dim_shape shape = shape_of(x);
+    set_output(n, 0, x->type, &shape);
+    return QRT_OK;
+}
+
+static void combine(reduction r, const tensor *y, int64_t at, const tensor *updates, int64_t from)
+{
+    if (type_is_float(y->type)) {
+        double a = real_at(y, at), b = real_at(updates, from);
+        const double results[] = {b, a + b, a * b, larger_real(a, b), smaller_real(a, b)};
+        set_real(y, at, results[r]);
+    } else {
+        int64_t a = integer_at(y, at), b = integer_at(updates, from);
+        const int64_t results[] = {b, wrapping_add(a, b), wrapping_mul(a, b), larger(a, b),
+                                   smaller(a, b)};
+        set_integer(y, at, results[r]);
+    }
+}
+
+/* Returns how the picked elements move. */
+static reduction start_moving(const kernel_call *call)
+{
+    if (scatters(call->node))
+        copy_elements(call->outputs, 0, call->inputs, 0, tensor_count(call->outputs));
+    return reduction_of(call->node);
+}
+
+/* Between `count` of the picked elements and their place in the data. */
+static void move(const kernel_call *call, reduction r, int64_t picked, int64_t place, int64_t count)
+{
+    if (!scatters(call->node))
+        copy_elements(call->outputs, picked, call->inputs, place, count);
+    else if (r == REPLACE)
+        copy_elements(call->outputs, place, &call->inputs[SCATTER_UPDATES], picked, count);
+    else
+        for (int64_t i = 0; i < count; i++)
+            combine(r, call->outputs, place + i, &call->inputs[SCATTER_UPDATES], picked + i);
+}
+
+/* ---- GatherElements and ScatterElements ---- */
+
+static qrt_status infer_by_element(graph *g, node *n, qrt_error *error)
 {
     const value *x = n->inputs[0], *indices = n->inputs[1];
     int axis;
@@ -52,16 +127,15 @@ static qrt_status infer_gather_elements(graph *g, node *n, qrt_error *error)
             return FAIL(error, QRT_INVALID, "indices of shape %s reach outside data of shape %s",
                         dims_text(indices->shape, x->rank).text, dims_text(x->shape, x->rank).text);
     dim_shape shape = shape_of(indices);
-    set_output(n, 0, x->type, &shape);
-    move_elements(g, n, 1);
-    return QRT_OK;
+    return infer_picked(g, n, &shape, error);
 }
 
-static qrt_status run_gather_elements(const kernel_call *call)
+static qrt_status run_by_element(const kernel_call *call)
 {
     const tensor *x = &call->inputs[0], *indices = &call->inputs[1];
     int axis = axis_from_front(node_int(call->node, "axis", 0), x->rank);
     int64_t stride = axis_stride(x, axis);
+    reduction r = start_moving(call);
     walk w = {0};
     for (int i = 0; i < x->rank; i++)
         walk_add_axis(&w, indices->shape[i], STRIDES(i == axis ? 0 : axis_stride(x, i)));
@@ -69,18 +143,21 @@ static qrt_status run_gather_elements(const kernel_call *call)
         for (int64_t i = 0; i < w.length; i++) {
             int64_t index;
             TRY(read_index(indices, w.position + i, x->shape[axis], &index, call->error));
-            copy_elements(call->outputs, w.position + i, x, walk_at(&w, 0, i) + index * stride, 1);
+            move(call, r, w.position + i, walk_at(&w, 0, i) + index * stride, 1);
         }
     return QRT_OK;
 }
 
 const op_row op_gather_elements = {
-    "GatherElements", 0, 2, 2, 1, "axis", infer_gather_elements, run_gather_elements,
+    "GatherElements", 0, 2, 2, 1, "axis", infer_by_element, run_by_element,
+};
+const op_row op_scatter_elements = {
+    "ScatterElements", 0, 3, 3, 1, "axis reduction", infer_by_element, run_by_element,
 };
 
-/* ---- GatherND ---- */
+/* ---- GatherND and ScatterND ---- */
 
-static qrt_status infer_gather_nd(graph *g, node *n, qrt_error *error)
+static qrt_status infer_nd(graph *g, node *n, qrt_error *error)
 {
     const value *x = n->inputs[0], *indices = n->inputs[1];
     TRY(require_type(indices, INDEX_TYPES, error));
@@ -97,12 +174,10 @@ static qrt_status infer_gather_nd(graph *g, node *n, qrt_error *error)
     dim_shape shape = {0};
     TRY(append_axes(&shape, indices, 0, indices->rank - 1, error));
     TRY(append_axes(&shape, x, (int)(batch_axes + depth->value), x->rank, error));
-    set_output(n, 0, x->type, &shape);
-    move_elements(g, n, 1);
-    return QRT_OK;
+    return infer_picked(g, n, &shape, error);
 }
 
-static qrt_status run_gather_nd(const kernel_call *call)
+static qrt_status run_nd(const kernel_call *call)
 {
     const tensor *x = &call->inputs[0], *indices = &call->inputs[1];
     int batch_axes = (int)node_int(call->node, "batch_dims", 0);
@@ -110,6 +185,7 @@ static qrt_status run_gather_nd(const kernel_call *call)
     int64_t count = extent_product(indices, 0, indices->rank - 1);
     int64_t per_batch = extent_product(indices, batch_axes, indices->rank - 1);
     int64_t width = extent_product(x, batch_axes + depth, x->rank);
+    reduction r = start_moving(call);
     for (int64_t i = 0; i < count; i++) {
         int64_t row = i / per_batch;
         for (int k = 0; k < depth; k++) {
@@ -117,9 +193,10 @@ static qrt_status run_gather_nd(const kernel_call *call)
             TRY(read_index(indices, i * depth + k, bound, &index, call->error));
             row = row * bound + index;
         }
-        copy_elements(call->outputs, i * width, x, row * width, width);
+        move(call, r, i * width, row * width, width);
     }
     return QRT_OK;
 }
 
-const op_row op_gather_nd = {"GatherND", 0, 2, 2, 1, "batch_dims", infer_gather_nd, run_gather_nd};
+const op_row op_gather_nd = {"GatherND", 0, 2, 2, 1, "batch_dims", infer_nd, run_nd};
+const op_row op_scatter_nd = {"ScatterND", 0, 3, 3, 1, "reduction", infer_nd, run_nd};

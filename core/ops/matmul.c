@@ -1,4 +1,4 @@
-/* MatMul and Gemm. */
+/* MatMul, MatMulInteger and Gemm. */
 #include "core/ops/kernel.h"
 #include "core/ops/product.h"
 #include "core/ops/rule.h"
@@ -8,12 +8,11 @@
 
 /* ---- MatMul ---- */
 
-static qrt_status infer_matmul(graph *g, node *n, qrt_error *error)
+enum { LEFT_ZERO_POINT = 2, RIGHT_ZERO_POINT };
+
+static qrt_status infer_product(node *n, qrt_type result, qrt_error *error)
 {
-    (void)g;
     const value *a = n->inputs[0], *b = n->inputs[1];
-    TRY(require_type(a, NUMBER_TYPES, error));
-    TRY(require_same_type(b, a, error));
     TRY(require_rank(a, 1, QRT_MAX_RANK, error));
     TRY(require_rank(b, 1, QRT_MAX_RANK, error));
     dim_shape shape = shape_of(a), b_batch = shape_of(b);
@@ -26,13 +25,63 @@ static qrt_status infer_matmul(graph *g, node *n, qrt_error *error)
         shape.dims[shape.rank++] = a->shape[a->rank - 2];
     if (b->rank > 1)
         shape.dims[shape.rank++] = b->shape[b->rank - 1];
-    set_output(n, 0, a->type, &shape);
+    set_output(n, 0, result, &shape);
     return QRT_OK;
+}
+
+static qrt_status infer_matmul(graph *g, node *n, qrt_error *error)
+{
+    (void)g;
+    TRY(require_type(n->inputs[0], NUMBER_TYPES, error));
+    TRY(require_same_type(n->inputs[1], n->inputs[0], error));
+    return infer_product(n, n->inputs[0]->type, error);
+}
+
+/* A zero point is one number, or one for each row of the left operand or column of the right. */
+static qrt_status infer_matmul_integer(graph *g, node *n, qrt_error *error)
+{
+    for (int side = 0; side < 2; side++) {
+        const value *operand = n->inputs[side], *zeros = node_input(n, LEFT_ZERO_POINT + side);
+        TRY(require_type(operand, BYTE_TYPES, error));
+        TRY(require_same_type(zeros, operand, error));
+        if (!zeros || dim_is(value_count(g, zeros), 1))
+            continue;
+        if (zeros->rank != 1 || operand->rank < 2)
+            return FAIL(error, QRT_UNSUPPORTED, "zero points must be a scalar or a vector");
+        TRY(require_equal(n, zeros->shape[0], operand->shape[operand->rank - 2 + side],
+                          "the numbers of zero points and channels", error));
+    }
+    return infer_product(n, QRT_I32, error);
+}
+
+typedef struct matmul_context {
+    matrix y;
+    const tensor *left_zeros, *right_zeros; /* or NULL */
+} matmul_context;
+
+static float zero_point_at(const tensor *zeros, int64_t channel)
+{
+    return (float)integer_at(zeros, zeros->rank == 1 && zeros->shape[0] > 1 ? channel : 0);
+}
+
+static void center_left(const product *p, span s, float *elements)
+{
+    const matmul_context *context = p->context;
+    float zero_point = zero_point_at(context->left_zeros, s.row);
+    for (int64_t i = 0; i < s.count; i++)
+        elements[i] -= zero_point;
+}
+
+static void center_right(const product *p, span s, float *elements)
+{
+    const matmul_context *context = p->context;
+    for (int64_t i = 0; i < s.count; i++)
+        elements[i] -= zero_point_at(context->right_zeros, s.column + i);
 }
 
 static void store_sums(const product *p, span s, const double *sums)
 {
-    const matrix *y = p->context;
+    const matrix *y = &((const matmul_context *)p->context)->y;
     for (int64_t i = 0; i < s.count; i++)
         set_real(y->elements, matrix_at(y, s.row, s.column + i), sums[i]);
 }
@@ -70,29 +119,36 @@ static qrt_status run_matmul(const kernel_call *call)
     batch.rank = (int)larger(a_batch.rank, b_batch.rank);
     int64_t rows = a->rank > 1 ? a->shape[a->rank - 2] : 1, depth = a->shape[a->rank - 1];
     int64_t columns = b->rank > 1 ? b->shape[b->rank - 1] : 1;
-    matrix y = matrix_of(call->outputs, rows, columns, false);
+    matmul_context context = {matrix_of(call->outputs, rows, columns, false),
+                              optional_input(call, LEFT_ZERO_POINT),
+                              optional_input(call, RIGHT_ZERO_POINT)};
     product p = {.rows = rows,
                  .depth = depth,
                  .columns = columns,
                  .left = matrix_of(a, rows, depth, false),
                  .right = matrix_of(b, depth, columns, false),
-                 .context = &y,
+                 .context = &context,
+.adjust_left = context.left_zeros ? center_left : NULL,
+.adjust_right = context.right_zeros ? center_right : NULL,
                  .store = store_sums};
     walk w = broadcast_walk(&batch, &a_batch, &b_batch, NULL);
     while (walk_next(&w))
         for (int64_t i = 0; i < w.length; i++) {
             p.left.start = walk_at(&w, 0, i) * rows * depth;
             p.right.start = walk_at(&w, 1, i) * depth * columns;
-            y.start = (w.position + i) * rows * columns;
-            if (SINGLE_TYPES & TYPE_SET(a->type))
+            context.y.start = (w.position + i) * rows * columns;
+            if (SINGLE_TYPES & TYPE_SET(a->type) || call->node->op == OP_MATMUL_INTEGER)
                 product_run(&p);
             else
-                multiply_wide(&p, &y);
+                multiply_wide(&p, &context.y);
         }
     return QRT_OK;
 }
 
 const op_row op_matmul = {"MatMul", 0, 2, 2, 1, NULL, infer_matmul, run_matmul};
+const op_row op_matmul_integer = {
+    "MatMulInteger", 0, 2, 4, 1, NULL, infer_matmul_integer, run_matmul,
+};
 
 /* ---- Gemm ---- */
 
@@ -119,7 +175,7 @@ static qrt_status run_gemm(const kernel_call *call)
     const tensor *a = &call->inputs[0], *c = optional_input(call, 2), *y = call->outputs;
     bool flip_a = node_int(n, "transA", 0), flip_b = node_int(n, "transB", 0);
     int64_t rows = y->shape[0], depth = a->shape[!flip_a], columns = y->shape[1];
-    matrix result = matrix_of(y, rows, columns, false);
+    matmul_context result = {.y = matrix_of(y, rows, columns, false)};
     product_run(&(product){.rows = columns ? rows : 0,
                            .depth = depth,
                            .columns = columns,

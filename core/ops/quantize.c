@@ -1,4 +1,4 @@
-/* QuantizeLinear and DequantizeLinear, and the checking of annotations. */
+/* The ops that quantize and dequantize, and the checking of annotations. */
 #include "core/ops/quantize.h"
 
 #include "core/ops/kernel.h"
@@ -23,6 +23,17 @@ int32_t quantize_real(float x, float scale, int32_t zero_point, qrt_type type)
     if (!(rounded > (float)ranges[type].low))
         return ranges[type].low;
     return rounded < (float)ranges[type].high ? (int32_t)rounded : ranges[type].high;
+}
+
+byte_mapping mapping_for(const float *x, int64_t count)
+{
+    float low = 0, high = 0;
+    for (int64_t i = 0; i < count; i++) {
+        low = x[i] < low ? x[i] : low;
+        high = x[i] > high ? x[i] : high;
+    }
+    float scale = high > low ? (high - low) / UINT8_MAX : 1;
+    return (byte_mapping){scale, quantize_real(-low, scale, 0, QRT_U8)};
 }
 
 /* ---- Annotations ---- */
@@ -54,7 +65,7 @@ qrt_status check_weights(const node *n, int slot, qrt_error *error)
     return check_zero_points(q, per_channel ? weights->shape[q->axis]->value : 1, error);
 }
 
-/* ---- The two ops ---- */
+/* ---- QuantizeLinear and DequantizeLinear ---- */
 
 enum { QUANTIZE_X, QUANTIZE_SCALE, QUANTIZE_ZERO_POINT };
 
@@ -138,4 +149,35 @@ const op_row op_quantize = {
 };
 const op_row op_dequantize = {
     "DequantizeLinear", 0, 2, 3, 1, "axis block_size output_dtype", infer_dequantize, run_scaled,
+};
+
+/* ---- DynamicQuantizeLinear ---- */
+
+static qrt_status infer_dynamic_quantize(graph *g, node *n, qrt_error *error)
+{
+    (void)g;
+    TRY(require_type(n->inputs[0], TYPE_SET(QRT_F32), error));
+    dim_shape shape = shape_of(n->inputs[0]);
+    set_output(n, 0, QRT_U8, &shape);
+    for (int i = QUANTIZE_SCALE; i < n->output_count; i++)
+        set_output(n, i, i == QUANTIZE_SCALE ? QRT_F32 : QRT_U8, &(dim_shape){0});
+    return QRT_OK;
+}
+
+static qrt_status run_dynamic_quantize(const kernel_call *call)
+{
+    const float *x = call->inputs->data;
+    uint8_t *y = call->outputs->data;
+    int64_t count = tensor_count(call->inputs);
+    byte_mapping mapping = mapping_for(x, count);
+    for (int64_t i = 0; i < count; i++)
+        y[i] = (uint8_t)quantize_real(x[i], mapping.scale, mapping.zero_point, QRT_U8);
+    for (int i = QUANTIZE_SCALE; i < call->node->output_count; i++)
+        set_real(&call->outputs[i], 0,
+                 i == QUANTIZE_SCALE ? mapping.scale : (float)mapping.zero_point);
+    return QRT_OK;
+}
+
+const op_row op_dynamic_quantize = {
+    "DynamicQuantizeLinear", 0, 1, 1, 3, NULL, infer_dynamic_quantize, run_dynamic_quantize,
 };

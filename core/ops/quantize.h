@@ -7,6 +7,14 @@
 /* saturate(round(x / scale) + zero_point), for a `type` of 8 or 16 bits; ties go to even. */
 int32_t quantize_real(float x, float scale, int32_t zero_point, qrt_type type);
 
+typedef struct byte_mapping {
+    float scale;
+    int32_t zero_point;
+} byte_mapping;
+
+/* What DynamicQuantizeLinear chooses for these numbers: uint8 over their range and 0. */
+byte_mapping mapping_for(const float *x, int64_t count);
+
 /* An annotation's scale and zero point at `channel`, which a per-tensor one ignores. */
 static inline float quant_scale(const qrt_quant *q, int64_t channel)
 {

@@ -141,7 +141,7 @@ const op_row op_reduce_min = REDUCE_ROW("ReduceMin");
 const op_row op_reduce_prod = REDUCE_ROW("ReduceProd");
 const op_row op_reduce_l2 = REDUCE_ROW("ReduceL2");
 
-/* ---- ArgMax ---- */
+/* ---- ArgMax, ArgMin and TopK ---- */
 
 static qrt_status infer_arg_max(graph *g, node *n, qrt_error *error)
 {
@@ -173,7 +173,9 @@ static qrt_status run_arg_max(const kernel_call *call)
     for (int64_t line = 0; line < l.count; line++) {
         int64_t start = line_start(&l, line), best = 0;
         for (int64_t i = 1; i < l.length; i++)
-            if (exceeds(x, start + i * l.step, start + best * l.step, last))
+            if (call->node->op == OP_ARG_MAX
+                    ? exceeds(x, start + i * l.step, start + best * l.step, last)
+                    : exceeds(x, start + best * l.step, start + i * l.step, last))
                 best = i;
         set_integer(call->outputs, line, best);
     }
@@ -183,6 +185,92 @@ static qrt_status run_arg_max(const kernel_call *call)
 const op_row op_arg_max = {
     "ArgMax", 0, 1, 1, 1, "axis keepdims select_last_index", infer_arg_max, run_arg_max,
 };
+
+const op_row op_arg_min = {
+    "ArgMin", 0, 1, 1, 1, "axis keepdims select_last_index", infer_arg_max, run_arg_max,
+};
+
+static qrt_status infer_top_k(graph *g, node *n, qrt_error *error)
+{
+    const value *x = n->inputs[0];
+    int axis;
+    dim_shape k;
+    TRY(require_type(x, NUMBER_TYPES, error));
+    TRY(read_axis(n, -1, x->rank, &axis, error));
+    TRY(read_shape(g, n, n->inputs[1], &k, error));
+    if (k.rank != 1 || n->output_count != 2)
+        return FAIL(error, QRT_INVALID, "needs one k and two outputs");
+    if (!dim_require_at_most(k.dims[0], x->shape[axis], n->name))
+        return FAIL(error, QRT_INVALID, "k is %s, but the axis has %s elements",
+                    dim_text(k.dims[0]).text, dim_text(x->shape[axis]).text);
+    dim_shape shape = shape_of(x);
+    shape.dims[axis] = k.dims[0];
+    set_output(n, 0, x->type, &shape);
+    set_output(n, 1, QRT_I64, &shape);
+    return QRT_OK;
+}
+
+/* The best positions of one line so far, with the worst of them at the root. They are kept in the
+ * output's line of indices, which has the same step. */
+typedef struct ranking {
+    const tensor *x;
+    int64_t start, step;
+    bool largest;
+    int64_t *heap;
+} ranking;
+
+/* Of equal elements, the earlier ranks higher. */
+static bool outranks(const ranking *r, int64_t a, int64_t b)
+{
+    int64_t at_a = r->start + a * r->step, at_b = r->start + b * r->step;
+    return r->largest ? exceeds(r->x, at_a, at_b, a < b) : exceeds(r->x, at_b, at_a, a < b);
+}
+
+/* Puts `position` at `place`, or as far below it as it belongs. */
+static void sift_down(const ranking *r, int64_t size, int64_t place, int64_t position)
+{
+    for (int64_t child = 2 * place + 1; child < size; place = child, child = 2 * place + 1) {
+        if (child + 1 < size &&
+            outranks(r, r->heap[child * r->step], r->heap[(child + 1) * r->step]))
+            child++;
+        if (!outranks(r, position, r->heap[child * r->step]))
+            break;
+        r->heap[place * r->step] = r->heap[child * r->step];
+    }
+    r->heap[place * r->step] = position;
+}
+
+static void rank_line(const ranking *r, int64_t length, int64_t k)
+{
+    for (int64_t i = k - 1; i >= 0; i--)
+        sift_down(r, k, i, i);
+    for (int64_t i = k; i < length; i++)
+        if (outranks(r, i, r->heap[0]))
+            sift_down(r, k, 0, i);
+    for (int64_t size = k - 1; size > 0; size--) {
+        int64_t worst = r->heap[0];
+        sift_down(r, size, 0, r->heap[size * r->step]);
+        r->heap[size * r->step] = worst;
+    }
+}
+
+static qrt_status run_top_k(const kernel_call *call)
+{
+    const tensor *x = call->inputs, *values = &call->outputs[0];
+    int axis = axis_from_front(node_int(call->node, "axis", -1), x->rank);
+    lines from = lines_along(x, axis), to = lines_along(values, axis);
+    for (int64_t line = 0; line < to.count; line++) {
+        int64_t first = line_start(&to, line);
+        ranking r = {x, line_start(&from, line), from.step, node_int(call->node, "largest", 1),
+                     (int64_t *)call->outputs[1].data + first};
+        rank_line(&r, from.length, to.length);
+        for (int64_t i = 0; i < to.length; i++)
+            copy_elements(values, first + i * r.step, x, r.start + r.heap[i * r.step] * r.step, 1);
+    }
+    return QRT_OK;
+}
+
+const op_row op_top_k = {"TopK", 0, 2, 2, 2, "axis largest sorted", infer_top_k, run_top_k};
 
 /* ---- CumSum ---- */
 

@@ -19,6 +19,21 @@ static double is_nan(double x)
     return isnan(x) != 0;
 }
 
+static double sign(double x)
+{
+    return x > 0 ? 1 : x < 0 ? -1 : x;
+}
+
+static double softplus(double x)
+{
+    return relu(x) + log1p(exp(-fabs(x)));
+}
+
+static int64_t sign_integer(int64_t x)
+{
+    return (x > 0) - (x < 0);
+}
+
 static int64_t negate_integer(int64_t x)
 {
     return wrapping_sub(0, x);
@@ -56,6 +71,23 @@ static const unary unaries[OP_COUNT] = {
     [OP_ERF] = {FLOAT_TYPES, erf, NULL},
     [OP_TANH] = {FLOAT_TYPES, tanh, NULL},
     [OP_SIGMOID] = {FLOAT_TYPES, sigmoid, NULL},
+    [OP_SIGN] = {NUMBER_TYPES, sign, sign_integer},
+    [OP_FLOOR] = {FLOAT_TYPES, floor, NULL},
+    [OP_CEIL] = {FLOAT_TYPES, ceil, NULL},
+    [OP_ROUND] = {FLOAT_TYPES, rint, NULL},
+    [OP_SOFTPLUS] = {FLOAT_TYPES, softplus, NULL},
+    [OP_HARD_SWISH] = {FLOAT_TYPES, hard_swish, NULL},
+    [OP_SIN] = {FLOAT_TYPES, sin, NULL},
+    [OP_COS] = {FLOAT_TYPES, cos, NULL},
+    [OP_TAN] = {FLOAT_TYPES, tan, NULL},
+    [OP_ASIN] = {FLOAT_TYPES, asin, NULL},
+    [OP_ACOS] = {FLOAT_TYPES, acos, NULL},
+    [OP_ATAN] = {FLOAT_TYPES, atan, NULL},
+    [OP_SINH] = {FLOAT_TYPES, sinh, NULL},
+    [OP_COSH] = {FLOAT_TYPES, cosh, NULL},
+    [OP_ASINH] = {FLOAT_TYPES, asinh, NULL},
+    [OP_ACOSH] = {FLOAT_TYPES, acosh, NULL},
+    [OP_ATANH] = {FLOAT_TYPES, atanh, NULL},
     [OP_IS_NAN] = {FLOAT_TYPES, is_nan, NULL},
     [OP_NOT] = {TYPE_SET(QRT_BOOL), NULL, invert},
 };
@@ -69,6 +101,8 @@ static const dim *unary_element(const node *n, const dim *const *operands)
     const dim *negated = dim_sub(zero, x);
     if (n->op == OP_NEG)
         return negated;
+    if (n->op == OP_SIGN)
+        return NULL;
     return dim_max(x, n->op == OP_ABS ? negated : zero);
 }
 
@@ -118,6 +152,46 @@ const op_row op_tanh = UNARY_ROW("Tanh");
 const op_row op_sigmoid = UNARY_ROW("Sigmoid");
 const op_row op_is_nan = UNARY_ROW("IsNaN");
 const op_row op_not = UNARY_ROW("Not");
+const op_row op_sign = UNARY_ROW("Sign");
+const op_row op_floor = UNARY_ROW("Floor");
+const op_row op_ceil = UNARY_ROW("Ceil");
+const op_row op_round = UNARY_ROW("Round");
+const op_row op_softplus = UNARY_ROW("Softplus");
+const op_row op_hard_swish = UNARY_ROW("HardSwish");
+const op_row op_sin = UNARY_ROW("Sin");
+const op_row op_cos = UNARY_ROW("Cos");
+const op_row op_tan = UNARY_ROW("Tan");
+const op_row op_asin = UNARY_ROW("Asin");
+const op_row op_acos = UNARY_ROW("Acos");
+const op_row op_atan = UNARY_ROW("Atan");
+const op_row op_sinh = UNARY_ROW("Sinh");
+const op_row op_cosh = UNARY_ROW("Cosh");
+const op_row op_asinh = UNARY_ROW("Asinh");
+const op_row op_acosh = UNARY_ROW("Acosh");
+const op_row op_atanh = UNARY_ROW("Atanh");
+
+/* ---- HardSigmoid ---- */
+
+static qrt_status infer_hard_sigmoid(graph *g, node *n, qrt_error *error)
+{
+    (void)g;
+    TRY(require_type(n->inputs[0], FLOAT_TYPES, error));
+    return broadcast_inputs(n, n->inputs[0]->type, error);
+}
+
+static qrt_status run_hard_sigmoid(const kernel_call *call)
+{
+    double slope = node_float(call->node, "alpha", 0.2F);
+    double offset = node_float(call->node, "beta", 0.5F);
+    int64_t count = tensor_count(call->outputs);
+    for (int64_t i = 0; i < count; i++)
+        set_real(call->outputs, i, hard_sigmoid(real_at(call->inputs, i), slope, offset));
+    return QRT_OK;
+}
+
+const op_row op_hard_sigmoid = {
+    "HardSigmoid", TRAIT_ELEMENTWISE, 1, 1, 1, "alpha beta", infer_hard_sigmoid, run_hard_sigmoid,
+};
 
 /* ---- Gelu ---- */
 

@@ -28,9 +28,14 @@ static void remove_attribute(node *n, const char *name)
     n->attributes.count = kept;
 }
 
+static bool has_text(const node *n, const char *name, const char *text)
+{
+    return strcmp(node_text(n, name, ""), text) == 0;
+}
+
 static value *decompose_gelu(decomposer *d, const node *n)
 {
-    bool approximate = strcmp(node_text(n, "approximate", "none"), "tanh") == 0;
+    bool approximate = has_text(n, "approximate", "tanh");
     return decompose_activation(d, approximate ? "gelu_tanh" : "gelu", n->inputs[0]);
 }
 
@@ -165,6 +170,13 @@ static value *decompose_node(decomposer *d, node *n)
     case OP_SPLIT:
         downgrade_split(d, n);
         return NULL;
+    case OP_PAD:
+        return has_text(n, "mode", "wrap") ? cannot_write(d, "the mode \"wrap\"") : NULL;
+    case OP_SCATTER_ELEMENTS:
+    case OP_SCATTER_ND:
+        return has_text(n, "reduction", "max") || has_text(n, "reduction", "min")
+                   ? cannot_write(d, "its reduction")
+                   : NULL;
     case OP_RANGE:
         remove_attribute(n, "stash_type");
         return NULL;

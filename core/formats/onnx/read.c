@@ -68,11 +68,23 @@ static qrt_status check_format_version(const reader *r)
     return QRT_OK;
 }
 
-static qrt_status check_opset(const reader *r)
+/* An older file can be read unless it has one of the ops that changed in the oldest opset. Earlier
+ * changes all took attributes away, and an unknown attribute is refused. */
+static bool has_changed_op(reader *r, const onnx_graph *parts)
+{
+    const char *changed = " Add And BatchNormalization Div Dropout Equal Gemm Greater Less Mul Or "
+                          "Pow PRelu Sub Upsample Xor ";
+    for (size_t i = 0; i < parts->nodes.count; i++)
+        if (strstr(changed, arena_printf(r->scratch, " %s ", parts->nodes.items[i].op_type)))
+            return true;
+    return false;
+}
+
+static qrt_status check_opset(reader *r, const onnx_graph *parts)
 {
     if (r->opset == 0)
         return FAIL(r->error, QRT_INVALID, "names no opset for ONNX's own ops");
-    if (r->opset < OLDEST_OPSET)
+    if (r->opset < OLDEST_OPSET && has_changed_op(r, parts))
         return FAIL(r->error, QRT_UNSUPPORTED,
                     "opset %" PRId64 " is too old; export the model with opset %d or later",
                     r->opset, OLDEST_OPSET);
@@ -104,16 +116,11 @@ static void find_unsupported_ops(reader *r, const onnx_graph *parts)
 {
     map seen = {0};
     for (size_t i = 0; i < parts->nodes.count; i++) {
-        const onnx_node *n = &parts->nodes.items[i];
-        if (is_supported(n))
+        const char *name = qualified_op(r->scratch, &parts->nodes.items[i]);
+        if (is_known_op(name) || map_get(&seen, name, strlen(name)))
             continue;
-        char *name = is_default_domain(n->domain)
-                         ? arena_printf(r->arena, "%s", *n->op_type ? n->op_type : "(unnamed)")
-                         : arena_printf(r->arena, "%s.%s", n->domain, n->op_type);
-        if (!map_get(&seen, name, strlen(name))) {
-            map_put(r->scratch, &seen, name, strlen(name), name);
-            LIST_PUSH(r->arena, r->model->unsupported, name);
-        }
+        map_put(r->scratch, &seen, name, strlen(name), (void *)name);
+        LIST_PUSH(r->arena, r->model->unsupported, arena_text(r->arena, name, strlen(name)));
     }
 }
 
@@ -137,7 +144,7 @@ static qrt_status read_contents(reader *r, bytes graph_proto)
         read_inputs_alone(r, &parts);
         return refuse_unsupported_ops(r);
     }
-    TRY(check_opset(r));
+    TRY(check_opset(r, &parts));
     TRY(read_graph(r, &parts));
     r->path_in_message = true;
     return graph_infer(r->model->graph, r->error);

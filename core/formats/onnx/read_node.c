@@ -14,23 +14,6 @@ typedef struct attribute_fields {
     byte_list reals;
 } attribute_fields;
 
-/* The graph treats an attribute of the wrong kind as absent, which would hide a damaged file. */
-static const struct {
-    const char *names;
-    int64_t holds;
-    const char *description;
-} expected_kinds[] = {
-    {" allowzero axis batch_dims block_size end exclusive keepdims noop_with_empty_axes num_outputs"
-     " output_dtype precision reverse select_last_index start stash_type to transA transB"
-     " value_int ",
-     HOLDS_INT, "an integer"},
-    {" axes ends perm split starts value_ints ", HOLDS_INTS, "a list of integers"},
-    {" alpha beta epsilon max min value_float ", HOLDS_FLOAT, "a float"},
-    {" value_floats ", HOLDS_FLOATS, "a list of floats"},
-    {" approximate ", HOLDS_STRING, "a string"},
-    {" value ", HOLDS_TENSOR, "a tensor"},
-};
-
 static void drop_trailing_absent(name_list *names)
 {
     while (names->count > 0 && !*names->items[names->count - 1])
@@ -88,20 +71,10 @@ static attribute_fields read_fields(reader *r, bytes proto)
     return fields;
 }
 
-static qrt_status check_kind(reader *r, const attribute_fields *fields)
-{
-    const char *word = arena_printf(r->scratch, " %s ", fields->name);
-    for (size_t i = 0; i < COUNT_OF(expected_kinds); i++)
-        if (fields->holds != expected_kinds[i].holds && strstr(expected_kinds[i].names, word))
-            return FAIL(r->error, QRT_INVALID, "must be %s", expected_kinds[i].description);
-    return QRT_OK;
-}
-
 static qrt_status make_attribute(reader *r, const attribute_fields *fields, attribute *result)
 {
     arena *a = r->scratch;
     const char *name = fields->name;
-    TRY(check_kind(r, fields));
     switch (fields->holds) {
     case HOLDS_INT:
         *result = (attribute){name, ATTRIBUTE_INT, 1,
@@ -132,7 +105,7 @@ static qrt_status make_attribute(reader *r, const attribute_fields *fields, attr
     }
 }
 
-qrt_status read_attributes(reader *r, const onnx_node *source, attribute_list *attributes)
+static qrt_status read_attributes(reader *r, const onnx_node *source, attribute_list *attributes)
 {
     if (source->attributes.count > MAX_ATTRIBUTES)
         return FAIL(r->error, QRT_INVALID, "has more than %d attributes", MAX_ATTRIBUTES);
@@ -147,5 +120,40 @@ qrt_status read_attributes(reader *r, const onnx_node *source, attribute_list *a
                 return FAIL(r->error, QRT_INVALID, "has attribute \"%s\" twice", fields.name);
         LIST_PUSH(r->scratch, *attributes, made);
     }
+    return QRT_OK;
+}
+
+bool is_default_domain(const char *domain)
+{
+    return !*domain || strcmp(domain, "ai.onnx") == 0;
+}
+
+const char *qualified_op(arena *a, const onnx_node *source)
+{
+    if (is_default_domain(source->domain))
+        return arena_printf(a, "%s", *source->op_type ? source->op_type : "(unnamed)");
+    return arena_printf(a, "%s.%s", source->domain, source->op_type);
+}
+
+qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs)
+{
+    draft d = {.builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
+               .scratch = r->scratch,
+               .opset = r->opset,
+               .op = qualified_op(r->scratch, source),
+               .name = source->name,
+               .inputs = {(value **)inputs, source->inputs.count, 0},
+               .output_count = source->outputs.count,
+               .outputs = outputs};
+    qrt_status status = read_attributes(r, source, &d.attributes);
+    if (status != QRT_OK)
+        return FAIL_AT(r->error, status, "%s \"%s\"", d.op, d.name);
+    status = add_draft(&d);
+    r->path_in_message = status != QRT_OK;
+    TRY(status);
+    for (size_t i = 0; i < d.output_count; i++)
+        if (!outputs[i] && *source->outputs.items[i])
+            return FAIL(r->error, QRT_UNSUPPORTED, "%s \"%s\": output %zu is not supported", d.op,
+                        d.name, i);
     return QRT_OK;
 }

@@ -4,8 +4,8 @@
 #define QRT_FORMATS_ONNX_READER_H
 
 #include "core/formats/model.h"
+#include "core/formats/onnx/lower/draft.h"
 #include "core/formats/onnx/wire.h"
-#include "core/ops/builder.h"
 
 typedef struct reader {
     arena *arena;   /* the model's */
@@ -35,8 +35,6 @@ typedef struct onnx_graph {
     message_list initializers, inputs, outputs;
 } onnx_graph;
 
-typedef LIST(attribute) attribute_list;
-
 /* ---- read_tensor.c ---- */
 
 qrt_status read_element_type(reader *r, int64_t number, qrt_type *type);
@@ -56,14 +54,12 @@ qrt_status read_external(reader *r, const external_place *place, size_t size, by
 /* ---- read_node.c ---- */
 
 onnx_node read_node(reader *r, bytes proto);
-qrt_status read_attributes(reader *r, const onnx_node *source, attribute_list *attributes);
-
-/* ---- canonical.c ---- */
 
 /* Whether `domain` is that of ONNX's own ops. */
 bool is_default_domain(const char *domain);
 
-bool is_supported(const onnx_node *source);
+/* The op's name, after its domain unless that is ONNX's. */
+const char *qualified_op(arena *a, const onnx_node *source);
 
 /* Appends what a supported node means, and sets one of `outputs` for each of its own. */
 qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs);

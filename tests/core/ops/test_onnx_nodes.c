@@ -11,7 +11,7 @@
 
 #define NODE_TESTS "/usr/share/libonnx-testdata/data/node"
 
-enum { FEWEST_PASSED = 414, SKIPPED = 77 };
+enum { FEWEST_PASSED = 619, SKIPPED = 77 };
 
 static bool agrees(const tensor *got, const tensor *expected)
 {
@@ -120,6 +120,18 @@ static bool is_left_out(const char *folder)
     return false;
 }
 
+/* An unknown op, or one of the limits that docs/operators.md lists. */
+static bool is_documented_refusal(void)
+{
+    static const char *const causes[] = {"unsupported op", "string is not", "element type 8 ",
+                                         "only tensors",   "is uint64",     "training"};
+    const char *cause = strstr(test_error.message, ": ");
+    for (size_t i = 0; cause && i < COUNT_OF(causes); i++)
+        if (strstr(cause, causes[i]))
+            return true;
+    return false;
+}
+
 static void each_test_passes_or_is_refused_as_unsupported(void **state)
 {
     (void)state;
@@ -131,7 +143,7 @@ static void each_test_passes_or_is_refused_as_unsupported(void **state)
             continue;
         qrt_status status = run_case(found.gl_pathv[i]);
         passed += status == QRT_OK;
-        if (status != QRT_OK && status != QRT_UNSUPPORTED) {
+        if (status != QRT_OK && (status != QRT_UNSUPPORTED || !is_documented_refusal())) {
             print_error("%s: %s\n", found.gl_pathv[i], test_error.message);
             wrong++;
         }

@@ -47,13 +47,13 @@ static void unsupported_ops_are_listed_at_once(void **state)
 {
     (void)state;
     bytes fields =
-        JOIN(X, weight("w", 22, "2", NOTHING), input("w", 22, "2"), op("Einsum", "x", "a", NOTHING),
-             op("Einsum", "a", "b", NOTHING), op("Relu", "b", "c", text_field(7, "com.example")),
+        JOIN(X, weight("w", 22, "2", NOTHING), input("w", 22, "2"), op("STFT", "x", "a", NOTHING),
+             op("STFT", "a", "b", NOTHING), op("Relu", "b", "c", text_field(7, "com.example")),
              op("Relu", "c", "d", text_field(7, "ai.onnx")), op("Linear", "d", "y", NOTHING),
              output("y"));
     model m;
     assert_fails(read_bytes(model_proto(17, fields), &m), QRT_UNSUPPORTED,
-                 "model.onnx: unsupported ops: Einsum, com.example.Relu, Linear");
+                 "model.onnx: unsupported ops: STFT, com.example.Relu, Linear");
     assert_int_equal(m.unsupported.count, 3);
     assert_string_equal(m.unsupported.items[1], "com.example.Relu");
     assert_int_equal(m.graph->inputs.count, 1);
@@ -79,7 +79,8 @@ static void versions_out_of_reach_are_refused(void **state)
     assert_fails(read_bytes(JOIN(model_proto(17, RELU), entry(14, "qrt.format_version", "2")), &m),
                  QRT_UNSUPPORTED, "written by a newer qrt");
     assert_null(m.graph);
-    assert_fails(try_graph(6, RELU), QRT_UNSUPPORTED, "opset 6 is too old");
+    assert_ok(try_graph(6, RELU));
+    assert_fails(try_graph(6, JOIN(X, op("Add", "x x", "y", NOTHING), output("y"))), QRT_UNSUPPORTED, "opset 6 is too old");
 }
 
 static void broken_wiring_is_named(void **state)
@@ -116,7 +117,7 @@ static void an_attribute_of_the_wrong_kind_is_not_taken_for_absent(void **state)
     bytes axis = int_attribute("axis", 0);
     assert_fails(
         try_graph(17, JOIN(X, op("Softmax", "x", "y", float_attribute("axis", 0)), output("y"))),
-        QRT_INVALID, "attribute \"axis\": must be an integer");
+        QRT_INVALID, "attribute \"axis\" must be an integer");
     assert_fails(try_graph(17, JOIN(X, op("Softmax", "x", "y", JOIN(axis, axis)), output("y"))),
                  QRT_INVALID, "\"axis\" twice");
 }
