@@ -30,7 +30,8 @@ static const char *claim(void *device, const qrt_node *node)
 {
     (void)device;
     const qrt_quant *q = strcmp(node->op, "Linear") == 0 ? node->inputs[0]->quant : NULL;
-    bool bare = q && q->scales && q->scales[0] == 1 && node->attribute_count == 0;
+    bool bare = q && q->scales && q->scales[0] == 1 && node->attribute_count == 0 &&
+                !node->inputs[1]->quant->zero_points;
     return bare ? NULL : "not a bare product";
 }
 
