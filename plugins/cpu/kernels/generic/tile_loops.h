@@ -68,11 +68,14 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
                            size_t column)
 {
     const size_t steps = t->steps, a_stride = t->a_stride, sums_stride = t->sums_stride;
-    const size_t prefetch_stride = t->prefetch_stride, lines = prefetches(kind, rows, vectors);
+    /* Memory comes faster as several runs side by side than as one. */
+    const size_t lines = prefetches(kind, rows, vectors);
+    const size_t prefetch_stride = divide_up(t->prefetch_stride, lines),
+                 run_bytes = steps * prefetch_stride;
     const char *a = t->a;
     const char *b = (const char *)t->b + column / LANES * steps * vector_bytes(kind);
     int32_t *out = (int32_t *)t->sums + column;
-    uintptr_t prefetch = t->prefetch + column / PANEL_COLUMNS * steps * prefetch_stride;
+    uintptr_t prefetch = t->prefetch + column / PANEL_COLUMNS * steps * t->prefetch_stride;
 
     accumulator sums[TILE_ROWS][PANEL_VECTORS];
     UNROLL (r, rows) {
@@ -86,8 +89,7 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     do {
         UNROLL (i, lines)
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
-            __builtin_prefetch((const void *)(prefetch + i * (prefetch_stride / lines)), 0,
-                               SECOND_LEVEL);
+            __builtin_prefetch((const void *)(prefetch + i * run_bytes), 0, SECOND_LEVEL);
         take_step(kind, rows, vectors, a, a_stride, b, sums);
         prefetch += prefetch_stride;
         b += vectors * vector_bytes(kind);
