@@ -28,10 +28,12 @@ static qrt_status check_count(const line_file *file, const dataset *data, qrt_er
 {
     if (file->filled <= data->count && data->count <= file->offsets.count)
         return QRT_OK;
+    size_t lines = file->offsets.count;
     return FAIL(error, QRT_INVALID,
-                "%s has %zu lines, but %zu samples were read from %s; each sample needs one line, "
-                "and empty lines count",
-                file->path, file->offsets.count, data->count, data->path);
+                "%s has %zu line%s, but %s gives %zu sample%s; each sample needs one line, and "
+                "empty lines count",
+                file->path, lines, lines == 1 ? "" : "s", data->path, data->count,
+                data->count == 1 ? "" : "s");
 }
 
 qrt_status parallel_lines_read(arena *a, const char *path, const dataset *data, const char **text,

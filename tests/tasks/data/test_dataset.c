@@ -261,9 +261,59 @@ static void random_bytes_are_read_or_refused_but_never_overrun(void **state)
     }
 }
 
+static data_options labels_in(const char *content)
+{
+    return (data_options){.labelled = true, .labels = test_write_text("d.ro", content)};
+}
+
+static void parallel_files_pair_line_by_line(void **state)
+{
+    (void)state;
+    assert_string_equal(rows_of("d.en", "a\n\nc\n", labels_in("\xEF\xBB\xBFx\r\ny\r\n\r\n")),
+                        "a=x|=y|c=|");
+    assert_string_equal(rows_of("d.en", "a\nb\n\n \n", labels_in("x\ny")), "a=x|b=y|");
+    assert_string_equal(rows_of("d.en", "a\nb", labels_in("x\ny\n\n")), "a=x|b=y|");
+    assert_string_equal(rows_of("d.en", "text\tlabel\n", labels_in("x\n")), "text\tlabel=x|");
+    assert_string_equal(rows_of("d.csv", "id,text\n1,a\n", labels_in("x\n")), "a=x|");
+}
+
+static void unequal_line_counts_are_refused_whatever_the_limit(void **state)
+{
+    (void)state;
+    data_options options = labels_in("x\ny\n");
+    options.limit = 1;
+    assert_string_equal(rows_of("d.en", "a\nb\n", options), "a=x|");
+    assert_fails(try_read("d.en", "a\n\nb\n", options), QRT_INVALID, "d.ro has 2 lines, but");
+    assert_non_null(strstr(test_error.message, "d.en gives 3 samples"));
+    assert_fails(try_read("d.en", "a\n", options), QRT_INVALID, "d.en gives 1 sample;");
+}
+
+static void the_options_choose_among_the_languages_of_a_translation(void **state)
+{
+    (void)state;
+    const char *two = "{\"id\": 1, \"translation\": {\"en\": \"a\", \"ro\": \"x\"}}\n"
+                      "{\"translation\": {\"ro\": \"\", \"en\": \"b\"}}";
+    data_options options = {.labelled = true, .source_lang = "EN"};
+    assert_string_equal(rows_of("d.jsonl", two, options), "a=x|b=|");
+    assert_string_equal(rows_of("d.json", two, (data_options){.target_lang = "en"}), "x||");
+    assert_refused("d.jsonl", two, "\"en\", \"ro\"; choose with --source-lang and --target-lang");
+
+    const char *three = "{\"translation\": {\"de\": \"\", \"en\": \"a\", \"ro\": null}}";
+    assert_fails(try_read("d.jsonl", three, options), QRT_INVALID, "choose with --target-lang");
+    options.target_lang = "ro";
+    assert_fails(try_read("d.jsonl", three, options), QRT_INVALID, "1: \"ro\" must be text");
+    options.target_lang = "fr";
+    assert_fails(try_read("d.jsonl", two, options), QRT_INVALID, "no language \"fr\" among");
+    options.target_lang = "en";
+    assert_fails(try_read("d.jsonl", two, options), QRT_INVALID, "the same language");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(parallel_files_pair_line_by_line),
+        TEST(unequal_line_counts_are_refused_whatever_the_limit),
+        TEST(the_options_choose_among_the_languages_of_a_translation),
         TEST(quotes_in_glue_files_are_text),
         TEST(a_tsv_that_a_spreadsheet_has_quoted_is_unquoted),
         TEST(a_table_reads_the_same_however_it_was_saved),
