@@ -2,7 +2,7 @@
 #include "cli/common_options.h"
 #include "cli/print.h"
 
-static const option plugin_operand = {.name = "FILE.so"};
+static const option plugin_operand = {.name = "FILE.so", .is_path = true};
 
 static void put_results(arena *a, json_t *object, const char *key, const check_results *results)
 {

@@ -22,6 +22,7 @@ typedef struct option {
     const char *placeholder; /* stands for the value in help */
     const char *help;
     bool repeatable;
+    bool is_path; /* in a config file, it is relative to that file */
     int64_t min, max;
     const char *const *choices; /* NULL-terminated */
 } option;
@@ -41,11 +42,15 @@ typedef struct command {
     const char *summary;
     const char *usage;                 /* the forms, one to a line */
     const option *operand;             /* what a word with no flag before it sets, or NULL */
+    const option *second_operand;      /* what the next such word sets, or NULL */
     const option_group *const *groups; /* NULL-terminated */
     /* Looks at the options alone, so a failure is bad usage. May be NULL. */
     qrt_status (*check)(const arguments *args, qrt_error *error);
     qrt_status (*run)(arena *a, const arguments *args, qrt_error *error);
 } command;
+
+/* What `run` returns, with a message, when it has done its work but not met an accuracy goal. */
+#define STATUS_GOAL_MISSED ((qrt_status)100)
 
 #define GROUPS(...) ((const option_group *const[]){__VA_ARGS__, NULL})
 

@@ -2,7 +2,7 @@
 
 #include "core/base/pool.h"
 
-const option model_operand = {.name = "MODEL"};
+const option model_operand = {.name = "MODEL", .is_path = true};
 
 const option config_option = {.name = "--config",
                               .placeholder = "FILE.ini",

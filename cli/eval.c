@@ -9,14 +9,12 @@
 static const option predictions_option = {
     .name = "--predictions",
     .placeholder = "FILE",
+    .is_path = true,
     .help = "Write the predictions, one line for each sample, in the data's order."};
 static const option score_option = {.name = "--score",
                                     .placeholder = "FILE",
+                                    .is_path = true,
                                     .help = "Score a file of predictions, with no model."};
-static const option labels_option = {
-    .name = "--labels",
-    .placeholder = "FILE",
-    .help = "Reference translations or labels, one line for each sample of --data."};
 
 static const option *const *const sources = OPTIONS(&model_operand, &score_option);
 
@@ -84,7 +82,6 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     const bool scoring = option_among(args, sources) == &score_option;
     data_options options = data_options_from(args);
-    options.labels = option_text(args, &labels_option);
     options.labelled = true;
     options.labels_only = scoring;
     dataset *data;

@@ -27,10 +27,12 @@ static const option context_option = {.name = "--context",
 static const option input_option = {.name = "-i",
                                     .alias = "--input",
                                     .placeholder = "IN.npz",
+                                    .is_path = true,
                                     .help = "Arrays named as the model's inputs."};
 static const option output_option = {.name = "-o",
                                      .alias = "--output",
                                      .placeholder = "OUT.npz",
+                                     .is_path = true,
                                      .help = "With -i: write the outputs there."};
 static const option profile_option = {
     .name = "--profile",

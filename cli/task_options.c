@@ -6,6 +6,7 @@ enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
 
 const option data_option = {.name = "--data",
                             .placeholder = "FILE",
+                            .is_path = true,
                             .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, or an "
                                     ".npz whose first axis counts them."};
 const option limit_option = {.name = "--limit",
@@ -22,6 +23,11 @@ const option batch_option = {
     .min = 1,
     .max = MAX_BATCH};
 
+const option labels_option = {
+    .name = "--labels",
+    .placeholder = "FILE",
+    .is_path = true,
+    .help = "Reference translations or labels, one line for each sample of --data."};
 const option label_column_option = {.name = "--label-column",
                                     .placeholder = "COLUMN",
                                     .help = "The labels' column: its name, or its number from 1."};
@@ -37,6 +43,7 @@ const option task_option = {.name = "--task",
 const option tokenizer_option = {
     .name = "--tokenizer",
     .placeholder = "DIR",
+    .is_path = true,
     .help = "The folder with the tokenizer's files. Default: the model's."};
 const option bind_option = {.name = "--bind",
                             .placeholder = "ROLE=NAME",
@@ -98,6 +105,7 @@ data_options data_options_from(const arguments *args)
 {
     return (data_options){.text_column = option_text(args, &text_column_option),
                           .text_pair_column = option_text(args, &text_pair_column_option),
+                          .labels = option_text(args, &labels_option),
                           .label_column = option_text(args, &label_column_option),
                           .label_map = option_text(args, &label_map_option),
                           .source_lang = option_text(args, &source_lang_option),

@@ -8,7 +8,7 @@
 extern const option data_option, limit_option, batch_option;
 extern const option task_option, tokenizer_option, bind_option, max_length_option;
 extern const option text_column_option, text_pair_column_option;
-extern const option label_column_option, label_map_option;
+extern const option labels_option, label_column_option, label_map_option;
 
 extern const option_group task_group;   /* what the model is for, and how it takes text */
 extern const option_group column_group; /* where a data file has its text */

@@ -134,7 +134,7 @@ static size_t batch_size(const batch_source *s)
 
 static void warn_of_truncation(batch_source *s)
 {
-    if (s->truncated == 0 || s->warned)
+    if (s->truncated == 0 || s->warned || s->task->quiet)
         return;
     const char *place = dataset_place(s->buffers.arena, s->data, s->first_truncated);
     if (s->count == 1)
@@ -145,11 +145,24 @@ static void warn_of_truncation(batch_source *s)
     s->warned = true;
 }
 
+/* A window of questions has more entries than samples, so what is left of it counts by its share.
+ */
+static qrt_status report_to_watcher(const batch_source *s, qrt_error *error)
+{
+    if (!s->task->watch)
+        return QRT_OK;
+    size_t left = s->window.count - s->window_used;
+    size_t in_window = s->taken ? (s->taken - 1) % s->window_capacity + 1 : 0;
+    size_t done = s->taken - (left ? in_window * left / s->window.count : 0);
+    return s->task->watch(s->task->watcher, done, s->count, error);
+}
+
 qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
 {
     *next = (batch){.inputs = source->buffers.inputs,
                     .input_count = source->task->input_count,
                     .indices = source->indices};
+    TRY(report_to_watcher(source, error));
     if (source->window_used == source->window.count && source->taken == source->count) {
         warn_of_truncation(source);
         return QRT_OK;

@@ -135,3 +135,12 @@ qrt_status evaluate(arena *a, const task *t, qrt_request *request, const dataset
     arena_destroy(scratch);
     return status;
 }
+
+qrt_status evaluate_check(arena *a, const task *t, const dataset *data, qrt_error *error)
+{
+    TRY(check_scorable(t, error));
+    evaluator e = {.task = t, .data = data, .arena = arena_create(a)};
+    qrt_status status = start_scoring(&e, error);
+    arena_destroy(e.arena);
+    return status;
+}

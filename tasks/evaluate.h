@@ -30,6 +30,9 @@ typedef struct evaluate_options {
 qrt_status evaluate(arena *a, const task *t, qrt_request *request, const dataset *data,
                     const evaluate_options *options, evaluation *result, qrt_error *error);
 
+/* Makes the checks of `evaluate` alone. */
+qrt_status evaluate_check(arena *a, const task *t, const dataset *data, qrt_error *error);
+
 /* `data` was read as `labelled` and `labels_only`. `task_name` is one of task_names, or NULL to
  * go by the labels. */
 qrt_status evaluate_file(arena *a, const char *predictions, const dataset *data,

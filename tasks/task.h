@@ -78,6 +78,11 @@ typedef struct task {
     size_t fixed_batch, fixed_length; /* 0 where the graph allows any */
     size_t batch;
     answer_options answers; /* with the defaults filled in */
+
+    bool quiet; /* the user has been warned about this data already */
+    /* NULL, or called before each batch and after the last. A failure ends the run. */
+    qrt_status (*watch)(void *watcher, size_t done, size_t total, qrt_error *error);
+    void *watcher;
 } task;
 
 /* Sets the model up for `data`, and for other data of its sort (text or arrays). Keeps no pointer

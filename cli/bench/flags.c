@@ -21,10 +21,14 @@ enum { PIN_NO, PIN_YES };
 #define REFUSED(flag, long_flag, reason)                                                           \
     (&(const option){flag, long_flag, OPTION_REFUSED, .help = (reason)})
 
-const option bench_model_option = {"-m", "--path_to_model", .placeholder = "MODEL",
+const option bench_model_option = {"-m", "--path_to_model", .placeholder = "MODEL", .is_path = true,
                                    .help = "The model. The flag may be left out."};
 static const option files_option = {
-    "-i", "--paths_to_input", .placeholder = "IN.npz", .repeatable = true,
+    "-i",
+    "--paths_to_input",
+    .placeholder = "IN.npz",
+    .is_path = true,
+    .repeatable = true,
     .help = "Arrays named as the model's inputs, cut into batches if -b or -shape gives a size. "
             "May be repeated. Without it, inputs are generated, with masks all ones."};
 static const option shape_option = {
@@ -92,7 +96,7 @@ static const option cores_option = {"--cores-per-instance", NUMBER(1, MAX_THREAD
 static const option precision_option = {
     "-infer_precision", .placeholder = "f32",
     .help = "The precision of the layers that are not quantized, which is always f32."};
-static const option cache_option = {"-cdir", "--cache_dir", .placeholder = "DIR",
+static const option cache_option = {"-cdir", "--cache_dir", .placeholder = "DIR", .is_path = true,
                                     .help = "Keep caches there, as QRT_CACHE_DIR does."};
 
 const option_group bench_device_group = {

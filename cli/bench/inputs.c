@@ -2,9 +2,10 @@
 
 #include "core/formats/npz.h"
 #include "core/runtime/session.h"
+#include "tasks/made_up.h"
 #include "tasks/roles.h"
 
-enum { DEFAULT_TOKENS = 128, UNKNOWN_EXTENT = -1, RANDOM_BITS = 24 };
+enum { DEFAULT_TOKENS = 128, UNKNOWN_EXTENT = -1 };
 
 typedef struct maker {
     arena *arena;
@@ -134,38 +135,6 @@ static qrt_status choose_shapes(const maker *m, size_t turn, input_set *set, qrt
     return QRT_OK;
 }
 
-static uint32_t next_random(maker *m)
-{
-    m->random = m->random * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(m->random >> (64 - RANDOM_BITS));
-}
-
-static double next_element(maker *m, const task_input *input, const tensor *t, int64_t index)
-{
-    if (input->role == ROLE_MASK)
-        return 1;
-    if (input->role == ROLE_TYPES || input->role == ROLE_ZEROS)
-        return 0;
-    if (input->role == ROLE_POSITIONS && t->rank > 0)
-        return (double)(index % t->shape[t->rank - 1]);
-    if (input->id_limit > 0)
-        return (double)(next_random(m) % input->id_limit);
-    /* An integer input of no known role may be a mask, and ones then hide no work. */
-    return type_is_float(t->type) ? (double)next_random(m) / (1 << RANDOM_BITS) : 1;
-}
-
-static qrt_status fill(maker *m, size_t input, tensor *t, qrt_error *error)
-{
-    const int64_t count = tensor_count(t);
-    if (count < 0)
-        return FAIL(error, QRT_INVALID, "shape %s is too large",
-                    shape_text(t->shape, t->rank).text);
-    t->data = arena_alloc(m->arena, (size_t)count, type_bytes(t->type));
-    for (int64_t i = 0; i < count; i++)
-        element_set_real(t->data, t->type, i, next_element(m, &m->roles[input], t, i));
-    return QRT_OK;
-}
-
 static qrt_status count_turns(const maker *m, size_t *turns, qrt_error *error)
 {
     *turns = 1;
@@ -194,7 +163,7 @@ static qrt_status generate(maker *m, input_sets *sets, qrt_error *error)
         TRY(choose_shapes(m, turn, &set, error));
         for (size_t i = 0; i < set.count; i++) {
             TRY(check_range(m, i, &set.tensors[i].tensor, error));
-            TRY(fill(m, i, &set.tensors[i].tensor, error));
+            TRY(made_up_fill(m->arena, &m->roles[i], &m->random, &set.tensors[i].tensor, error));
         }
         add_set(m, set, sets);
     }
