@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/formats/optimum.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -14,6 +15,8 @@
 #define CONVERT_OTHER "only ONNX and safetensors weights are read; export the model to ONNX"
 #define NO_OPENVINO "OpenVINO models are not supported yet; use the ONNX file or the checkpoint"
 #define DOWNLOAD_FIRST ". qrt does not download models: fetch its folder from Hugging Face first"
+#define NO_DECODER "there is no " DECODER_FILE " or " MERGED_DECODER_FILE " beside it"
+#define NO_ENCODER "there is no " ENCODER_FILE " beside it"
 #define GIVE_FOLDER "this is one part of a checkpoint; give the folder that holds it"
 
 typedef struct advice {
@@ -33,7 +36,10 @@ static const advice by_content[] = {
     {"openvino_model.xml", NO_OPENVINO},
     {"tf_model.h5", CONVERT_OTHER},
     {"flax_model.msgpack", CONVERT_OTHER},
-    {"encoder_model.onnx", "models of several graphs are not supported yet"},
+    {ENCODER_FILE, NO_DECODER},
+    {"onnx/" ENCODER_FILE, NO_DECODER},
+    {DECODER_FILE, NO_ENCODER},
+    {MERGED_DECODER_FILE, NO_ENCODER},
     {"snapshots", "this is a model's folder in Hugging Face's cache; give one of its snapshots"},
 };
 
@@ -44,12 +50,51 @@ static bool folder_has(arena *a, const char *folder, const char *name)
     return lstat(path_join(a, folder, name), &entry) == 0;
 }
 
+void model_count_file(arena *a, model *m, const char *path)
+{
+    for (size_t i = 0; i < m->files.count; i++)
+        if (strcmp(m->files.items[i], path) == 0)
+            return;
+    struct stat entry;
+    if (stat(path, &entry) != 0)
+        return;
+    LIST_PUSH(a, m->files, path);
+    m->bytes += (size_t)entry.st_size;
+}
+
+/* Where Optimum's files may be, and what its quantizer puts before their ".onnx". */
+static const struct optimum_place {
+    const char *prefix, *mark;
+} optimum_places[] = {{"", ""}, {"onnx/", ""}, {"", "_quantized"}, {"onnx/", "_quantized"}};
+
+/* NULL if there is no such file. */
+static const char *find_part(arena *a, const char *folder, const struct optimum_place *place,
+                             const char *file)
+{
+    const char *name = arena_printf(a, "%s%.*s%s.onnx", place->prefix,
+                                    (int)(strlen(file) - strlen(".onnx")), file, place->mark);
+    return folder_has(a, folder, name) ? path_join(a, folder, name) : NULL;
+}
+
 static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error *error)
 {
     static const char *const onnx_names[] = {"model.onnx", "onnx/model.onnx"};
     for (size_t i = 0; i < COUNT_OF(onnx_names); i++)
         if (folder_has(a, folder, onnx_names[i]))
             return onnx_read(a, path_join(a, folder, onnx_names[i]), m, error);
+    for (size_t i = 0; i < COUNT_OF(optimum_places); i++) {
+        const struct optimum_place *place = &optimum_places[i];
+        const char *encoder = find_part(a, folder, place, ENCODER_FILE);
+        const char *plain = find_part(a, folder, place, DECODER_FILE);
+        const char *decoder = plain ? plain : find_part(a, folder, place, MERGED_DECODER_FILE);
+        const char *with_past = find_part(a, folder, place, DECODER_WITH_PAST_FILE);
+        if (!encoder || !decoder)
+            continue;
+        TRY(optimum_read(a, encoder, decoder, m, error));
+        if (plain && with_past)
+            model_count_file(a, m, with_past);
+        return QRT_OK;
+    }
     if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX))
         return checkpoint_read(a, folder, m, error);
     for (size_t i = 0; i < COUNT_OF(by_content); i++)
@@ -57,7 +102,9 @@ static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error 
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s", path_join(a, folder, by_content[i].name),
                         by_content[i].text);
     return FAIL(error, QRT_NOT_FOUND,
-                "%s: the folder has no model.onnx, onnx/model.onnx or " CHECKPOINT_WEIGHTS, folder);
+                "%s: the folder has no model.onnx, onnx/model.onnx, " ENCODER_FILE
+                " or " CHECKPOINT_WEIGHTS,
+                folder);
 }
 
 /* As in "google-bert/bert-base-uncased", where no folder "google-bert" is at hand. */

@@ -25,6 +25,9 @@ typedef struct model {
  * failure the graph is NULL unless there are `unsupported` ops; it then has its inputs alone. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
 
+/* For readers: adds a file to the model's `files` and `bytes`, unless it is there. */
+void model_count_file(arena *a, model *m, const char *path);
+
 /* Writes an optimised graph for which graph_is_seq2seq holds into `folder`, which exists:
  * ENCODER_FILE, DECODER_FILE and DECODER_WITH_PAST_FILE, with their weights once in
  * SHARED_WEIGHTS_FILE. Each file appears whole or not at all. Other graphs go to onnx_write. */

@@ -29,14 +29,17 @@ static bool read_parameters(graph *g, const node *n, qrt_type type, qrt_quant *q
     return true;
 }
 
-const qrt_quant *take_weight_annotation(graph *g, value **weight, int output_axis)
+const qrt_quant *take_weight_annotation(graph *g, value **weight, bool *transposed)
 {
     const node *dequantize = producer_of(*weight, OP_DEQUANTIZE);
     value *integers = dequantize ? dequantize->inputs[0] : NULL;
+    const bool swapped = integers && past_transpose(&integers);
     qrt_quant quant;
     if (!integers || !integers->data || !read_parameters(g, dequantize, integers->type, &quant) ||
-        (quant.granularity == QRT_PER_CHANNEL && quant.axis != output_axis))
+        (quant.granularity == QRT_PER_CHANNEL && quant.axis != !*transposed))
         return NULL;
+    *transposed = *transposed != swapped;
+    quant.axis = quant.granularity == QRT_PER_CHANNEL ? !*transposed : 0;
     *weight = integers;
     return arena_copy(g->arena, &quant, sizeof quant);
 }

@@ -4,9 +4,10 @@
 
 #include "core/graph/graph.h"
 
-/* If `*weight` is a dequantized integer matrix whose scale varies along `output_axis` at most,
- * moves it to the integers and returns their annotation. Otherwise returns NULL. */
-const qrt_quant *take_weight_annotation(graph *g, value **weight, int output_axis);
+/* If `*weight` is a dequantized integer matrix whose scale varies by output at most, moves it to
+ * the integers and returns their annotation. Otherwise returns NULL. `*transposed`, which is
+ * Linear's attribute, changes if the integers were transposed on their way. */
+const qrt_quant *take_weight_annotation(graph *g, value **weight, bool *transposed);
 
 /* If `*x` is a tensor that was scaled by channel or not, quantized and dequantized, moves it to
  * that tensor and returns its annotation. Otherwise returns NULL. */

@@ -33,6 +33,18 @@ static bool is_transposed_weight(const node *n)
     return true;
 }
 
+/* A head that is tied to a table reads the table's integers too, through whatever follows. */
+static bool is_tied_head(const node *n)
+{
+    const value *table = n->inputs[0];
+    if (n->op != OP_TRANSPOSE || table->rank != 2 || type_is_float(table->type))
+        return false;
+    FOR_EACH_USE (u, table)
+        if (u->slot == 0 && (u->node->op == OP_GATHER || u->node->op == OP_EMBEDDING))
+            return true;
+    return false;
+}
+
 static bool evaluate(builder *b, node *n)
 {
     graph *g = b->graph;
@@ -72,11 +84,11 @@ bool fold_constants(builder *b, node *n)
     }
     if (changed || n->op == OP_DEQUANTIZE || is_transposed_weight(n))
         return changed;
-    return is_worth_folding(n) && evaluate(b, n);
+    return is_worth_folding(n) && !is_tied_head(n) && evaluate(b, n);
 }
 
 /* For after the fusions have taken the integer weights that they can use. */
 bool fold_dequantized_constants(builder *b, node *n)
 {
-    return n->op == OP_DEQUANTIZE && is_worth_folding(n) && evaluate(b, n);
+    return is_worth_folding(n) && (n->op == OP_DEQUANTIZE || is_tied_head(n)) && evaluate(b, n);
 }

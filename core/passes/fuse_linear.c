@@ -12,13 +12,6 @@ static value *unflattened(value *x)
     return same_rows ? source : x;
 }
 
-static bool swaps_axes(const node *transpose)
-{
-    const attribute *permutation = node_attribute(transpose, "perm", ATTRIBUTE_INTS);
-    int64_t first = permutation ? *(const int64_t *)permutation->data : 1;
-    return first == 1 || first == -1;
-}
-
 bool fuse_linear(builder *b, node *n)
 {
     bool gemm = n->op == OP_GEMM && !node_int(n, "transA", 0) && node_float(n, "alpha", 1) == 1 &&
@@ -30,14 +23,9 @@ bool fuse_linear(builder *b, node *n)
     value *weight = n->inputs[1];
     if (weight->rank != 2 || value_fixed_count(weight) <= 0)
         return false;
-    bool transposed = gemm && node_int(n, "transB", 0);
-    const node *transpose = producer_of(weight, OP_TRANSPOSE);
-    if (transpose && swaps_axes(transpose)) {
-        weight = transpose->inputs[0];
-        transposed = !transposed;
-    }
+    bool transposed = (gemm && node_int(n, "transB", 0)) != past_transpose(&weight);
     const qrt_quant *quant[LINEAR_INPUTS] = {0};
-    quant[LINEAR_WEIGHT] = take_weight_annotation(b->graph, &weight, transposed ? 0 : 1);
+    quant[LINEAR_WEIGHT] = take_weight_annotation(b->graph, &weight, &transposed);
     if (!weight->data)
         return false;
     if (quant[LINEAR_WEIGHT])

@@ -38,7 +38,7 @@ static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_e
 qrt_status graph_optimize(graph *g, qrt_error *error)
 {
     static const rewrite_rule phases[][MAX_RULES + 1] = {
-        {SIMPLIFY, look_up_by_head},
+        {SIMPLIFY, look_up_by_head, drop_whole_scatter},
         {SIMPLIFY, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding, fuse_attention},
         {SIMPLIFY, fuse_linear, fuse_epilogue},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue},

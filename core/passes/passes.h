@@ -4,6 +4,10 @@
 
 #include "core/graph/graph.h"
 
+/* For a graph that was put together from several, before it is optimised: keeps one of each set of
+ * equal constants, and ties a head to the table that it is the transpose of. */
+qrt_status share_weights(graph *g, qrt_error *error);
+
 /* Folds constants and shape arithmetic, cancels what undoes itself, folds QDQ into annotations, and
  * fuses Linear, GELU, LayerNorm, Embedding and Attention. The result means the same as before,
  * and can be quantized, written or run. */

@@ -15,6 +15,7 @@ bool cancel_layout(builder *b, node *n);
 bool shrink_uniform_flags(builder *b, node *n);
 bool sink_expand(builder *b, node *n);
 bool look_up_by_head(builder *b, node *n);
+bool drop_whole_scatter(builder *b, node *n);
 bool fuse_gelu(builder *b, node *n);
 bool fuse_layer_norm(builder *b, node *n);
 bool fuse_rms_norm(builder *b, node *n);
@@ -40,6 +41,9 @@ node *sole_consumer(const value *v, op_id op);
 
 /* The tensor whose bytes `v` is a view of, or `v` itself. */
 const value *past_views(const value *v);
+
+/* If `*matrix` is the transpose of another, makes it that one and returns true. */
+bool past_transpose(value **matrix);
 
 /* The input of a binary node that is not `v`. */
 value *other_input(const node *n, const value *v);

@@ -25,7 +25,7 @@ typedef struct t5 {
     loader *loader;
     int64_t vocabulary, width, head_width, inner_width, heads, buckets, max_distance;
     const char *activation;
-    bool gated;
+    bool gated, tied;
     float epsilon;
     value *table, *key_bias;
 } t5;
@@ -178,7 +178,7 @@ static value *add_head(const t5 *t, value *x)
 {
     loader *l = t->loader;
     linear_layer head = {"lm_head", .width = t->vocabulary, .unbiased = true};
-    if (config_flag(l, "tie_word_embeddings", true)) {
+    if (t->tied) {
         head.weight = t->table;
         x = BUILD(&l->builder, OP_MUL, x,
                   graph_scalar(l->builder.graph, QRT_F32, 1 / sqrt((double)t->width)));
@@ -195,8 +195,7 @@ static value *load_shared_table(const t5 *t)
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         if (has_module(t->loader, modules[i]))
             return load_table(t->loader, modules[i], t->vocabulary, t->width);
-    const bool in_head =
-        config_flag(t->loader, "tie_word_embeddings", true) && has_module(t->loader, "lm_head");
+    const bool in_head = t->tied && has_module(t->loader, "lm_head");
     return load_table(t->loader, in_head ? "lm_head" : modules[0], t->vocabulary, t->width);
 }
 
@@ -224,6 +223,7 @@ static t5 read_config(loader *l)
     t.buckets = config_size(l, "relative_attention_num_buckets", DEFAULT_BUCKETS);
     t.max_distance = config_size(l, "relative_attention_max_distance", DEFAULT_MAX_DISTANCE);
     t.epsilon = (float)config_real(l, "layer_norm_epsilon", DEFAULT_EPSILON);
+    t.tied = config_flag(l, "tie_word_embeddings", true);
     read_feed_forward(&t);
     if (t.buckets < FEWEST_BUCKETS || t.max_distance <= t.buckets / 2 ||
         t.max_distance > GREATEST_MAX_DISTANCE)

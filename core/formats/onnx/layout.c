@@ -9,7 +9,7 @@ typedef struct planner {
     arena *arena;
     file_layout *layout;
     map node_names, value_names, extent_names; /* name -> the last number put after it */
-    map constants;                             /* constant_key -> name */
+    map constants;                             /* initializer_key -> name */
 } planner;
 
 static bool is_taken(const map *names, const char *name)
@@ -37,6 +37,10 @@ static bool is_transposed_constant(const value *v)
     const node *n = v->producer;
     if (!n || n->op != OP_TRANSPOSE || !n->inputs[0]->data || v->rank != 2 || v->output_count > 0)
         return false;
+    /* A table that a head is tied to is stored once. */
+    FOR_EACH_USE (u, n->inputs[0])
+        if (u->node->op == OP_GATHER)
+            return false;
     const attribute *permutation = node_attribute(n, "perm", ATTRIBUTE_INTS);
     return !permutation || *(const int64_t *)permutation->data == 1;
 }
@@ -93,8 +97,8 @@ static void name_extents_of(planner *p, const value *v)
     }
 }
 
-static const void *constant_key(arena *a, const initializer *constant, const char *owner,
-                                size_t *key_bytes)
+const void *initializer_key(arena *a, const initializer *constant, const char *owner,
+                            size_t *key_bytes)
 {
     const tensor *t = &constant->content;
     const char *form = arena_printf(a, "%d %s %d %s", t->type, shape_text(t->shape, t->rank).text,
@@ -119,7 +123,7 @@ static const char *store_constant(planner *p, const value *v, const char *owner)
     for (int i = 0; i < stored->rank; i++)
         constant.content.shape[i] = dim_fixed(stored->shape[i]);
     size_t key_bytes = 0;
-    const void *key = constant_key(p->arena, &constant, owner, &key_bytes);
+    const void *key = initializer_key(p->arena, &constant, owner, &key_bytes);
     const char *known = map_get(&p->constants, key, key_bytes);
     if (known)
         return known;
@@ -137,7 +141,9 @@ static const char *owner_of(const planner *p, const node *n, int slot)
     if (n->op != OP_DEQUANTIZE || slot != ZERO_POINT)
         return "";
     const value *x = n->inputs[QUANTIZED];
-    return x && (x->data || is_transposed_constant(x)) ? p->layout->value_names[x->id] : "";
+    const node *source = x ? x->producer : NULL;
+    const bool transposed = source && source->op == OP_TRANSPOSE && source->inputs[0]->data;
+    return x && (x->data || transposed) ? p->layout->value_names[x->id] : "";
 }
 
 static void name_values(planner *p, const node *n)

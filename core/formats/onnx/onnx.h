@@ -8,11 +8,25 @@
  * constants stay in the mapped files. All unsupported ops are named in one QRT_UNSUPPORTED. */
 qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error);
 
+/* The same, but of one of Optimum's merged decoders it reads the branch that has no past. */
+qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *error);
+
 /* Reads a file that holds one TensorProto, as ONNX's test data does. The data is aligned. */
 qrt_status onnx_read_tensor(arena *a, const char *path, named_tensor *result, qrt_error *error);
 
 /* Writes a graph whose shapes are inferred, optimised and annotated or not, as standard ONNX of
- * opset 17: whole or not at all, and the same bytes for the same graph. `g` is not changed. */
+ * opset 17: whole or not at all, and the same bytes for the same graph. `g` is not changed.
+ * Weights that do not fit in 2 GiB go to a second file, whose path ends in EXTERNAL_DATA_SUFFIX. */
+#define EXTERNAL_DATA_SUFFIX "_data"
 qrt_status onnx_write(const graph *g, const char *path, qrt_error *error);
+
+typedef struct onnx_part {
+    const char *name;
+    const graph *graph;
+} onnx_part;
+
+/* The same for several files of one folder, with each large constant once in `data_name`. */
+qrt_status onnx_write_shared(const onnx_part *parts, size_t count, const char *folder,
+                             const char *data_name, qrt_error *error);
 
 #endif

@@ -117,7 +117,8 @@ static void find_unsupported_ops(reader *r, const onnx_graph *parts)
     map seen = {0};
     for (size_t i = 0; i < parts->nodes.count; i++) {
         const char *name = qualified_op(r->scratch, &parts->nodes.items[i]);
-        if (is_known_op(name) || map_get(&seen, name, strlen(name)))
+        if (is_known_op(name) || is_if(&parts->nodes.items[i]) ||
+            map_get(&seen, name, strlen(name)))
             continue;
         map_put(r->scratch, &seen, name, strlen(name), (void *)name);
         LIST_PUSH(r->arena, r->model->unsupported, arena_text(r->arena, name, strlen(name)));
@@ -134,16 +135,23 @@ static qrt_status refuse_unsupported_ops(const reader *r)
     return FAIL(r->error, QRT_UNSUPPORTED, "unsupported op%s: %s", count > 1 ? "s" : "", list);
 }
 
+qrt_status read_parts(reader *r, bytes proto, onnx_graph *parts)
+{
+    TRY(split_graph(r, proto, parts));
+    find_unsupported_ops(r, parts);
+    return r->model->unsupported.count > 0 ? refuse_unsupported_ops(r) : QRT_OK;
+}
+
 static qrt_status read_contents(reader *r, bytes graph_proto)
 {
     onnx_graph parts = {0};
     TRY(check_format_version(r));
-    TRY(split_graph(r, graph_proto, &parts));
-    find_unsupported_ops(r, &parts);
+    const qrt_status status = read_parts(r, graph_proto, &parts);
     if (r->model->unsupported.count > 0) {
         read_inputs_alone(r, &parts);
         return refuse_unsupported_ops(r);
     }
+    TRY(status);
     TRY(check_opset(r, &parts));
     TRY(read_graph(r, &parts));
     r->path_in_message = true;
@@ -167,22 +175,40 @@ static qrt_status finish(reader *r, qrt_status status)
         return QRT_OK;
     if (r->model->unsupported.count == 0)
         r->model->graph = NULL;
+    else
+        graph_sweep(r->model->graph);
     return r->path_in_message ? status : FAIL_AT(r->error, status, "%s", r->path);
 }
 
-qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error)
+static qrt_status read_model(arena *a, const char *path, bool without_past, model *m,
+                             qrt_error *error)
 {
     *m = (model){0};
     bytes file;
     TRY(file_map(a, path, &file, error));
     *m = (model){.graph = graph_create(a, path), .bytes = file.size};
     LIST_PUSH(a, m->files, arena_text(a, path, strlen(path)));
-    reader r = {.arena = a, .scratch = arena_create(a), .path = path, .model = m, .error = error};
+    reader r = {.arena = a,
+                .scratch = arena_create(a),
+                .path = path,
+                .model = m,
+                .without_past = without_past,
+                .error = error};
     bytes graph_proto = {0};
     qrt_status status = read_envelope(&r, file, &graph_proto);
     if (status == QRT_OK)
         status = blame_damage(&r, read_contents(&r, graph_proto));
     return finish(&r, status);
+}
+
+qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error)
+{
+    return read_model(a, path, false, m, error);
+}
+
+qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *error)
+{
+    return read_model(a, path, true, m, error);
 }
 
 qrt_status onnx_read_tensor(arena *a, const char *path, named_tensor *result, qrt_error *error)

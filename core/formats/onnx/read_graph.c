@@ -2,10 +2,13 @@
 #include "core/formats/onnx/reader.h"
 #include "core/formats/onnx/schema.h"
 
+enum { MAX_OPEN_BRANCHES = 32 };
+
 typedef enum progress { WAITING, ON_STACK, ADDED } progress;
 
 typedef struct pending_node {
     const onnx_node *source;
+    struct scope *scope;
     progress progress;
     size_t inputs_ready;
     struct pending_node *needed_by; /* the next one down the stack */
@@ -20,19 +23,23 @@ typedef struct definition {
 typedef struct scope {
     reader *reader;
     graph *graph;
+    const struct scope *outer; /* of a branch, which may read its names */
     map definitions;
     map symbols; /* by name, in a file of qrt's */
 } scope;
 
 static definition *look_up(const scope *s, const char *name)
 {
-    return map_get(&s->definitions, name, strlen(name));
+    definition *found = NULL;
+    for (; s && !found; s = s->outer)
+        found = map_get(&s->definitions, name, strlen(name));
+    return found;
 }
 
 static qrt_status define(scope *s, const char *name, definition meaning)
 {
     arena *a = s->reader->scratch;
-    if (look_up(s, name))
+    if (map_get(&s->definitions, name, strlen(name)))
         return FAIL(s->reader->error, QRT_INVALID, "two values are named \"%s\"", name);
     map_put(a, &s->definitions, name, strlen(name), arena_copy(a, &meaning, sizeof meaning));
     return QRT_OK;
@@ -144,6 +151,8 @@ static qrt_status add_input(scope *s, bytes proto)
     return define(s, name, (definition){.value = input});
 }
 
+static qrt_status add_if(scope *s, const onnx_node *source, value *const *inputs, value **outputs);
+
 static qrt_status add_node(scope *s, const onnx_node *source)
 {
     arena *a = s->reader->scratch;
@@ -152,7 +161,8 @@ static qrt_status add_node(scope *s, const onnx_node *source)
     for (size_t i = 0; i < source->inputs.count; i++)
         if (*source->inputs.items[i])
             inputs[i] = look_up(s, source->inputs.items[i])->value;
-    TRY(add_canonical(s->reader, source, inputs, outputs));
+    TRY(is_if(source) ? add_if(s, source, inputs, outputs)
+                      : add_canonical(s->reader, source, inputs, outputs));
     for (size_t i = 0; i < source->outputs.count; i++) {
         const char *name = source->outputs.items[i];
         if (!*name)
@@ -164,8 +174,9 @@ static qrt_status add_node(scope *s, const onnx_node *source)
 }
 
 /* Sets `first` to a node that has to be added before `n`, or to NULL if there is none left. */
-static qrt_status next_prerequisite(const scope *s, pending_node *n, pending_node **first)
+static qrt_status next_prerequisite(pending_node *n, pending_node **first)
 {
+    const scope *s = n->scope;
     const onnx_node *source = n->source;
     *first = NULL;
     while (!*first && n->inputs_ready < source->inputs.count) {
@@ -186,18 +197,18 @@ static qrt_status next_prerequisite(const scope *s, pending_node *n, pending_nod
 }
 
 /* Depth first, so a file that is already in order keeps its order. */
-static qrt_status add_with_prerequisites(scope *s, pending_node *top)
+static qrt_status add_with_prerequisites(pending_node *top)
 {
     while (top) {
         top->progress = ON_STACK;
         pending_node *first = NULL;
-        TRY(next_prerequisite(s, top, &first));
+        TRY(next_prerequisite(top, &first));
         if (first) {
             first->needed_by = top;
             top = first;
             continue;
         }
-        TRY(add_node(s, top->source));
+        TRY(add_node(top->scope, top->source));
         top->progress = ADDED;
         top = top->needed_by;
     }
@@ -208,7 +219,7 @@ static qrt_status add_nodes(scope *s, const onnx_graph *source)
 {
     pending_node *nodes = ARENA_NEW(s->reader->scratch, pending_node, source->nodes.count);
     for (size_t i = 0; i < source->nodes.count; i++) {
-        nodes[i].source = &source->nodes.items[i];
+        nodes[i] = (pending_node){.source = &source->nodes.items[i], .scope = s};
         const name_list *outputs = &nodes[i].source->outputs;
         for (size_t slot = 0; slot < outputs->count; slot++)
             if (*outputs->items[slot])
@@ -216,8 +227,51 @@ static qrt_status add_nodes(scope *s, const onnx_graph *source)
     }
     for (size_t i = 0; i < source->nodes.count; i++)
         if (nodes[i].progress == WAITING)
-            TRY(add_with_prerequisites(s, &nodes[i]));
+            TRY(add_with_prerequisites(&nodes[i]));
     return QRT_OK;
+}
+
+static qrt_status add_initializers(scope *s, const onnx_graph *source)
+{
+    for (size_t i = 0; i < source->initializers.count; i++)
+        TRY(add_initializer(s, source->initializers.items[i]));
+    return QRT_OK;
+}
+
+/* An Identity for each result gives it a value of its own, which can take the outer name. */
+static qrt_status add_branch(const scope *outer, const onnx_node *source, const onnx_graph *branch,
+                             value **outputs)
+{
+    reader *r = outer->reader;
+    scope s = {.reader = r, .graph = outer->graph, .outer = outer};
+    TRY(add_initializers(&s, branch));
+    TRY(add_nodes(&s, branch));
+    builder b = {.graph = s.graph, .name = source->name, .error = r->error};
+    for (size_t i = 0; i < source->outputs.count; i++) {
+        const char *name = find_name(r, branch->outputs.items[i], VALUE_INFO_NAME);
+        const definition *result = look_up(&s, name);
+        if (!result || !result->value)
+            return FAIL(r->error, QRT_INVALID, "If \"%s\": nothing defines its result \"%s\"",
+                        source->name, name);
+        outputs[i] = BUILD(&b, OP_IDENTITY, result->value);
+    }
+    return b.status;
+}
+
+static qrt_status add_if(scope *s, const onnx_node *source, value *const *inputs, value **outputs)
+{
+    reader *r = s->reader;
+    onnx_graph branch = {0};
+    qrt_status status =
+        r->open_branches == MAX_OPEN_BRANCHES
+            ? FAIL(r->error, QRT_UNSUPPORTED, "is nested over %d deep", MAX_OPEN_BRANCHES)
+            : choose_branch(r, source, source->inputs.count == 1 ? inputs[0] : NULL, &branch);
+    if (status != QRT_OK)
+        return FAIL_AT(r->error, status, "If \"%s\"", source->name);
+    r->open_branches++;
+    status = add_branch(s, source, &branch, outputs);
+    r->open_branches--;
+    return status;
 }
 
 static qrt_status add_outputs(scope *s, const message_list *outputs)
@@ -242,8 +296,9 @@ static qrt_status add_outputs(scope *s, const message_list *outputs)
 qrt_status read_graph(reader *r, const onnx_graph *source)
 {
     scope s = {.reader = r, .graph = r->model->graph};
-    for (size_t i = 0; i < source->initializers.count; i++)
-        TRY(add_initializer(&s, source->initializers.items[i]));
+    if (r->without_past)
+        TRY(define(&s, USE_CACHE_INPUT, (definition){.value = graph_scalar(s.graph, QRT_BOOL, 0)}));
+    TRY(add_initializers(&s, source));
     for (size_t i = 0; i < source->inputs.count; i++)
         TRY(add_input(&s, source->inputs.items[i]));
     TRY(add_nodes(&s, source));

@@ -7,6 +7,9 @@
 #include "core/formats/onnx/lower/draft.h"
 #include "core/formats/onnx/wire.h"
 
+/* The input that decides the If of a merged decoder. */
+#define USE_CACHE_INPUT "use_cache_branch"
+
 typedef struct reader {
     arena *arena;   /* the model's */
     arena *scratch; /* lasts until the reading ends */
@@ -14,6 +17,8 @@ typedef struct reader {
     model *model;
     int64_t opset;
     map external_files; /* location -> bytes */
+    bool without_past;  /* USE_CACHE_INPUT is the constant false */
+    int open_branches;
     bool damaged;
     bool path_in_message; /* as it is when a shape rule has failed */
     qrt_error *error;
@@ -34,6 +39,11 @@ typedef struct onnx_graph {
     LIST(onnx_node) nodes;
     message_list initializers, inputs, outputs;
 } onnx_graph;
+
+/* ---- read.c ---- */
+
+/* Splits a GraphProto. If it has unsupported ops, lists them in the model and fails. */
+qrt_status read_parts(reader *r, bytes proto, onnx_graph *parts);
 
 /* ---- read_tensor.c ---- */
 
@@ -63,6 +73,14 @@ const char *qualified_op(arena *a, const onnx_node *source);
 
 /* Appends what a supported node means, and sets one of `outputs` for each of its own. */
 qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs);
+
+/* ---- read_if.c ---- */
+
+bool is_if(const onnx_node *source);
+
+/* Decides an If, and splits the branch that it takes. */
+qrt_status choose_branch(reader *r, const onnx_node *source, const value *condition,
+                         onnx_graph *branch);
 
 /* ---- read_graph.c ---- */
 

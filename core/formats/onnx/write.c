@@ -2,22 +2,17 @@
  *
  * A nested message is preceded by its length, so each encoder runs first on a stream that only
  * counts. A failed write stays on the file's stream, and is reported when the file is committed. */
-#include "core/base/file.h"
 #include "core/formats/onnx/decompose.h"
-#include "core/formats/onnx/layout.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/onnx/schema.h"
+#include "core/formats/onnx/write_data.h"
 
 #include <pb_encode.h>
 
 #define QUOTED(text) #text
 #define TEXT_OF(macro) QUOTED(macro)
 
-enum {
-    WRITTEN_IR_VERSION = 8, /* the first to have opset 17, which the most runtimes load */
-    PIECE_BYTES = 4 << 20,
-    BAND_COLUMNS = 64
-};
+enum { WRITTEN_IR_VERSION = 8 }; /* the first to have opset 17, which the most runtimes load */
 
 typedef struct encoder {
     pb_ostream_t stream;
@@ -74,46 +69,29 @@ static void put_message(encoder *e, uint32_t field, encode_function *encode, con
         encode(e, item);
 }
 
+static void encode_property(encoder *e, const void *item)
+{
+    const graph_property *property = item;
+    put_text(e, ENTRY_KEY, property->key);
+    put_text(e, ENTRY_VALUE, property->text);
+}
+
 /* ---- Tensors ---- */
 
-static void write_elements(encoder *e, const tensor *t)
+static void put_place_entry(encoder *e, const char *key, size_t number)
 {
-    const uint8_t *data = t->data;
-    for (size_t done = 0, size = tensor_bytes(t); done < size; done += PIECE_BYTES) {
-        size_t piece = size - done < PIECE_BYTES ? size - done : PIECE_BYTES;
-        pb_write(&e->stream, data + done, piece);
-        file_evict(data + done, piece);
-    }
+    char text[sizeof "18446744073709551615"];
+    snprintf(text, sizeof text, "%zu", number);
+    put_message(e, TENSOR_EXTERNAL_DATA, encode_property, &(graph_property){key, text});
 }
 
-static inline void copy_columns(uint8_t *band, const uint8_t *first, size_t rows, size_t columns,
-                                size_t count, size_t width)
+static void put_external_place(encoder *e, const initializer *constant)
 {
-    for (size_t row = 0; row < rows; row++)
-        for (size_t i = 0; i < count; i++)
-            memcpy(band + (i * rows + row) * width, first + (row * columns + i) * width, width);
-}
-
-static void write_transposed(encoder *e, const tensor *matrix)
-{
-    size_t rows = matrix->shape[0];
-    size_t columns = matrix->shape[1];
-    size_t width = type_bytes(matrix->type);
-    arena *scratch = arena_create(e->layout->graph->arena);
-    uint8_t *band =
-        arena_alloc(scratch, rows * (columns < BAND_COLUMNS ? columns : BAND_COLUMNS), width);
-    for (size_t column = 0; column < columns; column += BAND_COLUMNS) {
-        size_t count = columns - column < BAND_COLUMNS ? columns - column : BAND_COLUMNS;
-        const uint8_t *first = (const uint8_t *)matrix->data + column * width;
-        /* A constant width turns each copy into one move. */
-        if (width == 1)
-            copy_columns(band, first, rows, columns, count, 1);
-        else
-            copy_columns(band, first, rows, columns, count, width);
-        pb_write(&e->stream, band, count * rows * width);
-    }
-    arena_destroy(scratch);
-    file_evict(matrix->data, tensor_bytes(matrix));
+    put_message(e, TENSOR_EXTERNAL_DATA, encode_property,
+                &(graph_property){"location", constant->location});
+    put_place_entry(e, "offset", constant->offset);
+    put_place_entry(e, "length", tensor_bytes(&constant->content));
+    put_integer(e, TENSOR_DATA_LOCATION, LOCATION_EXTERNAL);
 }
 
 static void encode_tensor(encoder *e, const void *item)
@@ -124,12 +102,10 @@ static void encode_tensor(encoder *e, const void *item)
         put_integer(e, TENSOR_DIMS, t->shape[constant->transposed ? t->rank - 1 - i : i]);
     put_integer(e, TENSOR_DATA_TYPE, t->type);
     put_text(e, TENSOR_NAME, constant->name);
-    if (!put_length(e, TENSOR_RAW_DATA, tensor_bytes(t)))
-        return;
-    if (constant->transposed)
-        write_transposed(e, t);
-    else
-        write_elements(e, t);
+    if (constant->location)
+        put_external_place(e, constant);
+    else if (put_length(e, TENSOR_RAW_DATA, tensor_bytes(t)))
+        write_content(e->layout->graph->arena, constant, e->stream.state);
 }
 
 /* ---- Nodes ---- */
@@ -237,13 +213,6 @@ static void encode_opset(encoder *e, const void *item)
     put_integer(e, OPSET_VERSION, WRITTEN_OPSET);
 }
 
-static void encode_property(encoder *e, const void *item)
-{
-    const graph_property *property = item;
-    put_text(e, ENTRY_KEY, property->key);
-    put_text(e, ENTRY_VALUE, property->text);
-}
-
 /* The opset comes last, so that a file cut short anywhere is refused. */
 static void encode_model(encoder *e, const void *item)
 {
@@ -261,46 +230,89 @@ static bool write_to_file(pb_ostream_t *stream, const pb_byte_t *data, size_t si
     return fwrite(data, 1, size, stream->state) == size;
 }
 
+/* ---- Files ---- */
+
 typedef struct write_job {
     arena *arena;
-    const graph *graph;
-    const char *path;
+    const onnx_part *parts;
+    size_t count;
+    const char *folder;    /* NULL if the one part's name is its path */
+    const char *data_name; /* NULL to keep the weights in the one part, if they fit */
 } write_job;
 
-static qrt_status prepare(graph *g, file_layout *layout, qrt_error *error)
+static qrt_status prepare(arena *a, const graph *source, file_layout *layout, qrt_error *error)
 {
+    graph *g = graph_clone(a, source);
     graph_set_property(g, FORMAT_VERSION_KEY, TEXT_OF(FORMAT_VERSION));
     TRY(decompose(g, error));
-    TRY(lay_out(g, layout, error));
-    size_t size = encoded_size(layout, encode_model, g);
-    if (size > INT32_MAX)
+    return lay_out(g, layout, error);
+}
+
+static bool fits_one_file(const file_layout *layout)
+{
+    return encoded_size(layout, encode_model, layout->graph) <= INT32_MAX;
+}
+
+static qrt_status open_data(const write_job *job, data_file *data, qrt_error *error)
+{
+    arena *a = job->arena;
+    if (job->data_name)
+        return data_file_open(a, job->folder, job->data_name, data, error);
+    const char *path = job->parts->name;
+    const char *slash = strrchr(path, '/');
+    const char *name = arena_printf(a, "%s" EXTERNAL_DATA_SUFFIX, slash ? slash + 1 : path);
+    return data_file_open(a, path_folder(a, path), name, data, error);
+}
+
+static qrt_status write_part(const write_job *job, const onnx_part *part, data_file *data,
+                             output_file **file, qrt_error *error)
+{
+    arena *a = job->arena;
+    const char *path = job->folder ? path_join(a, job->folder, part->name) : part->name;
+    file_layout layout;
+    const qrt_status status = prepare(a, part->graph, &layout, error);
+    if (status != QRT_OK)
+        return FAIL_AT(error, status, "%s", path);
+    if (!data->file && (job->data_name || !fits_one_file(&layout)))
+        TRY(open_data(job, data, error));
+    if (data->file)
+        data_file_add(data, &layout);
+    if (!fits_one_file(&layout))
         return FAIL(error, QRT_UNSUPPORTED,
-                    "the model needs %zu bytes, and an ONNX file holds at most 2 GiB; "
-                    "writing external data is not supported yet",
-                    size);
+                    "%s: the nodes alone need more than the 2 GiB that an ONNX file holds", path);
+    TRY(output_file_open(a, path, file, error));
+    encoder e = {{.callback = write_to_file, .state = (*file)->stream, .max_size = SIZE_MAX},
+                 &layout};
+    encode_model(&e, layout.graph);
     return QRT_OK;
 }
 
-static qrt_status write_model(void *context, qrt_error *error)
+/* Nothing is put in place until all is written, and the weights go before what refers to them. */
+static qrt_status write_parts(void *context, qrt_error *error)
 {
     write_job *job = context;
     job->arena = arena_create(NULL);
-    graph *g = graph_clone(job->arena, job->graph);
-    file_layout layout;
-    qrt_status status = prepare(g, &layout, error);
-    if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s", job->path);
-    output_file *file = NULL;
-    TRY(output_file_open(job->arena, job->path, &file, error));
-    encoder e = {{.callback = write_to_file, .state = file->stream, .max_size = SIZE_MAX}, &layout};
-    encode_model(&e, g);
-    return output_file_commit(file, error);
+    output_file **files = ARENA_NEW(job->arena, output_file *, job->count);
+    data_file data = {0};
+    for (size_t i = 0; i < job->count; i++)
+        TRY(write_part(job, &job->parts[i], &data, &files[i], error));
+    if (data.file)
+        TRY(output_file_commit(data.file, error));
+    for (size_t i = 0; i < job->count; i++)
+        TRY(output_file_commit(files[i], error));
+    return QRT_OK;
+}
+
+qrt_status onnx_write_shared(const onnx_part *parts, size_t count, const char *folder,
+                             const char *data_name, qrt_error *error)
+{
+    write_job job = {.parts = parts, .count = count, .folder = folder, .data_name = data_name};
+    const qrt_status status = guarded(write_parts, &job, error);
+    arena_destroy(job.arena);
+    return status;
 }
 
 qrt_status onnx_write(const graph *g, const char *path, qrt_error *error)
 {
-    write_job job = {.graph = g, .path = path};
-    qrt_status status = guarded(write_model, &job, error);
-    arena_destroy(job.arena);
-    return status;
+    return onnx_write_shared(&(onnx_part){path, g}, 1, NULL, NULL, error);
 }

@@ -33,10 +33,13 @@ static void case_matches_and_is_fused(void **state)
 
     assert_int_equal(count_ops(g, OP_ATTENTION),
                      json_real_value(json_object_get(facts, "attention_blocks")));
-    static const op_id fused_away[] = {OP_MATMUL, OP_GEMM,      OP_SOFTMAX,    OP_ERF,
-                                       OP_GELU,   OP_TRANSPOSE, OP_REDUCE_MEAN};
+    static const op_id fused_away[] = {OP_MATMUL, OP_GEMM, OP_SOFTMAX,
+                                       OP_ERF,    OP_GELU, OP_REDUCE_MEAN};
     for (size_t i = 0; i < COUNT_OF(fused_away); i++)
         assert_int_equal(count_ops(g, fused_away[i]), 0);
+    /* Keys and values that come in or go out do so with their heads apart. */
+    if (!strstr(*state, "with_past"))
+        assert_int_equal(count_ops(g, OP_TRANSPOSE), 0);
     assert_int_equal(count_ops(g, OP_EMBEDDING), 1);
     for (int set = 0; set < 2; set++) {
         check_set(folder, g, "REFERENCE", set, facts);
@@ -53,8 +56,9 @@ int main(void)
 {
     require_shared("corpus");
     const struct CMUnitTest tests[] = {
-        CASE("bert_eager_opset11"), CASE("bert_eager_opset17"), CASE("bert_sdpa_opset14"),
-        CASE("bert_dynamo"),        CASE("bert_external_data"), CASE("distilbert"),
+        CASE("bert_eager_opset11"), CASE("bert_eager_opset17"),   CASE("bert_sdpa_opset14"),
+        CASE("bert_dynamo"),        CASE("bert_external_data"),   CASE("distilbert"),
+        CASE("t5_encoder"),         CASE("t5_decoder_with_past"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

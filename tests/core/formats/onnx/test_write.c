@@ -4,6 +4,10 @@
 #include "tests/core/formats/run.h"
 #include "tests/support/tiny_model.h"
 
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
 enum { WIDTH = 6 };
 
 static builder start_graph(void)
@@ -193,14 +197,24 @@ static void what_cannot_be_written_leaves_the_old_file(void **state)
     assert_int_equal(content.size, strlen("old"));
 }
 
-static void a_model_over_2_gib_is_refused_before_its_weights_are_touched(void **state)
+/* A limit on the size of files keeps this quick, and stands for a full disk. */
+static void weights_over_2_gib_go_to_a_second_file_or_nowhere(void **state)
 {
     (void)state;
     builder b = start_graph();
-    uint8_t only_byte = 0;
-    add_output(&b, graph_constant(b.graph, "w", &(tensor){QRT_U8, 1, {INT32_MAX}, &only_byte}));
-    assert_fails(onnx_write(b.graph, test_path("out.onnx"), &test_error), QRT_UNSUPPORTED, "2 GiB");
+    void *zeros = mmap(NULL, INT32_MAX, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(zeros, MAP_FAILED);
+    add_output(&b, graph_constant(b.graph, "w", &(tensor){QRT_U8, 1, {INT32_MAX}, zeros}));
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, usual.rlim_max});
+    const qrt_status status = onnx_write(b.graph, test_path("out.onnx"), &test_error);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    munmap(zeros, INT32_MAX);
+    assert_fails(status, QRT_IO, "out.onnx_data: ");
     assert_false(file_exists(test_path("out.onnx")));
+    assert_false(file_exists(test_path("out.onnx_data")));
 }
 
 static void an_int8_table_is_gathered_before_it_is_scaled(void **state)
@@ -376,7 +390,7 @@ int main(void)
         TEST(int8_linears_share_one_quantization_and_keep_their_names),
         TEST(negative_factors_on_a_matrix_are_kept_apart_from_its_quantization),
         TEST(what_cannot_be_written_leaves_the_old_file),
-        TEST(a_model_over_2_gib_is_refused_before_its_weights_are_touched),
+        TEST(weights_over_2_gib_go_to_a_second_file_or_nowhere),
         TEST(an_int8_table_is_gathered_before_it_is_scaled),
         TEST(attention_keeps_both_biases_and_unequal_depths),
         TEST(extents_are_computed_from_the_inputs_shapes),
