@@ -38,6 +38,8 @@ static qrt_status parse_value(argument *given, const char *what, qrt_error *erro
         return parse_integer(what, given->text, o->min, o->max, &given->integer, error);
     case OPTION_REAL:
         return parse_positive_real(what, given->text, o->max, &given->real, error);
+    case OPTION_SIGNED_REAL:
+        return parse_real(what, given->text, o->min, o->max, &given->real, error);
     case OPTION_CHOICE:
         TRY(parse_choice(what, given->text, o->choices, &choice, error));
         given->integer = choice;

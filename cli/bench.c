@@ -2,6 +2,7 @@
 #include "cli/bench/report.h"
 #include "cli/common_options.h"
 #include "cli/files.h"
+#include "cli/search_options.h"
 #include "core/base/system.h"
 
 #include <stdlib.h>
@@ -19,37 +20,60 @@ static qrt_status run_loop(arena *a, const bench_plan *plan, report *r, qrt_erro
     return QRT_OK;
 }
 
-/* The inputs come between reading and compiling, so that a wrong shape is refused early; their time
- * is not the model's. */
-static qrt_status load(arena *a, const char *path, const bench_plan *plan, report *r,
-                       qrt_error *error)
+/* Random ids would end an output anywhere, so by default theirs all have the longest length. */
+static qrt_status plan_search(arena *a, const arguments *args, const model *m, bench_plan *plan,
+                              qrt_error *error)
 {
-    model m = {0};
-    double start = system_seconds();
-    TRY(load_model(a, path, &m, error));
-    r->load_seconds = system_seconds() - start;
+    if (!graph_is_seq2seq(m->graph))
+        return refuse_options(args, bench_search_group.options, "needs a model that generates text",
+                              error);
+    const search_options options = search_options_from(args);
+    search_settings *search = ARENA_NEW(a, search_settings, 1);
+    TRY(search_settings_read(a, m->folder, search, error));
+    TRY(search_settings_override(search, &options, error));
+    if (!plan->inputs.files[0] && !options.values[SEARCH_MIN_NEW_TOKENS])
+        search->min_new_tokens = search->max_new_tokens;
+    plan->loop.search = search;
+    plan->session.generates = true;
+    return QRT_OK;
+}
+
+/* The inputs come before compiling, so that a wrong shape is refused early; their time is not the
+ * model's. */
+static qrt_status compile(arena *a, const graph *g, const bench_plan *plan, report *r,
+                          qrt_error *error)
+{
+    graph fed = *g;
+    if (plan->session.generates)
+        fed.inputs.count = SEQ2SEQ_DECODER_IDS;
     shape_sequence *shapes;
     if (plan->compile_only) /* one compilation serves every shape, so they need only fit */
-        TRY(shapes_assign(a, &plan->inputs.shape, m.graph, &shapes, error));
+        TRY(shapes_assign(a, &plan->inputs.shape, &fed, &shapes, error));
     else
-        TRY(inputs_prepare(a, m.graph, &plan->inputs, &r->sets, error));
-    start = system_seconds();
-    TRY(session_create(a, m.graph, &plan->session, &r->session, error));
+        TRY(inputs_prepare(a, &fed, &plan->inputs, &r->sets, error));
+    const double start = system_seconds();
+    TRY(session_create(a, g, &plan->session, &r->session, error));
     r->load_seconds += system_seconds() - start;
     return QRT_OK;
 }
 
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
+    model m = {0};
+    const double start = system_seconds();
+    TRY(load_model(a, option_text(args, &bench_model_option), &m, error));
+    const double read_seconds = system_seconds() - start;
     bench_plan plan;
-    TRY(bench_plan_from(args, &plan, error));
+    TRY(bench_plan_from(args, graph_is_seq2seq(m.graph), &plan, error));
+    TRY(plan_search(a, args, &m, &plan, error));
     if (plan.cache_folder && setenv("QRT_CACHE_DIR", plan.cache_folder, true) != 0)
         out_of_memory();
-    report r = {.files = plan.inputs.files,
+    report r = {.load_seconds = read_seconds,
+                .files = plan.inputs.files,
                 .loop = plan.loop,
                 .percentile = plan.percentile,
                 .by_shape = plan.by_shape};
-    TRY(load(a, option_text(args, &bench_model_option), &plan, &r, error));
+    TRY(compile(a, m.graph, &plan, &r, error));
     if (r.loop.requests == 0)
         r.loop.requests = qrt_session_streams(r.session);
     if (!wants_json(args))
@@ -66,7 +90,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 static qrt_status check(const arguments *args, qrt_error *error)
 {
     bench_plan plan;
-    return bench_plan_from(args, &plan, error);
+    return bench_plan_from(args, false, &plan, error);
 }
 
 const command bench_command = {
@@ -74,8 +98,9 @@ const command bench_command = {
     .summary = "Measure latency and throughput, with benchmark_app's flags",
     .usage = "bench -m MODEL [-shape [1,128]] [-api sync] [-t SECONDS]",
     .operand = &bench_model_option,
-    .groups = GROUPS(&bench_input_group, &bench_loop_group, &bench_device_group,
-                     &bench_report_group, &general_group, &bench_refused_group),
+    .groups =
+        GROUPS(&bench_input_group, &bench_search_group, &bench_loop_group, &bench_device_group,
+               &bench_report_group, &general_group, &bench_refused_group),
     .check = check,
     .run = run,
 };

@@ -5,12 +5,13 @@
 #include "core/base/memory.h"
 
 typedef enum option_kind {
-    OPTION_NAME,    /* a path or another text that cannot be empty */
-    OPTION_TEXT,    /* any text */
-    OPTION_SWITCH,  /* --flag, or --flag=false */
-    OPTION_BOOLEAN, /* the same, and also "-flag false", as benchmark_app has it */
-    OPTION_INTEGER, /* from `min` to `max` */
-    OPTION_REAL,    /* above zero, up to `max` */
+    OPTION_NAME,        /* a path or another text that cannot be empty */
+    OPTION_TEXT,        /* any text */
+    OPTION_SWITCH,      /* --flag, or --flag=false */
+    OPTION_BOOLEAN,     /* the same, and also "-flag false", as benchmark_app has it */
+    OPTION_INTEGER,     /* from `min` to `max` */
+    OPTION_REAL,        /* above zero, up to `max` */
+    OPTION_SIGNED_REAL, /* from `min` to `max` */
     OPTION_CHOICE,
     OPTION_REFUSED /* another tool's flag; `help` says why qrt cannot honour it */
 } option_kind;

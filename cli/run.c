@@ -5,13 +5,14 @@
 #include "cli/profile.h"
 #include "cli/task_options.h"
 #include "core/formats/npz.h"
+#include "tasks/generation/texts.h"
 
 enum { VALUES_SHOWN = 8 };
 
 static const option text_option = {.name = "--text",
                                    .kind = OPTION_TEXT,
                                    .placeholder = "TEXT",
-                                   .help = "One text to classify, score or embed."};
+                                   .help = "One text to classify, score, embed or translate."};
 static const option text_pair_option = {.name = "--text-pair",
                                         .kind = OPTION_TEXT,
                                         .placeholder = "TEXT",
@@ -101,11 +102,23 @@ static json_t *answer_json(arena *a, const job *j, const prediction *p)
     return result;
 }
 
+static json_t *generated_json(arena *a, const job *j, const prediction *p)
+{
+    json_t *result = new_result(a, j);
+    put(result, "text", text_json(a, p->text));
+    json_t *ids = put(result, "token_ids", json_array());
+    for (size_t i = 0; i < p->token_count; i++)
+        append(ids, json_integer(p->tokens[i]));
+    return result;
+}
+
 static json_t *prediction_json(arena *a, const job *j, const prediction *p)
 {
     const task *t = j->task;
     if (t->kind == TASK_QUESTION_ANSWERING)
         return answer_json(a, j, p);
+    if (t->kind == TASK_GENERATION)
+        return generated_json(a, j, p);
     json_t *result = new_result(a, j);
     if (t->kind != TASK_EMBEDDING) {
         put(result, "label", text_json(a, t->labels[p->best]));
@@ -125,7 +138,9 @@ static json_t *prediction_json(arena *a, const job *j, const prediction *p)
 
 static void print_prediction(const task *t, const prediction *p)
 {
-    if (p->text) {
+    if (t->kind == TASK_GENERATION) {
+        putchar('\n'); /* after what print_piece has printed */
+    } else if (p->text) {
         puts(p->text);
     } else if (t->kind == TASK_CLASSIFICATION) {
         printf("%s %.4f\n", t->labels[p->best], p->values[p->best]);
@@ -136,6 +151,14 @@ static void print_prediction(const task *t, const prediction *p)
         for (size_t i = 0; i < p->count; i++)
             printf("%g%c", p->values[i], i + 1 < p->count ? ' ' : '\n');
     }
+}
+
+static qrt_status print_piece(void *user, size_t index, const char *piece, qrt_error *error)
+{
+    (void)user;
+    (void)index;
+    fputs(piece, stdout);
+    return flush_results(error);
 }
 
 static qrt_status print_only_answer(void *user, const prediction *p, qrt_error *error)
@@ -172,6 +195,8 @@ static qrt_status predict(job *j, const dataset *data, prediction_sink sink, qrt
     TRY(task_request(j->arena, m.graph, &j->options, &j->session, &j->request, error));
     j->task = t;
     j->data = data;
+    if (t->kind == TASK_GENERATION && sink == print_only_answer && !wants_json(j->args))
+        return texts_generate(j->arena, t, j->request, data, print_piece, sink, j, error);
     return task_predict(j->arena, t, j->request, data, sink, j, error);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/task_options.h"
 
 #include "cli/common_options.h"
+#include "cli/search_options.h"
 
 enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
 
@@ -58,6 +59,12 @@ const option max_length_option = {
     .min = 1,
     .max = MAX_TOKENS};
 
+static const option prefix_option = {
+    .name = "--prefix",
+    .kind = OPTION_TEXT,
+    .placeholder = "TEXT",
+    .help = "Put this before each text, as in \"translate English to German: \"."};
+
 static const option doc_stride_option = {
     .name = "--doc-stride",
     .kind = OPTION_INTEGER,
@@ -77,10 +84,10 @@ static const option allow_no_answer_option = {
     .kind = OPTION_SWITCH,
     .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
 
-const option_group task_group = {"Text and task",
-                                 OPTIONS(&max_length_option, &tokenizer_option, &task_option,
-                                         &bind_option, &doc_stride_option,
-                                         &max_answer_length_option, &allow_no_answer_option)};
+const option_group task_group = {
+    "Text and task",
+    OPTIONS(&max_length_option, &tokenizer_option, &task_option, &bind_option, &prefix_option,
+            SEARCH_FLAGS, &doc_stride_option, &max_answer_length_option, &allow_no_answer_option)};
 
 const option text_column_option = {.name = "--text-column",
                                    .placeholder = "COLUMN",
@@ -121,6 +128,8 @@ task_options task_options_from(const arguments *args)
         .binds = option_texts(args, &bind_option, NULL),
         .max_length = (size_t)option_integer(args, &max_length_option, 0),
         .batch = (size_t)option_integer(args, &batch_option, 0),
+        .prefix = option_text(args, &prefix_option),
+        .search = search_options_from(args),
         .answers = {.overlap = (size_t)option_integer(args, &doc_stride_option, 0),
                     .max_tokens = (size_t)option_integer(args, &max_answer_length_option, 0),
                     .allow_none = option_on(args, &allow_no_answer_option)},

@@ -17,6 +17,7 @@
 #define CALIBRATION_SEED 0x5EED
 
 struct batch_source {
+    const batch *listed; /* unless NULL, the `count` batches to give, from the `taken`th on */
     const task *task;
     const dataset *data;
     feeder *feeder;
@@ -53,6 +54,8 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
     TRY((data->text ? text_feeder_open : array_feeder_open)(a, t, data, &s->feeder, error));
     size_t given = t->batch ? t->batch : t->fixed_batch;
     s->max_samples = given ? least_size(given, MAX_TOKENS) : WINDOW_SAMPLES;
+    if (t->kind == TASK_GENERATION)
+        s->max_samples = least_size(search_batch_size(&t->search, given), MAX_TOKENS);
     s->max_tokens = given ? MAX_TOKENS : RUN_TOKENS;
     s->may_pad = t->fixed_length || role_input(t, ROLE_MASK);
 
@@ -92,6 +95,13 @@ qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t
     if (!t->fixed_batch)
         s->max_tokens = CALIBRATION_TOKENS;
     return QRT_OK;
+}
+
+batch_source *batches_listed(arena *a, const task *t, const batch *batches, size_t count)
+{
+    return arena_copy(
+        a, &(batch_source){.listed = batches, .task = t, .window_capacity = count, .count = count},
+        sizeof(batch_source));
 }
 
 static int longest_first(const void *left, const void *right)
@@ -159,10 +169,14 @@ static qrt_status report_to_watcher(const batch_source *s, qrt_error *error)
 
 qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
 {
+    TRY(report_to_watcher(source, error));
+    if (source->listed) {
+        *next = source->taken < source->count ? source->listed[source->taken++] : (batch){0};
+        return QRT_OK;
+    }
     *next = (batch){.inputs = source->buffers.inputs,
                     .input_count = source->task->input_count,
                     .indices = source->indices};
-    TRY(report_to_watcher(source, error));
     if (source->window_used == source->window.count && source->taken == source->count) {
         warn_of_truncation(source);
         return QRT_OK;

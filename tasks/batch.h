@@ -44,6 +44,9 @@ size_t batches_window(const batch_source *source);
 qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,
                             batch_source **source, qrt_error *error);
 
+/* Gives `batches`, which it borrows: at least one, of one sample each. */
+batch_source *batches_listed(arena *a, const task *t, const batch *batches, size_t count);
+
 /* Warns about truncated text once, at the end of the first pass. */
 qrt_status batches_next(batch_source *source, batch *next, qrt_error *error);
 

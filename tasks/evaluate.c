@@ -1,6 +1,7 @@
 #include "core/base/file.h"
 #include "core/base/system.h"
 #include "tasks/answer/score.h"
+#include "tasks/bleu.h"
 #include "tasks/scorer.h"
 
 typedef struct evaluator {
@@ -8,8 +9,10 @@ typedef struct evaluator {
     const evaluate_options *options;
     const dataset *data;
     arena *arena;
-    scorer scorer;            /* for classes and numbers */
-    answer_tally answers;     /* for questions */
+    scorer scorer;        /* for classes and numbers */
+    answer_tally answers; /* for questions */
+    bleu_totals bleu;     /* for generation */
+    size_t tokens;
     output_file *predictions; /* or NULL */
 } evaluator;
 
@@ -37,7 +40,12 @@ static void write_text(const char *text, FILE *stream)
 
 static void score_text(evaluator *e, const prediction *p)
 {
-    answer_tally_add(&e->answers, e->arena, e->data, p->index, span_of(p->text));
+    if (e->task->kind == TASK_GENERATION)
+        bleu_add(&e->bleu, e->arena, span_of(p->text),
+                 span_of(dataset_label(e->arena, e->data, p->index)));
+    else
+        answer_tally_add(&e->answers, e->arena, e->data, p->index, span_of(p->text));
+    e->tokens += p->token_count;
     if (e->predictions)
         write_text(p->text, e->predictions->stream);
 }
@@ -62,6 +70,8 @@ static qrt_status take_prediction(void *user, const prediction *p, qrt_error *er
         score_text(e, p);
     else
         TRY(score_values(e, p, error));
+    if (e->options->sink)
+        TRY(e->options->sink(e->options->user, p, error));
     if (!e->options->progress)
         return QRT_OK;
     return e->options->progress(e->options->user, p->index + 1, e->data->count, error);
@@ -93,7 +103,7 @@ static qrt_status open_predictions(arena *a, evaluator *e, qrt_error *error)
 static qrt_status start_scoring(evaluator *e, qrt_error *error)
 {
     const task *t = e->task;
-    if (t->kind == TASK_QUESTION_ANSWERING)
+    if (t->kind == TASK_QUESTION_ANSWERING || t->kind == TASK_GENERATION)
         return QRT_OK;
     label_map mapping;
     TRY(label_map_parse(e->arena, e->data->label_map, &mapping, error));
@@ -103,9 +113,16 @@ static qrt_status start_scoring(evaluator *e, qrt_error *error)
 
 static qrt_status finish_scoring(const evaluator *e, evaluation *result, qrt_error *error)
 {
-    if (e->task->kind != TASK_QUESTION_ANSWERING)
+    size_t samples = e->data->count;
+    if (e->task->kind == TASK_GENERATION)
+        *result = (evaluation){.samples = samples,
+                               .metrics = {{"bleu", bleu_score(&e->bleu)},
+                                           {"gen_len", (double)e->tokens / (double)samples}},
+                               .metric_count = 2};
+    else if (e->task->kind == TASK_QUESTION_ANSWERING)
+        answer_tally_finish(&e->answers, result);
+    else
         return tally_finish(e->scorer.tally, result, error);
-    answer_tally_finish(&e->answers, result);
     return QRT_OK;
 }
 

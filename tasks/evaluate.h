@@ -7,7 +7,7 @@
 #define MAX_METRICS 2
 
 typedef struct metric {
-    const char *name; /* "accuracy" or "exact_match" and "f1", or "mse" and "pearson" */
+    const char *name; /* such as "accuracy"; docs/cli.md has each task's */
     double value;     /* always finite */
 } metric;
 
@@ -23,6 +23,7 @@ typedef struct evaluate_options {
     const char *predictions; /* a file to write, one line for each sample; or NULL */
     /* NULL, or called as each sample is scored. A failure ends the run. */
     qrt_status (*progress)(void *user, size_t done, size_t total, qrt_error *error);
+    prediction_sink sink; /* NULL, or given each prediction once it is scored */
     void *user;
 } evaluate_options;
 

@@ -172,13 +172,13 @@ static qrt_status score_file(scoring *s, const char *task_name, evaluation *resu
                              qrt_error *error)
 {
     task_kind kind = TASK_CLASSIFICATION;
-    if (!task_name && s->data->parallel)
-        return bleu_of_file(s->arena, s->path, s->data, result, error);
     if (task_name)
         TRY(task_kind_parse(task_name, &kind, error));
+    if (s->data->text && (kind == TASK_GENERATION || (!task_name && s->data->parallel)))
+        return bleu_of_file(s->arena, s->path, s->data, result, error);
     if (kind == TASK_QUESTION_ANSWERING || (!task_name && s->data->ids))
         return answer_file_score(s->arena, s->path, s->data, result, error);
-    if (kind == TASK_EMBEDDING)
+    if (kind == TASK_EMBEDDING || kind == TASK_GENERATION)
         return FAIL(error, QRT_UNSUPPORTED, "qrt cannot score predictions for %s",
                     task_names[kind]);
     TRY(label_map_parse(s->arena, s->data->label_map, &s->mapping, error));

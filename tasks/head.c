@@ -12,6 +12,7 @@ const char *const task_names[] = {[TASK_CLASSIFICATION] = "classification",
                                   [TASK_REGRESSION] = "regression",
                                   [TASK_EMBEDDING] = "embedding",
                                   [TASK_QUESTION_ANSWERING] = "question-answering",
+                                  [TASK_GENERATION] = "generation",
                                   [TASK_OTHER] = NULL};
 
 /* Parts of outputs' names, the most wanted first. */
@@ -205,15 +206,21 @@ qrt_status head_infer(arena *a, const graph *g, const config_file *config, const
         return FAIL(error, QRT_INVALID, "%s: the model has no outputs", t->source);
     if (name)
         TRY(task_kind_parse(name, &t->kind, error));
+    bool generates = graph_is_seq2seq(g);
+    if (name && generates != (t->kind == TASK_GENERATION))
+        return FAIL(error, QRT_INVALID, "%s has %s decoder, so its task cannot be %s", t->source,
+                    generates ? "a" : "no", name);
     bool bound = t->output != NO_OUTPUT;
     if (!bound)
         t->output = usual_output(g, name && t->kind == TASK_EMBEDDING);
-    if (!name)
+    if (generates)
+        t->kind = TASK_GENERATION;
+    else if (!name)
         TRY(infer_kind(g, config, bound, t, error));
     if (t->kind == TASK_QUESTION_ANSWERING)
         TRY(choose_span_outputs(g, bound, t, error));
     t->output_name = arena_printf(a, "%s", g->outputs.items[t->output].name);
-    if (t->kind == TASK_QUESTION_ANSWERING || t->kind == TASK_OTHER)
+    if (t->kind == TASK_QUESTION_ANSWERING || generates || t->kind == TASK_OTHER)
         return QRT_OK;
 
     TRY(check_output(g, t, error));

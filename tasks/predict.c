@@ -1,6 +1,7 @@
 /* Batches finish out of order within a window, so answers wait in a ring of a window's size. */
 #include "tasks/answer/spans.h"
 #include "tasks/batch.h"
+#include "tasks/generation/texts.h"
 
 #include <math.h>
 
@@ -136,6 +137,8 @@ qrt_status task_predict(arena *a, const task *t, qrt_request *request, const dat
                         prediction_sink sink, void *user, qrt_error *error)
 {
     TRY(task_check_runnable(t, error));
+    if (t->kind == TASK_GENERATION)
+        return texts_generate(a, t, request, data, NULL, sink, user, error);
     predictor p = {.arena = arena_create(a), .task = t, .data = data};
     qrt_status status = t->kind == TASK_QUESTION_ANSWERING
                             ? answers_predict(p.arena, t, request, data, sink, user, error)

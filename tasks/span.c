@@ -1,6 +1,7 @@
 #include "tasks/span.h"
 
 #include <stdio.h>
+#include <utf8proc.h>
 
 #define NO_BREAK_SPACE "\xC2\xA0"
 #define MAX_LISTED_NAMES 10
@@ -11,6 +12,19 @@ static size_t space_size(const char *at, size_t size)
     if (size == 1)
         return *at == ' ' || (*at >= '\t' && *at <= '\r');
     return memcmp(at, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
+}
+
+bool span_is_utf8(span text)
+{
+    int32_t character;
+    for (size_t at = 0; at < text.size;) {
+        utf8proc_ssize_t size =
+            utf8proc_iterate((const uint8_t *)text.data + at, text.size - at, &character);
+        if (size <= 0)
+            return false;
+        at += size;
+    }
+    return true;
 }
 
 span span_trim(span s)

@@ -23,6 +23,8 @@ static inline span span_slice(span s, size_t start, size_t end)
     return (span){s.data + start, end - start};
 }
 
+bool span_is_utf8(span text);
+
 /* Without the ASCII white space and no-break spaces at either end. */
 span span_trim(span s);
 

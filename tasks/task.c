@@ -52,6 +52,9 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
         return FAIL(error, QRT_INVALID, "--max-length is %zu, but %s takes at most %zu tokens",
                     wanted, t->source, limit);
     t->max_length = wanted ? wanted : least_size(limit, tokenizer_max_length(t->tokenizer));
+    /* The length that T5 was trained on, though its relative positions allow any. */
+    if (t->max_length == SIZE_MAX)
+        TRY(member_count(config->path, config->root, "n_positions", &t->max_length, error));
     if (t->max_length == SIZE_MAX)
         t->max_length = DEFAULT_MAX_LENGTH;
     if (t->kind == TASK_QUESTION_ANSWERING && !wanted && !t->fixed_length)
@@ -67,6 +70,8 @@ static qrt_status set_up_answers(answer_options given, task *t, qrt_error *error
                         "%s does not answer questions, so it takes no options for that", t->source);
         return QRT_OK;
     }
+    if (t->prefix)
+        return FAIL(error, QRT_INVALID, "%s answers questions, which take no prefix", t->source);
     if (given.overlap > t->max_length / 2)
         return FAIL(error, QRT_INVALID, "--doc-stride is %zu, over half of the length, %zu",
                     given.overlap, t->max_length);
@@ -75,6 +80,26 @@ static qrt_status set_up_answers(answer_options given, task *t, qrt_error *error
         .max_tokens = given.max_tokens ? given.max_tokens : DEFAULT_ANSWER_TOKENS,
         .allow_none = given.allow_none};
     return QRT_OK;
+}
+
+static qrt_status set_up_search(arena *a, const char *folder, const search_options *given,
+                                const dataset *data, task *t, qrt_error *error)
+{
+    if (t->kind != TASK_GENERATION) {
+        if (search_options_given(given))
+            return FAIL(error, QRT_INVALID,
+                        "%s does not generate text, so it takes no options for that", t->source);
+        return QRT_OK;
+    }
+    if (!data->text || data->has_pairs)
+        return FAIL(error, QRT_INVALID, "%s holds %s, but %s generates from single texts%s",
+                    data->path, data->text ? "pairs" : "arrays", t->source,
+                    data->text && data->rows->line ? "; choose one with --text-column" : "");
+    if (!tokenizer_decodes(t->tokenizer))
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: qrt turns tokens into text for SentencePiece tokenizers only", t->source);
+    TRY(search_settings_read(a, folder, &t->search, error));
+    return search_settings_override(&t->search, given, error);
 }
 
 static qrt_status warn_of_other_pooling(arena *a, const char *folder, qrt_error *error)
@@ -118,7 +143,8 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
     task_input *inputs = ARENA_NEW(a, task_input, g->inputs.count);
     *t = (task){.source = arena_printf(a, "%s", g->source),
                 .inputs = inputs,
-                .input_count = g->inputs.count,
+                .input_count = graph_is_seq2seq(g) ? SEQ2SEQ_DECODER_IDS : g->inputs.count,
+                .prefix = options->prefix,
                 .batch = options->batch};
     TRY(roles_assign(a, g, options->binds, inputs, &t->output, error));
     read_fixed_extents(g, t);
@@ -133,8 +159,10 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
     TRY(head_infer(a, g, &config, options->task, t, error));
     if (data->text)
         TRY(set_up_text(a, m, &config, options, t, error));
-    else if (options->max_length)
-        return FAIL(error, QRT_INVALID, "--max-length cuts text, but %s holds arrays", data->path);
+    else if (options->max_length || options->prefix)
+        return FAIL(error, QRT_INVALID, "%s text, but %s holds arrays",
+                    options->prefix ? "--prefix goes before" : "--max-length cuts", data->path);
+    TRY(set_up_search(a, m->folder, &options->search, data, t, error));
     *result = t;
     return QRT_OK;
 }
@@ -154,6 +182,7 @@ qrt_status task_request(arena *a, const graph *g, const session_options *options
 {
     session_options own = *options;
     own.padded_outputs_unspecified = true;
+    own.generates = graph_is_seq2seq(g);
     TRY(session_create(a, g, &own, session, error));
     return request_create(a, *session, request, error);
 }

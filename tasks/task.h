@@ -8,6 +8,7 @@
 #include "core/formats/model.h"
 #include "core/runtime/session.h"
 #include "tasks/data/dataset.h"
+#include "tasks/generation/settings.h"
 #include "tasks/tokenizer/tokenizer.h"
 
 typedef enum task_kind {
@@ -16,6 +17,7 @@ typedef enum task_kind {
     TASK_REGRESSION,
     TASK_EMBEDDING,
     TASK_QUESTION_ANSWERING,
+    TASK_GENERATION,
     TASK_OTHER /* can be calibrated, but not run */
 } task_kind;
 
@@ -36,7 +38,9 @@ typedef struct task_options {
     const char *const *binds; /* "ROLE=NAME", ..., NULL */
     size_t max_length;        /* in tokens */
     size_t batch;             /* most samples in a batch; by default a count of tokens decides */
+    const char *prefix;       /* goes before each text */
     answer_options answers;
+    search_options search;
 } task_options;
 
 typedef enum input_role {
@@ -77,7 +81,9 @@ typedef struct task {
     size_t max_length;                /* in tokens; 0 when the data is arrays */
     size_t fixed_batch, fixed_length; /* 0 where the graph allows any */
     size_t batch;
+    const char *prefix;     /* or NULL */
     answer_options answers; /* with the defaults filled in */
+    search_settings search; /* for generation, whose `inputs` are the encoder's */
 
     bool quiet; /* the user has been warned about this data already */
     /* NULL, or called before each batch and after the last. A failure ends the run. */
@@ -94,7 +100,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
 qrt_status task_check_runnable(const task *t, qrt_error *error);
 
 /* A session for the optimized graph `g`, with padded outputs unspecified, and a request on it;
- * both belong to `a`. */
+ * both belong to `a`. For an encoder and a decoder, the session generates. */
 qrt_status task_request(arena *a, const graph *g, const session_options *options,
                         qrt_session **session, qrt_request **request, qrt_error *error);
 
@@ -107,9 +113,11 @@ typedef struct prediction {
      * embedding, or an answer's probability. */
     const float *values;
     size_t count;
-    size_t best;      /* the index of the greatest */
-    const char *text; /* an answer, which may be empty; else NULL */
-    size_t offset;    /* of the answer in its context, in bytes */
+    size_t best;           /* the index of the greatest */
+    const char *text;      /* an answer or what was generated, which may be empty; else NULL */
+    size_t offset;         /* of the answer in its context, in bytes */
+    const int32_t *tokens; /* those that were generated, with the end token if it came */
+    size_t token_count;
 } prediction;
 
 /* `p` lasts for the call. A failure ends the run. */

@@ -20,6 +20,7 @@ typedef struct text_feeder {
     const task *task;
     const dataset *data;
     encoding encoding;
+    char_list prefixed;
     LIST(token) tokens; /* of the window */
 
     /* For questions. The latest context is kept, as the next question is often about it too. */
@@ -67,9 +68,19 @@ static qrt_status keep_encoding(text_feeder *f, sample *s, qrt_error *error)
     return QRT_OK;
 }
 
+static const char *with_prefix(text_feeder *f, const char *text)
+{
+    if (!f->task->prefix)
+        return text;
+    f->prefixed.count = 0;
+    chars_append(f->arena, &f->prefixed, span_of(f->task->prefix));
+    chars_append(f->arena, &f->prefixed, (span){text, strlen(text) + 1});
+    return f->prefixed.items;
+}
+
 static qrt_status encode_sample(text_feeder *f, sample *s, qrt_error *error)
 {
-    tokenizer_encode(f->task->tokenizer, f->arena, dataset_text(f->data, s->index),
+    tokenizer_encode(f->task->tokenizer, f->arena, with_prefix(f, dataset_text(f->data, s->index)),
                      dataset_pair(f->data, s->index), f->task->max_length, &f->encoding);
     s->truncated = f->encoding.truncated;
     return keep_encoding(f, s, error);
@@ -191,6 +202,8 @@ qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder
 {
     if (!t->tokenizer)
         return FAIL(error, QRT_INVALID, "%s holds text, but the other data is arrays", data->path);
+    if (t->prefix && !span_is_utf8(span_of(t->prefix)))
+        return FAIL(error, QRT_INVALID, "the prefix is not valid UTF-8");
     size_t special = tokenizer_special_count(t->tokenizer, data->has_pairs);
     if (t->max_length <= special)
         return FAIL(error, QRT_INVALID,

@@ -2,6 +2,7 @@
 
 #include "cli/bench/report.h"
 #include "cli/common_options.h"
+#include "cli/search_options.h"
 #include "cli/task_options.h"
 #include "core/base/file.h"
 #include "core/base/pool.h"
@@ -49,6 +50,8 @@ const option_group bench_input_group = {
     "Model and inputs",
     OPTIONS(&bench_model_option, &files_option, &shape_option, &data_shape_option,
             &batch_size_option, &layout_option, &bind_option, &load_from_file_option)};
+
+const option_group bench_search_group = {"Generation", OPTIONS(SEARCH_FLAGS)};
 
 static const option time_option = {
     "-t", "--time", REAL("SECONDS", MAX_SECONDS),
@@ -275,9 +278,12 @@ static qrt_status plan_session(const arguments *args, bench_plan *plan, qrt_erro
     return plan_streams(args, session, error);
 }
 
-static void plan_loop(const arguments *args, measure_options *loop)
+static void plan_loop(const arguments *args, bool generates, measure_options *loop)
 {
-    const bool for_latency = option_integer(args, &hint_option, WANT_NOTHING) == WANT_LATENCY;
+    const bool several_at_once = option_among(
+        args, OPTIONS(&streams_option, &requests_option, &instances_option, &cores_option));
+    const int usual = generates && !several_at_once ? WANT_LATENCY : WANT_NOTHING;
+    const bool for_latency = option_integer(args, &hint_option, usual) == WANT_LATENCY;
     loop->async =
         option_integer(args, &api_option, for_latency ? API_SYNC : API_ASYNC) == API_ASYNC;
     loop->requests = (size_t)option_integer(args, &requests_option, loop->async ? 0 : 1);
@@ -289,7 +295,8 @@ static void plan_loop(const arguments *args, measure_options *loop)
     loop->set_inputs_once = option_on(args, &inference_only_option);
 }
 
-qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *error)
+qrt_status bench_plan_from(const arguments *args, bool generates, bench_plan *plan,
+                           qrt_error *error)
 {
     *plan =
         (bench_plan){.cache_folder = option_text(args, &cache_option),
@@ -308,6 +315,6 @@ qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *e
         TRY(refuse_options(args, bench_report_group.options, no_run, error));
     }
     TRY(plan_inputs(args, &plan->inputs, error));
-    plan_loop(args, &plan->loop);
+    plan_loop(args, generates, &plan->loop);
     return plan_session(args, plan, error);
 }

@@ -7,7 +7,7 @@
 
 extern const option bench_model_option;
 extern const option_group bench_input_group, bench_loop_group, bench_device_group,
-    bench_report_group, bench_refused_group;
+    bench_search_group, bench_report_group, bench_refused_group;
 
 typedef struct bench_plan {
     const char *cache_folder; /* or NULL */
@@ -19,7 +19,9 @@ typedef struct bench_plan {
     bool by_shape, sort_profile;
 } bench_plan;
 
-/* Fails on flags that conflict, or that qrt cannot honour. */
-qrt_status bench_plan_from(const arguments *args, bench_plan *plan, qrt_error *error);
+/* Fails on flags that conflict, or that qrt cannot honour. A model that `generates` is measured for
+ * latency unless a flag asks otherwise. */
+qrt_status bench_plan_from(const arguments *args, bool generates, bench_plan *plan,
+                           qrt_error *error);
 
 #endif

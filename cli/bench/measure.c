@@ -20,6 +20,8 @@ typedef struct slot {
     qrt_request *request;
     size_t set;
     double started;
+    const generator *generator; /* or NULL */
+    double first_step_ended;    /* 0 until it has */
 } slot;
 
 /* Callbacks and callers share this, so `iterations` is on the heap and not in an arena. */
@@ -95,6 +97,7 @@ static bool begin_iteration(slot *s)
     const qrt_status status = options->set_inputs_once ? QRT_OK : set_inputs(s, &error);
     if (status != QRT_OK)
         fail(l, status, &error);
+    s->first_step_ended = 0;
     s->started = system_seconds();
     return status == QRT_OK;
 }
@@ -112,6 +115,26 @@ static bool make_room(loop *l)
     return true;
 }
 
+static qrt_status note_step(void *user, qrt_error *error)
+{
+    (void)error;
+    slot *s = user;
+    if (s->first_step_ended == 0)
+        s->first_step_ended = system_seconds();
+    return QRT_OK;
+}
+
+static iteration iteration_of(const slot *s, double now)
+{
+    iteration it = {.seconds = now - s->started, .set = s->set};
+    if (!s->generator)
+        return it;
+    it.first_token_seconds = s->first_step_ended - s->started;
+    for (size_t i = 0; i < s->loop->sets->items[s->set].samples; i++)
+        it.tokens += generator_result(s->generator, i).length;
+    return it;
+}
+
 static void end_iteration(const slot *s, qrt_status status, const qrt_error *error)
 {
     const double now = system_seconds();
@@ -123,7 +146,7 @@ static void end_iteration(const slot *s, qrt_status status, const qrt_error *err
     pthread_mutex_lock(&l->lock);
     const bool room = make_room(l);
     if (room)
-        l->iterations[l->finished++] = (iteration){now - s->started, s->set};
+        l->iterations[l->finished++] = iteration_of(s, now);
     l->last_finish = fmax(l->last_finish, now);
     pthread_mutex_unlock(&l->lock);
     if (!room)
@@ -191,6 +214,8 @@ static qrt_status create_slots(arena *a, qrt_session *session, loop *l, qrt_erro
     for (slot *s = l->slots; s < l->slots + l->options->requests; s++) {
         s->loop = l;
         TRY(request_create(a, session, &s->request, error));
+        if (l->options->search)
+            s->generator = generator_attach(a, s->request, l->options->search, note_step, s);
         TRY(set_inputs(s, error));
     }
     return QRT_OK;

@@ -3,7 +3,7 @@
 #define QRT_CLI_BENCH_MEASURE_H
 
 #include "cli/bench/inputs.h"
-#include "core/runtime/session.h"
+#include "tasks/generation/generator.h"
 
 typedef struct measure_options {
     bool async;        /* keep every request in flight, each started again from its callback */
@@ -14,11 +14,14 @@ typedef struct measure_options {
     double max_rate;   /* if not async: samples a second, or 0 for no limit */
     bool warm_up;      /* with one run that is not counted */
     bool set_inputs_once;
+    const search_settings *search; /* for a session that generates; else NULL */
 } measure_options;
 
 typedef struct iteration {
     double seconds; /* from start to finish, so with any wait for a stream */
     size_t set;
+    double first_token_seconds; /* when generating: from the start to the end of the first step */
+    size_t tokens;              /* and the length of all the outputs */
 } iteration;
 
 typedef struct measurement {

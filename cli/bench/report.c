@@ -51,6 +51,29 @@ static double throughput(const measurement *m)
     return m->count ? (double)m->samples / m->seconds : 0;
 }
 
+static latencies times_to_first_token(arena *a, const measurement *m)
+{
+    latencies ms = {0};
+    for (size_t i = 0; i < m->count; i++)
+        LIST_PUSH(a, ms, m->iterations[i].first_token_seconds * MS_PER_SECOND);
+    if (ms.count)
+        qsort(ms.items, ms.count, sizeof(double), doubles_ascending);
+    return ms;
+}
+
+static size_t tokens_made(const measurement *m)
+{
+    size_t tokens = 0;
+    for (size_t i = 0; i < m->count; i++)
+        tokens += m->iterations[i].tokens;
+    return tokens;
+}
+
+static double tokens_per_second(const measurement *m)
+{
+    return m->count ? (double)tokens_made(m) / m->seconds : 0;
+}
+
 static double peak_rss_mib(void)
 {
     return (double)system_peak_rss_bytes() / BYTES_PER_MIB;
@@ -74,6 +97,10 @@ void report_print_setting(arena *a, const report *r)
     }
     if (r->sets.count > 1)
         printf(INFO "   %zu sets of inputs, taken in turn\n", r->sets.count);
+    if (r->loop.search)
+        printf(INFO "Generating %zu to %zu tokens with %zu beam(s)\n",
+               least_size(r->loop.search->min_new_tokens + 1, r->loop.search->max_new_tokens),
+               r->loop.search->max_new_tokens, r->loop.search->beams);
     printf(INFO "API: %s, requests: %zu, streams: %zu, threads: %zu\n",
            r->loop.async ? "async" : "sync", r->loop.requests, qrt_session_streams(r->session),
            session_threads(r->session));
@@ -116,6 +143,11 @@ void report_print(arena *a, const report *r)
         profile_print(a, &r->profile);
     if (m->count)
         printf(INFO "First inference took %.2f ms\n", m->first_seconds * MS_PER_SECOND);
+    if (m->count && r->loop.search) {
+        const latencies first = times_to_first_token(a, m);
+        printf(INFO "Time to first token: %.2f ms\n", percentile(&first, MEDIAN_PERCENTILE));
+        printf(INFO "Tokens a second: %.1f\n", tokens_per_second(m));
+    }
     printf(INFO "Peak memory: %.1f MiB\n", peak_rss_mib());
     printf(INFO "Execution Devices:['%s']\n", session_device(r->session));
     if (m->count == 0)
@@ -153,6 +185,15 @@ static void put_latencies_by_shape(arena *a, const report *r, json_t *object)
     }
 }
 
+static void put_generation(arena *a, const report *r, json_t *object)
+{
+    const latencies first = times_to_first_token(a, &r->measured);
+    put(object, "time_to_first_token_ms", number_json(percentile(&first, MEDIAN_PERCENTILE)));
+    put(object, "tokens_per_second", number_json(tokens_per_second(&r->measured)));
+    put(object, "tokens", count_json(tokens_made(&r->measured)));
+    put(object, "num_beams", count_json(r->loop.search->beams));
+}
+
 void report_print_json(arena *a, const report *r)
 {
     const measurement *m = &r->measured;
@@ -172,6 +213,8 @@ void report_print_json(arena *a, const report *r)
     put(result, "threads", count_json(session_threads(r->session)));
     put(result, "inputs", json_string(r->files[0] ? "file" : "generated"));
     put(result, "shape", text_json(a, m->count ? input_set_text(a, &r->sets.items[0]) : NULL));
+    if (r->loop.search)
+        put_generation(a, r, result);
     if (r->by_shape)
         put_latencies_by_shape(a, r, result);
     if (r->profile.rows.count)

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <ini.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -121,6 +122,23 @@ qrt_status parse_integer(const char *what, const char *text, int64_t min, int64_
     return QRT_OK;
 }
 
+qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t max, double *number,
+                      qrt_error *error)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain)
+        return FAIL(error, QRT_NO_MEMORY, "out of memory");
+    char *end = NULL;
+    double parsed = strtod_l(text, &end, plain);
+    freelocale(plain);
+    if (end == text || *end || !(parsed >= (double)min && parsed <= (double)max))
+        return FAIL(error, QRT_INVALID,
+                    "%s must be a number from %" PRId64 " to %" PRId64 ", not \"%s\"", what, min,
+                    max, text);
+    *number = parsed;
+    return QRT_OK;
+}
+
 qrt_status parse_switch(const char *what, const char *text, bool *on, qrt_error *error)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
@@ -144,6 +162,18 @@ qrt_status parse_choice(const char *what, const char *text, const char *const *c
         error_set(&listed, "%s%s%s", listed.message, i ? separator : "", choices[i]);
     }
     return FAIL(error, QRT_INVALID, "%s must be %s, not \"%s\"", what, listed.message, text);
+}
+
+qrt_status parse_option_key(const char *const *pair, const char *const *keys, int *key,
+                            qrt_error *error)
+{
+    if (parse_choice("", pair[0], keys, key, NULL) == QRT_OK)
+        return pair[1] ? QRT_OK
+                       : FAIL(error, QRT_INVALID, "the option \"%s\" has no value", pair[0]);
+    const char *nearest = nearest_name(pair[0], keys);
+    if (nearest)
+        return FAIL(error, QRT_INVALID, "no option \"%s\"; did you mean \"%s\"?", pair[0], nearest);
+    return FAIL(error, QRT_INVALID, "no option \"%s\"; docs/api.md lists them", pair[0]);
 }
 
 static size_t edit_distance(const char *a, const char *b)

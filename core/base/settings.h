@@ -16,11 +16,19 @@ qrt_status settings_read(arena *a, const char *path, setting_list *settings, qrt
 /* `what` names the option in the message. */
 qrt_status parse_integer(const char *what, const char *text, int64_t min, int64_t max,
                          int64_t *number, qrt_error *error);
+/* With a point for decimals, whatever the locale. */
+qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t max, double *number,
+                      qrt_error *error);
 qrt_status parse_switch(const char *what, const char *text, bool *on, qrt_error *error);
 
 /* The index of `text`, in any letter case, among NULL-terminated `choices`. */
 qrt_status parse_choice(const char *what, const char *text, const char *const *choices, int *choice,
                         qrt_error *error);
+
+/* The index among NULL-terminated `keys` of pair[0], an option of the C API; pair[1] is its value.
+ */
+qrt_status parse_option_key(const char *const *pair, const char *const *keys, int *key,
+                            qrt_error *error);
 
 /* The one of NULL-terminated `names` with the fewest edits from `word`; NULL if none is near. */
 const char *nearest_name(const char *word, const char *const *names);

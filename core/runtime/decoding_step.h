@@ -3,8 +3,7 @@
 #ifndef QRT_RUNTIME_DECODING_STEP_H
 #define QRT_RUNTIME_DECODING_STEP_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "qrt/qrt.h"
 
 /* What no step of one generation exceeds. */
 typedef struct decoding_limits {
@@ -26,5 +25,17 @@ typedef struct token_choices {
     const float *log_probabilities;
     const int32_t *ids;
 } token_choices;
+
+/* Its calls come on the thread that holds the stream, and may use arenas. */
+typedef struct decoding_driver {
+    /* Starts a search. It comes again, in place of a step's answer, if another device takes over.
+     */
+    decoding_limits (*begin)(void *user, size_t samples);
+    /* Takes the answer to the latest step, or NULL before the first, and gives the next step, or
+     * NULL to end. */
+    qrt_status (*next)(void *user, const token_choices *choices, const decoding_step **step,
+                       qrt_error *error);
+    void *user;
+} decoding_driver;
 
 #endif

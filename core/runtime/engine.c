@@ -24,6 +24,22 @@ candidate *engine_add_candidate(engine *e, const char *name)
     return c;
 }
 
+static void release_residents(void *resource)
+{
+    const lane *l = resource;
+    for (size_t i = 0; i < l->resident_count; i++)
+        resident_release(&l->residents[i]);
+}
+
+static void fill_lane(const engine *e, const candidate *c, lane *l)
+{
+    l->residents = ARENA_NEW(c->compiled, resident, e->graphs.resident_count);
+    l->resident_count = e->graphs.resident_count;
+    arena_defer(c->compiled, release_residents, l);
+    for (size_t i = 0; i < e->graphs.count; i++)
+        l->executors[i] = executor_create(c->compiled, c->plans[i], l->residents);
+}
+
 typedef struct compiling {
     const engine *engine;
     candidate *candidate;
@@ -43,10 +59,12 @@ static qrt_status open_and_compile(void *context, qrt_error *error)
         c->device = opened;
     }
     c->compiled = arena_create(c->arena);
-    TRY(plan_compile(c->compiled, e->frozen, c->device, !e->only, call->team, &c->plan, error));
-    c->executors = ARENA_NEW(c->compiled, executor *, e->streams->count);
+    for (size_t i = 0; i < e->graphs.count; i++)
+        TRY(plan_compile(c->compiled, e->graphs.items[i], c->device, !e->only, call->team,
+                         &c->plans[i], error));
+    c->lanes = ARENA_NEW(c->compiled, lane, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
-        c->executors[i] = executor_create(c->compiled, c->plan);
+        fill_lane(e, c, &c->lanes[i]);
     return QRT_OK;
 }
 
@@ -157,11 +175,11 @@ static qrt_status start(engine *e, bool prefer_cpu, qrt_team *team, qrt_error *e
     return QRT_OK;
 }
 
-qrt_status engine_create(arena *a, const frozen_graph *f, const session_options *options,
+qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_options *options,
                          engine **created, qrt_error *error)
 {
     engine *e = *created = ARENA_NEW(a, engine, 1);
-    e->frozen = f;
+    e->graphs = *graphs;
     e->only = options->only;
     TRY(streams_create(a, options, &e->streams, error));
     arena_defer(a, release_candidates, e);
@@ -201,7 +219,10 @@ static candidate *fail_over(engine *e, const candidate *broken, bool *tried, con
     candidate *next = first_working(e, tried, s->team, &status, &why);
     if (!next)
         return NULL;
-    executor_unbind(broken->executors[s->index]);
+    lane *l = &broken->lanes[s->index];
+    for (size_t i = 0; i < e->graphs.count; i++)
+        executor_unbind(l->executors[i]);
+    release_residents(l);
     log_warning("AUTO: %s failed, so %s takes over: %s", broken->device->name, next->device->name,
                 cause->message);
     return next;
@@ -217,7 +238,36 @@ static void hand_over(engine *e, const bool *tried, candidate *from, candidate *
     atomic_compare_exchange_strong(&e->current, &from, to);
 }
 
-qrt_status engine_run(engine *e, job *j, qrt_error *error)
+qrt_status station_run(station *at, size_t graph_index, job *j, qrt_error *error)
+{
+    executor *runner = at->candidate->lanes[at->stream->index].executors[graph_index];
+    TRY(executor_run(runner, j, at->stream->team, &at->device_failed, error));
+    warn_of_slow_ops(at->engine, at->candidate->plans[graph_index], j);
+    return QRT_OK;
+}
+
+qrt_status station_reserve(station *at, size_t graph_index, job *j, qrt_error *error)
+{
+    executor *runner = at->candidate->lanes[at->stream->index].executors[graph_index];
+    return executor_reserve(runner, j, at->stream->team, &at->device_failed, error);
+}
+
+typedef struct performance {
+    station_work work;
+    void *context;
+    station station;
+} performance;
+
+static qrt_status perform(void *context, qrt_error *error)
+{
+    performance *p = context;
+    const lane *l = &p->station.candidate->lanes[p->station.stream->index];
+    for (size_t i = 0; i < l->resident_count; i++)
+        resident_forget(&l->residents[i]);
+    return p->work(p->context, &p->station, error);
+}
+
+qrt_status engine_perform(engine *e, station_work work, void *context, qrt_error *error)
 {
     stream *s = stream_acquire(e->streams);
     bool tried[MAX_CANDIDATES] = {0};
@@ -225,14 +275,22 @@ qrt_status engine_run(engine *e, job *j, qrt_error *error)
     qrt_error why;
     candidate *first = e->current;
     for (candidate *c = first; c;) {
-        bool device_failed = false;
-        status = executor_run(c->executors[s->index], j, s->team, &device_failed, &why);
-        if (status == QRT_OK)
-            warn_of_slow_ops(e, c->plan, j);
+        performance p = {work, context, {.engine = e, .candidate = c, .stream = s}};
+        status = guarded(perform, &p, &why);
         if (status == QRT_OK && c != first)
             hand_over(e, tried, first, c);
-        c = device_failed && e->automatic ? fail_over(e, c, tried, s, &why) : NULL;
+        c = p.station.device_failed && e->automatic ? fail_over(e, c, tried, s, &why) : NULL;
     }
     stream_release(e->streams, s);
     return status == QRT_OK ? QRT_OK : FAIL(error, status, "%s", why.message);
+}
+
+static qrt_status run_once(void *j, station *at, qrt_error *error)
+{
+    return station_run(at, 0, j, error);
+}
+
+qrt_status engine_run(engine *e, job *j, qrt_error *error)
+{
+    return engine_perform(e, run_once, j, error);
 }

@@ -1,4 +1,4 @@
-/* Runs a graph on one device at a time, and turns to another when that one fails.
+/* Runs a model's graphs on one device at a time, and turns to another when that one fails.
  *
  * A candidate is a device that the engine may use. It is opened and compiled when first wanted.
  * Whoever holds a stream may use the current candidate, since unloading needs all the streams. */
@@ -8,7 +8,20 @@
 #include "core/runtime/executor.h"
 #include "core/runtime/streams.h"
 
-enum { MAX_CANDIDATES = 16 };
+enum { MAX_CANDIDATES = 16, MAX_GRAPHS = 2 };
+
+/* Graphs that run on one device and share residents. Most models are one graph. */
+typedef struct engine_graphs {
+    const frozen_graph *items[MAX_GRAPHS];
+    size_t count, resident_count;
+} engine_graphs;
+
+/* What a candidate keeps for one stream. */
+typedef struct lane {
+    executor *executors[MAX_GRAPHS];
+    resident *residents;
+    size_t resident_count;
+} lane;
 
 typedef struct candidate {
     const char *name;     /* as it was asked for */
@@ -16,14 +29,14 @@ typedef struct candidate {
     pthread_mutex_t lock; /* held to compile; the fields below are set under it */
     arena *arena;         /* a root of its own, since any thread may compile */
     const device *device;
-    arena *compiled; /* holds the plan and the executors; NULL while there are none */
-    const plan *plan;
-    executor **executors; /* by stream */
+    arena *compiled; /* holds the plans and the lanes; NULL while there are none */
+    const plan *plans[MAX_GRAPHS];
+    lane *lanes; /* by stream */
     atomic_bool failed;
 } candidate;
 
 typedef struct engine {
-    const frozen_graph *frozen;
+    engine_graphs graphs;
     stream_set *streams;
     const device *only;                   /* see session_options */
     bool automatic;                       /* may change device */
@@ -36,10 +49,28 @@ typedef struct engine {
 } engine;
 
 /* Reads the choice of device, and compiles for the one that can answer soonest. */
-qrt_status engine_create(arena *a, const frozen_graph *f, const session_options *options,
+qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_options *options,
                          engine **created, qrt_error *error);
 
-/* Runs the job on a free stream. Thread-safe, and never unwinds. */
+/* A stream on a candidate, held for some runs that belong together. */
+typedef struct station {
+    engine *engine;
+    candidate *candidate;
+    stream *stream;
+    bool device_failed;
+} station;
+
+typedef qrt_status (*station_work)(void *context, station *at, qrt_error *error);
+
+/* Does `work` on a free stream, whose residents start with no content. If the device fails, AUTO
+ * does it again from the start on another. Thread-safe; `work` may unwind, but this never does. */
+qrt_status engine_perform(engine *e, station_work work, void *context, qrt_error *error);
+
+/* As executor_run and executor_reserve, for one of the engine's graphs. */
+qrt_status station_run(station *at, size_t graph_index, job *j, qrt_error *error);
+qrt_status station_reserve(station *at, size_t graph_index, job *j, qrt_error *error);
+
+/* Performs one run of the first graph. */
 qrt_status engine_run(engine *e, job *j, qrt_error *error);
 
 /* For one thread at a time. `name` is borrowed. Returns NULL when the list is full. */

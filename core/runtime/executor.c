@@ -23,6 +23,8 @@ struct executor {
     bound_space *spaces;
     void **instances; /* by step */
     bool *has_instance;
+    resident *residents;
+    void **reached;  /* by value id: a resident's handle in the memory of the step at hand */
     void **host;     /* by value id: where a storage is in the host's memory */
     tensor *tensors; /* these three are scratch for one step */
     qrt_memory *memory;
@@ -60,7 +62,7 @@ static void unbind_deferred(void *e)
     executor_unbind(e);
 }
 
-executor *executor_create(arena *a, const plan *p)
+executor *executor_create(arena *a, const plan *p, resident *residents)
 {
     executor *e = ARENA_NEW(a, executor, 1);
     e->plan = p;
@@ -73,6 +75,8 @@ executor *executor_create(arena *a, const plan *p)
     }
     e->instances = ARENA_NEW(a, void *, p->steps.count);
     e->has_instance = ARENA_NEW(a, bool, p->steps.count);
+    e->residents = residents;
+    e->reached = ARENA_NEW(a, void *, p->frozen->graph->value_ids);
     e->host = ARENA_NEW(a, void *, p->frozen->graph->value_ids);
     e->tensors = ARENA_NEW(a, tensor, p->widest);
     e->memory = ARENA_NEW(a, qrt_memory, p->widest);
@@ -138,6 +142,28 @@ static qrt_status make_room(executor *e, const int64_t *extents, size_t threads,
         executor_unbind(e);
     e->bound = status == QRT_OK;
     return status;
+}
+
+static qrt_status reach_resident(executor *e, size_t index, const value *v, bool written,
+                                 const job *j, qrt_error *error)
+{
+    const step *s = &e->plan->steps.items[index];
+    resident *r = &e->residents[resident_number(e->frozen, v) - 1];
+    if (written)
+        resident_forget(r);
+    return resident_reach(r, e->plan->spaces.items[s->space].device, e->instances[index],
+                          value_bytes(e->frozen, v, j->extents),
+                          s->space ? &e->reached[v->id] : &e->host[v->id], error);
+}
+
+static qrt_status reach_residents(executor *e, size_t index, const job *j, qrt_error *error)
+{
+    const step *s = &e->plan->steps.items[index];
+    for (size_t i = 0; i < s->resident_reads.count; i++)
+        TRY(reach_resident(e, index, s->resident_reads.items[i], false, j, error));
+    for (size_t i = 0; i < s->resident_writes.count; i++)
+        TRY(reach_resident(e, index, s->resident_writes.items[i], true, j, error));
+    return QRT_OK;
 }
 
 /* ---- Steps ---- */
@@ -216,6 +242,8 @@ static qrt_memory memory_of(const executor *e, size_t space_index, const value *
 {
     if (space_index == 0)
         return (qrt_memory){e->host[v->id], 0};
+    if (resident_number(e->frozen, v))
+        return (qrt_memory){e->reached[v->id], 0};
     const bound_space *bound = &e->spaces[space_index];
     size_t block = e->plan->spaces.items[space_index].block_of[v->id] - 1;
     return (qrt_memory){bound->handle, bound->blocks[block].offset};
@@ -286,14 +314,14 @@ static void attach(executor *e, const job *j)
         e->host[g->inputs.items[i]->id] = j->inputs[i].data;
 }
 
-/* Fills the outputs that are an input, a constant or another output. */
+/* Fills the outputs that are an input, a constant or another output. A resident has no data. */
 static void copy_repeats(const executor *e, const job *j)
 {
     const graph *g = e->frozen->graph;
     for (size_t i = 0; i < g->outputs.count; i++) {
         const tensor *output = &j->outputs[i].tensor;
         const void *source = e->host[storage_of(e->frozen, g->outputs.items[i].value)->id];
-        if (source != output->data && tensor_bytes(output))
+        if (output->data && source != output->data && tensor_bytes(output))
             memcpy(output->data, source, tensor_bytes(output));
     }
 }
@@ -309,6 +337,7 @@ static qrt_status run_steps(executor *e, job *j, qrt_team *team, qrt_error *erro
         const step *s = &e->plan->steps.items[i];
         if (atomic_load(&j->cancelled))
             return QRT_CANCELLED;
+        TRY(reach_residents(e, i, j, error));
         TRY(s->device->plugin ? run_partition(e, i, j, team, error)
                               : run_reference(e, s, j, error));
     }
@@ -317,15 +346,36 @@ static qrt_status run_steps(executor *e, job *j, qrt_team *team, qrt_error *erro
     return QRT_OK;
 }
 
-qrt_status executor_run(executor *e, job *j, qrt_team *team, bool *device_failed, qrt_error *error)
+static qrt_status reserve_steps(executor *e, job *j, qrt_team *team, qrt_error *error)
+{
+    TRY(make_room(e, j->extents, team->threads, error));
+    for (size_t i = 0; i < e->plan->steps.count; i++)
+        TRY(reach_residents(e, i, j, error));
+    return QRT_OK;
+}
+
+static qrt_status attempt(qrt_status (*action)(executor *, job *, qrt_team *, qrt_error *),
+                          executor *e, job *j, qrt_team *team, bool *device_failed,
+                          qrt_error *error)
 {
     *device_failed = false;
     TRY(job_prepare(j, e->frozen, error));
     qrt_error why;
     strcpy(why.message, "no reason given");
-    qrt_status status = run_steps(e, j, team, &why);
+    qrt_status status = action(e, j, team, &why);
     if (status == QRT_OK)
         return QRT_OK;
     *device_failed = status != QRT_INVALID && status != QRT_CANCELLED;
     return FAIL(error, status, "%s", status == QRT_CANCELLED ? "cancelled" : why.message);
+}
+
+qrt_status executor_run(executor *e, job *j, qrt_team *team, bool *device_failed, qrt_error *error)
+{
+    return attempt(run_steps, e, j, team, device_failed, error);
+}
+
+qrt_status executor_reserve(executor *e, job *j, qrt_team *team, bool *device_failed,
+                            qrt_error *error)
+{
+    return attempt(reserve_steps, e, j, team, device_failed, error);
 }

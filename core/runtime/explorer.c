@@ -110,10 +110,10 @@ static const char *question(const explorer *x)
 {
     const engine *e = x->engine;
     int64_t elements = 1;
-    for (size_t i = 0; i < e->frozen->graph->inputs.count; i++)
+    for (size_t i = 0; i < e->graphs.items[0]->graph->inputs.count; i++)
         elements += tensor_count(&x->jobs[0]->inputs[i]);
     const char *text = arena_printf(x->arena, "AUTO " QRT_VERSION " %016" PRIx64 " %d %zu %zu %d",
-                                    e->frozen->fingerprint, ilogb((double)elements) / 2,
+                                    e->graphs.items[0]->fingerprint, ilogb((double)elements) / 2,
                                     e->streams->threads, e->streams->count, e->open_ended);
     for (size_t i = 0; i < e->candidate_count; i++)
         text = arena_printf(x->arena, "%s %s", text, e->candidates[i].name);
@@ -159,7 +159,7 @@ static void run_on_stream(void *context, size_t index)
     heat *r = context;
     bool device_failed = false;
     qrt_error why;
-    if (executor_run(r->candidate->executors[index], r->explorer->jobs[index],
+    if (executor_run(r->candidate->lanes[index].executors[0], r->explorer->jobs[index],
                      r->explorer->engine->streams->streams[index].team, &device_failed,
                      &why) != QRT_OK &&
         !atomic_exchange(&r->failed, true) && device_failed)
@@ -190,7 +190,7 @@ static double warm_up(explorer *x, candidate *c)
     qrt_error why;
     qrt_status status = candidate_compile(x->engine, c, x->own_team, &why);
     arena *briefly = arena_create(x->arena);
-    executor *trial = status == QRT_OK ? executor_create(briefly, c->plan) : NULL;
+    executor *trial = status == QRT_OK ? executor_create(briefly, c->plans[0], NULL) : NULL;
     for (int i = 0; i < 2 && status == QRT_OK; i++) {
         bool device_failed = false;
         status = must_stop(x) ? QRT_CANCELLED
@@ -326,7 +326,7 @@ static qrt_status begin_search(void *context, qrt_error *error)
     x->request_seconds = b->job->seconds;
     x->jobs = ARENA_NEW(x->arena, job *, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
-        x->jobs[i] = job_copy(x->arena, e->frozen, b->job);
+        x->jobs[i] = job_copy(x->arena, e->graphs.items[0], b->job);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     atexit(await_searches);

@@ -70,7 +70,8 @@ static void add_value(graph *g, frozen_graph *f, map *seen, const value *v)
         return;
     const dim *count = value_count(g, v);
     bool view = v->producer && op_has(v->producer->op, TRAIT_VIEW);
-    f->values[v->id] = (value_facts){view ? storage_of(f, v->producer->inputs[0]) : v, count->id};
+    f->values[v->id] = (value_facts){.storage = view ? storage_of(f, v->producer->inputs[0]) : v,
+                                     .count = count->id};
     add_size(g, f, seen, count);
     for (int axis = 0; axis < v->rank; axis++)
         add_size(g, f, seen, v->shape[axis]);

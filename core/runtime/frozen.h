@@ -8,6 +8,7 @@
 typedef struct value_facts {
     const value *storage; /* whose bytes these are: itself, unless a view made it */
     qrt_dim count;
+    size_t resident; /* of an input or an output's storage: which resident it is, from 1; else 0 */
 } value_facts;
 
 typedef struct frozen_graph {
@@ -28,6 +29,11 @@ frozen_graph *graph_freeze(graph *g, bool bare);
 static inline const value *storage_of(const frozen_graph *f, const value *v)
 {
     return f->values[v->id].storage;
+}
+
+static inline size_t resident_number(const frozen_graph *f, const value *v)
+{
+    return f->values[storage_of(f, v)->id].resident;
 }
 
 static inline size_t value_bytes(const frozen_graph *f, const value *v, const int64_t *extents)

@@ -13,7 +13,7 @@ typedef struct job_output {
 } job_output;
 
 typedef struct job {
-    tensor *inputs; /* in the graph's order, with borrowed data */
+    tensor *inputs; /* in the graph's order, with borrowed data; a resident has none here */
     job_output *outputs;
     size_t output_count;
     int64_t *extents;
@@ -23,8 +23,8 @@ typedef struct job {
     double seconds, slow_seconds; /* of the latest run: all of it, and the plan's slow ops */
 } job;
 
-/* The job lives in `a` and may outlast the graph. */
-job *job_create(arena *a, const frozen_graph *f, bool profile);
+/* The job lives in `a` and may outlast the graph. With `profile_rows` of 0 it has no profile. */
+job *job_create(arena *a, const frozen_graph *f, size_t profile_rows);
 
 /* A job with copies of `original`'s inputs. */
 job *job_copy(arena *a, const frozen_graph *f, const job *original);

@@ -100,6 +100,15 @@ static bool keep_in(planning *p, size_t space_index, const value *v, size_t inde
     return fresh;
 }
 
+/* Says whether `v` is a resident. */
+static bool note_resident(planning *p, step *s, const value *v, bool written)
+{
+    if (!resident_number(p->frozen, v))
+        return false;
+    LIST_PUSH(p->arena, *(written ? &s->resident_writes : &s->resident_reads), v);
+    return true;
+}
+
 /* ---- Steps on REFERENCE ---- */
 
 static void note_slow_op(planning *p, const node *n)
@@ -117,13 +126,14 @@ static void prepare_reference(planning *p, size_t index)
     tensor *constants = ARENA_NEW(p->arena, tensor, (size_t)n->input_count);
     for (int slot = 0; slot < n->input_count; slot++) {
         const value *v = variable_input(p->frozen, n, slot);
-        if (v)
+        if (v && !note_resident(p, s, v, false))
             keep_in(p, 0, v, index);
-        else if (n->inputs[slot])
+        else if (!v && n->inputs[slot])
             constants[slot] = constant_tensor(p->arena, storage_of(p->frozen, n->inputs[slot]));
     }
     for (int slot = 0; slot < n->output_count; slot++)
-        keep_in(p, 0, n->outputs[slot], index);
+        if (!note_resident(p, s, n->outputs[slot], true))
+            keep_in(p, 0, n->outputs[slot], index);
     s->constants = constants;
     if ((size_t)n->input_count + (size_t)n->output_count > p->plan->widest)
         p->plan->widest = (size_t)n->input_count + (size_t)n->output_count;
@@ -179,6 +189,8 @@ static void route_boundary(planning *p, size_t index)
     step *s = &p->plan->steps.items[index];
     for (size_t i = 0; i < s->boundary.count; i++) {
         const value *v = s->boundary.items[i];
+        if (note_resident(p, s, v, i >= s->input_count))
+            continue;
         const traffic *t = &p->traffic[v->id];
         bool fresh = keep_in(p, s->space, v, index);
         bool upload = s->space && i < s->input_count && fresh;

@@ -19,6 +19,8 @@ typedef struct step {
     size_t input_count;
     value_list uploads, downloads;
 
+    value_list resident_reads, resident_writes;
+
     const tensor *constants; /* on REFERENCE, by input slot: aligned */
 } step;
 

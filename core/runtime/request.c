@@ -10,6 +10,7 @@ struct qrt_request {
     qrt_session *session;
     arena *arena;
     job *job;
+    const decoding_driver *driver;
     qrt_tensor *outputs;
     bool has_outputs;
 
@@ -52,7 +53,7 @@ static qrt_status build_request(void *context, qrt_error *error)
     qrt_request *r = c->request = ARENA_NEW(c->arena, qrt_request, 1);
     r->session = c->session;
     r->arena = c->arena;
-    r->job = job_create(c->arena, c->session->frozen, c->session->profile);
+    r->job = job_create(c->arena, c->session->engine->graphs.items[0], c->session->profile_rows);
     r->outputs = ARENA_NEW(c->arena, qrt_tensor, c->session->outputs.count);
     return QRT_OK;
 }
@@ -219,6 +220,16 @@ size_t request_profile(const qrt_request *request, const profile_row **rows)
 
 /* ---- Running ---- */
 
+static qrt_status run_job(qrt_request *r)
+{
+    qrt_session *s = r->session;
+    if (!s->stepper != !r->driver)
+        return FAIL(&r->error, QRT_INVALID, "the session was opened to %s",
+                    s->stepper ? "generate text" : "run on tensors");
+    return s->stepper ? stepper_run(s->stepper, r->job, r->driver, &r->error)
+                      : engine_run(s->engine, r->job, &r->error);
+}
+
 /* Called and returns with the lock held, but runs without it. Leaves the request idle. */
 static void execute(qrt_request *r)
 {
@@ -228,8 +239,7 @@ static void execute(qrt_request *r)
     s->running++;
     pthread_mutex_unlock(&s->lock);
 
-    qrt_status status = dropped ? FAIL(&r->error, QRT_CANCELLED, "cancelled")
-                                : engine_run(s->engine, r->job, &r->error);
+    qrt_status status = dropped ? FAIL(&r->error, QRT_CANCELLED, "cancelled") : run_job(r);
     for (size_t i = 0; status == QRT_OK && i < s->outputs.count; i++) {
         const tensor *t = &r->job->outputs[i].tensor;
         r->outputs[i] =
@@ -287,6 +297,11 @@ qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, si
                                   t->data, error));
     }
     return qrt_request_run(request, error);
+}
+
+void request_set_driver(qrt_request *request, const decoding_driver *driver)
+{
+    request->driver = driver;
 }
 
 /* ---- The queue ---- */

@@ -33,6 +33,42 @@ static qrt_status own_graph(const opening *o, graph **g, qrt_error *error)
     return graph_optimize(*g, error);
 }
 
+static void describe_inputs(qrt_session *s, const graph *g)
+{
+    for (size_t i = 0; i < g->inputs.count; i++)
+        LIST_PUSH(s->arena, s->inputs,
+                  describe(s->arena, g->inputs.items[i]->name, g->inputs.items[i]));
+}
+
+static qrt_status compile_to_run(qrt_session *s, graph *g, const session_options *options,
+                                 qrt_error *error)
+{
+    describe_inputs(s, g);
+    for (size_t i = 0; i < g->outputs.count; i++)
+        LIST_PUSH(s->arena, s->outputs,
+                  describe(s->arena, g->outputs.items[i].name, g->outputs.items[i].value));
+    if (!options->only)
+        relax_attention(g);
+    if (!options->keep_dead_rows)
+        TRY(skip_dead_rows(g, error));
+    if (!options->keep_padding)
+        TRY(skip_padding(g, options->padded_outputs_unspecified, error));
+    const engine_graphs one = {.items = {graph_freeze(g, options->only != NULL)}, .count = 1};
+    TRY(engine_create(s->working, &one, options, &s->engine, error));
+    s->explorer = options->one_device ? NULL : explorer_create(s->working, s->engine);
+    return QRT_OK;
+}
+
+static qrt_status compile_to_generate(qrt_session *s, graph *g, const session_options *options,
+                                      qrt_error *error)
+{
+    session_options settled = *options;
+    settled.one_device = true;
+    TRY(stepper_create(s->working, g, &settled, &s->stepper, &s->engine, error));
+    describe_inputs(s, s->engine->graphs.items[0]->graph);
+    return QRT_OK;
+}
+
 static qrt_status build_session(void *context, qrt_error *error)
 {
     opening *o = context;
@@ -43,7 +79,6 @@ static qrt_status build_session(void *context, qrt_error *error)
                        .working = arena_create(a),
                        .queue_limit =
                            options->queue_limit ? options->queue_limit : DEFAULT_QUEUE_LIMIT,
-                       .profile = options->profile,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .has_work = PTHREAD_COND_INITIALIZER,
                        .request_ended = PTHREAD_COND_INITIALIZER,
@@ -51,20 +86,9 @@ static qrt_status build_session(void *context, qrt_error *error)
                        .queue = TAILQ_HEAD_INITIALIZER(s->queue)};
     graph *g = NULL;
     TRY(own_graph(o, &g, error));
-    for (size_t i = 0; i < g->inputs.count; i++)
-        LIST_PUSH(a, s->inputs, describe(a, g->inputs.items[i]->name, g->inputs.items[i]));
-    for (size_t i = 0; i < g->outputs.count; i++)
-        LIST_PUSH(a, s->outputs, describe(a, g->outputs.items[i].name, g->outputs.items[i].value));
-
-    if (!options->only)
-        relax_attention(g);
-    if (!options->keep_dead_rows)
-        TRY(skip_dead_rows(g, error));
-    if (!options->keep_padding)
-        TRY(skip_padding(g, options->padded_outputs_unspecified, error));
-    s->frozen = graph_freeze(g, options->only != NULL);
-    TRY(engine_create(s->working, s->frozen, options, &s->engine, error));
-    s->explorer = options->one_device ? NULL : explorer_create(s->working, s->engine);
+    TRY((options->generates ? compile_to_generate : compile_to_run)(s, g, options, error));
+    for (size_t i = 0; options->profile && i < s->engine->graphs.count; i++)
+        s->profile_rows += s->engine->graphs.items[i]->graph->node_ids;
     s->stream_count = s->engine->streams->count;
     s->dispatchers = ARENA_NEW(a, pthread_t, s->stream_count);
     return QRT_OK;

@@ -3,6 +3,7 @@
 #define QRT_RUNTIME_SESSION_H
 
 #include "core/graph/graph.h"
+#include "core/runtime/decoding_step.h"
 #include "core/runtime/registry.h"
 
 typedef enum session_hint { HINT_LATENCY, HINT_THROUGHPUT } session_hint;
@@ -20,10 +21,17 @@ typedef struct session_options {
     bool padded_outputs_unspecified;   /* see skip_padding */
     bool profile;
 
+    /* The graph is an encoder and a decoder (graph/seq2seq.h), and each request needs
+     * request_set_driver. The session has the encoder's inputs and no outputs, and implies
+     * `one_device`. */
+    bool generates;
+
     /* For checking plugins: use this open device, and fail rather than turn to another when it
      * fails. What it declines runs on REFERENCE. */
     const struct device *only;
 } session_options;
+
+extern const char *const session_option_keys[]; /* NULL-terminated */
 
 /* Reads {key, value, ..., NULL} into `options`, which borrows the strings. */
 qrt_status session_options_parse(const char *const *pairs, session_options *options,
@@ -42,6 +50,11 @@ qrt_status request_create(arena *owner, qrt_session *session, qrt_request **requ
 /* Sets each input and runs. */
 qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, size_t count,
                             qrt_error *error);
+
+/* For an idle request of a session that `generates`. Each later run encodes its inputs and takes
+ * the steps that `driver`, which is borrowed, asks for. Each row of the mask is ones, at least one,
+ * and then zeros. A profile sums each node's time over the steps. */
+void request_set_driver(qrt_request *request, const decoding_driver *driver);
 
 /* The device that new requests go to. The text lasts as long as the session. */
 const char *session_device(qrt_session *session);

@@ -6,6 +6,7 @@
 #define QRT_RUNTIME_SESSION_STATE_H
 
 #include "core/runtime/explorer.h"
+#include "core/runtime/stepper.h"
 
 #include <sys/queue.h>
 
@@ -13,11 +14,11 @@ struct qrt_session {
     arena *arena;   /* this struct and the descriptions */
     arena *working; /* a child of it, with all the rest */
     LIST(qrt_tensor) inputs, outputs;
-    const frozen_graph *frozen;
     engine *engine;
+    stepper *stepper; /* NULL unless the session generates */
     explorer *explorer;
     size_t stream_count, queue_limit;
-    bool profile;
+    size_t profile_rows; /* 0 for no profile */
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, request_ended;

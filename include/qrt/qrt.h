@@ -1,7 +1,7 @@
-/* qrt for applications: open a model on a device and run it on tensors.
+/* qrt for applications: open a model on a device, and run it on tensors or on text.
  *
- * A session may be used from any number of threads. A request belongs to one thread at a time,
- * except for qrt_request_cancel. No function prints, aborts or exits. */
+ * A session or a model may be used from any number of threads. A request belongs to one thread at a
+ * time, except for qrt_request_cancel. No function prints, aborts or exits. */
 #ifndef QRT_QRT_H
 #define QRT_QRT_H
 
@@ -131,6 +131,41 @@ QRT_API void qrt_request_cancel(qrt_request *request);
 
 /* An output of the latest run, valid until the next; NULL past the last or if that run failed. */
 QRT_API const qrt_tensor *qrt_request_output(const qrt_request *request, size_t index);
+
+/* ---- Text ---- */
+
+/* A model with its tokenizer and settings, and what one call on it gave for each text. */
+typedef struct qrt_model qrt_model;
+typedef struct qrt_result qrt_result;
+
+/* Loads and compiles `path`, a folder in Hugging Face's layout with an encoder and a decoder.
+ * `options` is as for qrt_session_open, with more keys; it is copied. */
+QRT_API qrt_status qrt_model_open(const char *path, const char *const *options, qrt_model **model,
+                                  qrt_error *error);
+
+/* No call on the model may be under way. Its results stay valid. Accepts NULL. */
+QRT_API void qrt_model_close(qrt_model *model);
+
+/* Gets the next piece of the output for texts[index]: whole UTF-8 characters, which last for the
+ * call. It is called for each unfinished text at every token, with "" when nothing new is certain,
+ * as in beam search before its end. Anything but 0 ends the work with QRT_CANCELLED. It runs on the
+ * caller's thread, and must not use the same model. */
+typedef int (*qrt_text_callback)(void *user, size_t index, const char *piece);
+
+/* Generates an output, such as a translation, for each of `count` UTF-8 texts. `options` override
+ * the model's for this call. `options`, `callback` and `result` may each be NULL. */
+QRT_API qrt_status qrt_generate(qrt_model *model, const char *const *texts, size_t count,
+                                const char *const *options, qrt_text_callback callback, void *user,
+                                qrt_result **result, qrt_error *error);
+
+/* The output for texts[index], and an array about it: "token_ids" is int32, with the end token if
+ * one came. Both last as long as the result. NULL past the last text, and for another name. */
+QRT_API const char *qrt_result_text(const qrt_result *result, size_t index);
+QRT_API const qrt_tensor *qrt_result_tensor(const qrt_result *result, size_t index,
+                                            const char *name);
+
+/* Accepts NULL. */
+QRT_API void qrt_result_release(qrt_result *result);
 
 #ifdef __cplusplus
 }

@@ -10,7 +10,6 @@
 
 #include <stdio.h>
 #include <strings.h>
-#include <utf8proc.h>
 
 /* Endings of formats that would otherwise be taken for plain lines, or for damaged text. */
 static const char *const foreign_endings[] = {".xlsx",  ".xls", ".ods", ".parquet",
@@ -179,19 +178,6 @@ static qrt_status read_text(arena *a, dataset *data, const data_options *options
     return QRT_OK;
 }
 
-static bool is_utf8(span text)
-{
-    int32_t character;
-    for (size_t at = 0; at < text.size;) {
-        utf8proc_ssize_t size =
-            utf8proc_iterate((const uint8_t *)text.data + at, text.size - at, &character);
-        if (size <= 0)
-            return false;
-        at += size;
-    }
-    return true;
-}
-
 /* ---- Either ---- */
 
 qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
@@ -222,7 +208,7 @@ qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset
     size_t size = cells[COLUMN_TEXT].size + cells[COLUMN_PAIR].size;
     if (size > MAX_DATA_BYTES)
         return FAIL(error, QRT_UNSUPPORTED, "the text is over %zu MiB", MAX_DATA_BYTES >> 20);
-    if (!is_utf8(cells[COLUMN_TEXT]) || !is_utf8(cells[COLUMN_PAIR]))
+    if (!span_is_utf8(cells[COLUMN_TEXT]) || !span_is_utf8(cells[COLUMN_PAIR]))
         return FAIL(error, QRT_INVALID, "the text is not valid UTF-8");
     row_store store = {.arena = a, .buffer = ARENA_NEW(a, char, size + COLUMN_ROLES)};
     rows_add(&store, cells, 0);
@@ -232,6 +218,26 @@ qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset
                        .text = store.buffer,
                        .rows = store.rows.items,
                        .has_pairs = store.has_pairs};
+    return QRT_OK;
+}
+
+qrt_status dataset_of_texts(arena *a, const char *const *texts, size_t count, dataset **data,
+                            qrt_error *error)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!texts[i] || !span_is_utf8(span_of(texts[i])))
+            return FAIL(error, QRT_INVALID, "texts[%zu] is NULL or not valid UTF-8", i);
+        size += strlen(texts[i]) + COLUMN_ROLES;
+    }
+    if (size > MAX_DATA_BYTES)
+        return FAIL(error, QRT_UNSUPPORTED, "the texts are over %zu MiB", MAX_DATA_BYTES >> 20);
+    row_store store = {.arena = a, .buffer = ARENA_NEW(a, char, size)};
+    for (size_t i = 0; i < count; i++)
+        rows_add(&store, (span[COLUMN_ROLES]){span_of(texts[i])}, 0);
+    *data = ARENA_NEW(a, dataset, 1);
+    **data = (dataset){
+        .path = "the text", .count = count, .text = store.buffer, .rows = store.rows.items};
     return QRT_OK;
 }
 
@@ -261,5 +267,7 @@ const char *dataset_place(arena *a, const dataset *data, size_t index)
     if (data->ids)
         return arena_printf(a, "%s: question %s", data->path, data->ids[index]);
     uint32_t line = data->rows[index].line;
+    if (line == 0 && data->count > 1)
+        return arena_printf(a, "texts[%zu]", index);
     return line ? arena_printf(a, "%s:%u", data->path, line) : data->path;
 }

@@ -59,6 +59,10 @@ qrt_status dataset_read(arena *a, const char *path, const data_options *options,
 qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset **data,
                            qrt_error *error);
 
+/* Likewise, at least one sample from an application. */
+qrt_status dataset_of_texts(arena *a, const char *const *texts, size_t count, dataset **data,
+                            qrt_error *error);
+
 const char *dataset_text(const dataset *data, size_t index);
 const char *dataset_pair(const dataset *data, size_t index); /* or NULL */
 

@@ -22,7 +22,7 @@ typedef struct sample_state {
     float *finished; /* the scores of its best finished sequences, best first; at most `beams` */
     size_t finished_count;
     int32_t *best_tokens;
-    sequence best;
+    search_output best;
 } sample_state;
 
 typedef struct extension {
@@ -31,7 +31,7 @@ typedef struct extension {
     float score;
 } extension;
 
-struct search {
+struct search_state {
     search_settings settings;
     decoding_limits limits;
     size_t sample_count;
@@ -43,12 +43,12 @@ struct search {
     decoding_step step;
 };
 
-static int32_t *history_of(const search *s, const frontier *f, size_t row)
+static int32_t *history_of(const search_state *s, const frontier *f, size_t row)
 {
     return f->histories + row * (1 + s->settings.max_new_tokens);
 }
 
-static frontier frontier_create(arena *a, const search *s)
+static frontier frontier_create(arena *a, const search_state *s)
 {
     size_t rows = s->limits.rows;
     return (frontier){.histories = ARENA_NEW(a, int32_t, rows * (1 + s->limits.steps)),
@@ -70,13 +70,13 @@ static decoding_limits limits_of(const search_settings *settings, size_t samples
         .choices = settings->beams == 1 ? 1 : settings->beams + ends};
 }
 
-search *search_create(arena *a, const search_settings *settings, size_t samples)
+search_state *search_create(arena *a, const search_settings *settings, size_t samples)
 {
-    search *s = ARENA_NEW(a, search, 1);
-    *s = (search){.settings = *settings,
-                  .limits = limits_of(settings, samples),
-                  .sample_count = samples,
-                  .samples = ARENA_NEW(a, sample_state, samples)};
+    search_state *s = ARENA_NEW(a, search_state, 1);
+    *s = (search_state){.settings = *settings,
+                        .limits = limits_of(settings, samples),
+                        .sample_count = samples,
+                        .samples = ARENA_NEW(a, sample_state, samples)};
     if (settings->beams == 1)
         s->settings.early_stopping = STOP_WHEN_FULL;
     s->now = frontier_create(a, s);
@@ -97,7 +97,7 @@ search *search_create(arena *a, const search_settings *settings, size_t samples)
     return s;
 }
 
-decoding_limits search_limits(const search *s)
+decoding_limits search_limits(const search_state *s)
 {
     return s->limits;
 }
@@ -105,7 +105,7 @@ decoding_limits search_limits(const search *s)
 /* ---- Banned tokens ---- */
 
 /* Counts the tokens that `row` may not go on with and, unless `banned` is NULL, lists them. */
-static size_t list_bans(const search *s, size_t row, int32_t *banned)
+static size_t list_bans(const search_state *s, size_t row, int32_t *banned)
 {
     const search_settings *settings = &s->settings;
     size_t count = s->length < settings->min_new_tokens ? settings->end_token_count : 0;
@@ -125,7 +125,7 @@ static size_t list_bans(const search *s, size_t row, int32_t *banned)
     return count;
 }
 
-const decoding_step *search_next(search *s)
+const decoding_step *search_next(search_state *s)
 {
     const frontier *f = &s->now;
     if (f->rows == 0)
@@ -147,7 +147,7 @@ const decoding_step *search_next(search *s)
 /* ---- One sample's step ---- */
 
 /* The best extension of the sample's rows that has not been taken yet; false if there is none. */
-static bool take_best(search *s, size_t sample, const token_choices *choices, extension *best)
+static bool take_best(search_state *s, size_t sample, const token_choices *choices, extension *best)
 {
     bool found = false;
     for (int32_t row = s->now.offsets[sample]; row < s->now.offsets[sample + 1]; row++) {
@@ -172,19 +172,12 @@ static bool is_end_token(const search_settings *settings, int32_t token)
     return false;
 }
 
-static float penalized(const search *s, float score, size_t length)
+static float penalized(const search_state *s, float score, size_t length)
 {
     return score / (float)pow((double)length, s->settings.length_penalty);
 }
 
-/* Makes what `row` has generated so far the sample's answer. */
-static void adopt(const search *s, sample_state *state, size_t row)
-{
-    memcpy(state->best_tokens, history_of(s, &s->now, row) + 1, s->length * sizeof(int32_t));
-    state->best.length = s->length;
-}
-
-static void finish(const search *s, sample_state *state, const extension *e)
+static void finish(const search_state *s, sample_state *state, const extension *e)
 {
     float score = penalized(s, e->score, s->length + 1);
     size_t place = state->finished_count;
@@ -198,12 +191,13 @@ static void finish(const search *s, sample_state *state, const extension *e)
     state->finished[place] = score;
     if (place > 0)
         return;
-    adopt(s, state, e->row);
-    state->best_tokens[state->best.length++] = e->token;
+    memcpy(state->best_tokens, history_of(s, &s->now, e->row) + 1, s->length * sizeof(int32_t));
+    state->best_tokens[s->length] = e->token;
+    state->best.length = s->length + 1;
     state->best.cut = !is_end_token(&s->settings, e->token);
 }
 
-static void carry_on(search *s, const extension *e)
+static void carry_on(search_state *s, const extension *e)
 {
     size_t row = s->next.rows++;
     int32_t *history = history_of(s, &s->next, row);
@@ -213,7 +207,7 @@ static void carry_on(search *s, const extension *e)
     s->next.scores[row] = e->score;
 }
 
-static bool worth_going_on(const search *s, const sample_state *state, float best_beam)
+static bool worth_going_on(const search_state *s, const sample_state *state, float best_beam)
 {
     const search_settings *settings = &s->settings;
     if (state->finished_count < settings->beams)
@@ -226,7 +220,7 @@ static bool worth_going_on(const search *s, const sample_state *state, float bes
            state->finished[settings->beams - 1];
 }
 
-static void advance_sample(search *s, size_t sample, const token_choices *choices)
+static void advance_sample(search_state *s, size_t sample, const token_choices *choices)
 {
     sample_state *state = &s->samples[sample];
     size_t beams = s->settings.beams;
@@ -244,16 +238,16 @@ static void advance_sample(search *s, size_t sample, const token_choices *choice
         return;
     s->next.rows = first;
     state->best.done = true;
-    if (state->finished_count == 0) /* every token was banned */
-        adopt(s, state, (size_t)s->now.offsets[sample]);
 }
 
-qrt_status search_advance(search *s, const token_choices *choices, qrt_error *error)
+qrt_status search_advance(search_state *s, const token_choices *choices, qrt_error *error)
 {
-    for (size_t i = 0; i < s->now.rows * s->limits.choices; i++)
-        if (isnan(choices->log_probabilities[i]))
-            return FAIL(error, QRT_INVALID, "the model's scores for token %zu are not finite",
-                        s->length + 1);
+    for (size_t row = 0; row < s->now.rows; row++) {
+        size_t first = row * s->limits.choices;
+        if (choices->ids[first] < 0 || !isfinite(choices->log_probabilities[first]))
+            return FAIL(error, QRT_INVALID, "the model's scores for token %zu are not finite%s",
+                        s->length + 1, s->step.bans ? ", or every token is banned" : "");
+    }
     memset(s->taken, 0, s->now.rows * sizeof *s->taken);
     s->next.rows = 0;
     for (size_t i = 0; i < s->sample_count; i++) {
@@ -268,10 +262,10 @@ qrt_status search_advance(search *s, const token_choices *choices, qrt_error *er
     return QRT_OK;
 }
 
-sequence search_result(const search *s, size_t sample)
+search_output search_result(const search_state *s, size_t sample)
 {
     if (s->samples[sample].best.done)
         return s->samples[sample].best;
-    return (sequence){.tokens = history_of(s, &s->now, (size_t)s->now.offsets[sample]) + 1,
-                      .length = s->settings.beams == 1 ? s->length : 0};
+    return (search_output){.tokens = history_of(s, &s->now, (size_t)s->now.offsets[sample]) + 1,
+                           .length = s->settings.beams == 1 ? s->length : 0};
 }

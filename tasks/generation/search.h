@@ -23,30 +23,31 @@ typedef struct search_settings {
     int32_t start_token;
     const int32_t *end_tokens;
     size_t end_token_count;
+    bool limit_asked_for; /* max_new_tokens is the user's, so reaching it is no surprise */
 } search_settings;
 
 /* What was generated: without the start token, and with the end token if it came. */
-typedef struct sequence {
+typedef struct search_output {
     const int32_t *tokens;
     size_t length;
     bool done;
     bool cut; /* done by reaching max_new_tokens */
-} sequence;
+} search_output;
 
-typedef struct search search;
+typedef struct search_state search_state;
 
-search *search_create(arena *a, const search_settings *settings, size_t samples);
+search_state *search_create(arena *a, const search_settings *settings, size_t samples);
 
-decoding_limits search_limits(const search *s);
+decoding_limits search_limits(const search_state *s);
 
 /* The rows to score next, valid until search_advance; NULL when every sample is done. */
-const decoding_step *search_next(search *s);
+const decoding_step *search_next(search_state *s);
 
-/* Takes the answer to the latest step. Fails if a score is not a number. */
-qrt_status search_advance(search *s, const token_choices *choices, qrt_error *error);
+/* Takes the answer to the latest step. Fails if a row has no token to offer. */
+qrt_status search_advance(search_state *s, const token_choices *choices, qrt_error *error);
 
 /* The tokens that are certain so far: with several beams, none until the sample is done. Valid
  * until search_advance, and for good once it is done. */
-sequence search_result(const search *s, size_t sample);
+search_output search_result(const search_state *s, size_t sample);
 
 #endif

@@ -36,7 +36,7 @@ static void what_is_missing_is_named(void **state)
     (void)state;
     assert_refused(QRT(NULL), BAD_USAGE, "expected a command");
     assert_refused(QRT("run", "--text", "a"), BAD_USAGE, "run needs MODEL");
-    assert_refused(QRT("run", "m"), BAD_USAGE, "--text TEXT, --data FILE or -i IN.npz");
+    assert_refused(QRT("run", "m"), BAD_USAGE, "--data FILE or -i IN.npz");
     assert_refused(QRT("run", "m", "--text"), BAD_USAGE, "--text needs a value");
     assert_refused(QRT("run", "m", "--data", "--json"), BAD_USAGE, "--data needs a value");
     assert_refused(QRT("quantize", "m", "--data", "d"), BAD_USAGE, "needs -o OUT");

@@ -5,6 +5,7 @@
 #include "tests/support/running.h"
 
 #define MOCK_FILE "file = " BUILD_DIR "/mocks/libmock.so\n"
+#define REMOTE_FILE "file = " BUILD_DIR "/mocks/libremote.so\n"
 
 /* Makes `ini` the plugins.ini of QRT_PLUGIN_PATH, with an empty cache and an empty log.
  * The folder of test_path becomes the current one. */

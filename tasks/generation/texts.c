@@ -1,0 +1,136 @@
+/* Batches finish out of order within a window, so outputs wait in a ring of a window's size. */
+#include "tasks/generation/texts.h"
+
+#include "core/base/order.h"
+#include "tasks/batch.h"
+#include "tasks/generation/generator.h"
+
+typedef struct output {
+    id_list tokens;
+    char_list shown; /* what has been streamed */
+    bool ready;
+} output;
+
+typedef struct writer {
+    arena *arena;
+    const task *task;
+    const dataset *data;
+    piece_sink stream;
+    prediction_sink sink;
+    void *user;
+    generator *generator;
+    batch batch;
+    output *outputs;
+    size_t window;
+    size_t delivered, cut;
+    char_list text;
+} writer;
+
+static output *output_of(const writer *w, size_t index)
+{
+    return &w->outputs[index % w->window];
+}
+
+/* A device that takes over starts again, and must come to the text that has been shown. */
+static qrt_status show_sample(writer *w, size_t row, qrt_error *error)
+{
+    const search_output s = generator_result(w->generator, row);
+    size_t index = w->batch.indices[row];
+    char_list *shown = &output_of(w, index)->shown;
+    size_t certain = tokenizer_decode(w->task->tokenizer, w->arena, s.tokens, s.length, &w->text);
+    certain = s.done ? w->text.count : certain;
+    size_t common = least_size(certain, shown->count);
+    if ((common && memcmp(w->text.items, shown->items, common) != 0) ||
+        (s.done && certain < shown->count))
+        return FAIL(error, QRT_DEVICE,
+                    "a device failed after some text was given out, and the next gives other text");
+    if (s.done && certain == common)
+        return QRT_OK;
+    w->text.items[certain] = '\0';
+    if (certain > common)
+        chars_append(w->arena, shown, span_of(w->text.items + common));
+    return w->stream(w->user, index, w->text.items + common, error);
+}
+
+static qrt_status show_step(void *user, qrt_error *error)
+{
+    writer *w = user;
+    for (size_t row = 0; row < w->batch.samples; row++)
+        TRY(show_sample(w, row, error));
+    return QRT_OK;
+}
+
+static void collect(writer *w)
+{
+    for (size_t row = 0; row < w->batch.samples; row++) {
+        const search_output s = generator_result(w->generator, row);
+        output *kept = output_of(w, w->batch.indices[row]);
+        LIST_RESERVE(w->arena, kept->tokens, s.length);
+        memcpy(kept->tokens.items, s.tokens, s.length * sizeof *s.tokens);
+        kept->tokens.count = s.length;
+        kept->shown.count = 0;
+        kept->ready = true;
+        w->cut += s.cut;
+    }
+}
+
+static qrt_status deliver(writer *w, qrt_error *error)
+{
+    for (output *next; (next = output_of(w, w->delivered))->ready; w->delivered++) {
+        next->ready = false;
+        tokenizer_decode(w->task->tokenizer, w->arena, next->tokens.items, next->tokens.count,
+                         &w->text);
+        const prediction p = {.index = w->delivered,
+                              .text = w->text.items,
+                              .tokens = next->tokens.items,
+                              .token_count = next->tokens.count};
+        TRY(w->sink(w->user, &p, error));
+    }
+    return QRT_OK;
+}
+
+static void warn_of_cuts(const writer *w)
+{
+    const search_settings *settings = &w->task->search;
+    if (w->cut == 0 || settings->limit_asked_for || w->task->quiet)
+        return;
+    const char *which = w->data->count == 1 ? "the output was"
+                                            : arena_printf(w->arena, "%zu of %zu outputs were",
+                                                           w->cut, w->data->count);
+    log_warning("%s cut at the model's default of %zu tokens; --max-new-tokens allows more", which,
+                settings->max_new_tokens);
+}
+
+static qrt_status run_all(writer *w, qrt_request *request, qrt_error *error)
+{
+    batch_source *source;
+    TRY(batches_open(w->arena, w->task, w->data, &source, error));
+    w->window = batches_window(source);
+    w->outputs = ARENA_NEW(w->arena, output, w->window);
+    w->generator =
+        generator_attach(w->arena, request, &w->task->search, w->stream ? show_step : NULL, w);
+    for (;;) {
+        TRY(batches_next(source, &w->batch, error));
+        if (w->batch.samples == 0)
+            break;
+        TRY(request_run_with(request, w->batch.inputs, w->batch.input_count, error));
+        collect(w);
+        TRY(deliver(w, error));
+    }
+    warn_of_cuts(w);
+    return QRT_OK;
+}
+
+qrt_status texts_generate(arena *a, const task *t, qrt_request *request, const dataset *data,
+                          piece_sink stream, prediction_sink sink, void *user, qrt_error *error)
+{
+    writer w = {.arena = arena_create(a),
+                .task = t,
+                .data = data,
+                .stream = stream,
+                .sink = sink,
+                .user = user};
+    qrt_status status = run_all(&w, request, error);
+    arena_destroy(w.arena);
+    return status;
+}
