@@ -1,13 +1,15 @@
 #include "cli/common_options.h"
 #include "cli/print.h"
+#include "cli/thresholds.h"
 #include "core/formats/model.h"
 #include "core/ops/op.h"
+#include "core/passes/layers.h"
 #include "core/passes/passes.h"
 
-static bool is_layer(const node *n)
-{
-    return n->op == OP_LINEAR || n->op == OP_EMBEDDING;
-}
+static const option thresholds_option = {
+    .name = "--thresholds",
+    .kind = OPTION_SWITCH,
+    .help = "List the range of each quantized layer's input, output and weights."};
 
 static const char *layer_precision(const node *n)
 {
@@ -37,7 +39,7 @@ static void describe_value(arena *a, const char *name, const value *v, json_t *e
     }
 }
 
-static void print_as_json(arena *a, const model *m)
+static void print_as_json(arena *a, const model *m, bool thresholds)
 {
     const graph *g = m->graph;
     json_t *result = json_keep(a, json_object());
@@ -67,6 +69,8 @@ static void print_as_json(arena *a, const model *m)
         put(layer, "op", json_string(op_row_of(n->op)->name));
         put(layer, "precision", json_string(layer_precision(n)));
     }
+    if (thresholds)
+        describe_thresholds(a, g, put(result, "thresholds", json_array()));
     print_json(result);
 }
 
@@ -86,7 +90,7 @@ static void print_signature(arena *a, const graph *g)
     table_print(&t);
 }
 
-static void print_nodes(arena *a, const graph *g)
+static void print_ops(arena *a, const graph *g)
 {
     size_t counts[OP_COUNT] = {0};
     count_ops(g, counts);
@@ -97,7 +101,10 @@ static void print_nodes(arena *a, const graph *g)
             TABLE_ROW(&ops, op_row_of(op)->name, arena_printf(a, "%zu", counts[op]));
     putchar('\n');
     table_print(&ops);
+}
 
+static void print_layers(arena *a, const graph *g)
+{
     table layers = {.arena = a, .layout = "lll"};
     TABLE_ROW(&layers, "Layer", "Op", "Precision");
     FOR_EACH_NODE (n, g)
@@ -107,11 +114,15 @@ static void print_nodes(arena *a, const graph *g)
     table_print(&layers);
 }
 
-static void print_as_text(arena *a, const model *m)
+static void print_as_text(arena *a, const model *m, bool thresholds)
 {
     print_signature(a, m->graph);
     if (m->unsupported.count == 0) {
-        print_nodes(a, m->graph);
+        print_ops(a, m->graph);
+        if (thresholds)
+            print_thresholds(a, m->graph);
+        else
+            print_layers(a, m->graph);
         return;
     }
     puts("\nUnsupported ops, so qrt cannot run this model:");
@@ -127,10 +138,11 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
         TRY(graph_optimize(m.graph, error));
     else if (m.unsupported.count == 0)
         return status;
+    const bool thresholds = option_on(args, &thresholds_option);
     if (wants_json(args))
-        print_as_json(a, &m);
+        print_as_json(a, &m, thresholds);
     else
-        print_as_text(a, &m);
+        print_as_text(a, &m, thresholds);
     return QRT_OK;
 }
 
@@ -139,12 +151,14 @@ static qrt_status check(const arguments *args, qrt_error *error)
     return require_option(args, &model_operand, error);
 }
 
+static const option_group own_group = {"Inspection", OPTIONS(&thresholds_option)};
+
 const command inspect_command = {
     .name = "inspect",
     .summary = "Show a model's inputs, outputs, fused ops and precisions",
     .usage = "inspect MODEL",
     .operand = &model_operand,
-    .groups = GROUPS(&general_group),
+    .groups = GROUPS(&own_group, &general_group),
     .check = check,
     .run = run,
 };

@@ -1,25 +1,22 @@
-/* Rewrites layers to use INT8 operands. All that the graph keeps is made in its own arena. */
+/* Writes finished schemes and tables into the graph that they were made from, or a clone of it. */
 #ifndef QRT_QUANT_ANNOTATE_H
 #define QRT_QUANT_ANNOTATE_H
 
-#include "quant/plan.h"
+#include "core/base/map.h"
+#include "quant/scheme.h"
 
 typedef struct annotator {
+    arena *scratch;
     graph *graph;
-    qrt_team *team;
-    bool per_tensor_weights;
-    /* By the ids that values had at the start, so that what was shared stays shared. */
-    const qrt_quant **input_quants;
-    struct int8_constant *tables;
-    struct shared_weight **weights; /* by linear_weight_key */
+    node **nodes;  /* by id */
+    map constants; /* the data of an int8_constant -> its value, so that what was shared stays so */
 } annotator;
 
-annotator annotator_create(arena *a, graph *g, qrt_team *team, bool per_tensor_weights);
+annotator annotator_create(arena *scratch, graph *g);
 
-/* Both put their working memory in `scratch`, and fail on weights that are not finite. */
-qrt_status annotate_group(const annotator *an, arena *scratch, const linear_group *group,
-                          qrt_error *error);
-qrt_status annotate_embedding(const annotator *an, arena *scratch, node *embedding,
-                              qrt_error *error);
+void annotate_scheme(annotator *an, const scheme *s);
+
+/* `tables` are by the ids of the float ones. */
+void annotate_embedding(annotator *an, const node *embedding, const int8_constant *const *tables);
 
 #endif

@@ -9,14 +9,14 @@ input_means input_means_of(arena *a, const statistics *s, const activation_grid 
     input_means means = {ARENA_NEW(a, double, s->channels), ARENA_NEW(a, double, s->channels)};
     size_t rows = statistics_reservoir_rows(s);
     float *errors = ARENA_NEW(a, float, s->channels);
+    float *scaled = ARENA_NEW(a, float, s->channels);
     for (size_t row = 0; row < rows; row++) {
-        for (size_t k = 0; k < s->channels; k++) {
-            float steps = s->reservoir[row * s->channels + k] * grid->pre_scale[k] / grid->scale;
-            errors[k] += nearest_integer(steps) - steps;
-        }
+        const float scale = grid_scale_row(grid, s->reservoir + row * s->channels, scaled);
+        for (size_t k = 0; k < grid->channels; k++)
+            errors[k] += rounding_error(scaled[k] / scale) * scale;
     }
     for (size_t k = 0; k < s->channels; k++) {
-        double mean_error = (double)errors[k] * grid->scale / (double)rows;
+        double mean_error = (double)errors[k] / (double)rows;
         means.exact[k] = statistics_mean(s, k);
         means.quantized[k] = means.exact[k] * grid->pre_scale[k] + mean_error;
     }
@@ -34,7 +34,9 @@ double *mean_output_error(arena *a, const input_means *means, const matrix *weig
         double exact = means->exact[k];
         double quantized = means->quantized[k];
         for (size_t n = 0; n < columns; n++)
-            errors[n] += exact * row[n] - quantized * ((float)integers[n] * rounded->scales[n]);
+            errors[n] +=
+                exact * row[n] -
+                quantized * ((float)(integers[n] - rounded->zero_points[n]) * rounded->scales[n]);
     }
     return errors;
 }

@@ -2,7 +2,7 @@
 #ifndef QRT_QUANT_BIAS_H
 #define QRT_QUANT_BIAS_H
 
-#include "quant/smoothing.h"
+#include "quant/noise.h"
 
 /* By input channel. */
 typedef struct input_means {

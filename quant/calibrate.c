@@ -7,7 +7,7 @@
 typedef struct calibration {
     const graph *graph;
     const quantize_plan *plan;
-    size_t *first_tap; /* by group: the index among the outputs of its first reader's input */
+    size_t *taps; /* by a value's id: its index among the outputs, plus 1; 0 if it is not one */
     qrt_request *request;
     calibration_batch batch;
 } calibration;
@@ -15,24 +15,32 @@ typedef struct calibration {
 qrt_status report_progress(const quantize_callbacks *callbacks, quantize_stage stage, size_t done,
                            size_t total, qrt_error *error)
 {
-    if (callbacks->progress && !callbacks->progress(callbacks->user, stage, done, total))
+    if (callbacks && callbacks->progress &&
+        !callbacks->progress(callbacks->user, stage, done, total))
         return FAIL(error, QRT_CANCELLED, "quantizing was cancelled");
     return QRT_OK;
+}
+
+static void add_tap(const calibration *c, graph *g, value *v)
+{
+    if (c->taps[v->id])
+        return;
+    graph_add_output(g, arena_printf(g->arena, "calibration tap %zu", g->outputs.count), v);
+    c->taps[v->id] = g->outputs.count;
 }
 
 static graph *clone_with_taps(arena *a, const calibration *c)
 {
     graph *copy = graph_clone(a, c->graph);
-    node **copy_of = ARENA_NEW(a, node *, copy->node_ids);
-    FOR_EACH_NODE (n, copy)
-        copy_of[n->id] = n;
-    for (size_t i = 0; i < c->plan->groups.count; i++) {
-        const linear_group *group = &c->plan->groups.items[i];
-        c->first_tap[i] = copy->outputs.count;
-        for (size_t j = 0; j < group->readers.count; j++) {
-            const node *reader = copy_of[group->readers.items[j]->id];
-            const char *name = arena_printf(a, "calibration tap %zu", copy->outputs.count);
-            graph_add_output(copy, name, reader->inputs[LINEAR_X]);
+    for (size_t i = 0; i < copy->outputs.count; i++)
+        c->taps[copy->outputs.items[i].value->id] = i + 1;
+    bool *observed = ARENA_NEW(a, bool, copy->node_ids);
+    for (size_t i = 0; i < c->plan->layers.count; i++)
+        observed[c->plan->layers.items[i].node->id] = c->plan->layers.items[i].output != NULL;
+    FOR_EACH_NODE (n, copy) {
+        if (observed[n->id]) {
+            add_tap(c, copy, n->inputs[LINEAR_X]);
+            add_tap(c, copy, n->outputs[0]);
         }
     }
     return copy;
@@ -49,18 +57,46 @@ static qrt_status open_request(arena *a, calibration *c, session_options options
     return request_create(a, session, &c->request, error);
 }
 
+static const qrt_tensor *tap_of(const calibration *c, const value *v)
+{
+    return qrt_request_output(c->request, c->taps[v->id] - 1);
+}
+
+typedef struct output_rows {
+    const float *data;
+    size_t width;
+    distribution *distribution;
+} output_rows;
+
+static void add_output_row(void *user, size_t row)
+{
+    const output_rows *rows = user;
+    distribution_add(rows->distribution, rows->data + row * rows->width, rows->width);
+}
+
+static void add_output(const calibration *c, const planned_layer *layer, size_t sample)
+{
+    const value *output = layer->node->outputs[0];
+    const qrt_tensor *tap = tap_of(c, output);
+    output_rows rows = {tap->data, (size_t)tap->shape[tap->rank - 1], layer->output};
+    tap_visit_rows(tap, tap_is_sequence_first(c->graph, output), &c->batch, sample, add_output_row,
+                   &rows);
+    distribution_end_sample(layer->output);
+}
+
 static void add_batch_to_group(void *context, size_t index)
 {
     const calibration *c = context;
     const linear_group *group = &c->plan->groups.items[index];
     for (size_t sample = 0; sample < c->batch.samples; sample++) {
         for (size_t j = 0; j < group->readers.count; j++) {
-            const qrt_tensor *tap = qrt_request_output(c->request, c->first_tap[index] + j);
             const value *input = group->readers.items[j]->inputs[LINEAR_X];
-            tap_add_sample(tap, tap_is_sequence_first(c->graph, input), &c->batch, sample,
-                           group->statistics);
+            tap_add_sample(tap_of(c, input), tap_is_sequence_first(c->graph, input), &c->batch,
+                           sample, group->statistics);
         }
         statistics_end_sample(group->statistics);
+        for (size_t j = 0; j < group->layers.count; j++)
+            add_output(c, group->layers.items[j], sample);
     }
 }
 
@@ -72,7 +108,7 @@ static qrt_status check_finite(const calibration *c, qrt_error *error)
         if (!statistics_finite(group->statistics))
             return FAIL(error, QRT_INVALID,
                         "%s: layer \"%s\": its input holds NaN or infinity on the calibration data",
-                        c->graph->source, group->layers.items[0]->name);
+                        c->graph->source, group->layers.items[0]->node->name);
     }
     return QRT_OK;
 }
@@ -84,7 +120,7 @@ static qrt_status check_every_group_has_rows(const calibration *c, qrt_error *er
         if (group->statistics->rows == 0)
             return FAIL(error, QRT_INVALID,
                         "%s: layer \"%s\": every calibration sample is empty or all padding",
-                        c->graph->source, group->layers.items[0]->name);
+                        c->graph->source, group->layers.items[0]->node->name);
     }
     return QRT_OK;
 }
@@ -107,17 +143,17 @@ static qrt_status next_batch(calibration *c, const quantize_callbacks *callbacks
     return callbacks->next_batch(callbacks->user, &c->batch, error);
 }
 
-static qrt_status run_batches(arena *a, calibration *c, const session_options *options,
-                              const quantize_callbacks *callbacks, qrt_team *team, size_t *samples,
-                              qrt_error *error)
+static qrt_status run_batches(arena *a, calibration *c, const calibration_setup *setup,
+                              size_t *samples, qrt_error *error)
 {
+    const quantize_callbacks *callbacks = setup->callbacks;
     TRY(next_batch(c, callbacks, error));
     if (c->batch.samples == 0)
         return FAIL(error, QRT_INVALID, "there are no calibration samples");
-    TRY(open_request(a, c, *options, error));
+    TRY(open_request(a, c, setup->session, error));
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
-        parallel_for(team, c->plan->groups.count, add_batch_to_group, c);
+        parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);
         TRY(check_finite(c, error));
         evict_tables(c->graph);
         *samples += c->batch.samples;
@@ -127,17 +163,24 @@ static qrt_status run_batches(arena *a, calibration *c, const session_options *o
     return check_every_group_has_rows(c, error);
 }
 
-qrt_status calibrate(arena *a, const graph *g, quantize_plan *plan, const session_options *options,
-                     const quantize_callbacks *callbacks, qrt_team *team, size_t *samples,
+static void start_group(arena *a, linear_group *group, bool histograms)
+{
+    group->statistics = statistics_create(a, linear_depth(group->readers.items[0]));
+    group->statistics->whole = distribution_create(a, histograms);
+    for (size_t i = 0; i < group->layers.count; i++) {
+        group->layers.items[i]->output = ARENA_NEW(a, distribution, 1);
+        *group->layers.items[i]->output = distribution_create(a, histograms);
+    }
+}
+
+qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error)
 {
-    for (size_t i = 0; i < plan->groups.count; i++) {
-        linear_group *group = &plan->groups.items[i];
-        group->statistics = statistics_create(a, linear_depth(group->layers.items[0]));
-    }
+    for (size_t i = 0; i < plan->groups.count; i++)
+        start_group(a, &plan->groups.items[i], setup->histograms);
     arena *pass = arena_create(a);
-    calibration c = {g, plan, .first_tap = ARENA_NEW(pass, size_t, plan->groups.count)};
-    qrt_status status = run_batches(pass, &c, options, callbacks, team, samples, error);
+    calibration c = {setup->graph, plan, .taps = ARENA_NEW(pass, size_t, setup->graph->value_ids)};
+    qrt_status status = run_batches(pass, &c, setup, samples, error);
     arena_destroy(pass);
     return status;
 }

@@ -3,11 +3,20 @@
 #define QRT_QUANT_CALIBRATE_H
 
 #include "quant/plan.h"
+#include "quant/quantize.h"
 
-/* Runs a copy of `g` on every batch, and gives each group of the plan finite statistics of at
- * least one row, in `a`. The session and its packed weights are gone when this returns. */
-qrt_status calibrate(arena *a, const graph *g, quantize_plan *plan, const session_options *options,
-                     const quantize_callbacks *callbacks, qrt_team *team, size_t *samples,
+typedef struct calibration_setup {
+    const graph *graph;
+    session_options session;
+    const quantize_callbacks *callbacks;
+    qrt_team *team;
+    bool histograms;
+} calibration_setup;
+
+/* Runs a copy of the graph on every batch. Gives each group of the plan finite statistics of at
+ * least one row, and each of its layers the distribution of its output, in `a`. The session and its
+ * packed weights are gone when this returns. */
+qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error);
 
 /* Calls the progress callback, if there is one, and fails with QRT_CANCELLED if it says to. */

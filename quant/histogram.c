@@ -28,7 +28,7 @@ void histogram_add(histogram *h, const float *numbers, size_t count)
     if (count == 0 || !all_finite(numbers, count))
         return;
     const interval seen = interval_of(numbers, count);
-    widen(h, larger(seen.high, -seen.low));
+    widen(h, interval_magnitude(seen));
     h->least = h->total ? smaller(h->least, seen.low) : seen.low;
     h->greatest = h->total ? larger(h->greatest, seen.high) : seen.high;
     h->total += count;

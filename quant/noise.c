@@ -1,6 +1,6 @@
 #include "quant/noise.h"
 
-#include "quant/numeric.h"
+#include "core/base/order.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,37 +8,51 @@
 /* Of a weight's columns, the loudest are each a probe, and the rest share the other probes. */
 enum { PROBES_PER_WEIGHT = 96, LOUDEST_PROBES = 32 };
 
-#define ROUNDING_VARIANCE (1.0 / 12)
+/* The error of a weight repeats in all the rows of a sample, where those of activations average
+ * out, so it does more harm than its power says. */
+#define WEIGHT_ERROR_HARM 2
 
 /* A row of zeros counts as this share of the largest row, so that gains can be divided by. */
-#define MIN_RELATIVE_GAIN 1e-6
+#define MIN_RELATIVE_GAIN 1e-6F
 
-static double squared_row_norm(const layer_weight *weight, size_t k)
-{
-    const float *row = weight->matrix.data + k * weight->matrix.columns;
-    double sum = 0;
-    for (size_t n = 0; n < weight->matrix.columns; n++) {
-        double effect = row[n] * weight->importance[n];
-        sum += effect * effect;
-    }
-    return sum;
-}
-
-static double *row_norms(arena *a, const layer_weight *weights, size_t count)
+static float *row_norms(arena *a, const layer_weight *weights, size_t count)
 {
     size_t channels = weights[0].matrix.rows;
-    double *norms = ARENA_NEW(a, double, channels);
-    double greatest = 0;
+    float *norms = ARENA_NEW(a, float, channels);
     for (size_t k = 0; k < channels; k++) {
-        for (size_t i = 0; i < count; i++)
-            norms[k] += squared_row_norm(&weights[i], k);
-        norms[k] = sqrt(norms[k]);
-        greatest = fmax(greatest, norms[k]);
+        double sum = 0;
+        for (const layer_weight *w = weights; w < weights + count; w++)
+            sum += squared_products(w->matrix.data + k * w->matrix.columns, w->importance,
+                                    w->matrix.columns);
+        norms[k] = (float)sqrt(sum);
     }
-    double least = greatest > 0 ? greatest * MIN_RELATIVE_GAIN : 1;
+    const float greatest = greatest_magnitude(norms, channels);
+    const float least = greatest > 0 ? larger(greatest * MIN_RELATIVE_GAIN, FLT_MIN) : 1;
     for (size_t k = 0; k < channels; k++)
-        norms[k] = fmax(norms[k], least);
+        norms[k] = larger(norms[k], least);
     return norms;
+}
+
+static void weigh_rows(noise_model *m, const statistics *s)
+{
+    const size_t rows = statistics_reservoir_rows(s);
+    double powers[RESERVOIR_ROWS] = {0}, sorted[RESERVOIR_ROWS] = {0};
+    for (size_t row = 0; row < rows; row++)
+        sorted[row] = powers[row] =
+            squared_products(s->reservoir + row * s->channels, m->gains, s->channels);
+    qsort(sorted, rows, sizeof *sorted, doubles_ascending);
+    const double median = sorted[rows / 2];
+    double total = 0;
+    for (size_t row = 0; row < rows; row++) {
+        m->row_shares[row] = powers[row] > median && median > 0 ? median / powers[row] : 1;
+        total += m->row_shares[row];
+    }
+    for (size_t row = 0; row < rows; row++) {
+        m->row_shares[row] /= total;
+        m->signal += m->row_shares[row] * powers[row];
+    }
+    if (m->signal == 0)
+        m->signal = 1;
 }
 
 /* ---- Probes ---- */
@@ -132,7 +146,9 @@ noise_model noise_model_create(arena *a, const statistics *s, const layer_weight
                      .gains = row_norms(a, weights, count),
                      .probes = {s->channels, probes, ARENA_NEW(a, float, (s->channels * probes))},
                      .shares = ARENA_NEW(a, double, probes),
-                     .probe_peaks = ARENA_NEW(a, float, probes)};
+                     .probe_peaks = ARENA_NEW(a, float, probes),
+                     .row = ARENA_NEW(a, float, (3 * s->channels))};
+    weigh_rows(&m, s);
     for (size_t k = 0; k < s->channels; k++)
         m.variances[k] = statistics_variance(s, k);
     size_t first_probe = 0;
@@ -177,4 +193,39 @@ double rounding_noise(const noise_model *m, const float *steps)
         integer_variance += m->variances[k] / (step * step);
     }
     return ROUNDING_VARIANCE * (from_activation + integer_variance * weight_scale_power(m, steps));
+}
+
+double measured_noise(const noise_model *m, const statistics *s, const activation_grid *grid)
+{
+    const size_t channels = m->channels;
+    float *errors = m->row, *steps = errors + channels, *means = steps + channels;
+    for (size_t k = 0; k < channels; k++) {
+        steps[k] = 1 / fabsf(grid->pre_scale[k]);
+        means[k] = (float)statistics_mean(s, k);
+    }
+    double from_activation = 0, scaled_variance = 0;
+    for (size_t row = 0; row < statistics_reservoir_rows(s); row++) {
+        const float *x = s->reservoir + row * channels;
+        const float scale = grid_scale_row(grid, x, errors), inverse = 1 / scale;
+        for (size_t k = 0; k < channels; k++)
+            errors[k] = rounding_error(errors[k] * inverse) * scale * steps[k];
+        from_activation += m->row_shares[row] * squared_products(errors, m->gains, channels);
+        for (size_t k = 0; k < channels; k++)
+            errors[k] = x[k] - means[k];
+        scaled_variance += m->row_shares[row] * squared_products(errors, grid->pre_scale, channels);
+    }
+    return from_activation +
+           WEIGHT_ERROR_HARM * ROUNDING_VARIANCE * scaled_variance * weight_scale_power(m, steps);
+}
+
+double seen_clipping(const noise_model *m, const statistics *s, const activation_grid *grid)
+{
+    const float above = grid->scale * (float)(ACTIVATION_MAX - grid->zero_point);
+    const float below = grid->scale * (float)grid->zero_point;
+    for (size_t k = 0; k < m->channels; k++) {
+        const float factor = grid->pre_scale[k];
+        m->row[k] = larger(larger(s->peaks[SIDE_HIGH].first[k] - above / factor, 0),
+                           s->peaks[SIDE_LOW].first[k] - below / factor);
+    }
+    return squared_products(m->row, m->gains, m->channels) / (double)s->rows;
 }

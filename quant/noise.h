@@ -6,6 +6,7 @@
 #ifndef QRT_QUANT_NOISE_H
 #define QRT_QUANT_NOISE_H
 
+#include "quant/grid.h"
 #include "quant/statistics.h"
 #include "quant/weights.h"
 
@@ -18,12 +19,16 @@ typedef struct layer_weight {
 typedef struct noise_model {
     size_t channels;
     double *variances; /* of the activation */
-    double *gains;     /* the norm of each channel's row over all the weights; positive */
+    float *gains;      /* the norm of each channel's row over all the weights; positive */
     /* The magnitudes in a sample of the weights' columns. A probe's share is the summed squared
      * importance of the columns that it stands for. */
     matrix probes;
     double *shares;
-    float *probe_peaks; /* scratch */
+    /* How much each row of the reservoir counts; they sum to 1. A row that is louder than the
+     * median counts less, since the next norm will scale it down, and its error with it. */
+    double row_shares[RESERVOIR_ROWS];
+    double signal;            /* the power of the outputs, were the channels unrelated; positive */
+    float *probe_peaks, *row; /* scratch */
 } noise_model;
 
 noise_model noise_model_create(arena *a, const statistics *s, const layer_weight *weights,
@@ -34,5 +39,12 @@ double weight_scale_power(const noise_model *m, const float *steps);
 
 /* From the activation and the weights together, with the mean error corrected. */
 double rounding_noise(const noise_model *m, const float *steps);
+
+/* The same, from rounding the reservoir's rows on `grid`, with no saturation. */
+double measured_noise(const noise_model *m, const statistics *s, const activation_grid *grid);
+
+/* From the channels' peaks that a fixed grid with positive factors clips: a lower bound, as it
+ * counts each once. */
+double seen_clipping(const noise_model *m, const statistics *s, const activation_grid *grid);
 
 #endif

@@ -12,6 +12,12 @@
 /* Activations are 0 to 255. Weights are -127 to 127: with no -128, kernels may negate them. */
 enum { ACTIVATION_MAX = 255, WEIGHT_MAX = 127 };
 
+/* Of the error of rounding to a step of 1. */
+#define ROUNDING_VARIANCE (1.0 / 12)
+
+/* For an activation that is always zero. */
+#define MIN_STEP 1e-12F
+
 static inline float larger(float a, float b)
 {
     return a > b ? a : b;
@@ -22,12 +28,9 @@ static inline float smaller(float a, float b)
     return a < b ? a : b;
 }
 
-static inline float greatest_magnitude(const float *numbers, size_t count)
+static inline float clamp(float x, float low, float high)
 {
-    float greatest = 0;
-    for (size_t i = 0; i < count; i++)
-        greatest = larger(greatest, fabsf(numbers[i]));
-    return greatest;
+    return smaller(larger(x, low), high);
 }
 
 static inline bool all_finite(const float *numbers, size_t count)
@@ -47,28 +50,60 @@ static inline interval interval_join(interval a, interval b)
     return (interval){smaller(a.low, b.low), larger(a.high, b.high)};
 }
 
-/* The least and the greatest, kept in several lanes so that the loop vectorises. */
+static inline float interval_magnitude(interval i)
+{
+    return larger(larger(i.high, -i.low), 0);
+}
+
+/* Reductions keep this many partial results, so that they vectorise in a fixed order. */
+enum { REDUCTION_LANES = 16 };
+
+/* The least and the greatest. */
 static inline interval interval_of(const float *numbers, size_t count)
 {
-    enum { LANES = 16 };
-    float low[LANES], high[LANES];
-    for (size_t lane = 0; lane < LANES; lane++) {
+    float low[REDUCTION_LANES], high[REDUCTION_LANES];
+    for (size_t lane = 0; lane < REDUCTION_LANES; lane++) {
         low[lane] = INFINITY;
         high[lane] = -INFINITY;
     }
-    for (; count >= LANES; count -= LANES, numbers += LANES) {
+    for (; count >= REDUCTION_LANES; count -= REDUCTION_LANES, numbers += REDUCTION_LANES) {
 #pragma GCC unroll 1
-        for (size_t lane = 0; lane < LANES; lane++) {
+        for (size_t lane = 0; lane < REDUCTION_LANES; lane++) {
             low[lane] = smaller(low[lane], numbers[lane]);
             high[lane] = larger(high[lane], numbers[lane]);
         }
     }
     interval all = {INFINITY, -INFINITY};
-    for (size_t lane = 0; lane < LANES; lane++)
+    for (size_t lane = 0; lane < REDUCTION_LANES; lane++)
         all = interval_join(all, (interval){low[lane], high[lane]});
     for (size_t i = 0; i < count; i++)
         all = interval_join(all, (interval){numbers[i], numbers[i]});
     return all;
+}
+
+static inline float greatest_magnitude(const float *numbers, size_t count)
+{
+    return interval_magnitude(interval_of(numbers, count));
+}
+
+/* The sum of (a[i] * b[i])^2, in doubles, which hold the square of any product of floats. */
+static inline double squared_products(const float *a, const float *b, size_t count)
+{
+    double sums[REDUCTION_LANES] = {0};
+    size_t i = 0;
+    for (; i + REDUCTION_LANES <= count; i += REDUCTION_LANES) {
+#pragma GCC unroll 1
+        for (size_t lane = 0; lane < REDUCTION_LANES; lane++) {
+            const double product = (double)a[i + lane] * b[i + lane];
+            sums[lane] += product * product;
+        }
+    }
+    double sum = 0;
+    for (; i < count; i++)
+        sum += ((double)a[i] * b[i]) * ((double)a[i] * b[i]);
+    for (size_t lane = 0; lane < REDUCTION_LANES; lane++)
+        sum += sums[lane];
+    return sum;
 }
 
 /* Rounds half to even, for magnitudes below 2^22: the sum has no bits left for a fraction. */
@@ -77,6 +112,12 @@ static inline float nearest_integer(float x)
     const float shift = 0x1.8p23F;
     float shifted = x + shift;
     return shifted - shift;
+}
+
+/* What rounding adds to `x`. Beyond 2^22, where `x` would saturate, it is small but not exact. */
+static inline float rounding_error(float x)
+{
+    return nearest_integer(x) - x;
 }
 
 #endif

@@ -1,8 +1,5 @@
 #include "quant/plan.h"
 
-#include "core/ops/op.h"
-#include "quant/numeric.h"
-
 /* The most products of the largest bytes that an int32 sum can hold. */
 #define MAX_DEPTH (INT32_MAX / (ACTIVATION_MAX * WEIGHT_MAX))
 
@@ -34,11 +31,6 @@ bool is_float_table(const node *embedding, int slot)
 
 /* ---- Choosing ---- */
 
-static bool is_layer(const node *n)
-{
-    return n->op == OP_LINEAR || n->op == OP_EMBEDDING;
-}
-
 static bool is_quantized(const node *layer)
 {
     if (layer->op == OP_LINEAR)
@@ -65,15 +57,43 @@ static qrt_status check_pattern(const graph *g, const layer_rule *rule, qrt_erro
                 g->source, rule->pattern, example);
 }
 
-static const char *reason_to_keep_float(const node *layer, const quantize_options *options)
+qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *error)
 {
-    if (settings_of(&options->rules, layer).approach == APPROACH_FLOAT)
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->items[i].pattern)
+            TRY(check_pattern(g, &rules->items[i], error));
+    return QRT_OK;
+}
+
+const char *reason_to_keep_float(const node *layer, const layer_settings *settings)
+{
+    if (settings->approach == APPROACH_FLOAT)
         return "ignored";
     if (layer->op == OP_EMBEDDING)
         return NULL;
     if (linear_depth(layer) == 0 || linear_width(layer) == 0)
         return "it has no weights";
-    return linear_depth(layer) > MAX_DEPTH ? "its sums could overflow int32" : NULL;
+    /* A zero point can double the greatest weight. */
+    const size_t max_depth = settings->asymmetric_weights ? MAX_DEPTH / 2 : MAX_DEPTH;
+    return settings->approach != APPROACH_WEIGHTS && linear_depth(layer) > max_depth
+               ? "its sums could overflow int32"
+               : NULL;
+}
+
+static void find_tied_weights(arena *a, const graph *g, const quantize_plan *plan)
+{
+    bool *is_table = ARENA_NEW(a, bool, g->value_ids);
+    for (size_t i = 0; i < plan->layers.count; i++) {
+        const node *n = plan->layers.items[i].node;
+        for (int slot = 0; n->op == OP_EMBEDDING && slot < n->input_count; slot++)
+            if (is_float_table(n, slot) && !plan->layers.items[i].reason)
+                is_table[n->inputs[slot]->id] = true;
+    }
+    for (size_t i = 0; i < plan->layers.count; i++) {
+        const node *n = plan->layers.items[i].node;
+        plan->layers.items[i].tied =
+            n->op == OP_LINEAR && linear_is_transposed(n) && is_table[n->inputs[LINEAR_WEIGHT]->id];
+    }
 }
 
 /* ---- Grouping ---- A union-find whose items are the values, then the weights by their keys. */
@@ -87,21 +107,22 @@ static size_t find_root(size_t *parents, size_t item)
     return item;
 }
 
-static size_t *join_inputs_to_weights(arena *a, const graph *g, node *const *linears, size_t count)
+static size_t *join_inputs_to_weights(arena *a, const graph *g, planned_layer *const *linears,
+                                      size_t count)
 {
     size_t items = 3 * (size_t)g->value_ids;
     size_t *parents = ARENA_NEW(a, size_t, items);
     for (size_t item = 0; item < items; item++)
         parents[item] = item;
     for (size_t i = 0; i < count; i++) {
-        size_t input = find_root(parents, linears[i]->inputs[LINEAR_X]->id);
-        size_t weight = find_root(parents, g->value_ids + linear_weight_key(linears[i]));
+        size_t input = find_root(parents, linears[i]->node->inputs[LINEAR_X]->id);
+        size_t weight = find_root(parents, g->value_ids + linear_weight_key(linears[i]->node));
         parents[weight] = input;
     }
     return parents;
 }
 
-static void group_linears(arena *a, const graph *g, node *const *linears, size_t count,
+static void group_linears(arena *a, const graph *g, planned_layer *const *linears, size_t count,
                           quantize_plan *plan)
 {
     size_t *parents = join_inputs_to_weights(a, g, linears, count);
@@ -109,55 +130,50 @@ static void group_linears(arena *a, const graph *g, node *const *linears, size_t
     bool *read = ARENA_NEW(a, bool, g->value_ids);
     LIST_RESERVE(a, plan->groups, count);
     for (size_t i = 0; i < count; i++) {
-        uint32_t input = linears[i]->inputs[LINEAR_X]->id;
+        uint32_t input = linears[i]->node->inputs[LINEAR_X]->id;
         size_t root = find_root(parents, input);
         if (!group_of_root[root])
             group_of_root[root] = &plan->groups.items[plan->groups.count++];
         linear_group *group = group_of_root[root];
         LIST_PUSH(a, group->layers, linears[i]);
         if (!read[input])
-            LIST_PUSH(a, group->readers, linears[i]);
+            LIST_PUSH(a, group->readers, linears[i]->node);
         read[input] = true;
     }
 }
 
-static qrt_status nothing_to_quantize(const graph *g, const quantize_report *report, size_t layers,
+static qrt_status nothing_to_quantize(const graph *g, const quantize_plan *plan, size_t layers,
                                       qrt_error *error)
 {
     const char *cause = "it is quantized already";
     if (layers == 0)
         cause = "it has no linear layer with constant weights, and no embedding table";
-    else if (report->kept_float.count > 0)
+    else if (plan->layers.count > 0)
         cause = "every float layer is ignored or must stay in float";
     return FAIL(error, QRT_INVALID, "%s: nothing to quantize: %s", g->source, cause);
 }
 
-qrt_status plan_layers(arena *a, graph *g, const quantize_options *options, quantize_plan *plan,
-                       quantize_report *report, qrt_error *error)
+qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan *plan,
+                       qrt_error *error)
 {
-    for (size_t i = 0; i < options->rules.count; i++)
-        if (options->rules.items[i].pattern)
-            TRY(check_pattern(g, &options->rules.items[i], error));
-    LIST(node *) linears = {0};
-    size_t layers = 0;
+    TRY(check_patterns(g, rules, error));
+    size_t layers = 0, chosen = 0;
     FOR_EACH_NODE (n, g) {
         layers += is_layer(n);
         if (!is_layer(n) || is_quantized(n))
             continue;
-        layer_report row = {n->name, op_row_of(n->op)->name, reason_to_keep_float(n, options),
-                            APPROACH_STATIC, NAN};
-        if (row.reason) {
-            LIST_PUSH(g->arena, report->kept_float, row);
-            continue;
-        }
-        LIST_PUSH(g->arena, report->quantized, row);
-        if (n->op == OP_LINEAR)
-            LIST_PUSH(a, linears, n);
-        else
-            LIST_PUSH(a, plan->embeddings, n);
+        const layer_settings settings = settings_of(rules, n);
+        const char *reason = reason_to_keep_float(n, &settings);
+        LIST_PUSH(a, plan->layers, (planned_layer){n, .reason = reason});
+        chosen += !reason;
     }
-    if (report->quantized.count == 0)
-        return nothing_to_quantize(g, report, layers, error);
+    if (chosen == 0)
+        return nothing_to_quantize(g, plan, layers, error);
+    find_tied_weights(a, g, plan);
+    LIST(planned_layer *) linears = {0};
+    for (size_t i = 0; i < plan->layers.count; i++)
+        if (!plan->layers.items[i].reason && plan->layers.items[i].node->op != OP_EMBEDDING)
+            LIST_PUSH(a, linears, &plan->layers.items[i]);
     group_linears(a, g, linears.items, linears.count, plan);
     return QRT_OK;
 }

@@ -1,27 +1,39 @@
-/* Which layers get quantized, and which of them must agree on how. */
+/* Which layers may be quantized, and which of them share their statistics. */
 #ifndef QRT_QUANT_PLAN_H
 #define QRT_QUANT_PLAN_H
 
-#include "quant/quantize.h"
+#include "core/passes/layers.h"
 #include "quant/statistics.h"
 
-/* Linears that are joined by a shared input or a shared weight. They get one set of activation
- * steps, so that an input is quantized once and a weight is stored once. */
+/* A layer that is not INT8 already. */
+typedef struct planned_layer {
+    const node *node;
+    const char *reason;   /* why it stays in float under the plan's rules, or NULL */
+    bool tied;            /* its weight is the transpose of a table that the plan quantizes */
+    distribution *output; /* set by calibration, for the layers of groups */
+} planned_layer;
+
+/* Layers that are joined by a shared input or a shared weight. Those with the same settings get one
+ * set of activation steps, so that an input is quantized once and a weight is stored once. */
 typedef struct linear_group {
-    LIST(node *) layers;    /* in the graph's order */
-    LIST(node *) readers;   /* the first layer to read each distinct input */
-    statistics *statistics; /* of all the inputs together; set by calibration */
+    LIST(planned_layer *) layers; /* in the graph's order */
+    LIST(const node *) readers;   /* the first layer to read each distinct input */
+    statistics *statistics;       /* of all the inputs together; set by calibration */
 } linear_group;
 
 typedef struct quantize_plan {
-    LIST(linear_group) groups;
-    LIST(node *) embeddings;
+    LIST(planned_layer) layers; /* in the graph's order */
+    LIST(linear_group) groups;  /* of all but the Embeddings and those that stay in float */
 } quantize_plan;
 
-/* Fills in the plan, in `a`, and the report's two lists. Fails if a pattern matches nothing or no
- * layer is left to quantize. */
-qrt_status plan_layers(arena *a, graph *g, const quantize_options *options, quantize_plan *plan,
-                       quantize_report *report, qrt_error *error);
+/* Fills in the plan, in `a`. Fails if a pattern matches nothing or no layer is left to quantize. */
+qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan *plan,
+                       qrt_error *error);
+
+qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *error);
+
+/* NULL if the layer can be quantized so. */
+const char *reason_to_keep_float(const node *layer, const layer_settings *settings);
 
 /* K and N of a Linear. */
 size_t linear_depth(const node *linear);

@@ -1,54 +1,289 @@
+/* The order of the work, and the schemes that have been made so far. All that can fail comes before
+ * the first change to a graph. */
 #include "quant/quantize.h"
 
 #include "core/base/pool.h"
 #include "core/base/system.h"
+#include "core/ops/op.h"
 #include "quant/annotate.h"
+#include "quant/budget.h"
 #include "quant/calibrate.h"
+#include "quant/thresholds.h"
 
-/* A group at a time, so that only one group's float weights are ever in memory. */
-static qrt_status annotate_all(arena *a, const annotator *an, const quantize_plan *plan,
-                               const quantize_callbacks *callbacks, size_t total, qrt_error *error)
+typedef LIST(scheme *) scheme_list;
+
+struct quantizer {
+    arena *arena;
+    quantize_options options;
+    workshop workshop;
+    quantize_plan plan;
+    size_t samples;
+    scheme_list *known; /* by group */
+    bool *granted;      /* by group; NULL until the budget has been shared out */
+};
+
+/* One call of quantizer_apply. */
+typedef struct application {
+    quantizer *quantizer;
+    arena *scratch;
+    const quantize_callbacks *callbacks;
+    rule_list rules;
+    scheme_list schemes;
+    size_t done, total; /* steps of progress */
+} application;
+
+/* ---- Creating and calibrating ---- */
+
+static qrt_status create(arena *a, arena *kept, const graph *g, const quantize_options *options,
+                         quantizer *q, qrt_error *error)
 {
-    size_t done = 0;
-    for (size_t i = 0; i < plan->embeddings.count; i++) {
-        arena *scratch = arena_create(a);
-        TRY(annotate_embedding(an, scratch, plan->embeddings.items[i], error));
-        arena_destroy(scratch);
-        TRY(report_progress(callbacks, STAGE_QUANTIZING, ++done, total, error));
+    *q = (quantizer){
+        a, *options,
+        .workshop = {kept, g, .tables = ARENA_NEW(a, const int8_constant *, g->value_ids)}};
+    TRY(plan_layers(a, g, &options->rules, &q->plan, error));
+    q->known = ARENA_NEW(a, scheme_list, q->plan.groups.count);
+    const size_t threads = options->session.threads ? options->session.threads : system_threads();
+    return pool_create(a, threads, NULL, &q->workshop.team, error);
+}
+
+qrt_status quantizer_create(arena *a, const graph *g, const quantize_options *options,
+                            quantizer **q, qrt_error *error)
+{
+    *q = ARENA_NEW(a, quantizer, 1);
+    return create(a, a, g, options, *q, error);
+}
+
+qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks, qrt_error *error)
+{
+    bool wanted = false;
+    bool histograms = q->options.any_calibrator;
+    for (size_t i = 0; i < q->plan.layers.count; i++) {
+        const planned_layer *layer = &q->plan.layers.items[i];
+        if (layer->reason || layer->node->op == OP_EMBEDDING)
+            continue;
+        const layer_settings settings =
+            resolve_settings(settings_of(&q->options.rules, layer->node), true, false);
+        wanted |= q->options.any_calibrator || settings.approach != APPROACH_WEIGHTS;
+        histograms |= calibrator_needs_histogram(settings.calibrator);
     }
-    for (size_t i = 0; i < plan->groups.count; i++) {
-        arena *scratch = arena_create(a);
-        TRY(annotate_group(an, scratch, &plan->groups.items[i], error));
-        arena_destroy(scratch);
-        done += plan->groups.items[i].layers.count;
-        TRY(report_progress(callbacks, STAGE_QUANTIZING, done, total, error));
+    if (!wanted || !callbacks->next_batch)
+        return QRT_OK;
+    const calibration_setup setup = {q->workshop.graph, q->options.session, callbacks,
+                                     q->workshop.team, histograms};
+    return calibrate(q->arena, &setup, &q->plan, &q->samples, error);
+}
+
+/* ---- From rules to schemes ---- */
+
+/* What calibration should have kept for these settings, or NULL if nothing is missing. */
+static const char *unmet_need(const layer_settings *settings, const statistics *s)
+{
+    if (s)
+        return calibrator_needs_histogram(settings->calibrator) && !s->whole.histogram
+                   ? "its calibrator needs histograms, which calibration did not keep"
+                   : NULL;
+    if (settings->approach == APPROACH_STATIC)
+        return "the static approach needs calibration data; the dynamic one does not";
+    if (settings->approach == APPROACH_AUTO)
+        return "a calibrator needs calibration data";
+    return settings->smoothing == SMOOTHING_FIXED ? "smoothing needs calibration data" : NULL;
+}
+
+static bool same_scheme(const scheme *a, const scheme *b)
+{
+    if (a->layers.count != b->layers.count || !same_settings(&a->settings, &b->settings))
+        return false;
+    for (size_t i = 0; i < a->layers.count; i++)
+        if (a->layers.items[i].layer != b->layers.items[i].layer)
+            return false;
+    return true;
+}
+
+static scheme *intern(quantizer *q, scheme_list *known, const scheme *draft)
+{
+    for (size_t i = 0; i < known->count; i++)
+        if (same_scheme(known->items[i], draft))
+            return known->items[i];
+    scheme *s = arena_copy(q->arena, draft, sizeof *draft);
+    s->layers.items = arena_copy(q->arena, s->layers.items, s->layers.count * sizeof(scheme_layer));
+    LIST_PUSH(q->arena, *known, s);
+    return s;
+}
+
+/* Appends a scheme for each distinct set of settings among the group's layers. */
+static qrt_status add_schemes(quantizer *q, arena *scratch, const rule_list *rules, size_t index,
+                              scheme_list *schemes, qrt_error *error)
+{
+    const linear_group *group = &q->plan.groups.items[index];
+    LIST(scheme) drafts = {0};
+    for (size_t i = 0; i < group->layers.count; i++) {
+        const planned_layer *layer = group->layers.items[i];
+        const layer_settings asked = settings_of(rules, layer->node);
+        if (reason_to_keep_float(layer->node, &asked))
+            continue;
+        const layer_settings settings = resolve_settings(asked, group->statistics, layer->tied);
+        const char *need = unmet_need(&settings, group->statistics);
+        if (need)
+            return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->workshop.graph->source,
+                        layer->node->name, need);
+        size_t at = 0;
+        while (at < drafts.count && !same_settings(&drafts.items[at].settings, &settings))
+            at++;
+        if (at == drafts.count)
+            LIST_PUSH(scratch, drafts, (scheme){.group = group, .settings = settings});
+        LIST_PUSH(scratch, drafts.items[at].layers, (scheme_layer){.layer = layer});
+    }
+    for (size_t i = 0; i < drafts.count; i++) {
+        scheme *s = intern(q, &q->known[index], &drafts.items[i]);
+        LIST_PUSH(scratch, *schemes, s);
     }
     return QRT_OK;
+}
+
+static qrt_status find_schemes(quantizer *q, arena *scratch, const rule_list *rules,
+                               scheme_list *schemes, qrt_error *error)
+{
+    for (size_t i = 0; i < q->plan.groups.count; i++)
+        TRY(add_schemes(q, scratch, rules, i, schemes, error));
+    return QRT_OK;
+}
+
+/* ---- The long work, a scheme at a time, so that few float weights are ever in memory ---- */
+
+static qrt_status step_done(application *app, qrt_error *error)
+{
+    return report_progress(app->callbacks, STAGE_QUANTIZING, ++app->done, app->total, error);
+}
+
+/* Under the options' rules alone, so that more rules for one layer change no other group. */
+static qrt_status settle_budget(application *app, qrt_error *error)
+{
+    quantizer *q = app->quantizer;
+    scheme_list all = {0};
+    TRY(find_schemes(q, app->scratch, &q->options.rules, &all, error));
+    for (size_t i = 0; i < all.count; i++)
+        app->total += competes_for_budget(all.items[i]);
+    for (size_t i = 0; i < all.count; i++) {
+        if (!competes_for_budget(all.items[i]))
+            continue;
+        TRY(scheme_analyse(&q->workshop, all.items[i], error));
+        TRY(step_done(app, error));
+    }
+    q->granted = ARENA_NEW(q->arena, bool, q->plan.groups.count);
+    share_out_budget(app->scratch, &q->plan, all.items, all.count, q->granted);
+    return QRT_OK;
+}
+
+static const char *reason_under(const rule_list *rules, const planned_layer *layer)
+{
+    const layer_settings settings = settings_of(rules, layer->node);
+    return layer->reason ? layer->reason : reason_to_keep_float(layer->node, &settings);
+}
+
+static qrt_status make_tables(const application *app, qrt_error *error)
+{
+    const quantizer *q = app->quantizer;
+    for (size_t i = 0; i < q->plan.layers.count; i++) {
+        const planned_layer *layer = &q->plan.layers.items[i];
+        if (layer->node->op != OP_EMBEDDING || reason_under(&app->rules, layer))
+            continue;
+        for (int slot = 0; slot < layer->node->input_count; slot++)
+            if (is_float_table(layer->node, slot))
+                TRY(quantize_table(&q->workshop, layer->node, slot, error));
+    }
+    return QRT_OK;
+}
+
+static qrt_status prepare(application *app, const rule_list *more, qrt_error *error)
+{
+    quantizer *q = app->quantizer;
+    for (size_t i = 0; i < q->options.rules.count; i++)
+        LIST_PUSH(app->scratch, app->rules, q->options.rules.items[i]);
+    for (size_t i = 0; more && i < more->count; i++)
+        LIST_PUSH(app->scratch, app->rules, more->items[i]);
+    if (more)
+        TRY(check_patterns(q->workshop.graph, more, error));
+    TRY(find_schemes(q, app->scratch, &app->rules, &app->schemes, error));
+    app->total = app->schemes.count;
+    if (!q->granted)
+        TRY(settle_budget(app, error));
+    TRY(make_tables(app, error));
+    for (size_t i = 0; i < app->schemes.count; i++) {
+        scheme *s = app->schemes.items[i];
+        TRY(scheme_finish(&q->workshop, s, q->granted[s->group - q->plan.groups.items], error));
+        TRY(step_done(app, error));
+    }
+    return QRT_OK;
+}
+
+/* ---- Writing the result ---- */
+
+static void write_result(const application *app, graph *g, quantize_report *report)
+{
+    const quantizer *q = app->quantizer;
+    annotator an = annotator_create(app->scratch, g);
+    const scheme **scheme_of = ARENA_NEW(app->scratch, const scheme *, g->node_ids);
+    for (size_t i = 0; i < app->schemes.count; i++) {
+        const scheme *s = app->schemes.items[i];
+        for (size_t j = 0; j < s->layers.count; j++)
+            scheme_of[s->layers.items[j].layer->node->id] = s;
+        annotate_scheme(&an, s);
+    }
+    json_t *thresholds = output_thresholds(app->scratch, g);
+    *report = (quantize_report){.samples = q->samples};
+    for (size_t i = 0; i < q->plan.layers.count; i++) {
+        const planned_layer *layer = &q->plan.layers.items[i];
+        const node *n = layer->node;
+        const scheme *s = scheme_of[n->id];
+        layer_report row = {n->name, op_row_of(n->op)->name, reason_under(&app->rules, layer),
+                            APPROACH_FLOAT, s ? s->error : NAN};
+        if (row.reason) {
+            LIST_PUSH(g->arena, report->kept_float, row);
+            continue;
+        }
+        row.approach = s ? s->approach : APPROACH_WEIGHTS;
+        LIST_PUSH(g->arena, report->quantized, row);
+        if (!s)
+            annotate_embedding(&an, n, q->workshop.tables);
+        else if (layer->output && distribution_is_finite(layer->output))
+            set_output_threshold(thresholds, n, calibrated_range(layer->output, &s->settings));
+    }
+    store_output_thresholds(g, thresholds);
+}
+
+qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more,
+                           const quantize_callbacks *callbacks, graph **result,
+                           quantize_report *report, qrt_error *error)
+{
+    application app = {q, arena_create(q->arena), .callbacks = callbacks};
+    const qrt_status status = prepare(&app, more, error);
+    if (status == QRT_OK) {
+        *result = graph_clone(a, q->workshop.graph);
+        write_result(&app, *result, report);
+    }
+    arena_destroy(app.scratch);
+    return status;
 }
 
 static qrt_status quantize_in(arena *a, graph *g, const quantize_options *options,
                               const quantize_callbacks *callbacks, quantize_report *report,
                               qrt_error *error)
 {
-    quantize_plan plan = {0};
-    TRY(plan_layers(a, g, options, &plan, report, error));
-    size_t threads = options->session.threads ? options->session.threads : system_threads();
-    qrt_team *team = NULL;
-    TRY(pool_create(a, threads, NULL, &team, error));
-    if (plan.groups.count > 0)
-        TRY(calibrate(a, g, &plan, &options->session, callbacks, team, &report->samples, error));
-    annotator an =
-        annotator_create(a, g, team, settings_of(&options->rules, NULL).per_tensor_weights);
-    return annotate_all(a, &an, &plan, callbacks, report->quantized.count, error);
+    quantizer q;
+    TRY(create(a, g->arena, g, options, &q, error));
+    TRY(quantizer_calibrate(&q, callbacks, error));
+    application app = {&q, a, .callbacks = callbacks};
+    TRY(prepare(&app, NULL, error));
+    write_result(&app, g, report);
+    return QRT_OK;
 }
 
 qrt_status quantize_graph(graph *g, const quantize_options *options,
                           const quantize_callbacks *callbacks, quantize_report *report,
                           qrt_error *error)
 {
-    *report = (quantize_report){0};
     arena *a = arena_create(g->arena);
-    qrt_status status = quantize_in(a, g, options, callbacks, report, error);
+    const qrt_status status = quantize_in(a, g, options, callbacks, report, error);
     arena_destroy(a);
     return status;
 }

@@ -23,7 +23,7 @@ typedef struct calibration_batch {
 
 typedef enum quantize_stage {
     STAGE_CALIBRATING, /* counts samples */
-    STAGE_QUANTIZING   /* counts layers */
+    STAGE_QUANTIZING   /* counts steps of about a layer each */
 } quantize_stage;
 
 /* Both callbacks run on the caller's thread, and may use arenas. */
@@ -69,7 +69,7 @@ qrt_status quantizer_create(arena *a, const graph *g, const quantize_options *op
                             quantizer **q, qrt_error *error);
 
 /* Runs the float graph on every batch, unless no layer has a use for data. Having no samples is an
- * error. Call it once at most, and before quantizer_apply. */
+ * error. Call it once at most, and before quantizer_apply; after a failure, do not go on. */
 qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks, qrt_error *error);
 
 /* Makes a quantized clone of the graph, a child of `a`, whose nodes keep their ids. `more` may be
@@ -81,7 +81,7 @@ qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more,
                            const quantize_callbacks *callbacks, graph **result,
                            quantize_report *report, qrt_error *error);
 
-/* All three steps, on `g` in place. After a failure `g` is valid, but may be partly quantized. */
+/* All three steps, on `g` in place. After a failure `g` is as it was. */
 qrt_status quantize_graph(graph *g, const quantize_options *options,
                           const quantize_callbacks *callbacks, quantize_report *report,
                           qrt_error *error);

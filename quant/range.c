@@ -25,11 +25,11 @@ static double own_margin(const statistics *s, side which, size_t channel, double
     return margin * spread + (FIXED_HEADROOM + FEW_SAMPLES_HEADROOM / samples) * fabs(peak);
 }
 
-static void raise_quiet_channels(arena *a, float *bounds, const double *gains, size_t channels)
+static void raise_quiet_channels(arena *a, float *bounds, const float *gains, size_t channels)
 {
     double *effects = ARENA_NEW(a, double, channels);
     for (size_t k = 0; k < channels; k++)
-        effects[k] = bounds[k] * gains[k];
+        effects[k] = (double)bounds[k] * gains[k];
     qsort(effects, channels, sizeof *effects, doubles_ascending);
     double least = QUIET_CHANNEL_SHARE * effects[(channels - 1) / 2];
     for (size_t k = 0; k < channels; k++)
@@ -38,7 +38,7 @@ static void raise_quiet_channels(arena *a, float *bounds, const double *gains, s
 
 /* The bounds that follow from one peak for each channel. */
 static float *bounds_from(arena *a, const statistics *s, side which, const float *peak,
-                          const double *gains, double margin)
+                          const float *gains, double margin)
 {
     double pooled = 0;
     for (size_t k = 0; k < s->channels; k++)
@@ -52,7 +52,7 @@ static float *bounds_from(arena *a, const statistics *s, side which, const float
     return bounds;
 }
 
-static reach *reaches_of_side(arena *a, const statistics *s, side which, const double *gains,
+static reach *reaches_of_side(arena *a, const statistics *s, side which, const float *gains,
                               double margin)
 {
     const peaks *p = &s->peaks[which];
@@ -65,7 +65,7 @@ static reach *reaches_of_side(arena *a, const statistics *s, side which, const d
     return reaches;
 }
 
-channel_range *select_ranges(arena *a, const statistics *s, const double *gains, double margin)
+channel_range *select_ranges(arena *a, const statistics *s, const float *gains, double margin)
 {
     const reach *high = reaches_of_side(a, s, SIDE_HIGH, gains, margin);
     const reach *low = reaches_of_side(a, s, SIDE_LOW, gains, margin);

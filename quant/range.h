@@ -19,6 +19,6 @@ typedef struct channel_range {
 
 /* `margin` is in units of the distance from a channel's mean peak to its greatest. `gains` are
  * positive, and say how much a unit of each channel weighs in the layer's output. */
-channel_range *select_ranges(arena *a, const statistics *s, const double *gains, double margin);
+channel_range *select_ranges(arena *a, const statistics *s, const float *gains, double margin);
 
 #endif

@@ -6,7 +6,7 @@
  * - A step is at least the one that minimises the channel's part of the rounding noise,
  *   (step^2 gain^2 + power variance / step^2) / 12, where `power` is that of the weights' scales.
  *   Outliers set that power, so ordinary channels give up steps just as far as outliers make it
- * pay.
+ *   pay.
  *
  * That leaves the zero point and the ranges' margin, which a search takes from short lists. */
 #include "quant/smoothing.h"
@@ -20,9 +20,6 @@
 static const int32_t zero_points[] = {1, 3, 5, 8, 12, 18, 26, 36, 48, 64, 80, 96, 112, 127};
 static const double margins[] = {0.25, 0.5, 1, 2};
 
-/* For a channel that is always zero, in a layer where all are. */
-#define MIN_STEP 1e-12F
-
 typedef struct search {
     const statistics *statistics;
     const noise_model *noise;
@@ -33,7 +30,7 @@ typedef struct search {
 typedef struct candidate {
     const channel_range *ranges;
     int32_t zero_point;
-    double error;
+    double error, clipping;
 } candidate;
 
 static float step_to_fit(float far, float near, int32_t zero_point)
@@ -74,9 +71,10 @@ static void try_candidate(const search *s, const channel_range *ranges, int32_t 
                           candidate *best)
 {
     set_steps(s, ranges, zero_point);
-    double error = rounding_noise(s->noise, s->steps) + clipping_error(s, ranges, zero_point);
+    double clipping = clipping_error(s, ranges, zero_point);
+    double error = rounding_noise(s->noise, s->steps) + clipping;
     if (!best->ranges || error < best->error)
-        *best = (candidate){ranges, zero_point, error};
+        *best = (candidate){ranges, zero_point, error, clipping};
 }
 
 /* The scale is the steps' geometric mean, so that pre-scales stay near 1. */
@@ -91,10 +89,13 @@ static activation_grid grid_of(arena *a, const search *s, const candidate *chose
     float *pre_scale = ARENA_NEW(a, float, channels);
     for (size_t k = 0; k < channels; k++)
         pre_scale[k] = (chosen->ranges[k].far_side == SIDE_HIGH ? scale : -scale) / s->steps[k];
-    return (activation_grid){scale, chosen->zero_point, pre_scale};
+    return (activation_grid){
+        channels,           false,    chosen->zero_point == SYMMETRIC_ZERO_POINT, scale,
+        chosen->zero_point, pre_scale};
 }
 
-activation_grid choose_grid(arena *a, const statistics *s, const noise_model *noise)
+activation_grid smoothed_grid(arena *a, const statistics *s, const noise_model *noise,
+                              bool symmetric, double *clipping)
 {
     arena *scratch = arena_create(a);
     search state = {s, noise, ARENA_NEW(scratch, double, s->channels),
@@ -104,9 +105,10 @@ activation_grid choose_grid(arena *a, const statistics *s, const noise_model *no
     candidate best = {0};
     for (size_t i = 0; i < COUNT_OF(margins); i++) {
         const channel_range *ranges = select_ranges(scratch, s, noise->gains, margins[i]);
-        for (size_t j = 0; j < COUNT_OF(zero_points); j++)
-            try_candidate(&state, ranges, zero_points[j], &best);
+        for (size_t j = 0; j < (symmetric ? 1 : COUNT_OF(zero_points)); j++)
+            try_candidate(&state, ranges, symmetric ? SYMMETRIC_ZERO_POINT : zero_points[j], &best);
     }
+    *clipping = best.clipping;
     activation_grid grid = grid_of(a, &state, &best);
     arena_destroy(scratch);
     return grid;

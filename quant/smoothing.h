@@ -5,14 +5,9 @@
 
 #include "quant/noise.h"
 
-/* q = saturate(round(x * pre_scale / scale) + zero_point) */
-typedef struct activation_grid {
-    float scale;
-    int32_t zero_point;
-    const float *pre_scale; /* by channel; never zero, and negative where a channel is mirrored */
-} activation_grid;
-
-/* Nothing that calibration saw saturates on the result, which lives in `a`. */
-activation_grid choose_grid(arena *a, const statistics *s, const noise_model *noise);
+/* Nothing that calibration saw saturates on the result, which is fixed and lives in `a`. `clipping`
+ * is the error expected from data that goes further, in the units of rounding_noise. */
+activation_grid smoothed_grid(arena *a, const statistics *s, const noise_model *noise,
+                              bool symmetric, double *clipping);
 
 #endif

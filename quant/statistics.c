@@ -25,6 +25,7 @@ statistics *statistics_create(arena *a, size_t channels)
     s->sum = ARENA_NEW(a, double, channels);
     s->squares = ARENA_NEW(a, double, channels);
     s->reservoir = ARENA_NEW(a, float, (RESERVOIR_ROWS * channels));
+    s->whole = distribution_create(a, false);
     return s;
 }
 
@@ -59,6 +60,7 @@ void statistics_add_row(statistics *s, const float *row)
         s->sum[k] += x;
         s->squares[k] += x * x;
     }
+    distribution_add(&s->whole, row, channels);
     offer_to_reservoir(s, row);
     s->rows++;
     s->open_rows++;
@@ -82,6 +84,7 @@ void statistics_end_sample(statistics *s)
         return;
     for (side which = 0; which < SIDES; which++)
         close_peaks(&s->peaks[which], s->channels);
+    distribution_end_sample(&s->whole);
     s->open_rows = 0;
     s->samples++;
 }

@@ -3,9 +3,9 @@
 #ifndef QRT_QUANT_STATISTICS_H
 #define QRT_QUANT_STATISTICS_H
 
-#include "core/base/memory.h"
+#include "quant/distribution.h"
 
-#define RESERVOIR_ROWS 128
+#define RESERVOIR_ROWS 256
 
 /* The low side is kept negated, so that one piece of code serves both. */
 typedef enum side { SIDE_HIGH, SIDE_LOW, SIDES } side;
@@ -23,6 +23,7 @@ typedef struct statistics {
     double *sum, *squares;
     float *reservoir; /* up to RESERVOIR_ROWS rows, drawn evenly from all with a fixed seed */
     size_t open_rows;
+    distribution whole; /* with no histogram, unless the caller gives it one */
 } statistics;
 
 statistics *statistics_create(arena *a, size_t channels);

@@ -1,4 +1,5 @@
-/* A tap is a Linear's input, made an output of the graph. This finds each sample's rows in it. */
+/* A tap is a layer's input or output, made an output of the graph. This finds each sample's rows in
+ * it. */
 #ifndef QRT_QUANT_TAP_H
 #define QRT_QUANT_TAP_H
 

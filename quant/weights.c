@@ -75,6 +75,7 @@ typedef struct rounding {
     const matrix *source;
     const float *pre_scale;
     int8_matrix result;
+    interval *ranges; /* by column; they hold zero */
 } rounding;
 
 static float scale_for(float magnitude)
@@ -85,30 +86,40 @@ static float scale_for(float magnitude)
 static int8_matrix int8_matrix_like(arena *a, const matrix *m, size_t scale_count)
 {
     return (int8_matrix){m->rows, m->columns, ARENA_NEW(a, int8_t, (m->rows * m->columns)),
-                         ARENA_NEW(a, float, scale_count)};
+                         ARENA_NEW(a, float, scale_count), NULL};
 }
 
-static void find_column_scales(void *context, size_t band)
+static void find_column_ranges(void *context, size_t band)
 {
     const rounding *r = context;
     size_t first = band * BAND_COLUMNS;
     size_t count = band_end(r->source->columns, BAND_COLUMNS, band) - first;
-    float greatest[BAND_COLUMNS] = {0};
+    float low[BAND_COLUMNS] = {0}, high[BAND_COLUMNS] = {0};
     for (size_t k = 0; k < r->source->rows; k++) {
         const float *row = r->source->data + k * r->source->columns + first;
         float factor = 1 / r->pre_scale[k];
-        for (size_t n = 0; n < count; n++)
-            greatest[n] = larger(greatest[n], fabsf(row[n] * factor));
+        for (size_t n = 0; n < count; n++) {
+            low[n] = smaller(low[n], row[n] * factor);
+            high[n] = larger(high[n], row[n] * factor);
+        }
     }
     for (size_t n = 0; n < count; n++)
-        r->result.scales[first + n] = scale_for(greatest[n]);
+        r->ranges[first + n] = (interval){low[n], high[n]};
 }
 
-static void share_greatest_scale(const int8_matrix *m)
+static void set_column_scales(const rounding *r, weight_form form)
 {
-    float greatest = greatest_magnitude(m->scales, m->columns);
-    for (size_t n = 0; n < m->columns; n++)
-        m->scales[n] = greatest;
+    interval all = {0, 0};
+    for (size_t n = 0; n < r->result.columns; n++)
+        all = interval_join(all, r->ranges[n]);
+    for (size_t n = 0; n < r->result.columns; n++) {
+        const interval range = form.per_tensor ? all : r->ranges[n];
+        const float scale =
+            scale_for(form.asymmetric ? range.high / 2 - range.low / 2 : interval_magnitude(range));
+        r->result.scales[n] = scale;
+        if (form.asymmetric)
+            r->result.zero_points[n] = (int32_t)nearest_integer(-range.low / scale) - WEIGHT_MAX;
+    }
 }
 
 static void round_weight_band(void *context, size_t band)
@@ -117,21 +128,28 @@ static void round_weight_band(void *context, size_t band)
     const int8_matrix result = r->result;
     for (size_t k = band * BAND_ROWS; k < band_end(result.rows, BAND_ROWS, band); k++) {
         const float *row = r->source->data + k * result.columns;
-        int8_t *rounded = result.data + k * result.columns;
+        int8_t *restrict rounded = result.data + k * result.columns;
         float factor = 1 / r->pre_scale[k];
-        for (size_t n = 0; n < result.columns; n++)
-            rounded[n] = (int8_t)nearest_integer(row[n] * factor / result.scales[n]);
+        for (size_t n = 0; n < result.columns; n++) {
+            const int32_t level = (int32_t)nearest_integer(row[n] * factor / result.scales[n]) +
+                                  result.zero_points[n];
+            /* Rounding the zero point can move the top of the range up by one. */
+            rounded[n] = (int8_t)(level - (level > WEIGHT_MAX));
+        }
     }
 }
 
 int8_matrix round_weight(arena *a, qrt_team *team, const matrix *weight, const float *pre_scale,
-                         bool per_tensor)
+                         weight_form form)
 {
-    rounding r = {weight, pre_scale, int8_matrix_like(a, weight, weight->columns)};
-    parallel_for(team, band_count(weight->columns, BAND_COLUMNS), find_column_scales, &r);
-    if (per_tensor)
-        share_greatest_scale(&r.result);
+    arena *scratch = arena_create(a);
+    rounding r = {weight, pre_scale, int8_matrix_like(a, weight, weight->columns),
+                  ARENA_NEW(scratch, interval, weight->columns)};
+    r.result.zero_points = ARENA_NEW(a, int32_t, weight->columns);
+    parallel_for(team, band_count(weight->columns, BAND_COLUMNS), find_column_ranges, &r);
+    set_column_scales(&r, form);
     parallel_for(team, band_count(weight->rows, BAND_ROWS), round_weight_band, &r);
+    arena_destroy(scratch);
     return r.result;
 }
 
@@ -151,7 +169,7 @@ static void round_table_band(void *context, size_t band)
 
 int8_matrix round_table(arena *a, qrt_team *team, const matrix *table)
 {
-    rounding r = {table, NULL, int8_matrix_like(a, table, table->rows)};
+    rounding r = {table, NULL, int8_matrix_like(a, table, table->rows), NULL};
     parallel_for(team, band_count(table->rows, BAND_ROWS), round_table_band, &r);
     return r.result;
 }

@@ -32,11 +32,7 @@ static qrt_status check_annotations(const node *n, int output_axis, qrt_error *e
         return QRT_OK;
     if (!weight)
         return FAIL(error, QRT_UNSUPPORTED, "a quantized input needs a quantized weight");
-    int32_t zero_point = quant_zero_point(x, 0);
-    bool per_row =
-        x->granularity == QRT_PER_ROW &&
-        (x->type == QRT_I8 ? !x->zero_points : zero_point >= 1 && zero_point <= INT8_MAX);
-    if (!per_row && !(x->granularity == QRT_PER_TENSOR && x->scales))
+    if (!is_row_annotation(x) && !(x->granularity == QRT_PER_TENSOR && x->scales))
         return FAIL(error, QRT_UNSUPPORTED,
                     "the input must have one scale, or one for each row as plugin.h defines");
     return check_zero_points(x, 1, error);

@@ -26,6 +26,16 @@ static inline int32_t quant_zero_point(const qrt_quant *q, int64_t channel)
     return q->zero_points ? q->zero_points[q->granularity == QRT_PER_CHANNEL ? channel : 0] : 0;
 }
 
+/* Whether it is one of the two forms of QRT_PER_ROW. */
+static inline bool is_row_annotation(const qrt_quant *q)
+{
+    const int32_t zero_point = quant_zero_point(q, 0);
+    if (q->granularity != QRT_PER_ROW)
+        return false;
+    return q->type == QRT_I8 ? !q->zero_points
+                             : q->type == QRT_U8 && zero_point >= 1 && zero_point <= INT8_MAX;
+}
+
 /* The terms of a scale that is computed for each row. */
 #define SMALLEST_ROW_RANGE 1e-30F
 

@@ -1,14 +1,14 @@
 #include "core/passes/annotations.h"
 
+#include "core/ops/quantize.h"
 #include "core/passes/rewrite.h"
 
 #include <math.h>
 
-/* The scales and zero points of a Quantize or Dequantize node; false unless they are constants. */
-static bool read_parameters(graph *g, const node *n, qrt_type type, qrt_quant *quant)
+/* False unless the scales and zero points are constants. */
+static bool read_constants(graph *g, const value *scales, const value *zeros, qrt_type type,
+                           int axis, qrt_quant *quant)
 {
-    const value *scales = n->inputs[1];
-    const value *zeros = node_input(n, 2);
     int64_t count = value_fixed_count(scales);
     if ((type != QRT_I8 && type != QRT_U8) || scales->type != QRT_F32 || !scales->data ||
         scales->rank > 1 || (zeros && (!zeros->data || value_fixed_count(zeros) != count)))
@@ -16,7 +16,7 @@ static bool read_parameters(graph *g, const node *n, qrt_type type, qrt_quant *q
     *quant = (qrt_quant){.size = sizeof *quant,
                          .type = type,
                          .granularity = count == 1 ? QRT_PER_TENSOR : QRT_PER_CHANNEL,
-                         .axis = count == 1 ? 0 : node_axis(n, 1),
+                         .axis = count == 1 ? 0 : axis,
                          .scales = constant_tensor(g->arena, scales).data};
     int32_t *points = NULL;
     for (int64_t i = 0; zeros && i < count; i++) {
@@ -27,6 +27,23 @@ static bool read_parameters(graph *g, const node *n, qrt_type type, qrt_quant *q
             points[i] = point;
     }
     return true;
+}
+
+/* Those of a Quantize or Dequantize node. */
+static bool read_parameters(graph *g, const node *n, qrt_type type, qrt_quant *quant)
+{
+    return read_constants(g, n->inputs[1], node_input(n, 2), type, node_axis(n, 1), quant);
+}
+
+const qrt_quant *weight_annotation(graph *g, const value *integers, const value *scales,
+                                   const value *zeros, int output_axis)
+{
+    const int64_t count = value_fixed_count(scales);
+    qrt_quant quant;
+    if ((count != 1 && !dim_is(integers->shape[output_axis], count)) ||
+        !read_constants(g, scales, zeros, integers->type, output_axis, &quant))
+        return NULL;
+    return arena_copy(g->arena, &quant, sizeof quant);
 }
 
 const qrt_quant *take_weight_annotation(graph *g, value **weight, bool *transposed)
@@ -46,9 +63,9 @@ const qrt_quant *take_weight_annotation(graph *g, value **weight, bool *transpos
 
 static bool same_mapping(const qrt_quant *a, const qrt_quant *b)
 {
-    return a->type == b->type && a->granularity == QRT_PER_TENSOR &&
-           b->granularity == QRT_PER_TENSOR && a->scales[0] == b->scales[0] &&
-           (a->zero_points ? a->zero_points[0] : 0) == (b->zero_points ? b->zero_points[0] : 0);
+    return a->type == b->type && a->granularity == b->granularity &&
+           a->granularity != QRT_PER_CHANNEL && quant_zero_point(a, 0) == quant_zero_point(b, 0) &&
+           (!a->scales || a->scales[0] == b->scales[0]);
 }
 
 /* Linears that quantize one tensor alike must share one annotation. */
@@ -80,6 +97,11 @@ const qrt_quant *take_activation_annotation(graph *g, value **x)
         !isnormal(quant.scales[0]))
         return NULL;
     *x = quantize->inputs[0];
+    return take_pre_scale(g, x, quant);
+}
+
+const qrt_quant *take_pre_scale(graph *g, value **x, qrt_quant quant)
+{
     const node *scaling = producer_of(*x, OP_MUL);
     for (int i = 0; scaling && i < 2 && !quant.pre_scale; i++) {
         if (!scaling->inputs[!i]->rank ||

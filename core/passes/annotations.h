@@ -13,4 +13,13 @@ const qrt_quant *take_weight_annotation(graph *g, value **weight, bool *transpos
  * that tensor and returns its annotation. Otherwise returns NULL. */
 const qrt_quant *take_activation_annotation(graph *g, value **x);
 
+/* The last step of that: moves `*x` past a product with a vector of factors, if there is one, and
+ * returns `quant` with that pre-scale. Layers that quantize one tensor alike get one pointer. */
+const qrt_quant *take_pre_scale(graph *g, value **x, qrt_quant quant);
+
+/* The annotation of an integer matrix, or NULL unless `scales` and `zeros`, which may be NULL, are
+ * constants with one element or one for each index of `output_axis`. */
+const qrt_quant *weight_annotation(graph *g, const value *integers, const value *scales,
+                                   const value *zeros, int output_axis);
+
 #endif

@@ -1,5 +1,6 @@
 /* The order of the rewrites. Each fusion meets a graph in which constants are folded, shape
  * arithmetic is resolved and layout changes are cancelled, so it need know only one spelling. */
+#include "core/passes/layers.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 
@@ -40,7 +41,7 @@ qrt_status graph_optimize(graph *g, qrt_error *error)
     static const rewrite_rule phases[][MAX_RULES + 1] = {
         {SIMPLIFY, look_up_by_head, drop_whole_scatter},
         {SIMPLIFY, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding, fuse_attention},
-        {SIMPLIFY, fuse_linear, fuse_epilogue},
+        {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue},
     };
     graph_sweep(g);
@@ -48,5 +49,6 @@ qrt_status graph_optimize(graph *g, qrt_error *error)
         TRY(apply_until_settled(g, phases[i], error));
     FOR_EACH_NODE (n, g)
         explain_unfused_attention(n);
+    name_layers(g);
     return QRT_OK;
 }

@@ -21,6 +21,7 @@ bool fuse_layer_norm(builder *b, node *n);
 bool fuse_rms_norm(builder *b, node *n);
 bool fuse_embedding(builder *b, node *n);
 bool fuse_linear(builder *b, node *n);
+bool fuse_row_scales(builder *b, node *n);
 bool fuse_epilogue(builder *b, node *n);
 bool fuse_attention(builder *b, node *n);
 

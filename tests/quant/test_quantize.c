@@ -179,7 +179,9 @@ static void a_planted_outlier_channel_is_smoothed_and_mirrored(void **state)
 {
     (void)state;
     const graph *g = one_layer(random_floats((size_t)WIDTH * WIDTH));
-    const graph *quantized = quantized_copy(g, feed_of(with_outliers()));
+    feed f = feed_of(with_outliers());
+    add_rule(&f, NULL, "approach", "static");
+    const graph *quantized = quantized_copy(g, f);
     const float *pre_scale = quantized->first->input_quant[LINEAR_X]->pre_scale;
     assert_true(pre_scale[3] < 0 && fabsf(pre_scale[3]) < fabsf(pre_scale[4]) / 4);
     assert_true(rms_error(g, quantized, with_outliers()) < 12 * ideal_error());

@@ -66,7 +66,7 @@ static void a_range_matches_a_hand_calculation(void **state)
     (void)state;
     /* Negated, the peaks are 8, 4, 2 and 2, with mean 4. Headroom is 0.05 + 2/4 of a peak. */
     const statistics *s = of_samples((float[]){-2, -8, -2, -4}, 4);
-    const channel_range *range = select_ranges(test_arena, s, (double[]){3}, 0.5);
+    const channel_range *range = select_ranges(test_arena, s, (float[]){3}, 0.5);
     assert_int_equal(range->far_side, SIDE_LOW);
     assert_float_equal(range->far.seen, 8, 0);
     assert_float_equal(range->far.bound, 8 + 0.5 * 4 + 0.55 * 8, TOLERANCE);

@@ -20,7 +20,7 @@ static void weights_round_half_to_even_with_a_scale_for_each_column(void **state
     (void)state;
     const matrix weight = {3, 3, (float[]){127, -254, 0, 2.5F, 7, 0, 3, -1, 0}};
     int8_matrix rounded =
-        round_weight(test_arena, make_team(), &weight, (float[]){1, 1, -2}, false);
+        round_weight(test_arena, make_team(), &weight, (float[]){1, 1, -2}, (weight_form){0});
     assert_memory_equal(rounded.data, ((int8_t[]){127, -127, 0, 2, 4, 0, -2, 0, 0}), 9);
     assert_memory_equal(rounded.scales, ((float[]){1, 2}), 2 * sizeof(float));
     assert_true(isnormal(rounded.scales[2]));
@@ -30,7 +30,8 @@ static void one_scale_for_a_tensor_follows_its_greatest_weight(void **state)
 {
     (void)state;
     const matrix weight = {2, 2, (float[]){10, -254, 5, 7}};
-    int8_matrix rounded = round_weight(test_arena, make_team(), &weight, (float[]){1, 1}, true);
+    int8_matrix rounded = round_weight(test_arena, make_team(), &weight, (float[]){1, 1},
+                                       (weight_form){.per_tensor = true});
     assert_memory_equal(rounded.data, ((int8_t[]){5, -127, 2, 4}), 4);
     assert_memory_equal(rounded.scales, ((float[]){2, 2}), 2 * sizeof(float));
 }
@@ -63,7 +64,7 @@ static void unaligned_transposed_weights_land_within_half_a_step(void **state)
     qrt_team *team = make_team();
     matrix weight;
     assert_ok(matrix_read(test_arena, team, constant, true, &weight, &test_error));
-    int8_matrix rounded = round_weight(test_arena, team, &weight, pre_scale, false);
+    int8_matrix rounded = round_weight(test_arena, team, &weight, pre_scale, (weight_form){0});
     for (int k = 0; k < K; k++) {
         for (int n = 0; n < N; n++) {
             double exact = element_real(bytes, QRT_F32, n * K + k) / pre_scale[k];
@@ -79,10 +80,11 @@ static void the_mean_error_matches_a_hand_calculation(void **state)
     statistics *s = statistics_create(test_arena, 1);
     statistics_add_row(s, (float[]){1.1F});
     statistics_add_row(s, (float[]){2.1F});
-    const activation_grid grid = {.scale = 1, .zero_point = 1, .pre_scale = (float[]){2}};
+    const activation_grid grid = {1, .scale = 1, .zero_point = 1, .pre_scale = (float[]){2}};
     input_means means = input_means_of(test_arena, s, &grid);
     const matrix weight = {1, 2, (float[]){5, -1}};
-    const int8_matrix rounded = {1, 2, (int8_t[]){4, -2}, (float[]){0.5F, 0.25F}};
+    const int8_matrix rounded = {1, 2, (int8_t[]){4, -2}, (float[]){0.5F, 0.25F},
+                                 (int32_t[]){0, 0}};
     const double *errors = mean_output_error(test_arena, &means, &weight, &rounded);
     assert_float_equal(errors[0], 1.6 * 5 - 3 * 2, TOLERANCE);
     assert_float_equal(errors[1], -1.6 + 3 * 0.5, TOLERANCE);

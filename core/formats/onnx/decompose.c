@@ -87,6 +87,14 @@ static value *decompose_rms_norm(decomposer *d, const node *n)
     return BUILD(builder_for(d, "scale"), OP_MUL, normalised, n->inputs[1]);
 }
 
+value *reduce_last_axis(decomposer *d, op_id op, value *x)
+{
+    value *y = BUILD(&d->builder, op, x, graph_int64s(d->builder.graph, (int64_t[]){-1}, 1));
+    if (d->builder.status == QRT_OK)
+        downgrade_reduction(d, y->producer);
+    return y;
+}
+
 /* Without sizes, a Split of opset 17 makes equal parts only. */
 static void downgrade_split(decomposer *d, node *n)
 {

@@ -27,6 +27,9 @@ builder *builder_for(decomposer *d, const char *role);
 /* Fails, naming the node at hand, and returns NULL. */
 value *cannot_write(decomposer *d, const char *what);
 
+/* A reduction that keeps the last axis with one element, in the form of opset 17. */
+value *reduce_last_axis(decomposer *d, op_id op, value *x);
+
 /* Each builds the result of the node at hand. After a failure, the result means nothing. */
 value *decompose_linear(decomposer *d);
 value *decompose_embedding(decomposer *d);

@@ -1,6 +1,8 @@
 /* Linear, Embedding and Attention, with their annotations, in ONNX's ops. */
 #include "core/formats/onnx/decompose.h"
 
+#include "core/ops/quantize.h"
+
 #include <math.h>
 
 #define GELU_CUBIC 0.044715
@@ -11,12 +13,12 @@ typedef struct shared_key {
     const qrt_quant *quant;
 } shared_key;
 
-static value *recall(const decomposer *d, shared_key key)
+static void *recall(const decomposer *d, shared_key key)
 {
     return map_get(&d->shared, &key, sizeof key);
 }
 
-static value *remember(decomposer *d, shared_key key, value *made)
+static void *remember(decomposer *d, shared_key key, void *made)
 {
     arena *a = d->builder.graph->arena;
     map_put(a, &d->shared, arena_copy(a, &key, sizeof key), sizeof key, made);
@@ -102,15 +104,19 @@ static value *shield_negative_factors(builder *b, value *scaled, const tensor *f
     return scaled;
 }
 
+static value *pre_scaled(decomposer *d, value *x, const qrt_quant *quant)
+{
+    if (!quant->pre_scale)
+        return x;
+    tensor factors = {QRT_F32, 1, {dim_fixed(x->shape[x->rank - 1])}, (void *)quant->pre_scale};
+    value *pre_scale = named_constant(d, "pre_scale", factors);
+    x = BUILD(builder_for(d, "smooth"), OP_MUL, x, pre_scale);
+    return quant->scales ? shield_negative_factors(builder_for(d, "shield"), x, &factors) : x;
+}
+
 static value *quantize_input(decomposer *d, value *x, const qrt_quant *quant, quant_constants with)
 {
-    if (quant->pre_scale) {
-        int64_t channels = dim_fixed(x->shape[x->rank - 1]);
-        tensor factors = {QRT_F32, 1, {channels}, (void *)quant->pre_scale};
-        value *pre_scale = named_constant(d, "pre_scale", factors);
-        x = BUILD(builder_for(d, "smooth"), OP_MUL, x, pre_scale);
-        x = shield_negative_factors(builder_for(d, "shield"), x, &factors);
-    }
+    x = pre_scaled(d, x, quant);
     return BUILD(builder_for(d, "quantize"), OP_QUANTIZE, x, with.scales, with.zero_points);
 }
 
@@ -147,14 +153,72 @@ static value *linear_weight(decomposer *d, value *stored, const qrt_quant *quant
                       with.zero_points);
 }
 
+static value *row_scales(decomposer *d, value *x, const qrt_quant *quant)
+{
+    builder *b = builder_for(d, "row_scale");
+    graph *g = b->graph;
+    value *high = reduce_last_axis(d, OP_REDUCE_MAX, x);
+    high = BUILD(b, OP_MAX, high, graph_scalar(g, QRT_F32, SMALLEST_ROW_RANGE));
+    high = BUILD(b, OP_DIV, high, graph_scalar(g, QRT_F32, row_steps_above(quant)));
+    value *low = reduce_last_axis(d, OP_REDUCE_MIN, x);
+    low = BUILD(b, OP_DIV, low, graph_scalar(g, QRT_F32, -row_steps_below(quant)));
+    return BUILD(b, OP_MAX, high, low);
+}
+
+typedef struct quantized_rows {
+    value *integers, *scales, *zero_point;
+} quantized_rows;
+
+/* QuantizeLinear has no scale for each row that other runtimes accept, so a Div comes first. */
+static const quantized_rows *quantize_rows(decomposer *d, value *x, const qrt_quant *quant)
+{
+    const shared_key key = {x, quant};
+    quantized_rows *rows = recall(d, key);
+    if (rows)
+        return rows;
+    graph *g = d->builder.graph;
+    rows = ARENA_NEW(g->arena, quantized_rows, 1);
+    x = pre_scaled(d, x, quant);
+    rows->scales = row_scales(d, x, quant);
+    rows->zero_point = graph_scalar(g, quant->type, quant_zero_point(quant, 0));
+    builder *b = builder_for(d, "quantize");
+    rows->integers = BUILD(b, OP_QUANTIZE, BUILD(b, OP_DIV, x, rows->scales),
+                           graph_scalar(g, QRT_F32, 1), rows->zero_point);
+    return remember(d, key, rows);
+}
+
+/* fuse_row_scales reads this back. */
+static value *product_with_row_scales(decomposer *d, const node *n, bool transposed)
+{
+    const quantized_rows *x = quantize_rows(d, n->inputs[LINEAR_X], n->input_quant[LINEAR_X]);
+    const qrt_quant *quant = n->input_quant[LINEAR_WEIGHT];
+    const quant_constants with = make_constants(d, n->inputs[LINEAR_WEIGHT], quant);
+    value *weight = linear_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
+    d->builder.name = n->name;
+    value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->integers, weight, x->zero_point,
+                        quant->zero_points ? with.zero_points : NULL);
+    builder *b = builder_for(d, "dequantize");
+    value *reals = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), sums);
+    return BUILD(b, OP_MUL, BUILD(b, OP_MUL, reals, with.scales), x->scales);
+}
+
+static value *linear_product(decomposer *d, const node *n)
+{
+    const qrt_quant *quant = n->input_quant[LINEAR_X];
+    const bool transposed = node_int(n, "transposed", 0) != 0;
+    if (quant && quant->granularity == QRT_PER_ROW)
+        return product_with_row_scales(d, n, transposed);
+    value *x = linear_input(d, n->inputs[LINEAR_X], quant);
+    value *weight =
+        linear_weight(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT], transposed);
+    d->builder.name = n->name;
+    return BUILD(&d->builder, OP_MATMUL, x, weight);
+}
+
 value *decompose_linear(decomposer *d)
 {
     const node *n = d->node;
-    value *x = linear_input(d, n->inputs[LINEAR_X], n->input_quant[LINEAR_X]);
-    value *weight = linear_weight(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT],
-                                  node_int(n, "transposed", 0) != 0);
-    d->builder.name = n->name;
-    value *y = BUILD(&d->builder, OP_MATMUL, x, weight);
+    value *y = linear_product(d, n);
     if (n->inputs[LINEAR_BIAS])
         y = BUILD(builder_for(d, "add_bias"), OP_ADD, y, n->inputs[LINEAR_BIAS]);
     y = decompose_activation(d, node_text(n, "activation", "none"), y);

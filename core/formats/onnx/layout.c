@@ -163,7 +163,9 @@ static void name_nodes(planner *p, bool products)
 {
     for (size_t i = 0; i < p->layout->nodes.count; i++) {
         const node *n = p->layout->nodes.items[i];
-        if ((n->op == OP_MATMUL) == products)
+        const bool is_product =
+            n->op == OP_MATMUL || n->op == OP_MATMUL_INTEGER || n->op == OP_GATHER;
+        if (is_product == products)
             p->layout->node_names[n->id] =
                 unique_name(p->arena, &p->node_names, name_or(n->name, op_row_of(n->op)->name));
     }
@@ -186,7 +188,7 @@ qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
         LIST_PUSH(p.arena, layout->nodes, n);
         name_values(&p, n);
     }
-    /* People know layers by the names of their products, so those choose first. */
+    /* People know layers by the names of their products and lookups, so those choose first. */
     name_nodes(&p, true);
     name_nodes(&p, false);
     return QRT_OK;

@@ -1,5 +1,7 @@
 #include "core/formats/onnx/onnx.h"
 #include "core/ops/builder.h"
+#include "core/ops/quantize.h"
+#include "core/passes/layers.h"
 #include "core/passes/passes.h"
 #include "tests/core/formats/run.h"
 #include "tests/support/tiny_model.h"
@@ -184,14 +186,75 @@ static void negative_factors_on_a_matrix_are_kept_apart_from_its_quantization(vo
     assert_true(copy->first->input_quant[LINEAR_X]->pre_scale[1] == -2);
 }
 
+static void assert_same_annotation(const qrt_quant *a, const qrt_quant *b, size_t channels)
+{
+    assert_int_equal(!a, !b);
+    if (!a || !b)
+        return;
+    assert_int_equal(a->type, b->type);
+    assert_int_equal(a->granularity, b->granularity);
+    assert_int_equal(!a->pre_scale, !b->pre_scale);
+    if (a->pre_scale)
+        assert_memory_equal(a->pre_scale, b->pre_scale, WIDTH * sizeof(float));
+    for (int64_t i = 0; i < (int64_t)channels; i++) {
+        assert_int_equal(quant_zero_point(a, i), quant_zero_point(b, i));
+        assert_true(!a->scales || quant_scale(a, i) == quant_scale(b, i));
+    }
+}
+
+static void every_form_of_linear_reads_back_with_the_same_annotations(void **state)
+{
+    (void)state;
+    const float *factors = (float[]){1, -2, 0.5F, 1, 3, 1};
+    const qrt_quant *inputs[] = {
+        NULL, &(qrt_quant){sizeof(qrt_quant), QRT_I8, .scales = (float[]){0.02F}},
+        &(qrt_quant){sizeof(qrt_quant), QRT_I8, .granularity = QRT_PER_ROW},
+        &(qrt_quant){sizeof(qrt_quant), QRT_U8, QRT_PER_ROW, .zero_points = (int32_t[]){1}},
+        &(qrt_quant){sizeof(qrt_quant), QRT_U8, QRT_PER_ROW, .zero_points = (int32_t[]){90},
+                     .pre_scale = factors}};
+    qrt_quant *asymmetric = per_channel(1, WIDTH);
+    asymmetric->zero_points = (int32_t[]){3, -20, 0, 127, -127, 9};
+    const qrt_quant *weights[] = {per_channel(0, WIDTH), asymmetric,
+                                  &(qrt_quant){sizeof(qrt_quant), QRT_I8, .scales = (float[]){1}},
+                                  &(qrt_quant){sizeof(qrt_quant), QRT_I8,
+                                               .scales = (float[]){0.01F},
+                                               .zero_points = (int32_t[]){-7}}};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        builder b = start_graph();
+        value *x = add_x(&b);
+        for (size_t j = 0; j < COUNT_OF(weights); j++) {
+            value *weight = random_constant(&b, (tensor){QRT_I8, 2, {WIDTH, WIDTH}});
+            const node *n =
+                build_node(&b, OP_LINEAR, ATTRS(ATTR_INT("transposed", j == 0)),
+                           VALUES(x, weight, NULL, j == 1 ? x : NULL),
+                           (const qrt_quant *[LINEAR_INPUTS]){inputs[i], weights[j]}, 1);
+            assert_ok(b.status);
+            add_output(&b, n->outputs[0]);
+        }
+        name_layers(b.graph);
+        assert_int_equal(count_ops(round_trip(&b), OP_QUANTIZE), inputs[i] != NULL);
+        graph *copy = write_and_read(b.graph).graph;
+        assert_ok(graph_optimize(copy, &test_error));
+        for (size_t j = 0; j < COUNT_OF(weights); j++) {
+            const node *n = copy->outputs.items[j].value->producer;
+            assert_int_equal(n->op, OP_LINEAR);
+            assert_string_equal(n->name, j ? arena_printf(test_arena, "n_%zu", j + 1) : "n");
+            assert_ptr_equal(n->input_quant[LINEAR_X], copy->first->input_quant[LINEAR_X]);
+            assert_same_annotation(inputs[i], n->input_quant[LINEAR_X], 1);
+            assert_same_annotation(weights[j], n->input_quant[LINEAR_WEIGHT], WIDTH);
+        }
+    }
+}
+
 static void what_cannot_be_written_leaves_the_old_file(void **state)
 {
     (void)state;
     builder b = start_graph();
-    qrt_quant quant = {sizeof quant, QRT_I8, .granularity = QRT_PER_ROW};
-    add_int8_linear(&b, add_x(&b), &quant, 0);
+    value *flags = BUILD(&b, OP_IS_NAN, add_x(&b));
+    add_output(&b, BUILD(&b, OP_REDUCE_MAX, flags));
     const char *path = test_write_text("out.onnx", "old");
-    assert_fails(onnx_write(b.graph, path, &test_error), QRT_UNSUPPORTED, "out.onnx: Linear \"n\"");
+    assert_fails(onnx_write(b.graph, path, &test_error), QRT_UNSUPPORTED,
+                 "out.onnx: ReduceMax \"n\"");
     bytes content;
     assert_ok(file_map(test_arena, path, &content, &test_error));
     assert_int_equal(content.size, strlen("old"));
@@ -389,6 +452,7 @@ int main(void)
         TEST(a_linear_keeps_its_epilogue),
         TEST(int8_linears_share_one_quantization_and_keep_their_names),
         TEST(negative_factors_on_a_matrix_are_kept_apart_from_its_quantization),
+        TEST(every_form_of_linear_reads_back_with_the_same_annotations),
         TEST(what_cannot_be_written_leaves_the_old_file),
         TEST(weights_over_2_gib_go_to_a_second_file_or_nowhere),
         TEST(an_int8_table_is_gathered_before_it_is_scaled),

@@ -1,0 +1,41 @@
+#include "core/passes/layers.h"
+
+#include "core/base/map.h"
+#include "core/ops/op.h"
+
+typedef struct claim {
+    const node *owner;
+    size_t last_suffix;
+} claim;
+
+static claim *claim_name(arena *a, map *claims, const node *layer)
+{
+    claim *c = map_get(claims, layer->name, strlen(layer->name));
+    if (!c) {
+        c = arena_copy(a, &(claim){layer, 1}, sizeof *c);
+        map_put(a, claims, layer->name, strlen(layer->name), c);
+    }
+    return c;
+}
+
+/* Every name is claimed before any is made up, so that one which was unique stays as it is. */
+void name_layers(graph *g)
+{
+    arena *scratch = arena_create(g->arena);
+    map claims = {0};
+    FOR_EACH_NODE (n, g) {
+        if (is_layer(n) && !*n->name)
+            n->name = op_row_of(n->op)->name;
+        if (is_layer(n))
+            claim_name(scratch, &claims, n);
+    }
+    FOR_EACH_NODE (n, g) {
+        if (!is_layer(n))
+            continue;
+        const char *wanted = n->name;
+        claim *first = claim_name(scratch, &claims, n);
+        while (claim_name(scratch, &claims, n)->owner != n)
+            n->name = arena_printf(g->arena, "%s_%zu", wanted, ++first->last_suffix);
+    }
+    arena_destroy(scratch);
+}

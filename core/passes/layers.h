@@ -1,0 +1,16 @@
+/* Layers are the nodes that have weights. People, rules and reports know them by name. */
+#ifndef QRT_PASSES_LAYERS_H
+#define QRT_PASSES_LAYERS_H
+
+#include "core/graph/graph.h"
+
+static inline bool is_layer(const node *n)
+{
+    return n->op == OP_LINEAR || n->op == OP_EMBEDDING;
+}
+
+/* Gives each layer a name that no other has: its own, or its op's, followed by "_2", "_3" and so on
+ * where that is taken. graph_optimize ends with this. */
+void name_layers(graph *g);
+
+#endif

@@ -1,0 +1,81 @@
+#include "quant/budget.h"
+
+#include "core/passes/rewrite.h"
+
+#include <stdlib.h>
+
+/* Run-time scales must leave at most this share of the error to be worth any time at all. */
+#define WORTHWHILE 0.8
+
+/* With this much error a layer would spoil the model, and halving it is worth any time. */
+#define RUINOUS_ERROR 0.01
+
+/* Storing one float and quantizing it later takes about as long as this many INT8 products. */
+#define PRODUCTS_PER_FLOAT 64
+
+/* As a share of the time of all the products. */
+#define BUDGET 0.012
+
+typedef struct bid {
+    size_t group;
+    double cost, gain;
+} bid;
+
+/* In products, for each row. */
+static double cost_of(const scheme *s)
+{
+    double cost = 0;
+    for (size_t i = 0; i < s->group->readers.count; i++) {
+        const node *reader = s->group->readers.items[i];
+        const node *maker = past_views(reader->inputs[LINEAR_X])->producer;
+        if (maker && (maker->op == OP_LINEAR || maker->op == OP_ATTENTION))
+            cost += PRODUCTS_PER_FLOAT * (double)linear_depth(reader);
+    }
+    return cost;
+}
+
+bool competes_for_budget(const scheme *s)
+{
+    return s->settings.approach == APPROACH_AUTO && cost_of(s) > 0;
+}
+
+bool prefers_run_time_scales(const scheme *s, bool granted)
+{
+    const double fixed = s->choices.fixed.error, per_row = s->choices.per_row.error;
+    if (fixed > RUINOUS_ERROR && per_row < fixed / 2)
+        return true;
+    return per_row < WORTHWHILE * fixed && (granted || !competes_for_budget(s));
+}
+
+static int better_first(const void *left, const void *right)
+{
+    const bid *a = left, *b = right;
+    if (a->gain / a->cost != b->gain / b->cost)
+        return a->gain / a->cost > b->gain / b->cost ? -1 : 1;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+void share_out_budget(arena *scratch, const quantize_plan *plan, scheme *const *schemes,
+                      size_t count, bool *granted)
+{
+    bid *bids = ARENA_NEW(scratch, bid, count);
+    size_t bid_count = 0;
+    double left = 0;
+    for (size_t i = 0; i < count; i++) {
+        const scheme *s = schemes[i];
+        for (size_t j = 0; j < s->layers.count; j++) {
+            const node *linear = s->layers.items[j].layer->node;
+            left += BUDGET * (double)linear_depth(linear) * (double)linear_width(linear);
+        }
+        if (competes_for_budget(s) && prefers_run_time_scales(s, true))
+            bids[bid_count++] = (bid){(size_t)(s->group - plan->groups.items), cost_of(s),
+                                      s->choices.fixed.error - s->choices.per_row.error};
+    }
+    qsort(bids, bid_count, sizeof *bids, better_first);
+    for (size_t i = 0; i < bid_count; i++) {
+        if (bids[i].cost > left)
+            continue;
+        granted[bids[i].group] = true;
+        left -= bids[i].cost;
+    }
+}

@@ -1,0 +1,223 @@
+#include "quant/scheme.h"
+
+#include "core/base/map.h"
+#include "quant/bias.h"
+#include "quant/budget.h"
+#include "quant/compensate.h"
+#include "quant/importance.h"
+
+layer_settings resolve_settings(layer_settings settings, bool has_data, bool tied)
+{
+    if (settings.approach == APPROACH_WEIGHTS)
+        return (layer_settings){APPROACH_WEIGHTS, .smoothing = SMOOTHING_OFF,
+                                .per_tensor_weights = settings.per_tensor_weights,
+                                .asymmetric_weights = settings.asymmetric_weights};
+    if (settings.approach == APPROACH_AUTO && !has_data && settings.calibrator == CALIBRATOR_AUTO)
+        settings.approach = APPROACH_DYNAMIC;
+    if (settings.approach == APPROACH_DYNAMIC)
+        settings.calibrator = CALIBRATOR_AUTO;
+    if (settings.smoothing == SMOOTHING_AUTO &&
+        (!has_data || tied || settings.calibrator != CALIBRATOR_AUTO))
+        settings.smoothing = SMOOTHING_OFF;
+    settings.bias_correction = settings.bias_correction && has_data;
+    return settings;
+}
+
+/* ---- Constants ---- */
+
+static qrt_status read_layer_matrix(const workshop *w, arena *scratch, const node *layer, int slot,
+                                    bool transpose, matrix *m, qrt_error *error)
+{
+    qrt_status status = matrix_read(scratch, w->team, layer->inputs[slot], transpose, m, error);
+    if (status != QRT_OK)
+        return FAIL_AT(error, status, "%s: layer \"%s\"", w->graph->source, layer->name);
+    return QRT_OK;
+}
+
+static const int8_constant *keep_constant(arena *a, const value *source, const int8_matrix *m,
+                                          qrt_quant quant)
+{
+    quant.size = sizeof quant;
+    quant.type = QRT_I8;
+    quant.scales = m->scales;
+    const int8_constant constant = {arena_printf(a, "%s_int8", source->name),
+                                    {QRT_I8, 2, {(int64_t)m->rows, (int64_t)m->columns}, m->data},
+                                    arena_copy(a, &quant, sizeof quant)};
+    return arena_copy(a, &constant, sizeof constant);
+}
+
+qrt_status quantize_table(const workshop *w, const node *layer, int slot, qrt_error *error)
+{
+    const value *table = layer->inputs[slot];
+    if (w->tables[table->id])
+        return QRT_OK;
+    arena *scratch = arena_create(w->kept);
+    matrix source;
+    const qrt_status status = read_layer_matrix(w, scratch, layer, slot, false, &source, error);
+    if (status == QRT_OK) {
+        const int8_matrix rounded = round_table(w->kept, w->team, &source);
+        w->tables[table->id] =
+            keep_constant(w->kept, table, &rounded, (qrt_quant){.granularity = QRT_PER_CHANNEL});
+    }
+    arena_destroy(scratch);
+    return status;
+}
+
+/* ---- The float weights of a scheme ---- */
+
+typedef struct scheme_weights {
+    size_t count;
+    layer_weight *floats; /* the distinct ones */
+    size_t *index;        /* by layer */
+} scheme_weights;
+
+static qrt_status read_weights(const workshop *w, arena *scratch, const scheme *s,
+                               scheme_weights *weights, qrt_error *error)
+{
+    *weights = (scheme_weights){0, ARENA_NEW(scratch, layer_weight, s->layers.count),
+                                ARENA_NEW(scratch, size_t, s->layers.count)};
+    size_t *keys = ARENA_NEW(scratch, size_t, s->layers.count);
+    map by_key = {0};
+    for (size_t i = 0; i < s->layers.count; i++) {
+        const node *linear = s->layers.items[i].layer->node;
+        keys[i] = linear_weight_key(linear);
+        const size_t *known = map_get(&by_key, &keys[i], sizeof *keys);
+        weights->index[i] = known ? *known : weights->count++;
+        if (known)
+            continue;
+        map_put(scratch, &by_key, &keys[i], sizeof *keys, &weights->index[i]);
+        layer_weight *source = &weights->floats[weights->index[i]];
+        TRY(read_layer_matrix(w, scratch, linear, LINEAR_WEIGHT, linear_is_transposed(linear),
+                              &source->matrix, error));
+        source->importance = output_importance(scratch, linear);
+    }
+    return QRT_OK;
+}
+
+static void analyse(const workshop *w, scheme *s, const scheme_weights *weights)
+{
+    if (!s->analysed)
+        s->choices = choose_grids(w->kept, s->group->statistics, weights->floats, weights->count,
+                                  &s->settings);
+    s->analysed = true;
+}
+
+qrt_status scheme_analyse(const workshop *w, scheme *s, qrt_error *error)
+{
+    if (s->analysed)
+        return QRT_OK;
+    arena *scratch = arena_create(w->kept);
+    scheme_weights weights;
+    const qrt_status status = read_weights(w, scratch, s, &weights, error);
+    if (status == QRT_OK)
+        analyse(w, s, &weights);
+    arena_destroy(scratch);
+    return status;
+}
+
+/* ---- Finishing ---- */
+
+/* Settles the approach, and gives the grid; for weights alone only its pre-scale means anything. */
+static activation_grid settle(const workshop *w, arena *scratch, scheme *s,
+                              const scheme_weights *weights, bool granted)
+{
+    s->approach = s->settings.approach;
+    s->error = NAN;
+    if (s->approach == APPROACH_WEIGHTS || !s->group->statistics) {
+        const node *linear = s->layers.items[0].layer->node;
+        const bool inputs_differ = s->group->readers.count > 1;
+        return grid_without_data(scratch, linear->inputs[LINEAR_X], linear_depth(linear),
+                                 s->settings.symmetric_activations || inputs_differ);
+    }
+    analyse(w, s, weights);
+    if (s->approach == APPROACH_AUTO)
+        s->approach = prefers_run_time_scales(s, granted) ? APPROACH_DYNAMIC : APPROACH_STATIC;
+    const grid_choice *chosen =
+        s->approach == APPROACH_DYNAMIC ? &s->choices.per_row : &s->choices.fixed;
+    s->error = chosen->error;
+    return chosen->grid;
+}
+
+typedef struct rounded_weight {
+    const int8_constant *constant;
+    const double *mean_error; /* NULL without bias correction */
+} rounded_weight;
+
+static rounded_weight round_for(const workshop *w, arena *scratch, const scheme *s,
+                                const node *linear, const layer_weight *source,
+                                const activation_grid *grid, const input_means *means)
+{
+    const weight_form form = {s->settings.per_tensor_weights, s->settings.asymmetric_weights};
+    const int8_matrix rounded =
+        round_weight(w->kept, w->team, &source->matrix, grid->pre_scale, form);
+    if (means && s->settings.smoothing == SMOOTHING_AUTO)
+        compensate_loud_columns(scratch, s->group->statistics, grid->pre_scale, source, &rounded);
+    const qrt_quant quant = {.granularity = form.per_tensor ? QRT_PER_TENSOR : QRT_PER_CHANNEL,
+                             .axis = !form.per_tensor,
+                             .zero_points = form.asymmetric ? rounded.zero_points : NULL};
+    return (rounded_weight){keep_constant(w->kept, linear->inputs[LINEAR_WEIGHT], &rounded, quant),
+                            means ? mean_output_error(scratch, means, &source->matrix, &rounded)
+                                  : NULL};
+}
+
+static const float *corrected_bias(arena *a, const node *linear, const double *mean_error)
+{
+    const value *bias = linear->inputs[LINEAR_BIAS];
+    const size_t width = linear_width(linear);
+    float *corrected = ARENA_NEW(a, float, width);
+    for (size_t n = 0; n < width; n++) {
+        double original = bias ? element_real(bias->data, bias->type, (int64_t)n) : 0;
+        corrected[n] = (float)(original + mean_error[n]);
+    }
+    return corrected;
+}
+
+/* A table's scale for each row is a transposed weight's for each output channel. */
+static bool can_share_table(const scheme *s, const planned_layer *layer)
+{
+    return layer->tied && s->settings.smoothing == SMOOTHING_OFF &&
+           !s->settings.per_tensor_weights && !s->settings.asymmetric_weights;
+}
+
+static qrt_status finish_in(const workshop *w, arena *scratch, scheme *s, bool granted,
+                            qrt_error *error)
+{
+    scheme_weights weights;
+    TRY(read_weights(w, scratch, s, &weights, error));
+    const activation_grid grid = settle(w, scratch, s, &weights, granted);
+    if (s->approach != APPROACH_WEIGHTS)
+        s->input_quant = grid_annotation(w->kept, &grid);
+    input_means means = {0};
+    if (s->settings.bias_correction)
+        means = input_means_of(scratch, s->group->statistics, &grid);
+    rounded_weight *rounded = ARENA_NEW(scratch, rounded_weight, weights.count);
+    for (size_t i = 0; i < s->layers.count; i++) {
+        scheme_layer *layer = &s->layers.items[i];
+        const node *linear = layer->layer->node;
+        layer->transposed = can_share_table(s, layer->layer);
+        if (layer->transposed) {
+            TRY(quantize_table(w, linear, LINEAR_WEIGHT, error));
+            layer->weight = w->tables[linear->inputs[LINEAR_WEIGHT]->id];
+            continue;
+        }
+        rounded_weight *weight = &rounded[weights.index[i]];
+        if (!weight->constant)
+            *weight = round_for(w, scratch, s, linear, &weights.floats[weights.index[i]], &grid,
+                                means.exact ? &means : NULL);
+        layer->weight = weight->constant;
+        if (weight->mean_error)
+            layer->bias = corrected_bias(w->kept, linear, weight->mean_error);
+    }
+    s->finished = true;
+    return QRT_OK;
+}
+
+qrt_status scheme_finish(const workshop *w, scheme *s, bool granted, qrt_error *error)
+{
+    if (s->finished)
+        return QRT_OK;
+    arena *scratch = arena_create(w->kept);
+    const qrt_status status = finish_in(w, scratch, s, granted, error);
+    arena_destroy(scratch);
+    return status;
+}

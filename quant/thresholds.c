@@ -1,0 +1,84 @@
+#include "quant/thresholds.h"
+
+#include "core/ops/quantize.h"
+
+#define PROPERTY "qrt.output_thresholds"
+
+/* Enough digits to give back a float. */
+#define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(9))
+
+/* Symmetric ranges are made for -127 to 127, and so are those of all int8 weights. */
+static interval span_of(const qrt_quant *q, int64_t channel)
+{
+    const int32_t zero_point = quant_zero_point(q, channel);
+    const int32_t least = q->type == QRT_U8 ? 0 : -INT8_MAX;
+    const int32_t greatest = q->type == QRT_U8 ? UINT8_MAX : INT8_MAX;
+    const float scale = quant_scale(q, channel);
+    return (interval){(float)(least - zero_point) * scale, (float)(greatest - zero_point) * scale};
+}
+
+bool input_threshold(const node *layer, interval *range)
+{
+    const qrt_quant *q = layer->inputs[0]->data ? NULL : node_quant(layer, 0);
+    if (!q || q->granularity != QRT_PER_TENSOR)
+        return false;
+    *range = span_of(q, 0);
+    if (q->type == QRT_I8 && quant_zero_point(q, 0) != 0)
+        range->low -= q->scales[0];
+    return true;
+}
+
+bool weight_threshold(const node *layer, interval *range)
+{
+    bool found = false;
+    *range = (interval){0, 0};
+    for (int slot = 0; slot < layer->input_count; slot++) {
+        const value *weight = layer->inputs[slot];
+        const qrt_quant *q = node_quant(layer, slot);
+        if (!q || weight->type != q->type)
+            continue;
+        found = true;
+        const bool per_channel = q->granularity == QRT_PER_CHANNEL;
+        for (int64_t i = 0; i < (per_channel ? dim_fixed(weight->shape[q->axis]) : 1); i++)
+            *range = interval_join(*range, span_of(q, i));
+    }
+    return found;
+}
+
+json_t *output_thresholds(arena *a, const graph *g)
+{
+    const char *text = graph_get_property(g, PROPERTY);
+    json_t *root = NULL;
+    const bool read =
+        text && json_read_bytes(a, PROPERTY, text, strlen(text), &root, NULL) == QRT_OK;
+    return read && json_is_object(root) ? root : json_keep(a, json_object());
+}
+
+bool output_threshold(const json_t *thresholds, const node *layer, interval *range)
+{
+    const json_t *pair = json_object_get(thresholds, layer->name);
+    const json_t *low = json_array_get(pair, 0), *high = json_array_get(pair, 1);
+    *range = (interval){(float)json_number_value(low), (float)json_number_value(high)};
+    return json_is_number(low) && json_is_number(high);
+}
+
+void set_output_threshold(json_t *thresholds, const node *layer, interval range)
+{
+    json_error_t failure;
+    json_t *entry = json_pack_ex(&failure, 0, "{s[ff]}", layer->name, range.low, range.high);
+    const bool no_memory = entry ? json_object_update_new(thresholds, entry) != 0
+                                 : json_error_code(&failure) == json_error_out_of_memory;
+    if (no_memory)
+        out_of_memory();
+}
+
+void store_output_thresholds(graph *g, const json_t *thresholds)
+{
+    if (json_object_size(thresholds) == 0)
+        return;
+    const size_t length = json_dumpb(thresholds, NULL, 0, DUMP_FLAGS);
+    char *text = ARENA_NEW(g->arena, char, length + 1);
+    if (length == 0 || json_dumpb(thresholds, text, length, DUMP_FLAGS) != length)
+        out_of_memory();
+    graph_set_property(g, PROPERTY, text);
+}
