@@ -66,7 +66,7 @@ static bool is_float_matrix(const value *v)
 /* Exporters store the head that is tied to a table as a transposed copy of it. */
 static qrt_status tie_head(graph *g, qrt_error *error)
 {
-    node *head = producer_of(g->outputs.items->value, OP_MATMUL);
+    node *head = producer_of(past_views(g->outputs.items->value), OP_MATMUL);
     if (!head || !is_float_matrix(head->inputs[1]))
         return QRT_OK;
     builder b = {.graph = g, .before = head, .name = head->name, .error = error};

@@ -173,6 +173,10 @@ static void copies_of_a_tied_table_become_one(void **state)
     }
     const char *folder = save(g, "saved");
     assert_one_table(optimized_model(folder));
+    const bytes merged = merged_decoder(content_of(folder, DECODER_FILE));
+    test_write("saved/" MERGED_DECODER_FILE, merged.data, merged.size);
+    assert_int_equal(unlink(test_path("saved/" DECODER_FILE)), 0);
+    assert_one_table(optimized_model(folder));
 }
 
 static void an_encoder_of_something_else_than_text_is_refused(void **state)
