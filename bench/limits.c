@@ -6,13 +6,17 @@
  *   avx2   the CPU plugin's exact AVX2 inner loop, with its loads
  *
  * The loops never miss the cache, and keep enough independent sums to hide all latency.
- * They are assembly so that no compiler can shorten them. */
+ * They are assembly so that no compiler can shorten them.
+ *
+ * `limits stream THREADS BYTES` prints billions of bytes a second instead: how fast the threads can
+ * read that much memory, a share each, over and over. */
 #include <cpuid.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 enum { STEPS = 100000, MAX_THREADS = 4096, EXIT_USAGE = 2 };
@@ -68,6 +72,24 @@ static void exact_avx2(void)
                EXACT_ROW(6, 7) EXACT_ROW(8, 9) EXACT_ROW(10, 11));
 }
 
+typedef struct share {
+    const volatile char *start;
+    size_t bytes;
+} share;
+
+/* The quickest way found: one load from each line, in several runs side by side, fetched ahead. */
+static void stream(share s)
+{
+    enum { LINE = 64, RUNS = 4, AHEAD = 4096, SECOND_LEVEL = 2 };
+    const size_t run_bytes = s.bytes / RUNS;
+    for (size_t i = 0; i < run_bytes; i += LINE) {
+        for (size_t at = i; at < RUNS * run_bytes; at += run_bytes) {
+            __builtin_prefetch((const char *)s.start + at + AHEAD, 0, SECOND_LEVEL);
+            (void)s.start[at];
+        }
+    }
+}
+
 typedef struct loop {
     const char *name;
     void (*run)(void);
@@ -77,9 +99,9 @@ typedef struct loop {
 
 typedef struct worker {
     pthread_t thread;
-    const loop *loop;
-    double deadline;
-    long runs;
+    const loop *loop; /* or NULL to stream the share */
+    share share;
+    double began, rate; /* of runs a second */
 } worker;
 
 static double now(void)
@@ -92,30 +114,57 @@ static double now(void)
 static void *work(void *argument)
 {
     worker *w = argument;
-    for (; now() < w->deadline; w->runs++)
-        w->loop->run();
+    long runs = 0;
+    for (; now() < w->began + measuring_seconds; runs++) {
+        if (w->loop)
+            w->loop->run();
+        else
+            stream(w->share);
+    }
+    w->rate = (double)runs / (now() - w->began);
     return NULL;
 }
 
-static int measure(const loop *l, long threads)
+/* Runs the loop, or else streams `memory`. A run of a thread counts for `amount`. */
+static int measure(const loop *l, share memory, long threads, double amount)
 {
     static worker workers[MAX_THREADS];
     const double began = now();
+    const size_t each = memory.bytes / (size_t)threads;
     for (long i = 0; i < threads; i++) {
-        workers[i] = (worker){.loop = l, .deadline = began + measuring_seconds};
+        workers[i] = (worker){.loop = l, .began = began};
+        if (!l)
+            workers[i].share = (share){memory.start + (size_t)i * each, each};
         const int failure = pthread_create(&workers[i].thread, NULL, work, &workers[i]);
         if (failure) {
             fprintf(stderr, "limits: cannot start a thread: %s\n", strerror(failure));
             return EXIT_FAILURE;
         }
     }
-    double operations = 0;
+    double rate = 0;
     for (long i = 0; i < threads; i++) {
         pthread_join(workers[i].thread, NULL);
-        operations += 2.0 * (double)workers[i].runs * STEPS * SUMS * l->products;
+        rate += workers[i].rate;
     }
-    printf("%.1f\n", operations / (now() - began) * 1e-9);
+    printf("%.2f\n", rate * amount * 1e-9);
     return EXIT_SUCCESS;
+}
+
+static int measure_streaming(long threads, size_t bytes)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    const size_t mapped = (bytes / HUGE_PAGE + 2) * HUGE_PAGE; /* with room to fetch ahead */
+    char *memory = aligned_alloc(HUGE_PAGE, mapped);
+    if (!memory) {
+        fprintf(stderr, "limits: cannot allocate %zu bytes\n", bytes);
+        return EXIT_FAILURE;
+    }
+    madvise(memory, mapped, MADV_HUGEPAGE);
+    memset(memory, 1, mapped);
+    const int status =
+        measure(NULL, (share){memory, bytes}, threads, (double)bytes / (double)threads);
+    free(memory);
+    return status;
 }
 
 /* Not every compiler's __builtin_cpu_supports knows this one. */
@@ -127,11 +176,15 @@ static bool has_avx_vnni(void)
 
 int main(int argc, char **argv)
 {
-    const long threads = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
-    if (threads < 1 || threads > MAX_THREADS) {
-        fprintf(stderr, "usage: limits vnni|fma|avx2 THREADS\n");
+    const bool streams = argc > 1 && strcmp(argv[1], "stream") == 0;
+    const long threads = argc == (streams ? 4 : 3) ? strtol(argv[2], NULL, 10) : 0;
+    const long bytes = streams && threads ? strtol(argv[3], NULL, 10) : 1;
+    if (threads < 1 || threads > MAX_THREADS || bytes < 1) {
+        fprintf(stderr, "usage: limits vnni|fma|avx2 THREADS, or limits stream THREADS BYTES\n");
         return EXIT_USAGE;
     }
+    if (streams)
+        return measure_streaming(threads, (size_t)bytes);
     const loop widest_first[] = {
         {"vnni", vnni_512, 64, __builtin_cpu_supports("avx512vnni")},
         {"vnni", vnni_256, 32, has_avx_vnni()},
@@ -141,7 +194,8 @@ int main(int argc, char **argv)
     };
     for (size_t i = 0; i < sizeof widest_first / sizeof *widest_first; i++)
         if (widest_first[i].is_supported && strcmp(widest_first[i].name, argv[1]) == 0)
-            return measure(&widest_first[i], threads);
+            return measure(&widest_first[i], (share){0}, threads,
+                           2.0 * STEPS * SUMS * widest_first[i].products);
     fprintf(stderr, "limits: no loop \"%s\" that this CPU can run\n", argv[1]);
     return EXIT_FAILURE;
 }

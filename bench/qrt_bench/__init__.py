@@ -1,4 +1,4 @@
-"""Runs qrt, ONNX Runtime and OpenVINO side by side. `bench/run` is the way in."""
+"""Runs qrt and its peers side by side. `bench/run` is the way in."""
 
 import os
 

@@ -11,9 +11,15 @@ from qrt_bench import chart, machine, places, prepare, report
 from qrt_bench.contest import Contest
 from qrt_bench.results import Results
 from qrt_bench.rows import ROWS
-from qrt_bench.settings import ONNXRUNTIME, OPENVINO, QRT, Field
+from qrt_bench.settings import CTRANSLATE2, ONNXRUNTIME, OPENVINO, PYTORCH, QRT, Field
 
-TOOLS = {"qrt": QRT, "onnxruntime": ONNXRUNTIME, "openvino": OPENVINO}
+TOOLS = {
+    "qrt": QRT,
+    "onnxruntime": ONNXRUNTIME,
+    "openvino": OPENVINO,
+    "ctranslate2": CTRANSLATE2,
+    "pytorch": PYTORCH,
+}
 OUTPUT = places.BUILD / "bench"
 PAGE = places.ROOT / "docs" / "performance.md"
 
@@ -27,7 +33,7 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
-        description="Runs qrt, ONNX Runtime and OpenVINO side by side, each at its best settings. "
+        description="Runs qrt and its peers side by side, each at its best settings. "
         f"Writes results.json, results.md and results.svg to {OUTPUT}.",
     )
     add = parser.add_argument
@@ -50,19 +56,20 @@ def measure(names: list[str], contest: Contest) -> Results:
         results.notes.append("The goals for a CPU with AVX-512 VNNI are unmeasured here.")
     for name in names:
         row = ROWS[name]
-        if row.is_of_qrt_alone and QRT not in contest.field.tools:
+        if not set(row.tools) & set(contest.field.tools):
             continue
         print(f"measuring {name}", file=sys.stderr)
         prepare.download(row.model.download)
-        reported = len(results.comparisons)
+        reported = results.every_comparison()
         row.measure(contest, results, row.model)
-        for comparison in results.comparisons[reported:]:
-            print(report.details(comparison), file=sys.stderr)
+        for comparison in results.every_comparison():
+            if comparison not in reported:
+                print(report.details(comparison), file=sys.stderr)
     return results
 
 
 def save(results: Results) -> None:
-    tables = [report.summary(results), *map(report.details, results.comparisons)]
+    tables = [report.summary(results), *map(report.details, results.every_comparison())]
     OUTPUT.mkdir(parents=True, exist_ok=True)
     (OUTPUT / "results.json").write_text(json.dumps(dataclasses.asdict(results), indent=1) + "\n")
     (OUTPUT / "results.md").write_text("\n".join(tables))
@@ -80,7 +87,7 @@ def main() -> None:
     results = measure(arguments.rows or list(ROWS), Contest(field, arguments.rounds))
     print(report.summary(results), end="")
     save(results)
-    entries = [entry for comparison in results.comparisons for entry in comparison.entries]
+    entries = [entry for c in results.every_comparison() for entry in c.entries]
     if any(entry.tool == QRT and not entry.is_right for entry in entries):
         raise RuntimeError("qrt gave wrong answers")
     if arguments.update_docs:

@@ -5,9 +5,11 @@ and over the machine's limit, which takes its turn like one of them.
 """
 
 import statistics
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
 from qrt_bench import machine
 from qrt_bench.engines import Feed, Output
@@ -30,7 +32,7 @@ class Contestant:
 @dataclass(frozen=True)
 class Outcome:
     entries: list[Entry]  # milliseconds a sequence
-    limit: float | None  # billions of operations a second
+    limit: float | None  # billions of operations, or of bytes, a second
 
 
 def _is_hopeless(entry: Entry, entries: list[Entry]) -> bool:
@@ -50,12 +52,22 @@ class Contest:
     def speed(self, model: Model, contestants: list[Contestant], loop: str | None) -> Outcome:
         """`loop` names the limit to measure meanwhile, if any."""
         expected = self._expected(model, contestants[0].feeds)
+        limit = partial(machine.limit, loop, self.field.threads) if loop else None
+        return self.race(contestants, partial(Entry.checked, expected=expected), limit)
+
+    def race(
+        self,
+        contestants: list[Contestant],
+        judge: Callable[[Setting, Output], Entry],
+        limit: Callable[[], float] | None,
+    ) -> Outcome:
+        """`judge` makes a contestant's entry, with no samples, from its answers."""
         with ExitStack() as stack:
             workers = [stack.enter_context(Worker(c.setting, c.feeds)) for c in contestants]
             with ThreadPoolExecutor(self.field.threads) as loaders:
                 answers = loaders.map(lambda worker: worker.call(Runner.answers), workers)
             entries = [
-                Entry.checked(contestant.setting, answer, expected)
+                judge(contestant.setting, answer)
                 for contestant, answer in zip(contestants, answers, strict=True)
             ]
 
@@ -66,8 +78,8 @@ class Contest:
                     running = [pair for pair in running if not _is_hopeless(pair[0], entries)]
                 for entry, worker in running:
                     entry.samples += worker.call(Runner.round)
-                if loop:
-                    limits.append(machine.limit(loop, self.field.threads))
+                if limit:
+                    limits.append(limit())
         return Outcome(entries, statistics.median(limits) if limits else None)
 
     def starts(

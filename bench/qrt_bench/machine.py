@@ -49,6 +49,7 @@ def memory_mib(name: str) -> float:
     return int(_field("/proc/self/status", name).split()[0]) / KIB_PER_MIB
 
 
-def limit(loop: str, threads: int) -> float:
-    """Runs one of limits.c's loops, and gives billions of operations a second."""
-    return float(subprocess.check_output([places.LIMITS_PROGRAM, loop, str(threads)]))
+def limit(loop: str, threads: int, *sizes: int) -> float:
+    """Runs one of limits.c's loops, and gives billions of operations, or of bytes, a second."""
+    numbers = map(str, (threads, *sizes))
+    return float(subprocess.check_output([places.LIMITS_PROGRAM, loop, *numbers]))

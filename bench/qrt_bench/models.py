@@ -53,3 +53,4 @@ DISTILBERT = Model(
     "distilbert", "distilbert-sst2", IDS_AND_MASK, True, 6, 768, 3072, attention="sdpa"
 )
 MINILM = Model("minilm", "minilm", IDS_MASK_AND_TYPES, False, 6, 384, 1536)
+T5_SMALL = Model("t5-small", "t5-small", IDS_AND_MASK, False, 6, 512, 2048, heads=8)

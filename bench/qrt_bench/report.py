@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from qrt_bench.results import Comparison, Entry, Figure, Results, best
+from qrt_bench.results import Comparison, Entry, Figure, Results, Translation, best
 from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT
 
 
@@ -14,7 +14,7 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 def _amount(value: float, unit: str) -> str:
     number = f"{value:#.3g}" if 0.1 <= value < 99.95 else f"{value:,.0f}"
-    return f"{number}{unit}" if unit == "%" else f"{number} {unit}"
+    return f"{number}{unit}" if unit in ("%", "x") else f"{number} {unit}"
 
 
 def verdict_on(goal: str, is_met: bool) -> str:
@@ -37,6 +37,32 @@ def _comparison_row(comparison: Comparison, tools: list[str]) -> list[str]:
     ]
 
 
+def _speed_cell(translation: Translation, tool: str) -> str:
+    entry = best(translation.entries, tool)
+    return f"{1000 / entry.median:,.0f}" if entry else _tool_cell(translation.comparison, tool)
+
+
+def _lead_cell(translation: Translation, peer: str) -> str:
+    ours, theirs = best(translation.entries, QRT), best(translation.entries, peer)
+    if not ours or not theirs:
+        return ""
+    ratio, goal = theirs.median / ours.median, translation.goals[peer]
+    return f"{ratio:.2f}x; {verdict_on(f'{goal:g}x', ratio >= goal)}"
+
+
+def _translation_table(translations: list[Translation]) -> str:
+    peers = list(translations[0].goals) if translations else []
+    rows = [
+        [
+            translation.title,
+            *(_speed_cell(translation, tool) for tool in (QRT, *peers)),
+            *(_lead_cell(translation, peer) for peer in peers),
+        ]
+        for translation in translations
+    ]
+    return table(["INT8, tokens a second", QRT, *peers, *(f"qrt / {p}" for p in peers)], rows)
+
+
 def _figure_row(figure: Figure) -> list[str]:
     verdict = ""
     if figure.at_least is not None:
@@ -55,6 +81,7 @@ def summary(results: Results) -> str:
             ["INT8 unless stated", *tools, "Better peer / qrt", "Goal"],
             [_comparison_row(comparison, tools) for comparison in results.comparisons],
         ),
+        _translation_table(results.translations),
         table(["qrt alone", "Measured", "Goal"], [_figure_row(f) for f in results.figures]),
         *results.notes,
     ]

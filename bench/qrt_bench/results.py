@@ -18,6 +18,7 @@ class Entry:
     error: float
     is_right: bool
     samples: list[float] = field(default_factory=list)
+    tokens: float = 1  # that a translator makes for a sentence, on average
 
     @classmethod
     def checked(cls, setting: Setting, answers: Output, expected: Output) -> "Entry":
@@ -28,7 +29,7 @@ class Entry:
 
     @property
     def median(self) -> float:
-        return statistics.median(self.samples)
+        return statistics.median(self.samples) / self.tokens
 
 
 def best(entries: list[Entry], *tools: str) -> Entry | None:
@@ -53,6 +54,19 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Translation:
+    """Its entries' medians are milliseconds a token."""
+
+    title: str
+    goals: dict[str, float]  # by peer, for qrt's speed over that peer's
+    entries: list[Entry]
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(f"{self.title}, time a token", "ms", None, self.entries)
+
+
+@dataclass(frozen=True)
 class Figure:
     """Something measured of qrt alone."""
 
@@ -67,5 +81,9 @@ class Figure:
 class Results:
     machine: str
     comparisons: list[Comparison] = field(default_factory=list)
+    translations: list[Translation] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def every_comparison(self) -> list[Comparison]:
+        return [*self.comparisons, *(t.comparison for t in self.translations)]

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from qrt_bench import inputs, machine, places
+from qrt_bench import inputs, machine, places, translation
 from qrt_bench.contest import Contest, Contestant, Outcome
 from qrt_bench.engines import Feed
-from qrt_bench.models import BERT, BERT_ENCODER, DISTILBERT, MINILM, Model
+from qrt_bench.models import BERT, BERT_ENCODER, DISTILBERT, MINILM, T5_SMALL, Model
 from qrt_bench.results import Comparison, Figure, Results, best
-from qrt_bench.settings import OPENVINO_WITHOUT_AMX, QRT, Field, Setting
+from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT, Field, Setting
 from qrt_bench.worker import Runner, Worker
 
 TOKENS = 128
@@ -27,7 +27,7 @@ SHAPES = 1000
 class Row:
     model: Model
     measure: Callable[[Contest, Results, Model], None]
-    is_of_qrt_alone: bool = False
+    tools: tuple[str, ...] = (QRT, *PEERS)  # that take part
 
 
 def _goal(with_vnni: float | None, without_vnni: float | None = None) -> float | None:
@@ -168,7 +168,15 @@ ROWS = {
     },
     "fp32": Row(BERT, fp32),
     "load": Row(BERT, load),
-    "avx2": Row(BERT, avx2, is_of_qrt_alone=True),
-    "memory": Row(BERT, peak_memory, is_of_qrt_alone=True),
-    "shapes": Row(MINILM, many_shapes, is_of_qrt_alone=True),
+    "avx2": Row(BERT, avx2, tools=(QRT,)),
+    "memory": Row(BERT, peak_memory, tools=(QRT,)),
+    "shapes": Row(MINILM, many_shapes, tools=(QRT,)),
+    **{
+        f"t5-{name}-{batch}": Row(
+            T5_SMALL, partial(translation.speed, batch, beams), (QRT, *translation.GOALS)
+        )
+        for batch in (1, BATCH)
+        for name, beams in (("greedy", 1), ("beams", 4))
+    },
+    "t5-memory": Row(T5_SMALL, translation.peak_memory, tools=(QRT,)),
 }

@@ -10,6 +10,8 @@ from qrt_bench.prepare import prepared
 QRT = "qrt"
 ONNXRUNTIME = "ONNX Runtime"
 OPENVINO = "OpenVINO"
+CTRANSLATE2 = "CTranslate2"
+PYTORCH = "PyTorch"
 PEERS = (ONNXRUNTIME, OPENVINO)
 OPENVINO_WITHOUT_AMX = "OpenVINO held to VNNI"  # ONNX Runtime has no such switch
 

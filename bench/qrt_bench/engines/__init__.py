@@ -23,6 +23,8 @@ class Options:
     shape: tuple[int, ...] | None = None  # of every input, if the runtime is to rely on it
     float32: bool = False  # forbids BF16
     cache: Path | None = None  # an existing folder where the runtime may keep what it compiled
+    beams: int = 1
+    replicas: int = 1  # that share out each batch of sentences, and the threads
 
 
 class Engine(Protocol):

@@ -32,16 +32,21 @@ library.qrt_request_output.argtypes = (c_void_p, c_size_t)
 library.qrt_request_output.restype = POINTER(Tensor)
 
 
-def _check(status: int, error: ctypes.Array[ctypes.c_char]) -> None:
+def check(status: int, error: ctypes.Array[ctypes.c_char]) -> None:
     if status != 0:
         raise RuntimeError(error.value.decode(errors="replace"))
 
 
-def _view(tensor: Tensor) -> Output:
+def view(tensor: Tensor, kind: str = "<f4") -> Output:
     """np.ctypeslib would keep a type for each shape, and that memory would be put down to qrt."""
     shape = tuple(tensor.shape[: tensor.rank])
-    interface = {"version": 3, "typestr": "<f4", "shape": shape, "data": (tensor.data, True)}
+    interface = {"version": 3, "typestr": kind, "shape": shape, "data": (tensor.data, True)}
     return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def option_list(settings: dict[str, object]) -> ctypes.Array[c_char_p]:
+    words = [str(word).encode() for pair in settings.items() for word in pair]
+    return (c_char_p * (len(words) + 1))(*words, None)
 
 
 class Engine:
@@ -54,26 +59,25 @@ class Engine:
             "streams": options.streams,
             "hint": "latency" if options.streams == 1 else "throughput",
         }
-        words = [str(word).encode() for pair in settings.items() for word in pair]
-        pairs = (c_char_p * (len(words) + 1))(*words, None)
+        pairs = option_list(settings)
         path = bytes(options.folder / "model.onnx")
         error = ctypes.create_string_buffer(ERROR_BYTES)
         self._session = c_void_p()
-        _check(library.qrt_session_open(path, pairs, byref(self._session), error), error)
+        check(library.qrt_session_open(path, pairs, byref(self._session), error), error)
 
     def stream(self) -> Stream:
         error = ctypes.create_string_buffer(ERROR_BYTES)
         request = c_void_p()
-        _check(library.qrt_request_create(self._session, byref(request), error), error)
+        check(library.qrt_request_create(self._session, byref(request), error), error)
 
         def run(feed: Feed) -> Output:
             for name, array in feed.items():
-                view = array.ctypes
+                raw = array.ctypes
                 status = library.qrt_request_set_input(
-                    request, name.encode(), QRT_I64, array.ndim, view.shape, view.data, error
+                    request, name.encode(), QRT_I64, array.ndim, raw.shape, raw.data, error
                 )
-                _check(status, error)
-            _check(library.qrt_request_run(request, error), error)
-            return _view(library.qrt_request_output(request, 0).contents)
+                check(status, error)
+            check(library.qrt_request_run(request, error), error)
+            return view(library.qrt_request_output(request, 0).contents)
 
         return run
