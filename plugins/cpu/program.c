@@ -12,6 +12,7 @@ static const op_lowering ops[] = {
     {"TopTokens", claim_top_tokens, lower_top_tokens, false},
     {"LayerNormalization", claim_layer_norm, lower_layer_norm, false},
     {"RMSNormalization", claim_layer_norm, lower_layer_norm, false},
+    {"Gather", claim_gather, lower_gather, false},
     {"GatherRows", claim_gather_rows, lower_gather_rows, false},
     {"Softmax", claim_softmax, lower_softmax, false},
     {"MatMul", claim_matmul, lower_matmul, false},

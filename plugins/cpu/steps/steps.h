@@ -31,6 +31,9 @@ bool lower_embedding(lowering *l, const qrt_node *node);
 const char *claim_layer_norm(const qrt_node *node);
 bool lower_layer_norm(lowering *l, const qrt_node *node);
 
+const char *claim_gather(const qrt_node *node);
+bool lower_gather(lowering *l, const qrt_node *node);
+
 const char *claim_gather_rows(const qrt_node *node);
 bool lower_gather_rows(lowering *l, const qrt_node *node);
 
