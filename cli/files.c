@@ -18,7 +18,8 @@ static bool is_companion(arena *a, const char *path, const char *folder)
     for (const char *const *name = tokenizer_files; *name; name++)
         if (same_file(path, path_join(a, folder, *name)))
             return true;
-    return same_file(path, path_join(a, folder, "config.json"));
+    return same_file(path, path_join(a, folder, "config.json")) ||
+           same_file(path, path_join(a, folder, "generation_config.json"));
 }
 
 static bool is_input(const arguments *args, const option *output, const model *m)

@@ -50,6 +50,7 @@ typedef struct job {
     session_options options;
     qrt_session *session;
     qrt_request *request;
+    model model;
     const task *task;
     const dataset *data;
 } job;
@@ -184,15 +185,13 @@ static qrt_status print_row(void *user, const prediction *p, qrt_error *error)
 
 static qrt_status predict(job *j, const dataset *data, prediction_sink sink, qrt_error *error)
 {
-    model m = {0};
     task *t;
-    TRY(load_model(j->arena, option_text(j->args, &model_operand), &m, error));
-    TRY(open_task(j->arena, j->args, &m, data, &t, error));
+    TRY(open_task(j->arena, j->args, &j->model, data, &t, error));
     TRY(task_check_runnable(t, error));
     if (option_text(j->args, &question_option) && t->kind != TASK_QUESTION_ANSWERING)
         return FAIL(error, QRT_INVALID, "%s is for %s, so it takes --text, not --question",
                     t->source, task_names[t->kind]);
-    TRY(task_request(j->arena, m.graph, &j->options, &j->session, &j->request, error));
+    TRY(task_request(j->arena, j->model.graph, &j->options, &j->session, &j->request, error));
     j->task = t;
     j->data = data;
     if (t->kind == TASK_GENERATION && sink == print_only_answer && !wants_json(j->args))
@@ -210,7 +209,8 @@ static qrt_status run_text(job *j, const option *first, const option *second, qr
 
 static qrt_status run_data(job *j, qrt_error *error)
 {
-    const data_options options = data_options_from(j->args);
+    data_options options = data_options_from(j->args);
+    options.aligned = graph_is_seq2seq(j->model.graph);
     dataset *data;
     TRY(dataset_read(j->arena, option_text(j->args, &data_option), &options, &data, error));
     TRY(predict(j, data, print_row, error));
@@ -286,11 +286,9 @@ static qrt_status run_arrays(job *j, qrt_error *error)
     const char *output_path = option_text(j->args, &output_option);
     named_tensor *inputs;
     size_t input_count;
-    model m = {0};
     TRY(npz_read(j->arena, input_path, &inputs, &input_count, error));
-    TRY(load_model(j->arena, option_text(j->args, &model_operand), &m, error));
-    TRY(protect_inputs(j->args, &output_option, &m, error));
-    TRY(session_create(j->arena, m.graph, &j->options, &j->session, error));
+    TRY(protect_inputs(j->args, &output_option, &j->model, error));
+    TRY(session_create(j->arena, j->model.graph, &j->options, &j->session, error));
     TRY(request_create(j->arena, j->session, &j->request, error));
     const qrt_status status = request_run_with(j->request, inputs, input_count, error);
     if (status != QRT_OK)
@@ -333,6 +331,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     job j = {.arena = a, .args = args, .options = session_options_from(args)};
     j.options.profile = option_on(args, &profile_option);
+    TRY(load_model(a, option_text(args, &model_operand), &j.model, error));
     const option *source = option_among(args, sources);
     if (source == &text_option)
         return run_text(&j, source, &text_pair_option, error);

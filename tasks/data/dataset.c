@@ -101,6 +101,9 @@ static qrt_status read_plain_lines(row_store *store, span text, qrt_error *error
                     "%s: plain lines have no labels; name their file with --labels, or use TSV or "
                     "CSV with a header, or JSON Lines",
                     store->path);
+    const span content = span_trim(text);
+    if (store->options->aligned)
+        text.size = content.size ? (size_t)(content.data - text.data) + content.size : 0;
     span cells[COLUMN_ROLES] = {0};
     for (size_t line = 1; !rows_full(store) && span_line(&text, &cells[COLUMN_TEXT]); line++)
         if (store->keeps_empty_lines || span_trim(cells[COLUMN_TEXT]).size > 0)
@@ -120,7 +123,7 @@ static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_err
         looks_like_json_lines(text))
         return json_lines_read(scratch, store, text, error);
     if (options->text_column || options->text_pair_column || options->label_column ||
-        (!store->keeps_empty_lines && looks_like_table(scratch, text, options)))
+        (!options->labels && looks_like_table(scratch, text, options)))
         return table_read(scratch, store, text, '\t', error);
     return read_plain_lines(store, text, error);
 }
@@ -154,8 +157,10 @@ static qrt_status read_text(arena *a, dataset *data, const data_options *options
         own.limit = 0;
         own.labelled = own.labels_only = false;
     }
-    row_store store = {
-        .arena = a, .path = data->path, .options = &own, .keeps_empty_lines = options->labels};
+    row_store store = {.arena = a,
+                       .path = data->path,
+                       .options = &own,
+                       .keeps_empty_lines = options->labels || options->aligned};
     size_t size;
     TRY(file_read_text(a, data->path, MAX_DATA_BYTES, &store.buffer, &size, error));
     arena *scratch = arena_create(a);

@@ -21,6 +21,7 @@ typedef struct data_options {
     size_t limit;                          /* only the first so many samples */
     bool labelled;    /* labels are needed; otherwise they are not even looked for */
     bool labels_only; /* text is not needed */
+    bool aligned; /* an empty line between plain lines is a sample too, as it is with `labels` */
 } data_options;
 
 /* Offsets into the dataset's `text`. */

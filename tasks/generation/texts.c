@@ -22,7 +22,8 @@ typedef struct writer {
     batch batch;
     output *outputs;
     size_t window;
-    size_t delivered, cut;
+    size_t delivered;
+    size_t cut, unknown, first_unknown; /* for the warnings */
     char_list text;
 } writer;
 
@@ -60,6 +61,18 @@ static qrt_status show_step(void *user, qrt_error *error)
     return QRT_OK;
 }
 
+static void note_unknown(writer *w, size_t row)
+{
+    const batch *b = &w->batch;
+    const int64_t *ids = b->inputs[SEQ2SEQ_IDS].tensor.data;
+    const int32_t unknown = tokenizer_unknown_id(w->task->tokenizer);
+    bool found = false;
+    for (size_t at = row * b->length; at < (row + 1) * b->length; at++)
+        found = found || (b->real[at] && ids[at] == unknown);
+    if (found && (w->unknown++ == 0 || b->indices[row] < w->first_unknown))
+        w->first_unknown = b->indices[row];
+}
+
 static void collect(writer *w)
 {
     for (size_t row = 0; row < w->batch.samples; row++) {
@@ -71,6 +84,7 @@ static void collect(writer *w)
         kept->shown.count = 0;
         kept->ready = true;
         w->cut += s.cut;
+        note_unknown(w, row);
     }
 }
 
@@ -89,10 +103,24 @@ static qrt_status deliver(writer *w, qrt_error *error)
     return QRT_OK;
 }
 
+static void warn_of_unknown(const writer *w)
+{
+    if (w->unknown == 0)
+        return;
+    const char *place = dataset_place(w->arena, w->data, w->first_unknown);
+    if (w->unknown == 1)
+        log_warning("%s has characters that the tokenizer does not know", place);
+    else
+        log_warning(
+            "%zu of %zu samples have characters that the tokenizer does not know; the first "
+            "is at %s",
+            w->unknown, w->data->count, place);
+}
+
 static void warn_of_cuts(const writer *w)
 {
     const search_settings *settings = &w->task->search;
-    if (w->cut == 0 || settings->limit_asked_for || w->task->quiet)
+    if (w->cut == 0 || settings->limit_asked_for)
         return;
     const char *which = w->data->count == 1 ? "the output was"
                                             : arena_printf(w->arena, "%zu of %zu outputs were",
@@ -117,7 +145,10 @@ static qrt_status run_all(writer *w, qrt_request *request, qrt_error *error)
         collect(w);
         TRY(deliver(w, error));
     }
-    warn_of_cuts(w);
+    if (!w->task->quiet) {
+        warn_of_unknown(w);
+        warn_of_cuts(w);
+    }
     return QRT_OK;
 }
 

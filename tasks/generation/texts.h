@@ -9,8 +9,8 @@
  * its prediction's text. A failure ends the run. */
 typedef qrt_status (*piece_sink)(void *user, size_t index, const char *piece, qrt_error *error);
 
-/* task_predict for generation; `stream` may be NULL. Warns once if outputs reached a limit that the
- * user did not set. */
+/* task_predict for generation; `stream` may be NULL. Warns once of unknown characters, and once
+ * if outputs reached a limit that the user did not set. */
 qrt_status texts_generate(arena *a, const task *t, qrt_request *request, const dataset *data,
                           piece_sink stream, prediction_sink sink, void *user, qrt_error *error);
 

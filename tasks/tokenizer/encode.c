@@ -148,6 +148,11 @@ int32_t tokenizer_pad_id(const tokenizer *t)
     return t->pad_id;
 }
 
+int32_t tokenizer_unknown_id(const tokenizer *t)
+{
+    return t->unknown_id;
+}
+
 bool tokenizer_gives_types(const tokenizer *t)
 {
     return t->gives_types;

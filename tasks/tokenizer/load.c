@@ -152,12 +152,12 @@ static void index_added_tokens(loader *l)
 }
 
 /* 0 for one that the tokenizer lacks. */
-static int32_t special_id(const loader *l, special_token which)
+static int32_t special_id(const loader *l, special_token which, int32_t absent)
 {
     const char *content = l->settings.special[which].content;
     const added_token *token =
         content ? map_get(&l->added_by_content, content, strlen(content)) : NULL;
-    return token ? token->id : 0;
+    return token ? token->id : absent;
 }
 
 static qrt_status read_truncation_side(loader *l, qrt_error *error)
@@ -182,9 +182,9 @@ static qrt_status load_templates(loader *l, qrt_error *error)
     tokenizer_style style = l->settings.family->style;
     t->trims_places = style == STYLE_ROBERTA;
     t->templates = style == STYLE_T5
-                       ? templates_ending(l->arena, special_id(l, SPECIAL_EOS))
-                       : templates_standard(l->arena, special_id(l, SPECIAL_CLS),
-                                            special_id(l, SPECIAL_SEP), style != STYLE_BERT);
+                       ? templates_ending(l->arena, special_id(l, SPECIAL_EOS, 0))
+                       : templates_standard(l->arena, special_id(l, SPECIAL_CLS, 0),
+                                            special_id(l, SPECIAL_SEP, 0), style != STYLE_BERT);
     return QRT_OK;
 }
 
@@ -201,7 +201,8 @@ static qrt_status load(loader *l, qrt_error *error)
     TRY(load_templates(l, error));
 
     tokenizer *t = l->tokenizer;
-    t->pad_id = special_id(l, SPECIAL_PAD);
+    t->pad_id = special_id(l, SPECIAL_PAD, 0);
+    t->unknown_id = special_id(l, SPECIAL_UNK, -1);
     t->max_length = l->settings.max_length;
     t->gives_types = l->settings.gives_types;
     t->cleans_up = l->settings.cleans_up;

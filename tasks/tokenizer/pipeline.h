@@ -13,7 +13,7 @@ struct tokenizer {
     const subword_model *model;
     token_templates templates;
     size_t max_length;
-    int32_t pad_id;
+    int32_t pad_id, unknown_id;
     bool gives_types, truncates_left, cleans_up;
     bool trims_places; /* of the spaces at the ends of a token */
 };

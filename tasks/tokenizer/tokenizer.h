@@ -52,6 +52,7 @@ size_t tokenizer_special_count(const tokenizer *t, bool pair);
 
 size_t tokenizer_max_length(const tokenizer *t); /* model_max_length, or SIZE_MAX */
 int32_t tokenizer_pad_id(const tokenizer *t);
+int32_t tokenizer_unknown_id(const tokenizer *t); /* or -1 */
 
 /* False where transformers gives the model no token types, which then count as zeros. */
 bool tokenizer_gives_types(const tokenizer *t);
