@@ -14,7 +14,7 @@ include(cmake/targets.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-foreach(part core quant tasks plugins/cpu plugins/opencl check cli bench)
+foreach(part core quant tasks jobs plugins/cpu plugins/opencl check cli bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()
@@ -22,6 +22,7 @@ endforeach()
 
 configure_file(conf/plugins.ini ${QRT_PLUGIN_DIR}/plugins.ini COPYONLY)
 install(FILES conf/plugins.ini DESTINATION lib/qrt)
+install(DIRECTORY conf/ DESTINATION share/qrt/recipes PATTERN plugins.ini EXCLUDE)
 install(DIRECTORY include/qrt DESTINATION include)
 
 if(QRT_TESTS)

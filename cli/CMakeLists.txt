@@ -3,7 +3,7 @@ add_executable(qrt_cli ${sources})
 set_target_properties(qrt_cli PROPERTIES OUTPUT_NAME qrt)
 qrt_sees(qrt_cli cli)
 qrt_warnings(qrt_cli)
-target_link_libraries(qrt_cli PRIVATE qrt_check qrt_tasks qrt_quant qrt_core)
+target_link_libraries(qrt_cli PRIVATE qrt_check qrt_jobs qrt_tasks qrt_quant qrt_core)
 target_link_options(qrt_cli PRIVATE -Wl,--as-needed)
 
 get_property(plugins GLOBAL PROPERTY QRT_PLUGINS)

@@ -1,9 +1,15 @@
 #include "cli/config.h"
 
 #include "cli/common_options.h"
+#include "cli/quantize/options.h"
+#include "core/base/file.h"
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#define LAYER_SECTION "layer"
 
 typedef LIST(const char *) key_list;
 
@@ -25,11 +31,9 @@ static bool matches(arena *a, const char *key, const char *name, key_list *known
 /* The command's option for `key`, or NULL with all of its keys added to `known`. */
 static const option *find_key(arena *a, const command *c, const char *key, key_list *known)
 {
-    if (c->operand) {
-        const char *name = c->operand->placeholder ? c->operand->placeholder : c->operand->name;
-        if (matches(a, key, name, known))
-            return c->operand;
-    }
+    for (const option *const *o = OPTIONS(c->operand, c->second_operand); *o; o++)
+        if (matches(a, key, (*o)->placeholder ? (*o)->placeholder : (*o)->name, known))
+            return *o;
     for (const option *const *o = command_options(a, c); *o; o++)
         if (matches(a, key, (*o)->name, known) ||
             ((*o)->alias && matches(a, key, (*o)->alias, known)))
@@ -37,21 +41,56 @@ static const option *find_key(arena *a, const command *c, const char *key, key_l
     return NULL;
 }
 
-static qrt_status add_setting(arguments *args, const option *o, const setting *s, qrt_error *error)
+/* `folder` is what paths are relative to, or NULL for the current one. */
+static qrt_status add_setting(arguments *args, const option *o, const setting *s,
+                              const char *folder, qrt_error *error)
 {
     if (o == &config_option)
         return FAIL(error, QRT_INVALID, "one config file cannot name another");
     const origin from = s->section[0] ? FROM_CONFIG_SECTION : FROM_CONFIG;
-    return arguments_add(args, o, from, s->key, s->value, error);
+    const bool relative =
+        o->is_path && s->value[0] && s->value[0] != '/' && strcmp(s->value, "-") != 0;
+    const char *text = relative && folder ? path_join(args->arena, folder, s->value) : s->value;
+    return arguments_add(args, o, from, s->key, text, error);
 }
 
-static qrt_status apply_setting(arena *a, arguments *args, const setting *s, qrt_error *error)
+/* The pattern of a section [layer PATTERN], or NULL for another section. */
+static const char *layer_pattern(const char *section)
 {
+    const size_t length = strlen(LAYER_SECTION);
+    if (strncasecmp(section, LAYER_SECTION, length) != 0 || !strchr(" \t:", section[length]))
+        return NULL;
+    return section + length + strspn(section + length, " \t:");
+}
+
+static qrt_status apply_layer_setting(arena *a, arguments *args, const char *pattern,
+                                      const setting *s, qrt_error *error)
+{
+    int length = (int)strlen(pattern);
+    if (length >= 2 && strchr("\"'", pattern[0]) && pattern[length - 1] == pattern[0]) {
+        pattern++;
+        length -= 2;
+    }
+    if (length == 0)
+        return FAIL(error, QRT_INVALID, "the section needs a pattern, as in [layer *classifier*]");
+    TRY(rules_add(a, &(rule_list){0}, (layer_rule){.key = s->key, .value = s->value}, error));
+    if (args->command != &quantize_command)
+        return QRT_OK;
+    const char *text = arena_printf(args->arena, "%.*s:%s=%s", length, pattern, s->key, s->value);
+    return arguments_add(args, &layer_option, FROM_CONFIG_SECTION, s->key, text, error);
+}
+
+static qrt_status apply_setting(arena *a, arguments *args, const setting *s, const char *folder,
+                                qrt_error *error)
+{
+    const char *pattern = layer_pattern(s->section);
+    if (pattern)
+        return apply_layer_setting(a, args, pattern, s, error);
     const command *section = NULL;
     if (s->section[0]) {
         const qrt_status status = command_find(a, normal_key(a, s->section), &section, error);
         if (status != QRT_OK)
-            return FAIL_AT(error, status, "a section is named after a command");
+            return FAIL_AT(error, status, "a section is [layer PATTERN], or named after a command");
     }
     const char *key = normal_key(a, s->key);
     key_list known = {0};
@@ -62,7 +101,7 @@ static qrt_status apply_setting(arena *a, arguments *args, const setting *s, qrt
             continue;
         found = true;
         arguments unused = {.arena = a, .command = *c};
-        TRY(add_setting(*c == args->command ? args : &unused, o, s, error));
+        TRY(add_setting(*c == args->command ? args : &unused, o, s, folder, error));
     }
     if (found)
         return QRT_OK;
@@ -74,9 +113,14 @@ static qrt_status apply_setting(arena *a, arguments *args, const setting *s, qrt
 qrt_status config_apply(arguments *args, const char *path, const setting_list *settings,
                         qrt_error *error)
 {
+    /* A pipe, as /dev/stdin or the shell's <(...) gives, lies in no folder of the user's. */
+    struct stat info;
+    const bool in_folder = strchr(path, '/') && strcmp(path, "/dev/stdin") != 0 &&
+                           stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    const char *folder = in_folder ? path_folder(args->arena, path) : NULL;
     for (size_t i = 0; i < settings->count; i++) {
         arena *scratch = arena_create(args->arena);
-        const qrt_status status = apply_setting(scratch, args, &settings->items[i], error);
+        const qrt_status status = apply_setting(scratch, args, &settings->items[i], folder, error);
         arena_destroy(scratch);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s:%d", path, settings->items[i].line);

@@ -7,7 +7,8 @@
 
 /* Adds the settings that are for the command of `args`: those in its section, and those before
  * any section that it has an option for. A key is a flag without its leading dashes, in which "_"
- * and "-" are alike. The settings of other commands are checked too. `path` is for messages. */
+ * and "-" are alike. A section [layer PATTERN] holds the settings of quant/rules.h, for quantize.
+ * The settings of other commands are checked too. Paths are relative to the folder of `path`. */
 qrt_status config_apply(arguments *args, const char *path, const setting_list *settings,
                         qrt_error *error);
 

@@ -2,14 +2,7 @@
 
 #include "cli/task_options.h"
 #include "core/base/file.h"
-#include "core/passes/passes.h"
 #include "tasks/same_file.h"
-
-qrt_status load_model(arena *a, const char *path, model *m, qrt_error *error)
-{
-    TRY(model_read(a, path, m, error));
-    return graph_optimize(m->graph, error);
-}
 
 static bool is_companion(arena *a, const char *path, const char *folder)
 {

@@ -3,10 +3,7 @@
 #define QRT_CLI_FILES_H
 
 #include "cli/arguments.h"
-#include "core/formats/model.h"
-
-/* Reads the model and optimizes its graph. */
-qrt_status load_model(arena *a, const char *path, model *m, qrt_error *error);
+#include "jobs/job.h"
 
 /* Fails if the option `output` is given, and names a file that another option names, one of the
  * model's or the tokenizer's, or a standard stream. */

@@ -32,6 +32,11 @@ qrt_status interrupt_check(qrt_error *error)
     return interrupted() ? FAIL(error, QRT_CANCELLED, "interrupted") : QRT_OK;
 }
 
+void interrupt_forget(void)
+{
+    received = 0;
+}
+
 void interrupt_resume(void)
 {
     if (!interrupted())

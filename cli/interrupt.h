@@ -12,6 +12,9 @@ bool interrupted(void);
 /* QRT_CANCELLED if a signal has come. */
 qrt_status interrupt_check(qrt_error *error);
 
+/* For a command that has answered the signal in its own way. */
+void interrupt_forget(void);
+
 /* If a signal has come, ends the process by it, so that the shell sees why. */
 void interrupt_resume(void);
 

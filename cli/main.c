@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, EXIT_GOAL_MISSED = 3 };
 
 typedef struct invocation {
     char *const *words; /* after the program's name */
@@ -107,6 +107,8 @@ static int conclude(const invocation *call, qrt_status status, const qrt_error *
     if (status == QRT_OK)
         return EXIT_SUCCESS;
     fprintf(stderr, "qrt: %s\n", error->message);
+    if (status == STATUS_GOAL_MISSED)
+        return EXIT_GOAL_MISSED;
     return call->bad_usage ? EXIT_USAGE : EXIT_FAILURE;
 }
 

@@ -1,4 +1,4 @@
-/* The words of a command line: "--flag value", "--flag=value", one operand, and "--". */
+/* The words of a command line: "--flag value", "--flag=value", operands, and "--". */
 #include "cli/arguments.h"
 
 #include "core/base/settings.h"
@@ -76,12 +76,14 @@ static qrt_status read_operand(arguments *args, const char *word, qrt_error *err
     const command *c = args->command;
     if (!c->operand)
         return FAIL(error, QRT_INVALID, "unexpected \"%s\": %s takes only options", word, c->name);
-    if (option_given(args, c->operand))
+    const option *o =
+        c->second_operand && option_given(args, c->operand) ? c->second_operand : c->operand;
+    if (option_given(args, o))
         return FAIL(error, QRT_INVALID,
                     "unexpected \"%s\": %s is already \"%s\". A value needs its flag before it, "
                     "and quotes if it has spaces.",
-                    word, c->operand->name, option_text(args, c->operand));
-    return arguments_add(args, c->operand, FROM_COMMAND_LINE, c->operand->name, word, error);
+                    word, o->name, option_text(args, o));
+    return arguments_add(args, o, FROM_COMMAND_LINE, o->name, word, error);
 }
 
 qrt_status arguments_parse(arguments *args, char *const *words, qrt_error *error)

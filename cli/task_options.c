@@ -1,6 +1,8 @@
 #include "cli/task_options.h"
 
 #include "cli/common_options.h"
+#include "cli/interrupt.h"
+#include "cli/progress.h"
 #include "cli/search_options.h"
 
 enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
@@ -134,6 +136,26 @@ task_options task_options_from(const arguments *args)
                     .max_tokens = (size_t)option_integer(args, &max_answer_length_option, 0),
                     .allow_none = option_on(args, &allow_no_answer_option)},
     };
+}
+
+/* A job calls this before it makes its first file. Until then, a signal simply ends the process. */
+static bool watch_job(void *user, const char *stage, size_t done, size_t total)
+{
+    static bool deferring;
+    (void)user;
+    if (!deferring)
+        interrupt_defer();
+    deferring = true;
+    progress_show(stage, done, total);
+    return !interrupted();
+}
+
+job_options job_options_from(const arguments *args)
+{
+    return (job_options){data_options_from(args),
+                         task_options_from(args),
+                         session_options_from(args),
+                         {.progress = watch_job}};
 }
 
 qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,

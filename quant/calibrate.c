@@ -46,17 +46,6 @@ static graph *clone_with_taps(arena *a, const calibration *c)
     return copy;
 }
 
-static qrt_status open_request(arena *a, calibration *c, session_options options, qrt_error *error)
-{
-    options.streams = 1;
-    options.hint = HINT_LATENCY;
-    options.one_device = true;
-    options.padded_outputs_unspecified = c->batch.mask != NULL; /* else every row is counted */
-    qrt_session *session = NULL;
-    TRY(session_create(a, clone_with_taps(a, c), &options, &session, error));
-    return request_create(a, session, &c->request, error);
-}
-
 static const qrt_tensor *tap_of(const calibration *c, const value *v)
 {
     return qrt_request_output(c->request, c->taps[v->id] - 1);
@@ -150,7 +139,8 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     TRY(next_batch(c, callbacks, error));
     if (c->batch.samples == 0)
         return FAIL(error, QRT_INVALID, "there are no calibration samples");
-    TRY(open_request(a, c, setup->session, error));
+    TRY(tap_request(a, clone_with_taps(a, c), setup->session, c->batch.mask != NULL, &c->request,
+                    error));
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);

@@ -1,5 +1,17 @@
 #include "quant/tap.h"
 
+qrt_status tap_request(arena *a, const graph *g, session_options options, bool masked,
+                       qrt_request **request, qrt_error *error)
+{
+    options.streams = 1;
+    options.hint = HINT_LATENCY;
+    options.one_device = true;
+    options.padded_outputs_unspecified = masked;
+    qrt_session *session = NULL;
+    TRY(session_create(a, g, &options, &session, error));
+    return request_create(a, session, request, error);
+}
+
 bool tap_is_sequence_first(const graph *g, const value *v)
 {
     if (v->rank != 3 || g->inputs.count == 0 || g->inputs.items[0]->rank == 0)

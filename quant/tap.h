@@ -6,6 +6,11 @@
 #include "quant/quantize.h"
 #include "quant/statistics.h"
 
+/* A request on a graph that has taps; it and its session belong to `a`. Unless the batches are
+ * `masked`, every row counts, and so is computed. */
+qrt_status tap_request(arena *a, const graph *g, session_options options, bool masked,
+                       qrt_request **request, qrt_error *error);
+
 /* Whether the samples run along the second axis of `v`, as in [sequence, batch, K]. */
 bool tap_is_sequence_first(const graph *g, const value *v);
 

@@ -5,6 +5,7 @@
 #include "tasks/model_output.h"
 
 #include "core/base/file.h"
+#include "core/formats/onnx/onnx.h"
 #include "tasks/config.h"
 #include "tasks/same_file.h"
 #include "tasks/tokenizer/tokenizer.h"
@@ -248,6 +249,7 @@ static qrt_status copy_companions(arena *a, const char *model_folder, const char
 {
     TRY(copy_if_present(a, model_folder, "config.json", staging, error));
     TRY(copy_if_present(a, tokenizer_folder, "config.json", staging, error));
+    TRY(copy_if_present(a, model_folder, "generation_config.json", staging, error));
     const char *folder = tokenizer_folder ? tokenizer_folder : model_folder;
     for (const char *const *name = tokenizer_files; *name; name++)
         TRY(copy_if_present(a, folder, *name, staging, error));
@@ -283,6 +285,9 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
     if (tokenizer_folder)
         LIST_PUSH(a, s->inputs, path_join(a, tokenizer_folder, "."));
     TRY(check_target(a, s, error));
+    if (!s->output.is_folder && source->graph && graph_is_seq2seq(source->graph))
+        return FAIL(error, QRT_INVALID,
+                    "%s: an encoder and a decoder are saved as several files; name a folder", path);
     TRY(check_not_hiding(a, s, source->folder, error));
     TRY(create_staging(a, s, error));
 
@@ -292,6 +297,13 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
     s->output.onnx_path = path_join(a, s->output.staging, basename(s->target));
     s->output.model_path = s->output.onnx_path;
     return QRT_OK;
+}
+
+qrt_status model_output_write(const model_output *output, const graph *g, qrt_error *error)
+{
+    if (graph_is_seq2seq(g))
+        return model_write_seq2seq(g, output->staging, error);
+    return onnx_write(g, output->onnx_path, error);
 }
 
 /* ---- Committing ---- */

@@ -12,14 +12,14 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_INI_BYTES = 1 << 20, MAX_SECTION_NAME = 49, MAX_COMPARED = 64 };
+enum { MAX_INI_BYTES = 1 << 20, MAX_COMPARED = 64 };
 
 /* inih keeps its state on the stack, so unwinding through it loses nothing. */
 typedef struct ini_reading {
     arena *arena;
     const char *rest;
     int line;
-    const char *problem;
+    const char *section, *problem;
     setting_list *settings;
 } ini_reading;
 
@@ -44,6 +44,30 @@ static const char *cut_comment(char *line)
     return NULL;
 }
 
+static char *trimmed(arena *a, const char *text)
+{
+    text += strspn(text, " \t");
+    size_t length = strlen(text);
+    while (length && isblank((unsigned char)text[length - 1]))
+        length--;
+    return arena_text(a, text, length);
+}
+
+/* inih would cut a section's name at 49 bytes or at its first "]", and the name of a layer is often
+ * longer and may have brackets. Here it ends at the "]" that ends the line or comes before a
+ * comment.
+ */
+static bool take_section(ini_reading *r, const char *line, size_t length)
+{
+    for (size_t end = 1; end < length; end++) {
+        if (line[end] == ']' && strchr(";#\r\n", line[end + 1 + strspn(line + end + 1, " \t")])) {
+            r->section = trimmed(r->arena, arena_text(r->arena, line + 1, end - 1));
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Drops the indentation, which inih would read as continuing the previous value. */
 static char *next_line(char *buffer, int capacity, void *context)
 {
@@ -58,37 +82,29 @@ static char *next_line(char *buffer, int capacity, void *context)
     r->rest += *r->rest == '\n';
     if (*start == ';' || *start == '#')
         length = 0;
-    if (length >= (size_t)capacity)
+    if (*start == '[' && take_section(r, start, length))
+        length = 0;
+    if (length >= (size_t)capacity) {
         r->problem = "the line is longer than 199 bytes";
-    else if (*start == '[' && strcspn(start, "]\r\n") > 1 + MAX_SECTION_NAME)
-        r->problem = "the section's name is longer than 49 bytes";
-    if (r->problem)
         return NULL;
+    }
     memcpy(buffer, start, length);
     buffer[length] = '\0';
-    r->problem = cut_comment(buffer);
+    r->problem = *start == '[' && length ? "expected [section]" : cut_comment(buffer);
     return r->problem ? NULL : buffer;
-}
-
-static char *trimmed(arena *a, const char *text)
-{
-    text += strspn(text, " \t");
-    size_t length = strlen(text);
-    while (length && isblank((unsigned char)text[length - 1]))
-        length--;
-    return arena_text(a, text, length);
 }
 
 static int add_setting(void *context, const char *section, const char *key, const char *text)
 {
     ini_reading *r = context;
+    (void)section;
     char *lowered = trimmed(r->arena, key);
     for (char *c = lowered; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     size_t length = strlen(text);
     size_t quote = length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0];
-    setting s = {trimmed(r->arena, section), lowered,
-                 arena_text(r->arena, text + quote, length - 2 * quote), r->line};
+    setting s = {r->section, lowered, arena_text(r->arena, text + quote, length - 2 * quote),
+                 r->line};
     LIST_PUSH(r->arena, *r->settings, s);
     return 1;
 }
@@ -99,7 +115,7 @@ qrt_status settings_read(arena *a, const char *path, setting_list *settings, qrt
     size_t size = 0;
     TRY(file_read_text(a, path, MAX_INI_BYTES, &text, &size, error));
     *settings = (setting_list){0};
-    ini_reading r = {.arena = a, .rest = text, .settings = settings};
+    ini_reading r = {.arena = a, .rest = text, .section = "", .settings = settings};
     int bad_line = ini_parse_stream(next_line, &r, add_setting, &r);
     if (bad_line)
         return FAIL(error, QRT_INVALID, "%s:%d: expected [section] or key = value", path, bad_line);

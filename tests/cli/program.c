@@ -54,6 +54,39 @@ const char *read_text(const char *name)
     return text;
 }
 
+static bytes mapped(const char *name)
+{
+    bytes content;
+    assert_ok(file_map(test_arena, test_path(name), &content, &test_error));
+    return content;
+}
+
+bool same_content(const char *left, const char *right)
+{
+    const bytes l = mapped(left), r = mapped(right);
+    return l.size == r.size && memcmp(l.data, r.data, l.size) == 0;
+}
+
+void plant_outlier(const char *folder)
+{
+    const char *name = path_join(test_arena, folder, "model.safetensors");
+    const bytes original = mapped(name);
+    char *copy = arena_copy(test_arena, original.data, original.size);
+    const size_t start = sizeof(uint64_t), header_bytes = *(uint64_t *)copy;
+    const json_t *header = parse_json(arena_text(test_arena, copy + start, header_bytes));
+    const char *const tensors[] = {"bert.encoder.layer.1.intermediate.dense.bias",
+                                   PLANTED_LAYER ".weight"};
+    float *numbers[2];
+    for (size_t i = 0; i < 2; i++)
+        numbers[i] =
+            (float *)(copy + start + header_bytes +
+                      (size_t)number_at(json_object_get(header, tensors[i]), "data_offsets.0"));
+    numbers[0][0] = 3000;
+    for (size_t row = 0; row < TINY_HIDDEN; row++)
+        numbers[1][row * TINY_INTERMEDIATE] = 0;
+    test_write(name, copy, original.size);
+}
+
 outcome program_finish(pid_t child)
 {
     int status;

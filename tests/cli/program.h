@@ -55,6 +55,14 @@ const char *text_at(const json_t *json, const char *path);
 
 const char *read_text(const char *name);
 
+/* Whether two files have the same bytes. */
+bool same_content(const char *left, const char *right);
+
+/* In the tiny model in `folder`, pins one input of PLANTED_LAYER at 3,000, and zeroes the weights
+ * that read it. */
+#define PLANTED_LAYER "bert.encoder.layer.1.output.dense"
+void plant_outlier(const char *folder);
+
 /* How many entries of the scratch folder there are, hidden ones too. */
 size_t scratch_entries(void);
 

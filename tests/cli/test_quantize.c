@@ -22,11 +22,6 @@ static bytes content_of(const char *name)
     return content;
 }
 
-static bool same_bytes(bytes left, bytes right)
-{
-    return left.size == right.size && memcmp(left.data, right.data, left.size) == 0;
-}
-
 static size_t count_int8_linears(const json_t *rows)
 {
     size_t index, count = 0;
@@ -82,7 +77,7 @@ static void a_terminal_gets_a_progress_bar(void **state)
     assert_int_equal(number_at(parse_json(program_finish(child).out), "samples"), SENTENCES);
 }
 
-static void options_reach_the_file_and_threads_do_not(void **state)
+static void threads_do_not_reach_the_file(void **state)
 {
     (void)state;
     write_model_and_data();
@@ -90,13 +85,28 @@ static void options_reach_the_file_and_threads_do_not(void **state)
                                 "8", "--threads", "1");
     assert_contains(text, "calibrated on 8 samples");
     assert_contains(text, "Time per sample");
-    QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "b.onnx", "--samples", "8", "--threads", "2",
-             "--approach", "static");
-    assert_true(same_bytes(content_of("a.onnx"), content_of("b.onnx")));
-    QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "b.onnx", "--samples", "8", "--weights",
-             "per-tensor");
-    assert_false(same_bytes(content_of("a.onnx"), content_of("b.onnx")));
+    QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "b.onnx", "--samples", "8", "--threads",
+             "2");
+    assert_true(same_content("a.onnx", "b.onnx"));
     assert_contains(QRT_TEXT("run", "a.onnx", "--tokenizer", "m", "--text", "bad"), "POSITIVE");
+}
+
+/* The files would differ anyway, by the recipe that they record. */
+static void every_setting_changes_the_model(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    const char *const *flags =
+        WORDS("--samples=40", "--samples=8", "--calibrator=minmax", "--activations=symmetric",
+              "--weights=per-tensor", "--weight-range=asymmetric", "--smoothing=0.8",
+              "--bias-correction=off", "--layer=*query:approach=weights");
+    double usual = 0;
+    for (size_t i = 0; flags[i]; i++) {
+        const json_t *report = QRT_JSON("quantize", "m", "--data", "d.tsv", "-o", "int8",
+                                        "--approach=static", flags[i]);
+        assert_true(number_at(report, "relative_error") != usual);
+        usual = i ? usual : number_at(report, "relative_error");
+    }
 }
 
 static void ignored_layers_stay_in_float(void **state)
@@ -150,12 +160,13 @@ static void a_full_disk_leaves_the_earlier_result_and_nothing_else(void **state)
     write_model_and_data();
     QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "int8", "--samples", "4");
     const bytes earlier = content_of("int8/model.onnx");
+    test_write("earlier", earlier.data, earlier.size);
     const size_t entries = scratch_entries();
     for (const char *const *name = WORDS("int8", "new", "new.onnx"); *name; name++)
         assert_refused(QRT_WITH(full, "quantize", "m", "--data", "d.tsv", "-o", *name), FAILED,
                        "File too large");
     assert_int_equal(scratch_entries(), entries);
-    assert_true(same_bytes(content_of("int8/model.onnx"), earlier));
+    assert_true(same_content("int8/model.onnx", "earlier"));
 }
 
 /* Signals a long command as soon as it has made a temporary file. */
@@ -178,11 +189,12 @@ static void a_signal_leaves_the_earlier_result_and_nothing_else(void **state)
     write_sentences("long.tsv", 20000);
     QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "int8");
     const bytes earlier = content_of("int8/model.onnx");
+    test_write("earlier", earlier.data, earlier.size);
     const char *const *quantize = WORDS("quantize", "m", "--data", "long.tsv", "--samples", "20000",
                                         "-d", "REFERENCE", "-o", "int8");
     assert_stops_cleanly(SIGINT, quantize);
     assert_stops_cleanly(SIGTERM, quantize);
-    assert_true(same_bytes(content_of("int8/model.onnx"), earlier));
+    assert_true(same_content("int8/model.onnx", "earlier"));
     assert_stops_cleanly(SIGINT, WORDS("eval", "m", "--data", "long.tsv", "-d", "REFERENCE",
                                        "--predictions", "p.txt"));
 }
@@ -192,7 +204,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(the_result_is_a_model_again_and_runs_in_int8),
         TEST(a_terminal_gets_a_progress_bar),
-        TEST(options_reach_the_file_and_threads_do_not),
+        TEST(threads_do_not_reach_the_file),
+        TEST(every_setting_changes_the_model),
         TEST(ignored_layers_stay_in_float),
         TEST(models_with_no_classes_report_no_agreement),
         TEST(inputs_and_foreign_folders_are_never_replaced),

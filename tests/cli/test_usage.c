@@ -40,7 +40,6 @@ static void what_is_missing_is_named(void **state)
     assert_refused(QRT("run", "m", "--text"), BAD_USAGE, "--text needs a value");
     assert_refused(QRT("run", "m", "--data", "--json"), BAD_USAGE, "--data needs a value");
     assert_refused(QRT("quantize", "m", "--data", "d"), BAD_USAGE, "needs -o OUT");
-    assert_refused(QRT("quantize", "m", "-o", "out"), BAD_USAGE, "needs --data FILE");
     assert_refused(QRT("quantize", "m", "-o", "", "--data", "d"), BAD_USAGE, "-o is empty");
     assert_refused(QRT("quantize", "m", "-o", "-", "--data", "d"), BAD_USAGE, "-o takes a name");
     assert_refused(QRT("eval", "m"), BAD_USAGE, "needs --data FILE");

@@ -93,13 +93,13 @@ static void settings_are_never_cut_short(void **state)
     const char *line = test_write_text("a.ini", arena_printf(test_arena, "[a]\nk=%0198d\n", 1));
     assert_fails(settings_read(test_arena, line, &s, &test_error), QRT_INVALID,
                  "a.ini:2: the line is longer");
-    const char *section = test_write_text("b.ini", arena_printf(test_arena, "[%050d]\nk=1\n", 1));
+    const char *section = test_write_text("b.ini", "[a ; b\nk=1\n");
     assert_fails(settings_read(test_arena, section, &s, &test_error), QRT_INVALID,
-                 "b.ini:1: the section");
-    const char *longest =
-        test_write_text("c.ini", arena_printf(test_arena, "[%049d]\nk=%0197d\nj=2", 1, 1));
+                 "b.ini:1: expected [section]");
+    const char *longest = test_write_text(
+        "c.ini", arena_printf(test_arena, "[%0300d[0].x] ; [y]\nk=%0197d\nj=2", 1, 1));
     assert_ok(settings_read(test_arena, longest, &s, &test_error));
-    assert_int_equal(strlen(s.items[0].section), 49);
+    assert_int_equal(strlen(s.items[0].section), 305);
     assert_int_equal(strlen(s.items[0].value), 197);
     assert_string_equal(s.items[1].value, "2");
 }

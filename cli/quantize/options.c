@@ -1,0 +1,269 @@
+#include "cli/quantize/options.h"
+
+#include "cli/common_options.h"
+#include "cli/task_options.h"
+#include "tasks/span.h"
+
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define DEFAULT_MAX_DROP "1%"
+
+enum { MAX_TRIALS = 10000, MAX_SECONDS = 10000000 };
+
+static const option output_option = {
+    .name = "-o",
+    .alias = "--output",
+    .placeholder = "OUT",
+    .help = "An .onnx file, or with any other name a folder that is a MODEL again.",
+    .is_path = true};
+static const option samples_option = {
+    .name = "--samples",
+    .kind = OPTION_INTEGER,
+    .placeholder = "N",
+    .help = "Calibrate on N samples, drawn from the whole file by a fixed seed. Default: 300.",
+    .min = 1,
+    .max = MAX_COUNT};
+
+const option_group quantize_group = {
+    "Quantization", OPTIONS(&output_option, &data_option, &samples_option, &batch_option)};
+
+/* ---- The method ---- */
+
+/* Each of these is the key of that name in quant/rules.h. */
+static const option approach_option = {
+    .name = "--approach",
+    .kind = OPTION_CHOICE,
+    .help = "Activations get scales that are fixed from the data (static) or computed at run time "
+            "(dynamic), or stay in float (weights). auto, the default, chooses for each layer, and "
+            "is dynamic with no data.",
+    .choices = CHOICES("auto", "static", "dynamic", "weights")};
+static const option calibrator_option = {
+    .name = "--calibrator",
+    .kind = OPTION_CHOICE,
+    .help = "How a fixed scale gets its range. auto, the default, finds one for each channel.",
+    .choices = calibrator_names};
+static const option percentile_option = {.name = "--percentile",
+                                         .placeholder = "P",
+                                         .help =
+                                             "For the calibrator of that name. Default: 99.999."};
+static const option activations_option = {
+    .name = "--activations",
+    .kind = OPTION_CHOICE,
+    .help = "Whether activations may have a zero point (the default), or are centred on zero.",
+    .choices = CHOICES("asymmetric", "symmetric")};
+static const option weights_option = {
+    .name = "--weights",
+    .kind = OPTION_CHOICE,
+    .help = "A scale for each output channel (the default), or one for a whole weight.",
+    .choices = CHOICES("per-channel", "per-tensor")};
+static const option weight_range_option = {
+    .name = "--weight-range",
+    .kind = OPTION_CHOICE,
+    .help = "Whether weights are centred on zero (the default), or have zero points.",
+    .choices = CHOICES("symmetric", "asymmetric")};
+static const option smoothing_option = {
+    .name = "--smoothing",
+    .placeholder = "auto|off|ALPHA",
+    .help = "SmoothQuant's strength, from 0 to 1. auto, the default, follows each layer's error."};
+static const option bias_correction_option = {
+    .name = "--bias-correction",
+    .placeholder = "on|off",
+    .help = "Shift each bias by the mean error on the data. Default: on."};
+
+#define RULE_OPTIONS                                                                               \
+    &approach_option, &calibrator_option, &percentile_option, &activations_option,                 \
+        &weights_option, &weight_range_option, &smoothing_option, &bias_correction_option
+
+static const option ignore_option = {
+    .name = "--ignore",
+    .placeholder = "PATTERN",
+    .help = "Keep in float the layers whose name or op matches, as in '*classifier*' or "
+            "Embedding. `qrt inspect` lists them. May be repeated.",
+    .repeatable = true};
+const option layer_option = {
+    .name = "--layer",
+    .placeholder = "PATTERN:KEY=VALUE,...",
+    .help = "Give the layers that match their own value of the options above, as in "
+            "'*output.dense:approach=dynamic,smoothing=off'. May be repeated.",
+    .repeatable = true};
+
+const option_group method_group = {"Method", OPTIONS(RULE_OPTIONS, &ignore_option, &layer_option)};
+
+static const char *key_of(const option *o)
+{
+    const char *name = o->alias ? o->alias : o->name;
+    return o == &model_operand ? "model" : name + strspn(name, "-");
+}
+
+static const char *text_of(arena *a, span s)
+{
+    return arena_text(a, s.data, s.size);
+}
+
+/* The last colon ends the pattern, since names may have colons and settings have none. */
+static qrt_status add_layer_rules(arena *a, const char *text, rule_list *rules, qrt_error *error)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon || colon == text)
+        return FAIL(error, QRT_INVALID, "expected PATTERN:KEY=VALUE");
+    layer_rule rule = {.pattern = arena_text(a, text, (size_t)(colon - text))};
+    span rest = span_of(colon + 1), pair, key;
+    while (span_split(&rest, ",", &pair)) {
+        if (!span_split(&pair, "=", &key) || !pair.data)
+            return FAIL(error, QRT_INVALID, "expected KEY=VALUE after the pattern and each comma");
+        rule.key = text_of(a, span_trim(key));
+        rule.value = text_of(a, span_trim(pair));
+        TRY(rules_add(a, rules, rule, error));
+    }
+    return QRT_OK;
+}
+
+/* Unlike other options, those of a config file stay in force beside those of the command line. */
+static qrt_status add_all_layer_rules(const arguments *args, rule_list *rules, qrt_error *error)
+{
+    for (origin from = FROM_CONFIG; from <= FROM_COMMAND_LINE; from++) {
+        for (size_t i = 0; i < args->given.count; i++) {
+            const argument *given = &args->given.items[i];
+            if (given->option != &layer_option || given->origin != from)
+                continue;
+            const qrt_status status = add_layer_rules(args->arena, given->text, rules, error);
+            if (status != QRT_OK)
+                return FAIL_AT(error, status, "--layer %s", given->text);
+        }
+    }
+    return QRT_OK;
+}
+
+static qrt_status read_rules(const arguments *args, rule_list *rules, qrt_error *error)
+{
+    arena *a = args->arena;
+    for (const option *const *o = OPTIONS(RULE_OPTIONS); *o; o++) {
+        const char *text = (*o)->choices ? option_choice(args, *o) : option_text(args, *o);
+        if (text)
+            TRY(rules_add(a, rules, (layer_rule){.key = key_of(*o), .value = text}, error));
+    }
+    TRY(add_all_layer_rules(args, rules, error));
+    for (const char *const *pattern = option_texts(args, &ignore_option, NULL); *pattern; pattern++)
+        TRY(rules_add(a, rules, (layer_rule){*pattern, "approach", .value = "float"}, error));
+    return QRT_OK;
+}
+
+static qrt_status check_method(const arguments *args, const rule_list *rules, qrt_error *error)
+{
+    const layer_settings s = settings_of(rules, NULL);
+    if (!option_given(args, &data_option)) {
+        if (s.approach == APPROACH_STATIC)
+            return FAIL(error, QRT_INVALID,
+                        "--approach static needs --data FILE to calibrate on; dynamic needs none");
+        TRY(refuse_options(args, OPTIONS(&samples_option, &calibrator_option, &percentile_option),
+                           "needs --data FILE", error));
+    }
+    if (option_given(args, &layer_option))
+        return QRT_OK;
+    if (s.approach == APPROACH_DYNAMIC || s.approach == APPROACH_WEIGHTS)
+        TRY(refuse_options(args, OPTIONS(&calibrator_option),
+                           "is for fixed scales, which that --approach does not have", error));
+    if (s.calibrator != CALIBRATOR_PERCENTILE)
+        TRY(refuse_options(args, OPTIONS(&percentile_option), "needs --calibrator percentile",
+                           error));
+    return QRT_OK;
+}
+
+/* ---- Tuning ---- */
+
+static const option max_drop_option = {
+    .name = "--max-drop",
+    .placeholder = "LOSS",
+    .help = "The loss that you accept: 0.01 in the metric's units, or 1% (the default) of the "
+            "original's score."};
+static const option eval_data_option = {
+    .name = "--eval-data",
+    .placeholder = "FILE",
+    .help = "The samples that each trial is scored on. Default: --data.",
+    .is_path = true};
+static const option eval_labels_option = {.name = "--eval-labels",
+                                          .placeholder = "FILE",
+                                          .help =
+                                              "Their labels, if those have a file of their own.",
+                                          .is_path = true};
+static const option metric_option = {
+    .name = "--metric",
+    .kind = OPTION_CHOICE,
+    .help = "Default: the task's usual one, or with no labels agreement with the original.",
+    .choices = tuning_metrics};
+static const option max_trials_option = {.name = "--max-trials",
+                                         .kind = OPTION_INTEGER,
+                                         .placeholder = "N",
+                                         .help = "Score at most N models. Default: 20.",
+                                         .min = 1,
+                                         .max = MAX_TRIALS};
+static const option timeout_option = {.name = "--timeout",
+                                      .kind = OPTION_REAL,
+                                      .placeholder = "SECONDS",
+                                      .help = "Stop searching after so long, and save the best.",
+                                      .max = MAX_SECONDS};
+
+#define STARTS_TUNING                                                                              \
+    &max_drop_option, &eval_data_option, &eval_labels_option, &metric_option, &max_trials_option,  \
+        &timeout_option
+#define SERVES_TUNING &limit_option, &label_column_option, &label_map_option
+
+const option_group tuning_group = {"Tuning, which any of the first six turns on",
+                                   OPTIONS(STARTS_TUNING, SERVES_TUNING)};
+
+static qrt_status read_tuning(const arguments *args, tuning_options *tuning, qrt_error *error)
+{
+    const option *asking = option_among(args, OPTIONS(STARTS_TUNING));
+    if (!asking)
+        return refuse_options(args, OPTIONS(SERVES_TUNING),
+                              "is for tuning, and needs --eval-data or --max-drop", error);
+    const char *drop = option_text(args, &max_drop_option);
+    const char *data = option_text(args, &eval_data_option);
+    *tuning = (tuning_options){.data = data ? data : option_text(args, &data_option),
+                               .labels = option_text(args, &eval_labels_option),
+                               .metric = option_choice(args, &metric_option),
+                               .max_trials = (size_t)option_integer(args, &max_trials_option, 0),
+                               .timeout = option_real(args, &timeout_option, 0)};
+    if (!tuning->data)
+        return FAIL(error, QRT_INVALID, "%s needs --eval-data FILE, to score the trials on",
+                    asking->name);
+    return goal_parse(args->arena, max_drop_option.name, drop ? drop : DEFAULT_MAX_DROP,
+                      &tuning->goal, error);
+}
+
+/* ---- The record ---- */
+
+static void record_option(const arguments *args, const option *o, recipe_entries *entries)
+{
+    for (const char *const *text = option_texts(args, o, NULL); *text; text++)
+        LIST_PUSH(
+            args->arena, *entries,
+            (recipe_entry){key_of(o), o->choices ? option_choice(args, o) : *text, o->is_path});
+}
+
+/* All that decides the result besides the rules, in one order however it was given. */
+static recipe_entries record(const arguments *args)
+{
+    const option *const *const lists[] = {
+        OPTIONS(&model_operand, &data_option, &samples_option, &batch_option), task_group.options,
+        column_group.options, tuning_group.options};
+    recipe_entries entries = {0};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const option *const *o = lists[i]; *o; o++)
+            record_option(args, *o, &entries);
+    return entries;
+}
+
+qrt_status quantize_job_from(const arguments *args, quantize_job *job, qrt_error *error)
+{
+    TRY(require_option(args, &model_operand, error));
+    TRY(require_option(args, &output_option, error));
+    *job = (quantize_job){.model = option_text(args, &model_operand),
+                          .output = option_text(args, &output_option),
+                          .data = option_text(args, &data_option),
+                          .samples = (size_t)option_integer(args, &samples_option, 0),
+                          .recipe = record(args),
+                          .common = job_options_from(args)};
+    TRY(read_rules(args, &job->rules, error));
+    TRY(check_method(args, &job->rules, error));
+    return read_tuning(args, &job->tuning, error);
+}

@@ -1,0 +1,134 @@
+#include "jobs/quantize.h"
+
+#include "core/base/file.h"
+#include "core/formats/onnx/onnx.h"
+#include "tasks/model_output.h"
+
+typedef struct worker {
+    arena *arena;
+    const quantize_job *job;
+    job_options common;
+    quantize_outcome *outcome;
+
+    model source;
+    subject calibration; /* with no task and no data if there is none */
+    tuning_state *tuning;
+    quantize_options settings;
+    quantizer *quantizer;
+    model_output *output;
+} worker;
+
+static qrt_status read_calibration_data(worker *w, dataset **data, qrt_error *error)
+{
+    data_options reading = w->common.data;
+    reading.limit = 0;
+    reading.label_column = NULL;
+    return dataset_read(w->arena, w->job->data, &reading, data, error);
+}
+
+/* Everything that can be refused, before the long work. */
+static qrt_status prepare(worker *w, qrt_error *error)
+{
+    arena *a = w->arena;
+    const quantize_job *job = w->job;
+    dataset *data = NULL;
+    task *t = NULL;
+    if (job->data)
+        TRY(read_calibration_data(w, &data, error));
+    TRY(load_model(a, job->model, &w->source, error));
+    if (data)
+        TRY(task_open(a, &w->source, &w->common.task, data, &t, error));
+    w->calibration = (subject){w->source.graph, t, data};
+    w->settings = (quantize_options){.session = w->common.session, .rules = job->rules};
+    TRY(quantizer_create(a, w->source.graph, &w->settings, &w->quantizer, error));
+    if (job->tuning.data)
+        TRY(tuning_open(a, &w->source, &job->tuning, &w->common, &w->tuning, error));
+    TRY(job_progress(&w->common, "Starting", 0, 0, error));
+    return model_output_open(a, job->output, &w->source, w->common.task.tokenizer, &w->output,
+                             error);
+}
+
+static qrt_status calibrate(worker *w, qrt_error *error)
+{
+    if (!w->calibration.data)
+        return QRT_OK;
+    arena *scratch = arena_create(w->arena);
+    feed f;
+    TRY(feed_open(scratch, &w->calibration, w->job->samples, &w->common, "Calibrating", &f, error));
+    const quantize_callbacks callbacks = feed_callbacks(&f);
+    TRY(quantizer_calibrate(w->quantizer, &callbacks, error));
+    w->outcome->samples = batches_sample_count(f.source);
+    arena_destroy(scratch);
+    return QRT_OK;
+}
+
+/* Real samples if there are any; otherwise it has no task and no data. */
+static subject samples_at_hand(const worker *w)
+{
+    return w->calibration.data || !w->tuning ? w->calibration : tuning_subject(w->tuning);
+}
+
+static qrt_status make_graph(worker *w, graph **g, rule_list *tuned, qrt_error *error)
+{
+    if (!w->tuning) {
+        feed no_data = {.options = &w->common};
+        const quantize_callbacks callbacks = feed_callbacks(&no_data);
+        return quantizer_apply(w->quantizer, w->arena, NULL, &callbacks, g, &w->outcome->report,
+                               error);
+    }
+    tuning_result *result = ARENA_NEW(w->arena, tuning_result, 1);
+    const subject probes = samples_at_hand(w);
+    TRY(tuning_run(w->tuning, w->quantizer, &w->settings, &probes, result, error));
+    w->outcome->tuning = result;
+    w->outcome->report = result->search.report;
+    *g = result->search.graph;
+    *tuned = result->search.rules;
+    w->common.watcher = (job_watcher){0};
+    return QRT_OK;
+}
+
+static qrt_status write_result(const worker *w, graph *g, const rule_list *tuned, qrt_error *error)
+{
+    arena *a = w->arena;
+    const char *recipe = recipe_text(a, &w->job->recipe, &w->job->rules, tuned);
+    graph_set_property(g, RECIPE_PROPERTY, recipe);
+    TRY(model_output_write(w->output, g, error));
+    if (!w->output->is_folder)
+        return QRT_OK;
+    output_file *file;
+    TRY(output_file_open(a, path_join(a, w->output->staging, RECIPE_FILE), &file, error));
+    fputs(recipe, file->stream);
+    return output_file_commit(file, error);
+}
+
+static qrt_status check_result(const worker *w, qrt_error *error)
+{
+    const subject s = samples_at_hand(w);
+    model written = {0};
+    TRY(load_model(w->arena, w->output->model_path, &written, error));
+    w->outcome->bytes_before = w->source.bytes;
+    w->outcome->bytes_after = written.bytes;
+    return spot_check_run(w->arena, &w->source, written.graph, s.task, s.data, &w->common,
+                          &w->outcome->check, error);
+}
+
+qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome *outcome,
+                            qrt_error *error)
+{
+    *outcome = (quantize_outcome){0};
+    worker w = {.arena = a, .job = job, .common = job->common, .outcome = outcome};
+    w.common.session.one_device = true;
+    graph *g = NULL;
+    rule_list tuned = {0};
+    TRY(prepare(&w, error));
+    TRY(calibrate(&w, error));
+    TRY(make_graph(&w, &g, &tuned, error));
+    if (outcome->report.samples == 0)
+        outcome->samples = 0;
+    TRY(write_result(&w, g, &tuned, error));
+    const qrt_status status = check_result(&w, error);
+    if (status != QRT_OK)
+        return FAIL_AT(error, status, "the quantized model failed its check, and was not kept");
+    TRY(job_progress(&w.common, "Saving", 0, 0, error));
+    return model_output_commit(a, w.output, error);
+}

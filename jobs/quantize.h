@@ -1,0 +1,33 @@
+/* Quantizing, from a model's path to a result on disk that has been loaded again and run. */
+#ifndef QRT_JOBS_QUANTIZE_H
+#define QRT_JOBS_QUANTIZE_H
+
+#include "jobs/recipe.h"
+#include "jobs/spot_check.h"
+#include "jobs/tuning.h"
+
+/* Zero is the default throughout. */
+typedef struct quantize_job {
+    const char *model, *output;
+    const char *data; /* to calibrate on, or NULL */
+    size_t samples;
+    rule_list rules;
+    tuning_options tuning; /* the limit and the labels of `common` are for its data alone */
+    recipe_entries recipe; /* what the result records besides the rules */
+    job_options common;
+} quantize_job;
+
+typedef struct quantize_outcome {
+    quantize_report report;
+    size_t samples; /* that were calibrated on */
+    size_t bytes_before, bytes_after;
+    spot_check check;
+    const tuning_result *tuning; /* NULL if there was none */
+} quantize_outcome;
+
+/* The watcher is first called just before any file is made. The output appears whole or not at all.
+ * Once the tuner has a model, that is saved even if the goal is not met or the watcher cancels. */
+qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome *outcome,
+                            qrt_error *error);
+
+#endif

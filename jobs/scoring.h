@@ -1,0 +1,34 @@
+/* A model's metrics and answers on a dataset, for any task, with labels or without. */
+#ifndef QRT_JOBS_SCORING_H
+#define QRT_JOBS_SCORING_H
+
+#include "jobs/job.h"
+#include "tasks/evaluate.h"
+
+/* Reads the data with its labels if it has them, and sets `no_labels` to NULL or to why it has
+ * none. They must be there if `required`, or if `options` says anything about them. */
+qrt_status read_scoring_data(arena *a, const char *path, const data_options *options, bool required,
+                             dataset **data, const char **no_labels, qrt_error *error);
+
+/* Whether its answers can be scored against labels. */
+bool task_has_metrics(const task *t);
+
+/* Whether its answers are classes or text, so that two of them are the same or not. */
+bool task_has_answers(const task *t);
+
+typedef struct scores {
+    evaluation evaluation; /* with no metrics unless there were labels */
+    uint64_t *answers;     /* a hash of each sample's, if task_has_answers; else NULL */
+} scores;
+
+/* Runs every sample of a task that is runnable. The session is closed again before it returns. */
+qrt_status score_subject(arena *a, const subject *s, bool labelled, const job_options *options,
+                         const char *stage, scores *result, qrt_error *error);
+
+/* The share of samples with the same answer; NAN if either has none. */
+double scores_agreement(const scores *left, const scores *right);
+
+/* NAN if there is no metric of that name. */
+double scores_metric(const scores *s, const char *name);
+
+#endif

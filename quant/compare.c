@@ -1,0 +1,254 @@
+/* One graph holds the original and a twin of each layer, with the outputs of both as taps. */
+#include "quant/compare.h"
+
+#include "core/base/order.h"
+#include "core/base/pool.h"
+#include "core/base/system.h"
+#include "core/ops/op.h"
+#include "quant/calibrate.h"
+#include "quant/compare_twins.h"
+#include "quant/parallel.h"
+#include "quant/tap.h"
+#include "quant/thresholds.h"
+
+#include <stdlib.h>
+
+typedef struct tap {
+    size_t output; /* of the graph */
+    size_t width;
+    bool sequence_first;
+    const float *data; /* of the latest run */
+} tap;
+
+/* The running sums of one layer. */
+typedef struct meter {
+    layer_error *layer;
+    tap expected, got, rounded;
+    double *signal, *noise; /* by channel */
+    const float *pre_scale;
+    float *scaled_row;
+    histogram *histogram;
+    uint64_t clipped;
+} meter;
+
+typedef struct comparer {
+    graph *graph;
+    meter *meters;
+    size_t count;
+    qrt_request *request;
+    calibration_batch batch;
+} comparer;
+
+/* ---- Setting up ---- */
+
+static approach approach_of(const node *layer)
+{
+    const qrt_quant *input = layer->input_quant[0];
+    if (layer->op == OP_LINEAR && input)
+        return input->scales ? APPROACH_STATIC : APPROACH_DYNAMIC;
+    for (int slot = 0; slot < layer->input_count; slot++)
+        if (layer->input_quant[slot])
+            return APPROACH_WEIGHTS;
+    return APPROACH_FLOAT;
+}
+
+static size_t count_weights(const node *layer)
+{
+    size_t count = 0;
+    for (int slot = 0; slot < layer->input_count; slot++)
+        if (layer->op == OP_LINEAR ? slot == LINEAR_WEIGHT : slot % 2 == 0)
+            count += (size_t)value_fixed_count(layer->inputs[slot]);
+    return count;
+}
+
+static tap add_tap(graph *g, value *v)
+{
+    size_t output = 0;
+    while (output < g->outputs.count && g->outputs.items[output].value != v)
+        output++;
+    if (output == g->outputs.count)
+        graph_add_output(g, arena_printf(g->arena, "comparison tap %zu", output), v);
+    return (tap){.output = output,
+                 .width = (size_t)dim_fixed(dim_resolve(v->shape[v->rank - 1])),
+                 .sequence_first = tap_is_sequence_first(g, v)};
+}
+
+static void add_histogram(arena *a, graph *g, const node *twin, meter *m)
+{
+    m->layer->histogram = m->histogram = ARENA_NEW(a, histogram, 1);
+    m->rounded = twin->op == OP_LINEAR ? add_tap(g, twin->inputs[LINEAR_X]) : m->expected;
+    m->scaled_row = ARENA_NEW(g->arena, float, m->rounded.width);
+    if (twin->op != OP_LINEAR || !twin->input_quant[LINEAR_X])
+        return;
+    m->pre_scale = twin->input_quant[LINEAR_X]->pre_scale;
+    m->layer->has_range = input_threshold(twin, &m->layer->range);
+}
+
+/* What the result keeps goes in `a`, and the rest in the graph's arena. */
+static meter open_meter(arena *a, graph *g, twin_pair pair, bool histograms, layer_error *layer)
+{
+    *layer = (layer_error){.node = arena_printf(a, "%s", pair.twin->name),
+                           .op = op_row_of(pair.twin->op)->name,
+                           .approach = approach_of(pair.twin),
+                           .weights = count_weights(pair.twin)};
+    meter m = {.layer = layer, .expected = add_tap(g, pair.layer->outputs[0])};
+    m.got = add_tap(g, pair.twin->outputs[0]);
+    m.signal = ARENA_NEW(g->arena, double, m.expected.width);
+    m.noise = ARENA_NEW(g->arena, double, m.expected.width);
+    if (histograms)
+        add_histogram(a, g, pair.twin, &m);
+    return m;
+}
+
+/* ---- Measuring ---- */
+
+static void add_error(void *user, size_t row)
+{
+    const meter *m = user;
+    const size_t width = m->expected.width;
+    const float *expected = m->expected.data + row * width;
+    const float *got = m->got.data + row * width;
+    for (size_t i = 0; i < width; i++) {
+        const double difference = (double)got[i] - expected[i];
+        m->signal[i] += (double)expected[i] * expected[i];
+        m->noise[i] += difference * difference;
+    }
+}
+
+static void add_to_histogram(void *user, size_t row)
+{
+    meter *m = user;
+    const size_t width = m->rounded.width;
+    const float *numbers = m->rounded.data + row * width;
+    const interval range = m->layer->range;
+    for (size_t i = 0; i < width; i++)
+        m->scaled_row[i] = m->pre_scale ? numbers[i] * m->pre_scale[i] : numbers[i];
+    for (size_t i = 0; m->layer->has_range && i < width; i++)
+        m->clipped += m->scaled_row[i] < range.low || m->scaled_row[i] > range.high;
+    histogram_add(m->histogram, m->scaled_row, width);
+}
+
+static void visit_rows(const comparer *c, tap *t, row_visitor visit, meter *m)
+{
+    const qrt_tensor *output = qrt_request_output(c->request, t->output);
+    t->data = output->data;
+    for (size_t sample = 0; sample < c->batch.samples; sample++)
+        tap_visit_rows(output, t->sequence_first, &c->batch, sample, visit, m);
+}
+
+static void measure_layer(void *context, size_t index)
+{
+    const comparer *c = context;
+    meter *m = &c->meters[index];
+    m->got.data = qrt_request_output(c->request, m->got.output)->data;
+    visit_rows(c, &m->expected, add_error, m);
+    if (m->histogram)
+        visit_rows(c, &m->rounded, add_to_histogram, m);
+}
+
+static qrt_status run_batches(comparer *c, const session_options *options,
+                              const quantize_callbacks *callbacks, qrt_error *error)
+{
+    arena *a = c->graph->arena;
+    qrt_team *team = NULL;
+    TRY(pool_create(a, options->threads ? options->threads : system_threads(), NULL, &team, error));
+    for (size_t samples = 0;; samples += c->batch.samples) {
+        TRY(report_progress(callbacks, STAGE_CALIBRATING, samples, 0, error));
+        c->batch = (calibration_batch){0};
+        TRY(callbacks->next_batch(callbacks->user, &c->batch, error));
+        if (c->batch.samples == 0)
+            return samples ? QRT_OK : FAIL(error, QRT_INVALID, "there are no samples to compare");
+        if (!c->request)
+            TRY(tap_request(a, c->graph, *options, c->batch.mask != NULL, &c->request, error));
+        TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
+        parallel_for(team, c->count, measure_layer, c);
+    }
+}
+
+/* ---- Results ---- */
+
+static double median_of_positive(arena *a, const double *numbers, size_t count)
+{
+    double *positive = ARENA_NEW(a, double, count + 1);
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        if (numbers[i] > 0)
+            positive[found++] = numbers[i];
+    qsort(positive, found, sizeof *positive, doubles_ascending);
+    return positive[found ? (found - 1) / 2 : 0];
+}
+
+static qrt_status finish_meter(const graph *g, const meter *m, qrt_error *error)
+{
+    const double limit = pow(10, GREATEST_SQNR_DB / 10);
+    const double median = median_of_positive(g->arena, m->signal, m->expected.width);
+    double signal = 0, noise = 0;
+    for (size_t i = 0; i < m->expected.width; i++) {
+        if (!isfinite(m->signal[i]))
+            return FAIL(error, QRT_INVALID, "%s: layer \"%s\": its output holds NaN or infinity",
+                        g->source, m->layer->node);
+        const double weight = m->signal[i] > median ? median / m->signal[i] : 1;
+        signal += weight * m->signal[i];
+        noise += weight * m->noise[i];
+    }
+    /* fmin takes the limit for a NaN. */
+    m->layer->noise = noise == 0 ? 1 / limit : fmax(fmin(noise / signal, limit), 1 / limit);
+    if (m->histogram && m->histogram->total)
+        m->layer->clipped = (double)m->clipped / (double)m->histogram->total;
+    return QRT_OK;
+}
+
+static qrt_status compare_in(arena *a, graph *g, const graph *changed,
+                             const compare_options *options, const quantize_callbacks *callbacks,
+                             layer_comparison *result, qrt_error *error)
+{
+    twin_list twins;
+    TRY(add_twins(g, changed, &twins, error));
+    *result = (layer_comparison){.unpaired = twins.unpaired};
+    comparer c = {g, ARENA_NEW(g->arena, meter, twins.pairs.count), .count = twins.pairs.count};
+    if (c.count == 0)
+        return QRT_OK;
+    LIST_RESERVE(a, result->layers, c.count);
+    result->layers.count = c.count;
+    for (size_t i = 0; i < c.count; i++)
+        c.meters[i] =
+            open_meter(a, g, twins.pairs.items[i], options->histograms, &result->layers.items[i]);
+    TRY(run_batches(&c, &options->session, callbacks, error));
+    for (size_t i = 0; i < c.count; i++)
+        TRY(finish_meter(g, &c.meters[i], error));
+    return QRT_OK;
+}
+
+qrt_status compare_layers(arena *a, const graph *original, const graph *changed,
+                          const compare_options *options, const quantize_callbacks *callbacks,
+                          layer_comparison *result, qrt_error *error)
+{
+    arena *scratch = arena_create(a);
+    const qrt_status status =
+        compare_in(a, graph_clone(scratch, original), changed, options, callbacks, result, error);
+    arena_destroy(scratch);
+    return status;
+}
+
+double layer_sqnr_db(const layer_error *layer)
+{
+    return -10 * log10(layer->noise);
+}
+
+static int noisiest_first(const void *left, const void *right)
+{
+    const layer_error *l = *(const layer_error *const *)left;
+    const layer_error *r = *(const layer_error *const *)right;
+    const int order = doubles_ascending(&r->noise, &l->noise);
+    return order ? order : (l > r) - (l < r);
+}
+
+const layer_error **layers_worst_first(arena *a, const layer_comparison *comparison)
+{
+    const size_t count = comparison->layers.count;
+    const layer_error **ranked = ARENA_NEW(a, const layer_error *, count);
+    for (size_t i = 0; i < count; i++)
+        ranked[i] = &comparison->layers.items[i];
+    qsort(ranked, count, sizeof *ranked, noisiest_first);
+    return ranked;
+}

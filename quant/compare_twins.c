@@ -1,0 +1,122 @@
+#include "quant/compare_twins.h"
+
+#include "core/ops/builder.h"
+#include "core/passes/layers.h"
+#include "quant/plan.h"
+
+typedef LIST(node *) node_list;
+
+static node_list layers_of(arena *a, const graph *g)
+{
+    node_list layers = {0};
+    FOR_EACH_NODE (n, g)
+        if (is_layer(n))
+            LIST_PUSH(a, layers, n);
+    return layers;
+}
+
+/* ---- Pairing ---- */
+
+static bool same_tables(const node *left, const node *right)
+{
+    if (left->input_count != right->input_count)
+        return false;
+    for (int slot = 0; slot < left->input_count; slot += 2)
+        for (int axis = 0; axis < 2; axis++)
+            if (dim_fixed(left->inputs[slot]->shape[axis]) !=
+                dim_fixed(right->inputs[slot]->shape[axis]))
+                return false;
+    return true;
+}
+
+static bool fits(const node *left, const node *right)
+{
+    if (left->op != right->op)
+        return false;
+    if (left->op == OP_EMBEDDING)
+        return same_tables(left, right);
+    return linear_depth(left) == linear_depth(right) && linear_width(left) == linear_width(right);
+}
+
+/* Takes the paired nodes out of `theirs`, leaving NULL. */
+static void pair_by_name(arena *a, node_list ours, node_list theirs, const node **partners)
+{
+    map by_name = {0};
+    for (node **n = theirs.items; n < theirs.items + theirs.count; n++)
+        map_put(a, &by_name, (*n)->name, strlen((*n)->name), n);
+    for (size_t i = 0; i < ours.count; i++) {
+        const node *layer = ours.items[i];
+        node **named = map_get(&by_name, layer->name, strlen(layer->name));
+        if (named && *named && fits(layer, *named)) {
+            partners[i] = *named;
+            *named = NULL;
+        }
+    }
+}
+
+/* Other tools rename layers, but keep their order. */
+static void pair_the_rest(arena *a, node_list ours, node_list theirs, const node **partners)
+{
+    if (ours.count != theirs.count)
+        return;
+    const node **completed = arena_copy(a, partners, ours.count * sizeof *partners);
+    for (size_t i = 0, next = 0; i < ours.count; i++) {
+        if (partners[i])
+            continue;
+        while (!theirs.items[next])
+            next++;
+        completed[i] = theirs.items[next++];
+        if (!fits(ours.items[i], completed[i]))
+            return;
+    }
+    memcpy(partners, completed, ours.count * sizeof *partners);
+}
+
+/* ---- Twins ---- */
+
+static bool holds_weights(const node *layer, int slot)
+{
+    return layer->op == OP_LINEAR ? slot == LINEAR_WEIGHT || slot == LINEAR_BIAS : slot % 2 == 0;
+}
+
+/* The activation and the residual are the original's, and so is a bias that the partner lacks: a
+ * file from another tool may keep those outside the layer. */
+static const node *add_twin(graph *g, const node *layer, const node *partner, qrt_error *error)
+{
+    value **inputs = arena_copy(g->arena, layer->inputs, layer->input_count * sizeof *inputs);
+    for (int slot = 0; slot < layer->input_count; slot++) {
+        const value *theirs = partner->inputs[slot];
+        if (!holds_weights(layer, slot) || !theirs || !theirs->data)
+            continue;
+        const tensor content = value_layout(theirs);
+        inputs[slot] = graph_constant(g, theirs->name, &content);
+    }
+    const char *activation = node_text(layer, "activation", "none");
+    const attribute *linear = ATTRS(ATTR_INT("transposed", node_int(partner, "transposed", 0)),
+                                    ATTR_TEXT("activation", activation));
+    builder b = {.graph = g, .before = layer->next, .name = partner->name, .error = error};
+    return build_node(&b, layer->op, layer->op == OP_LINEAR ? linear : NULL, inputs,
+                      layer->input_count, partner->input_quant, 1);
+}
+
+qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error *error)
+{
+    arena *a = g->arena;
+    const node_list ours = layers_of(a, g);
+    const node_list theirs = layers_of(a, changed);
+    const node **partners = ARENA_NEW(a, const node *, ours.count);
+    pair_by_name(a, ours, theirs, partners);
+    pair_the_rest(a, ours, theirs, partners);
+    *twins = (twin_list){0};
+    for (size_t i = 0; i < ours.count; i++) {
+        if (!partners[i]) {
+            twins->unpaired++;
+            continue;
+        }
+        const node *twin = add_twin(g, ours.items[i], partners[i], error);
+        if (!twin)
+            return FAIL_AT(error, QRT_INVALID, "%s", changed->source);
+        LIST_PUSH(a, twins->pairs, (twin_pair){ours.items[i], twin});
+    }
+    return QRT_OK;
+}

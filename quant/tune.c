@@ -1,0 +1,261 @@
+#include "quant/tune.h"
+
+#include "core/base/order.h"
+#include "core/base/settings.h"
+#include "quant/tune_remedies.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* So that a loss of exactly what is accepted does not fail by a rounding error. */
+#define SCORE_TOLERANCE 1e-12
+
+/* The rule of three: when none of n samples goes wrong, up to 3 in n still may, at 95% confidence.
+ */
+#define UNSEEN_ERRORS 3.0
+
+/* Bisection ends when it could give back no more than this share of the changed layers. */
+enum { CLOSE_ENOUGH = 8 };
+
+/* A layer's last move, with the gain and the cost of all its moves. */
+typedef LIST(move) change_list;
+
+typedef struct tuner {
+    arena *arena;
+    quantizer *quantizer;
+    const graph *original;
+    const tune_options *options;
+    const tune_callbacks *callbacks;
+    tune_result *result;
+    arena *best_arena; /* holds the result's graph, report and rules */
+} tuner;
+
+typedef struct candidate {
+    arena *arena;
+    graph *graph;
+    quantize_report report;
+    rule_list rules;
+    tune_trial trial;
+} candidate;
+
+qrt_status goal_parse(arena *a, const char *what, const char *text, accuracy_goal *goal,
+                      qrt_error *error)
+{
+    size_t length = strlen(text);
+    const bool relative = length > 0 && text[length - 1] == '%';
+    length -= relative;
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    double number;
+    if (parse_real(what, arena_text(a, text, length), -INT32_MAX, INT32_MAX, &number, NULL) !=
+        QRT_OK)
+        return FAIL(error, QRT_INVALID,
+                    "%s must be a number in the metric's units, such as 0.01, or a share of the "
+                    "original's score, such as 1%%, not \"%s\"",
+                    what, text);
+    *goal = (accuracy_goal){relative ? number / 100 : number, relative};
+    return QRT_OK;
+}
+
+/* ---- Scores ---- */
+
+/* How much better `score` is than `other`; NAN if either is. */
+static double advantage(const tuner *t, double score, double other)
+{
+    return t->options->lower_is_better ? other - score : score - other;
+}
+
+static void warn_of_resolution(size_t samples, double accepted, double baseline)
+{
+    const double share = fabs(accepted / baseline);
+    const double enough = ceil(UNSEEN_ERRORS / (share + SCORE_TOLERANCE));
+    if (accepted == 0)
+        log_warning("an evaluation set of %zu samples, like any, is too small to resolve a loss of "
+                    "zero: the goal will hold on those samples alone",
+                    samples);
+    else if ((double)samples < enough)
+        log_warning(
+            "an evaluation set of %zu samples is too small to resolve a loss of %.3g%%: one "
+            "sample is worth %.3g%%. Use at least %.0f",
+            samples, 100 * share, 100 / (double)samples, enough);
+}
+
+static qrt_status set_goal(const tuner *t, qrt_error *error)
+{
+    const accuracy_goal *goal = &t->options->goal;
+    double baseline = NAN;
+    TRY(t->callbacks->score(t->callbacks->user, t->original, &baseline, error));
+    const double accepted = goal->relative ? goal->drop * fabs(baseline) : goal->drop;
+    t->result->baseline = baseline;
+    t->result->needed = t->options->lower_is_better ? baseline + accepted : baseline - accepted;
+    warn_of_resolution(t->options->samples, accepted, baseline);
+    if (!t->options->lower_is_better && baseline >= 0 && t->result->needed <= 0)
+        log_warning(
+            "the original scores %.4g and a loss of %.4g is accepted, so any model meets the "
+            "goal; a percentage needs its %% sign",
+            baseline, accepted);
+    return QRT_OK;
+}
+
+/* ---- Trials ---- */
+
+static qrt_status make_candidate(const tuner *t, const move *changes, size_t count, candidate *c,
+                                 qrt_error *error)
+{
+    *c = (candidate){.arena = arena_create(t->arena), .trial.score = NAN};
+    for (const move *m = changes; m < changes + count; m++) {
+        TRY(remedy_add_rules(c->arena, m->remedy, m->node, &c->rules, error));
+        LIST_PUSH(t->arena, c->trial.changes, (layer_change){m->node, m->remedy->name});
+    }
+    TRY(quantizer_apply(t->quantizer, c->arena, &c->rules, NULL, &c->graph, &c->report, error));
+    c->trial.in_float = c->report.kept_float.count;
+    return QRT_OK;
+}
+
+static void keep(tuner *t, const candidate *c)
+{
+    if (t->best_arena != c->arena)
+        arena_destroy(t->best_arena);
+    t->best_arena = c->arena;
+    t->result->best = c->trial;
+    t->result->graph = c->graph;
+    t->result->report = c->report;
+    t->result->rules = c->rules;
+}
+
+static bool is_improvement(const tuner *t, const tune_trial *trial)
+{
+    const tune_trial *best = &t->result->best;
+    if (trial->met || best->met)
+        return trial->met;
+    return best->number == 0 || advantage(t, trial->score, best->score) > 0 ||
+           (isnan(best->score) && !isnan(trial->score));
+}
+
+static qrt_status judge(tuner *t, candidate *c, qrt_error *error)
+{
+    tune_result *result = t->result;
+    void *user = t->callbacks->user;
+    tune_trial *trial = &c->trial;
+    const qrt_status status = t->callbacks->score(user, c->graph, &trial->score, error);
+    if (status != QRT_OK && status != QRT_INVALID)
+        return status;
+    trial->number = result->trials.count + 1;
+    if (status == QRT_INVALID) {
+        trial->score = NAN;
+        log_warning("trial %zu has no score: %s", trial->number, error->message);
+    }
+    trial->met = advantage(t, trial->score, result->needed) >= -SCORE_TOLERANCE;
+    LIST_PUSH(t->arena, result->trials, *trial);
+    t->callbacks->report(user, trial, result->baseline);
+    if (is_improvement(t, trial))
+        keep(t, c);
+    else
+        arena_destroy(c->arena);
+    return QRT_OK;
+}
+
+static qrt_status run_trial(tuner *t, const move *changes, size_t count, bool *met,
+                            qrt_error *error)
+{
+    candidate c;
+    TRY(make_candidate(t, changes, count, &c, error));
+    TRY(judge(t, &c, error));
+    *met = c.trial.met;
+    return QRT_OK;
+}
+
+/* Notes it as the reason why the search ends. */
+static bool out_of_trials(const tuner *t)
+{
+    const size_t most = t->options->max_trials ? t->options->max_trials : DEFAULT_MAX_TRIALS;
+    if (t->result->trials.count >= most)
+        t->result->end = TUNE_OUT_OF_TRIALS;
+    return t->result->end == TUNE_OUT_OF_TRIALS;
+}
+
+/* ---- The search ---- */
+
+static int most_useful_first(const void *left, const void *right)
+{
+    const move *l = left, *r = right;
+    const int order = doubles_ascending(&(double){r->gain / r->cost}, &(double){l->gain / l->cost});
+    return order ? order : (l->layer > r->layer) - (l->layer < r->layer);
+}
+
+/* What the first `count` moves come to. */
+static change_list changes_after(arena *a, const ranking *ranked, size_t count)
+{
+    move *by_layer = ARENA_NEW(a, move, ranked->layer_count);
+    for (const move *m = ranked->moves.items; m < ranked->moves.items + count; m++) {
+        const move earlier = by_layer[m->layer];
+        by_layer[m->layer] =
+            (move){m->layer, m->node, m->remedy, earlier.gain + m->gain, earlier.cost + m->cost};
+    }
+    change_list changes = {by_layer, 0, ranked->layer_count};
+    for (size_t layer = 0; layer < ranked->layer_count; layer++)
+        if (by_layer[layer].remedy)
+            changes.items[changes.count++] = by_layer[layer];
+    qsort(changes.items, changes.count, sizeof *changes.items, most_useful_first);
+    return changes;
+}
+
+/* How many moves halve the noise that the first `count` leave. */
+static size_t moves_to_halve(const ranking *ranked, size_t count)
+{
+    const move *moves = ranked->moves.items;
+    double left = 0, gained = 0;
+    for (size_t i = count; i < ranked->moves.count; i++)
+        left += moves[i].gain;
+    while (count < ranked->moves.count && gained <= left / 2)
+        gained += moves[count++].gain;
+    return count;
+}
+
+/* All of `changes` meet the goal, and none of them do not. */
+static qrt_status give_back(tuner *t, change_list changes, qrt_error *error)
+{
+    size_t too_few = 0, enough = changes.count;
+    while (enough - too_few > 1 && enough - too_few > enough / CLOSE_ENOUGH && !out_of_trials(t)) {
+        const size_t middle = (too_few + enough) / 2;
+        bool met = false;
+        TRY(run_trial(t, changes.items, middle, &met, error));
+        *(met ? &enough : &too_few) = middle;
+    }
+    return QRT_OK;
+}
+
+static qrt_status search(tuner *t, candidate *first, qrt_error *error)
+{
+    TRY(set_goal(t, error));
+    TRY(judge(t, first, error));
+    if (first->trial.met || out_of_trials(t))
+        return QRT_OK;
+    ranking ranked;
+    TRY(rank_moves(t->arena, t->quantizer, t->original, first->graph, &first->report, t->options,
+                   t->callbacks, &ranked, error));
+    for (size_t count = 0; count < ranked.moves.count && !out_of_trials(t);) {
+        count = moves_to_halve(&ranked, count);
+        const change_list changes = changes_after(t->arena, &ranked, count);
+        bool met = false;
+        TRY(run_trial(t, changes.items, changes.count, &met, error));
+        if (met)
+            return give_back(t, changes, error);
+    }
+    return QRT_OK;
+}
+
+qrt_status tune(arena *a, quantizer *q, const graph *original, const tune_options *options,
+                const tune_callbacks *callbacks, tune_result *result, qrt_error *error)
+{
+    *result = (tune_result){.baseline = NAN, .needed = NAN};
+    tuner t = {a, q, original, options, callbacks, .result = result};
+    candidate first;
+    TRY(make_candidate(&t, &(move){0}, 0, &first, error));
+    keep(&t, &first);
+    const qrt_status status = search(&t, &first, error);
+    if (status != QRT_CANCELLED)
+        return status;
+    result->end = TUNE_CANCELLED;
+    return QRT_OK;
+}

@@ -1,0 +1,78 @@
+/* Searches for the least change to a quantized model that keeps its score within a loss.
+ *
+ * The first trial is the model that the quantizer's own rules give. If it loses too much, each
+ * layer's error is measured once under each remedy, and the remedies are put in order of the error
+ * that they remove for their cost. Each later trial takes enough of them to halve the error that is
+ * left. Once one meets the goal, bisection gives back the changed layers that matter least. */
+#ifndef QRT_QUANT_TUNE_H
+#define QRT_QUANT_TUNE_H
+
+#include "quant/quantize.h"
+
+#define DEFAULT_MAX_TRIALS 20
+
+typedef struct accuracy_goal {
+    double drop;   /* the loss that is accepted; a negative one asks for a gain */
+    bool relative; /* `drop` is a share of the original's score */
+} accuracy_goal;
+
+/* Reads "0.01", or "1%" as relative. `what` names the option in the message. */
+qrt_status goal_parse(arena *a, const char *what, const char *text, accuracy_goal *goal,
+                      qrt_error *error);
+
+typedef struct tune_options {
+    accuracy_goal goal;
+    bool lower_is_better;
+    size_t samples;            /* that a score is made of, to warn when they are too few */
+    size_t max_trials;         /* 0 for the default */
+    quantize_options quantize; /* the quantizer's */
+} tune_options;
+
+typedef struct layer_change {
+    const char *node, *remedy;
+} layer_change;
+
+typedef struct tune_trial {
+    size_t number; /* from 1; 0 for a model that was never scored */
+    double score;  /* NAN if there is none, as when the model's output is not finite */
+    bool met;
+    LIST(layer_change) changes; /* the one that does most for its cost first */
+    size_t in_float;            /* layers, for any reason */
+} tune_trial;
+
+/* Any of them may end the search with QRT_CANCELLED, and the best model so far is then the result.
+ */
+typedef struct tune_callbacks {
+    void *user;
+    /* Called on the original, and then on each trial's graph. QRT_INVALID fails a trial alone. */
+    qrt_status (*score)(void *user, const graph *g, double *score, qrt_error *error);
+    /* Gives the samples on which layers are measured, from the first; the same ones at each call.
+     */
+    qrt_status (*start_samples)(void *user, quantize_callbacks *samples, qrt_error *error);
+    /* After each trial. `baseline` is the original's score. */
+    void (*report)(void *user, const tune_trial *trial, double baseline);
+} tune_callbacks;
+
+typedef enum tune_end {
+    TUNE_FINISHED, /* there was nothing left to try */
+    TUNE_OUT_OF_TRIALS,
+    TUNE_CANCELLED
+} tune_end;
+
+/* The best model is the last to meet the goal, or else the one with the best score. */
+typedef struct tune_result {
+    tune_end end;
+    double baseline, needed; /* the original's score, and the worst that meets the goal; or NAN */
+    LIST(tune_trial) trials;
+    tune_trial best;
+    graph *graph;
+    quantize_report report;
+    rule_list rules; /* that make `graph`, after the quantizer's own */
+} tune_result;
+
+/* `q` is the quantizer of `original`, calibrated if there is data. The result lives in `a`, and `q`
+ * must outlast its graph. */
+qrt_status tune(arena *a, quantizer *q, const graph *original, const tune_options *options,
+                const tune_callbacks *callbacks, tune_result *result, qrt_error *error);
+
+#endif

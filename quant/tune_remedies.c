@@ -1,0 +1,198 @@
+#include "quant/tune_remedies.h"
+
+#include "core/passes/layers.h"
+#include "quant/compare.h"
+
+/* A remedy is worth a move if it leaves at most this share of a layer's noise. */
+#define WORTHWHILE 0.75
+
+#define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* From cheap to dear. Of those with one cost, a layer gets the one that suits it best. */
+static const remedy remedies[] = {
+    {"run-time scales", 1, .run_time_scales = true, .settings = SETTINGS("approach", "dynamic")},
+    {"default settings", 1,
+     .settings = SETTINGS("calibrator", "auto", "smoothing", "auto", "activations", "asymmetric",
+                          "weights", "per-channel", "bias-correction", "on")},
+    {"smoothing", 1, .needs_data = true,
+     .settings = SETTINGS("smoothing", "0.5", "weights", "per-channel")},
+    {"weights only", 8, .settings = SETTINGS("approach", "weights", "weights", "per-channel")},
+    {"float", 10, .settings = SETTINGS("approach", "float")},
+};
+enum { REMEDIES = COUNT_OF(remedies), FLOAT_REMEDY = REMEDIES - 1 };
+
+typedef struct patient {
+    const char *node;
+    double size;            /* 1 for a layer with the mean number of weights */
+    double noise;           /* after the moves made so far */
+    double under[REMEDIES]; /* the noise under each remedy; infinite where it was not tried */
+    const remedy *current;
+} patient;
+
+typedef struct ranker {
+    arena *arena;
+    quantizer *quantizer;
+    const graph *original;
+    const tune_options *options;
+    const tune_callbacks *callbacks;
+    LIST(patient) patients;
+    map by_name;
+} ranker;
+
+qrt_status remedy_add_rules(arena *a, const remedy *r, const char *name, rule_list *rules,
+                            qrt_error *error)
+{
+    for (const char *const *pair = r->settings; *pair; pair += 2)
+        TRY(rules_add(a, rules, (layer_rule){name, pair[0], pair[1], .exact = true}, error));
+    return QRT_OK;
+}
+
+/* ---- Measuring ---- */
+
+static qrt_status measure(const ranker *r, arena *a, const graph *g, layer_comparison *result,
+                          qrt_error *error)
+{
+    quantize_callbacks samples;
+    TRY(r->callbacks->start_samples(r->callbacks->user, &samples, error));
+    return compare_layers(a, r->original, g,
+                          &(compare_options){.session = r->options->quantize.session}, &samples,
+                          result, error);
+}
+
+static patient *find_patient(const ranker *r, const char *name)
+{
+    return map_get(&r->by_name, name, strlen(name));
+}
+
+/* The layers that the quantizer changed; the others stay as they are whatever the tuner asks. */
+static qrt_status admit(ranker *r, const graph *first, const quantize_report *report,
+                        qrt_error *error)
+{
+    LIST_RESERVE(r->arena, r->patients, report->quantized.count);
+    for (size_t i = 0; i < report->quantized.count; i++) {
+        patient *p = &r->patients.items[r->patients.count++];
+        p->node = arena_printf(r->arena, "%s", report->quantized.items[i].node);
+        for (size_t j = 0; j < FLOAT_REMEDY; j++)
+            p->under[j] = INFINITY;
+        map_put(r->arena, &r->by_name, p->node, strlen(p->node), p);
+    }
+    layer_comparison measured;
+    TRY(measure(r, r->arena, first, &measured, error));
+    double mean_weights = 0;
+    for (size_t i = 0; i < measured.layers.count; i++)
+        mean_weights += (double)measured.layers.items[i].weights / (double)measured.layers.count;
+    for (size_t i = 0; i < measured.layers.count; i++) {
+        const layer_error *layer = &measured.layers.items[i];
+        patient *p = find_patient(r, layer->node);
+        if (p) {
+            p->noise = layer->noise;
+            p->size = (double)layer->weights / mean_weights;
+        }
+    }
+    return QRT_OK;
+}
+
+/* Rules that give the remedy to each layer that it would change. One whose scales the user has
+ * fixed keeps them fixed. */
+static qrt_status rules_for_all(const ranker *r, arena *a, const remedy *cure, rule_list *rules,
+                                qrt_error *error)
+{
+    const rule_list *own = &r->options->quantize.rules;
+    FOR_EACH_NODE (n, r->original) {
+        if (!is_layer(n) || !find_patient(r, n->name))
+            continue;
+        rule_list cured = {0};
+        for (size_t i = 0; i < own->count; i++)
+            LIST_PUSH(a, cured, own->items[i]);
+        TRY(remedy_add_rules(a, cure, n->name, &cured, error));
+        const layer_settings before = settings_of(own, n), after = settings_of(&cured, n);
+        const bool allowed = !cure->run_time_scales || before.approach == APPROACH_AUTO;
+        if (allowed && !same_settings(&before, &after))
+            TRY(remedy_add_rules(a, cure, n->name, rules, error));
+    }
+    return QRT_OK;
+}
+
+static qrt_status try_remedy(const ranker *r, arena *scratch, size_t index, qrt_error *error)
+{
+    rule_list rules = {0};
+    TRY(rules_for_all(r, scratch, &remedies[index], &rules, error));
+    if (rules.count == 0)
+        return QRT_OK;
+    graph *g = NULL;
+    quantize_report report;
+    quantize_callbacks samples;
+    layer_comparison measured;
+    TRY(r->callbacks->start_samples(r->callbacks->user, &samples, error));
+    TRY(quantizer_apply(r->quantizer, scratch, &rules, &samples, &g, &report, error));
+    TRY(measure(r, scratch, g, &measured, error));
+    map given = {0};
+    for (layer_rule *rule = rules.items; rule < rules.items + rules.count; rule++)
+        map_put(scratch, &given, rule->pattern, strlen(rule->pattern), rule);
+    for (size_t i = 0; i < measured.layers.count; i++) {
+        const layer_error *layer = &measured.layers.items[i];
+        if (map_get(&given, layer->node, strlen(layer->node)))
+            find_patient(r, layer->node)->under[index] = layer->noise;
+    }
+    return QRT_OK;
+}
+
+/* ---- Ordering ---- */
+
+/* The cheapest worthwhile step from where the layer is, which is not float. */
+static move next_move(const ranker *r, size_t layer)
+{
+    const patient *p = &r->patients.items[layer];
+    const double spent = p->current ? p->current->cost : 0;
+    size_t best = FLOAT_REMEDY;
+    for (size_t i = 0; i < FLOAT_REMEDY; i++) {
+        if (remedies[i].cost <= spent || p->under[i] > WORTHWHILE * p->noise)
+            continue;
+        if (remedies[i].cost < remedies[best].cost ||
+            (remedies[i].cost == remedies[best].cost && p->under[i] < p->under[best]))
+            best = i;
+    }
+    /* Even a tiny layer is not free to change, or all of those would come first. */
+    const double cost = (remedies[best].cost - spent) * (1 + p->size) / 2;
+    return (move){layer, p->node, &remedies[best], p->noise - p->under[best], cost};
+}
+
+static void order_moves(ranker *r, ranking *result)
+{
+    for (size_t in_float = 0;;) {
+        move best = {0};
+        for (size_t layer = 0; layer < r->patients.count; layer++) {
+            if (r->patients.items[layer].current == &remedies[FLOAT_REMEDY])
+                continue;
+            const move m = next_move(r, layer);
+            if (!best.remedy || m.gain / m.cost > best.gain / best.cost)
+                best = m;
+        }
+        in_float += best.remedy == &remedies[FLOAT_REMEDY];
+        if (!best.remedy || in_float == r->patients.count)
+            return;
+        patient *p = &r->patients.items[best.layer];
+        p->current = best.remedy;
+        p->noise = p->under[best.remedy - remedies];
+        LIST_PUSH(r->arena, result->moves, best);
+    }
+}
+
+qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph *first,
+                      const quantize_report *report, const tune_options *options,
+                      const tune_callbacks *callbacks, ranking *result, qrt_error *error)
+{
+    ranker r = {a, q, original, options, .callbacks = callbacks};
+    TRY(admit(&r, first, report, error));
+    for (size_t i = 0; i < FLOAT_REMEDY; i++) {
+        if (remedies[i].needs_data && report->samples == 0)
+            continue;
+        arena *scratch = arena_create(a);
+        const qrt_status status = try_remedy(&r, scratch, i, error);
+        arena_destroy(scratch);
+        TRY(status);
+    }
+    *result = (ranking){.layer_count = r.patients.count};
+    order_moves(&r, result);
+    return QRT_OK;
+}

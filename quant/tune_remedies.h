@@ -1,0 +1,39 @@
+/* What the tuner can do for a layer, and in which order it is worth doing. */
+#ifndef QRT_QUANT_TUNE_REMEDIES_H
+#define QRT_QUANT_TUNE_REMEDIES_H
+
+#include "quant/tune.h"
+
+typedef struct remedy {
+    const char *name;
+    double cost; /* for a layer of average size; roughly the time that it adds */
+    bool needs_data, run_time_scales;
+    const char *const *settings; /* {key, value, ..., NULL} of rules.h */
+} remedy;
+
+/* Gives a layer a remedy, in place of any that an earlier move gave it. */
+typedef struct move {
+    size_t layer; /* below the ranking's layer_count */
+    const char *node;
+    const remedy *remedy;
+    double gain, cost; /* the noise that it removes and what it costs, beyond that earlier move */
+} move;
+
+typedef struct ranking {
+    /* The most gain for the cost first, but each layer's own from cheap to dear. All of them
+     * together leave one layer out of float. */
+    LIST(move) moves;
+    size_t layer_count;
+} ranking;
+
+/* Measures each layer of `first`, the untuned graph that `report` describes, and under each remedy.
+ */
+qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph *first,
+                      const quantize_report *report, const tune_options *options,
+                      const tune_callbacks *callbacks, ranking *result, qrt_error *error);
+
+/* Appends the rules that give the remedy to the layer of that name. */
+qrt_status remedy_add_rules(arena *a, const remedy *r, const char *name, rule_list *rules,
+                            qrt_error *error);
+
+#endif
