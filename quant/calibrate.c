@@ -8,6 +8,7 @@ typedef struct calibration {
     const graph *graph;
     const quantize_plan *plan;
     size_t *taps; /* by a value's id: its index among the outputs, plus 1; 0 if it is not one */
+    distribution **of_input; /* by a value's id, if it is the only input of a group */
     qrt_request *request;
     calibration_batch batch;
 } calibration;
@@ -66,6 +67,8 @@ static void add_output_row(void *user, size_t row)
 static void add_output(const calibration *c, const planned_layer *layer, size_t sample)
 {
     const value *output = layer->node->outputs[0];
+    if (c->of_input[output->id])
+        return;
     const qrt_tensor *tap = tap_of(c, output);
     output_rows rows = {tap->data, (size_t)tap->shape[tap->rank - 1], layer->output};
     tap_visit_rows(tap, tap_is_sequence_first(c->graph, output), &c->batch, sample, add_output_row,
@@ -153,23 +156,38 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     return check_every_group_has_rows(c, error);
 }
 
-static void start_group(arena *a, linear_group *group, bool histograms)
+/* An output that is another group's input is observed once. */
+static void start_statistics(arena *a, const calibration *c, bool histograms)
 {
-    group->statistics = statistics_create(a, linear_depth(group->readers.items[0]));
-    group->statistics->whole = distribution_create(a, histograms);
-    for (size_t i = 0; i < group->layers.count; i++) {
-        group->layers.items[i]->output = ARENA_NEW(a, distribution, 1);
-        *group->layers.items[i]->output = distribution_create(a, histograms);
+    const quantize_plan *plan = c->plan;
+    for (size_t i = 0; i < plan->groups.count; i++) {
+        linear_group *group = &plan->groups.items[i];
+        const node *reader = group->readers.items[0];
+        group->statistics = statistics_create(a, linear_depth(reader));
+        group->statistics->whole = distribution_create(a, histograms);
+        if (group->readers.count == 1)
+            c->of_input[reader->inputs[LINEAR_X]->id] = &group->statistics->whole;
+    }
+    for (size_t i = 0; i < plan->groups.count; i++) {
+        for (size_t j = 0; j < plan->groups.items[i].layers.count; j++) {
+            planned_layer *layer = plan->groups.items[i].layers.items[j];
+            layer->output = c->of_input[layer->node->outputs[0]->id];
+            if (layer->output)
+                continue;
+            layer->output = ARENA_NEW(a, distribution, 1);
+            *layer->output = distribution_create(a, histograms);
+        }
     }
 }
 
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error)
 {
-    for (size_t i = 0; i < plan->groups.count; i++)
-        start_group(a, &plan->groups.items[i], setup->histograms);
     arena *pass = arena_create(a);
-    calibration c = {setup->graph, plan, .taps = ARENA_NEW(pass, size_t, setup->graph->value_ids)};
+    const size_t values = setup->graph->value_ids;
+    calibration c = {setup->graph, plan, ARENA_NEW(pass, size_t, values),
+                     .of_input = ARENA_NEW(pass, distribution *, values)};
+    start_statistics(a, &c, setup->histograms);
     qrt_status status = run_batches(pass, &c, setup, samples, error);
     arena_destroy(pass);
     return status;

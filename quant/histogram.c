@@ -37,7 +37,8 @@ void histogram_add(histogram *h, const float *numbers, size_t count)
         h->counts[numbers[i] < 0][(int)(fabsf(numbers[i]) * inverse)]++;
 }
 
-/* Spreads `amount` evenly from `from` to `to`, which count bins. */
+/* Spreads `amount` evenly from `from` to `to`, which count bins. Whole numbers go to each, so that
+ * a lone value in a sparse tail does not fill two. */
 static void spread(double amount, double from, double to, size_t count, double *bins)
 {
     if (to < 0 || from > (double)count)
@@ -46,8 +47,10 @@ static void spread(double amount, double from, double to, size_t count, double *
         bins[(size_t)fmin(from, (double)count - 1)] += amount;
         return;
     }
+    const double density = amount / (to - from);
     for (size_t bin = (size_t)fmax(from, 0); bin < count && (double)bin < to; bin++)
-        bins[bin] += amount * (fmin(to, (double)bin + 1) - fmax(from, (double)bin)) / (to - from);
+        bins[bin] += round(density * (fmin(to, (double)bin + 1) - from)) -
+                     round(density * (fmax(from, (double)bin) - from));
 }
 
 void histogram_regroup(const histogram *h, bool magnitudes, double low, double high, size_t count,

@@ -60,7 +60,8 @@ void statistics_add_row(statistics *s, const float *row)
         s->sum[k] += x;
         s->squares[k] += x * x;
     }
-    distribution_add(&s->whole, row, channels);
+    if (s->whole.histogram)
+        histogram_add(s->whole.histogram, row, channels);
     offer_to_reservoir(s, row);
     s->rows++;
     s->open_rows++;
@@ -82,9 +83,12 @@ void statistics_end_sample(statistics *s)
 {
     if (s->open_rows == 0)
         return;
+    /* The channels' peaks give the tensor's, with no second pass over the rows. */
+    s->whole.open = (interval){-interval_of(s->peaks[SIDE_LOW].open, s->channels).high,
+                               interval_of(s->peaks[SIDE_HIGH].open, s->channels).high};
+    distribution_end_sample(&s->whole);
     for (side which = 0; which < SIDES; which++)
         close_peaks(&s->peaks[which], s->channels);
-    distribution_end_sample(&s->whole);
     s->open_rows = 0;
     s->samples++;
 }

@@ -46,6 +46,70 @@ static void nan_and_infinity_are_noticed_wherever_they_come(void **state)
     assert_false(statistics_finite(of_samples((float[]){1, -INFINITY}, 2)));
 }
 
+static void a_histogram_is_exact_whatever_the_order(void **state)
+{
+    (void)state;
+    const float numbers[] = {0, 1e-20F, 0.3F, -0.6F, 2.5F, -1.5F, 4};
+    histogram *rising = ARENA_NEW(test_arena, histogram, 2), *at_once = rising + 1;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        histogram_add(rising, &numbers[i], 1);
+    histogram_add(rising, (float[]){1, INFINITY}, 2);
+    histogram_add(at_once, numbers, COUNT_OF(numbers));
+    assert_memory_equal(rising->counts, at_once->counts, sizeof rising->counts);
+    double bins[4];
+    histogram_regroup(rising, true, 0, 4, 4, bins);
+    assert_memory_equal(bins, ((double[]){4, 1, 1, 1}), sizeof bins);
+    histogram_regroup(rising, false, -1, 3, 4, bins);
+    assert_memory_equal(bins, ((double[]){1, 3, 0, 1}), sizeof bins);
+    histogram_add(rising, (float[]){-FLT_MAX}, 1);
+    histogram_regroup(rising, true, 0, FLT_MAX, 4, bins);
+    assert_memory_equal(bins, ((double[]){7, 0, 0, 1}), sizeof bins);
+}
+
+static void assert_range(const distribution *d, layer_settings settings, interval expected)
+{
+    const interval range = calibrated_range(d, &settings);
+    const double tolerance = interval_magnitude(d->seen) / 1000;
+    assert_float_equal(range.low, expected.low, tolerance);
+    assert_float_equal(range.high, expected.high, tolerance);
+}
+
+/* conformance.methods checks KL and MSE, and the others again, against numpy. */
+static void calibrators_match_a_hand_calculation(void **state)
+{
+    (void)state;
+    /* Two samples: -1, 2, 3, ... 500, then -3 and 501, 502, ... 1000. */
+    distribution d = distribution_create(test_arena, true);
+    for (int i = 1; i <= 1000; i++) {
+        distribution_add(&d, (float[]){i == 1 ? -1 : (float)i, -3}, i == 501 ? 2 : 1);
+        if (i % 500 == 0)
+            distribution_end_sample(&d);
+    }
+    assert_range(&d, (layer_settings){.calibrator = CALIBRATOR_MINMAX}, (interval){-3, 1000});
+    assert_range(&d, (layer_settings){.calibrator = CALIBRATOR_ABSMAX}, (interval){-1000, 1000});
+    assert_range(&d, (layer_settings){.calibrator = CALIBRATOR_MEAN_MINMAX}, (interval){-2, 750});
+    assert_range(&d, (layer_settings){.calibrator = CALIBRATOR_HIST}, (interval){-3, 999.5F});
+    layer_settings percentile = {.calibrator = CALIBRATOR_PERCENTILE, .percentile = 90};
+    assert_range(&d, percentile, (interval){-3, 900});
+    percentile.symmetric_activations = true;
+    assert_range(&d, percentile, (interval){-900, 900});
+}
+
+static void every_calibrator_keeps_a_constant_tensor(void **state)
+{
+    (void)state;
+    for (int constant = 0; constant <= 5; constant += 5) {
+        distribution d = distribution_create(test_arena, true);
+        distribution_add(&d, (float[]){(float)constant}, 1);
+        distribution_end_sample(&d);
+        for (calibrator c = CALIBRATOR_AUTO; c <= CALIBRATOR_MSE; c++)
+            assert_range(
+                &d,
+                (layer_settings){.calibrator = c, .percentile = 99, .symmetric_activations = true},
+                (interval){(float)-constant, (float)constant});
+    }
+}
+
 static void the_reservoir_draws_evenly_from_a_sorted_stream(void **state)
 {
     (void)state;
@@ -139,6 +203,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(moments_and_peaks_match_a_hand_calculation),
         TEST(nan_and_infinity_are_noticed_wherever_they_come),
+        TEST(a_histogram_is_exact_whatever_the_order),
+        TEST(calibrators_match_a_hand_calculation),
+        TEST(every_calibrator_keeps_a_constant_tensor),
         TEST(the_reservoir_draws_evenly_from_a_sorted_stream),
         TEST(a_range_matches_a_hand_calculation),
         TEST(padded_rows_are_left_out_in_every_layout),

@@ -1,6 +1,7 @@
 #include "core/base/pool.h"
 #include "core/ops/builder.h"
 #include "quant/bias.h"
+#include "quant/compensate.h"
 #include "quant/importance.h"
 #include "tests/support/test.h"
 
@@ -34,6 +35,37 @@ static void one_scale_for_a_tensor_follows_its_greatest_weight(void **state)
                                        (weight_form){.per_tensor = true});
     assert_memory_equal(rounded.data, ((int8_t[]){5, -127, 2, 4}), 4);
     assert_memory_equal(rounded.scales, ((float[]){2, 2}), 2 * sizeof(float));
+}
+
+static void asymmetric_weights_span_each_column_and_zero(void **state)
+{
+    (void)state;
+    const matrix weight = {2, 4, (float[]){-54, 508, 0, -1.5F, 200, 100, 0, 252.5F}};
+    int8_matrix rounded = round_weight(test_arena, make_team(), &weight, (float[]){1, 1},
+                                       (weight_form){.asymmetric = true});
+    assert_memory_equal(rounded.scales, ((float[]){1, 2}), 2 * sizeof(float));
+    assert_memory_equal(rounded.zero_points, ((int32_t[]){-73, -127, -127, -125}),
+                        4 * sizeof(int32_t));
+    assert_memory_equal(rounded.data, ((int8_t[]){-127, 127, -127, -127, 127, -77, -127, 127}), 8);
+}
+
+/* Two channels are always equal, and each weight of 0.4 steps rounds to nothing. */
+static void a_loud_column_is_rounded_so_that_its_errors_cancel(void **state)
+{
+    (void)state;
+    enum { COLUMNS = 4 };
+    statistics *s = statistics_create(test_arena, 3);
+    for (int row = 0; row < RESERVOIR_ROWS; row++) {
+        const float twin = test_uniform(-1, 1);
+        statistics_add_row(s, (float[]){twin, twin, test_uniform(-1, 1)});
+    }
+    const float *ones = unit_factors(test_arena, COLUMNS);
+    const layer_weight weight = {
+        {3, COLUMNS, (float[]){40, 0.4F, 0, 0, 40, 0.4F, 0, 0, 12700, 127, 127, 127}}, ones};
+    const int8_matrix rounded =
+        round_weight(test_arena, make_team(), &weight.matrix, ones, (weight_form){0});
+    compensate_loud_columns(test_arena, s, ones, &weight, &rounded);
+    assert_memory_equal(rounded.data, ((int8_t[]){1, 0, 0, 0, 0, 0, 0, 0, 127, 127, 127, 127}), 12);
 }
 
 static void tables_have_a_scale_for_each_row(void **state)
@@ -148,6 +180,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(weights_round_half_to_even_with_a_scale_for_each_column),
         TEST(one_scale_for_a_tensor_follows_its_greatest_weight),
+        TEST(asymmetric_weights_span_each_column_and_zero),
+        TEST(a_loud_column_is_rounded_so_that_its_errors_cancel),
         TEST(tables_have_a_scale_for_each_row),
         TEST(unaligned_transposed_weights_land_within_half_a_step),
         TEST(the_mean_error_matches_a_hand_calculation),
