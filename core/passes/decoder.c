@@ -21,7 +21,7 @@ static qrt_status refuse(const decoder *d, const node *n, const char *reason, qr
 static const char *check_row_wise(const decoder *d, const node *n, const bool *of_tokens)
 {
     if (!is_row_wise((row_grid){d->batch, d->target_length}, n))
-        return "mixes tokens, and is not fused as Attention";
+        return "is not known to keep tokens apart, and is not fused as Attention";
     for (int slot = 0; slot < n->input_count && !op_has(n->op, TRAIT_VIEW); slot++) {
         const value *v = n->inputs[slot];
         if (v && !v->data && !of_tokens[v->id])

@@ -95,3 +95,64 @@ def test_distilbert_logits_match_on_all_of_sst2_dev():
     for first in range(0, len(sentences), batch):
         feed = encode(folder, sentences[first : first + batch])
         assert_same_outputs(folder, network, feed, tolerance=1e-3)
+
+
+def tiny_t5(class_name="T5ForConditionalGeneration", **settings):
+    config = transformers.T5Config(
+        vocab_size=VOCABULARY,
+        d_model=48,
+        d_kv=16,
+        d_ff=80,
+        num_heads=2,
+        num_layers=2,
+        num_decoder_layers=3,
+        relative_attention_num_buckets=8,
+        relative_attention_max_distance=9,
+        decoder_start_token_id=0,
+        **settings,
+    )
+    torch.manual_seed(0)
+    network = getattr(transformers, class_name)(config).eval()
+    for parameter in network.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    return network
+
+
+def assert_same_logits(folder, network):
+    feed = random_feed("t5")
+    feed["decoder_input_ids"] = np.random.default_rng(1).integers(VOCABULARY, size=(4, 13))
+    with torch.no_grad():
+        expected = network(**{name: torch.from_numpy(array) for name, array in feed.items()})
+    np.testing.assert_allclose(run_tensors(folder, feed)["logits"], expected.logits, atol=2e-4)
+
+
+@pytest.mark.parametrize("tied", [True, False])
+@pytest.mark.parametrize("block", ["relu", "gelu", "gated-gelu", "gated-silu"])
+def test_t5_matches(block, tied, tmp_path):
+    network = tiny_t5(feed_forward_proj=block, tie_word_embeddings=tied)
+    network.save_pretrained(tmp_path)
+    assert_same_logits(tmp_path, network)
+
+
+def test_t5_in_half_precision_shards_matches(tmp_path):
+    network = tiny_t5().to(torch.bfloat16)
+    network.save_pretrained(tmp_path, max_shard_size="20KB")
+    assert_same_logits(tmp_path, network.float())
+
+
+def test_t5_encoder_matches(tmp_path):
+    network = tiny_t5("T5EncoderModel")
+    network.save_pretrained(tmp_path)
+    assert_same_outputs(tmp_path, network, random_feed("t5"))
+
+
+def test_optimum_exports_match(tmp_path):
+    exporter = pytest.importorskip("optimum.exporters.onnx")
+    # Exporting leaves a network patched, so it gets a twin.
+    network, twin = (tiny_t5(feed_forward_proj="gated-gelu") for _ in range(2))
+    exporter.onnx_export_from_model(
+        twin, tmp_path, task="text2text-generation-with-past", do_validation=False
+    )
+    assert_same_logits(tmp_path, network)
+    (tmp_path / "decoder_model.onnx").unlink()
+    assert_same_logits(tmp_path, network)

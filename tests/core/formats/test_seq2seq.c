@@ -1,6 +1,7 @@
 /* T5 checkpoints, and encoder-decoder models as folders of ONNX files. */
 #include "core/formats/onnx/wire.h"
 #include "core/passes/decoding.h"
+#include "quant/quantize.h"
 #include "tests/core/formats/onnx/proto.h"
 #include "tests/support/running.h"
 #include "tests/support/tiny_t5.h"
@@ -122,6 +123,50 @@ static void a_saved_model_reads_back_as_it_was(void **state)
     }
 }
 
+static qrt_status one_sentence(void *given, calibration_batch *batch, qrt_error *error)
+{
+    (void)error;
+    named_tensor *inputs = arena_copy(test_arena, texts(), SEQ2SEQ_INPUTS * sizeof *inputs);
+    for (int i = 0; i < SEQ2SEQ_INPUTS; i++)
+        inputs[i].tensor.shape[0] = 1;
+    *batch = (calibration_batch){inputs, SEQ2SEQ_INPUTS, .samples = !*(bool *)given};
+    *(bool *)given = true;
+    return QRT_OK;
+}
+
+static void check_quantized(tiny_t5_kind kind, const char *how)
+{
+    const char *source = tiny_t5(arena_printf(test_arena, "%s%d", how, kind), kind);
+    graph *g = optimized_model(source);
+    quantize_options options = {.session = {.device = "CPU", .threads = 1}};
+    assert_ok(rules_add(test_arena, &options.rules, (layer_rule){.key = "approach", .value = how},
+                        &test_error));
+    bool given = false;
+    quantize_report report;
+    assert_ok(quantize_graph(g, &options, &(quantize_callbacks){&given, one_sentence, NULL},
+                             &report, &test_error));
+    const char *folder = save(g, arena_printf(test_arena, "saved-%s%d", how, kind));
+    assert_in_range(content_of(folder, SHARED_WEIGHTS_FILE).size, 1,
+                    content_of(source, "model.safetensors").size / 4);
+    const graph *again = optimized_model(folder);
+    assert_same_model(again, g);
+    FOR_EACH_NODE (n, again)
+        if (n->op == OP_LINEAR)
+            assert_int_equal(n->inputs[LINEAR_WEIGHT]->type, QRT_I8);
+    if (kind == TINY_T5)
+        assert_one_table(again);
+}
+
+static void so_does_a_quantized_one_with_each_weight_once(void **state)
+{
+    (void)state;
+    static const char *const approaches[] = {"static", "dynamic", "weights"};
+    for (size_t i = 0; i < COUNT_OF(approaches); i++) {
+        check_quantized(TINY_T5, approaches[i]);
+        check_quantized(TINY_FLAN_T5, approaches[i]);
+    }
+}
+
 /* A file whose only node is an If, with the decoder's nodes as its else branch. */
 static bytes merged_decoder(bytes decoder)
 {
@@ -198,6 +243,7 @@ int main(void)
         TEST(checkpoints_give_transformers_logits),
         TEST(a_config_that_cannot_be_honoured_is_refused),
         TEST(a_saved_model_reads_back_as_it_was),
+        TEST(so_does_a_quantized_one_with_each_weight_once),
         TEST(a_merged_decoder_under_onnx_is_read_too),
         TEST(copies_of_a_tied_table_become_one),
         TEST(an_encoder_of_something_else_than_text_is_refused),

@@ -155,7 +155,7 @@ static void a_decoder_that_mixes_tokens_elsewhere_is_refused(void **state)
     graph_replace(g, x, BUILD(&b, OP_CUM_SUM, x, graph_scalar(g, QRT_I64, 1)));
     decoding d;
     assert_fails(decoding_derive(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
-                 "CumSum \"total\" mixes tokens");
+                 "CumSum \"total\" is not known to keep tokens apart");
 }
 
 static void the_bias_table_is_made_without_its_square(void **state)
