@@ -41,7 +41,8 @@ static const char head[] =
     ".ranking{margin-top:12px;overflow-x:auto}summary{padding:10px 8px 0;cursor:pointer}\n"
     "table{width:100%;min-width:760px;table-layout:fixed;border-collapse:collapse;font-size:13px}\n"
     "th,td{padding:5px 8px;text-align:left;border-bottom:1px solid var(--line)}\n"
-    "th{color:var(--dim);font-weight:500}.n{text-align:right;font-variant-numeric:tabular-nums}\n"
+    "th{color:var(--dim);font-weight:500}.n{text-align:right;white-space:nowrap;font-variant-"
+    "numeric:tabular-nums}\n"
     ".bar{height:10px;border-radius:2px;background:var(--c)}\n"
     "</style>\n";
 
@@ -136,6 +137,15 @@ static size_t index_of(const comparison *c, const layer_error *layer)
     return (size_t)(layer - c->layers.layers.items);
 }
 
+static void write_clipped(const layer_error *layer, FILE *out)
+{
+    const double least_shown = 0.001, percent = 100 * layer->clipped;
+    if (percent > 0 && percent < least_shown)
+        fprintf(out, "&lt;%g%%", least_shown);
+    else
+        fprintf(out, "%.*f%%", percent > 0 ? 3 : 0, percent);
+}
+
 static void write_legend(const layer_comparison *c, FILE *out)
 {
     size_t counts[COUNT_OF(precisions)] = {0};
@@ -159,7 +169,7 @@ static void write_row(const comparison *c, size_t rank, FILE *out)
     fprintf(out, "</a></td><td><span class='key'>%s</span></td><td class='n'>",
             precisions[layer->approach]);
     if (layer->has_range)
-        fprintf(out, "%.4f%%", 100 * layer->clipped);
+        write_clipped(layer, out);
     fprintf(out,
             "</td><td class='n'>%.1f dB</td><td class='n'>%.2f%%</td>"
             "<td><div class='bar' style='width:%.1f%%'></div></td></tr>\n",
@@ -201,10 +211,8 @@ static void write_histogram(const comparison *c, size_t rank, FILE *out)
     chart_histogram(out, layer);
     fprintf(out, "<p>%.1f dB &middot; %s &middot; ", layer_sqnr_db(layer),
             precisions[layer->approach]);
-    if (layer->has_range)
-        fprintf(out, "%.3g%% clipped</p></div>\n", 100 * layer->clipped);
-    else
-        fputs("nothing is clipped</p></div>\n", out);
+    write_clipped(layer, out);
+    fputs(" clipped</p></div>\n", out);
 }
 
 static void write_histograms(const comparison *c, FILE *out)

@@ -24,8 +24,10 @@ typedef struct tap {
 typedef struct meter {
     layer_error *layer;
     tap expected, got, rounded;
+    tap residual;           /* of no width if there is none */
     double *signal, *noise; /* by channel */
     const float *pre_scale;
+    interval kept; /* the range, and the half step beyond it that is only rounded */
     float *scaled_row;
     histogram *histogram;
     uint64_t clipped;
@@ -82,6 +84,9 @@ static void add_histogram(arena *a, graph *g, const node *twin, meter *m)
         return;
     m->pre_scale = twin->input_quant[LINEAR_X]->pre_scale;
     m->layer->has_range = input_threshold(twin, &m->layer->range);
+    const interval range = m->layer->range;
+    const float half_step = (range.high - range.low) / (2 * ACTIVATION_MAX);
+    m->kept = (interval){range.low - half_step, range.high + half_step};
 }
 
 /* What the result keeps goes in `a`, and the rest in the graph's arena. */
@@ -93,6 +98,8 @@ static meter open_meter(arena *a, graph *g, twin_pair pair, bool histograms, lay
                            .weights = count_weights(pair.twin)};
     meter m = {.layer = layer, .expected = add_tap(g, pair.layer->outputs[0])};
     m.got = add_tap(g, pair.twin->outputs[0]);
+    if (pair.layer->op == OP_LINEAR && pair.layer->inputs[LINEAR_RESIDUAL])
+        m.residual = add_tap(g, pair.layer->inputs[LINEAR_RESIDUAL]);
     m.signal = ARENA_NEW(g->arena, double, m.expected.width);
     m.noise = ARENA_NEW(g->arena, double, m.expected.width);
     if (histograms)
@@ -108,9 +115,11 @@ static void add_error(void *user, size_t row)
     const size_t width = m->expected.width;
     const float *expected = m->expected.data + row * width;
     const float *got = m->got.data + row * width;
+    const float *residual = m->residual.width ? m->residual.data + row * width : NULL;
     for (size_t i = 0; i < width; i++) {
+        const double own = (double)expected[i] - (residual ? residual[i] : 0);
         const double difference = (double)got[i] - expected[i];
-        m->signal[i] += (double)expected[i] * expected[i];
+        m->signal[i] += own * own;
         m->noise[i] += difference * difference;
     }
 }
@@ -120,11 +129,10 @@ static void add_to_histogram(void *user, size_t row)
     meter *m = user;
     const size_t width = m->rounded.width;
     const float *numbers = m->rounded.data + row * width;
-    const interval range = m->layer->range;
     for (size_t i = 0; i < width; i++)
         m->scaled_row[i] = m->pre_scale ? numbers[i] * m->pre_scale[i] : numbers[i];
     for (size_t i = 0; m->layer->has_range && i < width; i++)
-        m->clipped += m->scaled_row[i] < range.low || m->scaled_row[i] > range.high;
+        m->clipped += m->scaled_row[i] < m->kept.low || m->scaled_row[i] > m->kept.high;
     histogram_add(m->histogram, m->scaled_row, width);
 }
 
@@ -141,6 +149,7 @@ static void measure_layer(void *context, size_t index)
     const comparer *c = context;
     meter *m = &c->meters[index];
     m->got.data = qrt_request_output(c->request, m->got.output)->data;
+    m->residual.data = qrt_request_output(c->request, m->residual.output)->data;
     visit_rows(c, &m->expected, add_error, m);
     if (m->histogram)
         visit_rows(c, &m->rounded, add_to_histogram, m);

@@ -18,9 +18,9 @@ typedef struct layer_error {
     const char *node, *op;
     approach approach; /* in the changed model */
     size_t weights;
-    /* The power of the error over that of the original's output. Channels stronger than the median
-     * one are first scaled down to it, so that one huge channel cannot hide the harm to the rest.
-     */
+    /* The power of the error over that of the original's output, less any residual that it adds.
+     * Channels stronger than the median one are first scaled down to it, so that one huge channel
+     * cannot hide the harm to the rest. */
     double noise;
 
     /* Only with `histograms`. They count what the layer rounds: its input times the smoothing

@@ -155,9 +155,23 @@ static qrt_status judge(tuner *t, candidate *c, qrt_error *error)
     return QRT_OK;
 }
 
+static bool has_changes(const tune_trial *trial, const move *changes, size_t count)
+{
+    for (size_t i = 0; i < count && count == trial->changes.count; i++)
+        if (trial->changes.items[i].node != changes[i].node ||
+            trial->changes.items[i].remedy != changes[i].remedy->name)
+            return false;
+    return count == trial->changes.count;
+}
+
+/* Bisection may come to a model that has missed the goal before, and need not score it again. */
 static qrt_status run_trial(tuner *t, const move *changes, size_t count, bool *met,
                             qrt_error *error)
 {
+    *met = false;
+    for (size_t i = 0; i < t->result->trials.count; i++)
+        if (has_changes(&t->result->trials.items[i], changes, count))
+            return QRT_OK;
     candidate c;
     TRY(make_candidate(t, changes, count, &c, error));
     TRY(judge(t, &c, error));

@@ -12,7 +12,9 @@ void print_trial(void *user, const char *metric, const tune_trial *trial, double
     progress_erase();
     fprintf(stderr, "Trial %zu: %s %.4f (%+.4f) %s the goal, with ", trial->number, metric,
             trial->score, trial->score - baseline, trial->met ? "meets" : "misses");
-    if (trial->changes.count == 1)
+    if (trial->changes.count == 0)
+        fputs("nothing changed\n", stderr);
+    else if (trial->changes.count == 1)
         fprintf(stderr, "%s for %s\n", trial->changes.items[0].remedy,
                 trial->changes.items[0].node);
     else

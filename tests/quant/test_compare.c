@@ -59,6 +59,16 @@ static void a_layer_has_its_own_error_and_inherits_none(void **state)
         assert_float_equal(layer_sqnr_db(&c.layers.items[i]), i == 2 ? 20 : GREATEST_SQNR_DB, 1e-3);
 }
 
+static void a_residual_is_no_part_of_a_layers_output(void **state)
+{
+    (void)state;
+    const graph *g = chain_with_outlier(NO_OUTLIER);
+    node_set_input(layer_at(g, 2), LINEAR_RESIDUAL, g->inputs.items[0]);
+    chain_samples s = random_samples();
+    const layer_comparison c = compared(g, with_layer_scaled(g, 2, 1.1F), &s);
+    assert_float_equal(layer_sqnr_db(&c.layers.items[2]), 20, 1e-3);
+}
+
 static void a_planted_outlier_ranks_first_wherever_it_is(void **state)
 {
     (void)state;
@@ -107,13 +117,10 @@ static void padding_counts_for_nothing_and_clipping_is_counted(void **state)
         assert_true(clean.layers.items[i].noise == padded.layers.items[i].noise);
 
     const layer_error *first = &padded.layers.items[0];
-    size_t outside = 0;
-    for (size_t i = 0; i < sizeof mask * CHAIN_WIDTH; i++)
-        outside += mask[i / CHAIN_WIDTH] && (x[i] < first->range.low || x[i] > first->range.high);
     assert_int_equal(first->histogram->total, sizeof mask / 2 * CHAIN_WIDTH);
-    assert_true(first->has_range && first->histogram->greatest == 1.5F && outside >= 2);
+    assert_true(first->has_range && first->histogram->greatest == 1.5F);
     assert_float_equal(first->range.high, 1, 0.01);
-    assert_float_equal(first->clipped * (double)first->histogram->total, outside, 1e-3);
+    assert_float_equal(first->clipped * (double)first->histogram->total, 2, 1e-3);
 }
 
 static void renamed_layers_pair_in_order_and_missing_ones_are_counted(void **state)
@@ -149,6 +156,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_layer_has_its_own_error_and_inherits_none),
+        TEST(a_residual_is_no_part_of_a_layers_output),
         TEST(a_planted_outlier_ranks_first_wherever_it_is),
         TEST(a_huge_channel_does_not_hide_the_harm_to_the_others),
         TEST(padding_counts_for_nothing_and_clipping_is_counted),
