@@ -42,8 +42,9 @@ static void add_unary(suite *s, op_id op, qrt_type type, filling f)
 
 static void add_unary_cases(suite *s)
 {
-    static const op_id anywhere[] = {OP_ABS,     OP_NEG,  OP_ERF,  OP_TANH,
-                                     OP_SIGMOID, OP_RELU, OP_GELU, OP_IS_NAN};
+    static const op_id anywhere[] = {OP_ABS,     OP_NEG,          OP_ERF,       OP_TANH,
+                                     OP_SIGMOID, OP_RELU,         OP_GELU,      OP_IS_NAN,
+                                     OP_ROUND,   OP_HARD_SIGMOID, OP_HARD_SWISH};
     const filling wide = GRID(-100, 0.0625, 3200), near_zero = GRID(-10, 0.015625, 1280);
     for (size_t i = 0; i < COUNT_OF(anywhere); i++)
         add_unary(s, anywhere[i], QRT_F32, wide);

@@ -1,5 +1,6 @@
 /* Attention and CachedAttention, as plugin.h defines them. */
 #include "core/ops/kernel.h"
+#include "core/ops/quantize.h"
 #include "core/ops/rule.h"
 
 #include <math.h>
@@ -17,6 +18,20 @@ static qrt_status check_heads(const node *n, qrt_error *error)
                         dim_text(width).text, (long long)heads);
     }
     return QRT_OK;
+}
+
+/* NULL if absent. */
+static const float *grid_of(const node *n, const char *name)
+{
+    const attribute *grid = node_attribute(n, name, ATTRIBUTE_FLOATS);
+    return grid && grid->count == 2 ? grid->data : NULL;
+}
+
+static float on_grid(const float *grid, float x)
+{
+    if (!grid)
+        return x;
+    return ((float)quantize_real(x, grid[0], (int32_t)grid[1], QRT_U8) - grid[1]) * grid[0];
 }
 
 static qrt_status check_operands(const node *n, qrt_error *error)
@@ -100,6 +115,7 @@ typedef struct row_range {
 typedef struct head {
     const kernel_call *call;
     float scale;
+    const float *score_grid, *weight_grid;
     int64_t sample, index, depth, value_depth;
     row_range queries, keys;
     const tensor *k, *v, *key_bias, *bias;
@@ -113,6 +129,8 @@ static head first_head(const kernel_call *call)
     int64_t heads = node_int(call->node, "heads", 1);
     return (head){.call = call,
                   .scale = node_float(call->node, "scale", 1),
+                  .score_grid = grid_of(call->node, "score_grid"),
+                  .weight_grid = grid_of(call->node, "weight_grid"),
                   .depth = call->inputs[0].shape[2] / heads,
                   .value_depth = call->outputs->shape[2] / heads};
 }
@@ -164,7 +182,7 @@ static float score(const head *h, int64_t query, int64_t key)
     const tensor *inputs = h->call->inputs;
     const float *q = head_row(h, &inputs[ATTENTION_Q], h->queries.first + query, h->depth);
     const float *k = head_row(h, h->k, key_row(h, key), h->depth);
-    float result = h->scale * dot(q, k, h->depth);
+    float result = h->scale * on_grid(h->score_grid, dot(q, k, h->depth));
     if (h->key_bias)
         result += (float)real_at(h->key_bias, h->keys.first + key);
     const tensor *bias = h->bias;
@@ -176,6 +194,19 @@ static float score(const head *h, int64_t query, int64_t key)
         result += (float)real_at(bias, at);
     }
     return result;
+}
+
+/* Rounded weights need the softmax's divisor first, and so a second pass. */
+static void mix_rounded(const head *h, int64_t query, float greatest, double total, float *y)
+{
+    memset(y, 0, (size_t)h->value_depth * sizeof *y);
+    for (int64_t key = 0; key < h->keys.count; key++) {
+        float weight =
+            on_grid(h->weight_grid, (float)(expf(score(h, query, key) - greatest) / total));
+        const float *v = head_row(h, h->v, key_row(h, key), h->value_depth) + h->value_column;
+        for (int64_t i = 0; i < h->value_depth; i++)
+            y[i] += weight * v[i];
+    }
 }
 
 /* One pass over the keys needs no room for the scores: whenever a greater score appears, what has
@@ -202,6 +233,8 @@ static void attend(const head *h, int64_t query)
     }
     for (int64_t i = 0; total != 0 && i < h->value_depth; i++)
         y[i] = (float)(y[i] / total);
+    if (h->weight_grid && total != 0)
+        mix_rounded(h, query, greatest, total, y);
 }
 
 static qrt_status run_attention(const kernel_call *call)
@@ -229,8 +262,14 @@ static qrt_status run_attention(const kernel_call *call)
 }
 
 const op_row op_attention = {
-    "Attention",     TRAIT_OWN,     3, ATTENTION_INPUTS, 1, "heads scale max_keys relaxed",
-    infer_attention, run_attention,
+    "Attention",
+    TRAIT_OWN,
+    3,
+    ATTENTION_INPUTS,
+    1,
+    "heads scale max_keys relaxed score_grid weight_grid",
+    infer_attention,
+    run_attention,
 };
 
 /* An entry is a row of k and then a row of v. */

@@ -32,7 +32,8 @@ static qrt_status check_annotations(const node *n, int output_axis, qrt_error *e
         return QRT_OK;
     if (!weight)
         return FAIL(error, QRT_UNSUPPORTED, "a quantized input needs a quantized weight");
-    if (!is_row_annotation(x) && !(x->granularity == QRT_PER_TENSOR && x->scales))
+    bool per_run = x->granularity == QRT_PER_RUN && x->type == QRT_U8 && !x->pre_scale;
+    if (!is_row_annotation(x) && !per_run && !(x->granularity == QRT_PER_TENSOR && x->scales))
         return FAIL(error, QRT_UNSUPPORTED,
                     "the input must have one scale, or one for each row as plugin.h defines");
     return check_zero_points(x, 1, error);
@@ -66,6 +67,7 @@ static qrt_status infer_linear(graph *g, node *n, qrt_error *error)
 /* The context of a product of up to TILE_ROWS rows, at which `residual` and `y` start. */
 typedef struct linear_rows {
     const qrt_quant *x_quant, *weight_quant;
+    byte_mapping x_mapping; /* but for scales by row */
     float x_scales[TILE_ROWS];
     const float *bias, *residual;
     double (*activate)(double x);
@@ -77,12 +79,18 @@ static float pre_scaled(const qrt_quant *q, float x, int64_t channel)
     return q->pre_scale ? x * q->pre_scale[channel] : x;
 }
 
-static float row_scale(const qrt_quant *q, const float *x, int64_t start, int64_t depth)
+static byte_mapping input_mapping(const qrt_quant *q, const tensor *x)
 {
-    if (!q)
-        return 1;
-    if (q->granularity != QRT_PER_ROW)
-        return q->scales[0];
+    if (q && q->granularity == QRT_PER_RUN)
+        return mapping_for(x->data, tensor_count(x));
+    return (byte_mapping){q && q->scales ? q->scales[0] : 1, q ? quant_zero_point(q, 0) : 0};
+}
+
+static float row_scale(const linear_rows *rows, const float *x, int64_t start, int64_t depth)
+{
+    const qrt_quant *q = rows->x_quant;
+    if (!q || q->granularity != QRT_PER_ROW)
+        return rows->x_mapping.scale;
     float high = SMALLEST_ROW_RANGE, low = 0;
     for (int64_t k = 0; k < depth; k++) {
         high = fmaxf(high, pre_scaled(q, x[start + k], k));
@@ -95,7 +103,7 @@ static void quantize_inputs(const product *p, span s, float *x)
 {
     const linear_rows *rows = p->context;
     const qrt_quant *q = rows->x_quant;
-    int32_t zero_point = quant_zero_point(q, 0);
+    int32_t zero_point = rows->x_mapping.zero_point;
     for (int64_t i = 0; i < s.count; i++) {
         float scaled = pre_scaled(q, x[i], s.column + i);
         x[i] =
@@ -135,6 +143,7 @@ static qrt_status run_linear(const kernel_call *call)
     int64_t depth = x->shape[x->rank - 1], columns = y->shape[y->rank - 1];
     int64_t row_count = columns ? tensor_count(y) / columns : 0;
     linear_rows rows = {.x_quant = node_quant(n, LINEAR_X),
+                        .x_mapping = input_mapping(node_quant(n, LINEAR_X), x),
                         .weight_quant = node_quant(n, LINEAR_WEIGHT),
                         .bias = bias ? bias->data : NULL,
                         .activate = activation_of(n)->apply};
@@ -152,7 +161,7 @@ static qrt_status run_linear(const kernel_call *call)
         p.rows = smaller(TILE_ROWS, row_count - first);
         p.left.start = first * depth;
         for (int64_t i = 0; i < p.rows; i++)
-            rows.x_scales[i] = row_scale(rows.x_quant, x->data, (first + i) * depth, depth);
+            rows.x_scales[i] = row_scale(&rows, x->data, (first + i) * depth, depth);
         rows.residual = residual ? (const float *)residual->data + first * columns : NULL;
         rows.y = (float *)y->data + first * columns;
         product_run(&p);

@@ -59,7 +59,7 @@ qrt_status check_weights(const node *n, int slot, qrt_error *error)
     if (!q)
         return require_type(weights, TYPE_SET(QRT_F32), error);
     bool per_channel = q->granularity == QRT_PER_CHANNEL;
-    if (q->type != weights->type || !q->scales || q->pre_scale || q->granularity == QRT_PER_ROW ||
+    if (q->type != weights->type || !q->scales || q->pre_scale || q->granularity >= QRT_PER_ROW ||
         (per_channel && q->axis != 0 && q->axis != 1))
         return FAIL(error, QRT_INVALID, "the annotation of \"%s\" does not fit it", weights->name);
     return check_zero_points(q, per_channel ? weights->shape[q->axis]->value : 1, error);

@@ -58,6 +58,8 @@ static expected_kind kind_of(const char *name)
         {"beta", ATTRIBUTE_FLOAT, "a float"},
         {"epsilon", ATTRIBUTE_FLOAT, "a float"},
         {"scale", ATTRIBUTE_FLOAT, "a float"},
+        {"score_grid", ATTRIBUTE_FLOATS, "a list of floats"},
+        {"weight_grid", ATTRIBUTE_FLOATS, "a list of floats"},
         {"perm", ATTRIBUTE_INTS, "a list of integers"},
         {"shape", ATTRIBUTE_INTS, "a list of integers"},
         {"value", ATTRIBUTE_TENSOR, "a tensor"},

@@ -85,9 +85,23 @@ static const qrt_quant *shared_annotation(graph *g, const value *x, const qrt_qu
     return arena_copy(g->arena, quant, sizeof *quant);
 }
 
+/* Whether a DequantizeLinear undoes a DynamicQuantizeLinear. */
+static bool undoes_run_scale(const node *dequantize)
+{
+    const node *quantize = producer_of(dequantize->inputs[0], OP_DYNAMIC_QUANTIZE);
+    return quantize && quantize->output_count == 3 &&
+           dequantize->inputs[1] == quantize->outputs[1] &&
+           node_input(dequantize, 2) == quantize->outputs[2];
+}
+
 const qrt_quant *take_activation_annotation(graph *g, value **x)
 {
+    static const qrt_quant per_run = {sizeof per_run, QRT_U8, .granularity = QRT_PER_RUN};
     const node *dequantize = producer_of(*x, OP_DEQUANTIZE);
+    if (dequantize && undoes_run_scale(dequantize)) {
+        *x = dequantize->inputs[0]->producer->inputs[0];
+        return &per_run;
+    }
     const node *quantize = dequantize ? producer_of(dequantize->inputs[0], OP_QUANTIZE) : NULL;
     qrt_quant quant;
     qrt_quant undone;

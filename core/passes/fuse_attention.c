@@ -7,6 +7,7 @@
  * own arithmetic, which sink_expand has reduced to the axes that it follows. A term that follows
  * the keys alone is the key bias. */
 #include "core/passes/rewrite.h"
+#include "core/passes/rounding.h"
 
 #include <float.h>
 #include <math.h>
@@ -26,6 +27,7 @@ typedef struct score_term {
 typedef struct attention_match {
     const node *scores, *mix; /* the two products */
     double scale;
+    byte_mapping score_grid, weight_grid; /* with a scale of 0 where nothing is rounded */
     int term_count;
     score_term terms[MAX_STEPS];
 } attention_match;
@@ -64,8 +66,10 @@ static bool trace_scores(const value *v, attention_match *m, int steps)
     const node *n = v->producer;
     if (!n || steps == MAX_STEPS)
         return false;
-    if (n->op == OP_MATMUL) {
-        m->scores = n;
+    const node *rounded = producer_of(rounded_source(v, NULL), OP_MATMUL);
+    if (n->op == OP_MATMUL || rounded) {
+        m->scores = rounded ? rounded : n;
+        rounded_source(v, &m->score_grid);
         return true;
     }
     for (int i = 0; i < 2 && n->op == OP_ADD; i++)
@@ -125,7 +129,7 @@ static const char *match(const node *softmax, attention_match *m)
 {
     const value *scores = softmax->inputs[0];
     *m = (attention_match){.scale = 1};
-    const value *weights = past_nan_guard(softmax->outputs[0]);
+    const value *weights = past_rounding(past_nan_guard(softmax->outputs[0]), &m->weight_grid);
     m->mix = sole_consumer(weights, OP_MATMUL);
     if (!m->mix || m->mix->inputs[0] != weights)
         return "its result goes elsewhere than into one MatMul";
@@ -260,14 +264,25 @@ static value *without_scaling(value *v, double *scale)
     return v;
 }
 
+static void set_grid(graph *g, node *attention, const char *name, byte_mapping grid)
+{
+    const float numbers[] = {grid.scale, (float)grid.zero_point};
+    if (attention && grid.scale != 0)
+        node_set_attribute(g, attention,
+                           (attribute){name, ATTRIBUTE_FLOATS, COUNT_OF(numbers), numbers});
+}
+
 bool fuse_attention(builder *b, node *n)
 {
     attention_match m;
     if (n->op != OP_SOFTMAX || match(n, &m))
         return false;
     b->before = (node *)m.mix;
-    value *q = without_scaling(m.scores->inputs[0], &m.scale);
-    value *k = without_scaling(m.scores->inputs[1], &m.scale);
+    value *q = m.scores->inputs[0], *k = m.scores->inputs[1];
+    if (m.score_grid.scale == 0) {
+        q = without_scaling(q, &m.scale);
+        k = without_scaling(k, &m.scale);
+    }
     value *inputs[ATTENTION_INPUTS] = {merge_heads(b, q, (int64_t[]){0, 2, 1, 3}),
                                        merge_heads(b, k, (int64_t[]){0, 3, 1, 2}),
                                        merge_heads(b, m.mix->inputs[1], (int64_t[]){0, 2, 1, 3})};
@@ -277,6 +292,8 @@ bool fuse_attention(builder *b, node *n)
         build(b, OP_ATTENTION,
               ATTRS(ATTR_INT("heads", heads->value), ATTR_FLOAT("scale", (float)m.scale)), inputs,
               ATTENTION_INPUTS);
+    set_grid(b->graph, attended->producer, "score_grid", m.score_grid);
+    set_grid(b->graph, attended->producer, "weight_grid", m.weight_grid);
     value *result = m.mix->outputs[0];
     return replace_value(b, result, split_heads(b, attended, heads, result));
 }

@@ -1,4 +1,5 @@
 /* A lookup of rows in a constant table is an Embedding, and so is a sum of such lookups. */
+#include "core/passes/annotations.h"
 #include "core/passes/rewrite.h"
 
 static const node *row_lookup(const value *v)
@@ -22,13 +23,13 @@ static void bound_positions(const node *lookup)
                         lookup->inputs[0]->shape[0], "the position table");
 }
 
-static bool replace_with_embedding(builder *b, value *result, const node *lookup,
+static bool replace_with_embedding(builder *b, value *result, const node *lookup, value *table,
                                    const qrt_quant *quant)
 {
     bound_positions(lookup);
     b->name = lookup->name;
-    const node *embedding =
-        build_node(b, OP_EMBEDDING, NULL, lookup->inputs, 2, (const qrt_quant *[]){quant, NULL}, 1);
+    const node *embedding = build_node(b, OP_EMBEDDING, NULL, VALUES(table, lookup->inputs[1]),
+                                       (const qrt_quant *[]){quant, NULL}, 1);
     return embedding && replace_value(b, result, embedding->outputs[0]);
 }
 
@@ -38,7 +39,35 @@ static bool fuse_float_lookup(builder *b, node *n)
     const node *lookup = row_lookup(n->outputs[0]);
     if (!lookup || lookup->inputs[0]->type != QRT_F32 || dim_fixed(lookup->inputs[0]->shape[1]) < 2)
         return false;
-    return replace_with_embedding(b, n->outputs[0], lookup, NULL);
+    return replace_with_embedding(b, n->outputs[0], lookup, lookup->inputs[0], NULL);
+}
+
+/* Gather(DequantizeLinear(integers), ids), with one scale or symmetric ones by row. */
+static bool fuse_dequantized_table(builder *b, node *n)
+{
+    value *table = n->inputs[0];
+    if (!producer_of(table, OP_DEQUANTIZE) || table->rank != 2 || node_axis(n, 0) != 0 ||
+        table->type != QRT_F32 || value_fixed_count(table) < 1)
+        return false;
+    bool by_row = true;
+    const qrt_quant *quant = take_weight_annotation(b->graph, &table, &by_row);
+    return quant && by_row && (quant->granularity == QRT_PER_TENSOR || !quant->zero_points) &&
+           replace_with_embedding(b, n->outputs[0], n, table, quant);
+}
+
+/* With one scale, DequantizeLinear(Gather(integers, ids)) is that too. */
+static bool dequantize_table_first(builder *b, node *n)
+{
+    const node *lookup = row_lookup(n->inputs[0]);
+    const value *zero_point = node_input(n, 2);
+    if (!lookup || type_bytes(n->inputs[0]->type) != 1 || !is_scalar(n->inputs[1], &(double){0}) ||
+        (zero_point && !zero_point->data))
+        return false;
+    const node *table =
+        build_like(b, n, (value *[]){lookup->inputs[0], n->inputs[1], node_input(n, 2)});
+    b->name = lookup->name;
+    return table && replace_value(b, n->outputs[0],
+                                  BUILD(b, OP_GATHER, table->outputs[0], lookup->inputs[1]));
 }
 
 /* Cast(Gather(integers, ids)) * Gather(scales, ids) */
@@ -58,7 +87,7 @@ static bool fuse_quantized_lookup(builder *b, node *product, int slot)
                        .type = table->type,
                        .granularity = QRT_PER_CHANNEL,
                        .scales = constant_tensor(b->graph->arena, scales).data};
-    return replace_with_embedding(b, product->outputs[0], lookup,
+    return replace_with_embedding(b, product->outputs[0], lookup, lookup->inputs[0],
                                   arena_copy(b->graph->arena, &quant, sizeof quant));
 }
 
@@ -106,5 +135,7 @@ bool fuse_embedding(builder *b, node *n)
         return fuse_quantized_lookup(b, n, 0) || fuse_quantized_lookup(b, n, 1);
     if (n->op == OP_ADD)
         return fuse_sum(b, n, 0) || fuse_sum(b, n, 1);
-    return fuse_float_lookup(b, n);
+    if (n->op == OP_DEQUANTIZE)
+        return dequantize_table_first(b, n);
+    return n->op == OP_GATHER && (fuse_float_lookup(b, n) || fuse_dequantized_table(b, n));
 }

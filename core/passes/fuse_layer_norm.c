@@ -38,6 +38,9 @@ static const value *inverted(const value *inverse)
     const node *quotient = producer_of(inverse, OP_DIV);
     if (quotient && is_scalar(quotient->inputs[0], &numerator) && numerator == 1)
         return quotient->inputs[1];
+    const node *power = producer_of(inverse, OP_POW);
+    if (power && is_scalar(power->inputs[1], &numerator) && numerator == -1)
+        return power->inputs[0];
     const node *reciprocal = producer_of(inverse, OP_RECIPROCAL);
     return reciprocal ? reciprocal->inputs[0] : NULL;
 }
@@ -72,8 +75,61 @@ static value *ones(graph *g, int64_t count)
     return graph_constant(g, "ones", &(tensor){QRT_F32, 1, {count}, elements});
 }
 
+/* ---- TensorFlow's spelling: x * factor + (shift - mean * factor) ---- */
+
+/* The other operand, if `product` is a Mul of `factor`. */
+static value *multiplied_by(const value *product, const value *factor)
+{
+    const node *n = producer_of(product, OP_MUL);
+    return n && (n->inputs[0] == factor || n->inputs[1] == factor) ? other_input(n, factor) : NULL;
+}
+
+static bool is_inverse_deviation(const value *v, const value *x, const value *mean, double *epsilon)
+{
+    FOR_EACH_USE (u, mean)
+        if (u->node->op == OP_SUB && u->node->inputs[0] == x &&
+            is_deviation_of(inverted(v), u->node->outputs[0], epsilon))
+            return true;
+    return false;
+}
+
+/* The vector that `factor` divides by the deviation of `x`, or NULL. */
+static value *scale_in(const value *factor, const value *x, const value *mean, double *epsilon)
+{
+    const node *n = producer_of(factor, OP_MUL);
+    for (int i = 0; n && i < 2; i++)
+        if (is_channel_vector(n->inputs[i], x) &&
+            is_inverse_deviation(n->inputs[!i], x, mean, epsilon))
+            return n->inputs[i];
+    return NULL;
+}
+
+static bool fuse_distributed(builder *b, node *sum, int slot)
+{
+    const node *scaled = producer_of(sum->inputs[slot], OP_MUL);
+    const node *offset = producer_of(sum->inputs[!slot], OP_SUB);
+    for (int i = 0; scaled && offset && i < 2; i++) {
+        value *x = scaled->inputs[i], *factor = scaled->inputs[!i], *shift = offset->inputs[0];
+        const value *mean = multiplied_by(offset->inputs[1], factor);
+        double epsilon = 0;
+        value *scale = averaged(mean) == x ? scale_in(factor, x, mean, &epsilon) : NULL;
+        if (!scale || !is_channel_vector(shift, x) || !same_shape(x, sum->outputs[0]))
+            continue;
+        const attribute *attributes =
+            ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon));
+        return replace_value(b, sum->outputs[0],
+                             BUILD_WITH(b, OP_LAYER_NORM, attributes, x, as_vector(b->graph, scale),
+                                        as_vector(b->graph, shift)));
+    }
+    return false;
+}
+
+/* ---- The rules ---- */
+
 bool fuse_layer_norm(builder *b, node *n)
 {
+    if (n->op == OP_ADD)
+        return fuse_distributed(b, n, 0) || fuse_distributed(b, n, 1);
     double epsilon = 0;
     const node *difference = producer_of(normalised(n, &epsilon), OP_SUB);
     value *x = difference ? difference->inputs[0] : NULL;

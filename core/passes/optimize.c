@@ -39,12 +39,14 @@ static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_e
 qrt_status graph_optimize(graph *g, qrt_error *error)
 {
     static const rewrite_rule phases[][MAX_RULES + 1] = {
-        {SIMPLIFY, look_up_by_head, drop_whole_scatter},
-        {SIMPLIFY, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding, fuse_attention},
+        {SIMPLIFY, arrange_roundings, look_up_by_head, drop_whole_scatter},
+        {SIMPLIFY, arrange_roundings, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
+         fuse_attention},
         {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue},
     };
     graph_sweep(g);
+    TRY(widen_halves(g, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         TRY(apply_until_settled(g, phases[i], error));
     FOR_EACH_NODE (n, g)

@@ -1,10 +1,11 @@
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
+#include "core/passes/rounding.h"
 
 static bool comes_from_int8(const value *v)
 {
     const node *linear = producer_of(v, OP_LINEAR);
-    return linear && linear->input_quant[LINEAR_X];
+    return (linear && linear->input_quant[LINEAR_X]) || rounded_source(v, NULL);
 }
 
 void relax_attention(graph *g)

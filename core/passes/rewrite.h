@@ -16,6 +16,7 @@ bool shrink_uniform_flags(builder *b, node *n);
 bool sink_expand(builder *b, node *n);
 bool look_up_by_head(builder *b, node *n);
 bool drop_whole_scatter(builder *b, node *n);
+bool arrange_roundings(builder *b, node *n);
 bool fuse_gelu(builder *b, node *n);
 bool fuse_layer_norm(builder *b, node *n);
 bool fuse_rms_norm(builder *b, node *n);
@@ -24,6 +25,9 @@ bool fuse_linear(builder *b, node *n);
 bool fuse_row_scales(builder *b, node *n);
 bool fuse_epilogue(builder *b, node *n);
 bool fuse_attention(builder *b, node *n);
+
+/* Turns FP16 and BF16 into FP32, but for the graph's inputs and outputs. */
+qrt_status widen_halves(graph *g, qrt_error *error);
 
 /* Makes one node of those that compute the same thing. Returns whether there were any. */
 bool merge_duplicates(graph *g);

@@ -58,6 +58,9 @@ static bool keeps_rows_apart(const node *n)
 {
     switch (n->op) {
     case OP_LINEAR:
+        if (n->input_quant[LINEAR_X] && n->input_quant[LINEAR_X]->granularity == QRT_PER_RUN)
+            return false;
+        return n->outputs[0]->rank > ROW_AXES;
     case OP_EMBEDDING:
         return n->outputs[0]->rank > ROW_AXES;
     case OP_LAYER_NORM:

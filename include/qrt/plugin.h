@@ -34,6 +34,8 @@
  *       the packed queries of one sample. `relaxed` = 1 says that q, k and v come from INT8
  *       products, and allows operands of fewer bits where accuracy keeps. `scale` is 1 when absent.
  *       A query with no keys, or whose scores are all minus infinity, gives zeros.
+ *       `score_grid` and `weight_grid`, where present, are the two floats {scale, zero point}. They
+ *       quantize to uint8 and back: q k', before it is scaled, and the softmax's result.
  *
  *   CachedAttention(q [R, 1, H*D], k [R, 1, H*D], v [R, 1, H*Dv], cache [C, H*(D+Dv)],
  *                   entries [R, L], bias?) -> [R, 1, H*Dv]
@@ -89,7 +91,10 @@ typedef enum qrt_granularity {
     /* `scales` is NULL. Each row of the last axis, once pre-scaled, gets at run time the scale
      * max(max(x, 1e-30) / above, max(-x) / below). For QRT_I8 there is no zero point, and both are
      * 127. For QRT_U8 there is one, z, from 1 to 127; above is 255 - z, and below is z. */
-    QRT_PER_ROW = 2
+    QRT_PER_ROW = 2,
+    /* QRT_U8, with the one scale and zero point that ONNX's DynamicQuantizeLinear finds for the
+     * whole tensor in each run. So every row counts. `scales` and `pre_scale` are NULL. */
+    QRT_PER_RUN = 3
 } qrt_granularity;
 
 /* On an integer constant q, the node sees (q - zero_point) * scale. On a float operand x, it sees

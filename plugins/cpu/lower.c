@@ -86,12 +86,14 @@ static void start_coding(lowering *l, coding *c, qrt_dim count)
     float *multipliers = lower_floats(l, c->quant->pre_scale, c->width, 1);
     for (size_t i = 0; multipliers && i < c->width; i++)
         multipliers[i] /= fixed_scale(c->quant);
+    const bool per_run = c->quant->granularity == QRT_PER_RUN;
     /* Room for a row's scale also keeps rows of 2^n codes from all sharing a set of the cache. */
-    c->quantizer =
-        (quantizer){.multipliers = multipliers,
-                    .zero_point = code_zero_point(c->quant),
-                    .per_row = c->quant->granularity == QRT_PER_ROW,
-                    .stride = round_up(c->width * code_bytes + sizeof(float), CACHE_LINE)};
+    c->quantizer = (quantizer){
+        .multipliers = multipliers,
+        .zero_point = per_run ? 1 : code_zero_point(c->quant),
+        .per_row = per_run || c->quant->granularity == QRT_PER_ROW,
+        .per_run = per_run,
+        .stride = round_up(c->width * code_bytes + sizeof(float) + per_run, CACHE_LINE)};
     const slot codes = {.count = count, .unit = c->width, .unit_bytes = c->quantizer.stride};
     c->slot = use_slot(l, add_slot(l, codes));
 }
@@ -109,7 +111,7 @@ coding lower_codes(lowering *l, const qrt_operand *input)
     if (!serves(c, input)) {
         *c = (coding){.quant = input->quant, .width = fixed_width(input)};
         start_coding(l, c, input->count);
-        lower_quantize(l, input, c);
+        (c->quantizer.per_run ? lower_quantize_run : lower_quantize)(l, input, c);
     }
     use_slot(l, c->slot);
     return *c;
@@ -128,7 +130,7 @@ outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool w
 {
     demand *d = &l->demands[output->buffer];
     outlet o = {.width = width};
-    if (d->first.quant && d->first.width == width &&
+    if (d->first.quant && d->first.width == width && d->first.quant->granularity != QRT_PER_RUN &&
         (whole_rows || d->first.quant->granularity != QRT_PER_ROW)) {
         start_coding(l, &d->first, output->count);
         o.codes = d->first.slot;

@@ -96,7 +96,7 @@ static inline int32_t code_zero_point(const qrt_quant *quant)
 /* The fixed part of an activation's scale. */
 static inline float fixed_scale(const qrt_quant *quant)
 {
-    return quant->granularity == QRT_PER_ROW ? 1 : quant->scales[0];
+    return quant->scales ? quant->scales[0] : 1;
 }
 
 #endif

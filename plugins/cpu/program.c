@@ -17,16 +17,6 @@ static const op_lowering ops[] = {
     {"Softmax", claim_softmax, lower_softmax, false},
     {"MatMul", claim_matmul, lower_matmul, false},
     {"Transpose", claim_floats, lower_transpose, false},
-    {"Add", claim_floats, lower_binary, false},
-    {"Sub", claim_floats, lower_binary, false},
-    {"Mul", claim_floats, lower_binary, false},
-    {"Div", claim_floats, lower_binary, false},
-    {"Relu", claim_floats, lower_unary, false},
-    {"Gelu", claim_floats, lower_unary, false},
-    {"Tanh", claim_floats, lower_unary, false},
-    {"Sigmoid", claim_floats, lower_unary, false},
-    {"Erf", claim_floats, lower_unary, false},
-    {"Sqrt", claim_floats, lower_unary, false},
 };
 
 static const op_lowering *find_op(const qrt_node *node)
@@ -34,7 +24,8 @@ static const op_lowering *find_op(const qrt_node *node)
     for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
         if (strcmp(ops[i].op, node->op) == 0)
             return &ops[i];
-    return NULL;
+    static const op_lowering others = {"", claim_elementwise, lower_elementwise, false};
+    return &others;
 }
 
 static bool any_annotated(const qrt_operand *const *operands, size_t count)
@@ -49,15 +40,14 @@ const char *claim_node(void *opened, const qrt_node *node)
 {
     (void)opened;
     const op_lowering *op = find_op(node);
-    if (!op)
-        return "no kernel for this op";
     if (node->version != KNOWN_VERSION)
         return "this version of the op is newer than the plugin";
     if (any_annotated(node->outputs, node->output_count))
         return "no kernel for a quantized output";
     if (!op->reads_annotations && any_annotated(node->inputs, node->input_count))
         return "no kernel for this op on quantized inputs";
-    if (!node->outputs[0] || node->outputs[0]->type != QRT_F32)
+    if (!node->outputs[0] ||
+        (node->outputs[0]->type != QRT_F32 && strcmp(node->op, "QuantizeLinear") != 0))
         return "only FP32 results have kernels";
     return op->claim(node);
 }
@@ -91,10 +81,10 @@ static bool survey(lowering *l)
                 note_demand(&l->demands[node->inputs[i]->buffer], node->inputs[i]);
     }
 
-    /* An input adds at most a slot for a constant and one for codes; a node, at most two steps. */
+    /* An input adds at most three slots, for a constant, codes and ranges; a node, three steps. */
     p->slot_count = slot_of_buffer(part->buffer_count);
-    p->slots = lower_alloc(l, (p->slot_count + 2 * inputs) * sizeof *p->slots);
-    p->steps = lower_alloc(l, 2 * part->node_count * sizeof *p->steps);
+    p->slots = lower_alloc(l, (p->slot_count + 3 * inputs) * sizeof *p->slots);
+    p->steps = lower_alloc(l, 3 * part->node_count * sizeof *p->steps);
     for (size_t i = 0; p->slots && i < part->buffer_count; i++)
         p->slots[slot_of_buffer(i)] = (slot){.count = part->buffers[i]->count,
                                              .unit = 1,

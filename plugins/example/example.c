@@ -60,6 +60,8 @@ static const char *claim(void *device, const qrt_node *node)
         return "only Linear is implemented";
     if (!node->inputs[X]->quant || !node->inputs[WEIGHT]->quant)
         return "only INT8 is implemented";
+    if (node->inputs[X]->quant->granularity > QRT_PER_ROW)
+        return "only fixed scales and those of rows are implemented";
     if (!activation_is(node, "none") && !activation_is(node, "relu") &&
         !activation_is(node, "gelu"))
         return "only relu and gelu are implemented";

@@ -202,12 +202,36 @@ static value *product_with_row_scales(decomposer *d, const node *n, bool transpo
     return BUILD(b, OP_MUL, BUILD(b, OP_MUL, reals, with.scales), x->scales);
 }
 
+/* As ONNX Runtime's quantize_dynamic spells it. */
+static value *product_with_run_scale(decomposer *d, const node *n, bool transposed)
+{
+    const shared_key key = {n->inputs[LINEAR_X], n->input_quant[LINEAR_X]};
+    const node *x = recall(d, key);
+    if (!x)
+        x = remember(d, key,
+                     build_node(builder_for(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL, n->inputs, 1,
+                                NULL, 3));
+    if (!x)
+        return n->inputs[LINEAR_X];
+    const quant_constants with =
+        make_constants(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT]);
+    value *weight = linear_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
+    d->builder.name = n->name;
+    value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->outputs[0], weight, x->outputs[2],
+                        with.zero_points);
+    builder *b = builder_for(d, "dequantize");
+    value *reals = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), sums);
+    return BUILD(b, OP_MUL, reals, BUILD(b, OP_MUL, x->outputs[1], with.scales));
+}
+
 static value *linear_product(decomposer *d, const node *n)
 {
     const qrt_quant *quant = n->input_quant[LINEAR_X];
     const bool transposed = node_int(n, "transposed", 0) != 0;
     if (quant && quant->granularity == QRT_PER_ROW)
         return product_with_row_scales(d, n, transposed);
+    if (quant && quant->granularity == QRT_PER_RUN)
+        return product_with_run_scale(d, n, transposed);
     value *x = linear_input(d, n->inputs[LINEAR_X], quant);
     value *weight =
         linear_weight(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT], transposed);
@@ -246,9 +270,14 @@ static value *look_up_rows(decomposer *d, value *table, value *ids, const qrt_qu
     value *rows = BUILD(&d->builder, OP_GATHER, table, ids);
     if (!quant)
         return rows;
+    if (quant->granularity == QRT_PER_TENSOR) {
+        const quant_constants with = make_constants(d, table, quant);
+        return BUILD(builder_for(d, "dequantize"), OP_DEQUANTIZE, rows, with.scales,
+                     with.zero_points);
+    }
     int64_t row_count = dim_fixed(table->shape[0]);
     if (!has_plain_row_scales(quant, row_count))
-        return cannot_write(d, "a table with anything but one scale for each row");
+        return cannot_write(d, "a table with these scales and zero points");
     tensor column = {QRT_F32, 2, {row_count, 1}, (void *)quant->scales};
     value *all_scales = named_constant(d, "table_scale", column);
     value *scales = BUILD(builder_for(d, "row_scales"), OP_GATHER, all_scales, ids);
@@ -299,6 +328,17 @@ static value *key_bias_for_scores(decomposer *d, value *key_bias)
     return remember(d, key, BUILD(b, OP_UNSQUEEZE, key_bias, axes));
 }
 
+static value *on_grid(decomposer *d, const char *name, value *x)
+{
+    const attribute *grid = node_attribute(d->node, name, ATTRIBUTE_FLOATS);
+    if (!grid)
+        return x;
+    builder *b = builder_for(d, name);
+    value *scale = graph_scalar(b->graph, QRT_F32, ((const float *)grid->data)[0]);
+    value *zero_point = graph_scalar(b->graph, QRT_U8, ((const float *)grid->data)[1]);
+    return BUILD(b, OP_DEQUANTIZE, BUILD(b, OP_QUANTIZE, x, scale, zero_point), scale, zero_point);
+}
+
 value *decompose_attention(decomposer *d)
 {
     const node *n = d->node;
@@ -310,7 +350,7 @@ value *decompose_attention(decomposer *d)
     value *k = split_heads(builder_for(d, "k"), n->inputs[ATTENTION_K], heads, keys_as_columns);
     value *v = split_heads(builder_for(d, "v"), n->inputs[ATTENTION_V], heads, swap_heads_and_rows);
 
-    value *scores = BUILD(builder_for(d, "scores"), OP_MATMUL, q, k);
+    value *scores = on_grid(d, "score_grid", BUILD(builder_for(d, "scores"), OP_MATMUL, q, k));
     value *scale = graph_scalar(g, q->type, node_float(n, "scale", 1));
     scores = BUILD(builder_for(d, "scale"), OP_MUL, scores, scale);
     if (n->inputs[ATTENTION_KEY_BIAS]) {
@@ -321,6 +361,7 @@ value *decompose_attention(decomposer *d)
         scores = BUILD(builder_for(d, "add_bias"), OP_ADD, scores, n->inputs[ATTENTION_BIAS]);
     d->builder.name = n->name;
     value *weights = BUILD_WITH(&d->builder, OP_SOFTMAX, ATTRS(ATTR_INT("axis", -1)), scores);
+    weights = on_grid(d, "weight_grid", weights);
 
     builder *b = builder_for(d, "context");
     value *context = build_transpose(b, BUILD(b, OP_MATMUL, weights, v), swap_heads_and_rows);

@@ -36,6 +36,8 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
         } else if (m.field == MODEL_OPSET_IMPORT) {
             has_opsets = true;
             read_opset(r, wire_child(&m));
+        } else if (m.field == MODEL_FUNCTION) {
+            read_function(r, wire_bytes(&m));
         } else if (m.field == MODEL_METADATA) {
             graph_property property;
             wire_entry(r->scratch, &m, &property.key, &property.text);
@@ -99,7 +101,7 @@ static qrt_status split_graph(reader *r, bytes proto, onnx_graph *parts)
     arena *a = r->scratch;
     for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
         if (m.field == GRAPH_NODE)
-            LIST_PUSH(a, parts->nodes, read_node(r, wire_bytes(&m)));
+            TRY(append_node(r, wire_bytes(&m), parts));
         else if (m.field == GRAPH_INITIALIZER)
             LIST_PUSH(a, parts->initializers, wire_bytes(&m));
         else if (m.field == GRAPH_INPUT)

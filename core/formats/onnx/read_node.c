@@ -14,7 +14,7 @@ typedef struct attribute_fields {
     byte_list reals;
 } attribute_fields;
 
-static void drop_trailing_absent(name_list *names)
+void drop_trailing_absent(name_list *names)
 {
     while (names->count > 0 && !*names->items[names->count - 1])
         names->count--;
@@ -23,7 +23,7 @@ static void drop_trailing_absent(name_list *names)
 onnx_node read_node(reader *r, bytes proto)
 {
     arena *a = r->scratch;
-    onnx_node n = {.name = "", .op_type = "", .domain = ""};
+    onnx_node n = {.name = "", .op_type = "", .domain = "", .overload = ""};
     for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
         if (m.field == NODE_INPUT)
             LIST_PUSH(a, n.inputs, wire_text(a, &m));
@@ -35,6 +35,8 @@ onnx_node read_node(reader *r, bytes proto)
             n.op_type = wire_text(a, &m);
         else if (m.field == NODE_DOMAIN)
             n.domain = wire_text(a, &m);
+        else if (m.field == NODE_OVERLOAD)
+            n.overload = wire_text(a, &m);
         else if (m.field == NODE_ATTRIBUTE)
             LIST_PUSH(a, n.attributes, wire_bytes(&m));
     }

@@ -19,6 +19,8 @@ typedef struct reader {
     map external_files; /* location -> bytes */
     bool without_past;  /* USE_CACHE_INPUT is the constant false */
     int open_branches;
+    map functions;
+    size_t calls, inlined_bytes; /* of functions, so far */
     bool damaged;
     bool path_in_message; /* as it is when a shape rule has failed */
     qrt_error *error;
@@ -29,7 +31,7 @@ typedef LIST(const char *) name_list;
 
 /* A NodeProto. An absent input or output has an empty name. */
 typedef struct onnx_node {
-    const char *name, *op_type, *domain;
+    const char *name, *op_type, *domain, *overload;
     name_list inputs, outputs;
     message_list attributes;
 } onnx_node;
@@ -64,6 +66,7 @@ qrt_status read_external(reader *r, const external_place *place, size_t size, by
 /* ---- read_node.c ---- */
 
 onnx_node read_node(reader *r, bytes proto);
+void drop_trailing_absent(name_list *names);
 
 /* Whether `domain` is that of ONNX's own ops. */
 bool is_default_domain(const char *domain);
@@ -81,6 +84,13 @@ bool is_if(const onnx_node *source);
 /* Decides an If, and splits the branch that it takes. */
 qrt_status choose_branch(reader *r, const onnx_node *source, const value *condition,
                          onnx_graph *branch);
+
+/* ---- read_function.c ---- */
+
+void read_function(reader *r, bytes proto);
+
+/* Appends a NodeProto to the graph's nodes or, if it calls a function, that function's nodes. */
+qrt_status append_node(reader *r, bytes proto, onnx_graph *parts);
 
 /* ---- read_graph.c ---- */
 

@@ -50,10 +50,33 @@ typedef enum unary_op {
     UNARY_SIGMOID,
     UNARY_ERF,
     UNARY_SQRT,
+    UNARY_HARD_SWISH,
+    UNARY_ABS,
+    UNARY_RECIPROCAL,
     UNARY_GELU_ROUGH /* for results that are only ever quantized */
 } unary_op;
 
-typedef enum binary_op { BINARY_ADD, BINARY_SUB, BINARY_MUL, BINARY_DIV } binary_op;
+typedef enum binary_op {
+    BINARY_ADD,
+    BINARY_SUB,
+    BINARY_MUL,
+    BINARY_DIV,
+    BINARY_MIN,
+    BINARY_MAX,
+    BINARY_PRELU
+} binary_op;
+
+/* (x + shift) * slope, rounded to a whole number or not, plus offset, held between two bounds. */
+typedef struct ramp {
+    float shift, slope, offset, low, high;
+    bool rounds;
+} ramp;
+
+typedef struct interval {
+    float low, high;
+} interval;
+
+#define LEAST_RANGE 1e-30F
 
 /* code = clamp(round(x * multipliers[column]) + zero_point). With `per_row`, the product is first
  * divided by a scale of the row's own, which is left in the last four bytes of the row of codes. */
@@ -62,7 +85,16 @@ typedef struct quantizer {
     int32_t zero_point;
     bool per_row;
     size_t stride; /* bytes in a row of codes */
+    /* With `per_run`, every row has the same scale, and before it a byte with the zero point. Only
+     * the copy that writes the codes knows either; the others have a zero point of 1. */
+    bool per_run;
+    float run_scale;
 } quantizer;
+
+static inline size_t run_zero_point_at(const quantizer *q, size_t row)
+{
+    return (row + 1) * q->stride - sizeof(float) - 1;
+}
 
 /* Where rows of results go: to floats, to codes, or to both. */
 typedef struct sink {
@@ -97,7 +129,8 @@ typedef struct attention_head {
     size_t queries, keys; /* at least 1 each */
     size_t depth, value_depth;
     float scale;
-    bool relaxed; /* int16 operands are allowed; never with either bias */
+    const float *score_grid, *weight_grid; /* as in plugin.h, or NULL; not with `relaxed` */
+    bool relaxed;                          /* int16 operands are allowed; never with either bias */
     const float *q, *k, *v;
     size_t qk_stride, v_stride;
     const uint32_t *key_rows; /* the row of k, v and key_bias for each key */
@@ -157,6 +190,10 @@ typedef struct kernel_set {
     void (*normalize)(const norm *n, const float *x, float *y);
     void (*softmax)(const float *x, size_t count, float *y);
 
+    interval (*range)(const float *x, size_t count); /* which takes in 0 */
+
+    /* In these three, y may be an input. */
+    void (*ramp)(const ramp *r, const float *x, size_t count, float *y);
     void (*unary)(unary_op op, const float *x, size_t count, float *y);
     /* A stride is 1, or 0 to repeat one element. */
     void (*binary)(binary_op op, const float *a, size_t a_stride, const float *b, size_t b_stride,

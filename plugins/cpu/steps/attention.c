@@ -19,6 +19,7 @@ typedef struct attention {
     size_t heads, depth, value_depth;
     qrt_dim max_keys;
     float scale;
+    const float *score_grid, *weight_grid;
     bool relaxed;
 } attention;
 
@@ -104,7 +105,8 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
                         .depth = a->depth,
                         .value_depth = a->value_depth,
                         .scale = a->scale,
-
+                        .score_grid = a->score_grid,
+                        .weight_grid = a->weight_grid,
                         .qk_stride = a->heads * a->depth,
                         .v_stride = a->heads * a->value_depth,
                         .key_rows = w->scratch,
@@ -154,9 +156,16 @@ static size_t attention_scratch(const step *s, const kernel_set *kernels, const 
     return list_bytes(a, keys) + kernels->attention_bytes(keys, a->depth, a->value_depth);
 }
 
+static const float *grid_of(const qrt_node *node, const char *name)
+{
+    const qrt_attribute *grid = qrt_node_attribute(node, name);
+    return grid ? grid->floats : NULL;
+}
+
 bool lower_attention(lowering *l, const qrt_node *node)
 {
-    if (is_cross_attention(node))
+    const bool rounds = grid_of(node, "score_grid") || grid_of(node, "weight_grid");
+    if (is_cross_attention(node) && !rounds)
         return lower_cross_attention(l, node);
     attention *a = lower_alloc(l, sizeof *a);
     if (!a)
@@ -172,8 +181,9 @@ bool lower_attention(lowering *l, const qrt_node *node)
     if (a->operands[KV_OFFSETS])
         a->max_keys = (qrt_dim)qrt_node_int(node, "max_keys", a->max_keys);
     a->scale = qrt_node_float(node, "scale", 1);
-
-    a->relaxed = qrt_node_int(node, "relaxed", 0) && !a->operands[BIAS] &&
+    a->score_grid = grid_of(node, "score_grid");
+    a->weight_grid = grid_of(node, "weight_grid");
+    a->relaxed = qrt_node_int(node, "relaxed", 0) && !rounds && !a->operands[BIAS] &&
                  l->program->device->isa.kernels->fast_words;
     a->outlet = lower_outlet(l, node->outputs[0], a->heads * a->value_depth, false);
     lower_step(l, (step){.run = run_attention,

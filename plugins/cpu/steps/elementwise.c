@@ -1,187 +1,252 @@
-/* FP32 ops in which each element of the result comes from one element of each input. */
+/* Consecutive elementwise nodes whose results are of one size are a chain, and one step. It takes a
+ * piece of the elements through all of its links, in registers that stay in the nearest cache, and
+ * stores only the results that something else reads. */
+#include "steps/formula.h"
 #include "steps/steps.h"
+#include "steps/walk.h"
 
-#include <strings.h>
+enum {
+    MAX_LINKS = 24,
+    MAX_SOURCES = 2,
+    PIECE = 512, /* elements in a register */
+    REGISTERS = MAX_LINKS + MAX_SOURCES
+};
 
-enum { MAX_INPUTS = 2 };
+typedef struct source {
+    const qrt_operand *operand;
+    int link;     /* the one that makes it, or -1 */
+    slot_id slot; /* if none does */
+} source;
 
-typedef struct elementwise {
-    const qrt_node *node;
-    slot_id inputs[MAX_INPUTS], output;
-    unary_op unary;
-    binary_op binary;
-    size_t order[QRT_MAX_RANK]; /* for Transpose: the input's axis for each of the result's */
-} elementwise;
+typedef struct chain_link {
+    formula formula;
+    size_t source_count;
+    source sources[MAX_SOURCES];
+    const qrt_operand *result;
+    slot_id stored; /* or 0 */
+    size_t register_index;
+} chain_link;
 
-/* The result's axes, innermost first, with each input's stride along them. */
-typedef struct walk {
-    size_t rank;
-    size_t lengths[QRT_MAX_RANK], strides[QRT_MAX_RANK][MAX_INPUTS];
-} walk;
+typedef struct chain {
+    size_t length;
+    chain_link links[MAX_LINKS];
+    outlet outlet; /* of the last link, if that writes codes; else it has a width of 1 alone */
+} chain;
 
-const char *claim_floats(const qrt_node *node)
+/* ---- Running ---- */
+
+typedef struct workspace {
+    float registers[REGISTERS][PIECE]; /* the last ones take sources that are not plain floats */
+    walk walks[MAX_LINKS][MAX_SOURCES];
+    float rows[]; /* of the last link, on their way to codes */
+} workspace;
+
+typedef struct piece {
+    const worker *worker;
+    size_t index, count;
+    const float *results[MAX_LINKS];
+} piece;
+
+static walk broadcast_walk(const qrt_operand *x, const qrt_operand *y, const worker *w)
 {
-    for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && node->inputs[i]->type != QRT_F32)
-            return "only FP32 inputs have kernels";
-    return NULL;
-}
-
-bool find_unary(const char *name, unary_op *op)
-{
-    static const char *const names[] = {
-        [UNARY_NONE] = "none",           [UNARY_RELU] = "relu", [UNARY_GELU] = "gelu",
-        [UNARY_GELU_TANH] = "gelu_tanh", [UNARY_TANH] = "tanh", [UNARY_SILU] = "silu",
-        [UNARY_SIGMOID] = "sigmoid",     [UNARY_ERF] = "erf",   [UNARY_SQRT] = "sqrt"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (strcasecmp(name, names[i]) == 0) {
-            *op = (unary_op)i;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Adds an axis outside the others, merging it with the last where the strides allow. */
-static void add_axis(walk *k, size_t length, size_t first_stride, size_t second_stride)
-{
-    if (length == 1)
-        return;
-    const size_t last = k->rank - 1;
-    if (k->rank && first_stride == k->strides[last][0] * k->lengths[last] &&
-        second_stride == k->strides[last][1] * k->lengths[last]) {
-        k->lengths[last] *= length;
-        return;
-    }
-    k->lengths[k->rank] = length;
-    k->strides[k->rank][0] = first_stride;
-    k->strides[k->rank++][1] = second_stride;
-}
-
-/* Finds the inputs' elements for the result's `index`; gives how many follow in its row. */
-static size_t locate(const walk *k, size_t index, size_t offsets[MAX_INPUTS])
-{
-    const size_t rest = k->lengths[0] - index % k->lengths[0];
-    offsets[0] = offsets[1] = 0;
-    for (size_t axis = 0; axis < k->rank; index /= k->lengths[axis++])
-        for (size_t i = 0; i < MAX_INPUTS; i++)
-            offsets[i] += index % k->lengths[axis] * k->strides[axis][i];
-    return rest;
-}
-
-static bool take_elements(worker *w, const elementwise *op, size_t *first, size_t *end)
-{
-    return take_span(w, extent(w, op->node->outputs[0]->count), sizeof(float), first, end);
-}
-
-static void run_unary(const step *s, worker *w)
-{
-    const elementwise *op = s->data;
-    const float *x = w->addresses[op->inputs[0]];
-    float *y = w->addresses[op->output];
-    for (size_t first, end; take_elements(w, op, &first, &end);)
-        w->kernels->unary(op->unary, x + first, end - first, y + first);
-}
-
-static walk broadcast_walk(const qrt_node *node, const worker *w)
-{
-    const qrt_operand *y = node->outputs[0];
-    walk k = {.lengths = {1}};
-    size_t inner[MAX_INPUTS] = {1, 1};
-    for (size_t back = 1; back <= y->rank; back++) {
-        size_t strides[MAX_INPUTS];
-        for (size_t i = 0; i < MAX_INPUTS; i++) {
-            const qrt_operand *x = node->inputs[i];
-            const size_t length = back <= x->rank ? extent(w, x->dims[x->rank - back]) : 1;
-            strides[i] = length == 1 ? 0 : inner[i];
-            inner[i] *= length;
-        }
-        add_axis(&k, extent(w, y->dims[y->rank - back]), strides[0], strides[1]);
+    walk k = START_OF_WALK;
+    for (size_t back = 1, inner = 1; back <= y->rank; back++) {
+        const size_t length = back <= x->rank ? extent(w, x->dims[x->rank - back]) : 1;
+        add_axis(&k, extent(w, y->dims[y->rank - back]), length == 1 ? 0 : inner);
+        inner *= length;
     }
     return k;
 }
 
-static void run_binary(const step *s, worker *w)
+/* Flipping the top bit of a signed byte adds 128 to it, which lets one loop serve both types. */
+static int32_t flip_of(const qrt_operand *bytes)
 {
-    const elementwise *op = s->data;
-    const float *a = w->addresses[op->inputs[0]], *b = w->addresses[op->inputs[1]];
-    float *y = w->addresses[op->output];
-    const walk k = broadcast_walk(op->node, w);
-    for (size_t index, end; take_elements(w, op, &index, &end);) {
-        for (size_t at[MAX_INPUTS], count; index < end; index += count) {
-            count = smaller(locate(&k, index, at), end - index);
-            w->kernels->binary(op->binary, a + at[0], k.strides[0][0], b + at[1], k.strides[0][1],
-                               count, y + index);
+    return bytes->type == QRT_I8 ? SIGNED_CODE_OFFSET : 0;
+}
+
+/* The piece's elements of a source. `stride` is NULL unless one element may stand for all. */
+static const float *fetch(const piece *p, const source *s, const walk *k, float *spare,
+                          size_t *stride)
+{
+    if (s->link >= 0)
+        return p->results[s->link];
+    const void *x = p->worker->addresses[s->slot];
+    if (s->operand->type != QRT_F32) {
+        const int32_t flip = flip_of(s->operand);
+        for (size_t i = 0; i < p->count; i++)
+            spare[i] = (float)((((const uint8_t *)x)[p->index + i] ^ flip) - flip);
+        return spare;
+    }
+    if (!stride)
+        return (const float *)x + p->index;
+    size_t at;
+    if (locate(k, p->index, &at) >= p->count) {
+        *stride = k->strides[0];
+        return (const float *)x + at;
+    }
+    gather_walk(k, x, p->index, p->count, spare);
+    return spare;
+}
+
+static void run_link(const piece *p, const chain_link *k, const walk *walks, float *y)
+{
+    const kernel_set *kernels = p->worker->kernels;
+    workspace *space = p->worker->scratch;
+    const float *x[MAX_SOURCES] = {0};
+    size_t strides[MAX_SOURCES] = {1, 1};
+    for (size_t i = 0; i < k->source_count; i++)
+        x[i] = fetch(p, &k->sources[i], &walks[i], space->registers[MAX_LINKS + i],
+                     k->source_count > 1 ? &strides[i] : NULL);
+    if (k->formula.kind == FORMULA_BINARY)
+        kernels->binary(k->formula.binary, x[0], strides[0], x[1], strides[1], p->count, y);
+    else if (k->formula.kind == FORMULA_RAMP)
+        kernels->ramp(&k->formula.ramp, x[0], p->count, y);
+    else
+        kernels->unary(k->formula.unary, x[0], p->count, y);
+}
+
+/* The last link's floats go to `last`, unless that is NULL. */
+static void run_piece(const chain *c, piece *p, float *last)
+{
+    workspace *space = p->worker->scratch;
+    for (size_t n = 0; n < c->length; n++) {
+        const chain_link *k = &c->links[n];
+        void *stored = p->worker->addresses[k->stored];
+        const bool floats = k->result->type == QRT_F32;
+        float *y =
+            stored && floats ? (float *)stored + p->index : space->registers[k->register_index];
+        if (last && n + 1 == c->length)
+            y = last;
+        run_link(p, k, space->walks[n], y);
+        p->results[n] = y;
+        for (size_t i = 0; stored && !floats && i < p->count; i++)
+            ((uint8_t *)stored)[p->index + i] = (uint8_t)(int32_t)y[i];
+    }
+}
+
+static void run_elements(const chain *c, const worker *w, size_t first, size_t count, float *last)
+{
+    piece p = {.worker = w};
+    for (size_t done = 0; done < count; done += p.count) {
+        p.index = first + done;
+        p.count = smaller(count - done, PIECE);
+        run_piece(c, &p, last ? last + done : NULL);
+    }
+}
+
+static size_t rows_at_once(const chain *c)
+{
+    return larger(PIECE / c->outlet.width, 1);
+}
+
+static void run_rows(const chain *c, const worker *w, size_t row, size_t end)
+{
+    const sink to = open_outlet(w, &c->outlet);
+    for (size_t rows; row < end; row += rows) {
+        rows = smaller(rows_at_once(c), end - row);
+        float *y = to.values ? to.values + row * to.width : ((workspace *)w->scratch)->rows;
+        run_elements(c, w, row * to.width, rows * to.width, y);
+        for (size_t r = 0; r < rows; r++)
+            w->kernels->quantize(&to.quantizer, y + r * to.width, to.width,
+                                 to.codes + (row + r) * to.quantizer.stride);
+    }
+}
+
+static void run_chain(const step *s, worker *w)
+{
+    const chain *c = s->data;
+    workspace *space = w->scratch;
+    for (size_t n = 0; n < c->length; n++)
+        for (size_t i = 0; i < c->links[n].source_count; i++)
+            space->walks[n][i] =
+                broadcast_walk(c->links[n].sources[i].operand, c->links[n].result, w);
+    const size_t width = c->outlet.width, rows = extent(w, c->links[0].result->count) / width;
+    for (size_t first, end; take_span(w, rows, width * sizeof(float), &first, &end);) {
+        if (c->outlet.codes)
+            run_rows(c, w, first, end);
+        else
+            run_elements(c, w, first, end - first, NULL);
+    }
+}
+
+static size_t chain_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
+{
+    (void)kernels;
+    (void)capacity;
+    const chain *c = s->data;
+    return sizeof(workspace) + rows_at_once(c) * c->outlet.width * sizeof(float);
+}
+
+/* ---- Lowering ---- */
+
+static void gather_links(const lowering *l, chain *c)
+{
+    const qrt_partition *part = l->program->partition;
+    for (; c->length < MAX_LINKS && l->node + c->length < part->node_count; c->length++) {
+        const qrt_node *node = part->nodes[l->node + c->length];
+        chain_link *k = &c->links[c->length];
+        k->result = node->outputs[0];
+        if (read_formula(node, &k->formula) || k->result->count != c->links[0].result->count)
+            return;
+        k->source_count = k->formula.kind == FORMULA_BINARY ? 2 : 1;
+        for (size_t i = 0; i < k->source_count; i++) {
+            k->sources[i] = (source){node->inputs[i], .link = (int)c->length - 1};
+            while (k->sources[i].link >= 0 &&
+                   c->links[k->sources[i].link].result->buffer != node->inputs[i]->buffer)
+                k->sources[i].link--;
         }
     }
 }
 
-static walk transpose_walk(const elementwise *op, const worker *w)
+/* The last node that reads a link's result, counted from the chain's first. */
+static size_t last_reader(const lowering *l, const chain_link *k)
 {
-    const qrt_operand *x = op->node->inputs[0];
-    size_t strides[QRT_MAX_RANK];
-    for (size_t axis = x->rank, inner = 1; axis--; inner *= extent(w, x->dims[axis]))
-        strides[axis] = inner;
-    walk k = {.lengths = {1}};
-    for (size_t axis = x->rank; axis--;)
-        add_axis(&k, extent(w, x->dims[op->order[axis]]), strides[op->order[axis]], 0);
-    return k;
+    const qrt_partition *part = l->program->partition;
+    const size_t buffer = (size_t)k->result->buffer;
+    return buffer < part->input_count + part->output_count
+               ? SIZE_MAX
+               : part->buffers[buffer]->last_node - l->node;
 }
 
-static void run_transpose(const step *s, worker *w)
+/* A link may overwrite what it is the last to read. */
+static void assign_registers(const lowering *l, chain *c)
 {
-    const elementwise *op = s->data;
-    const float *x = w->addresses[op->inputs[0]];
-    float *y = w->addresses[op->output];
-    const walk k = transpose_walk(op, w);
-    const size_t stride = k.strides[0][0];
-    for (size_t index, end; take_elements(w, op, &index, &end);) {
-        for (size_t at[MAX_INPUTS], count; index < end; index += count) {
-            count = smaller(locate(&k, index, at), end - index);
-            for (size_t i = 0; i < count; i++)
-                y[index + i] = x[at[0] + i * stride];
-        }
+    size_t busy_until[MAX_LINKS] = {0};
+    for (size_t n = 0; n < c->length; n++) {
+        chain_link *k = &c->links[n];
+        while (busy_until[k->register_index] > n)
+            k->register_index++;
+        busy_until[k->register_index] = last_reader(l, k);
     }
 }
 
-static elementwise *lower_elementwise(lowering *l, const qrt_node *node,
-                                      void (*run)(const step *, worker *), const char *kernel)
+bool lower_elementwise(lowering *l, const qrt_node *node)
 {
-    elementwise *op = lower_alloc(l, sizeof *op);
-    if (!op)
-        return NULL;
-    op->node = node;
-    for (size_t i = 0; i < MAX_INPUTS; i++)
-        op->inputs[i] = lower_values(l, qrt_node_input(node, i));
-    op->output = lower_values(l, node->outputs[0]);
-    lower_fp32_step(l, run, op, kernel);
-    return op;
-}
-
-bool lower_unary(lowering *l, const qrt_node *node)
-{
-    elementwise *op = lower_elementwise(l, node, run_unary, "elementwise");
-    const bool approximate = strcmp(qrt_node_text(node, "approximate", "none"), "tanh") == 0;
-    return op && find_unary(approximate ? "gelu_tanh" : node->op, &op->unary);
-}
-
-bool lower_binary(lowering *l, const qrt_node *node)
-{
-    static const char *const names[] = {
-        [BINARY_ADD] = "Add", [BINARY_SUB] = "Sub", [BINARY_MUL] = "Mul", [BINARY_DIV] = "Div"};
-    elementwise *op = lower_elementwise(l, node, run_binary, "elementwise");
-    for (size_t i = 0; op && i < sizeof names / sizeof *names; i++)
-        if (strcmp(node->op, names[i]) == 0)
-            op->binary = (binary_op)i;
-    return op != NULL;
-}
-
-bool lower_transpose(lowering *l, const qrt_node *node)
-{
-    elementwise *op = lower_elementwise(l, node, run_transpose, "transpose");
-    const qrt_attribute *perm = qrt_node_attribute(node, "perm");
-    const int64_t rank = (int64_t)node->inputs[0]->rank;
-    for (int64_t axis = 0; op && axis < rank; axis++)
-        op->order[axis] = (size_t)(perm ? (perm->ints[axis] + rank) % rank : rank - 1 - axis);
-    return op != NULL;
+    (void)node;
+    chain *c = lower_alloc(l, sizeof *c);
+    if (!c)
+        return false;
+    gather_links(l, c);
+    assign_registers(l, c);
+    c->outlet.width = 1;
+    for (size_t n = 0; n < c->length; n++) {
+        chain_link *k = &c->links[n];
+        for (size_t i = 0; i < k->source_count; i++)
+            if (k->sources[i].link < 0)
+                k->sources[i].slot = lower_values(l, k->sources[i].operand);
+        if (n + 1 == c->length && fixed_width(k->result)) {
+            const outlet wanted = lower_outlet(l, k->result, fixed_width(k->result), true);
+            k->stored = wanted.values;
+            c->outlet = wanted.codes ? wanted : c->outlet;
+        } else if (last_reader(l, k) >= c->length) {
+            k->stored = lower_values(l, k->result);
+        }
+    }
+    lower_step(l, (step){.run = run_chain,
+                         .scratch_bytes = chain_scratch,
+                         .data = c,
+                         .node_count = c->length,
+                         .kernel = "elementwise",
+                         .precision = "fp32"});
+    return true;
 }

@@ -55,7 +55,7 @@ static const char *claim_integers(const qrt_node *node)
     const qrt_quant *x = node->inputs[X]->quant;
     if (!node->inputs[WEIGHT]->quant)
         return "a quantized input needs quantized weights";
-    if (x->granularity == QRT_PER_CHANNEL)
+    if (x->granularity == QRT_PER_CHANNEL || x->granularity > QRT_PER_RUN)
         return "no kernel for an input with a scale for each channel";
     if (code_zero_point(x) < 0 || code_zero_point(x) > CODE_MAX)
         return "the input's zero point is outside its type";

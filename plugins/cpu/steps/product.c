@@ -78,8 +78,9 @@ static slab look_ahead(const product *p, worker *w)
 
 typedef struct scratch {
     int32_t sums[BLOCK_ROWS * STRIP_COLUMNS];
-    int32_t row_sums[BLOCK_ROWS];         /* of the codes, less their zero point */
-    _Alignas(CACHE_LINE) char optional[]; /* a widened slab, then an adopted step's rows */
+    int32_t surplus[FINISH_ROWS + TILE_ROWS]; /* of the run's zero point over the packed one */
+    int32_t row_sums[BLOCK_ROWS];             /* of the codes, less their zero point */
+    _Alignas(CACHE_LINE) char optional[];     /* a widened slab, then an adopted step's rows */
 } scratch;
 
 static size_t widened_bytes(const product *p)
@@ -92,6 +93,7 @@ typedef struct item {
     const worker *worker;
     const char *input; /* row 0 of the product */
     size_t row, rows;
+    int32_t zero_point; /* of the input */
     bool has_row_sums;
     const layer *layer;
     size_t column;
@@ -117,8 +119,8 @@ static void sum_rows(item *it)
     scratch *space = it->worker->scratch;
     const uint8_t *codes = (const uint8_t *)it->input + it->row * p->quantizer.stride;
     for (size_t r = 0; r < it->rows; r++, codes += p->quantizer.stride)
-        space->row_sums[r] = it->worker->kernels->sum_codes(codes, p->depth) -
-                             (int32_t)p->depth * p->quantizer.zero_point;
+        space->row_sums[r] =
+            it->worker->kernels->sum_codes(codes, p->depth) - (int32_t)p->depth * it->zero_point;
     it->has_row_sums = true;
 }
 
@@ -150,6 +152,9 @@ static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t
     if (y->offsets && y->zero_points)
         w->kernels->correct(sums, rows, ((const scratch *)w->scratch)->row_sums + (row - it->row),
                             y->zero_points + it->column);
+    if (it->product->quantizer.per_run)
+        w->kernels->correct(sums, rows, ((const scratch *)w->scratch)->surplus,
+                            y->offsets + it->column);
     w->kernels->finish(e, sums, row, rows, it->column);
     if (!y->summaries)
         return;
@@ -243,6 +248,15 @@ static const char *find_input(const product *p, worker *w, size_t rows)
                              ((scratch *)w->scratch)->optional + widened_bytes(p));
 }
 
+static void read_zero_point(item *it)
+{
+    const quantizer *q = &it->product->quantizer;
+    scratch *space = it->worker->scratch;
+    it->zero_point = q->per_run ? (uint8_t)it->input[run_zero_point_at(q, 0)] : q->zero_point;
+    for (size_t r = 0; q->per_run && r < sizeof space->surplus / sizeof *space->surplus; r++)
+        space->surplus[r] = it->zero_point - q->zero_point;
+}
+
 void run_product(const step *s, worker *w)
 {
     const product *p = s->data;
@@ -252,8 +266,10 @@ void run_product(const step *s, worker *w)
     const slab next_product = look_ahead(p, w);
     item it = {.product = p, .worker = w};
     for (size_t index; take_item(w, d.items, &index);) {
-        if (!it.input)
+        if (!it.input) {
             it.input = find_input(p, w, d.rows);
+            read_zero_point(&it);
+        }
         const size_t block = index / p->strips, row = part_start(d.rows, d.blocks, block);
         it.has_row_sums &= row == it.row;
         it.row = row;

@@ -45,15 +45,19 @@ bool lower_gate(lowering *l, const qrt_node *node, size_t width);
 
 /* Adds a step, which belongs to the next node, that writes the codes of `input`. */
 void lower_quantize(lowering *l, const qrt_operand *input, const coding *codes);
+/* The same in two steps, for a scale of the run's own. */
+void lower_quantize_run(lowering *l, const qrt_operand *input, const coding *codes);
 
 const char *claim_matmul(const qrt_node *node);
 bool lower_matmul(lowering *l, const qrt_node *node);
 
 /* Takes a node whose inputs are all FP32. */
 const char *claim_floats(const qrt_node *node);
-bool lower_unary(lowering *l, const qrt_node *node);
-bool lower_binary(lowering *l, const qrt_node *node);
 bool lower_transpose(lowering *l, const qrt_node *node);
+
+/* For every op that has a formula. */
+const char *claim_elementwise(const qrt_node *node);
+bool lower_elementwise(lowering *l, const qrt_node *node);
 
 /* The function that an op, or Linear's `activation`, names in any letter case. */
 bool find_unary(const char *name, unary_op *op);

@@ -17,6 +17,8 @@ static const char *claim(const op *row, const qrt_node *node)
     for (size_t slot = Q; slot <= BIAS; slot++)
         if (qrt_node_input(node, slot) && node->inputs[slot]->type != QRT_F32)
             return "Attention must be float32";
+    if (qrt_node_attribute(node, "score_grid") || qrt_node_attribute(node, "weight_grid"))
+        return "rounded scores and weights have no OpenCL kernel";
     return NULL;
 }
 

@@ -124,7 +124,8 @@ static bool is_left_out(const char *folder)
 static bool is_documented_refusal(void)
 {
     static const char *const causes[] = {"unsupported op", "string is not", "element type 8 ",
-                                         "only tensors",   "is uint64",     "training"};
+                                         "only tensors",   "is uint64",     "training",
+                                         "known at load"};
     const char *cause = strstr(test_error.message, ": ");
     for (size_t i = 0; cause && i < COUNT_OF(causes); i++)
         if (strstr(cause, causes[i]))

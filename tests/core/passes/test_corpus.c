@@ -1,6 +1,7 @@
 /* Real exporters' graphs against ONNX Runtime's outputs. */
 #include "core/base/json.h"
 #include "core/formats/npz.h"
+#include "core/formats/onnx/onnx.h"
 #include "tests/support/running.h"
 
 static void check_set(const char *folder, const graph *g, const char *device_name, int set,
@@ -23,6 +24,27 @@ static void check_set(const char *folder, const graph *g, const char *device_nam
     }
 }
 
+static void check_fusion(const graph *g, const char *name, const json_t *facts)
+{
+    assert_int_equal(count_ops(g, OP_ATTENTION),
+                     json_real_value(json_object_get(facts, "attention_blocks")));
+    static const op_id fused_away[] = {
+        OP_MATMUL,      OP_MATMUL_INTEGER,  OP_GEMM, OP_SOFTMAX, OP_ERF,
+        OP_REDUCE_MEAN, OP_DYNAMIC_QUANTIZE};
+    for (size_t i = 0; i < COUNT_OF(fused_away); i++)
+        assert_int_equal(count_ops(g, fused_away[i]), 0);
+    /* A rounding between a product and its activation keeps the two apart. */
+    if (!strstr(name, "qdq"))
+        assert_int_equal(count_ops(g, OP_GELU), 0);
+    /* Keys and values that come in or go out do so with their heads apart. */
+    if (!strstr(name, "with_past"))
+        assert_int_equal(count_ops(g, OP_TRANSPOSE), 0);
+    assert_int_equal(count_ops(g, OP_EMBEDDING), 1);
+    const bool quantized = strstr(name, "dynamic") || strstr(name, "qdq") || strstr(name, "nncf");
+    FOR_EACH_NODE (n, g)
+        assert_true(n->op != OP_LINEAR || quantized == (n->input_quant[LINEAR_X] != NULL));
+}
+
 static void case_matches_and_is_fused(void **state)
 {
     const char *folder = path_join(test_arena, shared_path("corpus"), *state);
@@ -30,21 +52,15 @@ static void case_matches_and_is_fused(void **state)
     assert_ok(json_read_file(test_arena, path_join(test_arena, folder, "case.json"), &facts,
                              &test_error));
     const graph *g = optimized_model(folder);
-
-    assert_int_equal(count_ops(g, OP_ATTENTION),
-                     json_real_value(json_object_get(facts, "attention_blocks")));
-    static const op_id fused_away[] = {OP_MATMUL, OP_GEMM, OP_SOFTMAX,
-                                       OP_ERF,    OP_GELU, OP_REDUCE_MEAN};
-    for (size_t i = 0; i < COUNT_OF(fused_away); i++)
-        assert_int_equal(count_ops(g, fused_away[i]), 0);
-    /* Keys and values that come in or go out do so with their heads apart. */
-    if (!strstr(*state, "with_past"))
-        assert_int_equal(count_ops(g, OP_TRANSPOSE), 0);
-    assert_int_equal(count_ops(g, OP_EMBEDDING), 1);
+    check_fusion(g, *state, facts);
     for (int set = 0; set < 2; set++) {
         check_set(folder, g, "REFERENCE", set, facts);
         check_set(folder, g, "CPU", set, facts);
     }
+    assert_ok(onnx_write(g, test_path("saved.onnx"), &test_error));
+    g = optimized_model(test_path("saved.onnx"));
+    check_fusion(g, *state, facts);
+    check_set(folder, g, "CPU", 0, facts);
 }
 
 #define CASE(name)                                                                                 \
@@ -56,9 +72,22 @@ int main(void)
 {
     require_shared("corpus");
     const struct CMUnitTest tests[] = {
-        CASE("bert_eager_opset11"), CASE("bert_eager_opset17"),   CASE("bert_sdpa_opset14"),
-        CASE("bert_dynamo"),        CASE("bert_external_data"),   CASE("distilbert"),
-        CASE("t5_encoder"),         CASE("t5_decoder_with_past"),
+        CASE("bert_eager_opset11"),
+        CASE("bert_eager_opset17"),
+        CASE("bert_sdpa_opset14"),
+        CASE("bert_dynamo"),
+        CASE("bert_external_data"),
+        CASE("distilbert"),
+        CASE("t5_encoder"),
+        CASE("t5_decoder_with_past"),
+        CASE("bert_qa_tf2onnx"),
+        CASE("bert_matmulnbits"),
+        CASE("bert_nncf"),
+        CASE("bert_ort_dynamic"),
+        CASE("bert_ort_static_qdq"),
+        CASE("bert_ort_optimized"),
+        CASE("bert_ort_optimized_dynamic"),
+        CASE("bert_ort_optimized_fp16"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

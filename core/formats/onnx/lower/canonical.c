@@ -15,7 +15,7 @@ enum {
 };
 
 const lowered_op *const lowered_families[] = {
-    basic_ops, math_ops, indexing_ops, einsum_ops, norm_ops, NULL,
+    basic_ops, math_ops, indexing_ops, einsum_ops, norm_ops, attention_ops, quantized_ops, NULL,
 };
 
 static const struct moved_attribute {
@@ -207,7 +207,7 @@ static qrt_status try_draft(const draft *given)
     else if (is_known_op(d.op))
         add_graph_op(&d, op_find(d.op));
     else
-        draft_fail(&d, QRT_UNSUPPORTED, "the op is not supported");
+        draft_fail(&d, QRT_UNSUPPORTED, "unsupported op");
     return d.builder.status;
 }
 

@@ -35,7 +35,8 @@ typedef struct lowered_op {
 #define MICROSOFT "com.microsoft."
 
 /* Each ends in a row with no name. */
-extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[];
+extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[],
+    attention_ops[], quantized_ops[];
 
 /* ---- canonical.c ---- */
 

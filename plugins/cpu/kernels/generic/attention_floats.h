@@ -72,6 +72,16 @@ INLINE void weigh_floats(const attention_head *h, const head_space *s, size_t qu
         masses[r] = sum_of_lanes(sums[r]);
 }
 
+/* Puts `factor` times each number on a grid. */
+static void round_to_grid(const float *grid, float factor, float *x, size_t count)
+{
+    const float scale = grid[0], zero_point = grid[1], inverse = factor / scale;
+    for (size_t i = 0; i < count; i += LANES)
+        store(x + i,
+              nearest_whole(clamp(load(x + i) * inverse, -zero_point, CODE_MAX - zero_point)) *
+                  scale);
+}
+
 static void attend_in_floats(const attention_head *head, void *scratch)
 {
     const attention_head h = *head; /* a copy, which the stores cannot alias */
@@ -99,12 +109,19 @@ static void attend_in_floats(const attention_head *head, void *scratch)
         scoring.a = h.q + query * h.qk_stride;
         look_ahead(&h, query);
         TILES.multiply[TILE_FLOATS](&scoring);
+        if (h.score_grid)
+            round_to_grid(h.score_grid, 1, s.scores, rows * s.key_columns);
         float masses[TILE_ROWS];
         if (rows == TILE_ROWS)
             weigh_floats(&h, &s, query, TILE_ROWS, s.scores, masses);
         else
             for (size_t r = 0; r < rows; r++)
                 weigh_floats(&h, &s, query + r, 1, s.scores + r * s.key_columns, masses + r);
+        for (size_t r = 0; h.weight_grid && r < rows; r++) {
+            round_to_grid(h.weight_grid, masses[r] == 0 ? 0 : 1 / masses[r],
+                          s.scores + r * s.key_columns, s.key_columns);
+            masses[r] = 1;
+        }
         TILES.multiply[TILE_FLOATS](&mixing);
         emit_means(&h, &s, query, rows, masses, NULL);
     }

@@ -94,6 +94,19 @@ INLINE floats gelu_tanh(floats x)
     return x * sigmoid(x * mul_add(x * x, splat(cubic), splat(linear)));
 }
 
+/* Passes a NaN on. */
+INLINE floats clamp(floats x, float low, float high)
+{
+    return minimum(splat(high), maximum(splat(low), x));
+}
+
+/* Half to even. From 2^23 on, every float is whole. */
+INLINE floats nearest_whole(floats x)
+{
+    const floats size = absolute(x);
+    return choose(size < 0x1p23F, with_sign_of(x, size + 0x1p23F - 0x1p23F), x);
+}
+
 INLINE floats apply_unary(unary_op op, floats x)
 {
     switch (op) {
@@ -115,6 +128,12 @@ INLINE floats apply_unary(unary_op op, floats x)
         return error_function(x);
     case UNARY_SQRT:
         return square_root(x);
+    case UNARY_HARD_SWISH:
+        return x * clamp(mul_add(x, splat(1.0F / 6), splat(0.5F)), 0, 1);
+    case UNARY_ABS:
+        return absolute(x);
+    case UNARY_RECIPROCAL:
+        return 1 / x;
     default:
         return x;
     }

@@ -34,6 +34,8 @@ const kernel_set KERNELS = {
     .quantize = quantize,
     .normalize = normalize,
     .softmax = softmax,
+    .range = range_of,
+    .ramp = apply_ramp,
     .unary = unary,
     .binary = binary,
 };

@@ -16,8 +16,6 @@
             __VA_ARGS__;                                                                           \
     } while (0)
 
-#define LEAST_RANGE 1e-30F
-
 INLINE floats load_some(const float *from, size_t count)
 {
     return load_first(from, count, splat(0));
@@ -103,7 +101,7 @@ static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *
     const int32_t zero_point = q->zero_point;
     float inverse = 1;
     if (q->per_row) {
-        const float scale = row_scale(q, x, count);
+        const float scale = q->per_run ? q->run_scale : row_scale(q, x, count);
         memcpy(codes + q->stride - sizeof scale, &scale, sizeof scale);
         inverse = 1 / scale;
     }
@@ -172,6 +170,25 @@ static void unary(unary_op op, const float *x, size_t count, float *y)
     FOR_VECTORS(count, store_first(y + i, n, apply_unary(op, load_some(x + i, n))));
 }
 
+static interval range_of(const float *x, size_t count)
+{
+    floats lows = splat(0), highs = splat(0);
+    FOR_VECTORS(count, {
+        lows = minimum(load_some(x + i, n), lows);
+        highs = maximum(load_some(x + i, n), highs);
+    });
+    return (interval){-max_of_lanes(-lows), max_of_lanes(highs)};
+}
+
+static void apply_ramp(const ramp *shared, const float *x, size_t count, float *y)
+{
+    const ramp r = *shared; /* a copy, which the stores cannot alias */
+    FOR_VECTORS(count, {
+        const floats v = (load_some(x + i, n) + r.shift) * r.slope;
+        store_first(y + i, n, clamp((r.rounds ? nearest_whole(v) : v) + r.offset, r.low, r.high));
+    });
+}
+
 INLINE floats apply_binary(binary_op op, floats a, floats b)
 {
     switch (op) {
@@ -181,6 +198,12 @@ INLINE floats apply_binary(binary_op op, floats a, floats b)
         return a - b;
     case BINARY_MUL:
         return a * b;
+    case BINARY_MIN:
+        return choose(b <= INFINITY, minimum(b, a), b); /* a NaN on either side is kept */
+    case BINARY_MAX:
+        return choose(b <= INFINITY, maximum(b, a), b);
+    case BINARY_PRELU:
+        return choose(a < 0, a * b, a);
     default:
         return a / b;
     }

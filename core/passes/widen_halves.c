@@ -1,0 +1,106 @@
+/* A model in FP16 or BF16 is computed in FP32, where the kernels and the fusions are. Its inputs
+ * and outputs keep their types. */
+#include "core/base/file.h"
+#include "core/passes/rewrite.h"
+
+static bool is_half(int64_t type)
+{
+    return type == QRT_F16 || type == QRT_BF16;
+}
+
+typedef struct widening {
+    builder builder;
+    arena *scratch;
+    value **widened;  /* by the id of a constant or an input */
+    float *tables[2]; /* every FP16 and every BF16 number, once one is needed */
+    bool changed;
+} widening;
+
+static const float *table_for(widening *w, qrt_type type)
+{
+    float **table = &w->tables[type == QRT_BF16];
+    if (!*table) {
+        *table = ARENA_NEW(w->scratch, float, UINT16_MAX + 1);
+        for (uint32_t bits = 0; bits <= UINT16_MAX; bits++)
+            (*table)[bits] = (float)element_real(&(uint16_t){(uint16_t)bits}, type, 0);
+    }
+    return *table;
+}
+
+static tensor widened_tensor(widening *w, const tensor *halves)
+{
+    const float *table = table_for(w, halves->type);
+    int64_t count = tensor_count(halves);
+    float *floats = ARENA_NEW(w->builder.graph->arena, float, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        uint16_t bits;
+        memcpy(&bits, (const char *)halves->data + i * sizeof bits, sizeof bits);
+        floats[i] = table[bits];
+    }
+    file_evict(halves->data, tensor_bytes(halves));
+    tensor wide = *halves;
+    wide.type = QRT_F32;
+    wide.data = floats;
+    return wide;
+}
+
+static value *cast_to(builder *b, value *v, qrt_type type)
+{
+    return BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), v);
+}
+
+static value *widened_source(widening *w, value *v)
+{
+    if (!w->widened[v->id] && v->data) {
+        tensor halves = value_layout(v), wide = widened_tensor(w, &halves);
+        w->widened[v->id] = graph_constant(w->builder.graph, v->name, &wide);
+    } else if (!w->widened[v->id]) {
+        w->builder.name = v->name;
+        w->widened[v->id] = cast_to(&w->builder, v, QRT_F32);
+    }
+    w->changed = true;
+    return w->widened[v->id];
+}
+
+static void widen_node(widening *w, node *n)
+{
+    static const char *const type_attributes[] = {"to", "output_dtype", "stash_type"};
+    graph *g = w->builder.graph;
+    w->builder.before = n;
+    for (int i = 0; i < n->input_count; i++)
+        if (n->inputs[i] && !n->inputs[i]->producer && is_half(n->inputs[i]->type))
+            node_set_input(n, i, widened_source(w, n->inputs[i]));
+    w->changed |= is_half(n->outputs[0]->type);
+    for (size_t i = 0; i < COUNT_OF(type_attributes); i++)
+        if (is_half(node_int(n, type_attributes[i], 0)))
+            node_set_attribute(g, n, ATTR_INT(type_attributes[i], QRT_F32));
+    const attribute *filling = node_attribute(n, "value", ATTRIBUTE_TENSOR);
+    if (filling && is_half(((const tensor *)filling->data)->type)) {
+        tensor wide = widened_tensor(w, filling->data);
+        node_set_attribute(g, n, (attribute){"value", ATTRIBUTE_TENSOR, 1, &wide});
+    }
+}
+
+qrt_status widen_halves(graph *g, qrt_error *error)
+{
+    widening w = {.builder = {.graph = g, .error = error}, .scratch = arena_create(g->arena)};
+    w.widened = ARENA_NEW(w.scratch, value *, g->value_ids);
+    FOR_EACH_NODE (n, g)
+        widen_node(&w, n);
+    arena_destroy(w.scratch);
+    builder *b = &w.builder;
+    b->before = NULL;
+    /* Until the graph is inferred again, the outputs still show their old types. */
+    for (graph_output *output = g->outputs.items; output < g->outputs.items + g->outputs.count;
+         output++) {
+        value *v = output->value;
+        if (!is_half(v->type) || !v->producer)
+            continue;
+        b->name = output->name;
+        output->value = cast_to(b, v, v->type);
+        output->value->output_count++;
+        v->output_count--;
+    }
+    TRY(b->status);
+    return w.changed ? graph_infer(g, error) : QRT_OK;
+}
