@@ -5,6 +5,7 @@
 #include "cli/profile.h"
 #include "cli/task_options.h"
 #include "core/formats/npz.h"
+#include "tasks/data/images.h"
 #include "tasks/generation/texts.h"
 
 enum { VALUES_SHOWN = 8 };
@@ -25,6 +26,8 @@ static const option context_option = {.name = "--context",
                                       .kind = OPTION_TEXT,
                                       .placeholder = "TEXT",
                                       .help = "The text that holds the answer, of any length."};
+static const option image_option = {
+    .name = "--image", .placeholder = "FILE", .is_path = true, .help = "One PNG or JPEG image."};
 static const option input_option = {.name = "-i",
                                     .alias = "--input",
                                     .placeholder = "IN.npz",
@@ -42,7 +45,7 @@ static const option profile_option = {
         "Show each node's device, precision, kernel and time; with --data, for the last batch."};
 
 static const option *const *const sources =
-    OPTIONS(&text_option, &question_option, &data_option, &input_option);
+    OPTIONS(&text_option, &question_option, &image_option, &data_option, &input_option);
 
 typedef struct job {
     arena *arena;
@@ -82,10 +85,10 @@ static void print_profile_table(const job *j)
 
 /* ---- Text and data files ---- */
 
-static size_t characters_in(const char *text, size_t bytes)
+static size_t characters_in(const char *text, size_t size)
 {
     size_t count = 0;
-    for (size_t i = 0; i < bytes; i++)
+    for (size_t i = 0; i < size; i++)
         count += (text[i] & 0xC0) != 0x80;
     return count;
 }
@@ -121,6 +124,8 @@ static json_t *prediction_json(arena *a, const job *j, const prediction *p)
     if (t->kind == TASK_GENERATION)
         return generated_json(a, j, p);
     json_t *result = new_result(a, j);
+    if (j->data->images && j->data->images->files)
+        put(result, "file", text_json(a, j->data->images->files[p->index]));
     if (t->kind != TASK_EMBEDDING) {
         put(result, "label", text_json(a, t->labels[p->best]));
         put(result, "score", number_json(p->values[p->best]));
@@ -311,8 +316,9 @@ static qrt_status check(const arguments *args, qrt_error *error)
     TRY(require_at_most_one(args, sources, error));
     const option *source = option_among(args, sources);
     if (!source)
-        return FAIL(error, QRT_INVALID,
-                    "run needs --text TEXT, --question TEXT, --data FILE or -i IN.npz");
+        return FAIL(
+            error, QRT_INVALID,
+            "run needs --text TEXT, --question TEXT, --image FILE, --data FILE or -i IN.npz");
     TRY(source == &question_option
             ? require_option(args, &context_option, error)
             : refuse_options(args, OPTIONS(&context_option), "needs --question", error));
@@ -337,19 +343,23 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
         return run_text(&j, source, &text_pair_option, error);
     if (source == &question_option)
         return run_text(&j, source, &context_option, error);
+    if (source == &image_option)
+        return predict(&j, dataset_of_image(a, option_text(args, source)), print_only_answer,
+                       error);
     return source == &data_option ? run_data(&j, error) : run_arrays(&j, error);
 }
 
 static const option_group own_group = {
-    "Input and output",
-    OPTIONS(&text_option, &text_pair_option, &question_option, &context_option, &data_option,
-            &limit_option, &batch_option, &input_option, &output_option, &profile_option)};
+    "Input and output", OPTIONS(&text_option, &text_pair_option, &question_option, &context_option,
+                                &image_option, &data_option, &limit_option, &batch_option,
+                                &input_option, &output_option, &profile_option)};
 
 const command run_command = {
     .name = "run",
-    .summary = "Run a model on a text, a data file or arrays",
+    .summary = "Run a model on a text, an image, a data file or arrays",
     .usage = "run MODEL --text TEXT [--text-pair TEXT]\n"
              "run MODEL --question TEXT --context TEXT\n"
+             "run MODEL --image FILE\n"
              "run MODEL --data FILE    (prints a line of JSON for each sample)\n"
              "run MODEL -i IN.npz [-o OUT.npz]",
     .operand = &model_operand,

@@ -7,11 +7,12 @@
 
 enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
 
-const option data_option = {.name = "--data",
-                            .placeholder = "FILE",
-                            .is_path = true,
-                            .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, or an "
-                                    ".npz whose first axis counts them."};
+const option data_option = {
+    .name = "--data",
+    .placeholder = "FILE",
+    .is_path = true,
+    .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, IDX, a folder of images, or an "
+            ".npz whose first axis counts them."};
 const option limit_option = {.name = "--limit",
                              .kind = OPTION_INTEGER,
                              .placeholder = "N",
@@ -30,7 +31,7 @@ const option labels_option = {
     .name = "--labels",
     .placeholder = "FILE",
     .is_path = true,
-    .help = "Reference translations or labels, one line for each sample of --data."};
+    .help = "Reference translations or labels, a line for each sample of --data; or IDX."};
 const option label_column_option = {.name = "--label-column",
                                     .placeholder = "COLUMN",
                                     .help = "The labels' column: its name, or its number from 1."};
@@ -86,10 +87,34 @@ static const option allow_no_answer_option = {
     .kind = OPTION_SWITCH,
     .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
 
+static const option mean_option = {
+    .name = "--mean",
+    .placeholder = "R,G,B",
+    .help = "For images: the input is (pixel - mean) / scale, for pixels of 0 to 255."};
+static const option scale_option = {
+    .name = "--scale", .placeholder = "R,G,B", .help = "Likewise. Either may be a single number."};
+static const option resize_option = {
+    .name = "--resize",
+    .kind = OPTION_INTEGER,
+    .placeholder = "N",
+    .help = "Scale an image's shorter side to N pixels, and keep its middle.",
+    .min = 1,
+    .max = MAX_IMAGE_SIDE};
+static const option crop_option = {.name = "--crop",
+                                   .kind = OPTION_INTEGER,
+                                   .placeholder = "N",
+                                   .help = "Keep the middle N by N pixels of an image.",
+                                   .min = 1,
+                                   .max = MAX_IMAGE_SIDE};
+static const option bgr_option = {.name = "--bgr",
+                                  .kind = OPTION_SWITCH,
+                                  .help = "The model's channels are blue, green and red."};
+
 const option_group task_group = {
-    "Text and task",
+    "Text, images and task",
     OPTIONS(&max_length_option, &tokenizer_option, &task_option, &bind_option, &prefix_option,
-            SEARCH_FLAGS, &doc_stride_option, &max_answer_length_option, &allow_no_answer_option)};
+            SEARCH_FLAGS, &doc_stride_option, &max_answer_length_option, &allow_no_answer_option,
+            &mean_option, &scale_option, &resize_option, &crop_option, &bgr_option)};
 
 const option text_column_option = {.name = "--text-column",
                                    .placeholder = "COLUMN",
@@ -131,6 +156,11 @@ task_options task_options_from(const arguments *args)
         .max_length = (size_t)option_integer(args, &max_length_option, 0),
         .batch = (size_t)option_integer(args, &batch_option, 0),
         .prefix = option_text(args, &prefix_option),
+        .images = {.mean = option_text(args, &mean_option),
+                   .scale = option_text(args, &scale_option),
+                   .resize = (size_t)option_integer(args, &resize_option, 0),
+                   .crop = (size_t)option_integer(args, &crop_option, 0),
+                   .bgr = option_on(args, &bgr_option)},
         .search = search_options_from(args),
         .answers = {.overlap = (size_t)option_integer(args, &doc_stride_option, 0),
                     .max_tokens = (size_t)option_integer(args, &max_answer_length_option, 0),

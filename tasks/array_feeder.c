@@ -36,8 +36,10 @@ static void copy_sample(const tensor *from, size_t index, tensor *to, size_t row
                          element_real(from->data, from->type, source + i));
 }
 
-static void fill(feeder *self, const sample *samples, batch_buffers *buffers, batch *b)
+static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
+                       qrt_error *error)
 {
+    (void)error;
     const array_feeder *f = (array_feeder *)self;
     for (size_t i = 0; i < f->task->input_count; i++) {
         tensor shaped = *f->arrays[i];
@@ -48,7 +50,7 @@ static void fill(feeder *self, const sample *samples, batch_buffers *buffers, ba
                         row);
     }
     if (!f->mask)
-        return;
+        return QRT_OK;
     b->length = f->length;
     uint8_t *real = buffers_real(buffers, b);
     for (size_t row = 0; row < b->samples; row++) {
@@ -56,6 +58,7 @@ static void fill(feeder *self, const sample *samples, batch_buffers *buffers, ba
         for (size_t i = 0; i < b->length; i++)
             *real++ = element_real(f->mask->data, f->mask->type, start + (int64_t)i) != 0;
     }
+    return QRT_OK;
 }
 
 /* The array of the input's name; or else the only one of its role, or the only one of all. */

@@ -51,7 +51,9 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
 {
     batch_source *s = ARENA_NEW(a, batch_source, 1);
     *s = (batch_source){.task = t, .data = data, .count = data->count};
-    TRY((data->text ? text_feeder_open : array_feeder_open)(a, t, data, &s->feeder, error));
+    TRY((data->text     ? text_feeder_open
+         : data->images ? image_feeder_open
+                        : array_feeder_open)(a, t, data, &s->feeder, error));
     size_t given = t->batch ? t->batch : t->fixed_batch;
     s->max_samples = given ? least_size(given, MAX_TOKENS) : WINDOW_SAMPLES;
     if (t->kind == TASK_GENERATION)
@@ -189,7 +191,7 @@ qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
     next->rows = source->task->fixed_batch ? source->task->fixed_batch : next->samples;
     for (size_t i = 0; i < next->samples; i++)
         source->indices[i] = samples[i].index;
-    source->feeder->fill(source->feeder, samples, &source->buffers, next);
+    TRY(source->feeder->fill(source->feeder, samples, &source->buffers, next, error));
     source->window_used += next->samples;
     return QRT_OK;
 }

@@ -4,6 +4,8 @@
 #include "tasks/bleu.h"
 #include "tasks/scorer.h"
 
+enum { TOP_CLASSES = 5 };
+
 typedef struct evaluator {
     const task *task;
     const evaluate_options *options;
@@ -13,6 +15,7 @@ typedef struct evaluator {
     answer_tally answers; /* for questions */
     bleu_totals bleu;     /* for generation */
     size_t tokens;
+    size_t in_top;            /* samples whose class is among the best few */
     output_file *predictions; /* or NULL */
 } evaluator;
 
@@ -50,6 +53,20 @@ static void score_text(evaluator *e, const prediction *p)
         write_text(p->text, e->predictions->stream);
 }
 
+/* Of equal scores, the earlier class ranks first, as it does for the accuracy. */
+static size_t rank_of(const prediction *p, size_t class)
+{
+    size_t rank = 0;
+    for (size_t i = 0; i < p->count; i++)
+        rank += i < class ? p->values[i] >= p->values[class] : p->values[i] > p->values[class];
+    return rank;
+}
+
+static bool has_top_metric(const task *t)
+{
+    return t->kind == TASK_CLASSIFICATION && t->class_count > TOP_CLASSES;
+}
+
 static qrt_status score_values(evaluator *e, const prediction *p, qrt_error *error)
 {
     answer *predicted = &e->scorer.predicted;
@@ -58,6 +75,8 @@ static qrt_status score_values(evaluator *e, const prediction *p, qrt_error *err
     for (size_t i = 0; i < p->count; i++)
         predicted->classes[i] = p->values[i] > MULTI_LABEL_THRESHOLD;
     TRY(scorer_add(&e->scorer, p->index, error));
+    if (has_top_metric(e->task))
+        e->in_top += rank_of(p, e->scorer.expected.class) < TOP_CLASSES;
     if (e->predictions)
         write_prediction(e, e->predictions->stream);
     return QRT_OK;
@@ -122,7 +141,10 @@ static qrt_status finish_scoring(const evaluator *e, evaluation *result, qrt_err
     else if (e->task->kind == TASK_QUESTION_ANSWERING)
         answer_tally_finish(&e->answers, result);
     else
-        return tally_finish(e->scorer.tally, result, error);
+        TRY(tally_finish(e->scorer.tally, result, error));
+    if (has_top_metric(e->task))
+        result->metrics[result->metric_count++] =
+            (metric){"top5", (double)e->in_top / (double)samples};
     return QRT_OK;
 }
 

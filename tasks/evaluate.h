@@ -4,7 +4,7 @@
 
 #include "tasks/task.h"
 
-#define MAX_METRICS 2
+#define MAX_METRICS 3
 
 typedef struct metric {
     const char *name; /* such as "accuracy"; docs/cli.md has each task's */

@@ -1,4 +1,4 @@
-/* Turns chosen samples into a model's inputs; there is one for text and one for arrays. */
+/* Turns chosen samples into a model's inputs; there is one each for text, images and arrays. */
 #ifndef QRT_TASKS_FEEDER_H
 #define QRT_TASKS_FEEDER_H
 
@@ -33,11 +33,14 @@ struct feeder {
     /* Writes the inputs of `b`, whose `samples` and `rows` are set, and sets its `length` and
      * `real`. The samples are of the window, the longest first. Spare rows repeat the last sample,
      * so that they are valid input. */
-    void (*fill)(feeder *self, const sample *samples, batch_buffers *buffers, batch *b);
+    qrt_status (*fill)(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
+                       qrt_error *error);
 };
 
 qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
                             qrt_error *error);
+qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                             qrt_error *error);
 qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
                              qrt_error *error);
 

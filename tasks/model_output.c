@@ -7,6 +7,7 @@
 #include "core/base/file.h"
 #include "core/formats/onnx/onnx.h"
 #include "tasks/config.h"
+#include "tasks/image/settings.h"
 #include "tasks/same_file.h"
 #include "tasks/tokenizer/tokenizer.h"
 
@@ -248,6 +249,7 @@ static qrt_status copy_companions(arena *a, const char *model_folder, const char
                                   const char *staging, qrt_error *error)
 {
     TRY(copy_if_present(a, model_folder, "config.json", staging, error));
+    TRY(copy_if_present(a, model_folder, PREPROCESSOR_FILE, staging, error));
     TRY(copy_if_present(a, tokenizer_folder, "config.json", staging, error));
     TRY(copy_if_present(a, model_folder, "generation_config.json", staging, error));
     const char *folder = tokenizer_folder ? tokenizer_folder : model_folder;

@@ -93,7 +93,7 @@ static qrt_status set_up_search(arena *a, const char *folder, const search_optio
     }
     if (!data->text || data->has_pairs)
         return FAIL(error, QRT_INVALID, "%s holds %s, but %s generates from single texts%s",
-                    data->path, data->text ? "pairs" : "arrays", t->source,
+                    data->path, data->text ? "pairs" : "no text", t->source,
                     data->text && data->rows->line ? "; choose one with --text-column" : "");
     if (!tokenizer_decodes(t->tokenizer))
         return FAIL(error, QRT_UNSUPPORTED,
@@ -135,6 +135,18 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
     return set_up_answers(options->answers, t, error);
 }
 
+static qrt_status set_up_images(arena *a, const model *m, const task_options *options,
+                                const dataset *data, task *t, qrt_error *error)
+{
+    const image_options *given = &options->images;
+    if (data->images)
+        return preprocessing_choose(a, m->graph, m->folder, given, &t->images, error);
+    if (given->mean || given->scale || given->resize || given->crop || given->bgr)
+        return FAIL(error, QRT_INVALID, "%s is not images, so it takes no options for those",
+                    data->path);
+    return QRT_OK;
+}
+
 qrt_status task_open(arena *a, const model *m, const task_options *options, const dataset *data,
                      task **result, qrt_error *error)
 {
@@ -160,8 +172,9 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
     if (data->text)
         TRY(set_up_text(a, m, &config, options, t, error));
     else if (options->max_length || options->prefix)
-        return FAIL(error, QRT_INVALID, "%s text, but %s holds arrays",
+        return FAIL(error, QRT_INVALID, "%s text, but %s is not text",
                     options->prefix ? "--prefix goes before" : "--max-length cuts", data->path);
+    TRY(set_up_images(a, m, options, data, t, error));
     TRY(set_up_search(a, m->folder, &options->search, data, t, error));
     *result = t;
     return QRT_OK;

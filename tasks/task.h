@@ -9,6 +9,7 @@
 #include "core/runtime/session.h"
 #include "tasks/data/dataset.h"
 #include "tasks/generation/settings.h"
+#include "tasks/image/preprocessing.h"
 #include "tasks/tokenizer/tokenizer.h"
 
 typedef enum task_kind {
@@ -41,6 +42,7 @@ typedef struct task_options {
     const char *prefix;       /* goes before each text */
     answer_options answers;
     search_options search;
+    image_options images;
 } task_options;
 
 typedef enum input_role {
@@ -77,13 +79,14 @@ typedef struct task {
     size_t class_count;        /* 0 for embeddings */
     const char *const *labels; /* class_count names and a NULL */
 
-    const tokenizer *tokenizer;       /* NULL when the data is arrays */
-    size_t max_length;                /* in tokens; 0 when the data is arrays */
+    const tokenizer *tokenizer;       /* NULL unless the data is text */
+    size_t max_length;                /* in tokens; 0 unless the data is text */
     size_t fixed_batch, fixed_length; /* 0 where the graph allows any */
     size_t batch;
     const char *prefix;     /* or NULL */
     answer_options answers; /* with the defaults filled in */
     search_settings search; /* for generation, whose `inputs` are the encoder's */
+    preprocessing images;   /* zero unless the data is images */
 
     bool quiet; /* the user has been warned about this data already */
     /* NULL, or called before each batch and after the last. A failure ends the run. */
@@ -91,8 +94,8 @@ typedef struct task {
     void *watcher;
 } task;
 
-/* Sets the model up for `data`, and for other data of its sort (text or arrays). Keeps no pointer
- * into the graph, so the task also serves a quantized copy of the model. */
+/* Sets the model up for `data`, and for other data of its sort (text, images or arrays). Keeps no
+ * pointer into the graph, so the task also serves a quantized copy of the model. */
 qrt_status task_open(arena *a, const model *m, const task_options *options, const dataset *data,
                      task **result, qrt_error *error);
 

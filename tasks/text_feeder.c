@@ -174,8 +174,10 @@ static int64_t element(const text_feeder *f, input_role role, const sample *s, s
     }
 }
 
-static void fill(feeder *self, const sample *samples, batch_buffers *buffers, batch *b)
+static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
+                       qrt_error *error)
 {
+    (void)error;
     const text_feeder *f = (text_feeder *)self;
     b->length = f->task->fixed_length ? f->task->fixed_length : samples[0].length;
     const int64_t shape[] = {(int64_t)b->rows, (int64_t)b->length};
@@ -195,6 +197,7 @@ static void fill(feeder *self, const sample *samples, batch_buffers *buffers, ba
         memset(real + row * b->length, 1, samples[row].length);
     if (f->excerpts.count > 0)
         describe_excerpts(f, samples, buffers, b);
+    return QRT_OK;
 }
 
 qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,

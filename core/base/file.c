@@ -1,5 +1,7 @@
 #include "core/base/file.h"
 
+#include "core/base/order.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
@@ -13,6 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utf8proc.h>
+#include <zlib.h>
 
 static qrt_status fail_errno(const char *path, int code, qrt_error *error)
 {
@@ -108,21 +111,36 @@ void file_evict(const void *data, size_t size)
 
 static void close_stream(void *stream)
 {
-    fclose(stream);
+    gzclose(stream);
+}
+
+static qrt_status check_stream(gzFile stream, const char *path, qrt_error *error)
+{
+    int system_code = errno;
+    int code;
+    gzerror(stream, &code);
+    if (code == Z_MEM_ERROR)
+        out_of_memory();
+    if (code == Z_ERRNO)
+        return fail_errno(path, system_code, error);
+    if (code != Z_OK)
+        return FAIL(error, QRT_INVALID, "%s: the gzip data is %s", path,
+                    code == Z_BUF_ERROR ? "cut short" : "damaged");
+    return QRT_OK;
 }
 
 /* The content is followed by a NUL, since the last read is always short. */
-static qrt_status read_stream(arena *a, FILE *stream, const char *path, size_t max_bytes,
+static qrt_status read_stream(arena *a, gzFile stream, const char *path, size_t max_bytes,
                               bytes *content, qrt_error *error)
 {
     struct stat info;
-    size_t expected = fstat(fileno(stream), &info) == 0 ? (size_t)info.st_size : 0;
+    size_t expected = stat(path, &info) == 0 ? (size_t)info.st_size : 0;
     LIST(uint8_t) read = {0};
-    while (expected <= max_bytes && !feof(stream)) {
+    while (expected <= max_bytes && !gzeof(stream)) {
         LIST_RESERVE(a, read, expected + BUFSIZ);
-        read.count += fread(read.items + read.count, 1, read.capacity - read.count, stream);
-        if (ferror(stream))
-            return fail_errno(path, errno, error);
+        size_t room = least_size(read.capacity, max_bytes + 1) - read.count;
+        read.count += gzfread(read.items + read.count, 1, room, stream);
+        TRY(check_stream(stream, path, error));
         expected = read.count;
     }
     if (expected > max_bytes)
@@ -132,11 +150,10 @@ static qrt_status read_stream(arena *a, FILE *stream, const char *path, size_t m
     return refuse_lfs_pointer(path, *content, error);
 }
 
-static qrt_status read_all(arena *a, const char *path, size_t max_bytes, bytes *content,
-                           qrt_error *error)
+qrt_status file_read(arena *a, const char *path, size_t max_bytes, bytes *content, qrt_error *error)
 {
     arena *while_open = arena_create(a);
-    FILE *stream = fopen(path, "rbe");
+    gzFile stream = gzopen(path, "rbe");
     if (!stream)
         return fail_errno(path, errno, error);
     arena_defer(while_open, close_stream, stream);
@@ -194,19 +211,24 @@ static qrt_status check_utf8(const char *path, bytes raw, char **text, size_t *s
 }
 
 /* UTF-8 stays where it was read, so that a large file is in memory once. */
+qrt_status text_decode(arena *a, arena *as_read, const char *path, bytes raw, char **text,
+                       size_t *size, qrt_error *error)
+{
+    bool wide = starts_with(raw, "\xFF\xFE") || starts_with(raw, "\xFE\xFF");
+    qrt_status status = wide ? convert_utf16(a, path, raw, text, size, error)
+                             : check_utf8(path, raw, text, size, error);
+    if (status != QRT_OK || wide)
+        arena_destroy(as_read);
+    return status;
+}
+
 qrt_status file_read_text(arena *a, const char *path, size_t max_bytes, char **text, size_t *size,
                           qrt_error *error)
 {
     arena *as_read = arena_create(a);
     bytes raw = {0};
-    qrt_status status = read_all(as_read, path, max_bytes, &raw, error);
-    bool wide = starts_with(raw, "\xFF\xFE") || starts_with(raw, "\xFE\xFF");
-    if (status == QRT_OK)
-        status = wide ? convert_utf16(a, path, raw, text, size, error)
-                      : check_utf8(path, raw, text, size, error);
-    if (status != QRT_OK || wide)
-        arena_destroy(as_read);
-    return status;
+    TRY(file_read(as_read, path, max_bytes, &raw, error));
+    return text_decode(a, as_read, path, raw, text, size, error);
 }
 
 /* ---- Paths ---- */

@@ -18,6 +18,15 @@ qrt_status file_map(arena *a, const char *path, bytes *content, qrt_error *error
  * nothing. The bytes stay readable. Thread-safe. */
 void file_evict(const void *data, size_t size);
 
+/* Reads a file or a pipe, and unpacks it if it is gzip. The limit is on what it unpacks to. */
+qrt_status file_read(arena *a, const char *path, size_t max_bytes, bytes *content,
+                     qrt_error *error);
+
+/* The second half of file_read_text, for bytes that file_read put in `as_read`, a child of `a`
+ * that this destroys unless the text is in it. */
+qrt_status text_decode(arena *a, arena *as_read, const char *path, bytes raw, char **text,
+                       size_t *size, qrt_error *error);
+
 /* Reads a file or a pipe of UTF-8, or of UTF-16 with a byte-order mark, as UTF-8 without the mark.
  * The text ends in a NUL that `size` does not count. Invalid text is an error that gives the line.
  */

@@ -9,6 +9,11 @@ static inline size_t least_size(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+static inline size_t greatest_size(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
 /* For qsort, on numbers that are not NaN. */
 static inline int doubles_ascending(const void *left, const void *right)
 {

@@ -191,7 +191,7 @@ qrt_status answer_file_score(arena *a, const char *path, const dataset *data, ev
                              qrt_error *error)
 {
     if (!data->text)
-        return FAIL(error, QRT_INVALID, "%s holds arrays, but answers are text", data->path);
+        return FAIL(error, QRT_INVALID, "%s is not text, so it has no answers", data->path);
     char *content;
     size_t size;
     TRY(file_read_text(a, path, MAX_DATA_BYTES, &content, &size, error));

@@ -116,8 +116,7 @@ qrt_status answers_predict(arena *a, const task *t, qrt_request *request, const 
 {
     if (!data->text)
         return FAIL(error, QRT_INVALID,
-                    "%s holds arrays, but answers are cut from text; run arrays with -i",
-                    data->path);
+                    "%s is not text, which answers are cut from; run arrays with -i", data->path);
     if (!data->has_pairs)
         return FAIL(error, QRT_INVALID, "%s: %s needs a question and a context, and got one text",
                     data->path, t->source);

@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/formats/npz.h"
 #include "tasks/data/columns.h"
+#include "tasks/data/images.h"
 #include "tasks/data/json_lines.h"
 #include "tasks/data/parallel.h"
 #include "tasks/data/squad.h"
@@ -13,7 +14,7 @@
 
 /* Endings of formats that would otherwise be taken for plain lines, or for damaged text. */
 static const char *const foreign_endings[] = {".xlsx",  ".xls", ".ods", ".parquet",
-                                              ".arrow", ".gz",  ".zip", ".npy"};
+                                              ".arrow", ".zip", ".npy"};
 
 /* ---- Arrays ---- */
 
@@ -114,6 +115,8 @@ static qrt_status read_plain_lines(row_store *store, span text, qrt_error *error
 static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_error *error)
 {
     const char *path = store->path;
+    if (path_has_suffix(path, ".gz"))
+        path = arena_text(scratch, path, strlen(path) - strlen(".gz"));
     const data_options *options = store->options;
     if (path_has_suffix(path, ".tsv"))
         return table_read(scratch, store, text, '\t', error);
@@ -149,7 +152,8 @@ static void warn_of_odd_rows(arena *a, const dataset *data)
                     dataset_place(a, data, data->count - 1));
 }
 
-static qrt_status read_text(arena *a, dataset *data, const data_options *options, qrt_error *error)
+static qrt_status read_text(arena *a, dataset *data, span text, const data_options *options,
+                            qrt_error *error)
 {
     /* Only all of the samples show whether a file of labels is in step with them. */
     data_options own = *options;
@@ -160,11 +164,9 @@ static qrt_status read_text(arena *a, dataset *data, const data_options *options
     row_store store = {.arena = a,
                        .path = data->path,
                        .options = &own,
+                       .buffer = (char *)text.data,
                        .keeps_empty_lines = options->labels || options->aligned};
-    size_t size;
-    TRY(file_read_text(a, data->path, MAX_DATA_BYTES, &store.buffer, &size, error));
     arena *scratch = arena_create(a);
-    span text = {store.buffer, size};
     qrt_status status = looks_like_squad(text) ? squad_read(scratch, &store, text, data, error)
                                                : read_rows(scratch, &store, text, error);
     arena_destroy(scratch);
@@ -183,7 +185,41 @@ static qrt_status read_text(arena *a, dataset *data, const data_options *options
     return QRT_OK;
 }
 
-/* ---- Either ---- */
+/* ---- Any ---- */
+
+static qrt_status read_file(arena *a, dataset *data, const data_options *options, qrt_error *error)
+{
+    arena *whole = arena_create(a);
+    arena *as_read = arena_create(whole);
+    bytes content;
+    TRY(file_read(as_read, data->path, MAX_DATA_BYTES, &content, error));
+    if (looks_like_idx(content))
+        return idx_read(a, content, data, error);
+    char *text;
+    size_t size;
+    TRY(text_decode(whole, as_read, data->path, content, &text, &size, error));
+    arena *scratch = arena_create(a);
+    bool pixels = !options->text_column && looks_like_pixel_table(scratch, (span){text, size});
+    arena_destroy(scratch);
+    if (!pixels)
+        return read_text(a, data, (span){text, size}, options, error);
+    qrt_status status = pixel_table_read(a, (span){text, size}, options, data, error);
+    arena_destroy(whole);
+    return status;
+}
+
+static qrt_status finish_images(arena *a, dataset *data, const data_options *options,
+                                qrt_error *error)
+{
+    if (options->labels)
+        TRY(image_labels_read(a, options->labels, data, error));
+    if (options->labelled && !data->images->labels)
+        return FAIL(error, QRT_INVALID, "%s has no labels; give their file with --labels",
+                    data->path);
+    if (options->limit && data->count > options->limit)
+        data->count = options->limit;
+    return QRT_OK;
+}
 
 qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
                         qrt_error *error)
@@ -198,8 +234,12 @@ qrt_status dataset_read(arena *a, const char *path, const data_options *options,
     d->label_map = options->label_map ? arena_printf(a, "%s", options->label_map) : NULL;
     if (path_has_suffix(path, ".npz"))
         TRY(read_arrays(a, d, options, error));
+    else if (folder_exists(path))
+        TRY(image_folder_read(a, options, d, error));
     else
-        TRY(read_text(a, d, options, error));
+        TRY(read_file(a, d, options, error));
+    if (d->images)
+        TRY(finish_images(a, d, options, error));
     if (d->count == 0)
         return FAIL(error, QRT_INVALID, "%s: there are no samples", path);
     *data = d;
@@ -246,6 +286,15 @@ qrt_status dataset_of_texts(arena *a, const char *const *texts, size_t count, da
     return QRT_OK;
 }
 
+dataset *dataset_of_image(arena *a, const char *path)
+{
+    dataset *data = ARENA_NEW(a, dataset, 1);
+    *data = (dataset){
+        .path = arena_printf(a, "%s", path), .count = 1, .images = ARENA_NEW(a, image_set, 1)};
+    data->images->files = &data->path;
+    return data;
+}
+
 const char *dataset_text(const dataset *data, size_t index)
 {
     return data->text + data->rows[index].text;
@@ -260,6 +309,8 @@ const char *dataset_label(arena *a, const dataset *data, size_t index)
 {
     if (data->arrays)
         return array_label(a, data->label_array, index);
+    if (data->images)
+        return data->images->labels[index];
     if (data->label_text)
         return data->label_text + data->label_offsets[index];
     return data->text + data->rows[index].label;
@@ -267,7 +318,12 @@ const char *dataset_label(arena *a, const dataset *data, size_t index)
 
 const char *dataset_place(arena *a, const dataset *data, size_t index)
 {
-    if (data->arrays)
+    const image_set *images = data->images;
+    if (images && images->files)
+        return images->files[index];
+    if (images && images->lines)
+        return arena_printf(a, "%s:%u", data->path, images->lines[index]);
+    if (images || data->arrays)
         return arena_printf(a, "%s: sample %zu", data->path, index);
     if (data->ids)
         return arena_printf(a, "%s: question %s", data->path, data->ids[index]);

@@ -1,11 +1,12 @@
-/* The samples of a data file: rows of text, or slices of arrays. docs/data.md has the formats. */
+/* The samples of a data file: rows of text, images, or slices of arrays. docs/data.md has the
+ * formats. */
 #ifndef QRT_TASKS_DATASET_H
 #define QRT_TASKS_DATASET_H
 
 #include "core/base/memory.h"
 #include "core/base/tensor.h"
 
-/* Of a text file. */
+/* Of a text or IDX file, unpacked. */
 #define MAX_DATA_BYTES ((size_t)2 << 30)
 
 /* Between the right answers to a question, which make one label. */
@@ -30,6 +31,8 @@ typedef struct text_row {
     uint32_t line;
 } text_row;
 
+typedef struct image_set image_set;
+
 typedef struct dataset {
     const char *path;
     size_t count; /* at least 1 */
@@ -44,6 +47,8 @@ typedef struct dataset {
     const uint32_t *label_offsets;
     const char *const *ids; /* of SQuAD's questions; else NULL */
     bool has_unanswerable;  /* it is SQuAD 2.0 */
+
+    image_set *images; /* or NULL */
 
     /* Arrays, whose first axis counts samples; else NULL. The labels are not among them. */
     const named_tensor *arrays;
@@ -63,6 +68,9 @@ qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset
 /* Likewise, at least one sample from an application. */
 qrt_status dataset_of_texts(arena *a, const char *const *texts, size_t count, dataset **data,
                             qrt_error *error);
+
+/* One PNG or JPEG file, which is not read yet. */
+dataset *dataset_of_image(arena *a, const char *path);
 
 const char *dataset_text(const dataset *data, size_t index);
 const char *dataset_pair(const dataset *data, size_t index); /* or NULL */

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from support import QRT, model_path, qrt, shared_path
 
 
@@ -23,7 +24,7 @@ def test_the_scorer_gives_the_published_scores():
 
 
 def test_an_answer_is_found_past_the_first_window():
-    filler = " ".join(paragraph["context"] for paragraph in paragraphs()[:4])
+    filler = " ".join(paragraph["context"] for paragraph in paragraphs()[:5])
     context = f"{filler} The lighthouse of Varnholm was built by Åsa Lindqvist in 1871."
     report = qrt(
         *("run", model_path("distilbert-squad"), "--context", context),

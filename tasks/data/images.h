@@ -1,0 +1,37 @@
+/* Images as data: IDX files, tables of pixels, and folders of PNG and JPEG files. */
+#ifndef QRT_TASKS_IMAGES_H
+#define QRT_TASKS_IMAGES_H
+
+#include "core/base/file.h"
+#include "tasks/data/dataset.h"
+#include "tasks/span.h"
+
+/* Of a folder and all below it. */
+enum { MAX_FOLDER_DEPTH = 16 };
+
+struct image_set {
+    const char *const *files;       /* by sample; or NULL, and the pixels are in memory */
+    const uint8_t *pixels;          /* [samples, height, width, channels] */
+    size_t height, width, channels; /* a table's row has a height of 1 and no known shape */
+    const char *const *labels;      /* by sample, for data that was read as `labelled` */
+    const uint32_t *lines;          /* by sample, of a table */
+};
+
+/* These set the `images` and the `count` of `data`, whose `path` is set, to all that there are. */
+
+bool looks_like_idx(bytes content);
+qrt_status idx_read(arena *a, bytes content, dataset *data, qrt_error *error);
+
+/* A row of many numbers is among the first few. */
+bool looks_like_pixel_table(arena *scratch, span text);
+qrt_status pixel_table_read(arena *a, span text, const data_options *options, dataset *data,
+                            qrt_error *error);
+
+/* In the order of their paths. An image's label is the name of the top folder that holds it. */
+qrt_status image_folder_read(arena *a, const data_options *options, dataset *data,
+                             qrt_error *error);
+
+/* Gives the images their labels from an IDX file, or from one with a label on each line. */
+qrt_status image_labels_read(arena *a, const char *path, dataset *data, qrt_error *error);
+
+#endif

@@ -1,0 +1,12 @@
+/* The preprocessing that a model's folder asks for. */
+#ifndef QRT_TASKS_IMAGE_SETTINGS_H
+#define QRT_TASKS_IMAGE_SETTINGS_H
+
+#include "tasks/image/preprocessing.h"
+
+#define PREPROCESSOR_FILE "preprocessor_config.json"
+
+/* Changes what transformers' PREPROCESSOR_FILE sets, or else timm's part of config.json. */
+qrt_status image_settings_read(arena *a, const char *folder, preprocessing *p, qrt_error *error);
+
+#endif

@@ -1,0 +1,159 @@
+"""Images in every form become the tensors that transformers and NumPy make of them."""
+
+import gzip
+import json
+import subprocess
+
+import numpy as np
+import pytest
+
+from support import QRT, qrt
+
+onnx = pytest.importorskip("onnx")
+Image = pytest.importorskip("PIL.Image")
+transformers = pytest.importorskip("transformers")
+
+IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+
+
+def echo_model(folder, shape, output="embedding"):
+    """Its output is its input, flattened."""
+    helper, real = onnx.helper, onnx.TensorProto.FLOAT
+    graph = helper.make_graph(
+        [helper.make_node("Flatten", ["x"], [output])],
+        "echo",
+        [helper.make_tensor_value_info("x", real, ["n", *shape])],
+        [helper.make_tensor_value_info(output, real, ["n", None])],
+    )
+    folder.mkdir()
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), folder / "model.onnx"
+    )
+    return folder
+
+
+def photograph(width, height):
+    coarse = np.random.default_rng(0).integers(0, 256, (height // 6, width // 6, 3), np.uint8)
+    return Image.fromarray(coarse).resize((width, height), Image.BICUBIC)
+
+
+def inputs_of(model, *arguments):
+    lines = subprocess.check_output([QRT, "run", model, "--data", *map(str, arguments)], text=True)
+    return np.array([json.loads(line)["embedding"] for line in lines.splitlines()])
+
+
+def refusal(*arguments):
+    finished = subprocess.run(
+        [QRT, *map(str, arguments)], capture_output=True, text=True, check=False
+    )
+    assert finished.returncode == 1
+    return finished.stderr
+
+
+@pytest.mark.parametrize("size", [(150, 97), (61, 200), (24, 30)])
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("ConvNext", {"size": 32, "crop_pct": 0.875, "resample": 3}),
+        ("ViT", {"size": 32}),
+        ("CLIP", {"size": 36, "crop_size": 32, "do_center_crop": True, "resample": 3}),
+        (
+            "MobileNetV2",
+            {
+                "size": {"shortest_edge": 40},
+                "crop_size": {"height": 32, "width": 32},
+                "do_center_crop": True,
+            },
+        ),
+    ],
+)
+def test_a_folders_preprocessing_is_that_of_transformers(tmp_path, kind, settings, size):
+    model = echo_model(tmp_path / "m", [3, 32, 32])
+    settings = {"image_processor_type": f"{kind}ImageProcessor", **IMAGENET, **settings}
+    (model / "preprocessor_config.json").write_text(json.dumps(settings))
+    picture = photograph(*size)
+    picture.save(tmp_path / "p.png")
+    processor = getattr(transformers, f"{kind}ImageProcessor").from_pretrained(model)
+    expected = processor(picture, return_tensors="np").pixel_values.ravel()
+    got = qrt("run", model, "--image", tmp_path / "p.png")["embedding"]
+    assert np.abs(got - expected).mean() * 0.225 * 255 < 0.7  # in steps of a pixel
+
+
+def test_flags_set_the_arithmetic_and_the_order_of_channels(tmp_path):
+    model = echo_model(tmp_path / "m", [12, 12, 3])
+    pixels = np.array(photograph(18, 12))
+    Image.fromarray(pixels).convert("RGBA").save(tmp_path / "p.PNG")
+    flags = ("--mean", "1,2,3", "--scale", "4", "--bgr", "--crop", "12")
+    got = qrt("run", model, "--image", tmp_path / "p.PNG", *flags)["embedding"]
+    assert np.array_equal(got, ((pixels[:, 3:15, ::-1] - [1, 2, 3]) / 4).ravel())
+
+
+def idx(array):
+    return bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes()
+
+
+@pytest.fixture
+def digits():
+    pixels = np.random.default_rng(1).integers(0, 256, (20, 8, 8), np.uint8)
+    pixels[:, 0, 0] = pixels[:, -1, -1] = 0
+    ranks = np.arange(20) % 10
+    order = np.argsort(-pixels.reshape(20, -1).astype(int), axis=1, kind="stable")
+    return pixels, order[np.arange(20), ranks].astype(np.uint8)
+
+
+def table(rows, separator=",", end="\n"):
+    return "".join(separator.join(map(str, row)) + end for row in rows).encode()
+
+
+def test_every_format_gives_the_same_pixels_and_scores(tmp_path, digits):
+    pixels, labels = digits
+    flat = pixels.reshape(20, -1)
+    first, last = np.c_[labels, flat].tolist(), np.c_[flat, labels].tolist()
+    header = ["Label", *(f"pixel{i}" for i in range(64))]
+    files = {
+        "first.csv": table(first),
+        "last.csv.gz": gzip.compress(table(last)),
+        "header.csv": b"\xef\xbb\xbf" + table([["Digits"], header, *first, []], ";", "\r\n"),
+        "pandas.tsv": table([range(65), *last], "\t"),
+        "images.gz": gzip.compress(idx(pixels)),
+    }
+    (tmp_path / "labels").write_bytes(idx(labels))
+    echo = echo_model(tmp_path / "echo", [1, 8, 8])
+    classifier = echo_model(tmp_path / "classifier", [64], "logits")
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+        assert np.array_equal(inputs_of(echo, tmp_path / name), flat)
+        given = ("--labels", tmp_path / "labels") if name == "images.gz" else ()
+        report = qrt("eval", classifier, "--data", tmp_path / name, "--scale", "255", *given)
+        assert (report["metrics"]["accuracy"], report["metrics"]["top5"]) == (0.1, 0.5)
+
+    for index, (picture, label) in enumerate(zip(pixels, labels, strict=True)):
+        (tmp_path / "set" / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture).save(tmp_path / "set" / str(label) / f"{index}.png")
+    (tmp_path / "set" / ".DS_Store").write_text("")
+    report = qrt("eval", classifier, "--data", tmp_path / "set", "--scale", "255")
+    assert (report["metrics"]["accuracy"], report["metrics"]["top5"]) == (0.1, 0.5)
+
+
+def test_bad_images_are_refused_with_their_cause(tmp_path, digits):
+    pixels, labels = digits
+    model = echo_model(tmp_path / "m", [1, 8, 8], "logits")
+    rows = np.c_[labels, pixels.reshape(20, -1)].tolist()
+    cases = {
+        "promises 1280 bytes": idx(pixels)[:-1],
+        "cut short": gzip.compress(idx(pixels))[:-20],
+        "has no labels": idx(pixels),
+        "holds labels": idx(labels),
+        ":21: expected 65 columns": table([*rows, rows[0][:-1]]),
+        ':21: column 3 has "256"': table([*rows, [1, 0, 256, *rows[0][3:]]]),
+        "first column or the last": table([[*row[:-1], row[0]] for row in rows]),
+    }
+    for cause, content in cases.items():
+        (tmp_path / "data").write_bytes(content)
+        assert cause in refusal("eval", model, "--data", tmp_path / "data")
+    photograph(24, 24).save(tmp_path / "p.png")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "p.png").read_bytes()[:60])
+    assert "cut.png: a damaged" in refusal("run", model, "--image", tmp_path / "cut.png")
+    assert "not a PNG or a JPEG" in refusal("run", model, "--image", tmp_path / "data")
+    assert "2 numbers" in refusal("run", model, "--image", tmp_path / "p.png", "--mean", "1,2")
+    assert "divided by 0" in refusal("run", model, "--image", tmp_path / "p.png", "--scale", "0")
