@@ -20,10 +20,10 @@ typedef enum option_kind {
 typedef struct option {
     const char *name, *alias; /* with their dashes; an operand's name has none */
     option_kind kind;
+    bool repeatable;
+    bool is_path;            /* in a config file, it is relative to that file */
     const char *placeholder; /* stands for the value in help */
     const char *help;
-    bool repeatable;
-    bool is_path; /* in a config file, it is relative to that file */
     int64_t min, max;
     const char *const *choices; /* NULL-terminated */
 } option;

@@ -41,7 +41,7 @@ static void check_row(const wanderer *w, size_t sample, size_t row, const token_
     logits += (w->length - 1) * TINY_T5_VOCABULARY;
     double sum = 0, greatest = -INFINITY;
     for (size_t i = 0; i < TINY_T5_VOCABULARY; i++) {
-        sum += exp(logits[i]);
+        sum += exp((double)logits[i]);
         greatest = fmax(greatest, logits[i]);
     }
     assert_true(fabs(logits[choices->ids[row]] - greatest) < 1e-3);
