@@ -17,6 +17,11 @@ static qrt_status refuse(const decoder *d, const node *n, const char *reason, qr
 
 /* ---- Structure ---- */
 
+static bool is_marked(const bool *marks, const value *v)
+{
+    return v && marks[v->id];
+}
+
 /* NULL if the node does the same for a token wherever it stands; else why not. */
 static const char *check_row_wise(const decoder *d, const node *n, const bool *of_tokens)
 {
@@ -24,7 +29,7 @@ static const char *check_row_wise(const decoder *d, const node *n, const bool *o
         return "is not known to keep tokens apart, and is not fused as Attention";
     for (int slot = 0; slot < n->input_count && !op_has(n->op, TRAIT_VIEW); slot++) {
         const value *v = n->inputs[slot];
-        if (v && !v->data && !of_tokens[v->id])
+        if (v && !v->data && !is_marked(of_tokens, v))
             return "reads more than its token, as a table of positions does";
     }
     return NULL;
@@ -36,8 +41,8 @@ static const char *add_self_attention(decoder *d, const node *n, const bool *of_
     const value *bias = n->inputs[ATTENTION_BIAS];
     if (d->layers.count && !layers[d->layers.count - 1].cross)
         return "follows a self-attention with no cross-attention between them";
-    if (!of_tokens[n->inputs[ATTENTION_V]->id] || n->inputs[ATTENTION_KEY_BIAS] || !bias ||
-        of_tokens[bias->id] || n->inputs[ATTENTION_K]->shape[1] != d->target_length ||
+    if (!is_marked(of_tokens, n->inputs[ATTENTION_V]) || n->inputs[ATTENTION_KEY_BIAS] || !bias ||
+        is_marked(of_tokens, bias) || n->inputs[ATTENTION_K]->shape[1] != d->target_length ||
         bias->shape[QUERY_AXIS] != d->target_length || bias->shape[KEY_AXIS] != d->target_length)
         return "has no causal mask, or more masks than that";
     if (d->layers.count && (bias != layers->self->inputs[ATTENTION_BIAS] ||
@@ -53,8 +58,8 @@ static const char *add_cross_attention(decoder *d, const node *n, const bool *of
     value *key_bias = n->inputs[ATTENTION_KEY_BIAS];
     if (!layer || layer->cross)
         return "does not follow a self-attention";
-    if (of_tokens[n->inputs[ATTENTION_V]->id] || n->inputs[ATTENTION_BIAS] || !key_bias ||
-        of_tokens[key_bias->id] || key_bias->shape[1] != d->source_length ||
+    if (is_marked(of_tokens, n->inputs[ATTENTION_V]) || n->inputs[ATTENTION_BIAS] || !key_bias ||
+        is_marked(of_tokens, key_bias) || key_bias->shape[1] != d->source_length ||
         (d->key_bias && key_bias != d->key_bias))
         return "is masked by something other than the attention mask";
     d->key_bias = key_bias;
@@ -67,9 +72,9 @@ static const char *add_node(decoder *d, const node *n, const bool *of_tokens)
     if (n->op != OP_ATTENTION)
         return check_row_wise(d, n, of_tokens);
     const value *q = n->inputs[ATTENTION_Q];
-    if (!of_tokens[q->id] || !has_rows((row_grid){d->batch, d->target_length}, q))
+    if (!is_marked(of_tokens, q) || !has_rows((row_grid){d->batch, d->target_length}, q))
         return "has queries that are not the decoder's tokens";
-    return of_tokens[n->inputs[ATTENTION_K]->id] ? add_self_attention(d, n, of_tokens)
+    return is_marked(of_tokens, n->inputs[ATTENTION_K]) ? add_self_attention(d, n, of_tokens)
                                                  : add_cross_attention(d, n, of_tokens);
 }
 
@@ -81,7 +86,7 @@ static qrt_status find_layers(decoder *d, qrt_error *error)
     FOR_EACH_NODE (n, g) {
         bool reads_tokens = false;
         for (int slot = 0; slot < n->input_count; slot++)
-            reads_tokens = reads_tokens || (n->inputs[slot] && of_tokens[n->inputs[slot]->id]);
+            reads_tokens = reads_tokens || is_marked(of_tokens, n->inputs[slot]);
         const char *reason = reads_tokens ? add_node(d, n, of_tokens) : NULL;
         if (reason)
             return refuse(d, n, reason, error);

@@ -2,6 +2,7 @@
 #include "core/base/json.h"
 #include "core/formats/npz.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/passes/passes.h"
 #include "tests/support/running.h"
 
 static void check_set(const char *folder, const graph *g, const char *device_name, int set,
@@ -63,6 +64,16 @@ static void case_matches_and_is_fused(void **state)
     check_set(folder, g, "CPU", 0, facts);
 }
 
+static void an_exported_t5_encoder_skips_padding(void **state)
+{
+    (void)state;
+    graph *g = optimized_model(shared_path("corpus/t5_encoder"));
+    assert_ok(skip_padding(g, true, &test_error));
+    FOR_EACH_NODE (n, g)
+        if (n->op == OP_LINEAR)
+            assert_string_equal(dim_text(n->outputs[0]->shape[1]).text, "tokens");
+}
+
 #define CASE(name)                                                                                 \
     {                                                                                              \
         name, case_matches_and_is_fused, test_begin, test_end, name                                \
@@ -88,6 +99,7 @@ int main(void)
         CASE("bert_ort_optimized"),
         CASE("bert_ort_optimized_dynamic"),
         CASE("bert_ort_optimized_fp16"),
+        TEST(an_exported_t5_encoder_skips_padding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
