@@ -25,7 +25,11 @@ static bool is_marked(const bool *marks, const value *v)
 /* NULL if the node does the same for a token wherever it stands; else why not. */
 static const char *check_row_wise(const decoder *d, const node *n, const bool *of_tokens)
 {
-    if (!is_row_wise((row_grid){d->batch, d->target_length}, n))
+    const row_grid grid = {d->batch, d->target_length};
+    /* An imported scale for a whole run then follows a step's rows, as it does with a past. */
+    const bool projects_rows =
+        n->op == OP_LINEAR && n->outputs[0]->rank > 2 && has_rows(grid, n->inputs[LINEAR_X]);
+    if (!projects_rows && !is_row_wise(grid, n))
         return "is not known to keep tokens apart, and is not fused as Attention";
     for (int slot = 0; slot < n->input_count && !op_has(n->op, TRAIT_VIEW); slot++) {
         const value *v = n->inputs[slot];
@@ -71,11 +75,14 @@ static const char *add_node(decoder *d, const node *n, const bool *of_tokens)
 {
     if (n->op != OP_ATTENTION)
         return check_row_wise(d, n, of_tokens);
+    if (node_attribute(n, "score_grid", ATTRIBUTE_FLOATS) ||
+        node_attribute(n, "weight_grid", ATTRIBUTE_FLOATS))
+        return "quantizes its scores; quantize the float model with qrt instead";
     const value *q = n->inputs[ATTENTION_Q];
     if (!is_marked(of_tokens, q) || !has_rows((row_grid){d->batch, d->target_length}, q))
         return "has queries that are not the decoder's tokens";
     return is_marked(of_tokens, n->inputs[ATTENTION_K]) ? add_self_attention(d, n, of_tokens)
-                                                 : add_cross_attention(d, n, of_tokens);
+                                                        : add_cross_attention(d, n, of_tokens);
 }
 
 static qrt_status find_layers(decoder *d, qrt_error *error)

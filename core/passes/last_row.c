@@ -64,7 +64,8 @@ static value *pick_before(const picker *p, const node *n, int axis, int depth)
     }
     value **inputs =
         arena_copy(b->graph->arena, n->inputs, (size_t)n->input_count * sizeof(value *));
-    if (op_has(n->op, TRAIT_ELEMENTWISE) && !op_has(n->op, TRAIT_VIEW)) {
+    const bool has_one_scale = n->op == OP_DEQUANTIZE && n->inputs[1]->rank == 0;
+    if (op_has(n->op, TRAIT_ELEMENTWISE) || has_one_scale) {
         for (int slot = 0; slot < n->input_count; slot++)
             inputs[slot] = pick_operand(p, inputs[slot], result, axis, depth);
     } else {

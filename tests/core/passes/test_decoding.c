@@ -158,6 +158,17 @@ static void a_decoder_that_mixes_tokens_elsewhere_is_refused(void **state)
                  "CumSum \"total\" is not known to keep tokens apart");
 }
 
+static void a_decoder_with_quantized_scores_is_refused(void **state)
+{
+    (void)state;
+    graph *g = optimized_model(tiny_t5("t5", TINY_T5));
+    node_set_attribute(g, decoders_first(g, OP_ATTENTION),
+                       (attribute){"score_grid", ATTRIBUTE_FLOATS, 2, (float[]){0.1F, 128}});
+    decoding d;
+    assert_fails(decoding_derive(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
+                 "quantizes its scores");
+}
+
 static void the_bias_table_is_made_without_its_square(void **state)
 {
     (void)state;
@@ -179,6 +190,7 @@ int main(void)
         TEST(the_encoders_products_skip_padding),
         TEST(a_decoder_that_looks_ahead_is_refused),
         TEST(a_decoder_that_mixes_tokens_elsewhere_is_refused),
+        TEST(a_decoder_with_quantized_scores_is_refused),
         TEST(the_bias_table_is_made_without_its_square),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,7 +32,7 @@ static void any_mask_gives_the_padded_answer(void **state)
     int64_t ids[TOKENS], mask[TOKENS];
     for (int i = 0; i < TOKENS; i++) {
         const int at = i % LENGTH;
-        const int64_t right_left_holes_none[SENTENCES] = {at < 4, at > 5, at % 3 != 1, 0};
+        const int64_t right_left_holes_none[SENTENCES] = {at<4, at> 5, at % 3 != 1, 0};
         mask[i] = right_left_holes_none[i / LENGTH];
         ids[i] = test_random(TINY_T5_VOCABULARY);
     }
