@@ -103,7 +103,7 @@ static qrt_status try_made_up(arena *a, const model *m, const job_options *optio
         TRY(dataset_of_text(a, "translate English to German: The garden behind the house is small.",
                             NULL, &data, error));
     } else {
-        wanted.max_length = 0;
+        wanted = (task_options){.task = wanted.task, .binds = wanted.binds};
         TRY(made_up_dataset(a, m->graph, wanted.binds, TIMED_SAMPLES, &data, error));
     }
     TRY(task_open(a, m, &wanted, data, &t, error));

@@ -12,8 +12,8 @@ enum { PROBE_SAMPLES = 16 };
 #define AGREEMENT "agreement"
 #define COSINE "cosine"
 
-const char *const tuning_metrics[] = {"accuracy", "f1",      "exact_match", "bleu", "pearson",
-                                      "mse",      AGREEMENT, COSINE,        NULL};
+const char *const tuning_metrics[] = {"accuracy", "top5", "f1",      "exact_match", "bleu",
+                                      "pearson",  "mse",  AGREEMENT, COSINE,        NULL};
 
 struct tuning_state {
     arena *arena;
@@ -54,8 +54,8 @@ static const char *const *labelled_metrics(const task *t)
 static qrt_status check_metric(arena *a, const task *t, const char *wanted, qrt_error *error)
 {
     const char *const *labelled = labelled_metrics(t);
-    const char *const names[] = {labelled[0], labelled[1], task_has_answers(t) ? AGREEMENT : NULL,
-                                 COSINE};
+    const char *const names[] = {labelled[0], labelled[1], has_top_metric(t) ? "top5" : NULL,
+                                 task_has_answers(t) ? AGREEMENT : NULL, COSINE};
     const char *listed = "";
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (names[i] && strcmp(names[i], wanted) == 0)

@@ -62,7 +62,7 @@ static size_t rank_of(const prediction *p, size_t class)
     return rank;
 }
 
-static bool has_top_metric(const task *t)
+bool has_top_metric(const task *t)
 {
     return t->kind == TASK_CLASSIFICATION && t->class_count > TOP_CLASSES;
 }

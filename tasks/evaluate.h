@@ -31,6 +31,9 @@ typedef struct evaluate_options {
 qrt_status evaluate(arena *a, const task *t, qrt_request *request, const dataset *data,
                     const evaluate_options *options, evaluation *result, qrt_error *error);
 
+/* Whether it has enough classes for "top5". */
+bool has_top_metric(const task *t);
+
 /* Makes the checks of `evaluate` alone. */
 qrt_status evaluate_check(arena *a, const task *t, const dataset *data, qrt_error *error);
 
