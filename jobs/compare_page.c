@@ -23,7 +23,7 @@ static const char head[] =
     ".who{margin:0 0 4px;color:var(--ink)}.who b{display:inline-block;width:22px;margin-right:8px;"
     "border-radius:4px;text-align:center;color:#fff;background:var(--c)}\n"
     ".cards{display:grid;gap:12px;margin-top:12px;"
-    "grid-template-columns:repeat(auto-fit,minmax(240px,1fr))}\n"
+    "grid-template-columns:repeat(auto-fit,minmax(200px,1fr))}\n"
     ".cards.wide{grid-template-columns:repeat(auto-fill,minmax(300px,1fr))}\n"
     ".card{background:var(--card);border:1px solid var(--line);border-radius:8px;padding:14px}\n"
     ".card:target{outline:2px solid var(--blue)}.card p{margin:6px 0 0;font-size:12px}\n"

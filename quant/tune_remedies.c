@@ -16,8 +16,8 @@ static const remedy remedies[] = {
                           "weights", "per-channel", "bias-correction", "on")},
     {"smoothing", 1, .needs_data = true,
      .settings = SETTINGS("smoothing", "0.5", "weights", "per-channel")},
-    {"weights only", 8, .settings = SETTINGS("approach", "weights", "weights", "per-channel")},
-    {"float", 10, .settings = SETTINGS("approach", "float")},
+    {"weights only", 4, .settings = SETTINGS("approach", "weights", "weights", "per-channel")},
+    {"float", 16, .settings = SETTINGS("approach", "float")},
 };
 enum { REMEDIES = COUNT_OF(remedies), FLOAT_REMEDY = REMEDIES - 1 };
 

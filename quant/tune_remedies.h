@@ -6,7 +6,7 @@
 
 typedef struct remedy {
     const char *name;
-    double cost; /* for a layer of average size; roughly the time that it adds */
+    double cost; /* in time and memory, roughly, for a layer of average size */
     bool needs_data, run_time_scales;
     const char *const *settings; /* {key, value, ..., NULL} of rules.h */
 } remedy;

@@ -68,6 +68,19 @@ static bool take_section(ini_reading *r, const char *line, size_t length)
     return false;
 }
 
+/* Text copied from a web page has no-break spaces. Those before the value are plain ones. */
+static void plain_spaces(char *line)
+{
+    static const char no_break[] = "\xC2\xA0";
+    const char *separator = line + strcspn(line, "=:");
+    for (char *at = line; *at; at++) {
+        if (strncmp(at, no_break, strlen(no_break)) == 0)
+            memset(at, ' ', strlen(no_break));
+        else if (at > separator && !isblank((unsigned char)*at))
+            break;
+    }
+}
+
 /* Drops the indentation, which inih would read as continuing the previous value. */
 static char *next_line(char *buffer, int capacity, void *context)
 {
@@ -90,6 +103,7 @@ static char *next_line(char *buffer, int capacity, void *context)
     }
     memcpy(buffer, start, length);
     buffer[length] = '\0';
+    plain_spaces(buffer);
     r->problem = *start == '[' && length ? "expected [section]" : cut_comment(buffer);
     return r->problem ? NULL : buffer;
 }

@@ -118,9 +118,13 @@ static void only_a_name_that_is_near_is_suggested(void **state)
 
 static void a_comment_may_follow_a_value(void **state)
 {
-    static const char *const cases[][2] = {
-        {"k = 2 # why", "2"},       {"k = 'a # b' # c", "a # b"}, {"k = issue #5", "issue #5"},
-        {"k = C# code", "C# code"}, {"k = it's\t#", "it's"},      {"k = \"a\" ; b", "a"}};
+    static const char *const cases[][2] = {{"k = 2 # why", "2"},
+                                           {"k = 'a # b' # c", "a # b"},
+                                           {"k = issue #5", "issue #5"},
+                                           {"k = C# code", "C# code"},
+                                           {"k = it's\t#", "it's"},
+                                           {"k = \"a\" ; b", "a"},
+                                           {"k\xC2\xA0=\xC2\xA0x\xC2\xA0y # z", "x\xC2\xA0y"}};
     setting_list s = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_ok(
