@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-const command *const all_commands[] = {&devices_command, &run_command,          &quantize_command,
-                                       &eval_command,    &compare_command,      &bench_command,
-                                       &inspect_command, &check_plugin_command, NULL};
+const command *const all_commands[] = {
+    &devices_command, &run_command,      &quantize_command, &eval_command,         &compare_command,
+    &bench_command,   &optimize_command, &inspect_command,  &check_plugin_command, NULL};
 
 qrt_status command_find(arena *a, const char *name, const command **found, qrt_error *error)
 {

@@ -56,7 +56,7 @@ typedef struct command {
 #define GROUPS(...) ((const option_group *const[]){__VA_ARGS__, NULL})
 
 extern const command devices_command, run_command, quantize_command, eval_command, compare_command,
-    bench_command, inspect_command, check_plugin_command;
+    bench_command, optimize_command, inspect_command, check_plugin_command;
 
 /* NULL-terminated, in the order of help. */
 extern const command *const all_commands[];

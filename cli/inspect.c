@@ -1,4 +1,5 @@
 #include "cli/common_options.h"
+#include "cli/fusions.h"
 #include "cli/print.h"
 #include "cli/thresholds.h"
 #include "core/formats/model.h"
@@ -69,6 +70,7 @@ static void print_as_json(arena *a, const model *m, bool thresholds)
         put(layer, "op", json_string(op_row_of(n->op)->name));
         put(layer, "precision", json_string(layer_precision(n)));
     }
+    describe_fusions(a, g, true, result);
     if (thresholds)
         describe_thresholds(a, g, put(result, "thresholds", json_array()));
     print_json(result);
@@ -119,6 +121,8 @@ static void print_as_text(arena *a, const model *m, bool thresholds)
     print_signature(a, m->graph);
     if (m->unsupported.count == 0) {
         print_ops(a, m->graph);
+        putchar('\n');
+        print_fusions(a, m->graph, true);
         if (thresholds)
             print_thresholds(a, m->graph);
         else

@@ -1,4 +1,4 @@
-pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL jansson inih libzip libutf8proc zlib)
+pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL jansson inih libzip libutf8proc expat zlib)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
 
 qrt_library(core)

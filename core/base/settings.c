@@ -152,8 +152,7 @@ qrt_status parse_integer(const char *what, const char *text, int64_t min, int64_
     return QRT_OK;
 }
 
-qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t max, double *number,
-                      qrt_error *error)
+qrt_status parse_any_real(const char *what, const char *text, double *number, qrt_error *error)
 {
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     if (!plain)
@@ -161,7 +160,20 @@ qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t m
     char *end = NULL;
     double parsed = strtod_l(text, &end, plain);
     freelocale(plain);
-    if (end == text || *end || !(parsed >= (double)min && parsed <= (double)max))
+    if (end == text || *end)
+        return FAIL(error, QRT_INVALID, "%s must be a number, not \"%s\"", what, text);
+    *number = parsed;
+    return QRT_OK;
+}
+
+qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t max, double *number,
+                      qrt_error *error)
+{
+    double parsed = 0;
+    qrt_status status = parse_any_real(what, text, &parsed, error);
+    if (status == QRT_NO_MEMORY)
+        return status;
+    if (status != QRT_OK || !(parsed >= (double)min && parsed <= (double)max))
         return FAIL(error, QRT_INVALID,
                     "%s must be a number from %" PRId64 " to %" PRId64 ", not \"%s\"", what, min,
                     max, text);

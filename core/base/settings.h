@@ -19,6 +19,7 @@ qrt_status parse_integer(const char *what, const char *text, int64_t min, int64_
 /* With a point for decimals, whatever the locale. */
 qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t max, double *number,
                       qrt_error *error);
+qrt_status parse_any_real(const char *what, const char *text, double *number, qrt_error *error);
 qrt_status parse_switch(const char *what, const char *text, bool *on, qrt_error *error);
 
 /* The index of `text`, in any letter case, among NULL-terminated `choices`. */

@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/formats/openvino/openvino.h"
 #include "core/formats/optimum.h"
 
 #include <errno.h>
@@ -12,8 +13,8 @@
     "PyTorch's pickle format is not read. Convert it to safetensors in Python, with the class "    \
     "that config.json names: AutoModelForSequenceClassification.from_pretrained(FOLDER)"           \
     ".save_pretrained(FOLDER)"
-#define CONVERT_OTHER "only ONNX and safetensors weights are read; export the model to ONNX"
-#define NO_OPENVINO "OpenVINO models are not supported yet; use the ONNX file or the checkpoint"
+#define CONVERT_OTHER "only ONNX, OpenVINO and safetensors are read; export the model to ONNX"
+#define OPENVINO_FILE "openvino_model.xml"
 #define DOWNLOAD_FIRST ". qrt does not download models: fetch its folder from Hugging Face first"
 #define NO_DECODER "there is no " DECODER_FILE " or " MERGED_DECODER_FILE " beside it"
 #define NO_ENCODER "there is no " ENCODER_FILE " beside it"
@@ -24,16 +25,20 @@ typedef struct advice {
 } advice;
 
 static const advice by_suffix[] = {
-    {".xml", NO_OPENVINO},   {".safetensors", GIVE_FOLDER}, {".json", GIVE_FOLDER},
-    {".pt", CONVERT_OTHER},  {".pth", CONVERT_OTHER},       {"pytorch_model.bin", CONVERT_PYTORCH},
-    {".h5", CONVERT_OTHER},  {".gguf", CONVERT_OTHER},      {".tflite", CONVERT_OTHER},
+    {".safetensors", GIVE_FOLDER},
+    {".json", GIVE_FOLDER},
+    {".pt", CONVERT_OTHER},
+    {".pth", CONVERT_OTHER},
+    {"pytorch_model.bin", CONVERT_PYTORCH},
+    {".h5", CONVERT_OTHER},
+    {".gguf", CONVERT_OTHER},
+    {".tflite", CONVERT_OTHER},
     {".ort", CONVERT_OTHER},
 };
 
 static const advice by_content[] = {
     {"pytorch_model.bin", CONVERT_PYTORCH},
     {"pytorch_model.bin.index.json", CONVERT_PYTORCH},
-    {"openvino_model.xml", NO_OPENVINO},
     {"tf_model.h5", CONVERT_OTHER},
     {"flax_model.msgpack", CONVERT_OTHER},
     {ENCODER_FILE, NO_DECODER},
@@ -60,6 +65,25 @@ void model_count_file(arena *a, model *m, const char *path)
         return;
     LIST_PUSH(a, m->files, path);
     m->bytes += (size_t)entry.st_size;
+}
+
+void model_note_unsupported(arena *a, model *m, map *seen, const char *op)
+{
+    if (map_get(seen, op, strlen(op)))
+        return;
+    char *kept = arena_text(a, op, strlen(op));
+    map_put(a, seen, kept, strlen(kept), kept);
+    LIST_PUSH(a, m->unsupported, kept);
+}
+
+qrt_status model_refuse_unsupported(const model *m, qrt_error *error)
+{
+    size_t count = m->unsupported.count;
+    char list[sizeof(qrt_error)] = "";
+    for (size_t i = 0, length = 0; i < count && length < sizeof list; i++)
+        length += snprintf(list + length, sizeof list - length, "%s%s", i > 0 ? ", " : "",
+                           m->unsupported.items[i]);
+    return FAIL(error, QRT_UNSUPPORTED, "unsupported op%s: %s", count > 1 ? "s" : "", list);
 }
 
 /* Where Optimum's files may be, and what its quantizer puts before their ".onnx". */
@@ -97,6 +121,8 @@ static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error 
     }
     if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX))
         return checkpoint_read(a, folder, m, error);
+    if (folder_has(a, folder, OPENVINO_FILE))
+        return openvino_read(a, path_join(a, folder, OPENVINO_FILE), m, error);
     for (size_t i = 0; i < COUNT_OF(by_content); i++)
         if (folder_has(a, folder, by_content[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s", path_join(a, folder, by_content[i].name),
@@ -133,5 +159,5 @@ qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
     for (size_t i = 0; i < COUNT_OF(by_suffix); i++)
         if (path_has_suffix(path, by_suffix[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s", path, by_suffix[i].text);
-    return onnx_read(a, path, m, error);
+    return (path_has_suffix(path, ".xml") ? openvino_read : onnx_read)(a, path, m, error);
 }

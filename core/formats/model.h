@@ -19,14 +19,21 @@ typedef struct model {
     LIST(const char *) unsupported; /* the ops, each once, that made the reading fail */
 } model;
 
-/* `path` is an ONNX file, or a folder with model.onnx, an encoder and a decoder, either of those
- * under onnx/, or a safetensors checkpoint, tried in that order. An encoder and a decoder become
- * the one graph of graph/seq2seq.h. Everything, the mapped files too, belongs to `a`. After a
- * failure the graph is NULL unless there are `unsupported` ops; it then has its inputs alone. */
+/* `path` is an ONNX file, an OpenVINO .xml file, or a folder with model.onnx, an encoder and a
+ * decoder, either of those under onnx/, a safetensors checkpoint or openvino_model.xml, tried in
+ * that order. An encoder and a decoder become the one graph of graph/seq2seq.h. Everything, the
+ * mapped files too, belongs to `a`. After a failure the graph is NULL unless there are
+ * `unsupported` ops; it then has its inputs alone. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
 
 /* For readers: adds a file to the model's `files` and `bytes`, unless it is there. */
 void model_count_file(arena *a, model *m, const char *path);
+
+/* For readers: adds an op to `unsupported`, unless `seen`, which starts empty, has it. */
+void model_note_unsupported(arena *a, model *m, map *seen, const char *op);
+
+/* The error that names them all. */
+qrt_status model_refuse_unsupported(const model *m, qrt_error *error);
 
 /* Writes an optimised graph for which graph_is_seq2seq holds into `folder`, which exists:
  * ENCODER_FILE, DECODER_FILE and DECODER_WITH_PAST_FILE, with their weights once in

@@ -143,14 +143,11 @@ static const char *match(const node *softmax, attention_match *m)
     return check_operands(m, scores->rank);
 }
 
-void explain_unfused_attention(node *n)
+const char *why_not_attention(const node *softmax)
 {
     attention_match m;
-    bool is_head = n->outputs[0]->output_count && !n->outputs[0]->use_count;
-    const char *reason =
-        n->op == OP_SOFTMAX && !is_head && n->inputs[0]->rank > 2 ? match(n, &m) : NULL;
-    if (reason)
-        log_info("Softmax \"%s\" is not fused as Attention: %s", n->name, reason);
+    bool is_head = softmax->outputs[0]->output_count && !softmax->outputs[0]->use_count;
+    return !is_head && softmax->inputs[0]->rank > 2 ? match(softmax, &m) : NULL;
 }
 
 /* ---- Building ---- */

@@ -36,21 +36,32 @@ static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_e
 
 #define SIMPLIFY fold_constants, drop_no_ops, cancel_layout, shrink_uniform_flags, sink_expand
 
+qrt_status graph_simplify(graph *g, qrt_error *error)
+{
+    static const rewrite_rule rules[] = {SIMPLIFY, arrange_roundings, look_up_by_head,
+                                         drop_whole_scatter, NULL};
+    graph_sweep(g);
+    TRY(widen_halves(g, error));
+    return apply_until_settled(g, rules, error);
+}
+
 qrt_status graph_optimize(graph *g, qrt_error *error)
 {
     static const rewrite_rule phases[][MAX_RULES + 1] = {
-        {SIMPLIFY, arrange_roundings, look_up_by_head, drop_whole_scatter},
         {SIMPLIFY, arrange_roundings, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
          fuse_attention},
         {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue},
     };
-    graph_sweep(g);
-    TRY(widen_halves(g, error));
+    TRY(graph_simplify(g, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         TRY(apply_until_settled(g, phases[i], error));
-    FOR_EACH_NODE (n, g)
-        explain_unfused_attention(n);
+    FOR_EACH_NODE (n, g) {
+        const near_miss miss = near_miss_at(n);
+        if (miss.reason)
+            log_info("%s \"%s\" is not fused as %s: %s", op_row_of(n->op)->name, n->name,
+                     op_row_of(miss.as)->name, miss.reason);
+    }
     name_layers(g);
     return QRT_OK;
 }

@@ -13,6 +13,21 @@ qrt_status share_weights(graph *g, qrt_error *error);
  * and can be quantized, written or run. */
 qrt_status graph_optimize(graph *g, qrt_error *error);
 
+/* The part of that which fuses nothing. */
+qrt_status graph_simplify(graph *g, qrt_error *error);
+
+typedef struct near_miss {
+    op_id as;
+    const char *reason; /* NULL if the node was no candidate */
+} near_miss;
+
+/* Why a node that graph_optimize has left is not part of the fused op that it suggests. */
+near_miss near_miss_at(const node *n);
+
+/* After the first of these two, a graph can only be written. Each adds the Casts that it needs. */
+qrt_status store_weights_as_halves(graph *g, qrt_error *error);
+qrt_status take_int32_inputs(graph *g, qrt_error *error);
+
 /* The passes below follow graph_optimize, in this order, and their result can only be run. Each
  * changes nothing unless the graph proves it safe. */
 

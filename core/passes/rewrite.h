@@ -32,8 +32,8 @@ qrt_status widen_halves(graph *g, qrt_error *error);
 /* Makes one node of those that compute the same thing. Returns whether there were any. */
 bool merge_duplicates(graph *g);
 
-/* Logs why a Softmax that follows a product was not fused as attention. */
-void explain_unfused_attention(node *n);
+/* Why a Softmax was not fused as attention; NULL if it does not look like any. */
+const char *why_not_attention(const node *softmax);
 
 /* The node that makes `v` if it is an `op`, else NULL. `v` may be NULL. */
 node *producer_of(const value *v, op_id op);

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-/* y = Atanh(Acosh(x)) */
+/* y = Omega(Alpha(x)) */
 static const char with_unsupported_ops[] =
-    "\010\010\072C\012\015\012\001x\022\001t\042\005Acosh\012\015\012\001t\022\001y\042\005At"
-    "anh\022\001gZ\017\012\001x\022\012\012\010\010\001\022\004\012\002\010\002b\017\012\001y"
+    "\010\010\072C\012\015\012\001x\022\001t\042\005Alpha\012\015\012\001t\022\001y\042\005Om"
+    "ega\022\001gZ\017\012\001x\022\012\012\010\010\001\022\004\012\002\010\002b\017\012\001y"
     "\022\012\012\010\010\001\022\004\012\002\010\002B\004\012\000\020\021";
 
 /* y = Add(x, w), with w in weights.bin */
@@ -51,12 +51,12 @@ static void unsupported_ops_are_listed_at_once(void **state)
     (void)state;
     test_write("m.onnx", with_unsupported_ops, sizeof with_unsupported_ops - 1);
     const outcome o = run_text_on("m.onnx");
-    assert_refused(o, FAILED, "Acosh");
-    assert_contains(o.err, "Atanh");
+    assert_refused(o, FAILED, "Alpha");
+    assert_contains(o.err, "Omega");
 
     const json_t *inspected = QRT_JSON("inspect", "m.onnx");
     assert_int_equal(json_array_size(item_at(inspected, "unsupported")), 2);
-    assert_string_equal(text_at(inspected, "unsupported.0"), "Acosh");
+    assert_string_equal(text_at(inspected, "unsupported.0"), "Alpha");
     assert_string_equal(text_at(inspected, "inputs.0.name"), "x");
 }
 

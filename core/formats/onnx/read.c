@@ -119,29 +119,16 @@ static void find_unsupported_ops(reader *r, const onnx_graph *parts)
     map seen = {0};
     for (size_t i = 0; i < parts->nodes.count; i++) {
         const char *name = qualified_op(r->scratch, &parts->nodes.items[i]);
-        if (is_known_op(name) || is_if(&parts->nodes.items[i]) ||
-            map_get(&seen, name, strlen(name)))
-            continue;
-        map_put(r->scratch, &seen, name, strlen(name), (void *)name);
-        LIST_PUSH(r->arena, r->model->unsupported, arena_text(r->arena, name, strlen(name)));
+        if (!is_known_op(name) && !is_if(&parts->nodes.items[i]))
+            model_note_unsupported(r->arena, r->model, &seen, name);
     }
-}
-
-static qrt_status refuse_unsupported_ops(const reader *r)
-{
-    size_t count = r->model->unsupported.count;
-    char list[sizeof(qrt_error)] = "";
-    for (size_t i = 0, length = 0; i < count && length < sizeof list; i++)
-        length += snprintf(list + length, sizeof list - length, "%s%s", i > 0 ? ", " : "",
-                           r->model->unsupported.items[i]);
-    return FAIL(r->error, QRT_UNSUPPORTED, "unsupported op%s: %s", count > 1 ? "s" : "", list);
 }
 
 qrt_status read_parts(reader *r, bytes proto, onnx_graph *parts)
 {
     TRY(split_graph(r, proto, parts));
     find_unsupported_ops(r, parts);
-    return r->model->unsupported.count > 0 ? refuse_unsupported_ops(r) : QRT_OK;
+    return r->model->unsupported.count > 0 ? model_refuse_unsupported(r->model, r->error) : QRT_OK;
 }
 
 static qrt_status read_contents(reader *r, bytes graph_proto)
@@ -151,7 +138,7 @@ static qrt_status read_contents(reader *r, bytes graph_proto)
     const qrt_status status = read_parts(r, graph_proto, &parts);
     if (r->model->unsupported.count > 0) {
         read_inputs_alone(r, &parts);
-        return refuse_unsupported_ops(r);
+        return model_refuse_unsupported(r->model, r->error);
     }
     TRY(status);
     TRY(check_opset(r, &parts));

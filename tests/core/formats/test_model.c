@@ -64,7 +64,7 @@ static void other_formats_get_advice(void **state)
     (void)state;
     test_write_text("pytorch_model.bin", "PK");
     assert_fails(try_path(test_path(".")), QRT_UNSUPPORTED, "save_pretrained");
-    assert_fails(try_path(test_write_text("net.XML", "<net/>")), QRT_UNSUPPORTED, "OpenVINO");
+    assert_fails(try_path(test_write_text("net.XML", "<net/>")), QRT_UNSUPPORTED, "IR version");
     assert_fails(try_path(test_write_text("a.safetensors", "")), QRT_UNSUPPORTED,
                  "give the folder");
 }

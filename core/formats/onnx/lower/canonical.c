@@ -139,9 +139,9 @@ static void add_graph_op(draft *d, op_id op)
 
 /* ---- Ops that the graph does not have ---- */
 
-static const lowered_op *find_lowered(const char *op)
+const lowered_op *find_lowered(const lowered_op *const *families, const char *op)
 {
-    for (const lowered_op *const *family = lowered_families; *family; family++)
+    for (const lowered_op *const *family = families; *family; family++)
         for (const lowered_op *row = *family; row->name; row++)
             if (strcmp(row->name, op) == 0)
                 return row;
@@ -158,7 +158,7 @@ static const lowered_op *lowering_of(const draft *d)
         return &softmax;
     if (op == OP_PAD && draft_input(d, PAD_AXES))
         return &pad;
-    return op == OP_COUNT ? find_lowered(d->op) : NULL;
+    return op == OP_COUNT ? find_lowered(lowered_families, d->op) : NULL;
 }
 
 static void add_lowered_op(draft *d, const lowered_op *row)
@@ -173,7 +173,7 @@ static void add_lowered_op(draft *d, const lowered_op *row)
         return;
     uint32_t first_new = d->builder.graph->value_ids;
     d->outputs[0] = row->lower(d);
-    if (d->attributes.count > 0)
+    if (d->attributes.count > 0 && !d->row)
         draft_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
                    d->attributes.items[0].name);
     for (size_t i = 0; i < d->output_count; i++)
@@ -185,7 +185,7 @@ static void add_lowered_op(draft *d, const lowered_op *row)
 
 bool is_known_op(const char *op)
 {
-    return op_find(op) != OP_COUNT || find_lowered(op);
+    return op_find(op) != OP_COUNT || find_lowered(lowered_families, op);
 }
 
 /* Works on a copy, so that the draft can be tried again. */
@@ -199,7 +199,7 @@ static qrt_status try_draft(const draft *given)
         LIST_PUSH(d.scratch, d.inputs, given->inputs.items[i]);
     for (size_t i = 0; i < given->attributes.count; i++)
         LIST_PUSH(d.scratch, d.attributes, given->attributes.items[i]);
-    const lowered_op *row = lowering_of(&d);
+    const lowered_op *row = d.row ? d.row : lowering_of(&d);
     if (d.output_count == 0)
         draft_fail(&d, QRT_INVALID, "has no outputs");
     else if (row)

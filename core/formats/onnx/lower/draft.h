@@ -11,9 +11,13 @@
 
 typedef LIST(attribute) attribute_list;
 
+typedef struct lowered_op lowered_op;
+
 typedef struct draft {
     builder builder;
     arena *scratch;
+    /* NULL for an ONNX op. With another format's row, attributes may be left over. */
+    const lowered_op *row;
     int64_t opset;
     const char *op; /* with its domain before it, unless that is ONNX's */
     const char *name;
@@ -23,14 +27,14 @@ typedef struct draft {
     value **outputs;
 } draft;
 
-typedef struct lowered_op {
+struct lowered_op {
     const char *name;
     int min_inputs, max_inputs; /* the first min_inputs must be present */
     int max_outputs;
     /* Returns output 0, and sets the others that the node has. */
     value *(*lower)(draft *d);
     const char *limits; /* for docs/operators.md, or NULL */
-} lowered_op;
+};
 
 #define MICROSOFT "com.microsoft."
 
@@ -42,6 +46,9 @@ extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], n
 
 /* The families above, NULL-terminated. */
 extern const lowered_op *const lowered_families[];
+
+/* NULL if none of the NULL-terminated families has it. */
+const lowered_op *find_lowered(const lowered_op *const *families, const char *op);
 
 bool is_known_op(const char *op);
 

@@ -1,0 +1,303 @@
+/* Elementwise layers, reductions, norms and products. */
+#include "core/formats/openvino/layers.h"
+
+#include <math.h>
+
+/* ---- Elementwise ---- */
+
+/* An op of the same inputs, and of the same name unless it is listed. */
+static value *lower_alike(draft *d)
+{
+    static const char *const renamed[][2] = {{"Multiply", "Mul"},
+                                             {"Subtract", "Sub"},
+                                             {"Power", "Pow"},
+                                             {"Maximum", "Max"},
+                                             {"Minimum", "Min"},
+                                             {"Negative", "Neg"},
+                                             {"Ceiling", "Ceil"},
+                                             {"ReLU", "Relu"},
+                                             {"SoftPlus", "Softplus"},
+                                             {"HSwish", "HardSwish"},
+                                             {"LessEqual", "LessOrEqual"},
+                                             {"GreaterEqual", "GreaterOrEqual"},
+                                             {"LogicalAnd", "And"},
+                                             {"LogicalOr", "Or"},
+                                             {"LogicalXor", "Xor"},
+                                             {"LogicalNot", "Not"},
+                                             {"BitwiseAnd", "And"},
+                                             {"BitwiseOr", "Or"},
+                                             {"BitwiseNot", "Not"},
+                                             {"Select", "Where"},
+                                             {"FloorMod", "Mod"},
+                                             {"ConvertLike", "CastLike"},
+                                             {"ScatterNDUpdate", "ScatterND"}};
+    const char *op = d->op;
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        if (strcmp(renamed[i][0], d->op) == 0)
+            op = renamed[i][1];
+    layer_choice(d, "auto_broadcast", CHOICES("numpy", "none", "explicit"));
+    layer_choice(d, "mode", CHOICES("half_to_even"));
+    layer_choice(d, "reduction", CHOICES("none"));
+    return build_onnx(&d->builder, op, NULL, d->inputs.items, (int)d->inputs.count);
+}
+
+static value *lower_multiply(draft *d)
+{
+    value *weights = dequantized_weights(d);
+    return weights ? weights : lower_alike(d);
+}
+
+static value *lower_convert(draft *d)
+{
+    return build_cast(&d->builder, draft_input(d, 0), layer_type(d, "destination_type", 0));
+}
+
+static value *lower_divide(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0), *y = draft_input(d, 1);
+    if (!type_is_float(x->type) && layer_flag(d, "m_pythondiv", true))
+        x = BUILD(b, OP_SUB, x, BUILD(b, OP_MOD, x, y));
+    return BUILD(b, OP_DIV, x, y);
+}
+
+static value *lower_mod(draft *d)
+{
+    return build(&d->builder, OP_MOD, ATTRS(ATTR_INT("fmod", 1)), d->inputs.items, 2);
+}
+
+static value *lower_not_equal(draft *d)
+{
+    builder *b = &d->builder;
+    return BUILD(b, OP_NOT, build(b, OP_EQUAL, NULL, d->inputs.items, 2));
+}
+
+static value *lower_squared_difference(draft *d)
+{
+    builder *b = &d->builder;
+    value *difference = build(b, OP_SUB, NULL, d->inputs.items, 2);
+    return BUILD(b, OP_MUL, difference, difference);
+}
+
+static value *lower_clamp(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0);
+    const double low = layer_real(d, "min", -INFINITY), high = layer_real(d, "max", INFINITY);
+    const bool whole = !type_is_float(x->type);
+    return BUILD(b, OP_CLIP, x, number_like(b, x, whole ? ceil(low) : low),
+                 number_like(b, x, whole ? floor(high) : high));
+}
+
+/* A vector of slopes follows the channels, if it fits them. */
+static value *lower_prelu(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0), *slopes = draft_input(d, 1);
+    if (slopes->rank == 1 && x->rank > 1 && slopes->shape[0] == x->shape[1])
+        slopes = along_axis(b, slopes, 1, x->rank);
+    return BUILD(b, OP_PRELU, x, slopes);
+}
+
+static value *lower_gelu(draft *d)
+{
+    const char *approximate =
+        layer_choice(d, "approximation_mode", CHOICES("erf", "tanh")) ? "tanh" : "none";
+    return BUILD_WITH(&d->builder, OP_GELU, ATTRS(ATTR_TEXT("approximate", approximate)),
+                      draft_input(d, 0));
+}
+
+static value *lower_elu(draft *d)
+{
+    return build_onnx(&d->builder, "Elu",
+                      ATTRS(ATTR_FLOAT("alpha", (float)layer_real(d, "alpha", 1))), d->inputs.items,
+                      1);
+}
+
+static value *lower_swish(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0), *beta = draft_input(d, 1);
+    return BUILD(b, OP_MUL, x, BUILD(b, OP_SIGMOID, beta ? BUILD(b, OP_MUL, x, beta) : x));
+}
+
+/* Also HSigmoid, which has no further inputs. */
+static value *lower_hard_sigmoid(draft *d)
+{
+    double numbers[] = {1.0 / 6, 0.5};
+    for (size_t i = 1; i < d->inputs.count; i++) {
+        const double *given = constant_reals(d, draft_input(d, i));
+        if (!given)
+            return draft_fail(d, QRT_UNSUPPORTED, "alpha and beta must be constants");
+        numbers[i - 1] = *given;
+    }
+    return BUILD_WITH(
+        &d->builder, OP_HARD_SIGMOID,
+        ATTRS(ATTR_FLOAT("alpha", (float)numbers[0]), ATTR_FLOAT("beta", (float)numbers[1])),
+        draft_input(d, 0));
+}
+
+/* ---- Along axes ---- */
+
+static value *lower_softmax(draft *d)
+{
+    return BUILD_WITH(&d->builder, strcmp(d->op, "LogSoftmax") == 0 ? OP_LOG_SOFTMAX : OP_SOFTMAX,
+                      ATTRS(ATTR_INT("axis", layer_int(d, "axis", 1))), draft_input(d, 0));
+}
+
+static value *lower_reduction(draft *d)
+{
+    const char *op = strcmp(d->op, "ReduceLogicalAnd") == 0  ? "ReduceMin"
+                     : strcmp(d->op, "ReduceLogicalOr") == 0 ? "ReduceMax"
+                                                             : d->op;
+    const attribute *attributes = ATTRS(ATTR_INT("keepdims", layer_flag(d, "keep_dims", false)),
+                                        ATTR_INT("noop_with_empty_axes", 1));
+    return build_onnx(&d->builder, op, attributes, VALUES(draft_input(d, 0), input_vector(d, 1)));
+}
+
+static value *lower_cum_sum(draft *d)
+{
+    builder *b = &d->builder;
+    const int64_t axis = draft_input(d, 1) ? input_int(d, 1) : 0;
+    return BUILD_WITH(b, OP_CUM_SUM,
+                      ATTRS(ATTR_INT("exclusive", layer_flag(d, "exclusive", false)),
+                            ATTR_INT("reverse", layer_flag(d, "reverse", false))),
+                      draft_input(d, 0), graph_scalar(b->graph, QRT_I64, (double)axis));
+}
+
+static value *normalised_axes(draft *d)
+{
+    if (draft_input(d, 1))
+        return input_vector(d, 1);
+    integers axes = layer_ints(d, "reduction_axes");
+    if (axes.count == 0)
+        for (int axis = layer_flag(d, "across_channels", false) ? 1 : 2;
+             axis < draft_input(d, 0)->rank; axis++)
+            axes.of[axes.count++] = axis;
+    return graph_int64s(d->builder.graph, axes.of, axes.count);
+}
+
+/* In the spelling that fuses, with the scale and the shift after it, as a layer norm. */
+static value *lower_mvn(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0), *axes = normalised_axes(d);
+    value *centred = BUILD(b, OP_SUB, x, BUILD(b, OP_REDUCE_MEAN, x, axes));
+    if (!layer_flag(d, "normalize_variance", true))
+        return centred;
+    value *epsilon = number_like(b, x, layer_real(d, "eps", 0));
+    value *variance = BUILD(b, OP_REDUCE_MEAN, BUILD(b, OP_MUL, centred, centred), axes);
+    const bool outside = layer_choice(d, "eps_mode", CHOICES("inside_sqrt", "outside_sqrt"));
+    value *deviation = BUILD(b, OP_SQRT, plus(b, variance, outside ? NULL : epsilon));
+    return BUILD(b, OP_DIV, centred, plus(b, deviation, outside ? epsilon : NULL));
+}
+
+static value *lower_normalize_l2(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0);
+    value *squares = BUILD_WITH(b, OP_REDUCE_SUM, ATTRS(ATTR_INT("noop_with_empty_axes", 1)),
+                                BUILD(b, OP_MUL, x, x), input_vector(d, 1));
+    const op_id guard = layer_choice(d, "eps_mode", CHOICES("add", "max")) ? OP_MAX : OP_ADD;
+    squares = BUILD(b, guard, squares, number_like(b, x, layer_real(d, "eps", 0)));
+    return BUILD(b, OP_DIV, x, BUILD(b, OP_SQRT, squares));
+}
+
+static value *lower_group_norm(draft *d)
+{
+    return build_onnx(&d->builder, "GroupNormalization",
+                      ATTRS(ATTR_INT("num_groups", layer_int(d, "num_groups", 0)),
+                            ATTR_FLOAT("epsilon", (float)layer_real(d, "epsilon", 0))),
+                      d->inputs.items, 3);
+}
+
+/* ---- Products ---- */
+
+static value *transposed_if(draft *d, value *x, const char *flag)
+{
+    if (!layer_flag(d, flag, false) || x->rank < 2)
+        return x;
+    int64_t permutation[QRT_MAX_RANK];
+    for (int axis = 0; axis < x->rank; axis++)
+        permutation[axis] = axis < x->rank - 2 ? axis : 2 * x->rank - 3 - axis;
+    return build_transpose(&d->builder, x, permutation);
+}
+
+static value *lower_matmul(draft *d)
+{
+    value *left = transposed_if(d, draft_input(d, 0), "transpose_a");
+    return BUILD(&d->builder, OP_MATMUL, left, transposed_if(d, draft_input(d, 1), "transpose_b"));
+}
+
+static value *lower_einsum(draft *d)
+{
+    const char *equation = draft_text(d, "equation", "");
+    return build_onnx(&d->builder, "Einsum", ATTRS(ATTR_TEXT("equation", equation)),
+                      d->inputs.items, (int)d->inputs.count);
+}
+
+/* A scalar mask stands for none, and a causal layer reads none. */
+static value *lower_attention(draft *d)
+{
+    enum { Q, K, V, MASK, SCALE };
+    builder *b = &d->builder;
+    value *q = draft_input(d, Q), *mask = draft_input(d, MASK), *scale = draft_input(d, SCALE);
+    const bool causal = layer_flag(d, "causal", false);
+    if (!draft_rank(d, q, 4, 4))
+        return q;
+    const double *factor = scale ? constant_reals(d, scale) : NULL;
+    if (scale && !factor)
+        q = BUILD(b, OP_MUL, q, scale);
+    return build_onnx(
+        b, "Attention",
+        ATTRS(ATTR_INT("is_causal", causal), ATTR_FLOAT("scale", factor  ? (float)*factor
+                                                                 : scale ? 1
+                                                                         : 0)),
+        VALUES(q, draft_input(d, K), draft_input(d, V),
+               causal || !mask || mask->rank == 0 ? NULL : mask));
+}
+
+/* clang-format off */
+#define ALIKE(name, inputs) {name, inputs, inputs, 1, lower_alike, NULL}
+#define REDUCTION(name) {name, 2, 2, 1, lower_reduction, NULL}
+
+const lowered_op arithmetic_layers[] = {
+    ALIKE("Abs", 1), ALIKE("Negative", 1), ALIKE("Sqrt", 1), ALIKE("Exp", 1), ALIKE("Log", 1),
+    ALIKE("Erf", 1), ALIKE("Tanh", 1), ALIKE("Sigmoid", 1), ALIKE("ReLU", 1), ALIKE("Floor", 1),
+    ALIKE("Ceiling", 1), ALIKE("Round", 1), ALIKE("Sign", 1), ALIKE("Sin", 1), ALIKE("Cos", 1),
+    ALIKE("SoftPlus", 1), ALIKE("Mish", 1), ALIKE("HSwish", 1), ALIKE("IsNaN", 1),
+    ALIKE("LogicalNot", 1), ALIKE("BitwiseNot", 1), ALIKE("Add", 2), ALIKE("Subtract", 2),
+    ALIKE("Power", 2), ALIKE("Maximum", 2), ALIKE("Minimum", 2), ALIKE("FloorMod", 2),
+    ALIKE("Equal", 2), ALIKE("Less", 2), ALIKE("LessEqual", 2), ALIKE("Greater", 2),
+    ALIKE("GreaterEqual", 2), ALIKE("LogicalAnd", 2), ALIKE("LogicalOr", 2), ALIKE("LogicalXor", 2),
+    ALIKE("BitwiseAnd", 2), ALIKE("BitwiseOr", 2), ALIKE("ConvertLike", 2), ALIKE("Select", 3),
+    ALIKE("ScatterNDUpdate", 3),
+    REDUCTION("ReduceMean"), REDUCTION("ReduceSum"), REDUCTION("ReduceMax"), REDUCTION("ReduceMin"),
+    REDUCTION("ReduceProd"), REDUCTION("ReduceL1"), REDUCTION("ReduceL2"),
+    REDUCTION("ReduceLogicalAnd"), REDUCTION("ReduceLogicalOr"),
+    {"Multiply", 2, 2, 1, lower_multiply, NULL},
+    {"Convert", 1, 1, 1, lower_convert, NULL},
+    {"Divide", 2, 2, 1, lower_divide, NULL},
+    {"Mod", 2, 2, 1, lower_mod, NULL},
+    {"NotEqual", 2, 2, 1, lower_not_equal, NULL},
+    {"SquaredDifference", 2, 2, 1, lower_squared_difference, NULL},
+    {"Clamp", 1, 1, 1, lower_clamp, NULL},
+    {"PReLU", 2, 2, 1, lower_prelu, NULL},
+    {"Gelu", 1, 1, 1, lower_gelu, NULL},
+    {"Elu", 1, 1, 1, lower_elu, NULL},
+    {"Swish", 1, 2, 1, lower_swish, NULL},
+    {"HSigmoid", 1, 1, 1, lower_hard_sigmoid, NULL},
+    {"HardSigmoid", 3, 3, 1, lower_hard_sigmoid, NULL},
+    {"SoftMax", 1, 1, 1, lower_softmax, NULL},
+    {"Softmax", 1, 1, 1, lower_softmax, NULL},
+    {"LogSoftmax", 1, 1, 1, lower_softmax, NULL},
+    {"CumSum", 1, 2, 1, lower_cum_sum, NULL},
+    {"MVN", 1, 2, 1, lower_mvn, NULL},
+    {"NormalizeL2", 2, 2, 1, lower_normalize_l2, NULL},
+    {"GroupNormalization", 3, 3, 1, lower_group_norm, NULL},
+    {"MatMul", 2, 2, 1, lower_matmul, NULL},
+    {"Einsum", 1, INT_MAX, 1, lower_einsum, NULL},
+    {"ScaledDotProductAttention", 3, 5, 1, lower_attention, "on tensors of rank 4"},
+    {0},
+};
+/* clang-format on */

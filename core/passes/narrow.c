@@ -1,0 +1,78 @@
+/* Narrower types for a graph that is about to be written. */
+#include "core/base/file.h"
+#include "core/passes/passes.h"
+#include "core/passes/rewrite.h"
+
+#include <math.h>
+
+/* Vectors, such as biases and norms' scales, save little and keep their precision. */
+static bool is_weight(const value *v)
+{
+    int long_axes = 0;
+    for (int axis = 0; v->data && v->type == QRT_F32 && axis < v->rank; axis++)
+        long_axes += dim_fixed(v->shape[axis]) > 1;
+    return long_axes > 1;
+}
+
+/* NULL if a number is too large for FP16, as a mask's may be. */
+static value *as_halves(graph *g, const value *v)
+{
+    tensor t = value_layout(v);
+    const int64_t count = tensor_count(&t);
+    t.type = QRT_F16;
+    t.data = arena_alloc(g->arena, (size_t)count, type_bytes(t.type));
+    for (int64_t i = 0; i < count; i++) {
+        const double number = element_real(v->data, QRT_F32, i);
+        element_set_real(t.data, t.type, i, number);
+        if (isfinite(number) && !isfinite(element_real(t.data, t.type, i)))
+            return NULL;
+    }
+    file_evict(v->data, (size_t)count * sizeof(float));
+    return graph_constant(g, v->name, &t);
+}
+
+qrt_status store_weights_as_halves(graph *g, qrt_error *error)
+{
+    builder b = {.graph = g, .error = error};
+    bool *tried = ARENA_NEW(g->arena, bool, g->value_ids);
+    FOR_EACH_NODE (n, g) {
+        for (int slot = 0; slot < n->input_count; slot++) {
+            value *v = n->inputs[slot];
+            if (!v || !is_weight(v) || tried[v->id])
+                continue;
+            tried[v->id] = true;
+            value *halves = as_halves(g, v);
+            b.before = n;
+            b.name = arena_printf(g->arena, "%s/widen", v->name);
+            if (halves)
+                graph_replace(g, v,
+                              BUILD_WITH(&b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), halves));
+        }
+    }
+    return b.status;
+}
+
+qrt_status take_int32_inputs(graph *g, qrt_error *error)
+{
+    builder b = {.graph = g, .before = g->first, .error = error};
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        value *input = g->inputs.items[i];
+        if (input->type != QRT_I64)
+            continue;
+        input->type = QRT_I32;
+        b.name = arena_printf(g->arena, "%s/widen", input->name);
+        value *wide = BUILD_WITH(&b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), input);
+        TRY(b.status);
+        graph_replace(g, input, wide);
+        /* In a file, an output that has the input's name is that input. */
+        for (size_t j = 0; j < g->outputs.count; j++) {
+            graph_output *output = &g->outputs.items[j];
+            if (output->value == wide && strcmp(output->name, input->name) == 0) {
+                output->value = input;
+                input->output_count++;
+                wide->output_count--;
+            }
+        }
+    }
+    return QRT_OK;
+}

@@ -1,0 +1,43 @@
+/* Finds, in an optimised graph, the nodes that look like part of a fused op and are not in one. */
+#include "core/passes/passes.h"
+#include "core/passes/rewrite.h"
+
+static const char *why_not_linear(const node *n)
+{
+    const value *weight = n->inputs[1];
+    if (!past_views(weight)->data && !producer_of(weight, OP_DEQUANTIZE))
+        return NULL;
+    if (n->op == OP_MATMUL_INTEGER)
+        return "the scales after it are in no form that qrt knows";
+    if (n->outputs[0]->type != QRT_F32)
+        return "it is not of floats";
+    return n->op == OP_GEMM ? "it has transA, alpha or beta" : "its weights are not one matrix";
+}
+
+static bool is_root_of_mean(const node *n)
+{
+    const node *sum = producer_of(n->inputs[0], OP_ADD);
+    return sum && (producer_of(sum->inputs[0], OP_REDUCE_MEAN) ||
+                   producer_of(sum->inputs[1], OP_REDUCE_MEAN));
+}
+
+near_miss near_miss_at(const node *n)
+{
+    switch (n->op) {
+    case OP_SOFTMAX:
+        return (near_miss){OP_ATTENTION, why_not_attention(n)};
+    case OP_MATMUL:
+    case OP_MATMUL_INTEGER:
+    case OP_GEMM:
+        return (near_miss){OP_LINEAR, why_not_linear(n)};
+    case OP_ERF:
+        return (near_miss){OP_GELU, "the expression around it does not give GELU's values"};
+    case OP_SQRT:
+        return (near_miss){OP_LAYER_NORM, is_root_of_mean(n)
+                                              ? "it is not the deviation along a fixed last axis, "
+                                                "dividing the tensor that it was taken of"
+                                              : NULL};
+    default:
+        return (near_miss){0};
+    }
+}
