@@ -4,17 +4,18 @@
 
 #include <stdlib.h>
 
-/* Run-time scales must leave at most this share of the error to be worth any time at all. */
+/* Run-time scales must leave at most this share of the error: anywhere, and out of the budget. */
 #define WORTHWHILE 0.8
+#define WORTH_BUDGET (1.0 / 3)
 
 /* With this much error a layer would spoil the model, and halving it is worth any time. */
 #define RUINOUS_ERROR 0.01
 
 /* Storing one float and quantizing it later takes about as long as this many INT8 products. */
-#define PRODUCTS_PER_FLOAT 64
+#define PRODUCTS_PER_FLOAT 128
 
 /* As a share of the time of all the products. */
-#define BUDGET 0.012
+#define BUDGET 0.02
 
 typedef struct bid {
     size_t group;
@@ -44,7 +45,9 @@ bool prefers_run_time_scales(const scheme *s, bool granted)
     const double fixed = s->choices.fixed.error, per_row = s->choices.per_row.error;
     if (fixed > RUINOUS_ERROR && per_row < fixed / 2)
         return true;
-    return per_row < WORTHWHILE * fixed && (granted || !competes_for_budget(s));
+    if (competes_for_budget(s))
+        return granted && per_row < WORTH_BUDGET * fixed;
+    return per_row < WORTHWHILE * fixed;
 }
 
 static int better_first(const void *left, const void *right)
