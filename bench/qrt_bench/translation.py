@@ -28,6 +28,7 @@ from qrt_bench.worker import Runner, Worker
 
 GOALS = {CTRANSLATE2: 1.5, PYTORCH: 3}
 _PACKAGES = {CTRANSLATE2: "ctranslate2", PYTORCH: "torch"}
+FIRST_TOKEN = "qrt, to its first token"
 STEP_GOAL = 1.4
 MEMORY_GOAL_MIB = 150
 
@@ -108,19 +109,25 @@ def speed(batch: int, beams: int, contest: Contest, results: Results, model: Mod
     every = 2 if batch == 1 else 1  # one at a time takes long
     feeds = sentences.feeds(model, batch, every)
     threads, weights = contest.field.threads, _step_bytes(model)
-    is_step_timed = batch == 1 and beams == 1
+    settings = _settings(contest.field, model, batch, beams)
+    is_step_timed = batch == 1 and beams == 1 and settings[0].tool == QRT
+    if is_step_timed:
+        options = replace(settings[0].options, first_token_only=True)
+        settings.append(replace(settings[0], tool=FIRST_TOKEN, options=options, tolerance=1))
     outcome = replace(contest, rounds=(contest.rounds + 1) // 2).race(
-        [Contestant(setting, feeds) for setting in _settings(contest.field, model, batch, beams)],
+        [Contestant(setting, feeds) for setting in settings],
         functools.partial(_judge, _expected(model, threads, beams)[::every]),
         functools.partial(machine.limit, "stream", threads, weights) if is_step_timed else None,
     )
     search = "greedy" if beams == 1 else f"{beams} beams"
     title = f"{model.name}, batch {batch}, {search}"
     results.translations.append(Translation(title, GOALS, outcome.entries))
-    if (ours := best(outcome.entries, QRT)) and outcome.limit:
+    ours, first = best(outcome.entries, QRT), best(outcome.entries, FIRST_TOKEN)
+    if ours and first and outcome.limit:
+        step = (ours.median * ours.tokens - first.median) / (ours.tokens - 1)
         streaming = weights / outcome.limit / 1e6
-        title += f": a token over streaming its weights ({ours.median:.2f} and {streaming:.2f} ms)"
-        results.figures.append(Figure(title, ours.median / streaming, "x", at_most=STEP_GOAL))
+        title += f": a step over streaming its weights ({step:.2f} and {streaming:.2f} ms)"
+        results.figures.append(Figure(title, step / streaming, "x", at_most=STEP_GOAL))
 
 
 def peak_memory(contest: Contest, results: Results, model: Model) -> None:

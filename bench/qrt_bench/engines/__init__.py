@@ -24,6 +24,7 @@ class Options:
     float32: bool = False  # forbids BF16
     cache: Path | None = None  # an existing folder where the runtime may keep what it compiled
     beams: int = 1
+    first_token_only: bool = False
     replicas: int = 1  # that share out each batch of sentences, and the threads
 
 

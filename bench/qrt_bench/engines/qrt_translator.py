@@ -24,7 +24,7 @@ class Engine:
                 "device": "CPU",
                 "threads": options.threads,
                 "num_beams": options.beams,
-                "max_new_tokens": sentences.MAX_NEW_TOKENS,
+                "max_new_tokens": 1 if options.first_token_only else sentences.MAX_NEW_TOKENS,
             }
         )
         error = ctypes.create_string_buffer(ERROR_BYTES)
