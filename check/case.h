@@ -107,6 +107,7 @@ named_tensor *case_inputs(arena *a, const check_case *c, batch_shape shape);
 
 void add_onnx_cases(suite *s);
 void add_own_cases(suite *s);
+void add_window_cases(suite *s);
 void add_decoding_cases(suite *s);
 
 #endif

@@ -31,6 +31,7 @@ static qrt_status check_devices(arena *a, suite *s, const char *path, check_repo
     device_list list = {0};
     TRY(devices_of_file(s->arena, path, &list, s->error));
     add_own_cases(s);
+    add_window_cases(s);
     add_decoding_cases(s);
     add_onnx_cases(s);
     for (size_t i = 0; i < s->cases.count; i++)

@@ -61,7 +61,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     model m = {0};
     const double start = system_seconds();
-    TRY(load_model(a, option_text(args, &bench_model_option), &m, error));
+    TRY(load_model(a, option_text(args, &bench_model_option), norm_folding_from(args), &m, error));
     const double read_seconds = system_seconds() - start;
     bench_plan plan;
     TRY(bench_plan_from(args, graph_is_seq2seq(m.graph), &plan, error));

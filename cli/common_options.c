@@ -36,12 +36,24 @@ const option keep_dead_rows_option = {
     .kind = OPTION_SWITCH,
     .help = "Compute the rows that no output reads, which qrt otherwise skips."};
 
+const option fold_batch_norm_option = {
+    .name = "--fold-batch-norm",
+    .kind = OPTION_CHOICE,
+    .choices = norm_folding_names,
+    .help = "The layers that take in a BatchNormalization after them. Default: all."};
+
 const option_group device_group = {
-    "Device", OPTIONS(&device_option, &keep_padding_option, &keep_dead_rows_option)};
+    "Device",
+    OPTIONS(&device_option, &keep_padding_option, &keep_dead_rows_option, &fold_batch_norm_option)};
 
 bool wants_json(const arguments *args)
 {
     return option_on(args, &json_option);
+}
+
+norm_folding norm_folding_from(const arguments *args)
+{
+    return (norm_folding)option_integer(args, &fold_batch_norm_option, FOLD_INTO_ALL);
 }
 
 session_options session_options_from(const arguments *args)
@@ -49,5 +61,6 @@ session_options session_options_from(const arguments *args)
     return (session_options){.device = option_text(args, &device_option),
                              .threads = (size_t)option_integer(args, &threads_option, 0),
                              .keep_padding = option_on(args, &keep_padding_option),
-                             .keep_dead_rows = option_on(args, &keep_dead_rows_option)};
+                             .keep_dead_rows = option_on(args, &keep_dead_rows_option),
+                             .norm_folding = norm_folding_from(args)};
 }

@@ -10,7 +10,8 @@
 
 extern const option model_operand;
 extern const option config_option, threads_option, verbose_option;
-extern const option device_option, keep_padding_option, keep_dead_rows_option;
+extern const option device_option, keep_padding_option, keep_dead_rows_option,
+    fold_batch_norm_option;
 
 extern const option_group general_group; /* every command has it */
 extern const option_group device_group;
@@ -18,6 +19,7 @@ extern const option_group device_group;
 bool wants_json(const arguments *args);
 
 /* What the general and device options say. */
+norm_folding norm_folding_from(const arguments *args);
 session_options session_options_from(const arguments *args);
 
 #endif

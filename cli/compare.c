@@ -145,7 +145,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
         .histograms = html != NULL,
         .common = job_options_from(args)};
     for (size_t i = 0; i < 2; i++) {
-        TRY(load_model(a, job.paths[i], &models[i], error));
+        TRY(load_model(a, job.paths[i], norm_folding_from(args), &models[i], error));
         TRY(protect_inputs(args, &html_option, &models[i], error));
     }
     output_file *page = NULL;

@@ -36,7 +36,7 @@ static qrt_status evaluate_model(arena *a, const arguments *args, const dataset 
     task *t;
     qrt_session *session;
     qrt_request *request;
-    TRY(load_model(a, option_text(args, &model_operand), &m, error));
+    TRY(load_model(a, option_text(args, &model_operand), norm_folding_from(args), &m, error));
     TRY(protect_inputs(args, &predictions_option, &m, error));
     TRY(open_task(a, args, &m, data, &t, error));
     TRY(task_check_runnable(t, error));

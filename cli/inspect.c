@@ -14,7 +14,7 @@ static const option thresholds_option = {
 
 static const char *layer_precision(const node *n)
 {
-    if (n->op == OP_LINEAR && n->input_quant[LINEAR_X] && n->input_quant[LINEAR_WEIGHT])
+    if (n->op != OP_EMBEDDING && n->input_quant[0] && n->input_quant[1])
         return "int8";
     for (int slot = 0; slot < n->input_count; slot++)
         if (n->input_quant[slot])

@@ -37,7 +37,8 @@ static qrt_status rewrite(const arguments *args, enum level level, graph *g, qrt
                     "%s: an encoder-decoder model takes level 2 alone, without %s or %s", g->source,
                     float16_option.name, int32_option.name);
     if (level != CONVERT)
-        TRY(level == FUSE ? graph_optimize(g, error) : graph_simplify(g, error));
+        TRY(level == FUSE ? graph_optimize_with(g, norm_folding_from(args), error)
+                          : graph_simplify(g, error));
     if (int32)
         TRY(take_int32_inputs(g, error));
     return halves ? store_weights_as_halves(g, error) : QRT_OK;
@@ -82,8 +83,9 @@ static qrt_status check(const arguments *args, qrt_error *error)
     return require_option(args, &output_option, error);
 }
 
-static const option_group own_group = {
-    "Optimisation", OPTIONS(&output_option, &level_option, &float16_option, &int32_option)};
+static const option_group own_group = {"Optimisation",
+                                       OPTIONS(&output_option, &level_option, &float16_option,
+                                               &int32_option, &fold_batch_norm_option)};
 
 const command optimize_command = {
     .name = "optimize",

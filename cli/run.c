@@ -337,7 +337,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     job j = {.arena = a, .args = args, .options = session_options_from(args)};
     j.options.profile = option_on(args, &profile_option);
-    TRY(load_model(a, option_text(args, &model_operand), &j.model, error));
+    TRY(load_model(a, option_text(args, &model_operand), norm_folding_from(args), &j.model, error));
     const option *source = option_among(args, sources);
     if (source == &text_option)
         return run_text(&j, source, &text_pair_option, error);

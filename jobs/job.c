@@ -13,10 +13,10 @@ qrt_status job_progress(const job_options *options, const char *stage, size_t do
     return QRT_OK;
 }
 
-qrt_status load_model(arena *a, const char *path, model *m, qrt_error *error)
+qrt_status load_model(arena *a, const char *path, norm_folding folding, model *m, qrt_error *error)
 {
     TRY(model_read(a, path, m, error));
-    return graph_optimize(m->graph, error);
+    return graph_optimize_with(m->graph, folding, error);
 }
 
 typedef struct watched_task {

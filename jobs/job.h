@@ -25,7 +25,7 @@ qrt_status job_progress(const job_options *options, const char *stage, size_t do
                         qrt_error *error);
 
 /* Reads a model and optimizes its graph. */
-qrt_status load_model(arena *a, const char *path, model *m, qrt_error *error);
+qrt_status load_model(arena *a, const char *path, norm_folding folding, model *m, qrt_error *error);
 
 /* An optimized graph, and the task that it does on some data. */
 typedef struct subject {

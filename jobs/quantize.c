@@ -35,7 +35,7 @@ static qrt_status prepare(worker *w, qrt_error *error)
     task *t = NULL;
     if (job->data)
         TRY(read_calibration_data(w, &data, error));
-    TRY(load_model(a, job->model, &w->source, error));
+    TRY(load_model(a, job->model, w->common.session.norm_folding, &w->source, error));
     if (data)
         TRY(task_open(a, &w->source, &w->common.task, data, &t, error));
     w->calibration = (subject){w->source.graph, t, data};
@@ -105,7 +105,8 @@ static qrt_status check_result(const worker *w, qrt_error *error)
 {
     const subject s = samples_at_hand(w);
     model written = {0};
-    TRY(load_model(w->arena, w->output->model_path, &written, error));
+    TRY(load_model(w->arena, w->output->model_path, w->common.session.norm_folding, &written,
+                   error));
     w->outcome->bytes_before = w->source.bytes;
     w->outcome->bytes_after = written.bytes;
     return spot_check_run(w->arena, &w->source, written.graph, s.task, s.data, &w->common,

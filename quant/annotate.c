@@ -8,7 +8,7 @@ annotator annotator_create(arena *scratch, graph *g)
     return an;
 }
 
-static void set_int8_input(annotator *an, node *layer, int slot, const int8_constant *constant)
+void annotate_constant(annotator *an, node *layer, int slot, const int8_constant *constant)
 {
     const void *key = &constant->content.data;
     value *v = map_get(&an->constants, key, sizeof constant->content.data);
@@ -20,12 +20,12 @@ static void set_int8_input(annotator *an, node *layer, int slot, const int8_cons
     layer->input_quant[slot] = constant->quant;
 }
 
-static void set_bias(annotator *an, node *linear, const float *numbers)
+void annotate_bias(annotator *an, node *layer, const float *numbers)
 {
-    const value *own = linear->inputs[LINEAR_BIAS];
-    const char *name = own ? own->name : arena_printf(an->scratch, "%s_bias", linear->name);
-    const tensor content = {QRT_F32, 1, {(int64_t)linear_width(linear)}, (void *)numbers};
-    node_set_input(linear, LINEAR_BIAS, graph_constant(an->graph, name, &content));
+    const value *own = layer->inputs[LINEAR_BIAS], *y = layer->outputs[0];
+    const char *name = own ? own->name : arena_printf(an->scratch, "%s_bias", layer->name);
+    const tensor content = {QRT_F32, 1, {dim_fixed(y->shape[y->rank - 1])}, (void *)numbers};
+    node_set_input(layer, LINEAR_BIAS, graph_constant(an->graph, name, &content));
 }
 
 void annotate_scheme(annotator *an, const scheme *s)
@@ -34,9 +34,9 @@ void annotate_scheme(annotator *an, const scheme *s)
         const scheme_layer *layer = &s->layers.items[i];
         node *linear = an->nodes[layer->layer->node->id];
         if (layer->bias)
-            set_bias(an, linear, layer->bias);
+            annotate_bias(an, linear, layer->bias);
         node_set_attribute(an->graph, linear, ATTR_INT("transposed", layer->transposed));
-        set_int8_input(an, linear, LINEAR_WEIGHT, layer->weight);
+        annotate_constant(an, linear, LINEAR_WEIGHT, layer->weight);
         linear->input_quant[LINEAR_X] = s->input_quant;
     }
 }
@@ -46,5 +46,5 @@ void annotate_embedding(annotator *an, const node *embedding, const int8_constan
     node *n = an->nodes[embedding->id];
     for (int slot = 0; slot < n->input_count; slot++)
         if (is_float_table(n, slot))
-            set_int8_input(an, n, slot, tables[n->inputs[slot]->id]);
+            annotate_constant(an, n, slot, tables[n->inputs[slot]->id]);
 }

@@ -14,6 +14,10 @@ typedef struct annotator {
 
 annotator annotator_create(arena *scratch, graph *g);
 
+/* `layer` is a node of the annotator's graph in these two. */
+void annotate_constant(annotator *an, node *layer, int slot, const int8_constant *constant);
+void annotate_bias(annotator *an, node *layer, const float *numbers);
+
 void annotate_scheme(annotator *an, const scheme *s);
 
 /* `tables` are by the ids of the float ones. */

@@ -1,6 +1,7 @@
 #include "quant/calibrate.h"
 
 #include "core/base/file.h"
+#include "quant/images.h"
 #include "quant/parallel.h"
 #include "quant/tap.h"
 
@@ -39,7 +40,7 @@ static graph *clone_with_taps(arena *a, const calibration *c)
     for (size_t i = 0; i < c->plan->layers.count; i++)
         observed[c->plan->layers.items[i].node->id] = c->plan->layers.items[i].output != NULL;
     FOR_EACH_NODE (n, copy) {
-        if (observed[n->id]) {
+        if (observed[n->id] && n->op == OP_LINEAR) {
             add_tap(c, copy, n->inputs[LINEAR_X]);
             add_tap(c, copy, n->outputs[0]);
         }
@@ -142,17 +143,20 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     TRY(next_batch(c, callbacks, error));
     if (c->batch.samples == 0)
         return FAIL(error, QRT_INVALID, "there are no calibration samples");
-    TRY(tap_request(a, clone_with_taps(a, c), setup->session, c->batch.mask != NULL, &c->request,
-                    error));
+    graph *tapped = clone_with_taps(a, c);
+    TRY(images_tap(c->plan->images, tapped, error));
+    TRY(tap_request(a, tapped, setup->session, c->batch.mask != NULL, &c->request, error));
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);
+        TRY(images_add_batch(c->plan->images, c->graph, c->request, &c->batch, setup->team, error));
         TRY(check_finite(c, error));
         evict_tables(c->graph);
         *samples += c->batch.samples;
         TRY(report_progress(callbacks, STAGE_CALIBRATING, *samples, 0, error));
         TRY(next_batch(c, callbacks, error));
     }
+    TRY(images_check(c->plan->images, c->graph, error));
     return check_every_group_has_rows(c, error);
 }
 
@@ -183,6 +187,7 @@ static void start_statistics(arena *a, const calibration *c, bool histograms)
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error)
 {
+    plan->images = images_create(a, setup->graph, plan);
     arena *pass = arena_create(a);
     const size_t values = setup->graph->value_ids;
     calibration c = {setup->graph, plan, ARENA_NEW(pass, size_t, values),

@@ -46,7 +46,7 @@ typedef struct comparer {
 static approach approach_of(const node *layer)
 {
     const qrt_quant *input = layer->input_quant[0];
-    if (layer->op == OP_LINEAR && input)
+    if (layer->op != OP_EMBEDDING && input)
         return input->scales ? APPROACH_STATIC : APPROACH_DYNAMIC;
     for (int slot = 0; slot < layer->input_count; slot++)
         if (layer->input_quant[slot])
@@ -58,7 +58,7 @@ static size_t count_weights(const node *layer)
 {
     size_t count = 0;
     for (int slot = 0; slot < layer->input_count; slot++)
-        if (layer->op == OP_LINEAR ? slot == LINEAR_WEIGHT : slot % 2 == 0)
+        if (layer->op != OP_EMBEDDING ? slot == LINEAR_WEIGHT : slot % 2 == 0)
             count += (size_t)value_fixed_count(layer->inputs[slot]);
     return count;
 }
@@ -78,9 +78,9 @@ static tap add_tap(graph *g, value *v)
 static void add_histogram(arena *a, graph *g, const node *twin, meter *m)
 {
     m->layer->histogram = m->histogram = ARENA_NEW(a, histogram, 1);
-    m->rounded = twin->op == OP_LINEAR ? add_tap(g, twin->inputs[LINEAR_X]) : m->expected;
+    m->rounded = twin->op != OP_EMBEDDING ? add_tap(g, twin->inputs[LINEAR_X]) : m->expected;
     m->scaled_row = ARENA_NEW(g->arena, float, m->rounded.width);
-    if (twin->op != OP_LINEAR || !twin->input_quant[LINEAR_X])
+    if (twin->op == OP_EMBEDDING || !twin->input_quant[LINEAR_X])
         return;
     m->pre_scale = twin->input_quant[LINEAR_X]->pre_scale;
     m->layer->has_range = input_threshold(twin, &m->layer->range);
@@ -98,7 +98,8 @@ static meter open_meter(arena *a, graph *g, twin_pair pair, bool histograms, lay
                            .weights = count_weights(pair.twin)};
     meter m = {.layer = layer, .expected = add_tap(g, pair.layer->outputs[0])};
     m.got = add_tap(g, pair.twin->outputs[0]);
-    if (pair.layer->op == OP_LINEAR && pair.layer->inputs[LINEAR_RESIDUAL])
+    /* A Conv's activation comes after its residual, so for it this is only nearly its own part. */
+    if (pair.layer->op != OP_EMBEDDING && pair.layer->inputs[LINEAR_RESIDUAL])
         m.residual = add_tap(g, pair.layer->inputs[LINEAR_RESIDUAL]);
     m.signal = ARENA_NEW(g->arena, double, m.expected.width);
     m.noise = ARENA_NEW(g->arena, double, m.expected.width);

@@ -29,12 +29,22 @@ static bool same_tables(const node *left, const node *right)
     return true;
 }
 
+static bool same_filters(const node *left, const node *right)
+{
+    const tensor ours = value_layout(left->inputs[CONV_WEIGHT]);
+    const tensor theirs = value_layout(right->inputs[CONV_WEIGHT]);
+    return ours.rank == theirs.rank &&
+           memcmp(ours.shape, theirs.shape, (size_t)ours.rank * sizeof *ours.shape) == 0;
+}
+
 static bool fits(const node *left, const node *right)
 {
     if (left->op != right->op)
         return false;
     if (left->op == OP_EMBEDDING)
         return same_tables(left, right);
+    if (left->op == OP_CONV)
+        return same_filters(left, right);
     return linear_depth(left) == linear_depth(right) && linear_width(left) == linear_width(right);
 }
 
@@ -76,7 +86,21 @@ static void pair_the_rest(arena *a, node_list ours, node_list theirs, const node
 
 static bool holds_weights(const node *layer, int slot)
 {
-    return layer->op == OP_LINEAR ? slot == LINEAR_WEIGHT || slot == LINEAR_BIAS : slot % 2 == 0;
+    return layer->op != OP_EMBEDDING ? slot == LINEAR_WEIGHT || slot == LINEAR_BIAS : slot % 2 == 0;
+}
+
+/* The original's window and epilogue, with the partner's rounding of the sums. */
+static const attribute *conv_attributes(arena *a, const node *layer, const node *partner)
+{
+    LIST(attribute) chosen = {0};
+    for (int theirs = 0; theirs < 2; theirs++) {
+        const node *n = theirs ? partner : layer;
+        for (size_t i = 0; i < n->attributes.count; i++)
+            if ((strstr(n->attributes.items[i].name, "sum_") != NULL) == theirs)
+                LIST_PUSH(a, chosen, n->attributes.items[i]);
+    }
+    LIST_PUSH(a, chosen, (attribute){0});
+    return chosen.items;
 }
 
 /* The activation and the residual are the original's, and so is a bias that the partner lacks: a
@@ -95,8 +119,11 @@ static const node *add_twin(graph *g, const node *layer, const node *partner, qr
     const attribute *linear = ATTRS(ATTR_INT("transposed", node_int(partner, "transposed", 0)),
                                     ATTR_TEXT("activation", activation));
     builder b = {.graph = g, .before = layer->next, .name = partner->name, .error = error};
-    return build_node(&b, layer->op, layer->op == OP_LINEAR ? linear : NULL, inputs,
-                      layer->input_count, partner->input_quant, 1);
+    const attribute *attributes = layer->op == OP_LINEAR ? linear : NULL;
+    if (layer->op == OP_CONV)
+        attributes = conv_attributes(g->arena, layer, partner);
+    return build_node(&b, layer->op, attributes, inputs, layer->input_count, partner->input_quant,
+                      1);
 }
 
 qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error *error)

@@ -18,6 +18,12 @@ size_t linear_width(const node *linear)
     return dim_fixed(linear->inputs[LINEAR_WEIGHT]->shape[linear_is_transposed(linear) ? 0 : 1]);
 }
 
+size_t filter_taps(const node *conv)
+{
+    const tensor weight = value_layout(conv->inputs[CONV_WEIGHT]);
+    return (size_t)shape_count(weight.shape + 2, (size_t)weight.rank - 2);
+}
+
 size_t linear_weight_key(const node *linear)
 {
     return 2 * (size_t)linear->inputs[LINEAR_WEIGHT]->id + linear_is_transposed(linear);
@@ -33,6 +39,8 @@ bool is_float_table(const node *embedding, int slot)
 
 static bool is_quantized(const node *layer)
 {
+    if (layer->op == OP_CONV)
+        return layer->input_quant[CONV_WEIGHT];
     if (layer->op == OP_LINEAR)
         return layer->input_quant[LINEAR_X] || layer->input_quant[LINEAR_WEIGHT];
     for (int slot = 0; slot < layer->input_count; slot++)
@@ -51,10 +59,11 @@ static qrt_status check_pattern(const graph *g, const layer_rule *rule, qrt_erro
             return QRT_OK;
         example = n->name;
     }
-    return FAIL(error, QRT_INVALID,
-                "%s: the pattern \"%s\" matches no Linear or Embedding layer; it must match an op "
-                "type or a whole name, such as \"%s\"",
-                g->source, rule->pattern, example);
+    return FAIL(
+        error, QRT_INVALID,
+        "%s: the pattern \"%s\" matches no Linear, Conv or Embedding layer; it must match an op "
+        "type or a whole name, such as \"%s\"",
+        g->source, rule->pattern, example);
 }
 
 qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *error)
@@ -65,12 +74,26 @@ qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *err
     return QRT_OK;
 }
 
+static const char *reason_against_filter(const node *conv)
+{
+    const value *weight = conv->inputs[CONV_WEIGHT], *bias = conv->inputs[CONV_BIAS];
+    if (!weight->data || conv->outputs[0]->type != QRT_F32 || (bias && !bias->data))
+        return "its weights are not FP32 constants";
+    if (value_fixed_count(weight) == 0)
+        return "it has no weights";
+    return filter_taps(conv) * (size_t)dim_fixed(weight->shape[1]) > MAX_DEPTH / 2
+               ? "its sums could overflow int32"
+               : NULL;
+}
+
 const char *reason_to_keep_float(const node *layer, const layer_settings *settings)
 {
     if (settings->approach == APPROACH_FLOAT)
         return "ignored";
     if (layer->op == OP_EMBEDDING)
         return NULL;
+    if (layer->op == OP_CONV)
+        return reason_against_filter(layer);
     if (linear_depth(layer) == 0 || linear_width(layer) == 0)
         return "it has no weights";
     /* A zero point can double the greatest weight. */
@@ -147,7 +170,8 @@ static qrt_status nothing_to_quantize(const graph *g, const quantize_plan *plan,
 {
     const char *cause = "it is quantized already";
     if (layers == 0)
-        cause = "it has no linear layer with constant weights, and no embedding table";
+        cause =
+            "it has no linear layer with constant weights, no convolution and no embedding table";
     else if (plan->layers.count > 0)
         cause = "every float layer is ignored or must stay in float";
     return FAIL(error, QRT_INVALID, "%s: nothing to quantize: %s", g->source, cause);
@@ -172,7 +196,7 @@ qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantiz
     find_tied_weights(a, g, plan);
     LIST(planned_layer *) linears = {0};
     for (size_t i = 0; i < plan->layers.count; i++)
-        if (!plan->layers.items[i].reason && plan->layers.items[i].node->op != OP_EMBEDDING)
+        if (!plan->layers.items[i].reason && plan->layers.items[i].node->op == OP_LINEAR)
             LIST_PUSH(a, linears, &plan->layers.items[i]);
     group_linears(a, g, linears.items, linears.count, plan);
     return QRT_OK;

@@ -10,7 +10,7 @@ typedef struct planned_layer {
     const node *node;
     const char *reason;   /* why it stays in float under the plan's rules, or NULL */
     bool tied;            /* its weight is the transpose of a table that the plan quantizes */
-    distribution *output; /* set by calibration, for the layers of groups */
+    distribution *output; /* set by calibration, for Convs and the layers of groups */
 } planned_layer;
 
 /* Layers that are joined by a shared input or a shared weight. Those with the same settings get one
@@ -23,7 +23,8 @@ typedef struct linear_group {
 
 typedef struct quantize_plan {
     LIST(planned_layer) layers; /* in the graph's order */
-    LIST(linear_group) groups;  /* of all but the Embeddings and those that stay in float */
+    LIST(linear_group) groups;  /* of the Linears that do not stay in float */
+    struct image_set *images;   /* set by calibration */
 } quantize_plan;
 
 /* Fills in the plan, in `a`. Fails if a pattern matches nothing or no layer is left to quantize. */
@@ -38,6 +39,9 @@ const char *reason_to_keep_float(const node *layer, const layer_settings *settin
 /* K and N of a Linear. */
 size_t linear_depth(const node *linear);
 size_t linear_width(const node *linear);
+
+/* The elements of a Conv's kernel, for one pair of channels. */
+size_t filter_taps(const node *conv);
 
 /* Equal for two Linears just when they multiply by the same matrix; below twice value_ids. */
 size_t linear_weight_key(const node *linear);

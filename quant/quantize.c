@@ -8,6 +8,7 @@
 #include "quant/annotate.h"
 #include "quant/budget.h"
 #include "quant/calibrate.h"
+#include "quant/convolutions.h"
 #include "quant/thresholds.h"
 
 typedef LIST(scheme *) scheme_list;
@@ -18,6 +19,7 @@ struct quantizer {
     workshop workshop;
     quantize_plan plan;
     size_t samples;
+    conv_shop convolutions;
     scheme_list *known; /* by group */
     bool *granted;      /* by group; NULL until the budget has been shared out */
 };
@@ -29,7 +31,8 @@ typedef struct application {
     const quantize_callbacks *callbacks;
     rule_list rules;
     scheme_list schemes;
-    size_t done, total; /* steps of progress */
+    const conv_scheme **conv_schemes; /* by node id */
+    size_t done, total;               /* steps of progress */
 } application;
 
 /* ---- Creating and calibrating ---- */
@@ -41,6 +44,7 @@ static qrt_status create(arena *a, arena *kept, const graph *g, const quantize_o
         a, *options,
         .workshop = {kept, g, .tables = ARENA_NEW(a, const int8_constant *, g->value_ids)}};
     TRY(plan_layers(a, g, &options->rules, &q->plan, error));
+    q->convolutions.workshop = &q->workshop;
     q->known = ARENA_NEW(a, scheme_list, q->plan.groups.count);
     const size_t threads = options->session.threads ? options->session.threads : system_threads();
     return pool_create(a, threads, NULL, &q->workshop.team, error);
@@ -61,8 +65,13 @@ qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks
         const planned_layer *layer = &q->plan.layers.items[i];
         if (layer->reason || layer->node->op == OP_EMBEDDING)
             continue;
-        const layer_settings settings =
-            resolve_settings(settings_of(&q->options.rules, layer->node), true, false);
+        const layer_settings asked = settings_of(&q->options.rules, layer->node);
+        if (layer->node->op == OP_CONV) {
+            wanted |= q->options.any_calibrator ||
+                      resolve_conv_settings(asked, true).approach == APPROACH_STATIC;
+            continue;
+        }
+        const layer_settings settings = resolve_settings(asked, true, false);
         wanted |= q->options.any_calibrator || settings.approach != APPROACH_WEIGHTS;
         histograms |= calibrator_needs_histogram(settings.calibrator);
     }
@@ -194,6 +203,29 @@ static qrt_status make_tables(const application *app, qrt_error *error)
     return QRT_OK;
 }
 
+static qrt_status make_convolutions(application *app, qrt_error *error)
+{
+    quantizer *q = app->quantizer;
+    q->convolutions.images = q->plan.images;
+    app->conv_schemes = ARENA_NEW(app->scratch, const conv_scheme *, q->workshop.graph->node_ids);
+    for (size_t i = 0; i < q->plan.layers.count; i++) {
+        const node *n = q->plan.layers.items[i].node;
+        if (n->op != OP_CONV)
+            continue;
+        const layer_settings settings =
+            resolve_conv_settings(settings_of(&app->rules, n), q->plan.images);
+        const bool wanted = !reason_under(&app->rules, &q->plan.layers.items[i]);
+        const char *need = wanted && !q->plan.images ? unmet_need(&settings, NULL) : NULL;
+        if (need)
+            return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->workshop.graph->source,
+                        n->name, need);
+        if (wanted)
+            TRY(conv_scheme_for(&q->convolutions, n, &settings, &app->conv_schemes[n->id], error));
+        TRY(step_done(app, error));
+    }
+    return QRT_OK;
+}
+
 static qrt_status prepare(application *app, const rule_list *more, qrt_error *error)
 {
     quantizer *q = app->quantizer;
@@ -205,9 +237,12 @@ static qrt_status prepare(application *app, const rule_list *more, qrt_error *er
         TRY(check_patterns(q->workshop.graph, more, error));
     TRY(find_schemes(q, app->scratch, &app->rules, &app->schemes, error));
     app->total = app->schemes.count;
+    for (size_t i = 0; i < q->plan.layers.count; i++)
+        app->total += q->plan.layers.items[i].node->op == OP_CONV;
     if (!q->granted)
         TRY(settle_budget(app, error));
     TRY(make_tables(app, error));
+    TRY(make_convolutions(app, error));
     for (size_t i = 0; i < app->schemes.count; i++) {
         scheme *s = app->schemes.items[i];
         TRY(scheme_finish(&q->workshop, s, q->granted[s->group - q->plan.groups.items], error));
@@ -220,8 +255,9 @@ static qrt_status prepare(application *app, const rule_list *more, qrt_error *er
 
 static void write_result(const application *app, graph *g, quantize_report *report)
 {
-    const quantizer *q = app->quantizer;
+    quantizer *q = app->quantizer;
     annotator an = annotator_create(app->scratch, g);
+    annotate_convolutions(&q->convolutions, &an, app->conv_schemes);
     const scheme **scheme_of = ARENA_NEW(app->scratch, const scheme *, g->node_ids);
     for (size_t i = 0; i < app->schemes.count; i++) {
         const scheme *s = app->schemes.items[i];
@@ -241,12 +277,15 @@ static void write_result(const application *app, graph *g, quantize_report *repo
             LIST_PUSH(g->arena, report->kept_float, row);
             continue;
         }
-        row.approach = s ? s->approach : APPROACH_WEIGHTS;
+        const conv_scheme *conv = app->conv_schemes[n->id];
+        const layer_settings *settings = conv ? &conv->settings : s ? &s->settings : NULL;
+        row.approach = conv ? settings->approach : s ? s->approach : APPROACH_WEIGHTS;
+        row.error = conv ? conv->filter.error : row.error;
         LIST_PUSH(g->arena, report->quantized, row);
-        if (!s)
+        if (!settings)
             annotate_embedding(&an, n, q->workshop.tables);
         else if (layer->output && distribution_is_finite(layer->output))
-            set_output_threshold(thresholds, n, calibrated_range(layer->output, &s->settings));
+            set_output_threshold(thresholds, n, calibrated_range(layer->output, settings));
     }
     store_output_thresholds(g, thresholds);
 }

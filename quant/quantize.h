@@ -54,8 +54,8 @@ typedef struct layer_report {
     double error;
 } layer_report;
 
-/* The Linear and Embedding nodes, in the graph's order; those that were INT8 already are in neither
- * list. It lives in the graph's arena. */
+/* The Linear, Conv and Embedding nodes, in the graph's order; those that were INT8 already are in
+ * neither list. It lives in the graph's arena. */
 typedef struct quantize_report {
     LIST(layer_report) quantized, kept_float;
     size_t samples;

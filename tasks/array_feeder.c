@@ -4,6 +4,9 @@
 /* What a sample that is no sequence of tokens counts for, in sizing a batch. */
 #define NOMINAL_LENGTH 64
 
+/* An image takes about as much memory on its way through a model as a token for each of these. */
+#define ELEMENTS_PER_TOKEN 512
+
 typedef struct array_feeder {
     feeder feeder;
     const task *task;
@@ -112,6 +115,10 @@ qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feede
     for (size_t i = 0; i < t->input_count; i++) {
         const task_input *input = &t->inputs[i];
         TRY(match_array(a, t, input, data, &f->arrays[i], error));
+        const int64_t elements =
+            input->rank > 3 ? shape_count(f->arrays[i]->shape + 1, (size_t)input->rank - 1) : 0;
+        if (!f->mask && elements / ELEMENTS_PER_TOKEN > (int64_t)f->length)
+            f->length = (size_t)(elements / ELEMENTS_PER_TOKEN);
         if (input->rank != 2 || f->mask || (input->role != ROLE_IDS && input->role != ROLE_MASK))
             continue;
         f->length = (size_t)f->arrays[i]->shape[1];

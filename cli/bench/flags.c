@@ -106,7 +106,7 @@ const option_group bench_device_group = {
     "Device",
     OPTIONS(&device_option, &target_option, &hint_option, &streams_option, &nthreads_option,
             &pin_option, &instances_option, &cores_option, &precision_option, &cache_option,
-            &keep_padding_option, &keep_dead_rows_option)};
+            &keep_padding_option, &keep_dead_rows_option, &fold_batch_norm_option)};
 
 static const option percentile_option = {"-latency_percentile", "--latency_percentile",
                                          NUMBER(1, 100),

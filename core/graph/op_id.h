@@ -21,7 +21,7 @@
     X(TRANSPOSE, transpose) X(EXPAND, expand) X(TILE, tile) X(CONCAT, concat) X(SPLIT, split) \
     X(SLICE, slice) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) \
     X(GATHER_ND, gather_nd) X(SCATTER_ELEMENTS, scatter_elements) X(SCATTER_ND, scatter_nd) \
-    X(PAD, pad) \
+    X(PAD, pad) X(RESIZE, resize) \
     X(REDUCE_MEAN, reduce_mean) X(REDUCE_SUM, reduce_sum) X(REDUCE_MAX, reduce_max) \
     X(REDUCE_MIN, reduce_min) X(REDUCE_PROD, reduce_prod) X(REDUCE_L2, reduce_l2) \
     X(ARG_MAX, arg_max) X(ARG_MIN, arg_min) X(TOP_K, top_k) X(CUM_SUM, cum_sum) \
@@ -32,6 +32,7 @@
     /* qrt's own, defined in plugin.h */ \
     X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
     X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) \
+    X(CONV, conv) X(MAX_POOL, max_pool) X(AVERAGE_POOL, average_pool) \
     /* run by core alone, defined in core/ops/op.h */ \
     X(DIMS, dims) X(PACK, pack)
 /* clang-format on */
@@ -41,6 +42,9 @@ typedef enum op_id { ALL_OPS(OP_ENUMERATOR) OP_COUNT } op_id;
 #undef OP_ENUMERATOR
 
 enum { LINEAR_X, LINEAR_WEIGHT, LINEAR_BIAS, LINEAR_RESIDUAL, LINEAR_INPUTS };
+/* The same slots as Linear's, so that one piece of code can serve both. */
+enum { CONV_X, CONV_WEIGHT, CONV_BIAS, CONV_RESIDUAL, CONV_INPUTS };
+enum { RESIZE_X, RESIZE_ROI, RESIZE_SCALES, RESIZE_SIZES, RESIZE_INPUTS };
 
 enum {
     ATTENTION_Q,

@@ -1,4 +1,4 @@
-/* The activations that are both ops and epilogues of Linear. */
+/* The activations that are both ops and epilogues of Linear and Conv. */
 #ifndef QRT_OPS_ACTIVATION_H
 #define QRT_OPS_ACTIVATION_H
 
@@ -40,5 +40,13 @@ static inline double gelu_tanh(double x)
     const double cubic = 0.044715;
     return x / 2 * (1 + tanh(sqrt(M_2_PI) * (x + cubic * x * x * x)));
 }
+
+typedef struct activation {
+    const char *name;
+    double (*apply)(double x); /* NULL for none */
+} activation;
+
+/* One of Linear's, or NULL. */
+const activation *find_activation(const char *name);
 
 #endif

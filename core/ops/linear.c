@@ -5,22 +5,10 @@
 #include "core/ops/quantize.h"
 #include "core/ops/rule.h"
 
-typedef struct activation {
-    const char *name;
-    double (*apply)(double x); /* NULL for none */
-} activation;
-
 /* NULL if the node names an unknown one. */
 static const activation *activation_of(const node *n)
 {
-    static const activation activations[] = {
-        {"none", NULL},           {"relu", relu}, {"gelu", gelu},
-        {"gelu_tanh", gelu_tanh}, {"tanh", tanh}, {"silu", silu},
-    };
-    for (size_t i = 0; i < COUNT_OF(activations); i++)
-        if (strcmp(activations[i].name, node_text(n, "activation", "none")) == 0)
-            return &activations[i];
-    return NULL;
+    return find_activation(node_text(n, "activation", "none"));
 }
 
 static qrt_status check_annotations(const node *n, int output_axis, qrt_error *error)

@@ -1,7 +1,7 @@
 /* The op table. A row holds an op's signature, its shape rule and its reference kernel, which
  * serves constant folding, the REFERENCE device and the checking of plugins.
  *
- * Linear and Attention nodes always have all their input slots. Two ops never leave core:
+ * Linear, Conv and Attention nodes always have all their input slots. Two ops never leave core:
  *
  *   Dims() -> the attribute `values` (dims), as a tensor of type `to` and of fixed `shape`.
  *
@@ -59,8 +59,13 @@ static inline bool op_has(op_id op, enum op_trait trait)
 /* Whether the op does many operations for each element that it reads. */
 static inline bool op_is_product(op_id op)
 {
-    return op == OP_LINEAR || op == OP_ATTENTION || op == OP_CACHED_ATTENTION || op == OP_MATMUL ||
-           op == OP_GEMM;
+    return op == OP_LINEAR || op == OP_CONV || op == OP_ATTENTION || op == OP_CACHED_ATTENTION ||
+           op == OP_MATMUL || op == OP_GEMM;
+}
+
+static inline bool op_has_window(op_id op)
+{
+    return op == OP_CONV || op == OP_MAX_POOL || op == OP_AVERAGE_POOL;
 }
 
 /* Checks the node against its row, runs its shape rule, and checks the sizes that come out. */

@@ -60,4 +60,19 @@ qrt_status check_weights(const node *n, int slot, qrt_error *error);
 /* Checks that the first `count` zero points lie in the annotation's type. */
 qrt_status check_zero_points(const qrt_quant *q, int64_t count, qrt_error *error);
 
+/* Checks that input `slot` has no annotation, or is FP32 with one fixed scale and no pre-scale. */
+qrt_status check_plain_annotation(const node *n, int slot, qrt_error *error);
+
+/* For such an annotation: x's integer less the zero point. */
+static inline int32_t steps_from_zero(const qrt_quant *q, float x)
+{
+    return quantize_real(x, q->scales[0], quant_zero_point(q, 0), q->type) - quant_zero_point(q, 0);
+}
+
+/* What a node sees of x under such an annotation, which may be NULL. */
+static inline float as_annotated(const qrt_quant *q, float x)
+{
+    return q ? (float)steps_from_zero(q, x) * q->scales[0] : x;
+}
+
 #endif

@@ -61,7 +61,7 @@ const qrt_quant *take_weight_annotation(graph *g, value **weight, bool *transpos
     return arena_copy(g->arena, &quant, sizeof quant);
 }
 
-static bool same_mapping(const qrt_quant *a, const qrt_quant *b)
+bool same_mapping(const qrt_quant *a, const qrt_quant *b)
 {
     return a->type == b->type && a->granularity == b->granularity &&
            a->granularity != QRT_PER_CHANNEL && quant_zero_point(a, 0) == quant_zero_point(b, 0) &&
@@ -94,6 +94,43 @@ static bool undoes_run_scale(const node *dequantize)
            node_input(dequantize, 2) == quantize->outputs[2];
 }
 
+/* Moves `*x` past a QuantizeLinear and the DequantizeLinear that undoes it. */
+static bool take_round_trip(graph *g, value **x, qrt_quant *quant)
+{
+    const node *dequantize = producer_of(*x, OP_DEQUANTIZE);
+    const node *quantize = dequantize ? producer_of(dequantize->inputs[0], OP_QUANTIZE) : NULL;
+    qrt_quant undone;
+    if (!quantize || quantize->inputs[0]->type != QRT_F32 ||
+        !read_parameters(g, quantize, quantize->outputs[0]->type, quant) ||
+        !read_parameters(g, dequantize, quant->type, &undone) || !same_mapping(quant, &undone) ||
+        !isnormal(quant->scales[0]))
+        return false;
+    *x = quantize->inputs[0];
+    return true;
+}
+
+const qrt_quant *take_plain_annotation(graph *g, value **x)
+{
+    qrt_quant quant;
+    value *source = *x;
+    if (!take_round_trip(g, &source, &quant) || quant.scales[0] < 0)
+        return NULL;
+    *x = source;
+    return shared_annotation(g, source, &quant);
+}
+
+const qrt_quant *take_filter_annotation(graph *g, value **weight)
+{
+    const node *dequantize = producer_of(*weight, OP_DEQUANTIZE);
+    value *integers = dequantize ? dequantize->inputs[0] : NULL;
+    qrt_quant quant;
+    if (!integers || !integers->data || !read_parameters(g, dequantize, integers->type, &quant) ||
+        quant.axis != 0)
+        return NULL;
+    *weight = integers;
+    return arena_copy(g->arena, &quant, sizeof quant);
+}
+
 const qrt_quant *take_activation_annotation(graph *g, value **x)
 {
     static const qrt_quant per_run = {sizeof per_run, QRT_U8, .granularity = QRT_PER_RUN};
@@ -102,15 +139,9 @@ const qrt_quant *take_activation_annotation(graph *g, value **x)
         *x = dequantize->inputs[0]->producer->inputs[0];
         return &per_run;
     }
-    const node *quantize = dequantize ? producer_of(dequantize->inputs[0], OP_QUANTIZE) : NULL;
     qrt_quant quant;
-    qrt_quant undone;
-    if (!quantize || quantize->inputs[0]->type != QRT_F32 ||
-        !read_parameters(g, quantize, quantize->outputs[0]->type, &quant) ||
-        !read_parameters(g, dequantize, quant.type, &undone) || !same_mapping(&quant, &undone) ||
-        !isnormal(quant.scales[0]))
+    if (!take_round_trip(g, x, &quant))
         return NULL;
-    *x = quantize->inputs[0];
     return take_pre_scale(g, x, quant);
 }
 

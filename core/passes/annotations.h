@@ -9,6 +9,15 @@
  * Linear's attribute, changes if the integers were transposed on their way. */
 const qrt_quant *take_weight_annotation(graph *g, value **weight, bool *transposed);
 
+/* The same for a Conv's weights, whose outputs are along axis 0. */
+const qrt_quant *take_filter_annotation(graph *g, value **weight);
+
+/* Whether two annotations of activations have one type, scale and zero point. */
+bool same_mapping(const qrt_quant *a, const qrt_quant *b);
+
+/* As take_activation_annotation, but it takes no pre-scale. */
+const qrt_quant *take_plain_annotation(graph *g, value **x);
+
 /* If `*x` is a tensor that was scaled by channel or not, quantized and dequantized, moves it to
  * that tensor and returns its annotation. Otherwise returns NULL. */
 const qrt_quant *take_activation_annotation(graph *g, value **x);

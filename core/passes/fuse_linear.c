@@ -9,7 +9,9 @@ static value *unflattened(value *x)
     value *source = x->producer && op_has(x->producer->op, TRAIT_VIEW) ? x->producer->inputs[0] : x;
     bool same_rows =
         source->rank > x->rank && source->shape[source->rank - 1] == x->shape[x->rank - 1];
-    return same_rows ? source : x;
+    /* A pooled image has one row for each sample, and a reshape would cut off the epilogue. */
+    bool pooled = source->producer && op_has_window(source->producer->op);
+    return same_rows && !pooled ? source : x;
 }
 
 bool fuse_linear(builder *b, node *n)
@@ -80,7 +82,7 @@ static bool absorb_addend(builder *b, node *add, int slot)
            absorb(b, add, linear, LINEAR_RESIDUAL, addend, NULL);
 }
 
-static const char *activation_name(const node *n)
+const char *activation_name(const node *n)
 {
     if (n->op == OP_GELU)
         return strcmp(node_text(n, "approximate", "none"), "none") == 0 ? "gelu" : "gelu_tanh";

@@ -6,7 +6,7 @@
 
 static inline bool is_layer(const node *n)
 {
-    return n->op == OP_LINEAR || n->op == OP_EMBEDDING;
+    return n->op == OP_LINEAR || n->op == OP_CONV || n->op == OP_EMBEDDING;
 }
 
 /* Gives each layer a name that no other has: its own, or its op's, followed by "_2", "_3" and so on

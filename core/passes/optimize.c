@@ -3,10 +3,11 @@
 #include "core/passes/layers.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
+#include "core/passes/sink_transposes.h"
 
 /* Real graphs settle in three or four rounds. One that has not is still correct. */
 enum { MAX_ROUNDS = 32 };
-enum { MAX_RULES = 12 };
+enum { MAX_RULES = 24 };
 
 static qrt_status apply_once(graph *g, const rewrite_rule *rules, bool *changed, qrt_error *error)
 {
@@ -36,26 +37,61 @@ static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_e
 
 #define SIMPLIFY fold_constants, drop_no_ops, cancel_layout, shrink_uniform_flags, sink_expand
 
+#define CONVOLUTIONS                                                                               \
+    fuse_convolution, fuse_conv_activation, fold_shift_into_conv, fold_norm_into_conv
+
+/* The Transposes go before cancel_layout can disguise some of them as reshapes. */
+static qrt_status keep_channels_last(graph *g, qrt_error *error)
+{
+    if (!has_windows(g))
+        return QRT_OK;
+    TRY(apply_until_settled(g, (rewrite_rule[]){fold_constants, drop_no_ops, NULL}, error));
+    return sink_transposes(g, CHANNELS_FIRST, g->node_ids, error);
+}
+
 qrt_status graph_simplify(graph *g, qrt_error *error)
 {
     static const rewrite_rule rules[] = {SIMPLIFY, arrange_roundings, look_up_by_head,
                                          drop_whole_scatter, NULL};
     graph_sweep(g);
     TRY(widen_halves(g, error));
+    TRY(keep_channels_last(g, error));
     return apply_until_settled(g, rules, error);
 }
 
+static qrt_status apply_phase(graph *g, const rewrite_rule *phase, norm_folding folding,
+                              qrt_error *error)
+{
+    const bool convolutions = folding == FOLD_INTO_ALL || folding == FOLD_INTO_CONV;
+    const bool linears = folding == FOLD_INTO_ALL || folding == FOLD_INTO_LINEAR;
+    rewrite_rule rules[MAX_RULES + 1] = {0};
+    for (size_t count = 0; *phase; phase++)
+        if ((convolutions || *phase != fold_norm_into_conv) &&
+            (linears || *phase != fold_norm_into_linear))
+            rules[count++] = *phase;
+    return apply_until_settled(g, rules, error);
+}
+
+const char *const norm_folding_names[] = {"all", "conv", "linear", "none", NULL};
+
 qrt_status graph_optimize(graph *g, qrt_error *error)
+{
+    return graph_optimize_with(g, FOLD_INTO_ALL, error);
+}
+
+qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
 {
     static const rewrite_rule phases[][MAX_RULES + 1] = {
         {SIMPLIFY, arrange_roundings, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
          fuse_attention},
-        {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue},
-        {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue},
+        {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue, fold_norm_into_linear,
+         CONVOLUTIONS},
+        {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue,
+         CONVOLUTIONS, fuse_rounded_sums},
     };
     TRY(graph_simplify(g, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)
-        TRY(apply_until_settled(g, phases[i], error));
+        TRY(apply_phase(g, phases[i], folding, error));
     FOR_EACH_NODE (n, g) {
         const near_miss miss = near_miss_at(n);
         if (miss.reason)

@@ -9,11 +9,24 @@
 qrt_status share_weights(graph *g, qrt_error *error);
 
 /* Folds constants and shape arithmetic, cancels what undoes itself, folds QDQ into annotations, and
- * fuses Linear, GELU, LayerNorm, Embedding and Attention. The result means the same as before,
- * and can be quantized, written or run. */
+ * fuses Linear, Conv, GELU, LayerNorm, Embedding and Attention. The result means the same as
+ * before, and can be quantized, written or run. */
 qrt_status graph_optimize(graph *g, qrt_error *error);
 
-/* The part of that which fuses nothing. */
+/* The layers that take in a BatchNormalization after them. */
+typedef enum norm_folding {
+    FOLD_INTO_ALL,
+    FOLD_INTO_CONV,
+    FOLD_INTO_LINEAR,
+    FOLD_INTO_NONE
+} norm_folding;
+
+/* As users spell them; ends in NULL. */
+extern const char *const norm_folding_names[];
+
+qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error);
+
+/* The part of graph_optimize which fuses nothing. */
 qrt_status graph_simplify(graph *g, qrt_error *error);
 
 typedef struct near_miss {

@@ -25,6 +25,31 @@ bool fuse_linear(builder *b, node *n);
 bool fuse_row_scales(builder *b, node *n);
 bool fuse_epilogue(builder *b, node *n);
 bool fuse_attention(builder *b, node *n);
+bool fuse_convolution(builder *b, node *n);
+bool fuse_conv_activation(builder *b, node *n);
+bool fuse_rounded_sums(builder *b, node *n);
+bool fold_shift_into_conv(builder *b, node *n);
+bool fold_norm_into_conv(builder *b, node *n);
+bool fold_norm_into_linear(builder *b, node *n);
+
+/* How far a Conv's epilogue goes. It can take in only what comes later. */
+typedef enum conv_stage {
+    CONV_SUMMED,
+    CONV_ROUNDED,
+    CONV_ADDED,
+    CONV_ACTIVATED,
+    CONV_CLIPPED
+} conv_stage;
+
+/* The FP32 Conv that makes `v`, which may be NULL, for `readers` nodes alone, if it has yet to
+ * reach `stage`. */
+node *conv_before(const value *v, int readers, conv_stage stage);
+
+/* Makes a Conv round its sums as an activation with this annotation would be. */
+void round_conv_sums(graph *g, node *conv, const qrt_quant *grid);
+
+/* The `activation` of a Linear that does what the node does, or NULL. */
+const char *activation_name(const node *n);
 
 /* Turns FP16 and BF16 into FP32, but for the graph's inputs and outputs. */
 qrt_status widen_halves(graph *g, qrt_error *error);

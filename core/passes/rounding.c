@@ -74,7 +74,7 @@ static bool cancel_requantization(builder *b, node *n)
 
 static bool only_selects(const node *n)
 {
-    return is_layout(n) || (n && strcmp(op_row_of(n->op)->name, "MaxPool") == 0);
+    return is_layout(n) || (n && n->op == OP_MAX_POOL && n->output_count == 1);
 }
 
 /* An op that only selects among integers may as well select among their floats. */
@@ -96,15 +96,15 @@ static bool wants_rounding_next(const value *v)
 {
     FOR_EACH_USE (u, v) {
         bool is_dense = u->node->op == OP_GEMM || u->node->op == OP_MATMUL;
-        if (u->slot == 0 &&
-            (u->node->op == OP_QUANTIZE || (is_dense && u->node->inputs[1]->rank == 2)))
+        if (u->slot == 0 && (u->node->op == OP_QUANTIZE || op_has_window(u->node->op) ||
+                             (is_dense && u->node->inputs[1]->rank == 2)))
             return true;
     }
     return false;
 }
 
 /* A rounding moves past a change of layout: out from between two, which may then cancel, or up to
- * a product or another rounding. */
+ * a product, a window or another rounding. */
 static bool sink_rounding(builder *b, node *n)
 {
     value *rounded = n->inputs[0], *x = rounded_source(rounded, NULL);

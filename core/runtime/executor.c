@@ -181,7 +181,7 @@ static void add_profile_row(job *j, const step *s, const node *n, qrt_timing tim
 static const char *reference_precision(const node *n)
 {
     qrt_type type = n->outputs[0]->type;
-    if (n->op == OP_LINEAR && n->input_quant[LINEAR_X])
+    if ((n->op == OP_LINEAR || op_has_window(n->op)) && n->input_quant[0])
         return "int8";
     return type == QRT_F32 ? "fp32" : type_name(type);
 }

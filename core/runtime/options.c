@@ -14,12 +14,14 @@ typedef enum option_key {
     KEY_PIN,
     KEY_KEEP_PADDING,
     KEY_KEEP_DEAD_ROWS,
-    KEY_PADDED_OUTPUTS
+    KEY_PADDED_OUTPUTS,
+    KEY_FOLD_BATCH_NORM
 } option_key;
 
 const char *const session_option_keys[] = {
     "device", "threads",      "streams",        "hint",           "queue_limit",
-    "pin",    "keep_padding", "keep_dead_rows", "padded_outputs", NULL};
+    "pin",    "keep_padding", "keep_dead_rows", "padded_outputs", "fold_batch_norm",
+    NULL};
 
 static qrt_status parse_count(const char *key, const char *text, int64_t max, size_t *count,
                               qrt_error *error)
@@ -60,6 +62,10 @@ static qrt_status parse_option(option_key key, const char *text, session_options
     case KEY_PADDED_OUTPUTS:
         TRY(parse_choice(name, text, paddings, &choice, error));
         options->padded_outputs_unspecified = choice;
+        break;
+    case KEY_FOLD_BATCH_NORM:
+        TRY(parse_choice(name, text, norm_folding_names, &choice, error));
+        options->norm_folding = (norm_folding)choice;
         break;
     }
     return QRT_OK;

@@ -30,7 +30,7 @@ static qrt_status own_graph(const opening *o, graph **g, qrt_error *error)
     model m = {0};
     TRY(model_read(o->session->working, o->path, &m, error));
     *g = m.graph;
-    return graph_optimize(*g, error);
+    return graph_optimize_with(*g, o->options->norm_folding, error);
 }
 
 static void describe_inputs(qrt_session *s, const graph *g)

@@ -2,7 +2,7 @@
 #ifndef QRT_RUNTIME_SESSION_H
 #define QRT_RUNTIME_SESSION_H
 
-#include "core/graph/graph.h"
+#include "core/passes/passes.h"
 #include "core/runtime/decoding_step.h"
 #include "core/runtime/registry.h"
 
@@ -20,6 +20,7 @@ typedef struct session_options {
     bool keep_padding, keep_dead_rows; /* turn those passes off */
     bool padded_outputs_unspecified;   /* see skip_padding */
     bool profile;
+    norm_folding norm_folding; /* for a model that the session reads itself */
 
     /* The graph is an encoder and a decoder (graph/seq2seq.h), and each request needs
      * request_set_driver. The session has the encoder's inputs and no outputs, and implies

@@ -22,6 +22,22 @@
  *       "gelu", "gelu_tanh", "tanh" or "silu". In INT8, x has an annotation and weight is an
  *       annotated integer constant; the product of the scales multiplies the exact integer sum.
  *
+ *   Conv(x [B, pixels..., C], weight [M, C/group, kernel...], bias [M]?,
+ *        residual [B, pixels..., M]?) -> [B, pixels..., M]
+ *       ONNX's Conv, with its attributes, over one to three spatial axes, but channels-last. Then,
+ *       each only if the node asks for it:
+ *         1. `sum_scale` and `sum_zero_point` quantize the result to uint8 and dequantize it;
+ *         2. the residual is added;
+ *         3. `activation` is one of Linear's, "hardswish", or "leaky_relu" with the slope `alpha`;
+ *         4. `min` and `max` clip it.
+ *       INT8 is as in Linear, with the weight's scales along axis 0; padding is the zero point. The
+ *       annotations of x and of the residual are per tensor, with no pre-scale. A tensor whose
+ *       readers all share one annotation need never exist as floats.
+ *
+ *   MaxPool(x [B, pixels..., C]), AveragePool(x [B, pixels..., C]) -> [B, pixels..., C]
+ *       ONNX's, but channels-last. x may have an annotation like Conv's. With no attributes, the
+ *       window is the whole image. MaxPool's indices, if wanted, are those that ONNX would give.
+ *
  *   Attention(q [B, Sq, H*D], k [B, Sk, H*D], v [B, Sk, H*Dv], key_bias [B, Sk]?, bias?,
  *             q_offsets?, kv_offsets?) -> [B, Sq, H*Dv]
  *       softmax(scale q k' + key_bias + bias) v for each sample and each of H = `heads` heads,

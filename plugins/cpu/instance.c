@@ -1,4 +1,5 @@
 /* Memory for a program's slots, and the loop that every thread of a run goes through. */
+#include "kernels/windows.h"
 #include "program.h"
 
 typedef struct instance {
@@ -52,10 +53,10 @@ static bool place_slots(instance *in, const int64_t *capacity, size_t threads, q
     for (slot_id id = 0; id < p->slot_count; id++) {
         const slot *s = &p->slots[id];
         if (is_planned(p, id))
-            blocks[count++] =
-                (qrt_block){.bytes = (size_t)capacity[s->count] / s->unit * s->unit_bytes,
-                            .first = s->first_step,
-                            .last = s->last_step};
+            blocks[count++] = (qrt_block){
+                .bytes = (size_t)capacity[s->count] / s->unit * s->unit_bytes + CODE_SLACK,
+                .first = s->first_step,
+                .last = s->last_step};
     }
     if (p->device->host->plan(blocks, count, CACHE_LINE, &in->slot_bytes) != QRT_OK)
         return false;

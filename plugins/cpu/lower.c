@@ -94,8 +94,17 @@ static void start_coding(lowering *l, coding *c, qrt_dim count)
         .per_row = per_run || c->quant->granularity == QRT_PER_ROW,
         .per_run = per_run,
         .stride = round_up(c->width * code_bytes + sizeof(float) + per_run, CACHE_LINE)};
+    if (c->dense)
+        c->quantizer.stride = c->width * code_bytes;
     const slot codes = {.count = count, .unit = c->width, .unit_bytes = c->quantizer.stride};
-    c->slot = use_slot(l, add_slot(l, codes));
+    c->slot = use_slot(l, c->slot ? c->slot : add_slot(l, codes));
+}
+
+/* An image may have very few channels, and a window reads neighbouring pixels as one run. */
+coding coding_for(const qrt_node *reader, const qrt_operand *input)
+{
+    const bool dense = strcmp(reader->op, "Conv") == 0 || strstr(reader->op, "Pool");
+    return (coding){.quant = input->quant, .width = fixed_width(input), .dense = dense};
 }
 
 static bool serves(const coding *c, const qrt_operand *input)
@@ -109,7 +118,7 @@ coding lower_codes(lowering *l, const qrt_operand *input)
     demand *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
     coding *c = serves(&d->first, input) ? &d->first : &d->latest;
     if (!serves(c, input)) {
-        *c = (coding){.quant = input->quant, .width = fixed_width(input)};
+        *c = coding_for(l->program->partition->nodes[l->node], input);
         start_coding(l, c, input->count);
         (c->quantizer.per_run ? lower_quantize_run : lower_quantize)(l, input, c);
     }
@@ -124,6 +133,16 @@ void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *ou
     if (input->buffer >= supplied && output->buffer >= supplied && input->count == output->count &&
         part->buffers[input->buffer]->last_node == l->node)
         l->demands[output->buffer].slot = l->demands[input->buffer].slot;
+}
+
+void lower_codes_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output)
+{
+    if (input->buffer < 0 || l->program->partition->buffers[input->buffer]->last_node != l->node)
+        return;
+    const coding *from = &l->demands[input->buffer].first;
+    coding *to = &l->demands[output->buffer].first;
+    if (serves(from, input) && from->dense && to->dense && to->width == from->width)
+        to->slot = from->slot;
 }
 
 outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool whole_rows)

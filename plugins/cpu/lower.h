@@ -12,6 +12,7 @@
 typedef struct coding {
     const qrt_quant *quant;
     size_t width;
+    bool dense;   /* its rows have no gaps between them */
     slot_id slot; /* 0 until a step writes it */
     quantizer quantizer;
 } coding;
@@ -28,6 +29,7 @@ typedef struct lowering {
     size_t node;     /* the next to be lowered */
     demand *demands; /* by buffer */
     struct product *first_product, *last_product;
+    struct convolution *first_convolution, *last_convolution;
     struct row_step *adoptable; /* see row_step.h; NULL unless it is the latest step */
     bool exhausted; /* some allocation has failed, and the program will be thrown away */
 } lowering;
@@ -50,6 +52,12 @@ float *lower_floats(lowering *l, const void *from, size_t count, float absent);
 /* Lets the output overwrite `input`, which is as large, if no later node reads that. It is then
  * already in the cache of the thread that writes it. Call it before lower_outlet. */
 void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
+
+/* The same for the codes of an input, which lower_codes has given, and those of the output. */
+void lower_codes_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
+
+/* The codes that `reader` wants of an annotated input, before they have a slot. */
+coding coding_for(const qrt_node *reader, const qrt_operand *input);
 
 /* The following three record that the step about to be added uses a slot. */
 

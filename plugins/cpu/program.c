@@ -6,6 +6,11 @@ enum { KNOWN_VERSION = 1 };
 
 static const op_lowering ops[] = {
     {"Linear", claim_linear, lower_linear, true},
+    {"Conv", claim_convolution, lower_convolution, true},
+    {"MaxPool", claim_pool, lower_pool, true},
+    {"AveragePool", claim_pool, lower_pool, true},
+    {"Resize", claim_resize, lower_resize, false},
+    {"Concat", claim_concat, lower_concat, false},
     {"Embedding", claim_embedding, lower_embedding, true},
     {"Attention", claim_attention, lower_attention, false},
     {"CachedAttention", claim_cached_attention, lower_cached_attention, false},
@@ -16,7 +21,7 @@ static const op_lowering ops[] = {
     {"GatherRows", claim_gather_rows, lower_gather_rows, false},
     {"Softmax", claim_softmax, lower_softmax, false},
     {"MatMul", claim_matmul, lower_matmul, false},
-    {"Transpose", claim_floats, lower_transpose, false},
+    {"Transpose", claim_floats, lower_any_transpose, false},
 };
 
 static const op_lowering *find_op(const qrt_node *node)
@@ -52,11 +57,10 @@ const char *claim_node(void *opened, const qrt_node *node)
     return op->claim(node);
 }
 
-/* The only annotated input that is not a constant is that of an INT8 Linear. */
-static void note_demand(demand *d, const qrt_operand *input)
+static void note_demand(demand *d, const qrt_node *reader, const qrt_operand *input)
 {
     if (input->quant && !d->first.quant)
-        d->first = (coding){.quant = input->quant, .width = fixed_width(input)};
+        d->first = coding_for(reader, input);
     if (!input->quant || input->quant != d->first.quant || fixed_width(input) != d->first.width)
         d->values = true;
 }
@@ -78,7 +82,7 @@ static bool survey(lowering *l)
         const qrt_node *node = part->nodes[n];
         for (size_t i = 0; i < node->input_count; i++, inputs++)
             if (node->inputs[i] && node->inputs[i]->buffer >= 0)
-                note_demand(&l->demands[node->inputs[i]->buffer], node->inputs[i]);
+                note_demand(&l->demands[node->inputs[i]->buffer], node, node->inputs[i]);
     }
 
     /* An input adds at most three slots, for a constant, codes and ranges; a node, three steps. */
@@ -102,7 +106,7 @@ static bool lower_partition(program *p, qrt_team *team)
         if (!find_op(node)->lower(&l, node) || l.exhausted)
             return false;
     }
-    return pack_products(&l, team);
+    return pack_products(&l, team) && pack_convolutions(&l, team);
 }
 
 qrt_status program_compile(void *opened, const qrt_partition *partition, qrt_team *team,
@@ -131,5 +135,6 @@ void program_release(void *compiled)
         host->free(link);
     }
     host->free(p->weights);
+    host->free(p->filters);
     host->free(p);
 }

@@ -57,6 +57,7 @@ typedef struct program {
     slot *slots;
     size_t step_count, slot_count;
     void *weights;     /* those of every Linear, packed */
+    void *filters;     /* those of every Conv */
     void *allocations; /* a list, linked through the first word of each */
 } program;
 

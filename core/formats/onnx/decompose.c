@@ -19,7 +19,7 @@ value *cannot_write(decomposer *d, const char *what)
     return NULL;
 }
 
-static void remove_attribute(node *n, const char *name)
+void remove_attribute(node *n, const char *name)
 {
     size_t kept = 0;
     for (size_t i = 0; i < n->attributes.count; i++)
@@ -185,6 +185,8 @@ static value *decompose_node(decomposer *d, node *n)
         return has_text(n, "reduction", "max") || has_text(n, "reduction", "min")
                    ? cannot_write(d, "its reduction")
                    : NULL;
+    case OP_RESIZE:
+        return downgrade_resize(d, n);
     case OP_RANGE:
         remove_attribute(n, "stash_type");
         return NULL;
@@ -196,6 +198,7 @@ static value *decompose_node(decomposer *d, node *n)
 qrt_status decompose(graph *g, qrt_error *error)
 {
     graph_sweep(g);
+    TRY(decompose_windows(g, error));
     decomposer d = {.builder = {.graph = g, .error = error}};
     FOR_EACH_NODE (n, g) {
         d.node = n;

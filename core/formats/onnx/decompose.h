@@ -38,6 +38,18 @@ value *decompose_attention(decomposer *d);
 /* `name` is one of Linear's activations. */
 value *decompose_activation(decomposer *d, const char *name, value *x);
 
+/* A layer's operands as it sees them; `quant` may be NULL. */
+value *decompose_input(decomposer *d, value *x, const qrt_quant *quant);
+value *decompose_weight(decomposer *d, value *stored, const qrt_quant *quant, bool transposed);
+
+/* Spells every Conv and pool, and cancels the Transposes between them. */
+qrt_status decompose_windows(graph *g, qrt_error *error);
+
+/* Changes the node in place, and returns NULL. */
+value *downgrade_resize(decomposer *d, node *n);
+
+void remove_attribute(node *n, const char *name);
+
 /* Replaces every Dims node by arithmetic on the shapes of the graph's inputs. */
 qrt_status decompose_dims(graph *g, qrt_error *error);
 

@@ -121,7 +121,7 @@ static value *quantize_input(decomposer *d, value *x, const qrt_quant *quant, qu
 }
 
 /* ONNX Runtime makes an INT8 product only of a MatMul with DequantizeLinear nodes of its own. */
-static value *linear_input(decomposer *d, value *x, const qrt_quant *quant)
+value *decompose_input(decomposer *d, value *x, const qrt_quant *quant)
 {
     if (!quant)
         return x;
@@ -137,7 +137,7 @@ static value *linear_input(decomposer *d, value *x, const qrt_quant *quant)
 }
 
 /* The writer stores the Transpose of a constant as a constant. */
-static value *linear_weight(decomposer *d, value *stored, const qrt_quant *quant, bool transposed)
+value *decompose_weight(decomposer *d, value *stored, const qrt_quant *quant, bool transposed)
 {
     value *weight = stored;
     if (transposed)
@@ -193,7 +193,7 @@ static value *product_with_row_scales(decomposer *d, const node *n, bool transpo
     const quantized_rows *x = quantize_rows(d, n->inputs[LINEAR_X], n->input_quant[LINEAR_X]);
     const qrt_quant *quant = n->input_quant[LINEAR_WEIGHT];
     const quant_constants with = make_constants(d, n->inputs[LINEAR_WEIGHT], quant);
-    value *weight = linear_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
+    value *weight = decompose_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
     d->builder.name = n->name;
     value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->integers, weight, x->zero_point,
                         quant->zero_points ? with.zero_points : NULL);
@@ -215,7 +215,7 @@ static value *product_with_run_scale(decomposer *d, const node *n, bool transpos
         return n->inputs[LINEAR_X];
     const quant_constants with =
         make_constants(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT]);
-    value *weight = linear_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
+    value *weight = decompose_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
     d->builder.name = n->name;
     value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->outputs[0], weight, x->outputs[2],
                         with.zero_points);
@@ -232,9 +232,9 @@ static value *linear_product(decomposer *d, const node *n)
         return product_with_row_scales(d, n, transposed);
     if (quant && quant->granularity == QRT_PER_RUN)
         return product_with_run_scale(d, n, transposed);
-    value *x = linear_input(d, n->inputs[LINEAR_X], quant);
+    value *x = decompose_input(d, n->inputs[LINEAR_X], quant);
     value *weight =
-        linear_weight(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT], transposed);
+        decompose_weight(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT], transposed);
     d->builder.name = n->name;
     return BUILD(&d->builder, OP_MATMUL, x, weight);
 }

@@ -163,8 +163,8 @@ static void name_nodes(planner *p, bool products)
 {
     for (size_t i = 0; i < p->layout->nodes.count; i++) {
         const node *n = p->layout->nodes.items[i];
-        const bool is_product =
-            n->op == OP_MATMUL || n->op == OP_MATMUL_INTEGER || n->op == OP_GATHER;
+        const bool is_product = n->op == OP_MATMUL || n->op == OP_CONV ||
+                                n->op == OP_MATMUL_INTEGER || n->op == OP_GATHER;
         if (is_product == products)
             p->layout->node_names[n->id] =
                 unique_name(p->arena, &p->node_names, name_or(n->name, op_row_of(n->op)->name));

@@ -162,7 +162,8 @@ typedef struct summary {
 
 typedef struct kernel_set {
     const tile_set *tiles;
-    bool fast_words; /* whether int16 products are quicker than float ones */
+    const struct window_kernels *windows; /* see windows.h */
+    bool fast_words;                      /* whether int16 products are quicker than float ones */
 
     /* Finishes `rows` rows of STRIP_COLUMNS sums, dropping the columns past the sink's width. */
     void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);

@@ -10,6 +10,25 @@ bool lower_linear(lowering *l, const qrt_node *node);
 /* Packs the weights of every Linear that has been lowered. */
 bool pack_products(lowering *l, qrt_team *team);
 
+const char *claim_convolution(const qrt_node *node);
+bool lower_convolution(lowering *l, const qrt_node *node);
+
+/* Packs the weights of every Conv that has been lowered. */
+bool pack_convolutions(lowering *l, qrt_team *team);
+
+const char *claim_pool(const qrt_node *node);
+bool lower_pool(lowering *l, const qrt_node *node);
+
+const char *claim_resize(const qrt_node *node);
+bool lower_resize(lowering *l, const qrt_node *node);
+
+const char *claim_concat(const qrt_node *node);
+bool lower_concat(lowering *l, const qrt_node *node);
+
+/* Has a step of its own for making an image channels-last, and leaves the rest to lower_transpose.
+ */
+bool lower_any_transpose(lowering *l, const qrt_node *node);
+
 const char *claim_attention(const qrt_node *node);
 bool lower_attention(lowering *l, const qrt_node *node);
 

@@ -37,13 +37,21 @@ static void check_fusion(const graph *g, const char *name, const json_t *facts)
     /* A rounding between a product and its activation keeps the two apart. */
     if (!strstr(name, "qdq"))
         assert_int_equal(count_ops(g, OP_GELU), 0);
+    /* An image is made channels-last once; LeNet's has one channel, but is flattened later. */
+    const bool sees_images = count_ops(g, OP_CONV) > 0;
     /* Keys and values that come in or go out do so with their heads apart. */
     if (!strstr(name, "with_past"))
-        assert_int_equal(count_ops(g, OP_TRANSPOSE), 0);
-    assert_int_equal(count_ops(g, OP_EMBEDDING), 1);
-    const bool quantized = strstr(name, "dynamic") || strstr(name, "qdq") || strstr(name, "nncf");
+        assert_int_equal(count_ops(g, OP_TRANSPOSE), sees_images);
+    assert_int_equal(count_ops(g, OP_EMBEDDING), !sees_images);
+    /* All that is left between convolutions is ViT's table of positions. */
+    if (sees_images)
+        assert_int_equal(count_ops(g, OP_ADD) + count_ops(g, OP_MUL) + count_ops(g, OP_RELU),
+                         strcmp(name, "vit") == 0);
+    const bool quantized = strstr(name, "dynamic") || strstr(name, "qdq") || strstr(name, "nncf") ||
+                           strstr(name, "qoperator");
     FOR_EACH_NODE (n, g)
-        assert_true(n->op != OP_LINEAR || quantized == (n->input_quant[LINEAR_X] != NULL));
+        assert_true((n->op != OP_LINEAR && n->op != OP_CONV) ||
+                    quantized == (n->input_quant[LINEAR_X] != NULL));
 }
 
 static void case_matches_and_is_fused(void **state)
@@ -99,6 +107,10 @@ int main(void)
         CASE("bert_ort_optimized"),
         CASE("bert_ort_optimized_dynamic"),
         CASE("bert_ort_optimized_fp16"),
+        CASE("lenet_batchnorm"),
+        CASE("resnet"),
+        CASE("resnet_ort_qoperator"),
+        CASE("vit"),
         TEST(an_exported_t5_encoder_skips_padding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,20 +52,6 @@ static value *lower_cast_like(draft *d)
     return build_cast(&d->builder, draft_input(d, 0), draft_input(d, 1)->type);
 }
 
-/* TensorFlow's exports also use this for the means of a layer norm. */
-static value *lower_global_average(draft *d)
-{
-    builder *b = &d->builder;
-    value *x = draft_input(d, 0);
-    if (!draft_rank(d, x, FIRST_SPATIAL_AXIS + 1, QRT_MAX_RANK))
-        return x;
-    int64_t axes[QRT_MAX_RANK];
-    int count = x->rank - FIRST_SPATIAL_AXIS;
-    for (int i = 0; i < count; i++)
-        axes[i] = FIRST_SPATIAL_AXIS + i;
-    return BUILD(b, OP_REDUCE_MEAN, x, graph_int64s(b->graph, axes, count));
-}
-
 static value *lower_scatter(draft *d)
 {
     return draft_delegate(d, "ScatterElements", d->inputs.items, (int)d->inputs.count);
@@ -75,7 +61,6 @@ const lowered_op basic_ops[] = {
     {"Constant", 0, 0, 1, lower_constant, NULL},
     {"Dropout", 1, 3, 2, lower_dropout, "not in training mode"},
     {"CastLike", 2, 2, 1, lower_cast_like, NULL},
-    {"GlobalAveragePool", 1, 1, 1, lower_global_average, NULL},
     {"Scatter", 3, 3, 1, lower_scatter, NULL},
     {0},
 };

@@ -15,7 +15,8 @@ enum {
 };
 
 const lowered_op *const lowered_families[] = {
-    basic_ops, math_ops, indexing_ops, einsum_ops, norm_ops, attention_ops, quantized_ops, NULL,
+    basic_ops,     math_ops,      indexing_ops, einsum_ops, norm_ops,
+    attention_ops, quantized_ops, spatial_ops,  NULL,
 };
 
 static const struct moved_attribute {
@@ -158,6 +159,8 @@ static const lowered_op *lowering_of(const draft *d)
         return &softmax;
     if (op == OP_PAD && draft_input(d, PAD_AXES))
         return &pad;
+    if (op == OP_RESIZE)
+        return resize_lowering(d);
     return op == OP_COUNT ? find_lowered(lowered_families, d->op) : NULL;
 }
 

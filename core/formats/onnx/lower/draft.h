@@ -40,7 +40,7 @@ struct lowered_op {
 
 /* Each ends in a row with no name. */
 extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[],
-    attention_ops[], quantized_ops[];
+    attention_ops[], quantized_ops[], spatial_ops[];
 
 /* ---- canonical.c ---- */
 
@@ -62,6 +62,13 @@ value *build_onnx(builder *b, const char *op, const attribute *attributes, value
 
 /* The same, with all the attributes that the draft has left. */
 value *draft_delegate(draft *d, const char *op, value *const *inputs, int input_count);
+
+/* ---- spatial.c and transposed_conv.c ---- */
+
+/* For a Resize that is not in the graph's form; else NULL. */
+const lowered_op *resize_lowering(const draft *d);
+
+value *lower_transposed_conv(draft *d);
 
 /* ---- settle.c ---- */
 

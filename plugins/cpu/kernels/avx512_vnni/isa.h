@@ -6,6 +6,7 @@
 #define PANEL_VECTORS 4
 #define CODE_BYTES 1
 #define TILES tiles_avx512_vnni
+#define WINDOWS windows_avx512_vnni
 #define KERNELS kernels_avx512_vnni
 
 #include "kernels/generic/lanes.h"

@@ -6,6 +6,7 @@
 #define PANEL_VECTORS 2
 #define CODE_BYTES 1
 #define TILES tiles_avx_vnni
+#define WINDOWS windows_avx_vnni
 #define KERNELS kernels_avx_vnni
 
 #include "kernels/generic/lanes.h"

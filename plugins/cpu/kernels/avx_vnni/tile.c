@@ -1,26 +1,3 @@
-#include "kernels/avx_vnni/isa.h"
-#include "kernels/x86.h"
-
-INLINE ints load_weights(const char *b)
-{
-    return load_ints(b);
-}
-
-INLINE ints load_bytes(const char *b)
-{
-    return (ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)b));
-}
-
-INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
-{
-    if (kind == TILE_BYTES)
-        return (ints)_mm256_dpbusd_epi32((__m256i)sums, (__m256i)a, (__m256i)b);
-    return (ints)_mm256_dpwssd_epi32((__m256i)sums, (__m256i)a, (__m256i)b);
-}
-
-INLINE floats add_float_products(floats sums, floats a, floats b)
-{
-    return (floats)_mm256_fmadd_ps((__m256)a, (__m256)b, (__m256)sums);
-}
+#include "kernels/avx_vnni/products.h"
 
 #include "kernels/generic/tile_loops.h"

@@ -9,6 +9,7 @@
 #include "kernels/generic/epilogue.h"
 #include "kernels/generic/rows.h"
 #include "kernels/generic/summaries.h"
+#include "kernels/windows.h"
 
 static void attend(const attention_head *head, void *scratch)
 {
@@ -20,6 +21,7 @@ static void attend(const attention_head *head, void *scratch)
 
 const kernel_set KERNELS = {
     .tiles = &TILES,
+    .windows = &WINDOWS,
     .fast_words = FAST_WORDS,
     .anticipate = anticipate,
     .finish = finish,

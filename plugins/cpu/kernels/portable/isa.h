@@ -6,6 +6,7 @@
 #define PANEL_VECTORS 2
 #define CODE_BYTES 2
 #define TILES tiles_portable
+#define WINDOWS windows_portable
 #define KERNELS kernels_portable
 
 #include "kernels/generic/lanes.h"

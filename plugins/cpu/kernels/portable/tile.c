@@ -1,37 +1,3 @@
-#include "kernels/portable/isa.h"
-
-typedef int16_t words __attribute__((vector_size(sizeof(ints))));
-typedef int8_t weights __attribute__((vector_size(sizeof(ints) / 2)));
-
-INLINE ints load_weights(const char *b)
-{
-    weights narrow;
-    memcpy(&narrow, b, sizeof narrow);
-    return (ints) __builtin_convertvector(narrow, words);
-}
-
-INLINE ints load_bytes(const char *b)
-{
-    return (ints){(int8_t)b[0], (int8_t)b[1], (int8_t)b[2], (int8_t)b[3]};
-}
-
-INLINE ints low_words(ints v)
-{
-    return (ints)((bits)v << 16) >> 16;
-}
-
-INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
-{
-    if (kind == TILE_WORDS)
-        return sums + low_words(a) * low_words(b) + (a >> 16) * (b >> 16);
-    /* A code times a weight fits 16 bits, though the sum of two does not. */
-    const ints products = (ints)((words)a * (words)b);
-    return sums + low_words(products) + (products >> 16);
-}
-
-INLINE floats add_float_products(floats sums, floats a, floats b)
-{
-    return a * b + sums;
-}
+#include "kernels/portable/products.h"
 
 #include "kernels/generic/tile_loops.h"

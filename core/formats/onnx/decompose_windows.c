@@ -1,0 +1,183 @@
+/* Conv and the pools, with their epilogues and annotations, in ONNX's channels-first ops.
+ *
+ * Each INT8 layer gets DequantizeLinear nodes of its own for the input, the weights and an int32
+ * bias, which is what ONNX Runtime needs to make it a QLinearConv. */
+#include "core/formats/onnx/decompose.h"
+#include "core/ops/quantize.h"
+#include "core/ops/window.h"
+#include "core/passes/sink_transposes.h"
+
+#include <math.h>
+
+static value *channels_first(decomposer *d, value *x)
+{
+    if (puts_in_order(x->producer, CHANNELS_LAST))
+        return x->producer->inputs[0];
+    return build_in_order(builder_for(d, "channels_first"), CHANNELS_FIRST, x);
+}
+
+static value *annotated_input(decomposer *d, int slot)
+{
+    return decompose_input(d, channels_first(d, d->node->inputs[slot]), node_quant(d->node, slot));
+}
+
+/* The node at hand as ONNX has it. No shape rule knows that form, so the shapes are set here. */
+static node *add_onnx_node(decomposer *d, value *const *inputs, int input_count)
+{
+    const node *n = d->node;
+    graph *g = d->builder.graph;
+    node *made =
+        graph_add_node(g, d->builder.before, n->op, n->name, inputs, input_count, n->output_count);
+    for (size_t i = 0; i < n->attributes.count; i++)
+        if (!is_epilogue_attribute(n->attributes.items[i].name))
+            node_set_attribute(g, made, n->attributes.items[i]);
+    for (int i = 0; i < n->output_count; i++) {
+        const value *from = n->outputs[i];
+        made->outputs[i]->type = from->type;
+        made->outputs[i]->rank = from->rank;
+        for (int axis = 0; axis < from->rank; axis++)
+            made->outputs[i]->shape[axis] =
+                from->shape[axis_before(CHANNELS_FIRST, from->rank, axis)];
+    }
+    return made;
+}
+
+static void replace_output(decomposer *d, int index, value *y)
+{
+    if (d->builder.status != QRT_OK)
+        return;
+    graph_replace(d->builder.graph, d->node->outputs[index],
+                  build_in_order(builder_for(d, "channels_last"), CHANNELS_LAST, y));
+}
+
+/* ---- Conv ---- */
+
+/* In steps of the sums where that loses nothing, and otherwise as it is. */
+static value *conv_bias(decomposer *d)
+{
+    const node *n = d->node;
+    value *bias = n->inputs[CONV_BIAS];
+    const qrt_quant *x = node_quant(n, CONV_X), *weight = node_quant(n, CONV_WEIGHT);
+    if (!bias || !bias->data || !x)
+        return bias;
+    graph *g = d->builder.graph;
+    const int64_t count = value_fixed_count(bias);
+    float *scales = ARENA_NEW(g->arena, float, count);
+    int32_t *steps = ARENA_NEW(g->arena, int32_t, count);
+    for (int64_t i = 0; i < count; i++) {
+        const double real = element_real(bias->data, bias->type, i);
+        scales[i] = x->scales[0] * quant_scale(weight, i);
+        element_set_real(steps, QRT_I32, i, rint(real / scales[i]));
+        if ((float)steps[i] * scales[i] != (float)real)
+            return bias;
+    }
+    const int rank = weight->granularity == QRT_PER_CHANNEL;
+    value *integers = graph_constant(g, bias->name, &(tensor){QRT_I32, 1, {count}, steps});
+    value *scale = graph_constant(g, builder_for(d, "bias_scale")->name,
+                                  &(tensor){QRT_F32, rank, {count}, scales});
+    return BUILD_WITH(builder_for(d, "dequantize_bias"), OP_DEQUANTIZE, ATTRS(ATTR_INT("axis", 0)),
+                      integers, scale);
+}
+
+static value *round_sums(decomposer *d, value *y)
+{
+    if (!node_attribute(d->node, "sum_scale", ATTRIBUTE_FLOAT))
+        return y;
+    graph *g = d->builder.graph;
+    value *scale = graph_scalar(g, QRT_F32, node_float(d->node, "sum_scale", 1));
+    /* ONNX Runtime fuses a Conv only if its input and output are of one type. */
+    const qrt_quant *x = node_quant(d->node, CONV_X);
+    const qrt_type type = x ? x->type : QRT_U8;
+    const int64_t zero_point =
+        node_int(d->node, "sum_zero_point", 0) + (type == QRT_I8 ? INT8_MIN : 0);
+    value *zero = graph_scalar(g, type, (double)zero_point);
+    y = BUILD(builder_for(d, "quantize_sums"), OP_QUANTIZE, y, scale, zero);
+    return BUILD(builder_for(d, "dequantize_sums"), OP_DEQUANTIZE, y, scale, zero);
+}
+
+static value *activate(decomposer *d, value *y)
+{
+    const node *n = d->node;
+    graph *g = d->builder.graph;
+    const char *name = node_text(n, "activation", "none");
+    if (strcmp(name, "hardswish") == 0)
+        y = BUILD(builder_for(d, name), OP_HARD_SWISH, y);
+    else if (strcmp(name, "leaky_relu") == 0)
+        y = BUILD(builder_for(d, name), OP_PRELU, y,
+                  graph_scalar(g, y->type, node_float(n, "alpha", 0)));
+    else
+        y = decompose_activation(d, name, y);
+    const float least = node_float(n, "min", -INFINITY), greatest = node_float(n, "max", INFINITY);
+    if (isinf(least) && isinf(greatest))
+        return y;
+    return BUILD(builder_for(d, "clip"), OP_CLIP, y, graph_scalar(g, y->type, least),
+                 graph_scalar(g, y->type, greatest));
+}
+
+static void decompose_conv(decomposer *d)
+{
+    const node *n = d->node;
+    value *x = annotated_input(d, CONV_X);
+    value *weight = decompose_weight(d, n->inputs[CONV_WEIGHT], node_quant(n, CONV_WEIGHT), false);
+    value *bias = conv_bias(d);
+    value *y = round_sums(d, add_onnx_node(d, VALUES(x, weight, bias))->outputs[0]);
+    if (n->inputs[CONV_RESIDUAL]) {
+        value *residual = annotated_input(d, CONV_RESIDUAL);
+        y = BUILD(builder_for(d, "add_residual"), OP_ADD, y, residual);
+    }
+    replace_output(d, 0, activate(d, y));
+}
+
+/* ---- Pools ---- */
+
+static void decompose_pool(decomposer *d)
+{
+    const node *n = d->node;
+    value *x = annotated_input(d, 0);
+    if (!node_attribute(n, "kernel_shape", ATTRIBUTE_INTS)) {
+        d->builder.name = n->name;
+        value *axes = graph_int64s(d->builder.graph, (int64_t[]){2, 3, 4}, n->inputs[0]->rank - 2);
+        replace_output(
+            d, 0,
+            BUILD(&d->builder, n->op == OP_MAX_POOL ? OP_REDUCE_MAX : OP_REDUCE_MEAN, x, axes));
+        return;
+    }
+    const attribute *dilations = node_attribute(n, "dilations", ATTRIBUTE_INTS);
+    for (size_t i = 0; n->op == OP_AVERAGE_POOL && dilations && i < dilations->count; i++)
+        if (((const int64_t *)dilations->data)[i] != 1)
+            cannot_write(d, "a dilated window");
+    node *made = add_onnx_node(d, VALUES(x));
+    if (n->op == OP_AVERAGE_POOL)
+        remove_attribute(made, "dilations");
+    for (int i = 0; i < n->output_count; i++)
+        replace_output(d, i, made->outputs[i]);
+}
+
+qrt_status decompose_windows(graph *g, qrt_error *error)
+{
+    if (!has_windows(g))
+        return QRT_OK;
+    const uint32_t first_made = g->node_ids;
+    decomposer d = {.builder = {.graph = g, .error = error}};
+    FOR_EACH_NODE (n, g) {
+        d.node = d.builder.before = n;
+        if (n->op == OP_CONV)
+            decompose_conv(&d);
+        else if (op_has_window(n->op))
+            decompose_pool(&d);
+        TRY(d.builder.status);
+    }
+    graph_sweep(g);
+    return sink_transposes(g, CHANNELS_LAST, first_made, error);
+}
+
+value *downgrade_resize(decomposer *d, node *n)
+{
+    if (node_int(n, "antialias", 0))
+        return cannot_write(d, "antialiasing");
+    if (strcmp(node_text(n, "coordinate_transformation_mode", ""), "half_pixel_symmetric") == 0)
+        return cannot_write(d, "half_pixel_symmetric");
+    remove_attribute(n, "antialias");
+    remove_attribute(n, "keep_aspect_ratio_policy");
+    return NULL;
+}

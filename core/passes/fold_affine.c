@@ -1,0 +1,121 @@
+/* Scaling and shifting a layer's output channels by constants, which is what BatchNormalization
+ * comes to, is a layer with rescaled weights and a shifted bias. */
+#include "core/base/file.h"
+#include "core/passes/rewrite.h"
+
+#include <math.h>
+
+static bool follows_channels(const value *constant, const value *y)
+{
+    return is_channel_vector(constant, y) ||
+           (constant->data && constant->type == QRT_F32 && value_fixed_count(constant) == 1 &&
+            constant->rank <= y->rank);
+}
+
+static double at_channel(const value *constant, int64_t channel)
+{
+    return element_real(constant->data, QRT_F32, value_fixed_count(constant) == 1 ? 0 : channel);
+}
+
+/* The operand of a binary node that it combines with a constant for each channel, or NULL. */
+static value *affine_operand(const node *n, op_id commuting, op_id other, const value **constant)
+{
+    const int orders = n->op == commuting ? 2 : n->op == other;
+    for (int slot = 0; slot < orders; slot++) {
+        *constant = n->inputs[!slot];
+        if (follows_channels(*constant, n->inputs[slot]))
+            return n->inputs[slot];
+    }
+    return NULL;
+}
+
+static double apply(op_id op, double x, double constant)
+{
+    if (op == OP_MUL || op == OP_DIV)
+        return op == OP_MUL ? x * constant : x / constant;
+    return op == OP_ADD ? x + constant : x - constant;
+}
+
+static int64_t output_channels(const node *layer)
+{
+    const value *y = layer->outputs[0];
+    return dim_fixed(y->shape[y->rank - 1]);
+}
+
+static bool has_constant_bias(const node *layer)
+{
+    return !layer->inputs[CONV_BIAS] || layer->inputs[CONV_BIAS]->data;
+}
+
+static void change_bias(graph *g, node *layer, op_id op, const value *constant)
+{
+    const value *bias = layer->inputs[CONV_BIAS];
+    const int64_t count = output_channels(layer);
+    float *changed = ARENA_NEW(g->arena, float, count);
+    for (int64_t i = 0; i < count; i++)
+        changed[i] = (float)apply(op, bias ? at_channel(bias, i) : 0, at_channel(constant, i));
+    const char *name = bias ? bias->name : arena_printf(g->arena, "%s_bias", layer->name);
+    node_set_input(layer, CONV_BIAS,
+                   graph_constant(g, name, &(tensor){QRT_F32, 1, {count}, changed}));
+}
+
+/* False if the layer's constants are not plain floats, or a factor would make them infinite. */
+static bool scale_layer(graph *g, node *layer, op_id op, const value *factors)
+{
+    const value *weight = layer->inputs[CONV_WEIGHT];
+    const int64_t channels = output_channels(layer), count = value_fixed_count(weight);
+    if (!weight->data || weight->type != QRT_F32 || count == 0 || !has_constant_bias(layer))
+        return false;
+    for (int64_t i = 0; i < channels; i++)
+        if (!isfinite(apply(op, 1, at_channel(factors, i))))
+            return false;
+    const bool by_column = layer->op == OP_LINEAR && !node_int(layer, "transposed", 0);
+    const int64_t run = by_column ? 1 : count / channels;
+    tensor scaled = value_layout(weight);
+    float *elements = scaled.data = arena_copy(g->arena, weight->data, tensor_bytes(&scaled));
+    file_evict(weight->data, tensor_bytes(&scaled));
+    for (int64_t first = 0; first < count; first += run) {
+        const double factor = apply(op, 1, at_channel(factors, first / run % channels));
+        for (int64_t i = first; i < first + run; i++)
+            elements[i] = (float)(elements[i] * factor);
+    }
+    node_set_input(layer, CONV_WEIGHT, graph_constant(g, weight->name, &scaled));
+    if (layer->inputs[CONV_BIAS])
+        change_bias(g, layer, op, factors);
+    return true;
+}
+
+bool fold_shift_into_conv(builder *b, node *n)
+{
+    const value *shift = NULL;
+    node *conv = conv_before(affine_operand(n, OP_ADD, OP_SUB, &shift), 1, CONV_ROUNDED);
+    if (!conv || !has_constant_bias(conv))
+        return false;
+    change_bias(b->graph, conv, n->op, shift);
+    return replace_value(b, n->outputs[0], conv->outputs[0]);
+}
+
+bool fold_norm_into_conv(builder *b, node *n)
+{
+    const value *factors = NULL;
+    node *conv = conv_before(affine_operand(n, OP_MUL, OP_DIV, &factors), 1, CONV_ROUNDED);
+    return conv && scale_layer(b->graph, conv, n->op, factors) &&
+           replace_value(b, n->outputs[0], conv->outputs[0]);
+}
+
+/* Only a whole norm is taken. A Mul alone may be the next layer's pre-scale or attention's scale,
+ * and folding it would copy weights that can stay in the mapped file. */
+bool fold_norm_into_linear(builder *b, node *n)
+{
+    const value *shift = NULL, *factors = NULL;
+    const node *scaling = sole_producer(affine_operand(n, OP_ADD, OP_SUB, &shift), OP_MUL);
+    node *linear = scaling
+                       ? sole_producer(affine_operand(scaling, OP_MUL, OP_DIV, &factors), OP_LINEAR)
+                       : NULL;
+    if (!linear || linear->inputs[LINEAR_RESIDUAL] ||
+        strcmp(node_text(linear, "activation", "none"), "none") != 0 ||
+        value_fixed_count(factors) == 1 || !scale_layer(b->graph, linear, OP_MUL, factors))
+        return false;
+    change_bias(b->graph, linear, n->op, shift);
+    return replace_value(b, n->outputs[0], linear->outputs[0]);
+}

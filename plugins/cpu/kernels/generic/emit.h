@@ -1,0 +1,39 @@
+/* Writing vectors of results as floats or as codes. */
+#ifndef QRT_CPU_EMIT_H
+#define QRT_CPU_EMIT_H
+
+INLINE floats load_some(const float *from, size_t count)
+{
+    return load_first(from, count, splat(0));
+}
+
+/* Rounds what is already in units of the scale, and holds it below the greatest code. */
+INLINE ints round_scaled(floats scaled, int32_t zero_point)
+{
+    return round_to_ints(minimum(splat((float)(CODE_MAX - zero_point)), scaled));
+}
+
+INLINE void store_quantized(uint8_t *codes, size_t count, floats scaled, int32_t zero_point)
+{
+    store_codes(codes, count, round_scaled(scaled, zero_point) + zero_point);
+}
+
+INLINE void store_quantized_group(uint8_t *codes, const floats scaled[GROUP], int32_t zero_point)
+{
+    ints rounded[GROUP];
+    FOR_GROUP (g)
+        rounded[g] = round_scaled(scaled[g], zero_point);
+    store_code_group(codes, rounded, zero_point);
+}
+
+INLINE void emit(const sink *to, size_t row, size_t column, size_t count, floats v)
+{
+    const quantizer *q = &to->quantizer;
+    if (to->values)
+        store_first(to->values + row * to->width + column, count, v);
+    if (to->codes)
+        store_quantized(to->codes + row * q->stride + column * CODE_BYTES, count,
+                        v * load(q->multipliers + column), q->zero_point);
+}
+
+#endif

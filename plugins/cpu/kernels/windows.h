@@ -1,0 +1,82 @@
+/* The kernels of convolution and pooling, over channels-last tensors.
+ *
+ * A convolution is a product whose rows are pixels. A row is never gathered: it is a series of runs
+ * of consecutive elements, each found through a table of addresses. The weights are a strip of
+ * panels as in tile.h, except that the last panel may be any whole number of vectors.
+ *
+ * Codes may be read up to CODE_SLACK bytes past their end, and then meet weights of zero. */
+#ifndef QRT_CPU_WINDOWS_H
+#define QRT_CPU_WINDOWS_H
+
+#include "kernels/kernels.h"
+
+enum { CODE_SLACK = 16 };
+
+/* Some rows times part of a strip. It may compute up to TILE_ROWS rows whatever `rows` says, so
+ * that many need sources and room for sums. */
+typedef struct window_tile {
+    bool integers; /* codes times int8, else floats */
+    size_t rows, columns;
+    const char *const *sources; /* that of row r in run i is at i * source_stride + r */
+    size_t source_stride;
+    size_t offset;      /* in bytes, added to every source */
+    size_t runs, steps; /* `steps` in each run */
+    const char *strip;
+    size_t first_step, strip_steps;
+    const int32_t *start; /* the sums to carry on from: integers or floats */
+    size_t start_stride;  /* 0 if all rows share them */
+    int32_t *sums;        /* rows of STRIP_COLUMNS */
+    uintptr_t prefetch;   /* as in a tile */
+    size_t prefetch_stride;
+} window_tile;
+
+/* What happens to a convolution's sums, in the order of the fields. The unit of the results may be
+ * the step of the sink's codes, which saves a multiplication. */
+typedef struct window_epilogue {
+    const float *scales; /* padded, like `bias`; NULL for float sums */
+    const float *bias;
+    bool rounds; /* to a whole number from `round_least` to `round_greatest`, times `round_unit` */
+    float round_least, round_greatest, round_unit;
+    const char *residual; /* or NULL; it may be where the sink writes */
+    size_t residual_stride;
+    bool residual_coded; /* then a code stands for code * residual_unit + residual_shift */
+    float residual_unit, residual_shift;
+    unary_op activation;
+    float slope; /* below zero; 1 for none */
+    bool raises, lowers;
+    float least, greatest;
+    bool in_steps; /* the sink has codes alone, and `greatest` keeps the results within them */
+    sink sink;
+} window_epilogue;
+
+/* The pixels of one window that lie in the image. Strides are in bytes. */
+typedef struct pool_window {
+    const char *first;
+    size_t rows, columns, row_stride, column_stride;
+    bool coded, sums;   /* the alternatives are floats, and the greatest */
+    float shift, scale; /* the result is (sum or greatest + shift) * scale */
+} pool_window;
+
+typedef struct window_kernels {
+    size_t lanes; /* the columns in a vector */
+    void (*multiply)(const window_tile *t);
+    /* Column c multiplies element c of each run alone, so a run is one step. For codes, lane l of
+     * a vector takes the element that depthwise_channel gives, and `start` is in that order. */
+    void (*multiply_depthwise)(const window_tile *t);
+    /* `sums` has rows of STRIP_COLUMNS, of which `columns` count. */
+    void (*finish)(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
+                   size_t column, size_t columns);
+    void (*pool)(const pool_window *p, size_t column, size_t columns, const sink *to, size_t row);
+} window_kernels;
+
+/* A vector's codes are loaded into every lane, `step_depth` of them to each, and the weights pick
+ * one: lane l has element depthwise_channel(l) % step_depth of its step. */
+static inline size_t depthwise_channel(size_t lane, size_t lanes, size_t step_depth)
+{
+    const size_t words = lanes / step_depth;
+    return lane % words * step_depth + lane / words;
+}
+
+extern const window_kernels windows_portable, windows_avx2, windows_avx_vnni, windows_avx512_vnni;
+
+#endif

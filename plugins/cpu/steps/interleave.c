@@ -1,0 +1,97 @@
+/* The Transpose that makes an image channels-last, and quantizes it for the first layer. */
+#include "steps/steps.h"
+
+/* A block of pixels has about this many elements, and stays in the first-level cache. */
+enum { BLOCK_ELEMENTS = 4096, LEAST_BLOCK_PIXELS = 16 };
+
+typedef struct interleaving {
+    const qrt_operand *x;
+    slot_id input;
+    size_t block_pixels;
+    outlet outlet;
+    /* If the codes have no gaps, quantizes a block as one row; else `multipliers` is NULL. */
+    quantizer flat;
+} interleaving;
+
+static void quantize_block(const interleaving *op, const worker *w, const sink *to, const float *y,
+                           size_t pixel, size_t count)
+{
+    uint8_t *codes = to->codes + pixel * to->quantizer.stride;
+    if (op->flat.multipliers) {
+        w->kernels->quantize(&op->flat, y, count * to->width, codes);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        w->kernels->quantize(&to->quantizer, y + i * to->width, to->width,
+                             codes + i * to->quantizer.stride);
+}
+
+static void run_interleaving(const step *s, worker *w)
+{
+    const interleaving *op = s->data;
+    const sink to = open_outlet(w, &op->outlet);
+    const size_t samples = extent(w, op->x->dims[0]), width = to.width;
+    const size_t area = samples ? extent(w, op->x->count) / (samples * width) : 0;
+    const size_t blocks = divide_up(area, op->block_pixels);
+    const size_t block_bytes = op->block_pixels * width * sizeof(float);
+    for (size_t item, end; take_span(w, samples * blocks, block_bytes, &item, &end);) {
+        for (; item < end; item++) {
+            const size_t sample = item / blocks, first = item % blocks * op->block_pixels;
+            const size_t count = smaller(area - first, op->block_pixels);
+            const float *x = (const float *)w->addresses[op->input] + sample * width * area + first;
+            float *y = to.values ? to.values + (sample * area + first) * width : w->scratch;
+            for (size_t channel = 0; channel < width; channel++)
+                for (size_t i = 0; i < count; i++)
+                    y[i * width + channel] = x[channel * area + i];
+            if (to.codes)
+                quantize_block(op, w, &to, y, sample * area + first, count);
+        }
+    }
+}
+
+static size_t block_bytes(const step *s, const kernel_set *kernels, const int64_t *capacity)
+{
+    (void)kernels;
+    (void)capacity;
+    const interleaving *op = s->data;
+    return op->block_pixels * op->outlet.width * sizeof(float);
+}
+
+static bool moves_channels_last(const qrt_node *node)
+{
+    const qrt_attribute *perm = qrt_node_attribute(node, "perm");
+    const size_t rank = node->inputs[0]->rank;
+    for (size_t axis = 1; perm && axis + 1 < rank; axis++)
+        if (perm->ints[axis] != (int64_t)axis + 1)
+            return false;
+    return perm && rank > 2 && perm->ints[0] == 0 && fixed_width(node->outputs[0]);
+}
+
+bool lower_any_transpose(lowering *l, const qrt_node *node)
+{
+    if (!moves_channels_last(node))
+        return lower_transpose(l, node);
+    interleaving *op = lower_alloc(l, sizeof *op);
+    if (!op)
+        return false;
+    const size_t width = fixed_width(node->outputs[0]);
+    op->x = node->inputs[0];
+    op->input = lower_values(l, op->x);
+    op->block_pixels = larger(BLOCK_ELEMENTS / width, LEAST_BLOCK_PIXELS);
+    op->outlet = lower_outlet(l, node->outputs[0], width, false);
+    const quantizer *q = &op->outlet.quantizer;
+    const size_t code_bytes = l->program->device->isa.kernels->tiles->code_bytes;
+    if (op->outlet.codes && q->stride == width * code_bytes && !l->exhausted) {
+        float *repeated = lower_floats(l, NULL, op->block_pixels * width, 0);
+        for (size_t i = 0; repeated && i < op->block_pixels * width; i++)
+            repeated[i] = q->multipliers[i % width];
+        op->flat = (quantizer){.multipliers = repeated, .zero_point = q->zero_point};
+    }
+    lower_step(l, (step){.run = run_interleaving,
+                         .scratch_bytes = block_bytes,
+                         .data = op,
+                         .node_count = 1,
+                         .kernel = "transpose",
+                         .precision = "fp32"});
+    return true;
+}
