@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #define DEFAULT_PERCENTILE 99.999
@@ -28,13 +27,6 @@ const char *const approach_names[] = {"auto", "static", "dynamic", "weights", "f
 const char *const calibrator_names[] = {"auto", "minmax", "mean-minmax", "absmax", "percentile",
                                         "hist", "kl",     "mse",         NULL};
 
-static bool read_number(const char *text, double least, double most, double *number)
-{
-    char *end = NULL;
-    *number = strtod(text, &end);
-    return end != text && *end == '\0' && *number >= least && *number <= most;
-}
-
 static qrt_status parse_smoothing(const char *text, layer_settings *s, qrt_error *error)
 {
     s->strength = 0;
@@ -42,7 +34,7 @@ static qrt_status parse_smoothing(const char *text, layer_settings *s, qrt_error
         s->smoothing = SMOOTHING_AUTO;
     else if (strcasecmp(text, "off") == 0)
         s->smoothing = SMOOTHING_OFF;
-    else if (read_number(text, 0, 1, &s->strength))
+    else if (parse_real("smoothing", text, 0, 1, &s->strength, NULL) == QRT_OK)
         s->smoothing = SMOOTHING_FIXED;
     else
         return FAIL(error, QRT_INVALID,
@@ -84,10 +76,7 @@ static qrt_status apply_rule(const layer_rule *rule, layer_settings *s, qrt_erro
         s->calibrator = (calibrator)choice;
         return QRT_OK;
     case KEY_PERCENTILE:
-        if (!read_number(rule->value, 50, 100, &s->percentile))
-            return FAIL(error, QRT_INVALID,
-                        "percentile must be a number from 50 to 100, not \"%s\"", rule->value);
-        return QRT_OK;
+        return parse_real(rule->key, rule->value, 50, 100, &s->percentile, error);
     case KEY_ACTIVATIONS:
         return parse_either(rule, "asymmetric", "symmetric", &s->symmetric_activations, error);
     case KEY_WEIGHTS:
