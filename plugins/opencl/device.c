@@ -44,7 +44,11 @@ static qrt_status build_kernel(device *d, kernel_id id, qrt_error *error)
 {
     gate_watch watch;
     gate_watch_begin(&watch);
-    qrt_status status = id == KERNEL_GEMM_INT8 ? dot_choose(d->hardware, &d->dot, error) : QRT_OK;
+    qrt_status status = QRT_OK;
+    if (kernel_uses_dot(id) && !d->dot_chosen) {
+        status = dot_choose(d->hardware, &d->dot, error);
+        d->dot_chosen = status == QRT_OK;
+    }
     if (status == QRT_OK)
         status = kernel_build(d->hardware, id, d->dot, &d->kernels[id], error);
     gate_watch_end(&watch);
@@ -90,7 +94,10 @@ static bool is_shared(const constant_source *source)
 static bool same_source(const constant_source *a, const constant_source *b)
 {
     return a->matrix.elements == b->matrix.elements && a->bytes == b->bytes &&
-           a->layout == b->layout && a->matrix.depth == b->matrix.depth &&
+           a->layout == b->layout && a->matrix.type == b->matrix.type &&
+           a->matrix.depth == b->matrix.depth && a->matrix.taps == b->matrix.taps &&
+           a->matrix.groups == b->matrix.groups &&
+           a->matrix.word_elements == b->matrix.word_elements &&
            a->matrix.transposed == b->matrix.transposed;
 }
 

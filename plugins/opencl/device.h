@@ -29,6 +29,7 @@ typedef struct device {
     pthread_mutex_t build_lock; /* over what follows, up to the next lock; each is set once */
     built_kernel kernels[KERNEL_COUNT];
     dot_kind dot;
+    bool dot_chosen;
     bool blas_ready[2]; /* for single products, and for batched ones */
     pthread_mutex_t constants_lock;
     constant *shared_constants;
@@ -38,7 +39,7 @@ qrt_status device_open(size_t index, qrt_device_info *info, device **opened, qrt
 void device_close(device *d);
 
 /* Builds a kernel, unless it is built. After that any thread may read it, and after
- * KERNEL_GEMM_INT8 it may read `dot`. */
+ * an INT8 product it may read `dot`. */
 qrt_status device_require_kernel(device *d, kernel_id id, qrt_error *error);
 qrt_status device_require_blas(device *d, bool batched, qrt_error *error);
 

@@ -146,10 +146,8 @@ static void fill_profile(const instance *in, qrt_timing *profile)
     cl_event first = in->events[steps];
     cl_ulong clock = first ? event_time(first, CL_PROFILING_COMMAND_START) : 0;
     for (size_t i = 0; i < steps; i++) {
-        const step *s = &in->program->steps[i];
         const cl_ulong end =
             in->events[i] ? event_time(in->events[i], CL_PROFILING_COMMAND_END) : 0;
-        profile[i] = (qrt_timing){s->kernel, s->precision, 0.0};
         if (end > clock) {
             profile[i].seconds = (double)(end - clock) * NANOSECOND;
             clock = end;
@@ -202,12 +200,13 @@ static qrt_status enqueue_steps(instance *in, const qrt_run *run, qrt_error *err
         const step *s = &in->program->steps[i];
         if (run->cancelled && run->cancelled(run))
             return FAIL(error, QRT_CANCELLED, "the request was cancelled");
-        if (!has_work(&d, s->node))
-            continue;
+        d.kernel = s->kernel;
         d.last_event = run->profile ? &in->events[i] : NULL;
-        const qrt_status status = s->op->enqueue(&d, s);
+        const qrt_status status = has_work(&d, s->node) ? s->op->enqueue(&d, s) : QRT_OK;
         if (status != QRT_OK)
             return FAIL(error, status, "%s: %s", s->node->name, cause.message);
+        if (run->profile)
+            run->profile[i] = (qrt_timing){d.kernel, s->precision, 0.0};
         if (run->profile && !*d.first_event && in->events[i])
             clRetainEvent(*d.first_event = in->events[i]);
     }

@@ -4,7 +4,7 @@
 
 #include "driver/hardware.h"
 
-enum { SOURCE_PARTS = 5 };
+enum { SOURCE_PARTS = 7 };
 
 typedef struct recipe {
     const char *name;                /* for messages */

@@ -11,30 +11,50 @@ enum { PREFERRED_BANDS = 8 };
  * GPUs cannot count the groups of the second side. */
 enum { GRID_SIDE = 65534 };
 
-enum { MAX_TENSORS = 8 };
+enum { MAX_TENSORS = 10 };
+
+/* The files that a kernel needs besides arguments.h and common.cl. */
+enum { USES_DOT = 1, USES_FINISH = 2, USES_WINDOW = 4, USES_PRODUCT = 8 };
 
 static const struct kernel_row {
     const char *name;
     const char *source;
     size_t argument_bytes, tensors;
-    bool uses_dot, uses_finish;
+    unsigned uses;
 } rows[KERNEL_COUNT] = {
-#define ROW(kernel, count)                                                                         \
-    .name = #kernel, .source = kernel##_source, .argument_bytes = sizeof(kernel##_arguments),      \
-    .tensors = count
-    [KERNEL_ATTENTION] = {ROW(attention, 8)},
-    [KERNEL_DOT_PROBE] = {ROW(dot_probe, 2), .uses_dot = true},
-    [KERNEL_ELEMENTWISE] = {ROW(elementwise, 4)},
-    [KERNEL_EMBEDDING] = {ROW(embedding, 5)},
-    [KERNEL_EPILOGUE] = {ROW(epilogue, 3), .uses_finish = true},
-    [KERNEL_GATHER] = {ROW(gather, 4)},
-    [KERNEL_GEMM_INT8] = {ROW(gemm_int8, 7), .uses_dot = true, .uses_finish = true},
-    [KERNEL_LAYER_NORM] = {ROW(layer_norm, 4)},
-    [KERNEL_QUANTIZE] = {ROW(quantize, 4)},
-    [KERNEL_REDUCE] = {ROW(reduce, 2)},
-    [KERNEL_SOFTMAX] = {ROW(softmax, 2)},
+#define ROW(kernel, count, files)                                                                  \
+    {                                                                                              \
+#kernel, kernel##_source, sizeof(kernel##_arguments), count, files                         \
+    }
+#define PRODUCT(name, source, files)                                                               \
+    {                                                                                              \
+        name, source, sizeof(product_arguments), 8, (files) | USES_FINISH | USES_PRODUCT           \
+    }
+    [KERNEL_ATTENTION] = ROW(attention, 8, 0),
+    [KERNEL_ATTENTION_ROW] = ROW(attention_row, 10, 0),
+    [KERNEL_DOT_PROBE] = ROW(dot_probe, 2, USES_DOT),
+    [KERNEL_ELEMENTWISE] = ROW(elementwise, 4, 0),
+    [KERNEL_EMBEDDING] = ROW(embedding, 5, 0),
+    [KERNEL_EPILOGUE] = ROW(epilogue, 3, USES_FINISH),
+    [KERNEL_GATHER] = ROW(gather, 4, 0),
+    [KERNEL_GEMM_FP32] = PRODUCT("gemm_fp32", gemm_source, USES_WINDOW),
+    [KERNEL_GEMM_INT8] = PRODUCT("gemm_int8", gemm_source, USES_WINDOW | USES_DOT),
+    [KERNEL_GEMV_FP32] = PRODUCT("gemv_fp32", gemv_source, 0),
+    [KERNEL_GEMV_INT8] = PRODUCT("gemv_int8", gemv_source, USES_DOT),
+    [KERNEL_LAYER_NORM] = ROW(layer_norm, 4, 0),
+    [KERNEL_QUANTIZE] = ROW(quantize, 5, 0),
+    [KERNEL_REDUCE] = ROW(reduce, 2, 0),
+    [KERNEL_SLIDE] = ROW(slide, 6, USES_FINISH | USES_WINDOW),
+    [KERNEL_SOFTMAX] = ROW(softmax, 2, 0),
+    [KERNEL_TOP_TOKENS] = ROW(top_tokens, 6, 0),
+#undef PRODUCT
 #undef ROW
 };
+
+bool kernel_uses_dot(kernel_id id)
+{
+    return rows[id].uses & USES_DOT;
+}
 
 static size_t lanes_of(const hardware *h)
 {
@@ -61,11 +81,14 @@ static recipe recipe_for(const hardware *h, kernel_id id, dot_kind dot, size_t b
 {
     const struct kernel_row *row = &rows[id];
     recipe r = {.name = row->name,
-                .parts = {arguments_source, common_source, row->uses_dot ? dot_source : "",
-                          row->uses_finish ? finish_source : "", row->source}};
+                .parts = {arguments_source, common_source, row->uses & USES_DOT ? dot_source : "",
+                          row->uses & USES_FINISH ? finish_source : "",
+                          row->uses & USES_WINDOW ? window_source : "",
+                          row->uses & USES_PRODUCT ? product_source : "", row->source}};
     /* Some compilers print a count of their warnings, hence -w. */
-    snprintf(r.options, sizeof r.options, "-w -DGROUP_SIZE=%zu -DWIDTH=%zu%s%s",
-             bands * lanes_of(h), h->vector_width, row->uses_dot ? dot_options(h, dot) : "",
+    snprintf(r.options, sizeof r.options, "-w -DNAME=%s -DGROUP_SIZE=%zu -DWIDTH=%zu%s%s",
+             row->name, bands * lanes_of(h), h->vector_width,
+             kernel_uses_dot(id) ? dot_options(h, dot) : "",
              h->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
     return r;
 }
@@ -104,6 +127,8 @@ static qrt_status check_fit(const hardware *h, const built_kernel *built, bool *
 static qrt_status run_idle(const hardware *h, const built_kernel *built, qrt_error *error)
 {
     static const reduce_arguments largest_arguments;
+    _Static_assert(sizeof largest_arguments >= sizeof(product_arguments),
+                   "they serve every kernel");
     static const location no_tensors[MAX_TENSORS];
     return kernel_run_alone(h, built, &(kernel_launch){1, &largest_arguments, no_tensors}, error);
 }

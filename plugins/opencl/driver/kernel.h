@@ -7,16 +7,22 @@
 
 typedef enum kernel_id {
     KERNEL_ATTENTION,
+    KERNEL_ATTENTION_ROW,
     KERNEL_DOT_PROBE,
     KERNEL_ELEMENTWISE,
     KERNEL_EMBEDDING,
     KERNEL_EPILOGUE,
     KERNEL_GATHER,
+    KERNEL_GEMM_FP32,
     KERNEL_GEMM_INT8,
+    KERNEL_GEMV_FP32,
+    KERNEL_GEMV_INT8,
     KERNEL_LAYER_NORM,
     KERNEL_QUANTIZE,
     KERNEL_REDUCE,
+    KERNEL_SLIDE,
     KERNEL_SOFTMAX,
+    KERNEL_TOP_TOKENS,
     KERNEL_COUNT
 } kernel_id;
 
@@ -30,6 +36,8 @@ typedef struct built_kernel {
     size_t group_size;
     size_t bands; /* see arguments.h */
 } built_kernel;
+
+bool kernel_uses_dot(kernel_id id);
 
 /* How the first attempt to build `id` goes about it. */
 recipe kernel_recipe(const hardware *h, kernel_id id, dot_kind dot);

@@ -14,9 +14,21 @@
 #define GEMM_BAND_ROWS 8
 #define ATTENTION_BAND_ROWS 4
 
-/* The INT8 product works on words of four bytes, TILE_WORDS of each row at a time. */
+/* A product works on words, each a float or four bytes. It loads a quad of them at once, and a tile
+ * holds TILE_WORDS of each row. */
 #define WORD_BYTES 4
+#define QUAD_WORDS 4
 #define TILE_WORDS 16
+#define TILE_QUADS (TILE_WORDS / QUAD_WORDS)
+
+/* A work-group of the product of few rows takes up to this many rows and vectors of columns. */
+#define GEMV_ROWS 8
+#define GEMV_LANES 8
+
+/* The logits that one work-group of TopTokens searches. */
+#define TOP_SEGMENT 2048
+
+#define WINDOW_AXES 3
 
 #define DOT_PROBE_CASES 256
 
@@ -30,7 +42,7 @@ enum element_type {
     TYPE_BOOL = 9
 };
 
-/* What the elementwise kernel computes. Those up to DO_SILU can also be a Linear's activation. */
+/* What the elementwise kernel computes. Those up to DO_PRELU can also end a product. */
 enum operation {
     DO_COPY,
     DO_RELU,
@@ -38,6 +50,8 @@ enum operation {
     DO_GELU_TANH,
     DO_TANH,
     DO_SILU,
+    DO_HARD_SWISH,
+    DO_PRELU,
     DO_SIGMOID,
     DO_ABS,
     DO_NEG,
@@ -46,6 +60,23 @@ enum operation {
     DO_EXP,
     DO_LOG,
     DO_ERF,
+    DO_FLOOR,
+    DO_CEIL,
+    DO_ROUND,
+    DO_SIGN,
+    DO_SOFTPLUS,
+    DO_SIN,
+    DO_COS,
+    DO_TAN,
+    DO_ASIN,
+    DO_ACOS,
+    DO_ATAN,
+    DO_SINH,
+    DO_COSH,
+    DO_ASINH,
+    DO_ACOSH,
+    DO_ATANH,
+    DO_HARD_SIGMOID, /* takes x, a slope and an offset */
     DO_NOT,
     DO_IS_NAN,
     DO_ADD,
@@ -53,6 +84,8 @@ enum operation {
     DO_MUL,
     DO_DIV,
     DO_POW,
+    DO_MOD, /* has the sign of the divisor */
+    DO_FMOD,
     DO_MIN,
     DO_MAX,
     DO_EQUAL,
@@ -94,6 +127,7 @@ typedef struct reduce_arguments {
 
 typedef struct layer_norm_arguments {
     unsigned rows, columns;
+    unsigned centres; /* else it is RMSNormalization */
     float epsilon;
 } layer_norm_arguments;
 
@@ -118,30 +152,75 @@ typedef struct embedding_arguments {
     unsigned accumulate;
 } embedding_arguments;
 
+/* The multiples of `scale` from `low` to `high`, to which a number is rounded. None if it is 0. */
+typedef struct grid {
+    float scale, low, high;
+} grid;
+
+/* A scale for the whole run takes two launches. The first only leaves each row's range. */
+enum scaling { SCALING_FIXED, SCALING_PER_ROW, SCALING_MEASURE, SCALING_PER_RUN };
+
 typedef struct quantize_arguments {
     unsigned rows, columns, words; /* `words` in each row of the result, padding included */
-    unsigned per_row;
-    float scale;    /* unless per_row */
+    unsigned span;                 /* the words of a work-group */
+    unsigned scaling;
+    float scale;    /* if fixed */
     int zero_point; /* as a signed byte */
 } quantize_arguments;
 
 typedef struct epilogue_arguments {
     unsigned rows, columns;
-    unsigned activation;
+    unsigned activation, residual_first;
+    float slope, least, greatest;
+    grid sum_grid, residual_grid;
 } epilogue_arguments;
 
-typedef struct gemm_int8_arguments {
+typedef struct window_axis {
+    int input, output; /* the images' extents */
+    int size, stride, dilation, before, after;
+} window_axis;
+
+/* An image of fewer axes has extents of 1 in front. */
+typedef struct sliding_window {
+    unsigned taps;
+    window_axis axes[WINDOW_AXES];
+} sliding_window;
+
+/* x has a row of `depth` words for each pixel and group. A Linear has one group, and no taps. */
+typedef struct product_arguments {
     epilogue_arguments result;
-    unsigned words;
-    int zero_point; /* of x, as a signed byte */
-} gemm_int8_arguments;
+    sliding_window window;
+    unsigned groups, group_columns, depth;
+    unsigned quads;   /* in a column of the weights, padding included */
+    unsigned per_row; /* of x's scales */
+} product_arguments;
+
+enum slide_kind { SLIDE_GREATEST, SLIDE_MEAN, SLIDE_PADDED_MEAN, SLIDE_WEIGHTED };
+
+typedef struct slide_arguments {
+    epilogue_arguments result;
+    sliding_window window;
+    grid x_grid;
+    unsigned kind, shares_taps;
+} slide_arguments;
 
 /* `queries` and `keys` are those of one sample, and only bounds where offsets are given. */
 typedef struct attention_arguments {
     unsigned samples, heads, queries, keys, depth, value_depth;
     unsigned bias_sample_stride, bias_head_stride, bias_query_stride, bias_key_stride;
     float scale;
+    grid score_grid, weight_grid;
 } attention_arguments;
+
+/* It has no grids, and a sample has one query unless they are packed. */
+typedef struct attention_row_arguments {
+    attention_arguments attention;
+    unsigned rows, cache_entries;
+} attention_row_arguments;
+
+typedef struct top_tokens_arguments {
+    unsigned rows, length, segments, k, bans;
+} top_tokens_arguments;
 
 typedef struct dot_probe_arguments {
     unsigned count;

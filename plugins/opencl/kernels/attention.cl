@@ -3,7 +3,9 @@
  * A work-group takes TILE_QUERIES queries of one head and TILE_COLUMNS columns of their result, and
  * walks the keys TILE_COLUMNS at a time. Both of its products go through the same two local tiles,
  * CHUNK of the inner axis at a time, which is what lets a head have any size. Keys past the end,
- * and masked ones, weigh exactly zero, so padding on the right changes no bit. */
+ * and masked ones, weigh exactly zero, so padding on the right changes no bit.
+ *
+ * Weights that go on a grid need their divisor first, and so a second pass. */
 
 #define ROWS ATTENTION_BAND_ROWS
 #define TILE_QUERIES (BANDS * ROWS)
@@ -50,17 +52,6 @@ void multiply_add(local const float *left, local const floatv *right, floatv *su
     }
 }
 
-float reduce_vector(uint reduction, floatv vector)
-{
-    float elements[WIDTH];
-    vstorev(vector, 0, elements);
-    float result = elements[0];
-#pragma unroll
-    for (uint i = 1; i < WIDTH; i++)
-        result = combine(reduction, result, elements[i]);
-    return result;
-}
-
 float reduce_lanes(uint reduction, local const float *lanes)
 {
     float result = lanes[0];
@@ -77,20 +68,12 @@ floatv bias_scores(const attention_arguments *a, floatv products, uint key, int 
 #pragma unroll
     for (uint i = 0; i < WIDTH; i++)
         order[i] = i;
-    floatv scores = products * a->scale;
+    floatv scores = on_grid(a->score_grid, products) * a->scale;
     if (key_bias)
         scores += load_some(key_bias + key, count);
     if (bias_row)
         scores += a->bias_key_stride ? load_some(bias_row + key, count) : (floatv)bias_row[0];
     return select((floatv)(-INFINITY), scores, vloadv(0, order) < (float)count);
-}
-
-/* The first row of a sample, and how many it has. */
-int2 sample_rows(global const int *offsets, uint sample, uint dense_rows)
-{
-    if (offsets)
-        return (int2)(offsets[sample], offsets[sample + 1] - offsets[sample]);
-    return (int2)(sample * dense_rows, dense_rows);
 }
 
 KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
@@ -144,7 +127,11 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
         result[r] = 0.0f;
     }
 
-    for (int tile_key = 0; tile_key < keys.rows; tile_key += TILE_COLUMNS) {
+    const uint key_tiles = divide_up(keys.rows, TILE_COLUMNS);
+    const bool rounds = a.weight_grid.scale != 0.0f;
+    for (uint turn = 0; turn < (rounds ? 2 : 1) * key_tiles; turn++) {
+        const bool second_pass = turn >= key_tiles;
+        const int tile_key = (second_pass ? turn - key_tiles : turn) * TILE_COLUMNS;
         floatv scores[ROWS];
 #pragma unroll
         for (uint r = 0; r < ROWS; r++)
@@ -165,18 +152,26 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
             const uint query = min(tile_query + band_row + r, (uint)queries.rows - 1);
             global const float *bias_row = bias ? bias + query * a.bias_query_stride : 0;
             scores[r] = bias_scores(&a, scores[r], key, keys.rows - key, key_bias, bias_row);
-            by_lane[band_row + r][lane] = reduce_vector(REDUCE_MAX, scores[r]);
+            by_lane[band_row + r][lane] =
+                second_pass ? total[r] : reduce_vector(REDUCE_MAX, scores[r]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
 #pragma unroll
         for (uint r = 0; r < ROWS; r++) {
-            const float new_peak = fmax(peak[r], reduce_lanes(REDUCE_MAX, by_lane[band_row + r]));
-            const float decay = exp(peak[r] - new_peak);
-            const floatv weights = exp(scores[r] - new_peak);
+            const float shared =
+                reduce_lanes(second_pass ? REDUCE_SUM : REDUCE_MAX, by_lane[band_row + r]);
+            const float new_peak = second_pass ? peak[r] : fmax(peak[r], shared);
+            floatv weights = exp(scores[r] - new_peak);
+            if (second_pass) {
+                weights = on_grid(a.weight_grid, weights / shared);
+                result[r] = turn == key_tiles ? (floatv)0.0f : result[r];
+            } else {
+                const float decay = exp(peak[r] - new_peak);
+                total[r] = total[r] * decay + reduce_vector(REDUCE_SUM, weights);
+                result[r] *= decay;
+            }
             peak[r] = new_peak;
-            total[r] = total[r] * decay + reduce_vector(REDUCE_SUM, weights);
-            result[r] *= decay;
             left[(band_row + r) * (PITCH / WIDTH) + lane] = weights;
         }
 
@@ -201,8 +196,8 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
         const int query = tile_query + band_row + r;
         const float sum = reduce_lanes(REDUCE_SUM, by_lane[band_row + r]);
         if (query < queries.rows)
-            store_some(sum == 0.0f ? (floatv)0.0f : result[r] / sum, y + query * value_stride,
-                       values.columns - column);
+            store_some(sum == 0.0f ? (floatv)0.0f : result[r] / (rounds ? 1.0f : sum),
+                       y + query * value_stride, values.columns - column);
     }
     leave_together();
 }

@@ -12,18 +12,21 @@ typedef int16 intv;
 #define vloadv vload16
 #define vstorev vstore16
 #define convert_floatv convert_float16
+#define convert_intv convert_int16
 #elif WIDTH == 8
 typedef float8 floatv;
 typedef int8 intv;
 #define vloadv vload8
 #define vstorev vstore8
 #define convert_floatv convert_float8
+#define convert_intv convert_int8
 #else
 typedef float4 floatv;
 typedef int4 intv;
 #define vloadv vload4
 #define vstorev vstore4
 #define convert_floatv convert_float4
+#define convert_intv convert_int4
 #endif
 
 /* The items of a band, and the bands of a work-group. */
@@ -62,6 +65,14 @@ floatv load_some(global const float *from, int count)
     for (int i = 0; i < WIDTH; i++)
         elements[i] = i < count ? from[i] : 0.0f;
     return vloadv(0, elements);
+}
+
+float4 load_four(global const float *from, int count)
+{
+    if (count >= 4)
+        return vload4(0, from);
+    return (float4)(count > 0 ? from[0] : 0.0f, count > 1 ? from[1] : 0.0f,
+                    count > 2 ? from[2] : 0.0f, 0.0f);
 }
 
 void store_some(floatv vector, global float *to, int count)
@@ -125,6 +136,25 @@ int4 locate(const index_space *space, uint index)
     return places;
 }
 
+/* The first row of a sample, and how many it has. */
+int2 sample_rows(global const int *offsets, uint sample, uint dense_rows)
+{
+    if (offsets)
+        return (int2)(offsets[sample], offsets[sample + 1] - offsets[sample]);
+    return (int2)(sample * dense_rows, dense_rows);
+}
+
+/* Both leave x as it is where there is no grid. */
+floatv grid_steps(grid g, floatv x)
+{
+    return g.scale != 0.0f ? fmin(fmax(rint(x / g.scale), g.low), g.high) : x;
+}
+
+floatv on_grid(grid g, floatv x)
+{
+    return g.scale != 0.0f ? grid_steps(g, x) * g.scale : x;
+}
+
 /* Unlike fmax and fmin, these keep a NaN. */
 float greater_of(float a, float b)
 {
@@ -150,6 +180,17 @@ float combine(uint reduction, float a, float b)
     }
 }
 
+float reduce_vector(uint reduction, floatv vector)
+{
+    float elements[WIDTH];
+    vstorev(vector, 0, elements);
+    float result = elements[0];
+#pragma unroll
+    for (uint i = 1; i < WIDTH; i++)
+        result = combine(reduction, result, elements[i]);
+    return result;
+}
+
 /* Combines one number from each item, in a fixed order, and gives the result to all. Every item of
  * the group must call it. `shared` has GROUP_SIZE elements. */
 float group_reduce(uint reduction, float mine, local float *shared)
@@ -172,3 +213,5 @@ float group_reduce(uint reduction, float mine, local float *shared)
 #define GELU_TANH(x)                                                                               \
     (0.5f * (x) * (1.0f + tanh(0.7978845608f * (x) * (1.0f + 0.044715f * (x) * (x)))))
 #define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
+#define HARD_SWISH(x) ((x)*clamp((x) * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f))
+#define SIGNED_BYTE(word, index) ((word) << (24 - 8 * (index)) >> 24)

@@ -1,9 +1,9 @@
 /* dot_add(x, weights, sums) adds to each sum the dot product of the four signed bytes of x with
  * those of its word of weights. The host defines DOT_KHR, DOT_DP4A or DOT_PLAIN. */
 
-#ifdef DOT_PLAIN
+#define INTEGERS
 
-#define SIGNED_BYTE(word, index) ((word) << (24 - 8 * (index)) >> 24)
+#ifdef DOT_PLAIN
 
 intv dot_add(int x, intv weights, intv sums)
 {

@@ -2,6 +2,12 @@
  * element. Types and the operation are arguments: all items branch alike, the work is bound by
  * memory, and one build serves every op. */
 
+float floored_remainder(float a, float b)
+{
+    const float rest = fmod(a, b);
+    return rest != 0.0f && (rest < 0.0f) != (b < 0.0f) ? rest + b : rest;
+}
+
 float compute_real(uint operation, float a, float b, float c)
 {
     switch (operation) {
@@ -29,6 +35,48 @@ float compute_real(uint operation, float a, float b, float c)
         return log(a);
     case DO_ERF:
         return erf(a);
+    case DO_FLOOR:
+        return floor(a);
+    case DO_CEIL:
+        return ceil(a);
+    case DO_ROUND:
+        return rint(a);
+    case DO_SIGN:
+        return isnan(a) ? a : sign(a);
+    case DO_SOFTPLUS:
+        return greater_of(a, 0.0f) + log1p(exp(-fabs(a)));
+    case DO_SIN:
+        return sin(a);
+    case DO_COS:
+        return cos(a);
+    case DO_TAN:
+        return tan(a);
+    case DO_ASIN:
+        return asin(a);
+    case DO_ACOS:
+        return acos(a);
+    case DO_ATAN:
+        return atan(a);
+    case DO_SINH:
+        return sinh(a);
+    case DO_COSH:
+        return cosh(a);
+    case DO_ASINH:
+        return asinh(a);
+    case DO_ACOSH:
+        return acosh(a);
+    case DO_ATANH:
+        return atanh(a);
+    case DO_HARD_SIGMOID:
+        return lesser_of(greater_of(a * b + c, 0.0f), 1.0f);
+    case DO_HARD_SWISH:
+        return HARD_SWISH(a);
+    case DO_PRELU:
+        return a < 0.0f ? a * b : a;
+    case DO_MOD:
+        return floored_remainder(a, b);
+    case DO_FMOD:
+        return fmod(a, b);
     case DO_IS_NAN:
         return isnan(a);
     case DO_ADD:
@@ -74,6 +122,8 @@ long compute_integer(uint operation, long a, long b, long c)
         return abs(a);
     case DO_NEG:
         return -(ulong)a;
+    case DO_SIGN:
+        return (a > 0) - (a < 0);
     case DO_NOT:
         return !a;
     case DO_ADD:

@@ -9,5 +9,5 @@ KERNEL epilogue(const epilogue_arguments a, global const float *bias, uint bias_
     const uint column = item_index() % vectors * WIDTH;
     y += y_at;
     const floatv product = load_some(y + row * a.columns + column, a.columns - column);
-    finish(&a, row, column, product, bias + bias_at, residual + residual_at, y);
+    finish(&a, row, column, a.columns - column, product, bias + bias_at, residual + residual_at, y);
 }

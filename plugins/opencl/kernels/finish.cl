@@ -1,8 +1,10 @@
-/* The end of a Linear, in FP32 or in INT8. */
+/* The end of a Linear or a Conv. Nothing here is contracted, so that equal sums give equal results
+ * in every kernel. */
 
-floatv activate(uint activation, floatv x)
+floatv activate(const epilogue_arguments *a, floatv x)
 {
-    switch (activation) {
+#pragma OPENCL FP_CONTRACT OFF
+    switch (a->activation) {
     case DO_RELU:
         return select(x, (floatv)0.0f, x < 0.0f);
     case DO_GELU:
@@ -13,21 +15,31 @@ floatv activate(uint activation, floatv x)
         return tanh(x);
     case DO_SILU:
         return x * SIGMOID(x);
+    case DO_HARD_SWISH:
+        return HARD_SWISH(x);
+    case DO_PRELU:
+        return select(x, x * a->slope, x < 0.0f);
     default:
         return x;
     }
 }
 
-/* Stores activation(product + bias) + residual for a vector that starts inside the result. */
-void finish(const epilogue_arguments *a, uint row, uint column, floatv product,
+/* Stores up to `count` results, which is positive. A Linear adds its residual last, and a Conv adds
+ * it before the activation. */
+void finish(const epilogue_arguments *a, uint row, uint column, int count, floatv product,
             global const float *bias, global const float *residual, global float *y)
 {
-    const int count = a->columns - column;
+#pragma OPENCL FP_CONTRACT OFF
     const uint place = row * a->columns + column;
     if (bias)
         product += load_some(bias + column, count);
-    product = activate(a->activation, product);
-    if (residual)
-        product += load_some(residual + place, count);
+    product = on_grid(a->sum_grid, product);
+    const floatv addend =
+        residual ? on_grid(a->residual_grid, load_some(residual + place, count)) : (floatv)0.0f;
+    product = activate(a, a->residual_first ? product + addend : product);
+    if (!a->residual_first)
+        product += addend;
+    product = select(product, (floatv)a->least, product < a->least);
+    product = select(product, (floatv)a->greatest, product > a->greatest);
     store_some(product, y + place, count);
 }

@@ -1,5 +1,5 @@
-/* A work-group takes one row. The variance comes from a second pass, which a large mean cannot
- * spoil. */
+/* LayerNormalization and RMSNormalization. A work-group takes one row. The variance comes from a
+ * second pass, which a large mean cannot spoil. */
 KERNEL layer_norm(const layer_norm_arguments a, global const float *x, uint x_at,
                   global const float *scale, uint scale_at, global const float *bias, uint bias_at,
                   global float *y, uint y_at)
@@ -12,7 +12,7 @@ KERNEL layer_norm(const layer_norm_arguments a, global const float *x, uint x_at
     y += y_at + row * a.columns;
 
     float sum = 0.0f;
-    for (uint i = get_local_id(0); i < a.columns; i += GROUP_SIZE)
+    for (uint i = get_local_id(0); a.centres && i < a.columns; i += GROUP_SIZE)
         sum += x[i];
     const float mean = group_reduce(REDUCE_SUM, sum, shared) / a.columns;
 

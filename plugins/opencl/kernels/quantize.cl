@@ -1,53 +1,73 @@
-/* Turns rows of floats into the left operand of gemm_int8: signed bytes, padded to whole tiles, and
- * a scale for each row. A work-group takes one row, and an item a word at a time. */
+/* Turns rows of floats into the left operand of an integer product: signed bytes, padded to whole
+ * quads, and their scales and zero points. A work-group takes `span` words, which are one row if
+ * it has to find a row's range, and an item takes a word at a time. */
 
 /* Four elements from `column` on, pre-scaled, with zeros past the row's end. */
 float4 load_word(global const float *x, global const float *pre_scale, uint column, uint columns)
 {
-    if (column + WORD_BYTES <= columns) {
-        const float4 word = vload4(0, x + column);
-        return pre_scale ? word * vload4(0, pre_scale + column) : word;
+    const float4 word = load_four(x + column, columns - column);
+    return pre_scale ? word * load_four(pre_scale + column, columns - column) : word;
+}
+
+/* The least and the greatest of the numbers and 0. */
+float2 group_range(global const float *x, global const float *pre_scale, uint count,
+                   local float *shared)
+{
+    float4 low = 0.0f, high = 0.0f;
+    for (uint i = get_local_id(0) * WORD_BYTES; i < count; i += GROUP_SIZE * WORD_BYTES) {
+        const float4 numbers = load_word(x, pre_scale, i, count);
+        low = fmin(low, numbers);
+        high = fmax(high, numbers);
     }
-    float elements[WORD_BYTES] = {0.0f, 0.0f, 0.0f, 0.0f};
-    for (uint i = 0; i < WORD_BYTES; i++)
-        if (column + i < columns)
-            elements[i] = x[column + i] * (pre_scale ? pre_scale[column + i] : 1.0f);
-    return vload4(0, elements);
+    const float least = fmin(fmin(low.x, low.y), fmin(low.z, low.w));
+    const float greatest = fmax(fmax(high.x, high.y), fmax(high.z, high.w));
+    return (float2)(group_reduce(REDUCE_MIN, least, shared),
+                    group_reduce(REDUCE_MAX, greatest, shared));
+}
+
+float2 mapping_for(const quantize_arguments *a, float2 range)
+{
+    if (a->scaling == SCALING_MEASURE)
+        return range;
+    if (a->scaling == SCALING_PER_RUN) {
+        const float scale = range.y > range.x ? (range.y - range.x) / UCHAR_MAX : 1.0f;
+        return (float2)(scale,
+                        fmin(fmax(rint(-range.x / scale), 0.0f), (float)UCHAR_MAX) + CHAR_MIN);
+    }
+    const float above = CHAR_MAX - a->zero_point;
+    const float below = min(a->zero_point - CHAR_MIN, CHAR_MAX);
+    return (float2)(fmax(fmax(range.y, 1e-30f) / above, -range.x / below), (float)a->zero_point);
 }
 
 KERNEL quantize(const quantize_arguments a, global const float *x, uint x_at,
-                global const float *pre_scale, uint pre_scale_at, global char4 *words,
-                uint words_at, global float *scales, uint scales_at)
+                global const float *pre_scale, uint pre_scale_at, global const float *ranges,
+                uint ranges_at, global char4 *words, uint words_at, global float2 *mappings,
+                uint mappings_at)
 {
     local float shared[GROUP_SIZE];
-    const uint row = group_index();
-    if (row >= a.rows)
+    const uint first = group_index() * a.span;
+    if (first >= a.rows * a.words)
         return;
-    x += x_at + row * a.columns;
+    x += x_at;
     pre_scale += pre_scale_at;
-    words += words_at + row * a.words;
 
-    float scale = a.scale;
-    if (a.per_row) {
-        float4 high = 1e-30f, low = 0;
-        for (uint i = get_local_id(0); i < a.words; i += GROUP_SIZE) {
-            const float4 numbers = load_word(x, pre_scale, i * WORD_BYTES, a.columns);
-            high = fmax(high, numbers);
-            low = fmin(low, numbers);
-        }
-        const float above = CHAR_MAX - a.zero_point;
-        const float below = min(a.zero_point - CHAR_MIN, CHAR_MAX);
-        const float4 largest = fmax(high / above, -low / below);
-        const float2 halves = fmax(largest.lo, largest.hi);
-        scale = group_reduce(REDUCE_MAX, fmax(halves.x, halves.y), shared);
+    const bool by_row = a.scaling == SCALING_PER_ROW || a.scaling == SCALING_MEASURE;
+    float2 mapping = (float2)(a.scale, (float)a.zero_point);
+    if (a.scaling != SCALING_FIXED) {
+        global const float *from = by_row ? x + group_index() * a.columns : ranges + ranges_at;
+        mapping =
+            mapping_for(&a, group_range(from, pre_scale, by_row ? a.columns : 2 * a.rows, shared));
     }
-    if (get_local_id(0) == 0)
-        scales[scales_at + row] = scale;
+    if (get_local_id(0) == 0 && (by_row || first == 0))
+        mappings[mappings_at + group_index()] = mapping;
 
-    for (uint i = get_local_id(0); i < a.words; i += GROUP_SIZE) {
-        const float4 steps = rint(load_word(x, pre_scale, i * WORD_BYTES, a.columns) / scale);
-        const float4 level = steps + (float)a.zero_point;
-        words[i] = convert_char4(fmin(fmax(level, (float)CHAR_MIN), (float)CHAR_MAX));
+    const uint end = words ? min(first + a.span, a.rows * a.words) : 0;
+    for (uint i = first + get_local_id(0); i < end; i += GROUP_SIZE) {
+        const uint row = by_row ? group_index() : i / a.words;
+        const float4 numbers =
+            load_word(x + row * a.columns, pre_scale, (i - row * a.words) * WORD_BYTES, a.columns);
+        const float4 level = rint(numbers / mapping.x) + mapping.y;
+        words[words_at + i] = convert_char4(fmin(fmax(level, (float)CHAR_MIN), (float)CHAR_MAX));
     }
     leave_together();
 }

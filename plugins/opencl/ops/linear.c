@@ -1,117 +1,121 @@
-/* Linear in FP32: a product by CLBlast, then our epilogue. */
-#include "ops/linear.h"
+/* Linear. CLBlast multiplies many rows by FP32 weights, and our kernels do the rest.
+ *
+ * Float sums depend on their order, so their kernel follows from the graph's shapes and never from
+ * a run's. Integer sums are exact, and take the kernel that suits each run. */
+#include "ops/product.h"
 
-/* An operation of arguments.h, or -1. */
-static int activation_of(const qrt_node *node)
+static weight_matrix weights_of(const qrt_node *node)
 {
-    static const char *const names[] = {
-        [DO_COPY] = "none",           [DO_RELU] = "relu", [DO_GELU] = "gelu",
-        [DO_GELU_TANH] = "gelu_tanh", [DO_TANH] = "tanh", [DO_SILU] = "silu"};
-    const char *name = qrt_node_text(node, "activation", names[DO_COPY]);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return (int)i;
-    return -1;
-}
-
-const char *linear_claim(const qrt_node *node)
-{
-    for (size_t slot = 0; slot < node->input_count; slot++) {
-        const qrt_operand *operand = node->inputs[slot];
-        if (operand && slot != LINEAR_WEIGHT && operand->type != QRT_F32)
-            return "a Linear's input, bias and residual must be float32";
-        if (operand && slot > LINEAR_WEIGHT && operand->quant)
-            return "a Linear's bias and residual cannot be quantized";
-    }
-    if (constant_count(node->inputs[LINEAR_WEIGHT]) == 0)
-        return "the weights are empty";
-    return activation_of(node) < 0 ? "the activation is unknown" : NULL;
-}
-
-weight_matrix linear_weights(const qrt_node *node)
-{
-    const qrt_operand *weight = node->inputs[LINEAR_WEIGHT];
+    const qrt_operand *weight = node->inputs[PRODUCT_WEIGHT];
     const bool transposed = qrt_node_int(node, "transposed", 0) != 0;
-    return (weight_matrix){.elements = weight->constant,
-                           .depth = weight->shape[transposed],
-                           .columns = weight->shape[!transposed],
-                           .transposed = transposed};
+    return product_weights(node, (weight_matrix){.groups = 1,
+                                                 .columns = weight->shape[!transposed],
+                                                 .depth = weight->shape[transposed],
+                                                 .taps = 1,
+                                                 .transposed = transposed});
 }
 
-qrt_status linear_upload_weights(preparation *p, step *s, constant_layout layout)
+static unsigned kernels_for(const qrt_node *node)
 {
-    const qrt_operand *weight = s->node->inputs[LINEAR_WEIGHT];
-    const constant_source source = {.matrix = linear_weights(s->node),
-                                    .bytes = constant_count(weight) * type_bytes(weight->type),
-                                    .layout = layout,
-                                    .in_graph = true};
-    return constant_acquire(p->device, &source, &s->constants[LINEAR_WEIGHT], p->error);
-}
-
-size_t linear_rows(const dispatch *d, const qrt_node *node)
-{
-    return count_of(d, node->inputs[LINEAR_X]) / linear_weights(node).depth;
-}
-
-epilogue_arguments linear_epilogue(const dispatch *d, const qrt_node *node)
-{
-    return (epilogue_arguments){.rows = linear_rows(d, node),
-                                .columns = linear_weights(node).columns,
-                                .activation = activation_of(node)};
-}
-
-static bool has_epilogue(const qrt_node *node)
-{
-    return qrt_node_input(node, LINEAR_BIAS) || qrt_node_input(node, LINEAR_RESIDUAL) ||
-           activation_of(node) != DO_COPY;
-}
-
-static blas_product product_of(const dispatch *d, const qrt_node *node)
-{
-    const weight_matrix w = linear_weights(node);
-    return (blas_product){.rows = linear_rows(d, node), .depth = w.depth, .columns = w.columns};
+    const qrt_operand *x = node->inputs[PRODUCT_X];
+    bool fixed = true;
+    bool row_per_sample = x->rank > 2; /* as in a step of decoding */
+    size_t rows = 1;
+    for (size_t axis = 0; axis + 1 < x->rank; axis++) {
+        fixed = fixed && x->shape[axis] >= 0;
+        row_per_sample = row_per_sample && (axis == 0 || x->shape[axis] == 1);
+        rows *= x->shape[axis];
+    }
+    if (row_per_sample || (fixed && rows <= GEMV_ROWS))
+        return GEMV;
+    return x->quant && !fixed ? GEMM | GEMV : GEMM;
 }
 
 static const char *claim(const op *row, const qrt_node *node)
 {
     (void)row;
-    if (node->inputs[LINEAR_WEIGHT]->type != QRT_F32)
-        return "weights with no annotation must be float32";
-    const char *reason = linear_claim(node);
-    return reason ? reason : blas_load();
+    const weight_matrix w = weights_of(node);
+    if (qrt_node_input(node, PRODUCT_RESIDUAL) && node->inputs[PRODUCT_RESIDUAL]->quant)
+        return "a Linear's residual cannot be quantized";
+    return product_claim(node, &w);
 }
+
+/* ---- By our kernels ---- */
 
 static qrt_status prepare(preparation *p, step *s)
 {
-    s->kernel = has_epilogue(s->node) ? "clblast_sgemm+epilogue" : "clblast_sgemm";
-    TRY(device_require_blas(p->device, false, p->error));
-    if (has_epilogue(s->node))
-        TRY(require_kernel(p, KERNEL_EPILOGUE));
-    const bool transposed = linear_weights(s->node).transposed;
-    return linear_upload_weights(p, s, transposed ? LAYOUT_UNTRANSPOSED : LAYOUT_AS_IS);
-}
-
-static qrt_status measure(const dispatch *d, const step *s, step_needs *needs)
-{
-    const blas_product largest = product_of(d, s->node);
-    return largest.rows ? blas_workspace(d->queue, &largest, &needs->workspace, d->error) : QRT_OK;
+    s->weights = weights_of(s->node);
+    return product_prepare(p, s, kernels_for(s->node));
 }
 
 static qrt_status enqueue(dispatch *d, const step *s)
 {
-    blas_product product = product_of(d, s->node);
-    product.a = input_at(d, s, LINEAR_X);
-    product.b = input_at(d, s, LINEAR_WEIGHT);
+    const product_arguments a = {.result = epilogue_of(d, s->node)};
+    const unsigned kernels = kernels_for(s->node);
+    const bool few = kernels == GEMV || (kernels & GEMV && a.result.rows <= GEMV_ROWS);
+    return product_enqueue(d, s, few ? GEMV : GEMM, a);
+}
+
+/* ---- By CLBlast, and then our epilogue ---- */
+
+static bool has_epilogue(const qrt_node *node)
+{
+    return qrt_node_input(node, PRODUCT_BIAS) || qrt_node_input(node, PRODUCT_RESIDUAL) ||
+           strcmp(qrt_node_text(node, "activation", "none"), "none") != 0;
+}
+
+/* From a capacity, the rows are a bound. */
+static blas_product product_of(const dispatch *d, const step *s)
+{
+    return (blas_product){.rows = count_of(d, s->node->inputs[PRODUCT_X]) / s->weights.depth,
+                          .depth = s->weights.depth,
+                          .columns = s->weights.columns};
+}
+
+static const char *claim_blas(const op *row, const qrt_node *node)
+{
+    const char *reason = claim(row, node);
+    return reason ? reason : blas_load();
+}
+
+static qrt_status prepare_blas(preparation *p, step *s)
+{
+    s->weights = weights_of(s->node);
+    s->kernel = has_epilogue(s->node) ? "clblast_sgemm+epilogue" : "clblast_sgemm";
+    TRY(device_require_blas(p->device, false, p->error));
+    if (has_epilogue(s->node))
+        TRY(require_kernel(p, KERNEL_EPILOGUE));
+    return product_upload_weights(p, s, s->weights.transposed ? LAYOUT_UNTRANSPOSED : LAYOUT_AS_IS);
+}
+
+static qrt_status measure_blas(const dispatch *d, const step *s, step_needs *needs)
+{
+    const blas_product largest = product_of(d, s);
+    return largest.rows ? blas_workspace(d->queue, &largest, &needs->workspace, d->error) : QRT_OK;
+}
+
+static qrt_status enqueue_blas(dispatch *d, const step *s)
+{
+    blas_product product = product_of(d, s);
+    product.a = input_at(d, s, PRODUCT_X);
+    product.b = input_at(d, s, PRODUCT_WEIGHT);
     product.y = output_at(d, s, 0);
     TRY(blas_multiply(d->queue, &product, d->workspace, next_event(d), d->error));
     if (!has_epilogue(s->node))
         return QRT_OK;
 
-    const epilogue_arguments a = linear_epilogue(d, s->node);
+    const epilogue_arguments a = epilogue_of(d, s->node);
     const size_t vectors = a.rows * divide_up(a.columns, d->device->hardware->vector_width);
-    const location tensors[] = {input_at(d, s, LINEAR_BIAS), input_at(d, s, LINEAR_RESIDUAL),
+    const location tensors[] = {input_at(d, s, PRODUCT_BIAS), input_at(d, s, PRODUCT_RESIDUAL),
                                 product.y};
     return launch(d, KERNEL_EPILOGUE, groups_for(d, KERNEL_EPILOGUE, vectors), &a, tensors);
 }
 
-const op linear_fp32_op = {"Linear", claim, prepare, enqueue, .measure = measure};
+const op *linear_op_for(const qrt_node *node)
+{
+    static const op own = {
+        "Linear", claim, prepare, enqueue, .annotated = true, .measure = product_measure};
+    static const op blas = {"Linear", claim_blas, prepare_blas, enqueue_blas,
+                            .measure = measure_blas};
+    return node->inputs[PRODUCT_WEIGHT]->quant || kernels_for(node) == GEMV ? &own : &blas;
+}

@@ -13,10 +13,12 @@ static bool has_annotations(const qrt_operand *const *operands, size_t count)
 
 static const op *find_op(const qrt_node *node)
 {
-    static const op *const families[] = {attention_ops, elementwise_ops, lookup_ops,
-                                         matmul_ops,    movement_ops,    reduction_ops};
-    if (strcmp(node->op, linear_fp32_op.name) == 0)
-        return has_annotations(node->inputs, node->input_count) ? &linear_int8_op : &linear_fp32_op;
+    static const op *const families[] = {attention_ops, elementwise_ops, lookup_ops,    matmul_ops,
+                                         movement_ops,  pool_ops,        reduction_ops, token_ops};
+    if (strcmp(node->op, "Linear") == 0)
+        return linear_op_for(node);
+    if (strcmp(node->op, "Conv") == 0)
+        return conv_op_for(node);
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const op *row = families[i]; row->name; row++)
             if (strcmp(node->op, row->name) == 0)

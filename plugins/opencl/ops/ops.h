@@ -6,10 +6,11 @@
 
 /* Each family is a list that ends in a row with no name. */
 extern const op attention_ops[], elementwise_ops[], lookup_ops[], matmul_ops[], movement_ops[],
-    reduction_ops[];
+    reduction_ops[], token_ops[], pool_ops[];
 
-/* A Linear is one of two ops, by whether it has annotations. */
-extern const op linear_fp32_op, linear_int8_op;
+/* Each of these is one of two ops, by its shapes and annotations. */
+const op *linear_op_for(const qrt_node *node);
+const op *conv_op_for(const qrt_node *node);
 
 /* Sets `found` and returns NULL, or returns a static string that says why the node is declined. */
 const char *op_claim(const hardware *h, const qrt_node *node, const op **found);

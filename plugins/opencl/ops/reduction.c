@@ -7,7 +7,7 @@ enum { REDUCE_X, REDUCE_AXES };
 
 #define DEFAULT_EPSILON 1e-5F
 
-/* ---- LayerNormalization ---- */
+/* ---- LayerNormalization and RMSNormalization ---- The op's code says whether it centres. */
 
 /* Whether `operand` is absent, or has one element for each index of x's last axis. */
 static bool spans_last_axis(const qrt_operand *operand, const qrt_operand *x)
@@ -25,20 +25,20 @@ static const char *claim_norm(const op *row, const qrt_node *node)
     (void)row;
     const qrt_operand *x = node->inputs[NORM_X];
     if (!all_inputs_float(node))
-        return "LayerNormalization must be float32";
+        return "a normalization must be float32";
     for (size_t i = 1; i < node->output_count; i++)
         if (node->outputs[i])
             return "LayerNormalization's mean and deviation are not kept";
     if (axis_of(x, qrt_node_int(node, "axis", -1)) + 1 != x->rank ||
         !spans_last_axis(node->inputs[NORM_SCALE], x) ||
         !spans_last_axis(qrt_node_input(node, NORM_BIAS), x))
-        return "LayerNormalization, its scale and its bias must follow the last axis alone";
+        return "a normalization, its scale and its bias must follow the last axis alone";
     return NULL;
 }
 
 static qrt_status prepare_norm(preparation *p, step *s)
 {
-    s->kernel = "layer_norm";
+    s->kernel = s->op->code ? "layer_norm" : "rms_norm";
     return require_kernel(p, KERNEL_LAYER_NORM);
 }
 
@@ -46,7 +46,7 @@ static qrt_status enqueue_norm(dispatch *d, const step *s)
 {
     const qrt_operand *x = s->node->inputs[NORM_X];
     const size_t columns = extent_of(d, x, x->rank - 1);
-    const layer_norm_arguments a = {count_of(d, x) / columns, columns,
+    const layer_norm_arguments a = {count_of(d, x) / columns, columns, s->op->code,
                                     qrt_node_float(s->node, "epsilon", DEFAULT_EPSILON)};
     const location tensors[] = {input_at(d, s, NORM_X), input_at(d, s, NORM_SCALE),
                                 input_at(d, s, NORM_BIAS), output_at(d, s, 0)};
@@ -118,7 +118,8 @@ static qrt_status enqueue_reduce(dispatch *d, const step *s)
 }
 
 const op reduction_ops[] = {
-    {.name = "LayerNormalization", claim_norm, prepare_norm, enqueue_norm},
+    {"LayerNormalization", claim_norm, prepare_norm, enqueue_norm, .code = true},
+    {"RMSNormalization", claim_norm, prepare_norm, enqueue_norm, .code = false},
     {"Softmax", claim_softmax, prepare_softmax, enqueue_softmax, .code = false},
     {"LogSoftmax", claim_softmax, prepare_softmax, enqueue_softmax, .code = true},
     {"ReduceL2", claim_reduce, prepare_reduce, enqueue_reduce, .code = REDUCE_L2},

@@ -60,6 +60,18 @@ size_t count_from(const dispatch *d, const qrt_operand *operand, size_t axis)
     return count;
 }
 
+grid unsigned_grid(float scale, float zero_point)
+{
+    return (grid){scale, -zero_point, UINT8_MAX - zero_point};
+}
+
+grid grid_of(const qrt_operand *operand)
+{
+    const qrt_quant *quant = operand ? operand->quant : NULL;
+    return quant ? unsigned_grid(quant->scales[0], (float)(signed_zero_point(quant, 0) - INT8_MIN))
+                 : (grid){0};
+}
+
 qrt_status require_kernel(preparation *p, kernel_id id)
 {
     p->kernels[id] = true;

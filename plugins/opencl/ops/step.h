@@ -20,6 +20,8 @@ struct step {
     constant **constants;           /* by input slot */
     constant *derived[MAX_DERIVED]; /* made from the annotations; each op numbers its own */
 
+    weight_matrix weights; /* of a product */
+
     /* Scratch memory is filled by its owner, and may be read by later steps up to `scratch_until`.
      */
     const step *scratch_owner; /* this step, an earlier one, or NULL for none */
@@ -47,6 +49,8 @@ typedef struct dispatch {
     cl_mem fault;              /* one number: 0, or 1 + the index of a step that met a bad index */
     cl_event *first_event;     /* when profiling: of the run, and of the step's latest command */
     cl_event *last_event;
+    const char
+        *kernel; /* the step's, which it may replace with the one that it chose for this run */
     qrt_error *error;
 } dispatch;
 
@@ -101,6 +105,12 @@ static inline size_t count_of(const dispatch *d, const qrt_operand *operand)
 
 /* The product of the extents from `axis` on. */
 size_t count_from(const dispatch *d, const qrt_operand *operand, size_t axis);
+
+/* Of a float operand whose annotation, if it has one, is per tensor. Accepts NULL. */
+grid grid_of(const qrt_operand *operand);
+
+/* Of uint8, with this scale and zero point. */
+grid unsigned_grid(float scale, float zero_point);
 
 /* ---- Preparing ---- */
 

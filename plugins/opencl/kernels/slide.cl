@@ -1,0 +1,89 @@
+/* The windows that keep their channels apart: the pools, and a depthwise Conv, whose weights are
+ * floats [taps][channels]. An item takes a vector of channels of one pixel. Where the window is the
+ * whole image there are few of those, so the bands of a work-group share its taps.
+ *
+ * A quantized input is taken as its steps from zero. The host sees to it that a Conv's sums of
+ * those stay among the integers that a float holds exactly. */
+
+floatv merge(uint kind, floatv a, floatv b)
+{
+    return kind == SLIDE_GREATEST ? select(b, a, (a > b) | isnan(a)) : a + b;
+}
+
+/* The taps that a mean divides by. */
+int counted_taps(const slide_arguments *a, int4 origin)
+{
+    const int origins[WINDOW_AXES] = {origin.x, origin.y, origin.z};
+    const bool padded = a->kind == SLIDE_PADDED_MEAN;
+    int taps = 1;
+#pragma unroll
+    for (uint i = 0; i < WINDOW_AXES; i++) {
+        const window_axis axis = a->window.axes[i];
+        const int end = axis.input + (padded ? axis.after : 0);
+        const int skipped = padded ? 0 : divide_up(max(-origins[i], 0), axis.dilation);
+        const int reached = divide_up(max(end - origins[i], 0), axis.dilation);
+        taps *= max(min(reached, axis.size) - skipped, 0);
+    }
+    return max(taps, 1);
+}
+
+/* Over the taps `first`, `first + step` and so on of the innermost axis. */
+floatv gather_taps(const slide_arguments *a, int4 origin, int first, int step,
+                   global const float *x, global const float *weights, int count)
+{
+    const sliding_window *w = &a->window;
+    floatv result = a->kind == SLIDE_GREATEST ? -INFINITY : 0.0f;
+    for (int i = 0; i < w->axes[0].size; i++) {
+        for (int j = 0; j < w->axes[1].size; j++) {
+            for (int k = first; k < w->axes[2].size; k += step) {
+                const int pixel = window_pixel(w, origin + window_reach(w, i, j, k));
+                if (pixel < 0)
+                    continue;
+                floatv term =
+                    grid_steps(a->x_grid, load_some(x + pixel * a->result.columns, count));
+                const int tap = (i * w->axes[1].size + j) * w->axes[2].size + k;
+                if (a->kind == SLIDE_WEIGHTED)
+                    term *= load_some(weights + tap * a->result.columns, count);
+                result = merge(a->kind, result, term);
+            }
+        }
+    }
+    return result;
+}
+
+KERNEL slide(const slide_arguments a, global const float *x, uint x_at, global const float *weights,
+             uint weights_at, global const float *scales, uint scales_at, global const float *bias,
+             uint bias_at, global const float *residual, uint residual_at, global float *y,
+             uint y_at)
+{
+    local floatv by_item[GROUP_SIZE];
+    const uint vectors = divide_up(a.result.columns, WIDTH);
+    const uint takers = a.shares_taps ? LANES : GROUP_SIZE;
+    if (group_index() * takers >= a.result.rows * vectors)
+        return;
+    const uint item = get_local_id(0);
+    const uint task = group_index() * takers + item % takers;
+    const bool inside = task < a.result.rows * vectors;
+    const uint column = task % vectors * WIDTH;
+    const int count = a.result.columns - column;
+    const int4 origin = window_origin(&a.window, task / vectors);
+
+    floatv result = 0.0f;
+    if (inside)
+        result = gather_taps(&a, origin, item / takers, GROUP_SIZE / takers, x + x_at + column,
+                             weights + weights_at + column, count);
+    by_item[item] = result;
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    if (inside && item < takers) {
+        for (uint i = item + takers; i < GROUP_SIZE; i += takers)
+            result = merge(a.kind, result, by_item[i]);
+        const float step = a.x_grid.scale != 0.0f ? a.x_grid.scale : 1.0f;
+        if (a.kind == SLIDE_MEAN || a.kind == SLIDE_PADDED_MEAN)
+            result /= (float)counted_taps(&a, origin);
+        result *= scales ? step * load_some(scales + scales_at + column, count) : (floatv)step;
+        finish(&a.result, task / vectors, column, count, result, bias + bias_at,
+               residual + residual_at, y + y_at);
+    }
+    leave_together();
+}
