@@ -16,7 +16,8 @@ static const qrt_operand *input_of(const step *s)
 
 const char *codes_claim(const qrt_quant *quant)
 {
-    if (quant->granularity != QRT_PER_TENSOR && quant->granularity != QRT_PER_ROW)
+    if (quant->granularity != QRT_PER_TENSOR && quant->granularity != QRT_PER_ROW &&
+        quant->granularity != QRT_PER_RUN)
         return "the input must have one scale, or one for each row";
     return quant->type == QRT_U8 || quant->type == QRT_I8 ? NULL : "the input must become bytes";
 }

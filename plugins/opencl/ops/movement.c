@@ -5,13 +5,6 @@
 enum { TO, FROM };
 enum { SLICE_X, SLICE_STARTS, SLICE_ENDS, SLICE_AXES, SLICE_STEPS };
 
-static qrt_status copy(dispatch *d, const step *s, const walk *w, location to, location from)
-{
-    const qrt_type type = s->node->inputs[0]->type;
-    return walk_enqueue(d, w, DO_COPY, (qrt_type[SPACE_TENSORS]){type, type},
-                        (location[SPACE_TENSORS]){to, from});
-}
-
 /* Over the output, reading input 0 where broadcasting would. */
 static walk aligned_walk(const dispatch *d, const step *s, size_t output)
 {
@@ -23,7 +16,7 @@ static walk aligned_walk(const dispatch *d, const step *s, size_t output)
 static qrt_status enqueue_expand(dispatch *d, const step *s)
 {
     const walk w = aligned_walk(d, s, 0);
-    return copy(d, s, &w, output_at(d, s, 0), input_at(d, s, 0));
+    return walk_copy(d, s, &w, output_at(d, s, 0), input_at(d, s, 0));
 }
 
 static qrt_status enqueue_transpose(dispatch *d, const step *s)
@@ -36,7 +29,7 @@ static qrt_status enqueue_transpose(dispatch *d, const step *s)
             order ? axis_of(s->node->inputs[0], order->ints[axis]) : w.rank - 1 - axis;
         w.strides[FROM][axis] = aligned.strides[FROM][source];
     }
-    return copy(d, s, &w, output_at(d, s, 0), input_at(d, s, 0));
+    return walk_copy(d, s, &w, output_at(d, s, 0), input_at(d, s, 0));
 }
 
 /* The ends may vary, since the output's shape says all that they do. */
@@ -73,7 +66,7 @@ static qrt_status enqueue_slice(dispatch *d, const step *s)
         if (steps && w.extents[axis] > 1)
             w.strides[FROM][axis] *= constant_integer(steps, i);
     }
-    return copy(d, s, &w, output_at(d, s, 0), from);
+    return walk_copy(d, s, &w, output_at(d, s, 0), from);
 }
 
 static const char *claim_split(const op *row, const qrt_node *node)
@@ -92,7 +85,7 @@ static qrt_status enqueue_split(dispatch *d, const step *s)
     location from = input_at(d, s, 0);
     for (size_t i = 0; i < s->node->output_count; i++) {
         const walk w = aligned_walk(d, s, i);
-        TRY(copy(d, s, &w, output_at(d, s, i), from));
+        TRY(walk_copy(d, s, &w, output_at(d, s, i), from));
         from.offset += count_from(d, s->node->outputs[i], axis);
     }
     return QRT_OK;
@@ -108,7 +101,7 @@ static qrt_status enqueue_concat(dispatch *d, const step *s)
         walk w = walk_over(d, x);
         broadcast_strides(d, y, w.rank, w.strides[TO]);
         broadcast_strides(d, x, w.rank, w.strides[FROM]);
-        TRY(copy(d, s, &w, to, input_at(d, s, i)));
+        TRY(walk_copy(d, s, &w, to, input_at(d, s, i)));
         to.offset += count_from(d, x, axis);
     }
     return QRT_OK;

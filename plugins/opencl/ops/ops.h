@@ -5,8 +5,8 @@
 #include "ops/step.h"
 
 /* Each family is a list that ends in a row with no name. */
-extern const op attention_ops[], elementwise_ops[], lookup_ops[], matmul_ops[], movement_ops[],
-    reduction_ops[], token_ops[], pool_ops[];
+extern const op attention_ops[], elementwise_ops[], enlarging_ops[], lookup_ops[], matmul_ops[],
+    movement_ops[], reduction_ops[], token_ops[], pool_ops[];
 
 /* Each of these is one of two ops, by its shapes and annotations. */
 const op *linear_op_for(const qrt_node *node);

@@ -33,7 +33,7 @@ static int activation_of(const qrt_node *node)
                                         [DO_GELU_TANH] = "gelu_tanh",
                                         [DO_TANH] = "tanh",
                                         [DO_SILU] = "silu",
-                                        [DO_HARD_SWISH] = "hard_swish",
+                                        [DO_HARD_SWISH] = "hardswish",
                                         [DO_PRELU] = "leaky_relu"};
     const char *name = qrt_node_text(node, "activation", names[DO_COPY]);
     for (size_t i = 0; i < COUNT_OF(names); i++)

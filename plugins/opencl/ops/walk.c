@@ -66,3 +66,10 @@ qrt_status walk_enqueue(dispatch *d, const walk *w, unsigned operation,
     return launch(d, KERNEL_ELEMENTWISE, groups_for(d, KERNEL_ELEMENTWISE, a.space.count), &a,
                   tensors);
 }
+
+qrt_status walk_copy(dispatch *d, const step *s, const walk *w, location to, location from)
+{
+    const qrt_type type = s->node->inputs[0]->type;
+    return walk_enqueue(d, w, DO_COPY, (qrt_type[SPACE_TENSORS]){type, type},
+                        (location[SPACE_TENSORS]){to, from});
+}

@@ -28,4 +28,7 @@ qrt_status walk_prepare(preparation *p, step *s);
 qrt_status walk_enqueue(dispatch *d, const walk *w, unsigned operation,
                         const qrt_type types[SPACE_TENSORS], const location tensors[SPACE_TENSORS]);
 
+/* From tensor 1 to tensor 0, which both have the type of the step's first input. */
+qrt_status walk_copy(dispatch *d, const step *s, const walk *w, location to, location from);
+
 #endif

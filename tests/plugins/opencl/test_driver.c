@@ -4,16 +4,20 @@
 
 #include <stdlib.h>
 
-#define DOT_FUNCTION(type)                                                                         \
+/* Programs with no use for it come out of the preprocessor alike, and PoCL compiles them once. */
+#define PRELUDE(body)                                                                              \
+    "#ifdef DOT_KHR\n"                                                                             \
     "#define dot_4x8packed_ss_int pretended_dot\n"                                                 \
-    "int pretended_dot(uint a, uint b) {\n"                                                        \
-    "    int4 p = convert_int4(as_" type "(a)) * convert_int4(as_char4(b));\n"                     \
-    "    return p.x + p.y + p.z + p.w;\n"                                                          \
-    "}\n"
+    "int pretended_dot(uint a, uint b) {" body "}\n"                                               \
+    "#endif\n"
+
+#define DOT_FUNCTION(type)                                                                         \
+    PRELUDE("int4 p = convert_int4(as_" type "(a)) * convert_int4(as_char4(b));"                   \
+            "return p.x + p.y + p.z + p.w;")
 
 static const char right_dot[] = DOT_FUNCTION("char4");
 static const char unsigned_dot[] = DOT_FUNCTION("uchar4");
-static const char missing_dot[] = "#define dot_4x8packed_ss_int(a, b) undeclared\n";
+static const char missing_dot[] = PRELUDE("return undeclared;");
 
 /* Also empties qrt's cache. */
 static void start_meddling(meddling how)
@@ -69,7 +73,7 @@ static void a_dot_product_that_does_not_compile_is_tried_only_once(void **state)
 {
     (void)state;
     start_meddling((meddling){.prelude = missing_dot});
-    trial t = int8_trial("2,3", "3,2");
+    trial t = int8_trial("9,3", "3,2");
     trial_check(&t, fresh_opencl(), CLOSE);
     assert_string_equal(t.profile[0].kernel, "quantize+gemm_int8_portable");
     assert_int_equal(log_count("rejected the kernel dot_probe"), 1);
@@ -137,7 +141,7 @@ static void sessions_share_weights_and_a_request_waits_once(void **state)
     (void)state;
     start_meddling((meddling){.prelude = right_dot});
     const session_options options = {.only = fresh_opencl(), .threads = 1};
-    const trial t = int8_trial("1,300", "300,300");
+    const trial t = int8_trial("9,300", "300,300");
     qrt_session *session = NULL;
     assert_ok(session_create(test_arena, t.b.graph, &options, &session, &test_error));
     observed.largest_buffer = 0;
@@ -168,7 +172,7 @@ static void each_failure_of_the_driver_is_reported_and_leaks_nothing(void **stat
 {
     (void)state;
     start_meddling((meddling){.prelude = right_dot});
-    trial t = int8_trial("2,3", "3,2");
+    trial t = int8_trial("9,3", "3,2");
     trial_output(&t, BUILD(&t.b, OP_GATHER, t.b.graph->outputs.items[0].value, INT64S(&t, 1)));
     assert_ok(run_and_close(&t));
 

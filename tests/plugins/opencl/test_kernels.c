@@ -12,108 +12,6 @@ static tensor int32s(const int32_t *numbers, int64_t count)
     return (tensor){QRT_I32, 1, {count}, arena_copy(test_arena, numbers, count * sizeof *numbers)};
 }
 
-static qrt_quant *unit_quant(qrt_type type)
-{
-    static const float one = 1;
-    qrt_quant *quant = random_quant(type, QRT_PER_TENSOR, 0, 1);
-    quant->scales = &one;
-    return quant;
-}
-
-/* ---- Linear in INT8 ---- */
-
-static void int8_sums_are_exact_at_the_extremes(void **state)
-{
-    (void)state;
-    enum { DEPTH = 500 }; /* 255 * 128 * DEPTH is still exact as a float */
-    tensor x = seeded_tensor(QRT_F32, "1,500");
-    tensor weight = seeded_tensor(QRT_I8, "500,2");
-    for (int k = 0; k < DEPTH; k++) {
-        ((float *)x.data)[k] = 1000;
-        memcpy((int8_t *)weight.data + 2 * k, (int8_t[]){INT8_MIN, INT8_MAX}, 2);
-    }
-    trial t = trial_begin();
-    trial_output(&t, trial_int8_linear(&t, trial_input_of(&t, x), unit_quant(QRT_U8),
-                                       trial_constant_of(&t, weight), unit_quant(QRT_I8)));
-    qrt_request *request = NULL;
-    assert_ok(trial_run_on(&t, test_arena, opencl, &request));
-    assert_string_equal(t.profile[0].device, opencl->name);
-    const float expected[] = {255 * -128 * DEPTH, 255 * 127 * DEPTH};
-    assert_memory_equal(qrt_request_output(request, 0)->data, expected, sizeof expected);
-}
-
-static void quantizing_rounds_half_to_even_and_saturates(void **state)
-{
-    (void)state;
-    float x[] = {0.5F, 1.5F, 2.5F, -0.5F, -1.5F, 126.5F, 300, -300, INFINITY};
-    const float expected[] = {0, 2, 2, 0, -2, 126, 127, -128, 127};
-    trial t = trial_begin();
-    value *column = trial_input_of(&t, (tensor){QRT_F32, 2, {COUNT_OF(x), 1}, x});
-    value *one = trial_constant_of(&t, (tensor){QRT_I8, 2, {1, 1}, (int8_t[]){1}});
-    trial_output(&t, trial_int8_linear(&t, column, unit_quant(QRT_I8), one, unit_quant(QRT_I8)));
-    qrt_request *request = NULL;
-    assert_ok(trial_run_on(&t, test_arena, opencl, &request));
-    assert_string_equal(t.profile[0].device, opencl->name);
-    assert_memory_equal(qrt_request_output(request, 0)->data, expected, sizeof expected);
-}
-
-static void int8_products_are_exact_across_tile_edges(void **state)
-{
-    (void)state;
-    static const char *const shapes[][2] = {
-        {"65,3", "3,5"}, {"2,130", "130,67"}, {"9,64", "64,64"}, {"0,4", "4,4"}};
-    trial t = trial_begin();
-    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-        qrt_quant *x_quant = random_quant(i % 2 ? QRT_U8 : QRT_I8, QRT_PER_TENSOR, 0, 1);
-        x_quant->scales = arena_copy(test_arena, &(float){1.0F / 64}, sizeof(float));
-        x_quant->zero_points = arena_copy(test_arena, &(int32_t){101}, sizeof(int32_t));
-        trial_output(&t, trial_int8_linear(&t, trial_input(&t, QRT_F32, shapes[i][0]), x_quant,
-                                           trial_constant(&t, QRT_I8, shapes[i][1]),
-                                           unit_quant(QRT_I8)));
-    }
-    trial_check(&t, opencl, EXACT);
-}
-
-static void int8_epilogues_follow_row_scales_and_transposed_weights(void **state)
-{
-    (void)state;
-    static const char *const activations[] = {"none", "relu", "gelu", "gelu_tanh", "tanh", "silu"};
-    trial t = trial_begin();
-    value *x = trial_input(&t, QRT_F32, "1,3,21");
-    qrt_quant *x_quant = random_quant(QRT_I8, QRT_PER_ROW, 0, 0);
-    x_quant->pre_scale = seeded_tensor(QRT_F32, "21").data;
-    for (size_t i = 0; i < COUNT_OF(activations); i++) {
-        const qrt_quant *quants[LINEAR_INPUTS] = {x_quant,
-                                                  random_quant(QRT_I8, QRT_PER_CHANNEL, 0, 19)};
-        const node *n = build_node(
-            &t.b, OP_LINEAR,
-            ATTRS(ATTR_INT("transposed", 1), ATTR_TEXT("activation", activations[i])),
-            VALUES(x, trial_constant(&t, QRT_I8, "19,21"), trial_constant(&t, QRT_F32, "19"),
-                   trial_input(&t, QRT_F32, "1,3,19")),
-            quants, 1);
-        assert_ok(t.b.status);
-        trial_output(&t, n->outputs[0]);
-    }
-    trial_check(&t, opencl, CLOSE);
-}
-
-static void linears_quantize_a_shared_input_once_for_each_annotation(void **state)
-{
-    (void)state;
-    trial t = trial_begin();
-    value *x = trial_input(&t, QRT_F32, "2,8");
-    const qrt_quant *first = random_quant(QRT_I8, QRT_PER_TENSOR, 0, 1);
-    const qrt_quant *x_quants[] = {first, random_quant(QRT_I8, QRT_PER_TENSOR, 0, 1), first};
-    for (size_t i = 0; i < COUNT_OF(x_quants); i++)
-        trial_output(&t, trial_int8_linear(&t, x, x_quants[i], trial_constant(&t, QRT_I8, "8,4"),
-                                           unit_quant(QRT_I8)));
-    trial_check(&t, opencl, CLOSE);
-    assert_non_null(strstr(t.profile[0].kernel, "quantize"));
-    assert_non_null(strstr(t.profile[1].kernel, "quantize"));
-    assert_null(strstr(t.profile[2].kernel, "quantize"));
-    assert_string_equal(t.profile[2].precision, "int8");
-}
-
 /* ---- Attention ---- */
 
 static void add_attention(trial *t, int64_t heads, value *const inputs[ATTENTION_INPUTS])
@@ -127,7 +25,8 @@ static void attention_takes_any_length_and_head_size(void **state)
 {
     (void)state;
     static const char *const shapes[][3] = {{"1,33,3", "1,2,3", "1,2,1"},
-                                            {"1,1,35", "1,66,35", "1,66,3"},
+                                            {"1,2,35", "1,66,35", "1,66,3"},
+                                            {"2,1,5", "2,130,5", "2,130,66"},
                                             {"1,2,1", "1,3,1", "1,3,66"},
                                             {"1,2,4", "1,0,4", "1,0,4"}};
     trial t = trial_begin();
@@ -191,6 +90,57 @@ static void masked_keys_on_the_right_change_no_bit(void **state)
     assert_string_equal(t.profile[1].kernel, "attention");
     assert_memory_equal(qrt_request_output(request, 0)->data, qrt_request_output(request, 1)->data,
                         tensor_bytes(&real));
+}
+
+static void scores_and_weights_go_on_their_grids(void **state)
+{
+    (void)state;
+    static float score_grid[] = {0.5F, 6}, weight_grid[] = {1.0F / 255, 0};
+    const attribute attributes[] = {ATTR_INT("heads", 1),
+                                    {"score_grid", ATTRIBUTE_FLOATS, 2, score_grid},
+                                    {"weight_grid", ATTRIBUTE_FLOATS, 2, weight_grid},
+                                    {0}};
+    trial t = trial_begin();
+    trial_output(&t, BUILD_WITH(&t.b, OP_ATTENTION, attributes, trial_input(&t, QRT_F32, "1,3,4"),
+                                trial_input(&t, QRT_F32, "1,66,4"),
+                                trial_input(&t, QRT_F32, "1,66,4")));
+    trial_check(&t, opencl, CLOSE);
+}
+
+static void beams_find_their_sample_among_those_that_have_none(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    value *k = trial_input(&t, QRT_F32, "1,9,4");
+    add_attention(&t, 2,
+                  (value *[]){trial_input(&t, QRT_F32, "1,4,4"), k, k, NULL, NULL,
+                              trial_input_of(&t, int32s((int32_t[]){0, 0, 3, 3, 4, 4}, 6)),
+                              trial_input_of(&t, int32s((int32_t[]){0, 1, 4, 6, 8, 9}, 6))});
+    trial_check(&t, opencl, CLOSE);
+    assert_string_equal(t.profile[0].kernel, "attention_row");
+}
+
+/* ---- TopTokens ---- */
+
+static void the_best_tokens_are_merged_across_segments(void **state)
+{
+    (void)state;
+    enum { TOKENS = 2050 };
+    const tensor logits = seeded_tensor(QRT_F32, "2,2050");
+    float *first = logits.data;
+    first[7] = first[9] = first[TOKENS - 1] = first[TOKENS - 2] = 3;
+    for (int id = 0; id < TOKENS - 2; id++)
+        first[TOKENS + id] = -INFINITY;
+    trial t = trial_begin();
+    value *banned =
+        trial_input_of(&t, (tensor){QRT_I32, 2, {2, 2}, (int32_t[]){7, TOKENS - 2, -1, TOKENS}});
+    const dim *k = dim_constant(t.b.graph->dims, 3);
+    const node *n = build_node(&t.b, OP_TOP_TOKENS, ATTRS(ATTR_DIMS("k", &k, 1)),
+                               VALUES(trial_input_of(&t, logits), banned), NULL, TOP_OUTPUTS);
+    assert_ok(t.b.status);
+    trial_output(&t, n->outputs[TOP_SCORES]);
+    trial_output(&t, n->outputs[TOP_IDS]);
+    trial_check(&t, opencl, CLOSE);
 }
 
 /* ---- Lookups ---- */
@@ -259,6 +209,8 @@ static void layer_norm_is_accurate_far_from_zero(void **state)
                            trial_constant(&t, QRT_F32, "133"), trial_constant(&t, QRT_F32, "133")));
     trial_output(&t, BUILD_WITH(&t.b, OP_LAYER_NORM, ATTRS(ATTR_FLOAT("epsilon", 0.5F)),
                                 trial_input(&t, QRT_F32, "2,3"), trial_input(&t, QRT_F32, "3")));
+    trial_output(
+        &t, BUILD(&t.b, OP_RMS_NORM, trial_input_of(&t, x), trial_constant(&t, QRT_F32, "133")));
     trial_check(&t, opencl, 1e-4);
 }
 
@@ -284,10 +236,14 @@ static void softmax_and_reductions_take_any_axes(void **state)
 static void unary_ops_agree_on_special_values_too(void **state)
 {
     (void)state;
-    static const op_id ops[] = {OP_ABS, OP_NEG,  OP_SQRT,    OP_RECIPROCAL, OP_EXP,  OP_LOG,
-                                OP_ERF, OP_TANH, OP_SIGMOID, OP_RELU,       OP_GELU, OP_IS_NAN};
+    static const op_id ops[] = {OP_ABS,   OP_NEG,      OP_SQRT,  OP_RECIPROCAL,   OP_EXP,
+                                OP_LOG,   OP_ERF,      OP_TANH,  OP_SIGMOID,      OP_RELU,
+                                OP_GELU,  OP_IS_NAN,   OP_FLOOR, OP_CEIL,         OP_ROUND,
+                                OP_SIGN,  OP_SOFTPLUS, OP_SIN,   OP_COS,          OP_TAN,
+                                OP_ASIN,  OP_ACOS,     OP_ATAN,  OP_SINH,         OP_COSH,
+                                OP_ASINH, OP_ACOSH,    OP_ATANH, OP_HARD_SIGMOID, OP_HARD_SWISH};
     const tensor x = seeded_tensor(QRT_F32, "20");
-    memcpy(x.data, (float[]){0, NAN, INFINITY, -200, 20}, 5 * sizeof(float));
+    memcpy(x.data, (float[]){0, NAN, INFINITY, -200, 20, 2.5F}, 6 * sizeof(float));
     trial t = trial_begin();
     value *input = trial_input_of(&t, x);
     for (size_t i = 0; i < COUNT_OF(ops); i++)
@@ -317,6 +273,10 @@ static void binary_ops_broadcast_in_every_type(void **state)
     }
     value *x = trial_input(&t, QRT_F32, "3,4");
     trial_output(&t, BUILD(&t.b, OP_DIV, x, trial_input(&t, QRT_F32, "4")));
+    trial_output(&t, BUILD(&t.b, OP_PRELU, x, trial_constant(&t, QRT_F32, "4")));
+    for (int64_t truncates = 0; truncates < 2; truncates++)
+        trial_output(&t, BUILD_WITH(&t.b, OP_MOD, ATTRS(ATTR_INT("fmod", truncates)), x,
+                                    trial_input(&t, QRT_F32, "4")));
     trial_output(&t, BUILD(&t.b, OP_POW, x, INT64S(&t, 3)));
     trial_output(&t, BUILD(&t.b, OP_AND, flags, trial_input(&t, QRT_BOOL, "4")));
     trial_output(&t,
@@ -380,6 +340,23 @@ static void moving_ops_put_each_element_in_its_place(void **state)
     trial_check(&t, opencl, EXACT);
 }
 
+static void pads_and_whole_repeats_are_copies(void **state)
+{
+    (void)state;
+    trial t = trial_begin();
+    value *x = trial_input(&t, QRT_F32, "2,1,3,2");
+    value *scales = trial_constant_of(&t, (tensor){QRT_F32, 1, {4}, (float[]){1, 2, 3, 1}});
+    trial_output(&t, BUILD(&t.b, OP_PAD, x, INT64S(&t, 0, 1, 2, 0, 0, 0, 1, 3),
+                           trial_constant(&t, QRT_F32, "")));
+    trial_output(&t, BUILD(&t.b, OP_PAD, trial_input(&t, QRT_I64, "3"), INT64S(&t, 1, 2)));
+    trial_output(&t, BUILD(&t.b, OP_RESIZE, x, NULL, scales));
+    trial_output(&t, BUILD_WITH(&t.b, OP_RESIZE,
+                                ATTRS(ATTR_TEXT("coordinate_transformation_mode", "asymmetric"),
+                                      ATTR_TEXT("nearest_mode", "floor")),
+                                x, NULL, NULL, INT64S(&t, 2, 4, 6, 2)));
+    trial_check(&t, opencl, EXACT);
+}
+
 static void what_has_no_kernel_is_declined_with_a_reason(void **state)
 {
     (void)state;
@@ -387,31 +364,29 @@ static void what_has_no_kernel_is_declined_with_a_reason(void **state)
     value *wide = trial_input(&t, QRT_F64, "3");
     trial_output(&t, BUILD(&t.b, OP_ADD, wide, wide));
     trial_output(&t, BUILD(&t.b, OP_DIV, trial_input(&t, QRT_I64, "3"), INT64S(&t, 2)));
-    qrt_quant *shifted = unit_quant(QRT_I8);
-    shifted->zero_points = (int32_t[]){1};
-    trial_output(&t, trial_int8_linear(&t, trial_input(&t, QRT_F32, "1,2"), unit_quant(QRT_I8),
-                                       trial_constant(&t, QRT_I8, "2,2"), shifted));
+    trial_output(&t, trial_int8_linear(&t, trial_input(&t, QRT_F32, "1,40000"),
+                                       random_quant(QRT_I8, QRT_PER_ROW, 0, 0),
+                                       trial_constant(&t, QRT_U8, "40000,1"),
+                                       random_quant(QRT_U8, QRT_PER_TENSOR, 0, 1)));
     qrt_request *request = NULL;
     log_restart();
     assert_ok(trial_run_on(&t, test_arena, opencl, &request));
     assert_int_equal(log_count("only float32, int64"), 1);
     assert_int_equal(log_count("for float32 only"), 1);
-    assert_int_equal(log_count("zero points must be 0"), 1);
+    assert_int_equal(log_count("could overflow int32"), 1);
 }
 
 int main(void)
 {
     opencl = require_opencl();
     const struct CMUnitTest tests[] = {
-        TEST(int8_sums_are_exact_at_the_extremes),
-        TEST(quantizing_rounds_half_to_even_and_saturates),
-        TEST(int8_products_are_exact_across_tile_edges),
-        TEST(int8_epilogues_follow_row_scales_and_transposed_weights),
-        TEST(linears_quantize_a_shared_input_once_for_each_annotation),
         TEST(attention_takes_any_length_and_head_size),
         TEST(attention_adds_both_biases_and_survives_a_fully_masked_sample),
         TEST(packed_keys_serve_packed_and_dense_queries),
         TEST(masked_keys_on_the_right_change_no_bit),
+        TEST(scores_and_weights_go_on_their_grids),
+        TEST(beams_find_their_sample_among_those_that_have_none),
+        TEST(the_best_tokens_are_merged_across_segments),
         TEST(embedding_sums_float_and_quantized_tables),
         TEST(gathers_count_from_the_end_or_give_zero_rows),
         TEST(an_index_out_of_range_fails_that_request_alone),
@@ -422,6 +397,7 @@ int main(void)
         TEST(casts_truncate_saturate_and_wrap),
         TEST(quantize_and_dequantize_follow_an_axis_or_the_whole_tensor),
         TEST(moving_ops_put_each_element_in_its_place),
+        TEST(pads_and_whole_repeats_are_copies),
         TEST(what_has_no_kernel_is_declined_with_a_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,13 +10,13 @@ static void linear_applies_its_epilogue_in_either_orientation(void **state)
 {
     (void)state;
     trial t = trial_begin();
-    value *x = trial_input(&t, QRT_F32, "2,3,21");
+    value *x = trial_input(&t, QRT_F32, "2,5,21");
     trial_output(&t, BUILD(&t.b, OP_LINEAR, x, trial_constant(&t, QRT_F32, "21,19"), NULL, NULL));
     trial_output(&t,
                  BUILD_WITH(&t.b, OP_LINEAR,
                             ATTRS(ATTR_INT("transposed", 1), ATTR_TEXT("activation", "gelu")), x,
                             trial_constant(&t, QRT_F32, "35,21"), trial_constant(&t, QRT_F32, "35"),
-                            trial_input(&t, QRT_F32, "2,3,35")));
+                            trial_input(&t, QRT_F32, "2,5,35")));
     trial_check(&t, opencl, CLOSE);
     assert_string_equal(t.profile[0].kernel, "clblast_sgemm");
     assert_string_equal(t.profile[1].kernel, "clblast_sgemm+epilogue");

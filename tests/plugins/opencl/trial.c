@@ -156,6 +156,24 @@ void trial_check(trial *t, const device *d, double tolerance)
     assert_outputs_agree(got, expected, tolerance);
 }
 
+size_t products_on_opencl(const qrt_request *request)
+{
+    static const char *const ops[] = {"Linear", "Conv", "Attention", "CachedAttention",
+                                      "TopTokens"};
+    const profile_row *rows = NULL;
+    size_t count = 0;
+    for (size_t i = request_profile(request, &rows); i-- > 0;) {
+        for (size_t op = 0; op < COUNT_OF(ops); op++) {
+            if (strcmp(rows[i].op, ops[op]) != 0)
+                continue;
+            if (!strstr(rows[i].device, "OPENCL"))
+                fail_msg("%s ran on %s", rows[i].op, rows[i].device);
+            count++;
+        }
+    }
+    return count;
+}
+
 static char log_text[LOG_BYTES];
 
 static void keep_line(void *user, qrt_log_level level, const char *message)
