@@ -1,11 +1,12 @@
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
-#include "core/passes/rounding.h"
 
+/* A scale for the whole run is another tool's, whose roundings would tip differently. */
 static bool comes_from_int8(const value *v)
 {
     const node *linear = producer_of(v, OP_LINEAR);
-    return (linear && linear->input_quant[LINEAR_X]) || rounded_source(v, NULL);
+    const qrt_quant *quant = linear ? linear->input_quant[LINEAR_X] : NULL;
+    return quant && quant->granularity != QRT_PER_RUN;
 }
 
 void relax_attention(graph *g)

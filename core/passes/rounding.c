@@ -103,17 +103,61 @@ static bool wants_rounding_next(const value *v)
     return false;
 }
 
+/* The tensor that `v` is a number times, if nothing else reads `v`; else NULL. */
+static value *scaled_source(const value *v)
+{
+    const node *n = sole_producer(v, OP_MUL);
+    for (int i = 0; n && i < 2; i++)
+        if (is_scalar(n->inputs[i], &(double){0}) && same_shape(n->inputs[!i], v))
+            return n->inputs[!i];
+    return NULL;
+}
+
+static bool follows_layout(const value *v)
+{
+    return is_layout((scaled_source(v) ? scaled_source(v) : v)->producer);
+}
+
+/* Attention cannot take in a scale that comes before a rounding, so that moves out from between
+ * two changes of layout too. */
+static bool sink_scaling(builder *b, node *n)
+{
+    value *x = scaled_source(n->inputs[0]);
+    if (!x || !is_layout(x->producer))
+        return false;
+    const node *scaling = n->inputs[0]->producer;
+    value *factor = build_reshape(b, other_input(scaling, x), NULL, 0),
+          *moved = rebuilt_on(b, n, x);
+    b->name = scaling->name;
+    return replace_value(b, n->outputs[0], BUILD(b, OP_MUL, moved, factor));
+}
+
 /* A rounding moves past a change of layout: out from between two, which may then cancel, or up to
  * a product, a window or another rounding. */
 static bool sink_rounding(builder *b, node *n)
 {
     value *rounded = n->inputs[0], *x = rounded_source(rounded, NULL);
-    if (!x || !((is_layout(x->producer) && rounded->use_count == 1) ||
-                wants_rounding_next(n->outputs[0])))
+    if (!x ||
+        !((follows_layout(x) && rounded->use_count == 1) || wants_rounding_next(n->outputs[0])))
         return false;
     const node *dequantize = rounded->producer, *quantize = dequantize->inputs[SCALED]->producer;
     value *moved = rebuilt_on(b, quantize, rebuilt_on(b, n, x));
     return replace_value(b, n->outputs[0], rebuilt_on(b, dequantize, moved));
+}
+
+/* The greatest of rounded numbers is rounded too, so NNCF puts no rounding after a MaxPool. A
+ * convolution needs one. */
+static bool repeat_rounding(builder *b, node *n)
+{
+    bool feeds_convolution = false;
+    FOR_EACH_USE (u, n->outputs[0])
+        feeds_convolution |= u->node->op == OP_CONV && u->slot == 0;
+    if (!feeds_convolution || !rounded_source(n->inputs[0], NULL))
+        return false;
+    const node *dequantize = n->inputs[0]->producer,
+               *quantize = dequantize->inputs[SCALED]->producer;
+    value *pooled = rebuilt_on(b, quantize, rebuilt_on(b, n, n->inputs[0]));
+    return replace_value(b, n->outputs[0], rebuilt_on(b, dequantize, pooled));
 }
 
 /* ---- MatMulInteger ---- */
@@ -161,5 +205,7 @@ bool arrange_roundings(builder *b, node *n)
         return cancel_requantization(b, n);
     if (n->op == OP_DEQUANTIZE)
         return select_among_floats(b, n);
-    return is_layout(n) && sink_rounding(b, n);
+    if (n->op == OP_MAX_POOL)
+        return only_selects(n) && repeat_rounding(b, n);
+    return is_layout(n) && (sink_rounding(b, n) || sink_scaling(b, n));
 }

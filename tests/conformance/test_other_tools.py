@@ -107,6 +107,20 @@ CASES = [
     ),
     runtime_case("SkipLayerNormalization", [TOKENS, TOKENS[::-1], reals(8)], ("y", "", "", "sum")),
     runtime_case("SkipSimplifiedLayerNormalization", [TOKENS, TOKENS[::-1], reals(8), reals(8)]),
+    runtime_case("FusedMatMul", [HEADS, reals(4, 5, 3, 6)], alpha=0.5, transB=1, transBatchA=1),
+    runtime_case(
+        "FusedGemm",
+        [reals(2, 8), reals(3, 8)],
+        transB=1,
+        activation="LeakyRelu",
+        activation_alpha=0.2,
+    ),
+    runtime_case(
+        "FusedConv",
+        [HEADS, reals(3, 4, 2, 2), reals(3), reals(2, 3, 4, 5)],
+        activation="Clip",
+        activation_params=[0.0, 1.0],
+    ),
     runtime_case("FastGelu", [TOKENS, reals(8)]),
     runtime_case("QuickGelu", [TOKENS]),
     runtime_case("DynamicQuantizeMatMul", [TOKENS, *SIGNED, reals(3)]),
@@ -186,6 +200,49 @@ def test_an_extent_may_be_computed_in_floats(tmp_path):
     assert_outputs(got, {"y": x.reshape(3, 3)}, 0)
 
 
+def test_scaled_and_rounded_heads_need_no_transposes(tmp_path):
+    """As quantizers leave an export of PyTorch's scaled_dot_product_attention."""
+    grid = ["step", "zero"]
+    nodes = [
+        helper.make_node("Reshape", ["x", "split"], ["parts"]),
+        helper.make_node("Transpose", ["parts"], ["v"], perm=[0, 2, 1, 3]),
+        helper.make_node("Mul", ["v", "factor"], ["scaled"]),
+        helper.make_node("QuantizeLinear", ["scaled", *grid], ["bytes"]),
+        helper.make_node("DequantizeLinear", ["bytes", *grid], ["q"]),
+        helper.make_node("Transpose", ["parts"], ["k"], perm=[0, 2, 3, 1]),
+        helper.make_node("MatMul", ["q", "k"], ["scores"]),
+        helper.make_node("Softmax", ["scores"], ["weights"]),
+        helper.make_node("MatMul", ["weights", "v"], ["mixed"]),
+        helper.make_node("Transpose", ["mixed"], ["y"], perm=[0, 2, 1, 3]),
+    ]
+    numbers = {
+        "split": [2, 5, 2, 4],
+        "factor": np.float32(0.7),
+        "step": np.float32(0.125),
+        "zero": np.int8(3),
+    }
+    constants = [onnx.numpy_helper.from_array(np.array(c), name) for name, c in numbers.items()]
+    path = save(tmp_path / "m.onnx", nodes, TOKENS, constants)
+    ops = qrt("inspect", path)["ops"]
+    assert (ops["Attention"], ops.get("Transpose")) == (1, None)
+    assert_outputs(run_tensors(path, {"x": TOKENS}), run_in_runtime(path, {"x": TOKENS}), 1e-5)
+
+
+def test_a_rounding_before_a_max_pool_serves_the_convolution_after_it(tmp_path):
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "step"], ["bytes"]),
+        helper.make_node("DequantizeLinear", ["bytes", "step"], ["rounded"]),
+        helper.make_node("MaxPool", ["rounded"], ["pooled"], kernel_shape=[2, 2]),
+        helper.make_node("DequantizeLinear", ["codes", "step"], ["weights"]),
+        helper.make_node("Conv", ["pooled", "weights"], ["y"]),
+    ]
+    numbers = {"step": np.array(1 / 128, np.float32), "codes": codes(3, 4, 2, 2).view(np.int8)}
+    constants = [onnx.numpy_helper.from_array(c, name) for name, c in numbers.items()]
+    path = save(tmp_path / "m.onnx", nodes, HEADS, constants)
+    assert [layer["precision"] for layer in qrt("inspect", path)["layers"]] == ["int8"]
+    assert_outputs(run_tensors(path, {"x": HEADS}), run_in_runtime(path, {"x": HEADS}), 1e-5)
+
+
 def test_inspect_says_why_a_softmax_is_no_attention(tmp_path):
     nodes = [
         helper.make_node("MatMul", ["x", "x"], ["scores"]),
@@ -216,10 +273,29 @@ def test_sample_models_match_onnx_runtime(folder):
 
 
 @pytest.mark.parametrize(
+    "name",
+    [
+        "FP32/landmarks-regression-retail-0009",
+        "FP16-INT8/landmarks-regression-retail-0009",
+        "lenet",
+    ],
+)
+def test_sample_irs_match_openvino(name):
+    openvino = pytest.importorskip("openvino")
+    path = shared_path(f"data/models/openvino/{name}.xml")
+    feed = {
+        key: np.abs(x) * (1 if name == "lenet" else 255) for key, x in made_up_feed(path).items()
+    }
+    compiled = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    (got,) = run_tensors(path, feed).values()
+    np.testing.assert_allclose(got, compiled(feed)[0], atol=1e-2 if "INT8" in name else 1e-5)
+
+
+@pytest.mark.parametrize(
     "flags", ["--level 0", "--level 1", "", "--float16", "--level 0 --input-int32 --float16"]
 )
 @pytest.mark.parametrize(
-    "name", ["bert_sdpa_opset14", "bert_qa_tf2onnx", "bert_ort_optimized_dynamic"]
+    "name", ["bert_sdpa_opset14", "bert_qa_tf2onnx", "bert_ort_optimized_dynamic", "resnet"]
 )
 def test_an_optimized_model_runs_in_both_runtimes(tmp_path, name, flags):
     folder, written = shared_path(f"corpus/{name}"), tmp_path / "out.onnx"

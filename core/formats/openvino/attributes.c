@@ -64,17 +64,28 @@ qrt_type layer_type(draft *d, const char *name, qrt_type absent)
     return QRT_F32;
 }
 
+/* Older tools write some whole numbers as "1.0". */
+static int64_t read_extent(draft *d, const char *name, char *word)
+{
+    if (strchr(word, '?') || strstr(word, ".."))
+        return -1;
+    char *point = strchr(word, '.');
+    if (point && strcmp(point, ".0") == 0)
+        *point = '\0';
+    return whole_number(d, name, word);
+}
+
 integers layer_ints(draft *d, const char *name)
 {
     integers list = {0};
     char *rest = arena_printf(d->scratch, "%s", draft_text(d, name, ""));
-    for (const char *word; draft_ok(d) && (word = strtok_r(rest, ", ", &rest));) {
+    for (char *word; draft_ok(d) && (word = strtok_r(rest, ", ", &rest));) {
         if (list.count == (int)COUNT_OF(list.of))
             draft_fail(d, QRT_UNSUPPORTED, "\"%s\" has too many numbers", name);
         else if (strcmp(word, "...") == 0)
             draft_fail(d, QRT_UNSUPPORTED, "has no shape; qrt needs to know its rank");
         else
-            list.of[list.count++] = strpbrk(word, "?.") ? -1 : whole_number(d, name, word);
+            list.of[list.count++] = read_extent(d, name, word);
     }
     return list;
 }

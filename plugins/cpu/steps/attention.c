@@ -32,7 +32,7 @@ const char *claim_attention(const qrt_node *node)
     const qrt_operand *bias = qrt_node_input(node, BIAS);
     if (!fixed_width(node->inputs[Q]) || !fixed_width(node->inputs[V]))
         return "the head size must be fixed";
-    if (bias && bias->dims[KEY_AXIS] != node->inputs[K]->dims[1])
+    if (bias && bias->shape[KEY_AXIS] == 1 && bias->dims[KEY_AXIS] != node->inputs[K]->dims[1])
         return "the bias must have an element for each key";
     return NULL;
 }

@@ -16,7 +16,7 @@ enum {
 
 const lowered_op *const lowered_families[] = {
     basic_ops,     math_ops,      indexing_ops, einsum_ops, norm_ops,
-    attention_ops, quantized_ops, spatial_ops,  NULL,
+    attention_ops, quantized_ops, spatial_ops,  fused_ops,  NULL,
 };
 
 static const struct moved_attribute {

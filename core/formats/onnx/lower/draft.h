@@ -40,7 +40,7 @@ struct lowered_op {
 
 /* Each ends in a row with no name. */
 extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[],
-    attention_ops[], quantized_ops[], spatial_ops[];
+    attention_ops[], quantized_ops[], spatial_ops[], fused_ops[];
 
 /* ---- canonical.c ---- */
 

@@ -84,7 +84,7 @@ static void strided_slice_reads_every_mask(void **state)
 {
     (void)state;
     net n = NEW_NET;
-    const int x = FLOATS(&n, "2, 2, 3", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
+    const int x = FLOATS(&n, "2, 2.0, 3", 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
     const int bounds = INTS(&n, "4", 0, 0, -1, 0), steps = INTS(&n, "4", 1, 1, 1, -2);
     const int y = LAYER(&n, "StridedSlice",
                         "begin_mask='0,0,0,1' end_mask='0,0,0,1' new_axis_mask='1' "
