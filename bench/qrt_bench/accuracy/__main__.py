@@ -69,11 +69,7 @@ def cells(metric: str, own: Outcome, fp32: Outcome) -> list[str]:
 
 def case_rows(name: str, method_names: list[str]) -> list[list[str]]:
     case = CASES[name]
-    outcomes = {FP32: measure.outcome("mrpc-bert" if case.compares_times else name, "fp32")}
-    for method_name in method_names:
-        method = METHODS[method_name]
-        if method is not FP32 and (method.is_static or not case.compares_times):
-            outcomes[method] = measure.outcome(name, method_name)
+    outcomes = {METHODS[key]: measure.outcome(name, key) for key in ["fp32", *method_names]}
     return [
         [
             case.title if method is FP32 else "",

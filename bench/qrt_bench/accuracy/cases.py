@@ -132,15 +132,12 @@ class Case:
     load: Callable[[Model], Samples]
     metric: str
     least_agreement: float | None = None
-    compares_times: bool = False  # only the static methods run, and only their times have goals
+    compares_times: bool = False  # the static methods' times have goals
 
 
 CASES = {
     "sst2": Case("SST-2, DistilBERT", models.DISTILBERT, sst2, "accuracy", 0.99),
     "mrpc-distilbert": Case("MRPC, DistilBERT", DISTILBERT_MRPC, mrpc, "f1", 0.98),
-    "mrpc-bert": Case("MRPC, BERT-base", BERT_MRPC, mrpc, "f1", 0.98),
-    "mrpc-padded": Case(
-        "The same, calibrated padded", BERT_MRPC, mrpc_padded, "f1", compares_times=True
-    ),
+    "mrpc-bert": Case("MRPC, BERT-base", BERT_MRPC, mrpc_padded, "f1", 0.98, compares_times=True),
     "squad": Case("SQuAD (a tenth), DistilBERT", DISTILBERT_SQUAD, squad, "f1"),
 }

@@ -57,16 +57,15 @@ class Method:
     tool: str  # "qrt" or a Python distribution
     engine: str  # a module under engines/
     load: Callable[[], Quantizer] | None  # imports the tool, which is not timed
-    is_static: bool = False
     source: str = "stock"  # the form of the model that it starts from
 
 
 FP32 = Method("FP32", "onnxruntime", "reference", None)
 DEFAULT = Method("qrt", "qrt", "with_qrt", functools.partial(_qrt, "auto"))
-STATIC = Method("qrt, static", "qrt", "with_qrt", functools.partial(_qrt, "static"), True)
-NNCF = Method("NNCF on OpenVINO", "nncf", "with_openvino", _nncf, True)
+STATIC = Method("qrt, static", "qrt", "with_qrt", functools.partial(_qrt, "static"))
+NNCF = Method("NNCF on OpenVINO", "nncf", "with_openvino", _nncf)
 ONNXRUNTIME_STATIC = Method(
-    "ONNX Runtime, static", "onnxruntime", "with_onnxruntime", _onnxruntime_static, True
+    "ONNX Runtime, static", "onnxruntime", "with_onnxruntime", _onnxruntime_static
 )
 METHODS = {
     "fp32": FP32,
