@@ -103,7 +103,7 @@ static void scores_and_weights_go_on_their_grids(void **state)
     trial t = trial_begin();
     trial_output(&t, BUILD_WITH(&t.b, OP_ATTENTION, attributes, trial_input(&t, QRT_F32, "1,3,4"),
                                 trial_input(&t, QRT_F32, "1,66,4"),
-                                trial_input(&t, QRT_F32, "1,66,4")));
+                                trial_input(&t, QRT_F32, "1,66,4"), NULL, NULL, NULL, NULL));
     trial_check(&t, opencl, CLOSE);
 }
 
