@@ -27,6 +27,8 @@ class Engine:
                     num_beams=self._beams,
                     max_new_tokens=sentences.MAX_NEW_TOKENS,
                 )
-            return sentences.answer(ids[:, 1:].tolist())
+            # Beam search pads with the end token.
+            rows, end = ids[:, 1:].tolist(), self._model.generation_config.eos_token_id
+            return sentences.answer([r[: r.index(end) + 1] if end in r else r for r in rows])
 
         return run
