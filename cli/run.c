@@ -144,9 +144,9 @@ static json_t *prediction_json(arena *a, const job *j, const prediction *p)
 
 static void print_prediction(const task *t, const prediction *p)
 {
-    if (t->kind == TASK_GENERATION) {
-        putchar('\n'); /* after what print_piece has printed */
-    } else if (p->text) {
+    if (t->kind == TASK_GENERATION) /* print_piece has printed it */
+        return;
+    if (p->text) {
         puts(p->text);
     } else if (t->kind == TASK_CLASSIFICATION) {
         printf("%s %.4f\n", t->labels[p->best], p->values[p->best]);
@@ -159,11 +159,12 @@ static void print_prediction(const task *t, const prediction *p)
     }
 }
 
-static qrt_status print_piece(void *user, size_t index, const char *piece, qrt_error *error)
+static qrt_status print_piece(void *user, size_t index, const char *piece, bool is_last,
+                              qrt_error *error)
 {
     (void)user;
     (void)index;
-    fputs(piece, stdout);
+    printf("%s%s", piece, is_last ? "\n" : "");
     return flush_results(error);
 }
 

@@ -3,11 +3,11 @@
 
 #include <stdio.h>
 
-static int print_piece(void *user, size_t index, const char *piece)
+static int print_piece(void *user, size_t index, const char *piece, int is_last)
 {
     (void)user;
     (void)index;
-    return fputs(piece, stdout) == EOF || fflush(stdout) == EOF;
+    return printf("%s%s", piece, is_last ? "\n" : "") < 0 || fflush(stdout) == EOF;
 }
 
 int main(int argc, char **argv)
@@ -23,9 +23,7 @@ int main(int argc, char **argv)
     qrt_status status = qrt_model_open(argv[1], NULL, &model, &error);
     if (status == QRT_OK)
         status = qrt_generate(model, texts, 1, options, print_piece, NULL, NULL, &error);
-    if (status == QRT_OK)
-        putchar('\n');
-    else
+    if (status != QRT_OK)
         fprintf(stderr, "translate: %s\n", error.message);
     qrt_model_close(model);
     return status != QRT_OK;

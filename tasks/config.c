@@ -4,6 +4,17 @@
 
 #include <math.h>
 
+static bool has_config(arena *a, const char *folder)
+{
+    return folder && file_exists(path_join(a, folder, "config.json"));
+}
+
+const char *config_folder(arena *a, const char *model_folder, const char *tokenizer_folder)
+{
+    return !has_config(a, model_folder) && has_config(a, tokenizer_folder) ? tokenizer_folder
+                                                                           : model_folder;
+}
+
 qrt_status config_read(arena *a, const char *folder, const char *name, config_file *file,
                        qrt_error *error)
 {

@@ -9,6 +9,10 @@ typedef struct config_file {
     json_t *root; /* an object, or NULL if there is no such file */
 } config_file;
 
+/* Where config.json and generation_config.json are read: the model's folder, unless only the
+ * tokenizer's has a config.json. Either, and so the result, may be NULL. */
+const char *config_folder(arena *a, const char *model_folder, const char *tokenizer_folder);
+
 /* `folder` may be NULL, which is like a missing file. */
 qrt_status config_read(arena *a, const char *folder, const char *name, config_file *file,
                        qrt_error *error);

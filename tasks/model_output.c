@@ -230,12 +230,12 @@ static qrt_status check_target(arena *a, const staged_output *s, qrt_error *erro
     return s->output.is_folder ? check_existing_folder(a, s, error) : QRT_OK;
 }
 
-/* Does nothing if `folder` is NULL or lacks the file, or a copy is there already. */
+/* Does nothing if `folder` is NULL or lacks the file. */
 static qrt_status copy_if_present(arena *a, const char *folder, const char *name,
                                   const char *staging, qrt_error *error)
 {
     const char *copy = path_join(a, staging, name);
-    if (!folder || !file_exists(path_join(a, folder, name)) || file_exists(copy))
+    if (!folder || !file_exists(path_join(a, folder, name)))
         return QRT_OK;
     bytes content;
     output_file *file;
@@ -248,10 +248,10 @@ static qrt_status copy_if_present(arena *a, const char *folder, const char *name
 static qrt_status copy_companions(arena *a, const char *model_folder, const char *tokenizer_folder,
                                   const char *staging, qrt_error *error)
 {
-    TRY(copy_if_present(a, model_folder, "config.json", staging, error));
+    const char *configured = config_folder(a, model_folder, tokenizer_folder);
+    TRY(copy_if_present(a, configured, "config.json", staging, error));
+    TRY(copy_if_present(a, configured, "generation_config.json", staging, error));
     TRY(copy_if_present(a, model_folder, PREPROCESSOR_FILE, staging, error));
-    TRY(copy_if_present(a, tokenizer_folder, "config.json", staging, error));
-    TRY(copy_if_present(a, model_folder, "generation_config.json", staging, error));
     const char *folder = tokenizer_folder ? tokenizer_folder : model_folder;
     for (const char *const *name = tokenizer_files; *name; name++)
         TRY(copy_if_present(a, folder, *name, staging, error));

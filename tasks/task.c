@@ -165,9 +165,8 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
                     t->source, t->fixed_batch);
 
     config_file config;
-    TRY(config_read(a, m->folder, "config.json", &config, error));
-    if (!config.root)
-        TRY(config_read(a, options->tokenizer, "config.json", &config, error));
+    const char *configured = config_folder(a, m->folder, options->tokenizer);
+    TRY(config_read(a, configured, "config.json", &config, error));
     TRY(head_infer(a, g, &config, options->task, t, error));
     if (data->text)
         TRY(set_up_text(a, m, &config, options, t, error));
@@ -175,7 +174,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
         return FAIL(error, QRT_INVALID, "%s text, but %s is not text",
                     options->prefix ? "--prefix goes before" : "--max-length cuts", data->path);
     TRY(set_up_images(a, m, options, data, t, error));
-    TRY(set_up_search(a, m->folder, &options->search, data, t, error));
+    TRY(set_up_search(a, configured, &options->search, data, t, error));
     *result = t;
     return QRT_OK;
 }

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 
 #define CONVERT_PYTORCH                                                                            \
-    "PyTorch's pickle format is not read. Convert it to safetensors in Python, with the class "    \
-    "that config.json names: AutoModelForSequenceClassification.from_pretrained(FOLDER)"           \
+    "PyTorch's pickle format is not read. Convert it to safetensors in Python, with the CLASS "    \
+    "that config.json names under \"architectures\": transformers.CLASS.from_pretrained(FOLDER)"   \
     ".save_pretrained(FOLDER)"
 #define CONVERT_OTHER "only ONNX, OpenVINO and safetensors are read; export the model to ONNX"
 #define OPENVINO_FILE "openvino_model.xml"
@@ -86,18 +86,40 @@ qrt_status model_refuse_unsupported(const model *m, qrt_error *error)
     return FAIL(error, QRT_UNSUPPORTED, "unsupported op%s: %s", count > 1 ? "s" : "", list);
 }
 
-/* Where Optimum's files may be, and what its quantizer puts before their ".onnx". */
-static const struct optimum_place {
-    const char *prefix, *mark;
-} optimum_places[] = {{"", ""}, {"onnx/", ""}, {"", "_quantized"}, {"onnx/", "_quantized"}};
+/* The paths of Optimum's files, each NULL if there is none. */
+typedef struct optimum_files {
+    const char *encoder, *decoder, *with_past;
+} optimum_files;
 
-/* NULL if there is no such file. */
-static const char *find_part(arena *a, const char *folder, const struct optimum_place *place,
-                             const char *file)
+/* `mark` goes before the file's ".onnx". */
+static const char *find_part(arena *a, const char *folder, const char *file, const char *mark)
 {
-    const char *name = arena_printf(a, "%s%.*s%s.onnx", place->prefix,
-                                    (int)(strlen(file) - strlen(".onnx")), file, place->mark);
+    const char *name =
+        arena_printf(a, "%.*s%s.onnx", (int)(strlen(file) - strlen(".onnx")), file, mark);
     return folder_has(a, folder, name) ? path_join(a, folder, name) : NULL;
+}
+
+static bool find_optimum(arena *a, const char *folder, optimum_files *found)
+{
+    static const char *const marks[] = {"", "_quantized"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        const char *plain = find_part(a, folder, DECODER_FILE, marks[i]);
+        *found = (optimum_files){
+            .encoder = find_part(a, folder, ENCODER_FILE, marks[i]),
+            .decoder = plain ? plain : find_part(a, folder, MERGED_DECODER_FILE, marks[i]),
+            .with_past = plain ? find_part(a, folder, DECODER_WITH_PAST_FILE, marks[i]) : NULL};
+        if (found->encoder && found->decoder)
+            return true;
+    }
+    return false;
+}
+
+static qrt_status read_optimum(arena *a, const optimum_files *files, model *m, qrt_error *error)
+{
+    TRY(optimum_read(a, files->encoder, files->decoder, m, error));
+    if (files->with_past)
+        model_count_file(a, m, files->with_past);
+    return QRT_OK;
 }
 
 static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error *error)
@@ -106,21 +128,18 @@ static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error 
     for (size_t i = 0; i < COUNT_OF(onnx_names); i++)
         if (folder_has(a, folder, onnx_names[i]))
             return onnx_read(a, path_join(a, folder, onnx_names[i]), m, error);
-    for (size_t i = 0; i < COUNT_OF(optimum_places); i++) {
-        const struct optimum_place *place = &optimum_places[i];
-        const char *encoder = find_part(a, folder, place, ENCODER_FILE);
-        const char *plain = find_part(a, folder, place, DECODER_FILE);
-        const char *decoder = plain ? plain : find_part(a, folder, place, MERGED_DECODER_FILE);
-        const char *with_past = find_part(a, folder, place, DECODER_WITH_PAST_FILE);
-        if (!encoder || !decoder)
-            continue;
-        TRY(optimum_read(a, encoder, decoder, m, error));
-        if (plain && with_past)
-            model_count_file(a, m, with_past);
-        return QRT_OK;
+    optimum_files files;
+    if (find_optimum(a, folder, &files))
+        return read_optimum(a, &files, m, error);
+    /* A checkpoint comes before its own export, whose decoder may be in a form that cannot step. */
+    const bool exported = find_optimum(a, path_join(a, folder, "onnx"), &files);
+    if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX)) {
+        const qrt_status status = checkpoint_read(a, folder, m, error);
+        if (status != QRT_UNSUPPORTED || !exported)
+            return status;
     }
-    if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX))
-        return checkpoint_read(a, folder, m, error);
+    if (exported)
+        return read_optimum(a, &files, m, error);
     if (folder_has(a, folder, OPENVINO_FILE))
         return openvino_read(a, path_join(a, folder, OPENVINO_FILE), m, error);
     for (size_t i = 0; i < COUNT_OF(by_content); i++)

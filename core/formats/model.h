@@ -19,11 +19,10 @@ typedef struct model {
     LIST(const char *) unsupported; /* the ops, each once, that made the reading fail */
 } model;
 
-/* `path` is an ONNX file, an OpenVINO .xml file, or a folder with model.onnx, an encoder and a
- * decoder, either of those under onnx/, a safetensors checkpoint or openvino_model.xml, tried in
- * that order. An encoder and a decoder become the one graph of graph/seq2seq.h. Everything, the
- * mapped files too, belongs to `a`. After a failure the graph is NULL unless there are
- * `unsupported` ops; it then has its inputs alone. */
+/* `path` is an ONNX file, an OpenVINO .xml file, or a folder, whose files are tried in the order
+ * that docs/models.md gives. An encoder and a decoder become the one graph of graph/seq2seq.h.
+ * Everything, the mapped files too, belongs to `a`. After a failure the graph is NULL unless there
+ * are `unsupported` ops; it then has its inputs alone. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
 
 /* For readers: adds a file to the model's `files` and `bytes`, unless it is there. */

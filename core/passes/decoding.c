@@ -216,9 +216,7 @@ static qrt_status derive(arena *scratch, const graph *g, bool keep_padding, deco
     decoder d;
     TRY(decoder_find(scratch, g, &d, error));
     relax_attention(d.graph);
-    result->layers = d.layers.count;
     result->heads = (size_t)node_int(d.layers.items->self, "heads", 1);
-    result->vocabulary = (size_t)dim_fixed(g->outputs.items->value->shape[2]);
     TRY(build_prepare(scratch, &d, keep_padding, result->prepare, error));
     TRY(build_step(scratch, &d, result->step, error));
     return build_bias(scratch, &d, result->bias, error);

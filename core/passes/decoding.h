@@ -18,11 +18,11 @@
  *          STEP_TOP          uint8 [K]           unread: K tokens are wanted for each row
  *          STEP_SPAN         uint8 [X]           unread: no sentence has over X tokens or rows
  *          then prepare's outputs, in their order and under their names (resident)
- *          then `layers` caches, float32 [C, width] (resident, written in place)
+ *          then each layer's cache, float32 [C, width] (resident, written in place)
  *     out  STEP_SCORES       float32 [R, K]      log-probabilities, best first
  *          STEP_IDS          int32 [R, K]
  *
- * Both are packed already: compile them with keep_padding and keep_dead_rows. */
+ * Both are packed already, so no further pass skips their padding or their dead rows. */
 #ifndef QRT_PASSES_DECODING_H
 #define QRT_PASSES_DECODING_H
 
@@ -45,7 +45,7 @@ enum { STEP_SCORES, STEP_IDS, STEP_OUTPUTS };
 typedef struct decoding {
     graph *prepare, *step;
     graph *bias; /* for decoding_bias_table */
-    size_t layers, heads, vocabulary;
+    size_t heads;
 } decoding;
 
 /* `g` is optimised, quantized or not, and is not changed. The results belong to `a` and share g's

@@ -28,8 +28,7 @@ typedef struct token_choices {
 
 /* Its calls come on the thread that holds the stream, and may use arenas. */
 typedef struct decoding_driver {
-    /* Starts a search. It comes again, in place of a step's answer, if another device takes over.
-     */
+    /* Starts a search. It comes again if another device takes over. */
     decoding_limits (*begin)(void *user, size_t samples);
     /* Takes the answer to the latest step, or NULL before the first, and gives the next step, or
      * NULL to end. */

@@ -56,13 +56,12 @@
  *   CachedAttention(q [R, 1, H*D], k [R, 1, H*D], v [R, 1, H*Dv], cache [C, H*(D+Dv)],
  *                   entries [R, L], bias?) -> [R, 1, H*Dv]
  *       One step of decoding for each of R rows. Stores row r's k and v as entry entries[r][L-1] of
- *       `cache`, and is then Attention over the L >= 1 entries that entries[r] lists, in that
- * order. `bias` has rank 4 and broadcasts to [R, H, 1, L]; `heads`, `scale` and `relaxed` are
+ *       `cache`, and is then Attention over the L >= 1 entries that entries[r] lists, in order.
+ *       `bias` has rank 4 and broadcasts to [R, H, 1, L]; `heads`, `scale` and `relaxed` are
  *       Attention's. `cache` is an FP32 input of the partition that this node alone reads, and
  *       writes in place. Entry i lies within row i, in any form that the device likes, and stays
- *       there for later runs on that device. The int32 entries that a run stores
- *       are distinct, and its others were stored by earlier runs. For one outside the cache, fail
- *       or clamp.
+ *       there for later runs on that device. The int32 entries that a run stores are distinct, and
+ *       its others were stored by earlier runs. For one outside the cache, fail or clamp.
  *
  *   TopTokens(logits [R, 1.., V], banned [R, M]?) -> scores [R, k], ids [R, k]
  *       The int32 indices of each row's `k` (a dimension) greatest logits, the greatest first and

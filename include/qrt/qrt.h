@@ -148,9 +148,10 @@ QRT_API void qrt_model_close(qrt_model *model);
 
 /* Gets the next piece of the output for texts[index]: whole UTF-8 characters, which last for the
  * call. It is called at every token for each text of the batch that goes on, with "" when nothing
- * new is certain, as in beam search before its end. Anything but 0 ends the work with
- * QRT_CANCELLED. It runs on the caller's thread, and must not use the same model. */
-typedef int (*qrt_text_callback)(void *user, size_t index, const char *piece);
+ * new is certain, as in beam search before its end. `is_last` is 1 at a text's last call, and else
+ * 0. Returning anything but 0 ends the work with QRT_CANCELLED. It runs on the caller's thread, and
+ * must not use the same model. */
+typedef int (*qrt_text_callback)(void *user, size_t index, const char *piece, int is_last);
 
 /* Generates an output, such as a translation, for each of `count` UTF-8 texts. `options` override
  * the model's for this call. `options`, `callback` and `result` may each be NULL. */

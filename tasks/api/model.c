@@ -71,10 +71,12 @@ typedef struct call {
     qrt_result *result;
 } call;
 
-static qrt_status pass_on(void *context, size_t index, const char *piece, qrt_error *error)
+static qrt_status pass_on(void *context, size_t index, const char *piece, bool is_last,
+                          qrt_error *error)
 {
     const call *c = context;
-    return c->callback(c->user, index, piece) ? FAIL(error, QRT_CANCELLED, "cancelled") : QRT_OK;
+    return c->callback(c->user, index, piece, is_last) ? FAIL(error, QRT_CANCELLED, "cancelled")
+                                                       : QRT_OK;
 }
 
 static qrt_status keep(void *context, const prediction *p, qrt_error *error)

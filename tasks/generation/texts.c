@@ -8,6 +8,7 @@
 typedef struct output {
     id_list tokens;
     char_list shown; /* what has been streamed */
+    bool ended;      /* that is all of it */
     bool ready;
 } output;
 
@@ -37,20 +38,22 @@ static qrt_status show_sample(writer *w, size_t row, qrt_error *error)
 {
     const search_output s = generator_result(w->generator, row);
     size_t index = w->batch.indices[row];
-    char_list *shown = &output_of(w, index)->shown;
+    output *kept = output_of(w, index);
+    char_list *shown = &kept->shown;
     size_t certain = tokenizer_decode(w->task->tokenizer, w->arena, s.tokens, s.length, &w->text);
     certain = s.done ? w->text.count : certain;
     size_t common = least_size(certain, shown->count);
     if ((common && memcmp(w->text.items, shown->items, common) != 0) ||
-        (s.done && certain < shown->count))
+        (s.done && certain < shown->count) || (kept->ended && certain > shown->count))
         return FAIL(error, QRT_DEVICE,
                     "a device failed after some text was given out, and the next gives other text");
-    if (s.done && certain == common)
+    if (kept->ended)
         return QRT_OK;
+    kept->ended = s.done;
     w->text.items[certain] = '\0';
     if (certain > common)
         chars_append(w->arena, shown, span_of(w->text.items + common));
-    return w->stream(w->user, index, w->text.items + common, error);
+    return w->stream(w->user, index, w->text.items + common, s.done, error);
 }
 
 static qrt_status show_step(void *user, qrt_error *error)
@@ -82,6 +85,7 @@ static void collect(writer *w)
         memcpy(kept->tokens.items, s.tokens, s.length * sizeof *s.tokens);
         kept->tokens.count = s.length;
         kept->shown.count = 0;
+        kept->ended = false;
         kept->ready = true;
         w->cut += s.cut;
         note_unknown(w, row);

@@ -2,6 +2,8 @@
 #include "tests/cli/program.h"
 #include "tests/support/tiny_t5.h"
 
+#include <unistd.h>
+
 #define SEARCH "--threads", "1", "--max-new-tokens", "10"
 
 static const char sources[] = "the film is good\nit was very dull but warm\na story\nslow\n";
@@ -85,6 +87,19 @@ static void options_that_do_not_suit_are_refused(void **state)
                    FAILED, "is an input");
 }
 
+static void bare_graphs_take_their_settings_from_the_tokenizers_folder(void **state)
+{
+    make_files();
+    test_write_text("m/generation_config.json", "{\"min_new_tokens\": 3, \"max_new_tokens\": 3}");
+    QRT_TEXT("optimize", "m", "-o", "bare");
+    assert_int_equal(unlink(test_path("bare/config.json")), 0);
+    assert_int_equal(unlink(test_path("bare/generation_config.json")), 0);
+    assert_contains(QRT("run", "bare", "--tokenizer", "m", "--text", "a").err,
+                    "default of 3 tokens");
+    assert_int_equal(QRT("quantize", "bare", "--tokenizer", "m", "-o", "int8").status, 0);
+    assert_contains(QRT("run", "int8", "--text", "a").err, "default of 3 tokens");
+}
+
 static void a_profile_covers_the_encoder_and_the_steps(void **state)
 {
     make_files();
@@ -124,6 +139,7 @@ int main(void)
         TEST(eval_scores_what_run_prints),
         TEST(odd_text_is_translated_with_a_warning_where_some_is_lost),
         TEST(options_that_do_not_suit_are_refused),
+        TEST(bare_graphs_take_their_settings_from_the_tokenizers_folder),
         TEST(a_profile_covers_the_encoder_and_the_steps),
         TEST(bench_counts_tokens),
     };

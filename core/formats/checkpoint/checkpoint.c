@@ -10,6 +10,7 @@ static const struct architecture {
     {"bert", load_bert},
     {"distilbert", load_distilbert},
     {"t5", load_t5},
+    {"mt5", load_mt5},
 };
 
 /* NULL after a failure. */

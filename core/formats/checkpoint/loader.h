@@ -65,5 +65,6 @@ value *add_key_bias(builder *b, value *mask);
 void load_bert(loader *l);
 void load_distilbert(loader *l);
 void load_t5(loader *l);
+void load_mt5(loader *l);
 
 #endif

@@ -1,23 +1,30 @@
-/* T5 and Flan-T5: an encoder and a decoder with an RMS norm before each block, no biases, and a
- * term in the attention scores that each head learns for each bucket of distances. */
+/* T5, Flan-T5 and mT5: an encoder and a decoder with an RMS norm before each block, no biases, and
+ * a term in the attention scores that each head learns for each bucket of distances. */
 #include "core/formats/checkpoint/loader.h"
+#include "core/passes/passes.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* What transformers assumes where the config is silent. */
 enum {
-    DEFAULT_VOCABULARY = 32128,
     DEFAULT_WIDTH = 512,
     DEFAULT_HEAD_WIDTH = 64,
-    DEFAULT_INNER_WIDTH = 2048,
-    DEFAULT_LAYERS = 6,
-    DEFAULT_HEADS = 8,
     DEFAULT_BUCKETS = 32,
     DEFAULT_MAX_DISTANCE = 128
 };
 #define DEFAULT_EPSILON 1e-6
+
+typedef struct variant {
+    bool multilingual;
+    int64_t vocabulary, inner_width, layers, heads;
+    const char *feed_forward;
+} variant;
+
+static const variant t5_defaults = {false, 32128, 2048, 6, 8, "relu"};
+static const variant mt5_defaults = {true, 250112, 1024, 8, 6, "gated-gelu"};
 
 enum { FEWEST_BUCKETS = 4, GREATEST_MAX_DISTANCE = 1 << 16 };
 
@@ -25,7 +32,9 @@ typedef struct t5 {
     loader *loader;
     int64_t vocabulary, width, head_width, inner_width, heads, buckets, max_distance;
     const char *activation;
-    bool gated, tied;
+    bool gated;
+    bool tied;   /* the embeddings are the head too, unless the file has another */
+    bool scaled; /* the head's input is divided by the root of its width */
     float epsilon;
     value *table, *key_bias;
 } t5;
@@ -178,11 +187,11 @@ static value *add_head(const t5 *t, value *x)
 {
     loader *l = t->loader;
     linear_layer head = {"lm_head", .width = t->vocabulary, .unbiased = true};
-    if (t->tied) {
+    if (t->tied && !has_module(l, head.module))
         head.weight = t->table;
+    if (t->scaled)
         x = BUILD(&l->builder, OP_MUL, x,
                   graph_scalar(l->builder.graph, QRT_F32, 1 / sqrt((double)t->width)));
-    }
     return add_linear(l, x, head);
 }
 
@@ -200,11 +209,11 @@ static value *load_shared_table(const t5 *t)
 }
 
 /* "feed_forward_proj" is "ACTIVATION" or "gated-ACTIVATION"; two other keys may overrule it. */
-static void read_feed_forward(t5 *t)
+static void read_feed_forward(t5 *t, const variant *v)
 {
     static const char gated[] = "gated-";
     loader *l = t->loader;
-    const char *kind = config_text(l, "feed_forward_proj", "relu");
+    const char *kind = config_text(l, "feed_forward_proj", v->feed_forward);
     const bool is_gated = strncmp(kind, gated, strlen(gated)) == 0;
     const char *name = is_gated ? kind + strlen(gated) : kind;
     t->gated = config_flag(l, "is_gated_act", is_gated);
@@ -212,19 +221,30 @@ static void read_feed_forward(t5 *t)
         config_activation(l, "dense_act_fn", strcmp(kind, "gated-gelu") == 0 ? "gelu_new" : name);
 }
 
-static t5 read_config(loader *l)
+/* Up to transformers 4, a head is scaled if it is tied. Version 5 calls every head tied, saves
+ * T5's scaling under a key of its own, and never scales mT5's. */
+static void read_head(t5 *t, const variant *v)
+{
+    loader *l = t->loader;
+    const char *version = json_string_value(json_object_get(l->config, "transformers_version"));
+    const bool recent_mt5 = v->multilingual && version && strtol(version, NULL, 10) >= 5;
+    t->tied = config_flag(l, "tie_word_embeddings", !v->multilingual || recent_mt5);
+    t->scaled = config_flag(l, "scale_decoder_outputs", t->tied && !recent_mt5);
+}
+
+static t5 read_config(loader *l, const variant *v)
 {
     t5 t = {.loader = l};
-    t.vocabulary = config_size(l, "vocab_size", DEFAULT_VOCABULARY);
+    t.vocabulary = config_size(l, "vocab_size", v->vocabulary);
     t.width = config_size(l, "d_model", DEFAULT_WIDTH);
     t.head_width = config_size(l, "d_kv", DEFAULT_HEAD_WIDTH);
-    t.inner_width = config_size(l, "d_ff", DEFAULT_INNER_WIDTH);
-    t.heads = config_size(l, "num_heads", DEFAULT_HEADS);
+    t.inner_width = config_size(l, "d_ff", v->inner_width);
+    t.heads = config_size(l, "num_heads", v->heads);
     t.buckets = config_size(l, "relative_attention_num_buckets", DEFAULT_BUCKETS);
     t.max_distance = config_size(l, "relative_attention_max_distance", DEFAULT_MAX_DISTANCE);
     t.epsilon = (float)config_real(l, "layer_norm_epsilon", DEFAULT_EPSILON);
-    t.tied = config_flag(l, "tie_word_embeddings", true);
-    read_feed_forward(&t);
+    read_head(&t, v);
+    read_feed_forward(&t, v);
     if (t.buckets < FEWEST_BUCKETS || t.max_distance <= t.buckets / 2 ||
         t.max_distance > GREATEST_MAX_DISTANCE)
         CONFIG_FAIL(l, QRT_UNSUPPORTED,
@@ -238,24 +258,26 @@ static t5 read_config(loader *l)
 static bool read_class(loader *l)
 {
     const char *name = config_class(l);
-    if (name && strcmp(name, "T5EncoderModel") == 0)
+    if (!name)
+        return true;
+    const char *as_t5 = name + (*name == 'M');
+    if (strcmp(as_t5, "T5EncoderModel") == 0)
         return false;
-    if (name && strcmp(name, "T5ForConditionalGeneration") != 0 &&
-        strcmp(name, "T5WithLMHeadModel") != 0)
+    if (strcmp(as_t5, "T5ForConditionalGeneration") != 0 && strcmp(name, "T5WithLMHeadModel") != 0)
         CONFIG_FAIL(l, QRT_UNSUPPORTED,
                     "%s is not supported; export it to ONNX. Supported: "
-                    "T5ForConditionalGeneration, T5EncoderModel",
+                    "T5ForConditionalGeneration, T5EncoderModel, and those of MT5",
                     name);
     return true;
 }
 
-void load_t5(loader *l)
+static void load_variant(loader *l, const variant *v)
 {
     builder *b = &l->builder;
     graph *g = b->graph;
-    t5 t = read_config(l);
+    t5 t = read_config(l, v);
     const bool decodes = read_class(l);
-    const stack encoder = {"encoder", config_size(l, "num_layers", DEFAULT_LAYERS), NULL};
+    const stack encoder = {"encoder", config_size(l, "num_layers", v->layers), NULL};
     const dim *shape[2];
     shape[0] = dim_symbol(g->dims, "batch");
     shape[1] = dim_symbol(g->dims, "sequence");
@@ -274,4 +296,17 @@ void load_t5(loader *l)
         result = add_head(&t, add_stack(&t, &decoder, ids));
     }
     graph_add_output(g, decodes ? SEQ2SEQ_LOGITS : "last_hidden_state", result);
+    /* A tied head that was saved beside the embeddings may be a copy of them. */
+    if (b->status == QRT_OK && decodes && t.tied && has_module(l, "lm_head"))
+        b->status = share_weights(g, b->error);
+}
+
+void load_t5(loader *l)
+{
+    load_variant(l, &t5_defaults);
+}
+
+void load_mt5(loader *l)
+{
+    load_variant(l, &mt5_defaults);
 }

@@ -1,4 +1,5 @@
 /* T5 checkpoints, and encoder-decoder models as folders of ONNX files. */
+#include "core/base/json.h"
 #include "core/formats/onnx/wire.h"
 #include "core/passes/decoding.h"
 #include "quant/quantize.h"
@@ -6,6 +7,7 @@
 #include "tests/support/running.h"
 #include "tests/support/tiny_t5.h"
 
+#include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,6 +48,52 @@ static void checkpoints_give_transformers_logits(void **state)
             for (size_t i = 0; i < COUNT_OF(positions); i++)
                 assert_float_equal(logits[(b * TARGET + positions[i]) * VOCABULARY + 5],
                                    expected[kind][b][i], 2e-5);
+    }
+}
+
+/* Overwrites members of the folder's config.json. A null takes one away. */
+static void change_config(const char *folder, const char *members)
+{
+    const char *path = path_join(test_arena, folder, "config.json");
+    json_t *config;
+    assert_ok(json_read_file(test_arena, path, &config, &test_error));
+    json_t *changes =
+        json_keep(test_arena, json_loads(arena_printf(test_arena, "{%s}", members), 0, NULL));
+    const char *key;
+    json_t *member;
+    json_object_foreach (changes, key, member)
+        assert_int_equal(json_is_null(member) ? json_object_del(config, key)
+                                              : json_object_set(config, key, member),
+                         0);
+    assert_int_equal(json_dump_file(config, path, 0), 0);
+}
+
+#define MT5 "\"model_type\": \"mt5\", \"architectures\": [\"MT5ForConditionalGeneration\"], "
+#define TIED "\"tie_word_embeddings\": true"
+
+static void the_head_is_chosen_and_scaled_as_the_saving_version_meant(void **state)
+{
+    (void)state;
+    const float root = sqrtf(TINY_T5_WIDTH);
+    const struct {
+        const char *members;
+        tiny_t5_kind kind;
+        float factor;
+    } cases[] = {
+        {TIED ", \"scale_decoder_outputs\": false", TINY_FLAN_T5, 1},
+        {TIED ", \"scale_decoder_outputs\": true", TINY_FLAN_T5, 1 / root},
+        {TIED ", \"scale_decoder_outputs\": false", TINY_T5, root},
+        {MT5 "\"tie_word_embeddings\": null, \"feed_forward_proj\": null", TINY_FLAN_T5, 1},
+        {MT5 TIED ", \"transformers_version\": \"5.0.0\"", TINY_FLAN_T5, 1},
+        {MT5 TIED ", \"transformers_version\": \"4.57.0\"", TINY_FLAN_T5, 1 / root}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *folder = tiny_t5(arena_printf(test_arena, "t5-%zu", i), cases[i].kind);
+        const tensor expected = logits_of(optimized_model(folder));
+        for (int64_t at = 0; at < tensor_count(&expected); at++)
+            ((float *)expected.data)[at] *= cases[i].factor;
+        change_config(folder, cases[i].members);
+        const tensor logits = logits_of(optimized_model(folder));
+        assert_close(&logits, &expected, 1e-4, 1e-4);
     }
 }
 
@@ -224,6 +272,34 @@ static void copies_of_a_tied_table_become_one(void **state)
     assert_one_table(optimized_model(folder));
 }
 
+static void a_tied_head_that_a_checkpoint_repeats_is_held_once(void **state)
+{
+    (void)state;
+    const char *folder = tiny_t5("t5", TINY_FLAN_T5);
+    change_config(folder, TIED);
+    /* The embeddings are the file's first tensor, and the head is its last. */
+    const bytes file = content_of(folder, "model.safetensors");
+    const size_t table_bytes = sizeof(float) * VOCABULARY * TINY_T5_WIDTH;
+    uint8_t *copy = arena_copy(test_arena, file.data, file.size);
+    uint64_t header_bytes;
+    memcpy(&header_bytes, copy, sizeof header_bytes);
+    memcpy(copy + file.size - table_bytes, copy + sizeof header_bytes + header_bytes, table_bytes);
+    test_write("t5/model.safetensors", copy, file.size);
+    assert_one_table(optimized_model(folder));
+}
+
+static void a_checkpoint_comes_before_its_export_unless_it_is_unsupported(void **state)
+{
+    (void)state;
+    const char *folder = tiny_t5("t5", TINY_T5);
+    const graph *own = optimized_model(folder);
+    const graph *exported = optimized_model(tiny_t5("flan", TINY_FLAN_T5));
+    save(exported, "t5/onnx");
+    assert_same_model(optimized_model(folder), own);
+    change_config(folder, "\"model_type\": \"other\"");
+    assert_same_model(optimized_model(folder), exported);
+}
+
 static void an_encoder_of_something_else_than_text_is_refused(void **state)
 {
     (void)state;
@@ -241,11 +317,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(checkpoints_give_transformers_logits),
+        TEST(the_head_is_chosen_and_scaled_as_the_saving_version_meant),
         TEST(a_config_that_cannot_be_honoured_is_refused),
         TEST(a_saved_model_reads_back_as_it_was),
         TEST(so_does_a_quantized_one_with_each_weight_once),
         TEST(a_merged_decoder_under_onnx_is_read_too),
         TEST(copies_of_a_tied_table_become_one),
+        TEST(a_tied_head_that_a_checkpoint_repeats_is_held_once),
+        TEST(a_checkpoint_comes_before_its_export_unless_it_is_unsupported),
         TEST(an_encoder_of_something_else_than_text_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -84,16 +84,21 @@ static void outputs_keep_their_order_and_do_not_depend_on_the_batch(void **state
 
 typedef struct listener {
     char heard[TEXTS][MAX_TEXT];
+    size_t ended_at[TEXTS]; /* the call, from 1 */
     size_t calls, pieces, patience;
+    bool heard_after_end;
 } listener;
 
-static int listen(void *user, size_t index, const char *piece)
+static int listen(void *user, size_t index, const char *piece, int is_last)
 {
     listener *l = user;
     size_t length = strlen(l->heard[index]);
     snprintf(l->heard[index] + length, MAX_TEXT - length, "%s", piece);
     l->pieces += *piece != '\0';
-    return ++l->calls == l->patience;
+    l->calls++;
+    l->heard_after_end |= l->ended_at[index] > 0;
+    l->ended_at[index] = is_last ? l->calls : 0;
+    return l->calls == l->patience;
 }
 
 static listener listen_to(qrt_model *model, const char *const *options)
@@ -101,8 +106,11 @@ static listener listen_to(qrt_model *model, const char *const *options)
     listener l = {0};
     qrt_result *result;
     assert_ok(qrt_generate(model, texts, TEXTS, options, listen, &l, &result, &test_error));
-    for (size_t i = 0; i < TEXTS; i++)
+    for (size_t i = 0; i < TEXTS; i++) {
         assert_string_equal(l.heard[i], qrt_result_text(result, i));
+        assert_true(l.ended_at[i] > 0);
+    }
+    assert_false(l.heard_after_end);
     qrt_result_release(result);
     return l;
 }
@@ -113,6 +121,22 @@ static void streamed_pieces_add_up_to_the_text(void **state)
     qrt_model *model = open_model(PAIRS("threads", "1", "min_new_tokens", "8"));
     assert_true(listen_to(model, NULL).pieces > (size_t)4 * TEXTS);
     assert_int_equal(listen_to(model, PAIRS("num_beams", "2")).pieces, TEXTS);
+}
+
+static void a_text_is_told_to_have_ended_while_its_batch_goes_on(void **state)
+{
+    make_model();
+    const qrt_result *first = generate(open_model(PAIRS("threads", "1")), texts, 1, NULL);
+    const int32_t *ids = qrt_result_tensor(first, 0, "token_ids")->data;
+    test_write_text("model/generation_config.json",
+                    arena_printf(test_arena, "{\"eos_token_id\": %d}", *ids));
+    use_plugins("[REMOTE]\nfail = 6\n" REMOTE_FILE);
+    for (const char *const *on = PAIRS("CPU", "AUTO:REMOTE,CPU"); *on; on++) {
+        const listener l = listen_to(open_model(PAIRS("threads", "1", "device", *on)), NULL);
+        assert_in_range(l.ended_at[0], 1, TEXTS);
+        assert_true(l.calls > (size_t)2 * TEXTS);
+    }
+    assert_true(has_logged("CPU takes over"));
 }
 
 static void a_device_that_takes_over_repeats_no_piece(void **state)
@@ -257,6 +281,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(outputs_keep_their_order_and_do_not_depend_on_the_batch),
         TEST(streamed_pieces_add_up_to_the_text),
+        TEST(a_text_is_told_to_have_ended_while_its_batch_goes_on),
         TEST(a_device_that_takes_over_repeats_no_piece),
         TEST(a_callback_cancels_and_the_model_goes_on),
         TEST(threads_share_a_model),
