@@ -174,8 +174,8 @@ static qrt_status check(const arguments *args, qrt_error *error)
 }
 
 static const option_group own_group = {
-    "Comparison", OPTIONS(&data_option, &labels_option, &label_column_option, &label_map_option,
-                          &limit_option, &batch_option, &samples_option, &html_option)};
+    "Comparison", OPTIONS(&data_option, &labels_option, &label_map_option, &limit_option,
+                          &batch_option, &samples_option, &html_option)};
 
 const command compare_command = {
     .name = "compare",

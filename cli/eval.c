@@ -120,10 +120,9 @@ static qrt_status check(const arguments *args, qrt_error *error)
     return require_option(args, &data_option, error);
 }
 
-static const option_group own_group = {"Data and predictions",
-                                       OPTIONS(&data_option, &labels_option, &label_column_option,
-                                               &label_map_option, &limit_option, &batch_option,
-                                               &predictions_option, &score_option)};
+static const option_group own_group = {
+    "Data and predictions", OPTIONS(&data_option, &labels_option, &label_map_option, &limit_option,
+                                    &batch_option, &predictions_option, &score_option)};
 
 const command eval_command = {
     .name = "eval",

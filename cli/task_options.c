@@ -133,7 +133,8 @@ static const option target_lang_option = {.name = "--target-lang",
 
 const option_group column_group = {"Columns of --data, where the header does not tell",
                                    OPTIONS(&text_column_option, &text_pair_column_option,
-                                           &source_lang_option, &target_lang_option)};
+                                           &label_column_option, &source_lang_option,
+                                           &target_lang_option)};
 
 data_options data_options_from(const arguments *args)
 {

@@ -23,10 +23,7 @@ static layer_ranges ranges_of(const json_t *outputs, const node *layer)
     r.known[OUTPUT] = output_threshold(outputs, layer, &r.ranges[OUTPUT]);
     r.known[WEIGHT] = weight_threshold(layer, &r.ranges[WEIGHT]);
     const qrt_quant *input = layer->op == OP_EMBEDDING ? NULL : layer->input_quant[0];
-    if (input)
-        r.approach = input->scales ? "static" : "dynamic";
-    else
-        r.approach = r.known[WEIGHT] ? "weights" : "float";
+    r.approach = approach_names[layer_approach(layer)];
     r.smoothed = input && input->pre_scale;
     return r;
 }

@@ -176,6 +176,8 @@ qrt_status outputs_compare(arena *a, const subject pair[2], size_t samples,
         status = add_batches(scratch, sides, &s, result, error);
     }
     conclude(&s, pair[0].task->kind, result);
+    if (status == QRT_OK && !result->mismatch) /* so far, each window of a question has counted */
+        result->samples = batches_sample_count(sides[0].feed.source);
     arena_destroy(scratch);
     return status;
 }

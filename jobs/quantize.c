@@ -18,12 +18,21 @@ typedef struct worker {
     model_output *output;
 } worker;
 
+/* The label column is that of the evaluation data. Other data may well lack it, and is given it
+ * only if it cannot be read without, as a table of pixels that has no header. */
 static qrt_status read_calibration_data(worker *w, dataset **data, qrt_error *error)
 {
+    const char *path = w->job->data, *scored = w->job->tuning.data;
+    const bool apart = scored && strcmp(scored, path) != 0;
+    TRY(dataset_hold_pipe(w->arena, path, &w->common.data, error));
     data_options reading = w->common.data;
     reading.limit = 0;
-    reading.label_column = NULL;
-    return dataset_read(w->arena, w->job->data, &reading, data, error);
+    reading.label_column = apart ? NULL : reading.label_column;
+    const qrt_status status = dataset_read(w->arena, path, &reading, data, error);
+    if (status != QRT_INVALID || reading.label_column == w->common.data.label_column)
+        return status;
+    reading.label_column = w->common.data.label_column;
+    return dataset_read(w->arena, path, &reading, data, NULL) == QRT_OK ? QRT_OK : status;
 }
 
 /* Everything that can be refused, before the long work. */

@@ -1,6 +1,5 @@
 #include "jobs/scoring.h"
 
-#include "core/base/file.h"
 #include "core/base/system.h"
 
 #include <math.h>
@@ -11,6 +10,7 @@ qrt_status read_scoring_data(arena *a, const char *path, const data_options *opt
     data_options reading = *options;
     reading.labelled = true;
     *no_labels = NULL;
+    TRY(dataset_hold_pipe(a, path, &reading, error));
     arena *attempt = arena_create(a);
     const qrt_status status = dataset_read(attempt, path, &reading, data, error);
     if (status != QRT_INVALID || required || options->labels || options->label_column ||
@@ -21,7 +21,7 @@ qrt_status read_scoring_data(arena *a, const char *path, const data_options *opt
     reading.labelled = false;
     qrt_error unlabelled;
     if (dataset_read(a, path, &reading, data, &unlabelled) != QRT_OK)
-        return file_exists(path) ? FAIL(error, status, "%s", unlabelled.message) : status;
+        return FAIL(error, status, "%s", unlabelled.message);
     *no_labels = arena_printf(a, "%s", error->message);
     return QRT_OK;
 }

@@ -43,17 +43,6 @@ typedef struct comparer {
 
 /* ---- Setting up ---- */
 
-static approach approach_of(const node *layer)
-{
-    const qrt_quant *input = layer->input_quant[0];
-    if (layer->op != OP_EMBEDDING && input)
-        return input->scales ? APPROACH_STATIC : APPROACH_DYNAMIC;
-    for (int slot = 0; slot < layer->input_count; slot++)
-        if (layer->input_quant[slot])
-            return APPROACH_WEIGHTS;
-    return APPROACH_FLOAT;
-}
-
 static size_t count_weights(const node *layer)
 {
     size_t count = 0;
@@ -94,7 +83,7 @@ static meter open_meter(arena *a, graph *g, twin_pair pair, bool histograms, lay
 {
     *layer = (layer_error){.node = arena_printf(a, "%s", pair.twin->name),
                            .op = op_row_of(pair.twin->op)->name,
-                           .approach = approach_of(pair.twin),
+                           .approach = layer_approach(pair.twin),
                            .weights = count_weights(pair.twin)};
     meter m = {.layer = layer, .expected = add_tap(g, pair.layer->outputs[0])};
     m.got = add_tap(g, pair.twin->outputs[0]);

@@ -7,6 +7,17 @@
 /* Enough digits to give back a float. */
 #define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(9))
 
+approach layer_approach(const node *layer)
+{
+    const qrt_quant *input = layer->input_quant[0];
+    if (layer->op != OP_EMBEDDING && input)
+        return input->scales ? APPROACH_STATIC : APPROACH_DYNAMIC;
+    for (int slot = 0; slot < layer->input_count; slot++)
+        if (layer->input_quant[slot])
+            return APPROACH_WEIGHTS;
+    return APPROACH_FLOAT;
+}
+
 /* Symmetric ranges are made for -127 to 127, and so are those of all int8 weights. */
 static interval span_of(const qrt_quant *q, int64_t channel)
 {

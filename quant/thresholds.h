@@ -5,6 +5,10 @@
 #include "core/base/json.h"
 #include "core/graph/graph.h"
 #include "quant/numeric.h"
+#include "quant/rules.h"
+
+/* What the layer's annotations amount to: never APPROACH_AUTO. */
+approach layer_approach(const node *layer);
 
 /* Where a layer's input saturates, once pre-scaled. False if it has no fixed scale. */
 bool input_threshold(const node *layer, interval *range);

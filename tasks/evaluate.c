@@ -122,7 +122,9 @@ static qrt_status open_predictions(arena *a, evaluator *e, qrt_error *error)
 static qrt_status start_scoring(evaluator *e, qrt_error *error)
 {
     const task *t = e->task;
-    if (t->kind == TASK_QUESTION_ANSWERING || t->kind == TASK_GENERATION)
+    if (t->kind == TASK_QUESTION_ANSWERING)
+        return answer_labels_check(e->arena, e->data, error);
+    if (t->kind == TASK_GENERATION)
         return QRT_OK;
     label_map mapping;
     TRY(label_map_parse(e->arena, e->data->label_map, &mapping, error));
@@ -153,6 +155,8 @@ static qrt_status run(arena *a, evaluator *e, qrt_request *request, const datase
 {
     const task *t = e->task;
     TRY(start_scoring(e, error));
+    if (t->kind == TASK_QUESTION_ANSWERING)
+        answer_warn_of_unanswerable(a, t, data);
     if (e->options->predictions)
         TRY(open_predictions(a, e, error));
 

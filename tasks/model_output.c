@@ -5,6 +5,7 @@
 #include "tasks/model_output.h"
 
 #include "core/base/file.h"
+#include "core/base/folder.h"
 #include "core/formats/onnx/onnx.h"
 #include "tasks/config.h"
 #include "tasks/image/settings.h"
@@ -22,12 +23,10 @@
 #define FORMAT_VERSION 1
 #define GRAPH_NAME "model.onnx"
 
-typedef LIST(const char *) name_list;
-
 typedef struct staged_output {
     model_output output;
     const char *target; /* `path`, with the links of an existing one resolved */
-    name_list inputs;   /* the files that must not be replaced */
+    entry_names inputs; /* the files that must not be replaced */
     bool owns_staging;  /* all that the staging folder holds is qrt's, to be removed */
 } staged_output;
 
@@ -37,24 +36,6 @@ static qrt_status fail_errno(const char *path, const char *action, qrt_error *er
 }
 
 /* ---- Folders ---- */
-
-static void close_folder(void *folder)
-{
-    closedir(folder);
-}
-
-static qrt_status list_folder(arena *a, const char *path, name_list *names, qrt_error *error)
-{
-    *names = (name_list){0};
-    DIR *folder = opendir(path);
-    if (!folder)
-        return fail_errno(path, "read the folder", error);
-    arena_defer(a, close_folder, folder);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            LIST_PUSH(a, *names, arena_printf(a, "%s", entry->d_name));
-    return QRT_OK;
-}
 
 static void discard_staging(void *resource)
 {
@@ -102,8 +83,8 @@ static bool is_inside(const char *path, const char *folder)
 
 static qrt_status write_marker(arena *a, const char *folder, qrt_error *error)
 {
-    name_list names;
-    TRY(list_folder(a, folder, &names, error));
+    entry_names names;
+    TRY(folder_list(a, folder, &names, error));
     json_t *files = json_keep(a, json_array());
     for (size_t i = 0; i < names.count; i++)
         if (json_array_append_new(files, json_string(names.items[i])) != 0)
@@ -129,7 +110,7 @@ static bool is_listed(const json_t *files, const char *name)
 }
 
 typedef struct earlier_content {
-    name_list written, added; /* by qrt, and by the user */
+    entry_names written, added; /* by qrt, and by the user */
 } earlier_content;
 
 /* Fails unless the folder at the target is empty or qrt's, and all that the user added can stay. */
@@ -137,11 +118,11 @@ static qrt_status read_earlier(arena *a, const staged_output *s, earlier_content
                                qrt_error *error)
 {
     const char *path = s->output.path;
-    name_list names;
+    entry_names names;
     config_file marker;
     int64_t version = 0;
     *content = (earlier_content){0};
-    TRY(list_folder(a, s->target, &names, error));
+    TRY(folder_list(a, s->target, &names, error));
     if (config_read(a, s->target, MARKER_NAME, &marker, NULL) == QRT_OK)
         json_whole_number(json_object_get(marker.root, "format_version"), &version);
     const json_t *files = json_object_get(marker.root, "files");
@@ -251,7 +232,8 @@ static qrt_status copy_companions(arena *a, const char *model_folder, const char
     const char *configured = config_folder(a, model_folder, tokenizer_folder);
     TRY(copy_if_present(a, configured, "config.json", staging, error));
     TRY(copy_if_present(a, configured, "generation_config.json", staging, error));
-    TRY(copy_if_present(a, model_folder, PREPROCESSOR_FILE, staging, error));
+    TRY(copy_if_present(a, model_folder ? model_folder : tokenizer_folder, PREPROCESSOR_FILE,
+                        staging, error));
     const char *folder = tokenizer_folder ? tokenizer_folder : model_folder;
     for (const char *const *name = tokenizer_files; *name; name++)
         TRY(copy_if_present(a, folder, *name, staging, error));
@@ -313,8 +295,8 @@ qrt_status model_output_write(const model_output *output, const graph *g, qrt_er
 /* The graph goes last, so that it never refers to external data that is still to come. */
 static qrt_status commit_file(arena *a, const staged_output *s, qrt_error *error)
 {
-    name_list names;
-    TRY(list_folder(a, s->output.staging, &names, error));
+    entry_names names;
+    TRY(folder_list(a, s->output.staging, &names, error));
     for (size_t i = 0; i < names.count; i++) {
         const char *from = path_join(a, s->output.staging, names.items[i]);
         const char *to = path_join(a, path_folder(a, s->target), names.items[i]);

@@ -139,8 +139,9 @@ static qrt_status set_up_images(arena *a, const model *m, const task_options *op
                                 const dataset *data, task *t, qrt_error *error)
 {
     const image_options *given = &options->images;
+    const char *folder = m->folder ? m->folder : options->tokenizer;
     if (data->images)
-        return preprocessing_choose(a, m->graph, m->folder, given, &t->images, error);
+        return preprocessing_choose(a, m->graph, folder, given, &t->images, error);
     if (given->mean || given->scale || given->resize || given->crop || given->bgr)
         return FAIL(error, QRT_INVALID, "%s is not images, so it takes no options for those",
                     data->path);

@@ -205,7 +205,7 @@ static const option timeout_option = {.name = "--timeout",
 #define STARTS_TUNING                                                                              \
     &max_drop_option, &eval_data_option, &eval_labels_option, &metric_option, &max_trials_option,  \
         &timeout_option
-#define SERVES_TUNING &limit_option, &label_column_option, &label_map_option
+#define SERVES_TUNING &limit_option, &label_map_option
 
 const option_group tuning_group = {"Tuning, which any of the first six turns on",
                                    OPTIONS(STARTS_TUNING, SERVES_TUNING)};

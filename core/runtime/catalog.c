@@ -1,10 +1,10 @@
 #include "core/runtime/catalog.h"
 
 #include "core/base/file.h"
+#include "core/base/folder.h"
 #include "core/base/settings.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
@@ -75,36 +75,20 @@ static qrt_status add_listed(arena *a, catalog *c, const char *path, qrt_error *
     return QRT_OK;
 }
 
-static void close_folder(void *folder)
-{
-    closedir(folder);
-}
-
-static int by_file(const void *a, const void *b)
-{
-    return strcmp(((const catalog_entry *)a)->file, ((const catalog_entry *)b)->file);
-}
-
 static qrt_status add_folder(arena *a, catalog *c, const char *path, qrt_error *error)
 {
     const char *list = path_join(a, path, "plugins.ini");
     if (file_exists(list))
         return add_listed(a, c, list, error);
-    DIR *folder = opendir(path);
-    if (!folder) {
+    entry_names names;
+    if (folder_list(a, path, &names, NULL) != QRT_OK) {
         LIST_PUSH(a, c->problems,
                   arena_printf(a, "QRT_PLUGIN_PATH: %s is not a folder that can be read", path));
         return QRT_OK;
     }
-    arena *listing = arena_create(a);
-    arena_defer(listing, close_folder, folder);
-    size_t first = c->entries.count;
-    for (const struct dirent *item = readdir(folder); item; item = readdir(folder))
-        if (path_has_suffix(item->d_name, ".so"))
-            LIST_PUSH(a, c->entries, (catalog_entry){.file = path_join(a, path, item->d_name)});
-    arena_destroy(listing);
-    if (c->entries.count > first)
-        qsort(c->entries.items + first, c->entries.count - first, sizeof(catalog_entry), by_file);
+    for (size_t i = 0; i < names.count; i++)
+        if (path_has_suffix(names.items[i], ".so"))
+            LIST_PUSH(a, c->entries, (catalog_entry){.file = path_join(a, path, names.items[i])});
     return QRT_OK;
 }
 

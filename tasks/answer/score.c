@@ -119,6 +119,38 @@ answer_score answer_compare(arena *a, span predicted, span label, bool version_2
 
 /* ---- Many ---- */
 
+static bool is_printed_list(span label)
+{
+    return label.size > 2 && strchr("[{", label.data[0]) && strchr("'\"", label.data[1]) &&
+           strchr("]}", label.data[label.size - 1]);
+}
+
+qrt_status answer_labels_check(arena *a, const dataset *data, qrt_error *error)
+{
+    for (size_t i = 0; data->text && !data->ids && i < data->count; i++) {
+        const span label = span_trim(span_of(dataset_label(a, data, i)));
+        if (is_printed_list(label))
+            return FAIL(error, QRT_INVALID,
+                        "%s: the answer %s is a list; a cell holds one answer, so use JSON Lines "
+                        "for several",
+                        dataset_place(a, data, i), span_quoted(label).text);
+    }
+    return QRT_OK;
+}
+
+void answer_warn_of_unanswerable(arena *a, const task *t, const dataset *data)
+{
+    if (!data->text || t->quiet || t->answers.allow_none || data->has_unanswerable)
+        return;
+    for (size_t i = 0; i < data->count; i++) {
+        if (*dataset_label(a, data, i))
+            continue;
+        log_warning("%s has no answer, but without --allow-no-answer the model always gives one",
+                    dataset_place(a, data, i));
+        return;
+    }
+}
+
 void answer_tally_add(answer_tally *t, arena *a, const dataset *data, size_t index, span predicted)
 {
     span label = span_of(dataset_label(a, data, index));
@@ -192,6 +224,7 @@ qrt_status answer_file_score(arena *a, const char *path, const dataset *data, ev
 {
     if (!data->text)
         return FAIL(error, QRT_INVALID, "%s is not text, so it has no answers", data->path);
+    TRY(answer_labels_check(a, data, error));
     char *content;
     size_t size;
     TRY(file_read_text(a, path, MAX_DATA_BYTES, &content, &size, error));

@@ -13,6 +13,13 @@ typedef struct answer_score {
  * says that there is no answer. Frees what it takes from `a`. */
 answer_score answer_compare(arena *a, span predicted, span label, bool version_2);
 
+/* Fails on a cell that holds a list of answers as Python prints one, which no answer would match.
+ */
+qrt_status answer_labels_check(arena *a, const dataset *data, qrt_error *error);
+
+/* Warns if some questions have no answer, and the task must always give one. */
+void answer_warn_of_unanswerable(arena *a, const task *t, const dataset *data);
+
 typedef struct answer_tally {
     size_t samples, exact;
     double f1;

@@ -97,15 +97,18 @@ static qrt_status deliver(answerer *r, prediction_sink sink, void *user, qrt_err
         bool declined = q->best.sum == -INFINITY || (may_decline && q->none.sum > q->best.sum);
         choice chosen = declined ? q->none : q->best;
         *q = (question_state){0};
-        size_t size = chosen.place.end - chosen.place.start;
-        LIST_RESERVE(r->arena, r->text, size + 1);
-        memcpy(r->text.items, dataset_pair(r->data, r->delivered) + chosen.place.start, size);
-        r->text.items[size] = '\0';
+        /* A SentencePiece token's place may start at the space before its word. */
+        const char *context = dataset_pair(r->data, r->delivered);
+        const span cut =
+            span_trim((span){context + chosen.place.start, chosen.place.end - chosen.place.start});
+        LIST_RESERVE(r->arena, r->text, cut.size + 1);
+        memcpy(r->text.items, cut.data, cut.size);
+        r->text.items[cut.size] = '\0';
         prediction p = {.index = r->delivered,
                         .values = &chosen.probability,
                         .count = 1,
                         .text = r->text.items,
-                        .offset = chosen.place.start};
+                        .offset = (size_t)(cut.data - context)};
         TRY(sink(user, &p, error));
     }
     return QRT_OK;

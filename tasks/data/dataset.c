@@ -11,6 +11,7 @@
 
 #include <stdio.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 /* Endings of formats that would otherwise be taken for plain lines, or for damaged text. */
 static const char *const foreign_endings[] = {".xlsx",  ".xls", ".ods", ".parquet",
@@ -187,12 +188,42 @@ static qrt_status read_text(arena *a, dataset *data, span text, const data_optio
 
 /* ---- Any ---- */
 
+static bool is_held(const data_options *options, const char *path)
+{
+    return options->held_path && strcmp(options->held_path, path) == 0;
+}
+
+qrt_status dataset_hold_pipe(arena *a, const char *path, data_options *options, qrt_error *error)
+{
+    struct stat info;
+    if (is_held(options, path) || stat(path, &info) != 0 || S_ISREG(info.st_mode) ||
+        S_ISDIR(info.st_mode))
+        return QRT_OK;
+    bytes content;
+    TRY(file_read(a, path, MAX_DATA_BYTES, &content, error));
+    options->held_path = path;
+    options->held = (const char *)content.data;
+    options->held_size = content.size;
+    return QRT_OK;
+}
+
+/* Reading writes over the content, so what is held is copied. */
+static qrt_status get_content(arena *a, const char *path, const data_options *options,
+                              bytes *content, qrt_error *error)
+{
+    if (!is_held(options, path))
+        return file_read(a, path, MAX_DATA_BYTES, content, error);
+    *content = (bytes){(const uint8_t *)arena_text(a, options->held, options->held_size),
+                       options->held_size};
+    return QRT_OK;
+}
+
 static qrt_status read_file(arena *a, dataset *data, const data_options *options, qrt_error *error)
 {
     arena *whole = arena_create(a);
     arena *as_read = arena_create(whole);
     bytes content;
-    TRY(file_read(as_read, data->path, MAX_DATA_BYTES, &content, error));
+    TRY(get_content(as_read, data->path, options, &content, error));
     if (looks_like_idx(content))
         return idx_read(a, content, data, error);
     char *text;

@@ -23,6 +23,9 @@ typedef struct data_options {
     bool labelled;    /* labels are needed; otherwise they are not even looked for */
     bool labels_only; /* text is not needed */
     bool aligned; /* an empty line between plain lines is a sample too, as it is with `labels` */
+    const char *held_path; /* a pipe that has been read already, and what it gave */
+    const char *held;
+    size_t held_size;
 } data_options;
 
 /* Offsets into the dataset's `text`. */
@@ -60,6 +63,9 @@ typedef struct dataset {
  * does, and text with no header is plain lines. */
 qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
                         qrt_error *error);
+
+/* If `path` is a pipe, reads it into `options`, with which it can then be read many times. */
+qrt_status dataset_hold_pipe(arena *a, const char *path, data_options *options, qrt_error *error);
 
 /* One sample, typed by the user; `pair` may be NULL. Fails on invalid UTF-8. */
 qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset **data,

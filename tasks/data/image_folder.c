@@ -1,45 +1,20 @@
 #include "tasks/data/images.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <stdlib.h>
+#include "core/base/folder.h"
 
 #define IMAGENET_CLASSES 1000
 
-typedef LIST(const char *) name_list;
-
 typedef struct folder_walk {
     arena *arena;
-    name_list files, labels;
+    entry_names files, labels;
     size_t others; /* files that are not images */
     const char *first_other;
 } folder_walk;
 
-static void close_folder(void *folder)
+/* Such as .DS_Store. */
+static bool is_hidden(const char *name)
 {
-    closedir(folder);
-}
-
-static int in_byte_order(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-/* Leaves out what is hidden, such as .DS_Store. */
-static qrt_status list_folder(arena *a, const char *path, name_list *names, qrt_error *error)
-{
-    arena *while_open = arena_create(a);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return FAIL(error, QRT_IO, "%s: %s", path, strerror(errno));
-    arena_defer(while_open, close_folder, folder);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.' && strcmp(entry->d_name, "__MACOSX") != 0)
-            LIST_PUSH(a, *names, arena_printf(a, "%s", entry->d_name));
-    arena_destroy(while_open);
-    if (names->count > 1)
-        qsort(names->items, names->count, sizeof *names->items, in_byte_order);
-    return QRT_OK;
+    return name[0] == '.' || strcmp(name, "__MACOSX") == 0;
 }
 
 static bool is_image_name(const char *name)
@@ -63,11 +38,12 @@ static qrt_status visit(folder_walk *w, const char *path, const char *label, int
     if (depth == MAX_FOLDER_DEPTH)
         return FAIL(error, QRT_UNSUPPORTED, "%s: folders are nested over %d deep; is there a loop?",
                     path, MAX_FOLDER_DEPTH);
-    name_list names = {0};
-    TRY(list_folder(w->arena, path, &names, error));
+    entry_names names;
+    TRY(folder_list(w->arena, path, &names, error));
     for (size_t i = 0; i < names.count; i++)
-        TRY(visit(w, path_join(w->arena, path, names.items[i]), label ? label : names.items[i],
-                  depth + 1, error));
+        if (!is_hidden(names.items[i]))
+            TRY(visit(w, path_join(w->arena, path, names.items[i]), label ? label : names.items[i],
+                      depth + 1, error));
     return QRT_OK;
 }
 
@@ -78,7 +54,7 @@ static bool is_synset(const char *name)
 }
 
 /* ImageNet's folders are named by synset, and its classes are numbered in their order. */
-static void number_synsets(arena *a, name_list *labels)
+static void number_synsets(arena *a, entry_names *labels)
 {
     size_t classes = 0;
     for (size_t i = 0; i < labels->count; i++) {

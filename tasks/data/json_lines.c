@@ -4,6 +4,7 @@
 #include "tasks/data/languages.h"
 
 #include <stdio.h>
+#include <strings.h>
 
 typedef struct line_reader {
     arena *scratch;
@@ -92,30 +93,45 @@ static bool append_label(line_reader *r, const json_t *json)
     return true;
 }
 
-static bool append_all(line_reader *r, const json_t *list, const char *separator)
+/* Each is text, or as in SQuAD's own files {"text": ...}. */
+static bool append_answers(line_reader *r, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
-        append(r, i ? separator : "");
-        if (!append_label(r, json_array_get(list, i)))
+        const json_t *item = json_array_get(list, i);
+        append(r, i ? ANSWER_SEPARATOR : "");
+        if (!append_label(r, json_is_object(item) ? json_object_get(item, "text") : item))
             return false;
     }
     return true;
 }
 
+static bool lists_answers(const char *key, const json_t *list)
+{
+    const json_t *first = json_array_get(list, 0);
+    return json_is_array(list) &&
+           (strcasecmp(key, "answers") == 0 || strcasecmp(key, "answer") == 0) &&
+           (!first || json_is_string(first) || json_is_object(first));
+}
+
 /* Spells a label, or a list of them, as a table's cell would. Hugging Face's data sets give a
  * question's answers as {"text": [...]}. */
-static bool spell_label(line_reader *r, const json_t *json)
+static bool spell_label(line_reader *r, const char *key, const json_t *json)
 {
     r->label.count = 0;
-    const json_t *answers = json_object_get(json, "text");
-    if (json_is_array(answers))
-        return append_all(r, answers, ANSWER_SEPARATOR);
+    if (json_is_array(json_object_get(json, "text")))
+        return append_answers(r, json_object_get(json, "text"));
+    if (lists_answers(key, json))
+        return append_answers(r, json);
     if (!json_is_array(json))
         return append_label(r, json);
     append(r, "[");
-    bool valid = append_all(r, json, ",");
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        append(r, i ? "," : "");
+        if (!append_label(r, json_array_get(json, i)))
+            return false;
+    }
     append(r, "]");
-    return valid;
+    return true;
 }
 
 static qrt_status read_cell(line_reader *r, column_role role, span *cell, qrt_error *error)
@@ -125,7 +141,7 @@ static qrt_status read_cell(line_reader *r, column_role role, span *cell, qrt_er
     if (!json)
         return FAIL(error, QRT_INVALID, "there is no \"%s\", which the first row has", key);
     if (role == COLUMN_LABEL && !r->store->has_translations) {
-        if (!spell_label(r, json))
+        if (!spell_label(r, key, json))
             return FAIL(error, QRT_INVALID, "\"%s\" must be a number, text or a list of them", key);
         *cell = r->label.count ? (span){r->label.items, r->label.count} : span_of("");
     } else {

@@ -24,8 +24,9 @@ typedef struct table_reader {
     LIST(uint32_t) lines;
 } table_reader;
 
-/* All but a label are numbers. pandas names unnamed columns 0, 1, 2 and so on. */
-static bool is_pixel_row(const record *row)
+/* How many cells are numbers, or 0 if they are too few for a picture, or count up as the names that
+ * pandas gives to columns do. */
+static size_t count_pixels(const record *row)
 {
     size_t numbers = 0;
     size_t counting = 0;
@@ -38,7 +39,7 @@ static bool is_pixel_row(const record *row)
         counting += number == previous + 1;
         previous = number;
     }
-    return numbers >= MIN_PIXELS && numbers + 1 >= row->width && counting + 1 < numbers;
+    return numbers >= MIN_PIXELS && counting + 1 < numbers ? numbers : 0;
 }
 
 static column_names copy_of(arena *a, const record *row)
@@ -56,25 +57,38 @@ static bool has_text_column(arena *a, column_names header)
            columns_choose(a, header, &(data_options){0}, chosen, NULL) == QRT_OK;
 }
 
+/* It takes a row in which all but a label are numbers to make a table of pixels. That starts at the
+ * first row with many numbers, so that a damaged one is not passed over as a title. */
+static bool find_rows(arena *a, record_reader *reader, table_start *start)
+{
+    *start = (table_start){0};
+    const record *row;
+    for (size_t i = 0; i < MAX_ROWS_ABOVE; i++) {
+        if (records_next(reader, &row, NULL) != QRT_OK || row->filled == 0)
+            break;
+        const size_t pixels = count_pixels(row);
+        if (!start->rows.path && pixels == 0)
+            start->header = copy_of(a, row);
+        else if (!start->rows.path)
+            start->rows = row->start;
+        start->width = row->width;
+        if (pixels > 0 && pixels + 1 >= row->width)
+            return true;
+    }
+    return false;
+}
+
 static bool find_start(arena *a, const char *path, span text, table_start *start)
 {
     span first = span_slice(text, 0, text.size < MAX_START_BYTES ? text.size : MAX_START_BYTES);
     for (const char *separator = ",\t;"; *separator; separator++) {
-        record_reader *reader =
-            records_open(a, (record_source){path, first, 1, *separator, QUOTES_CSV});
-        column_names above = {0};
-        const record *row;
-        for (size_t i = 0; i < MAX_ROWS_ABOVE; i++) {
-            if (records_next(reader, &row, NULL) != QRT_OK || row->filled == 0)
-                break;
-            if (is_pixel_row(row)) {
-                *start = (table_start){row->start, row->width, above};
-                start->rows.text.size = (size_t)(text.data + text.size - start->rows.text.data);
-                start->header.count = above.count == row->width ? above.count : 0;
-                return !has_text_column(a, start->header);
-            }
-            above = copy_of(a, row);
-        }
+        const record_source source = {path, first, 1, *separator, QUOTES_CSV};
+        if (!find_rows(a, records_open(a, source), start))
+            continue;
+        start->rows.text.size = (size_t)(text.data + text.size - start->rows.text.data);
+        if (start->header.count != start->width)
+            start->header.count = 0;
+        return !has_text_column(a, start->header);
     }
     return false;
 }
@@ -138,10 +152,29 @@ static qrt_status choose_label_column(arena *scratch, const table_start *start,
     return needed ? FAIL_AT(error, status, "%s", start->rows.path) : QRT_OK;
 }
 
+/* Pixels are taken by their place, so names such as pixel10, pixel2 show that they were moved. A
+ * count may start again, for the next channel. */
+static qrt_status check_order(const table_start *start, qrt_error *error)
+{
+    const char *const *names = start->header.items;
+    for (size_t i = 1; i < start->header.count; i++) {
+        const size_t stem = strcspn(names[i], "0123456789");
+        double before, number;
+        if (strncmp(names[i - 1], names[i], stem) == 0 &&
+            label_number(span_of(names[i - 1] + stem), &before) &&
+            label_number(span_of(names[i] + stem), &number) && number < before && number >= 2)
+            return FAIL(error, QRT_INVALID,
+                        "%s: column %zu, %s, follows %s; put the pixels in their order",
+                        start->rows.path, i + 1, span_quoted(span_of(names[i])).text,
+                        span_quoted(span_of(names[i - 1])).text);
+    }
+    return QRT_OK;
+}
+
 static qrt_status add_row(table_reader *r, const record *row, qrt_error *error)
 {
     if (row->width != r->width)
-        return FAIL(error, QRT_INVALID, "expected %zu columns like the first row, found %zu",
+        return FAIL(error, QRT_INVALID, "expected %zu columns like the other rows, found %zu",
                     r->width, row->width);
     for (size_t i = 0; i < row->width; i++) {
         span cell = span_trim(span_of(row->cells.items[i]));
@@ -169,6 +202,7 @@ static qrt_status read_table(arena *scratch, table_reader *r, const char *path, 
     if (!find_start(scratch, path, text, &start))
         return FAIL(error, QRT_INVALID, "%s: there are no rows of pixels", path);
     r->width = start.width;
+    TRY(check_order(&start, error));
     TRY(choose_label_column(scratch, &start, options, &r->label_column, error));
     record_reader *reader = records_open(scratch, start.rows);
     for (;;) {

@@ -1,5 +1,6 @@
 /* The JSON tree holds its own copy of the text, so the rows can be written over the file. Each
- * context is kept once, however many questions it has. */
+ * context is kept once, however many questions it has. A limit does not stop the reading, since any
+ * question may show that the file has some without an answer. */
 #include "tasks/data/squad.h"
 
 #include "tasks/data/json_lines.h"
@@ -8,6 +9,7 @@ typedef struct squad_reader {
     row_store *store;
     dataset *data;
     LIST(const char *) ids;
+    bool marks_impossible; /* some question has said whether it is */
 } squad_reader;
 
 static bool mentions(span text, const char *word)
@@ -47,8 +49,9 @@ static qrt_status keep_answers(squad_reader *r, const json_t *question, uint32_t
     const json_t *answers = NULL;
     if (!json_is_true(json_object_get(question, "is_impossible"))) {
         TRY(get_list(question, "answers", &answers, error));
-        if (json_array_size(answers) == 0 && !r->data->has_unanswerable)
+        if (json_array_size(answers) == 0 && !r->data->has_unanswerable && !r->marks_impossible)
             return FAIL(error, QRT_INVALID, "there are no \"answers\", and no \"is_impossible\"");
+        r->data->has_unanswerable |= json_array_size(answers) == 0;
     }
     *label = rows_keep(store, span_of(""));
     for (size_t i = 0; i < json_array_size(answers); i++) {
@@ -75,7 +78,9 @@ static qrt_status read_question(squad_reader *r, const json_t *question, uint32_
 {
     row_store *store = r->store;
     text_row row = {.pair = context};
-    r->data->has_unanswerable |= json_object_get(question, "is_impossible") != NULL;
+    const json_t *impossible = json_object_get(question, "is_impossible");
+    r->marks_impossible |= impossible != NULL;
+    r->data->has_unanswerable |= json_is_true(impossible);
     TRY(keep_text(store, question, "question", &row.text, error));
     if (store->options->labelled)
         TRY(keep_answers(r, question, &row.label, error));
@@ -93,7 +98,7 @@ static qrt_status read_paragraph(squad_reader *r, const json_t *paragraph, qrt_e
     const json_t *questions;
     TRY(keep_text(r->store, paragraph, "context", &context, error));
     TRY(get_list(paragraph, "qas", &questions, error));
-    for (size_t i = 0; i < json_array_size(questions) && !rows_full(r->store); i++) {
+    for (size_t i = 0; i < json_array_size(questions); i++) {
         qrt_status status = read_question(r, json_array_get(questions, i), context, error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "question %zu", i + 1);
@@ -105,7 +110,7 @@ static qrt_status read_article(squad_reader *r, const json_t *article, qrt_error
 {
     const json_t *paragraphs;
     TRY(get_list(article, "paragraphs", &paragraphs, error));
-    for (size_t i = 0; i < json_array_size(paragraphs) && !rows_full(r->store); i++) {
+    for (size_t i = 0; i < json_array_size(paragraphs); i++) {
         qrt_status status = read_paragraph(r, json_array_get(paragraphs, i), error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "paragraph %zu", i + 1);
@@ -117,7 +122,8 @@ static bool is_version_2(const json_t *root)
 {
     const json_t *version = json_object_get(root, "version");
     const char *text = json_is_string(version) ? json_string_value(version) : "";
-    return json_number_value(version) == 2 || text[strspn(text, "vV")] == '2';
+    text += strspn(text, "vV");
+    return json_number_value(version) == 2 || (text[0] == '2' && (!text[1] || text[1] == '.'));
 }
 
 qrt_status squad_read(arena *scratch, row_store *store, span text, dataset *data, qrt_error *error)
@@ -129,7 +135,7 @@ qrt_status squad_read(arena *scratch, row_store *store, span text, dataset *data
         return FAIL_AT(error, QRT_INVALID, "%s", store->path);
     squad_reader r = {.store = store, .data = data};
     data->has_unanswerable = is_version_2(root);
-    for (size_t i = 0; i < json_array_size(articles) && !rows_full(store); i++) {
+    for (size_t i = 0; i < json_array_size(articles); i++) {
         qrt_status status = read_article(&r, json_array_get(articles, i), error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s: article %zu", store->path, i + 1);

@@ -83,9 +83,13 @@ static qrt_status check(const graph *g, image_size fixed, const preprocessing *p
         return FAIL(error, QRT_INVALID,
                     "%s takes images of %zu by %zu, but its settings or --crop give %zu by %zu",
                     g->source, fixed.width, fixed.height, p->size.width, p->size.height);
-    if (p->size.width > MAX_IMAGE_SIDE || p->size.height > MAX_IMAGE_SIDE)
-        return FAIL(error, QRT_UNSUPPORTED, "%s: an input's side is over the limit of %d pixels",
-                    g->source, MAX_IMAGE_SIDE);
+    const size_t sides[] = {p->size.width, p->size.height, p->scaled.width, p->scaled.height,
+                            p->shorter_side};
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        if (sides[i] > MAX_IMAGE_SIDE)
+            return FAIL(error, QRT_UNSUPPORTED,
+                        "%s: an image's side would be over the limit of %d pixels", g->source,
+                        MAX_IMAGE_SIDE);
     for (size_t c = 0; c < p->channels; c++)
         if (!isnormal(p->scale[c]) || !isfinite(p->mean[c]))
             return FAIL(error, QRT_INVALID, "%s: pixels cannot be divided by %g after taking %g",

@@ -2,6 +2,7 @@
 
 #include "tasks/config.h"
 
+#include <math.h>
 #include <string.h>
 
 #define FULL_PIXEL 255.0
@@ -32,6 +33,12 @@ static qrt_status read_side(const char *path, const json_t *json, const char *ke
     TRY(read_number(path, json, key, MAX_IMAGE_SIDE, &number, error));
     *side = (size_t)number;
     return QRT_OK;
+}
+
+/* The side to scale to, so that `side` is that share of it. Past the limit it is just over it. */
+static size_t before_crop(size_t side, double share)
+{
+    return (size_t)fmin((double)side / share, MAX_IMAGE_SIDE + 1);
 }
 
 /* A number, [..., height, width] or {"height": ..., "width": ...}; zero if it is none of them. */
@@ -111,7 +118,7 @@ static qrt_status read_scaling(const char *path, const json_t *root, preprocessi
         p->size = p->scaled;
     if (share > 0)
         p->shorter_side =
-            p->shorter_side < UNCROPPED_SIZE ? (size_t)((double)p->shorter_side / share) : 0;
+            p->shorter_side < UNCROPPED_SIZE ? before_crop(p->shorter_side, share) : 0;
     if (p->shorter_side)
         p->scaled = (image_size){0};
     return QRT_OK;
@@ -151,8 +158,7 @@ static qrt_status read_timm(const char *path, const json_t *settings, preprocess
     p->filter = strcmp(filter, "bilinear") == 0 ? RESAMPLE_BILINEAR : RESAMPLE_BICUBIC;
     if (size.width)
         p->size = size;
-    image_size scaled = {(size_t)((double)size.width / share),
-                         (size_t)((double)size.height / share)};
+    image_size scaled = {before_crop(size.width, share), before_crop(size.height, share)};
     if (strcmp(mode, "squash") == 0 || size.width != size.height)
         p->scaled = scaled;
     else

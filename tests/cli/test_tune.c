@@ -74,6 +74,33 @@ static void with_no_labels_it_tunes_on_agreement_or_says_what_is_missing(void **
     assert_true(number_at(r, "tuning.baseline") == 1 && number_at(r, "tuning.score") == 1);
 }
 
+static void data_from_a_pipe_serves_to_calibrate_and_to_tune(void **state)
+{
+    (void)state;
+    static const char lines[] = "a good film\nthe plot is dull\n";
+    tiny_model("m", TINY_CLASSIFIER);
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(write(ends[1], lines, strlen(lines)), strlen(lines));
+    close(ends[1]);
+    const outcome o =
+        QRT("quantize", "m", "--data", arena_printf(test_arena, "/dev/fd/%d", ends[0]),
+            "--max-drop", "1%", "-o", "int8", "--json");
+    close(ends[0]);
+    const json_t *r = ended_with(o, 0, "tuning on agreement");
+    assert_true(number_at(r, "samples") == 2 && number_at(r, "tuning.samples") == 2);
+}
+
+static void a_questions_windows_count_as_one_sample(void **state)
+{
+    (void)state;
+    tiny_model("m", TINY_ANSWERER);
+    test_write_text("d.tsv",
+                    "question\tcontext\nthe film\tthe film is good and the plot is dull\n");
+    const outcome o = QRT("quantize", "m", "--data", "d.tsv", "--max-length", "9", "-o", "int8");
+    assert_contains(o.out, "with 1 samples of the data");
+}
+
 static void assert_saved(const json_t *r, const char *end)
 {
     assert_string_equal(text_at(r, "tuning.end"), end);
@@ -144,6 +171,8 @@ int main(void)
         TEST(a_planted_outlier_is_cured_by_changing_its_layer_alone),
         TEST(scores_are_evals_and_a_small_set_is_said_to_be),
         TEST(with_no_labels_it_tunes_on_agreement_or_says_what_is_missing),
+        TEST(data_from_a_pipe_serves_to_calibrate_and_to_tune),
+        TEST(a_questions_windows_count_as_one_sample),
         TEST(a_goal_that_is_not_met_saves_the_best_and_exits_with_3),
         TEST(ctrl_c_saves_the_best_and_exits_with_3),
         TEST(options_that_cannot_work_are_bad_usage),

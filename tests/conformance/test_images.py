@@ -135,10 +135,51 @@ def test_every_format_gives_the_same_pixels_and_scores(tmp_path, digits):
     assert (report["metrics"]["accuracy"], report["metrics"]["top5"]) == (0.1, 0.5)
 
 
+def linear_model(folder):
+    """Ten scores from 8 by 8 pixels."""
+    echo_model(folder, [1, 8, 8], "flat")
+    model = onnx.load(folder / "model.onnx")
+    weights = np.random.default_rng(2).normal(size=(64, 10)).astype(np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    model.graph.node.append(onnx.helper.make_node("MatMul", ["flat", "w"], ["logits"]))
+    model.graph.output[0].name = "logits"
+    onnx.save(model, folder / "model.onnx")
+    return folder
+
+
+def test_every_command_takes_the_label_column_that_a_table_needs(tmp_path, digits):
+    flat = digits[0].reshape(20, -1)
+    flat[:, -1] = np.arange(20)
+    data, other = tmp_path / "a.csv", tmp_path / "b.csv"
+    for path in (data, other):
+        path.write_bytes(table(np.c_[np.arange(20) % 10, flat].tolist()))
+    column = ("--label-column", 1)
+    assert np.array_equal(inputs_of(echo_model(tmp_path / "e", [1, 8, 8]), data, *column), flat)
+    model = linear_model(tmp_path / "m")
+    for tuning in ((), ("--max-drop", "1"), ("--max-drop", "1", "--eval-data", other)):
+        report = qrt("quantize", model, "--data", data, *column, *tuning, "-o", tmp_path / "int8")
+        assert report["samples"] == 20
+
+
+def test_a_bare_file_is_compared_with_the_other_models_preprocessing(tmp_path, digits):
+    model = linear_model(tmp_path / "m")
+    settings = model / "preprocessor_config.json"
+    settings.write_text('{"image_mean": 0.5, "image_std": 0.5}')
+    bare, data = tmp_path / "bare.onnx", tmp_path / "images"
+    bare.write_bytes((model / "model.onnx").read_bytes())
+    data.write_bytes(idx(digits[0]))
+    assert qrt("compare", model, bare, "--data", data)["rms_error"] == 0
+    qrt("quantize", bare, "--tokenizer", model, "--data", data, "-o", tmp_path / "int8")
+    assert (tmp_path / "int8" / settings.name).read_text() == settings.read_text()
+    settings.write_text('{"size": 8, "crop_pct": 1e-300}')
+    assert "over the limit" in refusal("run", model, "--data", data)
+
+
 def test_bad_images_are_refused_with_their_cause(tmp_path, digits):
     pixels, labels = digits
     model = echo_model(tmp_path / "m", [1, 8, 8], "logits")
     rows = np.c_[labels, pixels.reshape(20, -1)].tolist()
+    wide = [row + [0] * 17 for row in rows]
     cases = {
         "promises 1280 bytes": idx(pixels)[:-1],
         "cut short": gzip.compress(idx(pixels))[:-20],
@@ -146,6 +187,8 @@ def test_bad_images_are_refused_with_their_cause(tmp_path, digits):
         "holds labels": idx(labels),
         ":21: expected 65 columns": table([*rows, rows[0][:-1]]),
         ':21: column 3 has "256"': table([*rows, [1, 0, 256, *rows[0][3:]]]),
+        ':1: column 3 has "n/a"': table([["one", 0, "n/a", *wide[0][3:]], *wide]),
+        '"p2", follows "p19"': table([["label", *sorted(f"p{i}" for i in range(64))], *rows]),
         "first column or the last": table([[*row[:-1], row[0]] for row in rows]),
     }
     for cause, content in cases.items():

@@ -179,11 +179,76 @@ static void answers_by_id_may_leave_questions_out(void **state)
 static void json_lines_may_list_several_answers(void **state)
 {
     (void)state;
-    const dataset *data = dataset_from(
-        "d.jsonl",
-        "{\"question\": \"a\", \"context\": \"b\", \"answers\": {\"text\": [\"b\", \"c\"]}}",
-        (data_options){.labelled = true});
-    assert_string_equal(dataset_label(test_arena, data, 0), "b" ANSWER_SEPARATOR "c");
+    static const char *const forms[] = {"{\"text\": [\"b\", \"c\"]}", "[\"b\", \"c\"]",
+                                        "[{\"text\": \"b\"}, {\"text\": \"c\"}]", "[]"};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        const char *line = arena_printf(
+            test_arena, "{\"question\": \"a\", \"context\": \"b\", \"answers\": %s}", forms[i]);
+        const dataset *data = dataset_from("d.jsonl", line, (data_options){.labelled = true});
+        assert_string_equal(dataset_label(test_arena, data, 0),
+                            forms[i][1] == ']' ? "" : "b" ANSWER_SEPARATOR "c");
+    }
+}
+
+static qrt_status evaluate_answer(const char *cell, task_options options)
+{
+    const char *table = arena_printf(test_arena, "question\tcontext\tanswer\na\tb\t%s\n", cell);
+    const dataset *data = dataset_from("d.tsv", table, (data_options){.labelled = true});
+    model m = lookup_model((lookup_spec){.spans = true});
+    return evaluate(test_arena, task_for(&m, options, data), reference_request(&m), data,
+                    &(evaluate_options){0}, &(evaluation){0}, &test_error);
+}
+
+static void answers_that_could_never_be_matched_are_pointed_out(void **state)
+{
+    (void)state;
+    const char *warnings = watch_warnings();
+    assert_fails(evaluate_answer("['b', 'c']", (task_options){0}), QRT_INVALID, "d.tsv:2");
+    assert_fails(evaluate_answer("{'text': array(['b'])}", (task_options){0}), QRT_INVALID, "list");
+    assert_ok(evaluate_answer("[b]", (task_options){0}));
+    assert_ok(evaluate_answer("", (task_options){.answers.allow_none = true}));
+    assert_string_equal(warnings, "");
+    assert_ok(evaluate_answer("", (task_options){0}));
+    assert_non_null(strstr(warnings, "d.tsv:2 has no answer"));
+}
+
+static bool is_version_2(const char *version, const char *last_is_impossible)
+{
+    const char *text = arena_printf(
+        test_arena,
+        "{\"version\": \"%s\", \"data\": [{\"paragraphs\": [{\"context\": \"a\", \"qas\": ["
+        "{\"id\": 1, \"question\": \"a\", \"is_impossible\": false},"
+        "{\"id\": 2, \"question\": \"a\", \"is_impossible\": %s}]}]}]}",
+        version, last_is_impossible);
+    const dataset *data = dataset_from("d.json", text, (data_options){.limit = 1});
+    assert_int_equal(data->count, 1);
+    return data->has_unanswerable;
+}
+
+static void version_2_says_so_or_has_an_impossible_question(void **state)
+{
+    (void)state;
+    assert_true(is_version_2("v2.0", "false"));
+    assert_true(is_version_2("", "true"));
+    assert_false(is_version_2("1.1", "false"));
+    assert_false(is_version_2("2024-01", "false"));
+}
+
+static void an_answer_does_not_start_with_sentencepieces_space(void **state)
+{
+    (void)state;
+    test_write_text(
+        "tokenizer.json",
+        "{\"added_tokens\": [], \"normalizer\": null,"
+        " \"pre_tokenizer\": {\"type\": \"Metaspace\", \"replacement\": \"▁\"},"
+        " \"post_processor\": {\"type\": \"BertProcessing\", \"cls\": [\"<s>\", 2], "
+        "\"sep\": [\"</s>\", 3]},"
+        " \"model\": {\"type\": \"Unigram\", \"unk_id\": 1, \"vocab\": [[\"<pad>\", 0], "
+        "[\"<unk>\", 0], [\"<s>\", 0], [\"</s>\", 0], [\"<mask>\", 0], [\"▁a\", -1], "
+        "[\"▁b\", -1], [\"▁c\", -1]]}}");
+    const prediction p = ask("c", "c a c b c", (task_options){0});
+    assert_string_equal(p.text, "a c b");
+    assert_int_equal(p.offset, 2);
 }
 
 static void damaged_squad_is_refused_with_its_place(void **state)
@@ -220,6 +285,9 @@ int main(void)
         TEST(a_model_and_its_written_answers_score_alike),
         TEST(answers_by_id_may_leave_questions_out),
         TEST(json_lines_may_list_several_answers),
+        TEST(answers_that_could_never_be_matched_are_pointed_out),
+        TEST(version_2_says_so_or_has_an_impossible_question),
+        TEST(an_answer_does_not_start_with_sentencepieces_space),
         TEST(damaged_squad_is_refused_with_its_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,6 +80,8 @@ static void a_folder_gets_the_graph_its_companions_and_a_marker(void **state)
     assert_string_equal(listing("out/*"), "config.json model.onnx qrt.json vocab.txt ");
     assert_string_equal(content_of("out/vocab.txt"), "[UNK]");
     assert_string_equal(listing("out*"), "out ");
+    assert_non_null(strstr(content_of("out/qrt.json"),
+                           "\"config.json\",\n    \"model.onnx\",\n    \"vocab.txt\"\n"));
 }
 
 static void a_tokenizer_folder_supplies_all_the_tokenizers_files(void **state)
