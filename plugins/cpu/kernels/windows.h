@@ -12,9 +12,9 @@
 
 enum { CODE_SLACK = 16 };
 
-/* Some rows times part of a strip. It may compute up to TILE_ROWS rows whatever `rows` says, so
- * that many need sources and room for sums. */
-typedef struct window_tile {
+/* Any number of rows times part of a strip, a tile at a time. The last tile may compute rows that
+ * do not exist, so TILE_ROWS more need sources and room for sums. */
+typedef struct window_product {
     bool integers; /* codes times int8, else floats */
     size_t rows, columns;
     const char *const *sources; /* that of row r in run i is at i * source_stride + r */
@@ -26,9 +26,9 @@ typedef struct window_tile {
     const int32_t *start; /* the sums to carry on from: integers or floats */
     size_t start_stride;  /* 0 if all rows share them */
     int32_t *sums;        /* rows of STRIP_COLUMNS */
-    uintptr_t prefetch;   /* as in a tile */
+    uintptr_t prefetch;   /* as in a tile; it moves on through the tiles */
     size_t prefetch_stride;
-} window_tile;
+} window_product;
 
 /* What happens to a convolution's sums, in the order of the fields. The unit of the results may be
  * the step of the sink's codes, which saves a multiplication. */
@@ -59,10 +59,10 @@ typedef struct pool_window {
 
 typedef struct window_kernels {
     size_t lanes; /* the columns in a vector */
-    void (*multiply)(const window_tile *t);
+    void (*multiply)(const window_product *t);
     /* Column c multiplies element c of each run alone, so a run is one step. For codes, lane l of
      * a vector takes the element that depthwise_channel gives, and `start` is in that order. */
-    void (*multiply_depthwise)(const window_tile *t);
+    void (*multiply_depthwise)(const window_product *t);
     /* `sums` has rows of STRIP_COLUMNS, of which `columns` count. */
     void (*finish)(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                    size_t column, size_t columns);

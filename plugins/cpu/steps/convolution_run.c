@@ -7,6 +7,7 @@ enum {
     BLOCK_ROWS = 34 * TILE_ROWS,   /* at most */
     SOURCE_BYTES = 128 << 10,      /* that a block's table may take, if it has more than a tile */
     FILTER_SLAB_BYTES = 192 << 10, /* at most */
+    BATCH_ROWS = 4 * TILE_ROWS,    /* finished together, while their sums are near */
     FETCH_ROWS = 8,                /* fetching a strip takes about as long as multiplying these */
     EXTRA_BLOCKS = 8               /* the most that are tried, to give every thread as much to do */
 };
@@ -19,7 +20,7 @@ size_t convolution_block_rows(const convolution *c)
 
 static size_t sums_bytes(const convolution *c)
 {
-    return c->block_rows * STRIP_COLUMNS * sizeof(int32_t);
+    return (c->block_rows + TILE_ROWS) * STRIP_COLUMNS * sizeof(int32_t);
 }
 
 static size_t table_stride(const convolution *c)
@@ -94,47 +95,44 @@ typedef struct item {
     const char **table;
 } item;
 
-/* Takes the lines that the epilogue will touch from whichever cache has them. */
+/* Takes the lines that the epilogue will touch from whichever cache has them. Those of a narrow
+ * tensor are consecutive, and the processor fetches them by itself. */
 static void anticipate(const item *it, size_t row, size_t rows)
 {
     const window_epilogue *e = &it->epilogue;
-    const size_t code_bytes = it->kernels->tiles->code_bytes, column = it->strip.column;
-    for (size_t r = row; r < row + rows; r++) {
-        if (e->residual_coded)
-            __builtin_prefetch(e->residual + r * e->residual_stride + column * code_bytes);
-        if (e->sink.codes)
-            __builtin_prefetch(e->sink.codes + r * e->sink.quantizer.stride + column * code_bytes);
-    }
+    const size_t stride = e->sink.quantizer.stride;
+    if (!e->sink.codes || stride <= CACHE_LINE)
+        return;
+    const uint8_t *codes = e->sink.codes + it->strip.column * it->kernels->tiles->code_bytes;
+    for (size_t r = row; r < row + rows; r++)
+        __builtin_prefetch(codes + r * stride);
 }
 
-/* Multiplies the rows, dealt evenly among tiles, and finishes them if this is the last slab. Until
- * then each tile has TILE_ROWS rows of sums to itself. */
-static void multiply_slab(const item *it, window_tile t, bool last, slab next)
+/* Multiplies the rows, and finishes them if this is the last slab. The last batch takes what is
+ * left over, so that it has enough tiles to share the odd rows among. */
+static void multiply_slab(const item *it, window_product t, bool last, slab next)
 {
     const window_kernels *k = it->kernels->windows;
-    void (*const multiply)(const window_tile *) =
+    void (*const multiply)(const window_product *) =
         it->layer->depthwise ? k->multiply_depthwise : k->multiply;
-    const size_t tiles = divide_up(it->rows, TILE_ROWS);
-    const size_t height = it->rows / tiles, taller = it->rows % tiles;
     const size_t tile_steps =
         t.runs * t.steps * divide_up(t.columns, it->kernels->tiles->panel_columns);
     const bool resumes = t.first_step > 0;
     t.prefetch = (uintptr_t)next.weights;
-    t.prefetch_stride = smaller(divide_up(next.bytes, tiles * tile_steps), CACHE_LINE);
+    t.prefetch_stride =
+        smaller(divide_up(next.bytes, divide_up(it->rows, TILE_ROWS) * tile_steps), CACHE_LINE);
     t.start_stride = resumes ? STRIP_COLUMNS : 0;
-    for (size_t i = 0, row = it->row; i < tiles; i++) {
-        int32_t *own = it->sums + i * TILE_ROWS * STRIP_COLUMNS;
-        t.rows = height + (i < taller);
-        t.start = resumes ? own : it->strip.start;
-        t.sums = last && !resumes ? it->sums : own;
+    for (size_t done = 0; done < it->rows; done += t.rows) {
+        t.rows = it->rows - done < 2 * BATCH_ROWS ? it->rows - done : BATCH_ROWS;
+        t.sums = it->sums + (last && !resumes ? 0 : done * STRIP_COLUMNS);
+        t.start = resumes ? t.sums : it->strip.start;
         if (last)
-            anticipate(it, row, t.rows);
+            anticipate(it, it->row + done, t.rows);
         multiply(&t);
         if (last)
-            k->finish(&it->epilogue, t.sums, row, t.rows, it->strip.column, t.columns);
-        row += t.rows;
+            k->finish(&it->epilogue, t.sums, it->row + done, t.rows, it->strip.column, t.columns);
         t.sources += t.rows;
-        t.prefetch += tile_steps * t.prefetch_stride;
+        t.prefetch += BATCH_ROWS / TILE_ROWS * tile_steps * t.prefetch_stride;
     }
 }
 
@@ -147,11 +145,11 @@ static void multiply_strip(const item *it, slab after)
     const size_t slab_runs = divide_up(c->runs, slabs);
     const size_t slab_steps = divide_up(c->run_steps, divide_up(slabs, c->runs));
     const size_t first_input = c->depthwise ? it->strip.column : it->strip.group * c->group_inputs;
-    window_tile t = {.integers = c->input.coded,
-                     .columns = it->strip.columns,
-                     .source_stride = table_stride(c),
-                     .strip = it->strip.weights,
-                     .strip_steps = strip_steps};
+    window_product t = {.integers = c->input.coded,
+                        .columns = it->strip.columns,
+                        .source_stride = table_stride(c),
+                        .strip = it->strip.weights,
+                        .strip_steps = strip_steps};
     while (t.first_step < strip_steps) {
         const size_t run = t.first_step / c->run_steps, within = t.first_step % c->run_steps;
         t.sources = it->table + run * t.source_stride;

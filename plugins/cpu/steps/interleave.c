@@ -26,6 +26,21 @@ static void quantize_block(const interleaving *op, const worker *w, const sink *
                              codes + i * to->quantizer.stride);
 }
 
+static void interleave(const float *restrict x, size_t area, size_t width, size_t count,
+                       float *restrict y)
+{
+    enum { COLOURS = 3 };
+    if (width == COLOURS) { /* in this form the compiler uses vectors */
+        for (size_t i = 0; i < count; i++)
+            for (size_t channel = 0; channel < COLOURS; channel++)
+                y[i * COLOURS + channel] = x[channel * area + i];
+        return;
+    }
+    for (size_t channel = 0; channel < width; channel++)
+        for (size_t i = 0; i < count; i++)
+            y[i * width + channel] = x[channel * area + i];
+}
+
 static void run_interleaving(const step *s, worker *w)
 {
     const interleaving *op = s->data;
@@ -40,9 +55,7 @@ static void run_interleaving(const step *s, worker *w)
             const size_t count = smaller(area - first, op->block_pixels);
             const float *x = (const float *)w->addresses[op->input] + sample * width * area + first;
             float *y = to.values ? to.values + (sample * area + first) * width : w->scratch;
-            for (size_t channel = 0; channel < width; channel++)
-                for (size_t i = 0; i < count; i++)
-                    y[i * width + channel] = x[channel * area + i];
+            interleave(x, area, width, count, y);
             if (to.codes)
                 quantize_block(op, w, &to, y, sample * area + first, count);
         }

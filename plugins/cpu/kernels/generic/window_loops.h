@@ -1,5 +1,5 @@
-/* The loop nests of a window tile, for every instruction set. Beyond products.h and vector.h, the
- * file that includes it first defines:
+/* The loop nests of a window product, for every instruction set. Beyond products.h and vector.h,
+ * the file that includes it first defines:
  *
  *   ints repeat_codes(const char *from)   LANES codes, repeated to fill the vector
  *   ints by_channel(ints sums)            puts lane l in place depthwise_channel(l)
@@ -9,7 +9,7 @@
 
 #include "kernels/windows.h"
 
-/* The heights that have loops of their own. Rows are dealt evenly, so nearly all tiles are tall. */
+/* Tiles are this high, TILE_ROWS, or one less. */
 enum { LOW_TILE_ROWS = 2 };
 
 /* What is constant in one copy of the loops. */
@@ -71,18 +71,24 @@ INLINE void add_depthwise_step(window_form f, const char *const *rows, size_t at
     }
 }
 
-INLINE void add_runs(window_form f, const window_tile *t, size_t column,
+/* Where the next tile of a panel starts. */
+typedef struct tile_place {
+    const char *const *sources;
+    const int32_t *start;
+    int32_t *sums;
+    uintptr_t prefetch;
+    const char *panel;
+    size_t offset, last_lanes;
+} tile_place;
+
+INLINE void add_runs(window_form f, const window_product *t, tile_place *place,
                      lane_sums sums[TILE_ROWS][PANEL_VECTORS])
 {
-    const char *b =
-        t->strip + (column / LANES * t->strip_steps + t->first_step * f.vectors) * weight_bytes(f);
-    const char *const *sources = t->sources;
-    const size_t start =
-        t->offset + (f.depthwise ? column * (f.integers ? CODE_BYTES : sizeof(float)) : 0);
+    const char *b = place->panel;
+    const char *const *sources = place->sources;
+    const size_t start = place->offset, last_lanes = place->last_lanes;
     const size_t end = start + t->steps * STEP_BYTES, prefetch_stride = t->prefetch_stride;
-    const size_t last_lanes = smaller(t->columns - column - (f.vectors - 1) * LANES, LANES);
-    uintptr_t prefetch =
-        t->prefetch + column / (PANEL_VECTORS * LANES) * t->runs * t->steps * prefetch_stride;
+    uintptr_t prefetch = place->prefetch;
     size_t runs = t->runs;
     do {
         const char *rows[TILE_ROWS];
@@ -103,64 +109,89 @@ INLINE void add_runs(window_form f, const window_tile *t, size_t column,
             at += STEP_BYTES;
         } while (!f.depthwise && at != end);
     } while (--runs);
+    place->prefetch = prefetch;
 }
 
-INLINE void multiply_window_panel(window_form f, const window_tile *t, size_t column)
+INLINE void multiply_tile(window_form f, const window_product *t, tile_place *place)
 {
     lane_sums sums[TILE_ROWS][PANEL_VECTORS];
     UNROLL (r, f.rows) {
         UNROLL (v, f.vectors) {
-            const int32_t *from = t->start + r * t->start_stride + column + v * LANES;
+            const int32_t *from =
+                place->start + (f.depthwise ? 0 : r * t->start_stride) + v * LANES;
             sums[r][v] = (lane_sums){load_ints(from), load(from)};
         }
     }
-    add_runs(f, t, column, sums);
-    int32_t *out = t->sums + column;
+    add_runs(f, t, place, sums);
     UNROLL (r, f.rows) {
         UNROLL (v, f.vectors) {
-            int32_t *to = out + r * STRIP_COLUMNS + v * LANES;
+            int32_t *to = place->sums + r * STRIP_COLUMNS + v * LANES;
             if (!f.integers)
                 store(to, sums[r][v].real);
             else
                 store_ints(to, f.depthwise ? by_channel(sums[r][v].whole) : sums[r][v].whole);
         }
     }
+    place->sources += f.rows;
+    place->start += f.rows * t->start_stride;
+    place->sums += f.rows * STRIP_COLUMNS;
 }
 
-INLINE void multiply_window_rows(bool integers, bool depthwise, size_t rows, const window_tile *t)
+/* A tile of few rows cannot keep the multipliers busy, so up to five are one short instead. */
+INLINE void multiply_tiles(window_form f, const window_product *t, tile_place *place)
 {
-    for (size_t column = 0; column < t->columns; column += PANEL_VECTORS * LANES) {
-        const size_t vectors = smaller(divide_up(t->columns - column, LANES), PANEL_VECTORS);
-        UNROLL (v, PANEL_VECTORS)
-            if (vectors == v + 1)
-                multiply_window_panel((window_form){integers, depthwise, rows, v + 1}, t, column);
+    size_t rows = t->rows;
+    while (rows) {
+        const bool whole = rows % TILE_ROWS == 0;
+        if (f.depthwise || whole) {
+            multiply_tile((window_form){f.integers, f.depthwise, TILE_ROWS, f.vectors}, t, place);
+            rows -= smaller(rows, TILE_ROWS);
+        } else if (rows > LOW_TILE_ROWS) {
+            multiply_tile((window_form){f.integers, false, TILE_ROWS - 1, f.vectors}, t, place);
+            rows -= smaller(rows, TILE_ROWS - 1);
+        } else {
+            multiply_tile((window_form){f.integers, false, LOW_TILE_ROWS, f.vectors}, t, place);
+            rows = 0;
+        }
     }
 }
 
-INLINE void multiply_any_height(bool integers, const window_tile *t)
+INLINE void multiply_panels(window_form f, const window_product *t)
 {
-    if (t->rows == TILE_ROWS)
-        multiply_window_rows(integers, false, TILE_ROWS, t);
-    else if (t->rows > LOW_TILE_ROWS)
-        multiply_window_rows(integers, false, TILE_ROWS - 1, t);
-    else
-        multiply_window_rows(integers, false, LOW_TILE_ROWS, t);
+    const size_t element_bytes = f.integers ? CODE_BYTES : sizeof(float);
+    uintptr_t prefetch = t->prefetch;
+    for (size_t column = 0; column < t->columns; column += PANEL_VECTORS * LANES) {
+        const size_t vectors = smaller(divide_up(t->columns - column, LANES), PANEL_VECTORS);
+        const size_t skipped = column / LANES * t->strip_steps + t->first_step * vectors;
+        tile_place place = {.sources = t->sources,
+                            .start = t->start + column,
+                            .sums = t->sums + column,
+                            .prefetch = prefetch,
+                            .panel = t->strip + skipped * weight_bytes(f),
+                            .offset = t->offset + (f.depthwise ? column * element_bytes : 0),
+                            .last_lanes =
+                                smaller(t->columns - column - (vectors - 1) * LANES, LANES)};
+        UNROLL (v, PANEL_VECTORS)
+            if (vectors == v + 1)
+                multiply_tiles((window_form){f.integers, f.depthwise, 0, v + 1}, t, &place);
+        prefetch = place.prefetch;
+    }
 }
 
-static void multiply_windows(const window_tile *t)
+static void multiply_windows(const window_product *t)
 {
     if (t->integers)
-        multiply_any_height(true, t);
+        multiply_panels((window_form){.integers = true}, t);
     else
-        multiply_any_height(false, t);
+        multiply_panels((window_form){.integers = false}, t);
 }
 
-static void multiply_depthwise(const window_tile *t)
+static void multiply_depthwise(const window_product *t)
 {
     if (t->integers)
-        multiply_window_rows(true, true, TILE_ROWS, t);
+        multiply_panels((window_form){.integers = true, .depthwise = true}, t);
     else
-        multiply_window_rows(false, true, TILE_ROWS, t);
+        multiply_panels((window_form){.depthwise = true}, t);
 }
 
 #endif

@@ -24,10 +24,15 @@ INLINE size_t column_in(result_block b, size_t g)
     return b.column + (b.across ? g * LANES : 0);
 }
 
-INLINE floats residual_at(const window_epilogue *e, result_block b, size_t g)
+/* The epilogue's choices. In the two forms that nearly every INT8 layer has, they are constants. */
+typedef struct result_form {
+    bool integers, rounds, adds, coded_residual, curved, raises, lowers, in_steps;
+} result_form;
+
+INLINE floats residual_at(const window_epilogue *e, result_form f, result_block b, size_t g)
 {
     const char *row = e->residual + row_in(b, g) * e->residual_stride;
-    if (!e->residual_coded)
+    if (!f.coded_residual)
         return load_some((const float *)row + column_in(b, g), b.lanes);
     return mul_add(to_floats(load_codes(row + column_in(b, g) * CODE_BYTES)),
                    splat(e->residual_unit), splat(e->residual_shift));
@@ -38,18 +43,16 @@ INLINE floats round_within(floats v, float least, float greatest)
     return to_floats(round_to_ints(minimum(splat(greatest), maximum(v, splat(least)))));
 }
 
-/* Out of line, to keep the common case small. */
-__attribute__((noinline)) static void activate_vectors(unary_op op, float slope, floats *v,
-                                                       size_t count)
+/* Out of line, to keep the copies of the loops small. */
+__attribute__((noinline)) static floats activate(unary_op op, float slope, floats v)
 {
-    for (size_t g = 0; g < count; g++)
-        v[g] = op == UNARY_NONE ? choose(v[g] < 0, v[g] * slope, v[g]) : apply_unary(op, v[g]);
+    return op == UNARY_NONE ? choose(v < 0, v * slope, v) : apply_unary(op, v);
 }
 
-INLINE void store_block(const window_epilogue *e, result_block b, const floats *v)
+INLINE void store_block(const window_epilogue *e, result_form f, result_block b, const floats *v)
 {
     const quantizer *q = &e->sink.quantizer;
-    if (!e->in_steps) {
+    if (!f.in_steps) {
         UNROLL (g, b.count)
             emit(&e->sink, row_in(b, g), column_in(b, g), b.lanes, v[g]);
         return;
@@ -62,62 +65,71 @@ INLINE void store_block(const window_epilogue *e, result_block b, const floats *
         store_code_group(codes, rounded, q->zero_point);
         return;
     }
+    if (b.count == GROUP && b.lanes == LANES) {
+        uint8_t packed[GROUP][LANES * CODE_BYTES];
+        store_code_group((uint8_t *)packed, rounded, q->zero_point);
+        FOR_GROUP (g)
+            memcpy(codes + g * q->stride, packed[g], sizeof packed[g]);
+        return;
+    }
     UNROLL (g, b.count)
         store_codes(codes + g * q->stride, b.lanes, rounded[g] + q->zero_point);
 }
 
-INLINE void finish_block(const window_epilogue *e, bool curved, const int32_t *sums, result_block b)
+INLINE void finish_block(const window_epilogue *e, result_form f, const int32_t *sums,
+                         result_block b)
 {
     floats v[GROUP];
     UNROLL (g, b.count) {
         const int32_t *from = sums + g * (b.across ? LANES : STRIP_COLUMNS);
         const floats bias = load(e->bias + column_in(b, g));
-        v[g] = e->scales
+        v[g] = f.integers
                    ? mul_add(to_floats(load_ints(from)), load(e->scales + column_in(b, g)), bias)
                    : load(from) + bias;
     }
-    if (e->rounds) {
+    if (f.rounds) {
         UNROLL (g, b.count)
             v[g] = round_within(v[g], e->round_least, e->round_greatest);
     }
-    if (e->residual) {
+    if (f.adds) {
         UNROLL (g, b.count)
-            v[g] = mul_add(v[g], splat(e->round_unit), residual_at(e, b, g));
-    } else if (e->rounds) {
+            v[g] = mul_add(v[g], splat(e->round_unit), residual_at(e, f, b, g));
+    } else if (f.rounds) {
         UNROLL (g, b.count)
             v[g] *= e->round_unit;
     }
-    if (curved)
-        activate_vectors(e->activation, e->slope, v, b.count);
-    if (e->raises) {
+    if (f.curved) {
+        UNROLL (g, b.count)
+            v[g] = activate(e->activation, e->slope, v[g]);
+    }
+    if (f.raises) {
         UNROLL (g, b.count)
             v[g] = maximum(splat(e->least), v[g]);
     }
-    if (e->lowers) {
+    if (f.lowers) {
         UNROLL (g, b.count)
             v[g] = minimum(splat(e->greatest), v[g]);
     }
-    store_block(e, b, v);
+    store_block(e, f, b, v);
 }
 
-INLINE void finish_rows(const window_epilogue *shared, bool curved, const int32_t *sums, size_t row,
-                        size_t rows, size_t column, size_t columns)
+INLINE void finish_rows(const window_epilogue *shared, result_form f, const int32_t *sums,
+                        size_t row, size_t rows, size_t column, size_t columns)
 {
-    enum { DOWN = TILE_ROWS / 2 };
     const window_epilogue e = *shared; /* a copy, which the stores cannot alias */
     size_t i = 0;
     for (; i + GROUP_LANES <= columns; i += GROUP_LANES)
         for (size_t r = 0; r < rows; r++)
-            finish_block(&e, curved, sums + r * STRIP_COLUMNS + i,
+            finish_block(&e, f, sums + r * STRIP_COLUMNS + i,
                          (result_block){GROUP, true, row + r, column + i, LANES});
     for (; i < columns; i += LANES) {
         const size_t lanes = smaller(columns - i, LANES);
         size_t r = 0;
-        for (; r + DOWN <= rows; r += DOWN)
-            finish_block(&e, curved, sums + r * STRIP_COLUMNS + i,
-                         (result_block){DOWN, false, row + r, column + i, lanes});
+        for (; r + GROUP <= rows; r += GROUP)
+            finish_block(&e, f, sums + r * STRIP_COLUMNS + i,
+                         (result_block){GROUP, false, row + r, column + i, lanes});
         for (; r < rows; r++)
-            finish_block(&e, curved, sums + r * STRIP_COLUMNS + i,
+            finish_block(&e, f, sums + r * STRIP_COLUMNS + i,
                          (result_block){1, false, row + r, column + i, lanes});
     }
 }
@@ -125,10 +137,23 @@ INLINE void finish_rows(const window_epilogue *shared, bool curved, const int32_
 static void finish_windows(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                            size_t column, size_t columns)
 {
-    if (e->activation == UNARY_NONE && e->slope == 1)
-        finish_rows(e, false, sums, row, rows, column, columns);
+    const result_form plain = {.integers = true, .lowers = true, .in_steps = true};
+    const result_form adding = {true, true, true, true, .lowers = true, .in_steps = true};
+    const result_form f = {.integers = e->scales,
+                           .rounds = e->rounds,
+                           .adds = e->residual,
+                           .coded_residual = e->residual_coded,
+                           .curved = e->activation != UNARY_NONE || e->slope != 1,
+                           .raises = e->raises,
+                           .lowers = e->lowers,
+                           .in_steps = e->in_steps};
+    const bool usual = f.in_steps && !f.curved && !f.raises && f.rounds == f.adds;
+    if (usual && !f.adds)
+        finish_rows(e, plain, sums, row, rows, column, columns);
+    else if (usual)
+        finish_rows(e, adding, sums, row, rows, column, columns);
     else
-        finish_rows(e, true, sums, row, rows, column, columns);
+        finish_rows(e, f, sums, row, rows, column, columns);
 }
 
 /* ---- Pools ---- */
