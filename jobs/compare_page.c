@@ -153,7 +153,7 @@ static void write_legend(const layer_comparison *c, FILE *out)
         counts[c->layers.items[i].approach]++;
     fputs("<p>", out);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        if (counts[i] > 0)
+        if (counts[i] > 0 && precisions[i])
             fprintf(out, "<span class='key %s'>%s (%zu)</span> ", approach_names[i], precisions[i],
                     counts[i]);
     fputs("</p>", out);

@@ -5,6 +5,9 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 get_property(plugins GLOBAL PROPERTY QRT_PLUGINS)
 
+# The tests' own code is not where their time goes, and optimising it fully would be.
+add_compile_options(-O1)
+
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
