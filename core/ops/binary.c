@@ -209,8 +209,8 @@ static void apply_to_reals(const node *n, const tensor *a, const tensor *b, cons
                      apply_real(n, real_at(a, walk_at(&w, 0, i)), real_at(b, walk_at(&w, 1, i))));
 }
 
-static qrt_status apply_to_integers(const node *n, const tensor *a, const tensor *b, const tensor *y,
-                                    qrt_error *error)
+static qrt_status apply_to_integers(const node *n, const tensor *a, const tensor *b,
+                                    const tensor *y, qrt_error *error)
 {
     walk w = broadcast_walk(y, a, b, NULL);
     while (walk_next(&w))

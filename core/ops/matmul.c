@@ -128,8 +128,8 @@ static qrt_status run_matmul(const kernel_call *call)
                  .left = matrix_of(a, rows, depth, false),
                  .right = matrix_of(b, depth, columns, false),
                  .context = &context,
-.adjust_left = context.left_zeros ? center_left : NULL,
-.adjust_right = context.right_zeros ? center_right : NULL,
+                 .adjust_left = context.left_zeros ? center_left : NULL,
+                 .adjust_right = context.right_zeros ? center_right : NULL,
                  .store = store_sums};
     walk w = broadcast_walk(&batch, &a_batch, &b_batch, NULL);
     while (walk_next(&w))

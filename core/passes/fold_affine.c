@@ -17,16 +17,21 @@ static double at_channel(const value *constant, int64_t channel)
     return element_real(constant->data, QRT_F32, value_fixed_count(constant) == 1 ? 0 : channel);
 }
 
-/* The operand of a binary node that it combines with a constant for each channel, or NULL. */
-static value *affine_operand(const node *n, op_id commuting, op_id other, const value **constant)
+/* What a binary node combines: an operand, and a constant for each of its channels. */
+typedef struct affine {
+    value *operand;
+    const value *constant;
+} affine;
+
+static bool match_affine(const node *n, op_id commuting, op_id other, affine *found)
 {
     const int orders = n->op == commuting ? 2 : n->op == other;
     for (int slot = 0; slot < orders; slot++) {
-        *constant = n->inputs[!slot];
-        if (follows_channels(*constant, n->inputs[slot]))
-            return n->inputs[slot];
+        *found = (affine){n->inputs[slot], n->inputs[!slot]};
+        if (follows_channels(found->constant, found->operand))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 static double apply(op_id op, double x, double constant)
@@ -87,19 +92,23 @@ static bool scale_layer(graph *g, node *layer, op_id op, const value *factors)
 
 bool fold_shift_into_conv(builder *b, node *n)
 {
-    const value *shift = NULL;
-    node *conv = conv_before(affine_operand(n, OP_ADD, OP_SUB, &shift), 1, CONV_ROUNDED);
+    affine shift;
+    if (!match_affine(n, OP_ADD, OP_SUB, &shift))
+        return false;
+    node *conv = conv_before(shift.operand, 1, CONV_ROUNDED);
     if (!conv || !has_constant_bias(conv))
         return false;
-    change_bias(b->graph, conv, n->op, shift);
+    change_bias(b->graph, conv, n->op, shift.constant);
     return replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
 bool fold_norm_into_conv(builder *b, node *n)
 {
-    const value *factors = NULL;
-    node *conv = conv_before(affine_operand(n, OP_MUL, OP_DIV, &factors), 1, CONV_ROUNDED);
-    return conv && scale_layer(b->graph, conv, n->op, factors) &&
+    affine scale;
+    if (!match_affine(n, OP_MUL, OP_DIV, &scale))
+        return false;
+    node *conv = conv_before(scale.operand, 1, CONV_ROUNDED);
+    return conv && scale_layer(b->graph, conv, n->op, scale.constant) &&
            replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
@@ -107,15 +116,18 @@ bool fold_norm_into_conv(builder *b, node *n)
  * and folding it would copy weights that can stay in the mapped file. */
 bool fold_norm_into_linear(builder *b, node *n)
 {
-    const value *shift = NULL, *factors = NULL;
-    const node *scaling = sole_producer(affine_operand(n, OP_ADD, OP_SUB, &shift), OP_MUL);
-    node *linear = scaling
-                       ? sole_producer(affine_operand(scaling, OP_MUL, OP_DIV, &factors), OP_LINEAR)
-                       : NULL;
+    affine shift, scale;
+    if (!match_affine(n, OP_ADD, OP_SUB, &shift))
+        return false;
+    const node *scaling = sole_producer(shift.operand, OP_MUL);
+    if (!scaling || !match_affine(scaling, OP_MUL, OP_DIV, &scale))
+        return false;
+    node *linear = sole_producer(scale.operand, OP_LINEAR);
     if (!linear || linear->inputs[LINEAR_RESIDUAL] ||
         strcmp(node_text(linear, "activation", "none"), "none") != 0 ||
-        value_fixed_count(factors) == 1 || !scale_layer(b->graph, linear, OP_MUL, factors))
+        value_fixed_count(scale.constant) == 1 ||
+        !scale_layer(b->graph, linear, OP_MUL, scale.constant))
         return false;
-    change_bias(b->graph, linear, n->op, shift);
+    change_bias(b->graph, linear, n->op, shift.constant);
     return replace_value(b, n->outputs[0], linear->outputs[0]);
 }

@@ -1,4 +1,4 @@
-/* stb's code is compiled here, since the packaged library aborts when one of its assertions fails. */
+/* stb's code is compiled here, since the packaged library aborts on a failed assertion. */
 #define STBI_ASSERT(condition) ((void)0)
 #define STBIR_ASSERT(condition) ((void)0)
 #define STBI_ONLY_JPEG

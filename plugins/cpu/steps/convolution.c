@@ -61,13 +61,14 @@ static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kern
     const slide *across = &c->window.axes[ACROSS];
     const size_t outputs = fixed_width(node->outputs[0]);
     c->group_inputs = (size_t)c->weight->shape[1];
-    c->groups = (size_t)qrt_node_int(node, "group", 1);
-    c->depthwise = c->groups > 1 && c->groups == outputs && c->group_inputs == 1;
+    const size_t groups = (size_t)qrt_node_int(node, "group", 1);
+    const bool grouped = groups > 1;
+    c->depthwise = grouped && groups == outputs && c->group_inputs == 1;
     const size_t tap_bytes = c->group_inputs * c->input.element_bytes;
-    c->merged = c->groups == 1 && across->size > 1 && across->dilation == 1 &&
+    c->merged = !grouped && across->size > 1 && across->dilation == 1 &&
                 c->input.stride == tap_bytes && tap_bytes < CACHE_LINE &&
                 across->size * c->group_inputs <= LONGEST_MERGED_RUN;
-    c->groups = c->depthwise ? 1 : c->groups;
+    c->groups = grouped && !c->depthwise ? groups : 1;
     c->group_outputs = outputs / c->groups;
     c->group_strips = divide_up(c->group_outputs, STRIP_COLUMNS);
     c->lanes = kernels->windows->lanes;

@@ -105,7 +105,7 @@ static void pack_floats(const packed_column *p)
     for (size_t tap = 0; tap < taps; tap++) {
         for (size_t i = 0; i < inputs; i++, to += step_bytes) {
             float number;
-            if (from.bytes)
+            if (weight->quant)
                 number = (float)centred_at(&from, i * taps + tap);
             else
                 memcpy(&number, floats + ((p->column * inputs + i) * taps + tap) * sizeof number,
@@ -156,7 +156,7 @@ static void pack_layers(void *context, size_t thread)
         if (index++ != mine)
             continue;
         const size_t source_bytes = (size_t)c->weight->shape[0] * column_length(c->weight) *
-                                    (c->weight->quant ? 1 : sizeof(float));
+                                    (c->weight->type == QRT_F32 ? sizeof(float) : 1);
         map_in(c->weight->constant, source_bytes);
         fault_in(c->weights, packed_bytes(c));
         for (size_t i = 0; i < c->groups * c->group_strips; i++)

@@ -117,10 +117,10 @@ static void multiply_slab(const item *it, window_product t, bool last, slab next
         it->layer->depthwise ? k->multiply_depthwise : k->multiply;
     const size_t tile_steps =
         t.runs * t.steps * divide_up(t.columns, it->kernels->tiles->panel_columns);
+    const size_t all_steps = larger(divide_up(it->rows, TILE_ROWS) * tile_steps, 1);
     const bool resumes = t.first_step > 0;
     t.prefetch = (uintptr_t)next.weights;
-    t.prefetch_stride =
-        smaller(divide_up(next.bytes, divide_up(it->rows, TILE_ROWS) * tile_steps), CACHE_LINE);
+    t.prefetch_stride = smaller(divide_up(next.bytes, all_steps), CACHE_LINE);
     t.start_stride = resumes ? STRIP_COLUMNS : 0;
     for (size_t done = 0; done < it->rows; done += t.rows) {
         t.rows = it->rows - done < 2 * BATCH_ROWS ? it->rows - done : BATCH_ROWS;

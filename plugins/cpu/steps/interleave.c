@@ -77,17 +77,17 @@ static bool moves_channels_last(const qrt_node *node)
     for (size_t axis = 1; perm && axis + 1 < rank; axis++)
         if (perm->ints[axis] != (int64_t)axis + 1)
             return false;
-    return perm && rank > 2 && perm->ints[0] == 0 && fixed_width(node->outputs[0]);
+    return perm && rank > 2 && perm->ints[0] == 0;
 }
 
 bool lower_any_transpose(lowering *l, const qrt_node *node)
 {
-    if (!moves_channels_last(node))
+    const size_t width = fixed_width(node->outputs[0]);
+    if (!width || !moves_channels_last(node))
         return lower_transpose(l, node);
     interleaving *op = lower_alloc(l, sizeof *op);
     if (!op)
         return false;
-    const size_t width = fixed_width(node->outputs[0]);
     op->x = node->inputs[0];
     op->input = lower_values(l, op->x);
     op->block_pixels = larger(BLOCK_ELEMENTS / width, LEAST_BLOCK_PIXELS);

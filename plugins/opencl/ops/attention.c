@@ -26,10 +26,11 @@ static grid grid_named(const qrt_node *node, const char *name)
 static bool has_few_queries(const qrt_node *node)
 {
     const qrt_operand *q_offsets = qrt_node_input(node, Q_OFFSETS);
+    const qrt_operand *kv_offsets = qrt_node_input(node, KV_OFFSETS);
     if (qrt_node_attribute(node, "score_grid") || qrt_node_attribute(node, "weight_grid"))
         return false;
-    return q_offsets ? q_offsets->buffer != node->inputs[KV_OFFSETS]->buffer
-                     : node->inputs[Q]->shape[ROW_AXIS] == 1;
+    return q_offsets && kv_offsets ? q_offsets->buffer != kv_offsets->buffer
+                                   : node->inputs[Q]->shape[ROW_AXIS] == 1;
 }
 
 static const char *claim(const op *row, const qrt_node *node)

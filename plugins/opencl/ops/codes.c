@@ -95,7 +95,8 @@ qrt_status codes_enqueue(dispatch *d, const step *s, codes *made)
         ranges = (location){scratch.handle, pairs.mappings.offset * PAIR_BYTES / sizeof(float)};
     }
     if (a.scaling != SCALING_PER_ROW)
-        a.span = larger(ITEM_WORDS * d->device->kernels[KERNEL_QUANTIZE].group_size,
-                        ranges.buffer ? divide_up(words, MOST_MEASURING_GROUPS) : 0);
+        a.span = ITEM_WORDS * d->device->kernels[KERNEL_QUANTIZE].group_size;
+    if (a.scaling == SCALING_PER_RUN)
+        a.span = larger(a.span, divide_up(words, MOST_MEASURING_GROUPS));
     return quantize(d, s, &a, ranges, made);
 }

@@ -73,9 +73,11 @@ static const char *claim_annotations(const qrt_node *node, const weight_matrix *
 
 const char *product_claim(const qrt_node *node, const weight_matrix *w)
 {
-    for (size_t slot = 0; slot < node->input_count; slot++)
-        if (node->inputs[slot] && slot != PRODUCT_WEIGHT && node->inputs[slot]->type != QRT_F32)
-            return "the input, the bias and the residual must be float32";
+    if (node->inputs[PRODUCT_X]->type != QRT_F32)
+        return "the input must be float32";
+    for (size_t slot = PRODUCT_BIAS; slot < node->input_count; slot++)
+        if (node->inputs[slot] && node->inputs[slot]->type != QRT_F32)
+            return "the bias and the residual must be float32";
     if (qrt_node_input(node, PRODUCT_BIAS) && node->inputs[PRODUCT_BIAS]->quant)
         return "the bias cannot be quantized";
     if (constant_count(node->inputs[PRODUCT_WEIGHT]) == 0)

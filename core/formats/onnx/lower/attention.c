@@ -161,7 +161,7 @@ static value *lower_onnx_attention(draft *d)
 {
     enum { Q, K, V, MASK, PAST_KEYS, PAST_VALUES, LENGTHS };
     builder *b = &d->builder;
-    attention a = {draft_input(d, Q), draft_input(d, K), draft_input(d, V),
+    attention a = {draft_required(d, Q), draft_required(d, K), draft_required(d, V),
                    .scale = draft_float(d, "scale", 0), .softcap = draft_float(d, "softcap", 0)};
     int64_t heads = draft_int(d, "q_num_heads", 0), key_heads = draft_int(d, "kv_num_heads", 0);
     draft_ignore(d, "softmax_precision");
@@ -225,7 +225,7 @@ static value *lower_rotary_embedding(draft *d)
     enum { X, COSINES, SINES, POSITIONS };
     builder *b = &d->builder;
     dim_table *dims = b->graph->dims;
-    value *x = draft_input(d, X);
+    value *x = draft_required(d, X);
     int64_t heads = draft_int(d, "num_heads", 0), width = draft_int(d, "rotary_embedding_dim", 0);
     bool joined = x->rank == 3, interleaved = draft_int(d, "interleaved", 0);
     if (joined)
@@ -321,8 +321,9 @@ static value *lower_runtime_attention(draft *d)
 {
     enum { X, WEIGHTS, BIAS, MASK, PAST, ATTENTION_BIAS_INPUT };
     draft_refuse_input(d, PAST, "past");
-    attention a = project(d, draft_input(d, X),
-                          &(joint_weights){draft_input(d, WEIGHTS), .bias = draft_input(d, BIAS)});
+    attention a =
+        project(d, draft_required(d, X),
+                &(joint_weights){draft_required(d, WEIGHTS), .bias = draft_input(d, BIAS)});
     a.biases[1] = draft_input(d, ATTENTION_BIAS_INPUT);
     return attend_as_runtime(d, &a, draft_input(d, MASK), NULL);
 }
@@ -335,7 +336,7 @@ static value *lower_quantized_attention(draft *d)
                      draft_input(d, X_ZERO_POINT));
     attention a =
         project(d, x,
-                &(joint_weights){draft_input(d, WEIGHTS), draft_input(d, BIAS),
+                &(joint_weights){draft_required(d, WEIGHTS), draft_input(d, BIAS),
                                  draft_input(d, WEIGHT_SCALE), draft_input(d, WEIGHT_ZERO_POINT)});
     return attend_as_runtime(d, &a, draft_input(d, MASK), NULL);
 }
@@ -346,7 +347,7 @@ static value *lower_multi_head_attention(draft *d)
     builder *b = &d->builder;
     int64_t heads = draft_int(d, "num_heads", 0), first = 0;
     draft_refuse_input(d, PAST_LENGTH, "past_sequence_length");
-    value *parts[] = {draft_input(d, Q), draft_input(d, K), draft_input(d, V)};
+    value *parts[] = {draft_required(d, Q), draft_input(d, K), draft_input(d, V)};
     if (!parts[K] || !parts[V])
         return draft_fail(d, QRT_UNSUPPORTED, "packed queries, keys and values are not supported");
     for (int i = Q; i <= V; i++) {

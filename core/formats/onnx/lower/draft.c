@@ -12,8 +12,8 @@ value *draft_fail(draft *d, qrt_status status, const char *format, ...)
         va_start(arguments, format);
         vsnprintf(cause, sizeof cause, format, arguments);
         va_end(arguments);
-        b->status = FAIL(b->error, status, "%s: %s \"%s\": %s", b->graph->source, d->op, d->name,
-                         cause);
+        b->status =
+            FAIL(b->error, status, "%s: %s \"%s\": %s", b->graph->source, d->op, d->name, cause);
     }
     return graph_scalar(b->graph, QRT_F32, 0);
 }

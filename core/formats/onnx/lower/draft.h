@@ -87,6 +87,12 @@ static inline value *draft_input(const draft *d, size_t slot)
     return slot < d->inputs.count ? d->inputs.items[slot] : NULL;
 }
 
+/* One of the row's first min_inputs, which are present before a lowering is called. */
+static inline value *draft_required(const draft *d, size_t slot)
+{
+    return d->inputs.items[slot];
+}
+
 /* Fails, unless the draft already has, and returns a placeholder. */
 value *draft_fail(draft *d, qrt_status status, const char *format, ...) PRINTF_LIKE(3);
 

@@ -103,7 +103,8 @@ static void narrow(builder *b, term *t, const char *needed)
         if (first < axis) {
             value *rows = build_positions(b, x->shape[first], x->rank - 1 - first);
             value *columns = build_positions(b, x->shape[axis], x->rank - 1 - axis);
-            t->value = BUILD(b, OP_WHERE, BUILD(b, OP_EQUAL, rows, columns), x, number_like(b, x, 0));
+            t->value =
+                BUILD(b, OP_WHERE, BUILD(b, OP_EQUAL, rows, columns), x, number_like(b, x, 0));
         }
         if (first < axis || !has(needed, t->labels[axis]))
             sum_axis(b, t, axis);
@@ -152,7 +153,10 @@ static term multiply(draft *d, const term *left, const term *right, const char *
     char batch[QRT_MAX_RANK + 1] = "", inner[QRT_MAX_RANK + 1] = "";
     char rows[QRT_MAX_RANK + 1] = "", columns[QRT_MAX_RANK + 1] = "";
     for (const char *label = left->labels; *label; label++)
-        append_label(!has(right->labels, *label) ? rows : has(needed, *label) ? batch : inner, *label);
+        append_label(!has(right->labels, *label) ? rows
+                     : has(needed, *label)       ? batch
+                                                 : inner,
+                     *label);
     for (const char *label = right->labels; *label; label++)
         if (!has(left->labels, *label))
             append_label(columns, *label);
@@ -180,11 +184,11 @@ static value *lower_einsum(draft *d)
 {
     enum { MAX_TERMS = 16 };
     builder *b = &d->builder;
-    term terms[MAX_TERMS] = {0};
+    term terms[MAX_TERMS] = {{.value = draft_required(d, 0)}};
     size_t count = d->inputs.count;
     char result[QRT_MAX_RANK + 1] = "";
     const char *equation = draft_text(d, "equation", "");
-    for (size_t i = 0; i < count && i < MAX_TERMS; i++)
+    for (size_t i = 1; i < count && i < MAX_TERMS; i++)
         terms[i].value = draft_input(d, i);
     if (count > MAX_TERMS || !read_equation(equation, terms, count, result))
         return draft_fail(d, QRT_INVALID, "the equation \"%s\" does not fit the inputs", equation);

@@ -39,7 +39,8 @@ static value *lower_is_inf(draft *d)
 {
     builder *b = &d->builder;
     value *x = draft_input(d, 0);
-    bool negative = draft_int(d, "detect_negative", 1), positive = draft_int(d, "detect_positive", 1);
+    bool negative = draft_int(d, "detect_negative", 1);
+    bool positive = draft_int(d, "detect_positive", 1);
     draft_floats(d, x);
     double sought = positive ? INFINITY : negative ? -INFINITY : NAN;
     value *tested = positive && negative ? BUILD(b, OP_ABS, x) : x;
@@ -162,9 +163,9 @@ static reduced_axes take_axes(draft *d)
 
 static value *reduce(builder *b, op_id op, value *x, reduced_axes r)
 {
-    return BUILD_WITH(
-        b, op, ATTRS(ATTR_INT("keepdims", r.keep), ATTR_INT("noop_with_empty_axes", r.noop)), x,
-        r.axes);
+    return BUILD_WITH(b, op,
+                      ATTRS(ATTR_INT("keepdims", r.keep), ATTR_INT("noop_with_empty_axes", r.noop)),
+                      x, r.axes);
 }
 
 static value *lower_reduce_l1(draft *d)
@@ -193,7 +194,9 @@ static value *lower_reduce_log_sum_exp(draft *d)
     builder *b = &d->builder;
     value *x = draft_input(d, 0);
     reduced_axes r = take_axes(d);
-    double limit = x->type == QRT_F16 ? greatest_half : x->type == QRT_F64 ? DBL_MAX : greatest_bfloat;
+    double limit = x->type == QRT_F16   ? greatest_half
+                   : x->type == QRT_F64 ? DBL_MAX
+                                        : greatest_bfloat;
     value *top = reduce(b, OP_REDUCE_MAX, x, (reduced_axes){r.axes, 1, r.noop});
     top = BUILD(b, OP_CLIP, top, number_like(b, x, -limit), number_like(b, x, limit));
     value *sum = reduce(b, OP_REDUCE_SUM, BUILD(b, OP_EXP, BUILD(b, OP_SUB, x, top)), r);

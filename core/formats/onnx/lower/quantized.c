@@ -246,8 +246,8 @@ static value *lower_matmul_n_bits(draft *d)
                         .columns = draft_int(d, "N", 0),
                         .bits = draft_int(d, "bits", 4),
                         .block = draft_int(d, "block_size", 0),
-                        .codes = draft_input(d, CODES),
-                        .scales = draft_input(d, SCALES),
+                        .codes = draft_required(d, CODES),
+                        .scales = draft_required(d, SCALES),
                         .zero_points = draft_input(d, ZERO_POINTS)};
     value *x = draft_input(d, X);
     draft_ignore(d, "accuracy_level");

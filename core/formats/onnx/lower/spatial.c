@@ -191,7 +191,7 @@ static value *for_every_axis(draft *d, const attribute *axes, int slot)
 
 static value *resize_some_axes(draft *d)
 {
-    value *inputs[RESIZE_INPUTS] = {draft_input(d, RESIZE_X)};
+    value *inputs[RESIZE_INPUTS] = {draft_required(d, RESIZE_X)};
     const attribute axes = draft_take(d, "axes", ATTRIBUTE_INTS);
     for (size_t i = 0; i < axes.count; i++) {
         const int64_t axis = ((const int64_t *)axes.data)[i];

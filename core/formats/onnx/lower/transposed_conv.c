@@ -40,7 +40,7 @@ static const int64_t *take_list(draft *d, const char *name, int count, int64_t l
     return numbers;
 }
 
-static void read_kernel(draft *d, const value *weight, upsampling *u)
+static bool read_kernel(draft *d, const value *weight, upsampling *u)
 {
     const int64_t *sizes = take_list(d, "kernel_shape", u->rank, 1, 0);
     const int64_t *strides = take_list(d, "strides", u->rank, 1, 1);
@@ -50,7 +50,7 @@ static void read_kernel(draft *d, const value *weight, upsampling *u)
     if (u->groups < 1 || draft_extent(d, weight, 0) % u->groups != 0)
         draft_fail(d, QRT_INVALID, "the weights do not make %lld groups", (long long)u->groups);
     u->phases = u->taps = 1;
-    for (int i = 0; i < u->rank && draft_ok(d); i++) {
+    for (int i = 0; i < u->rank; i++) {
         window_axis *a = &u->axes[i];
         *a = (window_axis){draft_extent(d, weight, 2 + i), strides[i], dilations[i], 0, 0};
         if (sizes[i] && sizes[i] != a->size)
@@ -58,11 +58,12 @@ static void read_kernel(draft *d, const value *weight, upsampling *u)
         if (phase_taps(a) * a->stride > MAX_PHASE_TAPS / (u->phases * u->taps)) {
             draft_fail(d, QRT_UNSUPPORTED, "the kernel or the stride covers over %d elements",
                        MAX_PHASE_TAPS);
-            return;
+            return false;
         }
         u->phases *= a->stride;
         u->taps *= phase_taps(a);
     }
+    return draft_ok(d);
 }
 
 static void read_cropping(draft *d, const value *x, upsampling *u)
@@ -97,8 +98,8 @@ static value *kernel_indices(graph *g, const upsampling *u)
     int64_t *indices = ARENA_NEW(g->arena, int64_t, (u->phases * u->taps));
     for (int64_t at = 0; at < u->phases * u->taps; at++) {
         int64_t phase = at / u->taps, tap = at % u->taps, stride = 1;
-        for (int i = u->rank - 1; i >= 0 && indices[at] >= 0; i--) {
-            const window_axis *a = &u->axes[i];
+        for (int i = u->rank; i > 0 && indices[at] >= 0; i--) {
+            const window_axis *a = &u->axes[i - 1];
             const int64_t taps = phase_taps(a);
             const int64_t place = (taps - 1 - tap % taps) * a->stride + phase % a->stride;
             const bool exists = place < window_span(a) && place % a->dilation == 0;
@@ -192,7 +193,8 @@ value *lower_transposed_conv(draft *d)
     if (!draft_rank(d, x, 3, 2 + MAX_SPATIAL_AXES) || !draft_rank(d, weight, x->rank, x->rank))
         return x;
     upsampling u = {.rank = x->rank - 2};
-    read_kernel(d, weight, &u);
+    if (!read_kernel(d, weight, &u))
+        return x;
     read_cropping(d, x, &u);
     if (!draft_ok(d))
         return x;

@@ -80,7 +80,8 @@ static void versions_out_of_reach_are_refused(void **state)
                  QRT_UNSUPPORTED, "written by a newer qrt");
     assert_null(m.graph);
     assert_ok(try_graph(6, RELU));
-    assert_fails(try_graph(6, JOIN(X, op("Add", "x x", "y", NOTHING), output("y"))), QRT_UNSUPPORTED, "opset 6 is too old");
+    assert_fails(try_graph(6, JOIN(X, op("Add", "x x", "y", NOTHING), output("y"))),
+                 QRT_UNSUPPORTED, "opset 6 is too old");
 }
 
 static void broken_wiring_is_named(void **state)
