@@ -96,7 +96,7 @@ static void a_planted_outlier_is_cured_by_changing_its_layer_alone(void **state)
         assert_int_equal(r.report.quantized.count, CHAIN_LAYERS);
         assert_int_equal(r.report.quantized.items[planted].approach, APPROACH_STATIC);
 
-        double again;
+        double again = NAN;
         assert_ok(score(&b, r.graph, &again, &test_error));
         assert_true(again == r.best.score);
     }

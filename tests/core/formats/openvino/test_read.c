@@ -39,8 +39,9 @@ static int add_layer(net *n, const char *type, const char *data, const int *inpu
 static int add_constant(net *n, const char *type, const char *shape, const void *data, size_t size)
 {
     const size_t offset = n->weights.count;
-    for (size_t i = 0; i < size; i++)
-        LIST_PUSH(test_arena, n->weights, ((const char *)data)[i]);
+    LIST_RESERVE(test_arena, n->weights, offset + size);
+    memcpy(n->weights.items + offset, data, size);
+    n->weights.count += size;
     return add_layer(n, "Const",
                      arena_printf(test_arena,
                                   "element_type='%s' shape='%s' offset='%zu' size='%zu'", type,
