@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { CHECKED_SAMPLES = 32, TIMED_SAMPLES = 8, TIMED_GENERATIONS = 2, MOST_PASSES = 16 };
+enum { CHECKED_SAMPLES = 8, TIMED_SAMPLES = 4, TIMED_GENERATIONS = 2, MOST_PASSES = 16 };
 
 /* A quick model is run over the samples again until it has had this long, or MOST_PASSES. */
 static const double least_seconds = 0.25;

@@ -15,18 +15,40 @@ typedef struct array_feeder {
     size_t length;
 } array_feeder;
 
+/* Only where every input is known to follow the tokens, and the graph takes any number of them. */
+static bool trims(const array_feeder *f)
+{
+    const task *t = f->task;
+    bool possible = f->feeder.may_trim && f->mask && !t->fixed_length;
+    for (size_t i = 0; possible && i < t->input_count; i++)
+        possible = t->inputs[i].role != ROLE_NONE && t->inputs[i].rank == 2 &&
+                   f->arrays[i]->shape[1] == (int64_t)f->length;
+    return possible;
+}
+
+static bool is_real(const array_feeder *f, size_t index, size_t position)
+{
+    return element_real(f->mask->data, f->mask->type, (int64_t)(index * f->length + position)) != 0;
+}
+
 static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
 {
     (void)error;
-    for (size_t i = 0; i < samples->count; i++)
-        samples->items[i].length = ((array_feeder *)self)->length;
+    const array_feeder *f = (array_feeder *)self;
+    bool trimmed = trims(f);
+    for (size_t i = 0; i < samples->count; i++) {
+        sample *s = &samples->items[i];
+        s->length = f->length;
+        while (trimmed && s->length > 1 && !is_real(f, s->index, s->length - 1))
+            s->length--;
+    }
     return QRT_OK;
 }
 
 static void copy_sample(const tensor *from, size_t index, tensor *to, size_t row)
 {
-    int64_t count = tensor_count(from) / from->shape[0];
-    int64_t source = (int64_t)index * count;
+    int64_t count = tensor_count(to) / to->shape[0];
+    int64_t source = (int64_t)index * (tensor_count(from) / from->shape[0]);
     int64_t target = (int64_t)row * count;
     if (from->type == to->type) {
         size_t bytes = type_bytes(to->type);
@@ -47,6 +69,8 @@ static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffe
     for (size_t i = 0; i < f->task->input_count; i++) {
         tensor shaped = *f->arrays[i];
         shaped.shape[0] = (int64_t)b->rows;
+        if (trims(f))
+            shaped.shape[1] = (int64_t)samples[0].length;
         tensor *t = buffers_shape(buffers, i, shaped.rank, shaped.shape);
         for (size_t row = 0; row < b->rows; row++)
             copy_sample(f->arrays[i], samples[row < b->samples ? row : b->samples - 1].index, t,
@@ -54,13 +78,11 @@ static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffe
     }
     if (!f->mask)
         return QRT_OK;
-    b->length = f->length;
+    b->length = trims(f) ? samples[0].length : f->length;
     uint8_t *real = buffers_real(buffers, b);
-    for (size_t row = 0; row < b->samples; row++) {
-        int64_t start = (int64_t)(samples[row].index * b->length);
+    for (size_t row = 0; row < b->samples; row++)
         for (size_t i = 0; i < b->length; i++)
-            *real++ = element_real(f->mask->data, f->mask->type, start + (int64_t)i) != 0;
-    }
+            *real++ = is_real(f, samples[row].index, i);
     return QRT_OK;
 }
 
@@ -110,7 +132,8 @@ qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feede
                              qrt_error *error)
 {
     array_feeder *f = ARENA_NEW(a, array_feeder, 1);
-    *f = (array_feeder){.feeder = {prepare, fill}, .task = t, .length = NOMINAL_LENGTH};
+    *f = (array_feeder){
+        .feeder = {.prepare = prepare, .fill = fill}, .task = t, .length = NOMINAL_LENGTH};
     f->arrays = ARENA_NEW(a, const tensor *, t->input_count);
     for (size_t i = 0; i < t->input_count; i++) {
         const task_input *input = &t->inputs[i];

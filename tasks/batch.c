@@ -93,6 +93,7 @@ qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t
     TRY(batches_open(a, t, data, source, error));
     batch_source *s = *source;
     s->count = least_size(samples ? samples : DEFAULT_CALIBRATION_SAMPLES, data->count);
+    s->feeder->may_trim = true;
     s->chosen = draw(a, s->count, data->count);
     if (!t->fixed_batch && t->kind != TASK_GENERATION) /* whose samples are then taken singly */
         s->max_tokens = CALIBRATION_TOKENS;

@@ -26,6 +26,8 @@ typedef struct batch_buffers {
 /* The first member of each feeder's own struct. */
 typedef struct feeder feeder;
 struct feeder {
+    bool may_trim; /* arrays may lose the padding at their end, as text has none */
+
     /* Readies a window of samples, in place of the one before, and fills in all but their indices.
      * It may add further parts of these samples, in the arena that it was opened with. */
     qrt_status (*prepare)(feeder *self, sample_list *samples, qrt_error *error);

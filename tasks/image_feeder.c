@@ -119,7 +119,10 @@ qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feede
     if (!t->images.channels)
         return FAIL(error, QRT_INVALID, "%s holds images, but the other data does not", data->path);
     image_feeder *f = ARENA_NEW(a, image_feeder, 1);
-    *f = (image_feeder){.feeder = {prepare, fill}, .task = t, .data = data, .size = t->images.size};
+    *f = (image_feeder){.feeder = {.prepare = prepare, .fill = fill},
+                        .task = t,
+                        .data = data,
+                        .size = t->images.size};
     *result = &f->feeder;
     if (!data->images->files)
         TRY(shape_stored(f, error));

@@ -213,7 +213,8 @@ qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder
                     "a maximum length of %zu leaves no room for text beside %zu special tokens",
                     t->max_length, special);
     text_feeder *f = ARENA_NEW(a, text_feeder, 1);
-    *f = (text_feeder){.feeder = {prepare, fill}, .arena = a, .task = t, .data = data};
+    *f = (text_feeder){
+        .feeder = {.prepare = prepare, .fill = fill}, .arena = a, .task = t, .data = data};
     *result = &f->feeder;
     return QRT_OK;
 }

@@ -207,6 +207,30 @@ static void arrays_are_matched_by_role_and_converted(void **state)
                  QRT_INVALID, "no array for the input \"input_ids:0\"");
 }
 
+static void calibration_drops_the_padding_at_the_end_of_arrays(void **state)
+{
+    (void)state;
+    int64_t ids[] = {0, 2, 0, 0, 2, 5, 3, 0};
+    int64_t mask[] = {0, 1, 0, 0, 1, 1, 1, 0};
+    const named_tensor arrays[] = {{"attention_mask", {QRT_I64, 2, {2, 4}, mask}},
+                                   {"input_ids", {QRT_I64, 2, {2, 4}, ids}}};
+    const dataset *data = dataset_of_arrays(arrays, 2);
+    for (int64_t fixed = 0; fixed <= 4; fixed += 4) {
+        const model m = lookup_model((lookup_spec){.length = fixed});
+        batch_source *source;
+        assert_ok(calibration_open(test_arena, task_for(&m, (task_options){0}, data), data, 0,
+                                   &source, &test_error));
+        batch b;
+        assert_true(next(source, &b));
+        if (fixed) {
+            assert_input(b, 0, int64_t, 0, 2, 0, 0, 2, 5, 3, 0);
+        } else {
+            assert_input(b, 0, int64_t, 2, 5, 3, 0, 2, 0);
+            assert_memory_equal(b.real, ((uint8_t[]){1, 1, 1, 0, 1, 0}), 6);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +243,7 @@ int main(void)
         TEST(truncation_gets_one_warning_with_a_count_and_a_place),
         TEST(an_id_beyond_the_models_table_is_an_error_with_its_line),
         TEST(arrays_are_matched_by_role_and_converted),
+        TEST(calibration_drops_the_padding_at_the_end_of_arrays),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

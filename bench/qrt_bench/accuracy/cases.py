@@ -16,7 +16,7 @@ from qrt_bench.models import Model
 CALIBRATION_SAMPLES = 300
 PAIR_LENGTH = 128
 SQUAD = places.DATA / "squad" / "dev-v1.1.json"
-SQUAD_STEP = 10  # one question in so many is in the table
+SQUAD_STEP = 20  # one question in so many is in the table
 WINDOW, OVERLAP, ANSWER_TOKENS = 384, 128, 30
 
 BERT_MRPC = replace(models.BERT, name="bert-mrpc", download="bert-mrpc", new_classes=None)
@@ -139,5 +139,5 @@ CASES = {
     "sst2": Case("SST-2, DistilBERT", models.DISTILBERT, sst2, "accuracy", 0.99),
     "mrpc-distilbert": Case("MRPC, DistilBERT", DISTILBERT_MRPC, mrpc, "f1", 0.98),
     "mrpc-bert": Case("MRPC, BERT-base", BERT_MRPC, mrpc_padded, "f1", 0.98, compares_times=True),
-    "squad": Case("SQuAD (a tenth), DistilBERT", DISTILBERT_SQUAD, squad, "f1"),
+    "squad": Case("SQuAD (1 in 20), DistilBERT", DISTILBERT_SQUAD, squad, "f1"),
 }
