@@ -1,5 +1,7 @@
 #include "quant/annotate.h"
 
+#include "core/ops/builder.h"
+
 annotator annotator_create(arena *scratch, graph *g)
 {
     annotator an = {scratch, g, .nodes = ARENA_NEW(scratch, node *, g->node_ids)};
@@ -41,10 +43,26 @@ void annotate_scheme(annotator *an, const scheme *s)
     }
 }
 
+static void undo_smoothing(const annotator *an, const node *embedding, const int8_constant *table)
+{
+    const char *name = arena_printf(an->scratch, "%s/unsmooth", embedding->name);
+    const tensor factors = {QRT_F32, 1, {table->content.shape[1]}, (void *)table->pre_scale};
+    builder b = {.graph = an->graph, .before = embedding->next, .name = name};
+    value *rows = embedding->outputs[0];
+    value *vector =
+        graph_constant(an->graph, arena_printf(an->scratch, "%s_factors", name), &factors);
+    graph_replace(an->graph, rows, BUILD(&b, OP_MUL, rows, vector));
+}
+
 void annotate_embedding(annotator *an, const node *embedding, const int8_constant *const *tables)
 {
     node *n = an->nodes[embedding->id];
-    for (int slot = 0; slot < n->input_count; slot++)
-        if (is_float_table(n, slot))
-            annotate_constant(an, n, slot, tables[n->inputs[slot]->id]);
+    for (int slot = 0; slot < n->input_count; slot++) {
+        if (!is_float_table(n, slot))
+            continue;
+        const int8_constant *table = tables[n->inputs[slot]->id];
+        annotate_constant(an, n, slot, table);
+        if (table->pre_scale)
+            undo_smoothing(an, n, table);
+    }
 }

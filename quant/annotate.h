@@ -20,7 +20,7 @@ void annotate_bias(annotator *an, node *layer, const float *numbers);
 
 void annotate_scheme(annotator *an, const scheme *s);
 
-/* `tables` are by the ids of the float ones. */
+/* `tables` are by the ids of the float ones. A smoothed one adds a Mul after the node. */
 void annotate_embedding(annotator *an, const node *embedding, const int8_constant *const *tables);
 
 #endif

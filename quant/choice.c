@@ -19,6 +19,7 @@ typedef struct chooser {
     const statistics *statistics;
     const layer_settings *settings;
     noise_model noise;
+    const float *pre_scale; /* NULL unless it is settled already */
 } chooser;
 
 /* ---- A named calibrator, or smoothing of a set strength ---- */
@@ -58,9 +59,9 @@ static activation_grid calibrated_grid(const chooser *c, const layer_weight *wei
     const statistics *s = c->statistics;
     const bool symmetric = c->settings->symmetric_activations;
     const interval range = calibrated_range(&s->whole, c->settings);
-    if (c->settings->smoothing != SMOOTHING_FIXED)
+    if (c->settings->smoothing != SMOOTHING_FIXED && !c->pre_scale)
         return grid_spanning(range, symmetric, unit_factors(c->arena, s->channels), s->channels);
-    const float *factors = smooth_quant(c, weights, count, range);
+    const float *factors = c->pre_scale ? c->pre_scale : smooth_quant(c, weights, count, range);
     interval smoothed = {0, 0};
     for (size_t k = 0; k < s->channels; k++) {
         const interval own = clipped_channel(s, k, range);
@@ -131,12 +132,12 @@ static grid_choice best_per_row_choice(const chooser *c, const activation_grid *
 }
 
 grid_choices choose_grids(arena *a, const statistics *s, const layer_weight *weights, size_t count,
-                          const layer_settings *settings)
+                          const layer_settings *settings, const float *pre_scale)
 {
     arena *scratch = arena_create(a);
-    const chooser c = {
-        a, s, settings,
-        noise_model_create(scratch, s, weights, count, settings->per_tensor_weights)};
+    const chooser c = {a, s, settings,
+                       noise_model_create(scratch, s, weights, count, settings->per_tensor_weights),
+                       pre_scale};
     grid_choices choices = {0};
     double clipping = 0;
     if (settings->smoothing == SMOOTHING_AUTO) {

@@ -15,9 +15,10 @@ typedef struct grid_choices {
     grid_choice per_row; /* not for APPROACH_STATIC */
 } grid_choices;
 
-/* `weights` are all that multiply the input. The pre-scales live in `a`. */
+/* `weights` are all that multiply the input. `pre_scale` is NULL unless a tied table has settled
+ * it; other pre-scales live in `a`. */
 grid_choices choose_grids(arena *a, const statistics *s, const layer_weight *weights, size_t count,
-                          const layer_settings *settings);
+                          const layer_settings *settings, const float *pre_scale);
 
 /* With no data: run-time scales, with a low zero point if `input` comes from an activation function
  * that is one-sided. */

@@ -8,6 +8,7 @@
 #include "quant/calibrate.h"
 #include "quant/compare_twins.h"
 #include "quant/parallel.h"
+#include "quant/statistics.h"
 #include "quant/tap.h"
 #include "quant/thresholds.h"
 
@@ -85,8 +86,8 @@ static meter open_meter(arena *a, graph *g, twin_pair pair, bool histograms, lay
                            .op = op_row_of(pair.twin->op)->name,
                            .approach = layer_approach(pair.twin),
                            .weights = count_weights(pair.twin)};
-    meter m = {.layer = layer, .expected = add_tap(g, pair.layer->outputs[0])};
-    m.got = add_tap(g, pair.twin->outputs[0]);
+    meter m = {.layer = layer, .expected = add_tap(g, pair.expected)};
+    m.got = add_tap(g, pair.got);
     /* A Conv's activation comes after its residual, so for it this is only nearly its own part. */
     if (pair.layer->op != OP_EMBEDDING && pair.layer->inputs[LINEAR_RESIDUAL])
         m.residual = add_tap(g, pair.layer->inputs[LINEAR_RESIDUAL]);
@@ -165,17 +166,6 @@ static qrt_status run_batches(comparer *c, const session_options *options,
 }
 
 /* ---- Results ---- */
-
-static double median_of_positive(arena *a, const double *numbers, size_t count)
-{
-    double *positive = ARENA_NEW(a, double, count + 1);
-    size_t found = 0;
-    for (size_t i = 0; i < count; i++)
-        if (numbers[i] > 0)
-            positive[found++] = numbers[i];
-    qsort(positive, found, sizeof *positive, doubles_ascending);
-    return positive[found ? (found - 1) / 2 : 0];
-}
 
 static qrt_status finish_meter(const graph *g, const meter *m, qrt_error *error)
 {

@@ -2,7 +2,7 @@
 
 #include "core/ops/builder.h"
 #include "core/passes/layers.h"
-#include "quant/plan.h"
+#include "quant/tied.h"
 
 typedef LIST(node *) node_list;
 
@@ -126,6 +126,26 @@ static const node *add_twin(graph *g, const node *layer, const node *partner, qr
                       1);
 }
 
+/* The result of `n`, times `factors` if there are any; those may belong to another graph. */
+static value *result_times(graph *g, const node *n, const value *factors)
+{
+    if (!factors)
+        return n->outputs[0];
+    const tensor content = value_layout(factors);
+    builder b = {.graph = g, .before = n->next, .name = n->name};
+    return BUILD(&b, OP_MUL, n->outputs[0], graph_constant(g, factors->name, &content));
+}
+
+/* The Mul after a smoothed table counts as part of its layer. One after a float table is the
+ * model's own, and such a table is never smoothed. */
+static twin_pair pair_up(graph *g, const node *layer, const node *twin, const node *partner)
+{
+    if (layer->op != OP_EMBEDDING || (is_float_table(layer, 0) && factors_after_lookup(layer)))
+        return (twin_pair){layer, twin, layer->outputs[0], twin->outputs[0]};
+    value *expected = result_times(g, layer, factors_after_lookup(layer));
+    return (twin_pair){layer, twin, expected, result_times(g, twin, factors_after_lookup(partner))};
+}
+
 qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error *error)
 {
     arena *a = g->arena;
@@ -143,7 +163,7 @@ qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error
         const node *twin = add_twin(g, ours.items[i], partners[i], error);
         if (!twin)
             return FAIL_AT(error, QRT_INVALID, "%s", changed->source);
-        LIST_PUSH(a, twins->pairs, (twin_pair){ours.items[i], twin});
+        LIST_PUSH(a, twins->pairs, pair_up(g, ours.items[i], twin, partners[i]));
     }
     return QRT_OK;
 }

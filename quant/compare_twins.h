@@ -7,6 +7,7 @@
 /* Both nodes are in the original's graph. */
 typedef struct twin_pair {
     const node *layer, *twin;
+    value *expected, *got; /* their results, with any smoothing of a table undone */
 } twin_pair;
 
 typedef struct twin_list {

@@ -145,10 +145,10 @@ static filter keep_filter(arena *a, const value *weight, const rounding *r)
     tensor content = value_layout(weight);
     content.type = QRT_I8;
     content.data = r->integers;
-    return (filter){
-        {arena_printf(a, "%s_int8", weight->name), content, arena_copy(a, &quant, sizeof quant)},
-        r->input->image ? r->bias : NULL,
-        relative_error(r)};
+    return (filter){{arena_printf(a, "%s_int8", weight->name), content,
+                     arena_copy(a, &quant, sizeof quant), NULL},
+                    r->input->image ? r->bias : NULL,
+                    relative_error(r)};
 }
 
 qrt_status round_filter(const workshop *w, const node *conv, const layer_settings *settings,

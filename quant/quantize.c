@@ -32,6 +32,7 @@ typedef struct application {
     rule_list rules;
     scheme_list schemes;
     const conv_scheme **conv_schemes; /* by node id */
+    const int8_constant **tables;     /* by the float table's id */
     size_t done, total;               /* steps of progress */
 } application;
 
@@ -42,7 +43,8 @@ static qrt_status create(arena *a, arena *kept, const graph *g, const quantize_o
 {
     *q = (quantizer){
         a, *options,
-        .workshop = {kept, g, .tables = ARENA_NEW(a, const int8_constant *, g->value_ids)}};
+        .workshop = {kept, g,
+                     .tables = ARENA_NEW(a, const int8_constant *, 2 * (size_t)g->value_ids)}};
     TRY(plan_layers(a, g, &options->rules, &q->plan, error));
     q->convolutions.workshop = &q->workshop;
     q->known = ARENA_NEW(a, scheme_list, q->plan.groups.count);
@@ -130,7 +132,7 @@ static qrt_status add_schemes(quantizer *q, arena *scratch, const rule_list *rul
         const layer_settings asked = settings_of(rules, layer->node);
         if (reason_to_keep_float(layer->node, &asked))
             continue;
-        const layer_settings settings = resolve_settings(asked, group->statistics, layer->tied);
+        const layer_settings settings = resolve_in_group(asked, group, layer);
         const char *need = unmet_need(&settings, group->statistics);
         if (need)
             return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->workshop.graph->source,
@@ -189,16 +191,31 @@ static const char *reason_under(const rule_list *rules, const planned_layer *lay
     return layer->reason ? layer->reason : reason_to_keep_float(layer->node, &settings);
 }
 
-static qrt_status make_tables(const application *app, qrt_error *error)
+/* A table takes the form that its first reader here asks for. */
+static qrt_status add_table(const application *app, const node *layer, int slot, bool smoothed,
+                            qrt_error *error)
+{
+    const int8_constant **table = &app->tables[layer->inputs[slot]->id];
+    return *table ? QRT_OK
+                  : quantize_table(&app->quantizer->workshop, layer, slot, smoothed, table, error);
+}
+
+static qrt_status make_tables(application *app, qrt_error *error)
 {
     const quantizer *q = app->quantizer;
+    app->tables = ARENA_NEW(app->scratch, const int8_constant *, q->workshop.graph->value_ids);
+    for (size_t i = 0; i < app->schemes.count; i++) {
+        const scheme *s = app->schemes.items[i];
+        if (s->settings.smoothing == SMOOTHING_TIED)
+            TRY(add_table(app, s->layers.items[0].layer->node, LINEAR_WEIGHT, true, error));
+    }
     for (size_t i = 0; i < q->plan.layers.count; i++) {
         const planned_layer *layer = &q->plan.layers.items[i];
         if (layer->node->op != OP_EMBEDDING || reason_under(&app->rules, layer))
             continue;
         for (int slot = 0; slot < layer->node->input_count; slot++)
             if (is_float_table(layer->node, slot))
-                TRY(quantize_table(&q->workshop, layer->node, slot, error));
+                TRY(add_table(app, layer->node, slot, false, error));
     }
     return QRT_OK;
 }
@@ -283,7 +300,7 @@ static void write_result(const application *app, graph *g, quantize_report *repo
         row.error = conv ? conv->filter.error : row.error;
         LIST_PUSH(g->arena, report->quantized, row);
         if (!settings)
-            annotate_embedding(&an, n, q->workshop.tables);
+            annotate_embedding(&an, n, app->tables);
         else if (layer->output && distribution_is_finite(layer->output))
             set_output_threshold(thresholds, n, calibrated_range(layer->output, settings));
     }

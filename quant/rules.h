@@ -37,7 +37,8 @@ typedef enum calibrator {
 typedef enum smoothing {
     SMOOTHING_AUTO, /* from the layer's error; off without data, or with a named calibrator */
     SMOOTHING_OFF,
-    SMOOTHING_FIXED
+    SMOOTHING_FIXED,
+    SMOOTHING_TIED /* what auto can come to for a tied head (tied.h); no rule names it */
 } smoothing;
 
 /* NULL-terminated. The first two are indexed by their enums. */

@@ -5,6 +5,7 @@
 #include "quant/budget.h"
 #include "quant/compensate.h"
 #include "quant/importance.h"
+#include "quant/tied.h"
 
 layer_settings resolve_settings(layer_settings settings, bool has_data, bool tied)
 {
@@ -23,6 +24,24 @@ layer_settings resolve_settings(layer_settings settings, bool has_data, bool tie
     return settings;
 }
 
+/* A table's scale for each row is a transposed weight's for each output channel. */
+static bool can_share_table(const layer_settings *settings, const planned_layer *layer)
+{
+    return layer->tied && settings->smoothing != SMOOTHING_FIXED && !settings->per_tensor_weights &&
+           !settings->asymmetric_weights;
+}
+
+layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
+                                const planned_layer *layer)
+{
+    layer_settings settings = resolve_settings(asked, group->statistics, layer->tied);
+    if (asked.smoothing == SMOOTHING_AUTO && settings.approach != APPROACH_WEIGHTS &&
+        settings.calibrator == CALIBRATOR_AUTO && can_share_table(&settings, layer) &&
+        can_smooth_table(group))
+        settings.smoothing = SMOOTHING_TIED;
+    return settings;
+}
+
 /* ---- Constants ---- */
 
 static qrt_status read_layer_matrix(const workshop *w, arena *scratch, const node *layer, int slot,
@@ -34,30 +53,36 @@ static qrt_status read_layer_matrix(const workshop *w, arena *scratch, const nod
     return QRT_OK;
 }
 
-static const int8_constant *keep_constant(arena *a, const value *source, const int8_matrix *m,
-                                          qrt_quant quant)
+static int8_constant *keep_constant(arena *a, const value *source, const int8_matrix *m,
+                                    qrt_quant quant)
 {
     quant.size = sizeof quant;
     quant.type = QRT_I8;
     quant.scales = m->scales;
     const int8_constant constant = {arena_printf(a, "%s_int8", source->name),
                                     {QRT_I8, 2, {(int64_t)m->rows, (int64_t)m->columns}, m->data},
-                                    arena_copy(a, &quant, sizeof quant)};
+                                    arena_copy(a, &quant, sizeof quant),
+                                    NULL};
     return arena_copy(a, &constant, sizeof constant);
 }
 
-qrt_status quantize_table(const workshop *w, const node *layer, int slot, qrt_error *error)
+qrt_status quantize_table(const workshop *w, const node *layer, int slot, bool smoothed,
+                          const int8_constant **table, qrt_error *error)
 {
-    const value *table = layer->inputs[slot];
-    if (w->tables[table->id])
+    const int8_constant **known = &w->tables[2 * (size_t)layer->inputs[slot]->id + smoothed];
+    *table = *known;
+    if (*known)
         return QRT_OK;
     arena *scratch = arena_create(w->kept);
     matrix source;
     const qrt_status status = read_layer_matrix(w, scratch, layer, slot, false, &source, error);
     if (status == QRT_OK) {
+        const float *pre_scale = smoothed ? smooth_table(w->kept, layer, &source) : NULL;
         const int8_matrix rounded = round_table(w->kept, w->team, &source);
-        w->tables[table->id] =
-            keep_constant(w->kept, table, &rounded, (qrt_quant){.granularity = QRT_PER_CHANNEL});
+        int8_constant *made = keep_constant(w->kept, layer->inputs[slot], &rounded,
+                                            (qrt_quant){.granularity = QRT_PER_CHANNEL});
+        made->pre_scale = pre_scale;
+        *table = *known = made;
     }
     arena_destroy(scratch);
     return status;
@@ -67,15 +92,21 @@ qrt_status quantize_table(const workshop *w, const node *layer, int slot, qrt_er
 
 typedef struct scheme_weights {
     size_t count;
-    layer_weight *floats; /* the distinct ones */
-    size_t *index;        /* by layer */
+    layer_weight *floats;   /* the distinct ones */
+    size_t *index;          /* by layer */
+    const float *pre_scale; /* NULL unless a smoothed table settles it */
 } scheme_weights;
 
 static qrt_status read_weights(const workshop *w, arena *scratch, const scheme *s,
                                scheme_weights *weights, qrt_error *error)
 {
     *weights = (scheme_weights){0, ARENA_NEW(scratch, layer_weight, s->layers.count),
-                                ARENA_NEW(scratch, size_t, s->layers.count)};
+                                ARENA_NEW(scratch, size_t, s->layers.count), NULL};
+    if (s->settings.smoothing == SMOOTHING_TIED) {
+        const int8_constant *table;
+        TRY(quantize_table(w, s->layers.items[0].layer->node, LINEAR_WEIGHT, true, &table, error));
+        weights->pre_scale = table->pre_scale;
+    }
     size_t *keys = ARENA_NEW(scratch, size_t, s->layers.count);
     map by_key = {0};
     for (size_t i = 0; i < s->layers.count; i++) {
@@ -98,7 +129,7 @@ static void analyse(const workshop *w, scheme *s, const scheme_weights *weights)
 {
     if (!s->analysed)
         s->choices = choose_grids(w->kept, s->group->statistics, weights->floats, weights->count,
-                                  &s->settings);
+                                  &s->settings, weights->pre_scale);
     s->analysed = true;
 }
 
@@ -126,8 +157,11 @@ static activation_grid settle(const workshop *w, arena *scratch, scheme *s,
     if (s->approach == APPROACH_WEIGHTS || !s->group->statistics) {
         const node *linear = s->layers.items[0].layer->node;
         const bool inputs_differ = s->group->readers.count > 1;
-        return grid_without_data(scratch, linear->inputs[LINEAR_X], linear_depth(linear),
-                                 s->settings.symmetric_activations || inputs_differ);
+        activation_grid grid =
+            grid_without_data(scratch, linear->inputs[LINEAR_X], linear_depth(linear),
+                              s->settings.symmetric_activations || inputs_differ);
+        grid.pre_scale = weights->pre_scale ? weights->pre_scale : grid.pre_scale;
+        return grid;
     }
     analyse(w, s, weights);
     if (s->approach == APPROACH_AUTO)
@@ -172,13 +206,6 @@ static const float *corrected_bias(arena *a, const node *linear, const double *m
     return corrected;
 }
 
-/* A table's scale for each row is a transposed weight's for each output channel. */
-static bool can_share_table(const scheme *s, const planned_layer *layer)
-{
-    return layer->tied && s->settings.smoothing == SMOOTHING_OFF &&
-           !s->settings.per_tensor_weights && !s->settings.asymmetric_weights;
-}
-
 static qrt_status finish_in(const workshop *w, arena *scratch, scheme *s, bool granted,
                             qrt_error *error)
 {
@@ -194,10 +221,10 @@ static qrt_status finish_in(const workshop *w, arena *scratch, scheme *s, bool g
     for (size_t i = 0; i < s->layers.count; i++) {
         scheme_layer *layer = &s->layers.items[i];
         const node *linear = layer->layer->node;
-        layer->transposed = can_share_table(s, layer->layer);
+        layer->transposed = can_share_table(&s->settings, layer->layer);
         if (layer->transposed) {
-            TRY(quantize_table(w, linear, LINEAR_WEIGHT, error));
-            layer->weight = w->tables[linear->inputs[LINEAR_WEIGHT]->id];
+            TRY(quantize_table(w, linear, LINEAR_WEIGHT, s->settings.smoothing == SMOOTHING_TIED,
+                               &layer->weight, error));
             continue;
         }
         rounded_weight *weight = &rounded[weights.index[i]];

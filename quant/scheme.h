@@ -11,6 +11,7 @@ typedef struct int8_constant {
     const char *name;
     tensor content;
     const qrt_quant *quant;
+    const float *pre_scale; /* of a table that is smoothed as in tied.h; else NULL */
 } int8_constant;
 
 typedef struct scheme_layer {
@@ -39,12 +40,16 @@ typedef struct workshop {
     arena *kept;
     const graph *graph;
     qrt_team *team;
-    const int8_constant **tables; /* by the float table's id */
+    const int8_constant **tables; /* by twice the float table's id, plus 1 for its smoothed form */
 } workshop;
 
 /* Leaves APPROACH_AUTO and SMOOTHING_AUTO only where there is a choice to make, and clears what has
  * no effect, so that settings with one result are equal. */
 layer_settings resolve_settings(layer_settings settings, bool has_data, bool tied);
+
+/* The same for a layer of a group, where SMOOTHING_TIED may come of it. */
+layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
+                                const planned_layer *layer);
 
 /* These three do nothing a second time, and fail on weights that are not finite. */
 
@@ -54,7 +59,9 @@ qrt_status scheme_analyse(const workshop *w, scheme *s, qrt_error *error);
 /* Sets the rest. `granted` is as for prefers_run_time_scales. */
 qrt_status scheme_finish(const workshop *w, scheme *s, bool granted, qrt_error *error);
 
-/* Puts input `slot` of `layer` in `tables`. */
-qrt_status quantize_table(const workshop *w, const node *layer, int slot, qrt_error *error);
+/* Gives input `slot` of `layer` as a table. If `smoothed`, the layer is a head with SMOOTHING_TIED.
+ */
+qrt_status quantize_table(const workshop *w, const node *layer, int slot, bool smoothed,
+                          const int8_constant **table, qrt_error *error);
 
 #endif

@@ -1,8 +1,10 @@
 #include "quant/statistics.h"
 
+#include "core/base/order.h"
 #include "quant/numeric.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static float *lowest_floats(arena *a, size_t count)
@@ -115,4 +117,15 @@ double statistics_variance(const statistics *s, size_t channel)
 {
     double mean = statistics_mean(s, channel);
     return fmax(s->squares[channel] / (double)s->rows - mean * mean, 0);
+}
+
+double median_of_positive(arena *a, const double *numbers, size_t count)
+{
+    double *positive = ARENA_NEW(a, double, count + 1);
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        if (numbers[i] > 0)
+            positive[found++] = numbers[i];
+    qsort(positive, found, sizeof *positive, doubles_ascending);
+    return positive[found ? (found - 1) / 2 : 0];
 }
