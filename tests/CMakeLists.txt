@@ -20,6 +20,12 @@ foreach(library qrt_check qrt_jobs qrt_tasks qrt_quant qrt_core)
   endif()
 endforeach()
 
+# Through AUTO, any test may load an OpenCL driver. PoCL's LLVM gives the thread that does so a signal
+# stack from the heap, which AddressSanitizer would take for its own and try to unmap.
+set(asan_options use_sigaltstack=0)
+set(test_environment QRT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache ASAN_OPTIONS=${asan_options}
+  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/plugins/opencl/driver_leaks.txt)
+
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 foreach(source ${programs})
   string(REGEX REPLACE "test_([^/]*)\\.c$" "\\1" name ${source})
@@ -36,7 +42,7 @@ foreach(source ${programs})
     set(label quick)
   endif()
   set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600
-    ENVIRONMENT QRT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+    ENVIRONMENT "${test_environment}")
 endforeach()
 
 file(GLOB_RECURSE additions CONFIGURE_DEPENDS tests.cmake)

@@ -107,7 +107,8 @@ static void unspecified_outputs_are_right_where_the_mask_is_set(void **state)
         const graph *g = optimized_model(path);
         assert_int_equal(linears_on(after_skipping(g, true), "[batch,sequence]"), 0);
         qrt_request *plain = unoptimized(path);
-        qrt_request *fast = open_request(g, (session_options){.padded_outputs_unspecified = true});
+        qrt_request *fast =
+            open_request(g, (session_options){.device = "CPU", .padded_outputs_unspecified = true});
         for (int trial = 0; trial < 25; trial++) {
             token_batch batch = randomly_masked(NOT_BINARY);
             tensor expected = run_tokens(plain, &batch);

@@ -3,10 +3,11 @@
 #include "tests/support/tiny_model.h"
 #include "tests/support/tokens.h"
 
+/* Not AUTO, which allocates to try other devices once a slow machine has worked for a second. */
 static qrt_request *classifier(void)
 {
     return open_request(optimized_model(tiny_model("model", TINY_CLASSIFIER)),
-                        (session_options){0});
+                        (session_options){.device = "CPU"});
 }
 
 static void a_session_describes_its_inputs_and_outputs(void **state)

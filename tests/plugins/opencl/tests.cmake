@@ -33,10 +33,10 @@ if(NOT pocl_cache)
   set(pocl_cache ${PROJECT_BINARY_DIR}/test-cache/pocl)
 endif()
 set_property(TEST ${opencl_tests} APPEND PROPERTY ENVIRONMENT
-  POCL_CACHE_DIR=${pocl_cache} POCL_WORK_GROUP_SPECIALIZATION=0
-  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_LIST_DIR}/driver_leaks.txt)
+  POCL_CACHE_DIR=${pocl_cache} POCL_WORK_GROUP_SPECIALIZATION=0)
 # A process that exits in the middle of a compile frees nothing.
-set_property(TEST plugins.opencl.process APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+set_property(TEST plugins.opencl.process APPEND PROPERTY ENVIRONMENT
+  ASAN_OPTIONS=${asan_options}:detect_leaks=0)
 
 # Oclgrind is preloaded, which a sanitizer's runtime does not allow. It reports on the standard
 # error, and leaves the exit status alone.
