@@ -87,7 +87,7 @@ def whole_squad_rows(method_names: list[str]) -> list[list[str]]:
     if "qrt" in method_names:
         own = measure.whole_squad(quantized=True)
         loss = 100 * (fp32.metric - own.metric)
-        goal = report.verdict_on(f"loses {loss:.2f}, goal {MOST_F1_LOSS}", loss <= MOST_F1_LOSS)
+        goal = report.verdict_on(f"{-loss:+.2f} points, goal -{MOST_F1_LOSS}", loss <= MOST_F1_LOSS)
         rows.append(["", DEFAULT.title, *cells("f1", own, fp32), goal])
     return rows
 
