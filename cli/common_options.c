@@ -3,6 +3,12 @@
 #include "core/base/pool.h"
 
 const option model_operand = {.name = "MODEL", .is_path = true};
+const option model_output_option = {
+    .name = "-o",
+    .alias = "--output",
+    .placeholder = "OUT",
+    .help = "An .onnx file, or with any other name a folder that is a MODEL again.",
+    .is_path = true};
 
 const option config_option = {.name = "--config",
                               .placeholder = "FILE.ini",

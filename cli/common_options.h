@@ -8,7 +8,7 @@
 /* The most that a count of samples or iterations may be. */
 #define MAX_COUNT 1000000000
 
-extern const option model_operand;
+extern const option model_operand, model_output_option;
 extern const option config_option, threads_option, verbose_option;
 extern const option device_option, keep_padding_option, keep_dead_rows_option,
     fold_batch_norm_option;

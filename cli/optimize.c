@@ -8,12 +8,6 @@
 
 enum level { CONVERT, SIMPLIFY, FUSE };
 
-static const option output_option = {
-    .name = "-o",
-    .alias = "--output",
-    .placeholder = "OUT",
-    .help = "An .onnx file, or with any other name a folder that is a MODEL again.",
-    .is_path = true};
 static const option level_option = {
     .name = "--level",
     .kind = OPTION_INTEGER,
@@ -56,7 +50,7 @@ static void report(arena *a, const arguments *args, const model *source, const m
         return;
     }
     print_fusions(a, source->graph, fuses);
-    printf("Wrote %s: %.1f MiB, from %.1f MiB\n", option_text(args, &output_option),
+    printf("Wrote %s: %.1f MiB, from %.1f MiB\n", option_text(args, &model_output_option),
            (double)written->bytes / BYTES_PER_MIB, (double)source->bytes / BYTES_PER_MIB);
 }
 
@@ -68,7 +62,8 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     TRY(model_read(a, option_text(args, &model_operand), &source, error));
     TRY(rewrite(args, level, source.graph, error));
     interrupt_defer();
-    TRY(model_output_open(a, option_text(args, &output_option), &source, NULL, &output, error));
+    TRY(model_output_open(a, option_text(args, &model_output_option), &source, NULL, &output,
+                          error));
     TRY(model_output_write(output, source.graph, error));
     TRY(model_read(a, output->model_path, &written, error));
     TRY(interrupt_check(error));
@@ -80,11 +75,11 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 static qrt_status check(const arguments *args, qrt_error *error)
 {
     TRY(require_option(args, &model_operand, error));
-    return require_option(args, &output_option, error);
+    return require_option(args, &model_output_option, error);
 }
 
 static const option_group own_group = {"Optimisation",
-                                       OPTIONS(&output_option, &level_option, &float16_option,
+                                       OPTIONS(&model_output_option, &level_option, &float16_option,
                                                &int32_option, &fold_batch_norm_option)};
 
 const command optimize_command = {

@@ -9,12 +9,6 @@
 
 enum { MAX_TRIALS = 10000, MAX_SECONDS = 10000000 };
 
-static const option output_option = {
-    .name = "-o",
-    .alias = "--output",
-    .placeholder = "OUT",
-    .help = "An .onnx file, or with any other name a folder that is a MODEL again.",
-    .is_path = true};
 static const option samples_option = {
     .name = "--samples",
     .kind = OPTION_INTEGER,
@@ -24,7 +18,7 @@ static const option samples_option = {
     .max = MAX_COUNT};
 
 const option_group quantize_group = {
-    "Quantization", OPTIONS(&output_option, &data_option, &samples_option, &batch_option)};
+    "Quantization", OPTIONS(&model_output_option, &data_option, &samples_option, &batch_option)};
 
 /* ---- The method ---- */
 
@@ -256,9 +250,9 @@ static recipe_entries record(const arguments *args)
 qrt_status quantize_job_from(const arguments *args, quantize_job *job, qrt_error *error)
 {
     TRY(require_option(args, &model_operand, error));
-    TRY(require_option(args, &output_option, error));
+    TRY(require_option(args, &model_output_option, error));
     *job = (quantize_job){.model = option_text(args, &model_operand),
-                          .output = option_text(args, &output_option),
+                          .output = option_text(args, &model_output_option),
                           .data = option_text(args, &data_option),
                           .samples = (size_t)option_integer(args, &samples_option, 0),
                           .recipe = record(args),
