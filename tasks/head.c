@@ -12,8 +12,11 @@ const char *const task_names[] = {[TASK_CLASSIFICATION] = "classification",
                                   [TASK_REGRESSION] = "regression",
                                   [TASK_EMBEDDING] = "embedding",
                                   [TASK_QUESTION_ANSWERING] = "question-answering",
+                                  [TASK_TOKEN_CLASSIFICATION] = "token-classification",
                                   [TASK_GENERATION] = "generation",
                                   [TASK_OTHER] = NULL};
+
+const char *const aggregation_names[] = {"simple", "first", "average", "max", "none", NULL};
 
 /* Parts of outputs' names, the most wanted first. */
 static const char *const class_outputs[] = {"logits", NULL};

@@ -18,6 +18,7 @@ typedef enum task_kind {
     TASK_REGRESSION,
     TASK_EMBEDDING,
     TASK_QUESTION_ANSWERING,
+    TASK_TOKEN_CLASSIFICATION,
     TASK_GENERATION,
     TASK_OTHER /* can be calibrated, but not run */
 } task_kind;
@@ -32,6 +33,18 @@ typedef struct answer_options {
     bool allow_none; /* the answer may be empty, as it always may for SQuAD 2.0 */
 } answer_options;
 
+/* How labelled tokens become entities, as in transformers' pipeline. */
+typedef enum aggregation {
+    AGGREGATE_SIMPLE,
+    AGGREGATE_FIRST,
+    AGGREGATE_AVERAGE,
+    AGGREGATE_MAX,
+    AGGREGATE_NONE
+} aggregation;
+
+/* What --aggregation accepts, indexed by aggregation; NULL-terminated. */
+extern const char *const aggregation_names[];
+
 /* Zero is the default throughout. */
 typedef struct task_options {
     const char *task;         /* one of task_names */
@@ -40,6 +53,7 @@ typedef struct task_options {
     size_t max_length;        /* in tokens */
     size_t batch;             /* most samples in a batch; by default a count of tokens decides */
     const char *prefix;       /* goes before each text */
+    const char *aggregation;  /* one of aggregation_names */
     answer_options answers;
     search_options search;
     image_options images;
@@ -110,6 +124,14 @@ qrt_status task_request(arena *a, const graph *g, const session_options *options
 /* A label of a multi-label model applies when its probability is above this. */
 #define MULTI_LABEL_THRESHOLD 0.5f
 
+typedef struct entity {
+    const char *label; /* such as "PER"; it lasts as long as the task */
+    const char *text;  /* cut from the sample's */
+    size_t offset;     /* of that, in bytes */
+    size_t start, end; /* the same place, in characters */
+    float score;
+} entity;
+
 typedef struct prediction {
     size_t index; /* of the sample */
     /* Each class's probability (softmax, or sigmoid for multi-label), a regression's values, the
@@ -121,6 +143,8 @@ typedef struct prediction {
     size_t offset;         /* of the answer in its context, in bytes */
     const int32_t *tokens; /* those that were generated, with the end token if it came */
     size_t token_count;
+    const entity *entities; /* of token classification, which has no values; in the text's order */
+    size_t entity_count;
 } prediction;
 
 /* `p` lasts for the call. A failure ends the run. */
