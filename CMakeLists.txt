@@ -14,7 +14,7 @@ include(cmake/targets.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-foreach(part core quant tasks jobs plugins/cpu plugins/opencl check cli bench)
+foreach(part core quant tasks jobs api plugins/cpu plugins/opencl check cli bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

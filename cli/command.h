@@ -50,9 +50,6 @@ typedef struct command {
     qrt_status (*run)(arena *a, const arguments *args, qrt_error *error);
 } command;
 
-/* What `run` returns, with a message, when it has done its work but not met an accuracy goal. */
-#define STATUS_GOAL_MISSED ((qrt_status)100)
-
 #define GROUPS(...) ((const option_group *const[]){__VA_ARGS__, NULL})
 
 extern const command devices_command, run_command, quantize_command, eval_command, compare_command,

@@ -107,7 +107,7 @@ static int conclude(const invocation *call, qrt_status status, const qrt_error *
     if (status == QRT_OK)
         return EXIT_SUCCESS;
     fprintf(stderr, "qrt: %s\n", error->message);
-    if (status == STATUS_GOAL_MISSED)
+    if (status == QRT_GOAL_MISSED)
         return EXIT_GOAL_MISSED;
     return call->bad_usage ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -18,11 +18,12 @@ int main(int argc, char **argv)
     }
     const char *texts[] = {argv[2]};
     const char *options[] = {"max_new_tokens", "128", NULL};
+    const qrt_hooks hooks = {.size = sizeof hooks, .piece = print_piece};
     qrt_error error;
     qrt_model *model = NULL;
     qrt_status status = qrt_model_open(argv[1], NULL, &model, &error);
     if (status == QRT_OK)
-        status = qrt_generate(model, texts, 1, options, print_piece, NULL, NULL, &error);
+        status = qrt_generate(model, texts, 1, options, &hooks, NULL, &error);
     if (status != QRT_OK)
         fprintf(stderr, "translate: %s\n", error.message);
     qrt_model_close(model);

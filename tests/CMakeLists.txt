@@ -14,7 +14,7 @@ target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA)
-foreach(library qrt_check qrt_jobs qrt_tasks qrt_quant qrt_core)
+foreach(library qrt_check qrt_api qrt_jobs qrt_tasks qrt_quant qrt_core)
   if(TARGET ${library})
     target_link_libraries(test_support PUBLIC ${library})
   endif()

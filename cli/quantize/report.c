@@ -165,6 +165,6 @@ qrt_status tuning_verdict(arena *a, const tuning_result *tuning, const char *out
             ? "the untuned one, which was not scored"
             : arena_printf(a, "that of trial %zu, with %s %.4f for a goal of %.4f", best->number,
                            tuning->metric, best->score, tuning->search.needed);
-    return FAIL(error, STATUS_GOAL_MISSED, "%s. The best model is saved as %s: %s",
+    return FAIL(error, QRT_GOAL_MISSED, "%s. The best model is saved as %s: %s",
                 causes[tuning->end], output, saved);
 }

@@ -192,7 +192,8 @@ qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_typ
         index++;
     if (!name || index == s->inputs.count)
         return fail_unknown_input(s, name ? name : "", error);
-    TRY(check_input(&s->inputs.items[index], &(qrt_tensor){name, type, rank, shape, data}, error));
+    TRY(check_input(&s->inputs.items[index], &(qrt_tensor){name, type, rank, shape, data, NULL},
+                    error));
     tensor given = {.type = type, .rank = (int)rank, .data = (void *)data};
     for (size_t axis = 0; axis < rank; axis++)
         given.shape[axis] = shape[axis];
@@ -242,8 +243,8 @@ static void execute(qrt_request *r)
     qrt_status status = dropped ? FAIL(&r->error, QRT_CANCELLED, "cancelled") : run_job(r);
     for (size_t i = 0; status == QRT_OK && i < s->outputs.count; i++) {
         const tensor *t = &r->job->outputs[i].tensor;
-        r->outputs[i] =
-            (qrt_tensor){s->outputs.items[i].name, t->type, (size_t)t->rank, t->shape, t->data};
+        r->outputs[i] = (qrt_tensor){
+            s->outputs.items[i].name, t->type, (size_t)t->rank, t->shape, t->data, NULL};
     }
     if (status == QRT_OK)
         explorer_observe(s->explorer, r->job);

@@ -16,9 +16,13 @@ typedef struct opening {
 static qrt_tensor describe(arena *a, const char *name, const value *v)
 {
     int64_t *shape = ARENA_NEW(a, int64_t, (size_t)v->rank);
-    for (int axis = 0; axis < v->rank; axis++)
+    const char **names = ARENA_NEW(a, const char *, (size_t)v->rank);
+    for (int axis = 0; axis < v->rank; axis++) {
         shape[axis] = dim_fixed(v->shape[axis]);
-    return (qrt_tensor){arena_printf(a, "%s", name), v->type, (size_t)v->rank, shape, NULL};
+        if (shape[axis] < 0)
+            names[axis] = arena_printf(a, "%s", dim_text(v->shape[axis]).text);
+    }
+    return (qrt_tensor){arena_printf(a, "%s", name), v->type, (size_t)v->rank, shape, NULL, names};
 }
 
 static qrt_status own_graph(const opening *o, graph **g, qrt_error *error)

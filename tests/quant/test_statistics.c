@@ -146,7 +146,7 @@ static void assert_rows_counted(const int64_t *shape, size_t rank, bool sequence
     float data[12];
     for (size_t i = 0; i < COUNT_OF(data); i++)
         data[i] = (float)(1U << i);
-    const qrt_tensor tap = {"tap", QRT_F32, rank, shape, data};
+    const qrt_tensor tap = {"tap", QRT_F32, rank, shape, data, NULL};
     const uint8_t mask[] = {1, 1, 0, 0, 1, 0};
     const calibration_batch batch = {.samples = 2, .mask = mask, .sequence = 3};
     for (size_t sample = 0; sample < batch.samples; sample++) {
@@ -178,7 +178,7 @@ static void rows_that_do_not_follow_the_sequence_all_count(void **state)
 static void a_spare_row_of_a_fixed_batch_is_no_sample(void **state)
 {
     (void)state;
-    const qrt_tensor pooled = {"tap", QRT_F32, 2, (int64_t[]){2, 1}, (float[]){1, 2}};
+    const qrt_tensor pooled = {"tap", QRT_F32, 2, (int64_t[]){2, 1}, (float[]){1, 2}, NULL};
     const calibration_batch batch = {.samples = 2, .mask = (uint8_t[]){1, 0, 0, 0}, .sequence = 2};
     statistics *s = statistics_create(test_arena, 1);
     tap_add_sample(&pooled, false, &batch, 1, s);

@@ -9,7 +9,7 @@ from qrt_bench.engines.with_qrt import ERROR_BYTES, Tensor, check, library, opti
 
 library.qrt_generate.argtypes = (
     *(c_void_p, c_void_p, c_size_t, c_void_p),  # model, texts, count, options
-    *(c_void_p, c_void_p, c_void_p, c_char_p),  # callback, user, result, error
+    *(c_void_p, c_void_p, c_char_p),  # hooks, result, error
 )
 library.qrt_result_tensor.argtypes = (c_void_p, c_size_t, c_char_p)
 library.qrt_result_tensor.restype = POINTER(Tensor)
@@ -40,7 +40,7 @@ class Engine:
             count = len(feed["lines"])
             texts = (c_char_p * count)(*(sentences.texts()[i].encode() for i in feed["lines"]))
             result = c_void_p()
-            arguments = (self._model, texts, count, None, None, None, byref(result), error)
+            arguments = (self._model, texts, count, None, None, byref(result), error)
             check(library.qrt_generate(*arguments), error)
             ids = [library.qrt_result_tensor(result, i, b"token_ids") for i in range(count)]
             answer = sentences.answer([view(tensor.contents, "<i4").tolist() for tensor in ids])

@@ -42,7 +42,7 @@ static const qrt_result *generate(qrt_model *model, const char *const *some, siz
                                   const char *const *options)
 {
     qrt_result *result;
-    assert_ok(qrt_generate(model, some, count, options, NULL, NULL, &result, &test_error));
+    assert_ok(qrt_generate(model, some, count, options, NULL, &result, &test_error));
     arena_defer(test_arena, release_result, result);
     return result;
 }
@@ -101,11 +101,13 @@ static int listen(void *user, size_t index, const char *piece, int is_last)
     return l->calls == l->patience;
 }
 
+#define HEARD_BY(l) (&(qrt_hooks){.size = sizeof(qrt_hooks), .user = (l), .piece = listen})
+
 static listener listen_to(qrt_model *model, const char *const *options)
 {
     listener l = {0};
     qrt_result *result;
-    assert_ok(qrt_generate(model, texts, TEXTS, options, listen, &l, &result, &test_error));
+    assert_ok(qrt_generate(model, texts, TEXTS, options, HEARD_BY(&l), &result, &test_error));
     for (size_t i = 0; i < TEXTS; i++) {
         assert_string_equal(l.heard[i], qrt_result_text(result, i));
         assert_true(l.ended_at[i] > 0);
@@ -155,7 +157,7 @@ static void a_callback_cancels_and_the_model_goes_on(void **state)
     for (const char *const *beams = PAIRS("1", "3"); *beams; beams++) {
         listener l = {.patience = TEXTS + 1};
         qrt_result *result;
-        assert_fails(qrt_generate(model, texts, TEXTS, PAIRS("num_beams", *beams), listen, &l,
+        assert_fails(qrt_generate(model, texts, TEXTS, PAIRS("num_beams", *beams), HEARD_BY(&l),
                                   &result, &test_error),
                      QRT_CANCELLED, "cancelled");
         assert_int_equal(l.calls, l.patience);
@@ -167,7 +169,7 @@ static void a_callback_cancels_and_the_model_goes_on(void **state)
 static void *generate_on_thread(void *model)
 {
     qrt_result *result;
-    qrt_generate(model, texts, TEXTS, NULL, NULL, NULL, &result, NULL);
+    qrt_generate(model, texts, TEXTS, NULL, NULL, &result, NULL);
     return result;
 }
 
@@ -230,9 +232,9 @@ static void wrong_settings_are_named(void **state)
     qrt_model *model = open_model(PAIRS("threads", "1"));
     for (size_t i = 0; i < COUNT_OF(in_calls); i++)
         assert_fails(qrt_generate(model, texts, 1, PAIRS(in_calls[i][0], in_calls[i][1]), NULL,
-                                  NULL, NULL, &test_error),
+                                  NULL, &test_error),
                      QRT_INVALID, in_calls[i][2]);
-    assert_fails(qrt_generate(model, PAIRS("a", "\xff"), 2, NULL, NULL, NULL, NULL, &test_error),
+    assert_fails(qrt_generate(model, PAIRS("a", "\xff"), 2, NULL, NULL, NULL, &test_error),
                  QRT_INVALID, "texts[1]");
     assert_null(qrt_result_text(generate(model, NULL, 0, NULL), 0));
     for (size_t i = 0; i < COUNT_OF(in_files); i++) {
@@ -254,7 +256,7 @@ static void running_out_of_memory_at_any_point_leaves_the_model_usable(void **st
     qrt_model *model = open_model(PAIRS("threads", "1", "device", "CPU"));
     for (size_t n = 1;; n++) {
         memory_fail_nth(n);
-        qrt_status status = qrt_generate(model, texts, TEXTS, options, NULL, NULL, NULL, NULL);
+        qrt_status status = qrt_generate(model, texts, TEXTS, options, NULL, NULL, NULL);
         if (memory_fail_nth(0))
             break;
         assert_int_equal(status, QRT_NO_MEMORY);

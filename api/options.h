@@ -1,6 +1,6 @@
 /* The options of qrt_model_open and qrt_generate. What is read is copied into `a`. */
-#ifndef QRT_TASKS_API_OPTIONS_H
-#define QRT_TASKS_API_OPTIONS_H
+#ifndef QRT_API_OPTIONS_H
+#define QRT_API_OPTIONS_H
 
 #include "tasks/task.h"
 

@@ -1,4 +1,4 @@
-#include "tasks/api/result.h"
+#include "api/result.h"
 
 typedef struct outcome {
     const char *text;
@@ -29,8 +29,12 @@ void result_keep(qrt_result *r, const prediction *p)
     kept->text = arena_text(r->arena, p->text, strlen(p->text));
     kept->token_count = (int64_t)p->token_count;
     kept->token_ids =
-        (qrt_tensor){"token_ids", QRT_I32, 1, &kept->token_count,
-                     arena_copy(r->arena, p->tokens, p->token_count * sizeof *p->tokens)};
+        (qrt_tensor){"token_ids",
+                     QRT_I32,
+                     1,
+                     &kept->token_count,
+                     arena_copy(r->arena, p->tokens, p->token_count * sizeof *p->tokens),
+                     NULL};
 }
 
 const char *qrt_result_text(const qrt_result *result, size_t index)

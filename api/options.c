@@ -1,4 +1,4 @@
-#include "tasks/api/options.h"
+#include "api/options.h"
 
 #include "core/base/settings.h"
 

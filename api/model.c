@@ -1,7 +1,7 @@
 /* qrt.h's calls on text. A model is immutable once open; each call has a request of its own. */
+#include "api/options.h"
+#include "api/result.h"
 #include "core/passes/passes.h"
-#include "tasks/api/options.h"
-#include "tasks/api/result.h"
 #include "tasks/generation/texts.h"
 
 struct qrt_model {
@@ -65,8 +65,7 @@ typedef struct call {
     const qrt_model *model;
     const char *const *texts, *const *options;
     size_t count;
-    qrt_text_callback callback;
-    void *user;
+    const qrt_hooks *hooks;
     arena *arena;
     qrt_result *result;
 } call;
@@ -75,8 +74,9 @@ static qrt_status pass_on(void *context, size_t index, const char *piece, bool i
                           qrt_error *error)
 {
     const call *c = context;
-    return c->callback(c->user, index, piece, is_last) ? FAIL(error, QRT_CANCELLED, "cancelled")
-                                                       : QRT_OK;
+    return c->hooks->piece(c->hooks->user, index, piece, is_last)
+               ? FAIL(error, QRT_CANCELLED, "cancelled")
+               : QRT_OK;
 }
 
 static qrt_status keep(void *context, const prediction *p, qrt_error *error)
@@ -104,14 +104,15 @@ static qrt_status generate(void *context, qrt_error *error)
     qrt_request *request;
     TRY(dataset_of_texts(a, c->texts, c->count, &data, error));
     TRY(request_create(a, c->model->session, &request, error));
-    return texts_generate(a, &t, request, data, c->callback ? pass_on : NULL, keep, c, error);
+    return texts_generate(a, &t, request, data, c->hooks && c->hooks->piece ? pass_on : NULL, keep,
+                          c, error);
 }
 
 qrt_status qrt_generate(qrt_model *opened, const char *const *texts, size_t count,
-                        const char *const *options, qrt_text_callback callback, void *user,
-                        qrt_result **result, qrt_error *error)
+                        const char *const *options, const qrt_hooks *hooks, qrt_result **result,
+                        qrt_error *error)
 {
-    call c = {opened, texts, options, count, callback, user, NULL, NULL};
+    call c = {opened, texts, options, count, hooks, NULL, NULL};
     qrt_error unwanted;
     qrt_status status = opened && (texts || count == 0)
                             ? guarded(generate, &c, error ? error : &unwanted)

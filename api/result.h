@@ -1,6 +1,6 @@
 /* Builds a qrt_result from predictions. */
-#ifndef QRT_TASKS_API_RESULT_H
-#define QRT_TASKS_API_RESULT_H
+#ifndef QRT_API_RESULT_H
+#define QRT_API_RESULT_H
 
 #include "tasks/task.h"
 
