@@ -22,5 +22,5 @@ foreach(example classify translate)
 endforeach()
 add_dependencies(core.runtime.session classify)
 
-target_sources(tasks.api.model PRIVATE ${CMAKE_CURRENT_LIST_DIR}/mocks.c)
-add_dependencies(tasks.api.model remote translate)
+target_sources(api.model PRIVATE ${CMAKE_CURRENT_LIST_DIR}/mocks.c)
+add_dependencies(api.model remote translate)
