@@ -100,21 +100,11 @@ static bool is_settled(const qrt_request *r)
     return r->state == IDLE && !r->in_callback;
 }
 
-/* With the lock held. A cancelled request need not wait for the work ahead of it. */
-static void cancel(qrt_request *r)
-{
-    r->job->cancelled = true;
-    if (r->state == QUEUED && !r->in_callback) {
-        TAILQ_REMOVE(&r->session->queue, r, in_queue);
-        TAILQ_INSERT_HEAD(&r->session->queue, r, in_queue);
-    }
-}
-
+/* Takes no lock, since a signal handler may call it. */
 void qrt_request_cancel(qrt_request *request)
 {
-    pthread_mutex_lock(&request->session->lock);
-    cancel(request);
-    pthread_mutex_unlock(&request->session->lock);
+    request->job->cancelled = true;
+    request->session->has_cancelled = true;
 }
 
 void qrt_request_release(qrt_request *request)
@@ -124,7 +114,7 @@ void qrt_request_release(qrt_request *request)
     qrt_session *s = request->session;
     pthread_mutex_lock(&s->lock);
     request->released = true;
-    cancel(request);
+    qrt_request_cancel(request);
     /* A dispatcher that waited for the queue or for a callback might be waiting for itself. */
     while (is_dispatcher ? request->state == RUNNING : !is_settled(request))
         pthread_cond_wait(&s->request_ended, &s->lock);
@@ -335,12 +325,27 @@ static void call_back(qrt_request *r)
     }
 }
 
+/* With the lock held. A cancelled request need not wait for the work ahead of it. */
+static void advance_cancelled(qrt_session *s)
+{
+    if (!atomic_exchange(&s->has_cancelled, false))
+        return;
+    for (qrt_request *r = TAILQ_FIRST(&s->queue), *next; r; r = next) {
+        next = TAILQ_NEXT(r, in_queue);
+        if (r->job->cancelled) {
+            TAILQ_REMOVE(&s->queue, r, in_queue);
+            TAILQ_INSERT_HEAD(&s->queue, r, in_queue);
+        }
+    }
+}
+
 static void *dispatch(void *session)
 {
     qrt_session *s = session;
     is_dispatcher = true;
     pthread_mutex_lock(&s->lock);
     while (!TAILQ_EMPTY(&s->queue) || !s->closing) {
+        advance_cancelled(s);
         qrt_request *r = TAILQ_FIRST(&s->queue);
         if (!r) {
             pthread_cond_wait(&s->has_work, &s->lock);

@@ -18,7 +18,8 @@ struct qrt_session {
     stepper *stepper; /* NULL unless the session generates */
     explorer *explorer;
     size_t stream_count, queue_limit;
-    size_t profile_rows; /* 0 for no profile */
+    size_t profile_rows;       /* 0 for no profile */
+    atomic_bool has_cancelled; /* a request, since the queue was last put in order */
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, request_ended;

@@ -133,7 +133,7 @@ QRT_API qrt_status qrt_request_start(qrt_request *request, qrt_callback callback
 QRT_API qrt_status qrt_request_wait(qrt_request *request, qrt_error *error);
 
 /* Makes a queued or running request end with QRT_CANCELLED, unless it finishes first.
- * Returns at once. Any thread may call it. */
+ * Returns at once. Any thread may call it, and so may a signal handler. */
 QRT_API void qrt_request_cancel(qrt_request *request);
 
 /* An output of the latest run, valid until the next; NULL past the last or if that run failed. */
