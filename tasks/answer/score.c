@@ -2,7 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/base/json.h"
-#include "tasks/data/json_lines.h"
+#include "tasks/data/json_rows.h"
 #include "tasks/tokenizer/characters.h"
 
 #include <ctype.h>
@@ -230,7 +230,7 @@ qrt_status answer_file_score(arena *a, const char *path, const dataset *data, ev
     TRY(file_read_text(a, path, MAX_DATA_BYTES, &content, &size, error));
     span text = {content, size};
     answer_tally t = {0};
-    TRY((looks_like_json_lines(text) ? score_by_id : score_by_line)(a, path, text, data, &t,
+    TRY((looks_like_json_object(text) ? score_by_id : score_by_line)(a, path, text, data, &t,
                                                                     error));
     answer_tally_finish(&t, result);
     return QRT_OK;

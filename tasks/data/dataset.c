@@ -4,7 +4,7 @@
 #include "core/formats/npz.h"
 #include "tasks/data/columns.h"
 #include "tasks/data/images.h"
-#include "tasks/data/json_lines.h"
+#include "tasks/data/json_rows.h"
 #include "tasks/data/parallel.h"
 #include "tasks/data/squad.h"
 #include "tasks/data/table.h"
@@ -124,8 +124,8 @@ static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_err
     if (path_has_suffix(path, ".csv"))
         return table_read(scratch, store, text, ',', error);
     if (path_has_suffix(path, ".jsonl") || path_has_suffix(path, ".json") ||
-        looks_like_json_lines(text))
-        return json_lines_read(scratch, store, text, error);
+        looks_like_json_rows(text))
+        return json_rows_read(scratch, store, text, error);
     if (options->text_column || options->text_pair_column || options->label_column ||
         (!options->labels && looks_like_table(scratch, text, options)))
         return table_read(scratch, store, text, '\t', error);
@@ -175,6 +175,7 @@ static qrt_status read_text(arena *a, dataset *data, span text, const data_optio
     data->rows = store.rows.items;
     data->count = store.rows.count;
     data->has_pairs = store.has_pairs;
+    data->is_list = store.is_list;
     data->parallel = store.has_translations;
     TRY(status);
     if (options->labels)
@@ -361,5 +362,5 @@ const char *dataset_place(arena *a, const dataset *data, size_t index)
     uint32_t line = data->rows[index].line;
     if (line == 0 && data->count > 1)
         return arena_printf(a, "texts[%zu]", index);
-    return line ? arena_printf(a, "%s:%u", data->path, line) : data->path;
+    return line ? row_place(a, data->path, data->is_list, line) : data->path;
 }

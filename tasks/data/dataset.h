@@ -45,6 +45,7 @@ typedef struct dataset {
     const char *text;
     const text_row *rows;
     bool has_pairs;
+    bool is_list;  /* a JSON list: a row's `line` counts its items */
     bool parallel; /* it has a file of labels or "translation" objects, as translations do */
     const char *label_text; /* that file, or NULL */
     const uint32_t *label_offsets;

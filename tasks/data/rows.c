@@ -21,6 +21,11 @@ void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line)
     LIST_PUSH(store->arena, store->rows, row);
 }
 
+const char *row_place(arena *a, const char *path, bool is_list, size_t number)
+{
+    return arena_printf(a, "%s:%s%zu", path, is_list ? " item " : "", number);
+}
+
 bool rows_full(const row_store *store)
 {
     return store->options->limit && store->rows.count >= store->options->limit;

@@ -16,6 +16,7 @@ typedef struct row_store {
     size_t used;
     LIST(text_row) rows;
     bool has_pairs, has_translations;
+    bool is_list;           /* a JSON list, whose rows are numbered by item and not by line */
     bool keeps_empty_lines; /* of plain text */
 } row_store;
 
@@ -24,6 +25,9 @@ void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line);
 
 /* Appends a cell and a NUL to the buffer, and returns where they start. */
 uint32_t rows_keep(row_store *store, span cell);
+
+/* "dev.tsv:212" or "dev.json: item 7". */
+const char *row_place(arena *a, const char *path, bool is_list, size_t number);
 
 /* Whether the option `limit` has been reached. */
 bool rows_full(const row_store *store);

@@ -1,15 +1,18 @@
-/* The JSON tree holds its own copy of the text, so the rows can be written over the file. Each
- * context is kept once, however many questions it has. A limit does not stop the reading, since any
- * question may show that the file has some without an answer. */
+/* The file is parsed a paragraph at a time, and the rows are written over what has been parsed.
+ * Each context is kept once, however many questions it has. A limit does not stop the reading,
+ * since any question may show that the file has some without an answer. */
 #include "tasks/data/squad.h"
 
-#include "tasks/data/json_lines.h"
+#include "tasks/data/json_cursor.h"
+#include "tasks/data/json_rows.h"
 
 typedef struct squad_reader {
     row_store *store;
     dataset *data;
     LIST(const char *) ids;
-    bool marks_impossible; /* some question has said whether it is */
+    json_cursor *cursor;
+    bool marks_impossible;  /* some question has said whether it is */
+    const char *unanswered; /* the id of the first question with no answer, or NULL */
 } squad_reader;
 
 static bool mentions(span text, const char *word)
@@ -19,7 +22,7 @@ static bool mentions(span text, const char *word)
 
 bool looks_like_squad(span text)
 {
-    return looks_like_json_lines(text) && mentions(text, "\"paragraphs\"") &&
+    return looks_like_json_object(text) && mentions(text, "\"paragraphs\"") &&
            mentions(text, "\"qas\"") && mentions(text, "\"data\"");
 }
 
@@ -49,9 +52,8 @@ static qrt_status keep_answers(squad_reader *r, const json_t *question, uint32_t
     const json_t *answers = NULL;
     if (!json_is_true(json_object_get(question, "is_impossible"))) {
         TRY(get_list(question, "answers", &answers, error));
-        if (json_array_size(answers) == 0 && !r->data->has_unanswerable && !r->marks_impossible)
-            return FAIL(error, QRT_INVALID, "there are no \"answers\", and no \"is_impossible\"");
-        r->data->has_unanswerable |= json_array_size(answers) == 0;
+        if (json_array_size(answers) == 0 && !r->unanswered)
+            r->unanswered = r->ids.items[r->ids.count - 1];
     }
     *label = rows_keep(store, span_of(""));
     for (size_t i = 0; i < json_array_size(answers); i++) {
@@ -82,12 +84,12 @@ static qrt_status read_question(squad_reader *r, const json_t *question, uint32_
     r->marks_impossible |= impossible != NULL;
     r->data->has_unanswerable |= json_is_true(impossible);
     TRY(keep_text(store, question, "question", &row.text, error));
-    if (store->options->labelled)
-        TRY(keep_answers(r, question, &row.label, error));
     const char *id = id_of(store->arena, question);
     if (!id)
         return FAIL(error, QRT_INVALID, "\"id\" must be text or a number");
     LIST_PUSH(store->arena, r->ids, id);
+    if (store->options->labelled)
+        TRY(keep_answers(r, question, &row.label, error));
     LIST_PUSH(store->arena, store->rows, row);
     return QRT_OK;
 }
@@ -106,40 +108,77 @@ static qrt_status read_paragraph(squad_reader *r, const json_t *paragraph, qrt_e
     return QRT_OK;
 }
 
-static qrt_status read_article(squad_reader *r, const json_t *article, qrt_error *error)
+static qrt_status read_paragraphs(squad_reader *r, size_t article, qrt_error *error)
 {
-    const json_t *paragraphs;
-    TRY(get_list(article, "paragraphs", &paragraphs, error));
-    for (size_t i = 0; i < json_array_size(paragraphs); i++) {
-        qrt_status status = read_paragraph(r, json_array_get(paragraphs, i), error);
+    for (size_t i = 0;; i++) {
+        bool more;
+        json_t *paragraph;
+        TRY(json_cursor_item(r->cursor, i, &more, error));
+        if (!more)
+            return QRT_OK;
+        TRY(json_cursor_value(r->cursor, &paragraph, error));
+        qrt_status status = read_paragraph(r, paragraph, error);
         if (status != QRT_OK)
-            return FAIL_AT(error, status, "paragraph %zu", i + 1);
+            return FAIL_AT(error, status, "%s: article %zu: paragraph %zu", r->store->path,
+                           article + 1, i + 1);
     }
-    return QRT_OK;
 }
 
-static bool is_version_2(const json_t *root)
+static bool is_version_2(const json_t *version)
 {
-    const json_t *version = json_object_get(root, "version");
     const char *text = json_is_string(version) ? json_string_value(version) : "";
     text += strspn(text, "vV");
     return json_number_value(version) == 2 || (text[0] == '2' && (!text[1] || text[1] == '.'));
 }
 
+/* Reads an object, of which `read_list` takes the member named `wanted`. */
+static qrt_status read_object(squad_reader *r, const char *wanted,
+                              qrt_status (*read_list)(squad_reader *, size_t, qrt_error *),
+                              size_t article, qrt_error *error)
+{
+    size_t line = json_cursor_line(r->cursor);
+    bool found = false;
+    const char *key;
+    TRY(json_cursor_member(r->cursor, 0, &key, error));
+    for (size_t i = 1; key; i++) {
+        if (strcmp(key, wanted) == 0) {
+            found = true;
+            TRY(read_list(r, article, error));
+        } else {
+            bool is_version = strcmp(key, "version") == 0 && strcmp(wanted, "data") == 0;
+            json_t *value;
+            TRY(json_cursor_value(r->cursor, &value, error));
+            r->data->has_unanswerable |= is_version && is_version_2(value);
+        }
+        TRY(json_cursor_member(r->cursor, i, &key, error));
+    }
+    return found ? QRT_OK
+                 : FAIL(error, QRT_INVALID, "%s:%zu: expected SQuAD's list of \"%s\"",
+                        r->store->path, line, wanted);
+}
+
+static qrt_status read_articles(squad_reader *r, size_t article, qrt_error *error)
+{
+    for (;; article++) {
+        bool more;
+        TRY(json_cursor_item(r->cursor, article, &more, error));
+        if (!more)
+            return QRT_OK;
+        TRY(read_object(r, "paragraphs", read_paragraphs, article, error));
+    }
+}
+
 qrt_status squad_read(arena *scratch, row_store *store, span text, dataset *data, qrt_error *error)
 {
-    json_t *root;
-    TRY(json_read_bytes(scratch, store->path, text.data, text.size, &root, error));
-    const json_t *articles;
-    if (get_list(root, "data", &articles, error) != QRT_OK)
-        return FAIL_AT(error, QRT_INVALID, "%s", store->path);
-    squad_reader r = {.store = store, .data = data};
-    data->has_unanswerable = is_version_2(root);
-    for (size_t i = 0; i < json_array_size(articles); i++) {
-        qrt_status status = read_article(&r, json_array_get(articles, i), error);
-        if (status != QRT_OK)
-            return FAIL_AT(error, status, "%s: article %zu", store->path, i + 1);
-    }
+    squad_reader r = {
+        .store = store, .data = data, .cursor = json_cursor_open(scratch, store->path, text)};
+    TRY(read_object(&r, "data", read_articles, 0, error));
+    TRY(json_cursor_end(r.cursor, error));
+    if (r.unanswered && !r.marks_impossible && !data->has_unanswerable)
+        return FAIL(error, QRT_INVALID,
+                    "%s: question %s: there are no \"answers\", and no \"is_impossible\"",
+                    store->path, r.unanswered);
+    data->has_unanswerable |= r.unanswered != NULL;
     store->has_pairs = true;
     data->ids = r.ids.items;
     return QRT_OK;

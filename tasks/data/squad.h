@@ -2,7 +2,6 @@
 #ifndef QRT_TASKS_SQUAD_H
 #define QRT_TASKS_SQUAD_H
 
-#include "core/base/json.h"
 #include "tasks/data/rows.h"
 
 bool looks_like_squad(span text);

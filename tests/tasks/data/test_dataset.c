@@ -186,11 +186,36 @@ static void faults_in_json_lines_give_their_line(void **state)
         {"{\"text\": \"a\\u0000b\", \"label\": 1}", "d.jsonl:2: \"text\" must be text without"},
         {"{\"text\": \"b\", \"label\": {}}", "d.jsonl:2: \"label\" must be a number"},
         {"{\"text\":\"b\",\"label\":[1e14,1e14,1e14]}", "d.jsonl:2: write the label without"},
-        {"{\"text\": \"b\",", "d.jsonl:2: expected JSON Lines"},
-        {"[1]", "d.jsonl:2: expected JSON Lines"}};
+        {"{\"text\": \"b\",", "d.jsonl:2:13: not valid JSON"},
+        {"{\"text\": \"b\"\r{}",
+         "d.jsonl:3:1: not valid JSON: '}' expected near '{', in the value that starts on line 2"},
+        {"[1]", "d.jsonl:2: expected an object"}};
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         assert_refused("d.jsonl", arena_printf(test_arena, "%s%s", first, faults[i][0]),
                        faults[i][1]);
+}
+
+static void json_rows_may_be_indented_or_in_one_list(void **state)
+{
+    (void)state;
+    static const char *const forms[] = {
+        "[{\"text\":\"a\",\"label\":1},{\"text\":\"b\",\"label\":0}]",
+        "\xEF\xBB\xBF[\r\n {\r\n  \"text\": \"a\",\r\n  \"label\": 1\r\n } ,\r\n {\"label\": 0, "
+        "\"text\": \"b\"}\r\n]\r\n",
+        "{\n  \"text\": \"a\",\n  \"label\": 1\n}\n{\n  \"text\": \"b\",\n  \"label\": 0\n}\n"};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        assert_rows("d.json", forms[i], "a=1|b=0|");
+        assert_rows("d", forms[i], "a=1|b=0|");
+    }
+    assert_string_equal(dataset_place(test_arena, dataset_from("d.json", forms[0], labelled), 1),
+                        test_path("d.json: item 2"));
+    assert_refused("d.json", "[{\"text\":\"a\",\"label\":1},{\"text\":\"b\"}]",
+                   "d.json: item 2: there is no \"label\"");
+    assert_refused("d.json", "[{\"text\":\"a\",\"label\":1}",
+                   "d.json:1:24: not valid JSON: ',' or ']'");
+    assert_refused("d.json", "[{\"text\":\"a\",\"label\":1}] x",
+                   "d.json:1:26: not valid JSON: end of file");
+    assert_refused("d.json", "[]", "there are no samples");
 }
 
 static void plain_lines_are_samples_whatever_they_hold(void **state)
@@ -327,6 +352,7 @@ int main(void)
         TEST(rows_that_may_be_no_samples_are_kept_with_a_warning),
         TEST(the_limit_stops_before_later_faults),
         TEST(json_lines_give_labels_of_any_type),
+        TEST(json_rows_may_be_indented_or_in_one_list),
         TEST(faults_in_json_lines_give_their_line),
         TEST(plain_lines_are_samples_whatever_they_hold),
         TEST(a_file_without_samples_is_an_error),

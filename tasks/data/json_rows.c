@@ -1,54 +1,47 @@
-#include "tasks/data/json_lines.h"
+#include "tasks/data/json_rows.h"
 
-#include "core/base/json.h"
+#include "tasks/data/json_cursor.h"
 #include "tasks/data/languages.h"
 
 #include <stdio.h>
 #include <strings.h>
 
-typedef struct line_reader {
+typedef struct row_reader {
     arena *scratch;
     row_store *store;
-    json_t *object; /* of the current line */
+    json_cursor *cursor;
+    json_t *object; /* of the current row */
     const char *keys[COLUMN_ROLES];
     char_list label;
-} line_reader;
+} row_reader;
 
-bool looks_like_json_lines(span text)
+static bool take_mark(span *text, char mark)
 {
-    text = span_trim(text);
-    if (text.size == 0 || *text.data != '{')
-        return false;
-    text = span_trim(span_slice(text, 1, text.size));
-    return text.size > 0 && *text.data == '"';
+    *text = span_trim(*text);
+    bool found = text->size > 0 && *text->data == mark;
+    *text = span_slice(*text, found, text->size);
+    return found;
 }
 
-static void release_object(void *reader)
+bool looks_like_json_object(span text)
 {
-    json_decref(((line_reader *)reader)->object);
+    return take_mark(&text, '{') && take_mark(&text, '"');
 }
 
-static qrt_status parse_line(line_reader *r, span line, qrt_error *error)
+bool looks_like_json_rows(span text)
 {
-    json_error_t problem;
-    json_decref(r->object);
-    r->object =
-        json_loadb(line.data, line.size,
-                   JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
-    if (json_is_object(r->object))
-        return QRT_OK;
-    return FAIL(error, QRT_INVALID, "expected JSON Lines, a whole object on each line: %s",
-                *line.data == '[' ? "this is an array" : problem.text);
+    take_mark(&text, '[');
+    return looks_like_json_object(text);
 }
 
 /* The object whose members are the cells. */
-static json_t *cells_of(const line_reader *r)
+static json_t *cells_of(const row_reader *r)
 {
     return r->store->has_translations ? json_object_get(r->object, "translation") : r->object;
 }
 
 /* The first object settles the keys for all. */
-static qrt_status choose_keys(line_reader *r, qrt_error *error)
+static qrt_status choose_keys(row_reader *r, qrt_error *error)
 {
     const data_options *options = r->store->options;
     r->store->has_translations =
@@ -68,7 +61,7 @@ static qrt_status choose_keys(line_reader *r, qrt_error *error)
     return QRT_OK;
 }
 
-static void append(line_reader *r, const char *text)
+static void append(row_reader *r, const char *text)
 {
     chars_append(r->scratch, &r->label, span_of(text));
 }
@@ -78,7 +71,7 @@ static bool is_text(const json_t *json)
     return json_is_string(json) && strlen(json_string_value(json)) == json_string_length(json);
 }
 
-static bool append_label(line_reader *r, const json_t *json)
+static bool append_label(row_reader *r, const json_t *json)
 {
     char number[32];
     snprintf(number, sizeof number, "%.15g", json_number_value(json));
@@ -94,7 +87,7 @@ static bool append_label(line_reader *r, const json_t *json)
 }
 
 /* Each is text, or as in SQuAD's own files {"text": ...}. */
-static bool append_answers(line_reader *r, const json_t *list)
+static bool append_answers(row_reader *r, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
@@ -115,7 +108,7 @@ static bool lists_answers(const char *key, const json_t *list)
 
 /* Spells a label, or a list of them, as a table's cell would. Hugging Face's data sets give a
  * question's answers as {"text": [...]}. */
-static bool spell_label(line_reader *r, const char *key, const json_t *json)
+static bool spell_label(row_reader *r, const char *key, const json_t *json)
 {
     r->label.count = 0;
     if (json_is_array(json_object_get(json, "text")))
@@ -134,7 +127,7 @@ static bool spell_label(line_reader *r, const char *key, const json_t *json)
     return true;
 }
 
-static qrt_status read_cell(line_reader *r, column_role role, span *cell, qrt_error *error)
+static qrt_status read_cell(row_reader *r, column_role role, span *cell, qrt_error *error)
 {
     const char *key = r->keys[role];
     const json_t *json = json_object_get(cells_of(r), key);
@@ -153,9 +146,11 @@ static qrt_status read_cell(line_reader *r, column_role role, span *cell, qrt_er
     return QRT_OK;
 }
 
-static qrt_status read_line(line_reader *r, span line, size_t number, qrt_error *error)
+/* The object took `room` bytes of the file. */
+static qrt_status add_row(row_reader *r, size_t room, size_t number, qrt_error *error)
 {
-    TRY(parse_line(r, line, error));
+    if (!json_is_object(r->object))
+        return FAIL(error, QRT_INVALID, "expected an object, such as {\"text\": \"...\"}");
     if (r->store->rows.count == 0)
         TRY(choose_keys(r, error));
     span cells[COLUMN_ROLES] = {0};
@@ -166,23 +161,37 @@ static qrt_status read_line(line_reader *r, span line, size_t number, qrt_error 
         size += cells[role].size + 1;
     }
     /* Only a number with an exponent can be longer when it is spelled out. */
-    if (size > line.size)
+    if (size > room)
         return FAIL(error, QRT_INVALID, "write the label without an exponent");
     rows_add(r->store, cells, number);
     return QRT_OK;
 }
 
-qrt_status json_lines_read(arena *scratch, row_store *store, span text, qrt_error *error)
+static qrt_status read_row(row_reader *r, qrt_error *error)
 {
-    line_reader *r = ARENA_NEW(scratch, line_reader, 1);
-    *r = (line_reader){.scratch = scratch, .store = store};
-    arena_defer(scratch, release_object, r);
-    span line;
-    for (size_t number = 1; !rows_full(store) && span_line(&text, &line); number++) {
-        line = span_trim(line);
-        qrt_status status = line.size ? read_line(r, line, number, error) : QRT_OK;
-        if (status != QRT_OK)
-            return FAIL_AT(error, status, "%s:%zu", store->path, number);
+    row_store *store = r->store;
+    const char *start = json_cursor_rest(r->cursor);
+    size_t number = store->is_list ? store->rows.count + 1 : json_cursor_line(r->cursor);
+    TRY(json_cursor_value(r->cursor, &r->object, error));
+    qrt_status status = add_row(r, (size_t)(json_cursor_rest(r->cursor) - start), number, error);
+    if (status != QRT_OK)
+        return FAIL_AT(error, status, "%s",
+                       row_place(r->scratch, store->path, store->is_list, number));
+    return QRT_OK;
+}
+
+qrt_status json_rows_read(arena *scratch, row_store *store, span text, qrt_error *error)
+{
+    row_reader r = {
+        .scratch = scratch, .store = store, .cursor = json_cursor_open(scratch, store->path, text)};
+    store->is_list = json_cursor_peek(r.cursor) == '[';
+    while (!rows_full(store)) {
+        bool more = json_cursor_peek(r.cursor);
+        if (store->is_list)
+            TRY(json_cursor_item(r.cursor, store->rows.count, &more, error));
+        if (!more)
+            return json_cursor_end(r.cursor, error);
+        TRY(read_row(&r, error));
     }
     return QRT_OK;
 }

@@ -1,0 +1,14 @@
+/* JSON objects whose keys are the columns: one after another, as in JSON Lines, or in one list. */
+#ifndef QRT_TASKS_JSON_ROWS_H
+#define QRT_TASKS_JSON_ROWS_H
+
+#include "tasks/data/rows.h"
+
+/* `scratch` is for what is not kept. */
+qrt_status json_rows_read(arena *scratch, row_store *store, span text, qrt_error *error);
+
+/* Whether text of no declared format starts as a JSON object does; or also as a list of them. */
+bool looks_like_json_object(span text);
+bool looks_like_json_rows(span text);
+
+#endif
