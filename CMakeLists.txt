@@ -1,29 +1,27 @@
 cmake_minimum_required(VERSION 3.21)
-project(qrt VERSION 0.1.0 LANGUAGES C)
+project(qrt VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Quantizes trained models to INT8 and runs them")
 
 option(QRT_TESTS "Build the tests" OFF)
 option(QRT_WERROR "Treat warnings in the source as errors" OFF)
 set(QRT_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
-
+include(cmake/dependencies.cmake)
+include(cmake/settings.cmake)
 include(cmake/targets.cmake)
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-
-foreach(part core quant tasks jobs api plugins/cpu plugins/opencl check cli bench)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+foreach(part plugins core quant tasks jobs api)
+  add_subdirectory(${part})
 endforeach()
 
-configure_file(conf/plugins.ini ${QRT_PLUGIN_DIR}/plugins.ini COPYONLY)
-install(FILES conf/plugins.ini DESTINATION lib/qrt)
-install(DIRECTORY conf/ DESTINATION share/qrt/recipes PATTERN plugins.ini EXCLUDE)
-install(DIRECTORY include/qrt DESTINATION include)
+# As a part of another project, qrt is the library and its plugins.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+foreach(part check cli bench packaging)
+  add_subdirectory(${part})
+endforeach()
 
 if(QRT_TESTS)
   enable_testing()

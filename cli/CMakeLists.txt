@@ -8,4 +8,4 @@ target_link_options(qrt_cli PRIVATE -Wl,--as-needed)
 
 get_property(plugins GLOBAL PROPERTY QRT_PLUGINS)
 add_dependencies(qrt_cli ${plugins})
-install(TARGETS qrt_cli DESTINATION bin)
+install(TARGETS qrt_cli COMPONENT runtime)

@@ -1,23 +1,4 @@
-# The kinds of target that qrt is made of. The build tree has the installed layout:
-# bin/qrt, lib/libqrt.so and lib/qrt/ for the plugins.
-
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_STANDARD_REQUIRED ON)
-set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_C_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set(QRT_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/qrt)
-
-# Contraction is off so that the source alone decides how floats round.
-add_compile_options(-ffp-contract=off)
-add_compile_definitions(_GNU_SOURCE)
-if(QRT_SANITIZE)
-  add_compile_options(-fsanitize=${QRT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${QRT_SANITIZE})
-endif()
+# The kinds of target that qrt is made of.
 
 function(qrt_warnings target)
   target_compile_options(${target} PRIVATE
@@ -44,16 +25,24 @@ function(qrt_library folder)
   qrt_warnings(qrt_${folder})
 endfunction()
 
+# A shared object exports the names that start with qrt_, and no others.
+function(qrt_limit_exports target)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}" LINKER:--as-needed)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  if(NOT QRT_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+endfunction()
+
 # A plugin sees the public headers and its own folder, and may leave no symbol for qrt to supply.
 function(qrt_plugin target)
   add_library(${target} MODULE ${ARGN})
   target_include_directories(${target} PRIVATE
     ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${QRT_PLUGIN_DIR})
-  if(NOT QRT_SANITIZE)
-    target_link_options(${target} PRIVATE -Wl,--no-undefined)
-  endif()
+  qrt_limit_exports(${target})
   qrt_warnings(${target})
-  install(TARGETS ${target} DESTINATION lib/qrt)
+  install(TARGETS ${target} DESTINATION ${QRT_PLUGIN_INSTALL_DIR} COMPONENT runtime)
   set_property(GLOBAL APPEND PROPERTY QRT_PLUGINS ${target})
 endfunction()

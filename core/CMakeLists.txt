@@ -1,7 +1,11 @@
-pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL jansson inih libzip libutf8proc expat zlib)
-find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
-
 qrt_library(core)
 target_compile_definitions(qrt_core PRIVATE QRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(qrt_core PUBLIC
-  PkgConfig::CORE_LIBRARIES ${NANOPB_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+  qrt_needs::jansson qrt_needs::inih qrt_needs::zip qrt_needs::utf8proc qrt_needs::expat
+  qrt_needs::zlib qrt_needs::nanopb Threads::Threads ${CMAKE_DL_LIBS} m)
+
+# Relative to the folder that holds the program's, so that an installed tree can be moved.
+cmake_path(GET CMAKE_INSTALL_FULL_BINDIR PARENT_PATH prefix)
+file(RELATIVE_PATH library_folder ${prefix} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(SOURCE runtime/catalog.c PROPERTY COMPILE_DEFINITIONS
+  QRT_LIBRARY_FOLDER="${library_folder}")

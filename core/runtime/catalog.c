@@ -25,13 +25,17 @@ __attribute__((constructor)) static void locate_module(void)
         module_file[0] = '\0';
 }
 
-/* This code is in bin/qrt or in lib/libqrt.so, and the plugins are in lib/qrt. */
+/* This code is in the library or in the program. The plugins are in qrt/ beside the library, whose
+ * folder is lib/ in a build tree and whatever was configured in an installed one. */
 static const char *own_list(arena *a)
 {
-    const char *folder = path_folder(a, module_file);
-    const char *beside = path_join(a, folder, "qrt/plugins.ini");
-    return file_exists(beside) ? beside
-                               : path_join(a, path_folder(a, folder), "lib/qrt/plugins.ini");
+    const char *folder = path_folder(a, module_file), *prefix = path_folder(a, folder);
+    const char *const library_folders[] = {folder, path_join(a, prefix, QRT_LIBRARY_FOLDER),
+                                           path_join(a, prefix, "lib")};
+    const char *list = NULL;
+    for (size_t i = 0; i < COUNT_OF(library_folders) && !(list && file_exists(list)); i++)
+        list = path_join(a, library_folders[i], "qrt/plugins.ini");
+    return list;
 }
 
 static catalog_entry *entry_named(arena *a, catalog *c, size_t from, const char *name)

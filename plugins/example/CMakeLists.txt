@@ -6,9 +6,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-find_path(QRT_INCLUDE_DIR qrt/plugin.h REQUIRED)
+find_package(qrt REQUIRED)
 
 add_library(qrt_example MODULE example.c)
-target_include_directories(qrt_example PRIVATE ${QRT_INCLUDE_DIR})
-target_link_libraries(qrt_example PRIVATE m)
+target_link_libraries(qrt_example PRIVATE qrt::headers m)
 set_target_properties(qrt_example PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)

@@ -1,8 +1,8 @@
 # The OpenCL plugin. It links the ICD loader, and opens CLBlast only when a model needs it.
 
 find_package(OpenCL QUIET)
-find_path(CLBLAST_INCLUDE_DIR clblast_c.h)
-if(NOT OpenCL_FOUND OR NOT CLBLAST_INCLUDE_DIR)
+find_path(QRT_CLBLAST_HEADERS clblast_c.h)
+if(NOT OpenCL_FOUND OR NOT QRT_CLBLAST_HEADERS)
   message(STATUS "Not building the OpenCL plugin: it needs the headers of OpenCL and CLBlast")
   return()
 endif()
@@ -20,5 +20,5 @@ add_custom_command(OUTPUT ${embedded}
 qrt_plugin(qrt_opencl ${sources} ${embedded})
 target_compile_definitions(qrt_opencl PRIVATE
   CL_TARGET_OPENCL_VERSION=120 PLUGIN_VERSION="${PROJECT_VERSION}")
-target_include_directories(qrt_opencl SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR})
+target_include_directories(qrt_opencl SYSTEM PRIVATE ${QRT_CLBLAST_HEADERS})
 target_link_libraries(qrt_opencl PRIVATE OpenCL::OpenCL Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,7 @@
+# The example is a project of its own, which builds against an installed qrt.
+add_subdirectory(cpu)
+add_subdirectory(opencl)
+
+set(list ${PROJECT_SOURCE_DIR}/conf/plugins.ini)
+file(GENERATE OUTPUT ${QRT_PLUGIN_DIR}/plugins.ini INPUT ${list})
+install(FILES ${list} DESTINATION ${QRT_PLUGIN_INSTALL_DIR} COMPONENT runtime)
