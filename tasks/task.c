@@ -94,7 +94,8 @@ static qrt_status set_up_search(arena *a, const char *folder, const search_optio
     if (!data->text || data->has_pairs)
         return FAIL(error, QRT_INVALID, "%s holds %s, but %s generates from single texts%s",
                     data->path, data->text ? "pairs" : "no text", t->source,
-                    data->text && data->rows->line ? "; choose one with --text-column" : "");
+                    data->text && data->rows.marks.items->line ? "; choose one with --text-column"
+                                                               : "");
     if (!tokenizer_decodes(t->tokenizer))
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: qrt turns tokens into text for SentencePiece tokenizers only", t->source);

@@ -1,7 +1,5 @@
 #include "core/base/file.h"
 
-#include "core/base/order.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
@@ -129,24 +127,47 @@ static qrt_status check_stream(gzFile stream, const char *path, qrt_error *error
     return QRT_OK;
 }
 
+/* A file of unknown size is read in pieces, each freed as it is copied, so that it is in memory
+ * once. */
+#define PIECE_BYTES ((size_t)1 << 20)
+
+typedef struct piece {
+    arena *arena;
+    bytes content;
+} piece;
+
+static bytes join_pieces(arena *a, const piece *pieces, size_t count, size_t total)
+{
+    uint8_t *whole = ARENA_NEW(a, uint8_t, total + 1);
+    for (size_t i = 0, at = 0; i < count; at += pieces[i++].content.size) {
+        memcpy(whole + at, pieces[i].content.data, pieces[i].content.size);
+        arena_destroy(pieces[i].arena);
+    }
+    return (bytes){whole, total};
+}
+
 /* The content is followed by a NUL, since the last read is always short. */
 static qrt_status read_stream(arena *a, gzFile stream, const char *path, size_t max_bytes,
                               bytes *content, qrt_error *error)
 {
     struct stat info;
-    size_t expected = stat(path, &info) == 0 ? (size_t)info.st_size : 0;
-    LIST(uint8_t) read = {0};
-    while (expected <= max_bytes && !gzeof(stream)) {
-        LIST_RESERVE(a, read, expected + BUFSIZ);
-        size_t room = least_size(read.capacity, max_bytes + 1) - read.count;
-        read.count += gzfread(read.items + read.count, 1, room, stream);
+    size_t known = gzdirect(stream) && stat(path, &info) == 0 ? (size_t)info.st_size : 0;
+    LIST(piece) pieces = {0};
+    size_t total = 0;
+    while (known <= max_bytes && total <= max_bytes && (pieces.count == 0 || !gzeof(stream))) {
+        size_t room = total < known ? known + 1 : PIECE_BYTES;
+        arena *own = arena_create(a);
+        uint8_t *data = ARENA_NEW(own, uint8_t, room);
+        size_t size = gzfread(data, 1, room, stream);
         TRY(check_stream(stream, path, error));
-        expected = read.count;
+        LIST_PUSH(a, pieces, (piece){own, {data, size}});
+        total += size;
     }
-    if (expected > max_bytes)
+    if (known > max_bytes || total > max_bytes)
         return FAIL(error, QRT_UNSUPPORTED, "%s: larger than the limit of %zu MiB", path,
                     max_bytes >> 20);
-    *content = (bytes){read.items, read.count};
+    *content = pieces.count == 1 ? pieces.items->content
+                                 : join_pieces(a, pieces.items, pieces.count, total);
     return refuse_lfs_pointer(path, *content, error);
 }
 

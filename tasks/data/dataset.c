@@ -172,7 +172,7 @@ static qrt_status read_text(arena *a, dataset *data, span text, const data_optio
                                                : read_rows(scratch, &store, text, error);
     arena_destroy(scratch);
     data->text = store.buffer;
-    data->rows = store.rows.items;
+    data->rows = store.rows;
     data->count = store.rows.count;
     data->has_pairs = store.has_pairs;
     data->is_list = store.is_list;
@@ -293,7 +293,7 @@ qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset
     **data = (dataset){.path = "the text",
                        .count = 1,
                        .text = store.buffer,
-                       .rows = store.rows.items,
+                       .rows = store.rows,
                        .has_pairs = store.has_pairs};
     return QRT_OK;
 }
@@ -313,8 +313,8 @@ qrt_status dataset_of_texts(arena *a, const char *const *texts, size_t count, da
     for (size_t i = 0; i < count; i++)
         rows_add(&store, (span[COLUMN_ROLES]){span_of(texts[i])}, 0);
     *data = ARENA_NEW(a, dataset, 1);
-    **data = (dataset){
-        .path = "the text", .count = count, .text = store.buffer, .rows = store.rows.items};
+    **data =
+        (dataset){.path = "the text", .count = count, .text = store.buffer, .rows = store.rows};
     return QRT_OK;
 }
 
@@ -329,12 +329,12 @@ dataset *dataset_of_image(arena *a, const char *path)
 
 const char *dataset_text(const dataset *data, size_t index)
 {
-    return data->text + data->rows[index].text;
+    return row_cell(data, index, COLUMN_TEXT);
 }
 
 const char *dataset_pair(const dataset *data, size_t index)
 {
-    return data->has_pairs ? data->text + data->rows[index].pair : NULL;
+    return data->has_pairs ? row_cell(data, index, COLUMN_PAIR) : NULL;
 }
 
 const char *dataset_label(arena *a, const dataset *data, size_t index)
@@ -345,7 +345,7 @@ const char *dataset_label(arena *a, const dataset *data, size_t index)
         return data->images->labels[index];
     if (data->label_text)
         return data->label_text + data->label_offsets[index];
-    return data->text + data->rows[index].label;
+    return row_cell(data, index, COLUMN_LABEL);
 }
 
 const char *dataset_place(arena *a, const dataset *data, size_t index)
@@ -359,7 +359,7 @@ const char *dataset_place(arena *a, const dataset *data, size_t index)
         return arena_printf(a, "%s: sample %zu", data->path, index);
     if (data->ids)
         return arena_printf(a, "%s: question %s", data->path, data->ids[index]);
-    uint32_t line = data->rows[index].line;
+    size_t line = row_line(data, index);
     if (line == 0 && data->count > 1)
         return arena_printf(a, "texts[%zu]", index);
     return line ? row_place(a, data->path, data->is_list, line) : data->path;

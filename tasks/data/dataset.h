@@ -28,11 +28,19 @@ typedef struct data_options {
     size_t held_size;
 } data_options;
 
-/* Offsets into the dataset's `text`. */
-typedef struct text_row {
-    uint32_t text, pair, label;
-    uint32_t line;
-} text_row;
+/* Starts a run of rows that follow one another, in the dataset's `text` and in the file. */
+typedef struct row_mark {
+    uint32_t row, line;
+    uint32_t start, shared_pair; /* offsets */
+} row_mark;
+
+/* A row is its cells, each ending in a NUL. Only about one row in a kilobyte is marked, so that
+ * even very short rows take next to no memory beyond their text. */
+typedef struct row_index {
+    LIST(row_mark) marks;
+    size_t count;
+    unsigned roles; /* a bit for each column_role that has a cell in the rows */
+} row_index;
 
 typedef struct image_set image_set;
 
@@ -43,7 +51,7 @@ typedef struct dataset {
 
     /* Text; else NULL. */
     const char *text;
-    const text_row *rows;
+    row_index rows;
     bool has_pairs;
     bool is_list;  /* a JSON list: a row's `line` counts its items */
     bool parallel; /* it has a file of labels or "translation" objects, as translations do */

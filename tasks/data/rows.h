@@ -14,17 +14,23 @@ typedef struct row_store {
     const data_options *options;
     char *buffer;
     size_t used;
-    LIST(text_row) rows;
+    row_index rows;
+    uint32_t shared_pair; /* where rows with no second text of their own find it */
     bool has_pairs, has_translations;
     bool is_list;           /* a JSON list, whose rows are numbered by item and not by line */
     bool keeps_empty_lines; /* of plain text */
 } row_store;
 
-/* `cells` is indexed by role, with NULL data for a role that the file lacks. */
+/* `cells` is indexed by role, with NULL data for a role that the file lacks. `line` is 0 for
+ * all rows or for none. */
 void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line);
 
-/* Appends a cell and a NUL to the buffer, and returns where they start. */
-uint32_t rows_keep(row_store *store, span cell);
+/* Keeps, once, the second text of all the rows that are added until the next call. */
+void rows_share_pair(row_store *store, span pair);
+
+/* Empty for a role that the rows lack. */
+const char *row_cell(const dataset *data, size_t row, column_role role);
+size_t row_line(const dataset *data, size_t row);
 
 /* "dev.tsv:212" or "dev.json: item 7". */
 const char *row_place(arena *a, const char *path, bool is_list, size_t number);

@@ -10,7 +10,9 @@ typedef struct squad_reader {
     row_store *store;
     dataset *data;
     LIST(const char *) ids;
+    arena *scratch;
     json_cursor *cursor;
+    char_list answers;
     bool marks_impossible;  /* some question has said whether it is */
     const char *unanswered; /* the id of the first question with no answer, or NULL */
 } squad_reader;
@@ -33,37 +35,33 @@ static qrt_status get_list(const json_t *object, const char *key, const json_t *
     return json_is_array(*list) ? QRT_OK : FAIL(error, QRT_INVALID, "\"%s\" must be a list", key);
 }
 
-/* Appends the text under `key`, and its NUL, to the buffer. */
-static qrt_status keep_text(row_store *store, const json_t *object, const char *key,
-                            uint32_t *offset, qrt_error *error)
+static qrt_status get_text(const json_t *object, const char *key, span *text, qrt_error *error)
 {
     const json_t *json = json_object_get(object, key);
     if (!json_is_string(json) || strlen(json_string_value(json)) != json_string_length(json))
         return FAIL(error, QRT_INVALID, "\"%s\" must be text%s", key,
                     json_is_string(json) ? " without \\u0000" : "");
-    *offset = rows_keep(store, span_of(json_string_value(json)));
+    *text = span_of(json_string_value(json));
     return QRT_OK;
 }
 
-static qrt_status keep_answers(squad_reader *r, const json_t *question, uint32_t *label,
+static qrt_status join_answers(squad_reader *r, const json_t *question, span *label,
                                qrt_error *error)
 {
-    row_store *store = r->store;
     const json_t *answers = NULL;
     if (!json_is_true(json_object_get(question, "is_impossible"))) {
         TRY(get_list(question, "answers", &answers, error));
         if (json_array_size(answers) == 0 && !r->unanswered)
             r->unanswered = r->ids.items[r->ids.count - 1];
     }
-    *label = rows_keep(store, span_of(""));
+    r->answers.count = 0;
     for (size_t i = 0; i < json_array_size(answers); i++) {
-        uint32_t start;
-        if (i == 0)
-            store->used--;
-        else
-            store->buffer[store->used - 1] = *ANSWER_SEPARATOR;
-        TRY(keep_text(store, json_array_get(answers, i), "text", &start, error));
+        span answer;
+        TRY(get_text(json_array_get(answers, i), "text", &answer, error));
+        chars_append(r->scratch, &r->answers, span_of(i ? ANSWER_SEPARATOR : ""));
+        chars_append(r->scratch, &r->answers, answer);
     }
+    *label = r->answers.count ? (span){r->answers.items, r->answers.count} : span_of("");
     return QRT_OK;
 }
 
@@ -75,33 +73,33 @@ static const char *id_of(arena *a, const json_t *question)
     return json_is_string(id) ? arena_printf(a, "%s", json_string_value(id)) : NULL;
 }
 
-static qrt_status read_question(squad_reader *r, const json_t *question, uint32_t context,
-                                qrt_error *error)
+static qrt_status read_question(squad_reader *r, const json_t *question, qrt_error *error)
 {
     row_store *store = r->store;
-    text_row row = {.pair = context};
+    span cells[COLUMN_ROLES] = {0};
     const json_t *impossible = json_object_get(question, "is_impossible");
     r->marks_impossible |= impossible != NULL;
     r->data->has_unanswerable |= json_is_true(impossible);
-    TRY(keep_text(store, question, "question", &row.text, error));
+    TRY(get_text(question, "question", &cells[COLUMN_TEXT], error));
     const char *id = id_of(store->arena, question);
     if (!id)
         return FAIL(error, QRT_INVALID, "\"id\" must be text or a number");
     LIST_PUSH(store->arena, r->ids, id);
     if (store->options->labelled)
-        TRY(keep_answers(r, question, &row.label, error));
-    LIST_PUSH(store->arena, store->rows, row);
+        TRY(join_answers(r, question, &cells[COLUMN_LABEL], error));
+    rows_add(store, cells, 0);
     return QRT_OK;
 }
 
 static qrt_status read_paragraph(squad_reader *r, const json_t *paragraph, qrt_error *error)
 {
-    uint32_t context;
+    span context;
     const json_t *questions;
-    TRY(keep_text(r->store, paragraph, "context", &context, error));
+    TRY(get_text(paragraph, "context", &context, error));
     TRY(get_list(paragraph, "qas", &questions, error));
+    rows_share_pair(r->store, context);
     for (size_t i = 0; i < json_array_size(questions); i++) {
-        qrt_status status = read_question(r, json_array_get(questions, i), context, error);
+        qrt_status status = read_question(r, json_array_get(questions, i), error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "question %zu", i + 1);
     }
@@ -170,8 +168,10 @@ static qrt_status read_articles(squad_reader *r, size_t article, qrt_error *erro
 
 qrt_status squad_read(arena *scratch, row_store *store, span text, dataset *data, qrt_error *error)
 {
-    squad_reader r = {
-        .store = store, .data = data, .cursor = json_cursor_open(scratch, store->path, text)};
+    squad_reader r = {.store = store,
+                      .data = data,
+                      .scratch = scratch,
+                      .cursor = json_cursor_open(scratch, store->path, text)};
     TRY(read_object(&r, "data", read_articles, 0, error));
     TRY(json_cursor_end(r.cursor, error));
     if (r.unanswered && !r.marks_impossible && !data->has_unanswerable)
@@ -179,7 +179,6 @@ qrt_status squad_read(arena *scratch, row_store *store, span text, dataset *data
                     "%s: question %s: there are no \"answers\", and no \"is_impossible\"",
                     store->path, r.unanswered);
     data->has_unanswerable |= r.unanswered != NULL;
-    store->has_pairs = true;
     data->ids = r.ids.items;
     return QRT_OK;
 }

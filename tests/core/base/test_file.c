@@ -3,6 +3,7 @@
 
 #include <glob.h>
 #include <unistd.h>
+#include <zlib.h>
 
 static qrt_status read_text(const char *path, char **text)
 {
@@ -149,9 +150,35 @@ static void an_output_is_written_through_a_link(void **state)
     assert_string_equal(text, "new");
 }
 
+static void gzip_is_unpacked_whole_at_any_size_within_the_limit(void **state)
+{
+    (void)state;
+    enum { MIB = 1 << 20, LIMIT = 3 * MIB };
+    uint8_t *data = ARENA_NEW(test_arena, uint8_t, LIMIT + 1);
+    for (size_t i = 0; i <= LIMIT; i++)
+        data[i] = (uint8_t)(1 + i % 251);
+    const size_t sizes[] = {0, MIB - 1, MIB, MIB + 1, LIMIT, LIMIT + 1};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        gzFile packed = gzopen(test_path("d.gz"), "wb1");
+        assert_int_equal(gzfwrite(data, 1, sizes[i], packed), sizes[i]);
+        gzclose(packed);
+        bytes content;
+        qrt_status status = file_read(test_arena, test_path("d.gz"), LIMIT, &content, &test_error);
+        if (sizes[i] > LIMIT) {
+            assert_fails(status, QRT_UNSUPPORTED, "limit of 3 MiB");
+            continue;
+        }
+        assert_ok(status);
+        assert_int_equal(content.size, sizes[i]);
+        assert_memory_equal(content.data, data, sizes[i]);
+        assert_int_equal(content.data[content.size], 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(gzip_is_unpacked_whole_at_any_size_within_the_limit),
         TEST(text_is_the_same_with_any_byte_order_mark),
         TEST(what_is_not_text_is_refused_with_its_line),
         TEST(eviction_changes_no_bytes),

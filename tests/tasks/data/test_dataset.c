@@ -218,6 +218,35 @@ static void json_rows_may_be_indented_or_in_one_list(void **state)
     assert_refused("d.json", "[]", "there are no samples");
 }
 
+static void every_row_of_a_long_file_keeps_its_cells_and_its_line(void **state)
+{
+    (void)state;
+    enum { ROWS = 3000 };
+    char_list file = {0};
+    const char *texts[ROWS];
+    size_t lines[ROWS];
+    chars_append(test_arena, &file, span_of("label\tsentence1\tsentence2\n"));
+    for (size_t i = 0, line = 2; i < ROWS; i++, line++) {
+        bool gap = test_random(50) == 0;
+        int length = (int)test_random(test_random(100) ? 20 : 3000);
+        texts[i] = arena_printf(test_arena, "%0*zu", length, i);
+        lines[i] = line += gap;
+        chars_append(test_arena, &file,
+                     span_of(arena_printf(test_arena, "%s%zu\t%s\tp%zu\n", gap ? "\n" : "", i % 7,
+                                          texts[i], i)));
+    }
+    const dataset *data =
+        dataset_from("d.tsv", arena_text(test_arena, file.items, file.count), labelled);
+    assert_int_equal(data->count, ROWS);
+    for (size_t i = 0; i < ROWS; i++) {
+        assert_string_equal(dataset_text(data, i), texts[i]);
+        assert_string_equal(dataset_pair(data, i), arena_printf(test_arena, "p%zu", i));
+        assert_int_equal(*dataset_label(test_arena, data, i), '0' + i % 7);
+        assert_string_equal(dataset_place(test_arena, data, i),
+                            arena_printf(test_arena, "%s:%zu", data->path, lines[i]));
+    }
+}
+
 static void plain_lines_are_samples_whatever_they_hold(void **state)
 {
     (void)state;
@@ -353,6 +382,7 @@ int main(void)
         TEST(the_limit_stops_before_later_faults),
         TEST(json_lines_give_labels_of_any_type),
         TEST(json_rows_may_be_indented_or_in_one_list),
+        TEST(every_row_of_a_long_file_keeps_its_cells_and_its_line),
         TEST(faults_in_json_lines_give_their_line),
         TEST(plain_lines_are_samples_whatever_they_hold),
         TEST(a_file_without_samples_is_an_error),
