@@ -39,7 +39,7 @@ def test_a_data_file_takes_the_memory_of_its_text(tmp_path):
 
     short_rows = b"text\n" + b"a fine film\n" * 2_000_000
     question = {"id": "1", "question": "What kind of film is it?", "answers": [{"text": "fine"}]}
-    paragraphs = [{"context": "A fine film. " * 30, "qas": [question] * 2}] * 40_000
+    paragraphs = [{"context": "A fine film." + " " * 400, "qas": [question] * 2}] * 40_000
     squad = json.dumps({"data": [{"paragraphs": paragraphs}]}).encode()
     least = peak_with("few.tsv", short_rows[:1000])
     for name, text, pack in [
