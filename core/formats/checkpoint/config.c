@@ -9,15 +9,25 @@ void config_fail(loader *l, qrt_status status, const char *cause)
         l->builder.status = FAIL(l->builder.error, status, "%s: %s", l->config_path, cause);
 }
 
-int64_t config_size(loader *l, const char *key, int64_t absent)
+static int64_t config_whole(loader *l, const char *key, int least, int64_t absent)
 {
     const json_t *given = json_object_get(l->config, key);
     int64_t size = 0;
-    if (json_is_number(given) && json_whole_number(given, &size) && size > 0 && size <= INT32_MAX)
+    if (json_is_number(given) && json_whole_number(given, &size) && size >= least && size <= INT32_MAX)
         return size;
     if (given)
-        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a whole number from 1 to %d", key, INT32_MAX);
+        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a whole number from %d to %d", key, least, INT32_MAX);
     return absent;
+}
+
+int64_t config_size(loader *l, const char *key, int64_t absent)
+{
+    return config_whole(l, key, 1, absent);
+}
+
+int64_t config_index(loader *l, const char *key, int64_t absent)
+{
+    return config_whole(l, key, 0, absent);
 }
 
 double config_real(loader *l, const char *key, double absent)

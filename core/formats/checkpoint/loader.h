@@ -25,6 +25,7 @@ void config_fail(loader *l, qrt_status status, const char *cause);
 
 /* Each gives `absent` for a key that the config lacks. Sizes and reals are positive. */
 int64_t config_size(loader *l, const char *key, int64_t absent);
+int64_t config_index(loader *l, const char *key, int64_t absent); /* may be 0 */
 double config_real(loader *l, const char *key, double absent);
 const char *config_text(loader *l, const char *key, const char *absent);
 bool config_flag(loader *l, const char *key, bool absent);
@@ -60,10 +61,23 @@ value *add_rms_norm(loader *l, value *x, const char *module, float epsilon);
 /* Attention's key bias, from a mask of ones and zeros. */
 value *add_key_bias(builder *b, value *mask);
 
+/* ---- position_bias.c ---- */
+
+typedef struct bias_buckets {
+    int64_t heads, count, max_distance;
+    bool causal; /* later keys are masked, and have no buckets */
+} bias_buckets;
+
+/* [1, heads, length, length] */
+value *add_position_bias(loader *l, const char *module, const bias_buckets *t, const dim *length);
+
 /* ---- The architectures: each adds the graph's inputs, nodes and outputs ---- */
 
 void load_bert(loader *l);
 void load_distilbert(loader *l);
+void load_electra(loader *l);
+void load_mpnet(loader *l);
+void load_roberta(loader *l);
 void load_t5(loader *l);
 void load_mt5(loader *l);
 

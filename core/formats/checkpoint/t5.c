@@ -3,7 +3,6 @@
 #include "core/formats/checkpoint/loader.h"
 #include "core/passes/passes.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -50,67 +49,12 @@ static const char *submodule(const t5 *t, const char *module, const char *name)
     return arena_printf(t->loader->scratch, "%s.%s", module, name);
 }
 
-/* ---- The position bias ---- */
-
-/* Half of the buckets hold one distance each, and the rest widen up to `max_distance`. The
- * arithmetic is in FP32, as PyTorch's is: some distances lie exactly on a bucket's edge. */
-static int64_t bucket_of(int64_t distance, int64_t buckets, int64_t max_distance)
+static value *add_stack_bias(const t5 *t, const stack *s, const dim *length)
 {
-    const int64_t exact = buckets / 2;
-    if (distance < exact)
-        return distance;
-    const float share =
-        logf((float)distance / (float)exact) / (float)log((double)max_distance / (double)exact);
-    const int64_t bucket = exact + (int64_t)(share * (float)(buckets - exact));
-    return bucket < buckets ? bucket : buckets - 1;
-}
-
-/* The bias of a key that lies `offset` after its query. The decoder's masks the later keys. */
-static float bias_at(const t5 *t, const value *learned, bool causal, int64_t head, int64_t offset)
-{
-    if (causal && offset > 0)
-        return -FLT_MAX;
-    const int64_t side = causal ? t->buckets : t->buckets / 2;
-    const int64_t bucket =
-        (offset > 0 ? side : 0) + bucket_of(imaxabs(offset), side, t->max_distance);
-    return (float)element_real(learned->data, QRT_F32, bucket * t->heads + head);
-}
-
-/* [heads, 2 max_distance + 1], for the offsets from -max_distance on. NULL after a failure. */
-static value *load_bias_by_offset(const t5 *t, const char *module, bool causal)
-{
-    const value *learned = load_table(t->loader, module, t->buckets, t->heads);
-    if (!learned)
-        return NULL;
-    graph *g = t->loader->builder.graph;
-    const int64_t count = 2 * t->max_distance + 1;
-    float *table = ARENA_NEW(g->arena, float, t->heads *count);
-    for (int64_t head = 0; head < t->heads; head++)
-        for (int64_t i = 0; i < count; i++)
-            table[head * count + i] = bias_at(t, learned, causal, head, i - t->max_distance);
-    return graph_constant(g, learned->name, &(tensor){QRT_F32, 2, {t->heads, count}, table});
-}
-
-/* [1, heads, length, length] */
-static value *add_position_bias(const t5 *t, const stack *s, const dim *length)
-{
-    builder *b = &t->loader->builder;
-    graph *g = b->graph;
+    const bias_buckets buckets = {t->heads, t->buckets, t->max_distance, s->encoded != NULL};
     const char *module =
         submodule(t, s->name, "block.0.layer.0.SelfAttention.relative_attention_bias");
-    value *table = load_bias_by_offset(t, module, s->encoded != NULL);
-    b->name = module;
-    const dim *one = dim_constant(g->dims, 1);
-    value *zero = graph_scalar(g, QRT_I64, 0);
-    value *keys =
-        BUILD(b, OP_RANGE, zero, build_dim(b, length, QRT_I64), graph_scalar(g, QRT_I64, 1));
-    value *queries = build_reshape(b, keys, (const dim *[]){length, one}, 2);
-    value *shifted = BUILD(b, OP_ADD, keys, graph_scalar(g, QRT_I64, (double)t->max_distance));
-    value *index = BUILD(b, OP_CLIP, BUILD(b, OP_SUB, shifted, queries), zero,
-                         graph_scalar(g, QRT_I64, (double)(2 * t->max_distance)));
-    value *bias = BUILD_WITH(b, OP_GATHER, ATTRS(ATTR_INT("axis", 1)), table, index);
-    return build_reshape(b, bias,
-                         (const dim *[]){one, dim_constant(g->dims, t->heads), length, length}, 4);
+    return add_position_bias(t->loader, module, &buckets, length);
 }
 
 /* ---- Blocks ---- */
@@ -170,7 +114,7 @@ static const char *block_part(const t5 *t, const stack *s, int64_t layer, int in
 static value *add_stack(const t5 *t, const stack *s, value *ids)
 {
     builder *b = &t->loader->builder;
-    value *bias = add_position_bias(t, s, ids->shape[1]);
+    value *bias = add_stack_bias(t, s, ids->shape[1]);
     b->name = submodule(t, s->name, "embed_tokens");
     value *x = BUILD(b, OP_EMBEDDING, t->table, ids);
     for (int64_t layer = 0; layer < s->layers && b->status == QRT_OK; layer++) {
