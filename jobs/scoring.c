@@ -42,8 +42,21 @@ typedef struct collector {
     uint64_t *answers;
 } collector;
 
+static uint64_t hash_entities(const prediction *p)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < p->entity_count; i++) {
+        const entity *e = &p->entities[i];
+        const uint64_t chain[] = {hash, e->start, e->end, hash_bytes(e->label, strlen(e->label))};
+        hash = hash_bytes(chain, sizeof chain);
+    }
+    return hash;
+}
+
 static uint64_t hash_answer(task_kind kind, const prediction *p)
 {
+    if (kind == TASK_TOKEN_CLASSIFICATION)
+        return hash_entities(p);
     if (p->text)
         return hash_bytes(p->text, strlen(p->text));
     if (kind != TASK_MULTI_LABEL)

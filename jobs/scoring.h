@@ -13,7 +13,7 @@ qrt_status read_scoring_data(arena *a, const char *path, const data_options *opt
 /* Whether its answers can be scored against labels. */
 bool task_has_metrics(const task *t);
 
-/* Whether its answers are classes or text, so that two of them are the same or not. */
+/* Whether its answers are classes, text or entities, so that two of them are the same or not. */
 bool task_has_answers(const task *t);
 
 typedef struct scores {

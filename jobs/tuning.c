@@ -47,6 +47,7 @@ static const char *const *labelled_metrics(const task *t)
         [TASK_MULTI_LABEL] = {"accuracy", "f1"},
         [TASK_REGRESSION] = {"pearson", "mse"},
         [TASK_QUESTION_ANSWERING] = {"f1", "exact_match"},
+        [TASK_TOKEN_CLASSIFICATION] = {"f1"},
         [TASK_GENERATION] = {"bleu"}};
     return names[task_has_metrics(t) ? t->kind : TASK_OTHER];
 }

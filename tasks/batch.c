@@ -197,6 +197,17 @@ qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
     return QRT_OK;
 }
 
+qrt_status batch_check_output(const task *t, const batch *b, const qrt_tensor *output,
+                              qrt_error *error)
+{
+    bool by_token = !t->per_token || !b->real || output->shape[1] == (int64_t)b->length;
+    if (output->shape[0] == (int64_t)b->rows && by_token)
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID, "%s: the output \"%s\" has shape %s, not a row for each %s",
+                t->source, t->output_name, shape_text(output->shape, output->rank).text,
+                by_token ? "sample" : "token");
+}
+
 void batches_rewind(batch_source *source)
 {
     source->taken = 0;

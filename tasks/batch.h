@@ -4,11 +4,13 @@
 
 #include "tasks/task.h"
 
-/* The part of a question's context that one row holds. */
+/* The part that one row holds of a question's context, or of a text whose tokens are classified. */
 typedef struct excerpt {
     size_t position, count;    /* of its tokens, in the row */
-    const token_place *places; /* of those tokens, in the context */
-    size_t total;              /* how many excerpts the context has */
+    const token_place *places; /* of those tokens, in the text */
+    size_t first, text_tokens; /* how many tokens the text has before the excerpt, and in all */
+    size_t overlap;            /* how many it shares with each neighbour */
+    size_t total;              /* how many excerpts the text has */
 } excerpt;
 
 /* Valid until the next call on its source. */
@@ -23,8 +25,8 @@ typedef struct batch {
     size_t rows, length;
     const uint8_t *real;
 
-    /* For question answering on text, by sample; else NULL. A question with a long context counts
-     * as a sample once for each excerpt. */
+    /* For question answering and token classification on text, by sample; else NULL. A long text
+     * counts as a sample once for each excerpt. */
     const excerpt *excerpts;
 } batch;
 
@@ -49,6 +51,10 @@ batch_source *batches_listed(arena *a, const task *t, const batch *batches, size
 
 /* Warns about truncated text once, at the end of the first pass. */
 qrt_status batches_next(batch_source *source, batch *next, qrt_error *error);
+
+/* Fails unless the task's output has a row for each of the batch's, and if need be its tokens. */
+qrt_status batch_check_output(const task *t, const batch *b, const qrt_tensor *output,
+                              qrt_error *error);
 
 /* Starts again; the same batches follow. */
 void batches_rewind(batch_source *source);

@@ -2,6 +2,7 @@
 #include "core/base/system.h"
 #include "tasks/answer/score.h"
 #include "tasks/bleu.h"
+#include "tasks/entities/score.h"
 #include "tasks/scorer.h"
 
 enum { TOP_CLASSES = 5 };
@@ -13,6 +14,7 @@ typedef struct evaluator {
     arena *arena;
     scorer scorer;        /* for classes and numbers */
     answer_tally answers; /* for questions */
+    tag_tally tags;       /* for entities */
     bleu_totals bleu;     /* for generation */
     size_t tokens;
     size_t in_top;            /* samples whose class is among the best few */
@@ -85,7 +87,9 @@ static qrt_status score_values(evaluator *e, const prediction *p, qrt_error *err
 static qrt_status take_prediction(void *user, const prediction *p, qrt_error *error)
 {
     evaluator *e = user;
-    if (p->text)
+    if (e->task->kind == TASK_TOKEN_CLASSIFICATION)
+        TRY(tag_tally_add(&e->tags, p, e->predictions ? e->predictions->stream : NULL, error));
+    else if (p->text)
         score_text(e, p);
     else
         TRY(score_values(e, p, error));
@@ -129,6 +133,8 @@ static qrt_status start_scoring(evaluator *e, qrt_error *error)
     label_map mapping;
     TRY(label_map_parse(e->arena, e->data->label_map, &mapping, error));
     label_set *labels = label_set_create(e->arena, t->labels, t->class_count, mapping);
+    if (t->kind == TASK_TOKEN_CLASSIFICATION)
+        return tag_tally_open(e->arena, e->data, labels, &e->tags, error);
     return scorer_open(e->arena, e->data, t->kind, labels, &e->scorer, error);
 }
 
@@ -142,6 +148,8 @@ static qrt_status finish_scoring(const evaluator *e, evaluation *result, qrt_err
                                .metric_count = 2};
     else if (e->task->kind == TASK_QUESTION_ANSWERING)
         answer_tally_finish(&e->answers, result);
+    else if (e->task->kind == TASK_TOKEN_CLASSIFICATION)
+        tag_tally_finish(&e->tags, result);
     else
         TRY(tally_finish(e->scorer.tally, result, error));
     if (has_top_metric(e->task))
@@ -173,7 +181,9 @@ qrt_status evaluate(arena *a, const task *t, qrt_request *request, const dataset
 {
     TRY(check_scorable(t, error));
     arena *scratch = arena_create(a);
-    evaluator e = {.task = t, .options = options, .data = data, .arena = scratch};
+    task by_token = *t;
+    by_token.aggregation = AGGREGATE_NONE;
+    evaluator e = {.task = &by_token, .options = options, .data = data, .arena = scratch};
     qrt_status status = run(scratch, &e, request, data, result, error);
     arena_destroy(scratch);
     return status;

@@ -178,7 +178,7 @@ static qrt_status score_file(scoring *s, const char *task_name, evaluation *resu
         return bleu_of_file(s->arena, s->path, s->data, result, error);
     if (kind == TASK_QUESTION_ANSWERING || (!task_name && s->data->ids))
         return answer_file_score(s->arena, s->path, s->data, result, error);
-    if (kind == TASK_EMBEDDING || kind == TASK_GENERATION)
+    if (kind == TASK_EMBEDDING || kind == TASK_GENERATION || kind == TASK_TOKEN_CLASSIFICATION)
         return FAIL(error, QRT_UNSUPPORTED, "qrt cannot score predictions for %s",
                     task_names[kind]);
     TRY(label_map_parse(s->arena, s->data->label_map, &s->mapping, error));

@@ -9,7 +9,7 @@ typedef struct sample {
     size_t length; /* in tokens */
     size_t tokens; /* where the text feeder keeps them */
     bool truncated;
-    size_t excerpt; /* where the text feeder keeps it, for a question */
+    size_t excerpt; /* where the text feeder keeps it, if the text is read in excerpts */
 } sample;
 
 typedef LIST(sample) sample_list;

@@ -122,7 +122,14 @@ static qrt_status kind_of_tokens(const graph_output *output, const config_file *
     TRY(member_count(config->path, config->root, "hidden_size", &hidden, error));
     bool hidden_states = strcasestr(output->name, "hidden") || strcasestr(output->name, "embed") ||
                          (hidden == width && !strcasestr(output->name, "logits"));
-    *kind = hidden_states ? TASK_EMBEDDING : TASK_OTHER;
+    /* A language model's output looks like a token classifier's, but its config has no labels. */
+    const char *class =
+        json_string_value(json_array_get(config_member(config->root, "architectures"), 0));
+    bool labelled = json_object_size(config_member(config->root, "id2label")) == width ||
+                    (class && strstr(class, "ForTokenClassification"));
+    *kind = hidden_states           ? TASK_EMBEDDING
+            : labelled && width > 1 ? TASK_TOKEN_CLASSIFICATION
+                                    : TASK_OTHER;
     return QRT_OK;
 }
 
@@ -164,8 +171,10 @@ static qrt_status check_output(const graph *g, const task *t, qrt_error *error)
 {
     const value *v = g->outputs.items[t->output].value;
     int64_t width = output_width(v);
-    bool suits = width >= (t->kind == TASK_CLASSIFICATION ? 2 : 1) && width <= MAX_CLASSES &&
-                 (v->rank <= 2 || t->kind == TASK_EMBEDDING) && type_is_float(v->type);
+    bool tags = t->kind == TASK_TOKEN_CLASSIFICATION;
+    bool suits = width >= (t->kind == TASK_CLASSIFICATION || tags ? 2 : 1) &&
+                 width <= MAX_CLASSES && ((v->rank == 3) == tags || t->kind == TASK_EMBEDDING) &&
+                 type_is_float(v->type);
     if (suits)
         return QRT_OK;
     return FAIL(error, QRT_INVALID,

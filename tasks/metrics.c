@@ -47,7 +47,7 @@ void tally_number(tally *t, double expected, double predicted)
     t->squared_error += (expected - predicted) * (expected - predicted);
 }
 
-static double class_f1(class_totals c)
+double class_f1(class_totals c)
 {
     return c.both ? 2.0 * (double)c.both / (double)(c.expected + c.predicted) : 0;
 }

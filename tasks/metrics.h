@@ -8,6 +8,8 @@ typedef struct class_totals {
     size_t expected, predicted, both;
 } class_totals;
 
+double class_f1(class_totals c);
+
 typedef struct tally {
     task_kind kind; /* classification, multi-label or regression */
     size_t samples, correct;

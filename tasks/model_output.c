@@ -8,13 +8,14 @@
 #include "core/base/folder.h"
 #include "core/formats/onnx/onnx.h"
 #include "tasks/config.h"
+#include "tasks/embedding/modules.h"
 #include "tasks/image/settings.h"
 #include "tasks/same_file.h"
 #include "tasks/tokenizer/tokenizer.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@
 #define MARKER_NAME "qrt.json"
 #define FORMAT_VERSION 1
 #define GRAPH_NAME "model.onnx"
+#define FOLDER_LEVELS 2 /* an embedding's modules have subfolders */
 
 typedef struct staged_output {
     model_output output;
@@ -37,16 +39,27 @@ static qrt_status fail_errno(const char *path, const char *action, qrt_error *er
 
 /* ---- Folders ---- */
 
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
 static void discard_staging(void *resource)
 {
     const staged_output *s = resource;
-    DIR *folder = s->owns_staging ? opendir(s->output.staging) : NULL;
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(s->output.staging);
+    if (s->owns_staging)
+        nftw(s->output.staging, remove_entry, FOLDER_LEVELS, FTW_DEPTH | FTW_PHYS);
+}
+
+/* Makes the subfolder that `name` may start with. A failure shows when the file is put there. */
+static const char *make_way(arena *a, const char *folder, const char *name)
+{
+    const char *path = path_join(a, folder, name);
+    if (strchr(name, '/'))
+        mkdir(path_folder(a, path), ACCESSPERMS);
+    return path;
 }
 
 static qrt_status create_staging(arena *a, staged_output *s, qrt_error *error)
@@ -81,10 +94,33 @@ static bool is_inside(const char *path, const char *folder)
 
 /* ---- The marker ---- */
 
+/* Adds "NAME/ENTRY" for each entry of a subfolder. */
+static qrt_status list_subfolder(arena *a, const char *folder, const char *name, entry_names *names,
+                                 qrt_error *error)
+{
+    entry_names inner;
+    TRY(folder_list(a, path_join(a, folder, name), &inner, error));
+    for (size_t i = 0; i < inner.count; i++)
+        LIST_PUSH(a, *names, path_join(a, name, inner.items[i]));
+    return QRT_OK;
+}
+
+/* A link to a folder is not one. */
+static bool is_subfolder(arena *a, const char *folder, const char *name)
+{
+    struct stat info;
+    return lstat(path_join(a, folder, name), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
 static qrt_status write_marker(arena *a, const char *folder, qrt_error *error)
 {
-    entry_names names;
-    TRY(folder_list(a, folder, &names, error));
+    entry_names top, names = {0};
+    TRY(folder_list(a, folder, &top, error));
+    for (size_t i = 0; i < top.count; i++)
+        if (is_subfolder(a, folder, top.items[i]))
+            TRY(list_subfolder(a, folder, top.items[i], &names, error));
+        else
+            LIST_PUSH(a, names, top.items[i]);
     json_t *files = json_keep(a, json_array());
     for (size_t i = 0; i < names.count; i++)
         if (json_array_append_new(files, json_string(names.items[i])) != 0)
@@ -99,11 +135,12 @@ static qrt_status write_marker(arena *a, const char *folder, qrt_error *error)
     return output_file_commit(file, error);
 }
 
-static bool is_listed(const json_t *files, const char *name)
+/* A subfolder counts as listed if a file in it is. */
+static bool is_listed(const json_t *files, const char *name, bool as_subfolder)
 {
     for (size_t i = 0; i < json_array_size(files); i++) {
         const char *listed = json_string_value(json_array_get(files, i));
-        if (listed && strcmp(listed, name) == 0)
+        if (listed && (as_subfolder ? is_inside(listed, name) : strcmp(listed, name) == 0))
             return true;
     }
     return strcmp(name, MARKER_NAME) == 0;
@@ -111,6 +148,7 @@ static bool is_listed(const json_t *files, const char *name)
 
 typedef struct earlier_content {
     entry_names written, added; /* by qrt, and by the user */
+    entry_names subfolders;     /* qrt's, whose entries are among those */
 } earlier_content;
 
 /* Fails unless the folder at the target is empty or qrt's, and all that the user added can stay. */
@@ -134,13 +172,19 @@ static qrt_status read_earlier(arena *a, const staged_output *s, earlier_content
                     path);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (is_listed(files, name) && !folder_exists(path_join(a, s->target, name)))
+        const char *staged = path_join(a, s->output.staging, name);
+        if (is_listed(files, name, false) && !folder_exists(path_join(a, s->target, name))) {
             LIST_PUSH(a, content->written, name);
-        else if (file_exists(path_join(a, s->output.staging, name)))
+        } else if (!strchr(name, '/') && is_subfolder(a, s->target, name) && !file_exists(staged) &&
+                   (is_listed(files, name, true) || folder_exists(staged))) {
+            LIST_PUSH(a, content->subfolders, name);
+            TRY(list_subfolder(a, s->target, name, &names, error));
+        } else if (file_exists(staged) || folder_exists(staged)) {
             return FAIL(error, QRT_INVALID, "%s: qrt did not write %s, and will not replace it",
                         path, name);
-        else
+        } else {
             LIST_PUSH(a, content->added, name);
+        }
     }
     return QRT_OK;
 }
@@ -215,13 +259,12 @@ static qrt_status check_target(arena *a, const staged_output *s, qrt_error *erro
 static qrt_status copy_if_present(arena *a, const char *folder, const char *name,
                                   const char *staging, qrt_error *error)
 {
-    const char *copy = path_join(a, staging, name);
     if (!folder || !file_exists(path_join(a, folder, name)))
         return QRT_OK;
     bytes content;
     output_file *file;
     TRY(file_map(a, path_join(a, folder, name), &content, error));
-    TRY(output_file_open(a, copy, &file, error));
+    TRY(output_file_open(a, make_way(a, staging, name), &file, error));
     fwrite(content.data, 1, content.size, file->stream);
     return output_file_commit(file, error);
 }
@@ -237,6 +280,11 @@ static qrt_status copy_companions(arena *a, const char *model_folder, const char
     const char *folder = tokenizer_folder ? tokenizer_folder : model_folder;
     for (const char *const *name = tokenizer_files; *name; name++)
         TRY(copy_if_present(a, folder, *name, staging, error));
+    entry_names names;
+    folder = modules_folder(a, model_folder, tokenizer_folder);
+    TRY(modules_list_files(a, folder, &names, error));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(copy_if_present(a, folder, names.items[i], staging, error));
     return QRT_OK;
 }
 
@@ -339,10 +387,12 @@ static qrt_status replace_folder(arena *a, staged_output *s, qrt_error *error)
     s->owns_staging = false;
     for (size_t i = 0; i < earlier.added.count; i++) {
         const char *name = earlier.added.items[i];
-        rename(path_join(a, old, name), path_join(a, s->target, name));
+        rename(path_join(a, old, name), make_way(a, s->target, name));
     }
     for (size_t i = 0; i < earlier.written.count; i++)
         unlink(path_join(a, old, earlier.written.items[i]));
+    for (size_t i = 0; i < earlier.subfolders.count; i++)
+        rmdir(path_join(a, old, earlier.subfolders.items[i]));
     if (rmdir(old) != 0)
         log_warning("some of what was in %s could not be moved, and is in %s", s->output.path, old);
     return QRT_OK;

@@ -27,6 +27,14 @@ bool span_is_utf8(span text)
     return true;
 }
 
+size_t span_characters(span text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++)
+        count += (text.data[i] & 0xC0) != 0x80;
+    return count;
+}
+
 span span_trim(span s)
 {
     for (size_t width = 1; width <= 2 && width <= s.size;) {
@@ -72,6 +80,17 @@ void chars_append(arena *a, char_list *text, span more)
     LIST_RESERVE(a, *text, text->count + more.size);
     memcpy(text->items + text->count, more.data, more.size);
     text->count += more.size;
+}
+
+void chars_append_lower(arena *a, char_list *text, span more)
+{
+    for (size_t at = 0; at < more.size;) {
+        int32_t character;
+        uint8_t lower[4];
+        at += utf8proc_iterate((const uint8_t *)more.data + at, more.size - at, &character);
+        const size_t size = utf8proc_encode_char(utf8proc_tolower(character), lower);
+        chars_append(a, text, (span){(const char *)lower, size});
+    }
 }
 
 void chars_replace(char_list *text, size_t start, const char *from, const char *to)

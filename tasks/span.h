@@ -25,6 +25,9 @@ static inline span span_slice(span s, size_t start, size_t end)
 
 bool span_is_utf8(span text);
 
+/* Of valid UTF-8. */
+size_t span_characters(span text);
+
 /* Without the ASCII white space and no-break spaces at either end. */
 span span_trim(span s);
 
@@ -36,6 +39,9 @@ bool span_split(span *rest, const char *separators, span *piece);
 bool span_line(span *rest, span *line);
 
 void chars_append(arena *a, char_list *text, span more);
+
+/* `more` is valid UTF-8. */
+void chars_append_lower(arena *a, char_list *text, span more);
 
 /* Replaces each `from` at or after `start`, from the left and once. `to` is no longer. */
 void chars_replace(char_list *text, size_t start, const char *from, const char *to);

@@ -1,6 +1,8 @@
 #include "tasks/task.h"
 
 #include "core/base/order.h"
+#include "core/base/settings.h"
+#include "tasks/embedding/modules.h"
 #include "tasks/head.h"
 #include "tasks/roles.h"
 
@@ -39,19 +41,44 @@ static size_t graph_max_length(const graph *g)
     return limit;
 }
 
-static qrt_status choose_max_length(const graph *g, const config_file *config, size_t wanted,
-                                    task *t, qrt_error *error)
+/* RoBERTa and its relatives give padding the position of its own id, and count on from there. */
+static qrt_status read_first_position(const config_file *config, task *t, qrt_error *error)
 {
-    size_t limit = graph_max_length(g);
+    const char *type = "";
+    size_t pad = 1;
+    TRY(member_text(config->path, config->root, "model_type", &type, error));
+    if (!strstr(type, "roberta") && strcmp(type, "camembert") != 0 && strcmp(type, "mpnet") != 0)
+        return QRT_OK;
+    TRY(member_count(config->path, config->root, "pad_token_id", &pad, error));
+    t->first_position = pad + 1;
+    return QRT_OK;
+}
+
+/* The most tokens that the model takes, or SIZE_MAX. */
+static qrt_status read_length_limit(const graph *g, const config_file *config, const task *t,
+                                    size_t *limit, qrt_error *error)
+{
     const task_input *positions = role_input(t, ROLE_POSITIONS);
-    if (positions && positions->id_limit > 0)
-        limit = least_size(limit, (size_t)positions->id_limit);
-    if (limit == SIZE_MAX)
-        TRY(member_count(config->path, config->root, "max_position_embeddings", &limit, error));
+    size_t rows = positions && positions->id_limit > 0 ? (size_t)positions->id_limit : SIZE_MAX;
+    *limit = graph_max_length(g);
+    if (*limit == SIZE_MAX && rows == SIZE_MAX)
+        TRY(member_count(config->path, config->root, "max_position_embeddings", &rows, error));
+    if (rows != SIZE_MAX)
+        *limit = least_size(*limit, rows - least_size(rows, t->first_position));
+    return QRT_OK;
+}
+
+/* `usual` is the length that the model's folder asks for. */
+static qrt_status choose_max_length(const graph *g, const config_file *config, size_t wanted,
+                                    size_t usual, task *t, qrt_error *error)
+{
+    size_t limit;
+    TRY(read_first_position(config, t, error));
+    TRY(read_length_limit(g, config, t, &limit, error));
     if (wanted > limit)
         return FAIL(error, QRT_INVALID, "--max-length is %zu, but %s takes at most %zu tokens",
                     wanted, t->source, limit);
-    t->max_length = wanted ? wanted : least_size(limit, tokenizer_max_length(t->tokenizer));
+    t->max_length = wanted ? wanted : least_size(limit, usual);
     /* The length that T5 was trained on, though its relative positions allow any. */
     if (t->max_length == SIZE_MAX)
         TRY(member_count(config->path, config->root, "n_positions", &t->max_length, error));
@@ -64,14 +91,16 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
 
 static qrt_status set_up_answers(answer_options given, task *t, qrt_error *error)
 {
-    if (t->kind != TASK_QUESTION_ANSWERING) {
-        if (given.overlap || given.max_tokens || given.allow_none)
-            return FAIL(error, QRT_INVALID,
-                        "%s does not answer questions, so it takes no options for that", t->source);
+    const bool asks = t->kind == TASK_QUESTION_ANSWERING;
+    const bool tags = t->kind == TASK_TOKEN_CLASSIFICATION;
+    if (!asks && ((given.overlap && !tags) || given.max_tokens || given.allow_none))
+        return FAIL(error, QRT_INVALID,
+                    "%s does not answer questions, so it takes no options for that", t->source);
+    if (!asks && !tags)
         return QRT_OK;
-    }
     if (t->prefix)
-        return FAIL(error, QRT_INVALID, "%s answers questions, which take no prefix", t->source);
+        return FAIL(error, QRT_INVALID, "%s %s, which take no prefix", t->source,
+                    asks ? "answers questions" : "finds entities");
     if (given.overlap > t->max_length / 2)
         return FAIL(error, QRT_INVALID, "--doc-stride is %zu, over half of the length, %zu",
                     given.overlap, t->max_length);
@@ -103,15 +132,46 @@ static qrt_status set_up_search(arena *a, const char *folder, const search_optio
     return search_settings_override(&t->search, given, error);
 }
 
-static qrt_status warn_of_other_pooling(arena *a, const char *folder, qrt_error *error)
+static qrt_status set_up_entities(const char *name, const dataset *data, task *t, qrt_error *error)
 {
-    config_file pooling;
-    bool mean = true;
-    TRY(config_read(a, folder, "1_Pooling/config.json", &pooling, error));
-    TRY(member_switch(pooling.path, pooling.root, "pooling_mode_mean_tokens", &mean, error));
-    if (!mean)
-        log_warning("%s asks for another pooling, but qrt's embedding is the mean of the tokens",
-                    pooling.path);
+    if (name && t->kind != TASK_TOKEN_CLASSIFICATION)
+        return FAIL(error, QRT_INVALID, "%s does not classify tokens, so it takes no aggregation",
+                    t->source);
+    int choice = AGGREGATE_SIMPLE;
+    if (name)
+        TRY(parse_choice("--aggregation", name, aggregation_names, &choice, error));
+    t->aggregation = choice;
+    if (t->kind == TASK_TOKEN_CLASSIFICATION && !data->text)
+        t->refusal = "entities are cut from text, and the data is arrays; run those with -i";
+    return QRT_OK;
+}
+
+/* A model with a module that qrt lacks can still be quantized and compared. */
+static qrt_status set_up_pooling(arena *a, const char *folder, task *t, qrt_error *error)
+{
+    qrt_error problem;
+    const qrt_status status = modules_read_pooling(a, folder, t->width, &t->pooling, &problem);
+    t->width = t->pooling.width;
+    if (status == QRT_UNSUPPORTED)
+        t->refusal = arena_printf(a, "%s", problem.message);
+    else if (status != QRT_OK)
+        return FAIL(error, status, "%s", problem.message);
+    return QRT_OK;
+}
+
+static qrt_status set_up_prefix(arena *a, const sentence_settings *settings, task *t,
+                                qrt_error *error)
+{
+    t->lower_case = settings->lower_case;
+    t->prefix = t->prefix ? t->prefix : settings->prefix;
+    if (!t->prefix || !*t->prefix)
+        return QRT_OK;
+    if (!span_is_utf8(span_of(t->prefix)))
+        return FAIL(error, QRT_INVALID, "the prefix is not valid UTF-8");
+    encoding e = {0};
+    id_list ids = {0};
+    tokenizer_split(t->tokenizer, a, t->prefix, &e, &ids, NULL);
+    t->prefix_tokens = tokenizer_wrap(t->tokenizer, a, ids.items, ids.count, &e) + ids.count;
     return QRT_OK;
 }
 
@@ -127,12 +187,16 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
     tokenizer *loaded;
     TRY(tokenizer_load(a, folder, &loaded, error));
     t->tokenizer = loaded;
-    if (t->kind == TASK_EMBEDDING && m->graph->outputs.items[t->output].value->rank > 2)
-        TRY(warn_of_other_pooling(a, folder, error));
+    sentence_settings settings = {0};
+    if (t->kind == TASK_EMBEDDING)
+        TRY(modules_read_settings(a, modules_folder(a, m->folder, options->tokenizer), &settings,
+                                  error));
+    TRY(set_up_prefix(a, &settings, t, error));
     if (t->fixed_length && !role_input(t, ROLE_MASK))
         log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
                     t->source);
-    TRY(choose_max_length(m->graph, config, options->max_length, t, error));
+    const size_t usual = settings.max_length ? settings.max_length : tokenizer_max_length(loaded);
+    TRY(choose_max_length(m->graph, config, options->max_length, usual, t, error));
     return set_up_answers(options->answers, t, error);
 }
 
@@ -170,6 +234,9 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
     const char *configured = config_folder(a, m->folder, options->tokenizer);
     TRY(config_read(a, configured, "config.json", &config, error));
     TRY(head_infer(a, g, &config, options->task, t, error));
+    TRY(set_up_entities(options->aggregation, data, t, error));
+    if (t->kind == TASK_EMBEDDING && t->per_token)
+        TRY(set_up_pooling(a, modules_folder(a, m->folder, options->tokenizer), t, error));
     if (data->text)
         TRY(set_up_text(a, m, &config, options, t, error));
     else if (options->max_length || options->prefix)
@@ -185,9 +252,11 @@ qrt_status task_check_runnable(const task *t, qrt_error *error)
 {
     if (t->kind == TASK_OTHER)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: the output \"%s\" is neither a sample's scores nor an embedding (token "
-                    "classification and language models are not supported); see --task and --bind",
+                    "%s: the output \"%s\" is neither scores for known classes nor an embedding "
+                    "(language models are not supported); see --task and --bind",
                     t->source, t->output_name);
+    if (t->refusal)
+        return FAIL(error, QRT_UNSUPPORTED, "%s", t->refusal);
     return QRT_OK;
 }
 

@@ -8,6 +8,7 @@
 #include "core/formats/model.h"
 #include "core/runtime/session.h"
 #include "tasks/data/dataset.h"
+#include "tasks/embedding/pooling.h"
 #include "tasks/generation/settings.h"
 #include "tasks/image/preprocessing.h"
 #include "tasks/tokenizer/tokenizer.h"
@@ -28,7 +29,7 @@ extern const char *const task_names[];
 
 /* For question answering, in tokens. Zero is the default throughout. */
 typedef struct answer_options {
-    size_t overlap; /* of the excerpts that a long context is cut into */
+    size_t overlap; /* of the excerpts that a long context, or text with entities, is cut into */
     size_t max_tokens;
     bool allow_none; /* the answer may be empty, as it always may for SQuAD 2.0 */
 } answer_options;
@@ -86,9 +87,12 @@ typedef struct task {
     size_t output;     /* the index of the one that holds the answer */
     size_t end_output; /* for question answering, where `output` scores the starts */
     const char *output_name;
-    size_t width;   /* the count of a prediction's values */
-    bool per_token; /* the output has a vector for each token, to be averaged */
-    bool activated; /* the graph itself applies the softmax or sigmoid */
+    size_t width;    /* the count of a prediction's values, or of a token's scores */
+    bool per_token;  /* the output has a vector for each token */
+    bool activated;  /* the graph itself applies the softmax or sigmoid */
+    pooling pooling; /* for an embedding that is per_token */
+    aggregation aggregation;
+    const char *refusal; /* why task_predict cannot give its answers, or NULL */
 
     size_t class_count;        /* 0 for embeddings */
     const char *const *labels; /* class_count names and a NULL */
@@ -98,6 +102,9 @@ typedef struct task {
     size_t fixed_batch, fixed_length; /* 0 where the graph allows any */
     size_t batch;
     const char *prefix;     /* or NULL */
+    size_t prefix_tokens;   /* how many it takes, with the special tokens before it */
+    bool lower_case;        /* text is put in lower case before the tokenizer sees it */
+    size_t first_position;  /* the position id of a text's first token */
     answer_options answers; /* with the defaults filled in */
     search_settings search; /* for generation, whose `inputs` are the encoder's */
     preprocessing images;   /* zero unless the data is images */

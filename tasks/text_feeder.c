@@ -20,10 +20,10 @@ typedef struct text_feeder {
     const task *task;
     const dataset *data;
     encoding encoding;
-    char_list prefixed;
+    char_list prepared;
     LIST(token) tokens; /* of the window */
 
-    /* For questions. The latest context is kept, as the next question is often about it too. */
+    /* For excerpts. The latest context is kept, as the next question is often about it too. */
     id_list question, context;
     place_list context_places;
     const char *context_text;
@@ -68,19 +68,22 @@ static qrt_status keep_encoding(text_feeder *f, sample *s, qrt_error *error)
     return QRT_OK;
 }
 
-static const char *with_prefix(text_feeder *f, const char *text)
+static const char *prepared_text(text_feeder *f, const char *text)
 {
-    if (!f->task->prefix)
+    const task *t = f->task;
+    if (!t->prefix && !t->lower_case)
         return text;
-    f->prefixed.count = 0;
-    chars_append(f->arena, &f->prefixed, span_of(f->task->prefix));
-    chars_append(f->arena, &f->prefixed, (span){text, strlen(text) + 1});
-    return f->prefixed.items;
+    void (*append)(arena *, char_list *, span) = t->lower_case ? chars_append_lower : chars_append;
+    f->prepared.count = 0;
+    append(f->arena, &f->prepared, span_of(t->prefix ? t->prefix : ""));
+    append(f->arena, &f->prepared, (span){text, strlen(text) + 1});
+    return f->prepared.items;
 }
 
 static qrt_status encode_sample(text_feeder *f, sample *s, qrt_error *error)
 {
-    tokenizer_encode(f->task->tokenizer, f->arena, with_prefix(f, dataset_text(f->data, s->index)),
+    tokenizer_encode(f->task->tokenizer, f->arena,
+                     prepared_text(f, dataset_text(f->data, s->index)),
                      dataset_pair(f->data, s->index), f->task->max_length, &f->encoding);
     s->truncated = f->encoding.truncated;
     return keep_encoding(f, s, error);
@@ -97,32 +100,28 @@ static void split_context(text_feeder *f, const char *text)
         LIST_PUSH(f->arena, f->places, f->context_places.items[i]);
 }
 
-/* A context that does not fit beside its question is cut into excerpts that overlap. The question
- * is then held to half of the row, and the overlap to two thirds of an excerpt. */
-static qrt_status encode_question(text_feeder *f, sample_list *samples, size_t at, qrt_error *error)
+/* Cuts the latest context into excerpts of up to `width` tokens, which overlap by at most two
+ * thirds. Each follows the first `asked` tokens of the question, if the samples are pairs. */
+static qrt_status encode_excerpts(text_feeder *f, sample_list *samples, size_t at, size_t asked,
+                                  size_t width, qrt_error *error)
 {
     const task *t = f->task;
-    size_t index = samples->items[at].index;
-    tokenizer_split(t->tokenizer, f->arena, dataset_text(f->data, index), &f->encoding,
-                    &f->question, NULL);
-    split_context(f, dataset_pair(f->data, index));
-
-    size_t room = t->max_length - tokenizer_special_count(t->tokenizer, true);
     size_t all = f->context.count;
-    size_t asked = least_size(f->question.count, room - least_size(all, (room + 1) / 2));
-    size_t width = room - asked;
-    size_t step = width - least_size(t->answers.overlap, width * 2 / 3);
-    size_t total = all <= width ? 1 : 1 + (all - width + step - 1) / step;
-    for (size_t part = 0; part < total; part++) {
-        size_t first = part * step;
-        size_t count = least_size(width, all - first);
-        size_t position =
-            tokenizer_join(t->tokenizer, f->arena, f->question.items, asked,
-                           all ? f->context.items + first : NULL, count, &f->encoding);
-        sample s = {
-            .index = index, .truncated = asked < f->question.count, .excerpt = f->excerpts.count};
-        LIST_PUSH(f->arena, f->excerpts,
-                  (kept_excerpt){{position, count, NULL, total}, f->places.count - all + first});
+    excerpt e = {.text_tokens = all, .overlap = least_size(t->answers.overlap, width * 2 / 3)};
+    size_t step = width - e.overlap;
+    e.total = all <= width ? 1 : 1 + (all - width + step - 1) / step;
+    for (size_t part = 0; part < e.total; part++) {
+        e.first = part * step;
+        e.count = least_size(width, all - e.first);
+        const int32_t *ids = all ? f->context.items + e.first : NULL;
+        e.position = f->data->has_pairs
+                         ? tokenizer_join(t->tokenizer, f->arena, f->question.items, asked, ids,
+                                          e.count, &f->encoding)
+                         : tokenizer_wrap(t->tokenizer, f->arena, ids, e.count, &f->encoding);
+        sample s = {.index = samples->items[at].index,
+                    .truncated = asked < f->question.count,
+                    .excerpt = f->excerpts.count};
+        LIST_PUSH(f->arena, f->excerpts, (kept_excerpt){e, f->places.count - all + e.first});
         TRY(keep_encoding(f, &s, error));
         if (part == 0)
             samples->items[at] = s;
@@ -132,15 +131,32 @@ static qrt_status encode_question(text_feeder *f, sample_list *samples, size_t a
     return QRT_OK;
 }
 
+/* Where the context does not fit beside its question, the question is held to half of the row. */
+static qrt_status encode_in_excerpts(text_feeder *f, sample_list *samples, size_t at,
+                                     qrt_error *error)
+{
+    const task *t = f->task;
+    const char *text = dataset_text(f->data, samples->items[at].index);
+    const char *pair = dataset_pair(f->data, samples->items[at].index);
+    if (pair)
+        tokenizer_split(t->tokenizer, f->arena, text, &f->encoding, &f->question, NULL);
+    split_context(f, pair ? pair : text);
+    size_t room = t->max_length - tokenizer_special_count(t->tokenizer, pair);
+    size_t asked =
+        least_size(f->question.count, room - least_size(f->context.count, (room + 1) / 2));
+    return encode_excerpts(f, samples, at, asked, room - asked, error);
+}
+
 static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
 {
     text_feeder *f = (text_feeder *)self;
+    const bool in_excerpts =
+        f->task->kind == (f->data->has_pairs ? TASK_QUESTION_ANSWERING : TASK_TOKEN_CLASSIFICATION);
     f->tokens.count = f->places.count = f->excerpts.count = 0;
     f->context_text = NULL;
     for (size_t i = 0, count = samples->count; i < count; i++)
-        TRY(f->task->kind == TASK_QUESTION_ANSWERING && f->data->has_pairs
-                ? encode_question(f, samples, i, error)
-                : encode_sample(f, &samples->items[i], error));
+        TRY(in_excerpts ? encode_in_excerpts(f, samples, i, error)
+                        : encode_sample(f, &samples->items[i], error));
     return QRT_OK;
 }
 
@@ -168,7 +184,7 @@ static int64_t element(const text_feeder *f, input_role role, const sample *s, s
     case ROLE_MASK:
         return real;
     case ROLE_POSITIONS:
-        return (int64_t)position;
+        return (int64_t)(f->task->first_position + position);
     default:
         return 0;
     }
@@ -205,8 +221,6 @@ qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder
 {
     if (!t->tokenizer)
         return FAIL(error, QRT_INVALID, "%s holds text, but the other data is arrays", data->path);
-    if (t->prefix && !span_is_utf8(span_of(t->prefix)))
-        return FAIL(error, QRT_INVALID, "the prefix is not valid UTF-8");
     size_t special = tokenizer_special_count(t->tokenizer, data->has_pairs);
     if (t->max_length <= special)
         return FAIL(error, QRT_INVALID,

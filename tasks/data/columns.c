@@ -7,10 +7,13 @@
 /* Each string is a set of names of equal rank: two of them in one header are ambiguous. */
 static const char *const text_names[] = {
     "text sentence", "review reviewtext tweet comment commenttext content document message phrase",
-    "input inputs question query utterance", NULL};
+    "input inputs question query utterance", "tokens", NULL};
 static const char *const label_names[] = {"label labels goldlabel quality isduplicate",
-                                          "class target score", "sentiment category",
-                                          "answer answers", NULL};
+                                          "class target score",
+                                          "sentiment category",
+                                          "answer answers",
+                                          "nertags",
+                                          NULL};
 
 static const char *const pair_names[][2] = {
     {"sentence1", "sentence2"}, {"1string", "2string"},  {"question1", "question2"},

@@ -12,7 +12,7 @@ typedef struct row_reader {
     json_cursor *cursor;
     json_t *object; /* of the current row */
     const char *keys[COLUMN_ROLES];
-    char_list label;
+    char_list label, words;
 } row_reader;
 
 static bool take_mark(span *text, char mark)
@@ -127,6 +127,19 @@ static bool spell_label(row_reader *r, const char *key, const json_t *json)
     return true;
 }
 
+/* Data sets for token classification list a text's words. */
+static bool join_words(row_reader *r, const json_t *list)
+{
+    r->words.count = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (!is_text(json_array_get(list, i)))
+            return false;
+        chars_append(r->scratch, &r->words, span_of(i ? " " : ""));
+        chars_append(r->scratch, &r->words, span_of(json_string_value(json_array_get(list, i))));
+    }
+    return true;
+}
+
 static qrt_status read_cell(row_reader *r, column_role role, span *cell, qrt_error *error)
 {
     const char *key = r->keys[role];
@@ -137,6 +150,11 @@ static qrt_status read_cell(row_reader *r, column_role role, span *cell, qrt_err
         if (!spell_label(r, key, json))
             return FAIL(error, QRT_INVALID, "\"%s\" must be a number, text or a list of them", key);
         *cell = r->label.count ? (span){r->label.items, r->label.count} : span_of("");
+    } else if (role == COLUMN_TEXT && json_is_array(json) &&
+               (strcasecmp(key, "tokens") == 0 || strcasecmp(key, "words") == 0)) {
+        if (!join_words(r, json))
+            return FAIL(error, QRT_INVALID, "\"%s\" must be a list of texts", key);
+        *cell = r->words.count ? (span){r->words.items, r->words.count} : span_of("");
     } else {
         if (!is_text(json))
             return FAIL(error, QRT_INVALID, "\"%s\" must be text%s", key,

@@ -83,11 +83,11 @@ static void append(arena *a, encoding *e, int32_t id, int32_t type)
     LIST_PUSH(a, e->types, type);
 }
 
-/* Returns the position of the second text. */
+/* Returns the position of a pair's second text, or else of the only one. */
 static size_t fill_template(arena *a, const piece_list *pieces, const int32_t *const texts[2],
                             const size_t counts[2], encoding *result)
 {
-    size_t second = 0;
+    size_t position = SIZE_MAX;
     result->ids.count = 0;
     result->types.count = 0;
     for (size_t p = 0; p < pieces->count; p++) {
@@ -96,12 +96,12 @@ static size_t fill_template(arena *a, const piece_list *pieces, const int32_t *c
             append(a, result, piece.id, piece.type);
             continue;
         }
-        if (piece.kind == PIECE_SECOND)
-            second = result->ids.count;
+        if (piece.kind == PIECE_SECOND || position == SIZE_MAX)
+            position = result->ids.count;
         for (size_t i = 0; i < counts[piece.kind]; i++)
             append(a, result, texts[piece.kind][i], piece.type);
     }
-    return second;
+    return position;
 }
 
 size_t tokenizer_join(const tokenizer *t, arena *a, const int32_t *first, size_t first_count,
@@ -111,6 +111,24 @@ size_t tokenizer_join(const tokenizer *t, arena *a, const int32_t *first, size_t
     const size_t counts[] = {first_count, second_count};
     result->truncated = false;
     return fill_template(a, &t->templates.pair, texts, counts, result);
+}
+
+size_t tokenizer_wrap(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
+                      encoding *result)
+{
+    const int32_t *const texts[] = {ids, NULL};
+    const size_t counts[] = {count, 0};
+    result->truncated = false;
+    return fill_template(a, &t->templates.single, texts, counts, result);
+}
+
+bool tokenizer_continues_word(const tokenizer *t, int32_t id, const char *text, token_place place)
+{
+    const vocabulary *v = &t->model->vocabulary;
+    if (v->inner_prefix.size > 0)
+        return map_get(&v->inner_ids, &id, sizeof id) != NULL;
+    return id != t->unknown_id && place.start > 0 &&
+           span_trim((span){text + place.start - 1, 2}).size == 2;
 }
 
 void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,

@@ -10,10 +10,12 @@
 static const char *const special_keys[SPECIAL_COUNT] = {
     "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"};
 
-/* The classes that take tokenizer.json as it is; the second is transformers 5's. */
+/* The classes that take tokenizer.json as it is; the second is transformers 5's. CamemBERT's
+ * numbers the pieces of a SentencePiece file in a way of its own, so it is read from no other. */
 static bool is_generic_class(const char *name)
 {
-    return strstr(name, "PreTrainedTokenizer") == name || strcmp(name, "TokenizersBackend") == 0;
+    return strstr(name, "PreTrainedTokenizer") == name || strcmp(name, "TokenizersBackend") == 0 ||
+           strcasestr(name, "camembert") == name;
 }
 
 /* Finds the class where AutoTokenizer does. Where none is named, the files tell; a

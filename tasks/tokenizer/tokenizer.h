@@ -37,6 +37,14 @@ void tokenizer_split(const tokenizer *t, arena *a, const char *text, encoding *s
 size_t tokenizer_join(const tokenizer *t, arena *a, const int32_t *first, size_t first_count,
                       const int32_t *second, size_t second_count, encoding *result);
 
+/* Likewise for a single text. */
+size_t tokenizer_wrap(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
+                      encoding *result);
+
+/* Whether a token of `text` is a later piece of a word. WordPiece marks those; for other kinds,
+ * white space alone separates words. */
+bool tokenizer_continues_word(const tokenizer *t, int32_t id, const char *text, token_place place);
+
 /* Whether tokenizer_decode may be called: it is for SentencePiece. */
 bool tokenizer_decodes(const tokenizer *t);
 

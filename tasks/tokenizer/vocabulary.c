@@ -6,7 +6,12 @@ qrt_status vocabulary_add(vocabulary *v, arena *a, const char *path, span token,
     if (token.size > MAX_TOKEN_BYTES)
         return FAIL(error, QRT_UNSUPPORTED, "%s: the token %s is longer than %d bytes", path,
                     span_quoted(token).text, MAX_TOKEN_BYTES);
-    map_put(a, &v->ids, token.data, token.size, arena_copy(a, &id, sizeof id));
+    int32_t *kept = arena_copy(a, &id, sizeof id);
+    map_put(a, &v->ids, token.data, token.size, kept);
+    const span prefix = v->inner_prefix;
+    if (prefix.size > 0 && token.size > prefix.size &&
+        memcmp(token.data, prefix.data, prefix.size) == 0)
+        map_put(a, &v->inner_ids, kept, sizeof *kept, kept);
     if (token.size > v->longest)
         v->longest = token.size;
     return QRT_OK;

@@ -13,8 +13,10 @@
 #define MAX_VOCABULARY_BYTES ((size_t)256 << 20)
 
 typedef struct vocabulary {
-    map ids;        /* token to int32_t * */
-    size_t longest; /* token, in bytes */
+    map ids;           /* token to int32_t * */
+    size_t longest;    /* token, in bytes */
+    span inner_prefix; /* marks the pieces that do not start a word; set before any is added */
+    map inner_ids;     /* the set of those */
 } vocabulary;
 
 /* Borrows `token`. Of equal tokens, the last counts. */

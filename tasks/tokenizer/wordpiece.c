@@ -11,7 +11,6 @@
 typedef struct wordpiece {
     subword_model model;
     bert_normalizer normalizer;
-    span prefix; /* of the pieces that do not start a word */
     int32_t unknown;
     size_t max_word_characters; /* a longer word is unknown */
 } wordpiece;
@@ -49,7 +48,7 @@ static void split_word(const wordpiece *w, workspace *work, span word, size_t ch
     size_t at = 0;
     while (at < word.size && characters <= w->max_word_characters) {
         int32_t id;
-        span prefix = at ? w->prefix : span_of("");
+        span prefix = at ? w->model.vocabulary.inner_prefix : span_of("");
         size_t size = longest_piece(w, prefix, span_slice(word, at, word.size), &id);
         if (size == 0)
             break;
@@ -90,7 +89,7 @@ static wordpiece *create(arena *a)
 {
     wordpiece *w = ARENA_NEW(a, wordpiece, 1);
     w->model = (subword_model){.normalize = normalize, .split = split};
-    w->prefix = span_of(DEFAULT_PREFIX);
+    w->model.vocabulary.inner_prefix = span_of(DEFAULT_PREFIX);
     w->max_word_characters = DEFAULT_MAX_WORD_CHARACTERS;
     return w;
 }
@@ -160,7 +159,7 @@ qrt_status wordpiece_from_json(arena *a, const config_file *file,
     TRY(member_text(file->path, part, "unk_token", &unknown, error));
     TRY(member_text(file->path, part, "continuing_subword_prefix", &prefix, error));
     TRY(member_count(file->path, part, "max_input_chars_per_word", &w->max_word_characters, error));
-    w->prefix = span_of(arena_printf(a, "%s", prefix));
+    w->model.vocabulary.inner_prefix = span_of(arena_printf(a, "%s", prefix));
     TRY(vocabulary_read(&w->model.vocabulary, a, file->path, config_member(part, "vocab"), error));
     return finish(w, file->path, span_of(unknown), result, error);
 }

@@ -38,6 +38,14 @@ def qrt(*arguments):
     return json.loads(finished.stdout)
 
 
+def run_rows(model, data, *options):
+    """What the model gives on the CPU for each sample of a file."""
+    command = [QRT, "run", model, "-d", "CPU", "--data", data, *options]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert finished.returncode == 0, finished.stderr
+    return [json.loads(line) for line in finished.stdout.splitlines()]
+
+
 def run_tensors(model, feed):
     """The model's outputs on the CPU, by name."""
     with tempfile.TemporaryDirectory() as folder:

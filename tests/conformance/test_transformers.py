@@ -11,13 +11,19 @@ transformers = pytest.importorskip("transformers")
 VOCABULARY = 97
 # Weights as small as the default leave attention uniform and every activation near zero.
 COMMON = {"vocab_size": VOCABULARY, "max_position_embeddings": 32, "initializer_range": 0.2}
+BERT = {
+    "hidden_size": 48,
+    "intermediate_size": 80,
+    "num_attention_heads": 3,
+    "num_hidden_layers": 2,
+}
 SIZES = {
-    "bert": {
-        "hidden_size": 48,
-        "intermediate_size": 80,
-        "num_attention_heads": 3,
-        "num_hidden_layers": 2,
-    },
+    "bert": BERT,
+    "roberta": {**BERT, "type_vocab_size": 1},
+    "xlm-roberta": {**BERT, "type_vocab_size": 2},
+    "camembert": {**BERT, "type_vocab_size": 1, "pad_token_id": 0},
+    "mpnet": BERT,
+    "electra": {**BERT, "embedding_size": 20},
     "distilbert": {"dim": 48, "hidden_dim": 80, "n_heads": 3, "n_layers": 2},
 }
 HEADS = {
@@ -28,6 +34,7 @@ HEADS = {
         "AutoModelForSequenceClassification",
         {"num_labels": 5, "problem_type": "multi_label_classification"},
     ),
+    "tokens": ("AutoModelForTokenClassification", {"num_labels": 5}),
     "answers": ("AutoModelForQuestionAnswering", {}),
 }
 
@@ -50,7 +57,8 @@ def random_feed(family):
     mask = np.ones((4, 11), dtype=np.int64)
     mask[1, 6:] = mask[2, :4] = mask[3, 2::3] = 0
     feed = {"input_ids": generator.integers(VOCABULARY, size=mask.shape), "attention_mask": mask}
-    if family == "bert":
+    feed["input_ids"][mask == 0] = 1  # RoBERTa's padding, which its positions skip
+    if family in ("bert", "xlm-roberta", "electra"):
         feed["token_type_ids"] = generator.integers(2, size=mask.shape)
     return feed
 

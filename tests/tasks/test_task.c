@@ -44,21 +44,6 @@ static void a_checkpoint_gives_its_task_labels_and_length(void **state)
     assert_int_equal(t->kind, TASK_QUESTION_ANSWERING);
 }
 
-static void a_folder_that_pools_otherwise_is_warned_of(void **state)
-{
-    (void)state;
-    const char *warnings = watch_warnings();
-    model m;
-    assert_ok(model_read(test_arena, tiny_model("encoder", TINY_ENCODER), &m, &test_error));
-    assert_int_equal(mkdir(test_path("encoder/1_Pooling"), S_IRWXU), 0);
-    test_write_text("encoder/1_Pooling/config.json", "{\"pooling_mode_mean_tokens\": true}");
-    task_for(&m, (task_options){0}, some_text());
-    assert_string_equal(warnings, "");
-    test_write_text("encoder/1_Pooling/config.json", "{\"pooling_mode_mean_tokens\": false}");
-    task_for(&m, (task_options){0}, some_text());
-    assert_non_null(strstr(warnings, "asks for another pooling"));
-}
-
 static void the_output_and_the_problem_type_decide_the_task(void **state)
 {
     (void)state;
@@ -162,7 +147,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_checkpoint_gives_its_task_labels_and_length),
-        TEST(a_folder_that_pools_otherwise_is_warned_of),
         TEST(the_output_and_the_problem_type_decide_the_task),
         TEST(the_task_can_be_set_if_the_output_suits_it),
         TEST(roles_are_read_from_tensorflows_names),

@@ -68,6 +68,7 @@ static const family bert = {
     .class_prefixes = {"Bert"},
     .base = "bert.",
     .layer = &bert_layer,
+    .has_pooler = true,
     .classifier = "classifier",
 };
 
@@ -84,6 +85,7 @@ static const family roberta = {
     .class_prefixes = {"Roberta", "XLMRoberta", "Camembert"},
     .base = "roberta.",
     .layer = &bert_layer,
+    .has_pooler = true,
     .summary = "classifier.dense",
     .summary_activation = "tanh",
     .classifier = "classifier.out_proj",
@@ -94,6 +96,7 @@ static const family mpnet = {
     .class_prefixes = {"MPNet"},
     .base = "mpnet.",
     .layer = &mpnet_layer,
+    .has_pooler = true,
     .summary = "classifier.dense",
     .summary_activation = "tanh",
     .classifier = "classifier.out_proj",

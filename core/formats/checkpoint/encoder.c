@@ -36,7 +36,8 @@ static value *add_positions(builder *b, const dim *sequence, int64_t limit)
 static value *add_positions_past_padding(builder *b, value *ids, int64_t pad, int64_t limit)
 {
     graph *g = b->graph;
-    dim_require_at_most(ids->shape[1], dim_constant(g->dims, limit - pad - 1), "the position table");
+    dim_require_at_most(ids->shape[1], dim_constant(g->dims, limit - pad - 1),
+                        "the position table");
     value *padding = graph_scalar(g, QRT_I64, (double)pad);
     value *is_real = BUILD(b, OP_NOT, BUILD(b, OP_EQUAL, ids, padding));
     value *real = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), is_real);
@@ -84,7 +85,8 @@ static value *add_embeddings(const encoder *e, value *ids, value *type_ids)
     x = add_layer_norm(l, x, base_module(e, "embeddings.LayerNorm"), e->epsilon);
     if (e->embedding_width == e->width)
         return x;
-    return add_linear(l, x, (linear_layer){base_module(e, "embeddings_project"), .width = e->width});
+    return add_linear(l, x,
+                      (linear_layer){base_module(e, "embeddings_project"), .width = e->width});
 }
 
 /* What every layer adds to its attention scores. */
@@ -98,7 +100,8 @@ static value *add_self_attention(const encoder *e, int64_t layer, value *x, bias
     const layer_names *f = e->family->layer;
     const char *const projections[] = {
         [ATTENTION_Q] = f->query, [ATTENTION_K] = f->key, [ATTENTION_V] = f->value};
-    value *inputs[ATTENTION_INPUTS] = {[ATTENTION_KEY_BIAS] = bias.by_key, [ATTENTION_BIAS] = bias.by_distance};
+    value *inputs[ATTENTION_INPUTS] = {
+        [ATTENTION_KEY_BIAS] = bias.by_key, [ATTENTION_BIAS] = bias.by_distance};
     for (size_t i = 0; i < COUNT_OF(projections); i++)
         inputs[i] = add_linear(
             l, x, (linear_layer){layer_module(e, layer, projections[i]), .width = e->width});
@@ -176,7 +179,7 @@ static value *add_pooler(const encoder *e, value *hidden)
 static void add_no_head(const encoder *e, value *hidden)
 {
     add_output(e, "last_hidden_state", hidden);
-    if (has_module(e->loader, base_module(e, POOLER)))
+    if (e->family->has_pooler && has_module(e->loader, base_module(e, POOLER)))
         add_output(e, "pooler_output", add_pooler(e, hidden));
 }
 
@@ -243,7 +246,8 @@ static const struct head *find_head(const encoder *e)
     loader *l = e->loader;
     const char *prefix = e->family->class_prefixes[0];
     const char *name = config_class(l);
-    if (!name && !has_module(l, "classifier") && !has_module(l, e->family->classifier) && !has_module(l, "qa_outputs"))
+    if (!name && !has_module(l, "classifier") && !has_module(l, e->family->classifier) &&
+        !has_module(l, "qa_outputs"))
         return &heads[0];
     if (!name) {
         CONFIG_FAIL(l, QRT_INVALID,
@@ -273,8 +277,10 @@ void load_encoder(encoder *e)
         CONFIG_FAIL(l, QRT_INVALID, "%" PRId64 " attention heads do not divide a width of %" PRId64,
                     e->heads, e->width);
     if (e->family->counts_past_padding && e->pad + 1 >= e->positions)
-        CONFIG_FAIL(l, QRT_INVALID, "\"max_position_embeddings\" leaves no position after %" PRId64
-                    ", which is that of padding", e->pad);
+        CONFIG_FAIL(l, QRT_INVALID,
+                    "\"max_position_embeddings\" leaves no position after %" PRId64
+                    ", which is that of padding",
+                    e->pad);
     e->base = has_module(l, "embeddings.word_embeddings") ? "" : e->family->base;
     const struct head *head = find_head(e);
     if (head && l->builder.status == QRT_OK)

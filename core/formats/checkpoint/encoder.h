@@ -17,6 +17,7 @@ typedef struct family {
     const char *class_prefixes[MAX_CLASS_PREFIXES]; /* of transformers' classes for this network */
     const char *base; /* before the encoder's modules, where the checkpoint has a head */
     const layer_names *layer;
+    bool has_pooler; /* which a checkpoint may still lack */
     /* From the first token to the classifier's input; NULL where that is the encoder's pooler. */
     const char *summary, *summary_activation;
     const char *classifier;

@@ -231,7 +231,7 @@ static void what_is_not_implemented_is_refused_by_name(void **state)
         {"\"quantization_config\": {\"bits\": 4}", "quantization_config"},
         {"\"auto_map\": {\"AutoModel\": \"own.Model\"}", "auto_map"},
         {"\"model_type\": \"gpt2\"", "config.json: checkpoints of type \"gpt2\""},
-        {"\"architectures\": [\"BertForTokenClassification\"]", "BertForTokenClassification"},
+        {"\"architectures\": [\"BertForMultipleChoice\"]", "BertForMultipleChoice"},
     };
     write_weights((checkpoint){0});
     model m;
