@@ -2,8 +2,8 @@
 #include "cli/bench/report.h"
 #include "cli/common_options.h"
 #include "cli/files.h"
-#include "cli/search_options.h"
 #include "core/base/system.h"
+#include "jobs/options/search.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,5 @@
 #include "cli/command.h"
 
-#include "core/base/settings.h"
-
 #include <string.h>
 
 const command *const all_commands[] = {
@@ -13,7 +11,7 @@ qrt_status command_find(arena *a, const char *name, const command **found, qrt_e
     const char *names[COUNT_OF(all_commands)] = {0};
     for (size_t i = 0; all_commands[i]; i++) {
         names[i] = all_commands[i]->name;
-        if (strcmp(name, names[i]) == 0) {
+        if (strcmp(normal_key(a, name), normal_key(a, names[i])) == 0) {
             *found = all_commands[i];
             return QRT_OK;
         }
@@ -21,18 +19,11 @@ qrt_status command_find(arena *a, const char *name, const command **found, qrt_e
     return FAIL(error, QRT_INVALID, "no command \"%s\"%s", name, suggestion(a, name, names));
 }
 
-const option *const *command_options(arena *a, const command *c)
+qrt_status require_option(const arguments *args, const option *o, qrt_error *error)
 {
-    LIST(const option *) options = {0};
-    for (const option_group *const *group = c->groups; *group; group++)
-        for (const option *const *o = (*group)->options; *o; o++)
-            LIST_PUSH(a, options, *o);
-    LIST_PUSH(a, options, NULL);
-    return options.items;
-}
-
-const char *suggestion(arena *a, const char *word, const char *const *names)
-{
-    const char *nearest = nearest_name(word, names);
-    return nearest ? arena_printf(a, ". Did you mean \"%s\"?", nearest) : "";
+    if (option_given(args, o))
+        return QRT_OK;
+    const char *name = args->command;
+    return FAIL(error, QRT_INVALID, "%s needs %s%s%s. See `qrt %s --help`.", name, o->name,
+                o->placeholder ? " " : "", o->placeholder ? o->placeholder : "", name);
 }

@@ -3,10 +3,10 @@
 #include "cli/interrupt.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "cli/task_options.h"
 #include "core/base/file.h"
 #include "core/base/order.h"
 #include "jobs/compare_page.h"
+#include "jobs/options/task.h"
 
 enum { LAYERS_PRINTED = 10 };
 
@@ -137,13 +137,14 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     const char *html = option_text(args, &html_option);
     model models[2] = {0};
-    const compare_job job = {
+    compare_job job = {
         .paths = {option_text(args, &model_operand), option_text(args, &other_operand)},
         .models = models,
         .data = option_text(args, &data_option),
         .samples = (size_t)option_integer(args, &samples_option, 0),
         .histograms = html != NULL,
         .common = job_options_from(args)};
+    job.common.watcher.progress = watch_job;
     for (size_t i = 0; i < 2; i++) {
         TRY(load_model(a, job.paths[i], norm_folding_from(args), &models[i], error));
         TRY(protect_inputs(args, &html_option, &models[i], error));

@@ -1,44 +1,22 @@
 #include "cli/config.h"
 
 #include "cli/common_options.h"
-#include "cli/quantize/options.h"
 #include "core/base/file.h"
+#include "jobs/options/quantize.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 
-#define LAYER_SECTION "layer"
-
-typedef LIST(const char *) key_list;
-
-static const char *normal_key(arena *a, const char *name)
-{
-    char *key = arena_printf(a, "%s", name + strspn(name, "-"));
-    for (char *c = key; *c; c++)
-        *c = *c == '_' ? '-' : (char)tolower((unsigned char)*c);
-    return key;
-}
-
-static bool matches(arena *a, const char *key, const char *name, key_list *known)
-{
-    const char *own_key = normal_key(a, name);
-    LIST_PUSH(a, *known, own_key);
-    return strcmp(key, own_key) == 0;
-}
-
 /* The command's option for `key`, or NULL with all of its keys added to `known`. */
 static const option *find_key(arena *a, const command *c, const char *key, key_list *known)
 {
-    for (const option *const *o = OPTIONS(c->operand, c->second_operand); *o; o++)
-        if (matches(a, key, (*o)->placeholder ? (*o)->placeholder : (*o)->name, known))
+    for (const option *const *o = OPTIONS(c->operand, c->second_operand); *o; o++) {
+        const option unflagged = {.name = (*o)->placeholder ? (*o)->placeholder : (*o)->name};
+        if (option_with_key(a, OPTIONS(&unflagged), key, known))
             return *o;
-    for (const option *const *o = command_options(a, c); *o; o++)
-        if (matches(a, key, (*o)->name, known) ||
-            ((*o)->alias && matches(a, key, (*o)->alias, known)))
-            return *o;
-    return NULL;
+    }
+    return option_with_key(a, options_of(a, c->groups), key, known);
 }
 
 /* `folder` is what paths are relative to, or NULL for the current one. */
@@ -54,17 +32,23 @@ static qrt_status add_setting(arguments *args, const option *o, const setting *s
     return arguments_add(args, o, from, s->key, text, error);
 }
 
-/* The pattern of a section [layer PATTERN], or NULL for another section. */
-static const char *layer_pattern(const char *section)
+/* The pattern of a section that stands for the option, as [layer PATTERN] does; else NULL. */
+static const char *section_pattern(const char *section, const option *o)
 {
-    const size_t length = strlen(LAYER_SECTION);
-    if (strncasecmp(section, LAYER_SECTION, length) != 0 || !strchr(" \t:", section[length]))
+    const char *word = o->name + strspn(o->name, "-");
+    const size_t length = strlen(word);
+    if (strncasecmp(section, word, length) != 0 || !strchr(" \t:", section[length]))
         return NULL;
     return section + length + strspn(section + length, " \t:");
 }
 
-static qrt_status apply_layer_setting(arena *a, arguments *args, const char *pattern,
-                                      const setting *s, qrt_error *error)
+static bool is_running(const arguments *args, const command *c)
+{
+    return strcmp(args->command, c->name) == 0;
+}
+
+static qrt_status apply_layer_setting(arena *a, arguments *args, const option *o,
+                                      const char *pattern, const setting *s, qrt_error *error)
 {
     int length = (int)strlen(pattern);
     if (length >= 2 && strchr("\"'", pattern[0]) && pattern[length - 1] == pattern[0]) {
@@ -74,21 +58,23 @@ static qrt_status apply_layer_setting(arena *a, arguments *args, const char *pat
     if (length == 0)
         return FAIL(error, QRT_INVALID, "the section needs a pattern, as in [layer *classifier*]");
     TRY(rules_add(a, &(rule_list){0}, (layer_rule){.key = s->key, .value = s->value}, error));
-    if (args->command != &quantize_command)
+    if (!is_running(args, &quantize_command))
         return QRT_OK;
     const char *text = arena_printf(args->arena, "%.*s:%s=%s", length, pattern, s->key, s->value);
-    return arguments_add(args, &layer_option, FROM_CONFIG_SECTION, s->key, text, error);
+    return arguments_add(args, o, FROM_CONFIG_SECTION, s->key, text, error);
 }
 
 static qrt_status apply_setting(arena *a, arguments *args, const setting *s, const char *folder,
                                 qrt_error *error)
 {
-    const char *pattern = layer_pattern(s->section);
-    if (pattern)
-        return apply_layer_setting(a, args, pattern, s, error);
+    for (const option *const *o = OPTIONS(&layer_option, &tuned_option); *o; o++) {
+        const char *pattern = section_pattern(s->section, *o);
+        if (pattern)
+            return apply_layer_setting(a, args, *o, pattern, s, error);
+    }
     const command *section = NULL;
     if (s->section[0]) {
-        const qrt_status status = command_find(a, normal_key(a, s->section), &section, error);
+        const qrt_status status = command_find(a, s->section, &section, error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "a section is [layer PATTERN], or named after a command");
     }
@@ -100,8 +86,8 @@ static qrt_status apply_setting(arena *a, arguments *args, const setting *s, con
         if (!o)
             continue;
         found = true;
-        arguments unused = {.arena = a, .command = *c};
-        TRY(add_setting(*c == args->command ? args : &unused, o, s, folder, error));
+        arguments unused = {.arena = a, .command = (*c)->name};
+        TRY(add_setting(is_running(args, *c) ? args : &unused, o, s, folder, error));
     }
     if (found)
         return QRT_OK;

@@ -3,7 +3,7 @@
 #include "cli/interrupt.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "cli/task_options.h"
+#include "jobs/options/task.h"
 #include "tasks/evaluate.h"
 
 static const option predictions_option = {

@@ -1,7 +1,7 @@
 #include "cli/files.h"
 
-#include "cli/task_options.h"
 #include "core/base/file.h"
+#include "jobs/options/task.h"
 #include "tasks/same_file.h"
 
 static bool is_companion(arena *a, const char *path, const char *folder)

@@ -2,7 +2,7 @@
 #ifndef QRT_CLI_FILES_H
 #define QRT_CLI_FILES_H
 
-#include "cli/arguments.h"
+#include "cli/command.h"
 #include "jobs/job.h"
 
 /* Fails if the option `output` is given, and names a file that another option names, one of the

@@ -12,7 +12,7 @@ void print_overview(void)
          "Commands:");
     for (const command *const *c = all_commands; *c; c++)
         printf("  %-*s%s\n", COMMAND_WIDTH, (*c)->name, (*c)->summary);
-    puts("\nMODEL is an .onnx file, or a folder in Hugging Face's layout.\n"
+    puts("\nMODEL is an .onnx file, an OpenVINO .xml file, or a folder in Hugging Face's layout.\n"
          "`qrt COMMAND --help` lists a command's options, and `qrt --version` gives the version.");
 }
 

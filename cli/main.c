@@ -48,9 +48,10 @@ static qrt_status read_config(invocation *call, arguments *args, qrt_error *erro
 
 static qrt_status run(invocation *call, const command *c, qrt_error *error)
 {
-    arguments args = {.arena = call->arena, .command = c};
-    TRY(as_usage(call, arguments_parse(&args, call->words + 1, error)));
-    if (args.help) {
+    arguments args = {.arena = call->arena, .command = c->name};
+    bool wants_help = false;
+    TRY(as_usage(call, command_parse(c, call->words + 1, &args, &wants_help, error)));
+    if (wants_help) {
         print_command_help(call->arena, c);
         return QRT_OK;
     }

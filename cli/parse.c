@@ -1,5 +1,5 @@
 /* The words of a command line: "--flag value", "--flag=value", operands, and "--". */
-#include "cli/arguments.h"
+#include "cli/command.h"
 
 #include "core/base/settings.h"
 
@@ -39,7 +39,7 @@ static qrt_status unknown_flag(const parser *p, const char *flag, qrt_error *err
     }
     LIST_PUSH(a, names, "--help");
     LIST_PUSH(a, names, NULL);
-    return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", p->args->command->name, flag,
+    return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", p->args->command, flag,
                 suggestion(a, flag, names.items));
 }
 
@@ -68,12 +68,12 @@ static qrt_status read_flag(parser *p, const char *word, qrt_error *error)
     const char *text = equals ? equals + 1 : take_value(p, o);
     if (!text)
         return FAIL(error, QRT_INVALID, "%s needs a value", flag);
-    return arguments_add(p->args, o, FROM_COMMAND_LINE, flag, text, error);
+    return arguments_add(p->args, o, FROM_CALLER, flag, text, error);
 }
 
-static qrt_status read_operand(arguments *args, const char *word, qrt_error *error)
+static qrt_status read_operand(const command *c, arguments *args, const char *word,
+                               qrt_error *error)
 {
-    const command *c = args->command;
     if (!c->operand)
         return FAIL(error, QRT_INVALID, "unexpected \"%s\": %s takes only options", word, c->name);
     const option *o =
@@ -83,21 +83,22 @@ static qrt_status read_operand(arguments *args, const char *word, qrt_error *err
                     "unexpected \"%s\": %s is already \"%s\". A value needs its flag before it, "
                     "and quotes if it has spaces.",
                     word, o->name, option_text(args, o));
-    return arguments_add(args, o, FROM_COMMAND_LINE, o->name, word, error);
+    return arguments_add(args, o, FROM_CALLER, o->name, word, error);
 }
 
-qrt_status arguments_parse(arguments *args, char *const *words, qrt_error *error)
+qrt_status command_parse(const command *c, char *const *words, arguments *args, bool *help,
+                         qrt_error *error)
 {
-    parser p = {args, command_options(args->arena, args->command), words};
+    parser p = {args, options_of(args->arena, c->groups), words};
     bool flags_ended = false;
-    while (*p.next && !args->help) {
+    while (*p.next && !*help) {
         const char *word = *p.next++;
         if (flags_ended || word[0] != '-')
-            TRY(read_operand(args, word, error));
+            TRY(read_operand(c, args, word, error));
         else if (strcmp(word, "--") == 0)
             flags_ended = true;
         else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-            args->help = true;
+            *help = true;
         else
             TRY(read_flag(&p, word, error));
     }

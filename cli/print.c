@@ -3,11 +3,6 @@
 #include "cli/progress.h"
 
 #include <errno.h>
-#include <float.h>
-#include <math.h>
-#include <utf8proc.h>
-
-#define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 
 qrt_status flush_results(qrt_error *error)
 {
@@ -41,48 +36,10 @@ void table_print(const table *t)
     }
 }
 
-json_t *text_json(arena *a, const char *text)
-{
-    if (!text)
-        return json_null();
-    char *valid = ARENA_NEW(a, char, strlen(text) * strlen(REPLACEMENT_CHARACTER) + 1);
-    for (char *end = valid; *text;) {
-        utf8proc_int32_t code;
-        const utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)text, -1, &code);
-        end = length > 0 ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT_CHARACTER);
-        text += length > 0 ? length : 1;
-    }
-    return json_string(valid);
-}
-
-json_t *number_json(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
-json_t *count_json(size_t count)
-{
-    return json_integer((json_int_t)count);
-}
-
-json_t *put(json_t *object, const char *key, json_t *item)
-{
-    if (json_object_set_new(object, key, item) != 0)
-        out_of_memory();
-    return item;
-}
-
-json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) != 0)
-        out_of_memory();
-    return item;
-}
-
 void print_json(const json_t *json)
 {
     progress_erase();
-    if (json_dumpf(json, stdout, JSON_REAL_PRECISION(FLT_DECIMAL_DIG)) != 0 && !ferror(stdout))
+    if (json_dumpf(json, stdout, REPORT_FORMAT) != 0 && !ferror(stdout))
         out_of_memory();
     putchar('\n');
 }

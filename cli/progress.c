@@ -1,5 +1,6 @@
 #include "cli/progress.h"
 
+#include "cli/interrupt.h"
 #include "core/base/system.h"
 
 #include <stdatomic.h>
@@ -33,4 +34,15 @@ void progress_erase(void)
 {
     if (atomic_exchange(&visible, false))
         fputs(CLEAR_LINE, stderr);
+}
+
+bool watch_job(void *user, const char *stage, size_t done, size_t total)
+{
+    static bool deferring;
+    (void)user;
+    if (!deferring)
+        interrupt_defer();
+    deferring = true;
+    progress_show(stage, done, total);
+    return !interrupted();
 }

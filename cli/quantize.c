@@ -1,20 +1,24 @@
+#include "jobs/report/quantize.h"
 #include "cli/common_options.h"
 #include "cli/interrupt.h"
-#include "cli/quantize/options.h"
+#include "cli/print.h"
+#include "cli/progress.h"
 #include "cli/quantize/report.h"
-#include "cli/task_options.h"
+#include "jobs/options/quantize.h"
+#include "jobs/options/task.h"
 
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     quantize_job job;
     quantize_outcome outcome;
-    TRY(quantize_job_from(args, &job, error));
+    TRY(quantize_job_from(args, &(caller_parts){0}, &job, error));
+    job.common.watcher.progress = watch_job;
     job.tuning.report = print_trial;
     TRY(quantize_job_run(a, &job, &outcome, error));
     if (outcome.tuning)
         interrupt_forget();
     if (wants_json(args))
-        print_outcome_as_json(a, &outcome);
+        print_json(outcome_report(a, &outcome));
     else
         print_outcome_as_text(a, &job, &outcome);
     return tuning_verdict(a, outcome.tuning, job.output, error);
@@ -23,8 +27,12 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 static qrt_status check(const arguments *args, qrt_error *error)
 {
     quantize_job job;
-    return quantize_job_from(args, &job, error);
+    TRY(require_option(args, &model_operand, error));
+    TRY(require_option(args, &model_output_option, error));
+    return quantize_job_from(args, &(caller_parts){0}, &job, error);
 }
+
+static const option_group output_group = {"Output", OPTIONS(&model_output_option)};
 
 const command quantize_command = {
     .name = "quantize",
@@ -33,8 +41,8 @@ const command quantize_command = {
              "quantize MODEL --data FILE --eval-data FILE --max-drop 1% -o OUT\n"
              "quantize --config RECIPE.ini",
     .operand = &model_operand,
-    .groups = GROUPS(&quantize_group, &method_group, &tuning_group, &task_group, &column_group,
-                     &device_group, &general_group),
+    .groups = GROUPS(&output_group, &calibration_group, &method_group, &tuning_group, &task_group,
+                     &column_group, &device_group, &general_group),
     .check = check,
     .run = run,
 };

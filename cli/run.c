@@ -3,9 +3,9 @@
 #include "cli/interrupt.h"
 #include "cli/print.h"
 #include "cli/profile.h"
-#include "cli/task_options.h"
 #include "core/formats/npz.h"
-#include "tasks/data/images.h"
+#include "jobs/options/task.h"
+#include "jobs/report/prediction.h"
 #include "tasks/generation/texts.h"
 
 enum { VALUES_SHOWN = 8 };
@@ -85,61 +85,9 @@ static void print_profile_table(const job *j)
 
 /* ---- Text and data files ---- */
 
-static size_t characters_in(const char *text, size_t size)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += (text[i] & 0xC0) != 0x80;
-    return count;
-}
-
-static json_t *answer_json(arena *a, const job *j, const prediction *p)
-{
-    json_t *result = new_result(a, j);
-    if (j->data->ids)
-        put(result, "id", text_json(a, j->data->ids[p->index]));
-    put(result, "answer", text_json(a, p->text));
-    put(result, "score", number_json(p->values[0]));
-    size_t start = characters_in(dataset_pair(j->data, p->index), p->offset);
-    put(result, "start", count_json(start));
-    put(result, "end", count_json(start + characters_in(p->text, strlen(p->text))));
-    return result;
-}
-
-static json_t *generated_json(arena *a, const job *j, const prediction *p)
-{
-    json_t *result = new_result(a, j);
-    put(result, "text", text_json(a, p->text));
-    json_t *ids = put(result, "token_ids", json_array());
-    for (size_t i = 0; i < p->token_count; i++)
-        append(ids, json_integer(p->tokens[i]));
-    return result;
-}
-
 static json_t *prediction_json(arena *a, const job *j, const prediction *p)
 {
-    const task *t = j->task;
-    if (t->kind == TASK_QUESTION_ANSWERING)
-        return answer_json(a, j, p);
-    if (t->kind == TASK_GENERATION)
-        return generated_json(a, j, p);
-    json_t *result = new_result(a, j);
-    if (j->data->images && j->data->images->files)
-        put(result, "file", text_json(a, j->data->images->files[p->index]));
-    if (t->kind != TASK_EMBEDDING) {
-        put(result, "label", text_json(a, t->labels[p->best]));
-        put(result, "score", number_json(p->values[p->best]));
-    }
-    json_t *values = put(result, t->kind == TASK_EMBEDDING ? "embedding" : "scores", json_array());
-    for (size_t i = 0; i < p->count; i++)
-        append(values, number_json(p->values[i]));
-    if (t->kind == TASK_MULTI_LABEL) {
-        json_t *labels = put(result, "labels", json_array());
-        for (size_t i = 0; i < p->count; i++)
-            if (p->values[i] > MULTI_LABEL_THRESHOLD)
-                append(labels, text_json(a, t->labels[i]));
-    }
-    return result;
+    return prediction_report(a, j->task, j->data, session_device(j->session), p);
 }
 
 static void print_prediction(const task *t, const prediction *p)
@@ -148,6 +96,10 @@ static void print_prediction(const task *t, const prediction *p)
         return;
     if (p->text) {
         puts(p->text);
+    } else if (t->kind == TASK_TOKEN_CLASSIFICATION) {
+        for (size_t i = 0; i < p->entity_count; i++)
+            printf("%s\t%.4f\t%s\n", p->entities[i].label, p->entities[i].score,
+                   p->entities[i].text);
     } else if (t->kind == TASK_CLASSIFICATION) {
         printf("%s %.4f\n", t->labels[p->best], p->values[p->best]);
     } else if (t->kind == TASK_MULTI_LABEL) {
@@ -198,6 +150,7 @@ static qrt_status predict(job *j, const dataset *data, prediction_sink sink, qrt
         return FAIL(error, QRT_INVALID, "%s is for %s, so it takes --text, not --question",
                     t->source, task_names[t->kind]);
     TRY(task_request(j->arena, j->model.graph, &j->options, &j->session, &j->request, error));
+    t->truncated = ARENA_NEW(j->arena, bool, data->count);
     j->task = t;
     j->data = data;
     if (t->kind == TASK_GENERATION && sink == print_only_answer && !wants_json(j->args))

@@ -3,6 +3,9 @@
 #include "core/base/order.h"
 #include "core/passes/passes.h"
 #include "tasks/generation/calibration.h"
+#include "tasks/made_up.h"
+
+enum { MADE_UP_SAMPLES = 4 };
 
 qrt_status job_progress(const job_options *options, const char *stage, size_t done, size_t total,
                         qrt_error *error)
@@ -17,6 +20,24 @@ qrt_status load_model(arena *a, const char *path, norm_folding folding, model *m
 {
     TRY(model_read(a, path, m, error));
     return graph_optimize_with(m->graph, folding, error);
+}
+
+qrt_status made_up_subject(arena *a, const model *m, const task_options *options, subject *s,
+                           qrt_error *error)
+{
+    task_options wanted = *options;
+    dataset *data;
+    task *t;
+    if (graph_is_seq2seq(m->graph)) {
+        TRY(dataset_of_text(a, "translate English to German: The garden behind the house is small.",
+                            NULL, &data, error));
+    } else {
+        wanted = (task_options){.task = wanted.task, .binds = wanted.binds};
+        TRY(made_up_dataset(a, m->graph, wanted.binds, MADE_UP_SAMPLES, &data, error));
+    }
+    TRY(task_open(a, m, &wanted, data, &t, error));
+    *s = (subject){m->graph, t, data};
+    return QRT_OK;
 }
 
 typedef struct watched_task {

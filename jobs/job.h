@@ -34,6 +34,10 @@ typedef struct subject {
     const dataset *data;
 } subject;
 
+/* The model on a few samples that are made up, for when there is no data. */
+qrt_status made_up_subject(arena *a, const model *m, const task_options *options, subject *s,
+                           qrt_error *error);
+
 /* A copy of `t` that reports each batch under `stage`. It borrows both. */
 task *task_watched(arena *a, const task *t, const job_options *options, const char *stage);
 

@@ -4,6 +4,8 @@
 #include "core/formats/onnx/onnx.h"
 #include "tasks/model_output.h"
 
+#include <math.h>
+
 typedef struct worker {
     arena *arena;
     const quantize_job *job;
@@ -16,6 +18,7 @@ typedef struct worker {
     quantize_options settings;
     quantizer *quantizer;
     model_output *output;
+    bool given_up; /* by the caller's scoring function */
 } worker;
 
 /* The label column is that of the evaluation data. Other data may well lack it, and is given it
@@ -35,6 +38,35 @@ static qrt_status read_calibration_data(worker *w, dataset **data, qrt_error *er
     return dataset_read(w->arena, path, &reading, data, NULL) == QRT_OK ? QRT_OK : status;
 }
 
+/* The caller opens a trial as it will open the result: from files. */
+static qrt_status score_by_caller(void *user, arena *scratch, const graph *g, double *score,
+                                  qrt_error *error)
+{
+    worker *w = user;
+    const char *path = w->job->model;
+    if (g != w->source.graph) {
+        model_output *trial;
+        TRY(model_output_open(scratch, path_join(scratch, w->output->staging, "trial"), &w->source,
+                              w->common.task.tokenizer, &trial, error));
+        TRY(model_output_write(trial, g, error));
+        path = trial->model_path;
+    }
+    const qrt_status status = w->job->caller.score(w->job->caller.user, path, score, error);
+    w->given_up = status == QRT_CANCELLED;
+    if (status == QRT_OK && !isfinite(*score))
+        return FAIL(error, QRT_INVALID, "the scoring function gave %g", *score);
+    return status;
+}
+
+static qrt_status open_tuning(worker *w, qrt_error *error)
+{
+    tuning_options *options = arena_copy(w->arena, &w->job->tuning, sizeof *options);
+    options->samples = w->calibration.data;
+    if (w->job->caller.score)
+        options->scorer = (model_scorer){w, score_by_caller};
+    return tuning_open(w->arena, &w->source, options, &w->common, &w->tuning, error);
+}
+
 /* Everything that can be refused, before the long work. */
 static qrt_status prepare(worker *w, qrt_error *error)
 {
@@ -45,13 +77,18 @@ static qrt_status prepare(worker *w, qrt_error *error)
     if (job->data)
         TRY(read_calibration_data(w, &data, error));
     TRY(load_model(a, job->model, w->common.session.norm_folding, &w->source, error));
+    if (job->caller.samples)
+        TRY(job->caller.samples(job->caller.user, a, w->source.graph,
+                                job->samples ? job->samples : DEFAULT_CALIBRATION_SAMPLES, &data,
+                                error));
     if (data)
         TRY(task_open(a, &w->source, &w->common.task, data, &t, error));
     w->calibration = (subject){w->source.graph, t, data};
-    w->settings = (quantize_options){.session = w->common.session, .rules = job->rules};
+    w->settings =
+        (quantize_options){.session = w->common.session, .rules = job->rules, .tuned = job->tuned};
     TRY(quantizer_create(a, w->source.graph, &w->settings, &w->quantizer, error));
-    if (job->tuning.data)
-        TRY(tuning_open(a, &w->source, &job->tuning, &w->common, &w->tuning, error));
+    if (job->tuning.wanted)
+        TRY(open_tuning(w, error));
     TRY(job_progress(&w->common, "Starting", 0, 0, error));
     return model_output_open(a, job->output, &w->source, w->common.task.tokenizer, &w->output,
                              error);
@@ -86,12 +123,17 @@ static qrt_status make_graph(worker *w, graph **g, rule_list *tuned, qrt_error *
                                error);
     }
     tuning_result *result = ARENA_NEW(w->arena, tuning_result, 1);
-    const subject probes = samples_at_hand(w);
+    subject probes = samples_at_hand(w);
+    if (!probes.data)
+        TRY(made_up_subject(w->arena, &w->source, &w->common.task, &probes, error));
     TRY(tuning_run(w->tuning, w->quantizer, &w->settings, &probes, result, error));
+    if (w->given_up)
+        return QRT_CANCELLED;
     w->outcome->tuning = result;
     w->outcome->report = result->search.report;
     *g = result->search.graph;
-    *tuned = result->search.rules;
+    for (size_t i = 0; i < result->search.rules.count; i++)
+        LIST_PUSH(w->arena, *tuned, result->search.rules.items[i]);
     w->common.watcher = (job_watcher){0};
     return QRT_OK;
 }
@@ -130,6 +172,8 @@ qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome 
     w.common.session.one_device = true;
     graph *g = NULL;
     rule_list tuned = {0};
+    for (size_t i = 0; i < job->tuned.count; i++)
+        LIST_PUSH(a, tuned, job->tuned.items[i]);
     TRY(prepare(&w, error));
     TRY(calibrate(&w, error));
     TRY(make_graph(&w, &g, &tuned, error));

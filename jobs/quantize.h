@@ -6,14 +6,25 @@
 #include "jobs/spot_check.h"
 #include "jobs/tuning.h"
 
+/* What a program may bring in place of files. Either function may be NULL. */
+typedef struct caller_parts {
+    void *user;
+    /* Gives at least one sample for `g`, in `a`, and stops asking for more once it has `wanted`. */
+    qrt_status (*samples)(void *user, arena *a, const graph *g, size_t wanted, dataset **data,
+                          qrt_error *error);
+    /* Scores the model at `path`, higher being better. QRT_CANCELLED gives up the whole job. */
+    qrt_status (*score)(void *user, const char *path, double *score, qrt_error *error);
+} caller_parts;
+
 /* Zero is the default throughout. */
 typedef struct quantize_job {
     const char *model, *output;
     const char *data; /* to calibrate on, or NULL */
     size_t samples;
-    rule_list rules;
-    tuning_options tuning; /* the limit and the labels of `common` are for its data alone */
-    recipe_entries recipe; /* what the result records besides the rules */
+    caller_parts caller;
+    rule_list rules, tuned; /* as for quantize_options */
+    tuning_options tuning;  /* the limit and the labels of `common` are for its data alone */
+    recipe_entries recipe;  /* what the result records besides the rules */
     job_options common;
 } quantize_job;
 

@@ -32,7 +32,7 @@ static void add_line(arena *a, char_list *text, const char *key, span content)
     chars_append(a, text, span_of(arena_printf(a, "%s = %s%s%s\n", key, quote, safe, quote)));
 }
 
-static void add_layer_sections(arena *a, char_list *text, const rule_list *rules)
+static void add_layer_sections(arena *a, char_list *text, const char *word, const rule_list *rules)
 {
     const char *open = NULL;
     for (size_t i = 0; i < rules->count; i++) {
@@ -41,7 +41,7 @@ static void add_layer_sections(arena *a, char_list *text, const rule_list *rules
             continue;
         if (!open || strcmp(open, rule->pattern) != 0) {
             const char *pattern = one_line(a, span_of(rule->pattern), ";#");
-            chars_append(a, text, span_of(arena_printf(a, "\n[layer %s]\n", pattern)));
+            chars_append(a, text, span_of(arena_printf(a, "\n[%s %s]\n", word, pattern)));
         }
         open = rule->pattern;
         add_line(a, text, rule->key, span_of(rule->value));
@@ -56,12 +56,15 @@ const char *recipe_text(arena *a, const recipe_entries *entries, const rule_list
                  span_of(arena_printf(a, "; Made by qrt %s.\n[quantize]\n", qrt_version())));
     for (size_t i = 0; i < entries->count; i++) {
         const recipe_entry *e = &entries->items[i];
-        add_line(a, &text, e->key, e->is_path ? last_part(e->value) : span_of(e->value));
+        if (!e->key)
+            chars_append(a, &text, span_of(arena_printf(a, "; %s\n", e->value)));
+        else
+            add_line(a, &text, e->key, e->is_path ? last_part(e->value) : span_of(e->value));
     }
     for (size_t i = 0; i < rules->count; i++)
         if (!rules->items[i].pattern)
             add_line(a, &text, rules->items[i].key, span_of(rules->items[i].value));
-    add_layer_sections(a, &text, rules);
-    add_layer_sections(a, &text, tuned);
+    add_layer_sections(a, &text, "layer", rules);
+    add_layer_sections(a, &text, "tuned", tuned);
     return arena_text(a, text.items, text.count);
 }

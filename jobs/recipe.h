@@ -10,8 +10,8 @@
 #define RECIPE_FILE "recipe.ini"
 
 typedef struct recipe_entry {
-    const char *key, *value;
-    bool is_path; /* of which only the last part is kept */
+    const char *key, *value; /* with no key, a comment */
+    bool is_path;            /* of which only the last part is kept */
 } recipe_entry;
 typedef LIST(recipe_entry) recipe_entries;
 

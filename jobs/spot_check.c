@@ -2,7 +2,6 @@
 
 #include "core/base/order.h"
 #include "core/base/system.h"
-#include "tasks/made_up.h"
 
 #include <math.h>
 
@@ -96,18 +95,7 @@ static qrt_status time_sample(arena *a, subject s, const job_options *options, d
 static qrt_status try_made_up(arena *a, const model *m, const job_options *options, subject *s,
                               double *seconds, qrt_error *error)
 {
-    task_options wanted = options->task;
-    dataset *data;
-    task *t;
-    if (graph_is_seq2seq(m->graph)) {
-        TRY(dataset_of_text(a, "translate English to German: The garden behind the house is small.",
-                            NULL, &data, error));
-    } else {
-        wanted = (task_options){.task = wanted.task, .binds = wanted.binds};
-        TRY(made_up_dataset(a, m->graph, wanted.binds, TIMED_SAMPLES, &data, error));
-    }
-    TRY(task_open(a, m, &wanted, data, &t, error));
-    *s = (subject){m->graph, t, data};
+    TRY(made_up_subject(a, m, &options->task, s, error));
     return time_sample(a, *s, options, seconds, error);
 }
 

@@ -11,6 +11,7 @@ enum { PROBE_SAMPLES = 16 };
 
 #define AGREEMENT "agreement"
 #define COSINE "cosine"
+#define CUSTOM "custom"
 
 const char *const tuning_metrics[] = {"accuracy", "top5", "f1",      "exact_match", "bleu",
                                       "pearson",  "mse",  AGREEMENT, COSINE,        NULL};
@@ -125,7 +126,9 @@ static qrt_status score_graph(void *user, const graph *g, double *score, qrt_err
     tuning_state *t = user;
     TRY(job_progress(&t->timed, "Evaluating", 0, 0, error));
     arena *scratch = arena_create(t->arena);
-    const qrt_status status = strcmp(t->metric, COSINE) == 0
+    const model_scorer *own = &t->options->scorer;
+    const qrt_status status = own->score ? own->score(own->user, scratch, g, score, error)
+                              : strcmp(t->metric, COSINE) == 0
                                   ? score_by_cosine(t, scratch, g, score, error)
                                   : score_by_answers(t, scratch, g, score, error);
     arena_destroy(scratch);
@@ -157,6 +160,24 @@ static void report_trial(void *user, const tune_trial *trial, double baseline)
 
 /* ---- Running ---- */
 
+/* Leaves both results as they are if there is no file. */
+static qrt_status read_data(const tuning_state *t, const dataset **data, const char **no_labels,
+                            qrt_error *error)
+{
+    const tuning_options *options = t->options;
+    const bool labelled = options->metric && needs_labels(options->metric);
+    if (!options->data && labelled)
+        return FAIL(error, QRT_INVALID, "%s needs labels, and so --eval-data", options->metric);
+    if (!options->data)
+        return QRT_OK;
+    data_options reading = t->common->data;
+    reading.labels = options->labels;
+    dataset *read;
+    TRY(read_scoring_data(t->arena, options->data, &reading, labelled, &read, no_labels, error));
+    *data = read;
+    return QRT_OK;
+}
+
 qrt_status tuning_open(arena *a, const model *m, const tuning_options *options,
                        const job_options *common, tuning_state **result, qrt_error *error)
 {
@@ -165,13 +186,14 @@ qrt_status tuning_open(arena *a, const model *m, const tuning_options *options,
     t->timed.watcher = (job_watcher){t, watch_the_clock};
     t->deadline = options->timeout > 0 ? system_seconds() + options->timeout : INFINITY;
 
-    data_options reading = common->data;
-    reading.labels = options->labels;
-    dataset *data;
-    const char *no_labels;
-    TRY(read_scoring_data(a, options->data, &reading,
-                          options->metric && needs_labels(options->metric), &data, &no_labels,
-                          error));
+    t->original.graph = m->graph;
+    t->metric = CUSTOM;
+    if (options->scorer.score)
+        return QRT_OK;
+
+    const dataset *data = options->samples;
+    const char *no_labels = "the samples have none";
+    TRY(read_data(t, &data, &no_labels, error));
     TRY(task_open(a, m, &common->task, data, &t->task, error));
     t->original = (subject){m->graph, t->task, data};
     TRY(choose_metric(t, no_labels, error));
@@ -188,7 +210,7 @@ qrt_status tuning_run(tuning_state *t, quantizer *q, const quantize_options *set
 {
     const tune_options options = {.goal = t->options->goal,
                                   .lower_is_better = strcmp(t->metric, "mse") == 0,
-                                  .samples = t->original.data->count,
+                                  .samples = t->original.data ? t->original.data->count : 0,
                                   .max_trials = t->options->max_trials,
                                   .quantize = *settings};
     const tune_callbacks callbacks = {t, score_graph, start_probes, report_trial};

@@ -9,9 +9,21 @@
  * labels. */
 extern const char *const tuning_metrics[];
 
+/* A measure that needs no data of the tuner's; higher is better. It fails as in tune_callbacks. */
+typedef struct model_scorer {
+    void *user;
+    qrt_status (*score)(void *user, arena *scratch, const graph *g, double *score,
+                        qrt_error *error);
+} model_scorer;
+
 /* Zero is the default throughout, but for the goal. */
 typedef struct tuning_options {
-    const char *data;   /* the evaluation set; NULL for no tuning_state */
+    bool wanted;
+    /* Trials are scored by the first of these three that is set. */
+    model_scorer scorer;
+    const char *data;
+    const dataset *samples; /* with no labels */
+
     const char *labels; /* a file of its own, as for data_options */
     const char *metric; /* by default the task's usual one, or with no labels agreement */
     accuracy_goal goal;
@@ -30,7 +42,7 @@ typedef enum tuning_end {
 
 typedef struct tuning_result {
     const char *metric;
-    size_t samples;
+    size_t samples; /* 0 with a scorer */
     tuning_end end;
     tune_result search;
 } tuning_result;
@@ -41,7 +53,7 @@ typedef struct tuning_state tuning_state;
 qrt_status tuning_open(arena *a, const model *m, const tuning_options *options,
                        const job_options *common, tuning_state **result, qrt_error *error);
 
-/* The original on the evaluation set. */
+/* The original on the evaluation set; with a scorer, it has no task and no data. */
 subject tuning_subject(const tuning_state *t);
 
 /* Layers are measured on a few samples of `probes`. Being cancelled is no failure: the result then

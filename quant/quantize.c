@@ -45,6 +45,7 @@ static qrt_status create(arena *a, arena *kept, const graph *g, const quantize_o
         a, *options,
         .workshop = {kept, g,
                      .tables = ARENA_NEW(a, const int8_constant *, 2 * (size_t)g->value_ids)}};
+    TRY(check_patterns(g, &options->tuned, error));
     TRY(plan_layers(a, g, &options->rules, &q->plan, error));
     q->convolutions.workshop = &q->workshop;
     q->known = ARENA_NEW(a, scheme_list, q->plan.groups.count);
@@ -248,6 +249,8 @@ static qrt_status prepare(application *app, const rule_list *more, qrt_error *er
     quantizer *q = app->quantizer;
     for (size_t i = 0; i < q->options.rules.count; i++)
         LIST_PUSH(app->scratch, app->rules, q->options.rules.items[i]);
+    for (size_t i = 0; i < q->options.tuned.count; i++)
+        LIST_PUSH(app->scratch, app->rules, q->options.tuned.items[i]);
     for (size_t i = 0; more && i < more->count; i++)
         LIST_PUSH(app->scratch, app->rules, more->items[i]);
     if (more)

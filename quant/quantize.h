@@ -42,6 +42,7 @@ typedef struct quantize_callbacks {
 typedef struct quantize_options {
     session_options session; /* where calibration runs, and the threads for all of the work */
     rule_list rules;
+    rule_list tuned; /* what an earlier search added; they come before quantizer_apply's `more` */
     bool any_calibrator; /* keep what every calibrator needs, though no rule names one yet */
 } quantize_options;
 

@@ -88,7 +88,8 @@ static qrt_status set_goal(const tuner *t, qrt_error *error)
     const double accepted = goal->relative ? goal->drop * fabs(baseline) : goal->drop;
     t->result->baseline = baseline;
     t->result->needed = t->options->lower_is_better ? baseline + accepted : baseline - accepted;
-    warn_of_resolution(t->options->samples, accepted, baseline);
+    if (t->options->samples > 0)
+        warn_of_resolution(t->options->samples, accepted, baseline);
     if (!t->options->lower_is_better && baseline >= 0 && t->result->needed <= 0)
         log_warning(
             "the original scores %.4g and a loss of %.4g is accepted, so any model meets the "

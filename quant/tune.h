@@ -23,7 +23,7 @@ qrt_status goal_parse(arena *a, const char *what, const char *text, accuracy_goa
 typedef struct tune_options {
     accuracy_goal goal;
     bool lower_is_better;
-    size_t samples;            /* that a score is made of, to warn when they are too few */
+    size_t samples;            /* that a score is made of, to warn of too few; or 0 */
     size_t max_trials;         /* 0 for the default */
     quantize_options quantize; /* the quantizer's */
 } tune_options;

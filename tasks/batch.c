@@ -51,10 +51,11 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
 {
     batch_source *s = ARENA_NEW(a, batch_source, 1);
     *s = (batch_source){.task = t, .data = data, .count = data->count};
-    TRY((data->text     ? text_feeder_open
-         : data->images ? image_feeder_open
-                        : array_feeder_open)(a, t, data, &s->feeder, error));
-    size_t given = t->batch ? t->batch : t->fixed_batch;
+    TRY((data->text      ? text_feeder_open
+         : data->singles ? singles_feeder_open
+         : data->images  ? image_feeder_open
+                         : array_feeder_open)(a, t, data, &s->feeder, error));
+    size_t given = data->singles ? 1 : t->batch ? t->batch : t->fixed_batch;
     s->max_samples = given ? least_size(given, MAX_TOKENS) : WINDOW_SAMPLES;
     if (t->kind == TASK_GENERATION)
         s->max_samples = least_size(search_batch_size(&t->search, given), MAX_TOKENS);
@@ -128,6 +129,8 @@ static qrt_status next_window(batch_source *s, qrt_error *error)
     for (size_t i = 0; i < count; i++)
         if (s->window.items[i].truncated && s->truncated++ == 0)
             s->first_truncated = s->window.items[i].index;
+    for (size_t i = 0; s->task->truncated && i < count; i++)
+        s->task->truncated[s->window.items[i].index] = s->window.items[i].truncated;
     qsort(s->window.items, s->window.count, sizeof(sample), longest_first);
     s->window_used = 0;
     return QRT_OK;

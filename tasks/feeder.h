@@ -46,6 +46,10 @@ qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feede
 qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
                              qrt_error *error);
 
+/* For batches of one sample. */
+qrt_status singles_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                               qrt_error *error);
+
 /* Gives input `index` a shape, and room for it. */
 tensor *buffers_shape(batch_buffers *buffers, size_t index, int rank, const int64_t *shape);
 

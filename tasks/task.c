@@ -159,11 +159,10 @@ static qrt_status set_up_pooling(arena *a, const char *folder, task *t, qrt_erro
     return QRT_OK;
 }
 
-static qrt_status set_up_prefix(arena *a, const sentence_settings *settings, task *t,
-                                qrt_error *error)
+qrt_status task_set_prefix(arena *a, const char *prefix, task *t, qrt_error *error)
 {
-    t->lower_case = settings->lower_case;
-    t->prefix = t->prefix ? t->prefix : settings->prefix;
+    t->prefix = prefix;
+    t->prefix_tokens = 0;
     if (!t->prefix || !*t->prefix)
         return QRT_OK;
     if (!span_is_utf8(span_of(t->prefix)))
@@ -191,7 +190,8 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
     if (t->kind == TASK_EMBEDDING)
         TRY(modules_read_settings(a, modules_folder(a, m->folder, options->tokenizer), &settings,
                                   error));
-    TRY(set_up_prefix(a, &settings, t, error));
+    t->lower_case = settings.lower_case;
+    TRY(task_set_prefix(a, t->prefix ? t->prefix : settings.prefix, t, error));
     if (t->fixed_length && !role_input(t, ROLE_MASK))
         log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
                     t->source);
@@ -260,12 +260,41 @@ qrt_status task_check_runnable(const task *t, qrt_error *error)
     return QRT_OK;
 }
 
-qrt_status task_request(arena *a, const graph *g, const session_options *options,
-                        qrt_session **session, qrt_request **request, qrt_error *error)
+const char *task_prepared_text(arena *a, const task *t, char_list *buffer, const char *text)
+{
+    if (!t->prefix && !t->lower_case)
+        return text;
+    void (*append)(arena *, char_list *, span) = t->lower_case ? chars_append_lower : chars_append;
+    buffer->count = 0;
+    append(a, buffer, span_of(t->prefix ? t->prefix : ""));
+    append(a, buffer, (span){text, strlen(text) + 1});
+    return buffer->items;
+}
+
+qrt_status task_check_text(const task *t, const dataset *data, qrt_error *error)
+{
+    if (!t->tokenizer)
+        return FAIL(error, QRT_INVALID, "%s holds text, but the other data is arrays", data->path);
+    size_t special = tokenizer_special_count(t->tokenizer, data->has_pairs);
+    if (t->max_length <= special)
+        return FAIL(error, QRT_INVALID,
+                    "a maximum length of %zu leaves no room for text beside %zu special tokens",
+                    t->max_length, special);
+    return QRT_OK;
+}
+
+qrt_status task_session(arena *a, const graph *g, const session_options *options,
+                        qrt_session **session, qrt_error *error)
 {
     session_options own = *options;
     own.padded_outputs_unspecified = true;
     own.generates = graph_is_seq2seq(g);
-    TRY(session_create(a, g, &own, session, error));
+    return session_create(a, g, &own, session, error);
+}
+
+qrt_status task_request(arena *a, const graph *g, const session_options *options,
+                        qrt_session **session, qrt_request **request, qrt_error *error)
+{
+    TRY(task_session(a, g, options, session, error));
     return request_create(a, *session, request, error);
 }

@@ -109,8 +109,10 @@ typedef struct task {
     search_settings search; /* for generation, whose `inputs` are the encoder's */
     preprocessing images;   /* zero unless the data is images */
 
-    bool quiet; /* the user has been warned about this data already */
-    /* NULL, or called before each batch and after the last. A failure ends the run. */
+    bool quiet;      /* the user has been warned about this data already */
+    bool *truncated; /* NULL, or by sample: set, before its prediction comes, if its text was cut */
+    /* NULL, or called before each batch, at each generated token and at the end. A failure ends the
+     * run. */
     qrt_status (*watch)(void *watcher, size_t done, size_t total, qrt_error *error);
     void *watcher;
 } task;
@@ -123,8 +125,21 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
 /* Fails, naming the task, if task_predict cannot give its answers. */
 qrt_status task_check_runnable(const task *t, qrt_error *error);
 
-/* A session for the optimized graph `g`, with padded outputs unspecified, and a request on it;
- * both belong to `a`. For an encoder and a decoder, the session generates. */
+/* For a task on text. Borrows `prefix`, which may be NULL. */
+qrt_status task_set_prefix(arena *a, const char *prefix, task *t, qrt_error *error);
+
+/* What the tokenizer is given for `text`: that itself, or what is made of it in `buffer`. */
+const char *task_prepared_text(arena *a, const task *t, char_list *buffer, const char *text);
+
+/* Fails if the task's length rules out tokenizing `data`, which is text. */
+qrt_status task_check_text(const task *t, const dataset *data, qrt_error *error);
+
+/* A session for the optimized graph `g`, with padded outputs unspecified, which belongs to `a`. For
+ * an encoder and a decoder, it generates. */
+qrt_status task_session(arena *a, const graph *g, const session_options *options,
+                        qrt_session **session, qrt_error *error);
+
+/* That, and a request on it. */
 qrt_status task_request(arena *a, const graph *g, const session_options *options,
                         qrt_session **session, qrt_request **request, qrt_error *error);
 
@@ -150,6 +165,7 @@ typedef struct prediction {
     size_t offset;         /* of the answer in its context, in bytes */
     const int32_t *tokens; /* those that were generated, with the end token if it came */
     size_t token_count;
+    bool cut;               /* generating ended at the limit on tokens */
     const entity *entities; /* of token classification, which has no values; in the text's order */
     size_t entity_count;
 } prediction;

@@ -68,23 +68,12 @@ static qrt_status keep_encoding(text_feeder *f, sample *s, qrt_error *error)
     return QRT_OK;
 }
 
-static const char *prepared_text(text_feeder *f, const char *text)
-{
-    const task *t = f->task;
-    if (!t->prefix && !t->lower_case)
-        return text;
-    void (*append)(arena *, char_list *, span) = t->lower_case ? chars_append_lower : chars_append;
-    f->prepared.count = 0;
-    append(f->arena, &f->prepared, span_of(t->prefix ? t->prefix : ""));
-    append(f->arena, &f->prepared, (span){text, strlen(text) + 1});
-    return f->prepared.items;
-}
-
 static qrt_status encode_sample(text_feeder *f, sample *s, qrt_error *error)
 {
-    tokenizer_encode(f->task->tokenizer, f->arena,
-                     prepared_text(f, dataset_text(f->data, s->index)),
-                     dataset_pair(f->data, s->index), f->task->max_length, &f->encoding);
+    tokenizer_encode(
+        f->task->tokenizer, f->arena,
+        task_prepared_text(f->arena, f->task, &f->prepared, dataset_text(f->data, s->index)),
+        dataset_pair(f->data, s->index), f->task->max_length, &f->encoding);
     s->truncated = f->encoding.truncated;
     return keep_encoding(f, s, error);
 }
@@ -219,13 +208,7 @@ static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffe
 qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
                             qrt_error *error)
 {
-    if (!t->tokenizer)
-        return FAIL(error, QRT_INVALID, "%s holds text, but the other data is arrays", data->path);
-    size_t special = tokenizer_special_count(t->tokenizer, data->has_pairs);
-    if (t->max_length <= special)
-        return FAIL(error, QRT_INVALID,
-                    "a maximum length of %zu leaves no room for text beside %zu special tokens",
-                    t->max_length, special);
+    TRY(task_check_text(t, data, error));
     text_feeder *f = ARENA_NEW(a, text_feeder, 1);
     *f = (text_feeder){
         .feeder = {.prepare = prepare, .fill = fill}, .arena = a, .task = t, .data = data};

@@ -2,12 +2,12 @@
 
 #include "cli/bench/report.h"
 #include "cli/common_options.h"
-#include "cli/search_options.h"
-#include "cli/task_options.h"
 #include "core/base/file.h"
 #include "core/base/pool.h"
 #include "core/base/settings.h"
 #include "core/base/system.h"
+#include "jobs/options/search.h"
+#include "jobs/options/task.h"
 
 #include <strings.h>
 

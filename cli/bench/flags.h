@@ -2,8 +2,8 @@
 #ifndef QRT_CLI_BENCH_FLAGS_H
 #define QRT_CLI_BENCH_FLAGS_H
 
-#include "cli/arguments.h"
 #include "cli/bench/measure.h"
+#include "cli/command.h"
 
 extern const option bench_model_option;
 extern const option_group bench_input_group, bench_loop_group, bench_device_group,

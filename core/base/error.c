@@ -9,6 +9,7 @@
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static qrt_log_handler log_handler;
 static void *log_user;
+static _Thread_local bool names_keys;
 
 /* Messages quote names from users' files, which may hold anything. */
 static void make_printable(char *text)
@@ -26,11 +27,44 @@ static void make_printable(char *text)
     }
 }
 
+bool messages_name_keys(bool on)
+{
+    const bool earlier = names_keys;
+    names_keys = on;
+    return earlier;
+}
+
+/* A flag starts a word. What is between quotes is the user's, and stays. */
+static qrt_error with_keys_for_flags(const char *text)
+{
+    qrt_error result = {""};
+    char *out = result.message;
+    const char *const last = out + sizeof result.message - 1;
+    bool quoted = false;
+    for (const char *at = text; *at && out < last;) {
+        const bool starts_flag = !quoted && (at == text || at[-1] == ' ') &&
+                                 strncmp(at, "--", 2) == 0 && at[2] >= 'a' && at[2] <= 'z';
+        if (!starts_flag) {
+            quoted ^= *at == '"';
+            *out++ = *at++;
+            continue;
+        }
+        const int length = (int)strspn(at + 2, "abcdefghijklmnopqrstuvwxyz0123456789-");
+        snprintf(out, (size_t)(last - out) + 1, "option \"%.*s\"", length, at + 2);
+        for (; *out; out++)
+            *out = (char)(*out == '-' ? '_' : *out);
+        at += 2 + length;
+    }
+    return result;
+}
+
 static qrt_error format_message(const char *format, va_list arguments)
 {
     qrt_error result;
     /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): every caller has run va_start */
     vsnprintf(result.message, sizeof result.message, format, arguments);
+    if (names_keys)
+        result = with_keys_for_flags(result.message);
     make_printable(result.message);
     return result;
 }

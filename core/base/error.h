@@ -27,6 +27,10 @@
 void error_set(qrt_error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_prefix(qrt_error *error, const char *format, ...) PRINTF_LIKE(2);
 
+/* Messages name an option by its flag, --max-length. While this is on, as it is in the calls of
+ * qrt.h, the thread's messages say option "max_length" instead. Returns the earlier state. */
+bool messages_name_keys(bool on);
+
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 

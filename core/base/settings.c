@@ -206,18 +206,6 @@ qrt_status parse_choice(const char *what, const char *text, const char *const *c
     return FAIL(error, QRT_INVALID, "%s must be %s, not \"%s\"", what, listed.message, text);
 }
 
-qrt_status parse_option_key(const char *const *pair, const char *const *keys, int *key,
-                            qrt_error *error)
-{
-    if (parse_choice("", pair[0], keys, key, NULL) == QRT_OK)
-        return pair[1] ? QRT_OK
-                       : FAIL(error, QRT_INVALID, "the option \"%s\" has no value", pair[0]);
-    const char *nearest = nearest_name(pair[0], keys);
-    if (nearest)
-        return FAIL(error, QRT_INVALID, "no option \"%s\"; did you mean \"%s\"?", pair[0], nearest);
-    return FAIL(error, QRT_INVALID, "no option \"%s\"; docs/api.md lists them", pair[0]);
-}
-
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t a_length = strnlen(a, MAX_COMPARED);

@@ -26,11 +26,6 @@ qrt_status parse_switch(const char *what, const char *text, bool *on, qrt_error 
 qrt_status parse_choice(const char *what, const char *text, const char *const *choices, int *choice,
                         qrt_error *error);
 
-/* The index among NULL-terminated `keys` of pair[0], an option of the C API; pair[1] is its value.
- */
-qrt_status parse_option_key(const char *const *pair, const char *const *keys, int *key,
-                            qrt_error *error);
-
 /* The one of NULL-terminated `names` with the fewest edits from `word`; NULL if none is near. */
 const char *nearest_name(const char *word, const char *const *names);
 

@@ -131,18 +131,10 @@ qrt_status session_create(arena *owner, const graph *g, const session_options *o
     return open_session(&(opening){.graph = g, .options = options, .owner = owner}, session, error);
 }
 
-qrt_status qrt_session_open(const char *path, const char *const *options, qrt_session **session,
-                            qrt_error *error)
+qrt_status session_open(const char *path, const session_options *options, qrt_session **session,
+                        qrt_error *error)
 {
-    if (!path || !session)
-        return FAIL(error, QRT_INVALID,
-                    "qrt_session_open needs a model and a place for the session");
-    *session = NULL;
-    session_options parsed = {0};
-    TRY(session_options_parse(options, &parsed, error));
-    qrt_error unwanted;
-    return open_session(&(opening){.path = path, .options = &parsed}, session,
-                        error ? error : &unwanted);
+    return open_session(&(opening){.path = path, .options = options}, session, error);
 }
 
 void session_unreference(qrt_session *session)

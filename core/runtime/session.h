@@ -32,11 +32,9 @@ typedef struct session_options {
     const struct device *only;
 } session_options;
 
-extern const char *const session_option_keys[]; /* NULL-terminated */
-
-/* Reads {key, value, ..., NULL} into `options`, which borrows the strings. */
-qrt_status session_options_parse(const char *const *pairs, session_options *options,
-                                 qrt_error *error);
+/* Reads, optimizes and compiles a model, for qrt_session_close to free. Never unwinds. */
+qrt_status session_open(const char *path, const session_options *options, qrt_session **session,
+                        qrt_error *error);
 
 /* Compiles a copy of `g`, as it is: the caller has run graph_optimize. `g` must outlast the
  * session, but may be changed. `owner`, unless NULL, closes the session when it is destroyed; do

@@ -242,10 +242,11 @@ QRT_API qrt_status qrt_generate(qrt_model *model, const char *const *texts, size
 
 /* ---- Quantizing ---- */
 
-/* Does what `qrt quantize MODEL -o OUTPUT` does, and gives its report; `report` may be NULL. The
- * output appears whole or not at all. Once the tuner has a model, the best is saved and reported
- * also with QRT_GOAL_MISSED and QRT_CANCELLED. With any other failure `*report` is NULL. */
-QRT_API qrt_status qrt_quantize(const char *model, const char *output, const char *const *options,
+/* Does what `qrt quantize PATH -o OUTPUT` does, and gives its report; `report` may be NULL. The
+ * output appears whole or not at all. The tuner's best model is saved and reported also with
+ * QRT_GOAL_MISSED, and with QRT_CANCELLED if the hook `progress` ended its search. With any other
+ * failure nothing is saved, and `*report` is NULL. */
+QRT_API qrt_status qrt_quantize(const char *path, const char *output, const char *const *options,
                                 const qrt_hooks *hooks, qrt_result **report, qrt_error *error);
 
 /* For the hook next_sample. The samples of one call are all texts, all pairs (a question and its
@@ -254,8 +255,9 @@ QRT_API qrt_status qrt_quantize(const char *model, const char *output, const cha
 QRT_API qrt_status qrt_sample_set_text(qrt_sample *sample, const char *text, const char *pair,
                                        qrt_error *error);
 
-/* Once for each of the model's inputs, as for a request, so with its batch axis. Shapes may differ
- * between samples. Integers may be of any width, and so may floats. */
+/* Once for each of the model's inputs; another name is ignored, and NULL is the only input. The
+ * first axis counts samples, and may be left out for one. Shapes may differ from call to call.
+ * Numbers are converted to the input's type, though not from float to integer. */
 QRT_API qrt_status qrt_sample_set_input(qrt_sample *sample, const char *name, qrt_type type,
                                         size_t rank, const int64_t *shape, const void *data,
                                         qrt_error *error);

@@ -118,8 +118,7 @@ qrt_status answers_predict(arena *a, const task *t, qrt_request *request, const 
                            prediction_sink sink, void *user, qrt_error *error)
 {
     if (!data->text)
-        return FAIL(error, QRT_INVALID,
-                    "%s is not text, which answers are cut from; run arrays with -i", data->path);
+        return FAIL(error, QRT_INVALID, "%s is not text, which answers are cut from", data->path);
     if (!data->has_pairs)
         return FAIL(error, QRT_INVALID, "%s: %s needs a question and a context, and got one text",
                     data->path, t->source);

@@ -298,23 +298,29 @@ qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset
     return QRT_OK;
 }
 
-qrt_status dataset_of_texts(arena *a, const char *const *texts, size_t count, dataset **data,
-                            qrt_error *error)
+qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *const *pairs,
+                            size_t count, dataset **data, qrt_error *error)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         if (!texts[i] || !span_is_utf8(span_of(texts[i])))
             return FAIL(error, QRT_INVALID, "texts[%zu] is NULL or not valid UTF-8", i);
-        size += strlen(texts[i]) + COLUMN_ROLES;
+        if (pairs && (!pairs[i] || !span_is_utf8(span_of(pairs[i]))))
+            return FAIL(error, QRT_INVALID, "the pair of texts[%zu] is NULL or not valid UTF-8", i);
+        size += strlen(texts[i]) + (pairs ? strlen(pairs[i]) : 0) + COLUMN_ROLES;
     }
     if (size > MAX_DATA_BYTES)
         return FAIL(error, QRT_UNSUPPORTED, "the texts are over %zu MiB", MAX_DATA_BYTES >> 20);
     row_store store = {.arena = a, .buffer = ARENA_NEW(a, char, size)};
     for (size_t i = 0; i < count; i++)
-        rows_add(&store, (span[COLUMN_ROLES]){span_of(texts[i])}, 0);
+        rows_add(&store,
+                 (span[COLUMN_ROLES]){span_of(texts[i]), pairs ? span_of(pairs[i]) : (span){0}}, 0);
     *data = ARENA_NEW(a, dataset, 1);
-    **data =
-        (dataset){.path = "the text", .count = count, .text = store.buffer, .rows = store.rows};
+    **data = (dataset){.path = "the text",
+                       .count = count,
+                       .text = store.buffer,
+                       .rows = store.rows,
+                       .has_pairs = store.has_pairs};
     return QRT_OK;
 }
 

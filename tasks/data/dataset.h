@@ -66,6 +66,8 @@ typedef struct dataset {
     const named_tensor *arrays;
     size_t array_count;
     const tensor *label_array;
+    /* Where shapes differ between samples, a dataset for each, and `arrays` are the first's. */
+    const struct dataset *singles;
 } dataset;
 
 /* The name's ending gives the format: .tsv, .csv, .jsonl, .npz. With any other, the content
@@ -80,9 +82,9 @@ qrt_status dataset_hold_pipe(arena *a, const char *path, data_options *options, 
 qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset **data,
                            qrt_error *error);
 
-/* Likewise, at least one sample from an application. */
-qrt_status dataset_of_texts(arena *a, const char *const *texts, size_t count, dataset **data,
-                            qrt_error *error);
+/* Likewise, at least one sample from an application; `pairs` may be NULL. */
+qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *const *pairs,
+                            size_t count, dataset **data, qrt_error *error);
 
 /* One PNG or JPEG file, which is not read yet. */
 dataset *dataset_of_image(arena *a, const char *path);

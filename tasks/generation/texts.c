@@ -9,7 +9,7 @@ typedef struct output {
     id_list tokens;
     char_list shown; /* what has been streamed */
     bool ended;      /* that is all of it */
-    bool ready;
+    bool ready, cut;
 } output;
 
 typedef struct writer {
@@ -23,7 +23,7 @@ typedef struct writer {
     batch batch;
     output *outputs;
     size_t window;
-    size_t delivered;
+    size_t finished, delivered;
     size_t cut, unknown, first_unknown; /* for the warnings */
     char_list text;
 } writer;
@@ -59,9 +59,10 @@ static qrt_status show_sample(writer *w, size_t row, qrt_error *error)
 static qrt_status show_step(void *user, qrt_error *error)
 {
     writer *w = user;
-    for (size_t row = 0; row < w->batch.samples; row++)
+    for (size_t row = 0; w->stream && row < w->batch.samples; row++)
         TRY(show_sample(w, row, error));
-    return QRT_OK;
+    const task *t = w->task;
+    return t->watch ? t->watch(t->watcher, w->finished, w->data->count, error) : QRT_OK;
 }
 
 static void note_unknown(writer *w, size_t row)
@@ -87,7 +88,9 @@ static void collect(writer *w)
         kept->shown.count = 0;
         kept->ended = false;
         kept->ready = true;
+        kept->cut = s.cut;
         w->cut += s.cut;
+        w->finished++;
         note_unknown(w, row);
     }
 }
@@ -101,7 +104,8 @@ static qrt_status deliver(writer *w, qrt_error *error)
         const prediction p = {.index = w->delivered,
                               .text = w->text.items,
                               .tokens = next->tokens.items,
-                              .token_count = next->tokens.count};
+                              .token_count = next->tokens.count,
+                              .cut = next->cut};
         TRY(w->sink(w->user, &p, error));
     }
     return QRT_OK;
@@ -139,8 +143,7 @@ static qrt_status run_all(writer *w, qrt_request *request, qrt_error *error)
     TRY(batches_open(w->arena, w->task, w->data, &source, error));
     w->window = batches_window(source);
     w->outputs = ARENA_NEW(w->arena, output, w->window);
-    w->generator =
-        generator_attach(w->arena, request, &w->task->search, w->stream ? show_step : NULL, w);
+    w->generator = generator_attach(w->arena, request, &w->task->search, show_step, w);
     for (;;) {
         TRY(batches_next(source, &w->batch, error));
         if (w->batch.samples == 0)

@@ -45,6 +45,14 @@ pid_t program_start(surroundings around, const char *const *words)
     return child;
 }
 
+const char *kept_in_float(const json_t *report, size_t index)
+{
+    index += (size_t)number_at(report, "quantized");
+    const json_t *layer = item_at(report, arena_printf(test_arena, "layers.%zu", index));
+    assert_string_equal(text_at(layer, "approach"), "float");
+    return text_at(layer, "node");
+}
+
 const char *read_text(const char *name)
 {
     char *text;

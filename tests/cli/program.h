@@ -53,6 +53,9 @@ json_t *item_at(const json_t *json, const char *path);
 double number_at(const json_t *json, const char *path);
 const char *text_at(const json_t *json, const char *path);
 
+/* The name of one of the layers that a report of `quantize` has in float. */
+const char *kept_in_float(const json_t *report, size_t index);
+
 const char *read_text(const char *name);
 
 /* Whether two files have the same bytes. */

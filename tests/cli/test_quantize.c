@@ -115,8 +115,9 @@ static void ignored_layers_stay_in_float(void **state)
     write_model_and_data();
     const json_t *report = QRT_JSON("quantize", "m", "--data", "d.tsv", "-o", "int8", "--ignore",
                                     "*pooler*", "--ignore", "*classifier*");
-    assert_contains(text_at(report, "kept_float.0"), "pooler");
-    assert_contains(text_at(report, "kept_float.1"), "classifier");
+    assert_int_equal(number_at(report, "kept_float"), 2);
+    assert_contains(kept_in_float(report, 0), "pooler");
+    assert_contains(kept_in_float(report, 1), "classifier");
     assert_int_equal(count_int8_linears(item_at(QRT_JSON("inspect", "int8"), "layers")),
                      LINEARS - 2);
     assert_refused(QRT("quantize", "m", "--data", "d.tsv", "-o", "other", "--ignore", "polar"),

@@ -108,9 +108,17 @@ static void layer_sections_take_whole_names_and_flags_add_to_them(void **state)
     const outcome o = quantize_with("[layer bert.encoder.layer.0.attention.output.dense]\n"
                                     "approach = float\n[layer classifier]\napproach = float\n",
                                     "--layer=classifier:approach=weights");
-    const json_t *kept = item_at(parse_json(o.out), "kept_float");
-    assert_int_equal(json_array_size(kept), 1);
-    assert_string_equal(text_at(kept, "0"), "bert.encoder.layer.0.attention.output.dense");
+    const json_t *report = parse_json(o.out);
+    assert_int_equal(number_at(report, "kept_float"), 1);
+    assert_string_equal(kept_in_float(report, 0), "bert.encoder.layer.0.attention.output.dense");
+    for (const char *const *file =
+             WORDS("ignore = classifier\n", "[tuned classifier]\napproach = float\n");
+         *file; file++) {
+        assert_string_equal(kept_in_float(parse_json(quantize_with(*file, NULL).out), 0),
+                            "classifier");
+        const outcome overruled = quantize_with(*file, "--layer=classifier:approach=weights");
+        assert_int_equal(number_at(parse_json(overruled.out), "kept_float"), 0);
+    }
 
     assert_refused(quantize_with("[layer polar]\napproach = float\n", NULL), FAILED, "\"polar\"");
     assert_refused(quantize_with("[layer]\napproach = float\n", NULL), BAD_USAGE,

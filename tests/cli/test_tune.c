@@ -31,7 +31,7 @@ static void a_planted_outlier_is_cured_by_changing_its_layer_alone(void **state)
     assert_contains(o.err, "meets the goal, with run-time scales for " PLANTED_LAYER "\n");
     assert_true(number_at(r, "trials") <= 10 && number_at(r, "tuning.scores.0") < 0.995);
     assert_int_equal(json_array_size(item_at(r, "tuning.changes")), 1);
-    assert_int_equal(json_array_size(item_at(r, "kept_float")), 0);
+    assert_int_equal(number_at(r, "kept_float"), 0);
 
     /* The file is the model that was scored, and its recipe makes it again with no search. */
     assert_float_equal(number_at(QRT_JSON("compare", "m", "int8", "--data", "d.tsv"), "cosine"),

@@ -42,8 +42,8 @@ static void the_example_gets_the_same_logits_from_the_shared_library(void **stat
 
 static void wrong_options_are_named(void **state)
 {
-    static const char *const cases[][3] = {{"thread", "2", "did you mean \"threads\""},
-                                           {"colour", "red", "no option \"colour\"; docs/api.md"},
+    static const char *const cases[][3] = {{"thread", "2", "Did you mean \"threads\""},
+                                           {"colour", "red", "no option \"colour\""},
                                            {"threads", "two", "not \"two\""},
                                            {"hint", "speed", "latency or throughput"},
                                            {"pin", NULL, "has no value"}};

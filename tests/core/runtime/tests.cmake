@@ -13,14 +13,3 @@ foreach(name registry mixed generation auto_concurrency request_concurrency)
   target_sources(core.runtime.${name} PRIVATE ${CMAKE_CURRENT_LIST_DIR}/mocks.c)
   add_dependencies(core.runtime.${name} mock mock_future remote qrt)
 endforeach()
-
-# The examples are the only programs that go through libqrt.so.
-foreach(example classify translate)
-  add_executable(${example} ${PROJECT_SOURCE_DIR}/examples/${example}.c)
-  target_link_libraries(${example} PRIVATE qrt)
-  qrt_warnings(${example})
-endforeach()
-add_dependencies(core.runtime.session classify)
-
-target_sources(api.model PRIVATE ${CMAKE_CURRENT_LIST_DIR}/mocks.c)
-add_dependencies(api.model remote translate)

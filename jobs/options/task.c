@@ -1,11 +1,17 @@
-#include "cli/task_options.h"
+#include "jobs/options/task.h"
 
-#include "cli/common_options.h"
-#include "cli/interrupt.h"
-#include "cli/progress.h"
-#include "cli/search_options.h"
+#include "jobs/options/search.h"
+#include "jobs/options/session.h"
 
 enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
+
+const option model_operand = {.name = "MODEL", .is_path = true};
+const option model_output_option = {
+    .name = "-o",
+    .alias = "--output",
+    .placeholder = "OUT",
+    .help = "An .onnx file, or with any other name a folder that is a MODEL again.",
+    .is_path = true};
 
 const option data_option = {
     .name = "--data",
@@ -62,7 +68,7 @@ const option max_length_option = {
     .min = 1,
     .max = MAX_TOKENS};
 
-static const option prefix_option = {
+const option prefix_option = {
     .name = "--prefix",
     .kind = OPTION_TEXT,
     .placeholder = "TEXT",
@@ -72,7 +78,8 @@ static const option doc_stride_option = {
     .name = "--doc-stride",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
-    .help = "A long context is read in windows that overlap by N tokens. Default: 128.",
+    .help = "A long context, or a text whose tokens are labelled, is read in windows that overlap "
+            "by N tokens. Default: 128.",
     .min = 1,
     .max = MAX_TOKENS};
 static const option max_answer_length_option = {.name = "--max-answer-length",
@@ -86,6 +93,12 @@ static const option allow_no_answer_option = {
     .name = "--allow-no-answer",
     .kind = OPTION_SWITCH,
     .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
+
+static const option aggregation_option = {
+    .name = "--aggregation",
+    .kind = OPTION_CHOICE,
+    .choices = aggregation_names,
+    .help = "How labelled tokens are grouped into entities. Default: simple."};
 
 static const option mean_option = {
     .name = "--mean",
@@ -110,11 +123,15 @@ static const option bgr_option = {.name = "--bgr",
                                   .kind = OPTION_SWITCH,
                                   .help = "The model's channels are blue, green and red."};
 
+#define TEXT_OPTIONS                                                                               \
+    &max_length_option, &tokenizer_option, &task_option, &bind_option, &prefix_option,             \
+        SEARCH_FLAGS, &doc_stride_option, &max_answer_length_option, &allow_no_answer_option,      \
+        &aggregation_option
+
+const option_group text_group = {.options = OPTIONS(TEXT_OPTIONS, &batch_option)};
 const option_group task_group = {
     "Text, images and task",
-    OPTIONS(&max_length_option, &tokenizer_option, &task_option, &bind_option, &prefix_option,
-            SEARCH_FLAGS, &doc_stride_option, &max_answer_length_option, &allow_no_answer_option,
-            &mean_option, &scale_option, &resize_option, &crop_option, &bgr_option)};
+    OPTIONS(TEXT_OPTIONS, &mean_option, &scale_option, &resize_option, &crop_option, &bgr_option)};
 
 const option text_column_option = {.name = "--text-column",
                                    .placeholder = "COLUMN",
@@ -157,6 +174,7 @@ task_options task_options_from(const arguments *args)
         .max_length = (size_t)option_integer(args, &max_length_option, 0),
         .batch = (size_t)option_integer(args, &batch_option, 0),
         .prefix = option_text(args, &prefix_option),
+        .aggregation = option_choice(args, &aggregation_option),
         .images = {.mean = option_text(args, &mean_option),
                    .scale = option_text(args, &scale_option),
                    .resize = (size_t)option_integer(args, &resize_option, 0),
@@ -169,24 +187,11 @@ task_options task_options_from(const arguments *args)
     };
 }
 
-/* A job calls this before it makes its first file. Until then, a signal simply ends the process. */
-static bool watch_job(void *user, const char *stage, size_t done, size_t total)
-{
-    static bool deferring;
-    (void)user;
-    if (!deferring)
-        interrupt_defer();
-    deferring = true;
-    progress_show(stage, done, total);
-    return !interrupted();
-}
-
 job_options job_options_from(const arguments *args)
 {
-    return (job_options){data_options_from(args),
-                         task_options_from(args),
-                         session_options_from(args),
-                         {.progress = watch_job}};
+    return (job_options){.data = data_options_from(args),
+                         .task = task_options_from(args),
+                         .session = session_options_from(args)};
 }
 
 qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,

@@ -1,4 +1,4 @@
-/* qrt.h's calls on text, and where their settings come from. */
+/* qrt_generate, and where its settings come from. */
 #include "tests/core/runtime/mocks.h"
 #include "tests/support/tiny_model.h"
 #include "tests/support/tiny_t5.h"
@@ -166,6 +166,40 @@ static void a_callback_cancels_and_the_model_goes_on(void **state)
     assert_string_equal(all_ids(model, NULL), before);
 }
 
+static int stop_at_fifth(void *calls, const char *stage, size_t done, size_t total)
+{
+    assert_string_equal(stage, "Generating");
+    assert_int_equal(done, 0);
+    assert_int_equal(total, 1);
+    return ++*(int *)calls == 5;
+}
+
+static void progress_can_cancel_in_the_middle_of_a_text(void **state)
+{
+    make_model();
+    qrt_model *model = open_model(PAIRS("threads", "1", "min_new_tokens", "12"));
+    int calls = 0;
+    const qrt_hooks hooks = {sizeof hooks, &calls, .progress = stop_at_fifth};
+    assert_fails(qrt_generate(model, texts, 1, NULL, &hooks, NULL, &test_error), QRT_CANCELLED,
+                 "cancelled");
+    assert_int_equal(calls, 5);
+}
+
+static void an_output_that_reached_the_limit_says_so(void **state)
+{
+    make_model();
+    const qrt_result *cut = generate(open_model(PAIRS("threads", "1")), texts, 1,
+                                     PAIRS("min_new_tokens", "3", "max_new_tokens", "3"));
+    assert_true(*(const bool *)qrt_result_tensor(cut, 0, "output_truncated")->data);
+    assert_non_null(strstr(qrt_result_json(cut, 0), "\"output_truncated\": true"));
+
+    const int32_t *ids = qrt_result_tensor(cut, 0, "token_ids")->data;
+    test_write_text("model/generation_config.json",
+                    arena_printf(test_arena, "{\"eos_token_id\": %d}", *ids));
+    const qrt_result *whole = generate(open_model(PAIRS("threads", "1")), texts, 1, NULL);
+    assert_false(*(const bool *)qrt_result_tensor(whole, 0, "output_truncated")->data);
+}
+
 static void *generate_on_thread(void *model)
 {
     qrt_result *result;
@@ -222,7 +256,7 @@ static void wrong_settings_are_named(void **state)
     static const char *const in_files[][2] = {
         {"num_beams", "0"},         {"max_length", "1e9"},  {"early_stopping", "\"yes\""},
         {"length_penalty", "true"}, {"eos_token_id", "-1"}, {"decoder_start_token_id", "[0, 0]"}};
-    static const char *const in_calls[][3] = {{"num_beam", "2", "did you mean \"num_beams\""},
+    static const char *const in_calls[][3] = {{"num_beam", "2", "Did you mean \"num_beams\""},
                                               {"num_beams", "0", "from 1 to"},
                                               {"length_penalty", "nan", "must be a number"},
                                               {"threads", "1", "no option"},
@@ -244,8 +278,6 @@ static void wrong_settings_are_named(void **state)
                      in_files[i][0]);
         assert_null(model);
     }
-    assert_fails(qrt_model_open(tiny_model("bert", TINY_ENCODER), NULL, &model, &test_error),
-                 QRT_UNSUPPORTED, "no decoder");
 }
 
 static void running_out_of_memory_at_any_point_leaves_the_model_usable(void **state)
@@ -286,6 +318,8 @@ int main(void)
         TEST(a_text_is_told_to_have_ended_while_its_batch_goes_on),
         TEST(a_device_that_takes_over_repeats_no_piece),
         TEST(a_callback_cancels_and_the_model_goes_on),
+        TEST(progress_can_cancel_in_the_middle_of_a_text),
+        TEST(an_output_that_reached_the_limit_says_so),
         TEST(threads_share_a_model),
         TEST(the_files_give_the_defaults),
         TEST(wrong_settings_are_named),

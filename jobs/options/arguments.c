@@ -1,17 +1,15 @@
-#include "cli/arguments.h"
+#include "jobs/options/arguments.h"
 
 #include "core/base/settings.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static qrt_status parse_positive_real(const char *what, const char *text, int64_t max, double *real,
                                       qrt_error *error)
 {
-    char *end;
-    *real = strtod(text, &end);
-    if (*end == '\0' && *real > 0 && *real <= (double)max)
-        return QRT_OK;
+    const qrt_status status = parse_real(what, text, 0, max, real, error);
+    if (status == QRT_NO_MEMORY || (status == QRT_OK && *real > 0))
+        return status;
     return FAIL(error, QRT_INVALID, "%s must be a number above 0 and up to %lld, not \"%s\"", what,
                 (long long)max, text);
 }
@@ -59,6 +57,26 @@ qrt_status arguments_add(arguments *args, const option *o, origin from, const ch
         if (args->given.items[i].option == o && args->given.items[i].origin == from)
             return FAIL(error, QRT_INVALID, "%s is given twice", what);
     LIST_PUSH(args->arena, args->given, given);
+    return QRT_OK;
+}
+
+qrt_status arguments_add_pairs(arguments *args, const option_group *const *groups,
+                               const char *const *pairs, qrt_error *error)
+{
+    arena *a = args->arena;
+    const option *const *options = options_of(a, groups);
+    for (; pairs && pairs[0]; pairs += 2) {
+        key_list known = {0};
+        const option *o = option_with_key(a, options, pairs[0], &known);
+        LIST_PUSH(a, known, NULL);
+        if (!o)
+            return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", args->command, pairs[0],
+                        suggestion(a, pairs[0], known.items));
+        const char *flag = o->alias ? o->alias : o->name;
+        if (!pairs[1])
+            return FAIL(error, QRT_INVALID, "%s has no value", flag);
+        TRY(arguments_add(args, o, FROM_CALLER, flag, arena_printf(a, "%s", pairs[1]), error));
+    }
     return QRT_OK;
 }
 
@@ -135,15 +153,6 @@ const option *option_among(const arguments *args, const option *const *options)
     return chosen;
 }
 
-qrt_status require_option(const arguments *args, const option *o, qrt_error *error)
-{
-    if (option_given(args, o))
-        return QRT_OK;
-    const char *name = args->command->name;
-    return FAIL(error, QRT_INVALID, "%s needs %s%s%s. See `qrt %s --help`.", name, o->name,
-                o->placeholder ? " " : "", o->placeholder ? o->placeholder : "", name);
-}
-
 qrt_status require_at_most_one(const arguments *args, const option *const *options,
                                qrt_error *error)
 {
@@ -159,7 +168,7 @@ qrt_status refuse_options(const arguments *args, const option *const *options, c
                           qrt_error *error)
 {
     for (; *options; options++)
-        if (option_origin(args, *options) == FROM_COMMAND_LINE)
+        if (option_origin(args, *options) == FROM_CALLER)
             return FAIL(error, QRT_INVALID, "%s %s", (*options)->name, reason);
     return QRT_OK;
 }

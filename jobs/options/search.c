@@ -1,4 +1,4 @@
-#include "cli/search_options.h"
+#include "jobs/options/search.h"
 
 #define NUMBER(low, high) .kind = OPTION_INTEGER, .placeholder = "N", .min = (low), .max = (high)
 

@@ -1,12 +1,13 @@
-/* The values given to a command's options. They are checked as they are added, so reading them
- * cannot fail. */
-#ifndef QRT_CLI_ARGUMENTS_H
-#define QRT_CLI_ARGUMENTS_H
+/* The values given to the options of a command or a call. They are checked as they are added, so
+ * reading them cannot fail. */
+#ifndef QRT_JOBS_OPTIONS_ARGUMENTS_H
+#define QRT_JOBS_OPTIONS_ARGUMENTS_H
 
-#include "cli/command.h"
+#include "jobs/options/option.h"
 
-/* Where a value came from. One from a later origin hides those from earlier ones. */
-typedef enum origin { NOT_GIVEN, FROM_CONFIG, FROM_CONFIG_SECTION, FROM_COMMAND_LINE } origin;
+/* Where a value came from. One from a later origin hides those from earlier ones. The caller's are
+ * flags, or the options of a call. */
+typedef enum origin { NOT_GIVEN, FROM_CONFIG, FROM_CONFIG_SECTION, FROM_CALLER } origin;
 
 typedef struct argument {
     const option *option;
@@ -16,15 +17,15 @@ typedef struct argument {
     double real;
 } argument;
 
-struct arguments {
+typedef struct arguments {
     arena *arena;
-    const command *command;
+    const char *command; /* or the function of qrt.h, for messages */
     LIST(argument) given;
-    bool help; /* was asked for, and then the rest of the line has not been read */
-};
+} arguments;
 
-/* Reads the NULL-terminated words that follow the command's name, and borrows them. */
-qrt_status arguments_parse(arguments *args, char *const *words, qrt_error *error);
+/* Adds copies of `pairs`, which is NULL or {key, value, ..., NULL} as qrt.h takes them. */
+qrt_status arguments_add_pairs(arguments *args, const option_group *const *groups,
+                               const char *const *pairs, qrt_error *error);
 
 /* `what` names the option in messages. Giving one twice is an error, unless it is repeatable. */
 qrt_status arguments_add(arguments *args, const option *o, origin from, const char *what,
@@ -44,15 +45,13 @@ const char *const *option_texts(const arguments *args, const option *o, size_t *
 /* Of options that exclude each other, the one with the latest origin; NULL if none is given. */
 const option *option_among(const arguments *args, const option *const *options);
 
-/* ---- For a command's `check` ---- */
-
-qrt_status require_option(const arguments *args, const option *o, qrt_error *error);
+/* ---- Options that do not go together ---- */
 
 /* Fails if option_among would have to choose between two of one origin. */
 qrt_status require_at_most_one(const arguments *args, const option *const *options,
                                qrt_error *error);
 
-/* Fails with "<flag> <reason>" if one of them is on the command line. A config file holds
+/* Fails with "<flag> <reason>" if the caller gave one of them. A config file holds
  * defaults, which may serve another form of the command. */
 qrt_status refuse_options(const arguments *args, const option *const *options, const char *reason,
                           qrt_error *error);

@@ -1,8 +1,8 @@
 /* The options of generation's search. */
-#ifndef QRT_CLI_SEARCH_OPTIONS_H
-#define QRT_CLI_SEARCH_OPTIONS_H
+#ifndef QRT_JOBS_OPTIONS_SEARCH_H
+#define QRT_JOBS_OPTIONS_SEARCH_H
 
-#include "cli/arguments.h"
+#include "jobs/options/arguments.h"
 #include "tasks/generation/settings.h"
 
 /* By search_key. */

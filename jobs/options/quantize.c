@@ -1,7 +1,7 @@
-#include "cli/quantize/options.h"
+#include "jobs/options/quantize.h"
 
-#include "cli/common_options.h"
-#include "cli/task_options.h"
+#include "jobs/options/session.h"
+#include "jobs/options/task.h"
 #include "tasks/span.h"
 
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -17,8 +17,8 @@ static const option samples_option = {
     .min = 1,
     .max = MAX_COUNT};
 
-const option_group quantize_group = {
-    "Quantization", OPTIONS(&model_output_option, &data_option, &samples_option, &batch_option)};
+const option_group calibration_group = {"Calibration",
+                                        OPTIONS(&data_option, &samples_option, &batch_option)};
 
 /* ---- The method ---- */
 
@@ -79,8 +79,15 @@ const option layer_option = {
     .help = "Give the layers that match their own value of the options above, as in "
             "'*output.dense:approach=dynamic,smoothing=off'. May be repeated.",
     .repeatable = true};
+const option tuned_option = {
+    .name = "--tuned",
+    .placeholder = "NAME:KEY=VALUE,...",
+    .help = "As --layer, but the other layers keep what auto would give them without it. A recipe "
+            "records the tuner's changes so. May be repeated.",
+    .repeatable = true};
 
-const option_group method_group = {"Method", OPTIONS(RULE_OPTIONS, &ignore_option, &layer_option)};
+const option_group method_group = {
+    "Method", OPTIONS(RULE_OPTIONS, &ignore_option, &layer_option, &tuned_option)};
 
 static const char *key_of(const option *o)
 {
@@ -111,51 +118,71 @@ static qrt_status add_layer_rules(arena *a, const char *text, rule_list *rules, 
     return QRT_OK;
 }
 
-/* Unlike other options, those of a config file stay in force beside those of the command line. */
-static qrt_status add_all_layer_rules(const arguments *args, rule_list *rules, qrt_error *error)
+/* Unlike other options, those of a config file stay in force beside the caller's. */
+static qrt_status add_given_rules(const arguments *args, const option *o, bool callers,
+                                  rule_list *rules, qrt_error *error)
 {
-    for (origin from = FROM_CONFIG; from <= FROM_COMMAND_LINE; from++) {
-        for (size_t i = 0; i < args->given.count; i++) {
-            const argument *given = &args->given.items[i];
-            if (given->option != &layer_option || given->origin != from)
-                continue;
-            const qrt_status status = add_layer_rules(args->arena, given->text, rules, error);
-            if (status != QRT_OK)
-                return FAIL_AT(error, status, "--layer %s", given->text);
-        }
+    for (size_t i = 0; i < args->given.count; i++) {
+        const argument *given = &args->given.items[i];
+        if (given->option != o || (given->origin == FROM_CALLER) != callers)
+            continue;
+        const qrt_status status = add_layer_rules(args->arena, given->text, rules, error);
+        if (status != QRT_OK)
+            return FAIL_AT(error, status, "%s %s", o->name, given->text);
     }
     return QRT_OK;
 }
 
-static qrt_status read_rules(const arguments *args, rule_list *rules, qrt_error *error)
+/* The later rule wins: the caller's over the file's, and within each, ignore over layer. */
+static qrt_status add_pattern_rules(const arguments *args, bool callers, rule_list *rules,
+                                    qrt_error *error)
 {
-    arena *a = args->arena;
+    TRY(add_given_rules(args, &layer_option, callers, rules, error));
+    if ((option_origin(args, &ignore_option) == FROM_CALLER) != callers)
+        return QRT_OK;
+    for (const char *const *pattern = option_texts(args, &ignore_option, NULL); *pattern; pattern++)
+        TRY(rules_add(args->arena, rules, (layer_rule){*pattern, "approach", .value = "float"},
+                      error));
+    return QRT_OK;
+}
+
+static qrt_status read_rules(const arguments *args, quantize_job *job, qrt_error *error)
+{
     for (const option *const *o = OPTIONS(RULE_OPTIONS); *o; o++) {
         const char *text = (*o)->choices ? option_choice(args, *o) : option_text(args, *o);
         if (text)
-            TRY(rules_add(a, rules, (layer_rule){.key = key_of(*o), .value = text}, error));
+            TRY(rules_add(args->arena, &job->rules, (layer_rule){.key = key_of(*o), .value = text},
+                          error));
     }
-    TRY(add_all_layer_rules(args, rules, error));
-    for (const char *const *pattern = option_texts(args, &ignore_option, NULL); *pattern; pattern++)
-        TRY(rules_add(a, rules, (layer_rule){*pattern, "approach", .value = "float"}, error));
-    return QRT_OK;
+    TRY(add_pattern_rules(args, false, &job->rules, error));
+    TRY(add_pattern_rules(args, true, &job->rules, error));
+    TRY(add_given_rules(args, &tuned_option, false, &job->tuned, error));
+    if (job->tuned.count > 0) /* these come after all other rules, yet the caller's must win */
+        TRY(add_pattern_rules(args, true, &job->tuned, error));
+    return add_given_rules(args, &tuned_option, true, &job->tuned, error);
 }
 
-static qrt_status check_method(const arguments *args, const rule_list *rules, qrt_error *error)
+static qrt_status check_method(const arguments *args, const quantize_job *job, qrt_error *error)
 {
-    const layer_settings s = settings_of(rules, NULL);
-    if (!option_given(args, &data_option)) {
+    const layer_settings s = settings_of(&job->rules, NULL);
+    if (job->data && job->caller.samples)
+        return FAIL(error, QRT_INVALID, "samples are given, so --data cannot be");
+    if (!job->data && !job->caller.samples) {
         if (s.approach == APPROACH_STATIC)
             return FAIL(error, QRT_INVALID,
-                        "--approach static needs --data FILE to calibrate on; dynamic needs none");
+                        "--approach static needs --data to calibrate on; dynamic needs none");
         TRY(refuse_options(args, OPTIONS(&samples_option, &calibrator_option, &percentile_option),
-                           "needs --data FILE", error));
+                           "needs --data", error));
     }
     if (option_given(args, &layer_option))
         return QRT_OK;
     if (s.approach == APPROACH_DYNAMIC || s.approach == APPROACH_WEIGHTS)
         TRY(refuse_options(args, OPTIONS(&calibrator_option),
                            "is for fixed scales, which that --approach does not have", error));
+    if (s.approach == APPROACH_WEIGHTS)
+        TRY(refuse_options(args,
+                           OPTIONS(&activations_option, &smoothing_option, &bias_correction_option),
+                           "has no effect when only the weights are quantized", error));
     if (s.calibrator != CALIBRATOR_PERCENTILE)
         TRY(refuse_options(args, OPTIONS(&percentile_option), "needs --calibrator percentile",
                            error));
@@ -204,22 +231,31 @@ static const option timeout_option = {.name = "--timeout",
 const option_group tuning_group = {"Tuning, which any of the first six turns on",
                                    OPTIONS(STARTS_TUNING, SERVES_TUNING)};
 
-static qrt_status read_tuning(const arguments *args, tuning_options *tuning, qrt_error *error)
+static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
+                              tuning_options *tuning, qrt_error *error)
 {
     const option *asking = option_among(args, OPTIONS(STARTS_TUNING));
-    if (!asking)
+    if (!asking && !caller->score)
         return refuse_options(args, OPTIONS(SERVES_TUNING),
                               "is for tuning, and needs --eval-data or --max-drop", error);
     const char *drop = option_text(args, &max_drop_option);
     const char *data = option_text(args, &eval_data_option);
-    *tuning = (tuning_options){.data = data ? data : option_text(args, &data_option),
+    *tuning = (tuning_options){.wanted = true,
+                               .data = data ? data : option_text(args, &data_option),
                                .labels = option_text(args, &eval_labels_option),
                                .metric = option_choice(args, &metric_option),
                                .max_trials = (size_t)option_integer(args, &max_trials_option, 0),
                                .timeout = option_real(args, &timeout_option, 0)};
-    if (!tuning->data)
-        return FAIL(error, QRT_INVALID, "%s needs --eval-data FILE, to score the trials on",
+    if (caller->score)
+        TRY(refuse_options(
+            args, OPTIONS(&eval_data_option, &eval_labels_option, &metric_option, SERVES_TUNING),
+            "has no use beside a scoring function", error));
+    else if (!tuning->data && !caller->samples)
+        return FAIL(error, QRT_INVALID, "%s needs --eval-data, to score the trials on",
                     asking->name);
+    else if (!tuning->data)
+        TRY(refuse_options(args, OPTIONS(&eval_labels_option, SERVES_TUNING), "needs --eval-data",
+                           error));
     return goal_parse(args->arena, max_drop_option.name, drop ? drop : DEFAULT_MAX_DROP,
                       &tuning->goal, error);
 }
@@ -235,29 +271,34 @@ static void record_option(const arguments *args, const option *o, recipe_entries
 }
 
 /* All that decides the result besides the rules, in one order however it was given. */
-static recipe_entries record(const arguments *args)
+static recipe_entries record(const arguments *args, const caller_parts *caller)
 {
-    const option *const *const lists[] = {
-        OPTIONS(&model_operand, &data_option, &samples_option, &batch_option), task_group.options,
-        column_group.options, tuning_group.options};
+    const option *const *const lists[] = {OPTIONS(&model_operand, &data_option, &samples_option,
+                                                  &batch_option, &fold_batch_norm_option),
+                                          task_group.options, column_group.options,
+                                          tuning_group.options};
     recipe_entries entries = {0};
+    if (caller->samples)
+        LIST_PUSH(args->arena, entries, (recipe_entry){.value = "A program gave the samples."});
+    if (caller->score)
+        LIST_PUSH(args->arena, entries, (recipe_entry){.value = "A program scored the trials."});
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const option *const *o = lists[i]; *o; o++)
             record_option(args, *o, &entries);
     return entries;
 }
 
-qrt_status quantize_job_from(const arguments *args, quantize_job *job, qrt_error *error)
+qrt_status quantize_job_from(const arguments *args, const caller_parts *caller, quantize_job *job,
+                             qrt_error *error)
 {
-    TRY(require_option(args, &model_operand, error));
-    TRY(require_option(args, &model_output_option, error));
     *job = (quantize_job){.model = option_text(args, &model_operand),
                           .output = option_text(args, &model_output_option),
                           .data = option_text(args, &data_option),
                           .samples = (size_t)option_integer(args, &samples_option, 0),
-                          .recipe = record(args),
+                          .caller = *caller,
+                          .recipe = record(args, caller),
                           .common = job_options_from(args)};
-    TRY(read_rules(args, &job->rules, error));
-    TRY(check_method(args, &job->rules, error));
-    return read_tuning(args, &job->tuning, error);
+    TRY(read_rules(args, job, error));
+    TRY(check_method(args, job, error));
+    return read_tuning(args, caller, &job->tuning, error);
 }

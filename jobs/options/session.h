@@ -1,0 +1,19 @@
+/* The options that say where and how a model runs. */
+#ifndef QRT_JOBS_OPTIONS_SESSION_H
+#define QRT_JOBS_OPTIONS_SESSION_H
+
+#include "core/runtime/session.h"
+#include "jobs/options/arguments.h"
+
+extern const option threads_option, device_option;
+extern const option keep_padding_option, keep_dead_rows_option, fold_batch_norm_option;
+
+extern const option_group device_group;
+
+/* For qrt.h alone, so they have no help: how many run at once, and what only tensors need. */
+extern const option_group stream_group, request_group;
+
+norm_folding norm_folding_from(const arguments *args);
+session_options session_options_from(const arguments *args);
+
+#endif
