@@ -35,7 +35,7 @@ static outputs translate(const model *m, const char *device_name, const char *be
     qrt_session *session = NULL;
     qrt_request *request = NULL;
     outputs result = {0};
-    assert_ok(dataset_of_texts(test_arena, texts, TEXTS, &data, &test_error));
+    assert_ok(dataset_of_texts(test_arena, texts, NULL, TEXTS, &data, &test_error));
     assert_ok(task_open(test_arena, m, &options, data, &t, &test_error));
     assert_ok(task_request(test_arena, m->graph, &placement, &session, &request, &test_error));
     assert_ok(task_predict(test_arena, t, request, data, keep, &result, &test_error));

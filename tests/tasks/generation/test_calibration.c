@@ -30,7 +30,7 @@ static void each_sample_comes_alone_with_its_greedy_output(void **state)
     batch_source *source;
     assert_ok(model_read(test_arena, tiny_t5("model", TINY_FLAN_T5), &m, &test_error));
     assert_ok(graph_optimize(m.graph, &test_error));
-    assert_ok(dataset_of_texts(test_arena, texts, COUNT_OF(texts), &data, &test_error));
+    assert_ok(dataset_of_texts(test_arena, texts, NULL, COUNT_OF(texts), &data, &test_error));
     assert_ok(task_open(test_arena, &m, &options, data, &t, &test_error));
     assert_ok(calibration_open(test_arena, t, data, 0, &source, &test_error));
     assert_ok(calibration_complete(test_arena, t, m.graph, &placement, &source, &test_error));
