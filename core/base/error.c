@@ -1,5 +1,8 @@
 #include "core/base/error.h"
 
+#include "core/base/modes.h"
+
+#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,6 +13,17 @@ static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static qrt_log_handler log_handler;
 static void *log_user;
 static _Thread_local bool names_keys;
+
+/* A fork cannot wait for this lock: the handler may be waiting for the thread that forks. */
+static void free_log_lock(void)
+{
+    pthread_mutex_init(&log_lock, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, free_log_lock);
+}
 
 /* Messages quote names from users' files, which may hold anything. */
 static void make_printable(char *text)
@@ -90,6 +104,13 @@ void error_prefix(qrt_error *error, const char *format, ...)
     error_set(error, "%s: %s", place.message, error->message);
 }
 
+bool error_set_errno(qrt_error *error, const char *path, const char *action)
+{
+    const int code = errno;
+    error_set(error, "%s: cannot %s: %s", path, action, strerror(code));
+    return code == ENOMEM;
+}
+
 void qrt_set_log_handler(qrt_log_handler handler, void *user)
 {
     pthread_mutex_lock(&log_lock);
@@ -103,7 +124,9 @@ static void log_message(qrt_log_level level, const char *format, va_list argumen
     pthread_mutex_lock(&log_lock);
     if (log_handler) {
         qrt_error line = format_message(format, arguments);
+        const thread_modes before = modes_switch(HOST_MODES);
         log_handler(log_user, level, line.message);
+        modes_switch(before);
     }
     pthread_mutex_unlock(&log_lock);
 }

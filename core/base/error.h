@@ -31,6 +31,11 @@ void error_prefix(qrt_error *error, const char *format, ...) PRINTF_LIKE(2);
  * qrt.h, the thread's messages say option "max_length" instead. Returns the earlier state. */
 bool messages_name_keys(bool on);
 
+/* "<path>: cannot <action>: <what errno says>", as QRT_NO_MEMORY or QRT_IO. */
+#define FAIL_ERRNO(error, path, action)                                                            \
+    (error_set_errno(error, path, action) ? QRT_NO_MEMORY : QRT_IO)
+bool error_set_errno(qrt_error *error, const char *path, const char *action); /* is it ENOMEM? */
+
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 

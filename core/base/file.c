@@ -5,7 +5,6 @@
 #include <iconv.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -17,7 +16,8 @@
 
 static qrt_status fail_errno(const char *path, int code, qrt_error *error)
 {
-    return FAIL(error, code == ENOENT ? QRT_NOT_FOUND : QRT_IO, "%s: %s", path, strerror(code));
+    const qrt_status status = code == ENOMEM ? QRT_NO_MEMORY : QRT_IO;
+    return FAIL(error, code == ENOENT ? QRT_NOT_FOUND : status, "%s: %s", path, strerror(code));
 }
 
 static bool starts_with(bytes content, const char *prefix)
@@ -44,6 +44,26 @@ typedef struct mapping {
 
 static pthread_rwlock_t mappings_lock = PTHREAD_RWLOCK_INITIALIZER;
 static mapping *mappings;
+
+static void hold_mappings(void)
+{
+    pthread_rwlock_rdlock(&mappings_lock);
+}
+
+static void release_mappings(void)
+{
+    pthread_rwlock_unlock(&mappings_lock);
+}
+
+static void forget_readers(void)
+{
+    pthread_rwlock_init(&mappings_lock, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(hold_mappings, release_mappings, forget_readers);
+}
 
 static void unmap(void *resource)
 {
@@ -287,20 +307,31 @@ bool path_has_suffix(const char *path, const char *suffix)
     return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
 }
 
+bool path_is_inside(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
 /* ---- Output ---- */
 
+/* Closing drops the lock, so it comes last. */
 static void discard_output(void *resource)
 {
     output_file *file = resource;
+    if (!file->temporary.path)
+        return;
+    if (staging_is_intact(&file->temporary))
+        unlink(file->temporary.path);
     if (file->stream)
         fclose(file->stream);
-    if (file->temporary)
-        unlink(file->temporary);
+    else
+        close(file->temporary.descriptor);
+    *file = (output_file){.path = file->path};
 }
 
 qrt_status output_file_replace(arena *a, const char *path, output_file **file, qrt_error *error)
 {
-    static atomic_uint serial;
     struct stat info;
     bool exists = stat(path, &info) == 0;
     if (exists && !S_ISREG(info.st_mode))
@@ -309,16 +340,12 @@ qrt_status output_file_replace(arena *a, const char *path, output_file **file, q
     output_file *f = ARENA_NEW(a, output_file, 1);
     f->path = arena_printf(a, "%s", path);
     arena_defer(a, discard_output, f);
-    const char *temporary = NULL;
-    do {
-        temporary = arena_printf(a, "%s.%d-%u.tmp", path, (int)getpid(), serial++);
-        f->stream = fopen(temporary, "wbxe");
-    } while (!f->stream && errno == EEXIST);
+    if (staging_create_file(a, path, &f->temporary))
+        f->stream = fdopen(f->temporary.descriptor, "wb");
     if (!f->stream)
-        return FAIL(error, QRT_IO, "%s: cannot write: %s", path, strerror(errno));
-    f->temporary = temporary;
+        return FAIL_ERRNO(error, path, "write");
     if (exists)
-        fchmod(fileno(f->stream), info.st_mode & ACCESSPERMS);
+        fchmod(f->temporary.descriptor, info.st_mode & ACCESSPERMS);
     *file = f;
     return QRT_OK;
 }
@@ -331,15 +358,20 @@ qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_
     return output_file_replace(a, linked ? target : path, file, error);
 }
 
+static qrt_status put_in_place(const output_file *file, qrt_error *error)
+{
+    if (fflush(file->stream) != 0 || ferror(file->stream) || fsync(file->temporary.descriptor) != 0)
+        return FAIL_ERRNO(error, file->path, "write");
+    if (!staging_is_intact(&file->temporary))
+        return FAIL(error, QRT_IO, "%s: cannot write: %s was removed meanwhile", file->path,
+                    file->temporary.path);
+    return rename(file->temporary.path, file->path) == 0 ? QRT_OK
+                                                         : FAIL_ERRNO(error, file->path, "write");
+}
+
 qrt_status output_file_commit(output_file *file, qrt_error *error)
 {
-    FILE *stream = file->stream;
-    file->stream = NULL;
-    bool written = fflush(stream) == 0 && !ferror(stream) && fsync(fileno(stream)) == 0;
-    int cause = errno;
-    if (fclose(stream) != 0 || !written || rename(file->temporary, file->path) != 0)
-        return FAIL(error, QRT_IO, "%s: cannot write: %s", file->path,
-                    strerror(written ? errno : cause));
-    file->temporary = NULL;
-    return QRT_OK;
+    const qrt_status status = put_in_place(file, error);
+    discard_output(file);
+    return status;
 }

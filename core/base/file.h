@@ -2,7 +2,7 @@
 #ifndef QRT_BASE_FILE_H
 #define QRT_BASE_FILE_H
 
-#include "core/base/memory.h"
+#include "core/base/staging.h"
 
 #include <stdio.h>
 
@@ -38,11 +38,13 @@ bool folder_exists(const char *path);
 char *path_join(arena *a, const char *folder, const char *name);
 char *path_folder(arena *a, const char *path);
 bool path_has_suffix(const char *path, const char *suffix); /* in any letter case */
+bool path_is_inside(const char *path, const char *folder);  /* or is it, by their text alone */
 
 /* A temporary file beside `path`, which the arena removes unless it has been committed. */
 typedef struct output_file {
     FILE *stream;
-    const char *path, *temporary;
+    const char *path;
+    staging temporary; /* with no path once it is gone */
 } output_file;
 
 /* Where `path` is a symbolic link to a file, the first writes that file and the second replaces
@@ -50,7 +52,7 @@ typedef struct output_file {
 qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error);
 qrt_status output_file_replace(arena *a, const char *path, output_file **file, qrt_error *error);
 
-/* Reports any earlier write error on the stream; otherwise syncs, closes and renames. */
+/* Reports any earlier write error on the stream; otherwise syncs, renames and closes. */
 qrt_status output_file_commit(output_file *file, qrt_error *error);
 
 #endif

@@ -2,6 +2,8 @@
  * mappings of their own, so they start as zeros and take no memory until they are touched. */
 #include "core/base/memory.h"
 
+#include "core/base/modes.h"
+
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -30,19 +32,32 @@ typedef struct block_header {
     size_t mapped_bytes; /* 0 for the heap */
 } block_header;
 
+static _Atomic(memory_veto) current_veto;
 static atomic_size_t failure_countdown;
 
-bool memory_fail_nth(size_t n)
+void memory_set_veto(memory_veto veto)
 {
-    return atomic_exchange(&failure_countdown, n) != 0;
+    current_veto = veto;
 }
 
-static bool failure_is_due(void)
+static bool is_vetoed(bool in_arena)
 {
-    size_t left = atomic_load(&failure_countdown);
+    const memory_veto veto = current_veto;
+    return veto && veto(in_arena);
+}
+
+static bool failure_is_due(bool in_arena)
+{
+    size_t left = in_arena ? 0 : atomic_load(&failure_countdown);
     while (left && !atomic_compare_exchange_weak(&failure_countdown, &left, left - 1))
         continue;
     return left == 1;
+}
+
+bool memory_fail_nth(size_t n)
+{
+    memory_set_veto(n ? failure_is_due : NULL);
+    return atomic_exchange(&failure_countdown, n) != 0;
 }
 
 static size_t round_up(size_t number, size_t multiple)
@@ -67,7 +82,7 @@ static void *map_block(size_t bytes)
 
 void *memory_alloc(size_t bytes)
 {
-    if (bytes > LARGEST_BLOCK || failure_is_due())
+    if (bytes > LARGEST_BLOCK || is_vetoed(false))
         return NULL;
     if (bytes >= MAPPED_FROM)
         return map_block(bytes);
@@ -99,14 +114,17 @@ qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *co
                    qrt_error *error)
 {
     jmp_buf *outer = innermost_guard;
+    const thread_modes before = modes_switch(OWN_MODES);
     jmp_buf guard;
     if (setjmp(guard)) {
         innermost_guard = outer;
+        modes_switch(before);
         return FAIL(error, QRT_NO_MEMORY, "out of memory");
     }
     innermost_guard = &guard;
     qrt_status status = body(context, error);
     innermost_guard = outer;
+    modes_switch(before);
     return status;
 }
 
@@ -201,6 +219,8 @@ static char *add_chunk(arena *a, size_t bytes)
 
 static void *try_alloc(arena *a, size_t bytes)
 {
+    if (is_vetoed(true))
+        return NULL;
     if (bytes > CHUNK_BYTES / 4) {
         char *own = add_chunk(a, bytes);
         return own && bytes < MAPPED_FROM ? memset(own, 0, bytes) : own;

@@ -15,13 +15,19 @@
 void *memory_alloc(size_t bytes);
 void memory_free(void *memory);
 
-/* For tests of failure paths: fails the nth memory_alloc from now, once; 0 fails none. Returns
- * whether the previous failure was still to come. */
+/* For checks of failure paths. Unless NULL, `veto` is asked before each memory_alloc and each
+ * allocation in an arena, and makes it fail by returning true. */
+typedef bool (*memory_veto)(bool in_arena);
+void memory_set_veto(memory_veto veto);
+
+/* Sets a veto of the nth memory_alloc from now, once; 0 fails none. Returns whether the previous
+ * failure was still to come. */
 bool memory_fail_nth(size_t n);
 
 typedef struct arena arena;
 
-/* Returns what `body` does, or QRT_NO_MEMORY if an arena call inside it ran out. */
+/* Returns what `body` does, or QRT_NO_MEMORY if an arena call inside it ran out. `body` runs
+ * in the "C" locale and the default floating-point modes; see modes.h. */
 qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *context,
                    qrt_error *error);
 

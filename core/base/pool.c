@@ -3,6 +3,7 @@
  * burning its share while the thread that it waits for is descheduled. */
 #include "core/base/pool.h"
 
+#include "core/base/modes.h"
 #include "core/base/system.h"
 #include "core/base/thread.h"
 
@@ -115,6 +116,7 @@ static void *serve(void *context)
 {
     const worker *self = context;
     pool *p = self->pool;
+    modes_switch(OWN_MODES);
     if (p->cpus)
         pin_to(p->cpus[self->index]);
     for (unsigned seen = 0;; seen++) {
@@ -162,11 +164,23 @@ qrt_status pool_create(arena *a, size_t threads, const int *cpus, qrt_team **tea
     p->cpus = cpus ? arena_copy(a, cpus, threads * sizeof *cpus) : NULL;
     p->workers = ARENA_NEW(a, worker, threads - 1);
     arena_defer(a, stop_workers, p);
-    for (; p->started < threads - 1; p->started++) {
+    *team = &p->team;
+    return pool_start(*team, error);
+}
+
+qrt_status pool_start(qrt_team *team, qrt_error *error)
+{
+    pool *p = (pool *)team;
+    for (; p->started < team->threads - 1; p->started++) {
         worker *w = &p->workers[p->started];
         *w = (worker){.pool = p, .index = p->started + 1};
         TRY(thread_start(&w->thread, serve, w, error));
     }
-    *team = &p->team;
     return QRT_OK;
+}
+
+void pool_after_fork(qrt_team *team)
+{
+    pool *p = (pool *)team;
+    *p = (pool){.team = p->team, .cpus = p->cpus, .workers = p->workers};
 }

@@ -12,4 +12,10 @@
 qrt_status pool_create(arena *a, size_t threads, const int *cpus, qrt_team **team,
                        qrt_error *error);
 
+/* In a forked child: forgets the workers. The team cannot be entered until pool_start succeeds. */
+void pool_after_fork(qrt_team *team);
+
+/* Starts the workers that the team lacks, if any. */
+qrt_status pool_start(qrt_team *team, qrt_error *error);
+
 #endif

@@ -3,6 +3,7 @@
 #include "core/runtime/cache.h"
 
 #include "core/base/file.h"
+#include "core/base/folder.h"
 #include "core/base/map.h"
 
 #include <inttypes.h>
@@ -63,15 +64,6 @@ void *cache_load(const char *key, size_t *size)
     return copy;
 }
 
-static void make_folders_for(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, S_IRWXU);
-        *slash = '/';
-    }
-}
-
 static qrt_status write_entry(void *context, qrt_error *error)
 {
     cache_access *access = context;
@@ -79,7 +71,7 @@ static qrt_status write_entry(void *context, qrt_error *error)
     char *path = entry_path(access->arena, access->key);
     if (!path)
         return QRT_NOT_FOUND;
-    make_folders_for(path);
+    folder_make_for(path, S_IRWXU);
     output_file *file = NULL;
     TRY(output_file_replace(access->arena, path, &file, error));
     uint64_t checksum = hash_bytes(access->data.data, access->data.size);

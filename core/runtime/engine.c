@@ -261,6 +261,7 @@ typedef struct performance {
 static qrt_status perform(void *context, qrt_error *error)
 {
     performance *p = context;
+    TRY(pool_start(p->station.stream->team, error));
     const lane *l = &p->station.candidate->lanes[p->station.stream->index];
     for (size_t i = 0; i < l->resident_count; i++)
         resident_forget(&l->residents[i]);
@@ -293,4 +294,30 @@ static qrt_status run_once(void *j, station *at, qrt_error *error)
 qrt_status engine_run(engine *e, job *j, qrt_error *error)
 {
     return engine_perform(e, run_once, j, error);
+}
+
+/* ---- Forks ---- */
+
+static void abandon_lane(const engine *e, const lane *l)
+{
+    for (size_t i = 0; i < e->graphs.count; i++)
+        executor_abandon(l->executors[i]);
+    for (size_t i = 0; i < l->resident_count; i++)
+        l->residents[i] = (resident){0};
+}
+
+void engine_after_fork(engine *e)
+{
+    const candidate *current = e->current;
+    for (size_t i = 0; i < e->streams->count; i++)
+        if (stream_was_held(e->streams, i))
+            abandon_lane(e, &current->lanes[i]);
+    streams_after_fork(e->streams);
+    for (candidate *c = e->candidates; c < e->candidates + e->candidate_count; c++) {
+        pthread_mutex_init(&c->lock, NULL);
+        if (c == current)
+            continue;
+        c->arena = c->compiled = NULL;
+        c->device = NULL;
+    }
 }

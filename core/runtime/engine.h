@@ -83,4 +83,7 @@ qrt_status candidate_compile(const engine *e, candidate *c, qrt_team *team, qrt_
 /* Frees what a candidate has compiled; it may be compiled again. Hold all the streams. */
 void candidate_unload(candidate *c);
 
+/* In a forked child; see forks.c. Only the current candidate stays compiled. */
+void engine_after_fork(engine *e);
+
 #endif

@@ -38,23 +38,29 @@ typedef struct plugin_run {
 
 /* ---- Binding ---- */
 
+void executor_abandon(executor *e)
+{
+    for (size_t i = 0; i < e->plan->steps.count; i++)
+        e->has_instance[i] = false;
+    for (size_t i = 0; i < e->plan->spaces.count; i++)
+        e->spaces[i].handle = NULL;
+    e->bound = false;
+}
+
 void executor_unbind(executor *e)
 {
     const plan *p = e->plan;
-    for (size_t i = 0; i < p->steps.count; i++) {
+    for (size_t i = 0; i < p->steps.count; i++)
         if (e->has_instance[i])
             p->steps.items[i].device->plugin->release_instance(e->instances[i]);
-        e->has_instance[i] = false;
-    }
     for (size_t i = 0; i < p->spaces.count; i++) {
         const device *d = p->spaces.items[i].device;
         if (!d)
             memory_free(e->spaces[i].handle);
         else if (e->spaces[i].handle)
             d->plugin->free(d->handle, e->spaces[i].handle);
-        e->spaces[i].handle = NULL;
     }
-    e->bound = false;
+    executor_abandon(e);
 }
 
 static void unbind_deferred(void *e)

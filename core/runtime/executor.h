@@ -25,4 +25,7 @@ qrt_status executor_reserve(executor *e, job *j, qrt_team *team, bool *device_fa
 /* Gives up the memory and the instances; the next run binds again. */
 void executor_unbind(executor *e);
 
+/* As executor_unbind, but frees nothing: for one that a fork caught in another thread's hands. */
+void executor_abandon(executor *e);
+
 #endif

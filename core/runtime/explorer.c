@@ -39,6 +39,7 @@ static pthread_mutex_t searches_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t searches_changed = PTHREAD_COND_INITIALIZER;
 static size_t searches;
 static atomic_bool exiting;
+static bool is_forked;
 
 static void count_search(int change)
 {
@@ -91,9 +92,10 @@ static void forget_searches(void)
     pthread_mutex_init(&searches_lock, NULL);
     pthread_cond_init(&searches_changed, NULL);
     searches = 0;
+    is_forked = true;
 }
 
-static void watch_forks(void)
+__attribute__((constructor)) static void watch_forks(void)
 {
     pthread_atfork(NULL, NULL, forget_searches);
 }
@@ -241,11 +243,13 @@ static void challenge(explorer *x, candidate *c, bool known_winner)
 
 /* ---- The search ---- */
 
-static qrt_status add_every_device(const explorer *x, qrt_error *error)
+static qrt_status add_every_device(explorer *x, qrt_error *error)
 {
     arena *briefly = arena_create(x->arena);
     device_list list;
     TRY(devices_list(briefly, &list, error));
+    /* A driver that a fork has cut off works for the other processes that share the cache. */
+    x->inconclusive |= is_forked && list.problems.count > 0;
     for (size_t i = 0; i < list.devices.count; i++) {
         const device *d = list.devices.items[i];
         if (!d->info.only_when_named)
@@ -327,8 +331,6 @@ static qrt_status begin_search(void *context, qrt_error *error)
     x->jobs = ARENA_NEW(x->arena, job *, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
         x->jobs[i] = job_copy(x->arena, e->graphs.items[0], b->job);
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     atexit(await_searches);
     count_search(+1);
     qrt_status status = thread_start(&x->thread, search_thread, x, error);
@@ -372,4 +374,12 @@ explorer *explorer_create(arena *a, engine *e)
     x->engine = e;
     arena_defer(a, stop_search, x);
     return x;
+}
+
+void explorer_after_fork(explorer *x)
+{
+    if (!x)
+        return;
+    x->has_thread = false;
+    x->arena = NULL;
 }

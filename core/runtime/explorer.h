@@ -16,4 +16,7 @@ explorer *explorer_create(arena *a, engine *e);
  * never unwinds. Accepts NULL. */
 void explorer_observe(explorer *x, const job *j);
 
+/* In a forked child: a search that had begun is over. Accepts NULL. */
+void explorer_after_fork(explorer *x);
+
 #endif

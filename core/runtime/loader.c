@@ -1,8 +1,10 @@
 #include "core/runtime/loader.h"
 
 #include "core/base/file.h"
+#include "core/base/order.h"
 #include "core/runtime/cache.h"
 #include "core/runtime/planner.h"
+#include "core/runtime/severed.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -81,29 +83,67 @@ static qrt_status check_table(const qrt_plugin *p, qrt_error *error)
     return QRT_OK;
 }
 
+enum { MAX_PLUGINS = 256 };
+
+/* Core calls a plugin through a copy of its table, which a fork can change. */
+typedef struct entered_plugin {
+    _Atomic(void *) symbol; /* set last */
+    const qrt_plugin *given;
+    qrt_plugin table;
+} entered_plugin;
+
+static entered_plugin entered[MAX_PLUGINS];
+static pthread_mutex_t entered_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* A fork waits for this, since a child that inherits half a dlopen cannot load anything. */
+static pthread_mutex_t dlopen_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void hold_dlopen(void)
+{
+    pthread_mutex_lock(&dlopen_lock);
+}
+
+static void release_dlopen(void)
+{
+    pthread_mutex_unlock(&dlopen_lock);
+}
+
+static void sever_drivers(void)
+{
+    release_dlopen();
+    pthread_mutex_init(&entered_lock, NULL);
+    for (size_t i = 0; i < MAX_PLUGINS && entered[i].symbol; i++)
+        if (entered[i].table.alloc)
+            plugin_sever(&entered[i].table);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(hold_dlopen, release_dlopen, sever_drivers);
+}
+
+static void enter(entered_plugin *e, void *symbol)
+{
+    e->given = ((const qrt_plugin *(*)(const qrt_host *))symbol)(&host);
+    if (check_table(e->given, NULL) == QRT_OK)
+        memcpy(&e->table, e->given, least_size(e->given->size, sizeof e->table));
+    e->symbol = symbol;
+}
+
 /* The entry is called once for each file, since it may store the host's table unguarded. */
 static qrt_status enter_once(void *symbol, const qrt_plugin **plugin, qrt_error *error)
 {
-    enum { MAX_PLUGINS = 256 };
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct {
-        void *symbol;
-        const qrt_plugin *plugin;
-    } entered[MAX_PLUGINS];
-
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&entered_lock);
     size_t i = 0;
     while (i < MAX_PLUGINS && entered[i].symbol && entered[i].symbol != symbol)
         i++;
-    if (i < MAX_PLUGINS && !entered[i].symbol) {
-        entered[i].symbol = symbol;
-        entered[i].plugin = ((const qrt_plugin *(*)(const qrt_host *))symbol)(&host);
-    }
-    *plugin = i < MAX_PLUGINS ? entered[i].plugin : NULL;
-    pthread_mutex_unlock(&lock);
+    if (i < MAX_PLUGINS && !entered[i].symbol)
+        enter(&entered[i], symbol);
+    pthread_mutex_unlock(&entered_lock);
     if (i == MAX_PLUGINS)
         return FAIL(error, QRT_UNSUPPORTED, "over the limit of %d plugins", MAX_PLUGINS);
-    return check_table(*plugin, error);
+    *plugin = &entered[i].table;
+    return check_table(entered[i].given, error);
 }
 
 qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *error)
@@ -114,7 +154,9 @@ qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *e
                     path);
     signal_handlers handlers;
     signal_handlers_save(&handlers);
+    hold_dlopen();
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    release_dlopen();
     if (!library) {
         const char *why = dlerror();
         bool named = strncmp(why, path, strlen(path)) == 0 && why[strlen(path)] == ':';

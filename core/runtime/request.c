@@ -22,7 +22,7 @@ struct qrt_request {
     qrt_error error;
     qrt_callback callback;
     void *user;
-    TAILQ_ENTRY(qrt_request) in_queue;
+    TAILQ_ENTRY(qrt_request) in_session, in_queue;
 };
 
 static _Thread_local bool is_dispatcher;
@@ -71,6 +71,7 @@ qrt_status qrt_request_create(qrt_session *session, qrt_request **request, qrt_e
     }
     pthread_mutex_lock(&session->lock);
     session->references++;
+    TAILQ_INSERT_TAIL(&session->requests, c.request, in_session);
     pthread_mutex_unlock(&session->lock);
     return QRT_OK;
 }
@@ -91,6 +92,9 @@ qrt_status request_create(arena *owner, qrt_session *session, qrt_request **requ
 static void destroy(qrt_request *r)
 {
     qrt_session *s = r->session;
+    pthread_mutex_lock(&s->lock);
+    TAILQ_REMOVE(&s->requests, r, in_session);
+    pthread_mutex_unlock(&s->lock);
     arena_destroy(r->arena);
     session_unreference(s);
 }
@@ -417,4 +421,31 @@ void requests_shut_down(qrt_session *session)
     pthread_mutex_unlock(&session->lock);
     for (size_t i = 0; i < session->dispatcher_count; i++)
         pthread_join(session->dispatchers[i], NULL);
+}
+
+/* ---- Forks ---- */
+
+static void end_at_fork(qrt_request *r)
+{
+    /* A run may have been between freeing an output and replacing it. */
+    for (size_t i = 0; r->state == RUNNING && i < r->job->output_count; i++)
+        r->job->outputs[i] = (job_output){0};
+    r->state = IDLE;
+    r->has_outputs = false;
+    r->status = FAIL(&r->error, QRT_CANCELLED,
+                     "the request was in flight when the process was forked; run it again");
+}
+
+void requests_after_fork(qrt_session *session)
+{
+    is_dispatcher = false;
+    pthread_cond_init(&session->has_work, NULL);
+    pthread_cond_init(&session->request_ended, NULL);
+    TAILQ_INIT(&session->queue);
+    session->running = session->queued = session->dispatcher_count = 0;
+    for (qrt_request *r = TAILQ_FIRST(&session->requests); r; r = TAILQ_NEXT(r, in_session)) {
+        r->in_callback = false;
+        if (r->state != IDLE)
+            end_at_fork(r);
+    }
 }

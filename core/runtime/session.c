@@ -87,6 +87,7 @@ static qrt_status build_session(void *context, qrt_error *error)
                        .has_work = PTHREAD_COND_INITIALIZER,
                        .request_ended = PTHREAD_COND_INITIALIZER,
                        .references = 1,
+                       .requests = TAILQ_HEAD_INITIALIZER(s->requests),
                        .queue = TAILQ_HEAD_INITIALIZER(s->queue)};
     graph *g = NULL;
     TRY(own_graph(o, &g, error));
@@ -95,6 +96,7 @@ static qrt_status build_session(void *context, qrt_error *error)
         s->profile_rows += s->engine->graphs.items[i]->graph->node_ids;
     s->stream_count = s->engine->streams->count;
     s->dispatchers = ARENA_NEW(a, pthread_t, s->stream_count);
+    session_watch_forks(s);
     return QRT_OK;
 }
 

@@ -1,4 +1,4 @@
-/* What session.c and request.c share.
+/* What session.c, request.c and forks.c share.
  *
  * `lock` guards the fields after it and every request's state. A session's own memory lasts until
  * it is closed and its last request is released; the model and the engine go when it is closed. */
@@ -20,13 +20,14 @@ struct qrt_session {
     size_t stream_count, queue_limit;
     size_t profile_rows;       /* 0 for no profile */
     atomic_bool has_cancelled; /* a request, since the queue was last put in order */
+    TAILQ_ENTRY(qrt_session) in_process;
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, request_ended;
     size_t references; /* the requests, and one until it is closed */
     bool closing;
     size_t running; /* requests that are using the engine, or are about to */
-    TAILQ_HEAD(, qrt_request) queue;
+    TAILQ_HEAD(, qrt_request) requests, queue;
     size_t queued;          /* also counts those that join the queue when their callback returns */
     pthread_t *dispatchers; /* one for each stream, started by the first qrt_request_start */
     size_t dispatcher_count;
@@ -37,5 +38,11 @@ void session_unreference(qrt_session *session);
 
 /* Ends the queued requests, waits for the running ones, and stops the dispatchers. */
 void requests_shut_down(qrt_session *session);
+
+/* For a session that is ready to run: makes it usable in each child that is forked from now on. */
+void session_watch_forks(qrt_session *session);
+
+/* In a forked child: ends the requests that were in flight, without their callbacks. */
+void requests_after_fork(qrt_session *session);
 
 #endif

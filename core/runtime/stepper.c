@@ -21,7 +21,7 @@ struct stepper {
     decoding graphs;
     engine *engine;
     workspace *workspaces; /* by stream */
-    size_t workspace_count;
+    size_t workspace_count, profile_rows;
 };
 
 typedef struct generation {
@@ -78,12 +78,25 @@ qrt_status stepper_create(arena *a, const graph *g, const session_options *optio
     d->workspaces = ARENA_NEW(a, workspace, d->engine->streams->count);
     d->workspace_count = d->engine->streams->count;
     arena_defer(a, release_workspaces, d);
-    for (workspace *w = d->workspaces; w < d->workspaces + d->workspace_count; w++) {
-        w->arena = arena_create(NULL);
-        w->step = job_create(w->arena, frozen.items[STEP],
-                             options->profile ? d->graphs.step->node_ids : 0);
-    }
+    d->profile_rows = options->profile ? d->graphs.step->node_ids : 0;
     return QRT_OK;
+}
+
+void stepper_after_fork(stepper *d)
+{
+    for (size_t i = 0; d && i < d->workspace_count; i++)
+        if (stream_was_held(d->engine->streams, i))
+            d->workspaces[i] = (workspace){0};
+}
+
+static workspace *workspace_of(const stepper *d, const stream *s)
+{
+    workspace *w = &d->workspaces[s->index];
+    if (!w->arena)
+        w->arena = arena_create(NULL);
+    if (!w->step)
+        w->step = job_create(w->arena, d->engine->graphs.items[STEP], d->profile_rows);
+    return w;
 }
 
 /* ---- Before the first step ---- */
@@ -237,7 +250,7 @@ static qrt_status generate(void *context, station *at, qrt_error *error)
     generation *g = context;
     const decoding_driver *driver = g->driver;
     g->station = at;
-    g->space = &g->stepper->workspaces[at->stream->index];
+    g->space = workspace_of(g->stepper, at->stream);
     TRY(begin(g, error));
     job *j = g->space->step;
     const decoding_step *asked = NULL;

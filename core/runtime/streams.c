@@ -90,3 +90,20 @@ void streams_release_all(stream_set *set)
     pthread_cond_broadcast(&set->changed);
     pthread_mutex_unlock(&set->lock);
 }
+
+bool stream_was_held(const stream_set *set, size_t index)
+{
+    return set->streams[index].busy || set->busy_count == set->count;
+}
+
+void streams_after_fork(stream_set *set)
+{
+    pthread_mutex_init(&set->lock, NULL);
+    pthread_cond_init(&set->changed, NULL);
+    set->busy_count = 0;
+    set->admitted = set->tickets;
+    for (stream *s = set->streams; s < set->streams + set->count; s++) {
+        s->busy = false;
+        pool_after_fork(s->team);
+    }
+}

@@ -33,4 +33,8 @@ void stream_release(stream_set *set, stream *s);
 void streams_acquire_all(stream_set *set);
 void streams_release_all(stream_set *set);
 
+/* In a forked child: whether stream `index` was held at the fork, and then freeing them all. */
+bool stream_was_held(const stream_set *set, size_t index);
+void streams_after_fork(stream_set *set);
+
 #endif

@@ -1,10 +1,10 @@
 #include "tests/support/test.h"
 
-#include <ftw.h>
+#include "core/base/folder.h"
+#include "tests/support/child.h"
+
 #include <stdlib.h>
 #include <unistd.h>
-
-enum { EXIT_SKIPPED = 77 };
 
 arena *test_arena;
 qrt_error test_error;
@@ -40,17 +40,9 @@ void check_status(qrt_status got, qrt_status expected, const char *words, const 
     _fail(file, line);
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)
-{
-    (void)info;
-    (void)kind;
-    (void)walk;
-    return remove(path);
-}
-
 static void remove_folder(void *path)
 {
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    folder_remove(path);
 }
 
 const char *test_path(const char *name)

@@ -29,4 +29,8 @@ typedef struct onnx_part {
 qrt_status onnx_write_shared(const onnx_part *parts, size_t count, const char *folder,
                              const char *data_name, qrt_error *error);
 
+/* Moves the file `staged` that onnx_write made, with its weights if they are apart, to `target`, of
+ * the same base name. Whenever the process is killed, `target` is a whole model. */
+qrt_status onnx_replace(arena *a, const char *staged, const char *target, qrt_error *error);
+
 #endif

@@ -1,6 +1,7 @@
 /* What loading a driver does to a process. Each test runs in a child, which loads it afresh. */
 #include "tests/plugins/opencl/meddler.h"
 #include "tests/plugins/opencl/trial.h"
+#include "tests/support/child.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -8,27 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-enum { EXIT_SKIPPED = 77 };
-
-/* The exit status of `body`, or minus the signal that ended it. */
-static int in_child(int (*body)(void))
-{
-    fflush(NULL);
-    const pid_t child = fork();
-    if (child == 0) {
-        /* A failed assertion or a crash must end the child, not go on to the next test. */
-        setenv("CMOCKA_TEST_ABORT", "1", 1);
-        for (int number = 1; number < SIGSYS; number++)
-            signal(number, SIG_DFL);
-        exit(body());
-    }
-    int status = 0;
-    waitpid(child, &status, 0);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-}
 
 static void empty_the_caches(void)
 {

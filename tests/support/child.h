@@ -1,0 +1,26 @@
+/* Running part of a test in a forked process. */
+#ifndef QRT_TESTS_CHILD_H
+#define QRT_TESTS_CHILD_H
+
+#include "tests/support/test.h"
+
+#include <sys/types.h>
+
+enum { EXIT_SKIPPED = 77 };
+
+/* The child exits with what `body` returns. A failed assertion aborts it, and a hang ends in
+ * SIGALRM. */
+pid_t child_start(int (*body)(void));
+
+/* The exit status, or minus the signal that ended it. */
+int child_finish(pid_t child);
+
+int in_child(int (*body)(void));
+
+/* Skips the test if the child returns EXIT_SKIPPED, and fails it for anything else but 0. */
+void assert_child_passes(int (*body)(void));
+
+/* For a child: says why, and is EXIT_SKIPPED. */
+int child_skips(const char *reason);
+
+#endif
