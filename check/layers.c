@@ -54,10 +54,11 @@ value *linear(check_case *c, const precision *p, const dense *d, value *x, const
     value *bias =
         d->unbiased ? NULL : case_constant(c, QRT_F32, SHAPE(d->width), GRID(-0.5, 0.01, 100));
     const char *activation = d->activation ? d->activation : "none";
-    return annotated(
-        c, OP_LINEAR,
-        ATTRS(ATTR_INT("transposed", d->transposed), ATTR_TEXT("activation", activation)),
-        VALUES(x, w.value, bias, residual), (const qrt_quant *[LINEAR_INPUTS]){x_quant, w.quant});
+    return annotated(c, OP_LINEAR,
+                     ATTRS(ATTR_INT("transposed", d->transposed),
+                           ATTR_TEXT("activation", activation), ATTR_INT("relaxed", d->relaxed)),
+                     VALUES(x, w.value, bias, residual),
+                     (const qrt_quant *[LINEAR_INPUTS]){x_quant, w.quant});
 }
 
 value **pack_by_mask(check_case *c, value *key_bias)

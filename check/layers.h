@@ -5,8 +5,9 @@
 #include "check/case.h"
 
 /* For kernels that give up precision on the way: approximate activations after INT8 products,
- * `relaxed` attention, and chains, in which a small error can tip a later rounding. */
+ * `relaxed` products and attention, and chains, in which a small error can tip a later rounding. */
 #define INT8_ACTIVATION_TOLERANCE 1e-3
+#define RELAXED_PRODUCT_TOLERANCE 1e-2
 #define RELAXED_TOLERANCE 4e-2
 #define INT8_CHAIN_TOLERANCE 1e-1
 
@@ -42,7 +43,7 @@ typedef struct dense {
     const char *name;
     int64_t depth, width;
     const char *activation;
-    bool transposed, unbiased, with_residual;
+    bool transposed, unbiased, with_residual, relaxed;
 } dense;
 
 /* `channels` lie along `axis` for scales, and along the last axis for a pre-scale. */

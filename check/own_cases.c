@@ -28,6 +28,8 @@ enum { MAIN_PRECISIONS = 4 };
 static void add_linear(suite *s, const precision *p, const dense *d)
 {
     double tolerance = p->input.type && d->activation ? INT8_ACTIVATION_TOLERANCE : FP32_TOLERANCE;
+    if (d->relaxed)
+        tolerance = RELAXED_PRODUCT_TOLERANCE;
     check_case *c = add_case(s, tolerance, "Linear: %s, %s", p->name, d->name);
     c->samples_independent = true;
     value *x = case_input(c, QRT_F32, SHAPE(BATCH, LENGTH, d->depth), REALS);
@@ -55,6 +57,12 @@ static void add_linear_cases(suite *s)
     for (size_t p = 0; p < COUNT_OF(precisions); p++)
         for (size_t i = 0; i < (p < MAIN_PRECISIONS ? COUNT_OF(layers) : FOR_EVERY_PRECISION); i++)
             add_linear(s, &precisions[p], &layers[i]);
+    static const dense relaxed[] = {
+        {"relaxed", .depth = 259, .width = 261, .activation = "gelu", .relaxed = true},
+        {"relaxed, deep, transposed, residual", .depth = 2051, .width = 33, .transposed = true,
+         .with_residual = true, .relaxed = true}};
+    for (size_t i = 0; i < COUNT_OF(relaxed); i++)
+        add_linear(s, &precisions[0], &relaxed[i]);
 }
 
 /* ---- The arithmetic contract: with scales of 1, a result is the integer sum itself ---- */

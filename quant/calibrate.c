@@ -40,6 +40,9 @@ static graph *clone_with_taps(arena *a, const calibration *c)
     for (size_t i = 0; i < c->plan->layers.count; i++)
         observed[c->plan->layers.items[i].node->id] = c->plan->layers.items[i].output != NULL;
     FOR_EACH_NODE (n, copy) {
+        /* Ranges that INT8 will round need no more than 16 bits, and those multiply faster. */
+        if (n->op == OP_LINEAR)
+            node_set_attribute(copy, n, ATTR_INT("relaxed", 1));
         if (observed[n->id] && n->op == OP_LINEAR) {
             add_tap(c, copy, n->inputs[LINEAR_X]);
             add_tap(c, copy, n->outputs[0]);

@@ -21,6 +21,8 @@
  *       the attribute `transposed` is 1, and `bias` is a constant. `activation` is "none", "relu",
  *       "gelu", "gelu_tanh", "tanh" or "silu". In INT8, x has an annotation and weight is an
  *       annotated integer constant; the product of the scales multiplies the exact integer sum.
+ *       `relaxed` = 1, as in calibration, allows FP32 operands to be rounded to 16 bits, each row
+ * of x and each column of weight at a scale of its own.
  *
  *   Conv(x [B, pixels..., C], weight [M, C/group, kernel...], bias [M]?,
  *        residual [B, pixels..., M]?) -> [B, pixels..., M]

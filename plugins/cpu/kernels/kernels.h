@@ -77,6 +77,7 @@ typedef struct interval {
 } interval;
 
 #define LEAST_RANGE 1e-30F
+#define WORD_LENGTH 32700.0F /* short of INT16_MAX, for the rounding in a sum of squares */
 
 /* code = clamp(round(x * multipliers[column]) + zero_point). With `per_row`, the product is first
  * divided by a scale of the row's own, which is left in the last four bytes of the row of codes. */
@@ -188,6 +189,8 @@ typedef struct kernel_set {
 
     /* One row each. In `normalize`, y may be x. */
     void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *codes);
+    /* Writes whole vectors of int16, scaled to the length WORD_LENGTH, and gives their scale. */
+    float (*to_words)(const float *x, size_t count, void *words);
     void (*normalize)(const norm *n, const float *x, float *y);
     void (*softmax)(const float *x, size_t count, float *y);
 

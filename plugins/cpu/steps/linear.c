@@ -41,10 +41,17 @@ static symmetry weight_symmetry(const qrt_node *node)
     return found;
 }
 
-static tile_kind kind_of(const qrt_node *node)
+/* With fewer weights, turning the input into int16 would not pay. */
+enum { FEWEST_WORDS = 1 << 16 };
+
+static tile_kind kind_of(const lowering *l, const qrt_node *node)
 {
     if (node->inputs[X]->quant)
         return TILE_BYTES;
+    if (qrt_node_int(node, "relaxed", 0) && !node->inputs[WEIGHT]->quant &&
+        l->program->device->isa.kernels->fast_words &&
+        fixed_width(node->inputs[X]) * fixed_width(node->outputs[0]) >= FEWEST_WORDS)
+        return TILE_WORDS;
     const bool keeps_bytes = node->inputs[WEIGHT]->quant && scales_follow_columns(node) &&
                              weight_symmetry(node) != OUT_OF_RANGE;
     return keeps_bytes ? TILE_WIDENED : TILE_FLOATS;
@@ -89,13 +96,15 @@ const char *claim_linear(const qrt_node *node)
     return x->quant ? claim_integers(node) : NULL;
 }
 
-static void add_scales(lowering *l, layer *y, const qrt_node *node)
+static void add_scales(lowering *l, tile_kind kind, layer *y, const qrt_node *node)
 {
     const qrt_quant *x = node->inputs[X]->quant;
     const size_t width = y->outlet.width, padded_bytes = (width + STRIP_COLUMNS) * sizeof(int32_t);
-    if (x)
+    if (kind != TILE_WIDENED)
         y->offsets = lower_alloc(l, padded_bytes);
     y->scales = lower_floats(l, NULL, width, x ? fixed_scale(x) : 1);
+    if (kind == TILE_WORDS)
+        return;
     for (size_t i = 0; y->scales && i < width; i++)
         y->scales[i] *= y->weight->quant->scales[weight_channel(y, 0, i)];
     if (weight_symmetry(node) == ASYMMETRIC)
@@ -120,7 +129,7 @@ static void add_layer(lowering *l, product *p, const qrt_node *node)
         y->activation = UNARY_GELU_ROUGH;
     p->strips += divide_up(width, STRIP_COLUMNS);
     if (p->kind != TILE_FLOATS)
-        add_scales(l, y, node);
+        add_scales(l, p->kind, y, node);
 }
 
 /* Whether the node after the product's last reads the same input, and none of its results. */
@@ -139,7 +148,7 @@ static bool next_joins(const lowering *l, const product *p)
         if (part->nodes[i]->outputs[0]->buffer == residual->buffer)
             return false;
     return x->buffer >= 0 && other->buffer == x->buffer && other->quant == x->quant &&
-           fixed_width(other) == p->depth && kind_of(next) == p->kind;
+           fixed_width(other) == p->depth && kind_of(l, next) == p->kind;
 }
 
 static void read_input(lowering *l, product *p, const qrt_operand *x)
@@ -152,6 +161,10 @@ static void read_input(lowering *l, product *p, const qrt_operand *x)
         p->quantizer = codes.quantizer;
         p->step_depth = STEP_BYTES / l->program->device->isa.kernels->tiles->code_bytes;
         p->step_bytes = STRIP_COLUMNS * p->step_depth;
+    } else if (p->kind == TILE_WORDS) {
+        lower_words(l, p, x);
+        p->step_depth = STEP_BYTES / sizeof(int16_t);
+        p->step_bytes = STRIP_COLUMNS * STEP_BYTES;
     } else {
         p->input = lower_values(l, x);
         p->quantizer.stride = p->depth * sizeof(float);
@@ -211,7 +224,7 @@ bool lower_linear(lowering *l, const qrt_node *node)
     product *p = lower_alloc(l, sizeof *p);
     if (!p)
         return false;
-    p->kind = kind_of(node);
+    p->kind = kind_of(l, node);
     read_input(l, p, node->inputs[X]);
     const qrt_operand *residual = qrt_node_input(node, RESIDUAL);
     if (residual && residual->buffer != node->inputs[X]->buffer)
@@ -228,13 +241,17 @@ bool lower_linear(lowering *l, const qrt_node *node)
     *(l->last_product ? &l->last_product->next : &l->first_product) = p;
     l->last_product = p;
     const isa *set = &l->program->device->isa;
-    const bool integers = p->kind == TILE_BYTES;
+    const bool integers = p->kind == TILE_BYTES, words = p->kind == TILE_WORDS;
     lower_step(l, (step){.run = run_product,
                          .scratch_bytes = product_scratch,
                          .data = p,
                          .node_count = p->layer_count,
-                         .kernel = integers ? set->linear_int8 : set->linear_fp32,
-                         .precision = integers ? "int8" : "fp32"});
+                         .kernel = integers ? set->linear_int8
+                                   : words  ? "linear_s16"
+                                            : set->linear_fp32,
+                         .precision = integers ? "int8"
+                                      : words  ? "int16"
+                                               : "fp32"});
     return !gate_follows(l, p) ||
            lower_gate(l, l->program->partition->nodes[l->node], p->layers[0].outlet.width);
 }

@@ -12,21 +12,6 @@ typedef struct packing {
     _Atomic size_t taken; /* layers, counted through the list of products */
 } packing;
 
-/* The part of a layer's weights that makes one panel of one slab. */
-typedef struct panel {
-    const product *product;
-    const layer *layer;
-    size_t first_step, steps;
-    size_t column, columns; /* those that exist */
-    size_t width;           /* with the padding */
-} panel;
-
-static size_t weight_index(const panel *n, size_t k, size_t column)
-{
-    return n->layer->transposed ? column * n->product->depth + k
-                                : k * n->layer->outlet.width + column;
-}
-
 /* A column's elements for one step lie together already: copies them as units of `unit` bytes. */
 static inline void copy_columns(const panel *n, size_t steps, size_t unit, char *restrict to)
 {
@@ -81,7 +66,8 @@ static void pack_bytes(const panel *n, char *to)
     for (size_t k = whole * group; k < n->steps * group; k++)
         for (size_t c = 0; c < n->columns; c++)
             to[whole * row_bytes + c * group + k % group] =
-                k < depth ? from[weight_index(n, first + k, n->column + c)] : zero;
+                k < depth ? from[weight_index(n->product, n->layer, first + k, n->column + c)]
+                          : zero;
     for (size_t s = 0; zero && s < n->steps; s++)
         for (size_t i = 0; i < n->columns * group; i++)
             to[s * row_bytes + i] ^= zero;
@@ -93,7 +79,8 @@ static void widen_bytes(const panel *n, float *to)
     const qrt_operand *weight = n->layer->weight;
     for (size_t s = 0; s < n->steps; s++) {
         for (size_t c = 0; c < n->columns; c++) {
-            const size_t index = weight_index(n, n->first_step + s, n->column + c);
+            const size_t index =
+                weight_index(n->product, n->layer, n->first_step + s, n->column + c);
             const size_t channel = weight_channel(n->layer, n->first_step + s, n->column + c);
             const int32_t q = weight->type == QRT_I8 ? ((const int8_t *)weight->constant)[index]
                                                      : ((const uint8_t *)weight->constant)[index];
@@ -106,7 +93,9 @@ static void widen_bytes(const panel *n, float *to)
 static void pack_panel(const panel *n, void *to)
 {
     const float *from = n->layer->weight->constant;
-    if (n->product->kind != TILE_FLOATS)
+    if (n->product->kind == TILE_WORDS)
+        pack_word_panel(n, to);
+    else if (n->product->kind != TILE_FLOATS)
         pack_bytes(n, to);
     else if (n->layer->weight->quant)
         widen_bytes(n, to);
@@ -116,7 +105,8 @@ static void pack_panel(const panel *n, void *to)
         for (size_t s = 0; s < n->steps; s++)
             memcpy((float *)to + s * n->width,
                    (const char *)from +
-                       weight_index(n, n->first_step + s, n->column) * sizeof *from,
+                       weight_index(n->product, n->layer, n->first_step + s, n->column) *
+                           sizeof *from,
                    n->columns * sizeof *from);
 }
 
@@ -161,6 +151,8 @@ static void pack_layer(const device *d, const product *p, const layer *y)
         fault_in(to, strip_bytes(p));
         if (width - strip < STRIP_COLUMNS)
             memset(to, 0, strip_bytes(p));
+        if (p->kind == TILE_WORDS)
+            scale_word_columns(p, y, strip, smaller(width - strip, STRIP_COLUMNS));
         for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->slab_steps) {
             n.steps = smaller(p->slab_steps, p->steps - n.first_step);
             to = pack_slab(d->isa.kernels->tiles, n, strip, to);

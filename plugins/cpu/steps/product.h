@@ -42,6 +42,20 @@ typedef struct product {
     struct product *next; /* in the program */
 } product;
 
+/* The part of a layer's weights that makes one panel of one slab. */
+typedef struct panel {
+    const product *product;
+    const layer *layer;
+    size_t first_step, steps;
+    size_t column, columns; /* those that exist */
+    size_t width;           /* with the padding */
+} panel;
+
+static inline size_t weight_index(const product *p, const layer *y, size_t k, size_t column)
+{
+    return y->transposed ? column * p->depth + k : k * y->outlet.width + column;
+}
+
 static inline size_t strip_bytes(const product *p)
 {
     return p->steps * p->step_bytes;
@@ -62,6 +76,12 @@ static inline size_t weight_channel(const layer *y, size_t k, size_t column)
         return 0;
     return q->axis == (y->transposed ? 0 : 1) ? column : k;
 }
+
+/* For TILE_WORDS. The first adds the step that makes the product's input from `x`. The second sets
+ * the scales of up to a strip of columns, which the third needs. */
+void lower_words(lowering *l, product *p, const qrt_operand *x);
+void scale_word_columns(const product *p, const layer *y, size_t first, size_t count);
+void pack_word_panel(const panel *n, int16_t *to);
 
 void run_product(const step *s, worker *w);
 size_t product_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity);

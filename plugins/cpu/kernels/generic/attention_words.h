@@ -5,7 +5,7 @@
 #ifndef QRT_CPU_ATTENTION_WORDS_H
 #define QRT_CPU_ATTENTION_WORDS_H
 
-#include "kernels/generic/head_space.h"
+#include "kernels/generic/words.h"
 
 enum {
     CHUNK_KEYS = 256, /* keys in one int32 sum of values */
@@ -19,16 +19,6 @@ INLINE floats widen_range(floats ranges, const float *row, size_t count)
     floats own = splat(0);
     FOR_VECTORS(count, own = maximum(absolute(load_some(row + i, n)), own));
     return maximum(own, ranges);
-}
-
-/* The PAIR_LANES elements of a row from `first` on, with zeros past its end. */
-INLINE ints narrow(const float *row, size_t count, size_t first, float multiplier)
-{
-    const bool whole = first + PAIR_LANES <= count;
-    const size_t middle = smaller(first + LANES, count);
-    const floats low = whole ? load(row + first) : load_some(row + first, middle - first);
-    const floats high = whole ? load(row + first + LANES) : load_some(row + middle, count - middle);
-    return pack_words(round_to_ints(low * multiplier), round_to_ints(high * multiplier));
 }
 
 /* Gives the keys' scale. */

@@ -34,6 +34,7 @@ const kernel_set KERNELS = {
     .summarize = summarize,
     .merge_summaries = merge_summaries,
     .quantize = quantize,
+    .to_words = to_words,
     .normalize = normalize,
     .softmax = softmax,
     .range = range_of,
