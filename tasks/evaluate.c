@@ -165,6 +165,8 @@ static qrt_status run(arena *a, evaluator *e, qrt_request *request, const datase
     TRY(start_scoring(e, error));
     if (t->kind == TASK_QUESTION_ANSWERING)
         answer_warn_of_unanswerable(a, t, data);
+    if (t->kind == TASK_TOKEN_CLASSIFICATION && !t->quiet)
+        tag_tally_warn_of_numbers(&e->tags);
     if (e->options->predictions)
         TRY(open_predictions(a, e, error));
 

@@ -61,7 +61,9 @@ static qrt_status read_length_limit(const graph *g, const config_file *config, c
     const task_input *positions = role_input(t, ROLE_POSITIONS);
     size_t rows = positions && positions->id_limit > 0 ? (size_t)positions->id_limit : SIZE_MAX;
     *limit = graph_max_length(g);
-    if (*limit == SIZE_MAX && rows == SIZE_MAX)
+    /* A RoBERTa export is bounded only by its list of token types, which is as long as the table.
+     */
+    if (rows == SIZE_MAX && (*limit == SIZE_MAX || t->first_position > 0))
         TRY(member_count(config->path, config->root, "max_position_embeddings", &rows, error));
     if (rows != SIZE_MAX)
         *limit = least_size(*limit, rows - least_size(rows, t->first_position));

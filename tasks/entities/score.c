@@ -23,7 +23,7 @@ static qrt_status parse_tags(tag_tally *t, span list, span words, qrt_error *err
     if (count != t->expected.count)
         return FAIL(error, QRT_INVALID,
                     "there are %zu words and %zu tags; entities are scored on \"tokens\" without "
-                    "spaces, and \"ner_tags\" with a tag for each",
+                    "spaces, and \"ner_tags\" with a tag for each (see --text-column)",
                     count, t->expected.count);
     return QRT_OK;
 }
@@ -41,16 +41,16 @@ static size_t class_named(const label_set *labels, const char *name)
 {
     size_t class = 0;
     while (class < labels->count && strcmp(labels->names[class], name) != 0)
-        class++;
+        class ++;
     return class;
 }
 
-/* Data sets and models often number the same tags differently, and nothing else would show it. */
-static void warn_of_numbers(const tag_tally *t)
+void tag_tally_warn_of_numbers(const tag_tally *t)
 {
-    for (size_t class = 1; class < t->labels->count; class++) {
+    for (size_t class = 1; class < t->labels->count; class ++) {
         const char *spelling = t->labels->spellings[class];
-        if (!spelling || t->labels->numbers_are_names || !label_number(span_of(spelling), &(double){0}))
+        if (!spelling || t->labels->numbers_are_names ||
+            !label_number(span_of(spelling), &(double){0}))
             continue;
         log_warning("%s numbers its tags, and they are read in the model's order, so %zu is %s; if "
                     "the data has another order, give it with --label-map",
@@ -126,8 +126,6 @@ static void tag_words(tag_tally *t, const prediction *p)
 
 qrt_status tag_tally_add(tag_tally *t, const prediction *p, FILE *predictions, qrt_error *error)
 {
-    if (p->index == 0)
-        warn_of_numbers(t);
     TRY(read_expected(t, p->index, error));
     tag_words(t, p);
     for (size_t word = 0; word < t->expected.count; word++) {
@@ -136,9 +134,9 @@ qrt_status tag_tally_add(tag_tally *t, const prediction *p, FILE *predictions, q
         const size_t predicted = entity_length(t, &t->predicted, word);
         t->entities.expected += expected > 0;
         t->entities.predicted += predicted > 0;
-        t->entities.both += expected > 0 && expected == predicted &&
-                            strcmp(tag_at(t, &t->expected, word).type,
-                                   tag_at(t, &t->predicted, word).type) == 0;
+        t->entities.both +=
+            expected > 0 && expected == predicted &&
+            strcmp(tag_at(t, &t->expected, word).type, tag_at(t, &t->predicted, word).type) == 0;
         if (predictions)
             fprintf(predictions, "%s%s", word ? " " : "",
                     class == t->outside ? OUTSIDE_LABEL : t->labels->names[class]);
@@ -151,10 +149,10 @@ qrt_status tag_tally_add(tag_tally *t, const prediction *p, FILE *predictions, q
 void tag_tally_finish(const tag_tally *t, evaluation *result)
 {
     const class_totals c = t->entities;
-    *result = (evaluation){
-        .samples = t->data->count,
-        .metrics = {{"f1", class_f1(c)},
-                    {"precision", c.both ? (double)c.both / (double)c.predicted : 0},
-                    {"recall", c.both ? (double)c.both / (double)c.expected : 0}},
-        .metric_count = 3};
+    *result =
+        (evaluation){.samples = t->data->count,
+                     .metrics = {{"f1", class_f1(c)},
+                                 {"precision", c.both ? (double)c.both / (double)c.predicted : 0},
+                                 {"recall", c.both ? (double)c.both / (double)c.expected : 0}},
+                     .metric_count = 3};
 }

@@ -1,5 +1,5 @@
-/* Scores the tags of words, as seqeval does by default. A sample's text is its words, with one space
- * between them, and its label lists a tag for each. */
+/* Scores the tags of words, as seqeval does by default. A sample's text is its words, with one
+ * space between them, and its label lists a tag for each. */
 #ifndef QRT_TASKS_ENTITIES_SCORE_H
 #define QRT_TASKS_ENTITIES_SCORE_H
 
@@ -22,6 +22,9 @@ typedef struct tag_tally {
 /* Fails on the first sample whose tags do not fit its words or the model. */
 qrt_status tag_tally_open(arena *a, const dataset *data, label_set *labels, tag_tally *t,
                           qrt_error *error);
+
+/* Data sets and models often number the same tags differently, and nothing else would show it. */
+void tag_tally_warn_of_numbers(const tag_tally *t);
 
 /* `p` was made with AGGREGATE_NONE. A word has the label of its first token. Unless `predictions`
  * is NULL, writes a line of those labels there. */

@@ -94,10 +94,12 @@ def test_every_module_matches_sentence_transformers(tmp_path):
     library = pytest.importorskip("sentence_transformers")
     modules = library.models
     encoder = modules.Transformer(str(model_path("minilm")), max_seq_length=16)
-    modes = ["lasttoken", "cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean"]
+    modes = ["cls_token", "max_tokens", "mean_tokens", "mean_sqrt_len_tokens"]
+    modes += ["weightedmean_tokens", "lasttoken"]
+    switches = {f"pooling_mode_{mode}": True for mode in modes}
     steps = [
         encoder,
-        modules.Pooling(384, pooling_mode=modes, include_prompt=False),
+        modules.Pooling(384, include_prompt=False, **switches),
         modules.Dense(384 * len(modes), 40),
         modules.Normalize(),
         modules.Dense(40, 7, bias=False, activation_function=torch.nn.GELU()),

@@ -58,6 +58,8 @@ static void the_output_and_the_problem_type_decide_the_task(void **state)
         {{.output = "sentence_embedding"}, TASK_EMBEDDING},
         {{.per_token = true, .output = "output_0"}, TASK_EMBEDDING},
         {{.per_token = true, .output = "output_0", .config = "{\"hidden_size\": 64}"}, TASK_OTHER},
+        {{.per_token = true, .config = "{\"architectures\": [\"XForTokenClassification\"]}"},
+         TASK_TOKEN_CLASSIFICATION},
         {{.per_token = true}, TASK_OTHER}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(open_lookup(cases[i].spec, (task_options){0})->kind, cases[i].kind);
@@ -119,6 +121,11 @@ static void the_maximum_length_is_the_option_or_the_least_limit(void **state)
     assert_int_equal(open_lookup((lookup_spec){.limit = 40}, longer)->max_length, 30);
     assert_fails(try_open((lookup_spec){.limit = 40}, (task_options){.max_length = 41}),
                  QRT_INVALID, "takes at most 40 tokens");
+
+    const char *roberta = "{\"model_type\": \"xlm-roberta\", \"max_position_embeddings\": 18}";
+    assert_int_equal(open_lookup((lookup_spec){.config = roberta}, plain)->max_length, 16);
+    assert_int_equal(open_lookup((lookup_spec){.limit = 18, .config = roberta}, plain)->max_length,
+                     16);
 }
 
 static void a_bare_file_takes_its_tokenizer_and_labels_from_the_option(void **state)
