@@ -2,15 +2,22 @@
 set(flags_avx2 -mavx2 -mfma -mprfchw)
 set(flags_avx_vnni -mavx2 -mfma -mprfchw -mavxvnni)
 set(flags_avx512_vnni -mfma -mprfchw -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+# Scheduling before registers are allocated makes GCC spill a tile's sums.
+set(flags_neon_dot -march=armv8.2-a+dotprod $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c steps/*.c kernels/portable/*.c)
+set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  foreach(isa avx2 avx_vnni avx512_vnni)
-    file(GLOB isa_sources CONFIGURE_DEPENDS kernels/${isa}/*.c)
-    set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "${flags_${isa}}")
-    list(APPEND sources ${isa_sources})
-  endforeach()
+  list(APPEND instruction_sets avx2 avx_vnni avx512_vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  list(APPEND instruction_sets neon_dot)
 endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c steps/*.c)
+foreach(isa ${instruction_sets})
+  file(GLOB isa_sources CONFIGURE_DEPENDS kernels/${isa}/*.c)
+  set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "${flags_${isa}}")
+  list(APPEND sources ${isa_sources})
+endforeach()
 
 # The objects are a library of their own so that tests can call the kernels directly.
 add_library(qrt_cpu_objects OBJECT ${sources})

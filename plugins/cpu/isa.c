@@ -4,18 +4,19 @@
 #include <string.h>
 #include <strings.h>
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
-#define ISA(name)                                                                                  \
+#define ISA(set, runs)                                                                             \
+    (isa)                                                                                          \
     {                                                                                              \
-        name, NULL, "linear_u8s8_" name, "linear_f32_" name                                        \
+#set, (runs) ? &kernels_##set : NULL, "linear_u8s8_" #set, "linear_f32_" #set              \
     }
 
-enum { PORTABLE, AVX2, AVX_VNNI, AVX512_VNNI };
-
-#ifdef __x86_64__
+#if defined(__x86_64__)
 
 /* Not every compiler's __builtin_cpu_supports knows it. */
 static bool has_avx_vnni(void)
@@ -25,17 +26,15 @@ static bool has_avx_vnni(void)
     return __get_cpuid_count(FEATURES_LEAF, 1, &a, &b, &c, &d) && (a & AVX_VNNI_BIT);
 }
 
-static void add_native_kernels(isa list[ISA_COUNT])
+static void add_native_sets(isa list[ISA_COUNT])
 {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-        return;
-    list[AVX2].kernels = &kernels_avx2;
-    if (has_avx_vnni())
-        list[AVX_VNNI].kernels = &kernels_avx_vnni;
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512vnni"))
-        list[AVX512_VNNI].kernels = &kernels_avx512_vnni;
+    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    list[ISA_AVX2] = ISA(avx2, avx2);
+    list[ISA_AVX_VNNI] = ISA(avx_vnni, avx2 && has_avx_vnni());
+    list[ISA_AVX512_VNNI] =
+        ISA(avx512_vnni, avx2 && avx512 && __builtin_cpu_supports("avx512vnni"));
 }
 
 void processor_name(char *name, size_t size)
@@ -55,9 +54,21 @@ void processor_name(char *name, size_t size)
         snprintf(name, size, "x86-64 processor");
 }
 
+#elif defined(__aarch64__)
+
+static void add_native_sets(isa list[ISA_COUNT])
+{
+    list[ISA_NEON_DOT] = ISA(neon_dot, getauxval(AT_HWCAP) & HWCAP_ASIMDDP);
+}
+
+void processor_name(char *name, size_t size)
+{
+    snprintf(name, size, "Arm64 processor");
+}
+
 #else
 
-static void add_native_kernels(isa list[ISA_COUNT])
+static void add_native_sets(isa list[ISA_COUNT])
 {
     (void)list;
 }
@@ -71,11 +82,8 @@ void processor_name(char *name, size_t size)
 
 void isa_list(isa list[ISA_COUNT])
 {
-    static const isa all[ISA_COUNT] = {ISA("portable"), ISA("avx2"), ISA("avx_vnni"),
-                                       ISA("avx512_vnni")};
-    memcpy(list, all, sizeof all);
-    list[PORTABLE].kernels = &kernels_portable;
-    add_native_kernels(list);
+    list[ISA_PORTABLE] = ISA(portable, true);
+    add_native_sets(list);
 }
 
 bool isa_choose(const char *cap, isa *chosen)

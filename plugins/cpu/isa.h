@@ -10,7 +10,16 @@ typedef struct isa {
     const char *linear_int8, *linear_fp32;
 } isa;
 
-enum { ISA_COUNT = 4 };
+#if defined(__x86_64__)
+enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX_VNNI, ISA_AVX512_VNNI, ISA_COUNT };
+#define ISA_CHOICES "portable, avx2, avx_vnni or avx512_vnni"
+#elif defined(__aarch64__)
+enum { ISA_PORTABLE, ISA_NEON_DOT, ISA_COUNT };
+#define ISA_CHOICES "portable or neon_dot"
+#else
+enum { ISA_PORTABLE, ISA_COUNT };
+#define ISA_CHOICES "portable"
+#endif
 
 /* From the plainest to the fastest. */
 void isa_list(isa list[ISA_COUNT]);

@@ -82,7 +82,8 @@ slot_id lower_values(lowering *l, const qrt_operand *operand)
 /* Gives the coding a slot, which the step about to be added writes. */
 static void start_coding(lowering *l, coding *c, qrt_dim count)
 {
-    const size_t code_bytes = l->program->device->isa.kernels->tiles->code_bytes;
+    const tile_set *tiles = l->program->device->isa.kernels->tiles;
+    const size_t code_bytes = tiles->code_bytes;
     float *multipliers = lower_floats(l, c->quant->pre_scale, c->width, 1);
     for (size_t i = 0; multipliers && i < c->width; i++)
         multipliers[i] /= fixed_scale(c->quant);
@@ -90,7 +91,7 @@ static void start_coding(lowering *l, coding *c, qrt_dim count)
     /* Room for a row's scale also keeps rows of 2^n codes from all sharing a set of the cache. */
     c->quantizer = (quantizer){
         .multipliers = multipliers,
-        .zero_point = per_run ? 1 : code_zero_point(c->quant),
+        .zero_point = per_run ? tiles->code_offset + 1 : code_zero_point(c->quant),
         .per_row = per_run || c->quant->granularity == QRT_PER_ROW,
         .per_run = per_run,
         .stride = round_up(c->width * code_bytes + sizeof(float) + per_run, CACHE_LINE)};

@@ -25,9 +25,7 @@ static qrt_status device_open(size_t index, const char *const *options, qrt_devi
     isa chosen;
     const char *cap = getenv("QRT_CPU_ISA");
     if (!isa_choose(cap, &chosen))
-        return report(error, QRT_INVALID,
-                      "QRT_CPU_ISA is \"%s\"; expected portable, avx2, avx_vnni or avx512_vnni",
-                      cap);
+        return report(error, QRT_INVALID, "QRT_CPU_ISA is \"%s\"; expected " ISA_CHOICES, cap);
 
     const qrt_host *host = the_host;
     device *d = host->alloc(sizeof *d);

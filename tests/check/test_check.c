@@ -1,4 +1,5 @@
 #include "check/check.h"
+#include "tests/support/instruction_sets.h"
 #include "tests/support/test.h"
 
 #include <stdlib.h>
@@ -31,14 +32,26 @@ static check_report assert_passes(const char *path)
 static void the_cpu_plugin_passes_with_each_instruction_set(void **state)
 {
     (void)state;
-    static const char *const sets[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
-    for (size_t i = 0; i < COUNT_OF(sets); i++) {
-        print_message("%s\n", sets[i]);
-        setenv("QRT_CPU_ISA", sets[i], 1);
+    for (size_t i = 0; i < COUNT_OF(isa_names); i++) {
+        print_message("%s\n", isa_names[i]);
+        setenv("QRT_CPU_ISA", isa_names[i], 1);
         check_report report = assert_passes(CPU);
         assert_true(lists(&report.passed, "Attention: packed", NULL));
         assert_false(lists(&report.unclaimed, "Linear: uint8 by int8", NULL));
     }
+}
+
+static void the_cpu_plugin_passes_with_avx_vnni_emulated(void **state)
+{
+    (void)state;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        check_report report = assert_passes(BUILD_DIR "/tests/check/libcpu_emulated_vnni.so");
+        assert_true(lists(&report.passed, "Conv: uint8 by int8, depthwise", NULL));
+        return;
+    }
+#endif
+    skip();
 }
 
 static void the_example_passes_and_gives_its_reasons_for_declining(void **state)
@@ -87,6 +100,7 @@ static void a_file_that_is_no_plugin_is_an_error(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        TEST(the_cpu_plugin_passes_with_avx_vnni_emulated),
         TEST(the_example_passes_and_gives_its_reasons_for_declining),
         TEST(each_fault_is_caught_and_named),
         TEST(a_file_that_is_no_plugin_is_an_error),

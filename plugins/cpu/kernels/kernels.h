@@ -87,7 +87,8 @@ typedef struct quantizer {
     bool per_row;
     size_t stride; /* bytes in a row of codes */
     /* With `per_run`, every row has the same scale, and before it a byte with the zero point. Only
-     * the copy that writes the codes knows either; the others have a zero point of 1. */
+     * the copy that writes the codes knows either; the others have a zero point of 1 more than
+     * the tiles' code_offset. */
     bool per_run;
     float run_scale;
 } quantizer;
@@ -204,6 +205,7 @@ typedef struct kernel_set {
                    size_t count, float *y);
 } kernel_set;
 
-extern const kernel_set kernels_portable, kernels_avx2, kernels_avx_vnni, kernels_avx512_vnni;
+extern const kernel_set kernels_portable, kernels_avx2, kernels_avx_vnni, kernels_avx512_vnni,
+    kernels_neon_dot;
 
 #endif

@@ -46,12 +46,15 @@ typedef struct tile_set {
     size_t prefetch_bytes; /* the greatest prefetch_stride that is of use */
     /* Of one element of A in TILE_BYTES: 1, or 2 where codes are kept as int16. */
     size_t code_bytes;
+    /* What every product takes from a code first: 0, or 128 where only signed bytes multiply. It
+     * counts towards the zero point, of which that much less is left to take from the sums. */
+    int32_t code_offset;
     /* Pure functions that touch only the rows and columns given. Nothing need be aligned. */
     void (*multiply[TILE_KINDS])(const tile *t);
     /* Turns a whole panel of TILE_WIDENED, less its columns' zero points, into one of floats. */
     void (*widen)(const int8_t *panel, size_t steps, const int32_t *zero_points, float *to);
 } tile_set;
 
-extern const tile_set tiles_portable, tiles_avx2, tiles_avx_vnni, tiles_avx512_vnni;
+extern const tile_set tiles_portable, tiles_avx2, tiles_avx_vnni, tiles_avx512_vnni, tiles_neon_dot;
 
 #endif

@@ -77,6 +77,7 @@ static inline size_t depthwise_channel(size_t lane, size_t lanes, size_t step_de
     return lane % words * step_depth + lane / words;
 }
 
-extern const window_kernels windows_portable, windows_avx2, windows_avx_vnni, windows_avx512_vnni;
+extern const window_kernels windows_portable, windows_avx2, windows_avx_vnni, windows_avx512_vnni,
+    windows_neon_dot;
 
 #endif

@@ -116,8 +116,9 @@ static void pack_floats(const packed_column *p)
     }
 }
 
-static void pack_strip(const convolution *c, strip s, size_t panel_columns)
+static void pack_strip(const convolution *c, strip s, const tile_set *tiles)
 {
+    const size_t panel_columns = tiles->panel_columns;
     const size_t width = round_up(s.columns, c->lanes);
     const size_t lane_bytes = c->input.coded ? c->step_depth : sizeof(float);
     const bool spread = c->depthwise && c->input.coded;
@@ -136,7 +137,7 @@ static void pack_strip(const convolution *c, strip s, size_t panel_columns)
                                  .step_bytes = smaller(width - panel, panel_columns) * lane_bytes,
                                  .element = spread ? channel % c->step_depth : 0};
         if (channel < s.columns && c->input.coded)
-            s.start[lane] = -c->input.zero_point * pack_integers(&p);
+            s.start[lane] = (tiles->code_offset - c->input.zero_point) * pack_integers(&p);
         else if (channel < s.columns)
             pack_floats(&p);
     }
@@ -160,7 +161,7 @@ static void pack_layers(void *context, size_t thread)
         map_in(c->weight->constant, source_bytes);
         fault_in(c->weights, packed_bytes(c));
         for (size_t i = 0; i < c->groups * c->group_strips; i++)
-            pack_strip(c, strip_at(c, i), job->device->isa.kernels->tiles->panel_columns);
+            pack_strip(c, strip_at(c, i), job->device->isa.kernels->tiles);
         job->device->host->evict(c->weight->constant, source_bytes);
         mine = job->taken++;
     }

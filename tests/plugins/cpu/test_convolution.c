@@ -1,10 +1,9 @@
 /* Random convolutions on every instruction set. All numbers are small integers, so even float sums
  * are exact, and each result must equal the reference's to the bit. */
 #include "tests/support/cnn.h"
+#include "tests/support/instruction_sets.h"
 
 #include <stdlib.h>
-
-static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
 
 typedef struct geometry {
     int64_t image[3];                           /* samples, height, width */

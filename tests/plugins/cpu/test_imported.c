@@ -1,10 +1,9 @@
 /* Chains of elementwise nodes, and the quantization that only other tools' files have. */
 #include "core/ops/kernel.h"
+#include "tests/support/instruction_sets.h"
 #include "tests/support/running.h"
 
 #include <stdlib.h>
-
-static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
 
 static value *add_input(builder *b, const tensor *like)
 {

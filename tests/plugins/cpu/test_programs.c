@@ -1,9 +1,8 @@
 /* Graphs that take the plugin's lowering and blocking down their less usual paths. */
+#include "tests/support/instruction_sets.h"
 #include "tests/support/running.h"
 
 #include <stdlib.h>
-
-static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
 
 typedef struct linear {
     value *x, *residual;

@@ -47,6 +47,7 @@ static void check_tile(const tile_set *set, operands o, int passes)
     const bool floats = o.kind == TILE_FLOATS || o.kind == TILE_WIDENED;
     const size_t b_bytes = o.kind == TILE_BYTES || o.kind == TILE_WIDENED ? 1 : a_bytes;
     const size_t group = STEP_BYTES / a_bytes, depth = o.steps * group, stride = o.columns + 1;
+    const int32_t offset = o.kind == TILE_BYTES ? set->code_offset : 0;
     const int32_t *a = draw(o.rows * depth, o.a_low, o.a_high);
     const int32_t *b = draw(depth * o.columns, o.b_low, o.b_high);
     void *rows = fenced(o.rows * depth * a_bytes);
@@ -69,7 +70,7 @@ static void check_tile(const tile_set *set, operands o, int passes)
         for (size_t c = 0; c < o.columns; c++) {
             int64_t sum = 0;
             for (size_t k = 0; k < depth; k++)
-                sum += (int64_t)a[r * depth + k] * b[k * o.columns + c];
+                sum += (int64_t)(a[r * depth + k] - offset) * b[k * o.columns + c];
             assert_int_equal(floats ? (int64_t)real[c] : whole[c], sum * passes);
         }
         assert_int_equal(whole[o.columns], GUARD_BYTE * 0x01010101);
@@ -80,9 +81,11 @@ static void for_each_tile_set(void (*check)(const tile_set *set))
 {
     FOR_EACH_SET (k)
         check(k->tiles);
+#ifdef __x86_64__
     check(&emulated_avx2);
     check(&emulated_avx_vnni);
     check(&emulated_avx512_vnni);
+#endif
 }
 
 static void sweep_shapes(const tile_set *set, operands o)
@@ -140,8 +143,9 @@ static void try_extremes(const tile_set *set)
     for (int32_t w = -128; w <= 127; w += 255) {
         for (size_t rows = 1; rows <= TILE_ROWS; rows++)
             check_tile(set, (operands){TILE_BYTES, rows, STRIP_COLUMNS, 33, 255, 255, w, w}, 1);
-        check_tile(set, (operands){TILE_BYTES, 1, set->column_multiple, deepest, 255, 255, w, w},
-                   1);
+        for (int32_t code = 0; code <= 255; code += 255)
+            check_tile(
+                set, (operands){TILE_BYTES, 1, set->column_multiple, deepest, code, code, w, w}, 1);
     }
 }
 

@@ -1,6 +1,6 @@
 /* The loop nest of a tile, for every instruction set. The file that includes it first defines:
  *
- *   PANEL_VECTORS, CODE_BYTES
+ *   PANEL_VECTORS, CODE_BYTES, CODE_OFFSET
  *   ints load_weights(const char *b)       one step of LANES columns of int8, ready to multiply
  *   ints load_bytes(const char *b)         LANES int8
  *   ints add_products(tile_kind kind, ints sums, ints a, ints b)
@@ -167,6 +167,7 @@ const tile_set TILES = {
     .column_multiple = NARROW_VECTORS * LANES,
     .prefetch_bytes = PANEL_VECTORS * sizeof(ints),
     .code_bytes = CODE_BYTES,
+    .code_offset = CODE_OFFSET,
     .multiply = {multiply_bytes, multiply_words, multiply_floats, multiply_widened},
     .widen = widen,
 };
