@@ -122,7 +122,8 @@ static void the_maximum_length_is_the_option_or_the_least_limit(void **state)
     assert_fails(try_open((lookup_spec){.limit = 40}, (task_options){.max_length = 41}),
                  QRT_INVALID, "takes at most 40 tokens");
 
-    const char *roberta = "{\"model_type\": \"xlm-roberta\", \"max_position_embeddings\": 18}";
+    const char *roberta = "{\"tokenizer_class\": \"BertTokenizer\", "
+                          "\"model_type\": \"xlm-roberta\", \"max_position_embeddings\": 18}";
     assert_int_equal(open_lookup((lookup_spec){.config = roberta}, plain)->max_length, 16);
     assert_int_equal(open_lookup((lookup_spec){.limit = 18, .config = roberta}, plain)->max_length,
                      16);
