@@ -43,8 +43,3 @@ qrt_status call_run(call *c, call_body body, void *context, qrt_result **result,
         qrt_result_release(c->result);
     return status;
 }
-
-qrt_status hook_status(int returned, qrt_error *error)
-{
-    return returned ? FAIL(error, QRT_CANCELLED, "cancelled") : QRT_OK;
-}

@@ -23,7 +23,4 @@ typedef qrt_status (*call_body)(call *c, void *context, qrt_error *error);
  * which may be too, gets the body's if it succeeded or had made a report, and else NULL. */
 qrt_status call_run(call *c, call_body body, void *context, qrt_result **result, qrt_error *error);
 
-/* What a hook's return value means. */
-qrt_status hook_status(int returned, qrt_error *error);
-
 #endif

@@ -1,5 +1,6 @@
 #include "jobs/options/quantize.h"
 #include "api/call.h"
+#include "api/hooks.h"
 #include "api/result.h"
 #include "api/samples.h"
 #include "jobs/options/session.h"
@@ -16,8 +17,7 @@ typedef struct paths {
 
 static bool report_progress(void *user, const char *stage, size_t done, size_t total)
 {
-    const qrt_hooks *hooks = user;
-    return !hooks->progress || hooks->progress(hooks->user, stage, done, total) == 0;
+    return hook_progress(user, stage, done, total, NULL) == QRT_OK;
 }
 
 static qrt_status pull_samples(void *user, arena *a, const graph *g, size_t wanted, dataset **data,
@@ -28,9 +28,8 @@ static qrt_status pull_samples(void *user, arena *a, const graph *g, size_t want
 
 static qrt_status score_model(void *user, const char *path, double *score, qrt_error *error)
 {
-    const qrt_hooks *hooks = user;
     *score = NAN;
-    return hook_status(hooks->score(hooks->user, path, score), error);
+    return hook_score(user, path, score, error);
 }
 
 static void log_trial(void *user, const char *metric, const tune_trial *trial, double baseline)

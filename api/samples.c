@@ -2,7 +2,7 @@
  */
 #include "api/samples.h"
 
-#include "api/call.h"
+#include "api/hooks.h"
 #include "core/graph/seq2seq.h"
 #include "tasks/span.h"
 
@@ -188,11 +188,11 @@ qrt_status samples_pull(arena *a, const qrt_hooks *hooks, const graph *g, size_t
     const char *first_form = NULL;
     for (size_t index = 0; c.texts.count + c.singles.count < wanted; index++) {
         qrt_sample s = {a, g, .inputs = ARENA_NEW(a, named_tensor, g->inputs.count)};
-        const int returned = hooks->next_sample(hooks->user, &s);
+        const qrt_status asked = hook_next_sample(hooks, &s, error);
         const char *place = arena_printf(a, "samples[%zu]", index), *form = form_of(&s);
         if (s.status != QRT_OK)
             return FAIL(error, s.status, "%s: %s", place, s.error.message);
-        TRY(hook_status(returned, error));
+        TRY(asked);
         if (!form)
             break;
         first_form = first_form ? first_form : form;

@@ -1,5 +1,6 @@
 /* The calls that take strings. */
 #include "api/call.h"
+#include "api/hooks.h"
 #include "api/model.h"
 #include "api/result.h"
 #include "core/base/order.h"
@@ -11,37 +12,38 @@
 
 /* What tells the calls apart. */
 typedef struct action {
-    const char *name, *verb, *stage;
-    unsigned kinds; /* of the tasks that it serves; 0 if it runs no model */
+    const char *name, *stage;
+    const char *verb; /* for what a model of another task cannot do */
+    unsigned kinds;   /* of the tasks that it serves; 0 if it runs no model */
     option_group options;
 } action;
 
 static const action tokenizing = {"qrt_tokenize",
-                                  "tokenize",
                                   "Tokenizing",
+                                  "tokenize",
                                   0,
                                   {.options = OPTIONS(&max_length_option, &prefix_option)}};
 static const action classifying = {"qrt_classify",
-                                   "classify",
                                    "Classifying",
+                                   "classify",
                                    KIND(TASK_CLASSIFICATION) | KIND(TASK_MULTI_LABEL) |
                                        KIND(TASK_REGRESSION) | KIND(TASK_TOKEN_CLASSIFICATION),
                                    {.options = OPTIONS(&max_length_option, &batch_option)}};
 static const action answering = {"qrt_answer",
-                                 "answer questions",
                                  "Answering",
+                                 "answer questions",
                                  KIND(TASK_QUESTION_ANSWERING),
                                  {.options = OPTIONS(&max_length_option, &batch_option)}};
 static const action embedding = {
     "qrt_embed",
-    "embed",
     "Embedding",
+    "embed",
     KIND(TASK_EMBEDDING),
     {.options = OPTIONS(&max_length_option, &batch_option, &prefix_option)}};
 static const action generating = {
     "qrt_generate",
-    "generate",
     "Generating",
+    "generate",
     KIND(TASK_GENERATION),
     {.options = OPTIONS(&max_length_option, &batch_option, &prefix_option, SEARCH_FLAGS)}};
 
@@ -56,22 +58,19 @@ typedef struct text_call {
 static qrt_status report_progress(void *context, size_t done, size_t total, qrt_error *error)
 {
     const text_call *job = context;
-    const qrt_hooks *hooks = &job->call->hooks;
-    return hook_status(
-        hooks->progress && hooks->progress(hooks->user, job->action->stage, done, total), error);
+    return hook_progress(&job->call->hooks, job->action->stage, done, total, error);
 }
 
 static qrt_status pass_piece(void *context, size_t index, const char *piece, bool is_last,
                              qrt_error *error)
 {
-    const qrt_hooks *hooks = &((const call *)context)->hooks;
-    return hook_status(hooks->piece(hooks->user, index, piece, is_last), error);
+    return hook_piece(&((const call *)context)->hooks, index, piece, is_last, error);
 }
 
 static qrt_status keep(void *context, const prediction *p, qrt_error *error)
 {
-    result_keep_prediction(((const call *)context)->result, p);
     (void)error;
+    result_keep_prediction(((const call *)context)->result, p);
     return QRT_OK;
 }
 

@@ -27,7 +27,7 @@ static char *one_line(arena *a, span content, const char *comment_marks)
 
 static void add_line(arena *a, char_list *text, const char *key, span content)
 {
-    const char *safe = one_line(a, content, ";");
+    const char *safe = one_line(a, content, "");
     const char *quote = strchr(safe, '"') ? "'" : strpbrk(safe, " #;'") || !*safe ? "\"" : "";
     chars_append(a, text, span_of(arena_printf(a, "%s = %s%s%s\n", key, quote, safe, quote)));
 }

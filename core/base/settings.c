@@ -20,12 +20,13 @@ typedef struct ini_reading {
     const char *rest;
     int line;
     const char *section, *problem;
+    const char
+        *kept_value; /* of the latest line, if inih would have cut it: by length, or at `;` */
     setting_list *settings;
 } ini_reading;
 
-/* Ends the line at a `#` that stands by itself outside quotes. inih does that for `;` alone, and
- * also inside quotes, so that case is returned as a problem. */
-static const char *cut_comment(char *line)
+/* Ends the line at a `;` after a space, or a `#` that stands by itself, outside quotes. */
+static void cut_comment(char *line)
 {
     char *at = line + strcspn(line, "=:");
     at += *at != '\0';
@@ -33,15 +34,12 @@ static const char *cut_comment(char *line)
     char *closing = *opening == '"' || *opening == '\'' ? strchr(opening + 1, *opening) : NULL;
     for (; *at; at++) {
         bool quoted = closing && at < closing;
-        if (*at == ';' && isblank((unsigned char)at[-1]) && quoted)
-            return "a value cannot hold \" ;\", which starts a comment even inside quotes";
-        if (*at == '#' && isblank((unsigned char)at[-1]) && !quoted &&
-            (!at[1] || isblank((unsigned char)at[1]))) {
+        if (isblank((unsigned char)at[-1]) && !quoted &&
+            (*at == ';' || (*at == '#' && (!at[1] || isblank((unsigned char)at[1]))))) {
             *at = '\0';
             break;
         }
     }
-    return NULL;
 }
 
 static char *trimmed(arena *a, const char *text)
@@ -97,21 +95,27 @@ static char *next_line(char *buffer, int capacity, void *context)
         length = 0;
     if (*start == '[' && take_section(r, start, length))
         length = 0;
-    if (length >= (size_t)capacity) {
-        r->problem = "the line is longer than 199 bytes";
+    char *line = arena_text(r->arena, start, length);
+    plain_spaces(line);
+    cut_comment(line);
+    const bool keeps_value = strlen(line) >= (size_t)capacity || strchr(line, ';');
+    length = keeps_value ? strcspn(line, "=:") : strlen(line);
+    r->kept_value = keeps_value && line[length] ? trimmed(r->arena, line + ++length) : NULL;
+    if (*line == '[')
+        r->problem = "expected [section]";
+    else if (length >= (size_t)capacity)
+        r->problem = "expected [section] or key = value";
+    if (r->problem)
         return NULL;
-    }
-    memcpy(buffer, start, length);
-    buffer[length] = '\0';
-    plain_spaces(buffer);
-    r->problem = *start == '[' && length ? "expected [section]" : cut_comment(buffer);
-    return r->problem ? NULL : buffer;
+    *(char *)mempcpy(buffer, line, length) = '\0';
+    return buffer;
 }
 
 static int add_setting(void *context, const char *section, const char *key, const char *text)
 {
     ini_reading *r = context;
     (void)section;
+    text = r->kept_value ? r->kept_value : text;
     char *lowered = trimmed(r->arena, key);
     for (char *c = lowered; *c; c++)
         *c = (char)tolower((unsigned char)*c);

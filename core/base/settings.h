@@ -10,7 +10,7 @@ typedef struct setting {
 } setting;
 typedef LIST(setting) setting_list;
 
-/* In the file's order. A line that inih would cut short is an error. */
+/* In the file's order. A value may be of any length. */
 qrt_status settings_read(arena *a, const char *path, setting_list *settings, qrt_error *error);
 
 /* `what` names the option in the message. */

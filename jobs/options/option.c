@@ -2,6 +2,7 @@
 
 #include "core/base/settings.h"
 
+#include <ctype.h>
 #include <string.h>
 
 const option *const *options_of(arena *a, const option_group *const *groups)
@@ -14,13 +15,12 @@ const option *const *options_of(arena *a, const option_group *const *groups)
     return options.items;
 }
 
-/* Not by tolower, which under a Turkish locale leaves "I" as it is. */
 const char *normal_key(arena *a, const char *name)
 {
     name += strspn(name, "-");
     char *key = arena_text(a, name, strlen(name));
     for (char *c = key; *c; c++)
-        *c = (char)(*c == '-' ? '_' : *c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
+        *c = (char)(*c == '-' ? '_' : tolower((unsigned char)*c));
     return key;
 }
 

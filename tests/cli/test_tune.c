@@ -42,6 +42,24 @@ static void a_planted_outlier_is_cured_by_changing_its_layer_alone(void **state)
     assert_true(same_content("int8/model.onnx", "again/model.onnx"));
 }
 
+/* As [layer] sections, the changes would also alter what auto chooses for other layers. */
+static void a_recipe_of_many_changes_gives_the_same_bytes_again(void **state)
+{
+    (void)state;
+    tiny_t5("m", TINY_T5);
+    test_write_text("d.txt", "a good film\nthe plot is very dull\n");
+    const json_t *r =
+        ended_with(QRT("quantize", "m", "--data", "d.txt", "--metric", "cosine", "--max-drop",
+                       "0.002%", "--max-new-tokens", "4", "-o", "int8", "--json"),
+                   0, "meets");
+    assert_true(json_array_size(item_at(r, "tuning.changes")) > 3);
+    test_write_text("again.ini", read_text("int8/recipe.ini"));
+    r = ended_with(QRT("quantize", "--config", "again.ini", "-o", "again", "--json"), 0, "meets");
+    assert_int_equal(number_at(r, "trials"), 1);
+    assert_true(same_content("int8/encoder_model.onnx", "again/encoder_model.onnx"));
+    assert_true(same_content("int8/decoder_model.onnx", "again/decoder_model.onnx"));
+}
+
 static void scores_are_evals_and_a_small_set_is_said_to_be(void **state)
 {
     (void)state;
@@ -169,6 +187,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_planted_outlier_is_cured_by_changing_its_layer_alone),
+        TEST(a_recipe_of_many_changes_gives_the_same_bytes_again),
         TEST(scores_are_evals_and_a_small_set_is_said_to_be),
         TEST(with_no_labels_it_tunes_on_agreement_or_says_what_is_missing),
         TEST(data_from_a_pipe_serves_to_calibrate_and_to_tune),

@@ -91,9 +91,17 @@ static void settings_survive_the_ways_that_people_type_them(void **state)
 static void settings_are_never_cut_short(void **state)
 {
     setting_list s = {0};
-    const char *line = test_write_text("a.ini", arena_printf(test_arena, "[a]\nk=%0198d\n", 1));
-    assert_fails(settings_read(test_arena, line, &s, &test_error), QRT_INVALID,
-                 "a.ini:2: the line is longer");
+    for (int digits = 190; digits < 210; digits++) {
+        const char *ini =
+            arena_printf(test_arena, "k=%0*d\nq = '%0*d' ; why\nj=2", digits, 1, digits, 1);
+        assert_ok(settings_read(test_arena, test_write_text("a.ini", ini), &s, &test_error));
+        assert_string_equal(s.items[0].value, arena_printf(test_arena, "%0*d", digits, 1));
+        assert_string_equal(s.items[1].value, s.items[0].value);
+        assert_string_equal(s.items[2].value, "2");
+    }
+    const char *no_key = test_write_text("a.ini", arena_printf(test_arena, "[a]\n%0300d\n", 1));
+    assert_fails(settings_read(test_arena, no_key, &s, &test_error), QRT_INVALID,
+                 "a.ini:2: expected");
     const char *section = test_write_text("b.ini", "[a ; b\nk=1\n");
     assert_fails(settings_read(test_arena, section, &s, &test_error), QRT_INVALID,
                  "b.ini:1: expected [section]");
@@ -119,22 +127,17 @@ static void only_a_name_that_is_near_is_suggested(void **state)
 
 static void a_comment_may_follow_a_value(void **state)
 {
-    static const char *const cases[][2] = {{"k = 2 # why", "2"},
-                                           {"k = 'a # b' # c", "a # b"},
-                                           {"k = issue #5", "issue #5"},
-                                           {"k = C# code", "C# code"},
-                                           {"k = it's\t#", "it's"},
-                                           {"k = \"a\" ; b", "a"},
-                                           {"k\xC2\xA0=\xC2\xA0x\xC2\xA0y # z", "x\xC2\xA0y"}};
+    static const char *const cases[][2] = {
+        {"k = 2 # why", "2"},         {"k = 'a # b' # c", "a # b"},
+        {"k = issue #5", "issue #5"}, {"k = C# code", "C# code"},
+        {"k = it's\t#", "it's"},      {"k = \"a\" ; b", "a"},
+        {"k = 'a ; b' ; c", "a ; b"}, {"k\xC2\xA0=\xC2\xA0x\xC2\xA0y # z", "x\xC2\xA0y"}};
     setting_list s = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_ok(
             settings_read(test_arena, test_write_text("a.ini", cases[i][0]), &s, &test_error));
         assert_string_equal(s.items[0].value, cases[i][1]);
     }
-    assert_fails(
-        settings_read(test_arena, test_write_text("a.ini", "k = 'a ; b'"), &s, &test_error),
-        QRT_INVALID, "a.ini:1: a value cannot hold");
 }
 
 static void an_output_is_written_through_a_link(void **state)
