@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 
 enum { LARGEST_COPIED_CONSTANT = 64 << 10 };
+enum { FIRST_ALLOWANCE = 256 << 20, ALLOWANCE_FOR_A_BYTE = 32 };
 
 static const char *copy_name(graph *g, const char *name)
 {
@@ -24,6 +25,7 @@ graph *graph_create(arena *parent, const char *source)
     g->arena = a;
     g->dims = dim_table_create(a);
     g->source = copy_name(g, source);
+    g->allowance = FIRST_ALLOWANCE;
     return g;
 }
 
@@ -53,6 +55,7 @@ value *graph_constant(graph *g, const char *name, const tensor *content)
     for (int i = 0; i < v->rank; i++)
         v->shape[i] = dim_constant(g->dims, content->shape[i]);
     size_t size = tensor_bytes(content);
+    g->allowance += ALLOWANCE_FOR_A_BYTE * (double)size;
     v->data =
         size <= LARGEST_COPIED_CONSTANT ? arena_copy(g->arena, content->data, size) : content->data;
     return v;
@@ -190,6 +193,7 @@ graph *graph_clone(arena *parent, const graph *g)
     copy->dims = dim_table_clone(copy->arena, g->dims);
     copy->value_ids = g->value_ids;
     copy->node_ids = g->node_ids;
+    copy->allowance = g->allowance;
     value **clones = ARENA_NEW(copy->arena, value *, g->value_ids);
     for (size_t i = 0; i < g->inputs.count; i++)
         LIST_PUSH(copy->arena, copy->inputs, clone_value(copy, clones, g->inputs.items[i]));

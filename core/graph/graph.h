@@ -10,6 +10,9 @@
 #include "core/graph/dim.h"
 #include "core/graph/op_id.h"
 
+/* In a model's file, once its functions are inlined. */
+enum { MAX_NODES = 1 << 20 };
+
 /* Integer and bool tensors up to this size can carry their elements as dims. */
 #define MAX_SYMBOLIC_ELEMENTS 64
 
@@ -96,6 +99,9 @@ typedef struct graph {
     LIST(graph_output) outputs;
     LIST(graph_property) properties; /* ONNX's metadata_props */
     uint32_t value_ids, node_ids;    /* handed out so far; for tables indexed by id */
+    /* What may still be computed from constants at load, as node_cost counts. It grows with the
+     * constants, so that a small file cannot ask for much. */
+    double allowance;
 } graph;
 
 /* The body may add and remove any nodes, the current one too. */

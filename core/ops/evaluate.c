@@ -2,12 +2,51 @@
 
 typedef struct evaluation {
     arena *arena;
-    const graph *graph;
+    graph *graph;
     int64_t *extents; /* by dim id */
     bool has_inputs;
     tensor *tensors; /* by value id */
     qrt_error *error;
 } evaluation;
+
+static double extent_at(const value *v, int axis, const int64_t *extents)
+{
+    return (double)(extents ? extents[v->shape[axis]->id] : dim_fixed(v->shape[axis]));
+}
+
+static double count_of(const value *v, const int64_t *extents)
+{
+    double count = v != NULL;
+    for (int axis = 0; v && axis < v->rank; axis++)
+        count *= extent_at(v, axis, extents);
+    return count;
+}
+
+/* How many elements of its first input go into one of the result, at most. */
+static double depth_of(const node *n, const int64_t *extents)
+{
+    const value *x = node_input(n, 0);
+    if (n->op == OP_MATMUL || n->op == OP_MATMUL_INTEGER || n->op == OP_GEMM)
+        return extent_at(x, node_int(n, "transA", 0) ? 0 : x->rank - 1, extents);
+    const bool rereads = op_is_product(n->op) || op_has_window(n->op) || n->op == OP_TOP_K;
+    return rereads ? count_of(x, extents) : 0;
+}
+
+static double bytes_of(const value *v, const int64_t *extents)
+{
+    return v ? count_of(v, extents) * (double)type_bytes(v->type) : 0;
+}
+
+double node_cost(const node *n, const int64_t *extents)
+{
+    const bool picks = n->op == OP_GATHER || n->op == OP_SLICE;
+    double cost = count_of(n->outputs[0], extents) * depth_of(n, extents);
+    for (int slot = picks; slot < n->input_count; slot++)
+        cost += bytes_of(n->inputs[slot], extents);
+    for (int i = 0; i < n->output_count; i++)
+        cost += bytes_of(n->outputs[i], extents);
+    return cost;
+}
 
 static qrt_status take_inputs(evaluation *e, const tensor *inputs)
 {
@@ -73,8 +112,20 @@ static qrt_status fetch(const evaluation *e, const value *v, tensor *result)
     return QRT_OK;
 }
 
+static qrt_status pay_for(const evaluation *e, const node *n)
+{
+    const double cost = node_cost(n, e->extents);
+    if (cost > e->graph->allowance)
+        return FAIL(e->error, QRT_UNSUPPORTED, "%s \"%s\" is too large to compute at load",
+                    op_row_of(n->op)->name, n->name);
+    e->graph->allowance -= cost;
+    return QRT_OK;
+}
+
 static qrt_status run_node(const evaluation *e, const node *n)
 {
+    if (!e->has_inputs)
+        TRY(pay_for(e, n));
     tensor *inputs = ARENA_NEW(e->arena, tensor, (size_t)n->input_count);
     tensor *outputs = ARENA_NEW(e->arena, tensor, (size_t)n->output_count);
     for (int slot = 0; slot < n->input_count; slot++)
@@ -93,8 +144,8 @@ static void want(bool *wanted, const value *v)
         wanted[v->producer->id] = true;
 }
 
-qrt_status evaluate_value(arena *a, const graph *g, const value *v, const tensor *inputs,
-                          tensor *result, qrt_error *error)
+qrt_status evaluate_value(arena *a, graph *g, const value *v, const tensor *inputs, tensor *result,
+                          qrt_error *error)
 {
     /* Resolving may add dims, so it comes before their table of extents is sized. */
     for (size_t i = 0; i < g->dims->checks.count; i++) {

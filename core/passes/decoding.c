@@ -198,7 +198,7 @@ qrt_status decoding_bias_table(arena *scratch, const decoding *d, size_t length,
                                qrt_error *error)
 {
     arena *a = arena_create(scratch);
-    const graph *g = graph_clone(a, d->bias);
+    graph *g = graph_clone(a, d->bias);
     const tensor tokens = {QRT_I64, 2, {1, (int64_t)length}, NULL};
     tensor row;
     const qrt_status status = evaluate_value(a, g, g->outputs.items->value, &tokens, &row, error);

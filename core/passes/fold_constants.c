@@ -1,5 +1,6 @@
 /* What depends on constants alone is a constant, and what depends on shapes alone is a Dims node.
  */
+#include "core/ops/evaluate.h"
 #include "core/passes/rewrite.h"
 
 /* A larger result than this is folded only if it is not much larger than its inputs. */
@@ -45,14 +46,15 @@ static bool is_tied_head(const node *n)
     return false;
 }
 
-static bool evaluate(builder *b, node *n)
+static void evaluate(builder *b, node *n)
 {
     graph *g = b->graph;
     tensor *outputs = ARENA_NEW(g->arena, tensor, (size_t)n->output_count);
     if (op_has(n->op, TRAIT_VIEW)) {
         outputs[0] = value_layout(n->outputs[0]);
         outputs[0].data = (void *)n->inputs[0]->data;
-        return replace_value(b, n->outputs[0], graph_constant(g, n->inputs[0]->name, outputs));
+        replace_value(b, n->outputs[0], graph_constant(g, n->inputs[0]->name, outputs));
+        return;
     }
     for (int i = 0; i < n->output_count; i++) {
         outputs[i] = value_layout(n->outputs[i]);
@@ -70,6 +72,17 @@ static bool evaluate(builder *b, node *n)
         error_prefix(b->error, "%s: %s \"%s\"", g->source, row->name, n->name);
     for (int i = 0; i < n->output_count; i++)
         replace_value(b, n->outputs[i], graph_constant(g, n->outputs[i]->name, &outputs[i]));
+}
+
+/* What the graph cannot afford is left to run time. A result earns no allowance of its own. */
+static bool fold(builder *b, node *n)
+{
+    const double cost = op_has(n->op, TRAIT_VIEW) ? 0 : node_cost(n, NULL);
+    const double left = b->graph->allowance - cost;
+    if (left < 0)
+        return false;
+    evaluate(b, n);
+    b->graph->allowance = left;
     return true;
 }
 
@@ -84,11 +97,11 @@ bool fold_constants(builder *b, node *n)
     }
     if (changed || n->op == OP_DEQUANTIZE || is_transposed_weight(n))
         return changed;
-    return is_worth_folding(n) && !is_tied_head(n) && evaluate(b, n);
+    return is_worth_folding(n) && !is_tied_head(n) && fold(b, n);
 }
 
 /* For after the fusions have taken the integer weights that they can use. */
 bool fold_dequantized_constants(builder *b, node *n)
 {
-    return is_worth_folding(n) && (n->op == OP_DEQUANTIZE || is_tied_head(n)) && evaluate(b, n);
+    return is_worth_folding(n) && (n->op == OP_DEQUANTIZE || is_tied_head(n)) && fold(b, n);
 }

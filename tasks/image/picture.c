@@ -1,11 +1,32 @@
 #include "tasks/image/picture.h"
 
 #include "core/base/file.h"
+#include "tasks/image/stb.h"
 
 #include <limits.h>
 #include <stb/stb_image.h>
 #include <stb/stb_image_resize.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* stb unpacks all of a PNG's data, however few its pixels, into a buffer that doubles. */
+static _Thread_local struct {
+    size_t limit;
+    bool reached;
+} growth;
+
+void *stb_grow(void *buffer, size_t size)
+{
+    growth.reached = size > growth.limit;
+    return growth.reached ? NULL : realloc(buffer, size);
+}
+
+static void limit_growth(size_t file_bytes, size_t pixels)
+{
+    enum { MOST_BYTES_FOR_A_PIXEL = 9, SLACK = 1 << 20 }; /* four channels of 16 bits, a filter */
+    growth.limit = 2 * (file_bytes + MOST_BYTES_FOR_A_PIXEL * pixels + SLACK);
+    growth.reached = false;
+}
 
 static bool is_png_or_jpeg(bytes content)
 {
@@ -26,11 +47,13 @@ qrt_status picture_read(arena *a, const char *path, size_t channels, picture *p,
     if ((size_t)width * (size_t)height > MAX_PICTURE_PIXELS)
         return FAIL(error, QRT_UNSUPPORTED, "%s: %d by %d is over the limit of %zu pixels", path,
                     width, height, MAX_PICTURE_PIXELS);
+    limit_growth(content.size, (size_t)width * (size_t)height);
     uint8_t *pixels = stbi_load_from_memory(content.data, (int)content.size, &width, &height,
                                             &stored, (int)channels);
     if (!pixels)
         return FAIL(error, QRT_INVALID, "%s: a damaged or unusual image: %s", path,
-                    stbi_failure_reason());
+                    growth.reached ? "it unpacks to more than its pixels need"
+                                   : stbi_failure_reason());
     arena_defer(a, stbi_image_free, pixels);
     *p = (picture){{(size_t)width, (size_t)height}, channels, pixels};
     return QRT_OK;

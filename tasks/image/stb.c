@@ -1,4 +1,9 @@
 /* stb's code is compiled here, since the packaged library aborts on a failed assertion. */
+#include "tasks/image/stb.h"
+
+#define STBI_MALLOC malloc
+#define STBI_REALLOC stb_grow
+#define STBI_FREE free
 #define STBI_ASSERT(condition) ((void)0)
 #define STBIR_ASSERT(condition) ((void)0)
 #define STBI_ONLY_JPEG

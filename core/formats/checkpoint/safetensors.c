@@ -33,8 +33,11 @@ static qrt_status open_shard(safetensors *store, const char *path, model *m, sha
     const size_t start = sizeof header_size;
     if (file.size > start)
         memcpy(&header_size, file.data, sizeof header_size);
-    if (header_size == 0 || header_size > MAX_HEADER_BYTES || file.data[start] != '{')
+    if (header_size == 0 || file.data[start] != '{')
         return FAIL(error, QRT_INVALID, "%s: not a safetensors file", path);
+    if (header_size > MAX_HEADER_BYTES)
+        return FAIL(error, QRT_INVALID, "%s: its header is damaged, or over the limit of 100 MB",
+                    path);
     if (header_size > file.size - start)
         return FAIL(error, QRT_INVALID, "%s: the file is truncated, within its header", path);
     shard *opened = ARENA_NEW(store->scratch, shard, 1);

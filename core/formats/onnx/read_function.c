@@ -175,6 +175,8 @@ static qrt_status append_at_depth(reader *r, const onnx_node *n, int depth, onnx
 {
     const char *key = r->functions.count ? function_key(r->scratch, n) : "";
     const function *f = map_get(&r->functions, key, strlen(key));
+    if (parts->nodes.count >= MAX_NODES)
+        return FAIL(r->error, QRT_UNSUPPORTED, "has more than %d nodes", MAX_NODES);
     if (!f) {
         LIST_PUSH(r->scratch, parts->nodes, *n);
         return QRT_OK;

@@ -61,6 +61,8 @@ static qrt_status read_element(void *context, qrt_error *error)
     parser *p = context;
     if (p->depth > MAX_DEPTH)
         return FAIL(error, QRT_INVALID, "elements are nested more than %d deep", MAX_DEPTH);
+    if (is_at(p, ITEM, "layer") && p->net->layers.count == MAX_NODES)
+        return FAIL(error, QRT_UNSUPPORTED, "has more than %d layers", MAX_NODES);
     if (p->depth <= ITEM)
         p->layer = NULL;
     if (p->depth <= PART)

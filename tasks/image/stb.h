@@ -1,0 +1,10 @@
+/* What stb's code calls in qrt. */
+#ifndef QRT_TASKS_IMAGE_STB_H
+#define QRT_TASKS_IMAGE_STB_H
+
+#include <stddef.h>
+
+/* realloc, within what the picture that this thread is reading can need. */
+void *stb_grow(void *buffer, size_t size);
+
+#endif
