@@ -3,6 +3,7 @@ project(qrt VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Quantizes trained models to INT8 and runs them")
 
 option(QRT_TESTS "Build the tests" OFF)
+option(QRT_FUZZ "Build the fuzz targets too; needs Clang, the tests and the address sanitizer" OFF)
 option(QRT_WERROR "Treat warnings in the source as errors" OFF)
 set(QRT_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")
 

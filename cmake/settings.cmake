@@ -42,3 +42,7 @@ if(QRT_SANITIZE)
   add_compile_options(-fsanitize=${QRT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${QRT_SANITIZE})
 endif()
+# Counters alone, which cost the tests little. Tracing comparisons would slow every loop.
+if(QRT_FUZZ)
+  add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
+endif()

@@ -40,6 +40,16 @@ compile() {
     cmake --build "$1" --parallel "$(nproc)" >&2
 }
 
+# Less optimisation builds sooner and keeps the reports readable.
+sanitized=(-DQRT_TESTS=ON "-DCMAKE_C_FLAGS_RELEASE=-O1 -g1")
+
+# One build, in $build-sanitized, serves both the tests under ASan and UBSan and the fuzz targets.
+configure_asan() {
+    "$root/scripts/setup" build test fuzz
+    configure "$build-sanitized" "${sanitized[@]}" -DCMAKE_C_COMPILER=clang \
+        -DQRT_SANITIZE=address,undefined -DQRT_FUZZ=ON
+}
+
 # python_environment FOLDER REQUIREMENTS: makes FOLDER a virtual environment with those packages,
 # unless it already is one.
 python_environment() {

@@ -12,7 +12,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#ifdef __SANITIZE_ADDRESS__
+/* GCC and Clang announce AddressSanitizer differently. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #include <sanitizer/asan_interface.h>
 #define MAPPED_FROM SIZE_MAX /* the sanitizer watches the heap alone */
 #define RED_ZONE 16

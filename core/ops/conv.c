@@ -172,7 +172,7 @@ static qrt_status run_conv(const kernel_call *call)
     product p = {.rows = extent_product(c.y, 0, c.y->rank - 1),
                  .depth = extent_product(weight, 1, weight->rank),
                  .columns = weight->shape[0] / node_int(n, "group", 1),
-                 .left = {weight}, /* a stand-in: gather_patch replaces whatever is loaded */
+                 .left = {.elements = weight}, /* a stand-in: gather_patch replaces it */
                  .context = &c,
                  .adjust_left = gather_patch,
                  .adjust_right = c.weight_quant ? center_weights : NULL,

@@ -203,8 +203,9 @@ qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_typ
 
 const qrt_tensor *qrt_request_output(const qrt_request *request, size_t index)
 {
-    return request->has_outputs && index < request->job->output_count ? &request->outputs[index]
-                                                                      : NULL;
+    return request->has_outputs && index < request->session->outputs.count
+               ? &request->outputs[index]
+               : NULL;
 }
 
 size_t request_profile(const qrt_request *request, const profile_row **rows)

@@ -27,6 +27,9 @@ target_compile_definitions(qrt_cpu_objects PRIVATE QRT_VERSION="${PROJECT_VERSIO
 target_compile_options(qrt_cpu_objects PRIVATE -fno-math-errno)
 target_link_libraries(qrt_cpu_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 qrt_warnings(qrt_cpu_objects)
+if(QRT_SANITIZE)
+  target_compile_definitions(qrt_cpu_objects PRIVATE QRT_SANITIZED)
+endif()
 
 qrt_plugin(qrt_cpu)
 target_link_libraries(qrt_cpu PRIVATE qrt_cpu_objects)

@@ -8,7 +8,7 @@
 
 /* For code that is specialised by the constant arguments that it is called with. With a sanitizer's
  * checks or emulated instructions in every copy, that would take minutes to compile. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(QRT_EMULATE_X86)
+#if defined(QRT_SANITIZED) || defined(QRT_EMULATE_X86)
 #define INLINE static inline
 #define UNROLLED
 #elif defined(__clang__)

@@ -1,0 +1,1 @@
+"""Makes the fuzz targets' seeds and dictionaries, with the standard library alone."""
