@@ -20,7 +20,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-foreach(part check cli bench packaging)
+foreach(part check cli bench packaging python)
   add_subdirectory(${part})
 endforeach()
 

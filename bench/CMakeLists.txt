@@ -6,3 +6,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     OUTPUT_NAME limits RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   qrt_warnings(bench_limits)
 endif()
+
+# The C calls that python_call.py compares with Python's.
+add_executable(bench_call call.c)
+target_link_libraries(bench_call PRIVATE qrt::qrt)
+set_target_properties(bench_call PROPERTIES
+  OUTPUT_NAME call RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+qrt_warnings(bench_call)

@@ -1,0 +1,91 @@
+"""Calibration samples, from the forms that Python programs hold them in."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qrt import _native
+from qrt._encoding import DTYPES, dense, encode_text
+from qrt._errors import InvalidError
+
+_TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+
+def iterate(data: Any) -> Iterator[Any]:
+    """A dict of columns and a data frame give their rows, where iterating would give the names."""
+    if isinstance(data, Mapping) or hasattr(data, "iterrows"):
+        names = list(data)
+        columns = [data[name] for name in names]
+        if any(isinstance(column, str) for column in columns):
+            raise TypeError("data is a single sample; put it in a list")
+        if len({len(column) for column in columns}) > 1:
+            raise InvalidError("the columns of data differ in length")
+        return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+    samples: Iterable[Any] = data
+    return iter(samples)
+
+
+# ---- Rows of named text fields ----
+
+
+def _text_fields(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """Strings, lists of words, and mappings of those. Calibration needs no labels or ids."""
+    fields: dict[str, Any] = {}
+    for name, value in row.items():
+        if isinstance(value, str):
+            fields[str(name)] = value
+        elif isinstance(value, Mapping) and (inner := _text_fields(value)):
+            fields[str(name)] = inner
+        elif isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
+            fields[str(name)] = value
+    return fields
+
+
+def is_text_row(sample: object) -> bool:
+    return isinstance(sample, Mapping) and bool(_text_fields(sample))
+
+
+def write_text_rows(rows: Iterable[Any], path: Path) -> None:
+    """As JSON Lines, so that qrt finds the text among the fields as it does in any data file."""
+    with path.open("wb") as file:
+        for number, row in enumerate(rows, 1):
+            if not is_text_row(row):
+                raise InvalidError(f"sample {number} is not a dict with text, as the first is")
+            line = json.dumps(_text_fields(row), ensure_ascii=False)
+            file.write(encode_text(line, f"sample {number}") + b"\n")
+
+
+# ---- Texts, pairs and arrays ----
+
+
+def _encode_array(name: str | None, value: Any, what: str) -> tuple[str | None, int, NDArray[Any]]:
+    try:
+        array = dense(np.asarray(value))
+    except ValueError as error:
+        raise InvalidError(f"{what} is not an array: {error}") from None
+    if array.dtype not in _TYPE_CODES:
+        raise InvalidError(f"{what} holds {array.dtype} values, not numbers")
+    return name, _TYPE_CODES[array.dtype], array
+
+
+def encode(sample: Any, number: int) -> "_native._Sample":
+    what = f"sample {number}"
+    if isinstance(sample, str):
+        return (encode_text(sample, what),)
+    if isinstance(sample, Mapping) and sample:
+        return [_encode_array(name, value, f'"{name}" of {what}') for name, value in sample.items()]
+    is_sequence = isinstance(sample, list | tuple) or (
+        isinstance(sample, np.ndarray) and sample.ndim == 1
+    )
+    if is_sequence and len(sample) == 2 and all(isinstance(text, str) for text in sample):
+        return tuple(encode_text(text, what) for text in sample)
+    if isinstance(sample, list) or hasattr(sample, "__array__"):
+        return [_encode_array(None, sample, what)]
+    raise TypeError(
+        f"{what} is {type(sample).__name__}; a sample is a string, a pair of strings, a dict of "
+        "text fields, an array, or a dict of arrays named as the model's inputs"
+    )
