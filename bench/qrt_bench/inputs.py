@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from tokenizers import BertWordPieceTokenizer, Encoding
 
-from qrt_bench import places
+from qrt_bench import photographs, places
 from qrt_bench.engines import Feed
 from qrt_bench.models import Model
 
@@ -53,4 +53,6 @@ def mrpc_pairs(model: Model, padded: bool) -> list[Feed]:
 
 def peer_calibration(model: Model) -> list[Feed]:
     """Few samples: they decide the peers' scales, on which their speed does not depend."""
+    if model.takes_images:
+        return photographs.crops(model, photographs.FOR_CALIBRATION)
     return real_text(model, tokens=64, sequences=16)

@@ -7,6 +7,7 @@ from qrt_bench import places
 
 IDS_AND_MASK = ("input_ids", "attention_mask")
 IDS_MASK_AND_TYPES = (*IDS_AND_MASK, "token_type_ids")
+PIXELS = ("pixel_values",)
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,9 @@ class Model:
     download: str  # its name for scripts/download-model
     inputs: tuple[str, ...]
     is_classifier: bool  # otherwise a bare encoder, which outputs every row
-    layers: int
-    width: int
-    inner_width: int
+    layers: int = 0  # of a transformer, which a convolutional network is not
+    width: int = 0
+    inner_width: int = 0
     heads: int = 12
     new_classes: int | None = None  # of a seeded head, for a checkpoint that has none
     attention: str = "eager"  # of transformers' implementations, one that ONNX Runtime can fuse
@@ -26,6 +27,14 @@ class Model:
     @property
     def checkpoint(self) -> Path:
         return places.MODELS / self.download
+
+    @property
+    def takes_images(self) -> bool:
+        return self.inputs == PIXELS
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.layers > 0
 
     def folder(self, form: str) -> Path:
         return places.MODELS / "bench" / self.name / form
@@ -53,4 +62,8 @@ DISTILBERT = Model(
     "distilbert", "distilbert-sst2", IDS_AND_MASK, True, 6, 768, 3072, attention="sdpa"
 )
 MINILM = Model("minilm", "minilm", IDS_MASK_AND_TYPES, False, 6, 384, 1536)
+RESNET = Model("resnet-50", "resnet-50", PIXELS, True)
+VIT = Model("vit-base", "vit-base", PIXELS, True, 12, 768, 3072)
+MOBILENET = Model("mobilenet-v2", "mobilenet-v2", PIXELS, True)
+IMAGE_MODELS = {"ResNet-50": RESNET, "ViT-base": VIT, "MobileNetV2": MOBILENET}
 T5_SMALL = Model("t5-small", "t5-small", IDS_AND_MASK, False, 6, 512, 2048, heads=8)

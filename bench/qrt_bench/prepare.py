@@ -36,6 +36,7 @@ RECIPES = {
     ),
     "onnxruntime-static": Recipe("for_onnxruntime", "quantize_static", "onnxruntime", "stock"),
     "openvino-int8": Recipe("for_openvino", "quantize", "nncf", "stock"),
+    "nncf-onnx": Recipe("for_openvino", "quantize_onnx", "nncf", "stock"),
     "qrt-dynamic": Recipe("for_qrt", "quantize_checkpoint", "qrt", None),
     "ctranslate2-int8": Recipe("for_ctranslate2", "quantize", "ctranslate2", None),
 }

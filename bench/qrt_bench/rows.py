@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from qrt_bench import inputs, machine, places, translation
+from qrt_bench import inputs, machine, photographs, places, translation
 from qrt_bench.contest import Contest, Contestant, Outcome
 from qrt_bench.engines import Feed
-from qrt_bench.models import BERT, BERT_ENCODER, DISTILBERT, MINILM, T5_SMALL, Model
+from qrt_bench.models import BERT, BERT_ENCODER, DISTILBERT, IMAGE_MODELS, MINILM, T5_SMALL, Model
 from qrt_bench.results import Comparison, Figure, Results, best
 from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT, Field, Setting
 from qrt_bench.worker import Runner, Worker
@@ -21,6 +21,8 @@ from qrt_bench.worker import Runner, Worker
 TOKENS = 128
 BATCH = 8
 SHAPES = 1000
+IMAGES = 2
+IMAGE_GOALS = {"resnet-50": 1.1, "vit-base": 1.2, "mobilenet-v2": 1}
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,20 @@ def small(name: str, tokens: int, contest: Contest, results: Results, model: Mod
     outcome = _race(contest, model, settings, inputs.real_text(model, tokens), None)
     title = f"{name}, {tokens} tokens"
     results.comparisons.append(Comparison(title, "ms", _goal(1.2), outcome.entries))
+
+
+def image(name: str, contest: Contest, results: Results, model: Model) -> None:
+    settings = contest.field.int8(model, photographs.SHAPE)
+    feeds = photographs.crops(model, photographs.FOR_TESTS)[:IMAGES]
+    outcome = _race(contest, model, settings, feeds, None)
+    goal = _goal(IMAGE_GOALS[model.name])
+    results.comparisons.append(Comparison(f"{name}, one image", "ms", goal, outcome.entries))
+
+
+def peers_file(maker: str, form: str, contest: Contest, results: Results, model: Model) -> None:
+    settings = contest.field.one_file(model, form, (1, TOKENS))
+    outcome = _race(contest, model, settings, inputs.real_text(model, TOKENS, sequences=2), None)
+    results.comparisons.append(Comparison(f"BERT-base by {maker}", "ms", _goal(1), outcome.entries))
 
 
 def fp32(contest: Contest, results: Results, model: Model) -> None:
@@ -165,6 +181,16 @@ ROWS = {
         f"{model.name}-{tokens}": Row(model, partial(small, name, tokens))
         for name, model in (("DistilBERT", DISTILBERT), ("MiniLM-L6", MINILM))
         for tokens in (16, 64, 384)
+    },
+    **{model.name: Row(model, partial(image, name)) for name, model in IMAGE_MODELS.items()},
+    **{
+        f"by-{form}": Row(BERT, partial(peers_file, maker, form))
+        for form, maker in (
+            ("onnxruntime-static", "ONNX Runtime, static"),
+            ("onnxruntime-dynamic", "ONNX Runtime, dynamic"),
+            ("nncf-onnx", "NNCF, as ONNX"),
+            ("openvino-int8", "NNCF, as IR"),
+        )
     },
     "fp32": Row(BERT, fp32),
     "load": Row(BERT, load),

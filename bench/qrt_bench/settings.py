@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from qrt_bench import machine
 from qrt_bench.engines import Options
 from qrt_bench.models import Model
-from qrt_bench.prepare import prepared
+from qrt_bench.prepare import RECIPES, prepared
 
 QRT = "qrt"
 ONNXRUNTIME = "ONNX Runtime"
@@ -68,13 +68,17 @@ class Field:
         def setting(label: str, form: str) -> Setting:
             return Setting(ONNXRUNTIME, label, "with_onnxruntime", self._options(model, form))
 
-        dynamic = setting("optimizer, dynamic INT8", "onnxruntime-dynamic")
-        # Told the shape, it runs the QDQ graph several times slower.
         static = setting("static QDQ", "onnxruntime-static")
+        if not model.is_transformer:
+            return [static, static.fixed_to(shape)] if shape else [static]
+        # Told the shape, it runs a transformer's QDQ graph several times slower.
+        dynamic = setting("optimizer, dynamic INT8", "onnxruntime-dynamic")
         return [dynamic.fixed_to(shape) if shape else dynamic, static]
 
-    def _openvino_int8(self, model: Model, shape: Shape | None) -> list[Setting]:
-        options = self._options(model, "openvino-int8")
+    def _openvino_int8(
+        self, model: Model, shape: Shape | None, form: str = "openvino-int8"
+    ) -> list[Setting]:
+        options = self._options(model, form)
         default = Setting(OPENVINO, "NNCF INT8", "with_openvino", options)
         settings = [default, default.fixed_to(shape)] if shape else [default]
         likeliest = settings[-1]
@@ -84,6 +88,22 @@ class Field:
             held = {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16"}
             settings += [replace(likeliest, tool=OPENVINO_WITHOUT_AMX, environment=held)]
         return settings
+
+    def one_file(self, model: Model, form: str, shape: Shape) -> list[Setting]:
+        """A peer's INT8 file, in qrt and in the runtimes for which it was made."""
+        options = self._options(model, form)
+        settings = [Setting(QRT, "the peer's file", "with_qrt", options)]
+        if form == "nncf-onnx":
+            settings += [Setting(ONNXRUNTIME, "NNCF INT8", "with_onnxruntime", options)]
+        if RECIPES[form].tool == "nncf":
+            settings += self._openvino_int8(model, shape, form)
+        else:
+            settings += [
+                s
+                for s in self._onnxruntime_int8(model, shape)
+                if s.options.folder == options.folder
+            ]
+        return [setting for setting in settings if setting.tool in self.tools]
 
     def fp32(self, model: Model, shape: Shape) -> list[Setting]:
         stock = replace(self._options(model, "stock"), float32=True)

@@ -89,7 +89,7 @@ class Runner:
 
     def round(self) -> list[float]:
         """Milliseconds a sequence, for each of some passes of every stream over all the feeds."""
-        sequences = len(self._streams) * sum(len(feed["input_ids"]) for feed in self._feeds)
+        sequences = len(self._streams) * sum(len(next(iter(feed.values()))) for feed in self._feeds)
         self._on_each_stream(lambda stream: stream(self._feeds[-1]))  # wakes threads, fills caches
         passes: list[float] = []
         while sum(passes) < ROUND_SECONDS:

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from qrt_bench import machine, places, report
-from qrt_bench.accuracy import measure
+from qrt_bench.accuracy import images, measure
 from qrt_bench.accuracy.cases import CASES, Case
 from qrt_bench.accuracy.measure import Outcome
 from qrt_bench.accuracy.methods import (
@@ -20,9 +20,11 @@ from qrt_bench.accuracy.methods import (
     STATIC,
     Method,
 )
+from qrt_bench.models import IMAGE_MODELS
 
 WHOLE_SQUAD = "squad-whole"
-ALL_CASES = [*CASES, WHOLE_SQUAD]
+IMAGE_CASES = {model.name: (title, model) for title, model in IMAGE_MODELS.items()}
+ALL_CASES = [*CASES, WHOLE_SQUAD, *IMAGE_CASES]
 HEADER = ["Data and model", "Method", "Metric", "Agreement", "Logit error", "To quantize", "Goals"]
 MOST_ERROR_RATIO = 0.7
 MOST_F1_LOSS = 0.3
@@ -60,7 +62,7 @@ def goals(case: Case, method: Method, outcomes: Outcomes) -> list[str]:
 
 def cells(metric: str, own: Outcome, fp32: Outcome) -> list[str]:
     return [
-        f"{metric.replace('f1', 'F1')} {100 * own.metric:.2f}",
+        f"{metric.replace('f1', 'F1')} {100 * own.metric:.2f}" if own.metric is not None else "",
         f"{agreement(own, fp32):.2%}" if own is not fp32 else "",
         f"{logit_error(own, fp32):.4f}" if own is not fp32 and own.logits is not None else "",
         f"{own.seconds:.1f} s" if own.seconds else "",
@@ -86,9 +88,29 @@ def whole_squad_rows(method_names: list[str]) -> list[list[str]]:
     rows = [["SQuAD (all), DistilBERT", "FP32 in qrt", *cells("f1", fp32, fp32), ""]]
     if "qrt" in method_names:
         own = measure.whole_squad(quantized=True)
+        assert fp32.metric is not None
+        assert own.metric is not None
         loss = 100 * (fp32.metric - own.metric)
         goal = report.verdict_on(f"{-loss:+.2f} points, goal -{MOST_F1_LOSS}", loss <= MOST_F1_LOSS)
         rows.append(["", DEFAULT.title, *cells("f1", own, fp32), goal])
+    return rows
+
+
+def image_rows(name: str, method_names: list[str]) -> list[list[str]]:
+    title, model = IMAGE_CASES[name]
+    chosen = [FP32, *(METHODS[key] for key in method_names)]
+    outcomes = {
+        method: images.outcome(model, method) for method in images.FORMS if method in chosen
+    }
+    fp32 = outcomes.pop(FP32)
+    rows = []
+    for method, own in outcomes.items():
+        goal = ""
+        if method is DEFAULT and NNCF in outcomes:
+            ratio = logit_error(own, fp32) / logit_error(outcomes[NNCF], fp32)
+            goal = report.verdict_on(f"{ratio:.2f}x NNCF's error, goal 1x", ratio <= 1)
+        heading = "" if rows else f"Photographs, {title}"
+        rows.append([heading, method.title, *cells("", own, fp32), goal])
     return rows
 
 
@@ -112,8 +134,10 @@ def main() -> None:
     arguments = parse_arguments()
     rows = []
     for name in arguments.cases:
-        whole = name == WHOLE_SQUAD
-        rows += whole_squad_rows(arguments.methods) if whole else case_rows(name, arguments.methods)
+        if name == WHOLE_SQUAD:
+            rows += whole_squad_rows(arguments.methods)
+        else:
+            rows += (image_rows if name in IMAGE_CASES else case_rows)(name, arguments.methods)
     text = f"{machine.describe(len(os.sched_getaffinity(0)))}\n\n{report.table(HEADER, rows)}\n"
     print(text, end="")
     if arguments.update_docs:

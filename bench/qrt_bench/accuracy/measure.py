@@ -26,7 +26,7 @@ FOLDER = places.MODELS / "bench" / "accuracy"
 
 @dataclass(frozen=True)
 class Outcome:
-    metric: float
+    metric: float | None
     predictions: list[str]
     logits: Output | None = None
     seconds: float | None = None  # to quantize

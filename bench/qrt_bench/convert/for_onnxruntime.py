@@ -19,10 +19,22 @@ class Samples:
         return next(self._feeds, None)
 
 
+def _dividing_scores(exported: onnx.ModelProto) -> onnx.ModelProto:
+    """The optimizer knows attention without a mask only if a Div scales its scores."""
+    nodes = exported.graph.node
+    scores = {node.input[0] for node in nodes if node.op_type == "Softmax"}
+    for index, node in reversed(list(enumerate(nodes))):
+        if node.op_type == "Mul" and node.output[0] in scores:
+            factor, divisor = node.input[1], f"{node.name}/divisor"
+            node.op_type, node.input[1] = "Div", divisor
+            nodes.insert(index, onnx.helper.make_node("Reciprocal", [factor], [divisor]))
+    return exported
+
+
 def optimize(model: Model, folder: Path) -> None:
-    optimized = optimize_model(
-        str(model.folder("stock") / "model.onnx"), num_heads=model.heads, hidden_size=model.width
-    )
+    source = folder / "model.onnx"
+    onnx.save(_dividing_scores(onnx.load(model.folder("stock") / "model.onnx")), source)
+    optimized = optimize_model(str(source), num_heads=model.heads, hidden_size=model.width)
     fused = optimized.get_fused_operator_statistics()["Attention"]
     if fused != model.layers:
         raise RuntimeError(
@@ -36,6 +48,8 @@ def quantize_dynamic(model: Model, folder: Path) -> None:
     quantization.quantize_dynamic(
         model.folder("onnxruntime-fp32") / "model.onnx",
         folder / "model.onnx",
+        # ConvInteger would be slower than the float Conv that embeds an image's patches.
+        op_types_to_quantize=["MatMul", "Attention"] if model.takes_images else None,
         per_channel=True,
         weight_type=quantization.QuantType.QInt8,
         extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
@@ -44,17 +58,19 @@ def quantize_dynamic(model: Model, folder: Path) -> None:
 
 def quantize_static(model: Model, folder: Path, samples: list[Feed] | None = None) -> None:
     """From the stock graph, as QDQ cannot reach the products inside a fused Attention."""
+    source = model.folder("stock") / "model.onnx"
+    if not model.is_transformer:
+        quantization.quant_pre_process(source, folder / "model.onnx", skip_symbolic_shape=True)
+        source = folder / "model.onnx"
+    products_only = {"MatMulConstBOnly": True, "OpTypesToExcludeOutputQuantization": ["MatMul"]}
     quantization.quantize_static(
-        model.folder("stock") / "model.onnx",
+        source,
         folder / "model.onnx",
         Samples(samples or peer_calibration(model)),
         quant_format=quantization.QuantFormat.QDQ,
-        op_types_to_quantize=["MatMul"],
+        op_types_to_quantize=["MatMul"] if model.is_transformer else None,
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
-        extra_options={
-            "MatMulConstBOnly": True,
-            "OpTypesToExcludeOutputQuantization": ["MatMul"],
-        },
+        extra_options=products_only if model.is_transformer else {},
     )

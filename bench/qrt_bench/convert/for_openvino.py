@@ -1,8 +1,10 @@
-"""OpenVINO's INT8 form of a model, made with NNCF."""
+"""NNCF's INT8 forms of a model."""
 
 from pathlib import Path
+from typing import Any
 
 import nncf
+import onnx
 import openvino
 
 from qrt_bench.engines import Feed
@@ -10,12 +12,17 @@ from qrt_bench.inputs import peer_calibration
 from qrt_bench.models import Model
 
 
+def _quantized(model: Model, graph: Any, samples: list[Feed]) -> Any:
+    kind = nncf.ModelType.TRANSFORMER if model.is_transformer else None
+    return nncf.quantize(graph, nncf.Dataset(samples), model_type=kind, subset_size=len(samples))
+
+
 def quantize(model: Model, folder: Path, samples: list[Feed] | None = None) -> None:
-    samples = samples or peer_calibration(model)
-    quantized = nncf.quantize(
-        openvino.Core().read_model(model.folder("stock") / "model.onnx"),
-        nncf.Dataset(samples),
-        model_type=nncf.ModelType.TRANSFORMER,
-        subset_size=len(samples),
-    )
+    graph = openvino.Core().read_model(model.folder("stock") / "model.onnx")
+    quantized = _quantized(model, graph, samples or peer_calibration(model))
     openvino.save_model(quantized, folder / "model.xml", compress_to_fp16=False)
+
+
+def quantize_onnx(model: Model, folder: Path) -> None:
+    graph = onnx.load(model.folder("stock") / "model.onnx")
+    onnx.save(_quantized(model, graph, peer_calibration(model)), folder / "model.onnx")

@@ -3,14 +3,21 @@
 import subprocess
 from pathlib import Path
 
-from qrt_bench import places
+import numpy as np
+
+from qrt_bench import photographs, places
 from qrt_bench.models import Model
 
 
 def quantize(model: Model, folder: Path) -> None:
-    source = model.folder("stock")
-    output = folder / "model.onnx"
-    command = [places.QRT_PROGRAM, "quantize", source, "--data", places.SENTENCES, "-o", output]
+    data = places.SENTENCES
+    if model.takes_images:
+        data = folder / "calibration.npz"
+        crops = photographs.crops(model, photographs.FOR_CALIBRATION)
+        arrays = {name: np.concatenate([crop[name] for crop in crops]) for name in model.inputs}
+        np.savez(data, allow_pickle=False, **arrays)
+    source, output = model.folder("stock"), folder / "model.onnx"
+    command = [places.QRT_PROGRAM, "quantize", source, "--data", data, "-o", output]
     subprocess.run([str(word) for word in command], check=True)
 
 

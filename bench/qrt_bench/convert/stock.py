@@ -6,11 +6,13 @@ from pathlib import Path
 import torch
 from transformers import (
     AutoModel,
+    AutoModelForImageClassification,
     AutoModelForQuestionAnswering,
     AutoModelForSequenceClassification,
 )
 
-from qrt_bench.inputs import real_text
+from qrt_bench.engines import Feed
+from qrt_bench.inputs import peer_calibration, real_text
 from qrt_bench.models import Model
 
 OPSET = 17
@@ -31,7 +33,34 @@ class FirstOutput(torch.nn.Module):
         return output
 
 
-def export(model: Model, folder: Path) -> None:
+def _write(
+    model: Model, network: torch.nn.Module, example: Feed, axes: dict[int, str], folder: Path
+) -> None:
+    """`axes` are those of the inputs that may vary."""
+    output = "logits" if model.is_classifier or model.answers_questions else "last_hidden_state"
+    output_axes = {0: "batch"} if model.is_classifier else axes
+    torch.onnx.export(
+        FirstOutput(network, model.inputs).eval(),
+        tuple(torch.from_numpy(example[name]) for name in model.inputs),
+        folder / "model.onnx",
+        input_names=list(model.inputs),
+        output_names=[output],
+        dynamic_axes={**dict.fromkeys(model.inputs, axes), output: output_axes},
+        opset_version=OPSET,
+        dynamo=False,
+    )
+
+
+def _export_for_images(model: Model, folder: Path) -> None:
+    network = AutoModelForImageClassification.from_pretrained(
+        model.checkpoint, attn_implementation=model.attention
+    )
+    _write(model, network, peer_calibration(model)[0], {0: "batch"}, folder)
+    for settings in model.checkpoint.glob("*.json"):
+        shutil.copy(settings, folder)
+
+
+def _export_for_text(model: Model, folder: Path) -> None:
     torch.manual_seed(0)
     loader = AutoModelForSequenceClassification if model.is_classifier else AutoModel
     if model.answers_questions:
@@ -39,23 +68,13 @@ def export(model: Model, folder: Path) -> None:
     head = {"num_labels": model.new_classes} if model.new_classes else {}
     network = loader.from_pretrained(model.checkpoint, attn_implementation=model.attention, **head)
     example = real_text(model, tokens=16, sequences=2, batch=2)[0]
-
-    output = "logits" if model.is_classifier or model.answers_questions else "last_hidden_state"
-    by_token = {0: "batch", 1: "sequence"}
-    axes = dict.fromkeys(model.inputs, by_token)
-    axes[output] = {0: "batch"} if model.is_classifier else by_token
-    torch.onnx.export(
-        FirstOutput(network, model.inputs).eval(),
-        tuple(torch.from_numpy(example[name]) for name in model.inputs),
-        folder / "model.onnx",
-        input_names=list(model.inputs),
-        output_names=[output],
-        dynamic_axes=axes,
-        opset_version=OPSET,
-        dynamo=False,
-    )
+    _write(model, network, example, {0: "batch", 1: "sequence"}, folder)
 
     network.config.architectures = [type(network).__name__]
     network.config.save_pretrained(folder)
     for name in TOKENIZER_FILES:
         shutil.copy(model.checkpoint / name, folder)
+
+
+def export(model: Model, folder: Path) -> None:
+    (_export_for_images if model.takes_images else _export_for_text)(model, folder)

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Feed = dict[str, NDArray[np.int64]]
+Feed = dict[str, NDArray[Any]]  # of int64 tokens or float32 pixels
 Output = NDArray[np.float32]
 
 # Runs the model and gives its first output, which is valid until the stream's next run.
@@ -26,6 +26,12 @@ class Options:
     beams: int = 1
     first_token_only: bool = False
     replicas: int = 1  # that share out each batch of sentences, and the threads
+
+    @property
+    def model(self) -> Path:
+        """OpenVINO's form if the folder has it, or else ONNX."""
+        converted = self.folder / "model.xml"
+        return converted if converted.exists() else self.folder / "model.onnx"
 
 
 class Engine(Protocol):

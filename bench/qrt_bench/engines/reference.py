@@ -10,8 +10,9 @@ class Engine:
     def __init__(self, options: Options) -> None:
         settings = session_options(options)
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        path = options.folder / "model.onnx"
-        self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            options.model, settings, ["CPUExecutionProvider"]
+        )
 
     def stream(self) -> Stream:
         return stream_of(self._session)

@@ -12,7 +12,7 @@ def session_options(options: Options) -> onnxruntime.SessionOptions:
     settings.log_severity_level = ERRORS_ONLY
     settings.intra_op_num_threads = options.threads // options.streams
     if options.shape:
-        for name, extent in zip(("batch", "sequence"), options.shape, strict=True):
+        for name, extent in zip(("batch", "sequence"), options.shape, strict=False):
             settings.add_free_dimension_override_by_name(name, extent)
     return settings
 
@@ -28,7 +28,7 @@ def stream_of(session: onnxruntime.InferenceSession) -> Stream:
 class Engine:
     def __init__(self, options: Options) -> None:
         settings = session_options(options)
-        path = options.folder / "model.onnx"
+        path = options.model
         if options.cache:
             # Its quickest start: the graph as optimised for this CPU, with the weights, already
             # packed, in a file that it maps.

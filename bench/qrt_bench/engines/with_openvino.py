@@ -18,15 +18,13 @@ class Engine:
             settings["CACHE_DIR"] = str(options.cache)
 
         core = openvino.Core()
-        converted = options.folder / "model.xml"
-        path = converted if converted.exists() else options.folder / "model.onnx"
         if options.shape:
-            model = core.read_model(path)
+            model = core.read_model(options.model)
             model.reshape({port.any_name: list(options.shape) for port in model.inputs})
             self._compiled = core.compile_model(model, "CPU", settings)
         else:
             # Given a path, it does not read a model that it has in its cache.
-            self._compiled = core.compile_model(path, "CPU", settings)
+            self._compiled = core.compile_model(options.model, "CPU", settings)
         self._streams = options.streams
 
     def stream(self) -> Stream:

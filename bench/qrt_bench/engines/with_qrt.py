@@ -9,7 +9,7 @@ import numpy as np
 from qrt_bench import places
 from qrt_bench.engines import Feed, Options, Output, Stream
 
-QRT_I64 = 7
+TYPES = {np.dtype(np.float32): 1, np.dtype(np.int64): 7}
 ERROR_BYTES = 1024
 
 
@@ -60,7 +60,7 @@ class Engine:
             "hint": "latency" if options.streams == 1 else "throughput",
         }
         pairs = option_list(settings)
-        path = bytes(options.folder / "model.onnx")
+        path = bytes(options.model)
         error = ctypes.create_string_buffer(ERROR_BYTES)
         self._session = c_void_p()
         check(library.qrt_session_open(path, pairs, byref(self._session), error), error)
@@ -72,9 +72,9 @@ class Engine:
 
         def run(feed: Feed) -> Output:
             for name, array in feed.items():
-                raw = array.ctypes
+                raw, kind = array.ctypes, TYPES[array.dtype]
                 status = library.qrt_request_set_input(
-                    request, name.encode(), QRT_I64, array.ndim, raw.shape, raw.data, error
+                    request, name.encode(), kind, array.ndim, raw.shape, raw.data, error
                 )
                 check(status, error)
             check(library.qrt_request_run(request, error), error)
