@@ -38,12 +38,13 @@ typedef struct application {
 
 /* ---- Creating and calibrating ---- */
 
-static qrt_status create(arena *a, arena *kept, const graph *g, const quantize_options *options,
-                         quantizer *q, qrt_error *error)
+qrt_status quantizer_create(arena *a, const graph *g, const quantize_options *options,
+                            quantizer **result, qrt_error *error)
 {
+    quantizer *q = *result = ARENA_NEW(a, quantizer, 1);
     *q = (quantizer){
         a, *options,
-        .workshop = {kept, g,
+        .workshop = {a, g,
                      .tables = ARENA_NEW(a, const int8_constant *, 2 * (size_t)g->value_ids)}};
     TRY(check_patterns(g, &options->tuned, error));
     TRY(plan_layers(a, g, &options->rules, &q->plan, error));
@@ -53,29 +54,20 @@ static qrt_status create(arena *a, arena *kept, const graph *g, const quantize_o
     return pool_create(a, threads, NULL, &q->workshop.team, error);
 }
 
-qrt_status quantizer_create(arena *a, const graph *g, const quantize_options *options,
-                            quantizer **q, qrt_error *error)
-{
-    *q = ARENA_NEW(a, quantizer, 1);
-    return create(a, a, g, options, *q, error);
-}
-
 qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks, qrt_error *error)
 {
-    bool wanted = false;
-    bool histograms = q->options.any_calibrator;
+    bool wanted = false, histograms = false;
     for (size_t i = 0; i < q->plan.layers.count; i++) {
         const planned_layer *layer = &q->plan.layers.items[i];
         if (layer->reason || layer->node->op == OP_EMBEDDING)
             continue;
         const layer_settings asked = settings_of(&q->options.rules, layer->node);
         if (layer->node->op == OP_CONV) {
-            wanted |= q->options.any_calibrator ||
-                      resolve_conv_settings(asked, true).approach == APPROACH_STATIC;
+            wanted |= resolve_conv_settings(asked, true).approach == APPROACH_STATIC;
             continue;
         }
         const layer_settings settings = resolve_settings(asked, true, false);
-        wanted |= q->options.any_calibrator || settings.approach != APPROACH_WEIGHTS;
+        wanted |= settings.approach != APPROACH_WEIGHTS;
         histograms |= calibrator_needs_histogram(settings.calibrator);
     }
     if (!wanted || !callbacks->next_batch)
@@ -321,28 +313,5 @@ qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more,
         write_result(&app, *result, report);
     }
     arena_destroy(app.scratch);
-    return status;
-}
-
-static qrt_status quantize_in(arena *a, graph *g, const quantize_options *options,
-                              const quantize_callbacks *callbacks, quantize_report *report,
-                              qrt_error *error)
-{
-    quantizer q;
-    TRY(create(a, g->arena, g, options, &q, error));
-    TRY(quantizer_calibrate(&q, callbacks, error));
-    application app = {&q, a, .callbacks = callbacks};
-    TRY(prepare(&app, NULL, error));
-    write_result(&app, g, report);
-    return QRT_OK;
-}
-
-qrt_status quantize_graph(graph *g, const quantize_options *options,
-                          const quantize_callbacks *callbacks, quantize_report *report,
-                          qrt_error *error)
-{
-    arena *a = arena_create(g->arena);
-    const qrt_status status = quantize_in(a, g, options, callbacks, report, error);
-    arena_destroy(a);
     return status;
 }

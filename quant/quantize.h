@@ -43,7 +43,6 @@ typedef struct quantize_options {
     session_options session; /* where calibration runs, and the threads for all of the work */
     rule_list rules;
     rule_list tuned; /* what an earlier search added; they come before quantizer_apply's `more` */
-    bool any_calibrator; /* keep what every calibrator needs, though no rule names one yet */
 } quantize_options;
 
 typedef struct layer_report {
@@ -67,7 +66,7 @@ typedef struct quantizer quantizer;
 /* `g`, on which graph_optimize has run, and the rules must outlast the quantizer, which lives in
  * `a`. Fails if a pattern matches no layer, or the rules leave nothing to quantize. */
 qrt_status quantizer_create(arena *a, const graph *g, const quantize_options *options,
-                            quantizer **q, qrt_error *error);
+                            quantizer **result, qrt_error *error);
 
 /* Runs the float graph on every batch, unless no layer has a use for data. Having no samples is an
  * error. Call it once at most, and before quantizer_apply; after a failure, do not go on. */
@@ -81,10 +80,5 @@ qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks
 qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more,
                            const quantize_callbacks *callbacks, graph **result,
                            quantize_report *report, qrt_error *error);
-
-/* All three steps, on `g` in place. After a failure `g` is as it was. */
-qrt_status quantize_graph(graph *g, const quantize_options *options,
-                          const quantize_callbacks *callbacks, quantize_report *report,
-                          qrt_error *error);
 
 #endif

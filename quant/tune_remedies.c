@@ -10,11 +10,12 @@
 
 /* From cheap to dear. Of those with one cost, a layer gets the one that suits it best. */
 static const remedy remedies[] = {
-    {"run-time scales", 1, .run_time_scales = true, .settings = SETTINGS("approach", "dynamic")},
+    {"run-time scales", 1, .run_time_scales = true, .linear_only = true,
+     .settings = SETTINGS("approach", "dynamic")},
     {"default settings", 1,
      .settings = SETTINGS("calibrator", "auto", "smoothing", "auto", "activations", "asymmetric",
                           "weights", "per-channel", "bias-correction", "on")},
-    {"smoothing", 1, .needs_data = true,
+    {"smoothing", 1, .needs_data = true, .linear_only = true,
      .settings = SETTINGS("smoothing", "0.5", "weights", "per-channel")},
     {"weights only", 4, .settings = SETTINGS("approach", "weights", "weights", "per-channel")},
     {"float", 16, .settings = SETTINGS("approach", "float")},
@@ -106,7 +107,8 @@ static qrt_status rules_for_all(const ranker *r, arena *a, const remedy *cure, r
             LIST_PUSH(a, cured, own->items[i]);
         TRY(remedy_add_rules(a, cure, n->name, &cured, error));
         const layer_settings before = settings_of(own, n), after = settings_of(&cured, n);
-        const bool allowed = !cure->run_time_scales || before.approach == APPROACH_AUTO;
+        const bool allowed = !(cure->linear_only && n->op == OP_CONV) &&
+                             (!cure->run_time_scales || before.approach == APPROACH_AUTO);
         if (allowed && !same_settings(&before, &after))
             TRY(remedy_add_rules(a, cure, n->name, rules, error));
     }

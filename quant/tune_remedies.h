@@ -8,6 +8,7 @@ typedef struct remedy {
     const char *name;
     double cost; /* in time and memory, roughly, for a layer of average size */
     bool needs_data, run_time_scales;
+    bool linear_only;            /* a Conv has no such form */
     const char *const *settings; /* {key, value, ..., NULL} of rules.h */
 } remedy;
 

@@ -2,7 +2,7 @@
 #ifndef QRT_TESTS_QUANT_SMALL_GRAPHS_H
 #define QRT_TESTS_QUANT_SMALL_GRAPHS_H
 
-#include "quant/quantize.h"
+#include "tests/support/quantizing.h"
 #include "tests/support/running.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Quantizing convolutional networks. */
 #include "core/formats/onnx/lower/draft.h"
 #include "core/formats/onnx/onnx.h"
-#include "quant/quantize.h"
 #include "tests/support/cnn.h"
+#include "tests/support/quantizing.h"
 
 #include <math.h>
 

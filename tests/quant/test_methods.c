@@ -239,11 +239,10 @@ static void trials_reuse_what_they_do_not_change(void **state)
     (void)state;
     const graph *g = three_layers();
     feed f = feed_of(with_outliers());
-    f.options.any_calibrator = true;
     quantizer *q = NULL;
     assert_ok(quantizer_create(test_arena, g, &f.options, &q, &test_error));
     assert_ok(quantizer_calibrate(q, &(quantize_callbacks){&f, next_batch, NULL}, &test_error));
-    const graph *changed = apply(q, "head*", "calibrator", "mse");
+    const graph *changed = apply(q, "head*", "calibrator", "absmax");
     const graph *plain = apply(q, NULL, NULL, NULL);
     assert_ptr_equal(plain->first->input_quant[LINEAR_WEIGHT],
                      changed->first->input_quant[LINEAR_WEIGHT]);

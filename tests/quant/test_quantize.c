@@ -207,11 +207,11 @@ static void ignored_layers_stay_float_and_can_be_quantized_later(void **state)
     assert_int_equal(g->last->inputs[LINEAR_WEIGHT]->type, QRT_F32);
     assert_null(g->last->input_quant[LINEAR_X]);
 
-    const value *first_weight = g->first->inputs[LINEAR_WEIGHT];
+    const void *first_weight = g->first->inputs[LINEAR_WEIGHT]->data;
     f.options.rules.count = 0;
     assert_ok(quantize_with(g, &f));
     assert_int_equal(f.report.quantized.count, 2);
-    assert_ptr_equal(g->first->inputs[LINEAR_WEIGHT], first_weight);
+    assert_ptr_equal(g->first->inputs[LINEAR_WEIGHT]->data, first_weight);
     assert_fails(quantize_with(g, &f), QRT_INVALID, "it is quantized already");
 }
 

@@ -2,8 +2,8 @@
 #include "core/base/json.h"
 #include "core/formats/onnx/wire.h"
 #include "core/passes/decoding.h"
-#include "quant/quantize.h"
 #include "tests/core/formats/onnx/proto.h"
+#include "tests/support/quantizing.h"
 #include "tests/support/running.h"
 #include "tests/support/tiny_t5.h"
 

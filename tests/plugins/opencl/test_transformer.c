@@ -1,8 +1,8 @@
 /* A whole BERT, from its checkpoint, with every pass on. */
 #include "core/formats/model.h"
 #include "core/passes/passes.h"
-#include "quant/quantize.h"
 #include "tests/plugins/opencl/trial.h"
+#include "tests/support/quantizing.h"
 #include "tests/support/tiny_model.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* A whole T5, from its checkpoint, against the CPU. */
 #include "core/passes/passes.h"
-#include "quant/quantize.h"
 #include "tasks/task.h"
 #include "tests/plugins/opencl/trial.h"
+#include "tests/support/quantizing.h"
 #include "tests/support/tiny_t5.h"
 
 enum { TEXTS = 3, NEW_TOKENS = 6 };
