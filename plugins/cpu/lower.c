@@ -80,7 +80,7 @@ slot_id lower_values(lowering *l, const qrt_operand *operand)
 }
 
 /* Gives the coding a slot, which the step about to be added writes. */
-static void start_coding(lowering *l, coding *c, qrt_dim count)
+static void start_coding(lowering *l, coding *c)
 {
     const tile_set *tiles = l->program->device->isa.kernels->tiles;
     const size_t code_bytes = tiles->code_bytes;
@@ -97,7 +97,7 @@ static void start_coding(lowering *l, coding *c, qrt_dim count)
         .stride = round_up(c->width * code_bytes + sizeof(float) + per_run, CACHE_LINE)};
     if (c->dense)
         c->quantizer.stride = c->width * code_bytes;
-    const slot codes = {.count = count, .unit = c->width, .unit_bytes = c->quantizer.stride};
+    const slot codes = {.count = c->count, .unit = c->width, .unit_bytes = c->quantizer.stride};
     c->slot = use_slot(l, c->slot ? c->slot : add_slot(l, codes));
 }
 
@@ -105,7 +105,8 @@ static void start_coding(lowering *l, coding *c, qrt_dim count)
 coding coding_for(const qrt_node *reader, const qrt_operand *input)
 {
     const bool dense = strcmp(reader->op, "Conv") == 0 || strstr(reader->op, "Pool");
-    return (coding){.quant = input->quant, .width = fixed_width(input), .dense = dense};
+    return (coding){
+        .quant = input->quant, .width = fixed_width(input), .count = input->count, .dense = dense};
 }
 
 static bool serves(const coding *c, const qrt_operand *input)
@@ -120,19 +121,25 @@ coding lower_codes(lowering *l, const qrt_operand *input)
     coding *c = serves(&d->first, input) ? &d->first : &d->latest;
     if (!serves(c, input)) {
         *c = coding_for(l->program->partition->nodes[l->node], input);
-        start_coding(l, c, input->count);
+        start_coding(l, c);
         (c->quantizer.per_run ? lower_quantize_run : lower_quantize)(l, input, c);
     }
     use_slot(l, c->slot);
     return *c;
 }
 
+bool dies_at(const lowering *l, const qrt_operand *operand, size_t node)
+{
+    const qrt_partition *part = l->program->partition;
+    return operand->buffer >= (int32_t)(part->input_count + part->output_count) &&
+           part->buffers[operand->buffer]->last_node == node;
+}
+
 void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output)
 {
     const qrt_partition *part = l->program->partition;
     const int32_t supplied = (int32_t)(part->input_count + part->output_count);
-    if (input->buffer >= supplied && output->buffer >= supplied && input->count == output->count &&
-        part->buffers[input->buffer]->last_node == l->node)
+    if (dies_at(l, input, l->node) && output->buffer >= supplied && input->count == output->count)
         l->demands[output->buffer].slot = l->demands[input->buffer].slot;
 }
 
@@ -152,9 +159,11 @@ outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool w
     outlet o = {.width = width};
     if (d->first.quant && d->first.width == width && d->first.quant->granularity != QRT_PER_RUN &&
         (whole_rows || d->first.quant->granularity != QRT_PER_ROW)) {
-        start_coding(l, &d->first, output->count);
-        o.codes = d->first.slot;
-        o.quantizer = d->first.quantizer;
+        coding *whole = d->first.within ? d->first.within : &d->first;
+        start_coding(l, whole);
+        o.codes = d->first.slot = whole->slot;
+        o.code_offset = d->first.column * l->program->device->isa.kernels->tiles->code_bytes;
+        o.quantizer = whole->quantizer;
     }
     if (d->values || !o.codes)
         o.values = lower_values(l, output);

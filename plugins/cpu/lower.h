@@ -6,13 +6,18 @@
 #ifndef QRT_CPU_LOWER_H
 #define QRT_CPU_LOWER_H
 
+#include "operands.h"
 #include "program.h"
 
 /* One way of quantizing one buffer. */
 typedef struct coding {
     const qrt_quant *quant;
     size_t width;
-    bool dense;   /* its rows have no gaps between them */
+    qrt_dim count;
+    bool dense; /* its rows have no gaps between them */
+    /* NULL, or the Concat's codes of which these are the columns from `column` on. */
+    struct coding *within;
+    size_t column;
     slot_id slot; /* 0 until a step writes it */
     quantizer quantizer;
 } coding;
@@ -83,6 +88,18 @@ void lower_step(lowering *l, step s);
 /* Adds a step for one FP32 node that needs no scratch. */
 void lower_fp32_step(lowering *l, void (*run)(const step *, worker *), const void *data,
                      const char *kernel);
+
+/* The elements in the axes from `axis` up to `end`. */
+static inline size_t elements_in(const worker *w, const qrt_operand *x, size_t axis, size_t end)
+{
+    size_t count = 1;
+    for (; axis < end; axis++)
+        count *= extent(w, x->dims[axis]);
+    return count;
+}
+
+/* Whether no node after `node` reads the operand, and no caller. */
+bool dies_at(const lowering *l, const qrt_operand *operand, size_t node);
 
 /* The extent of the last axis, or 0 if there is none or it is not fixed. */
 static inline size_t fixed_width(const qrt_operand *x)

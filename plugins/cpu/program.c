@@ -1,5 +1,6 @@
 /* Claiming nodes, and compiling a partition of them. */
 #include "lower.h"
+#include "pages.h"
 #include "steps/steps.h"
 
 enum { KNOWN_VERSION = 1 };
@@ -11,6 +12,11 @@ static const op_lowering ops[] = {
     {"AveragePool", claim_pool, lower_pool, true},
     {"Resize", claim_resize, lower_resize, false},
     {"Concat", claim_concat, lower_concat, false},
+    {"Slice", claim_slice, lower_slice, false},
+    {"Split", claim_split, lower_split, false},
+    {"Pad", claim_pad, lower_pad, false},
+    {"ReduceMean", claim_reduce, lower_reduce, false},
+    {"ReduceSum", claim_reduce, lower_reduce, false},
     {"Embedding", claim_embedding, lower_embedding, true},
     {"Attention", claim_attention, lower_attention, false},
     {"CachedAttention", claim_cached_attention, lower_cached_attention, false},
@@ -20,6 +26,7 @@ static const op_lowering ops[] = {
     {"Gather", claim_gather, lower_gather, false},
     {"GatherRows", claim_gather_rows, lower_gather_rows, false},
     {"Softmax", claim_softmax, lower_softmax, false},
+    {"LogSoftmax", claim_softmax, lower_softmax, false},
     {"MatMul", claim_matmul, lower_matmul, false},
     {"Transpose", claim_floats, lower_any_transpose, false},
 };
@@ -65,6 +72,25 @@ static void note_demand(demand *d, const qrt_node *reader, const qrt_operand *in
         d->values = true;
 }
 
+/* Where a Concat is only wanted as an image's codes, its parts are wanted as columns of those. */
+static void note_parts(const lowering *l, const qrt_node *concat)
+{
+    demand *whole = &l->demands[concat->outputs[0]->buffer];
+    coding *codes = &whole->first;
+    const bool in_place = !whole->values && (codes->dense || codes->within) &&
+                          codes->width == fixed_width(concat->outputs[0]);
+    for (size_t i = 0, column = codes->column; i < concat->input_count; i++) {
+        const qrt_operand *input = concat->inputs[i];
+        demand unshared = {0}, *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
+        if (in_place && !d->first.quant)
+            d->first = (coding){codes->quant, fixed_width(input), .column = column,
+                                .within = codes->within ? codes->within : codes};
+        else
+            d->values = true;
+        column += fixed_width(input);
+    }
+}
+
 /* Makes room for the steps and the slots, and finds which forms of each buffer have readers. */
 static bool survey(lowering *l)
 {
@@ -77,23 +103,44 @@ static bool survey(lowering *l)
         l->demands[part->input_count + i].values = true;
     for (size_t i = 0; i < part->buffer_count; i++)
         l->demands[i].slot = slot_of_buffer(i);
-    size_t inputs = 0;
+    size_t inputs = 0, outputs = 0;
     for (size_t n = 0; n < part->node_count; n++) {
         const qrt_node *node = part->nodes[n];
-        for (size_t i = 0; i < node->input_count; i++, inputs++)
+        inputs += node->input_count;
+        outputs += node->output_count;
+        for (size_t i = joins_channels(node) ? node->input_count : 0; i < node->input_count; i++)
             if (node->inputs[i] && node->inputs[i]->buffer >= 0)
                 note_demand(&l->demands[node->inputs[i]->buffer], node, node->inputs[i]);
     }
+    for (size_t n = part->node_count; n--;)
+        if (joins_channels(part->nodes[n]))
+            note_parts(l, part->nodes[n]);
 
-    /* An input adds at most three slots, for a constant, codes and ranges; a node, three steps. */
+    /* An input adds at most three slots, for a constant, codes and ranges. An output adds three
+     * steps, and a slot for the constant that it is a part of. */
     p->slot_count = slot_of_buffer(part->buffer_count);
-    p->slots = lower_alloc(l, (p->slot_count + 3 * inputs) * sizeof *p->slots);
-    p->steps = lower_alloc(l, 3 * part->node_count * sizeof *p->steps);
+    p->slots = lower_alloc(l, (p->slot_count + 3 * inputs + outputs) * sizeof *p->slots);
+    p->steps = lower_alloc(l, 3 * outputs * sizeof *p->steps);
     for (size_t i = 0; p->slots && i < part->buffer_count; i++)
         p->slots[slot_of_buffer(i)] = (slot){.count = part->buffers[i]->count,
                                              .unit = 1,
                                              .unit_bytes = part->buffers[i]->element_bytes};
     return !l->exhausted;
+}
+
+static bool pack_weights(const lowering *l, qrt_team *team)
+{
+    const size_t filters = convolution_weight_bytes(l), bytes = filters + product_weight_bytes(l);
+    if (!bytes)
+        return true;
+    char *memory = l->program->weights = l->program->device->host->alloc(bytes);
+    if (!memory)
+        return false;
+    fault_in_huge_pages(memory, bytes, team);
+    pack_convolutions(l, memory, team);
+    pack_products(l, memory + filters, team);
+    allow_huge_pages(memory, bytes);
+    return true;
 }
 
 static bool lower_partition(program *p, qrt_team *team)
@@ -106,7 +153,7 @@ static bool lower_partition(program *p, qrt_team *team)
         if (!find_op(node)->lower(&l, node) || l.exhausted)
             return false;
     }
-    return pack_products(&l, team) && pack_convolutions(&l, team);
+    return pack_weights(&l, team);
 }
 
 qrt_status program_compile(void *opened, const qrt_partition *partition, qrt_team *team,
@@ -135,6 +182,5 @@ void program_release(void *compiled)
         host->free(link);
     }
     host->free(p->weights);
-    host->free(p->filters);
     host->free(p);
 }

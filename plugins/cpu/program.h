@@ -37,6 +37,7 @@ typedef struct slot {
 typedef struct outlet {
     size_t width;
     slot_id values, codes;
+    size_t code_offset; /* in bytes, of the first row within its slot */
     quantizer quantizer;
 } outlet;
 
@@ -56,8 +57,7 @@ typedef struct program {
     step *steps;
     slot *slots;
     size_t step_count, slot_count;
-    void *weights;     /* those of every Linear, packed */
-    void *filters;     /* those of every Conv */
+    void *weights;     /* those of every Conv and Linear, packed */
     void *allocations; /* a list, linked through the first word of each */
 } program;
 
@@ -84,7 +84,9 @@ static inline size_t extent(const worker *w, qrt_dim dim)
 
 static inline sink open_outlet(const worker *w, const outlet *o)
 {
-    return (sink){o->width, w->addresses[o->values], w->addresses[o->codes], o->quantizer};
+    uint8_t *codes = w->addresses[o->codes];
+    return (sink){o->width, w->addresses[o->values], codes ? codes + o->code_offset : NULL,
+                  o->quantizer};
 }
 
 #endif

@@ -53,6 +53,8 @@ typedef enum unary_op {
     UNARY_HARD_SWISH,
     UNARY_ABS,
     UNARY_RECIPROCAL,
+    UNARY_EXP,
+    UNARY_SOFTPLUS,
     UNARY_GELU_ROUGH /* for results that are only ever quantized */
 } unary_op;
 
@@ -194,7 +196,13 @@ typedef struct kernel_set {
     float (*to_words)(const float *x, size_t count, void *words);
     void (*normalize)(const norm *n, const float *x, float *y);
     void (*softmax)(const float *x, size_t count, float *y);
+    void (*log_softmax)(const float *x, size_t count, float *y);
 
+    /* Of `rows` by `columns` floats. Strides are in elements. */
+    void (*transpose)(const float *x, size_t x_stride, size_t rows, size_t columns, float *y,
+                      size_t y_stride);
+
+    float (*sum)(const float *x, size_t count);      /* which zeros at the end do not change */
     interval (*range)(const float *x, size_t count); /* which takes in 0 */
 
     /* In these three, y may be an input. */

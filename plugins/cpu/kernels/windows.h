@@ -1,4 +1,4 @@
-/* The kernels of convolution and pooling, over channels-last tensors.
+/* The kernels of convolution, pooling and resizing, over channels-last tensors.
  *
  * A convolution is a product whose rows are pixels. A row is never gathered: it is a series of runs
  * of consecutive elements, each found through a table of addresses. The weights are a strip of
@@ -57,6 +57,30 @@ typedef struct pool_window {
     float shift, scale; /* the result is (sum or greatest + shift) * scale */
 } pool_window;
 
+/* Rows of floats on their way to some columns of a sink: x * scale + shift, between two bounds. */
+typedef struct placement {
+    const float *x;
+    size_t stride; /* in elements */
+    size_t rows, columns;
+    const float *scales, *shifts; /* by the sink's column, the shifts padded; or both NULL */
+    float least, greatest;
+} placement;
+
+/* Two neighbours along an axis, and the weight of the second. */
+typedef struct neighbours {
+    size_t first, second;
+    float weight;
+} neighbours;
+
+/* One line of a resized image, whose pixels are as wide as the sink. */
+typedef struct resampling {
+    const float *top, *bottom;
+    float weight; /* of `bottom` */
+    const neighbours *across;
+    size_t pixels;
+} resampling;
+
+/* No sink here has a scale for each row. */
 typedef struct window_kernels {
     size_t lanes; /* the columns in a vector */
     void (*multiply)(const window_product *t);
@@ -67,6 +91,8 @@ typedef struct window_kernels {
     void (*finish)(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                    size_t column, size_t columns);
     void (*pool)(const pool_window *p, size_t column, size_t columns, const sink *to, size_t row);
+    void (*place)(const placement *p, const sink *to, size_t row, size_t column);
+    void (*resample)(const resampling *line, const sink *to, size_t row);
 } window_kernels;
 
 /* A vector's codes are loaded into every lane, `step_depth` of them to each, and the weights pick

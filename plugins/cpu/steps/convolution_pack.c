@@ -167,24 +167,20 @@ static void pack_layers(void *context, size_t thread)
     }
 }
 
-bool pack_convolutions(lowering *l, qrt_team *team)
+size_t convolution_weight_bytes(const lowering *l)
 {
     size_t bytes = 0;
     for (const convolution *c = l->first_convolution; c; c = c->next)
         bytes += packed_bytes(c);
-    if (!bytes)
-        return true;
-    char *memory = l->program->device->host->alloc(bytes);
-    if (!memory)
-        return false;
-    fault_in_huge_pages(memory, bytes, team);
-    l->program->filters = memory;
+    return bytes;
+}
+
+void pack_convolutions(const lowering *l, char *memory, qrt_team *team)
+{
     for (convolution *c = l->first_convolution; c; c = c->next) {
         c->weights = memory;
         memory += packed_bytes(c);
     }
-    packing job = {.first = l->first_convolution, .device = l->program->device};
-    team->enter(team, pack_layers, &job);
-    allow_huge_pages(l->program->filters, bytes);
-    return true;
+    team->enter(team, pack_layers,
+                &(packing){.first = l->first_convolution, .device = l->program->device});
 }

@@ -1,7 +1,9 @@
 /* Consecutive elementwise nodes whose results are of one size are a chain, and one step. It takes a
  * piece of the elements through all of its links, in registers that stay in the nearest cache, and
  * stores only the results that something else reads. */
+#include "steps/channels.h"
 #include "steps/formula.h"
+#include "steps/row_step.h"
 #include "steps/steps.h"
 #include "steps/walk.h"
 
@@ -146,9 +148,7 @@ static void run_rows(const chain *c, const worker *w, size_t row, size_t end)
         rows = smaller(rows_at_once(c), end - row);
         float *y = to.values ? to.values + row * to.width : ((workspace *)w->scratch)->rows;
         run_elements(c, w, row * to.width, rows * to.width, y);
-        for (size_t r = 0; r < rows; r++)
-            w->kernels->quantize(&to.quantizer, y + r * to.width, to.width,
-                                 to.codes + (row + r) * to.quantizer.stride);
+        quantize_rows(w, to, y, row, rows);
     }
 }
 
@@ -227,6 +227,8 @@ bool lower_elementwise(lowering *l, const qrt_node *node)
     if (!c)
         return false;
     gather_links(l, c);
+    if (only_scales_channels(l, c->length))
+        return lower_channel_scaling(l);
     assign_registers(l, c);
     c->outlet.width = 1;
     for (size_t n = 0; n < c->length; n++) {

@@ -21,7 +21,8 @@ bool find_unary(const char *name, unary_op *op)
         [UNARY_TANH] = "tanh",       [UNARY_SILU] = "silu",
         [UNARY_SIGMOID] = "sigmoid", [UNARY_ERF] = "erf",
         [UNARY_SQRT] = "sqrt",       [UNARY_HARD_SWISH] = "hardswish",
-        [UNARY_ABS] = "abs",         [UNARY_RECIPROCAL] = "reciprocal"};
+        [UNARY_ABS] = "abs",         [UNARY_RECIPROCAL] = "reciprocal",
+        [UNARY_EXP] = "exp",         [UNARY_SOFTPLUS] = "softplus"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (strcasecmp(name, names[i]) == 0) {
             *op = (unary_op)i;
@@ -34,31 +35,6 @@ bool find_unary(const char *name, unary_op *op)
 static bool is(const qrt_node *node, const char *op)
 {
     return strcmp(node->op, op) == 0;
-}
-
-static bool is_byte(const qrt_operand *x)
-{
-    return x->type == QRT_U8 || x->type == QRT_I8;
-}
-
-/* Leaves `number` as it is if the input is absent. */
-static bool read_scalar(const qrt_node *node, size_t index, float *number)
-{
-    const qrt_operand *x = qrt_node_input(node, index);
-    if (!x)
-        return true;
-    for (size_t axis = 0; axis < x->rank; axis++)
-        if (x->shape[axis] != 1)
-            return false;
-    if (!x->constant || (x->type != QRT_F32 && !is_byte(x)))
-        return false;
-    if (x->type == QRT_F32)
-        memcpy(number, x->constant, sizeof *number);
-    else if (x->type == QRT_U8)
-        *number = *(const uint8_t *)x->constant;
-    else
-        *number = *(const int8_t *)x->constant;
-    return true;
 }
 
 static const char *read_scaling(const qrt_node *node, ramp *r)

@@ -1,4 +1,5 @@
 /* The Transpose that makes an image channels-last, and quantizes it for the first layer. */
+#include "steps/row_step.h"
 #include "steps/steps.h"
 
 /* A block of pixels has about this many elements, and stays in the first-level cache. */
@@ -17,17 +18,14 @@ static void quantize_block(const interleaving *op, const worker *w, const sink *
                            size_t pixel, size_t count)
 {
     uint8_t *codes = to->codes + pixel * to->quantizer.stride;
-    if (op->flat.multipliers) {
+    if (op->flat.multipliers)
         w->kernels->quantize(&op->flat, y, count * to->width, codes);
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        w->kernels->quantize(&to->quantizer, y + i * to->width, to->width,
-                             codes + i * to->quantizer.stride);
+    else
+        quantize_rows(w, *to, y, pixel, count);
 }
 
-static void interleave(const float *restrict x, size_t area, size_t width, size_t count,
-                       float *restrict y)
+static void interleave(const worker *w, const float *restrict x, size_t area, size_t width,
+                       size_t count, float *restrict y)
 {
     enum { COLOURS = 3 };
     if (width == COLOURS) { /* in this form the compiler uses vectors */
@@ -36,9 +34,7 @@ static void interleave(const float *restrict x, size_t area, size_t width, size_
                 y[i * COLOURS + channel] = x[channel * area + i];
         return;
     }
-    for (size_t channel = 0; channel < width; channel++)
-        for (size_t i = 0; i < count; i++)
-            y[i * width + channel] = x[channel * area + i];
+    w->kernels->transpose(x, area, width, count, y, width);
 }
 
 static void run_interleaving(const step *s, worker *w)
@@ -55,7 +51,7 @@ static void run_interleaving(const step *s, worker *w)
             const size_t count = smaller(area - first, op->block_pixels);
             const float *x = (const float *)w->addresses[op->input] + sample * width * area + first;
             float *y = to.values ? to.values + (sample * area + first) * width : w->scratch;
-            interleave(x, area, width, count, y);
+            interleave(w, x, area, width, count, y);
             if (to.codes)
                 quantize_block(op, w, &to, y, sample * area + first, count);
         }

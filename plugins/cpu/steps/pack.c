@@ -177,24 +177,20 @@ static void pack_layers(void *context, size_t thread)
     }
 }
 
-bool pack_products(lowering *l, qrt_team *team)
+size_t product_weight_bytes(const lowering *l)
 {
     size_t bytes = 0;
     for (const product *p = l->first_product; p; p = p->next)
         bytes += p->strips * strip_bytes(p);
-    if (!bytes)
-        return true;
-    char *memory = l->program->device->host->alloc(bytes);
-    if (!memory)
-        return false;
-    fault_in_huge_pages(memory, bytes, team);
-    l->program->weights = memory;
+    return bytes;
+}
+
+void pack_products(const lowering *l, char *memory, qrt_team *team)
+{
     for (product *p = l->first_product; p; p = p->next) {
         p->weights = memory;
         memory += p->strips * strip_bytes(p);
     }
-    packing job = {.first = l->first_product, .device = l->program->device};
-    team->enter(team, pack_layers, &job);
-    allow_huge_pages(l->program->weights, bytes);
-    return true;
+    team->enter(team, pack_layers,
+                &(packing){.first = l->first_product, .device = l->program->device});
 }

@@ -1,5 +1,5 @@
-/* Resize of a channels-last image, nearest or bilinear, a pixel at a time. */
-#include "steps/row_step.h"
+/* Resize of a channels-last image, nearest or bilinear, a line at a time. */
+#include "kernels/windows.h"
 #include "steps/steps.h"
 
 enum input { X, ROI, SCALES };
@@ -15,24 +15,14 @@ typedef enum mapping {
 typedef enum rounding { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, ROUNDINGS } rounding;
 
 typedef struct resizing {
-    row_step rows;
     const qrt_operand *x, *y;
     slot_id input;
+    outlet outlet;
     bool linear;
     mapping mapping;
     rounding rounding;
     float scales[IMAGE_RANK]; /* zeros if the node gives sizes */
 } resizing;
-
-/* The first word is the default; `count` if it is none of them. */
-static size_t word_among(const qrt_node *node, const char *name, const char *const *words,
-                         size_t count)
-{
-    size_t index = 0;
-    while (index < count && strcmp(words[index], qrt_node_text(node, name, words[0])) != 0)
-        index++;
-    return index;
-}
 
 static const char *read_resizing(const qrt_node *node, resizing *op)
 {
@@ -79,12 +69,6 @@ static float source_of(const resizing *op, const worker *w, size_t axis, size_t 
     return (at + 0.5F) / scale - 0.5F;
 }
 
-/* Two neighbours along an axis, and the weight of the second. */
-typedef struct neighbours {
-    size_t first, second;
-    float weight;
-} neighbours;
-
 static neighbours neighbours_of(const resizing *op, const worker *w, size_t axis, size_t index)
 {
     const size_t last = extent(w, op->x->dims[axis]) - 1;
@@ -101,33 +85,42 @@ static neighbours neighbours_of(const resizing *op, const worker *w, size_t axis
     return (neighbours){.first = up[op->rounding] ? above : below};
 }
 
-static void resize_pixel(const row_step *s, worker *w, size_t pixel, float *y)
+static void resize_line(const resizing *op, const worker *w, size_t index)
 {
-    const resizing *op = (const resizing *)s;
-    const size_t channels = s->outlet.width;
-    const size_t height = extent(w, op->x->dims[1]), width = extent(w, op->x->dims[2]);
-    if (!height || !width) {
+    const size_t rows = extent(w, op->y->dims[1]), pixels = extent(w, op->y->dims[2]);
+    const size_t pitch = elements_in(w, op->x, 2, IMAGE_RANK);
+    const neighbours down = neighbours_of(op, w, 1, index % rows);
+    const float *image =
+        (const float *)w->addresses[op->input] + index / rows * extent(w, op->x->dims[1]) * pitch;
+    const resampling line = {image + down.first * pitch, image + down.second * pitch, down.weight,
+                             w->scratch, pixels};
+    const sink to = open_outlet(w, &op->outlet);
+    w->kernels->windows->resample(&line, &to, index * pixels);
+}
+
+static void run_resize(const step *s, worker *w)
+{
+    const resizing *op = s->data;
+    const size_t pixels = extent(w, op->y->dims[2]);
+    const size_t lines = pixels ? elements_in(w, op->y, 0, 2) : 0;
+    if (lines && !extent(w, op->x->count)) {
         w->problem = "cannot enlarge an empty tensor";
         return;
     }
-    const size_t columns = extent(w, op->y->dims[2]), rows = extent(w, op->y->dims[1]);
-    const neighbours down = neighbours_of(op, w, 1, pixel / columns % rows);
-    const neighbours across = neighbours_of(op, w, 2, pixel % columns);
-    const float *image =
-        (const float *)w->addresses[op->input] + pixel / columns / rows * height * width * channels;
-    const float *top = image + down.first * width * channels;
-    const float *bottom = image + down.second * width * channels;
-    const size_t left = across.first * channels, right = across.second * channels;
-    if (down.weight == 0 && across.weight == 0) {
-        memcpy(y, top + left, channels * sizeof *y);
-        return;
-    }
-    for (size_t c = 0; c < channels; c++) {
-        const float upper = top[left + c] * (1 - across.weight) + top[right + c] * across.weight;
-        const float lower =
-            bottom[left + c] * (1 - across.weight) + bottom[right + c] * across.weight;
-        y[c] = upper * (1 - down.weight) + lower * down.weight;
-    }
+    neighbours *across = w->scratch;
+    for (size_t x = 0; lines && x < pixels; x++)
+        across[x] = neighbours_of(op, w, 2, x);
+    const size_t line_bytes = pixels * op->outlet.width * sizeof(float);
+    for (size_t line, end; take_span(w, lines, line_bytes, &line, &end);)
+        for (; line < end; line++)
+            resize_line(op, w, line);
+}
+
+static size_t resize_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
+{
+    (void)kernels;
+    const resizing *op = s->data;
+    return (size_t)capacity[op->y->dims[2]] * sizeof(neighbours);
 }
 
 bool lower_resize(lowering *l, const qrt_node *node)
@@ -136,8 +129,13 @@ bool lower_resize(lowering *l, const qrt_node *node)
     if (!op)
         return false;
     read_resizing(node, op);
-    op->rows.make_row = resize_pixel;
     op->input = lower_values(l, op->x);
-    lower_row_step(l, &op->rows, op->y, fixed_width(op->y), "resize");
+    op->outlet = lower_outlet(l, op->y, fixed_width(op->y), false);
+    lower_step(l, (step){.run = run_resize,
+                         .scratch_bytes = resize_scratch,
+                         .data = op,
+                         .node_count = 1,
+                         .kernel = "resize",
+                         .precision = "fp32"});
     return true;
 }

@@ -1,18 +1,37 @@
 #include "steps/row_step.h"
 
+#include "kernels/windows.h"
+
+#include <math.h>
+
 /* Making this many takes about as long as a step that shares them out. */
 enum { ADOPTED_ELEMENTS = 4096 };
+
+void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t rows)
+{
+    const quantizer *q = &to.quantizer;
+    if (q->per_row) {
+        for (size_t r = 0; r < rows; r++)
+            w->kernels->quantize(q, y + r * to.width, to.width, to.codes + (row + r) * q->stride);
+        return;
+    }
+    to.values = NULL;
+    const placement all = {y, to.width, rows, to.width, .least = -INFINITY, .greatest = INFINITY};
+    w->kernels->windows->place(&all, &to, row, 0);
+}
 
 /* `spare` has room for a row, and serves if the sink takes no floats. */
 static void make_rows(const row_step *s, worker *w, const sink *to, size_t row, size_t end,
                       float *spare)
 {
+    if (!s->make_row) {
+        const float *x = w->addresses[s->sources[0]];
+        quantize_rows(w, *to, x + row * to->width, row, end - row);
+        return;
+    }
     for (; row < end; row++) {
         float *y = to->values ? to->values + row * to->width : spare;
-        if (s->make_row)
-            s->make_row(s, w, row, y);
-        else
-            y = (float *)w->addresses[s->sources[0]] + row * to->width;
+        s->make_row(s, w, row, y);
         if (to->codes)
             w->kernels->quantize(&to->quantizer, y, to->width,
                                  to->codes + row * to->quantizer.stride);

@@ -28,6 +28,9 @@ void add_row_step(lowering *l, row_step *s, const char *kernel);
 void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t width,
                     const char *kernel);
 
+/* Writes the codes of consecutive rows of floats. */
+void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t rows);
+
 /* The step about to be added adopts l->adoptable, whose outlet has just one form. */
 const row_step *adopt_row_step(lowering *l);
 

@@ -137,6 +137,7 @@ bool lower_gather_rows(lowering *l, const qrt_node *node)
 typedef struct softmax {
     slot_id x, y;
     qrt_dim count, width;
+    void (*kernel)(const float *x, size_t count, float *y);
 } softmax;
 
 const char *claim_softmax(const qrt_node *node)
@@ -153,7 +154,7 @@ static void run_softmax(const step *s, worker *w)
     const size_t rows = width ? extent(w, op->count) / width : 0;
     for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);)
         for (; row < end; row++)
-            w->kernels->softmax(x + row * width, width, y + row * width);
+            op->kernel(x + row * width, width, y + row * width);
 }
 
 bool lower_softmax(lowering *l, const qrt_node *node)
@@ -162,8 +163,10 @@ bool lower_softmax(lowering *l, const qrt_node *node)
     if (!op)
         return false;
     const qrt_operand *x = node->inputs[0];
+    const kernel_set *kernels = l->program->device->isa.kernels;
     *op = (softmax){lower_values(l, x), lower_values(l, node->outputs[0]), x->count,
-                    x->dims[x->rank - 1]};
+                    x->dims[x->rank - 1],
+                    strcmp(node->op, "Softmax") == 0 ? kernels->softmax : kernels->log_softmax};
     lower_fp32_step(l, run_softmax, op, "softmax");
     return true;
 }

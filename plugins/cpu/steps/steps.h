@@ -7,14 +7,16 @@
 const char *claim_linear(const qrt_node *node);
 bool lower_linear(lowering *l, const qrt_node *node);
 
-/* Packs the weights of every Linear that has been lowered. */
-bool pack_products(lowering *l, qrt_team *team);
+/* The packed weights of every Linear that has been lowered. */
+size_t product_weight_bytes(const lowering *l);
+void pack_products(const lowering *l, char *memory, qrt_team *team);
 
 const char *claim_convolution(const qrt_node *node);
 bool lower_convolution(lowering *l, const qrt_node *node);
 
-/* Packs the weights of every Conv that has been lowered. */
-bool pack_convolutions(lowering *l, qrt_team *team);
+/* Likewise of every Conv, in whole cache lines. */
+size_t convolution_weight_bytes(const lowering *l);
+void pack_convolutions(const lowering *l, char *memory, qrt_team *team);
 
 const char *claim_pool(const qrt_node *node);
 bool lower_pool(lowering *l, const qrt_node *node);
@@ -24,6 +26,22 @@ bool lower_resize(lowering *l, const qrt_node *node);
 
 const char *claim_concat(const qrt_node *node);
 bool lower_concat(lowering *l, const qrt_node *node);
+
+/* Whether the node is a Concat along the last axis, whose parts may be written where they go. */
+bool joins_channels(const qrt_node *node);
+
+const char *claim_slice(const qrt_node *node);
+bool lower_slice(lowering *l, const qrt_node *node);
+
+const char *claim_split(const qrt_node *node);
+bool lower_split(lowering *l, const qrt_node *node);
+
+const char *claim_pad(const qrt_node *node);
+bool lower_pad(lowering *l, const qrt_node *node);
+
+/* For ReduceMean and ReduceSum. */
+const char *claim_reduce(const qrt_node *node);
+bool lower_reduce(lowering *l, const qrt_node *node);
 
 /* Has a step of its own for making an image channels-last, and leaves the rest to lower_transpose.
  */
@@ -56,6 +74,7 @@ bool lower_gather(lowering *l, const qrt_node *node);
 const char *claim_gather_rows(const qrt_node *node);
 bool lower_gather_rows(lowering *l, const qrt_node *node);
 
+/* These two serve LogSoftmax too. */
 const char *claim_softmax(const qrt_node *node);
 bool lower_softmax(lowering *l, const qrt_node *node);
 

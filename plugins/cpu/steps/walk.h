@@ -39,4 +39,7 @@ static inline size_t locate(const walk *k, size_t index, size_t *offset)
 /* Copies to `y` the input's elements for `count` of the result's, from `index` on. */
 void gather_walk(const walk *k, const float *x, size_t index, size_t count, float *y);
 
+/* Likewise all `count` of them, sharing the work with the other threads. */
+void copy_walk(worker *w, const walk *k, const float *x, size_t count, float *y);
+
 #endif

@@ -100,6 +100,32 @@ INLINE floats clamp(floats x, float low, float high)
     return minimum(splat(high), maximum(splat(low), x));
 }
 
+/* Below this, e^-x would overflow, and SiLU is 0 to within 2e-36. */
+#define SILU_START (-87.0F)
+
+INLINE floats silu(floats x)
+{
+    const floats held = maximum(splat(SILU_START), x);
+    const floats t = maximum(splat(LEAST_NORMAL_POWER), held * (float)-M_LOG2E);
+    return held / (1 + power_of_two(t, false));
+}
+
+/* As the square of e^(x / 2), which overflows and underflows where it should. */
+INLINE floats exponential(floats x)
+{
+    const floats t = clamp(x * (float)(M_LOG2E / 2), LEAST_NORMAL_POWER, -LEAST_NORMAL_POWER);
+    const floats root = power_of_two(t, false);
+    return choose(x <= INFINITY, root * root, x);
+}
+
+/* log(1 + e) is 2 atanh(e / (2 + e)), whose series falls ninefold with each term. */
+INLINE floats softplus(floats x)
+{
+    static const float terms[] = {2, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13};
+    const floats e = decay(-absolute(x), LEAST_NORMAL_POWER), z = e / (2 + e);
+    return mul_add(z, POLYNOMIAL(z * z, terms), maximum(splat(0), x));
+}
+
 /* Half to even. From 2^23 on, every float is whole. */
 INLINE floats nearest_whole(floats x)
 {
@@ -121,7 +147,7 @@ INLINE floats apply_unary(unary_op op, floats x)
     case UNARY_TANH:
         return hyperbolic_tangent(x);
     case UNARY_SILU:
-        return x * sigmoid(x);
+        return silu(x);
     case UNARY_SIGMOID:
         return sigmoid(x);
     case UNARY_ERF:
@@ -130,6 +156,10 @@ INLINE floats apply_unary(unary_op op, floats x)
         return square_root(x);
     case UNARY_HARD_SWISH:
         return x * clamp(mul_add(x, splat(1.0F / 6), splat(0.5F)), 0, 1);
+    case UNARY_EXP:
+        return exponential(x);
+    case UNARY_SOFTPLUS:
+        return softplus(x);
     case UNARY_ABS:
         return absolute(x);
     case UNARY_RECIPROCAL:

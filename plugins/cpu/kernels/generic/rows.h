@@ -119,7 +119,8 @@ static void normalize(const norm *parameters, const float *x, float *y)
     });
 }
 
-static void softmax(const float *x, size_t count, float *y)
+/* Leaves e^(x - top) in y. */
+INLINE summary exponentiate(const float *x, size_t count, float *y)
 {
     const floats absent = splat(-INFINITY);
     floats tops = absent, sums = splat(0);
@@ -130,8 +131,50 @@ static void softmax(const float *x, size_t count, float *y)
         store_first(y + i, n, e);
         sums += e;
     });
-    const float inverse = 1 / sum_of_lanes(sums);
+    return (summary){top, sum_of_lanes(sums)};
+}
+
+static void softmax(const float *x, size_t count, float *y)
+{
+    const float inverse = 1 / exponentiate(x, count, y).mass;
     FOR_VECTORS(count, store_first(y + i, n, load_some(y + i, n) * inverse));
+}
+
+static void log_softmax(const float *x, size_t count, float *y)
+{
+    const summary all = exponentiate(x, count, y);
+    const float logarithm = logf(all.mass);
+    FOR_VECTORS(count, store_first(y + i, n, load_some(x + i, n) - all.top - logarithm));
+}
+
+/* Each block has a sum of its own, which keeps a long row's error small. */
+static float sum_row(const float *x, size_t count)
+{
+    enum { BLOCK = 32 * LANES };
+    floats total = splat(0);
+    for (size_t done = 0; done < count; done += BLOCK) {
+        floats block = splat(0);
+        FOR_VECTORS(smaller(count - done, BLOCK), block += load_some(x + done + i, n));
+        total += block;
+    }
+    return sum_of_lanes(total);
+}
+
+static void transpose_matrix(const float *x, size_t x_stride, size_t rows, size_t columns, float *y,
+                             size_t y_stride)
+{
+    for (size_t r = 0; r < rows; r += LANES) {
+        for (size_t c = 0; c < columns; c += LANES) {
+            const size_t high = smaller(rows - r, LANES), wide = smaller(columns - c, LANES);
+            floats square[LANES];
+            UNROLL (i, LANES)
+                square[i] = load_some(x + (r + smaller(i, high - 1)) * x_stride + c, wide);
+            transpose(square);
+            UNROLL (i, LANES)
+                if (i < wide)
+                    store_first(y + (c + i) * y_stride + r, high, square[i]);
+        }
+    }
 }
 
 static void unary(unary_op op, const float *x, size_t count, float *y)

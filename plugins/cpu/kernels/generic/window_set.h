@@ -3,6 +3,7 @@
 #define QRT_CPU_WINDOW_SET_H
 
 #include "kernels/generic/window_loops.h"
+#include "kernels/generic/window_pixels.h"
 #include "kernels/generic/window_results.h"
 
 const window_kernels WINDOWS = {
@@ -11,6 +12,8 @@ const window_kernels WINDOWS = {
     .multiply_depthwise = multiply_depthwise,
     .finish = finish_windows,
     .pool = pool_window_of,
+    .place = place_rows,
+    .resample = resample_line,
 };
 
 #endif

@@ -1,0 +1,61 @@
+/* Results that are finished, and stored, a few vectors at a time. */
+#ifndef QRT_CPU_RESULT_BLOCK_H
+#define QRT_CPU_RESULT_BLOCK_H
+
+#include "kernels/generic/emit.h"
+
+/* Up to GROUP vectors that are finished together: along one row, or down one column of vectors. */
+typedef struct result_block {
+    size_t count;
+    bool across;
+    size_t row, column;
+    size_t lanes; /* in use, in each */
+} result_block;
+
+INLINE size_t row_in(result_block b, size_t g)
+{
+    return b.row + (b.across ? 0 : g);
+}
+
+INLINE size_t column_in(result_block b, size_t g)
+{
+    return b.column + (b.across ? g * LANES : 0);
+}
+
+INLINE void store_rounded(const sink *to, result_block b, const ints *rounded)
+{
+    const quantizer *q = &to->quantizer;
+    uint8_t *codes = to->codes + b.row * q->stride + b.column * CODE_BYTES;
+    if (b.count == GROUP && b.across) {
+        store_code_group(codes, rounded, q->zero_point);
+    } else if (b.count == GROUP && b.lanes == LANES) {
+        uint8_t packed[GROUP][LANES * CODE_BYTES];
+        store_code_group((uint8_t *)packed, rounded, q->zero_point);
+        FOR_GROUP (g)
+            memcpy(codes + g * q->stride, packed[g], sizeof packed[g]);
+    } else {
+        UNROLL (g, b.count)
+            store_codes(codes + g * q->stride, b.lanes, rounded[g] + q->zero_point);
+    }
+}
+
+/* With `in_steps`, the sink has codes alone, and `v` is in their steps and below the greatest. */
+INLINE void store_block(const sink *to, bool in_steps, result_block b, const floats *v)
+{
+    if (!in_steps && to->values) {
+        UNROLL (g, b.count)
+            store_first(to->values + row_in(b, g) * to->width + column_in(b, g), b.lanes, v[g]);
+    }
+    if (!in_steps && !to->codes)
+        return;
+    const quantizer *q = &to->quantizer;
+    ints rounded[GROUP];
+    UNROLL (g, b.count) {
+        rounded[g] =
+            in_steps ? round_to_ints(v[g])
+                     : round_scaled(v[g] * load(q->multipliers + column_in(b, g)), q->zero_point);
+    }
+    store_rounded(to, b, rounded);
+}
+
+#endif

@@ -1,0 +1,235 @@
+/* What lies between convolutions, against the reference kernels on every instruction set. */
+#include "tests/support/cnn.h"
+
+#include <stdlib.h>
+
+enum { LAST = 3, MOST_CHANNELS = 200, MOST_IMAGES = 64 };
+
+#define LIST_OF(b, ...)                                                                            \
+    graph_int64s((b)->graph, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
+
+static tensor small_integers(qrt_type type, int rank, const int64_t *shape, int bound)
+{
+    tensor t = random_tensor(rank, shape);
+    t.type = type;
+    for (int64_t i = 0; i < tensor_count(&t); i++)
+        element_set_real(t.data, type, i, (int)test_random(2 * bound + 1) - bound);
+    return t;
+}
+
+static value *image_input(builder *b, int64_t channels)
+{
+    dim_table *dims = b->graph->dims;
+    const dim *shape[] = {dim_symbol(dims, "batch"), dim_symbol(dims, "height"),
+                          dim_symbol(dims, "width"), dim_constant(dims, channels)};
+    return graph_add_input(b->graph, "x", QRT_F32, 4, shape);
+}
+
+static void add_output(builder *b, value *v)
+{
+    assert_ok(b->status);
+    graph_add_output(b->graph, arena_printf(test_arena, "y%zu", b->graph->outputs.count), v);
+}
+
+static void check_everywhere(graph *g, tensor x, double tolerance)
+{
+    static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
+    graph_sweep(g);
+    qrt_request *reference = open_request(g, (session_options){.device = "REFERENCE"});
+    assert_ok(request_run_with(reference, &(named_tensor){"x", x}, 1, &test_error));
+    for (size_t i = 0; i < COUNT_OF(isa_names); i++) {
+        setenv("QRT_CPU_ISA", isa_names[i], 1);
+        qrt_request *request = open_request(
+            g, (session_options){.device = "CPU", .threads = 1 + test_random(3), .profile = true});
+        assert_ok(request_run_with(request, &(named_tensor){"x", x}, 1, &test_error));
+        const profile_row *rows;
+        for (size_t row = request_profile(request, &rows); row--;)
+            assert_string_equal(rows[row].device, "CPU");
+        for (size_t j = 0; j < g->outputs.count; j++) {
+            const tensor got = output_at(request, j), expected = output_at(reference, j);
+            assert_close(&got, &expected, tolerance, tolerance);
+        }
+    }
+    unsetenv("QRT_CPU_ISA");
+}
+
+/* ---- Random networks. All numbers are small integers, so the results must be equal. ---- */
+
+typedef struct network {
+    builder b;
+    value *images[MOST_IMAGES]; /* of one height and width */
+    uint32_t count;
+} network;
+
+static int64_t channels_of(const value *v)
+{
+    return dim_fixed(v->shape[LAST]);
+}
+
+/* Mostly one of the latest, so that many have a single reader. */
+static value *some_image(const network *n)
+{
+    const uint32_t reach = test_random(4) && n->count > 2 ? 2 : n->count;
+    return n->images[n->count - 1 - test_random(reach)];
+}
+
+static value *pointwise_conv(builder *b, value *x, bool adds)
+{
+    static const float scales[] = {1, 2};
+    static const int32_t zero_points[] = {100, 7};
+    static const qrt_quant weights = {sizeof weights, QRT_I8, .scales = scales};
+    static const qrt_quant grids[] = {
+        {sizeof weights, QRT_U8, .scales = scales, .zero_points = zero_points},
+        {sizeof weights, QRT_I8, .scales = scales + 1, .zero_points = zero_points + 1}};
+    const int64_t outputs = adds ? channels_of(x) : 1 + test_random(test_random(2) ? 8 : 80);
+    const tensor w = small_integers(QRT_I8, 4, (int64_t[]){outputs, channels_of(x), 1, 1}, 1);
+    const qrt_quant *grid = &grids[test_random(2)];
+    const qrt_quant *quants[CONV_INPUTS] = {grid, &weights, NULL, adds ? grid : NULL};
+    return build_node(b, OP_CONV, NULL,
+                      VALUES(x, graph_constant(b->graph, "w", &w), NULL, adds ? x : NULL), quants,
+                      1)
+        ->outputs[0];
+}
+
+static value *for_each_channel(builder *b, op_id op, value *x)
+{
+    const tensor numbers = small_integers(QRT_F32, 1, (int64_t[]){channels_of(x)}, 1);
+    value *row = graph_constant(b->graph, "row", &numbers);
+    return test_random(2) ? BUILD(b, op, x, row) : BUILD(b, op, row, x);
+}
+
+static value *normalized(builder *b, value *x)
+{
+    x = test_random(4) ? for_each_channel(b, OP_MUL, x) : x;
+    x = test_random(4) ? for_each_channel(b, OP_ADD, x) : x;
+    if (test_random(2))
+        return BUILD(b, OP_RELU, x);
+    return BUILD(b, OP_CLIP, x, graph_scalar(b->graph, QRT_F32, -9),
+                 graph_scalar(b->graph, QRT_F32, 30));
+}
+
+static value *gated(builder *b, value *x)
+{
+    value *gate = BUILD(b, OP_CLIP, BUILD(b, OP_MAX_POOL, x), graph_scalar(b->graph, QRT_F32, -1),
+                        graph_scalar(b->graph, QRT_F32, 3));
+    return test_random(2) ? BUILD(b, OP_MUL, x, gate) : BUILD(b, OP_MUL, gate, x);
+}
+
+static value *joined(network *n)
+{
+    value *parts[] = {some_image(n), some_image(n), some_image(n)};
+    const int count = 1 + (int)test_random(3);
+    value *y = build(&n->b, OP_CONCAT, ATTRS(ATTR_INT("axis", -1)), parts, count);
+    return channels_of(y) > MOST_CHANNELS ? pointwise_conv(&n->b, y, false) : y;
+}
+
+static value *parted(network *n, value *x)
+{
+    builder *b = &n->b;
+    const int64_t all = channels_of(x), cut = test_random((uint32_t)all);
+    if (cut == 0 || test_random(2))
+        return BUILD(b, OP_SLICE, x, LIST_OF(b, cut - all), LIST_OF(b, all), LIST_OF(b, LAST));
+    const node *split = build_node(b, OP_SPLIT, ATTRS(ATTR_INT("axis", LAST)),
+                                   VALUES(x, LIST_OF(b, cut, all - cut)), NULL, 2);
+    n->images[n->count++] = split->outputs[0];
+    return split->outputs[1];
+}
+
+static value *some_layer(network *n)
+{
+    value *x = some_image(n);
+    switch (test_random(10)) {
+    case 0:
+        return normalized(&n->b, x);
+    case 1:
+        return gated(&n->b, pointwise_conv(&n->b, x, false));
+    case 2:
+        return parted(n, x);
+    case 3:
+        return BUILD_WITH(&n->b, OP_MAX_POOL, ATTRS(INTS("kernel_shape", 1, 1)), x);
+    case 4:
+    case 5:
+    case 6:
+        return joined(n);
+    default:
+        return pointwise_conv(&n->b, x, test_random(3) == 0);
+    }
+}
+
+static void parts_and_scalings_reach_the_next_layer_exactly(void **state)
+{
+    (void)state;
+    enum { TRIALS = 80, LAYERS = 14 };
+    for (int trial = 0; trial < TRIALS; trial++) {
+        network n = {new_builder(), .count = 1};
+        const int64_t channels = 1 + test_random(40);
+        n.images[0] = image_input(&n.b, channels);
+        for (int i = 0; i < LAYERS; i++) {
+            value *y = some_layer(&n);
+            n.images[n.count++] = y;
+        }
+        add_output(&n.b, pointwise_conv(&n.b, joined(&n), false));
+        if (test_random(2))
+            add_output(&n.b, BUILD(&n.b, OP_NEG, some_image(&n)));
+        const int64_t shape[] = {1 + test_random(3), 1 + test_random(6), 7, channels};
+        check_everywhere(n.b.graph, small_integers(QRT_F32, 4, shape, 5), 0);
+    }
+}
+
+/* ---- One op at a time ---- */
+
+static void add_copies(builder *b, value *x)
+{
+    add_output(b, BUILD(b, OP_SLICE, x, LIST_OF(b, 1, -3), LIST_OF(b, INT64_MAX, INT64_MAX),
+                        LIST_OF(b, 1, -2), LIST_OF(b, 2, 1)));
+    add_output(
+        b, BUILD(b, OP_SLICE, x, LIST_OF(b, -99), LIST_OF(b, 99), LIST_OF(b, LAST), LIST_OF(b, 3)));
+    const node *halves = build_node(
+        b, OP_SPLIT, ATTRS(ATTR_INT("axis", 1), ATTR_INT("num_outputs", 2)),
+        VALUES(BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 1)), x, BUILD(b, OP_NEG, x))), NULL,
+        2);
+    assert_ok(b->status);
+    add_output(b, halves->outputs[1]);
+    add_output(b, BUILD_WITH(b, OP_TRANSPOSE, ATTRS(INTS("perm", 0, 3, 1, 2)), x));
+    add_output(b, BUILD_WITH(b, OP_TRANSPOSE, ATTRS(INTS("perm", 1, 0, 3, 2)), x));
+    static const char *const modes[] = {"constant", "edge", "reflect"};
+    for (size_t i = 0; i < COUNT_OF(modes); i++)
+        add_output(b, BUILD_WITH(b, OP_PAD, ATTRS(ATTR_TEXT("mode", modes[i])), x,
+                                 LIST_OF(b, 0, 2, 0, (int64_t)i, 0, 1, 3, 1),
+                                 graph_scalar(b->graph, QRT_F32, 7)));
+}
+
+static void add_arithmetic(builder *b, value *x)
+{
+    add_output(b, BUILD(b, OP_REDUCE_MEAN, x, LIST_OF(b, 2, 1)));
+    add_output(b, BUILD(b, OP_REDUCE_MEAN, x, LIST_OF(b, 1, 2, LAST)));
+    add_output(b, BUILD_WITH(b, OP_REDUCE_SUM, ATTRS(ATTR_INT("keepdims", 0)), x, LIST_OF(b, -1)));
+    add_output(b, BUILD(b, OP_REDUCE_SUM, x, LIST_OF(b, 0)));
+    add_output(b, BUILD(b, OP_AVERAGE_POOL, x));
+    value *wide = BUILD(b, OP_MUL, x, graph_scalar(b->graph, QRT_F32, 80));
+    add_output(b, BUILD(b, OP_LOG_SOFTMAX, wide));
+    add_output(b, BUILD(b, OP_EXP, wide));
+    add_output(b, BUILD(b, OP_SOFTPLUS, wide));
+}
+
+static void copies_and_reductions_take_any_extents(void **state)
+{
+    (void)state;
+    static const int64_t shapes[][4] = {{1, 4, 4, 3}, {2, 5, 37, 17}, {3, 21, 25, 70}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        builder b = new_builder();
+        value *x = image_input(&b, shapes[i][LAST]);
+        add_copies(&b, x);
+        add_arithmetic(&b, x);
+        check_everywhere(b.graph, random_tensor(4, shapes[i]), 1e-5);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(parts_and_scalings_reach_the_next_layer_exactly),
+        TEST(copies_and_reductions_take_any_extents),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
