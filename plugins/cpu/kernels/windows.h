@@ -30,6 +30,30 @@ typedef struct window_product {
     size_t prefetch_stride;
 } window_product;
 
+/* A depthwise line may compute fewer than this many pixels that do not exist. */
+enum { DEPTHWISE_PIXELS = 4 };
+
+/* Neighbouring pixels of one line of a depthwise convolution of codes, for one strip.
+ *
+ * The columns of the input that they need are first copied into slots. In a slot, a channel's codes
+ * from the rows of the window are stacked, as many to a lane as make a step, so that one multiply
+ * takes several taps. A pixel's taps across are consecutive slots. The strip's steps go by pass, by
+ * tap across and by stack. */
+typedef struct depthwise_line {
+    size_t taps_down, taps_across, stacks, passes;
+    const char *const *rows; /* for each tap down, at the strip's first channel; NULL in padding */
+    const char *padding;
+    size_t input_width, pixel_bytes;
+    size_t pixels, columns;
+    size_t slots, pixel_slots;  /* in all, and from one pixel to the next */
+    const size_t *slot_columns; /* counted from `left`; the sum wraps around in the padding */
+    size_t left;
+    const char *strip;
+    const int32_t *start;
+    int32_t *sums; /* rows of STRIP_COLUMNS */
+    void *scratch; /* aligned, with STRIP_COLUMNS steps for each stack of each slot */
+} depthwise_line;
+
 /* What happens to a convolution's sums, in the order of the fields. The unit of the results may be
  * the step of the sink's codes, which saves a multiplication. */
 typedef struct window_epilogue {
@@ -84,9 +108,9 @@ typedef struct resampling {
 typedef struct window_kernels {
     size_t lanes; /* the columns in a vector */
     void (*multiply)(const window_product *t);
-    /* Column c multiplies element c of each run alone, so a run is one step. For codes, lane l of
-     * a vector takes the element that depthwise_channel gives, and `start` is in that order. */
+    /* For floats. Column c multiplies element c of each run alone, so a run is one step. */
     void (*multiply_depthwise)(const window_product *t);
+    void (*multiply_line)(const depthwise_line *t);
     /* `sums` has rows of STRIP_COLUMNS, of which `columns` count. */
     void (*finish)(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                    size_t column, size_t columns);
@@ -94,14 +118,6 @@ typedef struct window_kernels {
     void (*place)(const placement *p, const sink *to, size_t row, size_t column);
     void (*resample)(const resampling *line, const sink *to, size_t row);
 } window_kernels;
-
-/* A vector's codes are loaded into every lane, `step_depth` of them to each, and the weights pick
- * one: lane l has element depthwise_channel(l) % step_depth of its step. */
-static inline size_t depthwise_channel(size_t lane, size_t lanes, size_t step_depth)
-{
-    const size_t words = lanes / step_depth;
-    return lane % words * step_depth + lane / words;
-}
 
 extern const window_kernels windows_portable, windows_avx2, windows_avx_vnni, windows_avx512_vnni,
     windows_neon_dot;

@@ -73,7 +73,8 @@ static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kern
     c->group_strips = divide_up(c->group_outputs, STRIP_COLUMNS);
     c->lanes = kernels->windows->lanes;
 
-    const size_t run_taps = c->merged ? across->size : 1;
+    c->stacked = c->depthwise && c->input.coded;
+    const size_t run_taps = c->stacked ? c->window.axes[DOWN].size : c->merged ? across->size : 1;
     c->passes = c->input.coded ? weight_passes(c->weight) : 1;
     c->runs = c->passes * weight_taps(c->weight) / run_taps;
     c->run_length = run_taps * c->group_inputs;

@@ -2,7 +2,8 @@
  *
  * A pixel's runs are its taps, each as long as a group has channels. Where that would be a few
  * bytes, as in a first layer, a whole row of taps is one run. Each group's weights are cut into
- * strips of STRIP_COLUMNS columns; a depthwise layer counts as one group.
+ * strips of STRIP_COLUMNS columns; a depthwise layer counts as one group. If it reads codes it is
+ * `stacked`, and a run of its weights is a column of taps.
  *
  * Integer weights less their zero point may not fit a byte. They are then the sum of two or three
  * that do, and the runs are repeated for each such pass. */
@@ -16,7 +17,7 @@ typedef struct convolution {
     const qrt_operand *weight;
     pixels input;
     const char *padding; /* a run of elements that stand for zero */
-    bool depthwise, merged;
+    bool depthwise, merged, stacked;
     size_t groups, group_inputs, group_outputs;
 
     size_t passes, runs; /* `runs` is over all passes */
@@ -84,6 +85,18 @@ size_t source_bytes_per_pixel(const convolution *c);
  * TILE_ROWS after them harmless sources. The table has `stride` pixels' worth of room. */
 void find_sources(const convolution *c, const window *opened, const char *input, size_t first,
                   size_t count, const char **table, size_t stride);
+
+/* ---- convolution_lines.c: a stacked layer has these in place of a table of sources ---- */
+
+size_t lines_scratch_bytes(const convolution *c);
+
+/* All but the parts that differ from item to item. */
+depthwise_line start_lines(const convolution *c, const window *opened, void *scratch);
+
+/* Gives `t.sums` a strip's sums for at least `least` and at most `most` pixels from `first` on. It
+ * stops at the end of a line where it can, and returns how many it has done. */
+size_t multiply_lines(depthwise_line t, const worker *w, const window *opened, const char *input,
+                      size_t first, size_t least, size_t most);
 
 /* ---- convolution_run.c ---- */
 

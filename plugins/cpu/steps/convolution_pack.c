@@ -64,7 +64,6 @@ typedef struct packed_column {
     size_t column, taps, run_taps;
     char *first_step;
     size_t step_bytes; /* from one step to the next */
-    size_t element;    /* within its step, of a run's first weight */
 } packed_column;
 
 /* Gives the sum of the weights. */
@@ -79,9 +78,11 @@ static int32_t pack_integers(const packed_column *p)
         for (size_t tap = 0; tap < taps; tap++) {
             const size_t run = (pass * taps + tap) / p->run_taps;
             char *to = p->first_step + run * c->run_steps * step_bytes;
-            size_t place = p->element + tap % p->run_taps * inputs;
+            size_t place = tap % p->run_taps * inputs;
+            const size_t source =
+                c->stacked ? tap % p->run_taps * (taps / p->run_taps) + tap / p->run_taps : tap;
             for (size_t i = 0; i < inputs; i++, place++) {
-                int32_t rest = centred_at(&from, i * taps + tap);
+                int32_t rest = centred_at(&from, i * taps + source);
                 for (size_t earlier = 0; earlier < pass; earlier++)
                     rest -= within_byte(rest);
                 sum += within_byte(rest);
@@ -121,24 +122,19 @@ static void pack_strip(const convolution *c, strip s, const tile_set *tiles)
     const size_t panel_columns = tiles->panel_columns;
     const size_t width = round_up(s.columns, c->lanes);
     const size_t lane_bytes = c->input.coded ? c->step_depth : sizeof(float);
-    const bool spread = c->depthwise && c->input.coded;
     memset(s.weights, 0, s.bytes);
-    for (size_t lane = 0; lane < width; lane++) {
-        const size_t panel = lane - lane % panel_columns, in_vector = lane % c->lanes;
-        const size_t channel =
-            spread ? lane - in_vector + depthwise_channel(in_vector, c->lanes, c->step_depth)
-                   : lane;
+    for (size_t lane = 0; lane < s.columns; lane++) {
+        const size_t panel = lane - lane % panel_columns;
         const packed_column p = {.layer = c,
-                                 .column = s.column + channel,
+                                 .column = s.column + lane,
                                  .taps = column_length(c->weight) / c->group_inputs,
                                  .run_taps = c->run_length / c->group_inputs,
                                  .first_step = s.weights + panel * column_bytes(c) +
                                                (lane - panel) * lane_bytes,
-                                 .step_bytes = smaller(width - panel, panel_columns) * lane_bytes,
-                                 .element = spread ? channel % c->step_depth : 0};
-        if (channel < s.columns && c->input.coded)
+                                 .step_bytes = smaller(width - panel, panel_columns) * lane_bytes};
+        if (c->input.coded)
             s.start[lane] = (tiles->code_offset - c->input.zero_point) * pack_integers(&p);
-        else if (channel < s.columns)
+        else
             pack_floats(&p);
     }
 }

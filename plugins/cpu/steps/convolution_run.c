@@ -14,6 +14,8 @@ enum {
 
 size_t convolution_block_rows(const convolution *c)
 {
+    if (c->stacked)
+        return BLOCK_ROWS;
     const size_t tiles = larger(SOURCE_BYTES / source_bytes_per_pixel(c) / TILE_ROWS, 1);
     return smaller(tiles * TILE_ROWS, BLOCK_ROWS);
 }
@@ -33,7 +35,8 @@ size_t convolution_scratch(const step *s, const kernel_set *kernels, const int64
     (void)kernels;
     (void)capacity;
     const convolution *c = s->data;
-    return sums_bytes(c) + table_stride(c) * source_bytes_per_pixel(c);
+    return sums_bytes(c) +
+           (c->stacked ? lines_scratch_bytes(c) : table_stride(c) * source_bytes_per_pixel(c));
 }
 
 /* ---- Sharing the work ---- */
@@ -164,6 +167,23 @@ static void multiply_strip(const item *it, slab after)
     }
 }
 
+static void multiply_stacked(const item *it, const worker *w, const window *opened,
+                             depthwise_line t)
+{
+    const pixels *x = &it->layer->input;
+    const char *input = (const char *)w->addresses[x->slot] + it->strip.column * x->element_bytes;
+    t.columns = it->strip.columns;
+    t.strip = it->strip.weights;
+    t.start = it->strip.start;
+    t.sums = it->sums;
+    for (size_t row = it->row, end = row + it->rows, rows; row < end; row += rows) {
+        const size_t least = smaller(end - row, BATCH_ROWS);
+        anticipate(it, row, least);
+        rows = multiply_lines(t, w, opened, input, row, least, end - row);
+        it->kernels->windows->finish(&it->epilogue, t.sums, row, rows, it->strip.column, t.columns);
+    }
+}
+
 /* A window of one pixel that visits every pixel sees the batch as one line. */
 static window open_lines(const convolution *c, const worker *w)
 {
@@ -188,16 +208,22 @@ void run_convolution(const step *s, worker *w)
                .table = (const char **)((char *)w->scratch + sums_bytes(c))};
     it.epilogue.residual = w->addresses[c->residual];
     it.epilogue.sink = open_outlet(w, &c->outlet);
+    const depthwise_line line =
+        c->stacked ? start_lines(c, &opened, it.table) : (depthwise_line){0};
     for (size_t index, known = SIZE_MAX; take_item(w, d.items, &index);) {
         const size_t block = index / d.strips;
         if (block != known) {
             it.row = part_start(d.rows, d.blocks, block);
             it.rows = part_start(d.rows, d.blocks, block + 1) - it.row;
-            find_sources(c, &opened, w->addresses[c->input.slot], it.row, it.rows, it.table,
-                         table_stride(c));
+            if (!c->stacked)
+                find_sources(c, &opened, w->addresses[c->input.slot], it.row, it.rows, it.table,
+                             table_stride(c));
             known = block;
         }
         it.strip = strip_at(c, index % d.strips);
-        multiply_strip(&it, slab_after(c, w, &d, index));
+        if (c->stacked)
+            multiply_stacked(&it, w, &opened, line);
+        else
+            multiply_strip(&it, slab_after(c, w, &d, index));
     }
 }

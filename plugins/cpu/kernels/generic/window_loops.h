@@ -1,9 +1,4 @@
-/* The loop nests of a window product, for every instruction set. Beyond products.h and vector.h,
- * the file that includes it first defines:
- *
- *   ints repeat_codes(const char *from)   LANES codes, repeated to fill the vector
- *   ints by_channel(ints sums)            puts lane l in place depthwise_channel(l)
- *   ints load_codes(const char *from)     LANES codes, one to a lane */
+/* The loop nests of a window product, for every instruction set. */
 #ifndef QRT_CPU_WINDOW_LOOPS_H
 #define QRT_CPU_WINDOW_LOOPS_H
 
@@ -54,19 +49,12 @@ INLINE void add_depthwise_step(window_form f, const char *const *rows, size_t at
                                const char *b, lane_sums sums[TILE_ROWS][PANEL_VECTORS])
 {
     UNROLL (r, f.rows) {
-        const char *a = rows[r] + at;
+        const float *a = (const float *)(rows[r] + at);
         UNROLL (v, f.vectors) {
-            lane_sums *s = &sums[r][v];
-            const char *weights = b + v * weight_bytes(f);
             const size_t lanes = v + 1 == f.vectors ? last_lanes : LANES;
-            if (f.integers)
-                s->whole =
-                    add_products(TILE_BYTES, s->whole, repeat_codes(a + v * LANES * CODE_BYTES),
-                                 load_weights(weights));
-            else
-                s->real = add_float_products(
-                    s->real, load_first((const float *)a + v * LANES, lanes, splat(0)),
-                    load(weights));
+            sums[r][v].real =
+                add_float_products(sums[r][v].real, load_first(a + v * LANES, lanes, splat(0)),
+                                   load(b + v * weight_bytes(f)));
         }
     }
 }
@@ -129,7 +117,7 @@ INLINE void multiply_tile(window_form f, const window_product *t, tile_place *pl
             if (!f.integers)
                 store(to, sums[r][v].real);
             else
-                store_ints(to, f.depthwise ? by_channel(sums[r][v].whole) : sums[r][v].whole);
+                store_ints(to, sums[r][v].whole);
         }
     }
     place->sources += f.rows;
@@ -158,7 +146,6 @@ INLINE void multiply_tiles(window_form f, const window_product *t, tile_place *p
 
 INLINE void multiply_panels(window_form f, const window_product *t)
 {
-    const size_t element_bytes = f.integers ? CODE_BYTES : sizeof(float);
     uintptr_t prefetch = t->prefetch;
     for (size_t column = 0; column < t->columns; column += PANEL_VECTORS * LANES) {
         const size_t vectors = smaller(divide_up(t->columns - column, LANES), PANEL_VECTORS);
@@ -168,7 +155,7 @@ INLINE void multiply_panels(window_form f, const window_product *t)
                             .sums = t->sums + column,
                             .prefetch = prefetch,
                             .panel = t->strip + skipped * weight_bytes(f),
-                            .offset = t->offset + (f.depthwise ? column * element_bytes : 0),
+                            .offset = t->offset + (f.depthwise ? column * sizeof(float) : 0),
                             .last_lanes =
                                 smaller(t->columns - column - (vectors - 1) * LANES, LANES)};
         UNROLL (v, PANEL_VECTORS)
@@ -188,10 +175,7 @@ static void multiply_windows(const window_product *t)
 
 static void multiply_depthwise(const window_product *t)
 {
-    if (t->integers)
-        multiply_panels((window_form){.integers = true, .depthwise = true}, t);
-    else
-        multiply_panels((window_form){.depthwise = true}, t);
+    multiply_panels((window_form){.depthwise = true}, t);
 }
 
 #endif

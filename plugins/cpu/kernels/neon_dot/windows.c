@@ -2,15 +2,9 @@
 
 #include "kernels/neon_dot/vector.h"
 
-INLINE ints repeat_codes(const char *from)
+INLINE ints add_lane_products(ints sums, ints a, ints b)
 {
-    return (ints)vdupq_lane_u32((uint32x2_t)load_four(from), 0);
-}
-
-/* A vector's codes make one step, so its lanes are in order. */
-INLINE ints by_channel(ints sums)
-{
-    return sums;
+    return vdotq_s32(sums, (int8x16_t)b, (int8x16_t)((uint8x16_t)a ^ CODE_OFFSET));
 }
 
 INLINE ints load_codes(const char *from)

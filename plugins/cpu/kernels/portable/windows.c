@@ -2,16 +2,9 @@
 
 #include "kernels/portable/vector.h"
 
-INLINE ints repeat_codes(const char *from)
+INLINE ints add_lane_products(ints sums, ints a, ints b)
 {
-    int32_t pairs[LANES / 2];
-    memcpy(pairs, from, sizeof pairs);
-    return (ints){pairs[0], pairs[1], pairs[0], pairs[1]};
-}
-
-INLINE ints by_channel(ints sums)
-{
-    return (ints){sums[0], sums[2], sums[1], sums[3]};
+    return add_products(TILE_BYTES, sums, a, b);
 }
 
 INLINE ints load_codes(const char *from)
