@@ -315,6 +315,22 @@ bool path_is_inside(const char *path, const char *folder)
 
 /* ---- Output ---- */
 
+/* A plain stream would remember that a write failed, but not why. */
+static ssize_t write_output(void *cookie, const char *data, size_t size)
+{
+    output_file *file = cookie;
+    size_t done = 0;
+    while (done < size && !file->failure) {
+        const ssize_t written = write(file->temporary.descriptor, data + done, size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            file->failure = errno;
+    }
+    errno = file->failure ? file->failure : errno;
+    return (ssize_t)done;
+}
+
 /* Closing drops the lock, so it comes last. */
 static void discard_output(void *resource)
 {
@@ -325,8 +341,7 @@ static void discard_output(void *resource)
         unlink(file->temporary.path);
     if (file->stream)
         fclose(file->stream);
-    else
-        close(file->temporary.descriptor);
+    close(file->temporary.descriptor);
     *file = (output_file){.path = file->path};
 }
 
@@ -341,7 +356,7 @@ qrt_status output_file_replace(arena *a, const char *path, output_file **file, q
     f->path = arena_printf(a, "%s", path);
     arena_defer(a, discard_output, f);
     if (staging_create_file(a, path, &f->temporary))
-        f->stream = fdopen(f->temporary.descriptor, "wb");
+        f->stream = fopencookie(f, "wb", (cookie_io_functions_t){.write = write_output});
     if (!f->stream)
         return FAIL_ERRNO(error, path, "write");
     if (exists)
@@ -360,7 +375,9 @@ qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_
 
 static qrt_status put_in_place(const output_file *file, qrt_error *error)
 {
-    if (fflush(file->stream) != 0 || ferror(file->stream) || fsync(file->temporary.descriptor) != 0)
+    fflush(file->stream);
+    errno = file->failure;
+    if (file->failure || fsync(file->temporary.descriptor) != 0)
         return FAIL_ERRNO(error, file->path, "write");
     if (!staging_is_intact(&file->temporary))
         return FAIL(error, QRT_IO, "%s: cannot write: %s was removed meanwhile", file->path,

@@ -45,6 +45,7 @@ typedef struct output_file {
     FILE *stream;
     const char *path;
     staging temporary; /* with no path once it is gone */
+    int failure;       /* the errno of the first write that failed */
 } output_file;
 
 /* Where `path` is a symbolic link to a file, the first writes that file and the second replaces

@@ -23,7 +23,7 @@ qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t 
                            qrt_error *error)
 {
     json_error_t problem;
-    json_t *json = json_loadb(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
+    json_t *json = json_parse(text, size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &problem);
     if (!json)
         return FAIL(error, QRT_INVALID, "%s:%d:%d: not valid JSON: %s", name, problem.line,
                     problem.column, problem.text);

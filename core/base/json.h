@@ -12,6 +12,9 @@ qrt_status json_read_file(arena *a, const char *path, json_t **root, qrt_error *
 qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t size, json_t **root,
                            qrt_error *error);
 
+/* json_loadb, but it unwinds if memory runs out. */
+json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem);
+
 /* Gives a new reference to the arena and returns it. NULL counts as running out of memory. */
 json_t *json_keep(arena *a, json_t *json);
 

@@ -243,6 +243,22 @@ void node_set_input(node *n, int slot, value *v)
     v->use_count++;
 }
 
+/* A pass meets the outputs roughly in their order, so each search starts where the last one ended.
+ * Any start gives the same result. */
+static void replace_outputs(graph *g, value *old, value *replacement)
+{
+    static _Thread_local size_t at;
+    const size_t count = g->outputs.count, start = at;
+    for (size_t i = start; old->output_count && i < start + count; i++) {
+        graph_output *output = &g->outputs.items[at = i % count];
+        if (output->value == old) {
+            output->value = replacement;
+            old->output_count--;
+            replacement->output_count++;
+        }
+    }
+}
+
 void graph_replace(graph *g, value *old, value *replacement)
 {
     if (old == replacement)
@@ -252,13 +268,7 @@ void graph_replace(graph *g, value *old, value *replacement)
         if (u->node != replacement->producer)
             node_set_input(u->node, u->slot, replacement);
     }
-    for (size_t i = 0; old->output_count && i < g->outputs.count; i++) {
-        if (g->outputs.items[i].value == old) {
-            g->outputs.items[i].value = replacement;
-            old->output_count--;
-            replacement->output_count++;
-        }
-    }
+    replace_outputs(g, old, replacement);
 }
 
 /* A removed node keeps `next`, so that a loop which stands on it can go on. */

@@ -69,7 +69,8 @@ qrt_status json_cursor_value(json_cursor *c, json_t **value, qrt_error *error)
     json_cursor_peek(c);
     json_error_t problem;
     json_decref(c->value);
-    *value = c->value = json_loadb(c->rest.data, c->rest.size, PARSING, &problem);
+    c->value = NULL;
+    *value = c->value = json_parse(c->rest.data, c->rest.size, PARSING, &problem);
     size_t used = (uint32_t)problem.position;
     if (*value) {
         advance(c, used);

@@ -1,0 +1,22 @@
+/* What a test process holds, and walls that a child may put around itself. */
+#ifndef QRT_TESTS_PROCESS_H
+#define QRT_TESTS_PROCESS_H
+
+#include "tests/support/child.h"
+
+#define PAIRS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Of a folder, such as /proc/self/fd. */
+size_t count_entries(const char *folder);
+
+/* From now on, the caller has the user and group `id`, and mounts that no other process sees. False
+ * where the system does not permit that. */
+bool enter_own_namespaces(unsigned id);
+
+/* In those namespaces: makes a folder, and mounts a disk of `kibibytes` on it. */
+bool mount_small_disk(const char *folder, size_t kibibytes);
+
+/* Makes `count` sentences for the tiny models, one to a line, and returns the file's path. */
+const char *sentence_file(const char *name, size_t count);
+
+#endif

@@ -1,0 +1,230 @@
+/* Fails the nth request for memory through each kind of work. The call that meets the failure gives
+ * QRT_NO_MEMORY or copes; it then succeeds when it is made again; the answer is the same; and
+ * nothing is kept.
+ *
+ *     service.allocations [DEPTH [WORK]]
+ *
+ * With a depth, each n is tried that is the first from a chain of that many callers; with 0, every
+ * n. With no argument, an even sample of those for depth 3. */
+#include "core/base/map.h"
+#include "core/formats/onnx/onnx.h"
+#include "tests/service/process.h"
+#include "tests/service/shortage.h"
+#include "tests/support/cnn.h"
+#include "tests/support/tiny_model.h"
+#include "tests/support/tiny_t5.h"
+#include "tests/support/tokens.h"
+
+#include <stdlib.h>
+
+static int depth = 3;
+static bool sampled = true;
+static const char *only_work;
+
+static size_t failing;
+static const char *path, *sentences, *output;
+static const char *const *options;
+static token_batch batches[2];
+static tensor image;
+static uint64_t digest;
+
+static bool must_repeat(qrt_status status)
+{
+    const bool struck = shortage_struck();
+    if (status != QRT_OK && (status != QRT_NO_MEMORY || !struck))
+        fail_msg("with request %zu failing, status %d: %s", failing, status, test_error.message);
+    return status != QRT_OK;
+}
+
+#define PERSIST(call) while (must_repeat(call))
+
+static void absorb(const void *data, size_t size)
+{
+    digest = digest * 31 + hash_bytes(data, size);
+}
+
+static qrt_status absorb_json(const qrt_result *result)
+{
+    const char *json = qrt_result_json(result, 0);
+    if (json)
+        absorb(json, strlen(json));
+    return json ? QRT_OK : QRT_NO_MEMORY;
+}
+
+/* ---- The work ---- */
+
+static qrt_status run_queued(qrt_request *request)
+{
+    TRY(qrt_request_start(request, NULL, NULL, &test_error));
+    return qrt_request_wait(request, &test_error);
+}
+
+/* The second batch is larger, so it needs more memory than the session then has. */
+static void open_and_run(void)
+{
+    qrt_session *session = NULL;
+    qrt_request *request = NULL;
+    PERSIST(qrt_session_open(path, options, &session, &test_error));
+    PERSIST(qrt_request_create(session, &request, &test_error));
+    for (size_t i = 0; i < COUNT_OF(batches); i++) {
+        assert_ok(image.data ? qrt_request_set_input(request, "x", QRT_F32, 4, image.shape,
+                                                     image.data, &test_error)
+                             : set_tokens(request, &batches[i], &test_error));
+        PERSIST(qrt_request_run(request, &test_error));
+        const qrt_tensor *t = qrt_request_output(request, 0);
+        absorb(t->data, (size_t)shape_count(t->shape, t->rank) * sizeof(float));
+    }
+    PERSIST(run_queued(request));
+    qrt_request_release(request);
+    qrt_session_close(session);
+}
+
+static qrt_status (*text_call)(qrt_model *m, qrt_result **result);
+static const char *const texts[] = {"a good film", "the plot was dull"};
+
+static qrt_status classify(qrt_model *m, qrt_result **result)
+{
+    return qrt_classify(m, texts, NULL, 2, NULL, NULL, result, &test_error);
+}
+
+static qrt_status answer(qrt_model *m, qrt_result **result)
+{
+    return qrt_answer(m, texts, texts + 1, 1, NULL, NULL, result, &test_error);
+}
+
+static qrt_status embed(qrt_model *m, qrt_result **result)
+{
+    return qrt_embed(m, texts, 2, NULL, NULL, result, &test_error);
+}
+
+static qrt_status generate(qrt_model *m, qrt_result **result)
+{
+    return qrt_generate(m, texts, 2, PAIRS("num_beams", "2", "max_new_tokens", "2"), NULL, result,
+                        &test_error);
+}
+
+static void open_and_call(void)
+{
+    qrt_model *m = NULL;
+    qrt_result *tokens = NULL, *result = NULL;
+    PERSIST(qrt_model_open(path, PAIRS("threads", "1"), &m, &test_error));
+    PERSIST(qrt_tokenize(m, texts, NULL, 1, NULL, NULL, &tokens, &test_error));
+    PERSIST(text_call(m, &result));
+    PERSIST(absorb_json(tokens));
+    PERSIST(absorb_json(result));
+    qrt_result_release(tokens);
+    qrt_result_release(result);
+    qrt_model_close(m);
+}
+
+static qrt_status absorb_output(void *context, qrt_error *error)
+{
+    arena *a = *(arena **)context = arena_create(NULL);
+    bytes content;
+    TRY(file_map(a, path_join(a, output, "model.onnx"), &content, error));
+    absorb(content.data, content.size);
+    return QRT_OK;
+}
+
+static qrt_status read_output(void)
+{
+    arena *a = NULL;
+    const qrt_status status = guarded(absorb_output, &a, &test_error);
+    arena_destroy(a);
+    return status;
+}
+
+static void quantize(void)
+{
+    qrt_result *report = NULL;
+    PERSIST(qrt_quantize(path, output, PAIRS("data", sentences, "threads", "1"), NULL, &report,
+                         &test_error));
+    qrt_result_release(report);
+    PERSIST(read_output());
+}
+
+/* ---- The tests ---- */
+
+static void fail_each_request(const char *name, void (*work)(void), size_t sample)
+{
+    if (only_work && strcmp(name, only_work) != 0)
+        return;
+    work(); /* loads the plugin, and whatever libraries keep for good */
+    digest = 0;
+    const request_numbers numbers = shortage_survey(work, depth);
+    const uint64_t expected = digest;
+    const size_t step = sampled ? 1 + numbers.count / sample : 1;
+    printf("%s: %zu of %zu requests\n", name, (numbers.count + step - 1) / step,
+           numbers.items[numbers.count - 1]);
+    const size_t held = resources_held();
+    for (size_t i = 0; i < numbers.count; i += step) {
+        digest = 0;
+        shortage_at(failing = numbers.items[i], work);
+        if (digest != expected)
+            fail_msg("with request %zu failing, the answer is another", failing);
+        if (resources_held() != held)
+            fail_msg("with request %zu failing, something is kept", failing);
+    }
+}
+
+static void quantize_classifier(void)
+{
+    path = tiny_model("model", TINY_CLASSIFIER);
+    sentences = sentence_file("sentences.txt", 2);
+    output = test_path("int8");
+    quantize();
+}
+
+static void tensors_through_any_failure(void **state)
+{
+    quantize_classifier();
+    batches[0] = random_tokens(1, 3);
+    batches[1] = random_tokens(2, 5);
+    options = PAIRS("threads", "1");
+    fail_each_request("checkpoint", open_and_run, 60);
+    path = output;
+    fail_each_request("int8", open_and_run, 60);
+
+    path = test_path("cnn.onnx");
+    assert_ok(onnx_write(tiny_resnet(), path, &test_error));
+    image = random_tensor(4, (int64_t[]){1, 3, 8, 8});
+    options = PAIRS("threads", "3", "streams", "2");
+    fail_each_request("cnn", open_and_run, 40);
+}
+
+static void text_through_any_failure(void **state)
+{
+    const struct {
+        const char *name, *path;
+        qrt_status (*call)(qrt_model *m, qrt_result **result);
+    } works[] = {{"classify", tiny_model("classifier", TINY_CLASSIFIER), classify},
+                 {"answer", tiny_model("answerer", TINY_ANSWERER), answer},
+                 {"embed", tiny_model("encoder", TINY_ENCODER), embed},
+                 {"generate", tiny_t5("t5", TINY_T5), generate}};
+    for (size_t i = 0; i < COUNT_OF(works); i++) {
+        path = works[i].path;
+        text_call = works[i].call;
+        fail_each_request(works[i].name, open_and_call, 25);
+    }
+}
+
+static void quantizing_through_any_failure(void **state)
+{
+    quantize_classifier();
+    const size_t entries = count_entries(test_path(""));
+    fail_each_request("quantize", quantize, 25);
+    assert_int_equal(count_entries(test_path("")), entries);
+}
+
+int main(int argc, char **argv)
+{
+    sampled = argc == 1;
+    depth = sampled ? depth : (int)strtol(argv[1], NULL, 10);
+    only_work = argc > 2 ? argv[2] : NULL;
+    const struct CMUnitTest tests[] = {
+        TEST(tensors_through_any_failure),
+        TEST(text_through_any_failure),
+        TEST(quantizing_through_any_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,13 @@
+set(here ${CMAKE_CURRENT_LIST_DIR})
+add_library(service_test_support STATIC ${here}/process.c)
+target_link_libraries(service_test_support PUBLIC cli_test_support)
+foreach(name allocations forks host soak writes)
+  target_link_libraries(service.${name} PRIVATE service_test_support)
+endforeach()
+
+target_sources(service.scaling PRIVATE ${here}/big_graphs.c)
+target_sources(service.forks PRIVATE ${here}/../core/runtime/mocks.c)
+add_dependencies(service.forks mock)
+target_sources(service.allocations PRIVATE ${here}/shortage.c)
+target_link_options(service.allocations PRIVATE
+  LINKER:--wrap=mmap,--wrap=munmap,--wrap=pthread_create,--wrap=pthread_join)
