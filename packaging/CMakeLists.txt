@@ -31,6 +31,7 @@ install(FILES completion.bash RENAME qrt
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT documentation)
 
 # The man page is made from the program's help, so the program has to run here.
+add_custom_target(qrt_man_page ALL)
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   set(page ${CMAKE_CURRENT_BINARY_DIR}/qrt.1)
   add_custom_command(OUTPUT ${page}
@@ -39,7 +40,7 @@ if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
     DEPENDS qrt_cli man-page.sh help-to-man.awk man-page-end.roff
     COMMENT "Writing the man page"
     VERBATIM)
-  add_custom_target(qrt_man_page ALL DEPENDS ${page})
+  target_sources(qrt_man_page PRIVATE ${page})
   install(FILES ${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT documentation)
 else()
   message(STATUS "Not writing the man page: a cross build needs an emulator for it")

@@ -3,6 +3,7 @@
 
 function roff(text) {
     gsub(/\\/, "\\e", text)
+    gsub(/\|/, "|\\:", text) # a long list of choices may break there
     gsub(/-/, "\\-", text)
     while (sub(/`/, "\\fB", text) && sub(/`/, "\\fR", text))
         continue

@@ -69,3 +69,29 @@ use_development_python() {
         export QRT_PYTHON=$development_cache/python/bin/python
     fi
 }
+
+# minimal_root FOLDER: makes FOLDER a fresh, minimal Debian 12, by copying QRT_MINIMAL_ROOT. That is
+# made first if need be. The copy reaches the network as this machine does. Needs root.
+minimal_root() {
+    local pristine=${QRT_MINIMAL_ROOT:-$development_cache/debian} local_certificates
+    [[ $EUID -eq 0 ]] || die "only root can make a Debian root and enter it"
+    if [[ ! -d $pristine ]]; then
+        "$root/scripts/setup" packages
+        say "Making a minimal Debian in $pristine"
+        mkdir -p "$pristine.partial"
+        debootstrap --variant=minbase bookworm "$pristine.partial" >&2
+        mv "$pristine.partial" "$pristine"
+    fi
+    cp --archive --no-target-directory "$pristine" "$1"
+    cp --dereference --remove-destination /etc/resolv.conf /etc/hosts "$1/etc"
+    local_certificates=/usr/local/share/ca-certificates
+    [[ ! -d $local_certificates ]] || cp --recursive --parents "$local_certificates" "$1"
+}
+
+# inside FOLDER COMMAND...: runs it in such a root, in /root, with none of this environment.
+inside() {
+    local folder=$1
+    shift
+    unshare --mount --pid --fork --kill-child --root="$folder" --wd=/root --mount-proc \
+        env --ignore-environment HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
+}

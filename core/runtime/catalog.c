@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/auxv.h>
 
 static char module_file[PATH_MAX];
 
@@ -21,7 +22,10 @@ __attribute__((constructor)) static void locate_module(void)
     struct link_map *object = NULL;
     bool library =
         dladdr1(module_file, &info, (void **)&object, RTLD_DL_LINKMAP) && *object->l_name;
-    if (!realpath(library ? object->l_name : "/proc/self/exe", module_file))
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel hands over the name */
+    const char *started_as = (const char *)getauxval(AT_EXECFN); /* a chroot may have no /proc */
+    if (!realpath(library ? object->l_name : "/proc/self/exe", module_file) &&
+        (library || !realpath(started_as, module_file)))
         module_file[0] = '\0';
 }
 

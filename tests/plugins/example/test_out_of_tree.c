@@ -1,19 +1,6 @@
 #include "core/base/json.h"
-#include "tests/support/test.h"
+#include "tests/support/script.h"
 #include "tests/support/tiny_model.h"
-
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-static void assert_succeeds(const char *const *command)
-{
-    pid_t child;
-    int status;
-    assert_int_equal(posix_spawn(&child, command[0], NULL, NULL, (char **)command, environ), 0);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-}
 
 static const char *text_of(const json_t *object, const char *key)
 {
