@@ -24,10 +24,15 @@ target_link_libraries(plugins.cpu.tiles PRIVATE cpu_emulated_tiles)
 
 # Few machines have AVX-VNNI. This is the whole plugin with those kernels, for any that has AVX2.
 file(GLOB vnni_sources CONFIGURE_DEPENDS ${cpu_dir}/kernels/avx_vnni/*.c)
-add_library(cpu_emulated_vnni MODULE ${CMAKE_CURRENT_LIST_DIR}/emulated_isa.c ${vnni_sources}
+add_library(cpu_emulated_isa OBJECT ${CMAKE_CURRENT_LIST_DIR}/emulated_isa.c)
+target_include_directories(cpu_emulated_isa PRIVATE ${cpu_dir})
+add_library(cpu_emulated_vnni MODULE ${vnni_sources}
   "$<FILTER:$<TARGET_OBJECTS:qrt_cpu_objects>,EXCLUDE,/isa\\.c\\.o$|/kernels/[^/]*/[^/]*$>")
 target_compile_options(cpu_emulated_vnni PRIVATE -mavx2 -mfma)
-target_link_libraries(cpu_emulated_vnni PRIVATE cpu_emulation m)
+target_link_libraries(cpu_emulated_vnni PRIVATE cpu_emulated_isa cpu_emulation m)
 set_target_properties(cpu_emulated_vnni PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/check)
 add_dependencies(check.check cpu_emulated_vnni)
+
+# Otherwise clang-tidy would check these sources twice.
+set_target_properties(cpu_emulated_tiles cpu_emulated_vnni PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
