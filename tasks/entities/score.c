@@ -73,16 +73,17 @@ qrt_status tag_tally_open(arena *a, const dataset *data, label_set *labels, tag_
 
 /* ---- Counting ---- */
 
-/* What a label says: B begins an entity, I is inside, E or L ends it, S or U is a whole one. */
+/* What a label says: B begins an entity, I is inside, E or L ends it, S or U is a whole one, and
+ * O is outside. */
 typedef struct tag {
     char place;
-    const char *type; /* NULL outside entities */
+    const char *type;
 } tag;
 
 static tag tag_at(const tag_tally *t, const class_list *classes, size_t word)
 {
     if (word >= classes->count || classes->items[word] == t->outside)
-        return (tag){'O', NULL};
+        return (tag){'O', ""};
     const char *name = t->labels->names[classes->items[word]];
     if (!*name || !strchr("BIELSU", *name) || (name[1] != '-' && name[1] != '\0'))
         return (tag){'I', name};
@@ -93,14 +94,14 @@ static bool continues_entity(const tag_tally *t, const class_list *classes, size
 {
     const tag before = tag_at(t, classes, word - 1);
     const tag own = tag_at(t, classes, word);
-    return before.type && own.type && strchr("BI", before.place) && strchr("IEL", own.place) &&
+    return strchr("BI", before.place) && strchr("IEL", own.place) &&
            strcmp(before.type, own.type) == 0;
 }
 
 /* How many words the entity has that starts at `word`; 0 if none starts there. */
 static size_t entity_length(const tag_tally *t, const class_list *classes, size_t word)
 {
-    if (!tag_at(t, classes, word).type || (word > 0 && continues_entity(t, classes, word)))
+    if (tag_at(t, classes, word).place == 'O' || (word > 0 && continues_entity(t, classes, word)))
         return 0;
     size_t end = word + 1;
     while (continues_entity(t, classes, end))

@@ -90,16 +90,18 @@ def test_minilm_matches_sentence_transformers(tmp_path):
     assert_same_embeddings(model_path("minilm"), tmp_path)
 
 
-def test_every_module_matches_sentence_transformers(tmp_path):
+@pytest.mark.parametrize("include_prompt", [True, False])
+def test_every_module_matches_sentence_transformers(include_prompt, tmp_path):
     library = pytest.importorskip("sentence_transformers")
     modules = library.models
     encoder = modules.Transformer(str(model_path("minilm")), max_seq_length=16)
-    modes = ["cls_token", "max_tokens", "mean_tokens", "mean_sqrt_len_tokens"]
-    modes += ["weightedmean_tokens", "lasttoken"]
+    modes = ["max_tokens", "mean_tokens", "mean_sqrt_len_tokens", "weightedmean_tokens"]
+    # Versions of the library disagree on which token is the first once the prompt is left out.
+    modes += ["lasttoken", "cls_token"] if include_prompt else ["lasttoken"]
     switches = {f"pooling_mode_{mode}": True for mode in modes}
     steps = [
         encoder,
-        modules.Pooling(384, include_prompt=False, **switches),
+        modules.Pooling(384, include_prompt=include_prompt, **switches),
         modules.Dense(384 * len(modes), 40),
         modules.Normalize(),
         modules.Dense(40, 7, bias=False, activation_function=torch.nn.GELU()),

@@ -42,7 +42,7 @@ static void check_embedding(const model *m, const double *expected, size_t count
     prediction p = {0};
     assert_ok(embed(m, &p));
     assert_int_equal(p.count, count);
-    for (size_t i = 0; i < p.count; i++)
+    for (size_t i = 0; i < count && i < p.count; i++)
         assert_float_equal(p.values[i], expected[i], TOLERANCE);
 }
 
