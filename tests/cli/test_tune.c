@@ -42,7 +42,6 @@ static void a_planted_outlier_is_cured_by_changing_its_layer_alone(void **state)
     assert_true(same_content("int8/model.onnx", "again/model.onnx"));
 }
 
-/* As [layer] sections, the changes would also alter what auto chooses for other layers. */
 static void a_recipe_of_many_changes_gives_the_same_bytes_again(void **state)
 {
     (void)state;
