@@ -26,7 +26,7 @@
     X(REDUCE_MIN, reduce_min) X(REDUCE_PROD, reduce_prod) X(REDUCE_L2, reduce_l2) \
     X(ARG_MAX, arg_max) X(ARG_MIN, arg_min) X(TOP_K, top_k) X(CUM_SUM, cum_sum) \
     X(SOFTMAX, softmax) X(LOG_SOFTMAX, log_softmax) X(LAYER_NORM, layer_norm) \
-    X(RMS_NORM, rms_norm) \
+    X(RMS_NORM, rms_norm) X(RNN, rnn) X(GRU, gru) X(LSTM, lstm) \
     X(MATMUL, matmul) X(GEMM, gemm) X(MATMUL_INTEGER, matmul_integer) \
     X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) X(DYNAMIC_QUANTIZE, dynamic_quantize) \
     /* qrt's own, defined in plugin.h */ \
@@ -61,6 +61,18 @@ enum { CACHED_Q, CACHED_K, CACHED_V, CACHED_CACHE, CACHED_ENTRIES, CACHED_BIAS, 
 
 enum { TOP_LOGITS, TOP_BANNED, TOP_INPUTS };
 enum { TOP_SCORES, TOP_IDS, TOP_OUTPUTS };
+
+enum {
+    RECURRENT_X,
+    RECURRENT_W,
+    RECURRENT_R,
+    RECURRENT_BIAS,
+    RECURRENT_LENGTHS,
+    RECURRENT_H,
+    RECURRENT_C,
+    RECURRENT_PEEPHOLES,
+    RECURRENT_INPUTS
+};
 
 enum { MAX_EMBEDDING_TABLES = 4 };
 

@@ -162,27 +162,12 @@ static float *head_row(const head *h, const tensor *t, int64_t row, int64_t dept
     return (float *)t->data + row * t->shape[t->rank - 1] + h->index * depth;
 }
 
-static float dot(const float *a, const float *b, int64_t count)
-{
-    enum { LANES = 8 }; /* separate sums, which a compiler may keep in vectors */
-    float lanes[LANES] = {0}, sum = 0;
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] += a[i + lane] * b[i + lane];
-    for (; i < count; i++)
-        sum += a[i] * b[i];
-    for (int lane = 0; lane < LANES; lane++)
-        sum += lanes[lane];
-    return sum;
-}
-
 static float score(const head *h, int64_t query, int64_t key)
 {
     const tensor *inputs = h->call->inputs;
     const float *q = head_row(h, &inputs[ATTENTION_Q], h->queries.first + query, h->depth);
     const float *k = head_row(h, h->k, key_row(h, key), h->depth);
-    float result = h->scale * on_grid(h->score_grid, dot(q, k, h->depth));
+    float result = h->scale * on_grid(h->score_grid, dot_product(q, k, h->depth));
     if (h->key_bias)
         result += (float)real_at(h->key_bias, h->keys.first + key);
     const tensor *bias = h->bias;

@@ -102,16 +102,6 @@ static int64_t apply_integer(const node *n, int64_t a, int64_t b)
     }
 }
 
-/* Div truncates and dims round down, which is the same only for some operands. */
-static const dim *divide_dims(const dim *a, const dim *b)
-{
-    int64_t a_low, b_low, high;
-    dim_range(a, &a_low, &high);
-    dim_range(b, &b_low, &high);
-    const dim *exact = dim_div_exact(a, b);
-    return !exact && a_low >= 0 && b_low >= 0 ? dim_div(a, b) : exact;
-}
-
 static bool divides(const node *n)
 {
     return n->op == OP_DIV || n->op == OP_MOD;
@@ -120,7 +110,7 @@ static bool divides(const node *n)
 static const dim *remainder_of_dims(const node *mod, const dim *a, const dim *b)
 {
     const dim *quotient =
-        follows_divisor(mod) && dim_fixed(b) > 0 ? dim_div(a, b) : divide_dims(a, b);
+        follows_divisor(mod) && dim_fixed(b) > 0 ? dim_div(a, b) : truncated_quotient(a, b);
     return quotient ? dim_sub(a, dim_mul(quotient, b)) : NULL;
 }
 
@@ -141,7 +131,9 @@ static const dim *apply_dims(const node *n, const dim *a, const dim *b)
     case OP_MUL:
         return dim_mul(a, b);
     case OP_DIV:
-        return divide_dims(a, b);
+        return truncated_quotient(a, b);
+    case OP_POW:
+        return dim_is(b, 2) ? dim_mul(a, a) : NULL;
     case OP_MIN:
         return dim_min(a, b);
     case OP_MAX:

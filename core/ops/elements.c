@@ -2,10 +2,6 @@
 
 #include "core/ops/kernel.h"
 
-#include <math.h>
-
-#define LARGEST_EXACT_FLOAT 0x1p24
-
 /* The extents are -1 where they vary. */
 static tensor tensor_like(const value *v)
 {
@@ -42,6 +38,16 @@ const dim *decide_zero(const dim *d)
     if (low > 0 || high < 0)
         return dim_constant(d->table, 0);
     return low == high ? dim_constant(d->table, 1) : NULL;
+}
+
+const dim *truncated_quotient(const dim *a, const dim *b)
+{
+    int64_t low, high;
+    dim_range(b, &low, &high);
+    const dim *exact = dim_div_exact(a, b), *zero = dim_constant(a->table, 0);
+    if (exact || low < 0)
+        return exact;
+    return dim_sub(dim_div(dim_max(a, zero), b), dim_div(dim_max(dim_sub(zero, a), zero), b));
 }
 
 static const dim *convert(const dim *d, qrt_type type)
@@ -82,39 +88,8 @@ void carry_elements(graph *g, const value *from, value *to)
     set_elements(g, to, elements);
 }
 
-/* Before opset 12, Min and Max took floats alone, so exporters cast extents there and back. */
-static const dim *whole_element(const graph *g, const value *v, int index, int steps_left)
-{
-    const node *n = v->producer;
-    index = value_fixed_count(v) == 1 ? 0 : index;
-    if (v->type != QRT_F32 && v->type != QRT_F64) {
-        const dim *element = value_element(g, v, index);
-        return element && fabs((double)element->value) <= LARGEST_EXACT_FLOAT ? dim_resolve(element)
-                                                                              : NULL;
-    }
-    if (v->data) {
-        double number = element_real(v->data, v->type, index);
-        bool whole = number == floor(number) && fabs(number) <= INT32_MAX;
-        return whole ? dim_constant(g->dims, (int64_t)number) : NULL;
-    }
-    if (!steps_left || !n)
-        return NULL;
-    if (n->op == OP_CAST && !type_is_float(n->inputs[0]->type))
-        return whole_element(g, n->inputs[0], index, 0);
-    if ((n->op != OP_MIN && n->op != OP_MAX) || n->input_count != 2)
-        return NULL;
-    const dim *operands[2] = {0};
-    for (int i = 0; i < 2; i++)
-        if (same_shape(n->inputs[i], v) || value_fixed_count(n->inputs[i]) == 1)
-            operands[i] = whole_element(g, n->inputs[i], index, steps_left - 1);
-    if (!operands[0] || !operands[1])
-        return NULL;
-    return (n->op == OP_MIN ? dim_min : dim_max)(operands[0], operands[1]);
-}
-
 void cast_elements(graph *g, const value *from, value *to)
 {
-    enum { MAX_FLOAT_STEPS = 4 };
     /* A float saturates in a narrower integer, where an extent would wrap. */
     if (!type_is_float(from->type) || (to->type != QRT_I64 && to->type != QRT_I32)) {
         carry_elements(g, from, to);
@@ -123,7 +98,7 @@ void cast_elements(graph *g, const value *from, value *to)
     const dim *elements[MAX_SYMBOLIC_ELEMENTS] = {0};
     int count = element_capacity(to);
     for (int i = 0; i < count; i++)
-        elements[i] = whole_element(g, from, i, MAX_FLOAT_STEPS);
+        elements[i] = truncated_element(g, from, i);
     set_elements(g, to, elements);
 }
 

@@ -18,8 +18,14 @@ void set_elements(graph *g, value *v, const dim *const *elements);
 /* For an op that keeps the elements in their order. */
 void carry_elements(graph *g, const value *from, value *to);
 
-/* The same for a Cast, which also sees extents that were cast to floats for a Min or a Max. */
+/* The same for a Cast, which also sees extents that have passed through floats. */
 void cast_elements(graph *g, const value *from, value *to);
+
+/* An element of a float tensor, rounded towards zero, if it follows from shapes; otherwise NULL. */
+const dim *truncated_element(const graph *g, const value *v, int index);
+
+/* Rounds towards zero, as Div and Cast do. NULL if `b` may be negative and leave a remainder. */
+const dim *truncated_quotient(const dim *a, const dim *b);
 
 /* For an elementwise op: `combine` gets an element of each input, and may return NULL. */
 enum { MAX_COMBINED_INPUTS = 8 };

@@ -12,6 +12,21 @@ double larger_real(double a, double b)
     return a > b || isnan(a) ? a : b;
 }
 
+float dot_product(const float *a, const float *b, int64_t count)
+{
+    enum { LANES = 8 }; /* separate sums, which a compiler may keep in vectors */
+    float lanes[LANES] = {0}, sum = 0;
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (int lane = 0; lane < LANES; lane++)
+            lanes[lane] += a[i + lane] * b[i + lane];
+    for (; i < count; i++)
+        sum += a[i] * b[i];
+    for (int lane = 0; lane < LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
 void copy_elements(const tensor *to, int64_t to_index, const tensor *from, int64_t from_index,
                    int64_t count)
 {

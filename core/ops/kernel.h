@@ -72,6 +72,8 @@ static inline int64_t larger(int64_t a, int64_t b)
 double smaller_real(double a, double b);
 double larger_real(double a, double b);
 
+float dot_product(const float *a, const float *b, int64_t count);
+
 /* Copies `count` elements between tensors of one type. */
 void copy_elements(const tensor *to, int64_t to_index, const tensor *from, int64_t from_index,
                    int64_t count);

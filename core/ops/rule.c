@@ -51,6 +51,7 @@ static expected_kind kind_of(const char *name)
     static const expected_kind others[] = {
         {"activation", ATTRIBUTE_TEXT, "a string"},
         {"approximate", ATTRIBUTE_TEXT, "a string"},
+        {"direction", ATTRIBUTE_TEXT, "a string"},
         {"mode", ATTRIBUTE_TEXT, "a string"},
         {"reduction", ATTRIBUTE_TEXT, "a string"},
         {"round_mode", ATTRIBUTE_TEXT, "a string"},

@@ -1,4 +1,5 @@
 /* A chain of reshapes and transposes that leaves the elements in their order is one reshape.
+ * Any other needs only one Transpose.
  *
  * The chain is followed on runs: the elements' current order is a nest of loops over the source,
  * each with an extent and a stride. A reshape keeps the nest. A transpose splits runs where its
@@ -67,13 +68,21 @@ static bool transpose_nest(nest *order, const node *n)
 }
 
 /* `chain` is listed from its last node back. */
+static bool follow_chain(const graph *g, node *const *chain, int length, nest *order)
+{
+    *order = (nest){1, {{value_count(g, chain[length - 1]->inputs[0]), dim_constant(g->dims, 1)}}};
+    for (int i = length - 1; i >= 0; i--)
+        if (chain[i]->op == OP_TRANSPOSE && !transpose_nest(order, chain[i]))
+            return false;
+    return true;
+}
+
 static bool keeps_order(const graph *g, node *const *chain, int length)
 {
     const dim *stride = dim_constant(g->dims, 1);
-    nest order = {1, {{value_count(g, chain[length - 1]->inputs[0]), stride}}};
-    for (int i = length - 1; i >= 0; i--)
-        if (chain[i]->op == OP_TRANSPOSE && !transpose_nest(&order, chain[i]))
-            return false;
+    nest order;
+    if (!follow_chain(g, chain, length, &order))
+        return false;
     for (int i = order.count - 1; i >= 0; i--) {
         if (order.runs[i].stride != stride)
             return false;
@@ -97,4 +106,67 @@ bool cancel_layout(builder *b, node *n)
     if (length == 1 && n->op != OP_TRANSPOSE && !same_shape(source, result))
         return false;
     return replace_value(b, result, build_reshape(b, source, result->shape, result->rank));
+}
+
+/* ---- Chains that do change the order ---- */
+
+static void join_neighbours(nest *order)
+{
+    int count = 0;
+    for (int i = 0; i < order->count; i++) {
+        const run inner = order->runs[i];
+        run *outer = count ? &order->runs[count - 1] : NULL;
+        if (outer && outer->stride == dim_mul(inner.extent, inner.stride))
+            *outer = (run){dim_mul(outer->extent, inner.extent), inner.stride};
+        else
+            order->runs[count++] = inner;
+    }
+    order->count = count;
+}
+
+/* The source's shape with an axis for each run, and the permutation that gives their order. */
+static bool find_permutation(const graph *g, const nest *order, const dim **shape,
+                             int64_t *permutation)
+{
+    const dim *stride = dim_constant(g->dims, 1);
+    for (int axis = order->count - 1; axis >= 0; axis--) {
+        int at = 0;
+        while (at < order->count && order->runs[at].stride != stride)
+            at++;
+        if (at == order->count || dim_fixed(order->runs[at].extent) == 0 ||
+            dim_is(order->runs[at].extent, 1))
+            return false;
+        permutation[at] = axis;
+        shape[axis] = order->runs[at].extent;
+        stride = dim_mul(stride, shape[axis]);
+    }
+    return true;
+}
+
+bool merge_transposes(builder *b, node *n)
+{
+    node *chain[MAX_CHAIN] = {n};
+    int length = 1;
+    for (; n->op == OP_TRANSPOSE && length < MAX_CHAIN; length++) {
+        const value *v = chain[length - 1]->inputs[0];
+        if (!is_layout(v->producer) || v->use_count != 1 || v->output_count)
+            return false;
+        chain[length] = v->producer;
+        if (v->producer->op == OP_TRANSPOSE)
+            break;
+    }
+    nest order;
+    if (n->op != OP_TRANSPOSE || length++ == MAX_CHAIN ||
+        !follow_chain(b->graph, chain, length, &order))
+        return false;
+    join_neighbours(&order);
+    const dim *shape[QRT_MAX_RANK];
+    int64_t permutation[QRT_MAX_RANK];
+    if (order.count > QRT_MAX_RANK || !find_permutation(b->graph, &order, shape, permutation))
+        return false;
+    value *result = n->outputs[0];
+    value *runs = build_reshape(b, chain[length - 1]->inputs[0], shape, order.count);
+    return replace_value(
+        b, result,
+        build_reshape(b, build_transpose(b, runs, permutation), result->shape, result->rank));
 }

@@ -5,14 +5,17 @@
  * between the graph's layout and Attention's, and cancel_layout then removes what undoes the
  * graph's own. Nor does it interpret masks: each term that is added to the scores stays the graph's
  * own arithmetic, which sink_expand has reduced to the axes that it follows. A term that follows
- * the keys alone is the key bias. */
+ * the keys alone is the key bias.
+ *
+ * The axes before the last two may be joined and split along the way, as by models that multiply
+ * [batch * heads] matrices, or that mask each of an image's windows. */
 #include "core/passes/rewrite.h"
 #include "core/passes/rounding.h"
 
 #include <float.h>
 #include <math.h>
 
-enum { MAX_STEPS = 8 };
+enum { MAX_STEPS = 8, MATRIX_AXES = 2 };
 #define ABSORBING_FILL (-1e9) /* in FP32, adding a score to this leaves it as it is */
 
 /* `source` times `factor` is added to the scores; or, for a Where, `source` is its condition, and
@@ -22,10 +25,12 @@ typedef struct score_term {
     double factor;
     bool is_condition, masks_when_true;
     double fill;
+    const value *frame; /* the scores, in the shape that `source` broadcasts to */
 } score_term;
 
 typedef struct attention_match {
     const node *scores, *mix; /* the two products */
+    const dim *samples, *heads;
     double scale;
     byte_mapping score_grid, weight_grid; /* with a scale of 0 where nothing is rounded */
     int term_count;
@@ -48,12 +53,25 @@ static value *unscaled(const value *v, double *factor)
     return NULL;
 }
 
+/* If `v` is the matrices of another tensor, grouped otherwise, returns that tensor. */
+static const value *regrouped(const value *v)
+{
+    const value *x =
+        v->producer && op_has(v->producer->op, TRAIT_VIEW) ? v->producer->inputs[0] : NULL;
+    for (int back = 1; x && back <= MATRIX_AXES; back++)
+        if (x->rank <= MATRIX_AXES || v->rank <= MATRIX_AXES ||
+            x->shape[x->rank - back] != v->shape[v->rank - back])
+            return NULL;
+    return x;
+}
+
 static bool trace_scores(const value *v, attention_match *m, int steps);
 
 static bool trace_past(const value *v, const value *rest, score_term term, attention_match *m,
                        int steps)
 {
     attention_match tried = *m;
+    term.frame = v;
     tried.terms[tried.term_count++] = term;
     if (!same_shape(rest, v) || !trace_scores(rest, &tried, steps + 1))
         return false;
@@ -81,7 +99,7 @@ static bool trace_scores(const value *v, attention_match *m, int steps)
         if (is_scalar(n->inputs[i], &term.fill) && term.fill * m->scale <= MASKED_BIAS)
             return trace_past(v, n->inputs[3 - i], term, m, steps);
     }
-    const value *rest = unscaled(v, &m->scale);
+    const value *rest = regrouped(v) ? regrouped(v) : unscaled(v, &m->scale);
     return rest && trace_scores(rest, m, steps + 1);
 }
 
@@ -99,19 +117,38 @@ static const value *past_nan_guard(const value *weights)
     return weights;
 }
 
-static const char *check_operands(const attention_match *m, int rank)
+static const value *past_regrouping(const value *weights)
 {
-    const value *operands[] = {m->scores->inputs[0], m->scores->inputs[1], m->mix->inputs[1]};
-    for (size_t i = 0; i < COUNT_OF(operands); i++) {
-        if (operands[i]->rank != rank)
-            return "its queries, keys and values differ in rank";
-        for (int axis = 0; axis < rank - 2; axis++)
-            if (operands[i]->shape[axis] != operands[0]->shape[axis])
-                return "its keys or values are shared between heads or samples";
-    }
-    if ((rank == 4 && dim_fixed(operands[0]->shape[1]) < 1) ||
-        dim_fixed(operands[0]->shape[rank - 1]) < 1 || dim_fixed(operands[2]->shape[rank - 1]) < 1)
-        return "the number or the size of its heads is not fixed";
+    const value *next =
+        weights->use_count == 1 && !weights->output_count ? weights->uses->node->outputs[0] : NULL;
+    return next && regrouped(next) == weights ? next : weights;
+}
+
+static bool same_groups(const value *a, const value *b)
+{
+    return a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)(a->rank - MATRIX_AXES) * sizeof *a->shape) == 0;
+}
+
+/* Values that were [batch, heads] before they became one list of matrices still tell the heads. */
+static void count_heads(attention_match *m)
+{
+    const value *v = m->mix->inputs[1];
+    if (v->rank == 3 && regrouped(v))
+        v = regrouped(v);
+    dim_table *table = v->shape[0]->table;
+    const bool has_heads = v->rank > 3 && dim_fixed(v->shape[v->rank - 3]) > 0;
+    m->heads = has_heads ? v->shape[v->rank - 3] : dim_constant(table, 1);
+    m->samples = dim_product(table, v->shape, v->rank - MATRIX_AXES - has_heads);
+}
+
+static const char *check_operands(const attention_match *m)
+{
+    const value *q = m->scores->inputs[0], *k = m->scores->inputs[1], *v = m->mix->inputs[1];
+    if (q->rank <= MATRIX_AXES || !same_groups(q, k) || !same_groups(m->mix->inputs[0], v))
+        return "its keys or values are shared between heads or samples";
+    if (dim_fixed(q->shape[q->rank - 1]) < 1 || dim_fixed(v->shape[v->rank - 1]) < 1)
+        return "the size of its heads is not fixed";
     return NULL;
 }
 
@@ -129,18 +166,19 @@ static const char *match(const node *softmax, attention_match *m)
 {
     const value *scores = softmax->inputs[0];
     *m = (attention_match){.scale = 1};
-    const value *weights = past_rounding(past_nan_guard(softmax->outputs[0]), &m->weight_grid);
+    const value *weights = past_regrouping(past_nan_guard(softmax->outputs[0]));
+    weights = past_regrouping(past_rounding(weights, &m->weight_grid));
     m->mix = sole_consumer(weights, OP_MATMUL);
     if (!m->mix || m->mix->inputs[0] != weights)
         return "its result goes elsewhere than into one MatMul";
-    if (scores->type != QRT_F32 || scores->rank < 3 || scores->rank > 4 ||
+    if (scores->type != QRT_F32 || scores->rank <= MATRIX_AXES ||
         node_axis(softmax, -1) != scores->rank - 1)
-        return "it is not along the last axis of an FP32 tensor of rank 3 or 4";
+        return "it is not along the last axis of an FP32 tensor of rank 3 or more";
     if (!trace_scores(scores, m, 0))
         return "its input is not a MatMul with only scaling, addition and masking after it";
     if (!fills_can_be_added(m))
         return "it has several masks, and one fills in a number above -1e9";
-    return check_operands(m, scores->rank);
+    return check_operands(m);
 }
 
 const char *why_not_attention(const node *softmax)
@@ -152,28 +190,43 @@ const char *why_not_attention(const node *softmax)
 
 /* ---- Building ---- */
 
-/* With rank 4, and one head if the scores had no axis for heads. */
-static value *with_heads(builder *b, value *v, int score_rank)
+/* A term, or an operand whose frame is itself, with rank 4. Its axis of samples, and that of heads,
+ * is 1 if it follows none of the frame's axes that make that one up. */
+static value *with_heads(builder *b, const attention_match *m, value *v, const value *frame)
 {
-    const dim *one = dim_constant(b->graph->dims, 1);
-    const dim *shape[] = {one, one, one, one};
-    for (int i = 1; i <= v->rank; i++)
-        shape[i == 3 && score_rank == 3 ? 0 : 4 - i] = v->shape[v->rank - i];
-    return build_reshape(b, v, shape, 4);
+    dim_table *table = b->graph->dims;
+    const dim *one = dim_constant(table, 1);
+    const int groups = frame->rank - MATRIX_AXES, missing = frame->rank - v->rank;
+    const dim *shape[QRT_MAX_RANK] = {0};
+    for (int axis = 0; axis < frame->rank; axis++)
+        shape[axis] = axis < missing ? one : v->shape[axis - missing];
+    v = build_reshape(b, v, shape, frame->rank);
+    const bool apart = frame->shape[groups - 1] == m->heads;
+    const int joined = groups - apart;
+    const bool follows = dim_product(table, shape, joined) != one;
+    if (follows && memcmp(shape, frame->shape, (size_t)joined * sizeof *shape) != 0) {
+        memcpy(shape, frame->shape, (size_t)joined * sizeof *shape);
+        v = BUILD(b, OP_EXPAND, v, build_dims(b, shape, frame->rank));
+    }
+    const dim *heads = follows ? m->heads : one;
+    const dim *result[] = {follows ? m->samples : one, apart ? shape[joined] : heads, shape[groups],
+                           shape[groups + 1]};
+    return build_reshape(b, v, result, COUNT_OF(result));
 }
 
-static value *merge_heads(builder *b, value *v, const int64_t *permutation)
+static value *merge_heads(builder *b, const attention_match *m, value *v,
+                          const int64_t *permutation)
 {
-    value *t = build_transpose(b, with_heads(b, v, v->rank), permutation);
+    value *t = build_transpose(b, with_heads(b, m, v, v), permutation);
     if (b->status != QRT_OK)
         return t;
     return build_reshape(
         b, t, (const dim *[]){t->shape[0], t->shape[1], dim_mul(t->shape[2], t->shape[3])}, 3);
 }
 
-static value *split_heads(builder *b, value *v, const dim *heads, const value *like)
+static value *split_heads(builder *b, const attention_match *m, value *v, const value *like)
 {
-    const dim *shape[] = {like->shape[0], like->shape[like->rank - 2], heads,
+    const dim *shape[] = {m->samples, like->shape[like->rank - 2], m->heads,
                           like->shape[like->rank - 1]};
     value *t = build_transpose(b, build_reshape(b, v, shape, 4), (int64_t[]){0, 2, 1, 3});
     return build_reshape(b, t, like->shape, like->rank);
@@ -195,7 +248,7 @@ static value *build_mask(builder *b, const attention_match *m, const score_term 
     double fill = term->fill * term->factor;
     value *low = graph_scalar(g, QRT_F32, m->term_count == 1 && !isinf(fill) ? -FLT_MAX : fill);
     value *kept = earlier ? earlier : graph_scalar(g, QRT_F32, 0);
-    value *condition = with_heads(b, term->source, m->scores->outputs[0]->rank);
+    value *condition = with_heads(b, m, term->source, term->frame);
     return BUILD(b, OP_WHERE, condition, term->masks_when_true ? low : kept,
                  term->masks_when_true ? kept : low);
 }
@@ -205,7 +258,7 @@ static value *build_addend(builder *b, const attention_match *m, const score_ter
 {
     if (term->factor != 1)
         addend = BUILD(b, OP_MUL, addend, graph_scalar(b->graph, QRT_F32, term->factor));
-    return with_heads(b, addend, m->scores->outputs[0]->rank);
+    return with_heads(b, m, addend, term->frame);
 }
 
 static bool follows_keys_alone(const value *term)
@@ -218,7 +271,7 @@ static bool follows_keys_alone(const value *term)
 static int build_term(builder *b, const attention_match *m, const score_term *term, value **parts)
 {
     const node *sum = producer_of(term->source, OP_ADD);
-    const bool splits = sum && m->scores->outputs[0]->rank == 4 &&
+    const bool splits = sum && term->frame->rank == 4 &&
                         follows_keys_alone(sum->inputs[0]) != follows_keys_alone(sum->inputs[1]) &&
                         !follows_keys_alone(term->source);
     for (int i = 0; i <= splits; i++)
@@ -249,7 +302,7 @@ static void add_biases(builder *b, const attention_match *m, value **inputs)
     if (!by_key || b->status != QRT_OK)
         return;
     const value *scores = m->scores->outputs[0];
-    const dim *key_shape[] = {scores->shape[0], scores->shape[scores->rank - 1]};
+    const dim *key_shape[] = {m->samples, scores->shape[scores->rank - 1]};
     by_key = build_reshape(b, by_key, (const dim *[]){by_key->shape[0], by_key->shape[3]}, 2);
     inputs[ATTENTION_KEY_BIAS] = BUILD(b, OP_EXPAND, by_key, build_dims(b, key_shape, 2));
 }
@@ -274,23 +327,24 @@ bool fuse_attention(builder *b, node *n)
     attention_match m;
     if (n->op != OP_SOFTMAX || match(n, &m))
         return false;
+    count_heads(&m);
     b->before = (node *)m.mix;
     value *q = m.scores->inputs[0], *k = m.scores->inputs[1];
     if (m.score_grid.scale == 0) {
         q = without_scaling(q, &m.scale);
         k = without_scaling(k, &m.scale);
     }
-    value *inputs[ATTENTION_INPUTS] = {merge_heads(b, q, (int64_t[]){0, 2, 1, 3}),
-                                       merge_heads(b, k, (int64_t[]){0, 3, 1, 2}),
-                                       merge_heads(b, m.mix->inputs[1], (int64_t[]){0, 2, 1, 3})};
+    value *inputs[ATTENTION_INPUTS] = {
+        merge_heads(b, &m, q, (int64_t[]){0, 2, 1, 3}),
+        merge_heads(b, &m, k, (int64_t[]){0, 3, 1, 2}),
+        merge_heads(b, &m, m.mix->inputs[1], (int64_t[]){0, 2, 1, 3})};
     add_biases(b, &m, inputs);
-    const dim *heads = q->rank == 4 ? q->shape[1] : dim_constant(b->graph->dims, 1);
     value *attended =
         build(b, OP_ATTENTION,
-              ATTRS(ATTR_INT("heads", heads->value), ATTR_FLOAT("scale", (float)m.scale)), inputs,
+              ATTRS(ATTR_INT("heads", m.heads->value), ATTR_FLOAT("scale", (float)m.scale)), inputs,
               ATTENTION_INPUTS);
     set_grid(b->graph, attended->producer, "score_grid", m.score_grid);
     set_grid(b->graph, attended->producer, "weight_grid", m.weight_grid);
     value *result = m.mix->outputs[0];
-    return replace_value(b, result, split_heads(b, attended, heads, result));
+    return replace_value(b, result, split_heads(b, &m, attended, result));
 }

@@ -91,6 +91,38 @@ static bool fuse_quantized_lookup(builder *b, node *product, int slot)
                                   arena_copy(b->graph->arena, &quant, sizeof quant));
 }
 
+static bool counts_from_zero(const value *v)
+{
+    if (!v->data || v->rank != 1 || v->type != QRT_I64)
+        return false;
+    for (int64_t i = 0; i < value_fixed_count(v); i++)
+        if (element_integer(v->data, v->type, i) != i)
+            return false;
+    return value_fixed_count(v) > 0;
+}
+
+/* One-hot rows times a table are a lookup, which gives zeros for an id outside the table. */
+static bool look_up_one_hot(builder *b, node *n)
+{
+    const node *choice = producer_of(n->inputs[0], OP_WHERE);
+    const node *hot = choice ? producer_of(choice->inputs[0], OP_EQUAL) : NULL;
+    value *table = n->inputs[1], *result = n->outputs[0];
+    double on = 0, off = 1;
+    if (!hot || !table->data || table->rank != 2 || !is_scalar(choice->inputs[1], &on) ||
+        !is_scalar(choice->inputs[2], &off) || on != 1 || off != 0)
+        return false;
+    value *ids = hot->inputs[0];
+    if (ids->rank != result->rank || !dim_is(ids->shape[ids->rank - 1], 1) ||
+        !counts_from_zero(hot->inputs[1]))
+        return false;
+    value *last = graph_scalar(b->graph, QRT_I64, (double)dim_fixed(table->shape[0]) - 1);
+    value *held = BUILD(b, OP_CLIP, ids, graph_scalar(b->graph, QRT_I64, 0), last);
+    value *rows = BUILD(b, OP_GATHER, table, build_reshape(b, held, ids->shape, ids->rank - 1));
+    value *inside =
+        BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", table->type)), BUILD(b, OP_EQUAL, held, ids));
+    return replace_value(b, result, BUILD(b, OP_MUL, rows, inside));
+}
+
 /* Whether repeating the ids from their start is the same as broadcasting them. */
 static bool repeats_into(const value *ids, const value *sum)
 {
@@ -135,6 +167,8 @@ bool fuse_embedding(builder *b, node *n)
         return fuse_quantized_lookup(b, n, 0) || fuse_quantized_lookup(b, n, 1);
     if (n->op == OP_ADD)
         return fuse_sum(b, n, 0) || fuse_sum(b, n, 1);
+    if (n->op == OP_MATMUL)
+        return look_up_one_hot(b, n);
     if (n->op == OP_DEQUANTIZE)
         return dequantize_table_first(b, n);
     return n->op == OP_GATHER && (fuse_float_lookup(b, n) || fuse_dequantized_table(b, n));

@@ -17,7 +17,7 @@ static value *unflattened(value *x)
 bool fuse_linear(builder *b, node *n)
 {
     bool gemm = n->op == OP_GEMM && !node_int(n, "transA", 0) && node_float(n, "alpha", 1) == 1 &&
-                node_float(n, "beta", 1) == 1;
+                (node_float(n, "beta", 1) == 1 || !node_input(n, 2));
     value *result = n->outputs[0];
     if ((!gemm && n->op != OP_MATMUL) || result->type != QRT_F32)
         return false;

@@ -4,8 +4,8 @@
 
 static const char *why_not_linear(const node *n)
 {
-    const value *weight = n->inputs[1];
-    if (!past_views(weight)->data && !producer_of(weight, OP_DEQUANTIZE))
+    const node *dequantize = producer_of(n->inputs[1], OP_DEQUANTIZE);
+    if (!past_views(dequantize ? dequantize->inputs[0] : n->inputs[1])->data)
         return NULL;
     if (n->op == OP_MATMUL_INTEGER)
         return "the scales after it are in no form that qrt knows";

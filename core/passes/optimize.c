@@ -51,7 +51,8 @@ static qrt_status keep_channels_last(graph *g, qrt_error *error)
 
 qrt_status graph_simplify(graph *g, qrt_error *error)
 {
-    static const rewrite_rule rules[] = {SIMPLIFY, arrange_roundings, look_up_by_head,
+    static const rewrite_rule rules[] = {SIMPLIFY,           arrange_roundings,
+                                         look_up_by_head,    pick_before_transpose,
                                          drop_whole_scatter, NULL};
     graph_sweep(g);
     TRY(widen_halves(g, error));
@@ -84,10 +85,10 @@ qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
     static const rewrite_rule phases[][MAX_RULES + 1] = {
         {SIMPLIFY, arrange_roundings, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
          fuse_attention},
-        {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue, fold_norm_into_linear,
-         CONVOLUTIONS},
+        {SIMPLIFY, unflatten_rows, fuse_linear, fuse_row_scales, fuse_epilogue,
+         fold_norm_into_linear, CONVOLUTIONS},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue,
-         CONVOLUTIONS, fuse_rounded_sums},
+         CONVOLUTIONS, fuse_rounded_sums, merge_transposes},
     };
     TRY(graph_simplify(g, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)

@@ -72,9 +72,28 @@ static bool cancel_requantization(builder *b, node *n)
            replace_value(b, n->outputs[0], before->inputs[SCALED]);
 }
 
-static bool only_selects(const node *n)
+enum { PAD_FILLING = 2 };
+
+/* The code that a Pad fills in, or NaN. */
+static double filling_of(const node *pad)
 {
-    return is_layout(n) || (n && n->op == OP_MAX_POOL && n->output_count == 1);
+    double code = node_input(pad, PAD_FILLING) ? NAN : 0;
+    is_scalar(node_input(pad, PAD_FILLING), &code);
+    return code - (pad->outputs[0]->type == QRT_I8 ? INT8_MIN : 0);
+}
+
+/* Whether each element of the result is one of the first input's, or is 0 on the grid. */
+static bool only_selects(const node *n, byte_mapping grid)
+{
+    if (!n || n->output_count != 1)
+        return false;
+    if (n->op == OP_PAD)
+        return strcmp(node_text(n, "mode", "constant"), "constant") != 0 ||
+               filling_of(n) == grid.zero_point;
+    if (n->op == OP_RESIZE)
+        return strcmp(node_text(n, "mode", "nearest"), "nearest") == 0 &&
+               !strstr(node_text(n, "coordinate_transformation_mode", ""), "crop");
+    return is_layout(n) || n->op == OP_MAX_POOL || n->op == OP_SLICE || n->op == OP_GATHER;
 }
 
 /* An op that only selects among integers may as well select among their floats. */
@@ -82,12 +101,17 @@ static bool select_among_floats(builder *b, node *n)
 {
     node *selection = n->inputs[SCALED]->producer;
     const node *origin = selection;
-    while (only_selects(origin))
+    byte_mapping grid;
+    if (!read_grid(n, &grid))
+        return false;
+    while (only_selects(origin, grid))
         origin = origin->inputs[0]->producer;
     if (origin == selection || !origin || origin->op != OP_QUANTIZE ||
-        !share_grid(origin, n, &(byte_mapping){0}))
+        !share_grid(origin, n, &grid))
         return false;
     b->before = selection;
+    if (selection->op == OP_PAD && node_input(selection, PAD_FILLING))
+        node_set_input(selection, PAD_FILLING, NULL);
     value *floats = rebuilt_on(b, selection, rebuilt_on(b, n, selection->inputs[0]));
     return replace_value(b, selection->outputs[0], rebuilt_on(b, origin, floats));
 }
@@ -206,6 +230,6 @@ bool arrange_roundings(builder *b, node *n)
     if (n->op == OP_DEQUANTIZE)
         return select_among_floats(b, n);
     if (n->op == OP_MAX_POOL)
-        return only_selects(n) && repeat_rounding(b, n);
+        return n->output_count == 1 && repeat_rounding(b, n);
     return is_layout(n) && (sink_rounding(b, n) || sink_scaling(b, n));
 }

@@ -166,6 +166,7 @@ static bool move_inputs(const sinking *s)
     case OP_DEQUANTIZE:
         return n->inputs[1]->rank <= 1;
     case OP_SPLIT:
+    case OP_DYNAMIC_QUANTIZE:
         return true;
     case OP_SOFTMAX:
     case OP_LOG_SOFTMAX:
@@ -223,7 +224,8 @@ static void sink_below(builder *b, channel_order order, uint32_t first_made, nod
     /* All are built first, since replacing the last output that is read removes `n`. */
     value **results = ARENA_NEW(b->graph->arena, value *, n->output_count);
     for (int i = 0; moved && i < n->output_count; i++)
-        results[i] = build_in_order(b, order, moved->outputs[i]);
+        results[i] = moved->outputs[i]->rank ? build_in_order(b, order, moved->outputs[i])
+                                             : moved->outputs[i];
     for (int i = 0; moved && i < n->output_count; i++)
         replace_value(b, n->outputs[i], results[i]);
 }

@@ -1,12 +1,12 @@
 /* A tensor of flags that are all the same is one flag, expanded, which sink_expand can then remove.
  * transformers spells "every query may attend" as arange(queries) >= 0, or as its folded value, and
- * that would make a mask seem to follow the queries. */
+ * that would make a mask seem to follow the queries. So would the ones that Google's BERT
+ * multiplies its mask by. */
 #include "core/passes/rewrite.h"
 
-static value *expanded_flag(builder *b, bool flag, const value *like)
+static value *expanded_flag(builder *b, value *flag, const value *like)
 {
-    return BUILD(b, OP_EXPAND, graph_scalar(b->graph, QRT_BOOL, flag),
-                 build_dims(b, like->shape, like->rank));
+    return BUILD(b, OP_EXPAND, flag, build_dims(b, like->shape, like->rank));
 }
 
 /* Whether `n` compares a rising Range with a number that its first element already reaches. */
@@ -23,20 +23,23 @@ static bool always_holds(const node *n)
 
 static bool is_uniform(const value *v)
 {
-    int64_t count = value_fixed_count(v);
+    const int64_t count = value_fixed_count(v);
+    const size_t size = type_bytes(v->type);
     return v->data && count > 1 &&
-           memcmp(v->data, (const char *)v->data + 1, (size_t)count - 1) == 0;
+           memcmp(v->data, (const char *)v->data + size, (size_t)(count - 1) * size) == 0;
 }
 
 bool shrink_uniform_flags(builder *b, node *n)
 {
     if (always_holds(n))
-        return replace_value(b, n->outputs[0], expanded_flag(b, true, n->outputs[0]));
-    for (int i = 0; i < 2 && (n->op == OP_AND || n->op == OP_OR); i++) {
+        return replace_value(b, n->outputs[0],
+                             expanded_flag(b, graph_scalar(b->graph, QRT_BOOL, 1), n->outputs[0]));
+    for (int i = 0; i < 2 && (n->op == OP_AND || n->op == OP_OR || n->op == OP_MUL); i++) {
         const value *flags = n->inputs[i];
-        if (is_uniform(flags)) {
-            node_set_input(n, i,
-                           expanded_flag(b, element_integer(flags->data, QRT_BOOL, 0), flags));
+        const bool widens = !same_shape(n->inputs[!i], n->outputs[0]);
+        if ((n->op != OP_MUL || widens) && is_uniform(flags)) {
+            const tensor first = {.type = flags->type, .data = (void *)flags->data};
+            node_set_input(n, i, expanded_flag(b, graph_constant(b->graph, "", &first), flags));
             return sink_expand(b, n);
         }
     }

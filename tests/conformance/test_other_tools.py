@@ -1,23 +1,12 @@
-"""Other tools' ops and files, and what `qrt optimize` writes, against ONNX Runtime and OpenVINO."""
+"""Other tools' ops, against ONNX Runtime."""
 
-import json
 import subprocess
 
 import numpy as np
 import pytest
 
-from support import QRT, qrt, run_tensors, shared_path
-
-onnx = pytest.importorskip("onnx")
-ort = pytest.importorskip("onnxruntime")
-helper = onnx.helper
-
-MICROSOFT = "com.microsoft"
-RANDOM = np.random.default_rng(0)
-
-
-def reals(*shape):
-    return RANDOM.uniform(-1, 1, shape).astype(np.float32)
+from graphs import MICROSOFT, RANDOM, assert_outputs, helper, onnx, reals, run_in_runtime, save
+from support import QRT, qrt, run_tensors
 
 
 def codes(*shape):
@@ -26,38 +15,6 @@ def codes(*shape):
 
 def quantized(*shape, scale=0.01):
     return [codes(*shape), np.float32(scale), np.uint8(120)]
-
-
-def run_in_runtime(path, feed):
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = ort.InferenceSession(str(path), options)
-    return dict(zip([o.name for o in session.get_outputs()], session.run(None, feed), strict=True))
-
-
-def assert_outputs(got, expected, tolerance):
-    for name, array in expected.items():
-        assert got[name].dtype == array.dtype
-        assert got[name].shape == array.shape
-        np.testing.assert_allclose(got[name].astype(float), array, atol=tolerance, rtol=1e-4)
-
-
-def save(path, nodes, x, constants=(), outputs=("y",), opset=17, functions=()):
-    """A model whose one input is "x"."""
-    kind = helper.np_dtype_to_tensor_dtype(x.dtype)
-    graph = helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info("x", kind, x.shape)],
-        [helper.make_empty_tensor_value_info(name) for name in outputs if name],
-        constants,
-    )
-    domains = {"": opset, MICROSOFT: 1, "local": 1}
-    opsets = [helper.make_opsetid(*pair) for pair in domains.items()]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10, functions=functions)
-    onnx.save(model, path)
-    return path
 
 
 def case(op, inputs, outputs=("y",), opset=17, **attributes):
@@ -73,8 +30,27 @@ MASK = np.array([[1, 1, 1, 0, 0], [0, 1, 1, 1, 1]], np.int32)
 QKV = [TOKENS, reals(8, 24), reals(24)]
 RESULT = [np.float32(0.02), np.uint8(100)]
 SIGNED = [codes(8, 3).view(np.int8) // 2, np.abs(reals(3)) / 100, np.zeros(3, np.int8)]
+LENGTHS = np.array([2, 1, 2, 2, 1], np.int32)
+
+
+def recurrent(gates, ways):
+    """Two steps of five samples."""
+    weights = [reals(ways, gates * 3, 8), reals(ways, gates * 3, 3), reals(ways, gates * 6)]
+    return [TOKENS, *weights, LENGTHS, reals(ways, 5, 3)]
+
 
 CASES = [
+    case("RNN", recurrent(1, 1), ("y", "h"), hidden_size=3, activations=["Tanh"]),
+    case("GRU", recurrent(3, 1), ("y", "h"), hidden_size=3, direction="reverse"),
+    case("GRU", recurrent(3, 1), hidden_size=3, linear_before_reset=1),
+    case(
+        "LSTM",
+        [*recurrent(4, 2), reals(2, 5, 3), reals(2, 9)],
+        ("y", "h", "c"),
+        hidden_size=3,
+        direction="bidirectional",
+    ),
+    case("Resize", [codes(1, 2, 3, 4), None, np.float32([1, 1, 2, 2])], mode="linear"),
     case("Einsum", [TOKENS, reals(8, 2, 3)], equation="abc,cde->abde"),
     case("Einsum", [HEADS, reals(2, 3, 5, 6)], equation="aecd,abcd->acbe"),
     case("Einsum", [reals(2, 3, 3), reals(3, 4), reals(4, 2)], equation="...ii,ij,jk"),
@@ -253,63 +229,3 @@ def test_inspect_says_why_a_softmax_is_no_attention(tmp_path):
     report = qrt("inspect", save(tmp_path / "m.onnx", nodes, reals(2, 3, 3)))
     assert report["fused"] == {}
     assert [(miss["node"], miss["as"]) for miss in report["not_fused"]] == [("mix", "Attention")]
-
-
-def made_up_feed(path):
-    """Ones for a mask, and ids that any table has."""
-    feed = {}
-    for entry in qrt("inspect", path)["inputs"]:
-        shape = [2 if isinstance(extent, str) else extent for extent in entry["shape"]]
-        numbers = reals(*shape) if "float" in entry["type"] else RANDOM.integers(0, 2, shape)
-        feed[entry["name"]] = np.where("mask" in entry["name"], 1, numbers).astype(entry["type"])
-    return feed
-
-
-@pytest.mark.parametrize("folder", ["fusion", "transformer"])
-def test_sample_models_match_onnx_runtime(folder):
-    for path in sorted(shared_path(f"data/models/{folder}").glob("*.onnx")):
-        feed = made_up_feed(path)
-        assert_outputs(run_tensors(path, feed), run_in_runtime(path, feed), 1e-4)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "FP32/landmarks-regression-retail-0009",
-        "FP16-INT8/landmarks-regression-retail-0009",
-        "lenet",
-    ],
-)
-def test_sample_irs_match_openvino(name):
-    openvino = pytest.importorskip("openvino")
-    path = shared_path(f"data/models/openvino/{name}.xml")
-    feed = {
-        key: np.abs(x) * (1 if name == "lenet" else 255) for key, x in made_up_feed(path).items()
-    }
-    compiled = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    (got,) = run_tensors(path, feed).values()
-    np.testing.assert_allclose(got, compiled(feed)[0], atol=1e-2 if "INT8" in name else 1e-5)
-
-
-@pytest.mark.parametrize(
-    "flags", ["--level 0", "--level 1", "", "--float16", "--level 0 --input-int32 --float16"]
-)
-@pytest.mark.parametrize(
-    "name", ["bert_sdpa_opset14", "bert_qa_tf2onnx", "bert_ort_optimized_dynamic", "resnet"]
-)
-def test_an_optimized_model_runs_in_both_runtimes(tmp_path, name, flags):
-    folder, written = shared_path(f"corpus/{name}"), tmp_path / "out.onnx"
-    facts = json.loads((folder / "case.json").read_text())
-    report = qrt("optimize", folder / "model.onnx", "-o", written, *flags.split())
-    if "--level" not in flags:
-        assert report["fused"].get("Attention", 0) == facts["attention_blocks"]
-    feed, expected = dict(np.load(folder / "in_1.npz")), dict(np.load(folder / "out_1.npz"))
-    if "--input-int32" in flags:
-        feed = {key: x.astype(np.int32) if x.dtype == np.int64 else x for key, x in feed.items()}
-    halved = "--float16" in flags and "dynamic" not in name
-    if halved:
-        assert report["bytes_after"] < 0.65 * report["bytes_before"]
-    tolerance = 1e-2 if halved else facts["atol"]
-    assert_outputs(run_in_runtime(written, feed), expected, tolerance)
-    assert_outputs(run_tensors(written, feed), expected, tolerance)
-    assert qrt("inspect", written)["fused"].get("Attention", 0) == facts["attention_blocks"]

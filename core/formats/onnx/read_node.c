@@ -11,7 +11,7 @@ typedef struct attribute_fields {
     float real;
     bytes text, tensor;
     integer_list integers;
-    byte_list reals;
+    byte_list reals, texts; /* the latter with a comma after each */
 } attribute_fields;
 
 void drop_trailing_absent(name_list *names)
@@ -49,6 +49,13 @@ onnx_node read_node(reader *r, bytes proto)
     return n;
 }
 
+static void append_text(arena *a, bytes text, byte_list *texts)
+{
+    for (size_t i = 0; i < text.size; i++)
+        LIST_PUSH(a, *texts, text.data[i]);
+    LIST_PUSH(a, *texts, ',');
+}
+
 static attribute_fields read_fields(reader *r, bytes proto)
 {
     attribute_fields fields = {.name = "", .text = {proto.data, 0}};
@@ -69,6 +76,8 @@ static attribute_fields read_fields(reader *r, bytes proto)
             wire_append_integers(r->scratch, &m, &fields.integers);
         else if (m.field == ATTRIBUTE_FIELD_FLOATS)
             wire_append_fixed(r->arena, &m, sizeof(float), &fields.reals);
+        else if (m.field == ATTRIBUTE_FIELD_STRINGS)
+            append_text(r->scratch, wire_bytes(&m), &fields.texts);
     }
     return fields;
 }
@@ -97,6 +106,12 @@ static qrt_status make_attribute(reader *r, const attribute_fields *fields, attr
         *result = (attribute){name, ATTRIBUTE_TEXT, fields->text.size,
                               arena_text(a, (const char *)fields->text.data, fields->text.size)};
         return QRT_OK;
+    case HOLDS_STRINGS: {
+        const size_t size = fields->texts.count ? fields->texts.count - 1 : 0;
+        *result = (attribute){name, ATTRIBUTE_TEXT, size,
+                              size ? arena_text(a, (const char *)fields->texts.items, size) : ""};
+        return QRT_OK;
+    }
     case HOLDS_TENSOR: {
         named_tensor *content = ARENA_NEW(a, named_tensor, 1);
         *result = (attribute){name, ATTRIBUTE_TENSOR, 1, &content->tensor};

@@ -6,7 +6,8 @@
 #include "core/formats/onnx/lower/draft.h"
 
 /* Each ends in a row with no name. */
-extern const lowered_op arithmetic_layers[], shape_layers[], spatial_layers[], quantized_layers[];
+extern const lowered_op arithmetic_layers[], shape_layers[], spatial_layers[], quantized_layers[],
+    recurrent_layers[];
 
 /* The families above, NULL-terminated. */
 extern const lowered_op *const layer_families[];

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 const lowered_op *const layer_families[] = {
-    arithmetic_layers, shape_layers, spatial_layers, quantized_layers, NULL,
+    arithmetic_layers, shape_layers, spatial_layers, quantized_layers, recurrent_layers, NULL,
 };
 
 typedef struct pending_layer pending_layer;

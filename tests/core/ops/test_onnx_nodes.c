@@ -11,7 +11,7 @@
 
 #define NODE_TESTS "/usr/share/libonnx-testdata/data/node"
 
-enum { FEWEST_PASSED = 699, SKIPPED = 77 };
+enum { FEWEST_PASSED = 711, SKIPPED = 77 };
 
 static bool agrees(const tensor *got, const tensor *expected)
 {

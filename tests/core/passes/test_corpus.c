@@ -5,6 +5,20 @@
 #include "core/passes/passes.h"
 #include "tests/support/running.h"
 
+static void check_placement(const qrt_request *request, const char *device_name)
+{
+    const profile_row *rows = NULL;
+    size_t products = 0;
+    for (size_t i = request_profile(request, &rows); i-- > 0;) {
+        if (strcmp(rows[i].op, "Linear") != 0 && strcmp(rows[i].op, "Conv") != 0 &&
+            strcmp(rows[i].op, "Attention") != 0)
+            continue;
+        assert_string_equal(rows[i].device, device_name);
+        products++;
+    }
+    assert_true(products > 0);
+}
+
 static void check_set(const char *folder, const graph *g, const char *device_name, int set,
                       const json_t *facts)
 {
@@ -16,8 +30,10 @@ static void check_set(const char *folder, const graph *g, const char *device_nam
                        &input_count, &test_error));
     assert_ok(npz_read(test_arena, arena_printf(test_arena, "%s/out_%d.npz", folder, set),
                        &expected, &output_count, &test_error));
-    qrt_request *request = open_request(g, (session_options){.device = device_name});
+    qrt_request *request =
+        open_request(g, (session_options){.device = device_name, .profile = true});
     assert_ok(request_run_with(request, inputs, input_count, &test_error));
+    check_placement(request, device_name);
     for (size_t i = 0; i < output_count; i++) {
         tensor got = output_named(request, expected[i].name);
         assert_close(&got, &expected[i].tensor, json_real_value(json_object_get(facts, "atol")),

@@ -15,8 +15,8 @@ enum {
 };
 
 const lowered_op *const lowered_families[] = {
-    basic_ops,     math_ops,      indexing_ops, einsum_ops, norm_ops,
-    attention_ops, quantized_ops, spatial_ops,  fused_ops,  NULL,
+    basic_ops,     math_ops,    indexing_ops, einsum_ops,    norm_ops, attention_ops,
+    quantized_ops, spatial_ops, fused_ops,    recurrent_ops, NULL,
 };
 
 static const struct moved_attribute {
@@ -161,7 +161,8 @@ static const lowered_op *lowering_of(const draft *d)
         return &pad;
     if (op == OP_RESIZE)
         return resize_lowering(d);
-    return op == OP_COUNT ? find_lowered(lowered_families, d->op) : NULL;
+    const bool is_recurrent = op == OP_RNN || op == OP_GRU || op == OP_LSTM;
+    return op == OP_COUNT || is_recurrent ? find_lowered(lowered_families, d->op) : NULL;
 }
 
 static void add_lowered_op(draft *d, const lowered_op *row)

@@ -40,7 +40,7 @@ struct lowered_op {
 
 /* Each ends in a row with no name. */
 extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[],
-    attention_ops[], quantized_ops[], spatial_ops[], fused_ops[];
+    attention_ops[], quantized_ops[], spatial_ops[], fused_ops[], recurrent_ops[];
 
 /* ---- canonical.c ---- */
 
@@ -69,6 +69,16 @@ value *draft_delegate(draft *d, const char *op, value *const *inputs, int input_
 const lowered_op *resize_lowering(const draft *d);
 
 value *lower_transposed_conv(draft *d);
+
+/* ---- recurrent.c ---- */
+
+/* Takes the attribute `activations`, and fails unless they are those that `op` has without it. */
+void draft_default_activations(draft *d, op_id op);
+
+/* Sets the draft's outputs, from RECURRENT_INPUTS inputs. Unless `batch_first` is NULL, the input
+ * and the states have the batch first, and it is the permutation of the first output. */
+value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *const *given,
+                       const int64_t *batch_first);
 
 /* ---- settle.c ---- */
 

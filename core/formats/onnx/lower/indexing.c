@@ -60,11 +60,10 @@ static value *lower_one_hot(draft *d)
         return draft_fail(d, QRT_UNSUPPORTED, "its depth depends on tensor data, or is no scalar");
     value *positions = build_positions(b, count, indices->rank - axis);
     indices = BUILD(b, OP_UNSQUEEZE, indices, graph_int64s(g, (int64_t[]){axis}, 1));
+    if (d->opset >= OPSET_NEGATIVE_INDICES)
+        indices = BUILD(b, OP_WHERE, BUILD(b, OP_LESS, indices, number_like(b, indices, 0)),
+                        BUILD(b, OP_ADD, indices, build_dim(b, count, QRT_I64)), indices);
     value *hot = BUILD(b, OP_EQUAL, indices, positions);
-    if (d->opset >= OPSET_NEGATIVE_INDICES) {
-        value *from_end = BUILD(b, OP_SUB, positions, build_dim(b, count, QRT_I64));
-        hot = BUILD(b, OP_OR, hot, BUILD(b, OP_EQUAL, indices, from_end));
-    }
     value *off = BUILD(b, OP_GATHER, draft_input(d, OFF_AND_ON), graph_scalar(g, QRT_I64, 0));
     value *on = BUILD(b, OP_GATHER, draft_input(d, OFF_AND_ON), graph_scalar(g, QRT_I64, 1));
     return BUILD(b, OP_WHERE, hot, on, off);

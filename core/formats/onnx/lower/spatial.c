@@ -16,12 +16,12 @@ static const attribute *remaining_attributes(draft *d)
     return d->attributes.items;
 }
 
-static bool has_attribute(const draft *d, const char *name)
+static const attribute *given_attribute(const draft *d, const char *name)
 {
     for (size_t i = 0; i < d->attributes.count; i++)
         if (strcmp(d->attributes.items[i].name, name) == 0)
-            return true;
-    return false;
+            return &d->attributes.items[i];
+    return NULL;
 }
 
 /* ---- Windows ---- */
@@ -52,7 +52,7 @@ static value *lower_conv(draft *d)
 
 static value *lower_pool(draft *d)
 {
-    if (!has_attribute(d, "kernel_shape"))
+    if (!given_attribute(d, "kernel_shape"))
         return draft_fail(d, QRT_INVALID, "attribute \"kernel_shape\" is missing");
     value *x = channels_last(d);
     const op_id op = strcmp(d->op, "MaxPool") == 0 ? OP_MAX_POOL : OP_AVERAGE_POOL;
@@ -203,13 +203,27 @@ static value *resize_some_axes(draft *d)
     return draft_delegate(d, "Resize", inputs, RESIZE_INPUTS);
 }
 
+/* ONNX Runtime's quantizer interpolates codes, and cuts off the fractions. */
+static value *interpolate_integers(draft *d)
+{
+    const qrt_type type = draft_required(d, RESIZE_X)->type;
+    d->inputs.items[RESIZE_X] = build_cast(&d->builder, draft_required(d, RESIZE_X), QRT_F32);
+    value *reals = draft_delegate(d, "Resize", d->inputs.items, (int)d->inputs.count);
+    return build_cast(&d->builder, reals, type);
+}
+
 const lowered_op *resize_lowering(const draft *d)
 {
     static const lowered_op first = {"", 2, 2, 1, lower_upsample, NULL};
     static const lowered_op some_axes = {"", 1, RESIZE_INPUTS, 1, resize_some_axes, NULL};
+    static const lowered_op integers = {"", 1, RESIZE_INPUTS, 1, interpolate_integers, NULL};
     if (d->opset < OPSET_RESIZE_ROI)
         return &first;
-    return has_attribute(d, "axes") ? &some_axes : NULL;
+    const attribute *mode = given_attribute(d, "mode");
+    if (mode && mode->kind == ATTRIBUTE_TEXT && strcmp(mode->data, "linear") == 0 &&
+        draft_input(d, RESIZE_X) && !type_is_float(draft_input(d, RESIZE_X)->type))
+        return &integers;
+    return given_attribute(d, "axes") ? &some_axes : NULL;
 }
 
 const lowered_op spatial_ops[] = {
