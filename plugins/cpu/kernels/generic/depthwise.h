@@ -6,37 +6,58 @@
 
 enum { STACK_HEIGHT = STEP_BYTES / CODE_BYTES, STACK_WEIGHT_BYTES = sizeof(ints) / CODE_BYTES };
 
-/* Fills one stack of every slot, from `height` rows of the input that start at `first_row`. */
-INLINE void fill_stacks(const depthwise_line *t, size_t offset, size_t first_row, size_t height,
-                        size_t vectors, ints *to)
-{
+/* The usual window, which needs no slots: it keeps its weights and its sums in registers. */
+enum { SMALL_SIDE = 3, SMALL_STACKS = (SMALL_SIDE + STACK_HEIGHT - 1) / STACK_HEIGHT };
+
+/* Some rows of the window, from one channel on. A row of padding has no pitch. */
+typedef struct stack_source {
     const char *rows[STACK_HEIGHT];
     size_t pitches[STACK_HEIGHT];
+    size_t height, width;
+    int32_t zero_points; /* a lane of the padding */
+} stack_source;
+
+INLINE stack_source source_of_stack(const depthwise_line *t, size_t column, size_t first_row,
+                                    size_t height)
+{
+    stack_source s = {.height = height, .width = t->input_width};
     UNROLL (r, height) {
         const char *row = t->rows[first_row + r];
-        rows[r] = row ? row + offset : t->padding;
-        pitches[r] = row ? t->pixel_bytes : 0;
+        s.rows[r] = row ? row + column * CODE_BYTES : t->padding;
+        s.pitches[r] = row ? t->pixel_bytes : 0;
     }
-    const size_t slots = t->slots, slot_vectors = t->stacks * vectors, width = t->input_width;
-    const size_t *columns = t->slot_columns, left = t->left;
-    int32_t zero_points;
-    memcpy(&zero_points, t->padding, sizeof zero_points);
-    const ints outside = zero_points + (ints){0};
-    for (size_t slot = 0; slot < slots; slot++, to += slot_vectors) {
-        const size_t x = left + columns[slot];
-        if (x >= width) {
-            UNROLL (v, vectors)
-                to[v] = outside;
-            continue;
-        }
-        UNROLL (v, vectors) {
-            bits stack = {0};
-            UNROLL (r, height)
-                stack |= (bits)load_codes(rows[r] + x * pitches[r] + v * LANES * CODE_BYTES)
-                         << r * 8 * CODE_BYTES;
-            to[v] = (ints)stack;
-        }
+    memcpy(&s.zero_points, t->padding, sizeof s.zero_points);
+    return s;
+}
+
+INLINE void load_stacks(const stack_source *s, size_t x, size_t vectors, ints *to)
+{
+    if (__builtin_expect(x >= s->width, 0)) {
+        UNROLL (v, vectors)
+            to[v] = s->zero_points + (ints){0};
+        return;
     }
+    const char *from[STACK_HEIGHT];
+    UNROLL (r, STACK_HEIGHT)
+        from[r] = r < s->height ? s->rows[r] + x * s->pitches[r] : NULL;
+    UNROLL (v, vectors) {
+        bits stack = {0};
+        UNROLL (r, STACK_HEIGHT)
+            if (r < s->height)
+                stack |= (bits)load_codes(from[r] + v * LANES * CODE_BYTES) << r * 8 * CODE_BYTES;
+        to[v] = (ints)stack;
+    }
+}
+
+/* ---- Any window ---- */
+
+/* Fills one stack of every slot. */
+INLINE void fill_stacks(const depthwise_line *t, stack_source s, size_t vectors, ints *to)
+{
+    const size_t slots = t->slots, slot_vectors = t->stacks * vectors, left = t->left;
+    const size_t *columns = t->slot_columns;
+    for (size_t slot = 0; slot < slots; slot++, to += slot_vectors)
+        load_stacks(&s, left + columns[slot], vectors, to);
 }
 
 INLINE void multiply_stacks(const depthwise_line *t, size_t column, size_t vectors)
@@ -70,13 +91,84 @@ INLINE void multiply_stacks(const depthwise_line *t, size_t column, size_t vecto
     }
 }
 
+/* ---- Three by three ---- */
+
+typedef struct small_window {
+    stack_source sources[SMALL_STACKS];
+    ints weights[SMALL_SIDE][SMALL_STACKS][PANEL_VECTORS];
+} small_window;
+
+/* Adds the input's column `x` to the sums of the pixels that have it as the taps from `first` on,
+ * `stride` apart. `sums` are by tap. */
+INLINE void add_column(const small_window *w, size_t x, size_t first, size_t stride, size_t vectors,
+                       ints sums[SMALL_SIDE][PANEL_VECTORS])
+{
+    UNROLL (stack, SMALL_STACKS) {
+        ints codes[PANEL_VECTORS];
+        load_stacks(&w->sources[stack], x, vectors, codes);
+        UNROLL (tap, SMALL_SIDE) {
+            UNROLL (v, vectors)
+                if (tap % stride == first)
+                    sums[tap][v] =
+                        add_lane_products(sums[tap][v], codes[v], w->weights[tap][stack][v]);
+        }
+    }
+}
+
+/* Each pixel's sums move on to its next tap, and a new pixel starts. */
+INLINE void slide_sums(const int32_t *start, size_t vectors, ints sums[SMALL_SIDE][PANEL_VECTORS])
+{
+    UNROLL (v, vectors) {
+        sums[2][v] = sums[1][v];
+        sums[1][v] = sums[0][v];
+        sums[0][v] = load_ints(start + v * LANES);
+    }
+}
+
+INLINE void multiply_small(const depthwise_line *t, size_t column, size_t stride, size_t vectors)
+{
+    const char *b = t->strip + column / LANES * SMALL_SIDE * SMALL_STACKS * STACK_WEIGHT_BYTES;
+    small_window w;
+    UNROLL (stack, SMALL_STACKS) {
+        const size_t row = stack * STACK_HEIGHT;
+        w.sources[stack] = source_of_stack(t, column, row, smaller(SMALL_SIDE - row, STACK_HEIGHT));
+        UNROLL (tap, SMALL_SIDE)
+            UNROLL (v, vectors)
+                w.weights[tap][stack][v] = load_weights(
+                    b + ((tap * SMALL_STACKS + stack) * vectors + v) * STACK_WEIGHT_BYTES);
+    }
+    const int32_t *start = t->start + column;
+    int32_t *to = t->sums + column;
+    ints sums[SMALL_SIDE][PANEL_VECTORS] = {0};
+    size_t x = t->left;
+    UNROLL (early, SMALL_SIDE - stride) {
+        slide_sums(start, vectors, sums);
+        add_column(&w, x++, 0, stride, vectors, sums);
+    }
+    for (size_t pixels = t->pixels; pixels; pixels--, to += STRIP_COLUMNS) {
+        UNROLL (i, stride) {
+            slide_sums(start, vectors, sums);
+            add_column(&w, x++, stride - 1 - i, stride, vectors, sums);
+        }
+        UNROLL (v, vectors)
+            store_ints(to + v * LANES, sums[SMALL_SIDE - 1][v]);
+    }
+}
+
 INLINE void multiply_line_panel(const depthwise_line *t, size_t column, size_t vectors)
 {
+    const bool small = t->taps_down == SMALL_SIDE && t->taps_across == SMALL_SIDE && t->passes == 1;
+    UNROLL (stride, SMALL_SIDE) {
+        if (stride && small && t->pixel_slots == stride) {
+            multiply_small(t, column, stride, vectors);
+            return;
+        }
+    }
     for (size_t stack = 0; stack < t->stacks; stack++) {
         const size_t row = stack * STACK_HEIGHT, height = smaller(t->taps_down - row, STACK_HEIGHT);
         UNROLL (r, STACK_HEIGHT)
             if (height == r + 1)
-                fill_stacks(t, column * CODE_BYTES, row, r + 1, vectors,
+                fill_stacks(t, source_of_stack(t, column, row, r + 1), vectors,
                             (ints *)t->scratch + stack * vectors);
     }
     multiply_stacks(t, column, vectors);
