@@ -54,11 +54,7 @@ static void *copy_array(arena *a, const void *items, size_t count, size_t item_b
 
 const char *report_text(arena *a, const json_t *report)
 {
-    char *text = json_dumps(report, REPORT_FORMAT);
-    if (!text)
-        out_of_memory();
-    arena_defer(a, free, text);
-    return text;
+    return json_text(a, report, REPORT_FORMAT);
 }
 
 void result_of_report(const json_t *report, qrt_result **result)

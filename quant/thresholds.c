@@ -87,9 +87,5 @@ void store_output_thresholds(graph *g, const json_t *thresholds)
 {
     if (json_object_size(thresholds) == 0)
         return;
-    const size_t length = json_dumpb(thresholds, NULL, 0, DUMP_FLAGS);
-    char *text = ARENA_NEW(g->arena, char, length + 1);
-    if (length == 0 || json_dumpb(thresholds, text, length, DUMP_FLAGS) != length)
-        out_of_memory();
-    graph_set_property(g, PROPERTY, text);
+    graph_set_property(g, PROPERTY, json_text(g->arena, thresholds, DUMP_FLAGS));
 }

@@ -43,6 +43,15 @@ qrt_status json_read_file(arena *a, const char *path, json_t **root, qrt_error *
     return status;
 }
 
+char *json_text(arena *a, const json_t *json, size_t flags)
+{
+    const size_t length = json_dumpb(json, NULL, 0, flags);
+    char *text = arena_alloc(a, length + 1, 1);
+    if (length == 0 || json_dumpb(json, text, length, flags) != length)
+        out_of_memory();
+    return text;
+}
+
 bool json_whole_number(const json_t *json, int64_t *number)
 {
     double real = json_number_value(json);

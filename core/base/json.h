@@ -15,6 +15,9 @@ qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t 
 /* json_loadb, but it unwinds if memory runs out. */
 json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem);
 
+/* json_dumps, which may lose a key when memory runs out; this unwinds instead. */
+char *json_text(arena *a, const json_t *json, size_t flags);
+
 /* Gives a new reference to the arena and returns it. NULL counts as running out of memory. */
 json_t *json_keep(arena *a, json_t *json);
 

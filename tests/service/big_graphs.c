@@ -88,6 +88,22 @@ static void convolutions(builder *b, size_t nodes)
     graph_add_output(b->graph, "y", x);
 }
 
+/* Each layer works out a shape in floats, as `x.view(-1, int(width / 1))` is exported. The builder
+ * cannot follow that, so the Reshape gets it afterwards. */
+static void float_shapes(builder *b, size_t nodes)
+{
+    value *x = rows_input(b);
+    value *shape = graph_int64s(b->graph, (int64_t[]){-1, WIDTH}, 2);
+    while (has_room(b, nodes)) {
+        value *real = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), shape);
+        real = BUILD(b, OP_FLOOR, BUILD(b, OP_DIV, real, number(b, 1)));
+        value *whole = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), real);
+        x = BUILD(b, OP_RESHAPE, linear(b, x), shape);
+        node_set_input(x->producer, 1, whole);
+    }
+    graph_add_output(b->graph, "y", x);
+}
+
 /* ---- Wide ---- */
 
 /* Every branch is computed before any is summed, so all are in memory at once. */
@@ -184,5 +200,6 @@ const graph_family graph_families[] = {
     {"one_concat", one_concat},
     {"outputs", outputs},
     {"transformer", transformer},
+    {"float_shapes", float_shapes},
     {0},
 };

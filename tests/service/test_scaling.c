@@ -1,6 +1,7 @@
-/* Large graphs go through each stage in time that is nowhere near quadratic.
+/* Each stage's work grows in step with a graph's nodes. Work is counted in allocations, which do
+ * not depend on the machine. Loops that allocate nothing show only in the times that this prints:
  *
- *     service.scaling [NODES [FAMILY]]     prints each stage's CPU time */
+ *     service.scaling [NODES [FAMILY]] */
 #include "core/formats/onnx/onnx.h"
 #include "quant/quantize.h"
 #include "tests/service/big_graphs.h"
@@ -8,10 +9,22 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define MOST_SECONDS_FOR_A_NODE 1e-3
+enum { GROWTH = 10, MOST_GROWTH = 12, STAGES = 9 };
 
-static size_t nodes = 1000;
+static size_t most_nodes = 1000;
 static const char *only_family;
+
+typedef struct stage_work {
+    size_t allocations[STAGES], stage;
+} stage_work;
+
+static stage_work work;
+
+static bool count_allocation(bool in_arena)
+{
+    work.allocations[work.stage % STAGES] += in_arena;
+    return false;
+}
 
 typedef struct sample {
     named_tensor inputs[2];
@@ -29,7 +42,7 @@ static void end_stage(const char *name, double *start)
     const double seconds = cpu_seconds() - *start;
     printf("  %s %6.3f", name, seconds);
     fflush(stdout);
-    assert_true(seconds < MOST_SECONDS_FOR_A_NODE * (double)nodes);
+    work.stage++;
     *start = cpu_seconds();
 }
 
@@ -88,12 +101,14 @@ static graph *quantize(const graph *g, sample *s)
     return result;
 }
 
-static void go_through_stages(const graph_family *family)
+static stage_work go_through_stages(const graph_family *family, size_t nodes)
 {
     builder b = new_builder();
     family->build(&b, nodes);
     assert_ok(b.status);
     printf("%-12s %6u\n  FP32:", family->name, b.graph->node_ids);
+    work = (stage_work){0};
+    memory_set_veto(count_allocation);
     double start = cpu_seconds();
     assert_ok(onnx_write(b.graph, test_path("fp32.onnx"), &test_error));
     end_stage("write", &start);
@@ -107,23 +122,28 @@ static void go_through_stages(const graph_family *family)
     end_stage("write", &start);
     compile_and_run(load(test_path("int8.onnx"), &start), &s, &start);
     printf("\n");
+    test_end(NULL);
+    test_begin(NULL);
+    return work;
 }
 
-static void every_stage_takes_time_in_step_with_the_nodes(void **state)
+static void every_stage_does_work_in_step_with_the_nodes(void **state)
 {
     for (const graph_family *family = graph_families; family->name; family++) {
         if (only_family && strcmp(family->name, only_family) != 0)
             continue;
-        go_through_stages(family);
-        test_end(state);
-        test_begin(state);
+        const stage_work small = go_through_stages(family, most_nodes / GROWTH);
+        const stage_work large = go_through_stages(family, most_nodes);
+        assert_int_equal(large.stage, STAGES);
+        for (size_t i = 0; i < STAGES; i++)
+            assert_in_range(large.allocations[i], 1, MOST_GROWTH * small.allocations[i]);
     }
 }
 
 int main(int argc, char **argv)
 {
-    nodes = argc > 1 ? strtoul(argv[1], NULL, 10) : nodes;
+    most_nodes = argc > 1 ? strtoul(argv[1], NULL, 10) : most_nodes;
     only_family = argc > 2 ? argv[2] : NULL;
-    const struct CMUnitTest tests[] = {TEST(every_stage_takes_time_in_step_with_the_nodes)};
+    const struct CMUnitTest tests[] = {TEST(every_stage_does_work_in_step_with_the_nodes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

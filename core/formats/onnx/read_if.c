@@ -6,6 +6,12 @@
 
 static qrt_status evaluate_condition(reader *r, const value *condition, bool *holds)
 {
+    /* Evaluating walks the whole graph, and some exports have an If in every layer. */
+    const dim *known = value_element(r->model->graph, condition, 0);
+    if (known && known->kind == DIM_CONSTANT) {
+        *holds = known->value != 0;
+        return QRT_OK;
+    }
     arena *scratch = arena_create(r->scratch);
     tensor result;
     const qrt_status status =

@@ -215,15 +215,26 @@ static qrt_status try_draft(const draft *given)
     return d.builder.status;
 }
 
-qrt_status add_draft(const draft *d)
+static bool add_or_undo(const draft *d)
 {
     graph *g = d->builder.graph;
     const node *last = g->last;
     if (try_draft(d) == QRT_OK)
-        return QRT_OK;
+        return true;
     while (g->last != last)
         graph_remove_node(g, g->last);
-    TRY(settle_graph(g, d->builder.error));
+    return false;
+}
+
+/* Settling the whole graph for each layer of a model would take quadratic time. */
+qrt_status add_draft(const draft *d)
+{
+    if (add_or_undo(d))
+        return QRT_OK;
+    settle_inputs(d);
+    if (add_or_undo(d))
+        return QRT_OK;
+    TRY(settle_graph(d->builder.graph, d->builder.error));
     return try_draft(d);
 }
 

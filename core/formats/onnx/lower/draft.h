@@ -85,6 +85,9 @@ value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *c
 /* Infers every shape again, and turns small results of constants into constants. */
 qrt_status settle_graph(graph *g, qrt_error *error);
 
+/* The same for the few small values that the draft's inputs come from, which is often enough. */
+void settle_inputs(const draft *d);
+
 /* ---- draft.c ---- */
 
 static inline bool draft_ok(const draft *d)

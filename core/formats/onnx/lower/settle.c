@@ -2,6 +2,8 @@
  * computes an extent in floats, which carry no elements. Settling the graph cures both. */
 #include "core/formats/onnx/lower/draft.h"
 
+enum { MOST_NEARBY_NODES = 128 };
+
 static bool is_small(const value *v)
 {
     int64_t count = value_fixed_count(v);
@@ -44,6 +46,28 @@ static void fold_if_small(arena *scratch, graph *g, node *n)
     result->elements = NULL;
     result->producer = NULL;
     graph_remove_node(g, n);
+}
+
+static void settle_from(arena *scratch, graph *g, const value *v, int *visits_left)
+{
+    node *n = v ? v->producer : NULL;
+    if (!n || !is_small(v) || (*visits_left)-- <= 0)
+        return;
+    for (int i = 0; i < n->input_count; i++)
+        settle_from(scratch, g, n->inputs[i], visits_left);
+    if (node_infer(g, n, NULL) == QRT_OK)
+        fold_if_small(scratch, g, n);
+}
+
+void settle_inputs(const draft *d)
+{
+    graph *g = d->builder.graph;
+    arena *scratch = arena_create(g->arena);
+    for (size_t i = 0; i < d->inputs.count; i++) {
+        int visits_left = MOST_NEARBY_NODES;
+        settle_from(scratch, g, d->inputs.items[i], &visits_left);
+    }
+    arena_destroy(scratch);
 }
 
 qrt_status settle_graph(graph *g, qrt_error *error)
