@@ -8,12 +8,15 @@ on this machine unless RAY_ADDRESS names a cluster, whose machines then all need
 """
 
 import argparse
+import os
 from pathlib import Path
 from typing import Any
 
 import ray
 
 import qrt
+
+BATCH_ROWS = 64
 
 
 class Classify:
@@ -28,6 +31,7 @@ class Classify:
             "text": batch["text"],
             "label": [result["label"] for result in results],
             "score": [result["score"] for result in results],
+            "worker": [os.getpid()] * len(results),
         }
 
 
@@ -40,17 +44,20 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="for each worker")
     arguments = parser.parse_args()
 
+    if "RAY_ADDRESS" not in os.environ:
+        # The workers hold their CPUs throughout, and reading and writing need one too.
+        ray.init(num_cpus=arguments.workers * arguments.threads + 1, include_dashboard=False)
     # Without `threads`, each worker would take every core of its machine.
     model = qrt.TextModel(arguments.model, device="CPU", threads=arguments.threads)
     lines = ray.data.read_text(str(arguments.text.absolute()))
     # A small file is a single block, which would go to a single worker.
-    blocks = lines.repartition(target_num_rows_per_block=256)
+    blocks = lines.repartition(target_num_rows_per_block=BATCH_ROWS)
     results = blocks.map_batches(
         Classify,
         fn_constructor_args=(model,),
-        batch_size=256,
+        batch_size=BATCH_ROWS,
         num_cpus=arguments.threads,
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=arguments.workers),
+        compute=ray.data.ActorPoolStrategy(size=arguments.workers),
     )
     results.write_json(str(arguments.output.absolute()))
 

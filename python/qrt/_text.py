@@ -157,6 +157,8 @@ def _stream(
     def generate() -> None:
         try:
             _native.call_model(model, "generate", (text,), None, options, take)
+        except _AbandonedError:
+            pass
         except BaseException as error:
             pieces.put(error)
         else:

@@ -12,7 +12,7 @@ from pathlib import Path
 import qrt
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "ray_data.py"
-ROWS = 600
+ROWS = 640
 
 model, sentences = sys.argv[1], Path(sys.argv[2]).read_text(encoding="utf-8").splitlines()
 texts = [f"{row}. {sentences[row % len(sentences)][:30]}" for row in range(ROWS)]
@@ -25,9 +25,10 @@ with tempfile.TemporaryDirectory() as folder:
     rows = [json.loads(line) for file in results.iterdir() for line in file.open(encoding="utf-8")]
 
 assert sorted(row["text"] for row in rows) == sorted(texts)
+assert len({row["worker"] for row in rows}) == 2
 for row in rows:
     expected = alone[row["text"]]
     # Ray writes ten decimal places.
     assert row["label"] == expected["label"], (row, expected)
     assert abs(row["score"] - expected["score"]) < 1e-9, (row, expected)
-print(f"Ray's {len(rows)} rows are those of one process")
+print(f"Ray's {len(rows)} rows, from two workers, are those of one process")
