@@ -240,6 +240,61 @@ static value *lower_gather_nd(draft *d)
                       build_cast(b, draft_input(d, 1), QRT_I64));
 }
 
+static value *lower_scatter_elements(draft *d)
+{
+    layer_choice(d, "reduction", CHOICES("none"));
+    return build(&d->builder, OP_SCATTER_ELEMENTS, ATTRS(ATTR_INT("axis", input_int(d, 3))),
+                 d->inputs.items, 3);
+}
+
+/* Before version 16, a negative index is nowhere. */
+static value *lower_one_hot(draft *d)
+{
+    enum { INDICES, DEPTH, ON, OFF };
+    builder *b = &d->builder;
+    value *indices = build_cast(b, draft_input(d, INDICES), QRT_I64);
+    value *depth = build_cast(b, draft_input(d, DEPTH), QRT_I64);
+    if (!layer_choice(d, "negative_indices_mode", CHOICES("ignore_negative", "normalize")))
+        indices = BUILD(b, OP_WHERE, BUILD(b, OP_LESS, indices, number_like(b, indices, 0)), depth,
+                        indices);
+    const dim *one = dim_constant(b->graph->dims, 1);
+    value *off = build_reshape(b, draft_input(d, OFF), &one, 1);
+    value *both = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), off,
+                             build_reshape(b, draft_input(d, ON), &one, 1));
+    return build_onnx(b, "OneHot", ATTRS(ATTR_INT("axis", layer_int(d, "axis", -1))),
+                      VALUES(indices, depth, both));
+}
+
+static value *lower_eye(draft *d)
+{
+    builder *b = &d->builder;
+    const dim_list rows = input_dims(d, 0), columns = input_dims(d, 1);
+    if (rows.count != 1 || columns.count != 1)
+        return draft_fail(d, QRT_INVALID, "needs one number of rows and one of columns");
+    value *shape = build_dims(b, (const dim *[]){rows.of[0], columns.of[0]}, 2);
+    return build_onnx(b, "EyeLike",
+                      ATTRS(ATTR_INT("k", input_int(d, 2)),
+                            ATTR_INT("dtype", layer_type(d, "output_type", QRT_F32))),
+                      VALUES(BUILD(b, OP_CONSTANT_OF_SHAPE, shape)));
+}
+
+static value *lower_roll(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0);
+    const dim_list shifts = input_dims(d, 1), axes = input_dims(d, 2);
+    for (int i = 0; i < axes.count && draft_ok(d); i++) {
+        const int64_t axis = axes.of[i]->value + (axes.of[i]->value < 0 ? x->rank : 0);
+        if (axis < 0 || axis >= x->rank || (shifts.count != 1 && shifts.count != axes.count))
+            return draft_fail(d, QRT_INVALID, "its shifts and axes do not fit rank %d", x->rank);
+        value *places = BUILD(b, OP_SUB, build_positions(b, x->shape[axis], 0),
+                              build_dim(b, shifts.of[i % shifts.count], QRT_I64));
+        places = BUILD(b, OP_MOD, places, build_dim(b, x->shape[axis], QRT_I64));
+        x = BUILD_WITH(b, OP_GATHER, ATTRS(ATTR_INT("axis", axis)), x, places);
+    }
+    return x;
+}
+
 static value *lower_top_k(draft *d)
 {
     builder *b = &d->builder;
@@ -286,6 +341,10 @@ const lowered_op shape_layers[] = {
     {"Gather", 3, 3, 1, lower_gather, "without `batch_dims`"},
     {"GatherElements", 2, 2, 1, lower_gather_elements, NULL},
     {"GatherND", 2, 2, 1, lower_gather_nd, NULL},
+    {"ScatterElementsUpdate", 4, 4, 1, lower_scatter_elements, "without a reduction"},
+    {"OneHot", 4, 4, 1, lower_one_hot, NULL},
+    {"Eye", 3, 3, 1, lower_eye, "without a batch shape"},
+    {"Roll", 3, 3, 1, lower_roll, NULL},
     {"TopK", 2, 2, 2, lower_top_k, "sorted by value"},
     {"Pad", 3, 4, 1, lower_pad, "not `symmetric`"},
     {0},

@@ -151,7 +151,7 @@ static void division_is_not_followed_where_it_might_round_up(void **state)
     builder b = hand_builder();
     value *length = extent_of(&b, hand_input(&b, QRT_F32, "[length]"), 0);
     assert_non_null(BUILD(&b, OP_DIV, length, INTS("[] 2"))->elements);
-    assert_null(BUILD(&b, OP_DIV, BUILD(&b, OP_NEG, length), INTS("[] 2"))->elements);
+    assert_null(BUILD(&b, OP_DIV, length, INTS("[] -2"))->elements);
     assert_null(BUILD(&b, OP_EQUAL, length, INTS("[] 2"))->elements);
     assert_true(dim_is(BUILD(&b, OP_DIV, INTS("[] -7"), INTS("[] 2"))->elements[0], -3));
 }
