@@ -85,10 +85,13 @@ qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
     static const rewrite_rule phases[][MAX_RULES + 1] = {
         {SIMPLIFY, arrange_roundings, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
          fuse_attention},
-        {SIMPLIFY, unflatten_rows, fuse_linear, fuse_row_scales, fuse_epilogue,
-         fold_norm_into_linear, CONVOLUTIONS},
+        {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue, fold_norm_into_linear,
+         CONVOLUTIONS},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue,
-         CONVOLUTIONS, fuse_rounded_sums, merge_transposes},
+         CONVOLUTIONS, fuse_rounded_sums},
+        /* These two would hide an input's rounding from its Linear, and the heads from Attention.
+         */
+        {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes},
     };
     TRY(graph_simplify(g, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)

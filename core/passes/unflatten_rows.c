@@ -2,12 +2,12 @@
  * row of such a view is moved before it, so that epilogues fuse and later passes see the tokens. */
 #include "core/passes/rewrite.h"
 
-enum { MAX_OPERANDS = 3 };
+enum { MAX_OPERANDS = LINEAR_INPUTS };
 
 /* The [batch, sequence, width] tensor that the matrix `v` is a view of, or NULL. */
 static value *tokens_of(const value *v)
 {
-    const node *n = v && v->rank == 2 ? v->producer : NULL;
+    const node *n = v->producer;
     value *x = n && op_has(n->op, TRAIT_VIEW) ? n->inputs[0] : NULL;
     return x && x->rank == 3 && x->shape[2] == v->shape[1] && !dim_is(x->shape[1], 1) ? x : NULL;
 }
@@ -18,7 +18,12 @@ static bool works_on_each_row(const node *n)
         return node_int(n, "axis", -1) == -1;
     if (n->op == OP_QUANTIZE || n->op == OP_DEQUANTIZE)
         return value_fixed_count(n->inputs[1]) == 1;
-    return op_has(n->op, TRAIT_ELEMENTWISE);
+    return n->op == OP_LINEAR || op_has(n->op, TRAIT_ELEMENTWISE);
+}
+
+static bool is_weight(const node *n, int slot)
+{
+    return n->op == OP_LINEAR && slot == LINEAR_WEIGHT;
 }
 
 bool unflatten_rows(builder *b, node *n)
@@ -29,14 +34,15 @@ bool unflatten_rows(builder *b, node *n)
         return false;
     const value *tokens = NULL;
     for (int i = 0; i < n->input_count && !tokens; i++)
-        if (tokens_of(n->inputs[i]) && same_shape(n->inputs[i], result))
+        if (n->inputs[i] && n->inputs[i]->rank == 2 && !is_weight(n, i) &&
+            n->inputs[i]->shape[0] == result->shape[0])
             tokens = tokens_of(n->inputs[i]);
     if (!tokens)
         return false;
     value *inputs[MAX_OPERANDS];
     for (int i = 0; i < n->input_count; i++) {
         value *v = inputs[i] = n->inputs[i];
-        if (v && v->rank == 2 && !dim_is(v->shape[0], 1))
+        if (v && v->rank == 2 && !dim_is(v->shape[0], 1) && !is_weight(n, i))
             inputs[i] = build_reshape(
                 b, v, (const dim *[]){tokens->shape[0], tokens->shape[1], v->shape[1]}, 3);
     }
