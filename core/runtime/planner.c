@@ -61,10 +61,12 @@ static void add_gap(layout *l, placement *p)
 
 static void remove_gap(layout *l, const placement *p)
 {
+    if (p == &l->top)
+        return;
     placement **link = &l->root;
-    while (p != &l->top && *link && *link != p)
+    while (*link && *link != p)
         link = is_tighter(p, *link) ? &(*link)->smaller : &(*link)->larger;
-    if (*link != p)
+    if (!*link)
         return;
     placement *smaller = p->smaller;
     placement *larger = p->larger;

@@ -113,8 +113,8 @@ static void branches(builder *b, size_t nodes)
     LIST(value *) ends = {0};
     while (has_room(b, nodes - ends.count))
         LIST_PUSH(test_arena, ends, BUILD(b, OP_RELU, linear(b, x)));
-    value *sum = ends.items[0];
-    for (size_t i = 1; i < ends.count; i++)
+    value *sum = x;
+    for (size_t i = 0; i < ends.count; i++)
         sum = BUILD(b, OP_ADD, sum, ends.items[i]);
     graph_add_output(b->graph, "y", sum);
 }

@@ -1,6 +1,7 @@
 /* A forked child uses and closes what it inherits, whatever the parent's threads were doing. */
 #include "tests/core/runtime/mocks.h"
 #include "tests/service/process.h"
+#include "tests/support/by_hand.h"
 #include "tests/support/tiny_model.h"
 #include "tests/support/tiny_t5.h"
 #include "tests/support/tokens.h"
@@ -132,12 +133,17 @@ static void ignore_message(void *user, qrt_log_level level, const char *message)
 {
 }
 
-static void a_busy_session_works_in_the_child(void **state)
+static void skip_under_a_sanitizer(void)
 {
 #ifdef __SANITIZE_ADDRESS__
     child_skips("the sanitizer's own allocator may be locked at a fork");
     skip();
 #endif
+}
+
+static void a_busy_session_works_in_the_child(void **state)
+{
+    skip_under_a_sanitizer();
     enum { FORKS = 25 };
     qrt_set_log_handler(ignore_message, NULL);
     prepare_classifier(PAIRS("threads", "2", "streams", "2"));
@@ -151,6 +157,41 @@ static void a_busy_session_works_in_the_child(void **state)
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         pthread_join(threads[i], NULL);
     close_session();
+}
+
+static named_tensor matrix;
+
+static void *keep_multiplying(void *own)
+{
+    while (!stopping)
+        request_run_with(own, &matrix, 1, NULL);
+    return NULL;
+}
+
+static int multiply(void)
+{
+    return request_run_with(request, &matrix, 1, NULL);
+}
+
+static void a_fork_during_a_product_in_openblas_does_not_stop_the_childs(void **state)
+{
+    skip_under_a_sanitizer();
+    enum { FORKS = 10 };
+    builder b = new_builder();
+    value *x = hand_input(&b, QRT_F32, "[count,rows,rows]");
+    graph_add_output(b.graph, "y", BUILD(&b, OP_MATMUL, x, x));
+    matrix = (named_tensor){x->name, random_tensor(3, (int64_t[]){100, 4, 4})};
+    const session_options options = {.device = "CPU", .threads = 1};
+    request = open_request(b.graph, options);
+    qrt_request *busy = open_request(b.graph, options);
+    assert_ok(request_run_with(busy, &matrix, 1, &test_error));
+    stopping = false;
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, keep_multiplying, busy), 0);
+    for (int i = 0; i < FORKS; i++)
+        assert_in_child(multiply);
+    stopping = true;
+    pthread_join(thread, NULL);
 }
 
 /* ---- A fork at chosen moments ---- */
@@ -302,6 +343,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(an_idle_session_works_in_children_and_grandchildren),
         TEST(a_busy_session_works_in_the_child),
+        TEST(a_fork_during_a_product_in_openblas_does_not_stop_the_childs),
         TEST(a_fork_during_a_message_does_not_stop_the_childs),
         TEST(a_model_in_the_middle_of_a_generation_works_in_the_child),
         TEST(a_driver_is_refused_in_the_child_and_a_request_in_flight_has_ended),

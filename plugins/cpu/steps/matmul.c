@@ -18,6 +18,30 @@ static void (*sgemm)(int order, int transpose_a, int transpose_b, int m, int n, 
                      const float *a, int a_stride, const float *b, int b_stride, float beta,
                      float *c, int c_stride);
 
+/* Read-locked around each call into OpenBLAS. A fork waits for those, since a child would find the
+ * library's own lock held for ever. */
+static pthread_rwlock_t inside = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void before_fork(void)
+{
+    pthread_rwlock_wrlock(&inside);
+}
+
+static void in_parent(void)
+{
+    pthread_rwlock_unlock(&inside);
+}
+
+static void in_child(void)
+{
+    inside = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+}
+
 /* The library stays loaded, because its threads may outlive any model. */
 static void load_openblas(void)
 {
@@ -41,7 +65,9 @@ const char *claim_matmul(const qrt_node *node)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (node->inputs[0]->rank < 2 || node->inputs[1]->rank < 2)
         return "no kernel for a product with a vector";
+    pthread_rwlock_rdlock(&inside);
     pthread_once(&once, load_openblas);
+    pthread_rwlock_unlock(&inside);
     return sgemm ? NULL : "OpenBLAS (libopenblas.so.0) is not installed";
 }
 
@@ -75,12 +101,14 @@ static void run_matmul(const step *s, worker *w)
         const size_t matrix = item / blocks, row = item % blocks * BLOCK_ROWS;
         const size_t rows = smaller(m - row, BLOCK_ROWS);
         float *y = (float *)w->addresses[op->y_slot] + (matrix * m + row) * n;
+        pthread_rwlock_rdlock(&inside);
         if (k == 0)
             memset(y, 0, rows * n * sizeof *y);
         else
             sgemm(CBLAS_ROW_MAJOR, CBLAS_NO_TRANSPOSE, CBLAS_NO_TRANSPOSE, (int)rows, (int)n,
                   (int)k, 1, a + (matrix_of(w, op->a, op->y, matrix) * m + row) * k, (int)k,
                   b + matrix_of(w, op->b, op->y, matrix) * k * n, (int)n, 0, y, (int)n);
+        pthread_rwlock_unlock(&inside);
     }
 }
 
