@@ -29,6 +29,14 @@ static bool is_uniform(const value *v)
            memcmp(v->data, (const char *)v->data + size, (size_t)(count - 1) * size) == 0;
 }
 
+/* A vector along the last axis is left, since it may be the scale of an untrained norm. */
+static bool adds_rows(const node *product, int slot)
+{
+    const value *v = product->inputs[slot];
+    return dim_is(v->shape[v->rank - 1], 1) &&
+           !same_shape(product->inputs[!slot], product->outputs[0]);
+}
+
 bool shrink_uniform_flags(builder *b, node *n)
 {
     if (always_holds(n))
@@ -36,8 +44,7 @@ bool shrink_uniform_flags(builder *b, node *n)
                              expanded_flag(b, graph_scalar(b->graph, QRT_BOOL, 1), n->outputs[0]));
     for (int i = 0; i < 2 && (n->op == OP_AND || n->op == OP_OR || n->op == OP_MUL); i++) {
         const value *flags = n->inputs[i];
-        const bool widens = !same_shape(n->inputs[!i], n->outputs[0]);
-        if ((n->op != OP_MUL || widens) && is_uniform(flags)) {
+        if (is_uniform(flags) && (n->op != OP_MUL || adds_rows(n, i))) {
             const tensor first = {.type = flags->type, .data = (void *)flags->data};
             node_set_input(n, i, expanded_flag(b, graph_constant(b->graph, "", &first), flags));
             return sink_expand(b, n);

@@ -48,7 +48,7 @@ def save(path, nodes, x, constants=(), outputs=("y",), opset=17, functions=(), s
 
 
 class Graph:
-    """`g.Add("x", 1.0)` adds a node and gives its result's name. Any operand but a name is a constant."""
+    """`g.Add("x", 1.0)` adds a node and gives its result's name. Other operands are constants."""
 
     def __init__(self):
         self.nodes, self.constants = [], []

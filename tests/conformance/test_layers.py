@@ -21,7 +21,7 @@ def weights(gates, biases):
 LAYERS = {
     "Roll": lambda x: ops.roll(x, np.array([-7, 1]), np.array([1, -1])),
     "OneHot": lambda x: ops.one_hot(
-        ops.convert(x * np.float32(4), "i32"), 3, np.float32(2), np.float32(-1), 1
+        ops.convert(ops.multiply(x, np.float32(4)), "i32"), 3, np.float32(2), np.float32(-1), 1
     ),
     "Eye": lambda x: x + ops.eye(np.int32(5), np.int32(4), np.int32(1), "f32"),
     "ScatterElementsUpdate": lambda x: ops.scatter_elements_update(x, PLACES, STATE, 2),

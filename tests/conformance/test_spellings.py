@@ -1,4 +1,4 @@
-"""The ways in which exporters spell shapes and layers: each gives ONNX Runtime's answer, and fuses."""
+"""Exporters' spellings of shapes and layers: each gives ONNX Runtime's answer, and fuses."""
 
 import numpy as np
 import pytest
@@ -131,6 +131,16 @@ def test_googles_bert_fuses_and_skips_its_padding(tmp_path, ones):
     np.savez(tmp_path / "in.npz", x=ids)
     report = qrt("run", tmp_path / "m.onnx", "-i", tmp_path / "in.npz", "-d", "CPU", "--profile")
     assert "Pack" in [row["op"] for row in report["profile"]]
+
+
+def test_an_untrained_norm_fuses_in_tensorflows_spelling(tmp_path):
+    g = Graph()
+    mean = g.ReduceMean("x", axes=[-1])
+    centred = g.Sub("x", mean)
+    deviation = g.Sqrt(g.Add(g.ReduceMean(g.Mul(centred, centred), axes=[-1]), 1e-6))
+    factor = g.Mul(g.Reciprocal(deviation), np.ones(WIDTH))
+    y = g.Add(g.Mul("x", factor), g.Sub(np.zeros(WIDTH), g.Mul(mean, factor)))
+    assert checked_ops(tmp_path, g, y, None, reals(2, TOKENS, WIDTH)) == {"LayerNormalization": 1}
 
 
 MOVES = {

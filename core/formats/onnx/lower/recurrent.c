@@ -25,6 +25,7 @@ value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *c
     static const int64_t swap[] = {1, 0, 2};
     builder *b = &d->builder;
     const op_row *row = op_row_of(op);
+    const qrt_type type = given[RECURRENT_X]->type;
     value *inputs[RECURRENT_INPUTS] = {0};
     for (int slot = 0; slot < row->max_inputs; slot++) {
         value *v = given[slot];
@@ -37,7 +38,7 @@ value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *c
     for (size_t i = 0; n && i < d->output_count; i++) {
         value *y = n->outputs[i];
         y = batch_first ? build_transpose(b, y, i ? swap : batch_first) : y;
-        d->outputs[i] = build_cast(b, y, given[RECURRENT_X]->type);
+        d->outputs[i] = build_cast(b, y, type);
     }
     return n ? d->outputs[0] : given[RECURRENT_X];
 }
