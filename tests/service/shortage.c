@@ -121,7 +121,7 @@ int __wrap_pthread_join(pthread_t thread, void **result)
 
 /* ---- The heap ---- */
 
-#ifndef __SANITIZE_ADDRESS__
+#ifndef QRT_SANITIZED
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);

@@ -135,7 +135,7 @@ static void ignore_message(void *user, qrt_log_level level, const char *message)
 
 static void skip_under_a_sanitizer(void)
 {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef QRT_SANITIZED
     child_skips("the sanitizer's own allocator may be locked at a fork");
     skip();
 #endif

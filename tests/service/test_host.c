@@ -4,6 +4,7 @@
 #include "tests/cli/program.h"
 #include "tests/service/process.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <locale.h>
@@ -85,7 +86,7 @@ static int same_job_under(void (*inspection)(void))
 static void assert_turkish(void)
 {
     assert_string_equal(arena_printf(test_arena, "%.1f", 0.5), "0,5");
-    assert_int_not_equal(strncasecmp("I", arena_printf(test_arena, "i"), 1), 0);
+    assert_int_not_equal(tolower('I'), 'i');
 }
 
 static int work_in_turkish(void)

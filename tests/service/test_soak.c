@@ -104,7 +104,7 @@ static void answers_stay_right_and_memory_flat(void **state)
         printf(" %ld", resident[round]);
     printf("\n");
     assert_int_equal(wrong, 0);
-#ifndef __SANITIZE_ADDRESS__ /* which holds on to what is freed, and finds leaks by itself */
+#ifndef QRT_SANITIZED /* ASan holds on to what is freed, and finds leaks by itself */
     assert_true(resident[ROUNDS - 1] - resident[1] < MOST_GROWTH_KIBIBYTES);
 #endif
 }

@@ -11,3 +11,7 @@ add_dependencies(service.forks mock)
 target_sources(service.allocations PRIVATE ${here}/shortage.c)
 target_link_options(service.allocations PRIVATE
   LINKER:--wrap=mmap,--wrap=munmap,--wrap=pthread_create,--wrap=pthread_join)
+
+if(QRT_SANITIZE)
+  target_compile_definitions(service_test_support PUBLIC QRT_SANITIZED)
+endif()
