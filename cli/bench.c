@@ -1,7 +1,6 @@
 #include "cli/bench/flags.h"
 #include "cli/bench/report.h"
 #include "cli/common_options.h"
-#include "cli/files.h"
 #include "core/base/system.h"
 #include "jobs/options/search.h"
 

@@ -4,7 +4,7 @@
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "jobs/options/task.h"
-#include "tasks/evaluate.h"
+#include "tasks/scoring/evaluate.h"
 
 static const option predictions_option = {
     .name = "--predictions",

@@ -2,7 +2,7 @@
 
 #include "core/base/file.h"
 #include "jobs/options/task.h"
-#include "tasks/same_file.h"
+#include "tasks/output/same_file.h"
 
 static bool is_companion(arena *a, const char *path, const char *folder)
 {

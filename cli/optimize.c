@@ -2,7 +2,7 @@
 #include "cli/fusions.h"
 #include "cli/interrupt.h"
 #include "core/passes/passes.h"
-#include "tasks/model_output.h"
+#include "tasks/output/model_output.h"
 
 #include <stdio.h>
 

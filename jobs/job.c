@@ -2,8 +2,8 @@
 
 #include "core/base/order.h"
 #include "core/passes/passes.h"
+#include "tasks/batching/made_up.h"
 #include "tasks/generation/calibration.h"
-#include "tasks/made_up.h"
 
 enum { MADE_UP_SAMPLES = 4 };
 

@@ -4,7 +4,7 @@
 #define QRT_JOBS_JOB_H
 
 #include "quant/quantize.h"
-#include "tasks/batch.h"
+#include "tasks/batching/batch.h"
 
 typedef struct job_watcher {
     void *user;

@@ -1,8 +1,7 @@
 #include "jobs/quantize.h"
 
 #include "core/base/file.h"
-#include "core/formats/onnx/onnx.h"
-#include "tasks/model_output.h"
+#include "tasks/output/model_output.h"
 
 #include <math.h>
 

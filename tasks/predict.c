@@ -1,6 +1,7 @@
 /* Batches finish out of order within a window, so answers wait in a ring of a window's size. */
+#include "core/ops/activation.h"
 #include "tasks/answer/spans.h"
-#include "tasks/batch.h"
+#include "tasks/batching/batch.h"
 #include "tasks/entities/tagging.h"
 #include "tasks/generation/texts.h"
 #include "tasks/probabilities.h"
@@ -23,7 +24,7 @@ static void activate(const task *t, double *values)
     if (t->kind == TASK_CLASSIFICATION)
         softmax(values, t->width);
     for (size_t i = 0; t->kind == TASK_MULTI_LABEL && i < t->width; i++)
-        values[i] = 1 / (1 + exp(-values[i]));
+        values[i] = sigmoid(values[i]);
 }
 
 /* The row itself where it is one vector, and else its tokens' vectors, pooled. */
@@ -56,8 +57,7 @@ static qrt_status collect(predictor *p, const batch *b, const qrt_tensor *output
         for (size_t i = 0; i < t->width; i++) {
             values[i] = (float)numbers[i];
             if (!isfinite(values[i]))
-                return FAIL(error, QRT_INVALID, "%s: the model's output \"%s\" is not finite",
-                            dataset_place(p->arena, p->data, b->indices[row]), t->output_name);
+                return fail_not_finite(p->arena, p->data, b->indices[row], t->output_name, error);
         }
         p->ready[slot] = true;
     }
@@ -92,10 +92,9 @@ static qrt_status run_all(predictor *p, qrt_request *request, prediction_sink si
                         p->task->per_token ? 2 * p->task->pooling.widest : p->task->width);
     for (;;) {
         batch b;
-        TRY(batches_next(source, &b, error));
+        TRY(batches_run_next(source, request, &b, error));
         if (b.samples == 0)
             return QRT_OK;
-        TRY(request_run_with(request, b.inputs, b.input_count, error));
         TRY(collect(p, &b, qrt_request_output(request, p->task->output), error));
         TRY(deliver(p, sink, user, error));
     }

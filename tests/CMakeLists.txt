@@ -1,5 +1,5 @@
-# Each test_*.c is a cmocka program, named by its path: tests/core/base/test_map.c is core.base.map.
-# Those under tests/models/ need downloaded models and have the label "models"; the rest, "quick".
+# Each test_*.c is a cmocka program, named by its path: tests/core/base/test_file.c is core.base.file.
+# They need no downloaded model, and have the label "quick".
 # A tests.cmake in any folder here adds what its tests need beyond that.
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
@@ -36,12 +36,7 @@ foreach(source ${programs})
     add_dependencies(${name} ${plugins})
   endif()
   add_test(NAME ${name} COMMAND ${name})
-  if(name MATCHES "^models\\.")
-    set(label models)
-  else()
-    set(label quick)
-  endif()
-  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600
+  set_tests_properties(${name} PROPERTIES LABELS quick SKIP_RETURN_CODE 77 TIMEOUT 600
     ENVIRONMENT "${test_environment}")
 endforeach()
 

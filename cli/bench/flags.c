@@ -7,7 +7,6 @@
 #include "core/base/settings.h"
 #include "core/base/system.h"
 #include "jobs/options/search.h"
-#include "jobs/options/task.h"
 
 #include <strings.h>
 

@@ -1,8 +1,7 @@
 #include "cli/bench/inputs.h"
 
 #include "core/formats/npz.h"
-#include "core/runtime/session.h"
-#include "tasks/made_up.h"
+#include "tasks/batching/made_up.h"
 #include "tasks/roles.h"
 
 enum { DEFAULT_TOKENS = 128, UNKNOWN_EXTENT = -1 };

@@ -1,5 +1,7 @@
 #include "core/base/folder.h"
 
+#include "core/base/order.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -10,11 +12,6 @@
 static void close_folder(void *folder)
 {
     closedir(folder);
-}
-
-static int in_byte_order(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 qrt_status folder_list(arena *a, const char *path, entry_names *names, qrt_error *error)
@@ -30,7 +27,7 @@ qrt_status folder_list(arena *a, const char *path, entry_names *names, qrt_error
             LIST_PUSH(a, *names, arena_printf(a, "%s", entry->d_name));
     arena_destroy(while_open);
     if (names->count > 1)
-        qsort(names->items, names->count, sizeof *names->items, in_byte_order);
+        qsort(names->items, names->count, sizeof *names->items, texts_ascending);
     return QRT_OK;
 }
 

@@ -1,14 +1,13 @@
 /* Cuts the one graph into an encoder, a decoder for the first token, which also gives every layer's
  * keys and values, and a decoder for the later ones, which takes them back. */
+#include "core/formats/heads.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/optimum.h"
 #include "core/ops/copy.h"
 #include "core/passes/decoder.h"
 #include "core/passes/rewrite.h"
 
-enum { PAST_LENGTH_AXIS = 2, PAST_RANK = 4 };
-
-static const int64_t swap_heads_and_rows[] = {0, 2, 1, 3};
+enum { PAST_LENGTH_AXIS = 2 };
 
 typedef struct cutter {
     arena *arena;
@@ -66,19 +65,7 @@ static const char *state_name(const cutter *c, const char *prefix, size_t layer,
 
 static value *split_heads(builder *b, const node *attention, value *x)
 {
-    if (b->status != QRT_OK)
-        return x;
-    const dim *heads = dim_constant(b->graph->dims, node_int(attention, "heads", 1));
-    const dim *shape[] = {x->shape[0], x->shape[1], heads, dim_div(x->shape[2], heads)};
-    return build_transpose(b, build_reshape(b, x, shape, PAST_RANK), swap_heads_and_rows);
-}
-
-static value *merge_heads(builder *b, value *x)
-{
-    if (b->status != QRT_OK)
-        return x;
-    const dim *shape[] = {x->shape[0], x->shape[2], dim_mul(x->shape[1], x->shape[3])};
-    return build_reshape(b, build_transpose(b, x, swap_heads_and_rows), shape, 3);
+    return heads_split(b, x, node_int(attention, "heads", 1));
 }
 
 static value *add_past(graph *g, const char *name, const node *attention, int slot,
@@ -87,7 +74,7 @@ static value *add_past(graph *g, const char *name, const node *attention, int sl
     const int64_t heads = node_int(attention, "heads", 1);
     const dim *shape[] = {g->inputs.items[0]->shape[0], dim_constant(g->dims, heads), length,
                           dim_constant(g->dims, attention->inputs[slot]->shape[2]->value / heads)};
-    return graph_add_input(g, name, QRT_F32, PAST_RANK, shape);
+    return graph_add_input(g, name, QRT_F32, HEADS_RANK, shape);
 }
 
 /* ---- The decoders ---- */
@@ -139,7 +126,7 @@ static void copy_layer_with_past(const cutter *c, copier *part, size_t index, co
         value *all = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", PAST_LENGTH_AXIS)), past,
                                 split_heads(b, layer->self, latest));
         *presents++ = (graph_output){b->name, all};
-        inputs[slot] = merge_heads(b, all);
+        inputs[slot] = heads_join(b, all);
     }
     b->name = layer->self->name;
     const node *attention = build_like(b, layer->self, inputs);
@@ -148,7 +135,7 @@ static void copy_layer_with_past(const cutter *c, copier *part, size_t index, co
         b->name = state_name(c, "past_key_values", index, true, slot);
         value *past = add_past(b->graph, b->name, layer->cross, slot,
                                part->dims[c->decoder.source_length->id]);
-        part->values[layer->cross->inputs[slot]->id] = merge_heads(b, past);
+        part->values[layer->cross->inputs[slot]->id] = heads_join(b, past);
     }
 }
 

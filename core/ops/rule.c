@@ -245,7 +245,7 @@ const dim *count_steps(const dim *start, const dim *end, int64_t step)
     return dim_max(dim_add(dim_div(dim_sub(distance, one), stride), one), zero);
 }
 
-qrt_status check_axis(int64_t given, int rank, int *axis, qrt_error *error)
+static qrt_status check_axis(int64_t given, int rank, int *axis, qrt_error *error)
 {
     if (given < -rank || given >= rank)
         return FAIL(error, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)given,

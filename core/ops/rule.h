@@ -71,7 +71,6 @@ const dim *count_steps(const dim *start, const dim *end, int64_t step);
 /* ---- Axes, and inputs that decide a shape ---- */
 
 /* Negative axes count from the end. */
-qrt_status check_axis(int64_t given, int rank, int *axis, qrt_error *error);
 qrt_status read_axis(const node *n, int64_t absent, int rank, int *axis, qrt_error *error);
 
 /* The elements of an integer vector that follows from constants and shapes alone. */

@@ -1,6 +1,5 @@
 #include "core/runtime/registry.h"
 
-#include "core/base/file.h"
 #include "core/base/settings.h"
 #include "core/runtime/catalog.h"
 #include "core/runtime/loader.h"

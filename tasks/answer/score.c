@@ -2,6 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/base/json.h"
+#include "core/base/order.h"
 #include "tasks/data/json_rows.h"
 #include "tasks/tokenizer/characters.h"
 
@@ -71,15 +72,10 @@ static bool same_words(const word_list *left, const word_list *right)
     return left->count == right->count;
 }
 
-static int alphabetical(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static const char **sorted(arena *a, const word_list *words)
 {
     const char **copy = arena_copy(a, words->items, words->count * sizeof *copy);
-    qsort(copy, words->count, sizeof *copy, alphabetical);
+    qsort(copy, words->count, sizeof *copy, texts_ascending);
     return copy;
 }
 
@@ -231,7 +227,7 @@ qrt_status answer_file_score(arena *a, const char *path, const dataset *data, ev
     span text = {content, size};
     answer_tally t = {0};
     TRY((looks_like_json_object(text) ? score_by_id : score_by_line)(a, path, text, data, &t,
-                                                                    error));
+                                                                     error));
     answer_tally_finish(&t, result);
     return QRT_OK;
 }

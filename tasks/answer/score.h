@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_ANSWER_SCORE_H
 #define QRT_TASKS_ANSWER_SCORE_H
 
-#include "tasks/evaluate.h"
+#include "tasks/scoring/evaluate.h"
 
 typedef struct answer_score {
     bool exact;

@@ -4,7 +4,7 @@
 #include "tasks/answer/spans.h"
 
 #include "core/base/order.h"
-#include "tasks/batch.h"
+#include "tasks/batching/batch.h"
 
 #include <math.h>
 
@@ -42,8 +42,7 @@ static qrt_status read_scores(answerer *r, const batch *b, size_t row, const qrt
     for (size_t i = 0; i < used; i++) {
         double score = element_real(output->data, output->type, (int64_t)(row * b->length + i));
         if (!isfinite(score))
-            return FAIL(error, QRT_INVALID, "%s: the model's output \"%s\" is not finite",
-                        dataset_place(r->arena, r->data, b->indices[row]), output->name);
+            return fail_not_finite(r->arena, r->data, b->indices[row], output->name, error);
         r->scores[side].items[i] = score;
     }
     return QRT_OK;
@@ -128,10 +127,9 @@ qrt_status answers_predict(arena *a, const task *t, qrt_request *request, const 
     r.questions = ARENA_NEW(a, question_state, r.window);
     for (;;) {
         batch b;
-        TRY(batches_next(source, &b, error));
+        TRY(batches_run_next(source, request, &b, error));
         if (b.samples == 0)
             return QRT_OK;
-        TRY(request_run_with(request, b.inputs, b.input_count, error));
         for (size_t row = 0; row < b.samples; row++) {
             TRY(read_scores(&r, &b, row, qrt_request_output(request, t->output), 0, error));
             TRY(read_scores(&r, &b, row, qrt_request_output(request, t->end_output), 1, error));

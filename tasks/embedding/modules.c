@@ -7,6 +7,7 @@
 #include "core/base/settings.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/checkpoint/safetensors.h"
+#include "core/ops/activation.h"
 #include "tasks/config.h"
 
 #include <math.h>
@@ -35,7 +36,8 @@ static bool has_file(arena *a, const char *folder, const char *name)
 
 static bool describes_pooling(arena *a, const char *folder)
 {
-    return has_file(a, folder, MODULES_FILE) || has_file(a, folder, USUAL_POOLING "/" MODULE_CONFIG);
+    return has_file(a, folder, MODULES_FILE) ||
+           has_file(a, folder, USUAL_POOLING "/" MODULE_CONFIG);
 }
 
 const char *modules_folder(arena *a, const char *model_folder, const char *tokenizer_folder)
@@ -63,7 +65,8 @@ static qrt_status list_modules(arena *a, const char *folder, module_list *module
     json_t *root;
     TRY(json_read_file(a, path, &root, error));
     if (!json_is_array(root) || json_array_size(root) > MAX_MODULES)
-        return FAIL(error, QRT_INVALID, "%s: expected a list of up to %d modules", path, MAX_MODULES);
+        return FAIL(error, QRT_INVALID, "%s: expected a list of up to %d modules", path,
+                    MAX_MODULES);
     for (size_t i = 0; i < json_array_size(root); i++) {
         module m = {.subfolder = ""};
         TRY(member_text(path, json_array_get(root, i), "type", &m.type, error));
@@ -102,8 +105,8 @@ qrt_status modules_list_files(arena *a, const char *folder, entry_names *names, 
 /* ---- Pooling ---- */
 
 /* By pooling_mode: the values of "pooling_mode", and the switches that older files have instead. */
-static const char *const mode_names[] = {"cls",          "max",       "mean", "mean_sqrt_len_tokens",
-                                         "weightedmean", "lasttoken", NULL};
+static const char *const mode_names[] = {
+    "cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken", NULL};
 static const char *const mode_switches[POOLING_MODES] = {
     "pooling_mode_cls_token",           "pooling_mode_max_tokens",
     "pooling_mode_mean_tokens",         "pooling_mode_mean_sqrt_len_tokens",
@@ -134,8 +137,9 @@ static qrt_status check_width(const config_file *config, const char *key, size_t
     size_t stated = width;
     TRY(member_count(config->path, config->root, key, &stated, error));
     if (stated != width)
-        return FAIL(error, QRT_INVALID, "%s: \"%s\" is %zu, but the model's vectors have %zu numbers",
-                    config->path, key, stated, width);
+        return FAIL(error, QRT_INVALID,
+                    "%s: \"%s\" is %zu, but the model's vectors have %zu numbers", config->path,
+                    key, stated, width);
     return QRT_OK;
 }
 
@@ -163,16 +167,6 @@ static qrt_status read_modes(const config_file *config, pooling *p, qrt_error *e
 }
 
 /* ---- The steps after it ---- */
-
-static double relu(double x)
-{
-    return x < 0 ? 0 : x;
-}
-
-static double gelu(double x)
-{
-    return x * (1 + erf(x * M_SQRT1_2)) / 2;
-}
 
 static qrt_status read_activation(const config_file *config, embedding_step *step, qrt_error *error)
 {

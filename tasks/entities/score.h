@@ -4,7 +4,7 @@
 #define QRT_TASKS_ENTITIES_SCORE_H
 
 #include "tasks/labels.h"
-#include "tasks/metrics.h"
+#include "tasks/scoring/metrics.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
  * entity is neither cut nor repeated where two excerpts meet. */
 #include "tasks/entities/tagging.h"
 
-#include "tasks/batch.h"
+#include "tasks/batching/batch.h"
 #include "tasks/entities/grouping.h"
 #include "tasks/probabilities.h"
 #include "tasks/roles.h"
@@ -71,8 +71,7 @@ static qrt_status label_excerpt(tagger *r, const batch *b, size_t row, const qrt
     for (size_t i = from; i < to; i++) {
         const size_t token = row * b->length + e->position + i;
         if (!read_probabilities(r, output, token))
-            return FAIL(error, QRT_INVALID, "%s: the model's output \"%s\" is not finite",
-                        dataset_place(r->arena, r->data, b->indices[row]), t->output_name);
+            return fail_not_finite(r->arena, r->data, b->indices[row], t->output_name, error);
         const int32_t id = (int32_t)element_integer(ids->data, ids->type, (int64_t)token);
         const size_t best = index_of_greatest(r->probabilities, t->class_count);
         labelled->tokens[e->first + i] = (labelled_token){
@@ -117,10 +116,9 @@ qrt_status entities_predict(arena *a, const task *t, qrt_request *request, const
     r.probabilities = ARENA_NEW(a, float, t->class_count);
     for (;;) {
         batch b;
-        TRY(batches_next(source, &b, error));
+        TRY(batches_run_next(source, request, &b, error));
         if (b.samples == 0)
             return QRT_OK;
-        TRY(request_run_with(request, b.inputs, b.input_count, error));
         const qrt_tensor *output = qrt_request_output(request, t->output);
         TRY(batch_check_output(t, &b, output, error));
         for (size_t row = 0; row < b.samples; row++)

@@ -51,10 +51,9 @@ qrt_status calibration_complete(arena *a, const task *t, const graph *g,
     batch_list completed = {0};
     for (;;) {
         batch b;
-        TRY(batches_next(*source, &b, error));
+        TRY(batches_run_next(*source, request, &b, error));
         if (b.samples == 0)
             break;
-        TRY(request_run_with(request, b.inputs, b.input_count, error));
         for (size_t row = 0; row < b.samples; row++)
             LIST_PUSH(a, completed, with_output(a, t, &b, row, generator_result(results, row)));
     }

@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_GENERATION_CALIBRATION_H
 #define QRT_TASKS_GENERATION_CALIBRATION_H
 
-#include "tasks/batch.h"
+#include "tasks/batching/batch.h"
 
 /* Changes nothing unless the task is generation. Then it generates greedily, with the graph `g`,
  * for every sample of `*source`, and replaces that by a source in `a` whose batches are each one

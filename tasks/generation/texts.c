@@ -2,7 +2,7 @@
 #include "tasks/generation/texts.h"
 
 #include "core/base/order.h"
-#include "tasks/batch.h"
+#include "tasks/batching/batch.h"
 #include "tasks/generation/generator.h"
 
 typedef struct output {
@@ -145,10 +145,9 @@ static qrt_status run_all(writer *w, qrt_request *request, qrt_error *error)
     w->outputs = ARENA_NEW(w->arena, output, w->window);
     w->generator = generator_attach(w->arena, request, &w->task->search, show_step, w);
     for (;;) {
-        TRY(batches_next(source, &w->batch, error));
+        TRY(batches_run_next(source, request, &w->batch, error));
         if (w->batch.samples == 0)
             break;
-        TRY(request_run_with(request, w->batch.inputs, w->batch.input_count, error));
         collect(w);
         TRY(deliver(w, error));
     }

@@ -2,7 +2,7 @@
 #ifndef QRT_TESTS_API_CALLS_H
 #define QRT_TESTS_API_CALLS_H
 
-#include "tests/cli/program.h"
+#include "tests/support/child.h"
 
 #define ONE_THREAD "device", "CPU", "threads", "1"
 
@@ -10,8 +10,5 @@
 qrt_model *opened_model(const char *name, const char *const *options);
 
 const qrt_result *kept_result(qrt_result *result);
-
-/* What one of the examples prints when it succeeds. `words` are for the shell. */
-const char *example_output(const char *name, const char *words);
 
 #endif

@@ -1,26 +1,15 @@
 /* qrt_generate, and where its settings come from. */
+#include "tests/api/calls.h"
 #include "tests/core/runtime/mocks.h"
 #include "tests/support/tiny_model.h"
 #include "tests/support/tiny_t5.h"
 
 #include <pthread.h>
 
-#define PAIRS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 enum { TEXTS = 9, MAX_TEXT = 1024 };
 
 static const char *folder;
 static const char *texts[TEXTS];
-
-static void close_model(void *model)
-{
-    qrt_model_close(model);
-}
-
-static void release_result(void *result)
-{
-    qrt_result_release(result);
-}
 
 static void make_model(void)
 {
@@ -32,10 +21,7 @@ static void make_model(void)
 
 static qrt_model *open_model(const char *const *options)
 {
-    qrt_model *model;
-    assert_ok(qrt_model_open(folder, options, &model, &test_error));
-    arena_defer(test_arena, close_model, model);
-    return model;
+    return opened_model("model", options);
 }
 
 static const qrt_result *generate(qrt_model *model, const char *const *some, size_t count,
@@ -43,8 +29,7 @@ static const qrt_result *generate(qrt_model *model, const char *const *some, siz
 {
     qrt_result *result;
     assert_ok(qrt_generate(model, some, count, options, NULL, &result, &test_error));
-    arena_defer(test_arena, release_result, result);
-    return result;
+    return kept_result(result);
 }
 
 static const char *ids_of(const qrt_result *result, size_t first, size_t count)
@@ -67,15 +52,15 @@ static const char *all_ids(qrt_model *model, const char *const *options)
 static void outputs_keep_their_order_and_do_not_depend_on_the_batch(void **state)
 {
     make_model();
-    qrt_model *model = open_model(PAIRS("threads", "2", "no_repeat_ngram_size", "2"));
-    for (const char *const *beams = PAIRS("1", "4"); *beams; beams++) {
-        const qrt_result *together = generate(model, texts, TEXTS, PAIRS("num_beams", *beams));
+    qrt_model *model = open_model(WORDS("threads", "2", "no_repeat_ngram_size", "2"));
+    for (const char *const *beams = WORDS("1", "4"); *beams; beams++) {
+        const qrt_result *together = generate(model, texts, TEXTS, WORDS("num_beams", *beams));
         for (size_t i = 0; i < TEXTS; i++)
             assert_string_equal(
-                ids_of(generate(model, &texts[i], 1, PAIRS("num_beams", *beams)), 0, 1),
+                ids_of(generate(model, &texts[i], 1, WORDS("num_beams", *beams)), 0, 1),
                 ids_of(together, i, 1));
         assert_string_not_equal(ids_of(together, 0, 1), ids_of(together, 1, 1));
-        assert_string_equal(all_ids(model, PAIRS("num_beams", *beams, "batch", "4")),
+        assert_string_equal(all_ids(model, WORDS("num_beams", *beams, "batch", "4")),
                             ids_of(together, 0, TEXTS));
         assert_null(qrt_result_text(together, TEXTS));
         assert_null(qrt_result_tensor(together, 0, "scores"));
@@ -120,21 +105,21 @@ static listener listen_to(qrt_model *model, const char *const *options)
 static void streamed_pieces_add_up_to_the_text(void **state)
 {
     make_model();
-    qrt_model *model = open_model(PAIRS("threads", "1", "min_new_tokens", "8"));
+    qrt_model *model = open_model(WORDS("threads", "1", "min_new_tokens", "8"));
     assert_true(listen_to(model, NULL).pieces > (size_t)4 * TEXTS);
-    assert_int_equal(listen_to(model, PAIRS("num_beams", "2")).pieces, TEXTS);
+    assert_int_equal(listen_to(model, WORDS("num_beams", "2")).pieces, TEXTS);
 }
 
 static void a_text_is_told_to_have_ended_while_its_batch_goes_on(void **state)
 {
     make_model();
-    const qrt_result *first = generate(open_model(PAIRS("threads", "1")), texts, 1, NULL);
+    const qrt_result *first = generate(open_model(WORDS("threads", "1")), texts, 1, NULL);
     const int32_t *ids = qrt_result_tensor(first, 0, "token_ids")->data;
     test_write_text("model/generation_config.json",
                     arena_printf(test_arena, "{\"eos_token_id\": %d}", *ids));
     use_plugins("[REMOTE]\nfail = 6\n" REMOTE_FILE);
-    for (const char *const *on = PAIRS("CPU", "AUTO:REMOTE,CPU"); *on; on++) {
-        const listener l = listen_to(open_model(PAIRS("threads", "1", "device", *on)), NULL);
+    for (const char *const *on = WORDS("CPU", "AUTO:REMOTE,CPU"); *on; on++) {
+        const listener l = listen_to(open_model(WORDS("threads", "1", "device", *on)), NULL);
         assert_in_range(l.ended_at[0], 1, TEXTS);
         assert_true(l.calls > (size_t)2 * TEXTS);
     }
@@ -145,19 +130,19 @@ static void a_device_that_takes_over_repeats_no_piece(void **state)
 {
     make_model();
     use_plugins("[REMOTE]\nfail = 6\n" REMOTE_FILE);
-    listen_to(open_model(PAIRS("threads", "1", "device", "AUTO:REMOTE,CPU")), NULL);
+    listen_to(open_model(WORDS("threads", "1", "device", "AUTO:REMOTE,CPU")), NULL);
     assert_true(has_logged("CPU takes over"));
 }
 
 static void a_callback_cancels_and_the_model_goes_on(void **state)
 {
     make_model();
-    qrt_model *model = open_model(PAIRS("threads", "1"));
+    qrt_model *model = open_model(WORDS("threads", "1"));
     const char *before = all_ids(model, NULL);
-    for (const char *const *beams = PAIRS("1", "3"); *beams; beams++) {
+    for (const char *const *beams = WORDS("1", "3"); *beams; beams++) {
         listener l = {.patience = TEXTS + 1};
         qrt_result *result;
-        assert_fails(qrt_generate(model, texts, TEXTS, PAIRS("num_beams", *beams), HEARD_BY(&l),
+        assert_fails(qrt_generate(model, texts, TEXTS, WORDS("num_beams", *beams), HEARD_BY(&l),
                                   &result, &test_error),
                      QRT_CANCELLED, "cancelled");
         assert_int_equal(l.calls, l.patience);
@@ -177,7 +162,7 @@ static int stop_at_fifth(void *calls, const char *stage, size_t done, size_t tot
 static void progress_can_cancel_in_the_middle_of_a_text(void **state)
 {
     make_model();
-    qrt_model *model = open_model(PAIRS("threads", "1", "min_new_tokens", "12"));
+    qrt_model *model = open_model(WORDS("threads", "1", "min_new_tokens", "12"));
     int calls = 0;
     const qrt_hooks hooks = {sizeof hooks, &calls, .progress = stop_at_fifth};
     assert_fails(qrt_generate(model, texts, 1, NULL, &hooks, NULL, &test_error), QRT_CANCELLED,
@@ -188,15 +173,15 @@ static void progress_can_cancel_in_the_middle_of_a_text(void **state)
 static void an_output_that_reached_the_limit_says_so(void **state)
 {
     make_model();
-    const qrt_result *cut = generate(open_model(PAIRS("threads", "1")), texts, 1,
-                                     PAIRS("min_new_tokens", "3", "max_new_tokens", "3"));
+    const qrt_result *cut = generate(open_model(WORDS("threads", "1")), texts, 1,
+                                     WORDS("min_new_tokens", "3", "max_new_tokens", "3"));
     assert_true(*(const bool *)qrt_result_tensor(cut, 0, "output_truncated")->data);
     assert_non_null(strstr(qrt_result_json(cut, 0), "\"output_truncated\": true"));
 
     const int32_t *ids = qrt_result_tensor(cut, 0, "token_ids")->data;
     test_write_text("model/generation_config.json",
                     arena_printf(test_arena, "{\"eos_token_id\": %d}", *ids));
-    const qrt_result *whole = generate(open_model(PAIRS("threads", "1")), texts, 1, NULL);
+    const qrt_result *whole = generate(open_model(WORDS("threads", "1")), texts, 1, NULL);
     assert_false(*(const bool *)qrt_result_tensor(whole, 0, "output_truncated")->data);
 }
 
@@ -210,7 +195,7 @@ static void *generate_on_thread(void *model)
 static void threads_share_a_model(void **state)
 {
     make_model();
-    qrt_model *model = open_model(PAIRS("threads", "2", "streams", "2"));
+    qrt_model *model = open_model(WORDS("threads", "2", "streams", "2"));
     pthread_t threads[3];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         assert_int_equal(pthread_create(&threads[i], NULL, generate_on_thread, model), 0);
@@ -226,24 +211,24 @@ static void threads_share_a_model(void **state)
 static const char *ids_with_file(const char *name, const char *json)
 {
     test_write_text(name, json);
-    return all_ids(open_model(PAIRS("threads", "1")), NULL);
+    return all_ids(open_model(WORDS("threads", "1")), NULL);
 }
 
 static void the_files_give_the_defaults(void **state)
 {
     static const char file[] = "model/generation_config.json";
     make_model();
-    qrt_model *plain = open_model(PAIRS("threads", "1"));
-    assert_string_equal(all_ids(plain, NULL), all_ids(plain, PAIRS("max_new_tokens", "20")));
+    qrt_model *plain = open_model(WORDS("threads", "1"));
+    assert_string_equal(all_ids(plain, NULL), all_ids(plain, WORDS("max_new_tokens", "20")));
     assert_string_equal(
         ids_with_file(file, "{\"max_length\": 9, \"min_length\": 8, \"no_repeat_ngram_size\": 1}"),
         all_ids(plain,
-                PAIRS("max_new_tokens", "8", "min_new_tokens", "7", "no_repeat_ngram_size", "1")));
+                WORDS("max_new_tokens", "8", "min_new_tokens", "7", "no_repeat_ngram_size", "1")));
     assert_true(has_logged("cut at the model's default of 8 tokens"));
     assert_string_equal(
         ids_with_file(file, "{\"num_beams\": 3, \"length_penalty\": -0.5, \"max_new_tokens\": 6, "
                             "\"max_length\": 3, \"early_stopping\": \"never\"}"),
-        all_ids(plain, PAIRS("num_beams", "3", "length_penalty", "-0.5", "max_new_tokens", "6",
+        all_ids(plain, WORDS("num_beams", "3", "length_penalty", "-0.5", "max_new_tokens", "6",
                              "early_stopping", "never")));
     assert_false(has_logged("does not implement"));
     ids_with_file(file, "{\"repetition_penalty\": 1.2, \"do_sample\": false, \"top_k\": 5}");
@@ -263,12 +248,12 @@ static void wrong_settings_are_named(void **state)
                                               {"prefix", "\xff", "UTF-8"},
                                               {"prefix", NULL, "no value"}};
     make_model();
-    qrt_model *model = open_model(PAIRS("threads", "1"));
+    qrt_model *model = open_model(WORDS("threads", "1"));
     for (size_t i = 0; i < COUNT_OF(in_calls); i++)
-        assert_fails(qrt_generate(model, texts, 1, PAIRS(in_calls[i][0], in_calls[i][1]), NULL,
+        assert_fails(qrt_generate(model, texts, 1, WORDS(in_calls[i][0], in_calls[i][1]), NULL,
                                   NULL, &test_error),
                      QRT_INVALID, in_calls[i][2]);
-    assert_fails(qrt_generate(model, PAIRS("a", "\xff"), 2, NULL, NULL, NULL, &test_error),
+    assert_fails(qrt_generate(model, WORDS("a", "\xff"), 2, NULL, NULL, NULL, &test_error),
                  QRT_INVALID, "texts[1]");
     assert_null(qrt_result_text(generate(model, NULL, 0, NULL), 0));
     for (size_t i = 0; i < COUNT_OF(in_files); i++) {
@@ -283,9 +268,9 @@ static void wrong_settings_are_named(void **state)
 static void running_out_of_memory_at_any_point_leaves_the_model_usable(void **state)
 {
     make_model();
-    const char *const *options = PAIRS("num_beams", "2", "max_new_tokens", "3");
-    const char *expected = all_ids(open_model(PAIRS("threads", "1")), options);
-    qrt_model *model = open_model(PAIRS("threads", "1", "device", "CPU"));
+    const char *const *options = WORDS("num_beams", "2", "max_new_tokens", "3");
+    const char *expected = all_ids(open_model(WORDS("threads", "1")), options);
+    qrt_model *model = open_model(WORDS("threads", "1", "device", "CPU"));
     for (size_t n = 1;; n++) {
         memory_fail_nth(n);
         qrt_status status = qrt_generate(model, texts, TEXTS, options, NULL, NULL, NULL);
@@ -300,13 +285,9 @@ static void the_example_prints_the_same_through_the_shared_library(void **state)
 {
     make_model();
     const qrt_result *result =
-        generate(open_model(PAIRS("threads", "1")), texts, 1, PAIRS("max_new_tokens", "128"));
-    FILE *output = popen(
-        arena_printf(test_arena, "'%s/bin/translate' '%s' '%s'", BUILD_DIR, folder, texts[0]), "r");
-    assert_non_null(output);
-    char printed[MAX_TEXT] = "";
-    assert_true(fread(printed, 1, sizeof printed - 1, output) > 1);
-    assert_int_equal(pclose(output), 0);
+        generate(open_model(WORDS("threads", "1")), texts, 1, WORDS("max_new_tokens", "128"));
+    const char *printed =
+        example_output("translate", arena_printf(test_arena, "model '%s'", texts[0]));
     assert_string_equal(printed, arena_printf(test_arena, "%s\n", qrt_result_text(result, 0)));
 }
 

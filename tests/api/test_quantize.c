@@ -1,5 +1,6 @@
 /* qrt_quantize, through libqrt.so. */
 #include "tests/api/calls.h"
+#include "tests/cli/program.h"
 
 #include <math.h>
 
@@ -185,7 +186,7 @@ static qrt_status give_in_turn(caller *c, qrt_sample *sample)
 static void wrong_samples_and_options_are_named_and_nothing_is_written(void **state)
 {
     const caller usual = new_caller();
-    const size_t entries = scratch_entries();
+    const size_t entries = count_entries(test_path(""));
     caller c = usual;
     c.texts[3] = "\xff";
     assert_null(quantized(QRT_INVALID, "samples[3]: the text is NULL or not valid UTF-8",
@@ -202,7 +203,7 @@ static void wrong_samples_and_options_are_named_and_nothing_is_written(void **st
     quantized(QRT_INVALID, "needs option \"data\"", NULL, WORDS("approach", "static"));
     quantized(QRT_INVALID, "option \"smoothing\" has no effect", NULL,
               WORDS("approach", "weights", "smoothing", "0.5"));
-    assert_int_equal(scratch_entries(), entries);
+    assert_int_equal(count_entries(test_path("")), entries);
 }
 
 static void the_callers_score_finds_a_planted_outlier(void **state)
@@ -234,7 +235,7 @@ static void a_missed_goal_has_its_own_status_and_keeps_the_best(void **state)
 static void cancelling_saves_nothing_unless_it_only_ends_the_search(void **state)
 {
     const caller usual = new_caller();
-    const size_t entries = scratch_entries();
+    const size_t entries = count_entries(test_path(""));
     for (const char *const *stage =
              WORDS("Starting", "Calibrating", "Quantizing", "Checking", "Saving");
          *stage; stage++) {
@@ -246,7 +247,7 @@ static void cancelling_saves_nothing_unless_it_only_ends_the_search(void **state
     c.give_up_at = 3;
     assert_null(
         quantized(QRT_CANCELLED, "cancelled", SCORING(&c), WORDS(ONE_THREAD, "max_drop", "-1")));
-    assert_int_equal(scratch_entries(), entries);
+    assert_int_equal(count_entries(test_path("")), entries);
 
     c = usual;
     c.cancelled_stage = "Ranking layers";

@@ -1,5 +1,6 @@
 /* qrt.h's calls on text, through libqrt.so. tests/tasks checks the answers themselves. */
 #include "tests/api/calls.h"
+#include "tests/cli/program.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -5,7 +5,8 @@ foreach(example classify quantize threads translate)
 endforeach()
 add_dependencies(core.runtime.session classify)
 
-target_sources(api.generate PRIVATE ${CMAKE_CURRENT_LIST_DIR}/../core/runtime/mocks.c)
+target_sources(api.generate PRIVATE
+  ${CMAKE_CURRENT_LIST_DIR}/calls.c ${CMAKE_CURRENT_LIST_DIR}/../core/runtime/mocks.c)
 add_dependencies(api.generate remote translate)
 
 # libqrt.so comes first, so that it is what answers their calls of qrt.h.

@@ -3,7 +3,6 @@
 #include "core/formats/npz.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -62,23 +61,16 @@ const char *read_text(const char *name)
     return text;
 }
 
-static bytes mapped(const char *name)
-{
-    bytes content;
-    assert_ok(file_map(test_arena, test_path(name), &content, &test_error));
-    return content;
-}
-
 bool same_content(const char *left, const char *right)
 {
-    const bytes l = mapped(left), r = mapped(right);
+    const bytes l = test_content(left), r = test_content(right);
     return l.size == r.size && memcmp(l.data, r.data, l.size) == 0;
 }
 
 void plant_outlier(const char *folder)
 {
     const char *name = path_join(test_arena, folder, "model.safetensors");
-    const bytes original = mapped(name);
+    const bytes original = test_content(name);
     char *copy = arena_copy(test_arena, original.data, original.size);
     const size_t start = sizeof(uint64_t), header_bytes = *(uint64_t *)copy;
     const json_t *header = parse_json(arena_text(test_arena, copy + start, header_bytes));
@@ -168,17 +160,6 @@ const char *text_at(const json_t *json, const char *path)
 {
     assert_true(json_is_string(item_at(json, path)));
     return json_string_value(item_at(json, path));
-}
-
-size_t scratch_entries(void)
-{
-    struct dirent **entries;
-    const int count = scandir(test_path("."), &entries, NULL, NULL);
-    assert_true(count > 0);
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
-    return (size_t)count;
 }
 
 void write_sentences(const char *name, size_t count)

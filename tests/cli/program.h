@@ -11,8 +11,6 @@
 
 enum { FAILED = 1, BAD_USAGE = 2, SIGNALLED = 128 };
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Zero is the default throughout. */
 typedef struct surroundings {
     const char *variable;  /* "NAME=value" */
@@ -65,9 +63,6 @@ bool same_content(const char *left, const char *right);
  * that read it. */
 #define PLANTED_LAYER "bert.encoder.layer.1.output.dense"
 void plant_outlier(const char *folder);
-
-/* How many entries of the scratch folder there are, hidden ones too. */
-size_t scratch_entries(void);
 
 /* Writes a TSV of random sentences, labelled 0 and 1 in turn. */
 void write_sentences(const char *name, size_t count);

@@ -15,13 +15,6 @@ static void write_model_and_data(void)
     write_sentences("d.tsv", SENTENCES);
 }
 
-static bytes content_of(const char *name)
-{
-    bytes content;
-    assert_ok(file_map(test_arena, test_path(name), &content, &test_error));
-    return content;
-}
-
 static size_t count_int8_linears(const json_t *rows)
 {
     size_t index, count = 0;
@@ -38,8 +31,8 @@ static void the_result_is_a_model_again_and_runs_in_int8(void **state)
     write_model_and_data();
     const json_t *report = QRT_JSON("quantize", "m", "--data", "d.tsv", "-o", "int8");
     assert_int_equal(number_at(report, "samples"), SENTENCES);
-    assert_int_equal(number_at(report, "bytes_before"), content_of("m/model.safetensors").size);
-    assert_int_equal(number_at(report, "bytes_after"), content_of("int8/model.onnx").size);
+    assert_int_equal(number_at(report, "bytes_before"), test_content("m/model.safetensors").size);
+    assert_int_equal(number_at(report, "bytes_after"), test_content("int8/model.onnx").size);
     assert_true(number_at(report, "bytes_after") < number_at(report, "bytes_before") / 2);
     assert_true(number_at(report, "relative_error") > 0 &&
                 number_at(report, "relative_error") < 0.1);
@@ -160,13 +153,13 @@ static void a_full_disk_leaves_the_earlier_result_and_nothing_else(void **state)
     const surroundings full = {.max_file_bytes = 20000};
     write_model_and_data();
     QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "int8", "--samples", "4");
-    const bytes earlier = content_of("int8/model.onnx");
+    const bytes earlier = test_content("int8/model.onnx");
     test_write("earlier", earlier.data, earlier.size);
-    const size_t entries = scratch_entries();
+    const size_t entries = count_entries(test_path(""));
     for (const char *const *name = WORDS("int8", "new", "new.onnx"); *name; name++)
         assert_refused(QRT_WITH(full, "quantize", "m", "--data", "d.tsv", "-o", *name), FAILED,
                        "File too large");
-    assert_int_equal(scratch_entries(), entries);
+    assert_int_equal(count_entries(test_path("")), entries);
     assert_true(same_content("int8/model.onnx", "earlier"));
 }
 
@@ -174,13 +167,13 @@ static void a_full_disk_leaves_the_earlier_result_and_nothing_else(void **state)
 static void assert_stops_cleanly(int signal_number, const char *const *words)
 {
     enum { POLL_MICROSECONDS = 1000, MOST_POLLS = 60000 };
-    const size_t entries = scratch_entries();
+    const size_t entries = count_entries(test_path(""));
     const pid_t child = program_start((surroundings){0}, words);
-    for (int i = 0; i < MOST_POLLS && scratch_entries() == entries; i++)
+    for (int i = 0; i < MOST_POLLS && count_entries(test_path("")) == entries; i++)
         usleep(POLL_MICROSECONDS);
     assert_int_equal(kill(child, signal_number), 0);
     assert_int_equal(program_finish(child).status, SIGNALLED + signal_number);
-    assert_int_equal(scratch_entries(), entries);
+    assert_int_equal(count_entries(test_path("")), entries);
 }
 
 static void a_signal_leaves_the_earlier_result_and_nothing_else(void **state)
@@ -189,7 +182,7 @@ static void a_signal_leaves_the_earlier_result_and_nothing_else(void **state)
     write_model_and_data();
     write_sentences("long.tsv", 20000);
     QRT_TEXT("quantize", "m", "--data", "d.tsv", "-o", "int8");
-    const bytes earlier = content_of("int8/model.onnx");
+    const bytes earlier = test_content("int8/model.onnx");
     test_write("earlier", earlier.data, earlier.size);
     const char *const *quantize = WORDS("quantize", "m", "--data", "long.tsv", "--samples", "20000",
                                         "-d", "REFERENCE", "-o", "int8");

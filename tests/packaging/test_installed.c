@@ -1,5 +1,5 @@
 /* Each test is a function of installed.sh, on a tree that was installed and then moved. */
-#include "tests/support/script.h"
+#include "tests/support/child.h"
 #include "tests/support/tiny_model.h"
 
 static void run_case(void **state)

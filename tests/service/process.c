@@ -1,21 +1,11 @@
 #include "tests/service/process.h"
 
-#include "core/base/folder.h"
 #include "tests/support/tiny_model.h"
 
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-size_t count_entries(const char *folder)
-{
-    arena *briefly = arena_create(test_arena);
-    entry_names names;
-    assert_ok(folder_list(briefly, folder, &names, &test_error));
-    arena_destroy(briefly);
-    return names.count;
-}
 
 static bool write_setting(const char *path, const char *text)
 {

@@ -1,13 +1,8 @@
-/* What a test process holds, and walls that a child may put around itself. */
+/* Walls that a child may put around itself, and data for it. */
 #ifndef QRT_TESTS_PROCESS_H
 #define QRT_TESTS_PROCESS_H
 
 #include "tests/support/child.h"
-
-#define PAIRS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-/* Of a folder, such as /proc/self/fd. */
-size_t count_entries(const char *folder);
 
 /* From now on, the caller has the user and group `id`, and mounts that no other process sees. False
  * where the system does not permit that. */

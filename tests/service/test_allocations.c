@@ -99,7 +99,7 @@ static qrt_status embed(qrt_model *m, qrt_result **result)
 
 static qrt_status generate(qrt_model *m, qrt_result **result)
 {
-    return qrt_generate(m, texts, 2, PAIRS("num_beams", "2", "max_new_tokens", "2"), NULL, result,
+    return qrt_generate(m, texts, 2, WORDS("num_beams", "2", "max_new_tokens", "2"), NULL, result,
                         &test_error);
 }
 
@@ -107,7 +107,7 @@ static void open_and_call(void)
 {
     qrt_model *m = NULL;
     qrt_result *tokens = NULL, *result = NULL;
-    PERSIST(qrt_model_open(path, PAIRS("threads", "1"), &m, &test_error));
+    PERSIST(qrt_model_open(path, WORDS("threads", "1"), &m, &test_error));
     PERSIST(qrt_tokenize(m, texts, NULL, 1, NULL, NULL, &tokens, &test_error));
     PERSIST(text_call(m, &result));
     PERSIST(absorb_json(tokens));
@@ -137,7 +137,7 @@ static qrt_status read_output(void)
 static void quantize(void)
 {
     qrt_result *report = NULL;
-    PERSIST(qrt_quantize(path, output, PAIRS("data", sentences, "threads", "1"), NULL, &report,
+    PERSIST(qrt_quantize(path, output, WORDS("data", sentences, "threads", "1"), NULL, &report,
                          &test_error));
     qrt_result_release(report);
     PERSIST(read_output());
@@ -180,7 +180,7 @@ static void tensors_through_any_failure(void **state)
     quantize_classifier();
     batches[0] = random_tokens(1, 3);
     batches[1] = random_tokens(2, 5);
-    options = PAIRS("threads", "1");
+    options = WORDS("threads", "1");
     fail_each_request("checkpoint", open_and_run, 60);
     path = output;
     fail_each_request("int8", open_and_run, 60);
@@ -188,7 +188,7 @@ static void tensors_through_any_failure(void **state)
     path = test_path("cnn.onnx");
     assert_ok(onnx_write(tiny_resnet(), path, &test_error));
     image = random_tensor(4, (int64_t[]){1, 3, 8, 8});
-    options = PAIRS("threads", "3", "streams", "2");
+    options = WORDS("threads", "3", "streams", "2");
     fail_each_request("cnn", open_and_run, 40);
 }
 

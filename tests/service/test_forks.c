@@ -75,7 +75,7 @@ static int use_old_and_new(void)
 {
     assert_answers();
     close_session();
-    open_classifier(PAIRS("threads", "2"));
+    open_classifier(WORDS("threads", "2"));
     assert_answers();
     return close_only();
 }
@@ -89,7 +89,7 @@ static int use_and_fork_again(void)
 
 static void an_idle_session_works_in_children_and_grandchildren(void **state)
 {
-    prepare_classifier(PAIRS("threads", "4", "streams", "2"));
+    prepare_classifier(WORDS("threads", "4", "streams", "2"));
     assert_answers();
     assert_in_child(close_only);
     assert_in_child(use_and_fork_again);
@@ -111,7 +111,7 @@ static void *keep_opening(void *unused)
 {
     while (!stopping) {
         qrt_session *other = NULL;
-        qrt_session_open(path, PAIRS("threads", "1"), &other, NULL);
+        qrt_session_open(path, WORDS("threads", "1"), &other, NULL);
         qrt_session_close(other);
     }
     return NULL;
@@ -146,7 +146,7 @@ static void a_busy_session_works_in_the_child(void **state)
     skip_under_a_sanitizer();
     enum { FORKS = 25 };
     qrt_set_log_handler(ignore_message, NULL);
-    prepare_classifier(PAIRS("threads", "2", "streams", "2"));
+    prepare_classifier(WORDS("threads", "2", "streams", "2"));
     assert_ok(qrt_request_start(request, start_again, NULL, &test_error));
     pthread_t threads[2];
     assert_int_equal(pthread_create(&threads[0], NULL, keep_opening, NULL), 0);
@@ -234,7 +234,7 @@ static void *say_something(void *unused)
 
 static void a_fork_during_a_message_does_not_stop_the_childs(void **state)
 {
-    prepare_classifier(PAIRS("threads", "1"));
+    prepare_classifier(WORDS("threads", "1"));
     qrt_set_log_handler(pause_in_handler, NULL);
     fork_while_paused(say_something, use_old_and_new);
     qrt_set_log_handler(NULL, NULL);
@@ -253,7 +253,7 @@ static int pause_at_piece(void *user, size_t index, const char *piece, int is_la
 static qrt_result *translate(const qrt_hooks *hooks)
 {
     qrt_result *result = NULL;
-    qrt_generate(translator, PAIRS("a good film"), 1, PAIRS("max_new_tokens", "4"), hooks, &result,
+    qrt_generate(translator, WORDS("a good film"), 1, WORDS("max_new_tokens", "4"), hooks, &result,
                  NULL);
     return result;
 }
@@ -276,7 +276,7 @@ static int translate_and_close(void)
 static void a_model_in_the_middle_of_a_generation_works_in_the_child(void **state)
 {
     assert_ok(
-        qrt_model_open(tiny_t5("t5", TINY_T5), PAIRS("threads", "2"), &translator, &test_error));
+        qrt_model_open(tiny_t5("t5", TINY_T5), WORDS("threads", "2"), &translator, &test_error));
     qrt_result *result = translate(NULL);
     translation = qrt_result_json(result, 0);
     fork_while_paused(translate_with_a_pause, translate_and_close);

@@ -47,14 +47,14 @@ static const char *whole_job(void)
     qrt_set_log_handler(inspect_in_message, NULL);
     assert_ok(qrt_quantize(
         source, output,
-        PAIRS("data", sentences, "threads", "2", "approach", "STATIC", "smoothing", "0.25"), &hooks,
+        WORDS("data", sentences, "threads", "2", "approach", "STATIC", "smoothing", "0.25"), &hooks,
         NULL, &test_error));
     qrt_model *m = NULL;
     qrt_result *result = NULL;
     assert_ok(
-        qrt_model_open(output, PAIRS("threads", "2", "task", "CLASSIFICATION"), &m, &test_error));
+        qrt_model_open(output, WORDS("threads", "2", "task", "CLASSIFICATION"), &m, &test_error));
     assert_ok(
-        qrt_classify(m, PAIRS("THIS FILM IS FINE"), NULL, 1, NULL, &hooks, &result, &test_error));
+        qrt_classify(m, WORDS("THIS FILM IS FINE"), NULL, 1, NULL, &hooks, &result, &test_error));
     const char *summary = arena_printf(test_arena, "%s %s %s", qrt_result_json(result, 0),
                                        hash_of("model.onnx"), hash_of("recipe.ini"));
     qrt_result_release(result);

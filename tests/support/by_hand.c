@@ -6,12 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-builder hand_builder(void)
-{
-    return (builder){
-        .graph = graph_create(test_arena, "test"), .name = "node", .error = &test_error};
-}
-
 static tensor parse_tensor(qrt_type type, const char *text)
 {
     tensor t = {.type = type};

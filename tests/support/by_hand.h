@@ -2,10 +2,7 @@
 #ifndef QRT_TESTS_BY_HAND_H
 #define QRT_TESTS_BY_HAND_H
 
-#include "core/ops/builder.h"
-
-/* Over an empty graph, in the test's arena and with the test's error. */
-builder hand_builder(void);
+#include "tests/support/running.h"
 
 /* A constant from text such as "[2,2] 1 2 3 -inf". */
 value *hand_constant(builder *b, qrt_type type, const char *text);

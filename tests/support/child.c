@@ -1,11 +1,12 @@
 #include "tests/support/child.h"
 
 #include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 240 };
+enum { PATIENCE_SECONDS = 240, MAX_OUTPUT = 4096 };
 
 pid_t child_start(int (*body)(void))
 {
@@ -47,4 +48,23 @@ int child_skips(const char *reason)
     printf("skipped: %s\n", reason);
     fflush(stdout);
     return EXIT_SKIPPED;
+}
+
+const char *example_output(const char *name, const char *words)
+{
+    FILE *output = popen(arena_printf(test_arena, "cd '%s' && '%s/bin/%s' %s", test_path("."),
+                                      BUILD_DIR, name, words),
+                         "r");
+    assert_non_null(output);
+    char *printed = ARENA_NEW(test_arena, char, MAX_OUTPUT);
+    assert_true(fread(printed, 1, MAX_OUTPUT - 1, output) > 0);
+    assert_int_equal(pclose(output), 0);
+    return printed;
+}
+
+void assert_succeeds(const char *const *command)
+{
+    pid_t child;
+    assert_int_equal(posix_spawn(&child, command[0], NULL, NULL, (char **)command, environ), 0);
+    assert_int_equal(child_finish(child), EXIT_SUCCESS);
 }

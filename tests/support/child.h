@@ -1,4 +1,4 @@
-/* Running part of a test in a forked process. */
+/* Running part of a test in another process: a fork, an example or a script. */
 #ifndef QRT_TESTS_CHILD_H
 #define QRT_TESTS_CHILD_H
 
@@ -22,5 +22,12 @@ void assert_child_passes(int (*body)(void));
 
 /* For a child: says why, and is EXIT_SKIPPED. */
 int child_skips(const char *reason);
+
+/* What one of the examples prints when it succeeds in the scratch folder. `words` are for the
+ * shell. */
+const char *example_output(const char *name, const char *words);
+
+/* `command` is a path and its arguments, ending in NULL. */
+void assert_succeeds(const char *const *command);
 
 #endif

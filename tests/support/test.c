@@ -70,46 +70,41 @@ const char *test_write_text(const char *name, const char *text)
     return test_write(name, text, strlen(text));
 }
 
+bytes test_content(const char *name)
+{
+    bytes content;
+    assert_ok(file_map(test_arena, test_path(name), &content, &test_error));
+    return content;
+}
+
+size_t count_entries(const char *folder)
+{
+    arena *briefly = arena_create(test_arena);
+    entry_names names;
+    assert_ok(folder_list(briefly, folder, &names, &test_error));
+    arena_destroy(briefly);
+    return names.count;
+}
+
 static const char *shared_folder(void)
 {
     const char *folder = getenv("QRT_SHARED_DIR");
     return folder ? folder : SOURCE_DIR "/../shared";
 }
 
-static const char *models_folder(void)
-{
-    const char *folder = getenv("QRT_MODELS_DIR");
-    return folder ? folder : SOURCE_DIR "/models";
-}
-
-static void require(const char *folder, const char *relative)
+void require_shared(const char *relative)
 {
     char path[4096];
-    snprintf(path, sizeof path, "%s/%s", folder, relative);
+    snprintf(path, sizeof path, "%s/%s", shared_folder(), relative);
     if (access(path, R_OK) == 0)
         return;
     printf("skipped: %s is absent\n", path);
     exit(EXIT_SKIPPED);
 }
 
-void require_shared(const char *relative)
-{
-    require(shared_folder(), relative);
-}
-
-void require_model(const char *relative)
-{
-    require(models_folder(), relative);
-}
-
 const char *shared_path(const char *relative)
 {
     return path_join(test_arena, shared_folder(), relative);
-}
-
-const char *model_path(const char *relative)
-{
-    return path_join(test_arena, models_folder(), relative);
 }
 
 uint32_t test_random(uint32_t bound)

@@ -10,6 +10,9 @@
 
 #include <cmocka.h>
 
+/* A list of texts that ends in NULL: a command's words, or the keys and values of options. */
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Fresh for each test that is listed with TEST. */
 extern arena *test_arena;
 extern qrt_error test_error;
@@ -29,12 +32,16 @@ const char *test_path(const char *name);
 const char *test_write(const char *name, const void *content, size_t size);
 const char *test_write_text(const char *name, const char *text);
 
-/* For main: if `relative` is absent from the shared folder (QRT_SHARED_DIR, by default ../shared)
- * or the folder of downloaded models (QRT_MODELS_DIR), says so and exits as skipped. */
+/* The bytes of a file in that folder. */
+bytes test_content(const char *name);
+
+/* How many entries any folder has, hidden ones too. */
+size_t count_entries(const char *folder);
+
+/* For main: if `relative` is absent from the shared folder (QRT_SHARED_DIR, by default ../shared),
+ * says so and exits as skipped. */
 void require_shared(const char *relative);
-void require_model(const char *relative);
 const char *shared_path(const char *relative);
-const char *model_path(const char *relative);
 
 /* A generator that starts from the same seed in each test. */
 uint32_t test_random(uint32_t bound);

@@ -92,6 +92,18 @@ qrt_request *reference_request(const model *m)
     return request;
 }
 
+qrt_status keep_prediction(void *user, const prediction *p, qrt_error *error)
+{
+    (void)error;
+    prediction_list *list = user;
+    assert_int_equal(p->index, list->count);
+    prediction copy = *p;
+    copy.values = arena_copy(test_arena, p->values, p->count * sizeof(float));
+    copy.text = p->text ? arena_printf(test_arena, "%s", p->text) : NULL;
+    LIST_PUSH(test_arena, *list, copy);
+    return QRT_OK;
+}
+
 static char warnings[4096];
 
 static void keep_warning(void *user, qrt_log_level level, const char *message)

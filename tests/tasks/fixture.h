@@ -33,6 +33,11 @@ dataset *dataset_from(const char *name, const char *content, data_options option
 task *task_for(const model *m, task_options options, const dataset *data);
 qrt_request *reference_request(const model *m);
 
+typedef LIST(prediction) prediction_list;
+
+/* A sink that copies each prediction's values and text into the prediction_list at `user`. */
+qrt_status keep_prediction(void *user, const prediction *p, qrt_error *error);
+
 /* Collects warnings from now on, a line for each, in the text that it returns. */
 const char *watch_warnings(void);
 

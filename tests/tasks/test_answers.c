@@ -5,26 +5,12 @@
 
 #define TOLERANCE 1e-6
 
-typedef LIST(prediction) prediction_list;
-
-static qrt_status keep(void *user, const prediction *p, qrt_error *error)
-{
-    (void)error;
-    prediction_list *list = user;
-    assert_int_equal(p->index, list->count);
-    prediction copy = *p;
-    copy.values = arena_copy(test_arena, p->values, sizeof(float));
-    copy.text = arena_printf(test_arena, "%s", p->text);
-    LIST_PUSH(test_arena, *list, copy);
-    return QRT_OK;
-}
-
 static prediction_list answer_all(const dataset *data, task_options options)
 {
     model m = lookup_model((lookup_spec){.spans = true});
     prediction_list list = {0};
     assert_ok(task_predict(test_arena, task_for(&m, options, data), reference_request(&m), data,
-                           keep, &list, &test_error));
+                           keep_prediction, &list, &test_error));
     assert_int_equal(list.count, data->count);
     return list;
 }

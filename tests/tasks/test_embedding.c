@@ -1,4 +1,4 @@
-#include "tasks/model_output.h"
+#include "tasks/output/model_output.h"
 #include "tests/support/checkpoint.h"
 #include "tests/tasks/fixture.h"
 

@@ -1,4 +1,4 @@
-#include "tasks/evaluate.h"
+#include "tasks/scoring/evaluate.h"
 #include "tests/tasks/fixture.h"
 
 #include <math.h>

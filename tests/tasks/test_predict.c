@@ -2,19 +2,6 @@
 
 #define TOLERANCE 1e-6
 
-typedef LIST(prediction) prediction_list;
-
-static qrt_status keep(void *user, const prediction *p, qrt_error *error)
-{
-    (void)error;
-    prediction_list *list = user;
-    assert_int_equal(p->index, list->count);
-    prediction copy = *p;
-    copy.values = arena_copy(test_arena, p->values, p->count * sizeof(float));
-    LIST_PUSH(test_arena, *list, copy);
-    return QRT_OK;
-}
-
 static qrt_status try_predict(lookup_spec spec, const char *lines, prediction_sink sink, void *user)
 {
     model m = lookup_model(spec);
@@ -26,7 +13,7 @@ static qrt_status try_predict(lookup_spec spec, const char *lines, prediction_si
 static prediction_list predict(lookup_spec spec, const char *lines)
 {
     prediction_list list = {0};
-    assert_ok(try_predict(spec, lines, keep, &list));
+    assert_ok(try_predict(spec, lines, keep_prediction, &list));
     return list;
 }
 

@@ -1,6 +1,7 @@
 /* Linear, Embedding and Attention, with their annotations, in ONNX's ops. */
 #include "core/formats/onnx/decompose.h"
 
+#include "core/formats/heads.h"
 #include "core/ops/quantize.h"
 
 #include <math.h>
@@ -298,7 +299,6 @@ value *decompose_embedding(decomposer *d)
 
 /* ---- Attention ---- */
 
-static const int64_t swap_heads_and_rows[] = {0, 2, 1, 3};
 static const int64_t keys_as_columns[] = {0, 2, 3, 1};
 
 /* The first two extents are kept. */

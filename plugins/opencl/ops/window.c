@@ -32,7 +32,8 @@ bool fits_a_grid(const qrt_operand *operand)
            (quant->granularity == QRT_PER_TENSOR && !quant->pre_scale && quant->scales[0] > 0);
 }
 
-bool window_is_global(const qrt_node *node)
+/* A pool over the whole image sees it as one line of pixels. */
+static bool is_global(const qrt_node *node)
 {
     return !qrt_node_input(node, PRODUCT_WEIGHT) && !qrt_node_attribute(node, "kernel_shape");
 }
@@ -78,7 +79,7 @@ sliding_window window_of(const dispatch *d, const qrt_node *node)
     window_axis *last = &w.axes[WINDOW_AXES - 1];
     for (size_t axis = 0; axis < spatial_axes(node); axis++) {
         const window_axis a = axis_along(d, node, axis);
-        if (window_is_global(node))
+        if (is_global(node))
             last->size = last->input *= a.input;
         else
             w.axes[WINDOW_AXES - spatial_axes(node) + axis] = a;
@@ -93,7 +94,7 @@ qrt_status slide_enqueue(dispatch *d, const step *s, slide_arguments a, location
 {
     a.window = window_of(d, s->node);
     a.x_grid = grid_of(s->node->inputs[0]);
-    a.shares_taps = window_is_global(s->node);
+    a.shares_taps = is_global(s->node);
     const size_t vectors =
         a.result.rows * divide_up(a.result.columns, d->device->hardware->vector_width);
     const size_t sharers = a.shares_taps ? d->device->kernels[KERNEL_SLIDE].bands : 1;

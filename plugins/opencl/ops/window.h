@@ -10,9 +10,6 @@ const char *window_claim(const qrt_node *node);
 /* Whether an operand is absent, is not annotated, or has one fixed scale and no pre-scale. */
 bool fits_a_grid(const qrt_operand *operand);
 
-/* A pool over the whole image sees it as one line of pixels. */
-bool window_is_global(const qrt_node *node);
-
 sliding_window window_of(const dispatch *d, const qrt_node *node);
 
 /* `a` needs only its result and its kind. */

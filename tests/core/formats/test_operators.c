@@ -125,7 +125,7 @@ static void add_attributes(draft *d, bool as_text)
 static bool try_row(const lowered_op *row, bool as_text)
 {
     value *outputs[2] = {0};
-    draft d = {.builder = hand_builder(),
+    draft d = {.builder = new_builder(),
                .scratch = test_arena,
                .row = row,
                .opset = 1 + test_random(24),

@@ -25,7 +25,7 @@ static value *quantized_linear(builder *b, value *x, const qrt_quant *x_quant, v
 static void linear_adds_the_residual_after_the_activation(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = REALS("[1,2] 1 2"), *bias = REALS("[3] 1 -20 0"),
           *residual = REALS("[1,3] 1 -1 0.5");
     value *plain = BUILD_WITH(&b, OP_LINEAR, ATTRS(ATTR_TEXT("activation", "relu")), x,
@@ -43,7 +43,7 @@ static void linear_has_each_activation(void **state)
                                            {"gelu_tanh", "[1] -0.1588080"},
                                            {"tanh", "[1] -0.7615942"},
                                            {"silu", "[1] -0.2689414"}};
-    builder b = hand_builder();
+    builder b = new_builder();
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         value *y = BUILD_WITH(&b, OP_LINEAR, ATTRS(ATTR_TEXT("activation", cases[i][0])),
                               REALS("[1] -1"), REALS("[1,1] 1"), NULL, NULL);
@@ -54,7 +54,7 @@ static void linear_has_each_activation(void **state)
 static void int8_linear_pre_scales_rounds_to_even_and_saturates(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *weight = hand_constant(&b, QRT_U8, "[3,2] 11 20 12 21 13 19");
     const qrt_quant *weight_quant =
         QUANT(.type = QRT_U8, .granularity = QRT_PER_CHANNEL, .axis = 1,
@@ -71,7 +71,7 @@ static void int8_linear_pre_scales_rounds_to_even_and_saturates(void **state)
 static void each_row_gets_its_own_scale(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *y = quantized_linear(
         &b, REALS("[3,2] 127 0.6 -3 -254 0 0"), QUANT(.type = QRT_I8, .granularity = QRT_PER_ROW),
         hand_constant(&b, QRT_I8, "[2,1] 1 -1"), QUANT(.type = QRT_I8, .scales = (float[]){1}));
@@ -88,7 +88,7 @@ static void integer_sums_are_exact_beyond_the_precision_of_floats(void **state)
         x[k] = 255;
         weights[k] = k <= DEPTH / 2 ? 127 : -127;
     }
-    builder b = hand_builder();
+    builder b = new_builder();
     value *y = quantized_linear(
         &b, graph_constant(b.graph, "x", &(tensor){QRT_F32, 1, {DEPTH}, x}),
         QUANT(.type = QRT_U8, .scales = (float[]){1}),
@@ -106,7 +106,7 @@ static void products_agree_with_plain_sums_across_tiles(void **state)
         x[i] = (float)test_random(9);
     for (size_t i = 0; i < COUNT_OF(weights); i++)
         weights[i] = (float)test_random(9);
-    builder b = hand_builder();
+    builder b = new_builder();
     value *left = graph_constant(b.graph, "x", &(tensor){QRT_F32, 2, {ROWS, DEPTH}, x});
     value *right = graph_constant(b.graph, "w", &(tensor){QRT_F32, 2, {DEPTH, COLUMNS}, weights});
     value *product = BUILD(&b, OP_MATMUL, left, right);
@@ -125,7 +125,7 @@ static void products_agree_with_plain_sums_across_tiles(void **state)
 static void an_annotation_that_does_not_fit_is_refused(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     quantized_linear(
         &b, REALS("[1] 1"), NULL, hand_constant(&b, QRT_I8, "[1,1] 1"),
         QUANT(.type = QRT_I8, .scales = (float[]){1}, .zero_points = (int32_t[]){200}));
@@ -138,7 +138,7 @@ static void an_annotation_that_does_not_fit_is_refused(void **state)
 static void attention_weighs_each_head_and_adds_both_biases(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *q = REALS("[1,1,2] 1 1"), *k = REALS("[1,3,2] 0 1 1 0 9 9");
     value *v = REALS("[1,3,2] 0 0 4 4 7 7"), *mask = REALS("[1,3] 0 0 -1e4");
     assert_result(&b, BUILD_WITH(&b, OP_ATTENTION, HEADS(2), q, k, v, mask, NULL, NULL, NULL),
@@ -151,7 +151,7 @@ static void attention_weighs_each_head_and_adds_both_biases(void **state)
 static void attention_averages_when_every_key_is_masked(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *y = BUILD_WITH(&b, OP_ATTENTION, HEADS(1), REALS("[1,1,1] 1"), REALS("[1,2,1] 0 1"),
                           REALS("[1,2,1] 0 4"), REALS("[1,2] -3.4028234e38 -3.4028234e38"), NULL,
                           NULL, NULL);
@@ -161,7 +161,7 @@ static void attention_averages_when_every_key_is_masked(void **state)
 static void packed_attention_keeps_samples_apart(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *k = REALS("[1,3,1] 0 1 5"), *v = REALS("[1,3,1] 0 4 9"), *offsets = ROWS("[3] 0 2 3");
     value *packed = BUILD_WITH(&b, OP_ATTENTION, HEADS(1), REALS("[1,3,1] 1 0 1"), k, v, NULL, NULL,
                                offsets, offsets);
@@ -177,7 +177,7 @@ static void packed_attention_keeps_samples_apart(void **state)
 static void cached_attention_stores_each_row_and_reads_the_entries_listed(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *y =
         BUILD_WITH(&b, OP_CACHED_ATTENTION, HEADS(1), REALS("[2,1,1] 1 1"), REALS("[2,1,1] 1 0"),
                    REALS("[2,1,1] 4 8"), hand_input(&b, QRT_F32, "[3,2]"), ROWS("[2,2] 1 2 1 0"),
@@ -195,7 +195,7 @@ static void cached_attention_stores_each_row_and_reads_the_entries_listed(void *
 static void top_tokens_ranks_what_is_not_banned(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     const dim *three = dim_constant(b.graph->dims, 3);
     value *logits = REALS("[2,1,4] 0 1.6094379 0 1.0986123 7 -inf 7 -inf");
     node *n = build_node(&b, OP_TOP_TOKENS, ATTRS(ATTR_DIMS("k", &three, 1)),
@@ -209,7 +209,7 @@ static void top_tokens_ranks_what_is_not_banned(void **state)
 static void rms_norm_does_not_centre(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     assert_result(&b,
                   BUILD_WITH(&b, OP_RMS_NORM, ATTRS(ATTR_FLOAT("epsilon", 3.5F)),
                              REALS("[1,2] 3 4"), REALS("[2] 2 -1")),
@@ -219,7 +219,7 @@ static void rms_norm_does_not_centre(void **state)
 static void embedding_sums_tables_and_repeats_short_ids(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     const qrt_quant *quants[] = {
         QUANT(.type = QRT_I8, .granularity = QRT_PER_CHANNEL, .scales = (float[]){1, 10}), NULL,
         NULL, NULL};
@@ -236,7 +236,7 @@ static void embedding_sums_tables_and_repeats_short_ids(void **state)
 static void pack_drops_masked_tokens_unless_needed_or_all_are_masked(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     const dim *tokens = hand_symbol(&b, "tokens");
     value *bias = REALS("[3,3] 0 -1e4 -9999 -inf 0 -1e9 -inf -inf -inf");
     node *pack = build_node(&b, OP_PACK, ATTRS(ATTR_DIMS("tokens", &tokens, 1)),
@@ -255,7 +255,7 @@ static void pack_drops_masked_tokens_unless_needed_or_all_are_masked(void **stat
 static void gather_rows_gives_zeros_for_minus_one(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *y = BUILD(&b, OP_GATHER_ROWS, REALS("[2,1,2] 1 2 3 4"), ROWS("[1,3] 1 -1 0"));
     assert_result(&b, y, "[1,3,2] 3 4 0 0 1 2");
 }
@@ -263,7 +263,7 @@ static void gather_rows_gives_zeros_for_minus_one(void **state)
 static void int64_stays_exact_and_wraps(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = INTS("[2] 9007199254740993 -9223372036854775808");
     assert_result(&b, BUILD(&b, OP_DIV, x, INTS("[] -1")),
                   "[2] -9007199254740993 -9223372036854775808");
@@ -277,13 +277,13 @@ static void bad_data_is_an_error_that_names_it(void **state)
 {
     (void)state;
     tensor *values;
-    builder b = hand_builder();
+    builder b = new_builder();
     BUILD(&b, OP_DIV, INTS("[] 1"), INTS("[2] 1 0"));
     assert_fails(run(&b, 0, &values), QRT_INVALID, "division by zero");
-    b = hand_builder();
+    b = new_builder();
     BUILD(&b, OP_GATHER, INTS("[2] 1 2"), INTS("[] -3"));
     assert_fails(run(&b, 0, &values), QRT_INVALID, "index -3 is out of range for an axis of 2");
-    b = hand_builder();
+    b = new_builder();
     BUILD(&b, OP_EMBEDDING, REALS("[2,1] 1 2"), INTS("[1] 2"));
     assert_fails(run(&b, 0, &values), QRT_INVALID, "index 2 is out of range for an axis of 2");
 }
@@ -291,7 +291,7 @@ static void bad_data_is_an_error_that_names_it(void **state)
 static void empty_tensors_reduce_to_identities(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     assert_result(&b, BUILD(&b, OP_REDUCE_MAX, REALS("[2,0]"), INTS("[1] 1")), "[2,1] -inf -inf");
     assert_result(&b, BUILD(&b, OP_REDUCE_MIN, ROWS("[0]")), "[1] 2147483647");
     assert_result(&b, BUILD(&b, OP_MATMUL, REALS("[1,0]"), REALS("[0,2]")), "[1,2] 0 0");

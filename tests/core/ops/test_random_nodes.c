@@ -81,7 +81,7 @@ static bool can_run(const graph *g, const node *n, const int64_t *extents)
 /* Returns how many elements it could compare. */
 static int64_t try_node(op_id op)
 {
-    builder b = hand_builder();
+    builder b = new_builder();
     node *n = random_node(&b, op);
     int64_t symbol = test_random(4), compared = 0;
     tensor *values;

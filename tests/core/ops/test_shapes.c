@@ -21,7 +21,7 @@ static value *extent_of(builder *b, value *x, int axis)
 static void broadcasting_unifies_symbols_and_lets_one_give_way(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = hand_input(&b, QRT_F32, "[batch,length,8]"), *y = hand_input(&b, QRT_F32, "[n,1,m]");
     assert_shape(BUILD(&b, OP_ADD, x, y), "[batch,length,8]");
     assert_shape(y, "[batch,1,8]");
@@ -32,7 +32,7 @@ static void broadcasting_unifies_symbols_and_lets_one_give_way(void **state)
 static void reshape_follows_an_exporters_arithmetic(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = hand_input(&b, QRT_F32, "[batch,length,768]");
     value *width = BUILD(&b, OP_DIV, extent_of(&b, x, 2), INTS("[] 12"));
     value *target = BUILD_WITH(&b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), extent_of(&b, x, 0),
@@ -47,7 +47,7 @@ static void reshape_follows_an_exporters_arithmetic(void **state)
 static void an_inexact_reshape_is_checked_at_run_time(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *y = BUILD(&b, OP_RESHAPE, hand_input(&b, QRT_F32, "[n]"), INTS("[2] -1 2"));
     assert_shape(y, "[div(n,2),2]");
     tensor *values, x = {QRT_F32, 1, {4}, (float[]){1, 2, 3, 4}};
@@ -60,7 +60,7 @@ static void an_inexact_reshape_is_checked_at_run_time(void **state)
 static void expand_sees_that_an_extent_is_never_minus_one(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *ids = hand_input(&b, QRT_I64, "[batch,length]");
     value *asked = BUILD_WITH(&b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), extent_of(&b, ids, 0),
                               INTS("[1] -1"));
@@ -75,7 +75,7 @@ static void expand_sees_that_an_extent_is_never_minus_one(void **state)
 static void slices_keep_their_extents_plain(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = hand_input(&b, QRT_F32, "[length]"), *length = extent_of(&b, x, 0);
     value *last = INTS("[1] 9223372036854775807"), *first = INTS("[1] -9223372036854775808");
     value *zero = INTS("[1] 0"), *minus_one = INTS("[1] -1");
@@ -108,7 +108,7 @@ static void slices_of_a_varying_axis_follow_the_specification(void **state)
         int64_t start = bounds[test_random(COUNT_OF(bounds))];
         int64_t end = bounds[test_random(COUNT_OF(bounds))];
         int64_t step = steps[test_random(COUNT_OF(steps))], extent = 1 + test_random(LONGEST);
-        builder b = hand_builder();
+        builder b = new_builder();
         value *y =
             BUILD(&b, OP_SLICE, hand_input(&b, QRT_I64, "[n]"), graph_int64s(b.graph, &start, 1),
                   graph_int64s(b.graph, &end, 1), NULL, graph_int64s(b.graph, &step, 1));
@@ -128,7 +128,7 @@ static void slices_of_a_varying_axis_follow_the_specification(void **state)
 static void range_and_split_count_symbolically(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = hand_input(&b, QRT_F32, "[length,7]");
     value *length = BUILD(&b, OP_GATHER, BUILD(&b, OP_SHAPE, x), INTS("[] 0"));
     assert_shape(BUILD(&b, OP_RANGE, INTS("[] 0"), length, INTS("[] 1")), "[length]");
@@ -148,7 +148,7 @@ static void range_and_split_count_symbolically(void **state)
 static void division_is_not_followed_where_it_might_round_up(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *length = extent_of(&b, hand_input(&b, QRT_F32, "[length]"), 0);
     assert_non_null(BUILD(&b, OP_DIV, length, INTS("[] 2"))->elements);
     assert_null(BUILD(&b, OP_DIV, length, INTS("[] -2"))->elements);
@@ -159,10 +159,10 @@ static void division_is_not_followed_where_it_might_round_up(void **state)
 static void a_shape_or_rank_that_depends_on_data_is_refused(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     BUILD(&b, OP_RESHAPE, hand_input(&b, QRT_F32, "[6]"), hand_input(&b, QRT_I64, "[2]"));
     assert_fails(b.status, QRT_UNSUPPORTED, "depends on tensor data");
-    b = hand_builder();
+    b = new_builder();
     BUILD(&b, OP_SQUEEZE, hand_input(&b, QRT_F32, "[batch,1]"));
     assert_fails(b.status, QRT_UNSUPPORTED, "whether batch is 1");
 }
@@ -170,7 +170,7 @@ static void a_shape_or_rank_that_depends_on_data_is_refused(void **state)
 static void an_attribute_of_the_wrong_kind_is_refused(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     BUILD_WITH(&b, OP_SOFTMAX, ATTRS(ATTR_FLOAT("axis", 0)), hand_input(&b, QRT_F32, "[2,3]"));
     assert_fails(b.status, QRT_INVALID, "\"axis\" must be an integer");
 }
@@ -178,7 +178,7 @@ static void an_attribute_of_the_wrong_kind_is_refused(void **state)
 static void dims_in_attributes_follow_later_substitutions(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = hand_input(&b, QRT_F32, "[a]"), *y = hand_input(&b, QRT_F32, "[b]");
     value *extents = build_dims(&b, y->shape, 1);
     value *filled = BUILD(&b, OP_CONSTANT_OF_SHAPE, extents);

@@ -61,7 +61,7 @@ static void a_bias_that_could_outweigh_the_mask_keeps_the_padding(void **state)
 /* y scattered over zeros at the positions (row, column), or with `swapped` at (column, row). */
 static int scatters_left(bool swapped, const char *expected)
 {
-    builder b = hand_builder();
+    builder b = new_builder();
     graph *g = b.graph;
     value *y = hand_input(&b, QRT_F32, "[n,n]");
     value *shape = BUILD(&b, OP_SHAPE, y);

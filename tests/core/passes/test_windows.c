@@ -137,7 +137,7 @@ static void channels_stay_last_through_the_ops_between_convolutions(void **state
 static void a_transposed_convolution_spreads_each_pixel(void **state)
 {
     (void)state;
-    builder b = hand_builder();
+    builder b = new_builder();
     value *x = hand_constant(&b, QRT_F32, "[1,1,3] 1 10 100");
     value *weight = hand_constant(&b, QRT_F32, "[1,1,3] 1 2 3");
     value *bias = hand_constant(&b, QRT_F32, "[1] 0.5");
@@ -168,7 +168,7 @@ static void bad_windows_are_refused_with_their_cause(void **state)
         {"MaxPool", "\"kernel_shape\" is missing", ATTRS(INTS("strides", 2, 2))},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        builder b = hand_builder();
+        builder b = new_builder();
         value *inputs[] = {hand_input(&b, QRT_F32, "[1,2,5,5]"),
                            hand_input(&b, QRT_F32, "[2,2,3,3]")};
         build_onnx(&b, cases[i].op, cases[i].attributes, inputs,

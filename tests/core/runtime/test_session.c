@@ -1,5 +1,6 @@
 /* The public API on a small BERT. */
 #include "core/formats/onnx/onnx.h"
+#include "tests/support/child.h"
 #include "tests/support/tiny_model.h"
 #include "tests/support/tokens.h"
 
@@ -29,13 +30,7 @@ static void the_example_gets_the_same_logits_from_the_shared_library(void **stat
     qrt_request *request = classifier();
     token_batch batch = {1, 3, (int64_t[]){2, 9, 3}, (int64_t[]){1, 1, 1}, (int64_t[]){0, 0, 0}};
     const float *logits = run_tokens(request, &batch).data;
-    FILE *output = popen(
-        arena_printf(test_arena, "'%s/bin/classify' '%s' 2 9 3", BUILD_DIR, test_path("model")),
-        "r");
-    assert_non_null(output);
-    char printed[256] = "";
-    assert_true(fread(printed, 1, sizeof printed - 1, output) > 0);
-    assert_int_equal(pclose(output), 0);
+    const char *printed = example_output("classify", "model 2 9 3");
     assert_string_equal(
         printed, arena_printf(test_arena, "logit 0: %g\nlogit 1: %g\n", logits[0], logits[1]));
 }

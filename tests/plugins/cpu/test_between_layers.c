@@ -1,5 +1,6 @@
 /* What lies between convolutions, against the reference kernels on every instruction set. */
 #include "tests/support/cnn.h"
+#include "tests/support/instruction_sets.h"
 
 #include <stdlib.h>
 
@@ -33,7 +34,6 @@ static void add_output(builder *b, value *v)
 
 static void check_everywhere(graph *g, tensor x, double tolerance)
 {
-    static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
     graph_sweep(g);
     qrt_request *reference = open_request(g, (session_options){.device = "REFERENCE"});
     assert_ok(request_run_with(reference, &(named_tensor){"x", x}, 1, &test_error));

@@ -1,5 +1,5 @@
 #include "core/base/json.h"
-#include "tests/support/script.h"
+#include "tests/support/child.h"
 #include "tests/support/tiny_model.h"
 
 static const char *text_of(const json_t *object, const char *key)

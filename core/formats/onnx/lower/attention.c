@@ -1,13 +1,12 @@
 /* ONNX's and ONNX Runtime's attention ops, in the plain ops that an exporter would write. Fusion
  * then decides what becomes qrt's Attention, whatever the types, caches and masks. */
+#include "core/formats/heads.h"
 #include "core/formats/onnx/lower/draft.h"
 
 #include <float.h>
 #include <math.h>
 
-enum { BATCH, HEADS, ROWS, DEPTH, HEAD_RANK, MAX_BIASES = 3 };
-
-static const int64_t swap_heads_and_rows[] = {0, 2, 1, 3};
+enum { BATCH, HEADS, ROWS, DEPTH, MAX_BIASES = 3 };
 
 /* q, k and v are [batch, heads, rows, depth]. */
 typedef struct attention {
@@ -20,26 +19,12 @@ typedef struct attention {
 
 static value *split_heads(draft *d, value *x, int64_t heads)
 {
-    builder *b = &d->builder;
     if (!draft_rank(d, x, 3, 3))
         return x;
     if (heads < 1 || draft_extent(d, x, 2) % heads != 0)
         return draft_fail(d, QRT_INVALID, "\"%s\" does not divide into %lld heads", x->name,
                           (long long)heads);
-    const dim *count = dim_constant(b->graph->dims, heads);
-    const dim *shape[] = {x->shape[0], x->shape[1], count,
-                          dim_div(dim_resolve(x->shape[2]), count)};
-    return build_transpose(b, build_reshape(b, x, shape, HEAD_RANK), swap_heads_and_rows);
-}
-
-static value *join_heads(draft *d, value *x)
-{
-    builder *b = &d->builder;
-    if (!draft_ok(d))
-        return x;
-    const dim *shape[] = {x->shape[BATCH], x->shape[ROWS],
-                          dim_mul(x->shape[HEADS], x->shape[DEPTH])};
-    return build_reshape(b, build_transpose(b, x, swap_heads_and_rows), shape, 3);
+    return heads_split(&d->builder, x, heads);
 }
 
 /* Repeats each head of keys or values for the heads of queries that share it. */
@@ -52,7 +37,7 @@ static value *share_heads(builder *b, value *x, const dim *heads)
     const dim *shape[] = {x->shape[BATCH], heads, x->shape[ROWS], x->shape[DEPTH]};
     x = BUILD(b, OP_UNSQUEEZE, x, graph_int64s(b->graph, (int64_t[]){2}, 1));
     x = BUILD(b, OP_EXPAND, x, build_dims(b, repeated, COUNT_OF(repeated)));
-    return build_reshape(b, x, shape, HEAD_RANK);
+    return build_reshape(b, x, shape, HEADS_RANK);
 }
 
 static value *attend(draft *d, const attention *a)
@@ -70,7 +55,7 @@ static value *attend(draft *d, const attention *a)
         scores = BUILD(b, OP_MUL, BUILD(b, OP_TANH, BUILD(b, OP_DIV, scores, cap)), cap);
     }
     for (int i = 0; i < MAX_BIASES; i++)
-        if (draft_rank(d, a->biases[i], 0, HEAD_RANK))
+        if (draft_rank(d, a->biases[i], 0, HEADS_RANK))
             scores = plus(b, scores, a->biases[i]);
     value *weights = BUILD(b, OP_SOFTMAX, scores);
     if (a->may_mask_all)
@@ -107,7 +92,7 @@ static value *join_past(draft *d, attention *a, value *keys, value *values)
     value *offset = NULL;
     if (!keys != !values)
         draft_fail(d, QRT_INVALID, "needs past keys and past values together");
-    if (keys && values && draft_rank(d, keys, HEAD_RANK, HEAD_RANK)) {
+    if (keys && values && draft_rank(d, keys, HEADS_RANK, HEADS_RANK)) {
         offset = build_dim(b, keys->shape[ROWS], QRT_I64);
         a->k = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), keys, a->k);
         a->v = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), values, a->v);
@@ -143,7 +128,7 @@ static value *window_bias(draft *d, const attention *a, value *offset)
 static value *mask_bias(draft *d, const attention *a, value *mask)
 {
     builder *b = &d->builder;
-    if (!mask || !draft_rank(d, mask, 1, HEAD_RANK))
+    if (!mask || !draft_rank(d, mask, 1, HEADS_RANK))
         return NULL;
     int last = mask->rank - 1;
     int64_t width = dim_fixed(mask->shape[last]), keys = dim_fixed(a->k->shape[ROWS]);
@@ -151,7 +136,7 @@ static value *mask_bias(draft *d, const attention *a, value *mask)
         mask->type == QRT_BOOL ? bias_of(b, a, mask, -INFINITY) : build_cast(b, mask, a->q->type);
     if (width < 0 || width >= keys)
         return bias;
-    int64_t pads[2 * HEAD_RANK] = {0};
+    int64_t pads[2 * HEADS_RANK] = {0};
     pads[mask->rank + last] = keys - width;
     return BUILD(b, OP_PAD, bias, graph_int64s(b->graph, pads, 2 * mask->rank),
                  number_like(b, bias, -INFINITY));
@@ -171,7 +156,7 @@ static value *lower_onnx_attention(draft *d)
     for (int i = Q; i <= V; i++) {
         if (joined)
             *operands[i] = split_heads(d, *operands[i], i == Q ? heads : key_heads);
-        draft_rank(d, *operands[i], HEAD_RANK, HEAD_RANK);
+        draft_rank(d, *operands[i], HEADS_RANK, HEADS_RANK);
     }
     value *offset = join_past(d, &a, draft_input(d, PAST_KEYS), draft_input(d, PAST_VALUES));
     value *lengths = draft_input(d, LENGTHS);
@@ -179,14 +164,14 @@ static value *lower_onnx_attention(draft *d)
         return a.q;
     if (lengths) {
         a.biases[0] = bias_of(b, &a, within_lengths(b, &a, lengths), -INFINITY);
-        offset = BUILD(b, OP_SUB, along_axis(b, lengths, BATCH, HEAD_RANK),
+        offset = BUILD(b, OP_SUB, along_axis(b, lengths, BATCH, HEADS_RANK),
                        build_dim(b, a.q->shape[ROWS], QRT_I64));
     }
     a.biases[1] = mask_bias(d, &a, draft_input(d, MASK));
     a.biases[2] = window_bias(d, &a, offset);
     a.may_mask_all = a.biases[0] || a.biases[1] || a.biases[2];
     value *y = attend(d, &a);
-    return joined ? join_heads(d, y) : y;
+    return joined ? heads_join(&d->builder, y) : y;
 }
 
 /* [batch, 1, rows, half], from a table by position or from [batch, rows, half]. */
@@ -217,7 +202,7 @@ static value *rotate(builder *b, value *x, value *cosines, value *sines, bool in
         turned[i] = BUILD(b, OP_UNSQUEEZE, mixed, graph_int64s(g, &axis, 1));
     }
     value *y = build(b, OP_CONCAT, ATTRS(ATTR_INT("axis", axis)), turned, 2);
-    return build_reshape(b, y, x->shape, HEAD_RANK);
+    return build_reshape(b, y, x->shape, HEADS_RANK);
 }
 
 static value *lower_rotary_embedding(draft *d)
@@ -230,7 +215,7 @@ static value *lower_rotary_embedding(draft *d)
     bool joined = x->rank == 3, interleaved = draft_int(d, "interleaved", 0);
     if (joined)
         x = split_heads(d, x, heads);
-    if (!draft_rank(d, x, HEAD_RANK, HEAD_RANK))
+    if (!draft_rank(d, x, HEADS_RANK, HEADS_RANK))
         return x;
     const dim *end = width > 0 ? dim_constant(dims, width) : x->shape[DEPTH];
     value *cosines = rotation_factors(d, draft_input(d, COSINES), draft_input(d, POSITIONS));
@@ -241,7 +226,7 @@ static value *lower_rotary_embedding(draft *d)
     if (end != x->shape[DEPTH])
         y = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", DEPTH)), y,
                        build_slice(b, x, DEPTH, end, x->shape[DEPTH]));
-    return joined ? join_heads(d, y) : y;
+    return joined ? heads_join(&d->builder, y) : y;
 }
 
 /* ---- ONNX Runtime's ---- */
@@ -261,7 +246,7 @@ static value *attend_as_runtime(draft *d, attention *a, value *mask, value *offs
         a->biases[0] = bias_of(b, a, within_lengths(b, a, mask), masked);
     } else if (mask) {
         value *open = BUILD(b, OP_GREATER, mask, number_like(b, mask, 0));
-        value *axes = graph_int64s(b->graph, (int64_t[]){HEADS, ROWS}, HEAD_RANK - mask->rank);
+        value *axes = graph_int64s(b->graph, (int64_t[]){HEADS, ROWS}, HEADS_RANK - mask->rank);
         a->biases[0] = bias_of(b, a, BUILD(b, OP_UNSQUEEZE, open, axes), masked);
     }
     if (causal) {
@@ -269,7 +254,7 @@ static value *attend_as_runtime(draft *d, attention *a, value *mask, value *offs
         a->biases[2] =
             bias_of(b, a, BUILD(b, OP_LESS_OR_EQUAL, key_distances(b, a, offset), zero), lowest);
     }
-    return join_heads(d, attend(d, a));
+    return heads_join(&d->builder, attend(d, a));
 }
 
 /* Part of the last axis. What is one number for the whole axis stays as it is. */
@@ -352,7 +337,7 @@ static value *lower_multi_head_attention(draft *d)
         return draft_fail(d, QRT_UNSUPPORTED, "packed queries, keys and values are not supported");
     for (int i = Q; i <= V; i++) {
         /* Keys and values that are in heads already have had their bias. */
-        if ((i > Q && parts[i]->rank == HEAD_RANK) || !draft_rank(d, parts[i], 3, 3))
+        if ((i > Q && parts[i]->rank == HEADS_RANK) || !draft_rank(d, parts[i], 3, 3))
             continue;
         int64_t width = draft_extent(d, parts[i], 2);
         value *bias = columns_of(b, draft_input(d, BIAS), first, width);

@@ -1,0 +1,72 @@
+/* Samples as batches of a model's inputs. */
+#ifndef QRT_TASKS_BATCHING_BATCH_H
+#define QRT_TASKS_BATCHING_BATCH_H
+
+#include "tasks/task.h"
+
+/* The part that one row holds of a question's context, or of a text whose tokens are classified. */
+typedef struct excerpt {
+    size_t position, count;    /* of its tokens, in the row */
+    const token_place *places; /* of those tokens, in the text */
+    size_t first, text_tokens; /* how many tokens the text has before the excerpt, and in all */
+    size_t overlap;            /* how many it shares with each neighbour */
+    size_t total;              /* how many excerpts the text has */
+} excerpt;
+
+/* Valid until the next call on its source. */
+typedef struct batch {
+    const named_tensor *inputs;
+    size_t input_count;
+    size_t samples;        /* 0 after the last batch */
+    const size_t *indices; /* of each sample, in the dataset */
+
+    /* The inputs have `rows` rows: more than `samples` where the graph fixes the batch. `real` is
+     * [rows, length], and 1 at the samples' tokens; it is NULL for arrays with no mask. */
+    size_t rows, length;
+    const uint8_t *real;
+
+    /* For question answering and token classification on text, by sample; else NULL. A long text
+     * counts as a sample once for each excerpt. */
+    const excerpt *excerpts;
+} batch;
+
+typedef struct batch_source batch_source;
+
+/* Every sample. Text is sorted by length within windows of consecutive samples. */
+qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_source **source,
+                        qrt_error *error);
+
+/* How many consecutive samples a window has. All of one come before any of the next. */
+size_t batches_window(const batch_source *source);
+
+#define DEFAULT_CALIBRATION_SAMPLES 300
+
+/* `samples` samples (0: the default; all, if there are fewer) drawn by a fixed seed from the whole
+ * dataset, in batches small enough to keep every activation of one in memory. */
+qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,
+                            batch_source **source, qrt_error *error);
+
+/* Gives `batches`, which it borrows: at least one, of one sample each. */
+batch_source *batches_listed(arena *a, const task *t, const batch *batches, size_t count);
+
+/* Warns about truncated text once, at the end of the first pass. */
+qrt_status batches_next(batch_source *source, batch *next, qrt_error *error);
+
+/* The same, and runs `request` on the batch if there is one. */
+qrt_status batches_run_next(batch_source *source, qrt_request *request, batch *next,
+                            qrt_error *error);
+
+/* Fails unless the task's output has a row for each of the batch's, and if need be its tokens. */
+qrt_status batch_check_output(const task *t, const batch *b, const qrt_tensor *output,
+                              qrt_error *error);
+
+/* The error for a sample on which the output named `output` is NaN or infinite. */
+qrt_status fail_not_finite(arena *a, const dataset *data, size_t index, const char *output,
+                           qrt_error *error);
+
+/* Starts again; the same batches follow. */
+void batches_rewind(batch_source *source);
+
+size_t batches_sample_count(const batch_source *source);
+
+#endif

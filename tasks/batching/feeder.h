@@ -1,0 +1,59 @@
+/* Turns chosen samples into a model's inputs; there is one each for text, images and arrays. */
+#ifndef QRT_TASKS_BATCHING_FEEDER_H
+#define QRT_TASKS_BATCHING_FEEDER_H
+
+#include "tasks/batching/batch.h"
+
+typedef struct sample {
+    size_t index;  /* in the dataset */
+    size_t length; /* in tokens */
+    size_t tokens; /* where the text feeder keeps them */
+    bool truncated;
+    size_t excerpt; /* where the text feeder keeps it, if the text is read in excerpts */
+} sample;
+
+typedef LIST(sample) sample_list;
+
+/* The buffers of one batch, which grow to the largest. */
+typedef struct batch_buffers {
+    arena *arena;
+    named_tensor *inputs; /* with their names and types set */
+    size_t *capacities;   /* of the inputs' data, in bytes */
+    LIST(uint8_t) real;
+    LIST(excerpt) excerpts;
+} batch_buffers;
+
+/* The first member of each feeder's own struct. */
+typedef struct feeder feeder;
+struct feeder {
+    bool may_trim; /* arrays may lose the padding at their end, as text has none */
+
+    /* Readies a window of samples, in place of the one before, and fills in all but their indices.
+     * It may add further parts of these samples, in the arena that it was opened with. */
+    qrt_status (*prepare)(feeder *self, sample_list *samples, qrt_error *error);
+
+    /* Writes the inputs of `b`, whose `samples` and `rows` are set, and sets its `length` and
+     * `real`. The samples are of the window, the longest first. Spare rows repeat the last sample,
+     * so that they are valid input. */
+    qrt_status (*fill)(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
+                       qrt_error *error);
+};
+
+qrt_status text_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                            qrt_error *error);
+qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                             qrt_error *error);
+qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                             qrt_error *error);
+
+/* For batches of one sample. */
+qrt_status singles_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
+                               qrt_error *error);
+
+/* Gives input `index` a shape, and room for it. */
+tensor *buffers_shape(batch_buffers *buffers, size_t index, int rank, const int64_t *shape);
+
+/* Gives `b` a `real` of its rows and length, all 0. */
+uint8_t *buffers_real(batch_buffers *buffers, batch *b);
+
+#endif
