@@ -44,7 +44,8 @@ static void the_cpu_plugin_passes_with_each_instruction_set(void **state)
 static void the_cpu_plugin_passes_with_avx_vnni_emulated(void **state)
 {
     (void)state;
-#ifdef __x86_64__
+#if defined(__x86_64__) &&                                                                         \
+    !defined(__SANITIZE_ADDRESS__) /* which the emulated code is built without */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
         check_report report = assert_passes(BUILD_DIR "/tests/check/libcpu_emulated_vnni.so");
         assert_true(lists(&report.passed, "Conv: uint8 by int8, depthwise", NULL));
