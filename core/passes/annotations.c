@@ -121,13 +121,19 @@ const qrt_quant *take_plain_annotation(graph *g, value **x)
 
 const qrt_quant *take_filter_annotation(graph *g, value **weight)
 {
-    const node *dequantize = producer_of(*weight, OP_DEQUANTIZE);
+    const node *dequantize = producer_of(past_views(*weight), OP_DEQUANTIZE);
     value *integers = dequantize ? dequantize->inputs[0] : NULL;
     qrt_quant quant;
     if (!integers || !integers->data || !read_parameters(g, dequantize, integers->type, &quant) ||
-        quant.axis != 0)
+        quant.axis != 0 || value_fixed_count(*weight) < 0 ||
+        (quant.granularity == QRT_PER_CHANNEL && integers->shape[0] != (*weight)->shape[0]))
         return NULL;
-    *weight = integers;
+    /* OpenVINO gives the groups an axis of their own. */
+    tensor reshaped = value_layout(*weight);
+    reshaped.type = integers->type;
+    reshaped.data = (void *)integers->data;
+    *weight =
+        same_shape(integers, *weight) ? integers : graph_constant(g, integers->name, &reshaped);
     return arena_copy(g->arena, &quant, sizeof quant);
 }
 

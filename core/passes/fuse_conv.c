@@ -5,6 +5,9 @@
 #include "core/ops/window.h"
 #include "core/passes/annotations.h"
 #include "core/passes/rewrite.h"
+#include "core/passes/rounding.h"
+
+#include <math.h>
 
 enum { PAD_X, PAD_AMOUNTS, PAD_VALUE };
 
@@ -82,6 +85,35 @@ static bool annotate_input(graph *g, node *n, int slot)
     return true;
 }
 
+/* Where each output reads one channel, a factor for that channel can join the weights' scales, and
+ * so leave a rounding next to the Conv. */
+static void absorb_channel_factors(graph *g, node *conv)
+{
+    const node *product = producer_of(conv->inputs[CONV_X], OP_MUL);
+    const value *weight = conv->inputs[CONV_WEIGHT];
+    if (!product || node_quant(conv, CONV_X) || !dim_is(weight->shape[1], 1) ||
+        !rounded_source(product->inputs[0], NULL) ||
+        !is_channel_vector(product->inputs[1], product->inputs[0]))
+        return;
+    const qrt_quant *own = node_quant(conv, CONV_WEIGHT);
+    const int64_t outputs = dim_fixed(weight->shape[0]),
+                  each = outputs / node_int(conv, "group", 1);
+    float *scales = ARENA_NEW(g->arena, float, outputs);
+    int32_t *zero_points = own->zero_points ? ARENA_NEW(g->arena, int32_t, outputs) : NULL;
+    for (int64_t m = 0; m < outputs; m++) {
+        scales[m] =
+            quant_scale(own, m) * (float)element_real(product->inputs[1]->data, QRT_F32, m / each);
+        if (!isnormal(scales[m]))
+            return;
+        if (zero_points)
+            zero_points[m] = quant_zero_point(own, m);
+    }
+    const qrt_quant joined = {sizeof joined, own->type, QRT_PER_CHANNEL, .scales = scales,
+                              .zero_points = zero_points};
+    conv->input_quant[CONV_WEIGHT] = arena_copy(g->arena, &joined, sizeof joined);
+    node_set_input(conv, CONV_X, product->inputs[0]);
+}
+
 static bool annotate_convolution(graph *g, node *conv)
 {
     value *weight = conv->inputs[CONV_WEIGHT];
@@ -89,6 +121,7 @@ static bool annotate_convolution(graph *g, node *conv)
     if (quant) {
         node_set_input(conv, CONV_WEIGHT, weight);
         conv->input_quant[CONV_WEIGHT] = quant;
+        absorb_channel_factors(g, conv);
     }
     const bool input = node_quant(conv, CONV_WEIGHT) && annotate_input(g, conv, CONV_X);
     return annotate_input(g, conv, CONV_RESIDUAL) || input || quant;

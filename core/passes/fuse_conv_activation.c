@@ -96,18 +96,25 @@ static bool absorb_slope(builder *b, node *n)
     return true;
 }
 
-static bool absorb_clip(builder *b, node *clip)
+/* `n` holds `x` between two bounds, either of which may be NULL. */
+static bool absorb_clip(builder *b, node *n, const value *x, const value *low, const value *high)
 {
-    node *conv = conv_before(clip->inputs[0], 1, CONV_CLIPPED);
-    double bounds[] = {-INFINITY, INFINITY};
-    for (int i = 0; conv && i < 2; i++)
-        if (node_input(clip, 1 + i) && !is_scalar(clip->inputs[1 + i], &bounds[i]))
-            return false;
-    if (!conv || !(bounds[0] <= bounds[1]))
+    node *conv = conv_before(x, 1, CONV_CLIPPED);
+    double least = -INFINITY, greatest = INFINITY;
+    if (!conv || (low && !is_scalar(low, &least)) || (high && !is_scalar(high, &greatest)) ||
+        !(least <= greatest) || !same_shape(x, n->outputs[0]))
         return false;
-    node_set_attribute(b->graph, conv, ATTR_FLOAT("min", (float)bounds[0]));
-    node_set_attribute(b->graph, conv, ATTR_FLOAT("max", (float)bounds[1]));
-    return replace_value(b, clip->outputs[0], conv->outputs[0]);
+    node_set_attribute(b->graph, conv, ATTR_FLOAT("min", (float)least));
+    node_set_attribute(b->graph, conv, ATTR_FLOAT("max", (float)greatest));
+    return replace_value(b, n->outputs[0], conv->outputs[0]);
+}
+
+/* OpenVINO writes a Clip as Min(Max(x, low), high). */
+static bool absorb_spelled_clip(builder *b, node *n)
+{
+    const node *raising = n->input_count == 2 ? sole_producer(n->inputs[0], OP_MAX) : NULL;
+    return raising && raising->input_count == 2 &&
+           absorb_clip(b, n, raising->inputs[0], raising->inputs[1], n->inputs[1]);
 }
 
 bool fuse_conv_activation(builder *b, node *n)
@@ -118,7 +125,9 @@ bool fuse_conv_activation(builder *b, node *n)
     if (n->op == OP_PRELU)
         return absorb_slope(b, n);
     if (n->op == OP_CLIP)
-        return absorb_clip(b, n);
+        return absorb_clip(b, n, n->inputs[0], node_input(n, 1), node_input(n, 2));
+    if (n->op == OP_MIN)
+        return absorb_spelled_clip(b, n);
     if (n->op == OP_RELU && absorb_pooled_relu(b, n))
         return true;
     const char *name = n->op == OP_HARD_SWISH ? "hardswish" : activation_name(n);

@@ -48,8 +48,7 @@ const value *past_rounding(const value *v, byte_mapping *grid)
     return dequantize && rounded_source(dequantize->outputs[0], grid) ? dequantize->outputs[0] : v;
 }
 
-/* A node like `n` with another first input. */
-static value *rebuilt_on(builder *b, const node *n, value *x)
+value *rebuilt_on(builder *b, const node *n, value *x)
 {
     value **inputs = arena_copy(b->graph->arena, n->inputs, n->input_count * sizeof *inputs);
     inputs[0] = x;
@@ -169,21 +168,6 @@ static bool sink_rounding(builder *b, node *n)
     return replace_value(b, n->outputs[0], rebuilt_on(b, dequantize, moved));
 }
 
-/* The greatest of rounded numbers is rounded too, so NNCF puts no rounding after a MaxPool. A
- * convolution needs one. */
-static bool repeat_rounding(builder *b, node *n)
-{
-    bool feeds_convolution = false;
-    FOR_EACH_USE (u, n->outputs[0])
-        feeds_convolution |= u->node->op == OP_CONV && u->slot == 0;
-    if (!feeds_convolution || !rounded_source(n->inputs[0], NULL))
-        return false;
-    const node *dequantize = n->inputs[0]->producer,
-               *quantize = dequantize->inputs[SCALED]->producer;
-    value *pooled = rebuilt_on(b, quantize, rebuilt_on(b, n, n->inputs[0]));
-    return replace_value(b, n->outputs[0], rebuilt_on(b, dequantize, pooled));
-}
-
 /* ---- MatMulInteger ---- */
 
 static bool is_run_scale_of(const value *scale, const value *integers)
@@ -228,8 +212,8 @@ bool arrange_roundings(builder *b, node *n)
     if (n->op == OP_QUANTIZE)
         return cancel_requantization(b, n);
     if (n->op == OP_DEQUANTIZE)
-        return select_among_floats(b, n);
-    if (n->op == OP_MAX_POOL)
-        return n->output_count == 1 && repeat_rounding(b, n);
+        return select_among_floats(b, n) || unify_channel_grids(b, n);
+    if (picks_elements(n))
+        return repeat_rounding(b, n);
     return is_layout(n) && (sink_rounding(b, n) || sink_scaling(b, n));
 }

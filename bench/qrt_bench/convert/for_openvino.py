@@ -18,7 +18,9 @@ def _quantized(model: Model, graph: Any, samples: list[Feed]) -> Any:
 
 
 def quantize(model: Model, folder: Path, samples: list[Feed] | None = None) -> None:
-    graph = openvino.Core().read_model(model.folder("stock") / "model.onnx")
+    # Merely read, a depthwise layer gets scales that keep OpenVINO from running it in INT8.
+    read = openvino.Core().read_model if model.is_transformer else openvino.convert_model
+    graph = read(model.folder("stock") / "model.onnx")
     quantized = _quantized(model, graph, samples or peer_calibration(model))
     openvino.save_model(quantized, folder / "model.xml", compress_to_fp16=False)
 

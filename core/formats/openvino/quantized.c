@@ -116,8 +116,7 @@ static bool is_weight(const value *x)
     return x->data != NULL;
 }
 
-/* NULL unless the ranges are equal constants whose levels are bytes, with one of them at 0. An
- * activation with a range for each channel has no INT8 kernel, and is quicker as arithmetic. */
+/* NULL unless the ranges are equal constants whose levels are bytes, with one of them at 0. */
 static value *round_to_bytes(draft *d, int64_t levels)
 {
     builder *b = &d->builder;
@@ -125,8 +124,7 @@ static value *round_to_bytes(draft *d, int64_t levels)
     const value *widest = draft_input(d, INPUT_HIGH);
     const double *bounds[FAKE_QUANTIZE_INPUTS];
     channels c;
-    if (levels > BYTE_LEVELS || !find_channels(b->graph, widest, x, &c) ||
-        (c.count > 1 && !is_weight(x)))
+    if (levels > BYTE_LEVELS || !find_channels(b->graph, widest, x, &c))
         return NULL;
     for (size_t slot = INPUT_LOW; slot <= OUTPUT_HIGH; slot++) {
         bounds[slot] = spread(d, draft_input(d, slot), widest);
