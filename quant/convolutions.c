@@ -15,8 +15,10 @@ layer_settings resolve_conv_settings(layer_settings settings, bool has_data)
     settings.approach = APPROACH_STATIC;
     settings.smoothing = SMOOTHING_OFF;
     settings.strength = 0;
+    /* A few huge activations would set the range under squared error, yet hardly move the answer.
+     */
     if (settings.calibrator == CALIBRATOR_AUTO)
-        settings.calibrator = CALIBRATOR_MSE;
+        settings.calibrator = CALIBRATOR_HIST;
     return settings;
 }
 
