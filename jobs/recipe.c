@@ -1,5 +1,6 @@
 #include "jobs/recipe.h"
 
+#include "jobs/report/json.h"
 #include "tasks/span.h"
 
 #include <ctype.h>
@@ -15,21 +16,31 @@ static span last_part(const char *path)
     return span_slice(span_of(path), start, end);
 }
 
-/* What an INI line cannot hold becomes "?", which as a pattern still matches it. */
-static char *one_line(arena *a, span content, const char *comment_marks)
+/* What a section's name cannot hold becomes "?", which as a pattern still matches it. */
+static char *section_pattern(arena *a, const char *pattern)
 {
-    char *safe = arena_text(a, content.data, content.size);
+    char *safe = arena_text(a, pattern, strlen(pattern));
     for (char *c = safe; *c; c++)
-        if (iscntrl((unsigned char)*c) || (strchr(comment_marks, *c) && c > safe && c[-1] == ' '))
+        if (iscntrl((unsigned char)*c) || (strchr(";#", *c) && c > safe && c[-1] == ' '))
             *c = '?';
     return safe;
 }
 
+/* Whether it is read back the same without quotes. */
+static bool is_plain(const char *text)
+{
+    const char *c = text;
+    while (isgraph((unsigned char)*c) && !strchr("#;'\"", *c))
+        c++;
+    return c > text && !*c;
+}
+
 static void add_line(arena *a, char_list *text, const char *key, span content)
 {
-    const char *safe = one_line(a, content, "");
-    const char *quote = strchr(safe, '"') ? "'" : strpbrk(safe, " #;'") || !*safe ? "\"" : "";
-    chars_append(a, text, span_of(arena_printf(a, "%s = %s%s%s\n", key, quote, safe, quote)));
+    const char *spelled = arena_text(a, content.data, content.size);
+    if (!is_plain(spelled))
+        spelled = json_text(a, json_keep(a, text_json(a, spelled)), JSON_ENCODE_ANY);
+    chars_append(a, text, span_of(arena_printf(a, "%s = %s\n", key, spelled)));
 }
 
 static void add_layer_sections(arena *a, char_list *text, const char *word, const rule_list *rules)
@@ -40,7 +51,7 @@ static void add_layer_sections(arena *a, char_list *text, const char *word, cons
         if (!rule->pattern)
             continue;
         if (!open || strcmp(open, rule->pattern) != 0) {
-            const char *pattern = one_line(a, span_of(rule->pattern), ";#");
+            const char *pattern = section_pattern(a, rule->pattern);
             chars_append(a, text, span_of(arena_printf(a, "\n[%s %s]\n", word, pattern)));
         }
         open = rule->pattern;

@@ -1,6 +1,7 @@
 #include "core/base/settings.h"
 
 #include "core/base/file.h"
+#include "core/base/json.h"
 #include "core/base/order.h"
 
 #include <ctype.h>
@@ -25,13 +26,25 @@ typedef struct ini_reading {
     setting_list *settings;
 } ini_reading;
 
+/* NULL if `opening` is no quote, or has no end. */
+static const char *closing_quote(const char *opening)
+{
+    if (*opening != '"' && *opening != '\'')
+        return NULL;
+    for (const char *at = opening + 1; *at; at++) {
+        if (*at == *opening)
+            return at;
+        at += *opening == '"' && *at == '\\' && at[1];
+    }
+    return NULL;
+}
+
 /* Ends the line at a `;` after a space, or a `#` that stands by itself, outside quotes. */
 static void cut_comment(char *line)
 {
     char *at = line + strcspn(line, "=:");
     at += *at != '\0';
-    char *opening = at + strspn(at, " \t");
-    char *closing = *opening == '"' || *opening == '\'' ? strchr(opening + 1, *opening) : NULL;
+    const char *closing = closing_quote(at + strspn(at, " \t"));
     for (; *at; at++) {
         bool quoted = closing && at < closing;
         if (isblank((unsigned char)at[-1]) && !quoted &&
@@ -83,7 +96,7 @@ static void plain_spaces(char *line)
 static char *next_line(char *buffer, int capacity, void *context)
 {
     ini_reading *r = context;
-    if (!*r->rest)
+    if (!*r->rest || r->problem)
         return NULL;
     r->line++;
     const char *start = r->rest + strspn(r->rest, " \t");
@@ -111,6 +124,18 @@ static char *next_line(char *buffer, int capacity, void *context)
     return buffer;
 }
 
+/* NULL if it has a bad escape. */
+static const char *unquoted(arena *a, const char *text)
+{
+    const size_t length = strlen(text);
+    const size_t quote = length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0];
+    if (!quote || text[0] != '"' || !strchr(text, '\\'))
+        return arena_text(a, text + quote, length - 2 * quote);
+    json_error_t problem;
+    json_t *string = json_parse(text, length, JSON_DECODE_ANY, &problem);
+    return string ? json_string_value(json_keep(a, string)) : NULL;
+}
+
 static int add_setting(void *context, const char *section, const char *key, const char *text)
 {
     ini_reading *r = context;
@@ -119,10 +144,10 @@ static int add_setting(void *context, const char *section, const char *key, cons
     char *lowered = trimmed(r->arena, key);
     for (char *c = lowered; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    size_t length = strlen(text);
-    size_t quote = length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0];
-    setting s = {r->section, lowered, arena_text(r->arena, text + quote, length - 2 * quote),
-                 r->line};
+    setting s = {r->section, lowered, unquoted(r->arena, text), r->line};
+    if (!s.value)
+        r->problem = "in double quotes a backslash starts an escape of JSON's, such as \\n; single "
+                     "quotes keep it as it is";
     LIST_PUSH(r->arena, *r->settings, s);
     return 1;
 }

@@ -79,15 +79,9 @@ const option layer_option = {
     .help = "Give the layers that match their own value of the options above, as in "
             "'*output.dense:approach=dynamic,smoothing=off'. May be repeated.",
     .repeatable = true};
-const option tuned_option = {
-    .name = "--tuned",
-    .placeholder = "NAME:KEY=VALUE,...",
-    .help = "As --layer, but the other layers keep what auto would give them without it. A recipe "
-            "records the tuner's changes so. May be repeated.",
-    .repeatable = true};
+const option tuned_option = {.name = "tuned", .repeatable = true};
 
-const option_group method_group = {
-    "Method", OPTIONS(RULE_OPTIONS, &ignore_option, &layer_option, &tuned_option)};
+const option_group method_group = {"Method", OPTIONS(RULE_OPTIONS, &ignore_option, &layer_option)};
 
 static const char *key_of(const option *o)
 {
@@ -159,7 +153,7 @@ static qrt_status read_rules(const arguments *args, quantize_job *job, qrt_error
     TRY(add_given_rules(args, &tuned_option, false, &job->tuned, error));
     if (job->tuned.count > 0) /* these come after all other rules, yet the caller's must win */
         TRY(add_pattern_rules(args, true, &job->tuned, error));
-    return add_given_rules(args, &tuned_option, true, &job->tuned, error);
+    return QRT_OK;
 }
 
 static qrt_status check_method(const arguments *args, const quantize_job *job, qrt_error *error)

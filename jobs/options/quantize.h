@@ -7,8 +7,8 @@
 
 extern const option_group calibration_group, method_group, tuning_group;
 
-/* Their value is PATTERN:KEY=VALUE,... A config file's [layer] and [tuned] sections come to the
- * same. */
+/* Their value is PATTERN:KEY=VALUE,... A config file's [layer] and [tuned] sections give them, and
+ * the second has no flag and no key. */
 extern const option layer_option, tuned_option;
 
 /* Looks at the options alone, so a failure is bad usage. */

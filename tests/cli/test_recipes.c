@@ -95,6 +95,19 @@ static void flags_and_a_recipe_give_the_same_bytes_from_any_folder(void **state)
     assert_non_null(memmem(file.data, file.size, recipe, strlen(recipe)));
 }
 
+static void a_record_gives_back_any_text(void **state)
+{
+    (void)state;
+    make_job_folder("job");
+    QRT_TEXT("quantize", "job/model", "--data", "job/train.tsv", "--approach", "static", "--prefix",
+             "\xC2\xA0it's \"a\" ; film\\\n\tgood ", "-o", "a");
+    test_write_text("job/r.ini", read_text("a/recipe.ini"));
+    assert_contains(read_text("job/r.ini"),
+                    "prefix = \"\xC2\xA0it's \\\"a\\\" ; film\\\\\\n\\tgood \"\n");
+    QRT_TEXT("quantize", "--config", "job/r.ini", "-o", "b");
+    assert_true(same_content("a/model.onnx", "b/model.onnx"));
+}
+
 static outcome quantize_with(const char *recipe, const char *flag)
 {
     test_write_text("job/r.ini", arena_printf(test_arena, "model = model\noutput = a\n%s", recipe));
@@ -120,6 +133,7 @@ static void layer_sections_take_whole_names_and_flags_add_to_them(void **state)
         assert_int_equal(number_at(parse_json(overruled.out), "kept_float"), 0);
     }
 
+    assert_refused(quantize_with("", "--tuned=classifier:approach=float"), BAD_USAGE, "no option");
     assert_refused(quantize_with("[layer polar]\napproach = float\n", NULL), FAILED, "\"polar\"");
     assert_refused(quantize_with("[layer]\napproach = float\n", NULL), BAD_USAGE,
                    "r.ini:4: the section needs a pattern");
@@ -133,6 +147,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_command_of_every_shipped_recipe_works),
         TEST(flags_and_a_recipe_give_the_same_bytes_from_any_folder),
+        TEST(a_record_gives_back_any_text),
         TEST(layer_sections_take_whole_names_and_flags_add_to_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

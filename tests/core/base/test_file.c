@@ -140,6 +140,22 @@ static void a_comment_may_follow_a_value(void **state)
     }
 }
 
+static void only_double_quotes_take_escapes(void **state)
+{
+    static const char *const cases[][2] = {{"k = \"a\\n\\\" ; \\\\\" ; why", "a\n\" ; \\"},
+                                           {"k = 'a\\n\\' ; why", "a\\n\\"},
+                                           {"k = a\\n", "a\\n"}};
+    setting_list s = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_ok(
+            settings_read(test_arena, test_write_text("a.ini", cases[i][0]), &s, &test_error));
+        assert_string_equal(s.items[0].value, cases[i][1]);
+    }
+    const char *bad = test_write_text("a.ini", "j = 1\nk = \"\\[0\\]\"\nl = 2\n");
+    assert_fails(settings_read(test_arena, bad, &s, &test_error), QRT_INVALID,
+                 "a.ini:2: in double quotes a backslash");
+}
+
 static void an_output_is_written_through_a_link(void **state)
 {
     const char *target = test_write_text("target", "old");
@@ -190,6 +206,7 @@ int main(void)
         TEST(settings_are_never_cut_short),
         TEST(only_a_name_that_is_near_is_suggested),
         TEST(a_comment_may_follow_a_value),
+        TEST(only_double_quotes_take_escapes),
         TEST(an_output_is_written_through_a_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
