@@ -28,6 +28,7 @@ typedef struct tuner {
     const tune_callbacks *callbacks;
     tune_result *result;
     arena *best_arena; /* holds the result's graph, report and rules */
+    bool cancelled;    /* by `progress` */
 } tuner;
 
 typedef struct candidate {
@@ -100,7 +101,15 @@ static qrt_status set_goal(const tuner *t, qrt_error *error)
 
 /* ---- Trials ---- */
 
-static qrt_status make_candidate(const tuner *t, const move *changes, size_t count, candidate *c,
+static bool pass_progress(void *user, quantize_stage stage, size_t done, size_t total)
+{
+    tuner *t = user;
+    if (t->callbacks->progress && !t->cancelled)
+        t->cancelled = !t->callbacks->progress(t->callbacks->user, stage, done, total);
+    return !t->cancelled || !t->result->graph;
+}
+
+static qrt_status make_candidate(tuner *t, const move *changes, size_t count, candidate *c,
                                  qrt_error *error)
 {
     *c = (candidate){.arena = arena_create(t->arena), .trial.score = NAN};
@@ -108,7 +117,8 @@ static qrt_status make_candidate(const tuner *t, const move *changes, size_t cou
         TRY(remedy_add_rules(c->arena, m->remedy, m->node, &c->rules, error));
         LIST_PUSH(t->arena, c->trial.changes, (layer_change){m->node, m->remedy->name});
     }
-    TRY(quantizer_apply(t->quantizer, c->arena, &c->rules, NULL, &c->graph, &c->report, error));
+    const quantize_callbacks watched = {t, .progress = pass_progress};
+    TRY(quantizer_apply(t->quantizer, c->arena, &c->rules, &watched, &c->graph, &c->report, error));
     c->trial.in_float = c->report.kept_float.count;
     return QRT_OK;
 }
@@ -268,7 +278,7 @@ qrt_status tune(arena *a, quantizer *q, const graph *original, const tune_option
     candidate first;
     TRY(make_candidate(&t, &(move){0}, 0, &first, error));
     keep(&t, &first);
-    const qrt_status status = search(&t, &first, error);
+    const qrt_status status = t.cancelled ? QRT_CANCELLED : search(&t, &first, error);
     if (status != QRT_CANCELLED)
         return status;
     result->end = TUNE_CANCELLED;

@@ -51,6 +51,9 @@ typedef struct tune_callbacks {
     qrt_status (*start_samples)(void *user, quantize_callbacks *samples, qrt_error *error);
     /* After each trial. `baseline` is the original's score. */
     void (*report)(void *user, const tune_trial *trial, double baseline);
+    /* May be NULL. As in quantize_callbacks, while a trial's graph is made. The first is finished
+     * even if it cancels, so that there is a result. */
+    bool (*progress)(void *user, quantize_stage stage, size_t done, size_t total);
 } tune_callbacks;
 
 typedef enum tune_end {

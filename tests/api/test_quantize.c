@@ -18,6 +18,8 @@ typedef struct caller {
     const char *paths[MAX_CALLS];
     float reference[SAMPLES];
     const char *cancelled_stage;
+    size_t scored_first; /* how many models are scored before that stage cancels */
+    bool cancelled;
 } caller;
 
 static qrt_status give_text(caller *c, qrt_sample *sample)
@@ -84,9 +86,12 @@ static int score(void *user, const char *path, double *result)
 
 static int progress(void *user, const char *stage, size_t done, size_t total)
 {
-    const caller *c = user;
+    caller *c = user;
     assert_true(done <= total || total == 0);
-    return c->cancelled_stage && strcmp(stage, c->cancelled_stage) == 0;
+    assert_false(c->cancelled);
+    c->cancelled = c->cancelled_stage && strcmp(stage, c->cancelled_stage) == 0 &&
+                   c->scored >= c->scored_first;
+    return c->cancelled;
 }
 
 /* Also writes the model "m", and the texts as "d.txt". */
@@ -257,6 +262,20 @@ static void cancelling_saves_nothing_unless_it_only_ends_the_search(void **state
     opened_model("int8", WORDS(ONE_THREAD));
 }
 
+static void the_making_of_any_trial_can_be_cancelled(void **state)
+{
+    const caller usual = new_caller();
+    for (size_t trials = 0; trials < 3; trials += 2) {
+        caller c = usual;
+        c.cancelled_stage = "Quantizing";
+        c.scored_first = trials ? trials + 1 : 0;
+        const json_t *r = quantized(QRT_CANCELLED, "interrupted", SCORING(&c),
+                                    WORDS(ONE_THREAD, "max_drop", "-1"));
+        assert_int_equal(number_at(r, "trials"), trials);
+        opened_model("int8", WORDS(ONE_THREAD));
+    }
+}
+
 static void the_example_quantizes_and_then_runs(void **state)
 {
     new_caller();
@@ -275,6 +294,7 @@ int main(void)
         TEST(the_callers_score_finds_a_planted_outlier),
         TEST(a_missed_goal_has_its_own_status_and_keeps_the_best),
         TEST(cancelling_saves_nothing_unless_it_only_ends_the_search),
+        TEST(the_making_of_any_trial_can_be_cancelled),
         TEST(the_example_quantizes_and_then_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
