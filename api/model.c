@@ -26,7 +26,7 @@ static json_t *description(arena *a, const task *t)
 static qrt_status open_model(call *c, void *context, qrt_error *error)
 {
     opening *o = context;
-    if (!o->path || !o->has_place)
+    if (!o->path || !*o->path || !o->has_place)
         return FAIL(error, QRT_INVALID, "%s needs a model and a place for it", c->name);
     arena *a = o->arena = arena_create(NULL);
     qrt_model *opened = o->model = ARENA_NEW(a, qrt_model, 1);

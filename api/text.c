@@ -23,17 +23,21 @@ static const action tokenizing = {"qrt_tokenize",
                                   "tokenize",
                                   0,
                                   {.options = OPTIONS(&max_length_option, &prefix_option)}};
-static const action classifying = {"qrt_classify",
-                                   "Classifying",
-                                   "classify",
-                                   KIND(TASK_CLASSIFICATION) | KIND(TASK_MULTI_LABEL) |
-                                       KIND(TASK_REGRESSION) | KIND(TASK_TOKEN_CLASSIFICATION),
-                                   {.options = OPTIONS(&max_length_option, &batch_option)}};
-static const action answering = {"qrt_answer",
-                                 "Answering",
-                                 "answer questions",
-                                 KIND(TASK_QUESTION_ANSWERING),
-                                 {.options = OPTIONS(&max_length_option, &batch_option)}};
+static const action classifying = {
+    "qrt_classify",
+    "Classifying",
+    "classify",
+    KIND(TASK_CLASSIFICATION) | KIND(TASK_MULTI_LABEL) | KIND(TASK_REGRESSION) |
+        KIND(TASK_TOKEN_CLASSIFICATION),
+    {.options = OPTIONS(&max_length_option, &batch_option, &prefix_option, &doc_stride_option,
+                        &aggregation_option)}};
+static const action answering = {
+    "qrt_answer",
+    "Answering",
+    "answer questions",
+    KIND(TASK_QUESTION_ANSWERING),
+    {.options = OPTIONS(&max_length_option, &batch_option, &doc_stride_option,
+                        &max_answer_length_option, &allow_no_answer_option)}};
 static const action embedding = {
     "qrt_embed",
     "Embedding",
@@ -91,15 +95,9 @@ static qrt_status check_call(const text_call *job, qrt_error *error)
 static qrt_status override_task(const arguments *args, task *t, qrt_error *error)
 {
     const task_options given = task_options_from(args);
-    if (given.max_length > t->max_length)
-        return FAIL(error, QRT_INVALID, "--max-length is %zu, over the model's %zu",
-                    given.max_length, t->max_length);
-    t->max_length = given.max_length ? given.max_length : t->max_length;
-    if (given.prefix)
-        TRY(task_set_prefix(args->arena, given.prefix, t, error));
-    if (given.batch)
-        t->batch = t->fixed_batch ? least_size(given.batch, t->fixed_batch) : given.batch;
-    return search_settings_override(&t->search, &given.search, error);
+    /* Among task_options, a switch that is turned off looks like one that is absent. */
+    t->answers.allow_none = option_integer(args, &allow_no_answer_option, t->answers.allow_none);
+    return task_override(args->arena, &given, t, error);
 }
 
 static qrt_status tokenize(call *c, const task *t, const dataset *data, qrt_error *error)

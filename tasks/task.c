@@ -91,7 +91,7 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
     return QRT_OK;
 }
 
-static qrt_status set_up_answers(answer_options given, task *t, qrt_error *error)
+static qrt_status override_answers(answer_options given, task *t, qrt_error *error)
 {
     const bool asks = t->kind == TASK_QUESTION_ANSWERING;
     const bool tags = t->kind == TASK_TOKEN_CLASSIFICATION;
@@ -106,10 +106,12 @@ static qrt_status set_up_answers(answer_options given, task *t, qrt_error *error
     if (given.overlap > t->max_length / 2)
         return FAIL(error, QRT_INVALID, "--doc-stride is %zu, over half of the length, %zu",
                     given.overlap, t->max_length);
-    t->answers = (answer_options){
-        .overlap = given.overlap ? given.overlap : least_size(DEFAULT_OVERLAP, t->max_length / 2),
-        .max_tokens = given.max_tokens ? given.max_tokens : DEFAULT_ANSWER_TOKENS,
-        .allow_none = given.allow_none};
+    const size_t overlap = t->answers.overlap ? t->answers.overlap : DEFAULT_OVERLAP;
+    const size_t tokens = t->answers.max_tokens ? t->answers.max_tokens : DEFAULT_ANSWER_TOKENS;
+    t->answers = (answer_options){.overlap = given.overlap ? given.overlap
+                                                           : least_size(overlap, t->max_length / 2),
+                                  .max_tokens = given.max_tokens ? given.max_tokens : tokens,
+                                  .allow_none = given.allow_none || t->answers.allow_none};
     return QRT_OK;
 }
 
@@ -134,15 +136,22 @@ static qrt_status set_up_search(arena *a, const char *folder, const search_optio
     return search_settings_override(&t->search, given, error);
 }
 
-static qrt_status set_up_entities(const char *name, const dataset *data, task *t, qrt_error *error)
+static qrt_status override_aggregation(const char *name, task *t, qrt_error *error)
 {
     if (name && t->kind != TASK_TOKEN_CLASSIFICATION)
         return FAIL(error, QRT_INVALID, "%s does not classify tokens, so it takes no aggregation",
                     t->source);
-    int choice = AGGREGATE_SIMPLE;
+    int choice = t->aggregation;
     if (name)
         TRY(parse_choice("--aggregation", name, aggregation_names, &choice, error));
     t->aggregation = choice;
+    return QRT_OK;
+}
+
+static qrt_status set_up_entities(const char *name, const dataset *data, task *t, qrt_error *error)
+{
+    t->aggregation = AGGREGATE_SIMPLE;
+    TRY(override_aggregation(name, t, error));
     if (t->kind == TASK_TOKEN_CLASSIFICATION && !data->text)
         t->refusal = "entities are cut from text, and the data is arrays; run those with -i";
     return QRT_OK;
@@ -161,7 +170,7 @@ static qrt_status set_up_pooling(arena *a, const char *folder, task *t, qrt_erro
     return QRT_OK;
 }
 
-qrt_status task_set_prefix(arena *a, const char *prefix, task *t, qrt_error *error)
+static qrt_status set_prefix(arena *a, const char *prefix, task *t, qrt_error *error)
 {
     t->prefix = prefix;
     t->prefix_tokens = 0;
@@ -193,13 +202,13 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
         TRY(modules_read_settings(a, modules_folder(a, m->folder, options->tokenizer), &settings,
                                   error));
     t->lower_case = settings.lower_case;
-    TRY(task_set_prefix(a, t->prefix ? t->prefix : settings.prefix, t, error));
+    TRY(set_prefix(a, t->prefix ? t->prefix : settings.prefix, t, error));
     if (t->fixed_length && !role_input(t, ROLE_MASK))
         log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
                     t->source);
     const size_t usual = settings.max_length ? settings.max_length : tokenizer_max_length(loaded);
     TRY(choose_max_length(m->graph, config, options->max_length, usual, t, error));
-    return set_up_answers(options->answers, t, error);
+    return override_answers(options->answers, t, error);
 }
 
 static qrt_status set_up_images(arena *a, const model *m, const task_options *options,
@@ -248,6 +257,22 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
     TRY(set_up_search(a, configured, &options->search, data, t, error));
     *result = t;
     return QRT_OK;
+}
+
+qrt_status task_override(arena *a, const task_options *options, task *t, qrt_error *error)
+{
+    if (options->max_length > t->max_length)
+        return FAIL(error, QRT_INVALID, "--max-length is %zu, over the model's %zu",
+                    options->max_length, t->max_length);
+    if (options->max_length)
+        t->max_length = options->max_length;
+    if (options->batch)
+        t->batch = t->fixed_batch ? least_size(options->batch, t->fixed_batch) : options->batch;
+    if (options->prefix)
+        TRY(set_prefix(a, options->prefix, t, error));
+    TRY(override_aggregation(options->aggregation, t, error));
+    TRY(override_answers(options->answers, t, error));
+    return search_settings_override(&t->search, &options->search, error);
 }
 
 qrt_status task_check_runnable(const task *t, qrt_error *error)

@@ -125,8 +125,9 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
 /* Fails, naming the task, if task_predict cannot give its answers. */
 qrt_status task_check_runnable(const task *t, qrt_error *error);
 
-/* For a task on text. Borrows `prefix`, which may be NULL. */
-qrt_status task_set_prefix(arena *a, const char *prefix, task *t, qrt_error *error);
+/* Changes a task on text by those of `options` that are not zero and need no file. The length can
+ * only be lowered. Borrows the prefix. */
+qrt_status task_override(arena *a, const task_options *options, task *t, qrt_error *error);
 
 /* What the tokenizer is given for `text`: that itself, or what is made of it in `buffer`. */
 const char *task_prepared_text(arena *a, const task *t, char_list *buffer, const char *text);

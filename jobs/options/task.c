@@ -74,7 +74,7 @@ const option prefix_option = {
     .placeholder = "TEXT",
     .help = "Put this before each text, as in \"translate English to German: \"."};
 
-static const option doc_stride_option = {
+const option doc_stride_option = {
     .name = "--doc-stride",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
@@ -82,19 +82,18 @@ static const option doc_stride_option = {
             "by N tokens. Default: 128.",
     .min = 1,
     .max = MAX_TOKENS};
-static const option max_answer_length_option = {.name = "--max-answer-length",
-                                                .kind = OPTION_INTEGER,
-                                                .placeholder = "N",
-                                                .help =
-                                                    "An answer has at most N tokens. Default: 30.",
-                                                .min = 1,
-                                                .max = MAX_TOKENS};
-static const option allow_no_answer_option = {
+const option max_answer_length_option = {.name = "--max-answer-length",
+                                         .kind = OPTION_INTEGER,
+                                         .placeholder = "N",
+                                         .help = "An answer has at most N tokens. Default: 30.",
+                                         .min = 1,
+                                         .max = MAX_TOKENS};
+const option allow_no_answer_option = {
     .name = "--allow-no-answer",
     .kind = OPTION_SWITCH,
     .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
 
-static const option aggregation_option = {
+const option aggregation_option = {
     .name = "--aggregation",
     .kind = OPTION_CHOICE,
     .choices = aggregation_names,

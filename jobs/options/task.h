@@ -8,6 +8,8 @@
 extern const option model_operand, model_output_option;
 extern const option data_option, limit_option, batch_option;
 extern const option task_option, tokenizer_option, bind_option, max_length_option, prefix_option;
+extern const option doc_stride_option, max_answer_length_option, allow_no_answer_option;
+extern const option aggregation_option;
 extern const option text_column_option, text_pair_column_option;
 extern const option labels_option, label_column_option, label_map_option;
 

@@ -11,6 +11,10 @@ static const char *const texts[TEXTS] = {
     "a good film",     "the plot is very dull and slow", "",
     "warm , but long", "it was not a great story .",     "cold"};
 
+#define LONG_TEXT                                                                                  \
+    "the plot is very dull and slow , but it was not a great story . a good film is warm and "     \
+    "long , and the story was very cold but not bad . it is a slow plot"
+
 #define CLI(...) QRT_TEXT(__VA_ARGS__, "-d", "CPU", "--threads", "1", "--json")
 
 static void assert_printed(const qrt_result *result, size_t index, const char *printed)
@@ -117,6 +121,40 @@ static void every_other_task_gives_what_the_command_prints(void **state)
                  "needs a question and a context");
 }
 
+/* To each of the texts as a question. */
+static const char *answers_under(const char *const *models, const char *const *calls)
+{
+    const char *const *contexts = WORDS(LONG_TEXT, "bad", LONG_TEXT, "film", "cold", LONG_TEXT);
+    const char *all = "";
+    qrt_result *r;
+    assert_ok(qrt_answer(opened_model("q", models), texts, contexts, TEXTS, calls, NULL, &r,
+                         &test_error));
+    kept_result(r);
+    for (size_t i = 0; i < TEXTS; i++)
+        all = arena_printf(test_arena, "%s%s", all, qrt_result_json(r, i));
+    return all;
+}
+
+static void a_calls_options_do_what_the_models_do(void **state)
+{
+    static const char *const cases[][3] = {{"max_length", "14", "32"},
+                                           {"doc_stride", "1", "16"},
+                                           {"max_answer_length", "1", "30"},
+                                           {"allow_no_answer", "true", "false"}};
+    tiny_model("q", TINY_ANSWERER);
+    const char *usual = answers_under(WORDS(ONE_THREAD), NULL);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *const *changed = WORDS(ONE_THREAD, cases[i][0], cases[i][1]);
+        const char *expected = answers_under(changed, NULL);
+        assert_string_not_equal(expected, usual);
+        assert_string_equal(answers_under(WORDS(ONE_THREAD), WORDS(cases[i][0], cases[i][1])),
+                            expected);
+        assert_string_equal(answers_under(changed, WORDS("batch", "1")), expected);
+        if (i > 0) /* a length cannot be raised */
+            assert_string_equal(answers_under(changed, WORDS(cases[i][0], cases[i][2])), usual);
+    }
+}
+
 static void entities_are_cut_from_their_text(void **state)
 {
     qrt_result *r;
@@ -124,8 +162,8 @@ static void entities_are_cut_from_their_text(void **state)
     const char *config = read_text("m/config.json"), *kind = strstr(config, "Sequence");
     test_write_text("m/config.json", arena_printf(test_arena, "%.*sToken%s", (int)(kind - config),
                                                   config, kind + strlen("Sequence")));
-    assert_ok(qrt_classify(opened_model("m", WORDS(ONE_THREAD, "aggregation", "none")), texts, NULL,
-                           TEXTS, NULL, NULL, &r, &test_error));
+    assert_ok(qrt_classify(opened_model("m", WORDS(ONE_THREAD)), texts, NULL, TEXTS,
+                           WORDS("aggregation", "none"), NULL, &r, &test_error));
     assert_printed(kept_result(r), 1, CLI("run", "m", "--aggregation", "none", "--text", texts[1]));
     const json_t *first = item_at(parse_json(qrt_result_json(r, 1)), "entities.0");
     const size_t start = (size_t)number_at(first, "start"), end = (size_t)number_at(first, "end");
@@ -191,6 +229,7 @@ static void mistakes_are_named_by_keys_and_not_by_flags(void **state)
             QRT_INVALID, cases[i][2]);
         assert_null(model);
     }
+    assert_fails(qrt_model_open("", NULL, &model, &test_error), QRT_INVALID, "needs a model");
     assert_int_equal(qrt_model_open(test_path("absent"), NULL, &model, NULL), QRT_NOT_FOUND);
     model = opened_model("m", WORDS(ONE_THREAD));
     assert_fails(qrt_embed(model, texts, 1, NULL, NULL, NULL, &test_error), QRT_INVALID,
@@ -265,6 +304,7 @@ int main(void)
         TEST(tokens_are_the_vocabularys_lines),
         TEST(classes_are_the_commands_and_outlive_the_model),
         TEST(every_other_task_gives_what_the_command_prints),
+        TEST(a_calls_options_do_what_the_models_do),
         TEST(entities_are_cut_from_their_text),
         TEST(each_text_says_whether_it_was_truncated),
         TEST(progress_cancels_and_hooks_are_read_only_as_far_as_their_size),
