@@ -69,16 +69,14 @@ static int on_score(void *user, const char *path, double *score)
     return leave(call, result);
 }
 
-static bool set_text(qrt_sample *sample, PyObject *texts)
+/* If qrt refuses a sample, qrt_quantize fails, and says which it was. */
+
+static void set_text(qrt_sample *sample, PyObject *texts)
 {
     const char **strings = strings_from(texts);
-    if (!strings)
-        return false;
-    qrt_error error;
-    const qrt_status status =
-        qrt_sample_set_text(sample, strings[0], strings[0] ? strings[1] : NULL, &error);
+    if (strings)
+        qrt_sample_set_text(sample, strings[0], strings[0] ? strings[1] : NULL, NULL);
     PyMem_Free(strings);
-    return conclude(status, &error);
 }
 
 static bool set_input(qrt_sample *sample, PyObject *input)
@@ -89,11 +87,10 @@ static bool set_input(qrt_sample *sample, PyObject *input)
     array_view view;
     if (!PyArg_ParseTuple(input, "ziO", &name, &type, &array) || !array_view_open(array, &view))
         return false;
-    qrt_error error;
-    const qrt_status status = qrt_sample_set_input(sample, name, (qrt_type)type, view.rank,
-                                                   view.shape, view.buffer.buf, &error);
+    qrt_sample_set_input(sample, name, (qrt_type)type, view.rank, view.shape, view.buffer.buf,
+                         NULL);
     PyBuffer_Release(&view.buffer);
-    return conclude(status, &error);
+    return true;
 }
 
 static int on_next_sample(void *user, qrt_sample *sample)

@@ -30,6 +30,9 @@ DTYPES: dict[int, np.dtype[Any]] = {
     13: np.dtype(np.uint64),
 }
 
+# The options that take several values in one word, rather than by being repeated.
+_WITH_COMMAS = {"mean", "scale", "label_map"}
+
 
 def _without_nul(encoded: bytes, what: str) -> bytes:
     if b"\0" in encoded:
@@ -43,11 +46,11 @@ def encode_path(path: PathLike) -> bytes:
     return _without_nul(os.fsencode(path), "the path")
 
 
-def encode_text(text: object, what: str) -> bytes:
+def encode_text(text: object, what: str, errors: str = "strict") -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"{what} is {type(text).__name__}, not str")
     try:
-        return _without_nul(text.encode(), what)
+        return _without_nul(text.encode(errors=errors), what)
     except UnicodeEncodeError as error:
         raise InvalidError(f"{what} has half a surrogate pair at index {error.start}") from None
 
@@ -60,12 +63,12 @@ def _encode_value(key: str, value: object) -> bytes:
     if isinstance(value, numbers.Real):
         return str(value).encode()
     if isinstance(value, str):
-        return _without_nul(value.encode(errors="surrogateescape"), f'option "{key}"')
+        return encode_text(value, f'option "{key}"', "surrogateescape")
     raise TypeError(f'option "{key}" cannot be {type(value).__name__}')
 
 
 def encode_options(options: Mapping[str, Option]) -> tuple[bytes, ...]:
-    """Keys and values in turn. A list repeats its key, as does a dict with each `name=value`."""
+    """Keys and values in turn. A list gives several values, as does a dict: each `name=value`."""
     words: list[bytes] = []
     for key, option in options.items():
         if isinstance(option, Mapping):
@@ -76,6 +79,8 @@ def encode_options(options: Mapping[str, Option]) -> tuple[bytes, ...]:
             values = [_encode_value(key, value) for value in option]
         else:
             values = [] if option is None else [_encode_value(key, option)]
+        if values and key in _WITH_COMMAS:
+            values = [b",".join(values)]
         for value in values:
             words += (encode_text(key, "an option's name"), value)
     return tuple(words)

@@ -62,7 +62,7 @@ def quantize(
         raise InvalidError("data has no samples")
     given = itertools.chain(first, rest)
     if not _samples.is_text_row(first[0]):
-        return run(None, map(_samples.encode, given, itertools.count(1)))
+        return run(None, map(_samples.encode, given, itertools.count()))
     with tempfile.TemporaryDirectory(prefix="qrt-") as folder:
         rows = Path(folder, "data.jsonl")
         _samples.write_text_rows(itertools.islice(given, max(samples or _DEFAULT_SAMPLES, 1)), rows)

@@ -36,6 +36,7 @@ class Classification(TypedDict, total=False):
     A multi-label model adds the `labels` that apply.
     """
 
+    device: str
     label: str
     score: float
     scores: list[float]
@@ -47,6 +48,7 @@ class Classification(TypedDict, total=False):
 class Answer(TypedDict):
     """`start` and `end` are indices into the context."""
 
+    device: str
     answer: str
     score: float
     start: int
@@ -55,6 +57,7 @@ class Answer(TypedDict):
 
 
 class Generation(TypedDict):
+    device: str
     text: str
     token_ids: list[int]
     input_truncated: bool

@@ -1,6 +1,7 @@
 """Calibration samples, from the forms that Python programs hold them in."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -32,31 +33,39 @@ def iterate(data: Any) -> Iterator[Any]:
 # ---- Rows of named text fields ----
 
 
-def _text_fields(row: Mapping[Any, Any]) -> dict[str, Any]:
-    """Strings, lists of words, and mappings of those. Calibration needs no labels or ids."""
-    fields: dict[str, Any] = {}
-    for name, value in row.items():
-        if isinstance(value, str):
-            fields[str(name)] = value
-        elif isinstance(value, Mapping) and (inner := _text_fields(value)):
-            fields[str(name)] = inner
-        elif isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
-            fields[str(name)] = value
-    return fields
+def _as_json(value: object) -> Any:
+    """Texts, numbers, and lists and mappings of those. None for the rest, such as an array."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Mapping):
+        fields = {str(name): _as_json(field) for name, field in value.items()}
+        return {name: field for name, field in fields.items() if field is not None}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_number or isinstance(value, str) else None
+
+
+def _has_text(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return any(_has_text(field) for field in value.values())
+    if isinstance(value, list | tuple):
+        return bool(value) and all(isinstance(item, str) for item in value)
+    return isinstance(value, str)
 
 
 def is_text_row(sample: object) -> bool:
-    return isinstance(sample, Mapping) and bool(_text_fields(sample))
+    return isinstance(sample, Mapping) and _has_text(sample)
 
 
 def write_text_rows(rows: Iterable[Any], path: Path) -> None:
-    """As JSON Lines, so that qrt finds the text among the fields as it does in any data file."""
+    """As JSON Lines, so that qrt finds the text and the label as it does in any data file."""
     with path.open("wb") as file:
-        for number, row in enumerate(rows, 1):
+        for index, row in enumerate(rows):
+            what = f"samples[{index}]"
             if not is_text_row(row):
-                raise InvalidError(f"sample {number} is not a dict with text, as the first is")
-            line = json.dumps(_text_fields(row), ensure_ascii=False)
-            file.write(encode_text(line, f"sample {number}") + b"\n")
+                raise InvalidError(f"{what} is not a dict with text, as the first is")
+            file.write(encode_text(json.dumps(_as_json(row), ensure_ascii=False), what) + b"\n")
 
 
 # ---- Texts, pairs and arrays ----
@@ -72,8 +81,8 @@ def _encode_array(name: str | None, value: Any, what: str) -> tuple[str | None, 
     return name, _TYPE_CODES[array.dtype], array
 
 
-def encode(sample: Any, number: int) -> "_native._Sample":
-    what = f"sample {number}"
+def encode(sample: Any, index: int) -> "_native._Sample":
+    what = f"samples[{index}]"
     if isinstance(sample, str):
         return (encode_text(sample, what),)
     if isinstance(sample, Mapping) and sample:

@@ -47,9 +47,10 @@ class TextModel(Loaded["_native._Model"]):
         return json.loads(_native.describe_model(self._loaded()))
 
     @property
-    def task(self) -> str:
-        """What the model is for, as the option `task` spells it."""
-        return str(self._describe()["task"])
+    def task(self) -> str | None:
+        """What the model is for, as the option `task` spells it; None if it can only tokenize."""
+        task: str | None = self._describe()["task"]
+        return task
 
     @property
     def labels(self) -> list[str]:

@@ -10,6 +10,7 @@ import pytest
 import qrt
 import small_models
 import support
+from qrt._encoding import encode_options
 from small_models import WIDTH, normal
 
 TEXTS, PAIRS = small_models.sentences(12, 1), small_models.sentences(12, 2)
@@ -100,11 +101,12 @@ def test_needs_no_data_and_takes_lists_of_options(bert, tmp_path):
     ("data", "kind", "message"),
     [
         ([], qrt.InvalidError, "no samples"),
-        (["a", None], TypeError, "sample 2 is NoneType"),
-        ([("a gem", 1)], TypeError, "sample 1 is tuple"),
-        ([["a", "b", "c"]], qrt.InvalidError, "sample 1 holds"),
+        (["a", None], TypeError, r"samples\[1\] is NoneType"),
+        ([("a gem", 1)], TypeError, r"samples\[0\] is tuple"),
+        ([["a", "b", "c"]], qrt.InvalidError, r"samples\[0\] holds"),
         (["a", ("a", "b")], qrt.InvalidError, "pair"),
-        ([{"text": "a"}, "b"], qrt.InvalidError, "sample 2"),
+        ([{"text": "a"}, "b"], qrt.InvalidError, r"samples\[1\] is not a dict"),
+        ([{"input_ids": [[[1]]]}], qrt.InvalidError, r"samples\[0\]: .* has 3 axes"),
         ([{"colour": "a", "shape": "b", "size": "c"}], qrt.InvalidError, r"^data\b.*colour"),
         ({"text": "a gem"}, TypeError, "single sample"),
         ("absent.tsv", FileNotFoundError, r"absent\.tsv"),
@@ -114,6 +116,19 @@ def test_wrong_data_is_explained(bert, data, kind, message, tmp_path):
     with pytest.raises(kind, match=message):
         qrt.quantize(bert, tmp_path / "int8", data)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_tuner_reads_the_labels_of_rows(bert, tmp_path):
+    results = qrt.TextModel(bert, "CPU").classify(TEXTS)
+    rows = {"text": TEXTS, "label": np.argmax([result["scores"] for result in results], axis=1)}
+    for label_map, accuracy in [(None, 1), ({0: "yes", 1: "no"}, 0)]:
+        report = qrt.quantize(bert, tmp_path / "int8", rows, max_drop=1, label_map=label_map)
+        assert (report["tuning"]["metric"], report["tuning"]["baseline"]) == ("accuracy", accuracy)
+
+
+def test_a_list_of_channels_is_one_value():
+    words = encode_options({"mean": [1, 2.5, 3], "scale": (4, 5, 6)})
+    assert words == (b"mean", b"1,2.5,3", b"scale", b"4,5,6")
 
 
 def closeness_to(original):

@@ -34,6 +34,17 @@ def test_describes_itself(model):
     assert "classification" in model.task
 
 
+def test_a_model_that_can_only_tokenize_has_no_task(folder, tmp_path):
+    nodes, ids = [small_models.node("Neg", ["input_ids"], ["y"])], ("int64", ["batch", "sequence"])
+    path = small_models.save_graph(tmp_path / "m.onnx", nodes, {"input_ids": ids}, {"y": ids})
+    assert qrt.TextModel(path, "CPU", tokenizer=folder).task is None
+
+
+def test_an_option_with_half_a_surrogate_pair_is_invalid(model):
+    with pytest.raises(qrt.InvalidError, match='"prefix" has half a surrogate pair'):
+        model.classify("a gem", prefix="\ud800")
+
+
 def test_tokenizes_a_pair(model):
     assert model.tokenize("a gem", "café") == {
         "input_ids": [2, 5, 10, 3, 12, 3],
