@@ -2,7 +2,7 @@
 # `runtime`, `development` and `documentation`.
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/conf/ DESTINATION ${CMAKE_INSTALL_DATADIR}/qrt/recipes
-  COMPONENT runtime PATTERN plugins.ini EXCLUDE)
+  COMPONENT runtime)
 
 # ---- For other builds ----
 

@@ -2,6 +2,6 @@
 add_subdirectory(cpu)
 add_subdirectory(opencl)
 
-set(list ${PROJECT_SOURCE_DIR}/conf/plugins.ini)
+set(list ${CMAKE_CURRENT_SOURCE_DIR}/plugins.ini)
 file(GENERATE OUTPUT ${QRT_PLUGIN_DIR}/plugins.ini INPUT ${list})
 install(FILES ${list} DESTINATION ${QRT_PLUGIN_INSTALL_DIR} COMPONENT runtime)

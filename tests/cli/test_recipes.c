@@ -45,7 +45,6 @@ static void every_command_of_every_shipped_recipe_works(void **state)
 {
     (void)state;
     glob_t found;
-    size_t recipes = 0;
     assert_int_equal(glob(SOURCE_DIR "/conf/*.ini", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *name = strrchr(found.gl_pathv[i], '/') + 1, *recipe = inside(name, name);
@@ -53,9 +52,6 @@ static void every_command_of_every_shipped_recipe_works(void **state)
         size_t size;
         assert_ok(
             file_read_text(test_arena, found.gl_pathv[i], 1 << 16, &text, &size, &test_error));
-        if (strcmp(name, "plugins.ini") == 0)
-            continue;
-        recipes++;
         make_job_folder(name);
         test_write_text(recipe, text);
         assert_works(QRT("quantize", "--config", recipe), recipe);
@@ -67,8 +63,8 @@ static void every_command_of_every_shipped_recipe_works(void **state)
             assert_works(QRT("bench", "--config", recipe, "-shape", "[1,16]", "-t", "0.01"),
                          recipe);
     }
+    assert_true(found.gl_pathc >= 6);
     globfree(&found);
-    assert_true(recipes >= 6);
 }
 
 static void flags_and_a_recipe_give_the_same_bytes_from_any_folder(void **state)

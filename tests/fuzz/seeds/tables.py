@@ -35,5 +35,5 @@ def seeds() -> Iterator[bytes]:
     for records in RECORDS:
         yield folder({"data.jsonl": "\n".join(map(json.dumps, records))})
         yield folder({"data.json": json.dumps(records, indent=1)})
-    for path in sorted(ROOT.glob("conf/*.ini")):
+    for path in [*sorted(ROOT.glob("conf/*.ini")), ROOT / "plugins/plugins.ini"]:
         yield folder({"settings.ini": path.read_bytes()})
