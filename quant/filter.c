@@ -172,7 +172,7 @@ qrt_status round_filter(const workshop *w, const node *conv, const layer_setting
     file_evict(weight->data, count * sizeof(float));
     if (bias)
         memcpy(r.bias, bias->data, outputs * sizeof(float));
-    const bool finite = all_finite(r.floats, count) && all_finite(r.bias, outputs);
+    const bool finite = all_within(r.floats, count, GREATEST_FACTOR) && all_finite(r.bias, outputs);
     if (finite) {
         choose_scales(w, scratch, &r);
         if (input->image)
@@ -182,8 +182,9 @@ qrt_status round_filter(const workshop *w, const node *conv, const layer_setting
     }
     arena_destroy(scratch);
     if (!finite)
-        return FAIL(error, QRT_INVALID,
-                    "%s: layer \"%s\": its weights or bias hold NaN or infinity", w->graph->source,
-                    conv->name);
+        return FAIL(
+            error, QRT_INVALID,
+            "%s: layer \"%s\": its weights or bias hold NaN or infinity, or a weight is beyond %g",
+            w->graph->source, conv->name, (double)GREATEST_FACTOR);
     return QRT_OK;
 }

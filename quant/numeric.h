@@ -18,6 +18,9 @@ enum { ACTIVATION_MAX = 255, WEIGHT_MAX = 127 };
 /* For an activation that is always zero. */
 #define MIN_STEP 1e-12F
 
+/* Of a product's weight, and of a pre-scale and its inverse, so that floats hold their products. */
+#define GREATEST_FACTOR 1e12F
+
 static inline float larger(float a, float b)
 {
     return a > b ? a : b;
@@ -33,12 +36,18 @@ static inline float clamp(float x, float low, float high)
     return smaller(larger(x, low), high);
 }
 
+/* False for NaN. */
+static inline bool all_within(const float *numbers, size_t count, float bound)
+{
+    int within = 1;
+    for (size_t i = 0; i < count; i++)
+        within &= fabsf(numbers[i]) <= bound;
+    return within;
+}
+
 static inline bool all_finite(const float *numbers, size_t count)
 {
-    int finite = 1;
-    for (size_t i = 0; i < count; i++)
-        finite &= fabsf(numbers[i]) <= FLT_MAX;
-    return finite;
+    return all_within(numbers, count, FLT_MAX);
 }
 
 typedef struct interval {

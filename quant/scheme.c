@@ -5,6 +5,7 @@
 #include "quant/budget.h"
 #include "quant/compensate.h"
 #include "quant/importance.h"
+#include "quant/numeric.h"
 #include "quant/tied.h"
 
 layer_settings resolve_settings(layer_settings settings, bool has_data, bool tied)
@@ -45,9 +46,10 @@ layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
 /* ---- Constants ---- */
 
 static qrt_status read_layer_matrix(const workshop *w, arena *scratch, const node *layer, int slot,
-                                    bool transpose, matrix *m, qrt_error *error)
+                                    bool transpose, float bound, matrix *m, qrt_error *error)
 {
-    qrt_status status = matrix_read(scratch, w->team, layer->inputs[slot], transpose, m, error);
+    qrt_status status =
+        matrix_read(scratch, w->team, layer->inputs[slot], transpose, bound, m, error);
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s: layer \"%s\"", w->graph->source, layer->name);
     return QRT_OK;
@@ -75,7 +77,9 @@ qrt_status quantize_table(const workshop *w, const node *layer, int slot, bool s
         return QRT_OK;
     arena *scratch = arena_create(w->kept);
     matrix source;
-    const qrt_status status = read_layer_matrix(w, scratch, layer, slot, false, &source, error);
+    const float bound = smoothed ? GREATEST_FACTOR : FLT_MAX; /* a table may be of masks */
+    const qrt_status status =
+        read_layer_matrix(w, scratch, layer, slot, false, bound, &source, error);
     if (status == QRT_OK) {
         const float *pre_scale = smoothed ? smooth_table(w->kept, layer, &source) : NULL;
         const int8_matrix rounded = round_table(w->kept, w->team, &source);
@@ -119,7 +123,7 @@ static qrt_status read_weights(const workshop *w, arena *scratch, const scheme *
         map_put(scratch, &by_key, &keys[i], sizeof *keys, &weights->index[i]);
         layer_weight *source = &weights->floats[weights->index[i]];
         TRY(read_layer_matrix(w, scratch, linear, LINEAR_WEIGHT, linear_is_transposed(linear),
-                              &source->matrix, error));
+                              GREATEST_FACTOR, &source->matrix, error));
         source->importance = output_importance(scratch, linear);
     }
     return QRT_OK;

@@ -87,8 +87,10 @@ static activation_grid grid_of(arena *a, const search *s, const candidate *chose
         log_sum += log((double)s->steps[k]);
     float scale = (float)exp(log_sum / (double)channels);
     float *pre_scale = ARENA_NEW(a, float, channels);
-    for (size_t k = 0; k < channels; k++)
-        pre_scale[k] = (chosen->ranges[k].far_side == SIDE_HIGH ? scale : -scale) / s->steps[k];
+    for (size_t k = 0; k < channels; k++) {
+        const float factor = clamp(scale / s->steps[k], 1 / GREATEST_FACTOR, GREATEST_FACTOR);
+        pre_scale[k] = chosen->ranges[k].far_side == SIDE_HIGH ? factor : -factor;
+    }
     return (activation_grid){
         channels,           false,    chosen->zero_point == SYMMETRIC_ZERO_POINT, scale,
         chosen->zero_point, pre_scale};

@@ -31,7 +31,8 @@ typedef struct reading {
     const uint8_t *source; /* may be unaligned */
     bool transpose;
     matrix matrix;
-    atomic_bool not_finite;
+    float bound;
+    atomic_bool out_of_bounds;
 } reading;
 
 static void read_band(void *context, size_t band)
@@ -51,21 +52,22 @@ static void read_band(void *context, size_t band)
         memcpy(&m.data[first * m.columns], source + first * m.columns * sizeof(float),
                count * sizeof(float));
     }
-    if (!all_finite(&m.data[first * m.columns], count))
-        r->not_finite = true;
+    if (!all_within(&m.data[first * m.columns], count, r->bound))
+        r->out_of_bounds = true;
 }
 
-qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, matrix *m,
-                       qrt_error *error)
+qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, float bound,
+                       matrix *m, qrt_error *error)
 {
     m->rows = dim_fixed(constant->shape[transpose ? 1 : 0]);
     m->columns = dim_fixed(constant->shape[transpose ? 0 : 1]);
     m->data = ARENA_NEW(a, float, (m->rows * m->columns));
-    reading r = {.source = constant->data, .transpose = transpose, .matrix = *m};
+    reading r = {.source = constant->data, .transpose = transpose, .matrix = *m, .bound = bound};
     parallel_for(team, band_count(m->rows, BAND_ROWS), read_band, &r);
     file_evict(constant->data, m->rows * m->columns * sizeof(float));
-    if (r.not_finite)
-        return FAIL(error, QRT_INVALID, "the weights \"%s\" hold NaN or infinity", constant->name);
+    if (r.out_of_bounds)
+        return FAIL(error, QRT_INVALID, "the weights \"%s\" hold NaN or a number beyond %g",
+                    constant->name, (double)bound);
     return QRT_OK;
 }
 

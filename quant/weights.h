@@ -20,9 +20,9 @@ typedef struct int8_matrix {
 } int8_matrix;
 
 /* Copies a float constant of rank 2 into `a`, and drops the source's pages from memory. Fails if
- * it holds NaN or infinity. */
-qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, matrix *m,
-                       qrt_error *error);
+ * it holds NaN or a magnitude over `bound`. */
+qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, float bound,
+                       matrix *m, qrt_error *error);
 
 typedef struct weight_form {
     bool per_tensor, asymmetric;

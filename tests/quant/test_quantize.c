@@ -245,6 +245,8 @@ static void numbers_that_are_not_finite_name_their_layer(void **state)
     weight[WIDTH + 1] = NAN;
     assert_fails(quantize_with(one_layer(weight), &f), QRT_INVALID,
                  "layer \"layer\": the weights \"weight\" hold NaN");
+    weight[WIDTH + 1] = 1.7e38F;
+    assert_fails(quantize_with(one_layer(weight), &f), QRT_INVALID, "a number beyond 1e+12");
     f.data[ELEMENTS - 1] = INFINITY;
     assert_fails(quantize_with(three_layers(), &f), QRT_INVALID, "\"query\": its input holds NaN");
 }

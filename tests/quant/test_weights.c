@@ -95,7 +95,7 @@ static void unaligned_transposed_weights_land_within_half_a_step(void **state)
     const value *constant = graph_constant(g, "w", &(tensor){QRT_F32, 2, {N, K}, bytes});
     qrt_team *team = make_team();
     matrix weight;
-    assert_ok(matrix_read(test_arena, team, constant, true, &weight, &test_error));
+    assert_ok(matrix_read(test_arena, team, constant, true, INFINITY, &weight, &test_error));
     int8_matrix rounded = round_weight(test_arena, team, &weight, pre_scale, (weight_form){0});
     for (int k = 0; k < K; k++) {
         for (int n = 0; n < N; n++) {
