@@ -5,5 +5,5 @@ const char first_file[] = "config.json";
 
 qrt_status fuzz_folder(arena *a, const char *folder, qrt_error *error)
 {
-    return exercise_model(a, folder, error);
+    return exercise_model(a, folder, folder, error);
 }

@@ -5,5 +5,5 @@ const char first_file[] = "model.xml";
 
 qrt_status fuzz_folder(arena *a, const char *folder, qrt_error *error)
 {
-    return exercise_model(a, path_join(a, folder, first_file), error);
+    return exercise_model(a, folder, path_join(a, folder, first_file), error);
 }

@@ -16,6 +16,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static char folder[256];
 static size_t input_size;
 
+size_t input_choice(size_t bound)
+{
+    return input_size % bound;
+}
+
 void require(bool promise, const char *what)
 {
     if (promise)
@@ -64,7 +69,7 @@ qrt_status __wrap_plan_blocks(qrt_block *blocks, size_t count, size_t alignment,
 {
     TRY(__real_plan_blocks(blocks, count, alignment, total));
     if (count > 0 && alignment > 0) {
-        qrt_block *last = &blocks[input_size % count];
+        qrt_block *last = &blocks[input_choice(count)];
         last->offset = (*total + alignment - 1) / alignment * alignment;
         *total = last->offset + last->bytes;
     }

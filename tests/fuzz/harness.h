@@ -24,6 +24,9 @@ size_t split_files(bytes input, fuzz_file files[MAX_FILES]);
 extern const char first_file[];
 qrt_status fuzz_folder(arena *a, const char *folder, qrt_error *error);
 
+/* A number below `bound` that follows from the input, for a choice that no file makes. */
+size_t input_choice(size_t bound);
+
 /* For a call whose failure does not end the target's work. Returns whether it succeeded. */
 bool succeeded(qrt_status status, qrt_error *error);
 

@@ -1,21 +1,25 @@
 #include "tests/fuzz/models.h"
 
-#include "core/formats/model.h"
-#include "core/runtime/session.h"
+#include "core/formats/onnx/onnx.h"
+#include "quant/quantize.h"
 
 /* A small file may rightly describe a long run, and that is no finding. */
 enum { MOST_ELEMENTS_TO_RUN = 1 << 16 };
 enum { STEPS = 3, MOST_SAMPLES = 8 };
 
+static const session_options on_cpu = {.device = "CPU", .threads = 1};
+
 /* By dim id. The free extents are small, and differ so that a mix-up of two shows. */
 static const int64_t *choose_extents(arena *a, const graph *g)
 {
+    static const int64_t firsts[] = {0, 1, 2, 2, 2, 7, 17};
     int64_t *extents = ARENA_NEW(a, int64_t, g->dims->all.count);
     for (size_t i = 0; i < g->inputs.count; i++)
         for (int axis = 0; axis < g->inputs.items[i]->rank; axis++) {
             const dim *d = g->inputs.items[i]->shape[axis];
+            const int64_t wanted = firsts[input_choice(COUNT_OF(firsts))] + axis;
             if (d->kind == DIM_SYMBOL && !extents[d->id])
-                extents[d->id] = axis + 2 < d->limit ? axis + 2 : d->limit;
+                extents[d->id] = wanted < d->limit ? wanted : d->limit;
         }
     dim_evaluate(g->dims, extents);
     return extents;
@@ -59,6 +63,18 @@ static named_tensor make_input(arena *a, const value *v, const int64_t *extents)
     return (named_tensor){v->name, t};
 }
 
+/* NULL if the model is too large to run. */
+static const named_tensor *make_inputs(arena *a, const graph *g)
+{
+    const int64_t *extents = choose_extents(a, g);
+    if (!is_quick_to_run(g, extents))
+        return NULL;
+    named_tensor *inputs = ARENA_NEW(a, named_tensor, g->inputs.count);
+    for (size_t i = 0; i < g->inputs.count; i++)
+        inputs[i] = make_input(a, g->inputs.items[i], extents);
+    return inputs;
+}
+
 /* ---- A greedy search ---- */
 
 typedef struct search {
@@ -93,19 +109,14 @@ static qrt_status next_step(void *user, const token_choices *choices, const deco
 
 static qrt_status compile_and_run(arena *a, const graph *g, bool generates, qrt_error *error)
 {
-    const session_options options = {.device = "CPU", .threads = 1, .generates = generates};
+    session_options options = on_cpu;
+    options.generates = generates;
     qrt_session *session = NULL;
     TRY(session_create(a, g, &options, &session, error));
-    const int64_t *extents = choose_extents(a, g);
-    if (!is_quick_to_run(g, extents))
+    const named_tensor *inputs = make_inputs(a, g);
+    if (!inputs || (generates && inputs[0].tensor.shape[0] > MOST_SAMPLES))
         return QRT_OK;
-
     const size_t count = generates ? SEQ2SEQ_DECODER_IDS : g->inputs.count;
-    named_tensor *inputs = ARENA_NEW(a, named_tensor, count);
-    for (size_t i = 0; i < count; i++)
-        inputs[i] = make_input(a, g->inputs.items[i], extents);
-    if (generates && inputs[0].tensor.shape[0] > MOST_SAMPLES)
-        return QRT_OK;
     const decoding_driver driver = {begin_search, next_step, ARENA_NEW(a, search, 1)};
     qrt_request *request = NULL;
     TRY(request_create(a, session, &request, error));
@@ -119,12 +130,50 @@ static qrt_status compile_and_run(arena *a, const graph *g, bool generates, qrt_
     return QRT_OK;
 }
 
-qrt_status exercise_model(arena *a, const char *path, qrt_error *error)
+static qrt_status optimize_and_run(arena *a, graph *g, qrt_error *error)
+{
+    TRY(graph_optimize(g, error));
+    if (graph_is_seq2seq(g))
+        succeeded(compile_and_run(a, g, true, error), error);
+    return compile_and_run(a, g, false, error);
+}
+
+/* ---- Quantizing and saving ---- */
+
+static qrt_status give_batch_once(void *user, calibration_batch *batch, qrt_error *error)
+{
+    (void)error;
+    calibration_batch *only = user;
+    *batch = *only;
+    only->samples = 0;
+    return QRT_OK;
+}
+
+static qrt_status quantize(arena *a, graph *g, graph **result, qrt_error *error)
+{
+    const quantize_options options = {.session = on_cpu};
+    calibration_batch batch = {make_inputs(a, g), g->inputs.count, .samples = 1};
+    const quantize_callbacks callbacks = {&batch, .next_batch = give_batch_once};
+    quantizer *q = NULL;
+    TRY(quantizer_create(a, g, &options, &q, error));
+    if (batch.inputs && input_choice(2))
+        TRY(quantizer_calibrate(q, &callbacks, error));
+    quantize_report report;
+    return quantizer_apply(q, a, NULL, NULL, result, &report, error);
+}
+
+qrt_status exercise_model(arena *a, const char *folder, const char *path, qrt_error *error)
 {
     model m;
     TRY(model_read(a, path, &m, error));
-    TRY(graph_optimize(m.graph, error));
-    if (graph_is_seq2seq(m.graph))
-        succeeded(compile_and_run(a, m.graph, true, error), error);
-    return compile_and_run(a, m.graph, false, error);
+    TRY(optimize_and_run(a, m.graph, error));
+    if (input_choice(3) > 0)
+        return QRT_OK;
+    graph *quantized = NULL;
+    if (!succeeded(quantize(a, m.graph, &quantized, error), error))
+        quantized = m.graph;
+    const char *saved = path_join(a, folder, "saved.onnx");
+    TRY(onnx_write(quantized, saved, error));
+    require(succeeded(onnx_read(a, saved, &m, error), error), "a saved model can be read");
+    return optimize_and_run(a, m.graph, error);
 }

@@ -7,7 +7,7 @@ list(REMOVE_ITEM fuzz_support ${fuzz_targets})
 # Not what is fuzzed, so its branches do not count. In other builds it is there for the linter.
 add_library(fuzz_support OBJECT EXCLUDE_FROM_ALL ${fuzz_support})
 target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(fuzz_support PUBLIC qrt_tasks)
+target_link_libraries(fuzz_support PUBLIC qrt_tasks qrt_quant)
 qrt_warnings(fuzz_support)
 if(NOT QRT_FUZZ)
   target_sources(fuzz_support PRIVATE ${fuzz_targets})

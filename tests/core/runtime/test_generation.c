@@ -115,7 +115,9 @@ static qrt_status generate(qrt_request *request, wanderer *w)
     const named_tensor inputs[] = {{"input_ids", {QRT_I64, 2, {SAMPLES, WIDTH}, ids}},
                                    {"attention_mask", {QRT_I64, 2, {SAMPLES, WIDTH}, mask}}};
     request_set_driver(request, &w->driver);
-    return request_run_with(request, inputs, COUNT_OF(inputs), &test_error);
+    const qrt_status status = request_run_with(request, inputs, COUNT_OF(inputs), &test_error);
+    assert_null(qrt_request_output(request, 0));
+    return status;
 }
 
 static qrt_request *open_on(const graph *g, const char *device_name, const char *settings)

@@ -8,7 +8,7 @@ from typing import Any
 from .files import ROOT, folder
 
 TABLE = 'label\tsentence\tnote\n1\ta fine film\tyes\nNEGATIVE\t"dull, \u00e9"\tno\n\n0\tso-so\t\n'
-SHEET = '\ufeffA title;;\r\nLabel;Sentence1;Sentence2\r\n1;"two\r\nlines ""here""";x\r\n;;\r\n0,0;b;y\r\n'
+SHEET = '\ufeffTitle;;\r\nLabel;Sentence1;Sentence2\r\n1;"a\r\nb ""c""";x\r\n;;\r\n0,0;b;y\r\n'
 PIXELS = "".join(f"{label}," + ",".join(map(str, range(64))) + "\n" for label in (3, 7))
 RECORDS: list[list[dict[str, Any]]] = [
     [{"text": "a\n\u00e9", "label": 1}, {"text": "b", "label": "x", "more": [{}, None, 0.5]}],
