@@ -46,7 +46,7 @@ static batch_shape fed_shape(const trial *t, int shape)
 {
     batch_shape fed = shapes[shape];
     if (t->subject->cache)
-        fed.length = larger(smaller(fed.length, MOST_DECODED_STEPS), 1);
+        fed.length = greatest_int(least_int(fed.length, MOST_DECODED_STEPS), 1);
     return fed;
 }
 

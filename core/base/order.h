@@ -3,6 +3,7 @@
 #define QRT_BASE_ORDER_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 static inline size_t least_size(size_t a, size_t b)
@@ -11,6 +12,16 @@ static inline size_t least_size(size_t a, size_t b)
 }
 
 static inline size_t greatest_size(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t least_int(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t greatest_int(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }

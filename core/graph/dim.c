@@ -7,6 +7,8 @@
  * coefficients overflow, is interned as written and then counts as an atom itself. */
 #include "core/graph/dim.h"
 
+#include "core/base/order.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -44,16 +46,6 @@ static entry *entry_of(const dim *d)
 
 /* ---- Numbers ---- */
 
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t greatest(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 static int64_t apply(dim_kind kind, int64_t a, int64_t b)
 {
     int64_t result = 0;
@@ -71,9 +63,9 @@ static int64_t apply(dim_kind kind, int64_t a, int64_t b)
             return apply(DIM_PRODUCT, a, b);
         return a / b - (a % b != 0 && (a < 0) != (b < 0));
     case DIM_MIN:
-        return least(a, b);
+        return least_int(a, b);
     default:
-        return greatest(a, b);
+        return greatest_int(a, b);
     }
 }
 
@@ -97,8 +89,9 @@ static void measure(entry *e)
     }
     int64_t corners[] = {apply(d->kind, a->low, b->low), apply(d->kind, a->low, b->high),
                          apply(d->kind, a->high, b->low), apply(d->kind, a->high, b->high)};
-    e->low = least(least(corners[0], corners[1]), least(corners[2], corners[3]));
-    e->high = greatest(greatest(corners[0], corners[1]), greatest(corners[2], corners[3]));
+    e->low = least_int(least_int(corners[0], corners[1]), least_int(corners[2], corners[3]));
+    e->high =
+        greatest_int(greatest_int(corners[0], corners[1]), greatest_int(corners[2], corners[3]));
 }
 
 void dim_range(const dim *d, int64_t *low, int64_t *high)

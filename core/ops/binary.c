@@ -93,10 +93,10 @@ static int64_t apply_integer(const node *n, int64_t a, int64_t b)
         return integer_power(a, b);
     case OP_MIN:
     case OP_AND:
-        return smaller(a, b);
+        return least_int(a, b);
     case OP_MAX:
     case OP_OR:
-        return larger(a, b);
+        return greatest_int(a, b);
     default:
         return apply_real(n, (a > b) - (a < b), 0) != 0;
     }

@@ -105,7 +105,7 @@ static void gather_patch(const product *p, span s, float *elements)
 {
     const convolution *c = p->context;
     const int64_t taps = window_taps(&c->window), channels = c->x->shape[c->x->rank - 1];
-    for (int64_t first = 0; first < smaller(s.count, taps); first++) {
+    for (int64_t first = 0; first < least_int(s.count, taps); first++) {
         const int64_t pixel =
             window_pixel(&c->window, c->x, c->y, s.row, (s.column + first) % taps);
         int64_t channel = c->first_input + (s.column + first) / taps;

@@ -87,8 +87,8 @@ static void combine(reduction r, const tensor *y, int64_t at, const tensor *upda
         set_real(y, at, results[r]);
     } else {
         int64_t a = integer_at(y, at), b = integer_at(updates, from);
-        const int64_t results[] = {b, wrapping_add(a, b), wrapping_mul(a, b), larger(a, b),
-                                   smaller(a, b)};
+        const int64_t results[] = {b, wrapping_add(a, b), wrapping_mul(a, b), greatest_int(a, b),
+                                   least_int(a, b)};
         set_integer(y, at, results[r]);
     }
 }
@@ -162,7 +162,7 @@ static qrt_status infer_nd(graph *g, node *n, qrt_error *error)
     const value *x = n->inputs[0], *indices = n->inputs[1];
     TRY(require_type(indices, INDEX_TYPES, error));
     int64_t batch_axes = node_int(n, "batch_dims", 0);
-    if (batch_axes < 0 || batch_axes >= smaller(x->rank, indices->rank))
+    if (batch_axes < 0 || batch_axes >= least_int(x->rank, indices->rank))
         return FAIL(error, QRT_INVALID, "batch_dims is %lld, but the ranks are %d and %d",
                     (long long)batch_axes, x->rank, indices->rank);
     const dim *depth = dim_resolve(indices->shape[indices->rank - 1]);

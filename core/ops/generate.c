@@ -9,7 +9,7 @@
 
 static int clamped_axis(const node *n, const char *name, int absent, int rank)
 {
-    return axis_from_front(smaller(larger(node_int(n, name, absent), -rank), rank), rank);
+    return axis_from_front(least_int(greatest_int(node_int(n, name, absent), -rank), rank), rank);
 }
 
 static qrt_status infer_shape(graph *g, node *n, qrt_error *error)
@@ -18,7 +18,8 @@ static qrt_status infer_shape(graph *g, node *n, qrt_error *error)
     const value *x = n->inputs[0];
     int start = clamped_axis(n, "start", 0, x->rank);
     int end = clamped_axis(n, "end", x->rank, x->rank);
-    set_output(n, 0, QRT_I64, &(dim_shape){1, {dim_constant(g->dims, larger(end - start, 0))}});
+    set_output(n, 0, QRT_I64,
+               &(dim_shape){1, {dim_constant(g->dims, greatest_int(end - start, 0))}});
     set_elements(g, n->outputs[0], x->shape + start);
     return QRT_OK;
 }
@@ -116,9 +117,9 @@ static qrt_status run_constant_of_shape(const kernel_call *call)
     const tensor *y = call->outputs;
     tensor fill = filling(call->node);
     int64_t count = tensor_count(y);
-    copy_elements(y, 0, &fill, 0, smaller(count, 1));
+    copy_elements(y, 0, &fill, 0, least_int(count, 1));
     for (int64_t done = 1; done < count; done *= 2)
-        copy_elements(y, done, y, 0, smaller(done, count - done));
+        copy_elements(y, done, y, 0, least_int(done, count - done));
     return QRT_OK;
 }
 

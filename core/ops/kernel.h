@@ -3,6 +3,7 @@
 #ifndef QRT_OPS_KERNEL_H
 #define QRT_OPS_KERNEL_H
 
+#include "core/base/order.h"
 #include "core/ops/op.h"
 
 /* ---- Elements, with the common types inline ---- */
@@ -56,16 +57,6 @@ static inline int64_t wrapping_sub(int64_t a, int64_t b)
 static inline int64_t wrapping_mul(int64_t a, int64_t b)
 {
     return (int64_t)((uint64_t)a * (uint64_t)b);
-}
-
-static inline int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
 }
 
 /* Unlike fmin and fmax, these pass a NaN on. */

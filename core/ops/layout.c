@@ -86,7 +86,7 @@ static qrt_status run_tile(const kernel_call *call)
     const tensor *x = call->inputs, *y = call->outputs;
     walk w = {0};
     for (int i = 0; i < x->rank; i++) {
-        walk_add_axis(&w, y->shape[i] / larger(x->shape[i], 1), STRIDES(0));
+        walk_add_axis(&w, y->shape[i] / greatest_int(x->shape[i], 1), STRIDES(0));
         walk_add_axis(&w, x->shape[i], STRIDES(axis_stride(x, i)));
     }
     copy_walk(y, x, 0, &w);

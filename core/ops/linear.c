@@ -146,7 +146,7 @@ static qrt_status run_linear(const kernel_call *call)
         .adjust_right = rows.weight_quant && rows.weight_quant->zero_points ? center_weights : NULL,
         .store = apply_epilogue};
     for (int64_t first = 0; first < row_count; first += TILE_ROWS) {
-        p.rows = smaller(TILE_ROWS, row_count - first);
+        p.rows = least_int(TILE_ROWS, row_count - first);
         p.left.start = first * depth;
         for (int64_t i = 0; i < p.rows; i++)
             rows.x_scales[i] = row_scale(&rows, x->data, (first + i) * depth, depth);

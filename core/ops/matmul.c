@@ -16,8 +16,8 @@ static qrt_status infer_product(node *n, qrt_type result, qrt_error *error)
     TRY(require_rank(a, 1, QRT_MAX_RANK, error));
     TRY(require_rank(b, 1, QRT_MAX_RANK, error));
     dim_shape shape = shape_of(a), b_batch = shape_of(b);
-    shape.rank = (int)larger(a->rank - 2, 0);
-    b_batch.rank = (int)larger(b->rank - 2, 0);
+    shape.rank = (int)greatest_int(a->rank - 2, 0);
+    b_batch.rank = (int)greatest_int(b->rank - 2, 0);
     TRY(require_equal(n, a->shape[a->rank - 1], b->shape[b_batch.rank], "the inner extents",
                       error));
     TRY(broadcast(n, &shape, &b_batch, error));
@@ -114,9 +114,9 @@ static qrt_status run_matmul(const kernel_call *call)
     if (tensor_count(call->outputs) == 0)
         return QRT_OK;
     tensor a_batch = *a, b_batch = *b, batch = *call->outputs;
-    a_batch.rank = (int)larger(a->rank - 2, 0);
-    b_batch.rank = (int)larger(b->rank - 2, 0);
-    batch.rank = (int)larger(a_batch.rank, b_batch.rank);
+    a_batch.rank = (int)greatest_int(a->rank - 2, 0);
+    b_batch.rank = (int)greatest_int(b->rank - 2, 0);
+    batch.rank = (int)greatest_int(a_batch.rank, b_batch.rank);
     int64_t rows = a->rank > 1 ? a->shape[a->rank - 2] : 1, depth = a->shape[a->rank - 1];
     int64_t columns = b->rank > 1 ? b->shape[b->rank - 1] : 1;
     matmul_context context = {matrix_of(call->outputs, rows, columns, false),

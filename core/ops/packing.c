@@ -97,7 +97,7 @@ static qrt_status mark_kept(const kernel_call *call, int32_t *slots)
 static qrt_status run_pack(const kernel_call *call)
 {
     int64_t batch = call->inputs[0].shape[0], length = call->inputs[0].shape[1];
-    int64_t room = smaller(call->outputs[PACK_ROWS].shape[1], INT32_MAX);
+    int64_t room = least_int(call->outputs[PACK_ROWS].shape[1], INT32_MAX);
     if (batch * length > room)
         return FAIL(call->error, QRT_INVALID, "%lld tokens do not fit in %lld rows",
                     (long long)(batch * length), (long long)room);

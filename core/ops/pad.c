@@ -54,7 +54,7 @@ static int64_t source_index(pad_mode mode, const padded_axis *axis, int64_t inde
         return -1;
     if (mode == EDGE)
         return axis->source + (at < 0 ? 0 : axis->length - 1);
-    int64_t period = mode == WRAP ? axis->length : larger(2 * axis->length - 2, 1);
+    int64_t period = mode == WRAP ? axis->length : greatest_int(2 * axis->length - 2, 1);
     at = (at % period + period) % period;
     return axis->source + (at < axis->length ? at : period - at);
 }
@@ -82,10 +82,10 @@ static qrt_status run_pad(const kernel_call *call)
     padded_axis axes[QRT_MAX_RANK] = {0};
     for (int i = 0; i < x->rank; i++) {
         int64_t before = integer_at(amounts, i), after = integer_at(amounts, x->rank + i);
-        if (smaller(before, after) < -MAX_ELEMENTS || larger(before, after) > MAX_ELEMENTS)
+        if (least_int(before, after) < -MAX_ELEMENTS || greatest_int(before, after) > MAX_ELEMENTS)
             return FAIL(call->error, QRT_INVALID, "the pads of axis %d are too large", i);
-        axes[i] = (padded_axis){x->shape[i] + smaller(before, 0) + smaller(after, 0),
-                                larger(-before, 0), larger(before, 0)};
+        axes[i] = (padded_axis){x->shape[i] + least_int(before, 0) + least_int(after, 0),
+                                greatest_int(-before, 0), greatest_int(before, 0)};
     }
     pad_mode mode = mode_of(call->node);
     const padded_axis *last = &axes[x->rank - 1];
@@ -94,7 +94,7 @@ static qrt_status run_pad(const kernel_call *call)
         int64_t start = source_row(call, mode, axes, row);
         for (int64_t i = 0, count; i < rows.length; i += count) {
             int64_t index = start < 0 ? -1 : source_index(mode, last, i);
-            count = index >= 0 && i == last->target ? smaller(last->length, rows.length - i) : 1;
+            count = index >= 0 && i == last->target ? least_int(last->length, rows.length - i) : 1;
             if (index < 0)
                 copy_elements(y, row * rows.length + i, filling ? filling : &zero, 0, 1);
             else

@@ -74,7 +74,7 @@ static void pool_mean(const kernel_call *call, const window *w, int64_t pixel, i
         sum += source < 0 ? 0 : element_seen(call, source, channel);
         count += source >= 0 || (source == IN_PADDING && padding_counts);
     }
-    set_real(y, pixel * y->shape[y->rank - 1] + channel, sum / (double)larger(count, 1));
+    set_real(y, pixel * y->shape[y->rank - 1] + channel, sum / (double)greatest_int(count, 1));
 }
 
 static qrt_status run_pool(const kernel_call *call)

@@ -38,12 +38,12 @@ static void add_row(const float *left, const float *right, int64_t depth, double
 
 static void multiply_tile(const product *p, int64_t row, int64_t column)
 {
-    int64_t rows = smaller(TILE_ROWS, p->rows - row);
-    int64_t columns = smaller(TILE_COLUMNS, p->columns - column);
+    int64_t rows = least_int(TILE_ROWS, p->rows - row);
+    int64_t columns = least_int(TILE_COLUMNS, p->columns - column);
     double totals[TILE_ROWS][TILE_COLUMNS] = {0};
     float left[TILE_DEPTH], right[TILE_DEPTH * TILE_COLUMNS] = {0};
     for (int64_t first = 0; first < p->depth; first += TILE_DEPTH) {
-        int64_t depth = smaller(TILE_DEPTH, p->depth - first);
+        int64_t depth = least_int(TILE_DEPTH, p->depth - first);
         for (int64_t k = 0; k < depth; k++) {
             span s = {first + k, column, columns};
             load(&p->right, s, &right[k * TILE_COLUMNS]);

@@ -89,15 +89,15 @@ static int64_t reduce_integers(op_id op, const tensor *x, int64_t start, walk *w
         for (int64_t i = 0; i < w->length; i++) {
             int64_t element = integer_at(x, start + walk_at(w, 0, i));
             if (op == OP_REDUCE_MAX)
-                result = larger(result, element);
+                result = greatest_int(result, element);
             else if (op == OP_REDUCE_MIN)
-                result = smaller(result, element);
+                result = least_int(result, element);
             else if (op == OP_REDUCE_PROD)
                 result = wrapping_mul(result, element);
             else
                 result = wrapping_add(result, element);
         }
-    return op == OP_REDUCE_MEAN ? result / larger(count, 1) : result;
+    return op == OP_REDUCE_MEAN ? result / greatest_int(count, 1) : result;
 }
 
 static qrt_status run_reduce(const kernel_call *call)

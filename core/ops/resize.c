@@ -158,7 +158,7 @@ static int64_t nearest_index(const resizing *r, int axis)
                              [PREFER_CEIL] = floorf(at + 0.5F),
                              [FLOOR] = floorf(at),
                              [CEIL] = ceilf(at)};
-    return smaller(larger((int64_t)rounded[r->method.rounding], 0), r->x->shape[axis] - 1);
+    return least_int(greatest_int((int64_t)rounded[r->method.rounding], 0), r->x->shape[axis] - 1);
 }
 
 static double weight_at(const resizing *r, double distance)
@@ -184,7 +184,7 @@ static double interpolate(const resizing *r, int axis, int64_t part)
     const double reach = (r->method.mode == LINEAR ? 1 : 2) / narrowing;
     double sum = 0, total = 0;
     for (int64_t i = (int64_t)floor(at - reach) + 1; (double)i < at + reach; i++) {
-        const int64_t inside = smaller(larger(i, 0), extent - 1);
+        const int64_t inside = least_int(greatest_int(i, 0), extent - 1);
         if (inside != i && r->exclude_outside)
             continue;
         const double weight = weight_at(r, ((double)i - at) * narrowing);

@@ -105,7 +105,7 @@ static qrt_status run_slice(const kernel_call *call)
         int axis = axis_from_front(axes ? integer_at(axes, i) : i, x->rank);
         int64_t extent = x->shape[axis], start = integer_at(starts, i);
         int64_t step = steps && y->shape[axis] > 1 ? integer_at(steps, i) : 1;
-        start = smaller(larger(start < 0 ? start + extent : start, 0), extent - 1);
+        start = least_int(greatest_int(start < 0 ? start + extent : start, 0), extent - 1);
         int64_t last = wrapping_add(start, wrapping_mul(y->shape[axis] - 1, step));
         /* Only integer overflow in the model's own arithmetic makes the two clampings differ. */
         if (start < 0 || last < 0 || last >= extent)

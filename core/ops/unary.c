@@ -46,7 +46,7 @@ static int64_t abs_integer(int64_t x)
 
 static int64_t relu_integer(int64_t x)
 {
-    return larger(x, 0);
+    return greatest_int(x, 0);
 }
 
 static int64_t invert(int64_t x)
@@ -277,7 +277,7 @@ static qrt_status run_clip(const kernel_call *call)
         int64_t low = min ? integer_at(min, 0) : INT64_MIN;
         int64_t high = max ? integer_at(max, 0) : INT64_MAX;
         for (int64_t i = 0; i < count; i++)
-            set_integer(y, i, smaller(larger(integer_at(x, i), low), high));
+            set_integer(y, i, least_int(greatest_int(integer_at(x, i), low), high));
     }
     return QRT_OK;
 }

@@ -84,7 +84,7 @@ static const dim *positions(const node *n, const window_axis *a, const dim *exte
     if (!node_int(n, "ceil_mode", 0))
         return strided(extent, slack, a->stride);
     /* A window may reach past the padding, but not start after the input. */
-    return strided(extent, smaller(slack, a->before) + a->stride - 1, a->stride);
+    return strided(extent, least_int(slack, a->before) + a->stride - 1, a->stride);
 }
 
 qrt_status infer_window(const node *n, dim_shape *shape, qrt_error *error)
@@ -125,7 +125,7 @@ window window_between(const node *n, const tensor *x, const tensor *y)
         if (!pads_automatically(n))
             continue;
         const int64_t total =
-            larger((y->shape[1 + i] - 1) * a->stride + window_span(a) - x->shape[1 + i], 0);
+            greatest_int((y->shape[1 + i] - 1) * a->stride + window_span(a) - x->shape[1 + i], 0);
         a->before = (total + auto_pad_is(n, "SAME_LOWER")) / 2;
         a->after = total - a->before;
     }

@@ -17,11 +17,6 @@ typedef struct nest {
     run runs[MAX_RUNS]; /* outermost first */
 } nest;
 
-static bool is_layout(const node *n)
-{
-    return n && (n->op == OP_TRANSPOSE || op_has(n->op, TRAIT_VIEW));
-}
-
 /* Moves the innermost runs of `from`, `extent` in all, to `axis`, innermost first. */
 static bool take_axis(nest *from, const dim *extent, nest *axis)
 {

@@ -16,6 +16,11 @@ node *sole_consumer(const value *v, op_id op)
     return v->use_count == 1 && !v->output_count && v->uses->node->op == op ? v->uses->node : NULL;
 }
 
+bool is_layout(const node *n)
+{
+    return n && (n->op == OP_TRANSPOSE || op_has(n->op, TRAIT_VIEW));
+}
+
 const value *past_views(const value *v)
 {
     while (v->producer && op_has(v->producer->op, TRAIT_VIEW))

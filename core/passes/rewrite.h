@@ -72,6 +72,9 @@ node *sole_producer(const value *v, op_id op);
 /* The one node that reads `v`, if it is an `op` and `v` is no output of the graph. */
 node *sole_consumer(const value *v, op_id op);
 
+/* Whether `n`, which may be NULL, only moves or regroups axes: a Transpose or a view. */
+bool is_layout(const node *n);
+
 /* The tensor whose bytes `v` is a view of, or `v` itself. */
 const value *past_views(const value *v);
 

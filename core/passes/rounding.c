@@ -57,11 +57,6 @@ value *rebuilt_on(builder *b, const node *n, value *x)
     return built ? built->outputs[0] : x;
 }
 
-static bool is_layout(const node *n)
-{
-    return n && (n->op == OP_TRANSPOSE || op_has(n->op, TRAIT_VIEW));
-}
-
 /* Quantizing what was dequantized on the same grid gives the integers back. */
 static bool cancel_requantization(builder *b, node *n)
 {

@@ -11,9 +11,6 @@ qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error);
 /* The same, but of one of Optimum's merged decoders it reads the branch that has no past. */
 qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *error);
 
-/* Reads a file that holds one TensorProto, as ONNX's test data does. The data is aligned. */
-qrt_status onnx_read_tensor(arena *a, const char *path, named_tensor *result, qrt_error *error);
-
 /* Writes a graph whose shapes are inferred, optimised and annotated or not, as standard ONNX of
  * opset 17: whole or not at all, and the same bytes for the same graph. `g` is not changed.
  * Weights that do not fit in 2 GiB go to a second file, whose path ends in EXTERNAL_DATA_SUFFIX. */

@@ -199,17 +199,3 @@ qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *er
 {
     return read_model(a, path, true, m, error);
 }
-
-qrt_status onnx_read_tensor(arena *a, const char *path, named_tensor *result, qrt_error *error)
-{
-    bytes file;
-    TRY(file_map(a, path, &file, error));
-    model m = {0};
-    reader r = {.arena = a, .scratch = arena_create(a), .path = path, .model = &m, .error = error};
-    qrt_status status = blame_damage(&r, read_tensor(&r, file, result));
-    if (status == QRT_OK) {
-        result->name = arena_text(a, result->name, strlen(result->name));
-        result->tensor.data = arena_copy(a, result->tensor.data, tensor_bytes(&result->tensor));
-    }
-    return finish(&r, status);
-}

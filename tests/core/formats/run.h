@@ -2,8 +2,7 @@
 #ifndef QRT_TESTS_FORMATS_RUN_H
 #define QRT_TESTS_FORMATS_RUN_H
 
-#include "core/runtime/session.h"
-#include "tests/support/test.h"
+#include "tests/support/running.h"
 
 #include <math.h>
 
@@ -12,11 +11,7 @@
 /* The request holds the outputs until the test ends. */
 static inline qrt_request *run_graph(const graph *g, const named_tensor *inputs, size_t count)
 {
-    qrt_session *session = NULL;
-    qrt_request *request = NULL;
-    session_options options = {.device = "REFERENCE", .threads = 1};
-    assert_ok(session_create(test_arena, g, &options, &session, &test_error));
-    assert_ok(request_create(test_arena, session, &request, &test_error));
+    qrt_request *request = open_request(g, (session_options){.device = "REFERENCE", .threads = 1});
     assert_ok(request_run_with(request, inputs, count, &test_error));
     return request;
 }

@@ -4,6 +4,7 @@
 #include "core/formats/onnx/wire.h"
 #include "core/ops/kernel.h"
 #include "tests/support/by_hand.h"
+#include "tests/support/tensor_file.h"
 #include "tests/support/test.h"
 
 #include <glob.h>
@@ -98,12 +99,12 @@ static qrt_status run_case(const char *folder)
     tensor *inputs = ARENA_NEW(test_arena, tensor, g->inputs.count), *values;
     named_tensor data;
     for (size_t i = 0; i < g->inputs.count; i++) {
-        TRY(onnx_read_tensor(test_arena, data_path(folder, "input", i), &data, &test_error));
+        TRY(read_tensor_file(data_path(folder, "input", i), &data));
         inputs[i] = data.tensor;
     }
     TRY(hand_run(g, inputs, 0, &values));
     for (size_t i = 0; i < g->outputs.count; i++) {
-        TRY(onnx_read_tensor(test_arena, data_path(folder, "output", i), &data, &test_error));
+        TRY(read_tensor_file(data_path(folder, "output", i), &data));
         if (!agrees(&values[g->outputs.items[i].value->id], &data.tensor))
             return FAIL(&test_error, QRT_INVALID, "output %zu is wrong", i);
     }

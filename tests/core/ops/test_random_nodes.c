@@ -36,11 +36,11 @@ static node *random_node(builder *b, op_id op)
     const op_row *row = op_row_of(op);
     qrt_type usual_type = test_random(3) ? QRT_I64 : test_random(3) ? QRT_F32 : QRT_BOOL;
     value *inputs[ATTENTION_INPUTS] = {0};
-    int count = (int)smaller(row->min_inputs + test_random(3), row->max_inputs);
+    int count = (int)least_int(row->min_inputs + test_random(3), row->max_inputs);
     for (int i = 0; i < count; i++)
         inputs[i] = i < row->min_inputs || test_random(4) ? random_operand(b, usual_type) : NULL;
     node *n = graph_add_node(b->graph, NULL, op, "node", inputs, count,
-                             (int)smaller(1 + test_random(3), row->max_outputs));
+                             (int)least_int(1 + test_random(3), row->max_outputs));
     char *rest = arena_printf(b->graph->arena, "%s", row->attributes ? row->attributes : "");
     for (char *name; (name = strtok_r(rest, " ", &rest));)
         if (test_random(2))
@@ -70,8 +70,8 @@ static bool can_run(const graph *g, const node *n, const int64_t *extents)
     for (int i = 0; i < n->output_count; i++) {
         int64_t count = 1;
         for (int axis = 0; axis < n->outputs[i]->rank && count <= LARGEST_RESULT; axis++)
-            count *=
-                larger(smaller(extents[n->outputs[i]->shape[axis]->id], LARGEST_RESULT + 1), 1);
+            count *= greatest_int(
+                least_int(extents[n->outputs[i]->shape[axis]->id], LARGEST_RESULT + 1), 1);
         if (count > LARGEST_RESULT)
             return false;
     }

@@ -94,7 +94,7 @@ static void slices_keep_their_extents_plain(void **state)
 
 static int64_t clamp_bound(int64_t bound, int64_t extent, int64_t low, int64_t high)
 {
-    return smaller(larger(bound < 0 ? bound + extent : bound, low), high);
+    return least_int(greatest_int(bound < 0 ? bound + extent : bound, low), high);
 }
 
 static void slices_of_a_varying_axis_follow_the_specification(void **state)
@@ -118,7 +118,7 @@ static void slices_of_a_varying_axis_follow_the_specification(void **state)
         int64_t direction = step > 0 ? 1 : -1, count = 0;
         start = clamp_bound(start, extent, 0, extent - (step < 0));
         end = clamp_bound(end, extent, -(step < 0), extent - (step < 0));
-        step = smaller(larger(step, -LONGEST), LONGEST);
+        step = least_int(greatest_int(step, -LONGEST), LONGEST);
         for (int64_t at = start; at * direction < end * direction; at += step)
             assert_int_equal(integer_at(&values[y->id], count++), at);
         assert_int_equal(values[y->id].shape[0], count);

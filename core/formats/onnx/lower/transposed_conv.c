@@ -80,9 +80,9 @@ static void read_cropping(draft *d, const value *x, upsampling *u)
         window_axis *a = &u->axes[i];
         int64_t total = window_span(a) + extra[i] - a->stride;
         total = wanted[i] ? total + draft_extent(d, x, 2 + i) * a->stride - wanted[i]
-                          : larger(total, 0);
+                          : greatest_int(total, 0);
         const bool derived = wanted[i] || same;
-        a->before = derived ? (larger(total, 0) + !upper) / 2 : pads[i];
+        a->before = derived ? (greatest_int(total, 0) + !upper) / 2 : pads[i];
         a->after = (derived ? total - a->before : pads[u->rank + i]) - extra[i];
     }
 }
@@ -166,9 +166,9 @@ static void split_cropping(const upsampling *u, int64_t *pads, int64_t *starts, 
         const window_axis *a = &u->axes[i];
         const int64_t full = phase_taps(a) - 1;
         const int64_t after = a->after + phase_taps(a) * a->stride - window_span(a);
-        const int64_t pixels_before = smaller(a->before / a->stride, full);
+        const int64_t pixels_before = least_int(a->before / a->stride, full);
         const int64_t pixels_after =
-            smaller((after < 0 ? after - a->stride + 1 : after) / a->stride, full);
+            least_int((after < 0 ? after - a->stride + 1 : after) / a->stride, full);
         pads[i] = full - pixels_before;
         pads[u->rank + i] = full - pixels_after;
         starts[i] = a->before - pixels_before * a->stride;

@@ -1,4 +1,5 @@
 #include "tests/core/formats/onnx/proto.h"
+#include "tests/support/tensor_file.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -6,8 +7,7 @@
 static qrt_status try_tensor(int type, const char *shape, bytes data_fields, named_tensor *result)
 {
     bytes file = tensor_proto("t", type, shape, data_fields);
-    return onnx_read_tensor(test_arena, test_write("t.pb", file.data, file.size), result,
-                            &test_error);
+    return read_tensor_file(test_write("t.pb", file.data, file.size), result);
 }
 
 static void assert_pair(qrt_type type, bytes data_fields, double first, double second)

@@ -12,11 +12,6 @@
 
 enum { WIDTH = 6 };
 
-static builder start_graph(void)
-{
-    return (builder){.graph = graph_create(test_arena, "test"), .name = "n", .error = &test_error};
-}
-
 /* Adds the input x, float32 [1, rows, WIDTH]. */
 static value *add_x(const builder *b)
 {
@@ -35,7 +30,7 @@ static tensor randomized(tensor t)
     return t;
 }
 
-static value *random_constant(const builder *b, tensor form)
+static value *random_weight(const builder *b, tensor form)
 {
     tensor content = randomized(form);
     return graph_constant(b->graph, "w", &content);
@@ -95,14 +90,6 @@ static void add_output(const builder *b, value *v)
     graph_add_output(b->graph, arena_printf(test_arena, "y%zu", b->graph->outputs.count), v);
 }
 
-static int count_ops(const graph *g, op_id op)
-{
-    int count = 0;
-    FOR_EACH_NODE (n, g)
-        count += n->op == op;
-    return count;
-}
-
 /* The answers must hold for the fused graph too. */
 static void assert_fuses_again(const builder *b)
 {
@@ -118,11 +105,11 @@ static void a_linear_keeps_its_epilogue(void **state)
 {
     (void)state;
     const char *const activations[] = {"none", "relu", "gelu", "gelu_tanh", "tanh", "silu"};
-    builder b = start_graph();
+    builder b = new_builder();
     value *x = add_x(&b);
     for (size_t i = 0; i < COUNT_OF(activations); i++) {
-        value *weight = random_constant(&b, (tensor){QRT_F32, 2, {WIDTH, WIDTH}});
-        value *bias = i % 3 ? random_constant(&b, (tensor){QRT_F32, 1, {WIDTH}}) : NULL;
+        value *weight = random_weight(&b, (tensor){QRT_F32, 2, {WIDTH, WIDTH}});
+        value *bias = i % 3 ? random_weight(&b, (tensor){QRT_F32, 1, {WIDTH}}) : NULL;
         const attribute *form =
             ATTRS(ATTR_TEXT("activation", activations[i]), ATTR_INT("transposed", i % 2));
         add_output(&b, BUILD_WITH(&b, OP_LINEAR, form, x, weight, bias, i > 1 ? x : NULL));
@@ -137,7 +124,7 @@ static void add_int8_linear(builder *b, value *x, const qrt_quant *x_quant, int 
     tensor form = {QRT_I8, 2, {transposed ? OUTPUTS : WIDTH, transposed ? WIDTH : OUTPUTS}};
     const qrt_quant *quant[LINEAR_INPUTS] = {x_quant, per_channel(!transposed, OUTPUTS)};
     const node *n = build_node(b, OP_LINEAR, ATTRS(ATTR_INT("transposed", transposed)),
-                               VALUES(x, random_constant(b, form), NULL, NULL), quant, 1);
+                               VALUES(x, random_weight(b, form), NULL, NULL), quant, 1);
     assert_ok(b->status);
     add_output(b, n->outputs[0]);
 }
@@ -145,7 +132,7 @@ static void add_int8_linear(builder *b, value *x, const qrt_quant *x_quant, int 
 static void int8_linears_share_one_quantization_and_keep_their_names(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     value *x = add_x(&b);
     qrt_quant quant = {sizeof quant, QRT_U8, .scales = (float[]){0.02F},
                        .zero_points = (int32_t[]){120},
@@ -174,7 +161,7 @@ static void int8_linears_share_one_quantization_and_keep_their_names(void **stat
 static void negative_factors_on_a_matrix_are_kept_apart_from_its_quantization(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     value *matrix = BUILD(&b, OP_SQUEEZE, add_x(&b), graph_int64s(b.graph, (int64_t[]){0}, 1));
     qrt_quant quant = {sizeof quant, QRT_U8, .scales = (float[]){0.02F},
                        .zero_points = (int32_t[]){120}, .pre_scale = (float[]){1, -2, 1, 1, 3, 1}};
@@ -220,10 +207,10 @@ static void every_form_of_linear_reads_back_with_the_same_annotations(void **sta
                                                .scales = (float[]){0.01F},
                                                .zero_points = (int32_t[]){-7}}};
     for (size_t i = 0; i < COUNT_OF(inputs); i++) {
-        builder b = start_graph();
+        builder b = new_builder();
         value *x = add_x(&b);
         for (size_t j = 0; j < COUNT_OF(weights); j++) {
-            value *weight = random_constant(&b, (tensor){QRT_I8, 2, {WIDTH, WIDTH}});
+            value *weight = random_weight(&b, (tensor){QRT_I8, 2, {WIDTH, WIDTH}});
             const node *n =
                 build_node(&b, OP_LINEAR, ATTRS(ATTR_INT("transposed", j == 0)),
                            VALUES(x, weight, NULL, j == 1 ? x : NULL),
@@ -238,7 +225,7 @@ static void every_form_of_linear_reads_back_with_the_same_annotations(void **sta
         for (size_t j = 0; j < COUNT_OF(weights); j++) {
             const node *n = copy->outputs.items[j].value->producer;
             assert_int_equal(n->op, OP_LINEAR);
-            assert_string_equal(n->name, j ? arena_printf(test_arena, "n_%zu", j + 1) : "n");
+            assert_string_equal(n->name, j ? arena_printf(test_arena, "node_%zu", j + 1) : "node");
             assert_ptr_equal(n->input_quant[LINEAR_X], copy->first->input_quant[LINEAR_X]);
             assert_same_annotation(inputs[i], n->input_quant[LINEAR_X], 1);
             assert_same_annotation(weights[j], n->input_quant[LINEAR_WEIGHT], WIDTH);
@@ -249,12 +236,12 @@ static void every_form_of_linear_reads_back_with_the_same_annotations(void **sta
 static void what_cannot_be_written_leaves_the_old_file(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     value *flags = BUILD(&b, OP_IS_NAN, add_x(&b));
     add_output(&b, BUILD(&b, OP_REDUCE_MAX, flags));
     const char *path = test_write_text("out.onnx", "old");
     assert_fails(onnx_write(b.graph, path, &test_error), QRT_UNSUPPORTED,
-                 "out.onnx: ReduceMax \"n\"");
+                 "out.onnx: ReduceMax \"node\"");
     bytes content;
     assert_ok(file_map(test_arena, path, &content, &test_error));
     assert_int_equal(content.size, strlen("old"));
@@ -264,7 +251,7 @@ static void what_cannot_be_written_leaves_the_old_file(void **state)
 static void weights_over_2_gib_go_to_a_second_file_or_nowhere(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     void *zeros = mmap(NULL, INT32_MAX, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(zeros, MAP_FAILED);
     add_output(&b, graph_constant(b.graph, "w", &(tensor){QRT_U8, 1, {INT32_MAX}, zeros}));
@@ -283,10 +270,10 @@ static void weights_over_2_gib_go_to_a_second_file_or_nowhere(void **state)
 static void an_int8_table_is_gathered_before_it_is_scaled(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     add_x(&b);
-    value *table = random_constant(&b, (tensor){QRT_I8, 2, {5, WIDTH}});
-    value *plain = random_constant(&b, (tensor){QRT_F32, 2, {2, WIDTH}});
+    value *table = random_weight(&b, (tensor){QRT_I8, 2, {5, WIDTH}});
+    value *plain = random_weight(&b, (tensor){QRT_F32, 2, {2, WIDTH}});
     value *ids = graph_int64s(b.graph, (int64_t[]){4, 0, -2}, 3);
     const qrt_quant *quant[4] = {per_channel(0, 5)};
     const node *n =
@@ -300,12 +287,12 @@ static void an_int8_table_is_gathered_before_it_is_scaled(void **state)
 static void attention_keeps_both_biases_and_unequal_depths(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     value *inputs[ATTENTION_INPUTS] = {add_x(&b)};
-    inputs[ATTENTION_K] = random_constant(&b, (tensor){QRT_F32, 3, {1, 4, WIDTH}});
-    inputs[ATTENTION_V] = random_constant(&b, (tensor){QRT_F32, 3, {1, 4, 10}});
-    inputs[ATTENTION_KEY_BIAS] = random_constant(&b, (tensor){QRT_F32, 2, {1, 4}});
-    inputs[ATTENTION_BIAS] = random_constant(&b, (tensor){QRT_F32, 4, {1, 2, 1, 4}});
+    inputs[ATTENTION_K] = random_weight(&b, (tensor){QRT_F32, 3, {1, 4, WIDTH}});
+    inputs[ATTENTION_V] = random_weight(&b, (tensor){QRT_F32, 3, {1, 4, 10}});
+    inputs[ATTENTION_KEY_BIAS] = random_weight(&b, (tensor){QRT_F32, 2, {1, 4}});
+    inputs[ATTENTION_BIAS] = random_weight(&b, (tensor){QRT_F32, 4, {1, 2, 1, 4}});
     add_output(&b, build(&b, OP_ATTENTION, ATTRS(ATTR_INT("heads", 2), ATTR_FLOAT("scale", 0.7F)),
                          inputs, ATTENTION_INPUTS));
     round_trip(&b);
@@ -314,7 +301,7 @@ static void attention_keeps_both_biases_and_unequal_depths(void **state)
 static void extents_are_computed_from_the_inputs_shapes(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     const dim *rows = add_x(&b)->shape[1];
     const dim *three = dim_constant(b.graph->dims, 3);
     const dim *spare = dim_max(dim_sub(rows, three), dim_constant(b.graph->dims, 0));
@@ -330,7 +317,7 @@ static void extents_are_computed_from_the_inputs_shapes(void **state)
 static void ops_newer_than_opset_17_keep_their_meaning(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     value *x = add_x(&b);
     add_output(&b, BUILD(&b, OP_REDUCE_MEAN, x, graph_int64s(b.graph, (int64_t[]){-1}, 1)));
     add_output(&b, BUILD(&b, OP_REDUCE_MAX, x));
@@ -348,7 +335,7 @@ static void ops_newer_than_opset_17_keep_their_meaning(void **state)
 static void an_output_may_be_an_input_a_constant_or_another_output(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     value *x = add_x(&b);
     value *negated = BUILD(&b, OP_NEG, x);
     graph_add_output(b.graph, "x", x);
@@ -362,7 +349,7 @@ static void an_output_may_be_an_input_a_constant_or_another_output(void **state)
 static void a_weight_that_two_layers_share_is_stored_once(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     value *x = add_x(&b);
     tensor shared = randomized((tensor){QRT_F32, 2, {3000, WIDTH}});
     for (int i = 0; i < 2; i++)
@@ -434,7 +421,7 @@ static void running_out_of_memory_leaves_no_file(void **state)
 static void extents_stay_tied_or_apart_whatever_their_names(void **state)
 {
     (void)state;
-    builder b = start_graph();
+    builder b = new_builder();
     const dim *shared = dim_symbol(b.graph->dims, "n");
     const dim *namesake = dim_symbol(b.graph->dims, "n");
     add_output(&b, BUILD(&b, OP_NEG, graph_add_input(b.graph, "a", QRT_F32, 1, &shared)));
