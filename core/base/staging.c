@@ -9,6 +9,9 @@
 /* Runs at once take the lowest free numbers, so a leftover may lie above a gap. */
 enum { NUMBERS_ALWAYS_SWEPT = 8 };
 
+/* Only another run's sweep takes what was just made, so more losses mean a faulty file system. */
+enum { MOST_LOSSES = 32 };
+
 static const char *numbered(arena *a, const char *target, unsigned number)
 {
     return arena_printf(a, "%s.qrt-%u.tmp", target, number);
@@ -73,7 +76,7 @@ static int create_folder(const char *path)
 /* On a file system with no locks, it goes unlocked, and nobody can take it over either. */
 static bool create_first_free(arena *a, const char *target, int (*create)(const char *), staging *s)
 {
-    for (unsigned number = 0;; number++) {
+    for (unsigned number = 0, losses = 0; losses < MOST_LOSSES; number++) {
         staging made = {.path = numbered(a, target, number)};
         made.descriptor = create(made.path);
         if (made.descriptor < 0 && errno != EEXIST)
@@ -86,7 +89,10 @@ static bool create_first_free(arena *a, const char *target, int (*create)(const 
             return true;
         }
         close(made.descriptor);
+        losses++;
     }
+    errno = ENOLCK;
+    return false;
 }
 
 bool staging_create_file(arena *a, const char *target, staging *s)

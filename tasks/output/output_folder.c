@@ -126,28 +126,28 @@ static const char *joined(char path[PATH_MAX], const char *folder, const char *n
     return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ? path : "";
 }
 
-static bool move_entry(const char *old, const char *name, const char *target)
+static void move_entry(const char *old, const char *name, const char *target)
 {
     char from[PATH_MAX], to[PATH_MAX];
     struct stat info;
     if (lstat(joined(to, target, name), &info) == 0)
-        return false;
+        return;
     folder_make_for(to, ACCESSPERMS);
-    return rename(joined(from, old, name), to) == 0;
+    rename(joined(from, old, name), to);
 }
 
-/* The marker stays as long as anything of the user's does. */
+/* The marker stays as long as anything else does, even a file that came after `content` was read.
+ * The next run then moves that, where it would remove a folder without a marker whole. */
 static void retire(const char *old, const earlier_content *content, const char *target)
 {
     char path[PATH_MAX];
-    bool all_moved = true;
     for (size_t i = 0; i < content->added.count; i++)
-        all_moved &= move_entry(old, content->added.items[i], target);
+        move_entry(old, content->added.items[i], target);
     for (size_t i = 0; i < content->written.count; i++)
         unlink(joined(path, old, content->written.items[i]));
     for (size_t i = 0; i < content->subfolders.count; i++)
         rmdir(joined(path, old, content->subfolders.items[i]));
-    if (all_moved)
+    if (folder_holds_only(old, MARKER_NAME))
         unlink(joined(path, old, MARKER_NAME));
     if (rmdir(old) != 0)
         log_warning("some of what was in %s could not be moved, and is in %s", target, old);
@@ -188,11 +188,16 @@ qrt_status output_folder_commit(arena *a, const char *staged, const char *target
 {
     TRY(write_marker(a, staged, error));
     struct stat info;
-    if (stat(target, &info) != 0 || !S_ISDIR(info.st_mode))
-        return rename(staged, target) == 0 ? QRT_OK : FAIL_ERRNO(error, path, "write");
+    const bool exists = stat(target, &info) == 0 && S_ISDIR(info.st_mode);
+    if (exists)
+        chmod(staged, (info.st_mode & ALLPERMS) | S_IRWXU);
+    /* This replaces an empty folder too, so any that is swapped out has a marker. */
+    if (rename(staged, target) == 0)
+        return QRT_OK;
+    if (!exists)
+        return FAIL_ERRNO(error, path, "write");
     earlier_content earlier;
     TRY(read_earlier(a, staged, target, path, &earlier, error));
-    chmod(staged, (info.st_mode & ALLPERMS) | S_IRWXU);
     staging_take_over(a, target); /* or another run might take it for a leftover */
     const char *old = swap_in(a, staged, target);
     if (!old)

@@ -210,6 +210,46 @@ static void a_run_does_not_take_the_work_of_another_for_a_leftover(void **state)
     assert_old_and_tidy();
 }
 
+static const char *late_file;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chose these names */
+int __real_renameat2(int from_folder, const char *from, int to_folder, const char *to,
+                     unsigned how);
+
+int __wrap_renameat2(int from_folder, const char *from, int to_folder, const char *to, unsigned how)
+{
+    if (late_file)
+        assert_int_equal(mknod(late_file, S_IFREG | S_IRWXU, 0), 0);
+    late_file = NULL;
+    return __real_renameat2(from_folder, from, to_folder, to, how);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void a_file_that_comes_just_before_the_swap_is_not_lost(void **state)
+{
+    begin_kind(&kinds[COUNT_OF(kinds) - 1], test_path("."));
+    const char *late = late_file = path_join(test_arena, target, "late");
+    assert_ok(write_version(NEW));
+    assert_null(late_file);
+    assert_ok(write_version(OLD));
+    assert_true(file_exists(late));
+    assert_old_and_tidy();
+}
+
+static void a_private_output_stays_private(void **state)
+{
+    for (const output_kind *k = kinds; k < kinds + COUNT_OF(kinds); k++) {
+        begin_kind(k, test_path("."));
+        const char *last =
+            k->entries > 1 ? arena_printf(test_arena, "%s" EXTERNAL_DATA_SUFFIX, target) : target;
+        assert_int_equal(chmod(target, S_IRWXU) | chmod(last, S_IRWXU), 0);
+        assert_ok(write_version(NEW));
+        struct stat first_info, last_info;
+        assert_int_equal(stat(target, &first_info) | stat(last, &last_info), 0);
+        assert_int_equal((first_info.st_mode | last_info.st_mode) & ACCESSPERMS, S_IRWXU);
+    }
+}
+
 /* ---- A full disk ---- */
 
 /* Gives the disk a page more each time, until the write succeeds. */
@@ -322,6 +362,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_kill_at_any_moment_leaves_a_whole_output_and_the_next_run_tidies_up),
         TEST(a_run_does_not_take_the_work_of_another_for_a_leftover),
+        TEST(a_file_that_comes_just_before_the_swap_is_not_lost),
+        TEST(a_private_output_stays_private),
         TEST(a_full_disk_leaves_the_earlier_output),
         TEST(the_commands_keep_earlier_predictions_and_pages_when_a_write_fails),
         TEST(processes_share_the_cache),

@@ -8,6 +8,8 @@ endforeach()
 target_sources(service.scaling PRIVATE ${here}/big_graphs.c)
 target_sources(service.forks PRIVATE ${here}/../core/runtime/mocks.c)
 add_dependencies(service.forks mock)
+add_dependencies(service.host qrt)
+target_link_options(service.writes PRIVATE LINKER:--wrap=renameat2)
 target_sources(service.allocations PRIVATE ${here}/shortage.c)
 target_link_options(service.allocations PRIVATE
   LINKER:--wrap=mmap,--wrap=munmap,--wrap=pthread_create,--wrap=pthread_join)

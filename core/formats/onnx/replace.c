@@ -5,6 +5,7 @@
 #include "core/formats/onnx/onnx.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* As long as EXTERNAL_DATA_SUFFIX, so that the bridge differs from the graph in those bytes alone.
@@ -72,6 +73,13 @@ static qrt_status place_bridge(arena *a, replacement *r, qrt_error *error)
     return QRT_OK;
 }
 
+static void keep_permissions(const char *staged, const char *target)
+{
+    struct stat info;
+    if (stat(target, &info) == 0)
+        chmod(staged, info.st_mode & ACCESSPERMS);
+}
+
 qrt_status onnx_replace(arena *a, const char *staged, const char *target, qrt_error *error)
 {
     replacement *r = ARENA_NEW(a, replacement, 1);
@@ -81,7 +89,9 @@ qrt_status onnx_replace(arena *a, const char *staged, const char *target, qrt_er
                        .target_data = arena_printf(a, "%s" EXTERNAL_DATA_SUFFIX, target)};
     for (size_t i = 0; i < COUNT_OF(r->spares); i++)
         r->spares[i] = arena_printf(a, "%s%s", target, spare_suffixes[i]);
+    keep_permissions(staged, target);
     if (file_exists(r->staged_data)) {
+        keep_permissions(r->staged_data, file_exists(r->target_data) ? r->target_data : target);
         if (file_exists(r->target_data) && file_exists(target))
             TRY(place_bridge(a, r, error));
         if (rename(r->staged_data, r->target_data) != 0)
