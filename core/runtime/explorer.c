@@ -161,10 +161,12 @@ static void run_on_stream(void *context, size_t index)
     heat *r = context;
     bool device_failed = false;
     qrt_error why;
-    if (executor_run(r->candidate->lanes[index].executors[0], r->explorer->jobs[index],
-                     r->explorer->engine->streams->streams[index].team, &device_failed,
-                     &why) != QRT_OK &&
-        !atomic_exchange(&r->failed, true) && device_failed)
+    qrt_team *team = r->explorer->engine->streams->streams[index].team;
+    qrt_status status = pool_start(team, &why); /* a forked child may not have used this stream */
+    if (status == QRT_OK)
+        status = executor_run(r->candidate->lanes[index].executors[0], r->explorer->jobs[index],
+                              team, &device_failed, &why);
+    if (status != QRT_OK && !atomic_exchange(&r->failed, true) && device_failed)
         log_warning("AUTO: %s", why.message);
 }
 

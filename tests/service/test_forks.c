@@ -1,4 +1,5 @@
 /* A forked child uses and closes what it inherits, whatever the parent's threads were doing. */
+#include "core/runtime/session_state.h"
 #include "tests/core/runtime/mocks.h"
 #include "tests/service/process.h"
 #include "tests/support/by_hand.h"
@@ -95,6 +96,28 @@ static void an_idle_session_works_in_children_and_grandchildren(void **state)
     assert_in_child(use_and_fork_again);
     assert_answers();
     close_session();
+}
+
+static int compare_devices(void)
+{
+    job *j = job_create(test_arena, session->engine->graphs.items[0], 0);
+    j->inputs[0] = random_tensor(2, (int64_t[]){4096, 2});
+    assert_ok(engine_run(session->engine, j, &test_error));
+    j->seconds = HANG_SECONDS; /* enough to start the search */
+    for (int i = 0; i < 2; i++)
+        explorer_observe(session->explorer, j);
+    while (sessions_are_searching())
+        usleep(1000);
+    assert_true(has_logged("for 2 request(s) at once"));
+    return EXIT_SUCCESS;
+}
+
+static void a_child_compares_devices_on_streams_that_it_has_not_used(void **state)
+{
+    use_plugins("");
+    const session_options options = {.device = "AUTO:CPU,REFERENCE", .threads = 4, .streams = 2};
+    assert_ok(session_create(test_arena, mock_model(), &options, &session, &test_error));
+    assert_in_child(compare_devices);
 }
 
 /* ---- A fork at any moment ---- */
@@ -346,6 +369,7 @@ int main(void)
         TEST(a_fork_during_a_product_in_openblas_does_not_stop_the_childs),
         TEST(a_fork_during_a_message_does_not_stop_the_childs),
         TEST(a_model_in_the_middle_of_a_generation_works_in_the_child),
+        TEST(a_child_compares_devices_on_streams_that_it_has_not_used),
         TEST(a_driver_is_refused_in_the_child_and_a_request_in_flight_has_ended),
         TEST(auto_moves_to_the_cpu_in_a_child_forked_during_its_search),
     };
