@@ -37,15 +37,6 @@ static void start_watching(void)
     json_set_alloc_funcs(watched_malloc, next_free);
 }
 
-/* jansson may outlast this library. */
-__attribute__((destructor)) static void stop_watching(void)
-{
-    json_malloc_t current = NULL;
-    json_get_alloc_funcs(&current, NULL);
-    if (current == watched_malloc)
-        json_set_alloc_funcs(next_malloc, next_free);
-}
-
 json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

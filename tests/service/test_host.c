@@ -1,13 +1,18 @@
 /* Whatever the host program has set, qrt gives the same results and leaves it so. */
 #include "core/base/folder.h"
+#include "core/base/json.h"
 #include "core/base/map.h"
 #include "tests/cli/program.h"
 #include "tests/service/process.h"
+#include "tests/support/by_hand.h"
+#include "tests/support/running.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <locale.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mount.h>
@@ -220,6 +225,87 @@ static void descriptors_close_on_exec_and_none_is_kept(void **state)
     assert_child_passes(work_with_descriptors_watched);
 }
 
+/* ---- Libraries that the host uses too ---- */
+
+/* Each extent takes several blocks, the last of them partial. */
+static void assert_product_is_right(void)
+{
+    builder b = new_builder();
+    value *x = hand_input(&b, QRT_F32, "[2,70,130]"), *y = hand_input(&b, QRT_F32, "[130,75]");
+    graph_add_output(b.graph, "product", BUILD(&b, OP_MATMUL, x, y));
+    const named_tensor inputs[] = {{x->name, random_tensor(3, (int64_t[]){2, 70, 130})},
+                                   {y->name, random_tensor(2, (int64_t[]){130, 75})}};
+    const char *const devices[] = {"CPU", "REFERENCE"};
+    tensor products[COUNT_OF(devices)];
+    for (size_t i = 0; i < COUNT_OF(devices); i++) {
+        qrt_request *r =
+            open_request(b.graph, (session_options){.device = devices[i], .threads = 2});
+        assert_ok(request_run_with(r, inputs, COUNT_OF(inputs), &test_error));
+        products[i] = output_at(r, 0);
+    }
+    assert_close(&products[0], &products[1], 1e-4, 1e-4);
+}
+
+static int work_beside_openblas(void)
+{
+    void *library = dlopen("libopenblas.so.0", RTLD_NOW);
+    if (!library)
+        return child_skips("OpenBLAS is not installed");
+    int (*threads)(void) = (int (*)(void))dlsym(library, "openblas_get_num_threads");
+    ((void (*)(int))dlsym(library, "openblas_set_num_threads"))(2);
+    const int before = threads();
+    assert_product_is_right();
+    assert_int_equal(threads(), before);
+    _exit(EXIT_SUCCESS); /* the library keeps what it has allocated */
+}
+
+static void openblas_keeps_the_hosts_threads(void **state)
+{
+    assert_child_passes(work_beside_openblas);
+}
+
+#define LIBRARY BUILD_DIR "/lib/libqrt.so"
+
+static size_t host_allocations;
+
+static void *host_malloc(size_t size)
+{
+    host_allocations++;
+    return malloc(size);
+}
+
+/* Not on the main thread, where the library's exit handler would keep it loaded anyway. */
+static void *load_use_and_unload(void *unused)
+{
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+    assert_non_null(library);
+    qrt_model *m = NULL;
+    assert_ok(((__typeof__(&qrt_model_open))dlsym(library, "qrt_model_open"))(
+        source, PAIRS("threads", "1"), &m, &test_error));
+    ((__typeof__(&qrt_model_close))dlsym(library, "qrt_model_close"))(m);
+    dlclose(library);
+    return NULL;
+}
+
+static int work_beside_jansson(void)
+{
+    json_set_alloc_funcs(host_malloc, free);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, load_use_and_unload, NULL), 0);
+    pthread_join(thread, NULL);
+    assert_non_null(dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD));
+    host_allocations = 0;
+    json_decref(json_real(1));
+    assert_int_equal(host_allocations, 1);
+    return EXIT_SUCCESS;
+}
+
+static void jansson_keeps_the_hosts_allocator_even_after_dlclose(void **state)
+{
+    source = tiny_model("model", TINY_CLASSIFIER);
+    assert_child_passes(work_beside_jansson);
+}
+
 /* ---- A bare container ---- */
 
 static void assert_read_only(void)
@@ -266,6 +352,8 @@ int main(void)
         TEST(another_rounding_and_traps_change_nothing),
         TEST(signals_stay_the_hosts),
         TEST(descriptors_close_on_exec_and_none_is_kept),
+        TEST(openblas_keeps_the_hosts_threads),
+        TEST(jansson_keeps_the_hosts_allocator_even_after_dlclose),
         TEST(a_read_only_root_no_home_and_an_unknown_user_are_enough),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

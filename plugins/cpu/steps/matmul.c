@@ -10,7 +10,12 @@ enum {
     CBLAS_ROW_MAJOR = 101,
     CBLAS_NO_TRANSPOSE = 111,
     /* OpenBLAS's rounding depends on the shape, so the blocks must not depend on the threads. */
-    BLOCK_ROWS = 96,
+    BLOCK_ROWS = 64,
+    BLOCK_DEPTH = 64,
+    /* OpenBLAS keeps a call of up to so many multiplications on the calling thread. So its number
+     * of threads, which is the whole process's, need not be changed. */
+    CALL_PRODUCTS = 1 << 18,
+    COLUMN_MULTIPLE = 16,
     MAX_CALLERS = 32 /* OpenBLAS has buffers for only so many */
 };
 
@@ -46,13 +51,8 @@ __attribute__((constructor)) static void watch_forks(void)
 static void load_openblas(void)
 {
     void *library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return;
-    void (*set_threads)(int) = (void (*)(int))dlsym(library, "openblas_set_num_threads");
-    if (!set_threads)
-        return;
-    set_threads(1);
-    *(void **)&sgemm = dlsym(library, "cblas_sgemm");
+    if (library)
+        *(void **)&sgemm = dlsym(library, "cblas_sgemm");
 }
 
 typedef struct matmul {
@@ -84,6 +84,22 @@ static size_t matrix_of(const worker *w, const qrt_operand *x, const qrt_operand
     return matrix;
 }
 
+/* y [rows, n] = a [rows, k] times b [k, n], where no extent is 0. */
+static void multiply_block(const float *a, const float *b, float *y, size_t rows, size_t k,
+                           size_t n)
+{
+    const size_t widest = CALL_PRODUCTS / rows / smaller(k, BLOCK_DEPTH);
+    const size_t columns = smaller(n, widest - widest % COLUMN_MULTIPLE);
+    const size_t depth = CALL_PRODUCTS / rows / columns;
+    pthread_rwlock_rdlock(&inside);
+    for (size_t column = 0; column < n; column += columns)
+        for (size_t at = 0; at < k; at += depth)
+            sgemm(CBLAS_ROW_MAJOR, CBLAS_NO_TRANSPOSE, CBLAS_NO_TRANSPOSE, (int)rows,
+                  (int)smaller(n - column, columns), (int)smaller(k - at, depth), 1, a + at, (int)k,
+                  b + at * n + column, (int)n, at ? 1.0F : 0.0F, y + column, (int)n);
+    pthread_rwlock_unlock(&inside);
+}
+
 static void run_matmul(const step *s, worker *w)
 {
     const matmul *op = s->data;
@@ -101,14 +117,11 @@ static void run_matmul(const step *s, worker *w)
         const size_t matrix = item / blocks, row = item % blocks * BLOCK_ROWS;
         const size_t rows = smaller(m - row, BLOCK_ROWS);
         float *y = (float *)w->addresses[op->y_slot] + (matrix * m + row) * n;
-        pthread_rwlock_rdlock(&inside);
         if (k == 0)
             memset(y, 0, rows * n * sizeof *y);
         else
-            sgemm(CBLAS_ROW_MAJOR, CBLAS_NO_TRANSPOSE, CBLAS_NO_TRANSPOSE, (int)rows, (int)n,
-                  (int)k, 1, a + (matrix_of(w, op->a, op->y, matrix) * m + row) * k, (int)k,
-                  b + matrix_of(w, op->b, op->y, matrix) * k * n, (int)n, 0, y, (int)n);
-        pthread_rwlock_unlock(&inside);
+            multiply_block(a + (matrix_of(w, op->a, op->y, matrix) * m + row) * k,
+                           b + matrix_of(w, op->b, op->y, matrix) * k * n, y, rows, k, n);
     }
 }
 
