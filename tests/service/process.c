@@ -1,11 +1,32 @@
 #include "tests/service/process.h"
 
+#include "core/base/folder.h"
 #include "tests/support/tiny_model.h"
 
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+bool any_other_thread(bool (*matches)(const char *status))
+{
+    arena *briefly = arena_create(test_arena);
+    entry_names threads;
+    assert_ok(folder_list(briefly, "/proc/self/task", &threads, &test_error));
+    bool found = false;
+    for (size_t i = 0; i < threads.count && !found; i++) {
+        const char *path = arena_printf(briefly, "/proc/self/task/%s/status", threads.items[i]);
+        char *status = NULL;
+        size_t size = 0;
+        /* One that has just ended has no file, or counts no threads in it. */
+        found = strtol(threads.items[i], NULL, 10) != getpid() &&
+                file_read_text(briefly, path, BUFSIZ, &status, &size, NULL) == QRT_OK &&
+                !strstr(status, "Threads:\t0") && matches(status);
+    }
+    arena_destroy(briefly);
+    return found;
+}
 
 static bool write_setting(const char *path, const char *text)
 {

@@ -4,6 +4,9 @@
 
 #include "tests/support/child.h"
 
+/* Whether `matches` holds of the text of /proc's `status` for any thread but the main one. */
+bool any_other_thread(bool (*matches)(const char *status));
+
 /* From now on, the caller has the user and group `id`, and mounts that no other process sees. False
  * where the system does not permit that. */
 bool enter_own_namespaces(unsigned id);

@@ -30,10 +30,23 @@ static int run_child_body(void)
     _exit(child_body());
 }
 
-static void assert_in_child(int (*body)(void))
+static void assert_in_child_at_once(int (*body)(void))
 {
     child_body = body;
     assert_child_passes(run_child_body);
+}
+
+static bool is_awake(const char *status)
+{
+    return !strstr(status, "State:\tS");
+}
+
+/* A thread that is still starting may hold a sanitizer's lock, which the child would inherit. */
+static void assert_in_child(int (*body)(void))
+{
+    while (any_other_thread(is_awake))
+        usleep(1000);
+    assert_in_child_at_once(body);
 }
 
 static void open_classifier(const char *const *options)
@@ -175,7 +188,7 @@ static void a_busy_session_works_in_the_child(void **state)
     assert_int_equal(pthread_create(&threads[0], NULL, keep_opening, NULL), 0);
     assert_int_equal(pthread_create(&threads[1], NULL, keep_running, NULL), 0);
     for (int i = 0; i < FORKS; i++)
-        assert_in_child(use_old_and_new);
+        assert_in_child_at_once(use_old_and_new);
     stopping = true;
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         pthread_join(threads[i], NULL);
@@ -212,7 +225,7 @@ static void a_fork_during_a_product_in_openblas_does_not_stop_the_childs(void **
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, keep_multiplying, busy), 0);
     for (int i = 0; i < FORKS; i++)
-        assert_in_child(multiply);
+        assert_in_child_at_once(multiply);
     stopping = true;
     pthread_join(thread, NULL);
 }

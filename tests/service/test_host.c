@@ -1,5 +1,4 @@
 /* Whatever the host program has set, qrt gives the same results and leaves it so. */
-#include "core/base/folder.h"
 #include "core/base/json.h"
 #include "core/base/map.h"
 #include "tests/cli/program.h"
@@ -145,16 +144,10 @@ static bool is_catchable(int number)
     return number != SIGKILL && number != SIGSTOP && number != SIGABRT && number != SIGALRM;
 }
 
-static bool thread_accepts(const char *thread, int number)
+static bool accepts_sigterm(const char *status)
 {
-    char *status = NULL;
-    size_t size = 0;
-    const char *path = arena_printf(test_arena, "/proc/self/task/%s/status", thread);
-    if (file_read_text(test_arena, path, BUFSIZ, &status, &size, NULL) != QRT_OK ||
-        strstr(status, "Threads:\t0"))
-        return false; /* it has just ended */
     const char *mask = strstr(status, "SigBlk:") + strlen("SigBlk:");
-    return !(strtoull(mask, NULL, 16) >> (number - 1) & 1);
+    return !(strtoull(mask, NULL, 16) >> (SIGTERM - 1) & 1);
 }
 
 static void assert_own_signals(void)
@@ -167,11 +160,7 @@ static void assert_own_signals(void)
         assert_int_equal(action.sa_handler == host_handler, is_catchable(number));
         assert_int_equal(sigismember(&mask, number), number == SIGUSR1);
     }
-    entry_names threads;
-    assert_ok(folder_list(test_arena, "/proc/self/task", &threads, &test_error));
-    for (size_t i = 0; i < threads.count; i++)
-        if (strtol(threads.items[i], NULL, 10) != getpid())
-            assert_false(thread_accepts(threads.items[i], SIGTERM));
+    assert_false(any_other_thread(accepts_sigterm));
 }
 
 static int work_with_handlers(void)
@@ -281,7 +270,7 @@ static void *load_use_and_unload(void *unused)
     assert_non_null(library);
     qrt_model *m = NULL;
     assert_ok(((__typeof__(&qrt_model_open))dlsym(library, "qrt_model_open"))(
-        source, PAIRS("threads", "1"), &m, &test_error));
+        source, WORDS("threads", "1"), &m, &test_error));
     ((__typeof__(&qrt_model_close))dlsym(library, "qrt_model_close"))(m);
     dlclose(library);
     return NULL;
