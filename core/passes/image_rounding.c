@@ -57,7 +57,8 @@ static bool feeds_convolution(const node *n)
 bool repeat_rounding(builder *b, node *n)
 {
     grid_search s = {0};
-    if (!feeds_convolution(n) || !n->outputs[0] || !lies_on_grid(&s, n->outputs[0]))
+    if (!feeds_convolution(n) || !n->outputs[0] || !lies_on_grid(&s, n->outputs[0]) ||
+        !s.dequantize)
         return false;
     arena *a = b->graph->arena;
     value **inputs = arena_copy(a, n->inputs, (size_t)n->input_count * sizeof *inputs);

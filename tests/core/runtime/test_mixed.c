@@ -75,10 +75,10 @@ static void time_in_the_reference_kernels_is_reported_by_op(void **state)
     sketch s = start();
     value *y = BUILD(&s.b, OP_MATMUL, s.x, s.w);
     for (int i = 0; i < 40; i++)
-        y = BUILD(&s.b, OP_LOG_SOFTMAX, y);
+        y = BUILD(&s.b, OP_SIN, y);
     graph_add_output(s.b.graph, "y", y);
     run_mixed(&s, (int64_t[]){5000}, 1);
-    assert_true(has_logged("slow reference kernels, for LogSoftmax, which MOCK does not run"));
+    assert_true(has_logged("slow reference kernels, for Sin, which MOCK does not run"));
 }
 
 static void random_graphs_give_the_reference_result(void **state)
@@ -89,8 +89,7 @@ static void random_graphs_give_the_reference_result(void **state)
         builder *b = &s.b;
         value *values[VALUES_IN_GRAPH] = {s.x};
         for (uint32_t i = 1; i < VALUES_IN_GRAPH; i++) {
-            static const op_id ops[] = {OP_MATMUL, OP_SUB,         OP_RELU,
-                                        OP_TANH,   OP_LOG_SOFTMAX, OP_IDENTITY};
+            static const op_id ops[] = {OP_MATMUL, OP_SUB, OP_RELU, OP_TANH, OP_SIN, OP_IDENTITY};
             op_id op = ops[test_random(COUNT_OF(ops))];
             value *inputs[] = {values[test_random(i)],
                                op == OP_MATMUL ? s.w : values[test_random(i)]};
