@@ -40,10 +40,19 @@ bool competes_for_budget(const scheme *s)
     return s->settings.approach == APPROACH_AUTO && cost_of(s) > 0;
 }
 
+/* Such rows are few and nearly free to scale, and a picture of a new kind lights up channels that
+ * calibration found quiet. */
+static bool reads_pooled_image(const scheme *s)
+{
+    const node *maker = past_views(s->group->readers.items[0]->inputs[LINEAR_X])->producer;
+    return maker && maker->op == OP_AVERAGE_POOL &&
+           s->group->statistics->rows == s->group->statistics->samples;
+}
+
 bool prefers_run_time_scales(const scheme *s, bool granted)
 {
     const double fixed = s->choices.fixed.error, per_row = s->choices.per_row.error;
-    if (fixed > RUINOUS_ERROR && per_row < fixed / 2)
+    if (reads_pooled_image(s) || (fixed > RUINOUS_ERROR && per_row < fixed / 2))
         return true;
     if (competes_for_budget(s))
         return granted && per_row < WORTH_BUDGET * fixed;
