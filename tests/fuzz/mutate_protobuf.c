@@ -10,8 +10,8 @@ enum { MAX_FIELDS = 8192, MAX_DEPTH = 12, LONGEST_VARINT = 10, NO_PARENT = -1 };
 
 typedef struct field {
     size_t begin, value, content, end; /* the tag, the number or length, what that measures */
-    pb_wire_type_t type;
     uint64_t number;
+    pb_wire_type_t type;
     uint32_t kind; /* equal for fields that lie at the same place in the schema */
     int parent;
     bool has_children;
