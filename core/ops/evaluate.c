@@ -22,12 +22,16 @@ static double count_of(const value *v, const int64_t *extents)
     return count;
 }
 
-/* How many elements of its first input go into one of the result, at most. */
+/* The operations for one element of the result, at most. */
 static double depth_of(const node *n, const int64_t *extents)
 {
     const value *x = node_input(n, 0);
     if (n->op == OP_MATMUL || n->op == OP_MATMUL_INTEGER || n->op == OP_GEMM)
         return extent_at(x, node_int(n, "transA", 0) ? 0 : x->rank - 1, extents);
+    if (n->op == OP_RNN || n->op == OP_GRU || n->op == OP_LSTM)
+        return (count_of(n->inputs[RECURRENT_W], extents) +
+                count_of(n->inputs[RECURRENT_R], extents)) /
+               extent_at(n->inputs[RECURRENT_R], 2, extents);
     const bool rereads = op_is_product(n->op) || op_has_window(n->op) || n->op == OP_TOP_K;
     return rereads ? count_of(x, extents) : 0;
 }

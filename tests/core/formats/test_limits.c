@@ -1,6 +1,7 @@
 /* The limits that docs/limits.md states for models and arrays. */
 #include "core/formats/npy.h"
 #include "core/formats/npz.h"
+#include "core/ops/evaluate.h"
 #include "core/passes/passes.h"
 #include "tests/core/formats/onnx/proto.h"
 #include "tests/support/running.h"
@@ -111,6 +112,19 @@ static void only_an_affordable_product_of_constants_is_folded(void **state)
         assert_ok(graph_simplify(b.graph, &test_error));
         assert_int_equal(count_ops(b.graph, OP_MATMUL), side == 1024);
     }
+}
+
+static void a_recurrent_layer_costs_its_products(void **state)
+{
+    (void)state;
+    const bytes fields =
+        JOIN(input("x", QRT_F32, "100 1 50"), input("w", QRT_F32, "1 200 50"),
+             input("r", QRT_F32, "1 200 50"), op("LSTM", "x w r", "y", NOTHING), output("y"));
+    const graph *g = graph_of(OPSET, fields);
+    double cost = 0;
+    FOR_EACH_NODE (n, g)
+        cost += node_cost(n, NULL);
+    assert_in_range(cost, 100 * 2 * 200 * 50, 2 * 100 * 2 * 200 * 50);
 }
 
 static void weights_pay_for_their_own_folding(void **state)
@@ -238,6 +252,7 @@ int main(void)
         TEST(onnx_functions_are_limited_in_depth_and_size),
         TEST(constants_that_keep_doubling_are_left_to_run_time),
         TEST(only_an_affordable_product_of_constants_is_folded),
+        TEST(a_recurrent_layer_costs_its_products),
         TEST(weights_pay_for_their_own_folding),
         TEST(a_condition_that_takes_long_to_decide_is_refused),
         TEST(ir_is_limited),
