@@ -32,8 +32,9 @@ static void pool(const pooling *p, pooling_mode mode, const token_vectors *token
     memset(pooled, 0, p->token_width * sizeof *pooled);
     for (size_t position = 0, place = 0; position < tokens->length; position++)
         if ((!tokens->real || tokens->real[position]) && ++place > left_out)
-            weight += take_token(mode, tokens, position, place, weight == 0, p->token_width, pooled);
-    const double divisor = mode == POOL_MEAN_SQRT_LENGTH                      ? sqrt(weight)
+            weight +=
+                take_token(mode, tokens, position, place, weight == 0, p->token_width, pooled);
+    const double divisor = mode == POOL_MEAN_SQRT_LENGTH                     ? sqrt(weight)
                            : mode == POOL_MEAN || mode == POOL_WEIGHTED_MEAN ? weight
                                                                              : 1;
     for (size_t i = 0; weight > 0 && i < p->token_width; i++)

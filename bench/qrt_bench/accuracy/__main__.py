@@ -103,7 +103,7 @@ def image_rows(name: str, method_names: list[str]) -> list[list[str]]:
         method: images.outcome(model, method) for method in images.FORMS if method in chosen
     }
     fp32 = outcomes.pop(FP32)
-    rows = []
+    rows: list[list[str]] = []
     for method, own in outcomes.items():
         goal = ""
         if method is DEFAULT and NNCF in outcomes:

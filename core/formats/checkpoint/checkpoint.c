@@ -7,14 +7,10 @@ static const struct architecture {
     const char *model_type;
     void (*load)(loader *l);
 } architectures[] = {
-    {"bert", load_bert},
-    {"distilbert", load_distilbert},
-    {"roberta", load_roberta},
-    {"xlm-roberta", load_roberta},
-    {"camembert", load_roberta},
-    {"mpnet", load_mpnet},
-    {"electra", load_electra},
-    {"t5", load_t5},
+    {"bert", load_bert},         {"distilbert", load_distilbert},
+    {"roberta", load_roberta},   {"xlm-roberta", load_roberta},
+    {"camembert", load_roberta}, {"mpnet", load_mpnet},
+    {"electra", load_electra},   {"t5", load_t5},
     {"mt5", load_mt5},
 };
 

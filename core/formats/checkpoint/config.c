@@ -13,10 +13,12 @@ static int64_t config_whole(loader *l, const char *key, int least, int64_t absen
 {
     const json_t *given = json_object_get(l->config, key);
     int64_t size = 0;
-    if (json_is_number(given) && json_whole_number(given, &size) && size >= least && size <= INT32_MAX)
+    if (json_is_number(given) && json_whole_number(given, &size) && size >= least &&
+        size <= INT32_MAX)
         return size;
     if (given)
-        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a whole number from %d to %d", key, least, INT32_MAX);
+        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a whole number from %d to %d", key, least,
+                    INT32_MAX);
     return absent;
 }
 
