@@ -43,13 +43,13 @@ def shell_lines(block):
 
 def script_of(page):
     """An INI or C block whose first line names a file is saved as that. Python blocks share their
-    names, and run last."""
+    names, and run last; Ray is left to scripts/check-wheel."""
     lines, python = [], ""
     for language, fenced, indented in BLOCK.findall(page.read_text()):
         named = re.match(r"(?:;|/\*) (\w+\.(?:ini|c))\b", fenced)
         if indented or language == "sh":
             lines += shell_lines(textwrap.dedent(indented or fenced))
-        elif language == "python" and "qrt" in fenced + python:
+        elif language == "python" and "qrt" in fenced + python and "ray.data" not in fenced:
             python += fenced
         elif named:
             lines.append(f"printf %s {shlex.quote(fenced)} > {named[1]}")
@@ -61,7 +61,7 @@ def files(tmp_path_factory):
     return stand_ins.make(tmp_path_factory.mktemp("stand-ins"))
 
 
-@pytest.mark.parametrize("page", filter(script_of, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(script_of, PAGES)), ids=lambda page: page.stem)
 def test_the_commands_of_a_page_succeed(page, files, tmp_path):
     script = script_of(page)
     if "-d OPENCL" in script and not any("OPENCL" in d["name"] for d in qrt("devices")["devices"]):
