@@ -81,6 +81,7 @@ static void note_parts(const lowering *l, const qrt_node *concat)
                           codes->width == fixed_width(concat->outputs[0]);
     for (size_t i = 0, column = codes->column; i < concat->input_count; i++) {
         const qrt_operand *input = concat->inputs[i];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no input of a Concat is absent */
         demand unshared = {0}, *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
         if (in_place && !d->first.quant)
             d->first = (coding){codes->quant, fixed_width(input), .column = column,
