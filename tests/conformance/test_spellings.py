@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import small_models
 from graphs import RANDOM, Graph, assert_outputs, onnx, reals, run_in_runtime
 from support import qrt, run_tensors
 
@@ -159,3 +160,16 @@ def test_bytes_may_be_moved_on_their_way_to_a_convolution(tmp_path, name):
     checked_ops(tmp_path, g, g.Conv(moved, weights), None, reals(2, 4, 5, 6))
     (layer,) = qrt("inspect", tmp_path / "m.onnx")["layers"]
     assert (layer["precision"] == "int8") == ("other" not in name)
+
+
+def test_resizing_to_nothing_takes_no_memory_however_wide(tmp_path):
+    shape = [1, 3, 0, 2**34]
+    model = small_models.save_graph(
+        tmp_path / "model.onnx",
+        [small_models.node("Resize", ["x", "", "", "sizes"], ["y"], mode="linear")],
+        {"x": ("float32", [1, 3, 0, 4])},
+        {"y": ("float32", shape)},
+        {"sizes": np.array(shape)},
+    )
+    feed = {"x": np.zeros((1, 3, 0, 4), np.float32)}
+    assert list(run_tensors(model, feed)["y"].shape) == shape

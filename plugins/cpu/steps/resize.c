@@ -120,7 +120,8 @@ static size_t resize_scratch(const step *s, const kernel_set *kernels, const int
 {
     (void)kernels;
     const resizing *op = s->data;
-    return (size_t)capacity[op->y->dims[2]] * sizeof(neighbours);
+    /* An empty result may have any number of pixels in a line. */
+    return capacity[op->y->count] ? (size_t)capacity[op->y->dims[2]] * sizeof(neighbours) : 0;
 }
 
 bool lower_resize(lowering *l, const qrt_node *node)
