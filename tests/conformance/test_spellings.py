@@ -163,13 +163,13 @@ def test_bytes_may_be_moved_on_their_way_to_a_convolution(tmp_path, name):
 
 
 def test_resizing_to_nothing_takes_no_memory_however_wide(tmp_path):
-    shape = [1, 3, 0, 2**34]
+    shape = [1, 0, 2**34, 3]
     model = small_models.save_graph(
         tmp_path / "model.onnx",
         [small_models.node("Resize", ["x", "", "", "sizes"], ["y"], mode="linear")],
-        {"x": ("float32", [1, 3, 0, 4])},
+        {"x": ("float32", [1, 0, 4, 3])},
         {"y": ("float32", shape)},
         {"sizes": np.array(shape)},
     )
-    feed = {"x": np.zeros((1, 3, 0, 4), np.float32)}
+    feed = {"x": np.zeros((1, 0, 4, 3), np.float32)}
     assert list(run_tensors(model, feed)["y"].shape) == shape
