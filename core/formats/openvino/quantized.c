@@ -30,13 +30,14 @@ static bool find_channels(const graph *g, const value *parameters, const value *
            dim_is(dim_product(g->dims, x->shape + c->first, c->end - c->first), c->count);
 }
 
-/* NULL unless `v` is a constant with one element, or with the shape of `like`. */
+/* NULL unless `v` is a constant with the shape of `like`, or both are constants and it has one
+ * element. A file may state any shape for what is not a constant. */
 static const double *spread(draft *d, const value *v, const value *like)
 {
     const double *given = constant_reals(d, v);
     if (!given || same_shape(v, like))
         return given;
-    if (value_fixed_count(v) != 1)
+    if (value_fixed_count(v) != 1 || !constant_reals(d, like))
         return NULL;
     double *repeated = ARENA_NEW(d->scratch, double, (size_t)value_fixed_count(like));
     for (int64_t i = 0; i < value_fixed_count(like); i++)

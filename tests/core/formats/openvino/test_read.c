@@ -111,6 +111,15 @@ static void fake_quantize_maps_between_any_ranges(void **state)
     assert_gives(m.graph, NULL, "[5] 10 10 15 20 20");
 }
 
+static void a_range_that_is_an_input_takes_no_memory_at_load(void **state)
+{
+    (void)state;
+    net n = NEW_NET;
+    const int x = add_parameter(&n, "34359738368"), zero = FLOATS(&n, "", 0);
+    model m;
+    assert_ok(read_net(&n, LAYER(&n, "FakeQuantize", "levels='3'", x, zero, x, zero, zero), &m));
+}
+
 /* The input's steps are 0.5, so 1.2 and 500 are seen as 1 and 63.5. */
 static int quantized_product(net *n)
 {
@@ -185,8 +194,11 @@ static void a_changed_character_never_crashes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(strided_slice_reads_every_mask),         TEST(fake_quantize_maps_between_any_ranges),
-        TEST(a_quantized_product_is_one_int8_linear), TEST(what_cannot_be_read_is_named),
+        TEST(strided_slice_reads_every_mask),
+        TEST(fake_quantize_maps_between_any_ranges),
+        TEST(a_range_that_is_an_input_takes_no_memory_at_load),
+        TEST(a_quantized_product_is_one_int8_linear),
+        TEST(what_cannot_be_read_is_named),
         TEST(a_changed_character_never_crashes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
