@@ -9,6 +9,8 @@ typedef struct calibration {
     const graph *graph;
     const quantize_plan *plan;
     size_t *taps; /* by a value's id: its index among the outputs, plus 1; 0 if it is not one */
+    bool *packed; /* by index among the outputs: it holds the real tokens alone */
+    size_t slots; /* the index of the output that says where those are */
     distribution **of_input; /* by a value's id, if it is the only input of a group */
     qrt_request *request;
     calibration_batch batch;
@@ -51,21 +53,53 @@ static graph *clone_with_taps(arena *a, const calibration *c)
     return copy;
 }
 
-static const qrt_tensor *tap_of(const calibration *c, const value *v)
+/* Compiling would skip the padding too, but then copy every tap back into its padded form. */
+static qrt_status open_request(arena *a, calibration *c, session_options options, qrt_error *error)
 {
-    return qrt_request_output(c->request, c->taps[v->id] - 1);
+    graph *tapped = clone_with_taps(a, c);
+    const size_t count = tapped->outputs.count;
+    c->packed = ARENA_NEW(a, bool, count);
+    TRY(images_tap(c->plan->images, tapped, error));
+    c->slots = tapped->outputs.count;
+    if (c->batch.mask && !options.keep_padding) {
+        if (!options.keep_dead_rows)
+            TRY(skip_dead_rows(tapped, error));
+        TRY(skip_padding(tapped, true, error));
+        leave_outputs_packed(tapped, count, c->packed);
+        options.keep_dead_rows = options.keep_padding = true;
+    }
+    return tap_request(a, tapped, options, c->batch.mask != NULL, &c->request, error);
 }
 
-typedef struct output_rows {
+typedef struct tap_rows {
     const float *data;
     size_t width;
-    distribution *distribution;
-} output_rows;
+    void *sink;
+} tap_rows;
+
+static void add_input_row(void *user, size_t row)
+{
+    const tap_rows *rows = user;
+    statistics_add_row(rows->sink, rows->data + row * rows->width);
+}
 
 static void add_output_row(void *user, size_t row)
 {
-    const output_rows *rows = user;
-    distribution_add(rows->distribution, rows->data + row * rows->width, rows->width);
+    const tap_rows *rows = user;
+    distribution_add(rows->sink, rows->data + row * rows->width, rows->width);
+}
+
+static void add_sample(const calibration *c, const value *v, size_t sample, row_visitor add,
+                       void *sink)
+{
+    const size_t index = c->taps[v->id] - 1;
+    const qrt_tensor *tap = qrt_request_output(c->request, index);
+    tap_rows rows = {tap->data, (size_t)tap->shape[tap->rank - 1], sink};
+    if (c->packed[index])
+        tap_visit_packed_rows(tap, qrt_request_output(c->request, c->slots), &c->batch, sample, add,
+                              &rows);
+    else
+        tap_visit_rows(tap, tap_is_sequence_first(c->graph, v), &c->batch, sample, add, &rows);
 }
 
 static void add_output(const calibration *c, const planned_layer *layer, size_t sample)
@@ -73,10 +107,7 @@ static void add_output(const calibration *c, const planned_layer *layer, size_t 
     const value *output = layer->node->outputs[0];
     if (c->of_input[output->id])
         return;
-    const qrt_tensor *tap = tap_of(c, output);
-    output_rows rows = {tap->data, (size_t)tap->shape[tap->rank - 1], layer->output};
-    tap_visit_rows(tap, tap_is_sequence_first(c->graph, output), &c->batch, sample, add_output_row,
-                   &rows);
+    add_sample(c, output, sample, add_output_row, layer->output);
     distribution_end_sample(layer->output);
 }
 
@@ -85,11 +116,9 @@ static void add_batch_to_group(void *context, size_t index)
     const calibration *c = context;
     const linear_group *group = &c->plan->groups.items[index];
     for (size_t sample = 0; sample < c->batch.samples; sample++) {
-        for (size_t j = 0; j < group->readers.count; j++) {
-            const value *input = group->readers.items[j]->inputs[LINEAR_X];
-            tap_add_sample(tap_of(c, input), tap_is_sequence_first(c->graph, input), &c->batch,
-                           sample, group->statistics);
-        }
+        for (size_t j = 0; j < group->readers.count; j++)
+            add_sample(c, group->readers.items[j]->inputs[LINEAR_X], sample, add_input_row,
+                       group->statistics);
         statistics_end_sample(group->statistics);
         for (size_t j = 0; j < group->layers.count; j++)
             add_output(c, group->layers.items[j], sample);
@@ -146,9 +175,7 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     TRY(next_batch(c, callbacks, error));
     if (c->batch.samples == 0)
         return FAIL(error, QRT_INVALID, "there are no calibration samples");
-    graph *tapped = clone_with_taps(a, c);
-    TRY(images_tap(c->plan->images, tapped, error));
-    TRY(tap_request(a, tapped, setup->session, c->batch.mask != NULL, &c->request, error));
+    TRY(open_request(a, c, setup->session, error));
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);

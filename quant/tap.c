@@ -62,19 +62,28 @@ void tap_visit_rows(const qrt_tensor *tap, bool sequence_first, const calibratio
             visit(user, sequence_first ? i * batch->samples + sample : sample * sample_rows + i);
 }
 
-typedef struct row_adder {
-    const float *data;
-    statistics *statistics;
-} row_adder;
+typedef struct packed_visit {
+    const int32_t *slots;
+    size_t run; /* the rows of one token */
+    row_visitor visit;
+    void *user;
+} packed_visit;
 
-static void add_row(void *user, size_t row)
+static void visit_in_slot(void *user, size_t row)
 {
-    const row_adder *adder = user;
-    statistics_add_row(adder->statistics, adder->data + row * adder->statistics->channels);
+    const packed_visit *p = user;
+    const int32_t slot = p->slots[row / p->run];
+    if (slot >= 0)
+        p->visit(p->user, (size_t)slot * p->run + row % p->run);
 }
 
-void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
-                    size_t sample, statistics *s)
+void tap_visit_packed_rows(const qrt_tensor *tap, const qrt_tensor *slots,
+                           const calibration_batch *batch, size_t sample, row_visitor visit,
+                           void *user)
 {
-    tap_visit_rows(tap, sequence_first, batch, sample, add_row, &(row_adder){tap->data, s});
+    const int64_t run = shape_count(tap->shape + 2, tap->rank - 3);
+    const qrt_tensor padded = {.rank = 4,
+                               .shape = (int64_t[]){slots->shape[0], slots->shape[1], run, 1}};
+    tap_visit_rows(&padded, false, batch, sample, visit_in_slot,
+                   &(packed_visit){slots->data, (size_t)run, visit, user});
 }

@@ -4,7 +4,6 @@
 #define QRT_QUANT_TAP_H
 
 #include "quant/quantize.h"
-#include "quant/statistics.h"
 
 /* A request on a graph that has taps; it and its session belong to `a`. Unless the batches are
  * `masked`, every row counts, and so is computed. */
@@ -22,8 +21,9 @@ typedef void (*row_visitor)(void *user, size_t row);
 void tap_visit_rows(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
                     size_t sample, row_visitor visit, void *user);
 
-/* Adds those rows to `s`. */
-void tap_add_sample(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
-                    size_t sample, statistics *s);
+/* The same for a tap that leave_outputs_packed has marked. */
+void tap_visit_packed_rows(const qrt_tensor *tap, const qrt_tensor *slots,
+                           const calibration_batch *batch, size_t sample, row_visitor visit,
+                           void *user);
 
 #endif

@@ -47,6 +47,13 @@ void graph_add_output(graph *g, const char *name, value *v)
     v->output_count++;
 }
 
+void graph_set_output(graph *g, size_t index, value *v)
+{
+    g->outputs.items[index].value->output_count--;
+    g->outputs.items[index].value = v;
+    v->output_count++;
+}
+
 value *graph_constant(graph *g, const char *name, const tensor *content)
 {
     value *v = new_value(g, copy_name(g, name));
@@ -250,12 +257,9 @@ static void replace_outputs(graph *g, value *old, value *replacement)
     static _Thread_local size_t at;
     const size_t count = g->outputs.count, start = at;
     for (size_t i = start; old->output_count && i < start + count; i++) {
-        graph_output *output = &g->outputs.items[at = i % count];
-        if (output->value == old) {
-            output->value = replacement;
-            old->output_count--;
-            replacement->output_count++;
-        }
+        at = i % count;
+        if (g->outputs.items[at].value == old)
+            graph_set_output(g, at, replacement);
     }
 }
 

@@ -120,6 +120,7 @@ graph *graph_clone(arena *parent, const graph *g);
 value *graph_add_input(graph *g, const char *name, qrt_type type, int rank,
                        const dim *const *shape);
 void graph_add_output(graph *g, const char *name, value *v);
+void graph_set_output(graph *g, size_t index, value *v);
 
 /* Copies data of up to 64 KiB, and borrows more. */
 value *graph_constant(graph *g, const char *name, const tensor *content);

@@ -280,3 +280,20 @@ qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *er
     arena_destroy(p.scratch);
     return p.builder.status;
 }
+
+void leave_outputs_packed(graph *g, size_t count, bool *packed)
+{
+    const node *pack = g->first;
+    while (pack && pack->op != OP_PACK)
+        pack = pack->next;
+    if (!pack)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        const node *copy = producer_of(g->outputs.items[i].value, OP_GATHER_ROWS);
+        packed[i] = copy && copy->inputs[1] == pack->outputs[PACK_SLOTS];
+        if (packed[i])
+            graph_set_output(g, i, copy->inputs[0]);
+    }
+    graph_add_output(g, "slots of the real tokens", pack->outputs[PACK_SLOTS]);
+    graph_sweep(g);
+}

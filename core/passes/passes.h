@@ -54,4 +54,9 @@ qrt_status skip_dead_rows(graph *g, qrt_error *error);
  * outputs that have a row for each token may hold anything in the rows of masked tokens. */
 qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *error);
 
+/* Spares the first `count` outputs the copy that puts packed rows back in their places. Those that
+ * had one are marked in `packed` and become [1, tokens, ...], and Pack's `slots` the last output.
+ */
+void leave_outputs_packed(graph *g, size_t count, bool *packed);
+
 #endif

@@ -84,6 +84,28 @@ static void threads_do_not_reach_the_file(void **state)
     assert_contains(QRT_TEXT("run", "a.onnx", "--tokenizer", "m", "--text", "bad"), "POSITIVE");
 }
 
+static void skipping_the_padding_changes_no_range(void **state)
+{
+    (void)state;
+    write_model_and_data();
+    QRT_TEXT("quantize", "m", "--data", "d.tsv", "--calibrator=minmax", "-o", "a");
+    QRT_TEXT("quantize", "m", "--data", "d.tsv", "--calibrator=minmax", "-o", "b",
+             "--keep-padding");
+    const json_t *packed = item_at(QRT_JSON("inspect", "a", "--thresholds"), "thresholds");
+    const json_t *padded = item_at(QRT_JSON("inspect", "b", "--thresholds"), "thresholds");
+    size_t index, compared = 0;
+    const json_t *row;
+    json_array_foreach (packed, index, row) {
+        if (strcmp(text_at(row, "op"), "Linear") != 0)
+            continue;
+        for (const char *const *end = WORDS("output_range.0", "output_range.1"); *end; end++)
+            assert_float_equal(number_at(row, *end), number_at(json_array_get(padded, index), *end),
+                               1e-3);
+        compared++;
+    }
+    assert_int_equal(compared, LINEARS);
+}
+
 /* The files would differ anyway, by the recipe that they record. */
 static void every_setting_changes_the_model(void **state)
 {
@@ -199,6 +221,7 @@ int main(void)
         TEST(the_result_is_a_model_again_and_runs_in_int8),
         TEST(a_terminal_gets_a_progress_bar),
         TEST(threads_do_not_reach_the_file),
+        TEST(skipping_the_padding_changes_no_range),
         TEST(every_setting_changes_the_model),
         TEST(ignored_layers_stay_in_float),
         TEST(models_with_no_classes_report_no_agreement),

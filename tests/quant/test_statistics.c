@@ -138,22 +138,38 @@ static void a_range_matches_a_hand_calculation(void **state)
     assert_float_equal(range->near.bound, -2 + 0.5 * 2 + 0.55 * 2, TOLERANCE);
 }
 
-/* The sums, sample by sample, of a tap of one channel that holds 1, 2, 4, ... for the two samples
- * whose mask is {1, 1, 0} and {0, 1, 0}. A sum's bits are the rows that were counted. */
+static void set_bit(void *bits, size_t row)
+{
+    *(unsigned *)bits += 1U << row;
+}
+
+static const calibration_batch two_samples = {
+    .samples = 2, .mask = (const uint8_t[]){1, 1, 0, 0, 1, 0}, .sequence = 3};
+
+/* The bits of `first` and `second` are the rows that count for each of the two samples. */
 static void assert_rows_counted(const int64_t *shape, size_t rank, bool sequence_first,
                                 unsigned first, unsigned second)
 {
-    float data[12];
-    for (size_t i = 0; i < COUNT_OF(data); i++)
-        data[i] = (float)(1U << i);
-    const qrt_tensor tap = {"tap", QRT_F32, rank, shape, data, NULL};
-    const uint8_t mask[] = {1, 1, 0, 0, 1, 0};
-    const calibration_batch batch = {.samples = 2, .mask = mask, .sequence = 3};
-    for (size_t sample = 0; sample < batch.samples; sample++) {
-        statistics *s = statistics_create(test_arena, 1);
-        tap_add_sample(&tap, sequence_first, &batch, sample, s);
-        assert_int_equal((unsigned)s->sum[0], sample == 0 ? first : second);
-    }
+    const qrt_tensor tap = {.rank = rank, .shape = shape};
+    unsigned bits[2] = {0};
+    for (size_t sample = 0; sample < 2; sample++)
+        tap_visit_rows(&tap, sequence_first, &two_samples, sample, set_bit, &bits[sample]);
+    assert_int_equal(bits[0], first);
+    assert_int_equal(bits[1], second);
+}
+
+/* The graph keeps one token that the batch masks, and drops one that it does not. */
+static void packed_rows_are_found_through_their_slots(void **state)
+{
+    (void)state;
+    const qrt_tensor slots = {
+        "slots", QRT_I32, 2, (int64_t[]){2, 3}, (int32_t[]){-1, 0, -1, 1, 2, -1}, NULL};
+    const qrt_tensor tap = {.rank = 4, .shape = (int64_t[]){1, 3, 2, 1}};
+    unsigned bits[2] = {0};
+    for (size_t sample = 0; sample < 2; sample++)
+        tap_visit_packed_rows(&tap, &slots, &two_samples, sample, set_bit, &bits[sample]);
+    assert_int_equal(bits[0], 1 + 2);
+    assert_int_equal(bits[1], 16 + 32);
 }
 
 static void padded_rows_are_left_out_in_every_layout(void **state)
@@ -180,9 +196,9 @@ static void a_spare_row_of_a_fixed_batch_is_no_sample(void **state)
     (void)state;
     const qrt_tensor pooled = {"tap", QRT_F32, 2, (int64_t[]){2, 1}, (float[]){1, 2}, NULL};
     const calibration_batch batch = {.samples = 2, .mask = (uint8_t[]){1, 0, 0, 0}, .sequence = 2};
-    statistics *s = statistics_create(test_arena, 1);
-    tap_add_sample(&pooled, false, &batch, 1, s);
-    assert_int_equal(s->rows, 0);
+    unsigned bits = 0;
+    tap_visit_rows(&pooled, false, &batch, 1, set_bit, &bits);
+    assert_int_equal(bits, 0);
 }
 
 static void the_batch_axis_is_found_by_its_symbol(void **state)
@@ -209,6 +225,7 @@ int main(void)
         TEST(the_reservoir_draws_evenly_from_a_sorted_stream),
         TEST(a_range_matches_a_hand_calculation),
         TEST(padded_rows_are_left_out_in_every_layout),
+        TEST(packed_rows_are_found_through_their_slots),
         TEST(rows_that_do_not_follow_the_sequence_all_count),
         TEST(a_spare_row_of_a_fixed_batch_is_no_sample),
         TEST(the_batch_axis_is_found_by_its_symbol),
