@@ -1,13 +1,14 @@
 # Only the files of an instruction set's folder are built with its flags.
 set(flags_avx2 -mavx2 -mfma -mprfchw)
 set(flags_avx_vnni -mavx2 -mfma -mprfchw -mavxvnni)
-set(flags_avx512_vnni -mfma -mprfchw -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+set(flags_avx512 -mfma -mprfchw -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(flags_avx512_vnni ${flags_avx512} -mavx512vnni)
 # Scheduling before registers are allocated makes GCC spill a tile's sums.
 set(flags_neon_dot -march=armv8.2-a+dotprod $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 
 set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  list(APPEND instruction_sets avx2 avx_vnni avx512_vnni)
+  list(APPEND instruction_sets avx2 avx_vnni avx512 avx512_vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND instruction_sets neon_dot)
 endif()

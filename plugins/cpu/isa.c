@@ -33,6 +33,7 @@ static void add_native_sets(isa list[ISA_COUNT])
                         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     list[ISA_AVX2] = ISA(avx2, avx2);
     list[ISA_AVX_VNNI] = ISA(avx_vnni, avx2 && has_avx_vnni());
+    list[ISA_AVX512] = ISA(avx512, avx2 && avx512);
     list[ISA_AVX512_VNNI] =
         ISA(avx512_vnni, avx2 && avx512 && __builtin_cpu_supports("avx512vnni"));
 }

@@ -11,8 +11,8 @@ typedef struct isa {
 } isa;
 
 #if defined(__x86_64__)
-enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX_VNNI, ISA_AVX512_VNNI, ISA_COUNT };
-#define ISA_CHOICES "portable, avx2, avx_vnni or avx512_vnni"
+enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX_VNNI, ISA_AVX512, ISA_AVX512_VNNI, ISA_COUNT };
+#define ISA_CHOICES "portable, avx2, avx_vnni, avx512 or avx512_vnni"
 #elif defined(__aarch64__)
 enum { ISA_PORTABLE, ISA_NEON_DOT, ISA_COUNT };
 #define ISA_CHOICES "portable or neon_dot"

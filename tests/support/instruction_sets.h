@@ -3,7 +3,7 @@
 #define QRT_TESTS_INSTRUCTION_SETS_H
 
 #if defined(__x86_64__)
-static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512_vnni"};
+static const char *const isa_names[] = {"portable", "avx2", "avx_vnni", "avx512", "avx512_vnni"};
 #elif defined(__aarch64__)
 static const char *const isa_names[] = {"portable", "neon_dot"};
 #else

@@ -213,7 +213,7 @@ typedef struct kernel_set {
                    size_t count, float *y);
 } kernel_set;
 
-extern const kernel_set kernels_portable, kernels_avx2, kernels_avx_vnni, kernels_avx512_vnni,
-    kernels_neon_dot;
+extern const kernel_set kernels_portable, kernels_avx2, kernels_avx_vnni, kernels_avx512,
+    kernels_avx512_vnni, kernels_neon_dot;
 
 #endif

@@ -55,6 +55,7 @@ typedef struct tile_set {
     void (*widen)(const int8_t *panel, size_t steps, const int32_t *zero_points, float *to);
 } tile_set;
 
-extern const tile_set tiles_portable, tiles_avx2, tiles_avx_vnni, tiles_avx512_vnni, tiles_neon_dot;
+extern const tile_set tiles_portable, tiles_avx2, tiles_avx_vnni, tiles_avx512, tiles_avx512_vnni,
+    tiles_neon_dot;
 
 #endif

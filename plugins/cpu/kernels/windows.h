@@ -119,7 +119,7 @@ typedef struct window_kernels {
     void (*resample)(const resampling *line, const sink *to, size_t row);
 } window_kernels;
 
-extern const window_kernels windows_portable, windows_avx2, windows_avx_vnni, windows_avx512_vnni,
-    windows_neon_dot;
+extern const window_kernels windows_portable, windows_avx2, windows_avx_vnni, windows_avx512,
+    windows_avx512_vnni, windows_neon_dot;
 
 #endif

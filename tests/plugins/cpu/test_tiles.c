@@ -1,6 +1,6 @@
 #include "tests/plugins/cpu/fenced.h"
 
-extern const tile_set emulated_avx2, emulated_avx_vnni, emulated_avx512_vnni;
+extern const tile_set emulated_avx2, emulated_avx_vnni, emulated_avx512, emulated_avx512_vnni;
 
 typedef struct operands {
     tile_kind kind;
@@ -84,6 +84,7 @@ static void for_each_tile_set(void (*check)(const tile_set *set))
 #ifdef __x86_64__
     check(&emulated_avx2);
     check(&emulated_avx_vnni);
+    check(&emulated_avx512);
     check(&emulated_avx512_vnni);
 #endif
 }

@@ -15,7 +15,7 @@ target_compile_definitions(cpu_emulation INTERFACE QRT_EMULATE_X86 SIMDE_NO_INLI
 target_compile_options(cpu_emulation INTERFACE -O1 -fwrapv -fno-sanitize=all -Wno-psabi)
 
 add_library(cpu_emulated_tiles STATIC)
-foreach(isa avx2 avx_vnni avx512_vnni)
+foreach(isa avx2 avx_vnni avx512 avx512_vnni)
   target_sources(cpu_emulated_tiles PRIVATE ${cpu_dir}/kernels/${isa}/tile.c)
   target_compile_definitions(cpu_emulated_tiles PRIVATE tiles_${isa}=emulated_${isa})
 endforeach()

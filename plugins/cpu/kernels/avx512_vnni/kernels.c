@@ -1,5 +1,5 @@
 #include "kernels/avx512_vnni/isa.h"
 
-#include "kernels/avx512_vnni/vector.h"
+#include "kernels/avx512/vector.h"
 
 #include "kernels/generic/kernel_set.h"

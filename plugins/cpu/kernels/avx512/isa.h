@@ -1,0 +1,16 @@
+/* AVX-512 without VNNI: a tile of 6 x 64, over codes that are kept as int16. */
+#ifndef QRT_CPU_AVX512_ISA_H
+#define QRT_CPU_AVX512_ISA_H
+
+#define LANES 16
+#define PANEL_VECTORS 4
+#define CODE_BYTES 2
+#define CODE_OFFSET 0
+#define TILES tiles_avx512
+#define WINDOWS windows_avx512
+#define KERNELS kernels_avx512
+
+#include "kernels/generic/lanes.h"
+#include "kernels/kernels.h"
+
+#endif

@@ -1,0 +1,34 @@
+/* The exact multiplications of avx2/products.h, at twice the width. */
+#ifndef QRT_CPU_AVX512_PRODUCTS_H
+#define QRT_CPU_AVX512_PRODUCTS_H
+
+#include "kernels/avx512/isa.h"
+#include "kernels/x86.h"
+
+INLINE ints load_weights(const char *b)
+{
+    return (ints)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)b));
+}
+
+INLINE ints load_bytes(const char *b)
+{
+#ifdef QRT_EMULATE_X86 /* SIMDe lacks the instruction */
+    typedef int8_t narrow __attribute__((vector_size(LANES), aligned(1)));
+    return __builtin_convertvector(*(const narrow *)b, ints);
+#else
+    return (ints)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)b));
+#endif
+}
+
+INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
+{
+    (void)kind;
+    return sums + (ints)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
+
+INLINE floats add_float_products(floats sums, floats a, floats b)
+{
+    return (floats)_mm512_fmadd_ps((__m512)a, (__m512)b, (__m512)sums);
+}
+
+#endif

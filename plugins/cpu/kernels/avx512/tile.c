@@ -1,0 +1,3 @@
+#include "kernels/avx512/products.h"
+
+#include "kernels/generic/tile_loops.h"

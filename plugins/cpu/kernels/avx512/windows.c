@@ -1,0 +1,15 @@
+#include "kernels/avx512/products.h"
+
+#include "kernels/avx512/vector.h"
+
+INLINE ints add_lane_products(ints sums, ints a, ints b)
+{
+    return add_products(TILE_BYTES, sums, a, b);
+}
+
+INLINE ints load_codes(const char *from)
+{
+    return (ints)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
+}
+
+#include "kernels/generic/window_set.h"
