@@ -232,8 +232,8 @@ def test_onnx_runtime_keeps_the_accuracy(block, quantized):
     options.intra_op_num_threads = 1
     # Both runtimes quantize the inputs of INT8 weights by themselves, unless they are told not to.
     options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
+    options.add_session_config_entry("session.x64quantprecision", "1")  # exact without VNNI too
     session = onnxruntime.InferenceSession(quantized[0], options)
-    skip_without_vnni()
     assert_as_accurate(block, quantized, session.run(OUTPUTS, block[1]))
 
 

@@ -27,11 +27,13 @@ def made_up_feed(path):
 
 
 def assert_optimized_alike(path, written, flags, feed, expected, tolerance):
-    """Gives the report of `qrt optimize`."""
+    """Gives the report of `qrt optimize`. ONNX Runtime is held to its own result where it has one,
+    because its INT8 products saturate on a CPU without VNNI."""
     report = qrt("optimize", path, "-o", written, *flags.split())
+    own = run_in_runtime(path, feed) if path.suffix == ".onnx" else expected
     if "--input-int32" in flags:
         feed = {key: x.astype(np.int32) if x.dtype == np.int64 else x for key, x in feed.items()}
-    assert_outputs(run_in_runtime(written, feed), expected, tolerance)
+    assert_outputs(run_in_runtime(written, feed), own, tolerance)
     assert_outputs(run_tensors(written, feed), expected, tolerance)
     return report
 

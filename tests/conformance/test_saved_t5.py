@@ -70,11 +70,12 @@ def run(session, known):
     return dict(zip(names, session.run(None, feed), strict=True))
 
 
-def logits_token_by_token(folder, feed):
+def logits_token_by_token(folder, approach, feed):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    # At higher levels it rounds the activations of a layer that has only its weights in INT8.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.add_session_config_entry("session.x64quantprecision", "1")  # exact without VNNI too
+    if approach == "weights":  # at higher levels it rounds the activations as well
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     encoder, first, later = (
         onnxruntime.InferenceSession(folder / f"{name}.onnx", options) for name in FILES
     )
@@ -105,5 +106,5 @@ def test_onnx_runtime_gives_the_same_logits(flan, approach, tolerance, tmp_path)
         "decoder_input_ids": generator.integers(VOCABULARY, size=(2, 21)),
     }
     expected = run_tensors(saved, feed)["logits"]
-    error = logits_token_by_token(saved, feed) - expected
+    error = logits_token_by_token(saved, approach, feed) - expected
     assert np.linalg.norm(error) < tolerance * np.linalg.norm(expected)
