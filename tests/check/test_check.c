@@ -44,8 +44,7 @@ static void the_cpu_plugin_passes_with_each_instruction_set(void **state)
 static void the_cpu_plugin_passes_with_avx_vnni_emulated(void **state)
 {
     (void)state;
-#if defined(__x86_64__) &&                                                                         \
-    !defined(__SANITIZE_ADDRESS__) /* which the emulated code is built without */
+#if defined(__x86_64__) && !defined(QRT_SANITIZED) /* the emulated code is built without one */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
         check_report report = assert_passes(BUILD_DIR "/tests/check/libcpu_emulated_vnni.so");
         assert_true(lists(&report.passed, "Conv: uint8 by int8, depthwise", NULL));
@@ -78,6 +77,9 @@ static void each_fault_is_caught_and_named(void **state)
         {"threads", "Arithmetic", "three threads against one"},
         {"misreports", "Arithmetic", "allocation 1 of bind"},
     };
+#ifdef QRT_SANITIZED
+    skip(); /* eight whole checks take minutes there; cli.describe runs one that fails */
+#endif
     unsetenv("FAULT");
     assert_passes(FAULTY);
     for (size_t i = 0; i < COUNT_OF(faults); i++) {

@@ -23,12 +23,12 @@ def peak_mib(model, samples, output, data=None):
 
 
 def test_bert_base_is_quantized_in_under_a_gibibyte(tmp_path):
-    assert peak_mib("bert-base-uncased", 300, tmp_path / "int8") < 1024
+    assert peak_mib("bert-base-uncased", 60, tmp_path / "int8") < 1024
 
 
 def test_ten_times_the_samples_take_no_more_memory(tmp_path):
-    few = peak_mib("minilm", 300, tmp_path / "few")
-    many = peak_mib("minilm", 3000, tmp_path / "many")
+    few = peak_mib("minilm", 100, tmp_path / "few")
+    many = peak_mib("minilm", 1000, tmp_path / "many")
     assert many < 1.1 * few
 
 

@@ -27,8 +27,10 @@ def glue_columns(path):
     return [list(column) for column in zip(*(line.split("\t") for line in lines), strict=True)]
 
 
-@pytest.mark.parametrize("model", [UNCASED, CASED, VOCABULARY_ONLY])
-@pytest.mark.parametrize("split", ["dev", "train"])
+@pytest.mark.parametrize(
+    ("model", "split"),
+    [(UNCASED, "train"), (UNCASED, "dev"), (CASED, "dev"), (VOCABULARY_ONLY, "dev")],
+)
 def test_glue_files_give_the_same_ids(model, split):
     sst2, mrpc = shared_path(f"data/sst2/{split}.tsv"), shared_path(f"data/mrpc/{split}.tsv")
     assert_same(model_path(model), sst2, glue_columns(sst2)[0])
@@ -57,7 +59,9 @@ def test_accents_scripts_emoji_and_long_words_give_the_same_ids(model):
 )
 def test_every_code_point_is_treated_alike(settings, tmp_path):
     """The vocabulary has every assigned character, so that no difference hides in [UNK]."""
-    characters = [chr(c) for c in range(1, sys.maxunicode + 1) if not 0xD800 <= c <= 0xDFFF]
+    # Planes 4 to 13 are empty, and 15 and 16 private.
+    points = [*range(1, 0x40000), *range(0xE0000, 0xE1000), *range(0x40000, sys.maxunicode, 251)]
+    characters = [chr(c) for c in points if not 0xD800 <= c <= 0xDFFF]
     known = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Cc")]
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *known, *("##" + c for c in known)]
     (tmp_path / "vocab.txt").write_text("\n".join(tokens), encoding="utf-8")

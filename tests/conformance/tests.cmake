@@ -7,3 +7,6 @@ foreach(module ${modules})
   set_tests_properties(${name} PROPERTIES LABELS conformance SKIP_RETURN_CODE 77 TIMEOUT 900
     ENVIRONMENT "QRT_BUILD_DIR=${PROJECT_BINARY_DIR};QRT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
 endforeach()
+# The longest start first, so that none runs on alone at the end.
+set_tests_properties(conformance.sst2 conformance.subwords conformance.tokenizer conformance.docs
+  conformance.calibration_memory PROPERTIES COST 100)
