@@ -10,7 +10,7 @@
 
 #include "kernels/kernels.h"
 
-enum { CODE_SLACK = 16 };
+enum { CODE_SLACK = 32 };
 
 /* Any number of rows times part of a strip, a tile at a time. The last tile may compute rows that
  * do not exist, so TILE_ROWS more need sources and room for sums. */

@@ -4,6 +4,8 @@
 
 #include "kernels/windows.h"
 
+_Static_assert(CODE_SLACK / CODE_BYTES >= LANES, "load_codes reads a whole vector at any code");
+
 enum { STACK_HEIGHT = STEP_BYTES / CODE_BYTES, STACK_WEIGHT_BYTES = sizeof(ints) / CODE_BYTES };
 
 /* The usual window, which needs no slots: it keeps its weights and its sums in registers. */
