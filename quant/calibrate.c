@@ -62,6 +62,7 @@ static qrt_status open_request(arena *a, calibration *c, session_options options
     TRY(images_tap(c->plan->images, tapped, error));
     c->slots = tapped->outputs.count;
     if (c->batch.mask && !options.keep_padding) {
+        relax_attention(tapped);
         if (!options.keep_dead_rows)
             TRY(skip_dead_rows(tapped, error));
         TRY(skip_padding(tapped, true, error));
