@@ -23,7 +23,7 @@ def peak_mib(model, samples, output, data=None):
 
 
 def test_bert_base_is_quantized_in_under_a_gibibyte(tmp_path):
-    assert peak_mib("bert-base-uncased", 60, tmp_path / "int8") < 1024
+    assert peak_mib("bert-base-uncased", 300, tmp_path / "int8") < 1024
 
 
 def test_ten_times_the_samples_take_no_more_memory(tmp_path):

@@ -57,7 +57,7 @@ def test_accents_scripts_emoji_and_long_words_give_the_same_ids(model):
 @pytest.mark.parametrize(
     "settings", [{}, {"do_lower_case": False}, {"strip_accents": False}], ids=str
 )
-def test_every_code_point_is_treated_alike(settings, tmp_path):
+def test_every_assigned_character_is_treated_alike(settings, tmp_path):
     """The vocabulary has every assigned character, so that no difference hides in [UNK]."""
     # Planes 4 to 13 are empty, and 15 and 16 private.
     points = [*range(1, 0x40000), *range(0xE0000, 0xE1000), *range(0x40000, sys.maxunicode, 251)]
