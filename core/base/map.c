@@ -68,3 +68,16 @@ void map_put(arena *a, map *m, const void *key, size_t key_bytes, void *item)
     m->count += !entry->key;
     *entry = (struct map_entry){key, key_bytes, hash, item};
 }
+
+void *map_next(const map *m, size_t *cursor, const void **key, size_t *key_bytes)
+{
+    while (*cursor < m->capacity) {
+        const struct map_entry *entry = &m->entries[(*cursor)++];
+        if (entry->key) {
+            *key = entry->key;
+            *key_bytes = entry->key_bytes;
+            return entry->item;
+        }
+    }
+    return NULL;
+}

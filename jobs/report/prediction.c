@@ -5,7 +5,7 @@
 static void put_answer(arena *a, const dataset *data, const prediction *p, json_t *result)
 {
     if (data->ids)
-        put(result, "id", text_json(a, data->ids[p->index]));
+        put(result, "id", text_json(a, data->ids[dataset_origin(data, p->index)]));
     put(result, "answer", text_json(a, p->text));
     put(result, "score", number_json(p->values[0]));
     const size_t start = span_characters((span){dataset_pair(data, p->index), p->offset});
@@ -62,7 +62,7 @@ json_t *prediction_report(arena *a, const task *t, const dataset *data, const ch
     json_t *result = json_keep(a, json_object());
     put(result, "device", text_json(a, device_name));
     if (data->images && data->images->files)
-        put(result, "file", text_json(a, data->images->files[p->index]));
+        put(result, "file", text_json(a, data->images->files[dataset_origin(data, p->index)]));
     if (t->kind == TASK_QUESTION_ANSWERING)
         put_answer(a, data, p, result);
     else if (t->kind == TASK_GENERATION)

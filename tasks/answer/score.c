@@ -177,14 +177,14 @@ static qrt_status score_by_id(arena *a, const char *path, span text, const datas
                     data->path);
     const char *missing = NULL;
     for (size_t i = 0; i < data->count; i++) {
-        const json_t *given = json_object_get(answers, data->ids[i]);
+        const json_t *given = json_object_get(answers, data->ids[dataset_origin(data, i)]);
         if (given && !json_is_string(given))
             return FAIL(error, QRT_INVALID, "%s: the answer to \"%s\" must be text", path,
-                        data->ids[i]);
+                        data->ids[dataset_origin(data, i)]);
         if (given)
             answer_tally_add(t, a, data, i, span_of(json_string_value(given)));
         else if (!missing)
-            missing = data->ids[i];
+            missing = data->ids[dataset_origin(data, i)];
     }
     if (t->samples == 0)
         return FAIL(error, QRT_INVALID, "%s has none of the ids of %s, such as \"%s\"", path,

@@ -10,6 +10,7 @@
 typedef struct array_feeder {
     feeder feeder;
     const task *task;
+    const dataset *data;
     const tensor **arrays; /* by input */
     const tensor *mask;    /* [samples, length], or NULL */
     size_t length;
@@ -28,7 +29,8 @@ static bool trims(const array_feeder *f)
 
 static bool is_real(const array_feeder *f, size_t index, size_t position)
 {
-    return element_real(f->mask->data, f->mask->type, (int64_t)(index * f->length + position)) != 0;
+    const size_t at = dataset_origin(f->data, index) * f->length + position;
+    return element_real(f->mask->data, f->mask->type, (int64_t)at) != 0;
 }
 
 static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
@@ -72,9 +74,10 @@ static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffe
         if (trims(f))
             shaped.shape[1] = (int64_t)samples[0].length;
         tensor *t = buffers_shape(buffers, i, shaped.rank, shaped.shape);
-        for (size_t row = 0; row < b->rows; row++)
-            copy_sample(f->arrays[i], samples[row < b->samples ? row : b->samples - 1].index, t,
-                        row);
+        for (size_t row = 0; row < b->rows; row++) {
+            const size_t index = samples[row < b->samples ? row : b->samples - 1].index;
+            copy_sample(f->arrays[i], dataset_origin(f->data, index), t, row);
+        }
     }
     if (!f->mask)
         return QRT_OK;
@@ -132,8 +135,10 @@ qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feede
                              qrt_error *error)
 {
     array_feeder *f = ARENA_NEW(a, array_feeder, 1);
-    *f = (array_feeder){
-        .feeder = {.prepare = prepare, .fill = fill}, .task = t, .length = NOMINAL_LENGTH};
+    *f = (array_feeder){.feeder = {.prepare = prepare, .fill = fill},
+                        .task = t,
+                        .data = data,
+                        .length = NOMINAL_LENGTH};
     f->arrays = ARENA_NEW(a, const tensor *, t->input_count);
     for (size_t i = 0; i < t->input_count; i++) {
         const task_input *input = &t->inputs[i];

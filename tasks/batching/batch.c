@@ -71,18 +71,13 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
     return QRT_OK;
 }
 
-static double next_uniform(uint64_t *state)
-{
-    return (double)random_bits(state, 53) * 0x1p-53;
-}
-
 /* Selection sampling: every subset of this size is as likely as any other. */
 static size_t *draw(arena *a, size_t wanted, size_t total)
 {
     size_t *chosen = ARENA_NEW(a, size_t, wanted);
     uint64_t state = CALIBRATION_SEED;
     for (size_t index = 0, count = 0; count < wanted; index++)
-        if ((size_t)(next_uniform(&state) * (double)(total - index)) < wanted - count)
+        if ((size_t)(random_uniform(&state) * (double)(total - index)) < wanted - count)
             chosen[count++] = index;
     return chosen;
 }

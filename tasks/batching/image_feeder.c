@@ -47,7 +47,7 @@ static qrt_status store(arena *a, const image_feeder *f, size_t index, tensor *i
 {
     const preprocessing *steps = &f->task->images;
     picture p;
-    TRY(load(a, f, index, &p, error));
+    TRY(load(a, f, dataset_origin(f->data, index), &p, error));
     bool sized = steps->size.width && steps->size.height;
     if (!sized && (p.size.width != f->size.width || p.size.height != f->size.height))
         return FAIL(error, QRT_INVALID,

@@ -11,4 +11,10 @@ static inline uint64_t random_bits(uint64_t *state, int count)
     return *state >> (64 - count);
 }
 
+/* In [0, 1). */
+static inline double random_uniform(uint64_t *state)
+{
+    return (double)random_bits(state, 53) * 0x1p-53;
+}
+
 #endif

@@ -33,7 +33,7 @@ qrt_status singles_feeder_open(arena *a, const task *t, const dataset *data, fee
     *f = (singles_feeder){.feeder = {.prepare = prepare, .fill = fill},
                           .each = ARENA_NEW(a, feeder *, data->count)};
     for (size_t i = 0; i < data->count; i++)
-        TRY(array_feeder_open(a, t, &data->singles[i], &f->each[i], error));
+        TRY(array_feeder_open(a, t, &data->singles[dataset_origin(data, i)], &f->each[i], error));
     *result = &f->feeder;
     return QRT_OK;
 }

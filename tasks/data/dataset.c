@@ -333,18 +333,30 @@ dataset *dataset_of_image(arena *a, const char *path)
     return data;
 }
 
+dataset *dataset_subset(arena *a, const dataset *data, const size_t *indices, size_t count)
+{
+    size_t *origins = ARENA_NEW(a, size_t, count);
+    for (size_t i = 0; i < count; i++)
+        origins[i] = dataset_origin(data, indices[i]);
+    dataset *subset = arena_copy(a, data, sizeof *data);
+    subset->origins = origins;
+    subset->count = count;
+    return subset;
+}
+
 const char *dataset_text(const dataset *data, size_t index)
 {
-    return row_cell(data, index, COLUMN_TEXT);
+    return row_cell(data, dataset_origin(data, index), COLUMN_TEXT);
 }
 
 const char *dataset_pair(const dataset *data, size_t index)
 {
-    return data->has_pairs ? row_cell(data, index, COLUMN_PAIR) : NULL;
+    return data->has_pairs ? row_cell(data, dataset_origin(data, index), COLUMN_PAIR) : NULL;
 }
 
 const char *dataset_label(arena *a, const dataset *data, size_t index)
 {
+    index = dataset_origin(data, index);
     if (data->arrays)
         return array_label(a, data->label_array, index);
     if (data->images)
@@ -357,6 +369,7 @@ const char *dataset_label(arena *a, const dataset *data, size_t index)
 const char *dataset_place(arena *a, const dataset *data, size_t index)
 {
     const image_set *images = data->images;
+    index = dataset_origin(data, index);
     if (images && images->files)
         return images->files[index];
     if (images && images->lines)
@@ -366,7 +379,7 @@ const char *dataset_place(arena *a, const dataset *data, size_t index)
     if (data->ids)
         return arena_printf(a, "%s: question %s", data->path, data->ids[index]);
     size_t line = row_line(data, index);
-    if (line == 0 && data->count > 1)
+    if (line == 0 && data->rows.count > 1)
         return arena_printf(a, "texts[%zu]", index);
     return line ? row_place(a, data->path, data->is_list, line) : data->path;
 }

@@ -48,6 +48,9 @@ typedef struct dataset {
     const char *path;
     size_t count; /* at least 1 */
     const char *label_map;
+    /* Of a subset, each sample's index in the members below, which are the whole set's; else NULL.
+     */
+    const size_t *origins;
 
     /* Text; else NULL. */
     const char *text;
@@ -88,6 +91,16 @@ qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *cons
 
 /* One PNG or JPEG file, which is not read yet. */
 dataset *dataset_of_image(arena *a, const char *path);
+
+/* The samples at `indices`, in that order; `count` is at least 1. Borrows `data`, which may itself
+ * be a subset. Messages name each sample's place in the original file. */
+dataset *dataset_subset(arena *a, const dataset *data, const size_t *indices, size_t count);
+
+/* Where sample `index` is in the dataset's rows, images, arrays and ids. */
+static inline size_t dataset_origin(const dataset *data, size_t index)
+{
+    return data->origins ? data->origins[index] : index;
+}
 
 const char *dataset_text(const dataset *data, size_t index);
 const char *dataset_pair(const dataset *data, size_t index); /* or NULL */

@@ -153,9 +153,36 @@ static void normalize(const subword_model *self, workspace *w, span text)
     }
 }
 
+/* The byte that the next character of a token stands for, or -1. */
+static int next_byte(const byte_pairs *b, span token, size_t *at)
+{
+    const size_t start = *at;
+    const int32_t c = character_next(token, at);
+    if (c < FIRST_NON_ASCII)
+        return c;
+    const int32_t id = vocabulary_find(&b->model.vocabulary, span_slice(token, start, *at));
+    for (int byte = 0; byte <= UINT8_MAX; byte++)
+        if (b->byte_ids[byte] == id)
+            return byte;
+    return -1;
+}
+
+static span word_of(const subword_model *self, arena *a, span token)
+{
+    const byte_pairs *b = (const byte_pairs *)self;
+    size_t at = 0;
+    if (token.size == 0 || next_byte(b, token, &at) != ' ')
+        return (span){0};
+    char *word = ARENA_NEW(a, char, token.size);
+    size_t size = 0;
+    while (at < token.size)
+        word[size++] = (char)next_byte(b, token, &at);
+    return (span){word, size};
+}
+
 byte_pairs *byte_pairs_create(arena *a)
 {
     byte_pairs *b = ARENA_NEW(a, byte_pairs, 1);
-    b->model = (subword_model){.normalize = normalize, .split = split};
+    b->model = (subword_model){.normalize = normalize, .split = split, .word_of = word_of};
     return b;
 }

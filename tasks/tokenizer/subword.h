@@ -18,6 +18,9 @@ struct subword_model {
     /* Adds the tokens of a part of the normalized text, which is not empty. */
     void (*split)(const subword_model *self, workspace *w, span normalized);
 
+    /* The text of a token that starts a word, without the mark of that; else an empty span. */
+    span (*word_of)(const subword_model *self, arena *a, span token);
+
     /* Appends the text that a token stands for. Both are NULL in a model that does not decode. */
     void (*spell)(const subword_model *self, arena *a, span token, bool first, char_list *text);
     const span *tokens; /* by id */

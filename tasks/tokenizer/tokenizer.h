@@ -55,6 +55,10 @@ bool tokenizer_decodes(const tokenizer *t);
 size_t tokenizer_decode(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
                         char_list *text);
 
+/* The tokens that can stand as words, as text: runs of letters or of digits, with no special
+ * tokens. They are in the order of their ids, which trainers give to the commonest words first. */
+span *tokenizer_words(const tokenizer *t, arena *a, size_t *count);
+
 /* How many tokens are added around a text or a pair. */
 size_t tokenizer_special_count(const tokenizer *t, bool pair);
 

@@ -105,10 +105,19 @@ static void spell(const subword_model *self, arena *a, span token, bool first, c
     chars_replace(text, start, SPACE_MARK, unspaced ? "" : " ");
 }
 
+static span word_of(const subword_model *self, arena *a, span token)
+{
+    (void)self, (void)a;
+    const size_t mark = strlen(SPACE_MARK);
+    const bool marked = token.size > mark && memcmp(token.data, SPACE_MARK, mark) == 0;
+    return marked ? span_slice(token, mark, token.size) : (span){0};
+}
+
 unigram *unigram_create(arena *a)
 {
     unigram *u = ARENA_NEW(a, unigram, 1);
-    u->model = (subword_model){.normalize = normalize, .split = split, .spell = spell};
+    u->model =
+        (subword_model){.normalize = normalize, .split = split, .word_of = word_of, .spell = spell};
     u->lowest_score = INFINITY;
     return u;
 }

@@ -1,5 +1,7 @@
 #include "tasks/tokenizer/vocabulary.h"
 
+#include <stdlib.h>
+
 qrt_status vocabulary_add(vocabulary *v, arena *a, const char *path, span token, int32_t id,
                           qrt_error *error)
 {
@@ -34,6 +36,26 @@ qrt_status vocabulary_read(vocabulary *v, arena *a, const char *path, json_t *ob
         TRY(vocabulary_add(v, a, path, token, (int32_t)id, error));
     }
     return QRT_OK;
+}
+
+static int by_id(const void *left, const void *right)
+{
+    const vocabulary_entry *l = left;
+    const vocabulary_entry *r = right;
+    return (l->id > r->id) - (l->id < r->id);
+}
+
+vocabulary_entry *vocabulary_entries(const vocabulary *v, arena *a)
+{
+    vocabulary_entry *entries = ARENA_NEW(a, vocabulary_entry, v->ids.count);
+    size_t cursor = 0;
+    for (size_t i = 0; i < v->ids.count; i++) {
+        const void *key;
+        entries[i].id = *(int32_t *)map_next(&v->ids, &cursor, &key, &entries[i].token.size);
+        entries[i].token.data = key;
+    }
+    qsort(entries, v->ids.count, sizeof *entries, by_id);
+    return entries;
 }
 
 int32_t vocabulary_find(const vocabulary *v, span token)

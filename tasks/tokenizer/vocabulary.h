@@ -12,6 +12,11 @@
 /* Of a file of tokens or merges. */
 #define MAX_VOCABULARY_BYTES ((size_t)256 << 20)
 
+typedef struct vocabulary_entry {
+    span token;
+    int32_t id;
+} vocabulary_entry;
+
 typedef struct vocabulary {
     map ids;           /* token to int32_t * */
     size_t longest;    /* token, in bytes */
@@ -26,6 +31,9 @@ qrt_status vocabulary_add(vocabulary *v, arena *a, const char *path, span token,
 /* Copies the members of {"token": id, ...}. */
 qrt_status vocabulary_read(vocabulary *v, arena *a, const char *path, json_t *object,
                            qrt_error *error);
+
+/* All `v->ids.count` tokens, in the order of their ids. */
+vocabulary_entry *vocabulary_entries(const vocabulary *v, arena *a);
 
 /* The id, or -1. */
 int32_t vocabulary_find(const vocabulary *v, span token);

@@ -83,12 +83,19 @@ static void split(const subword_model *self, workspace *work, span text)
     split_word(w, work, span_slice(text, start, text.size), characters);
 }
 
+static span word_of(const subword_model *self, arena *a, span token)
+{
+    (void)a;
+    const int32_t id = vocabulary_find(&self->vocabulary, token);
+    return map_get(&self->vocabulary.inner_ids, &id, sizeof id) ? (span){0} : token;
+}
+
 /* ---- Loading ---- */
 
 static wordpiece *create(arena *a)
 {
     wordpiece *w = ARENA_NEW(a, wordpiece, 1);
-    w->model = (subword_model){.normalize = normalize, .split = split};
+    w->model = (subword_model){.normalize = normalize, .split = split, .word_of = word_of};
     w->model.vocabulary.inner_prefix = span_of(DEFAULT_PREFIX);
     w->max_word_characters = DEFAULT_MAX_WORD_CHARACTERS;
     return w;

@@ -231,6 +231,36 @@ static void calibration_drops_the_padding_at_the_end_of_arrays(void **state)
     }
 }
 
+static void a_subset_of_text_keeps_its_labels_and_lines(void **state)
+{
+    (void)state;
+    const dataset *data = dataset_from("d.csv", "text_a,text_b,label\na,a,0\nb,c,1\nc,b,2\n",
+                                       (data_options){.labelled = true});
+    const dataset *two = dataset_subset(test_arena, data, (size_t[]){2, 1}, 2);
+    const dataset *one = dataset_subset(test_arena, two, (size_t[]){0}, 1);
+    batch b;
+    assert_true(next(open_batches((lookup_spec){0}, (task_options){0}, two), &b));
+    assert_input(b, 0, int64_t, 2, 7, 3, 6, 3, 2, 6, 3, 7, 3);
+    assert_string_equal(dataset_label(test_arena, one, 0), "2");
+    assert_non_null(strstr(dataset_place(test_arena, one, 0), "d.csv:4"));
+}
+
+static void a_subset_of_arrays_feeds_its_own_rows_and_masks(void **state)
+{
+    (void)state;
+    int64_t ids[] = {2, 5, 2, 6, 7, 0};
+    int64_t mask[] = {1, 1, 1, 1, 1, 0};
+    const named_tensor arrays[] = {{"attention_mask", {QRT_I64, 2, {3, 2}, mask}},
+                                   {"input_ids", {QRT_I64, 2, {3, 2}, ids}}};
+    const dataset *data =
+        dataset_subset(test_arena, dataset_of_arrays(arrays, 2), (size_t[]){2, 0}, 2);
+    batch b;
+    assert_true(next(open_batches((lookup_spec){0}, (task_options){0}, data), &b));
+    assert_input(b, 0, int64_t, 7, 0, 2, 5);
+    assert_memory_equal(b.real, ((uint8_t[]){1, 0, 1, 1}), 4);
+    assert_non_null(strstr(dataset_place(test_arena, data, 0), "d.npz: sample 2"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +274,8 @@ int main(void)
         TEST(an_id_beyond_the_models_table_is_an_error_with_its_line),
         TEST(arrays_are_matched_by_role_and_converted),
         TEST(calibration_drops_the_padding_at_the_end_of_arrays),
+        TEST(a_subset_of_text_keeps_its_labels_and_lines),
+        TEST(a_subset_of_arrays_feeds_its_own_rows_and_masks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
