@@ -1,7 +1,7 @@
 #include "quant/calibrate.h"
 
 #include "core/base/file.h"
-#include "quant/images.h"
+#include "quant/conv/images.h"
 #include "quant/parallel.h"
 #include "quant/tap.h"
 

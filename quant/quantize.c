@@ -8,7 +8,7 @@
 #include "quant/annotate.h"
 #include "quant/budget.h"
 #include "quant/calibrate.h"
-#include "quant/convolutions.h"
+#include "quant/conv/convolutions.h"
 #include "quant/thresholds.h"
 
 typedef LIST(scheme *) scheme_list;

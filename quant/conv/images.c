@@ -1,4 +1,4 @@
-#include "quant/images.h"
+#include "quant/conv/images.h"
 
 #include "core/ops/builder.h"
 #include "core/ops/window.h"

@@ -1,4 +1,4 @@
-#include "quant/filter.h"
+#include "quant/conv/filter.h"
 
 #include "core/base/file.h"
 #include "quant/parallel.h"

@@ -1,4 +1,4 @@
-#include "quant/convolutions.h"
+#include "quant/conv/convolutions.h"
 
 #include "core/ops/quantize.h"
 #include "core/passes/rewrite.h"

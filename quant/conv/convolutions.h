@@ -6,7 +6,7 @@
 #define QRT_QUANT_CONVOLUTIONS_H
 
 #include "quant/annotate.h"
-#include "quant/filter.h"
+#include "quant/conv/filter.h"
 
 /* One Conv under one set of settings. */
 typedef struct conv_scheme {

@@ -2,7 +2,7 @@
 #ifndef QRT_QUANT_FILTER_H
 #define QRT_QUANT_FILTER_H
 
-#include "quant/images.h"
+#include "quant/conv/images.h"
 #include "quant/scheme.h"
 
 typedef struct filter {
