@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from qrt_bench import machine
 from qrt_bench.accuracy.cases import read_table
 
 SEED = 0
@@ -58,7 +59,9 @@ def finetune(checkpoint: Path, folder: Path) -> None:
     )
     for step, rows in enumerate(steps, 1):
         batch = tokenizer.pad([pairs[row] for row in rows], return_tensors="pt")
-        loss = network(**batch, labels=labels[rows]).loss
+        # Three times as fast. The weights and the optimizer's state stay in FP32.
+        with torch.autocast("cpu", torch.bfloat16, enabled=machine.has("avx512_bf16")):
+            loss = network(**batch, labels=labels[rows]).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
