@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import json
-import os
 import subprocess
 import sys
 
@@ -39,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"by default all: {', '.join(ROWS)}")
     add("--tools", nargs="+", choices=TOOLS, default=list(TOOLS), help="by default all")
-    add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="for every tool")
+    add("--threads", type=positive, default=machine.cores(), help="for every tool")
     add("--rounds", type=positive, default=7, help="turns for each contestant (%(default)s)")
     add("--update-docs", action="store_true", help="put the table and the chart into docs/")
     arguments = parser.parse_args()

@@ -11,6 +11,7 @@ from qrt_bench.models import Model
 
 MRPC_PAIRS = 34  # one in twelve of the 408
 MRPC_LENGTH = 128
+PEER_SAMPLES = 16
 
 
 def _tokenizer(model: Model, max_length: int) -> BertWordPieceTokenizer:
@@ -54,5 +55,5 @@ def mrpc_pairs(model: Model, padded: bool) -> list[Feed]:
 def peer_calibration(model: Model) -> list[Feed]:
     """Few samples: they decide the peers' scales, on which their speed does not depend."""
     if model.takes_images:
-        return photographs.crops(model, photographs.FOR_CALIBRATION)
-    return real_text(model, tokens=64, sequences=16)
+        return photographs.feeds(model, photographs.FOR_CALIBRATION, PEER_SAMPLES)
+    return real_text(model, tokens=64, sequences=PEER_SAMPLES)

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import os
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,11 @@ def processor() -> str:
         _field("/proc/cpuinfo", key) for key in ("model name", "cpu family", "model")
     )
     return f"{name} (family {family}, model {model})"
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0))
 
 
 @functools.cache

@@ -8,6 +8,8 @@ from qrt_bench import places
 IDS_AND_MASK = ("input_ids", "attention_mask")
 IDS_MASK_AND_TYPES = (*IDS_AND_MASK, "token_type_ids")
 PIXELS = ("pixel_values",)
+WAVEFORM = ("input_values",)
+SPECTROGRAM = ("input_features",)
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Model:
         return self.inputs == PIXELS
 
     @property
+    def takes_speech(self) -> bool:
+        return self.inputs in (WAVEFORM, SPECTROGRAM)
+
+    @property
     def is_transformer(self) -> bool:
         return self.layers > 0
 
@@ -53,6 +59,11 @@ class Model:
         return 2 * (rows * keys_and_values + (rows - dead_rows) * the_rest)
 
 
+def convolutional(name: str) -> Model:
+    """An image classifier."""
+    return Model(name, name, PIXELS, True)
+
+
 # Two random logits may both be near zero, and then their relative error means nothing.
 BERT = Model(
     "bert-classifier", "bert-base-uncased", IDS_MASK_AND_TYPES, True, 12, 768, 3072, new_classes=16
@@ -62,8 +73,12 @@ DISTILBERT = Model(
     "distilbert", "distilbert-sst2", IDS_AND_MASK, True, 6, 768, 3072, attention="sdpa"
 )
 MINILM = Model("minilm", "minilm", IDS_MASK_AND_TYPES, False, 6, 384, 1536)
-RESNET = Model("resnet-50", "resnet-50", PIXELS, True)
+RESNET = convolutional("resnet-50")
 VIT = Model("vit-base", "vit-base", PIXELS, True, 12, 768, 3072)
-MOBILENET = Model("mobilenet-v2", "mobilenet-v2", PIXELS, True)
+MOBILENET = convolutional("mobilenet-v2")
 IMAGE_MODELS = {"ResNet-50": RESNET, "ViT-base": VIT, "MobileNetV2": MOBILENET}
 T5_SMALL = Model("t5-small", "t5-small", IDS_AND_MASK, False, 6, 512, 2048, heads=8)
+WAV2VEC2 = Model("wav2vec2-base-960h", "wav2vec2-base-960h", WAVEFORM, False, 12, 768, 3072)
+WHISPER_ENCODER = Model(
+    "whisper-tiny-encoder", "whisper-tiny", SPECTROGRAM, False, 4, 384, 1536, heads=6
+)

@@ -21,7 +21,6 @@ from qrt_bench.worker import Runner, Worker
 TOKENS = 128
 BATCH = 8
 SHAPES = 1000
-IMAGES = 2
 IMAGE_GOALS = {"resnet-50": 1.1, "vit-base": 1.2, "mobilenet-v2": 1}
 
 
@@ -95,11 +94,15 @@ def small(name: str, tokens: int, contest: Contest, results: Results, model: Mod
 
 
 def image(name: str, contest: Contest, results: Results, model: Model) -> None:
+    title = f"{name}, one image"
+    if not places.PHOTOGRAPHS.exists():
+        results.notes.append(f"{title}: skipped, as {places.PHOTOGRAPHS} is absent.")
+        return
     settings = contest.field.int8(model, photographs.SHAPE)
-    feeds = photographs.crops(model, photographs.FOR_TESTS)[:IMAGES]
+    feeds = photographs.feeds(model, photographs.FOR_TESTS, photographs.TIMED)
     outcome = _race(contest, model, settings, feeds, None)
     goal = _goal(IMAGE_GOALS[model.name])
-    results.comparisons.append(Comparison(f"{name}, one image", "ms", goal, outcome.entries))
+    results.comparisons.append(Comparison(title, "ms", goal, outcome.entries))
 
 
 def peers_file(maker: str, form: str, contest: Contest, results: Results, model: Model) -> None:

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from qrt_bench import machine
-from qrt_bench.accuracy.cases import read_table
+from qrt_bench.accuracy.text import read_table
 
 SEED = 0
 EPOCHS = 2

@@ -1,39 +1,27 @@
-"""Quantizes and runs one case by one method. Results are kept until the tool changes."""
+"""Quantizes and runs one case by one method. The result is kept until the tool changes."""
 
-import functools
 import hashlib
 import importlib
 import json
-import os
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from qrt_bench import inputs, places, prepare
-from qrt_bench.accuracy import cases
+from qrt_bench import machine, places, prepare
+from qrt_bench.accuracy import cases, text
 from qrt_bench.accuracy.cases import CASES
-from qrt_bench.accuracy.methods import METHODS
-from qrt_bench.engines import Options, Output
+from qrt_bench.accuracy.methods import METHODS, QRT, Tool
+from qrt_bench.accuracy.samples import Outcome, metric_by_qrt, run_qrt
+from qrt_bench.engines import Options
 from qrt_bench.models import Model
 
 FOLDER = places.MODELS / "bench" / "accuracy"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    metric: float | None
-    predictions: list[str]
-    logits: Output | None = None
-    seconds: float | None = None  # to quantize
-
-
-def _qrt(*words: str | Path) -> Any:
-    return json.loads(subprocess.check_output([places.QRT_PROGRAM, *words, "--json"]))
+OVER_BUDGET = 3  # the exit status with which `qrt quantize` refuses its own result
+REFUSED = "refused"  # the file that marks a folder of such a result
 
 
 def _obtain(model: Model) -> None:
@@ -48,80 +36,82 @@ def _obtain(model: Model) -> None:
         finetune(places.MODELS / base, model.checkpoint)
 
 
-def _quantize(case_name: str, method_name: str, folder: Path) -> None:
-    case, load = CASES[case_name], METHODS[method_name].load
-    assert load
-    feeds = [inputs.feed(case.model, [sample]) for sample in case.load(case.model).calibration]
-    quantizer = load()
-    start = time.perf_counter()
-    quantizer(case.model, folder, feeds)
-    (folder / "seconds").write_text(str(time.perf_counter() - start))
+def source(case_name: str, method_name: str) -> Path:
+    """The folder with the unquantized model that the method starts from."""
+    _obtain(CASES[case_name].model)
+    return prepare.prepared(CASES[case_name].model, METHODS[method_name].source)
 
 
-def _run(case_name: str, method_name: str, source: Path, folder: Path) -> None:
-    case = CASES[case_name]
-    samples = case.load(case.model)
-    module = importlib.import_module(f"qrt_bench.engines.{METHODS[method_name].engine}")
-    run = module.Engine(Options(source, len(os.sched_getaffinity(0)), float32=True)).stream()
-    outputs = [run(inputs.feed(case.model, [sample]))[0].copy() for sample in samples.evaluation]
-    np.save(folder / "logits.npy", np.concatenate([output.ravel() for output in outputs]))
-    lines = "".join(f"{line}\n" for line in samples.predict(outputs))
-    (folder / "predictions.txt").write_text(lines, encoding="utf-8")
-    (folder / f"data{samples.suffix}").write_text(samples.data, encoding="utf-8")
-
-
-def _lines(path: Path) -> list[str]:
-    return path.read_text(encoding="utf-8").split("\n")[:-1]
-
-
-def _version(tool: str) -> str:
+def _version(tool: Tool) -> str:
     """qrt's results also depend on its CPU plugin."""
-    plugins = sorted(places.QRT_LIBRARY.parent.glob("qrt/*cpu*.so")) if tool == "qrt" else []
+    plugins = sorted(places.QRT_LIBRARY.parent.glob("qrt/*cpu*.so")) if tool is QRT else []
     digests = [hashlib.sha256(plugin.read_bytes()).hexdigest() for plugin in plugins]
-    return " ".join([prepare.version(tool), *digests])
+    return " ".join([*map(prepare.version, tool.versioned), *digests])
 
 
-def outcome(case_name: str, method_name: str) -> Outcome:
+def _save(measure: Callable[[Path], Outcome], folder: Path) -> None:
+    try:
+        found = measure(folder)
+    except subprocess.CalledProcessError as error:
+        if error.returncode != OVER_BUDGET:
+            raise
+        (folder / REFUSED).touch()
+        return
+    (folder / "outcome.json").write_text(json.dumps([found.metric, found.predictions]))
+    if found.values is not None:
+        np.save(folder / "values.npy", found.values)
+
+
+def _kept(folder: Path, stamp: str, measure: Callable[[Path], Outcome]) -> Outcome | None:
+    """The outcome in the folder, measured first if it is out of date. None if qrt refused."""
+    if not prepare.is_current(folder, stamp):
+        prepare.make(folder, stamp, partial(_save, measure, folder))
+    if (folder / REFUSED).exists():
+        return None
+    metric, predictions = json.loads((folder / "outcome.json").read_text())
+    values = folder / "values.npy"
+    return Outcome(metric, predictions, np.load(values) if values.exists() else None)
+
+
+def _quantize_and_run(case_name: str, method_name: str, folder: Path) -> Outcome:
     case, method = CASES[case_name], METHODS[method_name]
-    _obtain(case.model)
-    source = prepare.prepared(case.model, method.source)
-    stamp = (source / prepare.STAMP).read_text() + _version(method.tool)
-    seconds = None
+    samples = case.load(case.model)
     if method.load:
-        source = FOLDER / case_name / method_name
-        if not prepare.is_current(source, stamp):
-            prepare.make(
-                source, stamp, functools.partial(_quantize, case_name, method_name, source)
-            )
-        seconds = float((source / "seconds").read_text())
-    folder = FOLDER / case_name / f"{method_name}-results"
-    if not prepare.is_current(folder, stamp):
-        prepare.make(folder, stamp, functools.partial(_run, case_name, method_name, source, folder))
-
-    predictions = folder / "predictions.txt"
-    task = "question-answering" if case.model.answers_questions else "classification"
-    data = next(folder.glob("data.*"))
-    metrics = _qrt("eval", "--score", predictions, "--data", data, "--task", task)["metrics"]
-    logits = np.load(folder / "logits.npy")
-    return Outcome(metrics[case.metric], _lines(predictions), logits, seconds)
+        method.load()(case.model, folder, samples.calibration)
+    else:
+        folder = case.model.folder(method.source)
+    module = importlib.import_module(f"qrt_bench.engines.{method.tool.engine}")
+    run = module.Engine(Options(folder, machine.cores(), float32=True)).stream()
+    return samples.score([run(feed).copy() for feed in samples.evaluation])
 
 
-def _answer_all(quantized: bool, folder: Path) -> None:
-    model = cases.DISTILBERT_SQUAD.checkpoint
+def folder_of(case_name: str, method_name: str) -> Path:
+    """Where `outcome` keeps the quantized model and its results."""
+    return FOLDER / case_name / method_name
+
+
+def outcome(case_name: str, method_name: str) -> Outcome | None:
+    """None if qrt refused to write the model."""
+    stamp = (source(case_name, method_name) / prepare.STAMP).read_text()
+    stamp += _version(METHODS[method_name].tool)
+    measure = partial(_quantize_and_run, case_name, method_name)
+    return _kept(folder_of(case_name, method_name), stamp, measure)
+
+
+def _answer_all(quantized: bool, folder: Path) -> Outcome:
+    model, predictions = cases.DISTILBERT_SQUAD.checkpoint, folder / "predictions.txt"
     if quantized:
-        _qrt("quantize", model, "--data", cases.SQUAD, "-o", folder / "model")
+        run_qrt("quantize", model, "--data", text.SQUAD, "-o", folder / "model")
         model = folder / "model"
-    _qrt("eval", model, "--data", cases.SQUAD, "--predictions", folder / "predictions.txt")
+    run_qrt("eval", model, "--data", text.SQUAD, "--predictions", predictions)
+    answers = predictions.read_text(encoding="utf-8").split("\n")[:-1]
+    return Outcome(metric_by_qrt("f1", answers, text.SQUAD), answers)
 
 
-def whole_squad(quantized: bool) -> Outcome:
-    """qrt alone, from the checkpoint and the text to the answers. FP32 is run only once, as its
-    answers do not depend on the quantizer."""
+def whole_squad(method_name: str) -> Outcome | None:
+    """qrt alone, from the checkpoint and the text to the answers, as "fp32" or "qrt". FP32 is run
+    only once, as its answers do not depend on the quantizer."""
     _obtain(cases.DISTILBERT_SQUAD)
-    folder = FOLDER / "squad-whole" / ("qrt" if quantized else "fp32")
-    stamp = _version("qrt") if quantized else ""
-    if not prepare.is_current(folder, stamp):
-        prepare.make(folder, stamp, functools.partial(_answer_all, quantized, folder))
-    predictions = folder / "predictions.txt"
-    metrics = _qrt("eval", "--score", predictions, "--data", cases.SQUAD)["metrics"]
-    return Outcome(metrics["f1"], _lines(predictions))
+    quantized = method_name == "qrt"
+    stamp = _version(QRT) if quantized else ""
+    return _kept(folder_of("squad-whole", method_name), stamp, partial(_answer_all, quantized))

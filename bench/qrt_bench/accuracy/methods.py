@@ -1,42 +1,35 @@
-"""The ways of quantizing that are compared. Each function fills a folder with the model."""
+"""The ways of quantizing that are compared."""
 
-import functools
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from qrt_bench import places
+from qrt_bench.convert import for_qrt
 from qrt_bench.engines import Feed
 from qrt_bench.models import Model
 
+# Fills the folder with the quantized model, given the calibration samples.
 Quantizer = Callable[[Model, Path, list[Feed]], None]
 
 
-def _with_qrt(approach: str, model: Model, folder: Path, samples: list[Feed]) -> None:
-    command: list[Path | str] = [places.QRT_PROGRAM, "quantize", model.folder("stock")]
-    command += ["--approach", approach, "-o", folder / "model.onnx"]
-    if approach != "dynamic":
-        longest = max(feed["input_ids"].shape[1] for feed in samples)
-        arrays = {name: np.zeros((len(samples), longest), np.int64) for name in model.inputs}
-        for row, feed in enumerate(samples):
-            for name, array in feed.items():
-                arrays[name][row, : array.shape[1]] = array[0]
-        np.savez(folder / "calibration.npz", allow_pickle=False, **arrays)
-        command += ["--data", folder / "calibration.npz"]
-    subprocess.run(command, check=True)
+def _qrt() -> Quantizer:
+    return for_qrt.quantize_on
 
 
-def _qrt(approach: str) -> Quantizer:
-    return functools.partial(_with_qrt, approach)
+def _qrt_static() -> Quantizer:
+    flags = ("--approach", "static")
+    return lambda model, folder, samples: for_qrt.quantize_on(model, folder, samples, *flags)
 
 
-def _nncf() -> Quantizer:
+def _qrt_dynamic() -> Quantizer:
+    return lambda model, folder, _: for_qrt.quantize_on(model, folder, [], "--approach", "dynamic")
+
+
+def _nncf(smooth: bool = False) -> Quantizer:
     from qrt_bench.convert import for_openvino
 
-    return for_openvino.quantize
+    return partial(for_openvino.quantize_mixed, smooth=smooth)
 
 
 def _onnxruntime_static() -> Quantizer:
@@ -52,33 +45,34 @@ def _onnxruntime_dynamic() -> Quantizer:
 
 
 @dataclass(frozen=True)
+class Tool:
+    engine: str  # a module under engines/
+    versioned: tuple[str, ...]  # "qrt" or Python distributions; a change outdates the results
+
+
+REFERENCE = Tool("reference", ("onnxruntime",))
+QRT = Tool("with_qrt", ("qrt",))
+NNCF = Tool("with_openvino", ("nncf", "openvino"))
+ONNXRUNTIME = Tool("with_onnxruntime", ("onnxruntime",))
+
+
+@dataclass(frozen=True)
 class Method:
     title: str
-    tool: str  # "qrt" or a Python distribution
-    engine: str  # a module under engines/
+    tool: Tool
     load: Callable[[], Quantizer] | None  # imports the tool, which is not timed
     source: str = "stock"  # the form of the model that it starts from
 
 
-FP32 = Method("FP32", "onnxruntime", "reference", None)
-DEFAULT = Method("qrt", "qrt", "with_qrt", functools.partial(_qrt, "auto"))
-STATIC = Method("qrt, static", "qrt", "with_qrt", functools.partial(_qrt, "static"))
-NNCF = Method("NNCF on OpenVINO", "nncf", "with_openvino", _nncf)
-ONNXRUNTIME_STATIC = Method(
-    "ONNX Runtime, static", "onnxruntime", "with_onnxruntime", _onnxruntime_static
-)
 METHODS = {
-    "fp32": FP32,
-    "qrt": DEFAULT,
-    "qrt-static": STATIC,
-    "qrt-dynamic": Method("qrt, dynamic", "qrt", "with_qrt", functools.partial(_qrt, "dynamic")),
-    "nncf": NNCF,
-    "onnxruntime-static": ONNXRUNTIME_STATIC,
+    "fp32": Method("FP32", REFERENCE, None),
+    "qrt": Method("qrt", QRT, _qrt),
+    "qrt-static": Method("qrt, static", QRT, _qrt_static),
+    "qrt-dynamic": Method("qrt, dynamic", QRT, _qrt_dynamic),
+    "nncf": Method("NNCF", NNCF, _nncf),
+    "nncf-smooth": Method("NNCF, SmoothQuant", NNCF, partial(_nncf, smooth=True)),
+    "onnxruntime-static": Method("ONNX Runtime, static", ONNXRUNTIME, _onnxruntime_static),
     "onnxruntime-dynamic": Method(
-        "ONNX Runtime, dynamic",
-        "onnxruntime",
-        "with_onnxruntime",
-        _onnxruntime_dynamic,
-        source="onnxruntime-fp32",
+        "ONNX Runtime, dynamic", ONNXRUNTIME, _onnxruntime_dynamic, source="onnxruntime-fp32"
     ),
 }

@@ -1,16 +1,16 @@
-"""The models and the data. Every tool calibrates on, and is run on, the same tensors."""
+"""The samples of the text cases: GLUE, SQuAD, and a corpus to embed."""
 
 import json
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from tokenizers import BertWordPieceTokenizer, Encoding
 
-from qrt_bench import models, places
-from qrt_bench.engines import Output
+from qrt_bench import inputs, places
+from qrt_bench.accuracy.samples import Outcome, Samples, flattened, metric_by_qrt, top_classes
+from qrt_bench.engines import Feed, Output
 from qrt_bench.models import Model
 
 CALIBRATION_SAMPLES = 300
@@ -18,27 +18,6 @@ PAIR_LENGTH = 128
 SQUAD = places.DATA / "squad" / "dev-v1.1.json"
 SQUAD_STEP = 20  # one question in so many is in the table
 WINDOW, OVERLAP, ANSWER_TOKENS = 384, 128, 30
-
-BERT_MRPC = replace(models.BERT, name="bert-mrpc", download="bert-mrpc", new_classes=None)
-DISTILBERT_MRPC = replace(models.DISTILBERT, name="distilbert-mrpc", download="distilbert-mrpc")
-DISTILBERT_SQUAD = replace(
-    models.DISTILBERT,
-    name="distilbert-squad",
-    download="distilbert-squad",
-    is_classifier=False,
-    answers_questions=True,
-)
-FINE_TUNED_FROM = {BERT_MRPC: "bert-base-uncased", DISTILBERT_MRPC: "distilbert-base-uncased"}
-
-
-@dataclass(frozen=True)
-class Samples:
-    calibration: list[Encoding]
-    evaluation: list[Encoding]
-    # From the outputs for `evaluation`, each sample's prediction as `qrt eval --score` takes it.
-    predict: Callable[[Sequence[Output]], list[str]]
-    data: str  # the file that they are scored against
-    suffix: str
 
 
 def read_table(name: str) -> list[list[str]]:
@@ -56,34 +35,37 @@ def _drawn(rows: list[Any]) -> list[Any]:
     return random.Random(0).sample(rows, CALIBRATION_SAMPLES)
 
 
-def _classes(outputs: Sequence[Output]) -> list[str]:
-    return [str(output.argmax()) for output in outputs]
+def _feeds(model: Model, encodings: list[Encoding]) -> list[Feed]:
+    return [inputs.feed(model, [encoding]) for encoding in encodings]
 
 
-def _glue(model: Model, name: str, text_of: Callable[[list[str]], Any]) -> Samples:
+def _glue(
+    model: Model, name: str, metric: str, text_of: Callable[[list[str]], Any], padded: bool
+) -> Samples:
+    """`padded` applies to the calibration samples."""
     tokenizer = _tokenizer(model)
     tokenizer.enable_truncation(PAIR_LENGTH)
     train, dev = (
         [text_of(row) for row in read_table(f"{name}/{part}.tsv")] for part in ("train", "dev")
     )
-    labelled = (places.DATA / name / "dev.tsv").read_text(encoding="utf-8")
-    encode = tokenizer.encode_batch
-    return Samples(encode(_drawn(train)), encode(dev), _classes, labelled, ".tsv")
+    evaluation = _feeds(model, tokenizer.encode_batch(dev))
+    if padded:
+        tokenizer.enable_padding(length=PAIR_LENGTH)
+
+    def score(outputs: Sequence[Output]) -> Outcome:
+        classes = top_classes(outputs)
+        value = metric_by_qrt(metric, classes, places.DATA / name / "dev.tsv")
+        return Outcome(value, classes, flattened(outputs))
+
+    return Samples(_feeds(model, tokenizer.encode_batch(_drawn(train))), evaluation, score)
 
 
 def sst2(model: Model) -> Samples:
-    return _glue(model, "sst2", lambda row: row[0])
+    return _glue(model, "sst2", "accuracy", lambda row: row[0], padded=False)
 
 
-def mrpc(model: Model) -> Samples:
-    return _glue(model, "mrpc", lambda row: tuple(row[-2:]))
-
-
-def mrpc_padded(model: Model) -> Samples:
-    samples = mrpc(model)
-    for encoding in samples.calibration:
-        encoding.pad(PAIR_LENGTH)
-    return samples
+def mrpc(model: Model, padded: bool = False) -> Samples:
+    return _glue(model, "mrpc", "f1", lambda row: tuple(row[-2:]), padded)
 
 
 def _best_span(window: Encoding, scores: Output) -> tuple[float, int, int]:
@@ -115,29 +97,26 @@ def squad(model: Model) -> Samples:
     )
     windows = [[first, *first.overflowing] for first in firsts]
 
-    def predict(outputs: Sequence[Output]) -> list[str]:
+    def score(outputs: Sequence[Output]) -> Outcome:
         remaining = iter(outputs)
         spans = [max(_best_span(window, next(remaining)) for window in own) for own in windows]
         cuts = zip(scored, spans, strict=True)
-        return [" ".join(row["context"][start:end].split()) for row, (_, start, end) in cuts]
+        answers = [" ".join(row["context"][start:end].split()) for row, (_, start, end) in cuts]
+        return Outcome(metric_by_qrt("f1", answers, scored), answers, flattened(outputs))
 
-    labelled = "".join(json.dumps(row) + "\n" for row in scored)
-    return Samples(calibration, [w for own in windows for w in own], predict, labelled, ".jsonl")
-
-
-@dataclass(frozen=True)
-class Case:
-    title: str
-    model: Model
-    load: Callable[[Model], Samples]
-    metric: str
-    least_agreement: float | None = None
-    compares_times: bool = False  # the static methods' times have goals
+    evaluation = [window for own in windows for window in own]
+    return Samples(_feeds(model, calibration), _feeds(model, evaluation), score)
 
 
-CASES = {
-    "sst2": Case("SST-2, DistilBERT", models.DISTILBERT, sst2, "accuracy", 0.99),
-    "mrpc-distilbert": Case("MRPC, DistilBERT", DISTILBERT_MRPC, mrpc, "f1", 0.98),
-    "mrpc-bert": Case("MRPC, BERT-base", BERT_MRPC, mrpc_padded, "f1", 0.98, compares_times=True),
-    "squad": Case("SQuAD (1 in 20), DistilBERT", DISTILBERT_SQUAD, squad, "f1"),
-}
+def _embeddings(outputs: Sequence[Output]) -> Outcome:
+    """MiniLM's own pooling: the mean over the tokens, normalized."""
+    means = np.stack([output[0].mean(axis=0) for output in outputs])
+    return Outcome(None, [], means / np.linalg.norm(means, axis=1, keepdims=True))
+
+
+def news(model: Model) -> Samples:
+    """A corpus of distinct sentences, and sentences from another source for calibration."""
+    corpus = list(dict.fromkeys(places.NEWS.read_text(encoding="utf-8").splitlines()))
+    others = _drawn([row[-2] for row in read_table("mrpc/train.tsv")])
+    encode = _tokenizer(model).encode_batch
+    return Samples(_feeds(model, encode(others)), _feeds(model, encode(corpus)), _embeddings)

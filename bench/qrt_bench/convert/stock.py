@@ -3,17 +3,21 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import torch
 from transformers import (
     AutoModel,
+    AutoModelForCTC,
     AutoModelForImageClassification,
     AutoModelForQuestionAnswering,
     AutoModelForSequenceClassification,
 )
 
+from qrt_bench import photographs
 from qrt_bench.engines import Feed
-from qrt_bench.inputs import peer_calibration, real_text
-from qrt_bench.models import Model
+from qrt_bench.inputs import real_text
+from qrt_bench.models import WAVEFORM, Model
+from qrt_bench.speech import SAMPLE_RATE
 
 OPSET = 17
 TOKENIZER_FILES = ("tokenizer_config.json", "vocab.txt")
@@ -37,8 +41,11 @@ def _write(
     model: Model, network: torch.nn.Module, example: Feed, axes: dict[int, str], folder: Path
 ) -> None:
     """`axes` are those of the inputs that may vary."""
-    output = "logits" if model.is_classifier or model.answers_questions else "last_hidden_state"
+    has_head = model.is_classifier or model.answers_questions or model.inputs == WAVEFORM
+    output = "logits" if has_head else "last_hidden_state"
     output_axes = {0: "batch"} if model.is_classifier else axes
+    if model.inputs == WAVEFORM:
+        output_axes = {0: "batch", 1: "frames"}
     torch.onnx.export(
         FirstOutput(network, model.inputs).eval(),
         tuple(torch.from_numpy(example[name]) for name in model.inputs),
@@ -55,9 +62,23 @@ def _export_for_images(model: Model, folder: Path) -> None:
     network = AutoModelForImageClassification.from_pretrained(
         model.checkpoint, attn_implementation=model.attention
     )
-    _write(model, network, peer_calibration(model)[0], {0: "batch"}, folder)
+    example = {model.inputs[0]: np.zeros(photographs.SHAPE, np.float32)}
+    _write(model, network, example, {0: "batch"}, folder)
     for settings in model.checkpoint.glob("*.json"):
         shutil.copy(settings, folder)
+
+
+def _export_for_speech(model: Model, folder: Path) -> None:
+    shape: tuple[int, ...]
+    loader = AutoModelForCTC if model.inputs == WAVEFORM else AutoModel
+    network = loader.from_pretrained(model.checkpoint, attn_implementation=model.attention)
+    if model.inputs == WAVEFORM:
+        shape, axes = (1, SAMPLE_RATE), {0: "batch", 1: "samples"}
+    else:
+        network = network.encoder
+        frames = 2 * network.config.max_source_positions  # its second Conv has a stride of 2
+        shape, axes = (1, network.config.num_mel_bins, frames), {0: "batch"}
+    _write(model, network, {model.inputs[0]: np.zeros(shape, np.float32)}, axes, folder)
 
 
 def _export_for_text(model: Model, folder: Path) -> None:
@@ -77,4 +98,9 @@ def _export_for_text(model: Model, folder: Path) -> None:
 
 
 def export(model: Model, folder: Path) -> None:
-    (_export_for_images if model.takes_images else _export_for_text)(model, folder)
+    if model.takes_images:
+        _export_for_images(model, folder)
+    elif model.takes_speech:
+        _export_for_speech(model, folder)
+    else:
+        _export_for_text(model, folder)

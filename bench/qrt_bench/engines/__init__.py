@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Feed = dict[str, NDArray[Any]]  # of int64 tokens or float32 pixels
+Feed = dict[str, NDArray[Any]]  # of int64 tokens or float32 pixels or sound
 Output = NDArray[np.float32]
 
 # Runs the model and gives its first output, which is valid until the stream's next run.
