@@ -3,7 +3,10 @@
 #include "api/samples.h"
 
 #include "api/hooks.h"
+#include "core/base/order.h"
 #include "core/graph/seq2seq.h"
+#include "core/passes/independence.h"
+#include "tasks/data/arrays.h"
 #include "tasks/span.h"
 
 struct qrt_sample {
@@ -37,24 +40,25 @@ static qrt_status set_text(void *context, qrt_error *error)
     return QRT_OK;
 }
 
-/* `t` gets the shape with a batch axis. */
+/* `t` gets all but the data. */
 static qrt_status check_tensor(const qrt_tensor *given, const value *input, tensor *t,
                                qrt_error *error)
 {
+    const char *name = input->name;
     const size_t rank = (size_t)input->rank;
-    if (type_bytes(given->type) == 0 || !given->data || (given->rank > 0 && !given->shape))
-        return FAIL(error, QRT_INVALID, "\"%s\" needs a known type, a shape and data", input->name);
-    if (rank == 0)
-        return FAIL(error, QRT_UNSUPPORTED, "the input \"%s\" has no batch axis", input->name);
-    if (given->rank != rank && given->rank != rank - 1)
-        return FAIL(error, QRT_INVALID, "\"%s\" has %zu axes, and the input has %zu", input->name,
+    if (type_bytes(given->type) == 0 || (given->rank > 0 && !given->shape))
+        return FAIL(error, QRT_INVALID, "\"%s\" needs a known type and a shape", name);
+    if (given->rank + 1 < rank || given->rank > greatest_size(rank, 1))
+        return FAIL(error, QRT_INVALID, "\"%s\" has %zu axes, and the input has %zu", name,
                     given->rank, rank);
-    *t = (tensor){.type = given->type, .rank = input->rank, .shape = {1}};
+    *t = (tensor){.type = given->type, .rank = (int)given->rank};
     for (size_t axis = 0; axis < given->rank; axis++)
-        t->shape[rank - given->rank + axis] = given->shape[axis];
-    if (shape_count(t->shape, rank) <= 0)
-        return FAIL(error, QRT_INVALID, "\"%s\" has shape %s, which is empty or too large",
-                    input->name, shape_text(t->shape, rank).text);
+        t->shape[axis] = given->shape[axis];
+    if (tensor_count(t) < 0)
+        return FAIL(error, QRT_INVALID, "\"%s\" has shape %s, which is negative or too large", name,
+                    shape_text(t->shape, given->rank).text);
+    if (tensor_count(t) > 0 && !given->data)
+        return FAIL(error, QRT_INVALID, "\"%s\" has no data", name);
     return QRT_OK;
 }
 
@@ -78,7 +82,7 @@ static qrt_status set_input(void *context, qrt_error *error)
             continue;
         tensor copy;
         TRY(check_tensor(given, input, &copy, error));
-        copy.data = arena_copy(s->arena, given->data, tensor_bytes(&copy));
+        copy.data = arena_copy(s->arena, given->data ? given->data : "", tensor_bytes(&copy));
         s->inputs[i] = (named_tensor){input->name, copy};
     }
     return QRT_OK;
@@ -111,10 +115,12 @@ qrt_status qrt_sample_set_input(qrt_sample *sample, const char *name, qrt_type t
 
 /* ---- Collecting them ---- */
 
-/* Only one of `texts` and `singles` gets any. */
+/* Only one of `texts` and `sets` gets any. */
 typedef struct collection {
     LIST(const char *) texts, pairs;
-    LIST(dataset) singles;
+    LIST(array_set) sets;
+    size_t samples;
+    bool has_batch; /* the first axis of the tensors counts samples */
 } collection;
 
 /* NULL for a sample that was left empty. */
@@ -128,52 +134,49 @@ static qrt_status check_complete(const qrt_sample *s, const char *place, qrt_err
     const graph *g = s->graph;
     if (g->inputs.count == 0)
         return FAIL(error, QRT_INVALID, "%s has no inputs", g->source);
-    for (size_t i = 0; i < g->inputs.count; i++) {
-        const char *name = g->inputs.items[i]->name;
+    for (size_t i = 0; i < g->inputs.count; i++)
         if (!s->inputs[i].name)
-            return FAIL(error, QRT_INVALID, "%s lacks the input \"%s\"", place, name);
-        if (s->inputs[i].tensor.shape[0] != s->inputs->tensor.shape[0])
-            return FAIL(error, QRT_INVALID, "%s: \"%s\" and \"%s\" have batches of different sizes",
-                        place, s->inputs->name, name);
-    }
+            return FAIL(error, QRT_INVALID, "%s lacks the input \"%s\"", place,
+                        g->inputs.items[i]->name);
     return QRT_OK;
 }
 
-static dataset row_of(const qrt_sample *s, const char *place, int64_t row)
+/* How many samples the tensors will be cut into; too few if their first axes differ. */
+static size_t count_rows(const qrt_sample *s)
 {
-    const size_t count = s->graph->inputs.count;
-    named_tensor *arrays = arena_copy(s->arena, s->inputs, count * sizeof *arrays);
-    for (size_t i = 0; i < count; i++) {
-        tensor *t = &arrays[i].tensor;
-        t->shape[0] = 1;
-        t->data = (char *)t->data + (size_t)row * tensor_bytes(t);
+    const tensor *first = &s->inputs->tensor;
+    for (size_t i = 0; i < s->graph->inputs.count; i++) {
+        const tensor *t = &s->inputs[i].tensor;
+        if (t->rank != s->graph->inputs.items[i]->rank || t->shape[0] != first->shape[0])
+            return 1;
     }
-    return (dataset){.path = place, .count = 1, .arrays = arrays, .array_count = count};
+    return greatest_size((size_t)first->shape[0], 1);
 }
 
-static qrt_status collect(const qrt_sample *s, const char *place, size_t wanted, collection *c,
-                          qrt_error *error)
+static qrt_status collect(const qrt_sample *s, const char *place, collection *c, qrt_error *error)
 {
     if (s->text) {
         LIST_PUSH(s->arena, c->texts, s->text);
         LIST_PUSH(s->arena, c->pairs, s->pair);
+        c->samples++;
         return QRT_OK;
     }
     TRY(check_complete(s, place, error));
-    for (int64_t row = 0; row < s->inputs->tensor.shape[0] && c->singles.count < wanted; row++)
-        LIST_PUSH(s->arena, c->singles, row_of(s, place, row));
+    LIST_PUSH(
+        s->arena, c->sets,
+        (array_set){.path = place, .arrays = s->inputs, .array_count = s->graph->inputs.count});
+    c->samples += c->has_batch ? count_rows(s) : 1;
     return QRT_OK;
 }
 
-static qrt_status as_dataset(arena *a, const collection *c, dataset **data, qrt_error *error)
+static qrt_status as_dataset(arena *a, const collection *c, size_t wanted, dataset **data,
+                             qrt_error *error)
 {
     if (c->texts.count > 0) {
         TRY(dataset_of_texts(a, c->texts.items, c->pairs.items[0] ? c->pairs.items : NULL,
                              c->texts.count, data, error));
-    } else if (c->singles.count > 0) {
-        *data = arena_copy(a, c->singles.items, sizeof **data);
-        (*data)->singles = c->singles.items;
-        (*data)->count = c->singles.count;
+    } else if (c->sets.count > 0) {
+        *data = dataset_of_arrays(a, NULL, c->sets.items, c->sets.count, wanted);
     } else {
         return FAIL(error, QRT_INVALID, "there are no samples");
     }
@@ -184,9 +187,9 @@ static qrt_status as_dataset(arena *a, const collection *c, dataset **data, qrt_
 qrt_status samples_pull(arena *a, const qrt_hooks *hooks, const graph *g, size_t wanted,
                         dataset **data, qrt_error *error)
 {
-    collection c = {0};
+    collection c = {.has_batch = !graph_independence(a, g).obstacle};
     const char *first_form = NULL;
-    for (size_t index = 0; c.texts.count + c.singles.count < wanted; index++) {
+    for (size_t index = 0; c.samples < wanted; index++) {
         qrt_sample s = {a, g, .inputs = ARENA_NEW(a, named_tensor, g->inputs.count)};
         const qrt_status asked = hook_next_sample(hooks, &s, error);
         const char *place = arena_printf(a, "samples[%zu]", index), *form = form_of(&s);
@@ -199,7 +202,7 @@ qrt_status samples_pull(arena *a, const qrt_hooks *hooks, const graph *g, size_t
         if (strcmp(form, first_form) != 0)
             return FAIL(error, QRT_INVALID, "%s is %s, but the first is %s", place, form,
                         first_form);
-        TRY(collect(&s, place, wanted, &c, error));
+        TRY(collect(&s, place, &c, error));
     }
-    return as_dataset(a, &c, data, error);
+    return as_dataset(a, &c, wanted, data, error);
 }

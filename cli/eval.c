@@ -25,8 +25,8 @@ static qrt_status show_progress(void *user, size_t done, size_t total, qrt_error
     return interrupt_check(error);
 }
 
-static qrt_status evaluate_model(arena *a, const arguments *args, const dataset *data,
-                                 evaluation *result, const char **device_name, qrt_error *error)
+static qrt_status evaluate_model(arena *a, const arguments *args, dataset *data, evaluation *result,
+                                 const char **device_name, qrt_error *error)
 {
     const evaluate_options options = {.predictions = option_text(args, &predictions_option),
                                       .progress = show_progress};

@@ -141,7 +141,7 @@ static qrt_status print_row(void *user, const prediction *p, qrt_error *error)
     return flush_results(error);
 }
 
-static qrt_status predict(job *j, const dataset *data, prediction_sink sink, qrt_error *error)
+static qrt_status predict(job *j, dataset *data, prediction_sink sink, qrt_error *error)
 {
     task *t;
     TRY(open_task(j->arena, j->args, &j->model, data, &t, error));

@@ -3,8 +3,8 @@
 #include <math.h>
 
 /* A bare file borrows the other model's tokenizer and labels. */
-static qrt_status open_subjects(arena *a, const compare_job *job, const dataset *data,
-                                subject pair[2], qrt_error *error)
+static qrt_status open_subjects(arena *a, const compare_job *job, dataset *data, subject pair[2],
+                                qrt_error *error)
 {
     for (size_t i = 0; i < 2; i++) {
         task_options options = job->common.task;
@@ -90,8 +90,8 @@ qrt_status compare_job_run(arena *a, const compare_job *job, comparison *result,
     subject pair[2];
     const size_t samples = job->samples ? job->samples : DEFAULT_LAYER_SAMPLES;
     TRY(read_scoring_data(a, job->data, &options.data, false, &data, &result->no_labels, error));
-    result->samples = data->count;
     TRY(open_subjects(a, job, data, pair, error));
+    result->samples = data->count;
     TRY(score_both(a, pair, &options, result, error));
     TRY(compare_outputs(a, pair, samples, &options, result, error));
     return rank_layers(a, pair, samples, job->histograms, &options, result, error);

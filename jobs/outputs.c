@@ -94,8 +94,9 @@ static qrt_status open_sides(arena *a, side sides[2], size_t samples, const job_
                              const char *stage, qrt_session **session, qrt_error *error)
 {
     const task *first = sides[0].subject.task, *second = sides[1].subject.task;
-    const bool alike =
-        first->fixed_batch == second->fixed_batch && first->fixed_length == second->fixed_length;
+    const bool alike = first->fixed_batch == second->fixed_batch &&
+                       first->fixed_length == second->fixed_length &&
+                       first->independence.batches == second->independence.batches;
     for (side *s = sides; s < sides + 2; s++) {
         task *own = arena_copy(a, s->subject.task, sizeof *own);
         own->batch = alike ? own->batch : 1;

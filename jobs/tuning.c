@@ -167,7 +167,7 @@ static void report_trial(void *user, const tune_trial *trial, double baseline)
 /* ---- Running ---- */
 
 /* Leaves both results as they are if there is no file. */
-static qrt_status read_data(const tuning_state *t, const dataset **data, const char **no_labels,
+static qrt_status read_data(const tuning_state *t, dataset **data, const char **no_labels,
                             qrt_error *error)
 {
     const tuning_options *options = t->options;
@@ -178,10 +178,7 @@ static qrt_status read_data(const tuning_state *t, const dataset **data, const c
         return QRT_OK;
     data_options reading = t->common->data;
     reading.labels = options->labels;
-    dataset *read;
-    TRY(read_scoring_data(t->arena, options->data, &reading, labelled, &read, no_labels, error));
-    *data = read;
-    return QRT_OK;
+    return read_scoring_data(t->arena, options->data, &reading, labelled, data, no_labels, error);
 }
 
 qrt_status tuning_open(arena *a, const model *m, const tuning_options *options,
@@ -197,7 +194,7 @@ qrt_status tuning_open(arena *a, const model *m, const tuning_options *options,
     if (options->scorer.score)
         return QRT_OK;
 
-    const dataset *data = options->samples;
+    dataset *data = options->samples ? arena_copy(a, options->samples, sizeof *data) : NULL;
     const char *no_labels = "the samples have none";
     TRY(read_data(t, &data, &no_labels, error));
     TRY(task_open(a, m, &common->task, data, &t->task, error));

@@ -3,6 +3,7 @@
 #include "core/base/order.h"
 #include "core/base/settings.h"
 #include "tasks/embedding/modules.h"
+#include "tasks/feeds.h"
 #include "tasks/head.h"
 #include "tasks/roles.h"
 
@@ -224,7 +225,7 @@ static qrt_status set_up_images(arena *a, const model *m, const task_options *op
     return QRT_OK;
 }
 
-qrt_status task_open(arena *a, const model *m, const task_options *options, const dataset *data,
+qrt_status task_open(arena *a, const model *m, const task_options *options, dataset *data,
                      task **result, qrt_error *error)
 {
     const graph *g = m->graph;
@@ -236,6 +237,8 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
                 .prefix = options->prefix,
                 .batch = options->batch};
     TRY(roles_assign(a, g, options->binds, inputs, &t->output, error));
+    t->independence =
+        graph_is_seq2seq(g) ? (independence){.batches = true} : graph_independence(a, g);
     read_fixed_extents(g, t);
     if (t->fixed_batch && t->batch > t->fixed_batch)
         return FAIL(error, QRT_INVALID, "--batch is %zu, but %s fixes its batch at %zu", t->batch,
@@ -255,6 +258,10 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, cons
                     options->prefix ? "--prefix goes before" : "--max-length cuts", data->path);
     TRY(set_up_images(a, m, options, data, t, error));
     TRY(set_up_search(a, configured, &options->search, data, t, error));
+    if (data->arrays && !data->arrays->divided)
+        TRY(feeds_divide(a, t, g, data, error));
+    if (!data->arrays && t->independence.obstacle)
+        log_info("%s runs a sample at a time, since %s", t->source, t->independence.obstacle);
     *result = t;
     return QRT_OK;
 }

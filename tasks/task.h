@@ -6,6 +6,7 @@
 #define QRT_TASKS_TASK_H
 
 #include "core/formats/model.h"
+#include "core/passes/independence.h"
 #include "core/runtime/session.h"
 #include "tasks/data/dataset.h"
 #include "tasks/embedding/pooling.h"
@@ -83,6 +84,7 @@ typedef struct task {
 
     const task_input *inputs;
     size_t input_count;
+    independence independence; /* whether samples can be stacked along the inputs' first axis */
 
     size_t output;     /* the index of the one that holds the answer */
     size_t end_output; /* for question answering, where `output` scores the starts */
@@ -118,8 +120,9 @@ typedef struct task {
 } task;
 
 /* Sets the model up for `data`, and for other data of its sort (text, images or arrays). Keeps no
- * pointer into the graph, so the task also serves a quantized copy of the model. */
-qrt_status task_open(arena *a, const model *m, const task_options *options, const dataset *data,
+ * pointer into the graph, so the task also serves a quantized copy of the model. Settles how
+ * arrays divide into samples, unless another task has, and so may change `data->count`. */
+qrt_status task_open(arena *a, const model *m, const task_options *options, dataset *data,
                      task **result, qrt_error *error);
 
 /* Fails, naming the task, if task_predict cannot give its answers. */

@@ -193,7 +193,7 @@ job_options job_options_from(const arguments *args)
                          .session = session_options_from(args)};
 }
 
-qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,
+qrt_status open_task(arena *a, const arguments *args, const model *m, dataset *data, task **t,
                      qrt_error *error)
 {
     const task_options options = task_options_from(args);

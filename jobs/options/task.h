@@ -24,7 +24,7 @@ task_options task_options_from(const arguments *args);
 job_options job_options_from(const arguments *args);
 
 /* Sets the model, which is optimized, up for `data`. */
-qrt_status open_task(arena *a, const arguments *args, const model *m, const dataset *data, task **t,
+qrt_status open_task(arena *a, const arguments *args, const model *m, dataset *data, task **t,
                      qrt_error *error);
 
 #endif

@@ -61,8 +61,8 @@ json_t *prediction_report(arena *a, const task *t, const dataset *data, const ch
 {
     json_t *result = json_keep(a, json_object());
     put(result, "device", text_json(a, device_name));
-    if (data->images && data->images->files)
-        put(result, "file", text_json(a, data->images->files[dataset_origin(data, p->index)]));
+    if (dataset_file(data, p->index))
+        put(result, "file", text_json(a, dataset_file(data, p->index)));
     if (t->kind == TASK_QUESTION_ANSWERING)
         put_answer(a, data, p, result);
     else if (t->kind == TASK_GENERATION)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,19 @@ from qrt._errors import InvalidError
 _TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
+def _has_rows(column: object) -> bool:
+    return isinstance(column, Sized) and getattr(column, "ndim", 1) > 0
+
+
 def iterate(data: Any) -> Iterator[Any]:
     """A dict of columns and a data frame give their rows, where iterating would give the names."""
     if isinstance(data, Mapping) or hasattr(data, "iterrows"):
         names = list(data)
         columns = [data[name] for name in names]
-        if any(isinstance(column, str) for column in columns):
+        if any(isinstance(column, str) or not _has_rows(column) for column in columns):
             raise TypeError("data is a single sample; put it in a list")
         if len({len(column) for column in columns}) > 1:
-            raise InvalidError("the columns of data differ in length")
+            raise InvalidError("the columns of data differ in length; if it is one sample, put it in a list")
         return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
     samples: Iterable[Any] = data
     return iter(samples)

@@ -1,5 +1,10 @@
+/* One set of arrays is at hand at a time, and a batch takes its rows from one. So memory does not
+ * grow with the number of files, and their shapes may differ. */
+#include "core/base/order.h"
 #include "tasks/batching/feeder.h"
-#include "tasks/roles.h"
+#include "tasks/feeds.h"
+
+#include <stdlib.h>
 
 /* What a sample that is no sequence of tokens counts for, in sizing a batch. */
 #define NOMINAL_LENGTH 64
@@ -9,50 +14,121 @@
 
 typedef struct array_feeder {
     feeder feeder;
+    arena *arena;
     const task *task;
     const dataset *data;
-    const tensor **arrays; /* by input */
-    const tensor *mask;    /* [samples, length], or NULL */
+
+    const array_set *set; /* the one at hand, which the rest is about; or NULL */
+    arena *memory;
+    feed_inputs inputs;
+    bool whole;         /* it is one sample, whose inputs have no first axis of 1 in common */
+    const tensor *mask; /* [samples, length], or NULL */
     size_t length;
 } array_feeder;
+
+/* ---- The set at hand ---- */
+
+/* A mask that is added to scores, or that is 1 at padding, has zeros for the tokens that count. */
+static bool marks_real_tokens(const tensor *mask)
+{
+    bool marks_any = false;
+    for (int64_t i = 0, count = tensor_count(mask); i < count; i++) {
+        const double element = element_real(mask->data, mask->type, i);
+        if (element < 0)
+            return false;
+        marks_any |= element > 0;
+    }
+    return marks_any;
+}
+
+static void find_length_and_mask(array_feeder *f)
+{
+    f->length = NOMINAL_LENGTH;
+    f->mask = NULL;
+    for (size_t i = 0; i < f->task->input_count && !f->mask; i++) {
+        const input_role role = f->task->inputs[i].role;
+        const tensor *t = &f->inputs.tensors[i];
+        const int64_t elements = t->rank > 3 ? shape_count(t->shape + 1, (size_t)t->rank - 1) : 0;
+        f->length = greatest_size(f->length, (size_t)elements / ELEMENTS_PER_TOKEN);
+        if (t->rank != 2 || t->shape[1] == 0 || (role != ROLE_IDS && role != ROLE_MASK))
+            continue;
+        f->length = (size_t)t->shape[1];
+        if (role == ROLE_MASK && t->shape[0] == (int64_t)f->set->samples && marks_real_tokens(t))
+            f->mask = t;
+    }
+}
+
+static qrt_status take_set(array_feeder *f, size_t index, qrt_error *error)
+{
+    const array_data *arrays = f->data->arrays;
+    const array_set *set = &arrays->sets[index];
+    if (set == f->set)
+        return QRT_OK;
+    arena_destroy(f->memory);
+    f->memory = NULL;
+    f->set = NULL;
+    f->memory = arena_create(f->arena);
+    TRY(feed_inputs_load(f->memory, f->task, arrays, set, &f->inputs, error));
+    f->whole = f->inputs.rows != set->samples;
+    if (f->whole && set->samples > 1)
+        return FAIL(error, QRT_INVALID, "%s no longer has %zu samples", set->path, set->samples);
+    f->set = set;
+    find_length_and_mask(f);
+    return QRT_OK;
+}
+
+static size_t row_in_set(const array_feeder *f, const sample *s)
+{
+    return dataset_origin(f->data, s->index) - f->set->first;
+}
 
 /* Only where every input is known to follow the tokens, and the graph takes any number of them. */
 static bool trims(const array_feeder *f)
 {
     const task *t = f->task;
-    bool possible = f->feeder.may_trim && f->mask && !t->fixed_length;
+    bool possible = f->feeder.may_trim && f->mask && !f->whole && !t->fixed_length;
     for (size_t i = 0; possible && i < t->input_count; i++)
         possible = t->inputs[i].role != ROLE_NONE && t->inputs[i].rank == 2 &&
-                   f->arrays[i]->shape[1] == (int64_t)f->length;
+                   f->inputs.tensors[i].shape[1] == (int64_t)f->length;
     return possible;
 }
 
-static bool is_real(const array_feeder *f, size_t index, size_t position)
+static bool is_real(const array_feeder *f, const sample *s, size_t position)
 {
-    const size_t at = dataset_origin(f->data, index) * f->length + position;
+    const size_t at = row_in_set(f, s) * f->length + position;
     return element_real(f->mask->data, f->mask->type, (int64_t)at) != 0;
+}
+
+/* ---- Batches ---- */
+
+static int by_group(const void *left, const void *right)
+{
+    const sample *l = left;
+    const sample *r = right;
+    return (l->group > r->group) - (l->group < r->group);
 }
 
 static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
 {
-    (void)error;
-    const array_feeder *f = (array_feeder *)self;
-    bool trimmed = trims(f);
-    for (size_t i = 0; i < samples->count; i++) {
-        sample *s = &samples->items[i];
+    array_feeder *f = (array_feeder *)self;
+    const array_data *arrays = f->data->arrays;
+    for (sample *s = samples->items; s < samples->items + samples->count; s++)
+        s->group = (size_t)(array_set_of(arrays, dataset_origin(f->data, s->index)) - arrays->sets);
+    qsort(samples->items, samples->count, sizeof(sample), by_group);
+    for (sample *s = samples->items; s < samples->items + samples->count; s++) {
+        TRY(take_set(f, s->group, error));
         s->length = f->length;
-        while (trimmed && s->length > 1 && !is_real(f, s->index, s->length - 1))
+        for (const bool trimmed = trims(f);
+             trimmed && s->length > 1 && !is_real(f, s, s->length - 1);)
             s->length--;
     }
     return QRT_OK;
 }
 
-static void copy_sample(const tensor *from, size_t index, tensor *to, size_t row)
+static void copy_converted(const tensor *from, int64_t source, tensor *to, int64_t target,
+                           int64_t count)
 {
-    int64_t count = tensor_count(to) / to->shape[0];
-    int64_t source = (int64_t)index * (tensor_count(from) / from->shape[0]);
-    int64_t target = (int64_t)row * count;
-    if (from->type == to->type) {
+    if (from->type == to->type && count > 0) {
         size_t bytes = type_bytes(to->type);
         memcpy((char *)to->data + target * bytes, (const char *)from->data + source * bytes,
                count * bytes);
@@ -63,95 +139,52 @@ static void copy_sample(const tensor *from, size_t index, tensor *to, size_t row
                          element_real(from->data, from->type, source + i));
 }
 
+static void fill_input(const array_feeder *f, const sample *samples, batch_buffers *buffers,
+                       const batch *b, size_t input)
+{
+    const tensor *from = &f->inputs.tensors[input];
+    tensor shaped = *from;
+    if (!f->whole)
+        shaped.shape[0] = (int64_t)b->rows;
+    if (trims(f))
+        shaped.shape[1] = (int64_t)samples[0].length;
+    tensor *to = buffers_shape(buffers, input, shaped.rank, shaped.shape);
+    const int64_t stride = tensor_count(from) / (int64_t)f->set->samples;
+    const int64_t count = tensor_count(to) / (int64_t)b->rows;
+    for (size_t row = 0; row < b->rows; row++) {
+        const sample *s = &samples[row < b->samples ? row : b->samples - 1];
+        copy_converted(from, (int64_t)row_in_set(f, s) * stride, to, (int64_t)row * count, count);
+    }
+}
+
 static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
                        qrt_error *error)
 {
-    (void)error;
-    const array_feeder *f = (array_feeder *)self;
-    for (size_t i = 0; i < f->task->input_count; i++) {
-        tensor shaped = *f->arrays[i];
-        shaped.shape[0] = (int64_t)b->rows;
-        if (trims(f))
-            shaped.shape[1] = (int64_t)samples[0].length;
-        tensor *t = buffers_shape(buffers, i, shaped.rank, shaped.shape);
-        for (size_t row = 0; row < b->rows; row++) {
-            const size_t index = samples[row < b->samples ? row : b->samples - 1].index;
-            copy_sample(f->arrays[i], dataset_origin(f->data, index), t, row);
-        }
-    }
+    array_feeder *f = (array_feeder *)self;
+    TRY(take_set(f, samples->group, error));
+    if (f->whole)
+        b->rows = 1;
+    for (size_t i = 0; i < f->task->input_count; i++)
+        fill_input(f, samples, buffers, b, i);
     if (!f->mask)
         return QRT_OK;
     b->length = trims(f) ? samples[0].length : f->length;
     uint8_t *real = buffers_real(buffers, b);
     for (size_t row = 0; row < b->samples; row++)
         for (size_t i = 0; i < b->length; i++)
-            *real++ = is_real(f, samples[row].index, i);
-    return QRT_OK;
-}
-
-/* The array of the input's name; or else the only one of its role, or the only one of all. */
-static const named_tensor *find_array(const task *t, const task_input *input, const dataset *data)
-{
-    const named_tensor *by_role = NULL;
-    size_t matches = 0;
-    for (size_t i = 0; i < data->array_count; i++) {
-        const named_tensor *array = &data->arrays[i];
-        if (strcmp(array->name, input->name) == 0)
-            return array;
-        if (input->role != ROLE_NONE && role_of_name(array->name) == input->role) {
-            by_role = array;
-            matches++;
-        }
-    }
-    if (t->input_count == 1 && data->array_count == 1)
-        return data->arrays;
-    return matches == 1 && role_input(t, input->role) == input ? by_role : NULL;
-}
-
-static qrt_status match_array(arena *a, const task *t, const task_input *input, const dataset *data,
-                              const tensor **result, qrt_error *error)
-{
-    const named_tensor *array = find_array(t, input, data);
-    if (!array) {
-        const char **names = ARENA_NEW(a, const char *, data->array_count);
-        for (size_t i = 0; i < data->array_count; i++)
-            names[i] = data->arrays[i].name;
-        return FAIL(error, QRT_INVALID, "%s: no array for the input \"%s\" among [%s]", data->path,
-                    input->name, quoted_list(a, names, data->array_count));
-    }
-    const tensor *content = &array->tensor;
-    if (content->rank != input->rank ||
-        (type_is_float(content->type) && !type_is_float(input->type)))
-        return FAIL(error, QRT_INVALID,
-                    "%s: \"%s\" is %s %s, but the input \"%s\" is %s with %d axes", data->path,
-                    array->name, type_name(content->type),
-                    shape_text(content->shape, content->rank).text, input->name,
-                    type_name(input->type), input->rank);
-    *result = content;
+            *real++ = is_real(f, &samples[row], i);
     return QRT_OK;
 }
 
 qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
                              qrt_error *error)
 {
+    if (!data->arrays->divided)
+        return FAIL(error, QRT_INVALID, "%s holds arrays, but the task was opened on other data",
+                    data->path);
     array_feeder *f = ARENA_NEW(a, array_feeder, 1);
-    *f = (array_feeder){.feeder = {.prepare = prepare, .fill = fill},
-                        .task = t,
-                        .data = data,
-                        .length = NOMINAL_LENGTH};
-    f->arrays = ARENA_NEW(a, const tensor *, t->input_count);
-    for (size_t i = 0; i < t->input_count; i++) {
-        const task_input *input = &t->inputs[i];
-        TRY(match_array(a, t, input, data, &f->arrays[i], error));
-        const int64_t elements =
-            input->rank > 3 ? shape_count(f->arrays[i]->shape + 1, (size_t)input->rank - 1) : 0;
-        if (!f->mask && elements / ELEMENTS_PER_TOKEN > (int64_t)f->length)
-            f->length = (size_t)(elements / ELEMENTS_PER_TOKEN);
-        if (input->rank != 2 || f->mask || (input->role != ROLE_IDS && input->role != ROLE_MASK))
-            continue;
-        f->length = (size_t)f->arrays[i]->shape[1];
-        f->mask = input->role == ROLE_MASK ? f->arrays[i] : NULL;
-    }
+    *f = (array_feeder){
+        .feeder = {.prepare = prepare, .fill = fill}, .arena = a, .task = t, .data = data};
     *result = &f->feeder;
     return QRT_OK;
 }

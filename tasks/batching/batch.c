@@ -52,11 +52,10 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
 {
     batch_source *s = ARENA_NEW(a, batch_source, 1);
     *s = (batch_source){.task = t, .data = data, .count = data->count};
-    TRY((data->text      ? text_feeder_open
-         : data->singles ? singles_feeder_open
-         : data->images  ? image_feeder_open
-                         : array_feeder_open)(a, t, data, &s->feeder, error));
-    size_t given = data->singles ? 1 : t->batch ? t->batch : t->fixed_batch;
+    TRY((data->text     ? text_feeder_open
+         : data->images ? image_feeder_open
+                        : array_feeder_open)(a, t, data, &s->feeder, error));
+    size_t given = !t->independence.batches ? 1 : t->batch ? t->batch : t->fixed_batch;
     s->max_samples = given ? least_size(given, MAX_TOKENS) : WINDOW_SAMPLES;
     if (t->kind == TASK_GENERATION)
         s->max_samples = least_size(search_batch_size(&t->search, given), MAX_TOKENS);
@@ -106,6 +105,8 @@ static int longest_first(const void *left, const void *right)
 {
     const sample *l = left;
     const sample *r = right;
+    if (l->group != r->group)
+        return l->group < r->group ? -1 : 1;
     if (l->length != r->length)
         return l->length > r->length ? -1 : 1;
     if (l->index != r->index)
@@ -137,7 +138,8 @@ static size_t batch_size(const batch_source *s)
     size_t most = least_size(s->max_samples, s->max_tokens / length);
     most = least_size(most, s->window.count - s->window_used);
     size_t count = 1;
-    while (count < most && (s->may_pad || first[count].length == first->length))
+    while (count < most && first[count].group == first->group &&
+           (s->may_pad || first[count].length == first->length))
         count++;
     return count;
 }

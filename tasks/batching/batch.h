@@ -21,7 +21,9 @@ typedef struct batch {
     const size_t *indices; /* of each sample, in the dataset */
 
     /* The inputs have `rows` rows: more than `samples` where the graph fixes the batch. `real` is
-     * [rows, length], and 1 at the samples' tokens; it is NULL for arrays with no mask. */
+     * [rows, length], and 1 at the samples' tokens; it is NULL for arrays with no mask. A set of
+     * arrays that is fed whole is one sample and one row, whatever the first axes of its tensors.
+     */
     size_t rows, length;
     const uint8_t *real;
 

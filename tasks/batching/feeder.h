@@ -7,6 +7,7 @@
 typedef struct sample {
     size_t index;  /* in the dataset */
     size_t length; /* in tokens */
+    size_t group;  /* only samples of one group share a batch */
     size_t tokens; /* where the text feeder keeps them */
     bool truncated;
     size_t excerpt; /* where the text feeder keeps it, if the text is read in excerpts */
@@ -29,12 +30,13 @@ struct feeder {
     bool may_trim; /* arrays may lose the padding at their end, as text has none */
 
     /* Readies a window of samples, in place of the one before, and fills in all but their indices.
-     * It may add further parts of these samples, in the arena that it was opened with. */
+     * It may reorder them, and add further parts of these samples, in the arena that it was opened
+     * with. */
     qrt_status (*prepare)(feeder *self, sample_list *samples, qrt_error *error);
 
     /* Writes the inputs of `b`, whose `samples` and `rows` are set, and sets its `length` and
      * `real`. The samples are of the window, the longest first. Spare rows repeat the last sample,
-     * so that they are valid input. */
+     * so that they are valid input. A set of arrays that is fed whole sets `rows` to 1. */
     qrt_status (*fill)(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
                        qrt_error *error);
 };
@@ -45,10 +47,6 @@ qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feede
                              qrt_error *error);
 qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
                              qrt_error *error);
-
-/* For batches of one sample. */
-qrt_status singles_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
-                               qrt_error *error);
 
 /* Gives input `index` a shape, and room for it. */
 tensor *buffers_shape(batch_buffers *buffers, size_t index, int rank, const int64_t *shape);

@@ -1,9 +1,11 @@
 #include "tasks/batching/made_up.h"
 
+#include "tasks/batching/made_up_shapes.h"
 #include "tasks/batching/random.h"
+#include "tasks/data/arrays.h"
 #include "tasks/roles.h"
 
-enum { RANDOM_BITS = 24, FREE_EXTENT = 64 };
+enum { RANDOM_BITS = 24 };
 
 static uint32_t next_random(uint64_t *random)
 {
@@ -38,34 +40,33 @@ qrt_status made_up_fill(arena *a, const task_input *input, uint64_t *random, ten
     return QRT_OK;
 }
 
-static int64_t extent_for(const dim *d)
-{
-    int64_t low, high;
-    dim_range(dim_resolve(d), &low, &high);
-    return low > FREE_EXTENT ? low : high < FREE_EXTENT ? high : FREE_EXTENT;
-}
-
 qrt_status made_up_dataset(arena *a, const graph *g, const char *const *binds, size_t samples,
                            dataset **data, qrt_error *error)
 {
-    task_input *inputs = ARENA_NEW(a, task_input, g->inputs.count);
-    named_tensor *arrays = ARENA_NEW(a, named_tensor, g->inputs.count);
+    const size_t count = g->inputs.count;
+    const bool has_batch = !graph_independence(a, g).obstacle;
+    task_input *inputs = ARENA_NEW(a, task_input, count);
+    tensor *shapes = ARENA_NEW(a, tensor, count);
     size_t output;
-    uint64_t random = 0;
     TRY(roles_assign(a, g, binds, inputs, &output, error));
-    for (size_t i = 0; i < g->inputs.count; i++) {
-        const value *v = g->inputs.items[i];
-        arrays[i] = (named_tensor){v->name, {v->type, v->rank, .shape = {(int64_t)samples}}};
-        for (int axis = 1; axis < v->rank; axis++)
-            arrays[i].tensor.shape[axis] = extent_for(v->shape[axis]);
-        if (v->rank == 0 || tensor_count(&arrays[i].tensor) == 0)
-            return FAIL(error, QRT_UNSUPPORTED, "the input \"%s\" holds no samples", v->name);
-        TRY(made_up_fill(a, &inputs[i], &random, &arrays[i].tensor, error));
+    TRY(made_up_shapes(a, g, has_batch, shapes, error));
+    for (size_t i = 0; has_batch && i < count; i++)
+        shapes[i].shape[0] = (int64_t)samples;
+
+    const size_t set_count = has_batch ? 1 : samples;
+    array_set *sets = ARENA_NEW(a, array_set, set_count);
+    uint64_t random = 0;
+    for (array_set *set = sets; set < sets + set_count; set++) {
+        named_tensor *arrays = ARENA_NEW(a, named_tensor, count);
+        for (size_t i = 0; i < count; i++) {
+            arrays[i] = (named_tensor){inputs[i].name, shapes[i]};
+            TRY(made_up_fill(a, &inputs[i], &random, &arrays[i].tensor, error));
+        }
+        *set = (array_set){.path = "the made-up input", .arrays = arrays, .array_count = count};
     }
-    *data = ARENA_NEW(a, dataset, 1);
-    **data = (dataset){.path = "the made-up input",
-                       .count = samples,
-                       .arrays = arrays,
-                       .array_count = g->inputs.count};
+    *data = dataset_of_arrays(a, sets->path, sets, set_count, 0);
+    sets->samples = samples / set_count;
+    (*data)->arrays->divided = true;
+    arrays_count_samples(*data);
     return QRT_OK;
 }

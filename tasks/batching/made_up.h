@@ -9,7 +9,8 @@
 qrt_status made_up_fill(arena *a, const task_input *input, uint64_t *random, tensor *t,
                         qrt_error *error);
 
-/* Arrays of `samples` samples for every input of `g`. `binds` is as for task_options. */
+/* Arrays of `samples` samples for every input of `g`, shaped as made_up_shapes chooses. `binds` is
+ * as for task_options. */
 qrt_status made_up_dataset(arena *a, const graph *g, const char *const *binds, size_t samples,
                            dataset **data, qrt_error *error);
 

@@ -1,7 +1,7 @@
 #include "tasks/data/dataset.h"
 
 #include "core/base/file.h"
-#include "core/formats/npz.h"
+#include "tasks/data/arrays.h"
 #include "tasks/data/columns.h"
 #include "tasks/data/images.h"
 #include "tasks/data/json_rows.h"
@@ -9,90 +9,12 @@
 #include "tasks/data/squad.h"
 #include "tasks/data/table.h"
 
-#include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
 
 /* Endings of formats that would otherwise be taken for plain lines, or for damaged text. */
 static const char *const foreign_endings[] = {".xlsx",  ".xls", ".ods", ".parquet",
                                               ".arrow", ".zip", ".npy"};
-
-/* ---- Arrays ---- */
-
-static qrt_status count_samples(const char *path, const named_tensor *arrays, size_t count,
-                                size_t *samples, qrt_error *error)
-{
-    for (size_t i = 0; i < count; i++) {
-        const tensor *t = &arrays[i].tensor;
-        if (t->rank == 0)
-            return FAIL(error, QRT_INVALID, "%s: \"%s\" has no first axis to count samples", path,
-                        arrays[i].name);
-        if (t->shape[0] != arrays[0].tensor.shape[0])
-            return FAIL(error, QRT_INVALID,
-                        "%s: the first axis counts samples, but \"%s\" has shape %s and \"%s\" %s",
-                        path, arrays[i].name, shape_text(t->shape, t->rank).text, arrays[0].name,
-                        shape_text(arrays[0].tensor.shape, arrays[0].tensor.rank).text);
-        if (t->shape[0] > 0 && tensor_count(t) == 0)
-            return FAIL(error, QRT_INVALID, "%s: the samples of \"%s\" are empty", path,
-                        arrays[i].name);
-        *samples = (size_t)t->shape[0];
-    }
-    return QRT_OK;
-}
-
-/* Moves the labels to the end, outside the count of arrays. */
-static qrt_status set_labels_apart(arena *a, dataset *data, named_tensor *arrays,
-                                   const data_options *options, qrt_error *error)
-{
-    const char **names = ARENA_NEW(a, const char *, data->array_count);
-    for (size_t i = 0; i < data->array_count; i++)
-        names[i] = arrays[i].name;
-    data_options labels = {
-        .label_column = options->label_column, .labelled = true, .labels_only = true};
-    size_t chosen[COLUMN_ROLES];
-    qrt_status status =
-        columns_choose(a, (column_names){names, data->array_count}, &labels, chosen, error);
-    if (status != QRT_OK) {
-        bool wanted = options->labelled || options->label_column;
-        return wanted ? FAIL_AT(error, status, "%s", data->path) : QRT_OK;
-    }
-    named_tensor *last = &arrays[--data->array_count];
-    named_tensor found = arrays[chosen[COLUMN_LABEL]];
-    arrays[chosen[COLUMN_LABEL]] = *last;
-    *last = found;
-    data->label_array = &last->tensor;
-    return QRT_OK;
-}
-
-static qrt_status read_arrays(arena *a, dataset *data, const data_options *options,
-                              qrt_error *error)
-{
-    if (options->labels)
-        return FAIL(error, QRT_INVALID, "%s: an .npz holds its own labels, and takes no --labels",
-                    data->path);
-    named_tensor *arrays;
-    TRY(npz_read(a, data->path, &arrays, &data->array_count, error));
-    TRY(count_samples(data->path, arrays, data->array_count, &data->count, error));
-    if (options->limit && data->count > options->limit)
-        data->count = options->limit;
-    data->arrays = arrays;
-    return data->count ? set_labels_apart(a, data, arrays, options, error) : QRT_OK;
-}
-
-static const char *array_label(arena *a, const tensor *labels, size_t index)
-{
-    int64_t width = tensor_count(labels) / labels->shape[0];
-    char_list text = {0};
-    for (int64_t i = 0; i < width; i++) {
-        char number[32];
-        double element = element_real(labels->data, labels->type, (int64_t)index * width + i);
-        size_t size = (size_t)snprintf(number, sizeof number, "%s%.15g", i ? "," : "", element);
-        LIST_RESERVE(a, text, text.count + size + 1);
-        memcpy(text.items + text.count, number, size);
-        text.count += size;
-    }
-    return width == 1 ? text.items : arena_printf(a, "[%s]", text.items);
-}
 
 /* ---- Text ---- */
 
@@ -240,6 +162,15 @@ static qrt_status read_file(arena *a, dataset *data, const data_options *options
     return status;
 }
 
+static qrt_status read_folder(arena *a, dataset *data, const data_options *options,
+                              qrt_error *error)
+{
+    folder_files files;
+    TRY(folder_files_find(a, data->path, &files, error));
+    return files.kind == FILE_NPZ ? array_files_read(a, files.paths, options, data, error)
+                                  : image_files_read(a, &files, options, data, error);
+}
+
 static qrt_status finish_images(arena *a, dataset *data, const data_options *options,
                                 qrt_error *error)
 {
@@ -264,10 +195,10 @@ qrt_status dataset_read(arena *a, const char *path, const data_options *options,
     dataset *d = ARENA_NEW(a, dataset, 1);
     d->path = arena_printf(a, "%s", path);
     d->label_map = options->label_map ? arena_printf(a, "%s", options->label_map) : NULL;
-    if (path_has_suffix(path, ".npz"))
-        TRY(read_arrays(a, d, options, error));
-    else if (folder_exists(path))
-        TRY(image_folder_read(a, options, d, error));
+    if (folder_exists(path))
+        TRY(read_folder(a, d, options, error));
+    else if (path_has_suffix(path, ".npz"))
+        TRY(array_file_read(a, options, d, error));
     else
         TRY(read_file(a, d, options, error));
     if (d->images)
@@ -358,12 +289,20 @@ const char *dataset_label(arena *a, const dataset *data, size_t index)
 {
     index = dataset_origin(data, index);
     if (data->arrays)
-        return array_label(a, data->label_array, index);
+        return array_label(a, data->arrays, index);
     if (data->images)
         return data->images->labels[index];
     if (data->label_text)
         return data->label_text + data->label_offsets[index];
     return row_cell(data, index, COLUMN_LABEL);
+}
+
+const char *dataset_file(const dataset *data, size_t index)
+{
+    index = dataset_origin(data, index);
+    if (data->arrays && !data->arrays->is_one_file)
+        return array_set_of(data->arrays, index)->path;
+    return data->images && data->images->files ? data->images->files[index] : NULL;
 }
 
 const char *dataset_place(arena *a, const dataset *data, size_t index)
@@ -374,7 +313,9 @@ const char *dataset_place(arena *a, const dataset *data, size_t index)
         return images->files[index];
     if (images && images->lines)
         return arena_printf(a, "%s:%u", data->path, images->lines[index]);
-    if (images || data->arrays)
+    if (data->arrays)
+        return array_place(a, data->arrays, index);
+    if (images)
         return arena_printf(a, "%s: sample %zu", data->path, index);
     if (data->ids)
         return arena_printf(a, "%s: question %s", data->path, data->ids[index]);

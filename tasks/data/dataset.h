@@ -1,4 +1,4 @@
-/* The samples of a data file: rows of text, images, or slices of arrays. docs/data.md has the
+/* The samples of a data file: rows of text, images, or arrays. docs/data.md has the
  * formats. */
 #ifndef QRT_TASKS_DATASET_H
 #define QRT_TASKS_DATASET_H
@@ -43,10 +43,11 @@ typedef struct row_index {
 } row_index;
 
 typedef struct image_set image_set;
+typedef struct array_data array_data;
 
 typedef struct dataset {
     const char *path;
-    size_t count; /* at least 1 */
+    size_t count; /* at least 1; of arrays, it is final only after task_open */
     const char *label_map;
     /* Of a subset, each sample's index in the members below, which are the whole set's; else NULL.
      */
@@ -63,18 +64,12 @@ typedef struct dataset {
     const char *const *ids; /* of SQuAD's questions; else NULL */
     bool has_unanswerable;  /* it is SQuAD 2.0 */
 
-    image_set *images; /* or NULL */
-
-    /* Arrays, whose first axis counts samples; else NULL. The labels are not among them. */
-    const named_tensor *arrays;
-    size_t array_count;
-    const tensor *label_array;
-    /* Where shapes differ between samples, a dataset for each, and `arrays` are the first's. */
-    const struct dataset *singles;
+    image_set *images;  /* or NULL */
+    array_data *arrays; /* or NULL */
 } dataset;
 
 /* The name's ending gives the format: .tsv, .csv, .jsonl, .npz. With any other, the content
- * does, and text with no header is plain lines. */
+ * does, and text with no header is plain lines. A folder holds images or .npz files. */
 qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
                         qrt_error *error);
 
@@ -108,6 +103,9 @@ const char *dataset_pair(const dataset *data, size_t index); /* or NULL */
 /* A label, or a reference translation, as the file spells it; for data that was read as `labelled`.
  */
 const char *dataset_label(arena *a, const dataset *data, size_t index);
+
+/* The image, or the .npz file of a folder, that a sample comes from; else NULL. */
+const char *dataset_file(const dataset *data, size_t index);
 
 /* "dev.tsv:212" or "dev.npz: sample 7", to start a message. */
 const char *dataset_place(arena *a, const dataset *data, size_t index);

@@ -4,10 +4,8 @@
 
 #include "core/base/file.h"
 #include "tasks/data/dataset.h"
+#include "tasks/data/folder_files.h"
 #include "tasks/span.h"
-
-/* Of a folder and all below it. */
-enum { MAX_FOLDER_DEPTH = 16 };
 
 struct image_set {
     const char *const *files;       /* by sample; or NULL, and the pixels are in memory */
@@ -27,9 +25,9 @@ bool looks_like_pixel_table(arena *scratch, span text);
 qrt_status pixel_table_read(arena *a, span text, const data_options *options, dataset *data,
                             qrt_error *error);
 
-/* In the order of their paths. An image's label is the name of the top folder that holds it. */
-qrt_status image_folder_read(arena *a, const data_options *options, dataset *data,
-                             qrt_error *error);
+/* An image's label is the name of the top folder that holds it. */
+qrt_status image_files_read(arena *a, folder_files *files, const data_options *options,
+                            dataset *data, qrt_error *error);
 
 /* Gives the images their labels from an IDX file, or from one with a label on each line. */
 qrt_status image_labels_read(arena *a, const char *path, dataset *data, qrt_error *error);

@@ -1,5 +1,6 @@
 #include "tests/fuzz/datasets.h"
 
+#include "tasks/data/arrays.h"
 #include "tasks/data/images.h"
 
 #include <string.h>
@@ -36,9 +37,7 @@ void exercise_dataset(arena *a, const char *path, data_options options, qrt_erro
     if (images && images->pixels)
         require_readable(images->pixels,
                          data->count * images->height * images->width * images->channels);
-    for (size_t i = 0; i < data->array_count; i++) {
-        const tensor *t = &data->arrays[i].tensor;
-        require(t->rank > 0 && (size_t)t->shape[0] >= data->count, "an array has every sample");
-        require_readable(t->data, tensor_bytes(t));
-    }
+    const array_set *set = data->arrays ? data->arrays->sets : NULL;
+    for (size_t i = 0; set && i < set->array_count; i++)
+        require_readable(set->arrays[i].tensor.data, tensor_bytes(&set->arrays[i].tensor));
 }

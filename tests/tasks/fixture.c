@@ -79,7 +79,7 @@ dataset *dataset_from(const char *name, const char *content, data_options option
 task *task_for(const model *m, task_options options, const dataset *data)
 {
     task *t = NULL;
-    assert_ok(task_open(test_arena, m, &options, data, &t, &test_error));
+    assert_ok(task_open(test_arena, m, &options, (dataset *)data, &t, &test_error));
     return t;
 }
 

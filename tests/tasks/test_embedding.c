@@ -31,7 +31,7 @@ static qrt_status keep_first(void *user, const prediction *p, qrt_error *error)
 /* Embeds "a b c" beside a longer text, so that it is padded. */
 static qrt_status embed(const model *m, prediction *p)
 {
-    const dataset *data = dataset_from("d.txt", "a b c\nc c c c c\n", (data_options){0});
+    dataset *data = dataset_from("d.txt", "a b c\nc c c c c\n", (data_options){0});
     task *t;
     TRY(task_open(test_arena, m, &(task_options){0}, data, &t, &test_error));
     return task_predict(test_arena, t, reference_request(m), data, keep_first, p, &test_error);

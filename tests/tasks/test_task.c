@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-static const dataset *some_text(void)
+static dataset *some_text(void)
 {
     return dataset_from("d.txt", "a\n", (data_options){0});
 }

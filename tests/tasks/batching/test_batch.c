@@ -182,7 +182,7 @@ static void an_id_beyond_the_models_table_is_an_error_with_its_line(void **state
         QRT_INVALID, "d.txt:2: the tokenizer gives \"input_ids\" the id 8");
 }
 
-static dataset *dataset_of_arrays(const named_tensor *arrays, size_t count)
+static dataset *read_back(const named_tensor *arrays, size_t count)
 {
     dataset *data = NULL;
     assert_ok(npz_write(test_path("d.npz"), arrays, count, &test_error));
@@ -198,13 +198,16 @@ static void arrays_are_matched_by_role_and_converted(void **state)
     const named_tensor arrays[] = {{"attention_mask", {QRT_BOOL, 2, {2, 3}, mask}},
                                    {"input_ids", {QRT_I64, 2, {2, 3}, ids}}};
     const lookup_spec spec = {.inputs = {"input_ids:0", "input_mask:0"}, .type = QRT_I32};
-    batch_source *source = open_batches(spec, (task_options){0}, dataset_of_arrays(arrays, 2));
+    batch_source *source = open_batches(spec, (task_options){0}, read_back(arrays, 2));
     batch b;
     assert_true(next(source, &b));
     assert_input(b, 0, int32_t, 2, 5, 3, 2, 3, 0);
     assert_memory_equal(b.real, mask, sizeof mask);
-    assert_fails(try_open(spec, (task_options){0}, dataset_of_arrays(arrays, 1), &source),
-                 QRT_INVALID, "no array for the input \"input_ids:0\"");
+    const model m = lookup_model(spec);
+    task *t;
+    assert_fails(
+        task_open(test_arena, &m, &(task_options){0}, read_back(arrays, 1), &t, &test_error),
+        QRT_INVALID, "no array for the input \"input_ids:0\"");
 }
 
 static void calibration_drops_the_padding_at_the_end_of_arrays(void **state)
@@ -214,7 +217,7 @@ static void calibration_drops_the_padding_at_the_end_of_arrays(void **state)
     int64_t mask[] = {0, 1, 0, 0, 1, 1, 1, 0};
     const named_tensor arrays[] = {{"attention_mask", {QRT_I64, 2, {2, 4}, mask}},
                                    {"input_ids", {QRT_I64, 2, {2, 4}, ids}}};
-    const dataset *data = dataset_of_arrays(arrays, 2);
+    const dataset *data = read_back(arrays, 2);
     for (int64_t fixed = 0; fixed <= 4; fixed += 4) {
         const model m = lookup_model((lookup_spec){.length = fixed});
         batch_source *source;
@@ -252,8 +255,9 @@ static void a_subset_of_arrays_feeds_its_own_rows_and_masks(void **state)
     int64_t mask[] = {1, 1, 1, 1, 1, 0};
     const named_tensor arrays[] = {{"attention_mask", {QRT_I64, 2, {3, 2}, mask}},
                                    {"input_ids", {QRT_I64, 2, {3, 2}, ids}}};
-    const dataset *data =
-        dataset_subset(test_arena, dataset_of_arrays(arrays, 2), (size_t[]){2, 0}, 2);
+    const dataset *whole = read_back(arrays, 2);
+    open_batches((lookup_spec){0}, (task_options){0}, whole);
+    const dataset *data = dataset_subset(test_arena, whole, (size_t[]){2, 0}, 2);
     batch b;
     assert_true(next(open_batches((lookup_spec){0}, (task_options){0}, data), &b));
     assert_input(b, 0, int64_t, 7, 0, 2, 5);

@@ -285,14 +285,7 @@ static void the_first_axis_of_arrays_counts_samples(void **state)
     assert_ok(npz_write(path, arrays, 2, &test_error));
     assert_ok(dataset_read(test_arena, path, &labelled, &data, &test_error));
     assert_int_equal(data->count, 2);
-    assert_int_equal(data->array_count, 1);
-    assert_string_equal(data->arrays[0].name, "x");
     assert_string_equal(dataset_label(test_arena, data, 1), "5");
-
-    arrays[0].tensor.shape[0] = 3;
-    assert_ok(npz_write(path, arrays, 2, &test_error));
-    assert_fails(dataset_read(test_arena, path, &labelled, &data, &test_error), QRT_INVALID,
-                 "the first axis counts samples");
 }
 
 static void random_bytes_are_read_or_refused_but_never_overrun(void **state)

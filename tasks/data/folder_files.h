@@ -1,0 +1,21 @@
+/* The files of a data folder, at any depth. */
+#ifndef QRT_TASKS_FOLDER_FILES_H
+#define QRT_TASKS_FOLDER_FILES_H
+
+#include "core/base/folder.h"
+
+/* Of a folder and all below it. */
+enum { MAX_FOLDER_DEPTH = 16 };
+
+typedef enum file_kind { FILE_IMAGE, FILE_NPZ, FILE_OTHER, FILE_KINDS } file_kind;
+
+typedef struct folder_files {
+    file_kind kind;          /* images, unless there are more .npz files */
+    entry_names paths;       /* of that kind, in order */
+    entry_names top_folders; /* the name of the one that holds each file, or NULL */
+} folder_files;
+
+/* Passes over hidden files, and warns of those of other kinds. Fails if no file is a sample. */
+qrt_status folder_files_find(arena *a, const char *path, folder_files *files, qrt_error *error);
+
+#endif
