@@ -240,7 +240,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
     t->independence =
         graph_is_seq2seq(g) ? (independence){.batches = true} : graph_independence(a, g);
     read_fixed_extents(g, t);
-    if (t->fixed_batch && t->batch > t->fixed_batch)
+    if (t->fixed_batch && t->batch > t->fixed_batch && !t->independence.obstacle)
         return FAIL(error, QRT_INVALID, "--batch is %zu, but %s fixes its batch at %zu", t->batch,
                     t->source, t->fixed_batch);
 

@@ -79,8 +79,9 @@ static bool repeats_along(const value *constant, int axis)
 {
     const tensor layout = value_layout(constant);
     const size_t bytes = tensor_bytes(&layout);
-    const size_t row = type_bytes(layout.type) *
-                       (size_t)shape_count(layout.shape + axis + 1, (size_t)(layout.rank - axis - 1));
+    const size_t row =
+        type_bytes(layout.type) *
+        (size_t)shape_count(layout.shape + axis + 1, (size_t)(layout.rank - axis - 1));
     const size_t block = row * (size_t)layout.shape[axis];
     const char *data = constant->data;
     for (size_t at = 0; at < bytes; at += block)
@@ -128,7 +129,7 @@ static placement placement_from_shared(tracker *t, const node *n)
         if (repeats)
             return (placement){t->one, axis, NOT_NUMBERED};
         if (n->op == OP_RANGE && !type_is_float(result->type) &&
-            value_element(g, n->inputs[2], 0) == t->one && !holds_sample_count(t, n->inputs[0]))
+            value_element(g, n->inputs[2], 0) == t->one)
             return (placement){t->one, axis, SAMPLE_NUMBERS};
     }
     return (placement){0};
@@ -180,16 +181,27 @@ static bool picks_own_rows(const tracker *t, const node *n)
     if (x->outer != t->one || x->numbering || x->axis != 0 ||
         axis_through(t->graph, n, 0, 0) != NO_AXIS)
         return false;
-    return indices->numbering == (extent(n->inputs[0], 0) == t->batch ? SAMPLE_NUMBERS : SAMPLE_OFFSETS);
+    return indices->numbering ==
+           (extent(n->inputs[0], 0) == t->batch ? SAMPLE_NUMBERS : SAMPLE_OFFSETS);
 }
 
 /* Whether input `slot` decides only the shape of the result. */
 static bool is_shape_operand(const node *n, int slot)
 {
-    if (n->op == OP_CONSTANT_OF_SHAPE || n->op == OP_RANGE)
-        return n->op == OP_CONSTANT_OF_SHAPE || slot == 1;
-    return slot > 0 && (op_has(n->op, TRAIT_VIEW) || n->op == OP_EXPAND || n->op == OP_TILE ||
-                        n->op == OP_SLICE || n->op == OP_RESIZE);
+    switch (n->op) {
+    case OP_CONSTANT_OF_SHAPE:
+        return true;
+    case OP_RANGE:
+    case OP_EXPAND:
+    case OP_TILE:
+        return slot == 1;
+    case OP_SLICE:
+        return slot == 2; /* the ends */
+    case OP_RESIZE:
+        return slot == RESIZE_SIZES;
+    default:
+        return slot > 0 && op_has(n->op, TRAIT_VIEW);
+    }
 }
 
 /* False if the inputs disagree on where the samples go. */
@@ -207,8 +219,7 @@ static bool placement_from_inputs(tracker *t, const node *n, placement *result)
             p.numbering = NOT_NUMBERED;
         if (!carry(t, n, slot, &p) || !carry_numbering(n, &p.numbering))
             return false;
-        if (result->outer &&
-            (p.axis != result->axis || p.outer != result->outer))
+        if (result->outer && (p.axis != result->axis || p.outer != result->outer))
             return false;
         if (!result->outer || p.numbering > result->numbering)
             *result = p;
@@ -285,14 +296,16 @@ static independence follow_samples(arena *a, graph *g)
             return (independence){.obstacle = input_obstacle(a, g->inputs.items[i])};
     FOR_EACH_NODE (n, g)
         if (!keeps_samples_apart(t, n))
-            return (independence){.obstacle = arena_printf(a, "node \"%s\" (%s) may combine its rows", n->name,
-                                               op_row_of(n->op)->name)};
+            return (independence){.obstacle =
+                                      arena_printf(a, "node \"%s\" (%s) may combine its rows",
+                                                   n->name, op_row_of(n->op)->name)};
     bool batches = true;
     for (size_t i = 0; i < g->outputs.count; i++) {
         const value *v = g->outputs.items[i].value;
         const placement *p = &t->placements[v->id];
         if (p->numbering || holds_sample_count(t, v))
-            return (independence){.obstacle = arena_printf(a, "the output \"%s\" counts its rows", g->outputs.items[i].name)};
+            return (independence){.obstacle = arena_printf(a, "the output \"%s\" counts its rows",
+                                                           g->outputs.items[i].name)};
         batches &= !p->outer || (p->axis == 0 && extent(v, 0) == t->batch);
     }
     return (independence){.batches = batches};

@@ -255,9 +255,11 @@ QRT_API qrt_status qrt_quantize(const char *path, const char *output, const char
 QRT_API qrt_status qrt_sample_set_text(qrt_sample *sample, const char *text, const char *pair,
                                        qrt_error *error);
 
-/* Once for each of the model's inputs; another name is ignored, and NULL is the only input. The
- * first axis counts samples, and may be left out for one. Shapes may differ from call to call.
- * Numbers are converted to the input's type, though not from float to integer. */
+/* Once for each of the model's inputs; another name is ignored, and NULL is the only input. A
+ * tensor may be a scalar, or empty with NULL data. Where the graph shows the first axis to be a
+ * batch, each row counts as a sample; otherwise the tensors are fed whole, as one. A first axis of
+ * 1 may be left out. Shapes may differ from call to call. Numbers are converted to the input's
+ * type, though not from float to integer. */
 QRT_API qrt_status qrt_sample_set_input(qrt_sample *sample, const char *name, qrt_type type,
                                         size_t rank, const int64_t *shape, const void *data,
                                         qrt_error *error);

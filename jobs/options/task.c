@@ -17,8 +17,8 @@ const option data_option = {
     .name = "--data",
     .placeholder = "FILE",
     .is_path = true,
-    .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, IDX, a folder of images, or an "
-            ".npz whose first axis counts them."};
+    .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, IDX, an .npz of inputs, or a "
+            "folder of images or of .npz files."};
 const option limit_option = {.name = "--limit",
                              .kind = OPTION_INTEGER,
                              .placeholder = "N",

@@ -27,8 +27,9 @@ def quantize(
 ) -> dict[str, Any]:
     """Does what `qrt quantize MODEL -o OUTPUT` does, and gives the report that --json prints.
 
-    `data` is a data file, or an iterable of which the first `samples` (300) are taken. A sample is
-    a string, a pair of strings, a dict of text fields, an array, or a dict of arrays.
+    `data` is a data file or folder, or an iterable of which the first `samples` (300) are taken. A
+    sample is a string, a pair of strings, a dict of text fields, an array, or a dict with an array
+    or a number for each input.
 
     `score` makes it tune until the loss is within `max_drop`. It gets the path of a model, first
     the original and then each trial, and gives a number that is higher for a better one. If no

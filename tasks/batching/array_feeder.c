@@ -28,7 +28,7 @@ typedef struct array_feeder {
 
 /* ---- The set at hand ---- */
 
-/* A mask that is added to scores, or that is 1 at padding, has zeros for the tokens that count. */
+/* False for a mask that is added to scores or is all zeros, where 0 does not mean padding. */
 static bool marks_real_tokens(const tensor *mask)
 {
     bool marks_any = false;

@@ -2,6 +2,7 @@
 #include "core/base/json.h"
 #include "core/formats/npz.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/passes/independence.h"
 #include "core/passes/passes.h"
 #include "tests/support/running.h"
 
@@ -78,6 +79,7 @@ static void case_matches_and_is_fused(void **state)
                              &test_error));
     const graph *g = optimized_model(folder);
     check_fusion(g, *state, facts);
+    assert_true(graph_independence(test_arena, g).batches);
     for (int set = 0; set < 2; set++) {
         check_set(folder, g, "REFERENCE", set, facts);
         check_set(folder, g, "CPU", set, facts);
@@ -85,6 +87,7 @@ static void case_matches_and_is_fused(void **state)
     assert_ok(onnx_write(g, test_path("saved.onnx"), &test_error));
     g = optimized_model(test_path("saved.onnx"));
     check_fusion(g, *state, facts);
+    assert_true(graph_independence(test_arena, g).batches);
     check_set(folder, g, "CPU", 0, facts);
 }
 
