@@ -40,14 +40,13 @@ static const dim *extent(const value *v, int axis)
 static bool counts_samples(tracker *t, const dim *d)
 {
     d = dim_resolve(d);
-    while (t->counts.count <= (size_t)d->id) {
+    bool *counts = LIST_RESERVE(t->graph->arena, t->counts, (size_t)d->id + 1);
+    for (; t->counts.count <= (size_t)d->id; t->counts.count++) {
         const dim *next = t->graph->dims->all.items[t->counts.count];
-        const bool counts =
-            next->left ? t->counts.items[next->left->id] || t->counts.items[next->right->id]
-                       : next->kind == DIM_SYMBOL && next == t->batch;
-        LIST_PUSH(t->graph->arena, t->counts, counts);
+        counts[next->id] = next->left ? counts[next->left->id] || counts[next->right->id]
+                                      : next->kind == DIM_SYMBOL && next == t->batch;
     }
-    return t->counts.items[d->id];
+    return counts[d->id];
 }
 
 static bool holds_sample_count(tracker *t, const value *v)

@@ -28,7 +28,9 @@ def iterate(data: Any) -> Iterator[Any]:
         if any(isinstance(column, str) or not _has_rows(column) for column in columns):
             raise TypeError("data is a single sample; put it in a list")
         if len({len(column) for column in columns}) > 1:
-            raise InvalidError("the columns of data differ in length; if it is one sample, put it in a list")
+            raise InvalidError(
+                "the columns of data differ in length; if it is one sample, put it in a list"
+            )
         return (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
     samples: Iterable[Any] = data
     return iter(samples)

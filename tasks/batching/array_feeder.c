@@ -118,8 +118,8 @@ static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
     for (sample *s = samples->items; s < samples->items + samples->count; s++) {
         TRY(take_set(f, s->group, error));
         s->length = f->length;
-        for (const bool trimmed = trims(f);
-             trimmed && s->length > 1 && !is_real(f, s, s->length - 1);)
+        const bool trimmed = f->mask && trims(f);
+        while (trimmed && s->length > 1 && !is_real(f, s, s->length - 1))
             s->length--;
     }
     return QRT_OK;

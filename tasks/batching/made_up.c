@@ -65,7 +65,7 @@ qrt_status made_up_dataset(arena *a, const graph *g, const char *const *binds, s
         *set = (array_set){.path = "the made-up input", .arrays = arrays, .array_count = count};
     }
     *data = dataset_of_arrays(a, sets->path, sets, set_count, 0);
-    sets->samples = samples / set_count;
+    sets->samples = has_batch ? samples : 1;
     (*data)->arrays->divided = true;
     arrays_count_samples(*data);
     return QRT_OK;
