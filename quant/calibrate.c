@@ -139,15 +139,22 @@ static qrt_status check_finite(const calibration *c, qrt_error *error)
     return QRT_OK;
 }
 
-static qrt_status check_every_group_has_rows(const calibration *c, qrt_error *error)
+/* A layer that never had a row, as one that reads an empty cache, is left without statistics. */
+static qrt_status drop_empty_statistics(const calibration *c, qrt_error *error)
 {
+    size_t empty = 0;
     for (size_t i = 0; i < c->plan->groups.count; i++) {
-        const linear_group *group = &c->plan->groups.items[i];
-        if (group->statistics->rows == 0)
-            return FAIL(error, QRT_INVALID,
-                        "%s: layer \"%s\": every calibration sample is empty or all padding",
-                        c->graph->source, group->layers.items[0]->node->name);
+        linear_group *group = &c->plan->groups.items[i];
+        if (group->statistics->rows > 0)
+            continue;
+        group->statistics = NULL;
+        for (size_t j = 0; j < group->layers.count; j++)
+            group->layers.items[j]->output = NULL;
+        empty++;
     }
+    if (empty > 0 && empty == c->plan->groups.count)
+        return FAIL(error, QRT_INVALID, "%s: every calibration sample is empty or all padding",
+                    c->graph->source);
     return QRT_OK;
 }
 
@@ -188,7 +195,7 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
         TRY(next_batch(c, callbacks, error));
     }
     TRY(images_check(c->plan->images, c->graph, error));
-    return check_every_group_has_rows(c, error);
+    return drop_empty_statistics(c, error);
 }
 
 /* An output that is another group's input is observed once. */
