@@ -25,7 +25,7 @@ class Outcome:
 class Samples:
     calibration: list[Feed]
     evaluation: list[Feed]
-    score: Callable[[Sequence[Output]], Outcome]  # takes the output for each of `evaluation`
+    score: Callable[[Sequence[Output]], Outcome]  # takes the whole output of each evaluation feed
 
 
 def flattened(outputs: Sequence[Output]) -> Output:

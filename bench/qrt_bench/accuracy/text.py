@@ -98,7 +98,7 @@ def squad(model: Model) -> Samples:
     windows = [[first, *first.overflowing] for first in firsts]
 
     def score(outputs: Sequence[Output]) -> Outcome:
-        remaining = iter(outputs)
+        remaining = (output[0] for output in outputs)
         spans = [max(_best_span(window, next(remaining)) for window in own) for own in windows]
         cuts = zip(scored, spans, strict=True)
         answers = [" ".join(row["context"][start:end].split()) for row, (_, start, end) in cuts]
