@@ -55,7 +55,7 @@ static qrt_status quantize(call *c, void *context, qrt_error *error)
     job.tuning.report = log_trial;
     TRY(quantize_job_run(c->arena, &job, &outcome, error));
 
-    const qrt_status verdict = tuning_verdict(c->arena, outcome.tuning, job.output, error);
+    const qrt_status verdict = quantize_verdict(c->arena, &job, &outcome, error);
     result_of_report(outcome_report(c->arena, &outcome), &c->result);
     return outcome.tuning && outcome.tuning->end == TUNING_INTERRUPTED ? QRT_CANCELLED : verdict;
 }
@@ -65,8 +65,8 @@ qrt_status qrt_quantize(const char *path, const char *output, const char *const 
 {
     const option_group threads_group = {.options = OPTIONS(&threads_option)};
     call c = {__func__,
-              GROUPS(&calibration_group, &method_group, &tuning_group, &task_group, &column_group,
-                     &device_group, &threads_group),
+              GROUPS(&calibration_group, &method_group, &budget_group, &tuning_group, &task_group,
+                     &column_group, &device_group, &threads_group),
               options, .given_hooks = hooks};
     return call_run(&c, quantize, &(paths){path, output}, report, error);
 }

@@ -1,4 +1,5 @@
 #include "cli/common_options.h"
+#include "cli/difference.h"
 #include "cli/files.h"
 #include "cli/interrupt.h"
 #include "cli/print.h"
@@ -7,6 +8,7 @@
 #include "core/base/order.h"
 #include "jobs/compare_page.h"
 #include "jobs/options/task.h"
+#include "jobs/report/difference.h"
 
 enum { LAYERS_PRINTED = 10 };
 
@@ -41,15 +43,11 @@ static json_t *model_json(arena *a, const compared_model *m, json_t *object)
 static void print_as_json(arena *a, const comparison *c)
 {
     json_t *result = json_keep(a, json_object());
-    put(result, "device", text_json(a, c->outputs.device));
+    put(result, "device", text_json(a, c->device));
     put(result, "samples", count_json(c->samples));
     model_json(a, &c->models[0], put(result, "a", json_object()));
     model_json(a, &c->models[1], put(result, "b", json_object()));
-    put(result, "agreement", number_json(c->agreement));
-    put(result, "cosine", number_json(c->outputs.cosine));
-    put(result, "rms_error", number_json(c->outputs.rms_error));
-    put(result, "max_error", number_json(c->outputs.max_error));
-    put(result, "relative_error", number_json(c->outputs.relative_error));
+    put_difference(a, &c->outputs, result);
     json_t *layers = put(result, "layers", json_array());
     for (size_t i = 0; i < c->layers.layers.count; i++) {
         const layer_error *layer = c->worst_first[i];
@@ -87,23 +85,6 @@ static void print_side_by_side(arena *a, const comparison *c)
         printf("No metric: %s\n", c->no_labels);
 }
 
-static void print_difference(arena *a, const comparison *c)
-{
-    const output_difference *d = &c->outputs;
-    table t = {.arena = a, .layout = "ll"};
-    if (!isnan(c->agreement))
-        TABLE_ROW(&t, "Agreement",
-                  arena_printf(a, "%.2f%% (%.0f of %zu answers differ)", 100 * c->agreement,
-                               (1 - c->agreement) * (double)c->samples, c->samples));
-    if (!d->mismatch) {
-        TABLE_ROW(&t, "Cosine", arena_printf(a, "%.6f", d->cosine));
-        TABLE_ROW(&t, "Output error",
-                  arena_printf(a, "%.3g RMS (%.3g%% of the outputs), at most %.3g", d->rms_error,
-                               100 * d->relative_error, d->max_error));
-    }
-    table_print(&t);
-}
-
 static void print_layers(arena *a, const comparison *c)
 {
     const size_t count = c->layers.layers.count, shown = least_size(count, LAYERS_PRINTED);
@@ -123,10 +104,10 @@ static void print_as_text(arena *a, const comparison *c)
 {
     progress_erase();
     printf("A is %s and B is %s, on %zu samples, run on %s.\n\n", c->models[0].path,
-           c->models[1].path, c->samples, c->outputs.device);
+           c->models[1].path, c->samples, c->device);
     print_side_by_side(a, c);
     putchar('\n');
-    print_difference(a, c);
+    print_difference(a, &c->outputs);
     if (c->layers.layers.count > 0)
         print_layers(a, c);
 }

@@ -21,7 +21,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
         print_json(outcome_report(a, &outcome));
     else
         print_outcome_as_text(a, &job, &outcome);
-    return tuning_verdict(a, outcome.tuning, job.output, error);
+    return quantize_verdict(a, &job, &outcome, error);
 }
 
 static qrt_status check(const arguments *args, qrt_error *error)
@@ -41,8 +41,8 @@ const command quantize_command = {
              "quantize MODEL --data FILE --eval-data FILE --max-drop 1% -o OUT\n"
              "quantize --config RECIPE.ini",
     .operand = &model_operand,
-    .groups = GROUPS(&output_group, &calibration_group, &method_group, &tuning_group, &task_group,
-                     &column_group, &device_group, &general_group),
+    .groups = GROUPS(&output_group, &calibration_group, &method_group, &budget_group, &tuning_group,
+                     &task_group, &column_group, &device_group, &general_group),
     .check = check,
     .run = run,
 };

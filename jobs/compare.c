@@ -35,7 +35,6 @@ static qrt_status score_both(arena *a, const subject pair[2], const job_options 
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s", c->models[i].path);
     }
-    c->agreement = scores_agreement(&c->models[0].scores, &c->models[1].scores);
     return QRT_OK;
 }
 
@@ -44,16 +43,21 @@ static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_
 {
     /* The original would have to generate all of its text again. */
     const size_t samples = graph_is_seq2seq(pair[0].graph) ? layer_samples : c->samples;
+    paired_run run;
     const qrt_status status =
-        outputs_compare(a, pair, samples, options, "Comparing outputs", &c->outputs, error);
+        outputs_compare(a, pair, samples, options, "Comparing outputs", &run, error);
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s", c->models[1].path);
+    c->device = run.device;
+    c->outputs = run.difference;
+    c->outputs.measures[MEASURE_AGREEMENT] =
+        scores_agreement(&c->models[0].scores, &c->models[1].scores);
     if (c->outputs.mismatch)
         log_warning("the outputs were not compared, since %s", c->outputs.mismatch);
     /* A task that has no metric was not run before, and this is its timing. */
     for (size_t i = 0; i < 2 && !task_has_metrics(pair[0].task); i++)
         c->models[i].scores.evaluation.samples_per_second =
-            c->outputs.mismatch ? NAN : (double)c->outputs.samples / c->outputs.seconds[i];
+            c->outputs.mismatch ? NAN : (double)c->outputs.samples / run.seconds[i];
     return QRT_OK;
 }
 

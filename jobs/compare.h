@@ -3,7 +3,7 @@
 #ifndef QRT_JOBS_COMPARE_H
 #define QRT_JOBS_COMPARE_H
 
-#include "jobs/outputs.h"
+#include "jobs/measure/outputs.h"
 #include "jobs/scoring.h"
 #include "quant/compare.h"
 
@@ -30,7 +30,8 @@ typedef struct comparison {
     size_t samples, layer_samples;
     const char *no_labels; /* why there are no metrics, or NULL */
     compared_model models[2];
-    double agreement; /* the share of equal answers; NAN for a task whose answers are numbers */
+    const char *device;
+    /* Its agreement is that of the task's finished answers, on every sample. */
     output_difference outputs;
     layer_comparison layers;
     const layer_error **worst_first;

@@ -73,7 +73,7 @@ static void write_title(const comparison *c, FILE *out)
     fprintf(out, "<p>%zu samples of ", c->samples);
     html_text(out, c->data);
     fputs(", run on ", out);
-    html_text(out, c->outputs.device);
+    html_text(out, c->device);
     fputs(".</p>\n", out);
 }
 
@@ -87,18 +87,33 @@ static void write_figures(arena *a, const comparison *c, FILE *out)
 {
     const output_difference *d = &c->outputs;
     fputs("<div class='cards'>\n", out);
-    if (!isnan(c->agreement))
-        write_figure(out, "Agreement", arena_printf(a, "%.2f%%", 100 * c->agreement),
-                     arena_printf(a, "%.0f of %zu answers differ",
-                                  (1 - c->agreement) * (double)c->samples, c->samples));
-    if (!d->mismatch) {
-        write_figure(out, "Cosine similarity", arena_printf(a, "%.6f", d->cosine),
-                     "of the raw outputs; 1 is the same direction");
+    for (measure m = 0; m < MEASURES; m++)
+        if (!isnan(d->measures[m]))
+            write_figure(out, measure_rows[m].title, measure_text(a, m, d->measures[m]),
+                         measure_rows[m].meaning);
+    if (!d->mismatch)
         write_figure(out, "Output error, RMS", arena_printf(a, "%.3g", d->rms_error),
-                     arena_printf(a, "%.3g%% of the outputs; the greatest is %.3g",
-                                  100 * d->relative_error, d->max_error));
-    }
+                     arena_printf(a, "the greatest is %.3g", d->max_error));
     fputs("</div>\n", out);
+}
+
+static void write_outputs(const output_difference *d, FILE *out)
+{
+    fputs(
+        "<h2>The error in each output</h2>\n<p>The balanced error leaves out each channel's mean, "
+        "and lets no channel outweigh the median one.</p>\n<div class='card ranking'><table><tr>"
+        "<th>Output</th><th class='n'>All samples</th><th class='n'>Worst sample</th>"
+        "<th class='n'>Balanced</th></tr>\n",
+        out);
+    for (const output_error *e = d->outputs.items; e < d->outputs.items + d->outputs.count; e++) {
+        fputs("<tr><td>", out);
+        html_text(out, e->name);
+        fprintf(out,
+                "</td><td class='n'>%.2f%%</td><td class='n'>%.2f%%</td>"
+                "<td class='n'>%.2f%%</td></tr>\n",
+                100 * e->relative, 100 * e->worst, 100 * e->balanced);
+    }
+    fputs("</table></div>\n", out);
 }
 
 static void write_pair(arena *a, FILE *out, const char *title, const double values[2], int decimals,
@@ -233,6 +248,8 @@ void compare_page_write(arena *a, const comparison *c, FILE *out)
     write_title(c, out);
     write_figures(a, c, out);
     write_pairs(a, c, out);
+    if (c->outputs.outputs.count > 0)
+        write_outputs(&c->outputs, out);
     if (c->layers.layers.count > 0) {
         write_ranking(c, out);
         write_histograms(c, out);

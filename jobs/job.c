@@ -3,9 +3,13 @@
 #include "core/base/order.h"
 #include "core/passes/passes.h"
 #include "tasks/batching/made_up.h"
+#include "tasks/batching/made_up_text.h"
 #include "tasks/generation/calibration.h"
 
-enum { MADE_UP_SAMPLES = 4 };
+enum { MADE_UP_SAMPLES = 4, MADE_UP_TEXTS = 16 };
+
+/* A model that is given nonsense may go on generating for long. */
+enum { MADE_UP_PROMPTS = 8, MOST_MADE_UP_TOKENS = 24, LONGEST_INSTRUCTION = 80 };
 
 qrt_status job_progress(const job_options *options, const char *stage, size_t done, size_t total,
                         qrt_error *error)
@@ -22,19 +26,53 @@ qrt_status load_model(arena *a, const char *path, norm_folding folding, model *m
     return graph_optimize_with(m->graph, folding, error);
 }
 
+/* As in "translate English to German: ", without which a model does not do its task; or "". */
+static const char *instruction_in(arena *a, const char *text)
+{
+    const char *end = strstr(text, ": ");
+    const size_t length = end ? (size_t)(end - text) + strlen(": ") : 0;
+    return arena_text(a, text, length <= LONGEST_INSTRUCTION ? length : 0);
+}
+
+qrt_status made_up_text_subject(arena *a, const subject *s, subject *result, qrt_error *error)
+{
+    task *t = arena_copy(a, s->task, sizeof *t);
+    t->search.max_new_tokens = least_size(t->search.max_new_tokens, MOST_MADE_UP_TOKENS);
+    t->search.min_new_tokens = least_size(t->search.min_new_tokens, MOST_MADE_UP_TOKENS);
+    if (t->kind == TASK_GENERATION && !t->prefix)
+        t->prefix = instruction_in(a, dataset_text(s->data, 0));
+    const bool pairs = s->data->has_pairs || t->kind == TASK_QUESTION_ANSWERING;
+    dataset *data;
+    TRY(made_up_texts(a, t, pairs, t->kind == TASK_GENERATION ? MADE_UP_PROMPTS : MADE_UP_TEXTS,
+                      &data, error));
+    *result = (subject){s->graph, t, data};
+    return QRT_OK;
+}
+
+static qrt_status try_made_up_text(arena *a, const model *m, const task_options *options,
+                                   subject *s, qrt_error *error)
+{
+    dataset *any_text;
+    task *t;
+    TRY(dataset_of_text(a, "text", NULL, &any_text, error));
+    TRY(task_open(a, m, options, any_text, &t, error));
+    return made_up_text_subject(a, &(subject){m->graph, t, any_text}, s, error);
+}
+
 qrt_status made_up_subject(arena *a, const model *m, const task_options *options, subject *s,
                            qrt_error *error)
 {
-    task_options wanted = *options;
+    const graph *g = m->graph;
+    if (graph_is_seq2seq(g))
+        return try_made_up_text(a, m, options, s, error);
+    if ((m->folder || options->tokenizer) && g->inputs.count > 0 &&
+        !type_is_float(g->inputs.items[0]->type) &&
+        try_made_up_text(a, m, options, s, NULL) == QRT_OK)
+        return QRT_OK;
+    const task_options wanted = {.task = options->task, .binds = options->binds};
     dataset *data;
     task *t;
-    if (graph_is_seq2seq(m->graph)) {
-        TRY(dataset_of_text(a, "translate English to German: The garden behind the house is small.",
-                            NULL, &data, error));
-    } else {
-        wanted = (task_options){.task = wanted.task, .binds = wanted.binds};
-        TRY(made_up_dataset(a, m->graph, wanted.binds, MADE_UP_SAMPLES, &data, error));
-    }
+    TRY(made_up_dataset(a, g, wanted.binds, MADE_UP_SAMPLES, &data, error));
     TRY(task_open(a, m, &wanted, data, &t, error));
     *s = (subject){m->graph, t, data};
     return QRT_OK;

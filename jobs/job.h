@@ -34,7 +34,12 @@ typedef struct subject {
     const dataset *data;
 } subject;
 
-/* The model on a few samples that are made up, for when there is no data. */
+/* `s`, which takes text, on text that is made up from its vocabulary. QRT_UNSUPPORTED if that has
+ * no words. */
+qrt_status made_up_text_subject(arena *a, const subject *s, subject *result, qrt_error *error);
+
+/* The model on a few samples that are made up, for when there is no data: text if it has a
+ * tokenizer, and otherwise noise. */
 qrt_status made_up_subject(arena *a, const model *m, const task_options *options, subject *s,
                            qrt_error *error);
 

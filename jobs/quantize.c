@@ -1,9 +1,14 @@
 #include "jobs/quantize.h"
 
 #include "core/base/file.h"
+#include "jobs/check/fallback.h"
+#include "jobs/check/repair.h"
+#include "jobs/check/timing.h"
 #include "tasks/output/model_output.h"
 
 #include <math.h>
+
+const char *const calibration_mode_names[] = {"auto", "on", "off", NULL};
 
 typedef struct worker {
     arena *arena;
@@ -15,10 +20,18 @@ typedef struct worker {
     subject calibration; /* with no task and no data if there is none */
     tuning_state *tuning;
     quantize_options settings;
-    quantizer *quantizer;
     model_output *output;
     bool given_up; /* by the caller's scoring function */
+
+    check_setup checking;
+    checker *checker;       /* NULL until there is a model to check */
+    arena *quantizer_arena; /* also holds the first model */
+    quantizer *quantizer;
+    arena *written_arena;
+    model written; /* the latest, as it was read back */
 } worker;
+
+/* ---- Preparing ---- */
 
 /* The label column is that of the evaluation data. Other data may well lack it, and is given it
  * only if it cannot be read without, as a table of pixels that has no header. */
@@ -66,6 +79,20 @@ static qrt_status open_tuning(worker *w, qrt_error *error)
     return tuning_open(w->arena, &w->source, options, &w->common, &w->tuning, error);
 }
 
+static size_t samples_wanted(const quantize_job *job)
+{
+    return job->samples ? job->samples : DEFAULT_CALIBRATION_SAMPLES;
+}
+
+/* In place of any earlier one. */
+static qrt_status create_quantizer(worker *w, qrt_error *error)
+{
+    arena_destroy(w->quantizer_arena);
+    w->quantizer_arena = arena_create(w->arena);
+    return quantizer_create(w->quantizer_arena, w->source.graph, &w->settings, &w->quantizer,
+                            error);
+}
+
 /* Everything that can be refused, before the long work. */
 static qrt_status prepare(worker *w, qrt_error *error)
 {
@@ -77,15 +104,14 @@ static qrt_status prepare(worker *w, qrt_error *error)
         TRY(read_calibration_data(w, &data, error));
     TRY(load_model(a, job->model, w->common.session.norm_folding, &w->source, error));
     if (job->caller.samples)
-        TRY(job->caller.samples(job->caller.user, a, w->source.graph,
-                                job->samples ? job->samples : DEFAULT_CALIBRATION_SAMPLES, &data,
+        TRY(job->caller.samples(job->caller.user, a, w->source.graph, samples_wanted(job), &data,
                                 error));
     if (data)
         TRY(task_open(a, &w->source, &w->common.task, data, &t, error));
     w->calibration = (subject){w->source.graph, t, data};
     w->settings =
         (quantize_options){.session = w->common.session, .rules = job->rules, .tuned = job->tuned};
-    TRY(quantizer_create(a, w->source.graph, &w->settings, &w->quantizer, error));
+    TRY(create_quantizer(w, error));
     if (job->tuning.wanted)
         TRY(open_tuning(w, error));
     TRY(job_progress(&w->common, "Starting", 0, 0, error));
@@ -93,54 +119,96 @@ static qrt_status prepare(worker *w, qrt_error *error)
                              error);
 }
 
+/* ---- Calibrating ---- */
+
+static void hold_all_back(data_split *split)
+{
+    *split = (data_split){split->indices, .held_back = split->held_back + split->calibration};
+}
+
+static void leave_data_unused(worker *w, const char *why)
+{
+    w->outcome->data_unused = why;
+    log_warning("%s was not calibrated on, since %s", w->calibration.data->path, why);
+}
+
+/* Nothing can show that a single sample is typical, unless text can be made up beside it. */
+static qrt_status settle_single_sample(worker *w, qrt_error *error)
+{
+    const quantize_job *job = w->job;
+    const bool needed = rules_need_data(&job->rules) || rules_need_data(&job->tuned);
+    if (job->calibrate == CALIBRATE_AUTO && !needed) {
+        leave_data_unused(w, "it has only one distinct sample");
+        return QRT_OK;
+    }
+    if (job->calibrate == CALIBRATE_AUTO && !w->calibration.data->text)
+        return FAIL(error, QRT_INVALID,
+                    "%s has only one distinct sample, which leaves none to check fixed scales on; "
+                    "give more, or use --calibrate on",
+                    w->calibration.data->path);
+    w->checking.split = (data_split){w->checking.split.indices, .calibration = 1};
+    return QRT_OK;
+}
+
+/* With no calibration data, the tuner's serves for the check. */
+static qrt_status split_data(worker *w, qrt_error *error)
+{
+    const quantize_job *job = w->job;
+    check_setup *checking = &w->checking;
+    *checking = (check_setup){
+        &w->source, w->calibration.data || !w->tuning ? w->calibration : tuning_subject(w->tuning),
+        .trusts_data = job->calibrate == CALIBRATE_ON, .options = &w->common};
+    if (!checking->subject.data)
+        return QRT_OK;
+    TRY(data_split_make(w->arena, &checking->subject, samples_wanted(job), &w->common,
+                        &checking->split, error));
+    if (!w->calibration.data || job->calibrate == CALIBRATE_OFF)
+        hold_all_back(&checking->split);
+    else if (checking->split.calibration == 0)
+        return settle_single_sample(w, error);
+    return QRT_OK;
+}
+
 static qrt_status calibrate(worker *w, qrt_error *error)
 {
-    if (!w->calibration.data)
+    const data_split *split = &w->checking.split;
+    if (split->calibration == 0)
         return QRT_OK;
     arena *scratch = arena_create(w->arena);
+    subject s = w->calibration;
+    s.data = data_split_calibration(scratch, split, s.data);
     feed f;
-    TRY(feed_open(scratch, &w->calibration, w->job->samples, &w->common, "Calibrating", &f, error));
+    TRY(feed_open(scratch, &s, s.data->count, &w->common, "Calibrating", &f, error));
     const quantize_callbacks callbacks = feed_callbacks(&f);
     TRY(quantizer_calibrate(w->quantizer, &callbacks, error));
-    w->outcome->samples = batches_sample_count(f.source);
     arena_destroy(scratch);
     return QRT_OK;
 }
 
-/* Real samples if there are any; otherwise it has no task and no data. */
-static subject samples_at_hand(const worker *w)
+/* ---- Writing a model and checking it ---- */
+
+/* `added` is a search's rules, or NULL. */
+static const char *recipe_of(const worker *w, const rule_list *added)
 {
-    return w->calibration.data || !w->tuning ? w->calibration : tuning_subject(w->tuning);
+    const quantize_job *job = w->job;
+    recipe_entries entries = {0};
+    rule_list tuned = {0};
+    for (size_t i = 0; i < job->recipe.count; i++)
+        LIST_PUSH(w->arena, entries, job->recipe.items[i]);
+    const calibration_mode mode = w->outcome->data_unused ? CALIBRATE_OFF : job->calibrate;
+    if (mode != CALIBRATE_AUTO)
+        LIST_PUSH(w->arena, entries,
+                  (recipe_entry){"calibrate", .value = calibration_mode_names[mode]});
+    for (size_t i = 0; i < job->tuned.count; i++)
+        LIST_PUSH(w->arena, tuned, job->tuned.items[i]);
+    for (size_t i = 0; added && i < added->count; i++)
+        LIST_PUSH(w->arena, tuned, added->items[i]);
+    return recipe_text(w->arena, &entries, &job->rules, &tuned);
 }
 
-static qrt_status make_graph(worker *w, graph **g, rule_list *tuned, qrt_error *error)
-{
-    if (!w->tuning) {
-        feed no_data = {.options = &w->common};
-        const quantize_callbacks callbacks = feed_callbacks(&no_data);
-        return quantizer_apply(w->quantizer, w->arena, NULL, &callbacks, g, &w->outcome->report,
-                               error);
-    }
-    tuning_result *result = ARENA_NEW(w->arena, tuning_result, 1);
-    subject probes = samples_at_hand(w);
-    if (!probes.data)
-        TRY(made_up_subject(w->arena, &w->source, &w->common.task, &probes, error));
-    TRY(tuning_run(w->tuning, w->quantizer, &w->settings, &probes, result, error));
-    if (w->given_up)
-        return QRT_CANCELLED;
-    w->outcome->tuning = result;
-    w->outcome->report = result->search.report;
-    *g = result->search.graph;
-    for (size_t i = 0; i < result->search.rules.count; i++)
-        LIST_PUSH(w->arena, *tuned, result->search.rules.items[i]);
-    w->common.watcher = (job_watcher){0};
-    return QRT_OK;
-}
-
-static qrt_status write_result(const worker *w, graph *g, const rule_list *tuned, qrt_error *error)
+static qrt_status write_model(const worker *w, graph *g, const char *recipe, qrt_error *error)
 {
     arena *a = w->arena;
-    const char *recipe = recipe_text(a, &w->job->recipe, &w->job->rules, tuned);
     graph_set_property(g, RECIPE_PROPERTY, recipe);
     TRY(model_output_write(w->output, g, error));
     if (!w->output->is_folder)
@@ -151,16 +219,135 @@ static qrt_status write_result(const worker *w, graph *g, const rule_list *tuned
     return output_file_commit(file, error);
 }
 
-static qrt_status check_result(const worker *w, qrt_error *error)
+static qrt_status check_written(worker *w, qrt_error *error)
 {
-    const subject s = samples_at_hand(w);
-    model written = {0};
-    TRY(load_model(w->arena, w->output->model_path, w->common.session.norm_folding, &written,
-                   error));
-    w->outcome->bytes_before = w->source.bytes;
-    w->outcome->bytes_after = written.bytes;
-    return spot_check_run(w->arena, &w->source, written.graph, s.task, s.data, &w->common,
-                          &w->outcome->check, error);
+    if (!w->checker)
+        TRY(checker_open(w->arena, &w->checking, &w->checker, error));
+    w->written_arena = arena_create(w->arena);
+    TRY(load_model(w->written_arena, w->output->model_path, w->common.session.norm_folding,
+                   &w->written, error));
+    return checker_run(w->arena, w->checker, w->written.graph, "Checking", &w->outcome->check,
+                       error);
+}
+
+/* Makes `g` the result so far. What is checked is what the files hold. */
+static qrt_status adopt(worker *w, graph *g, const quantize_report *report, const rule_list *added,
+                        qrt_error *error)
+{
+    if (report->samples == 0) /* no layer had a use for the data */
+        hold_all_back(&w->checking.split);
+    w->outcome->report = *report;
+    w->outcome->samples = w->checking.split.calibration;
+    arena_destroy(w->written_arena);
+    w->written_arena = NULL;
+    TRY(write_model(w, g, recipe_of(w, added), error));
+    const qrt_status status = check_written(w, error);
+    if (status != QRT_OK)
+        return FAIL_AT(error, status, "the quantized model failed its check, and was not kept");
+    return QRT_OK;
+}
+
+static qrt_status adopt_first_model(worker *w, qrt_error *error)
+{
+    feed no_data = {.options = &w->common};
+    const quantize_callbacks callbacks = feed_callbacks(&no_data);
+    graph *g;
+    quantize_report report;
+    TRY(quantizer_apply(w->quantizer, w->quantizer_arena, NULL, &callbacks, &g, &report, error));
+    return adopt(w, g, &report, NULL, error);
+}
+
+/* ---- Improving on the first model ---- */
+
+/* A recipe that has a search's changes also has the choice that came before that search. */
+static bool may_drop_data(const worker *w)
+{
+    const quantize_job *job = w->job;
+    return w->checking.split.calibration > 0 && w->calibration.data->text &&
+           job->calibrate == CALIBRATE_AUTO && job->tuned.count == 0 &&
+           !rules_need_data(&job->rules);
+}
+
+static qrt_status drop_harmful_data(worker *w, qrt_error *error)
+{
+    const char *harm = NULL;
+    if (may_drop_data(w))
+        TRY(find_harm_of_data(w->arena, w->checker, &w->outcome->check, w->outcome->samples,
+                              &w->settings, &w->common, &harm, error));
+    if (!harm)
+        return QRT_OK;
+    leave_data_unused(w, harm);
+    w->checker = NULL; /* the calibration samples are now unseen too */
+    TRY(create_quantizer(w, error));
+    return adopt_first_model(w, error);
+}
+
+/* A recipe that has a search's changes is replayed as it is. */
+static qrt_status meet_default_budget(worker *w, qrt_error *error)
+{
+    TRY(adopt_first_model(w, error));
+    TRY(drop_harmful_data(w, error));
+    if (check_budget_used(&w->outcome->check) <= 1)
+        return QRT_OK;
+    tune_result *repair = ARENA_NEW(w->arena, tune_result, 1);
+    const repair_setup setup = {w->quantizer,
+                                &w->settings,
+                                w->checker,
+                                &w->outcome->check,
+                                w->job->no_repair || w->job->tuned.count > 0,
+                                &w->common};
+    TRY(repair_run(w->arena, &setup, repair, error));
+    w->outcome->repair = repair;
+    return repair->rules.count > 0 ? adopt(w, repair->graph, &repair->report, &repair->rules, error)
+                                   : QRT_OK;
+}
+
+/* The watcher ends only the search, which still leaves a model to save. */
+static qrt_status meet_tuning_goal(worker *w, qrt_error *error)
+{
+    const job_watcher watcher = w->common.watcher;
+    w->common.watcher = (job_watcher){0};
+    if (may_drop_data(w)) {
+        TRY(adopt_first_model(w, error));
+        TRY(drop_harmful_data(w, error));
+    }
+    w->common.watcher = watcher;
+    tuning_result *result = ARENA_NEW(w->arena, tuning_result, 1);
+    subject probes = w->checking.subject;
+    if (!probes.data)
+        TRY(made_up_subject(w->arena, &w->source, &w->common.task, &probes, error));
+    TRY(tuning_run(w->tuning, w->quantizer, &w->settings, &probes, result, error));
+    if (w->given_up)
+        return QRT_CANCELLED;
+    w->outcome->tuning = result;
+    w->common.watcher = (job_watcher){0};
+    return adopt(w, result->search.graph, &result->search.report, &result->search.rules, error);
+}
+
+/* ---- Finishing ---- */
+
+static qrt_status take_figures(const worker *w, qrt_error *error)
+{
+    quantize_outcome *outcome = w->outcome;
+    const bool ran = outcome->check.set_count > 0;
+    outcome->bytes_before = w->source.bytes;
+    outcome->bytes_after = w->written.bytes;
+    outcome->seconds_before = ran ? outcome->check.sets->replay.seconds[0] : NAN;
+    outcome->seconds_after = ran ? outcome->check.sets->replay.seconds[1] : NAN;
+    if (!ran || !graph_is_seq2seq(w->source.graph))
+        return QRT_OK;
+    subject s = checker_subject(w->checker);
+    TRY(time_generation(w->arena, &s, &w->common, &outcome->seconds_before, error));
+    s.graph = w->written.graph;
+    return time_generation(w->arena, &s, &w->common, &outcome->seconds_after, error);
+}
+
+/* Noise is too unlike real input to refuse a model on. */
+static bool may_save(const worker *w)
+{
+    const checked_set *worst = check_worst_set(&w->outcome->check);
+    return !worst || worst->budget.used <= 1 || worst->source == SAMPLES_NOISE || w->tuning ||
+           w->job->allow_over_budget;
 }
 
 qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome *outcome,
@@ -169,19 +356,14 @@ qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome 
     *outcome = (quantize_outcome){0};
     worker w = {.arena = a, .job = job, .common = job->common, .outcome = outcome};
     w.common.session.one_device = true;
-    graph *g = NULL;
-    rule_list tuned = {0};
-    for (size_t i = 0; i < job->tuned.count; i++)
-        LIST_PUSH(a, tuned, job->tuned.items[i]);
     TRY(prepare(&w, error));
+    TRY(split_data(&w, error));
     TRY(calibrate(&w, error));
-    TRY(make_graph(&w, &g, &tuned, error));
-    if (outcome->report.samples == 0)
-        outcome->samples = 0;
-    TRY(write_result(&w, g, &tuned, error));
-    const qrt_status status = check_result(&w, error);
-    if (status != QRT_OK)
-        return FAIL_AT(error, status, "the quantized model failed its check, and was not kept");
+    TRY(w.tuning ? meet_tuning_goal(&w, error) : meet_default_budget(&w, error));
+    TRY(take_figures(&w, error));
+    outcome->saved = may_save(&w);
+    if (!outcome->saved)
+        return QRT_OK;
     TRY(job_progress(&w.common, "Saving", 0, 0, error));
     return model_output_commit(a, w.output, error);
 }

@@ -1,9 +1,9 @@
-/* Quantizing, from a model's path to a result on disk that has been loaded again and run. */
+/* Quantizing, from a model's path to a result on disk that has been loaded again and checked. */
 #ifndef QRT_JOBS_QUANTIZE_H
 #define QRT_JOBS_QUANTIZE_H
 
+#include "jobs/check/check.h"
 #include "jobs/recipe.h"
-#include "jobs/spot_check.h"
 #include "jobs/tuning.h"
 
 /* What a program may bring in place of files. Either function may be NULL. */
@@ -16,11 +16,23 @@ typedef struct caller_parts {
     qrt_status (*score)(void *user, const char *path, double *score, qrt_error *error);
 } caller_parts;
 
+/* Whether the data is calibrated on, besides being checked on. */
+typedef enum calibration_mode {
+    CALIBRATE_AUTO, /* unless that makes the model worse */
+    CALIBRATE_ON,
+    CALIBRATE_OFF
+} calibration_mode;
+
+/* Indexed by calibration_mode; NULL-terminated. */
+extern const char *const calibration_mode_names[];
+
 /* Zero is the default throughout. */
 typedef struct quantize_job {
     const char *model, *output;
     const char *data; /* to calibrate on, or NULL */
     size_t samples;
+    calibration_mode calibrate;
+    bool no_repair, allow_over_budget;
     caller_parts caller;
     rule_list rules, tuned; /* as for quantize_options */
     tuning_options tuning;  /* the limit and the labels of `common` are for its data alone */
@@ -32,12 +44,18 @@ typedef struct quantize_outcome {
     quantize_report report;
     size_t samples; /* that were calibrated on */
     size_t bytes_before, bytes_after;
-    spot_check check;
-    const tuning_result *tuning; /* NULL if there was none */
+    const char *data_unused; /* why qrt chose not to calibrate on the data, or NULL */
+    check_result check;
+    double seconds_before, seconds_after; /* for a sample that runs alone; NAN if none ran */
+    const tuning_result *tuning;          /* NULL if there was none */
+    const tune_result *repair;            /* NULL unless the first model was over the budget */
+    bool saved;
 } quantize_outcome;
 
 /* The watcher is first called just before any file is made. The output appears whole or not at all.
- * Once the tuner has a model, that is saved even if the goal is not met or the watcher cancels. */
+ * A model that stays over the default budget is reported, but not saved. The tuner's goal replaces
+ * that budget: once the tuner has a model, that is saved even if the goal is not met or the watcher
+ * cancels. */
 qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome *outcome,
                             qrt_error *error);
 

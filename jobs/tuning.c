@@ -1,7 +1,7 @@
 #include "jobs/tuning.h"
 
 #include "core/base/system.h"
-#include "jobs/outputs.h"
+#include "jobs/measure/outputs.h"
 #include "jobs/scoring.h"
 
 #include <math.h>
@@ -9,12 +9,10 @@
 /* A few hundred rows for each layer, which settle its noise to a fraction of a decibel. */
 enum { PROBE_SAMPLES = 16 };
 
-#define AGREEMENT "agreement"
-#define COSINE "cosine"
 #define CUSTOM "custom"
 
-const char *const tuning_metrics[] = {"accuracy", "top5", "f1",      "exact_match", "bleu",
-                                      "pearson",  "mse",  AGREEMENT, COSINE,        NULL};
+const char *const tuning_metrics[] = {"accuracy", "top5", "f1",          "exact_match", "bleu",
+                                      "pearson",  "mse",  MEASURE_NAMES, NULL};
 
 struct tuning_state {
     arena *arena;
@@ -37,7 +35,7 @@ struct tuning_state {
 
 static bool needs_labels(const char *name)
 {
-    return strcmp(name, AGREEMENT) != 0 && strcmp(name, COSINE) != 0;
+    return measure_named(name) == MEASURES;
 }
 
 /* The usual one first, and NULL where there are fewer. */
@@ -56,8 +54,12 @@ static const char *const *labelled_metrics(const task *t)
 static qrt_status check_metric(arena *a, const task *t, const char *wanted, qrt_error *error)
 {
     const char *const *labelled = labelled_metrics(t);
-    const char *const names[] = {labelled[0], labelled[1], has_top_metric(t) ? "top5" : NULL,
-                                 task_has_answers(t) ? AGREEMENT : NULL, COSINE};
+    enum { LABELLED = 3 };
+    const char *names[LABELLED + MEASURES] = {labelled[0], labelled[1],
+                                              has_top_metric(t) ? "top5" : NULL};
+    for (measure m = 0; m < MEASURES; m++)
+        if (m == MEASURE_AGREEMENT ? task_has_answers(t) : task_has_measure(t, m))
+            names[LABELLED + m] = measure_names[m];
     const char *listed = "";
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (names[i] && strcmp(names[i], wanted) == 0)
@@ -77,7 +79,7 @@ static qrt_status choose_metric(tuning_state *t, const char *no_labels, qrt_erro
     t->metric = no_labels ? NULL : labelled_metrics(t->task)[0];
     if (t->metric)
         return QRT_OK;
-    t->metric = task_has_answers(t->task) ? AGREEMENT : COSINE;
+    t->metric = measure_names[task_has_answers(t->task) ? MEASURE_AGREEMENT : MEASURE_COSINE];
     if (task_has_metrics(t->task))
         log_warning("with no labels, tuning on %s with the original (%s)", t->metric, no_labels);
     return QRT_OK;
@@ -92,15 +94,18 @@ static bool watch_the_clock(void *user, const char *stage, size_t done, size_t t
     return !t->interrupted && system_seconds() < t->deadline;
 }
 
-static qrt_status score_by_cosine(const tuning_state *t, arena *a, const graph *g, double *score,
-                                  qrt_error *error)
+static qrt_status score_by_outputs(const tuning_state *t, arena *a, const graph *g, measure m,
+                                   double *score, qrt_error *error)
 {
     const subject pair[2] = {t->original, {g, t->task, t->original.data}};
-    output_difference difference = {.cosine = 1};
-    if (g != t->original.graph)
-        TRY(outputs_compare(a, pair, pair[0].data->count, &t->timed, "Evaluating", &difference,
-                            error));
-    *score = difference.cosine;
+    *score = measure_rows[m].is_error ? 0 : 1;
+    if (g == t->original.graph)
+        return QRT_OK;
+    paired_run run;
+    TRY(outputs_compare(a, pair, pair[0].data->count, &t->timed, "Evaluating", &run, error));
+    *score = run.difference.measures[m];
+    if (isnan(*score))
+        return FAIL(error, QRT_INVALID, "%s gives no %s", t->original.data->path, t->metric);
     return QRT_OK;
 }
 
@@ -126,10 +131,11 @@ static qrt_status score_graph(void *user, const graph *g, double *score, qrt_err
     tuning_state *t = user;
     TRY(job_progress(&t->timed, "Evaluating", 0, 0, error));
     arena *scratch = arena_create(t->arena);
+    const measure m = measure_named(t->metric);
     const model_scorer *own = &t->options->scorer;
     const qrt_status status = own->score ? own->score(own->user, scratch, g, score, error)
-                              : strcmp(t->metric, COSINE) == 0
-                                  ? score_by_cosine(t, scratch, g, score, error)
+                              : m != MEASURES && m != MEASURE_AGREEMENT
+                                  ? score_by_outputs(t, scratch, g, m, score, error)
                                   : score_by_answers(t, scratch, g, score, error);
     arena_destroy(scratch);
     return status;
@@ -211,13 +217,17 @@ subject tuning_subject(const tuning_state *t)
 qrt_status tuning_run(tuning_state *t, quantizer *q, const quantize_options *settings,
                       const subject *probes, tuning_result *result, qrt_error *error)
 {
-    const tune_options options = {.goal = t->options->goal,
-                                  .lower_is_better = strcmp(t->metric, "mse") == 0,
+    /* The original has no error to take a share of, so there 5% means 0.05. */
+    const measure m = measure_named(t->metric);
+    const bool is_error = m != MEASURES && measure_rows[m].is_error;
+    const accuracy_goal goal = t->options->goal;
+    const tune_options options = {.goal = {goal.drop, goal.relative && !is_error},
+                                  .lower_is_better = is_error || strcmp(t->metric, "mse") == 0,
                                   .samples = t->original.data ? t->original.data->count : 0,
                                   .max_trials = t->options->max_trials,
                                   .quantize = *settings};
     const tune_callbacks callbacks = {t, score_graph, start_probes, report_trial,
-                                      report_quantizing};
+                                      .progress = report_quantizing};
     t->probes = probes;
     *result = (tuning_result){.metric = t->metric, .samples = options.samples};
     TRY(tune(t->arena, q, t->original.graph, &options, &callbacks, &result->search, error));

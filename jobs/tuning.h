@@ -5,8 +5,8 @@
 #include "jobs/job.h"
 #include "quant/tune.h"
 
-/* What `metric` may be, NULL-terminated. The last two compare with the original, and need no
- * labels. */
+/* What `metric` may be, NULL-terminated. Those from "agreement" on are the measures of
+ * difference.h, and need no labels. */
 extern const char *const tuning_metrics[];
 
 /* A measure that needs no data of the tuner's; higher is better. It fails as in tune_callbacks. */

@@ -14,6 +14,10 @@
  */
 #define UNSEEN_ERRORS 3.0
 
+/* A trial leaves between these shares of the noise that the one before it had. */
+#define MOST_NOISE_LEFT 0.5
+#define LEAST_NOISE_LEFT 0.1
+
 /* Bisection ends when it could give back no more than this share of the changed layers. */
 enum { CLOSE_ENOUGH = 8 };
 
@@ -28,7 +32,8 @@ typedef struct tuner {
     const tune_callbacks *callbacks;
     tune_result *result;
     arena *best_arena; /* holds the result's graph, report and rules */
-    bool cancelled;    /* by `progress` */
+    change_list best_changes;
+    bool cancelled; /* by `progress` */
 } tuner;
 
 typedef struct candidate {
@@ -36,6 +41,7 @@ typedef struct candidate {
     graph *graph;
     quantize_report report;
     rule_list rules;
+    change_list changes;
     tune_trial trial;
 } candidate;
 
@@ -109,13 +115,15 @@ static bool pass_progress(void *user, quantize_stage stage, size_t done, size_t 
     return !t->cancelled || !t->result->graph;
 }
 
-static qrt_status make_candidate(tuner *t, const move *changes, size_t count, candidate *c,
+static qrt_status make_candidate(tuner *t, move *changes, size_t count, candidate *c,
                                  qrt_error *error)
 {
-    *c = (candidate){.arena = arena_create(t->arena), .trial.score = NAN};
+    *c = (candidate){
+        .arena = arena_create(t->arena), .changes = {changes, count, count}, .trial.score = NAN};
     for (const move *m = changes; m < changes + count; m++) {
-        TRY(remedy_add_rules(c->arena, m->remedy, m->node, &c->rules, error));
-        LIST_PUSH(t->arena, c->trial.changes, (layer_change){m->node, m->remedy->name});
+        TRY(remedy_add_rules(c->arena, m->remedy, m->node, t->options, &c->rules, error));
+        LIST_PUSH(t->arena, c->trial.changes, (layer_change){m->node->name, m->remedy->name});
+        c->trial.slowed += m->remedy->computes_in_float;
     }
     const quantize_callbacks watched = {t, .progress = pass_progress};
     TRY(quantizer_apply(t->quantizer, c->arena, &c->rules, &watched, &c->graph, &c->report, error));
@@ -128,6 +136,7 @@ static void keep(tuner *t, const candidate *c)
     if (t->best_arena != c->arena)
         arena_destroy(t->best_arena);
     t->best_arena = c->arena;
+    t->best_changes = c->changes;
     t->result->best = c->trial;
     t->result->graph = c->graph;
     t->result->report = c->report;
@@ -169,15 +178,14 @@ static qrt_status judge(tuner *t, candidate *c, qrt_error *error)
 static bool has_changes(const tune_trial *trial, const move *changes, size_t count)
 {
     for (size_t i = 0; i < count && count == trial->changes.count; i++)
-        if (trial->changes.items[i].node != changes[i].node ||
+        if (trial->changes.items[i].node != changes[i].node->name ||
             trial->changes.items[i].remedy != changes[i].remedy->name)
             return false;
     return count == trial->changes.count;
 }
 
 /* Bisection may come to a model that has missed the goal before, and need not score it again. */
-static qrt_status run_trial(tuner *t, const move *changes, size_t count, bool *met,
-                            qrt_error *error)
+static qrt_status run_trial(tuner *t, move *changes, size_t count, bool *met, qrt_error *error)
 {
     *met = false;
     for (size_t i = 0; i < t->result->trials.count; i++)
@@ -213,9 +221,11 @@ static change_list changes_after(arena *a, const ranking *ranked, size_t count)
 {
     move *by_layer = ARENA_NEW(a, move, ranked->layer_count);
     for (const move *m = ranked->moves.items; m < ranked->moves.items + count; m++) {
-        const move earlier = by_layer[m->layer];
-        by_layer[m->layer] =
-            (move){m->layer, m->node, m->remedy, earlier.gain + m->gain, earlier.cost + m->cost};
+        move *total = &by_layer[m->layer];
+        const move earlier = *total;
+        *total = *m;
+        total->gain += earlier.gain;
+        total->cost += earlier.cost;
     }
     change_list changes = {by_layer, 0, ranked->layer_count};
     for (size_t layer = 0; layer < ranked->layer_count; layer++)
@@ -225,14 +235,24 @@ static change_list changes_after(arena *a, const ranking *ranked, size_t count)
     return changes;
 }
 
-/* How many moves halve the noise that the first `count` leave. */
-static size_t moves_to_halve(const ranking *ranked, size_t count)
+/* The share of its noise that the latest trial should keep. */
+static double noise_to_leave(const tuner *t)
+{
+    const tune_result *result = t->result;
+    const double excess = result->trials.items[result->trials.count - 1].score / result->needed;
+    if (!t->options->score_is_error || isnan(excess))
+        return MOST_NOISE_LEFT;
+    return fmax(fmin(1 / (excess * excess), MOST_NOISE_LEFT), LEAST_NOISE_LEFT);
+}
+
+/* How many moves leave only `share` of the noise that the first `count` leave. */
+static size_t moves_to_leave(const ranking *ranked, size_t count, double share)
 {
     const move *moves = ranked->moves.items;
     double left = 0, gained = 0;
     for (size_t i = count; i < ranked->moves.count; i++)
         left += moves[i].gain;
-    while (count < ranked->moves.count && gained <= left / 2)
+    while (count < ranked->moves.count && gained <= left * (1 - share))
         gained += moves[count++].gain;
     return count;
 }
@@ -250,6 +270,39 @@ static qrt_status give_back(tuner *t, change_list changes, qrt_error *error)
     return QRT_OK;
 }
 
+static qrt_status take_moves(tuner *t, const ranking *ranked, qrt_error *error)
+{
+    for (size_t count = 0; count < ranked->moves.count && !out_of_trials(t);) {
+        count = moves_to_leave(ranked, count, noise_to_leave(t));
+        const change_list changes = changes_after(t->arena, ranked, count);
+        bool met = false;
+        TRY(run_trial(t, changes.items, changes.count, &met, error));
+        if (met)
+            return give_back(t, changes, error);
+    }
+    return QRT_OK;
+}
+
+static int noisiest_first(const void *left, const void *right)
+{
+    const layer_noise *l = left, *r = right;
+    const int order = doubles_ascending(&r->noise, &l->noise);
+    return order ? order : strcmp(l->node, r->node);
+}
+
+static void list_worst(const tuner *t, const ranking *ranked)
+{
+    tune_result *result = t->result;
+    for (const move *m = t->best_changes.items; m < t->best_changes.items + t->best_changes.count;
+         m++)
+        ranked->layers[m->layer].noise = m->left;
+    for (size_t i = 0; i < ranked->layer_count; i++)
+        if (ranked->layers[i].noise > 0)
+            LIST_PUSH(t->arena, result->worst, ranked->layers[i]);
+    if (result->worst.count > 0)
+        qsort(result->worst.items, result->worst.count, sizeof(layer_noise), noisiest_first);
+}
+
 static qrt_status search(tuner *t, candidate *first, qrt_error *error)
 {
     TRY(set_goal(t, error));
@@ -259,14 +312,8 @@ static qrt_status search(tuner *t, candidate *first, qrt_error *error)
     ranking ranked;
     TRY(rank_moves(t->arena, t->quantizer, t->original, first->graph, &first->report, t->options,
                    t->callbacks, &ranked, error));
-    for (size_t count = 0; count < ranked.moves.count && !out_of_trials(t);) {
-        count = moves_to_halve(&ranked, count);
-        const change_list changes = changes_after(t->arena, &ranked, count);
-        bool met = false;
-        TRY(run_trial(t, changes.items, changes.count, &met, error));
-        if (met)
-            return give_back(t, changes, error);
-    }
+    TRY(take_moves(t, &ranked, error));
+    list_worst(t, &ranked);
     return QRT_OK;
 }
 

@@ -20,9 +20,20 @@ typedef struct accuracy_goal {
 qrt_status goal_parse(arena *a, const char *what, const char *text, accuracy_goal *goal,
                       qrt_error *error);
 
+/* Which of a layer's settings the remedies may change. */
+typedef enum tune_scope {
+    CHANGE_ANY,
+    CHANGE_UNSET, /* those that the quantizer's rules do not set, or set to auto */
+    CHANGE_NONE   /* the search only finds the worst layers */
+} tune_scope;
+
 typedef struct tune_options {
     accuracy_goal goal;
     bool lower_is_better;
+    /* The score is proportional to the size of the error, so a trial that is far off shows that
+     * the next may take a longer step. */
+    bool score_is_error;
+    tune_scope scope;
     size_t samples;            /* that a score is made of, to warn of too few; or 0 */
     size_t max_trials;         /* 0 for the default */
     quantize_options quantize; /* the quantizer's */
@@ -32,12 +43,18 @@ typedef struct layer_change {
     const char *node, *remedy;
 } layer_change;
 
+typedef struct layer_noise {
+    const char *node;
+    double noise; /* a power, in any unit that all layers share */
+} layer_noise;
+
 typedef struct tune_trial {
     size_t number; /* from 1; 0 for a model that was never scored */
     double score;  /* NAN if there is none, as when the model's output is not finite */
     bool met;
     LIST(layer_change) changes; /* the one that does most for its cost first */
     size_t in_float;            /* layers, for any reason */
+    size_t slowed;              /* changed layers that now compute in float */
 } tune_trial;
 
 /* Any of them may end the search with QRT_CANCELLED, and the best model so far is then the result.
@@ -54,6 +71,9 @@ typedef struct tune_callbacks {
     /* May be NULL. As in quantize_callbacks, while a trial's graph is made. The first is finished
      * even if it cancels, so that there is a result. */
     bool (*progress)(void *user, quantize_stage stage, size_t done, size_t total);
+    /* May be NULL. Gives the power of the error in a graph's outputs, on a few samples. Layers then
+     * count by what their errors do there. It fails as `score` does. */
+    qrt_status (*effect)(void *user, const graph *g, double *noise, qrt_error *error);
 } tune_callbacks;
 
 typedef enum tune_end {
@@ -71,6 +91,9 @@ typedef struct tune_result {
     graph *graph;
     quantize_report report;
     rule_list rules; /* that make `graph`, after the quantizer's own */
+    /* The layers that `graph` has quantized, by the noise that each adds, worst first. Empty if the
+     * search ended before they were measured. */
+    LIST(layer_noise) worst;
 } tune_result;
 
 /* `q` is the quantizer of `original`, calibrated if there is data. The result lives in `a`, and `q`

@@ -2,6 +2,9 @@
 
 #include "core/passes/layers.h"
 #include "quant/compare.h"
+#include "quant/tune_effects.h"
+
+#include <strings.h>
 
 /* A remedy is worth a move if it leaves at most this share of a layer's noise. */
 #define WORTHWHILE 0.75
@@ -17,13 +20,14 @@ static const remedy remedies[] = {
                           "weights", "per-channel", "bias-correction", "on")},
     {"smoothing", 1, .needs_data = true, .linear_only = true,
      .settings = SETTINGS("smoothing", "0.5", "weights", "per-channel")},
-    {"weights only", 4, .settings = SETTINGS("approach", "weights", "weights", "per-channel")},
-    {"float", 16, .settings = SETTINGS("approach", "float")},
+    {"weights only", 4, .computes_in_float = true,
+     .settings = SETTINGS("approach", "weights", "weights", "per-channel")},
+    {"float", 16, .computes_in_float = true, .settings = SETTINGS("approach", "float")},
 };
 enum { REMEDIES = COUNT_OF(remedies), FLOAT_REMEDY = REMEDIES - 1 };
 
 typedef struct patient {
-    const char *node;
+    const node *node;
     double size;            /* 1 for a layer with the mean number of weights */
     double noise;           /* after the moves made so far */
     double under[REMEDIES]; /* the noise under each remedy; infinite where it was not tried */
@@ -40,11 +44,27 @@ typedef struct ranker {
     map by_name;
 } ranker;
 
-qrt_status remedy_add_rules(arena *a, const remedy *r, const char *name, rule_list *rules,
-                            qrt_error *error)
+static bool may_change(const tune_options *options, const node *layer, const char *key)
 {
+    if (options->scope != CHANGE_UNSET)
+        return options->scope == CHANGE_ANY;
+    const rule_list *own = &options->quantize.rules;
+    for (const layer_rule *rule = own->items; rule < own->items + own->count; rule++)
+        if (strcmp(rule->key, key) == 0 && strcasecmp(rule->value, "auto") != 0 &&
+            rule_matches(rule, layer))
+            return false;
+    return true;
+}
+
+qrt_status remedy_add_rules(arena *a, const remedy *r, const node *layer,
+                            const tune_options *options, rule_list *rules, qrt_error *error)
+{
+    if (!may_change(options, layer, r->settings[0]))
+        return QRT_OK;
     for (const char *const *pair = r->settings; *pair; pair += 2)
-        TRY(rules_add(a, rules, (layer_rule){name, pair[0], pair[1], .exact = true}, error));
+        if (may_change(options, layer, pair[0]))
+            TRY(rules_add(a, rules, (layer_rule){layer->name, pair[0], pair[1], .exact = true},
+                          error));
     return QRT_OK;
 }
 
@@ -70,12 +90,19 @@ static qrt_status admit(ranker *r, const graph *first, const quantize_report *re
                         qrt_error *error)
 {
     LIST_RESERVE(r->arena, r->patients, report->quantized.count);
+    map quantized = {0};
     for (size_t i = 0; i < report->quantized.count; i++) {
+        layer_report *row = &report->quantized.items[i];
+        map_put(r->arena, &quantized, row->node, strlen(row->node), row);
+    }
+    FOR_EACH_NODE (n, r->original) {
+        if (!is_layer(n) || !map_get(&quantized, n->name, strlen(n->name)))
+            continue;
         patient *p = &r->patients.items[r->patients.count++];
-        p->node = arena_printf(r->arena, "%s", report->quantized.items[i].node);
-        for (size_t j = 0; j < FLOAT_REMEDY; j++)
-            p->under[j] = INFINITY;
-        map_put(r->arena, &r->by_name, p->node, strlen(p->node), p);
+        p->node = n;
+        for (size_t j = 0; j < REMEDIES; j++)
+            p->under[j] = j == FLOAT_REMEDY && may_change(r->options, n, "approach") ? 0 : INFINITY;
+        map_put(r->arena, &r->by_name, n->name, strlen(n->name), p);
     }
     layer_comparison measured;
     TRY(measure(r, r->arena, first, &measured, error));
@@ -99,18 +126,17 @@ static qrt_status rules_for_all(const ranker *r, arena *a, const remedy *cure, r
                                 qrt_error *error)
 {
     const rule_list *own = &r->options->quantize.rules;
-    FOR_EACH_NODE (n, r->original) {
-        if (!is_layer(n) || !find_patient(r, n->name))
-            continue;
+    for (size_t layer = 0; layer < r->patients.count; layer++) {
+        const node *n = r->patients.items[layer].node;
         rule_list cured = {0};
         for (size_t i = 0; i < own->count; i++)
             LIST_PUSH(a, cured, own->items[i]);
-        TRY(remedy_add_rules(a, cure, n->name, &cured, error));
+        TRY(remedy_add_rules(a, cure, n, r->options, &cured, error));
         const layer_settings before = settings_of(own, n), after = settings_of(&cured, n);
         const bool allowed = !(cure->linear_only && n->op == OP_CONV) &&
                              (!cure->run_time_scales || before.approach == APPROACH_AUTO);
         if (allowed && !same_settings(&before, &after))
-            TRY(remedy_add_rules(a, cure, n->name, rules, error));
+            TRY(remedy_add_rules(a, cure, n, r->options, rules, error));
     }
     return QRT_OK;
 }
@@ -139,9 +165,32 @@ static qrt_status try_remedy(const ranker *r, arena *scratch, size_t index, qrt_
     return QRT_OK;
 }
 
+static void list_layers(const ranker *r, layer_noise *layers)
+{
+    for (size_t i = 0; i < r->patients.count; i++)
+        layers[i] = (layer_noise){r->patients.items[i].node->name, r->patients.items[i].noise};
+}
+
+/* Turns each layer's own noise into what it causes at the outputs. */
+static qrt_status weigh_by_effect(ranker *r, layer_noise *layers, qrt_error *error)
+{
+    double *factors = ARENA_NEW(r->arena, double, r->patients.count);
+    list_layers(r, layers);
+    TRY(measure_effects(r->arena, r->quantizer, r->callbacks, layers, r->patients.count, factors,
+                        error));
+    for (size_t i = 0; i < r->patients.count; i++) {
+        patient *p = &r->patients.items[i];
+        p->noise *= factors[i];
+        for (size_t j = 0; j < REMEDIES; j++)
+            p->under[j] *= isinf(p->under[j]) ? 1 : factors[i];
+    }
+    return QRT_OK;
+}
+
 /* ---- Ordering ---- */
 
-/* The cheapest worthwhile step from where the layer is, which is not float. */
+/* The cheapest worthwhile step from where the layer is, which is not float. It has no remedy if
+ * none is left. */
 static move next_move(const ranker *r, size_t layer)
 {
     const patient *p = &r->patients.items[layer];
@@ -154,9 +203,11 @@ static move next_move(const ranker *r, size_t layer)
             (remedies[i].cost == remedies[best].cost && p->under[i] < p->under[best]))
             best = i;
     }
+    if (isinf(p->under[best]))
+        return (move){0};
     /* Even a tiny layer is not free to change, or all of those would come first. */
     const double cost = (remedies[best].cost - spent) * (1 + p->size) / 2;
-    return (move){layer, p->node, &remedies[best], p->noise - p->under[best], cost};
+    return (move){layer, p->node, &remedies[best], p->noise - p->under[best], cost, p->under[best]};
 }
 
 static void order_moves(ranker *r, ranking *result)
@@ -167,7 +218,7 @@ static void order_moves(ranker *r, ranking *result)
             if (r->patients.items[layer].current == &remedies[FLOAT_REMEDY])
                 continue;
             const move m = next_move(r, layer);
-            if (!best.remedy || m.gain / m.cost > best.gain / best.cost)
+            if (m.remedy && (!best.remedy || m.gain / m.cost > best.gain / best.cost))
                 best = m;
         }
         in_float += best.remedy == &remedies[FLOAT_REMEDY];
@@ -194,7 +245,11 @@ qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph
         arena_destroy(scratch);
         TRY(status);
     }
-    *result = (ranking){.layer_count = r.patients.count};
+    *result = (ranking){.layer_count = r.patients.count,
+                        .layers = ARENA_NEW(a, layer_noise, r.patients.count)};
+    if (callbacks->effect)
+        TRY(weigh_by_effect(&r, result->layers, error));
+    list_layers(&r, result->layers);
     order_moves(&r, result);
     return QRT_OK;
 }

@@ -7,17 +7,18 @@
 typedef struct remedy {
     const char *name;
     double cost; /* in time and memory, roughly, for a layer of average size */
-    bool needs_data, run_time_scales;
+    bool needs_data, run_time_scales, computes_in_float;
     bool linear_only;            /* a Conv has no such form */
-    const char *const *settings; /* {key, value, ..., NULL} of rules.h */
+    const char *const *settings; /* {key, value, ..., NULL} of rules.h; the main one first */
 } remedy;
 
 /* Gives a layer a remedy, in place of any that an earlier move gave it. */
 typedef struct move {
     size_t layer; /* below the ranking's layer_count */
-    const char *node;
+    const node *node;
     const remedy *remedy;
     double gain, cost; /* the noise that it removes and what it costs, beyond that earlier move */
+    double left;       /* the layer's noise after it */
 } move;
 
 typedef struct ranking {
@@ -25,6 +26,7 @@ typedef struct ranking {
      * together leave one layer out of float. */
     LIST(move) moves;
     size_t layer_count;
+    layer_noise *layers; /* before any move */
 } ranking;
 
 /* Measures each layer of `first`, the untuned graph that `report` describes, and under each remedy.
@@ -33,8 +35,8 @@ qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph
                       const quantize_report *report, const tune_options *options,
                       const tune_callbacks *callbacks, ranking *result, qrt_error *error);
 
-/* Appends the rules that give the remedy to the layer of that name. */
-qrt_status remedy_add_rules(arena *a, const remedy *r, const char *name, rule_list *rules,
-                            qrt_error *error);
+/* Appends the rules that give the remedy to the layer, as far as the options' scope allows. */
+qrt_status remedy_add_rules(arena *a, const remedy *r, const node *layer,
+                            const tune_options *options, rule_list *rules, qrt_error *error);
 
 #endif

@@ -1,5 +1,6 @@
 #include "cli/quantize/report.h"
 
+#include "cli/difference.h"
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "jobs/report/quantize.h"
@@ -19,7 +20,8 @@ static void print_layers(const char *output, const quantize_outcome *outcome)
     size_t counts[APPROACH_FLOAT] = {0};
     for (size_t i = 0; i < report->quantized.count; i++)
         counts[report->quantized.items[i].approach]++;
-    printf("Wrote %s: %zu layers in INT8", output, report->quantized.count);
+    printf("%s %s: %zu layers in INT8", outcome->saved ? "Wrote" : "Did not write", output,
+           report->quantized.count);
     const char *separator = " (";
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         if (counts[i] == 0)
@@ -40,8 +42,8 @@ static void print_before_and_after(arena *a, const quantize_outcome *outcome)
 {
     const double mib_before = (double)outcome->bytes_before / BYTES_PER_MIB;
     const double mib_after = (double)outcome->bytes_after / BYTES_PER_MIB;
-    const double ms_before = outcome->check.seconds_before * MS_PER_SECOND;
-    const double ms_after = outcome->check.seconds_after * MS_PER_SECOND;
+    const double ms_before = outcome->seconds_before * MS_PER_SECOND;
+    const double ms_after = outcome->seconds_after * MS_PER_SECOND;
     const tune_result *search = outcome->tuning ? &outcome->tuning->search : NULL;
     table t = {.arena = a, .layout = "lrrl"};
     TABLE_ROW(&t, "", "Before", "After", "Change");
@@ -61,30 +63,37 @@ static void print_before_and_after(arena *a, const quantize_outcome *outcome)
     table_print(&t);
 }
 
-static void print_spot_check(const spot_check *check)
+static void print_check(arena *a, const check_result *check)
 {
-    const output_difference *d = &check->difference;
-    if (d->samples == 0)
+    if (check->set_count == 0)
         return;
-    printf("\nRun on %s with ", d->device);
-    if (check->made_up)
-        printf("made-up input");
-    else
-        printf("%zu samples of the data", d->samples);
-    printf(", the outputs differ by %.2f%%", 100 * d->relative_error);
-    if (!isnan(d->agreement))
-        printf(" and %.0f%% of the labels agree", 100 * d->agreement);
-    puts(".");
+    printf("\nRun on %s with %s:\n", check->device, checked_samples_text(a, check->sets));
+    print_difference(a, &check->sets->replay.difference);
+    putchar('\n');
+    for (const checked_set *set = check->sets; set < check->sets + check->set_count; set++)
+        printf("%s the budget on %s: %s.\n", set->budget.used <= 1 ? "Within" : "Over",
+               checked_samples_text(a, set), budget_text(a, &set->budget));
+}
+
+static void print_changes(const char *verb, const tune_trial *best)
+{
+    for (size_t i = 0; i < best->changes.count; i++)
+        printf("%s: %s (%s)\n", verb, best->changes.items[i].node, best->changes.items[i].remedy);
 }
 
 void print_outcome_as_text(arena *a, const quantize_job *job, const quantize_outcome *outcome)
 {
+    const tune_result *repair = outcome->repair;
     progress_erase();
     print_layers(job->output, outcome);
-    const tune_trial *best = outcome->tuning ? &outcome->tuning->search.best : NULL;
-    for (size_t i = 0; best && i < best->changes.count; i++)
-        printf("Tuned: %s (%s)\n", best->changes.items[i].node, best->changes.items[i].remedy);
+    if (outcome->tuning)
+        print_changes("Tuned", &outcome->tuning->search.best);
+    if (repair && repair->best.changes.count > 0) {
+        printf("The first model had %.3g times the error that the budget allows.\n",
+               repair->trials.items->score);
+        print_changes("Repaired", &repair->best);
+    }
     putchar('\n');
     print_before_and_after(a, outcome);
-    print_spot_check(&outcome->check);
+    print_check(a, &outcome->check);
 }

@@ -181,6 +181,7 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
     engine *e = *created = ARENA_NEW(a, engine, 1);
     e->graphs = *graphs;
     e->only = options->only;
+    e->quiet = options->quiet;
     TRY(streams_create(a, options, &e->streams, error));
     arena_defer(a, release_candidates, e);
     const char *choice = options->device ? options->device : "AUTO";
@@ -200,7 +201,7 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
 
 static void warn_of_slow_ops(engine *e, const plan *p, const job *j)
 {
-    if (e->only || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds)
+    if (e->only || e->quiet || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds)
         return;
     uint_fast64_t lost = (uint_fast64_t)(j->slow_seconds * 1e9);
     uint_fast64_t before = atomic_fetch_add(&e->slow_nanoseconds, lost);

@@ -39,6 +39,7 @@ typedef struct engine {
     engine_graphs graphs;
     stream_set *streams;
     const device *only;                   /* see session_options */
+    bool quiet;                           /* likewise */
     bool automatic;                       /* may change device */
     bool open_ended;                      /* plain AUTO: any device may become a candidate */
     candidate candidates[MAX_CANDIDATES]; /* in order of preference */

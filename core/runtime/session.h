@@ -20,6 +20,7 @@ typedef struct session_options {
     bool keep_padding, keep_dead_rows; /* turn those passes off */
     bool padded_outputs_unspecified;   /* see skip_padding */
     bool profile;
+    bool quiet; /* no warning of slow reference kernels, for one of many sessions on a model */
     norm_folding norm_folding; /* for a model that the session reads itself */
 
     /* The graph is an encoder and a decoder (graph/seq2seq.h), and each request needs

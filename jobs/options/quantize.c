@@ -13,12 +13,20 @@ static const option samples_option = {
     .name = "--samples",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
-    .help = "Calibrate on N samples, drawn from the whole file by a fixed seed. Default: 300.",
+    .help = "Calibrate on N samples, drawn from the whole file by a fixed seed. Default: 300. "
+            "Others are held back for the check: up to 64, or a fifth if there are no more.",
     .min = 1,
     .max = MAX_COUNT};
 
-const option_group calibration_group = {"Calibration",
-                                        OPTIONS(&data_option, &samples_option, &batch_option)};
+static const option calibrate_option = {
+    .name = "--calibrate",
+    .kind = OPTION_CHOICE,
+    .help = "auto, the default, leaves out data that would make the model worse. on trusts the "
+            "data to be typical, and off uses it only for the check.",
+    .choices = calibration_mode_names};
+
+const option_group calibration_group = {
+    "Calibration", OPTIONS(&data_option, &samples_option, &calibrate_option, &batch_option)};
 
 /* ---- The method ---- */
 
@@ -165,8 +173,10 @@ static qrt_status check_method(const arguments *args, const quantize_job *job, q
         if (s.approach == APPROACH_STATIC)
             return FAIL(error, QRT_INVALID,
                         "--approach static needs --data to calibrate on; dynamic needs none");
-        TRY(refuse_options(args, OPTIONS(&samples_option, &calibrator_option, &percentile_option),
-                           "needs --data", error));
+        TRY(refuse_options(
+            args,
+            OPTIONS(&samples_option, &calibrate_option, &calibrator_option, &percentile_option),
+            "needs --data", error));
     }
     if (option_given(args, &layer_option))
         return QRT_OK;
@@ -182,6 +192,20 @@ static qrt_status check_method(const arguments *args, const quantize_job *job, q
                            error));
     return QRT_OK;
 }
+
+/* ---- The default budget ---- */
+
+static const option no_repair_option = {
+    .name = "--no-repair",
+    .kind = OPTION_SWITCH,
+    .help = "Do not change any layer of a model that is over the budget."};
+static const option allow_over_budget_option = {
+    .name = "--allow-over-budget",
+    .kind = OPTION_SWITCH,
+    .help = "Save the model even if it stays over the budget."};
+
+const option_group budget_group = {"The default budget of error, which tuning replaces",
+                                   OPTIONS(&no_repair_option, &allow_over_budget_option)};
 
 /* ---- Tuning ---- */
 
@@ -264,13 +288,14 @@ static void record_option(const arguments *args, const option *o, recipe_entries
             (recipe_entry){key_of(o), o->choices ? option_choice(args, o) : *text, o->is_path});
 }
 
-/* All that decides the result besides the rules, in one order however it was given. */
+/* All that decides the result, in one order however it was given. The job adds the rules, and
+ * whether it calibrated. */
 static recipe_entries record(const arguments *args, const caller_parts *caller)
 {
     const option *const *const lists[] = {OPTIONS(&model_operand, &data_option, &samples_option,
                                                   &batch_option, &fold_batch_norm_option),
                                           task_group.options, column_group.options,
-                                          tuning_group.options};
+                                          budget_group.options, tuning_group.options};
     recipe_entries entries = {0};
     if (caller->samples)
         LIST_PUSH(args->arena, entries, (recipe_entry){.value = "A program gave the samples."});
@@ -289,6 +314,9 @@ qrt_status quantize_job_from(const arguments *args, const caller_parts *caller, 
                           .output = option_text(args, &model_output_option),
                           .data = option_text(args, &data_option),
                           .samples = (size_t)option_integer(args, &samples_option, 0),
+                          .calibrate = (calibration_mode)option_integer(args, &calibrate_option, 0),
+                          .no_repair = option_on(args, &no_repair_option),
+                          .allow_over_budget = option_on(args, &allow_over_budget_option),
                           .caller = *caller,
                           .recipe = record(args, caller),
                           .common = job_options_from(args)};

@@ -5,7 +5,7 @@
 #include "jobs/options/arguments.h"
 #include "jobs/quantize.h"
 
-extern const option_group calibration_group, method_group, tuning_group;
+extern const option_group calibration_group, method_group, budget_group, tuning_group;
 
 /* Their value is PATTERN:KEY=VALUE,... A config file's [layer] and [tuned] sections give them, and
  * the second has no flag and no key. */

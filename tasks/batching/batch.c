@@ -71,7 +71,7 @@ qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_sour
 }
 
 /* Selection sampling: every subset of this size is as likely as any other. */
-static size_t *draw(arena *a, size_t wanted, size_t total)
+size_t *draw_samples(arena *a, size_t wanted, size_t total)
 {
     size_t *chosen = ARENA_NEW(a, size_t, wanted);
     uint64_t state = CALIBRATION_SEED;
@@ -88,7 +88,7 @@ qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t
     batch_source *s = *source;
     s->count = least_size(samples ? samples : DEFAULT_CALIBRATION_SAMPLES, data->count);
     s->feeder->may_trim = true;
-    s->chosen = draw(a, s->count, data->count);
+    s->chosen = draw_samples(a, s->count, data->count);
     if (!t->fixed_batch && t->kind != TASK_GENERATION) /* whose samples are then taken singly */
         s->max_tokens = CALIBRATION_TOKENS;
     return QRT_OK;

@@ -43,6 +43,9 @@ size_t batches_window(const batch_source *source);
 
 #define DEFAULT_CALIBRATION_SAMPLES 300
 
+/* `wanted` indices below `total`, which is no less, in ascending order and by a fixed seed. */
+size_t *draw_samples(arena *a, size_t wanted, size_t total);
+
 /* `samples` samples (0: the default; all, if there are fewer) drawn by a fixed seed from the whole
  * dataset, in batches small enough to keep every activation of one in memory. */
 qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,

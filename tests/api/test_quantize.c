@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { SAMPLES = 12, MAX_CALLS = 32 };
+enum { SAMPLES = 12, CALIBRATED = 9, MAX_CALLS = 32 };
 
 /* What the hooks of one call share. */
 typedef struct caller {
@@ -151,14 +151,16 @@ static void texts_and_their_tensors_calibrate_as_their_file_does(void **state)
     QRT_TEXT("quantize", "m", "-o", "file", "-d", "CPU", "--data", "d.txt", "--approach", "static",
              "--calibrator", "minmax");
     const char *expected = thresholds("file");
-    assert_int_equal(number_at(quantized(QRT_OK, NULL, FEEDING(&c), options), "samples"), SAMPLES);
+    assert_int_equal(number_at(quantized(QRT_OK, NULL, FEEDING(&c), options), "samples"),
+                     CALIBRATED);
     assert_string_equal(thresholds("int8"), expected);
     assert_contains(read_text("int8/recipe.ini"), "; A program gave the samples.\n");
 
     c.pulled = 0;
     c.give = give_tokens;
     c.tokenizer = opened_model("m", WORDS(ONE_THREAD));
-    assert_int_equal(number_at(quantized(QRT_OK, NULL, FEEDING(&c), options), "samples"), SAMPLES);
+    assert_int_equal(number_at(quantized(QRT_OK, NULL, FEEDING(&c), options), "samples"),
+                     CALIBRATED);
     assert_string_equal(thresholds("int8"), expected);
 
     c.pulled = 0;
@@ -172,14 +174,13 @@ static void an_endless_source_is_asked_only_for_what_is_wanted(void **state)
 {
     caller c = new_caller();
     c.available = 0;
-    const char *const *options = WORDS(ONE_THREAD, "samples", "7");
-    assert_int_equal(number_at(quantized(QRT_OK, NULL, FEEDING(&c), options), "samples"), 7);
+    const char *const *options = WORDS(ONE_THREAD, "samples", "7", "calibrate", "on");
+    assert_int_equal(number_at(quantized(QRT_OK, NULL, FEEDING(&c), options), "samples"), 5);
     assert_int_equal(c.pulled, 7);
     c = (caller){.give = give_batch};
     const json_t *r =
         quantized(QRT_OK, NULL, FEEDING(&c), WORDS(ONE_THREAD, "samples", "7", "max_drop", "50%"));
-    assert_true(c.pulled == 2 && number_at(r, "samples") == 7 &&
-                number_at(r, "tuning.samples") == 7);
+    assert_true(c.pulled == 2 && number_at(r, "tuning.samples") == 7);
     assert_string_equal(text_at(r, "tuning.metric"), "agreement");
 }
 
@@ -281,7 +282,7 @@ static void the_example_quantizes_and_then_runs(void **state)
     new_caller();
     const char *printed = example_output("quantize", "m d.txt int8 'a good film' 2>report.json");
     assert_string_equal(printed, QRT_TEXT("run", "int8", "--text", "a good film", "--json"));
-    assert_int_equal(number_at(parse_json(read_text("report.json")), "samples"), SAMPLES);
+    assert_int_equal(number_at(parse_json(read_text("report.json")), "samples"), CALIBRATED);
 }
 
 int main(void)

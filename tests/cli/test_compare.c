@@ -58,7 +58,8 @@ static void a_planted_outlier_ranks_first(void **state)
     tiny_model("m", TINY_CLASSIFIER);
     plant_outlier("m");
     write_sentences("d.tsv", SENTENCES);
-    QRT_TEXT("quantize", "m", "--data", "d.tsv", "--calibrator", "minmax", "-o", "int8");
+    QRT("quantize", "m", "--data", "d.tsv", "--calibrator", "minmax", "--no-repair",
+        "--allow-over-budget", "-o", "int8");
     const json_t *layers = item_at(QRT_JSON("compare", "m", "int8", "--data", "d.tsv"), "layers");
     assert_string_equal(text_at(layers, "0.node"), PLANTED_LAYER);
     assert_true(number_at(layers, "1.sqnr_db") > number_at(layers, "0.sqnr_db") + 20);
@@ -109,7 +110,7 @@ static void labels_may_be_missing_but_not_wrong(void **state)
     test_write_text("lines.txt", "a good film\nthe plot is dull\n");
     const char *text = QRT_TEXT("compare", "m", "int8", "--data", "lines.txt");
     assert_contains(text, "No metric: lines.txt");
-    assert_contains(text, "of 2 answers differ");
+    assert_contains(text, "of the samples get the same answer");
     test_write_text("odd.tsv", "text\tlabel\ngood\tmaybe\n");
     assert_refused(QRT("compare", "m", "int8", "--data", "odd.tsv"), FAILED, "--label-map");
     assert_refused(QRT("compare", "m", "--data", "d.tsv"), BAD_USAGE, "needs OTHER");

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* Six in each layer, the pooler and the classifier. */
-enum { LINEARS = 6 * TINY_LAYERS + 2, SENTENCES = 40 };
+enum { LINEARS = 6 * TINY_LAYERS + 2, SENTENCES = 40, CALIBRATED = 32 };
 
 static void write_model_and_data(void)
 {
@@ -30,7 +30,7 @@ static void the_result_is_a_model_again_and_runs_in_int8(void **state)
     (void)state;
     write_model_and_data();
     const json_t *report = QRT_JSON("quantize", "m", "--data", "d.tsv", "-o", "int8");
-    assert_int_equal(number_at(report, "samples"), SENTENCES);
+    assert_int_equal(number_at(report, "samples"), CALIBRATED);
     assert_int_equal(number_at(report, "bytes_before"), test_content("m/model.safetensors").size);
     assert_int_equal(number_at(report, "bytes_after"), test_content("int8/model.onnx").size);
     assert_true(number_at(report, "bytes_after") < number_at(report, "bytes_before") / 2);
@@ -66,8 +66,8 @@ static void a_terminal_gets_a_progress_bar(void **state)
     for (ssize_t got; (got = read(terminal, shown + length, sizeof shown - 1 - length)) > 0;)
         length += (size_t)got;
     close(terminal);
-    assert_contains(shown, "Calibrating [##############################] 40/40");
-    assert_int_equal(number_at(parse_json(program_finish(child).out), "samples"), SENTENCES);
+    assert_contains(shown, "Calibrating [##############################] 32/32");
+    assert_int_equal(number_at(parse_json(program_finish(child).out), "samples"), CALIBRATED);
 }
 
 static void threads_do_not_reach_the_file(void **state)
@@ -139,7 +139,7 @@ static void ignored_layers_stay_in_float(void **state)
                    FAILED, "polar");
 }
 
-static void models_with_no_classes_report_no_agreement(void **state)
+static void each_task_is_checked_in_its_own_terms(void **state)
 {
     (void)state;
     tiny_model("encoder", TINY_ENCODER);
@@ -150,7 +150,9 @@ static void models_with_no_classes_report_no_agreement(void **state)
         const outcome o = QRT("quantize", *name, "--data", "d.tsv", "-o", "int8", "--json");
         assert_int_equal(o.status, 0);
         const json_t *report = parse_json(o.out);
-        assert_true(json_is_null(item_at(report, "agreement")));
+        const bool embeds = strcmp(*name, "encoder") == 0;
+        assert_true(json_is_null(item_at(report, embeds ? "agreement" : "checks.0.neighbours")));
+        assert_true(number_at(report, embeds ? "checks.0.neighbours" : "agreement") > 0.5);
         assert_true(number_at(report, "relative_error") < 0.1);
     }
 }
@@ -224,7 +226,7 @@ int main(void)
         TEST(skipping_the_padding_changes_no_range),
         TEST(every_setting_changes_the_model),
         TEST(ignored_layers_stay_in_float),
-        TEST(models_with_no_classes_report_no_agreement),
+        TEST(each_task_is_checked_in_its_own_terms),
         TEST(inputs_and_foreign_folders_are_never_replaced),
         TEST(a_full_disk_leaves_the_earlier_result_and_nothing_else),
         TEST(a_signal_leaves_the_earlier_result_and_nothing_else),

@@ -67,7 +67,7 @@ static void scores_are_evals_and_a_small_set_is_said_to_be(void **state)
         TUNE("--eval-data", "d.tsv", "--limit", "31", "--metric", "F1", "--max-drop", "5%"), 0,
         "31 samples is too small to resolve a loss of 5%: one sample is worth 3.23%. Use at least "
         "60");
-    assert_int_equal(number_at(r, "samples"), SENTENCES);
+    assert_int_equal(number_at(r, "samples") + number_at(r, "checked_samples"), SENTENCES);
     for (size_t i = 0; i < 2; i++)
         assert_true(
             number_at(r, i ? "tuning.score" : "tuning.baseline") ==
@@ -85,7 +85,7 @@ static void with_no_labels_it_tunes_on_agreement_or_says_what_is_missing(void **
     test_write_text("odd.tsv", "text\tlabel\ngood\tmaybe\n");
     assert_refused(TUNE("--eval-data", "bare.tsv", "--metric", "f1"), FAILED, "no label column");
     assert_refused(TUNE("--eval-data", "odd.tsv"), FAILED, "odd.tsv:2");
-    assert_refused(TUNE("--metric", "bleu"), FAILED, "may be accuracy, f1, agreement, cosine");
+    assert_refused(TUNE("--metric", "bleu"), FAILED, "may be accuracy, f1, agreement, divergence");
     assert_false(folder_exists(test_path("int8")));
     const json_t *r = ended_with(TUNE("--eval-data", "bare.tsv"), 0, "tuning on agreement");
     assert_true(number_at(r, "tuning.baseline") == 1 && number_at(r, "tuning.score") == 1);
@@ -105,7 +105,7 @@ static void data_from_a_pipe_serves_to_calibrate_and_to_tune(void **state)
             "--max-drop", "1%", "-o", "int8", "--json");
     close(ends[0]);
     const json_t *r = ended_with(o, 0, "tuning on agreement");
-    assert_true(number_at(r, "samples") == 2 && number_at(r, "tuning.samples") == 2);
+    assert_true(number_at(r, "checked_samples") > 0 && number_at(r, "tuning.samples") == 2);
 }
 
 static void a_questions_windows_count_as_one_sample(void **state)
@@ -115,7 +115,7 @@ static void a_questions_windows_count_as_one_sample(void **state)
     test_write_text("d.tsv",
                     "question\tcontext\nthe film\tthe film is good and the plot is dull\n");
     const outcome o = QRT("quantize", "m", "--data", "d.tsv", "--max-length", "9", "-o", "int8");
-    assert_contains(o.out, "with 1 samples of the data");
+    assert_contains(o.out, "with 1 held-back sample:");
 }
 
 static void assert_saved(const json_t *r, const char *end)
@@ -176,7 +176,7 @@ static void a_translator_becomes_a_folder_with_or_without_data(void **state)
         const outcome o = QRT("quantize", "t5", "-o", "int8", "--json",
                               with_data ? "--approach=static" : NULL, "--data", "in.txt");
         const json_t *r = ended_with(o, 0, "");
-        assert_int_equal(number_at(r, "samples"), 3 * with_data);
+        assert_int_equal(number_at(r, "samples"), 2 * with_data);
         assert_true(number_at(r, "relative_error") < 0.1 && number_at(r, "ms_after") > 0);
         assert_true(same_content("t5/generation_config.json", "int8/generation_config.json"));
     }

@@ -37,7 +37,7 @@ def constants(path):
 def assert_same_as_command(model, data, file, folder):
     support.qrt("quantize", model, "--data", file, "-o", folder / "command.onnx", *STATIC_FLAGS)
     report = qrt.quantize(model, folder / "python.onnx", data, **STATIC)
-    assert report["samples"] == 12
+    assert (report["samples"], report["checked_samples"]) == (9, 3)
     assert report["quantized"] > 0
     assert constants(folder / "python.onnx") == constants(folder / "command.onnx")
 
@@ -85,7 +85,8 @@ def test_arrays_in_any_form(perceptron, data, tmp_path):
 def test_an_endless_source_is_read_only_as_far_as_needed(bert, wrap, samples, taken, tmp_path):
     counter = itertools.count()
     source = (wrap(TEXTS[i % len(TEXTS)]) for i in counter)
-    assert qrt.quantize(bert, tmp_path / "int8", source, samples=samples)["samples"] == taken
+    report = qrt.quantize(bert, tmp_path / "int8", source, samples=samples, calibrate="on")
+    assert report["samples"] + report["checked_samples"] == min(taken, len(TEXTS))
     assert next(counter) == taken
 
 

@@ -1,0 +1,70 @@
+/* Measures quantized models against the original, and holds them to the default budget.
+ *
+ * The main evidence is samples that calibration did not see. Where those are few, a rare event may
+ * be among the others alone, so those are run too. Held-back samples are as poor as the rest of the
+ * data, so a model that takes text is also run on text that is made up from its vocabulary. */
+#ifndef QRT_JOBS_CHECK_CHECK_H
+#define QRT_JOBS_CHECK_CHECK_H
+
+#include "jobs/check/budget.h"
+#include "jobs/check/reference.h"
+#include "jobs/check/split.h"
+
+typedef enum sample_source {
+    SAMPLES_HELD_BACK, /* of the data, and not calibrated on */
+    SAMPLES_CALIBRATION,
+    SAMPLES_MADE_UP_TEXT,
+    SAMPLES_NOISE
+} sample_source;
+
+enum { MOST_SAMPLE_SETS = 3 };
+
+typedef struct checked_set {
+    sample_source source;
+    const reference *reference; /* the checker's */
+    replay replay;
+    budget_use budget;
+} checked_set;
+
+/* With no sets, no input could be made up, and the model was only compiled. */
+typedef struct check_result {
+    const char *device;
+    checked_set sets[MOST_SAMPLE_SETS]; /* the most telling first */
+    size_t set_count;
+} check_result;
+
+typedef struct checker checker;
+
+typedef struct check_setup {
+    const model *original;
+    subject subject; /* with no task and no data if there is none */
+    data_split split;
+    bool trusts_data; /* the model will see nothing unlike it, so no text is made up */
+    const job_options *options;
+} check_setup;
+
+/* Runs the original once. Borrows all that `setup` points to. */
+qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qrt_error *error);
+
+/* The original on the samples of the first set; with no sets, it has no task and no data. */
+subject checker_subject(const checker *c);
+
+/* The result lives in `a`. Fails if `g` does not run, or an output has another shape or is not
+ * finite. */
+qrt_status checker_run(arena *a, const checker *c, const graph *g, const char *stage,
+                       check_result *result, qrt_error *error);
+
+/* The same for one set alone, whose source and reference are given. */
+qrt_status checker_run_set(arena *a, const checker *c, const graph *g, const char *stage,
+                           checked_set *set, qrt_error *error);
+
+/* NULL if there is none. */
+const checked_set *check_set_from(const check_result *result, sample_source source);
+
+/* The one that uses most of its budget; NULL if there are none. */
+const checked_set *check_worst_set(const check_result *result);
+
+/* The share of the budget that the worst set uses, or 0. */
+double check_budget_used(const check_result *result);
+
+#endif

@@ -1,0 +1,64 @@
+#include "jobs/check/fallback.h"
+
+/* Good data gives about the error of no data on made-up text, or less. */
+#define HARMFUL_RATIO 1.5
+
+/* The model of so many distinct samples is suspect only if made-up text takes this share of its
+ * budget. That of fewer always is. */
+enum { MANY_SAMPLES = 64 };
+#define SUSPECT_SHARE 0.35
+
+bool rules_need_data(const rule_list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        layer_rule everywhere = {.key = rules->items[i].key, .value = rules->items[i].value};
+        const layer_settings s = settings_of(&(rule_list){&everywhere, 1, 1}, NULL);
+        if (s.approach == APPROACH_STATIC || s.calibrator != CALIBRATOR_AUTO ||
+            s.smoothing == SMOOTHING_FIXED)
+            return true;
+    }
+    return false;
+}
+
+static double error_of(const checked_set *set)
+{
+    return set->replay.difference.measures[MEASURE_RELATIVE_ERROR];
+}
+
+static qrt_status try_without_data(arena *scratch, const checker *c,
+                                   const quantize_options *settings, const job_options *options,
+                                   checked_set *set, qrt_error *error)
+{
+    feed no_data = {.options = options};
+    const quantize_callbacks callbacks = feed_callbacks(&no_data);
+    quantizer *q;
+    graph *g;
+    quantize_report report;
+    TRY(quantizer_create(scratch, checker_subject(c).graph, settings, &q, error));
+    TRY(quantizer_apply(q, scratch, NULL, &callbacks, &g, &report, error));
+    return checker_run_set(scratch, c, g, "Checking the data", set, error);
+}
+
+qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *calibrated,
+                             size_t samples, const quantize_options *settings,
+                             const job_options *options, const char **harm, qrt_error *error)
+{
+    const checked_set *with = check_set_from(calibrated, SAMPLES_MADE_UP_TEXT);
+    *harm = NULL;
+    if (!with || (samples >= MANY_SAMPLES && with->budget.used < SUSPECT_SHARE))
+        return QRT_OK;
+    arena *scratch = arena_create(a);
+    checked_set without = *with;
+    const qrt_status status = try_without_data(scratch, c, settings, options, &without, error);
+    arena_destroy(scratch);
+    TRY(status);
+    log_info("made-up text has an error of %.3g%% with the data, and %.3g%% without",
+             100 * error_of(with), 100 * error_of(&without));
+    if (error_of(with) > HARMFUL_RATIO * error_of(&without))
+        *harm =
+            arena_printf(a,
+                         "it is too narrow: on made-up text it gives an error of %.3g%%, and no "
+                         "data gives %.3g%%",
+                         100 * error_of(with), 100 * error_of(&without));
+    return QRT_OK;
+}

@@ -1,0 +1,17 @@
+/* Whether a model is better off without its calibration data. */
+#ifndef QRT_JOBS_CHECK_FALLBACK_H
+#define QRT_JOBS_CHECK_FALLBACK_H
+
+#include "jobs/check/check.h"
+
+/* Whether any rule asks for fixed scales, a calibrator or a smoothing strength. */
+bool rules_need_data(const rule_list *rules);
+
+/* `calibrated` is the check of the model that so many `samples` gave. If that did poorly on made-up
+ * text, this quantizes with no data too, and sets `harm` if that does far better: to both errors,
+ * in words. Otherwise `harm` is NULL. */
+qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *calibrated,
+                             size_t samples, const quantize_options *settings,
+                             const job_options *options, const char **harm, qrt_error *error);
+
+#endif

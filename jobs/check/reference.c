@@ -1,0 +1,159 @@
+#include "jobs/check/reference.h"
+
+#include "core/base/order.h"
+#include "core/base/system.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define MOST_BYTES ((size_t)64 << 20)
+
+/* A repair runs the worst samples some thirty times, and size is a rough guide to their cost. */
+#define MOST_WORST_BYTES ((size_t)4 << 20)
+enum { MOST_WORST_RUNS = 8 };
+
+/* A first run also sets the request up, so one that has no `others` is timed when it is repeated.
+ */
+static qrt_status timed_run(qrt_request *request, const batch *b, bool others, double *seconds,
+                            qrt_error *error)
+{
+    if (!others)
+        TRY(request_run_with(request, b->inputs, b->input_count, error));
+    const double start = system_seconds();
+    TRY(request_run_with(request, b->inputs, b->input_count, error));
+    *seconds = system_seconds() - start;
+    return QRT_OK;
+}
+
+/* ---- Recording ---- */
+
+static void keep_batch(arena *a, const batch *b, reference_run *run)
+{
+    named_tensor *inputs = arena_copy(a, b->inputs, b->input_count * sizeof *inputs);
+    for (size_t i = 0; i < b->input_count; i++) {
+        tensor *t = &inputs[i].tensor;
+        t->data = arena_copy(a, t->data, tensor_bytes(t));
+        run->bytes += tensor_bytes(t);
+    }
+    run->batch = *b;
+    run->batch.inputs = inputs;
+    run->batch.indices = arena_copy(a, b->indices, b->samples * sizeof *b->indices);
+    run->batch.real = b->real ? arena_copy(a, b->real, b->rows * b->length) : NULL;
+    run->batch.excerpts = NULL;
+}
+
+static qrt_status record_batches(arena *a, const feed *f, bool *recorded, qrt_request *request,
+                                 reference *r, qrt_error *error)
+{
+    for (size_t bytes = 0; bytes < MOST_BYTES;) {
+        batch b;
+        TRY(feed_progress(f, r->samples, error));
+        TRY(batches_next(f->source, &b, error));
+        if (b.samples == 0)
+            break;
+        reference_run run = {.outputs = ARENA_NEW(a, sample_outputs, b.samples)};
+        TRY(timed_run(request, &b, batches_sample_count(f->source) > 1, &run.seconds, error));
+        keep_batch(a, &b, &run);
+        for (size_t row = 0; row < b.samples; row++) {
+            run.outputs[row] = sample_read(a, r->task, request, &b, row);
+            run.bytes += run.outputs[row].bytes;
+            r->samples += !recorded[b.indices[row]];
+            recorded[b.indices[row]] = true;
+        }
+        LIST_PUSH(a, r->runs, run);
+        bytes += run.bytes;
+    }
+    return QRT_OK;
+}
+
+qrt_status reference_record(arena *a, const subject *s, qrt_request *request,
+                            const job_options *options, reference *result, qrt_error *error)
+{
+    arena *scratch = arena_create(a);
+    task singly = *s->task;
+    singly.batch = singly.fixed_batch || graph_is_seq2seq(s->graph) ? 0 : 1;
+    singly.quiet = true;
+    *result = (reference){.task = s->task};
+    feed f;
+    qrt_status status = feed_open(scratch, &(subject){s->graph, &singly, s->data}, s->data->count,
+                                  options, "Running the original", &f, error);
+    if (status == QRT_OK)
+        status =
+            record_batches(a, &f, ARENA_NEW(scratch, bool, s->data->count), request, result, error);
+    arena_destroy(scratch);
+    return status;
+}
+
+/* ---- Replaying ---- */
+
+static qrt_status add_run(arena *a, const task *t, const reference_run *run,
+                          const qrt_request *request, difference_meter *meter, double *worst,
+                          qrt_error *error)
+{
+    arena *scratch = arena_create(a);
+    for (size_t row = 0; row < run->batch.samples; row++) {
+        const sample_outputs got = sample_read(scratch, t, request, &run->batch, row);
+        TRY(difference_add(meter, &run->outputs[row], &got, error));
+        *worst = fmax(*worst, difference_latest_error(meter));
+    }
+    arena_destroy(scratch);
+    return QRT_OK;
+}
+
+/* The lower median, so that a first run does not count. */
+static double typical(double *seconds, size_t count)
+{
+    qsort(seconds, count, sizeof *seconds, doubles_ascending);
+    return seconds[(count - 1) / 2];
+}
+
+qrt_status reference_replay(arena *a, const reference *r, qrt_request *request,
+                            const job_options *options, const char *stage, replay *result,
+                            qrt_error *error)
+{
+    const size_t count = r->runs.count;
+    *result = (replay){.errors = ARENA_NEW(a, double, count)};
+    arena *scratch = arena_create(a);
+    difference_meter *meter = difference_open(scratch, r->task);
+    double *before = ARENA_NEW(scratch, double, count), *after = ARENA_NEW(scratch, double, count);
+    for (size_t i = 0; i < count; i++) {
+        const reference_run *run = &r->runs.items[i];
+        TRY(job_progress(options, stage, i, count, error));
+        TRY(timed_run(request, &run->batch, r->samples > 1, &after[i], error));
+        TRY(add_run(scratch, r->task, run, request, meter, &result->errors[i], error));
+        before[i] = run->seconds;
+    }
+    result->difference = difference_finish(a, meter, r->samples);
+    result->seconds[0] = typical(before, count);
+    result->seconds[1] = typical(after, count);
+    arena_destroy(scratch);
+    const char *mismatch = result->difference.mismatch;
+    return mismatch ? FAIL(error, QRT_INVALID, "%s", mismatch) : QRT_OK;
+}
+
+/* ---- Parts ---- */
+
+reference reference_worst(arena *a, const reference *r, const replay *seen)
+{
+    reference result = {.task = r->task};
+    double *errors = arena_copy(a, seen->errors, r->runs.count * sizeof *errors);
+    const size_t most = least_size(r->runs.count, MOST_WORST_RUNS);
+    for (size_t bytes = 0; result.runs.count < most && bytes < MOST_WORST_BYTES;) {
+        size_t worst = 0;
+        for (size_t i = 1; i < r->runs.count; i++)
+            worst = errors[i] > errors[worst] ? i : worst;
+        errors[worst] = -1;
+        LIST_PUSH(a, result.runs, r->runs.items[worst]);
+        result.samples += r->runs.items[worst].batch.samples;
+        bytes += r->runs.items[worst].bytes;
+    }
+    return result;
+}
+
+batch_source *reference_batches(arena *a, const reference *r)
+{
+    batch *batches = ARENA_NEW(a, batch, r->runs.count);
+    for (size_t i = 0; i < r->runs.count; i++)
+        batches[i] = r->runs.items[i].batch;
+    return batches_listed(a, r->task, batches, r->runs.count);
+}

@@ -1,0 +1,23 @@
+/* Divides the data into samples to calibrate on and samples that are held back for the check. */
+#ifndef QRT_JOBS_CHECK_SPLIT_H
+#define QRT_JOBS_CHECK_SPLIT_H
+
+#include "jobs/job.h"
+
+#define MOST_HELD_BACK 64
+
+/* Indices into the data, in a seeded random order. No two of them give the model the same input. */
+typedef struct data_split {
+    const size_t *indices; /* those that are held back, and then those to calibrate on */
+    size_t held_back, calibration;
+} data_split;
+
+/* Calibration gets `wanted` samples if the data has more than that. Otherwise a fifth are held
+ * back: at least one, even if that is the only one. */
+qrt_status data_split_make(arena *a, const subject *s, size_t wanted, const job_options *options,
+                           data_split *split, qrt_error *error);
+
+/* The samples of `data` to calibrate on, at least one, in the data's order. */
+dataset *data_split_calibration(arena *a, const data_split *split, const dataset *data);
+
+#endif

@@ -1,0 +1,92 @@
+#include "jobs/measure/choices.h"
+
+#include "tasks/probabilities.h"
+
+#include <math.h>
+
+/* For a model that gives probabilities, which may have been rounded to zero. */
+#define LEAST_PROBABILITY 1e-7
+
+typedef struct scores_view {
+    const float *numbers;
+    size_t count;
+    bool are_probabilities;
+} scores_view;
+
+static double logit_at(scores_view s, size_t i)
+{
+    return s.are_probabilities ? log(fmax(s.numbers[i], LEAST_PROBABILITY)) : s.numbers[i];
+}
+
+/* The logarithm of softmax's divisor. */
+static double log_divisor(scores_view s, size_t best)
+{
+    const double greatest = logit_at(s, best);
+    double sum = 0;
+    for (size_t i = 0; i < s.count; i++)
+        sum += exp(logit_at(s, i) - greatest);
+    return greatest + log(sum);
+}
+
+/* Adds to the divergences, and returns whether both choose the same. */
+static bool compare_scores(choice_meter *m, scores_view original, scores_view changed)
+{
+    const size_t expected = index_of_greatest(original.numbers, original.count);
+    const size_t got = index_of_greatest(changed.numbers, changed.count);
+    const double divisors[] = {log_divisor(original, expected), log_divisor(changed, got)};
+    const double log_count = log((double)original.count);
+    for (size_t i = 0; i < original.count; i++) {
+        const double log_p = logit_at(original, i) - divisors[0], p = exp(log_p);
+        if (p > 0) { /* which also leaves out NaN */
+            m->divergence += p * (log_p - (logit_at(changed, i) - divisors[1]));
+            m->information += p * (log_p + log_count);
+        }
+    }
+    return expected == got;
+}
+
+/* Each label is a choice between no and yes. Their divergences add up, but their information is
+ * averaged, so that many labels that never apply do not make the model look decided. */
+static bool compare_labels(choice_meter *m, scores_view original, scores_view changed)
+{
+    choice_meter own = {0};
+    const bool activated = original.are_probabilities;
+    bool same = true;
+    for (size_t i = 0; i < original.count; i++) {
+        const float expected[] = {activated ? 1 - original.numbers[i] : 0, original.numbers[i]};
+        const float got[] = {activated ? 1 - changed.numbers[i] : 0, changed.numbers[i]};
+        same &= compare_scores(&own, (scores_view){expected, 2, activated},
+                               (scores_view){got, 2, activated});
+    }
+    m->divergence += own.divergence;
+    m->information += own.information / (double)original.count;
+    return same;
+}
+
+task_kind kind_of_choices(const task *t)
+{
+    const bool tags = t->kind == TASK_OTHER && strcasestr(t->output_name, "logits");
+    return tags ? TASK_TOKEN_CLASSIFICATION : t->kind;
+}
+
+void choices_add(choice_meter *m, const task *t, const sample_outputs *original,
+                 const sample_outputs *changed)
+{
+    const task_kind kind = kind_of_choices(t);
+    const sample_output *scores = original->outputs.items;
+    if (kind == TASK_REGRESSION || kind == TASK_EMBEDDING || kind == TASK_OTHER ||
+        (t->kind == TASK_OTHER && (scores->stride > 1 || scores->channels < 2)))
+        return;
+    const size_t choices = m->choices, agreeing = m->choices_agreeing;
+    for (size_t i = 0; i < original->task_outputs; i++) {
+        const sample_output *first = &original->outputs.items[i];
+        const float *second = changed->outputs.items[i].numbers;
+        const size_t width = kind == TASK_QUESTION_ANSWERING ? first->count : first->channels;
+        for (size_t at = 0; at < first->count; at += width, m->choices++)
+            m->choices_agreeing += (kind == TASK_MULTI_LABEL ? compare_labels : compare_scores)(
+                m, (scores_view){first->numbers + at, width, t->activated},
+                (scores_view){second + at, width, t->activated});
+    }
+    m->samples++;
+    m->samples_agreeing += m->choices - choices == m->choices_agreeing - agreeing;
+}

@@ -1,0 +1,25 @@
+/* How two models differ where they choose: a class, a set of labels, the ends of an answer, each
+ * token's tag, or the next token. */
+#ifndef QRT_JOBS_MEASURE_CHOICES_H
+#define QRT_JOBS_MEASURE_CHOICES_H
+
+#include "jobs/measure/sample.h"
+
+/* A zeroed one is empty. */
+typedef struct choice_meter {
+    size_t samples, samples_agreeing; /* a sample agrees if all of its choices do */
+    size_t choices, choices_agreeing;
+    /* Sums of Kullback-Leibler divergences, in nats: from the original's probabilities to the other
+     * model's, and to equal ones. The second says how decided the original is. */
+    double divergence, information;
+} choice_meter;
+
+/* The task's kind. A model of no known task whose output is called logits, such as a masked
+ * language model or a speech recognizer, counts as classifying each position. */
+task_kind kind_of_choices(const task *t);
+
+/* Does nothing if the task makes no choices. The outputs have been paired. */
+void choices_add(choice_meter *m, const task *t, const sample_outputs *original,
+                 const sample_outputs *changed);
+
+#endif

@@ -1,0 +1,122 @@
+#include "jobs/measure/errors.h"
+
+#include "quant/statistics.h"
+
+#include <math.h>
+
+/* A channel that hardly varies counts as varying by this share of its power. Otherwise an output
+ * that is nearly the same for every sample would make any error look huge. */
+#define LEAST_VARIANCE 0.1
+
+/* The mean of fewer numbers than this is no offset, but most of their signal. */
+enum { FEWEST_TO_CENTRE = 8 };
+
+double error_ratio(double error, double signal)
+{
+    return error > 0 ? sqrt(error / signal) : 0;
+}
+
+void error_sums_add(error_sums *total, const error_sums *part)
+{
+    total->original += part->original;
+    total->changed += part->changed;
+    total->product += part->product;
+    total->error += part->error;
+    total->greatest = fmax(total->greatest, part->greatest);
+    total->count += part->count;
+}
+
+/* An axis whose extent varies holds positions, not channels. */
+static void fit_channels(arena *a, error_meter *m, size_t channels)
+{
+    if (m->channels.count == 0) {
+        LIST_RESERVE(a, m->channels, channels);
+        m->channels.count = channels;
+    }
+    if (m->channels.count == channels)
+        return;
+    channel_sums *all = m->channels.items;
+    for (const channel_sums *c = all + 1; c < all + m->channels.count; c++)
+        *all = (channel_sums){all->sum + c->sum, all->squares + c->squares, all->error + c->error,
+                              all->count + c->count};
+    m->channels.count = 1;
+}
+
+qrt_status errors_add(arena *a, error_meter *m, const sample_output *original,
+                      const sample_output *changed, qrt_error *error)
+{
+    if (!m->name)
+        m->name = arena_printf(a, "%s", original->name);
+    m->is_float = original->is_float;
+    m->has_positions |= original->count > original->channels;
+    m->latest = 0;
+    if (original->count == 0)
+        return QRT_OK;
+    fit_channels(a, m, original->channels);
+    error_sums own = {0};
+    for (size_t i = 0, channel = 0, step = 0; i < original->count; i++) {
+        const double expected = original->numbers[i], got = changed->numbers[i];
+        channel_sums *c = &m->channels.items[channel];
+        if (++step == original->stride) {
+            step = 0;
+            channel = channel + 1 == m->channels.count ? 0 : channel + 1;
+        }
+        if (!isfinite(expected))
+            continue;
+        if (!isfinite(got))
+            return FAIL(error, QRT_INVALID, "it gives %g where the original gives %g", got,
+                        expected);
+        const double power = expected * expected, squared = (got - expected) * (got - expected);
+        error_sums_add(&own, &(error_sums){power, got * got, expected * got, squared,
+                                           fabs(got - expected), 1});
+        *c =
+            (channel_sums){c->sum + expected, c->squares + power, c->error + squared, c->count + 1};
+    }
+    error_sums_add(&m->sums, &own);
+    m->latest = error_ratio(own.error, own.original);
+    if (own.count > 0)
+        LIST_PUSH(a, m->samples,
+                  (sample_power){own.original / (double)own.count, own.error / (double)own.count});
+    return QRT_OK;
+}
+
+static double worst_error(const error_meter *m)
+{
+    double worst = 0;
+    for (const sample_power *s = m->samples.items; s < m->samples.items + m->samples.count; s++) {
+        const double average = m->sums.original / (double)m->sums.count;
+        worst = fmax(worst, error_ratio(s->error, fmax(s->original, average)));
+    }
+    return worst;
+}
+
+static double balanced_error(arena *a, const error_meter *m)
+{
+    const size_t count = m->channels.count;
+    double *spread = ARENA_NEW(a, double, count);
+    for (size_t i = 0; i < count; i++) {
+        const channel_sums *c = &m->channels.items[i];
+        const double offset = c->count < FEWEST_TO_CENTRE ? 0 : c->sum * c->sum / (double)c->count;
+        spread[i] = fmax(c->squares - offset, LEAST_VARIANCE * c->squares);
+    }
+    const double median = median_of_positive(a, spread, count);
+    double signal = 0, noise = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double weight = spread[i] > median ? median / spread[i] : 1;
+        signal += weight * spread[i];
+        noise += weight * m->channels.items[i].error;
+    }
+    return error_ratio(noise, signal);
+}
+
+output_error errors_finish(arena *a, const error_meter *m)
+{
+    if (m->samples.count == 0)
+        return (output_error){arena_printf(a, "%s", m->name), .is_float = m->is_float};
+    return (output_error){arena_printf(a, "%s", m->name),
+                          m->is_float,
+                          m->has_positions,
+                          error_ratio(m->sums.error, m->sums.original),
+                          worst_error(m),
+                          balanced_error(a, m)};
+}

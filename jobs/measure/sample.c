@@ -1,0 +1,92 @@
+#include "jobs/measure/sample.h"
+
+enum { IMAGE_RANK = 4 };
+
+qrt_status raw_request(arena *a, const subject *s, const session_options *options,
+                       qrt_session **session, qrt_request **request, qrt_error *error)
+{
+    session_options own = *options;
+    own.padded_outputs_unspecified = s->task->kind != TASK_OTHER && !graph_is_seq2seq(s->graph);
+    TRY(session_create(a, s->graph, &own, session, error));
+    return request_create(a, *session, request, error);
+}
+
+static bool has_rows(const qrt_tensor *output, const batch *b)
+{
+    return output->rank > 0 && output->shape[0] == (int64_t)b->rows;
+}
+
+static bool follows_tokens(const task *t, const qrt_tensor *output, const batch *b)
+{
+    const size_t least_rank = t->kind == TASK_QUESTION_ANSWERING ? 2 : 3;
+    return b->real && output->rank >= least_rank && has_rows(output, b) &&
+           output->shape[1] == (int64_t)b->length;
+}
+
+static void find_channels(const qrt_tensor *output, bool by_token, sample_output *result)
+{
+    result->channels = result->stride = 1;
+    if (result->count == 0 || output->rank < (by_token ? 3U : 2U))
+        return;
+    const size_t axis = output->rank >= IMAGE_RANK && !by_token ? 1 : output->rank - 1;
+    result->channels = (size_t)output->shape[axis];
+    result->stride = (size_t)shape_count(output->shape + axis + 1, output->rank - axis - 1);
+}
+
+static sample_output read_output(arena *a, const task *t, const qrt_tensor *output, const batch *b,
+                                 size_t row)
+{
+    sample_output result = {arena_printf(a, "%s", output->name),
+                            .is_float = type_is_float(output->type)};
+    const bool by_row = has_rows(output, b), by_token = follows_tokens(t, output, b);
+    const size_t all = by_row || row == 0 ? (size_t)shape_count(output->shape, output->rank) : 0;
+    const size_t positions = by_token ? b->length : 1;
+    const size_t width = all / (by_row ? b->rows : 1) / positions;
+    float *numbers = ARENA_NEW(a, float, positions *width);
+    for (size_t position = row * positions; position < (row + 1) * positions; position++)
+        for (size_t i = 0; i < width && (!by_token || b->real[position]); i++)
+            numbers[result.count++] =
+                (float)element_real(output->data, output->type, (int64_t)(position * width + i));
+    result.numbers = numbers;
+    find_channels(output, by_token, &result);
+    return result;
+}
+
+static sample_output pooled(arena *a, const task *t, const sample_output *tokens)
+{
+    if (!t->per_token)
+        return tokens->count == t->width ? *tokens : (sample_output){0};
+    const size_t length = tokens->count / t->pooling.token_width;
+    if (t->refusal || length == 0)
+        return (sample_output){0};
+    const token_vectors vectors = {tokens->numbers, QRT_F32, length,
+                                   .prefix_tokens = t->prefix_tokens};
+    const double *embedding =
+        pooling_apply(&t->pooling, &vectors, ARENA_NEW(a, double, 2 * t->pooling.widest));
+    float *numbers = ARENA_NEW(a, float, t->width);
+    for (size_t i = 0; i < t->width; i++)
+        numbers[i] = (float)embedding[i];
+    return (sample_output){tokens->name, numbers, t->width, t->width, 1, true};
+}
+
+sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, const batch *b,
+                           size_t row)
+{
+    const size_t last = t->kind == TASK_QUESTION_ANSWERING ? t->end_output : t->output;
+    LIST(size_t) order = {0};
+    LIST_PUSH(a, order, t->output);
+    if (last != t->output)
+        LIST_PUSH(a, order, last);
+    sample_outputs result = {.task_outputs = order.count};
+    for (size_t i = 0; qrt_request_output(request, i); i++)
+        if (i != t->output && i != last)
+            LIST_PUSH(a, order, i);
+    for (size_t i = 0; i < order.count; i++) {
+        const qrt_tensor *output = qrt_request_output(request, order.items[i]);
+        LIST_PUSH(a, result.outputs, read_output(a, t, output, b, row));
+        result.bytes += result.outputs.items[i].count * sizeof(float);
+    }
+    if (t->kind == TASK_EMBEDDING)
+        result.embedding = pooled(a, t, result.outputs.items);
+    return result;
+}

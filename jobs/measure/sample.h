@@ -1,0 +1,32 @@
+/* One sample's outputs, copied out of a request that has run its batch. */
+#ifndef QRT_JOBS_MEASURE_SAMPLE_H
+#define QRT_JOBS_MEASURE_SAMPLE_H
+
+#include "jobs/job.h"
+
+/* Without padded positions. Number i belongs to channel i / stride % channels: the second axis of
+ * an image, and the last axis of anything else. */
+typedef struct sample_output {
+    const char *name;
+    const float *numbers;
+    size_t count, channels, stride;
+    bool is_float; /* in the model */
+} sample_output;
+
+typedef struct sample_outputs {
+    /* Those that the task reads come first: one, or the starts and the ends of answers. */
+    LIST(sample_output) outputs;
+    size_t task_outputs;
+    sample_output embedding; /* pooled as the task does it; empty unless the model embeds */
+    size_t bytes;
+} sample_outputs;
+
+/* A request on the graph as it stands, even if it is one that generates. */
+qrt_status raw_request(arena *a, const subject *s, const session_options *options,
+                       qrt_session **session, qrt_request **request, qrt_error *error);
+
+/* The result lives in `a`. An output that has no row for each sample goes whole to the first. */
+sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, const batch *b,
+                           size_t row);
+
+#endif
