@@ -230,12 +230,22 @@ static qrt_status check_written(worker *w, qrt_error *error)
                        error);
 }
 
+/* The quantizer cannot tell a search's rules from the user's, and calls such layers ignored. */
+static void explain_floats(const quantize_report *report, const rule_list *changes)
+{
+    for (size_t i = 0; changes && i < changes->count; i++)
+        for (size_t j = 0; j < report->kept_float.count; j++)
+            if (strcmp(report->kept_float.items[j].node, changes->items[i].pattern) == 0)
+                report->kept_float.items[j].reason = "it adds too much error";
+}
+
 /* Makes `g` the result so far. What is checked is what the files hold. */
 static qrt_status adopt(worker *w, graph *g, const quantize_report *report, const rule_list *added,
                         qrt_error *error)
 {
     if (report->samples == 0) /* no layer had a use for the data */
         hold_all_back(&w->checking.split);
+    explain_floats(report, added);
     w->outcome->report = *report;
     w->outcome->samples = w->checking.split.calibration;
     arena_destroy(w->written_arena);

@@ -1,0 +1,151 @@
+/* The measures and the budget, on outputs that are written out here. */
+#include "jobs/check/budget.h"
+#include "tests/support/running.h"
+
+#include <math.h>
+
+static const task_input ids = {.name = "input_ids", .role = ROLE_IDS};
+
+static task text_task(task_kind kind)
+{
+    return (task){.kind = kind, .inputs = &ids, .input_count = 1, .output_name = "y"};
+}
+
+/* Samples of `positions` vectors of `width` numbers. */
+typedef struct layout {
+    size_t samples, positions, width;
+    const char *name;
+} layout;
+
+static output_difference measured(const task *t, layout l, const float *before, const float *after)
+{
+    difference_meter *meter = difference_open(test_arena, t);
+    const size_t count = l.positions * l.width;
+    for (size_t i = 0; i < l.samples; i++) {
+        sample_outputs both[2] = {{.task_outputs = 1}, {.task_outputs = 1}};
+        for (size_t side = 0; side < 2; side++) {
+            const sample_output y = {l.name, (side ? after : before) + i * count, count, l.width, 1,
+                                     true};
+            LIST_PUSH(test_arena, both[side].outputs, y);
+            if (t->kind == TASK_EMBEDDING)
+                both[side].embedding = y;
+        }
+        assert_ok(difference_add(meter, &both[0], &both[1], &test_error));
+    }
+    return difference_finish(test_arena, meter, l.samples);
+}
+
+static double budget_used(const task *t, layout l, const float *before, const float *after)
+{
+    const output_difference d = measured(t, l, before, after);
+    return budget_judge(t, &d, 1).used;
+}
+
+static float *random_numbers(size_t count)
+{
+    return random_tensor(1, (int64_t[]){(int64_t)count}).data;
+}
+
+static void a_near_tie_may_flip_but_a_sure_answer_may_not_waver(void **state)
+{
+    (void)state;
+    const task t = text_task(TASK_CLASSIFICATION);
+    const layout l = {2, 1, 2, "y"};
+    const float before[] = {0.01F, 0, 3, -3};
+    const float flipped[] = {0, 0.01F, 3, -3}, doubtful[] = {0.01F, 0, 3, 2};
+    assert_true(measured(&t, l, before, flipped).measures[MEASURE_AGREEMENT] == 0.5);
+    assert_true(budget_used(&t, l, before, flipped) < 0.1);
+
+    const output_difference d = measured(&t, l, before, doubtful);
+    const double p = 1 / (1 + exp(-6)), q = 1 / (1 + exp(-1));
+    assert_true(d.measures[MEASURE_AGREEMENT] == 1);
+    assert_float_equal(d.measures[MEASURE_DIVERGENCE],
+                       (p * log(p / q) + (1 - p) * log((1 - p) / (1 - q))) / 2, 1e-6);
+    assert_string_equal(budget_judge(&t, &d, 1).figure, "divergence");
+    assert_true(budget_judge(&t, &d, 1).used > 1);
+}
+
+static void tokens_and_labels_count_one_by_one(void **state)
+{
+    (void)state;
+    const float before[] = {1, -1, 1, -1, -1, 1, -1, 1}, after[] = {1, -1, 1, -1, -1, 1, 2, 1};
+    const task generator = text_task(TASK_GENERATION), labeller = text_task(TASK_MULTI_LABEL);
+    const output_difference d = measured(&generator, (layout){2, 2, 2, "y"}, before, after);
+    assert_true(d.measures[MEASURE_AGREEMENT] == 0.5 &&
+                d.measures[MEASURE_TOKEN_AGREEMENT] == 0.75);
+    const float stronger[] = {1, -1, 2, -1, -1, 1, -1, 1};
+    const layout l = {2, 1, 4, "y"};
+    assert_true(measured(&labeller, l, before, stronger).measures[MEASURE_AGREEMENT] == 1);
+    assert_true(measured(&labeller, l, before, after).measures[MEASURE_AGREEMENT] == 0.5);
+}
+
+static void order_and_neighbours_ignore_scale(void **state)
+{
+    (void)state;
+    const task ranker = text_task(TASK_REGRESSION), embedder = text_task(TASK_EMBEDDING);
+    assert_float_equal(
+        measured(&ranker, (layout){4, 1, 1, "y"}, (float[]){1, 2, 3, 4}, (float[]){10, 30, 20, 40})
+            .measures[MEASURE_ORDER],
+        5.0 / 6, 1e-9);
+    /* Three close pairs. Two samples change places, which breaks up two of them. */
+    const float before[] = {1, 0, 1, 0.1F, 0, 1, 0.1F, 1, -1, 0, -1, 0.1F};
+    const float after[] = {1, 0, 0, 1, 1, 0.1F, 0.1F, 1, -9, 0, -1, 0.1F};
+    assert_float_equal(
+        measured(&embedder, (layout){6, 1, 2, "y"}, before, after).measures[MEASURE_NEIGHBOURS],
+        2.0 / 6, 1e-9);
+}
+
+static void one_ruined_sample_fails_but_one_near_zero_does_not(void **state)
+{
+    (void)state;
+    enum { SAMPLES = 200, WIDTH = 4, COUNT = SAMPLES * WIDTH };
+    const task t = {.kind = TASK_OTHER, .output_name = "y"};
+    const layout l = {SAMPLES, 1, WIDTH, "y"};
+    float *before = random_numbers(COUNT), *after = random_numbers(COUNT);
+    memset(before, 0, WIDTH * sizeof *before);
+    for (size_t i = 0; i < COUNT; i++)
+        after[i] = before[i] + 0.01F * after[i];
+    assert_true(budget_used(&t, l, before, after) < 0.5);
+    after[WIDTH] += 0.4F;
+    const output_difference d = measured(&t, l, before, after);
+    assert_true(d.measures[MEASURE_RELATIVE_ERROR] < 0.04 && d.measures[MEASURE_WORST_ERROR] > 0.2);
+    assert_true(budget_judge(&t, &d, 1).used > 1);
+}
+
+static void a_huge_channel_hides_nothing(void **state)
+{
+    (void)state;
+    enum { POSITIONS = 50, WIDTH = 16, COUNT = 2 * POSITIONS * WIDTH };
+    const task t = {.kind = TASK_OTHER, .output_name = "hidden"};
+    const layout l = {2, POSITIONS, WIDTH, "hidden"};
+    float *before = random_numbers(COUNT), *after = random_numbers(COUNT);
+    for (size_t i = 0; i < COUNT; i += WIDTH)
+        before[i] = after[i] = 1000 + 300 * before[i];
+    const output_difference d = measured(&t, l, before, after);
+    assert_true(d.outputs.items->relative < 0.01 && d.outputs.items->balanced > 1);
+    assert_string_equal(budget_judge(&t, &d, 1).figure, "balanced error");
+    assert_true(budget_judge(&t, &d, 1).used > 1);
+}
+
+static void small_numbers_are_not_taken_for_a_classifiers_scores(void **state)
+{
+    (void)state;
+    const task t = {.kind = TASK_CLASSIFICATION, .output_name = "y"};
+    const float before[] = {0.10F, 0.02F, -0.05F}, after[] = {0.12F, 0.02F, -0.04F};
+    assert_true(budget_used(&t, (layout){1, 1, 3, "y"}, before, after) > 1);
+    const task text = text_task(TASK_CLASSIFICATION);
+    assert_true(budget_used(&text, (layout){1, 1, 3, "y"}, before, after) < 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_near_tie_may_flip_but_a_sure_answer_may_not_waver),
+        TEST(tokens_and_labels_count_one_by_one),
+        TEST(order_and_neighbours_ignore_scale),
+        TEST(one_ruined_sample_fails_but_one_near_zero_does_not),
+        TEST(a_huge_channel_hides_nothing),
+        TEST(small_numbers_are_not_taken_for_a_classifiers_scores),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
