@@ -14,9 +14,17 @@
  */
 #define UNSEEN_ERRORS 3.0
 
-/* A trial leaves between these shares of the noise that the one before it had. */
-#define MOST_NOISE_LEFT 0.5
+/* The share of the noise that a step is planned to leave. Where the score shows how far off the
+ * goal is, a step aims a little beyond it, within these bounds. */
+#define USUAL_NOISE_LEFT 0.5
+#define MOST_NOISE_LEFT 0.75
 #define LEAST_NOISE_LEFT 0.1
+#define OVERSHOOT 0.85
+
+/* If a step removes less than this share of what was planned, the layers' effects are measured
+ * again, so many times at most. */
+#define DISAPPOINTING 0.5
+enum { MOST_RANKINGS_AGAIN = 2 };
 
 /* Bisection ends when it could give back no more than this share of the changed layers. */
 enum { CLOSE_ENOUGH = 8 };
@@ -185,16 +193,18 @@ static bool has_changes(const tune_trial *trial, const move *changes, size_t cou
 }
 
 /* Bisection may come to a model that has missed the goal before, and need not score it again. */
-static qrt_status run_trial(tuner *t, move *changes, size_t count, bool *met, qrt_error *error)
+static qrt_status run_trial(tuner *t, move *changes, size_t count, tune_trial *trial,
+                            qrt_error *error)
 {
-    *met = false;
-    for (size_t i = 0; i < t->result->trials.count; i++)
-        if (has_changes(&t->result->trials.items[i], changes, count))
+    for (size_t i = 0; i < t->result->trials.count; i++) {
+        *trial = t->result->trials.items[i];
+        if (has_changes(trial, changes, count))
             return QRT_OK;
+    }
     candidate c;
     TRY(make_candidate(t, changes, count, &c, error));
     TRY(judge(t, &c, error));
-    *met = c.trial.met;
+    *trial = c.trial;
     return QRT_OK;
 }
 
@@ -235,14 +245,12 @@ static change_list changes_after(arena *a, const ranking *ranked, size_t count)
     return changes;
 }
 
-/* The share of its noise that the latest trial should keep. */
-static double noise_to_leave(const tuner *t)
+static double noise_to_leave(const tuner *t, double score)
 {
-    const tune_result *result = t->result;
-    const double excess = result->trials.items[result->trials.count - 1].score / result->needed;
+    const double excess = score / t->result->needed;
     if (!t->options->score_is_error || isnan(excess))
-        return MOST_NOISE_LEFT;
-    return fmax(fmin(1 / (excess * excess), MOST_NOISE_LEFT), LEAST_NOISE_LEFT);
+        return USUAL_NOISE_LEFT;
+    return fmax(fmin(OVERSHOOT / (excess * excess), MOST_NOISE_LEFT), LEAST_NOISE_LEFT);
 }
 
 /* How many moves leave only `share` of the noise that the first `count` leave. */
@@ -263,22 +271,35 @@ static qrt_status give_back(tuner *t, change_list changes, qrt_error *error)
     size_t too_few = 0, enough = changes.count;
     while (enough - too_few > 1 && enough - too_few > enough / CLOSE_ENOUGH && !out_of_trials(t)) {
         const size_t middle = (too_few + enough) / 2;
-        bool met = false;
-        TRY(run_trial(t, changes.items, middle, &met, error));
-        *(met ? &enough : &too_few) = middle;
+        tune_trial trial;
+        TRY(run_trial(t, changes.items, middle, &trial, error));
+        *(trial.met ? &enough : &too_few) = middle;
     }
     return QRT_OK;
 }
 
-static qrt_status take_moves(tuner *t, const ranking *ranked, qrt_error *error)
+static qrt_status take_moves(tuner *t, ranking *ranked, double score, qrt_error *error)
 {
+    size_t rankings_left =
+        t->callbacks->effect && t->options->score_is_error ? MOST_RANKINGS_AGAIN : 0;
     for (size_t count = 0; count < ranked->moves.count && !out_of_trials(t);) {
-        count = moves_to_leave(ranked, count, noise_to_leave(t));
-        const change_list changes = changes_after(t->arena, ranked, count);
-        bool met = false;
-        TRY(run_trial(t, changes.items, changes.count, &met, error));
-        if (met)
+        const double planned = noise_to_leave(t, score);
+        const size_t more = moves_to_leave(ranked, count, planned);
+        const change_list changes = changes_after(t->arena, ranked, more);
+        tune_trial trial;
+        TRY(run_trial(t, changes.items, changes.count, &trial, error));
+        if (trial.met)
             return give_back(t, changes, error);
+        const double left = pow(trial.score / score, 2);
+        const bool misled = rankings_left > 0 && 1 - left < DISAPPOINTING * (1 - planned);
+        if (!misled || left < 1) { /* otherwise the step is taken back */
+            count = more;
+            score = trial.score;
+        }
+        if (misled) {
+            rankings_left--;
+            TRY(rank_moves_again(ranked, count, error));
+        }
     }
     return QRT_OK;
 }
@@ -293,12 +314,10 @@ static int noisiest_first(const void *left, const void *right)
 static void list_worst(const tuner *t, const ranking *ranked)
 {
     tune_result *result = t->result;
-    for (const move *m = t->best_changes.items; m < t->best_changes.items + t->best_changes.count;
-         m++)
-        ranked->layers[m->layer].noise = m->left;
+    const layer_noise *layers = noise_after(ranked, t->best_changes.items, t->best_changes.count);
     for (size_t i = 0; i < ranked->layer_count; i++)
-        if (ranked->layers[i].noise > 0)
-            LIST_PUSH(t->arena, result->worst, ranked->layers[i]);
+        if (layers[i].noise > 0)
+            LIST_PUSH(t->arena, result->worst, layers[i]);
     if (result->worst.count > 0)
         qsort(result->worst.items, result->worst.count, sizeof(layer_noise), noisiest_first);
 }
@@ -312,7 +331,7 @@ static qrt_status search(tuner *t, candidate *first, qrt_error *error)
     ranking ranked;
     TRY(rank_moves(t->arena, t->quantizer, t->original, first->graph, &first->report, t->options,
                    t->callbacks, &ranked, error));
-    TRY(take_moves(t, &ranked, error));
+    TRY(take_moves(t, &ranked, first->trial.score, error));
     list_worst(t, &ranked);
     return QRT_OK;
 }

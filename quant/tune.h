@@ -3,7 +3,9 @@
  * The first trial is the model that the quantizer's own rules give. If it loses too much, each
  * layer's error is measured once under each remedy, and the remedies are put in order of the error
  * that they remove for their cost. Each later trial takes enough of them to halve the error that is
- * left. Once one meets the goal, bisection gives back the changed layers that matter least. */
+ * left. Once one meets the goal, bisection gives back the changed layers that matter least.
+ *
+ * A caller that can measure the error at the outputs gets a better order: see tune_effects.h. */
 #ifndef QRT_QUANT_TUNE_H
 #define QRT_QUANT_TUNE_H
 

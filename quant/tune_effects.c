@@ -15,16 +15,12 @@ typedef struct layer_run {
     double effect;
 } layer_run;
 
-typedef struct prober {
-    quantizer *quantizer;
-    const tune_callbacks *callbacks;
-    const layer_noise *layers;
-    size_t count;
-} prober;
-
-static qrt_status measure_alone(const prober *p, arena *scratch, layer_run *run, qrt_error *error)
+static qrt_status measure_alone(const effect_setup *p, arena *scratch, layer_run *run,
+                                qrt_error *error)
 {
     rule_list others = {0};
+    for (size_t i = 0; i < p->changes->count; i++)
+        LIST_PUSH(scratch, others, p->changes->items[i]);
     for (size_t i = 0; i < p->count; i++)
         if (i < run->first || i >= run->end)
             TRY(rules_add(scratch, &others,
@@ -38,7 +34,7 @@ static qrt_status measure_alone(const prober *p, arena *scratch, layer_run *run,
     return status == QRT_INVALID ? QRT_OK : status;
 }
 
-static qrt_status measure_run(const prober *p, arena *a, layer_run *run, qrt_error *error)
+static qrt_status measure_run(const effect_setup *p, arena *a, layer_run *run, qrt_error *error)
 {
     arena *scratch = arena_create(a);
     const qrt_status status = measure_alone(p, scratch, run, error);
@@ -59,24 +55,21 @@ static layer_run *run_to_split(layer_run *runs, size_t count)
     return worst && worst->effect >= NEGLIGIBLE * total ? worst : NULL;
 }
 
-qrt_status measure_effects(arena *a, quantizer *q, const tune_callbacks *callbacks,
-                           const layer_noise *layers, size_t count, double *factors,
-                           qrt_error *error)
+qrt_status measure_effects(arena *a, const effect_setup *p, double *factors, qrt_error *error)
 {
-    const prober p = {q, callbacks, layers, count};
-    layer_run runs[MOST_SPLITS + 1] = {{0, count, 1}};
+    layer_run runs[MOST_SPLITS + 1] = {{0, p->count, 1}};
     size_t run_count = 1;
     for (layer_run *run; run_count <= MOST_SPLITS && (run = run_to_split(runs, run_count));) {
         layer_run *second = &runs[run_count++];
         *second = (layer_run){(run->first + run->end) / 2, .end = run->end};
         run->end = second->first;
-        TRY(measure_run(&p, a, run, error));
-        TRY(measure_run(&p, a, second, error));
+        TRY(measure_run(p, a, run, error));
+        TRY(measure_run(p, a, second, error));
     }
     for (const layer_run *run = runs; run < runs + run_count; run++) {
         double own = 0;
         for (size_t i = run->first; i < run->end; i++)
-            own += layers[i].noise;
+            own += p->layers[i].noise;
         for (size_t i = run->first; i < run->end; i++)
             factors[i] = own > 0 ? run->effect / own : 1;
     }

@@ -5,11 +5,17 @@
 
 #include "quant/tune.h"
 
-/* Gives each of the quantized `layers`, which are in the graph's order, the factor that turns its
- * own noise into noise at the outputs. Runs of neighbouring layers are quantized alone and measured
- * by `callbacks->effect`, and the run that does most harm is split in two, 12 times at most. */
-qrt_status measure_effects(arena *a, quantizer *q, const tune_callbacks *callbacks,
-                           const layer_noise *layers, size_t count, double *factors,
-                           qrt_error *error);
+typedef struct effect_setup {
+    quantizer *quantizer;
+    const tune_callbacks *callbacks;
+    const rule_list *changes;  /* that the search has made so far */
+    const layer_noise *layers; /* those that the search may change, in the graph's order */
+    size_t count;
+} effect_setup;
+
+/* Gives each layer the factor that turns its noise into noise at the outputs. Runs of neighbouring
+ * layers are quantized alone and measured by the callback `effect`, and the run that does most harm
+ * is split in two, 12 times at most. */
+qrt_status measure_effects(arena *a, const effect_setup *p, double *factors, qrt_error *error);
 
 #endif

@@ -29,6 +29,7 @@ enum { REMEDIES = COUNT_OF(remedies), FLOAT_REMEDY = REMEDIES - 1 };
 typedef struct patient {
     const node *node;
     double size;            /* 1 for a layer with the mean number of weights */
+    double untreated;       /* its noise with no remedy */
     double noise;           /* after the moves made so far */
     double under[REMEDIES]; /* the noise under each remedy; infinite where it was not tried */
     const remedy *current;
@@ -113,7 +114,7 @@ static qrt_status admit(ranker *r, const graph *first, const quantize_report *re
         const layer_error *layer = &measured.layers.items[i];
         patient *p = find_patient(r, layer->node);
         if (p) {
-            p->noise = layer->noise;
+            p->noise = p->untreated = layer->noise;
             p->size = (double)layer->weights / mean_weights;
         }
     }
@@ -165,24 +166,45 @@ static qrt_status try_remedy(const ranker *r, arena *scratch, size_t index, qrt_
     return QRT_OK;
 }
 
-static void list_layers(const ranker *r, layer_noise *layers)
+static void treat(patient *p, const remedy *cure)
 {
-    for (size_t i = 0; i < r->patients.count; i++)
-        layers[i] = (layer_noise){r->patients.items[i].node->name, r->patients.items[i].noise};
+    p->current = cure;
+    p->noise = cure ? p->under[cure - remedies] : p->untreated;
 }
 
-/* Turns each layer's own noise into what it causes at the outputs. */
-static qrt_status weigh_by_effect(ranker *r, layer_noise *layers, qrt_error *error)
+/* Also leaves the patients in that state. */
+layer_noise *noise_after(const ranking *ranked, const move *moves, size_t count)
 {
+    const ranker *r = ranked->ranker;
+    patient *patients = r->patients.items;
+    layer_noise *layers = ARENA_NEW(r->arena, layer_noise, r->patients.count);
+    for (size_t i = 0; i < r->patients.count; i++)
+        treat(&patients[i], NULL);
+    for (size_t i = 0; i < count; i++)
+        treat(&patients[moves[i].layer], moves[i].remedy);
+    for (size_t i = 0; i < r->patients.count; i++)
+        layers[i] = (layer_noise){patients[i].node->name, patients[i].noise};
+    return layers;
+}
+
+/* Turns each layer's noise into what it causes at the outputs, after the ranking's moves. */
+static qrt_status weigh_by_effect(const ranking *ranked, qrt_error *error)
+{
+    const ranker *r = ranked->ranker;
+    const layer_noise *layers = noise_after(ranked, ranked->moves.items, ranked->moves.count);
+    rule_list rules = {0};
+    for (const patient *p = r->patients.items; p < r->patients.items + r->patients.count; p++)
+        if (p->current)
+            TRY(remedy_add_rules(r->arena, p->current, p->node, r->options, &rules, error));
     double *factors = ARENA_NEW(r->arena, double, r->patients.count);
-    list_layers(r, layers);
-    TRY(measure_effects(r->arena, r->quantizer, r->callbacks, layers, r->patients.count, factors,
-                        error));
+    const effect_setup setup = {r->quantizer, r->callbacks, &rules, layers, r->patients.count};
+    TRY(measure_effects(r->arena, &setup, factors, error));
     for (size_t i = 0; i < r->patients.count; i++) {
         patient *p = &r->patients.items[i];
-        p->noise *= factors[i];
+        p->untreated *= factors[i];
         for (size_t j = 0; j < REMEDIES; j++)
             p->under[j] *= isinf(p->under[j]) ? 1 : factors[i];
+        treat(p, p->current);
     }
     return QRT_OK;
 }
@@ -207,16 +229,19 @@ static move next_move(const ranker *r, size_t layer)
         return (move){0};
     /* Even a tiny layer is not free to change, or all of those would come first. */
     const double cost = (remedies[best].cost - spent) * (1 + p->size) / 2;
-    return (move){layer, p->node, &remedies[best], p->noise - p->under[best], cost, p->under[best]};
+    return (move){layer, p->node, &remedies[best], p->noise - p->under[best], cost};
 }
 
 static void order_moves(ranker *r, ranking *result)
 {
-    for (size_t in_float = 0;;) {
+    for (;;) {
         move best = {0};
+        size_t in_float = 0;
         for (size_t layer = 0; layer < r->patients.count; layer++) {
-            if (r->patients.items[layer].current == &remedies[FLOAT_REMEDY])
+            if (r->patients.items[layer].current == &remedies[FLOAT_REMEDY]) {
+                in_float++;
                 continue;
+            }
             const move m = next_move(r, layer);
             if (m.remedy && (!best.remedy || m.gain / m.cost > best.gain / best.cost))
                 best = m;
@@ -224,9 +249,7 @@ static void order_moves(ranker *r, ranking *result)
         in_float += best.remedy == &remedies[FLOAT_REMEDY];
         if (!best.remedy || in_float == r->patients.count)
             return;
-        patient *p = &r->patients.items[best.layer];
-        p->current = best.remedy;
-        p->noise = p->under[best.remedy - remedies];
+        treat(&r->patients.items[best.layer], best.remedy);
         LIST_PUSH(r->arena, result->moves, best);
     }
 }
@@ -235,21 +258,28 @@ qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph
                       const quantize_report *report, const tune_options *options,
                       const tune_callbacks *callbacks, ranking *result, qrt_error *error)
 {
-    ranker r = {a, q, original, options, .callbacks = callbacks};
-    TRY(admit(&r, first, report, error));
+    ranker *r = ARENA_NEW(a, ranker, 1);
+    *r = (ranker){a, q, original, options, .callbacks = callbacks};
+    TRY(admit(r, first, report, error));
     for (size_t i = 0; i < FLOAT_REMEDY; i++) {
         if (remedies[i].needs_data && report->samples == 0)
             continue;
         arena *scratch = arena_create(a);
-        const qrt_status status = try_remedy(&r, scratch, i, error);
+        const qrt_status status = try_remedy(r, scratch, i, error);
         arena_destroy(scratch);
         TRY(status);
     }
-    *result = (ranking){.layer_count = r.patients.count,
-                        .layers = ARENA_NEW(a, layer_noise, r.patients.count)};
+    *result = (ranking){.layer_count = r->patients.count, .ranker = r};
     if (callbacks->effect)
-        TRY(weigh_by_effect(&r, result->layers, error));
-    list_layers(&r, result->layers);
-    order_moves(&r, result);
+        TRY(weigh_by_effect(result, error));
+    order_moves(r, result);
+    return QRT_OK;
+}
+
+qrt_status rank_moves_again(ranking *ranked, size_t count, qrt_error *error)
+{
+    ranked->moves.count = count;
+    TRY(weigh_by_effect(ranked, error));
+    order_moves(ranked->ranker, ranked);
     return QRT_OK;
 }

@@ -18,7 +18,6 @@ typedef struct move {
     const node *node;
     const remedy *remedy;
     double gain, cost; /* the noise that it removes and what it costs, beyond that earlier move */
-    double left;       /* the layer's noise after it */
 } move;
 
 typedef struct ranking {
@@ -26,7 +25,7 @@ typedef struct ranking {
      * together leave one layer out of float. */
     LIST(move) moves;
     size_t layer_count;
-    layer_noise *layers; /* before any move */
+    struct ranker *ranker; /* what was measured */
 } ranking;
 
 /* Measures each layer of `first`, the untuned graph that `report` describes, and under each remedy.
@@ -34,6 +33,13 @@ typedef struct ranking {
 qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph *first,
                       const quantize_report *report, const tune_options *options,
                       const tune_callbacks *callbacks, ranking *result, qrt_error *error);
+
+/* Keeps the first `count` moves, measures by the callback `effect` where the noise that they leave
+ * comes from, and orders the other moves anew. */
+qrt_status rank_moves_again(ranking *ranked, size_t count, qrt_error *error);
+
+/* Each layer's noise once `moves` have been made. The list is in the ranking's arena. */
+layer_noise *noise_after(const ranking *ranked, const move *moves, size_t count);
 
 /* Appends the rules that give the remedy to the layer, as far as the options' scope allows. */
 qrt_status remedy_add_rules(arena *a, const remedy *r, const node *layer,

@@ -29,7 +29,7 @@ typedef enum qrt_status {
     QRT_DEVICE = 6, /* the device or its driver failed */
     QRT_BUSY = 7,   /* the queue is full, or the request is already in flight */
     QRT_CANCELLED = 8,
-    QRT_GOAL_MISSED = 9 /* qrt_quantize saved its best model, which is not accurate enough */
+    QRT_GOAL_MISSED = 9 /* qrt_quantize's best model is not accurate enough */
 } qrt_status;
 
 /* One line that says where, what and why. Written on failure only; every function accepts NULL. */
@@ -182,7 +182,8 @@ typedef struct qrt_hooks {
     int (*piece)(void *user, size_t index, const char *piece, int is_last);
 
     /* For qrt_quantize, in place of the option "data": fills `sample`, or leaves it empty when
-     * there are no more. It is called at most "samples" times (300), before any long work. */
+     * there are no more. It is called at most "samples" times (300), before any long work. Some
+     * of the samples are held back from calibration, to check the result on. */
     int (*next_sample)(void *user, qrt_sample *sample);
 
     /* For qrt_quantize, which it makes tune: scores the model at `path`, higher being better. That
@@ -243,9 +244,11 @@ QRT_API qrt_status qrt_generate(qrt_model *model, const char *const *texts, size
 /* ---- Quantizing ---- */
 
 /* Does what `qrt quantize PATH -o OUTPUT` does, and gives its report; `report` may be NULL. The
- * output appears whole or not at all. The tuner's best model is saved and reported also with
- * QRT_GOAL_MISSED, and with QRT_CANCELLED if the hook `progress` ended its search. With any other
- * failure nothing is saved, and `*report` is NULL. */
+ * output appears whole or not at all. A model that stays over the default budget of error is
+ * reported with QRT_GOAL_MISSED and not saved, unless the option "allow_over_budget" is on. The
+ * tuner's best model is saved and reported also with QRT_GOAL_MISSED, and with QRT_CANCELLED if the
+ * hook `progress` ended its search. With any other failure nothing is saved, and `*report` is NULL.
+ */
 QRT_API qrt_status qrt_quantize(const char *path, const char *output, const char *const *options,
                                 const qrt_hooks *hooks, qrt_result **report, qrt_error *error);
 

@@ -61,11 +61,11 @@ static budget_use judge_errors(const output_error *e, error_limits limits, doubl
 }
 
 /* A divergence grows with the square of the error. */
-static budget_use judge_divergence(const output_difference *d, double slack)
+static budget_use judge_divergence(const task *t, const output_difference *d, double slack)
 {
     const double divergence = d->measures[MEASURE_DIVERGENCE];
-    const double share =
-        isnan(d->measures[MEASURE_TOKEN_AGREEMENT]) ? DIVERGENCE_SHARE : TOKEN_DIVERGENCE_SHARE;
+    const bool by_token = t->kind == TASK_TOKEN_CLASSIFICATION || t->kind == TASK_GENERATION;
+    const double share = by_token ? TOKEN_DIVERGENCE_SHARE : DIVERGENCE_SHARE;
     const double limit = share * fmax(d->information, LEAST_INFORMATION) * slack * slack;
     return (budget_use){"divergence", d->outputs.items->name, divergence, limit,
                         .used = sqrt(divergence / limit)};
@@ -111,7 +111,7 @@ budget_use budget_judge(const task *t, const output_difference *d, double slack)
         slack *= HANDFUL_SLACK;
     budget_use worst = {0};
     if (scores)
-        worst = judge_divergence(d, slack);
+        worst = judge_divergence(t, d, slack);
     if (embeds_text)
         worst = judge_errors(&d->embedding, embedding_limits, slack);
     for (size_t i = 0; i < d->outputs.count; i++) {

@@ -1,12 +1,12 @@
 #include "jobs/check/fallback.h"
 
-/* Good data gives about the error of no data on made-up text, or less. */
-#define HARMFUL_RATIO 1.5
-
-/* The model of so many distinct samples is suspect only if made-up text takes this share of its
- * budget. That of fewer always is. */
+/* How many times the error of no data is too much. Good data gives about the same on made-up text,
+ * or less, but the figures are rough: data with many distinct samples gets the benefit of the
+ * doubt. It is not even tried against no data unless made-up text takes half of its budget. */
 enum { MANY_SAMPLES = 64 };
-#define SUSPECT_SHARE 0.35
+#define HARMFUL_RATIO 1.5
+#define HARMFUL_RATIO_OF_MANY 2.0
+#define SUSPECT_SHARE 0.5
 
 bool rules_need_data(const rule_list *rules)
 {
@@ -44,8 +44,9 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
                              const job_options *options, const char **harm, qrt_error *error)
 {
     const checked_set *with = check_set_from(calibrated, SAMPLES_MADE_UP_TEXT);
+    const bool many = samples >= MANY_SAMPLES;
     *harm = NULL;
-    if (!with || (samples >= MANY_SAMPLES && with->budget.used < SUSPECT_SHARE))
+    if (!with || (many && with->budget.used < SUSPECT_SHARE))
         return QRT_OK;
     arena *scratch = arena_create(a);
     checked_set without = *with;
@@ -54,7 +55,7 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
     TRY(status);
     log_info("made-up text has an error of %.3g%% with the data, and %.3g%% without",
              100 * error_of(with), 100 * error_of(&without));
-    if (error_of(with) > HARMFUL_RATIO * error_of(&without))
+    if (error_of(with) > (many ? HARMFUL_RATIO_OF_MANY : HARMFUL_RATIO) * error_of(&without))
         *harm =
             arena_printf(a,
                          "it is too narrow: on made-up text it gives an error of %.3g%%, and no "

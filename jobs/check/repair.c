@@ -1,7 +1,7 @@
 #include "jobs/check/repair.h"
 
 /* Trials are chosen by their scores on the very samples that judge them, and so aim lower. */
-#define AIM 0.8
+#define AIM 0.9
 
 enum { MOST_TRIALS = 16 };
 
@@ -11,13 +11,21 @@ typedef struct repairer {
     arena *arena;
     const repair_setup *setup;
     const graph *original;
-    checked_set probes; /* the worst samples of the worst set */
-    feed feed;          /* of the same */
+    checked_set probes; /* the worst samples of the latest model that missed the aim */
+    feed feed;          /* those of the first model, on which the layers' own errors are measured */
 } repairer;
+
+static void choose_probes(repairer *r, const check_result *failed)
+{
+    const checked_set *worst = check_worst_set(failed);
+    reference *samples = ARENA_NEW(r->arena, reference, 1);
+    *samples = reference_worst(r->arena, worst->reference, &worst->replay);
+    r->probes = (checked_set){worst->source, .reference = samples};
+}
 
 static qrt_status score_trial(void *user, const graph *g, double *score, qrt_error *error)
 {
-    const repairer *r = user;
+    repairer *r = user;
     *score = 0;
     if (g == r->original)
         return QRT_OK;
@@ -26,6 +34,8 @@ static qrt_status score_trial(void *user, const graph *g, double *score, qrt_err
     const qrt_status status = checker_run(scratch, r->setup->checker, g, STAGE, &result, error);
     if (status == QRT_OK)
         *score = check_budget_used(&result);
+    if (*score > AIM)
+        choose_probes(r, &result);
     arena_destroy(scratch);
     return status;
 }
@@ -67,11 +77,9 @@ static bool report_quantizing(void *user, quantize_stage stage, size_t done, siz
 
 qrt_status repair_run(arena *a, const repair_setup *setup, tune_result *result, qrt_error *error)
 {
-    const checked_set *worst = check_worst_set(setup->failed);
-    const reference probes = reference_worst(a, worst->reference, &worst->replay);
-    repairer r = {a, setup, checker_subject(setup->checker).graph,
-                  (checked_set){worst->source, .reference = &probes},
-                  (feed){reference_batches(a, &probes), setup->options, "Ranking layers"}};
+    repairer r = {a, setup, .original = checker_subject(setup->checker).graph};
+    choose_probes(&r, setup->failed);
+    r.feed = (feed){reference_batches(a, r.probes.reference), setup->options, "Ranking layers"};
     tune_options options = {.goal = {.drop = AIM},
                             .lower_is_better = true,
                             .score_is_error = true,

@@ -184,19 +184,20 @@ static const char *advice(const quantize_job *job, const quantize_outcome *outco
     if (job->tuned.count > 0)
         return "Try the recipe without its [tuned] sections, which prevent a repair";
     if (job->no_repair)
-        return "Try without --no-repair, or --ignore those layers";
+        return "Try without --no-repair, or keep those layers in float with --ignore";
     if (job->rules.count > 0)
-        return "The repair changes no setting that you gave: try with fewer, or --ignore those "
-               "layers";
-    return outcome->samples > 0 ? "Try more or more typical --data, or --ignore those layers"
-                                : "Try with typical --data, or --ignore those layers";
+        return "The repair changes no setting that you gave: try with fewer, or keep those layers "
+               "in float with --ignore";
+    return outcome->samples > 0
+               ? "Try more or more typical --data, or keep those layers in float with --ignore"
+               : "Try with typical --data, or keep those layers in float with --ignore";
 }
 
 qrt_status quantize_verdict(arena *a, const quantize_job *job, const quantize_outcome *outcome,
                             qrt_error *error)
 {
     if (outcome->tuning)
-        return tuning_verdict(a, outcome->tuning, job->output, error);
+        TRY(tuning_verdict(a, outcome->tuning, job->output, error));
     if (outcome->repair && outcome->saved)
         warn_if_mostly_float(outcome);
     if (check_budget_used(&outcome->check) <= 1)

@@ -33,7 +33,7 @@ class DeviceError(Error, RuntimeError):
 
 
 class GoalMissedError(Error):
-    """Tuning saved its best model, which is not accurate enough. `report` describes that model."""
+    """The best model is not accurate enough. `report` describes it, and says if it was `saved`."""
 
     report: dict[str, Any]
 

@@ -31,6 +31,10 @@ def quantize(
     sample is a string, a pair of strings, a dict of text fields, an array, or a dict with an array
     or a number for each input.
 
+    Some samples are held back to check the result on. A model that is over the default budget of
+    error is repaired. If that fails, GoalMissedError is raised and nothing is saved, unless
+    `allow_over_budget` is true.
+
     `score` makes it tune until the loss is within `max_drop`. It gets the path of a model, first
     the original and then each trial, and gives a number that is higher for a better one. If no
     trial is good enough, the best is saved and GoalMissedError is raised.

@@ -38,7 +38,7 @@ static void write_model(bool magnified)
     const dim *shape[] = {dim_symbol(g->dims, "batch"), dim_constant(g->dims, WIDTH)};
     value *x = graph_add_input(g, "x", QRT_F32, 2, shape);
     for (int i = 1; i < LAYERS; i++) {
-        x = BUILD(&b, OP_TANH, layer(&b, arena_printf(test_arena, "plain%d", i), x, 1, 0.05F));
+        x = BUILD(&b, OP_TANH, layer(&b, arena_printf(test_arena, "plain%d", i), x, 0, 0.25F));
         if (i != LAYERS / 2)
             continue;
         value *changed = layer(&b, "subtle", x, 1, 2e-4F);
@@ -199,12 +199,14 @@ static void a_tuning_goal_replaces_the_budget(void **state)
     (void)state;
     write_model(true);
     write_samples(SAMPLES, SAMPLES);
-    const json_t *r = report_of(ON_DATA("-o", "a", "--metric=relative_error", "--max-drop=900%"));
+    const json_t *r = ended_with(ON_DATA("-o", "a", "--metric=relative_error", "--max-drop=900%"),
+                                 0, "over the budget");
     assert_true(json_is_false(item_at(r, "within_budget")) && number_at(r, "trials") == 1);
-    r = report_of(ON_DATA("-o", "a", "--metric=worst_error", "--max-drop=10%"));
-    assert_float_equal(number_at(r, "tuning.needed"), 0.1, 1e-9);
+    write_model(false);
+    r = report_of(ON_DATA("-o", "a", "--metric=worst_error", "--max-drop=1%"));
+    assert_float_equal(number_at(r, "tuning.needed"), 0.01, 1e-9);
     const json_t *c = report_of(QRT("compare", "m.onnx", "a", "--data", "d.npz", "--json"));
-    assert_true(number_at(r, "trials") > 1 && number_at(c, "worst_error") <= 0.1);
+    assert_true(number_at(r, "trials") > 1 && number_at(c, "worst_error") <= 0.01);
     assert_float_equal(number_at(c, "worst_error"), number_at(r, "tuning.score"), 1e-6);
 }
 

@@ -158,6 +158,18 @@ def test_a_missed_goal_raises_with_the_report(perceptron, tmp_path):
     assert report["tuning"]["score"] == pytest.approx(score(output))
 
 
+def test_a_model_over_the_budget_raises_and_is_saved_only_if_allowed(perceptron, tmp_path):
+    output = tmp_path / "int8.onnx"
+    # Each sample is loud in a channel of its own, so fixed ranges clip those that are held back.
+    rows = np.eye(12, WIDTH, dtype=np.float32) * 10 + ROWS / 1000
+    with pytest.raises(qrt.GoalMissedError, match='"allow_over_budget" saves it') as raised:
+        qrt.quantize(perceptron, output, rows, smoothing=1, **STATIC)
+    assert not raised.value.report["saved"]
+    assert not list(tmp_path.iterdir())
+    report = qrt.quantize(perceptron, output, rows, smoothing=1, allow_over_budget=True, **STATIC)
+    assert (report["within_budget"], output.exists()) == (False, True)
+
+
 @pytest.mark.parametrize("hook", ["data", "score", "progress"])
 def test_an_exception_in_the_users_code_comes_out_unchanged(perceptron, hook, tmp_path):
     mine, calls = ZeroDivisionError(), []
