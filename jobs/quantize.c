@@ -24,6 +24,7 @@ typedef struct worker {
     bool given_up; /* by the caller's scoring function */
 
     check_setup checking;
+    arena *checker_arena;
     checker *checker;       /* NULL until there is a model to check */
     arena *quantizer_arena; /* also holds the first model */
     quantizer *quantizer;
@@ -219,15 +220,37 @@ static qrt_status write_model(const worker *w, graph *g, const char *recipe, qrt
     return output_file_commit(file, error);
 }
 
+/* The next check then chooses its samples anew. */
+static void close_checker(worker *w)
+{
+    arena_destroy(w->checker_arena);
+    w->checker_arena = NULL;
+    w->checker = NULL;
+}
+
+static qrt_status run_check(worker *w, qrt_error *error)
+{
+    if (!w->checker) {
+        w->checker_arena = arena_create(w->arena);
+        TRY(checker_open(w->checker_arena, &w->checking, &w->checker, error));
+    }
+    return checker_run(w->arena, w->checker, w->written.graph, "Checking", &w->outcome->check,
+                       error);
+}
+
 static qrt_status check_written(worker *w, qrt_error *error)
 {
-    if (!w->checker)
-        TRY(checker_open(w->arena, &w->checking, &w->checker, error));
     w->written_arena = arena_create(w->arena);
     TRY(load_model(w->written_arena, w->output->model_path, w->common.session.norm_folding,
                    &w->written, error));
-    return checker_run(w->arena, w->checker, w->written.graph, "Checking", &w->outcome->check,
-                       error);
+    if (!w->checker)
+        w->checking.brief = check_may_be_brief(&w->checking);
+    TRY(run_check(w, error));
+    if (!w->checking.brief || check_is_clear(&w->outcome->check))
+        return QRT_OK;
+    w->checking.brief = false;
+    close_checker(w);
+    return run_check(w, error);
 }
 
 /* The quantizer cannot tell a search's rules from the user's, and calls such layers ignored. */
@@ -273,9 +296,8 @@ static qrt_status adopt_first_model(worker *w, qrt_error *error)
 static bool may_drop_data(const worker *w)
 {
     const quantize_job *job = w->job;
-    return w->checking.split.calibration > 0 && w->calibration.data->text &&
-           job->calibrate == CALIBRATE_AUTO && job->tuned.count == 0 &&
-           !rules_need_data(&job->rules);
+    return w->checking.split.calibration > 0 && job->calibrate == CALIBRATE_AUTO &&
+           job->tuned.count == 0 && !rules_need_data(&job->rules);
 }
 
 static qrt_status drop_harmful_data(worker *w, qrt_error *error)
@@ -287,7 +309,7 @@ static qrt_status drop_harmful_data(worker *w, qrt_error *error)
     if (!harm)
         return QRT_OK;
     leave_data_unused(w, harm);
-    w->checker = NULL; /* the calibration samples are now unseen too */
+    close_checker(w); /* the calibration samples are now unseen too */
     TRY(create_quantizer(w, error));
     return adopt_first_model(w, error);
 }

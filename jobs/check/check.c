@@ -11,6 +11,11 @@ enum { MOST_GENERATIONS = 16, ENOUGH_GENERATIONS = 8 };
 /* Made-up text is unlike what a model was trained on, which leaves it less decided. */
 #define MADE_UP_TEXT_SLACK 2.0
 
+/* See check_may_be_brief and check_is_clear. */
+#define LARGE_MODEL_BYTES ((size_t)256 << 20)
+enum { PLENTY_HELD_BACK = 56 };
+#define CLEAR_SHARE 0.5
+
 struct checker {
     arena *arena;
     const job_options *options;
@@ -49,12 +54,15 @@ static qrt_status add_part(checker *c, const subject *s, const size_t *indices, 
 }
 
 /* A vocabulary with no words, as of a model of bytes, gives no text to check on. */
-static qrt_status add_made_up_text(checker *c, const subject *s, qrt_error *error)
+static qrt_status add_made_up_text(checker *c, const subject *s, bool brief, qrt_error *error)
 {
     subject made_up;
     const qrt_status status = made_up_text_subject(c->arena, s, &made_up, error);
     if (status != QRT_OK)
         return status == QRT_UNSUPPORTED ? QRT_OK : status;
+    dataset *first = arena_copy(c->arena, made_up.data, sizeof *first);
+    first->count /= brief ? 2 : 1;
+    made_up.data = first;
     return add_set(c, &made_up, SAMPLES_MADE_UP_TEXT, error);
 }
 
@@ -65,13 +73,15 @@ static qrt_status add_data(checker *c, const check_setup *setup, qrt_error *erro
     const bool generates = graph_is_seq2seq(s->graph);
     const size_t held_back =
         least_size(split->held_back, generates ? MOST_GENERATIONS : MOST_HELD_BACK);
-    TRY(add_part(c, s, split->indices, held_back, SAMPLES_HELD_BACK, error));
+    TRY(add_part(c, s, split->indices, setup->brief ? ENOUGH_SAMPLES : held_back, SAMPLES_HELD_BACK,
+                 error));
     if (held_back < (generates ? ENOUGH_GENERATIONS : ENOUGH_SAMPLES))
         TRY(add_part(
             c, s, split->indices + split->held_back,
             least_size(split->calibration, generates ? ENOUGH_GENERATIONS : MOST_HELD_BACK),
             SAMPLES_CALIBRATION, error));
-    return s->data->text && !setup->trusts_data ? add_made_up_text(c, s, error) : QRT_OK;
+    return s->data->text && !setup->trusts_data ? add_made_up_text(c, s, setup->brief, error)
+                                                : QRT_OK;
 }
 
 /* Only running the original shows whether made-up input suits it. */
@@ -85,6 +95,17 @@ static qrt_status add_made_up(checker *c, const model *original, qrt_error *erro
         return status;
     log_warning("the result was loaded but not run, which needs --data: %s", error->message);
     return QRT_OK;
+}
+
+bool check_may_be_brief(const check_setup *setup)
+{
+    return setup->original->bytes > LARGE_MODEL_BYTES &&
+           setup->split.held_back >= PLENTY_HELD_BACK && !graph_is_seq2seq(setup->original->graph);
+}
+
+bool check_is_clear(const check_result *result)
+{
+    return check_budget_used(result) < CLEAR_SHARE;
 }
 
 qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qrt_error *error)
@@ -178,4 +199,14 @@ double check_budget_used(const check_result *result)
 {
     const checked_set *worst = check_worst_set(result);
     return worst ? worst->budget.used : 0;
+}
+
+const char *checked_samples_text(arena *a, const checked_set *set)
+{
+    static const char *const nouns[] = {[SAMPLES_HELD_BACK] = "held-back sample",
+                                        [SAMPLES_CALIBRATION] = "calibration sample",
+                                        [SAMPLES_MADE_UP_TEXT] = "made-up text",
+                                        [SAMPLES_NOISE] = "random input"};
+    const size_t count = set->replay.difference.samples;
+    return arena_printf(a, "%zu %s%s", count, nouns[set->source], count == 1 ? "" : "s");
 }

@@ -40,8 +40,15 @@ typedef struct check_setup {
     subject subject; /* with no task and no data if there is none */
     data_split split;
     bool trusts_data; /* the model will see nothing unlike it, so no text is made up */
+    bool brief;       /* about half of the held-back samples and made-up texts */
     const job_options *options;
 } check_setup;
+
+/* Whether a brief check is worth trying first: the model is slow to run, and the data plentiful. */
+bool check_may_be_brief(const check_setup *setup);
+
+/* Whether a brief check is enough, since the model is far inside the budget. */
+bool check_is_clear(const check_result *result);
 
 /* Runs the original once. Borrows all that `setup` points to. */
 qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qrt_error *error);
@@ -66,5 +73,8 @@ const checked_set *check_worst_set(const check_result *result);
 
 /* The share of the budget that the worst set uses, or 0. */
 double check_budget_used(const check_result *result);
+
+/* As in "60 held-back samples". */
+const char *checked_samples_text(arena *a, const checked_set *set);
 
 #endif

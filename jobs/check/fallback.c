@@ -8,6 +8,9 @@ enum { MANY_SAMPLES = 64 };
 #define HARMFUL_RATIO_OF_MANY 2.0
 #define SUSPECT_SHARE 0.5
 
+/* Ranges fit too few samples if others have so many times their error. */
+#define OVERFIT_RATIO 2.0
+
 bool rules_need_data(const rule_list *rules)
 {
     for (size_t i = 0; i < rules->count; i++) {
@@ -39,27 +42,37 @@ static qrt_status try_without_data(arena *scratch, const checker *c,
     return checker_run_set(scratch, c, g, "Checking the data", set, error);
 }
 
+/* The set that casts doubt on the data, or NULL. */
+static const checked_set *suspect_set(const check_result *calibrated, bool many)
+{
+    const checked_set *made_up = check_set_from(calibrated, SAMPLES_MADE_UP_TEXT);
+    if (made_up)
+        return !many || made_up->budget.used >= SUSPECT_SHARE ? made_up : NULL;
+    const checked_set *seen = check_set_from(calibrated, SAMPLES_CALIBRATION);
+    const checked_set *unseen = check_set_from(calibrated, SAMPLES_HELD_BACK);
+    const bool overfit = seen && unseen && error_of(unseen) > OVERFIT_RATIO * error_of(seen);
+    return !many && overfit ? unseen : NULL;
+}
+
 qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *calibrated,
                              size_t samples, const quantize_options *settings,
                              const job_options *options, const char **harm, qrt_error *error)
 {
-    const checked_set *with = check_set_from(calibrated, SAMPLES_MADE_UP_TEXT);
     const bool many = samples >= MANY_SAMPLES;
+    const checked_set *with = suspect_set(calibrated, many);
     *harm = NULL;
-    if (!with || (many && with->budget.used < SUSPECT_SHARE))
+    if (!with)
         return QRT_OK;
     arena *scratch = arena_create(a);
     checked_set without = *with;
     const qrt_status status = try_without_data(scratch, c, settings, options, &without, error);
     arena_destroy(scratch);
     TRY(status);
-    log_info("made-up text has an error of %.3g%% with the data, and %.3g%% without",
-             100 * error_of(with), 100 * error_of(&without));
+    const char *both =
+        arena_printf(a, "on %s it gives an error of %.3g%%, and no data gives %.3g%%",
+                     checked_samples_text(a, with), 100 * error_of(with), 100 * error_of(&without));
+    log_info("the data is in doubt: %s", both);
     if (error_of(with) > (many ? HARMFUL_RATIO_OF_MANY : HARMFUL_RATIO) * error_of(&without))
-        *harm =
-            arena_printf(a,
-                         "it is too narrow: on made-up text it gives an error of %.3g%%, and no "
-                         "data gives %.3g%%",
-                         100 * error_of(with), 100 * error_of(&without));
+        *harm = arena_printf(a, "it is too narrow: %s", both);
     return QRT_OK;
 }

@@ -127,16 +127,6 @@ json_t *outcome_report(arena *a, const quantize_outcome *outcome)
 
 /* ---- The verdict ---- */
 
-const char *checked_samples_text(arena *a, const checked_set *set)
-{
-    static const char *const nouns[] = {[SAMPLES_HELD_BACK] = "held-back sample",
-                                        [SAMPLES_CALIBRATION] = "calibration sample",
-                                        [SAMPLES_MADE_UP_TEXT] = "made-up text",
-                                        [SAMPLES_NOISE] = "random input"};
-    const size_t count = set->replay.difference.samples;
-    return arena_printf(a, "%zu %s%s", count, nouns[set->source], count == 1 ? "" : "s");
-}
-
 static qrt_status tuning_verdict(arena *a, const tuning_result *tuning, const char *output,
                                  qrt_error *error)
 {

@@ -10,9 +10,6 @@ qrt_error trial_text(const char *metric, const tune_trial *trial, double baselin
 
 json_t *outcome_report(arena *a, const quantize_outcome *outcome);
 
-/* As in "60 held-back samples". */
-const char *checked_samples_text(arena *a, const checked_set *set);
-
 /* QRT_GOAL_MISSED, with a message that says why and what was saved, if tuning did not end well or
  * the model was refused. Otherwise it warns of a model that is over the budget or mostly float. */
 qrt_status quantize_verdict(arena *a, const quantize_job *job, const quantize_outcome *outcome,

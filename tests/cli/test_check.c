@@ -96,7 +96,8 @@ static void samples_are_held_back_and_duplicates_count_once(void **state)
     write_model(false);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         write_samples(cases[i].count, cases[i].distinct);
-        const json_t *r = report_of(ON_DATA("-o", "a.onnx", "--samples", cases[i].wanted));
+        const json_t *r =
+            report_of(ON_DATA("-o", "a.onnx", "--calibrate=on", "--samples", cases[i].wanted));
         assert_int_equal(number_at(r, "samples"), cases[i].calibrated);
         assert_int_equal(number_at(r, "checked_samples"), cases[i].held_back);
         assert_string_equal(text_at(r, "checks.0.source"), "held-back");
@@ -104,17 +105,21 @@ static void samples_are_held_back_and_duplicates_count_once(void **state)
     }
 }
 
-/* Each sample has a large number in a channel of its own, which only calibrating on it would show.
- */
+/* Each has a large number in a channel of its own, which only calibrating on it would show. */
+static void write_peaked_samples(int64_t count)
+{
+    const named_tensor x = {"x", random_tensor(2, (int64_t[]){count, WIDTH})};
+    float *numbers = x.tensor.data;
+    for (int64_t i = 0; i < count * WIDTH; i++)
+        numbers[i] = i % (WIDTH + 1) == 0 ? 1 : 0.001F * numbers[i];
+    write_arrays("d.npz", &x, 1);
+}
+
 static void what_only_unseen_samples_show_is_found(void **state)
 {
     (void)state;
     write_model(false);
-    const named_tensor x = {"x", random_tensor(2, (int64_t[]){SAMPLES, WIDTH})};
-    float *numbers = x.tensor.data;
-    for (int i = 0; i < SAMPLES * WIDTH; i++)
-        numbers[i] = i % (WIDTH + 1) == 0 ? 1 : 0.001F * numbers[i];
-    write_arrays("d.npz", &x, 1);
+    write_peaked_samples(SAMPLES);
     const json_t *r = ended_with(
         ON_DATA("-o", "a.onnx", "--approach=static", "--calibrator=minmax", "--smoothing=1"),
         OVER_BUDGET, "on 8 held-back samples");
@@ -236,6 +241,16 @@ static void one_sample_however_often_is_not_calibrated_on(void **state)
     assert_true(compared_error("b.onnx") > 2 * compared_error("a.onnx"));
 }
 
+static void too_few_arrays_give_a_model_as_good_as_no_data_does(void **state)
+{
+    (void)state;
+    write_model(false);
+    write_peaked_samples(4);
+    ended_with(ON_DATA("-o", "a.onnx"), 0, "too narrow: on 1 held-back sample");
+    report_of(QUANTIZE("-o", "none.onnx"));
+    assert_float_equal(compared_error("a.onnx") / compared_error("none.onnx"), 1, 0.3);
+}
+
 static double error_on_sentences(const char *name)
 {
     return number_at(QRT_JSON("compare", "m", name, "--data", "good.tsv"), "rms_error");
@@ -274,6 +289,7 @@ int main(void)
         TEST(a_tuning_goal_replaces_the_budget),
         TEST(noise_may_cause_a_repair_but_no_refusal),
         TEST(one_sample_however_often_is_not_calibrated_on),
+        TEST(too_few_arrays_give_a_model_as_good_as_no_data_does),
         TEST(narrow_text_gives_the_model_of_no_data_and_good_text_does_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
