@@ -6,10 +6,14 @@
 #define WEIGHT_SCALE (1.0F / 1024)
 #define SUM_SCALE (1.0F / 16)
 
-typedef enum arithmetic { FLOATS, UINT8, INT8, ZERO_POINTS, WEIGHTS_ALONE } arithmetic;
+typedef enum arithmetic { FLOATS, UINT8, INT8, ZERO_POINTS, PRE_SCALED, WEIGHTS_ALONE } arithmetic;
 
-static const char *const arithmetic_names[] = {"fp32", "uint8 by int8", "int8 by int8",
-                                               "uint8 by uint8", "int8 weights alone"};
+static const char *const arithmetic_names[] = {"fp32",
+                                               "uint8 by int8",
+                                               "int8 by int8",
+                                               "uint8 by uint8",
+                                               "pre-scaled uint8 by int8",
+                                               "int8 weights alone"};
 
 static const qrt_quant *image_quant(check_case *c, arithmetic how)
 {
@@ -21,6 +25,14 @@ static const qrt_quant *image_quant(check_case *c, arithmetic how)
                          .zero_points =
                              how == INT8 ? NULL : case_array(c, QRT_I32, 1, GRID(51, 0, 1))};
     return arena_copy(c->builder.graph->arena, &q, sizeof q);
+}
+
+/* Whole factors keep the input away from the ties. */
+static const qrt_quant *with_pre_scale(check_case *c, const qrt_quant *plain, const value *x)
+{
+    qrt_quant *q = arena_copy(c->builder.graph->arena, plain, sizeof *q);
+    q->pre_scale = case_array(c, QRT_F32, dim_fixed(x->shape[x->rank - 1]), GRID(-1, 2, 3));
+    return q;
 }
 
 static const qrt_quant *filter_quant(check_case *c, arithmetic how, int64_t outputs)
@@ -55,9 +67,10 @@ static value *convolve(check_case *c, arithmetic how, const layer *l, value *x, 
     value *bias = l->unbiased ? NULL
                               : case_constant(c, QRT_F32, SHAPE(outputs),
                                               GRID(half_step - 0.5, 1.0 / 64, 64));
+    const qrt_quant *x_quant = how == PRE_SCALED ? with_pre_scale(c, quant, x) : quant;
     const node *n =
         build_node(&c->builder, OP_CONV, l->attributes, VALUES(x, weight, bias, residual),
-                   (const qrt_quant *[]){quant, filter, NULL, residual ? quant : NULL}, 1);
+                   (const qrt_quant *[]){x_quant, filter, NULL, residual ? quant : NULL}, 1);
     return n ? n->outputs[0] : x;
 }
 
@@ -193,6 +206,7 @@ void add_window_cases(suite *s)
         add_pools(s, how, OP_AVERAGE_POOL);
         add_network(s, how);
     }
+    add_network(s, PRE_SCALED);
     add_resize(s, "nearest", "asymmetric");
     add_resize(s, "linear", "half_pixel");
     add_resize(s, "linear", "align_corners");

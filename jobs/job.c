@@ -139,5 +139,6 @@ static bool report_stage(void *user, quantize_stage stage, size_t done, size_t t
 
 quantize_callbacks feed_callbacks(feed *f)
 {
-    return (quantize_callbacks){f, f->source ? next_batch : NULL, report_stage};
+    return (quantize_callbacks){f, f->source ? next_batch : NULL, report_stage,
+                                f->source ? batches_sample_count(f->source) : 0};
 }

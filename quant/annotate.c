@@ -43,26 +43,26 @@ void annotate_scheme(annotator *an, const scheme *s)
     }
 }
 
-static void undo_smoothing(const annotator *an, const node *embedding, const int8_constant *table)
+value *annotate_unsmoothing(annotator *an, const node *n, const float *factors)
 {
-    const char *name = arena_printf(an->scratch, "%s/unsmooth", embedding->name);
-    const tensor factors = {QRT_F32, 1, {table->content.shape[1]}, (void *)table->pre_scale};
-    builder b = {.graph = an->graph, .before = embedding->next, .name = name};
-    value *rows = embedding->outputs[0];
-    value *vector =
-        graph_constant(an->graph, arena_printf(an->scratch, "%s_factors", name), &factors);
-    graph_replace(an->graph, rows, BUILD(&b, OP_MUL, rows, vector));
+    value *y = n->outputs[0];
+    const char *name = arena_printf(an->scratch, "%s/unsmooth", n->name);
+    const tensor content = {QRT_F32, 1, {dim_fixed(y->shape[y->rank - 1])}, (void *)factors};
+    builder b = {.graph = an->graph, .before = n->next, .name = name};
+    return BUILD(
+        &b, OP_MUL, y,
+        graph_constant(an->graph, arena_printf(an->scratch, "%s_factors", name), &content));
 }
 
 void annotate_embedding(annotator *an, const node *embedding, const int8_constant *const *tables)
 {
     node *n = an->nodes[embedding->id];
     for (int slot = 0; slot < n->input_count; slot++) {
-        if (!is_float_table(n, slot))
+        if (!is_table_to_round(embedding, slot))
             continue;
         const int8_constant *table = tables[n->inputs[slot]->id];
         annotate_constant(an, n, slot, table);
         if (table->pre_scale)
-            undo_smoothing(an, n, table);
+            graph_replace(an->graph, n->outputs[0], annotate_unsmoothing(an, n, table->pre_scale));
     }
 }

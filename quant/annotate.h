@@ -18,6 +18,9 @@ annotator annotator_create(arena *scratch, graph *g);
 void annotate_constant(annotator *an, node *layer, int slot, const int8_constant *constant);
 void annotate_bias(annotator *an, node *layer, const float *numbers);
 
+/* Adds a Mul of the node's result by a factor for each channel, which nothing reads yet. */
+value *annotate_unsmoothing(annotator *an, const node *n, const float *factors);
+
 void annotate_scheme(annotator *an, const scheme *s);
 
 /* `tables` are by the ids of the float ones. A smoothed one adds a Mul after the node. */

@@ -17,23 +17,23 @@ input_means input_means_of(arena *a, const statistics *s, const activation_grid 
     }
     for (size_t k = 0; k < s->channels; k++) {
         double mean_error = (double)errors[k] / (double)rows;
-        means.exact[k] = statistics_mean(s, k);
-        means.quantized[k] = means.exact[k] * grid->pre_scale[k] + mean_error;
+        means.exact[k] = statistics_mean(s, k) * grid->pre_scale[k];
+        means.quantized[k] = means.exact[k] + mean_error;
     }
     return means;
 }
 
-double *mean_output_error(arena *a, const input_means *means, const matrix *weight,
+double *mean_output_error(arena *a, const input_means *means, size_t groups, const matrix *weight,
                           const int8_matrix *rounded)
 {
-    const size_t columns = weight->columns;
+    const size_t columns = weight->columns, group_columns = columns / groups;
     double *errors = ARENA_NEW(a, double, columns);
-    for (size_t k = 0; k < weight->rows; k++) {
+    for (size_t i = 0; i < groups * weight->rows; i++) {
+        const size_t k = i % weight->rows, first = i / weight->rows * group_columns;
         const float *row = weight->data + k * columns;
         const int8_t *integers = rounded->data + k * columns;
-        double exact = means->exact[k];
-        double quantized = means->quantized[k];
-        for (size_t n = 0; n < columns; n++)
+        const double exact = means->exact[i], quantized = means->quantized[i];
+        for (size_t n = first; n < first + group_columns; n++)
             errors[n] +=
                 exact * row[n] -
                 quantized * ((float)(integers[n] - rounded->zero_points[n]) * rounded->scales[n]);

@@ -1,7 +1,7 @@
 #include "quant/calibrate.h"
 
 #include "core/base/file.h"
-#include "quant/conv/images.h"
+#include "quant/conv/bounds.h"
 #include "quant/parallel.h"
 #include "quant/tap.h"
 
@@ -14,6 +14,7 @@ typedef struct calibration {
     distribution **of_input; /* by a value's id, if it is the only input of a group */
     qrt_request *request;
     calibration_batch batch;
+    size_t first_sample, all_samples; /* the batch's place among them */
 } calibration;
 
 qrt_status report_progress(const quantize_callbacks *callbacks, quantize_stage stage, size_t done,
@@ -112,14 +113,37 @@ static void add_output(const calibration *c, const planned_layer *layer, size_t 
     distribution_end_sample(layer->output);
 }
 
+typedef struct picked_rows {
+    hessian *hessian;
+    row_picker picker;
+} picked_rows;
+
+static void add_picked_row(void *user, size_t row)
+{
+    const tap_rows *rows = user;
+    picked_rows *picked = rows->sink;
+    if (row_picker_takes(&picked->picker))
+        hessian_add_row(picked->hessian, rows->data + row * rows->width);
+}
+
+static void add_inputs(const calibration *c, const linear_group *group, size_t sample,
+                       row_visitor add, void *sink)
+{
+    for (size_t j = 0; j < group->readers.count; j++)
+        add_sample(c, group->readers.items[j]->inputs[LINEAR_X], sample, add, sink);
+}
+
 static void add_batch_to_group(void *context, size_t index)
 {
     const calibration *c = context;
     const linear_group *group = &c->plan->groups.items[index];
     for (size_t sample = 0; sample < c->batch.samples; sample++) {
-        for (size_t j = 0; j < group->readers.count; j++)
-            add_sample(c, group->readers.items[j]->inputs[LINEAR_X], sample, add_input_row,
-                       group->statistics);
+        add_inputs(c, group, sample, add_input_row, group->statistics);
+        picked_rows picked = {group->hessian,
+                              row_picker_start(c->first_sample + sample, c->all_samples,
+                                               group->statistics->open_rows)};
+        if (group->hessian)
+            add_inputs(c, group, sample, add_picked_row, &picked);
         statistics_end_sample(group->statistics);
         for (size_t j = 0; j < group->layers.count; j++)
             add_output(c, group->layers.items[j], sample);
@@ -139,20 +163,25 @@ static qrt_status check_finite(const calibration *c, qrt_error *error)
     return QRT_OK;
 }
 
-/* A layer that never had a row, as one that reads an empty cache, is left without statistics. */
-static qrt_status drop_empty_statistics(const calibration *c, qrt_error *error)
+static void finish_group(void *context, size_t index)
 {
-    size_t empty = 0;
+    const calibration *c = context;
+    if (c->plan->groups.items[index].hessian)
+        hessian_finish(c->plan->groups.items[index].hessian);
+}
+
+/* A layer that never had a row, as one that reads an empty cache, is left without statistics. */
+static qrt_status finish_statistics(calibration *c, qrt_team *team, qrt_error *error)
+{
+    parallel_for(team, c->plan->groups.count, finish_group, c);
+    bool any = images_finish(c->plan->images);
     for (size_t i = 0; i < c->plan->groups.count; i++) {
         linear_group *group = &c->plan->groups.items[i];
-        if (group->statistics->rows > 0)
-            continue;
-        group->statistics = NULL;
-        for (size_t j = 0; j < group->layers.count; j++)
-            group->layers.items[j]->output = NULL;
-        empty++;
+        if (group->statistics->rows == 0)
+            group->statistics = NULL;
+        any |= group->statistics != NULL;
     }
-    if (empty > 0 && empty == c->plan->groups.count)
+    if (!any)
         return FAIL(error, QRT_INVALID, "%s: every calibration sample is empty or all padding",
                     c->graph->source);
     return QRT_OK;
@@ -187,26 +216,37 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);
-        TRY(images_add_batch(c->plan->images, c->graph, c->request, &c->batch, setup->team, error));
+        const image_batch images = {c->request, &c->batch, c->first_sample, c->all_samples};
+        TRY(images_add_batch(c->plan->images, c->graph, &images, setup->team, error));
         TRY(check_finite(c, error));
         evict_tables(c->graph);
-        *samples += c->batch.samples;
+        *samples = c->first_sample += c->batch.samples;
         TRY(report_progress(callbacks, STAGE_CALIBRATING, *samples, 0, error));
         TRY(next_batch(c, callbacks, error));
     }
-    TRY(images_check(c->plan->images, c->graph, error));
-    return drop_empty_statistics(c, error);
+    return finish_statistics(c, setup->team, error);
+}
+
+static bool needs_hessian(const linear_group *group, const rule_list *rules)
+{
+    for (size_t i = 0; i < group->layers.count; i++)
+        if (!settings_of(rules, group->layers.items[i]->node).round_to_nearest)
+            return true;
+    return false;
 }
 
 /* An output that is another group's input is observed once. */
-static void start_statistics(arena *a, const calibration *c, bool histograms)
+static void start_statistics(arena *a, const calibration *c, const calibration_setup *setup)
 {
+    const bool histograms = setup->histograms;
     const quantize_plan *plan = c->plan;
     for (size_t i = 0; i < plan->groups.count; i++) {
         linear_group *group = &plan->groups.items[i];
         const node *reader = group->readers.items[0];
         group->statistics = statistics_create(a, linear_depth(reader));
         group->statistics->whole = distribution_create(a, histograms);
+        if (needs_hessian(group, setup->rules))
+            group->hessian = hessian_create(a, 1, linear_depth(reader));
         if (group->readers.count == 1)
             c->of_input[reader->inputs[LINEAR_X]->id] = &group->statistics->whole;
     }
@@ -225,13 +265,16 @@ static void start_statistics(arena *a, const calibration *c, bool histograms)
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error)
 {
-    plan->images = images_create(a, setup->graph, plan);
+    plan->images = images_create(a, setup->graph, setup->rules, setup->histograms, plan);
     arena *pass = arena_create(a);
     const size_t values = setup->graph->value_ids;
     calibration c = {setup->graph, plan, ARENA_NEW(pass, size_t, values),
-                     .of_input = ARENA_NEW(pass, distribution *, values)};
-    start_statistics(a, &c, setup->histograms);
+                     .of_input = ARENA_NEW(pass, distribution *, values),
+                     .all_samples = setup->callbacks->samples};
+    start_statistics(a, &c, setup);
     qrt_status status = run_batches(pass, &c, setup, samples, error);
     arena_destroy(pass);
+    if (status == QRT_OK)
+        find_image_bounds(a, plan->images);
     return status;
 }

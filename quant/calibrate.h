@@ -10,6 +10,7 @@ typedef struct calibration_setup {
     session_options session;
     const quantize_callbacks *callbacks;
     qrt_team *team;
+    const rule_list *rules;
     bool histograms;
 } calibration_setup;
 

@@ -24,12 +24,6 @@ typedef struct chooser {
 
 /* ---- A named calibrator, or smoothing of a set strength ---- */
 
-static interval clipped_channel(const statistics *s, size_t k, interval range)
-{
-    return (interval){larger(smaller(-s->peaks[SIDE_LOW].first[k], 0), range.low),
-                      smaller(larger(s->peaks[SIDE_HIGH].first[k], 0), range.high)};
-}
-
 /* SmoothQuant's factors: max |w|^(1 - strength) / max |x|^strength. */
 static const float *smooth_quant(const chooser *c, const layer_weight *weights, size_t count,
                                  interval range)
@@ -46,7 +40,7 @@ static const float *smooth_quant(const chooser *c, const layer_weight *weights, 
     const float least_peak = larger(interval_magnitude(range) * LEAST_RELATIVE_PEAK, MIN_STEP);
     const double strength = c->settings->strength;
     for (size_t k = 0; k < channels; k++) {
-        const float peak = interval_magnitude(clipped_channel(c->statistics, k, range));
+        const float peak = interval_magnitude(statistics_clipped_channel(c->statistics, k, range));
         factors[k] = (float)(pow(larger(factors[k], least_weight), 1 - strength) /
                              pow(larger(peak, least_peak), strength));
     }
@@ -64,7 +58,7 @@ static activation_grid calibrated_grid(const chooser *c, const layer_weight *wei
     const float *factors = c->pre_scale ? c->pre_scale : smooth_quant(c, weights, count, range);
     interval smoothed = {0, 0};
     for (size_t k = 0; k < s->channels; k++) {
-        const interval own = clipped_channel(s, k, range);
+        const interval own = statistics_clipped_channel(s, k, range);
         smoothed = interval_join(smoothed, (interval){own.low * factors[k], own.high * factors[k]});
     }
     return grid_spanning(smoothed, symmetric, factors, s->channels);

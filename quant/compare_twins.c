@@ -2,6 +2,8 @@
 
 #include "core/ops/builder.h"
 #include "core/passes/layers.h"
+#include "quant/conv/pointwise.h"
+#include "quant/conv/units.h"
 #include "quant/tied.h"
 
 typedef LIST(node *) node_list;
@@ -39,6 +41,9 @@ static bool same_filters(const node *left, const node *right)
 
 static bool fits(const node *left, const node *right)
 {
+    if (left->op == OP_CONV && right->op == OP_LINEAR)
+        return can_be_linear(left) && filter_depth(left) == linear_depth(right) &&
+               dim_is(left->inputs[CONV_WEIGHT]->shape[0], (int64_t)linear_width(right));
     if (left->op != right->op)
         return false;
     if (left->op == OP_EMBEDDING)
@@ -89,11 +94,12 @@ static bool holds_weights(const node *layer, int slot)
     return layer->op != OP_EMBEDDING ? slot == LINEAR_WEIGHT || slot == LINEAR_BIAS : slot % 2 == 0;
 }
 
-/* The original's window and epilogue, with the partner's rounding of the sums. */
-static const attribute *conv_attributes(arena *a, const node *layer, const node *partner)
+/* The original's window and epilogue, with the partner's rounding of the sums if it is wanted. */
+static const attribute *conv_attributes(arena *a, const node *layer, const node *partner,
+                                        bool rounds_sums)
 {
     LIST(attribute) chosen = {0};
-    for (int theirs = 0; theirs < 2; theirs++) {
+    for (int theirs = 0; theirs <= rounds_sums; theirs++) {
         const node *n = theirs ? partner : layer;
         for (size_t i = 0; i < n->attributes.count; i++)
             if ((strstr(n->attributes.items[i].name, "sum_") != NULL) == theirs)
@@ -103,9 +109,39 @@ static const attribute *conv_attributes(arena *a, const node *layer, const node 
     return chosen.items;
 }
 
+static float *divided_by(arena *a, const float *numbers, const float *factors, size_t count)
+{
+    float *quotients = arena_copy(a, numbers, count * sizeof *numbers);
+    for (size_t i = 0; i < count; i++)
+        quotients[i] /= factors[i];
+    return quotients;
+}
+
+/* Brings a Conv with folded factors back to the original's units. Its residual and sums are then
+ * not rounded, since that would take a scale for each channel. */
+static void unfold(graph *g, layer_units units, value **inputs, const qrt_quant **quants)
+{
+    if (units.input && quants[CONV_X]) {
+        qrt_quant *x = arena_copy(g->arena, quants[CONV_X], sizeof *x);
+        x->pre_scale = units.input;
+        quants[CONV_X] = x;
+    }
+    if (!units.output)
+        return;
+    const size_t outputs = (size_t)dim_fixed(inputs[CONV_WEIGHT]->shape[0]);
+    qrt_quant *weight = arena_copy(g->arena, quants[CONV_WEIGHT], sizeof *weight);
+    weight->scales = divided_by(g->arena, weight->scales, units.output, outputs);
+    quants[CONV_WEIGHT] = weight;
+    quants[CONV_RESIDUAL] = NULL;
+    tensor bias = value_layout(inputs[CONV_BIAS]);
+    bias.data = divided_by(g->arena, bias.data, units.output, outputs);
+    inputs[CONV_BIAS] = graph_constant(g, inputs[CONV_BIAS]->name, &bias);
+}
+
 /* The activation and the residual are the original's, and so is a bias that the partner lacks: a
  * file from another tool may keep those outside the layer. */
-static const node *add_twin(graph *g, const node *layer, const node *partner, qrt_error *error)
+static const node *add_twin(graph *g, const node *layer, const node *partner, const json_t *record,
+                            qrt_error *error)
 {
     value **inputs = arena_copy(g->arena, layer->inputs, layer->input_count * sizeof *inputs);
     for (int slot = 0; slot < layer->input_count; slot++) {
@@ -119,11 +155,15 @@ static const node *add_twin(graph *g, const node *layer, const node *partner, qr
     const attribute *linear = ATTRS(ATTR_INT("transposed", node_int(partner, "transposed", 0)),
                                     ATTR_TEXT("activation", activation));
     builder b = {.graph = g, .before = layer->next, .name = partner->name, .error = error};
-    const attribute *attributes = layer->op == OP_LINEAR ? linear : NULL;
-    if (layer->op == OP_CONV)
-        attributes = conv_attributes(g->arena, layer, partner);
-    return build_node(&b, layer->op, attributes, inputs, layer->input_count, partner->input_quant,
-                      1);
+    const attribute *attributes = partner->op == OP_LINEAR ? linear : NULL;
+    const qrt_quant **quants =
+        arena_copy(g->arena, partner->input_quant, layer->input_count * sizeof *quants);
+    if (partner->op == OP_CONV) {
+        const layer_units units = units_of_layer(g->arena, record, partner);
+        attributes = conv_attributes(g->arena, layer, partner, !units.output);
+        unfold(g, units, inputs, quants);
+    }
+    return build_node(&b, partner->op, attributes, inputs, layer->input_count, quants, 1);
 }
 
 /* The result of `n`, times `factors` if there are any; those may belong to another graph. */
@@ -154,13 +194,14 @@ qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error
     const node **partners = ARENA_NEW(a, const node *, ours.count);
     pair_by_name(a, ours, theirs, partners);
     pair_the_rest(a, ours, theirs, partners);
+    const json_t *record = recorded_units(a, changed);
     *twins = (twin_list){0};
     for (size_t i = 0; i < ours.count; i++) {
         if (!partners[i]) {
             twins->unpaired++;
             continue;
         }
-        const node *twin = add_twin(g, ours.items[i], partners[i], error);
+        const node *twin = add_twin(g, ours.items[i], partners[i], record, error);
         if (!twin)
             return FAIL_AT(error, QRT_INVALID, "%s", changed->source);
         LIST_PUSH(a, twins->pairs, pair_up(g, ours.items[i], twin, partners[i]));

@@ -1,12 +1,15 @@
-/* Error-compensated rounding, for the few columns of a weight whose steps dwarf the others'. */
+/* Error-compensated rounding, as in GPTQ (Frantar et al., 2022). Inputs are correlated, so the
+ * weights that are rounded later can make up for much of the error of those rounded earlier. */
 #ifndef QRT_QUANT_COMPENSATE_H
 #define QRT_QUANT_COMPENSATE_H
 
-#include "quant/noise.h"
+#include "quant/weights.h"
 
-/* Moves integers of `rounded` to where their errors cancel on the reservoir's rows. The mean error
- * is left to bias correction. */
-void compensate_loud_columns(arena *scratch, const statistics *s, const float *pre_scale,
-                             const layer_weight *weight, const int8_matrix *rounded);
+/* Fills in the integers of `rounded`, whose scales and zero points are set. `how` has a Hessian. */
+void round_compensated(arena *scratch, qrt_team *team, const matrix *weight,
+                       const weight_rounding *how, const int8_matrix *rounded);
+
+/* About what share of the error of rounding to nearest is left. `h` may be NULL, for all of it. */
+double compensation_leaves(const hessian *h);
 
 #endif

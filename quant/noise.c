@@ -115,7 +115,8 @@ static void probe_columns(arena *a, const statistics *s, const layer_weight *wei
         size_t first = first_rank(i, w->columns);
         size_t end = first_rank(i + 1, w->columns);
         chosen[i] = columns[(first + end) / 2].index;
-        m->shares[first_probe + i] = (double)(end - first) * pow(weight->importance[chosen[i]], 2);
+        m->shares[first_probe + i] =
+            (double)(end - first) * pow(weight->importance[chosen[i]], 2) * weight->error_left;
     }
     for (size_t k = 0; k < w->rows; k++) {
         float *probes = m->probes.data + k * m->probes.columns + first_probe;
@@ -129,7 +130,7 @@ static void probe_tensor(const layer_weight *weight, noise_model *m, size_t prob
 {
     const matrix *w = &weight->matrix;
     for (size_t n = 0; n < w->columns; n++)
-        m->shares[probe] += pow(weight->importance[n], 2);
+        m->shares[probe] += pow(weight->importance[n], 2) * weight->error_left;
     for (size_t k = 0; k < w->rows; k++)
         m->probes.data[k * m->probes.columns + probe] =
             greatest_magnitude(w->data + k * w->columns, w->columns);

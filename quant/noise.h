@@ -14,6 +14,7 @@
 typedef struct layer_weight {
     matrix matrix;
     const float *importance;
+    double error_left; /* the share of its rounding error that compensation will leave */
 } layer_weight;
 
 typedef struct noise_model {
@@ -21,7 +22,7 @@ typedef struct noise_model {
     double *variances; /* of the activation */
     float *gains;      /* the norm of each channel's row over all the weights; positive */
     /* The magnitudes in a sample of the weights' columns. A probe's share is the summed squared
-     * importance of the columns that it stands for. */
+     * importance of the columns that it stands for, times their error_left. */
     matrix probes;
     double *shares;
     /* How much each row of the reservoir counts; they sum to 1. A row that is louder than the

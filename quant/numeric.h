@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 /* Activations are 0 to 255. Weights are -127 to 127: with no -128, kernels may negate them. */
@@ -113,6 +114,15 @@ static inline double squared_products(const float *a, const float *b, size_t cou
     for (size_t lane = 0; lane < REDUCTION_LANES; lane++)
         sum += sums[lane];
     return sum;
+}
+
+/* The index'th number of the SplitMix64 generator. */
+static inline uint64_t random_number(uint64_t index)
+{
+    uint64_t bits = index * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
+    return bits ^ (bits >> 31);
 }
 
 /* Rounds half to even, for magnitudes below 2^22: the sum has no bits left for a fraction. */

@@ -1,7 +1,11 @@
 #include "quant/plan.h"
 
+#include "quant/front_end.h"
+
 /* The most products of the largest bytes that an int32 sum can hold. */
 #define MAX_DEPTH (INT32_MAX / (ACTIVATION_MAX * WEIGHT_MAX))
+
+enum { SMALL_TABLE_RATIO = 32 };
 
 bool linear_is_transposed(const node *linear)
 {
@@ -24,6 +28,16 @@ size_t filter_taps(const node *conv)
     return (size_t)shape_count(weight.shape + 2, (size_t)weight.rank - 2);
 }
 
+size_t filter_groups(const node *conv)
+{
+    return (size_t)node_int(conv, "group", 1);
+}
+
+size_t filter_depth(const node *conv)
+{
+    return filter_taps(conv) * (size_t)dim_fixed(conv->inputs[CONV_WEIGHT]->shape[1]);
+}
+
 size_t linear_weight_key(const node *linear)
 {
     return 2 * (size_t)linear->inputs[LINEAR_WEIGHT]->id + linear_is_transposed(linear);
@@ -35,6 +49,18 @@ bool is_float_table(const node *embedding, int slot)
     return slot % 2 == 0 && table && table->type == QRT_F32;
 }
 
+bool is_table_to_round(const node *embedding, int slot)
+{
+    if (!is_float_table(embedding, slot))
+        return false;
+    const value *table = embedding->inputs[slot];
+    for (int other = 0; table->use_count == 1 && other < embedding->input_count; other += 2)
+        if (value_fixed_count(embedding->inputs[other]) / SMALL_TABLE_RATIO >=
+            value_fixed_count(table))
+            return false;
+    return true;
+}
+
 /* ---- Choosing ---- */
 
 static bool is_quantized(const node *layer)
@@ -44,7 +70,7 @@ static bool is_quantized(const node *layer)
     if (layer->op == OP_LINEAR)
         return layer->input_quant[LINEAR_X] || layer->input_quant[LINEAR_WEIGHT];
     for (int slot = 0; slot < layer->input_count; slot++)
-        if (is_float_table(layer, slot))
+        if (is_table_to_round(layer, slot))
             return false;
     return true;
 }
@@ -81,9 +107,7 @@ static const char *reason_against_filter(const node *conv)
         return "its weights are not FP32 constants";
     if (value_fixed_count(weight) == 0)
         return "it has no weights";
-    return filter_taps(conv) * (size_t)dim_fixed(weight->shape[1]) > MAX_DEPTH / 2
-               ? "its sums could overflow int32"
-               : NULL;
+    return filter_depth(conv) > MAX_DEPTH / 2 ? "its sums could overflow int32" : NULL;
 }
 
 const char *reason_to_keep_float(const node *layer, const layer_settings *settings)
@@ -182,12 +206,15 @@ qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantiz
 {
     TRY(check_patterns(g, rules, error));
     size_t layers = 0, chosen = 0;
+    const bool *before_logarithm = nodes_before_logarithms(a, g);
     FOR_EACH_NODE (n, g) {
         layers += is_layer(n);
         if (!is_layer(n) || is_quantized(n))
             continue;
         const layer_settings settings = settings_of(rules, n);
         const char *reason = reason_to_keep_float(n, &settings);
+        if (!reason && before_logarithm[n->id] && settings.approach == APPROACH_AUTO)
+            reason = "its result goes into a logarithm";
         LIST_PUSH(a, plan->layers, (planned_layer){n, .reason = reason});
         chosen += !reason;
     }

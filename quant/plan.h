@@ -3,6 +3,7 @@
 #define QRT_QUANT_PLAN_H
 
 #include "core/passes/layers.h"
+#include "quant/hessian.h"
 #include "quant/statistics.h"
 
 /* A layer that is not INT8 already. */
@@ -19,6 +20,7 @@ typedef struct linear_group {
     LIST(planned_layer *) layers; /* in the graph's order */
     LIST(const node *) readers;   /* the first layer to read each distinct input */
     statistics *statistics;       /* of all the inputs together; set by calibration */
+    hessian *hessian;             /* likewise, unless every layer is rounded to nearest */
 } linear_group;
 
 typedef struct quantize_plan {
@@ -43,6 +45,10 @@ size_t linear_width(const node *linear);
 /* The elements of a Conv's kernel, for one pair of channels. */
 size_t filter_taps(const node *conv);
 
+/* A Conv's groups, and the weights of one output channel. */
+size_t filter_groups(const node *conv);
+size_t filter_depth(const node *conv);
+
 /* Equal for two Linears just when they multiply by the same matrix; below twice value_ids. */
 size_t linear_weight_key(const node *linear);
 
@@ -50,5 +56,10 @@ bool linear_is_transposed(const node *linear);
 
 /* Whether input `slot` of an Embedding is a table in FP32. */
 bool is_float_table(const node *embedding, int slot);
+
+/* Whether it is such a table, and worth rounding. A small one that is added to a far larger one, as
+ * those of positions and token types are, would save little, and its few rows put the same errors
+ * into every sample. */
+bool is_table_to_round(const node *embedding, int slot);
 
 #endif

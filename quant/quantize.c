@@ -31,9 +31,9 @@ typedef struct application {
     const quantize_callbacks *callbacks;
     rule_list rules;
     scheme_list schemes;
-    const conv_scheme **conv_schemes; /* by node id */
-    const int8_constant **tables;     /* by the float table's id */
-    size_t done, total;               /* steps of progress */
+    conv_network convolutions;
+    const int8_constant **tables; /* by the float table's id */
+    size_t done, total;           /* steps of progress */
 } application;
 
 /* ---- Creating and calibrating ---- */
@@ -62,18 +62,16 @@ qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks
         if (layer->reason || layer->node->op == OP_EMBEDDING)
             continue;
         const layer_settings asked = settings_of(&q->options.rules, layer->node);
-        if (layer->node->op == OP_CONV) {
-            wanted |= resolve_conv_settings(asked, true).approach == APPROACH_STATIC;
-            continue;
-        }
-        const layer_settings settings = resolve_settings(asked, true, false);
-        wanted |= settings.approach != APPROACH_WEIGHTS;
+        const layer_settings settings = layer->node->op == OP_CONV
+                                            ? resolve_conv_settings(asked, layer->node, true)
+                                            : resolve_settings(asked, true, false);
+        wanted |= settings.approach != APPROACH_WEIGHTS || !settings.round_to_nearest;
         histograms |= calibrator_needs_histogram(settings.calibrator);
     }
     if (!wanted || !callbacks->next_batch)
         return QRT_OK;
     const calibration_setup setup = {q->workshop.graph, q->options.session, callbacks,
-                                     q->workshop.team, histograms};
+                                     q->workshop.team,  &q->options.rules,  histograms};
     return calibrate(q->arena, &setup, &q->plan, &q->samples, error);
 }
 
@@ -207,31 +205,48 @@ static qrt_status make_tables(application *app, qrt_error *error)
         if (layer->node->op != OP_EMBEDDING || reason_under(&app->rules, layer))
             continue;
         for (int slot = 0; slot < layer->node->input_count; slot++)
-            if (is_float_table(layer->node, slot))
+            if (is_table_to_round(layer->node, slot))
                 TRY(add_table(app, layer->node, slot, false, error));
     }
+    return QRT_OK;
+}
+
+static qrt_status settle_conv(const application *app, const node *conv, layer_settings **result,
+                              qrt_error *error)
+{
+    const quantizer *q = app->quantizer;
+    const image_set *images = q->plan.images;
+    layer_settings asked = settings_of(&app->rules, conv);
+    if (images && !images_cover(images, conv))
+        asked.approach = APPROACH_WEIGHTS;
+    const layer_settings settings = resolve_conv_settings(asked, conv, images);
+    const char *need = unmet_need(
+        &settings, images ? images->of_value[conv->inputs[CONV_X]->id]->statistics : NULL);
+    if (need)
+        return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->workshop.graph->source,
+                    conv->name, need);
+    *result = arena_copy(app->scratch, &settings, sizeof settings);
     return QRT_OK;
 }
 
 static qrt_status make_convolutions(application *app, qrt_error *error)
 {
     quantizer *q = app->quantizer;
+    const graph *g = q->workshop.graph;
+    layer_settings **settings = ARENA_NEW(app->scratch, layer_settings *, g->node_ids);
+    for (size_t i = 0; i < q->plan.layers.count; i++) {
+        const planned_layer *layer = &q->plan.layers.items[i];
+        if (layer->node->op == OP_CONV && !reason_under(&app->rules, layer))
+            TRY(settle_conv(app, layer->node, &settings[layer->node->id], error));
+    }
     q->convolutions.images = q->plan.images;
-    app->conv_schemes = ARENA_NEW(app->scratch, const conv_scheme *, q->workshop.graph->node_ids);
+    TRY(convolutions_start(app->scratch, &q->convolutions, settings, &app->convolutions, error));
     for (size_t i = 0; i < q->plan.layers.count; i++) {
         const node *n = q->plan.layers.items[i].node;
-        if (n->op != OP_CONV)
-            continue;
-        const layer_settings settings =
-            resolve_conv_settings(settings_of(&app->rules, n), q->plan.images);
-        const bool wanted = !reason_under(&app->rules, &q->plan.layers.items[i]);
-        const char *need = wanted && !q->plan.images ? unmet_need(&settings, NULL) : NULL;
-        if (need)
-            return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->workshop.graph->source,
-                        n->name, need);
-        if (wanted)
-            TRY(conv_scheme_for(&q->convolutions, n, &settings, &app->conv_schemes[n->id], error));
-        TRY(step_done(app, error));
+        if (settings[n->id])
+            TRY(convolutions_add(&app->convolutions, n, error));
+        if (n->op == OP_CONV)
+            TRY(step_done(app, error));
     }
     return QRT_OK;
 }
@@ -269,7 +284,7 @@ static void write_result(const application *app, graph *g, quantize_report *repo
 {
     quantizer *q = app->quantizer;
     annotator an = annotator_create(app->scratch, g);
-    annotate_convolutions(&q->convolutions, &an, app->conv_schemes);
+    annotate_convolutions(&app->convolutions, &an);
     const scheme **scheme_of = ARENA_NEW(app->scratch, const scheme *, g->node_ids);
     for (size_t i = 0; i < app->schemes.count; i++) {
         const scheme *s = app->schemes.items[i];
@@ -289,10 +304,9 @@ static void write_result(const application *app, graph *g, quantize_report *repo
             LIST_PUSH(g->arena, report->kept_float, row);
             continue;
         }
-        const conv_scheme *conv = app->conv_schemes[n->id];
-        const layer_settings *settings = conv ? &conv->settings : s ? &s->settings : NULL;
+        const layer_settings *conv = app->convolutions.settings[n->id];
+        const layer_settings *settings = conv ? conv : s ? &s->settings : NULL;
         row.approach = conv ? settings->approach : s ? s->approach : APPROACH_WEIGHTS;
-        row.error = conv ? conv->filter.error : row.error;
         LIST_PUSH(g->arena, report->quantized, row);
         if (!settings)
             annotate_embedding(&an, n, app->tables);

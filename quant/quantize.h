@@ -36,6 +36,7 @@ typedef struct quantize_callbacks {
     /* May be NULL. `total` is 0 while calibrating, where only the caller knows it. Returning false
      * ends the work with QRT_CANCELLED. */
     bool (*progress)(void *user, quantize_stage stage, size_t done, size_t total);
+    size_t samples; /* about how many next_batch will give, or 0 if that is unknown */
 } quantize_callbacks;
 
 /* Zero is the default throughout. */
@@ -49,8 +50,8 @@ typedef struct layer_report {
     const char *node, *op; /* the name is unique among the layers, and survives saving */
     const char *reason;    /* why the layer is kept in float; NULL if it is quantized */
     approach approach;     /* what it got: never APPROACH_AUTO */
-    /* The estimated power of the error that the layer adds, over that of its output; NAN where
-     * there was no data to tell. Layers that share an input have one figure. */
+    /* The estimated power of the error that the layer adds, over that of its output; NAN for a
+     * Conv, and where there was no data to tell. Layers that share an input have one figure. */
     double error;
 } layer_report;
 

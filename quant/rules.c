@@ -17,12 +17,14 @@ enum {
     KEY_WEIGHTS,
     KEY_WEIGHT_RANGE,
     KEY_SMOOTHING,
-    KEY_BIAS_CORRECTION
+    KEY_BIAS_CORRECTION,
+    KEY_ROUNDING,
+    KEY_CONV_SUMS
 };
 
-const char *const rule_keys[] = {"approach",    "calibrator",      "percentile",
-                                 "activations", "weights",         "weight-range",
-                                 "smoothing",   "bias-correction", NULL};
+const char *const rule_keys[] = {"approach", "calibrator",   "percentile", "activations",
+                                 "weights",  "weight-range", "smoothing",  "bias-correction",
+                                 "rounding", "conv-sums",    NULL};
 const char *const approach_names[] = {"auto", "static", "dynamic", "weights", "float", NULL};
 const char *const calibrator_names[] = {"auto", "minmax", "mean-minmax", "absmax", "percentile",
                                         "hist", "kl",     "mse",         NULL};
@@ -87,6 +89,10 @@ static qrt_status apply_rule(const layer_rule *rule, layer_settings *s, qrt_erro
         return parse_smoothing(rule->value, s, error);
     case KEY_BIAS_CORRECTION:
         return parse_switch(rule->key, rule->value, &s->bias_correction, error);
+    case KEY_ROUNDING:
+        return parse_either(rule, "compensated", "nearest", &s->round_to_nearest, error);
+    case KEY_CONV_SUMS:
+        return parse_either(rule, "auto", "int8", &s->int8_sums, error);
     default:
         return unknown_key(rule->key, error);
     }
@@ -135,5 +141,6 @@ bool same_settings(const layer_settings *a, const layer_settings *b)
            a->percentile == b->percentile && a->symmetric_activations == b->symmetric_activations &&
            a->per_tensor_weights == b->per_tensor_weights &&
            a->asymmetric_weights == b->asymmetric_weights &&
-           a->bias_correction == b->bias_correction;
+           a->bias_correction == b->bias_correction && a->round_to_nearest == b->round_to_nearest &&
+           a->int8_sums == b->int8_sums;
 }

@@ -8,6 +8,8 @@
  *   weight-range     symmetric, asymmetric
  *   smoothing        auto, off, or SmoothQuant's strength from 0 to 1
  *   bias-correction  on, off
+ *   rounding         compensated, nearest
+ *   conv-sums        auto, int8
  *
  * The first value of each is its default. Flags, recipes and the API all come through here. */
 #ifndef QRT_QUANT_RULES_H
@@ -51,6 +53,8 @@ typedef struct layer_settings {
     double strength; /* with SMOOTHING_FIXED */
     double percentile;
     bool symmetric_activations, per_tensor_weights, asymmetric_weights, bias_correction;
+    bool round_to_nearest;
+    bool int8_sums; /* a Conv rounds its sums wherever other runtimes need that to run it in INT8 */
 } layer_settings;
 
 /* `pattern` is a node's name, or an fnmatch pattern of names or of op types; NULL is every layer.

@@ -8,12 +8,15 @@
 #include "quant/numeric.h"
 #include "quant/tied.h"
 
+#include <limits.h>
+
 layer_settings resolve_settings(layer_settings settings, bool has_data, bool tied)
 {
     if (settings.approach == APPROACH_WEIGHTS)
         return (layer_settings){APPROACH_WEIGHTS, .smoothing = SMOOTHING_OFF,
                                 .per_tensor_weights = settings.per_tensor_weights,
-                                .asymmetric_weights = settings.asymmetric_weights};
+                                .asymmetric_weights = settings.asymmetric_weights,
+                                .round_to_nearest = settings.round_to_nearest || !has_data};
     if (settings.approach == APPROACH_AUTO && !has_data && settings.calibrator == CALIBRATOR_AUTO)
         settings.approach = APPROACH_DYNAMIC;
     if (settings.approach == APPROACH_DYNAMIC)
@@ -22,7 +25,13 @@ layer_settings resolve_settings(layer_settings settings, bool has_data, bool tie
         (!has_data || tied || settings.calibrator != CALIBRATOR_AUTO))
         settings.smoothing = SMOOTHING_OFF;
     settings.bias_correction = settings.bias_correction && has_data;
+    settings.round_to_nearest = settings.round_to_nearest || !has_data;
     return settings;
+}
+
+weight_form weight_form_of(const layer_settings *settings)
+{
+    return (weight_form){CHAR_BIT, settings->per_tensor_weights, settings->asymmetric_weights};
 }
 
 /* A table's scale for each row is a transposed weight's for each output channel. */
@@ -101,6 +110,11 @@ typedef struct scheme_weights {
     const float *pre_scale; /* NULL unless a smoothed table settles it */
 } scheme_weights;
 
+static const hessian *hessian_of(const scheme *s)
+{
+    return s->settings.round_to_nearest ? NULL : s->group->hessian;
+}
+
 static qrt_status read_weights(const workshop *w, arena *scratch, const scheme *s,
                                scheme_weights *weights, qrt_error *error)
 {
@@ -125,6 +139,8 @@ static qrt_status read_weights(const workshop *w, arena *scratch, const scheme *
         TRY(read_layer_matrix(w, scratch, linear, LINEAR_WEIGHT, linear_is_transposed(linear),
                               GREATEST_FACTOR, &source->matrix, error));
         source->importance = output_importance(scratch, linear);
+        const bool is_table = can_share_table(&s->settings, s->layers.items[i].layer);
+        source->error_left = compensation_leaves(is_table ? NULL : hessian_of(s));
     }
     return QRT_OK;
 }
@@ -185,16 +201,18 @@ static rounded_weight round_for(const workshop *w, arena *scratch, const scheme 
                                 const node *linear, const layer_weight *source,
                                 const activation_grid *grid, const input_means *means)
 {
-    const weight_form form = {s->settings.per_tensor_weights, s->settings.asymmetric_weights};
-    const int8_matrix rounded =
-        round_weight(w->kept, w->team, &source->matrix, grid->pre_scale, form);
-    if (means && s->settings.smoothing == SMOOTHING_AUTO)
-        compensate_loud_columns(scratch, s->group->statistics, grid->pre_scale, source, &rounded);
+    const weight_form form = weight_form_of(&s->settings);
+    const weight_rounding how = {.form = form,
+                                 .groups = 1,
+                                 .pre_scale = grid->pre_scale,
+                                 .hessian = hessian_of(s),
+                                 .mean_is_corrected = means};
+    const int8_matrix rounded = round_weight(w->kept, w->team, &source->matrix, &how);
     const qrt_quant quant = {.granularity = form.per_tensor ? QRT_PER_TENSOR : QRT_PER_CHANNEL,
                              .axis = !form.per_tensor,
                              .zero_points = form.asymmetric ? rounded.zero_points : NULL};
     return (rounded_weight){keep_constant(w->kept, linear->inputs[LINEAR_WEIGHT], &rounded, quant),
-                            means ? mean_output_error(scratch, means, &source->matrix, &rounded)
+                            means ? mean_output_error(scratch, means, 1, &source->matrix, &rounded)
                                   : NULL};
 }
 

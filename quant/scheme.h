@@ -51,6 +51,8 @@ layer_settings resolve_settings(layer_settings settings, bool has_data, bool tie
 layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
                                 const planned_layer *layer);
 
+weight_form weight_form_of(const layer_settings *settings);
+
 /* These three do nothing a second time, and fail on weights that are not finite. */
 
 /* Sets `choices`. The group has statistics. */

@@ -31,15 +31,6 @@ statistics *statistics_create(arena *a, size_t channels)
     return s;
 }
 
-/* The index'th number of the SplitMix64 generator. */
-static uint64_t random_number(uint64_t index)
-{
-    uint64_t bits = index * 0x9e3779b97f4a7c15U;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
-    return bits ^ (bits >> 31);
-}
-
 static void offer_to_reservoir(statistics *s, const float *row)
 {
     size_t slot = s->rows < RESERVOIR_ROWS ? s->rows : random_number(s->rows) % (s->rows + 1);
@@ -117,6 +108,12 @@ double statistics_variance(const statistics *s, size_t channel)
 {
     double mean = statistics_mean(s, channel);
     return fmax(s->squares[channel] / (double)s->rows - mean * mean, 0);
+}
+
+interval statistics_clipped_channel(const statistics *s, size_t channel, interval range)
+{
+    return (interval){larger(smaller(-s->peaks[SIDE_LOW].first[channel], 0), range.low),
+                      smaller(larger(s->peaks[SIDE_HIGH].first[channel], 0), range.high)};
 }
 
 double median_of_positive(arena *a, const double *numbers, size_t count)

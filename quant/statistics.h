@@ -41,6 +41,9 @@ size_t statistics_reservoir_rows(const statistics *s);
 double statistics_mean(const statistics *s, size_t channel);
 double statistics_variance(const statistics *s, size_t channel);
 
+/* What a channel has spanned, with zero, cut to `range`. */
+interval statistics_clipped_channel(const statistics *s, size_t channel, interval range);
+
 /* The lower median of the numbers above zero, or 0 if there is none. `a` is for scratch. */
 double median_of_positive(arena *a, const double *numbers, size_t count);
 

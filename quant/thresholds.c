@@ -1,6 +1,7 @@
 #include "quant/thresholds.h"
 
 #include "core/ops/quantize.h"
+#include "quant/metadata.h"
 
 #define PROPERTY "qrt.output_thresholds"
 
@@ -58,11 +59,7 @@ bool weight_threshold(const node *layer, interval *range)
 
 json_t *output_thresholds(arena *a, const graph *g)
 {
-    const char *text = graph_get_property(g, PROPERTY);
-    json_t *root = NULL;
-    const bool read =
-        text && json_read_bytes(a, PROPERTY, text, strlen(text), &root, NULL) == QRT_OK;
-    return read && json_is_object(root) ? root : json_keep(a, json_object());
+    return metadata_object(a, g, PROPERTY);
 }
 
 bool output_threshold(const json_t *thresholds, const node *layer, interval *range)
@@ -75,12 +72,8 @@ bool output_threshold(const json_t *thresholds, const node *layer, interval *ran
 
 void set_output_threshold(json_t *thresholds, const node *layer, interval range)
 {
-    json_error_t failure;
-    json_t *entry = json_pack_ex(&failure, 0, "{s[ff]}", layer->name, range.low, range.high);
-    const bool no_memory = entry ? json_object_update_new(thresholds, entry) != 0
-                                 : json_error_code(&failure) == json_error_out_of_memory;
-    if (no_memory)
-        out_of_memory();
+    if (isfinite(range.low) && isfinite(range.high))
+        metadata_set_layer(thresholds, layer, json_pack("[ff]", range.low, range.high));
 }
 
 void store_output_thresholds(graph *g, const json_t *thresholds)

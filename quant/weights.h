@@ -1,8 +1,9 @@
-/* Reading float weights, and rounding them to INT8: -127 to 127, half to even. */
+/* Reading float weights, and rounding them to integers of up to 8 bits. */
 #ifndef QRT_QUANT_WEIGHTS_H
 #define QRT_QUANT_WEIGHTS_H
 
 #include "core/graph/graph.h"
+#include "quant/hessian.h"
 
 /* Aligned and row-major. For a Linear's weight, a row for each input channel. */
 typedef struct matrix {
@@ -19,19 +20,36 @@ typedef struct int8_matrix {
     int32_t *zero_points; /* NULL for a table */
 } int8_matrix;
 
-/* Copies a float constant of rank 2 into `a`, and drops the source's pages from memory. Fails if
- * it holds NaN or a magnitude over `bound`. */
+/* Copies a float constant into `a`, with all the axes after its first as one, and drops the
+ * source's pages from memory. Fails if it holds NaN or a magnitude over `bound`. */
 qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, float bound,
                        matrix *m, qrt_error *error);
 
 typedef struct weight_form {
+    int bits; /* 2 to 8 */
     bool per_tensor, asymmetric;
 } weight_form;
 
-/* Rounds weight[k][n] / pre_scale[k]. There is always a scale and a zero point for each column,
- * even where the form makes them all the same. */
-int8_matrix round_weight(arena *a, qrt_team *team, const matrix *weight, const float *pre_scale,
-                         weight_form form);
+/* The integers run from minus this to this: 127 for 8 bits. */
+static inline int32_t weight_limit(weight_form form)
+{
+    return (1 << (form.bits - 1)) - 1;
+}
+
+typedef struct weight_rounding {
+    weight_form form;
+    /* The columns fall into so many equal groups, and each group reads inputs of its own. */
+    size_t groups;
+    const float *pre_scale;    /* of those inputs: a factor for each row, for each group in turn */
+    const float *least_scales; /* by column, or NULL */
+    const hessian *hessian;    /* of the inputs, before the pre-scale; NULL to round to nearest */
+    bool mean_is_corrected;    /* the bias will take the mean error, so rounding need not */
+} weight_rounding;
+
+/* Divides `weight` by the pre-scale, in place, and rounds that. There is always a scale and a zero
+ * point for each column, even where the form makes them all the same. */
+int8_matrix round_weight(arena *a, qrt_team *team, const matrix *weight,
+                         const weight_rounding *how);
 
 /* Rounds an embedding table, with a scale for each row. */
 int8_matrix round_table(arena *a, qrt_team *team, const matrix *table);

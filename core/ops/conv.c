@@ -36,7 +36,7 @@ static qrt_status check_annotations(const node *n, qrt_error *error)
 {
     const value *weight = n->inputs[CONV_WEIGHT];
     const qrt_quant *q = node_quant(n, CONV_WEIGHT);
-    TRY(check_plain_annotation(n, CONV_X, error));
+    TRY(check_fixed_annotation(n, CONV_X, error));
     TRY(check_plain_annotation(n, CONV_RESIDUAL, error));
     if (!q && node_quant(n, CONV_X))
         return FAIL(error, QRT_UNSUPPORTED, "a quantized input needs a quantized weight");
@@ -105,13 +105,17 @@ static void gather_patch(const product *p, span s, float *elements)
 {
     const convolution *c = p->context;
     const int64_t taps = window_taps(&c->window), channels = c->x->shape[c->x->rank - 1];
+    const float *pre_scale = c->x_quant ? c->x_quant->pre_scale : NULL;
     for (int64_t first = 0; first < least_int(s.count, taps); first++) {
         const int64_t pixel =
             window_pixel(&c->window, c->x, c->y, s.row, (s.column + first) % taps);
         int64_t channel = c->first_input + (s.column + first) / taps;
         for (int64_t i = first; i < s.count; i += taps, channel++) {
             const float x = pixel < 0 ? 0 : (float)real_at(c->x, pixel * channels + channel);
-            elements[i] = c->x_quant ? (float)steps_from_zero(c->x_quant, x) : x;
+            elements[i] =
+                c->x_quant
+                    ? (float)steps_from_zero(c->x_quant, pre_scale ? x * pre_scale[channel] : x)
+                    : x;
         }
     }
 }

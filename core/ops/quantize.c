@@ -49,16 +49,24 @@ qrt_status check_zero_points(const qrt_quant *q, int64_t count, qrt_error *error
     return QRT_OK;
 }
 
-qrt_status check_plain_annotation(const node *n, int slot, qrt_error *error)
+qrt_status check_fixed_annotation(const node *n, int slot, qrt_error *error)
 {
     const qrt_quant *q = node_input(n, slot) ? node_quant(n, slot) : NULL;
     if (!q)
         return QRT_OK;
-    if (q->granularity != QRT_PER_TENSOR || !q->scales || q->pre_scale)
-        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" must have one scale and no pre-scale",
+    if (q->granularity != QRT_PER_TENSOR || !q->scales)
+        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" must have one scale",
                     n->inputs[slot]->name);
     TRY(require_type(n->inputs[slot], TYPE_SET(QRT_F32), error));
     return check_zero_points(q, 1, error);
+}
+
+qrt_status check_plain_annotation(const node *n, int slot, qrt_error *error)
+{
+    if (node_input(n, slot) && node_quant(n, slot) && node_quant(n, slot)->pre_scale)
+        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" must have no pre-scale",
+                    n->inputs[slot]->name);
+    return check_fixed_annotation(n, slot, error);
 }
 
 qrt_status check_weights(const node *n, int slot, qrt_error *error)

@@ -60,7 +60,10 @@ qrt_status check_weights(const node *n, int slot, qrt_error *error);
 /* Checks that the first `count` zero points lie in the annotation's type. */
 qrt_status check_zero_points(const qrt_quant *q, int64_t count, qrt_error *error);
 
-/* Checks that input `slot` has no annotation, or is FP32 with one fixed scale and no pre-scale. */
+/* Checks that input `slot` has no annotation, or is FP32 with one fixed scale. */
+qrt_status check_fixed_annotation(const node *n, int slot, qrt_error *error);
+
+/* The same, with no pre-scale. */
 qrt_status check_plain_annotation(const node *n, int slot, qrt_error *error);
 
 /* For such an annotation: x's integer less the zero point. */

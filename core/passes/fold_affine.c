@@ -102,10 +102,20 @@ bool fold_shift_into_conv(builder *b, node *n)
     return replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
+/* Whether `v` is only quantized, so that a Mul that makes it is the next layer's pre-scale. */
+static bool is_only_quantized(const value *v)
+{
+    FOR_EACH_USE (u, v)
+        if (u->node->op != OP_QUANTIZE &&
+            !(u->node->op == OP_CONV && u->slot == CONV_X && u->node->input_quant[CONV_X]))
+            return false;
+    return v->output_count == 0;
+}
+
 bool fold_norm_into_conv(builder *b, node *n)
 {
     affine scale;
-    if (!match_affine(n, OP_MUL, OP_DIV, &scale))
+    if (!match_affine(n, OP_MUL, OP_DIV, &scale) || is_only_quantized(n->outputs[0]))
         return false;
     node *conv = conv_before(scale.operand, 1, CONV_ROUNDED);
     return conv && scale_layer(b->graph, conv, n->op, scale.constant) &&

@@ -78,7 +78,7 @@ static bool annotate_input(graph *g, node *n, int slot)
 {
     value *x = n->inputs[slot];
     const qrt_quant *known = node_quant(n, slot), *quant = x ? take_plain_annotation(g, &x) : NULL;
-    if (!quant || (known && !same_mapping(known, quant)))
+    if (!quant || (known && (known->pre_scale || !same_mapping(known, quant))))
         return false;
     node_set_input(n, slot, x);
     n->input_quant[slot] = quant;
@@ -184,6 +184,28 @@ bool fuse_convolution(builder *b, node *n)
     default:
         return false;
     }
+}
+
+/* A Mul by a factor for each channel, which only Convs read and all as the same bytes, is their
+ * pre-scale. */
+bool fuse_conv_pre_scale(builder *b, node *n)
+{
+    value *scaled = n->outputs[0], *x = scaled;
+    if (n->op != OP_MUL || !scaled->uses || scaled->output_count)
+        return false;
+    const qrt_quant *plain = node_quant(scaled->uses->node, scaled->uses->slot);
+    FOR_EACH_USE (u, scaled)
+        if (u->node->op != OP_CONV || u->slot != CONV_X || node_quant(u->node, CONV_X) != plain)
+            return false;
+    if (!plain || plain->pre_scale)
+        return false;
+    const qrt_quant *quant = take_pre_scale(b->graph, &x, *plain);
+    while (x != scaled && scaled->uses) {
+        node *conv = scaled->uses->node;
+        conv->input_quant[CONV_X] = quant;
+        node_set_input(conv, CONV_X, x);
+    }
+    return x != scaled;
 }
 
 bool fuse_rounded_sums(builder *b, node *n)

@@ -45,7 +45,8 @@ static qrt_status keep_channels_last(graph *g, qrt_error *error)
 {
     if (!has_windows(g))
         return QRT_OK;
-    TRY(apply_until_settled(g, (rewrite_rule[]){fold_constants, drop_no_ops, NULL}, error));
+    TRY(apply_until_settled(
+        g, (rewrite_rule[]){dequantize_spelled_weights, fold_constants, drop_no_ops, NULL}, error));
     return sink_transposes(g, CHANNELS_FIRST, g->node_ids, error);
 }
 
@@ -91,7 +92,7 @@ qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
          CONVOLUTIONS, fuse_rounded_sums},
         /* These two would hide an input's rounding from its Linear, and the heads from Attention.
          */
-        {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes},
+        {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes, fuse_conv_pre_scale},
     };
     TRY(graph_simplify(g, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)

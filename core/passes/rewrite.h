@@ -10,6 +10,7 @@ typedef bool (*rewrite_rule)(builder *b, node *n);
 
 bool fold_constants(builder *b, node *n);
 bool fold_dequantized_constants(builder *b, node *n);
+bool dequantize_spelled_weights(builder *b, node *n);
 bool drop_no_ops(builder *b, node *n);
 bool cancel_layout(builder *b, node *n);
 bool merge_transposes(builder *b, node *n);
@@ -30,6 +31,7 @@ bool fuse_epilogue(builder *b, node *n);
 bool fuse_attention(builder *b, node *n);
 bool fuse_convolution(builder *b, node *n);
 bool fuse_conv_activation(builder *b, node *n);
+bool fuse_conv_pre_scale(builder *b, node *n);
 bool fuse_rounded_sums(builder *b, node *n);
 bool fold_shift_into_conv(builder *b, node *n);
 bool fold_norm_into_conv(builder *b, node *n);

@@ -3,7 +3,7 @@
 #include "core/ops/op.h"
 #include "core/runtime/session.h"
 
-enum { OP_VERSION = 1, MAX_ID_DETOURS = 16 };
+enum { MAX_ID_DETOURS = 16 };
 
 const dim *pack_tokens(const node *pack)
 {
@@ -178,6 +178,13 @@ static qrt_attribute attribute_for_plugin(arena *a, const attribute *source)
     return result;
 }
 
+/* The lowest version of its op that can express the node, as plugin.h lists them. */
+static uint32_t version_of(const node *n)
+{
+    const qrt_quant *x = n->op == OP_CONV ? n->input_quant[CONV_X] : NULL;
+    return x && x->pre_scale ? 2 : 1;
+}
+
 const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const node *n,
                                 const int32_t *buffers)
 {
@@ -195,7 +202,7 @@ const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const node *n,
     *view = (qrt_node){.size = sizeof *view,
                        .name = n->name,
                        .op = op_row_of(n->op)->name,
-                       .version = OP_VERSION,
+                       .version = version_of(n),
                        .input_count = (size_t)n->input_count,
                        .output_count = (size_t)n->output_count,
                        .attribute_count = n->attributes.count,

@@ -14,7 +14,8 @@
  *
  * Ops. Those of ONNX keep ONNX's name and its newest inputs and attributes. Plugins never see ops
  * that only reinterpret a shape: two operands of different shapes share a buffer instead.
- * qrt's own ops follow, all at version 1; `?` marks an input that may be NULL.
+ * A node has the lowest version that can express it, which is 1 unless stated. qrt's own ops
+ * follow; `?` marks an input that may be NULL.
  *
  *   Linear(x [..., K], weight, bias [N]?, residual [..., N]?) -> [..., N]
  *       activation(x weight + bias) + residual. `weight` is a constant [K, N], or [N, K] when
@@ -33,12 +34,13 @@
  *         3. `activation` is one of Linear's, "hardswish", or "leaky_relu" with the slope `alpha`;
  *         4. `min` and `max` clip it.
  *       INT8 is as in Linear, with the weight's scales along axis 0; padding is the zero point. The
- *       annotations of x and of the residual are per tensor, with no pre-scale. A tensor whose
- *       readers all share one annotation need never exist as floats.
+ *       annotations of x and of the residual are per tensor. That of x may have a pre-scale,
+ *       from version 2. A tensor whose readers all share one annotation need never exist as floats.
  *
  *   MaxPool(x [B, pixels..., C]), AveragePool(x [B, pixels..., C]) -> [B, pixels..., C]
- *       ONNX's, but channels-last. x may have an annotation like Conv's. With no attributes, the
- *       window is the whole image. MaxPool's indices, if wanted, are those that ONNX would give.
+ *       ONNX's, but channels-last. x may have an annotation per tensor, with no pre-scale. With no
+ *       attributes, the window is the whole image. MaxPool's indices, if wanted, are those that
+ *       ONNX would give.
  *
  *   Attention(q [B, Sq, H*D], k [B, Sk, H*D], v [B, Sk, H*Dv], key_bias [B, Sk]?, bias?,
  *             q_offsets?, kv_offsets?) -> [B, Sq, H*Dv]

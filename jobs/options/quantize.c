@@ -70,10 +70,23 @@ static const option bias_correction_option = {
     .name = "--bias-correction",
     .placeholder = "on|off",
     .help = "Shift each bias by the mean error on the data. Default: on."};
+static const option rounding_option = {
+    .name = "--rounding",
+    .kind = OPTION_CHOICE,
+    .help = "Whether weights are rounded so that their errors cancel on the data (the default, as "
+            "in GPTQ), or each to the nearest integer.",
+    .choices = CHOICES("compensated", "nearest")};
+static const option conv_sums_option = {
+    .name = "--conv-sums",
+    .kind = OPTION_CHOICE,
+    .help = "int8 also rounds each Conv's result before its activation, which ONNX Runtime needs "
+            "to run it in INT8. That costs accuracy. Default: auto.",
+    .choices = CHOICES("auto", "int8")};
 
 #define RULE_OPTIONS                                                                               \
     &approach_option, &calibrator_option, &percentile_option, &activations_option,                 \
-        &weights_option, &weight_range_option, &smoothing_option, &bias_correction_option
+        &weights_option, &weight_range_option, &smoothing_option, &bias_correction_option,         \
+        &rounding_option, &conv_sums_option
 
 static const option ignore_option = {
     .name = "--ignore",
@@ -173,15 +186,17 @@ static qrt_status check_method(const arguments *args, const quantize_job *job, q
         if (s.approach == APPROACH_STATIC)
             return FAIL(error, QRT_INVALID,
                         "--approach static needs --data to calibrate on; dynamic needs none");
-        TRY(refuse_options(
-            args,
-            OPTIONS(&samples_option, &calibrate_option, &calibrator_option, &percentile_option),
-            "needs --data", error));
+        TRY(refuse_options(args,
+                           OPTIONS(&samples_option, &calibrate_option, &calibrator_option,
+                                   &percentile_option, &conv_sums_option),
+                           "needs --data", error));
+        if (!s.round_to_nearest)
+            TRY(refuse_options(args, OPTIONS(&rounding_option), "compensated needs --data", error));
     }
     if (option_given(args, &layer_option))
         return QRT_OK;
     if (s.approach == APPROACH_DYNAMIC || s.approach == APPROACH_WEIGHTS)
-        TRY(refuse_options(args, OPTIONS(&calibrator_option),
+        TRY(refuse_options(args, OPTIONS(&calibrator_option, &conv_sums_option),
                            "is for fixed scales, which that --approach does not have", error));
     if (s.approach == APPROACH_WEIGHTS)
         TRY(refuse_options(args,

@@ -3,8 +3,6 @@
 #include "pages.h"
 #include "steps/steps.h"
 
-enum { KNOWN_VERSION = 1 };
-
 static const op_lowering ops[] = {
     {"Linear", claim_linear, lower_linear, true},
     {"Conv", claim_convolution, lower_convolution, true},
@@ -52,7 +50,7 @@ const char *claim_node(void *opened, const qrt_node *node)
 {
     (void)opened;
     const op_lowering *op = find_op(node);
-    if (node->version != KNOWN_VERSION)
+    if (node->version > (op->claim == claim_convolution ? 2 : 1))
         return "this version of the op is newer than the plugin";
     if (any_annotated(node->outputs, node->output_count))
         return "no kernel for a quantized output";

@@ -10,18 +10,16 @@
 typedef struct chooser {
     arena *arena;
     image_set *set;
+    bool histograms;
 } chooser;
 
 static image *new_image(const chooser *c, const node *layer, const value *like)
 {
     image *made = ARENA_NEW(c->arena, image, 1);
     const size_t channels = (size_t)dim_fixed(like->shape[like->rank - 1]);
-    *made = (image){layer,
-                    like,
-                    .whole = distribution_create(c->arena, true),
-                    .channels = channels,
-                    .sums = ARENA_NEW(c->arena, double, channels),
-                    .squares = ARENA_NEW(c->arena, double, channels)};
+    *made = (image){layer, like, .statistics = statistics_create(c->arena, channels),
+                    .greatest = INFINITY};
+    made->statistics->whole = distribution_create(c->arena, c->histograms);
     LIST_PUSH(c->arena, c->set->all, made);
     return made;
 }
@@ -31,31 +29,41 @@ static image *watch(const chooser *c, const node *layer, const value *v)
     image **known = &c->set->of_value[v->id];
     if (!*known)
         *known = new_image(c, layer, v);
+    if (v->producer && v->producer->op == OP_CONV)
+        (*known)->greatest = larger(node_float(v->producer, "max", INFINITY), 0);
     return *known;
 }
 
-static void watch_layer(const chooser *c, planned_layer *layer)
+static void watch_layer(const chooser *c, planned_layer *layer, const layer_settings *settings)
 {
     const node *conv = layer->node;
+    LIST_PUSH(c->arena, c->set->convs, conv);
     watch(c, conv, conv->inputs[CONV_X]);
-    if (conv->inputs[CONV_RESIDUAL]) {
+    if (conv->inputs[CONV_RESIDUAL])
         watch(c, conv, conv->inputs[CONV_RESIDUAL]);
+    if (conv->inputs[CONV_RESIDUAL] || settings->int8_sums)
         c->set->sums_of[conv->id] = new_image(c, conv, conv->outputs[0]);
-    }
-    layer->output = &watch(c, conv, conv->outputs[0])->whole;
-    c->set->coverage[conv->id] = ARENA_NEW(c->arena, double, filter_taps(conv));
+    layer->output = &watch(c, conv, conv->outputs[0])->statistics->whole;
+    if (!settings->round_to_nearest || settings->bias_correction)
+        c->set->patches[conv->id] =
+            hessian_create(c->arena, filter_groups(conv), filter_depth(conv));
 }
 
-image_set *images_create(arena *a, const graph *g, quantize_plan *plan)
+image_set *images_create(arena *a, const graph *g, const rule_list *rules, bool histograms,
+                         quantize_plan *plan)
 {
     image_set *set = ARENA_NEW(a, image_set, 1);
     set->of_value = ARENA_NEW(a, image *, g->value_ids);
     set->sums_of = ARENA_NEW(a, image *, g->node_ids);
-    set->coverage = ARENA_NEW(a, double *, g->node_ids);
-    const chooser c = {a, set};
-    for (size_t i = 0; i < plan->layers.count; i++)
-        if (plan->layers.items[i].node->op == OP_CONV && !plan->layers.items[i].reason)
-            watch_layer(&c, &plan->layers.items[i]);
+    set->patches = ARENA_NEW(a, hessian *, g->node_ids);
+    const chooser c = {a, set, histograms};
+    for (size_t i = 0; i < plan->layers.count; i++) {
+        planned_layer *layer = &plan->layers.items[i];
+        if (layer->node->op != OP_CONV || layer->reason)
+            continue;
+        const layer_settings settings = settings_of(rules, layer->node);
+        watch_layer(&c, layer, &settings);
+    }
     return set;
 }
 
@@ -81,9 +89,11 @@ static qrt_status tap_sums(graph *copy, node *conv, image *im, qrt_error *error)
 
 qrt_status images_tap(const image_set *set, graph *copy, qrt_error *error)
 {
+    size_t next = 0;
     FOR_EACH_NODE (n, copy) {
-        if (!set->coverage[n->id])
+        if (next == set->convs.count || n->id != set->convs.items[next]->id)
             continue;
+        next++;
         value *const tensors[] = {n->inputs[CONV_X], n->inputs[CONV_RESIDUAL], n->outputs[0]};
         for (size_t i = 0; i < COUNT_OF(tensors); i++)
             if (tensors[i] && !set->of_value[tensors[i]->id]->tap)
@@ -96,112 +106,128 @@ qrt_status images_tap(const image_set *set, graph *copy, qrt_error *error)
 
 /* ---- A batch ---- */
 
-/* Pixels are short, so consecutive ones are added together. */
-typedef struct pixel_run {
-    image *image;
-    const float *data;
-    size_t first, end;
-} pixel_run;
-
-static void add_run(const pixel_run *run)
-{
-    image *im = run->image;
-    const size_t channels = im->channels;
-    distribution_add(&im->whole, run->data + run->first * channels,
-                     (run->end - run->first) * channels);
-    double *restrict sums = im->sums, *restrict squares = im->squares;
-    for (size_t pixel = run->first; pixel < run->end; pixel++) {
-        for (size_t c = 0; c < channels; c++) {
-            const double x = run->data[pixel * channels + c];
-            sums[c] += x;
-            squares[c] += x * x;
-        }
-    }
-    im->pixels += run->end - run->first;
-}
-
-static void visit_pixel(void *user, size_t pixel)
-{
-    pixel_run *run = user;
-    if (pixel != run->end) {
-        add_run(run);
-        run->first = pixel;
-    }
-    run->end = pixel + 1;
-}
-
 typedef struct batch_job {
     const image_set *set;
-    const qrt_request *request;
-    const calibration_batch *batch;
+    const image_batch *batch;
 } batch_job;
 
-static void add_batch_to_image(void *context, size_t index)
+static const qrt_tensor *tap_of(const batch_job *job, const value *v)
+{
+    return qrt_request_output(job->batch->request, job->set->of_value[v->id]->tap);
+}
+
+typedef struct pixel_visit {
+    statistics *statistics;
+    const float *data;
+} pixel_visit;
+
+static void add_pixel(void *user, size_t pixel)
+{
+    const pixel_visit *p = user;
+    statistics_add_row(p->statistics, p->data + pixel * p->statistics->channels);
+}
+
+static void add_batch_to_image(const batch_job *job, const image *im)
+{
+    const qrt_tensor *tap = qrt_request_output(job->batch->request, im->tap);
+    for (size_t sample = 0; sample < job->batch->batch->samples; sample++) {
+        tap_visit_rows(tap, false, job->batch->batch, sample, add_pixel,
+                       &(pixel_visit){im->statistics, tap->data});
+        statistics_end_sample(im->statistics);
+    }
+}
+
+typedef struct patch_visit {
+    hessian *hessian;
+    tensor x, y;
+    window window;
+    row_picker picker;
+} patch_visit;
+
+static void count_pixel(void *user, size_t pixel)
+{
+    (void)pixel;
+    ++*(size_t *)user;
+}
+
+static void add_patch(void *user, size_t pixel)
+{
+    patch_visit *p = user;
+    if (!row_picker_takes(&p->picker))
+        return;
+    const int64_t taps = window_taps(&p->window), channels = p->x.shape[p->x.rank - 1];
+    float *patch = p->hessian->row;
+    for (int64_t tap = 0; tap < taps; tap++) {
+        const int64_t source = window_pixel(&p->window, &p->x, &p->y, (int64_t)pixel, tap);
+        for (int64_t c = 0; c < channels; c++)
+            patch[c * taps + tap] = source < 0 ? 0 : ((float *)p->x.data)[source * channels + c];
+    }
+    hessian_add_row(p->hessian, patch);
+}
+
+static tensor tensor_of(const qrt_tensor *tap)
+{
+    tensor t = {tap->type, (int)tap->rank, .data = (void *)tap->data};
+    memcpy(t.shape, tap->shape, tap->rank * sizeof *t.shape);
+    return t;
+}
+
+static void add_batch_to_patches(const batch_job *job, const node *conv)
+{
+    const image_batch *b = job->batch;
+    const qrt_tensor *output = tap_of(job, conv->outputs[0]);
+    patch_visit p = {job->set->patches[conv->id], tensor_of(tap_of(job, conv->inputs[CONV_X])),
+                     .y = tensor_of(output)};
+    p.window = window_between(conv, &p.x, &p.y);
+    for (size_t sample = 0; p.hessian && sample < b->batch->samples; sample++) {
+        size_t pixels = 0;
+        tap_visit_rows(output, false, b->batch, sample, count_pixel, &pixels);
+        p.picker = row_picker_start(b->first_sample + sample, b->all_samples, pixels);
+        tap_visit_rows(output, false, b->batch, sample, add_patch, &p);
+    }
+}
+
+static void add_batch_to_part(void *context, size_t index)
 {
     const batch_job *job = context;
-    image *im = job->set->all.items[index];
-    const qrt_tensor *tap = qrt_request_output(job->request, im->tap);
-    for (size_t sample = 0; sample < job->batch->samples; sample++) {
-        pixel_run run = {im, tap->data, 0, 0};
-        tap_visit_rows(tap, false, job->batch, sample, visit_pixel, &run);
-        if (run.end > run.first)
-            add_run(&run);
-        distribution_end_sample(&im->whole);
-    }
+    const image_set *set = job->set;
+    if (index < set->all.count)
+        add_batch_to_image(job, set->all.items[index]);
+    else
+        add_batch_to_patches(job, set->convs.items[index - set->all.count]);
 }
 
-static void find_coverage(const node *conv, const qrt_tensor *input, const qrt_tensor *output,
-                          double *coverage)
+qrt_status images_add_batch(const image_set *set, const graph *g, const image_batch *batch,
+                            qrt_team *team, qrt_error *error)
 {
-    tensor x = {.rank = (int)input->rank}, y = x;
-    memcpy(x.shape, input->shape, input->rank * sizeof *x.shape);
-    memcpy(y.shape, output->shape, output->rank * sizeof *y.shape);
-    const window w = window_between(conv, &x, &y);
-    const int64_t pixels = shape_count(y.shape + 1, (size_t)w.rank);
-    for (int64_t tap = 0; pixels && tap < window_taps(&w); tap++) {
-        int64_t inside = 0;
-        for (int64_t pixel = 0; pixel < pixels; pixel++)
-            inside += window_pixel(&w, &x, &y, pixel, tap) >= 0;
-        coverage[tap] = (double)inside / (double)pixels;
-    }
-}
-
-/* The first batch stands for all: images seldom differ in size, and the share hardly with it. */
-static void measure_padding(const image_set *set, const graph *g, const qrt_request *request)
-{
-    FOR_EACH_NODE (n, g) {
-        const image *x = set->coverage[n->id] ? set->of_value[n->inputs[CONV_X]->id] : NULL;
-        if (x && x->pixels == 0)
-            find_coverage(n, qrt_request_output(request, x->tap),
-                          qrt_request_output(request, set->of_value[n->outputs[0]->id]->tap),
-                          set->coverage[n->id]);
-    }
-}
-
-qrt_status images_add_batch(const image_set *set, const graph *g, const qrt_request *request,
-                            const calibration_batch *batch, qrt_team *team, qrt_error *error)
-{
-    measure_padding(set, g, request);
-    parallel_for(team, set->all.count, add_batch_to_image, &(batch_job){set, request, batch});
+    parallel_for(team, set->all.count + set->convs.count, add_batch_to_part,
+                 &(batch_job){set, batch});
     for (size_t i = 0; i < set->all.count; i++) {
         const image *im = set->all.items[i];
-        for (size_t c = 0; c < im->channels; c++)
-            if (!isfinite(im->squares[c]))
-                return FAIL(
-                    error, QRT_INVALID,
-                    "%s: layer \"%s\": its %s holds NaN or infinity on the calibration data",
-                    g->source, im->layer->name,
-                    im->like->producer == im->layer ? "output" : "input");
+        if (!statistics_finite(im->statistics))
+            return FAIL(error, QRT_INVALID,
+                        "%s: layer \"%s\": its %s holds NaN or infinity on the calibration data",
+                        g->source, im->layer->name,
+                        im->like->producer == im->layer ? "output" : "input");
     }
     return QRT_OK;
 }
 
-qrt_status images_check(const image_set *set, const graph *g, qrt_error *error)
+bool images_finish(const image_set *set)
 {
-    for (size_t i = 0; i < set->all.count; i++)
-        if (set->all.items[i]->pixels == 0)
-            return FAIL(error, QRT_INVALID,
-                        "%s: layer \"%s\": every calibration sample is empty or all padding",
-                        g->source, set->all.items[i]->layer->name);
-    return QRT_OK;
+    bool any = false;
+    for (size_t i = 0; i < set->convs.count; i++) {
+        const node *conv = set->convs.items[i];
+        if (set->patches[conv->id])
+            hessian_finish(set->patches[conv->id]);
+        any |= images_cover(set, conv);
+    }
+    return any;
+}
+
+bool images_cover(const image_set *set, const node *conv)
+{
+    const image *x = set ? set->of_value[conv->inputs[CONV_X]->id] : NULL;
+    const image *y = set ? set->of_value[conv->outputs[0]->id] : NULL;
+    return x && y && x->statistics->rows > 0 && y->statistics->rows > 0;
 }

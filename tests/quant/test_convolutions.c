@@ -1,6 +1,7 @@
 /* Quantizing convolutional networks. */
 #include "core/formats/onnx/lower/draft.h"
 #include "core/formats/onnx/onnx.h"
+#include "quant/compare.h"
 #include "tests/support/cnn.h"
 #include "tests/support/quantizing.h"
 
@@ -97,7 +98,8 @@ static void every_setting_keeps_the_network_in_bytes_through_a_file(void **state
         /* KL takes a few thousand numbers with no tail for a reason to clip them. */
         const bool clips = rules[i].key && strcmp(rules[i].value, "kl") == 0;
         const graph *again = save_and_compare(g, original, clips ? 0.3 : 0.04);
-        assert_int_equal(count_annotated(again, CONV_X), 7);
+        /* The last pool ends the residual stream, and reads floats. */
+        assert_int_equal(count_annotated(again, CONV_X), 6);
         assert_int_equal(count_annotated(again, CONV_RESIDUAL), 2);
         assert_int_equal(count_ops(again, OP_QUANTIZE), 0);
         /* A tensor needs no floats if all its readers share an annotation. */
@@ -107,6 +109,198 @@ static void every_setting_keeps_the_network_in_bytes_through_a_file(void **state
                                  u->next->node->input_quant[u->next->slot]);
     }
 }
+
+/* ---- Channel factors ---- */
+
+/* Output channel m of a Conv times 10^(decades * m / channels), which the optimizer folds in. */
+static value *spread_channels(builder *b, value *x, float decades)
+{
+    const int64_t channels = dim_fixed(x->shape[1]);
+    const tensor factors = random_tensor(3, (int64_t[]){channels, 1, 1});
+    for (int64_t m = 0; m < channels; m++)
+        ((float *)factors.data)[m] = powf(10, decades * (float)m / (float)channels);
+    return BUILD(b, OP_MUL, x, graph_constant(b->graph, "factors", &factors));
+}
+
+enum { NO_ACTIVATION, RELU, LEAKY_RELU, RELU6, HARD_SWISH, SILU, ACTIVATIONS };
+
+static value *activate(builder *b, value *x, uint32_t which)
+{
+    graph *g = b->graph;
+    switch (which) {
+    case RELU:
+        return BUILD(b, OP_RELU, x);
+    case LEAKY_RELU:
+        return BUILD(b, OP_PRELU, x, graph_scalar(g, QRT_F32, 0.1));
+    case RELU6:
+        return BUILD(b, OP_CLIP, x, graph_scalar(g, QRT_F32, 0), graph_scalar(g, QRT_F32, 0.5));
+    case HARD_SWISH:
+        return BUILD(b, OP_HARD_SWISH, x);
+    case SILU:
+        return BUILD(b, OP_MUL, x, BUILD(b, OP_SIGMOID, x));
+    default:
+        return x;
+    }
+}
+
+static graph *finish_network(builder *b, value *y)
+{
+    graph_add_output(b->graph, "y", y);
+    assert_ok(b->status);
+    assert_ok(graph_optimize(b->graph, &test_error));
+    return b->graph;
+}
+
+static double quantized_error(const graph *original, const tensor *images, layer_rule rule)
+{
+    graph *g = graph_clone(test_arena, original);
+    assert_ok(quantize_with(g, images, rule, &(quantize_report){0}));
+    const tensor x = random_images(), exact = cnn_run(original, "CPU", 1, x);
+    const tensor got = cnn_run(g, "CPU", 1, x);
+    return relative_error(&got, &exact);
+}
+
+static int count_pre_scales(const graph *g)
+{
+    int count = 0;
+    FOR_EACH_NODE (n, g)
+        count += n->op == OP_CONV && n->input_quant[CONV_X] && n->input_quant[CONV_X]->pre_scale;
+    return count;
+}
+
+static void quiet_channels_survive_every_activation(void **state)
+{
+    (void)state;
+    const tensor images = random_images();
+    for (uint32_t which = 0; which < ACTIVATIONS; which++) {
+        builder b = new_builder();
+        value *x = spread_channels(&b, cnn_conv(&b, "expand", cnn_input(&b, 3), 16, 3, 1), -3);
+        x = cnn_conv(&b, "depthwise", activate(&b, x, which), 16, 3, 16);
+        const graph *original = finish_network(&b, spread_channels(&b, x, 3));
+        /* A bias would hide the quiet channels' error. */
+        node_set_input(original->last->inputs[0]->producer, CONV_BIAS, NULL);
+        const layer_rule off = {.key = "smoothing", .value = "off"};
+        assert_true(quantized_error(original, &images, off) > 0.1);
+        graph *g = graph_clone(test_arena, original);
+        assert_ok(quantize_with(g, &images, (layer_rule){0}, &(quantize_report){0}));
+        assert_int_equal(count_pre_scales(save_and_compare(g, original, 0.02)),
+                         which >= HARD_SWISH);
+    }
+}
+
+static value *random_block(builder *b, value *x, const char *name)
+{
+    enum { WIDTH = 8 };
+    const uint32_t kind = test_random(6);
+    if (kind == 0)
+        return build_onnx(b, test_random(2) ? "MaxPool" : "AveragePool",
+                          ATTRS(INTS("kernel_shape", 2, 2), INTS("pads", 0, 0, 1, 1)), VALUES(x));
+    const int64_t groups = (int64_t[]){1, 2, WIDTH}[test_random(3)];
+    value *y = cnn_conv(b, name, x, WIDTH, test_random(2) ? 3 : 1, groups);
+    y = spread_channels(b, y, test_uniform(-1, 0));
+    y = activate(b, kind <= 2 ? BUILD(b, OP_ADD, y, x) : y, test_random(ACTIVATIONS));
+    if (kind == 3)
+        y = BUILD(b, OP_MUL, y,
+                  BUILD(b, OP_SIGMOID, build_onnx(b, "GlobalAveragePool", NULL, VALUES(y))));
+    return y;
+}
+
+/* Whichever images get their factors folded, and whoever reads them. */
+static void random_networks_keep_their_answers_and_can_be_compared(void **state)
+{
+    (void)state;
+    static const layer_rule rules[] = {{0},
+                                       {0},
+                                       {.key = "conv-sums", .value = "int8"},
+                                       {.key = "smoothing", .value = "0.5"},
+                                       {.key = "approach", .value = "dynamic"},
+                                       {"stem", "approach", "float", false},
+                                       {"last", "approach", "weights", false},
+                                       {"last", "activations", "symmetric", false}};
+    for (size_t trial = 0; trial < 48; trial++) {
+        builder b = new_builder();
+        value *x = spread_channels(&b, cnn_conv(&b, "stem", cnn_input(&b, 3), 8, 3, 1), -1);
+        value *side = x = activate(&b, x, test_random(ACTIVATIONS));
+        for (int block = 0; block < 4; block++) {
+            side = test_random(3) ? side : x;
+            x = random_block(&b, x, arena_printf(test_arena, "block %d", block));
+        }
+        x = cnn_conv(&b, "last", x, 8, 1, 1);
+        const graph *original = finish_network(&b, test_random(2) ? x : BUILD(&b, OP_SUB, x, side));
+        graph *g = graph_clone(test_arena, original);
+        const tensor images = random_images();
+        assert_ok(quantize_with(g, &images, rules[trial % COUNT_OF(rules)], &(quantize_report){0}));
+        const graph *again = save_and_compare(g, original, 0.06);
+
+        named_tensor input = {"x", images}, *next = &input;
+        layer_comparison layers;
+        assert_ok(compare_layers(test_arena, original, again, &(compare_options){0},
+                                 &(quantize_callbacks){&next, .next_batch = give_once}, &layers,
+                                 &test_error));
+        assert_int_equal(layers.unpaired, 0);
+        for (size_t i = 0; i < layers.layers.count; i++)
+            assert_true(layer_sqnr_db(&layers.layers.items[i]) > 15);
+    }
+}
+
+/* One pixel in all the samples is fifty times the others. */
+static void a_rare_peak_is_not_clipped(void **state)
+{
+    (void)state;
+    builder b = new_builder();
+    value *x = BUILD(&b, OP_RELU, cnn_conv(&b, "first", cnn_input(&b, 3), 8, 3, 1));
+    x = build_onnx(&b, "GlobalMaxPool", NULL, VALUES(cnn_conv(&b, "second", x, 8, 3, 1)));
+    const graph *original = finish_network(&b, x);
+    const tensor images = random_tensor(4, (int64_t[]){SAMPLES, 3, 64, 64});
+    ((float *)images.data)[1000] = 50;
+    graph *g = graph_clone(test_arena, original);
+    assert_ok(quantize_with(g, &images, (layer_rule){0}, &(quantize_report){0}));
+    tensor peaked = images;
+    peaked.shape[0] = 1;
+    const tensor exact = cnn_run(original, "CPU", 1, peaked), got = cnn_run(g, "CPU", 1, peaked);
+    assert_true(relative_error(&got, &exact) < 0.02);
+}
+
+static void a_gated_layer_gets_run_time_scales_where_samples_differ_hugely(void **state)
+{
+    (void)state;
+    builder b = new_builder();
+    value *input = cnn_conv(&b, "first", cnn_input(&b, 3), 8, 1, 1);
+    const graph *original =
+        finish_network(&b, cnn_conv(&b, "project", BUILD(&b, OP_MUL, input, input), 8, 1, 1));
+    const tensor images = random_images();
+    for (int loud = 0; loud < 2; loud++) {
+        for (int64_t i = 0; loud && i < tensor_count(&images) / SAMPLES; i++)
+            ((float *)images.data)[i] *= 10;
+        graph *g = graph_clone(test_arena, original);
+        quantize_report report;
+        assert_ok(quantize_with(g, &images, (layer_rule){0}, &report));
+        assert_int_equal(report.quantized.items[1].approach,
+                         loud ? APPROACH_DYNAMIC : APPROACH_STATIC);
+        assert_int_equal(count_ops(save_and_compare(g, original, loud ? 0.1 : 0.02), OP_LINEAR),
+                         loud);
+    }
+}
+
+static void layers_before_a_logarithm_stay_in_float_unless_asked(void **state)
+{
+    (void)state;
+    builder b = new_builder();
+    value *x = cnn_conv(&b, "spectrum", cnn_input(&b, 3), 8, 3, 1);
+    x = BUILD(&b, OP_ADD, BUILD(&b, OP_MUL, x, x), graph_scalar(b.graph, QRT_F32, 1e-6));
+    x = cnn_conv(&b, "learnt", BUILD(&b, OP_LOG, x), 8, 3, 1);
+    const graph *original = finish_network(&b, BUILD(&b, OP_LOG, BUILD(&b, OP_SOFTPLUS, x)));
+    const tensor images = random_images();
+    quantize_report report;
+    assert_ok(quantize_with(graph_clone(test_arena, original), &images, (layer_rule){0}, &report));
+    assert_int_equal(report.kept_float.count, 1);
+    assert_string_equal(report.kept_float.items->node, "spectrum");
+    const layer_rule insisting = {.key = "approach", .value = "static"};
+    assert_ok(quantize_with(graph_clone(test_arena, original), &images, insisting, &report));
+    assert_int_equal(report.kept_float.count, 0);
+}
+
+/* ---- Settings and bad input ---- */
 
 static void an_ignored_layer_reads_floats(void **state)
 {
@@ -119,7 +313,7 @@ static void an_ignored_layer_reads_floats(void **state)
     assert_int_equal(report.kept_float.count, 1);
     const graph *again = save_and_compare(g, original, 0.04);
     assert_int_equal(count_annotated(again, CONV_WEIGHT), 4);
-    assert_int_equal(count_annotated(again, CONV_RESIDUAL), 1);
+    assert_int_equal(count_annotated(again, CONV_RESIDUAL), 0);
 }
 
 static void without_data_only_the_weights_become_bytes(void **state)
@@ -155,11 +349,12 @@ static void the_bias_of_a_channel_without_weights_still_fits_int32(void **state)
     const graph *original = one_conv((float[]){1, -1, 0.5F, 1e-12F, 0, 0}, (float[]){0.25F, 3});
     graph *g = graph_clone(test_arena, original);
     const tensor images = random_images();
-    assert_ok(quantize_with(g, &images, (layer_rule){0}, &(quantize_report){0}));
+    const layer_rule fused = {.key = "conv-sums", .value = "int8"};
+    assert_ok(quantize_with(g, &images, fused, &(quantize_report){0}));
     save_and_compare(g, original, 0.005);
     model m = {0};
     assert_ok(onnx_read(test_arena, test_path("int8.onnx"), &m, &test_error));
-    assert_int_equal(count_ops(m.graph, OP_DEQUANTIZE), 3);
+    assert_int_equal(count_ops(m.graph, OP_DEQUANTIZE), 4);
 }
 
 static void numbers_that_are_not_finite_name_their_layer(void **state)
@@ -172,13 +367,18 @@ static void numbers_that_are_not_finite_name_their_layer(void **state)
                  "layer \"stem\": its input holds NaN");
     graph *g = one_conv((float[]){1, 1, INFINITY, 1, 1, 1}, (float[]){0, 0});
     assert_fails(quantize_with(g, NULL, (layer_rule){0}, &report), QRT_INVALID,
-                 "hold NaN or infinity");
+                 "the weights \"w\" hold NaN");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(every_setting_keeps_the_network_in_bytes_through_a_file),
+        TEST(quiet_channels_survive_every_activation),
+        TEST(random_networks_keep_their_answers_and_can_be_compared),
+        TEST(a_rare_peak_is_not_clipped),
+        TEST(a_gated_layer_gets_run_time_scales_where_samples_differ_hugely),
+        TEST(layers_before_a_logarithm_stay_in_float_unless_asked),
         TEST(an_ignored_layer_reads_floats),
         TEST(without_data_only_the_weights_become_bytes),
         TEST(the_bias_of_a_channel_without_weights_still_fits_int32),

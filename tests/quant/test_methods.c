@@ -158,7 +158,7 @@ static void auto_takes_run_time_scales_only_where_rows_differ(void **state)
 {
     (void)state;
     const graph *g = random_layer();
-    feed f = feed_of(random_floats(ELEMENTS));
+    feed f = WITH(feed_of(random_floats(ELEMENTS)), "rounding", "nearest");
     graph *even = graph_clone(test_arena, g);
     assert_ok(quantize_with(even, &f));
     assert_int_equal(f.report.quantized.items[0].approach, APPROACH_STATIC);

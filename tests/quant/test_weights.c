@@ -1,7 +1,6 @@
 #include "core/base/pool.h"
 #include "core/ops/builder.h"
 #include "quant/bias.h"
-#include "quant/compensate.h"
 #include "quant/importance.h"
 #include "tests/support/test.h"
 
@@ -16,12 +15,18 @@ static qrt_team *make_team(void)
     return team;
 }
 
+static int8_matrix round_to_nearest(const matrix *weight, const float *pre_scale, weight_form form)
+{
+    form.bits = 8;
+    return round_weight(test_arena, make_team(), weight,
+                        &(weight_rounding){form, 1, .pre_scale = pre_scale});
+}
+
 static void weights_round_half_to_even_with_a_scale_for_each_column(void **state)
 {
     (void)state;
     const matrix weight = {3, 3, (float[]){127, -254, 0, 2.5F, 7, 0, 3, -1, 0}};
-    int8_matrix rounded =
-        round_weight(test_arena, make_team(), &weight, (float[]){1, 1, -2}, (weight_form){0});
+    int8_matrix rounded = round_to_nearest(&weight, (float[]){1, 1, -2}, (weight_form){0});
     assert_memory_equal(rounded.data, ((int8_t[]){127, -127, 0, 2, 4, 0, -2, 0, 0}), 9);
     assert_memory_equal(rounded.scales, ((float[]){1, 2}), 2 * sizeof(float));
     assert_true(isnormal(rounded.scales[2]));
@@ -31,8 +36,8 @@ static void one_scale_for_a_tensor_follows_its_greatest_weight(void **state)
 {
     (void)state;
     const matrix weight = {2, 2, (float[]){10, -254, 5, 7}};
-    int8_matrix rounded = round_weight(test_arena, make_team(), &weight, (float[]){1, 1},
-                                       (weight_form){.per_tensor = true});
+    int8_matrix rounded =
+        round_to_nearest(&weight, (float[]){1, 1}, (weight_form){.per_tensor = true});
     assert_memory_equal(rounded.data, ((int8_t[]){5, -127, 2, 4}), 4);
     assert_memory_equal(rounded.scales, ((float[]){2, 2}), 2 * sizeof(float));
 }
@@ -41,31 +46,12 @@ static void asymmetric_weights_span_each_column_and_zero(void **state)
 {
     (void)state;
     const matrix weight = {2, 4, (float[]){-54, 508, 0, -1.5F, 200, 100, 0, 252.5F}};
-    int8_matrix rounded = round_weight(test_arena, make_team(), &weight, (float[]){1, 1},
-                                       (weight_form){.asymmetric = true});
+    int8_matrix rounded =
+        round_to_nearest(&weight, (float[]){1, 1}, (weight_form){.asymmetric = true});
     assert_memory_equal(rounded.scales, ((float[]){1, 2}), 2 * sizeof(float));
     assert_memory_equal(rounded.zero_points, ((int32_t[]){-73, -127, -127, -125}),
                         4 * sizeof(int32_t));
     assert_memory_equal(rounded.data, ((int8_t[]){-127, 127, -127, -127, 127, -77, -127, 127}), 8);
-}
-
-/* Two channels are always equal, and each weight of 0.4 steps rounds to nothing. */
-static void a_loud_column_is_rounded_so_that_its_errors_cancel(void **state)
-{
-    (void)state;
-    enum { COLUMNS = 4 };
-    statistics *s = statistics_create(test_arena, 3);
-    for (int row = 0; row < RESERVOIR_ROWS; row++) {
-        const float twin = test_uniform(-1, 1);
-        statistics_add_row(s, (float[]){twin, twin, test_uniform(-1, 1)});
-    }
-    const float *ones = unit_factors(test_arena, COLUMNS);
-    const layer_weight weight = {
-        {3, COLUMNS, (float[]){40, 0.4F, 0, 0, 40, 0.4F, 0, 0, 12700, 127, 127, 127}}, ones};
-    const int8_matrix rounded =
-        round_weight(test_arena, make_team(), &weight.matrix, ones, (weight_form){0});
-    compensate_loud_columns(test_arena, s, ones, &weight, &rounded);
-    assert_memory_equal(rounded.data, ((int8_t[]){1, 0, 0, 0, 0, 0, 0, 0, 127, 127, 127, 127}), 12);
 }
 
 static void tables_have_a_scale_for_each_row(void **state)
@@ -96,7 +82,7 @@ static void unaligned_transposed_weights_land_within_half_a_step(void **state)
     qrt_team *team = make_team();
     matrix weight;
     assert_ok(matrix_read(test_arena, team, constant, true, INFINITY, &weight, &test_error));
-    int8_matrix rounded = round_weight(test_arena, team, &weight, pre_scale, (weight_form){0});
+    int8_matrix rounded = round_to_nearest(&weight, pre_scale, (weight_form){0});
     for (int k = 0; k < K; k++) {
         for (int n = 0; n < N; n++) {
             double exact = element_real(bytes, QRT_F32, n * K + k) / pre_scale[k];
@@ -114,10 +100,10 @@ static void the_mean_error_matches_a_hand_calculation(void **state)
     statistics_add_row(s, (float[]){2.1F});
     const activation_grid grid = {1, .scale = 1, .zero_point = 1, .pre_scale = (float[]){2}};
     input_means means = input_means_of(test_arena, s, &grid);
-    const matrix weight = {1, 2, (float[]){5, -1}};
+    const matrix weight = {1, 2, (float[]){5 / 2.0F, -1 / 2.0F}};
     const int8_matrix rounded = {1, 2, (int8_t[]){4, -2}, (float[]){0.5F, 0.25F},
                                  (int32_t[]){0, 0}};
-    const double *errors = mean_output_error(test_arena, &means, &weight, &rounded);
+    const double *errors = mean_output_error(test_arena, &means, 1, &weight, &rounded);
     assert_float_equal(errors[0], 1.6 * 5 - 3 * 2, TOLERANCE);
     assert_float_equal(errors[1], -1.6 + 3 * 0.5, TOLERANCE);
 }
@@ -129,7 +115,7 @@ static void the_noise_estimate_matches_a_hand_calculation(void **state)
     statistics *s = statistics_create(test_arena, 2);
     statistics_add_row(s, (float[]){2, 4});
     statistics_add_row(s, (float[]){-2, -4});
-    const layer_weight weight = {{2, 1, (float[]){3, -127}}, (float[]){1}};
+    const layer_weight weight = {{2, 1, (float[]){3, -127}}, (float[]){1}, 1};
     noise_model noise = noise_model_create(test_arena, s, &weight, 1, false);
     const float steps[] = {1, 2};
     assert_float_equal(weight_scale_power(&noise, steps), 4, 0);
@@ -149,7 +135,7 @@ static void probes_find_a_loud_column_among_many(void **state)
     statistics *s = statistics_create(test_arena, 1);
     statistics_add_row(s, (float[]){1});
     statistics_end_sample(s);
-    const layer_weight weight = {{1, COLUMNS, row}, importance};
+    const layer_weight weight = {{1, COLUMNS, row}, importance, 1};
     noise_model noise = noise_model_create(test_arena, s, &weight, 1, false);
     assert_float_equal(weight_scale_power(&noise, (float[]){1}), COLUMNS - 1 + 50 * 50, 0);
     noise = noise_model_create(test_arena, s, &weight, 1, true);
@@ -181,7 +167,6 @@ int main(void)
         TEST(weights_round_half_to_even_with_a_scale_for_each_column),
         TEST(one_scale_for_a_tensor_follows_its_greatest_weight),
         TEST(asymmetric_weights_span_each_column_and_zero),
-        TEST(a_loud_column_is_rounded_so_that_its_errors_cancel),
         TEST(tables_have_a_scale_for_each_row),
         TEST(unaligned_transposed_weights_land_within_half_a_step),
         TEST(the_mean_error_matches_a_hand_calculation),

@@ -1,6 +1,8 @@
 /* The walk over the graph, and ONNX's own ops whose form in opset 17 is not their newest. */
 #include "core/formats/onnx/decompose.h"
 
+#include "core/passes/rewrite.h"
+
 #define DEFAULT_EPSILON 1e-5F
 
 builder *builder_for(decomposer *d, const char *role)
@@ -147,6 +149,18 @@ static value *downgrade_quantization(decomposer *d, node *n)
                       zeros);
 }
 
+/* Other runtimes have far faster kernels for one slope than for PRelu. */
+static void spell_leaky_relu(graph *g, node *n)
+{
+    double slope = 0;
+    if (n->outputs[0]->type != QRT_F32 || !is_scalar(n->inputs[1], &slope) ||
+        n->inputs[1]->rank > n->inputs[0]->rank)
+        return;
+    node_set_input(n, 1, NULL);
+    node_set_attribute(g, n, ATTR_TEXT(WRITTEN_AS, "LeakyRelu"));
+    node_set_attribute(g, n, ATTR_FLOAT("alpha", (float)slope));
+}
+
 /* Returns the value that takes the place of the node's one output, or NULL. */
 static value *decompose_node(decomposer *d, node *n)
 {
@@ -177,6 +191,9 @@ static value *decompose_node(decomposer *d, node *n)
         return downgrade_quantization(d, n);
     case OP_SPLIT:
         downgrade_split(d, n);
+        return NULL;
+    case OP_PRELU:
+        spell_leaky_relu(d->builder.graph, n);
         return NULL;
     case OP_PAD:
         return has_text(n, "mode", "wrap") ? cannot_write(d, "the mode \"wrap\"") : NULL;

@@ -9,6 +9,9 @@
 
 #define WRITTEN_OPSET 17
 
+/* A node with this text attribute is written as the op that it names, which qrt only reads. */
+#define WRITTEN_AS "op_type"
+
 /* Afterwards the values keep their shapes, but the nodes no longer have the form that op_id.h
  * describes: the graph is fit only to be written. */
 qrt_status decompose(graph *g, qrt_error *error);

@@ -109,7 +109,9 @@ static value *pre_scaled(decomposer *d, value *x, const qrt_quant *quant)
 {
     if (!quant->pre_scale)
         return x;
-    tensor factors = {QRT_F32, 1, {dim_fixed(x->shape[x->rank - 1])}, (void *)quant->pre_scale};
+    const int axis = d->node->op == OP_CONV ? 1 : x->rank - 1; /* a Conv's are now first */
+    tensor factors = {
+        QRT_F32, x->rank - axis, {dim_fixed(x->shape[axis]), 1, 1, 1}, (void *)quant->pre_scale};
     value *pre_scale = named_constant(d, "pre_scale", factors);
     x = BUILD(builder_for(d, "smooth"), OP_MUL, x, pre_scale);
     return quant->scales ? shield_negative_factors(builder_for(d, "shield"), x, &factors) : x;

@@ -1,7 +1,9 @@
 /* Conv and the pools, with their epilogues and annotations, in ONNX's channels-first ops.
  *
- * Each INT8 layer gets DequantizeLinear nodes of its own for the input, the weights and an int32
- * bias, which is what ONNX Runtime needs to make it a QLinearConv. */
+ * ONNX Runtime makes a QLinearConv of a Conv that has DequantizeLinear nodes of its own for the
+ * input, the weights and an int32 bias, and a QuantizeLinear after it. Any other Conv runs there in
+ * float, and is slow unless its weights fold into a constant. A DequantizeLinear is never folded,
+ * so those weights are written as a Cast and a Mul. */
 #include "core/formats/onnx/decompose.h"
 #include "core/ops/quantize.h"
 #include "core/ops/window.h"
@@ -58,7 +60,7 @@ static value *conv_bias(decomposer *d)
     const node *n = d->node;
     value *bias = n->inputs[CONV_BIAS];
     const qrt_quant *x = node_quant(n, CONV_X), *weight = node_quant(n, CONV_WEIGHT);
-    if (!bias || !bias->data || !x)
+    if (!bias || !bias->data)
         return bias;
     graph *g = d->builder.graph;
     const int64_t count = value_fixed_count(bias);
@@ -114,12 +116,52 @@ static value *activate(decomposer *d, value *y)
                  graph_scalar(g, y->type, greatest));
 }
 
+/* Whether a QuantizeLinear follows the Conv, with at most a ReLU or a clip between them. */
+static bool is_quantized_at_once(const node *conv)
+{
+    if (node_attribute(conv, "sum_scale", ATTRIBUTE_FLOAT))
+        return true;
+    const char *activation = node_text(conv, "activation", "none");
+    const value *y = conv->outputs[0];
+    FOR_EACH_USE (u, y) {
+        const qrt_quant *quant = node_quant(u->node, u->slot);
+        if (quant ? quant->pre_scale || !quant->scales : u->node->op != OP_QUANTIZE)
+            return false;
+    }
+    return !conv->inputs[CONV_RESIDUAL] && y->output_count == 0 &&
+           (strcmp(activation, "none") == 0 || strcmp(activation, "relu") == 0);
+}
+
+/* dequantize_spelled_weights reads this back. */
+static value *foldable_weight(decomposer *d, value *stored, const qrt_quant *quant)
+{
+    graph *g = d->builder.graph;
+    const int64_t count = quant->granularity == QRT_PER_CHANNEL ? dim_fixed(stored->shape[0]) : 1;
+    tensor column = {QRT_F32, stored->rank, {count, 1, 1, 1, 1}, (void *)quant->scales};
+    value *scales = graph_constant(g, builder_for(d, "weight_scale")->name, &column);
+    builder *b = builder_for(d, "dequantize_weight");
+    value *reals = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), stored);
+    if (quant->zero_points) {
+        column.data = ARENA_NEW(g->arena, float, count);
+        for (int64_t i = 0; i < count; i++)
+            element_set_real(column.data, QRT_F32, i, quant->zero_points[i]);
+        reals = BUILD(b, OP_SUB, reals, graph_constant(g, b->name, &column));
+    }
+    return BUILD(b, OP_MUL, reals, scales);
+}
+
 static void decompose_conv(decomposer *d)
 {
     const node *n = d->node;
     value *x = annotated_input(d, CONV_X);
-    value *weight = decompose_weight(d, n->inputs[CONV_WEIGHT], node_quant(n, CONV_WEIGHT), false);
-    value *bias = conv_bias(d);
+    value *weight = n->inputs[CONV_WEIGHT], *bias = n->inputs[CONV_BIAS];
+    const qrt_quant *quant = node_quant(n, CONV_WEIGHT);
+    if (node_quant(n, CONV_X) && is_quantized_at_once(n)) {
+        weight = decompose_weight(d, weight, quant, false);
+        bias = conv_bias(d);
+    } else if (quant) {
+        weight = foldable_weight(d, weight, quant);
+    }
     value *y = round_sums(d, add_onnx_node(d, VALUES(x, weight, bias))->outputs[0]);
     if (n->inputs[CONV_RESIDUAL]) {
         value *residual = annotated_input(d, CONV_RESIDUAL);
@@ -134,19 +176,15 @@ static void decompose_pool(decomposer *d)
 {
     const node *n = d->node;
     value *x = annotated_input(d, 0);
-    if (!node_attribute(n, "kernel_shape", ATTRIBUTE_INTS)) {
-        d->builder.name = n->name;
-        value *axes = graph_int64s(d->builder.graph, (int64_t[]){2, 3, 4}, n->inputs[0]->rank - 2);
-        replace_output(
-            d, 0,
-            BUILD(&d->builder, n->op == OP_MAX_POOL ? OP_REDUCE_MAX : OP_REDUCE_MEAN, x, axes));
-        return;
-    }
     const attribute *dilations = node_attribute(n, "dilations", ATTRIBUTE_INTS);
     for (size_t i = 0; n->op == OP_AVERAGE_POOL && dilations && i < dilations->count; i++)
         if (((const int64_t *)dilations->data)[i] != 1)
             cannot_write(d, "a dilated window");
     node *made = add_onnx_node(d, VALUES(x));
+    if (!node_attribute(n, "kernel_shape", ATTRIBUTE_INTS)) {
+        const char *name = n->op == OP_MAX_POOL ? "GlobalMaxPool" : "GlobalAveragePool";
+        node_set_attribute(d->builder.graph, made, ATTR_TEXT(WRITTEN_AS, name));
+    }
     if (n->op == OP_AVERAGE_POOL)
         remove_attribute(made, "dilations");
     for (int i = 0; i < n->output_count; i++)

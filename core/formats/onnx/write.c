@@ -147,9 +147,10 @@ static void encode_node(encoder *e, const void *item)
     for (int i = 0; i < n->output_count; i++)
         put_text(e, NODE_OUTPUT, names[n->outputs[i]->id]);
     put_text(e, NODE_NAME, e->layout->node_names[n->id]);
-    put_text(e, NODE_OP_TYPE, op_row_of(n->op)->name);
+    put_text(e, NODE_OP_TYPE, node_text(n, WRITTEN_AS, op_row_of(n->op)->name));
     for (size_t i = 0; i < n->attributes.count; i++)
-        put_message(e, NODE_ATTRIBUTE, encode_attribute, &n->attributes.items[i]);
+        if (strcmp(n->attributes.items[i].name, WRITTEN_AS) != 0)
+            put_message(e, NODE_ATTRIBUTE, encode_attribute, &n->attributes.items[i]);
 }
 
 /* ---- Inputs and outputs ---- */

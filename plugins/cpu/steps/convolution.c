@@ -51,7 +51,7 @@ const char *claim_convolution(const qrt_node *node)
         return "the window is too large";
     if (x->quant && weight_taps(weight) * (size_t)weight->shape[1] > MAX_INTEGER_DEPTH)
         return "the sums could overflow 32 bits";
-    return residual ? claim_plain_codes(residual->quant) : NULL;
+    return residual ? claim_image_codes(residual->quant) : NULL;
 }
 
 /* ---- The product ---- */

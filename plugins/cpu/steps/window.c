@@ -1,9 +1,9 @@
 #include "steps/window.h"
 
-const char *claim_plain_codes(const qrt_quant *quant)
+const char *claim_image_codes(const qrt_quant *quant)
 {
-    if (quant && (quant->granularity != QRT_PER_TENSOR || quant->pre_scale))
-        return "a quantized image must have one scale and no pre-scale";
+    if (quant && quant->granularity != QRT_PER_TENSOR)
+        return "a quantized image must have one scale";
     if (quant && (code_zero_point(quant) < 0 || code_zero_point(quant) > CODE_MAX))
         return "a zero point is outside its type";
     return NULL;
@@ -16,7 +16,7 @@ const char *claim_window(const qrt_node *node)
         return "no kernel for three spatial axes";
     if (x->type != QRT_F32 || !fixed_width(x) || !fixed_width(node->outputs[0]))
         return "the input must be FP32, with a fixed number of channels";
-    return claim_plain_codes(x->quant);
+    return claim_image_codes(x->quant);
 }
 
 static size_t listed(const qrt_node *node, const char *name, size_t index, size_t absent)

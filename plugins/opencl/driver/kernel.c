@@ -44,7 +44,7 @@ static const struct kernel_row {
     [KERNEL_LAYER_NORM] = ROW(layer_norm, 4, 0),
     [KERNEL_QUANTIZE] = ROW(quantize, 5, 0),
     [KERNEL_REDUCE] = ROW(reduce, 2, 0),
-    [KERNEL_SLIDE] = ROW(slide, 6, USES_FINISH | USES_WINDOW),
+    [KERNEL_SLIDE] = ROW(slide, 7, USES_FINISH | USES_WINDOW),
     [KERNEL_SOFTMAX] = ROW(softmax, 2, 0),
     [KERNEL_TOP_TOKENS] = ROW(top_tokens, 6, 0),
 #undef PRODUCT

@@ -64,8 +64,10 @@ KERNEL quantize(const quantize_arguments a, global const float *x, uint x_at,
     const uint end = words ? min(first + a.span, a.rows * a.words) : 0;
     for (uint i = first + get_local_id(0); i < end; i += GROUP_SIZE) {
         const uint row = by_row ? group_index() : i / a.words;
+        global const float *factors =
+            pre_scale && a.groups > 1 ? pre_scale + row % a.groups * a.columns : pre_scale;
         const float4 numbers =
-            load_word(x + row * a.columns, pre_scale, (i - row * a.words) * WORD_BYTES, a.columns);
+            load_word(x + row * a.columns, factors, (i - row * a.words) * WORD_BYTES, a.columns);
         const float4 level = rint(numbers / mapping.x) + mapping.y;
         words[words_at + i] = convert_char4(fmin(fmax(level, (float)CHAR_MIN), (float)CHAR_MAX));
     }

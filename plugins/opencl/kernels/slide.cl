@@ -29,7 +29,7 @@ int counted_taps(const slide_arguments *a, int4 origin)
 
 /* Over the taps `first`, `first + step` and so on of the innermost axis. */
 floatv gather_taps(const slide_arguments *a, int4 origin, int first, int step,
-                   global const float *x, global const float *weights, int count)
+                   global const float *x, floatv factors, global const float *weights, int count)
 {
     const sliding_window *w = &a->window;
     floatv result = a->kind == SLIDE_GREATEST ? -INFINITY : 0.0f;
@@ -39,8 +39,8 @@ floatv gather_taps(const slide_arguments *a, int4 origin, int first, int step,
                 const int pixel = window_pixel(w, origin + window_reach(w, i, j, k));
                 if (pixel < 0)
                     continue;
-                floatv term =
-                    grid_steps(a->x_grid, load_some(x + pixel * a->result.columns, count));
+                floatv term = grid_steps(a->x_grid,
+                                         load_some(x + pixel * a->result.columns, count) * factors);
                 const int tap = (i * w->axes[1].size + j) * w->axes[2].size + k;
                 if (a->kind == SLIDE_WEIGHTED)
                     term *= load_some(weights + tap * a->result.columns, count);
@@ -51,7 +51,8 @@ floatv gather_taps(const slide_arguments *a, int4 origin, int first, int step,
     return result;
 }
 
-KERNEL slide(const slide_arguments a, global const float *x, uint x_at, global const float *weights,
+KERNEL slide(const slide_arguments a, global const float *x, uint x_at,
+             global const float *pre_scale, uint pre_scale_at, global const float *weights,
              uint weights_at, global const float *scales, uint scales_at, global const float *bias,
              uint bias_at, global const float *residual, uint residual_at, global float *y,
              uint y_at)
@@ -71,6 +72,8 @@ KERNEL slide(const slide_arguments a, global const float *x, uint x_at, global c
     floatv result = 0.0f;
     if (inside)
         result = gather_taps(&a, origin, item / takers, GROUP_SIZE / takers, x + x_at + column,
+                             pre_scale ? load_some(pre_scale + pre_scale_at + column, count)
+                                       : (floatv)1.0f,
                              weights + weights_at + column, count);
     by_item[item] = result;
     barrier(CLK_LOCAL_MEM_FENCE);

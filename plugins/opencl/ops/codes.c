@@ -42,7 +42,8 @@ qrt_status codes_prepare(preparation *p, step *s)
     quantizer->scratch_until = s->index;
     s->scratch_owner = quantizer;
     if (quantizer == s)
-        TRY(derive_constant(p, s, PRE_SCALE, input_of(s)->quant->pre_scale, s->weights.depth));
+        TRY(derive_constant(p, s, PRE_SCALE, input_of(s)->quant->pre_scale,
+                            s->weights.groups * s->weights.depth));
     return require_kernel(p, KERNEL_QUANTIZE);
 }
 
@@ -52,6 +53,7 @@ static quantize_arguments arguments_of(const dispatch *d, const step *s)
     const size_t words = tap_quads(&s->weights) * QUAD_WORDS;
     return (quantize_arguments){.rows = count_of(d, input_of(s)) / s->weights.depth,
                                 .columns = s->weights.depth,
+                                .groups = s->weights.groups,
                                 .words = words,
                                 .span = words,
                                 .scaling = quant->granularity == QRT_PER_TENSOR ? SCALING_FIXED

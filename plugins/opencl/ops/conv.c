@@ -68,6 +68,8 @@ static qrt_status prepare_depthwise(preparation *p, step *s)
     s->kernel = "depthwise";
     TRY(require_kernel(p, KERNEL_SLIDE));
     TRY(product_prepare_scales(p, s));
+    const qrt_quant *input = s->node->inputs[PRODUCT_X]->quant;
+    TRY(derive_constant(p, s, PRE_SCALE, input ? input->pre_scale : NULL, s->weights.groups));
 
     const size_t count = s->weights.groups * s->weights.taps;
     float *taps = allocate_zeroed(count, sizeof *taps);

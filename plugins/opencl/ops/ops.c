@@ -1,7 +1,10 @@
 #include "ops/ops.h"
 
-/* The one version of each op that this plugin knows. */
-enum { KNOWN_VERSION = 1 };
+/* The newest version of the op that this plugin knows. */
+static uint32_t known_version(const qrt_node *node)
+{
+    return strcmp(node->op, "Conv") == 0 ? 2 : 1;
+}
 
 static bool has_annotations(const qrt_operand *const *operands, size_t count)
 {
@@ -46,7 +49,7 @@ const char *op_claim(const hardware *h, const qrt_node *node, const op **found)
     const op *row = find_op(node);
     if (!row)
         return "the op has no OpenCL kernel";
-    if (node->version != KNOWN_VERSION)
+    if (node->version > known_version(node))
         return "the op is of a newer version than the plugin";
     if (has_annotations(node->outputs, node->output_count) ||
         (!row->annotated && has_annotations(node->inputs, node->input_count)))

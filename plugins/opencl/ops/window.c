@@ -28,8 +28,7 @@ static int64_t size_along(const qrt_node *node, size_t axis)
 bool fits_a_grid(const qrt_operand *operand)
 {
     const qrt_quant *quant = operand ? operand->quant : NULL;
-    return !quant ||
-           (quant->granularity == QRT_PER_TENSOR && !quant->pre_scale && quant->scales[0] > 0);
+    return !quant || (quant->granularity == QRT_PER_TENSOR && quant->scales[0] > 0);
 }
 
 /* A pool over the whole image sees it as one line of pixels. */
@@ -99,6 +98,7 @@ qrt_status slide_enqueue(dispatch *d, const step *s, slide_arguments a, location
         a.result.rows * divide_up(a.result.columns, d->device->hardware->vector_width);
     const size_t sharers = a.shares_taps ? d->device->kernels[KERNEL_SLIDE].bands : 1;
     const location tensors[] = {input_at(d, s, 0),
+                                derived_at(s, PRE_SCALE),
                                 weights,
                                 scales,
                                 input_at(d, s, PRODUCT_BIAS),

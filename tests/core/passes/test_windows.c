@@ -185,7 +185,7 @@ static void an_image_too_small_for_a_window_is_refused(void **state)
     const named_tensor x = {"x", random_tensor(4, (int64_t[]){1, 3, 1, 8})};
     assert_fails(
         request_run_with(open_request(g, (session_options){.device = "CPU"}), &x, 1, &test_error),
-        QRT_INVALID, "stem");
+        QRT_INVALID, "at least 2");
 }
 
 int main(void)

@@ -1,0 +1,211 @@
+/* In early layers, a channel's greatest peak is a good bound. In late ones a channel may stand for
+ * one kind of object, and fire far harder on a new picture than on any before. So a bound is the
+ * peak plus two margins: one from the spread of the channel's own peaks, and one from that of all
+ * the channels. Their sizes are cross-validated for each image, by leaving out the sample that set
+ * each peak. Nothing that calibration saw lies beyond a bound, so rare peaks are never clipped. */
+#include "quant/conv/bounds.h"
+
+static const double own_margins[] = {0, 0.125, 0.25, 0.5, 1, 2};
+static const double pooled_margins[] = {0.125, 0.25, 0.5, 1, 2, 4};
+
+/* A clipped peak counts this many times its squared error. It spans several pixels, whose errors
+ * have one sign, while those of rounding average out in the layers that follow. */
+#define CLIPPING_HARM 300
+
+/* Few samples show too little spread, so bounds also exceed the peaks by this share of them, over
+ * the number of samples. */
+#define FEW_SAMPLES_HEADROOM 2.0
+
+/* A channel that nothing reads counts as this share of the one that counts most. */
+#define MIN_RELATIVE_GAIN 1e-6
+
+/* In weighing output channels, none counts as narrower than this share of the median one. */
+#define NARROWEST_OUTPUT 0.25
+
+/* Two samples' extremes that differ by less than this share are the same. */
+#define SAME_EXTREME 1e-3F
+
+/* ---- Gains ---- */
+
+static bool is_convolved(const use *u)
+{
+    const value *weight = u->node->op == OP_CONV ? u->node->inputs[CONV_WEIGHT] : NULL;
+    return weight && u->slot == CONV_X && weight->data && weight->type == QRT_F32;
+}
+
+/* An error in an output channel counts against that channel's range, which its own step follows. */
+static const double *output_weights(arena *a, const statistics *s)
+{
+    double *weights = ARENA_NEW(a, double, s->channels);
+    for (size_t m = 0; m < s->channels; m++)
+        weights[m] = (double)s->peaks[SIDE_HIGH].first[m] + s->peaks[SIDE_LOW].first[m];
+    const double least = NARROWEST_OUTPUT * median_of_positive(a, weights, s->channels);
+    for (size_t m = 0; m < s->channels; m++)
+        weights[m] = least > 0 ? pow(fmax(weights[m], least), -2) : 1;
+    return weights;
+}
+
+static void add_squared_weights(arena *a, const node *conv, const statistics *result, double *sums)
+{
+    const value *weight = conv->inputs[CONV_WEIGHT];
+    const size_t taps = filter_taps(conv), inputs = (size_t)dim_fixed(weight->shape[1]);
+    const size_t group_outputs = result->channels / filter_groups(conv);
+    const double *counts = output_weights(a, result);
+    const char *next = weight->data;
+    for (size_t m = 0; m < result->channels; m++) {
+        double *own = sums + m / group_outputs * inputs;
+        for (size_t c = 0; c < inputs; c++) {
+            for (size_t tap = 0; tap < taps; tap++, next += sizeof(float)) {
+                float number;
+                memcpy(&number, next, sizeof number);
+                own[c] += counts[m] * number * number;
+            }
+        }
+    }
+}
+
+static const float *find_gains(arena *a, arena *scratch, const image_set *set, const image *im)
+{
+    const size_t channels = im->statistics->channels;
+    double *sums = ARENA_NEW(scratch, double, channels), greatest = 0;
+    FOR_EACH_USE (u, im->like)
+        if (is_convolved(u) && images_cover(set, u->node))
+            add_squared_weights(scratch, u->node,
+                                set->of_value[u->node->outputs[0]->id]->statistics, sums);
+    for (size_t c = 0; c < channels; c++)
+        greatest = fmax(greatest, sums[c]);
+    float *gains = ARENA_NEW(a, float, channels);
+    for (size_t c = 0; c < channels; c++)
+        gains[c] =
+            isnormal(greatest) ? (float)fmax(sqrt(sums[c] / greatest), MIN_RELATIVE_GAIN) : 1;
+    return gains;
+}
+
+/* ---- Margins ---- */
+
+typedef struct margins {
+    double own, pooled;
+    bool by_effect; /* channels are pooled by their effect on the readers, and not as they are */
+} margins;
+
+/* How far one side of the image can reach. Where two samples came to the same extreme, as they do
+ * after a ReLU or a SiLU, that is taken for a limit. */
+static double limit_of_side(const image *im, side which)
+{
+    const statistics *s = im->statistics;
+    const float first = interval_of(s->peaks[which].first, s->channels).high;
+    const float second = interval_of(s->peaks[which].second, s->channels).high;
+    const float seen = first - second <= SAME_EXTREME * fabsf(first) ? first : INFINITY;
+    return which == SIDE_HIGH ? smaller(seen, im->greatest) : seen;
+}
+
+/* The bounds that follow from one peak for each channel. None is beyond the greatest that a
+ * channel's own margin gives. */
+static void bound_side(const image *im, side which, const float *peak, margins m, float *bounds)
+{
+    const statistics *s = im->statistics;
+    const double samples = (double)s->samples;
+    double pooled = 0, widest = 0;
+    for (size_t c = 0; c < s->channels; c++) {
+        const double spread = fmax(peak[c] - s->peaks[which].sum[c] / samples, 0);
+        bounds[c] =
+            (float)(peak[c] + m.own * spread + FEW_SAMPLES_HEADROOM / samples * fabsf(peak[c]));
+        pooled += spread * (m.by_effect ? im->gains[c] : 1) / (double)s->channels;
+        widest = fmax(widest, bounds[c]);
+    }
+    const double limit = fmin(widest, limit_of_side(im, which));
+    for (size_t c = 0; c < s->channels; c++) {
+        const double shared = m.pooled * pooled / (m.by_effect ? im->gains[c] : 1);
+        bounds[c] = larger((float)(bounds[c] + shared < limit ? bounds[c] + shared : limit), 0);
+    }
+}
+
+/* The error in an average pixel, had each channel's greatest peak not been seen. */
+static double held_out_error(const image *im, margins m, float *const bounds[SIDES])
+{
+    const statistics *s = im->statistics;
+    for (side which = 0; which < SIDES; which++) {
+        const peaks *p = &s->peaks[which];
+        bound_side(im, which, s->samples > 1 ? p->second : p->first, m, bounds[which]);
+    }
+    const double harm = CLIPPING_HARM / (double)s->rows;
+    double error = 0;
+    for (size_t c = 0; c < s->channels; c++) {
+        const double step = ((double)bounds[SIDE_HIGH][c] + bounds[SIDE_LOW][c]) / ACTIVATION_MAX;
+        const double above = larger(s->peaks[SIDE_HIGH].first[c] - bounds[SIDE_HIGH][c], 0);
+        const double below = larger(s->peaks[SIDE_LOW].first[c] - bounds[SIDE_LOW][c], 0);
+        const double gain = im->gains[c];
+        error += gain * gain *
+                 (ROUNDING_VARIANCE * step * step + harm * (above * above + below * below));
+    }
+    return error;
+}
+
+static margins best_margins(const image *im, float *const bounds[SIDES])
+{
+    margins best = {0};
+    double least = INFINITY;
+    for (size_t i = 0; i < COUNT_OF(own_margins); i++) {
+        for (size_t j = 0; j < 2 * COUNT_OF(pooled_margins); j++) {
+            const margins tried = {own_margins[i], pooled_margins[j / 2], j % 2};
+            const double error = held_out_error(im, tried, bounds);
+            best = error < least ? tried : best;
+            least = fmin(error, least);
+        }
+    }
+    return best;
+}
+
+static void bound_image(arena *a, arena *scratch, const image_set *set, image *im)
+{
+    const statistics *s = im->statistics;
+    float *const sides[SIDES] = {ARENA_NEW(scratch, float, s->channels),
+                                 ARENA_NEW(scratch, float, s->channels)};
+    im->gains = find_gains(a, scratch, set, im);
+    const margins best = best_margins(im, sides);
+    for (side which = 0; which < SIDES; which++)
+        bound_side(im, which, s->peaks[which].first, best, sides[which]);
+    interval *bounds = ARENA_NEW(a, interval, s->channels);
+    for (size_t c = 0; c < s->channels; c++)
+        bounds[c] = (interval){-sides[SIDE_LOW][c], sides[SIDE_HIGH][c]};
+    im->bounds = bounds;
+}
+
+/* Where the Conv's epilogue turns flat: lower numbers give what this one does, or very nearly. */
+static float floor_of_epilogue(const node *conv)
+{
+    static const struct {
+        const char *name;
+        float floor;
+    } floors[] = {{"relu", 0}, {"hardswish", -3}, {"gelu", -4}, {"gelu_tanh", -4}, {"silu", -10}};
+    const char *activation = node_text(conv, "activation", "none");
+    for (size_t i = 0; i < COUNT_OF(floors); i++)
+        if (strcmp(activation, floors[i].name) == 0)
+            return floors[i].floor;
+    return strcmp(activation, "none") == 0 ? smaller(node_float(conv, "min", -INFINITY), 0)
+                                           : -INFINITY;
+}
+
+/* Sums need no room below the point from which the residual cannot lift them over that floor. */
+static void cut_sums_at_floor(const image_set *set, const node *conv)
+{
+    const image *sums = set->sums_of[conv->id];
+    const value *added = conv->inputs[CONV_RESIDUAL];
+    const float least = floor_of_epilogue(conv);
+    for (size_t c = 0; sums && sums->bounds && c < sums->statistics->channels; c++)
+        sums->bounds[c].low = larger(
+            sums->bounds[c].low, least - (added ? set->of_value[added->id]->bounds[c].high : 0));
+}
+
+void find_image_bounds(arena *a, const image_set *set)
+{
+    for (size_t i = 0; i < set->all.count; i++) {
+        if (set->all.items[i]->statistics->rows == 0)
+            continue;
+        arena *scratch = arena_create(a);
+        bound_image(a, scratch, set, set->all.items[i]);
+        arena_destroy(scratch);
+    }
+    for (size_t i = 0; i < set->convs.count; i++)
+        cut_sums_at_floor(set, set->convs.items[i]);
+}

@@ -1,0 +1,10 @@
+/* How far each channel of an image may reach on data that calibration did not see. */
+#ifndef QRT_QUANT_CONV_BOUNDS_H
+#define QRT_QUANT_CONV_BOUNDS_H
+
+#include "quant/conv/images.h"
+
+/* Sets `gains` and `bounds`, in `a`, of each image that has had a pixel. */
+void find_image_bounds(arena *a, const image_set *set);
+
+#endif

@@ -1,0 +1,82 @@
+#include "quant/conv/pointwise.h"
+
+#include "core/ops/activation.h"
+#include "core/passes/rewrite.h"
+#include "quant/compensate.h"
+
+/* Fixed scales must add at least this share of the output's power as error, and run-time scales
+ * must leave at most this share of that. */
+#define NOTABLE_ERROR 1e-3
+#define WORTHWHILE (1.0 / 3)
+
+static bool is_all(const node *n, const char *name, int64_t number)
+{
+    const attribute *list = node_attribute(n, name, ATTRIBUTE_INTS);
+    for (size_t i = 0; list && i < list->count; i++)
+        if (((const int64_t *)list->data)[i] != number)
+            return false;
+    return true;
+}
+
+/* A Linear adds its residual after its activation, and a Conv before. */
+bool can_be_linear(const node *conv)
+{
+    const char *name = node_text(conv, "activation", "none");
+    return filter_taps(conv) == 1 && filter_groups(conv) == 1 && is_all(conv, "strides", 1) &&
+           is_all(conv, "pads", 0) && find_activation(name) &&
+           (!conv->inputs[CONV_RESIDUAL] || strcmp(name, "none") == 0) &&
+           !conv->input_quant[CONV_RESIDUAL] && !node_attribute(conv, "min", ATTRIBUTE_FLOAT) &&
+           !node_attribute(conv, "sum_scale", ATTRIBUTE_FLOAT);
+}
+
+bool reads_whole_pixels(const node *conv)
+{
+    const node *maker = conv->inputs[CONV_X]->producer;
+    return maker && (op_has(maker->op, TRAIT_ELEMENTWISE) || maker->op == OP_LAYER_NORM);
+}
+
+qrt_status choose_pixel_scales(const workshop *w, const node *conv, const filter_input *input,
+                               const layer_settings *settings, const activation_grid **result,
+                               qrt_error *error)
+{
+    arena *scratch = arena_create(w->kept);
+    layer_weight weight = {.error_left = compensation_leaves(input->patches)};
+    const qrt_status status = matrix_read(scratch, w->team, conv->inputs[CONV_WEIGHT], true,
+                                          GREATEST_FACTOR, &weight.matrix, error);
+    if (status != QRT_OK) {
+        arena_destroy(scratch);
+        return FAIL_AT(error, status, "%s: layer \"%s\"", w->graph->source, conv->name);
+    }
+    weight.importance = unit_factors(scratch, weight.matrix.columns);
+    layer_settings dynamic = *settings;
+    dynamic.approach = APPROACH_DYNAMIC;
+    const grid_choice per_row =
+        choose_grids(w->kept, input->statistics, &weight, 1, &dynamic, NULL).per_row;
+    *result = arena_copy(w->kept, &per_row.grid, sizeof per_row.grid);
+    if (input->grid) {
+        const noise_model noise = noise_model_create(scratch, input->statistics, &weight, 1,
+                                                     settings->per_tensor_weights);
+        const double fixed_error =
+            measured_noise(&noise, input->statistics, input->grid) / noise.signal;
+        if (fixed_error < NOTABLE_ERROR || per_row.error > WORTHWHILE * fixed_error)
+            *result = NULL;
+    }
+    arena_destroy(scratch);
+    return QRT_OK;
+}
+
+void replace_by_linear(annotator *an, node *conv, const filter *f, const qrt_quant *input_quant)
+{
+    tensor content = f->weight.content;
+    content.rank = 2;
+    value *weight = graph_constant(an->graph, f->weight.name, &content);
+    const qrt_quant *const quants[LINEAR_INPUTS] = {input_quant, f->weight.quant};
+    const char *name = node_text(conv, "activation", "none");
+    builder b = {.graph = an->graph, .before = conv, .name = conv->name};
+    node *linear = build_node(
+        &b, OP_LINEAR, ATTRS(ATTR_INT("transposed", 1), ATTR_TEXT("activation", name)),
+        VALUES(conv->inputs[CONV_X], weight, NULL, conv->inputs[CONV_RESIDUAL]), quants, 1);
+    annotate_bias(an, linear, f->bias);
+    graph_replace(an->graph, conv->outputs[0], linear->outputs[0]);
+    graph_remove_node(an->graph, conv);
+}

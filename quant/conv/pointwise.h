@@ -1,0 +1,26 @@
+/* Run-time scales for a Conv of one pixel, which is a Linear whose rows are the pixels.
+ *
+ * Fixed scales serve most Convs. They fail where the samples differ hugely in size, as they can
+ * after a squeeze-and-excite gate. */
+#ifndef QRT_QUANT_CONV_POINTWISE_H
+#define QRT_QUANT_CONV_POINTWISE_H
+
+#include "quant/annotate.h"
+#include "quant/conv/filter.h"
+
+/* Whether a Linear can do all that the Conv does. */
+bool can_be_linear(const node *conv);
+
+/* Whether run-time scales would be nearly free: the Conv's input is stored as floats anyway. */
+bool reads_whole_pixels(const node *conv);
+
+/* Sets `result` to the best grid with run-time scales, in the workshop's `kept`. If `input` has a
+ * fixed grid, sets it to NULL instead unless run-time scales are much better. */
+qrt_status choose_pixel_scales(const workshop *w, const node *conv, const filter_input *input,
+                               const layer_settings *settings, const activation_grid **result,
+                               qrt_error *error);
+
+/* Puts a Linear of the same name in the place of `conv`, a node of the annotator's graph. */
+void replace_by_linear(annotator *an, node *conv, const filter *f, const qrt_quant *input_quant);
+
+#endif

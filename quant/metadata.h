@@ -1,0 +1,14 @@
+/* JSON that the quantizer keeps in a graph's metadata, about its layers. */
+#ifndef QRT_QUANT_METADATA_H
+#define QRT_QUANT_METADATA_H
+
+#include "core/base/json.h"
+#include "core/graph/graph.h"
+
+/* The object under `key`, in `a`; an empty one if it is absent or damaged. */
+json_t *metadata_object(arena *a, const graph *g, const char *key);
+
+/* Takes over `entry`, which is NULL if memory ran out. Leaves out a name that JSON cannot hold. */
+void metadata_set_layer(json_t *layers, const node *layer, json_t *entry);
+
+#endif
