@@ -31,7 +31,7 @@ enum { HANDFUL = 8 };
 #define HANDFUL_SLACK 1.5
 
 /* In nats. A classifier of text that is less decided is allowed as much as one that has this. */
-#define LEAST_INFORMATION 0.5
+#define LEAST_INFORMATION 0.8
 
 /* In nats. Any model with an output of shape [batch, n] is taken for a classifier. With nothing
  * else to go by, it is judged as one only if it is as decided as a sure choice among eight. */

@@ -3,9 +3,9 @@
 /* How many times the error of no data is too much. Good data gives about the same on made-up text,
  * or less, but the figures are rough: data with many distinct samples gets the benefit of the
  * doubt. It is not even tried against no data unless made-up text takes half of its budget. */
-enum { MANY_SAMPLES = 64 };
+enum { MANY_SAMPLES = 32 };
 #define HARMFUL_RATIO 1.5
-#define HARMFUL_RATIO_OF_MANY 2.0
+#define HARMFUL_RATIO_OF_MANY 2.5
 #define SUSPECT_SHARE 0.5
 
 /* Ranges fit too few samples if others have so many times their error. */
