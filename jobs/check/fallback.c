@@ -1,12 +1,15 @@
 #include "jobs/check/fallback.h"
 
-/* How many times the error of no data is too much. Good data gives about the same on made-up text,
- * or less, but the figures are rough: data with many distinct samples gets the benefit of the
- * doubt. It is not even tried against no data unless made-up text takes half of its budget. */
+/* With so many distinct samples, the data is tried against no data only if made-up text takes half
+ * of its budget or has a large relative error. */
 enum { MANY_SAMPLES = 32 };
-#define HARMFUL_RATIO 1.5
-#define HARMFUL_RATIO_OF_MANY 2.5
 #define SUSPECT_SHARE 0.5
+#define SUSPECT_ERROR 0.1
+
+/* How many times the error of no data is too much. Good data gives about the same, or less. The
+ * error in one vector for each text is a rough figure, so there many samples get more room. */
+#define HARMFUL_RATIO 1.5
+#define ROUGH_HARMFUL_RATIO 2.5
 
 /* Ranges fit too few samples if others have so many times their error. */
 #define OVERFIT_RATIO 2.0
@@ -47,7 +50,9 @@ static const checked_set *suspect_set(const check_result *calibrated, bool many)
 {
     const checked_set *made_up = check_set_from(calibrated, SAMPLES_MADE_UP_TEXT);
     if (made_up)
-        return !many || made_up->budget.used >= SUSPECT_SHARE ? made_up : NULL;
+        return !many || made_up->budget.used >= SUSPECT_SHARE || error_of(made_up) >= SUSPECT_ERROR
+                   ? made_up
+                   : NULL;
     const checked_set *seen = check_set_from(calibrated, SAMPLES_CALIBRATION);
     const checked_set *unseen = check_set_from(calibrated, SAMPLES_HELD_BACK);
     const bool overfit = seen && unseen && error_of(unseen) > OVERFIT_RATIO * error_of(seen);
@@ -72,7 +77,8 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
         arena_printf(a, "on %s it gives an error of %.3g%%, and no data gives %.3g%%",
                      checked_samples_text(a, with), 100 * error_of(with), 100 * error_of(&without));
     log_info("the data is in doubt: %s", both);
-    if (error_of(with) > (many ? HARMFUL_RATIO_OF_MANY : HARMFUL_RATIO) * error_of(&without))
+    const bool rough = many && !with->replay.difference.outputs.items->has_positions;
+    if (error_of(with) > (rough ? ROUGH_HARMFUL_RATIO : HARMFUL_RATIO) * error_of(&without))
         *harm = arena_printf(a, "it is too narrow: %s", both);
     return QRT_OK;
 }

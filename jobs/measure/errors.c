@@ -8,8 +8,8 @@
  * that is nearly the same for every sample would make any error look huge. */
 #define LEAST_VARIANCE 0.1
 
-/* The mean of fewer numbers than this is no offset, but most of their signal. */
-enum { FEWEST_TO_CENTRE = 8 };
+/* Fewer numbers than this tell neither a channel's offset nor its spread. */
+enum { FEWEST_IN_A_CHANNEL = 8 };
 
 double error_ratio(double error, double signal)
 {
@@ -93,10 +93,12 @@ static double worst_error(const error_meter *m)
 static double balanced_error(arena *a, const error_meter *m)
 {
     const size_t count = m->channels.count;
+    if (m->sums.count < FEWEST_IN_A_CHANNEL * count)
+        return error_ratio(m->sums.error, m->sums.original);
     double *spread = ARENA_NEW(a, double, count);
     for (size_t i = 0; i < count; i++) {
         const channel_sums *c = &m->channels.items[i];
-        const double offset = c->count < FEWEST_TO_CENTRE ? 0 : c->sum * c->sum / (double)c->count;
+        const double offset = c->count == 0 ? 0 : c->sum * c->sum / (double)c->count;
         spread[i] = fmax(c->squares - offset, LEAST_VARIANCE * c->squares);
     }
     const double median = median_of_positive(a, spread, count);

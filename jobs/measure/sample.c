@@ -73,20 +73,18 @@ sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, 
                            size_t row)
 {
     const size_t last = t->kind == TASK_QUESTION_ANSWERING ? t->end_output : t->output;
-    LIST(size_t) order = {0};
-    LIST_PUSH(a, order, t->output);
+    sample_outputs result = {0};
+    const sample_output first = read_output(a, t, qrt_request_output(request, t->output), b, row);
+    LIST_PUSH(a, result.outputs, first);
     if (last != t->output)
-        LIST_PUSH(a, order, last);
-    sample_outputs result = {.task_outputs = order.count};
+        LIST_PUSH(a, result.outputs, read_output(a, t, qrt_request_output(request, last), b, row));
+    result.task_outputs = result.outputs.count;
     for (size_t i = 0; qrt_request_output(request, i); i++)
         if (i != t->output && i != last)
-            LIST_PUSH(a, order, i);
-    for (size_t i = 0; i < order.count; i++) {
-        const qrt_tensor *output = qrt_request_output(request, order.items[i]);
-        LIST_PUSH(a, result.outputs, read_output(a, t, output, b, row));
+            LIST_PUSH(a, result.outputs, read_output(a, t, qrt_request_output(request, i), b, row));
+    for (size_t i = 0; i < result.outputs.count; i++)
         result.bytes += result.outputs.items[i].count * sizeof(float);
-    }
     if (t->kind == TASK_EMBEDDING)
-        result.embedding = pooled(a, t, result.outputs.items);
+        result.embedding = pooled(a, t, &first);
     return result;
 }
