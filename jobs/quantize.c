@@ -1,6 +1,7 @@
 #include "jobs/quantize.h"
 
 #include "core/base/file.h"
+#include "core/base/order.h"
 #include "jobs/check/fallback.h"
 #include "jobs/check/repair.h"
 #include "jobs/check/timing.h"
@@ -8,7 +9,7 @@
 
 #include <math.h>
 
-const char *const calibration_mode_names[] = {"auto", "on", "off", NULL};
+const char *const calibration_mode_names[] = {"auto", "on", "all", "off", NULL};
 
 typedef struct worker {
     arena *arena;
@@ -127,6 +128,13 @@ static void hold_all_back(data_split *split)
     *split = (data_split){split->indices, .held_back = split->held_back + split->calibration};
 }
 
+static void hold_back_only_spare(data_split *split, size_t wanted)
+{
+    const size_t distinct = split->held_back + split->calibration;
+    split->calibration = least_size(distinct, wanted);
+    split->held_back = distinct - split->calibration;
+}
+
 static void leave_data_unused(worker *w, const char *why)
 {
     w->outcome->data_unused = why;
@@ -158,13 +166,16 @@ static qrt_status split_data(worker *w, qrt_error *error)
     check_setup *checking = &w->checking;
     *checking = (check_setup){
         &w->source, w->calibration.data || !w->tuning ? w->calibration : tuning_subject(w->tuning),
-        .trusts_data = job->calibrate == CALIBRATE_ON, .options = &w->common};
+        .trusts_data = job->calibrate == CALIBRATE_ON || job->calibrate == CALIBRATE_ALL,
+        .options = &w->common};
     if (!checking->subject.data)
         return QRT_OK;
     TRY(data_split_make(w->arena, &checking->subject, samples_wanted(job), &w->common,
                         &checking->split, error));
     if (!w->calibration.data || job->calibrate == CALIBRATE_OFF)
         hold_all_back(&checking->split);
+    else if (job->calibrate == CALIBRATE_ALL)
+        hold_back_only_spare(&checking->split, samples_wanted(job));
     else if (checking->split.calibration == 0)
         return settle_single_sample(w, error);
     return QRT_OK;

@@ -20,6 +20,7 @@ typedef struct caller_parts {
 typedef enum calibration_mode {
     CALIBRATE_AUTO, /* unless that makes the model worse */
     CALIBRATE_ON,
+    CALIBRATE_ALL, /* and only samples beyond those that are wanted are held back */
     CALIBRATE_OFF
 } calibration_mode;
 

@@ -93,16 +93,20 @@ static void samples_are_held_back_and_duplicates_count_once(void **state)
                  {2, 2, "300", 1, 1, 2},
                  {500, 500, "100", 100, 64, 1},
                  {140, 140, "100", 100, 40, 1}};
+    const json_t *r;
     write_model(false);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         write_samples(cases[i].count, cases[i].distinct);
-        const json_t *r =
-            report_of(ON_DATA("-o", "a.onnx", "--calibrate=on", "--samples", cases[i].wanted));
+        r = report_of(ON_DATA("-o", "a.onnx", "--calibrate=on", "--samples", cases[i].wanted));
         assert_int_equal(number_at(r, "samples"), cases[i].calibrated);
         assert_int_equal(number_at(r, "checked_samples"), cases[i].held_back);
         assert_string_equal(text_at(r, "checks.0.source"), "held-back");
         assert_int_equal(json_array_size(item_at(r, "checks")), cases[i].sets);
     }
+    write_samples(SAMPLES, SAMPLES);
+    r = report_of(ON_DATA("-o", "a.onnx", "--calibrate=all"));
+    assert_int_equal(number_at(r, "samples"), SAMPLES);
+    assert_string_equal(text_at(r, "checks.0.source"), "calibration");
 }
 
 /* Each has a large number in a channel of its own, which only calibrating on it would show. */

@@ -158,7 +158,7 @@ def test_every_command_takes_the_label_column_that_a_table_needs(tmp_path, digit
     model = linear_model(tmp_path / "m")
     for tuning in ((), ("--max-drop", "1"), ("--max-drop", "1", "--eval-data", other)):
         report = qrt("quantize", model, "--data", data, *column, *tuning, "-o", tmp_path / "int8")
-        assert report["samples"] == 20
+        assert report["samples"] + report["checked_samples"] == 20
 
 
 def test_a_bare_file_is_compared_with_the_other_models_preprocessing(tmp_path, digits):

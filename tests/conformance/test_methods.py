@@ -97,7 +97,8 @@ def one_layer(tmp_path_factory):
 
     def thresholds(*flags):
         data = ("--data", folder / "data.npz", "--approach", "static")
-        output = quantize(model, folder / "int8.onnx", *data, *flags)
+        as_given = ("--calibrate", "all", "--allow-over-budget")
+        output = quantize(model, folder / "int8.onnx", *data, *as_given, *flags)
         return qrt("inspect", output, "--thresholds")["thresholds"][0]
 
     return x, w, thresholds
