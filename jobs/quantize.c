@@ -125,7 +125,8 @@ static qrt_status prepare(worker *w, qrt_error *error)
 
 static void hold_all_back(data_split *split)
 {
-    *split = (data_split){split->indices, .held_back = split->held_back + split->calibration};
+    split->held_back += split->calibration;
+    split->calibration = 0;
 }
 
 static void hold_back_only_spare(data_split *split, size_t wanted)
@@ -315,7 +316,7 @@ static qrt_status drop_harmful_data(worker *w, qrt_error *error)
 {
     const char *harm = NULL;
     if (may_drop_data(w))
-        TRY(find_harm_of_data(w->arena, w->checker, &w->outcome->check, w->outcome->samples,
+        TRY(find_harm_of_data(w->arena, w->checker, &w->outcome->check, &w->checking.split,
                               &w->settings, &w->common, &harm, error));
     if (!harm)
         return QRT_OK;

@@ -6,10 +6,13 @@ enum { MANY_SAMPLES = 32 };
 #define SUSPECT_SHARE 0.5
 #define SUSPECT_ERROR 0.1
 
-/* How many times the error of no data is too much. Good data gives about the same, or less. The
- * error in one vector for each text is a rough figure, so there many samples get more room. */
+/* How many times the error of no data is too much. Good data mostly gives about the same, or less.
+ * The error in one vector for each text is a rough figure, so there many samples get more room.
+ * Data with a wide vocabulary is likelier to be typical than made-up text is, and gets the most. */
 #define HARMFUL_RATIO 1.5
 #define ROUGH_HARMFUL_RATIO 2.5
+#define VARIED_HARMFUL_RATIO 4.0
+enum { WIDE_VOCABULARY = 1000 };
 
 /* Ranges fit too few samples if others have so many times their error. */
 #define OVERFIT_RATIO 2.0
@@ -60,10 +63,10 @@ static const checked_set *suspect_set(const check_result *calibrated, bool many)
 }
 
 qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *calibrated,
-                             size_t samples, const quantize_options *settings,
+                             const data_split *split, const quantize_options *settings,
                              const job_options *options, const char **harm, qrt_error *error)
 {
-    const bool many = samples >= MANY_SAMPLES;
+    const bool many = split->calibration >= MANY_SAMPLES;
     const checked_set *with = suspect_set(calibrated, many);
     *harm = NULL;
     if (!with)
@@ -78,7 +81,10 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
                      checked_samples_text(a, with), 100 * error_of(with), 100 * error_of(&without));
     log_info("the data is in doubt: %s", both);
     const bool rough = many && !with->replay.difference.outputs.items->has_positions;
-    if (error_of(with) > (rough ? ROUGH_HARMFUL_RATIO : HARMFUL_RATIO) * error_of(&without))
+    const double ratio = split->distinct_tokens >= WIDE_VOCABULARY ? VARIED_HARMFUL_RATIO
+                         : rough                                   ? ROUGH_HARMFUL_RATIO
+                                                                   : HARMFUL_RATIO;
+    if (error_of(with) > ratio * error_of(&without))
         *harm = arena_printf(a, "it is too narrow: %s", both);
     return QRT_OK;
 }

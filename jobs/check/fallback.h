@@ -7,11 +7,11 @@
 /* Whether any rule asks for fixed scales, a calibrator or a smoothing strength. */
 bool rules_need_data(const rule_list *rules);
 
-/* `calibrated` is the check of the model that so many `samples` gave. If that did poorly on made-up
- * text, or far worse on held-back samples than on its own, this quantizes with no data too. If that
- * does far better there, `harm` says so, and otherwise it is NULL. */
+/* `calibrated` is the check of the model that the data of `split` gave. If that did poorly on
+ * made-up text, or far worse on held-back samples than on its own, this quantizes with no data too.
+ * If that does far better there, `harm` says so, and otherwise it is NULL. */
 qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *calibrated,
-                             size_t samples, const quantize_options *settings,
+                             const data_split *split, const quantize_options *settings,
                              const job_options *options, const char **harm, qrt_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #include "core/base/map.h"
 #include "core/base/order.h"
 #include "tasks/batching/random.h"
+#include "tasks/roles.h"
 
 #include <stdlib.h>
 
@@ -23,9 +24,23 @@ static uint64_t hash_inputs(const batch *b)
     return chain[0];
 }
 
+static void note_tokens(arena *a, const task *t, const batch *b, map *tokens)
+{
+    const task_input *input = role_input(t, ROLE_IDS);
+    const tensor *ids = input ? &b->inputs[input - t->inputs].tensor : NULL;
+    for (int64_t i = 0; ids && i < tensor_count(ids); i++) {
+        const int64_t id = element_integer(ids->data, ids->type, i);
+        if (map_get(tokens, &id, sizeof id))
+            continue;
+        int64_t *kept = arena_copy(a, &id, sizeof id);
+        map_put(a, tokens, kept, sizeof id, kept);
+    }
+}
+
 /* Adds up the hashes of each sample's rows, of which a long text has several. */
 static qrt_status hash_samples(arena *a, const task *t, const dataset *data,
-                               const job_options *options, uint64_t *hashes, qrt_error *error)
+                               const job_options *options, uint64_t *hashes, map *tokens,
+                               qrt_error *error)
 {
     task *singly = task_watched(a, t, options, STAGE);
     singly->batch = 1;
@@ -38,6 +53,7 @@ static qrt_status hash_samples(arena *a, const task *t, const dataset *data,
         if (b.samples == 0)
             return QRT_OK;
         hashes[b.indices[0]] += hash_inputs(&b);
+        note_tokens(a, t, &b, tokens);
     }
 }
 
@@ -89,16 +105,17 @@ qrt_status data_split_make(arena *a, const subject *s, size_t wanted, const job_
     size_t *indices = draw_samples(a, count, s->data->count);
     const dataset *drawn = dataset_subset(scratch, s->data, indices, count);
     uint64_t *hashes = ARENA_NEW(scratch, uint64_t, count);
+    map tokens = {0};
     TRY(drawn->images && dataset_file(drawn, 0)
             ? hash_files(scratch, drawn, options, hashes, error)
-            : hash_samples(scratch, s->task, drawn, options, hashes, error));
+            : hash_samples(scratch, s->task, drawn, options, hashes, &tokens, error));
     const size_t distinct = keep_distinct(scratch, hashes, indices, count);
     arena_destroy(scratch);
     shuffle(indices, distinct);
     const size_t usable = least_size(distinct, wanted);
     const size_t share = (usable + ONE_HELD_BACK_IN - 1) / ONE_HELD_BACK_IN;
     const size_t held_back = greatest_size(distinct - usable, least_size(share, MOST_HELD_BACK));
-    *split = (data_split){indices, held_back, distinct - held_back};
+    *split = (data_split){indices, held_back, distinct - held_back, tokens.count};
     return QRT_OK;
 }
 

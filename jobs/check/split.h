@@ -10,6 +10,7 @@
 typedef struct data_split {
     const size_t *indices; /* those that are held back, and then those to calibrate on */
     size_t held_back, calibration;
+    size_t distinct_tokens; /* in all of them; 0 unless the model takes tokens */
 } data_split;
 
 /* Calibration gets `wanted` samples if the data has more than that. Otherwise a fifth are held

@@ -97,7 +97,7 @@ def one_layer(tmp_path_factory):
 
     def thresholds(*flags):
         data = ("--data", folder / "data.npz", "--approach", "static")
-        as_given = ("--calibrate", "all", "--allow-over-budget")
+        as_given = ("--calibrate", "all", "--no-repair", "--allow-over-budget")
         output = quantize(model, folder / "int8.onnx", *data, *as_given, *flags)
         return qrt("inspect", output, "--thresholds")["thresholds"][0]
 
