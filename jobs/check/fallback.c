@@ -1,7 +1,7 @@
 #include "jobs/check/fallback.h"
 
 /* With so many distinct samples, the data is tried against no data only if made-up text takes half
- * of its budget or has a large relative error. */
+ * of its budget or, if its vocabulary is not wide, has a large relative error. */
 enum { MANY_SAMPLES = 32 };
 #define SUSPECT_SHARE 0.5
 #define SUSPECT_ERROR 0.1
@@ -49,13 +49,14 @@ static qrt_status try_without_data(arena *scratch, const checker *c,
 }
 
 /* The set that casts doubt on the data, or NULL. */
-static const checked_set *suspect_set(const check_result *calibrated, bool many)
+static const checked_set *suspect_set(const check_result *calibrated, bool many, bool varied)
 {
     const checked_set *made_up = check_set_from(calibrated, SAMPLES_MADE_UP_TEXT);
-    if (made_up)
-        return !many || made_up->budget.used >= SUSPECT_SHARE || error_of(made_up) >= SUSPECT_ERROR
-                   ? made_up
-                   : NULL;
+    if (made_up) {
+        const bool poor = made_up->budget.used >= SUSPECT_SHARE ||
+                          (!varied && error_of(made_up) >= SUSPECT_ERROR);
+        return poor || !many ? made_up : NULL;
+    }
     const checked_set *seen = check_set_from(calibrated, SAMPLES_CALIBRATION);
     const checked_set *unseen = check_set_from(calibrated, SAMPLES_HELD_BACK);
     const bool overfit = seen && unseen && error_of(unseen) > OVERFIT_RATIO * error_of(seen);
@@ -67,7 +68,8 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
                              const job_options *options, const char **harm, qrt_error *error)
 {
     const bool many = split->calibration >= MANY_SAMPLES;
-    const checked_set *with = suspect_set(calibrated, many);
+    const bool varied = split->distinct_tokens >= WIDE_VOCABULARY;
+    const checked_set *with = suspect_set(calibrated, many, varied);
     *harm = NULL;
     if (!with)
         return QRT_OK;
@@ -81,9 +83,9 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
                      checked_samples_text(a, with), 100 * error_of(with), 100 * error_of(&without));
     log_info("the data is in doubt: %s", both);
     const bool rough = many && !with->replay.difference.outputs.items->has_positions;
-    const double ratio = split->distinct_tokens >= WIDE_VOCABULARY ? VARIED_HARMFUL_RATIO
-                         : rough                                   ? ROUGH_HARMFUL_RATIO
-                                                                   : HARMFUL_RATIO;
+    const double ratio = varied  ? VARIED_HARMFUL_RATIO
+                         : rough ? ROUGH_HARMFUL_RATIO
+                                 : HARMFUL_RATIO;
     if (error_of(with) > ratio * error_of(&without))
         *harm = arena_printf(a, "it is too narrow: %s", both);
     return QRT_OK;
