@@ -6,16 +6,16 @@
 
 /* Run-time scales must leave at most this share of the error: anywhere, and out of the budget. */
 #define WORTHWHILE 0.8
-#define WORTH_BUDGET (1.0 / 3)
+#define WORTH_BUDGET 0.7
 
 /* With this much error a layer would spoil the model, and halving it is worth any time. */
 #define RUINOUS_ERROR 0.01
 
 /* Storing one float and quantizing it later takes about as long as this many INT8 products. */
-#define PRODUCTS_PER_FLOAT 128
+#define PRODUCTS_PER_FLOAT 48
 
 /* As a share of the time of all the products. */
-#define BUDGET 0.02
+#define BUDGET 0.055
 
 typedef struct bid {
     size_t group;

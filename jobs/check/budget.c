@@ -26,6 +26,10 @@ static const error_limits ruin_limits = {0.5, INFINITY, INFINITY};
 #define DIVERGENCE_SHARE 0.01
 #define TOKEN_DIVERGENCE_SHARE 0.005
 
+/* In nats, where a sample has one answer. However many classes there are, more than this changes
+ * several answers in a hundred. */
+#define MOST_DIVERGENCE 0.02
+
 /* A few samples that are one vector each may just be unlucky. */
 enum { HANDFUL = 8 };
 #define HANDFUL_SLACK 1.5
@@ -66,7 +70,9 @@ static budget_use judge_divergence(const task *t, const output_difference *d, do
     const double divergence = d->measures[MEASURE_DIVERGENCE];
     const bool by_token = t->kind == TASK_TOKEN_CLASSIFICATION || t->kind == TASK_GENERATION;
     const double share = by_token ? TOKEN_DIVERGENCE_SHARE : DIVERGENCE_SHARE;
-    const double limit = share * fmax(d->information, LEAST_INFORMATION) * slack * slack;
+    const double most = by_token || d->outputs.items->has_positions ? INFINITY : MOST_DIVERGENCE;
+    const double limit =
+        fmin(share * fmax(d->information, LEAST_INFORMATION), most) * slack * slack;
     return (budget_use){"divergence", d->outputs.items->name, divergence, limit,
                         .used = sqrt(divergence / limit)};
 }

@@ -33,16 +33,16 @@ static bool is_convolved(const use *u)
     return weight && u->slot == CONV_X && weight->data && weight->type == QRT_F32;
 }
 
-/* An error in an output channel counts against that channel's range, which its own step follows. */
-static const double *output_weights(arena *a, const statistics *s)
+const float *channel_importance(arena *a, const statistics *s)
 {
-    double *weights = ARENA_NEW(a, double, s->channels);
+    double *ranges = ARENA_NEW(a, double, s->channels);
     for (size_t m = 0; m < s->channels; m++)
-        weights[m] = (double)s->peaks[SIDE_HIGH].first[m] + s->peaks[SIDE_LOW].first[m];
-    const double least = NARROWEST_OUTPUT * median_of_positive(a, weights, s->channels);
+        ranges[m] = (double)s->peaks[SIDE_HIGH].first[m] + s->peaks[SIDE_LOW].first[m];
+    const double median = median_of_positive(a, ranges, s->channels);
+    float *importance = ARENA_NEW(a, float, s->channels);
     for (size_t m = 0; m < s->channels; m++)
-        weights[m] = least > 0 ? pow(fmax(weights[m], least), -2) : 1;
-    return weights;
+        importance[m] = median > 0 ? (float)(1 / fmax(ranges[m] / median, NARROWEST_OUTPUT)) : 1;
+    return importance;
 }
 
 static void add_squared_weights(arena *a, const node *conv, const statistics *result, double *sums)
@@ -50,7 +50,7 @@ static void add_squared_weights(arena *a, const node *conv, const statistics *re
     const value *weight = conv->inputs[CONV_WEIGHT];
     const size_t taps = filter_taps(conv), inputs = (size_t)dim_fixed(weight->shape[1]);
     const size_t group_outputs = result->channels / filter_groups(conv);
-    const double *counts = output_weights(a, result);
+    const float *importance = channel_importance(a, result);
     const char *next = weight->data;
     for (size_t m = 0; m < result->channels; m++) {
         double *own = sums + m / group_outputs * inputs;
@@ -58,7 +58,8 @@ static void add_squared_weights(arena *a, const node *conv, const statistics *re
             for (size_t tap = 0; tap < taps; tap++, next += sizeof(float)) {
                 float number;
                 memcpy(&number, next, sizeof number);
-                own[c] += counts[m] * number * number;
+                const double effect = (double)importance[m] * number;
+                own[c] += effect * effect;
             }
         }
     }

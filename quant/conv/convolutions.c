@@ -108,7 +108,8 @@ static qrt_status pixel_scales(conv_shop *shop, const node *conv, const layer_se
             ? &form_under(shop, x, own_factors(shop, x, settings), settings)->grid
             : NULL;
     const filter_input input = {x->statistics, shop->images->patches[conv->id], fixed};
-    TRY(choose_pixel_scales(shop->workshop, conv, &input, settings, grid, error));
+    const statistics *output = shop->images->of_value[conv->outputs[0]->id]->statistics;
+    TRY(choose_pixel_scales(shop->workshop, conv, &input, output, settings, grid, error));
     entry->result = *grid;
     entry->known = true;
     return QRT_OK;

@@ -3,11 +3,12 @@
 #include "core/ops/activation.h"
 #include "core/passes/rewrite.h"
 #include "quant/compensate.h"
+#include "quant/conv/bounds.h"
 
 /* Fixed scales must add at least this share of the output's power as error, and run-time scales
  * must leave at most this share of that. */
 #define NOTABLE_ERROR 1e-3
-#define WORTHWHILE (1.0 / 3)
+#define WORTHWHILE 0.5
 
 static bool is_all(const node *n, const char *name, int64_t number)
 {
@@ -36,8 +37,8 @@ bool reads_whole_pixels(const node *conv)
 }
 
 qrt_status choose_pixel_scales(const workshop *w, const node *conv, const filter_input *input,
-                               const layer_settings *settings, const activation_grid **result,
-                               qrt_error *error)
+                               const statistics *output, const layer_settings *settings,
+                               const activation_grid **result, qrt_error *error)
 {
     arena *scratch = arena_create(w->kept);
     layer_weight weight = {.error_left = compensation_leaves(input->patches)};
@@ -47,7 +48,7 @@ qrt_status choose_pixel_scales(const workshop *w, const node *conv, const filter
         arena_destroy(scratch);
         return FAIL_AT(error, status, "%s: layer \"%s\"", w->graph->source, conv->name);
     }
-    weight.importance = unit_factors(scratch, weight.matrix.columns);
+    weight.importance = channel_importance(scratch, output);
     layer_settings dynamic = *settings;
     dynamic.approach = APPROACH_DYNAMIC;
     const grid_choice per_row =

@@ -85,6 +85,9 @@ def images(folder):
         (folder / f"t10k-{name}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
     for name in "in.npz", "input.npz":
         np.savez(folder / name, x=small_models.normal(0, 1, 3, 16, 16))
+    (folder / "feeds").mkdir()
+    for index in range(8):
+        np.savez(folder / f"feeds/{index}.npz", x=small_models.normal(index, 1, 3, 16, 16))
 
     small_models.convolutional(folder / "lenet.onnx", 1, 28)
     network = small_models.convolutional(folder / "resnet50.onnx", 3, 16)
