@@ -106,7 +106,7 @@ double hessian_mean(const hessian *h, size_t feature)
 
 void hessian_read_block(const hessian *h, size_t index, bool centred, float *matrix)
 {
-    float offsets[MAX_BLOCK], means[MAX_BLOCK];
+    float offsets[MAX_BLOCK] = {0}, means[MAX_BLOCK] = {0};
     const size_t size = h->block;
     for (size_t i = 0; i < size; i++) {
         offsets[i] = (float)(h->sums[index * size + i] / (double)h->rows);

@@ -82,18 +82,19 @@ static qrt_status round_in(const workshop *w, arena *scratch, const node *conv,
 
     const activation_grid *grid = input->grid;
     const bool fixed = grid && !grid->per_row;
+    const bool corrects_bias = grid && input->patches && settings->bias_correction;
     const weight_rounding how = {
         .form = weight_form_of(settings),
         .groups = filter_groups(conv),
         .pre_scale = repeat_for_taps(scratch, conv, grid),
         .least_scales = fixed ? scales_to_fit_bias(scratch, bias, outputs, grid->scale) : NULL,
         .hessian = settings->round_to_nearest ? NULL : input->patches,
-        .mean_is_corrected = grid && input->patches && settings->bias_correction};
+        .mean_is_corrected = corrects_bias};
     const int8_matrix rounded = round_weight(scratch, w->team, &floats, &how);
     *result = (filter){keep_weight(w->kept, weight, &rounded, how.form), grid ? bias : NULL};
 
     const double *shifts = ARENA_NEW(scratch, double, outputs);
-    if (how.mean_is_corrected) {
+    if (corrects_bias) {
         const input_means means = patch_means(scratch, conv, input);
         shifts = mean_output_error(scratch, &means, how.groups, &floats, &rounded);
     }

@@ -47,7 +47,7 @@ static json_int_t index_of(writer *w, const float *factors, size_t channels)
     json_t *exponents = json_keep(w->arena, json_array());
     for (size_t c = 0; c < channels; c++)
         if (json_array_append_new(exponents,
-                                  json_integer(lrint(log2f(factors[c]) * STEPS_PER_OCTAVE))) != 0)
+                                  json_integer(lrintf(log2f(factors[c]) * STEPS_PER_OCTAVE))) != 0)
             out_of_memory();
     if (json_array_append(w->factors, exponents) != 0)
         out_of_memory();

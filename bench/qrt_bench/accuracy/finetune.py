@@ -12,7 +12,7 @@ from qrt_bench import machine
 from qrt_bench.accuracy.text import read_table
 
 SEED = 0
-EPOCHS = 2
+EPOCHS = 1
 BATCH = 16
 BATCHES_SORTED_TOGETHER = 32
 LEARNING_RATE = 4e-5
