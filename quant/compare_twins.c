@@ -1,6 +1,7 @@
 #include "quant/compare_twins.h"
 
 #include "core/ops/builder.h"
+#include "core/passes/annotations.h"
 #include "core/passes/layers.h"
 #include "quant/conv/pointwise.h"
 #include "quant/conv/units.h"
@@ -113,7 +114,7 @@ static float *divided_by(arena *a, const float *numbers, const float *factors, s
 {
     float *quotients = arena_copy(a, numbers, count * sizeof *numbers);
     for (size_t i = 0; i < count; i++)
-        quotients[i] /= factors[i];
+        quotients[i] /= factors[i] != 0 ? factors[i] : 1;
     return quotients;
 }
 
@@ -138,6 +139,21 @@ static void unfold(graph *g, layer_units units, value **inputs, const qrt_quant 
     inputs[CONV_BIAS] = graph_constant(g, inputs[CONV_BIAS]->name, &bias);
 }
 
+/* The partner's pre-scale may have taken in a Mul that the model itself has before the layer. The
+ * twin reads that Mul's result, so its pre-scale must leave those factors out. */
+static void leave_out_own_factors(arena *a, const node *layer, const node *partner,
+                                  const qrt_quant **quants)
+{
+    const node *scaling = channel_scaling_of(layer->inputs[CONV_X]);
+    if (!scaling || !quants[CONV_X] || !quants[CONV_X]->pre_scale ||
+        channel_scaling_of(partner->inputs[CONV_X]))
+        return;
+    const tensor factors = constant_tensor(a, scaling->inputs[1]);
+    qrt_quant *x = arena_copy(a, quants[CONV_X], sizeof *x);
+    x->pre_scale = divided_by(a, x->pre_scale, factors.data, (size_t)tensor_count(&factors));
+    quants[CONV_X] = x;
+}
+
 /* The activation and the residual are the original's, and so is a bias that the partner lacks: a
  * file from another tool may keep those outside the layer. */
 static const node *add_twin(graph *g, const node *layer, const node *partner, const json_t *record,
@@ -158,6 +174,8 @@ static const node *add_twin(graph *g, const node *layer, const node *partner, co
     const attribute *attributes = partner->op == OP_LINEAR ? linear : NULL;
     const qrt_quant **quants =
         arena_copy(g->arena, partner->input_quant, layer->input_count * sizeof *quants);
+    if (layer->op == OP_CONV)
+        leave_out_own_factors(g->arena, layer, partner, quants);
     if (partner->op == OP_CONV) {
         const layer_units units = units_of_layer(g->arena, record, partner);
         attributes = conv_attributes(g->arena, layer, partner, !units.output);

@@ -3,7 +3,7 @@
 #include "core/passes/rewrite.h"
 
 /* Whether a small input can give a small result. Not so for Exp or Softmax, nor for a layer with an
- * activation, which has learnt what to make of small numbers. */
+ * activation, a clip or a residual, which has learnt what to make of small numbers. */
 static bool passes_small_numbers(const node *n)
 {
     static const op_id ops[] = {
@@ -12,7 +12,7 @@ static bool passes_small_numbers(const node *n)
         OP_SLICE, OP_GATHER, OP_PAD,  OP_REDUCE_SUM, OP_REDUCE_L2, OP_REDUCE_MEAN, OP_AVERAGE_POOL};
     if (n->op == OP_LINEAR || n->op == OP_CONV)
         return strcmp(node_text(n, "activation", "none"), "none") == 0 &&
-               !n->inputs[LINEAR_RESIDUAL];
+               !node_attribute(n, "min", ATTRIBUTE_FLOAT) && !n->inputs[LINEAR_RESIDUAL];
     for (size_t i = 0; i < COUNT_OF(ops); i++)
         if (n->op == ops[i])
             return true;

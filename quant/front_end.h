@@ -8,7 +8,7 @@
 #include "core/graph/graph.h"
 
 /* By node id, in `a`: whether the node's result reaches a Log through arithmetic, changes of layout
- * and layers without an activation alone. */
+ * and layers that have no activation, clip or residual. */
 const bool *nodes_before_logarithms(arena *a, const graph *g);
 
 #endif

@@ -22,6 +22,11 @@ size_t linear_width(const node *linear)
     return dim_fixed(linear->inputs[LINEAR_WEIGHT]->shape[linear_is_transposed(linear) ? 0 : 1]);
 }
 
+size_t channels_of(const value *image)
+{
+    return (size_t)dim_fixed(image->shape[image->rank - 1]);
+}
+
 size_t filter_taps(const node *conv)
 {
     const tensor weight = value_layout(conv->inputs[CONV_WEIGHT]);

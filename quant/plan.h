@@ -42,6 +42,9 @@ const char *reason_to_keep_float(const node *layer, const layer_settings *settin
 size_t linear_depth(const node *linear);
 size_t linear_width(const node *linear);
 
+/* Of a channels-last tensor. */
+size_t channels_of(const value *image);
+
 /* The elements of a Conv's kernel, for one pair of channels. */
 size_t filter_taps(const node *conv);
 

@@ -4,9 +4,11 @@
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
-/* Defines the product for vectors of `lanes` floats, with `rows` rows of sums in registers. */
-#define DEFINE_PRODUCT(name, lanes, rows)                                                          \
-    static void name(panel_row *sums, const float *left, const float *right, size_t depth)         \
+/* Defines the product for vectors of `lanes` floats, with `rows` rows of sums in registers. The
+ * last arguments are the function's attributes. */
+#define DEFINE_PRODUCT(name, lanes, rows, ...)                                                     \
+    __attribute__((__VA_ARGS__)) static void name(panel_row *sums, const float *left,              \
+                                                  const float *right, size_t depth)                \
     {                                                                                              \
         typedef float vector __attribute__((vector_size((lanes) * sizeof(float)), aligned(4)));    \
         enum { VECTORS = TILE / (lanes), HELD = (rows)*VECTORS };                                  \
@@ -21,14 +23,14 @@
         }                                                                                          \
     }
 
-DEFINE_PRODUCT(add_products_portable, 4, 2)
+DEFINE_PRODUCT(add_products_portable, 4, 2, noinline)
 
 #if defined(__x86_64__)
-__attribute__((target("avx2,fma"))) DEFINE_PRODUCT(add_products_avx2, 8, 4)
-    __attribute__((target("avx512f"))) DEFINE_PRODUCT(add_products_avx512, 16, 16)
+DEFINE_PRODUCT(add_products_avx2, 8, 4, target("avx2,fma"))
+DEFINE_PRODUCT(add_products_avx512, 16, 16, target("avx512f"))
 #endif
 
-        void tile_add_products(panel_row *sums, const float *left, const float *right, size_t depth)
+void tile_add_products(panel_row *sums, const float *left, const float *right, size_t depth)
 {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx512f"))

@@ -1,5 +1,6 @@
 #include "core/passes/annotations.h"
 
+#include "core/ops/channels.h"
 #include "core/ops/quantize.h"
 #include "core/passes/rewrite.h"
 
@@ -162,4 +163,19 @@ const qrt_quant *take_pre_scale(graph *g, value **x, qrt_quant quant)
         *x = scaling->inputs[!i];
     }
     return shared_annotation(g, *x, &quant);
+}
+
+const node *channel_scaling_of(const value *image)
+{
+    const bool transposed = puts_in_order(image->producer, CHANNELS_LAST);
+    const value *scaled = transposed ? image->producer->inputs[0] : image;
+    const node *scaling = producer_of(scaled, OP_MUL);
+    if (!scaling || !same_shape(scaling->inputs[0], scaled))
+        return NULL;
+    const value *factors = scaling->inputs[1];
+    const int axis = factors->rank - (transposed ? image->rank - 1 : 1);
+    const bool by_channel = factors->data && factors->type == QRT_F32 && axis >= 0 &&
+                            dim_is(image->shape[image->rank - 1], value_fixed_count(factors)) &&
+                            dim_is(factors->shape[axis], value_fixed_count(factors));
+    return by_channel ? scaling : NULL;
 }

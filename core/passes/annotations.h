@@ -26,6 +26,10 @@ const qrt_quant *take_activation_annotation(graph *g, value **x);
  * returns `quant` with that pre-scale. Layers that quantize one tensor alike get one pointer. */
 const qrt_quant *take_pre_scale(graph *g, value **x, qrt_quant quant);
 
+/* The Mul that gave each channel of `image` a constant factor, or NULL. `image` is its result, or
+ * that made channels-last. The factors are the Mul's second input. */
+const node *channel_scaling_of(const value *image);
+
 /* The annotation of an integer matrix, or NULL unless `scales` and `zeros`, which may be NULL, are
  * constants with one element or one for each index of `output_axis`. */
 const qrt_quant *weight_annotation(graph *g, const value *integers, const value *scales,

@@ -190,8 +190,9 @@ bool fuse_convolution(builder *b, node *n)
  * pre-scale. */
 bool fuse_conv_pre_scale(builder *b, node *n)
 {
-    value *scaled = n->outputs[0], *x = scaled;
-    if (n->op != OP_MUL || !scaled->uses || scaled->output_count)
+    value *scaled = n->outputs[0];
+    const node *scaling = scaled->uses && !scaled->output_count ? channel_scaling_of(scaled) : NULL;
+    if (!scaling)
         return false;
     const qrt_quant *plain = node_quant(scaled->uses->node, scaled->uses->slot);
     FOR_EACH_USE (u, scaled)
@@ -199,13 +200,17 @@ bool fuse_conv_pre_scale(builder *b, node *n)
             return false;
     if (!plain || plain->pre_scale)
         return false;
-    const qrt_quant *quant = take_pre_scale(b->graph, &x, *plain);
-    while (x != scaled && scaled->uses) {
+    value *x = scaling->inputs[0];
+    if (scaling != n && !(x = build_in_order(b, CHANNELS_LAST, x)))
+        return false;
+    qrt_quant *quant = arena_copy(b->graph->arena, plain, sizeof *plain);
+    quant->pre_scale = constant_tensor(b->graph->arena, scaling->inputs[1]).data;
+    while (scaled->uses) {
         node *conv = scaled->uses->node;
         conv->input_quant[CONV_X] = quant;
         node_set_input(conv, CONV_X, x);
     }
-    return x != scaled;
+    return true;
 }
 
 bool fuse_rounded_sums(builder *b, node *n)

@@ -164,6 +164,9 @@ outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool w
         o.codes = d->first.slot = whole->slot;
         o.code_offset = d->first.column * l->program->device->isa.kernels->tiles->code_bytes;
         o.quantizer = whole->quantizer;
+        /* A part of a Concat has the multipliers of its own columns. */
+        if (o.quantizer.multipliers)
+            o.quantizer.multipliers += d->first.column;
     }
     if (d->values || !o.codes)
         o.values = lower_values(l, output);

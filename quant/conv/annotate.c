@@ -8,11 +8,6 @@
 #include "quant/conv/pointwise.h"
 #include "quant/conv/units.h"
 
-static size_t channels_of(const value *v)
-{
-    return (size_t)dim_fixed(v->shape[v->rank - 1]);
-}
-
 /* What the file itself has quantized stays as it is. */
 static void annotate_convolution(const conv_network *net, annotator *an, node *conv)
 {

@@ -261,8 +261,13 @@ qrt_status convolutions_add(const conv_network *net, const node *conv, qrt_error
     if (residual && !image_annotation(net, residual, settings)->pre_scale)
         s->residual_quant = image_annotation(net, residual, settings);
     const image *sums = net->shop->images->sums_of[conv->id];
-    const bool adds_bytes = s->residual_quant && feeds_fixed_conv(conv->outputs[0], net->fixed);
-    if (sums && (adds_bytes || (settings->int8_sums && !goes_straight_to_bytes(net, conv))))
+    if (!sums)
+        return QRT_OK;
+    /* The sums can have no pre-scale, so factors that they need must have been folded. */
+    const bool adds_bytes =
+        s->residual_quant && feeds_fixed_conv(conv->outputs[0], net->fixed) &&
+        (net->settled[conv->outputs[0]->id] || !own_factors(net->shop, sums, settings));
+    if (adds_bytes || (settings->int8_sums && !goes_straight_to_bytes(net, conv)))
         s->sum_quant =
             form_under(net->shop, sums, net->folded[conv->outputs[0]->id], settings)->plain;
     return QRT_OK;

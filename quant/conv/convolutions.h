@@ -13,8 +13,7 @@
 #include "quant/conv/filter.h"
 #include "quant/conv/images.h"
 
-/* The factors, grids and filters that have been made so far, which live in the workshop's `kept`.
- */
+/* The factors, grids and filters made so far. They live in the workshop's `kept`. */
 typedef struct conv_shop {
     const workshop *workshop;
     const image_set *images; /* NULL without calibration */
@@ -35,7 +34,7 @@ typedef struct conv_network {
     layer_settings *const *settings; /* by node id; NULL unless it is a Conv to quantize */
     const layer_settings **fixed;    /* the same, for those with APPROACH_STATIC alone */
     const float **folded;            /* by value id: the factors that it comes with, or NULL */
-    bool *settled;                   /* by value id: it gets no factors but those */
+    bool *settled;                   /* by value id: its factors are `folded`, even if NULL */
     conv_scheme *schemes;            /* by node id */
 } conv_network;
 

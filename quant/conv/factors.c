@@ -29,9 +29,8 @@ static double noise_of(const image *im, int32_t zero_point)
     return noise;
 }
 
-/* The one that is best if each channel has its own step. Above the lowest, neighbours hardly
- * differ.
- */
+/* The zero point that is best if each channel has its own step. Only the lowest ones differ enough
+ * from their neighbours to be tried one by one. */
 static int32_t best_zero_point(const image *im)
 {
     enum { CLOSELY_TRIED = 8, STRIDE = 4 };
@@ -47,29 +46,78 @@ static int32_t best_zero_point(const image *im)
 
 /* ---- Factors ---- */
 
+/* By channel: the least steps that fit an image. */
+static const double *fitting_steps(arena *a, const image *im, bool symmetric)
+{
+    const int32_t zero_point = symmetric ? SYMMETRIC_ZERO_POINT : best_zero_point(im);
+    double *steps = ARENA_NEW(a, double, im->statistics->channels);
+    for (size_t c = 0; c < im->statistics->channels; c++)
+        steps[c] = step_to_fit(im->bounds[c], zero_point);
+    return steps;
+}
+
+/* The images that are to share one set of factors. */
+typedef struct sharers {
+    const image *const *images;
+    const double **steps; /* by image: its fitting_steps */
+    size_t count, channels;
+} sharers;
+
+/* The rounding noise that these factors leave, which may be NULL. Each image counts as a multiple
+ * of the noise that it would have if every channel had its own step. */
+static double noise_under(const sharers *s, const float *factors)
+{
+    double sum = 0;
+    for (size_t i = 0; i < s->count; i++) {
+        double scale = 0, noise = 0, least = 0;
+        for (size_t c = 0; c < s->channels; c++) {
+            const double factor = factors ? factors[c] : 1, gain = s->images[i]->gains[c];
+            scale = fmax(scale, s->steps[i][c] * factor);
+            noise += pow(gain / factor, 2);
+            least += pow(gain * s->steps[i][c], 2);
+        }
+        sum += least > 0 ? scale * scale * noise / least : 0;
+    }
+    return sum;
+}
+
 /* By channel, over all the images. Each image has a scale of its own, so its steps count as
- * multiples of its median one. */
+ * multiples of its typical one. */
 typedef struct needs {
     size_t channels;
     double *steps; /* the least that fit */
     double *gains; /* the effect of a step of 1 on the readers */
 } needs;
 
-static void add_needs(arena *a, const image *im, bool symmetric, const needs *all)
+/* The median ignores a few loud channels, and the root mean square ignores many dead ones. */
+typedef enum average { AVERAGE_MEDIAN, AVERAGE_RMS, AVERAGES } average;
+
+static double average_of(arena *a, average kind, const double *numbers, size_t count)
 {
-    const int32_t zero_point = symmetric ? SYMMETRIC_ZERO_POINT : best_zero_point(im);
-    double *steps = ARENA_NEW(a, double, all->channels);
-    double *effects = ARENA_NEW(a, double, all->channels);
-    for (size_t c = 0; c < all->channels; c++) {
-        steps[c] = step_to_fit(im->bounds[c], zero_point);
-        effects[c] = steps[c] * im->gains[c];
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += numbers[i] * numbers[i];
+    return kind == AVERAGE_RMS ? sqrt(squares / (double)count)
+                               : median_of_positive(a, numbers, count);
+}
+
+static needs joint_needs(arena *a, const sharers *s, average kind)
+{
+    const needs all = {s->channels, ARENA_NEW(a, double, s->channels),
+                       ARENA_NEW(a, double, s->channels)};
+    double *effects = ARENA_NEW(a, double, s->channels);
+    for (size_t i = 0; i < s->count; i++) {
+        const float *gains = s->images[i]->gains;
+        for (size_t c = 0; c < s->channels; c++)
+            effects[c] = s->steps[i][c] * gains[c];
+        const double typical = average_of(a, kind, s->steps[i], s->channels);
+        const double typical_effect = average_of(a, kind, effects, s->channels);
+        for (size_t c = 0; typical > 0 && c < s->channels; c++) {
+            all.steps[c] = fmax(all.steps[c], s->steps[i][c] / typical);
+            all.gains[c] = hypot(all.gains[c], gains[c] * typical / typical_effect);
+        }
     }
-    const double typical = median_of_positive(a, steps, all->channels);
-    const double typical_effect = median_of_positive(a, effects, all->channels);
-    for (size_t c = 0; typical > 0 && c < all->channels; c++) {
-        all->steps[c] = fmax(all->steps[c], steps[c] / typical);
-        all->gains[c] = hypot(all->gains[c], im->gains[c] * typical / typical_effect);
-    }
+    return all;
 }
 
 /* SmoothQuant's α: 1 gives each channel the step that just fits it, and 0 gives all steps the same
@@ -97,14 +145,17 @@ static const double *choose_steps(arena *a, const needs *all, double strength, d
     return steps;
 }
 
-static bool is_worthwhile(const needs *all, const double *steps, double widest)
+/* NULL if the images are all zero. */
+static const float *factors_for(arena *a, const needs *all, double strength)
 {
-    double plain = 0, smoothed = 0;
-    for (size_t c = 0; c < all->channels; c++) {
-        plain += pow(all->gains[c] * widest, 2);
-        smoothed += pow(all->gains[c] * steps[c], 2);
-    }
-    return smoothed <= WORTHWHILE * plain;
+    double widest = 0;
+    for (size_t c = 0; c < all->channels; c++)
+        widest = fmax(widest, all->steps[c]);
+    const double *steps = choose_steps(a, all, strength, widest);
+    float *factors = steps ? ARENA_NEW(a, float, all->channels) : NULL;
+    for (size_t c = 0; factors && c < all->channels; c++)
+        factors[c] = factor_at_most(fmin(widest / steps[c], GREATEST_RATIO));
+    return factors;
 }
 
 const float *choose_factors(arena *a, const image *const *images, size_t count,
@@ -113,22 +164,23 @@ const float *choose_factors(arena *a, const image *const *images, size_t count,
     if (settings->smoothing == SMOOTHING_OFF || count == 0)
         return NULL;
     arena *scratch = arena_create(a);
-    const size_t channels = images[0]->statistics->channels;
-    const needs all = {channels, ARENA_NEW(scratch, double, channels),
-                       ARENA_NEW(scratch, double, channels)};
+    const sharers s = {images, ARENA_NEW(scratch, const double *, count), count,
+                       images[0]->statistics->channels};
     for (size_t i = 0; i < count; i++)
-        add_needs(scratch, images[i], settings->symmetric_activations, &all);
-    double widest = 0;
-    for (size_t c = 0; c < channels; c++)
-        widest = fmax(widest, all.steps[c]);
-    const double *steps = choose_steps(scratch, &all, strength_of(settings), widest);
-    float *factors = NULL;
-    if (steps && (settings->smoothing == SMOOTHING_FIXED || is_worthwhile(&all, steps, widest)))
-        factors = ARENA_NEW(a, float, channels);
-    for (size_t c = 0; factors && c < channels; c++)
-        factors[c] = factor_at_most(fmin(widest / steps[c], GREATEST_RATIO));
+        s.steps[i] = fitting_steps(scratch, images[i], settings->symmetric_activations);
+    const float *best = NULL;
+    double least =
+        settings->smoothing == SMOOTHING_FIXED ? INFINITY : WORTHWHILE * noise_under(&s, NULL);
+    for (average kind = 0; kind < (count > 1 ? AVERAGES : 1); kind++) {
+        const needs all = joint_needs(scratch, &s, kind);
+        const float *factors = factors_for(scratch, &all, strength_of(settings));
+        const double noise = factors ? noise_under(&s, factors) : INFINITY;
+        best = noise < least ? factors : best;
+        least = fmin(noise, least);
+    }
+    best = best ? arena_copy(a, best, s.channels * sizeof *best) : NULL;
     arena_destroy(scratch);
-    return factors;
+    return best;
 }
 
 /* ---- Grids ---- */

@@ -1,4 +1,4 @@
-/* Run-time scales for a Conv of one pixel, which is a Linear whose rows are the pixels.
+/* Run-time scales for a Conv with a 1 x 1 kernel, which is a Linear whose rows are the pixels.
  *
  * Fixed scales serve most Convs. They fail where the samples differ hugely in size, as they can
  * after a squeeze-and-excite gate. */

@@ -4,6 +4,7 @@
 
 #include "core/base/map.h"
 #include "quant/metadata.h"
+#include "quant/plan.h"
 
 #include <math.h>
 
@@ -19,11 +20,6 @@ static float factor_of(double exponent)
 float factor_at_most(double limit)
 {
     return factor_of(floor(log2(limit) * STEPS_PER_OCTAVE));
-}
-
-static size_t channels_of(const value *image)
-{
-    return (size_t)dim_fixed(image->shape[image->rank - 1]);
 }
 
 /* ---- Writing ---- */

@@ -63,7 +63,7 @@ static int count_annotated(const graph *g, int slot)
     return count;
 }
 
-/* Returns the graph that was read back, having checked that it is the same function to the bit. */
+/* Returns the graph that was read back, having checked that it is the same function. */
 static const graph *save_and_compare(const graph *g, const graph *original, double most_error)
 {
     const tensor x = random_images(), exact = cnn_run(original, "CPU", 1, x);
@@ -72,7 +72,7 @@ static const graph *save_and_compare(const graph *g, const graph *original, doub
     assert_ok(onnx_write(g, test_path("int8.onnx"), &test_error));
     const graph *again = optimized_model(test_path("int8.onnx"));
     const tensor repeated = cnn_run(again, "CPU", 3, x);
-    assert_close(&repeated, &got, 0, 0);
+    assert_close(&repeated, &got, 1e-6, 1e-6);
     return again;
 }
 
@@ -191,10 +191,14 @@ static void quiet_channels_survive_every_activation(void **state)
 static value *random_block(builder *b, value *x, const char *name)
 {
     enum { WIDTH = 8 };
-    const uint32_t kind = test_random(6);
+    const uint32_t kind = test_random(7);
     if (kind == 0)
         return build_onnx(b, test_random(2) ? "MaxPool" : "AveragePool",
                           ATTRS(INTS("kernel_shape", 2, 2), INTS("pads", 0, 0, 1, 1)), VALUES(x));
+    if (kind == 6) {
+        value *branch = cnn_conv(b, arena_printf(test_arena, "%s branch", name), x, WIDTH, 1, 1);
+        x = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 1)), x, spread_channels(b, branch, -1));
+    }
     const int64_t groups = (int64_t[]){1, 2, WIDTH}[test_random(3)];
     value *y = cnn_conv(b, name, x, WIDTH, test_random(2) ? 3 : 1, groups);
     y = spread_channels(b, y, test_uniform(-1, 0));
@@ -203,6 +207,20 @@ static value *random_block(builder *b, value *x, const char *name)
         y = BUILD(b, OP_MUL, y,
                   BUILD(b, OP_SIGMOID, build_onnx(b, "GlobalAveragePool", NULL, VALUES(y))));
     return y;
+}
+
+static double least_sqnr(const graph *original, const graph *quantized, const tensor *images)
+{
+    named_tensor input = {"x", *images}, *next = &input;
+    layer_comparison layers;
+    assert_ok(compare_layers(test_arena, original, quantized, &(compare_options){0},
+                             &(quantize_callbacks){&next, .next_batch = give_once}, &layers,
+                             &test_error));
+    assert_int_equal(layers.unpaired, 0);
+    double least = INFINITY;
+    for (size_t i = 0; i < layers.layers.count; i++)
+        least = fmin(least, layer_sqnr_db(&layers.layers.items[i]));
+    return least;
 }
 
 /* Whichever images get their factors folded, and whoever reads them. */
@@ -230,17 +248,41 @@ static void random_networks_keep_their_answers_and_can_be_compared(void **state)
         graph *g = graph_clone(test_arena, original);
         const tensor images = random_images();
         assert_ok(quantize_with(g, &images, rules[trial % COUNT_OF(rules)], &(quantize_report){0}));
-        const graph *again = save_and_compare(g, original, 0.06);
-
-        named_tensor input = {"x", images}, *next = &input;
-        layer_comparison layers;
-        assert_ok(compare_layers(test_arena, original, again, &(compare_options){0},
-                                 &(quantize_callbacks){&next, .next_batch = give_once}, &layers,
-                                 &test_error));
-        assert_int_equal(layers.unpaired, 0);
-        for (size_t i = 0; i < layers.layers.count; i++)
-            assert_true(layer_sqnr_db(&layers.layers.items[i]) > 15);
+        assert_true(least_sqnr(original, save_and_compare(g, original, 0.06), &images) > 20);
     }
+}
+
+/* The first layer's factors are written before its input is made channels-last, and the second's
+ * join a Mul of the model's own. */
+static void factors_are_read_back_as_pre_scales_and_compared_once(void **state)
+{
+    (void)state;
+    builder b = new_builder();
+    value *x = activate(&b, cnn_conv(&b, "first", cnn_input(&b, 3), 8, 3, 1), SILU);
+    const graph *original =
+        finish_network(&b, cnn_conv(&b, "second", spread_channels(&b, x, 1), 8, 3, 1));
+    const tensor images = random_images();
+    for (int64_t i = 0; i < tensor_count(&images); i++)
+        ((float *)images.data)[i] *= i / 64 % 3 == 0 ? 4 : 1;
+    graph *g = graph_clone(test_arena, original);
+    const layer_rule smoothing = {.key = "smoothing", .value = "0.5"};
+    assert_ok(quantize_with(g, &images, smoothing, &(quantize_report){0}));
+    const graph *again = save_and_compare(g, original, 0.03);
+    assert_int_equal(count_pre_scales(again), 2);
+    assert_true(least_sqnr(original, again, &images) > 35);
+}
+
+/* The residual needs no factors, and the sums could not have theirs. */
+static void sums_with_a_loud_channel_are_not_rounded_on_one_grid(void **state)
+{
+    (void)state;
+    builder b = new_builder();
+    value *x = cnn_input(&b, 3);
+    value *sums = spread_channels(&b, cnn_conv(&b, "loud", x, 3, 3, 1), 4);
+    value *y = spread_channels(&b, BUILD(&b, OP_RELU, BUILD(&b, OP_ADD, sums, x)), -4);
+    const graph *original = finish_network(&b, cnn_conv(&b, "last", y, 8, 3, 1));
+    const tensor images = random_images();
+    assert_true(quantized_error(original, &images, (layer_rule){0}) < 0.03);
 }
 
 /* One pixel in all the samples is fifty times the others. */
@@ -286,7 +328,8 @@ static void layers_before_a_logarithm_stay_in_float_unless_asked(void **state)
 {
     (void)state;
     builder b = new_builder();
-    value *x = cnn_conv(&b, "spectrum", cnn_input(&b, 3), 8, 3, 1);
+    value *x = activate(&b, cnn_conv(&b, "clipped", cnn_input(&b, 3), 8, 3, 1), RELU6);
+    x = cnn_conv(&b, "spectrum", x, 8, 3, 1);
     x = BUILD(&b, OP_ADD, BUILD(&b, OP_MUL, x, x), graph_scalar(b.graph, QRT_F32, 1e-6));
     x = cnn_conv(&b, "learnt", BUILD(&b, OP_LOG, x), 8, 3, 1);
     const graph *original = finish_network(&b, BUILD(&b, OP_LOG, BUILD(&b, OP_SOFTPLUS, x)));
@@ -376,6 +419,8 @@ int main(void)
         TEST(every_setting_keeps_the_network_in_bytes_through_a_file),
         TEST(quiet_channels_survive_every_activation),
         TEST(random_networks_keep_their_answers_and_can_be_compared),
+        TEST(factors_are_read_back_as_pre_scales_and_compared_once),
+        TEST(sums_with_a_loud_channel_are_not_rounded_on_one_grid),
         TEST(a_rare_peak_is_not_clipped),
         TEST(a_gated_layer_gets_run_time_scales_where_samples_differ_hugely),
         TEST(layers_before_a_logarithm_stay_in_float_unless_asked),

@@ -7,6 +7,7 @@
 #include "core/formats/onnx/decompose.h"
 #include "core/ops/quantize.h"
 #include "core/ops/window.h"
+#include "core/passes/rewrite.h"
 #include "core/passes/sink_transposes.h"
 
 #include <math.h>
@@ -116,20 +117,34 @@ static value *activate(decomposer *d, value *y)
                  graph_scalar(g, y->type, greatest));
 }
 
-/* Whether a QuantizeLinear follows the Conv, with at most a ReLU or a clip between them. */
+/* Whether `v` goes only into QuantizeLinear nodes, perhaps through ops that ONNX Runtime moves
+ * those back across. It can also fold a pre-scale into the weights, if `v` is a Conv's bare sums.
+ */
+static bool reaches_only_quantizers(const value *v, bool is_sums)
+{
+    FOR_EACH_USE (u, v) {
+        const node *n = u->node;
+        const qrt_quant *quant = node_quant(n, u->slot);
+        const bool moves = is_layout(n) || n->op == OP_SLICE || n->op == OP_MAX_POOL;
+        if (quant   ? !quant->scales || (quant->pre_scale && !is_sums)
+            : moves ? !reaches_only_quantizers(n->outputs[0], false)
+                    : n->op != OP_QUANTIZE)
+            return false;
+    }
+    return v->output_count == 0;
+}
+
+/* Whether ONNX Runtime will find a QuantizeLinear after the Conv, or after its ReLU or clip. It
+ * would then round float weights again, with one scale for all the channels. */
 static bool is_quantized_at_once(const node *conv)
 {
     if (node_attribute(conv, "sum_scale", ATTRIBUTE_FLOAT))
         return true;
     const char *activation = node_text(conv, "activation", "none");
-    const value *y = conv->outputs[0];
-    FOR_EACH_USE (u, y) {
-        const qrt_quant *quant = node_quant(u->node, u->slot);
-        if (quant ? quant->pre_scale || !quant->scales : u->node->op != OP_QUANTIZE)
-            return false;
-    }
-    return !conv->inputs[CONV_RESIDUAL] && y->output_count == 0 &&
-           (strcmp(activation, "none") == 0 || strcmp(activation, "relu") == 0);
+    const bool is_linear = strcmp(activation, "none") == 0;
+    return !conv->inputs[CONV_RESIDUAL] && (is_linear || strcmp(activation, "relu") == 0) &&
+           reaches_only_quantizers(conv->outputs[0],
+                                   is_linear && !node_attribute(conv, "min", ATTRIBUTE_FLOAT));
 }
 
 /* dequantize_spelled_weights reads this back. */

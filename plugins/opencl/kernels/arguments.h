@@ -162,7 +162,7 @@ enum scaling { SCALING_FIXED, SCALING_PER_ROW, SCALING_MEASURE, SCALING_PER_RUN 
 
 typedef struct quantize_arguments {
     unsigned rows, columns, words; /* `words` in each row of the result, padding included */
-    unsigned groups;               /* so many rows in turn take the runs of the pre-scale */
+    unsigned groups;               /* row r has the pre-scale of group r % groups */
     unsigned span;                 /* the words of a work-group */
     unsigned scaling;
     float scale;    /* if fixed */

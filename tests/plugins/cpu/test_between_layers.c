@@ -73,6 +73,13 @@ static value *some_image(const network *n)
     return n->images[n->count - 1 - test_random(reach)];
 }
 
+static const qrt_quant *with_pre_scale(const qrt_quant *grid, int64_t channels)
+{
+    qrt_quant *scaled = arena_copy(test_arena, grid, sizeof *grid);
+    scaled->pre_scale = small_integers(QRT_F32, 1, &channels, 2).data;
+    return scaled;
+}
+
 static value *pointwise_conv(builder *b, value *x, bool adds)
 {
     static const float scales[] = {1, 2};
@@ -85,6 +92,8 @@ static value *pointwise_conv(builder *b, value *x, bool adds)
     const tensor w = small_integers(QRT_I8, 4, (int64_t[]){outputs, channels_of(x), 1, 1}, 1);
     const qrt_quant *grid = &grids[test_random(2)];
     const qrt_quant *quants[CONV_INPUTS] = {grid, &weights, NULL, adds ? grid : NULL};
+    if (test_random(3) == 0)
+        quants[CONV_X] = with_pre_scale(grid, channels_of(x));
     return build_node(b, OP_CONV, NULL,
                       VALUES(x, graph_constant(b->graph, "w", &w), NULL, adds ? x : NULL), quants,
                       1)
