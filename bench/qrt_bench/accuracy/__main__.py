@@ -7,9 +7,9 @@ import sys
 from qrt_bench import machine, places, report
 from qrt_bench.accuracy import measure
 from qrt_bench.accuracy.methods import METHODS
-from qrt_bench.accuracy.tables import ALL_CASES, TABLES, Selection
+from qrt_bench.accuracy.tables import ALL_CASES, TABLES, USUAL_CASES, WHOLE_SQUAD, Selection
 
-EVERYTHING = Selection(ALL_CASES, list(METHODS), with_times=True)
+PUBLISHED = Selection(USUAL_CASES, list(METHODS), with_times=True)
 
 
 def parse_arguments() -> tuple[Selection, bool]:
@@ -20,14 +20,20 @@ def parse_arguments() -> tuple[Selection, bool]:
         f"and compares each with FP32. Keeps its results, but no times, in {measure.FOLDER}.",
     )
     add = parser.add_argument
-    add("--cases", nargs="+", choices=ALL_CASES, default=ALL_CASES, help="by default all")
+    add(
+        "--cases",
+        nargs="+",
+        choices=ALL_CASES,
+        default=USUAL_CASES,
+        help=f"by default all but {WHOLE_SQUAD}",
+    )
     add("--methods", nargs="+", choices=METHODS, default=list(METHODS), help="by default all")
     add("--no-times", action="store_true", help="leave out the figures that need an idle machine")
     add("--update-docs", action="store_true", help="put the tables into docs/accuracy.md")
     arguments = parser.parse_args()
     selection = Selection(arguments.cases, arguments.methods, not arguments.no_times)
-    if arguments.update_docs and selection != EVERYTHING:
-        parser.error("--update-docs needs all the cases, all the methods and the times")
+    if arguments.update_docs and selection != PUBLISHED:
+        parser.error("--update-docs needs the default cases, all the methods and the times")
     return selection, arguments.update_docs
 
 

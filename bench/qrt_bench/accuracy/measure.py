@@ -81,7 +81,10 @@ def _quantize_and_run(case_name: str, method_name: str, folder: Path) -> Outcome
     else:
         folder = case.model.folder(method.source)
     module = importlib.import_module(f"qrt_bench.engines.{method.tool.engine}")
-    run = module.Engine(Options(folder, machine.cores(), float32=True)).stream()
+    options = Options(
+        folder, machine.cores(), float32=True, avoid_saturation=not machine.has_vnni()
+    )
+    run = module.Engine(options).stream()
     return samples.score([run(feed).copy() for feed in samples.evaluation])
 
 

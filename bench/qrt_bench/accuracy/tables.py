@@ -12,7 +12,8 @@ from qrt_bench.accuracy.samples import Outcome
 
 WHOLE_SQUAD = "squad-whole"
 QUANTIZING = "quantizing"
-ALL_CASES = [*CASES, WHOLE_SQUAD, QUANTIZING]
+USUAL_CASES = [*CASES, QUANTIZING]
+ALL_CASES = [*USUAL_CASES, WHOLE_SQUAD]
 TIMED_CASE = "mrpc-bert"
 TIMED_METHODS = ("qrt", "onnxruntime-static")
 

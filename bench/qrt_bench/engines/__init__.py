@@ -22,6 +22,7 @@ class Options:
     streams: int = 1
     shape: tuple[int, ...] | None = None  # of every input, if the runtime is to rely on it
     float32: bool = False  # forbids BF16
+    avoid_saturation: bool = False  # of INT8 sums without VNNI, whatever that costs in time
     cache: Path | None = None  # an existing folder where the runtime may keep what it compiled
     beams: int = 1
     first_token_only: bool = False

@@ -7,13 +7,15 @@ from qrt_bench.engines import Feed, Options, Output, Stream
 
 class Engine:
     def __init__(self, options: Options) -> None:
-        settings: dict[str, str | int] = {
+        settings: dict[str, str | int | bool] = {
             "PERFORMANCE_HINT": "LATENCY" if options.streams == 1 else "THROUGHPUT",
             "INFERENCE_NUM_THREADS": options.threads,
             "NUM_STREAMS": str(options.streams),
         }
         if options.float32:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
+        if options.avoid_saturation:
+            settings["LP_TRANSFORMS_MODE"] = False  # the same rounding, with FP32 products
         if options.cache:
             settings["CACHE_DIR"] = str(options.cache)
 
