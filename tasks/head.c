@@ -241,5 +241,7 @@ qrt_status head_infer(arena *a, const graph *g, const config_file *config, const
     t->per_token = v->rank == 3;
     t->activated = is_made_by(v, t->kind == TASK_MULTI_LABEL ? OP_SIGMOID : OP_SOFTMAX);
     t->class_count = t->kind == TASK_EMBEDDING ? 0 : t->width;
+    t->kind_is_stated = name || json_is_string(config_member(config->root, "problem_type")) ||
+                        json_object_size(config_member(config->root, "id2label")) == t->width;
     return t->class_count ? read_labels(a, config, t, error) : QRT_OK;
 }

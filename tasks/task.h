@@ -81,6 +81,7 @@ typedef struct task_input {
 typedef struct task {
     const char *source; /* the model, for messages */
     task_kind kind;
+    bool kind_is_stated; /* by the user or by config.json, and not only guessed from the graph */
 
     const task_input *inputs;
     size_t input_count;

@@ -20,8 +20,8 @@ static void print_layers(const char *output, const quantize_outcome *outcome)
     size_t counts[APPROACH_FLOAT] = {0};
     for (size_t i = 0; i < report->quantized.count; i++)
         counts[report->quantized.items[i].approach]++;
-    printf("%s %s: %zu layers in INT8", outcome->saved ? "Wrote" : "Did not write", output,
-           report->quantized.count);
+    printf("%s %s: %zu layer%s in INT8", outcome->saved ? "Wrote" : "Did not write", output,
+           report->quantized.count, report->quantized.count == 1 ? "" : "s");
     const char *separator = " (";
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         if (counts[i] == 0)
@@ -30,7 +30,8 @@ static void print_layers(const char *output, const quantize_outcome *outcome)
         separator = ", ";
     }
     if (outcome->samples > 0)
-        printf("), calibrated on %zu samples.\n", outcome->samples);
+        printf("), calibrated on %zu sample%s.\n", outcome->samples,
+               outcome->samples == 1 ? "" : "s");
     else
         puts("), with no calibration.");
     for (size_t i = 0; i < report->kept_float.count; i++)

@@ -30,6 +30,11 @@ static const error_limits ruin_limits = {0.5, INFINITY, INFINITY};
  * several answers in a hundred. */
 #define MOST_DIVERGENCE 0.02
 
+/* Of an integer or Boolean output: the share of its numbers that may change. */
+#define CHANGED_LABELS 0.1
+#define CHANGED_POSITIONS 0.05
+#define CHANGED_IN_RUIN 0.5
+
 /* A few samples that are one vector each may just be unlucky. */
 enum { HANDFUL = 8 };
 #define HANDFUL_SLACK 1.5
@@ -38,7 +43,7 @@ enum { HANDFUL = 8 };
 #define LEAST_INFORMATION 0.8
 
 /* In nats. Any model with an output of shape [batch, n] is taken for a classifier. With nothing
- * else to go by, it is judged as one only if it is as decided as a sure choice among eight. */
+ * else to go by, it may be judged as one only if it is as decided as a sure choice among eight. */
 #define EVIDENT_INFORMATION 2.0
 
 static void keep_worse(budget_use *worst, budget_use other)
@@ -46,6 +51,14 @@ static void keep_worse(budget_use *worst, budget_use other)
     if (!worst->figure || other.used > worst->used)
         *worst = other;
 }
+
+/* Of two ways to judge one output, either of which is enough. */
+static budget_use better_of(budget_use first, budget_use second)
+{
+    return second.used < first.used ? second : first;
+}
+
+/* ---- Figures ---- */
 
 static budget_use judge_errors(const output_error *e, error_limits limits, double slack)
 {
@@ -71,63 +84,133 @@ static budget_use judge_divergence(const task *t, const output_difference *d, do
     const bool by_token = t->kind == TASK_TOKEN_CLASSIFICATION || t->kind == TASK_GENERATION;
     const double share = by_token ? TOKEN_DIVERGENCE_SHARE : DIVERGENCE_SHARE;
     const double most = by_token || d->outputs.items->has_positions ? INFINITY : MOST_DIVERGENCE;
-    const double limit =
-        fmin(share * fmax(d->information, LEAST_INFORMATION), most) * slack * slack;
+    const double limit = fmin(share * fmax(d->information, LEAST_INFORMATION), most) *
+                         fmax(d->open_labels, 1) * slack * slack;
     return (budget_use){"divergence", d->outputs.items->name, divergence, limit,
                         .used = sqrt(divergence / limit)};
 }
 
-static bool gives_scores(const task *t, const output_difference *d)
+/* Integers may be quantities, such as pixels, or choices, such as labels. One choice may always
+ * change, since a near tie flips in a good model too. */
+static budget_use judge_integers(const output_error *e, error_limits limits, double share,
+                                 double slack)
 {
-    return !isnan(d->measures[MEASURE_DIVERGENCE]) &&
-           (t->kind != TASK_CLASSIFICATION || t->activated || role_input(t, ROLE_IDS) ||
-            d->information >= EVIDENT_INFORMATION);
+    const double count = fmax((double)e->compared, 1), changed = (double)e->unequal / count;
+    const double limit = fmax(share * slack, 1.5 / count);
+    return better_of(
+        (budget_use){"share of changed values", e->name, changed, limit, true, changed / limit},
+        judge_errors(e, limits, slack));
+}
+
+/* ---- What an output is ---- */
+
+static bool name_has(const output_error *e, const char *const *parts)
+{
+    while (*parts && !strcasestr(e->name, *parts))
+        parts++;
+    return *parts;
 }
 
 /* Any output of shape [batch, positions, n] may be taken for an embedder's, so the name counts. */
-static bool is_features(const output_error *e)
+static bool is_named_as_features(const output_error *e)
 {
-    static const char *const parts[] = {"hidden", "embed", "pool", "feature", "attention"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (strcasestr(e->name, parts[i]))
-            return true;
-    return false;
+    return name_has(e, (const char *[]){"hidden", "embed", "pool", "feature", "attention", "past",
+                                        "present", NULL});
 }
 
-/* The task's own output is of integers only if all are. Other integers are indices or counts. */
+static bool is_named_as_scores(const output_error *e)
+{
+    return name_has(e, (const char *[]){"logit", "prob", NULL});
+}
+
+/* Whether the task's output holds scores, whose probabilities alone matter. */
+typedef enum evidence { NOT_SCORES, PERHAPS_SCORES, SURELY_SCORES } evidence;
+
+static evidence evidence_of_scores(const task *t, const output_difference *d)
+{
+    const output_error *e = d->outputs.items;
+    const bool is_guess =
+        !t->kind_is_stated && (t->kind == TASK_CLASSIFICATION || t->kind == TASK_MULTI_LABEL);
+    if (isnan(d->measures[MEASURE_DIVERGENCE]))
+        return NOT_SCORES;
+    if (!is_guess || is_named_as_scores(e) || (t->kind == TASK_CLASSIFICATION && t->activated))
+        return SURELY_SCORES;
+    const bool likely =
+        t->activated || role_input(t, ROLE_IDS) || d->information >= EVIDENT_INFORMATION;
+    return likely && !is_named_as_features(e) ? PERHAPS_SCORES : NOT_SCORES;
+}
+
+/* Integers beside the task's output are left out unless they are a label for each sample. The
+ * others are mostly indices in order of score, which near ties shuffle. */
 static bool is_judged(const output_difference *d, size_t index)
 {
-    return d->outputs.items[index].is_float || index < d->task_outputs;
+    const output_error *e = &d->outputs.items[index];
+    return e->is_float || index < d->task_outputs || e->compared <= d->samples;
+}
+
+/* ---- Judging ---- */
+
+static budget_use judge_alone(const output_difference *d, const output_error *e, double slack)
+{
+    if (!e->is_float)
+        return judge_integers(e, plain_limits,
+                              e->compared > d->samples ? CHANGED_POSITIONS : CHANGED_LABELS, slack);
+    return judge_errors(e,
+                        !is_named_as_features(e) ? plain_limits
+                        : e->has_positions       ? hidden_limits
+                                                 : embedding_limits,
+                        slack);
+}
+
+static budget_use judge_scores(const task *t, const output_difference *d, evidence scores,
+                               const output_error *e, double slack)
+{
+    budget_use worst = judge_divergence(t, d, slack);
+    keep_worse(&worst,
+               judge_errors(e, scores == SURELY_SCORES ? ruin_limits : embedding_limits, slack));
+    return scores == SURELY_SCORES ? worst : better_of(worst, judge_alone(d, e, slack));
+}
+
+/* A further output of a model whose answer has been judged as scores or as a text's embedding. */
+static budget_use judge_other(const task *t, const output_difference *d, const output_error *e,
+                              double slack)
+{
+    if (e->is_float && is_named_as_features(e))
+        return judge_errors(e, ruin_limits, slack);
+    if (e->is_float && (is_named_as_scores(e) || role_input(t, ROLE_IDS)))
+        return judge_errors(e, embedding_limits, slack);
+    return judge_alone(d, e, slack);
+}
+
+budget_use budget_judge(const task *t, const output_difference *d, double slack)
+{
+    const evidence scores = evidence_of_scores(t, d);
+    const bool embeds_text = d->embedding.name && role_input(t, ROLE_IDS);
+    if (d->samples < HANDFUL && (embeds_text || !d->outputs.items->has_positions))
+        slack *= HANDFUL_SLACK;
+    budget_use worst = {0};
+    if (embeds_text)
+        worst = judge_errors(&d->embedding, embedding_limits, slack);
+    for (size_t i = 0; i < d->outputs.count; i++) {
+        const output_error *e = &d->outputs.items[i];
+        if (!is_judged(d, i))
+            continue;
+        keep_worse(&worst, scores == NOT_SCORES && !embeds_text ? judge_alone(d, e, slack)
+                           : i >= d->task_outputs               ? judge_other(t, d, e, slack)
+                           : embeds_text ? judge_errors(e, ruin_limits, slack)
+                                         : judge_scores(t, d, scores, e, slack));
+    }
+    return worst;
 }
 
 budget_use budget_judge_ruin(const output_difference *d)
 {
     budget_use worst = {0};
-    for (size_t i = 0; i < d->outputs.count; i++)
-        if (is_judged(d, i))
-            keep_worse(&worst, judge_errors(&d->outputs.items[i], ruin_limits, 1));
-    return worst;
-}
-
-budget_use budget_judge(const task *t, const output_difference *d, double slack)
-{
-    const bool scores = gives_scores(t, d);
-    const bool embeds_text = d->embedding.name && role_input(t, ROLE_IDS);
-    if (d->samples < HANDFUL && (embeds_text || !d->outputs.items->has_positions))
-        slack *= HANDFUL_SLACK;
-    budget_use worst = {0};
-    if (scores)
-        worst = judge_divergence(t, d, slack);
-    if (embeds_text)
-        worst = judge_errors(&d->embedding, embedding_limits, slack);
     for (size_t i = 0; i < d->outputs.count; i++) {
         const output_error *e = &d->outputs.items[i];
-        const error_limits limits = scores || embeds_text ? ruin_limits
-                                    : !is_features(e)     ? plain_limits
-                                    : e->has_positions    ? hidden_limits
-                                                          : embedding_limits;
         if (is_judged(d, i))
-            keep_worse(&worst, judge_errors(e, limits, slack));
+            keep_worse(&worst, e->is_float ? judge_errors(e, ruin_limits, 1)
+                                           : judge_integers(e, ruin_limits, CHANGED_IN_RUIN, 1));
     }
     return worst;
 }

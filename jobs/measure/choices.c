@@ -57,6 +57,8 @@ static bool compare_labels(choice_meter *m, scores_view original, scores_view ch
         const float got[] = {activated ? 1 - changed.numbers[i] : 0, changed.numbers[i]};
         same &= compare_scores(&own, (scores_view){expected, 2, activated},
                                (scores_view){got, 2, activated});
+        const double p = activated ? expected[1] : 1 / (1 + exp(-(double)expected[1]));
+        m->open_labels += isfinite(p) ? 4 * p * (1 - p) : 0;
     }
     m->divergence += own.divergence;
     m->information += own.information / (double)original.count;

@@ -12,6 +12,7 @@ typedef struct choice_meter {
     /* Sums of Kullback-Leibler divergences, in nats: from the original's probabilities to the other
      * model's, and to equal ones. The second says how decided the original is. */
     double divergence, information;
+    double open_labels; /* the sum of 4p(1 - p) over labels, which is 1 for an undecided one */
 } choice_meter;
 
 /* The task's kind. A model of no known task whose output is called logits, such as a masked

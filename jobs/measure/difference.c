@@ -152,6 +152,7 @@ static void finish_choices(const task *t, const choice_meter *c, output_differen
         d->measures[MEASURE_TOKEN_AGREEMENT] = (double)c->choices_agreeing / (double)c->choices;
     d->measures[MEASURE_DIVERGENCE] = fmax(c->divergence / (double)c->choices, 0);
     d->information = c->information / (double)c->choices;
+    d->open_labels = c->open_labels / (double)c->choices;
 }
 
 output_difference difference_finish(arena *a, const difference_meter *m, size_t samples)

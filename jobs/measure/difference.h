@@ -44,8 +44,8 @@ typedef struct output_difference {
      * that the task reads. */
     double measures[MEASURES];
     double rms_error, max_error;
-    double information;         /* as in choice_meter, for one choice */
-    LIST(output_error) outputs; /* that both models have, those of the task first */
+    double information, open_labels; /* as in choice_meter, for one choice */
+    LIST(output_error) outputs;      /* that both models have, those of the task first */
     size_t task_outputs;
     output_error embedding; /* with no name unless the model embeds */
 } output_difference;

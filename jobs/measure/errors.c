@@ -6,7 +6,11 @@
 
 /* A channel that hardly varies counts as varying by this share of its power. Otherwise an output
  * that is nearly the same for every sample would make any error look huge. */
-#define LEAST_VARIANCE 0.1
+#define LEAST_VARIANCE 1e-3
+
+/* A number of this size that both models give exactly is a mask's filling, and would hide the rest.
+ */
+#define LEAST_FILLING 1e4
 
 /* Fewer numbers than this tell neither a channel's offset nor its spread. */
 enum { FEWEST_IN_A_CHANNEL = 8 };
@@ -61,12 +65,14 @@ qrt_status errors_add(arena *a, error_meter *m, const sample_output *original,
             step = 0;
             channel = channel + 1 == m->channels.count ? 0 : channel + 1;
         }
-        if (!isfinite(expected))
+        if (!isfinite(expected) ||
+            (original->is_float && got == expected && fabs(got) >= LEAST_FILLING))
             continue;
         if (!isfinite(got))
             return FAIL(error, QRT_INVALID, "it gives %g where the original gives %g", got,
                         expected);
         const double power = expected * expected, squared = (got - expected) * (got - expected);
+        m->unequal += got != expected;
         error_sums_add(&own, &(error_sums){power, got * got, expected * got, squared,
                                            fabs(got - expected), 1});
         *c =
@@ -120,5 +126,7 @@ output_error errors_finish(arena *a, const error_meter *m)
                           m->has_positions,
                           error_ratio(m->sums.error, m->sums.original),
                           worst_error(m),
-                          balanced_error(a, m)};
+                          balanced_error(a, m),
+                          m->sums.count,
+                          m->unequal};
 }

@@ -1,5 +1,5 @@
 /* The error in one output's numbers, whatever they mean. Numbers that are not finite in the
- * original are left out. */
+ * original are left out, and so are huge ones that both models give exactly, as a mask does. */
 #ifndef QRT_JOBS_MEASURE_ERRORS_H
 #define QRT_JOBS_MEASURE_ERRORS_H
 
@@ -14,8 +14,9 @@ typedef struct output_error {
     /* Of the worst sample. One that is smaller than the average is measured against the average. */
     double worst;
     /* With each channel's mean taken out, and channels that vary more than the median one scaled
-     * down to it. Neither a constant offset nor a few huge channels can hide an error here. */
+     * down to it. This shows an error that a large offset or a few huge channels would hide. */
     double balanced;
+    size_t compared, unequal; /* counts of numbers */
 } output_error;
 
 typedef struct error_sums {
@@ -38,6 +39,7 @@ typedef struct error_meter {
     const char *name;
     bool is_float, has_positions;
     error_sums sums;
+    size_t unequal;
     double latest; /* the relative error of the sample that was added last */
     LIST(sample_power) samples;
     LIST(channel_sums) channels; /* a single one, if their count differs between samples */

@@ -73,6 +73,18 @@ static void put_checked_set(arena *a, const checked_set *set, json_t *object)
     put(budget, "used", number_json(set->budget.used));
 }
 
+/* Not if no input could be made up, or the original gave no finite number for it. */
+static bool compared_anything(const check_result *check)
+{
+    for (size_t i = 0; i < check->set_count; i++) {
+        const output_difference *d = &check->sets[i].replay.difference;
+        for (size_t j = 0; j < d->outputs.count; j++)
+            if (d->outputs.items[j].compared > 0)
+                return true;
+    }
+    return check_budget_used(check) > 0;
+}
+
 static void put_check(arena *a, const quantize_outcome *outcome, json_t *object)
 {
     const check_result *check = &outcome->check;
@@ -82,7 +94,8 @@ static void put_check(arena *a, const quantize_outcome *outcome, json_t *object)
     put(object, "agreement", number_json(on_data ? first.measures[MEASURE_AGREEMENT] : NAN));
     put(object, "relative_error", number_json(first.measures[MEASURE_RELATIVE_ERROR]));
     put(object, "checked_samples", count_json(first.samples));
-    put(object, "within_budget", json_boolean(check_budget_used(check) <= 1));
+    put(object, "within_budget",
+        compared_anything(check) ? json_boolean(check_budget_used(check) <= 1) : json_null());
     put(object, "saved", json_boolean(outcome->saved));
     put(object, "data_unused", text_json(a, outcome->data_unused));
     json_t *sets = put(object, "checks", json_array());
@@ -190,6 +203,9 @@ qrt_status quantize_verdict(arena *a, const quantize_job *job, const quantize_ou
         TRY(tuning_verdict(a, outcome->tuning, job->output, error));
     if (outcome->repair && outcome->saved)
         warn_if_mostly_float(outcome);
+    if (outcome->check.set_count > 0 && !compared_anything(&outcome->check))
+        log_warning("%s was not checked: the original gives no finite number on %s", job->output,
+                    checked_samples_text(a, outcome->check.sets));
     if (check_budget_used(&outcome->check) <= 1)
         return QRT_OK;
     const checked_set *set = check_worst_set(&outcome->check);

@@ -50,7 +50,7 @@ static void a_near_tie_may_flip_but_a_sure_answer_may_not_waver(void **state)
 {
     (void)state;
     const task t = text_task(TASK_CLASSIFICATION);
-    const layout l = {2, 1, 2, "y"};
+    const layout l = {2, 1, 2, "logits"};
     const float before[] = {0.01F, 0, 3, -3};
     const float flipped[] = {0, 0.01F, 3, -3}, doubtful[] = {0.01F, 0, 3, 2};
     assert_true(measured(&t, l, before, flipped).measures[MEASURE_AGREEMENT] == 0.5);
@@ -127,14 +127,104 @@ static void a_huge_channel_hides_nothing(void **state)
     assert_true(budget_judge(&t, &d, 1).used > 1);
 }
 
-static void small_numbers_are_not_taken_for_a_classifiers_scores(void **state)
+static void small_numbers_are_scores_only_if_something_says_so(void **state)
 {
     (void)state;
-    const task t = {.kind = TASK_CLASSIFICATION, .output_name = "y"};
-    const float before[] = {0.10F, 0.02F, -0.05F}, after[] = {0.12F, 0.02F, -0.04F};
+    task t = {.kind = TASK_CLASSIFICATION, .output_name = "y"};
+    const float before[] = {0.10F, 0.02F, -0.05F}, after[] = {0.11F, 0.02F, -0.04F};
     assert_true(budget_used(&t, (layout){1, 1, 3, "y"}, before, after) > 1);
+    assert_true(budget_used(&t, (layout){1, 1, 3, "logits"}, before, after) < 1);
     const task text = text_task(TASK_CLASSIFICATION);
     assert_true(budget_used(&text, (layout){1, 1, 3, "y"}, before, after) < 1);
+    t.kind_is_stated = true;
+    assert_true(budget_used(&t, (layout){1, 1, 3, "y"}, before, after) < 1);
+}
+
+enum { ROWS = 64, COLUMNS = 16, NUMBERS = ROWS * COLUMNS };
+
+/* `numbers` plus random ones up to `size`. */
+static float *disturbed(const float *numbers, float size)
+{
+    float *result = random_numbers(NUMBERS);
+    for (size_t i = 0; i < NUMBERS; i++)
+        result[i] = numbers[i] + size * result[i];
+    return result;
+}
+
+static void a_guess_at_scores_neither_passes_ruin_nor_fails_a_small_error(void **state)
+{
+    (void)state;
+    const task t = {.kind = TASK_CLASSIFICATION}, text = text_task(TASK_CLASSIFICATION);
+    const layout l = {ROWS, 1, COLUMNS, "y"};
+    float *values = random_numbers(NUMBERS);
+    assert_true(budget_used(&text, l, values, disturbed(values, 0.3F)) > 1);
+    for (size_t i = 0; i < NUMBERS; i++)
+        values[i] *= 300;
+    assert_true(budget_used(&t, l, values, disturbed(values, 5)) < 1);
+    for (size_t i = 0; i < NUMBERS; i += COLUMNS)
+        values[i] = 3000; /* so that the same one always wins */
+    assert_true(budget_used(&t, l, values, disturbed(values, 300)) > 1);
+}
+
+static void neither_a_mask_nor_an_offset_hides_ruin(void **state)
+{
+    (void)state;
+    const task t = {.kind = TASK_REGRESSION};
+    float *before = random_numbers(NUMBERS), *after = random_numbers(NUMBERS);
+    for (size_t i = 0; i < NUMBERS; i += 3)
+        before[i] = after[i] = -1e9F;
+    assert_true(budget_used(&t, (layout){1, 1, NUMBERS, "y"}, before, after) > 1);
+    float *kelvins = random_numbers(NUMBERS);
+    for (size_t i = 0; i < NUMBERS; i++)
+        kelvins[i] = 290 + 4 * kelvins[i];
+    assert_true(budget_used(&t, (layout){NUMBERS, 1, 1, "y"}, kelvins, disturbed(kelvins, 6)) > 1);
+    assert_true(budget_used(&t, (layout){NUMBERS, 1, 1, "y"}, kelvins, disturbed(kelvins, 0.1F)) <
+                1);
+}
+
+static void many_undecided_labels_may_each_move_a_little(void **state)
+{
+    (void)state;
+    const task t = {.kind = TASK_MULTI_LABEL, .kind_is_stated = true};
+    const layout l = {8, 1, NUMBERS / 8, "y"};
+    const float *scores = random_numbers(NUMBERS);
+    assert_true(budget_used(&t, l, scores, disturbed(scores, 0.1F)) < 1);
+    const output_difference d = measured(&t, l, scores, disturbed(scores, 0.48F));
+    assert_string_equal(budget_judge(&t, &d, 1).figure, "divergence");
+    assert_true(budget_judge(&t, &d, 1).used > 1);
+}
+
+/* With `beside` as the only output, or as the second after perfect scores. */
+static double used_by(output_error beside, bool alone)
+{
+    const task t = {.kind = alone ? TASK_OTHER : TASK_CLASSIFICATION};
+    output_difference d = difference_unknown(NULL);
+    d.samples = ROWS;
+    d.task_outputs = 1;
+    if (!alone) {
+        d.measures[MEASURE_DIVERGENCE] = d.information = 0;
+        LIST_PUSH(test_arena, d.outputs, (output_error){"logits", .is_float = true});
+    }
+    LIST_PUSH(test_arena, d.outputs, beside);
+    return budget_judge(&t, &d, 1).used;
+}
+
+static void integers_count_as_choices_and_boxes_as_numbers(void **state)
+{
+    (void)state;
+    output_error tags = {"tags", false, true, 0.1, 0.3, 0.2, NUMBERS, NUMBERS / 100};
+    assert_true(used_by(tags, true) < 1);
+    tags.unequal = NUMBERS / 10;
+    assert_true(used_by(tags, true) > 1);
+    const output_error pixels = {"y", false, true, 0.01, 0.01, 0.02, NUMBERS, NUMBERS / 2};
+    assert_true(used_by(pixels, true) < 1);
+    assert_true(used_by((output_error){"label", false, false, 0.7, 1, 1, ROWS, ROWS / 2}, false) >
+                1);
+
+    output_error other = {"boxes", true, false, 0.1, 0.1, 0.1, NUMBERS, NUMBERS};
+    assert_true(used_by(other, false) > 1);
+    other.name = "hidden_states";
+    assert_true(used_by(other, false) < 1);
 }
 
 int main(void)
@@ -145,7 +235,11 @@ int main(void)
         TEST(order_and_neighbours_ignore_scale),
         TEST(one_ruined_sample_fails_but_one_near_zero_does_not),
         TEST(a_huge_channel_hides_nothing),
-        TEST(small_numbers_are_not_taken_for_a_classifiers_scores),
+        TEST(small_numbers_are_scores_only_if_something_says_so),
+        TEST(a_guess_at_scores_neither_passes_ruin_nor_fails_a_small_error),
+        TEST(neither_a_mask_nor_an_offset_hides_ruin),
+        TEST(many_undecided_labels_may_each_move_a_little),
+        TEST(integers_count_as_choices_and_boxes_as_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
