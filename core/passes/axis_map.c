@@ -87,6 +87,14 @@ static int through_gather_nd(const node *n, int slot, int axis)
                    axis + n->outputs[0]->rank - n->inputs[0]->rank);
 }
 
+/* Only the axes that the indices do not address. */
+static int through_scatter_nd(const node *n, int slot, int axis)
+{
+    const value *indices = n->inputs[1];
+    const int result = axis + n->outputs[0]->rank - n->inputs[slot]->rank;
+    return only_if(slot != 1 && result >= dim_fixed(indices->shape[indices->rank - 1]), result);
+}
+
 /* The first output is [time, direction, batch, width]. */
 static int through_recurrence(int slot, int axis)
 {
@@ -175,6 +183,8 @@ int axis_through(const graph *g, const node *n, int slot, int axis)
         return through_gather(n, slot, axis);
     case OP_GATHER_ND:
         return through_gather_nd(n, slot, axis);
+    case OP_SCATTER_ND:
+        return through_scatter_nd(n, slot, axis);
     case OP_RNN:
     case OP_GRU:
     case OP_LSTM:

@@ -8,11 +8,16 @@
 /* How far back a tensor is traced, to show that it was broadcast. */
 enum { MAX_TRACED_NODES = 4 };
 
-/* Exporters spell x[arange(batch), i] with a Range, which must only ever index x. */
+/* The inputs of Gather, GatherND and ScatterND. */
+enum { DATA, INDICES, UPDATES };
+
+/* Exporters spell x[arange(batch), i] and x[:, i] = y with the samples' numbers, which must only
+ * ever index x. */
 typedef enum numbering {
     NOT_NUMBERED,
-    SAMPLE_NUMBERS, /* 0, 1, 2... along the samples */
-    SAMPLE_OFFSETS  /* those, scaled and shifted to index a flattened tensor */
+    SAMPLE_NUMBERS,    /* 0, 1, 2... along the samples */
+    SAMPLE_OFFSETS,    /* number * stride + an index within the sample, for a flattened tensor */
+    SAMPLE_COORDINATES /* tuples along the last axis, each starting with its sample's number */
 } numbering;
 
 /* The samples' axis may be a product, such as batch * heads or sequence * batch. It is then
@@ -21,6 +26,7 @@ typedef struct placement {
     const dim *outer; /* NULL for a tensor that all samples share */
     int axis;
     numbering numbering;
+    const dim *stride; /* of numbers and offsets */
 } placement;
 
 typedef struct tracker {
@@ -67,6 +73,11 @@ static bool place(tracker *t, const value *v, placement p)
     return true;
 }
 
+static const dim *last_extent(const value *v)
+{
+    return extent(v, v->rank - 1);
+}
+
 static const dim *product_before(const tracker *t, const value *v, int axis)
 {
     return dim_resolve(dim_product(t->graph->dims, v->shape, axis));
@@ -74,43 +85,66 @@ static const dim *product_before(const tracker *t, const value *v, int axis)
 
 /* ---- Tensors that all samples share ---- */
 
-static bool repeats_along(const value *constant, int axis)
+/* Whether each sample would get the same part of the constant, if they lay as `p` says. */
+static bool repeats_along(const tracker *t, const value *constant, placement p)
 {
     const tensor layout = value_layout(constant);
     const size_t bytes = tensor_bytes(&layout);
-    const size_t row =
+    int64_t outer = dim_fixed(p.outer), parts = dim_fixed(t->batch);
+    if (outer <= 0 || parts <= 0 || layout.shape[p.axis] % (outer * parts) != 0) {
+        outer = 1;
+        parts = layout.shape[p.axis];
+    }
+    const size_t block =
         type_bytes(layout.type) *
-        (size_t)shape_count(layout.shape + axis + 1, (size_t)(layout.rank - axis - 1));
-    const size_t block = row * (size_t)layout.shape[axis];
+        (size_t)(shape_count(layout.shape + p.axis, (size_t)(layout.rank - p.axis)) / outer);
     const char *data = constant->data;
-    for (size_t at = 0; at < bytes; at += block)
-        if (memcmp(data + at, data + at + row, block - row) != 0)
+    for (size_t at = 0; at < bytes; at += block) {
+        const size_t part = block / (size_t)parts;
+        if (memcmp(data + at, data + at + part, block - part) != 0)
             return false;
+    }
     return true;
 }
 
-static bool inputs_are_uniform(const tracker *t, const node *n, int axis, int depth);
-
-/* Where the batch is fixed, a shared tensor may have been expanded to it. */
-static bool is_uniform(const tracker *t, const value *v, int axis, int depth)
+/* Moves `p` from one view of a tensor to another. */
+static bool through_view(const tracker *t, const value *from, const value *to, placement *p)
 {
-    if (dim_is(extent(v, axis), 1) || producer_of(v, OP_CONSTANT_OF_SHAPE))
-        return true;
-    if (v->data)
-        return repeats_along(v, axis);
-    const node *n = v->producer;
-    return n && depth < MAX_TRACED_NODES &&
-           (n->op == OP_EXPAND || n->op == OP_EMBEDDING || op_has(n->op, TRAIT_ELEMENTWISE)) &&
-           inputs_are_uniform(t, n, axis, depth + 1);
+    const dim *before = dim_mul(p->outer, product_before(t, from, p->axis));
+    for (p->axis = 0; p->axis < to->rank; p->axis++) {
+        p->outer = dim_div_exact(before, product_before(t, to, p->axis));
+        if (p->outer && dim_div_exact(extent(to, p->axis), dim_mul(p->outer, t->batch)))
+            return true;
+    }
+    return false;
 }
 
-/* Whether the shared inputs give the same to each index along `axis` of the result. */
-static bool inputs_are_uniform(const tracker *t, const node *n, int axis, int depth)
+static bool inputs_are_uniform(const tracker *t, const node *n, placement p, int depth);
+
+/* Where the batch is fixed, a shared tensor may have been expanded to it. */
+static bool is_uniform(const tracker *t, const value *v, placement p, int depth)
+{
+    if (dim_is(extent(v, p.axis), 1) || producer_of(v, OP_CONSTANT_OF_SHAPE))
+        return true;
+    if (v->data)
+        return repeats_along(t, v, p);
+    const node *n = v->producer;
+    if (!n || depth == MAX_TRACED_NODES)
+        return false;
+    if (op_has(n->op, TRAIT_VIEW))
+        return through_view(t, v, n->inputs[0], &p) && is_uniform(t, n->inputs[0], p, depth + 1);
+    return (n->op == OP_EXPAND || n->op == OP_EMBEDDING || op_has(n->op, TRAIT_ELEMENTWISE)) &&
+           inputs_are_uniform(t, n, p, depth + 1);
+}
+
+/* Whether the shared inputs give the same to each sample, where `p` places those in the result. */
+static bool inputs_are_uniform(const tracker *t, const node *n, placement p, int depth)
 {
     for (int slot = 0; slot < n->input_count; slot++) {
         const value *v = n->inputs[slot];
         for (int own = 0; v && !t->placements[v->id].outer && own < v->rank; own++)
-            if (axis_through(t->graph, n, slot, own) == axis && !is_uniform(t, v, own, depth))
+            if (axis_through(t->graph, n, slot, own) == p.axis &&
+                !is_uniform(t, v, (placement){p.outer, .axis = own}, depth))
                 return false;
     }
     return true;
@@ -126,62 +160,144 @@ static placement placement_from_shared(tracker *t, const node *n)
         if (t->batch->kind != DIM_SYMBOL || extent(result, axis) != t->batch)
             continue;
         if (repeats)
-            return (placement){t->one, axis, NOT_NUMBERED};
-        if (n->op == OP_RANGE && !type_is_float(result->type) &&
+            return (placement){t->one, .axis = axis};
+        if (n->op == OP_RANGE && value_element(g, n->inputs[0], 0) == dim_constant(g->dims, 0) &&
             value_element(g, n->inputs[2], 0) == t->one)
-            return (placement){t->one, axis, SAMPLE_NUMBERS};
+            return (placement){t->one, axis, SAMPLE_NUMBERS, t->one};
     }
     return (placement){0};
 }
 
-/* ---- One node ---- */
+/* ---- The samples' numbers ---- */
 
-static bool through_view(const tracker *t, const node *n, placement *p)
+static bool is_never_negative(const dim *d)
 {
-    const value *result = n->outputs[0];
-    const dim *before = dim_mul(p->outer, product_before(t, n->inputs[0], p->axis));
-    for (p->axis = 0; p->axis < result->rank; p->axis++) {
-        p->outer = dim_div_exact(before, product_before(t, result, p->axis));
-        if (p->outer && dim_div_exact(extent(result, p->axis), dim_mul(p->outer, t->batch)))
-            return true;
-    }
-    return false;
+    int64_t low, high;
+    dim_range(d, &low, &high);
+    return low >= 0;
 }
+
+static bool scale_numbering(const tracker *t, const value *factor, placement *p)
+{
+    const dim *d = value_fixed_count(factor) == 1 ? value_element(t->graph, factor, 0) : NULL;
+    if (!d || !is_never_negative(dim_resolve(d)))
+        return false;
+    p->stride = dim_mul(p->stride, dim_resolve(d));
+    p->numbering = dim_is(p->stride, 0) ? NOT_NUMBERED : SAMPLE_OFFSETS;
+    return true;
+}
+
+/* A negative shift reaches into the sample before. One of a stride or more needs no check, since it
+ * fails on the last sample. Shifts that depend on the data are taken to be valid indices. */
+static bool shift_numbering(const tracker *t, const value *shift, placement *p)
+{
+    const bool known = shift->data || shift->elements;
+    for (int64_t i = 0; known && i < value_fixed_count(shift); i++) {
+        const dim *d = dim_resolve(value_element(t->graph, shift, i));
+        const bool from_end = d->kind != DIM_CONSTANT && dim_fixed(dim_sub(p->stride, d)) > 0;
+        if (!from_end && !is_never_negative(d))
+            return false;
+    }
+    p->numbering = SAMPLE_OFFSETS;
+    return !t->placements[shift->id].numbering;
+}
+
+/* A last axis of 1 makes each number a tuple of its own. */
+static bool is_coordinates(const value *v, placement p)
+{
+    return p.numbering == SAMPLE_COORDINATES ||
+           (p.numbering == SAMPLE_NUMBERS && dim_is(last_extent(v), 1));
+}
+
+/* Updates the numbering in `p`, that of input `slot`, for the first output. */
+static bool carry_numbering(const tracker *t, const node *n, int slot, placement *p)
+{
+    const value *v = n->inputs[slot], *result = n->outputs[0];
+    if (p->numbering == NOT_NUMBERED)
+        return true;
+    if (type_is_float(result->type))
+        return false;
+    if (n->op == OP_CONCAT) {
+        const bool leads = slot == 0 && node_axis(n, 0) == v->rank - 1 && is_coordinates(v, *p);
+        p->numbering = SAMPLE_COORDINATES;
+        return leads;
+    }
+    const bool keeps_order = op_has(n->op, TRAIT_VIEW) || n->op == OP_EXPAND || n->op == OP_CAST;
+    if (p->numbering == SAMPLE_COORDINATES)
+        return keeps_order && last_extent(result) == last_extent(v);
+    if (n->op == OP_MUL || n->op == OP_ADD)
+        return (n->op == OP_MUL ? scale_numbering : shift_numbering)(t, n->inputs[!slot], p);
+    return keeps_order || n->op == OP_TRANSPOSE;
+}
+
+/* Whether each row of an integer constant is its first row plus `stride` times the row's index.
+ * Only every `period`th element grows, and the others repeat. */
+static bool rows_count_up(const value *v, int64_t stride, int64_t period)
+{
+    const int64_t count = value_fixed_count(v), width = count / dim_fixed(v->shape[0]);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t first = element_integer(v->data, v->type, i % width);
+        const bool grows = i % period == 0;
+        if (grows && (first < 0 || first >= stride))
+            return false;
+        if (element_integer(v->data, v->type, i) != first + (grows ? i / width * stride : 0))
+            return false;
+    }
+    return true;
+}
+
+/* Where the batch is fixed, the samples' numbers are folded into constants. */
+static placement placement_of_constant(const tracker *t, const value *v)
+{
+    if (!v || !v->data || type_is_float(v->type) || v->rank == 0 || extent(v, 0) != t->batch ||
+        value_fixed_count(v) == 0)
+        return (placement){0};
+    if (rows_count_up(v, 1, 1))
+        return (placement){t->one, 0, SAMPLE_NUMBERS, t->one};
+    if (v->rank > 1 && rows_count_up(v, 1, dim_fixed(last_extent(v))))
+        return (placement){t->one, .numbering = SAMPLE_COORDINATES};
+    const int64_t first = element_integer(v->data, v->type, 0);
+    const int64_t second =
+        element_integer(v->data, v->type, value_fixed_count(v) / dim_fixed(t->batch));
+    if (first >= 0 && second > first && second <= INT32_MAX && rows_count_up(v, second - first, 1))
+        return (placement){t->one, 0, SAMPLE_OFFSETS, dim_constant(t->graph->dims, second - first)};
+    return (placement){0};
+}
+
+/* Whether the indices of a gather or scatter along the first axis keep each sample to its rows. */
+static bool indexes_own_rows(const tracker *t, const node *n)
+{
+    if (n->op != OP_GATHER && n->op != OP_GATHER_ND && n->op != OP_SCATTER_ND)
+        return false;
+    const placement indices = t->placements[n->inputs[INDICES]->id];
+    if (!indices.numbering || axis_through(t->graph, n, DATA, 0) != NO_AXIS)
+        return false;
+    const dim *rows = extent(n->inputs[DATA], 0);
+    if (n->op != OP_GATHER)
+        return rows == t->batch && is_coordinates(n->inputs[INDICES], indices);
+    return indices.numbering != SAMPLE_COORDINATES && rows == dim_mul(t->batch, indices.stride) &&
+           (indices.numbering == SAMPLE_NUMBERS || rows != t->batch);
+}
+
+/* Whether `v` has the samples where `p` says, or is the same for all of them. */
+static bool fits_placement(tracker *t, const value *v, placement p)
+{
+    const placement own = t->placements[v->id];
+    if (own.outer)
+        return own.outer == p.outer && own.axis == p.axis && !own.numbering;
+    return !holds_sample_count(t, v) && is_uniform(t, v, p, 0);
+}
+
+/* ---- One node ---- */
 
 /* Moves `p` from input `slot` to the first output. */
 static bool carry(const tracker *t, const node *n, int slot, placement *p)
 {
     if (op_has(n->op, TRAIT_VIEW))
-        return slot == 0 && through_view(t, n, p);
+        return slot == 0 && through_view(t, n->inputs[0], n->outputs[0], p);
     const dim *before = extent(n->inputs[slot], p->axis);
     p->axis = axis_through(t->graph, n, slot, p->axis);
     return p->axis >= 0 && extent(n->outputs[0], p->axis) == before;
-}
-
-static bool carry_numbering(const node *n, numbering *kind)
-{
-    if (*kind == NOT_NUMBERED)
-        return true;
-    if (n->op == OP_ADD || n->op == OP_MUL) {
-        *kind = SAMPLE_OFFSETS;
-        return true;
-    }
-    return !type_is_float(n->outputs[0]->type) &&
-           (is_layout(n) || n->op == OP_EXPAND || n->op == OP_CONCAT || n->op == OP_CAST);
-}
-
-/* A Gather along the samples' axis, in which each sample looks up its own rows. */
-static bool picks_own_rows(const tracker *t, const node *n)
-{
-    if (n->op != OP_GATHER && n->op != OP_GATHER_ND)
-        return false;
-    const placement *x = &t->placements[n->inputs[0]->id];
-    const placement *indices = &t->placements[n->inputs[1]->id];
-    if (x->outer != t->one || x->numbering || x->axis != 0 ||
-        axis_through(t->graph, n, 0, 0) != NO_AXIS)
-        return false;
-    return indices->numbering ==
-           (extent(n->inputs[0], 0) == t->batch ? SAMPLE_NUMBERS : SAMPLE_OFFSETS);
 }
 
 /* Whether input `slot` decides only the shape of the result. */
@@ -206,7 +322,13 @@ static bool is_shape_operand(const node *n, int slot)
 /* False if the inputs disagree on where the samples go. */
 static bool placement_from_inputs(tracker *t, const node *n, placement *result)
 {
-    const bool picks = picks_own_rows(t, n);
+    const placement rows = {.outer = t->one};
+    const bool picks = indexes_own_rows(t, n) && fits_placement(t, n->inputs[DATA], rows);
+    if (picks && n->op == OP_SCATTER_ND) {
+        *result = rows;
+        return fits_placement(t, n->inputs[UPDATES], t->placements[n->inputs[INDICES]->id]);
+    }
+    *result = (placement){0};
     for (int slot = picks ? 1 : 0; slot < n->input_count; slot++) {
         const value *v = n->inputs[slot];
         if (v && holds_sample_count(t, v) && !is_shape_operand(n, slot))
@@ -216,14 +338,31 @@ static bool placement_from_inputs(tracker *t, const node *n, placement *result)
             continue;
         if (picks)
             p.numbering = NOT_NUMBERED;
-        if (!carry(t, n, slot, &p) || !carry_numbering(n, &p.numbering))
+        if (!carry(t, n, slot, &p) || !carry_numbering(t, n, slot, &p))
             return false;
         if (result->outer && (p.axis != result->axis || p.outer != result->outer))
             return false;
         if (!result->outer || p.numbering > result->numbering)
             *result = p;
     }
-    return !result->outer || inputs_are_uniform(t, n, result->axis, 0);
+    return !result->outer || inputs_are_uniform(t, n, *result, 0);
+}
+
+/* The constant counts as numbered for this node alone, since others may read it as plain data. */
+static bool placement_with_numbered_constant(tracker *t, const node *n, placement *result)
+{
+    for (int slot = 0; slot < n->input_count; slot++) {
+        const placement numbered = placement_of_constant(t, n->inputs[slot]);
+        if (!numbered.outer)
+            continue;
+        placement *own = &t->placements[n->inputs[slot]->id];
+        *own = numbered;
+        const bool placed = placement_from_inputs(t, n, result);
+        *own = (placement){0};
+        if (placed)
+            return true;
+    }
+    return false;
 }
 
 static bool keeps_samples_apart(tracker *t, const node *n)
@@ -231,7 +370,7 @@ static bool keeps_samples_apart(tracker *t, const node *n)
     if (n->outputs[0]->elements) /* it follows from shapes, and is judged where it is used */
         return true;
     placement p = {0};
-    if (!placement_from_inputs(t, n, &p))
+    if (!placement_from_inputs(t, n, &p) && !placement_with_numbered_constant(t, n, &p))
         return false;
     if (!p.outer)
         p = placement_from_shared(t, n);

@@ -157,6 +157,93 @@ static void each_sample_may_index_its_own_rows(void **state)
     }
 }
 
+static value *range_from(int64_t start, const value *x)
+{
+    return BUILD(b, OP_RANGE, build_dim(b, fixed(start), QRT_I64),
+                 build_dim(b, dim_add(x->shape[0], fixed(start)), QRT_I64), INTS("[] 1"));
+}
+
+static void a_range_numbers_the_samples_only_from_zero(void **state)
+{
+    (void)state;
+    value *x = input("[batch,3]");
+    assert_false(batches(BUILD(b, OP_GATHER, x, range_from(-1, x))));
+}
+
+static value *flattened(value *x)
+{
+    return build_reshape(b, x, DIMS(dim_mul(x->shape[0], x->shape[1])));
+}
+
+static void offsets_into_flat_rows_must_stay_within_their_sample(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *stride, *shift, *folded;
+        bool apart;
+    } cases[] = {{"[] 3", "[] 1", "[2] 1 4", true},
+                 {"[] 1", "[] 1", "[2] 1 2", false},
+                 {"[] 2", "[] 0", "[2] 0 2", false},
+                 {"[] 3", "[] -1", "[2] -1 2", false}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        value *x = input("[batch,3]");
+        value *starts = BUILD(b, OP_MUL, range_from(0, x), INTS(cases[i].stride));
+        value *offsets = BUILD(b, OP_ADD, starts, INTS(cases[i].shift));
+        assert_int_equal(batches(BUILD(b, OP_GATHER, flattened(x), offsets)), cases[i].apart);
+        x = input("[2,3]");
+        value *best =
+            BUILD_WITH(b, OP_ARG_MAX, ATTRS(ATTR_INT("axis", 1), ATTR_INT("keepdims", 0)), x);
+        offsets = BUILD(b, OP_ADD, best, INTS(cases[i].folded));
+        assert_int_equal(batches(BUILD(b, OP_GATHER, flattened(x), offsets)), cases[i].apart);
+    }
+}
+
+/* x[:, 0] = 0, as PyTorch exports it; or x[0, :batch] = 0. */
+static void each_sample_may_assign_to_its_own_row(void **state)
+{
+    (void)state;
+    for (int swapped = 0; swapped < 2; swapped++) {
+        value *x = input("[batch,3]");
+        const dim *batch = x->shape[0];
+        value *rows = build_reshape(b, range_from(0, x), DIMS(batch, fixed(1)));
+        value *columns = BUILD(b, OP_EXPAND, INTS("[1] 0"), build_dims(b, DIMS(batch, fixed(1))));
+        value *indices =
+            BUILD_WITH(b, OP_CONCAT, AXIS(-1), swapped ? columns : rows, swapped ? rows : columns);
+        value *zeros = BUILD(b, OP_CONSTANT_OF_SHAPE, build_dims(b, DIMS(batch)));
+        assert_int_equal(batches(BUILD(b, OP_SCATTER_ND, x, indices, zeros)), !swapped);
+    }
+    static const char *const fixed_cases[][2] = {{"[2,2] 0 2 1 2", "[2] 7 7"},
+                                                 {"[2,2] 0 2 1 2", "[2] 7 8"},
+                                                 {"[2,2] 0 1 1 2", "[2] 7 7"},
+                                                 {"[2,2] 1 2 0 2", "[2] 7 7"}};
+    for (size_t i = 0; i < COUNT_OF(fixed_cases); i++) {
+        value *x = input("[2,3]");
+        value *updates = hand_constant(b, QRT_F32, fixed_cases[i][1]);
+        assert_int_equal(batches(BUILD(b, OP_SCATTER_ND, x, INTS(fixed_cases[i][0]), updates)),
+                         i == 0);
+    }
+}
+
+static void a_scatter_keeps_apart_the_axes_that_it_does_not_index(void **state)
+{
+    (void)state;
+    value *x = time_first(input("[batch,3,4]"));
+    value *last = BUILD(b, OP_GATHER, x, INTS("[1] 2"));
+    assert_true(batches(time_first(BUILD(b, OP_SCATTER_ND, x, INTS("[1,1] 0"), last))));
+}
+
+/* As Swin's masks are, where a fixed batch is joined with the windows. */
+static void a_constant_may_vary_within_a_sample(void **state)
+{
+    (void)state;
+    for (int mixed = 0; mixed < 2; mixed++) {
+        value *windows = flattened(input("[2,2]"));
+        value *mask = hand_constant(b, QRT_F32, mixed ? "[4] 1 1 2 2" : "[4] 1 2 1 2");
+        value *y = BUILD(b, OP_ADD, windows, mask);
+        assert_int_equal(batches(build_reshape(b, y, DIMS(fixed(2), fixed(2)))), !mixed);
+    }
+}
+
 static void every_input_needs_the_batch_first(void **state)
 {
     (void)state;
@@ -186,6 +273,11 @@ int main(void)
         TEST(a_sample_may_not_depend_on_its_position_or_on_the_count),
         TEST(a_constant_may_be_repeated_for_each_sample),
         TEST(each_sample_may_index_its_own_rows),
+        TEST(a_range_numbers_the_samples_only_from_zero),
+        TEST(offsets_into_flat_rows_must_stay_within_their_sample),
+        TEST(each_sample_may_assign_to_its_own_row),
+        TEST(a_scatter_keeps_apart_the_axes_that_it_does_not_index),
+        TEST(a_constant_may_vary_within_a_sample),
         TEST(every_input_needs_the_batch_first),
         TEST(a_first_axis_of_one_takes_a_stack_whatever_follows),
     };
