@@ -190,3 +190,17 @@ qrt_status feeds_divide(arena *a, const task *t, const graph *g, dataset *data, 
     arrays_count_samples(data);
     return QRT_OK;
 }
+
+qrt_status feeds_check_scorable(const task *t, const array_data *arrays, qrt_error *error)
+{
+    const int label_rank = t->kind == TASK_MULTI_LABEL ? 1 : 0;
+    for (size_t i = 0; t->independence.obstacle && i < arrays->set_count; i++) {
+        const tensor *labels = arrays->sets[i].labels;
+        if (labels && labels->rank > label_rank && labels->shape[0] > 1)
+            return FAIL(
+                error, QRT_INVALID,
+                "%s has %zu labels, but cannot be cut into samples, since %s; " USE_A_FOLDER,
+                arrays->sets[i].path, (size_t)labels->shape[0], t->independence.obstacle);
+    }
+    return QRT_OK;
+}

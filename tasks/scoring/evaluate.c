@@ -2,6 +2,7 @@
 #include "core/base/system.h"
 #include "tasks/answer/score.h"
 #include "tasks/entities/score.h"
+#include "tasks/feeds.h"
 #include "tasks/scoring/bleu.h"
 #include "tasks/scoring/scorer.h"
 
@@ -130,6 +131,8 @@ static qrt_status start_scoring(evaluator *e, qrt_error *error)
         return answer_labels_check(e->arena, e->data, error);
     if (t->kind == TASK_GENERATION)
         return QRT_OK;
+    if (e->data->arrays)
+        TRY(feeds_check_scorable(t, e->data->arrays, error));
     label_map mapping;
     TRY(label_map_parse(e->arena, e->data->label_map, &mapping, error));
     label_set *labels = label_set_create(e->arena, t->labels, t->class_count, mapping);

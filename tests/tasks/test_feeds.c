@@ -1,5 +1,6 @@
 #include "core/formats/npz.h"
 #include "tasks/batching/batch.h"
+#include "tasks/scoring/evaluate.h"
 #include "tests/support/by_hand.h"
 #include "tests/tasks/fixture.h"
 
@@ -144,6 +145,17 @@ static void each_file_has_the_labels_of_its_samples(void **state)
                  "2.npz: the inputs have 2 samples, but \"label\" has shape [3]");
 }
 
+static void labels_for_rows_that_cannot_be_split_are_refused_with_the_cause(void **state)
+{
+    (void)state;
+    const model m = make_model("[n,1]", NULL, true);
+    save("d.npz",
+         ARRAYS({"x", {QRT_F64, 2, {3, 1}, numbers}}, {"label", {QRT_I64, 1, {3}, classes}}));
+    assert_ok(try_open(&m, "d.npz", (data_options){.labelled = true}));
+    assert_fails(evaluate_check(test_arena, opened, data, &test_error), QRT_INVALID,
+                 "has 3 labels, but cannot be cut into samples, since node \"sum\" (ReduceSum)");
+}
+
 static void a_bad_file_is_named_with_its_input(void **state)
 {
     (void)state;
@@ -194,6 +206,7 @@ int main(void)
         TEST(a_folder_is_read_in_order_without_its_stray_files),
         TEST(a_whole_feed_keeps_its_shapes_and_is_one_row),
         TEST(each_file_has_the_labels_of_its_samples),
+        TEST(labels_for_rows_that_cannot_be_split_are_refused_with_the_cause),
         TEST(a_bad_file_is_named_with_its_input),
         TEST(a_file_that_changes_during_the_job_is_refused),
         TEST(text_is_not_batched_for_a_graph_that_mixes_rows),
