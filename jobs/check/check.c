@@ -53,17 +53,28 @@ static qrt_status add_part(checker *c, const subject *s, const size_t *indices, 
     return add_set(c, &(subject){s->graph, s->task, part}, source, error);
 }
 
+/* Whether a failure on made-up input may be due to that input. */
+static bool may_blame_input(qrt_status status)
+{
+    return status != QRT_OK && status != QRT_CANCELLED && status != QRT_NO_MEMORY;
+}
+
 /* A vocabulary with no words, as of a model of bytes, gives no text to check on. */
 static qrt_status add_made_up_text(checker *c, const subject *s, bool brief, qrt_error *error)
 {
     subject made_up;
-    const qrt_status status = made_up_text_subject(c->arena, s, &made_up, error);
+    qrt_status status = made_up_text_subject(c->arena, s, &made_up, error);
     if (status != QRT_OK)
         return status == QRT_UNSUPPORTED ? QRT_OK : status;
     dataset *first = arena_copy(c->arena, made_up.data, sizeof *first);
     first->count /= brief ? 2 : 1;
     made_up.data = first;
-    return add_set(c, &made_up, SAMPLES_MADE_UP_TEXT, error);
+    status = add_set(c, &made_up, SAMPLES_MADE_UP_TEXT, error);
+    if (!may_blame_input(status))
+        return status;
+    log_warning("the result is not checked on made-up text, which the original cannot run: %s",
+                error->message);
+    return QRT_OK;
 }
 
 static qrt_status add_data(checker *c, const check_setup *setup, qrt_error *error)
@@ -91,7 +102,7 @@ static qrt_status add_made_up(checker *c, const model *original, qrt_error *erro
     qrt_status status = made_up_subject(c->arena, original, &c->options->task, &s, error);
     if (status == QRT_OK)
         status = add_set(c, &s, s.data->text ? SAMPLES_MADE_UP_TEXT : SAMPLES_NOISE, error);
-    if (status == QRT_OK || status == QRT_CANCELLED || status == QRT_NO_MEMORY)
+    if (!may_blame_input(status))
         return status;
     log_warning("the result was loaded but not run, which needs --data: %s", error->message);
     return QRT_OK;

@@ -1,6 +1,7 @@
 #include "tasks/batching/made_up_text.h"
 
 #include "tasks/batching/random.h"
+#include "tasks/roles.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -33,14 +34,35 @@ static size_t draw_zipf(writer *w, size_t least, size_t most)
     return drawn < most ? drawn : most;
 }
 
-static bool is_known(writer *w, const char *text)
+/* A tokenizer may have more entries than the model's table. Leaves the text's ids in `w`. */
+static bool model_takes(writer *w, const char *text)
 {
-    const tokenizer *t = w->task->tokenizer;
-    tokenizer_split(t, w->arena, text, &w->encoding, &w->ids, NULL);
-    for (size_t i = 0; i < w->ids.count; i++)
-        if (w->ids.items[i] == tokenizer_unknown_id(t))
+    const task_input *input = role_input(w->task, ROLE_IDS);
+    tokenizer_split(w->task->tokenizer, w->arena, text, &w->encoding, &w->ids, NULL);
+    for (size_t i = 0; input && input->id_limit > 0 && i < w->ids.count; i++)
+        if (w->ids.items[i] >= input->id_limit)
             return false;
     return true;
+}
+
+static bool is_known(writer *w, const char *text)
+{
+    if (!model_takes(w, text))
+        return false;
+    for (size_t i = 0; i < w->ids.count; i++)
+        if (w->ids.items[i] == tokenizer_unknown_id(w->task->tokenizer))
+            return false;
+    return true;
+}
+
+/* The words are in the order of their ids, so those beyond the table come last. */
+static void drop_words_beyond_table(writer *w)
+{
+    for (; w->word_count > 0; w->word_count--) {
+        const span last = w->words[w->word_count - 1];
+        if (model_takes(w, arena_text(w->arena, last.data, last.size)))
+            return;
+    }
 }
 
 static void add_word(writer *w, char_list *text, bool starts_sentence)
@@ -106,6 +128,7 @@ static qrt_status write_all(writer *w, arena *a, bool pairs, size_t count, datas
     const task *t = w->task;
     if (t->tokenizer)
         w->words = tokenizer_words(t->tokenizer, w->arena, &w->word_count);
+    drop_words_beyond_table(w);
     if (w->word_count == 0)
         return FAIL(error, QRT_UNSUPPORTED, "%s has no vocabulary of words to make up text from",
                     t->source);

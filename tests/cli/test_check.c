@@ -281,6 +281,37 @@ static void narrow_text_gives_the_model_of_no_data_and_good_text_does_not(void *
     assert_true(number_at(r, "samples") > 0 && json_is_null(item_at(r, "data_unused")));
 }
 
+/* Takes the ids below 7. If `hidden`, only running it shows that. */
+static void write_short_table(bool hidden)
+{
+    builder b = new_builder();
+    graph *g = b.graph;
+    const dim *shape[] = {dim_symbol(g->dims, "batch"), dim_symbol(g->dims, "sequence")};
+    value *ids = graph_add_input(g, "input_ids", QRT_I64, 2, shape);
+    const tensor table = random_tensor(2, (int64_t[]){7, WIDTH});
+    value *x = BUILD(&b, OP_GATHER, graph_constant(g, "table", &table),
+                     hidden ? BUILD(&b, OP_ABS, ids) : ids);
+    graph_add_output(g, "last_hidden_state", layer(&b, "plain", x, 0, 0.25F));
+    assert_ok(b.status);
+    assert_ok(onnx_write(g, test_path("m.onnx"), &test_error));
+}
+
+static void made_up_text_that_the_original_cannot_run_fails_nothing(void **state)
+{
+    (void)state;
+    tiny_model("words", TINY_ENCODER);
+    test_write_text("words/vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nab\ncd\nef\ngh\nij\n");
+    test_write_text("d.txt", "ab cd\ncd ab ab\nab\ncd\ncd cd\n");
+    write_short_table(false);
+    const json_t *r = report_of(QUANTIZE("--tokenizer=words", "--data=d.txt", "-o", "a.onnx"));
+    const size_t sets = json_array_size(item_at(r, "checks"));
+    assert_string_equal(text_at(json_array_get(item_at(r, "checks"), sets - 1), "source"),
+                        "made-up-text");
+    write_short_table(true);
+    ended_with(QUANTIZE("--tokenizer=words", "--data=d.txt", "-o", "a.onnx"), 0,
+               "not checked on made-up text");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -295,6 +326,7 @@ int main(void)
         TEST(one_sample_however_often_is_not_calibrated_on),
         TEST(too_few_arrays_give_a_model_as_good_as_no_data_does),
         TEST(narrow_text_gives_the_model_of_no_data_and_good_text_does_not),
+        TEST(made_up_text_that_the_original_cannot_run_fails_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
