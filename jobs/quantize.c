@@ -146,16 +146,17 @@ static void leave_data_unused(worker *w, const char *why)
 static qrt_status settle_single_sample(worker *w, qrt_error *error)
 {
     const quantize_job *job = w->job;
-    const bool needed = rules_need_data(&job->rules) || rules_need_data(&job->tuned);
-    if (job->calibrate == CALIBRATE_AUTO && !needed) {
+    const layer_rule *needy = rule_needing_data(&job->rules);
+    needy = needy ? needy : rule_needing_data(&job->tuned);
+    if (job->calibrate == CALIBRATE_AUTO && !needy) {
         leave_data_unused(w, "it has only one distinct sample");
         return QRT_OK;
     }
     if (job->calibrate == CALIBRATE_AUTO && !w->calibration.data->text)
         return FAIL(error, QRT_INVALID,
-                    "%s has only one distinct sample, which leaves none to check fixed scales on; "
-                    "give more, or use --calibrate on",
-                    w->calibration.data->path);
+                    "%s has only one distinct sample, and %s needs one to calibrate on and "
+                    "another to check on; give more, or use --calibrate on",
+                    w->calibration.data->path, rule_as_flag(needy).message);
     w->checking.split = (data_split){w->checking.split.indices, .calibration = 1};
     return QRT_OK;
 }
@@ -309,7 +310,7 @@ static bool may_drop_data(const worker *w)
 {
     const quantize_job *job = w->job;
     return w->checking.split.calibration > 0 && job->calibrate == CALIBRATE_AUTO &&
-           job->tuned.count == 0 && !rules_need_data(&job->rules);
+           job->tuned.count == 0 && !rule_needing_data(&job->rules);
 }
 
 static qrt_status drop_harmful_data(worker *w, qrt_error *error)

@@ -134,6 +134,41 @@ layer_settings settings_of(const rule_list *rules, const node *layer)
     return s;
 }
 
+static bool needs_data(const layer_rule *rule)
+{
+    layer_settings s = {.round_to_nearest = true};
+    apply_rule(rule, &s, NULL);
+    return s.approach == APPROACH_STATIC || s.calibrator != CALIBRATOR_AUTO ||
+           s.smoothing == SMOOTHING_FIXED || !s.round_to_nearest || s.int8_sums;
+}
+
+static bool is_overridden(const rule_list *rules, const layer_rule *rule)
+{
+    for (const layer_rule *later = rule + 1; later < rules->items + rules->count; later++)
+        if (strcmp(later->key, rule->key) == 0 &&
+            strcmp(later->pattern ? later->pattern : "", rule->pattern ? rule->pattern : "") == 0)
+            return true;
+    return false;
+}
+
+const layer_rule *rule_needing_data(const rule_list *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (needs_data(&rules->items[i]) && !is_overridden(rules, &rules->items[i]))
+            return &rules->items[i];
+    return NULL;
+}
+
+qrt_error rule_as_flag(const layer_rule *rule)
+{
+    qrt_error text;
+    if (rule->pattern)
+        error_set(&text, "--layer '%s:%s=%s'", rule->pattern, rule->key, rule->value);
+    else
+        error_set(&text, "--%s %s", rule->key, rule->value);
+    return text;
+}
+
 bool same_settings(const layer_settings *a, const layer_settings *b)
 {
     return a->approach == b->approach && a->calibrator == b->calibrator &&

@@ -74,6 +74,13 @@ bool rule_matches(const layer_rule *rule, const node *layer);
 /* With a NULL `layer`, what the rules without a pattern come to. */
 layer_settings settings_of(const rule_list *rules, const node *layer);
 
+/* The first rule that cannot be followed without calibration, or NULL. `rounding = compensated` is
+ * one: it is the default only where there is data. */
+const layer_rule *rule_needing_data(const rule_list *rules);
+
+/* For messages, as in "--approach static" or "--layer '*dense:approach=static'". */
+qrt_error rule_as_flag(const layer_rule *rule);
+
 bool same_settings(const layer_settings *a, const layer_settings *b);
 
 #endif

@@ -17,18 +17,6 @@ enum { WIDE_VOCABULARY = 1000 };
 /* Ranges fit too few samples if others have so many times their error. */
 #define OVERFIT_RATIO 2.0
 
-bool rules_need_data(const rule_list *rules)
-{
-    for (size_t i = 0; i < rules->count; i++) {
-        layer_rule everywhere = {.key = rules->items[i].key, .value = rules->items[i].value};
-        const layer_settings s = settings_of(&(rule_list){&everywhere, 1, 1}, NULL);
-        if (s.approach == APPROACH_STATIC || s.calibrator != CALIBRATOR_AUTO ||
-            s.smoothing == SMOOTHING_FIXED)
-            return true;
-    }
-    return false;
-}
-
 static double error_of(const checked_set *set)
 {
     return set->replay.difference.measures[MEASURE_RELATIVE_ERROR];

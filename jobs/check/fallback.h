@@ -4,9 +4,6 @@
 
 #include "jobs/check/check.h"
 
-/* Whether any rule asks for fixed scales, a calibrator or a smoothing strength. */
-bool rules_need_data(const rule_list *rules);
-
 /* `calibrated` is the check of the model that the data of `split` gave. If that did poorly on
  * made-up text, or far worse on held-back samples than on its own, this quantizes with no data too.
  * If that does far better there, `harm` says so, and otherwise it is NULL. */

@@ -178,22 +178,29 @@ static qrt_status read_rules(const arguments *args, quantize_job *job, qrt_error
     return QRT_OK;
 }
 
-static qrt_status check_method(const arguments *args, const quantize_job *job, qrt_error *error)
+static qrt_status check_data(const arguments *args, const quantize_job *job, qrt_error *error)
 {
     const layer_settings s = settings_of(&job->rules, NULL);
     if (job->data && job->caller.samples)
         return FAIL(error, QRT_INVALID, "samples are given, so --data cannot be");
+    const layer_rule *needy = rule_needing_data(&job->rules);
+    if (needy && job->calibrate == CALIBRATE_OFF)
+        return FAIL(error, QRT_INVALID, "%s needs calibration, which --calibrate off rules out",
+                    rule_as_flag(needy).message);
     if (!job->data && !job->caller.samples) {
-        if (s.approach == APPROACH_STATIC)
-            return FAIL(error, QRT_INVALID,
-                        "--approach static needs --data to calibrate on; dynamic needs none");
-        TRY(refuse_options(args,
-                           OPTIONS(&samples_option, &calibrate_option, &calibrator_option,
-                                   &percentile_option, &conv_sums_option),
+        if (needy)
+            return FAIL(error, QRT_INVALID, "%s needs --data to calibrate on%s",
+                        rule_as_flag(needy).message,
+                        s.approach == APPROACH_STATIC ? "; dynamic needs none" : "");
+        TRY(refuse_options(args, OPTIONS(&samples_option, &calibrate_option, &percentile_option),
                            "needs --data", error));
-        if (!s.round_to_nearest)
-            TRY(refuse_options(args, OPTIONS(&rounding_option), "compensated needs --data", error));
     }
+    return QRT_OK;
+}
+
+static qrt_status check_method(const arguments *args, const quantize_job *job, qrt_error *error)
+{
+    const layer_settings s = settings_of(&job->rules, NULL);
     if (option_given(args, &layer_option))
         return QRT_OK;
     if (s.approach == APPROACH_DYNAMIC || s.approach == APPROACH_WEIGHTS)
@@ -338,5 +345,6 @@ qrt_status quantize_job_from(const arguments *args, const caller_parts *caller, 
                           .common = job_options_from(args)};
     TRY(read_rules(args, job, error));
     TRY(check_method(args, job, error));
+    TRY(check_data(args, job, error));
     return read_tuning(args, caller, &job->tuning, error);
 }

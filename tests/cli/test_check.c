@@ -255,6 +255,27 @@ static void too_few_arrays_give_a_model_as_good_as_no_data_does(void **state)
     assert_float_equal(compared_error("a.onnx") / compared_error("none.onnx"), 1, 0.3);
 }
 
+static void settings_that_need_data_are_never_dropped_with_it(void **state)
+{
+    (void)state;
+    write_model(false);
+    for (const char *const *flag =
+             WORDS("--approach=static", "--calibrator=kl", "--smoothing=0.5", "--conv-sums=int8",
+                   "--rounding=compensated", "--layer=subtle:rounding=compensated");
+         *flag; flag++) {
+        write_samples(SAMPLES, 1);
+        assert_refused(ON_DATA("-o", "a.onnx", *flag), FAILED, "only one distinct sample");
+        assert_refused(QUANTIZE("-o", "a.onnx", *flag), BAD_USAGE, "needs --data");
+        assert_refused(ON_DATA("-o", "a.onnx", "--calibrate=off", *flag), BAD_USAGE,
+                       "needs calibration, which --calibrate off rules out");
+    }
+    write_peaked_samples(4);
+    const json_t *r =
+        report_of(ON_DATA("-o", "a.onnx", "--rounding=compensated", "--allow-over-budget"));
+    assert_true(json_is_null(item_at(r, "data_unused")));
+    report_of(QUANTIZE("-o", "a.onnx", "--layer=subtle:approach=static", "--ignore=subtle"));
+}
+
 static double error_on_sentences(const char *name)
 {
     return number_at(QRT_JSON("compare", "m", name, "--data", "good.tsv"), "rms_error");
@@ -327,6 +348,7 @@ int main(void)
         TEST(too_few_arrays_give_a_model_as_good_as_no_data_does),
         TEST(narrow_text_gives_the_model_of_no_data_and_good_text_does_not),
         TEST(made_up_text_that_the_original_cannot_run_fails_nothing),
+        TEST(settings_that_need_data_are_never_dropped_with_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
