@@ -123,19 +123,6 @@ static qrt_status prepare(worker *w, qrt_error *error)
 
 /* ---- Calibrating ---- */
 
-static void hold_all_back(data_split *split)
-{
-    split->held_back += split->calibration;
-    split->calibration = 0;
-}
-
-static void hold_back_only_spare(data_split *split, size_t wanted)
-{
-    const size_t distinct = split->held_back + split->calibration;
-    split->calibration = least_size(distinct, wanted);
-    split->held_back = distinct - split->calibration;
-}
-
 static void leave_data_unused(worker *w, const char *why)
 {
     w->outcome->data_unused = why;
@@ -172,12 +159,13 @@ static qrt_status split_data(worker *w, qrt_error *error)
         .options = &w->common};
     if (!checking->subject.data)
         return QRT_OK;
+    if (w->calibration.data && job->calibrate == CALIBRATE_ALL)
+        return data_split_spare(w->arena, &checking->subject, samples_wanted(job), &w->common,
+                                &checking->split, error);
     TRY(data_split_make(w->arena, &checking->subject, samples_wanted(job), &w->common,
                         &checking->split, error));
     if (!w->calibration.data || job->calibrate == CALIBRATE_OFF)
-        hold_all_back(&checking->split);
-    else if (job->calibrate == CALIBRATE_ALL)
-        hold_back_only_spare(&checking->split, samples_wanted(job));
+        data_split_hold_all_back(&checking->split);
     else if (checking->split.calibration == 0)
         return settle_single_sample(w, error);
     return QRT_OK;
@@ -280,7 +268,7 @@ static qrt_status adopt(worker *w, graph *g, const quantize_report *report, cons
                         qrt_error *error)
 {
     if (report->samples == 0) /* no layer had a use for the data */
-        hold_all_back(&w->checking.split);
+        data_split_hold_all_back(&w->checking.split);
     explain_floats(report, added);
     w->outcome->report = *report;
     w->outcome->samples = w->checking.split.calibration;

@@ -72,13 +72,25 @@ static qrt_status hash_files(arena *a, const dataset *data, const job_options *o
     return QRT_OK;
 }
 
-/* Keeps the first of each set of indices with equal hashes, and returns how many are left. */
-static size_t keep_distinct(arena *a, uint64_t *hashes, size_t *indices, size_t count)
+static qrt_status hash_chosen(arena *a, const subject *s, const size_t *indices, size_t count,
+                              const job_options *options, uint64_t **hashes, map *tokens,
+                              qrt_error *error)
+{
+    const dataset *chosen = dataset_subset(a, s->data, indices, count);
+    *hashes = ARENA_NEW(a, uint64_t, count);
+    return chosen->images && dataset_file(chosen, 0)
+               ? hash_files(a, chosen, options, *hashes, error)
+               : hash_samples(a, s->task, chosen, options, *hashes, tokens, error);
+}
+
+/* From `first` on, drops each index whose hash has come before. Returns how many are left in all.
+ */
+static size_t keep_distinct(arena *a, uint64_t *hashes, size_t *indices, size_t first, size_t count)
 {
     map seen = {0};
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (map_get(&seen, &hashes[i], sizeof *hashes))
+        if (i >= first && map_get(&seen, &hashes[i], sizeof *hashes))
             continue;
         map_put(a, &seen, &hashes[i], sizeof *hashes, &hashes[i]);
         indices[kept++] = indices[i];
@@ -103,13 +115,10 @@ qrt_status data_split_make(arena *a, const subject *s, size_t wanted, const job_
     arena *scratch = arena_create(a);
     const size_t count = least_size(wanted + MOST_HELD_BACK, s->data->count);
     size_t *indices = draw_samples(a, count, s->data->count);
-    const dataset *drawn = dataset_subset(scratch, s->data, indices, count);
-    uint64_t *hashes = ARENA_NEW(scratch, uint64_t, count);
+    uint64_t *hashes;
     map tokens = {0};
-    TRY(drawn->images && dataset_file(drawn, 0)
-            ? hash_files(scratch, drawn, options, hashes, error)
-            : hash_samples(scratch, s->task, drawn, options, hashes, &tokens, error));
-    const size_t distinct = keep_distinct(scratch, hashes, indices, count);
+    TRY(hash_chosen(scratch, s, indices, count, options, &hashes, &tokens, error));
+    const size_t distinct = keep_distinct(scratch, hashes, indices, 0, count);
     arena_destroy(scratch);
     shuffle(indices, distinct);
     const size_t usable = least_size(distinct, wanted);
@@ -117,6 +126,47 @@ qrt_status data_split_make(arena *a, const subject *s, size_t wanted, const job_
     const size_t held_back = greatest_size(distinct - usable, least_size(share, MOST_HELD_BACK));
     *split = (data_split){indices, held_back, distinct - held_back, tokens.count};
     return QRT_OK;
+}
+
+/* Puts `count` more indices below `total` after the `taken` ascending ones that `indices` has. */
+static void draw_others(arena *a, size_t *indices, size_t taken, size_t count, size_t total)
+{
+    const size_t *ranks = draw_samples(a, count, total - taken);
+    for (size_t i = 0, passed = 0; i < count; i++) {
+        while (passed < taken && indices[passed] <= ranks[i] + passed)
+            passed++;
+        indices[taken + i] = ranks[i] + passed;
+    }
+}
+
+qrt_status data_split_spare(arena *a, const subject *s, size_t wanted, const job_options *options,
+                            data_split *split, qrt_error *error)
+{
+    arena *scratch = arena_create(a);
+    const size_t total = s->data->count, calibration = least_size(wanted, total);
+    const size_t count = least_size(calibration + MOST_HELD_BACK, total);
+    size_t *drawn = ARENA_NEW(scratch, size_t, count);
+    memcpy(drawn, draw_samples(scratch, calibration, total), calibration * sizeof *drawn);
+    draw_others(scratch, drawn, calibration, count - calibration, total);
+    uint64_t *hashes;
+    map tokens = {0};
+    TRY(hash_chosen(scratch, s, drawn, count, options, &hashes, &tokens, error));
+    const size_t held_back =
+        keep_distinct(scratch, hashes, drawn, calibration, count) - calibration;
+    size_t *indices = ARENA_NEW(a, size_t, held_back + calibration);
+    memcpy(indices, drawn + calibration, held_back * sizeof *indices);
+    memcpy(indices + held_back, drawn, calibration * sizeof *indices);
+    arena_destroy(scratch);
+    shuffle(indices, held_back);
+    shuffle(indices + held_back, calibration);
+    *split = (data_split){indices, held_back, calibration, tokens.count};
+    return QRT_OK;
+}
+
+void data_split_hold_all_back(data_split *split)
+{
+    split->held_back += split->calibration;
+    split->calibration = 0;
 }
 
 static int ascending(const void *left, const void *right)

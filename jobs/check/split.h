@@ -6,7 +6,8 @@
 
 #define MOST_HELD_BACK 64
 
-/* Indices into the data, in a seeded random order. No two of them give the model the same input. */
+/* Indices into the data, in a seeded random order. No two of them give the model the same input,
+ * except those that data_split_spare gives to calibration. */
 typedef struct data_split {
     const size_t *indices; /* those that are held back, and then those to calibrate on */
     size_t held_back, calibration;
@@ -17,6 +18,13 @@ typedef struct data_split {
  * back: at least one, even if that is the only one. */
 qrt_status data_split_make(arena *a, const subject *s, size_t wanted, const job_options *options,
                            data_split *split, qrt_error *error);
+
+/* Calibration gets the samples that calibration_open would draw, duplicates included. Only others
+ * are held back, so there may be none. */
+qrt_status data_split_spare(arena *a, const subject *s, size_t wanted, const job_options *options,
+                            data_split *split, qrt_error *error);
+
+void data_split_hold_all_back(data_split *split);
 
 /* The samples of `data` to calibrate on, at least one, in the data's order. */
 dataset *data_split_calibration(arena *a, const data_split *split, const dataset *data);

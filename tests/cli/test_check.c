@@ -1,5 +1,6 @@
 /* The check after quantizing, the repair, and data that would do harm. */
 #include "core/formats/onnx/onnx.h"
+#include "tasks/batching/batch.h"
 #include "tests/cli/program.h"
 #include "tests/support/running.h"
 
@@ -107,6 +108,33 @@ static void samples_are_held_back_and_duplicates_count_once(void **state)
     r = report_of(ON_DATA("-o", "a.onnx", "--calibrate=all"));
     assert_int_equal(number_at(r, "samples"), SAMPLES);
     assert_string_equal(text_at(r, "checks.0.source"), "calibration");
+}
+
+static void calibrating_on_all_takes_the_plain_draw_with_its_duplicates(void **state)
+{
+    (void)state;
+    enum { TOTAL = 200, WANTED = 30 };
+    write_model(false);
+    write_samples(SAMPLES, 5);
+    const json_t *r =
+        report_of(ON_DATA("-o", "a", "--calibrate=all", "--samples=30", "--allow-over-budget"));
+    assert_int_equal(number_at(r, "samples"), WANTED);
+    assert_string_equal(text_at(r, "checks.0.source"), "calibration");
+
+    named_tensor x = {"x", random_tensor(2, (int64_t[]){TOTAL, WIDTH})};
+    write_arrays("d.npz", &x, 1);
+    r = report_of(ON_DATA("-o", "a", "--calibrate=all", "--samples=30", "--no-repair",
+                          "--allow-over-budget"));
+    assert_int_equal(number_at(r, "checked_samples"), 64);
+    const size_t *drawn = draw_samples(test_arena, WANTED, TOTAL);
+    float *rows = x.tensor.data;
+    for (size_t i = 0; i < WANTED; i++)
+        memmove(rows + i * WIDTH, rows + drawn[i] * WIDTH, WIDTH * sizeof *rows);
+    x.tensor.shape[0] = WANTED;
+    write_arrays("d.npz", &x, 1);
+    report_of(ON_DATA("-o", "b", "--calibrate=all", "--samples=30", "--no-repair",
+                      "--allow-over-budget"));
+    assert_true(same_content("a/model.onnx", "b/model.onnx"));
 }
 
 /* Each has a large number in a channel of its own, which only calibrating on it would show. */
@@ -349,6 +377,7 @@ int main(void)
         TEST(narrow_text_gives_the_model_of_no_data_and_good_text_does_not),
         TEST(made_up_text_that_the_original_cannot_run_fails_nothing),
         TEST(settings_that_need_data_are_never_dropped_with_it),
+        TEST(calibrating_on_all_takes_the_plain_draw_with_its_duplicates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
