@@ -1,11 +1,10 @@
 #include "jobs/quantize.h"
 
 #include "core/base/file.h"
-#include "core/base/order.h"
 #include "jobs/check/fallback.h"
 #include "jobs/check/repair.h"
 #include "jobs/check/timing.h"
-#include "tasks/output/model_output.h"
+#include "jobs/staging.h"
 
 #include <math.h>
 
@@ -21,16 +20,11 @@ typedef struct worker {
     subject calibration; /* with no task and no data if there is none */
     tuning_state *tuning;
     quantize_options settings;
-    model_output *output;
     bool given_up; /* by the caller's scoring function */
 
-    check_setup checking;
-    arena *checker_arena;
-    checker *checker;       /* NULL until there is a model to check */
     arena *quantizer_arena; /* also holds the first model */
     quantizer *quantizer;
-    arena *written_arena;
-    model written; /* the latest, as it was read back */
+    staged_model staged;
 } worker;
 
 /* ---- Preparing ---- */
@@ -60,8 +54,8 @@ static qrt_status score_by_caller(void *user, arena *scratch, const graph *g, do
     const char *path = w->job->model;
     if (g != w->source.graph) {
         model_output *trial;
-        TRY(model_output_open(scratch, path_join(scratch, w->output->staging, "trial"), &w->source,
-                              w->common.task.tokenizer, &trial, error));
+        TRY(model_output_open(scratch, path_join(scratch, w->staged.output->staging, "trial"),
+                              &w->source, w->common.task.tokenizer, &trial, error));
         TRY(model_output_write(trial, g, error));
         path = trial->model_path;
     }
@@ -117,8 +111,8 @@ static qrt_status prepare(worker *w, qrt_error *error)
     if (job->tuning.wanted)
         TRY(open_tuning(w, error));
     TRY(job_progress(&w->common, "Starting", 0, 0, error));
-    return model_output_open(a, job->output, &w->source, w->common.task.tokenizer, &w->output,
-                             error);
+    return model_output_open(a, job->output, &w->source, w->common.task.tokenizer,
+                             &w->staged.output, error);
 }
 
 /* ---- Calibrating ---- */
@@ -144,7 +138,7 @@ static qrt_status settle_single_sample(worker *w, qrt_error *error)
                     "%s has only one distinct sample, and %s needs one to calibrate on and "
                     "another to check on; give more, or use --calibrate on",
                     w->calibration.data->path, rule_as_flag(needy).message);
-    w->checking.split = (data_split){w->checking.split.indices, .calibration = 1};
+    w->staged.checking.split = (data_split){w->staged.checking.split.indices, .calibration = 1};
     return QRT_OK;
 }
 
@@ -152,7 +146,7 @@ static qrt_status settle_single_sample(worker *w, qrt_error *error)
 static qrt_status split_data(worker *w, qrt_error *error)
 {
     const quantize_job *job = w->job;
-    check_setup *checking = &w->checking;
+    check_setup *checking = &w->staged.checking;
     *checking = (check_setup){
         &w->source, w->calibration.data || !w->tuning ? w->calibration : tuning_subject(w->tuning),
         .trusts_data = job->calibrate == CALIBRATE_ON || job->calibrate == CALIBRATE_ALL,
@@ -173,7 +167,7 @@ static qrt_status split_data(worker *w, qrt_error *error)
 
 static qrt_status calibrate(worker *w, qrt_error *error)
 {
-    const data_split *split = &w->checking.split;
+    const data_split *split = &w->staged.checking.split;
     if (split->calibration == 0)
         return QRT_OK;
     arena *scratch = arena_create(w->arena);
@@ -208,52 +202,6 @@ static const char *recipe_of(const worker *w, const rule_list *added)
     return recipe_text(w->arena, &entries, &job->rules, &tuned);
 }
 
-static qrt_status write_model(const worker *w, graph *g, const char *recipe, qrt_error *error)
-{
-    arena *a = w->arena;
-    graph_set_property(g, RECIPE_PROPERTY, recipe);
-    TRY(model_output_write(w->output, g, error));
-    if (!w->output->is_folder)
-        return QRT_OK;
-    output_file *file;
-    TRY(output_file_open(a, path_join(a, w->output->staging, RECIPE_FILE), &file, error));
-    fputs(recipe, file->stream);
-    return output_file_commit(file, error);
-}
-
-/* The next check then chooses its samples anew. */
-static void close_checker(worker *w)
-{
-    arena_destroy(w->checker_arena);
-    w->checker_arena = NULL;
-    w->checker = NULL;
-}
-
-static qrt_status run_check(worker *w, qrt_error *error)
-{
-    if (!w->checker) {
-        w->checker_arena = arena_create(w->arena);
-        TRY(checker_open(w->checker_arena, &w->checking, &w->checker, error));
-    }
-    return checker_run(w->arena, w->checker, w->written.graph, "Checking", &w->outcome->check,
-                       error);
-}
-
-static qrt_status check_written(worker *w, qrt_error *error)
-{
-    w->written_arena = arena_create(w->arena);
-    TRY(load_model(w->written_arena, w->output->model_path, w->common.session.norm_folding,
-                   &w->written, error));
-    if (!w->checker)
-        w->checking.brief = check_may_be_brief(&w->checking);
-    TRY(run_check(w, error));
-    if (!w->checking.brief || check_is_clear(&w->outcome->check))
-        return QRT_OK;
-    w->checking.brief = false;
-    close_checker(w);
-    return run_check(w, error);
-}
-
 /* The quantizer cannot tell a search's rules from the user's, and calls such layers ignored. */
 static void explain_floats(const quantize_report *report, const rule_list *changes)
 {
@@ -263,22 +211,16 @@ static void explain_floats(const quantize_report *report, const rule_list *chang
                 report->kept_float.items[j].reason = "it adds too much error";
 }
 
-/* Makes `g` the result so far. What is checked is what the files hold. */
+/* Makes `g` the result so far. */
 static qrt_status adopt(worker *w, graph *g, const quantize_report *report, const rule_list *added,
                         qrt_error *error)
 {
     if (report->samples == 0) /* no layer had a use for the data */
-        data_split_hold_all_back(&w->checking.split);
+        data_split_hold_all_back(&w->staged.checking.split);
     explain_floats(report, added);
     w->outcome->report = *report;
-    w->outcome->samples = w->checking.split.calibration;
-    arena_destroy(w->written_arena);
-    w->written_arena = NULL;
-    TRY(write_model(w, g, recipe_of(w, added), error));
-    const qrt_status status = check_written(w, error);
-    if (status != QRT_OK)
-        return FAIL_AT(error, status, "the quantized model failed its check, and was not kept");
-    return QRT_OK;
+    w->outcome->samples = w->staged.checking.split.calibration;
+    return staging_write_and_check(&w->staged, g, recipe_of(w, added), &w->outcome->check, error);
 }
 
 static qrt_status adopt_first_model(worker *w, qrt_error *error)
@@ -297,7 +239,7 @@ static qrt_status adopt_first_model(worker *w, qrt_error *error)
 static bool may_drop_data(const worker *w)
 {
     const quantize_job *job = w->job;
-    return w->checking.split.calibration > 0 && job->calibrate == CALIBRATE_AUTO &&
+    return w->staged.checking.split.calibration > 0 && job->calibrate == CALIBRATE_AUTO &&
            job->tuned.count == 0 && !rule_needing_data(&job->rules);
 }
 
@@ -305,12 +247,12 @@ static qrt_status drop_harmful_data(worker *w, qrt_error *error)
 {
     const char *harm = NULL;
     if (may_drop_data(w))
-        TRY(find_harm_of_data(w->arena, w->checker, &w->outcome->check, &w->checking.split,
-                              &w->settings, &w->common, &harm, error));
+        TRY(find_harm_of_data(w->arena, w->staged.checker, &w->outcome->check,
+                              &w->staged.checking.split, &w->settings, &w->common, &harm, error));
     if (!harm)
         return QRT_OK;
     leave_data_unused(w, harm);
-    close_checker(w); /* the calibration samples are now unseen too */
+    staging_close_checker(&w->staged); /* the calibration samples are now unseen too */
     TRY(create_quantizer(w, error));
     return adopt_first_model(w, error);
 }
@@ -325,7 +267,7 @@ static qrt_status meet_default_budget(worker *w, qrt_error *error)
     tune_result *repair = ARENA_NEW(w->arena, tune_result, 1);
     const repair_setup setup = {w->quantizer,
                                 &w->settings,
-                                w->checker,
+                                w->staged.checker,
                                 &w->outcome->check,
                                 w->job->no_repair || w->job->tuned.count > 0,
                                 &w->common};
@@ -346,7 +288,7 @@ static qrt_status meet_tuning_goal(worker *w, qrt_error *error)
     }
     w->common.watcher = watcher;
     tuning_result *result = ARENA_NEW(w->arena, tuning_result, 1);
-    subject probes = w->checking.subject;
+    subject probes = w->staged.checking.subject;
     if (!probes.data)
         TRY(made_up_subject(w->arena, &w->source, &w->common.task, &probes, error));
     TRY(tuning_run(w->tuning, w->quantizer, &w->settings, &probes, result, error));
@@ -364,14 +306,14 @@ static qrt_status take_figures(const worker *w, qrt_error *error)
     quantize_outcome *outcome = w->outcome;
     const bool ran = outcome->check.set_count > 0;
     outcome->bytes_before = w->source.bytes;
-    outcome->bytes_after = w->written.bytes;
+    outcome->bytes_after = w->staged.written.bytes;
     outcome->seconds_before = ran ? outcome->check.sets->replay.seconds[0] : NAN;
     outcome->seconds_after = ran ? outcome->check.sets->replay.seconds[1] : NAN;
     if (!ran || !graph_is_seq2seq(w->source.graph))
         return QRT_OK;
-    subject s = checker_subject(w->checker);
+    subject s = checker_subject(w->staged.checker);
     TRY(time_generation(w->arena, &s, &w->common, &outcome->seconds_before, error));
-    s.graph = w->written.graph;
+    s.graph = w->staged.written.graph;
     return time_generation(w->arena, &s, &w->common, &outcome->seconds_after, error);
 }
 
@@ -387,7 +329,8 @@ qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome 
                             qrt_error *error)
 {
     *outcome = (quantize_outcome){0};
-    worker w = {.arena = a, .job = job, .common = job->common, .outcome = outcome};
+    worker w = {
+        .arena = a, .job = job, .common = job->common, .outcome = outcome, .staged.arena = a};
     w.common.session.one_device = true;
     TRY(prepare(&w, error));
     TRY(split_data(&w, error));
@@ -398,5 +341,5 @@ qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome 
     if (!outcome->saved)
         return QRT_OK;
     TRY(job_progress(&w.common, "Saving", 0, 0, error));
-    return model_output_commit(a, w.output, error);
+    return model_output_commit(a, w.staged.output, error);
 }
