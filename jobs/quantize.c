@@ -20,7 +20,8 @@ typedef struct worker {
     subject calibration; /* with no task and no data if there is none */
     tuning_state *tuning;
     quantize_options settings;
-    bool given_up; /* by the caller's scoring function */
+    bool given_up;    /* by the caller's scoring function */
+    bool interrupted; /* by the watcher, while the model before the tuner's search was made */
 
     arena *quantizer_arena; /* also holds the first model */
     quantizer *quantizer;
@@ -223,13 +224,24 @@ static qrt_status adopt(worker *w, graph *g, const quantize_report *report, cons
     return staging_write_and_check(&w->staged, g, recipe_of(w, added), &w->outcome->check, error);
 }
 
+/* An interrupted tuner still needs the first model, so its layers are finished. */
+static bool watch_without_cancelling(void *user, const char *stage, size_t done, size_t total)
+{
+    worker *w = user;
+    w->interrupted = w->interrupted || job_progress(&w->common, stage, done, total, NULL) != QRT_OK;
+    return true;
+}
+
 static qrt_status adopt_first_model(worker *w, qrt_error *error)
 {
-    feed no_data = {.options = &w->common};
+    const job_options uncancellable = {.watcher = {w, watch_without_cancelling}};
+    feed no_data = {.options = w->tuning ? &uncancellable : &w->common};
     const quantize_callbacks callbacks = feed_callbacks(&no_data);
     graph *g;
     quantize_report report;
     TRY(quantizer_apply(w->quantizer, w->quantizer_arena, NULL, &callbacks, &g, &report, error));
+    if (w->interrupted)
+        return FAIL(error, QRT_CANCELLED, "interrupted");
     return adopt(w, g, &report, NULL, error);
 }
 
@@ -277,16 +289,30 @@ static qrt_status meet_default_budget(worker *w, qrt_error *error)
                                    : QRT_OK;
 }
 
+static bool always_cancel(void *user, const char *stage, size_t done, size_t total)
+{
+    (void)user, (void)stage, (void)done, (void)total;
+    return false;
+}
+
+/* Cancelling this ends the search before its first trial. */
+static qrt_status drop_harmful_data_before_search(worker *w, qrt_error *error)
+{
+    qrt_status status = adopt_first_model(w, error);
+    if (status == QRT_OK)
+        status = drop_harmful_data(w, error);
+    if (status != QRT_CANCELLED)
+        return status;
+    staging_close_checker(&w->staged); /* it may be half open */
+    w->common.watcher.progress = always_cancel;
+    return QRT_OK;
+}
+
 /* The watcher ends only the search, which still leaves a model to save. */
 static qrt_status meet_tuning_goal(worker *w, qrt_error *error)
 {
-    const job_watcher watcher = w->common.watcher;
-    w->common.watcher = (job_watcher){0};
-    if (may_drop_data(w)) {
-        TRY(adopt_first_model(w, error));
-        TRY(drop_harmful_data(w, error));
-    }
-    w->common.watcher = watcher;
+    if (may_drop_data(w))
+        TRY(drop_harmful_data_before_search(w, error));
     tuning_result *result = ARENA_NEW(w->arena, tuning_result, 1);
     subject probes = w->staged.checking.subject;
     if (!probes.data)

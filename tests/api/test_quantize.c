@@ -277,6 +277,20 @@ static void the_making_of_any_trial_can_be_cancelled(void **state)
     }
 }
 
+static void the_check_before_the_search_can_be_cancelled(void **state)
+{
+    (void)state;
+    const caller usual = new_caller();
+    for (const char *const *stage = WORDS("Running the original", "Checking"); *stage; stage++) {
+        caller c = usual;
+        c.cancelled_stage = *stage;
+        const json_t *r = quantized(QRT_CANCELLED, "interrupted", SCORING(&c),
+                                    WORDS(ONE_THREAD, "max_drop", "-1"));
+        assert_true(c.scored == 0 && number_at(r, "checked_samples") > 0);
+        opened_model("int8", WORDS(ONE_THREAD));
+    }
+}
+
 static void the_example_quantizes_and_then_runs(void **state)
 {
     new_caller();
@@ -296,6 +310,7 @@ int main(void)
         TEST(a_missed_goal_has_its_own_status_and_keeps_the_best),
         TEST(cancelling_saves_nothing_unless_it_only_ends_the_search),
         TEST(the_making_of_any_trial_can_be_cancelled),
+        TEST(the_check_before_the_search_can_be_cancelled),
         TEST(the_example_quantizes_and_then_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
