@@ -335,7 +335,8 @@ static qrt_status take_figures(const worker *w, qrt_error *error)
     outcome->bytes_after = w->staged.written.bytes;
     outcome->seconds_before = ran ? outcome->check.sets->replay.seconds[0] : NAN;
     outcome->seconds_after = ran ? outcome->check.sets->replay.seconds[1] : NAN;
-    if (!ran || !graph_is_seq2seq(w->source.graph))
+    if (!ran || !graph_is_seq2seq(w->source.graph) ||
+        check_worst_set(&outcome->check)->replay.non_finite)
         return QRT_OK;
     subject s = checker_subject(w->staged.checker);
     TRY(time_generation(w->arena, &s, &w->common, &outcome->seconds_before, error));
@@ -343,12 +344,17 @@ static qrt_status take_figures(const worker *w, qrt_error *error)
     return time_generation(w->arena, &s, &w->common, &outcome->seconds_after, error);
 }
 
-/* Noise is too unlike real input to refuse a model on. */
+/* Noise is too unlike real input to refuse a model on. The tuner's goal replaces the budget, and a
+ * search that fell short says so itself; but none may succeed with outputs that are not finite. */
 static bool may_save(const worker *w)
 {
     const checked_set *worst = check_worst_set(&w->outcome->check);
-    return !worst || worst->budget.used <= 1 || worst->source == SAMPLES_NOISE || w->tuning ||
-           w->job->allow_over_budget;
+    const tuning_result *tuning = w->outcome->tuning;
+    if (!worst || worst->budget.used <= 1 || worst->source == SAMPLES_NOISE ||
+        w->job->allow_over_budget)
+        return true;
+    return tuning && (!worst->replay.non_finite || !tuning->search.best.met ||
+                      tuning->end == TUNING_INTERRUPTED);
 }
 
 qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome *outcome,

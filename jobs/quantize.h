@@ -56,7 +56,8 @@ typedef struct quantize_outcome {
 /* The watcher is first called just before any file is made. The output appears whole or not at all.
  * A model that stays over the default budget is reported, but not saved. The tuner's goal replaces
  * that budget: once the tuner has a model, that is saved even if the goal is not met or the watcher
- * cancels. */
+ * cancels. A model that meets the goal is refused only if the check finds outputs that are not
+ * finite. */
 qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome *outcome,
                             qrt_error *error);
 

@@ -68,8 +68,10 @@ static void print_check(arena *a, const check_result *check)
 {
     if (check->set_count == 0)
         return;
-    printf("\nRun on %s with %s:\n", check->device, checked_samples_text(a, check->sets));
-    print_difference(a, &check->sets->replay.difference);
+    if (!check->sets->replay.non_finite) {
+        printf("\nRun on %s with %s:\n", check->device, checked_samples_text(a, check->sets));
+        print_difference(a, &check->sets->replay.difference);
+    }
     putchar('\n');
     for (const checked_set *set = check->sets; set < check->sets + check->set_count; set++)
         printf("%s the budget on %s: %s.\n", set->budget.used <= 1 ? "Within" : "Over",
@@ -90,8 +92,11 @@ void print_outcome_as_text(arena *a, const quantize_job *job, const quantize_out
     if (outcome->tuning)
         print_changes("Tuned", &outcome->tuning->search.best);
     if (repair && repair->best.changes.count > 0) {
-        printf("The first model had %.3g times the error that the budget allows.\n",
-               repair->trials.items->score);
+        const double first = repair->trials.items->score;
+        if (isfinite(first))
+            printf("The first model had %.3g times the error that the budget allows.\n", first);
+        else
+            puts("The first model gave outputs that were not finite.");
         print_changes("Repaired", &repair->best);
     }
     putchar('\n');

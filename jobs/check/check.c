@@ -2,6 +2,8 @@
 
 #include "core/base/order.h"
 
+#include <math.h>
+
 /* With fewer than this held back, calibration samples are checked too. */
 enum { ENOUGH_SAMPLES = 32 };
 
@@ -139,6 +141,12 @@ subject checker_subject(const checker *c)
 
 static budget_use judge(const checked_set *set)
 {
+    if (set->replay.non_finite)
+        return (budget_use){.figure = "NaN or infinite share",
+                            .output = set->replay.non_finite,
+                            .value = set->replay.non_finite_share,
+                            .is_share = true,
+                            .used = INFINITY};
     if (set->source == SAMPLES_NOISE)
         return budget_judge_ruin(&set->replay.difference);
     return budget_judge(set->reference->task, &set->replay.difference,

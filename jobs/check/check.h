@@ -56,8 +56,8 @@ qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qr
 /* The original on the samples of the first set; with no sets, it has no task and no data. */
 subject checker_subject(const checker *c);
 
-/* The result lives in `a`. Fails if `g` does not run, or an output has another shape or is not
- * finite. */
+/* The result lives in `a`. Fails if `g` does not run, or an output has another shape. A set on
+ * which an output is not finite uses an infinite share of the budget. */
 qrt_status checker_run(arena *a, const checker *c, const graph *g, const char *stage,
                        check_result *result, qrt_error *error);
 

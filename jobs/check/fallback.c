@@ -1,5 +1,7 @@
 #include "jobs/check/fallback.h"
 
+#include <math.h>
+
 /* With so many distinct samples, the data is tried against no data only if made-up text takes half
  * of its budget or, if its vocabulary is not wide, has a large relative error. */
 enum { MANY_SAMPLES = 32 };
@@ -19,7 +21,14 @@ enum { WIDE_VOCABULARY = 1000 };
 
 static double error_of(const checked_set *set)
 {
-    return set->replay.difference.measures[MEASURE_RELATIVE_ERROR];
+    return set->replay.non_finite ? INFINITY
+                                  : set->replay.difference.measures[MEASURE_RELATIVE_ERROR];
+}
+
+static const char *error_text(arena *a, const checked_set *set)
+{
+    return set->replay.non_finite ? "outputs that are not finite"
+                                  : arena_printf(a, "an error of %.3g%%", 100 * error_of(set));
 }
 
 static qrt_status try_without_data(arena *scratch, const checker *c,
@@ -67,10 +76,11 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
     arena_destroy(scratch);
     TRY(status);
     const char *both =
-        arena_printf(a, "on %s it gives an error of %.3g%%, and no data gives %.3g%%",
-                     checked_samples_text(a, with), 100 * error_of(with), 100 * error_of(&without));
+        arena_printf(a, "on %s it gives %s, and no data gives %s", checked_samples_text(a, with),
+                     error_text(a, with), error_text(a, &without));
     log_info("the data is in doubt: %s", both);
-    const bool rough = many && !with->replay.difference.outputs.items->has_positions;
+    const bool rough =
+        many && !with->replay.non_finite && !with->replay.difference.outputs.items->has_positions;
     const double ratio = varied  ? VARIED_HARMFUL_RATIO
                          : rough ? ROUGH_HARMFUL_RATIO
                                  : HARMFUL_RATIO;

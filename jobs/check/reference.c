@@ -86,18 +86,61 @@ qrt_status reference_record(arena *a, const subject *s, qrt_request *request,
 
 /* ---- Replaying ---- */
 
+/* For one output. */
+typedef struct finite_tally {
+    size_t numbers, lost; /* the lost ones are finite in the original alone */
+} finite_tally;
+
+/* Adds to `tallies`, which are by output. Returns whether the sample lost no number. */
+static bool stays_finite(const sample_outputs *original, const sample_outputs *got,
+                         finite_tally *tallies)
+{
+    size_t lost_in_all = 0;
+    for (size_t i = 0; i < least_size(original->outputs.count, got->outputs.count); i++) {
+        const sample_output *before = &original->outputs.items[i], *after = &got->outputs.items[i];
+        size_t lost = 0;
+        for (size_t j = 0; before->count == after->count && j < before->count; j++)
+            lost += isfinite(before->numbers[j]) && !isfinite(after->numbers[j]);
+        tallies[i].numbers += before->count;
+        tallies[i].lost += lost;
+        lost_in_all += lost;
+    }
+    return lost_in_all == 0;
+}
+
 static qrt_status add_run(arena *a, const task *t, const reference_run *run,
-                          const qrt_request *request, difference_meter *meter, double *worst,
-                          qrt_error *error)
+                          const qrt_request *request, difference_meter *meter,
+                          finite_tally *tallies, double *worst, qrt_error *error)
 {
     arena *scratch = arena_create(a);
     for (size_t row = 0; row < run->batch.samples; row++) {
         const sample_outputs got = sample_read(scratch, t, request, &run->batch, row);
+        if (!stays_finite(&run->outputs[row], &got, tallies)) {
+            *worst = INFINITY;
+            continue;
+        }
         TRY(difference_add(meter, &run->outputs[row], &got, error));
         *worst = fmax(*worst, difference_latest_error(meter));
     }
     arena_destroy(scratch);
     return QRT_OK;
+}
+
+/* Returns whether there is such an output. */
+static bool note_non_finite(arena *a, const reference *r, const finite_tally *tallies,
+                            replay *result)
+{
+    const sample_outputs *first = r->runs.items->outputs;
+    for (size_t i = 0; i < first->outputs.count; i++) {
+        if (tallies[i].lost == 0)
+            continue;
+        result->non_finite = arena_printf(a, "%s", first->outputs.items[i].name);
+        result->non_finite_share = (double)tallies[i].lost / (double)tallies[i].numbers;
+        result->difference = difference_unknown("an output is not finite");
+        result->difference.samples = r->samples;
+        return true;
+    }
+    return false;
 }
 
 /* The lower median, so that a first run does not count. */
@@ -115,19 +158,21 @@ qrt_status reference_replay(arena *a, const reference *r, qrt_request *request,
     *result = (replay){.errors = ARENA_NEW(a, double, count)};
     arena *scratch = arena_create(a);
     difference_meter *meter = difference_open(scratch, r->task);
+    finite_tally *tallies = ARENA_NEW(scratch, finite_tally, r->runs.items->outputs->outputs.count);
     double *before = ARENA_NEW(scratch, double, count), *after = ARENA_NEW(scratch, double, count);
     for (size_t i = 0; i < count; i++) {
         const reference_run *run = &r->runs.items[i];
         TRY(job_progress(options, stage, i, count, error));
         TRY(timed_run(request, &run->batch, r->samples > 1, &after[i], error));
-        TRY(add_run(scratch, r->task, run, request, meter, &result->errors[i], error));
+        TRY(add_run(scratch, r->task, run, request, meter, tallies, &result->errors[i], error));
         before[i] = run->seconds;
     }
-    result->difference = difference_finish(a, meter, r->samples);
+    if (!note_non_finite(a, r, tallies, result))
+        result->difference = difference_finish(a, meter, r->samples);
     result->seconds[0] = typical(before, count);
     result->seconds[1] = typical(after, count);
     arena_destroy(scratch);
-    const char *mismatch = result->difference.mismatch;
+    const char *mismatch = result->non_finite ? NULL : result->difference.mismatch;
     return mismatch ? FAIL(error, QRT_INVALID, "%s", mismatch) : QRT_OK;
 }
 

@@ -27,10 +27,14 @@ typedef struct replay {
     output_difference difference;
     double *errors;    /* by run: the relative error of the output that has the greatest */
     double seconds[2]; /* for a typical run, of the original and of the other model */
+    /* The first output that is NaN or infinite where the original's is finite, or NULL. With one,
+     * `difference` has no figures, and the error of each run at fault is infinite. */
+    const char *non_finite;
+    double non_finite_share; /* of that output's numbers */
 } replay;
 
 /* Runs the same samples with a raw_request of a quantized model. The result lives in `a`. Fails if
- * an output has another shape or is not finite. */
+ * an output has another shape. */
 qrt_status reference_replay(arena *a, const reference *r, qrt_request *request,
                             const job_options *options, const char *stage, replay *result,
                             qrt_error *error);

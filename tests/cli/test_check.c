@@ -257,6 +257,50 @@ static void noise_may_cause_a_repair_but_no_refusal(void **state)
     ended_with(QUANTIZE("-o", "b.onnx", "--approach=dynamic"), 0, "Check it on real input");
 }
 
+/* The root of 1 plus the magnified change, which the error of "subtle" takes below zero. */
+static void write_rooted_model(void)
+{
+    builder b = new_builder();
+    graph *g = b.graph;
+    const dim *shape[] = {dim_symbol(g->dims, "batch"), dim_constant(g->dims, WIDTH)};
+    value *x = graph_add_input(g, "x", QRT_F32, 2, shape);
+    x = BUILD(&b, OP_TANH, layer(&b, "plain", x, 0, 0.25F));
+    value *change = times(&b, BUILD(&b, OP_SUB, layer(&b, "subtle", x, 1, 2e-6F), x), 1000);
+    graph_add_output(g, "y",
+                     BUILD(&b, OP_SQRT, BUILD(&b, OP_ADD, change, graph_scalar(g, QRT_F32, 1))));
+    assert_ok(b.status);
+    assert_ok(onnx_write(g, test_path("m.onnx"), &test_error));
+}
+
+static void outputs_that_are_not_finite_are_repaired_tuned_or_refused(void **state)
+{
+    (void)state;
+    write_rooted_model();
+    write_samples(5 * SAMPLES, 5 * SAMPLES);
+    const json_t *r = report_of(ON_DATA("-o", "a.onnx"));
+    assert_true(json_is_null(item_at(r, "repair.scores.0")) &&
+                json_is_true(item_at(r, "within_budget")));
+    assert_string_equal(text_at(r, "repair.changes.0.node"), "subtle");
+    assert_contains(QRT("quantize", "m.onnx", "--data=d.npz", "-o", "a.onnx").out,
+                    "were not finite");
+    r = report_of(ON_DATA("-o", "a.onnx", "--max-drop=1%", "--metric=cosine"));
+    assert_true(json_is_null(item_at(r, "tuning.scores.0")) &&
+                json_is_true(item_at(r, "tuning.met")));
+
+    r = ended_with(ON_DATA("-o", "b.onnx", "--approach=static"), OVER_BUDGET,
+                   "the NaN or infinite share of \"y\" is");
+    assert_true(json_is_false(item_at(r, "saved")) && json_is_null(item_at(r, "relative_error")));
+    ended_with(QUANTIZE("-o", "b.onnx", "--approach=dynamic"), 0, "NaN or infinite");
+
+    const named_tensor zeros = {
+        "x", {QRT_F32, 2, {2, WIDTH}, ARENA_NEW(test_arena, float, (size_t)2 * WIDTH)}};
+    write_arrays("zeros.npz", &zeros, 1);
+    r = ended_with(
+        ON_DATA("-o", "c.onnx", "--eval-data=zeros.npz", "--metric=cosine", "--approach=dynamic"),
+        OVER_BUDGET, "c.onnx was not written");
+    assert_true(json_is_true(item_at(r, "tuning.met")));
+}
+
 /* ---- Poor data ---- */
 
 static void one_sample_however_often_is_not_calibrated_on(void **state)
@@ -378,6 +422,7 @@ int main(void)
         TEST(made_up_text_that_the_original_cannot_run_fails_nothing),
         TEST(settings_that_need_data_are_never_dropped_with_it),
         TEST(calibrating_on_all_takes_the_plain_draw_with_its_duplicates),
+        TEST(outputs_that_are_not_finite_are_repaired_tuned_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
