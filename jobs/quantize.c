@@ -71,6 +71,8 @@ static qrt_status open_tuning(worker *w, qrt_error *error)
 {
     tuning_options *options = arena_copy(w->arena, &w->job->tuning, sizeof *options);
     options->samples = w->calibration.data;
+    w->common.data.quiet =
+        w->job->data && options->data && strcmp(w->job->data, options->data) == 0;
     if (w->job->caller.score)
         options->scorer = (model_scorer){w, score_by_caller};
     return tuning_open(w->arena, &w->source, options, &w->common, &w->tuning, error);

@@ -104,7 +104,7 @@ static qrt_status read_text(arena *a, dataset *data, span text, const data_optio
         TRY(parallel_labels_read(a, options->labels, data, error));
     if (options->limit && data->count > options->limit)
         data->count = options->limit;
-    if (!options->labels_only)
+    if (!options->labels_only && !options->quiet)
         warn_of_odd_rows(a, data);
     return QRT_OK;
 }
@@ -162,15 +162,6 @@ static qrt_status read_file(arena *a, dataset *data, const data_options *options
     return status;
 }
 
-static qrt_status read_folder(arena *a, dataset *data, const data_options *options,
-                              qrt_error *error)
-{
-    folder_files files;
-    TRY(folder_files_find(a, data->path, &files, error));
-    return files.kind == FILE_NPZ ? array_files_read(a, files.paths, options, data, error)
-                                  : image_files_read(a, &files, options, data, error);
-}
-
 static qrt_status finish_images(arena *a, dataset *data, const data_options *options,
                                 qrt_error *error)
 {
@@ -181,6 +172,20 @@ static qrt_status finish_images(arena *a, dataset *data, const data_options *opt
                     data->path);
     if (options->limit && data->count > options->limit)
         data->count = options->limit;
+    return QRT_OK;
+}
+
+static qrt_status read_folder(arena *a, dataset *data, const data_options *options,
+                              qrt_error *error)
+{
+    folder_files files;
+    TRY(folder_files_find(a, data->path, &files, error));
+    TRY(files.kind == FILE_NPZ ? array_files_read(a, files.paths, options, data, error)
+                               : image_files_read(a, &files, options, data, error));
+    if (data->images)
+        TRY(finish_images(a, data, options, error));
+    if (!options->quiet) /* only now, since a caller may try again with other options */
+        folder_files_warn_of_strays(data->path, &files);
     return QRT_OK;
 }
 
@@ -195,13 +200,14 @@ qrt_status dataset_read(arena *a, const char *path, const data_options *options,
     dataset *d = ARENA_NEW(a, dataset, 1);
     d->path = arena_printf(a, "%s", path);
     d->label_map = options->label_map ? arena_printf(a, "%s", options->label_map) : NULL;
-    if (folder_exists(path))
+    const bool is_folder = folder_exists(path);
+    if (is_folder)
         TRY(read_folder(a, d, options, error));
     else if (path_has_suffix(path, ".npz"))
         TRY(array_file_read(a, options, d, error));
     else
         TRY(read_file(a, d, options, error));
-    if (d->images)
+    if (d->images && !is_folder)
         TRY(finish_images(a, d, options, error));
     if (d->count == 0)
         return FAIL(error, QRT_INVALID, "%s: there are no samples", path);

@@ -23,6 +23,7 @@ typedef struct data_options {
     bool labelled;    /* labels are needed; otherwise they are not even looked for */
     bool labels_only; /* text is not needed */
     bool aligned; /* an empty line between plain lines is a sample too, as it is with `labels` */
+    bool quiet;   /* an earlier reading has warned of stray files and odd rows */
     const char *held_path; /* a pipe that has been read already, and what it gave */
     const char *held;
     size_t held_size;

@@ -56,9 +56,16 @@ qrt_status folder_files_find(arena *a, const char *path, folder_files *files, qr
                     path);
     const entry_names *fewer = &w.found[arrays ? FILE_IMAGE : FILE_NPZ].paths;
     const entry_names *others = &w.found[FILE_OTHER].paths;
-    if (fewer->count + others->count > 0)
-        log_warning("%s: files that are not %s are left out (%zu, such as %s)", path,
-                    arrays ? ".npz" : "PNG or JPEG", fewer->count + others->count,
-                    (fewer->count ? fewer : others)->items[0]);
+    files->stray_count = fewer->count + others->count;
+    if (files->stray_count > 0)
+        files->first_stray = (fewer->count ? fewer : others)->items[0];
     return QRT_OK;
+}
+
+void folder_files_warn_of_strays(const char *path, const folder_files *files)
+{
+    if (files->stray_count > 0)
+        log_warning("%s: files that are not %s are left out (%zu, such as %s)", path,
+                    files->kind == FILE_NPZ ? ".npz" : "PNG or JPEG", files->stray_count,
+                    files->first_stray);
 }

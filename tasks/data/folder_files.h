@@ -13,9 +13,13 @@ typedef struct folder_files {
     file_kind kind;          /* images, unless there are more .npz files */
     entry_names paths;       /* of that kind, in order */
     entry_names top_folders; /* the name of the one that holds each file, or NULL */
+    size_t stray_count;      /* of files of other kinds */
+    const char *first_stray;
 } folder_files;
 
-/* Passes over hidden files, and warns of those of other kinds. Fails if no file is a sample. */
+/* Passes over hidden files. Fails if no file is a sample. */
 qrt_status folder_files_find(arena *a, const char *path, folder_files *files, qrt_error *error);
+
+void folder_files_warn_of_strays(const char *path, const folder_files *files);
 
 #endif

@@ -4,6 +4,8 @@
 #include "tests/cli/program.h"
 #include "tests/support/running.h"
 
+#include <sys/stat.h>
+
 enum { WIDTH = 48, SAMPLES = 40, LAYERS = 7, OVER_BUDGET = 3 };
 
 #define QUANTIZE(...) QRT("quantize", "m.onnx", "--json", __VA_ARGS__)
@@ -348,6 +350,19 @@ static void settings_that_need_data_are_never_dropped_with_it(void **state)
     report_of(QUANTIZE("-o", "a.onnx", "--layer=subtle:approach=static", "--ignore=subtle"));
 }
 
+static void stray_files_are_named_once_however_often_the_folder_is_read(void **state)
+{
+    (void)state;
+    write_model(false);
+    write_samples(SAMPLES, SAMPLES);
+    assert_int_equal(mkdir(test_path("feeds"), 0700), 0);
+    assert_int_equal(rename(test_path("d.npz"), test_path("feeds/d.npz")), 0);
+    test_write_text("feeds/README", "no arrays");
+    const outcome o = QUANTIZE("--data=feeds", "--max-drop=50%", "-o", "a.onnx");
+    ended_with(o, 0, "are left out");
+    assert_null(strstr(strstr(o.err, "are left out") + 1, "are left out"));
+}
+
 static double error_on_sentences(const char *name)
 {
     return number_at(QRT_JSON("compare", "m", name, "--data", "good.tsv"), "rms_error");
@@ -423,6 +438,7 @@ int main(void)
         TEST(settings_that_need_data_are_never_dropped_with_it),
         TEST(calibrating_on_all_takes_the_plain_draw_with_its_duplicates),
         TEST(outputs_that_are_not_finite_are_repaired_tuned_or_refused),
+        TEST(stray_files_are_named_once_however_often_the_folder_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
