@@ -123,8 +123,8 @@ static qrt_status next_batch(void *user, calibration_batch *next, qrt_error *err
     if (b.samples > 0)
         *next = (calibration_batch){.inputs = b.inputs,
                                     .input_count = b.input_count,
-                                    .samples = b.rows,
-                                    .mask = b.real,
+                                    .samples = b.whole_mask ? b.mask_rows : b.rows,
+                                    .mask = b.whole_mask ? b.whole_mask : b.real,
                                     .sequence = b.length};
     return QRT_OK;
 }

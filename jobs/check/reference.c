@@ -39,6 +39,8 @@ static void keep_batch(arena *a, const batch *b, reference_run *run)
     run->batch.inputs = inputs;
     run->batch.indices = arena_copy(a, b->indices, b->samples * sizeof *b->indices);
     run->batch.real = b->real ? arena_copy(a, b->real, b->rows * b->length) : NULL;
+    if (b->whole_mask)
+        run->batch.whole_mask = arena_copy(a, b->whole_mask, b->mask_rows * b->length);
     run->batch.excerpts = NULL;
 }
 

@@ -22,7 +22,7 @@ typedef struct array_feeder {
     arena *memory;
     feed_inputs inputs;
     bool whole;         /* it is one sample, whose inputs have no first axis of 1 in common */
-    const tensor *mask; /* [samples, length], or NULL */
+    const tensor *mask; /* [samples, length], with any number of rows if `whole`; or NULL */
     size_t length;
 } array_feeder;
 
@@ -53,7 +53,7 @@ static void find_length_and_mask(array_feeder *f)
         if (t->rank != 2 || t->shape[1] == 0 || (role != ROLE_IDS && role != ROLE_MASK))
             continue;
         f->length = (size_t)t->shape[1];
-        if (role == ROLE_MASK && t->shape[0] == (int64_t)f->set->samples && marks_real_tokens(t))
+        if (role == ROLE_MASK && marks_real_tokens(t))
             f->mask = t;
     }
 }
@@ -157,6 +157,16 @@ static void fill_input(const array_feeder *f, const sample *samples, batch_buffe
     }
 }
 
+static void fill_whole_mask(const array_feeder *f, batch_buffers *buffers, batch *b)
+{
+    const size_t count = (size_t)tensor_count(f->mask);
+    uint8_t *real = LIST_RESERVE(buffers->arena, buffers->real, count);
+    for (size_t i = 0; i < count; i++)
+        real[i] = element_real(f->mask->data, f->mask->type, (int64_t)i) != 0;
+    b->whole_mask = real;
+    b->mask_rows = (size_t)f->mask->shape[0];
+}
+
 static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
                        qrt_error *error)
 {
@@ -169,6 +179,10 @@ static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffe
     if (!f->mask)
         return QRT_OK;
     b->length = trims(f) ? samples[0].length : f->length;
+    if (f->whole && f->mask->shape[0] > 1) {
+        fill_whole_mask(f, buffers, b);
+        return QRT_OK;
+    }
     uint8_t *real = buffers_real(buffers, b);
     for (size_t row = 0; row < b->samples; row++)
         for (size_t i = 0; i < b->length; i++)

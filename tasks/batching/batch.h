@@ -27,6 +27,11 @@ typedef struct batch {
     size_t rows, length;
     const uint8_t *real;
 
+    /* Where such a set has a mask of several rows, `real` is NULL, and this is that mask:
+     * [mask_rows, length], with 1 at the tokens. Otherwise it is NULL. */
+    const uint8_t *whole_mask;
+    size_t mask_rows;
+
     /* For question answering and token classification on text, by sample; else NULL. A long text
      * counts as a sample once for each excerpt. */
     const excerpt *excerpts;

@@ -161,6 +161,34 @@ static void what_only_unseen_samples_show_is_found(void **state)
     assert_true(number_at(r, "relative_error") > 3 * number_at(r, "checks.1.relative_error"));
 }
 
+static void a_whole_feed_is_not_calibrated_on_its_padding(void **state)
+{
+    (void)state;
+    enum { ROWS = 3, LENGTH = 4 };
+    builder b = new_builder();
+    graph *g = b.graph;
+    const dim *shape[] = {dim_symbol(g->dims, "batch"), dim_symbol(g->dims, "sequence"),
+                          dim_constant(g->dims, WIDTH)};
+    value *y = layer(&b, "plain", graph_add_input(g, "x", QRT_F32, 3, shape), 0, 0.25F);
+    graph_add_input(g, "attention_mask", QRT_I64, 2, shape);
+    graph_add_output(g, "y", BUILD(&b, OP_CUM_SUM, y, graph_scalar(g, QRT_I64, 0)));
+    assert_ok(b.status);
+    assert_ok(onnx_write(g, test_path("m.onnx"), &test_error));
+
+    int64_t mask[ROWS * LENGTH] = {1, 1, 1, 1, 1, 1, 0, 0, 1, 0, 0, 0};
+    const named_tensor feed[] = {{"x", random_tensor(3, (int64_t[]){ROWS, LENGTH, WIDTH})},
+                                 {"attention_mask", {QRT_I64, 2, {ROWS, LENGTH}, mask}}};
+    for (const char *const *output = WORDS("a", "b"); *output; output++) {
+        write_arrays("d.npz", feed, COUNT_OF(feed));
+        report_of(ON_DATA("-o", *output, "--approach=static", "--calibrate=on", "--no-repair",
+                          "--allow-over-budget"));
+        float *numbers = feed->tensor.data;
+        for (size_t i = 0; i < COUNT_OF(mask) * WIDTH; i++)
+            numbers[i] *= mask[i / WIDTH] ? 1 : 100;
+    }
+    assert_true(same_content("a/model.onnx", "b/model.onnx"));
+}
+
 /* ---- The repair ---- */
 
 static void a_model_within_the_budget_is_not_touched(void **state)
@@ -439,6 +467,7 @@ int main(void)
         TEST(calibrating_on_all_takes_the_plain_draw_with_its_duplicates),
         TEST(outputs_that_are_not_finite_are_repaired_tuned_or_refused),
         TEST(stray_files_are_named_once_however_often_the_folder_is_read),
+        TEST(a_whole_feed_is_not_calibrated_on_its_padding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
