@@ -19,8 +19,9 @@ static bool has_rows(const qrt_tensor *output, const batch *b)
 static bool follows_tokens(const task *t, const qrt_tensor *output, const batch *b)
 {
     const size_t least_rank = t->kind == TASK_QUESTION_ANSWERING ? 2 : 3;
-    return b->real && output->rank >= least_rank && has_rows(output, b) &&
-           output->shape[1] == (int64_t)b->length;
+    const size_t rows = b->whole_mask ? b->mask_rows : b->rows;
+    return (b->real || b->whole_mask) && output->rank >= least_rank &&
+           output->shape[0] == (int64_t)rows && output->shape[1] == (int64_t)b->length;
 }
 
 static void find_channels(const qrt_tensor *output, bool by_token, sample_output *result)
@@ -40,11 +41,12 @@ static sample_output read_output(arena *a, const task *t, const qrt_tensor *outp
                             .is_float = type_is_float(output->type)};
     const bool by_row = has_rows(output, b), by_token = follows_tokens(t, output, b);
     const size_t all = by_row || row == 0 ? (size_t)shape_count(output->shape, output->rank) : 0;
-    const size_t positions = by_token ? b->length : 1;
+    const uint8_t *real = b->whole_mask ? b->whole_mask : b->real;
+    const size_t positions = by_token ? (b->whole_mask ? b->mask_rows : 1) * b->length : 1;
     const size_t width = all / (by_row ? b->rows : 1) / positions;
     float *numbers = ARENA_NEW(a, float, positions *width);
     for (size_t position = row * positions; position < (row + 1) * positions; position++)
-        for (size_t i = 0; i < width && (!by_token || b->real[position]); i++)
+        for (size_t i = 0; i < width && (!by_token || real[position]); i++)
             numbers[result.count++] =
                 (float)element_real(output->data, output->type, (int64_t)(position * width + i));
     result.numbers = numbers;

@@ -15,9 +15,12 @@ qrt_error trial_text(const char *metric, const tune_trial *trial, double baselin
     else if (trial->changes.count > 1)
         error_set(&changes, "%zu layers changed and %zu in float", trial->changes.count,
                   trial->in_float);
-    error_set(&line, "Trial %zu: %s %.4f (%+.4f) %s the goal, with %s", trial->number, metric,
-              trial->score, trial->score - baseline, trial->met ? "meets" : "misses",
-              changes.message);
+    if (isnan(trial->score))
+        error_set(&line, "Trial %zu: no %s, with %s", trial->number, metric, changes.message);
+    else
+        error_set(&line, "Trial %zu: %s %.4f (%+.4f) %s the goal, with %s", trial->number, metric,
+                  trial->score, trial->score - baseline, trial->met ? "meets" : "misses",
+                  changes.message);
     return line;
 }
 

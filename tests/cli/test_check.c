@@ -161,7 +161,7 @@ static void what_only_unseen_samples_show_is_found(void **state)
     assert_true(number_at(r, "relative_error") > 3 * number_at(r, "checks.1.relative_error"));
 }
 
-static void a_whole_feed_is_not_calibrated_on_its_padding(void **state)
+static void a_whole_feed_is_neither_calibrated_nor_checked_on_its_padding(void **state)
 {
     (void)state;
     enum { ROWS = 3, LENGTH = 4 };
@@ -180,8 +180,7 @@ static void a_whole_feed_is_not_calibrated_on_its_padding(void **state)
                                  {"attention_mask", {QRT_I64, 2, {ROWS, LENGTH}, mask}}};
     for (const char *const *output = WORDS("a", "b"); *output; output++) {
         write_arrays("d.npz", feed, COUNT_OF(feed));
-        report_of(ON_DATA("-o", *output, "--approach=static", "--calibrate=on", "--no-repair",
-                          "--allow-over-budget"));
+        report_of(ON_DATA("-o", *output, "--approach=static", "--calibrate=on", "--no-repair"));
         float *numbers = feed->tensor.data;
         for (size_t i = 0; i < COUNT_OF(mask) * WIDTH; i++)
             numbers[i] *= mask[i / WIDTH] ? 1 : 100;
@@ -467,7 +466,7 @@ int main(void)
         TEST(calibrating_on_all_takes_the_plain_draw_with_its_duplicates),
         TEST(outputs_that_are_not_finite_are_repaired_tuned_or_refused),
         TEST(stray_files_are_named_once_however_often_the_folder_is_read),
-        TEST(a_whole_feed_is_not_calibrated_on_its_padding),
+        TEST(a_whole_feed_is_neither_calibrated_nor_checked_on_its_padding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
