@@ -66,6 +66,22 @@ static bool is_made_by(const value *v, op_id op)
     return v->producer && v->producer->op == op;
 }
 
+static const bool *find_ranked_outputs(arena *a, const graph *g)
+{
+    bool *follows = ARENA_NEW(a, bool, g->node_ids), *ranked = ARENA_NEW(a, bool, g->outputs.count);
+    FOR_EACH_NODE (n, g) {
+        follows[n->id] = n->op == OP_TOP_K;
+        for (int slot = 0; slot < n->input_count; slot++)
+            if (n->inputs[slot] && n->inputs[slot]->producer)
+                follows[n->id] |= follows[n->inputs[slot]->producer->id];
+    }
+    for (size_t i = 0; i < g->outputs.count; i++) {
+        const node *maker = g->outputs.items[i].value->producer;
+        ranked[i] = maker && follows[maker->id];
+    }
+    return ranked;
+}
+
 /* ---- The kind ---- */
 
 /* Two outputs with a score for each token, whatever they are called. Names such as "unstack:0"
@@ -232,6 +248,7 @@ qrt_status head_infer(arena *a, const graph *g, const config_file *config, const
     if (t->kind == TASK_QUESTION_ANSWERING)
         TRY(choose_span_outputs(g, bound, t, error));
     t->output_name = arena_printf(a, "%s", g->outputs.items[t->output].name);
+    t->ranked_outputs = find_ranked_outputs(a, g);
     if (t->kind == TASK_QUESTION_ANSWERING || generates || t->kind == TASK_OTHER)
         return QRT_OK;
 

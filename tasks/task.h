@@ -90,10 +90,11 @@ typedef struct task {
     size_t output;     /* the index of the one that holds the answer */
     size_t end_output; /* for question answering, where `output` scores the starts */
     const char *output_name;
-    size_t width;    /* the count of a prediction's values, or of a token's scores */
-    bool per_token;  /* the output has a vector for each token */
-    bool activated;  /* the graph itself applies the softmax or sigmoid */
-    pooling pooling; /* for an embedding that is per_token */
+    const bool *ranked_outputs; /* by index: whether it depends on the order that a TopK found */
+    size_t width;               /* the count of a prediction's values, or of a token's scores */
+    bool per_token;             /* the output has a vector for each token */
+    bool activated;             /* the graph itself applies the softmax or sigmoid */
+    pooling pooling;            /* for an embedding that is per_token */
     aggregation aggregation;
     const char *refusal; /* why task_predict cannot give its answers, or NULL */
 

@@ -14,6 +14,15 @@ void print_trial(void *user, const char *metric, const tune_trial *trial, double
     fprintf(stderr, "%s\n", trial_text(metric, trial, baseline).message);
 }
 
+/* Such a layer is listed with the search's other changes. `search` may be NULL. */
+static bool was_changed(const tune_result *search, const char *layer)
+{
+    for (size_t i = 0; search && i < search->best.changes.count; i++)
+        if (strcmp(search->best.changes.items[i].node, layer) == 0)
+            return true;
+    return false;
+}
+
 static void print_layers(const char *output, const quantize_outcome *outcome)
 {
     const quantize_report *report = &outcome->report;
@@ -34,9 +43,11 @@ static void print_layers(const char *output, const quantize_outcome *outcome)
                outcome->samples == 1 ? "" : "s");
     else
         puts("), with no calibration.");
+    const tune_result *search = outcome->tuning ? &outcome->tuning->search : outcome->repair;
     for (size_t i = 0; i < report->kept_float.count; i++)
-        printf("Kept in float: %s (%s)\n", report->kept_float.items[i].node,
-               report->kept_float.items[i].reason);
+        if (!was_changed(search, report->kept_float.items[i].node))
+            printf("Kept in float: %s (%s)\n", report->kept_float.items[i].node,
+                   report->kept_float.items[i].reason);
 }
 
 static void print_before_and_after(arena *a, const quantize_outcome *outcome)

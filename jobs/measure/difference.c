@@ -1,6 +1,7 @@
 #include "jobs/measure/difference.h"
 
 #include "jobs/measure/choices.h"
+#include "jobs/measure/detections.h"
 #include "jobs/measure/ranks.h"
 
 #include <math.h>
@@ -69,31 +70,33 @@ difference_meter *difference_open(arena *a, const task *t)
 }
 
 /* The task's outputs are paired whatever their names; the others by name and size. */
-static const sample_output *partner(const sample_outputs *original, size_t index,
-                                    const sample_outputs *changed)
+static sample_output *partner(const sample_outputs *original, size_t index,
+                              const sample_outputs *changed)
 {
     const sample_output *own = &original->outputs.items[index];
     for (size_t i = 0; i < changed->outputs.count; i++) {
-        const sample_output *other = &changed->outputs.items[i];
+        sample_output *other = &changed->outputs.items[i];
         if (index < original->task_outputs ? i == index : strcmp(own->name, other->name) == 0)
             return other->count == own->count ? other : NULL;
     }
     return NULL;
 }
 
-qrt_status difference_add(difference_meter *m, const sample_outputs *original,
-                          const sample_outputs *changed, qrt_error *error)
+/* May change the items of both lists of outputs. */
+static qrt_status add_sample(difference_meter *m, arena *scratch, const sample_outputs *original,
+                             const sample_outputs *changed, qrt_error *error)
 {
     LIST_RESERVE(m->arena, m->outputs, original->outputs.count);
     m->outputs.count = original->outputs.count;
     m->task_outputs = original->task_outputs;
     for (size_t i = 0; i < m->outputs.count && !m->mismatch; i++) {
-        const sample_output *other = partner(original, i, changed);
-        if (other)
-            TRY(errors_add(m->arena, &m->outputs.items[i], &original->outputs.items[i], other,
-                           error));
-        else if (i < m->task_outputs)
+        sample_output *own = &original->outputs.items[i], *other = partner(original, i, changed);
+        if (other) {
+            match_detections(scratch, own, other);
+            TRY(errors_add(m->arena, &m->outputs.items[i], own, other, error));
+        } else if (i < m->task_outputs) {
             m->mismatch = "the outputs have different shapes";
+        }
     }
     if (m->mismatch)
         return QRT_OK;
@@ -104,6 +107,19 @@ qrt_status difference_add(difference_meter *m, const sample_outputs *original,
         return QRT_OK;
     ranks_add(m->arena, &m->ranks, &original->embedding, &changed->embedding);
     return errors_add(m->arena, &m->embedding, &original->embedding, &changed->embedding, error);
+}
+
+qrt_status difference_add(difference_meter *m, const sample_outputs *original,
+                          const sample_outputs *changed, qrt_error *error)
+{
+    arena *scratch = arena_create(m->arena);
+    sample_outputs copies[] = {*original, *changed};
+    for (sample_outputs *s = copies; s < copies + COUNT_OF(copies); s++)
+        s->outputs.items =
+            arena_copy(scratch, s->outputs.items, s->outputs.count * sizeof *s->outputs.items);
+    const qrt_status status = add_sample(m, scratch, &copies[0], &copies[1], error);
+    arena_destroy(scratch);
+    return status;
 }
 
 double difference_latest_error(const difference_meter *m)

@@ -34,9 +34,10 @@ static void find_channels(const qrt_tensor *output, bool by_token, sample_output
     result->stride = (size_t)shape_count(output->shape + axis + 1, output->rank - axis - 1);
 }
 
-static sample_output read_output(arena *a, const task *t, const qrt_tensor *output, const batch *b,
-                                 size_t row)
+static sample_output read_output(arena *a, const task *t, const qrt_request *request, size_t index,
+                                 const batch *b, size_t row)
 {
+    const qrt_tensor *output = qrt_request_output(request, index);
     sample_output result = {arena_printf(a, "%s", output->name),
                             .is_float = type_is_float(output->type)};
     const bool by_row = has_rows(output, b), by_token = follows_tokens(t, output, b);
@@ -51,6 +52,8 @@ static sample_output read_output(arena *a, const task *t, const qrt_tensor *outp
                 (float)element_real(output->data, output->type, (int64_t)(position * width + i));
     result.numbers = numbers;
     find_channels(output, by_token, &result);
+    result.is_ranked = t->ranked_outputs[index] && result.is_float && !by_token &&
+                       output->rank == (by_row ? 3U : 2U);
     return result;
 }
 
@@ -68,7 +71,7 @@ static sample_output pooled(arena *a, const task *t, const sample_output *tokens
     float *numbers = ARENA_NEW(a, float, t->width);
     for (size_t i = 0; i < t->width; i++)
         numbers[i] = (float)embedding[i];
-    return (sample_output){tokens->name, numbers, t->width, t->width, 1, true};
+    return (sample_output){tokens->name, numbers, t->width, t->width, 1, .is_float = true};
 }
 
 sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, const batch *b,
@@ -76,17 +79,17 @@ sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, 
 {
     const size_t last = t->kind == TASK_QUESTION_ANSWERING ? t->end_output : t->output;
     sample_outputs result = {0};
-    const sample_output first = read_output(a, t, qrt_request_output(request, t->output), b, row);
+    const sample_output first = read_output(a, t, request, t->output, b, row);
     LIST_PUSH(a, result.outputs, first);
     if (last != t->output)
-        LIST_PUSH(a, result.outputs, read_output(a, t, qrt_request_output(request, last), b, row));
+        LIST_PUSH(a, result.outputs, read_output(a, t, request, last, b, row));
     result.task_outputs = result.outputs.count;
     for (size_t i = 0; qrt_request_output(request, i); i++)
         if (i != t->output && i != last)
-            LIST_PUSH(a, result.outputs, read_output(a, t, qrt_request_output(request, i), b, row));
+            LIST_PUSH(a, result.outputs, read_output(a, t, request, i, b, row));
     for (size_t i = 0; i < result.outputs.count; i++)
         result.bytes += result.outputs.items[i].count * sizeof(float);
-    if (t->kind == TASK_EMBEDDING)
+    if (t->kind == TASK_EMBEDDING && !first.is_ranked)
         result.embedding = pooled(a, t, &first);
     return result;
 }

@@ -10,7 +10,9 @@ typedef struct sample_output {
     const char *name;
     const float *numbers;
     size_t count, channels, stride;
-    bool is_float; /* in the model */
+    bool is_float;  /* in the model */
+    bool is_ranked; /* it is rows of `channels` numbers that a TopK chose, such as a detector's
+                       boxes */
 } sample_output;
 
 typedef struct sample_outputs {

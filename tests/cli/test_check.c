@@ -188,6 +188,39 @@ static void a_whole_feed_is_neither_calibrated_nor_checked_on_its_padding(void *
     assert_true(same_content("a/model.onnx", "b/model.onnx"));
 }
 
+/* Picks the rows whose first number is greatest, as a detector does with its boxes. */
+static void write_detector(bool magnified)
+{
+    enum { ROWS = 200, PICKED = 40 };
+    builder b = new_builder();
+    graph *g = b.graph;
+    value *x =
+        graph_add_input(g, "x", QRT_F32, 3,
+                        (const dim *[]){dim_constant(g->dims, 1), dim_constant(g->dims, ROWS),
+                                        dim_constant(g->dims, WIDTH)});
+    value *y = layer(&b, "subtle", x, 1, 2e-4F), *zero = graph_scalar(g, QRT_I64, 0);
+    y = magnified ? times(&b, BUILD(&b, OP_SUB, y, x), 1000) : y;
+    value *scores = BUILD_WITH(&b, OP_GATHER, ATTRS(ATTR_INT("axis", 2)), y, zero);
+    const node *top = build_node(&b, OP_TOP_K, NULL,
+                                 VALUES(scores, graph_int64s(g, (int64_t[]){PICKED}, 1)), NULL, 2);
+    value *places = BUILD(&b, OP_GATHER, top->outputs[1], zero);
+    graph_add_output(g, "boxes", BUILD_WITH(&b, OP_GATHER, ATTRS(ATTR_INT("axis", 1)), y, places));
+    assert_ok(b.status);
+    assert_ok(onnx_write(g, test_path("m.onnx"), &test_error));
+    write_arrays("d.npz", &(named_tensor){"x", random_tensor(3, (int64_t[]){SAMPLES, ROWS, WIDTH})},
+                 1);
+}
+
+static void detections_may_change_places_but_not_their_numbers(void **state)
+{
+    (void)state;
+    write_detector(false);
+    assert_true(number_at(report_of(ON_DATA("-o", "a.onnx", "--no-repair")), "relative_error") <
+                0.02);
+    write_detector(true);
+    ended_with(ON_DATA("-o", "a.onnx", "--no-repair"), OVER_BUDGET, "boxes");
+}
+
 /* ---- The repair ---- */
 
 static void a_model_within_the_budget_is_not_touched(void **state)
@@ -452,6 +485,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(samples_are_held_back_and_duplicates_count_once),
         TEST(what_only_unseen_samples_show_is_found),
+        TEST(detections_may_change_places_but_not_their_numbers),
         TEST(a_model_within_the_budget_is_not_touched),
         TEST(a_magnified_layer_is_repaired_alone_and_the_recipe_repeats_it),
         TEST(settings_are_never_overridden_and_a_ruined_model_is_not_written),

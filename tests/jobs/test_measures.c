@@ -24,8 +24,8 @@ static output_difference measured(const task *t, layout l, const float *before, 
     for (size_t i = 0; i < l.samples; i++) {
         sample_outputs both[2] = {{.task_outputs = 1}, {.task_outputs = 1}};
         for (size_t side = 0; side < 2; side++) {
-            const sample_output y = {l.name, (side ? after : before) + i * count, count, l.width, 1,
-                                     true};
+            const sample_output y = {
+                l.name, (side ? after : before) + i * count, count, l.width, 1, .is_float = true};
             LIST_PUSH(test_arena, both[side].outputs, y);
             if (t->kind == TASK_EMBEDDING)
                 both[side].embedding = y;
