@@ -109,9 +109,15 @@ qrt_status feed_open(arena *a, const subject *s, size_t samples, const job_optio
     return calibration_complete(a, t, s->graph, &options->session, &f->source, error);
 }
 
+static size_t feed_sample_count(const feed *f)
+{
+    return (f->source ? batches_sample_count(f->source) : 0) +
+           (f->more ? batches_sample_count(f->more) : 0);
+}
+
 qrt_status feed_progress(const feed *f, size_t rows, qrt_error *error)
 {
-    const size_t total = batches_sample_count(f->source);
+    const size_t total = feed_sample_count(f);
     return job_progress(f->options, f->stage, least_size(rows, total), total, error);
 }
 
@@ -120,6 +126,8 @@ static qrt_status next_batch(void *user, calibration_batch *next, qrt_error *err
     const feed *f = user;
     batch b;
     TRY(batches_next(f->source, &b, error));
+    if (b.samples == 0 && f->more)
+        TRY(batches_next(f->more, &b, error));
     if (b.samples > 0)
         *next = (calibration_batch){.inputs = b.inputs,
                                     .input_count = b.input_count,
@@ -140,5 +148,5 @@ static bool report_stage(void *user, quantize_stage stage, size_t done, size_t t
 quantize_callbacks feed_callbacks(feed *f)
 {
     return (quantize_callbacks){f, f->source ? next_batch : NULL, report_stage,
-                                f->source ? batches_sample_count(f->source) : 0};
+                                feed_sample_count(f)};
 }

@@ -52,6 +52,7 @@ typedef struct feed {
     batch_source *source;
     const job_options *options;
     const char *stage;
+    batch_source *more; /* follows `source`; or NULL */
 } feed;
 
 /* `samples` samples as calibration_open draws them. A model that generates first writes the text

@@ -4,11 +4,12 @@
 #include "jobs/check/fallback.h"
 #include "jobs/check/repair.h"
 #include "jobs/check/timing.h"
+#include "jobs/check/widening.h"
 #include "jobs/staging.h"
 
 #include <math.h>
 
-const char *const calibration_mode_names[] = {"auto", "on", "all", "off", NULL};
+const char *const calibration_mode_names[] = {"auto", "on", "all", "off", "widened", NULL};
 
 typedef struct worker {
     arena *arena;
@@ -20,6 +21,7 @@ typedef struct worker {
     subject calibration; /* with no task and no data if there is none */
     tuning_state *tuning;
     quantize_options settings;
+    bool widened;     /* by qrt's own choice, the quantizer has seen made-up pictures */
     bool given_up;    /* by the caller's scoring function */
     bool interrupted; /* by the watcher, while the model before the tuner's search was made */
 
@@ -108,6 +110,9 @@ static qrt_status prepare(worker *w, qrt_error *error)
     if (data)
         TRY(task_open(a, &w->source, &w->common.task, data, &t, error));
     w->calibration = (subject){w->source.graph, t, data};
+    if (job->calibrate == CALIBRATE_WIDENED && !takes_photographs(&w->calibration))
+        return FAIL(error, QRT_INVALID,
+                    "--calibrate widened needs images as --data, and a model that takes colour");
     w->settings =
         (quantize_options){.session = w->common.session, .rules = job->rules, .tuned = job->tuned};
     TRY(create_quantizer(w, error));
@@ -168,6 +173,14 @@ static qrt_status split_data(worker *w, qrt_error *error)
     return QRT_OK;
 }
 
+/* The mode that the job was given, or that `auto` has turned into. */
+static calibration_mode mode_in_use(const worker *w)
+{
+    return w->outcome->data_unused ? CALIBRATE_OFF
+           : w->widened            ? CALIBRATE_WIDENED
+                                   : w->job->calibrate;
+}
+
 static qrt_status calibrate(worker *w, qrt_error *error)
 {
     const data_split *split = &w->staged.checking.split;
@@ -178,6 +191,10 @@ static qrt_status calibrate(worker *w, qrt_error *error)
     s.data = data_split_calibration(scratch, split, s.data);
     feed f;
     TRY(feed_open(scratch, &s, s.data->count, &w->common, "Calibrating", &f, error));
+    if (mode_in_use(w) == CALIBRATE_WIDENED) {
+        const dataset *pictures = widening_pictures(scratch);
+        TRY(calibration_open(scratch, s.task, pictures, pictures->count, &f.more, error));
+    }
     const quantize_callbacks callbacks = feed_callbacks(&f);
     TRY(quantizer_calibrate(w->quantizer, &callbacks, error));
     arena_destroy(scratch);
@@ -194,7 +211,7 @@ static const char *recipe_of(const worker *w, const rule_list *added)
     rule_list tuned = {0};
     for (size_t i = 0; i < job->recipe.count; i++)
         LIST_PUSH(w->arena, entries, job->recipe.items[i]);
-    const calibration_mode mode = w->outcome->data_unused ? CALIBRATE_OFF : job->calibrate;
+    const calibration_mode mode = mode_in_use(w);
     if (mode != CALIBRATE_AUTO)
         LIST_PUSH(w->arena, entries,
                   (recipe_entry){"calibrate", .value = calibration_mode_names[mode]});
@@ -250,11 +267,77 @@ static qrt_status adopt_first_model(worker *w, qrt_error *error)
 /* ---- Improving on the first model ---- */
 
 /* A recipe that has a search's changes also has the choice that came before that search. */
+static bool may_doubt_data(const worker *w)
+{
+    return w->staged.checking.split.calibration > 0 && mode_in_use(w) == CALIBRATE_AUTO &&
+           w->job->tuned.count == 0;
+}
+
 static bool may_drop_data(const worker *w)
 {
-    const quantize_job *job = w->job;
-    return w->staged.checking.split.calibration > 0 && job->calibrate == CALIBRATE_AUTO &&
-           job->tuned.count == 0 && !rule_needing_data(&job->rules);
+    return may_doubt_data(w) && !rule_needing_data(&w->job->rules);
+}
+
+static bool may_widen_data(const worker *w)
+{
+    return may_doubt_data(w) && takes_photographs(&w->calibration);
+}
+
+static qrt_status probe_with_pictures(worker *w, picture_probe *probe, qrt_error *error)
+{
+    return picture_probe_run(w->arena, w->staged.checker, w->staged.written.graph,
+                             &w->outcome->check, probe, error);
+}
+
+static qrt_status calibrate_and_probe(worker *w, picture_probe *probe, qrt_error *error)
+{
+    TRY(create_quantizer(w, error));
+    TRY(calibrate(w, error));
+    TRY(adopt_first_model(w, error));
+    return probe_with_pictures(w, probe, error);
+}
+
+/* Goes back to the earlier quantizer unless widening helps. It does so on a failure too, since an
+ * interrupted tuner still saves a model. */
+static qrt_status try_widening(worker *w, const picture_probe *plain, picture_probe *widened,
+                               qrt_error *error)
+{
+    arena *const plain_arena = w->quantizer_arena;
+    quantizer *const plain_quantizer = w->quantizer;
+    w->quantizer_arena = NULL;
+    w->widened = true;
+    const qrt_status status = calibrate_and_probe(w, widened, error);
+    if (status == QRT_OK)
+        w->outcome->data_widened = widening_benefit(w->arena, plain, widened);
+    w->widened = w->outcome->data_widened != NULL;
+    if (w->widened) {
+        arena_destroy(plain_arena);
+        return QRT_OK;
+    }
+    arena_destroy(w->quantizer_arena);
+    w->quantizer_arena = plain_arena;
+    w->quantizer = plain_quantizer;
+    return status == QRT_OK ? adopt_first_model(w, error) : status;
+}
+
+static qrt_status widen_narrow_pictures(worker *w, qrt_error *error)
+{
+    if (!may_widen_data(w))
+        return QRT_OK;
+    picture_probe plain = {0};
+    const qrt_status status = probe_with_pictures(w, &plain, error);
+    if (status != QRT_OK) /* a model with no stated size may take only that of its data */
+        return may_blame_input(status) ? QRT_OK : status;
+    if (!widening_is_worth_trying(&plain))
+        return QRT_OK;
+    picture_probe widened = plain;
+    TRY(try_widening(w, &plain, &widened, error));
+    if (w->widened && widening_has_a_cost(&plain, &widened))
+        log_warning(
+            "%s is too narrow, so made-up pictures were calibrated on too: %s. If the model "
+            "will only see images like these, --calibrate on is more accurate",
+            w->calibration.data->path, w->outcome->data_widened);
+    return QRT_OK;
 }
 
 static qrt_status drop_harmful_data(worker *w, qrt_error *error)
@@ -271,11 +354,17 @@ static qrt_status drop_harmful_data(worker *w, qrt_error *error)
     return adopt_first_model(w, error);
 }
 
+static qrt_status adopt_first_model_with_sound_data(worker *w, qrt_error *error)
+{
+    TRY(adopt_first_model(w, error));
+    TRY(widen_narrow_pictures(w, error));
+    return drop_harmful_data(w, error);
+}
+
 /* A recipe that has a search's changes is replayed as it is. */
 static qrt_status meet_default_budget(worker *w, qrt_error *error)
 {
-    TRY(adopt_first_model(w, error));
-    TRY(drop_harmful_data(w, error));
+    TRY(adopt_first_model_with_sound_data(w, error));
     if (check_budget_used(&w->outcome->check) <= 1)
         return QRT_OK;
     tune_result *repair = ARENA_NEW(w->arena, tune_result, 1);
@@ -298,11 +387,9 @@ static bool always_cancel(void *user, const char *stage, size_t done, size_t tot
 }
 
 /* Cancelling this ends the search before its first trial. */
-static qrt_status drop_harmful_data_before_search(worker *w, qrt_error *error)
+static qrt_status judge_data_before_search(worker *w, qrt_error *error)
 {
-    qrt_status status = adopt_first_model(w, error);
-    if (status == QRT_OK)
-        status = drop_harmful_data(w, error);
+    const qrt_status status = adopt_first_model_with_sound_data(w, error);
     if (status != QRT_CANCELLED)
         return status;
     staging_close_checker(&w->staged); /* it may be half open */
@@ -313,8 +400,8 @@ static qrt_status drop_harmful_data_before_search(worker *w, qrt_error *error)
 /* The watcher ends only the search, which still leaves a model to save. */
 static qrt_status meet_tuning_goal(worker *w, qrt_error *error)
 {
-    if (may_drop_data(w))
-        TRY(drop_harmful_data_before_search(w, error));
+    if (may_drop_data(w) || may_widen_data(w))
+        TRY(judge_data_before_search(w, error));
     tuning_result *result = ARENA_NEW(w->arena, tuning_result, 1);
     subject probes = w->staged.checking.subject;
     if (!probes.data)

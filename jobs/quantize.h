@@ -21,7 +21,8 @@ typedef enum calibration_mode {
     CALIBRATE_AUTO, /* unless that makes the model worse */
     CALIBRATE_ON,
     CALIBRATE_ALL, /* and only samples beyond those that are wanted are held back */
-    CALIBRATE_OFF
+    CALIBRATE_OFF,
+    CALIBRATE_WIDENED /* on made-up pictures too */
 } calibration_mode;
 
 /* Indexed by calibration_mode; NULL-terminated. */
@@ -45,7 +46,8 @@ typedef struct quantize_outcome {
     quantize_report report;
     size_t samples; /* that were calibrated on */
     size_t bytes_before, bytes_after;
-    const char *data_unused; /* why qrt chose not to calibrate on the data, or NULL */
+    const char *data_unused;  /* why qrt chose not to calibrate on the data, or NULL */
+    const char *data_widened; /* why it chose to add made-up pictures, or NULL */
     check_result check;
     double seconds_before, seconds_after; /* for a sample that runs alone; NAN if none ran */
     const tuning_result *tuning;          /* NULL if there was none */

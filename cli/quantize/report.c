@@ -23,13 +23,13 @@ static bool was_changed(const tune_result *search, const char *layer)
     return false;
 }
 
-static void print_layers(const char *output, const quantize_outcome *outcome)
+static void print_layers(const quantize_job *job, const quantize_outcome *outcome)
 {
     const quantize_report *report = &outcome->report;
     size_t counts[APPROACH_FLOAT] = {0};
     for (size_t i = 0; i < report->quantized.count; i++)
         counts[report->quantized.items[i].approach]++;
-    printf("%s %s: %zu layer%s in INT8", outcome->saved ? "Wrote" : "Did not write", output,
+    printf("%s %s: %zu layer%s in INT8", outcome->saved ? "Wrote" : "Did not write", job->output,
            report->quantized.count, report->quantized.count == 1 ? "" : "s");
     const char *separator = " (";
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
@@ -39,8 +39,11 @@ static void print_layers(const char *output, const quantize_outcome *outcome)
         separator = ", ";
     }
     if (outcome->samples > 0)
-        printf("), calibrated on %zu sample%s.\n", outcome->samples,
-               outcome->samples == 1 ? "" : "s");
+        printf("), calibrated on %zu sample%s%s.\n", outcome->samples,
+               outcome->samples == 1 ? "" : "s",
+               outcome->data_widened || job->calibrate == CALIBRATE_WIDENED
+                   ? " and made-up pictures"
+                   : "");
     else
         puts("), with no calibration.");
     const tune_result *search = outcome->tuning ? &outcome->tuning->search : outcome->repair;
@@ -99,7 +102,7 @@ void print_outcome_as_text(arena *a, const quantize_job *job, const quantize_out
 {
     const tune_result *repair = outcome->repair;
     progress_erase();
-    print_layers(job->output, outcome);
+    print_layers(job, outcome);
     if (outcome->tuning)
         print_changes("Tuned", &outcome->tuning->search.best);
     if (repair && repair->best.changes.count > 0) {
@@ -113,4 +116,7 @@ void print_outcome_as_text(arena *a, const quantize_job *job, const quantize_out
     putchar('\n');
     print_before_and_after(a, outcome);
     print_check(a, &outcome->check);
+    if (!job->data && !outcome->tuning)
+        puts("With --data, the check is on real input, and calibration makes most models more "
+             "accurate and CNNs faster.");
 }

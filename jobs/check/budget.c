@@ -39,6 +39,10 @@ static const error_limits ruin_limits = {0.5, INFINITY, INFINITY};
 enum { HANDFUL = 8 };
 #define HANDFUL_SLACK 1.5
 
+/* A language model's logits share a large offset, which hides their error from ruin_limits. Their
+ * divergence shows it, even on random tokens. */
+#define RANDOM_TOKENS_SLACK 3.0
+
 /* In nats. A classifier of text that is less decided is allowed as much as one that has this. */
 #define LEAST_INFORMATION 0.8
 
@@ -203,9 +207,11 @@ budget_use budget_judge(const task *t, const output_difference *d, double slack)
     return worst;
 }
 
-budget_use budget_judge_ruin(const output_difference *d)
+budget_use budget_judge_ruin(const task *t, const output_difference *d)
 {
     budget_use worst = {0};
+    if (role_input(t, ROLE_IDS) && evidence_of_scores(t, d) == SURELY_SCORES)
+        worst = judge_divergence(t, d, RANDOM_TOKENS_SLACK);
     for (size_t i = 0; i < d->outputs.count; i++) {
         const output_error *e = &d->outputs.items[i];
         if (is_judged(d, i))

@@ -18,7 +18,7 @@ typedef struct budget_use {
 budget_use budget_judge(const task *t, const output_difference *d, double slack);
 
 /* Only asks whether an output is ruined, for input that is nothing like real data. */
-budget_use budget_judge_ruin(const output_difference *d);
+budget_use budget_judge_ruin(const task *t, const output_difference *d);
 
 /* As in "the relative error of "y" is 9.1%, and the budget is 4%". */
 const char *budget_text(arena *a, const budget_use *spent);

@@ -55,8 +55,7 @@ static qrt_status add_part(checker *c, const subject *s, const size_t *indices, 
     return add_set(c, &(subject){s->graph, s->task, part}, source, error);
 }
 
-/* Whether a failure on made-up input may be due to that input. */
-static bool may_blame_input(qrt_status status)
+bool may_blame_input(qrt_status status)
 {
     return status != QRT_OK && status != QRT_CANCELLED && status != QRT_NO_MEMORY;
 }
@@ -132,6 +131,21 @@ qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qr
     return status;
 }
 
+qrt_status checker_record_set(arena *a, const checker *c, const subject *s, checked_set *set,
+                              qrt_error *error)
+{
+    arena *scratch = arena_create(a);
+    reference *r = ARENA_NEW(a, reference, 1);
+    qrt_session *session;
+    qrt_request *request;
+    qrt_status status = raw_request(scratch, s, &c->placement, &session, &request, error);
+    if (status == QRT_OK)
+        status = reference_record(a, s, request, c->options, r, error);
+    arena_destroy(scratch);
+    set->reference = r;
+    return status;
+}
+
 subject checker_subject(const checker *c)
 {
     return c->first;
@@ -148,7 +162,7 @@ static budget_use judge(const checked_set *set)
                             .is_share = true,
                             .used = INFINITY};
     if (set->source == SAMPLES_NOISE)
-        return budget_judge_ruin(&set->replay.difference);
+        return budget_judge_ruin(set->reference->task, &set->replay.difference);
     return budget_judge(set->reference->task, &set->replay.difference,
                         set->source == SAMPLES_MADE_UP_TEXT ? MADE_UP_TEXT_SLACK : 1);
 }
@@ -220,11 +234,25 @@ double check_budget_used(const check_result *result)
     return worst ? worst->budget.used : 0;
 }
 
+double checked_error(const checked_set *set)
+{
+    return set->replay.non_finite ? INFINITY
+                                  : set->replay.difference.measures[MEASURE_RELATIVE_ERROR];
+}
+
+const char *checked_error_text(arena *a, const checked_set *set)
+{
+    return set->replay.non_finite
+               ? "outputs that are not finite"
+               : arena_printf(a, "a relative error of %.3g%%", 100 * checked_error(set));
+}
+
 const char *checked_samples_text(arena *a, const checked_set *set)
 {
     static const char *const nouns[] = {[SAMPLES_HELD_BACK] = "held-back sample",
                                         [SAMPLES_CALIBRATION] = "calibration sample",
                                         [SAMPLES_MADE_UP_TEXT] = "made-up text",
+                                        [SAMPLES_MADE_UP_PICTURES] = "made-up picture",
                                         [SAMPLES_NOISE] = "random input"};
     const size_t count = set->replay.difference.samples;
     return arena_printf(a, "%zu %s%s", count, nouns[set->source], count == 1 ? "" : "s");

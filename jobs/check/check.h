@@ -14,6 +14,7 @@ typedef enum sample_source {
     SAMPLES_HELD_BACK, /* of the data, and not calibrated on */
     SAMPLES_CALIBRATION,
     SAMPLES_MADE_UP_TEXT,
+    SAMPLES_MADE_UP_PICTURES, /* these judge the data, and are never held to the budget */
     SAMPLES_NOISE
 } sample_source;
 
@@ -61,9 +62,16 @@ subject checker_subject(const checker *c);
 qrt_status checker_run(arena *a, const checker *c, const graph *g, const char *stage,
                        check_result *result, qrt_error *error);
 
-/* The same for one set alone, whose source and reference are given. */
+/* Runs the original on further samples, and gives `set` that reference, in `a`. */
+qrt_status checker_record_set(arena *a, const checker *c, const subject *s, checked_set *set,
+                              qrt_error *error);
+
+/* As checker_run, for one set alone, whose source and reference are given. */
 qrt_status checker_run_set(arena *a, const checker *c, const graph *g, const char *stage,
                            checked_set *set, qrt_error *error);
+
+/* Whether a failure on made-up input may be due to that input. */
+bool may_blame_input(qrt_status status);
 
 /* NULL if there is none. */
 const checked_set *check_set_from(const check_result *result, sample_source source);
@@ -73,6 +81,12 @@ const checked_set *check_worst_set(const check_result *result);
 
 /* The share of the budget that the worst set uses, or 0. */
 double check_budget_used(const check_result *result);
+
+/* The relative error of the task's outputs; infinite if any output is not finite. */
+double checked_error(const checked_set *set);
+
+/* As in "a relative error of 4.1%". */
+const char *checked_error_text(arena *a, const checked_set *set);
 
 /* As in "60 held-back samples". */
 const char *checked_samples_text(arena *a, const checked_set *set);

@@ -1,7 +1,5 @@
 #include "jobs/check/fallback.h"
 
-#include <math.h>
-
 /* With so many distinct samples, the data is tried against no data only if made-up text takes half
  * of its budget or, if its vocabulary is not wide, has a large relative error. */
 enum { MANY_SAMPLES = 32 };
@@ -18,18 +16,6 @@ enum { WIDE_VOCABULARY = 1000 };
 
 /* Ranges fit too few samples if others have so many times their error. */
 #define OVERFIT_RATIO 2.0
-
-static double error_of(const checked_set *set)
-{
-    return set->replay.non_finite ? INFINITY
-                                  : set->replay.difference.measures[MEASURE_RELATIVE_ERROR];
-}
-
-static const char *error_text(arena *a, const checked_set *set)
-{
-    return set->replay.non_finite ? "outputs that are not finite"
-                                  : arena_printf(a, "an error of %.3g%%", 100 * error_of(set));
-}
 
 static qrt_status try_without_data(arena *scratch, const checker *c,
                                    const quantize_options *settings, const job_options *options,
@@ -51,12 +37,13 @@ static const checked_set *suspect_set(const check_result *calibrated, bool many,
     const checked_set *made_up = check_set_from(calibrated, SAMPLES_MADE_UP_TEXT);
     if (made_up) {
         const bool poor = made_up->budget.used >= SUSPECT_SHARE ||
-                          (!varied && error_of(made_up) >= SUSPECT_ERROR);
+                          (!varied && checked_error(made_up) >= SUSPECT_ERROR);
         return poor || !many ? made_up : NULL;
     }
     const checked_set *seen = check_set_from(calibrated, SAMPLES_CALIBRATION);
     const checked_set *unseen = check_set_from(calibrated, SAMPLES_HELD_BACK);
-    const bool overfit = seen && unseen && error_of(unseen) > OVERFIT_RATIO * error_of(seen);
+    const bool overfit =
+        seen && unseen && checked_error(unseen) > OVERFIT_RATIO * checked_error(seen);
     return !many && overfit ? unseen : NULL;
 }
 
@@ -77,14 +64,14 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
     TRY(status);
     const char *both =
         arena_printf(a, "on %s it gives %s, and no data gives %s", checked_samples_text(a, with),
-                     error_text(a, with), error_text(a, &without));
+                     checked_error_text(a, with), checked_error_text(a, &without));
     log_info("the data is in doubt: %s", both);
     const bool rough =
         many && !with->replay.non_finite && !with->replay.difference.outputs.items->has_positions;
     const double ratio = varied  ? VARIED_HARMFUL_RATIO
                          : rough ? ROUGH_HARMFUL_RATIO
                                  : HARMFUL_RATIO;
-    if (error_of(with) > ratio * error_of(&without))
+    if (checked_error(with) > ratio * checked_error(&without))
         *harm = arena_printf(a, "it is too narrow: %s", both);
     return QRT_OK;
 }

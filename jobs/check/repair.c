@@ -79,7 +79,8 @@ qrt_status repair_run(arena *a, const repair_setup *setup, tune_result *result, 
 {
     repairer r = {a, setup, .original = checker_subject(setup->checker).graph};
     choose_probes(&r, setup->failed);
-    r.feed = (feed){reference_batches(a, r.probes.reference), setup->options, "Ranking layers"};
+    r.feed =
+        (feed){reference_batches(a, r.probes.reference), setup->options, .stage = "Ranking layers"};
     tune_options options = {.goal = {.drop = AIM},
                             .lower_is_better = true,
                             .score_is_error = true,

@@ -21,9 +21,10 @@ static const option samples_option = {
 static const option calibrate_option = {
     .name = "--calibrate",
     .kind = OPTION_CHOICE,
-    .help = "auto, the default, leaves out data that would make the model worse. on trusts the "
-            "data to be typical, all also holds none of --samples back, and off uses the data only "
-            "for the check.",
+    .help = "auto, the default, leaves out data that would make the model worse, and adds "
+            "made-up pictures to narrow images. widened always adds them. on trusts the data to be "
+            "typical, all also holds none of --samples back, and off uses the data only for the "
+            "check.",
     .choices = calibration_mode_names};
 
 const option_group calibration_group = {

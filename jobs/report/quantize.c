@@ -101,6 +101,7 @@ static void put_check(arena *a, const quantize_outcome *outcome, json_t *object)
         compared_anything(check) ? json_boolean(check_budget_used(check) <= 1) : json_null());
     put(object, "saved", json_boolean(outcome->saved));
     put(object, "data_unused", text_json(a, outcome->data_unused));
+    put(object, "data_widened", text_json(a, outcome->data_widened));
     json_t *sets = put(object, "checks", json_array());
     for (size_t i = 0; i < check->set_count; i++)
         put_checked_set(a, &check->sets[i], append(sets, json_object()));

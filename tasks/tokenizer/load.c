@@ -80,7 +80,7 @@ static qrt_status load_model(loader *l, qrt_error *error)
     if (l->settings.foreign_class)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: the tokenizer is that of %s, and qrt has only those of BERT, RoBERTa, "
-                    "XLM-RoBERTa and T5",
+                    "XLM-RoBERTa and T5; give this model token ids, in .npz files",
                     l->folder, l->settings.foreign_class);
     return l->json.root ? load_json_model(l, error) : load_family_model(l, error);
 }
