@@ -41,7 +41,7 @@ enum { HANDFUL = 8 };
 
 /* A language model's logits share a large offset, which hides their error from ruin_limits. Their
  * divergence shows it, even on random tokens. */
-#define RANDOM_TOKENS_SLACK 3.0
+#define RANDOM_TOKENS_SLACK 2.0
 
 /* In nats. A classifier of text that is less decided is allowed as much as one that has this. */
 #define LEAST_INFORMATION 0.8
@@ -211,7 +211,8 @@ budget_use budget_judge_ruin(const task *t, const output_difference *d)
 {
     budget_use worst = {0};
     if (role_input(t, ROLE_IDS) && evidence_of_scores(t, d) == SURELY_SCORES)
-        worst = judge_divergence(t, d, RANDOM_TOKENS_SLACK);
+        worst = judge_divergence(
+            t, d, RANDOM_TOKENS_SLACK * (d->outputs.items->has_positions ? 1 : HANDFUL_SLACK));
     for (size_t i = 0; i < d->outputs.count; i++) {
         const output_error *e = &d->outputs.items[i];
         if (is_judged(d, i))
