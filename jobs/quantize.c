@@ -111,8 +111,9 @@ static qrt_status prepare(worker *w, qrt_error *error)
         TRY(task_open(a, &w->source, &w->common.task, data, &t, error));
     w->calibration = (subject){w->source.graph, t, data};
     if (job->calibrate == CALIBRATE_WIDENED && !takes_photographs(&w->calibration))
-        return FAIL(error, QRT_INVALID,
-                    "--calibrate widened needs images as --data, and a model that takes colour");
+        return FAIL(
+            error, QRT_INVALID,
+            "--calibrate widened needs image files as --data, and a model that takes colour");
     w->settings =
         (quantize_options){.session = w->common.session, .rules = job->rules, .tuned = job->tuned};
     TRY(create_quantizer(w, error));
@@ -196,9 +197,13 @@ static qrt_status calibrate(worker *w, qrt_error *error)
         TRY(calibration_open(scratch, s.task, pictures, pictures->count, &f.more, error));
     }
     const quantize_callbacks callbacks = feed_callbacks(&f);
-    TRY(quantizer_calibrate(w->quantizer, &callbacks, error));
+    const qrt_status status = quantizer_calibrate(w->quantizer, &callbacks, error);
+    const bool with_pictures = f.more != NULL;
     arena_destroy(scratch);
-    return QRT_OK;
+    if (with_pictures && may_blame_input(status))
+        return FAIL_AT(error, status, "calibrating on %s and made-up pictures",
+                       w->calibration.data->path);
+    return status;
 }
 
 /* ---- Writing a model and checking it ---- */
@@ -317,7 +322,7 @@ static qrt_status try_widening(worker *w, const picture_probe *plain, picture_pr
     arena_destroy(w->quantizer_arena);
     w->quantizer_arena = plain_arena;
     w->quantizer = plain_quantizer;
-    return status == QRT_OK ? adopt_first_model(w, error) : status;
+    return status == QRT_OK || may_blame_input(status) ? adopt_first_model(w, error) : status;
 }
 
 static qrt_status widen_narrow_pictures(worker *w, qrt_error *error)
@@ -333,10 +338,10 @@ static qrt_status widen_narrow_pictures(worker *w, qrt_error *error)
     picture_probe widened = plain;
     TRY(try_widening(w, &plain, &widened, error));
     if (w->widened && widening_has_a_cost(&plain, &widened))
-        log_warning(
-            "%s is too narrow, so made-up pictures were calibrated on too: %s. If the model "
-            "will only see images like these, --calibrate on is more accurate",
-            w->calibration.data->path, w->outcome->data_widened);
+        log_warning("%s has too little variety, so made-up pictures were calibrated on too: %s. If "
+                    "the model "
+                    "will only see images like these, --calibrate on is more accurate",
+                    w->calibration.data->path, w->outcome->data_widened);
     return QRT_OK;
 }
 

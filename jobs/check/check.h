@@ -14,7 +14,7 @@ typedef enum sample_source {
     SAMPLES_HELD_BACK, /* of the data, and not calibrated on */
     SAMPLES_CALIBRATION,
     SAMPLES_MADE_UP_TEXT,
-    SAMPLES_MADE_UP_PICTURES, /* these judge the data, and are never held to the budget */
+    SAMPLES_MADE_UP_PICTURES, /* these judge the data, and never cause a repair */
     SAMPLES_NOISE
 } sample_source;
 

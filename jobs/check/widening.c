@@ -4,6 +4,9 @@
 
 enum { PROBING_PICTURES = 12, WIDENING_PICTURES = 48 };
 
+/* Of the budget, on made-up pictures. A model that uses less has no need of them. */
+#define SUSPECT_SHARE 0.5
+
 /* Ratios of relative errors. */
 #define SUSPECT_RATIO 2.0 /* on made-up pictures, over that on the data */
 #define HELPFUL_RATIO 1.3 /* on made-up pictures: before widening, over after */
@@ -34,13 +37,14 @@ qrt_status picture_probe_run(arena *a, const checker *c, const graph *g, const c
 
 bool widening_is_worth_trying(const picture_probe *plain)
 {
-    return checked_error(&plain->made_up) > SUSPECT_RATIO * plain->data_error;
+    return plain->made_up.budget.used > SUSPECT_SHARE &&
+           checked_error(&plain->made_up) > SUSPECT_RATIO * plain->data_error;
 }
 
 const char *widening_benefit(arena *a, const picture_probe *plain, const picture_probe *widened)
 {
     const char *both = arena_printf(
-        a, "on %s, the data alone gives %s, and with such pictures added %s",
+        a, "on %s, the data alone gives %s, and adding such pictures gives %s",
         checked_samples_text(a, &plain->made_up), checked_error_text(a, &plain->made_up),
         checked_error_text(a, &widened->made_up));
     log_info("the data is in doubt: %s", both);

@@ -22,7 +22,8 @@ static const option calibrate_option = {
     .name = "--calibrate",
     .kind = OPTION_CHOICE,
     .help = "auto, the default, leaves out data that would make the model worse, and adds "
-            "made-up pictures to narrow images. widened always adds them. on trusts the data to be "
+            "made-up pictures to images with too little variety. widened always adds them. on "
+            "trusts the data to be "
             "typical, all also holds none of --samples back, and off uses the data only for the "
             "check.",
     .choices = calibration_mode_names};

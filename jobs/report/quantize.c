@@ -188,6 +188,8 @@ static const char *advice(const quantize_job *job, const quantize_outcome *outco
 {
     if (check_worst_set(&outcome->check)->source == SAMPLES_MADE_UP_TEXT && outcome->samples > 0)
         return "The calibration data may be too narrow: try more varied text, or none";
+    if (outcome->data_widened)
+        return "Try more varied images, or --calibrate on if the model will only see such ones";
     if (job->tuned.count > 0)
         return "Try the recipe without its [tuned] sections, which prevent a repair";
     if (job->no_repair)

@@ -29,11 +29,12 @@ def save(path, nodes, weights, given, output, shape):
     return path
 
 
-def convolutional(path, channels):
+def convolutional(path, channels, first_op="Identity"):
     rng = np.random.default_rng(0)
     weights = {"a": rng.normal(size=(32, channels, 3, 3)), "b": rng.normal(size=(32, 32, 3, 3))}
     nodes = [
-        node("Conv", ["x", "a"], ["first"]),
+        node(first_op, ["x"], ["pixels"]),
+        node("Conv", ["pixels", "a"], ["first"]),
         node("Relu", ["first"], ["positive"]),
         node("Conv", ["positive", "b"], ["features"]),
     ]
@@ -42,13 +43,14 @@ def convolutional(path, channels):
     return save(path, nodes, weights, given, "features", ["n", 32, SIDE - 4, SIDE - 4])
 
 
-def pixels(seed, brightest):
-    return np.random.default_rng(seed).integers(0, brightest + 1, (40, SIDE, SIDE, 3), np.uint8)
+def pixels(seed, brightest, darkest=0):
+    rng = np.random.default_rng(seed)
+    return rng.integers(darkest, brightest + 1, (40, SIDE, SIDE, 3), np.uint8)
 
 
-def images(folder, brightest):
+def images(folder, brightest, darkest=0):
     folder.mkdir()
-    for number, picture in enumerate(pixels(1, brightest)):
+    for number, picture in enumerate(pixels(1, brightest, darkest)):
         Image.fromarray(picture).save(folder / f"{number}.png")
     return folder
 
@@ -84,7 +86,7 @@ def test_dark_images_are_widened_and_the_recipe_repeats_it(tmp_path):
 
     finished = quantize(model, "--data", dark, "-o", tmp_path / "auto")
     assert finished.returncode == 0
-    assert "is too narrow, so made-up pictures were calibrated on too" in finished.stderr
+    assert "has too little variety, so made-up pictures were calibrated on too" in finished.stderr
     assert "12 made-up pictures" in json.loads(finished.stdout)["data_widened"]
     assert error_on_bright_images(model, tmp_path / "auto/model.onnx") < 0.04
 
@@ -110,6 +112,17 @@ def test_images_of_the_full_range_are_calibrated_on_alone(tmp_path):
     report(model, "--data", bright, "--calibrate=on", "-o", tmp_path / "on.onnx")
     errors = [error_on_bright_images(model, tmp_path / name) for name in ("auto.onnx", "on.onnx")]
     assert errors[0] == errors[1] < 0.04
+
+
+def test_a_model_that_cannot_take_the_made_up_pictures_keeps_its_data(tmp_path):
+    """They have black pixels, whose logarithm is infinite."""
+    model, data = convolutional(tmp_path / "m.onnx", 3, "Log"), images(tmp_path / "d", 60, 5)
+    kept = report(model, "--data", data, "-o", tmp_path / "auto.onnx")
+    trusted = report(model, "--data", data, "--calibrate=on", "-o", tmp_path / "on.onnx")
+    assert kept["data_widened"] is None
+    assert kept["relative_error"] == trusted["relative_error"]
+    finished = quantize(model, "--data", data, "--calibrate=widened", "-o", tmp_path / "w.onnx")
+    assert "and made-up pictures" in finished.stderr
 
 
 def test_a_model_of_grey_images_is_never_widened(tmp_path):
