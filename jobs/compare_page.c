@@ -105,7 +105,8 @@ static void write_outputs(const output_difference *d, FILE *out)
         "<th>Output</th><th class='n'>All samples</th><th class='n'>Worst sample</th>"
         "<th class='n'>Balanced</th></tr>\n",
         out);
-    for (const output_error *e = d->outputs.items; e < d->outputs.items + d->outputs.count; e++) {
+    for (size_t i = 0; i < d->outputs.count; i++) {
+        const output_error *e = &d->outputs.items[i];
         fputs("<tr><td>", out);
         html_text(out, e->name);
         fprintf(out,

@@ -58,8 +58,10 @@ static bool fits(const node *left, const node *right)
 static void pair_by_name(arena *a, node_list ours, node_list theirs, const node **partners)
 {
     map by_name = {0};
-    for (node **n = theirs.items; n < theirs.items + theirs.count; n++)
+    for (size_t i = 0; i < theirs.count; i++) {
+        node **n = &theirs.items[i];
         map_put(a, &by_name, (*n)->name, strlen((*n)->name), n);
+    }
     for (size_t i = 0; i < ours.count; i++) {
         const node *layer = ours.items[i];
         node **named = map_get(&by_name, layer->name, strlen(layer->name));

@@ -128,7 +128,8 @@ static qrt_status make_candidate(tuner *t, move *changes, size_t count, candidat
 {
     *c = (candidate){
         .arena = arena_create(t->arena), .changes = {changes, count, count}, .trial.score = NAN};
-    for (const move *m = changes; m < changes + count; m++) {
+    for (size_t i = 0; i < count; i++) {
+        const move *m = &changes[i];
         TRY(remedy_add_rules(c->arena, m->remedy, m->node, t->options, &c->rules, error));
         LIST_PUSH(t->arena, c->trial.changes, (layer_change){m->node->name, m->remedy->name});
         c->trial.slowed += m->remedy->computes_in_float;
@@ -230,7 +231,8 @@ static int most_useful_first(const void *left, const void *right)
 static change_list changes_after(arena *a, const ranking *ranked, size_t count)
 {
     move *by_layer = ARENA_NEW(a, move, ranked->layer_count);
-    for (const move *m = ranked->moves.items; m < ranked->moves.items + count; m++) {
+    for (size_t i = 0; i < count; i++) {
+        const move *m = &ranked->moves.items[i];
         move *total = &by_layer[m->layer];
         const move earlier = *total;
         *total = *m;

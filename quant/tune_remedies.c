@@ -50,10 +50,12 @@ static bool may_change(const tune_options *options, const node *layer, const cha
     if (options->scope != CHANGE_UNSET)
         return options->scope == CHANGE_ANY;
     const rule_list *own = &options->quantize.rules;
-    for (const layer_rule *rule = own->items; rule < own->items + own->count; rule++)
+    for (size_t i = 0; i < own->count; i++) {
+        const layer_rule *rule = &own->items[i];
         if (strcmp(rule->key, key) == 0 && strcasecmp(rule->value, "auto") != 0 &&
             rule_matches(rule, layer))
             return false;
+    }
     return true;
 }
 
@@ -156,8 +158,10 @@ static qrt_status try_remedy(const ranker *r, arena *scratch, size_t index, qrt_
     TRY(quantizer_apply(r->quantizer, scratch, &rules, &samples, &g, &report, error));
     TRY(measure(r, scratch, g, &measured, error));
     map given = {0};
-    for (layer_rule *rule = rules.items; rule < rules.items + rules.count; rule++)
+    for (size_t i = 0; i < rules.count; i++) {
+        layer_rule *rule = &rules.items[i];
         map_put(scratch, &given, rule->pattern, strlen(rule->pattern), rule);
+    }
     for (size_t i = 0; i < measured.layers.count; i++) {
         const layer_error *layer = &measured.layers.items[i];
         if (map_get(&given, layer->node, strlen(layer->node)))
@@ -193,9 +197,11 @@ static qrt_status weigh_by_effect(const ranking *ranked, qrt_error *error)
     const ranker *r = ranked->ranker;
     const layer_noise *layers = noise_after(ranked, ranked->moves.items, ranked->moves.count);
     rule_list rules = {0};
-    for (const patient *p = r->patients.items; p < r->patients.items + r->patients.count; p++)
+    for (size_t i = 0; i < r->patients.count; i++) {
+        const patient *p = &r->patients.items[i];
         if (p->current)
             TRY(remedy_add_rules(r->arena, p->current, p->node, r->options, &rules, error));
+    }
     double *factors = ARENA_NEW(r->arena, double, r->patients.count);
     const effect_setup setup = {r->quantizer, r->callbacks, &rules, layers, r->patients.count};
     TRY(measure_effects(r->arena, &setup, factors, error));

@@ -91,8 +91,8 @@ qrt_status widen_halves(graph *g, qrt_error *error)
     builder *b = &w.builder;
     b->before = NULL;
     /* Until the graph is inferred again, the outputs still show their old types. */
-    for (graph_output *output = g->outputs.items; output < g->outputs.items + g->outputs.count;
-         output++) {
+    for (size_t i = 0; i < g->outputs.count; i++) {
+        graph_output *output = &g->outputs.items[i];
         value *v = output->value;
         if (!is_half(v->type) || !v->producer)
             continue;

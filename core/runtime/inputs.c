@@ -87,9 +87,10 @@ static bool holds(const dim_check *check, const int64_t *extents)
 static size_t count_failures(const frozen_graph *f, const int64_t *extents, bool equalities_too)
 {
     size_t failures = 0;
-    for (const dim_check *check = f->checks.items; check < f->checks.items + f->checks.count;
-         check++)
+    for (size_t i = 0; i < f->checks.count; i++) {
+        const dim_check *check = &f->checks.items[i];
         failures += (equalities_too || !check->equal) && !holds(check, extents);
+    }
     return failures;
 }
 

@@ -89,7 +89,8 @@ qrt_status errors_add(arena *a, error_meter *m, const sample_output *original,
 static double worst_error(const error_meter *m)
 {
     double worst = 0;
-    for (const sample_power *s = m->samples.items; s < m->samples.items + m->samples.count; s++) {
+    for (size_t i = 0; i < m->samples.count; i++) {
+        const sample_power *s = &m->samples.items[i];
         const double average = m->sums.original / (double)m->sums.count;
         worst = fmax(worst, error_ratio(s->error, fmax(s->original, average)));
     }

@@ -7,7 +7,8 @@ void put_difference(arena *a, const output_difference *d, json_t *object)
     put(object, "rms_error", number_json(d->rms_error));
     put(object, "max_error", number_json(d->max_error));
     json_t *outputs = put(object, "outputs", json_array());
-    for (const output_error *e = d->outputs.items; e < d->outputs.items + d->outputs.count; e++) {
+    for (size_t i = 0; i < d->outputs.count; i++) {
+        const output_error *e = &d->outputs.items[i];
         json_t *row = append(outputs, json_object());
         put(row, "name", text_json(a, e->name));
         put(row, "relative_error", number_json(e->relative));

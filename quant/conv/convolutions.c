@@ -157,7 +157,8 @@ static void fold_factors(const conv_network *net)
     conv_shop *shop = net->shop;
     const family_list families =
         foldable_families(net->arena, shop->workshop->graph, shop->images, net->fixed);
-    for (const image_family *f = families.items; f < families.items + families.count; f++) {
+    for (size_t k = 0; k < families.count; k++) {
+        const image_family *f = &families.items[k];
         const float *factors = family_factors(shop, f);
         const bool folds = !factors || saturation_can_clip(shop, f, factors);
         for (size_t i = 0; folds && i < f->members.count; i++) {

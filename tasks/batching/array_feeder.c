@@ -112,10 +112,13 @@ static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
 {
     array_feeder *f = (array_feeder *)self;
     const array_data *arrays = f->data->arrays;
-    for (sample *s = samples->items; s < samples->items + samples->count; s++)
+    for (size_t i = 0; i < samples->count; i++) {
+        sample *s = &samples->items[i];
         s->group = (size_t)(array_set_of(arrays, dataset_origin(f->data, s->index)) - arrays->sets);
+    }
     qsort(samples->items, samples->count, sizeof(sample), by_group);
-    for (sample *s = samples->items; s < samples->items + samples->count; s++) {
+    for (size_t i = 0; i < samples->count; i++) {
+        sample *s = &samples->items[i];
         TRY(take_set(f, s->group, error));
         s->length = f->length;
         const bool trimmed = f->mask && trims(f);

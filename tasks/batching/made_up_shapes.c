@@ -75,8 +75,8 @@ static void grow_for_windows(const chooser *c)
 {
     for (bool grew = true; grew && 2 * input_elements(c) <= MOST_ELEMENTS;) {
         grew = false;
-        for (const dim **symbol = c->symbols.items; symbol < c->symbols.items + c->symbols.count;
-             symbol++) {
+        for (size_t i = 0; i < c->symbols.count; i++) {
+            const dim **symbol = &c->symbols.items[i];
             if (!is_too_small(c, *symbol))
                 continue;
             set_extent(c, symbol, 1, 2 * c->extents[(*symbol)->id]);
