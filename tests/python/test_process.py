@@ -71,8 +71,11 @@ def test_ctrl_c_stops_a_text_call():
 
 
 def test_ctrl_c_stops_quantizing(endless, tmp_path):
+    # Equal rows would count as one sample, and the work would end before the signal comes.
+    rows = np.random.default_rng(0).random((30_000, WIDTH), np.float32)
+    output = tmp_path / "int8.onnx"
     with ctrl_c(0.5), pytest.raises(KeyboardInterrupt):
-        qrt.quantize(endless, tmp_path / "int8.onnx", [ones(100)] * 300, device="CPU", threads=1)
+        qrt.quantize(endless, output, [rows], samples=len(rows), device="CPU", threads=1)
     assert not list(tmp_path.iterdir())
 
 
