@@ -6,7 +6,7 @@
 #include "core/base/order.h"
 #include "jobs/options/search.h"
 #include "jobs/options/task.h"
-#include "tasks/generation/texts.h"
+#include "tasks/generate/texts.h"
 
 #define KIND(kind) (1U << (kind))
 

@@ -3,7 +3,7 @@
 #define QRT_CHECK_TRIAL_H
 
 #include "check/case.h"
-#include "core/runtime/registry.h"
+#include "core/runtime/devices/registry.h"
 
 /* Fails with the first fault found. If the device takes none of the case's subject nodes, succeeds
  * and sets `refusal` to its reason, and otherwise to NULL. Leaves its sessions in `scratch`. */

@@ -5,7 +5,7 @@
 #ifndef QRT_CHECK_WATCH_H
 #define QRT_CHECK_WATCH_H
 
-#include "core/runtime/registry.h"
+#include "core/runtime/devices/registry.h"
 
 #include <stdatomic.h>
 

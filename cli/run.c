@@ -3,10 +3,10 @@
 #include "cli/interrupt.h"
 #include "cli/print.h"
 #include "cli/profile.h"
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "jobs/options/task.h"
 #include "jobs/report/prediction.h"
-#include "tasks/generation/texts.h"
+#include "tasks/generate/texts.h"
 
 enum { VALUES_SHOWN = 8 };
 

@@ -7,5 +7,5 @@ target_link_libraries(qrt_core PUBLIC
 # Relative to the folder that holds the program's, so that an installed tree can be moved.
 cmake_path(GET CMAKE_INSTALL_FULL_BINDIR PARENT_PATH prefix)
 file(RELATIVE_PATH library_folder ${prefix} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE runtime/catalog.c PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE runtime/devices/catalog.c PROPERTY COMPILE_DEFINITIONS
   QRT_LIBRARY_FOLDER="${library_folder}")

@@ -4,7 +4,7 @@
 #include "core/passes/passes.h"
 #include "tasks/batching/made_up.h"
 #include "tasks/batching/made_up_text.h"
-#include "tasks/generation/calibration.h"
+#include "tasks/generate/calibration.h"
 
 enum { MADE_UP_SAMPLES = 4, MADE_UP_TEXTS = 16 };
 

@@ -3,7 +3,7 @@
 #define QRT_JOBS_TUNING_H
 
 #include "jobs/job.h"
-#include "quant/tune.h"
+#include "quant/tune/tune.h"
 
 /* What `metric` may be, NULL-terminated. Those from "agreement" on are the measures of
  * difference.h, and need no labels. */

@@ -5,11 +5,11 @@
 #include "core/base/pool.h"
 #include "core/base/system.h"
 #include "core/ops/op.h"
-#include "quant/calibrate.h"
-#include "quant/compare_twins.h"
+#include "quant/calibrate/calibrate.h"
+#include "quant/calibrate/statistics.h"
+#include "quant/calibrate/tap.h"
 #include "quant/parallel.h"
-#include "quant/statistics.h"
-#include "quant/tap.h"
+#include "quant/shadow_layers.h"
 #include "quant/thresholds.h"
 
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #ifndef QRT_QUANT_COMPARE_H
 #define QRT_QUANT_COMPARE_H
 
-#include "quant/histogram.h"
+#include "quant/calibrate/histogram.h"
 #include "quant/numeric.h"
 #include "quant/quantize.h"
 

@@ -6,9 +6,9 @@
 #include "quant/compensate.h"
 
 #include "core/base/order.h"
+#include "quant/calibrate/statistics.h"
 #include "quant/numeric.h"
 #include "quant/parallel.h"
-#include "quant/statistics.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #define QRT_QUANT_PLAN_H
 
 #include "core/passes/layers.h"
-#include "quant/hessian.h"
-#include "quant/statistics.h"
+#include "quant/calibrate/hessian.h"
+#include "quant/calibrate/statistics.h"
 
 /* A layer that is not INT8 already. */
 typedef struct planned_layer {

@@ -5,10 +5,10 @@
 #include "core/base/pool.h"
 #include "core/base/system.h"
 #include "core/ops/op.h"
-#include "quant/annotate.h"
-#include "quant/budget.h"
-#include "quant/calibrate.h"
+#include "quant/calibrate/calibrate.h"
 #include "quant/conv/convolutions.h"
+#include "quant/linear/annotate.h"
+#include "quant/linear/budget.h"
 #include "quant/thresholds.h"
 
 typedef LIST(scheme *) scheme_list;

@@ -1,6 +1,6 @@
 #include "quant/thresholds.h"
 
-#include "core/ops/quantize.h"
+#include "core/ops/math/quantize.h"
 #include "quant/metadata.h"
 
 #define PROPERTY "qrt.output_thresholds"

@@ -3,7 +3,7 @@
 #define QRT_QUANT_WEIGHTS_H
 
 #include "core/graph/graph.h"
-#include "quant/hessian.h"
+#include "quant/calibrate/hessian.h"
 
 /* Aligned and row-major. For a Linear's weight, a row for each input channel. */
 typedef struct matrix {

@@ -1,6 +1,6 @@
 #include "tasks/feeds.h"
 
-#include "core/runtime/inputs.h"
+#include "core/runtime/execute/inputs.h"
 #include "tasks/roles.h"
 
 #define USE_A_FOLDER "save each set of inputs as its own .npz file, and give their folder"

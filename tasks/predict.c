@@ -1,9 +1,9 @@
 /* Batches finish out of order within a window, so answers wait in a ring of a window's size. */
-#include "core/ops/activation.h"
+#include "core/ops/math/activation.h"
 #include "tasks/answer/spans.h"
 #include "tasks/batching/batch.h"
 #include "tasks/entities/tagging.h"
-#include "tasks/generation/texts.h"
+#include "tasks/generate/texts.h"
 #include "tasks/probabilities.h"
 
 #include <math.h>

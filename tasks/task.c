@@ -2,7 +2,7 @@
 
 #include "core/base/order.h"
 #include "core/base/settings.h"
-#include "tasks/embedding/modules.h"
+#include "tasks/embed/modules.h"
 #include "tasks/feeds.h"
 #include "tasks/head.h"
 #include "tasks/roles.h"

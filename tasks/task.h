@@ -9,8 +9,8 @@
 #include "core/passes/independence.h"
 #include "core/runtime/session.h"
 #include "tasks/data/dataset.h"
-#include "tasks/embedding/pooling.h"
-#include "tasks/generation/settings.h"
+#include "tasks/embed/pooling.h"
+#include "tasks/generate/settings.h"
 #include "tasks/image/preprocessing.h"
 #include "tasks/tokenizer/tokenizer.h"
 

@@ -1,6 +1,6 @@
 #include "cli/bench/inputs.h"
 
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "tasks/batching/made_up.h"
 #include "tasks/roles.h"
 

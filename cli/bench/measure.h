@@ -3,7 +3,7 @@
 #define QRT_CLI_BENCH_MEASURE_H
 
 #include "cli/bench/inputs.h"
-#include "tasks/generation/generator.h"
+#include "tasks/generate/generator.h"
 
 typedef struct measure_options {
     bool async;        /* keep every request in flight, each started again from its callback */

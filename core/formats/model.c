@@ -4,7 +4,7 @@
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/openvino/openvino.h"
-#include "core/formats/optimum.h"
+#include "core/formats/optimum/optimum.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #include "core/passes/layers.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
-#include "core/passes/sink_transposes.h"
+#include "core/passes/simplify/sink_transposes.h"
 
 /* Real graphs settle in three or four rounds. One that has not is still correct. */
 enum { MAX_ROUNDS = 32 };

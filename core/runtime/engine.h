@@ -5,7 +5,7 @@
 #ifndef QRT_RUNTIME_ENGINE_H
 #define QRT_RUNTIME_ENGINE_H
 
-#include "core/runtime/executor.h"
+#include "core/runtime/execute/executor.h"
 #include "core/runtime/streams.h"
 
 enum { MAX_CANDIDATES = 16, MAX_GRAPHS = 2 };

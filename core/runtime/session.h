@@ -3,8 +3,8 @@
 #define QRT_RUNTIME_SESSION_H
 
 #include "core/passes/passes.h"
-#include "core/runtime/decoding_step.h"
-#include "core/runtime/registry.h"
+#include "core/runtime/devices/registry.h"
+#include "core/runtime/generate/decoding_step.h"
 
 typedef enum session_hint { HINT_LATENCY, HINT_THROUGHPUT } session_hint;
 

@@ -5,8 +5,8 @@
 #ifndef QRT_RUNTIME_SESSION_STATE_H
 #define QRT_RUNTIME_SESSION_STATE_H
 
-#include "core/runtime/explorer.h"
-#include "core/runtime/stepper.h"
+#include "core/runtime/auto_selection.h"
+#include "core/runtime/generate/stepper.h"
 
 #include <sys/queue.h>
 

@@ -3,7 +3,7 @@
 #define QRT_JOBS_CHECK_REPAIR_H
 
 #include "jobs/check/check.h"
-#include "quant/tune.h"
+#include "quant/tune/tune.h"
 
 typedef struct repair_setup {
     quantizer *quantizer;

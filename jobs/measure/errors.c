@@ -1,6 +1,6 @@
 #include "jobs/measure/errors.h"
 
-#include "quant/statistics.h"
+#include "quant/calibrate/statistics.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #define QRT_JOBS_OPTIONS_SEARCH_H
 
 #include "jobs/options/arguments.h"
-#include "tasks/generation/settings.h"
+#include "tasks/generate/settings.h"
 
 /* By search_key. */
 extern const option search_flags[SEARCH_KEYS];

@@ -2,7 +2,7 @@
 #ifndef QRT_JOBS_REPORT_DEVICES_H
 #define QRT_JOBS_REPORT_DEVICES_H
 
-#include "core/runtime/registry.h"
+#include "core/runtime/devices/registry.h"
 #include "jobs/report/json.h"
 
 const char *device_kind_name(qrt_device_kind kind);

@@ -13,7 +13,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND instruction_sets neon_dot)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c steps/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c steps/*.c steps/*/*.c)
 foreach(isa ${instruction_sets})
   file(GLOB isa_sources CONFIGURE_DEPENDS kernels/${isa}/*.c)
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "${flags_${isa}}")

@@ -2,7 +2,7 @@
  * factors for the nodes that read floats. */
 #include "quant/conv/convolutions.h"
 
-#include "core/ops/quantize.h"
+#include "core/ops/math/quantize.h"
 #include "core/passes/rewrite.h"
 #include "quant/conv/folding.h"
 #include "quant/conv/pointwise.h"

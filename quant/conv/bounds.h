@@ -2,7 +2,7 @@
 #ifndef QRT_QUANT_CONV_BOUNDS_H
 #define QRT_QUANT_CONV_BOUNDS_H
 
-#include "quant/conv/images.h"
+#include "quant/conv/statistics.h"
 
 /* Sets `gains` and `bounds`, in `a`, of each image that has had a pixel. */
 void find_image_bounds(arena *a, const image_set *set);

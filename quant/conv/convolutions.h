@@ -9,9 +9,9 @@
 #ifndef QRT_QUANT_CONV_CONVOLUTIONS_H
 #define QRT_QUANT_CONV_CONVOLUTIONS_H
 
-#include "quant/annotate.h"
 #include "quant/conv/filter.h"
-#include "quant/conv/images.h"
+#include "quant/conv/statistics.h"
+#include "quant/linear/annotate.h"
 
 /* The factors, grids and filters made so far. They live in the workshop's `kept`. */
 typedef struct conv_shop {

@@ -4,8 +4,8 @@
 #ifndef QRT_QUANT_CONV_FACTORS_H
 #define QRT_QUANT_CONV_FACTORS_H
 
-#include "quant/conv/images.h"
-#include "quant/grid.h"
+#include "quant/conv/statistics.h"
+#include "quant/parameters.h"
 
 /* One set of factors for images that must share them, in `a`. They are NULL if the settings rule
  * factors out, or little would be gained. They are at least 1, and the record of units.h

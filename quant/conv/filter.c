@@ -2,7 +2,7 @@
  * rows are the input channels of one group, each repeated for every tap. */
 #include "quant/conv/filter.h"
 
-#include "quant/bias.h"
+#include "quant/linear/bias.h"
 
 /* Files hold the bias as a whole number of the sums' steps. Up to this many, a float that is such a
  * multiple gives the number back. */

@@ -2,7 +2,7 @@
 #ifndef QRT_QUANT_CONV_FILTER_H
 #define QRT_QUANT_CONV_FILTER_H
 
-#include "quant/scheme.h"
+#include "quant/linear/scheme.h"
 
 typedef struct filter {
     int8_constant weight;

@@ -1,6 +1,6 @@
 #include "quant/conv/folding.h"
 
-#include "core/ops/quantize.h"
+#include "core/ops/math/quantize.h"
 
 typedef struct finder {
     arena *arena;

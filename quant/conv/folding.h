@@ -6,7 +6,7 @@
 #ifndef QRT_QUANT_CONV_FOLDING_H
 #define QRT_QUANT_CONV_FOLDING_H
 
-#include "quant/conv/images.h"
+#include "quant/conv/statistics.h"
 
 typedef struct image_family {
     LIST(const value *) members; /* in the graph's order */

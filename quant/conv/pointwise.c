@@ -1,6 +1,6 @@
 #include "quant/conv/pointwise.h"
 
-#include "core/ops/activation.h"
+#include "core/ops/math/activation.h"
 #include "core/passes/rewrite.h"
 #include "quant/compensate.h"
 #include "quant/conv/bounds.h"

@@ -5,8 +5,8 @@
 #ifndef QRT_QUANT_CONV_POINTWISE_H
 #define QRT_QUANT_CONV_POINTWISE_H
 
-#include "quant/annotate.h"
 #include "quant/conv/filter.h"
+#include "quant/linear/annotate.h"
 
 /* Whether a Linear can do all that the Conv does. */
 bool can_be_linear(const node *conv);

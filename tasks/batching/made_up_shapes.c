@@ -4,7 +4,7 @@
 
 #include "core/base/order.h"
 #include "core/ops/op.h"
-#include "core/runtime/inputs.h"
+#include "core/runtime/execute/inputs.h"
 
 enum {
     USUAL_EXTENT = 64,

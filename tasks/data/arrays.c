@@ -1,6 +1,6 @@
 #include "tasks/data/arrays.h"
 
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "tasks/data/columns.h"
 
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "core/base/folder.h"
 #include "core/formats/onnx/onnx.h"
 #include "tasks/config.h"
-#include "tasks/embedding/modules.h"
+#include "tasks/embed/modules.h"
 #include "tasks/image/settings.h"
 #include "tasks/output/output_folder.h"
 #include "tasks/output/same_file.h"

@@ -2,10 +2,10 @@
  * truncation length that tokenizer.json may hold are left over from its last use: transformers
  * replaces them at each call, so they are not read. */
 #include "core/base/file.h"
-#include "tasks/tokenizer/byte_pairs.h"
+#include "tasks/tokenizer/models/byte_pairs.h"
+#include "tasks/tokenizer/models/unigram.h"
+#include "tasks/tokenizer/models/wordpiece.h"
 #include "tasks/tokenizer/pipeline.h"
-#include "tasks/tokenizer/unigram.h"
-#include "tasks/tokenizer/wordpiece.h"
 
 #include <malloc.h>
 #include <strings.h>

@@ -1,6 +1,6 @@
 #include "tests/cli/program.h"
 
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 
 #include <math.h>
 

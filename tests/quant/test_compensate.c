@@ -1,6 +1,6 @@
 /* The Hessian of a layer's inputs, and the rounding that it guides. */
 #include "core/base/pool.h"
-#include "quant/grid.h"
+#include "quant/parameters.h"
 #include "quant/weights.h"
 #include "tests/support/test.h"
 

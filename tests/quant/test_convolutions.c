@@ -1,5 +1,5 @@
 /* Quantizing convolutional networks. */
-#include "core/formats/onnx/lower/draft.h"
+#include "core/formats/lower/source_node.h"
 #include "core/formats/onnx/onnx.h"
 #include "quant/compare.h"
 #include "tests/support/cnn.h"

@@ -1,5 +1,5 @@
-#include "quant/range.h"
-#include "quant/tap.h"
+#include "quant/calibrate/range.h"
+#include "quant/calibrate/tap.h"
 #include "tests/support/test.h"
 
 #include <math.h>

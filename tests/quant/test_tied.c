@@ -1,7 +1,7 @@
 /* Smoothing a head that shares its table with the embeddings. */
 #include "core/formats/model.h"
-#include "core/passes/decoding.h"
 #include "core/passes/rewrite.h"
+#include "core/passes/specialize/build_step.h"
 #include "quant/compare.h"
 #include "tests/support/running.h"
 #include "tests/support/tiny_t5.h"

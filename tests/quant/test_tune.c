@@ -1,4 +1,4 @@
-#include "quant/tune.h"
+#include "quant/tune/tune.h"
 #include "tests/quant/chain.h"
 
 #include <math.h>

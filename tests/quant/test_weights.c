@@ -1,7 +1,7 @@
 #include "core/base/pool.h"
 #include "core/ops/builder.h"
-#include "quant/bias.h"
-#include "quant/importance.h"
+#include "quant/linear/bias.h"
+#include "quant/linear/importance.h"
 #include "tests/support/test.h"
 
 #include <math.h>

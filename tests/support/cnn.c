@@ -1,6 +1,6 @@
 #include "tests/support/cnn.h"
 
-#include "core/formats/onnx/lower/draft.h"
+#include "core/formats/lower/source_node.h"
 
 #include <math.h>
 

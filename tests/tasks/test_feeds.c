@@ -1,4 +1,4 @@
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "tasks/batching/batch.h"
 #include "tasks/scoring/evaluate.h"
 #include "tests/support/by_hand.h"

@@ -2,7 +2,7 @@
 #include "core/formats/onnx/decompose.h"
 
 #include "core/formats/heads.h"
-#include "core/ops/quantize.h"
+#include "core/ops/math/quantize.h"
 
 #include <math.h>
 

@@ -5,10 +5,10 @@
  * float, and is slow unless its weights fold into a constant. A DequantizeLinear is never folded,
  * so those weights are written as a Cast and a Mul. */
 #include "core/formats/onnx/decompose.h"
-#include "core/ops/quantize.h"
-#include "core/ops/window.h"
+#include "core/ops/math/quantize.h"
+#include "core/ops/nn/window.h"
 #include "core/passes/rewrite.h"
-#include "core/passes/sink_transposes.h"
+#include "core/passes/simplify/sink_transposes.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 #ifndef QRT_FORMATS_ONNX_READER_H
 #define QRT_FORMATS_ONNX_READER_H
 
+#include "core/formats/lower/source_node.h"
 #include "core/formats/model.h"
-#include "core/formats/onnx/lower/draft.h"
 #include "core/formats/onnx/wire.h"
 
 /* The input that decides the If of a merged decoder. */

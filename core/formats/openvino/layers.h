@@ -3,7 +3,7 @@
 #ifndef QRT_FORMATS_OPENVINO_LAYERS_H
 #define QRT_FORMATS_OPENVINO_LAYERS_H
 
-#include "core/formats/onnx/lower/draft.h"
+#include "core/formats/lower/source_node.h"
 
 /* Each ends in a row with no name. */
 extern const lowered_op arithmetic_layers[], shape_layers[], spatial_layers[], quantized_layers[],

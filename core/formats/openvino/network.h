@@ -3,7 +3,7 @@
 #define QRT_FORMATS_OPENVINO_NETWORK_H
 
 #include "core/base/file.h"
-#include "core/formats/onnx/lower/draft.h"
+#include "core/formats/lower/source_node.h"
 
 /* An attribute that the XML lacks is empty. */
 typedef struct ir_port {

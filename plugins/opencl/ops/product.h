@@ -2,8 +2,8 @@
 #ifndef QRT_OPENCL_PRODUCT_H
 #define QRT_OPENCL_PRODUCT_H
 
-#include "ops/codes.h"
 #include "ops/ops.h"
+#include "ops/quantized.h"
 
 enum { PRODUCT_X, PRODUCT_WEIGHT, PRODUCT_BIAS, PRODUCT_RESIDUAL };
 enum { WEIGHT_SCALES = PRE_SCALE + 1, WEIGHT_ZERO_POINTS };

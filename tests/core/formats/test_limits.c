@@ -1,6 +1,6 @@
 /* The limits that docs/limits.md states for models and arrays. */
-#include "core/formats/npy.h"
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npy.h"
+#include "core/formats/numpy/npz.h"
 #include "core/ops/evaluate.h"
 #include "core/passes/passes.h"
 #include "tests/core/formats/onnx/proto.h"

@@ -1,4 +1,4 @@
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "tests/support/test.h"
 
 #include <zip.h>

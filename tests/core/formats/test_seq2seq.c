@@ -1,7 +1,7 @@
 /* T5 checkpoints, and encoder-decoder models as folders of ONNX files. */
 #include "core/base/json.h"
 #include "core/formats/onnx/wire.h"
-#include "core/passes/decoding.h"
+#include "core/passes/specialize/build_step.h"
 #include "tests/core/formats/onnx/proto.h"
 #include "tests/support/quantizing.h"
 #include "tests/support/running.h"

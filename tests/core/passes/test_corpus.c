@@ -1,6 +1,6 @@
 /* Real exporters' graphs against ONNX Runtime's outputs. */
 #include "core/base/json.h"
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/passes/independence.h"
 #include "core/passes/passes.h"

@@ -1,6 +1,6 @@
 /* The graphs that generate, against the one graph that they are derived from. */
 #include "core/ops/evaluate.h"
-#include "core/passes/decoding.h"
+#include "core/passes/specialize/build_step.h"
 #include "tests/support/running.h"
 #include "tests/support/tiny_t5.h"
 

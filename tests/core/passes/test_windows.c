@@ -1,5 +1,5 @@
 /* Reading, fusing and writing convolutional networks. */
-#include "core/formats/onnx/lower/draft.h"
+#include "core/formats/lower/source_node.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/passes/passes.h"
 #include "tests/support/by_hand.h"

@@ -1,6 +1,6 @@
 /* Real exporters' graphs against ONNX Runtime's outputs, with every product on the device. */
 #include "core/base/json.h"
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "tests/plugins/opencl/trial.h"
 #include "tests/support/running.h"
 

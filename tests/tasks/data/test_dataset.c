@@ -1,4 +1,4 @@
-#include "core/formats/npz.h"
+#include "core/formats/numpy/npz.h"
 #include "tests/tasks/fixture.h"
 
 static const data_options labelled = {.labelled = true};

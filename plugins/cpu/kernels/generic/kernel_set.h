@@ -5,7 +5,7 @@
 
 #include "kernels/generic/attention_direct.h"
 #include "kernels/generic/attention_floats.h"
-#include "kernels/generic/attention_words.h"
+#include "kernels/generic/attention_int16.h"
 #include "kernels/generic/epilogue.h"
 #include "kernels/generic/rows.h"
 #include "kernels/generic/summaries.h"

@@ -1,6 +1,6 @@
 #include "core/formats/onnx/onnx.h"
 #include "core/ops/builder.h"
-#include "core/ops/quantize.h"
+#include "core/ops/math/quantize.h"
 #include "core/passes/layers.h"
 #include "core/passes/passes.h"
 #include "tests/core/formats/run.h"

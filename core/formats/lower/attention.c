@@ -1,0 +1,362 @@
+/* ONNX's and ONNX Runtime's attention ops, in the plain ops that an exporter would write. Fusion
+ * then decides what becomes qrt's Attention, whatever the types, caches and masks. */
+#include "core/formats/heads.h"
+#include "core/formats/lower/source_node.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { BATCH, HEADS, ROWS, DEPTH, MAX_BIASES = 3 };
+
+/* q, k and v are [batch, heads, rows, depth]. */
+typedef struct attention {
+    value *q, *k, *v;
+    double scale; /* 0 for the usual one */
+    double softcap;
+    value *biases[MAX_BIASES]; /* any may be NULL */
+    bool may_mask_all;         /* with minus infinity; such a query gives zeros */
+} attention;
+
+static value *split_heads(draft *d, value *x, int64_t heads)
+{
+    if (!draft_rank(d, x, 3, 3))
+        return x;
+    if (heads < 1 || draft_extent(d, x, 2) % heads != 0)
+        return draft_fail(d, QRT_INVALID, "\"%s\" does not divide into %lld heads", x->name,
+                          (long long)heads);
+    return heads_split(&d->builder, x, heads);
+}
+
+/* Repeats each head of keys or values for the heads of queries that share it. */
+static value *share_heads(builder *b, value *x, const dim *heads)
+{
+    if (x->shape[HEADS] == heads)
+        return x;
+    const dim *repeated[] = {x->shape[BATCH], x->shape[HEADS], dim_div(heads, x->shape[HEADS]),
+                             x->shape[ROWS], x->shape[DEPTH]};
+    const dim *shape[] = {x->shape[BATCH], heads, x->shape[ROWS], x->shape[DEPTH]};
+    x = BUILD(b, OP_UNSQUEEZE, x, graph_int64s(b->graph, (int64_t[]){2}, 1));
+    x = BUILD(b, OP_EXPAND, x, build_dims(b, repeated, COUNT_OF(repeated)));
+    return build_reshape(b, x, shape, HEADS_RANK);
+}
+
+static value *attend(draft *d, const attention *a)
+{
+    builder *b = draft_part(d, NULL);
+    if (!draft_ok(d))
+        return a->q;
+    double scale = a->scale != 0 ? a->scale : 1 / sqrt((double)draft_extent(d, a->q, DEPTH));
+    value *k = share_heads(b, a->k, a->q->shape[HEADS]);
+    value *v = share_heads(b, a->v, a->q->shape[HEADS]);
+    value *scores = BUILD(b, OP_MATMUL, a->q, build_transpose(b, k, (int64_t[]){0, 1, 3, 2}));
+    scores = BUILD(b, OP_MUL, scores, number_like(b, scores, scale));
+    if (a->softcap > 0) {
+        value *cap = number_like(b, scores, a->softcap);
+        scores = BUILD(b, OP_MUL, BUILD(b, OP_TANH, BUILD(b, OP_DIV, scores, cap)), cap);
+    }
+    for (int i = 0; i < MAX_BIASES; i++)
+        if (draft_rank(d, a->biases[i], 0, HEADS_RANK))
+            scores = plus(b, scores, a->biases[i]);
+    value *weights = BUILD(b, OP_SOFTMAX, scores);
+    if (a->may_mask_all)
+        weights =
+            BUILD(b, OP_WHERE, BUILD(b, OP_IS_NAN, weights), number_like(b, scores, 0), weights);
+    return BUILD(b, OP_MATMUL, weights, v);
+}
+
+static value *bias_of(builder *b, const attention *a, value *open, double masked)
+{
+    return BUILD(b, OP_WHERE, open, number_like(b, a->q, 0), number_like(b, a->q, masked));
+}
+
+/* How far each key lies after each query, when the first query is at position `offset`. */
+static value *key_distances(builder *b, const attention *a, value *offset)
+{
+    value *queries = plus(b, build_positions(b, a->q->shape[ROWS], 1), offset);
+    return BUILD(b, OP_SUB, build_positions(b, a->k->shape[ROWS], 0), queries);
+}
+
+/* Whether each key is among the first `lengths` of its sample, as [batch, 1, 1, keys]. */
+static value *within_lengths(builder *b, const attention *a, value *lengths)
+{
+    value *open = BUILD(b, OP_LESS, build_positions(b, a->k->shape[ROWS], 0),
+                        along_axis(b, build_cast(b, lengths, QRT_I64), 0, 2));
+    return BUILD(b, OP_UNSQUEEZE, open, graph_int64s(b->graph, (int64_t[]){1, 2}, 2));
+}
+
+/* Puts the cached keys and values before the new ones, and makes them outputs 1 and 2. Returns the
+ * position of the first query, or NULL for 0. */
+static value *join_past(draft *d, attention *a, value *keys, value *values)
+{
+    builder *b = &d->builder;
+    value *offset = NULL;
+    if (!keys != !values)
+        draft_fail(d, QRT_INVALID, "needs past keys and past values together");
+    if (keys && values && draft_rank(d, keys, HEADS_RANK, HEADS_RANK)) {
+        offset = build_dim(b, keys->shape[ROWS], QRT_I64);
+        a->k = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), keys, a->k);
+        a->v = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), values, a->v);
+    }
+    draft_set_output(d, 1, a->k);
+    draft_set_output(d, 2, a->v);
+    return offset;
+}
+
+/* ---- ONNX's ---- */
+
+static value *window_bias(draft *d, const attention *a, value *offset)
+{
+    builder *b = &d->builder;
+    int64_t before = draft_int(d, "left_window_size", -1);
+    int64_t after = draft_int(d, "right_window_size", -1);
+    if (draft_int(d, "is_causal", 0))
+        after = 0;
+    if (before < 0 && after < 0)
+        return NULL;
+    value *distances = key_distances(b, a, offset), *open = NULL;
+    if (after >= 0)
+        open = BUILD(b, OP_LESS_OR_EQUAL, distances, graph_int64s(b->graph, &after, 1));
+    if (before >= 0) {
+        value *near = BUILD(b, OP_GREATER_OR_EQUAL, distances,
+                            graph_int64s(b->graph, (int64_t[]){-before}, 1));
+        open = open ? BUILD(b, OP_AND, open, near) : near;
+    }
+    return bias_of(b, a, open, -INFINITY);
+}
+
+/* Keys past the end of a mask are masked. */
+static value *mask_bias(draft *d, const attention *a, value *mask)
+{
+    builder *b = &d->builder;
+    if (!mask || !draft_rank(d, mask, 1, HEADS_RANK))
+        return NULL;
+    int last = mask->rank - 1;
+    int64_t width = dim_fixed(mask->shape[last]), keys = dim_fixed(a->k->shape[ROWS]);
+    value *bias =
+        mask->type == QRT_BOOL ? bias_of(b, a, mask, -INFINITY) : build_cast(b, mask, a->q->type);
+    if (width < 0 || width >= keys)
+        return bias;
+    int64_t pads[2 * HEADS_RANK] = {0};
+    pads[mask->rank + last] = keys - width;
+    return BUILD(b, OP_PAD, bias, graph_int64s(b->graph, pads, 2 * mask->rank),
+                 number_like(b, bias, -INFINITY));
+}
+
+static value *lower_onnx_attention(draft *d)
+{
+    enum { Q, K, V, MASK, PAST_KEYS, PAST_VALUES, LENGTHS };
+    builder *b = &d->builder;
+    attention a = {draft_required(d, Q), draft_required(d, K), draft_required(d, V),
+                   .scale = draft_float(d, "scale", 0), .softcap = draft_float(d, "softcap", 0)};
+    int64_t heads = draft_int(d, "q_num_heads", 0), key_heads = draft_int(d, "kv_num_heads", 0);
+    draft_ignore(d, "softmax_precision");
+    draft_ignore(d, "qk_matmul_output_mode");
+    bool joined = a.q->rank == 3;
+    value **operands[] = {&a.q, &a.k, &a.v};
+    for (int i = Q; i <= V; i++) {
+        if (joined)
+            *operands[i] = split_heads(d, *operands[i], i == Q ? heads : key_heads);
+        draft_rank(d, *operands[i], HEADS_RANK, HEADS_RANK);
+    }
+    value *offset = join_past(d, &a, draft_input(d, PAST_KEYS), draft_input(d, PAST_VALUES));
+    value *lengths = draft_input(d, LENGTHS);
+    if (!draft_ok(d))
+        return a.q;
+    if (lengths) {
+        a.biases[0] = bias_of(b, &a, within_lengths(b, &a, lengths), -INFINITY);
+        offset = BUILD(b, OP_SUB, along_axis(b, lengths, BATCH, HEADS_RANK),
+                       build_dim(b, a.q->shape[ROWS], QRT_I64));
+    }
+    a.biases[1] = mask_bias(d, &a, draft_input(d, MASK));
+    a.biases[2] = window_bias(d, &a, offset);
+    a.may_mask_all = a.biases[0] || a.biases[1] || a.biases[2];
+    value *y = attend(d, &a);
+    return joined ? heads_join(&d->builder, y) : y;
+}
+
+/* [batch, 1, rows, half], from a table by position or from [batch, rows, half]. */
+static value *rotation_factors(draft *d, value *cache, value *positions)
+{
+    builder *b = &d->builder;
+    value *rows = positions ? BUILD(b, OP_GATHER, cache, positions) : cache;
+    draft_rank(d, rows, 3, 3);
+    return BUILD(b, OP_UNSQUEEZE, rows, graph_int64s(b->graph, (int64_t[]){HEADS}, 1));
+}
+
+/* Turns each pair of the last axis: neighbours if `interleaved`, else one from each half. */
+static value *rotate(builder *b, value *x, value *cosines, value *sines, bool interleaved)
+{
+    graph *g = b->graph;
+    const dim *two = dim_constant(g->dims, 2), *half = dim_div(x->shape[DEPTH], two);
+    const dim *paired[] = {x->shape[BATCH], x->shape[HEADS], x->shape[ROWS],
+                           interleaved ? half : two, interleaved ? two : half};
+    int64_t axis = DEPTH + interleaved;
+    value *pairs = build_reshape(b, x, paired, COUNT_OF(paired)), *parts[2];
+    for (int i = 0; i < 2; i++)
+        parts[i] = BUILD_WITH(b, OP_GATHER, ATTRS(ATTR_INT("axis", axis)), pairs,
+                              graph_scalar(g, QRT_I64, i));
+    value *turned[2];
+    for (int i = 0; i < 2; i++) {
+        value *kept = BUILD(b, OP_MUL, parts[i], cosines);
+        value *mixed = BUILD(b, i ? OP_ADD : OP_SUB, kept, BUILD(b, OP_MUL, parts[!i], sines));
+        turned[i] = BUILD(b, OP_UNSQUEEZE, mixed, graph_int64s(g, &axis, 1));
+    }
+    value *y = build(b, OP_CONCAT, ATTRS(ATTR_INT("axis", axis)), turned, 2);
+    return build_reshape(b, y, x->shape, HEADS_RANK);
+}
+
+static value *lower_rotary_embedding(draft *d)
+{
+    enum { X, COSINES, SINES, POSITIONS };
+    builder *b = &d->builder;
+    dim_table *dims = b->graph->dims;
+    value *x = draft_required(d, X);
+    int64_t heads = draft_int(d, "num_heads", 0), width = draft_int(d, "rotary_embedding_dim", 0);
+    bool joined = x->rank == 3, interleaved = draft_int(d, "interleaved", 0);
+    if (joined)
+        x = split_heads(d, x, heads);
+    if (!draft_rank(d, x, HEADS_RANK, HEADS_RANK))
+        return x;
+    const dim *end = width > 0 ? dim_constant(dims, width) : x->shape[DEPTH];
+    value *cosines = rotation_factors(d, draft_input(d, COSINES), draft_input(d, POSITIONS));
+    value *sines = rotation_factors(d, draft_input(d, SINES), draft_input(d, POSITIONS));
+    value *y = build_slice(b, x, DEPTH, dim_constant(dims, 0), end);
+    if (draft_ok(d))
+        y = rotate(b, y, cosines, sines, interleaved);
+    if (end != x->shape[DEPTH])
+        y = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", DEPTH)), y,
+                       build_slice(b, x, DEPTH, end, x->shape[DEPTH]));
+    return joined ? heads_join(&d->builder, y) : y;
+}
+
+/* ---- ONNX Runtime's ---- */
+
+/* `mask` is each sample's length, [batch, keys] or [batch, queries, keys]. */
+static value *attend_as_runtime(draft *d, attention *a, value *mask, value *offset)
+{
+    const double lowest_half = -65504;
+    builder *b = draft_part(d, "mask");
+    double lowest = a->q->type == QRT_F16 ? lowest_half : -FLT_MAX;
+    double masked = fmax(draft_float(d, "mask_filter_value", MASKED_BIAS), lowest);
+    bool causal = draft_int(d, "unidirectional", 0);
+    a->scale = draft_float(d, "scale", 0);
+    if (!draft_rank(d, mask, 1, 3))
+        return a->q;
+    if (mask && mask->rank == 1) {
+        a->biases[0] = bias_of(b, a, within_lengths(b, a, mask), masked);
+    } else if (mask) {
+        value *open = BUILD(b, OP_GREATER, mask, number_like(b, mask, 0));
+        value *axes = graph_int64s(b->graph, (int64_t[]){HEADS, ROWS}, HEADS_RANK - mask->rank);
+        a->biases[0] = bias_of(b, a, BUILD(b, OP_UNSQUEEZE, open, axes), masked);
+    }
+    if (causal) {
+        value *zero = graph_scalar(b->graph, QRT_I64, 0);
+        a->biases[2] =
+            bias_of(b, a, BUILD(b, OP_LESS_OR_EQUAL, key_distances(b, a, offset), zero), lowest);
+    }
+    return heads_join(&d->builder, attend(d, a));
+}
+
+/* Part of the last axis. What is one number for the whole axis stays as it is. */
+static value *columns_of(builder *b, value *v, int64_t first, int64_t count)
+{
+    if (!v || v->rank == 0 || value_fixed_count(v) == 1)
+        return v;
+    dim_table *dims = b->graph->dims;
+    return build_slice(b, v, v->rank - 1, dim_constant(dims, first),
+                       dim_constant(dims, first + count));
+}
+
+/* One matrix for the queries, keys and values, side by side; `scales` is NULL if it is of floats.
+ */
+typedef struct joint_weights {
+    value *matrix, *bias, *scales, *zero_points;
+} joint_weights;
+
+static attention project(draft *d, value *x, const joint_weights *w)
+{
+    static const char *const roles[] = {"query", "key", "value"};
+    attribute sizes = draft_take(d, "qkv_hidden_sizes", ATTRIBUTE_INTS);
+    int64_t heads = draft_int(d, "num_heads", 0), first = 0;
+    draft_refuse_flag(d, "do_rotary");
+    draft_refuse_flag(d, "past_present_share_buffer");
+    draft_ignore(d, "rotary_embedding_dim");
+    int64_t total = draft_rank(d, w->matrix, 2, 2) ? draft_extent(d, w->matrix, 1) : 0;
+    value *parts[COUNT_OF(roles)] = {x, x, x};
+    for (size_t i = 0; i < COUNT_OF(roles) && draft_ok(d); i++) {
+        builder *b = draft_part(d, roles[i]);
+        int64_t width =
+            sizes.count == COUNT_OF(roles) ? ((const int64_t *)sizes.data)[i] : total / 3;
+        if (width < 1 || width > total - first)
+            break;
+        value *weight = columns_of(b, w->matrix, first, width);
+        if (w->scales)
+            weight = BUILD(b, OP_DEQUANTIZE, weight, columns_of(b, w->scales, first, width),
+                           columns_of(b, w->zero_points, first, width));
+        value *y = plus(b, BUILD(b, OP_MATMUL, x, weight), columns_of(b, w->bias, first, width));
+        parts[i] = split_heads(d, y, heads);
+        first += width;
+    }
+    if (first != total || parts[2] == x)
+        draft_fail(d, QRT_INVALID, "the weights do not divide into queries, keys and values");
+    return (attention){parts[0], parts[1], .v = parts[2]};
+}
+
+static value *lower_runtime_attention(draft *d)
+{
+    enum { X, WEIGHTS, BIAS, MASK, PAST, ATTENTION_BIAS_INPUT };
+    draft_refuse_input(d, PAST, "past");
+    attention a =
+        project(d, draft_required(d, X),
+                &(joint_weights){draft_required(d, WEIGHTS), .bias = draft_input(d, BIAS)});
+    a.biases[1] = draft_input(d, ATTENTION_BIAS_INPUT);
+    return attend_as_runtime(d, &a, draft_input(d, MASK), NULL);
+}
+
+static value *lower_quantized_attention(draft *d)
+{
+    enum { X, WEIGHTS, BIAS, X_SCALE, WEIGHT_SCALE, MASK, X_ZERO_POINT, WEIGHT_ZERO_POINT, PAST };
+    draft_refuse_input(d, PAST, "past");
+    value *x = BUILD(&d->builder, OP_DEQUANTIZE, draft_input(d, X), draft_input(d, X_SCALE),
+                     draft_input(d, X_ZERO_POINT));
+    attention a =
+        project(d, x,
+                &(joint_weights){draft_required(d, WEIGHTS), draft_input(d, BIAS),
+                                 draft_input(d, WEIGHT_SCALE), draft_input(d, WEIGHT_ZERO_POINT)});
+    return attend_as_runtime(d, &a, draft_input(d, MASK), NULL);
+}
+
+static value *lower_multi_head_attention(draft *d)
+{
+    enum { Q, K, V, BIAS, MASK, ATTENTION_BIAS_INPUT, PAST_KEYS, PAST_VALUES, PAST_LENGTH };
+    builder *b = &d->builder;
+    int64_t heads = draft_int(d, "num_heads", 0), first = 0;
+    draft_refuse_input(d, PAST_LENGTH, "past_sequence_length");
+    value *parts[] = {draft_required(d, Q), draft_input(d, K), draft_input(d, V)};
+    if (!parts[K] || !parts[V])
+        return draft_fail(d, QRT_UNSUPPORTED, "packed queries, keys and values are not supported");
+    for (int i = Q; i <= V; i++) {
+        /* Keys and values that are in heads already have had their bias. */
+        if ((i > Q && parts[i]->rank == HEADS_RANK) || !draft_rank(d, parts[i], 3, 3))
+            continue;
+        int64_t width = draft_extent(d, parts[i], 2);
+        value *bias = columns_of(b, draft_input(d, BIAS), first, width);
+        parts[i] = split_heads(d, plus(b, parts[i], bias), heads);
+        first += width;
+    }
+    attention a = {parts[Q], parts[K], parts[V], .biases[1] = draft_input(d, ATTENTION_BIAS_INPUT)};
+    value *offset = join_past(d, &a, draft_input(d, PAST_KEYS), draft_input(d, PAST_VALUES));
+    return attend_as_runtime(d, &a, draft_input(d, MASK), offset);
+}
+
+#define NO_PAST "without `past`, `present` or rotary embeddings"
+
+const lowered_op attention_ops[] = {
+    {"Attention", 3, 7, 4, lower_onnx_attention, "without `qk_matmul_output`"},
+    {"RotaryEmbedding", 3, 4, 1, lower_rotary_embedding, NULL},
+    {MICROSOFT "Attention", 2, 7, 2, lower_runtime_attention, NO_PAST},
+    {MICROSOFT "QAttention", 5, 9, 2, lower_quantized_attention, NO_PAST},
+    {MICROSOFT "MultiHeadAttention", 1, 9, 4, lower_multi_head_attention,
+     "without packed operands, a shared cache or `qk`"},
+    {0},
+};

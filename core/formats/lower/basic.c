@@ -1,0 +1,66 @@
+/* Constants, and ops that are another under a different name. */
+#include "core/formats/lower/source_node.h"
+
+enum { OPSET_BOOL_DROPOUT_MASK = 10, FIRST_SPATIAL_AXIS = 2 };
+
+static value *lower_constant(draft *d)
+{
+    graph *g = d->builder.graph;
+    const attribute *given = d->attributes.items;
+    if (d->attributes.count != 1 || strncmp(given->name, "value", strlen("value")) != 0)
+        return draft_fail(d, QRT_INVALID, "needs exactly one value attribute");
+    attribute from = draft_take(d, given->name,
+                                strcmp(given->name, "value") == 0 ? ATTRIBUTE_TENSOR : given->kind);
+    if (!draft_ok(d) || from.kind == ATTRIBUTE_TEXT)
+        return draft_fail(d, QRT_UNSUPPORTED, "element type string is not supported");
+    if (from.kind == ATTRIBUTE_TENSOR)
+        return graph_constant(g, d->name, from.data);
+    bool integers = from.kind == ATTRIBUTE_INT || from.kind == ATTRIBUTE_INTS;
+    tensor content = {.type = integers ? QRT_I64 : QRT_F32,
+                      .rank = from.kind == ATTRIBUTE_INTS || from.kind == ATTRIBUTE_FLOATS,
+                      .shape = {(int64_t)from.count}};
+    content.data = arena_copy(g->arena, from.data, tensor_bytes(&content));
+    return graph_constant(g, d->name, &content);
+}
+
+static value *lower_dropout(draft *d)
+{
+    enum { DATA, RATIO, TRAINING_MODE };
+    builder *b = &d->builder;
+    value *x = draft_input(d, DATA);
+    const value *training = draft_input(d, TRAINING_MODE);
+    draft_ignore(d, "ratio");
+    draft_ignore(d, "seed");
+    if (training) {
+        bool single = dim_is(value_count(b->graph, training), 1);
+        const dim *mode = single ? value_element(b->graph, training, 0) : NULL;
+        if (!mode || !dim_is(mode, 0))
+            return draft_fail(d, QRT_UNSUPPORTED,
+                              "may be in training mode; export the model in evaluation mode");
+    }
+    if (d->output_count > 1) {
+        qrt_type type = d->opset >= OPSET_BOOL_DROPOUT_MASK ? QRT_BOOL : x->type;
+        d->outputs[1] = BUILD(b, OP_EXPAND, graph_scalar(b->graph, type, 1), BUILD(b, OP_SHAPE, x));
+    }
+    return x;
+}
+
+static value *lower_cast_like(draft *d)
+{
+    draft_ignore(d, "saturate");
+    draft_ignore(d, "round_mode");
+    return build_cast(&d->builder, draft_input(d, 0), draft_input(d, 1)->type);
+}
+
+static value *lower_scatter(draft *d)
+{
+    return draft_delegate(d, "ScatterElements", d->inputs.items, (int)d->inputs.count);
+}
+
+const lowered_op basic_ops[] = {
+    {"Constant", 0, 0, 1, lower_constant, NULL},
+    {"Dropout", 1, 3, 2, lower_dropout, "not in training mode"},
+    {"CastLike", 2, 2, 1, lower_cast_like, NULL},
+    {"Scatter", 3, 3, 1, lower_scatter, NULL},
+    {0},
+};

@@ -1,0 +1,114 @@
+/* Ops that choose elements by comparing positions, or move them between axes. */
+#include "core/formats/lower/source_node.h"
+
+/* For each place of the last two axes of `x`, its column less its row. */
+static value *diagonal_numbers(builder *b, const value *x)
+{
+    value *rows = build_positions(b, x->shape[x->rank - 2], 1);
+    return BUILD(b, OP_SUB, build_positions(b, x->shape[x->rank - 1], 0), rows);
+}
+
+static value *lower_trilu(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0), *k = draft_input(d, 1);
+    op_id keeps = draft_int(d, "upper", 1) ? OP_GREATER_OR_EQUAL : OP_LESS_OR_EQUAL;
+    if (!draft_rank(d, x, 2, QRT_MAX_RANK))
+        return x;
+    k = k ? build_reshape(b, k, NULL, 0) : graph_scalar(b->graph, QRT_I64, 0);
+    value *kept = BUILD(b, keeps, diagonal_numbers(b, x), k);
+    /* Other runtimes have no Where of bools, and would not load the saved model. */
+    return x->type == QRT_BOOL ? BUILD(b, OP_AND, kept, x)
+                               : BUILD(b, OP_WHERE, kept, x, number_like(b, x, 0));
+}
+
+static value *lower_eye_like(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0);
+    int64_t type = draft_int(d, "dtype", x->type), k = draft_int(d, "k", 0);
+    if (!draft_rank(d, x, 2, 2))
+        return x;
+    value *ones = BUILD(b, OP_EQUAL, diagonal_numbers(b, x), graph_int64s(b->graph, &k, 1));
+    return BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), ones);
+}
+
+static value *lower_hardmax(draft *d)
+{
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0);
+    int axis = draft_axis(d, -1, x->rank);
+    if (!draft_ok(d))
+        return x;
+    value *best = BUILD_WITH(b, OP_ARG_MAX, ATTRS(ATTR_INT("axis", axis)), x);
+    value *positions = build_positions(b, x->shape[axis], x->rank - 1 - axis);
+    return build_cast(b, BUILD(b, OP_EQUAL, best, positions), x->type);
+}
+
+static value *lower_one_hot(draft *d)
+{
+    enum { INDICES, DEPTH, OFF_AND_ON, OPSET_NEGATIVE_INDICES = 11 };
+    builder *b = &d->builder;
+    graph *g = b->graph;
+    value *indices = build_cast(b, draft_input(d, INDICES), QRT_I64);
+    value *depth = build_cast(b, draft_input(d, DEPTH), QRT_I64);
+    int axis = draft_axis(d, -1, indices->rank + 1);
+    if (!draft_rank(d, indices, 0, QRT_MAX_RANK - 1))
+        return indices;
+    const dim *count = value_fixed_count(depth) == 1 ? value_element(g, depth, 0) : NULL;
+    if (!count)
+        return draft_fail(d, QRT_UNSUPPORTED, "its depth depends on tensor data, or is no scalar");
+    value *positions = build_positions(b, count, indices->rank - axis);
+    indices = BUILD(b, OP_UNSQUEEZE, indices, graph_int64s(g, (int64_t[]){axis}, 1));
+    if (d->opset >= OPSET_NEGATIVE_INDICES)
+        indices = BUILD(b, OP_WHERE, BUILD(b, OP_LESS, indices, number_like(b, indices, 0)),
+                        BUILD(b, OP_ADD, indices, build_dim(b, count, QRT_I64)), indices);
+    value *hot = BUILD(b, OP_EQUAL, indices, positions);
+    value *off = BUILD(b, OP_GATHER, draft_input(d, OFF_AND_ON), graph_scalar(g, QRT_I64, 0));
+    value *on = BUILD(b, OP_GATHER, draft_input(d, OFF_AND_ON), graph_scalar(g, QRT_I64, 1));
+    return BUILD(b, OP_WHERE, hot, on, off);
+}
+
+/* Both directions transpose between [N, C, H, rows, W, columns] of a block and the deep tensor,
+ * whose channels are [rows, columns, C] in the mode DCR and [C, rows, columns] in CRD. */
+static value *lower_blocks(draft *d)
+{
+    enum { SPLIT_RANK = 6 };
+    static const int64_t deep_orders[][SPLIT_RANK] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
+    builder *b = &d->builder;
+    value *x = draft_input(d, 0);
+    int64_t size = draft_int(d, "blocksize", 0);
+    const char *mode = draft_text(d, "mode", "DCR");
+    if (size < 1 || size > INT32_MAX || (strcmp(mode, "DCR") != 0 && strcmp(mode, "CRD") != 0))
+        draft_fail(d, QRT_INVALID, "needs a blocksize above 0, and the mode DCR or CRD");
+    if (!draft_rank(d, x, 4, 4))
+        return x;
+    bool to_depth = strcmp(d->op, "SpaceToDepth") == 0;
+    const dim *side = dim_constant(b->graph->dims, size), *area = dim_mul(side, side);
+    const dim *batch = x->shape[0];
+    const dim *channels = to_depth ? x->shape[1] : dim_div(x->shape[1], area);
+    const dim *height = to_depth ? dim_div(x->shape[2], side) : x->shape[2];
+    const dim *width = to_depth ? dim_div(x->shape[3], side) : x->shape[3];
+    const dim *wide[] = {batch, channels, height, side, width, side}, *deep[SPLIT_RANK];
+    const int64_t *order = deep_orders[strcmp(mode, "CRD") == 0];
+    int64_t inverse[SPLIT_RANK];
+    for (int i = 0; i < SPLIT_RANK; i++) {
+        deep[i] = wide[order[i]];
+        inverse[order[i]] = i;
+    }
+    value *moved = build_transpose(b, build_reshape(b, x, to_depth ? wide : deep, SPLIT_RANK),
+                                   to_depth ? order : inverse);
+    const dim *deep_result[] = {batch, dim_mul(channels, area), height, width};
+    const dim *wide_result[] = {batch, channels, dim_mul(height, side), dim_mul(width, side)};
+    return build_reshape(b, moved, to_depth ? deep_result : wide_result, 4);
+}
+
+const lowered_op indexing_ops[] = {
+    {"Trilu", 1, 2, 1, lower_trilu, NULL},
+    {"EyeLike", 1, 1, 1, lower_eye_like, NULL},
+    {"Hardmax", 1, 1, 1, lower_hardmax, NULL},
+    {"OneHot", 3, 3, 1, lower_one_hot, NULL},
+    {"DepthToSpace", 1, 1, 1, lower_blocks, NULL},
+    {"SpaceToDepth", 1, 1, 1, lower_blocks, NULL},
+    {0},
+};

@@ -1,0 +1,287 @@
+/* Ops on quantized integers, as the float op between DequantizeLinear and QuantizeLinear. That is
+ * their definition, and the one form that fusion turns into annotations. */
+#include "core/formats/lower/source_node.h"
+
+#include "core/base/file.h"
+
+/* An operand, its scale and its zero point follow each other. */
+enum { OPERAND_INPUTS = 3 };
+
+static value *dequantize(draft *d, value *x, value *scale, value *zero_point, int64_t axis)
+{
+    return BUILD_WITH(draft_part(d, "dequantize"), OP_DEQUANTIZE, ATTRS(ATTR_INT("axis", axis)), x,
+                      scale, zero_point);
+}
+
+/* `axis` counts only if there are several scales. */
+static value *operand_at(draft *d, size_t slot, int64_t axis)
+{
+    return dequantize(d, draft_input(d, slot), draft_input(d, slot + 1), draft_input(d, slot + 2),
+                      axis);
+}
+
+/* With the scale in `slot` and the zero point after it; without one, to the type of `like`. */
+static value *quantize_result(draft *d, value *y, size_t slot, const value *like)
+{
+    value *zero_point = draft_input(d, slot + 1);
+    builder *b = draft_part(d, "quantize");
+    return BUILD(b, OP_QUANTIZE, y, draft_input(d, slot),
+                 zero_point ? zero_point : number_like(b, like, 0));
+}
+
+/* An int32 bias counts in the product of the two operands' scales. */
+static value *scaled_bias(draft *d, value *bias)
+{
+    builder *b = draft_part(d, "bias");
+    if (!bias)
+        return NULL;
+    value *scale = BUILD(b, OP_MUL, draft_input(d, 1), draft_input(d, OPERAND_INPUTS + 1));
+    return BUILD(b, OP_MUL, build_cast(b, bias, scale->type), scale);
+}
+
+/* ---- Ops that only wrap a float one ---- */
+
+/* "com.microsoft.QLinearAdd" wraps "Add". */
+static const char *wrapped_op(const draft *d)
+{
+    return strstr(d->op, "QLinear") + strlen("QLinear");
+}
+
+static value *lower_wrapped_unary(draft *d)
+{
+    draft_refuse_flag(d, "channels_last");
+    value *y = draft_delegate(d, wrapped_op(d), VALUES(operand_at(d, 0, 1)));
+    return quantize_result(d, y, OPERAND_INPUTS, draft_input(d, 0));
+}
+
+static value *lower_wrapped_binary(draft *d)
+{
+    value *operands[2];
+    operands[0] = operand_at(d, 0, -2);
+    operands[1] = operand_at(d, OPERAND_INPUTS, -1);
+    value *y = draft_delegate(d, wrapped_op(d), operands, 2);
+    return quantize_result(d, y, 2 * OPERAND_INPUTS, draft_input(d, 0));
+}
+
+static value *lower_wrapped_softmax(draft *d)
+{
+    enum { OPSET_SOFTMAX_ONE_AXIS = 13 };
+    bool flat = draft_int(d, "opset", 0) < OPSET_SOFTMAX_ONE_AXIS;
+    value *x = operand_at(d, 0, 1);
+    int axis = draft_axis(d, flat ? 1 : -1, x->rank);
+    builder *b = draft_part(d, NULL);
+    flat = flat && axis < x->rank - 1;
+    value *rows = flat ? BUILD_WITH(b, OP_FLATTEN, ATTRS(ATTR_INT("axis", axis)), x) : x;
+    value *y = BUILD_WITH(b, OP_SOFTMAX, ATTRS(ATTR_INT("axis", flat ? -1 : axis)), rows);
+    return quantize_result(d, build_reshape(b, y, x->shape, x->rank), OPERAND_INPUTS,
+                           draft_input(d, 0));
+}
+
+static value *lower_wrapped_concat(draft *d)
+{
+    enum { FIRST_OPERAND = 2 };
+    LIST(value *) parts = {0};
+    for (size_t slot = FIRST_OPERAND; slot < d->inputs.count; slot += OPERAND_INPUTS)
+        LIST_PUSH(d->scratch, parts, operand_at(d, slot, 1));
+    value *y = draft_delegate(d, "Concat", parts.items, (int)parts.count);
+    return quantize_result(d, y, 0, draft_input(d, FIRST_OPERAND));
+}
+
+static value *lower_wrapped_where(draft *d)
+{
+    value *inputs[3] = {draft_input(d, 0)};
+    inputs[1] = operand_at(d, 1, 1);
+    inputs[2] = operand_at(d, 1 + OPERAND_INPUTS, 1);
+    return quantize_result(d, draft_delegate(d, "Where", inputs, 3), 1 + 2 * OPERAND_INPUTS,
+                           draft_input(d, 1));
+}
+
+static value *lower_renamed(draft *d)
+{
+    return draft_delegate(d, d->op + strlen(MICROSOFT), d->inputs.items, (int)d->inputs.count);
+}
+
+/* ---- Products ---- */
+
+static value *lower_wrapped_conv(draft *d)
+{
+    enum { RESULT_SCALE = 2 * OPERAND_INPUTS, BIAS = RESULT_SCALE + 2 };
+    value *inputs[3];
+    inputs[0] = operand_at(d, 0, 1);
+    inputs[1] = operand_at(d, OPERAND_INPUTS, 0);
+    inputs[2] = scaled_bias(d, draft_input(d, BIAS));
+    value *y = draft_delegate(d, "Conv", inputs, inputs[2] ? 3 : 2);
+    return quantize_result(d, y, RESULT_SCALE, draft_input(d, 0));
+}
+
+static value *lower_conv_integer(draft *d)
+{
+    builder *b = &d->builder;
+    value *centred[2];
+    for (size_t i = 0; i < 2; i++) {
+        value *zero_points = draft_input(d, 2 + i), *ones = graph_scalar(b->graph, QRT_F32, 1);
+        if (zero_points)
+            ones = BUILD(b, OP_EXPAND, ones, BUILD(b, OP_SHAPE, zero_points));
+        centred[i] = dequantize(d, draft_input(d, i), ones, zero_points, !i);
+    }
+    return build_cast(b, draft_delegate(d, "Conv", centred, 2), QRT_I32);
+}
+
+static value *lower_quantized_gemm(draft *d)
+{
+    enum { BIAS = 2 * OPERAND_INPUTS, RESULT_SCALE };
+    int64_t transposed = draft_int(d, "transB", 0), flipped = draft_int(d, "transA", 0);
+    float alpha = draft_float(d, "alpha", 1);
+    value *x = operand_at(d, 0, 0);
+    value *weight = operand_at(d, OPERAND_INPUTS, !transposed);
+    value *bias = scaled_bias(d, draft_input(d, BIAS));
+    value *y = BUILD_WITH(draft_part(d, NULL), OP_GEMM,
+                          ATTRS(ATTR_INT("transA", flipped), ATTR_INT("transB", transposed),
+                                ATTR_FLOAT("alpha", alpha), ATTR_FLOAT("beta", alpha)),
+                          x, weight, bias);
+    return draft_input(d, RESULT_SCALE) ? quantize_result(d, y, RESULT_SCALE, draft_input(d, 0))
+                                        : y;
+}
+
+static value *dense(draft *d, value *x, value *weight, value *bias)
+{
+    builder *b = draft_part(d, NULL);
+    return plus(b, BUILD(b, OP_MATMUL, x, weight), bias);
+}
+
+static value *lower_dynamic_matmul(draft *d)
+{
+    enum { X, WEIGHT, BIAS = WEIGHT + OPERAND_INPUTS };
+    const node *n = build_node(draft_part(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL,
+                               VALUES(draft_input(d, X)), NULL, OPERAND_INPUTS);
+    if (!n)
+        return draft_input(d, X);
+    value *x = dequantize(d, n->outputs[0], n->outputs[1], n->outputs[2], 0);
+    return dense(d, x, operand_at(d, WEIGHT, -1), draft_input(d, BIAS));
+}
+
+static value *lower_matmul_to_float(draft *d)
+{
+    enum { FIRST_SCALE = 2, FIRST_ZERO_POINT = 4, BIAS = 6 };
+    value *operands[2];
+    for (size_t i = 0; i < 2; i++)
+        operands[i] = dequantize(d, draft_input(d, i), draft_input(d, FIRST_SCALE + i),
+                                 draft_input(d, FIRST_ZERO_POINT + i), i ? -1 : -2);
+    return dense(d, operands[0], operands[1], draft_input(d, BIAS));
+}
+
+/* ---- MatMulNBits ---- */
+
+/* Each column of the weights is stored as blocks of codes, packed from the low bits of a byte. */
+typedef struct packed_weights {
+    int64_t depth, columns, bits, block, blocks;
+    const value *codes, *scales, *zero_points; /* zero points are packed too, or floats, or NULL */
+} packed_weights;
+
+static int64_t packed_bytes(const packed_weights *w, int64_t count)
+{
+    return (count * w->bits + CHAR_BIT - 1) / CHAR_BIT;
+}
+
+static int code_at(const packed_weights *w, const uint8_t *codes, int64_t index)
+{
+    int64_t bit = index * w->bits;
+    return codes[bit / CHAR_BIT] >> bit % CHAR_BIT & ((1 << w->bits) - 1);
+}
+
+static bool holds(const value *v, bool floats, int64_t count)
+{
+    return v->data && (floats ? type_is_float(v->type) : v->type == QRT_U8) &&
+           value_fixed_count(v) == count;
+}
+
+static bool is_consistent(packed_weights *w)
+{
+    if ((w->bits != 2 && w->bits != 4 && w->bits != CHAR_BIT) || w->block < CHAR_BIT ||
+        w->block % CHAR_BIT != 0 || shape_count((int64_t[]){w->columns, w->depth}, 2) < 1 ||
+        shape_count((int64_t[]){w->columns, w->block}, 2) < 1)
+        return false;
+    w->blocks = (w->depth + w->block - 1) / w->block;
+    const value *zeros = w->zero_points;
+    return holds(w->codes, false, w->columns * packed_bytes(w, w->blocks * w->block)) &&
+           holds(w->scales, true, w->columns * w->blocks) &&
+           (!zeros || holds(zeros, true, w->columns * w->blocks) ||
+            holds(zeros, false, w->columns * packed_bytes(w, w->blocks)));
+}
+
+static float zero_point_of(const packed_weights *w, int64_t column, int64_t block)
+{
+    const value *zeros = w->zero_points;
+    if (!zeros)
+        return (float)(1 << (w->bits - 1));
+    if (zeros->type != QRT_U8)
+        return (float)element_real(zeros->data, zeros->type, column * w->blocks + block);
+    return (float)code_at(w, (const uint8_t *)zeros->data + column * packed_bytes(w, w->blocks),
+                          block);
+}
+
+/* As [columns, depth]. */
+static value *widen(graph *g, const packed_weights *w)
+{
+    float *weights = ARENA_NEW(g->arena, float, (size_t)(w->columns * w->depth));
+    for (int64_t i = 0; i < w->columns * w->blocks; i++) {
+        int64_t column = i / w->blocks, first = i % w->blocks * w->block;
+        float scale = (float)element_real(w->scales->data, w->scales->type, i);
+        float zero_point = zero_point_of(w, column, i % w->blocks);
+        const uint8_t *codes = (const uint8_t *)w->codes->data + i * packed_bytes(w, w->block);
+        for (int64_t k = 0; k < w->block && first + k < w->depth; k++)
+            weights[column * w->depth + first + k] =
+                ((float)code_at(w, codes, k) - zero_point) * scale;
+    }
+    file_evict(w->codes->data, (size_t)value_fixed_count(w->codes));
+    return graph_constant(g, w->codes->name,
+                          &(tensor){QRT_F32, 2, {w->columns, w->depth}, weights});
+}
+
+static value *lower_matmul_n_bits(draft *d)
+{
+    enum { X, CODES, SCALES, ZERO_POINTS, GROUP_INDICES, BIAS };
+    builder *b = &d->builder;
+    packed_weights w = {.depth = draft_int(d, "K", 0),
+                        .columns = draft_int(d, "N", 0),
+                        .bits = draft_int(d, "bits", 4),
+                        .block = draft_int(d, "block_size", 0),
+                        .codes = draft_required(d, CODES),
+                        .scales = draft_required(d, SCALES),
+                        .zero_points = draft_input(d, ZERO_POINTS)};
+    value *x = draft_input(d, X);
+    draft_ignore(d, "accuracy_level");
+    draft_refuse_flag(d, "weight_prepacked");
+    draft_refuse_input(d, GROUP_INDICES, "g_idx");
+    if (!draft_floats(d, x) || !is_consistent(&w))
+        return draft_fail(d, QRT_INVALID,
+                          "its weights are not constants that fit K, N, bits and block_size");
+    value *weight = build_transpose(b, widen(b->graph, &w), (int64_t[]){1, 0});
+    value *y = BUILD(b, OP_MATMUL, build_cast(b, x, QRT_F32), weight);
+    return plus(b, build_cast(b, y, x->type), draft_input(d, BIAS));
+}
+
+#define CHANNELS_FIRST "without `channels_last`"
+
+const lowered_op quantized_ops[] = {
+    {"QLinearMatMul", 8, 8, 1, lower_wrapped_binary, NULL},
+    {"QLinearConv", 8, 9, 1, lower_wrapped_conv, NULL},
+    {"ConvInteger", 2, 4, 1, lower_conv_integer, "summed in FP32, so exact up to 2²⁴"},
+    {MICROSOFT "QuantizeLinear", 2, 3, 1, lower_renamed, NULL},
+    {MICROSOFT "DequantizeLinear", 2, 3, 1, lower_renamed, NULL},
+    {MICROSOFT "QLinearAdd", 2, 8, 1, lower_wrapped_binary, NULL},
+    {MICROSOFT "QLinearMul", 2, 8, 1, lower_wrapped_binary, NULL},
+    {MICROSOFT "QLinearSigmoid", 2, 5, 1, lower_wrapped_unary, NULL},
+    {MICROSOFT "QLinearLeakyRelu", 2, 5, 1, lower_wrapped_unary, NULL},
+    {MICROSOFT "QLinearAveragePool", 2, 5, 1, lower_wrapped_unary, CHANNELS_FIRST},
+    {MICROSOFT "QLinearGlobalAveragePool", 2, 5, 1, lower_wrapped_unary, CHANNELS_FIRST},
+    {MICROSOFT "QLinearSoftmax", 2, 5, 1, lower_wrapped_softmax, NULL},
+    {MICROSOFT "QLinearConcat", 4, INT_MAX, 1, lower_wrapped_concat, NULL},
+    {MICROSOFT "QLinearWhere", 9, 9, 1, lower_wrapped_where, NULL},
+    {MICROSOFT "QGemm", 6, 9, 1, lower_quantized_gemm, NULL},
+    {MICROSOFT "DynamicQuantizeMatMul", 3, 5, 1, lower_dynamic_matmul, NULL},
+    {MICROSOFT "MatMulIntegerToFloat", 4, 7, 1, lower_matmul_to_float, NULL},
+    {MICROSOFT "MatMulNBits", 3, 6, 1, lower_matmul_n_bits,
+     "without `g_idx`; the weights become FP32 at load"},
+    {0},
+};

@@ -1,0 +1,241 @@
+/* Ops over images. Files hold them channels-first and the graph channels-last, so each window gets
+ * Transposes around it, which sink_transposes cancels. */
+#include "core/formats/lower/source_node.h"
+#include "core/ops/nn/channels.h"
+#include "core/ops/nn/window.h"
+
+enum { OPSET_UPSAMPLE_INPUT = 9, OPSET_RESIZE_ROI = 11 };
+
+#define DEFAULT_EPSILON 1e-5F
+
+/* Takes all that the draft has left, for a node that checks them itself. */
+static const attribute *remaining_attributes(draft *d)
+{
+    LIST_PUSH(d->scratch, d->attributes, (attribute){0});
+    d->attributes.count = 0;
+    return d->attributes.items;
+}
+
+static const attribute *given_attribute(const draft *d, const char *name)
+{
+    for (size_t i = 0; i < d->attributes.count; i++)
+        if (strcmp(d->attributes.items[i].name, name) == 0)
+            return &d->attributes.items[i];
+    return NULL;
+}
+
+/* ---- Windows ---- */
+
+static value *channels_last(draft *d)
+{
+    value *x = draft_input(d, 0);
+    draft_rank(d, x, 3, 2 + MAX_SPATIAL_AXES);
+    return build_in_order(draft_part(d, "channels_last"), CHANNELS_LAST, x);
+}
+
+static value *channels_first(draft *d, value *y)
+{
+    return build_in_order(draft_part(d, "channels_first"), CHANNELS_FIRST, y);
+}
+
+static value *lower_conv(draft *d)
+{
+    for (size_t i = 0; i < d->attributes.count; i++)
+        if (is_epilogue_attribute(d->attributes.items[i].name))
+            return draft_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
+                              d->attributes.items[i].name);
+    value *x = channels_last(d);
+    return channels_first(d,
+                          BUILD_WITH(draft_part(d, NULL), OP_CONV, remaining_attributes(d), x,
+                                     draft_input(d, CONV_WEIGHT), draft_input(d, CONV_BIAS), NULL));
+}
+
+static value *lower_pool(draft *d)
+{
+    if (!given_attribute(d, "kernel_shape"))
+        return draft_fail(d, QRT_INVALID, "attribute \"kernel_shape\" is missing");
+    value *x = channels_last(d);
+    const op_id op = strcmp(d->op, "MaxPool") == 0 ? OP_MAX_POOL : OP_AVERAGE_POOL;
+    const node *pool = build_node(draft_part(d, NULL), op, remaining_attributes(d), VALUES(x), NULL,
+                                  (int)d->output_count);
+    if (pool && d->output_count > 1)
+        draft_set_output(d, 1, channels_first(d, pool->outputs[1]));
+    return pool ? channels_first(d, pool->outputs[0]) : x;
+}
+
+/* TensorFlow's exports also take a layer norm's means this way, so it starts as a reduction. */
+static value *lower_global_pool(draft *d)
+{
+    value *x = draft_input(d, 0);
+    if (!draft_rank(d, x, 3, QRT_MAX_RANK))
+        return x;
+    int64_t axes[QRT_MAX_RANK];
+    for (int axis = 2; axis < x->rank; axis++)
+        axes[axis - 2] = axis;
+    return BUILD(&d->builder, strcmp(d->op, "GlobalMaxPool") == 0 ? OP_REDUCE_MAX : OP_REDUCE_MEAN,
+                 x, graph_int64s(d->builder.graph, axes, x->rank - 2));
+}
+
+/* ---- Norms ---- */
+
+/* A Mul and an Add, which fold_affine.c takes into the layer before them. */
+static value *lower_batch_norm(draft *d)
+{
+    enum { X, SCALE, BIAS, MEAN, VARIANCE, INPUTS };
+    value *x = draft_input(d, X), *vectors[INPUTS];
+    const float epsilon = draft_float(d, "epsilon", DEFAULT_EPSILON);
+    draft_ignore(d, "momentum");
+    if (draft_int(d, "training_mode", 0) || d->output_count > 1)
+        return draft_fail(d, QRT_UNSUPPORTED,
+                          "is in training mode; export the model in evaluation mode");
+    if (draft_int(d, "spatial", 1) != 1)
+        return draft_fail(d, QRT_UNSUPPORTED, "statistics for each pixel are not supported");
+    if (!draft_floats(d, x) || !draft_rank(d, x, 2, QRT_MAX_RANK))
+        return x;
+    builder *b = draft_part(d, "factors");
+    for (int i = SCALE; i < INPUTS; i++) {
+        value *vector = build_reshape(b, draft_input(d, (size_t)i), &x->shape[1], 1);
+        vectors[i] = along_axis(b, build_cast(b, vector, x->type), 1, x->rank);
+    }
+    value *widened = BUILD(b, OP_ADD, vectors[VARIANCE], number_like(b, x, epsilon));
+    value *factor = BUILD(b, OP_DIV, vectors[SCALE], BUILD(b, OP_SQRT, widened));
+    value *shift = BUILD(b, OP_SUB, vectors[BIAS], BUILD(b, OP_MUL, vectors[MEAN], factor));
+    value *scaled = BUILD(draft_part(d, "scale"), OP_MUL, x, factor);
+    return BUILD(draft_part(d, NULL), OP_ADD, scaled, shift);
+}
+
+/* The mean square over neighbouring channels is a pool along them, with the pixels as its own. */
+static value *lower_local_response(draft *d)
+{
+    value *x = draft_input(d, 0);
+    const int64_t size = draft_int(d, "size", 0), pads[] = {(size - (size > 0)) / 2, size / 2};
+    const float alpha = draft_float(d, "alpha", 1e-4F), beta = draft_float(d, "beta", 0.75F);
+    const float bias = draft_float(d, "bias", 1);
+    if (!draft_floats(d, x) || !draft_rank(d, x, 2, QRT_MAX_RANK))
+        return x;
+    builder *b = &d->builder;
+    const dim *lines[] = {x->shape[0], x->shape[1],
+                          dim_product(b->graph->dims, x->shape + 2, x->rank - 2)};
+    value *squares = build_reshape(b, BUILD(b, OP_MUL, x, x), lines, 3);
+    value *mean = BUILD_WITH(b, OP_AVERAGE_POOL,
+                             ATTRS(ATTR_INTS("kernel_shape", &size, 1), ATTR_INTS("pads", pads, 2),
+                                   ATTR_INT("count_include_pad", 1)),
+                             squares);
+    value *scaled =
+        BUILD(b, OP_MUL, build_reshape(b, mean, x->shape, x->rank), number_like(b, x, alpha));
+    value *base = BUILD(b, OP_ADD, scaled, number_like(b, x, bias));
+    return BUILD(b, OP_DIV, x, BUILD(b, OP_POW, base, number_like(b, x, beta)));
+}
+
+/* ---- Other forms of Resize ---- */
+
+/* Upsample, and the first Resize. Their `nearest` rounds down when it enlarges, and else up. */
+static value *lower_upsample(draft *d)
+{
+    graph *g = d->builder.graph;
+    value *scales = draft_input(d, 1);
+    if (d->opset < OPSET_UPSAMPLE_INPUT) {
+        const attribute given = draft_take(d, "scales", ATTRIBUTE_FLOATS);
+        scales = graph_constant(g, d->name,
+                                &(tensor){QRT_F32, 1, {(int64_t)given.count}, (void *)given.data});
+    }
+    bool shrinks = false, enlarges = false;
+    for (int64_t i = 0; scales && scales->data && i < value_fixed_count(scales); i++) {
+        shrinks = shrinks || element_real(scales->data, scales->type, i) < 1;
+        enlarges = enlarges || element_real(scales->data, scales->type, i) > 1;
+    }
+    const char *mode = draft_text(d, "mode", "nearest"), *rounding = shrinks ? "ceil" : "floor";
+    if (shrinks && enlarges && strcmp(mode, "nearest") == 0)
+        return draft_fail(d, QRT_UNSUPPORTED, "cannot both shrink and enlarge before opset 11");
+    return BUILD_WITH(&d->builder, OP_RESIZE,
+                      ATTRS(ATTR_TEXT("mode", mode), ATTR_TEXT("nearest_mode", rounding),
+                            ATTR_TEXT("coordinate_transformation_mode", "asymmetric")),
+                      draft_input(d, 0), NULL, scales);
+}
+
+/* Where element `index` of a list for `axes` goes in one for every axis. */
+static int place_among_all(const attribute *axes, int rank, int64_t index)
+{
+    const int64_t count = (int64_t)axes->count, axis = ((const int64_t *)axes->data)[index % count];
+    return (int)(index / count * rank + (axis + rank) % rank);
+}
+
+/* Input `slot` of a Resize, with the numbers that leave the other axes as they are. */
+static value *for_every_axis(draft *d, const attribute *axes, int slot)
+{
+    const value *x = draft_input(d, RESIZE_X), *v = draft_input(d, (size_t)slot);
+    const int runs = slot == RESIZE_ROI ? 2 : 1;
+    const int64_t count = v ? value_fixed_count(v) : 0;
+    if (count == 0)
+        return NULL;
+    if (count != runs * (int64_t)axes->count)
+        return draft_fail(d, QRT_INVALID, "input \"%s\" does not fit the axes", v->name);
+    if (!v->data && !(slot == RESIZE_SIZES && v->elements))
+        return draft_fail(d, QRT_UNSUPPORTED, "its shape depends on tensor data");
+    graph *g = d->builder.graph;
+    if (slot == RESIZE_SIZES) {
+        if (v->type != QRT_I64)
+            return draft_fail(d, QRT_INVALID, "the sizes must be int64");
+        dim_shape shape = shape_of(x);
+        for (int64_t i = 0; i < count; i++)
+            shape.dims[place_among_all(axes, x->rank, i)] = value_element(g, v, i);
+        return build_dims(&d->builder, shape.dims, shape.rank);
+    }
+    float numbers[2 * QRT_MAX_RANK] = {0};
+    for (int i = 0; i < x->rank; i++)
+        numbers[(runs - 1) * x->rank + i] = 1;
+    for (int64_t i = 0; i < count; i++)
+        numbers[place_among_all(axes, x->rank, i)] = (float)element_real(v->data, v->type, i);
+    return graph_constant(g, v->name, &(tensor){QRT_F32, 1, {runs * x->rank}, numbers});
+}
+
+static value *resize_some_axes(draft *d)
+{
+    value *inputs[RESIZE_INPUTS] = {draft_required(d, RESIZE_X)};
+    const attribute axes = draft_take(d, "axes", ATTRIBUTE_INTS);
+    for (size_t i = 0; i < axes.count; i++) {
+        const int64_t axis = ((const int64_t *)axes.data)[i];
+        if (axis < -inputs[RESIZE_X]->rank || axis >= inputs[RESIZE_X]->rank)
+            return draft_fail(d, QRT_INVALID, "axis %lld is out of range", (long long)axis);
+    }
+    for (int slot = RESIZE_ROI; slot < RESIZE_INPUTS; slot++)
+        inputs[slot] = for_every_axis(d, &axes, slot);
+    return draft_delegate(d, "Resize", inputs, RESIZE_INPUTS);
+}
+
+/* ONNX Runtime's quantizer interpolates codes, and cuts off the fractions. */
+static value *interpolate_integers(draft *d)
+{
+    const qrt_type type = draft_required(d, RESIZE_X)->type;
+    d->inputs.items[RESIZE_X] = build_cast(&d->builder, draft_required(d, RESIZE_X), QRT_F32);
+    value *reals = draft_delegate(d, "Resize", d->inputs.items, (int)d->inputs.count);
+    return build_cast(&d->builder, reals, type);
+}
+
+const lowered_op *resize_lowering(const draft *d)
+{
+    static const lowered_op first = {"", 2, 2, 1, lower_upsample, NULL};
+    static const lowered_op some_axes = {"", 1, RESIZE_INPUTS, 1, resize_some_axes, NULL};
+    static const lowered_op integers = {"", 1, RESIZE_INPUTS, 1, interpolate_integers, NULL};
+    if (d->opset < OPSET_RESIZE_ROI)
+        return &first;
+    const attribute *mode = given_attribute(d, "mode");
+    if (mode && mode->kind == ATTRIBUTE_TEXT && strcmp(mode->data, "linear") == 0 &&
+        draft_input(d, RESIZE_X) && !type_is_float(draft_input(d, RESIZE_X)->type))
+        return &integers;
+    return given_attribute(d, "axes") ? &some_axes : NULL;
+}
+
+const lowered_op spatial_ops[] = {
+    {"Conv", 2, 3, 1, lower_conv, "One to three spatial axes"},
+    {"ConvTranspose", 2, 3, 1, lower_transposed_conv,
+     "One to three spatial axes; `output_shape` needs an input of fixed size"},
+    {"MaxPool", 1, 1, 2, lower_pool, "One to three spatial axes"},
+    {"AveragePool", 1, 1, 1, lower_pool, "One to three spatial axes"},
+    {"GlobalAveragePool", 1, 1, 1, lower_global_pool, NULL},
+    {"GlobalMaxPool", 1, 1, 1, lower_global_pool, NULL},
+    {"BatchNormalization", 5, 5, 5, lower_batch_norm, "Not in training mode"},
+    {"LRN", 1, 1, 1, lower_local_response, NULL},
+    {"Upsample", 1, 2, 1, lower_upsample, NULL},
+    {0},
+};

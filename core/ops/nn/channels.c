@@ -1,0 +1,29 @@
+#include "core/ops/nn/channels.h"
+
+int axis_before(channel_order order, int rank, int axis)
+{
+    if (axis == 0)
+        return 0;
+    if (order == CHANNELS_LAST)
+        return axis == rank - 1 ? 1 : axis + 1;
+    return axis == 1 ? rank - 1 : axis - 1;
+}
+
+value *build_in_order(builder *b, channel_order order, value *x)
+{
+    int64_t permutation[QRT_MAX_RANK];
+    for (int axis = 0; axis < x->rank; axis++)
+        permutation[axis] = axis_before(order, x->rank, axis);
+    return build_transpose(b, x, permutation);
+}
+
+bool puts_in_order(const node *n, channel_order order)
+{
+    const attribute *permutation =
+        n && n->op == OP_TRANSPOSE ? node_attribute(n, "perm", ATTRIBUTE_INTS) : NULL;
+    const int rank = permutation ? (int)permutation->count : 0;
+    for (int axis = 0; axis < rank; axis++)
+        if (((const int64_t *)permutation->data)[axis] != axis_before(order, rank, axis))
+            return false;
+    return rank > 2;
+}

@@ -1,0 +1,350 @@
+/* MatMul(Softmax(scores), v), where the scores are MatMul(q, k) scaled, shifted and masked in any
+ * order, is Attention.
+ *
+ * The matcher does not look at how the heads were split. It transposes q, k, v and the result
+ * between the graph's layout and Attention's, and cancel_layout then removes what undoes the
+ * graph's own. Nor does it interpret masks: each term that is added to the scores stays the graph's
+ * own arithmetic, which sink_expand has reduced to the axes that it follows. A term that follows
+ * the keys alone is the key bias.
+ *
+ * The axes before the last two may be joined and split along the way, as by models that multiply
+ * [batch * heads] matrices, or that mask each of an image's windows. */
+#include "core/passes/qdq/pairs.h"
+#include "core/passes/rewrite.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { MAX_STEPS = 8, MATRIX_AXES = 2 };
+#define ABSORBING_FILL (-1e9) /* in FP32, adding a score to this leaves it as it is */
+
+/* `source` times `factor` is added to the scores; or, for a Where, `source` is its condition, and
+ * `fill` times `factor` takes their place. */
+typedef struct score_term {
+    value *source;
+    double factor;
+    bool is_condition, masks_when_true;
+    double fill;
+    const value *frame; /* the scores, in the shape that `source` broadcasts to */
+} score_term;
+
+typedef struct attention_match {
+    const node *scores, *mix; /* the two products */
+    const dim *samples, *heads;
+    double scale;
+    byte_mapping score_grid, weight_grid; /* with a scale of 0 where nothing is rounded */
+    int term_count;
+    score_term terms[MAX_STEPS];
+} attention_match;
+
+/* ---- Matching ---- */
+
+/* If `v` is another tensor times a number, multiplies `factor` by that and returns the tensor. */
+static value *unscaled(const value *v, double *factor)
+{
+    const node *n = v->producer;
+    double number = 0;
+    for (int i = 1; n && (n->op == OP_MUL || n->op == OP_DIV) && i >= (n->op == OP_DIV); i--) {
+        if (is_scalar(n->inputs[i], &number) && isnormal(number) && same_shape(n->inputs[!i], v)) {
+            *factor *= n->op == OP_MUL ? number : 1 / number;
+            return n->inputs[!i];
+        }
+    }
+    return NULL;
+}
+
+/* If `v` is the matrices of another tensor, grouped otherwise, returns that tensor. */
+static const value *regrouped(const value *v)
+{
+    const value *x =
+        v->producer && op_has(v->producer->op, TRAIT_VIEW) ? v->producer->inputs[0] : NULL;
+    for (int back = 1; x && back <= MATRIX_AXES; back++)
+        if (x->rank <= MATRIX_AXES || v->rank <= MATRIX_AXES ||
+            x->shape[x->rank - back] != v->shape[v->rank - back])
+            return NULL;
+    return x;
+}
+
+static bool trace_scores(const value *v, attention_match *m, int steps);
+
+static bool trace_past(const value *v, const value *rest, score_term term, attention_match *m,
+                       int steps)
+{
+    attention_match tried = *m;
+    term.frame = v;
+    tried.terms[tried.term_count++] = term;
+    if (!same_shape(rest, v) || !trace_scores(rest, &tried, steps + 1))
+        return false;
+    *m = tried;
+    return true;
+}
+
+static bool trace_scores(const value *v, attention_match *m, int steps)
+{
+    const node *n = v->producer;
+    if (!n || steps == MAX_STEPS)
+        return false;
+    const node *rounded = producer_of(rounded_source(v, NULL), OP_MATMUL);
+    if (n->op == OP_MATMUL || rounded) {
+        m->scores = rounded ? rounded : n;
+        rounded_source(v, &m->score_grid);
+        return true;
+    }
+    for (int i = 0; i < 2 && n->op == OP_ADD; i++)
+        if (trace_past(v, n->inputs[i], (score_term){.source = n->inputs[!i], .factor = m->scale},
+                       m, steps))
+            return true;
+    for (int i = 1; i < 3 && n->op == OP_WHERE; i++) {
+        score_term term = {n->inputs[0], m->scale, .is_condition = true, .masks_when_true = i == 1};
+        if (is_scalar(n->inputs[i], &term.fill) && term.fill * m->scale <= MASKED_BIAS)
+            return trace_past(v, n->inputs[3 - i], term, m, steps);
+    }
+    const value *rest = regrouped(v) ? regrouped(v) : unscaled(v, &m->scale);
+    return rest && trace_scores(rest, m, steps + 1);
+}
+
+/* PyTorch turns the NaNs of a wholly masked row into zeros, which Attention gives anyway. */
+static const value *past_nan_guard(const value *weights)
+{
+    double zero = 1;
+    FOR_EACH_USE (u, weights) {
+        const node *n = u->node;
+        const node *test = n->op == OP_WHERE ? sole_producer(n->inputs[0], OP_IS_NAN) : NULL;
+        if (test && test->inputs[0] == weights && u->slot == 2 && weights->use_count == 2 &&
+            !weights->output_count && is_scalar(n->inputs[1], &zero) && zero == 0)
+            return n->outputs[0];
+    }
+    return weights;
+}
+
+static const value *past_regrouping(const value *weights)
+{
+    const value *next =
+        weights->use_count == 1 && !weights->output_count ? weights->uses->node->outputs[0] : NULL;
+    return next && regrouped(next) == weights ? next : weights;
+}
+
+static bool same_groups(const value *a, const value *b)
+{
+    return a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)(a->rank - MATRIX_AXES) * sizeof *a->shape) == 0;
+}
+
+/* Values that were [batch, heads] before they became one list of matrices still tell the heads. */
+static void count_heads(attention_match *m)
+{
+    const value *v = m->mix->inputs[1];
+    if (v->rank == 3 && regrouped(v))
+        v = regrouped(v);
+    dim_table *table = v->shape[0]->table;
+    const bool has_heads = v->rank > 3 && dim_fixed(v->shape[v->rank - 3]) > 0;
+    m->heads = has_heads ? v->shape[v->rank - 3] : dim_constant(table, 1);
+    m->samples = dim_product(table, v->shape, v->rank - MATRIX_AXES - has_heads);
+}
+
+static const char *check_operands(const attention_match *m)
+{
+    const value *q = m->scores->inputs[0], *k = m->scores->inputs[1], *v = m->mix->inputs[1];
+    if (q->rank <= MATRIX_AXES || !same_groups(q, k) || !same_groups(m->mix->inputs[0], v))
+        return "its keys or values are shared between heads or samples";
+    if (dim_fixed(q->shape[q->rank - 1]) < 1 || dim_fixed(v->shape[v->rank - 1]) < 1)
+        return "the size of its heads is not fixed";
+    return NULL;
+}
+
+/* A bias cannot say that a score is replaced, unless it is the only one or swallows the score. */
+static bool fills_can_be_added(const attention_match *m)
+{
+    for (int i = 0; m->term_count > 1 && i < m->term_count; i++)
+        if (m->terms[i].is_condition && m->terms[i].fill * m->terms[i].factor > ABSORBING_FILL)
+            return false;
+    return true;
+}
+
+/* NULL for a match, else the reason. */
+static const char *match(const node *softmax, attention_match *m)
+{
+    const value *scores = softmax->inputs[0];
+    *m = (attention_match){.scale = 1};
+    const value *weights = past_regrouping(past_nan_guard(softmax->outputs[0]));
+    weights = past_regrouping(past_rounding(weights, &m->weight_grid));
+    m->mix = sole_consumer(weights, OP_MATMUL);
+    if (!m->mix || m->mix->inputs[0] != weights)
+        return "its result goes elsewhere than into one MatMul";
+    if (scores->type != QRT_F32 || scores->rank <= MATRIX_AXES ||
+        node_axis(softmax, -1) != scores->rank - 1)
+        return "it is not along the last axis of an FP32 tensor of rank 3 or more";
+    if (!trace_scores(scores, m, 0))
+        return "its input is not a MatMul with only scaling, addition and masking after it";
+    if (!fills_can_be_added(m))
+        return "it has several masks, and one fills in a number above -1e9";
+    return check_operands(m);
+}
+
+const char *why_not_attention(const node *softmax)
+{
+    attention_match m;
+    bool is_head = softmax->outputs[0]->output_count && !softmax->outputs[0]->use_count;
+    return !is_head && softmax->inputs[0]->rank > 2 ? match(softmax, &m) : NULL;
+}
+
+/* ---- Building ---- */
+
+/* A term, or an operand whose frame is itself, with rank 4. Its axis of samples, and that of heads,
+ * is 1 if it follows none of the frame's axes that make that one up. */
+static value *with_heads(builder *b, const attention_match *m, value *v, const value *frame)
+{
+    dim_table *table = b->graph->dims;
+    const dim *one = dim_constant(table, 1);
+    const int groups = frame->rank - MATRIX_AXES, missing = frame->rank - v->rank;
+    const dim *shape[QRT_MAX_RANK] = {0};
+    for (int axis = 0; axis < frame->rank; axis++)
+        shape[axis] = axis < missing ? one : v->shape[axis - missing];
+    v = build_reshape(b, v, shape, frame->rank);
+    const bool apart = frame->shape[groups - 1] == m->heads;
+    const int joined = groups - apart;
+    const bool follows = dim_product(table, shape, joined) != one;
+    if (follows && memcmp(shape, frame->shape, (size_t)joined * sizeof *shape) != 0) {
+        memcpy(shape, frame->shape, (size_t)joined * sizeof *shape);
+        v = BUILD(b, OP_EXPAND, v, build_dims(b, shape, frame->rank));
+    }
+    const dim *heads = follows ? m->heads : one;
+    const dim *result[] = {follows ? m->samples : one, apart ? shape[joined] : heads, shape[groups],
+                           shape[groups + 1]};
+    return build_reshape(b, v, result, COUNT_OF(result));
+}
+
+static value *merge_heads(builder *b, const attention_match *m, value *v,
+                          const int64_t *permutation)
+{
+    value *t = build_transpose(b, with_heads(b, m, v, v), permutation);
+    if (b->status != QRT_OK)
+        return t;
+    return build_reshape(
+        b, t, (const dim *[]){t->shape[0], t->shape[1], dim_mul(t->shape[2], t->shape[3])}, 3);
+}
+
+static value *split_heads(builder *b, const attention_match *m, value *v, const value *like)
+{
+    const dim *shape[] = {m->samples, like->shape[like->rank - 2], m->heads,
+                          like->shape[like->rank - 1]};
+    value *t = build_transpose(b, build_reshape(b, v, shape, 4), (int64_t[]){0, 2, 1, 3});
+    return build_reshape(b, t, like->shape, like->rank);
+}
+
+/* Either may be NULL. */
+static value *sum_of(builder *b, value *x, value *y)
+{
+    return x && y ? BUILD(b, OP_ADD, x, y) : x ? x : y;
+}
+
+/* A Where replaces the terms before it, `earlier`, as it does the scores. When it is the only term,
+ * the lowest float stands for any low number: masked keys get no weight, or equal weight if all
+ * are masked. */
+static value *build_mask(builder *b, const attention_match *m, const score_term *term,
+                         value *earlier)
+{
+    graph *g = b->graph;
+    double fill = term->fill * term->factor;
+    value *low = graph_scalar(g, QRT_F32, m->term_count == 1 && !isinf(fill) ? -FLT_MAX : fill);
+    value *kept = earlier ? earlier : graph_scalar(g, QRT_F32, 0);
+    value *condition = with_heads(b, m, term->source, term->frame);
+    return BUILD(b, OP_WHERE, condition, term->masks_when_true ? low : kept,
+                 term->masks_when_true ? kept : low);
+}
+
+static value *build_addend(builder *b, const attention_match *m, const score_term *term,
+                           value *addend)
+{
+    if (term->factor != 1)
+        addend = BUILD(b, OP_MUL, addend, graph_scalar(b->graph, QRT_F32, term->factor));
+    return with_heads(b, m, addend, term->frame);
+}
+
+static bool follows_keys_alone(const value *term)
+{
+    return term->rank == 4 && dim_is(term->shape[1], 1) && dim_is(term->shape[2], 1);
+}
+
+/* T5 adds its mask to its position bias before it adds both to the scores. Returns how many
+ * `parts` the term has. */
+static int build_term(builder *b, const attention_match *m, const score_term *term, value **parts)
+{
+    const node *sum = producer_of(term->source, OP_ADD);
+    const bool splits = sum && term->frame->rank == 4 &&
+                        follows_keys_alone(sum->inputs[0]) != follows_keys_alone(sum->inputs[1]) &&
+                        !follows_keys_alone(term->source);
+    for (int i = 0; i <= splits; i++)
+        parts[i] = build_addend(b, m, term, splits ? sum->inputs[i] : term->source);
+    return 1 + splits;
+}
+
+static void add_biases(builder *b, const attention_match *m, value **inputs)
+{
+    value *by_key = NULL;
+    value *other = NULL;
+    for (int i = m->term_count - 1; i >= 0; i--) {
+        const score_term *term = &m->terms[i];
+        value *parts[2] = {0};
+        int count = 1;
+        if (term->is_condition) {
+            parts[0] = build_mask(b, m, term, sum_of(b, by_key, other));
+            by_key = other = NULL;
+        } else {
+            count = build_term(b, m, term, parts);
+        }
+        for (int part = 0; part < count; part++) {
+            value **sum = follows_keys_alone(parts[part]) ? &by_key : &other;
+            *sum = sum_of(b, *sum, parts[part]);
+        }
+    }
+    inputs[ATTENTION_BIAS] = other;
+    if (!by_key || b->status != QRT_OK)
+        return;
+    const value *scores = m->scores->outputs[0];
+    const dim *key_shape[] = {m->samples, scores->shape[scores->rank - 1]};
+    by_key = build_reshape(b, by_key, (const dim *[]){by_key->shape[0], by_key->shape[3]}, 2);
+    inputs[ATTENTION_KEY_BIAS] = BUILD(b, OP_EXPAND, by_key, build_dims(b, key_shape, 2));
+}
+
+static value *without_scaling(value *v, double *scale)
+{
+    for (value *rest = v; rest; rest = unscaled(v, scale))
+        v = rest;
+    return v;
+}
+
+static void set_grid(graph *g, node *attention, const char *name, byte_mapping grid)
+{
+    const float numbers[] = {grid.scale, (float)grid.zero_point};
+    if (attention && grid.scale != 0)
+        node_set_attribute(g, attention,
+                           (attribute){name, ATTRIBUTE_FLOATS, COUNT_OF(numbers), numbers});
+}
+
+bool fuse_attention(builder *b, node *n)
+{
+    attention_match m;
+    if (n->op != OP_SOFTMAX || match(n, &m))
+        return false;
+    count_heads(&m);
+    b->before = (node *)m.mix;
+    value *q = m.scores->inputs[0], *k = m.scores->inputs[1];
+    if (m.score_grid.scale == 0) {
+        q = without_scaling(q, &m.scale);
+        k = without_scaling(k, &m.scale);
+    }
+    value *inputs[ATTENTION_INPUTS] = {
+        merge_heads(b, &m, q, (int64_t[]){0, 2, 1, 3}),
+        merge_heads(b, &m, k, (int64_t[]){0, 3, 1, 2}),
+        merge_heads(b, &m, m.mix->inputs[1], (int64_t[]){0, 2, 1, 3})};
+    add_biases(b, &m, inputs);
+    value *attended =
+        build(b, OP_ATTENTION,
+              ATTRS(ATTR_INT("heads", m.heads->value), ATTR_FLOAT("scale", (float)m.scale)), inputs,
+              ATTENTION_INPUTS);
+    set_grid(b->graph, attended->producer, "score_grid", m.score_grid);
+    set_grid(b->graph, attended->producer, "weight_grid", m.weight_grid);
+    value *result = m.mix->outputs[0];
+    return replace_value(b, result, split_heads(b, &m, attended, result));
+}

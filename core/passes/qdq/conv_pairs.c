@@ -1,0 +1,147 @@
+/* The roundings that other tools put between convolutions, as rounding.h describes. */
+#include "core/passes/qdq/pairs.h"
+#include "core/passes/rewrite.h"
+
+#include <math.h>
+
+enum { SCALED, SCALE, ZERO_POINT };
+enum { MOST_NODES_SEARCHED = 256 };
+
+bool picks_elements(const node *n)
+{
+    if (n->op == OP_RESIZE)
+        return strcmp(node_text(n, "mode", "nearest"), "nearest") == 0 &&
+               strcmp(node_text(n, "coordinate_transformation_mode", ""), "tf_crop_and_resize") !=
+                   0;
+    return n->op == OP_CONCAT || n->op == OP_SPLIT || n->op == OP_SLICE ||
+           (n->op == OP_MAX_POOL && n->output_count == 1);
+}
+
+static int picked_inputs(const node *n)
+{
+    return n->op == OP_CONCAT ? n->input_count : 1;
+}
+
+typedef struct grid_search {
+    const node *dequantize; /* of the first rounding found */
+    byte_mapping grid;
+    int visited;
+} grid_search;
+
+static bool lies_on_grid(grid_search *s, const value *v)
+{
+    byte_mapping own;
+    if (rounded_source(v, &own)) {
+        if (!s->dequantize)
+            *s = (grid_search){v->producer, own, s->visited};
+        return own.scale == s->grid.scale && own.zero_point == s->grid.zero_point;
+    }
+    const node *n = v->producer;
+    if (!n || !picks_elements(n) || ++s->visited > MOST_NODES_SEARCHED)
+        return false;
+    for (int i = 0; i < picked_inputs(n); i++)
+        if (!lies_on_grid(s, n->inputs[i]))
+            return false;
+    return true;
+}
+
+static bool feeds_convolution(const node *n)
+{
+    for (int i = 0; i < n->output_count; i++)
+        for (const use *u = n->outputs[i] ? n->outputs[i]->uses : NULL; u; u = u->next)
+            if (u->node->op == OP_CONV && u->slot == CONV_X)
+                return true;
+    return false;
+}
+
+bool repeat_rounding(builder *b, node *n)
+{
+    grid_search s = {0};
+    if (!feeds_convolution(n) || !n->outputs[0] || !lies_on_grid(&s, n->outputs[0]) ||
+        !s.dequantize)
+        return false;
+    arena *a = b->graph->arena;
+    value **inputs = arena_copy(a, n->inputs, (size_t)n->input_count * sizeof *inputs);
+    /* A pool reads the rounding before it as bytes. For the others, the one after will do. */
+    for (int i = 0; n->op != OP_MAX_POOL && i < picked_inputs(n); i++)
+        inputs[i] = rounded_source(inputs[i], NULL) ? rounded_source(inputs[i], NULL) : inputs[i];
+    const node *quantize = s.dequantize->inputs[SCALED]->producer, *twin = build_like(b, n, inputs);
+    value **results = ARENA_NEW(a, value *, n->output_count);
+    for (int i = 0; twin && i < n->output_count; i++)
+        results[i] = rebuilt_on(b, s.dequantize, rebuilt_on(b, quantize, twin->outputs[i]));
+    for (int i = 0; twin && i < n->output_count; i++)
+        if (n->outputs[i])
+            replace_value(b, n->outputs[i], results[i]);
+    return twin;
+}
+
+/* ---- A scale for each channel ---- */
+
+static bool same_constants(const value *a, const value *b)
+{
+    if (!a || !b)
+        return a == b;
+    const tensor layout = value_layout(a);
+    return a->data && b->data && a->type == b->type && same_shape(a, b) &&
+           memcmp(a->data, b->data, tensor_bytes(&layout)) == 0;
+}
+
+static bool is_weight(const value *v)
+{
+    while (producer_of(past_views(v), OP_TRANSPOSE) || producer_of(past_views(v), OP_CAST))
+        v = past_views(v)->producer->inputs[0];
+    return past_views(v)->data;
+}
+
+static bool is_channel_rounding(const node *quantize, const node *dequantize)
+{
+    const value *x = quantize->inputs[SCALED], *scales = quantize->inputs[SCALE];
+    const qrt_type codes = quantize->outputs[0]->type;
+    if (is_weight(x) || x->type != QRT_F32 || (codes != QRT_U8 && codes != QRT_I8) ||
+        scales->rank != 1 || value_fixed_count(scales) < 2 || scales->type != QRT_F32 ||
+        node_axis(quantize, 1) != node_axis(dequantize, 1) ||
+        !same_constants(scales, dequantize->inputs[SCALE]) ||
+        !same_constants(node_input(quantize, ZERO_POINT), node_input(dequantize, ZERO_POINT)))
+        return false;
+    for (int64_t i = 0; i < value_fixed_count(scales); i++)
+        if (!isnormal(1 / (float)element_real(scales->data, QRT_F32, i)))
+            return false;
+    return true;
+}
+
+/* The floats of a vector, or their reciprocals, shaped to follow the axis that `n` quantizes. */
+static value *along_channels(graph *g, const node *n, const value *vector, bool inverts)
+{
+    const int64_t count = value_fixed_count(vector);
+    float *numbers = ARENA_NEW(g->arena, float, count);
+    for (int64_t i = 0; i < count; i++) {
+        const float number = (float)element_real(vector->data, vector->type, i);
+        numbers[i] = inverts ? 1 / number : number;
+    }
+    tensor t = {QRT_F32, n->inputs[SCALED]->rank - node_axis(n, 1), {count}, numbers};
+    for (int axis = 1; axis < t.rank; axis++)
+        t.shape[axis] = 1;
+    return graph_constant(g, vector->name, &t);
+}
+
+bool unify_channel_grids(builder *b, node *n)
+{
+    const node *quantize = producer_of(n->inputs[SCALED], OP_QUANTIZE);
+    if (!quantize || !is_channel_rounding(quantize, n))
+        return false;
+    graph *g = b->graph;
+    const value *scales = n->inputs[SCALE], *zeros = node_input(n, ZERO_POINT);
+    bool alike = true;
+    for (int64_t i = 1; zeros && i < value_fixed_count(zeros); i++)
+        alike &= ((const uint8_t *)zeros->data)[i] == *(const uint8_t *)zeros->data;
+    value *one = graph_scalar(g, QRT_F32, 1);
+    value *zero = graph_scalar(g, n->inputs[SCALED]->type,
+                               zeros && alike ? element_real(zeros->data, zeros->type, 0) : 0);
+    value *shifts = alike ? NULL : along_channels(g, n, zeros, false);
+    value *v = BUILD(b, OP_MUL, quantize->inputs[SCALED], along_channels(g, n, scales, true));
+    v = shifts ? BUILD(b, OP_ADD, BUILD(b, OP_ROUND, v), shifts) : v;
+    v = BUILD(b, OP_DEQUANTIZE, BUILD(b, OP_QUANTIZE, v, one, zero), one, zero);
+    v = shifts ? BUILD(b, OP_SUB, v, shifts) : v;
+    return replace_value(b, n->outputs[0],
+                         BUILD(b, OP_MUL, v, along_channels(g, n, scales, false)));
+}

@@ -1,0 +1,250 @@
+/* f(Transpose(x)) is Transpose(f'(x)) for most f that lie between convolutions. One sweep in the
+ * graph's order thus carries each Transpose down to the one that undoes it. */
+#include "core/passes/simplify/sink_transposes.h"
+
+#include "core/ops/kernel.h"
+#include "core/ops/nn/window.h"
+#include "core/passes/rewrite.h"
+
+enum { SLICE_AXES = 3, PAD_AMOUNTS = 1 };
+
+/* A node that is being moved. "Inner" is the order of the axes before the Transposes. */
+typedef struct sinking {
+    builder *builder;
+    channel_order order; /* that the Transposes give */
+    uint32_t first_made; /* see sink_transposes */
+    const node *node;
+    int rank;
+    value **inputs;
+} sinking;
+
+static channel_order opposite(channel_order order)
+{
+    return order == CHANNELS_FIRST ? CHANNELS_LAST : CHANNELS_FIRST;
+}
+
+/* NULL unless `v` is the result of a sinking Transpose. Of three axes, the two orders look alike
+ * and like any swap of a sequence's axes, so such a Transpose must have come from a window. */
+static value *inner_form(const sinking *s, const value *v)
+{
+    if (!v || v->rank != s->rank || !puts_in_order(v->producer, s->order))
+        return NULL;
+    value *inner = v->producer->inputs[0];
+    const node *maker = inner->producer;
+    const bool is_image = maker && (op_has_window(maker->op) || maker->id >= s->first_made);
+    return s->rank > 3 || is_image ? inner : NULL;
+}
+
+static int inner_axis(const sinking *s, int64_t axis)
+{
+    return axis_before(s->order, s->rank, axis_from_front(axis, s->rank));
+}
+
+/* ---- Operands ---- */
+
+/* One that broadcasts to the node's rank, in the inner order. */
+static value *inner_operand(const sinking *s, value *v)
+{
+    if (!v || inner_form(s, v))
+        return inner_form(s, v);
+    if (value_fixed_count(v) == 1)
+        return v;
+    builder *b = s->builder;
+    const dim *shape[QRT_MAX_RANK];
+    tensor moved = {v->type, s->rank, .data = (void *)v->data};
+    int wide_axes = 0;
+    for (int axis = 0, added = s->rank - v->rank; axis < s->rank; axis++) {
+        shape[axis] = axis < added ? dim_constant(b->graph->dims, 1) : v->shape[axis - added];
+        moved.shape[inner_axis(s, axis)] = dim_fixed(shape[axis]);
+        wide_axes += !dim_is(shape[axis], 1);
+    }
+    if (v->data && wide_axes == 1)
+        return graph_constant(b->graph, v->name, &moved);
+    return build_in_order(b, opposite(s->order), build_reshape(b, v, shape, s->rank));
+}
+
+/* Maps a constant list of axes. */
+static bool move_axes(const sinking *s, int slot)
+{
+    const value *axes = node_input(s->node, slot);
+    if (!axes || !axes->data || value_fixed_count(axes) == 0)
+        return false;
+    int64_t mapped[QRT_MAX_RANK];
+    const int count = (int)value_fixed_count(axes);
+    for (int i = 0; i < count; i++)
+        mapped[i] = inner_axis(s, element_integer(axes->data, axes->type, i));
+    graph *g = s->builder->graph;
+    s->inputs[slot] = graph_int64s(g, mapped, count);
+    if (axes->type != QRT_I64)
+        s->inputs[slot] =
+            BUILD_WITH(s->builder, OP_CAST, ATTRS(ATTR_INT("to", axes->type)), s->inputs[slot]);
+    return true;
+}
+
+/* Reorders a vector that has one or two runs of a number for each axis. */
+static bool move_numbers(const sinking *s, int slot)
+{
+    value *v = node_input(s->node, slot);
+    const int64_t count = v ? value_fixed_count(v) : 0;
+    if (count == 0)
+        return true;
+    if (count != s->rank && count != 2 * s->rank)
+        return false;
+    graph *g = s->builder->graph;
+    int64_t sources[2 * QRT_MAX_RANK];
+    for (int i = 0; i < count; i++)
+        sources[i - i % s->rank + inner_axis(s, i % s->rank)] = i;
+    if (!v->data) {
+        if (!v->elements)
+            return false;
+        s->inputs[slot] = BUILD(s->builder, OP_GATHER, v, graph_int64s(g, sources, (int)count));
+        return true;
+    }
+    const tensor from = constant_tensor(g->arena, v);
+    tensor to = from;
+    to.data = arena_alloc(g->arena, (size_t)count, type_bytes(v->type));
+    for (int i = 0; i < count; i++)
+        copy_elements(&to, i, &from, sources[i], 1);
+    s->inputs[slot] = graph_constant(g, v->name, &to);
+    return true;
+}
+
+/* ---- Nodes ---- */
+
+static bool is_reduction(op_id op)
+{
+    return op == OP_REDUCE_MEAN || op == OP_REDUCE_SUM || op == OP_REDUCE_MAX ||
+           op == OP_REDUCE_MIN || op == OP_REDUCE_L2;
+}
+
+static bool reduces_all_spatial_axes(const sinking *s)
+{
+    const value *axes = node_input(s->node, 1);
+    if (!axes || !axes->data || value_fixed_count(axes) != s->rank - 2)
+        return false;
+    for (int i = 0; i < s->rank - 2; i++)
+        if (axis_from_front(element_integer(axes->data, axes->type, i), s->rank) < 2)
+            return false;
+    return true;
+}
+
+/* A reduction over the pixels is a pool, which can take its input in INT8. */
+static bool make_global_pool(const sinking *s)
+{
+    const node *n = s->node;
+    value *x = inner_form(s, n->inputs[0]), *result = n->outputs[0];
+    if ((n->op != OP_REDUCE_MEAN && n->op != OP_REDUCE_MAX) || s->order != CHANNELS_FIRST || !x ||
+        x->type != QRT_F32 || s->rank > 2 + MAX_SPATIAL_AXES || !reduces_all_spatial_axes(s))
+        return false;
+    builder *b = s->builder;
+    value *y = BUILD(b, n->op == OP_REDUCE_MEAN ? OP_AVERAGE_POOL : OP_MAX_POOL, x);
+    return replace_value(b, result,
+                         result->rank == s->rank
+                             ? build_in_order(b, s->order, y)
+                             : build_reshape(b, y, result->shape, result->rank));
+}
+
+/* Fills in the inputs of the moved node. False if it cannot move. */
+static bool move_inputs(const sinking *s)
+{
+    const node *n = s->node;
+    if (op_has(n->op, TRAIT_ELEMENTWISE) || n->op == OP_IDENTITY || n->op == OP_CONCAT) {
+        bool any = false;
+        for (int i = 0; i < n->input_count; i++)
+            any = any || inner_form(s, n->inputs[i]);
+        for (int i = 0; any && i < n->input_count; i++)
+            s->inputs[i] = inner_operand(s, n->inputs[i]);
+        return any;
+    }
+    s->inputs[0] = inner_form(s, n->inputs[0]);
+    if (!s->inputs[0])
+        return false;
+    if (is_reduction(n->op))
+        return move_axes(s, 1);
+    switch (n->op) {
+    case OP_QUANTIZE:
+    case OP_DEQUANTIZE:
+        return n->inputs[1]->rank <= 1;
+    case OP_SPLIT:
+    case OP_DYNAMIC_QUANTIZE:
+        return true;
+    case OP_SOFTMAX:
+    case OP_LOG_SOFTMAX:
+        return axis_from_front(node_int(n, "axis", -1), s->rank) ==
+               (s->order == CHANNELS_FIRST ? 1 : s->rank - 1);
+    case OP_SLICE:
+        return move_axes(s, SLICE_AXES);
+    case OP_PAD:
+        return move_numbers(s, PAD_AMOUNTS);
+    case OP_RESIZE:
+        return move_numbers(s, RESIZE_ROI) && move_numbers(s, RESIZE_SCALES) &&
+               move_numbers(s, RESIZE_SIZES);
+    default:
+        return false;
+    }
+}
+
+/* The node's own, with `axis` mapped. */
+static const attribute *moved_attributes(const sinking *s)
+{
+    const node *n = s->node;
+    const bool scaled = n->op == OP_QUANTIZE || n->op == OP_DEQUANTIZE;
+    const bool softmax = n->op == OP_SOFTMAX || n->op == OP_LOG_SOFTMAX;
+    const bool has_axis = scaled ? value_fixed_count(n->inputs[1]) != 1
+                                 : softmax || n->op == OP_CONCAT || n->op == OP_SPLIT;
+    arena *a = s->builder->graph->arena;
+    attribute *attributes = ARENA_NEW(a, attribute, n->attributes.count + 2);
+    for (size_t i = 0; i < n->attributes.count; i++)
+        attributes[i] = n->attributes.items[i];
+    if (has_axis) {
+        int64_t *axis = ARENA_NEW(a, int64_t, 1);
+        *axis = inner_axis(s, node_int(n, "axis", softmax ? -1 : scaled));
+        attributes[n->attributes.count] = (attribute){"axis", ATTRIBUTE_INT, 1, axis};
+    }
+    return attributes;
+}
+
+static void sink_below(builder *b, channel_order order, uint32_t first_made, node *n)
+{
+    if (n->input_count == 0 || !n->inputs[0])
+        return;
+    sinking s = {b, order, first_made, n, n->inputs[0]->rank, NULL};
+    if (puts_in_order(n, opposite(order)) && inner_form(&s, n->inputs[0])) {
+        replace_value(b, n->outputs[0], inner_form(&s, n->inputs[0]));
+        return;
+    }
+    if (make_global_pool(&s))
+        return;
+    s.rank = n->outputs[0]->rank;
+    s.inputs = arena_copy(b->graph->arena, n->inputs, (size_t)n->input_count * sizeof *n->inputs);
+    if (!move_inputs(&s))
+        return;
+    const node *moved =
+        build_node(b, n->op, moved_attributes(&s), s.inputs, n->input_count, NULL, n->output_count);
+    /* All are built first, since replacing the last output that is read removes `n`. */
+    value **results = ARENA_NEW(b->graph->arena, value *, n->output_count);
+    for (int i = 0; moved && i < n->output_count; i++)
+        results[i] = moved->outputs[i]->rank ? build_in_order(b, order, moved->outputs[i])
+                                             : moved->outputs[i];
+    for (int i = 0; moved && i < n->output_count; i++)
+        replace_value(b, n->outputs[i], results[i]);
+}
+
+bool has_windows(const graph *g)
+{
+    FOR_EACH_NODE (n, g)
+        if (op_has_window(n->op))
+            return true;
+    return false;
+}
+
+qrt_status sink_transposes(graph *g, channel_order order, uint32_t first_made, qrt_error *error)
+{
+    FOR_EACH_NODE (n, g) {
+        builder b = {.graph = g, .before = n, .name = n->name, .error = error};
+        sink_below(&b, order, first_made, n);
+        TRY(b.status);
+    }
+    graph_sweep(g);
+    return QRT_OK;
+}

@@ -1,0 +1,44 @@
+/* Finds plugins, loads them when they are wanted, and opens their devices.
+ *
+ * Plugins are those named in plugins.ini and those in the folders of QRT_PLUGIN_PATH. Once loaded,
+ * a plugin stays for the life of the process, since a driver's threads may outlive its devices. */
+#ifndef QRT_RUNTIME_DEVICES_REGISTRY_H
+#define QRT_RUNTIME_DEVICES_REGISTRY_H
+
+#include "core/base/memory.h"
+#include "qrt/plugin.h"
+
+typedef struct device {
+    const char *name; /* as users write it: "CPU", "OPENCL.1" */
+    const char *file; /* the plugin's; NULL for REFERENCE */
+    qrt_device_info info;
+    const qrt_plugin *plugin; /* NULL for REFERENCE, which core runs itself */
+    void *handle;
+} device;
+
+typedef struct device_list {
+    LIST(const device *) devices;
+    LIST(const char *) problems; /* one line for each plugin that gave no device */
+} device_list;
+
+/* In all of these, the devices close when `a` is destroyed. */
+
+/* Every device of every plugin, then REFERENCE. */
+qrt_status devices_list(arena *a, device_list *list, qrt_error *error);
+
+/* One device by name, in any letter case: "CPU", "OPENCL", "OPENCL.1", "GPU.1", "REFERENCE". */
+qrt_status device_open(arena *a, const char *name, const device **opened, qrt_error *error);
+
+/* The devices of one plugin file, which need not be registered; an error if it has none. */
+qrt_status devices_of_file(arena *a, const char *path, device_list *list, qrt_error *error);
+
+/* Whether `name` could be a device, whatever the hardware; loads no plugin that plugins.ini names.
+ */
+qrt_status device_name_check(arena *a, const char *name, qrt_error *error);
+
+/* Text that changes when a plugin is added, removed or replaced. Loads none. */
+qrt_status plugins_signature(arena *a, const char **signature, qrt_error *error);
+
+const device *reference_device(void);
+
+#endif

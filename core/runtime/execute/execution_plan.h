@@ -1,0 +1,49 @@
+/* A graph compiled for one device and its fallbacks: the steps to take, and where each tensor
+ * lives between them. Immutable, and shared by all of a session's streams. */
+#ifndef QRT_RUNTIME_EXECUTE_EXECUTION_PLAN_H
+#define QRT_RUNTIME_EXECUTE_EXECUTION_PLAN_H
+
+#include "core/runtime/execute/partition.h"
+
+typedef LIST(const value *) value_list;
+
+/* One partition on a plugin, or one node on REFERENCE. Its lists hold storages, never views. */
+typedef struct step {
+    const device *device;
+    const node *const *nodes;
+    size_t node_count;
+
+    void *program;
+    size_t space;        /* where its boundary lives */
+    value_list boundary; /* the partition's inputs, then its outputs */
+    size_t input_count;
+    value_list uploads, downloads;
+
+    value_list resident_reads, resident_writes;
+
+    const tensor *constants; /* on REFERENCE, by input slot: aligned */
+} step;
+
+/* The host's memory, which is space 0, or a device's own. Each is a single allocation. */
+typedef struct space {
+    const device *device; /* NULL for the host */
+    value_list values;
+    LIST(qrt_block) blocks; /* their lifetimes, in steps */
+    size_t *block_of;       /* by value id: the index in both lists plus 1, or 0 */
+} space;
+
+typedef struct plan {
+    const frozen_graph *frozen;
+    const device *device;
+    LIST(step) steps;
+    LIST(space) spaces;
+    size_t node_count;    /* over all steps */
+    size_t widest;        /* the most tensors that one step touches */
+    const char *slow_ops; /* the ops that were left to REFERENCE though a device was asked */
+} plan;
+
+/* The programs are released with `a`. See partition_graph for `use_cpu`. */
+qrt_status plan_compile(arena *a, const frozen_graph *f, const device *d, bool use_cpu,
+                        qrt_team *team, const plan **compiled, qrt_error *error);
+
+#endif

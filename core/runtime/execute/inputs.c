@@ -1,0 +1,189 @@
+#include "core/runtime/execute/inputs.h"
+
+#include "core/base/order.h"
+
+#include <inttypes.h>
+
+/* No model needs an input to be longer. */
+#define VERY_LONG ((int64_t)1 << 24)
+
+static const char *first_input_with(const graph *g, const dim *symbol)
+{
+    for (size_t i = 0; i < g->inputs.count; i++)
+        for (int axis = 0; axis < g->inputs.items[i]->rank; axis++)
+            if (g->inputs.items[i]->shape[axis] == symbol)
+                return g->inputs.items[i]->name;
+    return "";
+}
+
+static qrt_status bind_axis(const graph *g, const value *input, const tensor *given, int axis,
+                            int64_t *extents, qrt_error *error)
+{
+    const dim *d = input->shape[axis];
+    int64_t extent = given->shape[axis];
+    if (d->kind == DIM_CONSTANT && d->value != extent)
+        return FAIL(error, QRT_INVALID, "but the model needs %s",
+                    dims_text(input->shape, input->rank).text);
+    if (d->kind != DIM_SYMBOL)
+        return QRT_OK;
+    if (extents[d->id] >= 0 && extents[d->id] != extent)
+        return FAIL(error, QRT_INVALID, "but \"%s\" set \"%s\" to %" PRId64, first_input_with(g, d),
+                    d->name, extents[d->id]);
+    if (extent > d->limit)
+        return FAIL(error, QRT_INVALID, "but \"%s\" can be at most %" PRId64 ", to fit %s", d->name,
+                    d->limit, d->limited_by);
+    extents[d->id] = extent;
+    return QRT_OK;
+}
+
+static qrt_status bind_shape(const graph *g, const value *input, const tensor *given,
+                             int64_t *extents, qrt_error *error)
+{
+    if (!given->type)
+        return FAIL(error, QRT_INVALID, "input \"%s\" is missing", input->name);
+    for (int axis = 0; axis < input->rank; axis++) {
+        qrt_error why;
+        if (bind_axis(g, input, given, axis, extents, &why) != QRT_OK)
+            return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, %s", input->name,
+                        shape_text(given->shape, (size_t)given->rank).text, why.message);
+    }
+    return QRT_OK;
+}
+
+int64_t first_id_outside(const void *ids, qrt_type type, int64_t count, int64_t least,
+                         int64_t limit)
+{
+    for (int64_t i = 0; i < count; i++) {
+        int64_t id = element_integer(ids, type, i);
+        if (id < least || id >= limit)
+            return i;
+    }
+    return -1;
+}
+
+qrt_status input_check_ids(const char *name, const tensor *given, int64_t limit, qrt_error *error)
+{
+    int64_t at =
+        limit ? first_id_outside(given->data, given->type, tensor_count(given), 0, limit) : -1;
+    if (at < 0)
+        return QRT_OK;
+    int64_t id = element_integer(given->data, given->type, at);
+    int64_t position[QRT_MAX_RANK] = {0};
+    for (int axis = given->rank - 1; axis >= 0; axis--) {
+        position[axis] = at % given->shape[axis];
+        at /= given->shape[axis];
+    }
+    return FAIL(error, QRT_INVALID,
+                "input \"%s\" has the id %" PRId64 " at %s, outside the vocabulary of %" PRId64,
+                name, id, shape_text(position, (size_t)given->rank).text, limit);
+}
+
+static bool holds(const dim_check *check, const int64_t *extents)
+{
+    const int64_t left = extents[check->left->id], right = extents[check->right->id];
+    return check->equal ? left == right : left <= right;
+}
+
+static size_t count_failures(const frozen_graph *f, const int64_t *extents, bool equalities_too)
+{
+    size_t failures = 0;
+    for (size_t i = 0; i < f->checks.count; i++) {
+        const dim_check *check = &f->checks.items[i];
+        failures += (equalities_too || !check->equal) && !holds(check, extents);
+    }
+    return failures;
+}
+
+size_t inputs_failed_checks(const frozen_graph *f, const int64_t *extents)
+{
+    return count_failures(f, extents, true);
+}
+
+static size_t bounds_broken_at(const frozen_graph *f, const dim *symbol, int64_t extent,
+                               int64_t *extents)
+{
+    extents[symbol->id] = extent;
+    dim_evaluate(f->graph->dims, extents);
+    return count_failures(f, extents, false);
+}
+
+/* The least extent of `symbol` that breaks no more bounds than a very long one does, or 0 if its
+ * length is not the trouble. Leaves `extents` as they were. */
+static int64_t least_extent(const frozen_graph *f, const dim *symbol, int64_t *extents)
+{
+    const int64_t given = extents[symbol->id];
+    int64_t too_short = given, enough = least_int(symbol->limit, VERY_LONG);
+    const size_t fewest = bounds_broken_at(f, symbol, enough, extents);
+    while (enough - too_short > 1) {
+        const int64_t middle = too_short + (enough - too_short) / 2;
+        *(bounds_broken_at(f, symbol, middle, extents) <= fewest ? &enough : &too_short) = middle;
+    }
+    return bounds_broken_at(f, symbol, given, extents) > fewest && enough > given ? enough : 0;
+}
+
+/* Windows and slices need a least length, which their own checks state obscurely. */
+static qrt_status check_lengths(const frozen_graph *f, const tensor *inputs, int64_t *extents,
+                                qrt_error *error)
+{
+    const graph *g = f->graph;
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        const value *input = g->inputs.items[i];
+        for (int axis = 0; axis < input->rank; axis++) {
+            const dim *d = input->shape[axis];
+            const int64_t least = d->kind == DIM_SYMBOL ? least_extent(f, d, extents) : 0;
+            if (least > 0)
+                return FAIL(
+                    error, QRT_INVALID,
+                    "input \"%s\" is too short: it has shape %s, and the model needs \"%s\" "
+                    "to be at least %" PRId64,
+                    input->name, shape_text(inputs[i].shape, (size_t)input->rank).text, d->name,
+                    least);
+        }
+    }
+    return QRT_OK;
+}
+
+static qrt_status check_extents(const frozen_graph *f, const int64_t *extents, qrt_error *error)
+{
+    for (size_t i = 0; i < f->checks.count; i++) {
+        const dim_check *check = &f->checks.items[i];
+        int64_t left = extents[check->left->id];
+        int64_t right = extents[check->right->id];
+        if (!holds(check, extents))
+            return FAIL(error, QRT_INVALID,
+                        "the inputs' shapes do not fit %s: %s is %" PRId64
+                        ", and must be %s%s, which is %" PRId64,
+                        check->where, dim_text(check->left).text, left,
+                        check->equal ? "" : "at most ", dim_text(check->right).text, right);
+    }
+    for (size_t i = 0; i < f->sizes.count; i++) {
+        qrt_dim size = f->sizes.items[i];
+        if (extents[size] < 0 || extents[size] > MAX_ELEMENTS)
+            return FAIL(error, QRT_INVALID,
+                        "the inputs' shapes give a tensor the size %s = %" PRId64
+                        ", which is negative or over the limit of 2^36",
+                        dim_text(f->graph->dims->all.items[size]).text, extents[size]);
+    }
+    return QRT_OK;
+}
+
+qrt_status inputs_measure(const frozen_graph *f, const tensor *inputs, int64_t *extents,
+                          qrt_error *error)
+{
+    const graph *g = f->graph;
+    for (size_t i = 0; i < f->dim_count; i++)
+        extents[i] = -1;
+    for (size_t i = 0; i < g->inputs.count; i++)
+        TRY(bind_shape(g, g->inputs.items[i], &inputs[i], extents, error));
+    for (size_t i = 0; i < g->inputs.count; i++)
+        TRY(input_check_ids(g->inputs.items[i]->name, &inputs[i], f->id_limits[i], error));
+    dim_evaluate(g->dims, extents);
+    for (size_t i = 0; i < f->packs.count; i++) {
+        const node *pack = f->packs.items[i];
+        extents[pack_tokens(pack)->id] = extents[f->values[pack->inputs[0]->id].count];
+        dim_evaluate(g->dims, extents);
+    }
+    if (count_failures(f, extents, false) > 0)
+        TRY(check_lengths(f, inputs, extents, error));
+    return check_extents(f, extents, error);
+}

@@ -1,0 +1,22 @@
+/* Checks a request's inputs against the model, and finds the extents that they imply. */
+#ifndef QRT_RUNTIME_EXECUTE_INPUTS_H
+#define QRT_RUNTIME_EXECUTE_INPUTS_H
+
+#include "core/runtime/execute/frozen.h"
+
+/* `inputs` follows the graph's order, with type 0 for one that was not given, and has the right
+ * types and ranks. Fills all dim_count `extents`; a Pack's tokens get their greatest value. */
+qrt_status inputs_measure(const frozen_graph *f, const tensor *inputs, int64_t *extents,
+                          qrt_error *error);
+
+/* How many of the graph's checks on its extents these fail. */
+size_t inputs_failed_checks(const frozen_graph *f, const int64_t *extents);
+
+/* Fails if the input called `name` has an id outside [0, limit). A `limit` of 0 allows any. */
+qrt_status input_check_ids(const char *name, const tensor *given, int64_t limit, qrt_error *error);
+
+/* The position of the first id outside [least, limit), or -1. */
+int64_t first_id_outside(const void *ids, qrt_type type, int64_t count, int64_t least,
+                         int64_t limit);
+
+#endif

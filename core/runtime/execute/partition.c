@@ -1,0 +1,135 @@
+#include "core/runtime/execute/partition.h"
+
+#include "core/ops/op.h"
+
+typedef struct partitioner {
+    arena *arena, *scratch;
+    const frozen_graph *frozen;
+    const device *first, *cpu;
+    bool cpu_wanted;         /* and not yet tried */
+    const device **assigned; /* by node id */
+} partitioner;
+
+static bool claims(const partitioner *p, const device *d, const node *n)
+{
+    if (!d || !d->plugin)
+        return false;
+    const char *refusal =
+        d->plugin->claim(d->handle, node_for_plugin(p->scratch, p->frozen, n, NULL));
+    if (refusal)
+        log_info("%s declines %s \"%s\": %s", d->name, op_row_of(n->op)->name, n->name, refusal);
+    return !refusal;
+}
+
+static const device *open_cpu(arena *a)
+{
+    const device *opened = NULL;
+    qrt_error why;
+    if (device_open(a, "CPU", &opened, &why) != QRT_OK) {
+        log_warning("%s", why.message);
+        return NULL;
+    }
+    /* A request's profile may still name the device after AUTO has dropped this plan. */
+    device *cpu = arena_copy(a, opened, sizeof *opened);
+    cpu->name = "CPU";
+    return cpu;
+}
+
+static const device *next_device(partitioner *p, const node *n)
+{
+    if (p->cpu_wanted)
+        p->cpu = open_cpu(p->arena);
+    p->cpu_wanted = false;
+    return claims(p, p->cpu, n) ? p->cpu : reference_device();
+}
+
+static void assign(partitioner *p)
+{
+    FOR_EACH_NODE (n, p->frozen->graph) {
+        if (op_has(n->op, TRAIT_VIEW))
+            continue;
+        if (p->frozen->prepares[n->id])
+            p->assigned[n->id] = reference_device();
+        else
+            p->assigned[n->id] = claims(p, p->first, n) ? p->first : next_device(p, n);
+    }
+}
+
+/* Each node joins the earliest stage of its device that comes no sooner than its inputs. So the
+ * host prepares all masks and indices at the start, and a device's work stays in one piece. */
+static stage_list form_stages(const partitioner *p)
+{
+    const frozen_graph *f = p->frozen;
+    size_t *stage_of = ARENA_NEW(p->scratch, size_t, f->graph->node_ids);
+    stage_list stages = {0};
+    LIST_PUSH(p->arena, stages, (stage){.device = reference_device()});
+    size_t after_packs = 0;
+    FOR_EACH_NODE (n, f->graph) {
+        if (!p->assigned[n->id])
+            continue;
+        size_t at = after_packs;
+        for (int i = 0; i < n->input_count; i++) {
+            const node *source = n->inputs[i] ? storage_of(f, n->inputs[i])->producer : NULL;
+            if (source && stage_of[source->id] > at)
+                at = stage_of[source->id];
+        }
+        while (at < stages.count && stages.items[at].device != p->assigned[n->id])
+            at++;
+        if (at == stages.count)
+            LIST_PUSH(p->arena, stages, (stage){.device = p->assigned[n->id]});
+        LIST_PUSH(p->arena, stages.items[at].nodes, n);
+        stage_of[n->id] = at;
+        if (n->op == OP_PACK)
+            after_packs = at;
+    }
+    if (!stages.items[0].nodes.count)
+        stages = (stage_list){stages.items + 1, stages.count - 1, stages.count - 1};
+    return stages;
+}
+
+static bool has_product(const stage *s)
+{
+    for (size_t i = 0; i < s->nodes.count; i++)
+        if (op_is_product(s->nodes.items[i]->op))
+            return true;
+    return false;
+}
+
+/* An op that touches each element once costs the host no more than copying that element would.
+ * So a stage with no product in it is given back, unless it is all that there is to do. */
+static bool give_back_islands(partitioner *p, stage_list stages)
+{
+    size_t working = 0;
+    for (size_t i = 0; i < stages.count; i++) {
+        const stage *s = &stages.items[i];
+        bool works = false;
+        for (size_t j = 0; j < s->nodes.count; j++)
+            works = works || !p->frozen->prepares[s->nodes.items[j]->id];
+        working += works;
+    }
+    bool changed = false;
+    for (size_t i = 0; working > 1 && i < stages.count; i++) {
+        const stage *s = &stages.items[i];
+        if (!has_own_memory(s->device) || has_product(s))
+            continue;
+        log_info("%s gives back %zu nodes from \"%s\" on: too little work to pay for the copies",
+                 s->device->name, s->nodes.count, s->nodes.items[0]->name);
+        for (size_t j = 0; j < s->nodes.count; j++)
+            p->assigned[s->nodes.items[j]->id] = next_device(p, s->nodes.items[j]);
+        changed = true;
+    }
+    return changed;
+}
+
+stage_list partition_graph(arena *a, const frozen_graph *f, const device *first, bool use_cpu)
+{
+    partitioner p = {.arena = a, .scratch = arena_create(a), .frozen = f, .first = first};
+    p.cpu_wanted = use_cpu && first->plugin && strcmp(first->name, "CPU") != 0;
+    p.assigned = ARENA_NEW(p.scratch, const device *, f->graph->node_ids);
+    assign(&p);
+    stage_list stages = form_stages(&p);
+    if (use_cpu && give_back_islands(&p, stages))
+        stages = form_stages(&p);
+    arena_destroy(p.scratch);
+    return stages;
+}

@@ -1,0 +1,276 @@
+/* Cache entries are handed out in order, one for each row of each step, and never moved or reused
+ * within a generation. So the memory that is touched follows what was really generated. */
+#include "core/runtime/generate/stepper.h"
+
+#include "core/passes/specialize/build_step.h"
+
+enum { PREPARE, STEP };
+
+/* What one stream needs to make a step's inputs. Everything grows to the largest generation. */
+typedef struct workspace {
+    arena *arena; /* a root of its own, since any thread may hold the stream */
+    job *step;
+    LIST(int64_t) tokens;
+    LIST(int32_t) entries[2]; /* [rows, length], of the steps of even and of odd length */
+    LIST(int32_t) key_offsets;
+    LIST(float) bias, bias_table;
+    size_t table_length;
+} workspace;
+
+struct stepper {
+    decoding graphs;
+    engine *engine;
+    workspace *workspaces; /* by stream */
+    size_t workspace_count, profile_rows;
+};
+
+typedef struct generation {
+    const stepper *stepper;
+    job *job;
+    const decoding_driver *driver;
+    decoding_limits limits;
+    station *station;
+    workspace *space;
+    size_t length; /* of each row, with the token that the latest step was given */
+    int32_t entries_used;
+} generation;
+
+/* ---- Creation ---- */
+
+/* What `prepare` leaves comes first among the residents, and then the caches. */
+static qrt_status freeze_both(const decoding *d, bool bare, engine_graphs *frozen, qrt_error *error)
+{
+    frozen_graph *prepare = graph_freeze(d->prepare, bare);
+    frozen_graph *stepping = graph_freeze(d->step, bare);
+    *frozen = (engine_graphs){{prepare, stepping}, 2, d->step->inputs.count - STEP_FIRST_RESIDENT};
+    for (size_t i = 0; i < frozen->resident_count; i++) {
+        size_t number = i + 1;
+        if (i < d->prepare->outputs.count) {
+            const value *left = storage_of(prepare, d->prepare->outputs.items[i].value);
+            if (!left->producer)
+                return FAIL(error, QRT_UNSUPPORTED, "%s: \"%s\" does not come from the encoder",
+                            d->prepare->source, d->prepare->outputs.items[i].name);
+            size_t *own = &prepare->values[left->id].resident;
+            number = *own = *own ? *own : number;
+        }
+        stepping->values[d->step->inputs.items[STEP_FIRST_RESIDENT + i]->id].resident = number;
+    }
+    return QRT_OK;
+}
+
+static void release_workspaces(void *resource)
+{
+    const stepper *d = resource;
+    for (size_t i = 0; i < d->workspace_count; i++)
+        arena_destroy(d->workspaces[i].arena);
+}
+
+qrt_status stepper_create(arena *a, const graph *g, const session_options *options,
+                          stepper **created, engine **running_on, qrt_error *error)
+{
+    stepper *d = *created = ARENA_NEW(a, stepper, 1);
+    TRY(decoding_derive(a, g, options->keep_padding, &d->graphs, error));
+    engine_graphs frozen;
+    TRY(freeze_both(&d->graphs, options->only != NULL, &frozen, error));
+    TRY(engine_create(a, &frozen, options, &d->engine, error));
+    *running_on = d->engine;
+
+    d->workspaces = ARENA_NEW(a, workspace, d->engine->streams->count);
+    d->workspace_count = d->engine->streams->count;
+    arena_defer(a, release_workspaces, d);
+    d->profile_rows = options->profile ? d->graphs.step->node_ids : 0;
+    return QRT_OK;
+}
+
+void stepper_after_fork(stepper *d)
+{
+    for (size_t i = 0; d && i < d->workspace_count; i++)
+        if (stream_was_held(d->engine->streams, i))
+            d->workspaces[i] = (workspace){0};
+}
+
+static workspace *workspace_of(const stepper *d, const stream *s)
+{
+    workspace *w = &d->workspaces[s->index];
+    if (!w->arena)
+        w->arena = arena_create(NULL);
+    if (!w->step)
+        w->step = job_create(w->arena, d->engine->graphs.items[STEP], d->profile_rows);
+    return w;
+}
+
+/* ---- Before the first step ---- */
+
+static tensor vector_of(qrt_type type, size_t count, const void *data)
+{
+    return (tensor){type, 1, {(int64_t)count}, (void *)data};
+}
+
+static tensor matrix_of(qrt_type type, size_t rows, size_t columns, const void *data)
+{
+    return (tensor){type, 2, {(int64_t)rows, (int64_t)columns}, (void *)data};
+}
+
+static qrt_status grow_workspace(const generation *g, qrt_error *error)
+{
+    const decoding_limits *limits = &g->limits;
+    const decoding *graphs = &g->stepper->graphs;
+    workspace *w = g->space;
+    if (limits->rows > INT32_MAX / limits->steps)
+        return FAIL(error, QRT_INVALID, "%zu sequences of %zu tokens are too many for one batch",
+                    limits->rows, limits->steps);
+    LIST_RESERVE(w->arena, w->tokens, limits->rows);
+    memset(w->tokens.items, 0, limits->rows * sizeof *w->tokens.items);
+    for (size_t i = 0; i < COUNT_OF(w->entries); i++)
+        LIST_RESERVE(w->arena, w->entries[i], limits->rows * limits->steps);
+    if (limits->steps <= w->table_length)
+        return QRT_OK;
+    w->table_length = 0;
+    LIST_RESERVE(w->arena, w->bias, graphs->heads * limits->steps);
+    LIST_RESERVE(w->arena, w->bias_table, graphs->heads * limits->steps);
+    TRY(decoding_bias_table(w->arena, graphs, limits->steps, w->bias_table.items, error));
+    w->table_length = limits->steps;
+    return QRT_OK;
+}
+
+/* Finds where each sample's tokens will lie among those that `prepare` keeps. */
+static qrt_status measure_source(const generation *g, qrt_error *error)
+{
+    const tensor *mask = &g->job->inputs[SEQ2SEQ_MASK];
+    const int64_t samples = mask->shape[0], width = mask->shape[1];
+    if (samples == 0 || samples * width > INT32_MAX)
+        return FAIL(error, QRT_INVALID, "a batch must have from 1 to 2^31 - 1 tokens");
+    int32_t *offsets = LIST_RESERVE(g->space->arena, g->space->key_offsets, (size_t)samples + 1);
+    for (int64_t i = 0; i < samples; i++) {
+        int32_t length = 0;
+        bool valid = true;
+        for (int64_t at = 0; at < width; at++) {
+            int64_t flag = element_integer(mask->data, mask->type, i * width + at);
+            valid = valid && (flag == 0 || (flag == 1 && length++ == at));
+        }
+        if (!valid || length == 0)
+            return FAIL(error, QRT_INVALID,
+                        "row %lld of the attention mask must be ones, at least one, and then zeros",
+                        (long long)i);
+        offsets[i + 1] = offsets[i] + length;
+    }
+    return QRT_OK;
+}
+
+/* Sets the step's inputs that follow from the source, and so stay the same for a generation. */
+static void describe_source(const generation *g)
+{
+    const decoding *graphs = &g->stepper->graphs;
+    const decoding_limits *limits = &g->limits;
+    const tensor *mask = &g->job->inputs[SEQ2SEQ_MASK];
+    size_t samples = (size_t)mask->shape[0], width = (size_t)mask->shape[1];
+    const workspace *w = g->space;
+    tensor *inputs = w->step->inputs;
+    size_t beams = limits->rows / samples;
+    inputs[STEP_KEY_OFFSETS] = vector_of(QRT_I32, samples + 1, w->key_offsets.items);
+    inputs[STEP_TOP] = vector_of(QRT_U8, limits->choices, NULL);
+    inputs[STEP_SPAN] = vector_of(QRT_U8, width > beams ? width : beams, NULL);
+
+    size_t at = STEP_FIRST_RESIDENT;
+    for (size_t i = 0; i < graphs->prepare->outputs.count; i++)
+        inputs[at++] = tensor_at(graphs->prepare->outputs.items[i].value, g->job->extents, NULL);
+    for (; at < graphs->step->inputs.count; at++) {
+        inputs[at] = value_layout(graphs->step->inputs.items[at]);
+        inputs[at].shape[0] = (int64_t)(limits->rows * limits->steps);
+    }
+}
+
+static void describe_step(const generation *g, const decoding_step *asked, size_t length)
+{
+    const workspace *w = g->space;
+    tensor *inputs = w->step->inputs;
+    const int64_t heads = (int64_t)g->stepper->graphs.heads;
+    inputs[STEP_TOKENS] = matrix_of(QRT_I64, asked->rows, 1, w->tokens.items);
+    inputs[STEP_ENTRIES] = matrix_of(QRT_I32, asked->rows, length, w->entries[length % 2].items);
+    inputs[STEP_BIAS] = (tensor){QRT_F32, 4, {1, heads, 1, (int64_t)length}, w->bias.items};
+    inputs[STEP_BANNED] = matrix_of(QRT_I32, asked->rows, asked->bans, asked->banned);
+    inputs[STEP_ROW_OFFSETS] = inputs[STEP_KEY_OFFSETS];
+    inputs[STEP_ROW_OFFSETS].data = (void *)asked->offsets;
+}
+
+/* Runs the encoder, and binds the step for the largest that this generation can make it. */
+static qrt_status begin(generation *g, qrt_error *error)
+{
+    const decoding_limits *limits = &g->limits;
+    g->length = 0;
+    g->entries_used = 0;
+    TRY(job_prepare(g->job, g->stepper->engine->graphs.items[PREPARE], error));
+    TRY(measure_source(g, error));
+    g->limits = g->driver->begin(g->driver->user, (size_t)g->job->inputs[SEQ2SEQ_MASK].shape[0]);
+    TRY(grow_workspace(g, error));
+    TRY(station_run(g->station, PREPARE, g->job, error));
+    describe_source(g);
+    describe_step(g, &(decoding_step){.rows = limits->rows, .bans = limits->bans}, limits->steps);
+    return station_reserve(g->station, STEP, g->space->step, error);
+}
+
+/* ---- Steps ---- */
+
+static void fill_step(generation *g, const decoding_step *asked)
+{
+    const workspace *w = g->space;
+    size_t past = g->length++;
+    const int32_t *before = w->entries[past % 2].items;
+    int32_t *entries = w->entries[g->length % 2].items;
+    for (size_t row = 0; row < asked->rows; row++, entries += g->length) {
+        if (past)
+            memcpy(entries, before + (size_t)asked->origins[row] * past, past * sizeof *entries);
+        entries[past] = g->entries_used++;
+        w->tokens.items[row] = asked->tokens[row];
+    }
+    for (size_t head = 0; head < g->stepper->graphs.heads; head++)
+        memcpy(w->bias.items + head * g->length,
+               w->bias_table.items + (head + 1) * w->table_length - g->length,
+               g->length * sizeof(float));
+    describe_step(g, asked, g->length);
+}
+
+/* The step's nodes follow those of `prepare`, each with its time over all steps. */
+static void add_to_profile(const generation *g)
+{
+    job *whole = g->job;
+    const job *latest = g->space->step;
+    if (g->length == 1)
+        whole->profile_count += latest->profile_count;
+    profile_row *rows = whole->profile + whole->profile_count - latest->profile_count;
+    for (size_t i = 0; i < latest->profile_count; i++) {
+        double before = g->length == 1 ? 0 : rows[i].seconds;
+        rows[i] = latest->profile[i];
+        rows[i].seconds += before;
+    }
+}
+
+static qrt_status generate(void *context, station *at, qrt_error *error)
+{
+    generation *g = context;
+    const decoding_driver *driver = g->driver;
+    g->station = at;
+    g->space = workspace_of(g->stepper, at->stream);
+    TRY(begin(g, error));
+    job *j = g->space->step;
+    const decoding_step *asked = NULL;
+    TRY(driver->next(driver->user, NULL, &asked, error));
+    while (asked) {
+        if (g->job->cancelled)
+            return FAIL(error, QRT_CANCELLED, "cancelled");
+        fill_step(g, asked);
+        TRY(station_run(at, STEP, j, error));
+        if (g->job->profile)
+            add_to_profile(g);
+        const token_choices choices = {j->outputs[STEP_SCORES].tensor.data,
+                                       j->outputs[STEP_IDS].tensor.data};
+        TRY(driver->next(driver->user, &choices, &asked, error));
+    }
+    return QRT_OK;
+}
+
+qrt_status stepper_run(stepper *d, job *j, const decoding_driver *driver, qrt_error *error)
+{
+    return engine_perform(d->engine, generate,
+                          &(generation){.stepper = d, .job = j, .driver = driver}, error);
+}

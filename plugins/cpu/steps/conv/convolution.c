@@ -1,0 +1,194 @@
+/* Claims a Conv, and lays it out as convolution.h describes. */
+#include "steps/conv/convolution.h"
+
+#include "steps/steps.h"
+
+#include <math.h>
+
+enum input { X, WEIGHT, BIAS, RESIDUAL };
+
+enum {
+    MAX_INTEGER_DEPTH = INT32_MAX / (CODE_MAX * CODE_MAX),
+    MAX_TAPS = 1 << 16,
+    LONGEST_MERGED_RUN = 1024 /* in elements */
+};
+
+static size_t weight_taps(const qrt_operand *weight)
+{
+    size_t taps = 1;
+    for (size_t axis = 2; axis < weight->rank; axis++)
+        taps *= (size_t)weight->shape[axis];
+    return taps;
+}
+
+static bool read_activation(const qrt_node *node, window_epilogue *e)
+{
+    const char *name = qrt_node_text(node, "activation", "none");
+    const bool leaky = strcmp(name, "leaky_relu") == 0;
+    e->slope = leaky ? qrt_node_float(node, "alpha", 0) : 1;
+    e->least = qrt_node_float(node, "min", -INFINITY);
+    e->greatest = qrt_node_float(node, "max", INFINITY);
+    if (strcmp(name, "relu") == 0)
+        e->least = fminf(fmaxf(e->least, 0), e->greatest);
+    else if (!leaky)
+        return find_unary(name, &e->activation);
+    return true;
+}
+
+const char *claim_convolution(const qrt_node *node)
+{
+    const qrt_operand *x = node->inputs[X], *weight = node->inputs[WEIGHT];
+    const qrt_operand *bias = qrt_node_input(node, BIAS);
+    const qrt_operand *residual = qrt_node_input(node, RESIDUAL);
+    const char *refusal = claim_window(node);
+    if (refusal)
+        return refusal;
+    if (!read_activation(node, &(window_epilogue){0}))
+        return "no kernel for this activation";
+    if (!weight->constant || (bias && !bias->constant))
+        return "the weights and the bias must be constants";
+    if (weight_taps(weight) > MAX_TAPS)
+        return "the window is too large";
+    if (x->quant && weight_taps(weight) * (size_t)weight->shape[1] > MAX_INTEGER_DEPTH)
+        return "the sums could overflow 32 bits";
+    return residual ? claim_image_codes(residual->quant) : NULL;
+}
+
+/* ---- The product ---- */
+
+static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kernels)
+{
+    const slide *across = &c->window.axes[ACROSS];
+    const size_t outputs = fixed_width(node->outputs[0]);
+    c->group_inputs = (size_t)c->weight->shape[1];
+    const size_t groups = (size_t)qrt_node_int(node, "group", 1);
+    const bool grouped = groups > 1;
+    c->depthwise = grouped && groups == outputs && c->group_inputs == 1;
+    const size_t tap_bytes = c->group_inputs * c->input.element_bytes;
+    c->merged = !grouped && across->size > 1 && across->dilation == 1 &&
+                c->input.stride == tap_bytes && tap_bytes < CACHE_LINE &&
+                across->size * c->group_inputs <= LONGEST_MERGED_RUN;
+    c->groups = grouped && !c->depthwise ? groups : 1;
+    c->group_outputs = outputs / c->groups;
+    c->group_strips = divide_up(c->group_outputs, STRIP_COLUMNS);
+    c->lanes = kernels->windows->lanes;
+
+    c->stacked = c->depthwise && c->input.coded;
+    const size_t run_taps = c->stacked ? c->window.axes[DOWN].size : c->merged ? across->size : 1;
+    c->passes = c->input.coded ? weight_passes(c->weight) : 1;
+    c->runs = c->passes * weight_taps(c->weight) / run_taps;
+    c->run_length = run_taps * c->group_inputs;
+    c->step_depth = STEP_BYTES / c->input.element_bytes;
+    c->run_steps = divide_up(c->run_length, c->step_depth);
+    c->block_rows = convolution_block_rows(c);
+}
+
+static const char *make_padding(lowering *l, const convolution *c)
+{
+    const size_t count = larger(fixed_width(c->window.x), c->run_length);
+    char *run = lower_alloc(l, count * c->input.element_bytes + CODE_SLACK);
+    for (size_t i = 0; run && c->input.coded && i < count; i++) {
+        if (c->input.element_bytes == 1)
+            run[i] = (char)c->input.zero_point;
+        else
+            ((int16_t *)run)[i] = (int16_t)c->input.zero_point;
+    }
+    return run;
+}
+
+/* ---- The epilogue ---- */
+
+/* Whether the results can be computed in steps of their codes from the start. */
+static bool counts_in_steps(const lowering *l, const convolution *c, const pixels *residual)
+{
+    const window_epilogue *e = &c->epilogue;
+    const float *multipliers = c->outlet.quantizer.multipliers;
+    if (l->exhausted || c->outlet.values || !c->input.coded || e->activation != UNARY_NONE ||
+        (residual->slot && !residual->coded))
+        return false;
+    for (size_t i = 0; i < c->outlet.width; i++)
+        if (multipliers[i] != multipliers[0])
+            return false;
+    return multipliers[0] > 0;
+}
+
+static void plan_bounds(window_epilogue *e, float unit, int32_t zero_point)
+{
+    e->least *= unit;
+    e->greatest *= unit;
+    if (e->in_steps) {
+        e->greatest = fminf(e->greatest, (float)(CODE_MAX - zero_point));
+        /* Storing a code raises it to 0 anyway. */
+        e->least = e->least > (float)-zero_point ? e->least : -INFINITY;
+    }
+    e->raises = e->least > -INFINITY;
+    e->lowers = e->greatest < INFINITY;
+}
+
+static void plan_epilogue(lowering *l, convolution *c, const qrt_node *node, const pixels *residual)
+{
+    window_epilogue *e = &c->epilogue;
+    read_activation(node, e);
+    e->in_steps = counts_in_steps(l, c, residual);
+    const float unit = e->in_steps ? c->outlet.quantizer.multipliers[0] : 1;
+    plan_bounds(e, unit, c->outlet.quantizer.zero_point);
+
+    const float sum_scale = qrt_node_float(node, "sum_scale", 0);
+    e->rounds = sum_scale != 0;
+    e->round_least = -(float)qrt_node_int(node, "sum_zero_point", 0);
+    e->round_greatest = e->round_least + CODE_MAX;
+    e->round_unit = e->rounds ? sum_scale * unit : 1;
+    e->residual_stride = residual->stride;
+    e->residual_coded = residual->coded;
+    e->residual_unit = residual->scale * unit;
+    e->residual_shift = -(float)residual->zero_point * e->residual_unit;
+
+    const size_t width = c->outlet.width;
+    const qrt_operand *bias = qrt_node_input(node, BIAS);
+    c->sum_factor = e->rounds ? 1 / sum_scale : unit;
+    float *shifts = lower_floats(l, bias ? bias->constant : NULL, width, 0);
+    float *scales = c->input.coded ? lower_floats(l, NULL, width, c->input.scale) : NULL;
+    for (size_t i = 0; shifts && i < width; i++)
+        shifts[i] *= c->sum_factor;
+    for (size_t i = 0; scales && i < width; i++)
+        scales[i] = scales[i] * weight_scale(c->weight, i) * c->sum_factor;
+    e->bias = shifts;
+    e->scales = scales;
+}
+
+bool lower_convolution(lowering *l, const qrt_node *node)
+{
+    convolution *c = lower_alloc(l, sizeof *c);
+    if (!c)
+        return false;
+    const qrt_operand *x = node->inputs[X], *added = qrt_node_input(node, RESIDUAL);
+    const qrt_operand *y = node->outputs[0];
+    c->weight = node->inputs[WEIGHT];
+    c->window = window_of(node, c->weight->shape + 2);
+    c->input = lower_pixels(l, x);
+    const pixels residual = lower_pixels(l, added);
+    lower_prolong(l, c->input.slot);
+    c->residual = residual.slot;
+    /* Finishing a ragged vector of codes reads into the next pixel, which is another thread's. */
+    const size_t lanes = l->program->device->isa.kernels->windows->lanes;
+    if (added && added->buffer != x->buffer && !residual.coded)
+        lower_in_place(l, added, y);
+    else if (added && added->buffer != x->buffer && fixed_width(y) % lanes == 0 &&
+             qrt_node_int(node, "group", 1) == 1)
+        lower_codes_in_place(l, added, y);
+    c->outlet = lower_outlet(l, y, fixed_width(y), false);
+
+    lay_out(c, node, l->program->device->isa.kernels);
+    c->padding = make_padding(l, c);
+    c->start = lower_alloc(l, packed_columns(c) * sizeof *c->start);
+    plan_epilogue(l, c, node, &residual);
+    *(l->last_convolution ? &l->last_convolution->next : &l->first_convolution) = c;
+    l->last_convolution = c;
+    lower_step(l, (step){.run = run_convolution,
+                         .scratch_bytes = convolution_scratch,
+                         .data = c,
+                         .node_count = 1,
+                         .kernel = c->depthwise ? "conv_depthwise" : "conv_direct",
+                         .precision = c->input.coded ? "int8" : "fp32"});
+    return true;
+}

@@ -1,0 +1,89 @@
+/* Cuts the pixels of a stacked depthwise layer into the lines of kernels/windows.h. */
+#include "steps/conv/convolution.h"
+
+/* A line's slots stay in the first-level cache. */
+enum { LINE_BYTES = 16 << 10, STACK_BYTES = STRIP_COLUMNS * STEP_BYTES };
+
+/* Pixels whose taps overlap, or touch, share their slots. */
+static bool shares_slots(const slide *across)
+{
+    return across->dilation == 1 && across->stride <= across->size;
+}
+
+static size_t pixel_slots(const slide *across)
+{
+    return shares_slots(across) ? across->stride : across->size;
+}
+
+static size_t longest_line(const slide *across, size_t stacks)
+{
+    return larger(LINE_BYTES / (pixel_slots(across) * stacks * STACK_BYTES), DEPTHWISE_PIXELS);
+}
+
+static size_t slots_for(const slide *across, size_t count)
+{
+    return (count - 1) * pixel_slots(across) + across->size;
+}
+
+static size_t most_slots(const convolution *c)
+{
+    const slide *across = &c->window.axes[ACROSS];
+    return slots_for(across, longest_line(across, c->run_steps) + DEPTHWISE_PIXELS);
+}
+
+/* The slots, their columns, and the rows. */
+size_t lines_scratch_bytes(const convolution *c)
+{
+    return most_slots(c) * (c->run_steps * STACK_BYTES + sizeof(size_t)) +
+           c->window.axes[DOWN].size * sizeof(const char *);
+}
+
+depthwise_line start_lines(const convolution *c, const window *opened, void *scratch)
+{
+    const slide *across = &opened->axes[ACROSS];
+    const size_t slots = most_slots(c);
+    size_t *columns = (size_t *)((char *)scratch + slots * c->run_steps * STACK_BYTES);
+    for (size_t i = 0; i < slots; i++)
+        columns[i] = shares_slots(across)
+                         ? i
+                         : i / across->size * across->stride + i % across->size * across->dilation;
+    return (depthwise_line){.taps_down = opened->axes[DOWN].size,
+                            .taps_across = across->size,
+                            .stacks = c->run_steps,
+                            .passes = c->passes,
+                            .rows = (const char **)(columns + slots),
+                            .padding = c->padding,
+                            .input_width = across->input,
+                            .pixel_bytes = c->input.stride,
+                            .pixel_slots = pixel_slots(across),
+                            .slot_columns = columns,
+                            .scratch = scratch};
+}
+
+size_t multiply_lines(depthwise_line t, const worker *w, const window *opened, const char *input,
+                      size_t first, size_t least, size_t most)
+{
+    const slide *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
+    const size_t row_bytes = across->input * t.pixel_bytes,
+                 longest = longest_line(across, t.stacks);
+    const size_t line = first / across->output;
+    size_t x = first % across->output, y = line % down->output, sample = line / down->output;
+    size_t done = 0;
+    for (const char **rows = (const char **)t.rows; done < least; done += t.pixels) {
+        for (size_t tap = 0; tap < down->size; tap++) {
+            /* Above the image, this wraps around to a large number. */
+            const size_t source = y * down->stride + tap * down->dilation - down->before;
+            rows[tap] =
+                source < down->input ? input + (sample * down->input + source) * row_bytes : NULL;
+        }
+        t.pixels = smaller(smaller(across->output - x, longest), most - done);
+        t.slots = slots_for(across, t.pixels);
+        t.left = x * across->stride - across->before;
+        w->kernels->windows->multiply_line(&t);
+        t.sums += t.pixels * STRIP_COLUMNS;
+        x = x + t.pixels == across->output ? 0 : x + t.pixels;
+        sample += x == 0 && ++y == down->output;
+        y = y == down->output ? 0 : y;
+    }
+    return done;
+}

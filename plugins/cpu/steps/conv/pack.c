@@ -1,0 +1,182 @@
+/* Packs the weights of all convolutions, as convolution.h describes. */
+#include "pages.h"
+#include "steps/conv/convolution.h"
+#include "steps/steps.h"
+
+typedef struct packing {
+    const convolution *first;
+    const device *device;
+    _Atomic size_t taken;
+} packing;
+
+static size_t column_length(const qrt_operand *weight)
+{
+    size_t length = 1;
+    for (size_t axis = 1; axis < weight->rank; axis++)
+        length *= (size_t)weight->shape[axis];
+    return length;
+}
+
+/* One output channel's integers. Flipping the top bit makes unsigned ones signed. */
+typedef struct integer_column {
+    const uint8_t *bytes;
+    uint8_t flip;
+    int32_t zero_point;
+} integer_column;
+
+static integer_column integers_of(const qrt_operand *weight, size_t column)
+{
+    const qrt_quant *q = weight->quant;
+    const uint8_t flip = weight->type == QRT_U8 ? SIGNED_CODE_OFFSET : 0;
+    return (integer_column){
+        (const uint8_t *)weight->constant + column * column_length(weight), flip,
+        zero_point_at(q, q->granularity == QRT_PER_CHANNEL ? column : 0) - flip};
+}
+
+static int32_t centred_at(const integer_column *from, size_t index)
+{
+    return (int8_t)(from->bytes[index] ^ from->flip) - from->zero_point;
+}
+
+size_t weight_passes(const qrt_operand *weight)
+{
+    const size_t length = column_length(weight);
+    size_t passes = 1;
+    for (size_t column = 0; column < (size_t)weight->shape[0]; column++) {
+        const integer_column from = integers_of(weight, column);
+        for (size_t i = 0; from.zero_point && i < length; i++) {
+            const int32_t centred = centred_at(&from, i);
+            passes = larger(passes, centred < 0 ? divide_up((size_t)-centred, -INT8_MIN)
+                                                : divide_up((size_t)centred, INT8_MAX));
+        }
+    }
+    return passes;
+}
+
+static int32_t within_byte(int32_t number)
+{
+    return number < INT8_MIN ? INT8_MIN : number > INT8_MAX ? INT8_MAX : number;
+}
+
+/* One column of one panel. The file orders its weights by channel and then by tap. */
+typedef struct packed_column {
+    const convolution *layer;
+    size_t column, taps, run_taps;
+    char *first_step;
+    size_t step_bytes; /* from one step to the next */
+} packed_column;
+
+/* Gives the sum of the weights. */
+static int32_t pack_integers(const packed_column *p)
+{
+    const convolution *c = p->layer;
+    const integer_column from = integers_of(c->weight, p->column);
+    const size_t inputs = c->group_inputs, taps = p->taps, step_bytes = p->step_bytes;
+    const size_t shift = c->step_depth == STEP_BYTES ? 2 : 1, mask = c->step_depth - 1;
+    int32_t sum = 0;
+    for (size_t pass = 0; pass < c->passes; pass++) {
+        for (size_t tap = 0; tap < taps; tap++) {
+            const size_t run = (pass * taps + tap) / p->run_taps;
+            char *to = p->first_step + run * c->run_steps * step_bytes;
+            size_t place = tap % p->run_taps * inputs;
+            const size_t source =
+                c->stacked ? tap % p->run_taps * (taps / p->run_taps) + tap / p->run_taps : tap;
+            for (size_t i = 0; i < inputs; i++, place++) {
+                int32_t rest = centred_at(&from, i * taps + source);
+                for (size_t earlier = 0; earlier < pass; earlier++)
+                    rest -= within_byte(rest);
+                sum += within_byte(rest);
+                to[(place >> shift) * step_bytes + (place & mask)] = (char)within_byte(rest);
+            }
+        }
+    }
+    return sum;
+}
+
+static void pack_floats(const packed_column *p)
+{
+    const convolution *c = p->layer;
+    const qrt_operand *weight = c->weight;
+    const size_t inputs = c->group_inputs, taps = p->taps, step_bytes = p->step_bytes;
+    const char *floats = (const char *)weight->constant;
+    const integer_column from =
+        weight->quant ? integers_of(weight, p->column) : (integer_column){0};
+    const float factor = c->sum_factor * (weight->quant ? weight_scale(weight, p->column) : 1);
+    char *to = p->first_step;
+    for (size_t tap = 0; tap < taps; tap++) {
+        for (size_t i = 0; i < inputs; i++, to += step_bytes) {
+            float number;
+            if (weight->quant)
+                number = (float)centred_at(&from, i * taps + tap);
+            else
+                memcpy(&number, floats + ((p->column * inputs + i) * taps + tap) * sizeof number,
+                       sizeof number);
+            number *= factor;
+            memcpy(to, &number, sizeof number);
+        }
+    }
+}
+
+static void pack_strip(const convolution *c, strip s, const tile_set *tiles)
+{
+    const size_t panel_columns = tiles->panel_columns;
+    const size_t width = round_up(s.columns, c->lanes);
+    const size_t lane_bytes = c->input.coded ? c->step_depth : sizeof(float);
+    memset(s.weights, 0, s.bytes);
+    for (size_t lane = 0; lane < s.columns; lane++) {
+        const size_t panel = lane - lane % panel_columns;
+        const packed_column p = {.layer = c,
+                                 .column = s.column + lane,
+                                 .taps = column_length(c->weight) / c->group_inputs,
+                                 .run_taps = c->run_length / c->group_inputs,
+                                 .first_step = s.weights + panel * column_bytes(c) +
+                                               (lane - panel) * lane_bytes,
+                                 .step_bytes = smaller(width - panel, panel_columns) * lane_bytes};
+        if (c->input.coded)
+            s.start[lane] = (tiles->code_offset - c->input.zero_point) * pack_integers(&p);
+        else
+            pack_floats(&p);
+    }
+}
+
+static size_t packed_bytes(const convolution *c)
+{
+    return round_up(packed_columns(c) * column_bytes(c), CACHE_LINE);
+}
+
+static void pack_layers(void *context, size_t thread)
+{
+    (void)thread;
+    packing *job = context;
+    size_t index = 0, mine = job->taken++;
+    for (const convolution *c = job->first; c; c = c->next) {
+        if (index++ != mine)
+            continue;
+        const size_t source_bytes = (size_t)c->weight->shape[0] * column_length(c->weight) *
+                                    (c->weight->type == QRT_F32 ? sizeof(float) : 1);
+        map_in(c->weight->constant, source_bytes);
+        fault_in(c->weights, packed_bytes(c));
+        for (size_t i = 0; i < c->groups * c->group_strips; i++)
+            pack_strip(c, strip_at(c, i), job->device->isa.kernels->tiles);
+        job->device->host->evict(c->weight->constant, source_bytes);
+        mine = job->taken++;
+    }
+}
+
+size_t convolution_weight_bytes(const lowering *l)
+{
+    size_t bytes = 0;
+    for (const convolution *c = l->first_convolution; c; c = c->next)
+        bytes += packed_bytes(c);
+    return bytes;
+}
+
+void pack_convolutions(const lowering *l, char *memory, qrt_team *team)
+{
+    for (convolution *c = l->first_convolution; c; c = c->next) {
+        c->weights = memory;
+        memory += packed_bytes(c);
+    }
+    team->enter(team, pack_layers,
+                &(packing){.first = l->first_convolution, .device = l->program->device});
+}

@@ -1,0 +1,229 @@
+/* Runs a convolution. An item of work is one strip of the weights for one block of the pixels.
+ * A strip is cut along its depth into slabs that stay in the cache, and while a thread multiplies
+ * by one it prefetches the next, which may be the next layer's. */
+#include "steps/conv/convolution.h"
+
+enum {
+    BLOCK_ROWS = 34 * TILE_ROWS,   /* at most */
+    SOURCE_BYTES = 128 << 10,      /* that a block's table may take, if it has more than a tile */
+    FILTER_SLAB_BYTES = 192 << 10, /* at most */
+    BATCH_ROWS = 4 * TILE_ROWS,    /* finished together, while their sums are near */
+    FETCH_ROWS = 8,                /* fetching a strip takes about as long as multiplying these */
+    EXTRA_BLOCKS = 8               /* the most that are tried, to give every thread as much to do */
+};
+
+size_t convolution_block_rows(const convolution *c)
+{
+    if (c->stacked)
+        return BLOCK_ROWS;
+    const size_t tiles = larger(SOURCE_BYTES / source_bytes_per_pixel(c) / TILE_ROWS, 1);
+    return smaller(tiles * TILE_ROWS, BLOCK_ROWS);
+}
+
+static size_t sums_bytes(const convolution *c)
+{
+    return (c->block_rows + TILE_ROWS) * STRIP_COLUMNS * sizeof(int32_t);
+}
+
+static size_t table_stride(const convolution *c)
+{
+    return c->block_rows + TILE_ROWS;
+}
+
+size_t convolution_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
+{
+    (void)kernels;
+    (void)capacity;
+    const convolution *c = s->data;
+    return sums_bytes(c) +
+           (c->stacked ? lines_scratch_bytes(c) : table_stride(c) * source_bytes_per_pixel(c));
+}
+
+/* ---- Sharing the work ---- */
+
+typedef struct division {
+    size_t rows, strips, blocks, items;
+} division;
+
+static division divide_work(const convolution *c, const worker *w)
+{
+    const size_t rows = extent(w, c->window.y->count) / c->outlet.width;
+    const size_t strips = c->groups * c->group_strips, fewest = divide_up(rows, c->block_rows);
+    size_t best = fewest, least_cost = SIZE_MAX;
+    for (size_t blocks = fewest; rows && blocks <= smaller(fewest + EXTRA_BLOCKS, rows); blocks++) {
+        const size_t cost =
+            divide_up(blocks * strips, w->threads) * (divide_up(rows, blocks) + FETCH_ROWS);
+        if (cost < least_cost) {
+            least_cost = cost;
+            best = blocks;
+        }
+        if (blocks * strips % w->threads == 0)
+            break;
+    }
+    return (division){rows, strips, best, best * strips};
+}
+
+typedef struct slab {
+    const char *weights;
+    size_t bytes;
+} slab;
+
+static slab first_slab(const convolution *c, size_t index)
+{
+    const strip s = strip_at(c, index);
+    return (slab){s.weights, smaller(s.bytes, FILTER_SLAB_BYTES)};
+}
+
+/* What this thread will most likely multiply by after `item`, unless it has done so just now. */
+static slab slab_after(const convolution *c, const worker *w, const division *d, size_t item)
+{
+    const size_t first = part_start(d->items, w->threads, w->thread);
+    if (item >= first && item + 1 < part_start(d->items, w->threads, w->thread + 1))
+        return first_slab(c, (item + 1) % d->strips);
+    if (!c->next)
+        return (slab){c->weights, 0};
+    const division next = divide_work(c->next, w);
+    return first_slab(c->next, part_start(next.items, w->threads, w->thread) % next.strips);
+}
+
+/* ---- An item ---- */
+
+typedef struct item {
+    const convolution *layer;
+    const kernel_set *kernels;
+    window_epilogue epilogue;
+    size_t row, rows;
+    strip strip;
+    int32_t *sums;
+    const char **table;
+} item;
+
+/* Takes the lines that the epilogue will touch from whichever cache has them. Those of a narrow
+ * tensor are consecutive, and the processor fetches them by itself. */
+static void anticipate(const item *it, size_t row, size_t rows)
+{
+    const window_epilogue *e = &it->epilogue;
+    const size_t stride = e->sink.quantizer.stride;
+    if (!e->sink.codes || stride <= CACHE_LINE)
+        return;
+    const uint8_t *codes = e->sink.codes + it->strip.column * it->kernels->tiles->code_bytes;
+    for (size_t r = row; r < row + rows; r++)
+        __builtin_prefetch(codes + r * stride);
+}
+
+/* Multiplies the rows, and finishes them if this is the last slab. The last batch takes what is
+ * left over, so that it has enough tiles to share the odd rows among. */
+static void multiply_slab(const item *it, window_product t, bool last, slab next)
+{
+    const window_kernels *k = it->kernels->windows;
+    void (*const multiply)(const window_product *) =
+        it->layer->depthwise ? k->multiply_depthwise : k->multiply;
+    const size_t tile_steps =
+        t.runs * t.steps * divide_up(t.columns, it->kernels->tiles->panel_columns);
+    const size_t all_steps = larger(divide_up(it->rows, TILE_ROWS) * tile_steps, 1);
+    const bool resumes = t.first_step > 0;
+    t.prefetch = (uintptr_t)next.weights;
+    t.prefetch_stride = smaller(divide_up(next.bytes, all_steps), CACHE_LINE);
+    t.start_stride = resumes ? STRIP_COLUMNS : 0;
+    for (size_t done = 0; done < it->rows; done += t.rows) {
+        t.rows = it->rows - done < 2 * BATCH_ROWS ? it->rows - done : BATCH_ROWS;
+        t.sums = it->sums + (last && !resumes ? 0 : done * STRIP_COLUMNS);
+        t.start = resumes ? t.sums : it->strip.start;
+        if (last)
+            anticipate(it, it->row + done, t.rows);
+        multiply(&t);
+        if (last)
+            k->finish(&it->epilogue, t.sums, it->row + done, t.rows, it->strip.column, t.columns);
+        t.sources += t.rows;
+        t.prefetch += BATCH_ROWS / TILE_ROWS * tile_steps * t.prefetch_stride;
+    }
+}
+
+/* A slab is some whole runs, or part of one. A depthwise strip is never cut. */
+static void multiply_strip(const item *it, slab after)
+{
+    const convolution *c = it->layer;
+    const size_t strip_steps = c->runs * c->run_steps, step_bytes = it->strip.bytes / strip_steps;
+    const size_t slabs = c->depthwise ? 1 : divide_up(it->strip.bytes, FILTER_SLAB_BYTES);
+    const size_t slab_runs = divide_up(c->runs, slabs);
+    const size_t slab_steps = divide_up(c->run_steps, divide_up(slabs, c->runs));
+    const size_t first_input = c->depthwise ? it->strip.column : it->strip.group * c->group_inputs;
+    window_product t = {.integers = c->input.coded,
+                        .columns = it->strip.columns,
+                        .source_stride = table_stride(c),
+                        .strip = it->strip.weights,
+                        .strip_steps = strip_steps};
+    while (t.first_step < strip_steps) {
+        const size_t run = t.first_step / c->run_steps, within = t.first_step % c->run_steps;
+        t.sources = it->table + run * t.source_stride;
+        t.offset = first_input * c->input.element_bytes + within * STEP_BYTES;
+        t.runs = smaller(slab_runs, c->runs - run);
+        t.steps = smaller(slab_steps, c->run_steps - within);
+        const size_t end = t.first_step + t.runs * t.steps;
+        const slab following = {t.strip + end * step_bytes,
+                                smaller(t.runs * t.steps, strip_steps - end) * step_bytes};
+        multiply_slab(it, t, end == strip_steps, end == strip_steps ? after : following);
+        t.first_step = end;
+    }
+}
+
+static void multiply_stacked(const item *it, const worker *w, const window *opened,
+                             depthwise_line t)
+{
+    const pixels *x = &it->layer->input;
+    const char *input = (const char *)w->addresses[x->slot] + it->strip.column * x->element_bytes;
+    t.columns = it->strip.columns;
+    t.strip = it->strip.weights;
+    t.start = it->strip.start;
+    t.sums = it->sums;
+    for (size_t row = it->row, end = row + it->rows, rows; row < end; row += rows) {
+        const size_t least = smaller(end - row, BATCH_ROWS);
+        anticipate(it, row, least);
+        rows = multiply_lines(t, w, opened, input, row, least, end - row);
+        it->kernels->windows->finish(&it->epilogue, t.sums, row, rows, it->strip.column, t.columns);
+    }
+}
+
+/* A window of one pixel that visits every pixel sees the batch as one line. */
+static window open_lines(const convolution *c, const worker *w)
+{
+    window opened = open_window(&c->window, w);
+    for (const slide *s = opened.axes; s < opened.axes + IMAGE_AXES; s++)
+        if (s->size != 1 || s->stride != 1 || s->before || s->after)
+            return opened;
+    opened.axes[ACROSS].input = opened.axes[ACROSS].output = output_pixels(&opened);
+    opened.samples = opened.axes[DOWN].input = opened.axes[DOWN].output = 1;
+    return opened;
+}
+
+void run_convolution(const step *s, worker *w)
+{
+    const convolution *c = s->data;
+    const division d = divide_work(c, w);
+    const window opened = open_lines(c, w);
+    item it = {.layer = c,
+               .kernels = w->kernels,
+               .epilogue = c->epilogue,
+               .sums = w->scratch,
+               .table = (const char **)((char *)w->scratch + sums_bytes(c))};
+    it.epilogue.residual = w->addresses[c->residual];
+    it.epilogue.sink = open_outlet(w, &c->outlet);
+    const depthwise_line line =
+        c->stacked ? start_lines(c, &opened, it.table) : (depthwise_line){0};
+    for (size_t index, known = SIZE_MAX; take_item(w, d.items, &index);) {
+        const size_t block = index / d.strips;
+        if (block != known) {
+            it.row = part_start(d.rows, d.blocks, block);
+            it.rows = part_start(d.rows, d.blocks, block + 1) - it.row;
+            if (!c->stacked)
+                find_sources(c, &opened, w->addresses[c->input.slot], it.row, it.rows, it.table,
+                             table_stride(c));
+            known = block;
+        }
+        it.strip = strip_at(c, index % d.strips);
+        if (c->stacked)
+            multiply_stacked(&it, w, &opened, line);
+        else
+            multiply_strip(&it, slab_after(c, w, &d, index));
+    }
+}

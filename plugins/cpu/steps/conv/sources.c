@@ -1,0 +1,100 @@
+/* Where the runs of a block of pixels lie: in the input, in the layer's padding or, for a row of
+ * taps that is partly in each, in a patch after the table. */
+#include "steps/conv/convolution.h"
+
+static size_t patch_bytes(const convolution *c)
+{
+    return c->merged ? c->run_steps * STEP_BYTES : 0;
+}
+
+size_t source_bytes_per_pixel(const convolution *c)
+{
+    return c->runs * sizeof(const char *) + c->window.axes[DOWN].size * patch_bytes(c);
+}
+
+/* The runs that one tap, or row of taps, gives a line of the result. */
+typedef struct line_sources {
+    const convolution *layer;
+    const slide *across;
+    ptrdiff_t start;    /* the input's column for the line's first pixel */
+    index_range inside; /* the pixels whose run is wholly in the input */
+    char *patches;      /* the next that is free */
+} line_sources;
+
+static const char *border_source(line_sources *s, const char *row, size_t x)
+{
+    const convolution *c = s->layer;
+    if (!c->merged)
+        return c->padding;
+    const ptrdiff_t start = s->start + (ptrdiff_t)(x * s->across->stride);
+    const index_range taps = indices_within(start, 1, s->across->size, (ptrdiff_t)s->across->input);
+    if (taps.first == taps.end)
+        return c->padding;
+    char *patch = memcpy(s->patches, c->padding, patch_bytes(c));
+    memcpy(patch + taps.first * c->input.stride,
+           row + ((size_t)start + taps.first) * c->input.stride,
+           (taps.end - taps.first) * c->input.stride);
+    s->patches += patch_bytes(c);
+    return patch;
+}
+
+/* For the pixels from `x` up to `end`. `row` is NULL in the padding. */
+static void fill_line(line_sources *s, const char *row, size_t x, size_t end, const char **to)
+{
+    const size_t pixel_bytes = s->layer->input.stride, pitch = s->across->stride * pixel_bytes;
+    if (!row) {
+        for (const char *padding = s->layer->padding; x < end; x++)
+            *to++ = padding;
+        return;
+    }
+    for (; x < smaller(end, s->inside.first); x++)
+        *to++ = border_source(s, row, x);
+    const size_t count = larger(smaller(end, s->inside.end), x) - x;
+    const size_t offset = (size_t)s->start * pixel_bytes + x * pitch;
+    for (size_t i = 0, at = offset; i < count; i++, at += pitch)
+        to[i] = row + at;
+    for (x += count, to += count; x < end; x++)
+        *to++ = border_source(s, row, x);
+}
+
+static void fill_run(line_sources *s, const window *opened, const char *input, size_t tap_down,
+                     size_t first, size_t count, const char **to)
+{
+    const slide *down = &opened->axes[DOWN], *across = s->across;
+    const size_t row_bytes = across->input * s->layer->input.stride, line = first / across->output;
+    size_t x = first % across->output, y = line % down->output, sample = line / down->output;
+    while (count) {
+        const size_t length = smaller(across->output - x, count);
+        /* Above the image, this wraps around to a large number. */
+        const size_t source = y * down->stride + tap_down * down->dilation - down->before;
+        const bool inside = source < down->input && row_bytes;
+        fill_line(s, inside ? input + (sample * down->input + source) * row_bytes : NULL, x,
+                  x + length, to);
+        to += length;
+        count -= length;
+        x = 0;
+        sample += ++y == down->output;
+        y = y == down->output ? 0 : y;
+    }
+    for (size_t i = 0; i < TILE_ROWS; i++)
+        to[i] = s->layer->padding;
+}
+
+void find_sources(const convolution *c, const window *opened, const char *input, size_t first,
+                  size_t count, const char **table, size_t stride)
+{
+    const slide *across = &opened->axes[ACROSS];
+    const size_t run_taps = c->merged ? across->size : 1, runs_across = across->size / run_taps;
+    line_sources s = {.layer = c, .across = across, .patches = (char *)(table + c->runs * stride)};
+    for (size_t tap = 0; tap < runs_across; tap++) {
+        s.start = (ptrdiff_t)(tap * across->dilation - across->before);
+        s.inside = indices_within(s.start, across->stride, across->output,
+                                  (ptrdiff_t)(across->input + 1 - run_taps));
+        for (size_t down = 0; down < opened->axes[DOWN].size; down++)
+            fill_run(&s, opened, input, down, first, count,
+                     table + (down * runs_across + tap) * stride);
+    }
+    const size_t pass_entries = c->runs / c->passes * stride;
+    for (size_t pass = 1; pass < c->passes; pass++)
+        memcpy(table + pass * pass_entries, table, pass_entries * sizeof *table);
+}

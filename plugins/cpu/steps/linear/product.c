@@ -1,0 +1,289 @@
+/* Runs a product. An item of work is one strip of the weights for one block of the rows. While a
+ * thread multiplies by one slab it prefetches the next, which may be the next product's. */
+#include "steps/linear/product.h"
+
+enum {
+    BLOCK_ROWS = 24 * TILE_ROWS, /* at most; a block's inputs stay in the second-level cache */
+    OWN_ROWS = 2 * TILE_ROWS,    /* see fewest_blocks */
+    FINISH_ROWS = TILE_ROWS + 1, /* enough to pay for starting the epilogue */
+    FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
+    WIDEN_ROWS = 3 * TILE_ROWS,  /* for more, widening bytes once beats each tile's doing so */
+    AHEAD_BYTES = 256 << 10,     /* of the next product's weights, fetched by a thread that waits */
+    EXTRA_BLOCKS = 8             /* the most that are tried, to give every thread as much to do */
+};
+
+typedef struct division {
+    size_t rows, blocks, items;
+} division;
+
+/* A thread that has rows of its own reads back only what it wrote itself, but fetches all the
+ * weights: the more threads do that, the more rows each needs for it to pay. Attention is shared
+ * out by heads, so the layers that feed it are best split by columns. */
+static size_t fewest_blocks(const product *p, size_t rows, size_t threads)
+{
+    const size_t blocks = larger(divide_up(rows, BLOCK_ROWS), 1);
+    if (rows / threads < threads * OWN_ROWS || (p->abreast && blocks == 1))
+        return blocks;
+    return round_up(blocks, threads);
+}
+
+static division divide_work(const product *p, const worker *w)
+{
+    const size_t rows = extent(w, p->count) / p->depth, fewest = fewest_blocks(p, rows, w->threads);
+    size_t best = fewest, least_cost = SIZE_MAX;
+    for (size_t blocks = fewest; blocks < fewest + EXTRA_BLOCKS && blocks <= rows; blocks++) {
+        const size_t items = blocks * p->strips;
+        const size_t cost = divide_up(items, w->threads) * (divide_up(rows, blocks) + FETCH_ROWS);
+        if (cost < least_cost) {
+            least_cost = cost;
+            best = blocks;
+        }
+        if (items % w->threads == 0)
+            break;
+    }
+    return (division){rows, best, rows ? best * p->strips : 0};
+}
+
+typedef struct slab {
+    const char *weights;
+    size_t bytes;
+} slab;
+
+static slab slab_at(const product *p, size_t strip, size_t first_step)
+{
+    return (slab){p->weights + strip * strip_bytes(p) + first_step * p->step_bytes,
+                  smaller(p->slab_steps, p->steps - first_step) * p->step_bytes};
+}
+
+/* The slab that this thread will start the next product with. If that product reads its weights
+ * only once, the thread may as well fetch what follows whenever it has to wait. */
+static slab look_ahead(const product *p, worker *w)
+{
+    w->ahead_bytes = 0;
+    const product *next = p->next;
+    if (!next)
+        return (slab){p->weights, 0};
+    const division d = divide_work(next, w);
+    const size_t first = part_start(d.items, w->threads, w->thread);
+    const size_t share = part_start(d.items, w->threads, w->thread + 1) - first;
+    const slab start = slab_at(next, first % next->strips, 0);
+    if (d.blocks == 1 && share) {
+        w->ahead = start.weights + start.bytes;
+        w->ahead_bytes = smaller(share * strip_bytes(next) - start.bytes, AHEAD_BYTES);
+    }
+    return start;
+}
+
+/* ---- One item ---- */
+
+typedef struct scratch {
+    int32_t sums[BLOCK_ROWS * STRIP_COLUMNS];
+    int32_t surplus[FINISH_ROWS + TILE_ROWS]; /* of the run's zero point over the packed one */
+    int32_t row_sums[BLOCK_ROWS];             /* of the codes, less their zero point */
+    _Alignas(CACHE_LINE) char optional[];     /* a widened slab, then an adopted step's rows */
+} scratch;
+
+static size_t widened_bytes(const product *p)
+{
+    return p->kind == TILE_WIDENED ? p->slab_steps * p->step_bytes * sizeof(float) : 0;
+}
+
+typedef struct item {
+    const product *product;
+    const worker *worker;
+    const char *input; /* row 0 of the product */
+    size_t row, rows;
+    int32_t zero_point; /* of the input */
+    bool has_row_sums;
+    const layer *layer;
+    size_t column;
+} item;
+
+static void choose_strip(item *it, size_t strip)
+{
+    const product *p = it->product;
+    if (p->abreast) {
+        it->layer = &p->layers[strip % p->layer_count];
+        it->column = strip / p->layer_count * STRIP_COLUMNS;
+        return;
+    }
+    it->layer = &p->layers[p->layer_count - 1];
+    while (it->layer->first_strip > strip)
+        it->layer--;
+    it->column = (strip - it->layer->first_strip) * STRIP_COLUMNS;
+}
+
+static void sum_rows(item *it)
+{
+    const product *p = it->product;
+    scratch *space = it->worker->scratch;
+    const uint8_t *codes = (const uint8_t *)it->input + it->row * p->quantizer.stride;
+    for (size_t r = 0; r < it->rows; r++, codes += p->quantizer.stride)
+        space->row_sums[r] =
+            it->worker->kernels->sum_codes(codes, p->depth) - (int32_t)p->depth * it->zero_point;
+    it->has_row_sums = true;
+}
+
+/* Also asks for the strip's constants, which the weights have long since pushed out of the cache.
+ */
+static epilogue open_epilogue(const item *it)
+{
+    const layer *y = it->layer;
+    const quantizer *q = &it->product->quantizer;
+    const float *const constants[] = {(const float *)y->offsets, y->scales, y->bias};
+    for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
+        if (constants[i])
+            prefetch_far(constants[i] + it->column, STRIP_COLUMNS * sizeof(float));
+    const uint8_t *row_end = (const uint8_t *)it->input + q->stride;
+    return (epilogue){.offsets = y->offsets,
+                      .scales = y->scales,
+                      .bias = y->bias,
+                      .row_scales = q->per_row ? row_end - sizeof(float) : NULL,
+                      .row_scale_stride = q->stride,
+                      .activation = y->activation,
+                      .residual = it->worker->addresses[y->residual],
+                      .sink = open_outlet(it->worker, &y->outlet)};
+}
+
+static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t row, size_t rows)
+{
+    const worker *w = it->worker;
+    const layer *y = it->layer;
+    if (y->offsets && y->zero_points)
+        w->kernels->correct(sums, rows, ((const scratch *)w->scratch)->row_sums + (row - it->row),
+                            y->zero_points + it->column);
+    if (it->product->quantizer.per_run)
+        w->kernels->correct(sums, rows, ((const scratch *)w->scratch)->surplus,
+                            y->offsets + it->column);
+    w->kernels->finish(e, sums, row, rows, it->column);
+    if (!y->summaries)
+        return;
+    const size_t width = e->sink.width, strips = divide_up(width, STRIP_COLUMNS);
+    summary *summaries = w->addresses[y->summaries];
+    w->kernels->summarize(e->sink.values + row * width + it->column, width, rows,
+                          smaller(width - it->column, STRIP_COLUMNS),
+                          summaries + row * strips + it->column / STRIP_COLUMNS, strips);
+}
+
+/* Gives the kind of the tile, whose weights it may have widened into floats. */
+static tile_kind ready_weights(const item *it, tile *t)
+{
+    static const int32_t none[STRIP_COLUMNS];
+    const int32_t *zero_points = it->layer->zero_points;
+    if (it->product->kind != TILE_WIDENED || (!zero_points && it->rows <= WIDEN_ROWS))
+        return it->product->kind;
+    const tile_set *tiles = it->worker->kernels->tiles;
+    float *widened = (float *)((scratch *)it->worker->scratch)->optional;
+    for (size_t c = 0; c < STRIP_COLUMNS; c += tiles->panel_columns)
+        tiles->widen((const int8_t *)t->b + c * t->steps, t->steps,
+                     zero_points ? zero_points + it->column + c : none, widened + c * t->steps);
+    t->b = widened;
+    return TILE_FLOATS;
+}
+
+/* Multiplies the rows, dealt evenly among tiles: one of few rows cannot keep the multipliers busy.
+ * Finishes them too, unless `e` is NULL, a few tiles at a time while their sums are near. */
+static void multiply_slab(const item *it, tile t, const epilogue *e, slab next)
+{
+    const kernel_set *k = it->worker->kernels;
+    const tile_kind kind = ready_weights(it, &t);
+    const size_t tiles = larger(divide_up(it->rows, TILE_ROWS), 1);
+    const size_t height = it->rows / tiles, taller = it->rows % tiles;
+    const size_t tile_steps = t.steps * (STRIP_COLUMNS / k->tiles->panel_columns);
+    t.prefetch = (uintptr_t)next.weights;
+    t.prefetch_stride =
+        smaller(divide_up(next.bytes, tiles * tile_steps), k->tiles->prefetch_bytes);
+    int32_t *unfinished = t.sums;
+    for (size_t i = 0, row = it->row, finished = row; i < tiles; i++) {
+        t.rows = height + (i < taller);
+        if (e)
+            k->anticipate(e, row, t.rows, it->column);
+        k->tiles->multiply[kind](&t);
+        row += t.rows;
+        t.a = (const char *)t.a + t.rows * t.a_stride;
+        t.sums = (int32_t *)t.sums + t.rows * STRIP_COLUMNS;
+        t.prefetch += tile_steps * t.prefetch_stride;
+        if (e && (row - finished >= FINISH_ROWS || i + 1 == tiles)) {
+            finish_rows(it, e, unfinished, finished, row - finished);
+            finished = row;
+            /* Unless earlier slabs left sums further on, the same memory serves again. */
+            if (t.resume)
+                unfinished = t.sums;
+            else
+                t.sums = unfinished;
+        }
+    }
+}
+
+static void multiply_strip(item *it, size_t strip, slab after)
+{
+    const product *p = it->product;
+    choose_strip(it, strip);
+    if (it->layer->offsets && it->layer->zero_points && !it->has_row_sums)
+        sum_rows(it);
+    const epilogue e = open_epilogue(it);
+    for (size_t first = 0; first < p->steps; first += p->slab_steps) {
+        const tile t = {.columns = STRIP_COLUMNS,
+                        .steps = smaller(p->slab_steps, p->steps - first),
+                        .a = it->input + it->row * p->quantizer.stride + first * STEP_BYTES,
+                        .a_stride = p->quantizer.stride,
+                        .b = slab_at(p, strip, first).weights,
+                        .sums = ((scratch *)it->worker->scratch)->sums,
+                        .sums_stride = STRIP_COLUMNS,
+                        .resume = first > 0};
+        if (first + t.steps < p->steps)
+            multiply_slab(it, t, NULL, slab_at(p, strip, first + t.steps));
+        else
+            multiply_slab(it, t, &e, after);
+    }
+}
+
+/* ---- The step ---- */
+
+static const char *find_input(const product *p, worker *w, size_t rows)
+{
+    if (!p->adopted || rows > p->adopted->adopted_rows)
+        return w->addresses[p->input];
+    return make_adopted_rows(p->adopted, w, rows,
+                             ((scratch *)w->scratch)->optional + widened_bytes(p));
+}
+
+static void read_zero_point(item *it)
+{
+    const quantizer *q = &it->product->quantizer;
+    scratch *space = it->worker->scratch;
+    it->zero_point = q->per_run ? (uint8_t)it->input[run_zero_point_at(q, 0)] : q->zero_point;
+    for (size_t r = 0; q->per_run && r < sizeof space->surplus / sizeof *space->surplus; r++)
+        space->surplus[r] = it->zero_point - q->zero_point;
+}
+
+void run_product(const step *s, worker *w)
+{
+    const product *p = s->data;
+    const division d = divide_work(p, w);
+    const size_t own_first = part_start(d.items, w->threads, w->thread);
+    const size_t own_end = part_start(d.items, w->threads, w->thread + 1);
+    const slab next_product = look_ahead(p, w);
+    item it = {.product = p, .worker = w};
+    for (size_t index; take_item(w, d.items, &index);) {
+        if (!it.input) {
+            it.input = find_input(p, w, d.rows);
+            read_zero_point(&it);
+        }
+        const size_t block = index / p->strips, row = part_start(d.rows, d.blocks, block);
+        it.has_row_sums &= row == it.row;
+        it.row = row;
+        it.rows = part_start(d.rows, d.blocks, block + 1) - row;
+        const bool has_more = index >= own_first && index + 1 < own_end;
+        multiply_strip(&it, index % p->strips,
+                       has_more ? slab_at(p, (index + 1) % p->strips, 0) : next_product);
+    }
+}
+
+size_t product_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
+{
+    (void)kernels;
+    (void)capacity;
+    const product *p = s->data;
+    return sizeof(scratch) + widened_bytes(p) + (p->adopted ? adopted_bytes(p->adopted) : 0);
+}

@@ -1,0 +1,89 @@
+/* Concat. Along the last axis, a part that is only wanted as codes is written in place by its
+ * producer. Along the others, it goes a row at a time. */
+#include "steps/conv/channels.h"
+#include "steps/row_step.h"
+#include "steps/steps.h"
+
+typedef struct joining {
+    row_step rows;
+    const qrt_node *node;
+    size_t axis;
+    slot_id parts[];
+} joining;
+
+const char *claim_concat(const qrt_node *node)
+{
+    return fixed_width(node->outputs[0]) ? NULL : "the last axis must have a fixed extent";
+}
+
+bool joins_channels(const qrt_node *node)
+{
+    if (strcmp(node->op, "Concat") != 0)
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (!fixed_width(node->inputs[i]))
+            return false;
+    const qrt_operand *y = node->outputs[0];
+    return axis_of(y, qrt_node_int(node, "axis", 0)) + 1 == y->rank;
+}
+
+/* Whether the part's producer has written it into the codes of the whole, at `column`. */
+static bool is_in_place(const lowering *l, const qrt_operand *part, const coding *whole,
+                        size_t column)
+{
+    const coding *own = part->buffer < 0 ? NULL : &l->demands[part->buffer].first;
+    return own && own->slot && own->within == (whole->within ? whole->within : whole) &&
+           own->column == whole->column + column;
+}
+
+static bool lower_joined_channels(lowering *l, const qrt_node *node)
+{
+    channel_run *runs = lower_alloc(l, node->input_count * sizeof *runs);
+    const coding *whole = &l->demands[node->outputs[0]->buffer].first;
+    size_t count = 0;
+    for (size_t i = 0, column = 0; runs && i < node->input_count; i++) {
+        const qrt_operand *part = node->inputs[i];
+        if (!is_in_place(l, part, whole, column))
+            runs[count++] = (channel_run){part, 0, fixed_width(part), column};
+        column += fixed_width(part);
+    }
+    return runs && lower_channels(l, runs, count, node->outputs[0], true, "concat");
+}
+
+static void join_row(const row_step *s, worker *w, size_t row, float *y)
+{
+    const joining *op = (const joining *)s;
+    const size_t rank = op->node->outputs[0]->rank;
+    const size_t whole = elements_in(w, op->node->outputs[0], op->axis, rank);
+    const size_t outer = row * s->outlet.width / whole;
+    size_t at = row * s->outlet.width % whole;
+    for (size_t i = 0, wanted = s->outlet.width; wanted; i++) {
+        const size_t length = elements_in(w, op->node->inputs[i], op->axis, rank);
+        if (at >= length) {
+            at -= length;
+            continue;
+        }
+        const size_t count = smaller(length - at, wanted);
+        memcpy(y, (const float *)w->addresses[op->parts[i]] + outer * length + at,
+               count * sizeof *y);
+        y += count;
+        wanted -= count;
+        at = 0;
+    }
+}
+
+bool lower_concat(lowering *l, const qrt_node *node)
+{
+    if (joins_channels(node))
+        return lower_joined_channels(l, node);
+    joining *op = lower_alloc(l, sizeof *op + node->input_count * sizeof *op->parts);
+    if (!op)
+        return false;
+    op->rows.make_row = join_row;
+    op->node = node;
+    op->axis = axis_of(node->outputs[0], qrt_node_int(node, "axis", 0));
+    for (size_t i = 0; i < node->input_count; i++)
+        op->parts[i] = lower_values(l, node->inputs[i]);
+    lower_row_step(l, &op->rows, node->outputs[0], fixed_width(node->outputs[0]), "concat");
+    return true;
+}

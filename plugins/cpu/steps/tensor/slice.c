@@ -1,0 +1,135 @@
+/* Slice and Split. The result's shape tells where a slice ends. */
+#include "steps/conv/channels.h"
+#include "steps/steps.h"
+#include "steps/tensor/walk.h"
+
+enum input { X, STARTS, ENDS, AXES, STEPS };
+
+typedef struct slicing {
+    const qrt_operand *x, *y;
+    slot_id input, output;
+    int64_t starts[QRT_MAX_RANK], steps[QRT_MAX_RANK];
+    /* Of a Split, whose earlier outputs come before this one along `axis`: */
+    const qrt_operand *const *earlier;
+    size_t earlier_count, axis;
+} slicing;
+
+static size_t start_within(int64_t start, size_t length)
+{
+    const int64_t from_front = start < 0 ? start + (int64_t)length : start;
+    return from_front < 0 ? 0 : smaller((size_t)from_front, length - 1);
+}
+
+static void run_slice(const step *s, worker *w)
+{
+    const slicing *op = s->data;
+    const size_t count = extent(w, op->y->count);
+    if (!count)
+        return;
+    walk k = START_OF_WALK;
+    size_t offset = 0;
+    for (size_t axis = op->x->rank, inner = 1; axis--; inner *= extent(w, op->x->dims[axis])) {
+        const size_t whole = extent(w, op->x->dims[axis]), length = extent(w, op->y->dims[axis]);
+        size_t start = start_within(op->starts[axis], whole);
+        for (size_t i = 0; axis == op->axis && i < op->earlier_count; i++)
+            start += extent(w, op->earlier[i]->dims[axis]);
+        if (start >= whole || length - 1 > (whole - 1 - start) / (size_t)op->steps[axis]) {
+            w->problem = "the slice does not fit its tensor";
+            return;
+        }
+        offset += start * inner;
+        add_axis(&k, length, (size_t)op->steps[axis] * inner);
+    }
+    copy_walk(w, &k, (const float *)w->addresses[op->input] + offset, count,
+              w->addresses[op->output]);
+}
+
+/* Whether it is a run of channels, which is then filled in. */
+static bool takes_channels(const slicing *op, channel_run *run)
+{
+    const size_t last = op->x->rank - 1, width = fixed_width(op->x);
+    if (!width || !fixed_width(op->y) || op->steps[last] != 1)
+        return false;
+    for (size_t axis = 0; axis < last; axis++)
+        if (op->x->dims[axis] != op->y->dims[axis])
+            return false;
+    *run = (channel_run){op->x, start_within(op->starts[last], width), fixed_width(op->y), 0};
+    for (size_t i = 0; op->axis == last && i < op->earlier_count; i++) {
+        if (op->earlier[i]->shape[last] < 0)
+            return false;
+        run->first += fixed_width(op->earlier[i]);
+    }
+    return run->first + run->count <= width;
+}
+
+static slicing whole_of(const qrt_node *node, size_t output)
+{
+    slicing op = {.x = node->inputs[X], .y = node->outputs[output]};
+    for (size_t axis = 0; axis < QRT_MAX_RANK; axis++)
+        op.steps[axis] = 1;
+    return op;
+}
+
+static bool lower_slicing(lowering *l, slicing planned, bool ends_node)
+{
+    channel_run run;
+    if (takes_channels(&planned, &run))
+        return lower_channels(l, &run, 1, planned.y, ends_node, "slice");
+    slicing *op = lower_alloc(l, sizeof *op);
+    if (!op)
+        return false;
+    *op = planned;
+    op->input = lower_values(l, op->x);
+    op->output = lower_values(l, op->y);
+    lower_step(l, (step){.run = run_slice,
+                         .data = op,
+                         .node_count = ends_node,
+                         .kernel = "slice",
+                         .precision = "fp32"});
+    return true;
+}
+
+const char *claim_slice(const qrt_node *node)
+{
+    const qrt_operand *starts = node->inputs[STARTS], *axes = qrt_node_input(node, AXES);
+    const qrt_operand *steps = qrt_node_input(node, STEPS);
+    if (!node->inputs[X]->rank || !is_integer_list(starts) || (axes && !is_integer_list(axes)) ||
+        (steps && !is_integer_list(steps)))
+        return "the starts, the axes and the steps must be constants";
+    for (size_t i = 0; i < fixed_width(starts); i++)
+        if (integer_at(steps, i, 1) < 1)
+            return "no kernel for going backwards";
+    return NULL;
+}
+
+bool lower_slice(lowering *l, const qrt_node *node)
+{
+    slicing op = whole_of(node, 0);
+    for (size_t i = 0; i < fixed_width(node->inputs[STARTS]); i++) {
+        const size_t axis = axis_of(op.x, integer_at(qrt_node_input(node, AXES), i, (int64_t)i));
+        op.starts[axis] = integer_at(node->inputs[STARTS], i, 0);
+        op.steps[axis] = integer_at(qrt_node_input(node, STEPS), i, 1);
+    }
+    return lower_slicing(l, op, true);
+}
+
+const char *claim_split(const qrt_node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++)
+        if (!node->outputs[i])
+            return "every part must be present";
+    return NULL;
+}
+
+bool lower_split(lowering *l, const qrt_node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++) {
+        slicing op = whole_of(node, i);
+        op.earlier = node->outputs;
+        op.earlier_count = i;
+        op.axis = axis_of(op.x, qrt_node_int(node, "axis", 0));
+        if (!lower_slicing(l, op, i + 1 == node->output_count))
+            return false;
+    }
+    return true;
+}

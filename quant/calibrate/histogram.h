@@ -1,0 +1,27 @@
+/* A streaming histogram of any range. Bins are a power of two wide, with an edge at zero, and merge
+ * in pairs when the range grows. So the counts are exact, and do not depend on the order. */
+#ifndef QRT_QUANT_CALIBRATE_HISTOGRAM_H
+#define QRT_QUANT_CALIBRATE_HISTOGRAM_H
+
+#include "core/base/memory.h"
+
+/* On each side of zero. The greatest magnitude lies in the upper half of them. */
+#define HISTOGRAM_BINS 8192
+
+/* All zeros is an empty one. */
+typedef struct histogram {
+    float width;
+    float least, greatest;
+    uint64_t total;
+    uint64_t counts[2][HISTOGRAM_BINS]; /* by whether negative, then by floor(|x| / width) */
+} histogram;
+
+/* Allocates nothing. Adds none of the numbers if one of them is not finite. */
+void histogram_add(histogram *h, const float *numbers, size_t count);
+
+/* Regroups the numbers, or their magnitudes, into `count` equal bins from `low` to `high`, taking
+ * them to be spread evenly within each of its own bins. What lies outside is left out. */
+void histogram_regroup(const histogram *h, bool magnitudes, double low, double high, size_t count,
+                       double *bins);
+
+#endif

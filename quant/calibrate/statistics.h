@@ -1,0 +1,50 @@
+/* What one pass over the samples keeps of an activation. Its size depends on the channels alone,
+ * and its content on the sequence of samples alone, however they were batched. */
+#ifndef QRT_QUANT_CALIBRATE_STATISTICS_H
+#define QRT_QUANT_CALIBRATE_STATISTICS_H
+
+#include "quant/calibrate/distribution.h"
+
+#define RESERVOIR_ROWS 256
+
+/* The low side is kept negated, so that one piece of code serves both. */
+typedef enum side { SIDE_HIGH, SIDE_LOW, SIDES } side;
+
+/* Each sample has a peak in each channel: its greatest value, or minus its least. */
+typedef struct peaks {
+    float *first, *second; /* the two greatest; `second` is -infinity until there are two */
+    double *sum;
+    float *open; /* of the sample that is being added */
+} peaks;
+
+typedef struct statistics {
+    size_t channels, rows, samples;
+    peaks peaks[SIDES];
+    double *sum, *squares;
+    float *reservoir; /* up to RESERVOIR_ROWS rows, drawn evenly from all with a fixed seed */
+    size_t open_rows;
+    distribution whole; /* with no histogram, unless the caller gives it one */
+} statistics;
+
+statistics *statistics_create(arena *a, size_t channels);
+
+/* These two allocate nothing. Ending a sample that has no rows does nothing. */
+void statistics_add_row(statistics *s, const float *row);
+void statistics_end_sample(statistics *s);
+
+/* False once a row has held a NaN or an infinity. */
+bool statistics_finite(const statistics *s);
+
+size_t statistics_reservoir_rows(const statistics *s);
+
+/* Both need at least one row. */
+double statistics_mean(const statistics *s, size_t channel);
+double statistics_variance(const statistics *s, size_t channel);
+
+/* What a channel has spanned, with zero, cut to `range`. */
+interval statistics_clipped_channel(const statistics *s, size_t channel, interval range);
+
+/* The lower median of the numbers above zero, or 0 if there is none. `a` is for scratch. */
+double median_of_positive(arena *a, const double *numbers, size_t count);
+
+#endif

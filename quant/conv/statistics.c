@@ -1,0 +1,233 @@
+#include "quant/conv/statistics.h"
+
+#include "core/ops/builder.h"
+#include "core/ops/nn/window.h"
+#include "quant/calibrate/tap.h"
+#include "quant/parallel.h"
+
+/* ---- Choosing and tapping ---- */
+
+typedef struct chooser {
+    arena *arena;
+    image_set *set;
+    bool histograms;
+} chooser;
+
+static image *new_image(const chooser *c, const node *layer, const value *like)
+{
+    image *made = ARENA_NEW(c->arena, image, 1);
+    const size_t channels = (size_t)dim_fixed(like->shape[like->rank - 1]);
+    *made = (image){layer, like, .statistics = statistics_create(c->arena, channels),
+                    .greatest = INFINITY};
+    made->statistics->whole = distribution_create(c->arena, c->histograms);
+    LIST_PUSH(c->arena, c->set->all, made);
+    return made;
+}
+
+static image *watch(const chooser *c, const node *layer, const value *v)
+{
+    image **known = &c->set->of_value[v->id];
+    if (!*known)
+        *known = new_image(c, layer, v);
+    if (v->producer && v->producer->op == OP_CONV)
+        (*known)->greatest = larger(node_float(v->producer, "max", INFINITY), 0);
+    return *known;
+}
+
+static void watch_layer(const chooser *c, planned_layer *layer, const layer_settings *settings)
+{
+    const node *conv = layer->node;
+    LIST_PUSH(c->arena, c->set->convs, conv);
+    watch(c, conv, conv->inputs[CONV_X]);
+    if (conv->inputs[CONV_RESIDUAL])
+        watch(c, conv, conv->inputs[CONV_RESIDUAL]);
+    if (conv->inputs[CONV_RESIDUAL] || settings->int8_sums)
+        c->set->sums_of[conv->id] = new_image(c, conv, conv->outputs[0]);
+    layer->output = &watch(c, conv, conv->outputs[0])->statistics->whole;
+    if (!settings->round_to_nearest || settings->bias_correction)
+        c->set->patches[conv->id] =
+            hessian_create(c->arena, filter_groups(conv), filter_depth(conv));
+}
+
+image_set *images_create(arena *a, const graph *g, const rule_list *rules, bool histograms,
+                         quantize_plan *plan)
+{
+    image_set *set = ARENA_NEW(a, image_set, 1);
+    set->of_value = ARENA_NEW(a, image *, g->value_ids);
+    set->sums_of = ARENA_NEW(a, image *, g->node_ids);
+    set->patches = ARENA_NEW(a, hessian *, g->node_ids);
+    const chooser c = {a, set, histograms};
+    for (size_t i = 0; i < plan->layers.count; i++) {
+        planned_layer *layer = &plan->layers.items[i];
+        if (layer->node->op != OP_CONV || layer->reason)
+            continue;
+        const layer_settings settings = settings_of(rules, layer->node);
+        watch_layer(&c, layer, &settings);
+    }
+    return set;
+}
+
+static void add_output(graph *copy, image *im, value *v)
+{
+    im->tap = copy->outputs.count;
+    graph_add_output(copy, arena_printf(copy->arena, "calibration tap %zu", im->tap), v);
+}
+
+/* The sums come from a twin of the Conv that has no epilogue. */
+static qrt_status tap_sums(graph *copy, node *conv, image *im, qrt_error *error)
+{
+    attribute *attributes = ARENA_NEW(copy->arena, attribute, conv->attributes.count + 1);
+    for (size_t i = 0, kept = 0; i < conv->attributes.count; i++)
+        if (!is_epilogue_attribute(conv->attributes.items[i].name))
+            attributes[kept++] = conv->attributes.items[i];
+    builder b = {.graph = copy, .before = conv, .name = conv->name, .error = error};
+    add_output(copy, im,
+               BUILD_WITH(&b, OP_CONV, attributes, conv->inputs[CONV_X], conv->inputs[CONV_WEIGHT],
+                          conv->inputs[CONV_BIAS], NULL));
+    return b.status;
+}
+
+qrt_status images_tap(const image_set *set, graph *copy, qrt_error *error)
+{
+    size_t next = 0;
+    FOR_EACH_NODE (n, copy) {
+        if (next == set->convs.count || n->id != set->convs.items[next]->id)
+            continue;
+        next++;
+        value *const tensors[] = {n->inputs[CONV_X], n->inputs[CONV_RESIDUAL], n->outputs[0]};
+        for (size_t i = 0; i < COUNT_OF(tensors); i++)
+            if (tensors[i] && !set->of_value[tensors[i]->id]->tap)
+                add_output(copy, set->of_value[tensors[i]->id], tensors[i]);
+        if (set->sums_of[n->id])
+            TRY(tap_sums(copy, n, set->sums_of[n->id], error));
+    }
+    return QRT_OK;
+}
+
+/* ---- A batch ---- */
+
+typedef struct batch_job {
+    const image_set *set;
+    const image_batch *batch;
+} batch_job;
+
+static const qrt_tensor *tap_of(const batch_job *job, const value *v)
+{
+    return qrt_request_output(job->batch->request, job->set->of_value[v->id]->tap);
+}
+
+typedef struct pixel_visit {
+    statistics *statistics;
+    const float *data;
+} pixel_visit;
+
+static void add_pixel(void *user, size_t pixel)
+{
+    const pixel_visit *p = user;
+    statistics_add_row(p->statistics, p->data + pixel * p->statistics->channels);
+}
+
+static void add_batch_to_image(const batch_job *job, const image *im)
+{
+    const qrt_tensor *tap = qrt_request_output(job->batch->request, im->tap);
+    for (size_t sample = 0; sample < job->batch->batch->samples; sample++) {
+        tap_visit_rows(tap, false, job->batch->batch, sample, add_pixel,
+                       &(pixel_visit){im->statistics, tap->data});
+        statistics_end_sample(im->statistics);
+    }
+}
+
+typedef struct patch_visit {
+    hessian *hessian;
+    tensor x, y;
+    window window;
+    row_picker picker;
+} patch_visit;
+
+static void count_pixel(void *user, size_t pixel)
+{
+    (void)pixel;
+    ++*(size_t *)user;
+}
+
+static void add_patch(void *user, size_t pixel)
+{
+    patch_visit *p = user;
+    if (!row_picker_takes(&p->picker))
+        return;
+    const int64_t taps = window_taps(&p->window), channels = p->x.shape[p->x.rank - 1];
+    float *patch = p->hessian->row;
+    for (int64_t tap = 0; tap < taps; tap++) {
+        const int64_t source = window_pixel(&p->window, &p->x, &p->y, (int64_t)pixel, tap);
+        for (int64_t c = 0; c < channels; c++)
+            patch[c * taps + tap] = source < 0 ? 0 : ((float *)p->x.data)[source * channels + c];
+    }
+    hessian_add_row(p->hessian, patch);
+}
+
+static tensor tensor_of(const qrt_tensor *tap)
+{
+    tensor t = {tap->type, (int)tap->rank, .data = (void *)tap->data};
+    memcpy(t.shape, tap->shape, tap->rank * sizeof *t.shape);
+    return t;
+}
+
+static void add_batch_to_patches(const batch_job *job, const node *conv)
+{
+    const image_batch *b = job->batch;
+    const qrt_tensor *output = tap_of(job, conv->outputs[0]);
+    patch_visit p = {job->set->patches[conv->id], tensor_of(tap_of(job, conv->inputs[CONV_X])),
+                     .y = tensor_of(output)};
+    p.window = window_between(conv, &p.x, &p.y);
+    for (size_t sample = 0; p.hessian && sample < b->batch->samples; sample++) {
+        size_t pixels = 0;
+        tap_visit_rows(output, false, b->batch, sample, count_pixel, &pixels);
+        p.picker = row_picker_start(b->first_sample + sample, b->all_samples, pixels);
+        tap_visit_rows(output, false, b->batch, sample, add_patch, &p);
+    }
+}
+
+static void add_batch_to_part(void *context, size_t index)
+{
+    const batch_job *job = context;
+    const image_set *set = job->set;
+    if (index < set->all.count)
+        add_batch_to_image(job, set->all.items[index]);
+    else
+        add_batch_to_patches(job, set->convs.items[index - set->all.count]);
+}
+
+qrt_status images_add_batch(const image_set *set, const graph *g, const image_batch *batch,
+                            qrt_team *team, qrt_error *error)
+{
+    parallel_for(team, set->all.count + set->convs.count, add_batch_to_part,
+                 &(batch_job){set, batch});
+    for (size_t i = 0; i < set->all.count; i++) {
+        const image *im = set->all.items[i];
+        if (!statistics_finite(im->statistics))
+            return FAIL(error, QRT_INVALID,
+                        "%s: layer \"%s\": its %s holds NaN or infinity on the calibration data",
+                        g->source, im->layer->name,
+                        im->like->producer == im->layer ? "output" : "input");
+    }
+    return QRT_OK;
+}
+
+bool images_finish(const image_set *set)
+{
+    bool any = false;
+    for (size_t i = 0; i < set->convs.count; i++) {
+        const node *conv = set->convs.items[i];
+        if (set->patches[conv->id])
+            hessian_finish(set->patches[conv->id]);
+        any |= images_cover(set, conv);
+    }
+    return any;
+}
+
+bool images_cover(const image_set *set, const node *conv)
+{
+    const image *x = set ? set->of_value[conv->inputs[CONV_X]->id] : NULL;
+    const image *y = set ? set->of_value[conv->outputs[0]->id] : NULL;
+    return x && y && x->statistics->rows > 0 && y->statistics->rows > 0;
+}

@@ -1,0 +1,93 @@
+#include "quant/linear/budget.h"
+
+#include "core/passes/rewrite.h"
+
+#include <stdlib.h>
+
+/* Run-time scales must leave at most this share of the error: anywhere, and out of the budget. */
+#define WORTHWHILE 0.8
+#define WORTH_BUDGET 0.7
+
+/* With this much error a layer would spoil the model, and halving it is worth any time. */
+#define RUINOUS_ERROR 0.01
+
+/* Storing one float and quantizing it later takes about as long as this many INT8 products. */
+#define PRODUCTS_PER_FLOAT 48
+
+/* As a share of the time of all the products. */
+#define BUDGET 0.055
+
+typedef struct bid {
+    size_t group;
+    double cost, gain;
+} bid;
+
+/* In products, for each row. */
+static double cost_of(const scheme *s)
+{
+    double cost = 0;
+    for (size_t i = 0; i < s->group->readers.count; i++) {
+        const node *reader = s->group->readers.items[i];
+        const node *maker = past_views(reader->inputs[LINEAR_X])->producer;
+        if (maker && (maker->op == OP_LINEAR || maker->op == OP_ATTENTION))
+            cost += PRODUCTS_PER_FLOAT * (double)linear_depth(reader);
+    }
+    return cost;
+}
+
+bool competes_for_budget(const scheme *s)
+{
+    return s->settings.approach == APPROACH_AUTO && cost_of(s) > 0;
+}
+
+/* Such rows are few and nearly free to scale, and a picture of a new kind lights up channels that
+ * calibration found quiet. */
+static bool reads_pooled_image(const scheme *s)
+{
+    const node *maker = past_views(s->group->readers.items[0]->inputs[LINEAR_X])->producer;
+    return maker && maker->op == OP_AVERAGE_POOL &&
+           s->group->statistics->rows == s->group->statistics->samples;
+}
+
+bool prefers_run_time_scales(const scheme *s, bool granted)
+{
+    const double fixed = s->choices.fixed.error, per_row = s->choices.per_row.error;
+    if (reads_pooled_image(s) || (fixed > RUINOUS_ERROR && per_row < fixed / 2))
+        return true;
+    if (competes_for_budget(s))
+        return granted && per_row < WORTH_BUDGET * fixed;
+    return per_row < WORTHWHILE * fixed;
+}
+
+static int better_first(const void *left, const void *right)
+{
+    const bid *a = left, *b = right;
+    if (a->gain / a->cost != b->gain / b->cost)
+        return a->gain / a->cost > b->gain / b->cost ? -1 : 1;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+void share_out_budget(arena *scratch, const quantize_plan *plan, scheme *const *schemes,
+                      size_t count, bool *granted)
+{
+    bid *bids = ARENA_NEW(scratch, bid, count);
+    size_t bid_count = 0;
+    double left = 0;
+    for (size_t i = 0; i < count; i++) {
+        const scheme *s = schemes[i];
+        for (size_t j = 0; j < s->layers.count; j++) {
+            const node *linear = s->layers.items[j].layer->node;
+            left += BUDGET * (double)linear_depth(linear) * (double)linear_width(linear);
+        }
+        if (competes_for_budget(s) && prefers_run_time_scales(s, true))
+            bids[bid_count++] = (bid){(size_t)(s->group - plan->groups.items), cost_of(s),
+                                      s->choices.fixed.error - s->choices.per_row.error};
+    }
+    qsort(bids, bid_count, sizeof *bids, better_first);
+    for (size_t i = 0; i < bid_count; i++) {
+        if (bids[i].cost > left)
+            continue;
+        granted[bids[i].group] = true;
+        left -= bids[i].cost;
+    }
+}

@@ -1,0 +1,29 @@
+/* The files in which sentence-transformers describes a model. Each `folder` may be NULL, which is
+ * like one that has none of them. */
+#ifndef QRT_TASKS_EMBED_MODULES_H
+#define QRT_TASKS_EMBED_MODULES_H
+
+#include "core/base/folder.h"
+#include "tasks/embed/pooling.h"
+
+/* Where they are read: the model's folder, unless only the tokenizer's describes a pooling. */
+const char *modules_folder(arena *a, const char *model_folder, const char *tokenizer_folder);
+
+/* With no such files, the pooling is the mean. */
+qrt_status modules_read_pooling(arena *a, const char *folder, size_t token_width, pooling *result,
+                                qrt_error *error);
+
+/* What is done to a text before the model. */
+typedef struct sentence_settings {
+    size_t max_length; /* in tokens, or 0 */
+    bool lower_case;
+    const char *prefix; /* the default prompt, or NULL */
+} sentence_settings;
+
+qrt_status modules_read_settings(arena *a, const char *folder, sentence_settings *result,
+                                 qrt_error *error);
+
+/* The files that these two may read, whether they exist or not, as "NAME" or "SUBFOLDER/NAME". */
+qrt_status modules_list_files(arena *a, const char *folder, entry_names *names, qrt_error *error);
+
+#endif

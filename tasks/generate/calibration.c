@@ -1,0 +1,63 @@
+#include "tasks/generate/calibration.h"
+
+#include "tasks/generate/generator.h"
+
+typedef LIST(batch) batch_list;
+
+static tensor row_of_ids(arena *a, size_t length)
+{
+    return (tensor){QRT_I64, 2, {1, (int64_t)length}, ARENA_NEW(a, int64_t, length)};
+}
+
+static batch with_output(arena *a, const task *t, const batch *from, size_t row,
+                         search_output output)
+{
+    size_t length = 0;
+    while (length < from->length && from->real[row * from->length + length])
+        length++;
+    named_tensor *inputs = ARENA_NEW(a, named_tensor, SEQ2SEQ_INPUTS);
+    for (size_t i = 0; i < SEQ2SEQ_DECODER_IDS; i++) {
+        inputs[i] = (named_tensor){seq2seq_input_names[i], row_of_ids(a, length)};
+        const int64_t *padded = from->inputs[i].tensor.data;
+        memcpy(inputs[i].tensor.data, padded + row * from->length, length * sizeof *padded);
+    }
+    named_tensor *decoder = &inputs[SEQ2SEQ_DECODER_IDS];
+    *decoder =
+        (named_tensor){seq2seq_input_names[SEQ2SEQ_DECODER_IDS], row_of_ids(a, output.length)};
+    int64_t *seen = decoder->tensor.data;
+    for (size_t i = 0; i < output.length; i++)
+        seen[i] = i ? output.tokens[i - 1] : t->search.start_token;
+    return (batch){.inputs = inputs,
+                   .input_count = SEQ2SEQ_INPUTS,
+                   .samples = 1,
+                   .indices = arena_copy(a, &from->indices[row], sizeof *from->indices),
+                   .rows = 1,
+                   .length = length};
+}
+
+qrt_status calibration_complete(arena *a, const task *t, const graph *g,
+                                const session_options *options, batch_source **source,
+                                qrt_error *error)
+{
+    if (t->kind != TASK_GENERATION)
+        return QRT_OK;
+    arena *scratch = arena_create(a);
+    qrt_session *session;
+    qrt_request *request;
+    TRY(task_request(scratch, g, options, &session, &request, error));
+    search_settings greedy = t->search;
+    greedy.beams = 1;
+    const generator *results = generator_attach(scratch, request, &greedy, NULL, NULL);
+    batch_list completed = {0};
+    for (;;) {
+        batch b;
+        TRY(batches_run_next(*source, request, &b, error));
+        if (b.samples == 0)
+            break;
+        for (size_t row = 0; row < b.samples; row++)
+            LIST_PUSH(a, completed, with_output(a, t, &b, row, generator_result(results, row)));
+    }
+    arena_destroy(scratch);
+    *source = batches_listed(a, t, completed.items, completed.count);
+    return QRT_OK;
+}

@@ -1,0 +1,178 @@
+/* Reads the arrangements that transformers has written for T5 and XLM-RoBERTa over the years. */
+#include "tasks/tokenizer/models/unigram.h"
+#include "tasks/tokenizer/parts.h"
+
+#include <math.h>
+#include <nettle/base64.h>
+
+/* The steps of a part, which is a Sequence of them, a single one, or null. */
+typedef struct steps {
+    const json_t *single, *sequence;
+    size_t count, taken;
+} steps;
+
+static steps steps_of(const config_file *file, const char *name, const char *list)
+{
+    const json_t *part = config_member(file->root, name);
+    if (strcmp(part_type(part), "Sequence") != 0)
+        return (steps){.single = part, .count = part != NULL};
+    const json_t *sequence = json_object_get(part, list);
+    return (steps){.sequence = sequence, .count = json_array_size(sequence)};
+}
+
+static const json_t *next_step(const steps *s)
+{
+    if (s->taken == s->count)
+        return NULL;
+    return s->single ? s->single : json_array_get(s->sequence, s->taken);
+}
+
+/* The next step if it has this type; or NULL. */
+static const json_t *take_step(steps *s, const char *type)
+{
+    const json_t *step = next_step(s);
+    if (strcmp(part_type(step), type) != 0)
+        return NULL;
+    s->taken++;
+    return step;
+}
+
+static qrt_status read_character_map(spm_normalizer *n, arena *a, const char *path,
+                                     const json_t *step, qrt_error *error)
+{
+    const char *text = "";
+    TRY(member_text(path, step, "precompiled_charsmap", &text, error));
+    arena *scratch = arena_create(a);
+    size_t size = BASE64_DECODE_LENGTH(strlen(text));
+    uint8_t *content = ARENA_NEW(scratch, uint8_t, size + 1);
+    struct base64_decode_ctx decoder;
+    base64_decode_init(&decoder);
+    qrt_status status =
+        base64_decode_update(&decoder, &size, content, strlen(text), text) &&
+                base64_decode_final(&decoder)
+            ? spm_normalizer_read_map(n, a, path, (bytes){content, size}, error)
+            : FAIL(error, QRT_INVALID, "%s: \"precompiled_charsmap\" is not Base64", path);
+    arena_destroy(scratch);
+    return status;
+}
+
+static qrt_status read_replacement(spm_normalizer *n, arena *a, const char *path,
+                                   const json_t *step, qrt_error *error)
+{
+    const char *pattern = "";
+    const char *content = "";
+    TRY(member_text(path, config_member(step, "pattern"), "Regex", &pattern, error));
+    TRY(member_text(path, step, "content", &content, error));
+    if (strcmp(pattern, " {2,}") != 0 ||
+        (strcmp(content, " ") != 0 && strcmp(content, SPACE_MARK) != 0))
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: qrt has the normalizer Replace only for joining runs of spaces", path);
+    n->spaces = span_of(arena_printf(a, "%s", content));
+    return QRT_OK;
+}
+
+static qrt_status read_normalizer(spm_normalizer *n, arena *a, const config_file *file,
+                                  qrt_error *error)
+{
+    steps s = steps_of(file, "normalizer", "normalizers");
+    TRY(read_character_map(n, a, file->path, take_step(&s, "Precompiled"), error));
+    const json_t *strip = take_step(&s, "Strip");
+    TRY(member_switch(file->path, strip, "strip_left", &n->strip_left, error));
+    TRY(member_switch(file->path, strip, "strip_right", &n->strip_right, error));
+    const json_t *replace = take_step(&s, "Replace");
+    if (replace)
+        TRY(read_replacement(n, a, file->path, replace, error));
+    if (s.taken < s.count)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: the normalizer has the step %s; with Unigram qrt has only Precompiled, "
+                    "Strip and Replace, in this order",
+                    file->path, part_type(next_step(&s)));
+    return QRT_OK;
+}
+
+static qrt_status read_metaspace(unigram *u, const char *path, const json_t *step, qrt_error *error)
+{
+    static const char *const schemes[] = {
+        [MARK_ALWAYS] = "always", [MARK_FIRST] = "first", [MARK_NEVER] = "never"};
+    const char *mark = "";
+    bool prefixes = true;
+    bool splits = true;
+    TRY(member_text(path, step, "replacement", &mark, error));
+    TRY(member_switch(path, step, "split", &splits, error));
+    TRY(member_switch(path, step, "add_prefix_space", &prefixes, error));
+    if (strcmp(mark, SPACE_MARK) != 0 || !splits)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: qrt has Metaspace only where it splits words at \"" SPACE_MARK "\"", path);
+    const char *scheme = schemes[prefixes ? MARK_ALWAYS : MARK_NEVER];
+    TRY(member_text(path, step, "prepend_scheme", &scheme, error));
+    for (u->marking = 0; u->marking < COUNT_OF(schemes); u->marking++)
+        if (strcmp(scheme, schemes[u->marking]) == 0)
+            return QRT_OK;
+    return FAIL(error, QRT_INVALID, "%s: \"prepend_scheme\" must be always, first or never", path);
+}
+
+static qrt_status read_pre_tokenizer(unigram *u, const config_file *file, qrt_error *error)
+{
+    steps s = steps_of(file, "pre_tokenizer", "pretokenizers");
+    u->drops_white_space = take_step(&s, "WhitespaceSplit") != NULL;
+    const json_t *metaspace = take_step(&s, "Metaspace");
+    if (!metaspace || s.taken < s.count)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: the pre_tokenizer has the step %s; with Unigram qrt has only Metaspace, "
+                    "alone or after WhitespaceSplit",
+                    file->path, part_type(next_step(&s)));
+    return read_metaspace(u, file->path, metaspace, error);
+}
+
+/* The tokenizers library rounds a number's digits to a double and then divides by a power of ten,
+ * which may be off in the last bit. That bit decides between covers that have the same pieces in
+ * another order, as in "-------". The digits are the fewest that give `score`; up to 15 are exact.
+ */
+static double as_the_library_reads(double score)
+{
+    const long double exact_digits = 1e14L;
+    const long double exact_power = 1e22L;
+    long double power = 1;
+    while (fabsl(score * power) < exact_digits && power < exact_power)
+        power *= 10;
+    while (power <= exact_power) {
+        long double digits = rintl(score * power);
+        if ((double)(digits / power) == score)
+            return (double)digits / (double)power;
+        power *= 10;
+    }
+    return score;
+}
+
+/* [["piece", score], ...] */
+static qrt_status read_pieces(unigram *u, arena *a, const char *path, const json_t *list,
+                              qrt_error *error)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *piece = json_string_value(json_array_get(json_array_get(list, i), 0));
+        const json_t *score = json_array_get(json_array_get(list, i), 1);
+        if (!piece || !json_is_number(score))
+            return FAIL(error, QRT_INVALID, "%s: item %zu of \"vocab\" is not a piece and a score",
+                        path, i);
+        TRY(unigram_add(u, a, path, piece, as_the_library_reads(json_number_value(score)), error));
+    }
+    return QRT_OK;
+}
+
+qrt_status unigram_from_json(arena *a, const config_file *file, const subword_model **result,
+                             qrt_error *error)
+{
+    unigram *u = unigram_create(a);
+    TRY(read_normalizer(&u->normalizer, a, file, error));
+    TRY(read_pre_tokenizer(u, file, error));
+    TRY(part_refuse_setting(file, "model", "byte_fallback", error));
+    if (config_member(file->root, "decoder"))
+        TRY(part_require(file, "decoder", "Metaspace", "Unigram", error));
+
+    const json_t *part = config_member(file->root, "model");
+    TRY(read_pieces(u, a, file->path, config_member(part, "vocab"), error));
+    int64_t unknown;
+    if (!json_whole_number(config_member(part, "unk_id"), &unknown))
+        unknown = -1;
+    return unigram_finish(u, file->path, unknown, result, error);
+}

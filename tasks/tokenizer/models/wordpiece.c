@@ -1,0 +1,195 @@
+#include "tasks/tokenizer/models/wordpiece.h"
+
+#include "core/base/file.h"
+#include "tasks/tokenizer/bert_normalizer.h"
+#include "tasks/tokenizer/characters.h"
+#include "tasks/tokenizer/parts.h"
+
+#define DEFAULT_PREFIX "##"
+#define DEFAULT_MAX_WORD_CHARACTERS 100
+
+typedef struct wordpiece {
+    subword_model model;
+    bert_normalizer normalizer;
+    int32_t unknown;
+    size_t max_word_characters; /* a longer word is unknown */
+} wordpiece;
+
+/* ---- Splitting ---- */
+
+static void normalize(const subword_model *self, workspace *work, span text)
+{
+    bert_normalize(&((const wordpiece *)self)->normalizer, work, text);
+}
+
+/* The size of the longest start of `rest` that makes a token after `prefix`; 0 if none does. */
+static size_t longest_piece(const wordpiece *w, span prefix, span rest, int32_t *id)
+{
+    size_t longest = w->model.vocabulary.longest;
+    if (prefix.size >= longest)
+        return 0;
+    size_t room = longest - prefix.size;
+    size_t size = rest.size < room ? rest.size : room;
+    char key[MAX_TOKEN_BYTES];
+    memcpy(key, prefix.data, prefix.size);
+    memcpy(key + prefix.size, rest.data, size);
+    /* Tokens are whole characters, so a cut inside a character finds none. */
+    for (; size > 0; size--) {
+        *id = vocabulary_find(&w->model.vocabulary, (span){key, prefix.size + size});
+        if (*id >= 0)
+            break;
+    }
+    return size;
+}
+
+static void split_word(const wordpiece *w, workspace *work, span word, size_t characters)
+{
+    size_t first = work->ids->count;
+    size_t at = 0;
+    while (at < word.size && characters <= w->max_word_characters) {
+        int32_t id;
+        span prefix = at ? w->model.vocabulary.inner_prefix : span_of("");
+        size_t size = longest_piece(w, prefix, span_slice(word, at, word.size), &id);
+        if (size == 0)
+            break;
+        workspace_add(work, id, span_slice(word, at, at + size));
+        at += size;
+    }
+    if (at < word.size) {
+        workspace_keep(work, first);
+        workspace_add(work, w->unknown, word);
+    }
+}
+
+static void split(const subword_model *self, workspace *work, span text)
+{
+    const wordpiece *w = (const wordpiece *)self;
+    size_t start = 0;
+    size_t characters = 0;
+    for (size_t next = 0; next < text.size;) {
+        size_t at = next;
+        int32_t c = character_next(text, &next);
+        bool punctuation = character_is_punctuation(c);
+        if (!punctuation && !character_is_space(c)) {
+            characters++;
+            continue;
+        }
+        split_word(w, work, span_slice(text, start, at), characters);
+        if (punctuation)
+            split_word(w, work, span_slice(text, at, next), 1);
+        start = next;
+        characters = 0;
+    }
+    split_word(w, work, span_slice(text, start, text.size), characters);
+}
+
+static span word_of(const subword_model *self, arena *a, span token)
+{
+    (void)a;
+    const int32_t id = vocabulary_find(&self->vocabulary, token);
+    return map_get(&self->vocabulary.inner_ids, &id, sizeof id) ? (span){0} : token;
+}
+
+/* ---- Loading ---- */
+
+static wordpiece *create(arena *a)
+{
+    wordpiece *w = ARENA_NEW(a, wordpiece, 1);
+    w->model = (subword_model){.normalize = normalize, .split = split, .word_of = word_of};
+    w->model.vocabulary.inner_prefix = span_of(DEFAULT_PREFIX);
+    w->max_word_characters = DEFAULT_MAX_WORD_CHARACTERS;
+    return w;
+}
+
+static qrt_status finish(wordpiece *w, const char *path, span unknown, const subword_model **result,
+                         qrt_error *error)
+{
+    w->model.size = w->model.vocabulary.ids.count;
+    w->unknown = vocabulary_find(&w->model.vocabulary, unknown);
+    if (w->unknown < 0)
+        return FAIL(error, QRT_INVALID,
+                    "%s: the vocabulary lacks its unknown token, %s; spaces around a token count "
+                    "as part of it",
+                    path, span_quoted(unknown).text);
+    *result = &w->model;
+    return QRT_OK;
+}
+
+/* The switches that tokenizer_config.json shares with the normalizer of tokenizer.json. */
+static qrt_status configure_normalizer(bert_normalizer *n, const tokenizer_settings *settings,
+                                       qrt_error *error)
+{
+    const char *path = settings->file.path;
+    const json_t *root = settings->file.root;
+    TRY(member_switch(path, root, "do_lower_case", &n->lowercase, error));
+    TRY(member_switch(path, root, "tokenize_chinese_chars", &n->separate_chinese, error));
+    n->strip_accents = n->lowercase;
+    return member_switch(path, root, "strip_accents", &n->strip_accents, error);
+}
+
+static qrt_status read_normalizer(bert_normalizer *n, const config_file *file,
+                                  const tokenizer_settings *settings, qrt_error *error)
+{
+    TRY(part_require(file, "normalizer", "BertNormalizer", "WordPiece", error));
+    const json_t *part = config_member(file->root, "normalizer");
+    *n = (bert_normalizer){.clean = true, .separate_chinese = true, .lowercase = true};
+    TRY(member_switch(file->path, part, "clean_text", &n->clean, error));
+    TRY(member_switch(file->path, part, "handle_chinese_chars", &n->separate_chinese, error));
+    TRY(member_switch(file->path, part, "lowercase", &n->lowercase, error));
+    n->strip_accents = n->lowercase;
+    TRY(member_switch(file->path, part, "strip_accents", &n->strip_accents, error));
+    if (!settings->family ||
+        (settings->family->style != STYLE_BERT && settings->family->style != STYLE_MPNET))
+        return QRT_OK;
+
+    /* BERT's classes replace these switches with their own, even with their defaults. */
+    if (!n->lowercase && !config_member(settings->file.root, "do_lower_case"))
+        log_warning("%s is cased, but text is put in lower case, as transformers does, unless %s "
+                    "has \"do_lower_case\": false",
+                    file->path, settings->file.path);
+    n->lowercase = true;
+    n->separate_chinese = true;
+    return configure_normalizer(n, settings, error);
+}
+
+qrt_status wordpiece_from_json(arena *a, const config_file *file,
+                               const tokenizer_settings *settings, const subword_model **result,
+                               qrt_error *error)
+{
+    wordpiece *w = create(a);
+    TRY(read_normalizer(&w->normalizer, file, settings, error));
+    TRY(part_require(file, "pre_tokenizer", "BertPreTokenizer", "WordPiece", error));
+
+    const json_t *part = config_member(file->root, "model");
+    const char *unknown = "[UNK]";
+    const char *prefix = DEFAULT_PREFIX;
+    TRY(member_text(file->path, part, "unk_token", &unknown, error));
+    TRY(member_text(file->path, part, "continuing_subword_prefix", &prefix, error));
+    TRY(member_count(file->path, part, "max_input_chars_per_word", &w->max_word_characters, error));
+    w->model.vocabulary.inner_prefix = span_of(arena_printf(a, "%s", prefix));
+    TRY(vocabulary_read(&w->model.vocabulary, a, file->path, config_member(part, "vocab"), error));
+    return finish(w, file->path, span_of(unknown), result, error);
+}
+
+qrt_status wordpiece_from_lines(arena *a, const char *path, const tokenizer_settings *settings,
+                                const subword_model **result, qrt_error *error)
+{
+    wordpiece *w = create(a);
+    w->normalizer = (bert_normalizer){.clean = true, .separate_chinese = true, .lowercase = true};
+    TRY(configure_normalizer(&w->normalizer, settings, error));
+
+    char *text;
+    size_t size;
+    TRY(file_read_text(a, path, MAX_VOCABULARY_BYTES, &text, &size, error));
+    span rest = {text, size};
+    span line;
+    bool warned = false;
+    for (int32_t id = 0; span_line(&rest, &line); id++) {
+        if (line.size == 0 && !warned && span_trim(rest).size > 0)
+            log_warning("%s:%d: this empty line takes an id, which moves all the tokens after it",
+                        path, id + 1);
+        warned = warned || line.size == 0;
+        TRY(vocabulary_add(&w->model.vocabulary, a, path, line, id, error));
+    }
+    return finish(w, path, span_of(settings->special[SPECIAL_UNK].content), result, error);
+}

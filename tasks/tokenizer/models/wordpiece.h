@@ -1,0 +1,20 @@
+/* BERT's tokenizer: words end at spaces and punctuation, and each is covered from the left by the
+ * longest pieces in the vocabulary. */
+#ifndef QRT_TASKS_TOKENIZER_MODELS_WORDPIECE_H
+#define QRT_TASKS_TOKENIZER_MODELS_WORDPIECE_H
+
+#include "tasks/config.h"
+#include "tasks/tokenizer/settings.h"
+#include "tasks/tokenizer/subword.h"
+
+/* `file` is a tokenizer.json whose model is WordPiece. The result borrows from neither it nor
+ * `settings`. */
+qrt_status wordpiece_from_json(arena *a, const config_file *file,
+                               const tokenizer_settings *settings, const subword_model **result,
+                               qrt_error *error);
+
+/* `path` is a vocab.txt: one token to a line. */
+qrt_status wordpiece_from_lines(arena *a, const char *path, const tokenizer_settings *settings,
+                                const subword_model **result, qrt_error *error);
+
+#endif
