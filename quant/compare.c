@@ -65,27 +65,27 @@ static tap add_tap(graph *g, value *v)
                  .sequence_first = tap_is_sequence_first(g, v)};
 }
 
-static void add_histogram(arena *a, graph *g, const node *twin, meter *m)
+static void add_histogram(arena *a, graph *g, const node *shadow, meter *m)
 {
     m->layer->histogram = m->histogram = ARENA_NEW(a, histogram, 1);
-    m->rounded = twin->op != OP_EMBEDDING ? add_tap(g, twin->inputs[LINEAR_X]) : m->expected;
+    m->rounded = shadow->op != OP_EMBEDDING ? add_tap(g, shadow->inputs[LINEAR_X]) : m->expected;
     m->scaled_row = ARENA_NEW(g->arena, float, m->rounded.width);
-    if (twin->op == OP_EMBEDDING || !twin->input_quant[LINEAR_X])
+    if (shadow->op == OP_EMBEDDING || !shadow->input_quant[LINEAR_X])
         return;
-    m->pre_scale = twin->input_quant[LINEAR_X]->pre_scale;
-    m->layer->has_range = input_threshold(twin, &m->layer->range);
+    m->pre_scale = shadow->input_quant[LINEAR_X]->pre_scale;
+    m->layer->has_range = input_threshold(shadow, &m->layer->range);
     const interval range = m->layer->range;
     const float half_step = (range.high - range.low) / (2 * ACTIVATION_MAX);
     m->kept = (interval){range.low - half_step, range.high + half_step};
 }
 
 /* What the result keeps goes in `a`, and the rest in the graph's arena. */
-static meter open_meter(arena *a, graph *g, twin_pair pair, bool histograms, layer_error *layer)
+static meter open_meter(arena *a, graph *g, shadow_pair pair, bool histograms, layer_error *layer)
 {
-    *layer = (layer_error){.node = arena_printf(a, "%s", pair.twin->name),
-                           .op = op_row_of(pair.twin->op)->name,
-                           .approach = layer_approach(pair.twin),
-                           .weights = count_weights(pair.twin)};
+    *layer = (layer_error){.node = arena_printf(a, "%s", pair.shadow->name),
+                           .op = op_row_of(pair.shadow->op)->name,
+                           .approach = layer_approach(pair.shadow),
+                           .weights = count_weights(pair.shadow)};
     meter m = {.layer = layer, .expected = add_tap(g, pair.expected)};
     m.got = add_tap(g, pair.got);
     /* A Conv's activation comes after its residual, so for it this is only nearly its own part. */
@@ -94,7 +94,7 @@ static meter open_meter(arena *a, graph *g, twin_pair pair, bool histograms, lay
     m.signal = ARENA_NEW(g->arena, double, m.expected.width);
     m.noise = ARENA_NEW(g->arena, double, m.expected.width);
     if (histograms)
-        add_histogram(a, g, pair.twin, &m);
+        add_histogram(a, g, pair.shadow, &m);
     return m;
 }
 
@@ -191,17 +191,17 @@ static qrt_status compare_in(arena *a, graph *g, const graph *changed,
                              const compare_options *options, const quantize_callbacks *callbacks,
                              layer_comparison *result, qrt_error *error)
 {
-    twin_list twins;
-    TRY(add_twins(g, changed, &twins, error));
-    *result = (layer_comparison){.unpaired = twins.unpaired};
-    comparer c = {g, ARENA_NEW(g->arena, meter, twins.pairs.count), .count = twins.pairs.count};
+    shadow_list shadows;
+    TRY(add_shadow_layers(g, changed, &shadows, error));
+    *result = (layer_comparison){.unpaired = shadows.unpaired};
+    comparer c = {g, ARENA_NEW(g->arena, meter, shadows.pairs.count), .count = shadows.pairs.count};
     if (c.count == 0)
         return QRT_OK;
     LIST_RESERVE(a, result->layers, c.count);
     result->layers.count = c.count;
     for (size_t i = 0; i < c.count; i++)
         c.meters[i] =
-            open_meter(a, g, twins.pairs.items[i], options->histograms, &result->layers.items[i]);
+            open_meter(a, g, shadows.pairs.items[i], options->histograms, &result->layers.items[i]);
     TRY(run_batches(&c, &options->session, callbacks, error));
     for (size_t i = 0; i < c.count; i++)
         TRY(finish_meter(g, &c.meters[i], error));

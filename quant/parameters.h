@@ -9,28 +9,28 @@
 /* The zero point of a symmetric grid, which is stored as int8 with none. */
 #define SYMMETRIC_ZERO_POINT 128
 
-typedef struct activation_grid {
+typedef struct activation_params {
     size_t channels;
     bool per_row, symmetric;
     float scale;            /* unless per_row */
     int32_t zero_point;     /* among 0 to 255 */
     const float *pre_scale; /* never zero, and negative where a channel is mirrored */
-} activation_grid;
+} activation_params;
 
 /* A pre-scale that changes nothing. */
 float *unit_factors(arena *a, size_t channels);
 
 /* The fixed grid that spans `range`, which holds zero and is that of the pre-scaled input. */
-activation_grid grid_spanning(interval range, bool symmetric, const float *pre_scale,
-                              size_t channels);
+activation_params params_spanning(interval range, bool symmetric, const float *pre_scale,
+                                  size_t channels);
 
 /* The scale that a row gets at run time, given the extremes of it when pre-scaled. */
 float run_time_scale(interval extremes, int32_t zero_point);
 
 /* Fills `scaled` with the pre-scaled row, and returns the scale that the row gets. */
-float grid_scale_row(const activation_grid *grid, const float *row, float *scaled);
+float params_scale_row(const activation_params *params, const float *row, float *scaled);
 
 /* All of it is made in `a`. */
-const qrt_quant *grid_annotation(arena *a, const activation_grid *grid);
+const qrt_quant *params_annotation(arena *a, const activation_params *params);
 
 #endif

@@ -24,9 +24,9 @@ typedef struct linear_group {
 } linear_group;
 
 typedef struct quantize_plan {
-    LIST(planned_layer) layers; /* in the graph's order */
-    LIST(linear_group) groups;  /* of the Linears that do not stay in float */
-    struct image_set *images;   /* set by calibration */
+    LIST(planned_layer) layers;     /* in the graph's order */
+    LIST(linear_group) groups;      /* of the Linears that do not stay in float */
+    struct conv_statistics *images; /* set by calibration */
 } quantize_plan;
 
 /* Fills in the plan, in `a`. Fails if a pattern matches nothing or no layer is left to quantize. */

@@ -16,7 +16,7 @@ typedef LIST(scheme *) scheme_list;
 struct quantizer {
     arena *arena;
     quantize_options options;
-    workshop workshop;
+    scheme_context scheme_context;
     quantize_plan plan;
     size_t samples;
     conv_shop convolutions;
@@ -44,14 +44,14 @@ qrt_status quantizer_create(arena *a, const graph *g, const quantize_options *op
     quantizer *q = *result = ARENA_NEW(a, quantizer, 1);
     *q = (quantizer){
         a, *options,
-        .workshop = {a, g,
-                     .tables = ARENA_NEW(a, const int8_constant *, 2 * (size_t)g->value_ids)}};
+        .scheme_context = {
+            a, g, .tables = ARENA_NEW(a, const int8_constant *, 2 * (size_t)g->value_ids)}};
     TRY(check_patterns(g, &options->tuned, error));
     TRY(plan_layers(a, g, &options->rules, &q->plan, error));
-    q->convolutions.workshop = &q->workshop;
+    q->convolutions.scheme_context = &q->scheme_context;
     q->known = ARENA_NEW(a, scheme_list, q->plan.groups.count);
     const size_t threads = options->session.threads ? options->session.threads : system_threads();
-    return pool_create(a, threads, NULL, &q->workshop.team, error);
+    return pool_create(a, threads, NULL, &q->scheme_context.team, error);
 }
 
 qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks, qrt_error *error)
@@ -70,8 +70,8 @@ qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks
     }
     if (!wanted || !callbacks->next_batch)
         return QRT_OK;
-    const calibration_setup setup = {q->workshop.graph, q->options.session, callbacks,
-                                     q->workshop.team,  &q->options.rules,  histograms};
+    const calibration_setup setup = {q->scheme_context.graph, q->options.session, callbacks,
+                                     q->scheme_context.team,  &q->options.rules,  histograms};
     return calibrate(q->arena, &setup, &q->plan, &q->samples, error);
 }
 
@@ -101,12 +101,12 @@ static bool same_scheme(const scheme *a, const scheme *b)
     return true;
 }
 
-static scheme *intern(quantizer *q, scheme_list *known, const scheme *draft)
+static scheme *intern(quantizer *q, scheme_list *known, const scheme *candidate)
 {
     for (size_t i = 0; i < known->count; i++)
-        if (same_scheme(known->items[i], draft))
+        if (same_scheme(known->items[i], candidate))
             return known->items[i];
-    scheme *s = arena_copy(q->arena, draft, sizeof *draft);
+    scheme *s = arena_copy(q->arena, candidate, sizeof *candidate);
     s->layers.items = arena_copy(q->arena, s->layers.items, s->layers.count * sizeof(scheme_layer));
     LIST_PUSH(q->arena, *known, s);
     return s;
@@ -117,7 +117,7 @@ static qrt_status add_schemes(quantizer *q, arena *scratch, const rule_list *rul
                               scheme_list *schemes, qrt_error *error)
 {
     const linear_group *group = &q->plan.groups.items[index];
-    LIST(scheme) drafts = {0};
+    LIST(scheme) candidates = {0};
     for (size_t i = 0; i < group->layers.count; i++) {
         const planned_layer *layer = group->layers.items[i];
         const layer_settings asked = settings_of(rules, layer->node);
@@ -126,17 +126,17 @@ static qrt_status add_schemes(quantizer *q, arena *scratch, const rule_list *rul
         const layer_settings settings = resolve_in_group(asked, group, layer);
         const char *need = unmet_need(&settings, group->statistics);
         if (need)
-            return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->workshop.graph->source,
+            return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->scheme_context.graph->source,
                         layer->node->name, need);
         size_t at = 0;
-        while (at < drafts.count && !same_settings(&drafts.items[at].settings, &settings))
+        while (at < candidates.count && !same_settings(&candidates.items[at].settings, &settings))
             at++;
-        if (at == drafts.count)
-            LIST_PUSH(scratch, drafts, (scheme){.group = group, .settings = settings});
-        LIST_PUSH(scratch, drafts.items[at].layers, (scheme_layer){.layer = layer});
+        if (at == candidates.count)
+            LIST_PUSH(scratch, candidates, (scheme){.group = group, .settings = settings});
+        LIST_PUSH(scratch, candidates.items[at].layers, (scheme_layer){.layer = layer});
     }
-    for (size_t i = 0; i < drafts.count; i++) {
-        scheme *s = intern(q, &q->known[index], &drafts.items[i]);
+    for (size_t i = 0; i < candidates.count; i++) {
+        scheme *s = intern(q, &q->known[index], &candidates.items[i]);
         LIST_PUSH(scratch, *schemes, s);
     }
     return QRT_OK;
@@ -168,7 +168,7 @@ static qrt_status settle_budget(application *app, qrt_error *error)
     for (size_t i = 0; i < all.count; i++) {
         if (!competes_for_budget(all.items[i]))
             continue;
-        TRY(scheme_analyse(&q->workshop, all.items[i], error));
+        TRY(scheme_analyse(&q->scheme_context, all.items[i], error));
         TRY(step_done(app, error));
     }
     q->granted = ARENA_NEW(q->arena, bool, q->plan.groups.count);
@@ -188,13 +188,15 @@ static qrt_status add_table(const application *app, const node *layer, int slot,
 {
     const int8_constant **table = &app->tables[layer->inputs[slot]->id];
     return *table ? QRT_OK
-                  : quantize_table(&app->quantizer->workshop, layer, slot, smoothed, table, error);
+                  : quantize_table(&app->quantizer->scheme_context, layer, slot, smoothed, table,
+                                   error);
 }
 
 static qrt_status make_tables(application *app, qrt_error *error)
 {
     const quantizer *q = app->quantizer;
-    app->tables = ARENA_NEW(app->scratch, const int8_constant *, q->workshop.graph->value_ids);
+    app->tables =
+        ARENA_NEW(app->scratch, const int8_constant *, q->scheme_context.graph->value_ids);
     for (size_t i = 0; i < app->schemes.count; i++) {
         const scheme *s = app->schemes.items[i];
         if (s->settings.smoothing == SMOOTHING_TIED)
@@ -215,15 +217,15 @@ static qrt_status settle_conv(const application *app, const node *conv, layer_se
                               qrt_error *error)
 {
     const quantizer *q = app->quantizer;
-    const image_set *images = q->plan.images;
+    const conv_statistics *images = q->plan.images;
     layer_settings asked = settings_of(&app->rules, conv);
-    if (images && !images_cover(images, conv))
+    if (images && !conv_statistics_cover(images, conv))
         asked.approach = APPROACH_WEIGHTS;
     const layer_settings settings = resolve_conv_settings(asked, conv, images);
     const char *need = unmet_need(
         &settings, images ? images->of_value[conv->inputs[CONV_X]->id]->statistics : NULL);
     if (need)
-        return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->workshop.graph->source,
+        return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->scheme_context.graph->source,
                     conv->name, need);
     *result = arena_copy(app->scratch, &settings, sizeof settings);
     return QRT_OK;
@@ -232,7 +234,7 @@ static qrt_status settle_conv(const application *app, const node *conv, layer_se
 static qrt_status make_convolutions(application *app, qrt_error *error)
 {
     quantizer *q = app->quantizer;
-    const graph *g = q->workshop.graph;
+    const graph *g = q->scheme_context.graph;
     layer_settings **settings = ARENA_NEW(app->scratch, layer_settings *, g->node_ids);
     for (size_t i = 0; i < q->plan.layers.count; i++) {
         const planned_layer *layer = &q->plan.layers.items[i];
@@ -261,7 +263,7 @@ static qrt_status prepare(application *app, const rule_list *more, qrt_error *er
     for (size_t i = 0; more && i < more->count; i++)
         LIST_PUSH(app->scratch, app->rules, more->items[i]);
     if (more)
-        TRY(check_patterns(q->workshop.graph, more, error));
+        TRY(check_patterns(q->scheme_context.graph, more, error));
     TRY(find_schemes(q, app->scratch, &app->rules, &app->schemes, error));
     app->total = app->schemes.count;
     for (size_t i = 0; i < q->plan.layers.count; i++)
@@ -272,7 +274,8 @@ static qrt_status prepare(application *app, const rule_list *more, qrt_error *er
     TRY(make_convolutions(app, error));
     for (size_t i = 0; i < app->schemes.count; i++) {
         scheme *s = app->schemes.items[i];
-        TRY(scheme_finish(&q->workshop, s, q->granted[s->group - q->plan.groups.items], error));
+        TRY(scheme_finish(&q->scheme_context, s, q->granted[s->group - q->plan.groups.items],
+                          error));
         TRY(step_done(app, error));
     }
     return QRT_OK;
@@ -323,7 +326,7 @@ qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more,
     application app = {q, arena_create(q->arena), .callbacks = callbacks};
     const qrt_status status = prepare(&app, more, error);
     if (status == QRT_OK) {
-        *result = graph_clone(a, q->workshop.graph);
+        *result = graph_clone(a, q->scheme_context.graph);
         write_result(&app, *result, report);
     }
     arena_destroy(app.scratch);

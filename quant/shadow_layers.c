@@ -158,8 +158,8 @@ static void leave_out_own_factors(arena *a, const node *layer, const node *partn
 
 /* The activation and the residual are the original's, and so is a bias that the partner lacks: a
  * file from another tool may keep those outside the layer. */
-static const node *add_twin(graph *g, const node *layer, const node *partner, const json_t *record,
-                            qrt_error *error)
+static const node *add_shadow_layer(graph *g, const node *layer, const node *partner,
+                                    const json_t *record, qrt_error *error)
 {
     value **inputs = arena_copy(g->arena, layer->inputs, layer->input_count * sizeof *inputs);
     for (int slot = 0; slot < layer->input_count; slot++) {
@@ -198,15 +198,16 @@ static value *result_times(graph *g, const node *n, const value *factors)
 
 /* The Mul after a smoothed table counts as part of its layer. One after a float table is the
  * model's own, and such a table is never smoothed. */
-static twin_pair pair_up(graph *g, const node *layer, const node *twin, const node *partner)
+static shadow_pair pair_up(graph *g, const node *layer, const node *shadow, const node *partner)
 {
     if (layer->op != OP_EMBEDDING || (is_float_table(layer, 0) && factors_after_lookup(layer)))
-        return (twin_pair){layer, twin, layer->outputs[0], twin->outputs[0]};
+        return (shadow_pair){layer, shadow, layer->outputs[0], shadow->outputs[0]};
     value *expected = result_times(g, layer, factors_after_lookup(layer));
-    return (twin_pair){layer, twin, expected, result_times(g, twin, factors_after_lookup(partner))};
+    return (shadow_pair){layer, shadow, expected,
+                         result_times(g, shadow, factors_after_lookup(partner))};
 }
 
-qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error *error)
+qrt_status add_shadow_layers(graph *g, const graph *changed, shadow_list *shadows, qrt_error *error)
 {
     arena *a = g->arena;
     const node_list ours = layers_of(a, g);
@@ -215,16 +216,16 @@ qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error
     pair_by_name(a, ours, theirs, partners);
     pair_the_rest(a, ours, theirs, partners);
     const json_t *record = recorded_units(a, changed);
-    *twins = (twin_list){0};
+    *shadows = (shadow_list){0};
     for (size_t i = 0; i < ours.count; i++) {
         if (!partners[i]) {
-            twins->unpaired++;
+            shadows->unpaired++;
             continue;
         }
-        const node *twin = add_twin(g, ours.items[i], partners[i], record, error);
-        if (!twin)
+        const node *shadow = add_shadow_layer(g, ours.items[i], partners[i], record, error);
+        if (!shadow)
             return FAIL_AT(error, QRT_INVALID, "%s", changed->source);
-        LIST_PUSH(a, twins->pairs, pair_up(g, ours.items[i], twin, partners[i]));
+        LIST_PUSH(a, shadows->pairs, pair_up(g, ours.items[i], shadow, partners[i]));
     }
     return QRT_OK;
 }

@@ -5,18 +5,19 @@
 #include "core/graph/graph.h"
 
 /* Both nodes are in the original's graph. */
-typedef struct twin_pair {
-    const node *layer, *twin;
+typedef struct shadow_pair {
+    const node *layer, *shadow;
     value *expected, *got; /* their results, with any smoothing of a table undone */
-} twin_pair;
+} shadow_pair;
 
-typedef struct twin_list {
-    LIST(twin_pair) pairs; /* in the graph's order */
+typedef struct shadow_list {
+    LIST(shadow_pair) pairs; /* in the graph's order */
     size_t unpaired;
-} twin_list;
+} shadow_list;
 
 /* After each layer of `g` that `changed` also has, adds a twin with the weights and annotations of
  * `changed`, which must outlast `g`. Nothing reads the twins yet. */
-qrt_status add_twins(graph *g, const graph *changed, twin_list *twins, qrt_error *error);
+qrt_status add_shadow_layers(graph *g, const graph *changed, shadow_list *shadows,
+                             qrt_error *error);
 
 #endif

@@ -52,7 +52,7 @@ static qrt_status keep_channels_last(graph *g, qrt_error *error)
 
 qrt_status graph_simplify(graph *g, qrt_error *error)
 {
-    static const rewrite_rule rules[] = {SIMPLIFY,           arrange_roundings,
+    static const rewrite_rule rules[] = {SIMPLIFY,           arrange_qdq_pairs,
                                          look_up_by_head,    pick_before_transpose,
                                          drop_whole_scatter, NULL};
     graph_sweep(g);
@@ -84,7 +84,7 @@ qrt_status graph_optimize(graph *g, qrt_error *error)
 qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
 {
     static const rewrite_rule phases[][MAX_RULES + 1] = {
-        {SIMPLIFY, arrange_roundings, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
+        {SIMPLIFY, arrange_qdq_pairs, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
          fuse_attention},
         {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue, fold_norm_into_linear,
          CONVOLUTIONS},

@@ -19,7 +19,7 @@ bool shrink_uniform_flags(builder *b, node *n);
 bool sink_expand(builder *b, node *n);
 bool look_up_by_head(builder *b, node *n);
 bool drop_whole_scatter(builder *b, node *n);
-bool arrange_roundings(builder *b, node *n);
+bool arrange_qdq_pairs(builder *b, node *n);
 bool fuse_gelu(builder *b, node *n);
 bool fuse_layer_norm(builder *b, node *n);
 bool fuse_rms_norm(builder *b, node *n);

@@ -18,14 +18,14 @@
 #define HOPELESS 4.0 /* slower by this much even for sharing the cores with the requests */
 enum { MIN_ROUNDS = 2, MAX_ROUNDS = 50, LINE_BYTES = 4096, SECONDS_IN_DAY = 24 * 60 * 60 };
 
-struct explorer {
+struct auto_selection {
     engine *engine;
     atomic_uint_fast64_t nanoseconds;
     atomic_bool begun, stopping;
 
     /* From here on, set by the thread that begins the search and then used by the search alone. */
     arena *arena;
-    job **jobs; /* one for each stream */
+    run_state **jobs; /* one for each stream */
     double request_seconds;
     pthread_t thread;
     qrt_team *own_team, *drivers; /* a stream's worth of threads; one thread for each stream */
@@ -100,7 +100,7 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_searches);
 }
 
-static bool must_stop(const explorer *x)
+static bool must_stop(const auto_selection *x)
 {
     return x->stopping || exiting;
 }
@@ -108,7 +108,7 @@ static bool must_stop(const explorer *x)
 /* ---- Remembering ---- */
 
 /* What is being asked: this model, on inputs of about this size, among these candidates. */
-static const char *question(const explorer *x)
+static const char *question(const auto_selection *x)
 {
     const engine *e = x->engine;
     int64_t elements = 1;
@@ -124,7 +124,7 @@ static const char *question(const explorer *x)
 
 /* A verdict holds until the plugins change or the machine restarts, as it does for new hardware.
  * A new driver cannot be seen without loading it, so no verdict outlasts the day. */
-static qrt_status circumstances(const explorer *x, const char **text, qrt_error *error)
+static qrt_status circumstances(const auto_selection *x, const char **text, qrt_error *error)
 {
     const char *plugins = NULL;
     TRY(plugins_signature(x->arena, &plugins, error));
@@ -138,7 +138,7 @@ static qrt_status circumstances(const explorer *x, const char **text, qrt_error 
 }
 
 /* An entry is the circumstances, then the winner's name. */
-static const char *recall(const explorer *x, const char *key, const char *context)
+static const char *recall(const auto_selection *x, const char *key, const char *context)
 {
     size_t size = 0;
     char *entry = cache_load(key, &size);
@@ -151,7 +151,7 @@ static const char *recall(const explorer *x, const char *key, const char *contex
 /* ---- Timing ---- */
 
 typedef struct heat {
-    const explorer *explorer;
+    const auto_selection *auto_selection;
     const candidate *candidate;
     atomic_bool failed;
 } heat;
@@ -161,20 +161,20 @@ static void run_on_stream(void *context, size_t index)
     heat *r = context;
     bool device_failed = false;
     qrt_error why;
-    qrt_team *team = r->explorer->engine->streams->streams[index].team;
+    qrt_team *team = r->auto_selection->engine->streams->streams[index].team;
     qrt_status status = pool_start(team, &why); /* a forked child may not have used this stream */
     if (status == QRT_OK)
-        status = executor_run(r->candidate->lanes[index].executors[0], r->explorer->jobs[index],
-                              team, &device_failed, &why);
+        status = executor_run(r->candidate->lanes[index].executors[0],
+                              r->auto_selection->jobs[index], team, &device_failed, &why);
     if (status != QRT_OK && !atomic_exchange(&r->failed, true) && device_failed)
         log_warning("AUTO: %s", why.message);
 }
 
 /* The best time for every stream to do one request, which is the latency when there is one stream
  * and the inverse of the throughput otherwise. Hold all the streams. */
-static double time_rounds(const explorer *x, const candidate *c)
+static double time_rounds(const auto_selection *x, const candidate *c)
 {
-    heat r = {.explorer = x, .candidate = c};
+    heat r = {.auto_selection = x, .candidate = c};
     double best = INFINITY;
     double begin = system_seconds();
     for (int i = 0; i < MAX_ROUNDS && !r.failed; i++) {
@@ -189,7 +189,7 @@ static double time_rounds(const explorer *x, const candidate *c)
 
 /* Compiles, and runs beside the requests on an executor of its own: once for whatever the device
  * leaves until its first run, and once for a rough time. Returns infinity on failure. */
-static double warm_up(explorer *x, candidate *c)
+static double warm_up(auto_selection *x, candidate *c)
 {
     qrt_error why;
     qrt_status status = candidate_compile(x->engine, c, x->own_team, &why);
@@ -213,7 +213,7 @@ static double warm_up(explorer *x, candidate *c)
     return INFINITY;
 }
 
-static bool beats(explorer *x, const candidate *challenger, const candidate *incumbent)
+static bool beats(auto_selection *x, const candidate *challenger, const candidate *incumbent)
 {
     double theirs = time_rounds(x, incumbent);
     double ours = time_rounds(x, challenger);
@@ -225,7 +225,7 @@ static bool beats(explorer *x, const candidate *challenger, const candidate *inc
 }
 
 /* Requests wait while the two are timed, so a hopeless challenger is turned away before that. */
-static void challenge(explorer *x, candidate *c, bool known_winner)
+static void challenge(auto_selection *x, candidate *c, bool known_winner)
 {
     engine *e = x->engine;
     double rough = warm_up(x, c);
@@ -245,7 +245,7 @@ static void challenge(explorer *x, candidate *c, bool known_winner)
 
 /* ---- The search ---- */
 
-static qrt_status add_every_device(explorer *x, qrt_error *error)
+static qrt_status add_every_device(auto_selection *x, qrt_error *error)
 {
     arena *briefly = arena_create(x->arena);
     device_list list;
@@ -264,7 +264,7 @@ static qrt_status add_every_device(explorer *x, qrt_error *error)
 }
 
 /* Loads the candidate's driver first, so that await_searches runs before the driver's handlers. */
-static void try_candidate(explorer *x, candidate *c, bool known_winner)
+static void try_candidate(auto_selection *x, candidate *c, bool known_winner)
 {
     x->inconclusive |= c && c->failed && c->device;
     if (!c || c == x->engine->current || c->failed || c->spare || must_stop(x))
@@ -279,7 +279,7 @@ static void try_candidate(explorer *x, candidate *c, bool known_winner)
 
 static qrt_status search(void *context, qrt_error *error)
 {
-    explorer *x = context;
+    auto_selection *x = context;
     engine *e = x->engine;
     const char *key = question(x);
     const char *around = NULL;
@@ -319,20 +319,20 @@ static void *search_thread(void *x)
 }
 
 typedef struct beginning {
-    explorer *explorer;
-    const job *job;
+    auto_selection *auto_selection;
+    const run_state *run;
 } beginning;
 
 static qrt_status begin_search(void *context, qrt_error *error)
 {
     const beginning *b = context;
-    explorer *x = b->explorer;
+    auto_selection *x = b->auto_selection;
     const engine *e = x->engine;
     x->arena = arena_create(NULL);
-    x->request_seconds = b->job->seconds;
-    x->jobs = ARENA_NEW(x->arena, job *, e->streams->count);
+    x->request_seconds = b->run->seconds;
+    x->jobs = ARENA_NEW(x->arena, run_state *, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
-        x->jobs[i] = job_copy(x->arena, e->graphs.items[0], b->job);
+        x->jobs[i] = run_state_copy(x->arena, e->graphs.items[0], b->run);
     atexit(await_searches);
     count_search(+1);
     qrt_status status = thread_start(&x->thread, search_thread, x, error);
@@ -342,7 +342,7 @@ static qrt_status begin_search(void *context, qrt_error *error)
     return status;
 }
 
-void explorer_observe(explorer *x, const job *j)
+void auto_selection_observe(auto_selection *x, const run_state *j)
 {
     if (!x || x->begun)
         return;
@@ -356,7 +356,7 @@ void explorer_observe(explorer *x, const job *j)
 
 static void stop_search(void *resource)
 {
-    explorer *x = resource;
+    auto_selection *x = resource;
     x->stopping = true;
     if (x->has_thread) {
         x->jobs[0]->cancelled = true;
@@ -365,20 +365,20 @@ static void stop_search(void *resource)
     arena_destroy(x->arena);
 }
 
-explorer *explorer_create(arena *a, engine *e)
+auto_selection *auto_selection_create(arena *a, engine *e)
 {
     size_t asked_for = 0;
     for (size_t i = 0; i < e->candidate_count; i++)
         asked_for += !e->candidates[i].spare;
     if (!e->open_ended && asked_for < 2)
         return NULL;
-    explorer *x = ARENA_NEW(a, explorer, 1);
+    auto_selection *x = ARENA_NEW(a, auto_selection, 1);
     x->engine = e;
     arena_defer(a, stop_search, x);
     return x;
 }
 
-void explorer_after_fork(explorer *x)
+void auto_selection_after_fork(auto_selection *x)
 {
     if (!x)
         return;

@@ -6,17 +6,17 @@
 
 #include "core/runtime/engine.h"
 
-typedef struct explorer explorer;
+typedef struct auto_selection auto_selection;
 
 /* NULL if there is nothing to choose from. Destroying `a` stops the search, and waits for a
  * compile that is under way. */
-explorer *explorer_create(arena *a, engine *e);
+auto_selection *auto_selection_create(arena *a, engine *e);
 
 /* Counts a finished job's work, and may start the search on a copy of its inputs. Thread-safe, and
  * never unwinds. Accepts NULL. */
-void explorer_observe(explorer *x, const job *j);
+void auto_selection_observe(auto_selection *x, const run_state *j);
 
 /* In a forked child: a search that had begun is over. Accepts NULL. */
-void explorer_after_fork(explorer *x);
+void auto_selection_after_fork(auto_selection *x);
 
 #endif

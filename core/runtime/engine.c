@@ -60,8 +60,8 @@ static qrt_status open_and_compile(void *context, qrt_error *error)
     }
     c->compiled = arena_create(c->arena);
     for (size_t i = 0; i < e->graphs.count; i++)
-        TRY(plan_compile(c->compiled, e->graphs.items[i], c->device, !e->only, call->team,
-                         &c->plans[i], error));
+        TRY(execution_plan_compile(c->compiled, e->graphs.items[i], c->device, !e->only, call->team,
+                                   &c->plans[i], error));
     c->lanes = ARENA_NEW(c->compiled, lane, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
         fill_lane(e, c, &c->lanes[i]);
@@ -199,7 +199,7 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
 
 /* ---- Running ---- */
 
-static void warn_of_slow_ops(engine *e, const plan *p, const job *j)
+static void warn_of_slow_ops(engine *e, const execution_plan *p, const run_state *j)
 {
     if (e->only || e->quiet || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds)
         return;
@@ -239,7 +239,7 @@ static void hand_over(engine *e, const bool *tried, candidate *from, candidate *
     atomic_compare_exchange_strong(&e->current, &from, to);
 }
 
-qrt_status station_run(station *at, size_t graph_index, job *j, qrt_error *error)
+qrt_status lease_run(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error)
 {
     executor *runner = at->candidate->lanes[at->stream->index].executors[graph_index];
     TRY(executor_run(runner, j, at->stream->team, &at->device_failed, error));
@@ -247,29 +247,29 @@ qrt_status station_run(station *at, size_t graph_index, job *j, qrt_error *error
     return QRT_OK;
 }
 
-qrt_status station_reserve(station *at, size_t graph_index, job *j, qrt_error *error)
+qrt_status lease_reserve(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error)
 {
     executor *runner = at->candidate->lanes[at->stream->index].executors[graph_index];
     return executor_reserve(runner, j, at->stream->team, &at->device_failed, error);
 }
 
 typedef struct performance {
-    station_work work;
+    lease_work work;
     void *context;
-    station station;
+    stream_lease lease;
 } performance;
 
 static qrt_status perform(void *context, qrt_error *error)
 {
     performance *p = context;
-    TRY(pool_start(p->station.stream->team, error));
-    const lane *l = &p->station.candidate->lanes[p->station.stream->index];
+    TRY(pool_start(p->lease.stream->team, error));
+    const lane *l = &p->lease.candidate->lanes[p->lease.stream->index];
     for (size_t i = 0; i < l->resident_count; i++)
         resident_forget(&l->residents[i]);
-    return p->work(p->context, &p->station, error);
+    return p->work(p->context, &p->lease, error);
 }
 
-qrt_status engine_perform(engine *e, station_work work, void *context, qrt_error *error)
+qrt_status engine_perform(engine *e, lease_work work, void *context, qrt_error *error)
 {
     stream *s = stream_acquire(e->streams);
     bool tried[MAX_CANDIDATES] = {0};
@@ -281,18 +281,18 @@ qrt_status engine_perform(engine *e, station_work work, void *context, qrt_error
         status = guarded(perform, &p, &why);
         if (status == QRT_OK && c != first)
             hand_over(e, tried, first, c);
-        c = p.station.device_failed && e->automatic ? fail_over(e, c, tried, s, &why) : NULL;
+        c = p.lease.device_failed && e->automatic ? fail_over(e, c, tried, s, &why) : NULL;
     }
     stream_release(e->streams, s);
     return status == QRT_OK ? QRT_OK : FAIL(error, status, "%s", why.message);
 }
 
-static qrt_status run_once(void *j, station *at, qrt_error *error)
+static qrt_status run_once(void *j, stream_lease *at, qrt_error *error)
 {
-    return station_run(at, 0, j, error);
+    return lease_run(at, 0, j, error);
 }
 
-qrt_status engine_run(engine *e, job *j, qrt_error *error)
+qrt_status engine_run(engine *e, run_state *j, qrt_error *error)
 {
     return engine_perform(e, run_once, j, error);
 }

@@ -30,7 +30,7 @@ typedef struct candidate {
     arena *arena;         /* a root of its own, since any thread may compile */
     const device *device;
     arena *compiled; /* holds the plans and the lanes; NULL while there are none */
-    const plan *plans[MAX_GRAPHS];
+    const execution_plan *plans[MAX_GRAPHS];
     lane *lanes; /* by stream */
     atomic_bool failed;
 } candidate;
@@ -54,25 +54,25 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
                          engine **created, qrt_error *error);
 
 /* A stream on a candidate, held for some runs that belong together. */
-typedef struct station {
+typedef struct stream_lease {
     engine *engine;
     candidate *candidate;
     stream *stream;
     bool device_failed;
-} station;
+} stream_lease;
 
-typedef qrt_status (*station_work)(void *context, station *at, qrt_error *error);
+typedef qrt_status (*lease_work)(void *context, stream_lease *at, qrt_error *error);
 
 /* Does `work` on a free stream, whose residents start with no content. If the device fails, AUTO
  * does it again from the start on another. Thread-safe; `work` may unwind, but this never does. */
-qrt_status engine_perform(engine *e, station_work work, void *context, qrt_error *error);
+qrt_status engine_perform(engine *e, lease_work work, void *context, qrt_error *error);
 
 /* As executor_run and executor_reserve, for one of the engine's graphs. */
-qrt_status station_run(station *at, size_t graph_index, job *j, qrt_error *error);
-qrt_status station_reserve(station *at, size_t graph_index, job *j, qrt_error *error);
+qrt_status lease_run(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error);
+qrt_status lease_reserve(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error);
 
 /* Performs one run of the first graph. */
-qrt_status engine_run(engine *e, job *j, qrt_error *error);
+qrt_status engine_run(engine *e, run_state *j, qrt_error *error);
 
 /* For one thread at a time. `name` is borrowed. Returns NULL when the list is full. */
 candidate *engine_add_candidate(engine *e, const char *name);

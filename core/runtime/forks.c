@@ -29,7 +29,7 @@ static void in_child(void)
         requests_after_fork(s);
         if (s->closing)
             continue;
-        explorer_after_fork(s->explorer);
+        auto_selection_after_fork(s->auto_selection);
         stepper_after_fork(s->stepper);
         engine_after_fork(s->engine);
     }

@@ -9,7 +9,7 @@ typedef enum request_state { IDLE, QUEUED, RUNNING } request_state;
 struct qrt_request {
     qrt_session *session;
     arena *arena;
-    job *job;
+    run_state *run;
     const decoding_driver *driver;
     qrt_tensor *outputs;
     bool has_outputs;
@@ -53,7 +53,8 @@ static qrt_status build_request(void *context, qrt_error *error)
     qrt_request *r = c->request = ARENA_NEW(c->arena, qrt_request, 1);
     r->session = c->session;
     r->arena = c->arena;
-    r->job = job_create(c->arena, c->session->engine->graphs.items[0], c->session->profile_rows);
+    r->run =
+        run_state_create(c->arena, c->session->engine->graphs.items[0], c->session->profile_rows);
     r->outputs = ARENA_NEW(c->arena, qrt_tensor, c->session->outputs.count);
     return QRT_OK;
 }
@@ -107,7 +108,7 @@ static bool is_settled(const qrt_request *r)
 /* Takes no lock, since a signal handler may call it. */
 void qrt_request_cancel(qrt_request *request)
 {
-    request->job->cancelled = true;
+    request->run->cancelled = true;
     request->session->has_cancelled = true;
 }
 
@@ -165,8 +166,8 @@ static qrt_status check_input(const qrt_tensor *wanted, const qrt_tensor *given,
 static qrt_status refuse_own_output(const qrt_request *r, const char *name, const void *data,
                                     qrt_error *error)
 {
-    for (size_t i = 0; i < r->job->output_count; i++) {
-        const job_output *output = &r->job->outputs[i];
+    for (size_t i = 0; i < r->run->output_count; i++) {
+        const run_state_output *output = &r->run->outputs[i];
         if (output->tensor.data &&
             (uintptr_t)data - (uintptr_t)output->tensor.data < output->capacity)
             return FAIL(error, QRT_INVALID,
@@ -196,7 +197,7 @@ qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_typ
     qrt_status status =
         request->state == IDLE ? refuse_own_output(request, name, data, error) : fail_busy(error);
     if (status == QRT_OK)
-        request->job->inputs[index] = given;
+        request->run->inputs[index] = given;
     pthread_mutex_unlock(&s->lock);
     return status;
 }
@@ -210,8 +211,8 @@ const qrt_tensor *qrt_request_output(const qrt_request *request, size_t index)
 
 size_t request_profile(const qrt_request *request, const profile_row **rows)
 {
-    *rows = request->job->profile;
-    return request->job->profile_count;
+    *rows = request->run->profile;
+    return request->run->profile_count;
 }
 
 /* ---- Running ---- */
@@ -222,27 +223,27 @@ static qrt_status run_job(qrt_request *r)
     if (!s->stepper != !r->driver)
         return FAIL(&r->error, QRT_INVALID, "the session was opened to %s",
                     s->stepper ? "generate text" : "run on tensors");
-    return s->stepper ? stepper_run(s->stepper, r->job, r->driver, &r->error)
-                      : engine_run(s->engine, r->job, &r->error);
+    return s->stepper ? stepper_run(s->stepper, r->run, r->driver, &r->error)
+                      : engine_run(s->engine, r->run, &r->error);
 }
 
 /* Called and returns with the lock held, but runs without it. Leaves the request idle. */
 static void execute(qrt_request *r)
 {
     qrt_session *s = r->session;
-    bool dropped = s->closing || r->job->cancelled;
+    bool dropped = s->closing || r->run->cancelled;
     r->state = RUNNING;
     s->running++;
     pthread_mutex_unlock(&s->lock);
 
     qrt_status status = dropped ? FAIL(&r->error, QRT_CANCELLED, "cancelled") : run_job(r);
     for (size_t i = 0; status == QRT_OK && i < s->outputs.count; i++) {
-        const tensor *t = &r->job->outputs[i].tensor;
+        const tensor *t = &r->run->outputs[i].tensor;
         r->outputs[i] = (qrt_tensor){
             s->outputs.items[i].name, t->type, (size_t)t->rank, t->shape, t->data, NULL};
     }
     if (status == QRT_OK)
-        explorer_observe(s->explorer, r->job);
+        auto_selection_observe(s->auto_selection, r->run);
 
     pthread_mutex_lock(&s->lock);
     r->has_outputs = status == QRT_OK;
@@ -276,7 +277,7 @@ qrt_status qrt_request_run(qrt_request *request, qrt_error *error)
     if (status == QRT_OK && s->closing)
         status = fail_closed(error);
     if (status == QRT_OK) {
-        request->job->cancelled = false;
+        request->run->cancelled = false;
         execute(request);
         status = latest_result(request, error);
     }
@@ -337,7 +338,7 @@ static void advance_cancelled(qrt_session *s)
         return;
     for (qrt_request *r = TAILQ_FIRST(&s->queue), *next; r; r = next) {
         next = TAILQ_NEXT(r, in_queue);
-        if (r->job->cancelled) {
+        if (r->run->cancelled) {
             TAILQ_REMOVE(&s->queue, r, in_queue);
             TAILQ_INSERT_HEAD(&s->queue, r, in_queue);
         }
@@ -388,7 +389,7 @@ qrt_status qrt_request_start(qrt_request *request, qrt_callback callback, void *
     pthread_mutex_lock(&s->lock);
     qrt_status status = admit(request, error);
     if (status == QRT_OK) {
-        request->job->cancelled = false;
+        request->run->cancelled = false;
         request->callback = callback;
         request->user = user;
         request->state = QUEUED;
@@ -429,8 +430,8 @@ void requests_shut_down(qrt_session *session)
 static void end_at_fork(qrt_request *r)
 {
     /* A run may have been between freeing an output and replacing it. */
-    for (size_t i = 0; r->state == RUNNING && i < r->job->output_count; i++)
-        r->job->outputs[i] = (job_output){0};
+    for (size_t i = 0; r->state == RUNNING && i < r->run->output_count; i++)
+        r->run->outputs[i] = (run_state_output){0};
     r->state = IDLE;
     r->has_outputs = false;
     r->status = FAIL(&r->error, QRT_CANCELLED,

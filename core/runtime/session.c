@@ -59,7 +59,7 @@ static qrt_status compile_to_run(qrt_session *s, graph *g, const session_options
         TRY(skip_padding(g, options->padded_outputs_unspecified, error));
     const engine_graphs one = {.items = {graph_freeze(g, options->only != NULL)}, .count = 1};
     TRY(engine_create(s->working, &one, options, &s->engine, error));
-    s->explorer = options->one_device ? NULL : explorer_create(s->working, s->engine);
+    s->auto_selection = options->one_device ? NULL : auto_selection_create(s->working, s->engine);
     return QRT_OK;
 }
 

@@ -16,7 +16,7 @@ struct qrt_session {
     LIST(qrt_tensor) inputs, outputs;
     engine *engine;
     stepper *stepper; /* NULL unless the session generates */
-    explorer *explorer;
+    auto_selection *auto_selection;
     size_t stream_count, queue_limit;
     size_t profile_rows;       /* 0 for no profile */
     atomic_bool has_cancelled; /* a request, since the queue was last put in order */

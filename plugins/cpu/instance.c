@@ -54,7 +54,7 @@ static bool place_slots(instance *in, const int64_t *capacity, size_t threads, q
         const slot *s = &p->slots[id];
         if (is_planned(p, id))
             blocks[count++] = (qrt_block){
-                .bytes = (size_t)capacity[s->count] / s->unit * s->unit_bytes + CODE_SLACK,
+                .bytes = (size_t)capacity[s->count] / s->unit * s->unit_bytes + QUANTIZED_SLACK,
                 .first = s->first_step,
                 .last = s->last_step};
     }

@@ -83,7 +83,7 @@ slot_id lower_values(lowering *l, const qrt_operand *operand)
 static void start_coding(lowering *l, coding *c)
 {
     const tile_set *tiles = l->program->device->isa.kernels->tiles;
-    const size_t code_bytes = tiles->code_bytes;
+    const size_t quantized_bytes = tiles->quantized_bytes;
     float *multipliers = lower_floats(l, c->quant->pre_scale, c->width, 1);
     for (size_t i = 0; multipliers && i < c->width; i++)
         multipliers[i] /= fixed_scale(c->quant);
@@ -91,14 +91,14 @@ static void start_coding(lowering *l, coding *c)
     /* Room for a row's scale also keeps rows of 2^n codes from all sharing a set of the cache. */
     c->quantizer = (quantizer){
         .multipliers = multipliers,
-        .zero_point = per_run ? tiles->code_offset + 1 : code_zero_point(c->quant),
+        .zero_point = per_run ? tiles->quantized_offset + 1 : quantized_zero_point(c->quant),
         .per_row = per_run || c->quant->granularity == QRT_PER_ROW,
         .per_run = per_run,
-        .stride = round_up(c->width * code_bytes + sizeof(float) + per_run, CACHE_LINE)};
+        .stride = round_up(c->width * quantized_bytes + sizeof(float) + per_run, CACHE_LINE)};
     if (c->dense)
-        c->quantizer.stride = c->width * code_bytes;
-    const slot codes = {.count = c->count, .unit = c->width, .unit_bytes = c->quantizer.stride};
-    c->slot = use_slot(l, c->slot ? c->slot : add_slot(l, codes));
+        c->quantizer.stride = c->width * quantized_bytes;
+    const slot quantized = {.count = c->count, .unit = c->width, .unit_bytes = c->quantizer.stride};
+    c->slot = use_slot(l, c->slot ? c->slot : add_slot(l, quantized));
 }
 
 /* An image may have very few channels, and a window reads neighbouring pixels as one run. */
@@ -114,7 +114,7 @@ static bool serves(const coding *c, const qrt_operand *input)
     return c->slot && c->quant == input->quant && c->width == fixed_width(input);
 }
 
-coding lower_codes(lowering *l, const qrt_operand *input)
+coding lower_quantized(lowering *l, const qrt_operand *input)
 {
     demand unshared = {0};
     demand *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
@@ -143,7 +143,7 @@ void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *ou
         l->demands[output->buffer].slot = l->demands[input->buffer].slot;
 }
 
-void lower_codes_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output)
+void lower_quantized_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output)
 {
     if (input->buffer < 0 || l->program->partition->buffers[input->buffer]->last_node != l->node)
         return;
@@ -153,22 +153,23 @@ void lower_codes_in_place(lowering *l, const qrt_operand *input, const qrt_opera
         to->slot = from->slot;
 }
 
-outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool whole_rows)
+step_output lower_output(lowering *l, const qrt_operand *output, size_t width, bool whole_rows)
 {
     demand *d = &l->demands[output->buffer];
-    outlet o = {.width = width};
+    step_output o = {.width = width};
     if (d->first.quant && d->first.width == width && d->first.quant->granularity != QRT_PER_RUN &&
         (whole_rows || d->first.quant->granularity != QRT_PER_ROW)) {
         coding *whole = d->first.within ? d->first.within : &d->first;
         start_coding(l, whole);
-        o.codes = d->first.slot = whole->slot;
-        o.code_offset = d->first.column * l->program->device->isa.kernels->tiles->code_bytes;
+        o.quantized = d->first.slot = whole->slot;
+        o.quantized_offset =
+            d->first.column * l->program->device->isa.kernels->tiles->quantized_bytes;
         o.quantizer = whole->quantizer;
         /* A part of a Concat has the multipliers of its own columns. */
         if (o.quantizer.multipliers)
             o.quantizer.multipliers += d->first.column;
     }
-    if (d->values || !o.codes)
+    if (d->values || !o.quantized)
         o.values = lower_values(l, output);
     return o;
 }

@@ -55,11 +55,11 @@ void *lower_alloc(lowering *l, size_t bytes);
 float *lower_floats(lowering *l, const void *from, size_t count, float absent);
 
 /* Lets the output overwrite `input`, which is as large, if no later node reads that. It is then
- * already in the cache of the thread that writes it. Call it before lower_outlet. */
+ * already in the cache of the thread that writes it. Call it before lower_output. */
 void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
 
-/* The same for the codes of an input, which lower_codes has given, and those of the output. */
-void lower_codes_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
+/* The same for the codes of an input, which lower_quantized has given, and those of the output. */
+void lower_quantized_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
 
 /* The codes that `reader` wants of an annotated input, before they have a slot. */
 coding coding_for(const qrt_node *reader, const qrt_operand *input);
@@ -70,11 +70,11 @@ coding coding_for(const qrt_node *reader, const qrt_operand *input);
 slot_id lower_values(lowering *l, const qrt_operand *operand);
 
 /* An annotated input's codes. May add a step, so call it before the other two. */
-coding lower_codes(lowering *l, const qrt_operand *input);
+coding lower_quantized(lowering *l, const qrt_operand *input);
 
 /* The wanted forms of an output whose producer writes rows of `width`. Only one that has
  * `whole_rows` at hand can give them scales of their own. */
-outlet lower_outlet(lowering *l, const qrt_operand *output, size_t width, bool whole_rows);
+step_output lower_output(lowering *l, const qrt_operand *output, size_t width, bool whole_rows);
 
 /* Records that the step about to be added also uses a slot, or slot 0, of the one before. */
 void lower_prolong(lowering *l, slot_id id);
@@ -113,9 +113,9 @@ static inline int32_t zero_point_at(const qrt_quant *quant, size_t index)
 }
 
 /* The zero point of an activation's codes. */
-static inline int32_t code_zero_point(const qrt_quant *quant)
+static inline int32_t quantized_zero_point(const qrt_quant *quant)
 {
-    return zero_point_at(quant, 0) + (quant->type == QRT_I8 ? SIGNED_CODE_OFFSET : 0);
+    return zero_point_at(quant, 0) + (quant->type == QRT_I8 ? SIGNED_QUANTIZED_OFFSET : 0);
 }
 
 /* The fixed part of an activation's scale. */

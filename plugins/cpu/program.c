@@ -74,16 +74,16 @@ static void note_demand(demand *d, const qrt_node *reader, const qrt_operand *in
 static void note_parts(const lowering *l, const qrt_node *concat)
 {
     demand *whole = &l->demands[concat->outputs[0]->buffer];
-    coding *codes = &whole->first;
-    const bool in_place = !whole->values && (codes->dense || codes->within) &&
-                          codes->width == fixed_width(concat->outputs[0]);
-    for (size_t i = 0, column = codes->column; i < concat->input_count; i++) {
+    coding *quantized = &whole->first;
+    const bool in_place = !whole->values && (quantized->dense || quantized->within) &&
+                          quantized->width == fixed_width(concat->outputs[0]);
+    for (size_t i = 0, column = quantized->column; i < concat->input_count; i++) {
         const qrt_operand *input = concat->inputs[i];
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no input of a Concat is absent */
         demand unshared = {0}, *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
         if (in_place && !d->first.quant)
-            d->first = (coding){codes->quant, fixed_width(input), .column = column,
-                                .within = codes->within ? codes->within : codes};
+            d->first = (coding){quantized->quant, fixed_width(input), .column = column,
+                                .within = quantized->within ? quantized->within : quantized};
         else
             d->values = true;
         column += fixed_width(input);

@@ -34,12 +34,12 @@ typedef struct slot {
 } slot;
 
 /* A sink, before its slots have addresses. */
-typedef struct outlet {
+typedef struct step_output {
     size_t width;
-    slot_id values, codes;
-    size_t code_offset; /* in bytes, of the first row within its slot */
+    slot_id values, quantized;
+    size_t quantized_offset; /* in bytes, of the first row within its slot */
     quantizer quantizer;
-} outlet;
+} step_output;
 
 typedef struct step step;
 struct step {
@@ -82,11 +82,11 @@ static inline size_t extent(const worker *w, qrt_dim dim)
     return (size_t)w->extents[dim];
 }
 
-static inline sink open_outlet(const worker *w, const outlet *o)
+static inline sink open_output(const worker *w, const step_output *o)
 {
-    uint8_t *codes = w->addresses[o->codes];
-    return (sink){o->width, w->addresses[o->values], codes ? codes + o->code_offset : NULL,
-                  o->quantizer};
+    uint8_t *quantized = w->addresses[o->quantized];
+    return (sink){o->width, w->addresses[o->values],
+                  quantized ? quantized + o->quantized_offset : NULL, o->quantizer};
 }
 
 #endif

@@ -60,7 +60,7 @@ static qrt_status open_request(arena *a, calibration *c, session_options options
     graph *tapped = clone_with_taps(a, c);
     const size_t count = tapped->outputs.count;
     c->packed = ARENA_NEW(a, bool, count);
-    TRY(images_tap(c->plan->images, tapped, error));
+    TRY(conv_statistics_tap(c->plan->images, tapped, error));
     c->slots = tapped->outputs.count;
     if (c->batch.mask && !options.keep_padding) {
         relax_attention(tapped);
@@ -174,7 +174,7 @@ static void finish_group(void *context, size_t index)
 static qrt_status finish_statistics(calibration *c, qrt_team *team, qrt_error *error)
 {
     parallel_for(team, c->plan->groups.count, finish_group, c);
-    bool any = images_finish(c->plan->images);
+    bool any = conv_statistics_finish(c->plan->images);
     for (size_t i = 0; i < c->plan->groups.count; i++) {
         linear_group *group = &c->plan->groups.items[i];
         if (group->statistics->rows == 0)
@@ -217,7 +217,7 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);
         const image_batch images = {c->request, &c->batch, c->first_sample, c->all_samples};
-        TRY(images_add_batch(c->plan->images, c->graph, &images, setup->team, error));
+        TRY(conv_statistics_add_batch(c->plan->images, c->graph, &images, setup->team, error));
         TRY(check_finite(c, error));
         evict_tables(c->graph);
         *samples = c->first_sample += c->batch.samples;
@@ -265,7 +265,7 @@ static void start_statistics(arena *a, const calibration *c, const calibration_s
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error)
 {
-    plan->images = images_create(a, setup->graph, setup->rules, setup->histograms, plan);
+    plan->images = conv_statistics_create(a, setup->graph, setup->rules, setup->histograms, plan);
     arena *pass = arena_create(a);
     const size_t values = setup->graph->value_ids;
     calibration c = {setup->graph, plan, ARENA_NEW(pass, size_t, values),

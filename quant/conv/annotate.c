@@ -94,7 +94,7 @@ static void undo_factors(const conv_network *net, annotator *an, node *maker)
 
 void annotate_convolutions(const conv_network *net, annotator *an)
 {
-    const graph *original = net->shop->workshop->graph;
+    const graph *original = net->shop->scheme_context->graph;
     layer_units *units = ARENA_NEW(an->scratch, layer_units, original->node_ids);
     FOR_EACH_NODE (n, original) {
         if (net->fixed[n->id])

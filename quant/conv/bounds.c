@@ -65,12 +65,13 @@ static void add_squared_weights(arena *a, const node *conv, const statistics *re
     }
 }
 
-static const float *find_gains(arena *a, arena *scratch, const image_set *set, const image *im)
+static const float *find_gains(arena *a, arena *scratch, const conv_statistics *set,
+                               const image *im)
 {
     const size_t channels = im->statistics->channels;
     double *sums = ARENA_NEW(scratch, double, channels), greatest = 0;
     FOR_EACH_USE (u, im->like)
-        if (is_convolved(u) && images_cover(set, u->node))
+        if (is_convolved(u) && conv_statistics_cover(set, u->node))
             add_squared_weights(scratch, u->node,
                                 set->of_value[u->node->outputs[0]->id]->statistics, sums);
     for (size_t c = 0; c < channels; c++)
@@ -157,7 +158,7 @@ static margins best_margins(const image *im, float *const bounds[SIDES])
     return best;
 }
 
-static void bound_image(arena *a, arena *scratch, const image_set *set, image *im)
+static void bound_image(arena *a, arena *scratch, const conv_statistics *set, image *im)
 {
     const statistics *s = im->statistics;
     float *const sides[SIDES] = {ARENA_NEW(scratch, float, s->channels),
@@ -188,7 +189,7 @@ static float floor_of_epilogue(const node *conv)
 }
 
 /* Sums need no room below the point from which the residual cannot lift them over that floor. */
-static void cut_sums_at_floor(const image_set *set, const node *conv)
+static void cut_sums_at_floor(const conv_statistics *set, const node *conv)
 {
     const image *sums = set->sums_of[conv->id];
     const value *added = conv->inputs[CONV_RESIDUAL];
@@ -198,7 +199,7 @@ static void cut_sums_at_floor(const image_set *set, const node *conv)
             sums->bounds[c].low, least - (added ? set->of_value[added->id]->bounds[c].high : 0));
 }
 
-void find_image_bounds(arena *a, const image_set *set)
+void find_image_bounds(arena *a, const conv_statistics *set)
 {
     for (size_t i = 0; i < set->all.count; i++) {
         if (set->all.items[i]->statistics->rows == 0)

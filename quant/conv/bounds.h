@@ -5,7 +5,7 @@
 #include "quant/conv/statistics.h"
 
 /* Sets `gains` and `bounds`, in `a`, of each image that has had a pixel. */
-void find_image_bounds(arena *a, const image_set *set);
+void find_image_bounds(arena *a, const conv_statistics *set);
 
 /* How much an error in each channel of a Conv's result counts: the inverse of its range, which its
  * step will follow. The median is 1. */

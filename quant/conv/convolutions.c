@@ -60,7 +60,7 @@ static made *recall(arena *a, map *all, const void *subject, const layer_setting
 
 /* An image's grid, and the two forms that its annotation can take. */
 typedef struct image_form {
-    activation_grid grid;
+    activation_params params;
     const qrt_quant *with_pre_scale, *plain;
 } image_form;
 
@@ -68,12 +68,12 @@ typedef struct image_form {
 static const image_form *form_under(conv_shop *shop, const image *im, const float *factors,
                                     const layer_settings *settings)
 {
-    arena *a = shop->workshop->kept;
+    arena *a = shop->scheme_context->kept;
     const layer_settings ranging = ranging_settings(settings);
     made *entry = recall(a, &shop->grids, im, &ranging, factors);
     if (!entry->known) {
-        image_form form = {.grid = image_grid(a, im, factors, &ranging)};
-        form.with_pre_scale = grid_annotation(a, &form.grid);
+        image_form form = {.params = image_params(a, im, factors, &ranging)};
+        form.with_pre_scale = params_annotation(a, &form.params);
         qrt_quant *plain = arena_copy(a, form.with_pre_scale, sizeof *plain);
         plain->pre_scale = NULL;
         form.plain = plain;
@@ -85,7 +85,7 @@ static const image_form *form_under(conv_shop *shop, const image *im, const floa
 
 static const float *own_factors(conv_shop *shop, const image *im, const layer_settings *settings)
 {
-    arena *a = shop->workshop->kept;
+    arena *a = shop->scheme_context->kept;
     const layer_settings ranging = ranging_settings(settings);
     made *entry = recall(a, &shop->factors, im, &ranging, NULL);
     if (!entry->known)
@@ -96,21 +96,21 @@ static const float *own_factors(conv_shop *shop, const image *im, const layer_se
 
 /* NULL if the settings leave the choice open, and fixed scales will do. */
 static qrt_status pixel_scales(conv_shop *shop, const node *conv, const layer_settings *settings,
-                               const activation_grid **grid, qrt_error *error)
+                               const activation_params **params, qrt_error *error)
 {
-    made *entry = recall(shop->workshop->kept, &shop->grids, conv, settings, NULL);
+    made *entry = recall(shop->scheme_context->kept, &shop->grids, conv, settings, NULL);
     const image *x = shop->images->of_value[conv->inputs[CONV_X]->id];
-    *grid = entry->result;
+    *params = entry->result;
     if (entry->known)
         return QRT_OK;
-    const activation_grid *fixed =
+    const activation_params *fixed =
         settings->approach == APPROACH_AUTO
-            ? &form_under(shop, x, own_factors(shop, x, settings), settings)->grid
+            ? &form_under(shop, x, own_factors(shop, x, settings), settings)->params
             : NULL;
     const filter_input input = {x->statistics, shop->images->patches[conv->id], fixed};
     const statistics *output = shop->images->of_value[conv->outputs[0]->id]->statistics;
-    TRY(choose_pixel_scales(shop->workshop, conv, &input, output, settings, grid, error));
-    entry->result = *grid;
+    TRY(choose_pixel_scales(shop->scheme_context, conv, &input, output, settings, params, error));
+    entry->result = *params;
     entry->known = true;
     return QRT_OK;
 }
@@ -120,7 +120,7 @@ static qrt_status pixel_scales(conv_shop *shop, const node *conv, const layer_se
 /* Rules can join other images to a family, so it is known by the whole list of them. */
 static const float *family_factors(conv_shop *shop, const image_family *family)
 {
-    arena *a = shop->workshop->kept;
+    arena *a = shop->scheme_context->kept;
     const size_t bytes = family->images.count * sizeof *family->images.items;
     void *list = map_get(&shop->lists, family->images.items, bytes);
     if (!list) {
@@ -143,10 +143,10 @@ static bool saturation_can_clip(conv_shop *shop, const image_family *family, con
         const float bound = node_float(v->producer, "max", INFINITY);
         if (bound == INFINITY)
             continue;
-        const activation_grid *grid =
-            &form_under(shop, shop->images->of_value[v->id], factors, family->settings)->grid;
-        const float top = grid->scale * ((float)(ACTIVATION_MAX - grid->zero_point) - 0.5F);
-        if (top > bound * interval_of(factors, grid->channels).low)
+        const activation_params *params =
+            &form_under(shop, shop->images->of_value[v->id], factors, family->settings)->params;
+        const float top = params->scale * ((float)(ACTIVATION_MAX - params->zero_point) - 0.5F);
+        if (top > bound * interval_of(factors, params->channels).low)
             return false;
     }
     return true;
@@ -156,7 +156,7 @@ static void fold_factors(const conv_network *net)
 {
     conv_shop *shop = net->shop;
     const family_list families =
-        foldable_families(net->arena, shop->workshop->graph, shop->images, net->fixed);
+        foldable_families(net->arena, shop->scheme_context->graph, shop->images, net->fixed);
     for (size_t k = 0; k < families.count; k++) {
         const image_family *f = &families.items[k];
         const float *factors = family_factors(shop, f);
@@ -171,7 +171,7 @@ static void fold_factors(const conv_network *net)
 qrt_status convolutions_start(arena *a, conv_shop *shop, layer_settings *const *settings,
                               conv_network *net, qrt_error *error)
 {
-    const graph *g = shop->workshop->graph;
+    const graph *g = shop->scheme_context->graph;
     *net = (conv_network){shop,
                           a,
                           settings,
@@ -181,7 +181,7 @@ qrt_status convolutions_start(arena *a, conv_shop *shop, layer_settings *const *
                           ARENA_NEW(a, conv_scheme, g->node_ids)};
     FOR_EACH_NODE (n, g) {
         layer_settings *own = settings[n->id];
-        const activation_grid **per_pixel = &net->schemes[n->id].per_pixel;
+        const activation_params **per_pixel = &net->schemes[n->id].per_pixel;
         if (!own || own->approach == APPROACH_WEIGHTS)
             continue;
         if (own->approach != APPROACH_STATIC)
@@ -216,18 +216,18 @@ static qrt_status find_filter(const conv_network *net, const node *conv, filter 
                               qrt_error *error)
 {
     conv_shop *shop = net->shop;
-    arena *a = shop->workshop->kept;
+    arena *a = shop->scheme_context->kept;
     const layer_settings *settings = net->settings[conv->id];
     const value *x = conv->inputs[CONV_X];
     filter_input input = {0};
-    if (images_cover(shop->images, conv))
+    if (conv_statistics_cover(shop->images, conv))
         input = (filter_input){shop->images->of_value[x->id]->statistics,
                                shop->images->patches[conv->id],
-                               net->fixed[conv->id] ? &form_of(net, x, settings)->grid
+                               net->fixed[conv->id] ? &form_of(net, x, settings)->params
                                                     : net->schemes[conv->id].per_pixel};
-    made *entry = recall(a, &shop->filters, conv, settings, input.grid);
+    made *entry = recall(a, &shop->filters, conv, settings, input.params);
     if (!entry->known) {
-        TRY(round_filter(shop->workshop, conv, settings, &input, result, error));
+        TRY(round_filter(shop->scheme_context, conv, settings, &input, result, error));
         entry->result = arena_copy(a, result, sizeof *result);
     }
     entry->known = true;
@@ -254,7 +254,7 @@ qrt_status convolutions_add(const conv_network *net, const node *conv, qrt_error
     const layer_settings *settings = net->fixed[conv->id];
     TRY(find_filter(net, conv, &s->filter, error));
     if (s->per_pixel)
-        s->input_quant = grid_annotation(net->shop->workshop->kept, s->per_pixel);
+        s->input_quant = params_annotation(net->shop->scheme_context->kept, s->per_pixel);
     if (!settings)
         return QRT_OK;
     s->input_quant = image_annotation(net, conv->inputs[CONV_X], settings);

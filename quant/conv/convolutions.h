@@ -15,15 +15,15 @@
 
 /* The factors, grids and filters made so far. They live in the workshop's `kept`. */
 typedef struct conv_shop {
-    const workshop *workshop;
-    const image_set *images; /* NULL without calibration */
+    const scheme_context *scheme_context;
+    const conv_statistics *images; /* NULL without calibration */
     map lists, factors, grids, filters;
 } conv_shop;
 
 typedef struct conv_scheme {
     filter filter;
-    const activation_grid *per_pixel; /* NULL unless it has run-time scales */
-    const qrt_quant *input_quant;     /* NULL for weights alone, and so are the next two */
+    const activation_params *per_pixel; /* NULL unless it has run-time scales */
+    const qrt_quant *input_quant;       /* NULL for weights alone, and so are the next two */
     const qrt_quant *residual_quant, *sum_quant;
 } conv_scheme;
 

@@ -185,15 +185,15 @@ const float *choose_factors(arena *a, const image *const *images, size_t count,
 
 /* ---- Grids ---- */
 
-activation_grid image_grid(arena *a, const image *im, const float *factors,
-                           const layer_settings *settings)
+activation_params image_params(arena *a, const image *im, const float *factors,
+                               const layer_settings *settings)
 {
     const statistics *s = im->statistics;
     const bool named = settings->calibrator != CALIBRATOR_AUTO;
     const interval whole = calibrated_range(&s->whole, settings);
     const bool symmetric = settings->symmetric_activations;
     if (named && !factors)
-        return grid_spanning(whole, symmetric, unit_factors(a, s->channels), s->channels);
+        return params_spanning(whole, symmetric, unit_factors(a, s->channels), s->channels);
     factors = factors ? factors : unit_factors(a, s->channels);
     interval range = {0, 0};
     for (size_t c = 0; c < s->channels; c++) {
@@ -201,5 +201,5 @@ activation_grid image_grid(arena *a, const image *im, const float *factors,
         const interval own = named ? statistics_clipped_channel(s, c, whole) : im->bounds[c];
         range = interval_join(range, (interval){own.low * factors[c], own.high * factors[c]});
     }
-    return grid_spanning(range, symmetric, factors, s->channels);
+    return params_spanning(range, symmetric, factors, s->channels);
 }

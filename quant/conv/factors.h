@@ -15,7 +15,7 @@ const float *choose_factors(arena *a, const image *const *images, size_t count,
 
 /* The grid of an image under `factors`, which may be NULL. With the default calibrator, nothing
  * that calibration saw saturates on it. */
-activation_grid image_grid(arena *a, const image *im, const float *factors,
-                           const layer_settings *settings);
+activation_params image_params(arena *a, const image *im, const float *factors,
+                               const layer_settings *settings);
 
 #endif

@@ -22,12 +22,12 @@ static const float *scales_to_fit_bias(arena *a, const float *bias, size_t outpu
     return least;
 }
 
-static const float *repeat_for_taps(arena *a, const node *conv, const activation_grid *grid)
+static const float *repeat_for_taps(arena *a, const node *conv, const activation_params *params)
 {
     const size_t taps = filter_taps(conv), features = filter_groups(conv) * filter_depth(conv);
     float *factors = unit_factors(a, features);
-    for (size_t i = 0; grid && i < features; i++)
-        factors[i] = grid->pre_scale[i / taps];
+    for (size_t i = 0; params && i < features; i++)
+        factors[i] = params->pre_scale[i / taps];
     return factors;
 }
 
@@ -35,11 +35,11 @@ static const float *repeat_for_taps(arena *a, const node *conv, const activation
 static input_means patch_means(arena *a, const node *conv, const filter_input *input)
 {
     const size_t taps = filter_taps(conv), features = filter_groups(conv) * filter_depth(conv);
-    const input_means channels = input_means_of(a, input->statistics, input->grid);
+    const input_means channels = input_means_of(a, input->statistics, input->params);
     input_means means = {ARENA_NEW(a, double, features), ARENA_NEW(a, double, features)};
     for (size_t i = 0; i < features; i++) {
         const size_t c = i / taps;
-        means.exact[i] = hessian_mean(input->patches, i) * input->grid->pre_scale[c];
+        means.exact[i] = hessian_mean(input->patches, i) * input->params->pre_scale[c];
         means.quantized[i] = means.exact[i] + (channels.quantized[c] - channels.exact[c]);
     }
     return means;
@@ -66,7 +66,7 @@ static int8_constant keep_weight(arena *a, const value *weight, const int8_matri
                            arena_copy(a, &quant, sizeof quant), NULL};
 }
 
-static qrt_status round_in(const workshop *w, arena *scratch, const node *conv,
+static qrt_status round_in(const scheme_context *w, arena *scratch, const node *conv,
                            const layer_settings *settings, const filter_input *input,
                            filter *result, qrt_error *error)
 {
@@ -80,18 +80,18 @@ static qrt_status round_in(const workshop *w, arena *scratch, const node *conv,
     if (!all_finite(bias, outputs))
         return FAIL(error, QRT_INVALID, "its bias holds NaN or infinity");
 
-    const activation_grid *grid = input->grid;
-    const bool fixed = grid && !grid->per_row;
-    const bool corrects_bias = grid && input->patches && settings->bias_correction;
+    const activation_params *params = input->params;
+    const bool fixed = params && !params->per_row;
+    const bool corrects_bias = params && input->patches && settings->bias_correction;
     const weight_rounding how = {
         .form = weight_form_of(settings),
         .groups = filter_groups(conv),
-        .pre_scale = repeat_for_taps(scratch, conv, grid),
-        .least_scales = fixed ? scales_to_fit_bias(scratch, bias, outputs, grid->scale) : NULL,
+        .pre_scale = repeat_for_taps(scratch, conv, params),
+        .least_scales = fixed ? scales_to_fit_bias(scratch, bias, outputs, params->scale) : NULL,
         .hessian = settings->round_to_nearest ? NULL : input->patches,
         .mean_is_corrected = corrects_bias};
     const int8_matrix rounded = round_weight(scratch, w->team, &floats, &how);
-    *result = (filter){keep_weight(w->kept, weight, &rounded, how.form), grid ? bias : NULL};
+    *result = (filter){keep_weight(w->kept, weight, &rounded, how.form), params ? bias : NULL};
 
     const double *shifts = ARENA_NEW(scratch, double, outputs);
     if (corrects_bias) {
@@ -99,12 +99,12 @@ static qrt_status round_in(const workshop *w, arena *scratch, const node *conv,
         shifts = mean_output_error(scratch, &means, how.groups, &floats, &rounded);
     }
     for (size_t m = 0; m < outputs; m++)
-        bias[m] = fixed ? in_whole_steps(bias[m] + shifts[m], grid->scale * rounded.scales[m])
+        bias[m] = fixed ? in_whole_steps(bias[m] + shifts[m], params->scale * rounded.scales[m])
                         : (float)(bias[m] + shifts[m]);
     return QRT_OK;
 }
 
-qrt_status round_filter(const workshop *w, const node *conv, const layer_settings *settings,
+qrt_status round_filter(const scheme_context *w, const node *conv, const layer_settings *settings,
                         const filter_input *input, filter *result, qrt_error *error)
 {
     arena *scratch = arena_create(w->kept);

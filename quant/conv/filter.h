@@ -13,11 +13,11 @@ typedef struct filter {
 typedef struct filter_input {
     const statistics *statistics;
     const hessian *patches;
-    const activation_grid *grid; /* NULL for weights alone */
+    const activation_params *params; /* NULL for weights alone */
 } filter_input;
 
 /* The result is made in the workshop's `kept`. Fails on numbers that are not finite. */
-qrt_status round_filter(const workshop *w, const node *conv, const layer_settings *settings,
+qrt_status round_filter(const scheme_context *w, const node *conv, const layer_settings *settings,
                         const filter_input *input, filter *result, qrt_error *error);
 
 /* The same filter, in `a`, with each output channel multiplied by a positive factor. The integers

@@ -4,7 +4,7 @@
 
 typedef struct finder {
     arena *arena;
-    const image_set *images;
+    const conv_statistics *images;
     const layer_settings *const *fixed;
 } finder;
 
@@ -113,7 +113,7 @@ static void add_member(const finder *f, image_family *family, const value *v)
         LIST_PUSH(f->arena, family->images, f->images->sums_of[maker->id]);
 }
 
-family_list foldable_families(arena *a, const graph *g, const image_set *images,
+family_list foldable_families(arena *a, const graph *g, const conv_statistics *images,
                               const layer_settings *const *fixed)
 {
     const finder f = {a, images, fixed};

@@ -18,7 +18,7 @@ typedef LIST(image_family) family_list;
 
 /* `fixed` has, by node id, the settings of each Conv whose input gets a fixed scale, and NULL for
  * the other nodes. Gives the families that can be folded, in `a`. */
-family_list foldable_families(arena *a, const graph *g, const image_set *images,
+family_list foldable_families(arena *a, const graph *g, const conv_statistics *images,
                               const layer_settings *const *fixed);
 
 /* Whether this reader can take an image whose factors have been folded. */

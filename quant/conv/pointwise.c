@@ -36,9 +36,9 @@ bool reads_whole_pixels(const node *conv)
     return maker && (op_has(maker->op, TRAIT_ELEMENTWISE) || maker->op == OP_LAYER_NORM);
 }
 
-qrt_status choose_pixel_scales(const workshop *w, const node *conv, const filter_input *input,
+qrt_status choose_pixel_scales(const scheme_context *w, const node *conv, const filter_input *input,
                                const statistics *output, const layer_settings *settings,
-                               const activation_grid **result, qrt_error *error)
+                               const activation_params **result, qrt_error *error)
 {
     arena *scratch = arena_create(w->kept);
     layer_weight weight = {.error_left = compensation_leaves(input->patches)};
@@ -51,14 +51,14 @@ qrt_status choose_pixel_scales(const workshop *w, const node *conv, const filter
     weight.importance = channel_importance(scratch, output);
     layer_settings dynamic = *settings;
     dynamic.approach = APPROACH_DYNAMIC;
-    const grid_choice per_row =
-        choose_grids(w->kept, input->statistics, &weight, 1, &dynamic, NULL).per_row;
-    *result = arena_copy(w->kept, &per_row.grid, sizeof per_row.grid);
-    if (input->grid) {
+    const params_choice per_row =
+        choose_params(w->kept, input->statistics, &weight, 1, &dynamic, NULL).per_row;
+    *result = arena_copy(w->kept, &per_row.params, sizeof per_row.params);
+    if (input->params) {
         const noise_model noise = noise_model_create(scratch, input->statistics, &weight, 1,
                                                      settings->per_tensor_weights);
         const double fixed_error =
-            measured_noise(&noise, input->statistics, input->grid) / noise.signal;
+            measured_noise(&noise, input->statistics, input->params) / noise.signal;
         if (fixed_error < NOTABLE_ERROR || per_row.error > WORTHWHILE * fixed_error)
             *result = NULL;
     }

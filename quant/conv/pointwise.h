@@ -16,9 +16,9 @@ bool reads_whole_pixels(const node *conv);
 
 /* Sets `result` to the best grid with run-time scales, in the workshop's `kept`. If `input` has a
  * fixed grid, sets it to NULL instead unless run-time scales are much better. */
-qrt_status choose_pixel_scales(const workshop *w, const node *conv, const filter_input *input,
+qrt_status choose_pixel_scales(const scheme_context *w, const node *conv, const filter_input *input,
                                const statistics *output, const layer_settings *settings,
-                               const activation_grid **result, qrt_error *error);
+                               const activation_params **result, qrt_error *error);
 
 /* Puts a Linear of the same name in the place of `conv`, a node of the annotator's graph. */
 void replace_by_linear(annotator *an, node *conv, const filter *f, const qrt_quant *input_quant);

@@ -9,7 +9,7 @@
 
 typedef struct chooser {
     arena *arena;
-    image_set *set;
+    conv_statistics *set;
     bool histograms;
 } chooser;
 
@@ -49,10 +49,10 @@ static void watch_layer(const chooser *c, planned_layer *layer, const layer_sett
             hessian_create(c->arena, filter_groups(conv), filter_depth(conv));
 }
 
-image_set *images_create(arena *a, const graph *g, const rule_list *rules, bool histograms,
-                         quantize_plan *plan)
+conv_statistics *conv_statistics_create(arena *a, const graph *g, const rule_list *rules,
+                                        bool histograms, quantize_plan *plan)
 {
-    image_set *set = ARENA_NEW(a, image_set, 1);
+    conv_statistics *set = ARENA_NEW(a, conv_statistics, 1);
     set->of_value = ARENA_NEW(a, image *, g->value_ids);
     set->sums_of = ARENA_NEW(a, image *, g->node_ids);
     set->patches = ARENA_NEW(a, hessian *, g->node_ids);
@@ -87,7 +87,7 @@ static qrt_status tap_sums(graph *copy, node *conv, image *im, qrt_error *error)
     return b.status;
 }
 
-qrt_status images_tap(const image_set *set, graph *copy, qrt_error *error)
+qrt_status conv_statistics_tap(const conv_statistics *set, graph *copy, qrt_error *error)
 {
     size_t next = 0;
     FOR_EACH_NODE (n, copy) {
@@ -107,7 +107,7 @@ qrt_status images_tap(const image_set *set, graph *copy, qrt_error *error)
 /* ---- A batch ---- */
 
 typedef struct batch_job {
-    const image_set *set;
+    const conv_statistics *set;
     const image_batch *batch;
 } batch_job;
 
@@ -190,15 +190,15 @@ static void add_batch_to_patches(const batch_job *job, const node *conv)
 static void add_batch_to_part(void *context, size_t index)
 {
     const batch_job *job = context;
-    const image_set *set = job->set;
+    const conv_statistics *set = job->set;
     if (index < set->all.count)
         add_batch_to_image(job, set->all.items[index]);
     else
         add_batch_to_patches(job, set->convs.items[index - set->all.count]);
 }
 
-qrt_status images_add_batch(const image_set *set, const graph *g, const image_batch *batch,
-                            qrt_team *team, qrt_error *error)
+qrt_status conv_statistics_add_batch(const conv_statistics *set, const graph *g,
+                                     const image_batch *batch, qrt_team *team, qrt_error *error)
 {
     parallel_for(team, set->all.count + set->convs.count, add_batch_to_part,
                  &(batch_job){set, batch});
@@ -213,19 +213,19 @@ qrt_status images_add_batch(const image_set *set, const graph *g, const image_ba
     return QRT_OK;
 }
 
-bool images_finish(const image_set *set)
+bool conv_statistics_finish(const conv_statistics *set)
 {
     bool any = false;
     for (size_t i = 0; i < set->convs.count; i++) {
         const node *conv = set->convs.items[i];
         if (set->patches[conv->id])
             hessian_finish(set->patches[conv->id]);
-        any |= images_cover(set, conv);
+        any |= conv_statistics_cover(set, conv);
     }
     return any;
 }
 
-bool images_cover(const image_set *set, const node *conv)
+bool conv_statistics_cover(const conv_statistics *set, const node *conv)
 {
     const image *x = set ? set->of_value[conv->inputs[CONV_X]->id] : NULL;
     const image *y = set ? set->of_value[conv->outputs[0]->id] : NULL;

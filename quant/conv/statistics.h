@@ -20,20 +20,20 @@ typedef struct image {
     interval *bounds;   /* each holds zero */
 } image;
 
-typedef struct image_set {
+typedef struct conv_statistics {
     LIST(image *) all;
     image **of_value; /* by id: the operands and results of the layers */
     image **sums_of;  /* by node id: a Conv's result before its epilogue, if that may be rounded */
     LIST(const node *) convs;
     hessian **patches; /* by node id: of a Conv's patches, ordered like its weights; or NULL */
-} image_set;
+} conv_statistics;
 
 /* For the Convs that the plan may quantize under `rules`. Sets their `output`. */
-image_set *images_create(arena *a, const graph *g, const rule_list *rules, bool histograms,
-                         quantize_plan *plan);
+conv_statistics *conv_statistics_create(arena *a, const graph *g, const rule_list *rules,
+                                        bool histograms, quantize_plan *plan);
 
 /* Makes each image an output of `copy`, a clone of the graph. */
-qrt_status images_tap(const image_set *set, graph *copy, qrt_error *error);
+qrt_status conv_statistics_tap(const conv_statistics *set, graph *copy, qrt_error *error);
 
 /* One batch, which a request on that clone has just run. */
 typedef struct image_batch {
@@ -43,13 +43,13 @@ typedef struct image_batch {
 } image_batch;
 
 /* Fails if an image is not finite. */
-qrt_status images_add_batch(const image_set *set, const graph *g, const image_batch *batch,
-                            qrt_team *team, qrt_error *error);
+qrt_status conv_statistics_add_batch(const conv_statistics *set, const graph *g,
+                                     const image_batch *batch, qrt_team *team, qrt_error *error);
 
 /* Call it after the last batch. Returns whether any image has had a pixel. */
-bool images_finish(const image_set *set);
+bool conv_statistics_finish(const conv_statistics *set);
 
 /* Whether calibration saw the Conv compute anything. `set` may be NULL. */
-bool images_cover(const image_set *set, const node *conv);
+bool conv_statistics_cover(const conv_statistics *set, const node *conv);
 
 #endif

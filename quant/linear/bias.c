@@ -4,20 +4,20 @@
 
 /* Rounding errors do not cancel where values bunch within a step, as GELU's do just below zero.
  * The reservoir measures the error alone; the mean that it is added to comes from all rows. */
-input_means input_means_of(arena *a, const statistics *s, const activation_grid *grid)
+input_means input_means_of(arena *a, const statistics *s, const activation_params *params)
 {
     input_means means = {ARENA_NEW(a, double, s->channels), ARENA_NEW(a, double, s->channels)};
     size_t rows = statistics_reservoir_rows(s);
     float *errors = ARENA_NEW(a, float, s->channels);
     float *scaled = ARENA_NEW(a, float, s->channels);
     for (size_t row = 0; row < rows; row++) {
-        const float scale = grid_scale_row(grid, s->reservoir + row * s->channels, scaled);
-        for (size_t k = 0; k < grid->channels; k++)
+        const float scale = params_scale_row(params, s->reservoir + row * s->channels, scaled);
+        for (size_t k = 0; k < params->channels; k++)
             errors[k] += rounding_error(scaled[k] / scale) * scale;
     }
     for (size_t k = 0; k < s->channels; k++) {
         double mean_error = (double)errors[k] / (double)rows;
-        means.exact[k] = statistics_mean(s, k) * grid->pre_scale[k];
+        means.exact[k] = statistics_mean(s, k) * params->pre_scale[k];
         means.quantized[k] = means.exact[k] + mean_error;
     }
     return means;

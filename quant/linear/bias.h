@@ -10,7 +10,7 @@ typedef struct input_means {
     double *quantized; /* of what the INT8 layer sees */
 } input_means;
 
-input_means input_means_of(arena *a, const statistics *s, const activation_grid *grid);
+input_means input_means_of(arena *a, const statistics *s, const activation_params *params);
 
 /* By output channel: the mean of the float product, less that of the integer one. `groups` is as in
  * weight_rounding, and `weight` as round_weight leaves it. */

@@ -48,39 +48,40 @@ static const float *smooth_quant(const chooser *c, const layer_weight *weights, 
 }
 
 /* The calibrator's range is that of the input as it comes, so smoothing follows the clipping. */
-static activation_grid calibrated_grid(const chooser *c, const layer_weight *weights, size_t count)
+static activation_params calibrated_params(const chooser *c, const layer_weight *weights,
+                                           size_t count)
 {
     const statistics *s = c->statistics;
     const bool symmetric = c->settings->symmetric_activations;
     const interval range = calibrated_range(&s->whole, c->settings);
     if (c->settings->smoothing != SMOOTHING_FIXED && !c->pre_scale)
-        return grid_spanning(range, symmetric, unit_factors(c->arena, s->channels), s->channels);
+        return params_spanning(range, symmetric, unit_factors(c->arena, s->channels), s->channels);
     const float *factors = c->pre_scale ? c->pre_scale : smooth_quant(c, weights, count, range);
     interval smoothed = {0, 0};
     for (size_t k = 0; k < s->channels; k++) {
         const interval own = statistics_clipped_channel(s, k, range);
         smoothed = interval_join(smoothed, (interval){own.low * factors[k], own.high * factors[k]});
     }
-    return grid_spanning(smoothed, symmetric, factors, s->channels);
+    return params_spanning(smoothed, symmetric, factors, s->channels);
 }
 
 /* ---- Run-time scales ---- */
 
 /* Takes the zero point that gives the reservoir's rows the finest steps. */
-static grid_choice per_row_choice(const chooser *c, const float *pre_scale)
+static params_choice per_row_choice(const chooser *c, const float *pre_scale)
 {
     const statistics *s = c->statistics;
-    activation_grid grid = {s->channels, true, c->settings->symmetric_activations,
-                            .zero_point = SYMMETRIC_ZERO_POINT, .pre_scale = pre_scale};
+    activation_params params = {s->channels, true, c->settings->symmetric_activations,
+                                .zero_point = SYMMETRIC_ZERO_POINT, .pre_scale = pre_scale};
     interval extremes[RESERVOIR_ROWS];
     const size_t rows = statistics_reservoir_rows(s);
-    for (size_t row = 0; !grid.symmetric && row < rows; row++) {
-        const activation_grid scaling = {s->channels, .pre_scale = pre_scale};
-        grid_scale_row(&scaling, s->reservoir + row * s->channels, c->noise.row);
+    for (size_t row = 0; !params.symmetric && row < rows; row++) {
+        const activation_params scaling = {s->channels, .pre_scale = pre_scale};
+        params_scale_row(&scaling, s->reservoir + row * s->channels, c->noise.row);
         extremes[row] = interval_of(c->noise.row, s->channels);
     }
     double least = INFINITY;
-    for (int32_t zero_point = 1; !grid.symmetric && zero_point <= INT8_MAX; zero_point++) {
+    for (int32_t zero_point = 1; !params.symmetric && zero_point <= INT8_MAX; zero_point++) {
         double power = 0;
         for (size_t row = 0; row < rows; row++) {
             const double scale = run_time_scale(extremes[row], zero_point);
@@ -88,10 +89,10 @@ static grid_choice per_row_choice(const chooser *c, const float *pre_scale)
         }
         if (zero_point == 1 || power < least) {
             least = power;
-            grid.zero_point = zero_point;
+            params.zero_point = zero_point;
         }
     }
-    return (grid_choice){grid, measured_noise(&c->noise, s, &grid)};
+    return (params_choice){params, measured_noise(&c->noise, s, &params)};
 }
 
 static void relieve(const chooser *c, const float *fixed, double relief, float *factors)
@@ -106,16 +107,16 @@ static void relieve(const chooser *c, const float *fixed, double relief, float *
             (float)(fixed[k] * pow(c->noise.gains[k] / typical_gain / fabsf(fixed[k]), relief));
 }
 
-static grid_choice best_per_row_choice(const chooser *c, const activation_grid *fixed)
+static params_choice best_per_row_choice(const chooser *c, const activation_params *fixed)
 {
     if (c->settings->smoothing != SMOOTHING_AUTO)
         return per_row_choice(c, fixed->pre_scale);
     float *factors = ARENA_NEW(c->arena, float, fixed->channels);
-    grid_choice best = {0};
+    params_choice best = {0};
     size_t best_index = 0;
     for (size_t i = 0; i < COUNT_OF(reliefs); i++) {
         relieve(c, fixed->pre_scale, reliefs[i], factors);
-        const grid_choice tried = per_row_choice(c, factors);
+        const params_choice tried = per_row_choice(c, factors);
         if (i == 0 || tried.error < best.error) {
             best = tried;
             best_index = i;
@@ -125,25 +126,25 @@ static grid_choice best_per_row_choice(const chooser *c, const activation_grid *
     return best;
 }
 
-grid_choices choose_grids(arena *a, const statistics *s, const layer_weight *weights, size_t count,
-                          const layer_settings *settings, const float *pre_scale)
+params_choices choose_params(arena *a, const statistics *s, const layer_weight *weights,
+                             size_t count, const layer_settings *settings, const float *pre_scale)
 {
     arena *scratch = arena_create(a);
     const chooser c = {a, s, settings,
                        noise_model_create(scratch, s, weights, count, settings->per_tensor_weights),
                        pre_scale};
-    grid_choices choices = {0};
+    params_choices choices = {0};
     double clipping = 0;
     if (settings->smoothing == SMOOTHING_AUTO) {
-        choices.fixed.grid =
-            smoothed_grid(a, s, &c.noise, settings->symmetric_activations, &clipping);
+        choices.fixed.params =
+            smoothed_params(a, s, &c.noise, settings->symmetric_activations, &clipping);
     } else {
-        choices.fixed.grid = calibrated_grid(&c, weights, count);
-        clipping = seen_clipping(&c.noise, s, &choices.fixed.grid);
+        choices.fixed.params = calibrated_params(&c, weights, count);
+        clipping = seen_clipping(&c.noise, s, &choices.fixed.params);
     }
-    choices.fixed.error = measured_noise(&c.noise, s, &choices.fixed.grid) + clipping;
+    choices.fixed.error = measured_noise(&c.noise, s, &choices.fixed.params) + clipping;
     if (settings->approach != APPROACH_STATIC)
-        choices.per_row = best_per_row_choice(&c, &choices.fixed.grid);
+        choices.per_row = best_per_row_choice(&c, &choices.fixed.params);
     choices.fixed.error /= c.noise.signal;
     choices.per_row.error /= c.noise.signal;
     arena_destroy(scratch);
@@ -165,9 +166,9 @@ static int32_t one_sided_zero_point(const value *input)
     return strcmp(activation, "relu") == 0 ? RELU_ZERO_POINT : DIPPING_ZERO_POINT;
 }
 
-activation_grid grid_without_data(arena *a, const value *input, size_t channels, bool symmetric)
+activation_params params_without_data(arena *a, const value *input, size_t channels, bool symmetric)
 {
     const int32_t zero_point = symmetric ? SYMMETRIC_ZERO_POINT : one_sided_zero_point(input);
-    return (activation_grid){channels, true, zero_point == SYMMETRIC_ZERO_POINT,
-                             .zero_point = zero_point, .pre_scale = unit_factors(a, channels)};
+    return (activation_params){channels, true, zero_point == SYMMETRIC_ZERO_POINT,
+                               .zero_point = zero_point, .pre_scale = unit_factors(a, channels)};
 }

@@ -196,35 +196,36 @@ double rounding_noise(const noise_model *m, const float *steps)
     return ROUNDING_VARIANCE * (from_activation + integer_variance * weight_scale_power(m, steps));
 }
 
-double measured_noise(const noise_model *m, const statistics *s, const activation_grid *grid)
+double measured_noise(const noise_model *m, const statistics *s, const activation_params *params)
 {
     const size_t channels = m->channels;
     float *errors = m->row, *steps = errors + channels, *means = steps + channels;
     for (size_t k = 0; k < channels; k++) {
-        steps[k] = 1 / fabsf(grid->pre_scale[k]);
+        steps[k] = 1 / fabsf(params->pre_scale[k]);
         means[k] = (float)statistics_mean(s, k);
     }
     double from_activation = 0, scaled_variance = 0;
     for (size_t row = 0; row < statistics_reservoir_rows(s); row++) {
         const float *x = s->reservoir + row * channels;
-        const float scale = grid_scale_row(grid, x, errors), inverse = 1 / scale;
+        const float scale = params_scale_row(params, x, errors), inverse = 1 / scale;
         for (size_t k = 0; k < channels; k++)
             errors[k] = rounding_error(errors[k] * inverse) * scale * steps[k];
         from_activation += m->row_shares[row] * squared_products(errors, m->gains, channels);
         for (size_t k = 0; k < channels; k++)
             errors[k] = x[k] - means[k];
-        scaled_variance += m->row_shares[row] * squared_products(errors, grid->pre_scale, channels);
+        scaled_variance +=
+            m->row_shares[row] * squared_products(errors, params->pre_scale, channels);
     }
     return from_activation +
            WEIGHT_ERROR_HARM * ROUNDING_VARIANCE * scaled_variance * weight_scale_power(m, steps);
 }
 
-double seen_clipping(const noise_model *m, const statistics *s, const activation_grid *grid)
+double seen_clipping(const noise_model *m, const statistics *s, const activation_params *params)
 {
-    const float above = grid->scale * (float)(ACTIVATION_MAX - grid->zero_point);
-    const float below = grid->scale * (float)grid->zero_point;
+    const float above = params->scale * (float)(ACTIVATION_MAX - params->zero_point);
+    const float below = params->scale * (float)params->zero_point;
     for (size_t k = 0; k < m->channels; k++) {
-        const float factor = grid->pre_scale[k];
+        const float factor = params->pre_scale[k];
         m->row[k] = larger(larger(s->peaks[SIDE_HIGH].first[k] - above / factor, 0),
                            s->peaks[SIDE_LOW].first[k] - below / factor);
     }

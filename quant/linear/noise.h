@@ -42,10 +42,10 @@ double weight_scale_power(const noise_model *m, const float *steps);
 double rounding_noise(const noise_model *m, const float *steps);
 
 /* The same, from rounding the reservoir's rows on `grid`, with no saturation. */
-double measured_noise(const noise_model *m, const statistics *s, const activation_grid *grid);
+double measured_noise(const noise_model *m, const statistics *s, const activation_params *params);
 
 /* From the channels' peaks that a fixed grid with positive factors clips: a lower bound, as it
  * counts each once. */
-double seen_clipping(const noise_model *m, const statistics *s, const activation_grid *grid);
+double seen_clipping(const noise_model *m, const statistics *s, const activation_params *params);
 
 #endif

@@ -54,8 +54,9 @@ layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
 
 /* ---- Constants ---- */
 
-static qrt_status read_layer_matrix(const workshop *w, arena *scratch, const node *layer, int slot,
-                                    bool transpose, float bound, matrix *m, qrt_error *error)
+static qrt_status read_layer_matrix(const scheme_context *w, arena *scratch, const node *layer,
+                                    int slot, bool transpose, float bound, matrix *m,
+                                    qrt_error *error)
 {
     qrt_status status =
         matrix_read(scratch, w->team, layer->inputs[slot], transpose, bound, m, error);
@@ -77,7 +78,7 @@ static int8_constant *keep_constant(arena *a, const value *source, const int8_ma
     return arena_copy(a, &constant, sizeof constant);
 }
 
-qrt_status quantize_table(const workshop *w, const node *layer, int slot, bool smoothed,
+qrt_status quantize_table(const scheme_context *w, const node *layer, int slot, bool smoothed,
                           const int8_constant **table, qrt_error *error)
 {
     const int8_constant **known = &w->tables[2 * (size_t)layer->inputs[slot]->id + smoothed];
@@ -115,7 +116,7 @@ static const hessian *hessian_of(const scheme *s)
     return s->settings.round_to_nearest ? NULL : s->group->hessian;
 }
 
-static qrt_status read_weights(const workshop *w, arena *scratch, const scheme *s,
+static qrt_status read_weights(const scheme_context *w, arena *scratch, const scheme *s,
                                scheme_weights *weights, qrt_error *error)
 {
     *weights = (scheme_weights){0, ARENA_NEW(scratch, layer_weight, s->layers.count),
@@ -145,15 +146,15 @@ static qrt_status read_weights(const workshop *w, arena *scratch, const scheme *
     return QRT_OK;
 }
 
-static void analyse(const workshop *w, scheme *s, const scheme_weights *weights)
+static void analyse(const scheme_context *w, scheme *s, const scheme_weights *weights)
 {
     if (!s->analysed)
-        s->choices = choose_grids(w->kept, s->group->statistics, weights->floats, weights->count,
-                                  &s->settings, weights->pre_scale);
+        s->choices = choose_params(w->kept, s->group->statistics, weights->floats, weights->count,
+                                   &s->settings, weights->pre_scale);
     s->analysed = true;
 }
 
-qrt_status scheme_analyse(const workshop *w, scheme *s, qrt_error *error)
+qrt_status scheme_analyse(const scheme_context *w, scheme *s, qrt_error *error)
 {
     if (s->analysed)
         return QRT_OK;
@@ -169,27 +170,27 @@ qrt_status scheme_analyse(const workshop *w, scheme *s, qrt_error *error)
 /* ---- Finishing ---- */
 
 /* Settles the approach, and gives the grid; for weights alone only its pre-scale means anything. */
-static activation_grid settle(const workshop *w, arena *scratch, scheme *s,
-                              const scheme_weights *weights, bool granted)
+static activation_params settle(const scheme_context *w, arena *scratch, scheme *s,
+                                const scheme_weights *weights, bool granted)
 {
     s->approach = s->settings.approach;
     s->error = NAN;
     if (s->approach == APPROACH_WEIGHTS || !s->group->statistics) {
         const node *linear = s->layers.items[0].layer->node;
         const bool inputs_differ = s->group->readers.count > 1;
-        activation_grid grid =
-            grid_without_data(scratch, linear->inputs[LINEAR_X], linear_depth(linear),
-                              s->settings.symmetric_activations || inputs_differ);
-        grid.pre_scale = weights->pre_scale ? weights->pre_scale : grid.pre_scale;
-        return grid;
+        activation_params params =
+            params_without_data(scratch, linear->inputs[LINEAR_X], linear_depth(linear),
+                                s->settings.symmetric_activations || inputs_differ);
+        params.pre_scale = weights->pre_scale ? weights->pre_scale : params.pre_scale;
+        return params;
     }
     analyse(w, s, weights);
     if (s->approach == APPROACH_AUTO)
         s->approach = prefers_run_time_scales(s, granted) ? APPROACH_DYNAMIC : APPROACH_STATIC;
-    const grid_choice *chosen =
+    const params_choice *chosen =
         s->approach == APPROACH_DYNAMIC ? &s->choices.per_row : &s->choices.fixed;
     s->error = chosen->error;
-    return chosen->grid;
+    return chosen->params;
 }
 
 typedef struct rounded_weight {
@@ -197,14 +198,14 @@ typedef struct rounded_weight {
     const double *mean_error; /* NULL without bias correction */
 } rounded_weight;
 
-static rounded_weight round_for(const workshop *w, arena *scratch, const scheme *s,
+static rounded_weight round_for(const scheme_context *w, arena *scratch, const scheme *s,
                                 const node *linear, const layer_weight *source,
-                                const activation_grid *grid, const input_means *means)
+                                const activation_params *params, const input_means *means)
 {
     const weight_form form = weight_form_of(&s->settings);
     const weight_rounding how = {.form = form,
                                  .groups = 1,
-                                 .pre_scale = grid->pre_scale,
+                                 .pre_scale = params->pre_scale,
                                  .hessian = hessian_of(s),
                                  .mean_is_corrected = means};
     const int8_matrix rounded = round_weight(w->kept, w->team, &source->matrix, &how);
@@ -228,17 +229,17 @@ static const float *corrected_bias(arena *a, const node *linear, const double *m
     return corrected;
 }
 
-static qrt_status finish_in(const workshop *w, arena *scratch, scheme *s, bool granted,
+static qrt_status finish_in(const scheme_context *w, arena *scratch, scheme *s, bool granted,
                             qrt_error *error)
 {
     scheme_weights weights;
     TRY(read_weights(w, scratch, s, &weights, error));
-    const activation_grid grid = settle(w, scratch, s, &weights, granted);
+    const activation_params params = settle(w, scratch, s, &weights, granted);
     if (s->approach != APPROACH_WEIGHTS)
-        s->input_quant = grid_annotation(w->kept, &grid);
+        s->input_quant = params_annotation(w->kept, &params);
     input_means means = {0};
     if (s->settings.bias_correction)
-        means = input_means_of(scratch, s->group->statistics, &grid);
+        means = input_means_of(scratch, s->group->statistics, &params);
     rounded_weight *rounded = ARENA_NEW(scratch, rounded_weight, weights.count);
     for (size_t i = 0; i < s->layers.count; i++) {
         scheme_layer *layer = &s->layers.items[i];
@@ -251,7 +252,7 @@ static qrt_status finish_in(const workshop *w, arena *scratch, scheme *s, bool g
         }
         rounded_weight *weight = &rounded[weights.index[i]];
         if (!weight->constant)
-            *weight = round_for(w, scratch, s, linear, &weights.floats[weights.index[i]], &grid,
+            *weight = round_for(w, scratch, s, linear, &weights.floats[weights.index[i]], &params,
                                 means.exact ? &means : NULL);
         layer->weight = weight->constant;
         if (weight->mean_error)
@@ -261,7 +262,7 @@ static qrt_status finish_in(const workshop *w, arena *scratch, scheme *s, bool g
     return QRT_OK;
 }
 
-qrt_status scheme_finish(const workshop *w, scheme *s, bool granted, qrt_error *error)
+qrt_status scheme_finish(const scheme_context *w, scheme *s, bool granted, qrt_error *error)
 {
     if (s->finished)
         return QRT_OK;

@@ -27,7 +27,7 @@ typedef struct scheme {
     LIST(scheme_layer) layers;
 
     bool analysed;
-    grid_choices choices;
+    params_choices choices;
 
     bool finished;
     approach approach;            /* never APPROACH_AUTO */
@@ -36,12 +36,12 @@ typedef struct scheme {
 } scheme;
 
 /* What the schemes of one graph share. Results go in `kept`. */
-typedef struct workshop {
+typedef struct scheme_context {
     arena *kept;
     const graph *graph;
     qrt_team *team;
     const int8_constant **tables; /* by twice the float table's id, plus 1 for its smoothed form */
-} workshop;
+} scheme_context;
 
 /* Leaves APPROACH_AUTO and SMOOTHING_AUTO only where there is a choice to make, and clears what has
  * no effect, so that settings with one result are equal. */
@@ -56,14 +56,14 @@ weight_form weight_form_of(const layer_settings *settings);
 /* These three do nothing a second time, and fail on weights that are not finite. */
 
 /* Sets `choices`. The group has statistics. */
-qrt_status scheme_analyse(const workshop *w, scheme *s, qrt_error *error);
+qrt_status scheme_analyse(const scheme_context *w, scheme *s, qrt_error *error);
 
 /* Sets the rest. `granted` is as for prefers_run_time_scales. */
-qrt_status scheme_finish(const workshop *w, scheme *s, bool granted, qrt_error *error);
+qrt_status scheme_finish(const scheme_context *w, scheme *s, bool granted, qrt_error *error);
 
 /* Gives input `slot` of `layer` as a table. If `smoothed`, the layer is a head with SMOOTHING_TIED.
  */
-qrt_status quantize_table(const workshop *w, const node *layer, int slot, bool smoothed,
+qrt_status quantize_table(const scheme_context *w, const node *layer, int slot, bool smoothed,
                           const int8_constant **table, qrt_error *error);
 
 #endif

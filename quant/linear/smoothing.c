@@ -78,7 +78,7 @@ static void try_candidate(const search *s, const channel_range *ranges, int32_t 
 }
 
 /* The scale is the steps' geometric mean, so that pre-scales stay near 1. */
-static activation_grid grid_of(arena *a, const search *s, const candidate *chosen)
+static activation_params params_of(arena *a, const search *s, const candidate *chosen)
 {
     const size_t channels = s->noise->channels;
     set_steps(s, chosen->ranges, chosen->zero_point);
@@ -91,13 +91,13 @@ static activation_grid grid_of(arena *a, const search *s, const candidate *chose
         const float factor = clamp(scale / s->steps[k], 1 / GREATEST_FACTOR, GREATEST_FACTOR);
         pre_scale[k] = chosen->ranges[k].far_side == SIDE_HIGH ? factor : -factor;
     }
-    return (activation_grid){
+    return (activation_params){
         channels,           false,    chosen->zero_point == SYMMETRIC_ZERO_POINT, scale,
         chosen->zero_point, pre_scale};
 }
 
-activation_grid smoothed_grid(arena *a, const statistics *s, const noise_model *noise,
-                              bool symmetric, double *clipping)
+activation_params smoothed_params(arena *a, const statistics *s, const noise_model *noise,
+                                  bool symmetric, double *clipping)
 {
     arena *scratch = arena_create(a);
     search state = {s, noise, ARENA_NEW(scratch, double, s->channels),
@@ -111,7 +111,7 @@ activation_grid smoothed_grid(arena *a, const statistics *s, const noise_model *
             try_candidate(&state, ranges, symmetric ? SYMMETRIC_ZERO_POINT : zero_points[j], &best);
     }
     *clipping = best.clipping;
-    activation_grid grid = grid_of(a, &state, &best);
+    activation_params params = params_of(a, &state, &best);
     arena_destroy(scratch);
-    return grid;
+    return params;
 }

@@ -7,7 +7,7 @@
 
 /* Nothing that calibration saw saturates on the result, which is fixed and lives in `a`. `clipping`
  * is the error expected from data that goes further, in the units of rounding_noise. */
-activation_grid smoothed_grid(arena *a, const statistics *s, const noise_model *noise,
-                              bool symmetric, double *clipping);
+activation_params smoothed_params(arena *a, const statistics *s, const noise_model *noise,
+                                  bool symmetric, double *clipping);
 
 #endif

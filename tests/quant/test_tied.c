@@ -183,7 +183,7 @@ static void the_saved_model_reads_back_and_can_generate(void **state)
     assert_close(&got, &expected, 0, 0);
     assert_true(table_noise(original, again) < LAYER_NOISE);
     decoding derived;
-    assert_ok(decoding_derive(test_arena, again, false, &derived, &test_error));
+    assert_ok(build_step_graphs(test_arena, again, false, &derived, &test_error));
 }
 
 int main(void)

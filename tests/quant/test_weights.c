@@ -98,8 +98,8 @@ static void the_mean_error_matches_a_hand_calculation(void **state)
     statistics *s = statistics_create(test_arena, 1);
     statistics_add_row(s, (float[]){1.1F});
     statistics_add_row(s, (float[]){2.1F});
-    const activation_grid grid = {1, .scale = 1, .zero_point = 1, .pre_scale = (float[]){2}};
-    input_means means = input_means_of(test_arena, s, &grid);
+    const activation_params params = {1, .scale = 1, .zero_point = 1, .pre_scale = (float[]){2}};
+    input_means means = input_means_of(test_arena, s, &params);
     const matrix weight = {1, 2, (float[]){5 / 2.0F, -1 / 2.0F}};
     const int8_matrix rounded = {1, 2, (int8_t[]){4, -2}, (float[]){0.5F, 0.25F},
                                  (int32_t[]){0, 0}};

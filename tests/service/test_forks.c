@@ -113,12 +113,12 @@ static void an_idle_session_works_in_children_and_grandchildren(void **state)
 
 static int compare_devices(void)
 {
-    job *j = job_create(test_arena, session->engine->graphs.items[0], 0);
+    run_state *j = run_state_create(test_arena, session->engine->graphs.items[0], 0);
     j->inputs[0] = random_tensor(2, (int64_t[]){4096, 2});
     assert_ok(engine_run(session->engine, j, &test_error));
     j->seconds = HANG_SECONDS; /* enough to start the search */
     for (int i = 0; i < 2; i++)
-        explorer_observe(session->explorer, j);
+        auto_selection_observe(session->auto_selection, j);
     while (sessions_are_searching())
         usleep(1000);
     assert_true(has_logged("for 2 request(s) at once"));

@@ -17,13 +17,13 @@ typedef struct attention {
     bool may_mask_all;         /* with minus infinity; such a query gives zeros */
 } attention;
 
-static value *split_heads(draft *d, value *x, int64_t heads)
+static value *split_heads(source_node *d, value *x, int64_t heads)
 {
-    if (!draft_rank(d, x, 3, 3))
+    if (!source_rank(d, x, 3, 3))
         return x;
-    if (heads < 1 || draft_extent(d, x, 2) % heads != 0)
-        return draft_fail(d, QRT_INVALID, "\"%s\" does not divide into %lld heads", x->name,
-                          (long long)heads);
+    if (heads < 1 || source_extent(d, x, 2) % heads != 0)
+        return source_fail(d, QRT_INVALID, "\"%s\" does not divide into %lld heads", x->name,
+                           (long long)heads);
     return heads_split(&d->builder, x, heads);
 }
 
@@ -40,12 +40,12 @@ static value *share_heads(builder *b, value *x, const dim *heads)
     return build_reshape(b, x, shape, HEADS_RANK);
 }
 
-static value *attend(draft *d, const attention *a)
+static value *attend(source_node *d, const attention *a)
 {
-    builder *b = draft_part(d, NULL);
-    if (!draft_ok(d))
+    builder *b = source_part(d, NULL);
+    if (!source_ok(d))
         return a->q;
-    double scale = a->scale != 0 ? a->scale : 1 / sqrt((double)draft_extent(d, a->q, DEPTH));
+    double scale = a->scale != 0 ? a->scale : 1 / sqrt((double)source_extent(d, a->q, DEPTH));
     value *k = share_heads(b, a->k, a->q->shape[HEADS]);
     value *v = share_heads(b, a->v, a->q->shape[HEADS]);
     value *scores = BUILD(b, OP_MATMUL, a->q, build_transpose(b, k, (int64_t[]){0, 1, 3, 2}));
@@ -55,7 +55,7 @@ static value *attend(draft *d, const attention *a)
         scores = BUILD(b, OP_MUL, BUILD(b, OP_TANH, BUILD(b, OP_DIV, scores, cap)), cap);
     }
     for (int i = 0; i < MAX_BIASES; i++)
-        if (draft_rank(d, a->biases[i], 0, HEADS_RANK))
+        if (source_rank(d, a->biases[i], 0, HEADS_RANK))
             scores = plus(b, scores, a->biases[i]);
     value *weights = BUILD(b, OP_SOFTMAX, scores);
     if (a->may_mask_all)
@@ -86,30 +86,30 @@ static value *within_lengths(builder *b, const attention *a, value *lengths)
 
 /* Puts the cached keys and values before the new ones, and makes them outputs 1 and 2. Returns the
  * position of the first query, or NULL for 0. */
-static value *join_past(draft *d, attention *a, value *keys, value *values)
+static value *join_past(source_node *d, attention *a, value *keys, value *values)
 {
     builder *b = &d->builder;
     value *offset = NULL;
     if (!keys != !values)
-        draft_fail(d, QRT_INVALID, "needs past keys and past values together");
-    if (keys && values && draft_rank(d, keys, HEADS_RANK, HEADS_RANK)) {
+        source_fail(d, QRT_INVALID, "needs past keys and past values together");
+    if (keys && values && source_rank(d, keys, HEADS_RANK, HEADS_RANK)) {
         offset = build_dim(b, keys->shape[ROWS], QRT_I64);
         a->k = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), keys, a->k);
         a->v = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), values, a->v);
     }
-    draft_set_output(d, 1, a->k);
-    draft_set_output(d, 2, a->v);
+    source_set_output(d, 1, a->k);
+    source_set_output(d, 2, a->v);
     return offset;
 }
 
 /* ---- ONNX's ---- */
 
-static value *window_bias(draft *d, const attention *a, value *offset)
+static value *window_bias(source_node *d, const attention *a, value *offset)
 {
     builder *b = &d->builder;
-    int64_t before = draft_int(d, "left_window_size", -1);
-    int64_t after = draft_int(d, "right_window_size", -1);
-    if (draft_int(d, "is_causal", 0))
+    int64_t before = source_int(d, "left_window_size", -1);
+    int64_t after = source_int(d, "right_window_size", -1);
+    if (source_int(d, "is_causal", 0))
         after = 0;
     if (before < 0 && after < 0)
         return NULL;
@@ -125,10 +125,10 @@ static value *window_bias(draft *d, const attention *a, value *offset)
 }
 
 /* Keys past the end of a mask are masked. */
-static value *mask_bias(draft *d, const attention *a, value *mask)
+static value *mask_bias(source_node *d, const attention *a, value *mask)
 {
     builder *b = &d->builder;
-    if (!mask || !draft_rank(d, mask, 1, HEADS_RANK))
+    if (!mask || !source_rank(d, mask, 1, HEADS_RANK))
         return NULL;
     int last = mask->rank - 1;
     int64_t width = dim_fixed(mask->shape[last]), keys = dim_fixed(a->k->shape[ROWS]);
@@ -142,32 +142,32 @@ static value *mask_bias(draft *d, const attention *a, value *mask)
                  number_like(b, bias, -INFINITY));
 }
 
-static value *lower_onnx_attention(draft *d)
+static value *lower_onnx_attention(source_node *d)
 {
     enum { Q, K, V, MASK, PAST_KEYS, PAST_VALUES, LENGTHS };
     builder *b = &d->builder;
-    attention a = {draft_required(d, Q), draft_required(d, K), draft_required(d, V),
-                   .scale = draft_float(d, "scale", 0), .softcap = draft_float(d, "softcap", 0)};
-    int64_t heads = draft_int(d, "q_num_heads", 0), key_heads = draft_int(d, "kv_num_heads", 0);
-    draft_ignore(d, "softmax_precision");
-    draft_ignore(d, "qk_matmul_output_mode");
+    attention a = {source_required(d, Q), source_required(d, K), source_required(d, V),
+                   .scale = source_float(d, "scale", 0), .softcap = source_float(d, "softcap", 0)};
+    int64_t heads = source_int(d, "q_num_heads", 0), key_heads = source_int(d, "kv_num_heads", 0);
+    source_ignore(d, "softmax_precision");
+    source_ignore(d, "qk_matmul_output_mode");
     bool joined = a.q->rank == 3;
     value **operands[] = {&a.q, &a.k, &a.v};
     for (int i = Q; i <= V; i++) {
         if (joined)
             *operands[i] = split_heads(d, *operands[i], i == Q ? heads : key_heads);
-        draft_rank(d, *operands[i], HEADS_RANK, HEADS_RANK);
+        source_rank(d, *operands[i], HEADS_RANK, HEADS_RANK);
     }
-    value *offset = join_past(d, &a, draft_input(d, PAST_KEYS), draft_input(d, PAST_VALUES));
-    value *lengths = draft_input(d, LENGTHS);
-    if (!draft_ok(d))
+    value *offset = join_past(d, &a, source_input(d, PAST_KEYS), source_input(d, PAST_VALUES));
+    value *lengths = source_input(d, LENGTHS);
+    if (!source_ok(d))
         return a.q;
     if (lengths) {
         a.biases[0] = bias_of(b, &a, within_lengths(b, &a, lengths), -INFINITY);
         offset = BUILD(b, OP_SUB, along_axis(b, lengths, BATCH, HEADS_RANK),
                        build_dim(b, a.q->shape[ROWS], QRT_I64));
     }
-    a.biases[1] = mask_bias(d, &a, draft_input(d, MASK));
+    a.biases[1] = mask_bias(d, &a, source_input(d, MASK));
     a.biases[2] = window_bias(d, &a, offset);
     a.may_mask_all = a.biases[0] || a.biases[1] || a.biases[2];
     value *y = attend(d, &a);
@@ -175,11 +175,11 @@ static value *lower_onnx_attention(draft *d)
 }
 
 /* [batch, 1, rows, half], from a table by position or from [batch, rows, half]. */
-static value *rotation_factors(draft *d, value *cache, value *positions)
+static value *rotation_factors(source_node *d, value *cache, value *positions)
 {
     builder *b = &d->builder;
     value *rows = positions ? BUILD(b, OP_GATHER, cache, positions) : cache;
-    draft_rank(d, rows, 3, 3);
+    source_rank(d, rows, 3, 3);
     return BUILD(b, OP_UNSQUEEZE, rows, graph_int64s(b->graph, (int64_t[]){HEADS}, 1));
 }
 
@@ -205,23 +205,23 @@ static value *rotate(builder *b, value *x, value *cosines, value *sines, bool in
     return build_reshape(b, y, x->shape, HEADS_RANK);
 }
 
-static value *lower_rotary_embedding(draft *d)
+static value *lower_rotary_embedding(source_node *d)
 {
     enum { X, COSINES, SINES, POSITIONS };
     builder *b = &d->builder;
     dim_table *dims = b->graph->dims;
-    value *x = draft_required(d, X);
-    int64_t heads = draft_int(d, "num_heads", 0), width = draft_int(d, "rotary_embedding_dim", 0);
-    bool joined = x->rank == 3, interleaved = draft_int(d, "interleaved", 0);
+    value *x = source_required(d, X);
+    int64_t heads = source_int(d, "num_heads", 0), width = source_int(d, "rotary_embedding_dim", 0);
+    bool joined = x->rank == 3, interleaved = source_int(d, "interleaved", 0);
     if (joined)
         x = split_heads(d, x, heads);
-    if (!draft_rank(d, x, HEADS_RANK, HEADS_RANK))
+    if (!source_rank(d, x, HEADS_RANK, HEADS_RANK))
         return x;
     const dim *end = width > 0 ? dim_constant(dims, width) : x->shape[DEPTH];
-    value *cosines = rotation_factors(d, draft_input(d, COSINES), draft_input(d, POSITIONS));
-    value *sines = rotation_factors(d, draft_input(d, SINES), draft_input(d, POSITIONS));
+    value *cosines = rotation_factors(d, source_input(d, COSINES), source_input(d, POSITIONS));
+    value *sines = rotation_factors(d, source_input(d, SINES), source_input(d, POSITIONS));
     value *y = build_slice(b, x, DEPTH, dim_constant(dims, 0), end);
-    if (draft_ok(d))
+    if (source_ok(d))
         y = rotate(b, y, cosines, sines, interleaved);
     if (end != x->shape[DEPTH])
         y = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", DEPTH)), y,
@@ -232,15 +232,15 @@ static value *lower_rotary_embedding(draft *d)
 /* ---- ONNX Runtime's ---- */
 
 /* `mask` is each sample's length, [batch, keys] or [batch, queries, keys]. */
-static value *attend_as_runtime(draft *d, attention *a, value *mask, value *offset)
+static value *attend_as_runtime(source_node *d, attention *a, value *mask, value *offset)
 {
     const double lowest_half = -65504;
-    builder *b = draft_part(d, "mask");
+    builder *b = source_part(d, "mask");
     double lowest = a->q->type == QRT_F16 ? lowest_half : -FLT_MAX;
-    double masked = fmax(draft_float(d, "mask_filter_value", MASKED_BIAS), lowest);
-    bool causal = draft_int(d, "unidirectional", 0);
-    a->scale = draft_float(d, "scale", 0);
-    if (!draft_rank(d, mask, 1, 3))
+    double masked = fmax(source_float(d, "mask_filter_value", MASKED_BIAS), lowest);
+    bool causal = source_int(d, "unidirectional", 0);
+    a->scale = source_float(d, "scale", 0);
+    if (!source_rank(d, mask, 1, 3))
         return a->q;
     if (mask && mask->rank == 1) {
         a->biases[0] = bias_of(b, a, within_lengths(b, a, mask), masked);
@@ -273,18 +273,18 @@ typedef struct joint_weights {
     value *matrix, *bias, *scales, *zero_points;
 } joint_weights;
 
-static attention project(draft *d, value *x, const joint_weights *w)
+static attention project(source_node *d, value *x, const joint_weights *w)
 {
     static const char *const roles[] = {"query", "key", "value"};
-    attribute sizes = draft_take(d, "qkv_hidden_sizes", ATTRIBUTE_INTS);
-    int64_t heads = draft_int(d, "num_heads", 0), first = 0;
-    draft_refuse_flag(d, "do_rotary");
-    draft_refuse_flag(d, "past_present_share_buffer");
-    draft_ignore(d, "rotary_embedding_dim");
-    int64_t total = draft_rank(d, w->matrix, 2, 2) ? draft_extent(d, w->matrix, 1) : 0;
+    attribute sizes = source_take(d, "qkv_hidden_sizes", ATTRIBUTE_INTS);
+    int64_t heads = source_int(d, "num_heads", 0), first = 0;
+    source_refuse_flag(d, "do_rotary");
+    source_refuse_flag(d, "past_present_share_buffer");
+    source_ignore(d, "rotary_embedding_dim");
+    int64_t total = source_rank(d, w->matrix, 2, 2) ? source_extent(d, w->matrix, 1) : 0;
     value *parts[COUNT_OF(roles)] = {x, x, x};
-    for (size_t i = 0; i < COUNT_OF(roles) && draft_ok(d); i++) {
-        builder *b = draft_part(d, roles[i]);
+    for (size_t i = 0; i < COUNT_OF(roles) && source_ok(d); i++) {
+        builder *b = source_part(d, roles[i]);
         int64_t width =
             sizes.count == COUNT_OF(roles) ? ((const int64_t *)sizes.data)[i] : total / 3;
         if (width < 1 || width > total - first)
@@ -298,55 +298,56 @@ static attention project(draft *d, value *x, const joint_weights *w)
         first += width;
     }
     if (first != total || parts[2] == x)
-        draft_fail(d, QRT_INVALID, "the weights do not divide into queries, keys and values");
+        source_fail(d, QRT_INVALID, "the weights do not divide into queries, keys and values");
     return (attention){parts[0], parts[1], .v = parts[2]};
 }
 
-static value *lower_runtime_attention(draft *d)
+static value *lower_runtime_attention(source_node *d)
 {
     enum { X, WEIGHTS, BIAS, MASK, PAST, ATTENTION_BIAS_INPUT };
-    draft_refuse_input(d, PAST, "past");
+    source_refuse_input(d, PAST, "past");
     attention a =
-        project(d, draft_required(d, X),
-                &(joint_weights){draft_required(d, WEIGHTS), .bias = draft_input(d, BIAS)});
-    a.biases[1] = draft_input(d, ATTENTION_BIAS_INPUT);
-    return attend_as_runtime(d, &a, draft_input(d, MASK), NULL);
+        project(d, source_required(d, X),
+                &(joint_weights){source_required(d, WEIGHTS), .bias = source_input(d, BIAS)});
+    a.biases[1] = source_input(d, ATTENTION_BIAS_INPUT);
+    return attend_as_runtime(d, &a, source_input(d, MASK), NULL);
 }
 
-static value *lower_quantized_attention(draft *d)
+static value *lower_quantized_attention(source_node *d)
 {
     enum { X, WEIGHTS, BIAS, X_SCALE, WEIGHT_SCALE, MASK, X_ZERO_POINT, WEIGHT_ZERO_POINT, PAST };
-    draft_refuse_input(d, PAST, "past");
-    value *x = BUILD(&d->builder, OP_DEQUANTIZE, draft_input(d, X), draft_input(d, X_SCALE),
-                     draft_input(d, X_ZERO_POINT));
-    attention a =
-        project(d, x,
-                &(joint_weights){draft_required(d, WEIGHTS), draft_input(d, BIAS),
-                                 draft_input(d, WEIGHT_SCALE), draft_input(d, WEIGHT_ZERO_POINT)});
-    return attend_as_runtime(d, &a, draft_input(d, MASK), NULL);
+    source_refuse_input(d, PAST, "past");
+    value *x = BUILD(&d->builder, OP_DEQUANTIZE, source_input(d, X), source_input(d, X_SCALE),
+                     source_input(d, X_ZERO_POINT));
+    attention a = project(d, x,
+                          &(joint_weights){source_required(d, WEIGHTS), source_input(d, BIAS),
+                                           source_input(d, WEIGHT_SCALE),
+                                           source_input(d, WEIGHT_ZERO_POINT)});
+    return attend_as_runtime(d, &a, source_input(d, MASK), NULL);
 }
 
-static value *lower_multi_head_attention(draft *d)
+static value *lower_multi_head_attention(source_node *d)
 {
     enum { Q, K, V, BIAS, MASK, ATTENTION_BIAS_INPUT, PAST_KEYS, PAST_VALUES, PAST_LENGTH };
     builder *b = &d->builder;
-    int64_t heads = draft_int(d, "num_heads", 0), first = 0;
-    draft_refuse_input(d, PAST_LENGTH, "past_sequence_length");
-    value *parts[] = {draft_required(d, Q), draft_input(d, K), draft_input(d, V)};
+    int64_t heads = source_int(d, "num_heads", 0), first = 0;
+    source_refuse_input(d, PAST_LENGTH, "past_sequence_length");
+    value *parts[] = {source_required(d, Q), source_input(d, K), source_input(d, V)};
     if (!parts[K] || !parts[V])
-        return draft_fail(d, QRT_UNSUPPORTED, "packed queries, keys and values are not supported");
+        return source_fail(d, QRT_UNSUPPORTED, "packed queries, keys and values are not supported");
     for (int i = Q; i <= V; i++) {
         /* Keys and values that are in heads already have had their bias. */
-        if ((i > Q && parts[i]->rank == HEADS_RANK) || !draft_rank(d, parts[i], 3, 3))
+        if ((i > Q && parts[i]->rank == HEADS_RANK) || !source_rank(d, parts[i], 3, 3))
             continue;
-        int64_t width = draft_extent(d, parts[i], 2);
-        value *bias = columns_of(b, draft_input(d, BIAS), first, width);
+        int64_t width = source_extent(d, parts[i], 2);
+        value *bias = columns_of(b, source_input(d, BIAS), first, width);
         parts[i] = split_heads(d, plus(b, parts[i], bias), heads);
         first += width;
     }
-    attention a = {parts[Q], parts[K], parts[V], .biases[1] = draft_input(d, ATTENTION_BIAS_INPUT)};
-    value *offset = join_past(d, &a, draft_input(d, PAST_KEYS), draft_input(d, PAST_VALUES));
-    return attend_as_runtime(d, &a, draft_input(d, MASK), offset);
+    attention a = {parts[Q], parts[K], parts[V],
+                   .biases[1] = source_input(d, ATTENTION_BIAS_INPUT)};
+    value *offset = join_past(d, &a, source_input(d, PAST_KEYS), source_input(d, PAST_VALUES));
+    return attend_as_runtime(d, &a, source_input(d, MASK), offset);
 }
 
 #define NO_PAST "without `past`, `present` or rotary embeddings"

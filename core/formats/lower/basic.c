@@ -3,16 +3,16 @@
 
 enum { OPSET_BOOL_DROPOUT_MASK = 10, FIRST_SPATIAL_AXIS = 2 };
 
-static value *lower_constant(draft *d)
+static value *lower_constant(source_node *d)
 {
     graph *g = d->builder.graph;
     const attribute *given = d->attributes.items;
     if (d->attributes.count != 1 || strncmp(given->name, "value", strlen("value")) != 0)
-        return draft_fail(d, QRT_INVALID, "needs exactly one value attribute");
-    attribute from = draft_take(d, given->name,
-                                strcmp(given->name, "value") == 0 ? ATTRIBUTE_TENSOR : given->kind);
-    if (!draft_ok(d) || from.kind == ATTRIBUTE_TEXT)
-        return draft_fail(d, QRT_UNSUPPORTED, "element type string is not supported");
+        return source_fail(d, QRT_INVALID, "needs exactly one value attribute");
+    attribute from = source_take(
+        d, given->name, strcmp(given->name, "value") == 0 ? ATTRIBUTE_TENSOR : given->kind);
+    if (!source_ok(d) || from.kind == ATTRIBUTE_TEXT)
+        return source_fail(d, QRT_UNSUPPORTED, "element type string is not supported");
     if (from.kind == ATTRIBUTE_TENSOR)
         return graph_constant(g, d->name, from.data);
     bool integers = from.kind == ATTRIBUTE_INT || from.kind == ATTRIBUTE_INTS;
@@ -23,20 +23,20 @@ static value *lower_constant(draft *d)
     return graph_constant(g, d->name, &content);
 }
 
-static value *lower_dropout(draft *d)
+static value *lower_dropout(source_node *d)
 {
     enum { DATA, RATIO, TRAINING_MODE };
     builder *b = &d->builder;
-    value *x = draft_input(d, DATA);
-    const value *training = draft_input(d, TRAINING_MODE);
-    draft_ignore(d, "ratio");
-    draft_ignore(d, "seed");
+    value *x = source_input(d, DATA);
+    const value *training = source_input(d, TRAINING_MODE);
+    source_ignore(d, "ratio");
+    source_ignore(d, "seed");
     if (training) {
         bool single = dim_is(value_count(b->graph, training), 1);
         const dim *mode = single ? value_element(b->graph, training, 0) : NULL;
         if (!mode || !dim_is(mode, 0))
-            return draft_fail(d, QRT_UNSUPPORTED,
-                              "may be in training mode; export the model in evaluation mode");
+            return source_fail(d, QRT_UNSUPPORTED,
+                               "may be in training mode; export the model in evaluation mode");
     }
     if (d->output_count > 1) {
         qrt_type type = d->opset >= OPSET_BOOL_DROPOUT_MASK ? QRT_BOOL : x->type;
@@ -45,16 +45,16 @@ static value *lower_dropout(draft *d)
     return x;
 }
 
-static value *lower_cast_like(draft *d)
+static value *lower_cast_like(source_node *d)
 {
-    draft_ignore(d, "saturate");
-    draft_ignore(d, "round_mode");
-    return build_cast(&d->builder, draft_input(d, 0), draft_input(d, 1)->type);
+    source_ignore(d, "saturate");
+    source_ignore(d, "round_mode");
+    return build_cast(&d->builder, source_input(d, 0), source_input(d, 1)->type);
 }
 
-static value *lower_scatter(draft *d)
+static value *lower_scatter(source_node *d)
 {
-    return draft_delegate(d, "ScatterElements", d->inputs.items, (int)d->inputs.count);
+    return source_delegate(d, "ScatterElements", d->inputs.items, (int)d->inputs.count);
 }
 
 const lowered_op basic_ops[] = {

@@ -47,15 +47,15 @@ static const struct moved_attribute {
 
 /* ---- Other forms of the graph's ops ---- */
 
-static void move_to_input(draft *d, const struct moved_attribute *move)
+static void move_to_input(source_node *d, const struct moved_attribute *move)
 {
-    attribute given = draft_take(d, move->name, move->kind);
+    attribute given = source_take(d, move->name, move->kind);
     /* An empty list meant the default, except in a Slice, which has no default bounds. */
     if (!given.name || (given.count == 0 && move->op != OP_SLICE))
         return;
-    if (!draft_input(d, 0) || d->inputs.count > move->slot) {
-        draft_fail(d, QRT_INVALID, "cannot have %zu inputs in opset %lld", d->inputs.count,
-                   (long long)d->opset);
+    if (!source_input(d, 0) || d->inputs.count > move->slot) {
+        source_fail(d, QRT_INVALID, "cannot have %zu inputs in opset %lld", d->inputs.count,
+                    (long long)d->opset);
         return;
     }
     while (d->inputs.count < move->slot)
@@ -63,16 +63,16 @@ static void move_to_input(draft *d, const struct moved_attribute *move)
     builder *b = &d->builder;
     LIST_PUSH(d->scratch, d->inputs,
               given.kind == ATTRIBUTE_FLOAT
-                  ? number_like(b, draft_input(d, 0), *(const float *)given.data)
+                  ? number_like(b, source_input(d, 0), *(const float *)given.data)
                   : graph_int64s(b->graph, given.data, (int)given.count));
 }
 
 /* These once normalised over all the axes from `axis` on, as if they were one. */
-static value *flat_softmax(draft *d)
+static value *flat_softmax(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
-    int64_t axis = draft_int(d, "axis", 1);
+    value *x = source_input(d, 0);
+    int64_t axis = source_int(d, "axis", 1);
     bool last = axis == -1 || axis == x->rank - 1;
     value *rows = last ? x : BUILD_WITH(b, OP_FLATTEN, ATTRS(ATTR_INT("axis", axis)), x);
     value *y = build_onnx(b, d->op, ATTRS(ATTR_INT("axis", -1)), VALUES(rows));
@@ -81,55 +81,55 @@ static value *flat_softmax(draft *d)
 
 enum { PAD_X, PAD_AMOUNTS, PAD_FILLING, PAD_AXES };
 
-static value *pad_some_axes(draft *d)
+static value *pad_some_axes(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, PAD_X), *axes = draft_input(d, PAD_AXES);
+    value *x = source_input(d, PAD_X), *axes = source_input(d, PAD_AXES);
     int64_t count = value_fixed_count(axes);
-    if (count < 0 || value_fixed_count(draft_input(d, PAD_AMOUNTS)) != 2 * count)
-        return draft_fail(d, QRT_INVALID, "needs two pads for each of its axes");
+    if (count < 0 || value_fixed_count(source_input(d, PAD_AMOUNTS)) != 2 * count)
+        return source_fail(d, QRT_INVALID, "needs two pads for each of its axes");
     const dim *amounts[2 * QRT_MAX_RANK];
     for (int i = 0; i < 2 * x->rank; i++)
         amounts[i] = dim_constant(b->graph->dims, 0);
     for (int64_t i = 0; i < 2 * count; i++) {
         const dim *axis = value_element(b->graph, axes, i % count);
-        const dim *amount = value_element(b->graph, draft_input(d, PAD_AMOUNTS), i);
+        const dim *amount = value_element(b->graph, source_input(d, PAD_AMOUNTS), i);
         if (!axis || axis->kind != DIM_CONSTANT || !amount)
-            return draft_fail(d, QRT_UNSUPPORTED, "its shape depends on tensor data");
+            return source_fail(d, QRT_UNSUPPORTED, "its shape depends on tensor data");
         if (axis->value < -x->rank || axis->value >= x->rank)
-            return draft_fail(d, QRT_INVALID, "an axis is out of range for rank %d", x->rank);
+            return source_fail(d, QRT_INVALID, "an axis is out of range for rank %d", x->rank);
         amounts[i / count * x->rank + (axis->value + x->rank) % x->rank] = amount;
     }
-    return draft_delegate(
-        d, "Pad", VALUES(x, build_dims(b, amounts, 2 * x->rank), draft_input(d, PAD_FILLING)));
+    return source_delegate(
+        d, "Pad", VALUES(x, build_dims(b, amounts, 2 * x->rank), source_input(d, PAD_FILLING)));
 }
 
 /* ONNX Runtime's own op of this name, which came before ONNX's, lets any attribute pass. */
-static void drop_unknown_norm_attributes(draft *d)
+static void drop_unknown_norm_attributes(source_node *d)
 {
-    attribute known[] = {draft_take(d, "axis", ATTRIBUTE_INT),
-                         draft_take(d, "epsilon", ATTRIBUTE_FLOAT),
-                         draft_take(d, "stash_type", ATTRIBUTE_INT)};
+    attribute known[] = {source_take(d, "axis", ATTRIBUTE_INT),
+                         source_take(d, "epsilon", ATTRIBUTE_FLOAT),
+                         source_take(d, "stash_type", ATTRIBUTE_INT)};
     d->attributes.count = 0;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (known[i].name)
             LIST_PUSH(d->scratch, d->attributes, known[i]);
 }
 
-static void add_graph_op(draft *d, op_id op)
+static void add_graph_op(source_node *d, op_id op)
 {
     for (size_t i = 0; i < COUNT_OF(moved_attributes); i++)
         if (moved_attributes[i].op == op && d->opset < moved_attributes[i].since)
             move_to_input(d, &moved_attributes[i]);
     /* These two matter only to 8-bit floats, which no value has. */
     if (op == OP_CAST || op == OP_QUANTIZE) {
-        draft_ignore(d, "saturate");
-        draft_ignore(d, "round_mode");
+        source_ignore(d, "saturate");
+        source_ignore(d, "round_mode");
     }
     if (op == OP_LAYER_NORM && d->opset < OPSET_LAYER_NORM)
         drop_unknown_norm_attributes(d);
     attribute equal_parts = ATTR_INT("num_outputs", (int64_t)d->output_count);
-    if (op == OP_SPLIT && d->opset < OPSET_SPLIT_NUM_OUTPUTS && !draft_input(d, 1))
+    if (op == OP_SPLIT && d->opset < OPSET_SPLIT_NUM_OUTPUTS && !source_input(d, 1))
         LIST_PUSH(d->scratch, d->attributes, equal_parts);
     LIST_PUSH(d->scratch, d->attributes, (attribute){0});
     const node *n = build_node(&d->builder, op, d->attributes.items, d->inputs.items,
@@ -149,7 +149,7 @@ const lowered_op *find_lowered(const lowered_op *const *families, const char *op
     return NULL;
 }
 
-static const lowered_op *lowering_of(const draft *d)
+static const lowered_op *lowering_of(const source_node *d)
 {
     static const lowered_op softmax = {"", 1, 1, 1, flat_softmax, NULL};
     static const lowered_op pad = {"", 2, PAD_AXES + 1, 1, pad_some_axes, NULL};
@@ -157,7 +157,7 @@ static const lowered_op *lowering_of(const draft *d)
     bool is_softmax = op == OP_SOFTMAX || op == OP_LOG_SOFTMAX || strcmp(d->op, "Hardmax") == 0;
     if (is_softmax && d->opset < OPSET_SOFTMAX_ONE_AXIS)
         return &softmax;
-    if (op == OP_PAD && draft_input(d, PAD_AXES))
+    if (op == OP_PAD && source_input(d, PAD_AXES))
         return &pad;
     if (op == OP_RESIZE)
         return resize_lowering(d);
@@ -165,24 +165,24 @@ static const lowered_op *lowering_of(const draft *d)
     return op == OP_COUNT || is_recurrent ? find_lowered(lowered_families, d->op) : NULL;
 }
 
-static void add_lowered_op(draft *d, const lowered_op *row)
+static void add_lowered_op(source_node *d, const lowered_op *row)
 {
     if (d->inputs.count > (size_t)row->max_inputs || d->output_count > (size_t)row->max_outputs)
-        draft_fail(d, QRT_INVALID, "cannot have %zu inputs and %zu outputs", d->inputs.count,
-                   d->output_count);
+        source_fail(d, QRT_INVALID, "cannot have %zu inputs and %zu outputs", d->inputs.count,
+                    d->output_count);
     for (int i = 0; i < row->min_inputs; i++)
-        if (!draft_input(d, (size_t)i))
-            draft_fail(d, QRT_INVALID, "input %d is missing", i);
-    if (!draft_ok(d))
+        if (!source_input(d, (size_t)i))
+            source_fail(d, QRT_INVALID, "input %d is missing", i);
+    if (!source_ok(d))
         return;
     uint32_t first_new = d->builder.graph->value_ids;
     d->outputs[0] = row->lower(d);
     if (d->attributes.count > 0 && !d->row)
-        draft_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
-                   d->attributes.items[0].name);
+        source_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
+                    d->attributes.items[0].name);
     for (size_t i = 0; i < d->output_count; i++)
         if (d->outputs[i] && d->outputs[i]->id < first_new)
-            d->outputs[i] = BUILD(draft_part(d, NULL), OP_IDENTITY, d->outputs[i]);
+            d->outputs[i] = BUILD(source_part(d, NULL), OP_IDENTITY, d->outputs[i]);
 }
 
 /* ---- Entries ---- */
@@ -193,9 +193,9 @@ bool is_known_op(const char *op)
 }
 
 /* Works on a copy, so that the draft can be tried again. */
-static qrt_status try_draft(const draft *given)
+static qrt_status try_source_node(const source_node *given)
 {
-    draft d = *given;
+    source_node d = *given;
     d.inputs.items = NULL;
     d.inputs.count = d.inputs.capacity = 0;
     d.attributes = (attribute_list){0};
@@ -205,21 +205,21 @@ static qrt_status try_draft(const draft *given)
         LIST_PUSH(d.scratch, d.attributes, given->attributes.items[i]);
     const lowered_op *row = d.row ? d.row : lowering_of(&d);
     if (d.output_count == 0)
-        draft_fail(&d, QRT_INVALID, "has no outputs");
+        source_fail(&d, QRT_INVALID, "has no outputs");
     else if (row)
         add_lowered_op(&d, row);
     else if (is_known_op(d.op))
         add_graph_op(&d, op_find(d.op));
     else
-        draft_fail(&d, QRT_UNSUPPORTED, "unsupported op");
+        source_fail(&d, QRT_UNSUPPORTED, "unsupported op");
     return d.builder.status;
 }
 
-static bool add_or_undo(const draft *d)
+static bool add_or_undo(const source_node *d)
 {
     graph *g = d->builder.graph;
     const node *last = g->last;
-    if (try_draft(d) == QRT_OK)
+    if (try_source_node(d) == QRT_OK)
         return true;
     while (g->last != last)
         graph_remove_node(g, g->last);
@@ -227,40 +227,40 @@ static bool add_or_undo(const draft *d)
 }
 
 /* Settling the whole graph for each layer of a model would take quadratic time. */
-qrt_status add_draft(const draft *d)
+qrt_status add_source_node(const source_node *d)
 {
     if (add_or_undo(d))
         return QRT_OK;
-    settle_inputs(d);
+    refold_inputs(d);
     if (add_or_undo(d))
         return QRT_OK;
-    TRY(settle_graph(d->builder.graph, d->builder.error));
-    return try_draft(d);
+    TRY(refold_shapes(d->builder.graph, d->builder.error));
+    return try_source_node(d);
 }
 
 value *build_onnx(builder *b, const char *op, const attribute *attributes, value *const *inputs,
                   int input_count)
 {
     value *result = NULL;
-    draft d = {.builder = *b,
-               .scratch = b->graph->arena,
-               .opset = INT64_MAX,
-               .op = op,
-               .name = b->name,
-               .inputs = {(value **)inputs, (size_t)input_count, 0},
-               .attributes = {(attribute *)attributes, 0, 0},
-               .output_count = 1,
-               .outputs = &result};
+    source_node d = {.builder = *b,
+                     .scratch = b->graph->arena,
+                     .opset = INT64_MAX,
+                     .op = op,
+                     .name = b->name,
+                     .inputs = {(value **)inputs, (size_t)input_count, 0},
+                     .attributes = {(attribute *)attributes, 0, 0},
+                     .output_count = 1,
+                     .outputs = &result};
     while (attributes && attributes[d.attributes.count].name)
         d.attributes.count++;
     if (b->status == QRT_OK)
-        b->status = try_draft(&d);
+        b->status = try_source_node(&d);
     return b->status == QRT_OK ? result : graph_scalar(b->graph, QRT_F32, 0);
 }
 
-value *draft_delegate(draft *d, const char *op, value *const *inputs, int input_count)
+value *source_delegate(source_node *d, const char *op, value *const *inputs, int input_count)
 {
     LIST_PUSH(d->scratch, d->attributes, (attribute){0});
     d->attributes.count = 0;
-    return build_onnx(draft_part(d, NULL), op, d->attributes.items, inputs, input_count);
+    return build_onnx(source_part(d, NULL), op, d->attributes.items, inputs, input_count);
 }

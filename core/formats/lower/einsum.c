@@ -147,7 +147,7 @@ static value *as_matrices(builder *b, const term *t, const char *apart, const ch
                       build_dims(b, shape, rank));
 }
 
-static term multiply(draft *d, const term *left, const term *right, const char *needed)
+static term multiply(source_node *d, const term *left, const term *right, const char *needed)
 {
     builder *b = &d->builder;
     char batch[QRT_MAX_RANK + 1] = "", inner[QRT_MAX_RANK + 1] = "";
@@ -167,10 +167,10 @@ static term multiply(draft *d, const term *left, const term *right, const char *
     term product = {.value = y};
     const char *labels = arena_printf(d->scratch, "%s%s%s", batch, rows, columns);
     if (strlen(labels) > QRT_MAX_RANK)
-        draft_fail(d, QRT_UNSUPPORTED, "a product has more than %d axes", QRT_MAX_RANK);
+        source_fail(d, QRT_UNSUPPORTED, "a product has more than %d axes", QRT_MAX_RANK);
     const dim *shape[QRT_MAX_RANK];
     int rank = 0;
-    for (; draft_ok(d) && labels[rank]; rank++) {
+    for (; source_ok(d) && labels[rank]; rank++) {
         const term *from = has(rows, labels[rank]) ? left : right;
         shape[rank] = has(batch, labels[rank]) ? y->shape[rank]
                                                : from->value->shape[axis_of(from, labels[rank])];
@@ -180,25 +180,25 @@ static term multiply(draft *d, const term *left, const term *right, const char *
     return product;
 }
 
-static value *lower_einsum(draft *d)
+static value *lower_einsum(source_node *d)
 {
     enum { MAX_TERMS = 16 };
     builder *b = &d->builder;
-    term terms[MAX_TERMS] = {{.value = draft_required(d, 0)}};
+    term terms[MAX_TERMS] = {{.value = source_required(d, 0)}};
     size_t count = d->inputs.count;
     char result[QRT_MAX_RANK + 1] = "";
-    const char *equation = draft_text(d, "equation", "");
+    const char *equation = source_text(d, "equation", "");
     for (size_t i = 1; i < count && i < MAX_TERMS; i++)
-        terms[i].value = draft_input(d, i);
+        terms[i].value = source_input(d, i);
     if (count > MAX_TERMS || !read_equation(equation, terms, count, result))
-        return draft_fail(d, QRT_INVALID, "the equation \"%s\" does not fit the inputs", equation);
-    for (size_t i = 1; i < count && draft_ok(d); i++) {
+        return source_fail(d, QRT_INVALID, "the equation \"%s\" does not fit the inputs", equation);
+    for (size_t i = 1; i < count && source_ok(d); i++) {
         const char *needed = result;
         for (size_t later = i + 1; later < count; later++)
             needed = arena_printf(d->scratch, "%s%s", needed, terms[later].labels);
         narrow(b, &terms[0], arena_printf(d->scratch, "%s%s", needed, terms[i].labels));
         narrow(b, &terms[i], arena_printf(d->scratch, "%s%s", needed, terms[0].labels));
-        if (draft_ok(d))
+        if (source_ok(d))
             terms[0] = multiply(d, &terms[0], &terms[i], needed);
     }
     narrow(b, &terms[0], result);

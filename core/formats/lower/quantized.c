@@ -7,167 +7,167 @@
 /* An operand, its scale and its zero point follow each other. */
 enum { OPERAND_INPUTS = 3 };
 
-static value *dequantize(draft *d, value *x, value *scale, value *zero_point, int64_t axis)
+static value *dequantize(source_node *d, value *x, value *scale, value *zero_point, int64_t axis)
 {
-    return BUILD_WITH(draft_part(d, "dequantize"), OP_DEQUANTIZE, ATTRS(ATTR_INT("axis", axis)), x,
+    return BUILD_WITH(source_part(d, "dequantize"), OP_DEQUANTIZE, ATTRS(ATTR_INT("axis", axis)), x,
                       scale, zero_point);
 }
 
 /* `axis` counts only if there are several scales. */
-static value *operand_at(draft *d, size_t slot, int64_t axis)
+static value *operand_at(source_node *d, size_t slot, int64_t axis)
 {
-    return dequantize(d, draft_input(d, slot), draft_input(d, slot + 1), draft_input(d, slot + 2),
-                      axis);
+    return dequantize(d, source_input(d, slot), source_input(d, slot + 1),
+                      source_input(d, slot + 2), axis);
 }
 
 /* With the scale in `slot` and the zero point after it; without one, to the type of `like`. */
-static value *quantize_result(draft *d, value *y, size_t slot, const value *like)
+static value *quantize_result(source_node *d, value *y, size_t slot, const value *like)
 {
-    value *zero_point = draft_input(d, slot + 1);
-    builder *b = draft_part(d, "quantize");
-    return BUILD(b, OP_QUANTIZE, y, draft_input(d, slot),
+    value *zero_point = source_input(d, slot + 1);
+    builder *b = source_part(d, "quantize");
+    return BUILD(b, OP_QUANTIZE, y, source_input(d, slot),
                  zero_point ? zero_point : number_like(b, like, 0));
 }
 
 /* An int32 bias counts in the product of the two operands' scales. */
-static value *scaled_bias(draft *d, value *bias)
+static value *scaled_bias(source_node *d, value *bias)
 {
-    builder *b = draft_part(d, "bias");
+    builder *b = source_part(d, "bias");
     if (!bias)
         return NULL;
-    value *scale = BUILD(b, OP_MUL, draft_input(d, 1), draft_input(d, OPERAND_INPUTS + 1));
+    value *scale = BUILD(b, OP_MUL, source_input(d, 1), source_input(d, OPERAND_INPUTS + 1));
     return BUILD(b, OP_MUL, build_cast(b, bias, scale->type), scale);
 }
 
 /* ---- Ops that only wrap a float one ---- */
 
 /* "com.microsoft.QLinearAdd" wraps "Add". */
-static const char *wrapped_op(const draft *d)
+static const char *wrapped_op(const source_node *d)
 {
     return strstr(d->op, "QLinear") + strlen("QLinear");
 }
 
-static value *lower_wrapped_unary(draft *d)
+static value *lower_wrapped_unary(source_node *d)
 {
-    draft_refuse_flag(d, "channels_last");
-    value *y = draft_delegate(d, wrapped_op(d), VALUES(operand_at(d, 0, 1)));
-    return quantize_result(d, y, OPERAND_INPUTS, draft_input(d, 0));
+    source_refuse_flag(d, "channels_last");
+    value *y = source_delegate(d, wrapped_op(d), VALUES(operand_at(d, 0, 1)));
+    return quantize_result(d, y, OPERAND_INPUTS, source_input(d, 0));
 }
 
-static value *lower_wrapped_binary(draft *d)
+static value *lower_wrapped_binary(source_node *d)
 {
     value *operands[2];
     operands[0] = operand_at(d, 0, -2);
     operands[1] = operand_at(d, OPERAND_INPUTS, -1);
-    value *y = draft_delegate(d, wrapped_op(d), operands, 2);
-    return quantize_result(d, y, 2 * OPERAND_INPUTS, draft_input(d, 0));
+    value *y = source_delegate(d, wrapped_op(d), operands, 2);
+    return quantize_result(d, y, 2 * OPERAND_INPUTS, source_input(d, 0));
 }
 
-static value *lower_wrapped_softmax(draft *d)
+static value *lower_wrapped_softmax(source_node *d)
 {
     enum { OPSET_SOFTMAX_ONE_AXIS = 13 };
-    bool flat = draft_int(d, "opset", 0) < OPSET_SOFTMAX_ONE_AXIS;
+    bool flat = source_int(d, "opset", 0) < OPSET_SOFTMAX_ONE_AXIS;
     value *x = operand_at(d, 0, 1);
-    int axis = draft_axis(d, flat ? 1 : -1, x->rank);
-    builder *b = draft_part(d, NULL);
+    int axis = source_axis(d, flat ? 1 : -1, x->rank);
+    builder *b = source_part(d, NULL);
     flat = flat && axis < x->rank - 1;
     value *rows = flat ? BUILD_WITH(b, OP_FLATTEN, ATTRS(ATTR_INT("axis", axis)), x) : x;
     value *y = BUILD_WITH(b, OP_SOFTMAX, ATTRS(ATTR_INT("axis", flat ? -1 : axis)), rows);
     return quantize_result(d, build_reshape(b, y, x->shape, x->rank), OPERAND_INPUTS,
-                           draft_input(d, 0));
+                           source_input(d, 0));
 }
 
-static value *lower_wrapped_concat(draft *d)
+static value *lower_wrapped_concat(source_node *d)
 {
     enum { FIRST_OPERAND = 2 };
     LIST(value *) parts = {0};
     for (size_t slot = FIRST_OPERAND; slot < d->inputs.count; slot += OPERAND_INPUTS)
         LIST_PUSH(d->scratch, parts, operand_at(d, slot, 1));
-    value *y = draft_delegate(d, "Concat", parts.items, (int)parts.count);
-    return quantize_result(d, y, 0, draft_input(d, FIRST_OPERAND));
+    value *y = source_delegate(d, "Concat", parts.items, (int)parts.count);
+    return quantize_result(d, y, 0, source_input(d, FIRST_OPERAND));
 }
 
-static value *lower_wrapped_where(draft *d)
+static value *lower_wrapped_where(source_node *d)
 {
-    value *inputs[3] = {draft_input(d, 0)};
+    value *inputs[3] = {source_input(d, 0)};
     inputs[1] = operand_at(d, 1, 1);
     inputs[2] = operand_at(d, 1 + OPERAND_INPUTS, 1);
-    return quantize_result(d, draft_delegate(d, "Where", inputs, 3), 1 + 2 * OPERAND_INPUTS,
-                           draft_input(d, 1));
+    return quantize_result(d, source_delegate(d, "Where", inputs, 3), 1 + 2 * OPERAND_INPUTS,
+                           source_input(d, 1));
 }
 
-static value *lower_renamed(draft *d)
+static value *lower_renamed(source_node *d)
 {
-    return draft_delegate(d, d->op + strlen(MICROSOFT), d->inputs.items, (int)d->inputs.count);
+    return source_delegate(d, d->op + strlen(MICROSOFT), d->inputs.items, (int)d->inputs.count);
 }
 
 /* ---- Products ---- */
 
-static value *lower_wrapped_conv(draft *d)
+static value *lower_wrapped_conv(source_node *d)
 {
     enum { RESULT_SCALE = 2 * OPERAND_INPUTS, BIAS = RESULT_SCALE + 2 };
     value *inputs[3];
     inputs[0] = operand_at(d, 0, 1);
     inputs[1] = operand_at(d, OPERAND_INPUTS, 0);
-    inputs[2] = scaled_bias(d, draft_input(d, BIAS));
-    value *y = draft_delegate(d, "Conv", inputs, inputs[2] ? 3 : 2);
-    return quantize_result(d, y, RESULT_SCALE, draft_input(d, 0));
+    inputs[2] = scaled_bias(d, source_input(d, BIAS));
+    value *y = source_delegate(d, "Conv", inputs, inputs[2] ? 3 : 2);
+    return quantize_result(d, y, RESULT_SCALE, source_input(d, 0));
 }
 
-static value *lower_conv_integer(draft *d)
+static value *lower_conv_integer(source_node *d)
 {
     builder *b = &d->builder;
     value *centred[2];
     for (size_t i = 0; i < 2; i++) {
-        value *zero_points = draft_input(d, 2 + i), *ones = graph_scalar(b->graph, QRT_F32, 1);
+        value *zero_points = source_input(d, 2 + i), *ones = graph_scalar(b->graph, QRT_F32, 1);
         if (zero_points)
             ones = BUILD(b, OP_EXPAND, ones, BUILD(b, OP_SHAPE, zero_points));
-        centred[i] = dequantize(d, draft_input(d, i), ones, zero_points, !i);
+        centred[i] = dequantize(d, source_input(d, i), ones, zero_points, !i);
     }
-    return build_cast(b, draft_delegate(d, "Conv", centred, 2), QRT_I32);
+    return build_cast(b, source_delegate(d, "Conv", centred, 2), QRT_I32);
 }
 
-static value *lower_quantized_gemm(draft *d)
+static value *lower_quantized_gemm(source_node *d)
 {
     enum { BIAS = 2 * OPERAND_INPUTS, RESULT_SCALE };
-    int64_t transposed = draft_int(d, "transB", 0), flipped = draft_int(d, "transA", 0);
-    float alpha = draft_float(d, "alpha", 1);
+    int64_t transposed = source_int(d, "transB", 0), flipped = source_int(d, "transA", 0);
+    float alpha = source_float(d, "alpha", 1);
     value *x = operand_at(d, 0, 0);
     value *weight = operand_at(d, OPERAND_INPUTS, !transposed);
-    value *bias = scaled_bias(d, draft_input(d, BIAS));
-    value *y = BUILD_WITH(draft_part(d, NULL), OP_GEMM,
+    value *bias = scaled_bias(d, source_input(d, BIAS));
+    value *y = BUILD_WITH(source_part(d, NULL), OP_GEMM,
                           ATTRS(ATTR_INT("transA", flipped), ATTR_INT("transB", transposed),
                                 ATTR_FLOAT("alpha", alpha), ATTR_FLOAT("beta", alpha)),
                           x, weight, bias);
-    return draft_input(d, RESULT_SCALE) ? quantize_result(d, y, RESULT_SCALE, draft_input(d, 0))
-                                        : y;
+    return source_input(d, RESULT_SCALE) ? quantize_result(d, y, RESULT_SCALE, source_input(d, 0))
+                                         : y;
 }
 
-static value *dense(draft *d, value *x, value *weight, value *bias)
+static value *dense(source_node *d, value *x, value *weight, value *bias)
 {
-    builder *b = draft_part(d, NULL);
+    builder *b = source_part(d, NULL);
     return plus(b, BUILD(b, OP_MATMUL, x, weight), bias);
 }
 
-static value *lower_dynamic_matmul(draft *d)
+static value *lower_dynamic_matmul(source_node *d)
 {
     enum { X, WEIGHT, BIAS = WEIGHT + OPERAND_INPUTS };
-    const node *n = build_node(draft_part(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL,
-                               VALUES(draft_input(d, X)), NULL, OPERAND_INPUTS);
+    const node *n = build_node(source_part(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL,
+                               VALUES(source_input(d, X)), NULL, OPERAND_INPUTS);
     if (!n)
-        return draft_input(d, X);
+        return source_input(d, X);
     value *x = dequantize(d, n->outputs[0], n->outputs[1], n->outputs[2], 0);
-    return dense(d, x, operand_at(d, WEIGHT, -1), draft_input(d, BIAS));
+    return dense(d, x, operand_at(d, WEIGHT, -1), source_input(d, BIAS));
 }
 
-static value *lower_matmul_to_float(draft *d)
+static value *lower_matmul_to_float(source_node *d)
 {
     enum { FIRST_SCALE = 2, FIRST_ZERO_POINT = 4, BIAS = 6 };
     value *operands[2];
     for (size_t i = 0; i < 2; i++)
-        operands[i] = dequantize(d, draft_input(d, i), draft_input(d, FIRST_SCALE + i),
-                                 draft_input(d, FIRST_ZERO_POINT + i), i ? -1 : -2);
-    return dense(d, operands[0], operands[1], draft_input(d, BIAS));
+        operands[i] = dequantize(d, source_input(d, i), source_input(d, FIRST_SCALE + i),
+                                 source_input(d, FIRST_ZERO_POINT + i), i ? -1 : -2);
+    return dense(d, operands[0], operands[1], source_input(d, BIAS));
 }
 
 /* ---- MatMulNBits ---- */
@@ -238,27 +238,27 @@ static value *widen(graph *g, const packed_weights *w)
                           &(tensor){QRT_F32, 2, {w->columns, w->depth}, weights});
 }
 
-static value *lower_matmul_n_bits(draft *d)
+static value *lower_matmul_n_bits(source_node *d)
 {
     enum { X, CODES, SCALES, ZERO_POINTS, GROUP_INDICES, BIAS };
     builder *b = &d->builder;
-    packed_weights w = {.depth = draft_int(d, "K", 0),
-                        .columns = draft_int(d, "N", 0),
-                        .bits = draft_int(d, "bits", 4),
-                        .block = draft_int(d, "block_size", 0),
-                        .codes = draft_required(d, CODES),
-                        .scales = draft_required(d, SCALES),
-                        .zero_points = draft_input(d, ZERO_POINTS)};
-    value *x = draft_input(d, X);
-    draft_ignore(d, "accuracy_level");
-    draft_refuse_flag(d, "weight_prepacked");
-    draft_refuse_input(d, GROUP_INDICES, "g_idx");
-    if (!draft_floats(d, x) || !is_consistent(&w))
-        return draft_fail(d, QRT_INVALID,
-                          "its weights are not constants that fit K, N, bits and block_size");
+    packed_weights w = {.depth = source_int(d, "K", 0),
+                        .columns = source_int(d, "N", 0),
+                        .bits = source_int(d, "bits", 4),
+                        .block = source_int(d, "block_size", 0),
+                        .codes = source_required(d, CODES),
+                        .scales = source_required(d, SCALES),
+                        .zero_points = source_input(d, ZERO_POINTS)};
+    value *x = source_input(d, X);
+    source_ignore(d, "accuracy_level");
+    source_refuse_flag(d, "weight_prepacked");
+    source_refuse_input(d, GROUP_INDICES, "g_idx");
+    if (!source_floats(d, x) || !is_consistent(&w))
+        return source_fail(d, QRT_INVALID,
+                           "its weights are not constants that fit K, N, bits and block_size");
     value *weight = build_transpose(b, widen(b->graph, &w), (int64_t[]){1, 0});
     value *y = BUILD(b, OP_MATMUL, build_cast(b, x, QRT_F32), weight);
-    return plus(b, build_cast(b, y, x->type), draft_input(d, BIAS));
+    return plus(b, build_cast(b, y, x->type), source_input(d, BIAS));
 }
 
 #define CHANNELS_FIRST "without `channels_last`"

@@ -3,23 +3,23 @@
 
 #include <strings.h>
 
-void draft_default_activations(draft *d, op_id op)
+void source_default_activations(source_node *d, op_id op)
 {
     const char *usual = op == OP_LSTM  ? "sigmoid,tanh,tanh"
                         : op == OP_GRU ? "sigmoid,tanh"
                                        : "tanh";
-    const char *given = draft_text(d, "activations", usual);
+    const char *given = source_text(d, "activations", usual);
     const char *for_both_ways = arena_printf(d->scratch, "%s,%s", usual, usual);
     char *compact = ARENA_NEW(d->scratch, char, strlen(given) + 1), *end = compact;
     for (const char *c = given; *c; c++)
         if (*c != ' ')
             *end++ = *c;
     if (strcasecmp(compact, usual) != 0 && strcasecmp(compact, for_both_ways) != 0)
-        draft_fail(d, QRT_UNSUPPORTED, "the activations %s are not supported, only %s", given,
-                   usual);
+        source_fail(d, QRT_UNSUPPORTED, "the activations %s are not supported, only %s", given,
+                    usual);
 }
 
-value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *const *given,
+value *build_recurrent(source_node *d, op_id op, const attribute *attributes, value *const *given,
                        const int64_t *batch_first)
 {
     static const int64_t swap[] = {1, 0, 2};
@@ -30,7 +30,7 @@ value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *c
     for (int slot = 0; slot < row->max_inputs; slot++) {
         value *v = given[slot];
         const bool has_batch = slot == RECURRENT_X || slot == RECURRENT_H || slot == RECURRENT_C;
-        if (v && batch_first && has_batch && draft_rank(d, v, 3, 3))
+        if (v && batch_first && has_batch && source_rank(d, v, 3, 3))
             v = build_transpose(b, v, swap);
         inputs[slot] = v ? build_cast(b, v, slot == RECURRENT_LENGTHS ? QRT_I32 : QRT_F32) : NULL;
     }
@@ -43,23 +43,23 @@ value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *c
     return n ? d->outputs[0] : given[RECURRENT_X];
 }
 
-static value *lower_recurrent(draft *d)
+static value *lower_recurrent(source_node *d)
 {
     const op_id op = op_find(d->op);
     value *inputs[RECURRENT_INPUTS];
     for (size_t slot = 0; slot < COUNT_OF(inputs); slot++)
-        inputs[slot] = draft_input(d, slot);
-    value *r = draft_required(d, RECURRENT_R);
-    if (!draft_rank(d, r, 3, 3))
+        inputs[slot] = source_input(d, slot);
+    value *r = source_required(d, RECURRENT_R);
+    if (!source_rank(d, r, 3, 3))
         return r;
-    draft_default_activations(d, op);
-    draft_refuse_flag(d, "input_forget");
-    const char *direction = draft_text(d, "direction", "forward");
+    source_default_activations(d, op);
+    source_refuse_flag(d, "input_forget");
+    const char *direction = source_text(d, "direction", "forward");
     const attribute *attributes = ATTRS(
-        ATTR_INT("hidden_size", draft_int(d, "hidden_size", dim_fixed(r->shape[2]))),
-        ATTR_TEXT("direction", direction), draft_take(d, "linear_before_reset", ATTRIBUTE_INT));
+        ATTR_INT("hidden_size", source_int(d, "hidden_size", dim_fixed(r->shape[2]))),
+        ATTR_TEXT("direction", direction), source_take(d, "linear_before_reset", ATTRIBUTE_INT));
     return build_recurrent(d, op, attributes, inputs,
-                           draft_int(d, "layout", 0) ? (const int64_t[]){2, 0, 1, 3} : NULL);
+                           source_int(d, "layout", 0) ? (const int64_t[]){2, 0, 1, 3} : NULL);
 }
 
 #define LIMITS "the default activations, without `clip`; in the reference kernels"

@@ -48,29 +48,29 @@ static void fold_if_small(arena *scratch, graph *g, node *n)
     graph_remove_node(g, n);
 }
 
-static void settle_from(arena *scratch, graph *g, const value *v, int *visits_left)
+static void refold_from(arena *scratch, graph *g, const value *v, int *visits_left)
 {
     node *n = v ? v->producer : NULL;
     if (!n || !is_small(v) || (*visits_left)-- <= 0)
         return;
     for (int i = 0; i < n->input_count; i++)
-        settle_from(scratch, g, n->inputs[i], visits_left);
+        refold_from(scratch, g, n->inputs[i], visits_left);
     if (node_infer(g, n, NULL) == QRT_OK)
         fold_if_small(scratch, g, n);
 }
 
-void settle_inputs(const draft *d)
+void refold_inputs(const source_node *d)
 {
     graph *g = d->builder.graph;
     arena *scratch = arena_create(g->arena);
     for (size_t i = 0; i < d->inputs.count; i++) {
         int visits_left = MOST_NEARBY_NODES;
-        settle_from(scratch, g, d->inputs.items[i], &visits_left);
+        refold_from(scratch, g, d->inputs.items[i], &visits_left);
     }
     arena_destroy(scratch);
 }
 
-qrt_status settle_graph(graph *g, qrt_error *error)
+qrt_status refold_shapes(graph *g, qrt_error *error)
 {
     TRY(graph_infer(g, error));
     arena *scratch = arena_create(g->arena);

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-value *draft_fail(draft *d, qrt_status status, const char *format, ...)
+value *source_fail(source_node *d, qrt_status status, const char *format, ...)
 {
     builder *b = &d->builder;
-    if (draft_ok(d)) {
+    if (source_ok(d)) {
         char cause[sizeof(qrt_error)];
         va_list arguments;
         va_start(arguments, format);
@@ -18,38 +18,38 @@ value *draft_fail(draft *d, qrt_status status, const char *format, ...)
     return graph_scalar(b->graph, QRT_F32, 0);
 }
 
-bool draft_rank(draft *d, const value *v, int min, int max)
+bool source_rank(source_node *d, const value *v, int min, int max)
 {
     if (v && (v->rank < min || v->rank > max))
-        draft_fail(d, QRT_INVALID, "input \"%s\" has rank %d, but needs %s%d", v->name, v->rank,
-                   min == max      ? ""
-                   : v->rank < min ? "at least "
-                                   : "at most ",
-                   v->rank < min ? min : max);
-    return draft_ok(d);
+        source_fail(d, QRT_INVALID, "input \"%s\" has rank %d, but needs %s%d", v->name, v->rank,
+                    min == max      ? ""
+                    : v->rank < min ? "at least "
+                                    : "at most ",
+                    v->rank < min ? min : max);
+    return source_ok(d);
 }
 
-bool draft_floats(draft *d, const value *v)
+bool source_floats(source_node *d, const value *v)
 {
     if (v && !type_is_float(v->type))
-        draft_fail(d, QRT_UNSUPPORTED, "input \"%s\" is %s, which is not supported here", v->name,
-                   type_name(v->type));
-    return draft_ok(d);
+        source_fail(d, QRT_UNSUPPORTED, "input \"%s\" is %s, which is not supported here", v->name,
+                    type_name(v->type));
+    return source_ok(d);
 }
 
-void draft_refuse_input(draft *d, size_t slot, const char *what)
+void source_refuse_input(source_node *d, size_t slot, const char *what)
 {
-    if (draft_input(d, slot))
-        draft_fail(d, QRT_UNSUPPORTED, "the input \"%s\" is not supported", what);
+    if (source_input(d, slot))
+        source_fail(d, QRT_UNSUPPORTED, "the input \"%s\" is not supported", what);
 }
 
-void draft_refuse_flag(draft *d, const char *name)
+void source_refuse_flag(source_node *d, const char *name)
 {
-    if (draft_int(d, name, 0))
-        draft_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported", name);
+    if (source_int(d, name, 0))
+        source_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported", name);
 }
 
-static attribute remove_attribute(draft *d, const char *name)
+static attribute remove_attribute(source_node *d, const char *name)
 {
     for (size_t i = 0; i < d->attributes.count; i++) {
         attribute found = d->attributes.items[i];
@@ -61,7 +61,7 @@ static attribute remove_attribute(draft *d, const char *name)
     return (attribute){0};
 }
 
-attribute draft_take(draft *d, const char *name, attribute_kind kind)
+attribute source_take(source_node *d, const char *name, attribute_kind kind)
 {
     static const char *const words[] = {
         [ATTRIBUTE_INT] = "an integer", [ATTRIBUTE_INTS] = "a list of integers",
@@ -70,59 +70,59 @@ attribute draft_take(draft *d, const char *name, attribute_kind kind)
     attribute found = remove_attribute(d, name);
     if (!found.name || found.kind == kind)
         return found;
-    draft_fail(d, QRT_INVALID, "attribute \"%s\" must be %s", name, words[kind]);
+    source_fail(d, QRT_INVALID, "attribute \"%s\" must be %s", name, words[kind]);
     return (attribute){0};
 }
 
-int64_t draft_int(draft *d, const char *name, int64_t absent)
+int64_t source_int(source_node *d, const char *name, int64_t absent)
 {
-    attribute found = draft_take(d, name, ATTRIBUTE_INT);
+    attribute found = source_take(d, name, ATTRIBUTE_INT);
     return found.name ? *(const int64_t *)found.data : absent;
 }
 
-float draft_float(draft *d, const char *name, float absent)
+float source_float(source_node *d, const char *name, float absent)
 {
-    attribute found = draft_take(d, name, ATTRIBUTE_FLOAT);
+    attribute found = source_take(d, name, ATTRIBUTE_FLOAT);
     return found.name ? *(const float *)found.data : absent;
 }
 
-const char *draft_text(draft *d, const char *name, const char *absent)
+const char *source_text(source_node *d, const char *name, const char *absent)
 {
-    attribute found = draft_take(d, name, ATTRIBUTE_TEXT);
+    attribute found = source_take(d, name, ATTRIBUTE_TEXT);
     return found.name ? found.data : absent;
 }
 
-void draft_ignore(draft *d, const char *name)
+void source_ignore(source_node *d, const char *name)
 {
     remove_attribute(d, name);
 }
 
-int draft_axis(draft *d, int64_t absent, int rank)
+int source_axis(source_node *d, int64_t absent, int rank)
 {
-    int64_t axis = draft_int(d, "axis", absent);
+    int64_t axis = source_int(d, "axis", absent);
     if (axis >= -rank && axis < rank)
         return (int)(axis < 0 ? axis + rank : axis);
-    draft_fail(d, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)axis, rank);
+    source_fail(d, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)axis, rank);
     return 0;
 }
 
-int64_t draft_extent(draft *d, const value *v, int axis)
+int64_t source_extent(source_node *d, const value *v, int axis)
 {
-    int64_t extent = draft_ok(d) ? dim_fixed(dim_resolve(v->shape[axis])) : 1;
+    int64_t extent = source_ok(d) ? dim_fixed(dim_resolve(v->shape[axis])) : 1;
     if (extent > 0)
         return extent;
-    draft_fail(d, QRT_UNSUPPORTED, "axis %d of \"%s\" must have a fixed extent above 0", axis,
-               v->name);
+    source_fail(d, QRT_UNSUPPORTED, "axis %d of \"%s\" must have a fixed extent above 0", axis,
+                v->name);
     return 1;
 }
 
-void draft_set_output(draft *d, size_t slot, value *v)
+void source_set_output(source_node *d, size_t slot, value *v)
 {
     if (slot < d->output_count)
         d->outputs[slot] = v;
 }
 
-builder *draft_part(draft *d, const char *role)
+builder *source_part(source_node *d, const char *role)
 {
     d->builder.name = role ? arena_printf(d->scratch, "%s/%s", d->name, role) : d->name;
     return &d->builder;

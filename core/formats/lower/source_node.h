@@ -1,7 +1,7 @@
 /* A node on its way into the graph, and the ops that are spelled in the graph's as they are read.
  *
  * A failure sticks in the builder, and what is built after it is a scalar placeholder. So a
- * lowering takes extents from its inputs, whose ranks it has checked, or asks draft_ok first. */
+ * lowering takes extents from its inputs, whose ranks it has checked, or asks source_ok first. */
 #ifndef QRT_FORMATS_LOWER_SOURCE_NODE_H
 #define QRT_FORMATS_LOWER_SOURCE_NODE_H
 
@@ -13,7 +13,7 @@ typedef LIST(attribute) attribute_list;
 
 typedef struct lowered_op lowered_op;
 
-typedef struct draft {
+typedef struct source_node {
     builder builder;
     arena *scratch;
     /* NULL for an ONNX op. With another format's row, attributes may be left over. */
@@ -25,14 +25,14 @@ typedef struct draft {
     attribute_list attributes; /* those not yet taken; one that is left over is an error */
     size_t output_count;
     value **outputs;
-} draft;
+} source_node;
 
 struct lowered_op {
     const char *name;
     int min_inputs, max_inputs; /* the first min_inputs must be present */
     int max_outputs;
     /* Returns output 0, and sets the others that the node has. */
-    value *(*lower)(draft *d);
+    value *(*lower)(source_node *d);
     const char *limits; /* for docs/operators.md, or NULL */
 };
 
@@ -54,88 +54,88 @@ bool is_known_op(const char *op);
 
 /* Appends what the draft's op, which is known, means in its opset, and fills its outputs with
  * values of their own. A failure's message starts with the graph's source. */
-qrt_status add_draft(const draft *d);
+qrt_status add_source_node(const source_node *d);
 
 /* Output 0 of a known op in the newest opset. */
 value *build_onnx(builder *b, const char *op, const attribute *attributes, value *const *inputs,
                   int input_count);
 
 /* The same, with all the attributes that the draft has left. */
-value *draft_delegate(draft *d, const char *op, value *const *inputs, int input_count);
+value *source_delegate(source_node *d, const char *op, value *const *inputs, int input_count);
 
 /* ---- spatial.c and transposed_conv.c ---- */
 
 /* For a Resize that is not in the graph's form; else NULL. */
-const lowered_op *resize_lowering(const draft *d);
+const lowered_op *resize_lowering(const source_node *d);
 
-value *lower_transposed_conv(draft *d);
+value *lower_transposed_conv(source_node *d);
 
 /* ---- recurrent.c ---- */
 
 /* Takes the attribute `activations`, and fails unless they are those that `op` has without it. */
-void draft_default_activations(draft *d, op_id op);
+void source_default_activations(source_node *d, op_id op);
 
 /* Sets the draft's outputs, from RECURRENT_INPUTS inputs. Unless `batch_first` is NULL, the input
  * and the states have the batch first, and it is the permutation of the first output. */
-value *build_recurrent(draft *d, op_id op, const attribute *attributes, value *const *given,
+value *build_recurrent(source_node *d, op_id op, const attribute *attributes, value *const *given,
                        const int64_t *batch_first);
 
 /* ---- settle.c ---- */
 
 /* Infers every shape again, and turns small results of constants into constants. */
-qrt_status settle_graph(graph *g, qrt_error *error);
+qrt_status refold_shapes(graph *g, qrt_error *error);
 
 /* The same for the few small values that the draft's inputs come from, which is often enough. */
-void settle_inputs(const draft *d);
+void refold_inputs(const source_node *d);
 
 /* ---- draft.c ---- */
 
-static inline bool draft_ok(const draft *d)
+static inline bool source_ok(const source_node *d)
 {
     return d->builder.status == QRT_OK;
 }
 
-static inline value *draft_input(const draft *d, size_t slot)
+static inline value *source_input(const source_node *d, size_t slot)
 {
     return slot < d->inputs.count ? d->inputs.items[slot] : NULL;
 }
 
 /* One of the row's first min_inputs, which are present before a lowering is called. */
-static inline value *draft_required(const draft *d, size_t slot)
+static inline value *source_required(const source_node *d, size_t slot)
 {
     return d->inputs.items[slot];
 }
 
 /* Fails, unless the draft already has, and returns a placeholder. */
-value *draft_fail(draft *d, qrt_status status, const char *format, ...) PRINTF_LIKE(3);
+value *source_fail(source_node *d, qrt_status status, const char *format, ...) PRINTF_LIKE(3);
 
-/* Each fails the draft unless its condition holds, and returns draft_ok. They accept NULL. */
-bool draft_rank(draft *d, const value *v, int min, int max);
-bool draft_floats(draft *d, const value *v);
+/* Each fails the draft unless its condition holds, and returns source_ok. They accept NULL. */
+bool source_rank(source_node *d, const value *v, int min, int max);
+bool source_floats(source_node *d, const value *v);
 
 /* Fails if the input is present, or the attribute is not 0. */
-void draft_refuse_input(draft *d, size_t slot, const char *what);
-void draft_refuse_flag(draft *d, const char *name);
+void source_refuse_input(source_node *d, size_t slot, const char *what);
+void source_refuse_flag(source_node *d, const char *name);
 
 /* These take an attribute out of the draft. An absent one has no name; one of another kind fails.
  */
-attribute draft_take(draft *d, const char *name, attribute_kind kind);
-int64_t draft_int(draft *d, const char *name, int64_t absent);
-float draft_float(draft *d, const char *name, float absent);
-const char *draft_text(draft *d, const char *name, const char *absent);
-void draft_ignore(draft *d, const char *name);
+attribute source_take(source_node *d, const char *name, attribute_kind kind);
+int64_t source_int(source_node *d, const char *name, int64_t absent);
+float source_float(source_node *d, const char *name, float absent);
+const char *source_text(source_node *d, const char *name, const char *absent);
+void source_ignore(source_node *d, const char *name);
 
 /* The attribute `axis`, counted from the front; 0 after a failure. */
-int draft_axis(draft *d, int64_t absent, int rank);
+int source_axis(source_node *d, int64_t absent, int rank);
 
 /* The extent of an axis that exists, which must be fixed and above 0; 1 after a failure. */
-int64_t draft_extent(draft *d, const value *v, int axis);
+int64_t source_extent(source_node *d, const value *v, int axis);
 
 /* Does nothing if the node has no such output. */
-void draft_set_output(draft *d, size_t slot, value *v);
+void source_set_output(source_node *d, size_t slot, value *v);
 
 /* The builder, set to name its nodes "<node>/<role>", or as the node if `role` is NULL. */
-builder *draft_part(draft *d, const char *role);
+builder *source_part(source_node *d, const char *role);
 
 /* ---- Spellings that lowerings share ---- */
 

@@ -9,14 +9,14 @@ enum { OPSET_UPSAMPLE_INPUT = 9, OPSET_RESIZE_ROI = 11 };
 #define DEFAULT_EPSILON 1e-5F
 
 /* Takes all that the draft has left, for a node that checks them itself. */
-static const attribute *remaining_attributes(draft *d)
+static const attribute *remaining_attributes(source_node *d)
 {
     LIST_PUSH(d->scratch, d->attributes, (attribute){0});
     d->attributes.count = 0;
     return d->attributes.items;
 }
 
-static const attribute *given_attribute(const draft *d, const char *name)
+static const attribute *given_attribute(const source_node *d, const char *name)
 {
     for (size_t i = 0; i < d->attributes.count; i++)
         if (strcmp(d->attributes.items[i].name, name) == 0)
@@ -26,48 +26,48 @@ static const attribute *given_attribute(const draft *d, const char *name)
 
 /* ---- Windows ---- */
 
-static value *channels_last(draft *d)
+static value *channels_last(source_node *d)
 {
-    value *x = draft_input(d, 0);
-    draft_rank(d, x, 3, 2 + MAX_SPATIAL_AXES);
-    return build_in_order(draft_part(d, "channels_last"), CHANNELS_LAST, x);
+    value *x = source_input(d, 0);
+    source_rank(d, x, 3, 2 + MAX_SPATIAL_AXES);
+    return build_in_order(source_part(d, "channels_last"), CHANNELS_LAST, x);
 }
 
-static value *channels_first(draft *d, value *y)
+static value *channels_first(source_node *d, value *y)
 {
-    return build_in_order(draft_part(d, "channels_first"), CHANNELS_FIRST, y);
+    return build_in_order(source_part(d, "channels_first"), CHANNELS_FIRST, y);
 }
 
-static value *lower_conv(draft *d)
+static value *lower_conv(source_node *d)
 {
     for (size_t i = 0; i < d->attributes.count; i++)
         if (is_epilogue_attribute(d->attributes.items[i].name))
-            return draft_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
-                              d->attributes.items[i].name);
+            return source_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
+                               d->attributes.items[i].name);
     value *x = channels_last(d);
-    return channels_first(d,
-                          BUILD_WITH(draft_part(d, NULL), OP_CONV, remaining_attributes(d), x,
-                                     draft_input(d, CONV_WEIGHT), draft_input(d, CONV_BIAS), NULL));
+    return channels_first(d, BUILD_WITH(source_part(d, NULL), OP_CONV, remaining_attributes(d), x,
+                                        source_input(d, CONV_WEIGHT), source_input(d, CONV_BIAS),
+                                        NULL));
 }
 
-static value *lower_pool(draft *d)
+static value *lower_pool(source_node *d)
 {
     if (!given_attribute(d, "kernel_shape"))
-        return draft_fail(d, QRT_INVALID, "attribute \"kernel_shape\" is missing");
+        return source_fail(d, QRT_INVALID, "attribute \"kernel_shape\" is missing");
     value *x = channels_last(d);
     const op_id op = strcmp(d->op, "MaxPool") == 0 ? OP_MAX_POOL : OP_AVERAGE_POOL;
-    const node *pool = build_node(draft_part(d, NULL), op, remaining_attributes(d), VALUES(x), NULL,
-                                  (int)d->output_count);
+    const node *pool = build_node(source_part(d, NULL), op, remaining_attributes(d), VALUES(x),
+                                  NULL, (int)d->output_count);
     if (pool && d->output_count > 1)
-        draft_set_output(d, 1, channels_first(d, pool->outputs[1]));
+        source_set_output(d, 1, channels_first(d, pool->outputs[1]));
     return pool ? channels_first(d, pool->outputs[0]) : x;
 }
 
 /* TensorFlow's exports also take a layer norm's means this way, so it starts as a reduction. */
-static value *lower_global_pool(draft *d)
+static value *lower_global_pool(source_node *d)
 {
-    value *x = draft_input(d, 0);
-    if (!draft_rank(d, x, 3, QRT_MAX_RANK))
+    value *x = source_input(d, 0);
+    if (!source_rank(d, x, 3, QRT_MAX_RANK))
         return x;
     int64_t axes[QRT_MAX_RANK];
     for (int axis = 2; axis < x->rank; axis++)
@@ -79,39 +79,39 @@ static value *lower_global_pool(draft *d)
 /* ---- Norms ---- */
 
 /* A Mul and an Add, which fold_affine.c takes into the layer before them. */
-static value *lower_batch_norm(draft *d)
+static value *lower_batch_norm(source_node *d)
 {
     enum { X, SCALE, BIAS, MEAN, VARIANCE, INPUTS };
-    value *x = draft_input(d, X), *vectors[INPUTS];
-    const float epsilon = draft_float(d, "epsilon", DEFAULT_EPSILON);
-    draft_ignore(d, "momentum");
-    if (draft_int(d, "training_mode", 0) || d->output_count > 1)
-        return draft_fail(d, QRT_UNSUPPORTED,
-                          "is in training mode; export the model in evaluation mode");
-    if (draft_int(d, "spatial", 1) != 1)
-        return draft_fail(d, QRT_UNSUPPORTED, "statistics for each pixel are not supported");
-    if (!draft_floats(d, x) || !draft_rank(d, x, 2, QRT_MAX_RANK))
+    value *x = source_input(d, X), *vectors[INPUTS];
+    const float epsilon = source_float(d, "epsilon", DEFAULT_EPSILON);
+    source_ignore(d, "momentum");
+    if (source_int(d, "training_mode", 0) || d->output_count > 1)
+        return source_fail(d, QRT_UNSUPPORTED,
+                           "is in training mode; export the model in evaluation mode");
+    if (source_int(d, "spatial", 1) != 1)
+        return source_fail(d, QRT_UNSUPPORTED, "statistics for each pixel are not supported");
+    if (!source_floats(d, x) || !source_rank(d, x, 2, QRT_MAX_RANK))
         return x;
-    builder *b = draft_part(d, "factors");
+    builder *b = source_part(d, "factors");
     for (int i = SCALE; i < INPUTS; i++) {
-        value *vector = build_reshape(b, draft_input(d, (size_t)i), &x->shape[1], 1);
+        value *vector = build_reshape(b, source_input(d, (size_t)i), &x->shape[1], 1);
         vectors[i] = along_axis(b, build_cast(b, vector, x->type), 1, x->rank);
     }
     value *widened = BUILD(b, OP_ADD, vectors[VARIANCE], number_like(b, x, epsilon));
     value *factor = BUILD(b, OP_DIV, vectors[SCALE], BUILD(b, OP_SQRT, widened));
     value *shift = BUILD(b, OP_SUB, vectors[BIAS], BUILD(b, OP_MUL, vectors[MEAN], factor));
-    value *scaled = BUILD(draft_part(d, "scale"), OP_MUL, x, factor);
-    return BUILD(draft_part(d, NULL), OP_ADD, scaled, shift);
+    value *scaled = BUILD(source_part(d, "scale"), OP_MUL, x, factor);
+    return BUILD(source_part(d, NULL), OP_ADD, scaled, shift);
 }
 
 /* The mean square over neighbouring channels is a pool along them, with the pixels as its own. */
-static value *lower_local_response(draft *d)
+static value *lower_local_response(source_node *d)
 {
-    value *x = draft_input(d, 0);
-    const int64_t size = draft_int(d, "size", 0), pads[] = {(size - (size > 0)) / 2, size / 2};
-    const float alpha = draft_float(d, "alpha", 1e-4F), beta = draft_float(d, "beta", 0.75F);
-    const float bias = draft_float(d, "bias", 1);
-    if (!draft_floats(d, x) || !draft_rank(d, x, 2, QRT_MAX_RANK))
+    value *x = source_input(d, 0);
+    const int64_t size = source_int(d, "size", 0), pads[] = {(size - (size > 0)) / 2, size / 2};
+    const float alpha = source_float(d, "alpha", 1e-4F), beta = source_float(d, "beta", 0.75F);
+    const float bias = source_float(d, "bias", 1);
+    if (!source_floats(d, x) || !source_rank(d, x, 2, QRT_MAX_RANK))
         return x;
     builder *b = &d->builder;
     const dim *lines[] = {x->shape[0], x->shape[1],
@@ -130,12 +130,12 @@ static value *lower_local_response(draft *d)
 /* ---- Other forms of Resize ---- */
 
 /* Upsample, and the first Resize. Their `nearest` rounds down when it enlarges, and else up. */
-static value *lower_upsample(draft *d)
+static value *lower_upsample(source_node *d)
 {
     graph *g = d->builder.graph;
-    value *scales = draft_input(d, 1);
+    value *scales = source_input(d, 1);
     if (d->opset < OPSET_UPSAMPLE_INPUT) {
-        const attribute given = draft_take(d, "scales", ATTRIBUTE_FLOATS);
+        const attribute given = source_take(d, "scales", ATTRIBUTE_FLOATS);
         scales = graph_constant(g, d->name,
                                 &(tensor){QRT_F32, 1, {(int64_t)given.count}, (void *)given.data});
     }
@@ -144,13 +144,13 @@ static value *lower_upsample(draft *d)
         shrinks = shrinks || element_real(scales->data, scales->type, i) < 1;
         enlarges = enlarges || element_real(scales->data, scales->type, i) > 1;
     }
-    const char *mode = draft_text(d, "mode", "nearest"), *rounding = shrinks ? "ceil" : "floor";
+    const char *mode = source_text(d, "mode", "nearest"), *rounding = shrinks ? "ceil" : "floor";
     if (shrinks && enlarges && strcmp(mode, "nearest") == 0)
-        return draft_fail(d, QRT_UNSUPPORTED, "cannot both shrink and enlarge before opset 11");
+        return source_fail(d, QRT_UNSUPPORTED, "cannot both shrink and enlarge before opset 11");
     return BUILD_WITH(&d->builder, OP_RESIZE,
                       ATTRS(ATTR_TEXT("mode", mode), ATTR_TEXT("nearest_mode", rounding),
                             ATTR_TEXT("coordinate_transformation_mode", "asymmetric")),
-                      draft_input(d, 0), NULL, scales);
+                      source_input(d, 0), NULL, scales);
 }
 
 /* Where element `index` of a list for `axes` goes in one for every axis. */
@@ -161,21 +161,21 @@ static int place_among_all(const attribute *axes, int rank, int64_t index)
 }
 
 /* Input `slot` of a Resize, with the numbers that leave the other axes as they are. */
-static value *for_every_axis(draft *d, const attribute *axes, int slot)
+static value *for_every_axis(source_node *d, const attribute *axes, int slot)
 {
-    const value *x = draft_input(d, RESIZE_X), *v = draft_input(d, (size_t)slot);
+    const value *x = source_input(d, RESIZE_X), *v = source_input(d, (size_t)slot);
     const int runs = slot == RESIZE_ROI ? 2 : 1;
     const int64_t count = v ? value_fixed_count(v) : 0;
     if (count == 0)
         return NULL;
     if (count != runs * (int64_t)axes->count)
-        return draft_fail(d, QRT_INVALID, "input \"%s\" does not fit the axes", v->name);
+        return source_fail(d, QRT_INVALID, "input \"%s\" does not fit the axes", v->name);
     if (!v->data && !(slot == RESIZE_SIZES && v->elements))
-        return draft_fail(d, QRT_UNSUPPORTED, "its shape depends on tensor data");
+        return source_fail(d, QRT_UNSUPPORTED, "its shape depends on tensor data");
     graph *g = d->builder.graph;
     if (slot == RESIZE_SIZES) {
         if (v->type != QRT_I64)
-            return draft_fail(d, QRT_INVALID, "the sizes must be int64");
+            return source_fail(d, QRT_INVALID, "the sizes must be int64");
         dim_shape shape = shape_of(x);
         for (int64_t i = 0; i < count; i++)
             shape.dims[place_among_all(axes, x->rank, i)] = value_element(g, v, i);
@@ -189,30 +189,30 @@ static value *for_every_axis(draft *d, const attribute *axes, int slot)
     return graph_constant(g, v->name, &(tensor){QRT_F32, 1, {runs * x->rank}, numbers});
 }
 
-static value *resize_some_axes(draft *d)
+static value *resize_some_axes(source_node *d)
 {
-    value *inputs[RESIZE_INPUTS] = {draft_required(d, RESIZE_X)};
-    const attribute axes = draft_take(d, "axes", ATTRIBUTE_INTS);
+    value *inputs[RESIZE_INPUTS] = {source_required(d, RESIZE_X)};
+    const attribute axes = source_take(d, "axes", ATTRIBUTE_INTS);
     for (size_t i = 0; i < axes.count; i++) {
         const int64_t axis = ((const int64_t *)axes.data)[i];
         if (axis < -inputs[RESIZE_X]->rank || axis >= inputs[RESIZE_X]->rank)
-            return draft_fail(d, QRT_INVALID, "axis %lld is out of range", (long long)axis);
+            return source_fail(d, QRT_INVALID, "axis %lld is out of range", (long long)axis);
     }
     for (int slot = RESIZE_ROI; slot < RESIZE_INPUTS; slot++)
         inputs[slot] = for_every_axis(d, &axes, slot);
-    return draft_delegate(d, "Resize", inputs, RESIZE_INPUTS);
+    return source_delegate(d, "Resize", inputs, RESIZE_INPUTS);
 }
 
 /* ONNX Runtime's quantizer interpolates codes, and cuts off the fractions. */
-static value *interpolate_integers(draft *d)
+static value *interpolate_integers(source_node *d)
 {
-    const qrt_type type = draft_required(d, RESIZE_X)->type;
-    d->inputs.items[RESIZE_X] = build_cast(&d->builder, draft_required(d, RESIZE_X), QRT_F32);
-    value *reals = draft_delegate(d, "Resize", d->inputs.items, (int)d->inputs.count);
+    const qrt_type type = source_required(d, RESIZE_X)->type;
+    d->inputs.items[RESIZE_X] = build_cast(&d->builder, source_required(d, RESIZE_X), QRT_F32);
+    value *reals = source_delegate(d, "Resize", d->inputs.items, (int)d->inputs.count);
     return build_cast(&d->builder, reals, type);
 }
 
-const lowered_op *resize_lowering(const draft *d)
+const lowered_op *resize_lowering(const source_node *d)
 {
     static const lowered_op first = {"", 2, 2, 1, lower_upsample, NULL};
     static const lowered_op some_axes = {"", 1, RESIZE_INPUTS, 1, resize_some_axes, NULL};
@@ -221,7 +221,7 @@ const lowered_op *resize_lowering(const draft *d)
         return &first;
     const attribute *mode = given_attribute(d, "mode");
     if (mode && mode->kind == ATTRIBUTE_TEXT && strcmp(mode->data, "linear") == 0 &&
-        draft_input(d, RESIZE_X) && !type_is_float(draft_input(d, RESIZE_X)->type))
+        source_input(d, RESIZE_X) && !type_is_float(source_input(d, RESIZE_X)->type))
         return &integers;
     return given_attribute(d, "axes") ? &some_axes : NULL;
 }

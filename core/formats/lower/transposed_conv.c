@@ -25,61 +25,61 @@ static int64_t phase_taps(const window_axis *a)
 }
 
 /* Takes a list of `count` numbers, each `absent` if the draft has none or has failed. */
-static const int64_t *take_list(draft *d, const char *name, int count, int64_t least,
+static const int64_t *take_list(source_node *d, const char *name, int count, int64_t least,
                                 int64_t absent)
 {
-    const attribute list = draft_take(d, name, ATTRIBUTE_INTS);
+    const attribute list = source_take(d, name, ATTRIBUTE_INTS);
     qrt_error why;
     if (list.name && check_window_list(&list, count, least, &why) == QRT_OK)
         return list.data;
     if (list.name)
-        draft_fail(d, QRT_INVALID, "%s", why.message);
+        source_fail(d, QRT_INVALID, "%s", why.message);
     int64_t *numbers = ARENA_NEW(d->scratch, int64_t, count);
     for (int i = 0; i < count; i++)
         numbers[i] = absent;
     return numbers;
 }
 
-static bool read_kernel(draft *d, const value *weight, upsampling *u)
+static bool read_kernel(source_node *d, const value *weight, upsampling *u)
 {
     const int64_t *sizes = take_list(d, "kernel_shape", u->rank, 1, 0);
     const int64_t *strides = take_list(d, "strides", u->rank, 1, 1);
     const int64_t *dilations = take_list(d, "dilations", u->rank, 1, 1);
-    u->groups = draft_int(d, "group", 1);
-    draft_extent(d, weight, 1);
-    if (u->groups < 1 || draft_extent(d, weight, 0) % u->groups != 0)
-        draft_fail(d, QRT_INVALID, "the weights do not make %lld groups", (long long)u->groups);
+    u->groups = source_int(d, "group", 1);
+    source_extent(d, weight, 1);
+    if (u->groups < 1 || source_extent(d, weight, 0) % u->groups != 0)
+        source_fail(d, QRT_INVALID, "the weights do not make %lld groups", (long long)u->groups);
     u->phases = u->taps = 1;
     for (int i = 0; i < u->rank; i++) {
         window_axis *a = &u->axes[i];
-        *a = (window_axis){draft_extent(d, weight, 2 + i), strides[i], dilations[i], 0, 0};
+        *a = (window_axis){source_extent(d, weight, 2 + i), strides[i], dilations[i], 0, 0};
         if (sizes[i] && sizes[i] != a->size)
-            draft_fail(d, QRT_INVALID, "the weights' extents are not those of kernel_shape");
+            source_fail(d, QRT_INVALID, "the weights' extents are not those of kernel_shape");
         if (phase_taps(a) * a->stride > MAX_PHASE_TAPS / (u->phases * u->taps)) {
-            draft_fail(d, QRT_UNSUPPORTED, "the kernel or the stride covers over %d elements",
-                       MAX_PHASE_TAPS);
+            source_fail(d, QRT_UNSUPPORTED, "the kernel or the stride covers over %d elements",
+                        MAX_PHASE_TAPS);
             return false;
         }
         u->phases *= a->stride;
         u->taps *= phase_taps(a);
     }
-    return draft_ok(d);
+    return source_ok(d);
 }
 
-static void read_cropping(draft *d, const value *x, upsampling *u)
+static void read_cropping(source_node *d, const value *x, upsampling *u)
 {
     const int64_t *pads = take_list(d, "pads", 2 * u->rank, 0, 0);
     const int64_t *extra = take_list(d, "output_padding", u->rank, 0, 0);
     const int64_t *wanted = take_list(d, "output_shape", u->rank, 1, 0);
-    const char *word = draft_text(d, "auto_pad", "NOTSET");
+    const char *word = source_text(d, "auto_pad", "NOTSET");
     const bool upper = strcmp(word, "SAME_UPPER") == 0;
     const bool same = upper || strcmp(word, "SAME_LOWER") == 0;
     if (!same && strcmp(word, "NOTSET") != 0 && strcmp(word, "VALID") != 0)
-        draft_fail(d, QRT_INVALID, "unknown auto_pad \"%s\"", word);
+        source_fail(d, QRT_INVALID, "unknown auto_pad \"%s\"", word);
     for (int i = 0; i < u->rank; i++) {
         window_axis *a = &u->axes[i];
         int64_t total = window_span(a) + extra[i] - a->stride;
-        total = wanted[i] ? total + draft_extent(d, x, 2 + i) * a->stride - wanted[i]
+        total = wanted[i] ? total + source_extent(d, x, 2 + i) * a->stride - wanted[i]
                           : greatest_int(total, 0);
         const bool derived = wanted[i] || same;
         a->before = derived ? (greatest_int(total, 0) + !upper) / 2 : pads[i];
@@ -186,30 +186,30 @@ static value *crop(builder *b, value *y, int rank, const int64_t *starts, const 
     return y;
 }
 
-value *lower_transposed_conv(draft *d)
+value *lower_transposed_conv(source_node *d)
 {
-    value *x = draft_input(d, CONV_X), *weight = draft_input(d, CONV_WEIGHT);
-    value *bias = draft_input(d, CONV_BIAS);
-    if (!draft_rank(d, x, 3, 2 + MAX_SPATIAL_AXES) || !draft_rank(d, weight, x->rank, x->rank))
+    value *x = source_input(d, CONV_X), *weight = source_input(d, CONV_WEIGHT);
+    value *bias = source_input(d, CONV_BIAS);
+    if (!source_rank(d, x, 3, 2 + MAX_SPATIAL_AXES) || !source_rank(d, weight, x->rank, x->rank))
         return x;
     upsampling u = {.rank = x->rank - 2};
     if (!read_kernel(d, weight, &u))
         return x;
     read_cropping(d, x, &u);
-    if (!draft_ok(d))
+    if (!source_ok(d))
         return x;
     int64_t pads[2 * MAX_SPATIAL_AXES], starts[MAX_SPATIAL_AXES], ends[MAX_SPATIAL_AXES];
     split_cropping(&u, pads, starts, ends);
-    x = build_in_order(draft_part(d, "channels_last"), CHANNELS_LAST, x);
-    weight = phase_weights(draft_part(d, "weight"), &u, weight);
-    bias = bias ? phase_bias(draft_part(d, "bias"), &u, bias) : NULL;
+    x = build_in_order(source_part(d, "channels_last"), CHANNELS_LAST, x);
+    weight = phase_weights(source_part(d, "weight"), &u, weight);
+    bias = bias ? phase_bias(source_part(d, "bias"), &u, bias) : NULL;
     const size_t pad_count = 2 * (size_t)u.rank;
-    value *y = BUILD_WITH(draft_part(d, NULL), OP_CONV,
+    value *y = BUILD_WITH(source_part(d, NULL), OP_CONV,
                           ATTRS(ATTR_INT("group", u.groups), ATTR_INTS("pads", pads, pad_count)), x,
                           weight, bias, NULL);
-    if (!draft_ok(d))
+    if (!source_ok(d))
         return x;
-    y = interleave(draft_part(d, "interleave"), &u, y);
-    y = crop(draft_part(d, "crop"), y, u.rank, starts, ends);
-    return build_in_order(draft_part(d, "channels_first"), CHANNELS_FIRST, y);
+    y = interleave(source_part(d, "interleave"), &u, y);
+    y = crop(source_part(d, "crop"), y, u.rank, starts, ends);
+    return build_in_order(source_part(d, "channels_first"), CHANNELS_FIRST, y);
 }

@@ -154,18 +154,18 @@ const char *qualified_op(arena *a, const onnx_node *source)
 
 qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs)
 {
-    draft d = {.builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
-               .scratch = r->scratch,
-               .opset = r->opset,
-               .op = qualified_op(r->scratch, source),
-               .name = source->name,
-               .inputs = {(value **)inputs, source->inputs.count, 0},
-               .output_count = source->outputs.count,
-               .outputs = outputs};
+    source_node d = {.builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
+                     .scratch = r->scratch,
+                     .opset = r->opset,
+                     .op = qualified_op(r->scratch, source),
+                     .name = source->name,
+                     .inputs = {(value **)inputs, source->inputs.count, 0},
+                     .output_count = source->outputs.count,
+                     .outputs = outputs};
     qrt_status status = read_attributes(r, source, &d.attributes);
     if (status != QRT_OK)
         return FAIL_AT(r->error, status, "%s \"%s\"", d.op, d.name);
-    status = add_draft(&d);
+    status = add_source_node(&d);
     r->path_in_message = status != QRT_OK;
     TRY(status);
     for (size_t i = 0; i < d.output_count; i++)

@@ -6,7 +6,7 @@
 /* ---- Elementwise ---- */
 
 /* An op of the same inputs, and of the same name unless it is listed. */
-static value *lower_alike(draft *d)
+static value *lower_alike(source_node *d)
 {
     static const char *const renamed[][2] = {{"Multiply", "Mul"},
                                              {"Subtract", "Sub"},
@@ -41,48 +41,48 @@ static value *lower_alike(draft *d)
     return build_onnx(&d->builder, op, NULL, d->inputs.items, (int)d->inputs.count);
 }
 
-static value *lower_multiply(draft *d)
+static value *lower_multiply(source_node *d)
 {
     value *weights = dequantized_weights(d);
     return weights ? weights : lower_alike(d);
 }
 
-static value *lower_convert(draft *d)
+static value *lower_convert(source_node *d)
 {
-    return build_cast(&d->builder, draft_input(d, 0), layer_type(d, "destination_type", 0));
+    return build_cast(&d->builder, source_input(d, 0), layer_type(d, "destination_type", 0));
 }
 
-static value *lower_divide(draft *d)
+static value *lower_divide(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0), *y = draft_input(d, 1);
+    value *x = source_input(d, 0), *y = source_input(d, 1);
     if (!type_is_float(x->type) && layer_flag(d, "m_pythondiv", true))
         x = BUILD(b, OP_SUB, x, BUILD(b, OP_MOD, x, y));
     return BUILD(b, OP_DIV, x, y);
 }
 
-static value *lower_mod(draft *d)
+static value *lower_mod(source_node *d)
 {
     return build(&d->builder, OP_MOD, ATTRS(ATTR_INT("fmod", 1)), d->inputs.items, 2);
 }
 
-static value *lower_not_equal(draft *d)
+static value *lower_not_equal(source_node *d)
 {
     builder *b = &d->builder;
     return BUILD(b, OP_NOT, build(b, OP_EQUAL, NULL, d->inputs.items, 2));
 }
 
-static value *lower_squared_difference(draft *d)
+static value *lower_squared_difference(source_node *d)
 {
     builder *b = &d->builder;
     value *difference = build(b, OP_SUB, NULL, d->inputs.items, 2);
     return BUILD(b, OP_MUL, difference, difference);
 }
 
-static value *lower_clamp(draft *d)
+static value *lower_clamp(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const double low = layer_real(d, "min", -INFINITY), high = layer_real(d, "max", INFINITY);
     const bool whole = !type_is_float(x->type);
     return BUILD(b, OP_CLIP, x, number_like(b, x, whole ? ceil(low) : low),
@@ -90,98 +90,98 @@ static value *lower_clamp(draft *d)
 }
 
 /* A vector of slopes follows the channels, if it fits them. */
-static value *lower_prelu(draft *d)
+static value *lower_prelu(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0), *slopes = draft_input(d, 1);
+    value *x = source_input(d, 0), *slopes = source_input(d, 1);
     if (slopes->rank == 1 && x->rank > 1 && slopes->shape[0] == x->shape[1])
         slopes = along_axis(b, slopes, 1, x->rank);
     return BUILD(b, OP_PRELU, x, slopes);
 }
 
-static value *lower_gelu(draft *d)
+static value *lower_gelu(source_node *d)
 {
     const char *approximate =
         layer_choice(d, "approximation_mode", CHOICES("erf", "tanh")) ? "tanh" : "none";
     return BUILD_WITH(&d->builder, OP_GELU, ATTRS(ATTR_TEXT("approximate", approximate)),
-                      draft_input(d, 0));
+                      source_input(d, 0));
 }
 
-static value *lower_elu(draft *d)
+static value *lower_elu(source_node *d)
 {
     return build_onnx(&d->builder, "Elu",
                       ATTRS(ATTR_FLOAT("alpha", (float)layer_real(d, "alpha", 1))), d->inputs.items,
                       1);
 }
 
-static value *lower_swish(draft *d)
+static value *lower_swish(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0), *beta = draft_input(d, 1);
+    value *x = source_input(d, 0), *beta = source_input(d, 1);
     return BUILD(b, OP_MUL, x, BUILD(b, OP_SIGMOID, beta ? BUILD(b, OP_MUL, x, beta) : x));
 }
 
 /* Also HSigmoid, which has no further inputs. */
-static value *lower_hard_sigmoid(draft *d)
+static value *lower_hard_sigmoid(source_node *d)
 {
     double numbers[] = {1.0 / 6, 0.5};
     for (size_t i = 1; i < d->inputs.count; i++) {
-        const double *given = constant_reals(d, draft_input(d, i));
+        const double *given = constant_reals(d, source_input(d, i));
         if (!given)
-            return draft_fail(d, QRT_UNSUPPORTED, "alpha and beta must be constants");
+            return source_fail(d, QRT_UNSUPPORTED, "alpha and beta must be constants");
         numbers[i - 1] = *given;
     }
     return BUILD_WITH(
         &d->builder, OP_HARD_SIGMOID,
         ATTRS(ATTR_FLOAT("alpha", (float)numbers[0]), ATTR_FLOAT("beta", (float)numbers[1])),
-        draft_input(d, 0));
+        source_input(d, 0));
 }
 
 /* ---- Along axes ---- */
 
-static value *lower_softmax(draft *d)
+static value *lower_softmax(source_node *d)
 {
     return BUILD_WITH(&d->builder, strcmp(d->op, "LogSoftmax") == 0 ? OP_LOG_SOFTMAX : OP_SOFTMAX,
-                      ATTRS(ATTR_INT("axis", layer_int(d, "axis", 1))), draft_input(d, 0));
+                      ATTRS(ATTR_INT("axis", layer_int(d, "axis", 1))), source_input(d, 0));
 }
 
-static value *lower_reduction(draft *d)
+static value *lower_reduction(source_node *d)
 {
     const char *op = strcmp(d->op, "ReduceLogicalAnd") == 0  ? "ReduceMin"
                      : strcmp(d->op, "ReduceLogicalOr") == 0 ? "ReduceMax"
                                                              : d->op;
     const attribute *attributes = ATTRS(ATTR_INT("keepdims", layer_flag(d, "keep_dims", false)),
                                         ATTR_INT("noop_with_empty_axes", 1));
-    return build_onnx(&d->builder, op, attributes, VALUES(draft_input(d, 0), input_vector(d, 1)));
+    return build_onnx(&d->builder, op, attributes, VALUES(source_input(d, 0), input_vector(d, 1)));
 }
 
-static value *lower_cum_sum(draft *d)
+static value *lower_cum_sum(source_node *d)
 {
     builder *b = &d->builder;
-    const int64_t axis = draft_input(d, 1) ? input_int(d, 1) : 0;
+    const int64_t axis = source_input(d, 1) ? input_int(d, 1) : 0;
     return BUILD_WITH(b, OP_CUM_SUM,
                       ATTRS(ATTR_INT("exclusive", layer_flag(d, "exclusive", false)),
                             ATTR_INT("reverse", layer_flag(d, "reverse", false))),
-                      draft_input(d, 0), graph_scalar(b->graph, QRT_I64, (double)axis));
+                      source_input(d, 0), graph_scalar(b->graph, QRT_I64, (double)axis));
 }
 
-static value *normalised_axes(draft *d)
+static value *normalised_axes(source_node *d)
 {
-    if (draft_input(d, 1))
+    if (source_input(d, 1))
         return input_vector(d, 1);
     integers axes = layer_ints(d, "reduction_axes");
     if (axes.count == 0)
         for (int axis = layer_flag(d, "across_channels", false) ? 1 : 2;
-             axis < draft_input(d, 0)->rank; axis++)
+             axis < source_input(d, 0)->rank; axis++)
             axes.of[axes.count++] = axis;
     return graph_int64s(d->builder.graph, axes.of, axes.count);
 }
 
 /* In the spelling that fuses, with the scale and the shift after it, as a layer norm. */
-static value *lower_mvn(draft *d)
+static value *lower_mvn(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0), *axes = normalised_axes(d);
+    value *x = source_input(d, 0), *axes = normalised_axes(d);
     value *centred = BUILD(b, OP_SUB, x, BUILD(b, OP_REDUCE_MEAN, x, axes));
     if (!layer_flag(d, "normalize_variance", true))
         return centred;
@@ -192,10 +192,10 @@ static value *lower_mvn(draft *d)
     return BUILD(b, OP_DIV, centred, plus(b, deviation, outside ? epsilon : NULL));
 }
 
-static value *lower_normalize_l2(draft *d)
+static value *lower_normalize_l2(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     value *squares = BUILD_WITH(b, OP_REDUCE_SUM, ATTRS(ATTR_INT("noop_with_empty_axes", 1)),
                                 BUILD(b, OP_MUL, x, x), input_vector(d, 1));
     const op_id guard = layer_choice(d, "eps_mode", CHOICES("add", "max")) ? OP_MAX : OP_ADD;
@@ -203,7 +203,7 @@ static value *lower_normalize_l2(draft *d)
     return BUILD(b, OP_DIV, x, BUILD(b, OP_SQRT, squares));
 }
 
-static value *lower_group_norm(draft *d)
+static value *lower_group_norm(source_node *d)
 {
     return build_onnx(&d->builder, "GroupNormalization",
                       ATTRS(ATTR_INT("num_groups", layer_int(d, "num_groups", 0)),
@@ -213,7 +213,7 @@ static value *lower_group_norm(draft *d)
 
 /* ---- Products ---- */
 
-static value *transposed_if(draft *d, value *x, const char *flag)
+static value *transposed_if(source_node *d, value *x, const char *flag)
 {
     if (!layer_flag(d, flag, false) || x->rank < 2)
         return x;
@@ -223,27 +223,27 @@ static value *transposed_if(draft *d, value *x, const char *flag)
     return build_transpose(&d->builder, x, permutation);
 }
 
-static value *lower_matmul(draft *d)
+static value *lower_matmul(source_node *d)
 {
-    value *left = transposed_if(d, draft_input(d, 0), "transpose_a");
-    return BUILD(&d->builder, OP_MATMUL, left, transposed_if(d, draft_input(d, 1), "transpose_b"));
+    value *left = transposed_if(d, source_input(d, 0), "transpose_a");
+    return BUILD(&d->builder, OP_MATMUL, left, transposed_if(d, source_input(d, 1), "transpose_b"));
 }
 
-static value *lower_einsum(draft *d)
+static value *lower_einsum(source_node *d)
 {
-    const char *equation = draft_text(d, "equation", "");
+    const char *equation = source_text(d, "equation", "");
     return build_onnx(&d->builder, "Einsum", ATTRS(ATTR_TEXT("equation", equation)),
                       d->inputs.items, (int)d->inputs.count);
 }
 
 /* A scalar mask stands for none, and a causal layer reads none. */
-static value *lower_attention(draft *d)
+static value *lower_attention(source_node *d)
 {
     enum { Q, K, V, MASK, SCALE };
     builder *b = &d->builder;
-    value *q = draft_input(d, Q), *mask = draft_input(d, MASK), *scale = draft_input(d, SCALE);
+    value *q = source_input(d, Q), *mask = source_input(d, MASK), *scale = source_input(d, SCALE);
     const bool causal = layer_flag(d, "causal", false);
-    if (!draft_rank(d, q, 4, 4))
+    if (!source_rank(d, q, 4, 4))
         return q;
     const double *factor = scale ? constant_reals(d, scale) : NULL;
     if (scale && !factor)
@@ -253,7 +253,7 @@ static value *lower_attention(draft *d)
         ATTRS(ATTR_INT("is_causal", causal), ATTR_FLOAT("scale", factor  ? (float)*factor
                                                                  : scale ? 1
                                                                          : 0)),
-        VALUES(q, draft_input(d, K), draft_input(d, V),
+        VALUES(q, source_input(d, K), source_input(d, V),
                causal || !mask || mask->rank == 0 ? NULL : mask));
 }
 

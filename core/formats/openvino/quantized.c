@@ -32,7 +32,7 @@ static bool find_channels(const graph *g, const value *parameters, const value *
 
 /* NULL unless `v` is a constant with the shape of `like`, or both are constants and it has one
  * element. A file may state any shape for what is not a constant. */
-static const double *spread(draft *d, const value *v, const value *like)
+static const double *spread(source_node *d, const value *v, const value *like)
 {
     const double *given = constant_reals(d, v);
     if (!given || same_shape(v, like))
@@ -46,7 +46,7 @@ static const double *spread(draft *d, const value *v, const value *like)
 }
 
 /* NULL if a number is not finite or, for integers, is not nearly one of `type`. */
-static value *channel_constant(draft *d, const double *numbers, int64_t count, qrt_type type)
+static value *channel_constant(source_node *d, const double *numbers, int64_t count, qrt_type type)
 {
     tensor t = {type,
                 count > 1,
@@ -83,9 +83,9 @@ static value *dequantize(builder *b, value *codes, const channels *c, value *sca
     return build_cast(b, build_reshape(b, reals, like->shape, like->rank), like->type);
 }
 
-value *dequantized_weights(draft *d)
+value *dequantized_weights(source_node *d)
 {
-    value *centred = draft_input(d, 0), *factors = draft_input(d, 1);
+    value *centred = source_input(d, 0), *factors = source_input(d, 1);
     const node *shift =
         centred->producer && centred->producer->op == OP_SUB ? centred->producer : NULL;
     const node *cast = (shift ? shift->inputs[0] : centred)->producer;
@@ -118,17 +118,17 @@ static bool is_weight(const value *x)
 }
 
 /* NULL unless the ranges are equal constants whose levels are bytes, with one of them at 0. */
-static value *round_to_bytes(draft *d, int64_t levels)
+static value *round_to_bytes(source_node *d, int64_t levels)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, X);
-    const value *widest = draft_input(d, INPUT_HIGH);
+    value *x = source_input(d, X);
+    const value *widest = source_input(d, INPUT_HIGH);
     const double *bounds[FAKE_QUANTIZE_INPUTS];
     channels c;
     if (levels > BYTE_LEVELS || !find_channels(b->graph, widest, x, &c))
         return NULL;
     for (size_t slot = INPUT_LOW; slot <= OUTPUT_HIGH; slot++) {
-        bounds[slot] = spread(d, draft_input(d, slot), widest);
+        bounds[slot] = spread(d, source_input(d, slot), widest);
         if (!bounds[slot])
             return NULL;
     }
@@ -148,21 +148,21 @@ static value *round_to_bytes(draft *d, int64_t levels)
         return NULL;
     value *held = x;
     if (levels < BYTE_LEVELS)
-        held = BUILD(b, OP_MIN, BUILD(b, OP_MAX, x, draft_input(d, INPUT_LOW)),
-                     draft_input(d, INPUT_HIGH));
+        held = BUILD(b, OP_MIN, BUILD(b, OP_MAX, x, source_input(d, INPUT_LOW)),
+                     source_input(d, INPUT_HIGH));
     value *codes =
         BUILD_WITH(b, OP_QUANTIZE, ATTRS(ATTR_INT("axis", c.first)),
                    join_channels(b, build_cast(b, held, QRT_F32), &c), scales, zero_points);
     return dequantize(b, codes, &c, scales, zero_points, x);
 }
 
-static value *lower_fake_quantize(draft *d)
+static value *lower_fake_quantize(source_node *d)
 {
     builder *b = &d->builder;
     value *const *given = d->inputs.items;
     const int64_t levels = layer_int(d, "levels", 0);
     if (levels < 2)
-        return draft_fail(d, QRT_INVALID, "needs at least two levels");
+        return source_fail(d, QRT_INVALID, "needs at least two levels");
     value *bytes = round_to_bytes(d, levels);
     if (bytes)
         return bytes;

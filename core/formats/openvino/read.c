@@ -119,16 +119,16 @@ static const char *choose_name(arena *a, const char *names, const char *otherwis
     return spoken ? spoken : first ? first : otherwise;
 }
 
-static bool claim_name(ir_reader *r, draft *d, const char *name)
+static bool claim_name(ir_reader *r, source_node *d, const char *name)
 {
     const char *key = arena_printf(r->scratch, "%s %s", d->op, name);
     if (!*name || map_get(&r->interface_names, key, strlen(key)))
-        draft_fail(d, QRT_INVALID, "its name \"%s\" is empty or already in use", name);
+        source_fail(d, QRT_INVALID, "its name \"%s\" is empty or already in use", name);
     map_put(r->scratch, &r->interface_names, key, strlen(key), r);
-    return draft_ok(d);
+    return source_ok(d);
 }
 
-static tensor read_layout(draft *d)
+static tensor read_layout(source_node *d)
 {
     const integers shape = layer_ints(d, "shape");
     tensor t = {.type = layer_type(d, "element_type", 0)};
@@ -138,11 +138,11 @@ static tensor read_layout(draft *d)
         least[t.rank] = shape.of[t.rank] < 0 ? 1 : shape.of[t.rank];
     }
     if (shape.count > QRT_MAX_RANK || shape_count(least, (size_t)t.rank) < 0)
-        draft_fail(d, QRT_UNSUPPORTED, "has over %d axes or over 2^36 elements", QRT_MAX_RANK);
+        source_fail(d, QRT_UNSUPPORTED, "has over %d axes or over 2^36 elements", QRT_MAX_RANK);
     return t;
 }
 
-static void add_parameter(ir_reader *r, const ir_layer *source, draft *d)
+static void add_parameter(ir_reader *r, const ir_layer *source, source_node *d)
 {
     graph *g = r->model->graph;
     const tensor t = read_layout(d);
@@ -157,20 +157,20 @@ static void add_parameter(ir_reader *r, const ir_layer *source, draft *d)
     d->outputs[0] = graph_add_input(g, name, t.type, t.rank, shape);
 }
 
-static void add_constant(const ir_reader *r, draft *d)
+static void add_constant(const ir_reader *r, source_node *d)
 {
     tensor t = read_layout(d);
     const int64_t offset = layer_int(d, "offset", -1), size = layer_int(d, "size", -1);
-    if (draft_ok(d) && (tensor_count(&t) < 0 || size != (int64_t)tensor_bytes(&t)))
-        draft_fail(d, QRT_INVALID, "a size of %lld bytes does not fit %s %s", (long long)size,
-                   type_name(t.type), shape_text(t.shape, (size_t)t.rank).text);
-    if (draft_ok(d) &&
+    if (source_ok(d) && (tensor_count(&t) < 0 || size != (int64_t)tensor_bytes(&t)))
+        source_fail(d, QRT_INVALID, "a size of %lld bytes does not fit %s %s", (long long)size,
+                    type_name(t.type), shape_text(t.shape, (size_t)t.rank).text);
+    if (source_ok(d) &&
         ((uint64_t)offset > r->weights.size || (uint64_t)size > r->weights.size - offset))
-        draft_fail(
+        source_fail(
             d, QRT_INVALID,
             "needs %lld bytes at offset %lld of the .bin file, which has %zu; is it truncated?",
             (long long)size, (long long)offset, r->weights.size);
-    if (!draft_ok(d))
+    if (!source_ok(d))
         return;
     t.data = size ? (void *)(r->weights.data + offset) : "";
     if (t.type == QRT_BOOL) {
@@ -181,7 +181,7 @@ static void add_constant(const ir_reader *r, draft *d)
     d->outputs[0] = graph_constant(r->model->graph, d->name, &t);
 }
 
-static void add_result(ir_reader *r, const pending_layer *layer, draft *d)
+static void add_result(ir_reader *r, const pending_layer *layer, source_node *d)
 {
     const ir_layer *producer = layer->inputs[0].layer->source;
     const size_t slot = layer->inputs[0].slot;
@@ -192,7 +192,7 @@ static void add_result(ir_reader *r, const pending_layer *layer, draft *d)
                               : producer->name;
     const char *name = choose_name(r->scratch, names, unnamed);
     if (claim_name(r, d, name))
-        graph_add_output(r->model->graph, name, draft_input(d, 0));
+        graph_add_output(r->model->graph, name, source_input(d, 0));
 }
 
 /* ---- Layers ---- */
@@ -205,28 +205,28 @@ static bool is_interface(const ir_layer *layer)
 static qrt_status add_layer(ir_reader *r, const pending_layer *layer)
 {
     const ir_layer *source = layer->source;
-    draft d = {.builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
-               .scratch = r->scratch,
-               .row = find_layer(source),
-               .op = source->type,
-               .name = source->name,
-               .attributes = source->data,
-               .output_count = source->outputs.count,
-               .outputs = layer->outputs};
+    source_node d = {.builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
+                     .scratch = r->scratch,
+                     .row = find_layer(source),
+                     .op = source->type,
+                     .name = source->name,
+                     .attributes = source->data,
+                     .output_count = source->outputs.count,
+                     .outputs = layer->outputs};
     for (size_t i = 0; i < source->inputs.count; i++) {
         const port_place *from = &layer->inputs[i];
         LIST_PUSH(r->scratch, d.inputs, from->layer->outputs[from->slot]);
-        if (!draft_input(&d, i))
-            draft_fail(&d, QRT_UNSUPPORTED, "reads output %zu of a %s, which is not supported",
-                       from->slot, from->layer->source->type);
+        if (!source_input(&d, i))
+            source_fail(&d, QRT_UNSUPPORTED, "reads output %zu of a %s, which is not supported",
+                        from->slot, from->layer->source->type);
     }
     const bool is_result = is_type(source, "Result");
     if (!d.row && (d.inputs.count != is_result || d.output_count != !is_result))
-        draft_fail(&d, QRT_INVALID, "has the wrong number of ports");
+        source_fail(&d, QRT_INVALID, "has the wrong number of ports");
     TRY(d.builder.status);
     if (d.row) {
         d.opset = strtol(source->version + strlen("opset"), NULL, 10);
-        return add_draft(&d);
+        return add_source_node(&d);
     }
     if (is_result)
         add_result(r, layer, &d);

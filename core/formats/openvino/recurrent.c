@@ -18,7 +18,7 @@ static value *in_order(builder *b, value *x, int64_t size, const int *order, int
     return build(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 1)), parts, count);
 }
 
-static value *lower_sequence(draft *d)
+static value *lower_sequence(source_node *d)
 {
     static const int lstm[] = {1, 3, 0, 2, -1, -1, -1, -1}, rnn[] = {0, -1};
     static const int gru[][6] = {{0, 1, 2, -1, -1, -1}, {0, 1, 2, -1, -1, 3}};
@@ -28,9 +28,9 @@ static value *lower_sequence(draft *d)
     const int *order = op == OP_LSTM ? lstm : op == OP_GRU ? gru[resets_last] : rnn;
     const int gates = op == OP_LSTM ? 4 : op == OP_GRU ? 3 : 1;
     const int64_t size = layer_int(d, "hidden_size", 0);
-    draft_default_activations(d, op);
+    source_default_activations(d, op);
     if (layer_real(d, "clip", 0) != 0 || size < 1 || size > INT32_MAX)
-        return draft_fail(d, QRT_UNSUPPORTED, "needs a hidden_size, and no clip");
+        return source_fail(d, QRT_UNSUPPORTED, "needs a hidden_size, and no clip");
     enum { LENGTHS, W, R, BIAS, LAST_INPUTS };
     value *const *given = d->inputs.items, *const *last = given + d->inputs.count - LAST_INPUTS;
     value *inputs[RECURRENT_INPUTS] = {[RECURRENT_X] = given[0],
@@ -41,7 +41,7 @@ static value *lower_sequence(draft *d)
                                        [RECURRENT_LENGTHS] = last[LENGTHS],
                                        [RECURRENT_H] = given[1],
                                        [RECURRENT_C] = op == OP_LSTM ? given[2] : NULL};
-    const char *direction = draft_text(d, "direction", "forward");
+    const char *direction = source_text(d, "direction", "forward");
     const attribute *attributes =
         ATTRS(ATTR_INT("hidden_size", size), ATTR_TEXT("direction", direction),
               ATTR_INT(resets_last ? "linear_before_reset" : NULL, 1));

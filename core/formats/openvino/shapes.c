@@ -1,14 +1,14 @@
 /* Layers that reshape, cut, join and pick. */
 #include "core/formats/openvino/layers.h"
 
-static value *lower_shape_of(draft *d)
+static value *lower_shape_of(source_node *d)
 {
     builder *b = &d->builder;
-    return build_cast(b, BUILD(b, OP_SHAPE, draft_input(d, 0)),
+    return build_cast(b, BUILD(b, OP_SHAPE, source_input(d, 0)),
                       layer_type(d, "output_type", QRT_I64));
 }
 
-static value *lower_reshape(draft *d)
+static value *lower_reshape(source_node *d)
 {
     const bool literal_zeros = !layer_flag(d, "special_zero", false);
     const dim_list shape = input_dims(d, 1);
@@ -17,10 +17,10 @@ static value *lower_reshape(draft *d)
         has_zero |= dim_is(shape.of[i], 0);
     return BUILD_WITH(&d->builder, OP_RESHAPE,
                       literal_zeros && has_zero ? ATTRS(ATTR_INT("allowzero", 1)) : NULL,
-                      draft_input(d, 0), input_vector(d, 1));
+                      source_input(d, 0), input_vector(d, 1));
 }
 
-static value *lower_transpose(draft *d)
+static value *lower_transpose(source_node *d)
 {
     const dim_list order = input_dims(d, 1);
     int64_t permutation[COUNT_OF(order.of)];
@@ -29,14 +29,14 @@ static value *lower_transpose(draft *d)
     return BUILD_WITH(&d->builder, OP_TRANSPOSE,
                       order.count ? ATTRS(ATTR_INTS("perm", permutation, (size_t)order.count))
                                   : NULL,
-                      draft_input(d, 0));
+                      source_input(d, 0));
 }
 
 /* An axis whose extent is fixed, and is not 1, stays. */
-static value *lower_squeeze(draft *d)
+static value *lower_squeeze(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const dim_list given = input_dims(d, 1);
     dim_list axes = {0};
     for (int i = 0; i < given.count; i++) {
@@ -49,25 +49,25 @@ static value *lower_squeeze(draft *d)
     return BUILD(b, OP_SQUEEZE, x, axes.count ? build_dims(b, axes.of, axes.count) : NULL);
 }
 
-static value *lower_unsqueeze(draft *d)
+static value *lower_unsqueeze(source_node *d)
 {
-    return BUILD(&d->builder, OP_UNSQUEEZE, draft_input(d, 0), input_vector(d, 1));
+    return BUILD(&d->builder, OP_UNSQUEEZE, source_input(d, 0), input_vector(d, 1));
 }
 
-static value *lower_concat(draft *d)
+static value *lower_concat(source_node *d)
 {
     return build(&d->builder, OP_CONCAT, ATTRS(ATTR_INT("axis", layer_int(d, "axis", 0))),
                  d->inputs.items, (int)d->inputs.count);
 }
 
 /* Also VariadicSplit, in whose lengths -1 takes the rest. */
-static value *lower_split(draft *d)
+static value *lower_split(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const int64_t given = input_int(d, 1), axis = given < 0 ? given + x->rank : given;
     if (axis < 0 || axis >= x->rank)
-        return draft_fail(d, QRT_INVALID, "its axis is out of range for rank %d", x->rank);
+        return source_fail(d, QRT_INVALID, "its axis is out of range for rank %d", x->rank);
     dim_list lengths = input_dims(d, 2);
     const dim *rest = x->shape[axis];
     for (int i = 0; i < lengths.count; i++)
@@ -83,10 +83,10 @@ static value *lower_split(draft *d)
     return n ? n->outputs[0] : x;
 }
 
-static value *lower_broadcast(draft *d)
+static value *lower_broadcast(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const dim_list shape = input_dims(d, 1), places = input_dims(d, 2);
     if (layer_choice(d, "mode", CHOICES("explicit", "numpy", "bidirectional")) == 0 &&
         places.count && shape.count <= QRT_MAX_RANK) {
@@ -101,10 +101,10 @@ static value *lower_broadcast(draft *d)
 }
 
 /* The shorter of the shape and the repeats gets ones before it. */
-static value *lower_tile(draft *d)
+static value *lower_tile(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const dim_list given = input_dims(d, 1);
     const int rank = given.count > x->rank ? given.count : x->rank;
     const dim *one = dim_constant(b->graph->dims, 1);
@@ -118,20 +118,20 @@ static value *lower_tile(draft *d)
     return BUILD(b, OP_TILE, x, build_dims(b, repeats, rank));
 }
 
-static value *lower_range(draft *d)
+static value *lower_range(source_node *d)
 {
     builder *b = &d->builder;
-    const qrt_type type = layer_type(d, "output_type", draft_input(d, 0)->type);
+    const qrt_type type = layer_type(d, "output_type", source_input(d, 0)->type);
     value *inputs[3];
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
-        inputs[i] = build_cast(b, draft_input(d, i), type);
+        inputs[i] = build_cast(b, source_input(d, i), type);
     return build(b, OP_RANGE, NULL, inputs, COUNT_OF(inputs));
 }
 
-static value *lower_slice(draft *d)
+static value *lower_slice(source_node *d)
 {
     enum { X, STARTS, ENDS, STEPS, AXES };
-    value *inputs[] = {draft_input(d, X), NULL, NULL, NULL, NULL};
+    value *inputs[] = {source_input(d, X), NULL, NULL, NULL, NULL};
     for (size_t slot = STARTS; slot <= AXES; slot++)
         inputs[slot < STEPS ? slot : STEPS + AXES - slot] = input_vector(d, slot);
     return build(&d->builder, OP_SLICE, NULL, inputs, COUNT_OF(inputs));
@@ -175,10 +175,10 @@ static void add_bounds(const strided_slice *s, int i, const dim *axis, dim_list 
         append_dim(&bounds[part], parts[part]);
 }
 
-static value *lower_strided_slice(draft *d)
+static value *lower_strided_slice(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const strided_slice s = {input_dims(d, 1),
                              input_dims(d, 2),
                              input_dims(d, 3),
@@ -188,7 +188,7 @@ static value *lower_strided_slice(draft *d)
                              layer_ints(d, "shrink_axis_mask"),
                              layer_ints(d, "ellipsis_mask")};
     if (s.begins.count != s.ends.count)
-        return draft_fail(d, QRT_INVALID, "its begins and ends differ in length");
+        return source_fail(d, QRT_INVALID, "its begins and ends differ in length");
     int named = 0;
     for (int i = 0; i < s.begins.count; i++)
         named += !is_set(&s.new_axes, i) && !is_set(&s.ellipses, i);
@@ -215,32 +215,32 @@ static value *lower_strided_slice(draft *d)
 
 /* ---- Picking ---- */
 
-static value *lower_gather(draft *d)
+static value *lower_gather(source_node *d)
 {
     if (layer_int(d, "batch_dims", 0) != 0)
-        return draft_fail(d, QRT_UNSUPPORTED, "batch_dims is not supported");
+        return source_fail(d, QRT_UNSUPPORTED, "batch_dims is not supported");
     return build(&d->builder, OP_GATHER, ATTRS(ATTR_INT("axis", input_int(d, 2))), d->inputs.items,
                  2);
 }
 
-static value *lower_gather_elements(draft *d)
+static value *lower_gather_elements(source_node *d)
 {
     return build(&d->builder, OP_GATHER_ELEMENTS, ATTRS(ATTR_INT("axis", layer_int(d, "axis", 0))),
                  d->inputs.items, 2);
 }
 
-static value *lower_gather_nd(draft *d)
+static value *lower_gather_nd(source_node *d)
 {
     enum { OPSET_KEPT_BATCH_AXES = 8 };
     builder *b = &d->builder;
     const int64_t batch_axes = layer_int(d, "batch_dims", 0);
     if (batch_axes > 1 && d->opset < OPSET_KEPT_BATCH_AXES)
-        return draft_fail(d, QRT_UNSUPPORTED, "batch_dims above 1 is not supported");
-    return BUILD_WITH(b, OP_GATHER_ND, ATTRS(ATTR_INT("batch_dims", batch_axes)), draft_input(d, 0),
-                      build_cast(b, draft_input(d, 1), QRT_I64));
+        return source_fail(d, QRT_UNSUPPORTED, "batch_dims above 1 is not supported");
+    return BUILD_WITH(b, OP_GATHER_ND, ATTRS(ATTR_INT("batch_dims", batch_axes)),
+                      source_input(d, 0), build_cast(b, source_input(d, 1), QRT_I64));
 }
 
-static value *lower_scatter_elements(draft *d)
+static value *lower_scatter_elements(source_node *d)
 {
     layer_choice(d, "reduction", CHOICES("none"));
     return build(&d->builder, OP_SCATTER_ELEMENTS, ATTRS(ATTR_INT("axis", input_int(d, 3))),
@@ -248,29 +248,29 @@ static value *lower_scatter_elements(draft *d)
 }
 
 /* Before version 16, a negative index is nowhere. */
-static value *lower_one_hot(draft *d)
+static value *lower_one_hot(source_node *d)
 {
     enum { INDICES, DEPTH, ON, OFF };
     builder *b = &d->builder;
-    value *indices = build_cast(b, draft_input(d, INDICES), QRT_I64);
-    value *depth = build_cast(b, draft_input(d, DEPTH), QRT_I64);
+    value *indices = build_cast(b, source_input(d, INDICES), QRT_I64);
+    value *depth = build_cast(b, source_input(d, DEPTH), QRT_I64);
     if (!layer_choice(d, "negative_indices_mode", CHOICES("ignore_negative", "normalize")))
         indices = BUILD(b, OP_WHERE, BUILD(b, OP_LESS, indices, number_like(b, indices, 0)), depth,
                         indices);
     const dim *one = dim_constant(b->graph->dims, 1);
-    value *off = build_reshape(b, draft_input(d, OFF), &one, 1);
+    value *off = build_reshape(b, source_input(d, OFF), &one, 1);
     value *both = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), off,
-                             build_reshape(b, draft_input(d, ON), &one, 1));
+                             build_reshape(b, source_input(d, ON), &one, 1));
     return build_onnx(b, "OneHot", ATTRS(ATTR_INT("axis", layer_int(d, "axis", -1))),
                       VALUES(indices, depth, both));
 }
 
-static value *lower_eye(draft *d)
+static value *lower_eye(source_node *d)
 {
     builder *b = &d->builder;
     const dim_list rows = input_dims(d, 0), columns = input_dims(d, 1);
     if (rows.count != 1 || columns.count != 1)
-        return draft_fail(d, QRT_INVALID, "needs one number of rows and one of columns");
+        return source_fail(d, QRT_INVALID, "needs one number of rows and one of columns");
     value *shape = build_dims(b, (const dim *[]){rows.of[0], columns.of[0]}, 2);
     return build_onnx(b, "EyeLike",
                       ATTRS(ATTR_INT("k", input_int(d, 2)),
@@ -278,15 +278,15 @@ static value *lower_eye(draft *d)
                       VALUES(BUILD(b, OP_CONSTANT_OF_SHAPE, shape)));
 }
 
-static value *lower_roll(draft *d)
+static value *lower_roll(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const dim_list shifts = input_dims(d, 1), axes = input_dims(d, 2);
-    for (int i = 0; i < axes.count && draft_ok(d); i++) {
+    for (int i = 0; i < axes.count && source_ok(d); i++) {
         const int64_t axis = axes.of[i]->value + (axes.of[i]->value < 0 ? x->rank : 0);
         if (axis < 0 || axis >= x->rank || (shifts.count != 1 && shifts.count != axes.count))
-            return draft_fail(d, QRT_INVALID, "its shifts and axes do not fit rank %d", x->rank);
+            return source_fail(d, QRT_INVALID, "its shifts and axes do not fit rank %d", x->rank);
         value *places = BUILD(b, OP_SUB, build_positions(b, x->shape[axis], 0),
                               build_dim(b, shifts.of[i % shifts.count], QRT_I64));
         places = BUILD(b, OP_MOD, places, build_dim(b, x->shape[axis], QRT_I64));
@@ -295,23 +295,23 @@ static value *lower_roll(draft *d)
     return x;
 }
 
-static value *lower_top_k(draft *d)
+static value *lower_top_k(source_node *d)
 {
     builder *b = &d->builder;
     layer_choice(d, "sort", CHOICES("value", "none"));
     const attribute *attributes =
         ATTRS(ATTR_INT("axis", layer_int(d, "axis", -1)),
               ATTR_INT("largest", !layer_choice(d, "mode", CHOICES("max", "min"))));
-    const node *n =
-        build_node(b, OP_TOP_K, attributes, VALUES(draft_input(d, 0), input_vector(d, 1)), NULL, 2);
+    const node *n = build_node(b, OP_TOP_K, attributes,
+                               VALUES(source_input(d, 0), input_vector(d, 1)), NULL, 2);
     if (!n)
-        return draft_input(d, 0);
-    draft_set_output(d, 1,
-                     build_cast(b, n->outputs[1], layer_type(d, "index_element_type", QRT_I32)));
+        return source_input(d, 0);
+    source_set_output(d, 1,
+                      build_cast(b, n->outputs[1], layer_type(d, "index_element_type", QRT_I32)));
     return n->outputs[0];
 }
 
-static value *lower_pad(draft *d)
+static value *lower_pad(source_node *d)
 {
     builder *b = &d->builder;
     const char *const *modes = CHOICES("constant", "edge", "reflect");
@@ -320,8 +320,8 @@ static value *lower_pad(draft *d)
     const dim_list after = input_dims(d, 2);
     for (int i = 0; i < after.count && amounts.count < (int)COUNT_OF(amounts.of); i++)
         append_dim(&amounts, after.of[i]);
-    return BUILD_WITH(b, OP_PAD, ATTRS(ATTR_TEXT("mode", mode)), draft_input(d, 0),
-                      build_dims(b, amounts.of, amounts.count), draft_input(d, 3));
+    return BUILD_WITH(b, OP_PAD, ATTRS(ATTR_TEXT("mode", mode)), source_input(d, 0),
+                      build_dims(b, amounts.of, amounts.count), source_input(d, 3));
 }
 
 const lowered_op shape_layers[] = {

@@ -3,7 +3,7 @@
 
 enum { SPATIAL_AXES = 2 }; /* the first of them */
 
-static void push_ints(draft *d, attribute_list *list, const char *name, integers numbers)
+static void push_ints(source_node *d, attribute_list *list, const char *name, integers numbers)
 {
     if (numbers.count)
         LIST_PUSH(d->scratch, *list,
@@ -11,15 +11,15 @@ static void push_ints(draft *d, attribute_list *list, const char *name, integers
                             (size_t)numbers.count));
 }
 
-static void push_int(draft *d, attribute_list *list, const char *name, int64_t number)
+static void push_int(source_node *d, attribute_list *list, const char *name, int64_t number)
 {
     LIST_PUSH(d->scratch, *list,
               (attribute){name, ATTRIBUTE_INT, 1, arena_copy(d->scratch, &number, sizeof number)});
 }
 
 /* Builds `op` with ONNX's attributes for the layer's window, after those in `list`. */
-static value *build_windowed(draft *d, const char *op, attribute_list list, value *const *inputs,
-                             int count)
+static value *build_windowed(source_node *d, const char *op, attribute_list list,
+                             value *const *inputs, int count)
 {
     static const char *const onnx_padding[] = {NULL, NULL, "SAME_UPPER", "SAME_LOWER", "VALID"};
     const char *padding = onnx_padding[layer_choice(
@@ -39,13 +39,13 @@ static value *build_windowed(draft *d, const char *op, attribute_list list, valu
 }
 
 /* Grouped weights have an axis for the groups before the others. */
-static value *lower_convolution(draft *d)
+static value *lower_convolution(source_node *d)
 {
     builder *b = &d->builder;
-    value *x = draft_input(d, 0), *weights = draft_input(d, 1);
+    value *x = source_input(d, 0), *weights = source_input(d, 1);
     attribute_list list = {0};
-    if (strncmp(d->op, "Group", strlen("Group")) == 0 && draft_rank(d, weights, 4, QRT_MAX_RANK)) {
-        push_int(d, &list, "group", draft_extent(d, weights, 0));
+    if (strncmp(d->op, "Group", strlen("Group")) == 0 && source_rank(d, weights, 4, QRT_MAX_RANK)) {
+        push_int(d, &list, "group", source_extent(d, weights, 0));
         const dim *shape[QRT_MAX_RANK] = {dim_mul(weights->shape[0], weights->shape[1])};
         memcpy(shape + 1, weights->shape + 2, (size_t)(weights->rank - 2) * sizeof *shape);
         weights = build_reshape(b, weights, shape, weights->rank - 1);
@@ -55,7 +55,7 @@ static value *lower_convolution(draft *d)
                           VALUES(x, weights));
 }
 
-static value *lower_pool(draft *d)
+static value *lower_pool(source_node *d)
 {
     const bool averages = strcmp(d->op, "AvgPool") == 0;
     attribute_list list = {0};
@@ -68,13 +68,13 @@ static value *lower_pool(draft *d)
     return build_windowed(d, averages ? "AveragePool" : "MaxPool", list, d->inputs.items, 1);
 }
 
-static value *lower_adaptive_pool(draft *d)
+static value *lower_adaptive_pool(source_node *d)
 {
-    value *x = draft_input(d, 0);
+    value *x = source_input(d, 0);
     const dim_list sizes = input_dims(d, 1);
     integers kernel = {0};
     bool global = true, even = true;
-    if (!draft_rank(d, x, SPATIAL_AXES + sizes.count, SPATIAL_AXES + sizes.count))
+    if (!source_rank(d, x, SPATIAL_AXES + sizes.count, SPATIAL_AXES + sizes.count))
         return x;
     for (int i = 0; i < sizes.count; i++) {
         const int64_t extent = dim_fixed(x->shape[SPATIAL_AXES + i]), size = dim_fixed(sizes.of[i]);
@@ -85,7 +85,7 @@ static value *lower_adaptive_pool(draft *d)
     if (global)
         return build_onnx(&d->builder, "GlobalAveragePool", NULL, &x, 1);
     if (!even)
-        return draft_fail(d, QRT_UNSUPPORTED, "the result's extents must divide the input's");
+        return source_fail(d, QRT_UNSUPPORTED, "the result's extents must divide the input's");
     return build_onnx(&d->builder, "AveragePool",
                       ATTRS(ATTR_INTS("kernel_shape", kernel.of, (size_t)kernel.count),
                             ATTR_INTS("strides", kernel.of, (size_t)kernel.count)),
@@ -93,7 +93,7 @@ static value *lower_adaptive_pool(draft *d)
 }
 
 /* The first version has the input third. */
-static value *lower_batch_norm(draft *d)
+static value *lower_batch_norm(source_node *d)
 {
     value *const *given = d->inputs.items;
     const bool first = d->opset == 1 && given[0]->rank == 1;
@@ -103,7 +103,7 @@ static value *lower_batch_norm(draft *d)
         VALUES(given[first ? 2 : 0], given[!first], given[first ? 1 : 2], given[3], given[4]));
 }
 
-static value *lower_blocks(draft *d)
+static value *lower_blocks(source_node *d)
 {
     const char *mode =
         layer_choice(d, "mode", CHOICES("blocks_first", "depth_first")) ? "CRD" : "DCR";
@@ -122,7 +122,7 @@ static bool any_nonzero(integers numbers)
 }
 
 /* Before version 11, the sizes and the scales are both inputs. */
-static value *lower_interpolate(draft *d)
+static value *lower_interpolate(source_node *d)
 {
     enum { OPSET_CALCULATION_MODE = 4, OPSET_ONE_TARGET = 11 };
     static const char *const onnx_modes[] = {"nearest", "linear", "linear", "cubic"};
@@ -130,24 +130,24 @@ static value *lower_interpolate(draft *d)
         onnx_modes[layer_choice(d, "mode", CHOICES("nearest", "linear", "linear_onnx", "cubic"))];
     if (d->opset < OPSET_CALCULATION_MODE || layer_flag(d, "antialias", false) ||
         any_nonzero(layer_ints(d, "pads_begin")) || any_nonzero(layer_ints(d, "pads_end")))
-        return draft_fail(d, QRT_UNSUPPORTED,
-                          "version 1, antialiasing and padding are not supported");
+        return source_fail(d, QRT_UNSUPPORTED,
+                           "version 1, antialiasing and padding are not supported");
     const bool by_scales = layer_choice(d, "shape_calculation_mode", CHOICES("sizes", "scales"));
     const size_t scales_slot = d->opset < OPSET_ONE_TARGET ? 2 : 1;
     const dim_list given = input_dims(d, scales_slot + 1);
     int64_t axes[COUNT_OF(given.of)];
     for (int i = 0; i < given.count; i++)
         axes[i] = given.of[i]->value;
-    const char *coordinates = draft_text(d, "coordinate_transformation_mode", "half_pixel");
-    const char *rounding = draft_text(d, "nearest_mode", "round_prefer_floor");
+    const char *coordinates = source_text(d, "coordinate_transformation_mode", "half_pixel");
+    const char *rounding = source_text(d, "nearest_mode", "round_prefer_floor");
     const attribute *attributes =
         ATTRS(ATTR_TEXT("mode", mode), ATTR_TEXT("coordinate_transformation_mode", coordinates),
               ATTR_TEXT("nearest_mode", rounding),
               ATTR_FLOAT("cubic_coeff_a", (float)layer_real(d, "cube_coeff", -0.75)),
               ATTR_INTS(given.count ? "axes" : NULL, axes, (size_t)given.count));
     return build_onnx(&d->builder, "Resize", attributes,
-                      VALUES(draft_input(d, 0), NULL,
-                             by_scales ? draft_input(d, scales_slot) : NULL,
+                      VALUES(source_input(d, 0), NULL,
+                             by_scales ? source_input(d, scales_slot) : NULL,
                              by_scales ? NULL : input_vector(d, 1)));
 }
 

@@ -178,7 +178,7 @@ static qrt_status write_parts(void *context, qrt_error *error)
         {.name = ENCODER_FILE}, {.name = DECODER_FILE}, {.name = DECODER_WITH_PAST_FILE}};
     write_job *job = context;
     cutter c = {.arena = job->arena = arena_create(NULL), .error = error};
-    TRY(decoder_find(c.arena, job->graph, &c.decoder, error));
+    TRY(match_decoder(c.arena, job->graph, &c.decoder, error));
     TRY(find_encoded(&c));
     for (size_t i = 0; i < COUNT_OF(cuts); i++) {
         const builder made = cuts[i](&c).builder;

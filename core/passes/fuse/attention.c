@@ -84,10 +84,10 @@ static bool trace_scores(const value *v, attention_match *m, int steps)
     const node *n = v->producer;
     if (!n || steps == MAX_STEPS)
         return false;
-    const node *rounded = producer_of(rounded_source(v, NULL), OP_MATMUL);
+    const node *rounded = producer_of(qdq_source(v, NULL), OP_MATMUL);
     if (n->op == OP_MATMUL || rounded) {
         m->scores = rounded ? rounded : n;
-        rounded_source(v, &m->score_grid);
+        qdq_source(v, &m->score_grid);
         return true;
     }
     for (int i = 0; i < 2 && n->op == OP_ADD; i++)
@@ -167,7 +167,7 @@ static const char *match(const node *softmax, attention_match *m)
     const value *scores = softmax->inputs[0];
     *m = (attention_match){.scale = 1};
     const value *weights = past_regrouping(past_nan_guard(softmax->outputs[0]));
-    weights = past_regrouping(past_rounding(weights, &m->weight_grid));
+    weights = past_regrouping(past_qdq(weights, &m->weight_grid));
     m->mix = sole_consumer(weights, OP_MATMUL);
     if (!m->mix || m->mix->inputs[0] != weights)
         return "its result goes elsewhere than into one MatMul";

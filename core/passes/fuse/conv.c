@@ -92,7 +92,7 @@ static void absorb_channel_factors(graph *g, node *conv)
     const node *product = producer_of(conv->inputs[CONV_X], OP_MUL);
     const value *weight = conv->inputs[CONV_WEIGHT];
     if (!product || node_quant(conv, CONV_X) || !dim_is(weight->shape[1], 1) ||
-        !rounded_source(product->inputs[0], NULL) ||
+        !qdq_source(product->inputs[0], NULL) ||
         !is_channel_vector(product->inputs[1], product->inputs[0]))
         return;
     const qrt_quant *own = node_quant(conv, CONV_WEIGHT);

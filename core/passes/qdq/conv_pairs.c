@@ -31,7 +31,7 @@ typedef struct grid_search {
 static bool lies_on_grid(grid_search *s, const value *v)
 {
     byte_mapping own;
-    if (rounded_source(v, &own)) {
+    if (qdq_source(v, &own)) {
         if (!s->dequantize)
             *s = (grid_search){v->producer, own, s->visited};
         return own.scale == s->grid.scale && own.zero_point == s->grid.zero_point;
@@ -54,7 +54,7 @@ static bool feeds_convolution(const node *n)
     return false;
 }
 
-bool repeat_rounding(builder *b, node *n)
+bool repeat_qdq(builder *b, node *n)
 {
     grid_search s = {0};
     if (!feeds_convolution(n) || !n->outputs[0] || !lies_on_grid(&s, n->outputs[0]) ||
@@ -64,7 +64,7 @@ bool repeat_rounding(builder *b, node *n)
     value **inputs = arena_copy(a, n->inputs, (size_t)n->input_count * sizeof *inputs);
     /* A pool reads the rounding before it as bytes. For the others, the one after will do. */
     for (int i = 0; n->op != OP_MAX_POOL && i < picked_inputs(n); i++)
-        inputs[i] = rounded_source(inputs[i], NULL) ? rounded_source(inputs[i], NULL) : inputs[i];
+        inputs[i] = qdq_source(inputs[i], NULL) ? qdq_source(inputs[i], NULL) : inputs[i];
     const node *quantize = s.dequantize->inputs[SCALED]->producer, *twin = build_like(b, n, inputs);
     value **results = ARENA_NEW(a, value *, n->output_count);
     for (int i = 0; twin && i < n->output_count; i++)
@@ -93,7 +93,7 @@ static bool is_weight(const value *v)
     return past_views(v)->data;
 }
 
-static bool is_channel_rounding(const node *quantize, const node *dequantize)
+static bool is_per_channel_qdq(const node *quantize, const node *dequantize)
 {
     const value *x = quantize->inputs[SCALED], *scales = quantize->inputs[SCALE];
     const qrt_type codes = quantize->outputs[0]->type;
@@ -124,10 +124,10 @@ static value *along_channels(graph *g, const node *n, const value *vector, bool 
     return graph_constant(g, vector->name, &t);
 }
 
-bool unify_channel_grids(builder *b, node *n)
+bool unify_channel_scales(builder *b, node *n)
 {
     const node *quantize = producer_of(n->inputs[SCALED], OP_QUANTIZE);
-    if (!quantize || !is_channel_rounding(quantize, n))
+    if (!quantize || !is_per_channel_qdq(quantize, n))
         return false;
     graph *g = b->graph;
     const value *scales = n->inputs[SCALE], *zeros = node_input(n, ZERO_POINT);

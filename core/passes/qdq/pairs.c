@@ -29,7 +29,7 @@ static bool share_grid(const node *a, const node *b, byte_mapping *grid)
            grid->zero_point == other.zero_point;
 }
 
-value *rounded_source(const value *v, byte_mapping *grid)
+value *qdq_source(const value *v, byte_mapping *grid)
 {
     const node *dequantize = producer_of(v, OP_DEQUANTIZE);
     const node *quantize = dequantize ? producer_of(dequantize->inputs[SCALED], OP_QUANTIZE) : NULL;
@@ -41,11 +41,11 @@ value *rounded_source(const value *v, byte_mapping *grid)
     return quantize->inputs[SCALED];
 }
 
-const value *past_rounding(const value *v, byte_mapping *grid)
+const value *past_qdq(const value *v, byte_mapping *grid)
 {
     const node *quantize = sole_consumer(v, OP_QUANTIZE);
     const node *dequantize = quantize ? sole_consumer(quantize->outputs[0], OP_DEQUANTIZE) : NULL;
-    return dequantize && rounded_source(dequantize->outputs[0], grid) ? dequantize->outputs[0] : v;
+    return dequantize && qdq_source(dequantize->outputs[0], grid) ? dequantize->outputs[0] : v;
 }
 
 value *rebuilt_on(builder *b, const node *n, value *x)
@@ -110,7 +110,7 @@ static bool select_among_floats(builder *b, node *n)
     return replace_value(b, selection->outputs[0], rebuilt_on(b, origin, floats));
 }
 
-static bool wants_rounding_next(const value *v)
+static bool wants_qdq_next(const value *v)
 {
     FOR_EACH_USE (u, v) {
         bool is_dense = u->node->op == OP_GEMM || u->node->op == OP_MATMUL;
@@ -152,11 +152,10 @@ static bool sink_scaling(builder *b, node *n)
 
 /* A rounding moves past a change of layout: out from between two, which may then cancel, or up to
  * a product, a window or another rounding. */
-static bool sink_rounding(builder *b, node *n)
+static bool sink_qdq(builder *b, node *n)
 {
-    value *rounded = n->inputs[0], *x = rounded_source(rounded, NULL);
-    if (!x ||
-        !((follows_layout(x) && rounded->use_count == 1) || wants_rounding_next(n->outputs[0])))
+    value *rounded = n->inputs[0], *x = qdq_source(rounded, NULL);
+    if (!x || !((follows_layout(x) && rounded->use_count == 1) || wants_qdq_next(n->outputs[0])))
         return false;
     const node *dequantize = rounded->producer, *quantize = dequantize->inputs[SCALED]->producer;
     value *moved = rebuilt_on(b, quantize, rebuilt_on(b, n, x));
@@ -200,15 +199,15 @@ static bool dequantize_operands(builder *b, node *n, int slot)
     return replace_value(b, n->outputs[0], build(b, OP_MATMUL, NULL, operands, 2));
 }
 
-bool arrange_roundings(builder *b, node *n)
+bool arrange_qdq_pairs(builder *b, node *n)
 {
     if (n->op == OP_MUL)
         return dequantize_operands(b, n, 0) || dequantize_operands(b, n, 1);
     if (n->op == OP_QUANTIZE)
         return cancel_requantization(b, n);
     if (n->op == OP_DEQUANTIZE)
-        return select_among_floats(b, n) || unify_channel_grids(b, n);
+        return select_among_floats(b, n) || unify_channel_scales(b, n);
     if (picks_elements(n))
-        return repeat_rounding(b, n);
-    return is_layout(n) && (sink_rounding(b, n) || sink_scaling(b, n));
+        return repeat_qdq(b, n);
+    return is_layout(n) && (sink_qdq(b, n) || sink_scaling(b, n));
 }

@@ -7,10 +7,10 @@
 
 /* If `v` is a rounding of an FP32 tensor, returns that tensor; else NULL. The zero point is given
  * as for uint8. `grid` may be NULL. */
-value *rounded_source(const value *v, byte_mapping *grid);
+value *qdq_source(const value *v, byte_mapping *grid);
 
 /* The rounding of `v`, if that is its only reader; else `v`. */
-const value *past_rounding(const value *v, byte_mapping *grid);
+const value *past_qdq(const value *v, byte_mapping *grid);
 
 /* A node like `n` with another first input. */
 value *rebuilt_on(builder *b, const node *n, value *x);
@@ -22,9 +22,9 @@ bool picks_elements(const node *n);
 
 /* What such a node makes of rounded numbers is rounded too, so NNCF puts no rounding after it. A
  * convolution needs one. */
-bool repeat_rounding(builder *b, node *n);
+bool repeat_qdq(builder *b, node *n);
 
 /* A scale for each channel is a rounding in steps of 1 between two products. `n` dequantizes. */
-bool unify_channel_grids(builder *b, node *n);
+bool unify_channel_scales(builder *b, node *n);
 
 #endif

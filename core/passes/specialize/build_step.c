@@ -194,8 +194,8 @@ static qrt_status build_bias(arena *scratch, const decoder *d, graph *g, qrt_err
     return c.builder.status;
 }
 
-qrt_status decoding_bias_table(arena *scratch, const decoding *d, size_t length, float *table,
-                               qrt_error *error)
+qrt_status step_bias_table(arena *scratch, const decoding *d, size_t length, float *table,
+                           qrt_error *error)
 {
     arena *a = arena_create(scratch);
     graph *g = graph_clone(a, d->bias);
@@ -214,7 +214,7 @@ static qrt_status derive(arena *scratch, const graph *g, bool keep_padding, deco
                          qrt_error *error)
 {
     decoder d;
-    TRY(decoder_find(scratch, g, &d, error));
+    TRY(match_decoder(scratch, g, &d, error));
     relax_attention(d.graph);
     result->heads = (size_t)node_int(d.layers.items->self, "heads", 1);
     TRY(build_prepare(scratch, &d, keep_padding, result->prepare, error));
@@ -222,8 +222,8 @@ static qrt_status derive(arena *scratch, const graph *g, bool keep_padding, deco
     return build_bias(scratch, &d, result->bias, error);
 }
 
-qrt_status decoding_derive(arena *a, const graph *g, bool keep_padding, decoding *result,
-                           qrt_error *error)
+qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, decoding *result,
+                             qrt_error *error)
 {
     *result = (decoding){.prepare = graph_create(a, g->source),
                          .step = graph_create(a, g->source),

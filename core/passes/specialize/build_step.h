@@ -11,7 +11,7 @@
  * of a sentence side by side and the sentences in order. L counts a row's tokens, this one too.
  *     in   STEP_TOKENS       int64 [R, 1]        each row's latest token
  *          STEP_ENTRIES      int32 [R, L]        CachedAttention's
- *          STEP_BIAS         float32 [1, H, 1, L]  see decoding_bias_table
+ *          STEP_BIAS         float32 [1, H, 1, L]  see step_bias_table
  *          STEP_ROW_OFFSETS  int32 [B + 1]       sentence b owns rows [b] up to [b + 1]
  *          STEP_KEY_OFFSETS  int32 [B + 1]       and those of prepare's N tokens
  *          STEP_BANNED       int32 [R, M]        TopTokens's
@@ -44,20 +44,20 @@ enum { STEP_SCORES, STEP_IDS, STEP_OUTPUTS };
 
 typedef struct decoding {
     graph *prepare, *step;
-    graph *bias; /* for decoding_bias_table */
+    graph *bias; /* for step_bias_table */
     size_t heads;
 } decoding;
 
 /* `g` is optimised, quantized or not, and is not changed. The results belong to `a` and share g's
  * weights, so `g` must outlast them. With `keep_padding` the encoder computes masked tokens too. A
  * decoder that cannot be run a token at a time is QRT_UNSUPPORTED, with the node and the reason. */
-qrt_status decoding_derive(arena *a, const graph *g, bool keep_padding, decoding *result,
-                           qrt_error *error);
+qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, decoding *result,
+                             qrt_error *error);
 
 /* Fills `table`, [H, length], with the position bias of a row's token number `length`. The bias
  * follows distance alone, so for any L up to `length`, STEP_BIAS is the last L numbers of each
  * head. Uses only a child of `scratch`; thread-safe. */
-qrt_status decoding_bias_table(arena *scratch, const decoding *d, size_t length, float *table,
-                               qrt_error *error);
+qrt_status step_bias_table(arena *scratch, const decoding *d, size_t length, float *table,
+                           qrt_error *error);
 
 #endif

@@ -190,7 +190,7 @@ static qrt_status build_bias_row(decoder *d, qrt_error *error)
     return b.status;
 }
 
-qrt_status decoder_find(arena *a, const graph *g, decoder *result, qrt_error *error)
+qrt_status match_decoder(arena *a, const graph *g, decoder *result, qrt_error *error)
 {
     if (!graph_is_seq2seq(g))
         return FAIL(error, QRT_UNSUPPORTED, "%s: not an encoder-decoder model", g->source);

@@ -20,7 +20,7 @@ typedef struct decoder {
 /* Finds them in an optimised graph for which graph_is_seq2seq holds, and checks that a token's
  * logits follow from that token, the earlier keys and values, and their distances. Otherwise the
  * result is QRT_UNSUPPORTED. `g` must outlast it. */
-qrt_status decoder_find(arena *a, const graph *g, decoder *result, qrt_error *error);
+qrt_status match_decoder(arena *a, const graph *g, decoder *result, qrt_error *error);
 
 /* The last index along `axis`, which stays as an axis of extent 1. */
 value *build_last_row(builder *b, value *v, int axis);

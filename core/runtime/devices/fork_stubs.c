@@ -60,7 +60,7 @@ static void keep_memory(void *device, void *handle)
 
 /* `claim` and `compile` are out of reach, since a child compiles only on a device that it opened.
  */
-void plugin_sever(qrt_plugin *table)
+void install_fork_stubs(qrt_plugin *table)
 {
     table->open = refuse_open;
     table->bind = refuse_bind;

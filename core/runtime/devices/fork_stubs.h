@@ -6,6 +6,6 @@
 
 /* Rewrites the table of a plugin with its own memory, so that nothing reaches the plugin again:
  * what can fail gives QRT_DEVICE, and releases do nothing. */
-void plugin_sever(qrt_plugin *table);
+void install_fork_stubs(qrt_plugin *table);
 
 #endif

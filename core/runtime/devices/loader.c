@@ -108,18 +108,18 @@ static void release_dlopen(void)
     pthread_mutex_unlock(&dlopen_lock);
 }
 
-static void sever_drivers(void)
+static void stub_out_drivers(void)
 {
     release_dlopen();
     pthread_mutex_init(&entered_lock, NULL);
     for (size_t i = 0; i < MAX_PLUGINS && entered[i].symbol; i++)
         if (entered[i].table.alloc)
-            plugin_sever(&entered[i].table);
+            install_fork_stubs(&entered[i].table);
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(hold_dlopen, release_dlopen, sever_drivers);
+    pthread_atfork(hold_dlopen, release_dlopen, stub_out_drivers);
 }
 
 static void enter(entered_plugin *e, void *symbol)

@@ -13,7 +13,7 @@ typedef struct traffic {
 typedef struct planning {
     arena *arena;
     const frozen_graph *frozen;
-    plan *plan;
+    execution_plan *plan;
     traffic *traffic;
     size_t *listed_in; /* by value id: the latest step whose buffers include it */
     int32_t *buffer_of;
@@ -268,12 +268,12 @@ static qrt_status compile_step(planning *p, size_t index, qrt_team *team, qrt_er
     return QRT_OK;
 }
 
-qrt_status plan_compile(arena *a, const frozen_graph *f, const device *d, bool use_cpu,
-                        qrt_team *team, const plan **compiled, qrt_error *error)
+qrt_status execution_plan_compile(arena *a, const frozen_graph *f, const device *d, bool use_cpu,
+                                  qrt_team *team, const execution_plan **compiled, qrt_error *error)
 {
     size_t value_ids = f->graph->value_ids;
-    planning p = {.arena = a, .frozen = f, .plan = ARENA_NEW(a, plan, 1)};
-    *p.plan = (plan){.frozen = f, .device = d, .slow_ops = ""};
+    planning p = {.arena = a, .frozen = f, .plan = ARENA_NEW(a, execution_plan, 1)};
+    *p.plan = (execution_plan){.frozen = f, .device = d, .slow_ops = ""};
     p.traffic = ARENA_NEW(a, traffic, value_ids);
     p.listed_in = ARENA_NEW(a, size_t, value_ids);
     p.buffer_of = ARENA_NEW(a, int32_t, value_ids);

@@ -32,7 +32,7 @@ typedef struct space {
     size_t *block_of;       /* by value id: the index in both lists plus 1, or 0 */
 } space;
 
-typedef struct plan {
+typedef struct execution_plan {
     const frozen_graph *frozen;
     const device *device;
     LIST(step) steps;
@@ -40,10 +40,11 @@ typedef struct plan {
     size_t node_count;    /* over all steps */
     size_t widest;        /* the most tensors that one step touches */
     const char *slow_ops; /* the ops that were left to REFERENCE though a device was asked */
-} plan;
+} execution_plan;
 
 /* The programs are released with `a`. See partition_graph for `use_cpu`. */
-qrt_status plan_compile(arena *a, const frozen_graph *f, const device *d, bool use_cpu,
-                        qrt_team *team, const plan **compiled, qrt_error *error);
+qrt_status execution_plan_compile(arena *a, const frozen_graph *f, const device *d, bool use_cpu,
+                                  qrt_team *team, const execution_plan **compiled,
+                                  qrt_error *error);
 
 #endif

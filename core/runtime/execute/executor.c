@@ -16,7 +16,7 @@ typedef struct bound_space {
 } bound_space;
 
 struct executor {
-    const plan *plan;
+    const execution_plan *plan;
     const frozen_graph *frozen;
     bool bound;
     int64_t *capacity;
@@ -33,7 +33,7 @@ struct executor {
 
 typedef struct plugin_run {
     qrt_run run; /* first, so that a run is its plugin_run */
-    job *job;
+    run_state *state;
 } plugin_run;
 
 /* ---- Binding ---- */
@@ -49,7 +49,7 @@ void executor_abandon(executor *e)
 
 void executor_unbind(executor *e)
 {
-    const plan *p = e->plan;
+    const execution_plan *p = e->plan;
     for (size_t i = 0; i < p->steps.count; i++)
         if (e->has_instance[i])
             p->steps.items[i].device->plugin->release_instance(e->instances[i]);
@@ -68,7 +68,7 @@ static void unbind_deferred(void *e)
     executor_unbind(e);
 }
 
-executor *executor_create(arena *a, const plan *p, resident *residents)
+executor *executor_create(arena *a, const execution_plan *p, resident *residents)
 {
     executor *e = ARENA_NEW(a, executor, 1);
     e->plan = p;
@@ -117,7 +117,7 @@ static qrt_status bind_space(executor *e, size_t index, qrt_error *error)
 
 static qrt_status bind_all(executor *e, size_t threads, qrt_error *error)
 {
-    const plan *p = e->plan;
+    const execution_plan *p = e->plan;
     for (size_t i = 0; i < p->spaces.count; i++)
         TRY(bind_space(e, i, error));
     for (size_t i = 0; i < p->steps.count; i++) {
@@ -151,7 +151,7 @@ static qrt_status make_room(executor *e, const int64_t *extents, size_t threads,
 }
 
 static qrt_status reach_resident(executor *e, size_t index, const value *v, bool written,
-                                 const job *j, qrt_error *error)
+                                 const run_state *j, qrt_error *error)
 {
     const step *s = &e->plan->steps.items[index];
     resident *r = &e->residents[resident_number(e->frozen, v) - 1];
@@ -162,7 +162,7 @@ static qrt_status reach_resident(executor *e, size_t index, const value *v, bool
                           s->space ? &e->reached[v->id] : &e->host[v->id], error);
 }
 
-static qrt_status reach_residents(executor *e, size_t index, const job *j, qrt_error *error)
+static qrt_status reach_residents(executor *e, size_t index, const run_state *j, qrt_error *error)
 {
     const step *s = &e->plan->steps.items[index];
     for (size_t i = 0; i < s->resident_reads.count; i++)
@@ -174,7 +174,7 @@ static qrt_status reach_residents(executor *e, size_t index, const job *j, qrt_e
 
 /* ---- Steps ---- */
 
-static void add_profile_row(job *j, const step *s, const node *n, qrt_timing timing)
+static void add_profile_row(run_state *j, const step *s, const node *n, qrt_timing timing)
 {
     j->profile[j->profile_count++] = (profile_row){n->name,
                                                    op_row_of(n->op)->name,
@@ -192,7 +192,7 @@ static const char *reference_precision(const node *n)
     return type == QRT_F32 ? "fp32" : type_name(type);
 }
 
-static qrt_status run_reference(executor *e, const step *s, job *j, qrt_error *error)
+static qrt_status run_reference(executor *e, const step *s, run_state *j, qrt_error *error)
 {
     const node *n = s->nodes[0];
     double start = system_seconds();
@@ -224,7 +224,7 @@ static qrt_status run_reference(executor *e, const step *s, job *j, qrt_error *e
 }
 
 /* A device may clamp an id that is out of range, so those that the host worked out are checked. */
-static qrt_status check_prepared_ids(const executor *e, const node *n, const job *j,
+static qrt_status check_prepared_ids(const executor *e, const node *n, const run_state *j,
                                      qrt_error *error)
 {
     for (int slot = 1; n->op == OP_EMBEDDING && slot < n->input_count; slot += 2) {
@@ -257,10 +257,10 @@ static qrt_memory memory_of(const executor *e, size_t space_index, const value *
 
 static bool run_is_cancelled(const qrt_run *run)
 {
-    return atomic_load(&((const plugin_run *)run)->job->cancelled);
+    return atomic_load(&((const plugin_run *)run)->state->cancelled);
 }
 
-static qrt_status enqueue(executor *e, const step *s, void *instance, job *j, qrt_team *team,
+static qrt_status enqueue(executor *e, const step *s, void *instance, run_state *j, qrt_team *team,
                           qrt_error *error)
 {
     const qrt_plugin *plugin = s->device->plugin;
@@ -285,7 +285,8 @@ static qrt_status enqueue(executor *e, const step *s, void *instance, job *j, qr
     return QRT_OK;
 }
 
-static qrt_status run_partition(executor *e, size_t index, job *j, qrt_team *team, qrt_error *error)
+static qrt_status run_partition(executor *e, size_t index, run_state *j, qrt_team *team,
+                                qrt_error *error)
 {
     const step *s = &e->plan->steps.items[index];
     for (size_t i = 0; i < s->node_count; i++)
@@ -309,7 +310,7 @@ static qrt_status run_partition(executor *e, size_t index, job *j, qrt_team *tea
 /* ---- Whole runs ---- */
 
 /* Results are written straight into the job's outputs. */
-static void attach(executor *e, const job *j)
+static void attach(executor *e, const run_state *j)
 {
     const graph *g = e->frozen->graph;
     for (size_t i = 0; i < g->outputs.count; i++) {
@@ -321,7 +322,7 @@ static void attach(executor *e, const job *j)
 }
 
 /* Fills the outputs that are an input, a constant or another output. A resident has no data. */
-static void copy_repeats(const executor *e, const job *j)
+static void copy_repeats(const executor *e, const run_state *j)
 {
     const graph *g = e->frozen->graph;
     for (size_t i = 0; i < g->outputs.count; i++) {
@@ -332,7 +333,7 @@ static void copy_repeats(const executor *e, const job *j)
     }
 }
 
-static qrt_status run_steps(executor *e, job *j, qrt_team *team, qrt_error *error)
+static qrt_status run_steps(executor *e, run_state *j, qrt_team *team, qrt_error *error)
 {
     TRY(make_room(e, j->extents, team->threads, error));
     double start = system_seconds();
@@ -352,7 +353,7 @@ static qrt_status run_steps(executor *e, job *j, qrt_team *team, qrt_error *erro
     return QRT_OK;
 }
 
-static qrt_status reserve_steps(executor *e, job *j, qrt_team *team, qrt_error *error)
+static qrt_status reserve_steps(executor *e, run_state *j, qrt_team *team, qrt_error *error)
 {
     TRY(make_room(e, j->extents, team->threads, error));
     for (size_t i = 0; i < e->plan->steps.count; i++)
@@ -360,12 +361,12 @@ static qrt_status reserve_steps(executor *e, job *j, qrt_team *team, qrt_error *
     return QRT_OK;
 }
 
-static qrt_status attempt(qrt_status (*action)(executor *, job *, qrt_team *, qrt_error *),
-                          executor *e, job *j, qrt_team *team, bool *device_failed,
+static qrt_status attempt(qrt_status (*action)(executor *, run_state *, qrt_team *, qrt_error *),
+                          executor *e, run_state *j, qrt_team *team, bool *device_failed,
                           qrt_error *error)
 {
     *device_failed = false;
-    TRY(job_prepare(j, e->frozen, error));
+    TRY(run_state_prepare(j, e->frozen, error));
     qrt_error why;
     strcpy(why.message, "no reason given");
     qrt_status status = action(e, j, team, &why);
@@ -375,12 +376,13 @@ static qrt_status attempt(qrt_status (*action)(executor *, job *, qrt_team *, qr
     return FAIL(error, status, "%s", status == QRT_CANCELLED ? "cancelled" : why.message);
 }
 
-qrt_status executor_run(executor *e, job *j, qrt_team *team, bool *device_failed, qrt_error *error)
+qrt_status executor_run(executor *e, run_state *j, qrt_team *team, bool *device_failed,
+                        qrt_error *error)
 {
     return attempt(run_steps, e, j, team, device_failed, error);
 }
 
-qrt_status executor_reserve(executor *e, job *j, qrt_team *team, bool *device_failed,
+qrt_status executor_reserve(executor *e, run_state *j, qrt_team *team, bool *device_failed,
                             qrt_error *error)
 {
     return attempt(reserve_steps, e, j, team, device_failed, error);

@@ -11,15 +11,16 @@ typedef struct executor executor;
 
 /* It goes with `a`, which must not outlast the plan. `residents` are those that the graph's values
  * name, and may be shared with the executors of other graphs. */
-executor *executor_create(arena *a, const plan *p, resident *residents);
+executor *executor_create(arena *a, const execution_plan *p, resident *residents);
 
 /* Prepares the job and runs it. Every call must bring a team of the same size. Never unwinds.
  * `device_failed` tells a failure of a device from one that any device would have had. */
-qrt_status executor_run(executor *e, job *j, qrt_team *team, bool *device_failed, qrt_error *error);
+qrt_status executor_run(executor *e, run_state *j, qrt_team *team, bool *device_failed,
+                        qrt_error *error);
 
 /* The same, but stops short of running. Runs that are no larger, and read the same residents, then
  * bind, allocate and move nothing. */
-qrt_status executor_reserve(executor *e, job *j, qrt_team *team, bool *device_failed,
+qrt_status executor_reserve(executor *e, run_state *j, qrt_team *team, bool *device_failed,
                             qrt_error *error);
 
 /* Gives up the memory and the instances; the next run binds again. */

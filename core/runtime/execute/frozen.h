@@ -14,10 +14,10 @@ typedef struct value_facts {
 typedef struct frozen_graph {
     const graph *graph;
     size_t dim_count;
-    value_facts *values;      /* by value id */
-    bool *prepares;           /* by node id: works on masks and indices, which is the host's job */
-    int64_t *id_limits;       /* by input; see input_id_limit */
-    LIST(qrt_dim) sizes;      /* every extent and count that a value has */
+    value_facts *values; /* by value id */
+    bool *prepares;      /* by node id: works on masks and indices, which is the host's run_state */
+    int64_t *id_limits;  /* by input; see input_id_limit */
+    LIST(qrt_dim) sizes; /* every extent and count that a value has */
     LIST(dim_check) checks;   /* resolved */
     LIST(const node *) packs; /* the Pack nodes */
     uint64_t fingerprint;     /* of the structure, not the weights */

@@ -4,16 +4,16 @@
 
 static void free_outputs(void *resource)
 {
-    const job *j = resource;
+    const run_state *j = resource;
     for (size_t i = 0; i < j->output_count; i++)
         memory_free(j->outputs[i].tensor.data);
 }
 
-job *job_create(arena *a, const frozen_graph *f, size_t profile_rows)
+run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows)
 {
-    job *j = ARENA_NEW(a, job, 1);
+    run_state *j = ARENA_NEW(a, run_state, 1);
     j->inputs = ARENA_NEW(a, tensor, f->graph->inputs.count);
-    j->outputs = ARENA_NEW(a, job_output, f->graph->outputs.count);
+    j->outputs = ARENA_NEW(a, run_state_output, f->graph->outputs.count);
     j->output_count = f->graph->outputs.count;
     j->extents = ARENA_NEW(a, int64_t, f->dim_count);
     j->profile = profile_rows ? ARENA_NEW(a, profile_row, profile_rows) : NULL;
@@ -21,9 +21,9 @@ job *job_create(arena *a, const frozen_graph *f, size_t profile_rows)
     return j;
 }
 
-job *job_copy(arena *a, const frozen_graph *f, const job *original)
+run_state *run_state_copy(arena *a, const frozen_graph *f, const run_state *original)
 {
-    job *j = job_create(a, f, 0);
+    run_state *j = run_state_create(a, f, 0);
     for (size_t i = 0; i < f->graph->inputs.count; i++) {
         j->inputs[i] = original->inputs[i];
         j->inputs[i].data = arena_copy(a, j->inputs[i].data, tensor_bytes(&j->inputs[i]));
@@ -39,14 +39,14 @@ tensor tensor_at(const value *v, const int64_t *extents, void *data)
     return t;
 }
 
-qrt_status job_prepare(job *j, const frozen_graph *f, qrt_error *error)
+qrt_status run_state_prepare(run_state *j, const frozen_graph *f, qrt_error *error)
 {
     TRY(inputs_measure(f, j->inputs, j->extents, error));
     for (size_t i = 0; i < j->output_count; i++) {
         const graph_output *wanted = &f->graph->outputs.items[i];
         if (resident_number(f, wanted->value))
             continue;
-        job_output *output = &j->outputs[i];
+        run_state_output *output = &j->outputs[i];
         size_t size = value_bytes(f, wanted->value, j->extents);
         if (size > output->capacity || !output->tensor.data) {
             memory_free(output->tensor.data);

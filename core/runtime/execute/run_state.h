@@ -7,30 +7,30 @@
 
 #include <stdatomic.h>
 
-typedef struct job_output {
+typedef struct run_state_output {
     tensor tensor;
     size_t capacity; /* in bytes; it only grows */
-} job_output;
+} run_state_output;
 
-typedef struct job {
+typedef struct run_state {
     tensor *inputs; /* in the graph's order, with borrowed data; a resident has none here */
-    job_output *outputs;
+    run_state_output *outputs;
     size_t output_count;
     int64_t *extents;
     atomic_bool cancelled;
     profile_row *profile; /* NULL, or room for every node */
     size_t profile_count;
     double seconds, slow_seconds; /* of the latest run: all of it, and the plan's slow ops */
-} job;
+} run_state;
 
 /* The job lives in `a` and may outlast the graph. With `profile_rows` of 0 it has no profile. */
-job *job_create(arena *a, const frozen_graph *f, size_t profile_rows);
+run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows);
 
 /* A job with copies of `original`'s inputs. */
-job *job_copy(arena *a, const frozen_graph *f, const job *original);
+run_state *run_state_copy(arena *a, const frozen_graph *f, const run_state *original);
 
 /* Checks the inputs, and sets the extents and the outputs' shapes and room. Never unwinds. */
-qrt_status job_prepare(job *j, const frozen_graph *f, qrt_error *error);
+qrt_status run_state_prepare(run_state *j, const frozen_graph *f, qrt_error *error);
 
 /* A value as a tensor at these extents. */
 tensor tensor_at(const value *v, const int64_t *extents, void *data);

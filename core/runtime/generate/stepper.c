@@ -9,7 +9,7 @@ enum { PREPARE, STEP };
 /* What one stream needs to make a step's inputs. Everything grows to the largest generation. */
 typedef struct workspace {
     arena *arena; /* a root of its own, since any thread may hold the stream */
-    job *step;
+    run_state *step;
     LIST(int64_t) tokens;
     LIST(int32_t) entries[2]; /* [rows, length], of the steps of even and of odd length */
     LIST(int32_t) key_offsets;
@@ -26,10 +26,10 @@ struct stepper {
 
 typedef struct generation {
     const stepper *stepper;
-    job *job;
+    run_state *run;
     const decoding_driver *driver;
     decoding_limits limits;
-    station *station;
+    stream_lease *lease;
     workspace *space;
     size_t length; /* of each row, with the token that the latest step was given */
     int32_t entries_used;
@@ -69,7 +69,7 @@ qrt_status stepper_create(arena *a, const graph *g, const session_options *optio
                           stepper **created, engine **running_on, qrt_error *error)
 {
     stepper *d = *created = ARENA_NEW(a, stepper, 1);
-    TRY(decoding_derive(a, g, options->keep_padding, &d->graphs, error));
+    TRY(build_step_graphs(a, g, options->keep_padding, &d->graphs, error));
     engine_graphs frozen;
     TRY(freeze_both(&d->graphs, options->only != NULL, &frozen, error));
     TRY(engine_create(a, &frozen, options, &d->engine, error));
@@ -95,7 +95,7 @@ static workspace *workspace_of(const stepper *d, const stream *s)
     if (!w->arena)
         w->arena = arena_create(NULL);
     if (!w->step)
-        w->step = job_create(w->arena, d->engine->graphs.items[STEP], d->profile_rows);
+        w->step = run_state_create(w->arena, d->engine->graphs.items[STEP], d->profile_rows);
     return w;
 }
 
@@ -128,7 +128,7 @@ static qrt_status grow_workspace(const generation *g, qrt_error *error)
     w->table_length = 0;
     LIST_RESERVE(w->arena, w->bias, graphs->heads * limits->steps);
     LIST_RESERVE(w->arena, w->bias_table, graphs->heads * limits->steps);
-    TRY(decoding_bias_table(w->arena, graphs, limits->steps, w->bias_table.items, error));
+    TRY(step_bias_table(w->arena, graphs, limits->steps, w->bias_table.items, error));
     w->table_length = limits->steps;
     return QRT_OK;
 }
@@ -136,7 +136,7 @@ static qrt_status grow_workspace(const generation *g, qrt_error *error)
 /* Finds where each sample's tokens will lie among those that `prepare` keeps. */
 static qrt_status measure_source(const generation *g, qrt_error *error)
 {
-    const tensor *mask = &g->job->inputs[SEQ2SEQ_MASK];
+    const tensor *mask = &g->run->inputs[SEQ2SEQ_MASK];
     const int64_t samples = mask->shape[0], width = mask->shape[1];
     if (samples == 0 || samples * width > INT32_MAX)
         return FAIL(error, QRT_INVALID, "a batch must have from 1 to 2^31 - 1 tokens");
@@ -162,7 +162,7 @@ static void describe_source(const generation *g)
 {
     const decoding *graphs = &g->stepper->graphs;
     const decoding_limits *limits = &g->limits;
-    const tensor *mask = &g->job->inputs[SEQ2SEQ_MASK];
+    const tensor *mask = &g->run->inputs[SEQ2SEQ_MASK];
     size_t samples = (size_t)mask->shape[0], width = (size_t)mask->shape[1];
     const workspace *w = g->space;
     tensor *inputs = w->step->inputs;
@@ -173,7 +173,7 @@ static void describe_source(const generation *g)
 
     size_t at = STEP_FIRST_RESIDENT;
     for (size_t i = 0; i < graphs->prepare->outputs.count; i++)
-        inputs[at++] = tensor_at(graphs->prepare->outputs.items[i].value, g->job->extents, NULL);
+        inputs[at++] = tensor_at(graphs->prepare->outputs.items[i].value, g->run->extents, NULL);
     for (; at < graphs->step->inputs.count; at++) {
         inputs[at] = value_layout(graphs->step->inputs.items[at]);
         inputs[at].shape[0] = (int64_t)(limits->rows * limits->steps);
@@ -199,14 +199,14 @@ static qrt_status begin(generation *g, qrt_error *error)
     const decoding_limits *limits = &g->limits;
     g->length = 0;
     g->entries_used = 0;
-    TRY(job_prepare(g->job, g->stepper->engine->graphs.items[PREPARE], error));
+    TRY(run_state_prepare(g->run, g->stepper->engine->graphs.items[PREPARE], error));
     TRY(measure_source(g, error));
-    g->limits = g->driver->begin(g->driver->user, (size_t)g->job->inputs[SEQ2SEQ_MASK].shape[0]);
+    g->limits = g->driver->begin(g->driver->user, (size_t)g->run->inputs[SEQ2SEQ_MASK].shape[0]);
     TRY(grow_workspace(g, error));
-    TRY(station_run(g->station, PREPARE, g->job, error));
+    TRY(lease_run(g->lease, PREPARE, g->run, error));
     describe_source(g);
     describe_step(g, &(decoding_step){.rows = limits->rows, .bans = limits->bans}, limits->steps);
-    return station_reserve(g->station, STEP, g->space->step, error);
+    return lease_reserve(g->lease, STEP, g->space->step, error);
 }
 
 /* ---- Steps ---- */
@@ -233,8 +233,8 @@ static void fill_step(generation *g, const decoding_step *asked)
 /* The step's nodes follow those of `prepare`, each with its time over all steps. */
 static void add_to_profile(const generation *g)
 {
-    job *whole = g->job;
-    const job *latest = g->space->step;
+    run_state *whole = g->run;
+    const run_state *latest = g->space->step;
     if (g->length == 1)
         whole->profile_count += latest->profile_count;
     profile_row *rows = whole->profile + whole->profile_count - latest->profile_count;
@@ -245,22 +245,22 @@ static void add_to_profile(const generation *g)
     }
 }
 
-static qrt_status generate(void *context, station *at, qrt_error *error)
+static qrt_status generate(void *context, stream_lease *at, qrt_error *error)
 {
     generation *g = context;
     const decoding_driver *driver = g->driver;
-    g->station = at;
+    g->lease = at;
     g->space = workspace_of(g->stepper, at->stream);
     TRY(begin(g, error));
-    job *j = g->space->step;
+    run_state *j = g->space->step;
     const decoding_step *asked = NULL;
     TRY(driver->next(driver->user, NULL, &asked, error));
     while (asked) {
-        if (g->job->cancelled)
+        if (g->run->cancelled)
             return FAIL(error, QRT_CANCELLED, "cancelled");
         fill_step(g, asked);
-        TRY(station_run(at, STEP, j, error));
-        if (g->job->profile)
+        TRY(lease_run(at, STEP, j, error));
+        if (g->run->profile)
             add_to_profile(g);
         const token_choices choices = {j->outputs[STEP_SCORES].tensor.data,
                                        j->outputs[STEP_IDS].tensor.data};
@@ -269,8 +269,8 @@ static qrt_status generate(void *context, station *at, qrt_error *error)
     return QRT_OK;
 }
 
-qrt_status stepper_run(stepper *d, job *j, const decoding_driver *driver, qrt_error *error)
+qrt_status stepper_run(stepper *d, run_state *j, const decoding_driver *driver, qrt_error *error)
 {
     return engine_perform(d->engine, generate,
-                          &(generation){.stepper = d, .job = j, .driver = driver}, error);
+                          &(generation){.stepper = d, .run = j, .driver = driver}, error);
 }

@@ -14,7 +14,7 @@ qrt_status stepper_create(arena *a, const graph *g, const session_options *optio
 
 /* `j` is a job for the engine's first graph, with its inputs set; its profile gets the nodes of
  * both. One stream and one device do all the work. Thread-safe, and never unwinds. */
-qrt_status stepper_run(stepper *d, job *j, const decoding_driver *driver, qrt_error *error);
+qrt_status stepper_run(stepper *d, run_state *j, const decoding_driver *driver, qrt_error *error);
 
 /* In a forked child, before engine_after_fork. Accepts NULL. */
 void stepper_after_fork(stepper *d);

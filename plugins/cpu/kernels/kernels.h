@@ -11,7 +11,7 @@
 enum { STRIP_COLUMNS = 64 };
 
 /* A code is an activation's integer, moved into 0..255 if its type is signed. */
-enum { CODE_MAX = 255, SIGNED_CODE_OFFSET = 128 };
+enum { QUANTIZED_MAX = 255, SIGNED_QUANTIZED_OFFSET = 128 };
 
 static inline size_t smaller(size_t a, size_t b)
 {
@@ -79,7 +79,7 @@ typedef struct interval {
 } interval;
 
 #define LEAST_RANGE 1e-30F
-#define WORD_LENGTH 32700.0F /* short of INT16_MAX, for the rounding in a sum of squares */
+#define INT16_NORM 32700.0F /* short of INT16_MAX, for the rounding in a sum of squares */
 
 /* code = clamp(round(x * multipliers[column]) + zero_point). With `per_row`, the product is first
  * divided by a scale of the row's own, which is left in the last four bytes of the row of codes. */
@@ -90,7 +90,7 @@ typedef struct quantizer {
     size_t stride; /* bytes in a row of codes */
     /* With `per_run`, every row has the same scale, and before it a byte with the zero point. Only
      * the copy that writes the codes knows either; the others have a zero point of 1 more than
-     * the tiles' code_offset. */
+     * the tiles' quantized_offset. */
     bool per_run;
     float run_scale;
 } quantizer;
@@ -103,8 +103,8 @@ static inline size_t run_zero_point_at(const quantizer *q, size_t row)
 /* Where rows of results go: to floats, to codes, or to both. */
 typedef struct sink {
     size_t width;
-    float *values;  /* or NULL */
-    uint8_t *codes; /* or NULL */
+    float *values;      /* or NULL */
+    uint8_t *quantized; /* or NULL */
     quantizer quantizer;
 } sink;
 
@@ -167,7 +167,7 @@ typedef struct summary {
 typedef struct kernel_set {
     const tile_set *tiles;
     const struct window_kernels *windows; /* see windows.h */
-    bool fast_words;                      /* whether int16 products are quicker than float ones */
+    bool fast_int16;                      /* whether int16 products are quicker than float ones */
 
     /* Finishes `rows` rows of STRIP_COLUMNS sums, dropping the columns past the sink's width. */
     void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);
@@ -176,7 +176,7 @@ typedef struct kernel_set {
     /* For weights with zero points: takes each row's term times each column's from such sums. */
     void (*correct)(int32_t *sums, size_t rows, const int32_t *row_terms,
                     const int32_t *column_terms);
-    int32_t (*sum_codes)(const uint8_t *codes, size_t count);
+    int32_t (*sum_quantized)(const uint8_t *quantized, size_t count);
 
     /* `scratch` is aligned to a cache line, with the size that `attention_bytes` gives. */
     void (*attend)(const attention_head *head, void *scratch);
@@ -191,9 +191,9 @@ typedef struct kernel_set {
     summary (*merge_summaries)(const summary *parts, size_t count);
 
     /* One row each. In `normalize`, y may be x. */
-    void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *codes);
-    /* Writes whole vectors of int16, scaled to the length WORD_LENGTH, and gives their scale. */
-    float (*to_words)(const float *x, size_t count, void *words);
+    void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *quantized);
+    /* Writes whole vectors of int16, scaled to the length INT16_NORM, and gives their scale. */
+    float (*to_int16)(const float *x, size_t count, void *words);
     void (*normalize)(const norm *n, const float *x, float *y);
     void (*softmax)(const float *x, size_t count, float *y);
     void (*log_softmax)(const float *x, size_t count, float *y);

@@ -17,7 +17,7 @@ enum { SECOND_LEVEL = 2 }; /* of the cache, for __builtin_prefetch */
 
 typedef enum tile_kind {
     TILE_BYTES,   /* codes in 0..255 times int8, summed exactly in int32 */
-    TILE_WORDS,   /* int16 times int16, summed exactly in int32 */
+    TILE_INT16,   /* int16 times int16, summed exactly in int32 */
     TILE_FLOATS,  /* float times float, summed in float */
     TILE_WIDENED, /* float times int8, with the very sums of TILE_FLOATS on those numbers */
     TILE_KINDS
@@ -45,10 +45,10 @@ typedef struct tile_set {
     size_t column_multiple;
     size_t prefetch_bytes; /* the greatest prefetch_stride that is of use */
     /* Of one element of A in TILE_BYTES: 1, or 2 where codes are kept as int16. */
-    size_t code_bytes;
+    size_t quantized_bytes;
     /* What every product takes from a code first: 0, or 128 where only signed bytes multiply. It
      * counts towards the zero point, of which that much less is left to take from the sums. */
-    int32_t code_offset;
+    int32_t quantized_offset;
     /* Pure functions that touch only the rows and columns given. Nothing need be aligned. */
     void (*multiply[TILE_KINDS])(const tile *t);
     /* Turns a whole panel of TILE_WIDENED, less its columns' zero points, into one of floats. */

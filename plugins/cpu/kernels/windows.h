@@ -4,13 +4,13 @@
  * of consecutive elements, each found through a table of addresses. The weights are a strip of
  * panels as in tile.h, except that the last panel may be any whole number of vectors.
  *
- * Codes may be read up to CODE_SLACK bytes past their end, and then meet weights of zero. */
+ * Codes may be read up to QUANTIZED_SLACK bytes past their end, and then meet weights of zero. */
 #ifndef QRT_CPU_WINDOWS_H
 #define QRT_CPU_WINDOWS_H
 
 #include "kernels/kernels.h"
 
-enum { CODE_SLACK = 32 };
+enum { QUANTIZED_SLACK = 32 };
 
 /* Any number of rows times part of a strip, a tile at a time. The last tile may compute rows that
  * do not exist, so TILE_ROWS more need sources and room for sums. */
@@ -63,7 +63,7 @@ typedef struct window_epilogue {
     float round_least, round_greatest, round_unit;
     const char *residual; /* or NULL; it may be where the sink writes */
     size_t residual_stride;
-    bool residual_coded; /* then a code stands for code * residual_unit + residual_shift */
+    bool residual_is_quantized; /* then a code stands for code * residual_unit + residual_shift */
     float residual_unit, residual_shift;
     unary_op activation;
     float slope; /* below zero; 1 for none */
@@ -77,8 +77,8 @@ typedef struct window_epilogue {
 typedef struct pool_window {
     const char *first;
     size_t rows, columns, row_stride, column_stride;
-    bool coded, sums;   /* the alternatives are floats, and the greatest */
-    float shift, scale; /* the result is (sum or greatest + shift) * scale */
+    bool is_quantized, sums; /* the alternatives are floats, and the greatest */
+    float shift, scale;      /* the result is (sum or greatest + shift) * scale */
 } pool_window;
 
 /* Rows of floats on their way to some columns of a sink: x * scale + shift, between two bounds. */

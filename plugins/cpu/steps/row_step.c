@@ -12,7 +12,8 @@ void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t 
     const quantizer *q = &to.quantizer;
     if (q->per_row) {
         for (size_t r = 0; r < rows; r++)
-            w->kernels->quantize(q, y + r * to.width, to.width, to.codes + (row + r) * q->stride);
+            w->kernels->quantize(q, y + r * to.width, to.width,
+                                 to.quantized + (row + r) * q->stride);
         return;
     }
     to.values = NULL;
@@ -32,16 +33,16 @@ static void make_rows(const row_step *s, worker *w, const sink *to, size_t row, 
     for (; row < end; row++) {
         float *y = to->values ? to->values + row * to->width : spare;
         s->make_row(s, w, row, y);
-        if (to->codes)
+        if (to->quantized)
             w->kernels->quantize(&to->quantizer, y, to->width,
-                                 to->codes + row * to->quantizer.stride);
+                                 to->quantized + row * to->quantizer.stride);
     }
 }
 
 static void run_rows(const step *s, worker *w)
 {
     const row_step *rows = s->data;
-    const sink to = open_outlet(w, &rows->outlet);
+    const sink to = open_output(w, &rows->output);
     const size_t count = extent(w, rows->count) / to.width;
     if (count <= rows->adopted_rows)
         return;
@@ -51,7 +52,7 @@ static void run_rows(const step *s, worker *w)
 
 static size_t spare_bytes(const row_step *s)
 {
-    return s->outlet.values ? 0 : round_up(s->outlet.width * sizeof(float), CACHE_LINE);
+    return s->output.values ? 0 : round_up(s->output.width * sizeof(float), CACHE_LINE);
 }
 
 static size_t row_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
@@ -76,14 +77,14 @@ void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t 
                     const char *kernel)
 {
     s->count = output->count;
-    s->outlet = lower_outlet(l, output, width, true);
+    s->output = lower_output(l, output, width, true);
     add_row_step(l, s, kernel);
 }
 
 const row_step *adopt_row_step(lowering *l)
 {
     row_step *s = l->adoptable;
-    s->adopted_rows = larger(ADOPTED_ELEMENTS / s->outlet.width, 1);
+    s->adopted_rows = larger(ADOPTED_ELEMENTS / s->output.width, 1);
     for (size_t i = 0; i < ROW_SOURCES; i++)
         lower_prolong(l, s->sources[i]);
     return s;
@@ -92,15 +93,15 @@ const row_step *adopt_row_step(lowering *l)
 const void *make_adopted_rows(const row_step *s, worker *w, size_t rows, void *memory)
 {
     void *made = (char *)memory + spare_bytes(s);
-    const outlet *o = &s->outlet;
-    const sink to = {o->width, o->values ? made : NULL, o->codes ? made : NULL, o->quantizer};
+    const step_output *o = &s->output;
+    const sink to = {o->width, o->values ? made : NULL, o->quantized ? made : NULL, o->quantizer};
     make_rows(s, w, &to, 0, rows, memory);
     return made;
 }
 
 size_t adopted_bytes(const row_step *s)
 {
-    const outlet *o = &s->outlet;
+    const step_output *o = &s->output;
     return spare_bytes(s) +
            s->adopted_rows * (o->values ? o->width * sizeof(float) : o->quantizer.stride);
 }

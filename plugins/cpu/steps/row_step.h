@@ -17,21 +17,21 @@ struct row_step {
     void (*make_row)(const row_step *s, worker *w, size_t row, float *y);
     slot_id sources[ROW_SOURCES]; /* all that it reads, or none if it may not be adopted */
     qrt_dim count;
-    outlet outlet;
+    step_output output;
     size_t adopted_rows; /* up to this many are left to the reader */
 };
 
 /* Adds the step: for the next node, or to prepare that node's input if `kernel` is NULL. */
 void add_row_step(lowering *l, row_step *s, const char *kernel);
 
-/* Fills in the count and the outlet, and adds the step. */
+/* Fills in the count and the step_output, and adds the step. */
 void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t width,
                     const char *kernel);
 
 /* Writes the codes of consecutive rows of floats. */
 void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t rows);
 
-/* The step about to be added adopts l->adoptable, whose outlet has just one form. */
+/* The step about to be added adopts l->adoptable, whose step_output has just one form. */
 const row_step *adopt_row_step(lowering *l);
 
 /* Makes the first rows in that form, within `adopted_bytes` of aligned memory, and gives them. */

@@ -70,7 +70,7 @@ bool lower_layer_norm(lowering *l, const qrt_node *node)
 
 static void gate_row(const row_step *s, worker *w, size_t row, float *y)
 {
-    const size_t width = s->outlet.width;
+    const size_t width = s->output.width;
     const float *a = w->addresses[s->sources[0]], *b = w->addresses[s->sources[1]];
     w->kernels->binary(BINARY_MUL, a + row * width, 1, b + row * width, 1, width, y);
 }
@@ -113,7 +113,7 @@ static void gather_row(const row_step *s, worker *w, size_t row, float *y)
     const gather *g = (const gather *)s;
     const float *x = w->addresses[g->x];
     const int32_t *index = w->addresses[g->index];
-    const size_t width = s->outlet.width;
+    const size_t width = s->output.width;
     if (index[row] < 0)
         memset(y, 0, width * sizeof *y);
     else
@@ -173,13 +173,14 @@ bool lower_softmax(lowering *l, const qrt_node *node)
 
 /* ---- Quantizing ---- */
 
-void lower_quantize(lowering *l, const qrt_operand *input, const coding *codes)
+void lower_quantize(lowering *l, const qrt_operand *input, const coding *quantized)
 {
     row_step *s = lower_alloc(l, sizeof *s);
     if (!s)
         return;
     *s = (row_step){.sources = {lower_values(l, input)},
                     .count = input->count,
-                    .outlet = {codes->width, .codes = codes->slot, .quantizer = codes->quantizer}};
+                    .output = {quantized->width, .quantized = quantized->slot,
+                               .quantizer = quantized->quantizer}};
     add_row_step(l, s, NULL);
 }

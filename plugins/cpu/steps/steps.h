@@ -82,9 +82,9 @@ bool lower_softmax(lowering *l, const qrt_node *node);
 bool lower_gate(lowering *l, const qrt_node *node, size_t width);
 
 /* Adds a step, which belongs to the next node, that writes the codes of `input`. */
-void lower_quantize(lowering *l, const qrt_operand *input, const coding *codes);
+void lower_quantize(lowering *l, const qrt_operand *input, const coding *quantized);
 /* The same in two steps, for a scale of the run's own. */
-void lower_quantize_run(lowering *l, const qrt_operand *input, const coding *codes);
+void lower_quantize_run(lowering *l, const qrt_operand *input, const coding *quantized);
 
 const char *claim_matmul(const qrt_node *node);
 bool lower_matmul(lowering *l, const qrt_node *node);

@@ -68,7 +68,7 @@ static const char *claim_annotations(const qrt_node *node, const weight_matrix *
         return NULL;
     if (w->depth * w->taps > MAX_DEPTH / (has_zero_points(quant, w) ? 2 : 1))
         return "the sums could overflow int32";
-    return codes_claim(node->inputs[PRODUCT_X]->quant);
+    return quantized_claim(node->inputs[PRODUCT_X]->quant);
 }
 
 const char *product_claim(const qrt_node *node, const weight_matrix *w)
@@ -151,7 +151,7 @@ static const char *name_of(const device *d, const step *s, unsigned kernel)
 qrt_status product_prepare(preparation *p, step *s, unsigned kernels)
 {
     if (sums_integers(s->node))
-        TRY(codes_prepare(p, s));
+        TRY(quantized_prepare(p, s));
     if (kernels & GEMM)
         TRY(require_kernel(p, kernel_for(s, GEMM)));
     if (kernels & GEMV)
@@ -166,7 +166,7 @@ qrt_status product_prepare(preparation *p, step *s, unsigned kernels)
 
 qrt_status product_measure(const dispatch *d, const step *s, step_needs *needs)
 {
-    needs->scratch = sums_integers(s->node) ? codes_scratch(d, s) : 0;
+    needs->scratch = sums_integers(s->node) ? quantized_scratch(d, s) : 0;
     return QRT_OK;
 }
 
@@ -197,13 +197,13 @@ static size_t work_groups(const dispatch *d, const step *s, unsigned kernel, siz
 qrt_status product_enqueue(dispatch *d, const step *s, unsigned kernel, product_arguments a)
 {
     const weight_matrix *w = &s->weights;
-    codes x = {.words = input_at(d, s, PRODUCT_X)};
+    quantized x = {.words = input_at(d, s, PRODUCT_X)};
     a.groups = w->groups;
     a.group_columns = w->columns;
     a.depth = w->depth;
     a.quads = column_quads(w);
     if (sums_integers(s->node)) {
-        TRY(codes_enqueue(d, s, &x));
+        TRY(quantized_enqueue(d, s, &x));
         a.depth = tap_quads(w) * QUAD_WORDS;
         a.per_row = s->node->inputs[PRODUCT_X]->quant->granularity == QRT_PER_ROW;
     }

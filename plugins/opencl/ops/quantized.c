@@ -14,7 +14,7 @@ static const qrt_operand *input_of(const step *s)
     return s->node->inputs[X];
 }
 
-const char *codes_claim(const qrt_quant *quant)
+const char *quantized_claim(const qrt_quant *quant)
 {
     if (quant->granularity != QRT_PER_TENSOR && quant->granularity != QRT_PER_ROW &&
         quant->granularity != QRT_PER_RUN)
@@ -36,7 +36,7 @@ static step *find_quantizer(preparation *p, step *s)
     return s;
 }
 
-qrt_status codes_prepare(preparation *p, step *s)
+qrt_status quantized_prepare(preparation *p, step *s)
 {
     step *quantizer = find_quantizer(p, s);
     quantizer->scratch_until = s->index;
@@ -63,7 +63,7 @@ static quantize_arguments arguments_of(const dispatch *d, const step *s)
                                 .zero_point = signed_zero_point(quant, 0)};
 }
 
-size_t codes_scratch(const dispatch *d, const step *s)
+size_t quantized_scratch(const dispatch *d, const step *s)
 {
     const quantize_arguments a = arguments_of(d, s);
     const size_t pairs = 1 + (a.scaling == SCALING_FIXED ? 0 : a.rows);
@@ -71,20 +71,20 @@ size_t codes_scratch(const dispatch *d, const step *s)
 }
 
 static qrt_status quantize(dispatch *d, const step *s, const quantize_arguments *a, location ranges,
-                           const codes *to)
+                           const quantized *to)
 {
     const location tensors[] = {input_at(d, s, X), derived_at(s, PRE_SCALE), ranges, to->words,
                                 to->mappings};
     return launch(d, KERNEL_QUANTIZE, divide_up((size_t)a->rows * a->words, a->span), a, tensors);
 }
 
-qrt_status codes_enqueue(dispatch *d, const step *s, codes *made)
+qrt_status quantized_enqueue(dispatch *d, const step *s, quantized *made)
 {
     quantize_arguments a = arguments_of(d, s);
     const size_t words = (size_t)a.rows * a.words;
     const qrt_memory scratch = d->scratch[s->scratch_owner->index];
-    *made = (codes){{scratch.handle, scratch.offset / WORD_BYTES},
-                    {scratch.handle, (scratch.offset + words * WORD_BYTES) / PAIR_BYTES}};
+    *made = (quantized){{scratch.handle, scratch.offset / WORD_BYTES},
+                        {scratch.handle, (scratch.offset + words * WORD_BYTES) / PAIR_BYTES}};
     if (s->scratch_owner != s)
         return QRT_OK;
 
@@ -92,7 +92,7 @@ qrt_status codes_enqueue(dispatch *d, const step *s, codes *made)
     if (a.scaling == SCALING_PER_RUN) {
         quantize_arguments first = a;
         first.scaling = SCALING_MEASURE;
-        const codes pairs = {.mappings = {scratch.handle, made->mappings.offset + 1}};
+        const quantized pairs = {.mappings = {scratch.handle, made->mappings.offset + 1}};
         TRY(quantize(d, s, &first, ranges, &pairs));
         ranges = (location){scratch.handle, pairs.mappings.offset * PAIR_BYTES / sizeof(float)};
     }

@@ -8,18 +8,18 @@
 /* The derived constant that this takes from a product's. */
 enum { PRE_SCALE };
 
-typedef struct codes {
+typedef struct quantized {
     location words, mappings;
-} codes;
+} quantized;
 
-const char *codes_claim(const qrt_quant *quant);
+const char *quantized_claim(const qrt_quant *quant);
 
 /* The step has its `weights`. */
-qrt_status codes_prepare(preparation *p, step *s);
+qrt_status quantized_prepare(preparation *p, step *s);
 
-size_t codes_scratch(const dispatch *d, const step *s);
+size_t quantized_scratch(const dispatch *d, const step *s);
 
 /* Quantizes, unless an earlier step has. */
-qrt_status codes_enqueue(dispatch *d, const step *s, codes *made);
+qrt_status quantized_enqueue(dispatch *d, const step *s, quantized *made);
 
 #endif

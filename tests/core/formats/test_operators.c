@@ -104,7 +104,7 @@ static value *random_operand(builder *b, qrt_type usual_type, int usual_rank)
 }
 
 /* Attributes that many ops need before they get far. The draft's row lets the others pass. */
-static void add_attributes(draft *d, bool as_text)
+static void add_attributes(source_node *d, bool as_text)
 {
     static const char *const names[] = {"axis",       "num_heads", "q_num_heads", "kv_num_heads",
                                         "num_groups", "blocksize", "levels",      "is_causal"};
@@ -125,14 +125,14 @@ static void add_attributes(draft *d, bool as_text)
 static bool try_row(const lowered_op *row, bool as_text)
 {
     value *outputs[2] = {0};
-    draft d = {.builder = new_builder(),
-               .scratch = test_arena,
-               .row = row,
-               .opset = 1 + test_random(24),
-               .op = row->name,
-               .name = "node",
-               .output_count = 1 + (test_random(4) == 0),
-               .outputs = outputs};
+    source_node d = {.builder = new_builder(),
+                     .scratch = test_arena,
+                     .row = row,
+                     .opset = 1 + test_random(24),
+                     .op = row->name,
+                     .name = "node",
+                     .output_count = 1 + (test_random(4) == 0),
+                     .outputs = outputs};
     const qrt_type type = test_random(4) ? QRT_F32 : QRT_U8;
     const int rank = (int)test_random(test_random(8) ? 5 : QRT_MAX_RANK + 1);
     const int most = row->max_inputs < 20 ? row->max_inputs : row->min_inputs + 3;
@@ -141,7 +141,7 @@ static bool try_row(const lowered_op *row, bool as_text)
         LIST_PUSH(test_arena, d.inputs,
                   as_text || test_random(12) ? random_operand(&d.builder, type, rank) : NULL);
     add_attributes(&d, as_text);
-    if (add_draft(&d) != QRT_OK) {
+    if (add_source_node(&d) != QRT_OK) {
         assert_non_null(strstr(test_error.message, "\"node"));
         return false;
     }

@@ -71,10 +71,10 @@ static void check_steps(const graph *g, bool keep_padding)
     const named_tensor *texts = random_texts();
     const float *logits = output_at(run(g, texts, true), 0).data;
     decoding d;
-    assert_ok(decoding_derive(test_arena, g, keep_padding, &d, &test_error));
+    assert_ok(build_step_graphs(test_arena, g, keep_padding, &d, &test_error));
     assert_int_equal(d.step->inputs.count, STEP_INPUTS);
     float table[HEADS * TARGET];
-    assert_ok(decoding_bias_table(test_arena, &d, TARGET, table, &test_error));
+    assert_ok(step_bias_table(test_arena, &d, TARGET, table, &test_error));
     tensor inputs[STEP_INPUTS] = {
         [STEP_ROW_OFFSETS] = {QRT_I32, 1, {SENTENCES + 1}, (int32_t[]){0, 1, 2, 3}},
         [STEP_KEY_OFFSETS] = {QRT_I32, 1, {SENTENCES + 1}, (void *)key_offsets},
@@ -114,7 +114,7 @@ static void the_encoders_products_skip_padding(void **state)
     (void)state;
     const graph *g = optimized_model(tiny_t5("t5", TINY_T5));
     decoding d;
-    assert_ok(decoding_derive(test_arena, g, false, &d, &test_error));
+    assert_ok(build_step_graphs(test_arena, g, false, &d, &test_error));
     FOR_EACH_NODE (n, d.prepare)
         if (n->op == OP_LINEAR)
             assert_string_equal(dim_text(n->outputs[0]->shape[1]).text, "tokens");
@@ -141,7 +141,7 @@ static void a_decoder_that_looks_ahead_is_refused(void **state)
     node *lookup = decoders_first(g, OP_GATHER);
     node_set_input(lookup, 0, random_constant(g, 2, value_layout(lookup->inputs[0]).shape));
     decoding d;
-    assert_fails(decoding_derive(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
+    assert_fails(build_step_graphs(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
                  "\"decoder.block.0.layer.0.SelfAttention\" is not causal");
 }
 
@@ -154,7 +154,7 @@ static void a_decoder_that_mixes_tokens_elsewhere_is_refused(void **state)
     value *x = embedding->outputs[0];
     graph_replace(g, x, BUILD(&b, OP_CUM_SUM, x, graph_scalar(g, QRT_I64, 1)));
     decoding d;
-    assert_fails(decoding_derive(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
+    assert_fails(build_step_graphs(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
                  "CumSum \"total\" is not known to keep tokens apart");
 }
 
@@ -165,7 +165,7 @@ static void a_decoder_with_quantized_scores_is_refused(void **state)
     node_set_attribute(g, decoders_first(g, OP_ATTENTION),
                        (attribute){"score_grid", ATTRIBUTE_FLOATS, 2, (float[]){0.1F, 128}});
     decoding d;
-    assert_fails(decoding_derive(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
+    assert_fails(build_step_graphs(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
                  "quantizes its scores");
 }
 
@@ -173,8 +173,8 @@ static void the_bias_table_is_made_without_its_square(void **state)
 {
     (void)state;
     decoding d;
-    assert_ok(decoding_derive(test_arena, optimized_model(tiny_t5("t5", TINY_T5)), false, &d,
-                              &test_error));
+    assert_ok(build_step_graphs(test_arena, optimized_model(tiny_t5("t5", TINY_T5)), false, &d,
+                                &test_error));
     FOR_EACH_NODE (n, d.bias) {
         int varying = 0;
         for (int axis = 0; axis < n->outputs[0]->rank; axis++)

@@ -122,9 +122,9 @@ static void softmax_agrees_with_libm_and_makes_no_denormals(void **state)
     }
 }
 
-static int code_at(const kernel_set *k, const uint8_t *codes, size_t index)
+static int code_at(const kernel_set *k, const uint8_t *quantized, size_t index)
 {
-    return k->tiles->code_bytes == 1 ? codes[index] : ((const int16_t *)codes)[index];
+    return k->tiles->quantized_bytes == 1 ? quantized[index] : ((const int16_t *)quantized)[index];
 }
 
 static void quantizing_rounds_half_to_even_and_saturates(void **state)
@@ -137,12 +137,12 @@ static void quantizing_rounds_half_to_even_and_saturates(void **state)
     FOR_EACH_SET (k) {
         for (size_t count = 1; count <= LONGEST_ROW; count++) {
             float *x = fenced(count * sizeof *x);
-            uint8_t *codes = fenced(count * k->tiles->code_bytes);
+            uint8_t *quantized = fenced(count * k->tiles->quantized_bytes);
             for (size_t i = 0; i < count; i++)
                 x[i] = inputs[i % CASES];
-            k->quantize(&q, x, count, codes);
+            k->quantize(&q, x, count, quantized);
             for (size_t i = 0; i < count; i++)
-                assert_int_equal(code_at(k, codes, i), expected[i % CASES]);
+                assert_int_equal(code_at(k, quantized, i), expected[i % CASES]);
         }
     }
 }
@@ -152,16 +152,16 @@ static void a_row_of_its_own_scale_spans_the_signed_range(void **state)
     (void)state;
     float *multipliers = fenced_floats(3 + STRIP_COLUMNS, 1, 1);
     multipliers[1] = -2;
-    const quantizer q = {multipliers, SIGNED_CODE_OFFSET, true, CACHE_LINE};
+    const quantizer q = {multipliers, SIGNED_QUANTIZED_OFFSET, true, CACHE_LINE};
     FOR_EACH_SET (k) {
-        uint8_t *codes = fenced(q.stride);
-        k->quantize(&q, (float[]){20, 127, -7}, 3, codes);
+        uint8_t *quantized = fenced(q.stride);
+        k->quantize(&q, (float[]){20, 127, -7}, 3, quantized);
         float scale;
-        memcpy(&scale, codes + q.stride - sizeof scale, sizeof scale);
+        memcpy(&scale, quantized + q.stride - sizeof scale, sizeof scale);
         assert_true(scale == 2);
-        assert_int_equal(code_at(k, codes, 0), 128 + 10);
-        assert_int_equal(code_at(k, codes, 1), 128 - 127);
-        assert_int_equal(code_at(k, codes, 2), 128 - 4);
+        assert_int_equal(code_at(k, quantized, 0), 128 + 10);
+        assert_int_equal(code_at(k, quantized, 1), 128 - 127);
+        assert_int_equal(code_at(k, quantized, 2), 128 - 4);
     }
 }
 
@@ -174,7 +174,7 @@ static void check_epilogue(const kernel_set *k, size_t width, unary_op activatio
         offsets[i % STRIP_COLUMNS] = 2000000000;
         sums[i] = 2000000000 + (int32_t)test_random(201) - 100;
     }
-    const size_t stride = width * k->tiles->code_bytes;
+    const size_t stride = width * k->tiles->quantized_bytes;
     const epilogue e = {.offsets = offsets,
                         .scales = fenced_floats(STRIP_COLUMNS, 0.01F, 0.05F),
                         .bias = fenced_floats(STRIP_COLUMNS, -1, 1),
@@ -191,7 +191,8 @@ static void check_epilogue(const kernel_set *k, size_t width, unary_op activatio
         const float y = e.sink.values[i];
         assert_near(y, from_libm(activation, sum * e.scales[c] + e.bias[c]) + e.residual[i], 2e-6);
         const float code = nearbyintf(y * e.sink.quantizer.multipliers[c]) + 101;
-        assert_int_equal(code_at(k, e.sink.codes, i), (int)fminf(fmaxf(code, 0), CODE_MAX));
+        assert_int_equal(code_at(k, e.sink.quantized, i),
+                         (int)fminf(fmaxf(code, 0), QUANTIZED_MAX));
     }
 }
 

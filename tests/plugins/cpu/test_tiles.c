@@ -43,11 +43,13 @@ static void *pack_panels(const tile_set *set, const operands *o, const int32_t *
 /* Multiplies once from zero, or twice with the second resuming, and compares with plain sums. */
 static void check_tile(const tile_set *set, operands o, int passes)
 {
-    const size_t a_bytes = o.kind == TILE_BYTES ? set->code_bytes : o.kind == TILE_WORDS ? 2 : 4;
+    const size_t a_bytes = o.kind == TILE_BYTES   ? set->quantized_bytes
+                           : o.kind == TILE_INT16 ? 2
+                                                  : 4;
     const bool floats = o.kind == TILE_FLOATS || o.kind == TILE_WIDENED;
     const size_t b_bytes = o.kind == TILE_BYTES || o.kind == TILE_WIDENED ? 1 : a_bytes;
     const size_t group = STEP_BYTES / a_bytes, depth = o.steps * group, stride = o.columns + 1;
-    const int32_t offset = o.kind == TILE_BYTES ? set->code_offset : 0;
+    const int32_t offset = o.kind == TILE_BYTES ? set->quantized_offset : 0;
     const int32_t *a = draw(o.rows * depth, o.a_low, o.a_high);
     const int32_t *b = draw(depth * o.columns, o.b_low, o.b_high);
     void *rows = fenced(o.rows * depth * a_bytes);
@@ -116,7 +118,7 @@ static void byte_tiles_of_every_shape_equal_a_plain_sum(void **state)
 
 static void sweep_words(const tile_set *set)
 {
-    sweep_shapes(set, (operands){TILE_WORDS, .a_low = -8192, 8192, -2047, 2047});
+    sweep_shapes(set, (operands){TILE_INT16, .a_low = -8192, 8192, -2047, 2047});
 }
 
 static void word_tiles_of_every_shape_equal_a_plain_sum(void **state)
@@ -140,7 +142,7 @@ static void float_tiles_of_every_shape_equal_a_plain_sum(void **state)
 
 static void try_extremes(const tile_set *set)
 {
-    const size_t deepest = 65792 * set->code_bytes / STEP_BYTES;
+    const size_t deepest = 65792 * set->quantized_bytes / STEP_BYTES;
     for (int32_t w = -128; w <= 127; w += 255) {
         for (size_t rows = 1; rows <= TILE_ROWS; rows++)
             check_tile(set, (operands){TILE_BYTES, rows, STRIP_COLUMNS, 33, 255, 255, w, w}, 1);

@@ -4,8 +4,8 @@
 
 #define LANES 8
 #define PANEL_VECTORS 2
-#define CODE_BYTES 2
-#define CODE_OFFSET 0
+#define QUANTIZED_BYTES 2
+#define QUANTIZED_OFFSET 0
 #define TILES tiles_avx2
 #define WINDOWS windows_avx2
 #define KERNELS kernels_avx2

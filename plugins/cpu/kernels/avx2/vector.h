@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-#define FAST_WORDS true
+#define FAST_INT16 true
 
 INLINE floats mul_add(floats a, floats b, floats c)
 {
@@ -81,34 +81,34 @@ INLINE void store_first(float *to, size_t count, floats v)
         _mm256_maskstore_ps(to, (__m256i)first_lanes(count), v);
 }
 
-INLINE void store_codes(uint8_t *to, size_t count, ints v)
+INLINE void store_integers(uint8_t *to, size_t count, ints v)
 {
-    __m128i codes = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)v),
-                                     _mm256_extracti128_si256((__m256i)v, 1));
-    if (CODE_BYTES == 1)
-        codes = _mm_packus_epi16(codes, codes);
-    memcpy(to, &codes, count * CODE_BYTES);
+    __m128i quantized = _mm_packus_epi32(_mm256_castsi256_si128((__m256i)v),
+                                         _mm256_extracti128_si256((__m256i)v, 1));
+    if (QUANTIZED_BYTES == 1)
+        quantized = _mm_packus_epi16(quantized, quantized);
+    memcpy(to, &quantized, count * QUANTIZED_BYTES);
 }
 
-INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
+INLINE void store_integer_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
 {
     const __m256i zero = _mm256_set1_epi16((int16_t)zero_point);
     __m256i halves[2];
     UNROLL (i, 2) {
         halves[i] =
             _mm256_add_epi16(_mm256_packs_epi32((__m256i)v[2 * i], (__m256i)v[2 * i + 1]), zero);
-        if (CODE_BYTES == 2)
+        if (QUANTIZED_BYTES == 2)
             store_ints(to + i * sizeof(ints),
                        (ints)_mm256_permute4x64_epi64(_mm256_max_epi16(halves[i], (__m256i){0}),
                                                       _MM_SHUFFLE(3, 1, 2, 0)));
     }
     const ints order = {0, 4, 1, 5, 2, 6, 3, 7};
-    if (CODE_BYTES == 1)
+    if (QUANTIZED_BYTES == 1)
         store_ints(to, (ints)_mm256_permutevar8x32_epi32(_mm256_packus_epi16(halves[0], halves[1]),
                                                          (__m256i)order));
 }
 
-INLINE ints pack_words(ints first, ints second)
+INLINE ints pack_int16(ints first, ints second)
 {
     const __m256i halves = _mm256_packs_epi32((__m256i)first, (__m256i)second);
     return (ints)_mm256_permute4x64_epi64(halves, _MM_SHUFFLE(3, 1, 2, 0));

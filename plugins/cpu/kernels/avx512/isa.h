@@ -4,8 +4,8 @@
 
 #define LANES 16
 #define PANEL_VECTORS 4
-#define CODE_BYTES 2
-#define CODE_OFFSET 0
+#define QUANTIZED_BYTES 2
+#define QUANTIZED_OFFSET 0
 #define TILES tiles_avx512
 #define WINDOWS windows_avx512
 #define KERNELS kernels_avx512

@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-#define FAST_WORDS true
+#define FAST_INT16 true
 
 INLINE floats mul_add(floats a, floats b, floats c)
 {
@@ -76,33 +76,33 @@ INLINE void store_first(float *to, size_t count, floats v)
         _mm512_mask_storeu_ps(to, first_lanes(count), v);
 }
 
-INLINE void store_codes(uint8_t *to, size_t count, ints v)
+INLINE void store_integers(uint8_t *to, size_t count, ints v)
 {
     const __m512i raised = _mm512_max_epi32((__m512i)v, (__m512i){0});
-    const __m128i codes = _mm512_cvtepi32_epi8(raised);
-    if (CODE_BYTES == 2)
+    const __m128i quantized = _mm512_cvtepi32_epi8(raised);
+    if (QUANTIZED_BYTES == 2)
         _mm256_mask_storeu_epi16(to, first_lanes(count), _mm512_cvtepi32_epi16(raised));
     else if (count == LANES)
-        memcpy(to, &codes, sizeof codes);
+        memcpy(to, &quantized, sizeof quantized);
     else
-        _mm_mask_storeu_epi8(to, first_lanes(count), codes);
+        _mm_mask_storeu_epi8(to, first_lanes(count), quantized);
 }
 
-INLINE ints pack_words(ints first, ints second)
+INLINE ints pack_int16(ints first, ints second)
 {
     const __m512i order = {0, 2, 4, 6, 1, 3, 5, 7};
     const __m512i quarters = _mm512_packs_epi32((__m512i)first, (__m512i)second);
     return (ints)_mm512_permutexvar_epi64(order, quarters);
 }
 
-INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
+INLINE void store_integer_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
 {
     const ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     const __m512i zero = _mm512_set1_epi16((int16_t)zero_point);
-    if (CODE_BYTES == 2) {
+    if (QUANTIZED_BYTES == 2) {
         UNROLL (i, 2) {
             const __m512i words =
-                _mm512_add_epi16((__m512i)pack_words(v[2 * i], v[2 * i + 1]), zero);
+                _mm512_add_epi16((__m512i)pack_int16(v[2 * i], v[2 * i + 1]), zero);
             store_ints(to + i * sizeof(ints), (ints)_mm512_max_epi16(words, (__m512i){0}));
         }
         return;

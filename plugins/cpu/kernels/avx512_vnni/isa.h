@@ -4,8 +4,8 @@
 
 #define LANES 16
 #define PANEL_VECTORS 4
-#define CODE_BYTES 1
-#define CODE_OFFSET 0
+#define QUANTIZED_BYTES 1
+#define QUANTIZED_OFFSET 0
 #define TILES tiles_avx512_vnni
 #define WINDOWS windows_avx512_vnni
 #define KERNELS kernels_avx512_vnni

@@ -4,8 +4,8 @@
 
 #define LANES 8
 #define PANEL_VECTORS 2
-#define CODE_BYTES 1
-#define CODE_OFFSET 0
+#define QUANTIZED_BYTES 1
+#define QUANTIZED_OFFSET 0
 #define TILES tiles_avx_vnni
 #define WINDOWS windows_avx_vnni
 #define KERNELS kernels_avx_vnni

@@ -78,7 +78,7 @@ static void round_to_grid(const float *grid, float factor, float *x, size_t coun
     const float scale = grid[0], zero_point = grid[1], inverse = factor / scale;
     for (size_t i = 0; i < count; i += LANES)
         store(x + i,
-              nearest_whole(clamp(load(x + i) * inverse, -zero_point, CODE_MAX - zero_point)) *
+              nearest_whole(clamp(load(x + i) * inverse, -zero_point, QUANTIZED_MAX - zero_point)) *
                   scale);
 }
 

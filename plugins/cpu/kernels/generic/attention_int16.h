@@ -11,7 +11,7 @@ enum {
     CHUNK_KEYS = 256, /* keys in one int32 sum of values */
     WEIGHT_BITS = 13, /* the greatest weight of a row is 2^13 */
     VALUE_RANGE = 1023,
-    MOST_WORD_KEYS = (INT32_MAX >> (WEIGHT_BITS + 1)) * LANES /* for a lane's sum of weights */
+    MOST_INT16_KEYS = (INT32_MAX >> (WEIGHT_BITS + 1)) * LANES /* for a lane's sum of weights */
 };
 
 INLINE floats widen_range(floats ranges, const float *row, size_t count)
@@ -22,7 +22,7 @@ INLINE floats widen_range(floats ranges, const float *row, size_t count)
 }
 
 /* Gives the keys' scale. */
-INLINE float pack_word_keys(const attention_head *h, const head_space *s, float limit)
+INLINE float pack_int16_keys(const attention_head *h, const head_space *s, float limit)
 {
     floats ranges = splat(LEAST_RANGE);
     for (size_t key = 0; key < h->keys; key++)
@@ -49,8 +49,8 @@ INLINE float *value_chunk(const attention_head *h, const head_space *s, size_t f
     return s->values + first / 2 * s->value_columns;
 }
 
-INLINE void pack_word_columns(const attention_head *h, const head_space *s, size_t column,
-                              size_t count)
+INLINE void pack_int16_columns(const attention_head *h, const head_space *s, size_t column,
+                               size_t count)
 {
     floats range = splat(LEAST_RANGE);
     for (size_t key = 0; key < h->keys; key += 2) {
@@ -74,11 +74,11 @@ INLINE void pack_word_columns(const attention_head *h, const head_space *s, size
     }
 }
 
-INLINE void pack_word_values(const attention_head *h, const head_space *s)
+INLINE void pack_int16_values(const attention_head *h, const head_space *s)
 {
-    FOR_VECTORS(h->value_depth, pack_word_columns(h, s, i, n));
+    FOR_VECTORS(h->value_depth, pack_int16_columns(h, s, i, n));
     if (round_up(h->value_depth, LANES) < s->value_columns)
-        pack_word_columns(h, s, s->value_columns - LANES, 0);
+        pack_int16_columns(h, s, s->value_columns - LANES, 0);
 }
 
 /* Leaves each query's scale, times `factor`, in `scales`; a negative factor turns the query round.
@@ -96,7 +96,7 @@ INLINE void narrow_queries(const attention_head *h, const head_space *s, size_t 
     }
 }
 
-INLINE ints word_weights(const float *products, floats top, floats scale)
+INLINE ints int16_weights(const float *products, floats top, floats scale)
 {
     const floats power = mul_add(to_floats(load_ints(products)) - top, scale, splat(WEIGHT_BITS));
     return round_to_ints(power_of_two(maximum(power, splat(-2)), true));
@@ -104,7 +104,7 @@ INLINE ints word_weights(const float *products, floats top, floats scale)
 
 /* Turns the products of `rows` queries, from `row` on, into weights. A mass is the sum of the
  * rounded weights, so that they still average the values. */
-INLINE void weigh_words(const attention_head *h, const head_space *s, size_t row, size_t rows,
+INLINE void weigh_int16(const attention_head *h, const head_space *s, size_t row, size_t rows,
                         const float *scales, float *masses)
 {
     const size_t columns = s->key_columns;
@@ -122,12 +122,12 @@ INLINE void weigh_words(const attention_head *h, const head_space *s, size_t row
     for (size_t j = 0; j < columns; j += PAIR_LANES) {
         ints low[TILE_ROWS], high[TILE_ROWS];
         UNROLL (r, rows) {
-            low[r] = word_weights(products + r * columns + j, tops[r], splat(scales[row + r]));
+            low[r] = int16_weights(products + r * columns + j, tops[r], splat(scales[row + r]));
             high[r] =
-                word_weights(products + r * columns + j + LANES, tops[r], splat(scales[row + r]));
+                int16_weights(products + r * columns + j + LANES, tops[r], splat(scales[row + r]));
         }
         UNROLL (r, rows) {
-            store_ints(weights + r * columns + j, pack_words(low[r], high[r]));
+            store_ints(weights + r * columns + j, pack_int16(low[r], high[r]));
             sums[r] += low[r] + high[r];
         }
     }
@@ -139,12 +139,12 @@ INLINE void weigh_words(const attention_head *h, const head_space *s, size_t row
 }
 
 /* Leaves the weighted sums of the values in the space's totals. */
-INLINE void mix_words(const attention_head *h, const head_space *s, tile *t)
+INLINE void mix_int16(const attention_head *h, const head_space *s, tile *t)
 {
     for (size_t first = 0; first < h->keys; first += CHUNK_KEYS) {
         t->a = s->weights + first;
         t->b = value_chunk(h, s, first, &t->steps);
-        TILES.multiply[TILE_WORDS](t);
+        TILES.multiply[TILE_INT16](t);
         for (size_t i = 0; i < t->rows * s->value_columns; i += LANES) {
             const floats chunk = to_floats(load_ints(s->sums + i));
             store(s->totals + i, first ? load(s->totals + i) + chunk : chunk);
@@ -152,13 +152,13 @@ INLINE void mix_words(const attention_head *h, const head_space *s, tile *t)
     }
 }
 
-static void attend_in_words(const attention_head *head, void *scratch)
+static void attend_in_int16(const attention_head *head, void *scratch)
 {
     const attention_head h = *head; /* a copy, which the stores cannot alias */
     const head_space s = lay_out_head(scratch, h.keys, h.depth, h.value_depth);
     const float limit = (float)((int32_t)sqrtf((float)INT32_MAX / (float)s.query_stride) - 1);
-    const float factor = pack_word_keys(&h, &s, limit) * h.scale * (float)M_LOG2E;
-    pack_word_values(&h, &s);
+    const float factor = pack_int16_keys(&h, &s, limit) * h.scale * (float)M_LOG2E;
+    pack_int16_values(&h, &s);
     tile scoring = {.columns = s.key_columns,
                     .steps = divide_up(h.depth, 2),
                     .a = s.queries,
@@ -178,13 +178,13 @@ static void attend_in_words(const attention_head *head, void *scratch)
         scoring.rows = mixing.rows = rows;
         narrow_queries(&h, &s, query, rows, limit, factor, scales);
         look_ahead(&h, query);
-        TILES.multiply[TILE_WORDS](&scoring);
+        TILES.multiply[TILE_INT16](&scoring);
         if (rows == TILE_ROWS)
-            weigh_words(&h, &s, 0, TILE_ROWS, scales, masses);
+            weigh_int16(&h, &s, 0, TILE_ROWS, scales, masses);
         else
             for (size_t r = 0; r < rows; r++)
-                weigh_words(&h, &s, r, 1, scales, masses);
-        mix_words(&h, &s, &mixing);
+                weigh_int16(&h, &s, r, 1, scales, masses);
+        mix_int16(&h, &s, &mixing);
         emit_means(&h, &s, query, rows, masses, s.value_scales);
     }
 }

@@ -4,9 +4,13 @@
 
 #include "kernels/windows.h"
 
-_Static_assert(CODE_SLACK / CODE_BYTES >= LANES, "load_codes reads a whole vector at any code");
+_Static_assert(QUANTIZED_SLACK / QUANTIZED_BYTES >= LANES,
+               "load_codes reads a whole vector at any code");
 
-enum { STACK_HEIGHT = STEP_BYTES / CODE_BYTES, STACK_WEIGHT_BYTES = sizeof(ints) / CODE_BYTES };
+enum {
+    STACK_HEIGHT = STEP_BYTES / QUANTIZED_BYTES,
+    STACK_WEIGHT_BYTES = sizeof(ints) / QUANTIZED_BYTES
+};
 
 /* The usual window, which needs no slots: it keeps its weights and its sums in registers. */
 enum { SMALL_SIDE = 3, SMALL_STACKS = (SMALL_SIDE + STACK_HEIGHT - 1) / STACK_HEIGHT };
@@ -25,7 +29,7 @@ INLINE stack_source source_of_stack(const depthwise_line *t, size_t column, size
     stack_source s = {.height = height, .width = t->input_width};
     UNROLL (r, height) {
         const char *row = t->rows[first_row + r];
-        s.rows[r] = row ? row + column * CODE_BYTES : t->padding;
+        s.rows[r] = row ? row + column * QUANTIZED_BYTES : t->padding;
         s.pitches[r] = row ? t->pixel_bytes : 0;
     }
     memcpy(&s.zero_points, t->padding, sizeof s.zero_points);
@@ -46,7 +50,8 @@ INLINE void load_stacks(const stack_source *s, size_t x, size_t vectors, ints *t
         bits stack = {0};
         UNROLL (r, STACK_HEIGHT)
             if (r < s->height)
-                stack |= (bits)load_codes(from[r] + v * LANES * CODE_BYTES) << r * 8 * CODE_BYTES;
+                stack |= (bits)load_quantized(from[r] + v * LANES * QUANTIZED_BYTES)
+                         << r * 8 * QUANTIZED_BYTES;
         to[v] = (ints)stack;
     }
 }
@@ -106,13 +111,13 @@ INLINE void add_column(const small_window *w, size_t x, size_t first, size_t str
                        ints sums[SMALL_SIDE][PANEL_VECTORS])
 {
     UNROLL (stack, SMALL_STACKS) {
-        ints codes[PANEL_VECTORS];
-        load_stacks(&w->sources[stack], x, vectors, codes);
+        ints quantized[PANEL_VECTORS];
+        load_stacks(&w->sources[stack], x, vectors, quantized);
         UNROLL (tap, SMALL_SIDE) {
             UNROLL (v, vectors)
                 if (tap % stride == first)
                     sums[tap][v] =
-                        add_lane_products(sums[tap][v], codes[v], w->weights[tap][stack][v]);
+                        add_lane_products(sums[tap][v], quantized[v], w->weights[tap][stack][v]);
         }
     }
 }

@@ -10,20 +10,21 @@ INLINE floats load_some(const float *from, size_t count)
 /* Rounds what is already in units of the scale, and holds it below the greatest code. */
 INLINE ints round_scaled(floats scaled, int32_t zero_point)
 {
-    return round_to_ints(minimum(splat((float)(CODE_MAX - zero_point)), scaled));
+    return round_to_ints(minimum(splat((float)(QUANTIZED_MAX - zero_point)), scaled));
 }
 
-INLINE void store_quantized(uint8_t *codes, size_t count, floats scaled, int32_t zero_point)
+INLINE void store_quantized(uint8_t *quantized, size_t count, floats scaled, int32_t zero_point)
 {
-    store_codes(codes, count, round_scaled(scaled, zero_point) + zero_point);
+    store_integers(quantized, count, round_scaled(scaled, zero_point) + zero_point);
 }
 
-INLINE void store_quantized_group(uint8_t *codes, const floats scaled[GROUP], int32_t zero_point)
+INLINE void store_quantized_group(uint8_t *quantized, const floats scaled[GROUP],
+                                  int32_t zero_point)
 {
     ints rounded[GROUP];
     FOR_GROUP (g)
         rounded[g] = round_scaled(scaled[g], zero_point);
-    store_code_group(codes, rounded, zero_point);
+    store_integer_group(quantized, rounded, zero_point);
 }
 
 INLINE void emit(const sink *to, size_t row, size_t column, size_t count, floats v)
@@ -31,8 +32,8 @@ INLINE void emit(const sink *to, size_t row, size_t column, size_t count, floats
     const quantizer *q = &to->quantizer;
     if (to->values)
         store_first(to->values + row * to->width + column, count, v);
-    if (to->codes)
-        store_quantized(to->codes + row * q->stride + column * CODE_BYTES, count,
+    if (to->quantized)
+        store_quantized(to->quantized + row * q->stride + column * QUANTIZED_BYTES, count,
                         v * load(q->multipliers + column), q->zero_point);
 }
 

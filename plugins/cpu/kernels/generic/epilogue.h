@@ -45,10 +45,10 @@ INLINE void finish_group(const epilogue *e, unary_op activation, const int32_t *
         FOR_GROUP (g)
             store(e->sink.values + index + g * LANES, v[g]);
     }
-    if (e->sink.codes) {
+    if (e->sink.quantized) {
         FOR_GROUP (g)
             v[g] *= load(q->multipliers + column + g * LANES);
-        store_quantized_group(e->sink.codes + row * q->stride + column * CODE_BYTES, v,
+        store_quantized_group(e->sink.quantized + row * q->stride + column * QUANTIZED_BYTES, v,
                               q->zero_point);
     }
 }
@@ -113,11 +113,11 @@ static void correct(int32_t *sums, size_t rows, const int32_t *row_terms,
 }
 
 /* The high byte of a code of two is zero. */
-static int32_t sum_codes(const uint8_t *codes, size_t count)
+static int32_t sum_quantized(const uint8_t *quantized, size_t count)
 {
     int32_t sum = 0;
-    for (size_t i = 0; i < count * CODE_BYTES; i++)
-        sum += codes[i];
+    for (size_t i = 0; i < count * QUANTIZED_BYTES; i++)
+        sum += quantized[i];
     return sum;
 }
 

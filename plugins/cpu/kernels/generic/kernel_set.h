@@ -13,8 +13,8 @@
 
 static void attend(const attention_head *head, void *scratch)
 {
-    if (FAST_WORDS && head->relaxed && head->keys <= MOST_WORD_KEYS)
-        attend_in_words(head, scratch);
+    if (FAST_INT16 && head->relaxed && head->keys <= MOST_INT16_KEYS)
+        attend_in_int16(head, scratch);
     else
         attend_in_floats(head, scratch);
 }
@@ -22,11 +22,11 @@ static void attend(const attention_head *head, void *scratch)
 const kernel_set KERNELS = {
     .tiles = &TILES,
     .windows = &WINDOWS,
-    .fast_words = FAST_WORDS,
+    .fast_int16 = FAST_INT16,
     .anticipate = anticipate,
     .finish = finish,
     .correct = correct,
-    .sum_codes = sum_codes,
+    .sum_quantized = sum_quantized,
     .attend = attend,
     .attention_bytes = attention_bytes,
     .attend_directly = attend_directly,
@@ -34,7 +34,7 @@ const kernel_set KERNELS = {
     .summarize = summarize,
     .merge_summaries = merge_summaries,
     .quantize = quantize,
-    .to_words = to_words,
+    .to_int16 = to_int16,
     .normalize = normalize,
     .softmax = softmax,
     .log_softmax = log_softmax,

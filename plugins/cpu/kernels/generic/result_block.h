@@ -25,17 +25,17 @@ INLINE size_t column_in(result_block b, size_t g)
 INLINE void store_rounded(const sink *to, result_block b, const ints *rounded)
 {
     const quantizer *q = &to->quantizer;
-    uint8_t *codes = to->codes + b.row * q->stride + b.column * CODE_BYTES;
+    uint8_t *quantized = to->quantized + b.row * q->stride + b.column * QUANTIZED_BYTES;
     if (b.count == GROUP && b.across) {
-        store_code_group(codes, rounded, q->zero_point);
+        store_integer_group(quantized, rounded, q->zero_point);
     } else if (b.count == GROUP && b.lanes == LANES) {
-        uint8_t packed[GROUP][LANES * CODE_BYTES];
-        store_code_group((uint8_t *)packed, rounded, q->zero_point);
+        uint8_t packed[GROUP][LANES * QUANTIZED_BYTES];
+        store_integer_group((uint8_t *)packed, rounded, q->zero_point);
         FOR_GROUP (g)
-            memcpy(codes + g * q->stride, packed[g], sizeof packed[g]);
+            memcpy(quantized + g * q->stride, packed[g], sizeof packed[g]);
     } else {
         UNROLL (g, b.count)
-            store_codes(codes + g * q->stride, b.lanes, rounded[g] + q->zero_point);
+            store_integers(quantized + g * q->stride, b.lanes, rounded[g] + q->zero_point);
     }
 }
 
@@ -46,7 +46,7 @@ INLINE void store_block(const sink *to, bool in_steps, result_block b, const flo
         UNROLL (g, b.count)
             store_first(to->values + row_in(b, g) * to->width + column_in(b, g), b.lanes, v[g]);
     }
-    if (!in_steps && !to->codes)
+    if (!in_steps && !to->quantized)
         return;
     const quantizer *q = &to->quantizer;
     ints rounded[GROUP];

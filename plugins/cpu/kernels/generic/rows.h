@@ -34,9 +34,9 @@ INLINE void prefetch_sink(const sink *to, size_t row, size_t column, size_t coun
 {
     if (to->values)
         prefetch(to->values + row * to->width + column, count * sizeof(float), true);
-    if (to->codes)
-        prefetch(to->codes + row * to->quantizer.stride + column * CODE_BYTES, count * CODE_BYTES,
-                 true);
+    if (to->quantized)
+        prefetch(to->quantized + row * to->quantizer.stride + column * QUANTIZED_BYTES,
+                 count * QUANTIZED_BYTES, true);
 }
 
 /* Several partial extremes hide the latency of comparing. */
@@ -61,31 +61,31 @@ INLINE float row_scale(const quantizer *q, const float *x, size_t count)
     const float below = (float)(q->zero_point < INT8_MAX ? q->zero_point : INT8_MAX);
     const floats highs = maximum(maximum(high[0], high[1]), maximum(high[2], high[3]));
     const floats lows = minimum(minimum(low[0], low[1]), minimum(low[2], low[3]));
-    return max_of_lanes(maximum(highs / (float)(CODE_MAX - q->zero_point), lows / -below));
+    return max_of_lanes(maximum(highs / (float)(QUANTIZED_MAX - q->zero_point), lows / -below));
 }
 
-static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *codes)
+static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *quantized)
 {
     const float *multipliers = q->multipliers;
     const int32_t zero_point = q->zero_point;
     float inverse = 1;
     if (q->per_row) {
         const float scale = q->per_run ? q->run_scale : row_scale(q, x, count);
-        memcpy(codes + q->stride - sizeof scale, &scale, sizeof scale);
+        memcpy(quantized + q->stride - sizeof scale, &scale, sizeof scale);
         inverse = 1 / scale;
     }
     for (; count >= GROUP_LANES; count -= GROUP_LANES) {
         floats scaled[GROUP];
         FOR_GROUP (g)
             scaled[g] = load(x + g * LANES) * load(multipliers + g * LANES) * inverse;
-        store_quantized_group(codes, scaled, zero_point);
+        store_quantized_group(quantized, scaled, zero_point);
         x += GROUP_LANES;
         multipliers += GROUP_LANES;
-        codes += GROUP_LANES * CODE_BYTES;
+        quantized += GROUP_LANES * QUANTIZED_BYTES;
     }
     FOR_VECTORS(count, {
         const floats scaled = load_some(x + i, n) * load(multipliers + i) * inverse;
-        store_quantized(codes + i * CODE_BYTES, n, scaled, zero_point);
+        store_quantized(quantized + i * QUANTIZED_BYTES, n, scaled, zero_point);
     });
 }
 

@@ -1,6 +1,6 @@
 /* The loop nest of a tile, for every instruction set. The file that includes it first defines:
  *
- *   PANEL_VECTORS, CODE_BYTES, CODE_OFFSET
+ *   PANEL_VECTORS, QUANTIZED_BYTES, QUANTIZED_OFFSET
  *   ints load_weights(const char *b)       one step of LANES columns of int8, ready to multiply
  *   ints load_bytes(const char *b)         LANES int8
  *   ints add_products(tile_kind kind, ints sums, ints a, ints b)
@@ -45,7 +45,7 @@ INLINE size_t vector_bytes(tile_kind kind)
 {
     if (kind == TILE_WIDENED)
         return LANES;
-    return kind == TILE_BYTES ? sizeof(ints) / CODE_BYTES : sizeof(ints);
+    return kind == TILE_BYTES ? sizeof(ints) / QUANTIZED_BYTES : sizeof(ints);
 }
 
 /* How many lines a step asks for. Taller tiles have no time for more than every other one. */
@@ -135,9 +135,9 @@ static void multiply_bytes(const tile *t)
     multiply(TILE_BYTES, t);
 }
 
-static void multiply_words(const tile *t)
+static void multiply_int16(const tile *t)
 {
-    multiply(TILE_WORDS, t);
+    multiply(TILE_INT16, t);
 }
 
 static void multiply_floats(const tile *t)
@@ -166,9 +166,9 @@ const tile_set TILES = {
     .panel_columns = PANEL_COLUMNS,
     .column_multiple = NARROW_VECTORS * LANES,
     .prefetch_bytes = PANEL_VECTORS * sizeof(ints),
-    .code_bytes = CODE_BYTES,
-    .code_offset = CODE_OFFSET,
-    .multiply = {multiply_bytes, multiply_words, multiply_floats, multiply_widened},
+    .quantized_bytes = QUANTIZED_BYTES,
+    .quantized_offset = QUANTIZED_OFFSET,
+    .multiply = {multiply_bytes, multiply_int16, multiply_floats, multiply_widened},
     .widen = widen,
 };
 

@@ -21,23 +21,23 @@ typedef struct lane_sums {
 
 INLINE size_t weight_bytes(window_form f)
 {
-    return f.integers ? sizeof(ints) / CODE_BYTES : sizeof(floats);
+    return f.integers ? sizeof(ints) / QUANTIZED_BYTES : sizeof(floats);
 }
 
 INLINE void add_dense_step(window_form f, const char *const *rows, size_t at, const char *b,
                            lane_sums sums[TILE_ROWS][PANEL_VECTORS])
 {
     UNROLL (r, f.rows) {
-        int32_t codes;
+        int32_t quantized;
         float element;
-        memcpy(&codes, rows[r] + at, sizeof codes);
+        memcpy(&quantized, rows[r] + at, sizeof quantized);
         memcpy(&element, rows[r] + at, sizeof element);
         UNROLL (v, f.vectors) {
             lane_sums *s = &sums[r][v];
             const char *weights = b + v * weight_bytes(f);
             if (f.integers)
-                s->whole =
-                    add_products(TILE_BYTES, s->whole, codes + (ints){0}, load_weights(weights));
+                s->whole = add_products(TILE_BYTES, s->whole, quantized + (ints){0},
+                                        load_weights(weights));
             else
                 s->real = add_float_products(s->real, splat(element), load(weights));
         }

@@ -15,8 +15,8 @@ INLINE floats greater_of(floats kept, floats x)
 }
 
 /* One row of a window. Summing by rows keeps codes exact and floats accurate in a large one. */
-INLINE void pool_line(const pool_window *p, bool coded, bool sums, const char *from, result_block b,
-                      floats *v)
+INLINE void pool_line(const pool_window *p, bool is_quantized, bool sums, const char *from,
+                      result_block b, floats *v)
 {
     ints whole[GROUP];
     UNROLL (g, b.count) {
@@ -25,9 +25,9 @@ INLINE void pool_line(const pool_window *p, bool coded, bool sums, const char *f
     }
     for (size_t x = 0; x < p->columns; x++, from += p->column_stride) {
         UNROLL (g, b.count) {
-            if (coded) {
-                const ints codes = load_codes(from + column_in(b, g) * CODE_BYTES);
-                whole[g] = sums ? whole[g] + codes : maximum_ints(whole[g], codes);
+            if (is_quantized) {
+                const ints quantized = load_quantized(from + column_in(b, g) * QUANTIZED_BYTES);
+                whole[g] = sums ? whole[g] + quantized : maximum_ints(whole[g], quantized);
             } else {
                 const floats element = load_some((const float *)from + column_in(b, g), b.lanes);
                 v[g] = sums ? v[g] + element : greater_of(v[g], element);
@@ -35,20 +35,21 @@ INLINE void pool_line(const pool_window *p, bool coded, bool sums, const char *f
         }
     }
     UNROLL (g, b.count)
-        v[g] = coded ? to_floats(whole[g]) : v[g];
+        v[g] = is_quantized ? to_floats(whole[g]) : v[g];
 }
 
-INLINE void pool_block(const pool_window *p, bool coded, bool sums, const sink *to, result_block b)
+INLINE void pool_block(const pool_window *p, bool is_quantized, bool sums, const sink *to,
+                       result_block b)
 {
     floats total[GROUP], line[GROUP];
     UNROLL (g, b.count)
         total[g] = splat(sums ? 0 : -INFINITY);
     for (size_t y = 0; y < p->rows; y++) {
-        pool_line(p, coded, sums, p->first + y * p->row_stride, b, line);
+        pool_line(p, is_quantized, sums, p->first + y * p->row_stride, b, line);
         UNROLL (g, b.count) {
-            total[g] = sums    ? total[g] + line[g]
-                       : coded ? maximum(total[g], line[g])
-                               : greater_of(total[g], line[g]);
+            total[g] = sums           ? total[g] + line[g]
+                       : is_quantized ? maximum(total[g], line[g])
+                                      : greater_of(total[g], line[g]);
         }
     }
     UNROLL (g, b.count)
@@ -56,22 +57,22 @@ INLINE void pool_block(const pool_window *p, bool coded, bool sums, const sink *
     store_block(to, false, b, total);
 }
 
-INLINE void pool_columns(const pool_window *p, bool coded, bool sums, size_t column, size_t end,
-                         const sink *to, size_t row)
+INLINE void pool_columns(const pool_window *p, bool is_quantized, bool sums, size_t column,
+                         size_t end, const sink *to, size_t row)
 {
     for (; column + GROUP_LANES <= end; column += GROUP_LANES)
-        pool_block(p, coded, sums, to, (result_block){GROUP, true, row, column, LANES});
+        pool_block(p, is_quantized, sums, to, (result_block){GROUP, true, row, column, LANES});
     for (; column < end; column += LANES)
-        pool_block(p, coded, sums, to,
+        pool_block(p, is_quantized, sums, to,
                    (result_block){1, true, row, column, smaller(end - column, LANES)});
 }
 
 static void pool_window_of(const pool_window *p, size_t column, size_t columns, const sink *to,
                            size_t row)
 {
-    if (p->coded && p->sums)
+    if (p->is_quantized && p->sums)
         pool_columns(p, true, true, column, column + columns, to, row);
-    else if (p->coded)
+    else if (p->is_quantized)
         pool_columns(p, true, false, column, column + columns, to, row);
     else if (p->sums)
         pool_columns(p, false, true, column, column + columns, to, row);

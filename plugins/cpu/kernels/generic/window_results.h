@@ -8,15 +8,15 @@
 
 /* The epilogue's choices. In the two forms that nearly every INT8 layer has, they are constants. */
 typedef struct result_form {
-    bool integers, rounds, adds, coded_residual, curved, raises, lowers, in_steps;
+    bool integers, rounds, adds, quantized_residual, curved, raises, lowers, in_steps;
 } result_form;
 
 INLINE floats residual_at(const window_epilogue *e, result_form f, result_block b, size_t g)
 {
     const char *row = e->residual + row_in(b, g) * e->residual_stride;
-    if (!f.coded_residual)
+    if (!f.quantized_residual)
         return load_some((const float *)row + column_in(b, g), b.lanes);
-    return mul_add(to_floats(load_codes(row + column_in(b, g) * CODE_BYTES)),
+    return mul_add(to_floats(load_quantized(row + column_in(b, g) * QUANTIZED_BYTES)),
                    splat(e->residual_unit), splat(e->residual_shift));
 }
 
@@ -117,7 +117,7 @@ static void finish_windows(const window_epilogue *e, const int32_t *sums, size_t
     const result_form f = {.integers = e->scales,
                            .rounds = e->rounds,
                            .adds = e->residual,
-                           .coded_residual = e->residual_coded,
+                           .quantized_residual = e->residual_is_quantized,
                            .curved = e->activation != UNARY_NONE || e->slope != 1,
                            .raises = e->raises,
                            .lowers = e->lowers,

@@ -1,7 +1,7 @@
 /* Builds an instruction set's window kernels from the generic code. Beyond products.h and vector.h,
  * the file that includes it first defines:
  *
- *   ints load_codes(const char *from)                  LANES codes, one to a lane
+ *   ints load_quantized(const char *from)                  LANES codes, one to a lane
  *   ints add_lane_products(ints sums, ints a, ints b)  add_products of TILE_BYTES, where each lane
  *                                                      of `a` has codes of its own */
 #ifndef QRT_CPU_WINDOW_SET_H

@@ -4,8 +4,8 @@
 
 #define LANES 4
 #define PANEL_VECTORS 4
-#define CODE_BYTES 1
-#define CODE_OFFSET SIGNED_CODE_OFFSET
+#define QUANTIZED_BYTES 1
+#define QUANTIZED_OFFSET SIGNED_QUANTIZED_OFFSET
 #define TILES tiles_neon_dot
 #define WINDOWS windows_neon_dot
 #define KERNELS kernels_neon_dot

@@ -1,5 +1,5 @@
 /* The multiplications that tile_loops.h describes. SDOT takes signed bytes on both sides, so a code
- * has its top bit flipped, which takes CODE_OFFSET from it. */
+ * has its top bit flipped, which takes QUANTIZED_OFFSET from it. */
 #ifndef QRT_CPU_NEON_DOT_PRODUCTS_H
 #define QRT_CPU_NEON_DOT_PRODUCTS_H
 
@@ -26,9 +26,9 @@ INLINE ints load_bytes(const char *b)
 INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
 {
     /* One step of codes fills `a`. Naming its first lane saves the instruction that repeats it. */
-    const uint8x8_t codes = (uint8x8_t)(int32x2_t){a[0]};
+    const uint8x8_t quantized = (uint8x8_t)(int32x2_t){a[0]};
     if (kind == TILE_BYTES)
-        return vdotq_lane_s32(sums, (int8x16_t)b, (int8x8_t)(codes ^ CODE_OFFSET), 0);
+        return vdotq_lane_s32(sums, (int8x16_t)b, (int8x8_t)(quantized ^ QUANTIZED_OFFSET), 0);
     const int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
     return sums + vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
 }

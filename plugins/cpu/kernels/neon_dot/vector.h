@@ -2,7 +2,7 @@
 #ifndef QRT_CPU_NEON_DOT_VECTOR_H
 #define QRT_CPU_NEON_DOT_VECTOR_H
 
-#define FAST_WORDS false
+#define FAST_INT16 false
 
 INLINE floats mul_add(floats a, floats b, floats c)
 {
@@ -75,14 +75,14 @@ INLINE void store_first(float *to, size_t count, floats v)
         memcpy(to, &v, count * sizeof *to);
 }
 
-INLINE void store_codes(uint8_t *to, size_t count, ints v)
+INLINE void store_integers(uint8_t *to, size_t count, ints v)
 {
     const uint16x4_t words = vqmovun_s32(v);
-    const uint8x8_t codes = vmovn_u16(vcombine_u16(words, words));
-    memcpy(to, &codes, count);
+    const uint8x8_t quantized = vmovn_u16(vcombine_u16(words, words));
+    memcpy(to, &quantized, count);
 }
 
-INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
+INLINE void store_integer_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
 {
     int16x8_t halves[2];
     UNROLL (i, 2)
@@ -91,7 +91,7 @@ INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_poin
     vst1q_u8(to, vqmovun_high_s16(vqmovun_s16(halves[0]), halves[1]));
 }
 
-INLINE ints pack_words(ints first, ints second)
+INLINE ints pack_int16(ints first, ints second)
 {
     return (ints)vuzp1q_s16((int16x8_t)first, (int16x8_t)second);
 }

@@ -4,10 +4,10 @@
 
 INLINE ints add_lane_products(ints sums, ints a, ints b)
 {
-    return vdotq_s32(sums, (int8x16_t)b, (int8x16_t)((uint8x16_t)a ^ CODE_OFFSET));
+    return vdotq_s32(sums, (int8x16_t)b, (int8x16_t)((uint8x16_t)a ^ QUANTIZED_OFFSET));
 }
 
-INLINE ints load_codes(const char *from)
+INLINE ints load_quantized(const char *from)
 {
     return (ints)vmovl_u16(vget_low_u16(vmovl_u8(load_four(from))));
 }

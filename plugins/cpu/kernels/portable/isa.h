@@ -4,8 +4,8 @@
 
 #define LANES 4
 #define PANEL_VECTORS 2
-#define CODE_BYTES 2
-#define CODE_OFFSET 0
+#define QUANTIZED_BYTES 2
+#define QUANTIZED_OFFSET 0
 #define TILES tiles_portable
 #define WINDOWS windows_portable
 #define KERNELS kernels_portable

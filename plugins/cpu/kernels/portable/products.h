@@ -4,14 +4,14 @@
 
 #include "kernels/portable/isa.h"
 
-typedef int16_t word_lanes __attribute__((vector_size(sizeof(ints))));
+typedef int16_t int16_lanes __attribute__((vector_size(sizeof(ints))));
 typedef int8_t byte_lanes __attribute__((vector_size(sizeof(ints) / 2)));
 
 INLINE ints load_weights(const char *b)
 {
     byte_lanes narrow;
     memcpy(&narrow, b, sizeof narrow);
-    return (ints) __builtin_convertvector(narrow, word_lanes);
+    return (ints) __builtin_convertvector(narrow, int16_lanes);
 }
 
 INLINE ints load_bytes(const char *b)
@@ -26,10 +26,10 @@ INLINE ints low_words(ints v)
 
 INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
 {
-    if (kind == TILE_WORDS)
+    if (kind == TILE_INT16)
         return sums + low_words(a) * low_words(b) + (a >> 16) * (b >> 16);
     /* A code times a weight fits 16 bits, though the sum of two does not. */
-    const ints products = (ints)((word_lanes)a * (word_lanes)b);
+    const ints products = (ints)((int16_lanes)a * (int16_lanes)b);
     return sums + low_words(products) + (products >> 16);
 }
 

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* Whether int16 products are quicker than float ones. */
-#define FAST_WORDS false
+#define FAST_INT16 false
 
 /* a * b + c, in one rounding where the instruction set has it. */
 INLINE floats mul_add(floats a, floats b, floats c)
@@ -77,23 +77,24 @@ INLINE void store_first(float *to, size_t count, floats v)
     memcpy(to, &v, count * sizeof(float));
 }
 
-/* Stores `count` codes of CODE_BYTES each, raising those below 0 to 0; none is above CODE_MAX. */
-INLINE void store_codes(uint8_t *to, size_t count, ints v)
+/* Stores `count` codes of QUANTIZED_BYTES each, raising those below 0 to 0; none is above
+ * QUANTIZED_MAX. */
+INLINE void store_integers(uint8_t *to, size_t count, ints v)
 {
     v &= v > 0;
-    const int16_t codes[LANES] = {v[0], v[1], v[2], v[3]};
-    memcpy(to, codes, count * CODE_BYTES);
+    const int16_t quantized[LANES] = {v[0], v[1], v[2], v[3]};
+    memcpy(to, quantized, count * QUANTIZED_BYTES);
 }
 
 /* The same for whole vectors, to which it first adds the zero point. */
-INLINE void store_code_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
+INLINE void store_integer_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
 {
     for (size_t g = 0; g < GROUP; g++)
-        store_codes(to + g * LANES * CODE_BYTES, LANES, v[g] + zero_point);
+        store_integers(to + g * LANES * QUANTIZED_BYTES, LANES, v[g] + zero_point);
 }
 
 /* The lanes of `first` and then of `second`, which all fit int16, as int16. */
-INLINE ints pack_words(ints first, ints second)
+INLINE ints pack_int16(ints first, ints second)
 {
     const int16_t words[] = {first[0],  first[1],  first[2],  first[3],
                              second[0], second[1], second[2], second[3]};

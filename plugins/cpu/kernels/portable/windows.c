@@ -7,11 +7,11 @@ INLINE ints add_lane_products(ints sums, ints a, ints b)
     return add_products(TILE_BYTES, sums, a, b);
 }
 
-INLINE ints load_codes(const char *from)
+INLINE ints load_quantized(const char *from)
 {
-    uint16_t codes[LANES];
-    memcpy(codes, from, sizeof codes);
-    return (ints){codes[0], codes[1], codes[2], codes[3]};
+    uint16_t quantized[LANES];
+    memcpy(quantized, from, sizeof quantized);
+    return (ints){quantized[0], quantized[1], quantized[2], quantized[3]};
 }
 
 #include "kernels/generic/window_set.h"

@@ -15,7 +15,7 @@ enum { LEAST_PART_QUERIES = 24 };
 typedef struct attention {
     const qrt_operand *operands[INPUTS];
     slot_id slots[INPUTS];
-    outlet outlet;
+    step_output output;
     size_t heads, depth, value_depth;
     qrt_dim max_keys;
     float scale;
@@ -110,7 +110,7 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
                         .qk_stride = a->heads * a->depth,
                         .v_stride = a->heads * a->value_depth,
                         .key_rows = w->scratch,
-                        .sink = open_outlet(w, &a->outlet),
+                        .sink = open_output(w, &a->output),
                         .row = queries.first + first,
                         .column = head * a->value_depth};
     if (!h.queries)
@@ -184,8 +184,8 @@ bool lower_attention(lowering *l, const qrt_node *node)
     a->score_grid = grid_of(node, "score_grid");
     a->weight_grid = grid_of(node, "weight_grid");
     a->relaxed = qrt_node_int(node, "relaxed", 0) && !rounds && !a->operands[BIAS] &&
-                 l->program->device->isa.kernels->fast_words;
-    a->outlet = lower_outlet(l, node->outputs[0], a->heads * a->value_depth, false);
+                 l->program->device->isa.kernels->fast_int16;
+    a->output = lower_output(l, node->outputs[0], a->heads * a->value_depth, false);
     lower_step(l, (step){.run = run_attention,
                          .scratch_bytes = attention_scratch,
                          .data = a,

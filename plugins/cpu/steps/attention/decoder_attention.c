@@ -16,7 +16,7 @@ struct decoder_attention {
                    direct_attention *d);
     const qrt_node *node;
     slot_id slots[INPUTS];
-    outlet outlet;
+    step_output output;
     size_t heads, depth, value_depth;
     float scale;
     qrt_dim samples, max_keys;
@@ -42,7 +42,7 @@ static void run_decoder_attention(const step *s, worker *w)
                               .value_depth = a->value_depth,
                               .scale = a->scale,
                               .q_stride = a->heads * a->depth,
-                              .sink = open_outlet(w, &a->outlet),
+                              .sink = open_output(w, &a->output),
                               .column = head * a->value_depth};
         if (!a->locate(a, w, item / parts, head, &d))
             continue;
@@ -69,7 +69,7 @@ static bool lower_decoder_attention(lowering *l, decoder_attention known, const 
     a->depth = fixed_width(node->inputs[Q]) / a->heads;
     a->value_depth = fixed_width(node->inputs[V]) / a->heads;
     a->scale = qrt_node_float(node, "scale", 1);
-    a->outlet = lower_outlet(l, node->outputs[0], a->heads * a->value_depth, false);
+    a->output = lower_output(l, node->outputs[0], a->heads * a->value_depth, false);
     lower_step(l, (step){.run = run_decoder_attention,
                          .scratch_bytes = decoder_scratch,
                          .data = a,

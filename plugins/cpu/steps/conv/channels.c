@@ -21,7 +21,7 @@ typedef struct channel_step {
     placement arithmetic;
     slot_id gate; /* or 0: scales that are computed, a row for each sample */
     qrt_dim gate_count;
-    outlet outlet;
+    step_output output;
     size_t run_count;
     struct {
         slot_id slot;
@@ -116,7 +116,7 @@ bool only_scales_channels(const lowering *l, size_t count)
 
 static void place_pixels(const channel_step *c, const worker *w, placement p, size_t row)
 {
-    const sink to = open_outlet(w, &c->outlet);
+    const sink to = open_output(w, &c->output);
     for (size_t i = 0; i < c->run_count; i++) {
         const channel_run *run = &c->runs[i].run;
         p.stride = fixed_width(run->x);
@@ -129,7 +129,7 @@ static void place_pixels(const channel_step *c, const worker *w, placement p, si
 static void run_channels(const step *s, worker *w)
 {
     const channel_step *c = s->data;
-    const size_t width = c->outlet.width, rows = c->run_count ? extent(w, c->count) / width : 0;
+    const size_t width = c->output.width, rows = c->run_count ? extent(w, c->count) / width : 0;
     placement p = c->arithmetic;
     for (size_t row, end; take_span(w, rows, width * sizeof(float), &row, &end);) {
         for (; row < end; row += p.rows) {
@@ -173,7 +173,7 @@ static bool add_channel_step(lowering *l, const channel_run *runs, size_t count,
     }
     lower_arithmetic(l, c, s);
     c->count = s->y->count;
-    c->outlet = lower_outlet(l, s->y, fixed_width(s->y), false);
+    c->output = lower_output(l, s->y, fixed_width(s->y), false);
     lower_step(l, (step){.run = run_channels,
                          .data = c,
                          .node_count = own_nodes + s->node_count,

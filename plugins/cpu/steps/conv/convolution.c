@@ -8,7 +8,7 @@
 enum input { X, WEIGHT, BIAS, RESIDUAL };
 
 enum {
-    MAX_INTEGER_DEPTH = INT32_MAX / (CODE_MAX * CODE_MAX),
+    MAX_INTEGER_DEPTH = INT32_MAX / (QUANTIZED_MAX * QUANTIZED_MAX),
     MAX_TAPS = 1 << 16,
     LONGEST_MERGED_RUN = 1024 /* in elements */
 };
@@ -51,7 +51,7 @@ const char *claim_convolution(const qrt_node *node)
         return "the window is too large";
     if (x->quant && weight_taps(weight) * (size_t)weight->shape[1] > MAX_INTEGER_DEPTH)
         return "the sums could overflow 32 bits";
-    return residual ? claim_image_codes(residual->quant) : NULL;
+    return residual ? claim_quantized_image(residual->quant) : NULL;
 }
 
 /* ---- The product ---- */
@@ -73,9 +73,9 @@ static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kern
     c->group_strips = divide_up(c->group_outputs, STRIP_COLUMNS);
     c->lanes = kernels->windows->lanes;
 
-    c->stacked = c->depthwise && c->input.coded;
+    c->stacked = c->depthwise && c->input.is_quantized;
     const size_t run_taps = c->stacked ? c->window.axes[DOWN].size : c->merged ? across->size : 1;
-    c->passes = c->input.coded ? weight_passes(c->weight) : 1;
+    c->passes = c->input.is_quantized ? weight_passes(c->weight) : 1;
     c->runs = c->passes * weight_taps(c->weight) / run_taps;
     c->run_length = run_taps * c->group_inputs;
     c->step_depth = STEP_BYTES / c->input.element_bytes;
@@ -86,8 +86,8 @@ static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kern
 static const char *make_padding(lowering *l, const convolution *c)
 {
     const size_t count = larger(fixed_width(c->window.x), c->run_length);
-    char *run = lower_alloc(l, count * c->input.element_bytes + CODE_SLACK);
-    for (size_t i = 0; run && c->input.coded && i < count; i++) {
+    char *run = lower_alloc(l, count * c->input.element_bytes + QUANTIZED_SLACK);
+    for (size_t i = 0; run && c->input.is_quantized && i < count; i++) {
         if (c->input.element_bytes == 1)
             run[i] = (char)c->input.zero_point;
         else
@@ -102,11 +102,11 @@ static const char *make_padding(lowering *l, const convolution *c)
 static bool counts_in_steps(const lowering *l, const convolution *c, const pixels *residual)
 {
     const window_epilogue *e = &c->epilogue;
-    const float *multipliers = c->outlet.quantizer.multipliers;
-    if (l->exhausted || c->outlet.values || !c->input.coded || e->activation != UNARY_NONE ||
-        (residual->slot && !residual->coded))
+    const float *multipliers = c->output.quantizer.multipliers;
+    if (l->exhausted || c->output.values || !c->input.is_quantized || e->activation != UNARY_NONE ||
+        (residual->slot && !residual->is_quantized))
         return false;
-    for (size_t i = 0; i < c->outlet.width; i++)
+    for (size_t i = 0; i < c->output.width; i++)
         if (multipliers[i] != multipliers[0])
             return false;
     return multipliers[0] > 0;
@@ -117,7 +117,7 @@ static void plan_bounds(window_epilogue *e, float unit, int32_t zero_point)
     e->least *= unit;
     e->greatest *= unit;
     if (e->in_steps) {
-        e->greatest = fminf(e->greatest, (float)(CODE_MAX - zero_point));
+        e->greatest = fminf(e->greatest, (float)(QUANTIZED_MAX - zero_point));
         /* Storing a code raises it to 0 anyway. */
         e->least = e->least > (float)-zero_point ? e->least : -INFINITY;
     }
@@ -130,24 +130,24 @@ static void plan_epilogue(lowering *l, convolution *c, const qrt_node *node, con
     window_epilogue *e = &c->epilogue;
     read_activation(node, e);
     e->in_steps = counts_in_steps(l, c, residual);
-    const float unit = e->in_steps ? c->outlet.quantizer.multipliers[0] : 1;
-    plan_bounds(e, unit, c->outlet.quantizer.zero_point);
+    const float unit = e->in_steps ? c->output.quantizer.multipliers[0] : 1;
+    plan_bounds(e, unit, c->output.quantizer.zero_point);
 
     const float sum_scale = qrt_node_float(node, "sum_scale", 0);
     e->rounds = sum_scale != 0;
     e->round_least = -(float)qrt_node_int(node, "sum_zero_point", 0);
-    e->round_greatest = e->round_least + CODE_MAX;
+    e->round_greatest = e->round_least + QUANTIZED_MAX;
     e->round_unit = e->rounds ? sum_scale * unit : 1;
     e->residual_stride = residual->stride;
-    e->residual_coded = residual->coded;
+    e->residual_is_quantized = residual->is_quantized;
     e->residual_unit = residual->scale * unit;
     e->residual_shift = -(float)residual->zero_point * e->residual_unit;
 
-    const size_t width = c->outlet.width;
+    const size_t width = c->output.width;
     const qrt_operand *bias = qrt_node_input(node, BIAS);
     c->sum_factor = e->rounds ? 1 / sum_scale : unit;
     float *shifts = lower_floats(l, bias ? bias->constant : NULL, width, 0);
-    float *scales = c->input.coded ? lower_floats(l, NULL, width, c->input.scale) : NULL;
+    float *scales = c->input.is_quantized ? lower_floats(l, NULL, width, c->input.scale) : NULL;
     for (size_t i = 0; shifts && i < width; i++)
         shifts[i] *= c->sum_factor;
     for (size_t i = 0; scales && i < width; i++)
@@ -171,12 +171,12 @@ bool lower_convolution(lowering *l, const qrt_node *node)
     c->residual = residual.slot;
     /* Finishing a ragged vector of codes reads into the next pixel, which is another thread's. */
     const size_t lanes = l->program->device->isa.kernels->windows->lanes;
-    if (added && added->buffer != x->buffer && !residual.coded)
+    if (added && added->buffer != x->buffer && !residual.is_quantized)
         lower_in_place(l, added, y);
     else if (added && added->buffer != x->buffer && fixed_width(y) % lanes == 0 &&
              qrt_node_int(node, "group", 1) == 1)
-        lower_codes_in_place(l, added, y);
-    c->outlet = lower_outlet(l, y, fixed_width(y), false);
+        lower_quantized_in_place(l, added, y);
+    c->output = lower_output(l, y, fixed_width(y), false);
 
     lay_out(c, node, l->program->device->isa.kernels);
     c->padding = make_padding(l, c);
@@ -189,6 +189,6 @@ bool lower_convolution(lowering *l, const qrt_node *node)
                          .data = c,
                          .node_count = 1,
                          .kernel = c->depthwise ? "conv_depthwise" : "conv_direct",
-                         .precision = c->input.coded ? "int8" : "fp32"});
+                         .precision = c->input.is_quantized ? "int8" : "fp32"});
     return true;
 }

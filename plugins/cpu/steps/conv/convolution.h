@@ -31,7 +31,7 @@ typedef struct convolution {
     size_t block_rows; /* the most pixels in an item of work */
     slot_id residual;
     window_epilogue epilogue; /* without its addresses */
-    outlet outlet;
+    step_output output;
     struct convolution *next; /* in the program */
 } convolution;
 
@@ -45,7 +45,7 @@ typedef struct strip {
 
 static inline size_t column_bytes(const convolution *c)
 {
-    return c->runs * c->run_steps * (c->input.coded ? c->step_depth : sizeof(float));
+    return c->runs * c->run_steps * (c->input.is_quantized ? c->step_depth : sizeof(float));
 }
 
 static inline size_t packed_columns(const convolution *c)

@@ -9,7 +9,7 @@ typedef struct interleaving {
     const qrt_operand *x;
     slot_id input;
     size_t block_pixels;
-    outlet outlet;
+    step_output output;
     /* If the codes have no gaps, quantizes a block as one row; else `multipliers` is NULL. */
     quantizer flat;
 } interleaving;
@@ -17,9 +17,9 @@ typedef struct interleaving {
 static void quantize_block(const interleaving *op, const worker *w, const sink *to, const float *y,
                            size_t pixel, size_t count)
 {
-    uint8_t *codes = to->codes + pixel * to->quantizer.stride;
+    uint8_t *quantized = to->quantized + pixel * to->quantizer.stride;
     if (op->flat.multipliers)
-        w->kernels->quantize(&op->flat, y, count * to->width, codes);
+        w->kernels->quantize(&op->flat, y, count * to->width, quantized);
     else
         quantize_rows(w, *to, y, pixel, count);
 }
@@ -40,7 +40,7 @@ static void interleave(const worker *w, const float *restrict x, size_t area, si
 static void run_interleaving(const step *s, worker *w)
 {
     const interleaving *op = s->data;
-    const sink to = open_outlet(w, &op->outlet);
+    const sink to = open_output(w, &op->output);
     const size_t samples = extent(w, op->x->dims[0]), width = to.width;
     const size_t area = samples ? extent(w, op->x->count) / (samples * width) : 0;
     const size_t blocks = divide_up(area, op->block_pixels);
@@ -52,7 +52,7 @@ static void run_interleaving(const step *s, worker *w)
             const float *x = (const float *)w->addresses[op->input] + sample * width * area + first;
             float *y = to.values ? to.values + (sample * area + first) * width : w->scratch;
             interleave(w, x, area, width, count, y);
-            if (to.codes)
+            if (to.quantized)
                 quantize_block(op, w, &to, y, sample * area + first, count);
         }
     }
@@ -63,7 +63,7 @@ static size_t block_bytes(const step *s, const kernel_set *kernels, const int64_
     (void)kernels;
     (void)capacity;
     const interleaving *op = s->data;
-    return op->block_pixels * op->outlet.width * sizeof(float);
+    return op->block_pixels * op->output.width * sizeof(float);
 }
 
 static bool moves_channels_last(const qrt_node *node)
@@ -87,10 +87,10 @@ bool lower_any_transpose(lowering *l, const qrt_node *node)
     op->x = node->inputs[0];
     op->input = lower_values(l, op->x);
     op->block_pixels = larger(BLOCK_ELEMENTS / width, LEAST_BLOCK_PIXELS);
-    op->outlet = lower_outlet(l, node->outputs[0], width, false);
-    const quantizer *q = &op->outlet.quantizer;
-    const size_t code_bytes = l->program->device->isa.kernels->tiles->code_bytes;
-    if (op->outlet.codes && q->stride == width * code_bytes && !l->exhausted) {
+    op->output = lower_output(l, node->outputs[0], width, false);
+    const quantizer *q = &op->output.quantizer;
+    const size_t quantized_bytes = l->program->device->isa.kernels->tiles->quantized_bytes;
+    if (op->output.quantized && q->stride == width * quantized_bytes && !l->exhausted) {
         float *repeated = lower_floats(l, NULL, op->block_pixels * width, 0);
         for (size_t i = 0; repeated && i < op->block_pixels * width; i++)
             repeated[i] = q->multipliers[i % width];

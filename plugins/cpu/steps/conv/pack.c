@@ -27,7 +27,7 @@ typedef struct integer_column {
 static integer_column integers_of(const qrt_operand *weight, size_t column)
 {
     const qrt_quant *q = weight->quant;
-    const uint8_t flip = weight->type == QRT_U8 ? SIGNED_CODE_OFFSET : 0;
+    const uint8_t flip = weight->type == QRT_U8 ? SIGNED_QUANTIZED_OFFSET : 0;
     return (integer_column){
         (const uint8_t *)weight->constant + column * column_length(weight), flip,
         zero_point_at(q, q->granularity == QRT_PER_CHANNEL ? column : 0) - flip};
@@ -121,7 +121,7 @@ static void pack_strip(const convolution *c, strip s, const tile_set *tiles)
 {
     const size_t panel_columns = tiles->panel_columns;
     const size_t width = round_up(s.columns, c->lanes);
-    const size_t lane_bytes = c->input.coded ? c->step_depth : sizeof(float);
+    const size_t lane_bytes = c->input.is_quantized ? c->step_depth : sizeof(float);
     memset(s.weights, 0, s.bytes);
     for (size_t lane = 0; lane < s.columns; lane++) {
         const size_t panel = lane - lane % panel_columns;
@@ -132,8 +132,8 @@ static void pack_strip(const convolution *c, strip s, const tile_set *tiles)
                                  .first_step = s.weights + panel * column_bytes(c) +
                                                (lane - panel) * lane_bytes,
                                  .step_bytes = smaller(width - panel, panel_columns) * lane_bytes};
-        if (c->input.coded)
-            s.start[lane] = (tiles->code_offset - c->input.zero_point) * pack_integers(&p);
+        if (c->input.is_quantized)
+            s.start[lane] = (tiles->quantized_offset - c->input.zero_point) * pack_integers(&p);
         else
             pack_floats(&p);
     }

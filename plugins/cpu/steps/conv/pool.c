@@ -6,7 +6,7 @@ typedef struct pool {
     window window;
     pixels input;
     bool averages, padding_counts;
-    outlet outlet;
+    step_output output;
 } pool;
 
 const char *claim_pool(const qrt_node *node)
@@ -38,11 +38,11 @@ static void pool_pixels(const pool *p, const window *opened, const worker *w, si
 {
     const slide *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
     const size_t stride = p->input.stride, row_bytes = across->input * stride;
-    const sink to = open_outlet(w, &p->outlet);
+    const sink to = open_output(w, &p->output);
     const char *input = w->addresses[p->input.slot];
     pool_window one = {.row_stride = down->dilation * row_bytes,
                        .column_stride = across->dilation * stride,
-                       .coded = p->input.coded,
+                       .is_quantized = p->input.is_quantized,
                        .sums = p->averages};
     while (pixel < end) {
         const size_t line = pixel / across->output;
@@ -66,7 +66,7 @@ static void run_pool(const step *s, worker *w)
 {
     const pool *p = s->data;
     const window opened = open_window(&p->window, w);
-    const size_t count = output_pixels(&opened), width = p->outlet.width;
+    const size_t count = output_pixels(&opened), width = p->output.width;
     const size_t taps = larger(opened.axes[DOWN].size * opened.axes[ACROSS].size, 1);
     size_t first, end;
     if (!opened.global) {
@@ -95,11 +95,11 @@ bool lower_pool(lowering *l, const qrt_node *node)
     p->averages = strcmp(node->op, "AveragePool") == 0;
     p->padding_counts = qrt_node_int(node, "count_include_pad", 0) != 0;
     p->input = lower_pixels(l, node->inputs[0]);
-    p->outlet = lower_outlet(l, node->outputs[0], fixed_width(node->outputs[0]), false);
+    p->output = lower_output(l, node->outputs[0], fixed_width(node->outputs[0]), false);
     lower_step(l, (step){.run = run_pool,
                          .data = p,
                          .node_count = 1,
                          .kernel = "pool",
-                         .precision = p->input.coded ? "int8" : "fp32"});
+                         .precision = p->input.is_quantized ? "int8" : "fp32"});
     return true;
 }

@@ -17,7 +17,7 @@ typedef enum rounding { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, ROUNDINGS } roun
 typedef struct resizing {
     const qrt_operand *x, *y;
     slot_id input;
-    outlet outlet;
+    step_output output;
     bool linear;
     mapping mapping;
     rounding rounding;
@@ -94,7 +94,7 @@ static void resize_line(const resizing *op, const worker *w, size_t index)
         (const float *)w->addresses[op->input] + index / rows * extent(w, op->x->dims[1]) * pitch;
     const resampling line = {image + down.first * pitch, image + down.second * pitch, down.weight,
                              w->scratch, pixels};
-    const sink to = open_outlet(w, &op->outlet);
+    const sink to = open_output(w, &op->output);
     w->kernels->windows->resample(&line, &to, index * pixels);
 }
 
@@ -110,7 +110,7 @@ static void run_resize(const step *s, worker *w)
     neighbours *across = w->scratch;
     for (size_t x = 0; lines && x < pixels; x++)
         across[x] = neighbours_of(op, w, 2, x);
-    const size_t line_bytes = pixels * op->outlet.width * sizeof(float);
+    const size_t line_bytes = pixels * op->output.width * sizeof(float);
     for (size_t line, end; take_span(w, lines, line_bytes, &line, &end);)
         for (; line < end; line++)
             resize_line(op, w, line);
@@ -131,7 +131,7 @@ bool lower_resize(lowering *l, const qrt_node *node)
         return false;
     read_resizing(node, op);
     op->input = lower_values(l, op->x);
-    op->outlet = lower_outlet(l, op->y, fixed_width(op->y), false);
+    op->output = lower_output(l, op->y, fixed_width(op->y), false);
     lower_step(l, (step){.run = run_resize,
                          .scratch_bytes = resize_scratch,
                          .data = op,

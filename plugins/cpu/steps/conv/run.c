@@ -47,7 +47,7 @@ typedef struct division {
 
 static division divide_work(const convolution *c, const worker *w)
 {
-    const size_t rows = extent(w, c->window.y->count) / c->outlet.width;
+    const size_t rows = extent(w, c->window.y->count) / c->output.width;
     const size_t strips = c->groups * c->group_strips, fewest = divide_up(rows, c->block_rows);
     size_t best = fewest, least_cost = SIZE_MAX;
     for (size_t blocks = fewest; rows && blocks <= smaller(fewest + EXTRA_BLOCKS, rows); blocks++) {
@@ -104,11 +104,12 @@ static void anticipate(const item *it, size_t row, size_t rows)
 {
     const window_epilogue *e = &it->epilogue;
     const size_t stride = e->sink.quantizer.stride;
-    if (!e->sink.codes || stride <= CACHE_LINE)
+    if (!e->sink.quantized || stride <= CACHE_LINE)
         return;
-    const uint8_t *codes = e->sink.codes + it->strip.column * it->kernels->tiles->code_bytes;
+    const uint8_t *quantized =
+        e->sink.quantized + it->strip.column * it->kernels->tiles->quantized_bytes;
     for (size_t r = row; r < row + rows; r++)
-        __builtin_prefetch(codes + r * stride);
+        __builtin_prefetch(quantized + r * stride);
 }
 
 /* Multiplies the rows, and finishes them if this is the last slab. The last batch takes what is
@@ -148,7 +149,7 @@ static void multiply_strip(const item *it, slab after)
     const size_t slab_runs = divide_up(c->runs, slabs);
     const size_t slab_steps = divide_up(c->run_steps, divide_up(slabs, c->runs));
     const size_t first_input = c->depthwise ? it->strip.column : it->strip.group * c->group_inputs;
-    window_product t = {.integers = c->input.coded,
+    window_product t = {.integers = c->input.is_quantized,
                         .columns = it->strip.columns,
                         .source_stride = table_stride(c),
                         .strip = it->strip.weights,
@@ -207,7 +208,7 @@ void run_convolution(const step *s, worker *w)
                .sums = w->scratch,
                .table = (const char **)((char *)w->scratch + sums_bytes(c))};
     it.epilogue.residual = w->addresses[c->residual];
-    it.epilogue.sink = open_outlet(w, &c->outlet);
+    it.epilogue.sink = open_output(w, &c->output);
     const depthwise_line line =
         c->stacked ? start_lines(c, &opened, it.table) : (depthwise_line){0};
     for (size_t index, known = SIZE_MAX; take_item(w, d.items, &index);) {

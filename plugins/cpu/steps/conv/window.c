@@ -1,10 +1,10 @@
 #include "steps/conv/window.h"
 
-const char *claim_image_codes(const qrt_quant *quant)
+const char *claim_quantized_image(const qrt_quant *quant)
 {
     if (quant && quant->granularity != QRT_PER_TENSOR)
         return "a quantized image must have one scale";
-    if (quant && (code_zero_point(quant) < 0 || code_zero_point(quant) > CODE_MAX))
+    if (quant && (quantized_zero_point(quant) < 0 || quantized_zero_point(quant) > QUANTIZED_MAX))
         return "a zero point is outside its type";
     return NULL;
 }
@@ -16,7 +16,7 @@ const char *claim_window(const qrt_node *node)
         return "no kernel for three spatial axes";
     if (x->type != QRT_F32 || !fixed_width(x) || !fixed_width(node->outputs[0]))
         return "the input must be FP32, with a fixed number of channels";
-    return claim_image_codes(x->quant);
+    return claim_quantized_image(x->quant);
 }
 
 static size_t listed(const qrt_node *node, const char *name, size_t index, size_t absent)
@@ -88,11 +88,11 @@ pixels lower_pixels(lowering *l, const qrt_operand *operand)
                         .stride = fixed_width(operand) * sizeof(float),
                         .element_bytes = sizeof(float),
                         .scale = 1};
-    const coding codes = lower_codes(l, operand);
-    return (pixels){.slot = codes.slot,
-                    .stride = codes.quantizer.stride,
-                    .element_bytes = l->program->device->isa.kernels->tiles->code_bytes,
-                    .coded = true,
-                    .zero_point = codes.quantizer.zero_point,
+    const coding quantized = lower_quantized(l, operand);
+    return (pixels){.slot = quantized.slot,
+                    .stride = quantized.quantizer.stride,
+                    .element_bytes = l->program->device->isa.kernels->tiles->quantized_bytes,
+                    .is_quantized = true,
+                    .zero_point = quantized.quantizer.zero_point,
                     .scale = fixed_scale(operand->quant)};
 }

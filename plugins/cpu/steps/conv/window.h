@@ -25,7 +25,7 @@ typedef struct window {
 const char *claim_window(const qrt_node *node);
 
 /* The same for an annotation, which may be NULL. */
-const char *claim_image_codes(const qrt_quant *quant);
+const char *claim_quantized_image(const qrt_quant *quant);
 
 /* `sizes` has one for each spatial axis, or is NULL for a window over the whole image. */
 window window_of(const qrt_node *node, const int64_t *sizes);
@@ -49,7 +49,7 @@ index_range indices_within(ptrdiff_t start, size_t pitch, size_t count, ptrdiff_
 typedef struct pixels {
     slot_id slot;
     size_t stride, element_bytes;
-    bool coded;
+    bool is_quantized;
     int32_t zero_point;
     float scale;
 } pixels;

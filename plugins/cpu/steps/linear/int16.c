@@ -1,5 +1,5 @@
 /* A relaxed FP32 product as one of int16, which multiply twice as fast. Each row of the input and
- * each column of the weights is scaled to the Euclidean length WORD_LENGTH. So every element fits,
+ * each column of the weights is scaled to the Euclidean length INT16_NORM. So every element fits,
  * and by Cauchy and Schwarz so does every sum, at any depth. A result errs by about 1e-5 of the two
  * lengths' product. */
 #include "steps/linear/product.h"
@@ -23,13 +23,13 @@ static void narrow_rows(const step *s, worker *w)
     for (size_t row, end; take_span(w, rows, p->depth * sizeof *x, &row, &end);) {
         for (; row < end; row++) {
             const float scale =
-                w->kernels->to_words(x + row * p->depth, p->depth, words + row * stride);
+                w->kernels->to_int16(x + row * p->depth, p->depth, words + row * stride);
             memcpy(words + (row + 1) * stride - sizeof scale, &scale, sizeof scale);
         }
     }
 }
 
-void lower_words(lowering *l, product *p, const qrt_operand *x)
+void lower_int16(lowering *l, product *p, const qrt_operand *x)
 {
     p->quantizer = (quantizer){
         .per_row = true, .stride = round_up(p->depth * sizeof(int16_t), CACHE_LINE) + CACHE_LINE};
@@ -56,7 +56,7 @@ static float weight_at(const product *p, const layer *y, size_t k, size_t column
     return weight;
 }
 
-void scale_word_columns(const product *p, const layer *y, size_t first, size_t count)
+void scale_int16_columns(const product *p, const layer *y, size_t first, size_t count)
 {
     double squares[STRIP_COLUMNS] = {0};
     for (size_t run = 0; run < p->depth; run += RUN) {
@@ -68,11 +68,11 @@ void scale_word_columns(const product *p, const layer *y, size_t first, size_t c
         }
     }
     for (size_t c = 0; c < count; c++)
-        y->scales[first + c] = (float)((sqrt(squares[c]) + LEAST_RANGE) / WORD_LENGTH);
+        y->scales[first + c] = (float)((sqrt(squares[c]) + LEAST_RANGE) / INT16_NORM);
 }
 
 /* A column that is not finite gets zeros, which its scale turns into NaN. */
-void pack_word_panel(const panel *n, int16_t *to)
+void pack_int16_panel(const panel *n, int16_t *to)
 {
     const float rounder = 0x1.8p23F; /* adding it leaves no bits for a fraction */
     const size_t first = 2 * n->first_step,

@@ -5,7 +5,7 @@
 enum input { X, WEIGHT, BIAS, RESIDUAL };
 
 /* The greatest depth at which a sum of 255 x -128 still fits int32. Zero points halve it. */
-enum { MAX_INTEGER_DEPTH = INT32_MAX / (CODE_MAX * -INT8_MIN) };
+enum { MAX_INTEGER_DEPTH = INT32_MAX / (QUANTIZED_MAX * -INT8_MIN) };
 
 static bool is_transposed(const qrt_node *node)
 {
@@ -23,7 +23,7 @@ static int64_t signed_zero_point(const qrt_operand *weight, size_t column)
 {
     const size_t channel = weight->quant->granularity == QRT_PER_CHANNEL ? column : 0;
     return (int64_t)zero_point_at(weight->quant, channel) -
-           (weight->type == QRT_U8 ? SIGNED_CODE_OFFSET : 0);
+           (weight->type == QRT_U8 ? SIGNED_QUANTIZED_OFFSET : 0);
 }
 
 typedef enum symmetry { SYMMETRIC, ASYMMETRIC, OUT_OF_RANGE } symmetry;
@@ -49,9 +49,9 @@ static tile_kind kind_of(const lowering *l, const qrt_node *node)
     if (node->inputs[X]->quant)
         return TILE_BYTES;
     if (qrt_node_int(node, "relaxed", 0) && !node->inputs[WEIGHT]->quant &&
-        l->program->device->isa.kernels->fast_words &&
+        l->program->device->isa.kernels->fast_int16 &&
         fixed_width(node->inputs[X]) * fixed_width(node->outputs[0]) >= FEWEST_WORDS)
-        return TILE_WORDS;
+        return TILE_INT16;
     const bool keeps_bytes = node->inputs[WEIGHT]->quant && scales_follow_columns(node) &&
                              weight_symmetry(node) != OUT_OF_RANGE;
     return keeps_bytes ? TILE_WIDENED : TILE_FLOATS;
@@ -64,7 +64,7 @@ static const char *claim_integers(const qrt_node *node)
         return "a quantized input needs quantized weights";
     if (x->granularity == QRT_PER_CHANNEL || x->granularity > QRT_PER_RUN)
         return "no kernel for an input with a scale for each channel";
-    if (code_zero_point(x) < 0 || code_zero_point(x) > CODE_MAX)
+    if (quantized_zero_point(x) < 0 || quantized_zero_point(x) > QUANTIZED_MAX)
         return "the input's zero point is outside its type";
     if (!scales_follow_columns(node))
         return "the weights' scales must follow the output channels";
@@ -99,11 +99,11 @@ const char *claim_linear(const qrt_node *node)
 static void add_scales(lowering *l, tile_kind kind, layer *y, const qrt_node *node)
 {
     const qrt_quant *x = node->inputs[X]->quant;
-    const size_t width = y->outlet.width, padded_bytes = (width + STRIP_COLUMNS) * sizeof(int32_t);
+    const size_t width = y->output.width, padded_bytes = (width + STRIP_COLUMNS) * sizeof(int32_t);
     if (kind != TILE_WIDENED)
         y->offsets = lower_alloc(l, padded_bytes);
     y->scales = lower_floats(l, NULL, width, x ? fixed_scale(x) : 1);
-    if (kind == TILE_WORDS)
+    if (kind == TILE_INT16)
         return;
     for (size_t i = 0; y->scales && i < width; i++)
         y->scales[i] *= y->weight->quant->scales[weight_channel(y, 0, i)];
@@ -123,7 +123,7 @@ static void add_layer(lowering *l, product *p, const qrt_node *node)
                  .first_strip = p->strips,
                  .bias = lower_floats(l, bias ? bias->constant : NULL, width, 0),
                  .residual = lower_values(l, qrt_node_input(node, RESIDUAL)),
-                 .outlet = lower_outlet(l, node->outputs[0], width, false)};
+                 .output = lower_output(l, node->outputs[0], width, false)};
     find_unary(qrt_node_text(node, "activation", "none"), &y->activation);
     if (y->activation == UNARY_GELU && !l->demands[node->outputs[0]->buffer].values)
         y->activation = UNARY_GELU_ROUGH;
@@ -156,13 +156,13 @@ static void read_input(lowering *l, product *p, const qrt_operand *x)
     p->count = x->count;
     p->depth = fixed_width(x);
     if (x->quant) {
-        const coding codes = lower_codes(l, x);
-        p->input = codes.slot;
-        p->quantizer = codes.quantizer;
-        p->step_depth = STEP_BYTES / l->program->device->isa.kernels->tiles->code_bytes;
+        const coding quantized = lower_quantized(l, x);
+        p->input = quantized.slot;
+        p->quantizer = quantized.quantizer;
+        p->step_depth = STEP_BYTES / l->program->device->isa.kernels->tiles->quantized_bytes;
         p->step_bytes = STRIP_COLUMNS * p->step_depth;
-    } else if (p->kind == TILE_WORDS) {
-        lower_words(l, p, x);
+    } else if (p->kind == TILE_INT16) {
+        lower_int16(l, p, x);
         p->step_depth = STEP_BYTES / sizeof(int16_t);
         p->step_bytes = STRIP_COLUMNS * STEP_BYTES;
     } else {
@@ -182,9 +182,9 @@ static bool can_adopt(const lowering *l, const product *p, const qrt_operand *x)
 {
     const row_step *s = l->adoptable;
     const qrt_partition *part = l->program->partition;
-    if (!s || x->buffer < 0 || (s->outlet.values && s->outlet.codes) ||
-        s->outlet.width != p->depth ||
-        (p->kind == TILE_BYTES ? s->outlet.codes : s->outlet.values) != p->input)
+    if (!s || x->buffer < 0 || (s->output.values && s->output.quantized) ||
+        s->output.width != p->depth ||
+        (p->kind == TILE_BYTES ? s->output.quantized : s->output.values) != p->input)
         return false;
     const size_t buffer = (size_t)x->buffer;
     const bool is_output =
@@ -192,7 +192,7 @@ static bool can_adopt(const lowering *l, const product *p, const qrt_operand *x)
     if (is_output || part->buffers[buffer]->last_node >= l->node + p->layer_count)
         return false;
     for (const layer *y = p->layers; y < p->layers + p->layer_count; y++) {
-        const slot_id written = y->outlet.values;
+        const slot_id written = y->output.values;
         if (y->residual == p->input ||
             (written && (written == s->sources[0] || written == s->sources[1])))
             return false;
@@ -216,7 +216,7 @@ static bool gate_follows(const lowering *l, const product *p)
              factor->buffer != nodes[-2]->outputs[0]->buffer))
             return false;
     }
-    return p->abreast;
+    return p->interleaved;
 }
 
 bool lower_linear(lowering *l, const qrt_node *node)
@@ -232,16 +232,16 @@ bool lower_linear(lowering *l, const qrt_node *node)
     do
         add_layer(l, p, l->program->partition->nodes[l->node + p->layer_count]);
     while (next_joins(l, p));
-    p->abreast = p->layer_count > 1;
+    p->interleaved = p->layer_count > 1;
     for (size_t i = 1; i < p->layer_count; i++)
-        p->abreast &= p->layers[i].outlet.width == p->layers[0].outlet.width;
+        p->interleaved &= p->layers[i].output.width == p->layers[0].output.width;
     if (can_adopt(l, p, node->inputs[X]))
         p->adopted = adopt_row_step(l);
 
     *(l->last_product ? &l->last_product->next : &l->first_product) = p;
     l->last_product = p;
     const isa *set = &l->program->device->isa;
-    const bool integers = p->kind == TILE_BYTES, words = p->kind == TILE_WORDS;
+    const bool integers = p->kind == TILE_BYTES, words = p->kind == TILE_INT16;
     lower_step(l, (step){.run = run_product,
                          .scratch_bytes = product_scratch,
                          .data = p,
@@ -253,5 +253,5 @@ bool lower_linear(lowering *l, const qrt_node *node)
                                       : words  ? "int16"
                                                : "fp32"});
     return !gate_follows(l, p) ||
-           lower_gate(l, l->program->partition->nodes[l->node], p->layers[0].outlet.width);
+           lower_gate(l, l->program->partition->nodes[l->node], p->layers[0].output.width);
 }

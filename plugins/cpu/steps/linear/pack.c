@@ -32,7 +32,7 @@ static inline void copy_columns(const panel *n, size_t steps, size_t unit, char 
 /* Interleaves `group` rows of bytes for each step. */
 static inline void interleave_rows(const panel *n, size_t steps, size_t group, char *restrict to)
 {
-    const size_t stride = n->layer->outlet.width, columns = n->columns, width = n->width;
+    const size_t stride = n->layer->output.width, columns = n->columns, width = n->width;
     const char *restrict from =
         (const char *)n->layer->weight->constant + n->first_step * group * stride + n->column;
     for (size_t s = 0; s < steps; s++, from += group * stride, to += width * group)
@@ -62,7 +62,7 @@ static void pack_bytes(const panel *n, char *to)
 
     /* Then the last step, if it is not whole, and unsigned weights become signed. */
     const char *from = n->layer->weight->constant;
-    const char zero = n->layer->weight->type == QRT_U8 ? (char)SIGNED_CODE_OFFSET : 0;
+    const char zero = n->layer->weight->type == QRT_U8 ? (char)SIGNED_QUANTIZED_OFFSET : 0;
     for (size_t k = whole * group; k < n->steps * group; k++)
         for (size_t c = 0; c < n->columns; c++)
             to[whole * row_bytes + c * group + k % group] =
@@ -93,8 +93,8 @@ static void widen_bytes(const panel *n, float *to)
 static void pack_panel(const panel *n, void *to)
 {
     const float *from = n->layer->weight->constant;
-    if (n->product->kind == TILE_WORDS)
-        pack_word_panel(n, to);
+    if (n->product->kind == TILE_INT16)
+        pack_int16_panel(n, to);
     else if (n->product->kind != TILE_FLOATS)
         pack_bytes(n, to);
     else if (n->layer->weight->quant)
@@ -113,7 +113,7 @@ static void pack_panel(const panel *n, void *to)
 /* A column's offset is what a row of zero points sums to, so the tile can work it out. */
 static void add_offsets(const tile_set *tiles, const panel *n, const char *slab, size_t column)
 {
-    const uint32_t ones = tiles->code_bytes == 1 ? 0x01010101 : 0x00010001;
+    const uint32_t ones = tiles->quantized_bytes == 1 ? 0x01010101 : 0x00010001;
     uint32_t zero_points[SLAB_BYTES / (STRIP_COLUMNS * STEP_BYTES / sizeof(int16_t))];
     for (size_t s = 0; s < n->steps; s++)
         zero_points[s] = ones * (uint32_t)n->product->quantizer.zero_point;
@@ -130,7 +130,7 @@ static void add_offsets(const tile_set *tiles, const panel *n, const char *slab,
 /* Gives the end of the slab. */
 static char *pack_slab(const tile_set *tiles, panel n, size_t strip, char *slab)
 {
-    const size_t width = n.layer->outlet.width, bytes = n.steps * n.product->step_bytes;
+    const size_t width = n.layer->output.width, bytes = n.steps * n.product->step_bytes;
     for (n.column = strip; n.column < smaller(strip + STRIP_COLUMNS, width); n.column += n.width) {
         n.columns = smaller(width - n.column, n.width);
         pack_panel(&n, slab + bytes / STRIP_COLUMNS * (n.column - strip));
@@ -142,7 +142,7 @@ static char *pack_slab(const tile_set *tiles, panel n, size_t strip, char *slab)
 
 static void pack_layer(const device *d, const product *p, const layer *y)
 {
-    const size_t width = y->outlet.width;
+    const size_t width = y->output.width;
     panel n = {.product = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
     const size_t source_bytes = p->depth * width * (y->weight->type == QRT_F32 ? sizeof(float) : 1);
     map_in(y->weight->constant, source_bytes);
@@ -151,8 +151,8 @@ static void pack_layer(const device *d, const product *p, const layer *y)
         fault_in(to, strip_bytes(p));
         if (width - strip < STRIP_COLUMNS)
             memset(to, 0, strip_bytes(p));
-        if (p->kind == TILE_WORDS)
-            scale_word_columns(p, y, strip, smaller(width - strip, STRIP_COLUMNS));
+        if (p->kind == TILE_INT16)
+            scale_int16_columns(p, y, strip, smaller(width - strip, STRIP_COLUMNS));
         for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->slab_steps) {
             n.steps = smaller(p->slab_steps, p->steps - n.first_step);
             to = pack_slab(d->isa.kernels->tiles, n, strip, to);

@@ -22,7 +22,7 @@ typedef struct division {
 static size_t fewest_blocks(const product *p, size_t rows, size_t threads)
 {
     const size_t blocks = larger(divide_up(rows, BLOCK_ROWS), 1);
-    if (rows / threads < threads * OWN_ROWS || (p->abreast && blocks == 1))
+    if (rows / threads < threads * OWN_ROWS || (p->interleaved && blocks == 1))
         return blocks;
     return round_up(blocks, threads);
 }
@@ -102,7 +102,7 @@ typedef struct item {
 static void choose_strip(item *it, size_t strip)
 {
     const product *p = it->product;
-    if (p->abreast) {
+    if (p->interleaved) {
         it->layer = &p->layers[strip % p->layer_count];
         it->column = strip / p->layer_count * STRIP_COLUMNS;
         return;
@@ -117,10 +117,10 @@ static void sum_rows(item *it)
 {
     const product *p = it->product;
     scratch *space = it->worker->scratch;
-    const uint8_t *codes = (const uint8_t *)it->input + it->row * p->quantizer.stride;
-    for (size_t r = 0; r < it->rows; r++, codes += p->quantizer.stride)
-        space->row_sums[r] =
-            it->worker->kernels->sum_codes(codes, p->depth) - (int32_t)p->depth * it->zero_point;
+    const uint8_t *quantized = (const uint8_t *)it->input + it->row * p->quantizer.stride;
+    for (size_t r = 0; r < it->rows; r++, quantized += p->quantizer.stride)
+        space->row_sums[r] = it->worker->kernels->sum_quantized(quantized, p->depth) -
+                             (int32_t)p->depth * it->zero_point;
     it->has_row_sums = true;
 }
 
@@ -142,7 +142,7 @@ static epilogue open_epilogue(const item *it)
                       .row_scale_stride = q->stride,
                       .activation = y->activation,
                       .residual = it->worker->addresses[y->residual],
-                      .sink = open_outlet(it->worker, &y->outlet)};
+                      .sink = open_output(it->worker, &y->output)};
 }
 
 static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t row, size_t rows)

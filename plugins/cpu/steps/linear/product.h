@@ -21,7 +21,7 @@ typedef struct layer {
     const float *bias;
     unary_op activation;
     slot_id residual;
-    outlet outlet;
+    step_output output;
     slot_id summaries; /* if not 0, gets a summary of each strip of each row of the result */
 } layer;
 
@@ -36,7 +36,7 @@ typedef struct product {
     size_t step_bytes; /* of one step of a strip */
     size_t slab_steps, strips;
     char *weights;
-    bool abreast; /* there are several layers of one width, whose strips alternate */
+    bool interleaved; /* there are several layers of one width, whose strips alternate */
     size_t layer_count;
     layer layers[MAX_LAYERS];
     struct product *next; /* in the program */
@@ -53,7 +53,7 @@ typedef struct panel {
 
 static inline size_t weight_index(const product *p, const layer *y, size_t k, size_t column)
 {
-    return y->transposed ? column * p->depth + k : k * y->outlet.width + column;
+    return y->transposed ? column * p->depth + k : k * y->output.width + column;
 }
 
 static inline size_t strip_bytes(const product *p)
@@ -65,7 +65,7 @@ static inline size_t strip_bytes(const product *p)
 static inline size_t strip_of_column(const product *p, const layer *y, size_t column)
 {
     const size_t own = column / STRIP_COLUMNS;
-    return p->abreast ? own * p->layer_count + (size_t)(y - p->layers) : y->first_strip + own;
+    return p->interleaved ? own * p->layer_count + (size_t)(y - p->layers) : y->first_strip + own;
 }
 
 /* Which scale and zero point of an annotated weight apply at a depth and a column. */
@@ -77,11 +77,11 @@ static inline size_t weight_channel(const layer *y, size_t k, size_t column)
     return q->axis == (y->transposed ? 0 : 1) ? column : k;
 }
 
-/* For TILE_WORDS. The first adds the step that makes the product's input from `x`. The second sets
+/* For TILE_INT16. The first adds the step that makes the product's input from `x`. The second sets
  * the scales of up to a strip of columns, which the third needs. */
-void lower_words(lowering *l, product *p, const qrt_operand *x);
-void scale_word_columns(const product *p, const layer *y, size_t first, size_t count);
-void pack_word_panel(const panel *n, int16_t *to);
+void lower_int16(lowering *l, product *p, const qrt_operand *x);
+void scale_int16_columns(const product *p, const layer *y, size_t first, size_t count);
+void pack_int16_panel(const panel *n, int16_t *to);
 
 void run_product(const step *s, worker *w);
 size_t product_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity);

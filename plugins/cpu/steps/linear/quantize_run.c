@@ -28,39 +28,39 @@ static quantizer choose_mapping(quantizer q, const interval *ranges, size_t rows
         all.low = ranges[row].low < all.low ? ranges[row].low : all.low;
         all.high = ranges[row].high > all.high ? ranges[row].high : all.high;
     }
-    q.run_scale = all.high - all.low > LEAST_RANGE ? (all.high - all.low) / CODE_MAX : 1;
+    q.run_scale = all.high - all.low > LEAST_RANGE ? (all.high - all.low) / QUANTIZED_MAX : 1;
     const float zero_point = rintf(-all.low / q.run_scale);
-    q.zero_point = zero_point > 0 ? (int32_t)fminf(zero_point, CODE_MAX) : 0;
+    q.zero_point = zero_point > 0 ? (int32_t)fminf(zero_point, QUANTIZED_MAX) : 0;
     return q;
 }
 
-static void write_codes(const step *s, worker *w)
+static void write_quantized(const step *s, worker *w)
 {
     const run_quantizer *op = s->data;
     const float *x = w->addresses[op->x];
-    uint8_t *codes = w->addresses[op->coding.slot];
+    uint8_t *quantized = w->addresses[op->coding.slot];
     const size_t width = op->coding.width, rows = extent(w, op->count) / width;
     quantizer q = op->coding.quantizer;
     for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);) {
         if (q.run_scale == 0)
             q = choose_mapping(q, w->addresses[op->ranges], rows);
         for (; row < end; row++) {
-            w->kernels->quantize(&q, x + row * width, width, codes + row * q.stride);
-            codes[run_zero_point_at(&q, row)] = (uint8_t)q.zero_point;
+            w->kernels->quantize(&q, x + row * width, width, quantized + row * q.stride);
+            quantized[run_zero_point_at(&q, row)] = (uint8_t)q.zero_point;
         }
     }
 }
 
-void lower_quantize_run(lowering *l, const qrt_operand *input, const coding *codes)
+void lower_quantize_run(lowering *l, const qrt_operand *input, const coding *quantized)
 {
     run_quantizer *op = lower_alloc(l, sizeof *op);
     if (!op)
         return;
-    *op = (run_quantizer){.x = lower_values(l, input), .count = input->count, .coding = *codes};
+    *op = (run_quantizer){.x = lower_values(l, input), .count = input->count, .coding = *quantized};
     lower_step(l, (step){.run = find_ranges, .data = op});
     op->ranges = lower_handover(
-        l, (slot){.count = input->count, .unit = codes->width, .unit_bytes = sizeof(interval)});
+        l, (slot){.count = input->count, .unit = quantized->width, .unit_bytes = sizeof(interval)});
     lower_prolong(l, op->x);
-    lower_prolong(l, codes->slot);
-    lower_step(l, (step){.run = write_codes, .data = op});
+    lower_prolong(l, quantized->slot);
+    lower_step(l, (step){.run = write_quantized, .data = op});
 }

@@ -145,7 +145,7 @@ static layer *find_head(const lowering *l, const top_tokens *t)
     if (!l->last_product || p->steps[p->step_count - 1].data != l->last_product)
         return NULL;
     layer *y = &l->last_product->layers[l->last_product->layer_count - 1];
-    return y->outlet.values == t->logits && y->outlet.width == t->width ? y : NULL;
+    return y->output.values == t->logits && y->output.width == t->width ? y : NULL;
 }
 
 bool lower_top_tokens(lowering *l, const qrt_node *node)

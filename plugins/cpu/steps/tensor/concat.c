@@ -55,9 +55,9 @@ static void join_row(const row_step *s, worker *w, size_t row, float *y)
     const joining *op = (const joining *)s;
     const size_t rank = op->node->outputs[0]->rank;
     const size_t whole = elements_in(w, op->node->outputs[0], op->axis, rank);
-    const size_t outer = row * s->outlet.width / whole;
-    size_t at = row * s->outlet.width % whole;
-    for (size_t i = 0, wanted = s->outlet.width; wanted; i++) {
+    const size_t outer = row * s->output.width / whole;
+    size_t at = row * s->output.width % whole;
+    for (size_t i = 0, wanted = s->output.width; wanted; i++) {
         const size_t length = elements_in(w, op->node->inputs[i], op->axis, rank);
         if (at >= length) {
             at -= length;

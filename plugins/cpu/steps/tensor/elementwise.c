@@ -32,7 +32,7 @@ typedef struct chain_link {
 typedef struct chain {
     size_t length;
     chain_link links[MAX_LINKS];
-    outlet outlet; /* of the last link, if that writes codes; else it has a width of 1 alone */
+    step_output output; /* of the last link, if that writes codes; else it has a width of 1 alone */
 } chain;
 
 /* ---- Running ---- */
@@ -63,7 +63,7 @@ static walk broadcast_walk(const qrt_operand *x, const qrt_operand *y, const wor
 /* Flipping the top bit of a signed byte adds 128 to it, which lets one loop serve both types. */
 static int32_t flip_of(const qrt_operand *bytes)
 {
-    return bytes->type == QRT_I8 ? SIGNED_CODE_OFFSET : 0;
+    return bytes->type == QRT_I8 ? SIGNED_QUANTIZED_OFFSET : 0;
 }
 
 /* The piece's elements of a source. `stride` is NULL unless one element may stand for all. */
@@ -138,12 +138,12 @@ static void run_elements(const chain *c, const worker *w, size_t first, size_t c
 
 static size_t rows_at_once(const chain *c)
 {
-    return larger(PIECE / c->outlet.width, 1);
+    return larger(PIECE / c->output.width, 1);
 }
 
 static void run_rows(const chain *c, const worker *w, size_t row, size_t end)
 {
-    const sink to = open_outlet(w, &c->outlet);
+    const sink to = open_output(w, &c->output);
     for (size_t rows; row < end; row += rows) {
         rows = smaller(rows_at_once(c), end - row);
         float *y = to.values ? to.values + row * to.width : ((workspace *)w->scratch)->rows;
@@ -160,9 +160,9 @@ static void run_chain(const step *s, worker *w)
         for (size_t i = 0; i < c->links[n].source_count; i++)
             space->walks[n][i] =
                 broadcast_walk(c->links[n].sources[i].operand, c->links[n].result, w);
-    const size_t width = c->outlet.width, rows = extent(w, c->links[0].result->count) / width;
+    const size_t width = c->output.width, rows = extent(w, c->links[0].result->count) / width;
     for (size_t first, end; take_span(w, rows, width * sizeof(float), &first, &end);) {
-        if (c->outlet.codes)
+        if (c->output.quantized)
             run_rows(c, w, first, end);
         else
             run_elements(c, w, first, end - first, NULL);
@@ -174,7 +174,7 @@ static size_t chain_scratch(const step *s, const kernel_set *kernels, const int6
     (void)kernels;
     (void)capacity;
     const chain *c = s->data;
-    return sizeof(workspace) + rows_at_once(c) * c->outlet.width * sizeof(float);
+    return sizeof(workspace) + rows_at_once(c) * c->output.width * sizeof(float);
 }
 
 /* ---- Lowering ---- */
@@ -230,16 +230,16 @@ bool lower_elementwise(lowering *l, const qrt_node *node)
     if (only_scales_channels(l, c->length))
         return lower_channel_scaling(l);
     assign_registers(l, c);
-    c->outlet.width = 1;
+    c->output.width = 1;
     for (size_t n = 0; n < c->length; n++) {
         chain_link *k = &c->links[n];
         for (size_t i = 0; i < k->source_count; i++)
             if (k->sources[i].link < 0)
                 k->sources[i].slot = lower_values(l, k->sources[i].operand);
         if (n + 1 == c->length && fixed_width(k->result)) {
-            const outlet wanted = lower_outlet(l, k->result, fixed_width(k->result), true);
+            const step_output wanted = lower_output(l, k->result, fixed_width(k->result), true);
             k->stored = wanted.values;
-            c->outlet = wanted.codes ? wanted : c->outlet;
+            c->output = wanted.quantized ? wanted : c->output;
         } else if (last_reader(l, k) >= c->length) {
             k->stored = lower_values(l, k->result);
         }

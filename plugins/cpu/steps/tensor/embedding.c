@@ -46,7 +46,7 @@ static void add_bytes(const qrt_operand *table, size_t id, size_t width, float *
 {
     const uint8_t *restrict row = (const uint8_t *)table->constant + id * width;
     const qrt_quant *q = table->quant;
-    const int32_t flip = table->type == QRT_I8 ? SIGNED_CODE_OFFSET : 0;
+    const int32_t flip = table->type == QRT_I8 ? SIGNED_QUANTIZED_OFFSET : 0;
     const bool per_channel = q->granularity == QRT_PER_CHANNEL;
     if (per_channel && q->axis == 1) {
         for (size_t i = 0; i < width; i++)
@@ -76,7 +76,7 @@ static int64_t table_row(const lookup *u, const worker *w, size_t row)
 static void embed_row(const row_step *s, worker *w, size_t row, float *y)
 {
     const embedding *e = (const embedding *)s;
-    const size_t width = s->outlet.width;
+    const size_t width = s->output.width;
     memset(y, 0, width * sizeof *y);
     for (const lookup *u = e->lookups; u < e->lookups + e->count; u++) {
         const int64_t id = table_row(u, w, row);

@@ -48,7 +48,7 @@ static const char *read_scaling(const qrt_node *node, ramp *r)
     if (!read_scalar(node, 1, &scale) || !read_scalar(node, 2, &zero_point) || !isnormal(scale))
         return "there must be one constant scale";
     const float low = integers->type == QRT_U8 ? 0 : INT8_MIN;
-    *r = quantizes ? (ramp){0, 1 / scale, zero_point, low, low + CODE_MAX, true}
+    *r = quantizes ? (ramp){0, 1 / scale, zero_point, low, low + QUANTIZED_MAX, true}
                    : (ramp){-zero_point, scale, 0, -INFINITY, INFINITY, false};
     return NULL;
 }

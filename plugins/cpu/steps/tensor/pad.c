@@ -68,7 +68,7 @@ static void pad_row(const row_step *s, worker *w, size_t row, float *y)
         inner *= length;
     }
     const float *x = inside ? (const float *)w->addresses[op->input] + start : NULL;
-    for (size_t i = 0; i < s->outlet.width; i++) {
+    for (size_t i = 0; i < s->output.width; i++) {
         if (x && i == op->before[last]) {
             memcpy(y + i, x, width * sizeof *y);
             i += width - 1;
