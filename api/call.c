@@ -30,12 +30,10 @@ static qrt_status enter(void *context, qrt_error *error)
 qrt_status call_run(call *c, call_body body, void *context, qrt_result **result, qrt_error *error)
 {
     qrt_error failure = {""};
-    const bool named_keys = messages_name_keys(true);
     const qrt_status status = guarded(enter, &(entry){c, body, context}, &failure);
     arena_destroy(c->arena);
-    messages_name_keys(named_keys);
     if (status != QRT_OK && error)
-        *error = failure;
+        *error = message_spelled(failure.message, spell_as_key);
     const bool given_out = result && (status == QRT_OK || result_is_report(c->result));
     if (result)
         *result = given_out ? c->result : NULL;

@@ -21,6 +21,13 @@ typedef struct invocation {
     bool bad_usage;
 } invocation;
 
+static void spell_as_flag(const char *key, qrt_error *spelled)
+{
+    error_set(spelled, "--%s", key);
+    for (char *c = strchr(spelled->message, '_'); c; c = strchr(c, '_'))
+        *c = '-';
+}
+
 static void print_message(void *user, qrt_log_level level, const char *message)
 {
     const invocation *call = user;
@@ -107,7 +114,7 @@ static int conclude(const invocation *call, qrt_status status, const qrt_error *
     interrupt_resume();
     if (status == QRT_OK)
         return EXIT_SUCCESS;
-    fprintf(stderr, "qrt: %s\n", error->message);
+    fprintf(stderr, "qrt: %s\n", message_spelled(error->message, spell_as_flag).message);
     if (status == QRT_GOAL_MISSED)
         return EXIT_GOAL_MISSED;
     return call->bad_usage ? EXIT_USAGE : EXIT_FAILURE;
@@ -129,7 +136,7 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
 
     invocation call = {.words = argv + (argc > 0)};
-    qrt_set_log_handler(print_message, &call);
+    log_set_handler(print_message, &call, spell_as_flag);
     qrt_error error;
     const qrt_status status = guarded(guarded_main, &call, &error);
     /* Nobody should wait for AUTO's background compile. The commands that leave temporary files to

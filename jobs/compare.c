@@ -16,7 +16,7 @@ static qrt_status open_subjects(arena *a, const compare_job *job, dataset *data,
         pair[i] = (subject){job->models[i].graph, t, data};
     }
     if (pair[0].task->kind != pair[1].task->kind)
-        return FAIL(error, QRT_INVALID, "%s and %s are for different tasks; see --task",
+        return FAIL(error, QRT_INVALID, "%s and %s are for different tasks; see {task}",
                     job->paths[0], job->paths[1]);
     return QRT_OK;
 }

@@ -113,7 +113,7 @@ static qrt_status prepare(worker *w, qrt_error *error)
     if (job->calibrate == CALIBRATE_WIDENED && !takes_photographs(&w->calibration))
         return FAIL(
             error, QRT_INVALID,
-            "--calibrate widened needs image files as --data, and a model that takes colour");
+            "{calibrate} widened needs image files as {data}, and a model that takes colour");
     w->settings =
         (quantize_options){.session = w->common.session, .rules = job->rules, .tuned = job->tuned};
     TRY(create_quantizer(w, error));
@@ -144,9 +144,9 @@ static qrt_status settle_single_sample(worker *w, qrt_error *error)
     }
     if (job->calibrate == CALIBRATE_AUTO && !w->calibration.data->text)
         return FAIL(error, QRT_INVALID,
-                    "%s has only one distinct sample, and %s needs one to calibrate on and "
-                    "another to check on; give more, or use --calibrate on",
-                    w->calibration.data->path, rule_as_flag(needy).message);
+                    "%s has only one distinct sample, and %s needs one to calibrate on and another "
+                    "to check on; give more, or use {calibrate} on",
+                    w->calibration.data->path, rule_description(needy).message);
     w->staged.checking.split = (data_split){w->staged.checking.split.indices, .calibration = 1};
     return QRT_OK;
 }
@@ -339,8 +339,7 @@ static qrt_status widen_narrow_pictures(worker *w, qrt_error *error)
     TRY(try_widening(w, &plain, &widened, error));
     if (w->widened && widening_has_a_cost(&plain, &widened))
         log_warning("%s has too little variety, so made-up pictures were calibrated on too: %s. If "
-                    "the model "
-                    "will only see images like these, --calibrate on is more accurate",
+                    "the model will only see images like these, {calibrate} on is more accurate",
                     w->calibration.data->path, w->outcome->data_widened);
     return QRT_OK;
 }

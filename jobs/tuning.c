@@ -67,7 +67,7 @@ static qrt_status check_metric(arena *a, const task *t, const char *wanted, qrt_
         if (names[i])
             listed = arena_printf(a, "%s%s%s", listed, *listed ? ", " : "", names[i]);
     }
-    return FAIL(error, QRT_INVALID, "%s has no metric \"%s\"; --metric may be %s", t->source,
+    return FAIL(error, QRT_INVALID, "%s has no metric \"%s\"; {metric} may be %s", t->source,
                 wanted, listed);
 }
 
@@ -179,7 +179,7 @@ static qrt_status read_data(const tuning_state *t, dataset **data, const char **
     const tuning_options *options = t->options;
     const bool labelled = options->metric && needs_labels(options->metric);
     if (!options->data && labelled)
-        return FAIL(error, QRT_INVALID, "%s needs labels, and so --eval-data", options->metric);
+        return FAIL(error, QRT_INVALID, "%s needs labels, and so {eval_data}", options->metric);
     if (!options->data)
         return QRT_OK;
     data_options reading = t->common->data;

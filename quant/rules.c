@@ -159,13 +159,15 @@ const layer_rule *rule_needing_data(const rule_list *rules)
     return NULL;
 }
 
-qrt_error rule_as_flag(const layer_rule *rule)
+qrt_error rule_description(const layer_rule *rule)
 {
     qrt_error text;
     if (rule->pattern)
-        error_set(&text, "--layer '%s:%s=%s'", rule->pattern, rule->key, rule->value);
+        error_set(&text, "{layer} '%s:%s=%s'", rule->pattern, rule->key, rule->value);
     else
-        error_set(&text, "--%s %s", rule->key, rule->value);
+        error_set(&text, OPTION("%s") " %s", rule->key, rule->value);
+    for (char *c = text.message; *c != *OPTION_END; c++)
+        *c = (char)(*c == '-' ? '_' : *c);
     return text;
 }
 

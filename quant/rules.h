@@ -79,7 +79,7 @@ layer_settings settings_of(const rule_list *rules, const node *layer);
 const layer_rule *rule_needing_data(const rule_list *rules);
 
 /* For messages, as in "--approach static" or "--layer '*dense:approach=static'". */
-qrt_error rule_as_flag(const layer_rule *rule);
+qrt_error rule_description(const layer_rule *rule);
 
 bool same_settings(const layer_settings *a, const layer_settings *b);
 

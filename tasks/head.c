@@ -26,7 +26,7 @@ static const char *const embedding_outputs[] = {"sentence_embedding", "last_hidd
 qrt_status task_kind_parse(const char *name, task_kind *kind, qrt_error *error)
 {
     int choice;
-    TRY(parse_choice("--task", name, task_names, &choice, error));
+    TRY(parse_choice(OPTION("task"), name, task_names, &choice, error));
     *kind = choice;
     return QRT_OK;
 }
@@ -121,7 +121,7 @@ static qrt_status choose_span_outputs(const graph *g, bool bound, task *t, qrt_e
     if (!named && !find_span_outputs(g, t, found))
         return FAIL(error, QRT_INVALID,
                     "%s: question answering needs two outputs that score each token, as the start "
-                    "and as the end; see --task",
+                    "and as the end; see {task}",
                     t->source);
     bool swapped = bound && t->output == found[1];
     t->output = found[swapped];
@@ -194,7 +194,7 @@ static qrt_status check_output(const graph *g, const task *t, qrt_error *error)
     if (suits)
         return QRT_OK;
     return FAIL(error, QRT_INVALID,
-                "%s: the output \"%s\", %s %s, does not suit %s; see --task and --bind output=NAME",
+                "%s: the output \"%s\", %s %s, does not suit %s; see {task} and {bind} output=NAME",
                 t->source, t->output_name, type_name(v->type), dims_text(v->shape, v->rank).text,
                 task_names[t->kind]);
 }

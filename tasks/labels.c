@@ -75,10 +75,10 @@ qrt_status label_map_parse(arena *a, const char *text, label_map *m, qrt_error *
         span_split(&to, "=", &from);
         to = span_trim(to);
         if (to.size == 0)
-            return FAIL(error, QRT_INVALID, "--label-map takes FROM=TO,FROM=TO, but has %s",
+            return FAIL(error, QRT_INVALID, "{label_map} takes FROM=TO,FROM=TO, but has %s",
                         span_quoted(pair).text);
         if (get_by_key(a, &m->targets, from))
-            return FAIL(error, QRT_INVALID, "--label-map has %s twice", span_quoted(from).text);
+            return FAIL(error, QRT_INVALID, "{label_map} has %s twice", span_quoted(from).text);
         char *target = arena_text(a, to.data, to.size);
         put_by_key(a, &m->targets, from, target);
         put_by_key(a, &m->is_target, to, target);
@@ -153,10 +153,10 @@ static qrt_status fail_unknown(const label_set *set, span label, qrt_error *erro
         choices =
             set->numbers_are_names ? names : arena_printf(set->arena, "%s, or %s", names, choices);
     }
-    return FAIL(error, QRT_INVALID,
-                "the label %s is none of the model's (%s); translate it with --label-map "
-                "FROM=TO,FROM=TO",
-                span_quoted(label).text, choices);
+    return FAIL(
+        error, QRT_INVALID,
+        "the label %s is none of the model's (%s); translate it with {label_map} FROM=TO,FROM=TO",
+        span_quoted(label).text, choices);
 }
 
 qrt_status label_class(label_set *set, span label, size_t *class, qrt_error *error)

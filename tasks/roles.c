@@ -47,7 +47,7 @@ static qrt_status find_port(arena *a, const graph *g, bool input, const char *na
         if (strcmp(names[*index], name) == 0)
             return QRT_OK;
     }
-    return FAIL(error, QRT_INVALID, "--bind: %s has no %s \"%s\"; it has %s", g->source,
+    return FAIL(error, QRT_INVALID, "{bind}: %s has no %s \"%s\"; it has %s", g->source,
                 input ? "input" : "output", name, quoted_list(a, names, count));
 }
 
@@ -56,17 +56,17 @@ static qrt_status apply_bind(arena *a, const graph *g, const char *bind, task_in
 {
     const char *equals = strchr(bind, '=');
     if (!equals)
-        return FAIL(error, QRT_INVALID, "--bind takes ROLE=NAME, not \"%s\"", bind);
+        return FAIL(error, QRT_INVALID, "{bind} takes ROLE=NAME, not \"%s\"", bind);
     int choice;
     const char *spelled = arena_text(a, bind, (size_t)(equals - bind));
-    TRY(parse_choice("the role of --bind", spelled, bind_roles, &choice, error));
+    TRY(parse_choice("the role of " OPTION("bind"), spelled, bind_roles, &choice, error));
     if (ROLE_IDS + choice > ROLE_ZEROS)
         return find_port(a, g, false, equals + 1, output, error);
 
     size_t index;
     TRY(find_port(a, g, true, equals + 1, &index, error));
     if (inputs[index].role != ROLE_NONE)
-        return FAIL(error, QRT_INVALID, "--bind gives \"%s\" two roles", inputs[index].name);
+        return FAIL(error, QRT_INVALID, "{bind} gives \"%s\" two roles", inputs[index].name);
     inputs[index].role = ROLE_IDS + choice;
     return QRT_OK;
 }
@@ -103,7 +103,7 @@ static qrt_status check_input(const task *t, const task_input *input, qrt_error 
                     t->source, input->name, input->rank);
     if (input->role == ROLE_NONE)
         return FAIL(error, QRT_INVALID,
-                    "%s: the name of the input \"%s\" does not say what it is; use --bind ROLE=%s, "
+                    "%s: the name of the input \"%s\" does not say what it is; use {bind} ROLE=%s, "
                     "with input_ids, attention_mask, token_type_ids, position_ids or zeros",
                     t->source, input->name, input->name);
     if (input->rank != 2 && (input->role != ROLE_ZEROS || input->rank != 1))
@@ -114,7 +114,7 @@ static qrt_status check_input(const task *t, const task_input *input, qrt_error 
     if (first != input && input->role != ROLE_ZEROS)
         return FAIL(error, QRT_INVALID,
                     "%s: the inputs \"%s\" and \"%s\" both have the role %s; set the roles with "
-                    "--bind ROLE=NAME",
+                    "{bind} ROLE=NAME",
                     t->source, first->name, input->name, role_name(input->role));
     return QRT_OK;
 }
@@ -125,6 +125,6 @@ qrt_status roles_check_for_text(const task *t, qrt_error *error)
         TRY(check_input(t, &t->inputs[i], error));
     if (!role_input(t, ROLE_IDS))
         return FAIL(error, QRT_INVALID,
-                    "%s: no input takes token ids; name it with --bind input_ids=NAME", t->source);
+                    "%s: no input takes token ids; name it with {bind} input_ids=NAME", t->source);
     return QRT_OK;
 }

@@ -79,7 +79,7 @@ static qrt_status choose_max_length(const graph *g, const config_file *config, s
     TRY(read_first_position(config, t, error));
     TRY(read_length_limit(g, config, t, &limit, error));
     if (wanted > limit)
-        return FAIL(error, QRT_INVALID, "--max-length is %zu, but %s takes at most %zu tokens",
+        return FAIL(error, QRT_INVALID, "{max_length} is %zu, but %s takes at most %zu tokens",
                     wanted, t->source, limit);
     t->max_length = wanted ? wanted : least_size(limit, usual);
     /* The length that T5 was trained on, though its relative positions allow any. */
@@ -105,7 +105,7 @@ static qrt_status override_answers(answer_options given, task *t, qrt_error *err
         return FAIL(error, QRT_INVALID, "%s %s, which take no prefix", t->source,
                     asks ? "answers questions" : "finds entities");
     if (given.overlap > t->max_length / 2)
-        return FAIL(error, QRT_INVALID, "--doc-stride is %zu, over half of the length, %zu",
+        return FAIL(error, QRT_INVALID, "{doc_stride} is %zu, over half of the length, %zu",
                     given.overlap, t->max_length);
     const size_t overlap = t->answers.overlap ? t->answers.overlap : DEFAULT_OVERLAP;
     const size_t tokens = t->answers.max_tokens ? t->answers.max_tokens : DEFAULT_ANSWER_TOKENS;
@@ -128,8 +128,9 @@ static qrt_status set_up_search(arena *a, const char *folder, const search_optio
     if (!data->text || data->has_pairs)
         return FAIL(error, QRT_INVALID, "%s holds %s, but %s generates from single texts%s",
                     data->path, data->text ? "pairs" : "no text", t->source,
-                    data->text && data->rows.marks.items->line ? "; choose one with --text-column"
-                                                               : "");
+                    data->text && data->rows.marks.items->line
+                        ? "; choose one with " OPTION("text_column")
+                        : "");
     if (!tokenizer_decodes(t->tokenizer))
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: qrt turns tokens into text for SentencePiece tokenizers only", t->source);
@@ -144,7 +145,7 @@ static qrt_status override_aggregation(const char *name, task *t, qrt_error *err
                     t->source);
     int choice = t->aggregation;
     if (name)
-        TRY(parse_choice("--aggregation", name, aggregation_names, &choice, error));
+        TRY(parse_choice(OPTION("aggregation"), name, aggregation_names, &choice, error));
     t->aggregation = choice;
     return QRT_OK;
 }
@@ -193,7 +194,7 @@ static qrt_status set_up_text(arena *a, const model *m, const config_file *confi
     const char *folder = options->tokenizer ? options->tokenizer : m->folder;
     if (!folder)
         return FAIL(error, QRT_INVALID,
-                    "%s: a bare file has no tokenizer; name the folder of one with --tokenizer",
+                    "%s: a bare file has no tokenizer; name the folder of one with {tokenizer}",
                     t->source);
     tokenizer *loaded;
     TRY(tokenizer_load(a, folder, &loaded, error));
@@ -241,7 +242,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
         graph_is_seq2seq(g) ? (independence){.batches = true} : graph_independence(a, g);
     read_fixed_extents(g, t);
     if (t->fixed_batch && t->batch > t->fixed_batch && !t->independence.obstacle)
-        return FAIL(error, QRT_INVALID, "--batch is %zu, but %s fixes its batch at %zu", t->batch,
+        return FAIL(error, QRT_INVALID, "{batch} is %zu, but %s fixes its batch at %zu", t->batch,
                     t->source, t->fixed_batch);
 
     config_file config;
@@ -255,7 +256,9 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
         TRY(set_up_text(a, m, &config, options, t, error));
     else if (options->max_length || options->prefix)
         return FAIL(error, QRT_INVALID, "%s text, but %s is not text",
-                    options->prefix ? "--prefix goes before" : "--max-length cuts", data->path);
+                    options->prefix ? OPTION("prefix") " goes before"
+                                    : OPTION("max_length") " cuts",
+                    data->path);
     TRY(set_up_images(a, m, options, data, t, error));
     TRY(set_up_search(a, configured, &options->search, data, t, error));
     if (data->arrays && !data->arrays->divided)
@@ -269,7 +272,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
 qrt_status task_override(arena *a, const task_options *options, task *t, qrt_error *error)
 {
     if (options->max_length > t->max_length)
-        return FAIL(error, QRT_INVALID, "--max-length is %zu, over the model's %zu",
+        return FAIL(error, QRT_INVALID, "{max_length} is %zu, over the model's %zu",
                     options->max_length, t->max_length);
     if (options->max_length)
         t->max_length = options->max_length;
@@ -287,7 +290,7 @@ qrt_status task_check_runnable(const task *t, qrt_error *error)
     if (t->kind == TASK_OTHER)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: the output \"%s\" is neither scores for known classes nor an embedding "
-                    "(language models are not supported); see --task and --bind",
+                    "(language models are not supported); see {task} and {bind}",
                     t->source, t->output_name);
     if (t->refusal)
         return FAIL(error, QRT_UNSUPPORTED, "%s", t->refusal);

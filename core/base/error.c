@@ -9,10 +9,12 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#define KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
+
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static qrt_log_handler log_handler;
 static void *log_user;
-static _Thread_local bool names_keys;
+static option_speller log_speller;
 
 /* A fork cannot wait for this lock: the handler may be waiting for the thread that forks. */
 static void free_log_lock(void)
@@ -25,60 +27,68 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, free_log_lock);
 }
 
+/* If `text` starts with a key between the two `marks`, the length of all three; else 0. */
+static size_t marked_key_length(const char *text, const char *marks)
+{
+    const size_t key = *text == marks[0] ? strspn(text + 1, KEY_CHARACTERS) : 0;
+    return key && text[key + 1] == marks[1] ? key + 2 : 0;
+}
+
 /* Messages quote names from users' files, which may hold anything. */
 static void make_printable(char *text)
 {
     size_t length = strlen(text);
     for (size_t i = 0; i < length;) {
         utf8proc_int32_t code = 0;
-        utf8proc_ssize_t used =
-            utf8proc_iterate((const uint8_t *)text + i, (utf8proc_ssize_t)(length - i), &code);
-        if (used <= 0 || code < ' ') {
-            text[i] = used <= 0 ? '?' : ' ';
-            used = 1;
+        utf8proc_ssize_t used = (utf8proc_ssize_t)marked_key_length(text + i, OPTION(""));
+        if (!used) {
+            used =
+                utf8proc_iterate((const uint8_t *)text + i, (utf8proc_ssize_t)(length - i), &code);
+            if (used <= 0 || code < ' ') {
+                text[i] = used <= 0 ? '?' : ' ';
+                used = 1;
+            }
         }
         i += (size_t)used;
     }
 }
 
-bool messages_name_keys(bool on)
+void spell_as_key(const char *key, qrt_error *spelled)
 {
-    const bool earlier = names_keys;
-    names_keys = on;
-    return earlier;
+    error_set(spelled, "option \"%s\"", key);
 }
 
-/* A flag starts a word. What is between quotes is the user's, and stays. */
-static qrt_error with_keys_for_flags(const char *text)
+qrt_error message_spelled(const char *message, option_speller spell)
 {
-    qrt_error result = {""};
-    char *out = result.message;
-    const char *const last = out + sizeof result.message - 1;
-    bool quoted = false;
-    for (const char *at = text; *at && out < last;) {
-        const bool starts_flag = !quoted && (at == text || at[-1] == ' ') &&
-                                 strncmp(at, "--", 2) == 0 && at[2] >= 'a' && at[2] <= 'z';
-        if (!starts_flag) {
-            quoted ^= *at == '"';
-            *out++ = *at++;
-            continue;
+    qrt_error result = {""}, key, spelled;
+    for (const char *at = message; *at;) {
+        const size_t option = marked_key_length(at, OPTION(""));
+        const size_t length = option ? option : 1 + strcspn(at + 1, OPTION_START);
+        if (option) {
+            error_set(&key, "%.*s", (int)length - 2, at + 1);
+            spell(key.message, &spelled);
+        } else {
+            error_set(&spelled, "%.*s", (int)length, at);
         }
-        const int length = (int)strspn(at + 2, "abcdefghijklmnopqrstuvwxyz0123456789-");
-        snprintf(out, (size_t)(last - out) + 1, "option \"%.*s\"", length, at + 2);
-        for (; *out; out++)
-            *out = (char)(*out == '-' ? '_' : *out);
-        at += 2 + length;
+        error_set(&result, "%s%s", result.message, spelled.message);
+        at += length;
     }
     return result;
 }
 
 static qrt_error format_message(const char *format, va_list arguments)
 {
-    qrt_error result;
+    qrt_error result, marked;
+    snprintf(marked.message, sizeof marked.message, "%s", format);
+    for (char *at = marked.message; *at; at++) {
+        const size_t length = marked_key_length(at, "{}");
+        if (length) {
+            at[0] = *OPTION_START;
+            at[length - 1] = *OPTION_END;
+        }
+    }
     /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): every caller has run va_start */
-    vsnprintf(result.message, sizeof result.message, format, arguments);
-    if (names_keys)
-        result = with_keys_for_flags(result.message);
+    vsnprintf(result.message, sizeof result.message, marked.message, arguments);
     make_printable(result.message);
     return result;
 }
@@ -111,19 +121,26 @@ bool error_set_errno(qrt_error *error, const char *path, const char *action)
     return code == ENOMEM;
 }
 
-void qrt_set_log_handler(qrt_log_handler handler, void *user)
+void log_set_handler(qrt_log_handler handler, void *user, option_speller spell)
 {
     pthread_mutex_lock(&log_lock);
     log_handler = handler;
     log_user = user;
+    log_speller = spell;
     pthread_mutex_unlock(&log_lock);
+}
+
+void qrt_set_log_handler(qrt_log_handler handler, void *user)
+{
+    log_set_handler(handler, user, spell_as_key);
 }
 
 static void log_message(qrt_log_level level, const char *format, va_list arguments)
 {
     pthread_mutex_lock(&log_lock);
     if (log_handler) {
-        qrt_error line = format_message(format, arguments);
+        const qrt_error line =
+            message_spelled(format_message(format, arguments).message, log_speller);
         const thread_modes before = modes_switch(HOST_MODES);
         log_handler(log_user, level, line.message);
         modes_switch(before);

@@ -27,14 +27,27 @@
 void error_set(qrt_error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_prefix(qrt_error *error, const char *format, ...) PRINTF_LIKE(2);
 
-/* Messages name an option by its flag, --max-length. While this is on, as it is in the calls of
- * qrt.h, the thread's messages say option "max_length" instead. Returns the earlier state. */
-bool messages_name_keys(bool on);
+/* A format names an option by its key in braces: "{max_length} is too small". An argument of a
+ * format uses OPTION("max_length"). In the message, the key then lies between two control
+ * characters, until a front end spells it as its own users write it. */
+#define OPTION(key) OPTION_START key OPTION_END
+#define OPTION_START "\x1e"
+#define OPTION_END "\x1f"
+
+/* Writes a front end's spelling of the option `key` into `spelled`. */
+typedef void (*option_speller)(const char *key, qrt_error *spelled);
+void spell_as_key(const char *key, qrt_error *spelled);
+
+/* `message` with each OPTION in it spelled out. */
+qrt_error message_spelled(const char *message, option_speller spell);
 
 /* "<path>: cannot <action>: <what errno says>", as QRT_NO_MEMORY or QRT_IO. */
 #define FAIL_ERRNO(error, path, action)                                                            \
     (error_set_errno(error, path, action) ? QRT_NO_MEMORY : QRT_IO)
 bool error_set_errno(qrt_error *error, const char *path, const char *action); /* is it ENOMEM? */
+
+/* As qrt_set_log_handler, for a front end with its own spelling of options. */
+void log_set_handler(qrt_log_handler handler, void *user, option_speller spell);
 
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_info(const char *format, ...) PRINTF_LIKE(1);

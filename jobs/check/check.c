@@ -105,7 +105,7 @@ static qrt_status add_made_up(checker *c, const model *original, qrt_error *erro
         status = add_set(c, &s, s.data->text ? SAMPLES_MADE_UP_TEXT : SAMPLES_NOISE, error);
     if (!may_blame_input(status))
         return status;
-    log_warning("the result was loaded but not run, which needs --data: %s", error->message);
+    log_warning("the result was loaded but not run, which needs {data}: %s", error->message);
     return QRT_OK;
 }
 

@@ -72,10 +72,11 @@ qrt_status arguments_add_pairs(arguments *args, const option_group *const *group
         if (!o)
             return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", args->command, pairs[0],
                         suggestion(a, pairs[0], known.items));
-        const char *flag = o->alias ? o->alias : o->name;
+        const char *name =
+            arena_printf(a, OPTION("%s"), normal_key(a, o->alias ? o->alias : o->name));
         if (!pairs[1])
-            return FAIL(error, QRT_INVALID, "%s has no value", flag);
-        TRY(arguments_add(args, o, FROM_CALLER, flag, arena_printf(a, "%s", pairs[1]), error));
+            return FAIL(error, QRT_INVALID, "%s has no value", name);
+        TRY(arguments_add(args, o, FROM_CALLER, name, arena_printf(a, "%s", pairs[1]), error));
     }
     return QRT_OK;
 }
@@ -159,8 +160,8 @@ qrt_status require_at_most_one(const arguments *args, const option *const *optio
     const option *chosen = option_among(args, options);
     for (; chosen && *options; options++)
         if (*options != chosen && option_origin(args, *options) == option_origin(args, chosen))
-            return FAIL(error, QRT_INVALID, "%s and %s cannot be used together", chosen->name,
-                        (*options)->name);
+            return FAIL(error, QRT_INVALID, "%s and %s cannot be used together",
+                        option_mention(args->arena, chosen), option_mention(args->arena, *options));
     return QRT_OK;
 }
 
@@ -169,6 +170,6 @@ qrt_status refuse_options(const arguments *args, const option *const *options, c
 {
     for (; *options; options++)
         if (option_origin(args, *options) == FROM_CALLER)
-            return FAIL(error, QRT_INVALID, "%s %s", (*options)->name, reason);
+            return FAIL(error, QRT_INVALID, "%s %s", option_mention(args->arena, *options), reason);
     return QRT_OK;
 }

@@ -24,6 +24,12 @@ const char *normal_key(arena *a, const char *name)
     return key;
 }
 
+const char *option_mention(arena *a, const option *o)
+{
+    const bool long_flag = strncmp(o->name, "--", 2) == 0;
+    return long_flag ? arena_printf(a, OPTION("%s"), normal_key(a, o->name)) : o->name;
+}
+
 const option *option_with_key(arena *a, const option *const *options, const char *key,
                               key_list *known)
 {

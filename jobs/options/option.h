@@ -48,6 +48,10 @@ const option *const *options_of(arena *a, const option_group *const *groups);
 /* A flag or a key in the form that keys are compared in: max_length. */
 const char *normal_key(arena *a, const char *name);
 
+/* The option as a message names it: OPTION(key), or as it is if it is a short flag or an operand.
+ */
+const char *option_mention(arena *a, const option *o);
+
 typedef LIST(const char *) key_list;
 
 /* The one of `options` that `key` spells; or NULL, with all their keys added to `known`. */

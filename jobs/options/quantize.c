@@ -146,7 +146,7 @@ static qrt_status add_given_rules(const arguments *args, const option *o, bool c
             continue;
         const qrt_status status = add_layer_rules(args->arena, given->text, rules, error);
         if (status != QRT_OK)
-            return FAIL_AT(error, status, "%s %s", o->name, given->text);
+            return FAIL_AT(error, status, "%s %s", option_mention(args->arena, o), given->text);
     }
     return QRT_OK;
 }
@@ -184,18 +184,18 @@ static qrt_status check_data(const arguments *args, const quantize_job *job, qrt
 {
     const layer_settings s = settings_of(&job->rules, NULL);
     if (job->data && job->caller.samples)
-        return FAIL(error, QRT_INVALID, "samples are given, so --data cannot be");
+        return FAIL(error, QRT_INVALID, "samples are given, so {data} cannot be");
     const layer_rule *needy = rule_needing_data(&job->rules);
     if (needy && job->calibrate == CALIBRATE_OFF)
-        return FAIL(error, QRT_INVALID, "%s needs calibration, which --calibrate off rules out",
-                    rule_as_flag(needy).message);
+        return FAIL(error, QRT_INVALID, "%s needs calibration, which {calibrate} off rules out",
+                    rule_description(needy).message);
     if (!job->data && !job->caller.samples) {
         if (needy)
-            return FAIL(error, QRT_INVALID, "%s needs --data to calibrate on%s",
-                        rule_as_flag(needy).message,
+            return FAIL(error, QRT_INVALID, "%s needs {data} to calibrate on%s",
+                        rule_description(needy).message,
                         s.approach == APPROACH_STATIC ? "; dynamic needs none" : "");
         TRY(refuse_options(args, OPTIONS(&samples_option, &calibrate_option, &percentile_option),
-                           "needs --data", error));
+                           "needs " OPTION("data"), error));
     }
     return QRT_OK;
 }
@@ -207,14 +207,15 @@ static qrt_status check_method(const arguments *args, const quantize_job *job, q
         return QRT_OK;
     if (s.approach == APPROACH_DYNAMIC || s.approach == APPROACH_WEIGHTS)
         TRY(refuse_options(args, OPTIONS(&calibrator_option, &conv_sums_option),
-                           "is for fixed scales, which that --approach does not have", error));
+                           "is for fixed scales, which that " OPTION("approach") " does not have",
+                           error));
     if (s.approach == APPROACH_WEIGHTS)
         TRY(refuse_options(args,
                            OPTIONS(&activations_option, &smoothing_option, &bias_correction_option),
                            "has no effect when only the weights are quantized", error));
     if (s.calibrator != CALIBRATOR_PERCENTILE)
-        TRY(refuse_options(args, OPTIONS(&percentile_option), "needs --calibrator percentile",
-                           error));
+        TRY(refuse_options(args, OPTIONS(&percentile_option),
+                           "needs " OPTION("calibrator") " percentile", error));
     return QRT_OK;
 }
 
@@ -279,8 +280,9 @@ static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
 {
     const option *asking = option_among(args, OPTIONS(STARTS_TUNING));
     if (!asking && !caller->score)
-        return refuse_options(args, OPTIONS(SERVES_TUNING),
-                              "is for tuning, and needs --eval-data or --max-drop", error);
+        return refuse_options(
+            args, OPTIONS(SERVES_TUNING),
+            "is for tuning, and needs " OPTION("eval_data") " or " OPTION("max_drop"), error);
     const char *drop = option_text(args, &max_drop_option);
     const char *data = option_text(args, &eval_data_option);
     *tuning = (tuning_options){.wanted = true,
@@ -294,12 +296,12 @@ static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
             args, OPTIONS(&eval_data_option, &eval_labels_option, &metric_option, SERVES_TUNING),
             "has no use beside a scoring function", error));
     else if (!tuning->data && !caller->samples)
-        return FAIL(error, QRT_INVALID, "%s needs --eval-data, to score the trials on",
-                    asking->name);
+        return FAIL(error, QRT_INVALID, "%s needs {eval_data}, to score the trials on",
+                    option_mention(args->arena, asking));
     else if (!tuning->data)
-        TRY(refuse_options(args, OPTIONS(&eval_labels_option, SERVES_TUNING), "needs --eval-data",
-                           error));
-    return goal_parse(args->arena, max_drop_option.name, drop ? drop : DEFAULT_MAX_DROP,
+        TRY(refuse_options(args, OPTIONS(&eval_labels_option, SERVES_TUNING),
+                           "needs " OPTION("eval_data"), error));
+    return goal_parse(args->arena, OPTION("max_drop"), drop ? drop : DEFAULT_MAX_DROP,
                       &tuning->goal, error);
 }
 

@@ -149,7 +149,7 @@ static qrt_status tuning_verdict(arena *a, const tuning_result *tuning, const ch
 {
     static const char *const causes[] = {
         [TUNING_FINISHED] = "the goal is out of reach, short of leaving every layer in float",
-        [TUNING_OUT_OF_TRIALS] = "the goal was not met within --max-trials",
+        [TUNING_OUT_OF_TRIALS] = "the goal was not met within " OPTION("max_trials"),
         [TUNING_OUT_OF_TIME] = "the time was up before the goal was met",
         [TUNING_INTERRUPTED] = "tuning was interrupted"};
     if (tuning->search.best.met && tuning->end != TUNING_INTERRUPTED)
@@ -171,7 +171,7 @@ static void warn_if_mostly_float(const quantize_outcome *outcome)
     const size_t changed = outcome->repair->best.slowed;
     if (2 * changed > layers)
         log_warning("after the repair, %zu of the %zu layers compute in float, so expect little "
-                    "speed-up; --no-repair with --allow-over-budget gives the faster model",
+                    "speed-up; {no_repair} with {allow_over_budget} gives the faster model",
                     changed, layers);
 }
 
@@ -189,17 +189,21 @@ static const char *advice(const quantize_job *job, const quantize_outcome *outco
     if (check_worst_set(&outcome->check)->source == SAMPLES_MADE_UP_TEXT && outcome->samples > 0)
         return "The calibration data may be too narrow: try more varied text, or none";
     if (outcome->data_widened)
-        return "Try more varied images, or --calibrate on if the model will only see such ones";
+        return "Try more varied images, or " OPTION("calibrate") " on if the model will "
+                                                                 "only see such ones";
     if (job->tuned.count > 0)
         return "Try the recipe without its [tuned] sections, which prevent a repair";
     if (job->no_repair)
-        return "Try without --no-repair, or keep those layers in float with --ignore";
+        return "Try without " OPTION("no_repair") ", or keep those layers in float "
+                                                  "with " OPTION("ignore");
     if (job->rules.count > 0)
-        return "The repair changes no setting that you gave: try with fewer, or keep those layers "
-               "in float with --ignore";
+        return "The repair changes no setting that you gave: try with fewer, or keep those "
+               "layers in float with " OPTION("ignore");
     return outcome->samples > 0
-               ? "Try more or more typical --data, or keep those layers in float with --ignore"
-               : "Try with typical --data, or keep those layers in float with --ignore";
+               ? "Try more or more typical " OPTION("data") ", or keep those layers in float "
+                                                            "with " OPTION("ignore")
+               : "Try with typical " OPTION("data") ", or keep those layers in float "
+                                                    "with " OPTION("ignore");
 }
 
 qrt_status quantize_verdict(arena *a, const quantize_job *job, const quantize_outcome *outcome,
@@ -221,9 +225,10 @@ qrt_status quantize_verdict(arena *a, const quantize_job *job, const quantize_ou
     if (!outcome->saved)
         return FAIL(error, QRT_GOAL_MISSED,
                     "%s was not written, since the model is over the budget: %s. %s; "
-                    "--allow-over-budget saves it anyway",
+                    "{allow_over_budget} saves it anyway",
                     job->output, excess, advice(job, outcome));
     log_warning("%s is over the budget: %s%s", job->output, excess,
-                set->source == SAMPLES_NOISE ? ". Check it on real input, with --data" : "");
+                set->source == SAMPLES_NOISE ? ". Check it on real input, with " OPTION("data")
+                                             : "");
     return QRT_OK;
 }

@@ -141,7 +141,7 @@ void answer_warn_of_unanswerable(arena *a, const task *t, const dataset *data)
     for (size_t i = 0; i < data->count; i++) {
         if (*dataset_label(a, data, i))
             continue;
-        log_warning("%s has no answer, but without --allow-no-answer the model always gives one",
+        log_warning("%s has no answer, but without {allow_no_answer} the model always gives one",
                     dataset_place(a, data, i));
         return;
     }

@@ -51,7 +51,7 @@ static qrt_status store(arena *a, const image_feeder *f, size_t index, tensor *i
     bool sized = steps->size.width && steps->size.height;
     if (!sized && (p.size.width != f->size.width || p.size.height != f->size.height))
         return FAIL(error, QRT_INVALID,
-                    "%s is %zu by %zu, unlike the first image; give them one size with --resize",
+                    "%s is %zu by %zu, unlike the first image; give them one size with {resize}",
                     dataset_place(a, f->data, index), p.size.width, p.size.height);
     preprocessing_store(steps, preprocessing_fit(a, steps, p, f->size), input, row);
     return QRT_OK;
@@ -104,11 +104,10 @@ static qrt_status shape_stored(image_feeder *f, qrt_error *error)
     } else if (side * side == set->width) {
         f->stored.size = (image_size){side, side};
     } else {
-        return FAIL(
-            error, QRT_INVALID,
-            "%s: a row has %zu pixels, which make neither a square nor the input of %s; see "
-            "--label-column",
-            f->data->path, set->width, f->task->source);
+        return FAIL(error, QRT_INVALID,
+                    "%s: a row has %zu pixels, which make neither a square nor the input of %s; "
+                    "see {label_column}",
+                    f->data->path, set->width, f->task->source);
     }
     return QRT_OK;
 }

@@ -65,7 +65,7 @@ static qrt_status survey_all(arena *a, const data_options *options, dataset *dat
 {
     array_data *arrays = data->arrays;
     if (options->labels)
-        return FAIL(error, QRT_INVALID, "%s: an .npz holds its own labels, and takes no --labels",
+        return FAIL(error, QRT_INVALID, "%s: an .npz holds its own labels, and takes no {labels}",
                     data->path);
     for (size_t i = 0; i < (options->labelled ? arrays->set_count : 1); i++) {
         arena *scratch = arena_create(a);

@@ -24,9 +24,9 @@ static const char *const pair_names[][2] = {
 
 static const struct {
     const char *flag, *noun;
-} roles[COLUMN_ROLES] = {[COLUMN_TEXT] = {"--text-column", "text"},
-                         [COLUMN_PAIR] = {"--text-pair-column", "second text"},
-                         [COLUMN_LABEL] = {"--label-column", "label"}};
+} roles[COLUMN_ROLES] = {[COLUMN_TEXT] = {OPTION("text_column"), "text"},
+                         [COLUMN_PAIR] = {OPTION("text_pair_column"), "second text"},
+                         [COLUMN_LABEL] = {OPTION("label_column"), "label"}};
 
 static const char *option_for(const data_options *options, column_role role)
 {

@@ -22,7 +22,7 @@ static qrt_status read_plain_lines(row_store *store, span text, qrt_error *error
 {
     if (store->options->labelled && span_trim(text).size > 0)
         return FAIL(error, QRT_INVALID,
-                    "%s: plain lines have no labels; name their file with --labels, or use TSV or "
+                    "%s: plain lines have no labels; name their file with {labels}, or use TSV or "
                     "CSV with a header, or JSON Lines",
                     store->path);
     const span content = span_trim(text);
@@ -168,7 +168,7 @@ static qrt_status finish_images(arena *a, dataset *data, const data_options *opt
     if (options->labels)
         TRY(image_labels_read(a, options->labels, data, error));
     if (options->labelled && !data->images->labels)
-        return FAIL(error, QRT_INVALID, "%s has no labels; give their file with --labels",
+        return FAIL(error, QRT_INVALID, "%s has no labels; give their file with {labels}",
                     data->path);
     if (options->limit && data->count > options->limit)
         data->count = options->limit;

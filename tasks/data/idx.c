@@ -48,7 +48,7 @@ qrt_status idx_read(arena *a, bytes content, dataset *data, qrt_error *error)
     idx_array array;
     TRY(parse(data->path, content, &array, error));
     if (array.rank == 1)
-        return FAIL(error, QRT_INVALID, "%s holds labels, not images; give it as --labels",
+        return FAIL(error, QRT_INVALID, "%s holds labels, not images; give it as {labels}",
                     data->path);
     if (array.shape[3] != 1 && array.shape[3] != 3)
         return FAIL(error, QRT_INVALID, "%s: the last axis has %zu channels, not 1 or 3",

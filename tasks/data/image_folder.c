@@ -36,7 +36,7 @@ qrt_status image_files_read(arena *a, folder_files *files, const data_options *o
     for (size_t i = 0; i < files->top_folders.count; i++)
         if (!files->top_folders.items[i])
             return FAIL(error, QRT_INVALID,
-                        "%s has no label: put it in a folder named for its class, or give --labels",
+                        "%s has no label: put it in a folder named for its class, or give {labels}",
                         files->paths.items[i]);
     number_synsets(a, &files->top_folders);
     data->images->labels = files->top_folders.items;

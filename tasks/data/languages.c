@@ -31,10 +31,10 @@ qrt_status languages_choose(arena *a, column_names names, const data_options *op
                             size_t chosen[COLUMN_ROLES], qrt_error *error)
 {
     size_t source, target;
-    TRY(find_given(a, names, "--source-lang", options->source_lang, &source, error));
-    TRY(find_given(a, names, "--target-lang", options->target_lang, &target, error));
+    TRY(find_given(a, names, OPTION("source_lang"), options->source_lang, &source, error));
+    TRY(find_given(a, names, OPTION("target_lang"), options->target_lang, &target, error));
     if (source != NO_COLUMN && source == target)
-        return FAIL(error, QRT_INVALID, "--source-lang and --target-lang name the same language");
+        return FAIL(error, QRT_INVALID, "{source_lang} and {target_lang} name the same language");
     if (source == NO_COLUMN && !options->labels_only)
         source = only_other(names, target);
     if (target == NO_COLUMN)
@@ -45,10 +45,10 @@ qrt_status languages_choose(arena *a, column_names names, const data_options *op
     if (names.count < (size_t)!options->labels_only + options->labelled)
         return FAIL(error, QRT_INVALID, "\"translation\" needs a source and a target language");
     if (lacks_source || lacks_target)
-        return FAIL(error, QRT_INVALID, "\"translation\" has the languages %s; choose with %s%s%s",
-                    quoted_list(a, names.items, names.count), lacks_source ? "--source-lang" : "",
-                    lacks_source && lacks_target ? " and " : "",
-                    lacks_target ? "--target-lang" : "");
+        return FAIL(
+            error, QRT_INVALID, "\"translation\" has the languages %s; choose with %s%s%s",
+            quoted_list(a, names.items, names.count), lacks_source ? OPTION("source_lang") : "",
+            lacks_source && lacks_target ? " and " : "", lacks_target ? OPTION("target_lang") : "");
     chosen[COLUMN_TEXT] = options->labels_only ? NO_COLUMN : source;
     chosen[COLUMN_PAIR] = NO_COLUMN;
     chosen[COLUMN_LABEL] = options->labelled ? target : NO_COLUMN;

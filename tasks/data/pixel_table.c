@@ -122,8 +122,8 @@ static qrt_status guess_label_column(arena *scratch, const table_start *start, s
         }
     if (varies[0] == varies[1])
         return FAIL(error, QRT_INVALID,
-                    "%s: the label may be in the first column or the last; give --label-column 1 "
-                    "or --label-column %zu",
+                    "%s: the label may be in the first column or the last; give {label_column} 1 "
+                    "or {label_column} %zu",
                     start->rows.path, start->width);
     *column = ends[varies[1]];
     return QRT_OK;

@@ -23,7 +23,7 @@ static qrt_status parse_tags(tag_tally *t, span list, span words, qrt_error *err
     if (count != t->expected.count)
         return FAIL(error, QRT_INVALID,
                     "there are %zu words and %zu tags; entities are scored on \"tokens\" without "
-                    "spaces, and \"ner_tags\" with a tag for each (see --text-column)",
+                    "spaces, and \"ner_tags\" with a tag for each (see {text_column})",
                     count, t->expected.count);
     return QRT_OK;
 }
@@ -53,7 +53,7 @@ void tag_tally_warn_of_numbers(const tag_tally *t)
             !label_number(span_of(spelling), &(double){0}))
             continue;
         log_warning("%s numbers its tags, and they are read in the model's order, so %zu is %s; if "
-                    "the data has another order, give it with --label-map",
+                    "the data has another order, give it with {label_map}",
                     t->data->path, class, t->labels->names[class]);
         return;
     }

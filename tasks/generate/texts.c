@@ -133,7 +133,7 @@ static void warn_of_cuts(const writer *w)
     const char *which = w->data->count == 1 ? "the output was"
                                             : arena_printf(w->arena, "%zu of %zu outputs were",
                                                            w->cut, w->data->count);
-    log_warning("%s cut at the model's default of %zu tokens; --max-new-tokens allows more", which,
+    log_warning("%s cut at the model's default of %zu tokens; {max_new_tokens} allows more", which,
                 settings->max_new_tokens);
 }
 

@@ -59,9 +59,9 @@ static qrt_status apply_options(const image_options *options, image_size fixed, 
                                 qrt_error *error)
 {
     if (options->mean)
-        TRY(parse_channels("--mean", options->mean, p->channels, p->mean, error));
+        TRY(parse_channels(OPTION("mean"), options->mean, p->channels, p->mean, error));
     if (options->scale)
-        TRY(parse_channels("--scale", options->scale, p->channels, p->scale, error));
+        TRY(parse_channels(OPTION("scale"), options->scale, p->channels, p->scale, error));
     p->bgr |= options->bgr;
     if (options->resize) {
         p->shorter_side = options->resize;
@@ -81,7 +81,7 @@ static qrt_status check(const graph *g, image_size fixed, const preprocessing *p
     if ((fixed.width && fixed.width != p->size.width) ||
         (fixed.height && fixed.height != p->size.height))
         return FAIL(error, QRT_INVALID,
-                    "%s takes images of %zu by %zu, but its settings or --crop give %zu by %zu",
+                    "%s takes images of %zu by %zu, but its settings or {crop} give %zu by %zu",
                     g->source, fixed.width, fixed.height, p->size.width, p->size.height);
     const size_t sides[] = {p->size.width, p->size.height, p->scaled.width, p->scaled.height,
                             p->shorter_side};

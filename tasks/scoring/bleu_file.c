@@ -14,7 +14,7 @@ qrt_status bleu_of_file(arena *a, const char *translations, const dataset *data,
         bleu_add(&totals, a, span_of(text + offsets[i]), span_of(dataset_label(a, data, i)));
     if (totals.ngrams[BLEU_ORDERS - 1] == 0)
         log_warning(
-            "%s: no line has %d words, so BLEU is 0; if these are not translations, add --task",
+            "%s: no line has %d words, so BLEU is 0; if these are not translations, add {task}",
             translations, BLEU_ORDERS);
     *result = (evaluation){
         .samples = data->count, .metrics = {{"bleu", bleu_score(&totals)}}, .metric_count = 1};

@@ -86,7 +86,7 @@ static qrt_status fail_unlike(const scoring *s, predicted_line line, const char 
 {
     return FAIL(error, QRT_INVALID,
                 "%s:%zu: the prediction is %s, but the labels of %s are %s; translate them with "
-                "--label-map FROM=TO,FROM=TO",
+                "{label_map} FROM=TO,FROM=TO",
                 s->path, line.number, span_quoted(line.text).text, s->data->path, labels);
 }
 
@@ -133,9 +133,9 @@ static void order_classes(arena *a, census *c)
     if (c->keys.count > 1)
         qsort(c->keys.items, c->keys.count, sizeof *c->keys.items, compare_keys);
     if (c->keys.count == 2 && c->numbers == 0)
-        log_warning("F1 is that of the class %s; to choose, map the labels to 0 and 1 with "
-                    "--label-map",
-                    span_quoted(span_of(c->keys.items[1])).text);
+        log_warning(
+            "F1 is that of the class %s; to choose, map the labels to 0 and 1 with {label_map}",
+            span_quoted(span_of(c->keys.items[1])).text);
 }
 
 /* `names` is NULL for classes that have only numbers. */

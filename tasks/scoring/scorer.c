@@ -11,7 +11,7 @@ qrt_status answer_parse(task_kind kind, label_set *labels, span text, answer *re
     if (!label_number(text, &result->number))
         return FAIL(error, QRT_INVALID,
                     "regression needs a number such as 1234.5, but the label is %s; labels can be "
-                    "translated with --label-map",
+                    "translated with {label_map}",
                     span_quoted(text).text);
     return QRT_OK;
 }

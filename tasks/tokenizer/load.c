@@ -66,7 +66,7 @@ static qrt_status load_family_model(loader *l, qrt_error *error)
     const char *path = path_join(l->scratch, l->folder, name);
     if (!l->settings.family || !file_exists(path))
         return FAIL(error, QRT_NOT_FOUND,
-                    "%s has no tokenizer.json or %s; name the tokenizer's folder with --tokenizer",
+                    "%s has no tokenizer.json or %s; name the tokenizer's folder with {tokenizer}",
                     l->folder, name);
     if (style == STYLE_T5 || style == STYLE_XLM_ROBERTA)
         return unigram_from_proto(l->arena, l->scratch, path, &l->settings, result, error);

@@ -30,13 +30,19 @@ int test_end(void **state)
     return 0;
 }
 
+static void spell_in_braces(const char *key, qrt_error *spelled)
+{
+    error_set(spelled, "{%s}", key);
+}
+
 void check_status(qrt_status got, qrt_status expected, const char *words, const char *file,
                   int line)
 {
-    if (got == expected && (!words || strstr(test_error.message, words)))
+    const qrt_error spelled = message_spelled(test_error.message, spell_in_braces);
+    if (got == expected && (!words || strstr(spelled.message, words)))
         return;
     print_error("expected status %d \"%s\", got %d \"%s\"\n", expected, words ? words : "", got,
-                got == QRT_OK ? "" : test_error.message);
+                got == QRT_OK ? "" : spelled.message);
     _fail(file, line);
 }
 

@@ -73,7 +73,7 @@ static void the_task_can_be_set_if_the_output_suits_it(void **state)
     assert_fails(try_open((lookup_spec){.per_token = true}, multi_label), QRT_INVALID,
                  "does not suit multi-label");
     assert_fails(try_open((lookup_spec){0}, (task_options){.task = "poetry"}), QRT_INVALID,
-                 "--task");
+                 "{task}");
 }
 
 static void roles_are_read_from_tensorflows_names(void **state)
@@ -95,7 +95,7 @@ static void inputs_of_unknown_names_need_binds(void **state)
     assert_int_equal(open_lookup(spec, bound)->inputs[1].role, ROLE_MASK);
 
     static const char *const faults[][2] = {
-        {NULL, "--bind ROLE=y"},
+        {NULL, "{bind} ROLE=y"},
         {"attention_mask=z", "no input \"z\"; it has \"x\", \"y\""},
         {"output=z", "no output \"z\""},
         {"input_ids=y", "both have the role input_ids"},
@@ -139,7 +139,7 @@ static void a_bare_file_takes_its_tokenizer_and_labels_from_the_option(void **st
     assert_string_equal(task_for(&m, options, some_text())->labels[1], "yes");
     task *t;
     assert_fails(task_open(test_arena, &m, &(task_options){0}, some_text(), &t, &test_error),
-                 QRT_INVALID, "--tokenizer");
+                 QRT_INVALID, "{tokenizer}");
 }
 
 static void label_names_for_another_head_are_not_used(void **state)

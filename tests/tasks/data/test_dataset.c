@@ -130,15 +130,15 @@ static void options_name_or_number_the_columns(void **state)
                         "body|a|");
     assert_non_null(strstr(warnings, "d.csv:1: this line counts as a sample"));
     assert_fails(try_read("d.csv", "text,label\na,1\n", named), QRT_INVALID,
-                 "--text-column: there is no column \"Q\" among \"text\", \"label\"");
+                 "{text_column}: there is no column \"Q\" among \"text\", \"label\"");
 }
 
 static void a_missing_or_doubtful_column_is_an_error_that_names_the_flag(void **state)
 {
     (void)state;
     assert_refused("d.csv", "x,y\na,1\n", "d.csv:1: no text column among \"x\", \"y\"");
-    assert_refused("d.csv", "text,y\na,1\n", "--label-column");
-    assert_refused("d.csv", "text,sentence,label\na,b,1\n", "choose with --text-column");
+    assert_refused("d.csv", "text,y\na,1\n", "{label_column}");
+    assert_refused("d.csv", "text,sentence,label\na,b,1\n", "choose with {text_column}");
     assert_refused("d.csv", "why,statement\nwho,question\nhow,statement\n", "d.csv:1: no text");
 }
 
@@ -343,10 +343,10 @@ static void the_options_choose_among_the_languages_of_a_translation(void **state
     data_options options = {.labelled = true, .source_lang = "EN"};
     assert_string_equal(rows_of("d.jsonl", two, options), "a=x|b=|");
     assert_string_equal(rows_of("d.json", two, (data_options){.target_lang = "en"}), "x||");
-    assert_refused("d.jsonl", two, "\"en\", \"ro\"; choose with --source-lang and --target-lang");
+    assert_refused("d.jsonl", two, "\"en\", \"ro\"; choose with {source_lang} and {target_lang}");
 
     const char *three = "{\"translation\": {\"de\": \"\", \"en\": \"a\", \"ro\": null}}";
-    assert_fails(try_read("d.jsonl", three, options), QRT_INVALID, "choose with --target-lang");
+    assert_fails(try_read("d.jsonl", three, options), QRT_INVALID, "choose with {target_lang}");
     options.target_lang = "ro";
     assert_fails(try_read("d.jsonl", three, options), QRT_INVALID, "1: \"ro\" must be text");
     options.target_lang = "fr";

@@ -102,7 +102,7 @@ static void an_unknown_label_suggests_the_label_map(void **state)
     assert_fails(
         try_evaluate(sentiment, labelled(rows, NULL)), QRT_INVALID,
         "d.csv:2: the label \"Bad\" is none of the model's (\"NÉGATIF\", \"POSITIVE\", or 0 "
-        "to 1); translate it with --label-map");
+        "to 1); translate it with {label_map}");
     assert_false(file_exists(test_path("predictions")));
     assert_scores(sentiment, labelled(rows, "bad=0, good = 1"), 2.0 / 3, 2.0 / 3);
     assert_fails(try_evaluate(sentiment, labelled(rows, "bad")), QRT_INVALID, "FROM=TO");
@@ -151,7 +151,7 @@ static void predictions_that_do_not_fit_the_data_are_refused(void **state)
                  "scored:2: the prediction is \"yes\"");
     assert_fails(try_score("0\n0.9\n", data, "classification"), QRT_INVALID, "fractions");
     assert_fails(try_score("bad\ngood\n", labelled("a;no\nb;yes\n", NULL), NULL), QRT_INVALID,
-                 "--label-map");
+                 "{label_map}");
     assert_ok(try_score("no\r\nYES\r\n\r\n", labelled("a;0\nb;1\n", "no=0,yes=1"), NULL));
     assert_metrics(1, 1);
 }
