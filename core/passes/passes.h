@@ -1,19 +1,24 @@
-/* Graph rewriting. */
+/* The passes over a whole graph. They are made of the local rules that rewrite.h lists.
+ *
+ * simplify/ folds constants and removes redundant ops; qdq/ folds QDQ pairs (a QuantizeLinear and
+ * its DequantizeLinear) into annotations; fuse/ builds the fused ops; specialize/ prepares an
+ * optimised graph for one way of running. Only fuse/ depends on another of these folders, qdq/. */
 #ifndef QRT_PASSES_PASSES_H
 #define QRT_PASSES_PASSES_H
 
 #include "core/graph/graph.h"
 
-/* For a graph that was put together from several, before it is optimised: keeps one of each set of
- * equal constants, and ties a head to the table that it is the transpose of. */
+/* Keeps one copy of each set of equal constants, and ties an output head to the embedding table
+ * that it is the transpose of. Run it on a graph joined from several files, before
+ * graph_optimize. */
 qrt_status share_weights(graph *g, qrt_error *error);
 
-/* Folds constants and shape arithmetic, cancels what undoes itself, folds QDQ into annotations, and
- * fuses Linear, Conv, GELU, LayerNorm, Embedding and Attention. The result means the same as
- * before, and can be quantized, written or run. */
+/* Folds constants and shape arithmetic, cancels inverse ops, folds QDQ pairs into annotations, and
+ * fuses Linear, Conv, GELU, LayerNorm, Embedding and Attention. The result computes the same
+ * function, and can be quantized, written or run. */
 qrt_status graph_optimize(graph *g, qrt_error *error);
 
-/* The layers that take in a BatchNormalization after them. */
+/* The kinds of layer into which a following BatchNormalization is folded. */
 typedef enum norm_folding {
     FOLD_INTO_ALL,
     FOLD_INTO_CONV,
@@ -21,7 +26,7 @@ typedef enum norm_folding {
     FOLD_INTO_NONE
 } norm_folding;
 
-/* As users spell them; ends in NULL. */
+/* The option's values, indexed by norm_folding and NULL-terminated. */
 extern const char *const norm_folding_names[];
 
 qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error);
@@ -34,15 +39,17 @@ typedef struct near_miss {
     const char *reason; /* NULL if the node was no candidate */
 } near_miss;
 
-/* Why a node that graph_optimize has left is not part of the fused op that it suggests. */
+/* For a node that graph_optimize left unfused: the fused op that it resembles, and why it is
+ * not. */
 near_miss near_miss_at(const node *n);
 
-/* After the first of these two, a graph can only be written. Each adds the Casts that it needs. */
+/* Narrow the stored types, adding the Casts needed. A graph with FP16 weights can only be
+ * written. */
 qrt_status store_weights_as_halves(graph *g, qrt_error *error);
 qrt_status take_int32_inputs(graph *g, qrt_error *error);
 
-/* The passes below follow graph_optimize, in this order, and their result can only be run. Each
- * changes nothing unless the graph proves it safe. */
+/* specialize/: these follow graph_optimize, in this order, and their result can only be run. Each
+ * changes the graph only where it can prove that the outputs stay the same. */
 
 /* Marks as `relaxed` each Attention whose q, k and v all come from INT8 products. */
 void relax_attention(graph *g);
@@ -54,9 +61,8 @@ qrt_status skip_dead_rows(graph *g, qrt_error *error);
  * outputs that have a row for each token may hold anything in the rows of masked tokens. */
 qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *error);
 
-/* Spares the first `count` outputs the copy that puts packed rows back in their places. Those that
- * had one are marked in `packed` and become [1, tokens, ...], and Pack's `slots` the last output.
- */
+/* Removes the final unpacking copy from the first `count` outputs. Each output that had one becomes
+ * [1, tokens, ...] and is marked in `packed`. Pack's `slots` is appended as the last output. */
 void leave_outputs_packed(graph *g, size_t count, bool *packed);
 
 #endif

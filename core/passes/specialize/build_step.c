@@ -1,6 +1,5 @@
-/* The step is the decoder for texts of one token, each row being a sample. Only its Attention nodes
- * change: those over its own tokens get a cache, and those over the source read prepare's outputs.
- */
+/* The step graph is the decoder applied to texts of one token, with one sample in each row. Only
+ * Attention changes: self-attention gets a cache, and cross-attention reads prepare's outputs. */
 #include "core/passes/specialize/build_step.h"
 
 #include "core/ops/copy.h"
@@ -9,7 +8,7 @@
 #include "core/passes/rewrite.h"
 #include "core/passes/specialize/match_decoder.h"
 
-static const char *memory_name(arena *a, size_t layer, int slot)
+static const char *cross_kv_name(arena *a, size_t layer, int slot)
 {
     return arena_printf(a, "source.%zu.%s", layer, slot == ATTENTION_K ? "key" : "value");
 }
@@ -27,7 +26,7 @@ static const node *find_or_build_pack(builder *b, value *key_bias)
                       NULL, PACK_OUTPUTS);
 }
 
-/* The key bias is the last output, which has kept it through skip_padding; it is taken off. */
+/* Packs every output. The last output, the key bias, only had to survive skip_padding: drop it. */
 static qrt_status pack_outputs(builder *b)
 {
     graph *g = b->graph;
@@ -57,7 +56,7 @@ static qrt_status build_prepare(arena *scratch, const decoder *d, bool keep_padd
     value *key_bias = copy_value(&c, d->key_bias);
     for (size_t i = 0; i < d->layers.count; i++)
         for (int slot = ATTENTION_K; slot <= ATTENTION_V; slot++)
-            graph_add_output(g, memory_name(scratch, i, slot),
+            graph_add_output(g, cross_kv_name(scratch, i, slot),
                              copy_value(&c, d->layers.items[i].cross->inputs[slot]));
     graph_add_output(g, "key_bias", key_bias);
     TRY(c.builder.status);
@@ -100,7 +99,7 @@ static void add_step_inputs(arena *scratch, const decoder *d, graph *g)
     ADD_INPUT(g, "span", QRT_U8, span);
     for (size_t i = 0; i < d->layers.count; i++)
         for (int slot = ATTENTION_K; slot <= ATTENTION_V; slot++)
-            ADD_INPUT(g, memory_name(scratch, i, slot), QRT_F32, one, tokens,
+            ADD_INPUT(g, cross_kv_name(scratch, i, slot), QRT_F32, one, tokens,
                       fixed_width(g, d->layers.items[i].cross, slot));
     for (size_t i = 0; i < d->layers.count; i++) {
         const node *self = d->layers.items[i].self;
@@ -109,7 +108,7 @@ static void add_step_inputs(arena *scratch, const decoder *d, graph *g)
     }
 }
 
-/* An `op` with the name and the settings of `like`, and `extra` unless that has no name. */
+/* Builds an `op` with the name and attributes of `like`, plus `extra` unless its name is NULL. */
 static value *build_attention(builder *b, op_id op, const node *like, attribute extra,
                               value *const *inputs, int input_count)
 {
@@ -123,10 +122,10 @@ static value *build_attention(builder *b, op_id op, const node *like, attribute 
 
 static void copy_self_attention(copier *c, const node *n, value *cache)
 {
-    value *const *given = c->builder.graph->inputs.items;
+    value *const *step_inputs = c->builder.graph->inputs.items;
     value *inputs[CACHED_INPUTS] = {[CACHED_CACHE] = cache,
-                                    [CACHED_ENTRIES] = given[STEP_ENTRIES],
-                                    [CACHED_BIAS] = given[STEP_BIAS]};
+                                    [CACHED_ENTRIES] = step_inputs[STEP_ENTRIES],
+                                    [CACHED_BIAS] = step_inputs[STEP_BIAS]};
     inputs[CACHED_Q] = copy_value(c, n->inputs[ATTENTION_Q]);
     inputs[CACHED_K] = copy_value(c, n->inputs[ATTENTION_K]);
     inputs[CACHED_V] = copy_value(c, n->inputs[ATTENTION_V]);
@@ -134,7 +133,7 @@ static void copy_self_attention(copier *c, const node *n, value *cache)
         build_attention(&c->builder, OP_CACHED_ATTENTION, n, (attribute){0}, inputs, CACHED_INPUTS);
 }
 
-/* [R, 1, width] as [1, R, width], and back. */
+/* Reshapes [R, 1, width] to [1, R, width], or back. */
 static value *swap_row_axes(builder *b, value *x)
 {
     if (b->status != QRT_OK)
@@ -145,14 +144,14 @@ static value *swap_row_axes(builder *b, value *x)
 static void copy_cross_attention(copier *c, const node *n, value *const *keys_and_values)
 {
     builder *b = &c->builder;
-    value *const *given = b->graph->inputs.items;
+    value *const *step_inputs = b->graph->inputs.items;
     value *inputs[ATTENTION_INPUTS] = {[ATTENTION_Q] =
                                            swap_row_axes(b, copy_value(c, n->inputs[ATTENTION_Q])),
                                        [ATTENTION_K] = keys_and_values[0],
                                        [ATTENTION_V] = keys_and_values[1],
-                                       [ATTENTION_Q_OFFSETS] = given[STEP_ROW_OFFSETS],
-                                       [ATTENTION_KV_OFFSETS] = given[STEP_KEY_OFFSETS]};
-    const attribute span = ATTR_DIMS("max_keys", given[STEP_SPAN]->shape, 1);
+                                       [ATTENTION_Q_OFFSETS] = step_inputs[STEP_ROW_OFFSETS],
+                                       [ATTENTION_KV_OFFSETS] = step_inputs[STEP_KEY_OFFSETS]};
+    const attribute span = ATTR_DIMS("max_keys", step_inputs[STEP_SPAN]->shape, 1);
     c->values[n->outputs[0]->id] =
         swap_row_axes(b, build_attention(b, OP_ATTENTION, n, span, inputs, ATTENTION_INPUTS));
 }
@@ -160,22 +159,22 @@ static void copy_cross_attention(copier *c, const node *n, value *const *keys_an
 static qrt_status build_step(arena *scratch, const decoder *d, graph *g, qrt_error *error)
 {
     add_step_inputs(scratch, d, g);
-    value *const *given = g->inputs.items;
+    value *const *step_inputs = g->inputs.items;
     copier c = copier_open(scratch, g, d->graph, error);
-    c.values[d->graph->inputs.items[SEQ2SEQ_DECODER_IDS]->id] = given[STEP_TOKENS];
-    c.dims[d->batch->id] = given[STEP_TOKENS]->shape[0];
-    c.dims[d->target_length->id] = given[STEP_TOKENS]->shape[1];
-    value *const *memories = given + STEP_FIRST_RESIDENT;
-    value *const *caches = memories + 2 * d->layers.count;
+    c.values[d->graph->inputs.items[SEQ2SEQ_DECODER_IDS]->id] = step_inputs[STEP_TOKENS];
+    c.dims[d->batch->id] = step_inputs[STEP_TOKENS]->shape[0];
+    c.dims[d->target_length->id] = step_inputs[STEP_TOKENS]->shape[1];
+    value *const *cross_kv = step_inputs + STEP_FIRST_RESIDENT;
+    value *const *caches = cross_kv + 2 * d->layers.count;
     for (size_t i = 0; i < d->layers.count; i++) {
         copy_self_attention(&c, d->layers.items[i].self, caches[i]);
-        copy_cross_attention(&c, d->layers.items[i].cross, memories + 2 * i);
+        copy_cross_attention(&c, d->layers.items[i].cross, cross_kv + 2 * i);
     }
     value *logits = copy_value(&c, d->graph->outputs.items->value);
     c.builder.name = "top_tokens";
-    const node *top =
-        build_node(&c.builder, OP_TOP_TOKENS, ATTRS(ATTR_DIMS("k", given[STEP_TOP]->shape, 1)),
-                   VALUES(logits, given[STEP_BANNED]), NULL, TOP_OUTPUTS);
+    const node *top = build_node(&c.builder, OP_TOP_TOKENS,
+                                 ATTRS(ATTR_DIMS("k", step_inputs[STEP_TOP]->shape, 1)),
+                                 VALUES(logits, step_inputs[STEP_BANNED]), NULL, TOP_OUTPUTS);
     if (!top)
         return c.builder.status;
     graph_add_output(g, "scores", top->outputs[TOP_SCORES]);
@@ -210,8 +209,8 @@ qrt_status step_bias_table(arena *scratch, const decoding *d, size_t length, flo
     return QRT_OK;
 }
 
-static qrt_status derive(arena *scratch, const graph *g, bool keep_padding, decoding *result,
-                         qrt_error *error)
+static qrt_status build_graphs(arena *scratch, const graph *g, bool keep_padding, decoding *result,
+                               qrt_error *error)
 {
     decoder d;
     TRY(match_decoder(scratch, g, &d, error));
@@ -229,7 +228,7 @@ qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, decodi
                          .step = graph_create(a, g->source),
                          .bias = graph_create(a, g->source)};
     arena *scratch = arena_create(a);
-    const qrt_status status = derive(scratch, g, keep_padding, result, error);
+    const qrt_status status = build_graphs(scratch, g, keep_padding, result, error);
     arena_destroy(scratch);
     return status;
 }

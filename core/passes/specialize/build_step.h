@@ -8,21 +8,21 @@
  *                                      A request gives them room for B * S
  *
  * `step` runs once for each token, on the R live rows: all beams of all unfinished sentences, those
- * of a sentence side by side and the sentences in order. L counts a row's tokens, this one too.
+ * of a sentence side by side and the sentences in order. L counts a row's tokens, latest included.
  *     in   STEP_TOKENS       int64 [R, 1]        each row's latest token
- *          STEP_ENTRIES      int32 [R, L]        CachedAttention's
+ *          STEP_ENTRIES      int32 [R, L]        each row's cache entries, for CachedAttention
  *          STEP_BIAS         float32 [1, H, 1, L]  see step_bias_table
- *          STEP_ROW_OFFSETS  int32 [B + 1]       sentence b owns rows [b] up to [b + 1]
- *          STEP_KEY_OFFSETS  int32 [B + 1]       and those of prepare's N tokens
- *          STEP_BANNED       int32 [R, M]        TopTokens's
- *          STEP_TOP          uint8 [K]           unread: K tokens are wanted for each row
- *          STEP_SPAN         uint8 [X]           unread: no sentence has over X tokens or rows
+ *          STEP_ROW_OFFSETS  int32 [B + 1]       sentence b owns rows offsets[b] to offsets[b + 1]
+ *          STEP_KEY_OFFSETS  int32 [B + 1]       the same, for prepare's N tokens
+ *          STEP_BANNED       int32 [R, M]        the tokens that TopTokens must not choose
+ *          STEP_TOP          uint8 [K]           only K is used: the tokens wanted for each row
+ *          STEP_SPAN         uint8 [X]           only X is used: a sentence's most tokens or rows
  *          then prepare's outputs, in their order and under their names (resident)
  *          then each layer's cache, float32 [C, width] (resident, written in place)
  *     out  STEP_SCORES       float32 [R, K]      log-probabilities, best first
  *          STEP_IDS          int32 [R, K]
  *
- * Both are packed already, so no further pass skips their padding or their dead rows. */
+ * Both graphs are already packed, so skip_padding and skip_dead_rows do not run on them. */
 #ifndef QRT_PASSES_SPECIALIZE_BUILD_STEP_H
 #define QRT_PASSES_SPECIALIZE_BUILD_STEP_H
 
@@ -48,15 +48,15 @@ typedef struct decoding {
     size_t heads;
 } decoding;
 
-/* `g` is optimised, quantized or not, and is not changed. The results belong to `a` and share g's
- * weights, so `g` must outlast them. With `keep_padding` the encoder computes masked tokens too. A
- * decoder that cannot be run a token at a time is QRT_UNSUPPORTED, with the node and the reason. */
+/* Builds the graphs in `a` from the optimised, float or quantized graph `g`. They share the weights
+ * of `g`, which is unchanged and must outlast them. With `keep_padding` the encoder also computes
+ * masked tokens. Fails with QRT_UNSUPPORTED, naming the node, if the decoder cannot be stepped. */
 qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, decoding *result,
                              qrt_error *error);
 
-/* Fills `table`, [H, length], with the position bias of a row's token number `length`. The bias
- * follows distance alone, so for any L up to `length`, STEP_BIAS is the last L numbers of each
- * head. Uses only a child of `scratch`; thread-safe. */
+/* Fills `table`, [H, length], with the position bias of the last of `length` tokens. The bias
+ * depends on distance alone, so for any L up to `length`, STEP_BIAS is the last L numbers of each
+ * head. Allocates only in a child of `scratch`. Thread-safe. */
 qrt_status step_bias_table(arena *scratch, const decoding *d, size_t length, float *table,
                            qrt_error *error);
 

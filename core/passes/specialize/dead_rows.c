@@ -1,6 +1,6 @@
-/* A classifier reads one position of the last layer. Going back from there, a node is needed at
- * that position alone if it is row-wise and all its readers need only that. Attention passes the
- * need on to its queries, and needs every row of its keys and values. */
+/* A classifier reads one position of the last layer. Working backwards from that pick, a node is
+ * narrowed to that position if the node is row-wise and its consumers read no other position. An
+ * Attention can narrow its queries, but needs every row of its keys and values. */
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 #include "core/passes/specialize/rows.h"
@@ -8,34 +8,34 @@
 typedef struct narrowing {
     builder builder;
     arena *scratch;
-    row_grid grid;
+    token_layout layout;
     bool *narrowed; /* by node id */
-    value **narrow; /* by value id: its [batch, 1, ...] counterpart */
-    value *index;   /* of the picked rows */
+    value **picked; /* by value id: the picked row of each sample, [batch, 1, ...] */
+    value *index;   /* the GatherRows index of the picked rows */
 } narrowing;
 
 static bool is_the_pick(const narrowing *w, const node *n)
 {
-    return n->op == OP_GATHER_ROWS && n->inputs[1] == w->index && has_rows(w->grid, n->inputs[0]);
+    return n->op == OP_GATHER_ROWS && n->inputs[1] == w->index && has_rows(w->layout, n->inputs[0]);
 }
 
 static row_role role_of(const narrowing *w, const node *n, int slot)
 {
     if (n->op == OP_ATTENTION)
         return slot == ATTENTION_Q ? ROLE_ROWS : ROLE_SHARED;
-    return row_role_of(w->grid, n, slot);
+    return row_role_of(w->layout, n, slot);
 }
 
 static bool can_narrow(const narrowing *w, const node *n)
 {
     if (n->op == OP_ATTENTION) {
         const value *bias = n->inputs[ATTENTION_BIAS];
-        return has_rows(w->grid, n->outputs[0]) && (!bias || dim_is(bias->shape[2], 1));
+        return has_rows(w->layout, n->outputs[0]) && (!bias || dim_is(bias->shape[2], 1));
     }
-    if (!is_row_wise(w->grid, n))
+    if (!is_row_wise(w->layout, n))
         return false;
     for (int slot = 0; slot < n->input_count; slot++)
-        if (row_role_of(w->grid, n, slot) == ROLE_POSITIONS)
+        if (row_role_of(w->layout, n, slot) == ROLE_POSITIONS)
             return false;
     return true;
 }
@@ -54,7 +54,7 @@ static bool only_position_is_read(const narrowing *w, const node *n)
     return true;
 }
 
-/* Returns whether any product is among the nodes that can be narrowed. */
+/* Marks the nodes to narrow. Returns whether a matrix product is among them. */
 static bool mark(const narrowing *w)
 {
     bool gains = false;
@@ -67,9 +67,9 @@ static bool mark(const narrowing *w)
 
 static value *narrow(narrowing *w, value *v)
 {
-    if (!w->narrow[v->id])
-        w->narrow[v->id] = BUILD(&w->builder, OP_GATHER_ROWS, v, w->index);
-    return w->narrow[v->id];
+    if (!w->picked[v->id])
+        w->picked[v->id] = BUILD(&w->builder, OP_GATHER_ROWS, v, w->index);
+    return w->picked[v->id];
 }
 
 static void narrow_node(narrowing *w, const node *n)
@@ -78,7 +78,7 @@ static void narrow_node(narrowing *w, const node *n)
     for (int slot = 0; slot < n->input_count; slot++)
         inputs[slot] =
             role_of(w, n, slot) == ROLE_ROWS ? narrow(w, n->inputs[slot]) : n->inputs[slot];
-    build_on_rows(&w->builder, n, inputs, w->narrow);
+    build_on_rows(&w->builder, n, inputs, w->picked);
 }
 
 static void rewrite(narrowing *w)
@@ -89,8 +89,8 @@ static void rewrite(narrowing *w)
         b->name = n->name;
         if (w->narrowed[n->id])
             narrow_node(w, n);
-        else if (is_the_pick(w, n) && w->narrow[n->inputs[0]->id])
-            graph_replace(b->graph, n->outputs[0], w->narrow[n->inputs[0]->id]);
+        else if (is_the_pick(w, n) && w->picked[n->inputs[0]->id])
+            graph_replace(b->graph, n->outputs[0], w->picked[n->inputs[0]->id]);
     }
     graph_sweep(b->graph);
 }
@@ -105,10 +105,10 @@ qrt_status skip_dead_rows(graph *g, qrt_error *error)
         return QRT_OK;
     narrowing w = {.builder = {.graph = g, .error = error},
                    .scratch = arena_create(g->arena),
-                   .grid = {pick->inputs[0]->shape[0], pick->inputs[0]->shape[1]},
+                   .layout = {pick->inputs[0]->shape[0], pick->inputs[0]->shape[1]},
                    .index = pick->inputs[1]};
     w.narrowed = ARENA_NEW(w.scratch, bool, g->node_ids);
-    w.narrow = ARENA_NEW(w.scratch, value *, g->value_ids);
+    w.picked = ARENA_NEW(w.scratch, value *, g->value_ids);
     if (mark(&w))
         rewrite(&w);
     arena_destroy(w.scratch);

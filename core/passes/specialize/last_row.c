@@ -1,5 +1,6 @@
-/* Takes the last index along one axis of a tensor as early as its making allows. The last row of a
- * bias by query and key then costs one row's work, and not the square's. */
+/* Selects the last index along one axis of a tensor, as early in the tensor's computation as
+ * possible. The last row of a [query, key] bias then costs one row's work, not the whole
+ * matrix's. */
 #include "core/passes/rewrite.h"
 #include "core/passes/specialize/match_decoder.h"
 
@@ -7,7 +8,7 @@ enum { MAX_DEPTH = 64 };
 
 typedef struct picker {
     builder *builder;
-    value **picked; /* by value id and axis */
+    value **cache; /* by value id and axis */
 } picker;
 
 static value *pick(const picker *p, value *v, int axis, int depth);
@@ -18,14 +19,14 @@ static void narrowed_shape(const value *v, int axis, const dim **shape)
     shape[axis] = dim_constant(v->shape[axis]->table, 1);
 }
 
-/* For an operand that is broadcast to `result`. */
+/* Selects from `x`, an operand that is broadcast to `result`. `axis` is an axis of `result`. */
 static value *pick_operand(const picker *p, value *x, const value *result, int axis, int depth)
 {
-    const int own = x ? axis - (result->rank - x->rank) : -1;
-    return own < 0 ? x : pick(p, x, own, depth);
+    const int input_axis = x ? axis - (result->rank - x->rank) : -1;
+    return input_axis < 0 ? x : pick(p, x, input_axis, depth);
 }
 
-/* The axis of a view's input that is its result's `axis`, or -1. */
+/* Which axis of `x` becomes `axis` of `view`, or -1. */
 static int viewed_axis(const value *x, const value *view, int axis)
 {
     dim_table *table = view->shape[axis]->table;
@@ -41,8 +42,8 @@ static int source_axis(const node *n, int slot, int axis)
 {
     const value *x = n->inputs[slot];
     if (n->op == OP_GATHER && slot == 1) {
-        const int own = axis - node_axis(n, 0);
-        return own < x->rank ? own : -1;
+        const int input_axis = axis - node_axis(n, 0);
+        return input_axis < x->rank ? input_axis : -1;
     }
     if (n->op != OP_TRANSPOSE)
         return op_has(n->op, TRAIT_VIEW) ? viewed_axis(x, n->outputs[0], axis) : -1;
@@ -51,7 +52,7 @@ static int source_axis(const node *n, int slot, int axis)
     return (int)(from < 0 ? from + x->rank : from);
 }
 
-/* NULL if the pick cannot go past `n`. */
+/* Rebuilds `n` on the last index of its inputs. Returns NULL if that would change its result. */
 static value *pick_before(const picker *p, const node *n, int axis, int depth)
 {
     builder *b = p->builder;
@@ -70,10 +71,10 @@ static value *pick_before(const picker *p, const node *n, int axis, int depth)
             inputs[slot] = pick_operand(p, inputs[slot], result, axis, depth);
     } else {
         const int slot = n->op == OP_GATHER;
-        const int own = source_axis(n, slot, axis);
-        if (own < 0)
+        const int input_axis = source_axis(n, slot, axis);
+        if (input_axis < 0)
             return NULL;
-        inputs[slot] = pick(p, inputs[slot], own, depth);
+        inputs[slot] = pick(p, inputs[slot], input_axis, depth);
     }
     if (op_has(n->op, TRAIT_VIEW))
         return build_reshape(b, inputs[0], shape, result->rank);
@@ -86,7 +87,7 @@ static value *pick(const picker *p, value *v, int axis, int depth)
     builder *b = p->builder;
     if (dim_is(v->shape[axis], 1))
         return v;
-    value **known = &p->picked[(size_t)v->id * QRT_MAX_RANK + (size_t)axis];
+    value **known = &p->cache[(size_t)v->id * QRT_MAX_RANK + (size_t)axis];
     const node *n = v->producer;
     if (!*known && n && n->input_count > 0 && n->output_count == 1 && depth < MAX_DEPTH)
         *known = pick_before(p, n, axis, depth + 1);

@@ -1,5 +1,5 @@
-/* The decoder is what depends on its tokens. Its structure is matched. Its masks are spelled in too
- * many ways for that, so they are computed for a short text and their values are checked. */
+/* The decoder is every node that depends on the decoder's input ids. Its layers are matched by
+ * structure. Masks are exported in too many forms for that, so they are evaluated and checked. */
 #include "core/passes/specialize/match_decoder.h"
 
 #include "core/ops/evaluate.h"
@@ -22,31 +22,31 @@ static bool is_marked(const bool *marks, const value *v)
     return v && marks[v->id];
 }
 
-/* NULL if the node does the same for a token wherever it stands; else why not. */
-static const char *check_row_wise(const decoder *d, const node *n, const bool *of_tokens)
+/* Returns NULL if `n` treats a token the same at every position, or else the reason why not. */
+static const char *check_row_wise(const decoder *d, const node *n, const bool *from_tokens)
 {
-    const row_grid grid = {d->batch, d->target_length};
-    /* An imported scale for a whole run then follows a step's rows, as it does with a past. */
+    const token_layout layout = {d->batch, d->target_length};
+    /* An imported per-run scale then covers one step's rows, as in a decoder with a past. */
     const bool projects_rows =
-        n->op == OP_LINEAR && n->outputs[0]->rank > 2 && has_rows(grid, n->inputs[LINEAR_X]);
-    if (!projects_rows && !is_row_wise(grid, n))
+        n->op == OP_LINEAR && n->outputs[0]->rank > 2 && has_rows(layout, n->inputs[LINEAR_X]);
+    if (!projects_rows && !is_row_wise(layout, n))
         return "is not known to keep tokens apart, and is not fused as Attention";
     for (int slot = 0; slot < n->input_count && !op_has(n->op, TRAIT_VIEW); slot++) {
         const value *v = n->inputs[slot];
-        if (v && !v->data && !is_marked(of_tokens, v))
+        if (v && !v->data && !is_marked(from_tokens, v))
             return "reads more than its token, as a table of positions does";
     }
     return NULL;
 }
 
-static const char *add_self_attention(decoder *d, const node *n, const bool *of_tokens)
+static const char *add_self_attention(decoder *d, const node *n, const bool *from_tokens)
 {
     const decoder_layer *layers = d->layers.items;
     const value *bias = n->inputs[ATTENTION_BIAS];
     if (d->layers.count && !layers[d->layers.count - 1].cross)
         return "follows a self-attention with no cross-attention between them";
-    if (!is_marked(of_tokens, n->inputs[ATTENTION_V]) || n->inputs[ATTENTION_KEY_BIAS] || !bias ||
-        is_marked(of_tokens, bias) || n->inputs[ATTENTION_K]->shape[1] != d->target_length ||
+    if (!is_marked(from_tokens, n->inputs[ATTENTION_V]) || n->inputs[ATTENTION_KEY_BIAS] || !bias ||
+        is_marked(from_tokens, bias) || n->inputs[ATTENTION_K]->shape[1] != d->target_length ||
         bias->shape[QUERY_AXIS] != d->target_length || bias->shape[KEY_AXIS] != d->target_length)
         return "has no causal mask, or more masks than that";
     if (d->layers.count && (bias != layers->self->inputs[ATTENTION_BIAS] ||
@@ -56,14 +56,14 @@ static const char *add_self_attention(decoder *d, const node *n, const bool *of_
     return NULL;
 }
 
-static const char *add_cross_attention(decoder *d, const node *n, const bool *of_tokens)
+static const char *add_cross_attention(decoder *d, const node *n, const bool *from_tokens)
 {
     decoder_layer *layer = d->layers.count ? &d->layers.items[d->layers.count - 1] : NULL;
     value *key_bias = n->inputs[ATTENTION_KEY_BIAS];
     if (!layer || layer->cross)
         return "does not follow a self-attention";
-    if (is_marked(of_tokens, n->inputs[ATTENTION_V]) || n->inputs[ATTENTION_BIAS] || !key_bias ||
-        is_marked(of_tokens, key_bias) || key_bias->shape[1] != d->source_length ||
+    if (is_marked(from_tokens, n->inputs[ATTENTION_V]) || n->inputs[ATTENTION_BIAS] || !key_bias ||
+        is_marked(from_tokens, key_bias) || key_bias->shape[1] != d->source_length ||
         (d->key_bias && key_bias != d->key_bias))
         return "is masked by something other than the attention mask";
     d->key_bias = key_bias;
@@ -71,34 +71,34 @@ static const char *add_cross_attention(decoder *d, const node *n, const bool *of
     return NULL;
 }
 
-static const char *add_node(decoder *d, const node *n, const bool *of_tokens)
+static const char *add_node(decoder *d, const node *n, const bool *from_tokens)
 {
     if (n->op != OP_ATTENTION)
-        return check_row_wise(d, n, of_tokens);
+        return check_row_wise(d, n, from_tokens);
     if (node_attribute(n, "score_grid", ATTRIBUTE_FLOATS) ||
         node_attribute(n, "weight_grid", ATTRIBUTE_FLOATS))
         return "quantizes its scores; quantize the float model with qrt instead";
     const value *q = n->inputs[ATTENTION_Q];
-    if (!is_marked(of_tokens, q) || !has_rows((row_grid){d->batch, d->target_length}, q))
+    if (!is_marked(from_tokens, q) || !has_rows((token_layout){d->batch, d->target_length}, q))
         return "has queries that are not the decoder's tokens";
-    return is_marked(of_tokens, n->inputs[ATTENTION_K]) ? add_self_attention(d, n, of_tokens)
-                                                        : add_cross_attention(d, n, of_tokens);
+    return is_marked(from_tokens, n->inputs[ATTENTION_K]) ? add_self_attention(d, n, from_tokens)
+                                                          : add_cross_attention(d, n, from_tokens);
 }
 
 static qrt_status find_layers(decoder *d, qrt_error *error)
 {
     const graph *g = d->graph;
-    bool *of_tokens = ARENA_NEW(g->arena, bool, g->value_ids);
-    of_tokens[g->inputs.items[SEQ2SEQ_DECODER_IDS]->id] = true;
+    bool *from_tokens = ARENA_NEW(g->arena, bool, g->value_ids);
+    from_tokens[g->inputs.items[SEQ2SEQ_DECODER_IDS]->id] = true;
     FOR_EACH_NODE (n, g) {
         bool reads_tokens = false;
         for (int slot = 0; slot < n->input_count; slot++)
-            reads_tokens = reads_tokens || is_marked(of_tokens, n->inputs[slot]);
-        const char *reason = reads_tokens ? add_node(d, n, of_tokens) : NULL;
+            reads_tokens = reads_tokens || is_marked(from_tokens, n->inputs[slot]);
+        const char *reason = reads_tokens ? add_node(d, n, from_tokens) : NULL;
         if (reason)
             return refuse(d, n, reason, error);
         for (int i = 0; i < n->output_count; i++)
-            of_tokens[n->outputs[i]->id] = reads_tokens;
+            from_tokens[n->outputs[i]->id] = reads_tokens;
     }
     if (!d->layers.count || !d->layers.items[d->layers.count - 1].cross)
         return FAIL(error, QRT_UNSUPPORTED,
@@ -127,7 +127,7 @@ static qrt_status find_extents(decoder *d, qrt_error *error)
 
 /* ---- Masks ---- */
 
-/* `v` for one sample of two tokens and one of padding. Only `mask` has data, and may be NULL. */
+/* Evaluates `v` for a source of two tokens and one of padding. Only `mask`, if given, has data. */
 static qrt_status probe(arena *a, const decoder *d, const value *v, const int64_t *mask,
                         int64_t target_length, tensor *result, qrt_error *error)
 {
@@ -142,17 +142,18 @@ static qrt_status probe(arena *a, const decoder *d, const value *v, const int64_
                    d->graph->source, v->name);
 }
 
-/* `row` is the last of a longer text than `square` is of. */
+/* Whether the [query, key] bias `square` hides future keys, and otherwise depends on distance
+ * alone. `row` is the last row of the same bias for a longer text. */
 static bool is_causal_by_distance(const tensor *square, const tensor *row)
 {
     const int64_t length = square->shape[KEY_AXIS];
     const int64_t longer = row->shape[KEY_AXIS];
     const float *at = square->data;
     for (int64_t head = 0; head < square->shape[HEAD_AXIS]; head++) {
-        const float *own = (const float *)row->data + (head + 1) * longer - 1;
+        const float *at_distance_0 = (const float *)row->data + (head + 1) * longer - 1;
         for (int64_t query = 0; query < length; query++)
             for (int64_t key = 0; key < length; key++, at++)
-                if (key > query ? !(*at < MASKED_BIAS / 2) : *at != own[key - query])
+                if (key > query ? !(*at < MASKED_BIAS / 2) : *at != at_distance_0[key - query])
                     return false;
     }
     return true;

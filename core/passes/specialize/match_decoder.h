@@ -1,4 +1,4 @@
-/* The parts of an encoder-decoder graph that running it a token at a time turns on. */
+/* Finds the parts of an encoder-decoder graph that are needed to run it one token at a time. */
 #ifndef QRT_PASSES_SPECIALIZE_MATCH_DECODER_H
 #define QRT_PASSES_SPECIALIZE_MATCH_DECODER_H
 
@@ -10,19 +10,19 @@ typedef struct decoder_layer {
 } decoder_layer;
 
 typedef struct decoder {
-    graph *graph; /* a copy of the model's, to which all else here belongs */
+    graph *graph; /* a clone of the model's graph, which owns all the other fields */
     const dim *batch, *source_length, *target_length;
     LIST(decoder_layer) layers;
-    value *key_bias; /* of every cross-attention; it masks what the attention mask does */
+    value *key_bias; /* shared by all cross-attentions; hides what attention_mask hides */
     value *bias_row; /* [1, H, 1, T]: every self-attention's bias for the last token */
 } decoder;
 
-/* Finds them in an optimised graph for which graph_is_seq2seq holds, and checks that a token's
- * logits follow from that token, the earlier keys and values, and their distances. Otherwise the
- * result is QRT_UNSUPPORTED. `g` must outlast it. */
+/* Fills in `result` from the optimised encoder-decoder graph `g`, which must outlast it. Fails with
+ * QRT_UNSUPPORTED unless a token's logits depend only on that token, on the earlier keys and
+ * values, and on their distances from the token. */
 qrt_status match_decoder(arena *a, const graph *g, decoder *result, qrt_error *error);
 
-/* The last index along `axis`, which stays as an axis of extent 1. */
+/* Builds the slice of `v` at the last index of `axis`. The axis is kept, with extent 1. */
 value *build_last_row(builder *b, value *v, int axis);
 
 #endif

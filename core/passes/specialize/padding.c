@@ -1,13 +1,13 @@
-/* Tokens meet only in Attention, where a masked key has no weight. So going back from the outputs,
- * a node's masked rows are dead if each of its readers is a row-wise node whose masked rows are
- * dead, Attention's keys or values, or a GatherRows, whose rows Pack is told to keep. Such nodes
- * are built again on [1, tokens, ...] tensors of the kept rows.
+/* Tokens interact only in Attention, where a masked key has no weight. Working backwards from the
+ * outputs, a node's masked rows are dead if every consumer is one of: a row-wise node whose masked
+ * rows are dead, Attention's keys or values, or a GatherRows (Pack keeps the rows that it reads).
+ * Such nodes are packed: rebuilt on [1, tokens, ...] tensors that hold only the kept rows.
  *
- * Pack reads the key bias that the graph itself computes, and the kept keys carry theirs. So left
- * padding, holes, fractions and wholly masked samples need no path of their own.
+ * Pack reads the key bias that the graph computes, and each kept key keeps its bias. So left
+ * padding, holes, fractional masks and wholly masked samples need no special handling.
  *
- * Packed Attention has no bias by query and key. One that has such a bias gets its operands back in
- * their places, with zeros for the dropped tokens, and the products around it are still packed. */
+ * Packed Attention takes no [query, key] bias. An Attention with such a bias runs on unpacked
+ * operands, with zeros for the dropped tokens; the products around it are still packed. */
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 #include "core/passes/specialize/rows.h"
@@ -17,22 +17,22 @@
 typedef struct packing {
     builder builder;
     arena *scratch;
-    row_grid grid;
+    token_layout layout;
     value *key_bias;
     bool outputs_unspecified;
-    bool *per_token; /* by value id: its rows are the mask's tokens, and do not merely look so */
-    bool *masked;    /* by node id: an Attention in which the mask's dropped keys have no weight */
-    bool *packed;    /* by node id */
-    bool *moved;     /* by node id: packed, or comes after a node that is */
-    value **rebuilt; /* by value id: a moved node's new result */
-    value **compact; /* by value id: the kept rows of a tensor that has them all */
-    LIST(value *) needed;
+    bool *per_token;      /* by value id: its rows are the mask's tokens, not just equally many */
+    bool *masked;         /* by node id: an Attention that gives the masked keys no weight */
+    bool *packed;         /* by node id */
+    bool *moved;          /* by node id: packed, or downstream of a packed node */
+    value **rebuilt;      /* by value id: the replacement for a moved node's output */
+    value **compact;      /* by value id: the kept rows of an unpacked tensor */
+    LIST(value *) needed; /* the indices of GatherRows nodes that read packed tensors */
     const node *pack;
 } packing;
 
 /* ---- What can be packed ---- */
 
-/* Whether a bias is drawn from a table whose numbers are too small to give a masked key weight. */
+/* Whether `bias` is gathered from a constant table whose numbers cannot outweigh the mask. */
 static bool cannot_unmask(const value *bias)
 {
     const node *lookup = producer_of(past_views(bias), OP_GATHER);
@@ -58,7 +58,7 @@ static bool is_moved(const packing *p, const value *v)
 /* Attention whose queries are not the tokens can still have its keys and values packed. */
 static bool packs_keys(const packing *p, const node *n)
 {
-    return p->masked[n->id] && (p->packed[n->id] || !has_rows(p->grid, n->outputs[0]));
+    return p->masked[n->id] && (p->packed[n->id] || !has_rows(p->layout, n->outputs[0]));
 }
 
 static bool ignores_masked_rows(const packing *p, const use *u)
@@ -69,7 +69,7 @@ static bool ignores_masked_rows(const packing *p, const use *u)
                                       : u->slot <= ATTENTION_V && packs_keys(p, n);
     if (n->op == OP_GATHER_ROWS)
         return u->slot == 0;
-    return p->packed[n->id] && row_role_of(p->grid, n, u->slot) == ROLE_ROWS;
+    return p->packed[n->id] && row_role_of(p->layout, n, u->slot) == ROLE_ROWS;
 }
 
 static bool masked_rows_are_dead(const packing *p, const node *n)
@@ -87,18 +87,19 @@ static bool masked_rows_are_dead(const packing *p, const node *n)
 
 static bool works_by_row(const packing *p, const node *n)
 {
-    return p->masked[n->id] ? has_rows(p->grid, n->outputs[0]) : is_row_wise(p->grid, n);
+    return p->masked[n->id] ? has_rows(p->layout, n->outputs[0]) : is_row_wise(p->layout, n);
 }
 
-/* Whether the rows of `n`'s results stand for those of input `slot`. */
+/* Whether each output row of `n` is the same token as that row of input `slot`. */
 static bool carries_rows(const packing *p, const node *n, int slot)
 {
-    return n->op == OP_ATTENTION ? slot == ATTENTION_Q : row_role_of(p->grid, n, slot) == ROLE_ROWS;
+    return n->op == OP_ATTENTION ? slot == ATTENTION_Q
+                                 : row_role_of(p->layout, n, slot) == ROLE_ROWS;
 }
 
-/* The mask is about the keys, and so about what they are made of, and what else is made of that.
- * Queries from elsewhere may be as many as the keys, and still be another text. Two texts may
- * share constants and position ids, so those join nothing. */
+/* Marks the tensors whose rows are the mask's tokens: the keys, the tensors that the keys are
+ * computed from, and whatever else is computed from those. Other queries may belong to another text
+ * of equal length. Two texts may share constants and position ids, so marks do not spread there. */
 static void mark_per_token(const packing *p)
 {
     for (const node *n = p->builder.graph->last; n; n = n->previous) {
@@ -125,7 +126,7 @@ static void need_rows(packing *p, value *index)
         LIST_PUSH(p->scratch, p->needed, index);
 }
 
-/* Returns whether packing is possible and saves any product. */
+/* Marks the nodes to pack and to move. Returns whether packing is possible and saves a product. */
 static bool mark(packing *p)
 {
     const graph *g = p->builder.graph;
@@ -152,7 +153,7 @@ static bool mark(packing *p)
 
 /* ---- Building ---- */
 
-static value *current(const packing *p, value *v)
+static value *rebuilt_or_original(const packing *p, value *v)
 {
     return is_moved(p, v) ? p->rebuilt[v->id] : v;
 }
@@ -162,8 +163,8 @@ static value *kept_rows(packing *p, value *v)
     if (is_packed(p, v))
         return p->rebuilt[v->id];
     if (!p->compact[v->id])
-        p->compact[v->id] =
-            BUILD(&p->builder, OP_GATHER_ROWS, current(p, v), p->pack->outputs[PACK_ROWS]);
+        p->compact[v->id] = BUILD(&p->builder, OP_GATHER_ROWS, rebuilt_or_original(p, v),
+                                  p->pack->outputs[PACK_ROWS]);
     return p->compact[v->id];
 }
 
@@ -174,10 +175,10 @@ static void pack_attention(packing *p, const node *n, value **inputs)
         inputs[slot] = kept_rows(p, n->inputs[slot]);
     inputs[ATTENTION_KV_OFFSETS] = p->pack->outputs[PACK_OFFSETS];
     inputs[ATTENTION_Q_OFFSETS] = p->packed[n->id] ? p->pack->outputs[PACK_OFFSETS] : NULL;
-    node_set_attribute(p->builder.graph, (node *)n, ATTR_DIMS("max_keys", &p->grid.sequence, 1));
+    node_set_attribute(p->builder.graph, (node *)n, ATTR_DIMS("max_keys", &p->layout.sequence, 1));
 }
 
-static void attend_in_place(packing *p, const node *n, value **inputs)
+static void attend_on_padded_rows(packing *p, const node *n, value **inputs)
 {
     builder *b = &p->builder;
     for (int slot = ATTENTION_Q; slot <= ATTENTION_V; slot++)
@@ -193,7 +194,7 @@ static void pack_row_wise(packing *p, const node *n, value **inputs)
 {
     builder *b = &p->builder;
     for (int slot = 0; slot < n->input_count; slot++) {
-        row_role role = row_role_of(p->grid, n, slot);
+        row_role role = row_role_of(p->layout, n, slot);
         if (role == ROLE_ROWS)
             inputs[slot] = kept_rows(p, n->inputs[slot]);
         else if (role == ROLE_POSITIONS)
@@ -209,9 +210,9 @@ static void move_node(packing *p, const node *n)
     b->name = n->name;
     value **inputs = ARENA_NEW(p->scratch, value *, (size_t)n->input_count);
     for (int slot = 0; slot < n->input_count; slot++)
-        inputs[slot] = current(p, n->inputs[slot]);
+        inputs[slot] = rebuilt_or_original(p, n->inputs[slot]);
     if (packs_keys(p, n) && n->inputs[ATTENTION_BIAS]) {
-        attend_in_place(p, n, inputs);
+        attend_on_padded_rows(p, n, inputs);
         return;
     }
     if (packs_keys(p, n)) {
@@ -227,7 +228,7 @@ static void move_node(packing *p, const node *n)
         p->rebuilt[n->outputs[i]->id] = built->outputs[i];
 }
 
-/* The moved nodes are built again at the graph's end, after Pack and all that it reads. */
+/* Rebuilds the moved nodes at the end of the graph, after Pack and everything that Pack reads. */
 static void rewrite(packing *p)
 {
     builder *b = &p->builder;
@@ -266,7 +267,7 @@ qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *er
     value *key_bias = first->inputs[ATTENTION_KEY_BIAS];
     packing p = {.builder = {.graph = g, .error = error},
                  .scratch = arena_create(g->arena),
-                 .grid = {key_bias->shape[0], key_bias->shape[1]},
+                 .layout = {key_bias->shape[0], key_bias->shape[1]},
                  .key_bias = key_bias,
                  .outputs_unspecified = padded_outputs_unspecified};
     p.per_token = ARENA_NEW(p.scratch, bool, g->value_ids);
@@ -275,7 +276,7 @@ qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *er
     p.moved = ARENA_NEW(p.scratch, bool, g->node_ids);
     p.rebuilt = ARENA_NEW(p.scratch, value *, g->value_ids);
     p.compact = ARENA_NEW(p.scratch, value *, g->value_ids);
-    if (!dim_is(p.grid.sequence, 1) && mark(&p))
+    if (!dim_is(p.layout.sequence, 1) && mark(&p))
         rewrite(&p);
     arena_destroy(p.scratch);
     return p.builder.status;

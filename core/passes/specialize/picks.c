@@ -1,8 +1,8 @@
-/* Gather(x, position, axis = 1), or such a slice, reads one row of each sample. */
+/* A pick is Gather(x, position, axis = 1) or the equivalent Slice: one row of each sample. */
 #include "core/passes/rewrite.h"
 #include "core/passes/specialize/rows.h"
 
-/* Whether `n` takes one constant position out of a tensor's second axis. */
+/* Whether `n` selects one constant position along the second axis of its input. */
 static bool picks_position(const node *n, int64_t *position)
 {
     const value *x = n->input_count ? n->inputs[0] : NULL;
@@ -23,32 +23,32 @@ static bool picks_position(const node *n, int64_t *position)
 }
 
 /* Row b * sequence + position, for each sample b. A negative position counts from the end. */
-static value *build_index(builder *b, row_grid grid, int64_t position)
+static value *build_index(builder *b, token_layout layout, int64_t position)
 {
     graph *g = b->graph;
     const dim *offset = dim_constant(g->dims, position);
     if (position < 0)
-        offset = dim_add(grid.sequence, offset);
+        offset = dim_add(layout.sequence, offset);
     value *samples = BUILD(b, OP_RANGE, graph_scalar(g, QRT_I32, 0),
-                           build_dim(b, grid.batch, QRT_I32), graph_scalar(g, QRT_I32, 1));
-    value *rows = BUILD(b, OP_MUL, samples, build_dim(b, grid.sequence, QRT_I32));
+                           build_dim(b, layout.batch, QRT_I32), graph_scalar(g, QRT_I32, 1));
+    value *rows = BUILD(b, OP_MUL, samples, build_dim(b, layout.sequence, QRT_I32));
     if (position)
         rows = BUILD(b, OP_ADD, rows, build_dim(b, offset, QRT_I32));
-    return build_reshape(b, rows, (const dim *[]){grid.batch, dim_constant(g->dims, 1)}, 2);
+    return build_reshape(b, rows, (const dim *[]){layout.batch, dim_constant(g->dims, 1)}, 2);
 }
 
 static void replace_pick(builder *b, node *n, int64_t position)
 {
     value *x = n->inputs[0];
-    row_grid grid = {x->shape[0], x->shape[1]};
+    token_layout layout = {x->shape[0], x->shape[1]};
     const dim *needed = dim_constant(b->graph->dims, position < 0 ? -position : position + 1);
-    if (!dim_require_at_most(dim_mul(grid.batch, grid.sequence),
+    if (!dim_require_at_most(dim_mul(layout.batch, layout.sequence),
                              dim_constant(b->graph->dims, INT32_MAX), "a 32-bit index of tokens") ||
-        !dim_require_at_most(needed, grid.sequence, "the token that the model reads"))
+        !dim_require_at_most(needed, layout.sequence, "the token that the model reads"))
         return;
     b->before = b->graph->first;
     b->name = "picked rows";
-    value *index = build_index(b, grid, position);
+    value *index = build_index(b, layout, position);
     b->before = n;
     b->name = n->name;
     value *picked = n->outputs[0];

@@ -1,7 +1,7 @@
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 
-/* A scale for the whole run is another tool's, whose roundings would tip differently. */
+/* Per-run scales come from other tools' models, where relaxing would change how values round. */
 static bool comes_from_int8(const value *v)
 {
     const node *linear = producer_of(v, OP_LINEAR);

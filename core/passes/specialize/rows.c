@@ -4,9 +4,9 @@
 
 enum { ROW_AXES = 2 };
 
-bool has_rows(row_grid grid, const value *v)
+bool has_rows(token_layout layout, const value *v)
 {
-    return v->rank >= ROW_AXES && v->shape[0] == grid.batch && v->shape[1] == grid.sequence;
+    return v->rank >= ROW_AXES && v->shape[0] == layout.batch && v->shape[1] == layout.sequence;
 }
 
 /* The rank that input `slot` is broadcast to, or 0 if it is not broadcast. */
@@ -20,30 +20,30 @@ static int broadcast_rank(const node *n, int slot)
     return op_has(n->op, TRAIT_ELEMENTWISE) || is_residual || is_affine ? rank : 0;
 }
 
-static row_role broadcast_role(row_grid grid, const value *v, int rank)
+static row_role broadcast_role(token_layout layout, const value *v, int rank)
 {
     int missing = rank - v->rank;
-    const dim *one = dim_constant(grid.batch->table, 1);
+    const dim *one = dim_constant(layout.batch->table, 1);
     const dim *batch = missing > 0 ? one : v->shape[0];
     const dim *sequence = missing > 1 ? one : v->shape[1 - missing];
-    if (missing == 0 && has_rows(grid, v))
+    if (missing == 0 && has_rows(layout, v))
         return ROLE_ROWS;
     if (batch != one)
         return ROLE_MIXED;
     return sequence == one ? ROLE_SHARED : ROLE_POSITIONS;
 }
 
-row_role row_role_of(row_grid grid, const node *n, int slot)
+row_role row_role_of(token_layout layout, const node *n, int slot)
 {
     const value *v = n->inputs[slot];
     if (!v)
         return ROLE_SHARED;
     if (broadcast_rank(n, slot))
-        return broadcast_role(grid, v, broadcast_rank(n, slot));
+        return broadcast_role(layout, v, broadcast_rank(n, slot));
     bool is_data = n->op == OP_CONCAT || (slot == 0 && n->op != OP_EMBEDDING);
     if (!is_data)
         return ROLE_SHARED;
-    return has_rows(grid, v) ? ROLE_ROWS : ROLE_MIXED;
+    return has_rows(layout, v) ? ROLE_ROWS : ROLE_MIXED;
 }
 
 static bool is_inner_axis(const node *n, int slot)
@@ -87,12 +87,12 @@ static bool keeps_rows_apart(const node *n)
     }
 }
 
-bool is_row_wise(row_grid grid, const node *n)
+bool is_row_wise(token_layout layout, const node *n)
 {
-    if (!has_rows(grid, n->outputs[0]) || !keeps_rows_apart(n))
+    if (!has_rows(layout, n->outputs[0]) || !keeps_rows_apart(n))
         return false;
     for (int slot = 0; slot < n->input_count; slot++)
-        if (row_role_of(grid, n, slot) == ROLE_MIXED)
+        if (row_role_of(layout, n, slot) == ROLE_MIXED)
             return false;
     return true;
 }

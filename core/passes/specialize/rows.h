@@ -1,38 +1,39 @@
-/* Which nodes work on each token by itself, for the passes that compute fewer tokens.
+/* Finds the nodes that process each token independently, for the passes that compute fewer tokens.
  *
- * A tensor has rows if its first two axes are the grid's batch and sequence. A node is row-wise if
- * each row of its results depends on that same row of some inputs, and on no other row. */
+ * A row is one token's slice of a tensor whose first two axes are [batch, sequence]. A node is
+ * row-wise if each output row depends on the same row of its inputs, and on no other row. */
 #ifndef QRT_PASSES_SPECIALIZE_ROWS_H
 #define QRT_PASSES_SPECIALIZE_ROWS_H
 
 #include "core/ops/builder.h"
 
-typedef struct row_grid {
+typedef struct token_layout {
     const dim *batch, *sequence;
-} row_grid;
+} token_layout;
 
 typedef enum row_role {
-    ROLE_SHARED,    /* every row reads all of it, or it is absent */
-    ROLE_ROWS,      /* it has rows */
-    ROLE_POSITIONS, /* it has a row for each position, which all samples share */
+    ROLE_SHARED,    /* every output row reads the whole input, or the input is absent */
+    ROLE_ROWS,      /* the input is [batch, sequence, ...] */
+    ROLE_POSITIONS, /* the input has a row for each position, shared by all samples */
     ROLE_MIXED      /* none of these, so the node is not row-wise */
 } row_role;
 
-bool has_rows(row_grid grid, const value *v);
+bool has_rows(token_layout layout, const value *v);
 
-/* Only for a row-wise node. */
-row_role row_role_of(row_grid grid, const node *n, int slot);
+/* How the row-wise node `n` reads input `slot`. */
+row_role row_role_of(token_layout layout, const node *n, int slot);
 
-bool is_row_wise(row_grid grid, const node *n);
+bool is_row_wise(token_layout layout, const node *n);
 
-/* `v`, which stands for input `slot` in ROLE_POSITIONS, with the batch axis that it may lack. */
+/* Gives `v`, the ROLE_POSITIONS input `slot` of `n`, a batch axis of 1 if it lacks one. */
 value *with_row_axes(builder *b, const node *n, int slot, value *v);
 
-/* A row-wise node like `n` on other rows; its results go to `results`, by their originals' ids. */
+/* Copies the row-wise node `n` onto `inputs`, and sets results[old output's id] to each new
+ * output. */
 void build_on_rows(builder *b, const node *n, value *const *inputs, value **results);
 
-/* Turns each pick of one position after an Attention into a GatherRows, whose index is made at the
- * graph's start and shared by picks of the same position. */
+/* Replaces each Gather or Slice of one sequence position, after an Attention, with a GatherRows.
+ * The row indices are computed at the start of the graph, once for each position. */
 qrt_status gather_picked_rows(graph *g, qrt_error *error);
 
 #endif
