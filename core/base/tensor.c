@@ -1,5 +1,7 @@
 #include "core/base/tensor.h"
 
+#include "core/base/file.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -96,13 +98,13 @@ typedef union element {
 } element;
 
 /* Copies of a constant size compile to single moves. */
-static void copy_element(void *to, const void *from, size_t bytes)
+static void copy_element(void *to, const void *from, size_t size)
 {
-    if (bytes == 4)
+    if (size == 4)
         memcpy(to, from, 4);
-    else if (bytes == 8)
+    else if (size == 8)
         memcpy(to, from, 8);
-    else if (bytes == 2)
+    else if (size == 2)
         memcpy(to, from, 2);
     else
         memcpy(to, from, 1);
@@ -120,15 +122,20 @@ static void store(void *data, qrt_type type, int64_t index, element e)
     copy_element((char *)data + (size_t)index * types[type].bytes, &e, types[type].bytes);
 }
 
-static float from_half(uint16_t half)
+/* Does no arithmetic on subnormal floats, which is very slow on some processors. */
+static inline float from_half(uint16_t half)
 {
-    /* Moved into a float's fields, the number is too small by the difference of the biases. */
-    element e = {.u32 = (uint32_t)(half & 0x7FFF) << 13};
-    if ((half & 0x7C00) == 0x7C00)
-        e.u32 |= 0x7F800000;
-    else
-        e.f32 *= 0x1p112F;
-    return half & 0x8000 ? -e.f32 : e.f32;
+    const uint32_t size = half & 0x7FFF, rebias = (127 - 15) << 23;
+    element e = {.u32 = (size << 13) + (size >= 0x7C00 ? 2 * rebias : rebias)};
+    if (size < 0x400)
+        e.f32 = (float)size * 0x1p-24F;
+    e.u32 |= (uint32_t)(half & 0x8000) << 16;
+    return e.f32;
+}
+
+static float from_bfloat(uint16_t bfloat)
+{
+    return (element){.u32 = (uint32_t)bfloat << 16}.f32;
 }
 
 static uint16_t to_half(double number)
@@ -175,7 +182,7 @@ double element_real(const void *data, qrt_type type, int64_t index)
     case QRT_F16:
         return from_half(e.u16);
     case QRT_BF16:
-        return (element){.u32 = (uint32_t)e.u16 << 16}.f32;
+        return from_bfloat(e.u16);
     case QRT_U64:
         return (double)e.u64;
     default:
@@ -230,4 +237,24 @@ void element_set_integer(void *data, qrt_type type, int64_t index, int64_t numbe
         element_set_real(data, type, index, (double)number);
     else
         store(data, type, index, (element){.i64 = type == QRT_BOOL ? number != 0 : number});
+}
+
+void tensor_to_f32(arena *a, tensor *t)
+{
+    const tensor old = *t;
+    const int64_t count = tensor_count(t);
+    float *floats = ARENA_NEW(a, float, (size_t)count);
+    /* Each 16-bit type has its own loop, since a model has hundreds of millions of weights. */
+    if (old.type == QRT_F16)
+        for (int64_t i = 0; i < count; i++)
+            floats[i] = from_half(load(old.data, QRT_F16, i).u16);
+    else if (old.type == QRT_BF16)
+        for (int64_t i = 0; i < count; i++)
+            floats[i] = from_bfloat(load(old.data, QRT_BF16, i).u16);
+    else
+        for (int64_t i = 0; i < count; i++)
+            floats[i] = (float)element_real(old.data, old.type, i);
+    file_evict(old.data, tensor_bytes(&old));
+    t->type = QRT_F32;
+    t->data = floats;
 }

@@ -2,6 +2,7 @@
 #ifndef QRT_BASE_TENSOR_H
 #define QRT_BASE_TENSOR_H
 
+#include "core/base/memory.h"
 #include "qrt/plugin.h"
 
 /* No tensor has more elements, so byte counts never overflow. */
@@ -42,5 +43,8 @@ double element_real(const void *data, qrt_type type, int64_t index);
 int64_t element_integer(const void *data, qrt_type type, int64_t index);
 void element_set_real(void *data, qrt_type type, int64_t index, double number);
 void element_set_integer(void *data, qrt_type type, int64_t index, int64_t number);
+
+/* Replaces the data of a float tensor with an FP32 copy in `a`, and calls file_evict on the old. */
+void tensor_to_f32(arena *a, tensor *t);
 
 #endif

@@ -18,10 +18,9 @@ typedef struct shard {
 
 struct safetensors {
     arena *arena, *scratch;
-    const char *path;        /* of the one file, or of the index */
-    const shard *whole;      /* the one file, or NULL */
-    map shard_of;            /* otherwise: tensor's name -> shard */
-    const float *widened[2]; /* every F16, and every BF16, by its bits; made on first use */
+    const char *path;   /* of the one file, or of the index */
+    const shard *whole; /* the one file, or NULL */
+    map shard_of;       /* otherwise: tensor's name -> shard */
 };
 
 static qrt_status open_shard(safetensors *store, const char *path, model *m, shard **result,
@@ -143,39 +142,6 @@ static qrt_status read_entry(const shard *holder, const json_t *entry, tensor *t
     return QRT_OK;
 }
 
-static const float *widening_table(safetensors *store, qrt_type type)
-{
-    const float **known = &store->widened[type == QRT_BF16];
-    if (!*known) {
-        float *table = ARENA_NEW(store->scratch, float, UINT16_MAX + 1);
-        for (uint32_t i = 0; i <= UINT16_MAX; i++)
-            table[i] = (float)element_real(&(uint16_t){(uint16_t)i}, type, 0);
-        *known = table;
-    }
-    return *known;
-}
-
-static void convert_to_f32(safetensors *store, tensor *t)
-{
-    int64_t count = tensor_count(t);
-    float *converted = ARENA_NEW(store->arena, float, count);
-    if (t->type == QRT_F64) {
-        for (int64_t i = 0; i < count; i++)
-            converted[i] = (float)element_real(t->data, t->type, i);
-    } else {
-        const float *table = widening_table(store, t->type);
-        const uint8_t *source = t->data;
-        for (int64_t i = 0; i < count; i++) {
-            uint16_t bits;
-            memcpy(&bits, source + i * sizeof bits, sizeof bits);
-            converted[i] = table[bits];
-        }
-    }
-    file_evict(t->data, tensor_bytes(t));
-    t->type = QRT_F32;
-    t->data = converted;
-}
-
 qrt_status safetensors_get(safetensors *store, const char *name, const int64_t *shape, int rank,
                            tensor *result, qrt_error *error)
 {
@@ -192,6 +158,6 @@ qrt_status safetensors_get(safetensors *store, const char *name, const int64_t *
                     name, shape_text(result->shape, result->rank).text,
                     shape_text(shape, rank).text);
     if (result->type != QRT_F32)
-        convert_to_f32(store, result);
+        tensor_to_f32(store->arena, result);
     return QRT_OK;
 }

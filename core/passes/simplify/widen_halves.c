@@ -1,6 +1,5 @@
 /* A model in FP16 or BF16 is computed in FP32, where the kernels and the fusions are. Its inputs
  * and outputs keep their types. */
-#include "core/base/file.h"
 #include "core/passes/rewrite.h"
 
 static bool is_half(int64_t type)
@@ -11,38 +10,9 @@ static bool is_half(int64_t type)
 typedef struct widening {
     builder builder;
     arena *scratch;
-    value **widened;  /* by the id of a constant or an input */
-    float *tables[2]; /* every FP16 and every BF16 number, once one is needed */
+    value **widened; /* by the id of a constant or an input */
     bool changed;
 } widening;
-
-static const float *table_for(widening *w, qrt_type type)
-{
-    float **table = &w->tables[type == QRT_BF16];
-    if (!*table) {
-        *table = ARENA_NEW(w->scratch, float, UINT16_MAX + 1);
-        for (uint32_t bits = 0; bits <= UINT16_MAX; bits++)
-            (*table)[bits] = (float)element_real(&(uint16_t){(uint16_t)bits}, type, 0);
-    }
-    return *table;
-}
-
-static tensor widened_tensor(widening *w, const tensor *halves)
-{
-    const float *table = table_for(w, halves->type);
-    int64_t count = tensor_count(halves);
-    float *floats = ARENA_NEW(w->builder.graph->arena, float, (size_t)count);
-    for (int64_t i = 0; i < count; i++) {
-        uint16_t bits;
-        memcpy(&bits, (const char *)halves->data + i * sizeof bits, sizeof bits);
-        floats[i] = table[bits];
-    }
-    file_evict(halves->data, tensor_bytes(halves));
-    tensor wide = *halves;
-    wide.type = QRT_F32;
-    wide.data = floats;
-    return wide;
-}
 
 static value *cast_to(builder *b, value *v, qrt_type type)
 {
@@ -52,7 +22,8 @@ static value *cast_to(builder *b, value *v, qrt_type type)
 static value *widened_source(widening *w, value *v)
 {
     if (!w->widened[v->id] && v->data) {
-        tensor halves = value_layout(v), wide = widened_tensor(w, &halves);
+        tensor wide = value_layout(v);
+        tensor_to_f32(w->builder.graph->arena, &wide);
         w->widened[v->id] = graph_constant(w->builder.graph, v->name, &wide);
     } else if (!w->widened[v->id]) {
         w->builder.name = v->name;
@@ -76,7 +47,8 @@ static void widen_node(widening *w, node *n)
             node_set_attribute(g, n, ATTR_INT(type_attributes[i], QRT_F32));
     const attribute *filling = node_attribute(n, "value", ATTRIBUTE_TENSOR);
     if (filling && is_half(((const tensor *)filling->data)->type)) {
-        tensor wide = widened_tensor(w, filling->data);
+        tensor wide = *(const tensor *)filling->data;
+        tensor_to_f32(g->arena, &wide);
         node_set_attribute(g, n, (attribute){"value", ATTRIBUTE_TENSOR, 1, &wide});
     }
 }

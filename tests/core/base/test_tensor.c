@@ -21,6 +21,17 @@ static void every_16_bit_float_survives_a_round_trip(void **state)
     }
 }
 
+static void unaligned_halves_widen_to_the_numbers_that_ieee_754_gives(void **state)
+{
+    const uint16_t halves[] = {0x3C00, 0xC100, 0x0001, 0x03FF, 0x0400, 0x7BFF, 0x8000, 0xFC00};
+    const float expected[] = {1, -2.5F, 0x1p-24F, 0x3FFp-24F, 0x1p-14F, 65504, -0.0F, -INFINITY};
+    char unaligned[sizeof halves + 1];
+    tensor t = {QRT_F16, 1, {COUNT_OF(halves)}, memcpy(unaligned + 1, halves, sizeof halves)};
+    tensor_to_f32(test_arena, &t);
+    assert_int_equal(t.type, QRT_F32);
+    assert_memory_equal(t.data, expected, sizeof expected);
+}
+
 static void halves_round_to_even(void **state)
 {
     assert_int_equal(narrowed(QRT_F16, 1), 0x3C00);
@@ -55,6 +66,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(every_16_bit_float_survives_a_round_trip),
+        TEST(unaligned_halves_widen_to_the_numbers_that_ieee_754_gives),
         TEST(halves_round_to_even),
         TEST(reals_saturate_as_integers),
         TEST(huge_and_negative_shapes_have_no_count),
