@@ -5,106 +5,69 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <strings.h>
 
 #define DEFAULT_PERCENTILE 99.999
 
-enum {
-    KEY_APPROACH,
-    KEY_CALIBRATOR,
-    KEY_PERCENTILE,
-    KEY_ACTIVATIONS,
-    KEY_WEIGHTS,
-    KEY_WEIGHT_RANGE,
-    KEY_SMOOTHING,
-    KEY_BIAS_CORRECTION,
-    KEY_ROUNDING,
-    KEY_CONV_SUMS
+/* The choices are in the order of the key's enum, or of false and true in layer_settings. */
+const rule_syntax rule_table[RULE_KEYS] = {
+    [RULE_APPROACH] = {"approach", {QUANTIZING_APPROACHES, "float"}},
+    [RULE_CALIBRATOR] = {"calibrator",
+                         {"auto", "minmax", "mean-minmax", "absmax", "percentile", "hist", "kl",
+                          "mse"}},
+    [RULE_PERCENTILE] = {.name = "percentile"}, /* a number from 50 to 100 */
+    [RULE_ACTIVATIONS] = {"activations", {"asymmetric", "symmetric"}},
+    [RULE_WEIGHTS] = {"weights", {"per-channel", "per-tensor"}},
+    [RULE_WEIGHT_RANGE] = {"weight-range", {"symmetric", "asymmetric"}},
+    [RULE_SMOOTHING] = {"smoothing", {"auto", "off"}},    /* or SmoothQuant's strength */
+    [RULE_BIAS_CORRECTION] = {.name = "bias-correction"}, /* a switch, on by default */
+    [RULE_ROUNDING] = {"rounding", {"compensated", "nearest"}},
+    [RULE_CONV_SUMS] = {"conv-sums", {"auto", "int8"}},
 };
+const char *const *const approach_names = rule_table[RULE_APPROACH].choices;
 
-const char *const rule_keys[] = {"approach", "calibrator",   "percentile", "activations",
-                                 "weights",  "weight-range", "smoothing",  "bias-correction",
-                                 "rounding", "conv-sums",    NULL};
-const char *const approach_names[] = {"auto", "static", "dynamic", "weights", "float", NULL};
-const char *const calibrator_names[] = {"auto", "minmax", "mean-minmax", "absmax", "percentile",
-                                        "hist", "kl",     "mse",         NULL};
-
-static qrt_status parse_smoothing(const char *text, layer_settings *s, qrt_error *error)
+static qrt_status parse_key(arena *a, layer_rule *rule, qrt_error *error)
 {
-    s->strength = 0;
-    if (strcasecmp(text, "auto") == 0)
-        s->smoothing = SMOOTHING_AUTO;
-    else if (strcasecmp(text, "off") == 0)
-        s->smoothing = SMOOTHING_OFF;
-    else if (parse_real("smoothing", text, 0, 1, &s->strength, NULL) == QRT_OK)
-        s->smoothing = SMOOTHING_FIXED;
-    else
-        return FAIL(error, QRT_INVALID,
-                    "smoothing must be auto, off or a strength from 0 to 1, not \"%s\"", text);
-    return QRT_OK;
-}
-
-static qrt_status parse_either(const layer_rule *rule, const char *no, const char *yes, bool *flag,
-                               qrt_error *error)
-{
-    int choice = 0;
-    TRY(parse_choice(rule->key, rule->value, (const char *const[]){no, yes, NULL}, &choice, error));
-    *flag = choice == 1;
-    return QRT_OK;
-}
-
-static qrt_status unknown_key(const char *key, qrt_error *error)
-{
-    const char *nearest = nearest_name(key, rule_keys);
-    if (nearest)
-        return FAIL(error, QRT_INVALID, "unknown setting \"%s\". Did you mean \"%s\"?", key,
-                    nearest);
-    return FAIL(error, QRT_INVALID, "unknown setting \"%s\"", key);
-}
-
-static qrt_status apply_rule(const layer_rule *rule, layer_settings *s, qrt_error *error)
-{
-    int key = 0;
-    int choice = 0;
-    while (rule_keys[key] && strcmp(rule_keys[key], rule->key) != 0)
-        key++;
-    switch (key) {
-    case KEY_APPROACH:
-        TRY(parse_choice(rule->key, rule->value, approach_names, &choice, error));
-        s->approach = (approach)choice;
-        return QRT_OK;
-    case KEY_CALIBRATOR:
-        TRY(parse_choice(rule->key, rule->value, calibrator_names, &choice, error));
-        s->calibrator = (calibrator)choice;
-        return QRT_OK;
-    case KEY_PERCENTILE:
-        return parse_real(rule->key, rule->value, 50, 100, &s->percentile, error);
-    case KEY_ACTIVATIONS:
-        return parse_either(rule, "asymmetric", "symmetric", &s->symmetric_activations, error);
-    case KEY_WEIGHTS:
-        return parse_either(rule, "per-channel", "per-tensor", &s->per_tensor_weights, error);
-    case KEY_WEIGHT_RANGE:
-        return parse_either(rule, "symmetric", "asymmetric", &s->asymmetric_weights, error);
-    case KEY_SMOOTHING:
-        return parse_smoothing(rule->value, s, error);
-    case KEY_BIAS_CORRECTION:
-        return parse_switch(rule->key, rule->value, &s->bias_correction, error);
-    case KEY_ROUNDING:
-        return parse_either(rule, "compensated", "nearest", &s->round_to_nearest, error);
-    case KEY_CONV_SUMS:
-        return parse_either(rule, "auto", "int8", &s->int8_sums, error);
-    default:
-        return unknown_key(rule->key, error);
+    char *key = arena_printf(a, "%s", rule->key);
+    for (char *c = key; *c; c++)
+        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
+    rule->key = key;
+    const char *names[RULE_KEYS + 1] = {0};
+    for (rule->id = 0; rule->id < RULE_KEYS; rule->id++) {
+        names[rule->id] = rule_table[rule->id].name;
+        if (strcmp(names[rule->id], key) == 0)
+            return QRT_OK;
     }
+    const char *nearest = nearest_name(key, names);
+    return FAIL(error, QRT_INVALID, "unknown setting \"%s\"%s", key,
+                nearest ? arena_printf(a, ". Did you mean \"%s\"?", nearest) : "");
+}
+
+static qrt_status parse_value(layer_rule *rule, qrt_error *error)
+{
+    const char *key = rule->key, *text = rule->value;
+    if (rule->id == RULE_PERCENTILE)
+        return parse_real(key, text, 50, 100, &rule->number, error);
+    if (rule->id == RULE_BIAS_CORRECTION) {
+        bool on = false;
+        TRY(parse_switch(key, text, &on, error));
+        rule->choice = on;
+        return QRT_OK;
+    }
+    const char *const *choices = rule_table[rule->id].choices;
+    if (rule->id != RULE_SMOOTHING)
+        return parse_choice(key, text, choices, &rule->choice, error);
+    rule->choice = SMOOTHING_FIXED;
+    if (parse_choice(key, text, choices, &rule->choice, NULL) == QRT_OK ||
+        parse_real(key, text, 0, 1, &rule->number, NULL) == QRT_OK)
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID,
+                "smoothing must be auto, off or a strength from 0 to 1, not \"%s\"", text);
 }
 
 qrt_status rules_add(arena *a, rule_list *rules, layer_rule rule, qrt_error *error)
 {
-    char *key = arena_printf(a, "%s", rule.key);
-    for (char *c = key; *c; c++)
-        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
-    rule.key = key;
-    TRY(apply_rule(&rule, &(layer_settings){0}, error));
+    TRY(parse_key(a, &rule, error));
+    TRY(parse_value(&rule, error));
     rule.value = arena_printf(a, "%s", rule.value);
     if (rule.pattern)
         rule.pattern = arena_printf(a, "%s", rule.pattern);
@@ -112,7 +75,16 @@ qrt_status rules_add(arena *a, rule_list *rules, layer_rule rule, qrt_error *err
     return QRT_OK;
 }
 
-/* A name also matches itself, since exporters put brackets in names. */
+void rules_add_choice(arena *a, rule_list *rules, rule_key key, int choice)
+{
+    const rule_syntax *syntax = &rule_table[key];
+    LIST_PUSH(
+        a, *rules,
+        (layer_rule){
+            .key = syntax->name, .value = syntax->choices[choice], .id = key, .choice = choice});
+}
+
+/* A pattern also matches literally, since exporters put brackets in node names. */
 bool rule_matches(const layer_rule *rule, const node *layer)
 {
     if (!rule->pattern || strcmp(rule->pattern, layer->name) == 0)
@@ -121,31 +93,57 @@ bool rule_matches(const layer_rule *rule, const node *layer)
                             fnmatch(rule->pattern, op_row_of(layer->op)->name, FNM_CASEFOLD) == 0);
 }
 
-/* rules_add has checked every rule, so none fails here. */
+bool rules_set_key(const rule_list *rules, const node *layer, rule_key key)
+{
+    const bool has_auto = key == RULE_APPROACH || key == RULE_CALIBRATOR || key == RULE_SMOOTHING ||
+                          key == RULE_CONV_SUMS;
+    for (size_t i = 0; i < rules->count; i++) {
+        const layer_rule *rule = &rules->items[i];
+        if (rule->id == key && (rule->choice || !has_auto) && rule_matches(rule, layer))
+            return true;
+    }
+    return false;
+}
+
 layer_settings settings_of(const rule_list *rules, const node *layer)
 {
-    layer_settings s = {.percentile = DEFAULT_PERCENTILE, .bias_correction = true};
-    for (size_t i = 0; i < rules->count; i++)
-        if (!rules->items[i].pattern)
-            apply_rule(&rules->items[i], &s, NULL);
-    for (size_t i = 0; layer && i < rules->count; i++)
-        if (rules->items[i].pattern && rule_matches(&rules->items[i], layer))
-            apply_rule(&rules->items[i], &s, NULL);
-    return s;
+    bool set_by_pattern[RULE_KEYS] = {0};
+    int choices[RULE_KEYS] = {[RULE_BIAS_CORRECTION] = true};
+    double numbers[RULE_KEYS] = {[RULE_PERCENTILE] = DEFAULT_PERCENTILE};
+    for (size_t i = 0; i < rules->count; i++) {
+        const layer_rule *rule = &rules->items[i];
+        if (rule->pattern ? !layer || !rule_matches(rule, layer) : set_by_pattern[rule->id])
+            continue;
+        set_by_pattern[rule->id] = rule->pattern != NULL;
+        choices[rule->id] = rule->choice;
+        numbers[rule->id] = rule->number;
+    }
+    return (layer_settings){.approach = (approach)choices[RULE_APPROACH],
+                            .calibrator = (calibrator)choices[RULE_CALIBRATOR],
+                            .smoothing = (smoothing)choices[RULE_SMOOTHING],
+                            .strength = numbers[RULE_SMOOTHING],
+                            .percentile = numbers[RULE_PERCENTILE],
+                            .symmetric_activations = choices[RULE_ACTIVATIONS],
+                            .per_tensor_weights = choices[RULE_WEIGHTS],
+                            .asymmetric_weights = choices[RULE_WEIGHT_RANGE],
+                            .bias_correction = choices[RULE_BIAS_CORRECTION],
+                            .round_to_nearest = choices[RULE_ROUNDING],
+                            .int8_sums = choices[RULE_CONV_SUMS]};
 }
 
 static bool needs_data(const layer_rule *rule)
 {
-    layer_settings s = {.round_to_nearest = true};
-    apply_rule(rule, &s, NULL);
-    return s.approach == APPROACH_STATIC || s.calibrator != CALIBRATOR_AUTO ||
-           s.smoothing == SMOOTHING_FIXED || !s.round_to_nearest || s.int8_sums;
+    return (rule->id == RULE_APPROACH && rule->choice == APPROACH_STATIC) ||
+           (rule->id == RULE_CALIBRATOR && rule->choice != CALIBRATOR_AUTO) ||
+           (rule->id == RULE_SMOOTHING && rule->choice == SMOOTHING_FIXED) ||
+           (rule->id == RULE_ROUNDING && !rule->choice) ||
+           (rule->id == RULE_CONV_SUMS && rule->choice);
 }
 
 static bool is_overridden(const rule_list *rules, const layer_rule *rule)
 {
     for (const layer_rule *later = rule + 1; later < rules->items + rules->count; later++)
-        if (strcmp(later->key, rule->key) == 0 &&
+        if (later->id == rule->id &&
             strcmp(later->pattern ? later->pattern : "", rule->pattern ? rule->pattern : "") == 0)
             return true;
     return false;
@@ -161,13 +159,14 @@ const layer_rule *rule_needing_data(const rule_list *rules)
 
 qrt_error rule_description(const layer_rule *rule)
 {
-    qrt_error text;
+    qrt_error text, key;
+    error_set(&key, "%s", rule->key);
+    for (char *c = key.message; *c; c++)
+        *c = (char)(*c == '-' ? '_' : *c);
     if (rule->pattern)
         error_set(&text, "{layer} '%s:%s=%s'", rule->pattern, rule->key, rule->value);
     else
-        error_set(&text, OPTION("%s") " %s", rule->key, rule->value);
-    for (char *c = text.message; *c != *OPTION_END; c++)
-        *c = (char)(*c == '-' ? '_' : *c);
+        error_set(&text, OPTION("%s") " %s", key.message, rule->value);
     return text;
 }
 

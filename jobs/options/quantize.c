@@ -4,7 +4,6 @@
 #include "jobs/options/task.h"
 #include "tasks/span.h"
 
-#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define DEFAULT_MAX_DROP "1%"
 
 enum { MAX_TRIALS = 10000, MAX_SECONDS = 10000000 };
@@ -23,9 +22,8 @@ static const option calibrate_option = {
     .kind = OPTION_CHOICE,
     .help = "auto, the default, leaves out data that would make the model worse, and adds "
             "made-up pictures to images with too little variety. widened always adds them. on "
-            "trusts the data to be "
-            "typical, all also holds none of --samples back, and off uses the data only for the "
-            "check.",
+            "trusts the data to be typical, all also holds none of --samples back, and off uses "
+            "the data only for the check.",
     .choices = calibration_mode_names};
 
 const option_group calibration_group = {
@@ -33,19 +31,18 @@ const option_group calibration_group = {
 
 /* ---- The method ---- */
 
-/* Each of these is the key of that name in quant/rules.h. */
 static const option approach_option = {
     .name = "--approach",
     .kind = OPTION_CHOICE,
     .help = "Activations get scales that are fixed from the data (static) or computed at run time "
             "(dynamic), or stay in float (weights). auto, the default, chooses for each layer, and "
             "is dynamic with no data.",
-    .choices = CHOICES("auto", "static", "dynamic", "weights")};
+    .choices = (const char *const[]){QUANTIZING_APPROACHES, NULL}};
 static const option calibrator_option = {
     .name = "--calibrator",
     .kind = OPTION_CHOICE,
     .help = "How a fixed scale gets its range. auto, the default, finds one for each channel.",
-    .choices = calibrator_names};
+    .choices = rule_table[RULE_CALIBRATOR].choices};
 static const option percentile_option = {.name = "--percentile",
                                          .placeholder = "P",
                                          .help =
@@ -54,17 +51,17 @@ static const option activations_option = {
     .name = "--activations",
     .kind = OPTION_CHOICE,
     .help = "Whether activations may have a zero point (the default), or are centred on zero.",
-    .choices = CHOICES("asymmetric", "symmetric")};
+    .choices = rule_table[RULE_ACTIVATIONS].choices};
 static const option weights_option = {
     .name = "--weights",
     .kind = OPTION_CHOICE,
     .help = "A scale for each output channel (the default), or one for a whole weight.",
-    .choices = CHOICES("per-channel", "per-tensor")};
+    .choices = rule_table[RULE_WEIGHTS].choices};
 static const option weight_range_option = {
     .name = "--weight-range",
     .kind = OPTION_CHOICE,
     .help = "Whether weights are centred on zero (the default), or have zero points.",
-    .choices = CHOICES("symmetric", "asymmetric")};
+    .choices = rule_table[RULE_WEIGHT_RANGE].choices};
 static const option smoothing_option = {
     .name = "--smoothing",
     .placeholder = "auto|off|ALPHA",
@@ -78,14 +75,15 @@ static const option rounding_option = {
     .kind = OPTION_CHOICE,
     .help = "Whether weights are rounded so that their errors cancel on the data (the default, as "
             "in GPTQ), or each to the nearest integer.",
-    .choices = CHOICES("compensated", "nearest")};
+    .choices = rule_table[RULE_ROUNDING].choices};
 static const option conv_sums_option = {
     .name = "--conv-sums",
     .kind = OPTION_CHOICE,
     .help = "int8 also rounds each Conv's result before its activation, which ONNX Runtime needs "
             "to run it in INT8. That costs accuracy. Default: auto.",
-    .choices = CHOICES("auto", "int8")};
+    .choices = rule_table[RULE_CONV_SUMS].choices};
 
+/* One option for each rule_key, in that order. */
 #define RULE_OPTIONS                                                                               \
     &approach_option, &calibrator_option, &percentile_option, &activations_option,                 \
         &weights_option, &weight_range_option, &smoothing_option, &bias_correction_option,         \
@@ -118,7 +116,7 @@ static const char *text_of(arena *a, span s)
     return arena_text(a, s.data, s.size);
 }
 
-/* The last colon ends the pattern, since names may have colons and settings have none. */
+/* The last colon ends the pattern, since node names may contain colons and settings do not. */
 static qrt_status add_layer_rules(arena *a, const char *text, rule_list *rules, qrt_error *error)
 {
     const char *colon = strrchr(text, ':');
@@ -136,13 +134,13 @@ static qrt_status add_layer_rules(arena *a, const char *text, rule_list *rules, 
     return QRT_OK;
 }
 
-/* Unlike other options, those of a config file stay in force beside the caller's. */
-static qrt_status add_given_rules(const arguments *args, const option *o, bool callers,
+/* Unlike other options, a config file's layer rules stay in force beside the caller's. */
+static qrt_status add_given_rules(const arguments *args, const option *o, bool from_caller,
                                   rule_list *rules, qrt_error *error)
 {
     for (size_t i = 0; i < args->given.count; i++) {
         const argument *given = &args->given.items[i];
-        if (given->option != o || (given->origin == FROM_CALLER) != callers)
+        if (given->option != o || (given->origin == FROM_CALLER) != from_caller)
             continue;
         const qrt_status status = add_layer_rules(args->arena, given->text, rules, error);
         if (status != QRT_OK)
@@ -151,12 +149,12 @@ static qrt_status add_given_rules(const arguments *args, const option *o, bool c
     return QRT_OK;
 }
 
-/* The later rule wins: the caller's over the file's, and within each, ignore over layer. */
-static qrt_status add_pattern_rules(const arguments *args, bool callers, rule_list *rules,
+/* The later rule wins: the caller's over the file's, and within each, `ignore` over `layer`. */
+static qrt_status add_pattern_rules(const arguments *args, bool from_caller, rule_list *rules,
                                     qrt_error *error)
 {
-    TRY(add_given_rules(args, &layer_option, callers, rules, error));
-    if ((option_origin(args, &ignore_option) == FROM_CALLER) != callers)
+    TRY(add_given_rules(args, &layer_option, from_caller, rules, error));
+    if ((option_origin(args, &ignore_option) == FROM_CALLER) != from_caller)
         return QRT_OK;
     for (const char *const *pattern = option_texts(args, &ignore_option, NULL); *pattern; pattern++)
         TRY(rules_add(args->arena, rules, (layer_rule){*pattern, "approach", .value = "float"},
@@ -166,16 +164,19 @@ static qrt_status add_pattern_rules(const arguments *args, bool callers, rule_li
 
 static qrt_status read_rules(const arguments *args, quantize_job *job, qrt_error *error)
 {
-    for (const option *const *o = OPTIONS(RULE_OPTIONS); *o; o++) {
-        const char *text = (*o)->choices ? option_choice(args, *o) : option_text(args, *o);
-        if (text)
-            TRY(rules_add(args->arena, &job->rules, (layer_rule){.key = key_of(*o), .value = text},
-                          error));
+    static const option *const options[RULE_KEYS] = {RULE_OPTIONS};
+    for (rule_key key = 0; key < RULE_KEYS; key++) {
+        const option *o = options[key];
+        const layer_rule rule = {.key = rule_table[key].name, .value = option_text(args, o)};
+        if (rule.value && o->choices)
+            rules_add_choice(args->arena, &job->rules, key, (int)option_integer(args, o, 0));
+        else if (rule.value)
+            TRY(rules_add(args->arena, &job->rules, rule, error));
     }
     TRY(add_pattern_rules(args, false, &job->rules, error));
     TRY(add_pattern_rules(args, true, &job->rules, error));
     TRY(add_given_rules(args, &tuned_option, false, &job->tuned, error));
-    if (job->tuned.count > 0) /* these come after all other rules, yet the caller's must win */
+    if (job->tuned.count > 0) /* tuned rules come last, so repeat the caller's, which must win */
         TRY(add_pattern_rules(args, true, &job->tuned, error));
     return QRT_OK;
 }
@@ -185,14 +186,14 @@ static qrt_status check_data(const arguments *args, const quantize_job *job, qrt
     const layer_settings s = settings_of(&job->rules, NULL);
     if (job->data && job->caller.samples)
         return FAIL(error, QRT_INVALID, "samples are given, so {data} cannot be");
-    const layer_rule *needy = rule_needing_data(&job->rules);
-    if (needy && job->calibrate == CALIBRATE_OFF)
+    const layer_rule *needs_data = rule_needing_data(&job->rules);
+    if (needs_data && job->calibrate == CALIBRATE_OFF)
         return FAIL(error, QRT_INVALID, "%s needs calibration, which {calibrate} off rules out",
-                    rule_description(needy).message);
+                    rule_description(needs_data).message);
     if (!job->data && !job->caller.samples) {
-        if (needy)
+        if (needs_data)
             return FAIL(error, QRT_INVALID, "%s needs {data} to calibrate on%s",
-                        rule_description(needy).message,
+                        rule_description(needs_data).message,
                         s.approach == APPROACH_STATIC ? "; dynamic needs none" : "");
         TRY(refuse_options(args, OPTIONS(&samples_option, &calibrate_option, &percentile_option),
                            "needs " OPTION("data"), error));
@@ -315,8 +316,8 @@ static void record_option(const arguments *args, const option *o, recipe_entries
             (recipe_entry){key_of(o), o->choices ? option_choice(args, o) : *text, o->is_path});
 }
 
-/* All that decides the result, in one order however it was given. The job adds the rules, and
- * whether it calibrated. */
+/* The recipe's entries: every option that affects the result, in a fixed order. The job adds the
+ * rules, and whether it calibrated. */
 static recipe_entries record(const arguments *args, const caller_parts *caller)
 {
     const option *const *const lists[] = {OPTIONS(&model_operand, &data_option, &samples_option,

@@ -7,11 +7,11 @@
 
 extern const option_group calibration_group, method_group, budget_group, tuning_group;
 
-/* Their value is PATTERN:KEY=VALUE,... A config file's [layer] and [tuned] sections give them, and
- * the second has no flag and no key. */
+/* Both take PATTERN:KEY=VALUE,... and are what a config file's [layer] and [tuned] sections become.
+ * `tuned_option` has no flag and no key. */
 extern const option layer_option, tuned_option;
 
-/* Looks at the options alone, so a failure is bad usage. */
+/* Fills in `job` from the options. Reads no files, so any failure is a usage error. */
 qrt_status quantize_job_from(const arguments *args, const caller_parts *caller, quantize_job *job,
                              qrt_error *error);
 

@@ -4,25 +4,24 @@
 #include "quant/compare.h"
 #include "quant/tune/effects.h"
 
-#include <strings.h>
-
 /* A remedy is worth a move if it leaves at most this share of a layer's noise. */
 #define WORTHWHILE 0.75
 
-#define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define SETTINGS(...) ((const remedy_setting[]){__VA_ARGS__, {0}})
 
 /* From cheap to dear. Of those with one cost, a layer gets the one that suits it best. */
 static const remedy remedies[] = {
     {"run-time scales", 1, .run_time_scales = true, .linear_only = true,
-     .settings = SETTINGS("approach", "dynamic")},
+     .settings = SETTINGS({RULE_APPROACH, "dynamic"})},
     {"default settings", 1,
-     .settings = SETTINGS("calibrator", "auto", "smoothing", "auto", "activations", "asymmetric",
-                          "weights", "per-channel", "bias-correction", "on")},
+     .settings = SETTINGS({RULE_CALIBRATOR, "auto"}, {RULE_SMOOTHING, "auto"},
+                          {RULE_ACTIVATIONS, "asymmetric"}, {RULE_WEIGHTS, "per-channel"},
+                          {RULE_BIAS_CORRECTION, "on"})},
     {"smoothing", 1, .needs_data = true, .linear_only = true,
-     .settings = SETTINGS("smoothing", "0.5", "weights", "per-channel")},
+     .settings = SETTINGS({RULE_SMOOTHING, "0.5"}, {RULE_WEIGHTS, "per-channel"})},
     {"weights only", 4, .computes_in_float = true,
-     .settings = SETTINGS("approach", "weights", "weights", "per-channel")},
-    {"float", 16, .computes_in_float = true, .settings = SETTINGS("approach", "float")},
+     .settings = SETTINGS({RULE_APPROACH, "weights"}, {RULE_WEIGHTS, "per-channel"})},
+    {"float", 16, .computes_in_float = true, .settings = SETTINGS({RULE_APPROACH, "float"})},
 };
 enum { REMEDIES = COUNT_OF(remedies), FLOAT_REMEDY = REMEDIES - 1 };
 
@@ -45,29 +44,22 @@ typedef struct ranker {
     map by_name;
 } ranker;
 
-static bool may_change(const tune_options *options, const node *layer, const char *key)
+static bool may_change(const tune_options *options, const node *layer, rule_key key)
 {
-    if (options->scope != CHANGE_UNSET)
-        return options->scope == CHANGE_ANY;
-    const rule_list *own = &options->quantize.rules;
-    for (size_t i = 0; i < own->count; i++) {
-        const layer_rule *rule = &own->items[i];
-        if (strcmp(rule->key, key) == 0 && strcasecmp(rule->value, "auto") != 0 &&
-            rule_matches(rule, layer))
-            return false;
-    }
-    return true;
+    return options->scope == CHANGE_ANY ||
+           (options->scope == CHANGE_UNSET && !rules_set_key(&options->quantize.rules, layer, key));
 }
 
 qrt_status remedy_add_rules(arena *a, const remedy *r, const node *layer,
                             const tune_options *options, rule_list *rules, qrt_error *error)
 {
-    if (!may_change(options, layer, r->settings[0]))
+    if (!may_change(options, layer, r->settings[0].key))
         return QRT_OK;
-    for (const char *const *pair = r->settings; *pair; pair += 2)
-        if (may_change(options, layer, pair[0]))
-            TRY(rules_add(a, rules, (layer_rule){layer->name, pair[0], pair[1], .exact = true},
-                          error));
+    for (const remedy_setting *s = r->settings; s->value; s++) {
+        const layer_rule rule = {layer->name, rule_table[s->key].name, s->value, .exact = true};
+        if (may_change(options, layer, s->key))
+            TRY(rules_add(a, rules, rule, error));
+    }
     return QRT_OK;
 }
 
@@ -104,7 +96,8 @@ static qrt_status admit(ranker *r, const graph *first, const quantize_report *re
         patient *p = &r->patients.items[r->patients.count++];
         p->node = n;
         for (size_t j = 0; j < REMEDIES; j++)
-            p->under[j] = j == FLOAT_REMEDY && may_change(r->options, n, "approach") ? 0 : INFINITY;
+            p->under[j] =
+                j == FLOAT_REMEDY && may_change(r->options, n, RULE_APPROACH) ? 0 : INFINITY;
         map_put(r->arena, &r->by_name, n->name, strlen(n->name), p);
     }
     layer_comparison measured;

@@ -4,12 +4,17 @@
 
 #include "quant/tune/tune.h"
 
+typedef struct remedy_setting {
+    rule_key key;
+    const char *value;
+} remedy_setting;
+
 typedef struct remedy {
     const char *name;
     double cost; /* in time and memory, roughly, for a layer of average size */
     bool needs_data, run_time_scales, computes_in_float;
-    bool linear_only;            /* a Conv has no such form */
-    const char *const *settings; /* {key, value, ..., NULL} of rules.h; the main one first */
+    bool linear_only;               /* a Conv has no such form */
+    const remedy_setting *settings; /* the main setting first; ends with a NULL value */
 } remedy;
 
 /* Gives a layer a remedy, in place of any that an earlier move gave it. */

@@ -352,7 +352,8 @@ static void an_ignored_layer_reads_floats(void **state)
     graph *g = graph_clone(test_arena, original);
     const tensor images = random_images();
     quantize_report report;
-    assert_ok(quantize_with(g, &images, (layer_rule){"mix", "approach", "float", false}, &report));
+    assert_ok(
+        quantize_with(g, &images, (layer_rule){"mix", "approach", .value = "float"}, &report));
     assert_int_equal(report.kept_float.count, 1);
     const graph *again = save_and_compare(g, original, 0.04);
     assert_int_equal(count_annotated(again, CONV_WEIGHT), 4);
@@ -365,8 +366,9 @@ static void without_data_only_the_weights_become_bytes(void **state)
     const graph *original = optimized_resnet();
     graph *g = graph_clone(test_arena, original);
     quantize_report report;
-    assert_fails(quantize_with(g, NULL, (layer_rule){"Conv", "approach", "static", false}, &report),
-                 QRT_INVALID, "needs calibration data");
+    assert_fails(
+        quantize_with(g, NULL, (layer_rule){"Conv", "approach", .value = "static"}, &report),
+        QRT_INVALID, "needs calibration data");
     assert_ok(quantize_with(g, NULL, (layer_rule){0}, &report));
     const graph *again = save_and_compare(g, original, 0.02);
     assert_int_equal(count_annotated(again, CONV_WEIGHT), 5);

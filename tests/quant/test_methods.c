@@ -52,6 +52,28 @@ static void bad_settings_say_what_would_do(void **state)
     assert_int_equal(rules.count, 0);
 }
 
+static void a_rule_is_described_by_its_option(void **state)
+{
+    (void)state;
+    rule_list rules = {0};
+    rules_add_choice(test_arena, &rules, RULE_CONV_SUMS, 1);
+    assert_true(settings_of(&rules, NULL).int8_sums);
+    const qrt_error described = rule_description(rule_needing_data(&rules));
+    assert_string_equal(described.message, OPTION("conv_sums") " int8");
+}
+
+static void a_patterns_auto_undoes_a_smoothing_strength(void **state)
+{
+    (void)state;
+    const graph *g = three_layers();
+    feed f = feed_of(NULL);
+    add_rule(&f, "key", "smoothing", "AUTO");
+    add_rule(&f, NULL, "smoothing", "0.25");
+    assert_true(settings_of(&f.options.rules, g->first).strength == 0.25);
+    const layer_settings of_key = settings_of(&f.options.rules, g->first->next);
+    assert_true(of_key.smoothing == SMOOTHING_AUTO && of_key.strength == 0);
+}
+
 static void settings_that_need_data_say_so(void **state)
 {
     (void)state;
@@ -97,10 +119,10 @@ static void any_mix_of_settings_has_its_form_and_a_small_error(void **state)
     for (int trial = 0; trial < 80; trial++) {
         const feed f =
             WITH(feed_of(data), "approach", ANY("auto", "static", "dynamic", "weights"),
-                 "calibrator", calibrator_names[test_random(CALIBRATOR_MSE + 1)], "activations",
-                 ANY("symmetric", "asymmetric"), "weights", ANY("per-channel", "per-tensor"),
-                 "weight-range", ANY("symmetric", "asymmetric"), "smoothing",
-                 ANY("auto", "off", "0.5"), "bias-correction", ANY("on", "off"));
+                 "calibrator", rule_table[RULE_CALIBRATOR].choices[test_random(CALIBRATOR_MSE + 1)],
+                 "activations", ANY("symmetric", "asymmetric"), "weights",
+                 ANY("per-channel", "per-tensor"), "weight-range", ANY("symmetric", "asymmetric"),
+                 "smoothing", ANY("auto", "off", "0.5"), "bias-correction", ANY("on", "off"));
         const layer_settings asked = settings_of(&f.options.rules, NULL);
         const graph *quantized = quantized_copy(g, f);
         assert_form(quantized->first, &asked);
@@ -117,7 +139,8 @@ static void zeros_give_zeros_by_every_approach_and_calibrator(void **state)
         for (approach a = APPROACH_AUTO; a < APPROACH_FLOAT; a++)
             for (calibrator c = CALIBRATOR_AUTO; c <= CALIBRATOR_MSE; c++) {
                 const feed f = WITH(feed_of(zeros), "approach", approach_names[a], "calibrator",
-                                    calibrator_names[c], "smoothing", c % 2 ? "0.5" : "auto");
+                                    rule_table[RULE_CALIBRATOR].choices[c], "smoothing",
+                                    c % 2 ? "0.5" : "auto");
                 assert_true(rms_error(graphs[i], quantized_copy(graphs[i], f), zeros) < 1e-15);
             }
 }
@@ -269,6 +292,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(patterns_win_over_general_rules_and_later_over_earlier),
         TEST(bad_settings_say_what_would_do),
+        TEST(a_rule_is_described_by_its_option),
+        TEST(a_patterns_auto_undoes_a_smoothing_strength),
         TEST(settings_that_need_data_say_so),
         TEST(any_mix_of_settings_has_its_form_and_a_small_error),
         TEST(zeros_give_zeros_by_every_approach_and_calibrator),
