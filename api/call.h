@@ -2,7 +2,7 @@
 #ifndef QRT_API_CALL_H
 #define QRT_API_CALL_H
 
-#include "jobs/options/arguments.h"
+#include "core/options/arguments.h"
 
 typedef struct call {
     const char *name;                  /* of the function, for messages */

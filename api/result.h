@@ -3,7 +3,7 @@
 #ifndef QRT_API_RESULT_H
 #define QRT_API_RESULT_H
 
-#include "jobs/report/json.h"
+#include "core/base/report.h"
 #include "tasks/task.h"
 
 /* The text of a report, in `a`. */

@@ -4,10 +4,10 @@
 
 #include "api/hooks.h"
 #include "core/base/order.h"
+#include "core/base/span.h"
 #include "core/graph/seq2seq.h"
 #include "core/passes/independence.h"
 #include "tasks/data/arrays.h"
-#include "tasks/span.h"
 
 struct qrt_sample {
     arena *arena;

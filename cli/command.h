@@ -2,7 +2,7 @@
 #ifndef QRT_CLI_COMMAND_H
 #define QRT_CLI_COMMAND_H
 
-#include "jobs/options/arguments.h"
+#include "core/options/arguments.h"
 
 typedef struct command {
     const char *name;

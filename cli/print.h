@@ -2,8 +2,8 @@
 #ifndef QRT_CLI_PRINT_H
 #define QRT_CLI_PRINT_H
 
+#include "core/base/report.h"
 #include "core/base/tensor.h"
-#include "jobs/report/json.h"
 
 #define BYTES_PER_MIB 1048576.0
 

@@ -3,9 +3,9 @@
 #include "core/base/file.h"
 #include "jobs/check/fallback.h"
 #include "jobs/check/repair.h"
+#include "jobs/check/staging.h"
 #include "jobs/check/timing.h"
 #include "jobs/check/widening.h"
-#include "jobs/staging.h"
 
 #include <math.h>
 

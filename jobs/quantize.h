@@ -3,7 +3,7 @@
 #define QRT_JOBS_QUANTIZE_H
 
 #include "jobs/check/check.h"
-#include "jobs/recipe.h"
+#include "jobs/save/recipe.h"
 #include "jobs/tuning.h"
 
 /* What a program may bring in place of files. Either function may be NULL. */

@@ -3,7 +3,7 @@
 #define QRT_JOBS_SCORING_H
 
 #include "jobs/job.h"
-#include "tasks/scoring/evaluate.h"
+#include "tasks/evaluate.h"
 
 /* Reads the data with its labels if it has them, and sets `no_labels` to NULL or to why it has
  * none. They must be there if `required`, or if `options` says anything about them. */

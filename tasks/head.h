@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_HEAD_H
 #define QRT_TASKS_HEAD_H
 
-#include "tasks/config.h"
+#include "core/formats/config.h"
 #include "tasks/task.h"
 
 /* Sets the task's kind, labels and all that describes its output. `t->output` is the bound output

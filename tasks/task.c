@@ -2,8 +2,8 @@
 
 #include "core/base/order.h"
 #include "core/base/settings.h"
+#include "tasks/batching/feeds.h"
 #include "tasks/embed/modules.h"
-#include "tasks/feeds.h"
 #include "tasks/head.h"
 #include "tasks/roles.h"
 

@@ -1,6 +1,6 @@
 #include "jobs/measure/choices.h"
 
-#include "tasks/probabilities.h"
+#include "tasks/metrics/probabilities.h"
 
 #include <math.h>
 

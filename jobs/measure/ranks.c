@@ -1,7 +1,7 @@
 #include "jobs/measure/ranks.h"
 
 #include "core/base/order.h"
-#include "tasks/probabilities.h"
+#include "tasks/metrics/probabilities.h"
 
 #include <math.h>
 

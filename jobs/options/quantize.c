@@ -1,8 +1,8 @@
 #include "jobs/options/quantize.h"
 
+#include "core/base/span.h"
 #include "jobs/options/session.h"
 #include "jobs/options/task.h"
-#include "tasks/span.h"
 
 #define DEFAULT_MAX_DROP "1%"
 

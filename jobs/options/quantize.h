@@ -2,7 +2,7 @@
 #ifndef QRT_JOBS_OPTIONS_QUANTIZE_H
 #define QRT_JOBS_OPTIONS_QUANTIZE_H
 
-#include "jobs/options/arguments.h"
+#include "core/options/arguments.h"
 #include "jobs/quantize.h"
 
 extern const option_group calibration_group, method_group, budget_group, tuning_group;

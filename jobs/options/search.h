@@ -2,7 +2,7 @@
 #ifndef QRT_JOBS_OPTIONS_SEARCH_H
 #define QRT_JOBS_OPTIONS_SEARCH_H
 
-#include "jobs/options/arguments.h"
+#include "core/options/arguments.h"
 #include "tasks/generate/settings.h"
 
 /* By search_key. */

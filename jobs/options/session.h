@@ -2,8 +2,8 @@
 #ifndef QRT_JOBS_OPTIONS_SESSION_H
 #define QRT_JOBS_OPTIONS_SESSION_H
 
+#include "core/options/arguments.h"
 #include "core/runtime/session.h"
-#include "jobs/options/arguments.h"
 
 extern const option threads_option, device_option;
 extern const option keep_padding_option, keep_dead_rows_option, fold_batch_norm_option;

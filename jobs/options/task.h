@@ -2,8 +2,8 @@
 #ifndef QRT_JOBS_OPTIONS_TASK_H
 #define QRT_JOBS_OPTIONS_TASK_H
 
+#include "core/options/arguments.h"
 #include "jobs/job.h"
-#include "jobs/options/arguments.h"
 
 extern const option model_operand, model_output_option;
 extern const option data_option, limit_option, batch_option;

@@ -2,8 +2,8 @@
 #ifndef QRT_JOBS_REPORT_DEVICES_H
 #define QRT_JOBS_REPORT_DEVICES_H
 
+#include "core/base/report.h"
 #include "core/runtime/devices/registry.h"
-#include "jobs/report/json.h"
 
 const char *device_kind_name(qrt_device_kind kind);
 

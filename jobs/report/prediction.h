@@ -2,7 +2,7 @@
 #ifndef QRT_JOBS_REPORT_PREDICTION_H
 #define QRT_JOBS_REPORT_PREDICTION_H
 
-#include "jobs/report/json.h"
+#include "core/base/report.h"
 #include "tasks/task.h"
 
 /* The keys, and the names of the tensors that say the same. */

@@ -2,8 +2,8 @@
 #ifndef QRT_JOBS_REPORT_QUANTIZE_H
 #define QRT_JOBS_REPORT_QUANTIZE_H
 
+#include "core/base/report.h"
 #include "jobs/quantize.h"
-#include "jobs/report/json.h"
 
 /* One line on how a trial went. */
 qrt_error trial_text(const char *metric, const tune_trial *trial, double baseline);

@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_ANSWER_SCORE_H
 #define QRT_TASKS_ANSWER_SCORE_H
 
-#include "tasks/scoring/evaluate.h"
+#include "tasks/evaluate.h"
 
 typedef struct answer_score {
     bool exact;

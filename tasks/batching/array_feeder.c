@@ -2,7 +2,7 @@
  * grow with the number of files, and their shapes may differ. */
 #include "core/base/order.h"
 #include "tasks/batching/feeder.h"
-#include "tasks/feeds.h"
+#include "tasks/batching/feeds.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,8 @@
 /* Named arrays as data: an .npz file, a folder of them, or sets that an application hands over.
  *
  * Each set fills a model's inputs once. How many samples that is depends on the model, so task_open
- * settles it (see tasks/feeds.h). Until then a set counts as the rows of its labels or first array.
+ * settles it (see tasks/batching/feeds.h). Until then a set counts as the rows of its labels or
+ * first array.
  */
 #ifndef QRT_TASKS_ARRAYS_H
 #define QRT_TASKS_ARRAYS_H

@@ -3,9 +3,9 @@
 #define QRT_TASKS_IMAGES_H
 
 #include "core/base/file.h"
+#include "core/base/span.h"
 #include "tasks/data/dataset.h"
 #include "tasks/data/folder_files.h"
-#include "tasks/span.h"
 
 struct image_set {
     const char *const *files;       /* by sample; or NULL, and the pixels are in memory */

@@ -4,7 +4,7 @@
 #define QRT_TASKS_JSON_CURSOR_H
 
 #include "core/base/json.h"
-#include "tasks/span.h"
+#include "core/base/span.h"
 
 typedef struct json_cursor json_cursor;
 

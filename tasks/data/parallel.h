@@ -2,8 +2,8 @@
 #ifndef QRT_TASKS_PARALLEL_H
 #define QRT_TASKS_PARALLEL_H
 
+#include "core/base/span.h"
 #include "tasks/data/dataset.h"
-#include "tasks/span.h"
 
 /* A line of the file for each sample of `data`, as the offset in `*text` of a string. An empty line
  * counts, unless it comes after the last sample's; any other line too many or too few is an error.

@@ -3,7 +3,7 @@
 
 #include "tasks/data/columns.h"
 #include "tasks/data/records.h"
-#include "tasks/labels.h"
+#include "tasks/metrics/labels.h"
 
 #include <math.h>
 

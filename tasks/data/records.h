@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_RECORDS_H
 #define QRT_TASKS_RECORDS_H
 
-#include "tasks/span.h"
+#include "core/base/span.h"
 
 /* Four times as many as a spreadsheet has. */
 #define MAX_COLUMNS 65536

@@ -3,8 +3,8 @@
 #ifndef QRT_TASKS_ROWS_H
 #define QRT_TASKS_ROWS_H
 
+#include "core/base/span.h"
 #include "tasks/data/dataset.h"
-#include "tasks/span.h"
 
 typedef enum column_role { COLUMN_TEXT, COLUMN_PAIR, COLUMN_LABEL, COLUMN_ROLES } column_role;
 

@@ -7,8 +7,8 @@
 #include "core/base/settings.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/checkpoint/safetensors.h"
+#include "core/formats/config.h"
 #include "core/ops/math/activation.h"
-#include "tasks/config.h"
 
 #include <math.h>
 #include <string.h>

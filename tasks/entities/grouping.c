@@ -1,6 +1,6 @@
 #include "tasks/entities/grouping.h"
 
-#include "tasks/probabilities.h"
+#include "tasks/metrics/probabilities.h"
 
 /* ---- Words ---- */
 

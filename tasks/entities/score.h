@@ -3,8 +3,8 @@
 #ifndef QRT_TASKS_ENTITIES_SCORE_H
 #define QRT_TASKS_ENTITIES_SCORE_H
 
-#include "tasks/labels.h"
-#include "tasks/scoring/metrics.h"
+#include "tasks/classify/tally.h"
+#include "tasks/metrics/labels.h"
 
 #include <stdio.h>
 

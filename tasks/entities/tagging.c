@@ -5,7 +5,7 @@
 
 #include "tasks/batching/batch.h"
 #include "tasks/entities/grouping.h"
-#include "tasks/probabilities.h"
+#include "tasks/metrics/probabilities.h"
 #include "tasks/roles.h"
 
 #include <math.h>

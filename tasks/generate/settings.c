@@ -2,7 +2,7 @@
 
 #include "core/base/order.h"
 #include "core/base/settings.h"
-#include "tasks/config.h"
+#include "core/formats/config.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "core/base/order.h"
 #include "tasks/image/settings.h"
-#include "tasks/labels.h"
+#include "tasks/metrics/labels.h"
 
 #include <math.h>
 

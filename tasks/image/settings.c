@@ -1,6 +1,6 @@
 #include "tasks/image/settings.h"
 
-#include "tasks/config.h"
+#include "core/formats/config.h"
 
 #include <math.h>
 #include <string.h>

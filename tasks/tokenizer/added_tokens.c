@@ -1,6 +1,6 @@
 #include "tasks/tokenizer/added_tokens.h"
 
-#include "tasks/config.h"
+#include "core/formats/config.h"
 #include "tasks/tokenizer/characters.h"
 #include "tasks/tokenizer/vocabulary.h"
 

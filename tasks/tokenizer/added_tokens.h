@@ -3,7 +3,7 @@
 #define QRT_TASKS_ADDED_TOKENS_H
 
 #include "core/base/json.h"
-#include "tasks/span.h"
+#include "core/base/span.h"
 
 typedef struct added_token {
     const char *content;

@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_CHARACTERS_H
 #define QRT_TASKS_CHARACTERS_H
 
-#include "tasks/span.h"
+#include "core/base/span.h"
 
 #define FIRST_NON_ASCII 0x80
 #define REPLACEMENT_CHARACTER 0xFFFD

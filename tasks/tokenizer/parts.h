@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_TOKENIZER_PARTS_H
 #define QRT_TASKS_TOKENIZER_PARTS_H
 
-#include "tasks/config.h"
+#include "core/formats/config.h"
 
 /* The "type" of a part, or of a step in one; "none" if there is none. */
 const char *part_type(const json_t *part);

@@ -3,7 +3,7 @@
 #ifndef QRT_TASKS_TOKENIZER_SETTINGS_H
 #define QRT_TASKS_TOKENIZER_SETTINGS_H
 
-#include "tasks/config.h"
+#include "core/formats/config.h"
 #include "tasks/tokenizer/added_tokens.h"
 #include "tasks/tokenizer/family.h"
 

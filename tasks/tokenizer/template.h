@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_TEMPLATE_H
 #define QRT_TASKS_TEMPLATE_H
 
-#include "tasks/config.h"
+#include "core/formats/config.h"
 
 typedef enum piece_kind { PIECE_FIRST, PIECE_SECOND, PIECE_TOKEN } piece_kind;
 

@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_TOKENIZER_H
 #define QRT_TASKS_TOKENIZER_H
 
-#include "tasks/span.h"
+#include "core/base/span.h"
 
 typedef struct tokenizer tokenizer;
 typedef LIST(int32_t) id_list;

@@ -4,7 +4,7 @@
 
 #include "core/base/json.h"
 #include "core/base/map.h"
-#include "tasks/span.h"
+#include "core/base/span.h"
 
 /* No token is longer, which keeps matching linear in the text. */
 #define MAX_TOKEN_BYTES 1024

@@ -2,7 +2,7 @@
 #include "core/formats/numpy/npz.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/runtime/devices/cache.h"
-#include "tasks/output/model_output.h"
+#include "jobs/save/model_output.h"
 #include "tests/cli/program.h"
 #include "tests/service/process.h"
 #include "tests/support/by_hand.h"

@@ -3,7 +3,7 @@
 #ifndef QRT_TASKS_TOKENIZER_MODELS_WORDPIECE_H
 #define QRT_TASKS_TOKENIZER_MODELS_WORDPIECE_H
 
-#include "tasks/config.h"
+#include "core/formats/config.h"
 #include "tasks/tokenizer/settings.h"
 #include "tasks/tokenizer/subword.h"
 

@@ -20,7 +20,7 @@ SOURCES = {
     "arrays": ["core/formats/np?.c"],
     "idx": ["tasks/data/idx.c"],
     "tokenizer": ["tasks/tokenizer/*.c"],
-    "tables": ["tasks/data/*.c", "tasks/labels.c", "core/base/settings.c"],
+    "tables": ["tasks/data/*.c", "tasks/metrics/labels.c", "core/base/settings.c"],
 }
 
 

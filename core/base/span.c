@@ -1,0 +1,134 @@
+#include "core/base/span.h"
+
+#include <stdio.h>
+#include <utf8proc.h>
+
+#define NO_BREAK_SPACE "\xC2\xA0"
+#define MAX_LISTED_NAMES 10
+
+/* The size of the space that is all of [at, at + size), or 0. */
+static size_t space_size(const char *at, size_t size)
+{
+    if (size == 1)
+        return *at == ' ' || (*at >= '\t' && *at <= '\r');
+    return memcmp(at, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
+}
+
+bool span_is_utf8(span text)
+{
+    int32_t character;
+    for (size_t at = 0; at < text.size;) {
+        utf8proc_ssize_t size =
+            utf8proc_iterate((const uint8_t *)text.data + at, text.size - at, &character);
+        if (size <= 0)
+            return false;
+        at += size;
+    }
+    return true;
+}
+
+size_t span_characters(span text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++)
+        count += (text.data[i] & 0xC0) != 0x80;
+    return count;
+}
+
+span span_trim(span s)
+{
+    for (size_t width = 1; width <= 2 && width <= s.size;) {
+        size_t start = space_size(s.data, width);
+        size_t end = start ? 0 : space_size(s.data + s.size - width, width);
+        s = span_slice(s, start, s.size - end);
+        width = start || end ? 1 : width + 1;
+    }
+    return s;
+}
+
+bool span_split(span *rest, const char *separators, span *piece)
+{
+    if (!rest->data)
+        return false;
+    size_t size = 0;
+    while (size < rest->size && !strchr(separators, rest->data[size]))
+        size++;
+    *piece = span_slice(*rest, 0, size);
+    *rest = size < rest->size ? span_slice(*rest, size + 1, rest->size) : (span){0};
+    return true;
+}
+
+bool span_line(span *rest, span *line)
+{
+    if (rest->size == 0)
+        return false;
+    const char *text = rest->data;
+    size_t end = 0;
+    while (end < rest->size && text[end] != '\n' && text[end] != '\r')
+        end++;
+    *line = span_slice(*rest, 0, end);
+    if (end + 1 < rest->size && text[end] == '\r' && text[end + 1] == '\n')
+        end++;
+    *rest = span_slice(*rest, end < rest->size ? end + 1 : end, rest->size);
+    return true;
+}
+
+void chars_append(arena *a, char_list *text, span more)
+{
+    if (more.size == 0)
+        return;
+    LIST_RESERVE(a, *text, text->count + more.size);
+    memcpy(text->items + text->count, more.data, more.size);
+    text->count += more.size;
+}
+
+void chars_append_lower(arena *a, char_list *text, span more)
+{
+    for (size_t at = 0; at < more.size;) {
+        int32_t character;
+        uint8_t lower[4];
+        at += utf8proc_iterate((const uint8_t *)more.data + at, more.size - at, &character);
+        const size_t size = utf8proc_encode_char(utf8proc_tolower(character), lower);
+        chars_append(a, text, (span){(const char *)lower, size});
+    }
+}
+
+void chars_replace(char_list *text, size_t start, const char *from, const char *to)
+{
+    size_t size = strlen(from);
+    size_t kept = start;
+    for (size_t at = start; at < text->count;) {
+        const char *here = text->items + at;
+        if (*here != *from || text->count - at < size || memcmp(here, from, size) != 0) {
+            text->items[kept++] = text->items[at++];
+            continue;
+        }
+        for (const char *c = to; *c; c++)
+            text->items[kept++] = *c;
+        at += size;
+    }
+    text->count = kept;
+}
+
+quoted_text span_quoted(span s)
+{
+    quoted_text quoted;
+    size_t size = sizeof quoted.text - sizeof "\"...\"";
+    if (s.size <= size)
+        size = s.size;
+    while (size < s.size && size > 0 && (s.data[size] & 0xC0) == 0x80)
+        size--;
+    snprintf(quoted.text, sizeof quoted.text, "\"%.*s%s\"", (int)size, s.data,
+             size < s.size ? "..." : "");
+    return quoted;
+}
+
+const char *quoted_list(arena *a, const char *const *names, size_t count)
+{
+    const char *list = "";
+    for (size_t i = 0; i < count && i < MAX_LISTED_NAMES; i++)
+        list = arena_printf(a, "%s%s%s", list, i ? ", " : "", span_quoted(span_of(names[i])).text);
+    if (count > MAX_LISTED_NAMES)
+        list = arena_printf(a, "%s and %zu more", list, count - MAX_LISTED_NAMES);
+    return list;
+}

@@ -1,0 +1,58 @@
+/* Pieces of UTF-8 text that need not end in a NUL. */
+#ifndef QRT_BASE_SPAN_H
+#define QRT_BASE_SPAN_H
+
+#include "core/base/memory.h"
+
+#include <string.h>
+
+typedef struct span {
+    const char *data;
+    size_t size;
+} span;
+
+typedef LIST(char) char_list;
+
+static inline span span_of(const char *text)
+{
+    return (span){text, strlen(text)};
+}
+
+static inline span span_slice(span s, size_t start, size_t end)
+{
+    return (span){s.data + start, end - start};
+}
+
+bool span_is_utf8(span text);
+
+/* Of valid UTF-8. */
+size_t span_characters(span text);
+
+/* Without the ASCII white space and no-break spaces at either end. */
+span span_trim(span s);
+
+/* Takes from `rest` what comes before the first of `separators`, and the separator. False when
+ * nothing is left, which `rest` marks with NULL data. */
+bool span_split(span *rest, const char *separators, span *piece);
+
+/* Takes a line that ends in LF, CRLF, CR or the end of the text. False when `rest` is empty. */
+bool span_line(span *rest, span *line);
+
+void chars_append(arena *a, char_list *text, span more);
+
+/* `more` is valid UTF-8. */
+void chars_append_lower(arena *a, char_list *text, span more);
+
+/* Replaces each `from` at or after `start`, from the left and once. `to` is no longer. */
+void chars_replace(char_list *text, size_t start, const char *from, const char *to);
+
+/* The start of `s`, in quotes, for a message. Use in place: span_quoted(s).text. */
+typedef struct quoted_text {
+    char text[72];
+} quoted_text;
+quoted_text span_quoted(span s);
+
+/* The first few of `names`, quoted and separated by commas, for a message. */
+const char *quoted_list(arena *a, const char *const *names, size_t count);
+
+#endif

@@ -1,0 +1,59 @@
+/* The values given to the options of a command or a call. They are checked as they are added, so
+ * reading them cannot fail. */
+#ifndef QRT_OPTIONS_ARGUMENTS_H
+#define QRT_OPTIONS_ARGUMENTS_H
+
+#include "core/options/option.h"
+
+/* Where a value came from. One from a later origin hides those from earlier ones. The caller's are
+ * flags, or the options of a call. */
+typedef enum origin { NOT_GIVEN, FROM_CONFIG, FROM_CONFIG_SECTION, FROM_CALLER } origin;
+
+typedef struct argument {
+    const option *option;
+    origin origin;
+    const char *text;
+    int64_t integer; /* also a switch's state and a choice's index */
+    double real;
+} argument;
+
+typedef struct arguments {
+    arena *arena;
+    const char *command; /* or the function of qrt.h, for messages */
+    LIST(argument) given;
+} arguments;
+
+/* Adds copies of `pairs`, which is NULL or {key, value, ..., NULL} as qrt.h takes them. */
+qrt_status arguments_add_pairs(arguments *args, const option_group *const *groups,
+                               const char *const *pairs, qrt_error *error);
+
+/* `what` names the option in messages. Giving one twice is an error, unless it is repeatable. */
+qrt_status arguments_add(arguments *args, const option *o, origin from, const char *what,
+                         const char *text, qrt_error *error);
+
+origin option_origin(const arguments *args, const option *o);
+bool option_given(const arguments *args, const option *o);
+bool option_on(const arguments *args, const option *o);
+const char *option_text(const arguments *args, const option *o);   /* NULL if absent */
+const char *option_choice(const arguments *args, const option *o); /* as its table spells it */
+int64_t option_integer(const arguments *args, const option *o, int64_t absent);
+double option_real(const arguments *args, const option *o, double absent);
+
+/* The values of a repeatable option, in order and NULL-terminated. `count` may be NULL. */
+const char *const *option_texts(const arguments *args, const option *o, size_t *count);
+
+/* Of options that exclude each other, the one with the latest origin; NULL if none is given. */
+const option *option_among(const arguments *args, const option *const *options);
+
+/* ---- Options that do not go together ---- */
+
+/* Fails if option_among would have to choose between two of one origin. */
+qrt_status require_at_most_one(const arguments *args, const option *const *options,
+                               qrt_error *error);
+
+/* Fails with "<flag> <reason>" if the caller gave one of them. A config file holds
+ * defaults, which may serve another form of the command. */
+qrt_status refuse_options(const arguments *args, const option *const *options, const char *reason,
+                          qrt_error *error);
+
+#endif

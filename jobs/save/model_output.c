@@ -1,0 +1,227 @@
+#include "jobs/save/model_output.h"
+
+#include "core/base/file.h"
+#include "core/base/folder.h"
+#include "core/formats/config.h"
+#include "core/formats/onnx/onnx.h"
+#include "jobs/save/output_folder.h"
+#include "jobs/save/same_file.h"
+#include "tasks/embed/modules.h"
+#include "tasks/image/settings.h"
+#include "tasks/tokenizer/tokenizer.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define GRAPH_NAME "model.onnx"
+
+typedef struct staged_output {
+    model_output output;
+    const char *target; /* `path`, with the links of an existing one resolved */
+    entry_names inputs; /* the files that must not be replaced */
+    staging place;      /* of output.staging */
+} staged_output;
+
+/* An existing path with its links resolved; any other without its final slashes. */
+static const char *resolve(arena *a, const char *path)
+{
+    char resolved[PATH_MAX];
+    if (realpath(path, resolved))
+        return arena_printf(a, "%s", resolved);
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return arena_text(a, path, length);
+}
+
+/* ---- Staging ---- */
+
+static void discard_staging(void *resource)
+{
+    const staging *place = resource;
+    if (!place->path)
+        return;
+    if (staging_is_intact(place))
+        folder_remove(place->path);
+    close(place->descriptor);
+}
+
+static qrt_status create_staging(arena *a, staged_output *s, qrt_error *error)
+{
+    arena_defer(a, discard_staging, &s->place);
+    if (!staging_create_folder(a, s->target, output_folder_remove_leftover, &s->place))
+        return FAIL_ERRNO(error, s->output.path, "write");
+    s->output.staging = s->place.path;
+    return QRT_OK;
+}
+
+/* ---- Opening ---- */
+
+static qrt_status check_not_input(const staged_output *s, const char *path, qrt_error *error)
+{
+    for (size_t i = 0; i < s->inputs.count; i++)
+        if (same_file(path, s->inputs.items[i]))
+            return FAIL(error, QRT_INVALID, "%s: the output would replace its own input",
+                        s->output.path);
+    return QRT_OK;
+}
+
+/* A model's folder is read from model.onnx or onnx/model.onnx, if there is one, before all else. */
+static qrt_status check_not_hiding(arena *a, const staged_output *s, const char *model_folder,
+                                   qrt_error *error)
+{
+    const char *file = s->output.is_folder ? path_join(a, s->target, GRAPH_NAME) : s->target;
+    const char *holder = path_folder(a, file);
+    bool found_first =
+        same_file(holder, model_folder) ||
+        (strcmp(basename(holder), "onnx") == 0 && same_file(path_folder(a, holder), model_folder));
+    if (found_first && strcmp(basename(file), GRAPH_NAME) == 0)
+        return FAIL(error, QRT_INVALID,
+                    "%s: the output would replace its own input as the model of %s", s->output.path,
+                    model_folder);
+    return QRT_OK;
+}
+
+static qrt_status check_existing_folder(arena *a, const staged_output *s, qrt_error *error)
+{
+    const char *path = s->output.path;
+    for (size_t i = 0; i < s->inputs.count; i++) {
+        const char *input = s->inputs.items[i];
+        if (path_is_inside(resolve(a, input), s->target) ||
+            path_is_inside(resolve(a, path_folder(a, input)), s->target))
+            return FAIL(error, QRT_INVALID, "%s: the output would replace its own input, %s", path,
+                        input);
+    }
+    if (same_file(s->target, "."))
+        return FAIL(error, QRT_INVALID, "%s: the current folder cannot be replaced; name a new one",
+                    path);
+    struct stat own, parent;
+    if (stat(s->target, &own) == 0 && stat(path_folder(a, s->target), &parent) == 0 &&
+        own.st_dev != parent.st_dev)
+        return FAIL(error, QRT_INVALID,
+                    "%s: a mount point cannot be replaced; name a folder inside it", path);
+    return QRT_OK;
+}
+
+static qrt_status check_target(arena *a, const staged_output *s, qrt_error *error)
+{
+    const char *path = s->output.path;
+    struct stat info;
+    if (!*path)
+        return FAIL(error, QRT_INVALID, "the output has no name");
+    if (path_has_suffix(path, ".xml"))
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: the output format is ONNX; name an .onnx file or a folder", path);
+    if (lstat(s->target, &info) != 0)
+        return QRT_OK;
+    TRY(check_not_input(s, s->target, error));
+    if (s->output.is_folder ? !S_ISDIR(info.st_mode) : !S_ISREG(info.st_mode))
+        return FAIL(error, QRT_INVALID, "%s: exists, and is not a %s", path,
+                    s->output.is_folder ? "folder; the name of a file must end in .onnx" : "file");
+    return s->output.is_folder ? check_existing_folder(a, s, error) : QRT_OK;
+}
+
+/* Does nothing if `folder` is NULL or lacks the file. */
+static qrt_status copy_if_present(arena *a, const char *folder, const char *name,
+                                  const char *staged, qrt_error *error)
+{
+    char *copy = path_join(a, staged, name);
+    if (!folder || !file_exists(path_join(a, folder, name)))
+        return QRT_OK;
+    bytes content;
+    output_file *file;
+    TRY(file_map(a, path_join(a, folder, name), &content, error));
+    folder_make_for(copy, ACCESSPERMS);
+    TRY(output_file_open(a, copy, &file, error));
+    fwrite(content.data, 1, content.size, file->stream);
+    return output_file_commit(file, error);
+}
+
+static qrt_status copy_companions(arena *a, const char *model_folder, const char *tokenizer_folder,
+                                  const char *staged, qrt_error *error)
+{
+    const char *configured = config_folder(a, model_folder, tokenizer_folder);
+    TRY(copy_if_present(a, configured, "config.json", staged, error));
+    TRY(copy_if_present(a, configured, "generation_config.json", staged, error));
+    TRY(copy_if_present(a, model_folder ? model_folder : tokenizer_folder, PREPROCESSOR_FILE,
+                        staged, error));
+    const char *folder = tokenizer_folder ? tokenizer_folder : model_folder;
+    for (const char *const *name = tokenizer_files; *name; name++)
+        TRY(copy_if_present(a, folder, *name, staged, error));
+    entry_names names;
+    folder = modules_folder(a, model_folder, tokenizer_folder);
+    TRY(modules_list_files(a, folder, &names, error));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(copy_if_present(a, folder, names.items[i], staged, error));
+    return QRT_OK;
+}
+
+static qrt_status stage_folder(arena *a, staged_output *s, const char *model_folder,
+                               const char *tokenizer_folder, qrt_error *error)
+{
+    s->output.model_path = s->output.staging;
+    s->output.onnx_path = path_join(a, s->output.staging, GRAPH_NAME);
+    arena *scratch = arena_create(a);
+    qrt_status status =
+        copy_companions(scratch, model_folder, tokenizer_folder, s->output.staging, error);
+    if (status == QRT_OK && folder_exists(s->target))
+        status = output_folder_check(scratch, s->output.staging, s->target, s->output.path, error);
+    arena_destroy(scratch);
+    return status;
+}
+
+qrt_status model_output_open(arena *a, const char *path, const model *source,
+                             const char *tokenizer_folder, model_output **output, qrt_error *error)
+{
+    staged_output *s = ARENA_NEW(a, staged_output, 1);
+    s->output.path = arena_printf(a, "%s", path);
+    s->output.is_folder = !path_has_suffix(path, ".onnx");
+    s->target = resolve(a, path);
+    for (size_t i = 0; i < source->files.count; i++)
+        LIST_PUSH(a, s->inputs, arena_printf(a, "%s", source->files.items[i]));
+    if (tokenizer_folder && !folder_exists(tokenizer_folder))
+        return FAIL(error, QRT_NOT_FOUND, "%s: no such tokenizer folder", tokenizer_folder);
+    if (tokenizer_folder)
+        LIST_PUSH(a, s->inputs, path_join(a, tokenizer_folder, "."));
+    TRY(check_target(a, s, error));
+    if (!s->output.is_folder && source->graph && graph_is_seq2seq(source->graph))
+        return FAIL(error, QRT_INVALID,
+                    "%s: an encoder and a decoder are saved as several files; name a folder", path);
+    TRY(check_not_hiding(a, s, source->folder, error));
+    TRY(create_staging(a, s, error));
+
+    *output = &s->output;
+    if (s->output.is_folder)
+        return stage_folder(a, s, source->folder, tokenizer_folder, error);
+    s->output.onnx_path = path_join(a, s->output.staging, basename(s->target));
+    s->output.model_path = s->output.onnx_path;
+    return QRT_OK;
+}
+
+qrt_status model_output_write(const model_output *output, const graph *g, qrt_error *error)
+{
+    if (graph_is_seq2seq(g))
+        return model_write_seq2seq(g, output->staging, error);
+    return onnx_write(g, output->onnx_path, error);
+}
+
+/* ---- Committing ---- */
+
+static qrt_status commit_file(arena *a, const staged_output *s, qrt_error *error)
+{
+    if (file_exists(arena_printf(a, "%s" EXTERNAL_DATA_SUFFIX, s->output.onnx_path)))
+        TRY(check_not_input(s, arena_printf(a, "%s" EXTERNAL_DATA_SUFFIX, s->target), error));
+    return onnx_replace(a, s->output.onnx_path, s->target, error);
+}
+
+qrt_status model_output_commit(arena *a, model_output *output, qrt_error *error)
+{
+    const staged_output *s = (const staged_output *)output;
+    if (!staging_is_intact(&s->place))
+        return FAIL(error, QRT_IO, "%s: cannot write: %s was removed meanwhile", output->path,
+                    output->staging);
+    if (!output->is_folder)
+        return commit_file(a, s, error);
+    return output_folder_commit(a, output->staging, s->target, output->path, error);
+}

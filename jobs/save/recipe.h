@@ -1,0 +1,22 @@
+/* The record of how a model was made: an INI file that --config reads. It holds nothing that
+ * differs between two runs of one job, such as a time, a thread count or a folder. */
+#ifndef QRT_JOBS_SAVE_RECIPE_H
+#define QRT_JOBS_SAVE_RECIPE_H
+
+#include "quant/rules.h"
+
+/* Its key in the ONNX metadata, and its name in an output folder. */
+#define RECIPE_PROPERTY "qrt.recipe"
+#define RECIPE_FILE "recipe.ini"
+
+typedef struct recipe_entry {
+    const char *key, *value; /* with no key, a comment */
+    bool is_path;            /* of which only the last part is kept */
+} recipe_entry;
+typedef LIST(recipe_entry) recipe_entries;
+
+/* The entries, the user's rules, and then those that the tuner added. */
+const char *recipe_text(arena *a, const recipe_entries *entries, const rule_list *rules,
+                        const rule_list *tuned);
+
+#endif

@@ -1,0 +1,27 @@
+/* Sets of arrays as a model's inputs. A set is cut into samples along its first axis where the
+ * graph shows them to be independent. Otherwise it is one sample, which is fed whole. */
+#ifndef QRT_TASKS_BATCHING_FEEDS_H
+#define QRT_TASKS_BATCHING_FEEDS_H
+
+#include "tasks/data/arrays.h"
+#include "tasks/task.h"
+
+typedef struct feed_inputs {
+    tensor *tensors; /* by input of the task, each of that input's rank, in the array's own type */
+    size_t rows;     /* the first extent that all of them have, or 0 if they differ */
+    bool all_lacked_an_axis;
+} feed_inputs;
+
+/* Reads `set`, one of `arrays`, if need be, and finds each input's array. An array that lacks the
+ * first axis gets one of 1, except in a dataset of one file. The result belongs to `a`. */
+qrt_status feed_inputs_load(arena *a, const task *t, const array_data *arrays, const array_set *set,
+                            feed_inputs *inputs, qrt_error *error);
+
+/* Checks each set of `data` against `g`, the graph of `t`, and settles how many samples it is. Has
+ * one file in memory at a time. */
+qrt_status feeds_divide(arena *a, const task *t, const graph *g, dataset *data, qrt_error *error);
+
+/* Fails if a set that is fed whole has a label for each of its rows. */
+qrt_status feeds_check_scorable(const task *t, const array_data *arrays, qrt_error *error);
+
+#endif
