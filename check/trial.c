@@ -268,6 +268,8 @@ qrt_status trial_run(arena *scratch, const check_case *c, const device *d, const
     qrt_request *request;
     *refusal = NULL;
     TRY(open_request(&t, scratch, (session_options){.threads = 1}, &request));
+    if (*t.watch->overclaim.message)
+        return FAIL(error, QRT_DEVICE, "a later version: %s", t.watch->overclaim.message);
     if (!t.watch->subject_compiled) {
         *refusal = t.watch->refusal ? t.watch->refusal : "core runs it itself";
         return QRT_OK;

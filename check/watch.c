@@ -39,9 +39,37 @@ static bool end_call(watch *w, plugin_call call)
 
 /* ---- Before running ---- */
 
+/* Offers `n` as a later release might: first with only its version raised, and then, if it is a
+ * product with quantized weights, with weights of a type that plugin.h lacks. The version is far
+ * ahead so that a plugin which is newer than this program cannot know it either. */
+static bool claims_later_version(const device *d, const qrt_node *n)
+{
+    enum { LATER_VERSION = 1000, ONNX_INT4 = 22 };
+    qrt_node later = *n;
+    later.version = LATER_VERSION;
+    if (!d->plugin->claim(d->handle, &later))
+        return true;
+    const qrt_operand *known = qrt_node_input(n, LINEAR_WEIGHT);
+    if (n->input_count != LINEAR_INPUTS || !known || !known->quant)
+        return false;
+    qrt_operand weight = *known;
+    qrt_quant quant = *known->quant;
+    weight.type = quant.type = (qrt_type)ONNX_INT4;
+    weight.quant = &quant;
+    const qrt_operand *inputs[] = {n->inputs[LINEAR_X], &weight, n->inputs[LINEAR_BIAS],
+                                   n->inputs[LINEAR_RESIDUAL]};
+    later.inputs = inputs;
+    return !d->plugin->claim(d->handle, &later);
+}
+
 static const char *watch_claim(void *device_handle, const qrt_node *n)
 {
     watch *w = device_handle;
+    if (claims_later_version(w->watched, n))
+        error_set(&w->overclaim,
+                  "claims a version of %s that no release defines; `claim` must decline a node "
+                  "whose `version` is higher than the plugin knows",
+                  n->op);
     const char *refusal = w->watched->plugin->claim(w->watched->handle, n);
     if (refusal && strcmp(n->name, SUBJECT) == 0)
         w->refusal = refusal;

@@ -22,6 +22,7 @@ typedef struct watch {
     bool allocation_failed;
 
     const char *refusal; /* the latest reason given for declining a subject node */
+    qrt_error overclaim; /* empty, unless the plugin has claimed a version that it cannot know */
     atomic_bool subject_compiled;
 } watch;
 

@@ -44,12 +44,21 @@ typedef struct op_row {
     qrt_status (*infer)(graph *g, node *n, qrt_error *error);
     /* Plain, single-threaded code that allocates nothing. Fails on bad data, such as an index. */
     qrt_status (*run)(const kernel_call *call);
+    /* The lowest version of the op that expresses the node, as plugin.h defines the versions.
+     * NULL for an op that has only version 1. */
+    uint32_t (*version)(const node *n);
 } op_row;
 
 const op_row *op_row_of(op_id op);
 
 /* The ONNX op of that name, or OP_COUNT. */
 op_id op_find(const char *name);
+
+static inline uint32_t node_version(const node *n)
+{
+    const op_row *row = op_row_of(n->op);
+    return row->version ? row->version(n) : 1;
+}
 
 static inline bool op_has(op_id op, enum op_trait trait)
 {

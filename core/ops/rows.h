@@ -4,6 +4,9 @@
 
 #include "core/ops/op.h"
 
+/* A row lists its fields by position, and leaves out the optional hooks at the end. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 #define DECLARE_ROW(ID, id) extern const op_row op_##id;
 ALL_OPS(DECLARE_ROW)
 #undef DECLARE_ROW

@@ -4,9 +4,16 @@
  *     open -> claim each node -> compile a partition -> bind an instance -> run, run, ...
  *
  * Compatibility. A struct that starts with `size` only ever grows at its end, and lists of such
- * structs are lists of pointers; the other structs never change. An op's `version` rises whenever
- * the op gains an input, an attribute or a meaning, so claim only the versions that you know, and
- * decline every annotation that you do not implement.
+ * structs are lists of pointers; the other structs never change.
+ *
+ * Versions. A version of an op is a closed set of forms: the inputs, attributes, element types and
+ * annotations that the op had in the release that introduced the version, with their meanings. Any
+ * form that a later release adds, such as 4-bit weights or a new field of qrt_quant, comes under a
+ * higher version. Each node has the lowest version that expresses it, so a node that uses nothing
+ * new keeps its version in every release. Today every node has version 1, except that a Conv whose
+ * x has a pre-scale has version 2. `claim` must decline a version higher than the plugin knows, and
+ * should test that before it reads the operands. Within a known version, it must still decline each
+ * form that the plugin does not implement.
  *
  * Arithmetic. Quantizing rounds half to even and saturates; it may multiply by a reciprocal in
  * place of dividing. Integer products accumulate exactly in int32. A row's result does not depend
@@ -14,8 +21,7 @@
  *
  * Ops. Those of ONNX keep ONNX's name and its newest inputs and attributes. Plugins never see ops
  * that only reinterpret a shape: two operands of different shapes share a buffer instead.
- * A node has the lowest version that can express it, which is 1 unless stated. qrt's own ops
- * follow; `?` marks an input that may be NULL.
+ * qrt's own ops follow; `?` marks an input that may be NULL.
  *
  *   Linear(x [..., K], weight, bias [N]?, residual [..., N]?) -> [..., N]
  *       activation(x weight + bias) + residual. `weight` is a constant [K, N], or [N, K] when

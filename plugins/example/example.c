@@ -56,8 +56,10 @@ static bool activation_is(const qrt_node *node, const char *name)
 static const char *claim(void *device, const qrt_node *node)
 {
     (void)device;
-    if (strcmp(node->op, "Linear") != 0 || node->version != 1)
+    if (strcmp(node->op, "Linear") != 0)
         return "only Linear is implemented";
+    if (node->version > 1) /* a later version may have weights of another type, for instance */
+        return "only version 1 of Linear is implemented";
     if (!node->inputs[X]->quant || !node->inputs[WEIGHT]->quant)
         return "only INT8 is implemented";
     if (node->inputs[X]->quant->granularity > QRT_PER_ROW)

@@ -29,8 +29,14 @@ static void release_nothing(void *object)
 static const char *claim(void *device, const qrt_node *node)
 {
     (void)device;
+    const qrt_operand *weight = qrt_node_input(node, 1);
+    bool known_type = !weight || weight->type <= QRT_BF16;
+    if (!known_type && has_fault("takes_any_weights"))
+        return NULL;
+    if (node->version > 1 && !has_fault("ignores_versions"))
+        return "a later version";
     const qrt_quant *q = strcmp(node->op, "Linear") == 0 ? node->inputs[0]->quant : NULL;
-    bool bare = q && q->scales && q->scales[0] == 1 && node->attribute_count == 0 &&
+    bool bare = known_type && q && q->scales && q->scales[0] == 1 && node->attribute_count == 0 &&
                 !node->inputs[1]->quant->zero_points;
     return bare ? NULL : "not a bare product";
 }

@@ -6,6 +6,7 @@
 
 #define FAULTY BUILD_DIR "/tests/check/libcheck_faulty.so"
 #define EXAMPLE BUILD_DIR "/tests/check/libcheck_example.so"
+#define RELEASED BUILD_DIR "/tests/check/libcheck_released.so"
 #define CPU BUILD_DIR "/lib/qrt/libqrt_cpu.so"
 
 static bool lists(const check_results *results, const char *name, const char *detail)
@@ -63,6 +64,23 @@ static void the_example_passes_and_gives_its_reasons_for_declining(void **state)
     assert_true(lists(&report.unclaimed, "Softmax", "only Linear"));
 }
 
+static void the_plugin_of_release_0_1_passes_and_so_declines_later_versions(void **state)
+{
+    (void)state;
+    assert_passes(RELEASED);
+}
+
+static void a_node_has_the_lowest_version_that_expresses_it(void **state)
+{
+    (void)state;
+    unsetenv("FAULT");
+    check_report report = assert_passes(FAULTY);
+    assert_true(lists(&report.unclaimed, "Conv: pre-scaled", "a later version"));
+    for (size_t i = 0; i < report.unclaimed.count; i++)
+        if (strcmp(report.unclaimed.items[i].detail, "a later version") == 0)
+            assert_non_null(strstr(report.unclaimed.items[i].name, "Conv: pre-scaled"));
+}
+
 static void each_fault_is_caught_and_named(void **state)
 {
     (void)state;
@@ -76,12 +94,12 @@ static void each_fault_is_caught_and_named(void **state)
         {"allocates", "Arithmetic", "allocates memory in run"},
         {"threads", "Arithmetic", "three threads against one"},
         {"misreports", "Arithmetic", "allocation 1 of bind"},
+        {"ignores_versions", "Arithmetic", "claims a version of Linear that no release defines"},
+        {"takes_any_weights", "Conv: uint8", "claims a version of Conv that no release defines"},
     };
 #ifdef QRT_SANITIZED
-    skip(); /* eight whole checks take minutes there; cli.describe runs one that fails */
+    skip(); /* nine whole checks take minutes there; cli.describe runs one that fails */
 #endif
-    unsetenv("FAULT");
-    assert_passes(FAULTY);
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         setenv("FAULT", faults[i].fault, 1);
         check_report report;
@@ -105,6 +123,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(the_cpu_plugin_passes_with_avx_vnni_emulated),
         TEST(the_example_passes_and_gives_its_reasons_for_declining),
+        TEST(the_plugin_of_release_0_1_passes_and_so_declines_later_versions),
+        TEST(a_node_has_the_lowest_version_that_expresses_it),
         TEST(each_fault_is_caught_and_named),
         TEST(a_file_that_is_no_plugin_is_an_error),
         TEST(the_cpu_plugin_passes_with_each_instruction_set),

@@ -1,7 +1,9 @@
 # Plugins to be checked, kept out of the folder in which qrt looks for its own.
 add_library(check_faulty MODULE check/faulty_plugin.c)
 add_library(check_example MODULE ${PROJECT_SOURCE_DIR}/plugins/example/example.c)
-foreach(plugin check_faulty check_example)
+add_library(check_released MODULE released/0.1/plugin.c)
+target_include_directories(check_released PRIVATE released/0.1/include)
+foreach(plugin check_faulty check_example check_released)
   target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${plugin} PRIVATE m)
   set_target_properties(${plugin} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/check)

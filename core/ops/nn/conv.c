@@ -190,6 +190,12 @@ static qrt_status run_conv(const kernel_call *call)
     return QRT_OK;
 }
 
+static uint32_t conv_version(const node *n)
+{
+    const qrt_quant *x = n->input_quant[CONV_X];
+    return x && x->pre_scale ? 2 : 1;
+}
+
 const op_row op_conv = {
     "Conv",
     TRAIT_OWN,
@@ -200,4 +206,5 @@ const op_row op_conv = {
     "sum_zero_point",
     infer_conv,
     run_conv,
+    conv_version,
 };

@@ -178,13 +178,6 @@ static qrt_attribute attribute_for_plugin(arena *a, const attribute *source)
     return result;
 }
 
-/* The lowest version of its op that can express the node, as plugin.h lists them. */
-static uint32_t version_of(const node *n)
-{
-    const qrt_quant *x = n->op == OP_CONV ? n->input_quant[CONV_X] : NULL;
-    return x && x->pre_scale ? 2 : 1;
-}
-
 const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const node *n,
                                 const int32_t *buffers)
 {
@@ -202,7 +195,7 @@ const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const node *n,
     *view = (qrt_node){.size = sizeof *view,
                        .name = n->name,
                        .op = op_row_of(n->op)->name,
-                       .version = version_of(n),
+                       .version = node_version(n),
                        .input_count = (size_t)n->input_count,
                        .output_count = (size_t)n->output_count,
                        .attribute_count = n->attributes.count,
