@@ -28,9 +28,9 @@ typedef struct trial {
 static qrt_status open_session(const trial *t, arena *owner, session_options options,
                                qrt_session **session)
 {
-    options.keep_padding = options.keep_dead_rows = true;
-    if (!options.only)
-        options.only = &t->watch->device;
+    options.verbatim = options.keep_padding = options.keep_dead_rows = true;
+    if (!options.sole_device)
+        options.sole_device = &t->watch->device;
     return session_create(owner, t->graph, &options, session, t->error);
 }
 
@@ -144,7 +144,8 @@ static qrt_status at_shape(const trial *t, int shape, qrt_status status)
 static qrt_status matches_reference(trial *t, qrt_request *request)
 {
     qrt_request *reference;
-    TRY(open_request(t, t->arena, (session_options){.threads = 1, .only = reference_device()},
+    TRY(open_request(t, t->arena,
+                     (session_options){.threads = 1, .sole_device = reference_device()},
                      &reference));
     for (int shape = 0; shape < SHAPE_COUNT; shape++) {
         TRY(at_shape(t, shape, run_shape(t, reference, shape)));

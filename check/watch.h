@@ -12,7 +12,7 @@
 typedef enum plugin_call { CALL_NONE, CALL_COMPILE, CALL_BIND, CALL_RUN } plugin_call;
 
 typedef struct watch {
-    device device; /* for session_options.only */
+    device device; /* for session_options.sole_device */
     const device *watched;
 
     /* Set while one thread alone runs: allocation number `nth` of this call fails, once. Since a

@@ -52,7 +52,7 @@ static qrt_status open_and_compile(void *context, qrt_error *error)
     const engine *e = call->engine;
     candidate *c = call->candidate;
     if (!c->device) {
-        const device *opened = e->only;
+        const device *opened = e->sole_device;
         c->arena = c->arena ? c->arena : arena_create(NULL);
         if (!opened)
             TRY(device_open(c->arena, c->name, &opened, error));
@@ -60,8 +60,8 @@ static qrt_status open_and_compile(void *context, qrt_error *error)
     }
     c->compiled = arena_create(c->arena);
     for (size_t i = 0; i < e->graphs.count; i++)
-        TRY(execution_plan_compile(c->compiled, e->graphs.items[i], c->device, !e->only, call->team,
-                                   &c->plans[i], error));
+        TRY(execution_plan_compile(c->compiled, e->graphs.items[i], c->device, !e->sole_device,
+                                   call->team, &c->plans[i], error));
     c->lanes = ARENA_NEW(c->compiled, lane, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
         fill_lane(e, c, &c->lanes[i]);
@@ -180,12 +180,12 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
 {
     engine *e = *created = ARENA_NEW(a, engine, 1);
     e->graphs = *graphs;
-    e->only = options->only;
+    e->sole_device = options->sole_device;
     e->quiet = options->quiet;
     TRY(streams_create(a, options, &e->streams, error));
     arena_defer(a, release_candidates, e);
     const char *choice = options->device ? options->device : "AUTO";
-    TRY(add_candidates(a, e, e->only ? e->only->name : choice, error));
+    TRY(add_candidates(a, e, e->sole_device ? e->sole_device->name : choice, error));
 
     /* Packing weights is worth every thread, however they are later split among streams. */
     arena *briefly = arena_create(a);
@@ -201,7 +201,7 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
 
 static void warn_of_slow_ops(engine *e, const execution_plan *p, const run_state *j)
 {
-    if (e->only || e->quiet || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds)
+    if (e->sole_device || e->quiet || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds)
         return;
     uint_fast64_t lost = (uint_fast64_t)(j->slow_seconds * 1e9);
     uint_fast64_t before = atomic_fetch_add(&e->slow_nanoseconds, lost);

@@ -38,7 +38,7 @@ typedef struct candidate {
 typedef struct engine {
     engine_graphs graphs;
     stream_set *streams;
-    const device *only;                   /* see session_options */
+    const device *sole_device;            /* see session_options */
     bool quiet;                           /* likewise */
     bool automatic;                       /* may change device */
     bool open_ended;                      /* plain AUTO: any device may become a candidate */

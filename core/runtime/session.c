@@ -51,13 +51,13 @@ static qrt_status compile_to_run(qrt_session *s, graph *g, const session_options
     for (size_t i = 0; i < g->outputs.count; i++)
         LIST_PUSH(s->arena, s->outputs,
                   describe(s->arena, g->outputs.items[i].name, g->outputs.items[i].value));
-    if (!options->only)
+    if (!options->verbatim)
         relax_attention(g);
     if (!options->keep_dead_rows)
         TRY(skip_dead_rows(g, error));
     if (!options->keep_padding)
         TRY(skip_padding(g, options->padded_outputs_unspecified, error));
-    const engine_graphs one = {.items = {graph_freeze(g, options->only != NULL)}, .count = 1};
+    const engine_graphs one = {.items = {graph_freeze(g, options->verbatim)}, .count = 1};
     TRY(engine_create(s->working, &one, options, &s->engine, error));
     s->auto_selection = options->one_device ? NULL : auto_selection_create(s->working, s->engine);
     return QRT_OK;

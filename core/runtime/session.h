@@ -28,9 +28,13 @@ typedef struct session_options {
      * `one_device`. */
     bool generates;
 
-    /* For checking plugins: use this open device, and fail rather than turn to another when it
-     * fails. What it declines runs on REFERENCE. */
-    const struct device *only;
+    /* An open device to use in place of `device`, with no failover: if it fails, the call fails.
+     * The nodes that it declines run on REFERENCE, with no warning. */
+    const struct device *sole_device;
+
+    /* Offers the device the graph's nodes as they are: Attention is not marked `relaxed`, the host
+     * does not keep masks and indices for itself, and ids are not checked against their tables. */
+    bool verbatim;
 } session_options;
 
 /* Reads, optimizes and compiles a model, for qrt_session_close to free. Never unwinds. */

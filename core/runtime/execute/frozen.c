@@ -81,13 +81,14 @@ static void add_value(graph *g, frozen_graph *f, map *seen, const value *v)
     f->fingerprint = hash_bytes(summary, sizeof summary);
 }
 
-static void add_node(graph *g, frozen_graph *f, map *seen, node *n, bool bare)
+static void add_node(graph *g, frozen_graph *f, map *seen, node *n, bool verbatim)
 {
     for (int i = 0; i < n->input_count; i++)
         add_value(g, f, seen, n->inputs[i]);
     for (int i = 0; i < n->output_count; i++)
         add_value(g, f, seen, n->outputs[i]);
-    f->prepares[n->id] = n->op == OP_DIMS || n->op == OP_PACK || (!bare && is_preparation(f, n));
+    f->prepares[n->id] =
+        n->op == OP_DIMS || n->op == OP_PACK || (!verbatim && is_preparation(f, n));
     if (n->op == OP_PACK)
         LIST_PUSH(g->arena, f->packs, n);
     const attribute *max_keys = node_attribute(n, "max_keys", ATTRIBUTE_DIMS);
@@ -95,7 +96,7 @@ static void add_node(graph *g, frozen_graph *f, map *seen, node *n, bool bare)
         add_size(g, f, seen, *(const dim *const *)max_keys->data);
 }
 
-frozen_graph *graph_freeze(graph *g, bool bare)
+frozen_graph *graph_freeze(graph *g, bool verbatim)
 {
     arena *a = g->arena;
     frozen_graph *f = ARENA_NEW(a, frozen_graph, 1);
@@ -106,10 +107,10 @@ frozen_graph *graph_freeze(graph *g, bool bare)
     map seen = {0};
     for (size_t i = 0; i < g->inputs.count; i++) {
         add_value(g, f, &seen, g->inputs.items[i]);
-        f->id_limits[i] = bare ? 0 : input_id_limit(g, i);
+        f->id_limits[i] = verbatim ? 0 : input_id_limit(g, i);
     }
     FOR_EACH_NODE (n, g)
-        add_node(g, f, &seen, n, bare);
+        add_node(g, f, &seen, n, verbatim);
     for (size_t i = 0; i < g->outputs.count; i++)
         add_value(g, f, &seen, g->outputs.items[i].value);
     for (size_t i = 0; i < g->dims->checks.count; i++) {

@@ -23,8 +23,8 @@ typedef struct frozen_graph {
     uint64_t fingerprint;     /* of the structure, not the weights */
 } frozen_graph;
 
-/* `bare` leaves ids unchecked and offers devices every node that they could run. */
-frozen_graph *graph_freeze(graph *g, bool bare);
+/* `verbatim` leaves ids unchecked and offers devices every node that they could run. */
+frozen_graph *graph_freeze(graph *g, bool verbatim);
 
 static inline const value *storage_of(const frozen_graph *f, const value *v)
 {

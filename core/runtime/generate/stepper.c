@@ -38,10 +38,11 @@ typedef struct generation {
 /* ---- Creation ---- */
 
 /* What `prepare` leaves comes first among the residents, and then the caches. */
-static qrt_status freeze_both(const decoding *d, bool bare, engine_graphs *frozen, qrt_error *error)
+static qrt_status freeze_both(const decoding *d, bool verbatim, engine_graphs *frozen,
+                              qrt_error *error)
 {
-    frozen_graph *prepare = graph_freeze(d->prepare, bare);
-    frozen_graph *stepping = graph_freeze(d->step, bare);
+    frozen_graph *prepare = graph_freeze(d->prepare, verbatim);
+    frozen_graph *stepping = graph_freeze(d->step, verbatim);
     *frozen = (engine_graphs){{prepare, stepping}, 2, d->step->inputs.count - STEP_FIRST_RESIDENT};
     for (size_t i = 0; i < frozen->resident_count; i++) {
         size_t number = i + 1;
@@ -71,7 +72,7 @@ qrt_status stepper_create(arena *a, const graph *g, const session_options *optio
     stepper *d = *created = ARENA_NEW(a, stepper, 1);
     TRY(build_step_graphs(a, g, options->keep_padding, &d->graphs, error));
     engine_graphs frozen;
-    TRY(freeze_both(&d->graphs, options->only != NULL, &frozen, error));
+    TRY(freeze_both(&d->graphs, options->verbatim, &frozen, error));
     TRY(engine_create(a, &frozen, options, &d->engine, error));
     *running_on = d->engine;
 

@@ -23,7 +23,8 @@ static void check_case(const char *folder)
     assert_ok(json_read_file(test_arena, path_join(test_arena, folder, "case.json"), &facts,
                              &test_error));
     qrt_request *request = open_request(
-        optimized_model(folder), (session_options){.only = opencl, .threads = 1, .profile = true});
+        optimized_model(folder),
+        (session_options){.sole_device = opencl, .verbatim = true, .threads = 1, .profile = true});
     for (int set = 0; set < 2; set++) {
         size_t count = 0;
         const named_tensor *inputs = read_set(folder, "in", set, &count);

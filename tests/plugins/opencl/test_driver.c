@@ -140,7 +140,7 @@ static void sessions_share_weights_and_a_request_waits_once(void **state)
 {
     (void)state;
     start_meddling((meddling){.prelude = right_dot});
-    const session_options options = {.only = fresh_opencl(), .threads = 1};
+    const session_options options = {.sole_device = fresh_opencl(), .verbatim = true, .threads = 1};
     const trial t = int8_trial("9,300", "300,300");
     qrt_session *session = NULL;
     assert_ok(session_create(test_arena, t.b.graph, &options, &session, &test_error));

@@ -111,7 +111,8 @@ trial softmax_trial(void)
 qrt_status trial_run_on(trial *t, arena *a, const device *d, qrt_request **request)
 {
     qrt_session *session = NULL;
-    const session_options options = {.only = d, .threads = 1, .profile = true};
+    const session_options options = {
+        .sole_device = d, .verbatim = true, .threads = 1, .profile = true};
     TRY(session_create(a, t->b.graph, &options, &session, &test_error));
     TRY(request_create(a, session, request, &test_error));
     TRY(request_run_with(*request, t->inputs.items, t->inputs.count, &test_error));
