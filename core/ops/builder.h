@@ -1,7 +1,7 @@
-/* Adds nodes and infers their shapes as it goes, for code that writes graphs.
+/* Adds nodes to a graph, inferring each node's shapes as it is added.
  *
- * The first failure sticks: later calls add nothing and return a placeholder, so a caller checks
- * `status` once, before it uses a result for anything but further building.
+ * The first failure is kept in `status`. Later calls add nothing and return a placeholder scalar,
+ * so a caller may go on building, and check `status` once before it otherwise uses a result.
  *
  *     builder b = {.graph = g, .before = n, .name = n->name, .error = error};
  *     value *sum = BUILD(&b, OP_ADD, x, y);
@@ -14,7 +14,7 @@
 
 typedef struct builder {
     graph *graph;
-    node *before;     /* NULL appends */
+    node *before;     /* nodes are inserted before this node; NULL appends */
     const char *name; /* given to the nodes */
     qrt_status status;
     qrt_error *error;
@@ -25,25 +25,25 @@ typedef struct builder {
 #define BUILD(b, op, ...) build(b, op, NULL, VALUES(__VA_ARGS__))
 #define BUILD_WITH(b, op, attributes, ...) build(b, op, attributes, VALUES(__VA_ARGS__))
 
-/* A node of one output. `attributes` is NULL or ends in one with no name. */
+/* Adds a node and returns its one output. `attributes` is NULL or ends in a nameless entry. */
 value *build(builder *b, op_id op, const attribute *attributes, value *const *inputs,
              int input_count);
 
-/* A node of several outputs and, unless `input_quant` is NULL, an annotation or NULL for each
- * input. Returns NULL after a failure. */
+/* Adds a node with any number of outputs. `input_quant` is NULL, or holds each input's quantization
+ * annotation (NULL for none). Returns NULL after a failure. */
 node *build_node(builder *b, op_id op, const attribute *attributes, value *const *inputs,
                  int input_count, const qrt_quant *const *input_quant, int output_count);
 
-/* A tensor of `layout`'s type and shape: a constant if the elements all are, else a Dims node. */
+/* A tensor of `layout`'s type and shape: a constant if all `elements` are, else a Dims node. */
 value *build_elements(builder *b, const dim *const *elements, const tensor *layout);
 
-/* The same for an int64 vector. */
+/* build_elements for an int64 vector. */
 value *build_dims(builder *b, const dim *const *dims, int count);
 
-/* One extent as a scalar of `type`. */
+/* build_elements for a scalar of `type`. */
 value *build_dim(builder *b, const dim *d, qrt_type type);
 
-/* `x` itself if it has that shape already. */
+/* Adds a Reshape, or returns `x` if it already has that shape. */
 value *build_reshape(builder *b, value *x, const dim *const *shape, int rank);
 
 value *build_transpose(builder *b, value *x, const int64_t *permutation);

@@ -17,7 +17,7 @@ static void lacks(copier *c, const char *kind, const char *name)
                          b->graph->source, b->name, kind, name);
 }
 
-/* Here and for values, a stack stands in for recursion as deep as a file likes. */
+/* Uses an explicit stack, as copy_value does: a file could nest deeply enough to overflow C's. */
 static const dim *copy_dim(copier *c, const dim *wanted)
 {
     const dim **copies = c->dims;

@@ -1,8 +1,8 @@
-/* Copies parts of one graph into another, with other inputs and extents in place of its own.
+/* Copies subgraphs from a source graph into a target graph, substituting inputs and extents.
  *
- * The caller says what inputs, symbols and any other values stand for, and asks for the values that
- * it wants. Large constants and annotations are shared, so the source's arena must outlast the
- * copy. As with the builder, whose status this shares, the first failure sticks. */
+ * The caller maps source inputs, symbols or other values to the target's in `values` and `dims`,
+ * then calls copy_value. Large constants and annotations are shared, so the source's arena must
+ * outlive the copy. The first failure is kept in `builder.status`. */
 #ifndef QRT_OPS_COPY_H
 #define QRT_OPS_COPY_H
 
@@ -11,18 +11,18 @@
 typedef struct copier {
     builder builder; /* appends to the target */
     arena *scratch;
-    value **values;   /* by the source's value id: its counterpart, or NULL as yet */
-    const dim **dims; /* the same by dim id */
+    value **values;   /* by the source's value id: the target's value, or NULL if not yet mapped */
+    const dim **dims; /* likewise, by the source's dim id */
 } copier;
 
-/* `from` has its shapes inferred, and is not changed while the copier is in use. */
+/* `from` must have its shapes inferred, and must not change while the copier is in use. */
 copier copier_open(arena *scratch, graph *to, const graph *from, qrt_error *error);
 
-/* Adds an input like the source's. Symbols that have no counterpart get new ones. */
+/* Adds a copy of `input` to the target's inputs, with a new symbol for each unmapped symbol. */
 value *copy_input(copier *c, const value *input);
 
-/* The counterpart of `v`, made with all that it needs. It is an error if that includes an input or
- * a symbol that has none. NULL gives NULL. */
+/* Returns the target's value for `v` (NULL for NULL), copying the nodes that compute it. Fails if
+ * they depend on an input or a symbol that has not been mapped. */
 value *copy_value(copier *c, const value *v);
 
 void copy_properties(graph *to, const graph *from);

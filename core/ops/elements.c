@@ -2,7 +2,7 @@
 
 #include "core/ops/kernel.h"
 
-/* The extents are -1 where they vary. */
+/* An int64 tensor of `v`'s shape, with -1 for each symbolic extent. */
 static tensor tensor_like(const value *v)
 {
     tensor t = {.type = QRT_I64, .rank = v->rank};
@@ -61,7 +61,7 @@ static const dim *convert(const dim *d, qrt_type type)
         element_set_integer(&stored, type, 0, d->value);
         return dim_constant(d->table, element_integer(&stored, type, 0));
     }
-    /* A model that computes its shapes in int32 already counts on their fitting. */
+    /* A model that computes its shapes in int32 already assumes that they fit. */
     return type == QRT_I64 || type == QRT_I32 ? d : NULL;
 }
 
@@ -131,7 +131,7 @@ void combine_elements(graph *g, node *n, element_rule combine)
     set_elements(g, n->outputs[0], results);
 }
 
-/* Fills `t` with the ids of the elements, or with their values, which must then be constants. */
+/* Fills `t` with the dim ids of `v`'s elements, or with their values if they are all constant. */
 static bool load_elements(arena *a, const graph *g, const value *v, bool as_ids, tensor *t)
 {
     *t = tensor_like(v);
@@ -147,7 +147,7 @@ static bool load_elements(arena *a, const graph *g, const value *v, bool as_ids,
     return true;
 }
 
-/* The op's own kernel does the moving, on tensors that hold the ids of the dims. */
+/* Runs the op's reference kernel on tensors of dim ids, to see where each element goes. */
 static void move_ids(arena *scratch, graph *g, node *n, int data_inputs)
 {
     tensor *inputs = ARENA_NEW(scratch, tensor, n->input_count);

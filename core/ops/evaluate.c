@@ -1,5 +1,7 @@
 #include "core/ops/evaluate.h"
 
+#include "core/ops/rule.h"
+
 typedef struct evaluation {
     arena *arena;
     graph *graph;
@@ -22,7 +24,7 @@ static double count_of(const value *v, const int64_t *extents)
     return count;
 }
 
-/* The operations for one element of the result, at most. */
+/* An upper bound on the operations for one output element. */
 static double depth_of(const node *n, const int64_t *extents)
 {
     const value *x = node_input(n, 0);
@@ -61,8 +63,8 @@ static qrt_status take_inputs(evaluation *e, const tensor *inputs)
         for (int axis = 0; axis < input->rank; axis++) {
             const dim *d = input->shape[axis];
             if (d->kind == DIM_SYMBOL && inputs[i].shape[axis] > d->limit)
-                return FAIL(e->error, QRT_INVALID, "\"%s\" is at most %lld", d->name,
-                            (long long)d->limit);
+                return FAIL(e->error, QRT_INVALID, "the dimension \"%s\" must be at most %lld",
+                            d->name, (long long)d->limit);
             e->extents[d->id] = inputs[i].shape[axis];
         }
     }
@@ -72,7 +74,7 @@ static qrt_status take_inputs(evaluation *e, const tensor *inputs)
         const int64_t left = e->extents[dim_resolve(check->left)->id];
         const int64_t right = e->extents[dim_resolve(check->right)->id];
         if (check->equal ? left != right : left > right)
-            return FAIL(e->error, QRT_INVALID, "the inputs do not fit %s", check->where);
+            return FAIL(e->error, QRT_INVALID, "the inputs' shapes do not fit %s", check->where);
     }
     return QRT_OK;
 }
@@ -80,7 +82,7 @@ static qrt_status take_inputs(evaluation *e, const tensor *inputs)
 static qrt_status extent_of(const evaluation *e, const dim *d, int64_t *extent)
 {
     if (d->kind != DIM_CONSTANT && !e->has_inputs)
-        return FAIL(e->error, QRT_UNSUPPORTED, "it depends on the extent %s", dim_text(d).text);
+        return FAIL(e->error, QRT_UNSUPPORTED, "it depends on the extent %s", extent_text(d).text);
     *extent = e->extents[d->id];
     return QRT_OK;
 }
@@ -97,7 +99,7 @@ static qrt_status allocate(const evaluation *e, const value *v, tensor *t)
     return QRT_OK;
 }
 
-/* For a value that no node is run for. */
+/* Gets a tensor that is already computed, is a constant, or has symbolic elements. */
 static qrt_status fetch(const evaluation *e, const value *v, tensor *result)
 {
     tensor *t = &e->tensors[v->id];
@@ -151,7 +153,7 @@ static void want(bool *wanted, const value *v)
 qrt_status evaluate_value(arena *a, graph *g, const value *v, const tensor *inputs, tensor *result,
                           qrt_error *error)
 {
-    /* Resolving may add dims, so it comes before their table of extents is sized. */
+    /* dim_resolve may add dims, so it must run before `extents` is allocated. */
     for (size_t i = 0; i < g->dims->checks.count; i++) {
         dim_resolve(g->dims->checks.items[i].left);
         dim_resolve(g->dims->checks.items[i].right);

@@ -1,17 +1,17 @@
-/* Computes one value of a graph with the reference kernels, for questions that arise at load. */
+/* Computes one value of a graph with the reference kernels, for decisions made at load time. */
 #ifndef QRT_OPS_EVALUATE_H
 #define QRT_OPS_EVALUATE_H
 
 #include "core/ops/op.h"
 
-/* The bytes that the node's kernel reads and writes, and at least as many as its operations.
- * `extents`, by dim id, may be NULL if the node's shapes are fixed. */
+/* Estimates a node's cost: the bytes that its kernel reads and writes, plus an upper bound on its
+ * multiplications. `extents` is indexed by dim id, and may be NULL if the shapes are fixed. */
 double node_cost(const node *n, const int64_t *extents);
 
-/* `inputs` has a tensor for each of the graph's, whose data may be NULL if only its shape matters.
- * Without `inputs`, `v` must follow from constants and fixed shapes, within the graph's
- * allowance. A value that needs more than it is given is QRT_UNSUPPORTED. The result, and all that
- * led to it, belongs to `a`. */
+/* Computes `v`, allocating the result and all intermediate tensors in `a`. `inputs` has a tensor
+ * for each graph input, whose data may be NULL if only its shape matters. If `inputs` is NULL, `v`
+ * must follow from constants and fixed shapes, at a cost within `g->allowance`. Returns
+ * QRT_UNSUPPORTED if `v` needs more than it is given. */
 qrt_status evaluate_value(arena *a, graph *g, const value *v, const tensor *inputs, tensor *result,
                           qrt_error *error);
 

@@ -1,4 +1,4 @@
-/* What every shape rule may take for granted, and what holds after each. */
+/* Shape inference: checks each node against its row, then runs the row's shape rule. */
 #include "core/ops/rule.h"
 
 static bool is_listed(const char *list, const char *name)
@@ -13,6 +13,25 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
+/* An attribute's name has the same kind in every op. A name that is not listed is an integer. */
+static attribute_kind kind_of(const char *name)
+{
+    static const char *const names[] = {
+        [ATTRIBUTE_INTS] = "dilations kernel_shape pads perm shape strides",
+        [ATTRIBUTE_FLOAT] =
+            "alpha beta cubic_coeff_a epsilon extrapolation_value max min scale sum_scale",
+        [ATTRIBUTE_FLOATS] = "score_grid weight_grid",
+        [ATTRIBUTE_TEXT] =
+            "activation approximate auto_pad coordinate_transformation_mode "
+            "direction keep_aspect_ratio_policy mode nearest_mode reduction round_mode",
+        [ATTRIBUTE_TENSOR] = "value",
+        [ATTRIBUTE_DIMS] = "k max_keys tokens values"};
+    for (size_t kind = 0; kind < COUNT_OF(names); kind++)
+        if (is_listed(names[kind], name))
+            return (attribute_kind)kind;
+    return ATTRIBUTE_INT;
+}
+
 static qrt_status check_signature(const node *n, const op_row *row, qrt_error *error)
 {
     if (n->input_count > row->max_inputs)
@@ -22,12 +41,16 @@ static qrt_status check_signature(const node *n, const op_row *row, qrt_error *e
         if (!node_input(n, i))
             return FAIL(error, QRT_INVALID, "input %d is missing", i);
     if (n->output_count < 1 || n->output_count > row->max_outputs)
-        return FAIL(error, QRT_INVALID, "cannot have %d outputs", n->output_count);
-    for (size_t i = 0; i < n->attributes.count; i++)
-        if (!is_listed(row->attributes, n->attributes.items[i].name))
+        return FAIL(error, QRT_INVALID, "has %d outputs, but needs from 1 to %d", n->output_count,
+                    row->max_outputs);
+    for (size_t i = 0; i < n->attributes.count; i++) {
+        const attribute *given = &n->attributes.items[i];
+        if (!is_listed(row->attributes, given->name))
             return FAIL(error, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
-                        n->attributes.items[i].name);
-    return check_attribute_kinds(n, error);
+                        given->name);
+        TRY(require_kind(given, kind_of(given->name), error));
+    }
+    return QRT_OK;
 }
 
 static qrt_status check_size(value *v, qrt_error *error)
@@ -38,8 +61,8 @@ static qrt_status check_size(value *v, qrt_error *error)
         smallest[i] = v->shape[i]->kind == DIM_CONSTANT ? v->shape[i]->value : 1;
     }
     if (shape_count(smallest, (size_t)v->rank) < 0)
-        return FAIL(error, QRT_INVALID, "its result's shape %s is negative or over 2^36 elements",
-                    dims_text(v->shape, v->rank).text);
+        return FAIL(error, QRT_INVALID, "output shape %s is negative or has over 2^36 elements",
+                    extents_text(v->shape, v->rank).text);
     return QRT_OK;
 }
 

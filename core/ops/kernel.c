@@ -46,7 +46,7 @@ qrt_status read_index(const tensor *indices, int64_t at, int64_t bound, int64_t 
 {
     int64_t given = integer_at(indices, at);
     if (given < -bound || given >= bound)
-        return FAIL(error, QRT_INVALID, "index %lld is out of range for an axis of %lld",
+        return FAIL(error, QRT_INVALID, "index %lld is out of range for an axis of size %lld",
                     (long long)given, (long long)bound);
     *index = given < 0 ? given + bound : given;
     return QRT_OK;
@@ -73,7 +73,7 @@ void walk_add_axis(walk *w, int64_t extent, const int64_t stride[WALK_OPERANDS])
     w->empty |= extent == 0;
     if (w->empty || extent == 1)
         return;
-    /* An axis that continues the previous one in every operand joins it, for longer runs. */
+    /* Merge the axis into the previous axis if the two are contiguous in every operand. */
     bool joins = w->rank > 0;
     for (int k = 0; joins && k < WALK_OPERANDS; k++)
         joins = w->axes[w->rank - 1].stride[k] == wrapping_mul(stride[k], extent);

@@ -1,5 +1,5 @@
-/* What reference kernels share. They compute floats in double and integers in int64, and round or
- * wrap to the tensor's type when they store. */
+/* Helpers for reference kernels. The kernels compute floats in double and integers in int64, and
+ * round or wrap to the tensor's type when they store. */
 #ifndef QRT_OPS_KERNEL_H
 #define QRT_OPS_KERNEL_H
 
@@ -59,7 +59,7 @@ static inline int64_t wrapping_mul(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a * (uint64_t)b);
 }
 
-/* Unlike fmin and fmax, these pass a NaN on. */
+/* Unlike fmin and fmax, these propagate NaN. */
 double smaller_real(double a, double b);
 double larger_real(double a, double b);
 
@@ -74,13 +74,13 @@ void copy_elements(const tensor *to, int64_t to_index, const tensor *from, int64
 /* NULL if absent. */
 const tensor *optional_input(const kernel_call *call, int slot);
 
-/* An axis that the shape rule has checked, counted from the front. */
+/* Makes a negative axis count from the front. The shape rule has already checked its range. */
 static inline int axis_from_front(int64_t axis, int rank)
 {
     return (int)(axis < 0 ? axis + rank : axis);
 }
 
-/* Element `at` of `indices` as a position below `bound`; negative ones count from the end. */
+/* Reads element `at` of `indices`, and checks it against `bound`. Negatives count from the end. */
 qrt_status read_index(const tensor *indices, int64_t at, int64_t bound, int64_t *index,
                       qrt_error *error);
 
@@ -97,7 +97,7 @@ typedef struct lines {
     int64_t count, length, step;
 } lines;
 
-/* An empty tensor has none. */
+/* `count` is 0 for an empty tensor. */
 lines lines_along(const tensor *t, int axis);
 
 static inline int64_t line_start(const lines *l, int64_t line)
@@ -105,12 +105,12 @@ static inline int64_t line_start(const lines *l, int64_t line)
     return line / l->step * l->step * l->length + line % l->step;
 }
 
-/* ---- Walks ---- */
+/* ---- Strided iteration ---- */
 
 enum { WALK_OPERANDS = 3, WALK_AXES = 2 * QRT_MAX_RANK };
 
-/* Visits the positions of a shape in row-major order, a run at a time, and follows them in up to
- * three strided operands. A zeroed walk has one position.
+/* Iterates over a shape in row-major order, one innermost run at a time, and tracks the matching
+ * offset in up to three strided operands. A zeroed walk visits one position.
  *
  *     while (walk_next(&w))
  *         for (int64_t i = 0; i < w.length; i++)
@@ -127,13 +127,13 @@ typedef struct walk {
 
 #define STRIDES(...) ((const int64_t[WALK_OPERANDS]){__VA_ARGS__})
 
-/* Adds an axis inside those so far. */
+/* Appends an axis, which becomes the innermost. */
 void walk_add_axis(walk *w, int64_t extent, const int64_t stride[WALK_OPERANDS]);
 
-/* Over `shape`, with operands that broadcast to it; any may be NULL. */
+/* A walk over `shape`, with operands that broadcast to it. Any operand may be NULL. */
 walk broadcast_walk(const tensor *shape, const tensor *a, const tensor *b, const tensor *c);
 
-/* Moves to the first or the next run. After returning false, it starts again. */
+/* Moves to the first or the next run. Returns false at the end; the next call starts over. */
 bool walk_next(walk *w);
 
 static inline int64_t walk_at(const walk *w, int operand, int64_t i)

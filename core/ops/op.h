@@ -1,27 +1,28 @@
 /* The op table. A row holds an op's signature, its shape rule and its reference kernel, which
  * serves constant folding, the REFERENCE device and the checking of plugins.
  *
- * Linear, Conv and Attention nodes always have all their input slots. Two ops never leave core:
+ * Linear, Conv and Attention nodes always have all their input slots. No plugin sees these two ops:
  *
  *   Dims() -> the attribute `values` (dims), as a tensor of type `to` and of fixed `shape`.
  *
  *   Pack(key_bias [B, S], needed?) -> rows [1, T], positions [1, T], offsets [B + 1], slots [B, S]
- *       Chooses the tokens worth computing. It drops those whose bias is at least 1e4 below the
- *       greatest of their sample, unless `needed` (int32, any shape) lists them as b * S + s. For
- *       each one kept, `rows` has b * S + s and `positions` has s; `slots` is the inverse of
- * `rows`, with -1 for the dropped. All are int32. T is the symbol in the attribute `tokens`: core
- *       sets it to B * S to run this node, and to offsets[B] afterwards. */
+ *       Drops padding: the tokens whose bias is at least 1e4 below the greatest in their sample,
+ *       unless `needed` (any shape) lists them as b * S + s. For each kept token, `rows` holds
+ *       b * S + s and `positions` holds s. `slots` is the inverse of `rows`, with -1 for a dropped
+ *       token. All but `key_bias` are int32. T is the symbol in the attribute `tokens`: the
+ *       executor sets it to B * S to run this node, and to offsets[B] afterwards. */
 #ifndef QRT_OPS_OP_H
 #define QRT_OPS_OP_H
 
 #include "core/graph/graph.h"
 
 #define MASKED_BIAS (-1e4F)
+#define ONNX_EPSILON 1e-5F /* the default `epsilon` of ONNX's normalization ops */
 
 typedef struct kernel_call {
     const node *node;
     const tensor *inputs;   /* one for each slot, aligned; type 0 where absent */
-    const tensor *outputs;  /* allocated, with the shapes that the rule gave; may be empty */
+    const tensor *outputs;  /* allocated with the inferred shapes; may have no elements */
     const int64_t *extents; /* by dim id; NULL when folding, where every dim is constant */
     qrt_error *error;
 } kernel_call;
@@ -29,7 +30,7 @@ typedef struct kernel_call {
 enum op_trait {
     TRAIT_ELEMENTWISE = 1, /* an output element depends on that element of each broadcast input */
     TRAIT_VIEW = 2,        /* the output is input 0's bytes under another shape */
-    TRAIT_OWN = 4          /* not an ONNX op */
+    TRAIT_OWN = 4          /* qrt's own op or own form of an op; not read from files as it is */
 };
 
 typedef struct op_row {
@@ -37,12 +38,12 @@ typedef struct op_row {
     unsigned traits;
     int min_inputs, max_inputs; /* the first min_inputs must be present */
     int max_outputs;
-    const char *attributes; /* those understood, with a space between them; NULL for none */
-    /* Checks the inputs and attributes, so that the kernel is safe for all extents that pass the
-     * recorded checks, and sets each output's type, shape and, where it can, elements. May be run
-     * again on the same node. The caller puts the node's name before the message. */
+    const char *attributes; /* the accepted names, separated by spaces; NULL for none */
+    /* The shape rule. Sets each output's type, shape and, where it can, elements (elements.h).
+     * Validates inputs and attributes, so that `run` is safe for all extents that pass the recorded
+     * dim checks. May run again on the same node. The caller adds the node's name to an error. */
     qrt_status (*infer)(graph *g, node *n, qrt_error *error);
-    /* Plain, single-threaded code that allocates nothing. Fails on bad data, such as an index. */
+    /* The reference kernel: single-threaded, no allocation. Fails on bad data, such as an index. */
     qrt_status (*run)(const kernel_call *call);
     /* The lowest version of the op that expresses the node, as plugin.h defines the versions.
      * NULL for an op that has only version 1. */
@@ -80,7 +81,7 @@ static inline bool op_has_window(op_id op)
 /* Checks the node against its row, runs its shape rule, and checks the sizes that come out. */
 qrt_status node_infer(graph *g, node *n, qrt_error *error);
 
-/* Infers every node, again and again until the symbols have settled. */
+/* Infers every node, repeating until a pass neither substitutes nor bounds any symbol. */
 qrt_status graph_infer(graph *g, qrt_error *error);
 
 #endif

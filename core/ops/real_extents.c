@@ -1,6 +1,6 @@
-/* Extents that pass through floats. Old opsets could slice, join and compare only floats, and
- * Python computes floor(height * 0.5) in them. An element is followed back as a fraction of dims,
- * through those steps alone that a float takes without an error that could change a whole part. */
+/* Recovers extents that a model computes in floats: old opsets could slice, join and compare only
+ * floats, and Python writes floor(height * 0.5). An element is traced back as a fraction of dims,
+ * through those ops only whose float rounding cannot change the integer part of the result. */
 #include "core/ops/elements.h"
 #include "core/ops/kernel.h"
 
@@ -10,7 +10,7 @@
 
 enum { MAX_STEPS = 8, FINEST_DENOMINATOR = 256 };
 
-/* `above` is NULL if the number is unknown. `below` is never negative. */
+/* Numerator and denominator. `above` is NULL if the number is unknown; `below` is not negative. */
 typedef struct fraction {
     const dim *above, *below;
 } fraction;
@@ -25,7 +25,7 @@ static fraction if_small(fraction x)
     return x.above && fabs((double)x.above->value) <= LARGEST_EXACT_FLOAT ? x : (fraction){0};
 }
 
-/* Whether a float holds it without rounding. */
+/* Whether a float holds `x` without rounding. */
 static bool is_exact(fraction x)
 {
     return dim_fixed(x.below) > 0 && FINEST_DENOMINATOR % x.below->value == 0;
@@ -65,8 +65,8 @@ static fraction combined(op_id op, fraction x, fraction y)
     return low >= 0 && high > 0 ? if_small((fraction){left, right}) : (fraction){0};
 }
 
-/* For an op that only moves the elements of vectors: the input that element `*index` comes from,
- * and its place there. NULL if that is not known. */
+/* For an op that only moves the elements of vectors: returns the input that output element `*index`
+ * comes from, and sets `*index` to its position there. NULL if that is not known. */
 static const value *moved_from(const graph *g, const node *n, int64_t *index)
 {
     const value *x = n->inputs[0];

@@ -1,11 +1,13 @@
 #include "core/ops/rule.h"
 
+#include <stdio.h>
+
 qrt_status require_type(const value *v, unsigned types, qrt_error *error)
 {
-    if (v && !(types & TYPE_SET(v->type)))
-        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" is %s, which is not supported here",
-                    v->name, type_name(v->type));
-    return QRT_OK;
+    if (!v || (types & TYPE_SET(v->type)))
+        return QRT_OK;
+    return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" is %s, which this op does not support",
+                v->name, type_name(v->type));
 }
 
 qrt_status require_same_type(const value *v, const value *model, qrt_error *error)
@@ -40,64 +42,28 @@ qrt_status read_type(const node *n, const char *name, qrt_type absent, qrt_type 
     return QRT_OK;
 }
 
-typedef struct expected_kind {
-    const char *name;
-    attribute_kind kind;
-    const char *words;
-} expected_kind;
-
-static expected_kind kind_of(const char *name)
+qrt_status read_word(const node *n, const char *name, const char *const *words, int *index,
+                     qrt_error *error)
 {
-    static const expected_kind others[] = {
-        {"activation", ATTRIBUTE_TEXT, "a string"},
-        {"approximate", ATTRIBUTE_TEXT, "a string"},
-        {"direction", ATTRIBUTE_TEXT, "a string"},
-        {"mode", ATTRIBUTE_TEXT, "a string"},
-        {"reduction", ATTRIBUTE_TEXT, "a string"},
-        {"round_mode", ATTRIBUTE_TEXT, "a string"},
-        {"alpha", ATTRIBUTE_FLOAT, "a float"},
-        {"beta", ATTRIBUTE_FLOAT, "a float"},
-        {"epsilon", ATTRIBUTE_FLOAT, "a float"},
-        {"scale", ATTRIBUTE_FLOAT, "a float"},
-        {"score_grid", ATTRIBUTE_FLOATS, "a list of floats"},
-        {"weight_grid", ATTRIBUTE_FLOATS, "a list of floats"},
-        {"perm", ATTRIBUTE_INTS, "a list of integers"},
-        {"shape", ATTRIBUTE_INTS, "a list of integers"},
-        {"auto_pad", ATTRIBUTE_TEXT, "a string"},
-        {"coordinate_transformation_mode", ATTRIBUTE_TEXT, "a string"},
-        {"keep_aspect_ratio_policy", ATTRIBUTE_TEXT, "a string"},
-        {"nearest_mode", ATTRIBUTE_TEXT, "a string"},
-        {"cubic_coeff_a", ATTRIBUTE_FLOAT, "a float"},
-        {"extrapolation_value", ATTRIBUTE_FLOAT, "a float"},
-        {"max", ATTRIBUTE_FLOAT, "a float"},
-        {"min", ATTRIBUTE_FLOAT, "a float"},
-        {"sum_scale", ATTRIBUTE_FLOAT, "a float"},
-        {"dilations", ATTRIBUTE_INTS, "a list of integers"},
-        {"kernel_shape", ATTRIBUTE_INTS, "a list of integers"},
-        {"pads", ATTRIBUTE_INTS, "a list of integers"},
-        {"strides", ATTRIBUTE_INTS, "a list of integers"},
-        {"value", ATTRIBUTE_TENSOR, "a tensor"},
-        {"k", ATTRIBUTE_DIMS, "a dimension"},
-        {"max_keys", ATTRIBUTE_DIMS, "a dimension"},
-        {"tokens", ATTRIBUTE_DIMS, "a dimension"},
-        {"values", ATTRIBUTE_DIMS, "a list of dimensions"},
-    };
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (strcmp(others[i].name, name) == 0)
-            return others[i];
-    return (expected_kind){name, ATTRIBUTE_INT, "an integer"};
+    const char *given = node_text(n, name, words[0]);
+    for (*index = 0; words[*index]; ++*index)
+        if (strcmp(words[*index], given) == 0)
+            return QRT_OK;
+    return FAIL(error, QRT_UNSUPPORTED, "the %s \"%s\" is not supported", name, given);
 }
 
-qrt_status check_attribute_kinds(const node *n, qrt_error *error)
+qrt_status require_kind(const attribute *given, attribute_kind kind, qrt_error *error)
 {
-    for (size_t i = 0; i < n->attributes.count; i++) {
-        const attribute *given = &n->attributes.items[i];
-        expected_kind expected = kind_of(given->name);
-        if (given->kind != expected.kind)
-            return FAIL(error, QRT_INVALID, "attribute \"%s\" must be %s", given->name,
-                        expected.words);
-    }
-    return QRT_OK;
+    static const char *const words[] = {[ATTRIBUTE_INT] = "an integer",
+                                        [ATTRIBUTE_INTS] = "a list of integers",
+                                        [ATTRIBUTE_FLOAT] = "a float",
+                                        [ATTRIBUTE_FLOATS] = "a list of floats",
+                                        [ATTRIBUTE_TEXT] = "a string",
+                                        [ATTRIBUTE_TENSOR] = "a tensor",
+                                        [ATTRIBUTE_DIMS] = "a list of dimensions"};
+    if (given->kind == kind)
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID, "attribute \"%s\" must be %s", given->name, words[kind]);
 }
 
 const attribute *resolve_dims_attribute(graph *g, node *n, const char *name)
@@ -111,6 +77,26 @@ const attribute *resolve_dims_attribute(graph *g, node *n, const char *name)
         resolved[i] = dim_resolve(dims[i]);
     node_set_attribute(g, n, ATTR_DIMS(name, resolved, old->count));
     return node_attribute(n, name, ATTRIBUTE_DIMS);
+}
+
+short_text extent_text(const dim *d)
+{
+    short_text result = dim_text(d);
+    if (!d->left || !strchr(result.text, '('))
+        return result;
+    while (d->left)
+        d = d->left->kind == DIM_CONSTANT ? d->right : d->left;
+    snprintf(result.text, sizeof result.text, "(computed from %.100s)", dim_text(d).text);
+    return result;
+}
+
+short_text extents_text(const dim *const *dims, int count)
+{
+    short_text result = {"[]"};
+    for (int i = 0, end = 1; i < count && end < (int)sizeof result.text; i++)
+        end += snprintf(result.text + end, sizeof result.text - end, "%s%c",
+                        extent_text(dims[i]).text, i + 1 < count ? ',' : ']');
+    return result;
 }
 
 dim_shape shape_of(const value *v)
@@ -132,7 +118,8 @@ void set_output(node *n, int index, qrt_type type, const dim_shape *shape)
 qrt_status append_axes(dim_shape *shape, const value *v, int first, int end, qrt_error *error)
 {
     if (shape->rank + end - first > QRT_MAX_RANK)
-        return FAIL(error, QRT_UNSUPPORTED, "the result has more than %d axes", QRT_MAX_RANK);
+        return FAIL(error, QRT_UNSUPPORTED, "the output would have more than %d axes",
+                    QRT_MAX_RANK);
     for (int i = first; i < end; i++)
         shape->dims[shape->rank++] = v->shape[i];
     return QRT_OK;
@@ -142,8 +129,8 @@ qrt_status require_equal(const node *n, const dim *a, const dim *b, const char *
                          qrt_error *error)
 {
     if (!dim_require_equal(a, b, n->name))
-        return FAIL(error, QRT_INVALID, "%s differ: %s and %s", what, dim_text(a).text,
-                    dim_text(b).text);
+        return FAIL(error, QRT_INVALID, "%s differ: %s and %s", what, extent_text(a).text,
+                    extent_text(b).text);
     return QRT_OK;
 }
 
@@ -152,7 +139,7 @@ qrt_status require_at_least(const node *n, const dim *d, int64_t least, const ch
 {
     if (!dim_require_at_most(dim_constant(d->table, least), d, n->name))
         return FAIL(error, QRT_INVALID, "%s is %s, but must be at least %lld", what,
-                    dim_text(d).text, (long long)least);
+                    extent_text(d).text, (long long)least);
     return QRT_OK;
 }
 
@@ -165,7 +152,8 @@ qrt_status require_shape(const node *n, const value *v, const dim_shape *shape, 
         fits = dim_require_equal(v->shape[i], shape->dims[i], n->name);
     if (!fits)
         return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, but needs %s", v->name,
-                    dims_text(v->shape, v->rank).text, dims_text(shape->dims, shape->rank).text);
+                    extents_text(v->shape, v->rank).text,
+                    extents_text(shape->dims, shape->rank).text);
     return QRT_OK;
 }
 
@@ -182,7 +170,7 @@ static const dim *broadcast_extents(const node *n, const dim *a, const dim *b)
         return NULL;
     a = dim_resolve(a);
     b = dim_resolve(b);
-    /* Kinds are listed from the simplest. */
+    /* Prefer the simpler expression: dim_kind lists the simplest kinds first. */
     return b->kind < a->kind ? b : a;
 }
 
@@ -194,8 +182,8 @@ qrt_status broadcast(const node *n, dim_shape *shape, const dim_shape *other, qr
             broadcast_extents(n, shape->dims[shape->rank - back], other->dims[other->rank - back]);
         if (!extent)
             return FAIL(error, QRT_INVALID, "shapes %s and %s do not broadcast",
-                        dims_text(shape->dims, shape->rank).text,
-                        dims_text(other->dims, other->rank).text);
+                        extents_text(shape->dims, shape->rank).text,
+                        extents_text(other->dims, other->rank).text);
         result.dims[result.rank - back] = extent;
     }
     *shape = result;
@@ -228,8 +216,8 @@ qrt_status require_broadcasts_to(const node *n, const value *v, const dim_shape 
     }
     if (!fits)
         return FAIL(error, QRT_INVALID, "input \"%s\" of shape %s does not broadcast to %s",
-                    v->name, dims_text(v->shape, v->rank).text,
-                    dims_text(shape->dims, shape->rank).text);
+                    v->name, extents_text(v->shape, v->rank).text,
+                    extents_text(shape->dims, shape->rank).text);
     return QRT_OK;
 }
 
@@ -262,8 +250,8 @@ qrt_status read_axis(const node *n, int64_t absent, int rank, int *axis, qrt_err
 static qrt_status depends_on_data(const value *v, qrt_error *error)
 {
     return FAIL(error, QRT_UNSUPPORTED,
-                "input \"%s\" decides a shape but depends on tensor data; it must follow from "
-                "constants and shapes alone",
+                "input \"%s\" sets the output's shape but depends on tensor data; qrt needs shapes "
+                "that follow from constants and other shapes",
                 v->name);
 }
 
@@ -276,7 +264,7 @@ qrt_status read_dims(const graph *g, const value *v, int capacity, const dim **d
     if (length < 0)
         return depends_on_data(v, error);
     if (length > capacity)
-        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" has %lld elements; the most is %d",
+        return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" has %lld elements; the limit is %d",
                     v->name, (long long)length, capacity);
     for (int i = 0; i < length; i++) {
         const dim *element = value_element(g, v, i);
@@ -307,7 +295,7 @@ qrt_status read_axes(const graph *g, const value *v, int rank, axis_list *list, 
     for (int i = 0; i < list->count; i++) {
         if (given[i]->kind != DIM_CONSTANT)
             return FAIL(error, QRT_UNSUPPORTED, "axis %s is not a constant",
-                        dim_text(given[i]).text);
+                        extent_text(given[i]).text);
         TRY(check_axis(given[i]->value, rank, &list->axes[i], error));
         if (list->has[list->axes[i]])
             return FAIL(error, QRT_INVALID, "axis %d is given twice", list->axes[i]);

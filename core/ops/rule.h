@@ -1,4 +1,4 @@
-/* What shape rules share. A message leaves out the node's name, which node_infer adds. */
+/* Helpers for shape rules. Their messages omit the node's name, which node_infer adds. */
 #ifndef QRT_OPS_RULE_H
 #define QRT_OPS_RULE_H
 
@@ -18,19 +18,23 @@
 #define INDEX_TYPES (TYPE_SET(QRT_I32) | TYPE_SET(QRT_I64))
 #define NUMBER_TYPES (FLOAT_TYPES | BYTE_TYPES | SHORT_TYPES | INDEX_TYPES | TYPE_SET(QRT_U32))
 
-/* These three accept an absent input. */
+/* These three succeed if `v` is NULL, as for an absent optional input. */
 qrt_status require_type(const value *v, unsigned types, qrt_error *error);
 qrt_status require_same_type(const value *v, const value *model, qrt_error *error);
 qrt_status require_rank(const value *v, int min, int max, qrt_error *error);
 
-/* The element type that an attribute names; `absent` may be 0 to require it. */
+/* Reads an attribute that holds an element type. `absent` is the default; 0 makes it required. */
 qrt_status read_type(const node *n, const char *name, qrt_type absent, qrt_type *type,
                      qrt_error *error);
 
-/* Fails if an attribute is not of the kind that its name has in every op. */
-qrt_status check_attribute_kinds(const node *n, qrt_error *error);
+/* Reads a string attribute as an index into the NULL-terminated `words`; 0 if it is absent. */
+qrt_status read_word(const node *n, const char *name, const char *const *words, int *index,
+                     qrt_error *error);
 
-/* Brings the dims of an attribute up to date and returns it; NULL if it is absent. */
+/* Fails unless the attribute is of `kind`. */
+qrt_status require_kind(const attribute *given, attribute_kind kind, qrt_error *error);
+
+/* Applies dim_resolve to the dims of an attribute, and returns it; NULL if it is absent. */
 const attribute *resolve_dims_attribute(graph *g, node *n, const char *name);
 
 /* ---- Extents ---- */
@@ -39,6 +43,11 @@ typedef struct dim_shape {
     int rank;
     const dim *dims[QRT_MAX_RANK];
 } dim_shape;
+
+/* As dim_text and dims_text, for error messages: a formula with more than sums and products is
+ * shown as "(computed from sequence)". */
+short_text extent_text(const dim *d);
+short_text extents_text(const dim *const *dims, int count);
 
 dim_shape shape_of(const value *v);
 void set_output(node *n, int index, qrt_type type, const dim_shape *shape);
@@ -52,16 +61,16 @@ qrt_status require_equal(const node *n, const dim *a, const dim *b, const char *
 qrt_status require_at_least(const node *n, const dim *d, int64_t least, const char *what,
                             qrt_error *error);
 
-/* Accepts an absent input. */
+/* Succeeds if `v` is NULL. */
 qrt_status require_shape(const node *n, const value *v, const dim_shape *shape, qrt_error *error);
 
-/* Widens `shape` to hold `other` too. Only an extent that is always 1 gives way. */
+/* Broadcasts `shape` with `other`, in place. A symbolic extent is never taken to be 1. */
 qrt_status broadcast(const node *n, dim_shape *shape, const dim_shape *other, qrt_error *error);
 
-/* Output 0 takes the shape that all the inputs broadcast to. */
+/* Gives output 0 `type` and the shape that all the inputs broadcast to. */
 qrt_status broadcast_inputs(node *n, qrt_type type, qrt_error *error);
 
-/* `v`, which may be absent, broadcasts to `shape` without widening it. */
+/* Requires that `v`, which may be NULL, broadcasts to `shape` without enlarging `shape`. */
 qrt_status require_broadcasts_to(const node *n, const value *v, const dim_shape *shape,
                                  qrt_error *error);
 
@@ -70,14 +79,14 @@ const dim *count_steps(const dim *start, const dim *end, int64_t step);
 
 /* ---- Axes, and inputs that decide a shape ---- */
 
-/* Negative axes count from the end. */
+/* Reads the attribute `axis`, whose default is `absent`. Negative axes count from the end. */
 qrt_status read_axis(const node *n, int64_t absent, int rank, int *axis, qrt_error *error);
 
-/* The elements of an integer vector that follows from constants and shapes alone. */
+/* Reads the elements of an integer vector, which must follow from constants and shapes alone. */
 qrt_status read_dims(const graph *g, const value *v, int capacity, const dim **dims, int *count,
                      qrt_error *error);
 
-/* The same, as extents: none may be negative. */
+/* read_dims for a shape: no element may be negative. */
 qrt_status read_shape(const graph *g, const node *n, const value *v, dim_shape *shape,
                       qrt_error *error);
 
@@ -87,7 +96,7 @@ typedef struct axis_list {
     bool has[QRT_MAX_RANK];
 } axis_list;
 
-/* Constant, distinct axes of a tensor of `rank`; none if `v` is absent. */
+/* Reads constant, distinct axes of a tensor of `rank`. The list is empty if `v` is NULL. */
 qrt_status read_axes(const graph *g, const value *v, int rank, axis_list *list, qrt_error *error);
 
 #endif

@@ -46,7 +46,7 @@ typedef struct activation {
     double (*apply)(double x); /* NULL for none */
 } activation;
 
-/* One of Linear's, or NULL. */
+/* Looks up an activation that Linear accepts; NULL if `name` is not one. */
 const activation *find_activation(const char *name);
 
 #endif

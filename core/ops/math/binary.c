@@ -7,7 +7,7 @@
 
 /* ---- One element ---- */
 
-/* Mod's result has the sign of the divisor or, with `fmod`, of the dividend. */
+/* Mod's result has the sign of the divisor, or of the dividend if the attribute `fmod` is set. */
 static bool follows_divisor(const node *mod)
 {
     return !node_int(mod, "fmod", 0);
@@ -73,7 +73,7 @@ static int64_t integer_power(int64_t base, int64_t exponent)
     return result;
 }
 
-/* A divisor is not 0. */
+/* The caller has checked that a divisor is not 0. */
 static int64_t apply_integer(const node *n, int64_t a, int64_t b)
 {
     switch (n->op) {

@@ -3,7 +3,7 @@
 #include "core/ops/math/product.h"
 #include "core/ops/rule.h"
 
-/* Those that lose nothing as floats. */
+/* The float types that convert to FP32 exactly. */
 #define SINGLE_TYPES (FLOAT_TYPES & ~TYPE_SET(QRT_F64))
 
 /* ---- MatMul ---- */
@@ -86,7 +86,7 @@ static void store_sums(const product *p, span s, const double *sums)
         set_real(y->elements, matrix_at(y, s.row, s.column + i), sums[i]);
 }
 
-/* For integers and doubles, which floats cannot hold. */
+/* The product of integers or doubles, which FP32 cannot hold exactly. */
 static void multiply_wide(const product *p, const matrix *y)
 {
     const tensor *a = p->left.elements, *b = p->right.elements;

@@ -1,8 +1,8 @@
-/* The matrix product behind MatMul, Gemm and Linear.
+/* The matrix product behind MatMul, Gemm, Linear and Conv.
  *
- * It multiplies floats a tile at a time and adds the tiles' sums in double. A tile is shallow
- * enough that sums of products of integers up to 255 stay below 2^24, so those come out exact. A
- * row's result does not depend on the other rows. */
+ * Multiplies floats a tile at a time and adds the tiles' sums in double. TILE_DEPTH is small enough
+ * that a tile's sum of products of 8-bit integers stays below 2^24, so integer products are exact.
+ * A row's result does not depend on the other rows. */
 #ifndef QRT_OPS_MATH_PRODUCT_H
 #define QRT_OPS_MATH_PRODUCT_H
 
@@ -15,7 +15,7 @@ typedef struct matrix {
     int64_t start, row_stride, column_stride;
 } matrix;
 
-/* `rows` by `columns`, from the tensor's first element; or stored as its transpose. */
+/* Views `t` as a `rows` by `columns` matrix. If `transposed`, `t` stores the transpose. */
 matrix matrix_of(const tensor *t, int64_t rows, int64_t columns, bool transposed);
 
 static inline int64_t matrix_at(const matrix *m, int64_t row, int64_t column)
@@ -33,7 +33,7 @@ struct product {
     int64_t rows, depth, columns;
     matrix left, right;
     const void *context;
-    /* Change elements after they are loaded; either may be NULL. */
+    /* Optional hooks that change an operand's elements after they are loaded. */
     void (*adjust_left)(const product *p, span s, float *elements);
     void (*adjust_right)(const product *p, span s, float *elements);
     /* Receives each element of the result once. */

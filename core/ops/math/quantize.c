@@ -41,7 +41,7 @@ byte_mapping mapping_for(const float *x, int64_t count)
 qrt_status check_zero_points(const qrt_quant *q, int64_t count, qrt_error *error)
 {
     if (q->type != QRT_U8 && q->type != QRT_I8)
-        return FAIL(error, QRT_INVALID, "an annotation must be of uint8 or int8");
+        return FAIL(error, QRT_INVALID, "a quantized input must be uint8 or int8");
     for (int64_t i = 0; q->zero_points && i < count; i++)
         if (q->zero_points[i] < ranges[q->type].low || q->zero_points[i] > ranges[q->type].high)
             return FAIL(error, QRT_INVALID, "zero point %d does not fit %s", q->zero_points[i],
@@ -81,7 +81,8 @@ qrt_status check_weights(const node *n, int slot, qrt_error *error)
     bool per_channel = q->granularity == QRT_PER_CHANNEL;
     if (q->type != weights->type || !q->scales || q->pre_scale || q->granularity >= QRT_PER_ROW ||
         (per_channel && q->axis != 0 && q->axis != 1))
-        return FAIL(error, QRT_INVALID, "the annotation of \"%s\" does not fit it", weights->name);
+        return FAIL(error, QRT_INVALID,
+                    "the type or scales of the quantized weight \"%s\" are invalid", weights->name);
     return check_zero_points(q, per_channel ? weights->shape[q->axis]->value : 1, error);
 }
 

@@ -1,4 +1,4 @@
-/* The arithmetic of quantization, for the ops that do it and those that carry annotations. */
+/* Quantization arithmetic, for the QDQ ops and for ops whose inputs have qrt_quant annotations. */
 #ifndef QRT_OPS_MATH_QUANTIZE_H
 #define QRT_OPS_MATH_QUANTIZE_H
 
@@ -12,10 +12,10 @@ typedef struct byte_mapping {
     int32_t zero_point;
 } byte_mapping;
 
-/* What DynamicQuantizeLinear chooses for these numbers: uint8 over their range and 0. */
+/* The uint8 scale and zero point that DynamicQuantizeLinear chooses for `x`. */
 byte_mapping mapping_for(const float *x, int64_t count);
 
-/* An annotation's scale and zero point at `channel`, which a per-tensor one ignores. */
+/* An annotation's scale and zero point for `channel`. A per-tensor annotation ignores `channel`. */
 static inline float quant_scale(const qrt_quant *q, int64_t channel)
 {
     return q->scales[q->granularity == QRT_PER_CHANNEL ? channel : 0];
@@ -26,7 +26,7 @@ static inline int32_t quant_zero_point(const qrt_quant *q, int64_t channel)
     return q->zero_points ? q->zero_points[q->granularity == QRT_PER_CHANNEL ? channel : 0] : 0;
 }
 
-/* Whether it is one of the two forms of QRT_PER_ROW. */
+/* Whether `q` is a valid QRT_PER_ROW: symmetric int8, or uint8 with a zero point of 1 to 127. */
 static inline bool is_row_annotation(const qrt_quant *q)
 {
     const int32_t zero_point = quant_zero_point(q, 0);
@@ -36,7 +36,7 @@ static inline bool is_row_annotation(const qrt_quant *q)
                              : q->type == QRT_U8 && zero_point >= 1 && zero_point <= INT8_MAX;
 }
 
-/* The terms of a scale that is computed for each row. */
+/* A row's scale is max(max(high, SMALLEST_ROW_RANGE) / row_steps_above, -low / row_steps_below). */
 #define SMALLEST_ROW_RANGE 1e-30F
 
 static inline float row_steps_above(const qrt_quant *q)
@@ -54,7 +54,7 @@ static inline const qrt_quant *node_quant(const node *n, int slot)
     return n->input_quant ? n->input_quant[slot] : NULL;
 }
 
-/* Checks that input `slot` is a matrix of fixed shape, in FP32 or in annotated bytes. */
+/* Checks that input `slot` is a fixed-shape matrix: FP32, or 8-bit with a matching annotation. */
 qrt_status check_weights(const node *n, int slot, qrt_error *error);
 
 /* Checks that the first `count` zero points lie in the annotation's type. */
@@ -63,16 +63,16 @@ qrt_status check_zero_points(const qrt_quant *q, int64_t count, qrt_error *error
 /* Checks that input `slot` has no annotation, or is FP32 with one fixed scale. */
 qrt_status check_fixed_annotation(const node *n, int slot, qrt_error *error);
 
-/* The same, with no pre-scale. */
+/* check_fixed_annotation, and also that the annotation has no pre-scale. */
 qrt_status check_plain_annotation(const node *n, int slot, qrt_error *error);
 
-/* For such an annotation: x's integer less the zero point. */
+/* For a per-tensor annotation: the quantized value of `x`, minus the zero point. */
 static inline int32_t steps_from_zero(const qrt_quant *q, float x)
 {
     return quantize_real(x, q->scales[0], quant_zero_point(q, 0), q->type) - quant_zero_point(q, 0);
 }
 
-/* What a node sees of x under such an annotation, which may be NULL. */
+/* Quantizes and dequantizes `x` with a per-tensor annotation. Returns `x` if `q` is NULL. */
 static inline float as_annotated(const qrt_quant *q, float x)
 {
     return q ? (float)steps_from_zero(q, x) * q->scales[0] : x;

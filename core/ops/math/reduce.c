@@ -26,7 +26,7 @@ static void default_axes(const node *n, bool *reduced)
         reduced[i] = !node_int(n, "noop_with_empty_axes", 0);
 }
 
-/* The product of a shape is how exporters count elements. */
+/* Exporters count a tensor's elements as the ReduceProd of its shape. */
 static void multiply_elements(graph *g, node *n)
 {
     int count = known_elements(g, n->inputs[0]);
@@ -78,7 +78,7 @@ static double reduce_reals(op_id op, const tensor *x, int64_t start, walk *w)
     return op == OP_REDUCE_L2 ? sqrt(result) : result;
 }
 
-/* Of at least one element. */
+/* The walk must visit at least one element. */
 static int64_t reduce_integers(op_id op, const tensor *x, int64_t start, walk *w)
 {
     int64_t result = op == OP_REDUCE_PROD;
@@ -149,7 +149,7 @@ static qrt_status infer_arg_max(graph *g, node *n, qrt_error *error)
     int axis;
     TRY(require_type(x, NUMBER_TYPES, error));
     TRY(read_axis(n, 0, x->rank, &axis, error));
-    TRY(require_at_least(n, x->shape[axis], 1, "the searched extent", error));
+    TRY(require_at_least(n, x->shape[axis], 1, "the size of the reduced axis", error));
     bool reduced[QRT_MAX_RANK] = {0};
     reduced[axis] = true;
     dim_shape shape = reduced_shape(g, n, reduced);
@@ -199,10 +199,10 @@ static qrt_status infer_top_k(graph *g, node *n, qrt_error *error)
     TRY(read_axis(n, -1, x->rank, &axis, error));
     TRY(read_shape(g, n, n->inputs[1], &k, error));
     if (k.rank != 1 || n->output_count != 2)
-        return FAIL(error, QRT_INVALID, "needs one k and two outputs");
+        return FAIL(error, QRT_INVALID, "needs a K of one element, and two outputs");
     if (!dim_require_at_most(k.dims[0], x->shape[axis], n->name))
         return FAIL(error, QRT_INVALID, "k is %s, but the axis has %s elements",
-                    dim_text(k.dims[0]).text, dim_text(x->shape[axis]).text);
+                    extent_text(k.dims[0]).text, extent_text(x->shape[axis]).text);
     dim_shape shape = shape_of(x);
     shape.dims[axis] = k.dims[0];
     set_output(n, 0, x->type, &shape);
@@ -210,8 +210,8 @@ static qrt_status infer_top_k(graph *g, node *n, qrt_error *error)
     return QRT_OK;
 }
 
-/* The best positions of one line so far, with the worst of them at the root. They are kept in the
- * output's line of indices, which has the same step. */
+/* A heap of the best positions found so far in one line, with the worst of them at the root. The
+ * heap is stored in that line of the indices output, whose elements are also `step` apart. */
 typedef struct ranking {
     const tensor *x;
     int64_t start, step;
@@ -226,7 +226,7 @@ static bool outranks(const ranking *r, int64_t a, int64_t b)
     return r->largest ? exceeds(r->x, at_a, at_b, a < b) : exceeds(r->x, at_b, at_a, a < b);
 }
 
-/* Puts `position` at `place`, or as far below it as it belongs. */
+/* Inserts `position` at heap index `place`, moving it down until the heap is in order. */
 static void sift_down(const ranking *r, int64_t size, int64_t place, int64_t position)
 {
     for (int64_t child = 2 * place + 1; child < size; place = child, child = 2 * place + 1) {

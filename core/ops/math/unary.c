@@ -88,6 +88,8 @@ static const unary unaries[OP_COUNT] = {
     [OP_ASINH] = {FLOAT_TYPES, asinh, NULL},
     [OP_ACOSH] = {FLOAT_TYPES, acosh, NULL},
     [OP_ATANH] = {FLOAT_TYPES, atanh, NULL},
+    [OP_HARD_SIGMOID] = {FLOAT_TYPES, NULL, NULL}, /* these two have kernels of their own */
+    [OP_GELU] = {FLOAT_TYPES, NULL, NULL},
     [OP_IS_NAN] = {FLOAT_TYPES, is_nan, NULL},
     [OP_NOT] = {TYPE_SET(QRT_BOOL), NULL, invert},
 };
@@ -172,13 +174,6 @@ const op_row op_atanh = UNARY_ROW("Atanh");
 
 /* ---- HardSigmoid ---- */
 
-static qrt_status infer_hard_sigmoid(graph *g, node *n, qrt_error *error)
-{
-    (void)g;
-    TRY(require_type(n->inputs[0], FLOAT_TYPES, error));
-    return broadcast_inputs(n, n->inputs[0]->type, error);
-}
-
 static qrt_status run_hard_sigmoid(const kernel_call *call)
 {
     double slope = node_float(call->node, "alpha", 0.2F);
@@ -190,20 +185,18 @@ static qrt_status run_hard_sigmoid(const kernel_call *call)
 }
 
 const op_row op_hard_sigmoid = {
-    "HardSigmoid", TRAIT_ELEMENTWISE, 1, 1, 1, "alpha beta", infer_hard_sigmoid, run_hard_sigmoid,
+    "HardSigmoid", TRAIT_ELEMENTWISE, 1, 1, 1, "alpha beta", infer_unary, run_hard_sigmoid,
 };
 
 /* ---- Gelu ---- */
 
 static qrt_status infer_gelu(graph *g, node *n, qrt_error *error)
 {
-    (void)g;
     const char *approximate = node_text(n, "approximate", "none");
     if (strcmp(approximate, "none") != 0 && strcmp(approximate, "tanh") != 0)
         return FAIL(error, QRT_INVALID, "approximate is \"%s\", not \"none\" or \"tanh\"",
                     approximate);
-    TRY(require_type(n->inputs[0], FLOAT_TYPES, error));
-    return broadcast_inputs(n, n->inputs[0]->type, error);
+    return infer_unary(g, n, error);
 }
 
 static qrt_status run_gelu(const kernel_call *call)

@@ -7,7 +7,7 @@
 
 /* ---- The shape rules ---- */
 
-/* Both ops start with q, k and v. */
+/* Checks that `heads` divides the widths of q, k and v, the first three inputs of both ops. */
 static qrt_status check_heads(const node *n, qrt_error *error)
 {
     int64_t heads = node_int(n, "heads", 0);
@@ -15,23 +15,21 @@ static qrt_status check_heads(const node *n, qrt_error *error)
         const dim *width = dim_resolve(n->inputs[slot]->shape[2]);
         if (heads < 1 || dim_fixed(width) < heads || width->value % heads != 0)
             return FAIL(error, QRT_INVALID, "a width of %s does not divide into %lld heads",
-                        dim_text(width).text, (long long)heads);
+                        extent_text(width).text, (long long)heads);
     }
     return QRT_OK;
 }
 
-/* NULL if absent. */
-static const float *grid_of(const node *n, const char *name)
+/* The {scale, zero point} in the attribute `name`, or NULL if it is absent. */
+static const float *qdq_of(const node *n, const char *name)
 {
-    const attribute *grid = node_attribute(n, name, ATTRIBUTE_FLOATS);
-    return grid && grid->count == 2 ? grid->data : NULL;
+    const attribute *params = node_attribute(n, name, ATTRIBUTE_FLOATS);
+    return params && params->count == 2 ? params->data : NULL;
 }
 
-static float on_grid(const float *grid, float x)
+static float apply_qdq(const float *qdq, float x)
 {
-    if (!grid)
-        return x;
-    return ((float)quantize_real(x, grid[0], (int32_t)grid[1], QRT_U8) - grid[1]) * grid[0];
+    return qdq ? ((float)quantize_real(x, qdq[0], (int32_t)qdq[1], QRT_U8) - qdq[1]) * qdq[0] : x;
 }
 
 static qrt_status check_operands(const node *n, qrt_error *error)
@@ -115,22 +113,22 @@ typedef struct row_range {
 typedef struct head {
     const kernel_call *call;
     float scale;
-    const float *score_grid, *weight_grid;
+    const float *score_qdq, *weight_qdq;
     int64_t sample, index, depth, value_depth;
     row_range queries, keys;
     const tensor *k, *v, *key_bias, *bias;
     int64_t value_column;   /* where the first head starts in a row of v */
-    const int32_t *entries; /* if not NULL, `keys` is a range of these, which name the rows */
+    const int32_t *entries; /* if not NULL, `keys` is a range of this list of cache rows */
 } head;
 
-/* The first head of the first sample, but for its operands and rows. */
+/* The first head of the first sample. The caller sets its operands and row ranges. */
 static head first_head(const kernel_call *call)
 {
     int64_t heads = node_int(call->node, "heads", 1);
     return (head){.call = call,
                   .scale = node_float(call->node, "scale", 1),
-                  .score_grid = grid_of(call->node, "score_grid"),
-                  .weight_grid = grid_of(call->node, "weight_grid"),
+                  .score_qdq = qdq_of(call->node, "score_grid"),
+                  .weight_qdq = qdq_of(call->node, "weight_grid"),
                   .depth = call->inputs[0].shape[2] / heads,
                   .value_depth = call->outputs->shape[2] / heads};
 }
@@ -167,7 +165,7 @@ static float score(const head *h, int64_t query, int64_t key)
     const tensor *inputs = h->call->inputs;
     const float *q = head_row(h, &inputs[ATTENTION_Q], h->queries.first + query, h->depth);
     const float *k = head_row(h, h->k, key_row(h, key), h->depth);
-    float result = h->scale * on_grid(h->score_grid, dot_product(q, k, h->depth));
+    float result = h->scale * apply_qdq(h->score_qdq, dot_product(q, k, h->depth));
     if (h->key_bias)
         result += (float)real_at(h->key_bias, h->keys.first + key);
     const tensor *bias = h->bias;
@@ -181,21 +179,21 @@ static float score(const head *h, int64_t query, int64_t key)
     return result;
 }
 
-/* Rounded weights need the softmax's divisor first, and so a second pass. */
-static void mix_rounded(const head *h, int64_t query, float greatest, double total, float *y)
+/* A second pass for quantized attention weights, which need the softmax's divisor first. */
+static void mix_quantized(const head *h, int64_t query, float greatest, double total, float *y)
 {
     memset(y, 0, (size_t)h->value_depth * sizeof *y);
     for (int64_t key = 0; key < h->keys.count; key++) {
         float weight =
-            on_grid(h->weight_grid, (float)(expf(score(h, query, key) - greatest) / total));
+            apply_qdq(h->weight_qdq, (float)(expf(score(h, query, key) - greatest) / total));
         const float *v = head_row(h, h->v, key_row(h, key), h->value_depth) + h->value_column;
         for (int64_t i = 0; i < h->value_depth; i++)
             y[i] += weight * v[i];
     }
 }
 
-/* One pass over the keys needs no room for the scores: whenever a greater score appears, what has
- * been summed so far is scaled down. The row starts as zeros, and stays so if no key has weight. */
+/* Online softmax: one pass over the keys, rescaling the running sums whenever a greater score
+ * appears. The output row starts as zeros, and stays so if every key is masked. */
 static void attend(const head *h, int64_t query)
 {
     float *y = head_row(h, h->call->outputs, h->queries.first + query, h->value_depth);
@@ -218,8 +216,8 @@ static void attend(const head *h, int64_t query)
     }
     for (int64_t i = 0; total != 0 && i < h->value_depth; i++)
         y[i] = (float)(y[i] / total);
-    if (h->weight_grid && total != 0)
-        mix_rounded(h, query, greatest, total, y);
+    if (h->weight_qdq && total != 0)
+        mix_quantized(h, query, greatest, total, y);
 }
 
 static qrt_status run_attention(const kernel_call *call)

@@ -1,5 +1,4 @@
-/* The two orders of an image's axes: files have [N, C, spatial...], and windows [N, spatial..., C].
- */
+/* Converts between ONNX's channels-first [N, C, spatial...] and qrt's [N, spatial..., C]. */
 #ifndef QRT_OPS_NN_CHANNELS_H
 #define QRT_OPS_NN_CHANNELS_H
 
@@ -7,13 +6,13 @@
 
 typedef enum channel_order { CHANNELS_FIRST, CHANNELS_LAST } channel_order;
 
-/* The axis that a tensor of `rank` had before it was put in `order`. */
+/* The input axis that becomes `axis` when a tensor of `rank` is transposed into `order`. */
 int axis_before(channel_order order, int rank, int axis);
 
-/* Moves the channels of a tensor from the other end. */
+/* Adds the Transpose that converts `x` from the other order into `order`. */
 value *build_in_order(builder *b, channel_order order, value *x);
 
-/* Whether `n`, which may be NULL, is such a Transpose. */
+/* Whether `n`, which may be NULL, is a Transpose into `order`. */
 bool puts_in_order(const node *n, channel_order order);
 
 #endif

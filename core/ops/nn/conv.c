@@ -45,7 +45,8 @@ static qrt_status check_annotations(const node *n, qrt_error *error)
     const bool per_channel = q->granularity == QRT_PER_CHANNEL;
     if (q->type != weight->type || !weight->data || !q->scales || q->pre_scale ||
         (per_channel ? q->axis != 0 : q->granularity != QRT_PER_TENSOR))
-        return FAIL(error, QRT_INVALID, "the annotation of \"%s\" does not fit it", weight->name);
+        return FAIL(error, QRT_INVALID,
+                    "the type or scales of the quantized weight \"%s\" are invalid", weight->name);
     return check_zero_points(q, per_channel ? dim_fixed(weight->shape[0]) : 1, error);
 }
 
@@ -56,7 +57,7 @@ static qrt_status check_epilogue(const node *n, qrt_error *error)
                     node_text(n, "activation", ""));
     const int64_t zero_point = node_int(n, "sum_zero_point", 0);
     if (!isnormal(node_float(n, "sum_scale", 1)) || zero_point < 0 || zero_point > UINT8_MAX)
-        return FAIL(error, QRT_INVALID, "the sums' scale or zero point is out of range");
+        return FAIL(error, QRT_INVALID, "sum_scale or sum_zero_point is out of range");
     return QRT_OK;
 }
 
@@ -76,7 +77,7 @@ static qrt_status infer_conv(graph *g, node *n, qrt_error *error)
     if (outputs < 0 || dim_fixed(weight->shape[1]) < 0)
         return FAIL(error, QRT_UNSUPPORTED, "input \"%s\" must have a fixed shape", weight->name);
     if (groups < 1 || outputs % groups != 0)
-        return FAIL(error, QRT_INVALID, "%lld output channels do not make %lld groups",
+        return FAIL(error, QRT_INVALID, "%lld output channels do not divide into %lld groups",
                     (long long)outputs, (long long)groups);
     TRY(require_equal(n, x->shape[x->rank - 1],
                       dim_mul(weight->shape[1], dim_constant(g->dims, groups)),
@@ -100,7 +101,7 @@ typedef struct convolution {
     double (*activate)(double x);
 } convolution;
 
-/* A patch is ordered like the weights: by channel, then by tap. Codes are kept centred. */
+/* Loads a patch in the weights' order: by channel, then by tap. Zero points are subtracted. */
 static void gather_patch(const product *p, span s, float *elements)
 {
     const convolution *c = p->context;

@@ -3,7 +3,7 @@
 #include "core/ops/math/quantize.h"
 #include "core/ops/rule.h"
 
-/* Repeating ids from the start is broadcasting only if they spread along leading axes alone. */
+/* The kernel repeats `ids` cyclically, which equals broadcasting only along leading axes. */
 static qrt_status require_trailing_axes(const value *ids, const dim_shape *shape, qrt_error *error)
 {
     bool spreads = false;
@@ -11,8 +11,8 @@ static qrt_status require_trailing_axes(const value *ids, const dim_shape *shape
         bool unit = dim_is(dim_resolve(ids->shape[ids->rank - back]), 1);
         if (spreads && !unit)
             return FAIL(error, QRT_INVALID, "ids of shape %s do not repeat to make %s",
-                        dims_text(ids->shape, ids->rank).text,
-                        dims_text(shape->dims, shape->rank).text);
+                        extents_text(ids->shape, ids->rank).text,
+                        extents_text(shape->dims, shape->rank).text);
         spreads |= unit && !dim_is(dim_resolve(shape->dims[shape->rank - back]), 1);
     }
     return QRT_OK;

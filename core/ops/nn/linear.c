@@ -5,7 +5,6 @@
 #include "core/ops/math/quantize.h"
 #include "core/ops/rule.h"
 
-/* NULL if the node names an unknown one. */
 static const activation *activation_of(const node *n)
 {
     return find_activation(node_text(n, "activation", "none"));
@@ -23,7 +22,7 @@ static qrt_status check_annotations(const node *n, int output_axis, qrt_error *e
     bool per_run = x->granularity == QRT_PER_RUN && x->type == QRT_U8 && !x->pre_scale;
     if (!is_row_annotation(x) && !per_run && !(x->granularity == QRT_PER_TENSOR && x->scales))
         return FAIL(error, QRT_UNSUPPORTED,
-                    "the input must have one scale, or one for each row as plugin.h defines");
+                    "a quantized input needs one scale, or the per-row scales of plugin.h");
     return check_zero_points(x, 1, error);
 }
 
@@ -52,10 +51,10 @@ static qrt_status infer_linear(graph *g, node *n, qrt_error *error)
     return QRT_OK;
 }
 
-/* The context of a product of up to TILE_ROWS rows, at which `residual` and `y` start. */
+/* The context of one product of up to TILE_ROWS rows. `residual` and `y` point at its first row. */
 typedef struct linear_rows {
     const qrt_quant *x_quant, *weight_quant;
-    byte_mapping x_mapping; /* but for scales by row */
+    byte_mapping x_mapping; /* the scale is unused if each row has its own */
     float x_scales[TILE_ROWS];
     const float *bias, *residual;
     double (*activate)(double x);

@@ -43,8 +43,6 @@ const op_row op_log_softmax = {"LogSoftmax", 0, 1, 1, 1, "axis", infer_softmax, 
 
 enum { NORM_Y, NORM_MEAN, NORM_INVERSE_DEVIATION, NORM_OUTPUTS };
 
-#define DEFAULT_EPSILON 1e-5F
-
 static qrt_status infer_layer_norm(graph *g, node *n, qrt_error *error)
 {
     const value *x = n->inputs[0];
@@ -93,7 +91,7 @@ static qrt_status run_layer_norm(const kernel_call *call)
     int64_t rows = extent_product(y, 0, axis), width = extent_product(y, axis, y->rank);
     if (width == 0 && call->node->output_count == 1)
         return QRT_OK;
-    double epsilon = node_float(call->node, "epsilon", DEFAULT_EPSILON);
+    double epsilon = node_float(call->node, "epsilon", ONNX_EPSILON);
     for (int64_t row = 0; row < rows; row++)
         standardize_row(call, row, width, epsilon);
     walk w = broadcast_walk(y, scale, bias, NULL);

@@ -1,5 +1,5 @@
 /* RNN, GRU and LSTM, in FP32, with time as the first axis, their default activations and all their
- * outputs. The kernel keeps its state in those outputs. */
+ * outputs. The kernel keeps the hidden and cell states in the output tensors. */
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
@@ -27,7 +27,8 @@ static qrt_status infer_recurrent(graph *g, node *n, qrt_error *error)
     TRY(require_rank(x, 3, 3, error));
     if (size < 1 || size > INT32_MAX || n->output_count != op_row_of(n->op)->max_outputs ||
         !(both || has_direction(n, "forward") || has_direction(n, "reverse")))
-        return FAIL(error, QRT_INVALID, "has no such hidden_size, direction or number of outputs");
+        return FAIL(error, QRT_INVALID,
+                    "hidden_size, direction or the number of outputs is invalid");
     const dim *ways = dim_constant(g->dims, 1 + both), *hidden = dim_constant(g->dims, size);
     const dim *gates = dim_constant(g->dims, gate_count(n) * size);
     const dim_shape state = {3, {ways, x->shape[1], hidden}};
@@ -51,7 +52,7 @@ static qrt_status infer_recurrent(graph *g, node *n, qrt_error *error)
     return QRT_OK;
 }
 
-/* One direction of one sample, at one step. What is NULL counts as zeros. */
+/* One direction of one sample, at one time step. A NULL `bias`, `peepholes` or `h` is zeros. */
 typedef struct cell {
     int64_t width, size, gates;
     const float *w, *r, *bias, *peepholes;
@@ -77,7 +78,7 @@ static float gate_sum(const cell *c, int64_t gate, int64_t unit)
     return from_input(c, gate, unit) + from_state(c, gate, unit, c->h);
 }
 
-static float opening(const cell *c, int64_t gate, int64_t unit)
+static float gate_value(const cell *c, int64_t gate, int64_t unit)
 {
     const float peeped = c->peepholes ? c->peepholes[gate * c->size + unit] * c->c[unit] : 0;
     return 1 / (1 + expf(-gate_sum(c, gate, unit) - peeped));
@@ -86,21 +87,21 @@ static float opening(const cell *c, int64_t gate, int64_t unit)
 static void step_lstm(const cell *c)
 {
     for (int64_t i = 0; i < c->size; i++) {
-        c->c[i] = opening(c, FORGET_GATE, i) * c->c[i] +
-                  opening(c, INPUT_GATE, i) * tanhf(gate_sum(c, CELL_GATE, i));
-        c->next_h[i] = opening(c, OUTPUT_GATE, i) * tanhf(c->c[i]);
+        c->c[i] = gate_value(c, FORGET_GATE, i) * c->c[i] +
+                  gate_value(c, INPUT_GATE, i) * tanhf(gate_sum(c, CELL_GATE, i));
+        c->next_h[i] = gate_value(c, OUTPUT_GATE, i) * tanhf(c->c[i]);
     }
 }
 
 static void step_gru(const cell *c, bool resets_last)
 {
-    float *reset = c->last_h; /* free until the last step is over */
+    float *reset = c->last_h; /* scratch: last_h is written only after the final step */
     for (int64_t i = 0; i < c->size; i++)
-        reset[i] = opening(c, RESET_GATE, i) * (resets_last ? 1 : c->h ? c->h[i] : 0);
+        reset[i] = gate_value(c, RESET_GATE, i) * (resets_last ? 1 : c->h ? c->h[i] : 0);
     for (int64_t i = 0; i < c->size; i++) {
         const float recalled = resets_last ? reset[i] * from_state(c, HIDDEN_GATE, i, c->h)
                                            : from_state(c, HIDDEN_GATE, i, reset);
-        const float kept = opening(c, UPDATE_GATE, i);
+        const float kept = gate_value(c, UPDATE_GATE, i);
         c->next_h[i] = (1 - kept) * tanhf(from_input(c, HIDDEN_GATE, i) + recalled) +
                        (c->h ? kept * c->h[i] : 0);
     }
@@ -160,7 +161,8 @@ static qrt_status run_recurrent(const kernel_call *call)
     for (int64_t sample = 0; sample < y->shape[2]; sample++) {
         const int64_t length = lengths ? integer_at(lengths, sample) : y->shape[0];
         if (length < 0 || length > y->shape[0])
-            return FAIL(call->error, QRT_INVALID, "a length of %lld is out of range for %lld steps",
+            return FAIL(call->error, QRT_INVALID,
+                        "sequence length %lld is out of range for %lld time steps",
                         (long long)length, (long long)y->shape[0]);
         for (int64_t way = 0; way < y->shape[1]; way++)
             run_sequence(call, way, sample, length);

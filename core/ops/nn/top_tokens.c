@@ -16,7 +16,7 @@ static qrt_status infer_top_tokens(graph *g, node *n, qrt_error *error)
     TRY(require_rank(banned, 2, 2, error));
     for (int axis = 1; axis + 1 < logits->rank; axis++)
         TRY(require_equal(n, logits->shape[axis], dim_constant(g->dims, 1),
-                          "the positions in a row and 1", error));
+                          "the logits' positions per row and 1", error));
     if (banned)
         TRY(require_equal(n, banned->shape[0], logits->shape[0], "the numbers of rows", error));
     const dim_shape shape = {2, {logits->shape[0], *(const dim *const *)k->data}};
@@ -33,7 +33,7 @@ static bool is_banned(const tensor *banned, int64_t row, int64_t id)
     return false;
 }
 
-/* Keeps the best so far in order, by insertion. Their scores are still logits. */
+/* Selects the k greatest logits of a row by insertion. The caller converts them to scores. */
 static void choose(const kernel_call *call, int64_t row, const float *logits, int64_t width)
 {
     int64_t k = call->outputs->shape[1];

@@ -23,7 +23,7 @@ static bool is_global(const node *n)
     return n->op != OP_CONV && !node_attribute(n, "kernel_shape", ATTRIBUTE_INTS);
 }
 
-/* As the attributes and the weights state it. */
+/* One axis of the window as the attributes and weights give it, before `auto_pad` is applied. */
 static window_axis stated_axis(const node *n, int axis, int rank)
 {
     const int64_t size = n->op == OP_CONV ? dim_fixed(n->inputs[CONV_WEIGHT]->shape[2 + axis])
@@ -103,11 +103,12 @@ qrt_status infer_window(const node *n, dim_shape *shape, qrt_error *error)
         if (axis.size < 1 || axis.size > MAX_WINDOW_EXTENT ||
             axis.size != listed(n, "kernel_shape", i, axis.size))
             return FAIL(error, QRT_INVALID,
-                        "the weights' extents must be fixed, not empty, and those of kernel_shape");
+                        "the kernel's size must be fixed, above 0, and equal to kernel_shape");
         shape->dims[1 + i] = positions(n, &axis, extent);
         if (!dim_require_at_most(dim_min(extent, one), shape->dims[1 + i], n->name))
-            return FAIL(error, QRT_INVALID, "a window of %lld does not fit an extent of %s",
-                        (long long)window_span(&axis), dim_text(extent).text);
+            return FAIL(error, QRT_INVALID,
+                        "a kernel spanning %lld does not fit an axis of size %s",
+                        (long long)window_span(&axis), extent_text(extent).text);
     }
     return QRT_OK;
 }

@@ -6,7 +6,7 @@
 
 enum { MAX_SPATIAL_AXES = 3 };
 
-/* No size, stride, dilation or padding is greater, so their products never overflow. */
+/* The limit on a kernel size, stride, dilation or pad, so that their products never overflow. */
 #define MAX_WINDOW_EXTENT ((int64_t)1 << 20)
 
 typedef struct window_axis {
@@ -27,25 +27,26 @@ static inline int64_t window_span(const window_axis *axis)
 /* Checks that `list`, unless it is NULL, is `count` integers from `least` to MAX_WINDOW_EXTENT. */
 qrt_status check_window_list(const attribute *list, int count, int64_t least, qrt_error *error);
 
-/* Checks the node's window, and gives input 0's shape with the spatial extents of the result. */
+/* Checks the node's window, and sets `shape` to input 0's, with the output's spatial extents. */
 qrt_status infer_window(const node *n, dim_shape *shape, qrt_error *error);
 
-/* For a node that has passed infer_window, between tensors of these shapes. A pool without
- * `kernel_shape` covers all of `x`. */
+/* The window of a node that has passed infer_window, for input `x` and output `y`. The window of a
+ * pool without `kernel_shape` covers all of `x`. */
 window window_between(const node *n, const tensor *x, const tensor *y);
 
+/* The number of kernel positions ("taps") in the window. */
 int64_t window_taps(const window *w);
 
 enum { IN_PADDING = -1, PAST_PADDING = -2 };
 
-/* The pixel of `x` under tap `tap` of the window for pixel `pixel` of `y`, all counted in row-major
- * order; or one of the two constants above. */
+/* The index of the pixel of `x` that kernel position `tap` reads for output `pixel` of `y`, all in
+ * row-major order. Returns IN_PADDING or PAST_PADDING if the position is outside `x`. */
 int64_t window_pixel(const window *w, const tensor *x, const tensor *y, int64_t pixel, int64_t tap);
 
-/* Whether `auto_pad` makes the padding follow from the extents. */
+/* Whether `auto_pad` is SAME_UPPER or SAME_LOWER, so that the padding depends on the extents. */
 bool pads_automatically(const node *n);
 
-/* Whether a Conv's attribute is qrt's own. */
+/* Whether `name` is an attribute of qrt's fused Conv epilogue, which ONNX's Conv lacks. */
 bool is_epilogue_attribute(const char *name);
 
 #endif

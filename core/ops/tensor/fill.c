@@ -1,4 +1,4 @@
-/* Ops that make a tensor from extents alone. */
+/* Shape, Size, Dims, ConstantOfShape and Range: ops that fill a tensor from extents and scalars. */
 #include "core/ops/elements.h"
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
@@ -131,7 +131,7 @@ const op_row op_constant_of_shape = {
 
 enum { RANGE_START, RANGE_LIMIT, RANGE_DELTA, RANGE_INPUTS };
 
-/* A scalar as a dim, also when it is a whole float or an extent cast to a float; else NULL. */
+/* A scalar as a dim, if it is an integer, a whole float or an extent cast to float; else NULL. */
 static const dim *whole_scalar(const graph *g, const value *v)
 {
     if (type_is_float(v->type) && v->data) {

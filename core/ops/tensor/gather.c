@@ -1,4 +1,4 @@
-/* Ops that pick or replace elements by index. A scatter visits the places that its gather reads. */
+/* Gathers and scatters. A scatter writes the positions that the matching gather would read. */
 #include "core/ops/elements.h"
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
@@ -42,16 +42,8 @@ const op_row op_gather = {"Gather", 0, 2, 2, 1, "axis", infer_gather, run_gather
 
 enum { SCATTER_UPDATES = 2 };
 
-typedef enum reduction { REPLACE, ADD, MULTIPLY, KEEP_MAX, KEEP_MIN, REDUCTIONS } reduction;
-
-static reduction reduction_of(const node *n)
-{
-    static const char *const names[REDUCTIONS] = {"none", "add", "mul", "max", "min"};
-    reduction r = REPLACE;
-    while (r < REDUCTIONS && strcmp(names[r], node_text(n, "reduction", "none")) != 0)
-        r++;
-    return r;
-}
+typedef enum reduction { REPLACE, ADD, MULTIPLY, KEEP_MAX, KEEP_MIN } reduction;
+static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
 
 static bool scatters(const node *n)
 {
@@ -67,10 +59,9 @@ static qrt_status infer_picked(graph *g, node *n, const dim_shape *picked, qrt_e
         move_elements(g, n, 1);
         return QRT_OK;
     }
-    if (reduction_of(n) == REDUCTIONS)
-        return FAIL(error, QRT_UNSUPPORTED, "the reduction \"%s\" is not supported",
-                    node_text(n, "reduction", ""));
-    if (reduction_of(n) != REPLACE)
+    int r;
+    TRY(read_word(n, "reduction", reductions, &r, error));
+    if (r != REPLACE)
         TRY(require_type(x, NUMBER_TYPES, error));
     TRY(require_same_type(n->inputs[SCATTER_UPDATES], x, error));
     TRY(require_shape(n, n->inputs[SCATTER_UPDATES], picked, error));
@@ -93,15 +84,15 @@ static void combine(reduction r, const tensor *y, int64_t at, const tensor *upda
     }
 }
 
-/* Returns how the picked elements move. */
-static reduction start_moving(const kernel_call *call)
+/* Reads the reduction and, for a scatter, starts the output as a copy of the data. */
+static qrt_status start_moving(const kernel_call *call, int *r)
 {
     if (scatters(call->node))
         copy_elements(call->outputs, 0, call->inputs, 0, tensor_count(call->outputs));
-    return reduction_of(call->node);
+    return read_word(call->node, "reduction", reductions, r, call->error);
 }
 
-/* Between `count` of the picked elements and their place in the data. */
+/* Moves `count` elements between `place` in the data and `picked` in the output or updates. */
 static void move(const kernel_call *call, reduction r, int64_t picked, int64_t place, int64_t count)
 {
     if (!scatters(call->node))
@@ -125,7 +116,8 @@ static qrt_status infer_by_element(graph *g, node *n, qrt_error *error)
     for (int i = 0; i < x->rank; i++)
         if (i != axis && !dim_require_at_most(indices->shape[i], x->shape[i], n->name))
             return FAIL(error, QRT_INVALID, "indices of shape %s reach outside data of shape %s",
-                        dims_text(indices->shape, x->rank).text, dims_text(x->shape, x->rank).text);
+                        extents_text(indices->shape, x->rank).text,
+                        extents_text(x->shape, x->rank).text);
     dim_shape shape = shape_of(indices);
     return infer_picked(g, n, &shape, error);
 }
@@ -135,7 +127,8 @@ static qrt_status run_by_element(const kernel_call *call)
     const tensor *x = &call->inputs[0], *indices = &call->inputs[1];
     int axis = axis_from_front(node_int(call->node, "axis", 0), x->rank);
     int64_t stride = axis_stride(x, axis);
-    reduction r = start_moving(call);
+    int r;
+    TRY(start_moving(call, &r));
     walk w = {0};
     for (int i = 0; i < x->rank; i++)
         walk_add_axis(&w, indices->shape[i], STRIDES(i == axis ? 0 : axis_stride(x, i)));
@@ -168,7 +161,7 @@ static qrt_status infer_nd(graph *g, node *n, qrt_error *error)
     const dim *depth = dim_resolve(indices->shape[indices->rank - 1]);
     if (dim_fixed(depth) < 1 || dim_fixed(depth) > x->rank - batch_axes)
         return FAIL(error, QRT_INVALID, "an index has %s coordinates, but the data has %d axes",
-                    dim_text(depth).text, x->rank - (int)batch_axes);
+                    extent_text(depth).text, x->rank - (int)batch_axes);
     for (int i = 0; i < batch_axes; i++)
         TRY(require_equal(n, x->shape[i], indices->shape[i], "the batch extents", error));
     dim_shape shape = {0};
@@ -185,7 +178,8 @@ static qrt_status run_nd(const kernel_call *call)
     int64_t count = extent_product(indices, 0, indices->rank - 1);
     int64_t per_batch = extent_product(indices, batch_axes, indices->rank - 1);
     int64_t width = extent_product(x, batch_axes + depth, x->rank);
-    reduction r = start_moving(call);
+    int r;
+    TRY(start_moving(call, &r));
     for (int64_t i = 0; i < count; i++) {
         int64_t row = i / per_batch;
         for (int k = 0; k < depth; k++) {

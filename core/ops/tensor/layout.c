@@ -73,7 +73,8 @@ static qrt_status infer_tile(graph *g, node *n, qrt_error *error)
     dim_shape shape;
     TRY(read_shape(g, n, n->inputs[1], &shape, error));
     if (shape.rank != x->rank)
-        return FAIL(error, QRT_INVALID, "%d repeats for a tensor of rank %d", shape.rank, x->rank);
+        return FAIL(error, QRT_INVALID, "has %d repeats for an input of rank %d", shape.rank,
+                    x->rank);
     for (int i = 0; i < x->rank; i++)
         shape.dims[i] = dim_mul(shape.dims[i], x->shape[i]);
     set_output(n, 0, x->type, &shape);
@@ -159,7 +160,7 @@ static qrt_status read_part_lengths(graph *g, const node *n, const dim *extent, 
         int count;
         TRY(read_dims(g, n->inputs[1], parts, lengths, &count, error));
         if (count != parts)
-            return FAIL(error, QRT_INVALID, "%d lengths for %d outputs", count, parts);
+            return FAIL(error, QRT_INVALID, "has %d split sizes for %d outputs", count, parts);
         return QRT_OK;
     }
     const dim *length = dim_div_exact(extent, dim_constant(g->dims, parts));
@@ -188,7 +189,7 @@ static qrt_status infer_split(graph *g, node *n, qrt_error *error)
         shape.dims[axis] = lengths[i];
         set_output(n, i, x->type, &shape);
     }
-    TRY(require_equal(n, x->shape[axis], total, "the axis and the sum of the parts", error));
+    TRY(require_equal(n, x->shape[axis], total, "the axis and the sum of the splits", error));
     move_elements(g, n, 1);
     return QRT_OK;
 }

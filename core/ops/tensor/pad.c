@@ -1,26 +1,17 @@
-/* Pad. Readers spell out `axes`, so the pads name every axis. A negative one crops. */
+/* Pad. The readers expand `axes`, so `pads` covers every axis. A negative pad crops. */
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
 enum { PAD_X, PAD_AMOUNTS, PAD_FILLING, PAD_INPUTS };
 
-typedef enum pad_mode { CONSTANT, EDGE, REFLECT, WRAP, PAD_MODES } pad_mode;
-
-static pad_mode mode_of(const node *n)
-{
-    static const char *const names[PAD_MODES] = {"constant", "edge", "reflect", "wrap"};
-    pad_mode mode = CONSTANT;
-    while (mode < PAD_MODES && strcmp(names[mode], node_text(n, "mode", "constant")) != 0)
-        mode++;
-    return mode;
-}
+typedef enum pad_mode { CONSTANT, EDGE, REFLECT, WRAP } pad_mode;
+static const char *const pad_modes[] = {"constant", "edge", "reflect", "wrap", NULL};
 
 static qrt_status infer_pad(graph *g, node *n, qrt_error *error)
 {
     const value *x = n->inputs[PAD_X], *filling = node_input(n, PAD_FILLING);
-    if (mode_of(n) == PAD_MODES)
-        return FAIL(error, QRT_UNSUPPORTED, "the mode \"%s\" is not supported",
-                    node_text(n, "mode", ""));
+    int mode;
+    TRY(read_word(n, "mode", pad_modes, &mode, error));
     TRY(require_rank(x, 1, QRT_MAX_RANK, error));
     TRY(require_same_type(filling, x, error));
     if (filling && !dim_is(value_count(g, filling), 1))
@@ -29,7 +20,7 @@ static qrt_status infer_pad(graph *g, node *n, qrt_error *error)
     int count;
     TRY(read_dims(g, n->inputs[PAD_AMOUNTS], (int)COUNT_OF(amounts), amounts, &count, error));
     if (count != 2 * x->rank)
-        return FAIL(error, QRT_INVALID, "%d pads for a tensor of rank %d", count, x->rank);
+        return FAIL(error, QRT_INVALID, "has %d pads for an input of rank %d", count, x->rank);
     dim_shape shape = shape_of(x);
     for (int i = 0; i < x->rank; i++) {
         shape.dims[i] = dim_add(shape.dims[i], dim_add(amounts[i], amounts[x->rank + i]));
@@ -44,7 +35,7 @@ typedef struct padded_axis {
     int64_t length, source, target;
 } padded_axis;
 
-/* The input's index for one of the result's, or -1 for the filling. */
+/* Maps an output index to an input index, or to -1 where the constant value goes. */
 static int64_t source_index(pad_mode mode, const padded_axis *axis, int64_t index)
 {
     int64_t at = index - axis->target;
@@ -59,7 +50,7 @@ static int64_t source_index(pad_mode mode, const padded_axis *axis, int64_t inde
     return axis->source + (at < axis->length ? at : period - at);
 }
 
-/* Where the input's row for a row of the result starts, or -1 if it is all filling. */
+/* The offset of the input row behind an output row, or -1 if the output row is all padding. */
 static int64_t source_row(const kernel_call *call, pad_mode mode, const padded_axis *axes,
                           int64_t row)
 {
@@ -87,7 +78,8 @@ static qrt_status run_pad(const kernel_call *call)
         axes[i] = (padded_axis){x->shape[i] + least_int(before, 0) + least_int(after, 0),
                                 greatest_int(-before, 0), greatest_int(before, 0)};
     }
-    pad_mode mode = mode_of(call->node);
+    int mode;
+    TRY(read_word(call->node, "mode", pad_modes, &mode, call->error));
     const padded_axis *last = &axes[x->rank - 1];
     lines rows = lines_along(y, y->rank - 1);
     for (int64_t row = 0; row < rows.count; row++) {

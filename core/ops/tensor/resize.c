@@ -20,17 +20,6 @@ typedef struct method {
     int mode, rounding, mapping;
 } method;
 
-/* The first word is the default. */
-static qrt_status read_word(const node *n, const char *name, const char *const *words, int *index,
-                            qrt_error *error)
-{
-    const char *given = node_text(n, name, words[0]);
-    for (*index = 0; words[*index]; ++*index)
-        if (strcmp(words[*index], given) == 0)
-            return QRT_OK;
-    return FAIL(error, QRT_UNSUPPORTED, "the %s \"%s\" is not supported", name, given);
-}
-
 static qrt_status read_method(const node *n, method *m, qrt_error *error)
 {
     static const char *const modes[] = {"nearest", "linear", "cubic", NULL};
@@ -49,7 +38,7 @@ static qrt_status read_method(const node *n, method *m, qrt_error *error)
 
 /* ---- The shape rule ---- */
 
-/* floor(extent * scale). A varying extent takes the simplest fraction that the scale stands for. */
+/* floor(extent * scale). For a symbolic extent, `scale` becomes the simplest equal fraction. */
 static const dim *scaled_extent(const dim *extent, float scale)
 {
     enum { SIMPLE = 4096, FINEST = 1 << 24 };
@@ -70,8 +59,8 @@ static qrt_status scale_shape(const value *scales, dim_shape *shape, qrt_error *
     TRY(require_type(scales, TYPE_SET(QRT_F32), error));
     if (!scales->data)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "input \"%s\" decides a shape but depends on tensor data; scales must be "
-                    "constants",
+                    "input \"%s\" sets the output's shape but depends on tensor data; scales must "
+                    "be constants",
                     scales->name);
     for (int i = 0; i < shape->rank; i++) {
         const double scale = element_real(scales->data, scales->type, i);
@@ -117,10 +106,10 @@ typedef struct resizing {
     bool by_scales, antialias, exclude_outside;
     double cubic_coefficient;
     float scales[QRT_MAX_RANK];
-    float sources[QRT_MAX_RANK]; /* where in x the current result lies */
+    float sources[QRT_MAX_RANK]; /* the current output element's coordinates in x */
 } resizing;
 
-/* In floats, as other runtimes do it, so that `nearest` falls on the same side of a tie. */
+/* Maps an output index to a coordinate in x. Uses FP32, so ties fall as in other runtimes. */
 static float source_of(const resizing *r, int axis, int64_t index)
 {
     const float at = (float)index, scale = r->scales[axis];
@@ -132,7 +121,7 @@ static float source_of(const resizing *r, int axis, int64_t index)
     case PYTORCH_HALF_PIXEL:
         return to > 1 ? centred : 0;
     case ALIGN_CORNERS: {
-        /* ONNX's own tests shrink to the length before it is rounded down. */
+        /* When shrinking, ONNX's own tests use the output length before it is rounded down. */
         const float length = r->by_scales && scale < 1 ? from * scale : to;
         return to > 1 ? at * (from - 1) / (length - 1) : 0;
     }
@@ -171,7 +160,7 @@ static double weight_at(const resizing *r, double distance)
     return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
 }
 
-/* Over the axes from `axis` on, in the part of x that the earlier axes have numbered `part`. */
+/* Interpolates over the axes from `axis` on. `part` is the flat index over the earlier axes. */
 static double interpolate(const resizing *r, int axis, int64_t part)
 {
     if (axis == r->x->rank)

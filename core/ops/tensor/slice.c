@@ -5,8 +5,8 @@
 
 enum { SLICE_X, SLICE_STARTS, SLICE_ENDS, SLICE_AXES, SLICE_STEPS, SLICE_INPUTS };
 
-/* A bound counted from the front. One whose sign varies is held, by a check at run time, to the
- * sign that it mostly has, which keeps `-length` and `length - 1` simple. */
+/* Makes a negative bound count from the front. A symbolic bound that could have either sign is
+ * given its likelier sign, checked at run time, so that `-length` and `length - 1` stay simple. */
 static qrt_status from_front(const node *n, const dim *extent, const dim **bound, qrt_error *error)
 {
     int64_t low, high;
@@ -36,7 +36,7 @@ static qrt_status slice_length(const node *n, const dim *start, const dim *end, 
     bool varies = whole->kind != DIM_CONSTANT;
     /* Exporters write "to the end" as the greatest int64 or int32. */
     bool to_the_end = varies && step > 0 && is_past_any_end(end);
-    /* The first or last element alone must have an extent of plain 1, so that it can broadcast. */
+    /* A slice of just the first or last element gets the constant extent 1, so it can broadcast. */
     if (step > 0 && dim_is(start, 0) && end->kind == DIM_MIN && dim_is(end->right, 1)) {
         TRY(require_at_least(n, end, 1, "the end", error));
         end = one;
@@ -78,7 +78,8 @@ static qrt_status infer_slice(graph *g, node *n, qrt_error *error)
     for (int i = 0; i < count; i++) {
         const dim *step = given[SLICE_STEPS].dims[i];
         if (step && step->kind != DIM_CONSTANT)
-            return FAIL(error, QRT_UNSUPPORTED, "step %s is not a constant", dim_text(step).text);
+            return FAIL(error, QRT_UNSUPPORTED, "step %s is not a constant",
+                        extent_text(step).text);
         if (step && step->value == 0)
             return FAIL(error, QRT_INVALID, "a step is 0");
         TRY(slice_length(n, given[SLICE_STARTS].dims[i], given[SLICE_ENDS].dims[i],
@@ -107,7 +108,7 @@ static qrt_status run_slice(const kernel_call *call)
         int64_t step = steps && y->shape[axis] > 1 ? integer_at(steps, i) : 1;
         start = least_int(greatest_int(start < 0 ? start + extent : start, 0), extent - 1);
         int64_t last = wrapping_add(start, wrapping_mul(y->shape[axis] - 1, step));
-        /* Only integer overflow in the model's own arithmetic makes the two clampings differ. */
+        /* The shape rule clamps differently only if the model's own arithmetic overflows. */
         if (start < 0 || last < 0 || last >= extent)
             return FAIL(call->error, QRT_INVALID, "the bounds of axis %d overflow", axis);
         first += start * strides[axis];

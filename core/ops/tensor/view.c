@@ -25,7 +25,7 @@ static qrt_status infer_identity(graph *g, node *n, qrt_error *error)
     return set_view(g, n, &shape);
 }
 
-/* Replaces each 0 that copies an extent, and the -1, if any, by 1; `open` is its axis, or -1. */
+/* Reads Reshape's target, resolving zeros. A -1 becomes 1, and `open` is its axis (else -1). */
 static qrt_status read_target(graph *g, const node *n, dim_shape *shape, int *open,
                               qrt_error *error)
 {
@@ -65,7 +65,8 @@ static qrt_status infer_reshape(graph *g, node *n, qrt_error *error)
     }
     if (!dim_require_equal(count, dim_product(g->dims, shape.dims, shape.rank), n->name))
         return FAIL(error, QRT_INVALID, "cannot reshape %s to %s",
-                    dims_text(x->shape, x->rank).text, dims_text(shape.dims, shape.rank).text);
+                    extents_text(x->shape, x->rank).text,
+                    extents_text(shape.dims, shape.rank).text);
     return set_view(g, n, &shape);
 }
 
@@ -87,8 +88,8 @@ static qrt_status find_unit_axes(graph *g, const value *x, axis_list *axes, qrt_
         const dim *unit = decide_zero(dim_sub(dim_resolve(x->shape[i]), dim_constant(g->dims, 1)));
         if (!unit)
             return FAIL(error, QRT_UNSUPPORTED,
-                        "without axes, the rank would depend on whether %s is 1",
-                        dim_text(x->shape[i]).text);
+                        "needs explicit axes, since the dimension %s may or may not be 1",
+                        extent_text(x->shape[i]).text);
         axes->has[i] = unit->value;
     }
     return QRT_OK;
@@ -107,7 +108,7 @@ static qrt_status infer_squeeze(graph *g, node *n, qrt_error *error)
             shape.dims[shape.rank++] = x->shape[i];
         else if (!dim_require_equal(x->shape[i], dim_constant(g->dims, 1), n->name))
             return FAIL(error, QRT_INVALID, "cannot squeeze axis %d of %s", i,
-                        dims_text(x->shape, x->rank).text);
+                        extents_text(x->shape, x->rank).text);
     }
     return set_view(g, n, &shape);
 }
@@ -119,7 +120,8 @@ static qrt_status infer_unsqueeze(graph *g, node *n, qrt_error *error)
     TRY(read_dims(g, n->inputs[1], QRT_MAX_RANK, added.dims, &added.rank, error));
     dim_shape shape = {.rank = x->rank + added.rank};
     if (shape.rank > QRT_MAX_RANK)
-        return FAIL(error, QRT_UNSUPPORTED, "the result has more than %d axes", QRT_MAX_RANK);
+        return FAIL(error, QRT_UNSUPPORTED, "the output would have more than %d axes",
+                    QRT_MAX_RANK);
     axis_list axes;
     TRY(read_axes(g, n->inputs[1], shape.rank, &axes, error));
     for (int i = 0, old = 0; i < shape.rank; i++)

@@ -57,6 +57,15 @@ static void an_inexact_reshape_is_checked_at_run_time(void **state)
     assert_fails(hand_run(b.graph, &x, 0, &values), QRT_INVALID, "check");
 }
 
+static void a_message_names_the_source_of_an_extent_and_not_its_formula(void **state)
+{
+    (void)state;
+    builder b = new_builder();
+    value *y = BUILD(&b, OP_RESHAPE, hand_input(&b, QRT_F32, "[n]"), INTS("[2] -1 2"));
+    BUILD(&b, OP_ADD, y, hand_input(&b, QRT_F32, "[3]"));
+    assert_fails(b.status, QRT_INVALID, "shapes [(computed from n),2] and [3] do not broadcast");
+}
+
 static void expand_sees_that_an_extent_is_never_minus_one(void **state)
 {
     (void)state;
@@ -164,7 +173,7 @@ static void a_shape_or_rank_that_depends_on_data_is_refused(void **state)
     assert_fails(b.status, QRT_UNSUPPORTED, "depends on tensor data");
     b = new_builder();
     BUILD(&b, OP_SQUEEZE, hand_input(&b, QRT_F32, "[batch,1]"));
-    assert_fails(b.status, QRT_UNSUPPORTED, "whether batch is 1");
+    assert_fails(b.status, QRT_UNSUPPORTED, "batch may or may not be 1");
 }
 
 static void an_attribute_of_the_wrong_kind_is_refused(void **state)
@@ -194,6 +203,7 @@ int main(void)
         TEST(broadcasting_unifies_symbols_and_lets_one_give_way),
         TEST(reshape_follows_an_exporters_arithmetic),
         TEST(an_inexact_reshape_is_checked_at_run_time),
+        TEST(a_message_names_the_source_of_an_extent_and_not_its_formula),
         TEST(expand_sees_that_an_extent_is_never_minus_one),
         TEST(slices_keep_their_extents_plain),
         TEST(slices_of_a_varying_axis_follow_the_specification),

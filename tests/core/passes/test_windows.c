@@ -159,10 +159,10 @@ static void bad_windows_are_refused_with_their_cause(void **state)
     } cases[] = {
         {"Conv", "\"strides\" holds 0", ATTRS(INTS("strides", 1, 0))},
         {"Conv", "\"pads\" must be a list of 4", ATTRS(INTS("pads", 1, 1))},
-        {"Conv", "do not make 3 groups", ATTRS(ATTR_INT("group", 3))},
+        {"Conv", "do not divide into 3 groups", ATTRS(ATTR_INT("group", 3))},
         {"Conv", "the channels of the input", ATTRS(ATTR_INT("group", 2))},
-        {"Conv", "a window of 7 does not fit", ATTRS(INTS("dilations", 3, 1))},
-        {"Conv", "those of kernel_shape", ATTRS(INTS("kernel_shape", 2, 2))},
+        {"Conv", "a kernel spanning 7 does not fit", ATTRS(INTS("dilations", 3, 1))},
+        {"Conv", "equal to kernel_shape", ATTRS(INTS("kernel_shape", 2, 2))},
         {"Conv", "unknown auto_pad", ATTRS(ATTR_TEXT("auto_pad", "SAME"))},
         {"ConvTranspose", "\"dilations\" holds -1", ATTRS(INTS("dilations", 1, -1))},
         {"MaxPool", "\"kernel_shape\" is missing", ATTRS(INTS("strides", 2, 2))},
