@@ -3,7 +3,7 @@
 #define QRT_CLI_CONFIG_H
 
 #include "cli/command.h"
-#include "core/base/settings.h"
+#include "core/base/ini_file.h"
 
 /* Adds the settings that are for the command of `args`: those in its section, and those before
  * any section that it has an option for. A key is a flag without its leading dashes, in which "_"

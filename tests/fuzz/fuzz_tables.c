@@ -1,6 +1,6 @@
 /* Text files: tables, JSON Lines, SQuAD, plain lines and pixels, under each way of reading them;
  * and settings. */
-#include "core/base/settings.h"
+#include "core/base/ini_file.h"
 #include "tests/fuzz/datasets.h"
 
 const char first_file[] = "data.txt";

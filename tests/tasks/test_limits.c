@@ -1,5 +1,5 @@
 /* The limits that docs/limits.md states for data, images, tokenizers and settings. */
-#include "core/base/settings.h"
+#include "core/base/ini_file.h"
 #include "tasks/data/dataset.h"
 #include "tasks/image/picture.h"
 #include "tasks/tokenizer/tokenizer.h"

@@ -2,7 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/base/folder.h"
-#include "core/base/settings.h"
+#include "core/base/ini_file.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+#include "core/base/ini_file.h"
 #include "core/base/settings.h"
 #include "tests/support/test.h"
 
