@@ -13,7 +13,7 @@ add_library(qrt::qrt ALIAS qrt)
 set_target_properties(qrt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_libraries(qrt INTERFACE qrt_headers PRIVATE qrt_jobs)
 qrt_limit_exports(qrt)
-# Plugins, which are never unloaded, and jansson keep pointers to the library's functions.
+# Plugins, which are never unloaded, keep pointers to the library's functions.
 target_link_options(qrt PRIVATE LINKER:-z,nodelete)
 get_property(plugins GLOBAL PROPERTY QRT_PLUGINS)
 add_dependencies(qrt ${plugins})

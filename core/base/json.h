@@ -12,7 +12,7 @@ qrt_status json_read_file(arena *a, const char *path, json_t **root, qrt_error *
 qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t size, json_t **root,
                            qrt_error *error);
 
-/* json_loadb, but it unwinds if memory runs out. */
+/* As json_loadb, but unwinds if memory runs out, which it learns from errno being ENOMEM. */
 json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem);
 
 /* json_dumps, which may lose a key when memory runs out; this unwinds instead. */

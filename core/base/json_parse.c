@@ -1,57 +1,90 @@
-/* When jansson's parser cannot grow its buffer, it drops a character and goes on, or asserts; other
- * failed allocations it reports as bad syntax. So its allocator is watched. That allocator is the
- * whole process's: the watcher passes every call on, and does no more outside json_parse. */
+/* jansson's parser does not check the growth of its token buffer: when that fails, it drops a byte
+ * of the token, and may then assert or overrun. Its allocator is the host program's to set, so the
+ * failure cannot be caught there. But the buffer never shrinks. So the value is parsed as
+ * ["<padding>",<value>], with padding longer than any of its tokens: all growth then comes within
+ * the padding, where errno can be tested before a dropped byte matters. */
 #include "core/base/json.h"
 
-#include <pthread.h>
+#include "core/base/order.h"
 
-enum { SPARE_BYTES = 256 };
+#include <ctype.h>
+#include <errno.h>
 
-typedef struct watch {
-    bool on, failed;
-    void *spare; /* lets the token at hand end, after which the parser can fail cleanly */
-} watch;
+typedef struct piece {
+    const char *text; /* NULL for the padding */
+    size_t size;
+} piece;
 
-static _Thread_local watch parsing;
-static json_malloc_t next_malloc;
-static json_free_t next_free;
-
-static void *watched_malloc(size_t size)
+static size_t token_end(const char *text, size_t at, size_t size)
 {
-    if (parsing.on && parsing.failed)
-        return NULL;
-    void *block = next_malloc(size);
-    if (block || !parsing.on)
-        return block;
-    parsing.failed = true;
-    if (size <= SPARE_BYTES) {
-        block = parsing.spare;
-        parsing.spare = NULL;
+    if (text[at] == '"') {
+        while (++at < size && text[at] != '"')
+            at += text[at] == '\\';
+        return least_size(at + 1, size);
     }
-    return block;
+    size_t end = at;
+    while (end < size && (isalnum((unsigned char)text[end]) || memchr("+-.", text[end], 3)))
+        end++;
+    return greatest_size(end, at + 1);
 }
 
-static void start_watching(void)
+/* Returns the length of the longest token. With `first_value`, cuts `size` to where that ends. */
+static size_t longest_token(const char *text, size_t *size, bool first_value)
 {
-    json_get_alloc_funcs(&next_malloc, &next_free);
-    json_set_alloc_funcs(watched_malloc, next_free);
+    size_t longest = 0, depth = 0;
+    for (size_t at = 0, end = 0; at < *size; at = end) {
+        end = token_end(text, at, *size);
+        longest = greatest_size(longest, end - at);
+        depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
+        if (first_value && depth == 0)
+            *size = end;
+    }
+    return longest;
+}
+
+/* Feeds jansson the pieces, and ends the input early if an allocation has failed. */
+static size_t feed(void *buffer, size_t capacity, void *context)
+{
+    piece **next = context, *p = *next;
+    const size_t size = errno == ENOMEM ? 0 : least_size(capacity, p->size);
+    if (p->text) {
+        memcpy(buffer, p->text, size);
+        p->text += size;
+    } else {
+        memset(buffer, ' ', size);
+    }
+    p->size -= size;
+    *next += size && !p->size;
+    return size;
+}
+
+/* Returns NULL for any failure. */
+static json_t *parse_padded(const char *text, size_t size, size_t flags, json_error_t *problem)
+{
+    /* The buffer grows when a token's length reaches a power of two. An odd padding keeps its own
+     * closing quote from being that byte. */
+    const size_t padding = longest_token(text, &size, flags & JSON_DISABLE_EOF_CHECK) | 1;
+    piece pieces[] = {{"[\"", 2}, {NULL, padding}, {"\",", 2}, {text, size}, {"]", 1}, {"", 0}};
+    json_t *pair =
+        json_load_callback(feed, &(piece *){pieces}, flags & ~JSON_DISABLE_EOF_CHECK, problem);
+    json_t *json = json_array_get(pair, 1);
+    const bool allowed = (flags & JSON_DECODE_ANY) || json_is_object(json) || json_is_array(json);
+    json = allowed && json_array_size(pair) == 2 ? json_incref(json) : NULL;
+    json_decref(pair);
+    problem->position = (int)size;
+    return json;
 }
 
 json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_watching);
-    parsing = (watch){.spare = next_malloc(SPARE_BYTES)};
-    if (!parsing.spare)
+    errno = 0;
+    json_t *json = parse_padded(text, size, flags, problem);
+    if (json)
+        return json;
+    /* Parsing the text alone gives a syntax error its true position. */
+    if (errno != ENOMEM)
+        json = json_loadb(text, size, flags, problem);
+    if (!json && errno == ENOMEM)
         out_of_memory();
-    parsing.on = true;
-    json_t *json = json_loadb(text, size, flags, problem);
-    parsing.on = false;
-    if (parsing.spare)
-        next_free(parsing.spare);
-    if (parsing.failed) {
-        json_decref(json);
-        out_of_memory();
-    }
     return json;
 }

@@ -6,6 +6,7 @@
  *
  * With a depth, each n is tried that is the first from a chain of that many callers; with 0, every
  * n. With no argument, an even sample of those for depth 3. */
+#include "core/base/json.h"
 #include "core/base/map.h"
 #include "core/formats/onnx/onnx.h"
 #include "tests/service/process.h"
@@ -143,6 +144,30 @@ static void quantize(void)
     PERSIST(read_output());
 }
 
+static const char *json_source;
+
+static qrt_status absorb_parsed(void *context, qrt_error *error)
+{
+    arena *a = *(arena **)context = arena_create(NULL);
+    json_t *json = NULL;
+    TRY(json_read_bytes(a, "text", json_source, strlen(json_source), &json, error));
+    const char *string = json_string_value(json_array_get(json, 1));
+    absorb(&(double){json_number_value(json_array_get(json, 0))}, sizeof(double));
+    absorb(string, strlen(string));
+    return QRT_OK;
+}
+
+static void parse_json(void)
+{
+    arena *a = NULL;
+    PERSIST(guarded(absorb_parsed, &a, &test_error))
+    {
+        arena_destroy(a);
+        a = NULL;
+    }
+    arena_destroy(a);
+}
+
 /* ---- The tests ---- */
 
 static void fail_each_request(const char *name, void (*work)(void), size_t sample)
@@ -154,8 +179,9 @@ static void fail_each_request(const char *name, void (*work)(void), size_t sampl
     const request_numbers numbers = shortage_survey(work, depth);
     const uint64_t expected = digest;
     const size_t step = sampled ? 1 + numbers.count / sample : 1;
-    printf("%s: %zu of %zu requests\n", name, (numbers.count + step - 1) / step,
-           numbers.items[numbers.count - 1]);
+    if (sample != SIZE_MAX)
+        printf("%s: %zu of %zu requests\n", name, (numbers.count + step - 1) / step,
+               numbers.items[numbers.count - 1]);
     const size_t held = resources_held();
     for (size_t i = 0; i < numbers.count; i += step) {
         digest = 0;
@@ -216,12 +242,27 @@ static void quantizing_through_any_failure(void **state)
     assert_int_equal(count_entries(test_path("")), entries);
 }
 
+/* jansson's buffer grows at one byte of a token, which these lengths put at every place in it. */
+static void json_tokens_of_any_length_through_any_failure(void **state)
+{
+    const int usual_depth = depth;
+    depth = 0;
+    for (int length = 1; length < 70; length++) {
+        json_source = arena_printf(test_arena, "[1%0*d,\"\"]", length, 0);
+        fail_each_request("json", parse_json, SIZE_MAX);
+        json_source = arena_printf(test_arena, "[1,\"%0*d\\n\",2]", length, 0);
+        fail_each_request("json", parse_json, SIZE_MAX);
+    }
+    depth = usual_depth;
+}
+
 int main(int argc, char **argv)
 {
     sampled = argc == 1;
     depth = sampled ? depth : (int)strtol(argv[1], NULL, 10);
     only_work = argc > 2 ? argv[2] : NULL;
     const struct CMUnitTest tests[] = {
+        TEST(json_tokens_of_any_length_through_any_failure),
         TEST(tensors_through_any_failure),
         TEST(text_through_any_failure),
         TEST(quantizing_through_any_failure),

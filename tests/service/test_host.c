@@ -283,9 +283,10 @@ static int work_beside_jansson(void)
     assert_int_equal(pthread_create(&thread, NULL, load_use_and_unload, NULL), 0);
     pthread_join(thread, NULL);
     assert_non_null(dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD));
-    host_allocations = 0;
-    json_decref(json_real(1));
-    assert_int_equal(host_allocations, 1);
+    json_malloc_t allocator = NULL;
+    json_get_alloc_funcs(&allocator, NULL);
+    assert_true(allocator == host_malloc);
+    assert_true(host_allocations > 0);
     return EXIT_SUCCESS;
 }
 
