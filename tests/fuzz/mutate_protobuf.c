@@ -1,6 +1,6 @@
 /* Changes one field of a protocol buffer, and mends the lengths of the messages around it. It needs
  * no schema: whatever parses as a message is taken for one. */
-#include "core/formats/onnx/wire.h"
+#include "core/base/protobuf.h"
 #include "tests/fuzz/mutate.h"
 
 #include <pb_encode.h>

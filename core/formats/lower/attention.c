@@ -1,7 +1,7 @@
-/* ONNX's and ONNX Runtime's attention ops, in the plain ops that an exporter would write. Fusion
- * then decides what becomes qrt's Attention, whatever the types, caches and masks. */
-#include "core/formats/heads.h"
+/* Lowers ONNX's and ONNX Runtime's attention ops to the plain ops that an exporter would write. The
+ * fusion pass then decides what becomes qrt's Attention, whatever the types, caches and masks. */
 #include "core/formats/lower/source_node.h"
+#include "core/ops/nn/heads.h"
 
 #include <float.h>
 #include <math.h>
@@ -11,23 +11,23 @@ enum { BATCH, HEADS, ROWS, DEPTH, MAX_BIASES = 3 };
 /* q, k and v are [batch, heads, rows, depth]. */
 typedef struct attention {
     value *q, *k, *v;
-    double scale; /* 0 for the usual one */
+    double scale; /* 0 for the default, 1 / sqrt(depth) */
     double softcap;
     value *biases[MAX_BIASES]; /* any may be NULL */
-    bool may_mask_all;         /* with minus infinity; such a query gives zeros */
+    bool may_mask_all; /* a query may have every key at minus infinity; it then gives zeros */
 } attention;
 
-static value *split_heads(source_node *d, value *x, int64_t heads)
+static value *split_heads(source_node *src, value *x, int64_t heads)
 {
-    if (!source_rank(d, x, 3, 3))
+    if (!source_rank(src, x, 3, 3))
         return x;
-    if (heads < 1 || source_extent(d, x, 2) % heads != 0)
-        return source_fail(d, QRT_INVALID, "\"%s\" does not divide into %lld heads", x->name,
+    if (heads < 1 || source_extent(src, x, 2) % heads != 0)
+        return source_fail(src, QRT_INVALID, "\"%s\" does not divide into %lld heads", x->name,
                            (long long)heads);
-    return heads_split(&d->builder, x, heads);
+    return heads_split(&src->builder, x, heads);
 }
 
-/* Repeats each head of keys or values for the heads of queries that share it. */
+/* Grouped-query attention: repeats each key or value head for the query heads that share it. */
 static value *share_heads(builder *b, value *x, const dim *heads)
 {
     if (x->shape[HEADS] == heads)
@@ -40,12 +40,12 @@ static value *share_heads(builder *b, value *x, const dim *heads)
     return build_reshape(b, x, shape, HEADS_RANK);
 }
 
-static value *attend(source_node *d, const attention *a)
+static value *attend(source_node *src, const attention *a)
 {
-    builder *b = source_part(d, NULL);
-    if (!source_ok(d))
+    builder *b = source_part(src, NULL);
+    if (!source_ok(src))
         return a->q;
-    double scale = a->scale != 0 ? a->scale : 1 / sqrt((double)source_extent(d, a->q, DEPTH));
+    double scale = a->scale != 0 ? a->scale : 1 / sqrt((double)source_extent(src, a->q, DEPTH));
     value *k = share_heads(b, a->k, a->q->shape[HEADS]);
     value *v = share_heads(b, a->v, a->q->shape[HEADS]);
     value *scores = BUILD(b, OP_MATMUL, a->q, build_transpose(b, k, (int64_t[]){0, 1, 3, 2}));
@@ -55,7 +55,7 @@ static value *attend(source_node *d, const attention *a)
         scores = BUILD(b, OP_MUL, BUILD(b, OP_TANH, BUILD(b, OP_DIV, scores, cap)), cap);
     }
     for (int i = 0; i < MAX_BIASES; i++)
-        if (source_rank(d, a->biases[i], 0, HEADS_RANK))
+        if (source_rank(src, a->biases[i], 0, HEADS_RANK))
             scores = plus(b, scores, a->biases[i]);
     value *weights = BUILD(b, OP_SOFTMAX, scores);
     if (a->may_mask_all)
@@ -86,30 +86,30 @@ static value *within_lengths(builder *b, const attention *a, value *lengths)
 
 /* Puts the cached keys and values before the new ones, and makes them outputs 1 and 2. Returns the
  * position of the first query, or NULL for 0. */
-static value *join_past(source_node *d, attention *a, value *keys, value *values)
+static value *join_past(source_node *src, attention *a, value *keys, value *values)
 {
-    builder *b = &d->builder;
+    builder *b = &src->builder;
     value *offset = NULL;
     if (!keys != !values)
-        source_fail(d, QRT_INVALID, "needs past keys and past values together");
-    if (keys && values && source_rank(d, keys, HEADS_RANK, HEADS_RANK)) {
+        source_fail(src, QRT_INVALID, "needs past keys and past values together");
+    if (keys && values && source_rank(src, keys, HEADS_RANK, HEADS_RANK)) {
         offset = build_dim(b, keys->shape[ROWS], QRT_I64);
         a->k = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), keys, a->k);
         a->v = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", ROWS)), values, a->v);
     }
-    source_set_output(d, 1, a->k);
-    source_set_output(d, 2, a->v);
+    source_set_output(src, 1, a->k);
+    source_set_output(src, 2, a->v);
     return offset;
 }
 
 /* ---- ONNX's ---- */
 
-static value *window_bias(source_node *d, const attention *a, value *offset)
+static value *window_bias(source_node *src, const attention *a, value *offset)
 {
-    builder *b = &d->builder;
-    int64_t before = source_int(d, "left_window_size", -1);
-    int64_t after = source_int(d, "right_window_size", -1);
-    if (source_int(d, "is_causal", 0))
+    builder *b = &src->builder;
+    int64_t before = source_int(src, "left_window_size", -1);
+    int64_t after = source_int(src, "right_window_size", -1);
+    if (source_int(src, "is_causal", 0))
         after = 0;
     if (before < 0 && after < 0)
         return NULL;
@@ -124,11 +124,11 @@ static value *window_bias(source_node *d, const attention *a, value *offset)
     return bias_of(b, a, open, -INFINITY);
 }
 
-/* Keys past the end of a mask are masked. */
-static value *mask_bias(source_node *d, const attention *a, value *mask)
+/* Turns a mask into an additive bias. If it is too short, the remaining keys are masked. */
+static value *mask_bias(source_node *src, const attention *a, value *mask)
 {
-    builder *b = &d->builder;
-    if (!mask || !source_rank(d, mask, 1, HEADS_RANK))
+    builder *b = &src->builder;
+    if (!mask || !source_rank(src, mask, 1, HEADS_RANK))
         return NULL;
     int last = mask->rank - 1;
     int64_t width = dim_fixed(mask->shape[last]), keys = dim_fixed(a->k->shape[ROWS]);
@@ -142,48 +142,51 @@ static value *mask_bias(source_node *d, const attention *a, value *mask)
                  number_like(b, bias, -INFINITY));
 }
 
-static value *lower_onnx_attention(source_node *d)
+static value *lower_onnx_attention(source_node *src)
 {
     enum { Q, K, V, MASK, PAST_KEYS, PAST_VALUES, LENGTHS };
-    builder *b = &d->builder;
-    attention a = {source_required(d, Q), source_required(d, K), source_required(d, V),
-                   .scale = source_float(d, "scale", 0), .softcap = source_float(d, "softcap", 0)};
-    int64_t heads = source_int(d, "q_num_heads", 0), key_heads = source_int(d, "kv_num_heads", 0);
-    source_ignore(d, "softmax_precision");
-    source_ignore(d, "qk_matmul_output_mode");
+    builder *b = &src->builder;
+    attention a = {source_required(src, Q), source_required(src, K), source_required(src, V),
+                   .scale = source_float(src, "scale", 0),
+                   .softcap = source_float(src, "softcap", 0)};
+    int64_t heads = source_int(src, "q_num_heads", 0),
+            key_heads = source_int(src, "kv_num_heads", 0);
+    source_ignore(src, "softmax_precision");
+    source_ignore(src, "qk_matmul_output_mode");
     bool joined = a.q->rank == 3;
     value **operands[] = {&a.q, &a.k, &a.v};
     for (int i = Q; i <= V; i++) {
         if (joined)
-            *operands[i] = split_heads(d, *operands[i], i == Q ? heads : key_heads);
-        source_rank(d, *operands[i], HEADS_RANK, HEADS_RANK);
+            *operands[i] = split_heads(src, *operands[i], i == Q ? heads : key_heads);
+        source_rank(src, *operands[i], HEADS_RANK, HEADS_RANK);
     }
-    value *offset = join_past(d, &a, source_input(d, PAST_KEYS), source_input(d, PAST_VALUES));
-    value *lengths = source_input(d, LENGTHS);
-    if (!source_ok(d))
+    value *offset =
+        join_past(src, &a, source_input(src, PAST_KEYS), source_input(src, PAST_VALUES));
+    value *lengths = source_input(src, LENGTHS);
+    if (!source_ok(src))
         return a.q;
     if (lengths) {
         a.biases[0] = bias_of(b, &a, within_lengths(b, &a, lengths), -INFINITY);
         offset = BUILD(b, OP_SUB, along_axis(b, lengths, BATCH, HEADS_RANK),
                        build_dim(b, a.q->shape[ROWS], QRT_I64));
     }
-    a.biases[1] = mask_bias(d, &a, source_input(d, MASK));
-    a.biases[2] = window_bias(d, &a, offset);
+    a.biases[1] = mask_bias(src, &a, source_input(src, MASK));
+    a.biases[2] = window_bias(src, &a, offset);
     a.may_mask_all = a.biases[0] || a.biases[1] || a.biases[2];
-    value *y = attend(d, &a);
-    return joined ? heads_join(&d->builder, y) : y;
+    value *y = attend(src, &a);
+    return joined ? heads_join(&src->builder, y) : y;
 }
 
 /* [batch, 1, rows, half], from a table by position or from [batch, rows, half]. */
-static value *rotation_factors(source_node *d, value *cache, value *positions)
+static value *rotation_factors(source_node *src, value *cache, value *positions)
 {
-    builder *b = &d->builder;
+    builder *b = &src->builder;
     value *rows = positions ? BUILD(b, OP_GATHER, cache, positions) : cache;
-    source_rank(d, rows, 3, 3);
+    source_rank(src, rows, 3, 3);
     return BUILD(b, OP_UNSQUEEZE, rows, graph_int64s(b->graph, (int64_t[]){HEADS}, 1));
 }
 
-/* Turns each pair of the last axis: neighbours if `interleaved`, else one from each half. */
+/* Rotates pairs on the last axis: neighbours if `interleaved`, else one element from each half. */
 static value *rotate(builder *b, value *x, value *cosines, value *sines, bool interleaved)
 {
     graph *g = b->graph;
@@ -205,42 +208,44 @@ static value *rotate(builder *b, value *x, value *cosines, value *sines, bool in
     return build_reshape(b, y, x->shape, HEADS_RANK);
 }
 
-static value *lower_rotary_embedding(source_node *d)
+static value *lower_rotary_embedding(source_node *src)
 {
     enum { X, COSINES, SINES, POSITIONS };
-    builder *b = &d->builder;
+    builder *b = &src->builder;
     dim_table *dims = b->graph->dims;
-    value *x = source_required(d, X);
-    int64_t heads = source_int(d, "num_heads", 0), width = source_int(d, "rotary_embedding_dim", 0);
-    bool joined = x->rank == 3, interleaved = source_int(d, "interleaved", 0);
+    value *x = source_required(src, X);
+    int64_t heads = source_int(src, "num_heads", 0),
+            width = source_int(src, "rotary_embedding_dim", 0);
+    bool joined = x->rank == 3, interleaved = source_int(src, "interleaved", 0);
     if (joined)
-        x = split_heads(d, x, heads);
-    if (!source_rank(d, x, HEADS_RANK, HEADS_RANK))
+        x = split_heads(src, x, heads);
+    if (!source_rank(src, x, HEADS_RANK, HEADS_RANK))
         return x;
     const dim *end = width > 0 ? dim_constant(dims, width) : x->shape[DEPTH];
-    value *cosines = rotation_factors(d, source_input(d, COSINES), source_input(d, POSITIONS));
-    value *sines = rotation_factors(d, source_input(d, SINES), source_input(d, POSITIONS));
+    value *cosines =
+        rotation_factors(src, source_input(src, COSINES), source_input(src, POSITIONS));
+    value *sines = rotation_factors(src, source_input(src, SINES), source_input(src, POSITIONS));
     value *y = build_slice(b, x, DEPTH, dim_constant(dims, 0), end);
-    if (source_ok(d))
+    if (source_ok(src))
         y = rotate(b, y, cosines, sines, interleaved);
     if (end != x->shape[DEPTH])
         y = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", DEPTH)), y,
                        build_slice(b, x, DEPTH, end, x->shape[DEPTH]));
-    return joined ? heads_join(&d->builder, y) : y;
+    return joined ? heads_join(&src->builder, y) : y;
 }
 
 /* ---- ONNX Runtime's ---- */
 
-/* `mask` is each sample's length, [batch, keys] or [batch, queries, keys]. */
-static value *attend_as_runtime(source_node *d, attention *a, value *mask, value *offset)
+/* `mask` holds a length for each sample, or is [batch, keys] or [batch, queries, keys]. */
+static value *attend_as_runtime(source_node *src, attention *a, value *mask, value *offset)
 {
     const double lowest_half = -65504;
-    builder *b = source_part(d, "mask");
+    builder *b = source_part(src, "mask");
     double lowest = a->q->type == QRT_F16 ? lowest_half : -FLT_MAX;
-    double masked = fmax(source_float(d, "mask_filter_value", MASKED_BIAS), lowest);
-    bool causal = source_int(d, "unidirectional", 0);
-    a->scale = source_float(d, "scale", 0);
-    if (!source_rank(d, mask, 1, 3))
+    double masked = fmax(source_float(src, "mask_filter_value", MASKED_BIAS), lowest);
+    bool causal = source_int(src, "unidirectional", 0);
+    a->scale = source_float(src, "scale", 0);
+    if (!source_rank(src, mask, 1, 3))
         return a->q;
     if (mask && mask->rank == 1) {
         a->biases[0] = bias_of(b, a, within_lengths(b, a, mask), masked);
@@ -254,10 +259,10 @@ static value *attend_as_runtime(source_node *d, attention *a, value *mask, value
         a->biases[2] =
             bias_of(b, a, BUILD(b, OP_LESS_OR_EQUAL, key_distances(b, a, offset), zero), lowest);
     }
-    return heads_join(&d->builder, attend(d, a));
+    return heads_join(&src->builder, attend(src, a));
 }
 
-/* Part of the last axis. What is one number for the whole axis stays as it is. */
+/* Slices the last axis. Returns `v` itself if it is NULL or has a single element. */
 static value *columns_of(builder *b, value *v, int64_t first, int64_t count)
 {
     if (!v || v->rank == 0 || value_fixed_count(v) == 1)
@@ -267,24 +272,23 @@ static value *columns_of(builder *b, value *v, int64_t first, int64_t count)
                        dim_constant(dims, first + count));
 }
 
-/* One matrix for the queries, keys and values, side by side; `scales` is NULL if it is of floats.
- */
+/* The query, key and value weights, side by side. `scales` is NULL for float weights. */
 typedef struct joint_weights {
     value *matrix, *bias, *scales, *zero_points;
 } joint_weights;
 
-static attention project(source_node *d, value *x, const joint_weights *w)
+static attention project(source_node *src, value *x, const joint_weights *w)
 {
     static const char *const roles[] = {"query", "key", "value"};
-    attribute sizes = source_take(d, "qkv_hidden_sizes", ATTRIBUTE_INTS);
-    int64_t heads = source_int(d, "num_heads", 0), first = 0;
-    source_refuse_flag(d, "do_rotary");
-    source_refuse_flag(d, "past_present_share_buffer");
-    source_ignore(d, "rotary_embedding_dim");
-    int64_t total = source_rank(d, w->matrix, 2, 2) ? source_extent(d, w->matrix, 1) : 0;
+    attribute sizes = source_take(src, "qkv_hidden_sizes", ATTRIBUTE_INTS);
+    int64_t heads = source_int(src, "num_heads", 0), first = 0;
+    source_refuse_flag(src, "do_rotary");
+    source_refuse_flag(src, "past_present_share_buffer");
+    source_ignore(src, "rotary_embedding_dim");
+    int64_t total = source_rank(src, w->matrix, 2, 2) ? source_extent(src, w->matrix, 1) : 0;
     value *parts[COUNT_OF(roles)] = {x, x, x};
-    for (size_t i = 0; i < COUNT_OF(roles) && source_ok(d); i++) {
-        builder *b = source_part(d, roles[i]);
+    for (size_t i = 0; i < COUNT_OF(roles) && source_ok(src); i++) {
+        builder *b = source_part(src, roles[i]);
         int64_t width =
             sizes.count == COUNT_OF(roles) ? ((const int64_t *)sizes.data)[i] : total / 3;
         if (width < 1 || width > total - first)
@@ -294,60 +298,62 @@ static attention project(source_node *d, value *x, const joint_weights *w)
             weight = BUILD(b, OP_DEQUANTIZE, weight, columns_of(b, w->scales, first, width),
                            columns_of(b, w->zero_points, first, width));
         value *y = plus(b, BUILD(b, OP_MATMUL, x, weight), columns_of(b, w->bias, first, width));
-        parts[i] = split_heads(d, y, heads);
+        parts[i] = split_heads(src, y, heads);
         first += width;
     }
     if (first != total || parts[2] == x)
-        source_fail(d, QRT_INVALID, "the weights do not divide into queries, keys and values");
+        source_fail(src, QRT_INVALID, "the weights do not divide into queries, keys and values");
     return (attention){parts[0], parts[1], .v = parts[2]};
 }
 
-static value *lower_runtime_attention(source_node *d)
+static value *lower_runtime_attention(source_node *src)
 {
     enum { X, WEIGHTS, BIAS, MASK, PAST, ATTENTION_BIAS_INPUT };
-    source_refuse_input(d, PAST, "past");
+    source_refuse_input(src, PAST, "past");
     attention a =
-        project(d, source_required(d, X),
-                &(joint_weights){source_required(d, WEIGHTS), .bias = source_input(d, BIAS)});
-    a.biases[1] = source_input(d, ATTENTION_BIAS_INPUT);
-    return attend_as_runtime(d, &a, source_input(d, MASK), NULL);
+        project(src, source_required(src, X),
+                &(joint_weights){source_required(src, WEIGHTS), .bias = source_input(src, BIAS)});
+    a.biases[1] = source_input(src, ATTENTION_BIAS_INPUT);
+    return attend_as_runtime(src, &a, source_input(src, MASK), NULL);
 }
 
-static value *lower_quantized_attention(source_node *d)
+static value *lower_quantized_attention(source_node *src)
 {
     enum { X, WEIGHTS, BIAS, X_SCALE, WEIGHT_SCALE, MASK, X_ZERO_POINT, WEIGHT_ZERO_POINT, PAST };
-    source_refuse_input(d, PAST, "past");
-    value *x = BUILD(&d->builder, OP_DEQUANTIZE, source_input(d, X), source_input(d, X_SCALE),
-                     source_input(d, X_ZERO_POINT));
-    attention a = project(d, x,
-                          &(joint_weights){source_required(d, WEIGHTS), source_input(d, BIAS),
-                                           source_input(d, WEIGHT_SCALE),
-                                           source_input(d, WEIGHT_ZERO_POINT)});
-    return attend_as_runtime(d, &a, source_input(d, MASK), NULL);
+    source_refuse_input(src, PAST, "past");
+    value *x = BUILD(&src->builder, OP_DEQUANTIZE, source_input(src, X), source_input(src, X_SCALE),
+                     source_input(src, X_ZERO_POINT));
+    attention a = project(src, x,
+                          &(joint_weights){source_required(src, WEIGHTS), source_input(src, BIAS),
+                                           source_input(src, WEIGHT_SCALE),
+                                           source_input(src, WEIGHT_ZERO_POINT)});
+    return attend_as_runtime(src, &a, source_input(src, MASK), NULL);
 }
 
-static value *lower_multi_head_attention(source_node *d)
+static value *lower_multi_head_attention(source_node *src)
 {
     enum { Q, K, V, BIAS, MASK, ATTENTION_BIAS_INPUT, PAST_KEYS, PAST_VALUES, PAST_LENGTH };
-    builder *b = &d->builder;
-    int64_t heads = source_int(d, "num_heads", 0), first = 0;
-    source_refuse_input(d, PAST_LENGTH, "past_sequence_length");
-    value *parts[] = {source_required(d, Q), source_input(d, K), source_input(d, V)};
+    builder *b = &src->builder;
+    int64_t heads = source_int(src, "num_heads", 0), first = 0;
+    source_refuse_input(src, PAST_LENGTH, "past_sequence_length");
+    value *parts[] = {source_required(src, Q), source_input(src, K), source_input(src, V)};
     if (!parts[K] || !parts[V])
-        return source_fail(d, QRT_UNSUPPORTED, "packed queries, keys and values are not supported");
+        return source_fail(src, QRT_UNSUPPORTED,
+                           "packed queries, keys and values are not supported");
     for (int i = Q; i <= V; i++) {
-        /* Keys and values that are in heads already have had their bias. */
-        if ((i > Q && parts[i]->rank == HEADS_RANK) || !source_rank(d, parts[i], 3, 3))
+        /* Keys and values that are already split into heads already include their bias. */
+        if ((i > Q && parts[i]->rank == HEADS_RANK) || !source_rank(src, parts[i], 3, 3))
             continue;
-        int64_t width = source_extent(d, parts[i], 2);
-        value *bias = columns_of(b, source_input(d, BIAS), first, width);
-        parts[i] = split_heads(d, plus(b, parts[i], bias), heads);
+        int64_t width = source_extent(src, parts[i], 2);
+        value *bias = columns_of(b, source_input(src, BIAS), first, width);
+        parts[i] = split_heads(src, plus(b, parts[i], bias), heads);
         first += width;
     }
     attention a = {parts[Q], parts[K], parts[V],
-                   .biases[1] = source_input(d, ATTENTION_BIAS_INPUT)};
-    value *offset = join_past(d, &a, source_input(d, PAST_KEYS), source_input(d, PAST_VALUES));
-    return attend_as_runtime(d, &a, source_input(d, MASK), offset);
+                   .biases[1] = source_input(src, ATTENTION_BIAS_INPUT)};
+    value *offset =
+        join_past(src, &a, source_input(src, PAST_KEYS), source_input(src, PAST_VALUES));
+    return attend_as_runtime(src, &a, source_input(src, MASK), offset);
 }
 
 #define NO_PAST "without `past`, `present` or rotary embeddings"

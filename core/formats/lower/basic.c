@@ -1,60 +1,61 @@
-/* Constants, and ops that are another under a different name. */
+/* Constant, Dropout, and ops that are just another op under a different name. */
 #include "core/formats/lower/source_node.h"
 
 enum { OPSET_BOOL_DROPOUT_MASK = 10, FIRST_SPATIAL_AXIS = 2 };
 
-static value *lower_constant(source_node *d)
+static value *lower_constant(source_node *src)
 {
-    graph *g = d->builder.graph;
-    const attribute *given = d->attributes.items;
-    if (d->attributes.count != 1 || strncmp(given->name, "value", strlen("value")) != 0)
-        return source_fail(d, QRT_INVALID, "needs exactly one value attribute");
+    graph *g = src->builder.graph;
+    const attribute *given = src->attributes.items;
+    if (src->attributes.count != 1 || strncmp(given->name, "value", strlen("value")) != 0)
+        return source_fail(src, QRT_INVALID, "needs exactly one value attribute");
     attribute from = source_take(
-        d, given->name, strcmp(given->name, "value") == 0 ? ATTRIBUTE_TENSOR : given->kind);
-    if (!source_ok(d) || from.kind == ATTRIBUTE_TEXT)
-        return source_fail(d, QRT_UNSUPPORTED, "element type string is not supported");
+        src, given->name, strcmp(given->name, "value") == 0 ? ATTRIBUTE_TENSOR : given->kind);
+    if (!source_ok(src) || from.kind == ATTRIBUTE_TEXT)
+        return source_fail(src, QRT_UNSUPPORTED, "element type string is not supported");
     if (from.kind == ATTRIBUTE_TENSOR)
-        return graph_constant(g, d->name, from.data);
+        return graph_constant(g, src->name, from.data);
     bool integers = from.kind == ATTRIBUTE_INT || from.kind == ATTRIBUTE_INTS;
     tensor content = {.type = integers ? QRT_I64 : QRT_F32,
                       .rank = from.kind == ATTRIBUTE_INTS || from.kind == ATTRIBUTE_FLOATS,
                       .shape = {(int64_t)from.count}};
     content.data = arena_copy(g->arena, from.data, tensor_bytes(&content));
-    return graph_constant(g, d->name, &content);
+    return graph_constant(g, src->name, &content);
 }
 
-static value *lower_dropout(source_node *d)
+static value *lower_dropout(source_node *src)
 {
     enum { DATA, RATIO, TRAINING_MODE };
-    builder *b = &d->builder;
-    value *x = source_input(d, DATA);
-    const value *training = source_input(d, TRAINING_MODE);
-    source_ignore(d, "ratio");
-    source_ignore(d, "seed");
+    builder *b = &src->builder;
+    value *x = source_input(src, DATA);
+    const value *training = source_input(src, TRAINING_MODE);
+    source_ignore(src, "ratio");
+    source_ignore(src, "seed");
     if (training) {
         bool single = dim_is(value_count(b->graph, training), 1);
         const dim *mode = single ? value_element(b->graph, training, 0) : NULL;
         if (!mode || !dim_is(mode, 0))
-            return source_fail(d, QRT_UNSUPPORTED,
+            return source_fail(src, QRT_UNSUPPORTED,
                                "may be in training mode; export the model in evaluation mode");
     }
-    if (d->output_count > 1) {
-        qrt_type type = d->opset >= OPSET_BOOL_DROPOUT_MASK ? QRT_BOOL : x->type;
-        d->outputs[1] = BUILD(b, OP_EXPAND, graph_scalar(b->graph, type, 1), BUILD(b, OP_SHAPE, x));
+    if (src->output_count > 1) {
+        qrt_type type = src->opset >= OPSET_BOOL_DROPOUT_MASK ? QRT_BOOL : x->type;
+        src->outputs[1] =
+            BUILD(b, OP_EXPAND, graph_scalar(b->graph, type, 1), BUILD(b, OP_SHAPE, x));
     }
     return x;
 }
 
-static value *lower_cast_like(source_node *d)
+static value *lower_cast_like(source_node *src)
 {
-    source_ignore(d, "saturate");
-    source_ignore(d, "round_mode");
-    return build_cast(&d->builder, source_input(d, 0), source_input(d, 1)->type);
+    source_ignore(src, "saturate");
+    source_ignore(src, "round_mode");
+    return build_cast(&src->builder, source_input(src, 0), source_input(src, 1)->type);
 }
 
-static value *lower_scatter(source_node *d)
+static value *lower_scatter(source_node *src)
 {
-    return source_delegate(d, "ScatterElements", d->inputs.items, (int)d->inputs.count);
+    return source_delegate(src, "ScatterElements", src->inputs.items, (int)src->inputs.count);
 }
 
 const lowered_op basic_ops[] = {

@@ -1,4 +1,4 @@
-/* Brings a node of any opset to the one form that the graph has for its op. */
+/* Converts a source node of any opset to the graph's single form of its op, or lowers it. */
 #include "core/formats/lower/source_node.h"
 
 /* The opsets in which ops took their present form. */
@@ -47,95 +47,95 @@ static const struct moved_attribute {
 
 /* ---- Other forms of the graph's ops ---- */
 
-static void move_to_input(source_node *d, const struct moved_attribute *move)
+static void move_to_input(source_node *src, const struct moved_attribute *move)
 {
-    attribute given = source_take(d, move->name, move->kind);
+    attribute given = source_take(src, move->name, move->kind);
     /* An empty list meant the default, except in a Slice, which has no default bounds. */
     if (!given.name || (given.count == 0 && move->op != OP_SLICE))
         return;
-    if (!source_input(d, 0) || d->inputs.count > move->slot) {
-        source_fail(d, QRT_INVALID, "cannot have %zu inputs in opset %lld", d->inputs.count,
-                    (long long)d->opset);
+    if (!source_input(src, 0) || src->inputs.count > move->slot) {
+        source_fail(src, QRT_INVALID, "cannot have %zu inputs in opset %lld", src->inputs.count,
+                    (long long)src->opset);
         return;
     }
-    while (d->inputs.count < move->slot)
-        LIST_PUSH(d->scratch, d->inputs, NULL);
-    builder *b = &d->builder;
-    LIST_PUSH(d->scratch, d->inputs,
+    while (src->inputs.count < move->slot)
+        LIST_PUSH(src->scratch, src->inputs, NULL);
+    builder *b = &src->builder;
+    LIST_PUSH(src->scratch, src->inputs,
               given.kind == ATTRIBUTE_FLOAT
-                  ? number_like(b, source_input(d, 0), *(const float *)given.data)
+                  ? number_like(b, source_input(src, 0), *(const float *)given.data)
                   : graph_int64s(b->graph, given.data, (int)given.count));
 }
 
-/* These once normalised over all the axes from `axis` on, as if they were one. */
-static value *flat_softmax(source_node *d)
+/* Before opset 13, the softmaxes flatten all the axes from `axis` on and normalize over them. */
+static value *flat_softmax(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    int64_t axis = source_int(d, "axis", 1);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    int64_t axis = source_int(src, "axis", 1);
     bool last = axis == -1 || axis == x->rank - 1;
     value *rows = last ? x : BUILD_WITH(b, OP_FLATTEN, ATTRS(ATTR_INT("axis", axis)), x);
-    value *y = build_onnx(b, d->op, ATTRS(ATTR_INT("axis", -1)), VALUES(rows));
+    value *y = build_onnx(b, src->op, ATTRS(ATTR_INT("axis", -1)), VALUES(rows));
     return build_reshape(b, y, x->shape, x->rank);
 }
 
 enum { PAD_X, PAD_AMOUNTS, PAD_FILLING, PAD_AXES };
 
-static value *pad_some_axes(source_node *d)
+static value *pad_some_axes(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, PAD_X), *axes = source_input(d, PAD_AXES);
+    builder *b = &src->builder;
+    value *x = source_input(src, PAD_X), *axes = source_input(src, PAD_AXES);
     int64_t count = value_fixed_count(axes);
-    if (count < 0 || value_fixed_count(source_input(d, PAD_AMOUNTS)) != 2 * count)
-        return source_fail(d, QRT_INVALID, "needs two pads for each of its axes");
+    if (count < 0 || value_fixed_count(source_input(src, PAD_AMOUNTS)) != 2 * count)
+        return source_fail(src, QRT_INVALID, "needs two pads for each of its axes");
     const dim *amounts[2 * QRT_MAX_RANK];
     for (int i = 0; i < 2 * x->rank; i++)
         amounts[i] = dim_constant(b->graph->dims, 0);
     for (int64_t i = 0; i < 2 * count; i++) {
         const dim *axis = value_element(b->graph, axes, i % count);
-        const dim *amount = value_element(b->graph, source_input(d, PAD_AMOUNTS), i);
+        const dim *amount = value_element(b->graph, source_input(src, PAD_AMOUNTS), i);
         if (!axis || axis->kind != DIM_CONSTANT || !amount)
-            return source_fail(d, QRT_UNSUPPORTED, "its shape depends on tensor data");
+            return source_fail(src, QRT_UNSUPPORTED, "its output shape depends on tensor data");
         if (axis->value < -x->rank || axis->value >= x->rank)
-            return source_fail(d, QRT_INVALID, "an axis is out of range for rank %d", x->rank);
+            return source_fail(src, QRT_INVALID, "an axis is out of range for rank %d", x->rank);
         amounts[i / count * x->rank + (axis->value + x->rank) % x->rank] = amount;
     }
     return source_delegate(
-        d, "Pad", VALUES(x, build_dims(b, amounts, 2 * x->rank), source_input(d, PAD_FILLING)));
+        src, "Pad", VALUES(x, build_dims(b, amounts, 2 * x->rank), source_input(src, PAD_FILLING)));
 }
 
-/* ONNX Runtime's own op of this name, which came before ONNX's, lets any attribute pass. */
-static void drop_unknown_norm_attributes(source_node *d)
+/* ONNX Runtime's LayerNormalization, which predates ONNX's, ignores unknown attributes. */
+static void drop_unknown_norm_attributes(source_node *src)
 {
-    attribute known[] = {source_take(d, "axis", ATTRIBUTE_INT),
-                         source_take(d, "epsilon", ATTRIBUTE_FLOAT),
-                         source_take(d, "stash_type", ATTRIBUTE_INT)};
-    d->attributes.count = 0;
+    attribute known[] = {source_take(src, "axis", ATTRIBUTE_INT),
+                         source_take(src, "epsilon", ATTRIBUTE_FLOAT),
+                         source_take(src, "stash_type", ATTRIBUTE_INT)};
+    src->attributes.count = 0;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (known[i].name)
-            LIST_PUSH(d->scratch, d->attributes, known[i]);
+            LIST_PUSH(src->scratch, src->attributes, known[i]);
 }
 
-static void add_graph_op(source_node *d, op_id op)
+static void add_graph_op(source_node *src, op_id op)
 {
     for (size_t i = 0; i < COUNT_OF(moved_attributes); i++)
-        if (moved_attributes[i].op == op && d->opset < moved_attributes[i].since)
-            move_to_input(d, &moved_attributes[i]);
-    /* These two matter only to 8-bit floats, which no value has. */
+        if (moved_attributes[i].op == op && src->opset < moved_attributes[i].since)
+            move_to_input(src, &moved_attributes[i]);
+    /* These two attributes matter only to 8-bit floats, which qrt refuses. */
     if (op == OP_CAST || op == OP_QUANTIZE) {
-        source_ignore(d, "saturate");
-        source_ignore(d, "round_mode");
+        source_ignore(src, "saturate");
+        source_ignore(src, "round_mode");
     }
-    if (op == OP_LAYER_NORM && d->opset < OPSET_LAYER_NORM)
-        drop_unknown_norm_attributes(d);
-    attribute equal_parts = ATTR_INT("num_outputs", (int64_t)d->output_count);
-    if (op == OP_SPLIT && d->opset < OPSET_SPLIT_NUM_OUTPUTS && !source_input(d, 1))
-        LIST_PUSH(d->scratch, d->attributes, equal_parts);
-    LIST_PUSH(d->scratch, d->attributes, (attribute){0});
-    const node *n = build_node(&d->builder, op, d->attributes.items, d->inputs.items,
-                               (int)d->inputs.count, NULL, (int)d->output_count);
-    for (size_t i = 0; n && i < d->output_count; i++)
-        d->outputs[i] = n->outputs[i];
+    if (op == OP_LAYER_NORM && src->opset < OPSET_LAYER_NORM)
+        drop_unknown_norm_attributes(src);
+    attribute equal_parts = ATTR_INT("num_outputs", (int64_t)src->output_count);
+    if (op == OP_SPLIT && src->opset < OPSET_SPLIT_NUM_OUTPUTS && !source_input(src, 1))
+        LIST_PUSH(src->scratch, src->attributes, equal_parts);
+    LIST_PUSH(src->scratch, src->attributes, (attribute){0});
+    const node *n = build_node(&src->builder, op, src->attributes.items, src->inputs.items,
+                               (int)src->inputs.count, NULL, (int)src->output_count);
+    for (size_t i = 0; n && i < src->output_count; i++)
+        src->outputs[i] = n->outputs[i];
 }
 
 /* ---- Ops that the graph does not have ---- */
@@ -149,40 +149,40 @@ const lowered_op *find_lowered(const lowered_op *const *families, const char *op
     return NULL;
 }
 
-static const lowered_op *lowering_of(const source_node *d)
+static const lowered_op *lowering_of(const source_node *src)
 {
     static const lowered_op softmax = {"", 1, 1, 1, flat_softmax, NULL};
     static const lowered_op pad = {"", 2, PAD_AXES + 1, 1, pad_some_axes, NULL};
-    op_id op = op_find(d->op);
-    bool is_softmax = op == OP_SOFTMAX || op == OP_LOG_SOFTMAX || strcmp(d->op, "Hardmax") == 0;
-    if (is_softmax && d->opset < OPSET_SOFTMAX_ONE_AXIS)
+    op_id op = op_find(src->op);
+    bool is_softmax = op == OP_SOFTMAX || op == OP_LOG_SOFTMAX || strcmp(src->op, "Hardmax") == 0;
+    if (is_softmax && src->opset < OPSET_SOFTMAX_ONE_AXIS)
         return &softmax;
-    if (op == OP_PAD && source_input(d, PAD_AXES))
+    if (op == OP_PAD && source_input(src, PAD_AXES))
         return &pad;
     if (op == OP_RESIZE)
-        return resize_lowering(d);
+        return resize_lowering(src);
     const bool is_recurrent = op == OP_RNN || op == OP_GRU || op == OP_LSTM;
-    return op == OP_COUNT || is_recurrent ? find_lowered(lowered_families, d->op) : NULL;
+    return op == OP_COUNT || is_recurrent ? find_lowered(lowered_families, src->op) : NULL;
 }
 
-static void add_lowered_op(source_node *d, const lowered_op *row)
+static void add_lowered_op(source_node *src, const lowered_op *row)
 {
-    if (d->inputs.count > (size_t)row->max_inputs || d->output_count > (size_t)row->max_outputs)
-        source_fail(d, QRT_INVALID, "cannot have %zu inputs and %zu outputs", d->inputs.count,
-                    d->output_count);
+    if (src->inputs.count > (size_t)row->max_inputs || src->output_count > (size_t)row->max_outputs)
+        source_fail(src, QRT_INVALID, "has too many inputs or outputs (%zu and %zu)",
+                    src->inputs.count, src->output_count);
     for (int i = 0; i < row->min_inputs; i++)
-        if (!source_input(d, (size_t)i))
-            source_fail(d, QRT_INVALID, "input %d is missing", i);
-    if (!source_ok(d))
+        if (!source_input(src, (size_t)i))
+            source_fail(src, QRT_INVALID, "input %d is missing", i);
+    if (!source_ok(src))
         return;
-    uint32_t first_new = d->builder.graph->value_ids;
-    d->outputs[0] = row->lower(d);
-    if (d->attributes.count > 0 && !d->row)
-        source_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
-                    d->attributes.items[0].name);
-    for (size_t i = 0; i < d->output_count; i++)
-        if (d->outputs[i] && d->outputs[i]->id < first_new)
-            d->outputs[i] = BUILD(source_part(d, NULL), OP_IDENTITY, d->outputs[i]);
+    uint32_t first_new = src->builder.graph->value_ids;
+    src->outputs[0] = row->lower(src);
+    if (src->attributes.count > 0 && !src->row)
+        source_fail(src, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
+                    src->attributes.items[0].name);
+    for (size_t i = 0; i < src->output_count; i++)
+        if (src->outputs[i] && src->outputs[i]->id < first_new)
+            src->outputs[i] = BUILD(source_part(src, NULL), OP_IDENTITY, src->outputs[i]);
 }
 
 /* ---- Entries ---- */
@@ -192,75 +192,75 @@ bool is_known_op(const char *op)
     return op_find(op) != OP_COUNT || find_lowered(lowered_families, op);
 }
 
-/* Works on a copy, so that the draft can be tried again. */
+/* Works on a copy, so that the source node can be tried again. */
 static qrt_status try_source_node(const source_node *given)
 {
-    source_node d = *given;
-    d.inputs.items = NULL;
-    d.inputs.count = d.inputs.capacity = 0;
-    d.attributes = (attribute_list){0};
+    source_node src = *given;
+    src.inputs.items = NULL;
+    src.inputs.count = src.inputs.capacity = 0;
+    src.attributes = (attribute_list){0};
     for (size_t i = 0; i < given->inputs.count; i++)
-        LIST_PUSH(d.scratch, d.inputs, given->inputs.items[i]);
+        LIST_PUSH(src.scratch, src.inputs, given->inputs.items[i]);
     for (size_t i = 0; i < given->attributes.count; i++)
-        LIST_PUSH(d.scratch, d.attributes, given->attributes.items[i]);
-    const lowered_op *row = d.row ? d.row : lowering_of(&d);
-    if (d.output_count == 0)
-        source_fail(&d, QRT_INVALID, "has no outputs");
+        LIST_PUSH(src.scratch, src.attributes, given->attributes.items[i]);
+    const lowered_op *row = src.row ? src.row : lowering_of(&src);
+    if (src.output_count == 0)
+        source_fail(&src, QRT_INVALID, "has no outputs");
     else if (row)
-        add_lowered_op(&d, row);
-    else if (is_known_op(d.op))
-        add_graph_op(&d, op_find(d.op));
+        add_lowered_op(&src, row);
+    else if (is_known_op(src.op))
+        add_graph_op(&src, op_find(src.op));
     else
-        source_fail(&d, QRT_UNSUPPORTED, "unsupported op");
-    return d.builder.status;
+        source_fail(&src, QRT_UNSUPPORTED, "unsupported op");
+    return src.builder.status;
 }
 
-static bool add_or_undo(const source_node *d)
+static bool add_or_undo(const source_node *src)
 {
-    graph *g = d->builder.graph;
+    graph *g = src->builder.graph;
     const node *last = g->last;
-    if (try_source_node(d) == QRT_OK)
+    if (try_source_node(src) == QRT_OK)
         return true;
     while (g->last != last)
         graph_remove_node(g, g->last);
     return false;
 }
 
-/* Settling the whole graph for each layer of a model would take quadratic time. */
-qrt_status add_source_node(const source_node *d)
+/* Refolds the whole graph only as a last resort: doing so for every layer is quadratic. */
+qrt_status add_source_node(const source_node *src)
 {
-    if (add_or_undo(d))
+    if (add_or_undo(src))
         return QRT_OK;
-    refold_inputs(d);
-    if (add_or_undo(d))
+    refold_inputs(src);
+    if (add_or_undo(src))
         return QRT_OK;
-    TRY(refold_shapes(d->builder.graph, d->builder.error));
-    return try_source_node(d);
+    TRY(refold_shapes(src->builder.graph, src->builder.error));
+    return try_source_node(src);
 }
 
 value *build_onnx(builder *b, const char *op, const attribute *attributes, value *const *inputs,
                   int input_count)
 {
     value *result = NULL;
-    source_node d = {.builder = *b,
-                     .scratch = b->graph->arena,
-                     .opset = INT64_MAX,
-                     .op = op,
-                     .name = b->name,
-                     .inputs = {(value **)inputs, (size_t)input_count, 0},
-                     .attributes = {(attribute *)attributes, 0, 0},
-                     .output_count = 1,
-                     .outputs = &result};
-    while (attributes && attributes[d.attributes.count].name)
-        d.attributes.count++;
+    source_node src = {.builder = *b,
+                       .scratch = b->graph->arena,
+                       .opset = INT64_MAX,
+                       .op = op,
+                       .name = b->name,
+                       .inputs = {(value **)inputs, (size_t)input_count, 0},
+                       .attributes = {(attribute *)attributes, 0, 0},
+                       .output_count = 1,
+                       .outputs = &result};
+    while (attributes && attributes[src.attributes.count].name)
+        src.attributes.count++;
     if (b->status == QRT_OK)
-        b->status = try_source_node(&d);
+        b->status = try_source_node(&src);
     return b->status == QRT_OK ? result : graph_scalar(b->graph, QRT_F32, 0);
 }
 
-value *source_delegate(source_node *d, const char *op, value *const *inputs, int input_count)
+value *source_delegate(source_node *src, const char *op, value *const *inputs, int input_count)
 {
-    LIST_PUSH(d->scratch, d->attributes, (attribute){0});
-    d->attributes.count = 0;
-    return build_onnx(source_part(d, NULL), op, d->attributes.items, inputs, input_count);
+    LIST_PUSH(src->scratch, src->attributes, (attribute){0});
+    src->attributes.count = 0;
+    return build_onnx(source_part(src, NULL), op, src->attributes.items, inputs, input_count);
 }

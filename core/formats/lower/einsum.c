@@ -1,5 +1,5 @@
-/* Einsum, as transposes and one MatMul for each operand after the first. A dense layer or an
- * attention that is written this way then fuses like any other. */
+/* Lowers Einsum to transposes and one MatMul for each operand after the first. A dense layer or an
+ * attention that is written as an Einsum then fuses like any other. */
 #include "core/formats/lower/source_node.h"
 
 #include <ctype.h>
@@ -130,8 +130,8 @@ static const dim *extent_of(builder *b, const term *t, const char *labels)
     return extent;
 }
 
-/* An axis for each label of `apart`, one for all of `rows` unless that is NULL, and one for all of
- * `columns`. */
+/* Rearranges `t` to [apart..., rows, columns]. Each label of `apart` keeps its axis; the labels of
+ * `rows` (omitted if NULL) and of `columns` are each flattened into one axis. */
 static value *as_matrices(builder *b, const term *t, const char *apart, const char *rows,
                           const char *columns)
 {
@@ -147,9 +147,9 @@ static value *as_matrices(builder *b, const term *t, const char *apart, const ch
                       build_dims(b, shape, rank));
 }
 
-static term multiply(source_node *d, const term *left, const term *right, const char *needed)
+static term multiply(source_node *src, const term *left, const term *right, const char *needed)
 {
-    builder *b = &d->builder;
+    builder *b = &src->builder;
     char batch[QRT_MAX_RANK + 1] = "", inner[QRT_MAX_RANK + 1] = "";
     char rows[QRT_MAX_RANK + 1] = "", columns[QRT_MAX_RANK + 1] = "";
     for (const char *label = left->labels; *label; label++)
@@ -160,17 +160,17 @@ static term multiply(source_node *d, const term *left, const term *right, const 
     for (const char *label = right->labels; *label; label++)
         if (!has(left->labels, *label))
             append_label(columns, *label);
-    /* Against one matrix, the rows keep their axes, which later passes know as tokens. */
+    /* If the right operand is one matrix, the rows keep their axes: later passes see tokens. */
     value *x = *batch || !*rows ? as_matrices(b, left, batch, rows, inner)
                                 : as_matrices(b, left, rows, NULL, inner);
     value *y = BUILD(b, OP_MATMUL, x, as_matrices(b, right, batch, inner, columns));
     term product = {.value = y};
-    const char *labels = arena_printf(d->scratch, "%s%s%s", batch, rows, columns);
+    const char *labels = arena_printf(src->scratch, "%s%s%s", batch, rows, columns);
     if (strlen(labels) > QRT_MAX_RANK)
-        source_fail(d, QRT_UNSUPPORTED, "a product has more than %d axes", QRT_MAX_RANK);
+        source_fail(src, QRT_UNSUPPORTED, "a product has more than %d axes", QRT_MAX_RANK);
     const dim *shape[QRT_MAX_RANK];
     int rank = 0;
-    for (; source_ok(d) && labels[rank]; rank++) {
+    for (; source_ok(src) && labels[rank]; rank++) {
         const term *from = has(rows, labels[rank]) ? left : right;
         shape[rank] = has(batch, labels[rank]) ? y->shape[rank]
                                                : from->value->shape[axis_of(from, labels[rank])];
@@ -180,26 +180,27 @@ static term multiply(source_node *d, const term *left, const term *right, const 
     return product;
 }
 
-static value *lower_einsum(source_node *d)
+static value *lower_einsum(source_node *src)
 {
     enum { MAX_TERMS = 16 };
-    builder *b = &d->builder;
-    term terms[MAX_TERMS] = {{.value = source_required(d, 0)}};
-    size_t count = d->inputs.count;
+    builder *b = &src->builder;
+    term terms[MAX_TERMS] = {{.value = source_required(src, 0)}};
+    size_t count = src->inputs.count;
     char result[QRT_MAX_RANK + 1] = "";
-    const char *equation = source_text(d, "equation", "");
+    const char *equation = source_text(src, "equation", "");
     for (size_t i = 1; i < count && i < MAX_TERMS; i++)
-        terms[i].value = source_input(d, i);
+        terms[i].value = source_input(src, i);
     if (count > MAX_TERMS || !read_equation(equation, terms, count, result))
-        return source_fail(d, QRT_INVALID, "the equation \"%s\" does not fit the inputs", equation);
-    for (size_t i = 1; i < count && source_ok(d); i++) {
+        return source_fail(src, QRT_INVALID, "the equation \"%s\" does not fit the inputs",
+                           equation);
+    for (size_t i = 1; i < count && source_ok(src); i++) {
         const char *needed = result;
         for (size_t later = i + 1; later < count; later++)
-            needed = arena_printf(d->scratch, "%s%s", needed, terms[later].labels);
-        narrow(b, &terms[0], arena_printf(d->scratch, "%s%s", needed, terms[i].labels));
-        narrow(b, &terms[i], arena_printf(d->scratch, "%s%s", needed, terms[0].labels));
-        if (source_ok(d))
-            terms[0] = multiply(d, &terms[0], &terms[i], needed);
+            needed = arena_printf(src->scratch, "%s%s", needed, terms[later].labels);
+        narrow(b, &terms[0], arena_printf(src->scratch, "%s%s", needed, terms[i].labels));
+        narrow(b, &terms[i], arena_printf(src->scratch, "%s%s", needed, terms[0].labels));
+        if (source_ok(src))
+            terms[0] = multiply(src, &terms[0], &terms[i], needed);
     }
     narrow(b, &terms[0], result);
     return arrange(b, &terms[0], result);

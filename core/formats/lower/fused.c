@@ -1,10 +1,11 @@
-/* Products into which ONNX Runtime's graph optimizer has fused their neighbours. */
+/* ONNX Runtime's fused ops: a MatMul, Gemm or Conv with its neighbouring ops built in. */
 #include "core/formats/lower/source_node.h"
 
 /* `numbers` are the activation's alpha and beta, or Clip's bounds. */
-static value *activate(source_node *d, const char *op, const float *numbers, size_t count, value *x)
+static value *activate(source_node *src, const char *op, const float *numbers, size_t count,
+                       value *x)
 {
-    builder *b = source_part(d, "activation");
+    builder *b = source_part(src, "activation");
     if (!op)
         return x;
     if (strcmp(op, "Clip") == 0 && count == 2)
@@ -17,10 +18,10 @@ static value *activate(source_node *d, const char *op, const float *numbers, siz
 }
 
 /* `transBatch` first moves axis 0 behind the other axes of the batch. */
-static value *arranged_operand(source_node *d, size_t slot, const char *swap, const char *rotate)
+static value *arranged_operand(source_node *src, size_t slot, const char *swap, const char *rotate)
 {
-    value *x = source_input(d, slot);
-    const bool swaps = source_int(d, swap, 0), rotates = source_int(d, rotate, 0);
+    value *x = source_input(src, slot);
+    const bool swaps = source_int(src, swap, 0), rotates = source_int(src, rotate, 0);
     if (x->rank < 2 || (!swaps && !rotates))
         return x;
     const int last = x->rank - 1;
@@ -29,41 +30,42 @@ static value *arranged_operand(source_node *d, size_t slot, const char *swap, co
         permutation[axis] = axis + rotates;
     permutation[last - !swaps] = rotates ? 0 : last - 1;
     permutation[last - swaps] = last;
-    return build_transpose(&d->builder, x, permutation);
+    return build_transpose(&src->builder, x, permutation);
 }
 
-static value *lower_fused_matmul(source_node *d)
+static value *lower_fused_matmul(source_node *src)
 {
-    builder *b = &d->builder;
-    value *left = arranged_operand(d, 0, "transA", "transBatchA");
-    value *y = BUILD(b, OP_MATMUL, left, arranged_operand(d, 1, "transB", "transBatchB"));
-    return BUILD(b, OP_MUL, y, number_like(b, y, source_float(d, "alpha", 1)));
+    builder *b = &src->builder;
+    value *left = arranged_operand(src, 0, "transA", "transBatchA");
+    value *y = BUILD(b, OP_MATMUL, left, arranged_operand(src, 1, "transB", "transBatchB"));
+    return BUILD(b, OP_MUL, y, number_like(b, y, source_float(src, "alpha", 1)));
 }
 
-static value *lower_fused_gemm(source_node *d)
+static value *lower_fused_gemm(source_node *src)
 {
     static const char *const names[] = {"activation_alpha", "activation_beta"};
-    const char *activation = source_text(d, "activation", NULL);
+    const char *activation = source_text(src, "activation", NULL);
     float numbers[COUNT_OF(names)];
     size_t count = 0;
     for (; count < COUNT_OF(names); count++) {
-        const attribute given = source_take(d, names[count], ATTRIBUTE_FLOAT);
+        const attribute given = source_take(src, names[count], ATTRIBUTE_FLOAT);
         if (!given.name)
             break;
         numbers[count] = *(const float *)given.data;
     }
-    value *y = source_delegate(d, "Gemm", d->inputs.items, (int)d->inputs.count);
-    return activate(d, activation, numbers, count, y);
+    value *y = source_delegate(src, "Gemm", src->inputs.items, (int)src->inputs.count);
+    return activate(src, activation, numbers, count, y);
 }
 
-static value *lower_fused_conv(source_node *d)
+static value *lower_fused_conv(source_node *src)
 {
     enum { X, WEIGHT, BIAS, ADDEND };
-    const char *activation = source_text(d, "activation", NULL);
-    const attribute numbers = source_take(d, "activation_params", ATTRIBUTE_FLOATS);
-    value *y = source_delegate(d, "Conv", d->inputs.items, source_input(d, BIAS) ? ADDEND : BIAS);
-    y = plus(source_part(d, "add"), y, source_input(d, ADDEND));
-    return activate(d, activation, numbers.data, numbers.count, y);
+    const char *activation = source_text(src, "activation", NULL);
+    const attribute numbers = source_take(src, "activation_params", ATTRIBUTE_FLOATS);
+    value *y =
+        source_delegate(src, "Conv", src->inputs.items, source_input(src, BIAS) ? ADDEND : BIAS);
+    y = plus(source_part(src, "add"), y, source_input(src, ADDEND));
+    return activate(src, activation, numbers.data, numbers.count, y);
 }
 
 const lowered_op fused_ops[] = {

@@ -1,89 +1,90 @@
 /* Ops that choose elements by comparing positions, or move them between axes. */
 #include "core/formats/lower/source_node.h"
 
-/* For each place of the last two axes of `x`, its column less its row. */
+/* column - row, for each position of the last two axes of `x`. */
 static value *diagonal_numbers(builder *b, const value *x)
 {
     value *rows = build_positions(b, x->shape[x->rank - 2], 1);
     return BUILD(b, OP_SUB, build_positions(b, x->shape[x->rank - 1], 0), rows);
 }
 
-static value *lower_trilu(source_node *d)
+static value *lower_trilu(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0), *k = source_input(d, 1);
-    op_id keeps = source_int(d, "upper", 1) ? OP_GREATER_OR_EQUAL : OP_LESS_OR_EQUAL;
-    if (!source_rank(d, x, 2, QRT_MAX_RANK))
+    builder *b = &src->builder;
+    value *x = source_input(src, 0), *k = source_input(src, 1);
+    op_id keeps = source_int(src, "upper", 1) ? OP_GREATER_OR_EQUAL : OP_LESS_OR_EQUAL;
+    if (!source_rank(src, x, 2, QRT_MAX_RANK))
         return x;
     k = k ? build_reshape(b, k, NULL, 0) : graph_scalar(b->graph, QRT_I64, 0);
     value *kept = BUILD(b, keeps, diagonal_numbers(b, x), k);
-    /* Other runtimes have no Where of bools, and would not load the saved model. */
+    /* Other runtimes have no Where for bools, and could not load the saved model. */
     return x->type == QRT_BOOL ? BUILD(b, OP_AND, kept, x)
                                : BUILD(b, OP_WHERE, kept, x, number_like(b, x, 0));
 }
 
-static value *lower_eye_like(source_node *d)
+static value *lower_eye_like(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    int64_t type = source_int(d, "dtype", x->type), k = source_int(d, "k", 0);
-    if (!source_rank(d, x, 2, 2))
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    int64_t type = source_int(src, "dtype", x->type), k = source_int(src, "k", 0);
+    if (!source_rank(src, x, 2, 2))
         return x;
     value *ones = BUILD(b, OP_EQUAL, diagonal_numbers(b, x), graph_int64s(b->graph, &k, 1));
     return BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), ones);
 }
 
-static value *lower_hardmax(source_node *d)
+static value *lower_hardmax(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    int axis = source_axis(d, -1, x->rank);
-    if (!source_ok(d))
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    int axis = source_axis(src, -1, x->rank);
+    if (!source_ok(src))
         return x;
     value *best = BUILD_WITH(b, OP_ARG_MAX, ATTRS(ATTR_INT("axis", axis)), x);
     value *positions = build_positions(b, x->shape[axis], x->rank - 1 - axis);
     return build_cast(b, BUILD(b, OP_EQUAL, best, positions), x->type);
 }
 
-static value *lower_one_hot(source_node *d)
+static value *lower_one_hot(source_node *src)
 {
     enum { INDICES, DEPTH, OFF_AND_ON, OPSET_NEGATIVE_INDICES = 11 };
-    builder *b = &d->builder;
+    builder *b = &src->builder;
     graph *g = b->graph;
-    value *indices = build_cast(b, source_input(d, INDICES), QRT_I64);
-    value *depth = build_cast(b, source_input(d, DEPTH), QRT_I64);
-    int axis = source_axis(d, -1, indices->rank + 1);
-    if (!source_rank(d, indices, 0, QRT_MAX_RANK - 1))
+    value *indices = build_cast(b, source_input(src, INDICES), QRT_I64);
+    value *depth = build_cast(b, source_input(src, DEPTH), QRT_I64);
+    int axis = source_axis(src, -1, indices->rank + 1);
+    if (!source_rank(src, indices, 0, QRT_MAX_RANK - 1))
         return indices;
     const dim *count = value_fixed_count(depth) == 1 ? value_element(g, depth, 0) : NULL;
     if (!count)
-        return source_fail(d, QRT_UNSUPPORTED, "its depth depends on tensor data, or is no scalar");
+        return source_fail(src, QRT_UNSUPPORTED,
+                           "its depth is not a scalar, or depends on tensor data");
     value *positions = build_positions(b, count, indices->rank - axis);
     indices = BUILD(b, OP_UNSQUEEZE, indices, graph_int64s(g, (int64_t[]){axis}, 1));
-    if (d->opset >= OPSET_NEGATIVE_INDICES)
+    if (src->opset >= OPSET_NEGATIVE_INDICES)
         indices = BUILD(b, OP_WHERE, BUILD(b, OP_LESS, indices, number_like(b, indices, 0)),
                         BUILD(b, OP_ADD, indices, build_dim(b, count, QRT_I64)), indices);
     value *hot = BUILD(b, OP_EQUAL, indices, positions);
-    value *off = BUILD(b, OP_GATHER, source_input(d, OFF_AND_ON), graph_scalar(g, QRT_I64, 0));
-    value *on = BUILD(b, OP_GATHER, source_input(d, OFF_AND_ON), graph_scalar(g, QRT_I64, 1));
+    value *off = BUILD(b, OP_GATHER, source_input(src, OFF_AND_ON), graph_scalar(g, QRT_I64, 0));
+    value *on = BUILD(b, OP_GATHER, source_input(src, OFF_AND_ON), graph_scalar(g, QRT_I64, 1));
     return BUILD(b, OP_WHERE, hot, on, off);
 }
 
-/* Both directions transpose between [N, C, H, rows, W, columns] of a block and the deep tensor,
- * whose channels are [rows, columns, C] in the mode DCR and [C, rows, columns] in CRD. */
-static value *lower_blocks(source_node *d)
+/* DepthToSpace and SpaceToDepth transpose between [N, C, H, block row, W, block column] and a
+ * tensor whose channels are [row, column, C] in the mode DCR, or [C, row, column] in CRD. */
+static value *lower_blocks(source_node *src)
 {
     enum { SPLIT_RANK = 6 };
     static const int64_t deep_orders[][SPLIT_RANK] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    int64_t size = source_int(d, "blocksize", 0);
-    const char *mode = source_text(d, "mode", "DCR");
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    int64_t size = source_int(src, "blocksize", 0);
+    const char *mode = source_text(src, "mode", "DCR");
     if (size < 1 || size > INT32_MAX || (strcmp(mode, "DCR") != 0 && strcmp(mode, "CRD") != 0))
-        source_fail(d, QRT_INVALID, "needs a blocksize above 0, and the mode DCR or CRD");
-    if (!source_rank(d, x, 4, 4))
+        source_fail(src, QRT_INVALID, "needs a blocksize above 0, and the mode DCR or CRD");
+    if (!source_rank(src, x, 4, 4))
         return x;
-    bool to_depth = strcmp(d->op, "SpaceToDepth") == 0;
+    bool to_depth = strcmp(src->op, "SpaceToDepth") == 0;
     const dim *side = dim_constant(b->graph->dims, size), *area = dim_mul(side, side);
     const dim *batch = x->shape[0];
     const dim *channels = to_depth ? x->shape[1] : dim_div(x->shape[1], area);

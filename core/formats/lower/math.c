@@ -1,4 +1,4 @@
-/* Activations, arithmetic and reductions that are a few of the graph's ops. */
+/* Activations, arithmetic and reductions that lower to a few of the graph's ops. */
 #include "core/formats/lower/source_node.h"
 
 #include <float.h>
@@ -14,34 +14,34 @@ static value *times(builder *b, value *x, double factor)
 
 /* ---- Arithmetic and logic ---- */
 
-static value *lower_sum(source_node *d)
+static value *lower_sum(source_node *src)
 {
-    value *sum = source_input(d, 0);
-    for (size_t i = 1; i < d->inputs.count; i++)
-        sum = BUILD(&d->builder, OP_ADD, sum, source_input(d, i));
+    value *sum = source_input(src, 0);
+    for (size_t i = 1; i < src->inputs.count; i++)
+        sum = BUILD(&src->builder, OP_ADD, sum, source_input(src, i));
     return sum;
 }
 
-static value *lower_mean(source_node *d)
+static value *lower_mean(source_node *src)
 {
-    builder *b = &d->builder;
-    value *sum = lower_sum(d);
-    return BUILD(b, OP_DIV, sum, number_like(b, sum, (double)d->inputs.count));
+    builder *b = &src->builder;
+    value *sum = lower_sum(src);
+    return BUILD(b, OP_DIV, sum, number_like(b, sum, (double)src->inputs.count));
 }
 
-static value *lower_xor(source_node *d)
+static value *lower_xor(source_node *src)
 {
-    builder *b = &d->builder;
-    return BUILD(b, OP_NOT, BUILD(b, OP_EQUAL, source_input(d, 0), source_input(d, 1)));
+    builder *b = &src->builder;
+    return BUILD(b, OP_NOT, BUILD(b, OP_EQUAL, source_input(src, 0), source_input(src, 1)));
 }
 
-static value *lower_is_inf(source_node *d)
+static value *lower_is_inf(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    bool negative = source_int(d, "detect_negative", 1);
-    bool positive = source_int(d, "detect_positive", 1);
-    source_floats(d, x);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    bool negative = source_int(src, "detect_negative", 1);
+    bool positive = source_int(src, "detect_positive", 1);
+    source_floats(src, x);
     double sought = positive ? INFINITY : negative ? -INFINITY : NAN;
     value *tested = positive && negative ? BUILD(b, OP_ABS, x) : x;
     return BUILD(b, OP_EQUAL, tested, number_like(b, x, sought));
@@ -49,12 +49,12 @@ static value *lower_is_inf(source_node *d)
 
 /* ---- Activations ---- */
 
-static value *lower_leaky_relu(source_node *d)
+static value *lower_leaky_relu(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    source_floats(d, x);
-    return BUILD(b, OP_PRELU, x, number_like(b, x, source_float(d, "alpha", 0.01F)));
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    source_floats(src, x);
+    return BUILD(b, OP_PRELU, x, number_like(b, x, source_float(src, "alpha", 0.01F)));
 }
 
 /* x above 0, and depth * (exp(rate * x) - 1) below. */
@@ -65,82 +65,83 @@ static value *exponential_unit(builder *b, value *x, double depth, double rate)
     return BUILD(b, OP_ADD, below, BUILD(b, OP_RELU, x));
 }
 
-static value *lower_elu(source_node *d)
+static value *lower_elu(source_node *src)
 {
-    return exponential_unit(&d->builder, source_input(d, 0), source_float(d, "alpha", 1), 1);
+    return exponential_unit(&src->builder, source_input(src, 0), source_float(src, "alpha", 1), 1);
 }
 
-static value *lower_celu(source_node *d)
+static value *lower_celu(source_node *src)
 {
-    double alpha = source_float(d, "alpha", 1);
-    return exponential_unit(&d->builder, source_input(d, 0), alpha, 1 / alpha);
+    double alpha = source_float(src, "alpha", 1);
+    return exponential_unit(&src->builder, source_input(src, 0), alpha, 1 / alpha);
 }
 
-static value *lower_selu(source_node *d)
+static value *lower_selu(source_node *src)
 {
-    builder *b = &d->builder;
-    value *unit = exponential_unit(b, source_input(d, 0), source_float(d, "alpha", SELU_ALPHA), 1);
-    return times(b, unit, source_float(d, "gamma", SELU_GAMMA));
+    builder *b = &src->builder;
+    value *unit =
+        exponential_unit(b, source_input(src, 0), source_float(src, "alpha", SELU_ALPHA), 1);
+    return times(b, unit, source_float(src, "gamma", SELU_GAMMA));
 }
 
-static value *lower_thresholded_relu(source_node *d)
+static value *lower_thresholded_relu(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    value *passes = BUILD(b, OP_GREATER, x, number_like(b, x, source_float(d, "alpha", 1)));
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    value *passes = BUILD(b, OP_GREATER, x, number_like(b, x, source_float(src, "alpha", 1)));
     return BUILD(b, OP_WHERE, passes, x, number_like(b, x, 0));
 }
 
-static value *lower_shrink(source_node *d)
+static value *lower_shrink(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    source_floats(d, x);
-    value *bound = number_like(b, x, source_float(d, "lambd", 0.5F));
-    value *shift = times(b, BUILD(b, OP_SIGN, x), source_float(d, "bias", 0));
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    source_floats(src, x);
+    value *bound = number_like(b, x, source_float(src, "lambd", 0.5F));
+    value *shift = times(b, BUILD(b, OP_SIGN, x), source_float(src, "bias", 0));
     value *passes = BUILD(b, OP_GREATER, BUILD(b, OP_ABS, x), bound);
     return BUILD(b, OP_WHERE, passes, BUILD(b, OP_SUB, x, shift), number_like(b, x, 0));
 }
 
-static value *lower_softsign(source_node *d)
+static value *lower_softsign(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
     return BUILD(b, OP_DIV, x, BUILD(b, OP_ADD, BUILD(b, OP_ABS, x), number_like(b, x, 1)));
 }
 
-static value *lower_mish(source_node *d)
+static value *lower_mish(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
     return BUILD(b, OP_MUL, x, BUILD(b, OP_TANH, BUILD(b, OP_SOFTPLUS, x)));
 }
 
-static value *swish(source_node *d, float usual_alpha)
+static value *swish(source_node *src, float usual_alpha)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    value *gate = BUILD(b, OP_SIGMOID, times(b, x, source_float(d, "alpha", usual_alpha)));
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    value *gate = BUILD(b, OP_SIGMOID, times(b, x, source_float(src, "alpha", usual_alpha)));
     return BUILD(b, OP_MUL, x, gate);
 }
 
-static value *lower_swish(source_node *d)
+static value *lower_swish(source_node *src)
 {
-    return swish(d, 1);
+    return swish(src, 1);
 }
 
-static value *lower_quick_gelu(source_node *d)
+static value *lower_quick_gelu(source_node *src)
 {
-    return swish(d, 1.702F);
+    return swish(src, 1.702F);
 }
 
-/* Also Gelu, and BiasGelu. */
-static value *lower_biased_gelu(source_node *d)
+/* ONNX Runtime's Gelu, BiasGelu and FastGelu. */
+static value *lower_biased_gelu(source_node *src)
 {
-    builder *b = &d->builder;
-    const char *approximate = strcmp(d->op, MICROSOFT "FastGelu") == 0 ? "tanh" : "none";
+    builder *b = &src->builder;
+    const char *approximate = strcmp(src->op, MICROSOFT "FastGelu") == 0 ? "tanh" : "none";
     return BUILD_WITH(b, OP_GELU, ATTRS(ATTR_TEXT("approximate", approximate)),
-                      plus(b, source_input(d, 0), source_input(d, 1)));
+                      plus(b, source_input(src, 0), source_input(src, 1)));
 }
 
 /* ---- Reductions ---- */
@@ -150,14 +151,14 @@ typedef struct reduced_axes {
     int64_t keep, noop;
 } reduced_axes;
 
-static reduced_axes take_axes(source_node *d)
+static reduced_axes take_axes(source_node *src)
 {
-    attribute listed = source_take(d, "axes", ATTRIBUTE_INTS);
-    reduced_axes r = {.axes = source_input(d, 1)};
+    attribute listed = source_take(src, "axes", ATTRIBUTE_INTS);
+    reduced_axes r = {.axes = source_input(src, 1)};
     if (listed.count > 0)
-        r.axes = graph_int64s(d->builder.graph, listed.data, (int)listed.count);
-    r.keep = source_int(d, "keepdims", 1);
-    r.noop = source_int(d, "noop_with_empty_axes", 0);
+        r.axes = graph_int64s(src->builder.graph, listed.data, (int)listed.count);
+    r.keep = source_int(src, "keepdims", 1);
+    r.noop = source_int(src, "noop_with_empty_axes", 0);
     return r;
 }
 
@@ -168,32 +169,32 @@ static value *reduce(builder *b, op_id op, value *x, reduced_axes r)
                       x, r.axes);
 }
 
-static value *lower_reduce_l1(source_node *d)
+static value *lower_reduce_l1(source_node *src)
 {
-    builder *b = &d->builder;
-    return reduce(b, OP_REDUCE_SUM, BUILD(b, OP_ABS, source_input(d, 0)), take_axes(d));
+    builder *b = &src->builder;
+    return reduce(b, OP_REDUCE_SUM, BUILD(b, OP_ABS, source_input(src, 0)), take_axes(src));
 }
 
-static value *lower_reduce_sum_square(source_node *d)
+static value *lower_reduce_sum_square(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    return reduce(b, OP_REDUCE_SUM, BUILD(b, OP_MUL, x, x), take_axes(d));
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    return reduce(b, OP_REDUCE_SUM, BUILD(b, OP_MUL, x, x), take_axes(src));
 }
 
-static value *lower_reduce_log_sum(source_node *d)
+static value *lower_reduce_log_sum(source_node *src)
 {
-    builder *b = &d->builder;
-    return BUILD(b, OP_LOG, reduce(b, OP_REDUCE_SUM, source_input(d, 0), take_axes(d)));
+    builder *b = &src->builder;
+    return BUILD(b, OP_LOG, reduce(b, OP_REDUCE_SUM, source_input(src, 0), take_axes(src)));
 }
 
-/* The greatest element is taken out first, and held finite so that no infinities cancel. */
-static value *lower_reduce_log_sum_exp(source_node *d)
+/* Subtracts the maximum first, clamped to finite values so that inf - inf cannot occur. */
+static value *lower_reduce_log_sum_exp(source_node *src)
 {
     const double greatest_half = 65504, greatest_bfloat = 0x1.FEp127;
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    reduced_axes r = take_axes(d);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    reduced_axes r = take_axes(src);
     double limit = x->type == QRT_F16   ? greatest_half
                    : x->type == QRT_F64 ? DBL_MAX
                                         : greatest_bfloat;

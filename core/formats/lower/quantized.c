@@ -1,5 +1,5 @@
-/* Ops on quantized integers, as the float op between DequantizeLinear and QuantizeLinear. That is
- * their definition, and the one form that fusion turns into annotations. */
+/* Lowers ops on quantized integers to DequantizeLinear, the float op and QuantizeLinear (QDQ). That
+ * is how they are defined, and it is the only form that fusion turns into annotations. */
 #include "core/formats/lower/source_node.h"
 
 #include "core/base/file.h"
@@ -7,175 +7,177 @@
 /* An operand, its scale and its zero point follow each other. */
 enum { OPERAND_INPUTS = 3 };
 
-static value *dequantize(source_node *d, value *x, value *scale, value *zero_point, int64_t axis)
+static value *dequantize(source_node *src, value *x, value *scale, value *zero_point, int64_t axis)
 {
-    return BUILD_WITH(source_part(d, "dequantize"), OP_DEQUANTIZE, ATTRS(ATTR_INT("axis", axis)), x,
-                      scale, zero_point);
+    return BUILD_WITH(source_part(src, "dequantize"), OP_DEQUANTIZE, ATTRS(ATTR_INT("axis", axis)),
+                      x, scale, zero_point);
 }
 
 /* `axis` counts only if there are several scales. */
-static value *operand_at(source_node *d, size_t slot, int64_t axis)
+static value *operand_at(source_node *src, size_t slot, int64_t axis)
 {
-    return dequantize(d, source_input(d, slot), source_input(d, slot + 1),
-                      source_input(d, slot + 2), axis);
+    return dequantize(src, source_input(src, slot), source_input(src, slot + 1),
+                      source_input(src, slot + 2), axis);
 }
 
-/* With the scale in `slot` and the zero point after it; without one, to the type of `like`. */
-static value *quantize_result(source_node *d, value *y, size_t slot, const value *like)
+/* Quantizes `y` with inputs `slot` and `slot + 1`. A missing zero point is 0 of `like`'s type. */
+static value *quantize_result(source_node *src, value *y, size_t slot, const value *like)
 {
-    value *zero_point = source_input(d, slot + 1);
-    builder *b = source_part(d, "quantize");
-    return BUILD(b, OP_QUANTIZE, y, source_input(d, slot),
+    value *zero_point = source_input(src, slot + 1);
+    builder *b = source_part(src, "quantize");
+    return BUILD(b, OP_QUANTIZE, y, source_input(src, slot),
                  zero_point ? zero_point : number_like(b, like, 0));
 }
 
-/* An int32 bias counts in the product of the two operands' scales. */
-static value *scaled_bias(source_node *d, value *bias)
+/* Dequantizes an int32 bias, whose scale is the product of the two operands' scales. */
+static value *scaled_bias(source_node *src, value *bias)
 {
-    builder *b = source_part(d, "bias");
+    builder *b = source_part(src, "bias");
     if (!bias)
         return NULL;
-    value *scale = BUILD(b, OP_MUL, source_input(d, 1), source_input(d, OPERAND_INPUTS + 1));
+    value *scale = BUILD(b, OP_MUL, source_input(src, 1), source_input(src, OPERAND_INPUTS + 1));
     return BUILD(b, OP_MUL, build_cast(b, bias, scale->type), scale);
 }
 
-/* ---- Ops that only wrap a float one ---- */
+/* ---- QLinear ops that wrap a float op ---- */
 
 /* "com.microsoft.QLinearAdd" wraps "Add". */
-static const char *wrapped_op(const source_node *d)
+static const char *wrapped_op(const source_node *src)
 {
-    return strstr(d->op, "QLinear") + strlen("QLinear");
+    return strstr(src->op, "QLinear") + strlen("QLinear");
 }
 
-static value *lower_wrapped_unary(source_node *d)
+static value *lower_wrapped_unary(source_node *src)
 {
-    source_refuse_flag(d, "channels_last");
-    value *y = source_delegate(d, wrapped_op(d), VALUES(operand_at(d, 0, 1)));
-    return quantize_result(d, y, OPERAND_INPUTS, source_input(d, 0));
+    source_refuse_flag(src, "channels_last");
+    value *y = source_delegate(src, wrapped_op(src), VALUES(operand_at(src, 0, 1)));
+    return quantize_result(src, y, OPERAND_INPUTS, source_input(src, 0));
 }
 
-static value *lower_wrapped_binary(source_node *d)
+static value *lower_wrapped_binary(source_node *src)
 {
     value *operands[2];
-    operands[0] = operand_at(d, 0, -2);
-    operands[1] = operand_at(d, OPERAND_INPUTS, -1);
-    value *y = source_delegate(d, wrapped_op(d), operands, 2);
-    return quantize_result(d, y, 2 * OPERAND_INPUTS, source_input(d, 0));
+    operands[0] = operand_at(src, 0, -2);
+    operands[1] = operand_at(src, OPERAND_INPUTS, -1);
+    value *y = source_delegate(src, wrapped_op(src), operands, 2);
+    return quantize_result(src, y, 2 * OPERAND_INPUTS, source_input(src, 0));
 }
 
-static value *lower_wrapped_softmax(source_node *d)
+static value *lower_wrapped_softmax(source_node *src)
 {
     enum { OPSET_SOFTMAX_ONE_AXIS = 13 };
-    bool flat = source_int(d, "opset", 0) < OPSET_SOFTMAX_ONE_AXIS;
-    value *x = operand_at(d, 0, 1);
-    int axis = source_axis(d, flat ? 1 : -1, x->rank);
-    builder *b = source_part(d, NULL);
+    bool flat = source_int(src, "opset", 0) < OPSET_SOFTMAX_ONE_AXIS;
+    value *x = operand_at(src, 0, 1);
+    int axis = source_axis(src, flat ? 1 : -1, x->rank);
+    builder *b = source_part(src, NULL);
     flat = flat && axis < x->rank - 1;
     value *rows = flat ? BUILD_WITH(b, OP_FLATTEN, ATTRS(ATTR_INT("axis", axis)), x) : x;
     value *y = BUILD_WITH(b, OP_SOFTMAX, ATTRS(ATTR_INT("axis", flat ? -1 : axis)), rows);
-    return quantize_result(d, build_reshape(b, y, x->shape, x->rank), OPERAND_INPUTS,
-                           source_input(d, 0));
+    return quantize_result(src, build_reshape(b, y, x->shape, x->rank), OPERAND_INPUTS,
+                           source_input(src, 0));
 }
 
-static value *lower_wrapped_concat(source_node *d)
+static value *lower_wrapped_concat(source_node *src)
 {
     enum { FIRST_OPERAND = 2 };
     LIST(value *) parts = {0};
-    for (size_t slot = FIRST_OPERAND; slot < d->inputs.count; slot += OPERAND_INPUTS)
-        LIST_PUSH(d->scratch, parts, operand_at(d, slot, 1));
-    value *y = source_delegate(d, "Concat", parts.items, (int)parts.count);
-    return quantize_result(d, y, 0, source_input(d, FIRST_OPERAND));
+    for (size_t slot = FIRST_OPERAND; slot < src->inputs.count; slot += OPERAND_INPUTS)
+        LIST_PUSH(src->scratch, parts, operand_at(src, slot, 1));
+    value *y = source_delegate(src, "Concat", parts.items, (int)parts.count);
+    return quantize_result(src, y, 0, source_input(src, FIRST_OPERAND));
 }
 
-static value *lower_wrapped_where(source_node *d)
+static value *lower_wrapped_where(source_node *src)
 {
-    value *inputs[3] = {source_input(d, 0)};
-    inputs[1] = operand_at(d, 1, 1);
-    inputs[2] = operand_at(d, 1 + OPERAND_INPUTS, 1);
-    return quantize_result(d, source_delegate(d, "Where", inputs, 3), 1 + 2 * OPERAND_INPUTS,
-                           source_input(d, 1));
+    value *inputs[3] = {source_input(src, 0)};
+    inputs[1] = operand_at(src, 1, 1);
+    inputs[2] = operand_at(src, 1 + OPERAND_INPUTS, 1);
+    return quantize_result(src, source_delegate(src, "Where", inputs, 3), 1 + 2 * OPERAND_INPUTS,
+                           source_input(src, 1));
 }
 
-static value *lower_renamed(source_node *d)
+static value *lower_renamed(source_node *src)
 {
-    return source_delegate(d, d->op + strlen(MICROSOFT), d->inputs.items, (int)d->inputs.count);
+    return source_delegate(src, src->op + strlen(MICROSOFT), src->inputs.items,
+                           (int)src->inputs.count);
 }
 
 /* ---- Products ---- */
 
-static value *lower_wrapped_conv(source_node *d)
+static value *lower_wrapped_conv(source_node *src)
 {
     enum { RESULT_SCALE = 2 * OPERAND_INPUTS, BIAS = RESULT_SCALE + 2 };
     value *inputs[3];
-    inputs[0] = operand_at(d, 0, 1);
-    inputs[1] = operand_at(d, OPERAND_INPUTS, 0);
-    inputs[2] = scaled_bias(d, source_input(d, BIAS));
-    value *y = source_delegate(d, "Conv", inputs, inputs[2] ? 3 : 2);
-    return quantize_result(d, y, RESULT_SCALE, source_input(d, 0));
+    inputs[0] = operand_at(src, 0, 1);
+    inputs[1] = operand_at(src, OPERAND_INPUTS, 0);
+    inputs[2] = scaled_bias(src, source_input(src, BIAS));
+    value *y = source_delegate(src, "Conv", inputs, inputs[2] ? 3 : 2);
+    return quantize_result(src, y, RESULT_SCALE, source_input(src, 0));
 }
 
-static value *lower_conv_integer(source_node *d)
+static value *lower_conv_integer(source_node *src)
 {
-    builder *b = &d->builder;
+    builder *b = &src->builder;
     value *centred[2];
     for (size_t i = 0; i < 2; i++) {
-        value *zero_points = source_input(d, 2 + i), *ones = graph_scalar(b->graph, QRT_F32, 1);
+        value *zero_points = source_input(src, 2 + i), *ones = graph_scalar(b->graph, QRT_F32, 1);
         if (zero_points)
             ones = BUILD(b, OP_EXPAND, ones, BUILD(b, OP_SHAPE, zero_points));
-        centred[i] = dequantize(d, source_input(d, i), ones, zero_points, !i);
+        centred[i] = dequantize(src, source_input(src, i), ones, zero_points, !i);
     }
-    return build_cast(b, source_delegate(d, "Conv", centred, 2), QRT_I32);
+    return build_cast(b, source_delegate(src, "Conv", centred, 2), QRT_I32);
 }
 
-static value *lower_quantized_gemm(source_node *d)
+static value *lower_quantized_gemm(source_node *src)
 {
     enum { BIAS = 2 * OPERAND_INPUTS, RESULT_SCALE };
-    int64_t transposed = source_int(d, "transB", 0), flipped = source_int(d, "transA", 0);
-    float alpha = source_float(d, "alpha", 1);
-    value *x = operand_at(d, 0, 0);
-    value *weight = operand_at(d, OPERAND_INPUTS, !transposed);
-    value *bias = scaled_bias(d, source_input(d, BIAS));
-    value *y = BUILD_WITH(source_part(d, NULL), OP_GEMM,
+    int64_t transposed = source_int(src, "transB", 0), flipped = source_int(src, "transA", 0);
+    float alpha = source_float(src, "alpha", 1);
+    value *x = operand_at(src, 0, 0);
+    value *weight = operand_at(src, OPERAND_INPUTS, !transposed);
+    value *bias = scaled_bias(src, source_input(src, BIAS));
+    value *y = BUILD_WITH(source_part(src, NULL), OP_GEMM,
                           ATTRS(ATTR_INT("transA", flipped), ATTR_INT("transB", transposed),
                                 ATTR_FLOAT("alpha", alpha), ATTR_FLOAT("beta", alpha)),
                           x, weight, bias);
-    return source_input(d, RESULT_SCALE) ? quantize_result(d, y, RESULT_SCALE, source_input(d, 0))
-                                         : y;
+    return source_input(src, RESULT_SCALE)
+               ? quantize_result(src, y, RESULT_SCALE, source_input(src, 0))
+               : y;
 }
 
-static value *dense(source_node *d, value *x, value *weight, value *bias)
+static value *dense(source_node *src, value *x, value *weight, value *bias)
 {
-    builder *b = source_part(d, NULL);
+    builder *b = source_part(src, NULL);
     return plus(b, BUILD(b, OP_MATMUL, x, weight), bias);
 }
 
-static value *lower_dynamic_matmul(source_node *d)
+static value *lower_dynamic_matmul(source_node *src)
 {
     enum { X, WEIGHT, BIAS = WEIGHT + OPERAND_INPUTS };
-    const node *n = build_node(source_part(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL,
-                               VALUES(source_input(d, X)), NULL, OPERAND_INPUTS);
+    const node *n = build_node(source_part(src, "quantize"), OP_DYNAMIC_QUANTIZE, NULL,
+                               VALUES(source_input(src, X)), NULL, OPERAND_INPUTS);
     if (!n)
-        return source_input(d, X);
-    value *x = dequantize(d, n->outputs[0], n->outputs[1], n->outputs[2], 0);
-    return dense(d, x, operand_at(d, WEIGHT, -1), source_input(d, BIAS));
+        return source_input(src, X);
+    value *x = dequantize(src, n->outputs[0], n->outputs[1], n->outputs[2], 0);
+    return dense(src, x, operand_at(src, WEIGHT, -1), source_input(src, BIAS));
 }
 
-static value *lower_matmul_to_float(source_node *d)
+static value *lower_matmul_to_float(source_node *src)
 {
     enum { FIRST_SCALE = 2, FIRST_ZERO_POINT = 4, BIAS = 6 };
     value *operands[2];
     for (size_t i = 0; i < 2; i++)
-        operands[i] = dequantize(d, source_input(d, i), source_input(d, FIRST_SCALE + i),
-                                 source_input(d, FIRST_ZERO_POINT + i), i ? -1 : -2);
-    return dense(d, operands[0], operands[1], source_input(d, BIAS));
+        operands[i] = dequantize(src, source_input(src, i), source_input(src, FIRST_SCALE + i),
+                                 source_input(src, FIRST_ZERO_POINT + i), i ? -1 : -2);
+    return dense(src, operands[0], operands[1], source_input(src, BIAS));
 }
 
 /* ---- MatMulNBits ---- */
 
-/* Each column of the weights is stored as blocks of codes, packed from the low bits of a byte. */
+/* Each weight column is stored as blocks of quantized values, packed from a byte's low bits up. */
 typedef struct packed_weights {
     int64_t depth, columns, bits, block, blocks;
-    const value *codes, *scales, *zero_points; /* zero points are packed too, or floats, or NULL */
+    const value *values, *scales, *zero_points; /* zero points are packed too, or floats, or NULL */
 } packed_weights;
 
 static int64_t packed_bytes(const packed_weights *w, int64_t count)
@@ -183,10 +185,10 @@ static int64_t packed_bytes(const packed_weights *w, int64_t count)
     return (count * w->bits + CHAR_BIT - 1) / CHAR_BIT;
 }
 
-static int code_at(const packed_weights *w, const uint8_t *codes, int64_t index)
+static int packed_at(const packed_weights *w, const uint8_t *values, int64_t index)
 {
     int64_t bit = index * w->bits;
-    return codes[bit / CHAR_BIT] >> bit % CHAR_BIT & ((1 << w->bits) - 1);
+    return values[bit / CHAR_BIT] >> bit % CHAR_BIT & ((1 << w->bits) - 1);
 }
 
 static bool holds(const value *v, bool floats, int64_t count)
@@ -203,7 +205,7 @@ static bool is_consistent(packed_weights *w)
         return false;
     w->blocks = (w->depth + w->block - 1) / w->block;
     const value *zeros = w->zero_points;
-    return holds(w->codes, false, w->columns * packed_bytes(w, w->blocks * w->block)) &&
+    return holds(w->values, false, w->columns * packed_bytes(w, w->blocks * w->block)) &&
            holds(w->scales, true, w->columns * w->blocks) &&
            (!zeros || holds(zeros, true, w->columns * w->blocks) ||
             holds(zeros, false, w->columns * packed_bytes(w, w->blocks)));
@@ -216,11 +218,11 @@ static float zero_point_of(const packed_weights *w, int64_t column, int64_t bloc
         return (float)(1 << (w->bits - 1));
     if (zeros->type != QRT_U8)
         return (float)element_real(zeros->data, zeros->type, column * w->blocks + block);
-    return (float)code_at(w, (const uint8_t *)zeros->data + column * packed_bytes(w, w->blocks),
-                          block);
+    return (float)packed_at(w, (const uint8_t *)zeros->data + column * packed_bytes(w, w->blocks),
+                            block);
 }
 
-/* As [columns, depth]. */
+/* Dequantizes the weights to FP32 [columns, depth]. */
 static value *widen(graph *g, const packed_weights *w)
 {
     float *weights = ARENA_NEW(g->arena, float, (size_t)(w->columns * w->depth));
@@ -228,37 +230,37 @@ static value *widen(graph *g, const packed_weights *w)
         int64_t column = i / w->blocks, first = i % w->blocks * w->block;
         float scale = (float)element_real(w->scales->data, w->scales->type, i);
         float zero_point = zero_point_of(w, column, i % w->blocks);
-        const uint8_t *codes = (const uint8_t *)w->codes->data + i * packed_bytes(w, w->block);
+        const uint8_t *values = (const uint8_t *)w->values->data + i * packed_bytes(w, w->block);
         for (int64_t k = 0; k < w->block && first + k < w->depth; k++)
             weights[column * w->depth + first + k] =
-                ((float)code_at(w, codes, k) - zero_point) * scale;
+                ((float)packed_at(w, values, k) - zero_point) * scale;
     }
-    file_evict(w->codes->data, (size_t)value_fixed_count(w->codes));
-    return graph_constant(g, w->codes->name,
+    file_evict(w->values->data, (size_t)value_fixed_count(w->values));
+    return graph_constant(g, w->values->name,
                           &(tensor){QRT_F32, 2, {w->columns, w->depth}, weights});
 }
 
-static value *lower_matmul_n_bits(source_node *d)
+static value *lower_matmul_n_bits(source_node *src)
 {
-    enum { X, CODES, SCALES, ZERO_POINTS, GROUP_INDICES, BIAS };
-    builder *b = &d->builder;
-    packed_weights w = {.depth = source_int(d, "K", 0),
-                        .columns = source_int(d, "N", 0),
-                        .bits = source_int(d, "bits", 4),
-                        .block = source_int(d, "block_size", 0),
-                        .codes = source_required(d, CODES),
-                        .scales = source_required(d, SCALES),
-                        .zero_points = source_input(d, ZERO_POINTS)};
-    value *x = source_input(d, X);
-    source_ignore(d, "accuracy_level");
-    source_refuse_flag(d, "weight_prepacked");
-    source_refuse_input(d, GROUP_INDICES, "g_idx");
-    if (!source_floats(d, x) || !is_consistent(&w))
-        return source_fail(d, QRT_INVALID,
-                           "its weights are not constants that fit K, N, bits and block_size");
+    enum { X, WEIGHTS, SCALES, ZERO_POINTS, GROUP_INDICES, BIAS };
+    builder *b = &src->builder;
+    packed_weights w = {.depth = source_int(src, "K", 0),
+                        .columns = source_int(src, "N", 0),
+                        .bits = source_int(src, "bits", 4),
+                        .block = source_int(src, "block_size", 0),
+                        .values = source_required(src, WEIGHTS),
+                        .scales = source_required(src, SCALES),
+                        .zero_points = source_input(src, ZERO_POINTS)};
+    value *x = source_input(src, X);
+    source_ignore(src, "accuracy_level");
+    source_refuse_flag(src, "weight_prepacked");
+    source_refuse_input(src, GROUP_INDICES, "g_idx");
+    if (!source_floats(src, x) || !is_consistent(&w))
+        return source_fail(src, QRT_INVALID,
+                           "its weights must be constants that match K, N, bits and block_size");
     value *weight = build_transpose(b, widen(b->graph, &w), (int64_t[]){1, 0});
     value *y = BUILD(b, OP_MATMUL, build_cast(b, x, QRT_F32), weight);
-    return plus(b, build_cast(b, y, x->type), source_input(d, BIAS));
+    return plus(b, build_cast(b, y, x->type), source_input(src, BIAS));
 }
 
 #define CHANNELS_FIRST "without `channels_last`"

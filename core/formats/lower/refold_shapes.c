@@ -1,5 +1,5 @@
-/* A shape rule may fail only because earlier shapes have stale symbols, or because the file
- * computes an extent in floats, which carry no elements. Settling the graph cures both. */
+/* A shape rule can fail merely because earlier shapes hold stale symbols, or because the file
+ * computes an extent in floats. Inferring shapes again and folding small constants cures both. */
 #include "core/formats/lower/source_node.h"
 
 enum { MOST_NEARBY_NODES = 128 };
@@ -26,8 +26,8 @@ static bool load_known(arena *a, const value *v, tensor *t)
     return true;
 }
 
-/* The result becomes a constant in place, since the reader knows it by its address. Dequantized
- * constants are left for the fusions. */
+/* Turns the node's output into a constant in place, since the reader holds a pointer to it.
+ * Dequantized constants are left for the fusion passes. */
 static void fold_if_small(arena *scratch, graph *g, node *n)
 {
     value *result = n->outputs[0];
@@ -59,13 +59,13 @@ static void refold_from(arena *scratch, graph *g, const value *v, int *visits_le
         fold_if_small(scratch, g, n);
 }
 
-void refold_inputs(const source_node *d)
+void refold_inputs(const source_node *src)
 {
-    graph *g = d->builder.graph;
+    graph *g = src->builder.graph;
     arena *scratch = arena_create(g->arena);
-    for (size_t i = 0; i < d->inputs.count; i++) {
+    for (size_t i = 0; i < src->inputs.count; i++) {
         int visits_left = MOST_NEARBY_NODES;
-        refold_from(scratch, g, d->inputs.items[i], &visits_left);
+        refold_from(scratch, g, src->inputs.items[i], &visits_left);
     }
     arena_destroy(scratch);
 }

@@ -1,131 +1,130 @@
 #include "core/formats/lower/source_node.h"
 
+#include "core/ops/rule.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
-value *source_fail(source_node *d, qrt_status status, const char *format, ...)
+value *source_fail(source_node *src, qrt_status status, const char *format, ...)
 {
-    builder *b = &d->builder;
-    if (source_ok(d)) {
+    builder *b = &src->builder;
+    if (source_ok(src)) {
         char cause[sizeof(qrt_error)];
         va_list arguments;
         va_start(arguments, format);
         vsnprintf(cause, sizeof cause, format, arguments);
         va_end(arguments);
-        b->status =
-            FAIL(b->error, status, "%s: %s \"%s\": %s", b->graph->source, d->op, d->name, cause);
+        b->status = FAIL(b->error, status, "%s: %s \"%s\": %s", b->graph->source, src->op,
+                         src->name, cause);
     }
     return graph_scalar(b->graph, QRT_F32, 0);
 }
 
-bool source_rank(source_node *d, const value *v, int min, int max)
+bool source_check(source_node *src, qrt_status status, const qrt_error *why)
 {
-    if (v && (v->rank < min || v->rank > max))
-        source_fail(d, QRT_INVALID, "input \"%s\" has rank %d, but needs %s%d", v->name, v->rank,
-                    min == max      ? ""
-                    : v->rank < min ? "at least "
-                                    : "at most ",
-                    v->rank < min ? min : max);
-    return source_ok(d);
+    if (status != QRT_OK)
+        source_fail(src, status, "%s", why->message);
+    return source_ok(src);
 }
 
-bool source_floats(source_node *d, const value *v)
+bool source_rank(source_node *src, const value *v, int min, int max)
 {
-    if (v && !type_is_float(v->type))
-        source_fail(d, QRT_UNSUPPORTED, "input \"%s\" is %s, which is not supported here", v->name,
-                    type_name(v->type));
-    return source_ok(d);
+    qrt_error why;
+    return source_check(src, require_rank(v, min, max, &why), &why);
 }
 
-void source_refuse_input(source_node *d, size_t slot, const char *what)
+bool source_floats(source_node *src, const value *v)
 {
-    if (source_input(d, slot))
-        source_fail(d, QRT_UNSUPPORTED, "the input \"%s\" is not supported", what);
+    qrt_error why;
+    return source_check(src, require_type(v, FLOAT_TYPES, &why), &why);
 }
 
-void source_refuse_flag(source_node *d, const char *name)
+void source_refuse_input(source_node *src, size_t slot, const char *what)
 {
-    if (source_int(d, name, 0))
-        source_fail(d, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported", name);
+    if (source_input(src, slot))
+        source_fail(src, QRT_UNSUPPORTED, "the input \"%s\" is not supported", what);
 }
 
-static attribute remove_attribute(source_node *d, const char *name)
+void source_refuse_flag(source_node *src, const char *name)
 {
-    for (size_t i = 0; i < d->attributes.count; i++) {
-        attribute found = d->attributes.items[i];
+    if (source_int(src, name, 0))
+        source_fail(src, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported", name);
+}
+
+static attribute remove_attribute(source_node *src, const char *name)
+{
+    for (size_t i = 0; i < src->attributes.count; i++) {
+        attribute found = src->attributes.items[i];
         if (strcmp(found.name, name) == 0) {
-            d->attributes.items[i] = d->attributes.items[--d->attributes.count];
+            src->attributes.items[i] = src->attributes.items[--src->attributes.count];
             return found;
         }
     }
     return (attribute){0};
 }
 
-attribute source_take(source_node *d, const char *name, attribute_kind kind)
+attribute source_take(source_node *src, const char *name, attribute_kind kind)
 {
-    static const char *const words[] = {
-        [ATTRIBUTE_INT] = "an integer", [ATTRIBUTE_INTS] = "a list of integers",
-        [ATTRIBUTE_FLOAT] = "a float",  [ATTRIBUTE_FLOATS] = "a list of floats",
-        [ATTRIBUTE_TEXT] = "a string",  [ATTRIBUTE_TENSOR] = "a tensor"};
-    attribute found = remove_attribute(d, name);
+    attribute found = remove_attribute(src, name);
     if (!found.name || found.kind == kind)
         return found;
-    source_fail(d, QRT_INVALID, "attribute \"%s\" must be %s", name, words[kind]);
+    qrt_error why;
+    source_check(src, require_kind(&found, kind, &why), &why);
     return (attribute){0};
 }
 
-int64_t source_int(source_node *d, const char *name, int64_t absent)
+int64_t source_int(source_node *src, const char *name, int64_t absent)
 {
-    attribute found = source_take(d, name, ATTRIBUTE_INT);
+    attribute found = source_take(src, name, ATTRIBUTE_INT);
     return found.name ? *(const int64_t *)found.data : absent;
 }
 
-float source_float(source_node *d, const char *name, float absent)
+float source_float(source_node *src, const char *name, float absent)
 {
-    attribute found = source_take(d, name, ATTRIBUTE_FLOAT);
+    attribute found = source_take(src, name, ATTRIBUTE_FLOAT);
     return found.name ? *(const float *)found.data : absent;
 }
 
-const char *source_text(source_node *d, const char *name, const char *absent)
+const char *source_text(source_node *src, const char *name, const char *absent)
 {
-    attribute found = source_take(d, name, ATTRIBUTE_TEXT);
+    attribute found = source_take(src, name, ATTRIBUTE_TEXT);
     return found.name ? found.data : absent;
 }
 
-void source_ignore(source_node *d, const char *name)
+void source_ignore(source_node *src, const char *name)
 {
-    remove_attribute(d, name);
+    remove_attribute(src, name);
 }
 
-int source_axis(source_node *d, int64_t absent, int rank)
+int source_axis(source_node *src, int64_t absent, int rank)
 {
-    int64_t axis = source_int(d, "axis", absent);
+    int64_t axis = source_int(src, "axis", absent);
     if (axis >= -rank && axis < rank)
         return (int)(axis < 0 ? axis + rank : axis);
-    source_fail(d, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)axis, rank);
+    source_fail(src, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)axis, rank);
     return 0;
 }
 
-int64_t source_extent(source_node *d, const value *v, int axis)
+int64_t source_extent(source_node *src, const value *v, int axis)
 {
-    int64_t extent = source_ok(d) ? dim_fixed(dim_resolve(v->shape[axis])) : 1;
+    int64_t extent = source_ok(src) ? dim_fixed(dim_resolve(v->shape[axis])) : 1;
     if (extent > 0)
         return extent;
-    source_fail(d, QRT_UNSUPPORTED, "axis %d of \"%s\" must have a fixed extent above 0", axis,
+    source_fail(src, QRT_UNSUPPORTED, "axis %d of \"%s\" must have a fixed size above 0", axis,
                 v->name);
     return 1;
 }
 
-void source_set_output(source_node *d, size_t slot, value *v)
+void source_set_output(source_node *src, size_t slot, value *v)
 {
-    if (slot < d->output_count)
-        d->outputs[slot] = v;
+    if (slot < src->output_count)
+        src->outputs[slot] = v;
 }
 
-builder *source_part(source_node *d, const char *role)
+builder *source_part(source_node *src, const char *role)
 {
-    d->builder.name = role ? arena_printf(d->scratch, "%s/%s", d->name, role) : d->name;
-    return &d->builder;
+    src->builder.name = role ? arena_printf(src->scratch, "%s/%s", src->name, role) : src->name;
+    return &src->builder;
 }
 
 value *number_like(builder *b, const value *like, double number)

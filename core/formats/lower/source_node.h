@@ -1,7 +1,9 @@
-/* A node on its way into the graph, and the ops that are spelled in the graph's as they are read.
+/* A source node is a node as a model file gives it. A lowering is a function that rewrites one as
+ * the graph's ops. The ONNX and OpenVINO readers share both.
  *
- * A failure sticks in the builder, and what is built after it is a scalar placeholder. So a
- * lowering takes extents from its inputs, whose ranks it has checked, or asks source_ok first. */
+ * After a failure the builder returns scalar placeholders. So a lowering either takes extents from
+ * its inputs, after checking their ranks, or calls source_ok before it reads a built value's
+ * shape. */
 #ifndef QRT_FORMATS_LOWER_SOURCE_NODE_H
 #define QRT_FORMATS_LOWER_SOURCE_NODE_H
 
@@ -16,13 +18,13 @@ typedef struct lowered_op lowered_op;
 typedef struct source_node {
     builder builder;
     arena *scratch;
-    /* NULL for an ONNX op. With another format's row, attributes may be left over. */
+    /* Another format's lowering, which may leave attributes unread; NULL for an ONNX op. */
     const lowered_op *row;
     int64_t opset;
-    const char *op; /* with its domain before it, unless that is ONNX's */
+    const char *op; /* prefixed with its domain, unless that is ONNX's */
     const char *name;
     LIST(value *) inputs;
-    attribute_list attributes; /* those not yet taken; one that is left over is an error */
+    attribute_list attributes; /* those not yet read; in an ONNX op, any left over is an error */
     size_t output_count;
     value **outputs;
 } source_node;
@@ -31,14 +33,14 @@ struct lowered_op {
     const char *name;
     int min_inputs, max_inputs; /* the first min_inputs must be present */
     int max_outputs;
-    /* Returns output 0, and sets the others that the node has. */
-    value *(*lower)(source_node *d);
+    /* Returns output 0, and sets any further outputs with source_set_output. */
+    value *(*lower)(source_node *src);
     const char *limits; /* for docs/operators.md, or NULL */
 };
 
 #define MICROSOFT "com.microsoft."
 
-/* Each ends in a row with no name. */
+/* One family of lowerings for each file. Each array ends in a row with no name. */
 extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[],
     attention_ops[], quantized_ops[], spatial_ops[], fused_ops[], recurrent_ops[];
 
@@ -52,104 +54,106 @@ const lowered_op *find_lowered(const lowered_op *const *families, const char *op
 
 bool is_known_op(const char *op);
 
-/* Appends what the draft's op, which is known, means in its opset, and fills its outputs with
- * values of their own. A failure's message starts with the graph's source. */
-qrt_status add_source_node(const source_node *d);
+/* Appends the graph nodes for a source node, as its opset defines it, and sets its outputs to new
+ * values. A failure's message starts with the model's path. */
+qrt_status add_source_node(const source_node *src);
 
-/* Output 0 of a known op in the newest opset. */
+/* Builds any known ONNX op, lowered or not, as the newest opset defines it. Returns output 0. */
 value *build_onnx(builder *b, const char *op, const attribute *attributes, value *const *inputs,
                   int input_count);
 
-/* The same, with all the attributes that the draft has left. */
-value *source_delegate(source_node *d, const char *op, value *const *inputs, int input_count);
+/* build_onnx, passing on all of the source node's unread attributes. */
+value *source_delegate(source_node *src, const char *op, value *const *inputs, int input_count);
 
 /* ---- spatial.c and transposed_conv.c ---- */
 
-/* For a Resize that is not in the graph's form; else NULL. */
-const lowered_op *resize_lowering(const source_node *d);
+/* The lowering for a Resize that is not in the graph's form; otherwise NULL. */
+const lowered_op *resize_lowering(const source_node *src);
 
-value *lower_transposed_conv(source_node *d);
+value *lower_transposed_conv(source_node *src);
 
 /* ---- recurrent.c ---- */
 
-/* Takes the attribute `activations`, and fails unless they are those that `op` has without it. */
-void source_default_activations(source_node *d, op_id op);
+/* Reads the attribute `activations`, and fails unless it is absent or lists `op`'s defaults. */
+void source_default_activations(source_node *src, op_id op);
 
-/* Sets the draft's outputs, from RECURRENT_INPUTS inputs. Unless `batch_first` is NULL, the input
- * and the states have the batch first, and it is the permutation of the first output. */
-value *build_recurrent(source_node *d, op_id op, const attribute *attributes, value *const *given,
+/* Builds RNN, GRU or LSTM from RECURRENT_INPUTS inputs and sets the source node's outputs. If the
+ * input and states are batch-first, `batch_first` is output 0's permutation; otherwise it is
+ * NULL. */
+value *build_recurrent(source_node *src, op_id op, const attribute *attributes, value *const *given,
                        const int64_t *batch_first);
 
-/* ---- settle.c ---- */
+/* ---- refold_shapes.c ---- */
 
-/* Infers every shape again, and turns small results of constants into constants. */
+/* Infers every shape again, and constant-folds the nodes whose results are small. */
 qrt_status refold_shapes(graph *g, qrt_error *error);
 
-/* The same for the few small values that the draft's inputs come from, which is often enough. */
-void refold_inputs(const source_node *d);
+/* refold_shapes for just the nearby small values that feed the source node; often enough. */
+void refold_inputs(const source_node *src);
 
-/* ---- draft.c ---- */
+/* ---- source_node.c ---- */
 
-static inline bool source_ok(const source_node *d)
+static inline bool source_ok(const source_node *src)
 {
-    return d->builder.status == QRT_OK;
+    return src->builder.status == QRT_OK;
 }
 
-static inline value *source_input(const source_node *d, size_t slot)
+static inline value *source_input(const source_node *src, size_t slot)
 {
-    return slot < d->inputs.count ? d->inputs.items[slot] : NULL;
+    return slot < src->inputs.count ? src->inputs.items[slot] : NULL;
 }
 
-/* One of the row's first min_inputs, which are present before a lowering is called. */
-static inline value *source_required(const source_node *d, size_t slot)
+/* One of the first min_inputs inputs, which are never NULL when a lowering is called. */
+static inline value *source_required(const source_node *src, size_t slot)
 {
-    return d->inputs.items[slot];
+    return src->inputs.items[slot];
 }
 
-/* Fails, unless the draft already has, and returns a placeholder. */
-value *source_fail(source_node *d, qrt_status status, const char *format, ...) PRINTF_LIKE(3);
+/* Records a failure, unless one is already recorded, and returns a placeholder. */
+value *source_fail(source_node *src, qrt_status status, const char *format, ...) PRINTF_LIKE(3);
 
-/* Each fails the draft unless its condition holds, and returns source_ok. They accept NULL. */
-bool source_rank(source_node *d, const value *v, int min, int max);
-bool source_floats(source_node *d, const value *v);
+/* These record a failure unless `status` is QRT_OK, or `v` is NULL or has a rank in range, or is
+ * NULL or of a float type. They return source_ok. */
+bool source_check(source_node *src, qrt_status status, const qrt_error *why);
+bool source_rank(source_node *src, const value *v, int min, int max);
+bool source_floats(source_node *src, const value *v);
 
-/* Fails if the input is present, or the attribute is not 0. */
-void source_refuse_input(source_node *d, size_t slot, const char *what);
-void source_refuse_flag(source_node *d, const char *name);
+/* These fail as unsupported if the input is present, or if the attribute is not 0. */
+void source_refuse_input(source_node *src, size_t slot, const char *what);
+void source_refuse_flag(source_node *src, const char *name);
 
-/* These take an attribute out of the draft. An absent one has no name; one of another kind fails.
- */
-attribute source_take(source_node *d, const char *name, attribute_kind kind);
-int64_t source_int(source_node *d, const char *name, int64_t absent);
-float source_float(source_node *d, const char *name, float absent);
-const char *source_text(source_node *d, const char *name, const char *absent);
-void source_ignore(source_node *d, const char *name);
+/* These read and remove an attribute, failing if its kind is wrong. Absent, `name` is NULL. */
+attribute source_take(source_node *src, const char *name, attribute_kind kind);
+int64_t source_int(source_node *src, const char *name, int64_t absent);
+float source_float(source_node *src, const char *name, float absent);
+const char *source_text(source_node *src, const char *name, const char *absent);
+void source_ignore(source_node *src, const char *name);
 
 /* The attribute `axis`, counted from the front; 0 after a failure. */
-int source_axis(source_node *d, int64_t absent, int rank);
+int source_axis(source_node *src, int64_t absent, int rank);
 
-/* The extent of an axis that exists, which must be fixed and above 0; 1 after a failure. */
-int64_t source_extent(source_node *d, const value *v, int axis);
+/* The extent of an existing axis. Fails, returning 1, unless it is fixed and above 0. */
+int64_t source_extent(source_node *src, const value *v, int axis);
 
 /* Does nothing if the node has no such output. */
-void source_set_output(source_node *d, size_t slot, value *v);
+void source_set_output(source_node *src, size_t slot, value *v);
 
-/* The builder, set to name its nodes "<node>/<role>", or as the node if `role` is NULL. */
-builder *source_part(source_node *d, const char *role);
+/* Returns the builder, set to name new nodes "<node>/<role>", or "<node>" if `role` is NULL. */
+builder *source_part(source_node *src, const char *role);
 
-/* ---- Spellings that lowerings share ---- */
+/* ---- Small subgraphs that lowerings share ---- */
 
 /* A scalar of the type that `like` has. */
 value *number_like(builder *b, const value *like, double number);
 
 value *build_cast(builder *b, value *x, qrt_type type);
 
-/* 0, 1, ... below `count`, as int64, with `trailing` axes of 1 after that one. */
+/* The int64 range [0, count), shaped [count, 1, ...] with `trailing` axes of 1. */
 value *build_positions(builder *b, const dim *count, int trailing);
 
 value *build_slice(builder *b, value *x, int axis, const dim *start, const dim *end);
 
-/* A vector shaped to follow `axis` of a tensor of `rank`. */
+/* Reshapes a vector so that it broadcasts along `axis` of a tensor of `rank`. */
 value *along_axis(builder *b, value *vector, int axis, int rank);
 
 /* `x` + `y`, or `x` if `y` is NULL. */

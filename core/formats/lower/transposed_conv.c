@@ -14,9 +14,8 @@ enum { MAX_PHASE_TAPS = 1 << 20 };
 typedef struct upsampling {
     int rank;
     int64_t groups;
-    window_axis
-        axes[MAX_SPATIAL_AXES]; /* the padding is what is cropped; `after` may be negative */
-    int64_t phases, taps;       /* over all axes */
+    window_axis axes[MAX_SPATIAL_AXES]; /* padding is cropping here; `after` may be negative */
+    int64_t phases, taps;               /* over all axes */
 } upsampling;
 
 static int64_t phase_taps(const window_axis *a)
@@ -24,62 +23,61 @@ static int64_t phase_taps(const window_axis *a)
     return (window_span(a) + a->stride - 1) / a->stride;
 }
 
-/* Takes a list of `count` numbers, each `absent` if the draft has none or has failed. */
-static const int64_t *take_list(source_node *d, const char *name, int count, int64_t least,
+/* Reads a list of `count` integers. If it is missing or invalid, each of them is `absent`. */
+static const int64_t *take_list(source_node *src, const char *name, int count, int64_t least,
                                 int64_t absent)
 {
-    const attribute list = source_take(d, name, ATTRIBUTE_INTS);
+    const attribute list = source_take(src, name, ATTRIBUTE_INTS);
     qrt_error why;
-    if (list.name && check_window_list(&list, count, least, &why) == QRT_OK)
+    if (list.name && source_check(src, check_window_list(&list, count, least, &why), &why))
         return list.data;
-    if (list.name)
-        source_fail(d, QRT_INVALID, "%s", why.message);
-    int64_t *numbers = ARENA_NEW(d->scratch, int64_t, count);
+    int64_t *numbers = ARENA_NEW(src->scratch, int64_t, count);
     for (int i = 0; i < count; i++)
         numbers[i] = absent;
     return numbers;
 }
 
-static bool read_kernel(source_node *d, const value *weight, upsampling *u)
+static bool read_kernel(source_node *src, const value *weight, upsampling *u)
 {
-    const int64_t *sizes = take_list(d, "kernel_shape", u->rank, 1, 0);
-    const int64_t *strides = take_list(d, "strides", u->rank, 1, 1);
-    const int64_t *dilations = take_list(d, "dilations", u->rank, 1, 1);
-    u->groups = source_int(d, "group", 1);
-    source_extent(d, weight, 1);
-    if (u->groups < 1 || source_extent(d, weight, 0) % u->groups != 0)
-        source_fail(d, QRT_INVALID, "the weights do not make %lld groups", (long long)u->groups);
+    const int64_t *sizes = take_list(src, "kernel_shape", u->rank, 1, 0);
+    const int64_t *strides = take_list(src, "strides", u->rank, 1, 1);
+    const int64_t *dilations = take_list(src, "dilations", u->rank, 1, 1);
+    u->groups = source_int(src, "group", 1);
+    source_extent(src, weight, 1);
+    if (u->groups < 1 || source_extent(src, weight, 0) % u->groups != 0)
+        source_fail(src, QRT_INVALID, "the weights do not divide into %lld groups",
+                    (long long)u->groups);
     u->phases = u->taps = 1;
     for (int i = 0; i < u->rank; i++) {
         window_axis *a = &u->axes[i];
-        *a = (window_axis){source_extent(d, weight, 2 + i), strides[i], dilations[i], 0, 0};
+        *a = (window_axis){source_extent(src, weight, 2 + i), strides[i], dilations[i], 0, 0};
         if (sizes[i] && sizes[i] != a->size)
-            source_fail(d, QRT_INVALID, "the weights' extents are not those of kernel_shape");
+            source_fail(src, QRT_INVALID, "the weights' shape does not match kernel_shape");
         if (phase_taps(a) * a->stride > MAX_PHASE_TAPS / (u->phases * u->taps)) {
-            source_fail(d, QRT_UNSUPPORTED, "the kernel or the stride covers over %d elements",
+            source_fail(src, QRT_UNSUPPORTED, "the kernel or the stride covers over %d elements",
                         MAX_PHASE_TAPS);
             return false;
         }
         u->phases *= a->stride;
         u->taps *= phase_taps(a);
     }
-    return source_ok(d);
+    return source_ok(src);
 }
 
-static void read_cropping(source_node *d, const value *x, upsampling *u)
+static void read_cropping(source_node *src, const value *x, upsampling *u)
 {
-    const int64_t *pads = take_list(d, "pads", 2 * u->rank, 0, 0);
-    const int64_t *extra = take_list(d, "output_padding", u->rank, 0, 0);
-    const int64_t *wanted = take_list(d, "output_shape", u->rank, 1, 0);
-    const char *word = source_text(d, "auto_pad", "NOTSET");
+    const int64_t *pads = take_list(src, "pads", 2 * u->rank, 0, 0);
+    const int64_t *extra = take_list(src, "output_padding", u->rank, 0, 0);
+    const int64_t *wanted = take_list(src, "output_shape", u->rank, 1, 0);
+    const char *word = source_text(src, "auto_pad", "NOTSET");
     const bool upper = strcmp(word, "SAME_UPPER") == 0;
     const bool same = upper || strcmp(word, "SAME_LOWER") == 0;
     if (!same && strcmp(word, "NOTSET") != 0 && strcmp(word, "VALID") != 0)
-        source_fail(d, QRT_INVALID, "unknown auto_pad \"%s\"", word);
+        source_fail(src, QRT_INVALID, "unknown auto_pad \"%s\"", word);
     for (int i = 0; i < u->rank; i++) {
         window_axis *a = &u->axes[i];
         int64_t total = window_span(a) + extra[i] - a->stride;
-        total = wanted[i] ? total + source_extent(d, x, 2 + i) * a->stride - wanted[i]
+        total = wanted[i] ? total + source_extent(src, x, 2 + i) * a->stride - wanted[i]
                           : greatest_int(total, 0);
         const bool derived = wanted[i] || same;
         a->before = derived ? (greatest_int(total, 0) + !upper) / 2 : pads[i];
@@ -159,7 +157,7 @@ static value *interleave(builder *b, const upsampling *u, value *y)
     return build_reshape(b, moved, joined.dims, joined.rank);
 }
 
-/* What is left to crop along each axis, once the Conv's padding has been cut by whole pixels. */
+/* Splits the cropping: whole input pixels come off the Conv's `pads`; a Slice crops the rest. */
 static void split_cropping(const upsampling *u, int64_t *pads, int64_t *starts, int64_t *ends)
 {
     for (int i = 0; i < u->rank; i++) {
@@ -186,30 +184,31 @@ static value *crop(builder *b, value *y, int rank, const int64_t *starts, const 
     return y;
 }
 
-value *lower_transposed_conv(source_node *d)
+value *lower_transposed_conv(source_node *src)
 {
-    value *x = source_input(d, CONV_X), *weight = source_input(d, CONV_WEIGHT);
-    value *bias = source_input(d, CONV_BIAS);
-    if (!source_rank(d, x, 3, 2 + MAX_SPATIAL_AXES) || !source_rank(d, weight, x->rank, x->rank))
+    value *x = source_input(src, CONV_X), *weight = source_input(src, CONV_WEIGHT);
+    value *bias = source_input(src, CONV_BIAS);
+    if (!source_rank(src, x, 3, 2 + MAX_SPATIAL_AXES) ||
+        !source_rank(src, weight, x->rank, x->rank))
         return x;
     upsampling u = {.rank = x->rank - 2};
-    if (!read_kernel(d, weight, &u))
+    if (!read_kernel(src, weight, &u))
         return x;
-    read_cropping(d, x, &u);
-    if (!source_ok(d))
+    read_cropping(src, x, &u);
+    if (!source_ok(src))
         return x;
     int64_t pads[2 * MAX_SPATIAL_AXES], starts[MAX_SPATIAL_AXES], ends[MAX_SPATIAL_AXES];
     split_cropping(&u, pads, starts, ends);
-    x = build_in_order(source_part(d, "channels_last"), CHANNELS_LAST, x);
-    weight = phase_weights(source_part(d, "weight"), &u, weight);
-    bias = bias ? phase_bias(source_part(d, "bias"), &u, bias) : NULL;
+    x = build_in_order(source_part(src, "channels_last"), CHANNELS_LAST, x);
+    weight = phase_weights(source_part(src, "weight"), &u, weight);
+    bias = bias ? phase_bias(source_part(src, "bias"), &u, bias) : NULL;
     const size_t pad_count = 2 * (size_t)u.rank;
-    value *y = BUILD_WITH(source_part(d, NULL), OP_CONV,
+    value *y = BUILD_WITH(source_part(src, NULL), OP_CONV,
                           ATTRS(ATTR_INT("group", u.groups), ATTR_INTS("pads", pads, pad_count)), x,
                           weight, bias, NULL);
-    if (!source_ok(d))
+    if (!source_ok(src))
         return x;
-    y = interleave(source_part(d, "interleave"), &u, y);
-    y = crop(source_part(d, "crop"), y, u.rank, starts, ends);
-    return build_in_order(source_part(d, "channels_first"), CHANNELS_FIRST, y);
+    y = interleave(source_part(src, "interleave"), &u, y);
+    y = crop(source_part(src, "crop"), y, u.rank, starts, ends);
+    return build_in_order(source_part(src, "channels_first"), CHANNELS_FIRST, y);
 }

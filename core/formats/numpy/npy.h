@@ -5,11 +5,11 @@
 #include "core/base/file.h"
 #include "core/base/tensor.h"
 
-/* Reads a whole file, which is aligned to 16 bytes, and may change it. The result's data is aligned
- * and lies in `file` or in `a`. */
+/* Parses a whole file, which must be 16-byte aligned and may be modified in place. The result's
+ * data is aligned, and lies in `file` or in `a`. */
 qrt_status npy_parse(arena *a, uint8_t *file, size_t size, tensor *result, qrt_error *error);
 
-/* What comes before the elements of `t`, which is not BF16. */
+/* The preamble and header that precede the elements of `t`. `t` must not be BF16. */
 bytes npy_header(arena *a, const tensor *t);
 
 #endif

@@ -23,7 +23,7 @@ static void discard_archive(void *slot)
         zip_discard(archive);
 }
 
-/* A place for an archive, which `a` discards unless the place has been cleared. */
+/* Allocates a pointer to an archive, which `a` discards unless the pointer is cleared first. */
 static zip_t **archive_slot(arena *a)
 {
     zip_t **slot = ARENA_NEW(a, zip_t *, 1);
@@ -50,7 +50,7 @@ static qrt_status open_archive(const char *path, zip_t **archive, qrt_error *err
     return code == ZIP_ER_OPEN || code == ZIP_ER_READ ? QRT_IO : QRT_INVALID;
 }
 
-/* Judges the sizes that the archive claims, before any memory is spent on them. */
+/* Checks the sizes that the archive claims, before any memory is allocated for them. */
 static qrt_status check_sizes(zip_t *archive, const char *path, size_t count, qrt_error *error)
 {
     if (count > NPZ_MAX_ARRAYS)

@@ -5,7 +5,7 @@
 #include "core/base/memory.h"
 #include "core/base/tensor.h"
 
-/* Limits on what is read: all the arrays together, once decompressed, and their number. */
+/* Limits on reading: the decompressed size of all arrays together, and their number. */
 #define NPZ_MAX_BYTES ((uint64_t)16 << 30)
 #define NPZ_MAX_ARRAYS 65536
 

@@ -1,9 +1,7 @@
-/* The walk over the graph, and ONNX's own ops whose form in opset 17 is not their newest. */
+/* The decomposition's main loop, and the ONNX ops whose form has changed since opset 17. */
 #include "core/formats/onnx/decompose.h"
 
 #include "core/passes/rewrite.h"
-
-#define DEFAULT_EPSILON 1e-5F
 
 builder *builder_for(decomposer *d, const char *role)
 {
@@ -70,7 +68,7 @@ static value *decompose_rms_norm(decomposer *d, const node *n)
 {
     value *x = n->inputs[0];
     if (x->type != QRT_F32)
-        return cannot_write(d, "a norm of another type than float32");
+        return cannot_write(d, "a norm of a type other than float32");
     const int64_t first = node_int(n, "axis", -1);
     int64_t axes[QRT_MAX_RANK];
     int count = 0;
@@ -80,7 +78,7 @@ static value *decompose_rms_norm(decomposer *d, const node *n)
     graph *g = b->graph;
     value *squares = BUILD(b, OP_POW, x, graph_scalar(g, QRT_F32, 2));
     value *mean = BUILD(b, OP_REDUCE_MEAN, squares, graph_int64s(g, axes, count));
-    value *epsilon = graph_scalar(g, QRT_F32, node_float(n, "epsilon", DEFAULT_EPSILON));
+    value *epsilon = graph_scalar(g, QRT_F32, node_float(n, "epsilon", ONNX_EPSILON));
     value *deviation = BUILD(b, OP_SQRT, BUILD(b, OP_ADD, mean, epsilon));
     if (b->status == QRT_OK)
         downgrade_reduction(d, mean->producer);
@@ -141,7 +139,7 @@ static value *downgrade_quantization(decomposer *d, node *n)
     remove_attribute(n, "saturate");
     if (!quantizes || integer == QRT_U8 || node_input(n, ZERO_POINT))
         return NULL;
-    /* Only a zero point can now say that the result is signed. */
+    /* Without output_dtype, only a zero point can say that the output is signed. */
     builder *b = builder_for(d, "signed");
     value *zeros = BUILD(b, OP_EXPAND, graph_scalar(b->graph, integer, 0),
                          build_dims(b, scale->shape, scale->rank));
@@ -150,7 +148,7 @@ static value *downgrade_quantization(decomposer *d, node *n)
 }
 
 /* Other runtimes have far faster kernels for one slope than for PRelu. */
-static void spell_leaky_relu(graph *g, node *n)
+static void prefer_leaky_relu(graph *g, node *n)
 {
     double slope = 0;
     if (n->outputs[0]->type != QRT_F32 || !is_scalar(n->inputs[1], &slope) ||
@@ -161,7 +159,7 @@ static void spell_leaky_relu(graph *g, node *n)
     node_set_attribute(g, n, ATTR_FLOAT("alpha", (float)slope));
 }
 
-/* Returns the value that takes the place of the node's one output, or NULL. */
+/* Returns the replacement for the node's output, or NULL if the node stays or was edited. */
 static value *decompose_node(decomposer *d, node *n)
 {
     switch (n->op) {
@@ -193,7 +191,7 @@ static value *decompose_node(decomposer *d, node *n)
         downgrade_split(d, n);
         return NULL;
     case OP_PRELU:
-        spell_leaky_relu(d->builder.graph, n);
+        prefer_leaky_relu(d->builder.graph, n);
         return NULL;
     case OP_PAD:
         return has_text(n, "mode", "wrap") ? cannot_write(d, "the mode \"wrap\"") : NULL;

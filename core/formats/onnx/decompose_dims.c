@@ -1,7 +1,8 @@
-/* Dims nodes as arithmetic on the inputs' shapes. Each extent that is wanted becomes an int64 [1]
- * at the start of the graph, once. Operands have lower ids than what is made from them, so two
- * sweeps over the ids do the work of a recursion. */
+/* Rewrites Dims nodes as arithmetic on the inputs' shapes. Each extent that is needed is computed
+ * once, at the start of the graph, as an int64 [1]. A dim's operands have lower ids than the dim,
+ * so two sweeps over the ids replace a recursion. */
 #include "core/formats/onnx/decompose.h"
+#include "core/ops/rule.h"
 
 typedef struct extents {
     builder builder;
@@ -95,7 +96,7 @@ static qrt_status make_extent(extents *e, const dim *d)
     if (d->kind == DIM_QUOTIENT && least(d->right) < 0)
         return FAIL(b->error, QRT_UNSUPPORTED,
                     "the extent %s cannot be written, since its divisor may be negative",
-                    dim_text(d).text);
+                    extent_text(d).text);
     if (d->kind == DIM_CONSTANT)
         made[d->id] = number(b, d->value);
     else if (d->kind == DIM_QUOTIENT)

@@ -1,14 +1,14 @@
-/* Linear, Embedding and Attention, with their annotations, in ONNX's ops. */
+/* Decomposes Linear, Embedding and Attention, with their annotations, into ONNX ops. */
 #include "core/formats/onnx/decompose.h"
 
-#include "core/formats/heads.h"
 #include "core/ops/math/quantize.h"
+#include "core/ops/nn/heads.h"
 
 #include <math.h>
 
 #define GELU_CUBIC 0.044715
 
-/* What was made from `source` under `quant`, so that the next node can read it too. */
+/* The key for what was built from `source` under `quant`, so that later nodes can reuse it. */
 typedef struct shared_key {
     const value *source;
     const qrt_quant *quant;
@@ -71,7 +71,7 @@ static value *named_constant(decomposer *d, const char *role, tensor content)
     return graph_constant(d->builder.graph, builder_for(d, role)->name, &content);
 }
 
-/* Scalars for a whole tensor, else vectors as long as the annotation's axis of `v`. */
+/* Scalars for a per-tensor annotation, else vectors as long as the annotated axis of `v`. */
 static quant_constants make_constants(decomposer *d, const value *v, const qrt_quant *quant)
 {
     tensor scales = {.type = QRT_F32, .data = (void *)quant->scales};
@@ -109,7 +109,7 @@ static value *pre_scaled(decomposer *d, value *x, const qrt_quant *quant)
 {
     if (!quant->pre_scale)
         return x;
-    const int axis = d->node->op == OP_CONV ? 1 : x->rank - 1; /* a Conv's are now first */
+    const int axis = d->node->op == OP_CONV ? 1 : x->rank - 1; /* Conv is now channels-first */
     tensor factors = {
         QRT_F32, x->rank - axis, {dim_fixed(x->shape[axis]), 1, 1, 1}, (void *)quant->pre_scale};
     value *pre_scale = named_constant(d, "pre_scale", factors);
@@ -123,7 +123,7 @@ static value *quantize_input(decomposer *d, value *x, const qrt_quant *quant, qu
     return BUILD(builder_for(d, "quantize"), OP_QUANTIZE, x, with.scales, with.zero_points);
 }
 
-/* ONNX Runtime makes an INT8 product only of a MatMul with DequantizeLinear nodes of its own. */
+/* ONNX Runtime runs a MatMul in INT8 only if its DequantizeLinear nodes are not shared. */
 value *decompose_input(decomposer *d, value *x, const qrt_quant *quant)
 {
     if (!quant)
@@ -172,7 +172,7 @@ typedef struct quantized_rows {
     value *integers, *scales, *zero_point;
 } quantized_rows;
 
-/* QuantizeLinear has no scale for each row that other runtimes accept, so a Div comes first. */
+/* Other runtimes accept no per-row scale in QuantizeLinear, so a Div applies the scales first. */
 static const quantized_rows *quantize_rows(decomposer *d, value *x, const qrt_quant *quant)
 {
     const shared_key key = {x, quant};
@@ -205,7 +205,7 @@ static value *product_with_row_scales(decomposer *d, const node *n, bool transpo
     return BUILD(b, OP_MUL, BUILD(b, OP_MUL, reals, with.scales), x->scales);
 }
 
-/* As ONNX Runtime's quantize_dynamic spells it. */
+/* The pattern that ONNX Runtime's quantize_dynamic writes. */
 static value *product_with_run_scale(decomposer *d, const node *n, bool transposed)
 {
     const shared_key key = {n->inputs[LINEAR_X], n->input_quant[LINEAR_X]};
@@ -303,7 +303,7 @@ value *decompose_embedding(decomposer *d)
 
 static const int64_t keys_as_columns[] = {0, 2, 3, 1};
 
-/* The first two extents are kept. */
+/* Reshapes `x` to its first two extents followed by `extents`. */
 static value *reshape_last(builder *b, value *x, const dim *const *extents, int count)
 {
     const dim *keep = dim_constant(b->graph->dims, 0);
@@ -330,14 +330,14 @@ static value *key_bias_for_scores(decomposer *d, value *key_bias)
     return remember(d, key, BUILD(b, OP_UNSQUEEZE, key_bias, axes));
 }
 
-static value *on_grid(decomposer *d, const char *name, value *x)
+static value *add_qdq(decomposer *d, const char *name, value *x)
 {
-    const attribute *grid = node_attribute(d->node, name, ATTRIBUTE_FLOATS);
-    if (!grid)
+    const attribute *params = node_attribute(d->node, name, ATTRIBUTE_FLOATS);
+    if (!params)
         return x;
     builder *b = builder_for(d, name);
-    value *scale = graph_scalar(b->graph, QRT_F32, ((const float *)grid->data)[0]);
-    value *zero_point = graph_scalar(b->graph, QRT_U8, ((const float *)grid->data)[1]);
+    value *scale = graph_scalar(b->graph, QRT_F32, ((const float *)params->data)[0]);
+    value *zero_point = graph_scalar(b->graph, QRT_U8, ((const float *)params->data)[1]);
     return BUILD(b, OP_DEQUANTIZE, BUILD(b, OP_QUANTIZE, x, scale, zero_point), scale, zero_point);
 }
 
@@ -352,7 +352,7 @@ value *decompose_attention(decomposer *d)
     value *k = split_heads(builder_for(d, "k"), n->inputs[ATTENTION_K], heads, keys_as_columns);
     value *v = split_heads(builder_for(d, "v"), n->inputs[ATTENTION_V], heads, swap_heads_and_rows);
 
-    value *scores = on_grid(d, "score_grid", BUILD(builder_for(d, "scores"), OP_MATMUL, q, k));
+    value *scores = add_qdq(d, "score_grid", BUILD(builder_for(d, "scores"), OP_MATMUL, q, k));
     value *scale = graph_scalar(g, q->type, node_float(n, "scale", 1));
     scores = BUILD(builder_for(d, "scale"), OP_MUL, scores, scale);
     if (n->inputs[ATTENTION_KEY_BIAS]) {
@@ -363,7 +363,7 @@ value *decompose_attention(decomposer *d)
         scores = BUILD(builder_for(d, "add_bias"), OP_ADD, scores, n->inputs[ATTENTION_BIAS]);
     d->builder.name = n->name;
     value *weights = BUILD_WITH(&d->builder, OP_SOFTMAX, ATTRS(ATTR_INT("axis", -1)), scores);
-    weights = on_grid(d, "weight_grid", weights);
+    weights = add_qdq(d, "weight_grid", weights);
 
     builder *b = builder_for(d, "context");
     value *context = build_transpose(b, BUILD(b, OP_MATMUL, weights, v), swap_heads_and_rows);

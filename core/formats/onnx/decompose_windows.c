@@ -1,9 +1,9 @@
-/* Conv and the pools, with their epilogues and annotations, in ONNX's channels-first ops.
+/* Decomposes Conv and the pools, with their epilogues and annotations, into channels-first ops.
  *
- * ONNX Runtime makes a QLinearConv of a Conv that has DequantizeLinear nodes of its own for the
- * input, the weights and an int32 bias, and a QuantizeLinear after it. Any other Conv runs there in
- * float, and is slow unless its weights fold into a constant. A DequantizeLinear is never folded,
- * so those weights are written as a Cast and a Mul. */
+ * ONNX Runtime makes a QLinearConv only of a Conv with unshared DequantizeLinear nodes for the
+ * input, the weights and an int32 bias, and a QuantizeLinear after it. It runs any other Conv in
+ * float, and slowly unless the weights fold into a constant. It never folds a DequantizeLinear, so
+ * such a Conv's weights are written as a Cast and a Mul. */
 #include "core/formats/onnx/decompose.h"
 #include "core/ops/math/quantize.h"
 #include "core/ops/nn/window.h"
@@ -24,7 +24,7 @@ static value *annotated_input(decomposer *d, int slot)
     return decompose_input(d, channels_first(d, d->node->inputs[slot]), node_quant(d->node, slot));
 }
 
-/* The node at hand as ONNX has it. No shape rule knows that form, so the shapes are set here. */
+/* Adds the current node in ONNX's form. No shape rule knows that form, so shapes are set here. */
 static node *add_onnx_node(decomposer *d, value *const *inputs, int input_count)
 {
     const node *n = d->node;
@@ -55,7 +55,7 @@ static void replace_output(decomposer *d, int index, value *y)
 
 /* ---- Conv ---- */
 
-/* In steps of the sums where that loses nothing, and otherwise as it is. */
+/* The bias as DequantizeLinear of int32 if that is exact; otherwise the float bias. */
 static value *conv_bias(decomposer *d)
 {
     const node *n = d->node;
@@ -82,7 +82,7 @@ static value *conv_bias(decomposer *d)
                       integers, scale);
 }
 
-static value *round_sums(decomposer *d, value *y)
+static value *qdq_sums(decomposer *d, value *y)
 {
     if (!node_attribute(d->node, "sum_scale", ATTRIBUTE_FLOAT))
         return y;
@@ -117,9 +117,8 @@ static value *activate(decomposer *d, value *y)
                  graph_scalar(g, y->type, greatest));
 }
 
-/* Whether `v` goes only into QuantizeLinear nodes, perhaps through ops that ONNX Runtime moves
- * those back across. It can also fold a pre-scale into the weights, if `v` is a Conv's bare sums.
- */
+/* Whether `v` feeds only QuantizeLinear nodes, perhaps through ops that ONNX Runtime moves them
+ * back across. If `v` is a Conv's raw output, ONNX Runtime can also fold in a pre-scale. */
 static bool reaches_only_quantizers(const value *v, bool is_sums)
 {
     FOR_EACH_USE (u, v) {
@@ -134,8 +133,8 @@ static bool reaches_only_quantizers(const value *v, bool is_sums)
     return v->output_count == 0;
 }
 
-/* Whether ONNX Runtime will find a QuantizeLinear after the Conv, or after its ReLU or clip. It
- * would then round float weights again, with one scale for all the channels. */
+/* Whether ONNX Runtime will find a QuantizeLinear after the Conv, or after its ReLU or Clip. If so,
+ * it would quantize float weights again, with one scale for all the channels. */
 static bool is_quantized_at_once(const node *conv)
 {
     if (node_attribute(conv, "sum_scale", ATTRIBUTE_FLOAT))
@@ -177,7 +176,7 @@ static void decompose_conv(decomposer *d)
     } else if (quant) {
         weight = foldable_weight(d, weight, quant);
     }
-    value *y = round_sums(d, add_onnx_node(d, VALUES(x, weight, bias))->outputs[0]);
+    value *y = qdq_sums(d, add_onnx_node(d, VALUES(x, weight, bias))->outputs[0]);
     if (n->inputs[CONV_RESIDUAL]) {
         value *residual = annotated_input(d, CONV_RESIDUAL);
         y = BUILD(builder_for(d, "add_residual"), OP_ADD, y, residual);

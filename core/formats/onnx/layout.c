@@ -2,15 +2,15 @@
 
 #include "core/ops/builder.h"
 
-/* Constants up to this size are the same if their bytes are; larger ones, if their address is. */
+/* Constants up to this size are compared by content; larger constants by address. */
 enum { LARGEST_COMPARED = 64 << 10 };
 
-typedef struct planner {
+typedef struct namer {
     arena *arena;
     file_layout *layout;
     map node_names, value_names, extent_names; /* name -> the last number put after it */
     map constants;                             /* initializer_key -> name */
-} planner;
+} namer;
 
 static bool is_taken(const map *names, const char *name)
 {
@@ -37,7 +37,7 @@ static bool is_transposed_constant(const value *v)
     const node *n = v->producer;
     if (!n || n->op != OP_TRANSPOSE || !n->inputs[0]->data || v->rank != 2 || v->output_count > 0)
         return false;
-    /* A table that a head is tied to is stored once. */
+    /* An embedding table that is tied to the output head is stored only once. */
     FOR_EACH_USE (u, n->inputs[0])
         if (u->node->op == OP_GATHER)
             return false;
@@ -50,7 +50,7 @@ static bool is_input_named(const value *v, const char *name)
     return !v->producer && !v->data && strcmp(v->name, name) == 0;
 }
 
-/* In a file, an output is the name of a value: so each needs a value of its own. */
+/* In ONNX an output is identified by its value's name, so each output needs a distinct value. */
 static qrt_status separate_outputs(graph *g, qrt_error *error)
 {
     builder b = {.graph = g, .error = error};
@@ -67,7 +67,7 @@ static qrt_status separate_outputs(graph *g, qrt_error *error)
     return b.status;
 }
 
-static qrt_status name_interface(planner *p, qrt_error *error)
+static qrt_status name_interface(namer *p, qrt_error *error)
 {
     const graph *g = p->layout->graph;
     const char **names = p->layout->value_names;
@@ -87,7 +87,7 @@ static qrt_status name_interface(planner *p, qrt_error *error)
     return QRT_OK;
 }
 
-static void name_extents_of(planner *p, const value *v)
+static void name_extents_of(namer *p, const value *v)
 {
     const char **names = p->layout->extent_names;
     for (int axis = 0; axis < v->rank; axis++) {
@@ -115,7 +115,7 @@ const void *initializer_key(arena *a, const initializer *constant, const char *o
 
 /* Returns the name of the initializer for a constant, or for the Transpose of one. Equal
  * constants share it if they have the same `owner`. */
-static const char *store_constant(planner *p, const value *v, const char *owner)
+static const char *store_constant(namer *p, const value *v, const char *owner)
 {
     const value *stored = v->data ? v : v->producer->inputs[0];
     initializer constant = {.content = {stored->type, stored->rank, .data = (void *)stored->data},
@@ -134,8 +134,8 @@ static const char *store_constant(planner *p, const value *v, const char *owner)
 }
 
 /* ONNX Runtime may rewrite an int8 weight and its zero points as uint8, and then fails to load a
- * file in which another weight has the same zero points. So these belong to their weight. */
-static const char *owner_of(const planner *p, const node *n, int slot)
+ * file in which another weight shares those zero points. So each weight gets a separate copy. */
+static const char *owner_of(const namer *p, const node *n, int slot)
 {
     enum { QUANTIZED, SCALE, ZERO_POINT };
     if (n->op != OP_DEQUANTIZE || slot != ZERO_POINT)
@@ -146,7 +146,7 @@ static const char *owner_of(const planner *p, const node *n, int slot)
     return x && (x->data || transposed) ? p->layout->value_names[x->id] : "";
 }
 
-static void name_values(planner *p, const node *n)
+static void name_values(namer *p, const node *n)
 {
     const char **names = p->layout->value_names;
     for (int i = 0; i < n->input_count; i++)
@@ -159,7 +159,7 @@ static void name_values(planner *p, const node *n)
     }
 }
 
-static void name_nodes(planner *p, bool products)
+static void name_nodes(namer *p, bool products)
 {
     for (size_t i = 0; i < p->layout->nodes.count; i++) {
         const node *n = p->layout->nodes.items[i];
@@ -178,7 +178,7 @@ qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
                             .node_names = ARENA_NEW(g->arena, const char *, g->node_ids),
                             .value_names = ARENA_NEW(g->arena, const char *, g->value_ids),
                             .extent_names = ARENA_NEW(g->arena, const char *, g->dims->all.count)};
-    planner p = {.arena = g->arena, .layout = layout};
+    namer p = {.arena = g->arena, .layout = layout};
     TRY(name_interface(&p, error));
     for (size_t i = 0; i < g->inputs.count; i++)
         name_extents_of(&p, g->inputs.items[i]);
@@ -188,7 +188,7 @@ qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
         LIST_PUSH(p.arena, layout->nodes, n);
         name_values(&p, n);
     }
-    /* People know layers by the names of their products and lookups, so those choose first. */
+    /* Users know layers by their MatMul, Conv or Gather, so those nodes are named first. */
     name_nodes(&p, true);
     name_nodes(&p, false);
     return QRT_OK;

@@ -7,7 +7,7 @@
 typedef struct initializer {
     const char *name;
     tensor content;       /* may be unaligned */
-    bool transposed;      /* the file has the transpose of this matrix */
+    bool transposed;      /* write the transpose of this matrix */
     const char *location; /* of the external file that has the bytes at `offset`, or NULL */
     size_t offset;
 } initializer;
@@ -20,12 +20,12 @@ typedef struct file_layout {
     const char **extent_names;              /* by id, for the symbols that inputs have */
 } file_layout;
 
-/* Equal constants become one initializer, and so does the Transpose of a constant matrix that is
- * not also needed as it is. Adds an Identity for each output that cannot simply take its name. All
- * lives in the graph's arena. */
+/* Plans the file, in the graph's arena. Equal constants share one initializer. The Transpose of a
+ * constant matrix becomes an initializer, unless a Gather also reads the matrix. Adds an Identity
+ * for each graph output whose value cannot simply take the output's name. */
 qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error);
 
-/* Bytes that are equal for initializers of the same content and `owner`. */
+/* A map key that is equal for initializers with the same content and `owner`. */
 const void *initializer_key(arena *a, const initializer *constant, const char *owner,
                             size_t *key_bytes);
 

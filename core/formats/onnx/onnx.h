@@ -8,12 +8,12 @@
  * constants stay in the mapped files. All unsupported ops are named in one QRT_UNSUPPORTED. */
 qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error);
 
-/* The same, but of one of Optimum's merged decoders it reads the branch that has no past. */
+/* onnx_read, but for an Optimum merged decoder, reads only the branch without a past. */
 qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *error);
 
-/* Writes a graph whose shapes are inferred, optimised and annotated or not, as standard ONNX of
- * opset 17: whole or not at all, and the same bytes for the same graph. `g` is not changed.
- * Weights that do not fit in 2 GiB go to a second file, whose path ends in EXTERNAL_DATA_SUFFIX. */
+/* Writes a graph as standard ONNX of opset 17, atomically and deterministically. `g` must have its
+ * shapes inferred, may be optimized or annotated, and is not changed. Weights that do not fit in 2
+ * GiB go to a second file, whose path ends in EXTERNAL_DATA_SUFFIX. */
 #define EXTERNAL_DATA_SUFFIX "_data"
 qrt_status onnx_write(const graph *g, const char *path, qrt_error *error);
 
@@ -22,12 +22,12 @@ typedef struct onnx_part {
     const graph *graph;
 } onnx_part;
 
-/* The same for several files of one folder, with each large constant once in `data_name`. */
+/* onnx_write for several files in `folder`. Each large constant is stored once, in `data_name`. */
 qrt_status onnx_write_shared(const onnx_part *parts, size_t count, const char *folder,
                              const char *data_name, qrt_error *error);
 
-/* Moves the file `staged` that onnx_write made, with its weights if they are apart, to `target`, of
- * the same base name. Whenever the process is killed, `target` is a whole model. */
+/* Moves the file `staged` from onnx_write, and any external weights, to `target`, which has the
+ * same base name. `target` is a complete model even if the process is killed part way. */
 qrt_status onnx_replace(arena *a, const char *staged, const char *target, qrt_error *error);
 
 #endif

@@ -22,7 +22,7 @@ static void read_opset(reader *r, message m)
         r->opset = version;
 }
 
-/* Finds the GraphProto, and reads what surrounds it. */
+/* Finds the GraphProto, and reads the ModelProto's other fields. */
 static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
 {
     bool has_version = false;
@@ -39,8 +39,7 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
         } else if (m.field == MODEL_FUNCTION) {
             read_function(r, wire_bytes(&m));
         } else if (m.field == MODEL_METADATA) {
-            graph_property property;
-            wire_entry(r->scratch, &m, &property.key, &property.text);
+            const graph_property property = read_entry(r, &m);
             graph_set_property(r->model->graph, property.key, property.text);
             if (r->model->graph->properties.count > MAX_PROPERTIES)
                 return FAIL(r->error, QRT_UNSUPPORTED, "has more than %d metadata entries",
@@ -70,8 +69,8 @@ static qrt_status check_format_version(const reader *r)
     return QRT_OK;
 }
 
-/* An older file can be read unless it has one of the ops that changed in the oldest opset. Earlier
- * changes all took attributes away, and an unknown attribute is refused. */
+/* A file from before OLDEST_OPSET can be read unless it has an op whose meaning changed in that
+ * opset. Earlier changes only removed attributes, and an unknown attribute is refused anyway. */
 static bool has_changed_op(reader *r, const onnx_graph *parts)
 {
     const char *changed = " Add And BatchNormalization Div Dropout Equal Gemm Greater Less Mul Or "
@@ -147,7 +146,7 @@ static qrt_status read_contents(reader *r, bytes graph_proto)
     return graph_infer(r->model->graph, r->error);
 }
 
-/* Whatever was concluded from damaged bytes, the damage is the cause. */
+/* If the file is damaged, reports that instead of any error that followed from it. */
 static qrt_status blame_damage(reader *r, qrt_status status)
 {
     if (!r->damaged)

@@ -1,5 +1,5 @@
-/* Tensors kept in files beside the model. A model must not be able to name any file on the machine
- * as its weights, and so have it read back through its outputs. */
+/* Tensors stored in files beside the model. The location is confined to the model's folder:
+ * otherwise a model could name any file on the machine as its weights, and leak it as an output. */
 #include "core/base/settings.h"
 #include "core/formats/onnx/reader.h"
 

@@ -1,11 +1,11 @@
-/* A model's local functions. Each call is replaced by the function's body before the graph is
- * joined, so nothing later knows of them. */
+/* A model's local functions. Each call is inlined before the nodes are connected, so no later code
+ * sees functions. */
 #include "core/formats/onnx/reader.h"
 #include "core/formats/onnx/schema.h"
 
 #include <pb_encode.h>
 
-/* Calls can multiply nodes at each level, so all that they add is limited. */
+/* Nested calls can multiply the nodes at each level, so the total inlined size is limited. */
 enum { MAX_CALL_DEPTH = 64, MAX_INLINED_BYTES = 256 << 20, BYTES_FOR_A_NAME = 64 };
 
 typedef struct function {
@@ -18,7 +18,7 @@ typedef struct call {
     const onnx_node *caller;
     const function *function;
     size_t serial;
-    map names; /* the body's -> the graph's */
+    map names; /* a name in the body -> its name in the graph */
 } call;
 
 static const char *function_key(arena *a, const onnx_node *named)
@@ -60,7 +60,7 @@ static const char *spend_on(reader *r, const char *name)
 /* ---- Attributes ---- */
 
 typedef struct attribute_head {
-    const char *name, *reference; /* the latter names the function's attribute, or is empty */
+    const char *name, *reference; /* `reference` names the function's attribute, or is empty */
     bool holds_graph;
 } attribute_head;
 
@@ -85,8 +85,8 @@ static const bytes *find_attribute(reader *r, const message_list *attributes, co
     return NULL;
 }
 
-/* Of two occurrences of a field, the later counts. The copy is the model's, since a tensor in it
- * is borrowed. */
+/* Renames by appending a second name field, since protobuf keeps a field's last occurrence. The
+ * copy is in the model's arena, because a tensor may borrow from it. */
 static bytes renamed_attribute(reader *r, bytes proto, const char *name)
 {
     enum { LONGEST_FIELD_HEADER = 16 };
@@ -139,7 +139,7 @@ static void bind_name(call *c, const char *name, const char *outer)
     map_put(c->reader->scratch, &c->names, spend_on(c->reader, name), strlen(name), (void *)outer);
 }
 
-/* An output that is an input, or an earlier output, needs a node to give it its second name. */
+/* An output that repeats an input or an earlier output gets an Identity for its second name. */
 static void bind_interface(call *c, onnx_graph *parts)
 {
     arena *a = c->reader->scratch;

@@ -23,9 +23,9 @@ typedef struct definition {
 typedef struct scope {
     reader *reader;
     graph *graph;
-    const struct scope *outer; /* of a branch, which may read its names */
+    const struct scope *outer; /* for an If's branch, the enclosing scope */
     map definitions;
-    map symbols; /* by name, in a file of qrt's */
+    map symbols; /* by name; used only for files that qrt wrote */
 } scope;
 
 static definition *look_up(const scope *s, const char *name)
@@ -45,25 +45,6 @@ static qrt_status define(scope *s, const char *name, definition meaning)
     return QRT_OK;
 }
 
-/* The field's last occurrence; `data` is NULL if there is none. */
-static bytes find_field(reader *r, bytes proto, uint32_t field)
-{
-    bytes found = {0};
-    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
-        if (m.field == field)
-            found = wire_bytes(&m);
-    return found;
-}
-
-static const char *find_name(reader *r, bytes proto, uint32_t field)
-{
-    const char *name = "";
-    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
-        if (m.field == field)
-            name = wire_text(r->scratch, &m);
-    return name;
-}
-
 static qrt_status add_initializer(scope *s, bytes proto)
 {
     named_tensor read;
@@ -72,9 +53,9 @@ static qrt_status add_initializer(scope *s, bytes proto)
     return define(s, read.name, (definition){.value = constant});
 }
 
-/* Exporters give one name to extents that differ, and several to one extent. So each gets a symbol
- * of its own, and the ops that read them decide which are equal. In qrt's files the names are
- * exact, and the ops that showed an equality may have been optimized away. */
+/* Exporters may give one name to different extents, and several names to one extent. So each gets a
+ * new symbol, and the shape rules work out which are equal. In files that qrt wrote, the names are
+ * trusted: they are exact, and the ops that proved an equality may have been optimized away. */
 static const dim *named_symbol(scope *s, const char *name)
 {
     const dim *symbol = map_get(&s->symbols, name, strlen(name));
@@ -173,7 +154,7 @@ static qrt_status add_node(scope *s, const onnx_node *source)
     return QRT_OK;
 }
 
-/* Sets `first` to a node that has to be added before `n`, or to NULL if there is none left. */
+/* Sets `first` to a node that must be added before `n`, or to NULL if none is left. */
 static qrt_status next_prerequisite(pending_node *n, pending_node **first)
 {
     const scope *s = n->scope;
@@ -238,7 +219,7 @@ static qrt_status add_initializers(scope *s, const onnx_graph *source)
     return QRT_OK;
 }
 
-/* An Identity for each result gives it a value of its own, which can take the outer name. */
+/* Each result of the branch gets an Identity, whose output can take the outer name. */
 static qrt_status add_branch(const scope *outer, const onnx_node *source, const onnx_graph *branch,
                              value **outputs)
 {

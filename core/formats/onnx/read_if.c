@@ -6,7 +6,7 @@
 
 static qrt_status evaluate_condition(reader *r, const value *condition, bool *holds)
 {
-    /* Evaluating walks the whole graph, and some exports have an If in every layer. */
+    /* Try the cheap way first: evaluate_value walks the graph, and may run for every layer. */
     const dim *known = value_element(r->model->graph, condition, 0);
     if (known && known->kind == DIM_CONSTANT) {
         *holds = known->value != 0;
@@ -27,7 +27,7 @@ static qrt_status decide(reader *r, const value *condition, bool *holds)
         return FAIL(r->error, QRT_INVALID, "needs one bool as its condition");
     if (evaluate_condition(r, condition, holds) == QRT_OK)
         return QRT_OK;
-    /* Nodes that were read since the condition's own may have fixed the extents in it. */
+    /* Nodes that were read after the condition's producer may since have fixed its extents. */
     TRY(graph_infer(r->model->graph, r->error));
     const qrt_status status = evaluate_condition(r, condition, holds);
     if (status != QRT_UNSUPPORTED)
@@ -42,16 +42,9 @@ static qrt_status decide(reader *r, const value *condition, bool *holds)
 static bytes find_branch(reader *r, const onnx_node *source, const char *wanted)
 {
     for (size_t i = 0; i < source->attributes.count; i++) {
-        const char *name = "";
-        bytes content = {0};
-        for (message m = wire_open(source->attributes.items[i], &r->damaged); wire_next(&m);) {
-            if (m.field == ATTRIBUTE_FIELD_NAME)
-                name = wire_text(r->scratch, &m);
-            else if (m.field == ATTRIBUTE_FIELD_GRAPH)
-                content = wire_bytes(&m);
-        }
-        if (strcmp(name, wanted) == 0)
-            return content;
+        const bytes proto = source->attributes.items[i];
+        if (strcmp(find_name(r, proto, ATTRIBUTE_FIELD_NAME), wanted) == 0)
+            return find_field(r, proto, ATTRIBUTE_FIELD_GRAPH);
     }
     return (bytes){0};
 }

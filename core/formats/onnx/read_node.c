@@ -11,8 +11,32 @@ typedef struct attribute_fields {
     float real;
     bytes text, tensor;
     integer_list integers;
-    byte_list reals, texts; /* the latter with a comma after each */
+    byte_list reals, texts; /* each of the texts is followed by a comma */
 } attribute_fields;
+
+graph_property read_entry(reader *r, const message *m)
+{
+    const bytes proto = wire_bytes(m);
+    return (graph_property){find_name(r, proto, ENTRY_KEY), find_name(r, proto, ENTRY_VALUE)};
+}
+
+bytes find_field(reader *r, bytes proto, uint32_t field)
+{
+    bytes found = {0};
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
+        if (m.field == field)
+            found = wire_bytes(&m);
+    return found;
+}
+
+const char *find_name(reader *r, bytes proto, uint32_t field)
+{
+    const char *name = "";
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
+        if (m.field == field)
+            name = wire_text(r->scratch, &m);
+    return name;
+}
 
 void drop_trailing_absent(name_list *names)
 {
@@ -118,7 +142,7 @@ static qrt_status make_attribute(reader *r, const attribute_fields *fields, attr
         return read_tensor(r, fields->tensor, content);
     }
     default:
-        return FAIL(r->error, QRT_UNSUPPORTED, "is of a kind that is not supported");
+        return FAIL(r->error, QRT_UNSUPPORTED, "has a type that qrt does not support");
     }
 }
 
@@ -154,23 +178,24 @@ const char *qualified_op(arena *a, const onnx_node *source)
 
 qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs)
 {
-    source_node d = {.builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
-                     .scratch = r->scratch,
-                     .opset = r->opset,
-                     .op = qualified_op(r->scratch, source),
-                     .name = source->name,
-                     .inputs = {(value **)inputs, source->inputs.count, 0},
-                     .output_count = source->outputs.count,
-                     .outputs = outputs};
-    qrt_status status = read_attributes(r, source, &d.attributes);
+    source_node src = {
+        .builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
+        .scratch = r->scratch,
+        .opset = r->opset,
+        .op = qualified_op(r->scratch, source),
+        .name = source->name,
+        .inputs = {(value **)inputs, source->inputs.count, 0},
+        .output_count = source->outputs.count,
+        .outputs = outputs};
+    qrt_status status = read_attributes(r, source, &src.attributes);
     if (status != QRT_OK)
-        return FAIL_AT(r->error, status, "%s \"%s\"", d.op, d.name);
-    status = add_source_node(&d);
+        return FAIL_AT(r->error, status, "%s \"%s\"", src.op, src.name);
+    status = add_source_node(&src);
     r->path_in_message = status != QRT_OK;
     TRY(status);
-    for (size_t i = 0; i < d.output_count; i++)
+    for (size_t i = 0; i < src.output_count; i++)
         if (!outputs[i] && *source->outputs.items[i])
-            return FAIL(r->error, QRT_UNSUPPORTED, "%s \"%s\": output %zu is not supported", d.op,
-                        d.name, i);
+            return FAIL(r->error, QRT_UNSUPPORTED, "%s \"%s\": output %zu is not supported", src.op,
+                        src.name, i);
     return QRT_OK;
 }

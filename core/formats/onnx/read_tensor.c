@@ -31,15 +31,13 @@ qrt_status read_element_type(reader *r, int64_t number, qrt_type *type)
 
 static void read_place_entry(reader *r, const message *m, external_place *place)
 {
-    const char *key = NULL;
-    const char *text = NULL;
-    wire_entry(r->scratch, m, &key, &text);
-    if (strcmp(key, "location") == 0)
-        place->location = text;
-    else if (strcmp(key, "offset") == 0)
-        place->offset = text;
-    else if (strcmp(key, "length") == 0)
-        place->length = text;
+    const graph_property entry = read_entry(r, m);
+    if (strcmp(entry.key, "location") == 0)
+        place->location = entry.text;
+    else if (strcmp(entry.key, "offset") == 0)
+        place->offset = entry.text;
+    else if (strcmp(entry.key, "length") == 0)
+        place->length = entry.text;
 }
 
 static tensor_fields read_fields(reader *r, bytes proto)

@@ -1,11 +1,11 @@
-/* What the parts of the ONNX reader share. Their messages leave out the model's path, and give way
- * to one about damage if the reader's flag is set. */
+/* Internals of the ONNX reader. Messages omit the model's path, which read.c adds. If `damaged` is
+ * set, read.c replaces any message by one that says so. */
 #ifndef QRT_FORMATS_ONNX_READER_H
 #define QRT_FORMATS_ONNX_READER_H
 
+#include "core/base/protobuf.h"
 #include "core/formats/lower/source_node.h"
 #include "core/formats/model.h"
-#include "core/formats/onnx/wire.h"
 
 /* The input that decides the If of a merged decoder. */
 #define USE_CACHE_INPUT "use_cache_branch"
@@ -22,7 +22,7 @@ typedef struct reader {
     map functions;
     size_t calls, inlined_bytes; /* of functions, so far */
     bool damaged;
-    bool path_in_message; /* as it is when a shape rule has failed */
+    bool path_in_message; /* the error already has the path, as a shape rule's does */
     qrt_error *error;
 } reader;
 
@@ -44,19 +44,19 @@ typedef struct onnx_graph {
 
 /* ---- read.c ---- */
 
-/* Splits a GraphProto. If it has unsupported ops, lists them in the model and fails. */
+/* Splits a GraphProto into its messages. Lists any unsupported ops in the model, and fails. */
 qrt_status read_parts(reader *r, bytes proto, onnx_graph *parts);
 
 /* ---- read_tensor.c ---- */
 
 qrt_status read_element_type(reader *r, int64_t number, qrt_type *type);
 
-/* The data lasts as long as the model and may be unaligned; the name is scratch. */
+/* The data lasts as long as the model and may be unaligned; the name is in `r->scratch`. */
 qrt_status read_tensor(reader *r, bytes proto, named_tensor *result);
 
 /* ---- read_external.c ---- */
 
-/* Where a tensor's `size` bytes lie, from the texts of its external_data; an absent one is NULL. */
+/* A tensor's external_data entries, as text; NULL for an absent entry. */
 typedef struct external_place {
     const char *location, *offset, *length;
 } external_place;
@@ -68,20 +68,27 @@ qrt_status read_external(reader *r, const external_place *place, size_t size, by
 onnx_node read_node(reader *r, bytes proto);
 void drop_trailing_absent(name_list *names);
 
+/* Reads the current field as a StringStringEntryProto. */
+graph_property read_entry(reader *r, const message *m);
+
+/* The last occurrence of a field. If there is none, NULL `data` and "" respectively. */
+bytes find_field(reader *r, bytes proto, uint32_t field);
+const char *find_name(reader *r, bytes proto, uint32_t field);
+
 /* Whether `domain` is that of ONNX's own ops. */
 bool is_default_domain(const char *domain);
 
 /* The op's name, after its domain unless that is ONNX's. */
 const char *qualified_op(arena *a, const onnx_node *source);
 
-/* Appends what a supported node means, and sets one of `outputs` for each of its own. */
+/* Appends the graph nodes for a supported node, and sets `outputs`, one for each of its outputs. */
 qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs);
 
 /* ---- read_if.c ---- */
 
 bool is_if(const onnx_node *source);
 
-/* Decides an If, and splits the branch that it takes. */
+/* Evaluates an If's condition, and splits the chosen branch with read_parts. */
 qrt_status choose_branch(reader *r, const onnx_node *source, const value *condition,
                          onnx_graph *branch);
 
@@ -97,7 +104,7 @@ qrt_status append_node(reader *r, bytes proto, onnx_graph *parts);
 /* Fills the model's graph, whatever the order of the nodes. */
 qrt_status read_graph(reader *r, const onnx_graph *source);
 
-/* For a graph that cannot be read: adds those of its inputs that can. */
+/* For a graph with unsupported ops: adds whichever of its inputs can be read. */
 void read_inputs_alone(reader *r, const onnx_graph *source);
 
 #endif

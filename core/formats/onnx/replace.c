@@ -1,6 +1,7 @@
-/* Two files cannot be renamed at once, and a graph with the other's weights would load and give
- * wrong answers. So a bridge goes first: a copy of the new graph that reads the new weights under a
- * spare name. At every moment the target is a whole model, the earlier one or the new one. */
+/* Replaces a model and its external weights safely. Two files cannot be renamed atomically, and a
+ * graph with the wrong weights would load and give wrong answers. So a "bridge" is installed first:
+ * a copy of the new graph that reads the new weights under a spare name. The target is thus always
+ * a complete model, old or new. */
 #include "core/base/file.h"
 #include "core/formats/onnx/onnx.h"
 
@@ -8,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* As long as EXTERNAL_DATA_SUFFIX, so that the bridge differs from the graph in those bytes alone.
- * There are several because the earlier model may itself be a bridge that a killed run left. */
+/* Each has the length of EXTERNAL_DATA_SUFFIX, so only those bytes of the graph need patching.
+ * There are several because the old model may itself be a bridge that a killed run left. */
 static const char *const spare_suffixes[] = {"_qrt0", "_qrt1", "_qrt2", "_qrt3", "_qrt4", "_qrt5"};
 
 /* How the writer's entry {key: "location", value: ...} starts, up to the value's length. */

@@ -155,7 +155,7 @@ static void encode_node(encoder *e, const void *item)
 
 /* ---- Inputs and outputs ---- */
 
-/* An extent that is neither a number nor an input's is left unknown. */
+/* An extent that is neither a constant nor a symbol of an input is left unknown. */
 static void encode_dimension(encoder *e, const void *item)
 {
     const dim *d = item;
@@ -288,7 +288,7 @@ static qrt_status write_part(const write_job *job, const onnx_part *part, data_f
     return QRT_OK;
 }
 
-/* Nothing is put in place until all is written, and the weights go before what refers to them. */
+/* No file is committed until all are written, and the weights are committed before the graphs. */
 static qrt_status write_parts(void *context, qrt_error *error)
 {
     write_job *job = context;

@@ -79,9 +79,9 @@ void data_file_add(data_file *data, file_layout *layout)
         constant->location = data->location;
         size_t key_bytes = 0;
         const void *key = initializer_key(data->arena, constant, "", &key_bytes);
-        const initializer *twin = map_get(&data->stored, key, key_bytes);
-        if (twin) {
-            constant->offset = twin->offset;
+        const initializer *stored = map_get(&data->stored, key, key_bytes);
+        if (stored) {
+            constant->offset = stored->offset;
         } else {
             append(data, constant);
             map_put(data->arena, &data->stored, key, key_bytes, constant);

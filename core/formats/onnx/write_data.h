@@ -5,12 +5,12 @@
 #include "core/base/file.h"
 #include "core/formats/onnx/layout.h"
 
-/* A failure stays on the stream. */
+/* Writes an initializer's bytes. A write error is left on the stream for the caller to find. */
 void write_content(arena *a, const initializer *constant, FILE *stream);
 
 typedef struct data_file {
     arena *arena;
-    const char *location; /* its name, as the models beside it give it */
+    const char *location; /* the file's name, as the models beside it refer to it */
     output_file *file;
     size_t size;
     map stored; /* initializer_key -> the first initializer with that content */
@@ -19,8 +19,8 @@ typedef struct data_file {
 qrt_status data_file_open(arena *a, const char *folder, const char *name, data_file *data,
                           qrt_error *error);
 
-/* Appends the layout's large initializers, unless they are there already, and notes their places
- * in it. The layout must outlast `data`. */
+/* Appends the layout's large initializers, except those already stored, and records their offsets
+ * in the layout. The layout must outlive `data`. */
 void data_file_add(data_file *data, file_layout *layout);
 
 #endif

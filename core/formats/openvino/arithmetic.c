@@ -5,8 +5,8 @@
 
 /* ---- Elementwise ---- */
 
-/* An op of the same inputs, and of the same name unless it is listed. */
-static value *lower_alike(source_node *d)
+/* A layer that is an ONNX op with the same inputs, and the same name unless `renamed` lists it. */
+static value *lower_alike(source_node *src)
 {
     static const char *const renamed[][2] = {{"Multiply", "Mul"},
                                              {"Subtract", "Sub"},
@@ -31,221 +31,225 @@ static value *lower_alike(source_node *d)
                                              {"FloorMod", "Mod"},
                                              {"ConvertLike", "CastLike"},
                                              {"ScatterNDUpdate", "ScatterND"}};
-    const char *op = d->op;
+    const char *op = src->op;
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
-        if (strcmp(renamed[i][0], d->op) == 0)
+        if (strcmp(renamed[i][0], src->op) == 0)
             op = renamed[i][1];
-    layer_choice(d, "auto_broadcast", CHOICES("numpy", "none", "explicit"));
-    layer_choice(d, "mode", CHOICES("half_to_even"));
-    layer_choice(d, "reduction", CHOICES("none"));
-    return build_onnx(&d->builder, op, NULL, d->inputs.items, (int)d->inputs.count);
+    layer_choice(src, "auto_broadcast", CHOICES("numpy", "none", "explicit"));
+    layer_choice(src, "mode", CHOICES("half_to_even"));
+    layer_choice(src, "reduction", CHOICES("none"));
+    return build_onnx(&src->builder, op, NULL, src->inputs.items, (int)src->inputs.count);
 }
 
-static value *lower_multiply(source_node *d)
+static value *lower_multiply(source_node *src)
 {
-    value *weights = dequantized_weights(d);
-    return weights ? weights : lower_alike(d);
+    value *weights = dequantized_weights(src);
+    return weights ? weights : lower_alike(src);
 }
 
-static value *lower_convert(source_node *d)
+static value *lower_convert(source_node *src)
 {
-    return build_cast(&d->builder, source_input(d, 0), layer_type(d, "destination_type", 0));
+    return build_cast(&src->builder, source_input(src, 0), layer_type(src, "destination_type", 0));
 }
 
-static value *lower_divide(source_node *d)
+static value *lower_divide(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0), *y = source_input(d, 1);
-    if (!type_is_float(x->type) && layer_flag(d, "m_pythondiv", true))
+    builder *b = &src->builder;
+    value *x = source_input(src, 0), *y = source_input(src, 1);
+    if (!type_is_float(x->type) && layer_flag(src, "m_pythondiv", true))
         x = BUILD(b, OP_SUB, x, BUILD(b, OP_MOD, x, y));
     return BUILD(b, OP_DIV, x, y);
 }
 
-static value *lower_mod(source_node *d)
+static value *lower_mod(source_node *src)
 {
-    return build(&d->builder, OP_MOD, ATTRS(ATTR_INT("fmod", 1)), d->inputs.items, 2);
+    return build(&src->builder, OP_MOD, ATTRS(ATTR_INT("fmod", 1)), src->inputs.items, 2);
 }
 
-static value *lower_not_equal(source_node *d)
+static value *lower_not_equal(source_node *src)
 {
-    builder *b = &d->builder;
-    return BUILD(b, OP_NOT, build(b, OP_EQUAL, NULL, d->inputs.items, 2));
+    builder *b = &src->builder;
+    return BUILD(b, OP_NOT, build(b, OP_EQUAL, NULL, src->inputs.items, 2));
 }
 
-static value *lower_squared_difference(source_node *d)
+static value *lower_squared_difference(source_node *src)
 {
-    builder *b = &d->builder;
-    value *difference = build(b, OP_SUB, NULL, d->inputs.items, 2);
+    builder *b = &src->builder;
+    value *difference = build(b, OP_SUB, NULL, src->inputs.items, 2);
     return BUILD(b, OP_MUL, difference, difference);
 }
 
-static value *lower_clamp(source_node *d)
+static value *lower_clamp(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
-    const double low = layer_real(d, "min", -INFINITY), high = layer_real(d, "max", INFINITY);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    const double low = layer_real(src, "min", -INFINITY), high = layer_real(src, "max", INFINITY);
     const bool whole = !type_is_float(x->type);
     return BUILD(b, OP_CLIP, x, number_like(b, x, whole ? ceil(low) : low),
                  number_like(b, x, whole ? floor(high) : high));
 }
 
-/* A vector of slopes follows the channels, if it fits them. */
-static value *lower_prelu(source_node *d)
+/* A vector of slopes applies along the channel axis, if it has that length. */
+static value *lower_prelu(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0), *slopes = source_input(d, 1);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0), *slopes = source_input(src, 1);
     if (slopes->rank == 1 && x->rank > 1 && slopes->shape[0] == x->shape[1])
         slopes = along_axis(b, slopes, 1, x->rank);
     return BUILD(b, OP_PRELU, x, slopes);
 }
 
-static value *lower_gelu(source_node *d)
+static value *lower_gelu(source_node *src)
 {
     const char *approximate =
-        layer_choice(d, "approximation_mode", CHOICES("erf", "tanh")) ? "tanh" : "none";
-    return BUILD_WITH(&d->builder, OP_GELU, ATTRS(ATTR_TEXT("approximate", approximate)),
-                      source_input(d, 0));
+        layer_choice(src, "approximation_mode", CHOICES("erf", "tanh")) ? "tanh" : "none";
+    return BUILD_WITH(&src->builder, OP_GELU, ATTRS(ATTR_TEXT("approximate", approximate)),
+                      source_input(src, 0));
 }
 
-static value *lower_elu(source_node *d)
+static value *lower_elu(source_node *src)
 {
-    return build_onnx(&d->builder, "Elu",
-                      ATTRS(ATTR_FLOAT("alpha", (float)layer_real(d, "alpha", 1))), d->inputs.items,
-                      1);
+    return build_onnx(&src->builder, "Elu",
+                      ATTRS(ATTR_FLOAT("alpha", (float)layer_real(src, "alpha", 1))),
+                      src->inputs.items, 1);
 }
 
-static value *lower_swish(source_node *d)
+static value *lower_swish(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0), *beta = source_input(d, 1);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0), *beta = source_input(src, 1);
     return BUILD(b, OP_MUL, x, BUILD(b, OP_SIGMOID, beta ? BUILD(b, OP_MUL, x, beta) : x));
 }
 
 /* Also HSigmoid, which has no further inputs. */
-static value *lower_hard_sigmoid(source_node *d)
+static value *lower_hard_sigmoid(source_node *src)
 {
     double numbers[] = {1.0 / 6, 0.5};
-    for (size_t i = 1; i < d->inputs.count; i++) {
-        const double *given = constant_reals(d, source_input(d, i));
+    for (size_t i = 1; i < src->inputs.count; i++) {
+        const double *given = constant_reals(src, source_input(src, i));
         if (!given)
-            return source_fail(d, QRT_UNSUPPORTED, "alpha and beta must be constants");
+            return source_fail(src, QRT_UNSUPPORTED, "alpha and beta must be constants");
         numbers[i - 1] = *given;
     }
     return BUILD_WITH(
-        &d->builder, OP_HARD_SIGMOID,
+        &src->builder, OP_HARD_SIGMOID,
         ATTRS(ATTR_FLOAT("alpha", (float)numbers[0]), ATTR_FLOAT("beta", (float)numbers[1])),
-        source_input(d, 0));
+        source_input(src, 0));
 }
 
 /* ---- Along axes ---- */
 
-static value *lower_softmax(source_node *d)
+static value *lower_softmax(source_node *src)
 {
-    return BUILD_WITH(&d->builder, strcmp(d->op, "LogSoftmax") == 0 ? OP_LOG_SOFTMAX : OP_SOFTMAX,
-                      ATTRS(ATTR_INT("axis", layer_int(d, "axis", 1))), source_input(d, 0));
+    return BUILD_WITH(&src->builder,
+                      strcmp(src->op, "LogSoftmax") == 0 ? OP_LOG_SOFTMAX : OP_SOFTMAX,
+                      ATTRS(ATTR_INT("axis", layer_int(src, "axis", 1))), source_input(src, 0));
 }
 
-static value *lower_reduction(source_node *d)
+static value *lower_reduction(source_node *src)
 {
-    const char *op = strcmp(d->op, "ReduceLogicalAnd") == 0  ? "ReduceMin"
-                     : strcmp(d->op, "ReduceLogicalOr") == 0 ? "ReduceMax"
-                                                             : d->op;
-    const attribute *attributes = ATTRS(ATTR_INT("keepdims", layer_flag(d, "keep_dims", false)),
+    const char *op = strcmp(src->op, "ReduceLogicalAnd") == 0  ? "ReduceMin"
+                     : strcmp(src->op, "ReduceLogicalOr") == 0 ? "ReduceMax"
+                                                               : src->op;
+    const attribute *attributes = ATTRS(ATTR_INT("keepdims", layer_flag(src, "keep_dims", false)),
                                         ATTR_INT("noop_with_empty_axes", 1));
-    return build_onnx(&d->builder, op, attributes, VALUES(source_input(d, 0), input_vector(d, 1)));
+    return build_onnx(&src->builder, op, attributes,
+                      VALUES(source_input(src, 0), input_vector(src, 1)));
 }
 
-static value *lower_cum_sum(source_node *d)
+static value *lower_cum_sum(source_node *src)
 {
-    builder *b = &d->builder;
-    const int64_t axis = source_input(d, 1) ? input_int(d, 1) : 0;
+    builder *b = &src->builder;
+    const int64_t axis = source_input(src, 1) ? input_int(src, 1) : 0;
     return BUILD_WITH(b, OP_CUM_SUM,
-                      ATTRS(ATTR_INT("exclusive", layer_flag(d, "exclusive", false)),
-                            ATTR_INT("reverse", layer_flag(d, "reverse", false))),
-                      source_input(d, 0), graph_scalar(b->graph, QRT_I64, (double)axis));
+                      ATTRS(ATTR_INT("exclusive", layer_flag(src, "exclusive", false)),
+                            ATTR_INT("reverse", layer_flag(src, "reverse", false))),
+                      source_input(src, 0), graph_scalar(b->graph, QRT_I64, (double)axis));
 }
 
-static value *normalised_axes(source_node *d)
+static value *normalised_axes(source_node *src)
 {
-    if (source_input(d, 1))
-        return input_vector(d, 1);
-    integers axes = layer_ints(d, "reduction_axes");
+    if (source_input(src, 1))
+        return input_vector(src, 1);
+    integers axes = layer_ints(src, "reduction_axes");
     if (axes.count == 0)
-        for (int axis = layer_flag(d, "across_channels", false) ? 1 : 2;
-             axis < source_input(d, 0)->rank; axis++)
+        for (int axis = layer_flag(src, "across_channels", false) ? 1 : 2;
+             axis < source_input(src, 0)->rank; axis++)
             axes.of[axes.count++] = axis;
-    return graph_int64s(d->builder.graph, axes.of, axes.count);
+    return graph_int64s(src->builder.graph, axes.of, axes.count);
 }
 
-/* In the spelling that fuses, with the scale and the shift after it, as a layer norm. */
-static value *lower_mvn(source_node *d)
+/* Uses the pattern that fuses into a LayerNormalization with the following scale and shift. */
+static value *lower_mvn(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0), *axes = normalised_axes(d);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0), *axes = normalised_axes(src);
     value *centred = BUILD(b, OP_SUB, x, BUILD(b, OP_REDUCE_MEAN, x, axes));
-    if (!layer_flag(d, "normalize_variance", true))
+    if (!layer_flag(src, "normalize_variance", true))
         return centred;
-    value *epsilon = number_like(b, x, layer_real(d, "eps", 0));
+    value *epsilon = number_like(b, x, layer_real(src, "eps", 0));
     value *variance = BUILD(b, OP_REDUCE_MEAN, BUILD(b, OP_MUL, centred, centred), axes);
-    const bool outside = layer_choice(d, "eps_mode", CHOICES("inside_sqrt", "outside_sqrt"));
+    const bool outside = layer_choice(src, "eps_mode", CHOICES("inside_sqrt", "outside_sqrt"));
     value *deviation = BUILD(b, OP_SQRT, plus(b, variance, outside ? NULL : epsilon));
     return BUILD(b, OP_DIV, centred, plus(b, deviation, outside ? epsilon : NULL));
 }
 
-static value *lower_normalize_l2(source_node *d)
+static value *lower_normalize_l2(source_node *src)
 {
-    builder *b = &d->builder;
-    value *x = source_input(d, 0);
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
     value *squares = BUILD_WITH(b, OP_REDUCE_SUM, ATTRS(ATTR_INT("noop_with_empty_axes", 1)),
-                                BUILD(b, OP_MUL, x, x), input_vector(d, 1));
-    const op_id guard = layer_choice(d, "eps_mode", CHOICES("add", "max")) ? OP_MAX : OP_ADD;
-    squares = BUILD(b, guard, squares, number_like(b, x, layer_real(d, "eps", 0)));
+                                BUILD(b, OP_MUL, x, x), input_vector(src, 1));
+    const op_id guard = layer_choice(src, "eps_mode", CHOICES("add", "max")) ? OP_MAX : OP_ADD;
+    squares = BUILD(b, guard, squares, number_like(b, x, layer_real(src, "eps", 0)));
     return BUILD(b, OP_DIV, x, BUILD(b, OP_SQRT, squares));
 }
 
-static value *lower_group_norm(source_node *d)
+static value *lower_group_norm(source_node *src)
 {
-    return build_onnx(&d->builder, "GroupNormalization",
-                      ATTRS(ATTR_INT("num_groups", layer_int(d, "num_groups", 0)),
-                            ATTR_FLOAT("epsilon", (float)layer_real(d, "epsilon", 0))),
-                      d->inputs.items, 3);
+    return build_onnx(&src->builder, "GroupNormalization",
+                      ATTRS(ATTR_INT("num_groups", layer_int(src, "num_groups", 0)),
+                            ATTR_FLOAT("epsilon", (float)layer_real(src, "epsilon", 0))),
+                      src->inputs.items, 3);
 }
 
 /* ---- Products ---- */
 
-static value *transposed_if(source_node *d, value *x, const char *flag)
+static value *transposed_if(source_node *src, value *x, const char *flag)
 {
-    if (!layer_flag(d, flag, false) || x->rank < 2)
+    if (!layer_flag(src, flag, false) || x->rank < 2)
         return x;
     int64_t permutation[QRT_MAX_RANK];
     for (int axis = 0; axis < x->rank; axis++)
         permutation[axis] = axis < x->rank - 2 ? axis : 2 * x->rank - 3 - axis;
-    return build_transpose(&d->builder, x, permutation);
+    return build_transpose(&src->builder, x, permutation);
 }
 
-static value *lower_matmul(source_node *d)
+static value *lower_matmul(source_node *src)
 {
-    value *left = transposed_if(d, source_input(d, 0), "transpose_a");
-    return BUILD(&d->builder, OP_MATMUL, left, transposed_if(d, source_input(d, 1), "transpose_b"));
+    value *left = transposed_if(src, source_input(src, 0), "transpose_a");
+    return BUILD(&src->builder, OP_MATMUL, left,
+                 transposed_if(src, source_input(src, 1), "transpose_b"));
 }
 
-static value *lower_einsum(source_node *d)
+static value *lower_einsum(source_node *src)
 {
-    const char *equation = source_text(d, "equation", "");
-    return build_onnx(&d->builder, "Einsum", ATTRS(ATTR_TEXT("equation", equation)),
-                      d->inputs.items, (int)d->inputs.count);
+    const char *equation = source_text(src, "equation", "");
+    return build_onnx(&src->builder, "Einsum", ATTRS(ATTR_TEXT("equation", equation)),
+                      src->inputs.items, (int)src->inputs.count);
 }
 
-/* A scalar mask stands for none, and a causal layer reads none. */
-static value *lower_attention(source_node *d)
+/* A scalar mask means no mask, and a causal layer ignores its mask. */
+static value *lower_attention(source_node *src)
 {
     enum { Q, K, V, MASK, SCALE };
-    builder *b = &d->builder;
-    value *q = source_input(d, Q), *mask = source_input(d, MASK), *scale = source_input(d, SCALE);
-    const bool causal = layer_flag(d, "causal", false);
-    if (!source_rank(d, q, 4, 4))
+    builder *b = &src->builder;
+    value *q = source_input(src, Q), *mask = source_input(src, MASK),
+          *scale = source_input(src, SCALE);
+    const bool causal = layer_flag(src, "causal", false);
+    if (!source_rank(src, q, 4, 4))
         return q;
-    const double *factor = scale ? constant_reals(d, scale) : NULL;
+    const double *factor = scale ? constant_reals(src, scale) : NULL;
     if (scale && !factor)
         q = BUILD(b, OP_MUL, q, scale);
     return build_onnx(
@@ -253,7 +257,7 @@ static value *lower_attention(source_node *d)
         ATTRS(ATTR_INT("is_causal", causal), ATTR_FLOAT("scale", factor  ? (float)*factor
                                                                  : scale ? 1
                                                                          : 0)),
-        VALUES(q, source_input(d, K), source_input(d, V),
+        VALUES(q, source_input(src, K), source_input(src, V),
                causal || !mask || mask->rank == 0 ? NULL : mask));
 }
 

@@ -1,5 +1,5 @@
-/* OpenVINO's layers as lowered ops. A draft's attributes are the layer's texts, and its opset is
- * the layer's own version. */
+/* Lowerings for OpenVINO's layers. A layer's source node has only string attributes, as in the XML,
+ * and its opset is the layer's version. */
 #ifndef QRT_FORMATS_OPENVINO_LAYERS_H
 #define QRT_FORMATS_OPENVINO_LAYERS_H
 
@@ -12,44 +12,44 @@ extern const lowered_op arithmetic_layers[], shape_layers[], spatial_layers[], q
 /* The families above, NULL-terminated. */
 extern const lowered_op *const layer_families[];
 
-/* ---- attributes.c ---- A text that does not parse fails the draft. */
+/* ---- attributes.c: these record a failure if an attribute does not parse ---- */
 
-int64_t layer_int(source_node *d, const char *name, int64_t absent);
-double layer_real(source_node *d, const char *name, double absent);
-bool layer_flag(source_node *d, const char *name, bool absent);
-qrt_type layer_type(source_node *d, const char *name, qrt_type absent);
+int64_t layer_int(source_node *src, const char *name, int64_t absent);
+double layer_real(source_node *src, const char *name, double absent);
+bool layer_flag(source_node *src, const char *name, bool absent);
+qrt_type layer_type(source_node *src, const char *name, qrt_type absent);
 
-/* The index among NULL-terminated `choices`, in any letter case; 0 if absent. */
-int layer_choice(source_node *d, const char *name, const char *const *choices);
+/* The attribute's index in the NULL-terminated `choices`, ignoring case; 0 if it is absent. */
+int layer_choice(source_node *src, const char *name, const char *const *choices);
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Integers with commas between them; an extent that varies is -1. */
+/* A comma-separated list of integers. A dynamic extent is -1. */
 typedef struct integers {
     int count;
     int64_t of[2 * QRT_MAX_RANK];
 } integers;
-integers layer_ints(source_node *d, const char *name);
+integers layer_ints(source_node *src, const char *name);
 
-/* An input that follows from constants and shapes alone. Absent, it has no elements. */
+/* The elements of an input that follows from constants and shapes; none if it is absent. */
 typedef struct dim_list {
     int count;
     const dim *of[2 * QRT_MAX_RANK];
 } dim_list;
-dim_list input_dims(source_node *d, size_t slot);
+dim_list input_dims(source_node *src, size_t slot);
 
-/* The same as an int64 vector, or NULL if it is absent. */
-value *input_vector(source_node *d, size_t slot);
+/* input_dims as an int64 vector, or NULL if the input is absent. */
+value *input_vector(source_node *src, size_t slot);
 
-/* The one constant element of such an input; 0 after a failure. */
-int64_t input_int(source_node *d, size_t slot);
+/* The value of an input that is one constant integer; 0 after a failure. */
+int64_t input_int(source_node *src, size_t slot);
 
-/* The elements of a constant or of a Cast of one, in the draft's scratch; else NULL. */
-const double *constant_reals(source_node *d, const value *v);
+/* The elements of a constant, or of a constant cast to float, in `scratch`; otherwise NULL. */
+const double *constant_reals(source_node *src, const value *v);
 
 /* ---- quantized.c ---- */
 
-/* If the draft's Multiply scales constant bytes that were converted, and perhaps centred, its
- * result as a DequantizeLinear; else NULL. */
-value *dequantized_weights(source_node *d);
+/* If a Multiply scales an 8-bit constant that was converted to float, perhaps less a zero point,
+ * returns the equivalent DequantizeLinear; otherwise NULL. */
+value *dequantized_weights(source_node *src);
 
 #endif

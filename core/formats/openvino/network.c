@@ -2,7 +2,7 @@
 
 #include <expat.h>
 
-/* The depths at which the parts lie: net, layers, layer, input, port. Deeper layers are bodies. */
+/* The XML depths of net, layers, layer, input and port. Deeper layers belong to subgraphs. */
 enum { NET = 1, SECTION, ITEM, PART, PORT };
 enum { MAX_DEPTH = 256, MAX_LAYER_ATTRIBUTES = 64, MAX_XML_BYTES = 1 << 30 };
 

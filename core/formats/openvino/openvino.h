@@ -1,5 +1,4 @@
-/* OpenVINO's IR, versions 10 and 11: an .xml file of layers, and a .bin file of weights beside it.
- */
+/* OpenVINO's IR, versions 10 and 11: an .xml file of layers and a .bin file of weights. */
 #ifndef QRT_FORMATS_OPENVINO_OPENVINO_H
 #define QRT_FORMATS_OPENVINO_OPENVINO_H
 

@@ -9,8 +9,8 @@
 #define ENCODED_INPUT "encoder_hidden_states"
 #define ENCODED_MASK_INPUT "encoder_attention_mask"
 
-/* Joins an encoder and a decoder, merged or without a past, into the graph of graph/seq2seq.h. The
- * decoder with a past computes the same and is not read. Otherwise as model_read. */
+/* Joins an encoder and a decoder (merged, or without a past) into the graph of graph/seq2seq.h. The
+ * decoder with a past is redundant and is not read. Otherwise like model_read. */
 qrt_status optimum_read(arena *a, const char *encoder_path, const char *decoder_path, model *m,
                         qrt_error *error);
 

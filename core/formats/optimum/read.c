@@ -4,7 +4,7 @@
 #include "core/ops/copy.h"
 #include "core/passes/passes.h"
 
-/* Makes `v` stand for the source's input `name`. */
+/* Maps the source graph's input `name` to `v`. */
 static qrt_status bind(copier *c, const graph *source, const char *name, value *v)
 {
     for (size_t i = 0; i < source->inputs.count; i++) {

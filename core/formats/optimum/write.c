@@ -1,9 +1,10 @@
-/* Cuts the one graph into an encoder, a decoder for the first token, which also gives every layer's
- * keys and values, and a decoder for the later ones, which takes them back. */
-#include "core/formats/heads.h"
+/* Splits a seq2seq graph into Optimum's three files: an encoder; a decoder for the first token,
+ * which also outputs every layer's keys and values; and a decoder that takes them back as its
+ * past. */
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/optimum/optimum.h"
 #include "core/ops/copy.h"
+#include "core/ops/nn/heads.h"
 #include "core/passes/rewrite.h"
 #include "core/passes/specialize/match_decoder.h"
 
@@ -110,7 +111,7 @@ static copier cut_decoder(const cutter *c)
     return part;
 }
 
-/* Sets the two of `presents`. */
+/* Copies one decoder layer, and sets presents[0] and presents[1] to its keys and values. */
 static void copy_layer_with_past(const cutter *c, copier *part, size_t index, const dim *length,
                                  value *bias, graph_output *presents)
 {

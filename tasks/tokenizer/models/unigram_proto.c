@@ -1,6 +1,6 @@
 /* Reads sentencepiece_model.proto. Like transformers' fast tokenizers, it takes only the pieces and
  * the character map from the file, and the treatment of spaces from the tokenizer's settings. */
-#include "core/formats/onnx/wire.h"
+#include "core/base/protobuf.h"
 #include "tasks/tokenizer/models/unigram.h"
 
 enum { MODEL_PIECE = 1, MODEL_TRAINER = 2, MODEL_NORMALIZER = 3 };

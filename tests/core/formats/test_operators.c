@@ -68,7 +68,7 @@ static void the_document_lists_the_tables(void **state)
         if (!op_has(op, TRAIT_OWN) && !find_lowered(lowered_families, op_row_of(op)->name))
             LIST_PUSH(test_arena, own, (lowered_op){.name = op_row_of(op)->name});
     print_list(out, "ONNX ops that the graph has", own);
-    print_list(out, "ONNX ops that are read as others", rows_of(lowered_families, false));
+    print_list(out, "ONNX ops that are lowered to other ops", rows_of(lowered_families, false));
     print_list(out, "ONNX Runtime's ops, in the domain com.microsoft",
                rows_of(lowered_families, true));
     print_list(out, "OpenVINO's layers", rows_of(layer_families, false));
@@ -103,8 +103,8 @@ static value *random_operand(builder *b, qrt_type usual_type, int usual_rank)
     return graph_constant(b->graph, "constant", &t);
 }
 
-/* Attributes that many ops need before they get far. The draft's row lets the others pass. */
-static void add_attributes(source_node *d, bool as_text)
+/* Attributes that many ops need before they get far. The source node's row lets the others pass. */
+static void add_attributes(source_node *src, bool as_text)
 {
     static const char *const names[] = {"axis",       "num_heads", "q_num_heads", "kv_num_heads",
                                         "num_groups", "blocksize", "levels",      "is_causal"};
@@ -115,33 +115,33 @@ static void add_attributes(source_node *d, bool as_text)
         const attribute whole = {names[i], ATTRIBUTE_INT, 1,
                                  arena_copy(test_arena, &number, sizeof number)};
         if (test_random(4))
-            LIST_PUSH(test_arena, d->attributes, as_text ? ATTR_TEXT(names[i], text) : whole);
+            LIST_PUSH(test_arena, src->attributes, as_text ? ATTR_TEXT(names[i], text) : whole);
     }
     const char *equation = equations[test_random(COUNT_OF(equations))];
-    LIST_PUSH(test_arena, d->attributes, ATTR_TEXT("equation", equation));
+    LIST_PUSH(test_arena, src->attributes, ATTR_TEXT("equation", equation));
 }
 
 /* Returns whether the node was accepted. */
 static bool try_row(const lowered_op *row, bool as_text)
 {
     value *outputs[2] = {0};
-    source_node d = {.builder = new_builder(),
-                     .scratch = test_arena,
-                     .row = row,
-                     .opset = 1 + test_random(24),
-                     .op = row->name,
-                     .name = "node",
-                     .output_count = 1 + (test_random(4) == 0),
-                     .outputs = outputs};
+    source_node src = {.builder = new_builder(),
+                       .scratch = test_arena,
+                       .row = row,
+                       .opset = 1 + test_random(24),
+                       .op = row->name,
+                       .name = "node",
+                       .output_count = 1 + (test_random(4) == 0),
+                       .outputs = outputs};
     const qrt_type type = test_random(4) ? QRT_F32 : QRT_U8;
     const int rank = (int)test_random(test_random(8) ? 5 : QRT_MAX_RANK + 1);
     const int most = row->max_inputs < 20 ? row->max_inputs : row->min_inputs + 3;
     const int count = row->min_inputs + (int)test_random((uint32_t)(most - row->min_inputs + 1));
     for (int i = 0; i < count; i++)
-        LIST_PUSH(test_arena, d.inputs,
-                  as_text || test_random(12) ? random_operand(&d.builder, type, rank) : NULL);
-    add_attributes(&d, as_text);
-    if (add_source_node(&d) != QRT_OK) {
+        LIST_PUSH(test_arena, src.inputs,
+                  as_text || test_random(12) ? random_operand(&src.builder, type, rank) : NULL);
+    add_attributes(&src, as_text);
+    if (add_source_node(&src) != QRT_OK) {
         assert_non_null(strstr(test_error.message, "\"node"));
         return false;
     }

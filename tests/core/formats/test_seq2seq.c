@@ -1,6 +1,6 @@
 /* T5 checkpoints, and encoder-decoder models as folders of ONNX files. */
 #include "core/base/json.h"
-#include "core/formats/onnx/wire.h"
+#include "core/base/protobuf.h"
 #include "core/passes/specialize/build_step.h"
 #include "tests/core/formats/onnx/proto.h"
 #include "tests/support/quantizing.h"

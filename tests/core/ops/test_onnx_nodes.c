@@ -1,7 +1,7 @@
 /* ONNX's own node tests, from the package libonnx-testdata. */
+#include "core/base/protobuf.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/onnx/schema.h"
-#include "core/formats/onnx/wire.h"
 #include "core/ops/kernel.h"
 #include "tests/support/by_hand.h"
 #include "tests/support/tensor_file.h"

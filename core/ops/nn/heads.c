@@ -1,4 +1,4 @@
-#include "core/formats/heads.h"
+#include "core/ops/nn/heads.h"
 
 const int64_t swap_heads_and_rows[HEADS_RANK] = {0, 2, 1, 3};
 

@@ -6,8 +6,8 @@
  *     for (message m = wire_open(content, &damaged); wire_next(&m);)
  *         if (m.field == NODE_NAME)
  *             name = wire_text(a, &m); */
-#ifndef QRT_FORMATS_ONNX_WIRE_H
-#define QRT_FORMATS_ONNX_WIRE_H
+#ifndef QRT_BASE_PROTOBUF_H
+#define QRT_BASE_PROTOBUF_H
 
 #include "core/base/file.h"
 
@@ -38,8 +38,5 @@ message wire_child(const message *m);
 /* Append the current part of a repeated field, packed or not. */
 void wire_append_integers(arena *a, const message *m, integer_list *numbers);
 void wire_append_fixed(arena *a, const message *m, size_t element_bytes, byte_list *elements);
-
-/* The current field as a StringStringEntryProto. */
-void wire_entry(arena *a, const message *m, const char **key, const char **text);
 
 #endif

@@ -1,6 +1,4 @@
-#include "core/formats/onnx/wire.h"
-
-#include "core/formats/onnx/schema.h"
+#include "core/base/protobuf.h"
 
 #include <pb_decode.h>
 #include <utf8proc.h>
@@ -113,16 +111,4 @@ void wire_append_fixed(arena *a, const message *m, size_t element_bytes, byte_li
     LIST_RESERVE(a, *elements, elements->count + size);
     memcpy(elements->items + elements->count, m->content.data, size);
     elements->count += size;
-}
-
-void wire_entry(arena *a, const message *m, const char **key, const char **text)
-{
-    *key = "";
-    *text = "";
-    for (message entry = wire_child(m); wire_next(&entry);) {
-        if (entry.field == ENTRY_KEY)
-            *key = wire_text(a, &entry);
-        else if (entry.field == ENTRY_VALUE)
-            *text = wire_text(a, &entry);
-    }
 }
