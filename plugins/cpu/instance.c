@@ -1,11 +1,12 @@
-/* Memory for a program's slots, and the loop that every thread of a run goes through. */
+/* An instance: the memory for a program's slots, and the loop that each thread of a run
+ * executes. */
 #include "kernels/windows.h"
 #include "program.h"
 
 typedef struct instance {
     const program *program;
     void **addresses;
-    _Atomic uint64_t *counts; /* for the ledger */
+    _Atomic uint64_t *counts; /* storage for progress.counts */
     char *memory;             /* the slots, then each thread's scratch */
     size_t slot_bytes, scratch_bytes;
 } instance;
@@ -13,21 +14,21 @@ typedef struct instance {
 typedef struct execution {
     const instance *instance;
     const qrt_run *run;
-    ledger ledger;
+    progress progress;
     atomic_bool failed; /* the thread that sets it fills in the next two */
     const char *problem;
     size_t failed_node;
 } execution;
 
-/* Each thread's row of the ledger has cache lines of its own. */
-static size_t ledger_row_length(const program *p)
+/* Padded so that no two threads' rows of counts share a cache line. */
+static size_t progress_row_length(const program *p)
 {
     return round_up(p->step_count, CACHE_LINE / sizeof(uint64_t));
 }
 
-static size_t ledger_bytes(const program *p, size_t threads)
+static size_t progress_bytes(const program *p, size_t threads)
 {
-    return (threads + 1) * ledger_row_length(p) * sizeof(uint64_t);
+    return (threads + 1) * progress_row_length(p) * sizeof(uint64_t);
 }
 
 static bool is_planned(const program *p, slot_id id)
@@ -45,7 +46,7 @@ static size_t scratch_bytes(const program *p, const int64_t *capacity)
     return round_up(bytes, CACHE_LINE);
 }
 
-/* `blocks` has room for every slot. */
+/* Plans and allocates the slots and the scratch. `blocks` has room for one entry per slot. */
 static bool place_slots(instance *in, const int64_t *capacity, size_t threads, qrt_block *blocks)
 {
     const program *p = in->program;
@@ -81,7 +82,7 @@ qrt_status instance_bind(void *compiled, const int64_t *capacity, size_t threads
     if (in)
         *in = (instance){.program = p,
                          .addresses = host->alloc(p->slot_count * sizeof *in->addresses),
-                         .counts = host->alloc(ledger_bytes(p, threads))};
+                         .counts = host->alloc(progress_bytes(p, threads))};
     const bool placed =
         in && blocks && in->addresses && in->counts && place_slots(in, capacity, threads, blocks);
     host->free(blocks);
@@ -123,7 +124,7 @@ static void work(void *context, size_t thread)
                 .extents = run->extents,
                 .addresses = in->addresses,
                 .scratch = in->memory + in->slot_bytes + thread * in->scratch_bytes,
-                .ledger = &e->ledger};
+                .progress = &e->progress};
     qrt_timing *profile = thread == 0 ? run->profile : NULL;
     double start = profile ? seconds_now() : 0;
     for (size_t i = 0; i < p->step_count; i++) {
@@ -135,7 +136,7 @@ static void work(void *context, size_t thread)
             e->failed_node = s->first_node;
         }
         if (w.problem || (run->cancelled && run->cancelled(run)))
-            e->ledger.stopped = true;
+            e->progress.stopped = true;
         if (!worker_await_step(&w))
             return;
         if (profile) {
@@ -154,18 +155,18 @@ qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error)
         const qrt_memory *m = &run->memory[i];
         in->addresses[slot_of_buffer(i)] = m->handle ? (char *)m->handle + m->offset : NULL;
     }
-    memset((void *)in->counts, 0, ledger_bytes(p, run->team->threads));
+    memset((void *)in->counts, 0, progress_bytes(p, run->team->threads));
     if (run->profile)
         name_kernels(p, run->profile);
 
     execution e = {.instance = in,
                    .run = run,
-                   .ledger = {.counts = in->counts, .row_length = ledger_row_length(p)}};
+                   .progress = {.counts = in->counts, .row_length = progress_row_length(p)}};
     run->team->enter(run->team, work, &e);
     if (e.problem)
         return report(error, QRT_INVALID, "%s: %s", p->partition->nodes[e.failed_node]->name,
                       e.problem);
-    if (e.ledger.stopped)
+    if (e.progress.stopped)
         return report(error, QRT_CANCELLED, "the run was cancelled");
     return QRT_OK;
 }

@@ -18,7 +18,7 @@
 
 #if defined(__x86_64__)
 
-/* Not every compiler's __builtin_cpu_supports knows it. */
+/* Uses CPUID, because older compilers' __builtin_cpu_supports lacks AVX-VNNI. */
 static bool has_avx_vnni(void)
 {
     enum { FEATURES_LEAF = 7, AVX_VNNI_BIT = 1 << 4 };

@@ -21,14 +21,14 @@ enum { ISA_PORTABLE, ISA_COUNT };
 #define ISA_CHOICES "portable"
 #endif
 
-/* From the plainest to the fastest. */
+/* Lists this architecture's instruction sets, from the slowest to the fastest. */
 void isa_list(isa list[ISA_COUNT]);
 
-/* The fastest that this CPU runs, up to the one that `cap` names in any letter case. An empty or
- * NULL `cap` sets no limit. False if it names none. */
+/* Chooses the fastest instruction set that this CPU supports, up to the one that `cap` names (case
+ * is ignored). An empty or NULL `cap` sets no limit. Returns false for an unknown name. */
 bool isa_choose(const char *cap, isa *chosen);
 
-/* What the processor calls itself. */
+/* Writes the processor's brand string. */
 void processor_name(char *name, size_t size);
 
 #endif

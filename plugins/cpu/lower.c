@@ -7,7 +7,7 @@ void *lower_alloc(lowering *l, size_t bytes)
     program *p = l->program;
     void **link = p->device->host->alloc(CACHE_LINE + bytes);
     if (!link) {
-        l->exhausted = true;
+        l->out_of_memory = true;
         return NULL;
     }
     *link = p->allocations;
@@ -41,20 +41,20 @@ static slot_id use_slot(lowering *l, slot_id id)
     return id;
 }
 
-void lower_prolong(lowering *l, slot_id id)
+void lower_keep_alive(lowering *l, slot_id id)
 {
     if (id)
         use_slot(l, id);
 }
 
-slot_id lower_handover(lowering *l, slot s)
+slot_id lower_temporary(lowering *l, slot s)
 {
     s.used = true;
     s.first_step = l->program->step_count - 1;
     return use_slot(l, add_slot(l, s));
 }
 
-/* A constant of a type that some step here reads, copied if it is not aligned. */
+/* Returns a constant's elements (float, int32 or int64), copying them if they are unaligned. */
 static const void *aligned_constant(lowering *l, const qrt_operand *operand)
 {
     size_t bytes = operand->type == QRT_I64 ? sizeof(int64_t) : sizeof(int32_t);
@@ -79,8 +79,8 @@ slot_id lower_values(lowering *l, const qrt_operand *operand)
     return use_slot(l, l->demands[operand->buffer].slot);
 }
 
-/* Gives the coding a slot, which the step about to be added writes. */
-static void start_coding(lowering *l, coding *c)
+/* Gives a quantized form its quantizer and a slot, which the step about to be added writes. */
+static void allocate_form(lowering *l, quantized_form *c)
 {
     const tile_set *tiles = l->program->device->isa.kernels->tiles;
     const size_t quantized_bytes = tiles->quantized_bytes;
@@ -88,7 +88,7 @@ static void start_coding(lowering *l, coding *c)
     for (size_t i = 0; multipliers && i < c->width; i++)
         multipliers[i] /= fixed_scale(c->quant);
     const bool per_run = c->quant->granularity == QRT_PER_RUN;
-    /* Room for a row's scale also keeps rows of 2^n codes from all sharing a set of the cache. */
+    /* The room for a row's scale also keeps rows of 2^n bytes from mapping to one cache set. */
     c->quantizer = (quantizer){
         .multipliers = multipliers,
         .zero_point = per_run ? tiles->quantized_offset + 1 : quantized_zero_point(c->quant),
@@ -101,27 +101,28 @@ static void start_coding(lowering *l, coding *c)
     c->slot = use_slot(l, c->slot ? c->slot : add_slot(l, quantized));
 }
 
-/* An image may have very few channels, and a window reads neighbouring pixels as one run. */
-coding coding_for(const qrt_node *reader, const qrt_operand *input)
+/* Conv and the pools need dense rows: an image may have very few channels, and their kernels read
+ * neighbouring pixels as one contiguous run. */
+quantized_form quantized_form_for(const qrt_node *reader, const qrt_operand *input)
 {
     const bool dense = strcmp(reader->op, "Conv") == 0 || strstr(reader->op, "Pool");
-    return (coding){
+    return (quantized_form){
         .quant = input->quant, .width = fixed_width(input), .count = input->count, .dense = dense};
 }
 
-static bool serves(const coding *c, const qrt_operand *input)
+static bool serves(const quantized_form *c, const qrt_operand *input)
 {
     return c->slot && c->quant == input->quant && c->width == fixed_width(input);
 }
 
-coding lower_quantized(lowering *l, const qrt_operand *input)
+quantized_form lower_quantized(lowering *l, const qrt_operand *input)
 {
     demand unshared = {0};
     demand *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
-    coding *c = serves(&d->first, input) ? &d->first : &d->latest;
+    quantized_form *c = serves(&d->first, input) ? &d->first : &d->latest;
     if (!serves(c, input)) {
-        *c = coding_for(l->program->partition->nodes[l->node], input);
-        start_coding(l, c);
+        *c = quantized_form_for(l->program->partition->nodes[l->node], input);
+        allocate_form(l, c);
         (c->quantizer.per_run ? lower_quantize_run : lower_quantize)(l, input, c);
     }
     use_slot(l, c->slot);
@@ -147,8 +148,8 @@ void lower_quantized_in_place(lowering *l, const qrt_operand *input, const qrt_o
 {
     if (input->buffer < 0 || l->program->partition->buffers[input->buffer]->last_node != l->node)
         return;
-    const coding *from = &l->demands[input->buffer].first;
-    coding *to = &l->demands[output->buffer].first;
+    const quantized_form *from = &l->demands[input->buffer].first;
+    quantized_form *to = &l->demands[output->buffer].first;
     if (serves(from, input) && from->dense && to->dense && to->width == from->width)
         to->slot = from->slot;
 }
@@ -159,13 +160,13 @@ step_output lower_output(lowering *l, const qrt_operand *output, size_t width, b
     step_output o = {.width = width};
     if (d->first.quant && d->first.width == width && d->first.quant->granularity != QRT_PER_RUN &&
         (whole_rows || d->first.quant->granularity != QRT_PER_ROW)) {
-        coding *whole = d->first.within ? d->first.within : &d->first;
-        start_coding(l, whole);
+        quantized_form *whole = d->first.within ? d->first.within : &d->first;
+        allocate_form(l, whole);
         o.quantized = d->first.slot = whole->slot;
         o.quantized_offset =
             d->first.column * l->program->device->isa.kernels->tiles->quantized_bytes;
         o.quantizer = whole->quantizer;
-        /* A part of a Concat has the multipliers of its own columns. */
+        /* An input of a Concat uses the multipliers of its own columns. */
         if (o.quantizer.multipliers)
             o.quantizer.multipliers += d->first.column;
     }
@@ -176,7 +177,7 @@ step_output lower_output(lowering *l, const qrt_operand *output, size_t width, b
 
 void lower_step(lowering *l, step s)
 {
-    l->adoptable = NULL;
+    l->fusable = NULL;
     s.first_node = l->node;
     l->node += s.node_count;
     l->program->steps[l->program->step_count++] = s;

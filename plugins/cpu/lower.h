@@ -1,95 +1,96 @@
-/* From a partition's nodes to a program's steps.
+/* Lowering: turns a partition's nodes into a program's steps.
  *
- * A float tensor can exist as floats, as the codes that an INT8 Linear reads, or as both. Its
- * producer writes whichever forms have readers; codes that the producer cannot write get a step of
- * their own. A function that allocates gives NULL or false when memory runs out. */
+ * A float tensor may be stored as FP32, as the quantized values that an INT8 layer reads, or both.
+ * The tensor's producer writes each form that has a reader. If the producer cannot quantize, a
+ * separate step does. A function that allocates returns NULL or false when memory runs out. */
 #ifndef QRT_CPU_LOWER_H
 #define QRT_CPU_LOWER_H
 
 #include "operands.h"
 #include "program.h"
 
-/* One way of quantizing one buffer. */
-typedef struct coding {
+/* The quantized copy of a buffer, under one set of quantization parameters. */
+typedef struct quantized_form {
     const qrt_quant *quant;
     size_t width;
     qrt_dim count;
-    bool dense; /* its rows have no gaps between them */
-    /* NULL, or the Concat's codes of which these are the columns from `column` on. */
-    struct coding *within;
+    bool dense; /* rows are contiguous, with no padding between them */
+    /* If not NULL, the values are stored inside this Concat output, starting at `column`. */
+    struct quantized_form *within;
     size_t column;
     slot_id slot; /* 0 until a step writes it */
     quantizer quantizer;
-} coding;
+} quantized_form;
 
 typedef struct demand {
     bool values;
-    slot_id slot;  /* of the floats */
-    coding first;  /* what the first INT8 reader wants; `quant` is NULL if there is none */
-    coding latest; /* what a step last made for a reader that `first` did not serve */
+    slot_id slot;          /* of the FP32 form */
+    quantized_form first;  /* for the first INT8 reader; `quant` is NULL if there is none */
+    quantized_form latest; /* the last one made for a reader that cannot use `first` */
 } demand;
 
 typedef struct lowering {
     program *program;
-    size_t node;     /* the next to be lowered */
+    size_t node;     /* index of the next node to lower */
     demand *demands; /* by buffer */
-    struct product *first_product, *last_product;
+    struct gemm *first_gemm, *last_gemm;
     struct convolution *first_convolution, *last_convolution;
-    struct row_step *adoptable; /* see row_step.h; NULL unless it is the latest step */
-    bool exhausted; /* some allocation has failed, and the program will be thrown away */
+    struct row_step *fusable; /* the latest step if it can be fused (row_step.h), or NULL */
+    bool out_of_memory;       /* an allocation failed, so the program will be discarded */
 } lowering;
 
 typedef struct op_lowering {
     const char *op;
-    /* NULL to take the node, or why not. */
+    /* Returns NULL to accept the node, or the reason for declining it. */
     const char *(*claim)(const qrt_node *node);
-    /* Adds the steps for the node, and perhaps for some that follow it. */
+    /* Adds the steps for the node. They may also cover some of the nodes after it. */
     bool (*lower)(lowering *l, const qrt_node *node);
-    bool reads_annotations; /* if not, nodes that have any are declined */
+    bool reads_annotations; /* if false, nodes with a quantized input are declined */
 } op_lowering;
 
 /* Zeroed memory that lasts as long as the program. */
 void *lower_alloc(lowering *l, size_t bytes);
 
-/* A padded copy of `count` floats, which may be unaligned; with none, all are `absent`. */
+/* Returns a padded copy (see kernels.h) of `count` floats, which may be unaligned. If `from` is
+ * NULL, every element is `absent`. */
 float *lower_floats(lowering *l, const void *from, size_t count, float absent);
 
-/* Lets the output overwrite `input`, which is as large, if no later node reads that. It is then
- * already in the cache of the thread that writes it. Call it before lower_output. */
+/* Lets `output` overwrite `input` if they are the same size and no later node reads `input`. The
+ * memory is then already in the writing thread's cache. Call before lower_output. */
 void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
 
-/* The same for the codes of an input, which lower_quantized has given, and those of the output. */
+/* Like lower_in_place, for the quantized forms. Call lower_quantized on `input` first. */
 void lower_quantized_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
 
-/* The codes that `reader` wants of an annotated input, before they have a slot. */
-coding coding_for(const qrt_node *reader, const qrt_operand *input);
+/* Describes the quantized form in which `reader` needs `input`. The form has no slot yet. */
+quantized_form quantized_form_for(const qrt_node *reader, const qrt_operand *input);
 
-/* The following three record that the step about to be added uses a slot. */
+/* The next three functions also record that the step about to be added uses the slot. */
 
-/* An operand's elements, aligned. Slot 0 for a NULL operand. */
+/* Returns the slot of an operand's aligned elements, or slot 0 for a NULL operand. */
 slot_id lower_values(lowering *l, const qrt_operand *operand);
 
-/* An annotated input's codes. May add a step, so call it before the other two. */
-coding lower_quantized(lowering *l, const qrt_operand *input);
+/* Returns an annotated input's quantized form. May add a step, so call it before the other two. */
+quantized_form lower_quantized(lowering *l, const qrt_operand *input);
 
-/* The wanted forms of an output whose producer writes rows of `width`. Only one that has
- * `whole_rows` at hand can give them scales of their own. */
+/* Returns the forms of `output` that have readers, for a producer of rows of `width` elements.
+ * Per-row quantization is fused into the producer only if it computes `whole_rows`. */
 step_output lower_output(lowering *l, const qrt_operand *output, size_t width, bool whole_rows);
 
-/* Records that the step about to be added also uses a slot, or slot 0, of the one before. */
-void lower_prolong(lowering *l, slot_id id);
+/* Extends a slot's lifetime to the step about to be added. Ignores slot 0. */
+void lower_keep_alive(lowering *l, slot_id id);
 
-/* A slot that the latest step writes, for the one about to be added. */
-slot_id lower_handover(lowering *l, slot s);
+/* Adds a slot that the latest step writes and the step about to be added reads. */
+slot_id lower_temporary(lowering *l, slot s);
 
-/* Adds a step that stands for the next `node_count` nodes. */
+/* Adds a step that computes the next `s.node_count` nodes. */
 void lower_step(lowering *l, step s);
 
 /* Adds a step for one FP32 node that needs no scratch. */
 void lower_fp32_step(lowering *l, void (*run)(const step *, worker *), const void *data,
                      const char *kernel);
 
-/* The elements in the axes from `axis` up to `end`. */
+/* The product of the extents of axes [axis, end). */
 static inline size_t elements_in(const worker *w, const qrt_operand *x, size_t axis, size_t end)
 {
     size_t count = 1;
@@ -98,7 +99,7 @@ static inline size_t elements_in(const worker *w, const qrt_operand *x, size_t a
     return count;
 }
 
-/* Whether no node after `node` reads the operand, and no caller. */
+/* Whether `node` is the last reader of the operand, which must be internal to the partition. */
 bool dies_at(const lowering *l, const qrt_operand *operand, size_t node);
 
 /* The extent of the last axis, or 0 if there is none or it is not fixed. */
@@ -112,13 +113,13 @@ static inline int32_t zero_point_at(const qrt_quant *quant, size_t index)
     return quant->zero_points ? quant->zero_points[index] : 0;
 }
 
-/* The zero point of an activation's codes. */
+/* An activation's zero point, shifted into 0..255 like its quantized values. */
 static inline int32_t quantized_zero_point(const qrt_quant *quant)
 {
     return zero_point_at(quant, 0) + (quant->type == QRT_I8 ? SIGNED_QUANTIZED_OFFSET : 0);
 }
 
-/* The fixed part of an activation's scale. */
+/* An activation's static scale, or 1 if the scale is computed at run time. */
 static inline float fixed_scale(const qrt_quant *quant)
 {
     return quant->scales ? quant->scales[0] : 1;

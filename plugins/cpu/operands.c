@@ -30,10 +30,10 @@ bool read_scalar(const qrt_node *node, size_t index, float *number)
     return true;
 }
 
-size_t word_among(const qrt_node *node, const char *name, const char *const *words, size_t count)
+size_t text_choice(const qrt_node *node, const char *name, const char *const *choices, size_t count)
 {
     size_t index = 0;
-    while (index < count && strcmp(words[index], qrt_node_text(node, name, words[0])) != 0)
+    while (index < count && strcmp(choices[index], qrt_node_text(node, name, choices[0])) != 0)
         index++;
     return index;
 }

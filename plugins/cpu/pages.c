@@ -12,8 +12,9 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
-/* A huge page takes a tenth of this, and its worth in small ones about this. It takes several times
- * more when memory must be compacted, or a virtual machine's host has taken the free ones back. */
+/* Faulting in a huge page normally takes a tenth of this time, and 2 MiB of small pages about this
+ * time. A huge page takes several times longer if the kernel must compact memory, or if a virtual
+ * machine's host has reclaimed the free pages. */
 #define SLOW_SECONDS 1e-3
 
 static void advise(const void *memory, size_t bytes, int advice)

@@ -1,15 +1,16 @@
-/* Getting pages in bulk, which is most of the cost of packing weights. All of these are hints. */
+/* Faults pages in many at a time, since page faults are most of the cost of packing weights. Every
+ * function here is only a hint to the operating system. */
 #ifndef QRT_CPU_PAGES_H
 #define QRT_CPU_PAGES_H
 
 #include "qrt/plugin.h"
 
-/* Backs fresh memory with huge pages for as long as they come quickly, and leaves the rest to
- * small ones until allow_huge_pages, after which the system may merge those. */
+/* Backs fresh memory with huge pages until one is slow to arrive, and then disables huge pages for
+ * the range. allow_huge_pages enables them again, so that the kernel may merge small pages. */
 void fault_in_huge_pages(char *memory, size_t bytes, qrt_team *team);
 void allow_huge_pages(char *memory, size_t bytes);
 
-/* One call in place of a fault for each page that is about to be written, or read. */
+/* Populate a range with one system call: fault_in before writing it, map_in before reading it. */
 void fault_in(char *memory, size_t bytes);
 void map_in(const void *memory, size_t bytes);
 

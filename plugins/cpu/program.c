@@ -65,16 +65,17 @@ const char *claim_node(void *opened, const qrt_node *node)
 static void note_demand(demand *d, const qrt_node *reader, const qrt_operand *input)
 {
     if (input->quant && !d->first.quant)
-        d->first = coding_for(reader, input);
+        d->first = quantized_form_for(reader, input);
     if (!input->quant || input->quant != d->first.quant || fixed_width(input) != d->first.width)
         d->values = true;
 }
 
-/* Where a Concat is only wanted as an image's codes, its parts are wanted as columns of those. */
+/* If a Concat's output is read only as a quantized image, asks the producers of its inputs to write
+ * their quantized values straight into that image's columns. */
 static void note_parts(const lowering *l, const qrt_node *concat)
 {
     demand *whole = &l->demands[concat->outputs[0]->buffer];
-    coding *quantized = &whole->first;
+    quantized_form *quantized = &whole->first;
     const bool in_place = !whole->values && (quantized->dense || quantized->within) &&
                           quantized->width == fixed_width(concat->outputs[0]);
     for (size_t i = 0, column = quantized->column; i < concat->input_count; i++) {
@@ -82,16 +83,18 @@ static void note_parts(const lowering *l, const qrt_node *concat)
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no input of a Concat is absent */
         demand unshared = {0}, *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
         if (in_place && !d->first.quant)
-            d->first = (coding){quantized->quant, fixed_width(input), .column = column,
-                                .within = quantized->within ? quantized->within : quantized};
+            d->first =
+                (quantized_form){quantized->quant, fixed_width(input), .column = column,
+                                 .within = quantized->within ? quantized->within : quantized};
         else
             d->values = true;
         column += fixed_width(input);
     }
 }
 
-/* Makes room for the steps and the slots, and finds which forms of each buffer have readers. */
-static bool survey(lowering *l)
+/* Allocates the steps and slots, and finds which forms (FP32, quantized) of each buffer are
+ * read. */
+static bool find_demands(lowering *l)
 {
     program *p = l->program;
     const qrt_partition *part = p->partition;
@@ -115,8 +118,8 @@ static bool survey(lowering *l)
         if (joins_channels(part->nodes[n]))
             note_parts(l, part->nodes[n]);
 
-    /* An input adds at most three slots, for a constant, codes and ranges. An output adds three
-     * steps, and a slot for the constant that it is a part of. */
+    /* An input needs at most three slots: a constant, quantized values and row ranges. An output
+     * needs at most three steps, and one slot for the constant that a Split cuts it from. */
     p->slot_count = slot_of_buffer(part->buffer_count);
     p->slots = lower_alloc(l, (p->slot_count + 3 * inputs + outputs) * sizeof *p->slots);
     p->steps = lower_alloc(l, 3 * outputs * sizeof *p->steps);
@@ -124,12 +127,12 @@ static bool survey(lowering *l)
         p->slots[slot_of_buffer(i)] = (slot){.count = part->buffers[i]->count,
                                              .unit = 1,
                                              .unit_bytes = part->buffers[i]->element_bytes};
-    return !l->exhausted;
+    return !l->out_of_memory;
 }
 
 static bool pack_weights(const lowering *l, qrt_team *team)
 {
-    const size_t filters = convolution_weight_bytes(l), bytes = filters + product_weight_bytes(l);
+    const size_t filters = convolution_weight_bytes(l), bytes = filters + gemm_weight_bytes(l);
     if (!bytes)
         return true;
     char *memory = l->program->weights = l->program->device->host->alloc(bytes);
@@ -137,7 +140,7 @@ static bool pack_weights(const lowering *l, qrt_team *team)
         return false;
     fault_in_huge_pages(memory, bytes, team);
     pack_convolutions(l, memory, team);
-    pack_products(l, memory + filters, team);
+    pack_gemms(l, memory + filters, team);
     allow_huge_pages(memory, bytes);
     return true;
 }
@@ -145,11 +148,11 @@ static bool pack_weights(const lowering *l, qrt_team *team)
 static bool lower_partition(program *p, qrt_team *team)
 {
     lowering l = {.program = p};
-    if (!survey(&l))
+    if (!find_demands(&l))
         return false;
     while (l.node < p->partition->node_count) {
         const qrt_node *node = p->partition->nodes[l.node];
-        if (!find_op(node)->lower(&l, node) || l.exhausted)
+        if (!find_op(node)->lower(&l, node) || l.out_of_memory)
             return false;
     }
     return pack_weights(&l, team);

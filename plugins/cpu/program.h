@@ -1,8 +1,8 @@
-/* A compiled partition: a list of steps over numbered slots of memory.
+/* A compiled partition: a list of steps that read and write numbered slots of memory.
  *
- * Every thread walks the whole list, taking a share of each step's work as worker.h describes.
- * A slot is an input or output of the partition, a constant, or a part of the instance's
- * memory that is reused once its last reader has run. */
+ * Every thread runs through the whole list and takes a share of each step's work (see worker.h). A
+ * slot is an input or output of the partition, a constant, or a block of the instance's memory that
+ * is reused after the slot's last reader has run. */
 #ifndef QRT_CPU_PROGRAM_H
 #define QRT_CPU_PROGRAM_H
 
@@ -16,7 +16,7 @@ typedef struct device {
     char name[64], fingerprint[128];
 } device;
 
-/* Slot 0 stands for something absent and its address is NULL. The partition's buffers follow. */
+/* Slot 0 means "absent" and has the address NULL. The partition's buffers come next. */
 typedef size_t slot_id;
 
 static inline slot_id slot_of_buffer(size_t buffer)
@@ -26,14 +26,14 @@ static inline slot_id slot_of_buffer(size_t buffer)
 
 typedef struct slot {
     const void *constant;
-    /* Unless it is a constant, it holds `unit_bytes` for each `unit` elements of `count`. */
+    /* A slot that is not a constant takes count / unit * unit_bytes bytes. */
     qrt_dim count;
     size_t unit, unit_bytes;
     bool used;
     size_t first_step, last_step;
 } slot;
 
-/* A sink, before its slots have addresses. */
+/* Where a step writes its result. open_output resolves the slots to addresses, giving a sink. */
 typedef struct step_output {
     size_t width;
     slot_id values, quantized;
@@ -44,7 +44,7 @@ typedef struct step_output {
 typedef struct step step;
 struct step {
     void (*run)(const step *s, worker *w);
-    /* What each thread needs for itself; may be NULL. */
+    /* Optional. Returns the bytes of scratch memory that each thread needs. */
     size_t (*scratch_bytes)(const step *s, const kernel_set *kernels, const int64_t *capacity);
     const void *data;
     size_t first_node, node_count;
@@ -57,8 +57,8 @@ typedef struct program {
     step *steps;
     slot *slots;
     size_t step_count, slot_count;
-    void *weights;     /* those of every Conv and Linear, packed */
-    void *allocations; /* a list, linked through the first word of each */
+    void *weights;     /* the packed weights of every Conv and Linear */
+    void *allocations; /* lower_alloc's blocks; each starts with a pointer to the next */
 } program;
 
 qrt_status program_compile(void *opened, const qrt_partition *partition, qrt_team *team,
@@ -70,7 +70,7 @@ qrt_status instance_bind(void *compiled, const int64_t *capacity, size_t threads
 qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error);
 void instance_release(void *bound);
 
-/* NULL to take the node, or why not. */
+/* Returns NULL to accept the node, or the reason for declining it. */
 const char *claim_node(void *opened, const qrt_node *node);
 
 /* Writes the message and returns the status. */

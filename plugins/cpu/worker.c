@@ -4,16 +4,16 @@
 #include <time.h>
 
 enum {
-    NEIGHBOURS = 3,             /* asking every thread for work would cost more than it finds */
-    SPANS_PER_THREAD = 4,       /* enough to even out the threads */
-    LEAST_SPAN_BYTES = 8192,    /* enough to be worth handing out */
-    BYTES_BETWEEN_LOOKS = 1024, /* fetched ahead, between looks at whether the step is done */
+    NEIGHBOURS = 3,             /* threads to steal from; trying all costs more than it gains */
+    SPANS_PER_THREAD = 4,       /* enough to balance the load */
+    LEAST_SPAN_BYTES = 8192,    /* a smaller span is not worth scheduling */
+    BYTES_BETWEEN_POLLS = 1024, /* prefetched between checks of whether the step is done */
     SPINS_BETWEEN_CLOCKS = 16,
     NAP_NANOSECONDS = 20000
 };
 
-/* A wait longer than most items means that the other thread has lost its core. This one then
- * offers its own, and in the end leaves it idle, which lets the system move the other there. */
+/* A wait longer than a typical item means that another thread was descheduled. The waiter first
+ * yields its core and then sleeps, which lets the scheduler move the other thread to that core. */
 #define SPIN_SECONDS 50e-6
 #define YIELD_SECONDS 400e-6
 
@@ -26,7 +26,7 @@ double seconds_now(void)
 
 static _Atomic uint64_t *count_in_row(const worker *w, size_t row)
 {
-    return &w->ledger->counts[row * w->ledger->row_length + w->step];
+    return &w->progress->counts[row * w->progress->row_length + w->step];
 }
 
 void worker_begin_step(worker *w, size_t step)
@@ -52,8 +52,8 @@ static void pause_briefly(void)
 
 static void fetch_ahead(worker *w)
 {
-    const size_t bytes = smaller(w->ahead_bytes, BYTES_BETWEEN_LOOKS);
-    prefetch_far(w->ahead, bytes);
+    const size_t bytes = smaller(w->ahead_bytes, BYTES_BETWEEN_POLLS);
+    prefetch_l2(w->ahead, bytes);
     w->ahead += bytes;
     w->ahead_bytes -= bytes;
 }
@@ -63,7 +63,7 @@ bool worker_await_step(worker *w)
     while (w->ahead_bytes && !worker_step_is_done(w))
         fetch_ahead(w);
     double start = 0;
-    for (size_t spins = 1; !worker_step_is_done(w) && !w->ledger->stopped; spins++) {
+    for (size_t spins = 1; !worker_step_is_done(w) && !w->progress->stopped; spins++) {
         pause_briefly();
         if (spins < SPINS_BETWEEN_CLOCKS)
             continue;
@@ -75,7 +75,7 @@ bool worker_await_step(worker *w)
         else if (now - start > SPIN_SECONDS)
             sched_yield();
     }
-    return !w->ledger->stopped;
+    return !w->progress->stopped;
 }
 
 static bool take_from(worker *w, size_t owner, size_t *item)

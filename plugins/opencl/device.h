@@ -14,7 +14,7 @@ typedef struct constant_source {
     weight_matrix matrix;
     size_t bytes;
     constant_layout layout;
-    bool in_graph; /* the elements are the graph's, and so outlast the constant */
+    bool in_graph; /* the graph owns the elements, so they outlive the constant */
 } constant_source;
 
 typedef struct constant {
@@ -26,7 +26,7 @@ typedef struct constant {
 
 typedef struct device {
     hardware *hardware;
-    pthread_mutex_t build_lock; /* over what follows, up to the next lock; each is set once */
+    pthread_mutex_t build_lock; /* guards the next four fields, each of which is set once */
     built_kernel kernels[KERNEL_COUNT];
     dot_kind dot;
     bool dot_chosen;
@@ -38,12 +38,12 @@ typedef struct device {
 qrt_status device_open(size_t index, qrt_device_info *info, device **opened, qrt_error *error);
 void device_close(device *d);
 
-/* Builds a kernel, unless it is built. After that any thread may read it, and after
- * an INT8 product it may read `dot`. */
+/* Builds a kernel if it is not yet built. Afterwards any thread may read d->kernels[id] without the
+ * lock, and also d->dot if the kernel is an INT8 GEMM or GEMV. */
 qrt_status device_require_kernel(device *d, kernel_id id, qrt_error *error);
 qrt_status device_require_blas(device *d, bool batched, qrt_error *error);
 
-/* Puts a constant on the device, or shares the large one of a graph that is there already. */
+/* Uploads a constant. A large constant of the graph that is already on the device is shared. */
 qrt_status constant_acquire(device *d, const constant_source *source, constant **acquired,
                             qrt_error *error);
 void constant_release(device *d, constant *c); /* accepts NULL */

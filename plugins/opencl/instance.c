@@ -8,15 +8,14 @@
 struct instance {
     const program *program;
     cl_command_queue queue;
-    bool
-        pending; /* work was enqueued since the last wait, and holds the gate open until the next */
+    bool pending; /* work is enqueued; the exit gate is held until the next wait */
     cl_kernel handles[KERNEL_COUNT];
     storage storage;
     qrt_memory *places; /* of each buffer, then of each step's scratch */
     cl_mem workspace;
     cl_mem fault;       /* NULL unless the program reports faults */
-    cl_uint fault_code; /* its copy, valid after a wait */
-    cl_event *events;   /* while profiling: each step's last, then the run's first */
+    cl_uint fault_code; /* the host's copy of `fault`, valid after a wait */
+    cl_event *events;   /* for profiling: each step's last event, then the run's first */
 };
 
 static const cl_uint no_fault = 0;
@@ -28,7 +27,7 @@ static size_t outer_buffers(const qrt_partition *partition)
     return partition->input_count + partition->output_count;
 }
 
-/* Describes the inner buffers and then the steps' scratch, as `places` has them. */
+/* Fills `blocks` with the intermediate buffers and then each step's scratch, in `places` order. */
 static qrt_status measure(const instance *in, const int64_t *capacity, qrt_block *blocks,
                           size_t *workspace_bytes, qrt_error *error)
 {
@@ -80,7 +79,7 @@ static qrt_status clear_fault(instance *in, qrt_error *error)
                     "copy to the device", error);
 }
 
-static qrt_status equip(instance *in, const int64_t *capacity, qrt_error *error)
+static qrt_status create_resources(instance *in, const int64_t *capacity, qrt_error *error)
 {
     const program *p = in->program;
     const size_t steps = p->partition->node_count;
@@ -107,7 +106,7 @@ qrt_status instance_bind(const program *p, const int64_t *capacity, instance **b
     if (!in)
         return out_of_memory(error);
     in->program = p;
-    const qrt_status status = equip(in, capacity, error);
+    const qrt_status status = create_resources(in, capacity, error);
     if (status == QRT_OK)
         *bound = in;
     else
@@ -138,8 +137,8 @@ static cl_ulong event_time(cl_event event, cl_profiling_info moment)
     return time;
 }
 
-/* CLBlast gives the event of its last kernel alone, so a step's time runs from the end of the step
- * before to its own end. */
+/* CLBlast reports only its last kernel's event, so a step is timed from the end of the previous
+ * step to its own end. */
 static void fill_profile(const instance *in, qrt_timing *profile)
 {
     const size_t steps = in->program->partition->node_count;

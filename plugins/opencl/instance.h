@@ -1,5 +1,5 @@
-/* A program with a queue and memory of its own. Transfers and runs are only enqueued, in order, so
- * a request waits for the device once. For one thread at a time. */
+/* An instance: a program with its own command queue and memory. Transfers and runs are only
+ * enqueued, in order, so a request waits for the device once. For one thread at a time. */
 #ifndef QRT_OPENCL_INSTANCE_H
 #define QRT_OPENCL_INSTANCE_H
 
@@ -7,8 +7,8 @@
 
 typedef struct instance instance;
 
-/* These are plugin.h's calls. The first two are for inside the gate, and an instance is released
- * with nothing pending. The rest enter the gate themselves, and the wait leaves it. */
+/* These implement plugin.h. Call bind and release inside the exit gate (driver/gate.h), and release
+ * only with no work pending. The others enter the gate themselves, and instance_wait leaves it. */
 qrt_status instance_bind(const program *p, const int64_t *capacity, instance **bound,
                          qrt_error *error);
 void instance_release(instance *in);

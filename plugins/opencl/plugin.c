@@ -1,4 +1,4 @@
-/* The OPENCL plugin's table. Each call passes the gate on its way to the driver.
+/* The OPENCL plugin's table. Each call enters the exit gate (driver/gate.h) before using a driver.
  *
  *     plugin -> instance -> program -> ops/ -> device -> driver/ -> kernels/ */
 #include "driver/gate.h"

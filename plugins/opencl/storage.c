@@ -1,6 +1,6 @@
-/* The host plans the blocks in one range of addresses. A range that is too long for one buffer is
- * covered by several, each with the whole of its blocks; blocks in different buffers cannot
- * collide, and those in one keep their distances. */
+/* The host plans all blocks in one address range. If that exceeds the device's largest buffer, it
+ * is covered by several buffers, each holding whole blocks. Blocks in one buffer keep their
+ * relative offsets, and blocks in different buffers cannot overlap. */
 #include "storage.h"
 
 /* The widest memory transaction of today's GPUs. */

@@ -9,8 +9,8 @@ typedef struct storage {
     size_t count;
 } storage;
 
-/* Gives each block its place, aligned for any vector. `s` starts as zeros, and needs releasing
- * after a failure too. */
+/* Allocates the buffers and fills in each block's place, aligned for any vector. `s` must start
+ * zeroed, and must be released even after a failure. */
 qrt_status storage_create(storage *s, const hardware *h, qrt_block *blocks, size_t count,
                           qrt_memory *places, qrt_error *error);
 void storage_release(storage *s);

@@ -16,7 +16,7 @@
             return tried;                                                                          \
     } while (0)
 
-/* Writes the message, and has the value `status`. */
+/* Writes the message, and evaluates to `status`. */
 #define FAIL(error, status, ...) (describe_error(error, __VA_ARGS__), (status))
 
 /* Set by qrt_plugin_entry. */
@@ -25,8 +25,8 @@ extern const qrt_host *host;
 PRINTF_LIKE(2) void describe_error(qrt_error *error, const char *format, ...);
 PRINTF_LIKE(1) void log_info(const char *format, ...);
 
-/* The status for an OpenCL result, with a message that says what failed. `action` reads on from
- * "cannot": "create a queue". */
+/* Converts an OpenCL result to a status, with the message "cannot ACTION: cause". An `action` is a
+ * phrase such as "create a queue". */
 qrt_status check_cl(cl_int result, const char *action, qrt_error *error);
 
 static inline qrt_status out_of_memory(qrt_error *error)
@@ -34,7 +34,7 @@ static inline qrt_status out_of_memory(qrt_error *error)
     return FAIL(error, QRT_NO_MEMORY, "out of memory");
 }
 
-/* Memory for host->free, or NULL. */
+/* Returns zeroed memory to free with host->free, or NULL. */
 void *allocate_zeroed(size_t count, size_t element_bytes);
 
 static inline size_t divide_up(size_t count, size_t divisor)

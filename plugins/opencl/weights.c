@@ -42,7 +42,7 @@ size_t panel_bytes(const weight_matrix *w)
     return padded_columns(w) * (column_bytes(w) + sizeof(int32_t));
 }
 
-/* `count` columns, from column `first` of all the groups' on. */
+/* Packs `count` columns, starting at `first`, which is counted across all groups. */
 static void pack_panel(const weight_matrix *w, size_t first, size_t count, void *panel,
                        int32_t *sums)
 {
@@ -82,7 +82,7 @@ void pack_panels(const weight_matrix *w, void *panels)
     }
 }
 
-void spread_taps(const weight_matrix *w, const qrt_quant *quant, float *floats)
+void pack_depthwise(const weight_matrix *w, const qrt_quant *quant, float *floats)
 {
     for (size_t channel = 0; channel < w->groups; channel++) {
         for (size_t tap = 0; tap < w->taps; tap++) {

@@ -1,4 +1,4 @@
-/* The layouts in which the products read their weights. */
+/* Weight packing: the layouts in which the kernels read their weights. */
 #ifndef QRT_OPENCL_WEIGHTS_H
 #define QRT_OPENCL_WEIGHTS_H
 
@@ -11,10 +11,10 @@ typedef struct weight_matrix {
     qrt_type type;
     size_t groups, columns, depth, taps;
     bool transposed;
-    size_t word_elements; /* of the x that they meet: four bytes, or one float */
+    size_t word_elements; /* input elements per 32-bit word: 4 for INT8, 1 for FP32 */
 } weight_matrix;
 
-/* The kernels have signed bytes alone, so unsigned ones move down by 128 with their zero point. */
+/* The kernels use int8 only, so uint8 values and their zero points are shifted down by 128. */
 static inline int32_t signed_zero_point(const qrt_quant *quant, size_t channel)
 {
     const size_t index = quant->granularity == QRT_PER_CHANNEL ? channel : 0;
@@ -22,18 +22,19 @@ static inline int32_t signed_zero_point(const qrt_quant *quant, size_t channel)
            (quant->type == QRT_U8 ? INT8_MIN : 0);
 }
 
-/* The quads that one tap of a column meets, and those of the whole column, in whole tiles. */
+/* The quads of input (see arguments.h) for one tap, and for a whole column padded to whole
+ * tiles. */
 size_t tap_quads(const weight_matrix *w);
 size_t column_quads(const weight_matrix *w);
 
-/* As product.cl describes them. `panels` starts as zeros. */
+/* Packs the panels that product.cl describes. `panels` must be zeroed, with panel_bytes bytes. */
 size_t panel_bytes(const weight_matrix *w);
 void pack_panels(const weight_matrix *w, void *panels);
 
-/* Transposed FP32 weights of a Linear as [depth, columns]. */
+/* Copies a Linear's transposed FP32 weights as [depth, columns]. */
 void untranspose_floats(const weight_matrix *w, void *floats);
 
-/* A depthwise Conv's as floats [taps, groups], less their zero points. `quant` may be NULL. */
-void spread_taps(const weight_matrix *w, const qrt_quant *quant, float *floats);
+/* Writes depthwise weights as floats [taps, groups], minus zero points. `quant` may be NULL. */
+void pack_depthwise(const weight_matrix *w, const qrt_quant *quant, float *floats);
 
 #endif

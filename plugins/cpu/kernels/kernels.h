@@ -1,16 +1,16 @@
-/* What each instruction set provides. Kernels are pure: no allocation, threads or state.
+/* The kernels that each instruction set provides. They are pure: no allocation, threads or state.
  *
- * An array called padded can be read up to STRIP_COLUMNS elements past its end. Others are
- * touched only within their length. */
+ * Kernels may read up to STRIP_COLUMNS elements past the end of an array marked "padded". Other
+ * arrays are accessed only within their length. A "row" is a tensor's last axis. */
 #ifndef QRT_CPU_KERNELS_H
 #define QRT_CPU_KERNELS_H
 
 #include "kernels/tile.h"
 
-/* Linear works on this many columns at a time, which is a whole number of panels everywhere. */
+/* A strip is the block of output columns in one item of work: whole panels, in every tile_set. */
 enum { STRIP_COLUMNS = 64 };
 
-/* A code is an activation's integer, moved into 0..255 if its type is signed. */
+/* Quantized activations are always stored in 0..255: int8 values are shifted up by 128. */
 enum { QUANTIZED_MAX = 255, SIGNED_QUANTIZED_OFFSET = 128 };
 
 static inline size_t smaller(size_t a, size_t b)
@@ -33,11 +33,11 @@ static inline size_t round_up(size_t count, size_t unit)
     return divide_up(count, unit) * unit;
 }
 
-/* Fetches into the second-level cache, which can wait for more lines at once than the first. */
-static inline void prefetch_far(const void *start, size_t bytes)
+/* Prefetches into the L2 cache, which can have more misses outstanding than L1. */
+static inline void prefetch_l2(const void *start, size_t bytes)
 {
     for (size_t i = 0; i < bytes; i += CACHE_LINE)
-        __builtin_prefetch((const char *)start + i, 0, SECOND_LEVEL);
+        __builtin_prefetch((const char *)start + i, 0, LOCALITY_L2);
 }
 
 typedef enum unary_op {
@@ -55,7 +55,7 @@ typedef enum unary_op {
     UNARY_RECIPROCAL,
     UNARY_EXP,
     UNARY_SOFTPLUS,
-    UNARY_GELU_ROUGH /* for results that are only ever quantized */
+    UNARY_GELU_ROUGH /* a faster approximation, for results that are only read quantized */
 } unary_op;
 
 typedef enum binary_op {
@@ -68,29 +68,29 @@ typedef enum binary_op {
     BINARY_PRELU
 } binary_op;
 
-/* (x + shift) * slope, rounded to a whole number or not, plus offset, held between two bounds. */
-typedef struct ramp {
+/* clamp((x + shift) * slope + offset, low, high). With `rounds`, the product is rounded first. */
+typedef struct affine {
     float shift, slope, offset, low, high;
     bool rounds;
-} ramp;
+} affine;
 
 typedef struct interval {
     float low, high;
 } interval;
 
 #define LEAST_RANGE 1e-30F
-#define INT16_NORM 32700.0F /* short of INT16_MAX, for the rounding in a sum of squares */
+#define INT16_NORM 32700.0F /* below INT16_MAX, to allow for rounding in the sum of squares */
 
-/* code = clamp(round(x * multipliers[column]) + zero_point). With `per_row`, the product is first
- * divided by a scale of the row's own, which is left in the last four bytes of the row of codes. */
+/* q = clamp(round(x * multipliers[column]) + zero_point). With `per_row`, the product is first
+ * divided by a dynamic scale, which is stored in the last four bytes of the quantized row. */
 typedef struct quantizer {
     const float *multipliers; /* padded */
     int32_t zero_point;
     bool per_row;
-    size_t stride; /* bytes in a row of codes */
-    /* With `per_run`, every row has the same scale, and before it a byte with the zero point. Only
-     * the copy that writes the codes knows either; the others have a zero point of 1 more than
-     * the tiles' quantized_offset. */
+    size_t stride; /* bytes from one quantized row to the next */
+    /* With `per_run`, all rows store the same dynamic scale, preceded by a zero-point byte. Only
+     * the step that quantizes has the true `run_scale` and `zero_point` here. For the readers,
+     * `zero_point` is tile_set.quantized_offset + 1, which makes the packed offsets column sums. */
     bool per_run;
     float run_scale;
 } quantizer;
@@ -100,7 +100,7 @@ static inline size_t run_zero_point_at(const quantizer *q, size_t row)
     return (row + 1) * q->stride - sizeof(float) - 1;
 }
 
-/* Where rows of results go: to floats, to codes, or to both. */
+/* Where a kernel writes rows of results: as FP32 `values`, as quantized values, or as both. */
 typedef struct sink {
     size_t width;
     float *values;      /* or NULL */
@@ -108,13 +108,13 @@ typedef struct sink {
     quantizer quantizer;
 } sink;
 
-/* activation((sum - offset) * scale * row scale + bias) + residual; for float sums, `offsets` is
- * NULL, and `scales` may be. */
+/* Linear's epilogue: activation((sum - offset) * scale * row scale + bias) + residual. For float
+ * sums, `offsets` is NULL and `scales` may be NULL. */
 typedef struct epilogue {
     const int32_t *offsets; /* padded, like the next two */
     const float *scales;
     const float *bias;
-    const uint8_t *row_scales; /* NULL, or row 0's float; the others follow at the stride */
+    const uint8_t *row_scales; /* NULL, or a float every `row_scale_stride` bytes */
     size_t row_scale_stride;
     unary_op activation;
     const float *residual; /* NULL, or as wide as the sink; it may be the sink's values */
@@ -125,7 +125,7 @@ typedef struct norm {
     size_t width;
     const float *gamma, *beta; /* padded */
     float epsilon;
-    bool uncentred; /* the mean is taken to be 0 */
+    bool uncentred; /* RMSNormalization: the mean is taken to be 0 */
 } norm;
 
 /* Some queries of one head of one sample. Strides are in elements. */
@@ -133,19 +133,19 @@ typedef struct attention_head {
     size_t queries, keys; /* at least 1 each */
     size_t depth, value_depth;
     float scale;
-    const float *score_grid, *weight_grid; /* as in plugin.h, or NULL; not with `relaxed` */
-    bool relaxed;                          /* int16 operands are allowed; never with either bias */
+    const float *score_qdq, *weight_qdq; /* {scale, zero point} or NULL; NULL if `relaxed` */
+    bool relaxed;                        /* int16 operands are allowed; never with either bias */
     const float *q, *k, *v;
     size_t qk_stride, v_stride;
-    const uint32_t *key_rows; /* the row of k, v and key_bias for each key */
+    const uint32_t *key_rows; /* for each key, its row in k, v and key_bias */
     const float *key_bias;    /* or NULL */
-    const float *bias;        /* or NULL; with it, key i is row i */
+    const float *bias;        /* or NULL; if set, key i must be row i */
     size_t bias_stride;       /* from one query to the next */
     sink sink;                /* not per row */
     size_t row, column;       /* of the first result in the sink */
 } attention_head;
 
-/* A few queries of some neighbouring heads, whose keys are not worth packing. */
+/* A few queries for several adjacent heads, whose keys are read in place rather than packed. */
 typedef struct direct_attention {
     size_t heads, queries, keys;
     size_t depth, value_depth;
@@ -159,54 +159,55 @@ typedef struct direct_attention {
     size_t row, column;      /* of the first result in the sink */
 } direct_attention;
 
-/* Of some numbers: the greatest, or -FLT_MAX if that is greater, and the sum of e^(x - top). */
-typedef struct summary {
-    float top, mass;
-} summary;
+/* Softmax statistics of some numbers: their maximum (at least -FLT_MAX) and the sum of e^(x -
+ * max). */
+typedef struct softmax_stats {
+    float max, exp_sum;
+} softmax_stats;
 
 typedef struct kernel_set {
     const tile_set *tiles;
     const struct window_kernels *windows; /* see windows.h */
     bool fast_int16;                      /* whether int16 products are quicker than float ones */
 
-    /* Finishes `rows` rows of STRIP_COLUMNS sums, dropping the columns past the sink's width. */
+    /* Applies the epilogue to `rows` rows of STRIP_COLUMNS sums, up to the sink's width. */
     void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);
     /* Prefetches what `finish` will touch. */
-    void (*anticipate)(const epilogue *e, size_t row, size_t rows, size_t column);
-    /* For weights with zero points: takes each row's term times each column's from such sums. */
-    void (*correct)(int32_t *sums, size_t rows, const int32_t *row_terms,
-                    const int32_t *column_terms);
+    void (*prefetch_epilogue)(const epilogue *e, size_t row, size_t rows, size_t column);
+    /* Zero-point correction of a strip: sums[r][c] -= row_terms[r] * column_terms[c]. */
+    void (*correct_sums)(int32_t *sums, size_t rows, const int32_t *row_terms,
+                         const int32_t *column_terms);
     int32_t (*sum_quantized)(const uint8_t *quantized, size_t count);
 
     /* `scratch` is aligned to a cache line, with the size that `attention_bytes` gives. */
     void (*attend)(const attention_head *head, void *scratch);
     size_t (*attention_bytes)(size_t keys, size_t depth, size_t value_depth);
-    /* The same, with the size that `direct_bytes` gives. */
+    /* Likewise; `direct_bytes` gives the size of `scratch`. */
     void (*attend_directly)(const direct_attention *heads, void *scratch);
     size_t (*direct_bytes)(size_t keys);
 
-    /* Summarises 1 to STRIP_COLUMNS numbers in each of `rows` rows. */
-    void (*summarize)(const float *x, size_t x_stride, size_t rows, size_t count, summary *to,
-                      size_t to_stride);
-    summary (*merge_summaries)(const summary *parts, size_t count);
+    /* Computes the softmax statistics of 1 to STRIP_COLUMNS numbers in each of `rows` rows. */
+    void (*compute_stats)(const float *x, size_t x_stride, size_t rows, size_t count,
+                          softmax_stats *to, size_t to_stride);
+    softmax_stats (*merge_stats)(const softmax_stats *parts, size_t count);
 
-    /* One row each. In `normalize`, y may be x. */
+    /* These process one row. In `normalize`, y may be x. */
     void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *quantized);
-    /* Writes whole vectors of int16, scaled to the length INT16_NORM, and gives their scale. */
-    float (*to_int16)(const float *x, size_t count, void *words);
+    /* Scales x to the L2 norm INT16_NORM, writes whole vectors of int16, and returns the scale. */
+    float (*to_int16)(const float *x, size_t count, void *to);
     void (*normalize)(const norm *n, const float *x, float *y);
     void (*softmax)(const float *x, size_t count, float *y);
     void (*log_softmax)(const float *x, size_t count, float *y);
 
-    /* Of `rows` by `columns` floats. Strides are in elements. */
+    /* Transposes a matrix of `rows` by `columns` floats. Strides are in elements. */
     void (*transpose)(const float *x, size_t x_stride, size_t rows, size_t columns, float *y,
                       size_t y_stride);
 
-    float (*sum)(const float *x, size_t count);      /* which zeros at the end do not change */
-    interval (*range)(const float *x, size_t count); /* which takes in 0 */
+    float (*sum)(const float *x, size_t count);      /* trailing zeros change no bit */
+    interval (*range)(const float *x, size_t count); /* widened to include 0 */
 
     /* In these three, y may be an input. */
-    void (*ramp)(const ramp *r, const float *x, size_t count, float *y);
+    void (*affine)(const affine *r, const float *x, size_t count, float *y);
     void (*unary)(unary_op op, const float *x, size_t count, float *y);
     /* A stride is 1, or 0 to repeat one element. */
     void (*binary)(binary_op op, const float *a, size_t a_stride, const float *b, size_t b_stride,

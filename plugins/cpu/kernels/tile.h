@@ -1,9 +1,10 @@
-/* The one matrix product behind Linear and Attention: a few rows of A times packed panels of B.
+/* The GEMM micro-kernel of Linear and Attention: a tile of a few rows of A times packed panels of
+ * B.
  *
- * The depth is walked in steps. A step takes four bytes of each row of A, which hold one, two or
- * four elements, and as many elements of each column of B. B is a series of panels, each laid out
- * as [step][column][element]; all are `panel_columns` wide, except that the last may be half that.
- * Every sum is formed in the order of the steps, so it is the same in a tile of any shape. */
+ * The depth (K) is consumed in k-steps, which the code calls `steps`. A k-step is four bytes of
+ * each row of A (one, two or four elements) and as many elements of each column of B. B is a series
+ * of panels laid out as [k-step][column][element], each `panel_columns` wide; the last may be half
+ * that. Sums always accumulate in k-step order, so they do not depend on the tile's shape. */
 #ifndef QRT_CPU_TILE_H
 #define QRT_CPU_TILE_H
 
@@ -13,13 +14,13 @@
 
 enum { TILE_ROWS = 6, STEP_BYTES = 4, CACHE_LINE = 64 };
 
-enum { SECOND_LEVEL = 2 }; /* of the cache, for __builtin_prefetch */
+enum { LOCALITY_L2 = 2 }; /* __builtin_prefetch's locality for the L2 cache */
 
 typedef enum tile_kind {
-    TILE_BYTES,   /* codes in 0..255 times int8, summed exactly in int32 */
+    TILE_BYTES,   /* quantized values in 0..255 times int8, summed exactly in int32 */
     TILE_INT16,   /* int16 times int16, summed exactly in int32 */
     TILE_FLOATS,  /* float times float, summed in float */
-    TILE_WIDENED, /* float times int8, with the very sums of TILE_FLOATS on those numbers */
+    TILE_WIDENED, /* float times int8; the same sums as TILE_FLOATS on converted weights */
     TILE_KINDS
 } tile_kind;
 
@@ -32,26 +33,27 @@ typedef struct tile {
     const void *b;
     void *sums;
     size_t sums_stride; /* in elements */
-    bool resume;        /* carry on from what `sums` holds instead of from zero */
-    /* Memory to pull towards the cache meanwhile. It is never read, and need not exist. With
-     * nothing to fetch, name something that is cached: a bad address costs a page walk each time.
-     */
+    bool resume;        /* add to `sums` instead of overwriting them */
+    /* Memory to prefetch during the multiplication. It is never read and need not be mapped, but an
+     * unmapped address costs a page walk each time: to prefetch nothing, name cached memory. */
     uintptr_t prefetch;
-    size_t prefetch_stride; /* bytes for each step of each panel */
+    size_t prefetch_stride; /* bytes to prefetch for each k-step of each panel */
 } tile;
 
 typedef struct tile_set {
     size_t panel_columns;
     size_t column_multiple;
-    size_t prefetch_bytes; /* the greatest prefetch_stride that is of use */
-    /* Of one element of A in TILE_BYTES: 1, or 2 where codes are kept as int16. */
+    size_t prefetch_bytes; /* the largest useful prefetch_stride */
+    /* The size of an element of A in TILE_BYTES: 1, or 2 if quantized values are stored as
+     * int16. */
     size_t quantized_bytes;
-    /* What every product takes from a code first: 0, or 128 where only signed bytes multiply. It
-     * counts towards the zero point, of which that much less is left to take from the sums. */
+    /* Subtracted from each element of A before multiplying: 128 if the instruction takes only
+     * signed bytes, else 0. The zero point that is left to correct in the sums is that much
+     * smaller. */
     int32_t quantized_offset;
     /* Pure functions that touch only the rows and columns given. Nothing need be aligned. */
     void (*multiply[TILE_KINDS])(const tile *t);
-    /* Turns a whole panel of TILE_WIDENED, less its columns' zero points, into one of floats. */
+    /* Converts a whole TILE_WIDENED panel to floats, subtracting each column's zero point. */
     void (*widen)(const int8_t *panel, size_t steps, const int32_t *zero_points, float *to);
 } tile_set;
 

@@ -1,10 +1,10 @@
 /* The kernels of convolution, pooling and resizing, over channels-last tensors.
  *
- * A convolution is a product whose rows are pixels. A row is never gathered: it is a series of runs
- * of consecutive elements, each found through a table of addresses. The weights are a strip of
- * panels as in tile.h, except that the last panel may be any whole number of vectors.
+ * A convolution is an indirect GEMM with one row per output pixel. There is no im2col copy: a row
+ * is a series of runs of contiguous elements, and an indirection buffer holds each run's address.
+ * The weights are a strip of panels (tile.h), whose last panel may be any whole number of vectors.
  *
- * Codes may be read up to QUANTIZED_SLACK bytes past their end, and then meet weights of zero. */
+ * Kernels may read QUANTIZED_SLACK bytes past a quantized tensor; those bytes meet zero weights. */
 #ifndef QRT_CPU_WINDOWS_H
 #define QRT_CPU_WINDOWS_H
 
@@ -12,64 +12,64 @@
 
 enum { QUANTIZED_SLACK = 32 };
 
-/* Any number of rows times part of a strip, a tile at a time. The last tile may compute rows that
- * do not exist, so TILE_ROWS more need sources and room for sums. */
-typedef struct window_product {
-    bool integers; /* codes times int8, else floats */
+/* Multiplies any number of rows by part of a strip, a tile at a time. The last tile may overrun, so
+ * `sources` and `sums` must have room for TILE_ROWS extra rows, with readable addresses. */
+typedef struct indirect_gemm {
+    bool integers; /* quantized values times int8 if true, FP32 if false */
     size_t rows, columns;
-    const char *const *sources; /* that of row r in run i is at i * source_stride + r */
+    const char *const *sources; /* run i of row r is at sources[i * source_stride + r] */
     size_t source_stride;
     size_t offset;      /* in bytes, added to every source */
-    size_t runs, steps; /* `steps` in each run */
+    size_t runs, steps; /* `steps` is the k-steps in each run */
     const char *strip;
     size_t first_step, strip_steps;
-    const int32_t *start; /* the sums to carry on from: integers or floats */
+    const int32_t *start; /* the initial sums: int32 or float */
     size_t start_stride;  /* 0 if all rows share them */
     int32_t *sums;        /* rows of STRIP_COLUMNS */
-    uintptr_t prefetch;   /* as in a tile; it moves on through the tiles */
+    uintptr_t prefetch;   /* as in tile.h; advances from tile to tile */
     size_t prefetch_stride;
-} window_product;
+} indirect_gemm;
 
-/* A depthwise line may compute fewer than this many pixels that do not exist. */
+/* multiply_line may compute up to DEPTHWISE_PIXELS - 1 pixels past the end of its line. */
 enum { DEPTHWISE_PIXELS = 4 };
 
-/* Neighbouring pixels of one line of a depthwise convolution of codes, for one strip.
+/* INT8 depthwise convolution of consecutive pixels in one output line, for one strip of channels.
  *
- * The columns of the input that they need are first copied into slots. In a slot, a channel's codes
- * from the rows of the window are stacked, as many to a lane as make a step, so that one multiply
- * takes several taps. A pixel's taps across are consecutive slots. The strip's steps go by pass, by
- * tap across and by stack. */
+ * Each input column that the pixels need is first copied into a "slot" of the scratch. There, one
+ * channel's values from several window rows share a lane (a "stack" of one k-step), so that one
+ * dot-product instruction covers several taps. A pixel's horizontal taps are consecutive slots. The
+ * strip's k-steps are ordered by pass (see convolution.h), horizontal tap, then stack. */
 typedef struct depthwise_line {
     size_t taps_down, taps_across, stacks, passes;
-    const char *const *rows; /* for each tap down, at the strip's first channel; NULL in padding */
+    const char *const *rows; /* per vertical tap, at the strip's first channel; NULL in padding */
     const char *padding;
     size_t input_width, pixel_bytes;
     size_t pixels, columns;
-    size_t slots, pixel_slots;  /* in all, and from one pixel to the next */
-    const size_t *slot_columns; /* counted from `left`; the sum wraps around in the padding */
+    size_t slots, pixel_slots;  /* the total, and the stride from one pixel to the next */
+    const size_t *slot_columns; /* relative to `left`; the sum wraps around in the padding */
     size_t left;
     const char *strip;
     const int32_t *start;
     int32_t *sums; /* rows of STRIP_COLUMNS */
-    void *scratch; /* aligned, with STRIP_COLUMNS steps for each stack of each slot */
+    void *scratch; /* aligned; STRIP_COLUMNS k-steps for each stack of each slot */
 } depthwise_line;
 
-/* What happens to a convolution's sums, in the order of the fields. The unit of the results may be
- * the step of the sink's codes, which saves a multiplication. */
+/* Conv's epilogue, whose stages run in the order of the fields. It may compute in units of the
+ * output's quantization scale, which saves a multiplication when requantizing. */
 typedef struct window_epilogue {
     const float *scales; /* padded, like `bias`; NULL for float sums */
     const float *bias;
-    bool rounds; /* to a whole number from `round_least` to `round_greatest`, times `round_unit` */
-    float round_least, round_greatest, round_unit;
+    bool sum_qdq; /* QDQ: round, clamp to [qdq_min, qdq_max], multiply by qdq_scale */
+    float qdq_min, qdq_max, qdq_scale;
     const char *residual; /* or NULL; it may be where the sink writes */
     size_t residual_stride;
-    bool residual_is_quantized; /* then a code stands for code * residual_unit + residual_shift */
-    float residual_unit, residual_shift;
+    bool residual_is_quantized; /* q then means q * residual_scale + residual_shift */
+    float residual_scale, residual_shift;
     unary_op activation;
-    float slope; /* below zero; 1 for none */
-    bool raises, lowers;
+    float slope; /* leaky ReLU's; 1 for none */
+    bool clamps_min, clamps_max;
     float least, greatest;
-    bool in_steps; /* the sink has codes alone, and `greatest` keeps the results within them */
+    bool in_output_units; /* the sink is quantized only; `greatest` prevents overflow */
     sink sink;
 } window_epilogue;
 
@@ -77,20 +77,21 @@ typedef struct window_epilogue {
 typedef struct pool_window {
     const char *first;
     size_t rows, columns, row_stride, column_stride;
-    bool is_quantized, sums; /* the alternatives are floats, and the greatest */
-    float shift, scale;      /* the result is (sum or greatest + shift) * scale */
+    bool is_quantized, sums; /* if false: FP32 input, and the maximum */
+    float shift, scale;      /* the result is (sum or maximum + shift) * scale */
 } pool_window;
 
-/* Rows of floats on their way to some columns of a sink: x * scale + shift, between two bounds. */
-typedef struct placement {
+/* Copies rows of floats into some columns of a sink, as clamp(x * scale + shift, least,
+ * greatest). */
+typedef struct channel_copy {
     const float *x;
     size_t stride; /* in elements */
     size_t rows, columns;
-    const float *scales, *shifts; /* by the sink's column, the shifts padded; or both NULL */
+    const float *scales, *shifts; /* per sink column (`shifts` is padded), or both NULL */
     float least, greatest;
-} placement;
+} channel_copy;
 
-/* Two neighbours along an axis, and the weight of the second. */
+/* Two input indices to interpolate between, and the weight of the second. */
 typedef struct neighbours {
     size_t first, second;
     float weight;
@@ -104,18 +105,18 @@ typedef struct resampling {
     size_t pixels;
 } resampling;
 
-/* No sink here has a scale for each row. */
+/* These kernels do not support per-row quantization in their sinks. */
 typedef struct window_kernels {
     size_t lanes; /* the columns in a vector */
-    void (*multiply)(const window_product *t);
-    /* For floats. Column c multiplies element c of each run alone, so a run is one step. */
-    void (*multiply_depthwise)(const window_product *t);
+    void (*multiply)(const indirect_gemm *t);
+    /* FP32 depthwise: column c multiplies only element c of each run, so a run is one k-step. */
+    void (*multiply_depthwise)(const indirect_gemm *t);
     void (*multiply_line)(const depthwise_line *t);
-    /* `sums` has rows of STRIP_COLUMNS, of which `columns` count. */
+    /* Applies the epilogue to the first `columns` of each row of STRIP_COLUMNS sums. */
     void (*finish)(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                    size_t column, size_t columns);
     void (*pool)(const pool_window *p, size_t column, size_t columns, const sink *to, size_t row);
-    void (*place)(const placement *p, const sink *to, size_t row, size_t column);
+    void (*copy_channels)(const channel_copy *p, const sink *to, size_t row, size_t column);
     void (*resample)(const resampling *line, const sink *to, size_t row);
 } window_kernels;
 

@@ -1,4 +1,4 @@
-/* The intrinsics of the tiles. Tests build the tiles again over SIMDe, to run them on any CPU. */
+/* The x86 intrinsics. Tests build the micro-kernels again over SIMDe, to run them on any CPU. */
 #ifndef QRT_CPU_X86_H
 #define QRT_CPU_X86_H
 

@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-/* Making this many takes about as long as a step that shares them out. */
-enum { ADOPTED_ELEMENTS = 4096 };
+/* Computing this many elements takes about as long as dividing a step among the threads. */
+enum { FUSED_ELEMENTS = 4096 };
 
 void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t rows)
 {
@@ -17,11 +17,12 @@ void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t 
         return;
     }
     to.values = NULL;
-    const placement all = {y, to.width, rows, to.width, .least = -INFINITY, .greatest = INFINITY};
-    w->kernels->windows->place(&all, &to, row, 0);
+    const channel_copy all = {y,        to.width,           rows,
+                              to.width, .least = -INFINITY, .greatest = INFINITY};
+    w->kernels->windows->copy_channels(&all, &to, row, 0);
 }
 
-/* `spare` has room for a row, and serves if the sink takes no floats. */
+/* `spare` holds one FP32 row, and is used if the sink has no FP32 form. */
 static void make_rows(const row_step *s, worker *w, const sink *to, size_t row, size_t end,
                       float *spare)
 {
@@ -44,7 +45,7 @@ static void run_rows(const step *s, worker *w)
     const row_step *rows = s->data;
     const sink to = open_output(w, &rows->output);
     const size_t count = extent(w, rows->count) / to.width;
-    if (count <= rows->adopted_rows)
+    if (count <= rows->fused_rows)
         return;
     for (size_t row, end; take_span(w, count, to.width * sizeof(float), &row, &end);)
         make_rows(rows, w, &to, row, end, w->scratch);
@@ -70,7 +71,7 @@ void add_row_step(lowering *l, row_step *s, const char *kernel)
                          .node_count = kernel ? 1 : 0,
                          .kernel = kernel,
                          .precision = kernel ? "fp32" : NULL});
-    l->adoptable = s->sources[0] ? s : NULL;
+    l->fusable = s->sources[0] ? s : NULL;
 }
 
 void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t width,
@@ -81,16 +82,16 @@ void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t 
     add_row_step(l, s, kernel);
 }
 
-const row_step *adopt_row_step(lowering *l)
+const row_step *fuse_row_step(lowering *l)
 {
-    row_step *s = l->adoptable;
-    s->adopted_rows = larger(ADOPTED_ELEMENTS / s->output.width, 1);
+    row_step *s = l->fusable;
+    s->fused_rows = larger(FUSED_ELEMENTS / s->output.width, 1);
     for (size_t i = 0; i < ROW_SOURCES; i++)
-        lower_prolong(l, s->sources[i]);
+        lower_keep_alive(l, s->sources[i]);
     return s;
 }
 
-const void *make_adopted_rows(const row_step *s, worker *w, size_t rows, void *memory)
+const void *make_fused_rows(const row_step *s, worker *w, size_t rows, void *memory)
 {
     void *made = (char *)memory + spare_bytes(s);
     const step_output *o = &s->output;
@@ -99,9 +100,9 @@ const void *make_adopted_rows(const row_step *s, worker *w, size_t rows, void *m
     return made;
 }
 
-size_t adopted_bytes(const row_step *s)
+size_t fused_bytes(const row_step *s)
 {
     const step_output *o = &s->output;
     return spare_bytes(s) +
-           s->adopted_rows * (o->values ? o->width * sizeof(float) : o->quantizer.stride);
+           s->fused_rows * (o->values ? o->width * sizeof(float) : o->quantizer.stride);
 }

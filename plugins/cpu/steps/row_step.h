@@ -1,8 +1,8 @@
-/* Steps that make their result one whole row at a time, and so can also quantize it.
+/* Steps that compute their result one whole row at a time, and so can also quantize it per row.
  *
- * The next step may adopt one whose result it alone reads. When the rows are few, the adopted step
- * then does nothing, and each thread of the reader makes all of them for itself: that is quicker
- * than waiting for the others and fetching theirs. */
+ * A row step may be fused into the next step if that is its only reader. In a run with few rows the
+ * row step then does nothing, and each of the reader's threads computes all the rows privately,
+ * which is faster than waiting for the other threads and fetching their rows. */
 #ifndef QRT_CPU_ROW_STEP_H
 #define QRT_CPU_ROW_STEP_H
 
@@ -10,32 +10,34 @@
 
 enum { ROW_SOURCES = 2 };
 
-/* The first member of such a step's data. */
+/* Must be the first member of the step's data. */
 typedef struct row_step row_step;
 struct row_step {
-    /* NULL if the rows are those of the first source, and only need quantizing. */
+    /* Computes one FP32 row. NULL if the rows are those of sources[0] and only need quantizing. */
     void (*make_row)(const row_step *s, worker *w, size_t row, float *y);
-    slot_id sources[ROW_SOURCES]; /* all that it reads, or none if it may not be adopted */
+    slot_id sources[ROW_SOURCES]; /* every slot that it reads; all 0 to forbid fusing */
     qrt_dim count;
     step_output output;
-    size_t adopted_rows; /* up to this many are left to the reader */
+    size_t fused_rows; /* with up to this many rows, the reader computes them */
 };
 
 /* Adds the step: for the next node, or to prepare that node's input if `kernel` is NULL. */
 void add_row_step(lowering *l, row_step *s, const char *kernel);
 
-/* Fills in the count and the step_output, and adds the step. */
+/* Sets s->count and s->output, and adds the step. */
 void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t width,
                     const char *kernel);
 
-/* Writes the codes of consecutive rows of floats. */
+/* Quantizes consecutive FP32 rows into the sink. */
 void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t rows);
 
-/* The step about to be added adopts l->adoptable, whose step_output has just one form. */
-const row_step *adopt_row_step(lowering *l);
+/* Fuses l->fusable into the step about to be added. Its output must be FP32 or quantized, not
+ * both. */
+const row_step *fuse_row_step(lowering *l);
 
-/* Makes the first rows in that form, within `adopted_bytes` of aligned memory, and gives them. */
-const void *make_adopted_rows(const row_step *s, worker *w, size_t rows, void *memory);
-size_t adopted_bytes(const row_step *s);
+/* Computes the first `rows` rows in `memory` (aligned, of fused_bytes), and returns their
+ * address. */
+const void *make_fused_rows(const row_step *s, worker *w, size_t rows, void *memory);
+size_t fused_bytes(const row_step *s);
 
 #endif

@@ -1,4 +1,4 @@
-/* The small ops that work along rows: norms, gates, GatherRows, Softmax and quantizing. */
+/* The small row-wise ops: normalizations, gating Muls, GatherRows, Softmax and quantization. */
 #include "steps/row_step.h"
 #include "steps/steps.h"
 
@@ -173,7 +173,7 @@ bool lower_softmax(lowering *l, const qrt_node *node)
 
 /* ---- Quantizing ---- */
 
-void lower_quantize(lowering *l, const qrt_operand *input, const coding *quantized)
+void lower_quantize(lowering *l, const qrt_operand *input, const quantized_form *quantized)
 {
     row_step *s = lower_alloc(l, sizeof *s);
     if (!s)

@@ -1,4 +1,4 @@
-/* Each op's pair of functions, as op_lowering describes them. */
+/* Each op's claim and lower functions, as op_lowering in lower.h describes them. */
 #ifndef QRT_CPU_STEPS_H
 #define QRT_CPU_STEPS_H
 
@@ -7,14 +7,14 @@
 const char *claim_linear(const qrt_node *node);
 bool lower_linear(lowering *l, const qrt_node *node);
 
-/* The packed weights of every Linear that has been lowered. */
-size_t product_weight_bytes(const lowering *l);
-void pack_products(const lowering *l, char *memory, qrt_team *team);
+/* Measure and pack the weights of every Linear that has been lowered. */
+size_t gemm_weight_bytes(const lowering *l);
+void pack_gemms(const lowering *l, char *memory, qrt_team *team);
 
 const char *claim_convolution(const qrt_node *node);
 bool lower_convolution(lowering *l, const qrt_node *node);
 
-/* Likewise of every Conv, in whole cache lines. */
+/* Likewise for every Conv. The size is a multiple of CACHE_LINE. */
 size_t convolution_weight_bytes(const lowering *l);
 void pack_convolutions(const lowering *l, char *memory, qrt_team *team);
 
@@ -27,7 +27,7 @@ bool lower_resize(lowering *l, const qrt_node *node);
 const char *claim_concat(const qrt_node *node);
 bool lower_concat(lowering *l, const qrt_node *node);
 
-/* Whether the node is a Concat along the last axis, whose parts may be written where they go. */
+/* Whether the node is a Concat along the last axis, whose inputs may be written in place. */
 bool joins_channels(const qrt_node *node);
 
 const char *claim_slice(const qrt_node *node);
@@ -43,8 +43,7 @@ bool lower_pad(lowering *l, const qrt_node *node);
 const char *claim_reduce(const qrt_node *node);
 bool lower_reduce(lowering *l, const qrt_node *node);
 
-/* Has a step of its own for making an image channels-last, and leaves the rest to lower_transpose.
- */
+/* Uses a special step for a Transpose to channels-last, and lower_transpose for any other. */
 bool lower_any_transpose(lowering *l, const qrt_node *node);
 
 const char *claim_attention(const qrt_node *node);
@@ -53,8 +52,7 @@ bool lower_attention(lowering *l, const qrt_node *node);
 const char *claim_cached_attention(const qrt_node *node);
 bool lower_cached_attention(lowering *l, const qrt_node *node);
 
-/* Whether an Attention is a decoder's, over the encoder's keys: few queries, packed on their own.
- */
+/* Whether an Attention is a decoder's cross-attention: few queries, packed apart from the keys. */
 bool is_cross_attention(const qrt_node *node);
 bool lower_cross_attention(lowering *l, const qrt_node *node);
 
@@ -81,23 +79,24 @@ bool lower_softmax(lowering *l, const qrt_node *node);
 /* For a Mul of two tensors of one size, in rows of `width`. */
 bool lower_gate(lowering *l, const qrt_node *node, size_t width);
 
-/* Adds a step, which belongs to the next node, that writes the codes of `input`. */
-void lower_quantize(lowering *l, const qrt_operand *input, const coding *quantized);
-/* The same in two steps, for a scale of the run's own. */
-void lower_quantize_run(lowering *l, const qrt_operand *input, const coding *quantized);
+/* Adds a step that quantizes `input`. The profile charges its time to the next node. */
+void lower_quantize(lowering *l, const qrt_operand *input, const quantized_form *quantized);
+/* Likewise for dynamic per-tensor quantization, which takes two steps. */
+void lower_quantize_run(lowering *l, const qrt_operand *input, const quantized_form *quantized);
 
 const char *claim_matmul(const qrt_node *node);
 bool lower_matmul(lowering *l, const qrt_node *node);
 
-/* Takes a node whose inputs are all FP32. */
+/* Accepts any node whose inputs are all FP32. */
 const char *claim_floats(const qrt_node *node);
 bool lower_transpose(lowering *l, const qrt_node *node);
 
-/* For every op that has a formula. */
+/* For every op that read_formula supports. */
 const char *claim_elementwise(const qrt_node *node);
 bool lower_elementwise(lowering *l, const qrt_node *node);
 
-/* The function that an op, or Linear's `activation`, names in any letter case. */
+/* Looks up an op's name, or Linear's `activation`, ignoring case. Returns false if it is
+ * unknown. */
 bool find_unary(const char *name, unary_op *op);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "driver/gate.h"
 
-char *recipe_key(const hardware *h, const recipe *r, const char *purpose)
+char *build_key(const hardware *h, const build_spec *r, const char *purpose)
 {
     const char *lines[3 + SOURCE_PARTS] = {purpose, h->fingerprint, r->options};
     memcpy(&lines[COUNT_OF(lines) - SOURCE_PARTS], r->parts, sizeof r->parts);
@@ -18,7 +18,7 @@ char *recipe_key(const hardware *h, const recipe *r, const char *purpose)
 }
 
 /* NULL if there is no entry, or the driver rejects it. */
-static cl_program load_binary(const hardware *h, const recipe *r, const char *key)
+static cl_program load_binary(const hardware *h, const build_spec *r, const char *key)
 {
     size_t bytes = 0;
     void *entry = host->cache_load(key, &bytes);
@@ -47,7 +47,7 @@ static void store_binary(cl_program program, const char *key)
 }
 
 /* Quotes the compiler's log from its first error to the end of that line. */
-static qrt_status explain_failure(const hardware *h, const recipe *r, cl_program program,
+static qrt_status explain_failure(const hardware *h, const build_spec *r, cl_program program,
                                   qrt_error *error)
 {
     size_t bytes = 0;
@@ -64,7 +64,7 @@ static qrt_status explain_failure(const hardware *h, const recipe *r, cl_program
     return QRT_UNSUPPORTED;
 }
 
-static qrt_status build_source(const hardware *h, const recipe *r, cl_program *built,
+static qrt_status build_source(const hardware *h, const build_spec *r, cl_program *built,
                                qrt_error *error)
 {
     cl_int result = CL_SUCCESS;
@@ -83,7 +83,7 @@ static qrt_status build_source(const hardware *h, const recipe *r, cl_program *b
     return status;
 }
 
-static qrt_status load_or_build(const hardware *h, const recipe *r, const char *key,
+static qrt_status load_or_build(const hardware *h, const build_spec *r, const char *key,
                                 cl_program *program, qrt_error *error)
 {
     *program = load_binary(h, r, key);
@@ -97,10 +97,11 @@ static qrt_status load_or_build(const hardware *h, const recipe *r, const char *
     return QRT_OK;
 }
 
-qrt_status recipe_build(const hardware *h, const recipe *r, cl_program *program, qrt_error *error)
+qrt_status build_program(const hardware *h, const build_spec *r, cl_program *program,
+                         qrt_error *error)
 {
     TRY(gate_check(error));
-    char *key = recipe_key(h, r, "OpenCL binary");
+    char *key = build_key(h, r, "OpenCL binary");
     if (!key)
         return out_of_memory(error);
     const qrt_status status = load_or_build(h, r, key, program, error);

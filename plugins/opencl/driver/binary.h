@@ -1,4 +1,4 @@
-/* Turns source into a program for one device, by way of the host's cache. */
+/* Builds OpenCL C source into a cl_program for one device, caching the binary through the host. */
 #ifndef QRT_OPENCL_BINARY_H
 #define QRT_OPENCL_BINARY_H
 
@@ -6,18 +6,19 @@
 
 enum { SOURCE_PARTS = 7 };
 
-typedef struct recipe {
+typedef struct build_spec {
     const char *name;                /* for messages */
-    const char *parts[SOURCE_PARTS]; /* joined in order; the unused are "" */
+    const char *parts[SOURCE_PARTS]; /* concatenated in order; unused parts are "" */
     char options[NAME_BYTES];
-} recipe;
+} build_spec;
 
-/* Text for host->free that determines what `r` builds to on this device, or NULL without memory.
- * `purpose` tells apart the cache entries of one recipe. */
-char *recipe_key(const hardware *h, const recipe *r, const char *purpose);
+/* Returns the cache key for building `r` on this device (free it with host->free), or NULL if out
+ * of memory. `purpose` distinguishes several cache entries for one build_spec. */
+char *build_key(const hardware *h, const build_spec *r, const char *purpose);
 
-/* Builds from source only if the cache has no binary that the driver accepts, and logs which it
- * did. Source that does not compile is QRT_UNSUPPORTED. */
-qrt_status recipe_build(const hardware *h, const recipe *r, cl_program *program, qrt_error *error);
+/* Loads the cached binary if the driver accepts it, or else builds from source, and logs which.
+ * Returns QRT_UNSUPPORTED if the source does not compile. */
+qrt_status build_program(const hardware *h, const build_spec *r, cl_program *program,
+                         qrt_error *error);
 
 #endif

@@ -1,5 +1,5 @@
 /* CLBlast is asked for the transposed product, y' = b' a', in column-major terms. Its main kernel
- * then reads b, the weights, where they lie, and rearranges only the smaller `a`. */
+ * then reads the weights `b` in place, and rearranges only the smaller `a`. */
 #include "driver/blas.h"
 
 #include "driver/gate.h"

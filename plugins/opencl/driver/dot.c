@@ -1,6 +1,6 @@
 #include "driver/dot.h"
 
-/* One case, as dot_probe.cl reads it. */
+/* One test case, in the layout that dot_probe.cl reads. */
 typedef struct triple {
     int8_t x[WORD_BYTES], weights[WORD_BYTES];
     int32_t sum;
@@ -13,7 +13,8 @@ const char *dot_name(dot_kind dot)
     return names[dot];
 }
 
-/* A trial is no way to find out by itself: foreign assembly can end a compiler's whole process. */
+/* Probe only what the device advertises: another vendor's inline assembly can crash the
+ * compiler. */
 static bool is_advertised(const hardware *h, dot_kind dot)
 {
     return dot == DOT_PLAIN || (dot == DOT_KHR ? h->offers_khr_dot : h->offers_ptx);
@@ -27,8 +28,8 @@ dot_kind dot_advertised(const hardware *h)
     return dot;
 }
 
-/* The first cases pair the extremes, which show saturation and wrong signs. In the rest, odd
- * multipliers take each byte through its range in an order of its own. */
+/* The first cases pair the extreme values, which expose saturation and sign errors. In the rest, a
+ * different odd multiplier takes each byte through its range in a different order. */
 static triple make_case(int index)
 {
     enum { EXTREME_CASES = 4, SUM_STEP = 1000003 };
@@ -90,7 +91,7 @@ static qrt_status check_sums(const hardware *h, const built_kernel *probe, bool 
     return status;
 }
 
-static qrt_status run_trial(const hardware *h, dot_kind dot, bool *works, qrt_error *error)
+static qrt_status run_probe(const hardware *h, dot_kind dot, bool *works, qrt_error *error)
 {
     built_kernel probe = {0};
     qrt_status status = kernel_build(h, KERNEL_DOT_PROBE, dot, &probe, error);
@@ -107,11 +108,11 @@ static qrt_status run_trial(const hardware *h, dot_kind dot, bool *works, qrt_er
     return status;
 }
 
-/* A failed build leaves no binary, so without the verdict every start would try it again. */
-static qrt_status cached_trial(const hardware *h, dot_kind dot, bool *works, qrt_error *error)
+/* Caches the probe's verdict. A failed build leaves no binary, so every start would retry it. */
+static qrt_status cached_probe(const hardware *h, dot_kind dot, bool *works, qrt_error *error)
 {
-    const recipe r = kernel_recipe(h, KERNEL_DOT_PROBE, dot);
-    char *key = recipe_key(h, &r, "OpenCL dot product verdict");
+    const build_spec r = kernel_spec(h, KERNEL_DOT_PROBE, dot);
+    char *key = build_key(h, &r, "OpenCL dot product verdict");
     if (!key)
         return out_of_memory(error);
     qrt_status status = QRT_OK;
@@ -120,7 +121,7 @@ static qrt_status cached_trial(const hardware *h, dot_kind dot, bool *works, qrt
     if (verdict && bytes == 1) {
         *works = *verdict == 1;
     } else {
-        status = run_trial(h, dot, works, error);
+        status = run_probe(h, dot, works, error);
         if (status == QRT_OK)
             host->cache_store(key, &(unsigned char){*works}, 1);
     }
@@ -135,7 +136,7 @@ qrt_status dot_choose(const hardware *h, dot_kind *chosen, qrt_error *error)
     for (; dot != DOT_PLAIN; dot++) {
         bool works = false;
         if (is_advertised(h, dot))
-            TRY(cached_trial(h, dot, &works, error));
+            TRY(cached_probe(h, dot, &works, error));
         if (works)
             break;
     }

@@ -1,13 +1,13 @@
-/* Chooses the instruction behind the INT8 product. */
+/* Chooses the INT8 dot-product instruction for GEMM and GEMV. */
 #ifndef QRT_OPENCL_DOT_H
 #define QRT_OPENCL_DOT_H
 
 #include "driver/kernel.h"
 
-/* The best kind that the device advertises. Builds nothing, so a trial may yet reject it. */
+/* Returns the best kind that the device advertises. Builds nothing, so dot_choose may differ. */
 dot_kind dot_advertised(const hardware *h);
 
-/* The best advertised kind that compiles and gives exact sums. Verdicts are cached. */
+/* Chooses the best advertised kind that compiles and gives exact sums. The verdicts are cached. */
 qrt_status dot_choose(const hardware *h, dot_kind *chosen, qrt_error *error);
 
 const char *dot_name(dot_kind dot);

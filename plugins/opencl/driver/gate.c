@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A driver that hangs, or that calls exit from a thread of its own, must not hold the process for
- * ever. This is well above the longest build. */
+/* The longest that exit waits, well above the longest build. Without a limit, a driver that hangs
+ * or calls exit from one of its own threads would block the process for ever. */
 enum { PATIENCE_SECONDS = 60 };
 
 enum { WATCH_MICROSECONDS = 1000 };
@@ -20,7 +20,7 @@ static _Thread_local size_t own_entries;
 
 static void shut_gate(void)
 {
-    /* A forked child has none of the threads, and a thread cannot wait for itself. */
+    /* A forked child has none of the threads to wait for, and a thread cannot wait for itself. */
     if (getpid() != armed_process || own_entries > 0)
         return;
     const struct timespec deadline = {.tv_sec = time(NULL) + PATIENCE_SECONDS};
@@ -53,7 +53,7 @@ void gate_watch_begin(gate_watch *watch)
     arm();
     atomic_init(&watch->ended, false);
 
-    /* The host's signals are for the host's threads. */
+    /* Block all signals in the new thread, so that only the application's threads receive them. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);

@@ -1,8 +1,8 @@
-/* Keeps exit() from destroying a driver while another thread is inside it.
+/* The exit gate: keeps exit() from destroying a driver while another thread is calling it.
  *
- * Drivers and CLBlast are C++, with static destructors, and the host may exit while a thread of its
- * own is compiling. So the plugin calls them only between gate_enter and gate_leave. An exit
- * handler shuts the gate and waits for those inside; from then on calls fail, and releases do
+ * Drivers and CLBlast are C++ with static destructors, and the application may exit while another
+ * thread is compiling. So the plugin calls them only between gate_enter and gate_leave. An atexit
+ * handler shuts the gate and waits for the threads inside. After that, calls fail and releases do
  * nothing. */
 #ifndef QRT_OPENCL_GATE_H
 #define QRT_OPENCL_GATE_H
@@ -12,21 +12,19 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* QRT_CANCELLED once the process is exiting, and then there is nothing to leave. `error` may be
- * NULL. */
+/* Returns QRT_CANCELLED if the process is exiting; then skip gate_leave. `error` may be NULL. */
 qrt_status gate_enter(qrt_error *error);
 
 /* Returns `status`. */
 qrt_status gate_leave(qrt_status status);
 
-/* For long work inside the gate: QRT_CANCELLED if an exit is waiting for it. `error` may be NULL.
- */
+/* Poll during long work: returns QRT_CANCELLED if exit is waiting. `error` may be NULL. */
 qrt_status gate_check(qrt_error *error);
 
-/* Exit handlers run latest first, and a library registers destructors all through its loading and
- * its first builds. For as long as a watch lasts, a thread registers the gate's handler anew each
- * millisecond, to keep it ahead of them. Only an exit in the very millisecond after such a
- * registration gets past it. A watch must not move. */
+/* Keeps the gate's exit handler ahead of a driver's destructors. Handlers run in reverse order, and
+ * a library registers destructors while it loads and during its first builds. So during a watch, a
+ * thread re-registers the gate's handler every millisecond. Only an exit within a millisecond of a
+ * new destructor escapes the gate. A gate_watch must stay at one address. */
 typedef struct gate_watch {
     pthread_t thread;
     bool has_thread;

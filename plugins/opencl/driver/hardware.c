@@ -35,7 +35,7 @@ static const char *query_text(cl_device_id id, cl_device_info property, char *te
 
 static bool has_version(cl_device_id id, const char *least)
 {
-    /* Of the form "OpenCL 1.2 ...", so the order is that of the text. */
+    /* Versions have the form "OpenCL 1.2 ...", so they can be compared as text. */
     char version[NAME_BYTES];
     return strcmp(query_text(id, CL_DEVICE_VERSION, version, sizeof version), least) >= 0;
 }
@@ -56,7 +56,7 @@ static bool is_usable(cl_device_id id)
            query_number(id, CL_DEVICE_ENDIAN_LITTLE);
 }
 
-/* A simulator has every type at once, and runs on the CPU. */
+/* A simulator such as Oclgrind reports every type at once, and runs on the CPU. */
 static qrt_device_kind kind_of(cl_device_id id)
 {
     const cl_device_type type = query_number(id, CL_DEVICE_TYPE);
@@ -65,8 +65,8 @@ static qrt_device_kind kind_of(cl_device_id id)
     return type & CL_DEVICE_TYPE_GPU ? QRT_KIND_GPU : QRT_KIND_ACCELERATOR;
 }
 
-/* On a GPU the items of a group run side by side. On a CPU they take turns, and only an item's own
- * vectors fill the registers. */
+/* A GPU runs a work-group's items in parallel. A CPU runs them in turn, so only each work-item's
+ * own vectors can fill the SIMD registers. */
 static size_t vector_width_of(cl_device_id id)
 {
     const uint64_t native = query_number(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
@@ -131,7 +131,7 @@ static void insert_in_order(const hardware *h)
     devices[place] = *h;
 }
 
-/* Returns what to say if it finds none. */
+/* Fills `devices`. Returns the message to give if no device was found. */
 static const char *list_devices(void)
 {
     cl_platform_id platforms[MAX_PLATFORMS];

@@ -1,7 +1,7 @@
-/* The OpenCL devices of this machine, and their memory.
+/* The OpenCL devices of this machine, and their memory. Thread-safe.
  *
- * They are listed once and last as long as the process, and so do their contexts: CLBlast keeps its
- * programs by context, and would pin every new one and build for it again. Thread-safe. */
+ * Devices are listed once, and they and their contexts last as long as the process. CLBlast caches
+ * its programs per context, so each new context would be kept alive and would need a rebuild. */
 #ifndef QRT_OPENCL_HARDWARE_H
 #define QRT_OPENCL_HARDWARE_H
 
@@ -21,33 +21,33 @@ typedef struct hardware {
     size_t largest_buffer;
     size_t local_bytes;
     size_t largest_group;
-    size_t vector_width; /* of the columns that one work-item computes */
+    size_t vector_width; /* the columns that one work-item computes */
     bool shares_memory;  /* with the host */
     bool exact_division; /* can round division and square roots correctly */
     bool opencl_3;
     bool offers_khr_dot, offers_ptx;
 } hardware;
 
-/* A place in a buffer, counted in elements. All zero for an absent tensor. */
+/* A buffer and an offset in elements. All zero for an absent tensor. */
 typedef struct location {
     cl_mem buffer;
     size_t offset;
 } location;
 
-/* Discrete GPUs come first, then integrated ones, accelerators and CPUs. Builds nothing. */
+/* Finds device `index`. The order is discrete GPUs, integrated GPUs, accelerators, then CPUs. */
 qrt_status hardware_find(size_t index, hardware **found, qrt_error *error);
 
-/* Makes the context, unless it exists. What follows needs it. */
+/* Creates the context if it does not exist. Call it before the functions below. */
 qrt_status hardware_connect(hardware *h, qrt_error *error);
 
-/* With `content`, a read-only copy of it; else uninitialised. `bytes` may be 0. */
+/* Creates a read-only copy of `content`, or an uninitialised buffer if NULL. `bytes` may be 0. */
 qrt_status buffer_create(const hardware *h, const void *content, size_t bytes, cl_mem *buffer,
                          qrt_error *error);
 
-/* In order, and able to time its commands. */
+/* Creates an in-order queue with profiling enabled. */
 qrt_status queue_create(const hardware *h, cl_command_queue *queue, qrt_error *error);
 
-/* These accept NULL. A queue is finished first. */
+/* Both accept NULL. queue_release first waits for the queue's commands. */
 void buffer_release(cl_mem buffer);
 void queue_release(cl_command_queue queue);
 

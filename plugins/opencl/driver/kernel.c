@@ -4,11 +4,11 @@
 
 #include <stdio.h>
 
-/* With vectors of four this gives groups of 128, a multiple of every GPU's SIMD width. */
+/* With vectors of four this gives work-groups of 128, a multiple of every GPU's SIMD width. */
 enum { PREFERRED_BANDS = 8 };
 
-/* Keeps both sides of a grid below 65,535 items. Past that PoCL compiles a kernel anew, and some
- * GPUs cannot count the groups of the second side. */
+/* Keeps both dimensions of the NDRange below 65,535 work-items. Above that PoCL recompiles the
+ * kernel, and some GPUs limit the number of work-groups in the second dimension. */
 enum { GRID_SIDE = 65534 };
 
 enum { MAX_TENSORS = 10 };
@@ -77,14 +77,15 @@ static const char *dot_options(const hardware *h, dot_kind dot)
     return dot == DOT_DP4A ? " -DDOT_DP4A" : " -DDOT_PLAIN";
 }
 
-static recipe recipe_for(const hardware *h, kernel_id id, dot_kind dot, size_t bands)
+static build_spec spec_for(const hardware *h, kernel_id id, dot_kind dot, size_t bands)
 {
     const struct kernel_row *row = &rows[id];
-    recipe r = {.name = row->name,
-                .parts = {arguments_source, common_source, row->uses & USES_DOT ? dot_source : "",
-                          row->uses & USES_FINISH ? finish_source : "",
-                          row->uses & USES_WINDOW ? window_source : "",
-                          row->uses & USES_PRODUCT ? product_source : "", row->source}};
+    build_spec r = {.name = row->name,
+                    .parts = {arguments_source, common_source,
+                              row->uses & USES_DOT ? dot_source : "",
+                              row->uses & USES_FINISH ? finish_source : "",
+                              row->uses & USES_WINDOW ? window_source : "",
+                              row->uses & USES_PRODUCT ? product_source : "", row->source}};
     /* Some compilers print a count of their warnings, hence -w. */
     snprintf(r.options, sizeof r.options, "-w -DNAME=%s -DGROUP_SIZE=%zu -DWIDTH=%zu%s%s",
              row->name, bands * lanes_of(h), h->vector_width,
@@ -93,9 +94,9 @@ static recipe recipe_for(const hardware *h, kernel_id id, dot_kind dot, size_t b
     return r;
 }
 
-recipe kernel_recipe(const hardware *h, kernel_id id, dot_kind dot)
+build_spec kernel_spec(const hardware *h, kernel_id id, dot_kind dot)
 {
-    return recipe_for(h, id, dot, most_bands(h));
+    return spec_for(h, id, dot, most_bands(h));
 }
 
 qrt_status kernel_handle(const built_kernel *built, cl_kernel *handle, qrt_error *error)
@@ -122,9 +123,9 @@ static qrt_status check_fit(const hardware *h, const built_kernel *built, bool *
     return check_cl(result, "read a kernel's limits", error);
 }
 
-/* Some drivers finish compiling at the first launch, on a thread of their own. Have that happen
- * now, inside the gate, and not in the first request. */
-static qrt_status run_idle(const hardware *h, const built_kernel *built, qrt_error *error)
+/* Launches the kernel with no work. Some drivers finish compiling at the first launch, on their own
+ * thread, and that must happen now, inside the exit gate, rather than in the first request. */
+static qrt_status warm_up(const hardware *h, const built_kernel *built, qrt_error *error)
 {
     static const reduce_arguments largest_arguments;
     _Static_assert(sizeof largest_arguments >= sizeof(product_arguments),
@@ -137,14 +138,14 @@ qrt_status kernel_build(const hardware *h, kernel_id id, dot_kind dot, built_ker
                         qrt_error *error)
 {
     for (size_t bands = most_bands(h); bands > 0; bands /= 2) {
-        const recipe r = recipe_for(h, id, dot, bands);
+        const build_spec r = spec_for(h, id, dot, bands);
         built_kernel attempt = {.id = id, .group_size = bands * lanes_of(h), .bands = bands};
-        TRY(recipe_build(h, &r, &attempt.program, error));
+        TRY(build_program(h, &r, &attempt.program, error));
 
         bool fits = false;
         qrt_status status = check_fit(h, &attempt, &fits, error);
         if (status == QRT_OK && fits)
-            status = run_idle(h, &attempt, error);
+            status = warm_up(h, &attempt, error);
         if (status == QRT_OK && fits) {
             *built = attempt;
             return QRT_OK;

@@ -1,4 +1,4 @@
-/* Our kernels: building one so that it fits a device, and enqueueing it. */
+/* The plugin's own kernels: building one within a device's limits, and enqueueing it. */
 #ifndef QRT_OPENCL_KERNEL_H
 #define QRT_OPENCL_KERNEL_H
 
@@ -26,10 +26,10 @@ typedef enum kernel_id {
     KERNEL_COUNT
 } kernel_id;
 
-/* The ways to multiply bytes, best first. */
+/* The INT8 dot-product instructions, best first. */
 typedef enum dot_kind { DOT_KHR, DOT_DP4A, DOT_PLAIN } dot_kind;
 
-/* Immutable, so threads may share it. Its shape does not depend on any tensor's. */
+/* Immutable, so threads may share it. Its work-group size does not depend on any tensor's shape. */
 typedef struct built_kernel {
     kernel_id id;
     cl_program program; /* NULL if not built */
@@ -39,16 +39,16 @@ typedef struct built_kernel {
 
 bool kernel_uses_dot(kernel_id id);
 
-/* How the first attempt to build `id` goes about it. */
-recipe kernel_recipe(const hardware *h, kernel_id id, dot_kind dot);
+/* Returns the source and options of kernel_build's first attempt, with the largest work-group. */
+build_spec kernel_spec(const hardware *h, kernel_id id, dot_kind dot);
 
-/* Takes the largest work-group, up to the preferred one, that the compiled kernel's own limits
- * allow. Kernels with no dot product ignore `dot`. */
+/* Builds a kernel with the largest work-group, up to the preferred size, that the compiled kernel's
+ * limits allow. Kernels with no dot product ignore `dot`. */
 qrt_status kernel_build(const hardware *h, kernel_id id, dot_kind dot, built_kernel *built,
                         qrt_error *error);
 void kernel_release(built_kernel *built);
 
-/* A handle holds arguments, so it serves one thread at a time. */
+/* Creates a cl_kernel. It stores its arguments, so only one thread may use it at a time. */
 qrt_status kernel_handle(const built_kernel *built, cl_kernel *handle, qrt_error *error);
 
 typedef struct kernel_launch {
@@ -61,7 +61,7 @@ typedef struct kernel_launch {
 qrt_status kernel_enqueue(const built_kernel *built, cl_kernel handle, cl_command_queue queue,
                           const kernel_launch *launch, cl_event *event, qrt_error *error);
 
-/* Runs once, on a queue of its own, and waits. */
+/* Runs the kernel once on a temporary queue, and waits for it. */
 qrt_status kernel_run_alone(const hardware *h, const built_kernel *built,
                             const kernel_launch *launch, qrt_error *error);
 

@@ -8,20 +8,21 @@
 
 #define MAX_AXES 8
 
-/* A work-group of a product computes TILE_COLUMNS columns. Its items form bands, which lie one
- * below another, and each item keeps a few rows of one vector of columns in registers. */
+/* A GEMM work-group computes TILE_COLUMNS columns. A "band" is the work-items that span those
+ * columns, one vector each, for a few rows held in registers. Successive bands take further
+ * rows. */
 #define TILE_COLUMNS 64
 #define GEMM_BAND_ROWS 8
 #define ATTENTION_BAND_ROWS 4
 
-/* A product works on words, each a float or four bytes. It loads a quad of them at once, and a tile
- * holds TILE_WORDS of each row. */
+/* GEMM and GEMV read 32-bit words, each one float or four int8 values. A "quad" is four words
+ * loaded together, and a tile in local memory holds TILE_WORDS of each row. */
 #define WORD_BYTES 4
 #define QUAD_WORDS 4
 #define TILE_WORDS 16
 #define TILE_QUADS (TILE_WORDS / QUAD_WORDS)
 
-/* A work-group of the product of few rows takes up to this many rows and vectors of columns. */
+/* A GEMV work-group computes up to GEMV_ROWS rows and GEMV_LANES vectors of columns. */
 #define GEMV_ROWS 8
 #define GEMV_LANES 8
 
@@ -42,7 +43,7 @@ enum element_type {
     TYPE_BOOL = 9
 };
 
-/* What the elementwise kernel computes. Those up to DO_PRELU can also end a product. */
+/* What the elementwise kernel computes. Those up to DO_PRELU are also epilogue activations. */
 enum operation {
     DO_COPY,
     DO_RELU,
@@ -103,10 +104,10 @@ enum operation {
 
 enum reduction { REDUCE_SUM, REDUCE_MEAN, REDUCE_L2, REDUCE_PRODUCT, REDUCE_MAX, REDUCE_MIN };
 
-/* The tensors that one index space can walk together: a result and three inputs. */
+/* An index_space has strides for this many tensors: the output and three inputs. */
 #define SPACE_TENSORS 4
 
-/* `count` indices, and where each falls in each tensor. Axes go from the innermost outwards. */
+/* `count` indices, with each tensor's stride along each axis. The innermost axis comes first. */
 typedef struct index_space {
     unsigned count, rank;
     unsigned extents[MAX_AXES];
@@ -119,7 +120,7 @@ typedef struct elementwise_arguments {
     unsigned types[SPACE_TENSORS];
 } elementwise_arguments;
 
-/* Both spaces walk the input, as their tensor 0. */
+/* Both index spaces address the input as their tensor 0. */
 typedef struct reduce_arguments {
     index_space kept, reduced;
     unsigned reduction;
@@ -127,11 +128,11 @@ typedef struct reduce_arguments {
 
 typedef struct layer_norm_arguments {
     unsigned rows, columns;
-    unsigned centres; /* else it is RMSNormalization */
+    unsigned centres; /* 1 for LayerNormalization, 0 for RMSNormalization */
     float epsilon;
 } layer_norm_arguments;
 
-/* The elements of a line lie `inner` apart. */
+/* A line is the elements along the softmax axis, which are `inner` apart. */
 typedef struct softmax_arguments {
     unsigned lines, length, inner;
     unsigned logarithm;
@@ -152,20 +153,20 @@ typedef struct embedding_arguments {
     unsigned accumulate;
 } embedding_arguments;
 
-/* The multiples of `scale` from `low` to `high`, to which a number is rounded. None if it is 0. */
-typedef struct grid {
+/* A QDQ pair, as clamp(round(x / scale), low, high) * scale. A scale of 0 means no QDQ. */
+typedef struct qdq {
     float scale, low, high;
-} grid;
+} qdq;
 
-/* A scale for the whole run takes two launches. The first only leaves each row's range. */
+/* Dynamic per-tensor quantization takes two launches: SCALING_MEASURE stores each row's range. */
 enum scaling { SCALING_FIXED, SCALING_PER_ROW, SCALING_MEASURE, SCALING_PER_RUN };
 
 typedef struct quantize_arguments {
     unsigned rows, columns, words; /* `words` in each row of the result, padding included */
     unsigned groups;               /* row r has the pre-scale of group r % groups */
-    unsigned span;                 /* the words of a work-group */
+    unsigned span;                 /* the words that one work-group writes */
     unsigned scaling;
-    float scale;    /* if fixed */
+    float scale;    /* for SCALING_FIXED */
     int zero_point; /* as a signed byte */
 } quantize_arguments;
 
@@ -173,7 +174,7 @@ typedef struct epilogue_arguments {
     unsigned rows, columns;
     unsigned activation, residual_first;
     float slope, least, greatest;
-    grid sum_grid, residual_grid;
+    qdq sum_qdq, residual_qdq;
 } epilogue_arguments;
 
 typedef struct window_axis {
@@ -181,7 +182,7 @@ typedef struct window_axis {
     int size, stride, dilation, before, after;
 } window_axis;
 
-/* An image of fewer axes has extents of 1 in front. */
+/* An image with fewer spatial axes has leading extents of 1. */
 typedef struct sliding_window {
     unsigned taps;
     window_axis axes[WINDOW_AXES];
@@ -193,7 +194,7 @@ typedef struct product_arguments {
     sliding_window window;
     unsigned groups, group_columns, depth;
     unsigned quads;   /* in a column of the weights, padding included */
-    unsigned per_row; /* of x's scales */
+    unsigned per_row; /* whether x has a scale for each row */
 } product_arguments;
 
 enum slide_kind { SLIDE_GREATEST, SLIDE_MEAN, SLIDE_PADDED_MEAN, SLIDE_WEIGHTED };
@@ -201,19 +202,19 @@ enum slide_kind { SLIDE_GREATEST, SLIDE_MEAN, SLIDE_PADDED_MEAN, SLIDE_WEIGHTED 
 typedef struct slide_arguments {
     epilogue_arguments result;
     sliding_window window;
-    grid x_grid;
+    qdq x_qdq;
     unsigned kind, shares_taps;
 } slide_arguments;
 
-/* `queries` and `keys` are those of one sample, and only bounds where offsets are given. */
+/* `queries` and `keys` count one sample's. For packed inputs they are only upper bounds. */
 typedef struct attention_arguments {
     unsigned samples, heads, queries, keys, depth, value_depth;
     unsigned bias_sample_stride, bias_head_stride, bias_query_stride, bias_key_stride;
     float scale;
-    grid score_grid, weight_grid;
+    qdq score_qdq, weight_qdq;
 } attention_arguments;
 
-/* It has no grids, and a sample has one query unless they are packed. */
+/* attention_row applies no QDQ. Each sample has one query, unless the queries are packed. */
 typedef struct attention_row_arguments {
     attention_arguments attention;
     unsigned rows, cache_entries;

@@ -1,11 +1,12 @@
 /* Attention with an online softmax, so that scores never reach global memory.
  *
  * A work-group takes TILE_QUERIES queries of one head and TILE_COLUMNS columns of their result, and
- * walks the keys TILE_COLUMNS at a time. Both of its products go through the same two local tiles,
- * CHUNK of the inner axis at a time, which is what lets a head have any size. Keys past the end,
- * and masked ones, weigh exactly zero, so padding on the right changes no bit.
+ * iterates over the keys TILE_COLUMNS at a time. Both matrix products use the same two local tiles,
+ * CHUNK of the inner axis at a time, so a head may have any size. Masked keys and keys past the end
+ * get a weight of exactly zero, so right padding changes no bit.
  *
- * Weights that go on a grid need their divisor first, and so a second pass. */
+ * A QDQ on the softmax weights needs the softmax's denominator first, and so takes a second
+ * pass. */
 
 #define ROWS ATTENTION_BAND_ROWS
 #define TILE_QUERIES (BANDS * ROWS)
@@ -15,21 +16,21 @@
 #define PITCH (TILE_COLUMNS + WIDTH)
 
 /* A part of a row-major matrix, from `first` on. */
-typedef struct window {
+typedef struct matrix_view {
     global const float *first;
     uint stride;
     int rows, columns; /* that remain from there; the rest reads as zero */
-} window;
+} matrix_view;
 
-window window_at(window whole, int row, int column)
+matrix_view view_at(matrix_view whole, int row, int column)
 {
-    const window part = {whole.first + row * whole.stride + column, whole.stride, whole.rows - row,
-                         whole.columns - column};
+    const matrix_view part = {whole.first + row * whole.stride + column, whole.stride,
+                              whole.rows - row, whole.columns - column};
     return part;
 }
 
-/* Neighbouring items read neighbouring elements, whichever way they are stored. */
-void load_tile(window from, uint rows, uint columns, local float *tile, uint row_step,
+/* Copies a tile to local memory. Global reads are coalesced, even if the tile is transposed. */
+void load_tile(matrix_view from, uint rows, uint columns, local float *tile, uint row_step,
                uint column_step)
 {
     for (uint i = get_local_id(0); i < rows * columns; i += GROUP_SIZE) {
@@ -60,7 +61,7 @@ float reduce_lanes(uint reduction, local const float *lanes)
     return result;
 }
 
-/* The scores of one query for the `count` keys that remain from `key` on, ready for the softmax. */
+/* Applies QDQ, scale and biases to a query's scores from `key` on. Lanes past `count` get -inf. */
 floatv bias_scores(const attention_arguments *a, floatv products, uint key, int count,
                    global const float *key_bias, global const float *bias_row)
 {
@@ -68,7 +69,7 @@ floatv bias_scores(const attention_arguments *a, floatv products, uint key, int 
 #pragma unroll
     for (uint i = 0; i < WIDTH; i++)
         order[i] = i;
-    floatv scores = on_grid(a->score_grid, products) * a->scale;
+    floatv scores = apply_qdq(a->score_qdq, products) * a->scale;
     if (key_bias)
         scores += load_some(key_bias + key, count);
     if (bias_row)
@@ -102,12 +103,12 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
         return;
     const uint stride = a.heads * a.depth;
     const uint value_stride = a.heads * a.value_depth;
-    const window queries = {q + q_at + query_rows.x * stride + head * a.depth, stride, query_rows.y,
-                            a.depth};
-    const window keys = {k + k_at + key_rows.x * stride + head * a.depth, stride, key_rows.y,
-                         a.depth};
-    const window values = {v + v_at + key_rows.x * value_stride + head * a.value_depth,
-                           value_stride, key_rows.y, a.value_depth};
+    const matrix_view queries = {q + q_at + query_rows.x * stride + head * a.depth, stride,
+                                 query_rows.y, a.depth};
+    const matrix_view keys = {k + k_at + key_rows.x * stride + head * a.depth, stride, key_rows.y,
+                              a.depth};
+    const matrix_view values = {v + v_at + key_rows.x * value_stride + head * a.value_depth,
+                                value_stride, key_rows.y, a.value_depth};
     if (key_bias)
         key_bias += key_bias_at + key_rows.x;
     if (bias)
@@ -117,19 +118,19 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
     const uint band_row = get_local_id(0) / LANES * ROWS;
     local const float *band = (local const float *)left + band_row * PITCH;
 
-    /* For each query: the greatest score so far, and this lane's sums relative to it. */
-    float peak[ROWS], total[ROWS];
+    /* For each query: the maximum score so far, and this work-item's sums relative to it. */
+    float row_max[ROWS], total[ROWS];
     floatv result[ROWS];
 #pragma unroll
     for (uint r = 0; r < ROWS; r++) {
-        peak[r] = -FLT_MAX;
+        row_max[r] = -FLT_MAX;
         total[r] = 0.0f;
         result[r] = 0.0f;
     }
 
     const uint key_tiles = divide_up(keys.rows, TILE_COLUMNS);
-    const bool rounds = a.weight_grid.scale != 0.0f;
-    for (uint turn = 0; turn < (rounds ? 2 : 1) * key_tiles; turn++) {
+    const bool has_qdq = a.weight_qdq.scale != 0.0f;
+    for (uint turn = 0; turn < (has_qdq ? 2 : 1) * key_tiles; turn++) {
         const bool second_pass = turn >= key_tiles;
         const int tile_key = (second_pass ? turn - key_tiles : turn) * TILE_COLUMNS;
         floatv scores[ROWS];
@@ -137,9 +138,9 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
         for (uint r = 0; r < ROWS; r++)
             scores[r] = 0.0f;
         for (uint d = 0; d < a.depth; d += CHUNK) {
-            load_tile(window_at(queries, tile_query, d), TILE_QUERIES, CHUNK, (local float *)left,
+            load_tile(view_at(queries, tile_query, d), TILE_QUERIES, CHUNK, (local float *)left,
                       PITCH, 1);
-            load_tile(window_at(keys, tile_key, d), TILE_COLUMNS, CHUNK, (local float *)right, 1,
+            load_tile(view_at(keys, tile_key, d), TILE_COLUMNS, CHUNK, (local float *)right, 1,
                       PITCH);
             barrier(CLK_LOCAL_MEM_FENCE);
             multiply_add(band, right + lane, scores);
@@ -161,22 +162,22 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
         for (uint r = 0; r < ROWS; r++) {
             const float shared =
                 reduce_lanes(second_pass ? REDUCE_SUM : REDUCE_MAX, by_lane[band_row + r]);
-            const float new_peak = second_pass ? peak[r] : fmax(peak[r], shared);
-            floatv weights = exp(scores[r] - new_peak);
+            const float new_max = second_pass ? row_max[r] : fmax(row_max[r], shared);
+            floatv weights = exp(scores[r] - new_max);
             if (second_pass) {
-                weights = on_grid(a.weight_grid, weights / shared);
+                weights = apply_qdq(a.weight_qdq, weights / shared);
                 result[r] = turn == key_tiles ? (floatv)0.0f : result[r];
             } else {
-                const float decay = exp(peak[r] - new_peak);
-                total[r] = total[r] * decay + reduce_vector(REDUCE_SUM, weights);
-                result[r] *= decay;
+                const float rescale = exp(row_max[r] - new_max);
+                total[r] = total[r] * rescale + reduce_vector(REDUCE_SUM, weights);
+                result[r] *= rescale;
             }
-            peak[r] = new_peak;
+            row_max[r] = new_max;
             left[(band_row + r) * (PITCH / WIDTH) + lane] = weights;
         }
 
         for (uint part = 0; part < TILE_COLUMNS; part += CHUNK) {
-            load_tile(window_at(values, tile_key + part, tile_column), CHUNK, TILE_COLUMNS,
+            load_tile(view_at(values, tile_key + part, tile_column), CHUNK, TILE_COLUMNS,
                       (local float *)right, PITCH, 1);
             barrier(CLK_LOCAL_MEM_FENCE);
             multiply_add(band + part, right + lane, result);
@@ -196,8 +197,8 @@ KERNEL attention(const attention_arguments a, global const float *q, uint q_at,
         const int query = tile_query + band_row + r;
         const float sum = reduce_lanes(REDUCE_SUM, by_lane[band_row + r]);
         if (query < queries.rows)
-            store_some(sum == 0.0f ? (floatv)0.0f : result[r] / (rounds ? 1.0f : sum),
+            store_some(sum == 0.0f ? (floatv)0.0f : result[r] / (has_qdq ? 1.0f : sum),
                        y + query * value_stride, values.columns - column);
     }
-    leave_together();
+    final_barrier();
 }

@@ -1,32 +1,32 @@
-/* Attention for queries that have no others to share their keys with, and CachedAttention.
+/* Attention for one query at a time, as in decoding, and CachedAttention.
  *
- * A work-group takes one query, one head and TILE_COLUMNS columns of the result, and walks the keys
- * GROUP_SIZE at a time with an online softmax. Each item scores a key, and then the bands share out
- * the values. An entry of the cache is its key and then its value, for all heads. */
+ * A work-group takes one query, one head and TILE_COLUMNS columns of the result, and iterates over
+ * the keys GROUP_SIZE at a time with an online softmax. Each work-item scores one key, and then the
+ * bands divide the values. A cache entry holds all heads' keys, followed by all heads' values. */
 
 /* One head's keys, or its values. */
-typedef struct history {
-    global const float *given; /* with a cache, the newest alone */
+typedef struct kv_rows {
+    global const float *given; /* the node's input; with a cache, only the newest row */
     uint stride;
     global float *cache;
     global const int *entries;
     uint entry_stride, last_entry, count;
-} history;
+} kv_rows;
 
-global float *cached_at(const history *h, uint key)
+global float *cached_at(const kv_rows *h, uint key)
 {
     return h->cache + min((uint)h->entries[key], h->last_entry) * h->entry_stride;
 }
 
-/* The newest is read where it was given, since another group may be the one that stores it. */
-global const float *history_at(const history *h, uint key)
+/* Reads the newest row from the input, since another work-group may not have cached it yet. */
+global const float *kv_row_at(const kv_rows *h, uint key)
 {
     if (!h->entries)
         return h->given + key * h->stride;
     return key + 1 == h->count ? h->given : cached_at(h, key);
 }
 
-void store_newest(const history *h, uint length)
+void store_newest(const kv_rows *h, uint length)
 {
     for (uint i = get_local_id(0); i < length; i += GROUP_SIZE)
         cached_at(h, h->count - 1)[i] = h->given[i];
@@ -77,14 +77,14 @@ KERNEL attention_row(const attention_row_arguments arguments, global const float
     const uint stride = a.heads * a.depth;
     const uint value_stride = a.heads * a.value_depth;
     const uint value_column = head * a.value_depth;
-    const history keys = {k + k_at + key_rows.x * stride + head * a.depth,
+    const kv_rows keys = {k + k_at + key_rows.x * stride + head * a.depth,
                           stride,
                           cache + cache_at + head * a.depth,
                           entries ? entries + entries_at + row * a.keys : 0,
                           stride + value_stride,
                           arguments.cache_entries - 1,
                           key_rows.y};
-    history values = keys;
+    kv_rows values = keys;
     values.given = v + v_at + key_rows.x * value_stride + value_column;
     values.stride = value_stride;
     values.cache = cache + cache_at + stride + value_column;
@@ -98,27 +98,27 @@ KERNEL attention_row(const attention_row_arguments arguments, global const float
     const uint item = get_local_id(0);
     const int column = group_index() % column_tiles * TILE_COLUMNS + item % LANES * WIDTH;
     const int columns = a.value_depth - column;
-    float peak = -FLT_MAX, total = 0.0f;
+    float row_max = -FLT_MAX, total = 0.0f;
     floatv result = 0.0f;
     for (uint first = 0; first < keys.count; first += GROUP_SIZE) {
         const uint key = first + item;
         float score = -INFINITY;
         if (key < keys.count) {
-            score = a.scale * dot_rows(q, history_at(&keys, key), a.depth);
+            score = a.scale * dot_rows(q, kv_row_at(&keys, key), a.depth);
             score += key_bias ? key_bias[key_bias_at + key_rows.x + key] : 0.0f;
             score += bias ? bias[bias_row + key * a.bias_key_stride] : 0.0f;
         }
-        const float new_peak = fmax(peak, group_reduce(REDUCE_MAX, score, shared));
-        const float decay = exp(peak - new_peak);
-        peak = new_peak;
-        shared[item] = exp(score - peak);
+        const float new_max = fmax(row_max, group_reduce(REDUCE_MAX, score, shared));
+        const float rescale = exp(row_max - new_max);
+        row_max = new_max;
+        shared[item] = exp(score - row_max);
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        total *= decay;
-        result *= decay;
+        total *= rescale;
+        result *= rescale;
         for (uint i = item / LANES; i < min((uint)GROUP_SIZE, keys.count - first); i += BANDS) {
             total += shared[i];
-            result += shared[i] * load_some(history_at(&values, first + i) + column, columns);
+            result += shared[i] * load_some(kv_row_at(&values, first + i) + column, columns);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
@@ -134,5 +134,5 @@ KERNEL attention_row(const attention_row_arguments arguments, global const float
         store_some(total == 0.0f ? (floatv)0.0f : result / total,
                    y + y_at + row * value_stride + value_column + column, columns);
     }
-    leave_together();
+    final_barrier();
 }

@@ -1,8 +1,8 @@
-/* Comes before every kernel. The host defines GROUP_SIZE, a power of two, and WIDTH, the length of
- * the vectors: 4, 8 or 16.
+/* Prepended to every kernel. The host defines GROUP_SIZE, a power of two, and WIDTH, the vector
+ * length: 4, 8 or 16.
  *
- * Nothing may divide an integer by zero, even where the result is unused: on a CPU that traps, and
- * qrt takes away the handler with which a driver would hide it. */
+ * Never divide an integer by zero, even if the result is unused. On a CPU that traps, and qrt
+ * removes the signal handler with which the driver would hide the trap. */
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 
@@ -29,11 +29,12 @@ typedef int4 intv;
 #define convert_intv convert_int4
 #endif
 
-/* The items of a band, and the bands of a work-group. */
+/* The work-items in a band (see arguments.h), and the bands in a work-group. */
 #define LANES (TILE_COLUMNS / WIDTH)
 #define BANDS (GROUP_SIZE / LANES)
 
-/* The host folds a line of work-groups into a rectangle, which may have some to spare. */
+/* The work-group's linear index. The host launches a 2D range, which may have surplus
+ * work-groups. */
 uint group_index(void)
 {
     return get_group_id(1) * get_num_groups(0) + get_group_id(0);
@@ -44,9 +45,9 @@ uint item_index(void)
     return group_index() * GROUP_SIZE + get_local_id(0);
 }
 
-/* Ends each kernel that has a barrier. Without it PoCL 3.1 takes a branch after the last barrier to
- * be the same for the whole group, and sends every item the way of the first. */
-void leave_together(void)
+/* Must end each kernel that has a barrier. Otherwise PoCL 3.1 treats a branch after the last
+ * barrier as uniform, and sends every work-item the same way as the first. */
+void final_barrier(void)
 {
     barrier(CLK_LOCAL_MEM_FENCE);
 }
@@ -56,7 +57,7 @@ uint divide_up(uint count, uint divisor)
     return (count + divisor - 1) / divisor;
 }
 
-/* The first `count` of a vector's elements, and zeros for the rest. */
+/* Loads up to `count` elements, and fills the rest of the vector with zeros. */
 floatv load_some(global const float *from, int count)
 {
     if (count >= WIDTH)
@@ -88,7 +89,7 @@ void store_some(floatv vector, global float *to, int count)
             to[i] = elements[i];
 }
 
-/* An element of any type: an integer's value, or a float's bits. */
+/* Loads an element of any type, as an integer's value or a float's bits. */
 long load_element(global const uchar *tensor, uint type, uint index)
 {
     switch (type) {
@@ -119,7 +120,7 @@ float element_as_real(long element, uint type)
     return type == TYPE_F32 ? as_float((int)element) : (float)element;
 }
 
-/* Where an index, which is below the space's count, falls in each of its tensors. */
+/* Returns the offset in each tensor for an index below space->count. */
 int4 locate(const index_space *space, uint index)
 {
     int4 places = 0;
@@ -136,7 +137,7 @@ int4 locate(const index_space *space, uint index)
     return places;
 }
 
-/* The first row of a sample, and how many it has. */
+/* Returns a sample's first row and its number of rows. */
 int2 sample_rows(global const int *offsets, uint sample, uint dense_rows)
 {
     if (offsets)
@@ -144,18 +145,18 @@ int2 sample_rows(global const int *offsets, uint sample, uint dense_rows)
     return (int2)(sample * dense_rows, dense_rows);
 }
 
-/* Both leave x as it is where there is no grid. */
-floatv grid_steps(grid g, floatv x)
+/* Returns the quantized value minus its zero point. Like apply_qdq, returns x if the scale is 0. */
+floatv quantize_centred(qdq g, floatv x)
 {
     return g.scale != 0.0f ? fmin(fmax(rint(x / g.scale), g.low), g.high) : x;
 }
 
-floatv on_grid(grid g, floatv x)
+floatv apply_qdq(qdq g, floatv x)
 {
-    return g.scale != 0.0f ? grid_steps(g, x) * g.scale : x;
+    return g.scale != 0.0f ? quantize_centred(g, x) * g.scale : x;
 }
 
-/* Unlike fmax and fmin, these keep a NaN. */
+/* Unlike fmax and fmin, these propagate NaN. */
 float greater_of(float a, float b)
 {
     return a > b || isnan(a) ? a : b;
@@ -191,8 +192,8 @@ float reduce_vector(uint reduction, floatv vector)
     return result;
 }
 
-/* Combines one number from each item, in a fixed order, and gives the result to all. Every item of
- * the group must call it. `shared` has GROUP_SIZE elements. */
+/* Reduces one number per work-item, in a fixed order, and returns the result to all of them. Every
+ * work-item of the group must call it. `shared` has GROUP_SIZE elements. */
 float group_reduce(uint reduction, float mine, local float *shared)
 {
     const uint item = get_local_id(0);

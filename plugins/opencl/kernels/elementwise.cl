@@ -1,6 +1,6 @@
-/* Elementwise ops with broadcasting, and every op that only moves elements. An item makes one
- * element. Types and the operation are arguments: all items branch alike, the work is bound by
- * memory, and one build serves every op. */
+/* Elementwise ops with broadcasting, and every op that only moves elements. A work-item computes
+ * one element. The types and the operation are run-time arguments, so one build serves every op;
+ * that is cheap because the branches are uniform and the kernel is memory-bound. */
 
 float floored_remainder(float a, float b)
 {

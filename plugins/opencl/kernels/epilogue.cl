@@ -1,4 +1,4 @@
-/* Finishes, in place, the product that CLBlast left in y. An item takes one vector. */
+/* Applies the epilogue in place to CLBlast's result in y. A work-item takes one vector. */
 KERNEL epilogue(const epilogue_arguments a, global const float *bias, uint bias_at,
                 global const float *residual, uint residual_at, global float *y, uint y_at)
 {

@@ -1,5 +1,5 @@
-/* The end of a Linear or a Conv. Nothing here is contracted, so that equal sums give equal results
- * in every kernel. */
+/* The epilogue of Linear and Conv. FMA contraction is off, so that equal sums give equal results in
+ * every kernel that includes this file. */
 
 floatv activate(const epilogue_arguments *a, floatv x)
 {
@@ -24,8 +24,8 @@ floatv activate(const epilogue_arguments *a, floatv x)
     }
 }
 
-/* Stores up to `count` results, which is positive. A Linear adds its residual last, and a Conv adds
- * it before the activation. */
+/* Applies the epilogue and stores up to `count` (> 0) results. A Linear adds its residual after the
+ * activation, and a Conv before. */
 void finish(const epilogue_arguments *a, uint row, uint column, int count, floatv product,
             global const float *bias, global const float *residual, global float *y)
 {
@@ -33,9 +33,9 @@ void finish(const epilogue_arguments *a, uint row, uint column, int count, float
     const uint place = row * a->columns + column;
     if (bias)
         product += load_some(bias + column, count);
-    product = on_grid(a->sum_grid, product);
+    product = apply_qdq(a->sum_qdq, product);
     const floatv addend =
-        residual ? on_grid(a->residual_grid, load_some(residual + place, count)) : (floatv)0.0f;
+        residual ? apply_qdq(a->residual_qdq, load_some(residual + place, count)) : (floatv)0.0f;
     product = activate(a, a->residual_first ? product + addend : product);
     if (!a->residual_first)
         product += addend;

@@ -1,4 +1,4 @@
-/* Gather and GatherRows. An item copies one element. */
+/* Gather and GatherRows. A work-item copies one element. */
 KERNEL gather(const gather_arguments a, global const uchar *x, uint x_at,
               global const uchar *indices, uint indices_at, global uchar *y, uint y_at,
               volatile global uint *fault, uint fault_at)

@@ -1,9 +1,9 @@
-/* A product of many rows, a tile to a work-group. A Conv's rows are its patches, which are gathered
- * straight into the local tile. */
+/* GEMM for many rows, with one output tile per work-group. For a Conv this is an implicit GEMM: the
+ * im2col rows are gathered straight into local memory. */
 
 #define TILE_ROWS (BANDS * GEMM_BAND_ROWS)
 
-/* Fills the tile from quad `first` of its rows on. An item keeps to one quad, and so to one tap. */
+/* Loads the tile of x from quad `first` on. A work-item keeps to one quad, and so to one tap. */
 void load_rows(const product_arguments *a, const product_tensors *t, uint first, uint group,
                local const int4 *origins, local word4 *tile, local int *row_sums)
 {
@@ -24,9 +24,9 @@ void load_rows(const product_arguments *a, const product_tensors *t, uint first,
         const int4 origin = origins[i / TILE_QUADS];
         const int pixel = w->taps ? window_pixel(w, origin + reach) : origin.w;
         const word4 words =
-            inside && pixel >= 0 ? load_quad(a, t, pixel * a->groups + group, step) : blank_quad(t);
+            inside && pixel >= 0 ? load_quad(a, t, pixel * a->groups + group, step) : zero_quad(t);
         tile[i] = words;
-        tally(t, words, row_sums + i / TILE_QUADS);
+        add_to_row_sum(t, words, row_sums + i / TILE_QUADS);
     }
 }
 
@@ -42,16 +42,16 @@ KERNEL NAME(PRODUCT_PARAMETERS)
     if (group_index() >= row_tiles * a.groups * panels_in_group(&a))
         return;
 
-    /* Neighbouring groups share a panel, which the later ones find in the cache. */
+    /* Consecutive work-groups share a weight panel, so the later ones find it in the cache. */
     const product_tensors t = PRODUCT_TENSORS;
     const uint item = get_local_id(0);
-    const strand s = strand_at(&a, group_index() / row_tiles, item % LANES);
+    const column_vector s = column_vector_at(&a, group_index() / row_tiles, item % LANES);
     const uint tile_row = group_index() % row_tiles * TILE_ROWS;
     const uint band_row = item / LANES * GEMM_BAND_ROWS;
     const uint first_row = tile_row + band_row;
     const bool inside = first_row < rows && s.count > 0;
     const uint group = s.panel / panels_in_group(&a);
-    const floatv centre = zero_points_of(&t, s);
+    const floatv zeros = zero_points_of(&t, s);
 
     for (uint i = item; i < TILE_ROWS; i += GROUP_SIZE) {
         const uint row = min(tile_row + i, rows - 1);
@@ -68,7 +68,7 @@ KERNEL NAME(PRODUCT_PARAMETERS)
         load_rows(&a, &t, step, group, origins, x_tile, row_sums);
         for (uint w = item / LANES; w < TILE_WORDS; w += BANDS)
             weight_tile[w * LANES + s.lane] =
-                load_weights(&a, &t, s, centre, step + w / QUAD_WORDS, w % QUAD_WORDS);
+                load_weights(&a, &t, s, zeros, step + w / QUAD_WORDS, w % QUAD_WORDS);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         if (inside) {
@@ -94,5 +94,5 @@ KERNEL NAME(PRODUCT_PARAMETERS)
         for (uint r = 0; r < min((uint)GEMM_BAND_ROWS, rows - first_row); r++)
             store_sums(&a, &t, s, first_row + r, copies[r], row_sums[band_row + r]);
     }
-    leave_together();
+    final_barrier();
 }

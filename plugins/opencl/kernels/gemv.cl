@@ -1,7 +1,7 @@
-/* A Linear of few rows, which is bound by reading the weights. They go straight from global memory
- * to registers, once for GEMV_ROWS rows. A work-group takes a strip of columns, and since there are
- * too few rows to share out, its items take slices of the depth. A row's sum has the same order
- * whatever the other rows are. */
+/* GEMV: a Linear with few rows, bound by reading the weights. They go straight from global memory
+ * to registers, once per GEMV_ROWS rows. A work-group takes a strip of columns, and its work-items
+ * split the depth (split-K) since there are too few rows to divide. The order of a row's sum does
+ * not depend on the other rows. */
 
 #define STRIP_LANES (LANES < GEMV_LANES ? LANES : GEMV_LANES)
 #define SLICES (GROUP_SIZE / STRIP_LANES)
@@ -18,7 +18,7 @@ KERNEL NAME(PRODUCT_PARAMETERS)
     const product_tensors t = PRODUCT_TENSORS;
     const uint item = get_local_id(0);
     const uint vector = group_index() / blocks * STRIP_LANES + item % STRIP_LANES;
-    const strand s = strand_at(&a, vector / LANES, vector % LANES);
+    const column_vector s = column_vector_at(&a, vector / LANES, vector % LANES);
     const uint first_row = group_index() % blocks * GEMV_ROWS;
     const uint rows = min((uint)GEMV_ROWS, a.result.rows - first_row);
     const uint quads = divide_up(a.depth, QUAD_WORDS);
@@ -27,20 +27,21 @@ KERNEL NAME(PRODUCT_PARAMETERS)
         row_sums[r] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint i = item; zero_points && i < rows * quads; i += GROUP_SIZE)
-        tally(&t, load_quad(&a, &t, first_row + i / quads, i % quads), row_sums + i / quads);
+        add_to_row_sum(&t, load_quad(&a, &t, first_row + i / quads, i % quads),
+                       row_sums + i / quads);
 
     wordv sums[GEMV_ROWS];
 #pragma unroll
     for (uint r = 0; r < GEMV_ROWS; r++)
         sums[r] = 0;
-    const floatv centre = zero_points_of(&t, s);
+    const floatv zeros = zero_points_of(&t, s);
     const uint first = item / STRIP_LANES * divide_up(quads, SLICES);
     const uint end = s.count > 0 ? min(first + divide_up(quads, SLICES), quads) : 0;
     for (uint step = first; step < end; step++) {
         wordv columns[QUAD_WORDS];
 #pragma unroll
         for (uint i = 0; i < QUAD_WORDS; i++)
-            columns[i] = load_weights(&a, &t, s, centre, step, i);
+            columns[i] = load_weights(&a, &t, s, zeros, step, i);
 #pragma unroll
         for (uint r = 0; r < GEMV_ROWS; r++) {
             if (r == 0 || r < rows) {
@@ -64,5 +65,5 @@ KERNEL NAME(PRODUCT_PARAMETERS)
             total += parts[r][i];
         store_sums(&a, &t, s, first_row + r, total, row_sums[r]);
     }
-    leave_together();
+    final_barrier();
 }

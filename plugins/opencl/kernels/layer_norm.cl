@@ -1,5 +1,5 @@
-/* LayerNormalization and RMSNormalization. A work-group takes one row. The variance comes from a
- * second pass, which a large mean cannot spoil. */
+/* LayerNormalization and RMSNormalization. A work-group takes one row. The variance is computed in
+ * a second pass, so a large mean causes no cancellation. */
 KERNEL layer_norm(const layer_norm_arguments a, global const float *x, uint x_at,
                   global const float *scale, uint scale_at, global const float *bias, uint bias_at,
                   global float *y, uint y_at)
@@ -24,5 +24,5 @@ KERNEL layer_norm(const layer_norm_arguments a, global const float *x, uint x_at
     const float factor = 1.0f / sqrt(variance + a.epsilon);
     for (uint i = get_local_id(0); i < a.columns; i += GROUP_SIZE)
         y[i] = (x[i] - mean) * factor * scale[scale_at + i] + (bias ? bias[bias_at + i] : 0.0f);
-    leave_together();
+    final_barrier();
 }

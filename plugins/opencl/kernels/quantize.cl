@@ -1,6 +1,6 @@
-/* Turns rows of floats into the left operand of an integer product: signed bytes, padded to whole
- * quads, and their scales and zero points. A work-group takes `span` words, which are one row if
- * it has to find a row's range, and an item takes a word at a time. */
+/* Quantizes FP32 rows into the left operand of an INT8 GEMM: int8 values padded to whole quads,
+ * with their scales and zero points. A work-group writes `span` 32-bit words, which is exactly one
+ * row if it must find the row's range. A work-item writes one word at a time. */
 
 /* Four elements from `column` on, pre-scaled, with zeros past the row's end. */
 float4 load_word(global const float *x, global const float *pre_scale, uint column, uint columns)
@@ -9,7 +9,7 @@ float4 load_word(global const float *x, global const float *pre_scale, uint colu
     return pre_scale ? word * load_four(pre_scale + column, columns - column) : word;
 }
 
-/* The least and the greatest of the numbers and 0. */
+/* Returns the minimum and maximum of `count` numbers, widened to include 0. */
 float2 group_range(global const float *x, global const float *pre_scale, uint count,
                    local float *shared)
 {
@@ -25,7 +25,7 @@ float2 group_range(global const float *x, global const float *pre_scale, uint co
                     group_reduce(REDUCE_MAX, greatest, shared));
 }
 
-float2 mapping_for(const quantize_arguments *a, float2 range)
+float2 params_for(const quantize_arguments *a, float2 range)
 {
     if (a->scaling == SCALING_MEASURE)
         return range;
@@ -41,8 +41,8 @@ float2 mapping_for(const quantize_arguments *a, float2 range)
 
 KERNEL quantize(const quantize_arguments a, global const float *x, uint x_at,
                 global const float *pre_scale, uint pre_scale_at, global const float *ranges,
-                uint ranges_at, global char4 *words, uint words_at, global float2 *mappings,
-                uint mappings_at)
+                uint ranges_at, global char4 *words, uint words_at, global float2 *x_params,
+                uint x_params_at)
 {
     local float shared[GROUP_SIZE];
     const uint first = group_index() * a.span;
@@ -52,14 +52,14 @@ KERNEL quantize(const quantize_arguments a, global const float *x, uint x_at,
     pre_scale += pre_scale_at;
 
     const bool by_row = a.scaling == SCALING_PER_ROW || a.scaling == SCALING_MEASURE;
-    float2 mapping = (float2)(a.scale, (float)a.zero_point);
+    float2 params = (float2)(a.scale, (float)a.zero_point);
     if (a.scaling != SCALING_FIXED) {
         global const float *from = by_row ? x + group_index() * a.columns : ranges + ranges_at;
-        mapping =
-            mapping_for(&a, group_range(from, pre_scale, by_row ? a.columns : 2 * a.rows, shared));
+        params =
+            params_for(&a, group_range(from, pre_scale, by_row ? a.columns : 2 * a.rows, shared));
     }
     if (get_local_id(0) == 0 && (by_row || first == 0))
-        mappings[mappings_at + group_index()] = mapping;
+        x_params[x_params_at + group_index()] = params;
 
     const uint end = words ? min(first + a.span, a.rows * a.words) : 0;
     for (uint i = first + get_local_id(0); i < end; i += GROUP_SIZE) {
@@ -68,8 +68,9 @@ KERNEL quantize(const quantize_arguments a, global const float *x, uint x_at,
             pre_scale && a.groups > 1 ? pre_scale + row % a.groups * a.columns : pre_scale;
         const float4 numbers =
             load_word(x + row * a.columns, factors, (i - row * a.words) * WORD_BYTES, a.columns);
-        const float4 level = rint(numbers / mapping.x) + mapping.y;
-        words[words_at + i] = convert_char4(fmin(fmax(level, (float)CHAR_MIN), (float)CHAR_MAX));
+        const float4 quantized = rint(numbers / params.x) + params.y;
+        words[words_at + i] =
+            convert_char4(fmin(fmax(quantized, (float)CHAR_MIN), (float)CHAR_MAX));
     }
-    leave_together();
+    final_barrier();
 }

@@ -34,5 +34,5 @@ KERNEL reduce(const reduce_arguments a, global const float *x, uint x_at, global
         result /= a.reduced.count;
     if (get_local_id(0) == 0)
         y[y_at + index] = a.reduction == REDUCE_L2 ? sqrt(result) : result;
-    leave_together();
+    final_barrier();
 }

@@ -1,9 +1,9 @@
-/* The windows that keep their channels apart: the pools, and a depthwise Conv, whose weights are
- * floats [taps][channels]. An item takes a vector of channels of one pixel. Where the window is the
- * whole image there are few of those, so the bands of a work-group share its taps.
+/* Per-channel sliding windows: the pools, and depthwise Conv with FP32 weights [taps][channels]. A
+ * work-item takes one vector of channels of one output pixel. A global pool has few such vectors,
+ * so the bands of a work-group divide its taps.
  *
- * A quantized input is taken as its steps from zero. The host sees to it that a Conv's sums of
- * those stay among the integers that a float holds exactly. */
+ * A quantized input is processed as floats that hold q - zero_point. The host limits a Conv's taps
+ * so that the sums stay within the integers that a float represents exactly. */
 
 floatv merge(uint kind, floatv a, floatv b)
 {
@@ -27,7 +27,7 @@ int counted_taps(const slide_arguments *a, int4 origin)
     return max(taps, 1);
 }
 
-/* Over the taps `first`, `first + step` and so on of the innermost axis. */
+/* Reduces a window, taking taps `first`, `first + step` and so on along the innermost axis. */
 floatv gather_taps(const slide_arguments *a, int4 origin, int first, int step,
                    global const float *x, floatv factors, global const float *weights, int count)
 {
@@ -39,8 +39,8 @@ floatv gather_taps(const slide_arguments *a, int4 origin, int first, int step,
                 const int pixel = window_pixel(w, origin + window_reach(w, i, j, k));
                 if (pixel < 0)
                     continue;
-                floatv term = grid_steps(a->x_grid,
-                                         load_some(x + pixel * a->result.columns, count) * factors);
+                floatv term = quantize_centred(
+                    a->x_qdq, load_some(x + pixel * a->result.columns, count) * factors);
                 const int tap = (i * w->axes[1].size + j) * w->axes[2].size + k;
                 if (a->kind == SLIDE_WEIGHTED)
                     term *= load_some(weights + tap * a->result.columns, count);
@@ -59,11 +59,11 @@ KERNEL slide(const slide_arguments a, global const float *x, uint x_at,
 {
     local floatv by_item[GROUP_SIZE];
     const uint vectors = divide_up(a.result.columns, WIDTH);
-    const uint takers = a.shares_taps ? LANES : GROUP_SIZE;
-    if (group_index() * takers >= a.result.rows * vectors)
+    const uint group_tasks = a.shares_taps ? LANES : GROUP_SIZE;
+    if (group_index() * group_tasks >= a.result.rows * vectors)
         return;
     const uint item = get_local_id(0);
-    const uint task = group_index() * takers + item % takers;
+    const uint task = group_index() * group_tasks + item % group_tasks;
     const bool inside = task < a.result.rows * vectors;
     const uint column = task % vectors * WIDTH;
     const int count = a.result.columns - column;
@@ -71,22 +71,22 @@ KERNEL slide(const slide_arguments a, global const float *x, uint x_at,
 
     floatv result = 0.0f;
     if (inside)
-        result = gather_taps(&a, origin, item / takers, GROUP_SIZE / takers, x + x_at + column,
-                             pre_scale ? load_some(pre_scale + pre_scale_at + column, count)
-                                       : (floatv)1.0f,
-                             weights + weights_at + column, count);
+        result = gather_taps(
+            &a, origin, item / group_tasks, GROUP_SIZE / group_tasks, x + x_at + column,
+            pre_scale ? load_some(pre_scale + pre_scale_at + column, count) : (floatv)1.0f,
+            weights + weights_at + column, count);
     by_item[item] = result;
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    if (inside && item < takers) {
-        for (uint i = item + takers; i < GROUP_SIZE; i += takers)
+    if (inside && item < group_tasks) {
+        for (uint i = item + group_tasks; i < GROUP_SIZE; i += group_tasks)
             result = merge(a.kind, result, by_item[i]);
-        const float step = a.x_grid.scale != 0.0f ? a.x_grid.scale : 1.0f;
+        const float step = a.x_qdq.scale != 0.0f ? a.x_qdq.scale : 1.0f;
         if (a.kind == SLIDE_MEAN || a.kind == SLIDE_PADDED_MEAN)
             result /= (float)counted_taps(&a, origin);
         result *= scales ? step * load_some(scales + scales_at + column, count) : (floatv)step;
         finish(&a.result, task / vectors, column, count, result, bias + bias_at,
                residual + residual_at, y + y_at);
     }
-    leave_together();
+    final_barrier();
 }

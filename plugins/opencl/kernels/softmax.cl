@@ -1,4 +1,4 @@
-/* Softmax, or its logarithm. A work-group takes one line. */
+/* Softmax and LogSoftmax. A work-group takes one line along the softmax axis. */
 KERNEL softmax(const softmax_arguments a, global const float *x, uint x_at, global float *y,
                uint y_at)
 {
@@ -10,19 +10,19 @@ KERNEL softmax(const softmax_arguments a, global const float *x, uint x_at, glob
     x += x_at + start;
     y += y_at + start;
 
-    float peak = -INFINITY;
+    float row_max = -INFINITY;
     for (uint i = get_local_id(0); i < a.length; i += GROUP_SIZE)
-        peak = fmax(peak, x[i * a.inner]);
-    peak = group_reduce(REDUCE_MAX, peak, shared);
+        row_max = fmax(row_max, x[i * a.inner]);
+    row_max = group_reduce(REDUCE_MAX, row_max, shared);
 
     float total = 0.0f;
     for (uint i = get_local_id(0); i < a.length; i += GROUP_SIZE)
-        total += exp(x[i * a.inner] - peak);
+        total += exp(x[i * a.inner] - row_max);
     total = group_reduce(REDUCE_SUM, total, shared);
 
     for (uint i = get_local_id(0); i < a.length; i += GROUP_SIZE) {
-        const float shifted = x[i * a.inner] - peak;
+        const float shifted = x[i * a.inner] - row_max;
         y[i * a.inner] = a.logarithm ? shifted - log(total) : exp(shifted) / total;
     }
-    leave_together();
+    final_barrier();
 }

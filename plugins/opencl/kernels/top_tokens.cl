@@ -1,8 +1,8 @@
-/* TopTokens, in two launches, so that one row keeps many work-groups busy.
+/* TopTokens, in two launches so that a single row keeps many work-groups busy.
  *
- * In the first, a work-group takes a segment of a row, and leaves its k best and the terms of its
- * softmax: its peak, and its total relative to that. In the second, which is given those, it takes
- * all the segments' choices. Among equals the earlier place holds the lower id there too. */
+ * In the first, a work-group stores the top k of one segment of a row, and the segment's softmax
+ * terms: its maximum and its sum of e^(x - maximum). In the second, which gets `given_ids`, a
+ * work-group merges a row's segments. In both, a tie goes to the earlier place: the lower id. */
 
 typedef struct choice {
     float score;
@@ -17,7 +17,7 @@ bool is_banned(global const int *banned, uint count, int id)
     return false;
 }
 
-/* The best that comes after `last`, or a score of minus infinity. x[0] has the id `first_id`. */
+/* Returns the best choice ranked after `last`, or a score of -inf. x[0] has the id `first_id`. */
 choice next_choice(global const float *x, uint length, choice last, global const int *banned,
                    uint bans, uint first_id, local float *shared)
 {
@@ -35,19 +35,19 @@ choice next_choice(global const float *x, uint length, choice last, global const
     return best;
 }
 
-/* From the terms of `count` segments or, without those, from as many logits. */
+/* Merges the softmax terms of `count` segments or, if `terms` is null, of `count` logits. */
 float2 softmax_terms(global const float *x, global const float2 *terms, uint count,
                      local float *shared)
 {
-    float peak = -FLT_MAX, total = 0.0f;
+    float row_max = -FLT_MAX, total = 0.0f;
     for (uint i = get_local_id(0); i < count; i += GROUP_SIZE)
-        peak = fmax(peak, terms ? terms[i].x : x[i]);
-    peak = group_reduce(REDUCE_MAX, peak, shared);
+        row_max = fmax(row_max, terms ? terms[i].x : x[i]);
+    row_max = group_reduce(REDUCE_MAX, row_max, shared);
     for (uint i = get_local_id(0); i < count; i += GROUP_SIZE) {
         const float2 term = terms ? terms[i] : (float2)(x[i], 1.0f);
-        total += term.y * exp(term.x - peak);
+        total += term.y * exp(term.x - row_max);
     }
-    return (float2)(peak, group_reduce(REDUCE_SUM, total, shared));
+    return (float2)(row_max, group_reduce(REDUCE_SUM, total, shared));
 }
 
 KERNEL top_tokens(const top_tokens_arguments a, global const float *x, uint x_at,
@@ -87,5 +87,5 @@ KERNEL top_tokens(const top_tokens_arguments a, global const float *x, uint x_at
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    leave_together();
+    final_barrier();
 }

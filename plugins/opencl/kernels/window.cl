@@ -1,7 +1,6 @@
-/* Where the taps of a sliding window fall. A place is a pixel's three coordinates, then its sample.
- */
+/* Sliding-window coordinates. A position is an int4: three spatial coordinates, then the sample. */
 
-/* Of the first tap for a pixel of the result. It may lie in the padding. */
+/* Returns the input position of an output pixel's first tap, which may lie in the padding. */
 int4 window_origin(const sliding_window *w, uint pixel)
 {
     int at[WINDOW_AXES];
@@ -14,14 +13,14 @@ int4 window_origin(const sliding_window *w, uint pixel)
     return (int4)(at[0], at[1], at[2], (int)pixel);
 }
 
-/* The distance from there to a tap. */
+/* Returns a tap's offset from the first tap. */
 int4 window_reach(const sliding_window *w, int first, int second, int third)
 {
     return (int4)(first * w->axes[0].dilation, second * w->axes[1].dilation,
                   third * w->axes[2].dilation, 0);
 }
 
-/* The number of the input's pixel, or -1 outside the image. */
+/* Returns the index of the input pixel at a position, or -1 outside the image. */
 int window_pixel(const sliding_window *w, int4 at)
 {
     const window_axis *a = w->axes;

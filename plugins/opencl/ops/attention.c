@@ -1,5 +1,5 @@
 /* Attention and CachedAttention. The two kernels round differently, so the choice between them
- * follows from the graph and never from a run's extents. */
+ * depends only on the graph, never on a run's extents. */
 #include "ops/ops.h"
 #include "ops/walk.h"
 
@@ -14,15 +14,16 @@ static const qrt_attribute *key_bound(const qrt_node *node)
     return bound && bound->kind == QRT_ATTRIBUTE_DIMS && bound->count == 1 ? bound : NULL;
 }
 
-static grid grid_named(const qrt_node *node, const char *name)
+static qdq qdq_attribute(const qrt_node *node, const char *name)
 {
     const qrt_attribute *found = qrt_node_attribute(node, name);
     return found && found->floats && found->count == 2
-               ? unsigned_grid(found->floats[0], found->floats[1])
-               : (grid){0};
+               ? uint8_qdq(found->floats[0], found->floats[1])
+               : (qdq){0};
 }
 
-/* One query for each sample, or queries packed apart from the keys, as a decoder's beams are. */
+/* Whether each sample has one query, or the queries are packed apart from the keys (beam
+ * search). */
 static bool has_few_queries(const qrt_node *node)
 {
     const qrt_operand *q_offsets = qrt_node_input(node, Q_OFFSETS);
@@ -65,7 +66,7 @@ static void add_bias_strides(const dispatch *d, const qrt_operand *bias, attenti
     a->bias_key_stride = strides[BIAS_KEYS];
 }
 
-/* Of dense operands. */
+/* Returns the arguments for unpacked operands. `bias` is the index of the bias input. */
 static attention_arguments arguments_of(const dispatch *d, const qrt_node *node, size_t bias)
 {
     const qrt_operand *q = node->inputs[Q];
@@ -77,8 +78,8 @@ static attention_arguments arguments_of(const dispatch *d, const qrt_node *node,
                              .depth = extent_of(d, q, COLUMN_AXIS) / heads,
                              .value_depth = extent_of(d, node->inputs[V], COLUMN_AXIS) / heads,
                              .scale = qrt_node_float(node, "scale", 1.0F),
-                             .score_grid = grid_named(node, "score_grid"),
-                             .weight_grid = grid_named(node, "weight_grid")};
+                             .score_qdq = qdq_attribute(node, "score_grid"),
+                             .weight_qdq = qdq_attribute(node, "weight_grid")};
     if (qrt_node_input(node, bias))
         add_bias_strides(d, node->inputs[bias], &a);
     return a;

@@ -1,5 +1,5 @@
-/* Conv: for each group, a product whose rows are the patches. A depthwise one would leave that
- * product's tiles nearly empty, and slides its window as the pools do. */
+/* Conv, as an implicit GEMM per group. A depthwise Conv would leave the GEMM's tiles nearly empty,
+ * so it uses the pools' sliding-window kernel. */
 #include "ops/product.h"
 #include "ops/window.h"
 
@@ -28,7 +28,7 @@ static const char *claim(const op *row, const qrt_node *node)
 {
     (void)row;
     const weight_matrix w = weights_of(node);
-    if (!fits_a_grid(qrt_node_input(node, PRODUCT_RESIDUAL)))
+    if (!has_fixed_scale(qrt_node_input(node, PRODUCT_RESIDUAL)))
         return "the residual must have one fixed scale";
     const char *reason = product_claim(node, &w);
     return reason ? reason : window_claim(node);
@@ -37,9 +37,9 @@ static const char *claim(const op *row, const qrt_node *node)
 static epilogue_arguments conv_epilogue(const dispatch *d, const qrt_node *node)
 {
     epilogue_arguments a = epilogue_of(d, node);
-    a.sum_grid = unsigned_grid(qrt_node_float(node, "sum_scale", 0),
-                               (float)qrt_node_int(node, "sum_zero_point", 0));
-    a.residual_grid = grid_of(qrt_node_input(node, PRODUCT_RESIDUAL));
+    a.sum_qdq = uint8_qdq(qrt_node_float(node, "sum_scale", 0),
+                          (float)qrt_node_int(node, "sum_zero_point", 0));
+    a.residual_qdq = qdq_of(qrt_node_input(node, PRODUCT_RESIDUAL));
     a.residual_first = true;
     a.slope = qrt_node_float(node, "alpha", 0);
     a.least = qrt_node_float(node, "min", -INFINITY);
@@ -75,7 +75,7 @@ static qrt_status prepare_depthwise(preparation *p, step *s)
     float *taps = allocate_zeroed(count, sizeof *taps);
     if (!taps)
         return out_of_memory(p->error);
-    spread_taps(&s->weights, s->node->inputs[PRODUCT_WEIGHT]->quant, taps);
+    pack_depthwise(&s->weights, s->node->inputs[PRODUCT_WEIGHT]->quant, taps);
     const constant_source source = {.matrix.elements = taps, .bytes = count * sizeof *taps};
     const qrt_status status =
         constant_acquire(p->device, &source, &s->constants[PRODUCT_WEIGHT], p->error);

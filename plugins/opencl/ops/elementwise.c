@@ -1,4 +1,4 @@
-/* The ops whose result at an index depends on their broadcast inputs at that index. */
+/* Elementwise ops, with broadcasting. */
 #include "ops/ops.h"
 #include "ops/walk.h"
 
@@ -85,7 +85,7 @@ static const char *claim_scaled(const op *row, const qrt_node *node)
                : "there must be one scale, or one for each index of an axis";
 }
 
-/* QuantizeLinear and DequantizeLinear, whose scales follow an axis and not the last. */
+/* QuantizeLinear and DequantizeLinear, whose scales broadcast along `axis`, not the last axis. */
 static qrt_status enqueue_scaled(dispatch *d, const step *s)
 {
     const qrt_operand *x = s->node->inputs[SCALED_X];

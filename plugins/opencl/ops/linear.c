@@ -1,7 +1,7 @@
-/* Linear. CLBlast multiplies many rows by FP32 weights, and our kernels do the rest.
+/* Linear. CLBlast multiplies many rows by FP32 weights, and the plugin's kernels do the rest.
  *
- * Float sums depend on their order, so their kernel follows from the graph's shapes and never from
- * a run's. Integer sums are exact, and take the kernel that suits each run. */
+ * Float sums depend on their order, so the FP32 kernel is chosen from the graph's shapes, never
+ * from a run's. Integer sums are exact, so each run takes the INT8 kernel that suits its rows. */
 #include "ops/product.h"
 
 static weight_matrix weights_of(const qrt_node *node)
@@ -64,7 +64,7 @@ static bool has_epilogue(const qrt_node *node)
            strcmp(qrt_node_text(node, "activation", "none"), "none") != 0;
 }
 
-/* From a capacity, the rows are a bound. */
+/* If `d` holds an instance's capacity, `rows` is an upper bound. */
 static blas_product product_of(const dispatch *d, const step *s)
 {
     return (blas_product){.rows = count_of(d, s->node->inputs[PRODUCT_X]) / s->weights.depth,

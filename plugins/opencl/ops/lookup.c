@@ -1,7 +1,7 @@
 /* The ops that pick rows by index. */
 #include "ops/ops.h"
 
-/* ---- Embedding ---- Its inputs come in pairs, and so do its derived constants. */
+/* ---- Embedding ---- Inputs are (table, ids) pairs, and derived constants are pairs too. */
 
 enum { TABLE, IDS, PAIR };
 enum { SCALES, ZERO_POINTS };

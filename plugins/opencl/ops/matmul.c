@@ -19,7 +19,7 @@ static qrt_status prepare(preparation *p, step *s)
     return device_require_blas(p->device, false, p->error);
 }
 
-/* The matrices of both operands that make each matrix of the result, in order. */
+/* Maps each matrix of the result to the offsets of its two operand matrices. */
 static index_space batch_of(const dispatch *d, const qrt_node *node)
 {
     const size_t rank = larger(larger(node->inputs[A]->rank, node->inputs[B]->rank), MATRIX_RANK);
@@ -31,7 +31,7 @@ static index_space batch_of(const dispatch *d, const qrt_node *node)
     return walk_space(&w);
 }
 
-/* The products along the batch's innermost axis, which are one call. */
+/* Returns the first CLBlast call, which covers the innermost batch axis. */
 static blas_product first_product(const dispatch *d, const step *s, const index_space *batch)
 {
     const qrt_operand *a = s->node->inputs[A];
@@ -45,7 +45,7 @@ static blas_product first_product(const dispatch *d, const step *s, const index_
                       .batch = batch->rank > 0 ? batch->extents[0] : 1,
                       .a_stride = batch->strides[0][A],
                       .b_stride = batch->strides[0][B]};
-    /* Matrices that meet the same b are the rows of one taller matrix. */
+    /* Matrices of `a` that share one `b` are merged into one taller matrix. */
     if (p.b_stride == 0) {
         p.rows *= p.batch;
         p.batch = 1;

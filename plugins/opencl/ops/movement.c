@@ -1,11 +1,11 @@
-/* The ops that only move elements. Each is a copy, with strides of its own on either side. */
+/* The ops that only move elements. Each is a strided copy. */
 #include "ops/ops.h"
 #include "ops/walk.h"
 
 enum { TO, FROM };
 enum { SLICE_X, SLICE_STARTS, SLICE_ENDS, SLICE_AXES, SLICE_STEPS };
 
-/* Over the output, reading input 0 where broadcasting would. */
+/* Returns a walk over an output's shape, with input 0 broadcast to it. */
 static walk aligned_walk(const dispatch *d, const step *s, size_t output)
 {
     walk w = walk_over(d, s->node->outputs[output]);
@@ -32,7 +32,7 @@ static qrt_status enqueue_transpose(dispatch *d, const step *s)
     return walk_copy(d, s, &w, output_at(d, s, 0), input_at(d, s, 0));
 }
 
-/* The ends may vary, since the output's shape says all that they do. */
+/* The ends need not be constant, because the output's shape already reflects them. */
 static const char *claim_slice(const op *row, const qrt_node *node)
 {
     (void)row;
@@ -42,7 +42,7 @@ static const char *claim_slice(const op *row, const qrt_node *node)
     return NULL;
 }
 
-/* Of a slice that is not empty. */
+/* Resolves a negative start and clamps it. The slice must not be empty. */
 static size_t first_index(int64_t start, size_t extent)
 {
     if (start < 0)

@@ -16,7 +16,7 @@ static bool has_annotations(const qrt_operand *const *operands, size_t count)
 
 static const op *find_op(const qrt_node *node)
 {
-    static const op *const families[] = {attention_ops, elementwise_ops, enlarging_ops,
+    static const op *const families[] = {attention_ops, elementwise_ops, pad_resize_ops,
                                          lookup_ops,    matmul_ops,      movement_ops,
                                          pool_ops,      reduction_ops,   token_ops};
     if (strcmp(node->op, "Linear") == 0)

@@ -1,14 +1,14 @@
-/* The ops that the plugin takes. */
+/* The ops that the plugin supports. */
 #ifndef QRT_OPENCL_OPS_H
 #define QRT_OPENCL_OPS_H
 
 #include "ops/step.h"
 
 /* Each family is a list that ends in a row with no name. */
-extern const op attention_ops[], elementwise_ops[], enlarging_ops[], lookup_ops[], matmul_ops[],
+extern const op attention_ops[], elementwise_ops[], pad_resize_ops[], lookup_ops[], matmul_ops[],
     movement_ops[], reduction_ops[], token_ops[], pool_ops[];
 
-/* Each of these is one of two ops, by its shapes and annotations. */
+/* Linear and Conv each have two implementations, chosen by shapes and quantization. */
 const op *linear_op_for(const qrt_node *node);
 const op *conv_op_for(const qrt_node *node);
 

@@ -1,4 +1,4 @@
-/* MaxPool and AveragePool. The op's code is its slide_kind. */
+/* MaxPool and AveragePool. `op.code` is the slide_kind. */
 #include "ops/product.h"
 #include "ops/window.h"
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* Sums of up to this many products, of 255 by 128 at most, fit in int32. Weights with zero points
- * reach 255, and halve it. */
+/* A sum of this many products of up to 255 x 128 fits int32. Weights with zero points can reach
+ * 255, which halves the limit. */
 enum { MAX_DEPTH = 1 << 16 };
 
 static bool sums_integers(const qrt_node *node)
@@ -24,7 +24,7 @@ static bool has_zero_points(const qrt_quant *quant, const weight_matrix *w)
     return false;
 }
 
-/* An operation of arguments.h, or -1. */
+/* Returns the activation as an `enum operation`, or -1 if it is unknown. */
 static int activation_of(const qrt_node *node)
 {
     static const char *const names[] = {[DO_COPY] = "none",
@@ -99,7 +99,7 @@ qrt_status product_upload_weights(preparation *p, step *s, constant_layout layou
     return constant_acquire(p->device, &source, &s->constants[PRODUCT_WEIGHT], p->error);
 }
 
-/* WEIGHT_SCALES or WEIGHT_ZERO_POINTS, as a float for each column. */
+/* Uploads WEIGHT_SCALES or WEIGHT_ZERO_POINTS, as one float per column. */
 static qrt_status derive_by_column(preparation *p, step *s, size_t slot)
 {
     const qrt_quant *quant = s->node->inputs[PRODUCT_WEIGHT]->quant;
@@ -208,7 +208,7 @@ qrt_status product_enqueue(dispatch *d, const step *s, unsigned kernel, product_
         a.per_row = s->node->inputs[PRODUCT_X]->quant->granularity == QRT_PER_ROW;
     }
     const location tensors[] = {x.words,
-                                x.mappings,
+                                x.x_params,
                                 input_at(d, s, PRODUCT_WEIGHT),
                                 derived_at(s, WEIGHT_SCALES),
                                 derived_at(s, WEIGHT_ZERO_POINTS),

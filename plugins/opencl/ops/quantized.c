@@ -1,12 +1,12 @@
-/* The scratch holds the rows of words, then pairs of floats: the scale and zero point of each row;
- * or those of the whole tensor, and after them each row's range if they come from that. */
+/* The scratch holds the quantized rows, then (scale, zero point) pairs of floats: one per row, or
+ * one for the tensor. For QRT_PER_RUN, each row's (minimum, maximum) comes last. */
 #include "ops/quantized.h"
 
 enum { X };
 enum { PAIR_BYTES = 2 * sizeof(float) };
 
-/* With one scale, an item takes at least this many words. For a scale that is found in the run, the
- * work-groups are limited too, since each reads every row's range. */
+/* Per tensor, a work-item writes at least ITEM_WORDS words. A dynamic per-tensor scale also limits
+ * the number of work-groups, because each one reads every row's range. */
 enum { ITEM_WORDS = 4, MOST_MEASURING_GROUPS = 256 };
 
 static const qrt_operand *input_of(const step *s)
@@ -22,7 +22,7 @@ const char *quantized_claim(const qrt_quant *quant)
     return quant->type == QRT_U8 || quant->type == QRT_I8 ? NULL : "the input must become bytes";
 }
 
-/* The first step to quantize this step's x in this way, which may be the step itself. */
+/* Returns the first step that quantizes this input with these parameters, which may be `s`. */
 static step *find_quantizer(preparation *p, step *s)
 {
     const qrt_operand *x = input_of(s);
@@ -74,7 +74,7 @@ static qrt_status quantize(dispatch *d, const step *s, const quantize_arguments 
                            const quantized *to)
 {
     const location tensors[] = {input_at(d, s, X), derived_at(s, PRE_SCALE), ranges, to->words,
-                                to->mappings};
+                                to->x_params};
     return launch(d, KERNEL_QUANTIZE, divide_up((size_t)a->rows * a->words, a->span), a, tensors);
 }
 
@@ -92,9 +92,9 @@ qrt_status quantized_enqueue(dispatch *d, const step *s, quantized *made)
     if (a.scaling == SCALING_PER_RUN) {
         quantize_arguments first = a;
         first.scaling = SCALING_MEASURE;
-        const quantized pairs = {.mappings = {scratch.handle, made->mappings.offset + 1}};
+        const quantized pairs = {.x_params = {scratch.handle, made->x_params.offset + 1}};
         TRY(quantize(d, s, &first, ranges, &pairs));
-        ranges = (location){scratch.handle, pairs.mappings.offset * PAIR_BYTES / sizeof(float)};
+        ranges = (location){scratch.handle, pairs.x_params.offset * PAIR_BYTES / sizeof(float)};
     }
     if (a.scaling != SCALING_PER_ROW)
         a.span = ITEM_WORDS * d->device->kernels[KERNEL_QUANTIZE].group_size;

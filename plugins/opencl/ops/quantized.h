@@ -1,25 +1,25 @@
-/* The input of an integer product as signed bytes, in the scratch of the first step that needs
- * them. Later steps that quantize that tensor alike read them there. */
+/* Quantizes the input of an INT8 GEMM or GEMV to int8, into the scratch of the first step that
+ * needs it. Later steps that quantize the same tensor in the same way read that scratch. */
 #ifndef QRT_OPENCL_OPS_QUANTIZED_H
 #define QRT_OPENCL_OPS_QUANTIZED_H
 
 #include "ops/step.h"
 
-/* The derived constant that this takes from a product's. */
+/* The index in step.derived that the quantizer uses. */
 enum { PRE_SCALE };
 
 typedef struct quantized {
-    location words, mappings;
+    location words, x_params;
 } quantized;
 
 const char *quantized_claim(const qrt_quant *quant);
 
-/* The step has its `weights`. */
+/* s->weights must be set. */
 qrt_status quantized_prepare(preparation *p, step *s);
 
 size_t quantized_scratch(const dispatch *d, const step *s);
 
-/* Quantizes, unless an earlier step has. */
+/* Enqueues the quantization unless an earlier step did, and returns where the result is. */
 qrt_status quantized_enqueue(dispatch *d, const step *s, quantized *made);
 
 #endif

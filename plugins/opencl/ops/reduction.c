@@ -7,7 +7,7 @@ enum { REDUCE_X, REDUCE_AXES };
 
 #define DEFAULT_EPSILON 1e-5F
 
-/* ---- LayerNormalization and RMSNormalization ---- The op's code says whether it centres. */
+/* ---- LayerNormalization and RMSNormalization ---- `op.code` says whether to subtract the mean. */
 
 /* Whether `operand` is absent, or has one element for each index of x's last axis. */
 static bool spans_last_axis(const qrt_operand *operand, const qrt_operand *x)
@@ -53,7 +53,7 @@ static qrt_status enqueue_norm(dispatch *d, const step *s)
     return launch(d, KERNEL_LAYER_NORM, a.rows, &a, tensors);
 }
 
-/* ---- Softmax ---- The op's code says whether it is LogSoftmax. */
+/* ---- Softmax ---- `op.code` is true for LogSoftmax. */
 
 static const char *claim_softmax(const op *row, const qrt_node *node)
 {
@@ -78,7 +78,7 @@ static qrt_status enqueue_softmax(dispatch *d, const step *s)
                   (location[]){input_at(d, s, 0), output_at(d, s, 0)});
 }
 
-/* ---- Reduce ---- The op's code is its reduction. */
+/* ---- Reduce ---- `op.code` is the `enum reduction`. */
 
 static const char *claim_reduce(const op *row, const qrt_node *node)
 {

@@ -60,16 +60,16 @@ size_t count_from(const dispatch *d, const qrt_operand *operand, size_t axis)
     return count;
 }
 
-grid unsigned_grid(float scale, float zero_point)
+qdq uint8_qdq(float scale, float zero_point)
 {
-    return (grid){scale, -zero_point, UINT8_MAX - zero_point};
+    return (qdq){scale, -zero_point, UINT8_MAX - zero_point};
 }
 
-grid grid_of(const qrt_operand *operand)
+qdq qdq_of(const qrt_operand *operand)
 {
     const qrt_quant *quant = operand ? operand->quant : NULL;
-    return quant ? unsigned_grid(quant->scales[0], (float)(signed_zero_point(quant, 0) - INT8_MIN))
-                 : (grid){0};
+    return quant ? uint8_qdq(quant->scales[0], (float)(signed_zero_point(quant, 0) - INT8_MIN))
+                 : (qdq){0};
 }
 
 qrt_status require_kernel(preparation *p, kernel_id id)

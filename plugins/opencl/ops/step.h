@@ -1,5 +1,4 @@
-/* A step is one node, ready to run. This is what the ops are given to prepare and to enqueue one.
- */
+/* A step is one node, ready to run. These types and helpers let an op prepare and enqueue it. */
 #ifndef QRT_OPENCL_STEP_H
 #define QRT_OPENCL_STEP_H
 
@@ -18,20 +17,19 @@ struct step {
     size_t index;
     const char *kernel, *precision; /* for the profile */
     constant **constants;           /* by input slot */
-    constant *derived[MAX_DERIVED]; /* made from the annotations; each op numbers its own */
+    constant *derived[MAX_DERIVED]; /* extra constants, such as scales; indexed by each op */
 
-    weight_matrix weights; /* of a product */
+    weight_matrix weights; /* of a Linear or a Conv */
 
-    /* Scratch memory is filled by its owner, and may be read by later steps up to `scratch_until`.
-     */
+    /* The owner fills its scratch, and later steps up to index `scratch_until` may read it. */
     const step *scratch_owner; /* this step, an earlier one, or NULL for none */
     size_t scratch_until;
-    step *next_owner; /* among those whose scratch comes from the same buffer */
+    step *next_owner; /* the next step that fills its scratch from the same buffer */
 };
 
 typedef struct preparation {
     device *device;
-    step **owners;              /* by buffer: the list of steps that make scratch from it */
+    step **owners;              /* per buffer: the steps that fill their scratch from it */
     bool kernels[KERNEL_COUNT]; /* those required so far */
     bool reports_faults;        /* some step may write to the run's `fault` */
     qrt_error *error;
@@ -49,29 +47,29 @@ typedef struct dispatch {
     cl_mem fault;              /* one number: 0, or 1 + the index of a step that met a bad index */
     cl_event *first_event;     /* when profiling: of the run, and of the step's latest command */
     cl_event *last_event;
-    const char
-        *kernel; /* the step's, which it may replace with the one that it chose for this run */
+    const char *kernel; /* the profile's name; `enqueue` may replace it for this run */
     qrt_error *error;
 } dispatch;
 
-/* What an instance must hold for a step, in bytes. */
+/* The memory that an instance must provide for a step, in bytes. */
 typedef struct step_needs {
     size_t scratch, workspace;
 } step_needs;
 
 struct op {
     const char *name;
-    /* Optional: NULL to take the node. Its version and types are known to be ours, and unless the
-     * op is `annotated`, it has no annotations. */
+    /* Optional. Returns NULL to accept the node, or the reason for declining it. The version and
+     * the types are already checked, and the node has no annotations unless the op is
+     * `annotated`. */
     const char *(*claim)(const op *row, const qrt_node *node);
-    /* Requires kernels and names the step. Constant inputs that it leaves are uploaded as they are.
-     */
+    /* Builds the kernels and sets s->kernel. Constant inputs that it skips are uploaded
+     * unchanged. */
     qrt_status (*prepare)(preparation *p, step *s);
     /* Never called when all the outputs are empty. */
     qrt_status (*enqueue)(dispatch *d, const step *s);
     unsigned code; /* tells apart the ops that share these functions */
     bool annotated;
-    /* Optional. `d` has only a queue, an error, and the instance's capacity as its extents. */
+    /* Optional. Sizes the step's memory. `d` has only a queue, an error and the largest extents. */
     qrt_status (*measure)(const dispatch *d, const step *s, step_needs *needs);
 };
 
@@ -82,7 +80,7 @@ size_t type_bytes(qrt_type type); /* 0 for a type that the kernels do not have *
 /* Whether each input that is present has type QRT_F32. */
 bool all_inputs_float(const qrt_node *node);
 
-/* The product of the extents that are fixed: all of a constant's. */
+/* The product of the fixed extents, which for a constant is its number of elements. */
 size_t constant_count(const qrt_operand *operand);
 
 /* An element of an int32 or int64 constant. */
@@ -106,11 +104,11 @@ static inline size_t count_of(const dispatch *d, const qrt_operand *operand)
 /* The product of the extents from `axis` on. */
 size_t count_from(const dispatch *d, const qrt_operand *operand, size_t axis);
 
-/* Of a float operand whose annotation, if it has one, is per tensor. Accepts NULL. */
-grid grid_of(const qrt_operand *operand);
+/* The QDQ of an operand that is quantized per tensor. No QDQ if it is NULL or not annotated. */
+qdq qdq_of(const qrt_operand *operand);
 
-/* Of uint8, with this scale and zero point. */
-grid unsigned_grid(float scale, float zero_point);
+/* The QDQ through uint8 with this scale and zero point. */
+qdq uint8_qdq(float scale, float zero_point);
 
 /* ---- Preparing ---- */
 
@@ -119,19 +117,19 @@ qrt_status require_kernel(preparation *p, kernel_id id);
 /* Uploads `count` 32-bit numbers as s->derived[slot], or nothing if `numbers` is NULL. */
 qrt_status derive_constant(preparation *p, step *s, size_t slot, const void *numbers, size_t count);
 
-/* ---- Enqueueing ---- What is absent has an empty location. */
+/* ---- Enqueueing ---- An absent tensor has an all-zero location. */
 
 location input_at(const dispatch *d, const step *s, size_t slot);
 location output_at(const dispatch *d, const step *s, size_t slot);
 location derived_at(const step *s, size_t slot);
 
-/* The work-groups in which a kernel has `items` items. */
+/* Returns how many work-groups a kernel needs for `items` work-items. */
 size_t groups_for(const dispatch *d, kernel_id id, size_t items);
 
 qrt_status launch(dispatch *d, kernel_id id, size_t groups, const void *arguments,
                   const location *tensors);
 
-/* Where the next command is to leave its event; NULL unless profiling. */
+/* Returns where the next command should store its event, or NULL when not profiling. */
 cl_event *next_event(dispatch *d);
 
 #endif

@@ -1,12 +1,12 @@
-/* TopTokens. The scratch holds, for every segment of every row: the two terms of its softmax, then
- * the scores of its choices, then their ids. */
+/* TopTokens. The scratch holds three arrays over all segments of all rows: the two softmax terms,
+ * the top k scores, and their ids. */
 #include "ops/ops.h"
 
 enum { LOGITS, BANNED };
 enum { SCORES, IDS };
 enum { TERM_WORDS = 2 };
 
-/* The kernel numbers a row's choices with floats. */
+/* The kernel indexes a row's candidates with floats, which are exact up to this. */
 enum { MAX_CHOICES = 1 << 24 };
 
 static const char *claim(const op *row, const qrt_node *node)

@@ -20,7 +20,8 @@ walk walk_over(const dispatch *d, const qrt_operand *operand)
     return w;
 }
 
-/* Whether a step along `axis` is, in every tensor, a step past the end of the space's last axis. */
+/* Whether `axis` is contiguous with the space's outermost axis in every tensor, so they can
+ * merge. */
 static bool continues(const index_space *space, const walk *w, size_t axis)
 {
     if (space->rank == 0)

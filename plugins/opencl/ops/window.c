@@ -2,7 +2,7 @@
 
 #include "ops/product.h"
 
-/* The batch and the channels. */
+/* The axes that are not spatial: the batch and the channels. */
 enum { OTHER_AXES = 2 };
 
 /* With spans and taps up to this, the kernels' coordinates fit in 32 bits. */
@@ -25,13 +25,13 @@ static int64_t size_along(const qrt_node *node, size_t axis)
     return weight ? weight->shape[OTHER_AXES + axis] : listed(node, "kernel_shape", axis, 1);
 }
 
-bool fits_a_grid(const qrt_operand *operand)
+bool has_fixed_scale(const qrt_operand *operand)
 {
     const qrt_quant *quant = operand ? operand->quant : NULL;
     return !quant || (quant->granularity == QRT_PER_TENSOR && quant->scales[0] > 0);
 }
 
-/* A pool over the whole image sees it as one line of pixels. */
+/* A global pool treats the whole image as one line of pixels. */
 static bool is_global(const qrt_node *node)
 {
     return !qrt_node_input(node, PRODUCT_WEIGHT) && !qrt_node_attribute(node, "kernel_shape");
@@ -48,7 +48,7 @@ const char *window_claim(const qrt_node *node)
             size_along(node, axis) * listed(node, "dilations", axis, 1) > MAX_SPAN)
             return "the window is too large";
     }
-    return fits_a_grid(node->inputs[0]) ? NULL : "the input must have one fixed scale";
+    return has_fixed_scale(node->inputs[0]) ? NULL : "the input must have one fixed scale";
 }
 
 static window_axis axis_along(const dispatch *d, const qrt_node *node, size_t axis)
@@ -92,7 +92,7 @@ qrt_status slide_enqueue(dispatch *d, const step *s, slide_arguments a, location
                          location scales)
 {
     a.window = window_of(d, s->node);
-    a.x_grid = grid_of(s->node->inputs[0]);
+    a.x_qdq = qdq_of(s->node->inputs[0]);
     a.shares_taps = is_global(s->node);
     const size_t vectors =
         a.result.rows * divide_up(a.result.columns, d->device->hardware->vector_width);

@@ -4,15 +4,15 @@
 
 #include "ops/step.h"
 
-/* Also checks that the input has one fixed scale, or none. */
+/* Returns NULL or why the window is declined. A quantized input must have one fixed scale. */
 const char *window_claim(const qrt_node *node);
 
-/* Whether an operand is absent, is not annotated, or has one fixed scale and no pre-scale. */
-bool fits_a_grid(const qrt_operand *operand);
+/* Whether an operand is absent, is not annotated, or has one fixed, positive scale. */
+bool has_fixed_scale(const qrt_operand *operand);
 
 sliding_window window_of(const dispatch *d, const qrt_node *node);
 
-/* `a` needs only its result and its kind. */
+/* Enqueues slide.cl. The caller sets only a.result and a.kind. */
 qrt_status slide_enqueue(dispatch *d, const step *s, slide_arguments a, location weights,
                          location scales);
 

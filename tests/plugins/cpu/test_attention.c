@@ -33,7 +33,7 @@ static const float *attend(const kernel_set *k, attention_head h)
 
 static void check_query(const attention_head *h, size_t query, const float *got, double tolerance)
 {
-    double *scores = ARENA_NEW(test_arena, double, h->keys), top = -INFINITY, mass = 0;
+    double *scores = ARENA_NEW(test_arena, double, h->keys), top = -INFINITY, exp_sum = 0;
     for (size_t j = 0; j < h->keys; j++) {
         double product = 0;
         for (size_t d = 0; d < h->depth; d++)
@@ -44,13 +44,13 @@ static void check_query(const attention_head *h, size_t query, const float *got,
     }
     for (size_t j = 0; j < h->keys; j++) {
         scores[j] = exp(scores[j] - top);
-        mass += scores[j];
+        exp_sum += scores[j];
     }
     for (size_t d = 0; d < h->value_depth; d++) {
         double sum = 0;
         for (size_t j = 0; j < h->keys; j++)
             sum += scores[j] * h->v[j * h->value_depth + d];
-        assert_near(got[d], sum / mass, tolerance);
+        assert_near(got[d], sum / exp_sum, tolerance);
     }
 }
 

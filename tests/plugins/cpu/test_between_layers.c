@@ -73,9 +73,9 @@ static value *some_image(const network *n)
     return n->images[n->count - 1 - test_random(reach)];
 }
 
-static const qrt_quant *with_pre_scale(const qrt_quant *grid, int64_t channels)
+static const qrt_quant *with_pre_scale(const qrt_quant *quant, int64_t channels)
 {
-    qrt_quant *scaled = arena_copy(test_arena, grid, sizeof *grid);
+    qrt_quant *scaled = arena_copy(test_arena, quant, sizeof *quant);
     scaled->pre_scale = small_integers(QRT_F32, 1, &channels, 2).data;
     return scaled;
 }
@@ -85,15 +85,15 @@ static value *pointwise_conv(builder *b, value *x, bool adds)
     static const float scales[] = {1, 2};
     static const int32_t zero_points[] = {100, 7};
     static const qrt_quant weights = {sizeof weights, QRT_I8, .scales = scales};
-    static const qrt_quant grids[] = {
+    static const qrt_quant choices[] = {
         {sizeof weights, QRT_U8, .scales = scales, .zero_points = zero_points},
         {sizeof weights, QRT_I8, .scales = scales + 1, .zero_points = zero_points + 1}};
     const int64_t outputs = adds ? channels_of(x) : 1 + test_random(test_random(2) ? 8 : 80);
     const tensor w = small_integers(QRT_I8, 4, (int64_t[]){outputs, channels_of(x), 1, 1}, 1);
-    const qrt_quant *grid = &grids[test_random(2)];
-    const qrt_quant *quants[CONV_INPUTS] = {grid, &weights, NULL, adds ? grid : NULL};
+    const qrt_quant *quant = &choices[test_random(2)];
+    const qrt_quant *quants[CONV_INPUTS] = {quant, &weights, NULL, adds ? quant : NULL};
     if (test_random(3) == 0)
-        quants[CONV_X] = with_pre_scale(grid, channels_of(x));
+        quants[CONV_X] = with_pre_scale(quant, channels_of(x));
     return build_node(b, OP_CONV, NULL,
                       VALUES(x, graph_constant(b->graph, "w", &w), NULL, adds ? x : NULL), quants,
                       1)

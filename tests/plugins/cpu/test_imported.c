@@ -125,8 +125,8 @@ static void a_run_scale_spans_every_row(void **state)
         const tensor x = random_tensor(2, (int64_t[]){2 + test_random(200), 1 + test_random(130)});
         const int64_t last = tensor_count(&x) - 1;
         for (int64_t i = 0; i <= last; i++) {
-            const double code = i == 0 ? 0 : i == last ? UINT8_MAX : 100 + 50 * real_at(&x, i);
-            set_real(&x, i, (code - zero_points[trial % COUNT_OF(zero_points)]) / 128);
+            const double q = i == 0 ? 0 : i == last ? UINT8_MAX : 100 + 50 * real_at(&x, i);
+            set_real(&x, i, (q - zero_points[trial % COUNT_OF(zero_points)]) / 128);
         }
         value *input = BUILD(&b, OP_NEG, BUILD(&b, OP_NEG, add_input(&b, &x)));
         graph_add_output(b.graph, "signed", integer_linear(&b, input, &per_run, QRT_I8));
@@ -136,7 +136,8 @@ static void a_run_scale_spans_every_row(void **state)
 }
 
 /* With one head of depth 1, the keys 0, 1 and 2 score 0, 1 and 2 against the query 1. Those round
- * to 0, 0.9 and 0.9 (the grid's top); the weights 0.169, 0.416 and 0.416 to 0.2, 0.4 and 0.4. */
+ * to 0, 0.9 and 0.9 (the top of their range); the weights 0.169, 0.416 and 0.416 to 0.2, 0.4 and
+ * 0.4. */
 static void attention_rounds_its_scores_and_weights(void **state)
 {
     static const char *const device_names[] = {"REFERENCE", "CPU"};

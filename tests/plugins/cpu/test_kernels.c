@@ -190,13 +190,12 @@ static void check_epilogue(const kernel_set *k, size_t width, unary_op activatio
         const int32_t sum = sums[i / width * STRIP_COLUMNS + c] - offsets[c];
         const float y = e.sink.values[i];
         assert_near(y, from_libm(activation, sum * e.scales[c] + e.bias[c]) + e.residual[i], 2e-6);
-        const float code = nearbyintf(y * e.sink.quantizer.multipliers[c]) + 101;
-        assert_int_equal(code_at(k, e.sink.quantized, i),
-                         (int)fminf(fmaxf(code, 0), QUANTIZED_MAX));
+        const float q = nearbyintf(y * e.sink.quantizer.multipliers[c]) + 101;
+        assert_int_equal(code_at(k, e.sink.quantized, i), (int)fminf(fmaxf(q, 0), QUANTIZED_MAX));
     }
 }
 
-static void the_epilogue_writes_floats_and_codes_of_every_width(void **state)
+static void the_epilogue_writes_floats_and_quantized_values_of_every_width(void **state)
 {
     (void)state;
     FOR_EACH_SET (k)
@@ -215,7 +214,7 @@ int main(void)
         TEST(softmax_agrees_with_libm_and_makes_no_denormals),
         TEST(quantizing_rounds_half_to_even_and_saturates),
         TEST(a_row_of_its_own_scale_spans_the_signed_range),
-        TEST(the_epilogue_writes_floats_and_codes_of_every_width),
+        TEST(the_epilogue_writes_floats_and_quantized_values_of_every_width),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -115,7 +115,7 @@ static void deep_layers_carry_their_sums_from_slab_to_slab(void **state)
 static void byte_weights_serve_either_input_with_or_without_zero_points(void **state)
 {
     (void)state;
-    enum { DEPTH = 1601 }; /* several slabs of floats, and of int16 codes */
+    enum { DEPTH = 1601 }; /* several k-blocks, in FP32 and in int16 */
     builder b = new_builder();
     linear l = {add_input(&b, DEPTH), .width = 65};
     for (int form = 0; form < 8; form++) {
@@ -233,7 +233,7 @@ static void a_row_is_the_same_however_rows_are_blocked_and_shared(void **state)
     }
 }
 
-static void the_isa_setting_caps_the_choice_and_refuses_other_words(void **state)
+static void the_isa_setting_caps_the_choice_and_refuses_other_names(void **state)
 {
     (void)state;
     const device *d;
@@ -256,7 +256,7 @@ int main(void)
         TEST(a_layer_waits_for_a_sibling_that_is_its_residual),
         TEST(one_tensor_can_be_read_in_several_forms),
         TEST(a_row_is_the_same_however_rows_are_blocked_and_shared),
-        TEST(the_isa_setting_caps_the_choice_and_refuses_other_words),
+        TEST(the_isa_setting_caps_the_choice_and_refuses_other_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,7 +116,7 @@ static void byte_tiles_of_every_shape_equal_a_plain_sum(void **state)
     for_each_tile_set(sweep_bytes);
 }
 
-static void sweep_words(const tile_set *set)
+static void sweep_int16(const tile_set *set)
 {
     sweep_shapes(set, (operands){TILE_INT16, .a_low = -8192, 8192, -2047, 2047});
 }
@@ -124,7 +124,7 @@ static void sweep_words(const tile_set *set)
 static void word_tiles_of_every_shape_equal_a_plain_sum(void **state)
 {
     (void)state;
-    for_each_tile_set(sweep_words);
+    for_each_tile_set(sweep_int16);
 }
 
 /* Small whole numbers, whose float sums are exact. */
@@ -146,9 +146,9 @@ static void try_extremes(const tile_set *set)
     for (int32_t w = -128; w <= 127; w += 255) {
         for (size_t rows = 1; rows <= TILE_ROWS; rows++)
             check_tile(set, (operands){TILE_BYTES, rows, STRIP_COLUMNS, 33, 255, 255, w, w}, 1);
-        for (int32_t code = 0; code <= 255; code += 255)
-            check_tile(
-                set, (operands){TILE_BYTES, 1, set->column_multiple, deepest, code, code, w, w}, 1);
+        for (int32_t q = 0; q <= 255; q += 255)
+            check_tile(set, (operands){TILE_BYTES, 1, set->column_multiple, deepest, q, q, w, w},
+                       1);
     }
 }
 

@@ -5,12 +5,12 @@ enum { MOST_THREADS = 9, STEPS = 40 };
 
 static worker *new_workers(size_t threads)
 {
-    ledger *shared = ARENA_NEW(test_arena, ledger, 1);
+    progress *shared = ARENA_NEW(test_arena, progress, 1);
     shared->counts = ARENA_NEW(test_arena, _Atomic uint64_t, (threads + 1) * STEPS);
     shared->row_length = STEPS;
     worker *workers = ARENA_NEW(test_arena, worker, threads);
     for (size_t t = 0; t < threads; t++)
-        workers[t] = (worker){.thread = t, .threads = threads, .ledger = shared};
+        workers[t] = (worker){.thread = t, .threads = threads, .progress = shared};
     return workers;
 }
 
@@ -79,7 +79,7 @@ static void a_stopped_run_frees_those_that_wait(void **state)
     worker_begin_step(&workers[1], 0);
     assert_true(take_item(&workers[1], 1, &item));
     assert_false(take_item(&workers[0], 1, &item));
-    workers[1].ledger->stopped = true;
+    workers[1].progress->stopped = true;
     assert_false(worker_await_step(&workers[0]));
 }
 

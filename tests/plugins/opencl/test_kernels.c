@@ -92,7 +92,7 @@ static void masked_keys_on_the_right_change_no_bit(void **state)
                         tensor_bytes(&real));
 }
 
-static void scores_and_weights_go_on_their_grids(void **state)
+static void qdq_applies_to_scores_and_weights(void **state)
 {
     (void)state;
     static float score_grid[] = {0.5F, 6}, weight_grid[] = {1.0F / 255, 0};
@@ -384,7 +384,7 @@ int main(void)
         TEST(attention_adds_both_biases_and_survives_a_fully_masked_sample),
         TEST(packed_keys_serve_packed_and_dense_queries),
         TEST(masked_keys_on_the_right_change_no_bit),
-        TEST(scores_and_weights_go_on_their_grids),
+        TEST(qdq_applies_to_scores_and_weights),
         TEST(beams_find_their_sample_among_those_that_have_none),
         TEST(the_best_tokens_are_merged_across_segments),
         TEST(embedding_sums_float_and_quantized_tables),

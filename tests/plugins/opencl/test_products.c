@@ -1,4 +1,4 @@
-/* The FP32 products, which go through CLBlast, and grids too large for Oclgrind. */
+/* The FP32 products, which go through CLBlast, and launches too large for Oclgrind. */
 #include "tests/plugins/opencl/trial.h"
 
 /* Sums of hundreds of terms, in another order than the reference's. */

@@ -191,10 +191,10 @@ void log_restart(void)
     qrt_set_log_handler(keep_line, NULL);
 }
 
-size_t log_count(const char *words)
+size_t log_count(const char *phrase)
 {
     size_t count = 0;
-    for (const char *at = strstr(log_text, words); at; at = strstr(at + 1, words))
+    for (const char *at = strstr(log_text, phrase); at; at = strstr(at + 1, phrase))
         count++;
     return count;
 }

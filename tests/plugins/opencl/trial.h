@@ -60,8 +60,8 @@ void assert_outputs_agree(const qrt_request *got, const qrt_request *expected, d
 /* Checks that OpenCL ran every product and every TopTokens of the latest run, and counts them. */
 size_t products_on_opencl(const qrt_request *request);
 
-/* Starts to keep the process's log afresh, and counts the lines that have `words` since then. */
+/* Starts to keep the process's log afresh, and counts the lines that have `phrase` since then. */
 void log_restart(void);
-size_t log_count(const char *words);
+size_t log_count(const char *phrase);
 
 #endif

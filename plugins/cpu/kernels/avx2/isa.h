@@ -1,4 +1,4 @@
-/* AVX2 with FMA: a tile of 6 x 16, over codes that are kept as int16. */
+/* AVX2 with FMA: a 6 x 16 tile, with quantized activations stored as int16. */
 #ifndef QRT_CPU_AVX2_ISA_H
 #define QRT_CPU_AVX2_ISA_H
 

@@ -1,4 +1,4 @@
-/* AVX-512 without VNNI: a tile of 6 x 64, over codes that are kept as int16. */
+/* AVX-512 without VNNI: a 6 x 64 tile, with quantized activations stored as int16. */
 #ifndef QRT_CPU_AVX512_ISA_H
 #define QRT_CPU_AVX512_ISA_H
 

@@ -101,9 +101,9 @@ INLINE void store_integer_group(uint8_t *to, const ints v[GROUP], int32_t zero_p
     const __m512i zero = _mm512_set1_epi16((int16_t)zero_point);
     if (QUANTIZED_BYTES == 2) {
         UNROLL (i, 2) {
-            const __m512i words =
+            const __m512i narrowed =
                 _mm512_add_epi16((__m512i)pack_int16(v[2 * i], v[2 * i + 1]), zero);
-            store_ints(to + i * sizeof(ints), (ints)_mm512_max_epi16(words, (__m512i){0}));
+            store_ints(to + i * sizeof(ints), (ints)_mm512_max_epi16(narrowed, (__m512i){0}));
         }
         return;
     }

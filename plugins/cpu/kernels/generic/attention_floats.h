@@ -2,11 +2,11 @@
 #ifndef QRT_CPU_ATTENTION_FLOATS_H
 #define QRT_CPU_ATTENTION_FLOATS_H
 
-#include "kernels/generic/head_space.h"
+#include "kernels/generic/head_scratch.h"
 
 #include <float.h>
 
-INLINE void pack_float_keys(const attention_head *h, const head_space *s)
+INLINE void pack_float_keys(const attention_head *h, const head_scratch *s)
 {
     for (size_t j = 0; j < h->keys; j++)
         s->key_bias[j] = h->key_bias ? h->key_bias[h->key_rows[j]] : 0;
@@ -19,12 +19,12 @@ INLINE void pack_float_keys(const attention_head *h, const head_space *s)
             floats block[LANES];
             UNROLL (j, LANES)
                 block[j] = load_some(key_at(h, first + j) + i, n);
-            store_turned(block, n, to + i * stride, stride);
+            store_transposed(block, n, to + i * stride, stride);
         });
     }
 }
 
-INLINE void pack_float_values(const attention_head *h, const head_space *s)
+INLINE void pack_float_values(const attention_head *h, const head_scratch *s)
 {
     for (size_t column = 0; column < s->value_columns; column += LANES) {
         const size_t start = smaller(column, h->value_depth);
@@ -36,14 +36,14 @@ INLINE void pack_float_values(const attention_head *h, const head_space *s)
     }
 }
 
-/* Turns the products of `rows` queries into weights, in place, and sums each row. The rows go side
- * by side to hide each other's latency. */
-INLINE void weigh_floats(const attention_head *h, const head_space *s, size_t query, size_t rows,
-                         float *scores, float *masses)
+/* Replaces the scores of `rows` queries with unnormalized softmax weights, and sums each row. The
+ * rows are interleaved to hide latency. */
+INLINE void softmax_floats(const attention_head *h, const head_scratch *s, size_t query,
+                           size_t rows, float *scores, float *exp_sums)
 {
-    floats tops[TILE_ROWS], sums[TILE_ROWS];
+    floats maxima[TILE_ROWS], sums[TILE_ROWS];
     UNROLL (r, rows)
-        tops[r] = splat(-FLT_MAX);
+        maxima[r] = splat(-FLT_MAX);
     for (size_t j = 0; j < s->key_columns; j += LANES) {
         UNROLL (r, rows) {
             float *at = scores + r * s->key_columns + j;
@@ -52,78 +52,79 @@ INLINE void weigh_floats(const attention_head *h, const head_space *s, size_t qu
                 v += load_some(h->bias + (query + r) * h->bias_stride + j,
                                smaller(h->keys - j, LANES));
             store(at, v);
-            tops[r] = maximum(v, tops[r]);
+            maxima[r] = maximum(v, maxima[r]);
         }
     }
     UNROLL (r, rows) {
-        tops[r] = splat(max_of_lanes(tops[r]));
+        maxima[r] = splat(max_of_lanes(maxima[r]));
         sums[r] = splat(0);
     }
     for (size_t j = 0; j < s->key_columns; j += LANES) {
         floats weights[TILE_ROWS];
         UNROLL (r, rows)
-            weights[r] = decay(load(scores + r * s->key_columns + j) - tops[r], LEAST_WEIGHT_POWER);
+            weights[r] =
+                exp_negative(load(scores + r * s->key_columns + j) - maxima[r], LEAST_WEIGHT_POWER);
         UNROLL (r, rows) {
             store(scores + r * s->key_columns + j, weights[r]);
             sums[r] += weights[r];
         }
     }
     UNROLL (r, rows)
-        masses[r] = sum_of_lanes(sums[r]);
+        exp_sums[r] = sum_of_lanes(sums[r]);
 }
 
-/* Puts `factor` times each number on a grid. */
-static void round_to_grid(const float *grid, float factor, float *x, size_t count)
+/* QDQ in place: quantizes factor * x to uint8 and back. `params` is {scale, zero point}. */
+static void apply_qdq(const float *params, float factor, float *x, size_t count)
 {
-    const float scale = grid[0], zero_point = grid[1], inverse = factor / scale;
+    const float scale = params[0], zero_point = params[1], inverse = factor / scale;
     for (size_t i = 0; i < count; i += LANES)
-        store(x + i,
-              nearest_whole(clamp(load(x + i) * inverse, -zero_point, QUANTIZED_MAX - zero_point)) *
-                  scale);
+        store(x + i, round_half_even(
+                         clamp(load(x + i) * inverse, -zero_point, QUANTIZED_MAX - zero_point)) *
+                         scale);
 }
 
 static void attend_in_floats(const attention_head *head, void *scratch)
 {
     const attention_head h = *head; /* a copy, which the stores cannot alias */
-    const head_space s = lay_out_head(scratch, h.keys, h.depth, h.value_depth);
+    const head_scratch s = lay_out_head(scratch, h.keys, h.depth, h.value_depth);
     pack_float_keys(&h, &s);
     pack_float_values(&h, &s);
-    tile scoring = {.columns = s.key_columns,
-                    .steps = h.depth,
-                    .a_stride = h.qk_stride * sizeof(float),
-                    .b = s.keys,
-                    .sums = s.scores,
-                    .sums_stride = s.key_columns,
-                    .prefetch = (uintptr_t)s.scores};
-    tile mixing = {.columns = s.value_columns,
-                   .steps = h.keys,
-                   .a = s.scores,
-                   .a_stride = s.key_columns * sizeof(float),
-                   .b = s.values,
-                   .sums = s.totals,
-                   .sums_stride = s.value_columns,
-                   .prefetch = (uintptr_t)s.scores};
+    tile qk = {.columns = s.key_columns,
+               .steps = h.depth,
+               .a_stride = h.qk_stride * sizeof(float),
+               .b = s.keys,
+               .sums = s.scores,
+               .sums_stride = s.key_columns,
+               .prefetch = (uintptr_t)s.scores};
+    tile pv = {.columns = s.value_columns,
+               .steps = h.keys,
+               .a = s.scores,
+               .a_stride = s.key_columns * sizeof(float),
+               .b = s.values,
+               .sums = s.totals,
+               .sums_stride = s.value_columns,
+               .prefetch = (uintptr_t)s.scores};
     for (size_t query = 0; query < h.queries; query += TILE_ROWS) {
         const size_t rows = smaller(h.queries - query, TILE_ROWS);
-        scoring.rows = mixing.rows = rows;
-        scoring.a = h.q + query * h.qk_stride;
-        look_ahead(&h, query);
-        TILES.multiply[TILE_FLOATS](&scoring);
-        if (h.score_grid)
-            round_to_grid(h.score_grid, 1, s.scores, rows * s.key_columns);
-        float masses[TILE_ROWS];
+        qk.rows = pv.rows = rows;
+        qk.a = h.q + query * h.qk_stride;
+        prefetch_next_tile(&h, query);
+        TILES.multiply[TILE_FLOATS](&qk);
+        if (h.score_qdq)
+            apply_qdq(h.score_qdq, 1, s.scores, rows * s.key_columns);
+        float exp_sums[TILE_ROWS];
         if (rows == TILE_ROWS)
-            weigh_floats(&h, &s, query, TILE_ROWS, s.scores, masses);
+            softmax_floats(&h, &s, query, TILE_ROWS, s.scores, exp_sums);
         else
             for (size_t r = 0; r < rows; r++)
-                weigh_floats(&h, &s, query + r, 1, s.scores + r * s.key_columns, masses + r);
-        for (size_t r = 0; h.weight_grid && r < rows; r++) {
-            round_to_grid(h.weight_grid, masses[r] == 0 ? 0 : 1 / masses[r],
-                          s.scores + r * s.key_columns, s.key_columns);
-            masses[r] = 1;
+                softmax_floats(&h, &s, query + r, 1, s.scores + r * s.key_columns, exp_sums + r);
+        for (size_t r = 0; h.weight_qdq && r < rows; r++) {
+            apply_qdq(h.weight_qdq, exp_sums[r] == 0 ? 0 : 1 / exp_sums[r],
+                      s.scores + r * s.key_columns, s.key_columns);
+            exp_sums[r] = 1;
         }
-        TILES.multiply[TILE_FLOATS](&mixing);
-        emit_means(&h, &s, query, rows, masses, NULL);
+        TILES.multiply[TILE_FLOATS](&pv);
+        emit_normalized(&h, &s, query, rows, exp_sums, NULL);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Attention on int16 operands, which multiply twice as fast as floats and keep 11 bits or more.
  *
- * Each query has a scale of its own, a head's keys share one, and each column of the values has
- * one. The ranges are the widest for which no int32 sum can overflow. */
+ * There is one scale per query, one for all of a head's keys, and one per column of the values. The
+ * integer ranges are the widest for which no int32 sum can overflow. */
 #ifndef QRT_CPU_KERNELS_GENERIC_ATTENTION_INT16_H
 #define QRT_CPU_KERNELS_GENERIC_ATTENTION_INT16_H
 
@@ -21,8 +21,8 @@ INLINE floats widen_range(floats ranges, const float *row, size_t count)
     return maximum(own, ranges);
 }
 
-/* Gives the keys' scale. */
-INLINE float pack_int16_keys(const attention_head *h, const head_space *s, float limit)
+/* Quantizes the keys into [-limit, limit] and packs them as a B operand. Returns their scale. */
+INLINE float pack_int16_keys(const attention_head *h, const head_scratch *s, float limit)
 {
     floats ranges = splat(LEAST_RANGE);
     for (size_t key = 0; key < h->keys; key++)
@@ -35,21 +35,23 @@ INLINE float pack_int16_keys(const attention_head *h, const head_space *s, float
         for (size_t step = 0; step < steps; step += LANES) {
             floats block[LANES];
             UNROLL (j, LANES)
-                block[j] = (floats)narrow(key_at(h, first + j), h->depth, 2 * step, multiplier);
-            store_turned(block, steps - step, to + step * stride, stride);
+                block[j] =
+                    (floats)quantize_int16(key_at(h, first + j), h->depth, 2 * step, multiplier);
+            store_transposed(block, steps - step, to + step * stride, stride);
         }
     }
     return range / limit;
 }
 
-/* The chunk of packed values that starts at key `first`, and its steps. */
-INLINE float *value_chunk(const attention_head *h, const head_space *s, size_t first, size_t *steps)
+/* Returns the chunk of packed values that starts at key `first`, and its number of k-steps. */
+INLINE float *value_chunk(const attention_head *h, const head_scratch *s, size_t first,
+                          size_t *steps)
 {
     *steps = divide_up(smaller(h->keys - first, CHUNK_KEYS), 2);
     return s->values + first / 2 * s->value_columns;
 }
 
-INLINE void pack_int16_columns(const attention_head *h, const head_space *s, size_t column,
+INLINE void pack_int16_columns(const attention_head *h, const head_scratch *s, size_t column,
                                size_t count)
 {
     floats range = splat(LEAST_RANGE);
@@ -74,38 +76,38 @@ INLINE void pack_int16_columns(const attention_head *h, const head_space *s, siz
     }
 }
 
-INLINE void pack_int16_values(const attention_head *h, const head_space *s)
+INLINE void pack_int16_values(const attention_head *h, const head_scratch *s)
 {
     FOR_VECTORS(h->value_depth, pack_int16_columns(h, s, i, n));
     if (round_up(h->value_depth, LANES) < s->value_columns)
         pack_int16_columns(h, s, s->value_columns - LANES, 0);
 }
 
-/* Leaves each query's scale, times `factor`, in `scales`; a negative factor turns the query round.
- */
-INLINE void narrow_queries(const attention_head *h, const head_space *s, size_t query, size_t rows,
-                           float limit, float factor, float *scales)
+/* Quantizes queries, negated if `factor` is negative. `scales` gets each scale times |factor|. */
+INLINE void quantize_queries(const attention_head *h, const head_scratch *s, size_t query,
+                             size_t rows, float limit, float factor, float *scales)
 {
     for (size_t r = 0; r < rows; r++) {
         const float *q = h->q + (query + r) * h->qk_stride;
         const float range = max_of_lanes(widen_range(splat(LEAST_RANGE), q, h->depth));
         const float multiplier = copysignf(limit, factor) / range;
         for (size_t d = 0; d < h->depth; d += PAIR_LANES)
-            store_ints(s->queries + r * s->query_stride + d, narrow(q, h->depth, d, multiplier));
+            store_ints(s->queries + r * s->query_stride + d,
+                       quantize_int16(q, h->depth, d, multiplier));
         scales[r] = range * (fabsf(factor) / limit);
     }
 }
 
-INLINE ints int16_weights(const float *products, floats top, floats scale)
+INLINE ints int16_weights(const float *products, floats max, floats scale)
 {
-    const floats power = mul_add(to_floats(load_ints(products)) - top, scale, splat(WEIGHT_BITS));
+    const floats power = mul_add(to_floats(load_ints(products)) - max, scale, splat(WEIGHT_BITS));
     return round_to_ints(power_of_two(maximum(power, splat(-2)), true));
 }
 
-/* Turns the products of `rows` queries, from `row` on, into weights. A mass is the sum of the
- * rounded weights, so that they still average the values. */
-INLINE void weigh_int16(const attention_head *h, const head_space *s, size_t row, size_t rows,
-                        const float *scales, float *masses)
+/* Turns the scores of `rows` queries, from `row` on, into int16 softmax weights. `exp_sums` gets
+ * the sums of the weights after rounding, so that normalizing still gives a true weighted mean. */
+INLINE void softmax_int16(const attention_head *h, const head_scratch *s, size_t row, size_t rows,
+                          const float *scales, float *exp_sums)
 {
     const size_t columns = s->key_columns;
     const float *products = s->scores + row * columns;
@@ -116,15 +118,15 @@ INLINE void weigh_int16(const attention_head *h, const head_space *s, size_t row
     for (size_t j = LANES; j < columns; j += LANES)
         UNROLL (r, rows)
             greatest[r] = maximum_ints(greatest[r], load_ints(products + r * columns + j));
-    floats tops[TILE_ROWS];
+    floats maxima[TILE_ROWS];
     UNROLL (r, rows)
-        tops[r] = splat(max_of_lanes(to_floats(greatest[r])));
+        maxima[r] = splat(max_of_lanes(to_floats(greatest[r])));
     for (size_t j = 0; j < columns; j += PAIR_LANES) {
         ints low[TILE_ROWS], high[TILE_ROWS];
         UNROLL (r, rows) {
-            low[r] = int16_weights(products + r * columns + j, tops[r], splat(scales[row + r]));
-            high[r] =
-                int16_weights(products + r * columns + j + LANES, tops[r], splat(scales[row + r]));
+            low[r] = int16_weights(products + r * columns + j, maxima[r], splat(scales[row + r]));
+            high[r] = int16_weights(products + r * columns + j + LANES, maxima[r],
+                                    splat(scales[row + r]));
         }
         UNROLL (r, rows) {
             store_ints(weights + r * columns + j, pack_int16(low[r], high[r]));
@@ -134,12 +136,12 @@ INLINE void weigh_int16(const attention_head *h, const head_space *s, size_t row
     /* The padding repeats the last key, and so its weight. */
     const float repeats = (float)(columns - h->keys);
     UNROLL (r, rows)
-        masses[row + r] =
+        exp_sums[row + r] =
             sum_of_lanes(to_floats(sums[r])) - repeats * weights[r * columns + h->keys - 1];
 }
 
-/* Leaves the weighted sums of the values in the space's totals. */
-INLINE void mix_int16(const attention_head *h, const head_space *s, tile *t)
+/* Stores the weighted sums of the values in s->totals. */
+INLINE void sum_int16_values(const attention_head *h, const head_scratch *s, tile *t)
 {
     for (size_t first = 0; first < h->keys; first += CHUNK_KEYS) {
         t->a = s->weights + first;
@@ -155,37 +157,37 @@ INLINE void mix_int16(const attention_head *h, const head_space *s, tile *t)
 static void attend_in_int16(const attention_head *head, void *scratch)
 {
     const attention_head h = *head; /* a copy, which the stores cannot alias */
-    const head_space s = lay_out_head(scratch, h.keys, h.depth, h.value_depth);
+    const head_scratch s = lay_out_head(scratch, h.keys, h.depth, h.value_depth);
     const float limit = (float)((int32_t)sqrtf((float)INT32_MAX / (float)s.query_stride) - 1);
     const float factor = pack_int16_keys(&h, &s, limit) * h.scale * (float)M_LOG2E;
     pack_int16_values(&h, &s);
-    tile scoring = {.columns = s.key_columns,
-                    .steps = divide_up(h.depth, 2),
-                    .a = s.queries,
-                    .a_stride = s.query_stride * sizeof(int16_t),
-                    .b = s.keys,
-                    .sums = s.scores,
-                    .sums_stride = s.key_columns,
-                    .prefetch = (uintptr_t)s.scores};
-    tile mixing = {.columns = s.value_columns,
-                   .a_stride = s.key_columns * sizeof(int16_t),
-                   .sums = s.sums,
-                   .sums_stride = s.value_columns,
-                   .prefetch = (uintptr_t)s.scores};
+    tile qk = {.columns = s.key_columns,
+               .steps = divide_up(h.depth, 2),
+               .a = s.queries,
+               .a_stride = s.query_stride * sizeof(int16_t),
+               .b = s.keys,
+               .sums = s.scores,
+               .sums_stride = s.key_columns,
+               .prefetch = (uintptr_t)s.scores};
+    tile pv = {.columns = s.value_columns,
+               .a_stride = s.key_columns * sizeof(int16_t),
+               .sums = s.sums,
+               .sums_stride = s.value_columns,
+               .prefetch = (uintptr_t)s.scores};
     for (size_t query = 0; query < h.queries; query += TILE_ROWS) {
         const size_t rows = smaller(h.queries - query, TILE_ROWS);
-        float scales[TILE_ROWS], masses[TILE_ROWS];
-        scoring.rows = mixing.rows = rows;
-        narrow_queries(&h, &s, query, rows, limit, factor, scales);
-        look_ahead(&h, query);
-        TILES.multiply[TILE_INT16](&scoring);
+        float scales[TILE_ROWS], exp_sums[TILE_ROWS];
+        qk.rows = pv.rows = rows;
+        quantize_queries(&h, &s, query, rows, limit, factor, scales);
+        prefetch_next_tile(&h, query);
+        TILES.multiply[TILE_INT16](&qk);
         if (rows == TILE_ROWS)
-            weigh_int16(&h, &s, 0, TILE_ROWS, scales, masses);
+            softmax_int16(&h, &s, 0, TILE_ROWS, scales, exp_sums);
         else
             for (size_t r = 0; r < rows; r++)
-                weigh_int16(&h, &s, r, 1, scales, masses);
-        mix_int16(&h, &s, &mixing);
-        emit_means(&h, &s, query, rows, masses, s.value_scales);
+                softmax_int16(&h, &s, r, 1, scales, exp_sums);
+        sum_int16_values(&h, &s, &pv);
+        emit_normalized(&h, &s, query, rows, exp_sums, s.value_scales);
     }
 }
 

@@ -1,26 +1,26 @@
-/* A depthwise convolution of codes, as depthwise_line describes it. */
+/* INT8 depthwise convolution. See depthwise_line in windows.h for stacks and slots. */
 #ifndef QRT_CPU_DEPTHWISE_H
 #define QRT_CPU_DEPTHWISE_H
 
 #include "kernels/windows.h"
 
 _Static_assert(QUANTIZED_SLACK / QUANTIZED_BYTES >= LANES,
-               "load_codes reads a whole vector at any code");
+               "load_quantized may read a whole vector at any element");
 
 enum {
     STACK_HEIGHT = STEP_BYTES / QUANTIZED_BYTES,
     STACK_WEIGHT_BYTES = sizeof(ints) / QUANTIZED_BYTES
 };
 
-/* The usual window, which needs no slots: it keeps its weights and its sums in registers. */
+/* The common 3 x 3 window needs no slots: its weights and sums stay in registers. */
 enum { SMALL_SIDE = 3, SMALL_STACKS = (SMALL_SIDE + STACK_HEIGHT - 1) / STACK_HEIGHT };
 
-/* Some rows of the window, from one channel on. A row of padding has no pitch. */
+/* The input rows of one stack, starting at some channel. A row in the padding has pitch 0. */
 typedef struct stack_source {
     const char *rows[STACK_HEIGHT];
     size_t pitches[STACK_HEIGHT];
     size_t height, width;
-    int32_t zero_points; /* a lane of the padding */
+    int32_t zero_points; /* one lane filled with the input's zero point */
 } stack_source;
 
 INLINE stack_source source_of_stack(const depthwise_line *t, size_t column, size_t first_row,
@@ -105,8 +105,8 @@ typedef struct small_window {
     ints weights[SMALL_SIDE][SMALL_STACKS][PANEL_VECTORS];
 } small_window;
 
-/* Adds the input's column `x` to the sums of the pixels that have it as the taps from `first` on,
- * `stride` apart. `sums` are by tap. */
+/* Adds input column `x` to the sums of the output pixels that read it as tap `first`, `first +
+ * stride` and so on. `sums` is indexed by horizontal tap. */
 INLINE void add_column(const small_window *w, size_t x, size_t first, size_t stride, size_t vectors,
                        ints sums[SMALL_SIDE][PANEL_VECTORS])
 {
@@ -122,7 +122,7 @@ INLINE void add_column(const small_window *w, size_t x, size_t first, size_t str
     }
 }
 
-/* Each pixel's sums move on to its next tap, and a new pixel starts. */
+/* Advances each pixel's sums to its next tap, and starts the sums of a new pixel. */
 INLINE void slide_sums(const int32_t *start, size_t vectors, ints sums[SMALL_SIDE][PANEL_VECTORS])
 {
     UNROLL (v, vectors) {

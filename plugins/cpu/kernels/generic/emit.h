@@ -1,4 +1,4 @@
-/* Writing vectors of results as floats or as codes. */
+/* Writes vectors of results to a sink: as FP32, quantized, or both. */
 #ifndef QRT_CPU_EMIT_H
 #define QRT_CPU_EMIT_H
 
@@ -7,7 +7,7 @@ INLINE floats load_some(const float *from, size_t count)
     return load_first(from, count, splat(0));
 }
 
-/* Rounds what is already in units of the scale, and holds it below the greatest code. */
+/* Rounds values already divided by the scale, capped so that adding the zero point stays <= 255. */
 INLINE ints round_scaled(floats scaled, int32_t zero_point)
 {
     return round_to_ints(minimum(splat((float)(QUANTIZED_MAX - zero_point)), scaled));

@@ -1,12 +1,13 @@
-/* From a tile's sums, while they are still in the nearest cache, to what the next layer reads. */
+/* Linear's epilogue: dequantize, bias, activation, residual and requantize, applied to a tile's
+ * sums while they are in the L1 cache. */
 #ifndef QRT_CPU_EPILOGUE_H
 #define QRT_CPU_EPILOGUE_H
 
 #include "kernels/generic/rows.h"
 
-/* `count` vectors of sums as real numbers, with the bias. */
-INLINE void real_sums(const epilogue *e, const int32_t *sums, size_t row, size_t column,
-                      size_t count, floats *v)
+/* Dequantizes `count` vectors of sums and adds the bias. */
+INLINE void dequantize_sums(const epilogue *e, const int32_t *sums, size_t row, size_t column,
+                            size_t count, floats *v)
 {
     if (!e->offsets) {
         UNROLL (g, count)
@@ -34,7 +35,7 @@ INLINE void finish_group(const epilogue *e, unary_op activation, const int32_t *
     const size_t index = row * e->sink.width + column;
     const quantizer *q = &e->sink.quantizer;
     floats v[GROUP];
-    real_sums(e, sums, row, column, GROUP, v);
+    dequantize_sums(e, sums, row, column, GROUP, v);
     FOR_GROUP (g)
         v[g] = apply_unary(activation, v[g]);
     if (e->residual) {
@@ -62,12 +63,12 @@ INLINE void finish_strip(const epilogue *shared, unary_op activation, const int3
             finish_group(&e, activation, sums + r * STRIP_COLUMNS + i, row + r, column + i);
 }
 
-/* The same arithmetic, for the last columns of a layer. */
-static void finish_ragged(const epilogue *e, const int32_t *sums, size_t row, size_t column)
+/* The epilogue for one row of a layer's last strip, when that has fewer than STRIP_COLUMNS. */
+static void finish_tail(const epilogue *e, const int32_t *sums, size_t row, size_t column)
 {
     FOR_VECTORS(e->sink.width - column, {
         floats v;
-        real_sums(e, sums + i, row, column + i, 1, &v);
+        dequantize_sums(e, sums + i, row, column + i, 1, &v);
         v = apply_unary(e->activation, v);
         if (e->residual)
             v += load_some(e->residual + row * e->sink.width + column + i, n);
@@ -75,7 +76,7 @@ static void finish_ragged(const epilogue *e, const int32_t *sums, size_t row, si
     });
 }
 
-static void anticipate(const epilogue *e, size_t row, size_t rows, size_t column)
+static void prefetch_epilogue(const epilogue *e, size_t row, size_t rows, size_t column)
 {
     if (e->sink.width - column < STRIP_COLUMNS)
         return;
@@ -91,7 +92,7 @@ static void finish(const epilogue *e, const void *sums, size_t row, size_t rows,
 {
     if (e->sink.width - column < STRIP_COLUMNS)
         for (size_t r = 0; r < rows; r++)
-            finish_ragged(e, (const int32_t *)sums + r * STRIP_COLUMNS, row + r, column);
+            finish_tail(e, (const int32_t *)sums + r * STRIP_COLUMNS, row + r, column);
     else if (e->activation == UNARY_NONE)
         finish_strip(e, UNARY_NONE, sums, row, rows, column);
     else if (e->activation == UNARY_RELU)
@@ -104,15 +105,15 @@ static void finish(const epilogue *e, const void *sums, size_t row, size_t rows,
         finish_strip(e, e->activation, sums, row, rows, column);
 }
 
-static void correct(int32_t *sums, size_t rows, const int32_t *row_terms,
-                    const int32_t *column_terms)
+static void correct_sums(int32_t *sums, size_t rows, const int32_t *row_terms,
+                         const int32_t *column_terms)
 {
     for (size_t r = 0; r < rows; r++, sums += STRIP_COLUMNS)
         for (size_t i = 0; i < STRIP_COLUMNS; i += LANES)
             store_ints(sums + i, load_ints(sums + i) - load_ints(column_terms + i) * row_terms[r]);
 }
 
-/* The high byte of a code of two is zero. */
+/* Summing bytes also works for values stored as int16, because their high bytes are zero. */
 static int32_t sum_quantized(const uint8_t *quantized, size_t count)
 {
     int32_t sum = 0;

@@ -25,8 +25,8 @@ INLINE floats power_of_two(floats t, bool rough)
     return times_whole_power(rough ? POLYNOMIAL(f, coarse) : POLYNOMIAL(f, fine), t);
 }
 
-/* e^x for x up to 0. It is 0 below 2^least, which keeps denormals, and their cost, away. */
-INLINE floats decay(floats x, float least)
+/* e^x for x <= 0. Results below 2^least become 0, to avoid slow denormal arithmetic. */
+INLINE floats exp_negative(floats x, float least)
 {
     const floats t = x * (float)M_LOG2E;
     return choose(t < least, splat(0), power_of_two(t, false));
@@ -34,7 +34,7 @@ INLINE floats decay(floats x, float least)
 
 #define LEAST_NORMAL_POWER (-125.0F)
 
-/* A softmax's weights below 2^-64 count for nothing, and their products could be denormal. */
+/* Softmax weights below 2^-64 are negligible, and their products could be denormal. */
 #define LEAST_WEIGHT_POWER (-64.0F)
 
 INLINE floats with_sign_of(floats x, floats magnitude)
@@ -44,7 +44,7 @@ INLINE floats with_sign_of(floats x, floats magnitude)
 
 INLINE floats sigmoid(floats x)
 {
-    const floats e = decay(-absolute(x), LEAST_NORMAL_POWER);
+    const floats e = exp_negative(-absolute(x), LEAST_NORMAL_POWER);
     return choose(x < 0, e, splat(1)) / (1 + e);
 }
 
@@ -54,7 +54,7 @@ INLINE floats sigmoid(floats x)
 INLINE floats hyperbolic_tangent(floats x)
 {
     static const float terms[] = {1.0F, -0.333331484F, 0.133259872F, -0.0530529467F, 0.0172569816F};
-    const floats e = decay(-2 * absolute(x), LEAST_NORMAL_POWER);
+    const floats e = exp_negative(-2 * absolute(x), LEAST_NORMAL_POWER);
     return choose(absolute(x) < NEAR_ZERO, x * POLYNOMIAL(x * x, terms),
                   with_sign_of(x, (1 - e) / (1 + e)));
 }
@@ -62,7 +62,7 @@ INLINE floats hyperbolic_tangent(floats x)
 /* Past this many standard deviations, the normal distribution's tail is below 1e-9. */
 #define TAIL_END 6.0F
 
-/* The chance that a standard normal variable exceeds t, for t from 0 to TAIL_END. */
+/* The probability that a standard normal variable exceeds t, for t from 0 to TAIL_END. */
 INLINE floats normal_tail(floats t, bool rough)
 {
     static const float fine[] = {-1.0F,         -1.15112184F,     -0.459041521F, -0.0530276599F,
@@ -80,7 +80,7 @@ INLINE floats error_function(floats x)
                   with_sign_of(x, 1 - 2 * tail));
 }
 
-/* To an absolute 3e-7, or 3e-5 if `rough`. */
+/* The absolute error is at most 3e-7, or 3e-5 if `rough`. */
 INLINE floats gelu(floats x, bool rough)
 {
     const floats t = minimum(absolute(x), splat(TAIL_END));
@@ -94,7 +94,7 @@ INLINE floats gelu_tanh(floats x)
     return x * sigmoid(x * mul_add(x * x, splat(cubic), splat(linear)));
 }
 
-/* Passes a NaN on. */
+/* Propagates NaN. */
 INLINE floats clamp(floats x, float low, float high)
 {
     return minimum(splat(high), maximum(splat(low), x));
@@ -110,7 +110,7 @@ INLINE floats silu(floats x)
     return held / (1 + power_of_two(t, false));
 }
 
-/* As the square of e^(x / 2), which overflows and underflows where it should. */
+/* Computes e^x as the square of e^(x / 2), so that it overflows and underflows at the right x. */
 INLINE floats exponential(floats x)
 {
     const floats t = clamp(x * (float)(M_LOG2E / 2), LEAST_NORMAL_POWER, -LEAST_NORMAL_POWER);
@@ -122,12 +122,12 @@ INLINE floats exponential(floats x)
 INLINE floats softplus(floats x)
 {
     static const float terms[] = {2, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13};
-    const floats e = decay(-absolute(x), LEAST_NORMAL_POWER), z = e / (2 + e);
+    const floats e = exp_negative(-absolute(x), LEAST_NORMAL_POWER), z = e / (2 + e);
     return mul_add(z, POLYNOMIAL(z * z, terms), maximum(splat(0), x));
 }
 
-/* Half to even. From 2^23 on, every float is whole. */
-INLINE floats nearest_whole(floats x)
+/* Rounds half to even. Every float of magnitude 2^23 or more is already an integer. */
+INLINE floats round_half_even(floats x)
 {
     const floats size = absolute(x);
     return choose(size < 0x1p23F, with_sign_of(x, size + 0x1p23F - 0x1p23F), x);

@@ -1,11 +1,11 @@
-/* Rows of floats into int16. */
+/* Quantizes rows of floats to int16. */
 #ifndef QRT_CPU_KERNELS_GENERIC_INT16_H
 #define QRT_CPU_KERNELS_GENERIC_INT16_H
 
-#include "kernels/generic/head_space.h"
+#include "kernels/generic/head_scratch.h"
 
-/* The PAIR_LANES elements of a row from `first` on, with zeros past its end. */
-INLINE ints narrow(const float *row, size_t count, size_t first, float multiplier)
+/* Quantizes PAIR_LANES elements of a row, from `first` on. Elements past `count` become zero. */
+INLINE ints quantize_int16(const float *row, size_t count, size_t first, float multiplier)
 {
     const bool whole = first + PAIR_LANES <= count;
     const size_t middle = smaller(first + LANES, count);
@@ -14,9 +14,9 @@ INLINE ints narrow(const float *row, size_t count, size_t first, float multiplie
     return pack_int16(round_to_ints(low * multiplier), round_to_ints(high * multiplier));
 }
 
-/* A row that is not finite gets a scale that is not. Squares are summed of numbers up to 1, which
- * can neither overflow nor all vanish. */
-static float to_int16(const float *x, size_t count, void *words)
+/* A row with a NaN or an infinity gets a non-finite scale. The row is divided by its peak before
+ * squaring, so that the sum of squares can neither overflow nor underflow to zero. */
+static float to_int16(const float *x, size_t count, void *to)
 {
     const interval range = range_of(x, count);
     const float peak = (range.high > -range.low ? range.high : -range.low) + LEAST_RANGE;
@@ -28,7 +28,7 @@ static float to_int16(const float *x, size_t count, void *words)
     });
     const float scale = peak * (sqrtf(sum_of_lanes(squares) + 0x1p-10F) / INT16_NORM);
     for (size_t first = 0; first < count; first += PAIR_LANES)
-        store_ints((int16_t *)words + first, narrow(x, count, first, 1 / scale));
+        store_ints((int16_t *)to + first, quantize_int16(x, count, first, 1 / scale));
     return scale;
 }
 

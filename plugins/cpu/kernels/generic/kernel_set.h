@@ -1,5 +1,4 @@
-/* Builds an instruction set's kernels from the generic code. Include its isa.h and a vector.h
- * first. */
+/* Defines an instruction set's kernel_set. Include its isa.h and a vector.h first. */
 #ifndef QRT_CPU_KERNEL_SET_H
 #define QRT_CPU_KERNEL_SET_H
 
@@ -8,7 +7,7 @@
 #include "kernels/generic/attention_int16.h"
 #include "kernels/generic/epilogue.h"
 #include "kernels/generic/rows.h"
-#include "kernels/generic/summaries.h"
+#include "kernels/generic/softmax_stats.h"
 #include "kernels/windows.h"
 
 static void attend(const attention_head *head, void *scratch)
@@ -23,16 +22,16 @@ const kernel_set KERNELS = {
     .tiles = &TILES,
     .windows = &WINDOWS,
     .fast_int16 = FAST_INT16,
-    .anticipate = anticipate,
+    .prefetch_epilogue = prefetch_epilogue,
     .finish = finish,
-    .correct = correct,
+    .correct_sums = correct_sums,
     .sum_quantized = sum_quantized,
     .attend = attend,
     .attention_bytes = attention_bytes,
     .attend_directly = attend_directly,
     .direct_bytes = direct_bytes,
-    .summarize = summarize,
-    .merge_summaries = merge_summaries,
+    .compute_stats = compute_stats,
+    .merge_stats = merge_stats,
     .quantize = quantize,
     .to_int16 = to_int16,
     .normalize = normalize,
@@ -41,7 +40,7 @@ const kernel_set KERNELS = {
     .transpose = transpose_matrix,
     .sum = sum_row,
     .range = range_of,
-    .ramp = apply_ramp,
+    .affine = apply_affine,
     .unary = unary,
     .binary = binary,
 };

@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
-/* For code that is specialised by the constant arguments that it is called with. With a sanitizer's
- * checks or emulated instructions in every copy, that would take minutes to compile. */
+/* Forced inlining and unrolling specialize the generic code for its constant arguments. They are
+ * off under sanitizers and SIMDe, where the many copies would take minutes to compile. */
 #if defined(QRT_SANITIZED) || defined(QRT_EMULATE_X86)
 #define INLINE static inline
 #define UNROLLED
@@ -19,7 +19,7 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
-/* Vectors that are worked on side by side, so that one's latency hides behind the others. */
+/* GROUP vectors are processed together, to hide instruction latency. */
 enum { GROUP = 4, GROUP_LANES = GROUP * LANES };
 
 /* Loops whose counts are constants once inlined, so that arrays of vectors stay in registers. */

@@ -1,15 +1,16 @@
-/* Results that are finished, and stored, a few vectors at a time. */
+/* Stores blocks of a few vectors of results, as FP32 or requantized. */
 #ifndef QRT_CPU_RESULT_BLOCK_H
 #define QRT_CPU_RESULT_BLOCK_H
 
 #include "kernels/generic/emit.h"
 
-/* Up to GROUP vectors that are finished together: along one row, or down one column of vectors. */
+/* Up to GROUP vectors: consecutive in one row if `across`, or else one from each of several
+ * rows. */
 typedef struct result_block {
     size_t count;
     bool across;
     size_t row, column;
-    size_t lanes; /* in use, in each */
+    size_t lanes; /* lanes in use in each vector */
 } result_block;
 
 INLINE size_t row_in(result_block b, size_t g)
@@ -39,21 +40,21 @@ INLINE void store_rounded(const sink *to, result_block b, const ints *rounded)
     }
 }
 
-/* With `in_steps`, the sink has codes alone, and `v` is in their steps and below the greatest. */
-INLINE void store_block(const sink *to, bool in_steps, result_block b, const floats *v)
+/* With `in_output_units`, the sink is quantized only, and `v` is already scaled and capped. */
+INLINE void store_block(const sink *to, bool in_output_units, result_block b, const floats *v)
 {
-    if (!in_steps && to->values) {
+    if (!in_output_units && to->values) {
         UNROLL (g, b.count)
             store_first(to->values + row_in(b, g) * to->width + column_in(b, g), b.lanes, v[g]);
     }
-    if (!in_steps && !to->quantized)
+    if (!in_output_units && !to->quantized)
         return;
     const quantizer *q = &to->quantizer;
     ints rounded[GROUP];
     UNROLL (g, b.count) {
-        rounded[g] =
-            in_steps ? round_to_ints(v[g])
-                     : round_scaled(v[g] * load(q->multipliers + column_in(b, g)), q->zero_point);
+        rounded[g] = in_output_units ? round_to_ints(v[g])
+                                     : round_scaled(v[g] * load(q->multipliers + column_in(b, g)),
+                                                    q->zero_point);
     }
     store_rounded(to, b, rounded);
 }

@@ -29,7 +29,7 @@ INLINE void prefetch(const void *start, size_t bytes, bool to_write)
     }
 }
 
-/* Takes the lines from whichever core had them last, ahead of the stores. */
+/* Prefetches the output for writing, since another core may own those cache lines. */
 INLINE void prefetch_sink(const sink *to, size_t row, size_t column, size_t count)
 {
     if (to->values)
@@ -39,7 +39,7 @@ INLINE void prefetch_sink(const sink *to, size_t row, size_t column, size_t coun
                  count * QUANTIZED_BYTES, true);
 }
 
-/* Several partial extremes hide the latency of comparing. */
+/* Returns a row's dynamic quantization scale. Partial minima and maxima hide latency. */
 INLINE float row_scale(const quantizer *q, const float *x, size_t count)
 {
     const float *multipliers = q->multipliers;
@@ -119,35 +119,35 @@ static void normalize(const norm *parameters, const float *x, float *y)
     });
 }
 
-/* Leaves e^(x - top) in y. */
-INLINE summary exponentiate(const float *x, size_t count, float *y)
+/* Stores e^(x - max) in y. */
+INLINE softmax_stats exponentiate(const float *x, size_t count, float *y)
 {
     const floats absent = splat(-INFINITY);
-    floats tops = absent, sums = splat(0);
-    FOR_VECTORS(count, tops = maximum(load_first(x + i, n, absent), tops));
-    const float top = max_of_lanes(tops);
+    floats maxima = absent, sums = splat(0);
+    FOR_VECTORS(count, maxima = maximum(load_first(x + i, n, absent), maxima));
+    const float max = max_of_lanes(maxima);
     FOR_VECTORS(count, {
-        const floats e = decay(load_first(x + i, n, absent) - top, LEAST_NORMAL_POWER);
+        const floats e = exp_negative(load_first(x + i, n, absent) - max, LEAST_NORMAL_POWER);
         store_first(y + i, n, e);
         sums += e;
     });
-    return (summary){top, sum_of_lanes(sums)};
+    return (softmax_stats){max, sum_of_lanes(sums)};
 }
 
 static void softmax(const float *x, size_t count, float *y)
 {
-    const float inverse = 1 / exponentiate(x, count, y).mass;
+    const float inverse = 1 / exponentiate(x, count, y).exp_sum;
     FOR_VECTORS(count, store_first(y + i, n, load_some(y + i, n) * inverse));
 }
 
 static void log_softmax(const float *x, size_t count, float *y)
 {
-    const summary all = exponentiate(x, count, y);
-    const float logarithm = logf(all.mass);
-    FOR_VECTORS(count, store_first(y + i, n, load_some(x + i, n) - all.top - logarithm));
+    const softmax_stats all = exponentiate(x, count, y);
+    const float logarithm = logf(all.exp_sum);
+    FOR_VECTORS(count, store_first(y + i, n, load_some(x + i, n) - all.max - logarithm));
 }
 
-/* Each block has a sum of its own, which keeps a long row's error small. */
+/* Sums by blocks, to limit the rounding error of a long row. */
 static float sum_row(const float *x, size_t count)
 {
     enum { BLOCK = 32 * LANES };
@@ -192,12 +192,12 @@ static interval range_of(const float *x, size_t count)
     return (interval){-max_of_lanes(-lows), max_of_lanes(highs)};
 }
 
-static void apply_ramp(const ramp *shared, const float *x, size_t count, float *y)
+static void apply_affine(const affine *shared, const float *x, size_t count, float *y)
 {
-    const ramp r = *shared; /* a copy, which the stores cannot alias */
+    const affine r = *shared; /* a copy, which the stores cannot alias */
     FOR_VECTORS(count, {
         const floats v = (load_some(x + i, n) + r.shift) * r.slope;
-        store_first(y + i, n, clamp((r.rounds ? nearest_whole(v) : v) + r.offset, r.low, r.high));
+        store_first(y + i, n, clamp((r.rounds ? round_half_even(v) : v) + r.offset, r.low, r.high));
     });
 }
 

@@ -1,9 +1,10 @@
-/* The loop nest of a tile, for every instruction set. The file that includes it first defines:
+/* The GEMM micro-kernel of tile.h, written once for every instruction set. Include first an isa.h,
+ * and a products.h that defines:
  *
- *   PANEL_VECTORS, QUANTIZED_BYTES, QUANTIZED_OFFSET
- *   ints load_weights(const char *b)       one step of LANES columns of int8, ready to multiply
- *   ints load_bytes(const char *b)         LANES int8
+ *   ints load_weights(const char *b)  loads one k-step of LANES int8 columns for add_products
+ *   ints load_bytes(const char *b)    loads LANES int8, sign-extended to one per lane
  *   ints add_products(tile_kind kind, ints sums, ints a, ints b)
+ *                                     adds to each lane the dot product of a k-step of a and b
  *   floats add_float_products(floats sums, floats a, floats b) */
 #ifndef QRT_CPU_TILE_LOOPS_H
 #define QRT_CPU_TILE_LOOPS_H
@@ -11,7 +12,7 @@
 enum {
     PANEL_COLUMNS = PANEL_VECTORS * LANES,
     NARROW_VECTORS = 2,
-    STREAMING_ROWS = 4, /* a tile of so few rows waits for memory, and has time to ask for more */
+    STREAMING_ROWS = 4, /* so short a tile is memory-bound, and has time to prefetch more */
 };
 
 /* Only one member is in use. Casting between them instead would spoil the register allocation. */
@@ -40,7 +41,7 @@ INLINE void accumulate(tile_kind kind, accumulator *sum, const char *a, const ch
     }
 }
 
-/* The bytes of B in one step of one vector of columns. */
+/* The bytes of B in one k-step of one vector of columns. */
 INLINE size_t vector_bytes(tile_kind kind)
 {
     if (kind == TILE_WIDENED)
@@ -48,7 +49,7 @@ INLINE size_t vector_bytes(tile_kind kind)
     return kind == TILE_BYTES ? sizeof(ints) / QUANTIZED_BYTES : sizeof(ints);
 }
 
-/* How many lines a step asks for. Taller tiles have no time for more than every other one. */
+/* Cache lines to prefetch per k-step. Taller tiles have time for only half of their lines. */
 INLINE size_t prefetches(tile_kind kind, size_t rows, size_t vectors)
 {
     const size_t lines = vectors * vector_bytes(kind) / CACHE_LINE;
@@ -68,7 +69,7 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
                            size_t column)
 {
     const size_t steps = t->steps, a_stride = t->a_stride, sums_stride = t->sums_stride;
-    /* Memory comes faster as several runs side by side than as one. */
+    /* Several concurrent prefetch streams get more bandwidth than one. */
     const size_t lines = prefetches(kind, rows, vectors);
     const size_t prefetch_stride = divide_up(t->prefetch_stride, lines),
                  run_bytes = steps * prefetch_stride;
@@ -89,7 +90,7 @@ INLINE void multiply_panel(tile_kind kind, size_t rows, size_t vectors, const ti
     do {
         UNROLL (i, lines)
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
-            __builtin_prefetch((const void *)(prefetch + i * run_bytes), 0, SECOND_LEVEL);
+            __builtin_prefetch((const void *)(prefetch + i * run_bytes), 0, LOCALITY_L2);
         take_step(kind, rows, vectors, a, a_stride, b, sums);
         prefetch += prefetch_stride;
         b += vectors * vector_bytes(kind);

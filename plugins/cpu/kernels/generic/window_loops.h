@@ -1,13 +1,13 @@
-/* The loop nests of a window product, for every instruction set. */
+/* The indirect GEMM of windows.h, written once for every instruction set. */
 #ifndef QRT_CPU_WINDOW_LOOPS_H
 #define QRT_CPU_WINDOW_LOOPS_H
 
 #include "kernels/windows.h"
 
-/* Tiles are this high, TILE_ROWS, or one less. */
+/* A tile has LOW_TILE_ROWS, TILE_ROWS - 1 or TILE_ROWS rows. */
 enum { LOW_TILE_ROWS = 2 };
 
-/* What is constant in one copy of the loops. */
+/* The compile-time constants of one specialization of the loops. */
 typedef struct window_form {
     bool integers, depthwise;
     size_t rows, vectors;
@@ -44,7 +44,7 @@ INLINE void add_dense_step(window_form f, const char *const *rows, size_t at, co
     }
 }
 
-/* Floats have no slack after them, so only `last_lanes` of the last vector are read. */
+/* FP32 inputs have no slack at the end, so only `last_lanes` of the last vector are read. */
 INLINE void add_depthwise_step(window_form f, const char *const *rows, size_t at, size_t last_lanes,
                                const char *b, lane_sums sums[TILE_ROWS][PANEL_VECTORS])
 {
@@ -69,7 +69,7 @@ typedef struct tile_place {
     size_t offset, last_lanes;
 } tile_place;
 
-INLINE void add_runs(window_form f, const window_product *t, tile_place *place,
+INLINE void add_runs(window_form f, const indirect_gemm *t, tile_place *place,
                      lane_sums sums[TILE_ROWS][PANEL_VECTORS])
 {
     const char *b = place->panel;
@@ -89,7 +89,7 @@ INLINE void add_runs(window_form f, const window_product *t, tile_place *place,
                 add_depthwise_step(f, rows, at, last_lanes, b, sums);
             } else {
                 /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
-                __builtin_prefetch((const void *)prefetch, 0, SECOND_LEVEL);
+                __builtin_prefetch((const void *)prefetch, 0, LOCALITY_L2);
                 add_dense_step(f, rows, at, b, sums);
             }
             prefetch += prefetch_stride;
@@ -100,7 +100,7 @@ INLINE void add_runs(window_form f, const window_product *t, tile_place *place,
     place->prefetch = prefetch;
 }
 
-INLINE void multiply_tile(window_form f, const window_product *t, tile_place *place)
+INLINE void multiply_tile(window_form f, const indirect_gemm *t, tile_place *place)
 {
     lane_sums sums[TILE_ROWS][PANEL_VECTORS];
     UNROLL (r, f.rows) {
@@ -125,8 +125,8 @@ INLINE void multiply_tile(window_form f, const window_product *t, tile_place *pl
     place->sums += f.rows * STRIP_COLUMNS;
 }
 
-/* A tile of few rows cannot keep the multipliers busy, so up to five are one short instead. */
-INLINE void multiply_tiles(window_form f, const window_product *t, tile_place *place)
+/* A short tile cannot keep the multipliers busy, so up to five tiles lose one row instead. */
+INLINE void multiply_tiles(window_form f, const indirect_gemm *t, tile_place *place)
 {
     size_t rows = t->rows;
     while (rows) {
@@ -144,7 +144,7 @@ INLINE void multiply_tiles(window_form f, const window_product *t, tile_place *p
     }
 }
 
-INLINE void multiply_panels(window_form f, const window_product *t)
+INLINE void multiply_panels(window_form f, const indirect_gemm *t)
 {
     uintptr_t prefetch = t->prefetch;
     for (size_t column = 0; column < t->columns; column += PANEL_VECTORS * LANES) {
@@ -165,7 +165,7 @@ INLINE void multiply_panels(window_form f, const window_product *t)
     }
 }
 
-static void multiply_windows(const window_product *t)
+static void multiply_windows(const indirect_gemm *t)
 {
     if (t->integers)
         multiply_panels((window_form){.integers = true}, t);
@@ -173,7 +173,7 @@ static void multiply_windows(const window_product *t)
         multiply_panels((window_form){.integers = false}, t);
 }
 
-static void multiply_depthwise(const window_product *t)
+static void multiply_depthwise(const indirect_gemm *t)
 {
     multiply_panels((window_form){.depthwise = true}, t);
 }

@@ -1,4 +1,4 @@
-/* The kernels that make pixels from pixels: pooling, placing and resizing. */
+/* The image kernels without weights: pooling, copying channels and resizing. */
 #ifndef QRT_CPU_WINDOW_PIXELS_H
 #define QRT_CPU_WINDOW_PIXELS_H
 
@@ -8,13 +8,14 @@
 
 /* ---- Pools ---- */
 
-/* Keeps a NaN. */
+/* A maximum that propagates NaN. */
 INLINE floats greater_of(floats kept, floats x)
 {
     return choose(kept != kept, kept, maximum(kept, x)); /* NOLINT(misc-redundant-expression) */
 }
 
-/* One row of a window. Summing by rows keeps codes exact and floats accurate in a large one. */
+/* Pools one row of a window. Summing by rows keeps large windows exact in INT8, accurate in
+ * FP32. */
 INLINE void pool_line(const pool_window *p, bool is_quantized, bool sums, const char *from,
                       result_block b, floats *v)
 {
@@ -80,9 +81,9 @@ static void pool_window_of(const pool_window *p, size_t column, size_t columns, 
         pool_columns(p, false, false, column, column + columns, to, row);
 }
 
-/* ---- Placing ---- */
+/* ---- Copying channels ---- */
 
-INLINE void place_block(const placement *p, const float *x, const sink *to, result_block b)
+INLINE void copy_block(const channel_copy *p, const float *x, const sink *to, result_block b)
 {
     floats v[GROUP];
     UNROLL (g, b.count)
@@ -97,20 +98,20 @@ INLINE void place_block(const placement *p, const float *x, const sink *to, resu
     store_block(to, false, b, v);
 }
 
-static void place_rows(const placement *shared, const sink *shared_sink, size_t row, size_t column)
+static void copy_channels(const channel_copy *shared, const sink *shared_sink, size_t row,
+                          size_t column)
 {
-    const placement p = *shared; /* copies, which the stores cannot alias */
+    const channel_copy p = *shared; /* copies, which the stores cannot alias */
     const sink to = *shared_sink;
     for (size_t r = 0; r < p.rows; r++) {
         const float *x = p.x + r * p.stride;
         size_t i = 0;
         for (; i + GROUP_LANES <= p.columns; i += GROUP_LANES)
-            place_block(&p, x + i, &to, (result_block){GROUP, true, row + r, column + i, LANES});
+            copy_block(&p, x + i, &to, (result_block){GROUP, true, row + r, column + i, LANES});
         for (; i + LANES <= p.columns; i += LANES)
-            place_block(&p, x + i, &to, (result_block){1, true, row + r, column + i, LANES});
+            copy_block(&p, x + i, &to, (result_block){1, true, row + r, column + i, LANES});
         if (i < p.columns)
-            place_block(&p, x + i, &to,
-                        (result_block){1, true, row + r, column + i, p.columns - i});
+            copy_block(&p, x + i, &to, (result_block){1, true, row + r, column + i, p.columns - i});
     }
 }
 

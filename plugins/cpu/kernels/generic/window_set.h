@@ -1,16 +1,15 @@
-/* Builds an instruction set's window kernels from the generic code. Beyond products.h and vector.h,
- * the file that includes it first defines:
+/* Defines an instruction set's window_kernels. Include products.h and vector.h first, and define:
  *
- *   ints load_quantized(const char *from)                  LANES codes, one to a lane
- *   ints add_lane_products(ints sums, ints a, ints b)  add_products of TILE_BYTES, where each lane
- *                                                      of `a` has codes of its own */
+ *   ints load_quantized(const char *from)              loads LANES quantized values, one per lane
+ *   ints add_lane_products(ints sums, ints a, ints b)  add_products for TILE_BYTES, except that
+ *                                                      the lanes of `a` may differ */
 #ifndef QRT_CPU_WINDOW_SET_H
 #define QRT_CPU_WINDOW_SET_H
 
 #include "kernels/generic/depthwise.h"
+#include "kernels/generic/window_epilogue.h"
 #include "kernels/generic/window_loops.h"
 #include "kernels/generic/window_pixels.h"
-#include "kernels/generic/window_results.h"
 
 const window_kernels WINDOWS = {
     .lanes = LANES,
@@ -19,7 +18,7 @@ const window_kernels WINDOWS = {
     .multiply_line = multiply_line,
     .finish = finish_windows,
     .pool = pool_window_of,
-    .place = place_rows,
+    .copy_channels = copy_channels,
     .resample = resample_line,
 };
 

@@ -1,5 +1,5 @@
-/* The multiplications that tile_loops.h describes. SDOT takes signed bytes on both sides, so a code
- * has its top bit flipped, which takes QUANTIZED_OFFSET from it. */
+/* The multiplications that tile_loops.h describes. SDOT takes signed bytes on both sides, so the
+ * top bit of each activation is flipped, which subtracts QUANTIZED_OFFSET. */
 #ifndef QRT_CPU_NEON_DOT_PRODUCTS_H
 #define QRT_CPU_NEON_DOT_PRODUCTS_H
 
@@ -25,7 +25,7 @@ INLINE ints load_bytes(const char *b)
 
 INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
 {
-    /* One step of codes fills `a`. Naming its first lane saves the instruction that repeats it. */
+    /* Every lane of `a` holds the same k-step. Using lane 0 saves the broadcast instruction. */
     const uint8x8_t quantized = (uint8x8_t)(int32x2_t){a[0]};
     if (kind == TILE_BYTES)
         return vdotq_lane_s32(sums, (int8x16_t)b, (int8x8_t)(quantized ^ QUANTIZED_OFFSET), 0);

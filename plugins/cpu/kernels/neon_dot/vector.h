@@ -9,7 +9,7 @@ INLINE floats mul_add(floats a, floats b, floats c)
     return vfmaq_f32(c, a, b);
 }
 
-/* FMAX and FMAXNM each treat a NaN alike on both sides, which the callers do not want. */
+/* Neither FMAX nor FMAXNM returns `b` whenever either operand is NaN, as callers require. */
 INLINE floats maximum(floats a, floats b)
 {
     return vbslq_f32(vcgtq_f32(a, b), a, b);
@@ -77,8 +77,8 @@ INLINE void store_first(float *to, size_t count, floats v)
 
 INLINE void store_integers(uint8_t *to, size_t count, ints v)
 {
-    const uint16x4_t words = vqmovun_s32(v);
-    const uint8x8_t quantized = vmovn_u16(vcombine_u16(words, words));
+    const uint16x4_t narrowed = vqmovun_s32(v);
+    const uint8x8_t quantized = vmovn_u16(vcombine_u16(narrowed, narrowed));
     memcpy(to, &quantized, count);
 }
 

@@ -1,4 +1,4 @@
-/* Any CPU: a tile of 6 x 8 in the compiler's own vectors, over codes that are kept as int16. */
+/* Any CPU: a 6 x 8 tile in GCC vector extensions, with quantized activations stored as int16. */
 #ifndef QRT_CPU_PORTABLE_ISA_H
 #define QRT_CPU_PORTABLE_ISA_H
 

@@ -19,7 +19,7 @@ INLINE ints load_bytes(const char *b)
     return (ints){(int8_t)b[0], (int8_t)b[1], (int8_t)b[2], (int8_t)b[3]};
 }
 
-INLINE ints low_words(ints v)
+INLINE ints low_int16(ints v)
 {
     return (ints)((bits)v << 16) >> 16;
 }
@@ -27,10 +27,10 @@ INLINE ints low_words(ints v)
 INLINE ints add_products(tile_kind kind, ints sums, ints a, ints b)
 {
     if (kind == TILE_INT16)
-        return sums + low_words(a) * low_words(b) + (a >> 16) * (b >> 16);
-    /* A code times a weight fits 16 bits, though the sum of two does not. */
+        return sums + low_int16(a) * low_int16(b) + (a >> 16) * (b >> 16);
+    /* An activation times a weight fits 16 bits, though the sum of two such products does not. */
     const ints products = (ints)((int16_lanes)a * (int16_lanes)b);
-    return sums + low_words(products) + (products >> 16);
+    return sums + low_int16(products) + (products >> 16);
 }
 
 INLINE floats add_float_products(floats sums, floats a, floats b)

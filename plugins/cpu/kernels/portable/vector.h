@@ -14,7 +14,7 @@ INLINE floats mul_add(floats a, floats b, floats c)
     return a * b + c;
 }
 
-/* Both give `b` if either is NaN. */
+/* maximum and minimum return `b` if either operand is NaN. */
 INLINE floats maximum(floats a, floats b)
 {
     return choose(a > b, a, b);
@@ -30,15 +30,16 @@ INLINE floats square_root(floats v)
     return (floats){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])};
 }
 
-/* To nearest, ties to even, below 2^22. Far below zero, or for NaN, it is merely very negative. */
+/* Rounds half to even, for |v| < 2^22. NaN and values below -2^22 give some very negative
+ * integer. */
 INLINE ints round_to_ints(floats v)
 {
     const floats shifter = splat(0x1.8p23F);
     return (ints)(maximum(v, splat(-0x1p22F)) + shifter) - (ints)shifter;
 }
 
-/* 2^t is times_whole_power(2^fraction_of(t), t), with the fraction from 0 to 1, for t from -125 to
- * 126. */
+/* Splits t, from -125 to 126, so that 2^t = times_whole_power(2^fraction_of(t), t). The fraction is
+ * from 0 to 1. */
 INLINE floats fraction_of(floats t)
 {
     return t - to_floats(round_to_ints(t - 0.5F));
@@ -65,7 +66,7 @@ INLINE float max_of_lanes(floats v)
     return pairs[0] > pairs[1] ? pairs[0] : pairs[1];
 }
 
-/* The lanes from `count` on are those of `rest`. */
+/* Loads `count` floats. The remaining lanes come from `rest`. */
 INLINE floats load_first(const float *from, size_t count, floats rest)
 {
     memcpy(&rest, from, count * sizeof(float));
@@ -77,8 +78,8 @@ INLINE void store_first(float *to, size_t count, floats v)
     memcpy(to, &v, count * sizeof(float));
 }
 
-/* Stores `count` codes of QUANTIZED_BYTES each, raising those below 0 to 0; none is above
- * QUANTIZED_MAX. */
+/* Stores `count` quantized values of QUANTIZED_BYTES each. Negative lanes are stored as 0, and no
+ * lane may exceed QUANTIZED_MAX. */
 INLINE void store_integers(uint8_t *to, size_t count, ints v)
 {
     v &= v > 0;
@@ -86,19 +87,19 @@ INLINE void store_integers(uint8_t *to, size_t count, ints v)
     memcpy(to, quantized, count * QUANTIZED_BYTES);
 }
 
-/* The same for whole vectors, to which it first adds the zero point. */
+/* Like store_integers for GROUP whole vectors, after adding the zero point. */
 INLINE void store_integer_group(uint8_t *to, const ints v[GROUP], int32_t zero_point)
 {
     for (size_t g = 0; g < GROUP; g++)
         store_integers(to + g * LANES * QUANTIZED_BYTES, LANES, v[g] + zero_point);
 }
 
-/* The lanes of `first` and then of `second`, which all fit int16, as int16. */
+/* Narrows the lanes of `first` and then of `second` to int16. Every lane must fit. */
 INLINE ints pack_int16(ints first, ints second)
 {
-    const int16_t words[] = {first[0],  first[1],  first[2],  first[3],
-                             second[0], second[1], second[2], second[3]};
-    return load_ints(words);
+    const int16_t narrowed[] = {first[0],  first[1],  first[2],  first[3],
+                                second[0], second[1], second[2], second[3]};
+    return load_ints(narrowed);
 }
 
 INLINE void transpose(floats rows[LANES])

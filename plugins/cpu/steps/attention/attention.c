@@ -1,4 +1,4 @@
-/* Attention: finds each sample's rows and keys, and shares out the heads. */
+/* Attention: finds each sample's queries and keys, and divides the heads among the threads. */
 #include "steps/steps.h"
 
 enum input { Q, K, V, KEY_BIAS, BIAS, Q_OFFSETS, KV_OFFSETS, INPUTS };
@@ -6,10 +6,11 @@ enum bias_axis { SAMPLE_AXIS, HEAD_AXIS, QUERY_AXIS, KEY_AXIS };
 
 #define MASKED_BIAS (-1e4F)
 
-/* A key above this outweighs a masked one by more than any score can make up. */
+/* A key whose bias is above this outweighs a masked key, whatever their scores. */
 #define OPEN_BIAS (MASKED_BIAS / 2)
 
-/* Each part of a head's queries packs the keys again, so parts are few and not small. */
+/* A head's queries may be split among threads, but each part repacks the keys, so parts are
+ * large. */
 enum { LEAST_PART_QUERIES = 24 };
 
 typedef struct attention {
@@ -19,7 +20,7 @@ typedef struct attention {
     size_t heads, depth, value_depth;
     qrt_dim max_keys;
     float scale;
-    const float *score_grid, *weight_grid;
+    const float *score_qdq, *weight_qdq;
     bool relaxed;
 } attention;
 
@@ -53,8 +54,8 @@ static span sample_rows(const attention *a, const worker *w, enum input operand,
     return (span){sample * length, length};
 }
 
-/* Lists the keys that can have any weight. Leaving the others out is what makes a sample's result
- * the same however it is padded or packed. */
+/* Lists the keys that are not masked, or all keys if none is clearly open. Dropping masked keys
+ * makes a sample's result independent of how it is padded or packed. */
 static size_t list_keys(const float *key_bias, size_t count, uint32_t *rows)
 {
     bool any_open = false;
@@ -89,7 +90,7 @@ static void find_bias(const attention *a, const worker *w, size_t sample, size_t
     h->bias_stride = extent(w, dims[QUERY_AXIS]) > 1 ? extent(w, dims[KEY_AXIS]) : 0;
 }
 
-/* Scratch starts with the list of keys, or with the zeros that stand in for none. */
+/* Scratch starts with the list of keys or, for a sample with no keys, a row of zeros. */
 static size_t list_bytes(const attention *a, size_t keys)
 {
     return round_up(larger(keys, larger(a->depth, a->value_depth)) * sizeof(uint32_t), CACHE_LINE);
@@ -105,8 +106,8 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
                         .depth = a->depth,
                         .value_depth = a->value_depth,
                         .scale = a->scale,
-                        .score_grid = a->score_grid,
-                        .weight_grid = a->weight_grid,
+                        .score_qdq = a->score_qdq,
+                        .weight_qdq = a->weight_qdq,
                         .qk_stride = a->heads * a->depth,
                         .v_stride = a->heads * a->value_depth,
                         .key_rows = w->scratch,
@@ -123,13 +124,13 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
             h.key_bias = (const float *)w->addresses[a->slots[KEY_BIAS]] + keys.first;
         if (a->operands[BIAS])
             find_bias(a, w, sample, head, first, &h);
-        /* A bias may mask the open keys of some query, and the masked ones then count. */
+        /* Keep masked keys if there is a `bias`, which may mask all of a query's open keys. */
         h.keys = list_keys(h.bias ? NULL : h.key_bias, keys.count, w->scratch);
         if (h.key_bias && !any_biased(&h))
             h.key_bias = NULL;
         h.relaxed = a->relaxed && !h.key_bias;
     } else {
-        /* An empty sum is what one key with a value of zeros gives. */
+        /* With no keys the result is zeros, which one all-zero key and value also give. */
         h.k = h.v = memset(w->scratch, 0, list_bytes(a, 0));
         h.keys = 1;
     }
@@ -156,16 +157,16 @@ static size_t attention_scratch(const step *s, const kernel_set *kernels, const 
     return list_bytes(a, keys) + kernels->attention_bytes(keys, a->depth, a->value_depth);
 }
 
-static const float *grid_of(const qrt_node *node, const char *name)
+static const float *qdq_params(const qrt_node *node, const char *name)
 {
-    const qrt_attribute *grid = qrt_node_attribute(node, name);
-    return grid ? grid->floats : NULL;
+    const qrt_attribute *params = qrt_node_attribute(node, name);
+    return params ? params->floats : NULL;
 }
 
 bool lower_attention(lowering *l, const qrt_node *node)
 {
-    const bool rounds = grid_of(node, "score_grid") || grid_of(node, "weight_grid");
-    if (is_cross_attention(node) && !rounds)
+    const bool has_qdq = qdq_params(node, "score_grid") || qdq_params(node, "weight_grid");
+    if (is_cross_attention(node) && !has_qdq)
         return lower_cross_attention(l, node);
     attention *a = lower_alloc(l, sizeof *a);
     if (!a)
@@ -181,9 +182,9 @@ bool lower_attention(lowering *l, const qrt_node *node)
     if (a->operands[KV_OFFSETS])
         a->max_keys = (qrt_dim)qrt_node_int(node, "max_keys", a->max_keys);
     a->scale = qrt_node_float(node, "scale", 1);
-    a->score_grid = grid_of(node, "score_grid");
-    a->weight_grid = grid_of(node, "weight_grid");
-    a->relaxed = qrt_node_int(node, "relaxed", 0) && !rounds && !a->operands[BIAS] &&
+    a->score_qdq = qdq_params(node, "score_grid");
+    a->weight_qdq = qdq_params(node, "weight_grid");
+    a->relaxed = qrt_node_int(node, "relaxed", 0) && !has_qdq && !a->operands[BIAS] &&
                  l->program->device->isa.kernels->fast_int16;
     a->output = lower_output(l, node->outputs[0], a->heads * a->value_depth, false);
     lower_step(l, (step){.run = run_attention,

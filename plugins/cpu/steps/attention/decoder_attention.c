@@ -1,5 +1,5 @@
-/* A decoder's two attentions, over its cache and over the encoder's keys. An item is some heads of
- * one sample: as many as leave work for every thread, since they lie side by side in memory. */
+/* A decoder's self-attention over its KV cache, and its cross-attention. An item is several heads
+ * of one sample, which are adjacent in memory: as many as still leave work for every thread. */
 #include "steps/steps.h"
 
 enum { Q, K, V };
@@ -11,7 +11,7 @@ enum { ITEMS_PER_THREAD = 2 };
 
 typedef struct decoder_attention decoder_attention;
 struct decoder_attention {
-    /* Says where the sample's operands are, for the heads from `head` on; false to skip it. */
+    /* Fills in `d` for a sample's heads from `head` on. Returns false to skip the sample. */
     bool (*locate)(const decoder_attention *a, worker *w, size_t sample, size_t head,
                    direct_attention *d);
     const qrt_node *node;
@@ -20,7 +20,7 @@ struct decoder_attention {
     size_t heads, depth, value_depth;
     float scale;
     qrt_dim samples, max_keys;
-    size_t extra_samples; /* by which the extent `samples` exceeds their number */
+    size_t extra_samples; /* 1 if `samples` is the length of an offsets list, else 0 */
 };
 
 static float *floats_of(const decoder_attention *a, const worker *w, size_t input)
@@ -79,7 +79,7 @@ static bool lower_decoder_attention(lowering *l, decoder_attention known, const 
     return true;
 }
 
-/* ---- CachedAttention: an entry is a row of k, and then a row of v ---- */
+/* ---- CachedAttention: a cache entry is a row of k followed by a row of v ---- */
 
 const char *claim_cached_attention(const qrt_node *node)
 {
@@ -155,7 +155,7 @@ static bool locate_keys(const decoder_attention *a, worker *w, size_t sample, si
     d->keys = (size_t)(keys[1] - keys[0]);
     d->k_stride = d->q_stride;
     d->v_stride = a->heads * a->value_depth;
-    /* With no keys nothing is read, but the addresses must still be of something. */
+    /* With no keys nothing is read, but the pointers must still be valid. */
     d->k = d->v = floats_of(a, w, Q);
     if (d->keys) {
         d->k = floats_of(a, w, K) + (size_t)keys[0] * d->k_stride + head * a->depth;

@@ -54,11 +54,11 @@ const char *claim_convolution(const qrt_node *node)
     return residual ? claim_quantized_image(residual->quant) : NULL;
 }
 
-/* ---- The product ---- */
+/* ---- The GEMM ---- */
 
 static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kernels)
 {
-    const slide *across = &c->window.axes[ACROSS];
+    const window_axis *across = &c->window.axes[ACROSS];
     const size_t outputs = fixed_width(node->outputs[0]);
     c->group_inputs = (size_t)c->weight->shape[1];
     const size_t groups = (size_t)qrt_node_int(node, "group", 1);
@@ -98,13 +98,14 @@ static const char *make_padding(lowering *l, const convolution *c)
 
 /* ---- The epilogue ---- */
 
-/* Whether the results can be computed in steps of their codes from the start. */
-static bool counts_in_steps(const lowering *l, const convolution *c, const pixels *residual)
+/* Whether the epilogue can compute in units of the output's quantization scale throughout. */
+static bool can_use_output_units(const lowering *l, const convolution *c,
+                                 const image_view *residual)
 {
     const window_epilogue *e = &c->epilogue;
     const float *multipliers = c->output.quantizer.multipliers;
-    if (l->exhausted || c->output.values || !c->input.is_quantized || e->activation != UNARY_NONE ||
-        (residual->slot && !residual->is_quantized))
+    if (l->out_of_memory || c->output.values || !c->input.is_quantized ||
+        e->activation != UNARY_NONE || (residual->slot && !residual->is_quantized))
         return false;
     for (size_t i = 0; i < c->output.width; i++)
         if (multipliers[i] != multipliers[0])
@@ -116,36 +117,37 @@ static void plan_bounds(window_epilogue *e, float unit, int32_t zero_point)
 {
     e->least *= unit;
     e->greatest *= unit;
-    if (e->in_steps) {
+    if (e->in_output_units) {
         e->greatest = fminf(e->greatest, (float)(QUANTIZED_MAX - zero_point));
-        /* Storing a code raises it to 0 anyway. */
+        /* The store saturates at 0, so a lower bound at or below that needs no clamp. */
         e->least = e->least > (float)-zero_point ? e->least : -INFINITY;
     }
-    e->raises = e->least > -INFINITY;
-    e->lowers = e->greatest < INFINITY;
+    e->clamps_min = e->least > -INFINITY;
+    e->clamps_max = e->greatest < INFINITY;
 }
 
-static void plan_epilogue(lowering *l, convolution *c, const qrt_node *node, const pixels *residual)
+static void plan_epilogue(lowering *l, convolution *c, const qrt_node *node,
+                          const image_view *residual)
 {
     window_epilogue *e = &c->epilogue;
     read_activation(node, e);
-    e->in_steps = counts_in_steps(l, c, residual);
-    const float unit = e->in_steps ? c->output.quantizer.multipliers[0] : 1;
+    e->in_output_units = can_use_output_units(l, c, residual);
+    const float unit = e->in_output_units ? c->output.quantizer.multipliers[0] : 1;
     plan_bounds(e, unit, c->output.quantizer.zero_point);
 
     const float sum_scale = qrt_node_float(node, "sum_scale", 0);
-    e->rounds = sum_scale != 0;
-    e->round_least = -(float)qrt_node_int(node, "sum_zero_point", 0);
-    e->round_greatest = e->round_least + QUANTIZED_MAX;
-    e->round_unit = e->rounds ? sum_scale * unit : 1;
+    e->sum_qdq = sum_scale != 0;
+    e->qdq_min = -(float)qrt_node_int(node, "sum_zero_point", 0);
+    e->qdq_max = e->qdq_min + QUANTIZED_MAX;
+    e->qdq_scale = e->sum_qdq ? sum_scale * unit : 1;
     e->residual_stride = residual->stride;
     e->residual_is_quantized = residual->is_quantized;
-    e->residual_unit = residual->scale * unit;
-    e->residual_shift = -(float)residual->zero_point * e->residual_unit;
+    e->residual_scale = residual->scale * unit;
+    e->residual_shift = -(float)residual->zero_point * e->residual_scale;
 
     const size_t width = c->output.width;
     const qrt_operand *bias = qrt_node_input(node, BIAS);
-    c->sum_factor = e->rounds ? 1 / sum_scale : unit;
+    c->sum_factor = e->sum_qdq ? 1 / sum_scale : unit;
     float *shifts = lower_floats(l, bias ? bias->constant : NULL, width, 0);
     float *scales = c->input.is_quantized ? lower_floats(l, NULL, width, c->input.scale) : NULL;
     for (size_t i = 0; shifts && i < width; i++)
@@ -165,11 +167,12 @@ bool lower_convolution(lowering *l, const qrt_node *node)
     const qrt_operand *y = node->outputs[0];
     c->weight = node->inputs[WEIGHT];
     c->window = window_of(node, c->weight->shape + 2);
-    c->input = lower_pixels(l, x);
-    const pixels residual = lower_pixels(l, added);
-    lower_prolong(l, c->input.slot);
+    c->input = lower_image(l, x);
+    const image_view residual = lower_image(l, added);
+    lower_keep_alive(l, c->input.slot);
     c->residual = residual.slot;
-    /* Finishing a ragged vector of codes reads into the next pixel, which is another thread's. */
+    /* Quantized in place only for whole vectors: a partial one reads into another thread's
+     * pixel. */
     const size_t lanes = l->program->device->isa.kernels->windows->lanes;
     if (added && added->buffer != x->buffer && !residual.is_quantized)
         lower_in_place(l, added, y);

@@ -1,12 +1,12 @@
-/* A Conv as one step, in the terms of kernels/windows.h.
+/* A Conv as one step, computed by the indirect GEMM of kernels/windows.h.
  *
- * A pixel's runs are its taps, each as long as a group has channels. Where that would be a few
- * bytes, as in a first layer, a whole row of taps is one run. Each group's weights are cut into
- * strips of STRIP_COLUMNS columns; a depthwise layer counts as one group. If it reads codes it is
- * `stacked`, and a run of its weights is a column of taps.
+ * An output pixel has one run per tap, as long as a group has input channels. If that is only a few
+ * bytes, as in a first layer, a whole row of taps is `merged` into one run. Each group's weights
+ * are cut into strips of STRIP_COLUMNS columns; a depthwise layer counts as one group. An INT8
+ * depthwise layer is `stacked` (see depthwise_line), and a run of its weights is a column of taps.
  *
- * Integer weights less their zero point may not fit a byte. They are then the sum of two or three
- * that do, and the runs are repeated for each such pass. */
+ * An integer weight minus its zero point may not fit int8. It is then split into a sum of two or
+ * three int8 terms, and all the runs are repeated for each term: one "pass" per term. */
 #ifndef QRT_CPU_STEPS_CONV_CONVOLUTION_H
 #define QRT_CPU_STEPS_CONV_CONVOLUTION_H
 
@@ -15,22 +15,22 @@
 typedef struct convolution {
     window window;
     const qrt_operand *weight;
-    pixels input;
-    const char *padding; /* a run of elements that stand for zero */
+    image_view input;
+    const char *padding; /* one run of zeros, or of the input's zero point */
     bool depthwise, merged, stacked;
     size_t groups, group_inputs, group_outputs;
 
     size_t passes, runs; /* `runs` is over all passes */
     size_t run_length, run_steps;
-    size_t step_depth; /* the elements in a step */
+    size_t step_depth; /* the elements in a k-step */
     size_t lanes, group_strips;
     char *weights;
-    int32_t *start;   /* for each packed column, what takes the input's zero point out of its sum */
-    float sum_factor; /* into the epilogue's unit; float weights are packed with it */
+    int32_t *start;   /* per packed column: the initial sum, which cancels x's zero point */
+    float sum_factor; /* converts to the epilogue's units; folded into FP32 weights */
 
     size_t block_rows; /* the most pixels in an item of work */
     slot_id residual;
-    window_epilogue epilogue; /* without its addresses */
+    window_epilogue epilogue; /* the sink and the residual's address are set in each run */
     step_output output;
     struct convolution *next; /* in the program */
 } convolution;
@@ -71,34 +71,35 @@ static inline float weight_scale(const qrt_operand *weight, size_t column)
     return weight->quant->scales[weight->quant->granularity == QRT_PER_CHANNEL ? column : 0];
 }
 
-/* ---- convolution_pack.c ---- */
+/* ---- pack.c ---- */
 
-/* How many bytes each of these integer weights must be split into. */
+/* Returns the number of passes that these integer weights need. */
 size_t weight_passes(const qrt_operand *weight);
 
-/* ---- convolution_sources.c ---- */
+/* ---- indirection.c ---- */
 
-/* What the table of sources takes for each pixel, with what it may point to. */
-size_t source_bytes_per_pixel(const convolution *c);
+/* The bytes of indirection buffer per output pixel, including its border patches. */
+size_t indirection_bytes(const convolution *c);
 
-/* Fills `table`, whose runs are `stride` apart, for `count` pixels from `first` on, and gives the
- * TILE_ROWS after them harmless sources. The table has `stride` pixels' worth of room. */
-void find_sources(const convolution *c, const window *opened, const char *input, size_t first,
-                  size_t count, const char **table, size_t stride);
+/* Fills the indirection buffer `table` for `count` pixels from `first` on, and points the next
+ * TILE_ROWS entries at the padding. `table` has room for `stride` pixels; runs are `stride`
+ * apart. */
+void fill_indirection(const convolution *c, const window *opened, const char *input, size_t first,
+                      size_t count, const char **table, size_t stride);
 
-/* ---- convolution_lines.c: a stacked layer has these in place of a table of sources ---- */
+/* ---- depthwise.c: a stacked layer works line by line, with no indirection buffer ---- */
 
 size_t lines_scratch_bytes(const convolution *c);
 
-/* All but the parts that differ from item to item. */
+/* Fills in the fields that are the same for every item. */
 depthwise_line start_lines(const convolution *c, const window *opened, void *scratch);
 
-/* Gives `t.sums` a strip's sums for at least `least` and at most `most` pixels from `first` on. It
- * stops at the end of a line where it can, and returns how many it has done. */
+/* Computes a strip's sums into `t.sums` for `least` to `most` pixels from `first` on, stopping at
+ * the end of a line if possible. Returns the number of pixels computed. */
 size_t multiply_lines(depthwise_line t, const worker *w, const window *opened, const char *input,
                       size_t first, size_t least, size_t most);
 
-/* ---- convolution_run.c ---- */
+/* ---- run.c ---- */
 
 size_t convolution_block_rows(const convolution *c);
 void run_convolution(const step *s, worker *w);

@@ -63,10 +63,10 @@ typedef struct packed_column {
     const convolution *layer;
     size_t column, taps, run_taps;
     char *first_step;
-    size_t step_bytes; /* from one step to the next */
+    size_t step_bytes; /* from one k-step to the next */
 } packed_column;
 
-/* Gives the sum of the weights. */
+/* Packs one column of int8 weights, and returns their sum. */
 static int32_t pack_integers(const packed_column *p)
 {
     const convolution *c = p->layer;

@@ -1,10 +1,10 @@
-/* MaxPool and AveragePool, from floats or codes to either. */
+/* MaxPool and AveragePool. The input and the output may each be FP32 or quantized. */
 #include "steps/conv/window.h"
 #include "steps/steps.h"
 
 typedef struct pool {
     window window;
-    pixels input;
+    image_view input;
     bool averages, padding_counts;
     step_output output;
 } pool;
@@ -14,12 +14,12 @@ const char *claim_pool(const qrt_node *node)
     return node->output_count > 1 ? "no kernel for the indices" : claim_window(node);
 }
 
-/* The taps of one position along an axis that lie in the image, and how many count in a mean. */
+/* Along one axis: the window's taps that lie inside the image, and the divisor for a mean. */
 typedef struct overlap {
     size_t first_pixel, taps, counted;
 } overlap;
 
-static overlap overlap_at(const pool *p, const slide *s, size_t position)
+static overlap overlap_at(const pool *p, const window_axis *s, size_t position)
 {
     const ptrdiff_t start = (ptrdiff_t)(position * s->stride - s->before);
     const index_range inside = indices_within(start, s->dilation, s->size, (ptrdiff_t)s->input);
@@ -36,7 +36,7 @@ static overlap overlap_at(const pool *p, const slide *s, size_t position)
 static void pool_pixels(const pool *p, const window *opened, const worker *w, size_t pixel,
                         size_t end, size_t column, size_t columns)
 {
-    const slide *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
+    const window_axis *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
     const size_t stride = p->input.stride, row_bytes = across->input * stride;
     const sink to = open_output(w, &p->output);
     const char *input = w->addresses[p->input.slot];
@@ -74,7 +74,7 @@ static void run_pool(const step *s, worker *w)
             pool_pixels(p, &opened, w, first, end, 0, width);
         return;
     }
-    /* There may be one pixel in all, so the threads share the channels. */
+    /* A global pool may have a single output pixel, so the threads divide the channels. */
     const size_t strips = divide_up(width, STRIP_COLUMNS);
     while (take_span(w, count * strips, taps * STRIP_COLUMNS, &first, &end)) {
         for (; first < end; first++) {
@@ -94,7 +94,7 @@ bool lower_pool(lowering *l, const qrt_node *node)
     p->window = window_of(node, sizes ? sizes->ints : NULL);
     p->averages = strcmp(node->op, "AveragePool") == 0;
     p->padding_counts = qrt_node_int(node, "count_include_pad", 0) != 0;
-    p->input = lower_pixels(l, node->inputs[0]);
+    p->input = lower_image(l, node->inputs[0]);
     p->output = lower_output(l, node->outputs[0], fixed_width(node->outputs[0]), false);
     lower_step(l, (step){.run = run_pool,
                          .data = p,

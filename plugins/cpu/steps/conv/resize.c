@@ -35,8 +35,8 @@ static const char *read_resizing(const qrt_node *node, resizing *op)
     op->x = node->inputs[X];
     op->y = node->outputs[0];
     op->linear = strcmp(mode, "linear") == 0;
-    op->mapping = (mapping)word_among(node, "coordinate_transformation_mode", mappings, MAPPINGS);
-    op->rounding = (rounding)word_among(node, "nearest_mode", roundings, ROUNDINGS);
+    op->mapping = (mapping)text_choice(node, "coordinate_transformation_mode", mappings, MAPPINGS);
+    op->rounding = (rounding)text_choice(node, "nearest_mode", roundings, ROUNDINGS);
     if ((!op->linear && strcmp(mode, "nearest") != 0) || op->mapping == MAPPINGS ||
         op->rounding == ROUNDINGS || qrt_node_int(node, "antialias", 0))
         return "no kernel for this way of resizing";
@@ -54,7 +54,7 @@ const char *claim_resize(const qrt_node *node)
     return read_resizing(node, &(resizing){0});
 }
 
-/* Where in the input an index of the result lies, with core's arithmetic to the last bit. */
+/* Maps an output index to an input coordinate, bit for bit as the reference kernel does. */
 static float source_of(const resizing *op, const worker *w, size_t axis, size_t index)
 {
     const float from = (float)extent(w, op->x->dims[axis]),

@@ -1,22 +1,22 @@
-/* Runs a convolution. An item of work is one strip of the weights for one block of the pixels.
- * A strip is cut along its depth into slabs that stay in the cache, and while a thread multiplies
- * by one it prefetches the next, which may be the next layer's. */
+/* Runs a convolution. An item of work is one strip of the weights for one block of output pixels. A
+ * strip is cut along its depth into k-blocks that fit the cache. While a thread multiplies by one
+ * k-block it prefetches the next, which may belong to the next layer. */
 #include "steps/conv/convolution.h"
 
 enum {
-    BLOCK_ROWS = 34 * TILE_ROWS,   /* at most */
-    SOURCE_BYTES = 128 << 10,      /* that a block's table may take, if it has more than a tile */
-    FILTER_SLAB_BYTES = 192 << 10, /* at most */
-    BATCH_ROWS = 4 * TILE_ROWS,    /* finished together, while their sums are near */
-    FETCH_ROWS = 8,                /* fetching a strip takes about as long as multiplying these */
-    EXTRA_BLOCKS = 8               /* the most that are tried, to give every thread as much to do */
+    BLOCK_ROWS = 34 * TILE_ROWS, /* at most */
+    TABLE_BYTES = 128 << 10,     /* limit on a block's indirection buffer, above one tile */
+    K_BLOCK_BYTES = 192 << 10,   /* at most */
+    BATCH_ROWS = 4 * TILE_ROWS,  /* rows per epilogue call, so that their sums stay in L1 */
+    FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
+    EXTRA_BLOCKS = 8             /* larger block counts to try, for an even load */
 };
 
 size_t convolution_block_rows(const convolution *c)
 {
     if (c->stacked)
         return BLOCK_ROWS;
-    const size_t tiles = larger(SOURCE_BYTES / source_bytes_per_pixel(c) / TILE_ROWS, 1);
+    const size_t tiles = larger(TABLE_BYTES / indirection_bytes(c) / TILE_ROWS, 1);
     return smaller(tiles * TILE_ROWS, BLOCK_ROWS);
 }
 
@@ -36,16 +36,16 @@ size_t convolution_scratch(const step *s, const kernel_set *kernels, const int64
     (void)capacity;
     const convolution *c = s->data;
     return sums_bytes(c) +
-           (c->stacked ? lines_scratch_bytes(c) : table_stride(c) * source_bytes_per_pixel(c));
+           (c->stacked ? lines_scratch_bytes(c) : table_stride(c) * indirection_bytes(c));
 }
 
 /* ---- Sharing the work ---- */
 
-typedef struct division {
+typedef struct work_split {
     size_t rows, strips, blocks, items;
-} division;
+} work_split;
 
-static division divide_work(const convolution *c, const worker *w)
+static work_split divide_work(const convolution *c, const worker *w)
 {
     const size_t rows = extent(w, c->window.y->count) / c->output.width;
     const size_t strips = c->groups * c->group_strips, fewest = divide_up(rows, c->block_rows);
@@ -60,30 +60,31 @@ static division divide_work(const convolution *c, const worker *w)
         if (blocks * strips % w->threads == 0)
             break;
     }
-    return (division){rows, strips, best, best * strips};
+    return (work_split){rows, strips, best, best * strips};
 }
 
-typedef struct slab {
+typedef struct k_block {
     const char *weights;
     size_t bytes;
-} slab;
+} k_block;
 
-static slab first_slab(const convolution *c, size_t index)
+static k_block first_k_block(const convolution *c, size_t index)
 {
     const strip s = strip_at(c, index);
-    return (slab){s.weights, smaller(s.bytes, FILTER_SLAB_BYTES)};
+    return (k_block){s.weights, smaller(s.bytes, K_BLOCK_BYTES)};
 }
 
-/* What this thread will most likely multiply by after `item`, unless it has done so just now. */
-static slab slab_after(const convolution *c, const worker *w, const division *d, size_t item)
+/* The k-block that this thread will probably need after `item`, for prefetching. */
+static k_block k_block_after(const convolution *c, const worker *w, const work_split *d,
+                             size_t item)
 {
     const size_t first = part_start(d->items, w->threads, w->thread);
     if (item >= first && item + 1 < part_start(d->items, w->threads, w->thread + 1))
-        return first_slab(c, (item + 1) % d->strips);
+        return first_k_block(c, (item + 1) % d->strips);
     if (!c->next)
-        return (slab){c->weights, 0};
-    const division next = divide_work(c->next, w);
-    return first_slab(c->next, part_start(next.items, w->threads, w->thread) % next.strips);
+        return (k_block){c->weights, 0};
+    const work_split next = divide_work(c->next, w);
+    return first_k_block(c->next, part_start(next.items, w->threads, w->thread) % next.strips);
 }
 
 /* ---- An item ---- */
@@ -98,9 +99,9 @@ typedef struct item {
     const char **table;
 } item;
 
-/* Takes the lines that the epilogue will touch from whichever cache has them. Those of a narrow
- * tensor are consecutive, and the processor fetches them by itself. */
-static void anticipate(const item *it, size_t row, size_t rows)
+/* Prefetches the quantized output that the epilogue will write. A narrow tensor's rows are
+ * consecutive cache lines, which the hardware prefetcher handles. */
+static void prefetch_epilogue(const item *it, size_t row, size_t rows)
 {
     const window_epilogue *e = &it->epilogue;
     const size_t stride = e->sink.quantizer.stride;
@@ -112,12 +113,12 @@ static void anticipate(const item *it, size_t row, size_t rows)
         __builtin_prefetch(quantized + r * stride);
 }
 
-/* Multiplies the rows, and finishes them if this is the last slab. The last batch takes what is
- * left over, so that it has enough tiles to share the odd rows among. */
-static void multiply_slab(const item *it, window_product t, bool last, slab next)
+/* Multiplies the rows by one k-block, and applies the epilogue after the last. The final batch of
+ * rows includes the remainder, so that it has enough tiles to spread the odd rows over. */
+static void multiply_k_block(const item *it, indirect_gemm t, bool last, k_block next)
 {
     const window_kernels *k = it->kernels->windows;
-    void (*const multiply)(const window_product *) =
+    void (*const multiply)(const indirect_gemm *) =
         it->layer->depthwise ? k->multiply_depthwise : k->multiply;
     const size_t tile_steps =
         t.runs * t.steps * divide_up(t.columns, it->kernels->tiles->panel_columns);
@@ -131,7 +132,7 @@ static void multiply_slab(const item *it, window_product t, bool last, slab next
         t.sums = it->sums + (last && !resumes ? 0 : done * STRIP_COLUMNS);
         t.start = resumes ? t.sums : it->strip.start;
         if (last)
-            anticipate(it, it->row + done, t.rows);
+            prefetch_epilogue(it, it->row + done, t.rows);
         multiply(&t);
         if (last)
             k->finish(&it->epilogue, t.sums, it->row + done, t.rows, it->strip.column, t.columns);
@@ -140,30 +141,30 @@ static void multiply_slab(const item *it, window_product t, bool last, slab next
     }
 }
 
-/* A slab is some whole runs, or part of one. A depthwise strip is never cut. */
-static void multiply_strip(const item *it, slab after)
+/* A k-block is several whole runs, or part of one run. A depthwise strip is a single k-block. */
+static void multiply_strip(const item *it, k_block after)
 {
     const convolution *c = it->layer;
     const size_t strip_steps = c->runs * c->run_steps, step_bytes = it->strip.bytes / strip_steps;
-    const size_t slabs = c->depthwise ? 1 : divide_up(it->strip.bytes, FILTER_SLAB_BYTES);
-    const size_t slab_runs = divide_up(c->runs, slabs);
-    const size_t slab_steps = divide_up(c->run_steps, divide_up(slabs, c->runs));
+    const size_t k_blocks = c->depthwise ? 1 : divide_up(it->strip.bytes, K_BLOCK_BYTES);
+    const size_t block_runs = divide_up(c->runs, k_blocks);
+    const size_t block_steps = divide_up(c->run_steps, divide_up(k_blocks, c->runs));
     const size_t first_input = c->depthwise ? it->strip.column : it->strip.group * c->group_inputs;
-    window_product t = {.integers = c->input.is_quantized,
-                        .columns = it->strip.columns,
-                        .source_stride = table_stride(c),
-                        .strip = it->strip.weights,
-                        .strip_steps = strip_steps};
+    indirect_gemm t = {.integers = c->input.is_quantized,
+                       .columns = it->strip.columns,
+                       .source_stride = table_stride(c),
+                       .strip = it->strip.weights,
+                       .strip_steps = strip_steps};
     while (t.first_step < strip_steps) {
         const size_t run = t.first_step / c->run_steps, within = t.first_step % c->run_steps;
         t.sources = it->table + run * t.source_stride;
         t.offset = first_input * c->input.element_bytes + within * STEP_BYTES;
-        t.runs = smaller(slab_runs, c->runs - run);
-        t.steps = smaller(slab_steps, c->run_steps - within);
+        t.runs = smaller(block_runs, c->runs - run);
+        t.steps = smaller(block_steps, c->run_steps - within);
         const size_t end = t.first_step + t.runs * t.steps;
-        const slab following = {t.strip + end * step_bytes,
-                                smaller(t.runs * t.steps, strip_steps - end) * step_bytes};
-        multiply_slab(it, t, end == strip_steps, end == strip_steps ? after : following);
+        const k_block following = {t.strip + end * step_bytes,
+                                   smaller(t.runs * t.steps, strip_steps - end) * step_bytes};
+        multiply_k_block(it, t, end == strip_steps, end == strip_steps ? after : following);
         t.first_step = end;
     }
 }
@@ -171,7 +172,7 @@ static void multiply_strip(const item *it, slab after)
 static void multiply_stacked(const item *it, const worker *w, const window *opened,
                              depthwise_line t)
 {
-    const pixels *x = &it->layer->input;
+    const image_view *x = &it->layer->input;
     const char *input = (const char *)w->addresses[x->slot] + it->strip.column * x->element_bytes;
     t.columns = it->strip.columns;
     t.strip = it->strip.weights;
@@ -179,17 +180,17 @@ static void multiply_stacked(const item *it, const worker *w, const window *open
     t.sums = it->sums;
     for (size_t row = it->row, end = row + it->rows, rows; row < end; row += rows) {
         const size_t least = smaller(end - row, BATCH_ROWS);
-        anticipate(it, row, least);
+        prefetch_epilogue(it, row, least);
         rows = multiply_lines(t, w, opened, input, row, least, end - row);
         it->kernels->windows->finish(&it->epilogue, t.sums, row, rows, it->strip.column, t.columns);
     }
 }
 
-/* A window of one pixel that visits every pixel sees the batch as one line. */
+/* Opens the window. A 1 x 1 Conv with no stride or padding treats the whole batch as one line. */
 static window open_lines(const convolution *c, const worker *w)
 {
     window opened = open_window(&c->window, w);
-    for (const slide *s = opened.axes; s < opened.axes + IMAGE_AXES; s++)
+    for (const window_axis *s = opened.axes; s < opened.axes + IMAGE_AXES; s++)
         if (s->size != 1 || s->stride != 1 || s->before || s->after)
             return opened;
     opened.axes[ACROSS].input = opened.axes[ACROSS].output = output_pixels(&opened);
@@ -200,7 +201,7 @@ static window open_lines(const convolution *c, const worker *w)
 void run_convolution(const step *s, worker *w)
 {
     const convolution *c = s->data;
-    const division d = divide_work(c, w);
+    const work_split d = divide_work(c, w);
     const window opened = open_lines(c, w);
     item it = {.layer = c,
                .kernels = w->kernels,
@@ -217,14 +218,14 @@ void run_convolution(const step *s, worker *w)
             it.row = part_start(d.rows, d.blocks, block);
             it.rows = part_start(d.rows, d.blocks, block + 1) - it.row;
             if (!c->stacked)
-                find_sources(c, &opened, w->addresses[c->input.slot], it.row, it.rows, it.table,
-                             table_stride(c));
+                fill_indirection(c, &opened, w->addresses[c->input.slot], it.row, it.rows, it.table,
+                                 table_stride(c));
             known = block;
         }
         it.strip = strip_at(c, index % d.strips);
         if (c->stacked)
             multiply_stacked(&it, w, &opened, line);
         else
-            multiply_strip(&it, slab_after(c, w, &d, index));
+            multiply_strip(&it, k_block_after(c, w, &d, index));
     }
 }

@@ -37,11 +37,12 @@ window window_of(const qrt_node *node, const int64_t *sizes)
                    .lower = lower,
                    .axes = {{.size = 1, .stride = 1, .dilation = 1, .input = 1, .output = 1}}};
     for (size_t i = 0; i < rank; i++)
-        made.axes[IMAGE_AXES - rank + i] = (slide){.size = sizes ? (size_t)sizes[i] : 0,
-                                                   .stride = listed(node, "strides", i, 1),
-                                                   .dilation = listed(node, "dilations", i, 1),
-                                                   .before = listed(node, "pads", i, 0),
-                                                   .after = listed(node, "pads", rank + i, 0)};
+        made.axes[IMAGE_AXES - rank + i] =
+            (window_axis){.size = sizes ? (size_t)sizes[i] : 0,
+                          .stride = listed(node, "strides", i, 1),
+                          .dilation = listed(node, "dilations", i, 1),
+                          .before = listed(node, "pads", i, 0),
+                          .after = listed(node, "pads", rank + i, 0)};
     return made;
 }
 
@@ -51,7 +52,7 @@ window open_window(const window *stated, const worker *w)
     const size_t rank = stated->x->rank - 2;
     opened.samples = extent(w, stated->x->dims[0]);
     for (size_t i = 0; i < rank; i++) {
-        slide *s = &opened.axes[IMAGE_AXES - rank + i];
+        window_axis *s = &opened.axes[IMAGE_AXES - rank + i];
         s->input = extent(w, stated->x->dims[1 + i]);
         s->output = extent(w, stated->y->dims[1 + i]);
         if (stated->global)
@@ -79,20 +80,20 @@ index_range indices_within(ptrdiff_t start, size_t pitch, size_t count, ptrdiff_
     return (index_range){first, larger(smaller(steps_to_cover(end - start, pitch), count), first)};
 }
 
-pixels lower_pixels(lowering *l, const qrt_operand *operand)
+image_view lower_image(lowering *l, const qrt_operand *operand)
 {
     if (!operand)
-        return (pixels){0};
+        return (image_view){0};
     if (!operand->quant)
-        return (pixels){.slot = lower_values(l, operand),
-                        .stride = fixed_width(operand) * sizeof(float),
-                        .element_bytes = sizeof(float),
-                        .scale = 1};
-    const coding quantized = lower_quantized(l, operand);
-    return (pixels){.slot = quantized.slot,
-                    .stride = quantized.quantizer.stride,
-                    .element_bytes = l->program->device->isa.kernels->tiles->quantized_bytes,
-                    .is_quantized = true,
-                    .zero_point = quantized.quantizer.zero_point,
-                    .scale = fixed_scale(operand->quant)};
+        return (image_view){.slot = lower_values(l, operand),
+                            .stride = fixed_width(operand) * sizeof(float),
+                            .element_bytes = sizeof(float),
+                            .scale = 1};
+    const quantized_form quantized = lower_quantized(l, operand);
+    return (image_view){.slot = quantized.slot,
+                        .stride = quantized.quantizer.stride,
+                        .element_bytes = l->program->device->isa.kernels->tiles->quantized_bytes,
+                        .is_quantized = true,
+                        .zero_point = quantized.quantizer.zero_point,
+                        .scale = fixed_scale(operand->quant)};
 }

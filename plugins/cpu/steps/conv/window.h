@@ -8,29 +8,29 @@
 
 enum { DOWN, ACROSS, IMAGE_AXES };
 
-typedef struct slide {
+typedef struct window_axis {
     size_t size, stride, dilation;
     size_t before, after; /* the padding */
-    size_t input, output; /* the extents, once the window is open */
-} slide;
+    size_t input, output; /* the extents, set by open_window */
+} window_axis;
 
 typedef struct window {
     const qrt_operand *x, *y;
     bool global, same, lower; /* the last two are from `auto_pad` */
-    slide axes[IMAGE_AXES];
-    size_t samples; /* once it is open */
+    window_axis axes[IMAGE_AXES];
+    size_t samples; /* set by open_window */
 } window;
 
-/* NULL if the node's input 0 is an FP32 image that the kernels can read, or why not. */
+/* Returns NULL if input 0 is an FP32 image that the kernels can read, or else the reason. */
 const char *claim_window(const qrt_node *node);
 
-/* The same for an annotation, which may be NULL. */
+/* Likewise for an image's quantization annotation, which may be NULL. */
 const char *claim_quantized_image(const qrt_quant *quant);
 
-/* `sizes` has one for each spatial axis, or is NULL for a window over the whole image. */
+/* `sizes` is the kernel shape, or NULL for a global pool. */
 window window_of(const qrt_node *node, const int64_t *sizes);
 
-/* With the extents of this run. */
+/* Returns the window with this run's extents and automatic padding filled in. */
 window open_window(const window *stated, const worker *w);
 
 static inline size_t output_pixels(const window *opened)
@@ -42,19 +42,19 @@ typedef struct index_range {
     size_t first, end;
 } index_range;
 
-/* Those i below `count` for which start + i * pitch is from 0 up to `end`. */
+/* Returns the range of i < count for which 0 <= start + i * pitch < end. */
 index_range indices_within(ptrdiff_t start, size_t pitch, size_t count, ptrdiff_t end);
 
-/* A tensor as a pitch reads it: as floats, or as codes if it is annotated. */
-typedef struct pixels {
+/* An image as a step reads it: quantized if the operand is annotated, or else FP32. */
+typedef struct image_view {
     slot_id slot;
     size_t stride, element_bytes;
     bool is_quantized;
     int32_t zero_point;
     float scale;
-} pixels;
+} image_view;
 
 /* May add a step. `operand` may be NULL. */
-pixels lower_pixels(lowering *l, const qrt_operand *operand);
+image_view lower_image(lowering *l, const qrt_operand *operand);
 
 #endif

@@ -1,5 +1,5 @@
-/* Claims Linears, and gathers those that share an input into products. */
-#include "steps/linear/product.h"
+/* Claims Linears, and merges those that share an input into one GEMM step (see gemm.h). */
+#include "steps/linear/gemm.h"
 #include "steps/steps.h"
 
 enum input { X, WEIGHT, BIAS, RESIDUAL };
@@ -18,7 +18,7 @@ static bool scales_follow_columns(const qrt_node *node)
     return q->granularity != QRT_PER_CHANNEL || q->axis == (is_transposed(node) ? 0 : 1);
 }
 
-/* Of a column of the weights, once they are signed. */
+/* A weight column's zero point, after uint8 weights are shifted to int8. */
 static int64_t signed_zero_point(const qrt_operand *weight, size_t column)
 {
     const size_t channel = weight->quant->granularity == QRT_PER_CHANNEL ? column : 0;
@@ -42,7 +42,7 @@ static symmetry weight_symmetry(const qrt_node *node)
 }
 
 /* With fewer weights, turning the input into int16 would not pay. */
-enum { FEWEST_WORDS = 1 << 16 };
+enum { MIN_INT16_WEIGHTS = 1 << 16 };
 
 static tile_kind kind_of(const lowering *l, const qrt_node *node)
 {
@@ -50,7 +50,7 @@ static tile_kind kind_of(const lowering *l, const qrt_node *node)
         return TILE_BYTES;
     if (qrt_node_int(node, "relaxed", 0) && !node->inputs[WEIGHT]->quant &&
         l->program->device->isa.kernels->fast_int16 &&
-        fixed_width(node->inputs[X]) * fixed_width(node->outputs[0]) >= FEWEST_WORDS)
+        fixed_width(node->inputs[X]) * fixed_width(node->outputs[0]) >= MIN_INT16_WEIGHTS)
         return TILE_INT16;
     const bool keeps_bytes = node->inputs[WEIGHT]->quant && scales_follow_columns(node) &&
                              weight_symmetry(node) != OUT_OF_RANGE;
@@ -113,7 +113,7 @@ static void add_scales(lowering *l, tile_kind kind, layer *y, const qrt_node *no
         y->zero_points[i] = (int32_t)signed_zero_point(y->weight, i);
 }
 
-static void add_layer(lowering *l, product *p, const qrt_node *node)
+static void add_layer(lowering *l, gemm *p, const qrt_node *node)
 {
     const size_t width = fixed_width(node->outputs[0]);
     const qrt_operand *bias = qrt_node_input(node, BIAS);
@@ -132,8 +132,8 @@ static void add_layer(lowering *l, product *p, const qrt_node *node)
         add_scales(l, p->kind, y, node);
 }
 
-/* Whether the node after the product's last reads the same input, and none of its results. */
-static bool next_joins(const lowering *l, const product *p)
+/* Whether the next node is a Linear that can join `p`: the same input, and no residual from `p`. */
+static bool next_joins(const lowering *l, const gemm *p)
 {
     const qrt_partition *part = l->program->partition;
     const size_t index = l->node + p->layer_count;
@@ -151,12 +151,12 @@ static bool next_joins(const lowering *l, const product *p)
            fixed_width(other) == p->depth && kind_of(l, next) == p->kind;
 }
 
-static void read_input(lowering *l, product *p, const qrt_operand *x)
+static void read_input(lowering *l, gemm *p, const qrt_operand *x)
 {
     p->count = x->count;
     p->depth = fixed_width(x);
     if (x->quant) {
-        const coding quantized = lower_quantized(l, x);
+        const quantized_form quantized = lower_quantized(l, x);
         p->input = quantized.slot;
         p->quantizer = quantized.quantizer;
         p->step_depth = STEP_BYTES / l->program->device->isa.kernels->tiles->quantized_bytes;
@@ -173,14 +173,14 @@ static void read_input(lowering *l, product *p, const qrt_operand *x)
     }
     p->steps = divide_up(p->depth, p->step_depth);
     const size_t multiplied_bytes = strip_bytes(p) * (p->kind == TILE_WIDENED ? sizeof(float) : 1);
-    p->slab_steps = divide_up(p->steps, 1 + (multiplied_bytes - 1) / SLAB_BYTES);
+    p->block_steps = divide_up(p->steps, 1 + (multiplied_bytes - 1) / K_BLOCK_BYTES);
 }
 
-/* Whether the latest step makes nothing but the product's input, which nothing else reads, from
- * slots that the product leaves alone. */
-static bool can_adopt(const lowering *l, const product *p, const qrt_operand *x)
+/* Whether the latest row step can be fused into `p`: it must write only p's input, no other node
+ * may read that input, and `p` must not overwrite the row step's sources. */
+static bool can_fuse_input(const lowering *l, const gemm *p, const qrt_operand *x)
 {
-    const row_step *s = l->adoptable;
+    const row_step *s = l->fusable;
     const qrt_partition *part = l->program->partition;
     if (!s || x->buffer < 0 || (s->output.values && s->output.quantized) ||
         s->output.width != p->depth ||
@@ -200,8 +200,8 @@ static bool can_adopt(const lowering *l, const product *p, const qrt_operand *x)
     return true;
 }
 
-/* Whether the next node multiplies the results of the two Linears before it, as a gate does. */
-static bool gate_follows(const lowering *l, const product *p)
+/* Whether the next node is a Mul of the two Linears' outputs, as in a gated feed-forward layer. */
+static bool gate_follows(const lowering *l, const gemm *p)
 {
     const qrt_partition *part = l->program->partition;
     if (p->layer_count != 2 || l->node == part->node_count)
@@ -221,7 +221,7 @@ static bool gate_follows(const lowering *l, const product *p)
 
 bool lower_linear(lowering *l, const qrt_node *node)
 {
-    product *p = lower_alloc(l, sizeof *p);
+    gemm *p = lower_alloc(l, sizeof *p);
     if (!p)
         return false;
     p->kind = kind_of(l, node);
@@ -235,22 +235,22 @@ bool lower_linear(lowering *l, const qrt_node *node)
     p->interleaved = p->layer_count > 1;
     for (size_t i = 1; i < p->layer_count; i++)
         p->interleaved &= p->layers[i].output.width == p->layers[0].output.width;
-    if (can_adopt(l, p, node->inputs[X]))
-        p->adopted = adopt_row_step(l);
+    if (can_fuse_input(l, p, node->inputs[X]))
+        p->fused = fuse_row_step(l);
 
-    *(l->last_product ? &l->last_product->next : &l->first_product) = p;
-    l->last_product = p;
+    *(l->last_gemm ? &l->last_gemm->next : &l->first_gemm) = p;
+    l->last_gemm = p;
     const isa *set = &l->program->device->isa;
-    const bool integers = p->kind == TILE_BYTES, words = p->kind == TILE_INT16;
-    lower_step(l, (step){.run = run_product,
-                         .scratch_bytes = product_scratch,
+    const bool integers = p->kind == TILE_BYTES, int16 = p->kind == TILE_INT16;
+    lower_step(l, (step){.run = run_gemm,
+                         .scratch_bytes = gemm_scratch,
                          .data = p,
                          .node_count = p->layer_count,
                          .kernel = integers ? set->linear_int8
-                                   : words  ? "linear_s16"
+                                   : int16  ? "linear_s16"
                                             : set->linear_fp32,
                          .precision = integers ? "int8"
-                                      : words  ? "int16"
+                                      : int16  ? "int16"
                                                : "fp32"});
     return !gate_follows(l, p) ||
            lower_gate(l, l->program->partition->nodes[l->node], p->layers[0].output.width);

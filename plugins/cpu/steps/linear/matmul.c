@@ -12,19 +12,19 @@ enum {
     /* OpenBLAS's rounding depends on the shape, so the blocks must not depend on the threads. */
     BLOCK_ROWS = 64,
     BLOCK_DEPTH = 64,
-    /* OpenBLAS keeps a call of up to so many multiplications on the calling thread. So its number
-     * of threads, which is the whole process's, need not be changed. */
+    /* OpenBLAS runs a call of up to this many multiplications on the calling thread, so its
+     * process-wide thread count can be left alone. */
     CALL_PRODUCTS = 1 << 18,
     COLUMN_MULTIPLE = 16,
-    MAX_CALLERS = 32 /* OpenBLAS has buffers for only so many */
+    MAX_CALLERS = 32 /* OpenBLAS has buffers for a limited number of threads */
 };
 
 static void (*sgemm)(int order, int transpose_a, int transpose_b, int m, int n, int k, float alpha,
                      const float *a, int a_stride, const float *b, int b_stride, float beta,
                      float *c, int c_stride);
 
-/* Read-locked around each call into OpenBLAS. A fork waits for those, since a child would find the
- * library's own lock held for ever. */
+/* Read-locked around each call into OpenBLAS. A fork waits for those calls to return, or the child
+ * would inherit OpenBLAS's own lock permanently held. */
 static pthread_rwlock_t inside = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 static void before_fork(void)

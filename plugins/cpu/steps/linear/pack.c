@@ -1,25 +1,25 @@
-/* Packs the weights of all products, as product.h describes, straight from the model's file. */
+/* Packs the weights of every Linear, as gemm.h describes, straight from the mapped model file. */
 #include "pages.h"
-#include "steps/linear/product.h"
+#include "steps/linear/gemm.h"
 #include "steps/steps.h"
 
-/* Each thread keeps one matrix of the file in memory, and more would add little speed. */
+/* Each packing thread keeps one source matrix resident, and more threads add little speed. */
 enum { MAX_PACKING_THREADS = 8 };
 
 typedef struct packing {
-    const product *first;
+    const gemm *first;
     const device *device;
-    _Atomic size_t taken; /* layers, counted through the list of products */
+    _Atomic size_t taken; /* the next layer to pack, counted across all GEMM steps */
 } packing;
 
-/* A column's elements for one step lie together already: copies them as units of `unit` bytes. */
+/* For transposed weights, where a column's k-step is contiguous: copies `unit` bytes at a time. */
 static inline void copy_columns(const panel *n, size_t steps, size_t unit, char *restrict to)
 {
-    const size_t element = unit / n->product->step_depth, width = n->width;
-    const size_t stride = n->product->depth * element, columns = n->columns;
+    const size_t element = unit / n->gemm->step_depth, width = n->width;
+    const size_t stride = n->gemm->depth * element, columns = n->columns;
     const char *restrict from =
         (const char *)n->layer->weight->constant + n->column * stride + n->first_step * unit;
-    /* A few columns at a time, because many rows of the file would share a set of the cache. */
+    /* Copy a few columns at a time, because many source rows would map to one cache set. */
     enum { TOGETHER = 8 };
     for (size_t first = 0; first < columns; first += TOGETHER) {
         const size_t end = smaller(first + TOGETHER, columns);
@@ -29,7 +29,7 @@ static inline void copy_columns(const panel *n, size_t steps, size_t unit, char 
     }
 }
 
-/* Interleaves `group` rows of bytes for each step. */
+/* For untransposed weights: interleaves `group` rows of bytes into each k-step. */
 static inline void interleave_rows(const panel *n, size_t steps, size_t group, char *restrict to)
 {
     const size_t stride = n->layer->output.width, columns = n->columns, width = n->width;
@@ -43,9 +43,9 @@ static inline void interleave_rows(const panel *n, size_t steps, size_t group, c
 
 static void pack_bytes(const panel *n, char *to)
 {
-    const size_t group = n->product->step_depth, row_bytes = n->width * group;
+    const size_t group = n->gemm->step_depth, row_bytes = n->width * group;
     const size_t first = n->first_step * group;
-    const size_t depth = smaller(n->steps * group, n->product->depth - first);
+    const size_t depth = smaller(n->steps * group, n->gemm->depth - first);
     const size_t whole = depth / group;
     if (n->layer->transposed && group == 1)
         copy_columns(n, whole, 1, to);
@@ -60,27 +60,25 @@ static void pack_bytes(const panel *n, char *to)
     else
         interleave_rows(n, whole, STEP_BYTES / 2, to);
 
-    /* Then the last step, if it is not whole, and unsigned weights become signed. */
+    /* Pack the last k-step if it is partial, then shift uint8 weights to int8. */
     const char *from = n->layer->weight->constant;
     const char zero = n->layer->weight->type == QRT_U8 ? (char)SIGNED_QUANTIZED_OFFSET : 0;
     for (size_t k = whole * group; k < n->steps * group; k++)
         for (size_t c = 0; c < n->columns; c++)
             to[whole * row_bytes + c * group + k % group] =
-                k < depth ? from[weight_index(n->product, n->layer, first + k, n->column + c)]
-                          : zero;
+                k < depth ? from[weight_index(n->gemm, n->layer, first + k, n->column + c)] : zero;
     for (size_t s = 0; zero && s < n->steps; s++)
         for (size_t i = 0; i < n->columns * group; i++)
             to[s * row_bytes + i] ^= zero;
 }
 
-/* For integer weights whose scales follow the depth, and so cannot wait for the sums. */
+/* Dequantizes weights to FP32, as is needed when their scales vary along the depth. */
 static void widen_bytes(const panel *n, float *to)
 {
     const qrt_operand *weight = n->layer->weight;
     for (size_t s = 0; s < n->steps; s++) {
         for (size_t c = 0; c < n->columns; c++) {
-            const size_t index =
-                weight_index(n->product, n->layer, n->first_step + s, n->column + c);
+            const size_t index = weight_index(n->gemm, n->layer, n->first_step + s, n->column + c);
             const size_t channel = weight_channel(n->layer, n->first_step + s, n->column + c);
             const int32_t q = weight->type == QRT_I8 ? ((const int8_t *)weight->constant)[index]
                                                      : ((const uint8_t *)weight->constant)[index];
@@ -93,9 +91,9 @@ static void widen_bytes(const panel *n, float *to)
 static void pack_panel(const panel *n, void *to)
 {
     const float *from = n->layer->weight->constant;
-    if (n->product->kind == TILE_INT16)
+    if (n->gemm->kind == TILE_INT16)
         pack_int16_panel(n, to);
-    else if (n->product->kind != TILE_FLOATS)
+    else if (n->gemm->kind != TILE_FLOATS)
         pack_bytes(n, to);
     else if (n->layer->weight->quant)
         widen_bytes(n, to);
@@ -105,45 +103,45 @@ static void pack_panel(const panel *n, void *to)
         for (size_t s = 0; s < n->steps; s++)
             memcpy((float *)to + s * n->width,
                    (const char *)from +
-                       weight_index(n->product, n->layer, n->first_step + s, n->column) *
-                           sizeof *from,
+                       weight_index(n->gemm, n->layer, n->first_step + s, n->column) * sizeof *from,
                    n->columns * sizeof *from);
 }
 
-/* A column's offset is what a row of zero points sums to, so the tile can work it out. */
-static void add_offsets(const tile_set *tiles, const panel *n, const char *slab, size_t column)
+/* Accumulates each column's zero-point offset, by multiplying a row of zero points by the
+ * k-block. */
+static void add_offsets(const tile_set *tiles, const panel *n, const char *k_block, size_t column)
 {
     const uint32_t ones = tiles->quantized_bytes == 1 ? 0x01010101 : 0x00010001;
-    uint32_t zero_points[SLAB_BYTES / (STRIP_COLUMNS * STEP_BYTES / sizeof(int16_t))];
+    uint32_t zero_points[K_BLOCK_BYTES / (STRIP_COLUMNS * STEP_BYTES / sizeof(int16_t))];
     for (size_t s = 0; s < n->steps; s++)
-        zero_points[s] = ones * (uint32_t)n->product->quantizer.zero_point;
+        zero_points[s] = ones * (uint32_t)n->gemm->quantizer.zero_point;
     tiles->multiply[TILE_BYTES](&(tile){.rows = 1,
                                         .columns = STRIP_COLUMNS,
                                         .steps = n->steps,
                                         .a = zero_points,
-                                        .b = slab,
+                                        .b = k_block,
                                         .sums = n->layer->offsets + column,
                                         .resume = true,
-                                        .prefetch = (uintptr_t)slab});
+                                        .prefetch = (uintptr_t)k_block});
 }
 
-/* Gives the end of the slab. */
-static char *pack_slab(const tile_set *tiles, panel n, size_t strip, char *slab)
+/* Packs one k-block of a strip, and returns its end. */
+static char *pack_k_block(const tile_set *tiles, panel n, size_t strip, char *k_block)
 {
-    const size_t width = n.layer->output.width, bytes = n.steps * n.product->step_bytes;
+    const size_t width = n.layer->output.width, bytes = n.steps * n.gemm->step_bytes;
     for (n.column = strip; n.column < smaller(strip + STRIP_COLUMNS, width); n.column += n.width) {
         n.columns = smaller(width - n.column, n.width);
-        pack_panel(&n, slab + bytes / STRIP_COLUMNS * (n.column - strip));
+        pack_panel(&n, k_block + bytes / STRIP_COLUMNS * (n.column - strip));
     }
-    if (n.product->kind == TILE_BYTES)
-        add_offsets(tiles, &n, slab, strip);
-    return slab + bytes;
+    if (n.gemm->kind == TILE_BYTES)
+        add_offsets(tiles, &n, k_block, strip);
+    return k_block + bytes;
 }
 
-static void pack_layer(const device *d, const product *p, const layer *y)
+static void pack_layer(const device *d, const gemm *p, const layer *y)
 {
     const size_t width = y->output.width;
-    panel n = {.product = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
+    panel n = {.gemm = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
     const size_t source_bytes = p->depth * width * (y->weight->type == QRT_F32 ? sizeof(float) : 1);
     map_in(y->weight->constant, source_bytes);
     for (size_t strip = 0; strip < width; strip += STRIP_COLUMNS) {
@@ -153,9 +151,9 @@ static void pack_layer(const device *d, const product *p, const layer *y)
             memset(to, 0, strip_bytes(p));
         if (p->kind == TILE_INT16)
             scale_int16_columns(p, y, strip, smaller(width - strip, STRIP_COLUMNS));
-        for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->slab_steps) {
-            n.steps = smaller(p->slab_steps, p->steps - n.first_step);
-            to = pack_slab(d->isa.kernels->tiles, n, strip, to);
+        for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->block_steps) {
+            n.steps = smaller(p->block_steps, p->steps - n.first_step);
+            to = pack_k_block(d->isa.kernels->tiles, n, strip, to);
         }
     }
     d->host->evict(y->weight->constant, source_bytes);
@@ -167,7 +165,7 @@ static void pack_layers(void *context, size_t thread)
     if (thread >= MAX_PACKING_THREADS)
         return;
     size_t index = 0, mine = job->taken++;
-    for (const product *p = job->first; p; p = p->next) {
+    for (const gemm *p = job->first; p; p = p->next) {
         for (size_t i = 0; i < p->layer_count; i++) {
             if (index++ == mine) {
                 pack_layer(job->device, p, &p->layers[i]);
@@ -177,20 +175,20 @@ static void pack_layers(void *context, size_t thread)
     }
 }
 
-size_t product_weight_bytes(const lowering *l)
+size_t gemm_weight_bytes(const lowering *l)
 {
     size_t bytes = 0;
-    for (const product *p = l->first_product; p; p = p->next)
+    for (const gemm *p = l->first_gemm; p; p = p->next)
         bytes += p->strips * strip_bytes(p);
     return bytes;
 }
 
-void pack_products(const lowering *l, char *memory, qrt_team *team)
+void pack_gemms(const lowering *l, char *memory, qrt_team *team)
 {
-    for (product *p = l->first_product; p; p = p->next) {
+    for (gemm *p = l->first_gemm; p; p = p->next) {
         p->weights = memory;
         memory += p->strips * strip_bytes(p);
     }
     team->enter(team, pack_layers,
-                &(packing){.first = l->first_product, .device = l->program->device});
+                &(packing){.first = l->first_gemm, .device = l->program->device});
 }

@@ -1,5 +1,5 @@
-/* Quantizes a tensor with one scale and zero point for the run: a step finds each row's range, and
- * another joins the ranges and writes the codes. */
+/* Dynamic per-tensor quantization (QRT_PER_RUN), in two steps. The first finds each row's range.
+ * The second merges the ranges into a scale and zero point, and quantizes. */
 #include "steps/steps.h"
 
 #include <math.h>
@@ -7,7 +7,7 @@
 typedef struct run_quantizer {
     slot_id x, ranges;
     qrt_dim count;
-    coding coding;
+    quantized_form form;
 } run_quantizer;
 
 static void find_ranges(const step *s, worker *w)
@@ -15,13 +15,13 @@ static void find_ranges(const step *s, worker *w)
     const run_quantizer *op = s->data;
     const float *x = w->addresses[op->x];
     interval *ranges = w->addresses[op->ranges];
-    const size_t width = op->coding.width, rows = extent(w, op->count) / width;
+    const size_t width = op->form.width, rows = extent(w, op->count) / width;
     for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);)
         for (; row < end; row++)
             ranges[row] = w->kernels->range(x + row * width, width);
 }
 
-static quantizer choose_mapping(quantizer q, const interval *ranges, size_t rows)
+static quantizer choose_params(quantizer q, const interval *ranges, size_t rows)
 {
     interval all = {0};
     for (size_t row = 0; row < rows; row++) {
@@ -38,12 +38,12 @@ static void write_quantized(const step *s, worker *w)
 {
     const run_quantizer *op = s->data;
     const float *x = w->addresses[op->x];
-    uint8_t *quantized = w->addresses[op->coding.slot];
-    const size_t width = op->coding.width, rows = extent(w, op->count) / width;
-    quantizer q = op->coding.quantizer;
+    uint8_t *quantized = w->addresses[op->form.slot];
+    const size_t width = op->form.width, rows = extent(w, op->count) / width;
+    quantizer q = op->form.quantizer;
     for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);) {
         if (q.run_scale == 0)
-            q = choose_mapping(q, w->addresses[op->ranges], rows);
+            q = choose_params(q, w->addresses[op->ranges], rows);
         for (; row < end; row++) {
             w->kernels->quantize(&q, x + row * width, width, quantized + row * q.stride);
             quantized[run_zero_point_at(&q, row)] = (uint8_t)q.zero_point;
@@ -51,16 +51,16 @@ static void write_quantized(const step *s, worker *w)
     }
 }
 
-void lower_quantize_run(lowering *l, const qrt_operand *input, const coding *quantized)
+void lower_quantize_run(lowering *l, const qrt_operand *input, const quantized_form *quantized)
 {
     run_quantizer *op = lower_alloc(l, sizeof *op);
     if (!op)
         return;
-    *op = (run_quantizer){.x = lower_values(l, input), .count = input->count, .coding = *quantized};
+    *op = (run_quantizer){.x = lower_values(l, input), .count = input->count, .form = *quantized};
     lower_step(l, (step){.run = find_ranges, .data = op});
-    op->ranges = lower_handover(
+    op->ranges = lower_temporary(
         l, (slot){.count = input->count, .unit = quantized->width, .unit_bytes = sizeof(interval)});
-    lower_prolong(l, op->x);
-    lower_prolong(l, quantized->slot);
+    lower_keep_alive(l, op->x);
+    lower_keep_alive(l, quantized->slot);
     lower_step(l, (step){.run = write_quantized, .data = op});
 }

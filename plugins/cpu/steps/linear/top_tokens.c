@@ -1,7 +1,7 @@
-/* TopTokens. A row is first summarised strip by strip: by the product that makes it, if there is
- * one, while each strip is in the nearest cache. Only the few strips that can hold a winner are
- * then read again. */
-#include "steps/linear/product.h"
+/* TopTokens. Each strip of a row of logits first gets its softmax statistics: from the Linear that
+ * produces it, if any, while the strip is in the L1 cache. Only the few strips whose maximum can
+ * reach the top k are then read again. */
+#include "steps/linear/gemm.h"
 #include "steps/steps.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@ enum output { SCORES, IDS };
 
 typedef struct top_tokens {
     const qrt_node *node;
-    slot_id logits, banned, summaries, scores, ids;
+    slot_id logits, banned, stats, scores, ids;
     size_t width, strips;
 } top_tokens;
 
@@ -66,29 +66,30 @@ static bool is_listed(id_list list, size_t id)
     return false;
 }
 
-/* A number that at least `count` logits reach, if so many can be chosen at all. */
-static float find_floor(const top_tokens *t, const summary *summaries, size_t count, void *scratch)
+/* Returns a threshold that at least `count` logits reach, or minus infinity if none is known. */
+static float find_floor(const top_tokens *t, const softmax_stats *stats, size_t count,
+                        void *scratch)
 {
     if (count > t->strips)
         return -INFINITY;
     const ranking strips = {count, scratch, (int32_t *)scratch + count};
     clear(&strips);
     for (size_t i = 0; i < t->strips; i++)
-        if (would_place(&strips, summaries[i].top))
-            place(&strips, summaries[i].top, i);
+        if (would_place(&strips, stats[i].max))
+            place(&strips, stats[i].max, i);
     return strips.scores[count - 1];
 }
 
-static void choose(const top_tokens *t, const float *logits, const summary *summaries,
+static void choose(const top_tokens *t, const float *logits, const softmax_stats *stats,
                    id_list banned, const ranking *best, void *scratch)
 {
     size_t needed = best->count;
     for (size_t i = 0; i < banned.count; i++)
         needed += banned.ids[i] >= 0;
-    const float least = find_floor(t, summaries, needed, scratch);
+    const float least = find_floor(t, stats, needed, scratch);
     clear(best);
     for (size_t strip = 0; strip < t->strips; strip++) {
-        if (summaries[strip].top < least)
+        if (stats[strip].max < least)
             continue;
         const size_t first = strip * STRIP_COLUMNS, end = smaller(first + STRIP_COLUMNS, t->width);
         for (size_t id = first; id < end; id++)
@@ -97,16 +98,16 @@ static void choose(const top_tokens *t, const float *logits, const summary *summ
     }
 }
 
-/* Scratch has room for the ranking of the strips, and then for their summaries. */
-static const summary *find_summaries(const top_tokens *t, const worker *w, size_t row,
-                                     const float *logits)
+/* Scratch holds the ranking of the strips, and then their statistics. */
+static const softmax_stats *find_stats(const top_tokens *t, const worker *w, size_t row,
+                                       const float *logits)
 {
-    if (t->summaries)
-        return (const summary *)w->addresses[t->summaries] + row * t->strips;
-    summary *own = (summary *)w->scratch + t->strips;
+    if (t->stats)
+        return (const softmax_stats *)w->addresses[t->stats] + row * t->strips;
+    softmax_stats *own = (softmax_stats *)w->scratch + t->strips;
     for (size_t i = 0; i < t->strips; i++)
-        w->kernels->summarize(logits + i * STRIP_COLUMNS, 0, 1,
-                              smaller(t->width - i * STRIP_COLUMNS, STRIP_COLUMNS), own + i, 0);
+        w->kernels->compute_stats(logits + i * STRIP_COLUMNS, 0, 1,
+                                  smaller(t->width - i * STRIP_COLUMNS, STRIP_COLUMNS), own + i, 0);
     return own;
 }
 
@@ -118,16 +119,16 @@ static void run_top_tokens(const step *s, worker *w)
     const size_t bans = t->banned ? extent(w, t->node->inputs[BANNED]->dims[1]) : 0;
     for (size_t row; take_item(w, rows, &row);) {
         const float *logits = (const float *)w->addresses[t->logits] + row * t->width;
-        const summary *summaries = find_summaries(t, w, row, logits);
+        const softmax_stats *stats = find_stats(t, w, row, logits);
         const id_list banned = {bans, bans ? (const int32_t *)w->addresses[t->banned] + row * bans
                                            : NULL};
         const ranking best = {k, (float *)w->addresses[t->scores] + row * k,
                               (int32_t *)w->addresses[t->ids] + row * k};
-        choose(t, logits, summaries, banned, &best, w->scratch);
-        const summary whole = w->kernels->merge_summaries(summaries, t->strips);
-        const float log_mass = logf(whole.mass);
+        choose(t, logits, stats, banned, &best, w->scratch);
+        const softmax_stats whole = w->kernels->merge_stats(stats, t->strips);
+        const float log_sum = logf(whole.exp_sum);
         for (size_t i = 0; i < k && best.ids[i] >= 0; i++)
-            best.scores[i] = (best.scores[i] - whole.top) - log_mass;
+            best.scores[i] = (best.scores[i] - whole.max) - log_sum;
     }
 }
 
@@ -135,16 +136,16 @@ static size_t top_tokens_scratch(const step *s, const kernel_set *kernels, const
 {
     (void)kernels;
     (void)capacity;
-    return 2 * ((const top_tokens *)s->data)->strips * sizeof(summary);
+    return 2 * ((const top_tokens *)s->data)->strips * sizeof(softmax_stats);
 }
 
-/* The layer of the latest step that makes the logits, or NULL. */
+/* Returns the layer that produces the logits if it is in the latest step, or else NULL. */
 static layer *find_head(const lowering *l, const top_tokens *t)
 {
     const program *p = l->program;
-    if (!l->last_product || p->steps[p->step_count - 1].data != l->last_product)
+    if (!l->last_gemm || p->steps[p->step_count - 1].data != l->last_gemm)
         return NULL;
-    layer *y = &l->last_product->layers[l->last_product->layer_count - 1];
+    layer *y = &l->last_gemm->layers[l->last_gemm->layer_count - 1];
     return y->output.values == t->logits && y->output.width == t->width ? y : NULL;
 }
 
@@ -163,10 +164,10 @@ bool lower_top_tokens(lowering *l, const qrt_node *node)
                       .strips = divide_up(fixed_width(logits), STRIP_COLUMNS)};
     layer *head = find_head(l, t);
     if (head)
-        head->summaries = t->summaries =
-            lower_handover(l, (slot){.count = logits->count,
-                                     .unit = t->width,
-                                     .unit_bytes = t->strips * sizeof(summary)});
+        head->stats = t->stats =
+            lower_temporary(l, (slot){.count = logits->count,
+                                      .unit = t->width,
+                                      .unit_bytes = t->strips * sizeof(softmax_stats)});
     lower_step(l, (step){.run = run_top_tokens,
                          .scratch_bytes = top_tokens_scratch,
                          .data = t,

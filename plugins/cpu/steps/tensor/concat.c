@@ -1,15 +1,15 @@
-/* Concat. Along the last axis, a part that is only wanted as codes is written in place by its
- * producer. Along the others, it goes a row at a time. */
-#include "steps/conv/channels.h"
+/* Concat. Along the last axis, an input that is only needed quantized is written in place by its
+ * producer. Along any other axis, the output is copied a row at a time. */
 #include "steps/row_step.h"
 #include "steps/steps.h"
+#include "steps/tensor/channels.h"
 
-typedef struct joining {
+typedef struct concat_step {
     row_step rows;
     const qrt_node *node;
     size_t axis;
     slot_id parts[];
-} joining;
+} concat_step;
 
 const char *claim_concat(const qrt_node *node)
 {
@@ -27,11 +27,11 @@ bool joins_channels(const qrt_node *node)
     return axis_of(y, qrt_node_int(node, "axis", 0)) + 1 == y->rank;
 }
 
-/* Whether the part's producer has written it into the codes of the whole, at `column`. */
-static bool is_in_place(const lowering *l, const qrt_operand *part, const coding *whole,
+/* Whether an input's producer has already written it into the quantized output, at `column`. */
+static bool is_in_place(const lowering *l, const qrt_operand *part, const quantized_form *whole,
                         size_t column)
 {
-    const coding *own = part->buffer < 0 ? NULL : &l->demands[part->buffer].first;
+    const quantized_form *own = part->buffer < 0 ? NULL : &l->demands[part->buffer].first;
     return own && own->slot && own->within == (whole->within ? whole->within : whole) &&
            own->column == whole->column + column;
 }
@@ -39,7 +39,7 @@ static bool is_in_place(const lowering *l, const qrt_operand *part, const coding
 static bool lower_joined_channels(lowering *l, const qrt_node *node)
 {
     channel_run *runs = lower_alloc(l, node->input_count * sizeof *runs);
-    const coding *whole = &l->demands[node->outputs[0]->buffer].first;
+    const quantized_form *whole = &l->demands[node->outputs[0]->buffer].first;
     size_t count = 0;
     for (size_t i = 0, column = 0; runs && i < node->input_count; i++) {
         const qrt_operand *part = node->inputs[i];
@@ -52,7 +52,7 @@ static bool lower_joined_channels(lowering *l, const qrt_node *node)
 
 static void join_row(const row_step *s, worker *w, size_t row, float *y)
 {
-    const joining *op = (const joining *)s;
+    const concat_step *op = (const concat_step *)s;
     const size_t rank = op->node->outputs[0]->rank;
     const size_t whole = elements_in(w, op->node->outputs[0], op->axis, rank);
     const size_t outer = row * s->output.width / whole;
@@ -76,7 +76,7 @@ bool lower_concat(lowering *l, const qrt_node *node)
 {
     if (joins_channels(node))
         return lower_joined_channels(l, node);
-    joining *op = lower_alloc(l, sizeof *op + node->input_count * sizeof *op->parts);
+    concat_step *op = lower_alloc(l, sizeof *op + node->input_count * sizeof *op->parts);
     if (!op)
         return false;
     op->rows.make_row = join_row;

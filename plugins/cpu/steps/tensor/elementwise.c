@@ -1,23 +1,23 @@
-/* Consecutive elementwise nodes whose results are of one size are a chain, and one step. It takes a
- * piece of the elements through all of its links, in registers that stay in the nearest cache, and
- * stores only the results that something else reads. */
-#include "steps/conv/channels.h"
+/* Fuses consecutive elementwise nodes with outputs of one size into one step: a chain, with a link
+ * per node. A chunk of elements passes through all the links in "registers" (scratch arrays that
+ * stay in the L1 cache), and only results that are read outside the chain are stored. */
 #include "steps/row_step.h"
 #include "steps/steps.h"
+#include "steps/tensor/channels.h"
 #include "steps/tensor/formula.h"
 #include "steps/tensor/walk.h"
 
 enum {
     MAX_LINKS = 24,
     MAX_SOURCES = 2,
-    PIECE = 512, /* elements in a register */
+    CHUNK = 512, /* elements in a register */
     REGISTERS = MAX_LINKS + MAX_SOURCES
 };
 
 typedef struct source {
     const qrt_operand *operand;
-    int link;     /* the one that makes it, or -1 */
-    slot_id slot; /* if none does */
+    int link;     /* the link that computes it, or -1 */
+    slot_id slot; /* used if `link` is -1 */
 } source;
 
 typedef struct chain_link {
@@ -25,29 +25,29 @@ typedef struct chain_link {
     size_t source_count;
     source sources[MAX_SOURCES];
     const qrt_operand *result;
-    slot_id stored; /* or 0 */
+    slot_id stored; /* where the result is stored, or 0 */
     size_t register_index;
 } chain_link;
 
 typedef struct chain {
     size_t length;
     chain_link links[MAX_LINKS];
-    step_output output; /* of the last link, if that writes codes; else it has a width of 1 alone */
+    step_output output; /* the last link's, if quantized; else only `width` is set, to 1 */
 } chain;
 
 /* ---- Running ---- */
 
 typedef struct workspace {
-    float registers[REGISTERS][PIECE]; /* the last ones take sources that are not plain floats */
+    float registers[REGISTERS][CHUNK]; /* the last two hold gathered or converted sources */
     walk walks[MAX_LINKS][MAX_SOURCES];
-    float rows[]; /* of the last link, on their way to codes */
+    float rows[]; /* the last link's results, before they are quantized */
 } workspace;
 
-typedef struct piece {
+typedef struct chunk {
     const worker *worker;
     size_t index, count;
     const float *results[MAX_LINKS];
-} piece;
+} chunk;
 
 static walk broadcast_walk(const qrt_operand *x, const qrt_operand *y, const worker *w)
 {
@@ -66,8 +66,9 @@ static int32_t flip_of(const qrt_operand *bytes)
     return bytes->type == QRT_I8 ? SIGNED_QUANTIZED_OFFSET : 0;
 }
 
-/* The piece's elements of a source. `stride` is NULL unless one element may stand for all. */
-static const float *fetch(const piece *p, const source *s, const walk *k, float *spare,
+/* Returns a source's elements for this chunk. If `stride` is given, sets it to 0 for a
+ * broadcast. */
+static const float *fetch(const chunk *p, const source *s, const walk *k, float *spare,
                           size_t *stride)
 {
     if (s->link >= 0)
@@ -90,7 +91,7 @@ static const float *fetch(const piece *p, const source *s, const walk *k, float 
     return spare;
 }
 
-static void run_link(const piece *p, const chain_link *k, const walk *walks, float *y)
+static void run_link(const chunk *p, const chain_link *k, const walk *walks, float *y)
 {
     const kernel_set *kernels = p->worker->kernels;
     workspace *space = p->worker->scratch;
@@ -101,14 +102,14 @@ static void run_link(const piece *p, const chain_link *k, const walk *walks, flo
                      k->source_count > 1 ? &strides[i] : NULL);
     if (k->formula.kind == FORMULA_BINARY)
         kernels->binary(k->formula.binary, x[0], strides[0], x[1], strides[1], p->count, y);
-    else if (k->formula.kind == FORMULA_RAMP)
-        kernels->ramp(&k->formula.ramp, x[0], p->count, y);
+    else if (k->formula.kind == FORMULA_AFFINE)
+        kernels->affine(&k->formula.affine, x[0], p->count, y);
     else
         kernels->unary(k->formula.unary, x[0], p->count, y);
 }
 
-/* The last link's floats go to `last`, unless that is NULL. */
-static void run_piece(const chain *c, piece *p, float *last)
+/* If `last` is not NULL, the last link writes its FP32 result there. */
+static void run_chunk(const chain *c, chunk *p, float *last)
 {
     workspace *space = p->worker->scratch;
     for (size_t n = 0; n < c->length; n++) {
@@ -128,17 +129,17 @@ static void run_piece(const chain *c, piece *p, float *last)
 
 static void run_elements(const chain *c, const worker *w, size_t first, size_t count, float *last)
 {
-    piece p = {.worker = w};
+    chunk p = {.worker = w};
     for (size_t done = 0; done < count; done += p.count) {
         p.index = first + done;
-        p.count = smaller(count - done, PIECE);
-        run_piece(c, &p, last ? last + done : NULL);
+        p.count = smaller(count - done, CHUNK);
+        run_chunk(c, &p, last ? last + done : NULL);
     }
 }
 
 static size_t rows_at_once(const chain *c)
 {
-    return larger(PIECE / c->output.width, 1);
+    return larger(CHUNK / c->output.width, 1);
 }
 
 static void run_rows(const chain *c, const worker *w, size_t row, size_t end)
@@ -208,7 +209,7 @@ static size_t last_reader(const lowering *l, const chain_link *k)
                : part->buffers[buffer]->last_node - l->node;
 }
 
-/* A link may overwrite what it is the last to read. */
+/* A link may reuse the register of a result whose last reader it is. */
 static void assign_registers(const lowering *l, chain *c)
 {
     size_t busy_until[MAX_LINKS] = {0};

@@ -59,7 +59,7 @@ static void add_bytes(const qrt_operand *table, size_t id, size_t width, float *
         y[i] += (float)((row[i] ^ flip) - zero_point) * scale;
 }
 
-/* Negative if the id is outside its table. */
+/* Returns the table row for output `row`, or a negative number if the id is out of range. */
 static int64_t table_row(const lookup *u, const worker *w, size_t row)
 {
     const size_t count = extent(w, u->ids->count);

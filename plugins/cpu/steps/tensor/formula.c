@@ -37,7 +37,7 @@ static bool is(const qrt_node *node, const char *op)
     return strcmp(node->op, op) == 0;
 }
 
-static const char *read_scaling(const qrt_node *node, ramp *r)
+static const char *read_scaling(const qrt_node *node, affine *r)
 {
     const bool quantizes = is(node, "QuantizeLinear");
     const qrt_operand *x = node->inputs[0], *y = node->outputs[0];
@@ -48,23 +48,23 @@ static const char *read_scaling(const qrt_node *node, ramp *r)
     if (!read_scalar(node, 1, &scale) || !read_scalar(node, 2, &zero_point) || !isnormal(scale))
         return "there must be one constant scale";
     const float low = integers->type == QRT_U8 ? 0 : INT8_MIN;
-    *r = quantizes ? (ramp){0, 1 / scale, zero_point, low, low + QUANTIZED_MAX, true}
-                   : (ramp){-zero_point, scale, 0, -INFINITY, INFINITY, false};
+    *r = quantizes ? (affine){0, 1 / scale, zero_point, low, low + QUANTIZED_MAX, true}
+                   : (affine){-zero_point, scale, 0, -INFINITY, INFINITY, false};
     return NULL;
 }
 
-static const char *read_ramp(const qrt_node *node, ramp *r)
+static const char *read_affine(const qrt_node *node, affine *r)
 {
-    *r = (ramp){.slope = is(node, "Neg") ? -1 : 1,
-                .shift = -0.0F, /* which, unlike 0, changes no sign */
-                .offset = -0.0F,
-                .low = -INFINITY,
-                .high = INFINITY,
-                .rounds = is(node, "Round")};
+    *r = (affine){.slope = is(node, "Neg") ? -1 : 1,
+                  .shift = -0.0F, /* adding -0, unlike 0, keeps the sign of a zero */
+                  .offset = -0.0F,
+                  .low = -INFINITY,
+                  .high = INFINITY,
+                  .rounds = is(node, "Round")};
     if (is(node, "HardSigmoid"))
-        *r = (ramp){.slope = qrt_node_float(node, "alpha", 0.2F),
-                    .offset = qrt_node_float(node, "beta", 0.5F),
-                    .high = 1};
+        *r = (affine){.slope = qrt_node_float(node, "alpha", 0.2F),
+                      .offset = qrt_node_float(node, "beta", 0.5F),
+                      .high = 1};
     if (!read_scalar(node, 1, &r->low) || !read_scalar(node, 2, &r->high))
         return "the bounds must be constants";
     return claim_floats(node);
@@ -75,11 +75,11 @@ const char *read_formula(const qrt_node *node, formula *f)
     static const char *const binaries[] = {
         [BINARY_ADD] = "Add", [BINARY_SUB] = "Sub", [BINARY_MUL] = "Mul",    [BINARY_DIV] = "Div",
         [BINARY_MIN] = "Min", [BINARY_MAX] = "Max", [BINARY_PRELU] = "PRelu"};
-    *f = (formula){.kind = FORMULA_RAMP};
+    *f = (formula){.kind = FORMULA_AFFINE};
     if (is(node, "QuantizeLinear") || is(node, "DequantizeLinear"))
-        return read_scaling(node, &f->ramp);
+        return read_scaling(node, &f->affine);
     if (is(node, "Clip") || is(node, "HardSigmoid") || is(node, "Neg") || is(node, "Round"))
-        return read_ramp(node, &f->ramp);
+        return read_affine(node, &f->affine);
     for (size_t i = 0; i < sizeof binaries / sizeof *binaries; i++) {
         if (is(node, binaries[i])) {
             *f = (formula){.kind = FORMULA_BINARY, .binary = (binary_op)i};

@@ -1,4 +1,4 @@
-/* Gather, of floats. The result is a series of slices: each index in turn, for each group. */
+/* FP32 Gather. Copies one slice per index, for each group (each position along the outer axes). */
 #include "steps/steps.h"
 
 enum input { DATA, INDICES };
@@ -9,7 +9,7 @@ typedef struct gather {
     size_t axis;
 } gather;
 
-/* In elements, and in slices of a group of the data. */
+/* `width` is the elements in a slice, and `bound` is the extent of the gathered axis. */
 typedef struct slicing {
     size_t width, bound;
 } slicing;

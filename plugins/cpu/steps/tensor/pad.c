@@ -2,7 +2,7 @@
 #include "steps/row_step.h"
 #include "steps/steps.h"
 
-enum input { X, AMOUNTS, FILLING };
+enum input { X, AMOUNTS, FILL_VALUE };
 typedef enum pad_mode { CONSTANT, EDGE, REFLECT, PAD_MODES } pad_mode;
 
 typedef struct padding {
@@ -10,7 +10,7 @@ typedef struct padding {
     const qrt_operand *x, *y;
     slot_id input;
     pad_mode mode;
-    float filling;
+    float fill_value;
     size_t before[QRT_MAX_RANK];
 } padding;
 
@@ -20,10 +20,10 @@ static const char *read_padding(const qrt_node *node, padding *op)
     const qrt_operand *amounts = node->inputs[AMOUNTS];
     op->x = node->inputs[X];
     op->y = node->outputs[0];
-    op->mode = (pad_mode)word_among(node, "mode", modes, PAD_MODES);
-    if (op->mode == PAD_MODES || qrt_node_input(node, FILLING + 1))
+    op->mode = (pad_mode)text_choice(node, "mode", modes, PAD_MODES);
+    if (op->mode == PAD_MODES || qrt_node_input(node, FILL_VALUE + 1))
         return "no kernel for this way of padding";
-    if (!is_integer_list(amounts) || !read_scalar(node, FILLING, &op->filling) ||
+    if (!is_integer_list(amounts) || !read_scalar(node, FILL_VALUE, &op->fill_value) ||
         !fixed_width(op->x) || !fixed_width(op->y))
         return "the amounts, the filling and the last extent must be constants";
     for (size_t i = 0; i < 2 * op->x->rank; i++)
@@ -39,7 +39,7 @@ const char *claim_pad(const qrt_node *node)
     return read_padding(node, &(padding){0});
 }
 
-/* The input's index for one of the result's, or `length` for the filling. */
+/* Maps an output index to an input index, or to `length` where the fill value goes. */
 static size_t source_index(const padding *op, size_t axis, size_t index, size_t length)
 {
     const size_t before = op->before[axis];
@@ -73,7 +73,7 @@ static void pad_row(const row_step *s, worker *w, size_t row, float *y)
             memcpy(y + i, x, width * sizeof *y);
             i += width - 1;
         } else {
-            y[i] = x && op->mode != CONSTANT ? x[source_index(op, last, i, width)] : op->filling;
+            y[i] = x && op->mode != CONSTANT ? x[source_index(op, last, i, width)] : op->fill_value;
         }
     }
 }

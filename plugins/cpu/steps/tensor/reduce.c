@@ -1,11 +1,11 @@
-/* ReduceMean and ReduceSum over neighbouring axes. */
+/* ReduceMean and ReduceSum over adjacent axes. */
 #include "kernels/windows.h"
 #include "steps/steps.h"
 
 typedef struct reduction {
     const qrt_operand *x;
     slot_id input, output;
-    size_t first, end; /* of the axes */
+    size_t first, end; /* the reduced axes are [first, end) */
     bool averages;
 } reduction;
 
@@ -39,7 +39,7 @@ static void reduce_rows(const reduction *op, worker *w, size_t length, float div
             y[row] = (length ? w->kernels->sum(x + row * length, length) : 0) / divisor;
 }
 
-/* As a pool whose window is the reduced axes, and whose channels are those after them. */
+/* Reduces as a pool whose window is the reduced axes and whose channels are the axes after them. */
 static void reduce_columns(const reduction *op, worker *w, size_t length, float divisor)
 {
     const size_t width = elements_in(w, op->x, op->end, op->x->rank);

@@ -1,6 +1,6 @@
 /* Slice and Split. The result's shape tells where a slice ends. */
-#include "steps/conv/channels.h"
 #include "steps/steps.h"
+#include "steps/tensor/channels.h"
 #include "steps/tensor/walk.h"
 
 enum input { X, STARTS, ENDS, AXES, STEPS };
@@ -9,7 +9,7 @@ typedef struct slicing {
     const qrt_operand *x, *y;
     slot_id input, output;
     int64_t starts[QRT_MAX_RANK], steps[QRT_MAX_RANK];
-    /* Of a Split, whose earlier outputs come before this one along `axis`: */
+    /* For a Split: the outputs that come before this one along `axis`. */
     const qrt_operand *const *earlier;
     size_t earlier_count, axis;
 } slicing;
@@ -44,7 +44,7 @@ static void run_slice(const step *s, worker *w)
               w->addresses[op->output]);
 }
 
-/* Whether it is a run of channels, which is then filled in. */
+/* Whether the slice takes only a contiguous range of the last axis. If so, fills in `run`. */
 static bool takes_channels(const slicing *op, channel_run *run)
 {
     const size_t last = op->x->rank - 1, width = fixed_width(op->x);

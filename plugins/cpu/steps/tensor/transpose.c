@@ -1,4 +1,4 @@
-/* Transpose, and the copying that it shares with broadcasts and slices. */
+/* Transpose, and the strided copies that it shares with broadcasts and slices. */
 #include "steps/steps.h"
 #include "steps/tensor/walk.h"
 
@@ -24,7 +24,7 @@ void gather_walk(const walk *k, const float *x, size_t index, size_t count, floa
     const size_t width = k->lengths[0];
     for (size_t done = 0; done < count;) {
         size_t at, length = smaller(locate(k, index + done, &at), count - done);
-        /* Whole rows along the second axis need no further search. */
+        /* Consecutive whole rows along the second axis need only one call of locate. */
         size_t rows = length == width && k->rank > 1
                           ? k->lengths[1] - (index + done) / width % k->lengths[1]
                           : 1;
@@ -33,7 +33,7 @@ void gather_walk(const walk *k, const float *x, size_t index, size_t count, floa
     }
 }
 
-/* For a walk that swaps the last two axes: a band of the longer one at a time. */
+/* Copies a walk that swaps the last two axes, in blocks of BAND along the longer axis. */
 static void copy_matrices(worker *w, const walk *k, const float *x, size_t count, float *y)
 {
     const size_t rows = k->lengths[0], columns = k->lengths[1], pitch = k->strides[0];

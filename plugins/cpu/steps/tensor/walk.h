@@ -1,4 +1,4 @@
-/* Follows the elements of a dense result, in order, through an input that has other strides. */
+/* A strided iterator: maps the elements of a dense result, in order, to those of an input. */
 #ifndef QRT_CPU_STEPS_TENSOR_WALK_H
 #define QRT_CPU_STEPS_TENSOR_WALK_H
 
@@ -12,7 +12,7 @@ typedef struct walk {
 
 #define START_OF_WALK ((walk){.lengths = {1}})
 
-/* Adds an axis outside the others, merging it with the last where the strides allow. */
+/* Adds an outer axis, merging it with the previous axis if the two are contiguous. */
 static inline void add_axis(walk *k, size_t length, size_t stride)
 {
     if (length == 1)
@@ -26,7 +26,7 @@ static inline void add_axis(walk *k, size_t length, size_t stride)
     k->strides[k->rank++] = stride;
 }
 
-/* Finds the input's element for the result's `index`; gives how many follow in its row. */
+/* Finds the input offset for the result's `index`. Returns the elements left in its row. */
 static inline size_t locate(const walk *k, size_t index, size_t *offset)
 {
     const size_t rest = k->lengths[0] - index % k->lengths[0];
@@ -39,7 +39,7 @@ static inline size_t locate(const walk *k, size_t index, size_t *offset)
 /* Copies to `y` the input's elements for `count` of the result's, from `index` on. */
 void gather_walk(const walk *k, const float *x, size_t index, size_t count, float *y);
 
-/* Likewise all `count` of them, sharing the work with the other threads. */
+/* Like gather_walk for the whole result, dividing the work among the threads. */
 void copy_walk(worker *w, const walk *k, const float *x, size_t count, float *y);
 
 #endif

@@ -1,11 +1,11 @@
-#include "steps/conv/channels.h"
+#include "steps/tensor/channels.h"
 
 #include "kernels/windows.h"
 #include "steps/tensor/formula.h"
 
 #include <math.h>
 
-/* Pixels that take their runs in turn, while their lines of the result are in the cache. */
+/* All runs are copied for this many pixels at a time, while their output is in the cache. */
 enum { BLOCK_PIXELS = 16 };
 
 /* Up to three nodes: a Mul, an Add, and a Relu or a Clip. */
@@ -18,8 +18,8 @@ typedef struct scaling {
 
 typedef struct channel_step {
     qrt_dim count;
-    placement arithmetic;
-    slot_id gate; /* or 0: scales that are computed, a row for each sample */
+    channel_copy arithmetic;
+    slot_id gate; /* run-time scales with a row per sample (squeeze-and-excite), or 0 */
     qrt_dim gate_count;
     step_output output;
     size_t run_count;
@@ -31,7 +31,7 @@ typedef struct channel_step {
 
 /* ---- Matching ---- */
 
-/* Whether `v` has a number for each channel of `y`, and perhaps for each sample. */
+/* Whether `v` is a per-channel constant for `y` or, with `or_samples`, per sample and channel. */
 static bool follows_channels(const qrt_operand *v, const qrt_operand *y, bool or_samples)
 {
     const bool by_sample = or_samples && !v->constant && v->rank > 2 && v->rank == y->rank;
@@ -41,7 +41,8 @@ static bool follows_channels(const qrt_operand *v, const qrt_operand *y, bool or
     return (v->constant || by_sample) && fixed_width(v) == fixed_width(y);
 }
 
-/* Which input of the next node is what the scaling has made so far; -1 if it cannot go on. */
+/* Returns which input of the next node is the scaling's result so far, or -1 if none can be
+ * fused. */
 static int continuing_input(const lowering *l, const scaling *s, size_t first, formula *f)
 {
     const qrt_partition *part = l->program->partition;
@@ -75,7 +76,7 @@ static const qrt_operand *take_binary(const lowering *l, scaling *s, size_t firs
     return node->inputs[!input];
 }
 
-/* As much as the nodes from `first` on do to `x`. */
+/* Matches the longest scaling of `x` among the nodes from `first` on. */
 static scaling scaling_from(const lowering *l, size_t first, const qrt_operand *x)
 {
     scaling s = {.x = x, .y = x, .least = -INFINITY, .greatest = INFINITY};
@@ -87,15 +88,15 @@ static scaling scaling_from(const lowering *l, size_t first, const qrt_operand *
     const qrt_node *node = l->program->partition->nodes[first + s.node_count];
     const bool clips = strcmp(node->op, "Clip") == 0;
     if (clips || strcmp(node->op, "Relu") == 0) {
-        s.least = clips ? f.ramp.low : 0;
-        s.greatest = clips ? f.ramp.high : INFINITY;
+        s.least = clips ? f.affine.low : 0;
+        s.greatest = clips ? f.affine.high : INFINITY;
         s.y = node->outputs[0];
         s.node_count++;
     }
     return s;
 }
 
-/* One that starts at the next node, on whichever input is as large as its result. */
+/* Matches a scaling that starts at the next node, on the input that is as large as its output. */
 static scaling next_scaling(const lowering *l)
 {
     const qrt_node *node = l->program->partition->nodes[l->node];
@@ -114,7 +115,7 @@ bool only_scales_channels(const lowering *l, size_t count)
 
 /* ---- Running ---- */
 
-static void place_pixels(const channel_step *c, const worker *w, placement p, size_t row)
+static void copy_pixels(const channel_step *c, const worker *w, channel_copy p, size_t row)
 {
     const sink to = open_output(w, &c->output);
     for (size_t i = 0; i < c->run_count; i++) {
@@ -122,7 +123,7 @@ static void place_pixels(const channel_step *c, const worker *w, placement p, si
         p.stride = fixed_width(run->x);
         p.x = (const float *)w->addresses[c->runs[i].slot] + row * p.stride + run->first;
         p.columns = run->count;
-        w->kernels->windows->place(&p, &to, row, run->column);
+        w->kernels->windows->copy_channels(&p, &to, row, run->column);
     }
 }
 
@@ -130,7 +131,7 @@ static void run_channels(const step *s, worker *w)
 {
     const channel_step *c = s->data;
     const size_t width = c->output.width, rows = c->run_count ? extent(w, c->count) / width : 0;
-    placement p = c->arithmetic;
+    channel_copy p = c->arithmetic;
     for (size_t row, end; take_span(w, rows, width * sizeof(float), &row, &end);) {
         for (; row < end; row += p.rows) {
             p.rows = c->run_count > 1 ? smaller(end - row, BLOCK_PIXELS) : end - row;
@@ -139,7 +140,7 @@ static void run_channels(const step *s, worker *w)
                 p.scales = (const float *)w->addresses[c->gate] + row / area * width;
                 p.rows = smaller(p.rows, area - row % area);
             }
-            place_pixels(c, w, p, row);
+            copy_pixels(c, w, p, row);
         }
     }
 }
@@ -149,7 +150,7 @@ static void run_channels(const step *s, worker *w)
 static void lower_arithmetic(lowering *l, channel_step *c, const scaling *s)
 {
     const size_t width = fixed_width(s->y);
-    c->arithmetic = (placement){.least = s->least, .greatest = s->greatest};
+    c->arithmetic = (channel_copy){.least = s->least, .greatest = s->greatest};
     if (!s->scales && !s->shifts)
         return;
     c->arithmetic.shifts = lower_floats(l, s->shifts ? s->shifts->constant : NULL, width, -0.0F);

@@ -1,14 +1,16 @@
-/* From a convolution's sums to what the next layer reads. */
-#ifndef QRT_CPU_WINDOW_RESULTS_H
-#define QRT_CPU_WINDOW_RESULTS_H
+/* Conv's epilogue. window_epilogue in windows.h lists its stages. */
+#ifndef QRT_CPU_WINDOW_EPILOGUE_H
+#define QRT_CPU_WINDOW_EPILOGUE_H
 
 #include "kernels/generic/functions.h"
 #include "kernels/generic/result_block.h"
 #include "kernels/windows.h"
 
-/* The epilogue's choices. In the two forms that nearly every INT8 layer has, they are constants. */
+/* Which stages run. The two combinations that nearly all INT8 layers use are compiled as
+ * constants. */
 typedef struct result_form {
-    bool integers, rounds, adds, quantized_residual, curved, raises, lowers, in_steps;
+    bool integers, sum_qdq, adds, quantized_residual, activates, clamps_min, clamps_max,
+        in_output_units;
 } result_form;
 
 INLINE floats residual_at(const window_epilogue *e, result_form f, result_block b, size_t g)
@@ -17,7 +19,7 @@ INLINE floats residual_at(const window_epilogue *e, result_form f, result_block 
     if (!f.quantized_residual)
         return load_some((const float *)row + column_in(b, g), b.lanes);
     return mul_add(to_floats(load_quantized(row + column_in(b, g) * QUANTIZED_BYTES)),
-                   splat(e->residual_unit), splat(e->residual_shift));
+                   splat(e->residual_scale), splat(e->residual_shift));
 }
 
 INLINE floats round_within(floats v, float least, float greatest)
@@ -25,8 +27,8 @@ INLINE floats round_within(floats v, float least, float greatest)
     return to_floats(round_to_ints(minimum(splat(greatest), maximum(v, splat(least)))));
 }
 
-/* Out of line, to keep the copies of the loops small. */
-__attribute__((noinline)) static void activate_seldom(unary_op op, floats *v, size_t count)
+/* The rarer activations, out of line to keep the specialized loops small. */
+__attribute__((noinline)) static void activate_rare(unary_op op, floats *v, size_t count)
 {
     for (size_t g = 0; g < count; g++)
         v[g] = apply_unary(op, v[g]);
@@ -47,7 +49,7 @@ INLINE void activate(const window_epilogue *e, floats *v, size_t count)
         floats stored[GROUP]; /* so that `v` can stay in registers */
         UNROLL (g, count)
             stored[g] = v[g];
-        activate_seldom(e->activation, stored, count);
+        activate_rare(e->activation, stored, count);
         UNROLL (g, count)
             v[g] = stored[g];
     }
@@ -64,28 +66,28 @@ INLINE void finish_block(const window_epilogue *e, result_form f, const int32_t 
                    ? mul_add(to_floats(load_ints(from)), load(e->scales + column_in(b, g)), bias)
                    : load(from) + bias;
     }
-    if (f.rounds) {
+    if (f.sum_qdq) {
         UNROLL (g, b.count)
-            v[g] = round_within(v[g], e->round_least, e->round_greatest);
+            v[g] = round_within(v[g], e->qdq_min, e->qdq_max);
     }
     if (f.adds) {
         UNROLL (g, b.count)
-            v[g] = mul_add(v[g], splat(e->round_unit), residual_at(e, f, b, g));
-    } else if (f.rounds) {
+            v[g] = mul_add(v[g], splat(e->qdq_scale), residual_at(e, f, b, g));
+    } else if (f.sum_qdq) {
         UNROLL (g, b.count)
-            v[g] *= e->round_unit;
+            v[g] *= e->qdq_scale;
     }
-    if (f.curved)
+    if (f.activates)
         activate(e, v, b.count);
-    if (f.raises) {
+    if (f.clamps_min) {
         UNROLL (g, b.count)
             v[g] = maximum(splat(e->least), v[g]);
     }
-    if (f.lowers) {
+    if (f.clamps_max) {
         UNROLL (g, b.count)
             v[g] = minimum(splat(e->greatest), v[g]);
     }
-    store_block(&e->sink, f.in_steps, b, v);
+    store_block(&e->sink, f.in_output_units, b, v);
 }
 
 INLINE void finish_rows(const window_epilogue *shared, result_form f, const int32_t *sums,
@@ -112,17 +114,18 @@ INLINE void finish_rows(const window_epilogue *shared, result_form f, const int3
 static void finish_windows(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                            size_t column, size_t columns)
 {
-    const result_form plain = {.integers = true, .lowers = true, .in_steps = true};
-    const result_form adding = {true, true, true, true, .lowers = true, .in_steps = true};
+    const result_form plain = {.integers = true, .clamps_max = true, .in_output_units = true};
+    const result_form adding = {
+        true, true, true, true, .clamps_max = true, .in_output_units = true};
     const result_form f = {.integers = e->scales,
-                           .rounds = e->rounds,
+                           .sum_qdq = e->sum_qdq,
                            .adds = e->residual,
                            .quantized_residual = e->residual_is_quantized,
-                           .curved = e->activation != UNARY_NONE || e->slope != 1,
-                           .raises = e->raises,
-                           .lowers = e->lowers,
-                           .in_steps = e->in_steps};
-    const bool usual = f.in_steps && !f.curved && !f.raises && f.rounds == f.adds;
+                           .activates = e->activation != UNARY_NONE || e->slope != 1,
+                           .clamps_min = e->clamps_min,
+                           .clamps_max = e->clamps_max,
+                           .in_output_units = e->in_output_units};
+    const bool usual = f.in_output_units && !f.activates && !f.clamps_min && f.sum_qdq == f.adds;
     if (usual && !f.adds)
         finish_rows(e, plain, sums, row, rows, column, columns);
     else if (usual)

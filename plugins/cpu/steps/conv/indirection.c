@@ -1,5 +1,5 @@
-/* Where the runs of a block of pixels lie: in the input, in the layer's padding or, for a row of
- * taps that is partly in each, in a patch after the table. */
+/* Builds Conv's indirection buffer. A run's address is in the input, in the layer's padding or, for
+ * a merged run that crosses the image's border, in a patch that is assembled after the buffer. */
 #include "steps/conv/convolution.h"
 
 static size_t patch_bytes(const convolution *c)
@@ -7,18 +7,18 @@ static size_t patch_bytes(const convolution *c)
     return c->merged ? c->run_steps * STEP_BYTES : 0;
 }
 
-size_t source_bytes_per_pixel(const convolution *c)
+size_t indirection_bytes(const convolution *c)
 {
     return c->runs * sizeof(const char *) + c->window.axes[DOWN].size * patch_bytes(c);
 }
 
-/* The runs that one tap, or row of taps, gives a line of the result. */
+/* The state for filling one tap's addresses (or one merged run's) along an output line. */
 typedef struct line_sources {
     const convolution *layer;
-    const slide *across;
+    const window_axis *across;
     ptrdiff_t start;    /* the input's column for the line's first pixel */
     index_range inside; /* the pixels whose run is wholly in the input */
-    char *patches;      /* the next that is free */
+    char *patches;      /* the next free patch */
 } line_sources;
 
 static const char *border_source(line_sources *s, const char *row, size_t x)
@@ -38,7 +38,7 @@ static const char *border_source(line_sources *s, const char *row, size_t x)
     return patch;
 }
 
-/* For the pixels from `x` up to `end`. `row` is NULL in the padding. */
+/* Fills the addresses of output pixels [x, end). `row` is NULL if the input row is padding. */
 static void fill_line(line_sources *s, const char *row, size_t x, size_t end, const char **to)
 {
     const size_t pixel_bytes = s->layer->input.stride, pitch = s->across->stride * pixel_bytes;
@@ -60,7 +60,7 @@ static void fill_line(line_sources *s, const char *row, size_t x, size_t end, co
 static void fill_run(line_sources *s, const window *opened, const char *input, size_t tap_down,
                      size_t first, size_t count, const char **to)
 {
-    const slide *down = &opened->axes[DOWN], *across = s->across;
+    const window_axis *down = &opened->axes[DOWN], *across = s->across;
     const size_t row_bytes = across->input * s->layer->input.stride, line = first / across->output;
     size_t x = first % across->output, y = line % down->output, sample = line / down->output;
     while (count) {
@@ -80,10 +80,10 @@ static void fill_run(line_sources *s, const window *opened, const char *input, s
         to[i] = s->layer->padding;
 }
 
-void find_sources(const convolution *c, const window *opened, const char *input, size_t first,
-                  size_t count, const char **table, size_t stride)
+void fill_indirection(const convolution *c, const window *opened, const char *input, size_t first,
+                      size_t count, const char **table, size_t stride)
 {
-    const slide *across = &opened->axes[ACROSS];
+    const window_axis *across = &opened->axes[ACROSS];
     const size_t run_taps = c->merged ? across->size : 1, runs_across = across->size / run_taps;
     line_sources s = {.layer = c, .across = across, .patches = (char *)(table + c->runs * stride)};
     for (size_t tap = 0; tap < runs_across; tap++) {

@@ -1,6 +1,6 @@
-/* One attention head's place in its thread's scratch memory, and what both precisions share. */
-#ifndef QRT_CPU_HEAD_SPACE_H
-#define QRT_CPU_HEAD_SPACE_H
+/* The layout of one attention head in a thread's scratch, and helpers for both FP32 and int16. */
+#ifndef QRT_CPU_HEAD_SCRATCH_H
+#define QRT_CPU_HEAD_SCRATCH_H
 
 #include "kernels/generic/rows.h"
 
@@ -9,15 +9,15 @@ enum {
     PAIR_LANES = 2 * LANES /* int16 in a vector, and columns in the narrowest panel */
 };
 
-typedef struct head_space {
+typedef struct head_scratch {
     size_t key_columns, value_columns; /* rounded up to whole panels */
     size_t query_stride;               /* in int16 */
     float *keys, *values;              /* packed; a lane holds a float or two int16 */
     float *key_bias, *value_scales;
-    float *scores, *sums, *totals; /* of one tile of queries, like the next two */
+    float *scores, *sums, *totals; /* for one tile of queries, as are the next two */
     int16_t *queries, *weights;
     size_t bytes;
-} head_space;
+} head_scratch;
 
 INLINE void *carve(char *scratch, size_t *used, size_t elements)
 {
@@ -26,12 +26,12 @@ INLINE void *carve(char *scratch, size_t *used, size_t elements)
     return part;
 }
 
-/* With no scratch, only measures. */
-INLINE head_space lay_out_head(char *scratch, size_t keys, size_t depth, size_t value_depth)
+/* If `scratch` is NULL, only computes `bytes`. */
+INLINE head_scratch lay_out_head(char *scratch, size_t keys, size_t depth, size_t value_depth)
 {
-    head_space s = {.key_columns = round_up(keys, PAIR_LANES),
-                    .value_columns = round_up(value_depth, PAIR_LANES),
-                    .query_stride = round_up(depth, PAIR_LANES)};
+    head_scratch s = {.key_columns = round_up(keys, PAIR_LANES),
+                      .value_columns = round_up(value_depth, PAIR_LANES),
+                      .query_stride = round_up(depth, PAIR_LANES)};
     s.key_bias = carve(scratch, &s.bytes, s.key_columns);
     s.value_scales = carve(scratch, &s.bytes, s.value_columns);
     s.queries = carve(scratch, &s.bytes, TILE_ROWS * s.query_stride / 2);
@@ -49,7 +49,7 @@ static size_t attention_bytes(size_t keys, size_t depth, size_t value_depth)
     return lay_out_head(NULL, keys, depth, value_depth).bytes;
 }
 
-/* Where a column starts in a packed operand; `*stride` gets the distance between its steps. */
+/* Returns where a column starts in a packed B operand, and in `*stride` its k-steps' spacing. */
 INLINE float *packed_column(float *packed, size_t steps, size_t columns, size_t column,
                             size_t *stride)
 {
@@ -58,7 +58,7 @@ INLINE float *packed_column(float *packed, size_t steps, size_t columns, size_t 
     return packed + panel * steps + (column - panel);
 }
 
-/* Past the last key, it is that key again, which changes no maximum. */
+/* An index past the end gives the last key, so that padding changes no maximum. */
 INLINE const float *key_at(const attention_head *h, size_t key)
 {
     return h->k + h->key_rows[smaller(key, h->keys - 1)] * h->qk_stride;
@@ -69,8 +69,8 @@ INLINE const float *value_at(const attention_head *h, size_t key)
     return h->v + h->key_rows[key] * h->v_stride;
 }
 
-/* Stores a block's first `count` columns as rows. */
-INLINE void store_turned(floats block[LANES], size_t count, float *to, size_t stride)
+/* Transposes a block and stores its first `count` rows. */
+INLINE void store_transposed(floats block[LANES], size_t count, float *to, size_t stride)
 {
     transpose(block);
     UNROLL (i, LANES)
@@ -78,9 +78,9 @@ INLINE void store_turned(floats block[LANES], size_t count, float *to, size_t st
             store(to + i * stride, block[i]);
 }
 
-/* A head's rows are too short and too far apart for the processor to see them coming. So each
- * tile of queries asks for the next tile's, and for its share of the next head's keys. */
-INLINE void look_ahead(const attention_head *h, size_t query)
+/* Prefetches the next tile of queries, and this tile's share of the next head's keys and values. A
+ * head's rows are too short and too far apart for the hardware prefetcher. */
+INLINE void prefetch_next_tile(const attention_head *h, size_t query)
 {
     const size_t qk_bytes = h->depth * sizeof(float), v_bytes = h->value_depth * sizeof(float);
     for (size_t i = query; i < smaller(query + TILE_ROWS, h->queries); i++) {
@@ -96,12 +96,12 @@ INLINE void look_ahead(const attention_head *h, size_t query)
     }
 }
 
-/* `scales` is NULL or has one for each column. No mass means that no key had any weight. */
-INLINE void emit_means(const attention_head *h, const head_space *s, size_t query, size_t rows,
-                       const float masses[TILE_ROWS], const float *scales)
+/* Writes s->totals divided by the softmax sums (zeros if a sum is 0), times any column `scales`. */
+INLINE void emit_normalized(const attention_head *h, const head_scratch *s, size_t query,
+                            size_t rows, const float exp_sums[TILE_ROWS], const float *scales)
 {
     for (size_t r = 0; r < rows; r++) {
-        const float inverse = masses[r] == 0 ? 0 : 1 / masses[r];
+        const float inverse = exp_sums[r] == 0 ? 0 : 1 / exp_sums[r];
         FOR_VECTORS(h->value_depth, {
             const floats mean = load(s->totals + r * s->value_columns + i) * inverse;
             emit(&h->sink, h->row + query + r, h->column + i, n,

@@ -1,4 +1,4 @@
-/* The common forms of Pad and Resize, which are copies with strides of their own. */
+/* The common forms of Pad and Resize, as strided copies. */
 #include "ops/ops.h"
 #include "ops/walk.h"
 
@@ -49,7 +49,7 @@ static qrt_status enqueue_pad(dispatch *d, const step *s)
 
 /* ---- Resize ---- */
 
-/* Whether, under a whole scale, index i of the result is index i / scale of the input. */
+/* Whether, for an integer scale, output index i reads input index i / scale. */
 static bool repeats_elements(const qrt_node *node)
 {
     const char *mapping = qrt_node_text(node, "coordinate_transformation_mode", "half_pixel");
@@ -61,7 +61,7 @@ static bool repeats_elements(const qrt_node *node)
     return strstr(mapping, "half_pixel") && strstr(rounding, "round_prefer");
 }
 
-static bool scales_wholly(const qrt_node *node, size_t axis)
+static bool has_integer_scale(const qrt_node *node, size_t axis)
 {
     const qrt_operand *x = node->inputs[RESIZE_X];
     const qrt_operand *y = node->outputs[0];
@@ -80,11 +80,11 @@ static const char *claim_resize(const op *row, const qrt_node *node)
     (void)row;
     bool plain = repeats_elements(node) && 2 * node->inputs[RESIZE_X]->rank <= MAX_AXES;
     for (size_t axis = 0; plain && axis < node->inputs[RESIZE_X]->rank; axis++)
-        plain = scales_wholly(node, axis);
+        plain = has_integer_scale(node, axis);
     return plain ? NULL : "a Resize must repeat each element a whole number of times";
 }
 
-/* Each axis becomes two: the input's, and the repeats. */
+/* Splits each output axis in two: the input's axis, and the repeats of each element. */
 static qrt_status enqueue_resize(dispatch *d, const step *s)
 {
     const walk x = walk_over(d, s->node->inputs[RESIZE_X]);
@@ -101,7 +101,7 @@ static qrt_status enqueue_resize(dispatch *d, const step *s)
     return walk_copy(d, s, &w, output_at(d, s, 0), input_at(d, s, RESIZE_X));
 }
 
-const op enlarging_ops[] = {
+const op pad_resize_ops[] = {
     {.name = "Pad", claim_pad, prepare_pad, enqueue_pad},
     {.name = "Resize", claim_resize, walk_prepare, enqueue_resize},
     {0},

@@ -1,37 +1,37 @@
-/* Cuts the pixels of a stacked depthwise layer into the lines of kernels/windows.h. */
+/* INT8 depthwise Conv: splits the output pixels into the depthwise_lines of kernels/windows.h. */
 #include "steps/conv/convolution.h"
 
 /* A line's slots stay in the first-level cache. */
 enum { LINE_BYTES = 16 << 10, STACK_BYTES = STRIP_COLUMNS * STEP_BYTES };
 
 /* Pixels whose taps overlap, or touch, share their slots. */
-static bool shares_slots(const slide *across)
+static bool shares_slots(const window_axis *across)
 {
     return across->dilation == 1 && across->stride <= across->size;
 }
 
-static size_t pixel_slots(const slide *across)
+static size_t pixel_slots(const window_axis *across)
 {
     return shares_slots(across) ? across->stride : across->size;
 }
 
-static size_t longest_line(const slide *across, size_t stacks)
+static size_t longest_line(const window_axis *across, size_t stacks)
 {
     return larger(LINE_BYTES / (pixel_slots(across) * stacks * STACK_BYTES), DEPTHWISE_PIXELS);
 }
 
-static size_t slots_for(const slide *across, size_t count)
+static size_t slots_for(const window_axis *across, size_t count)
 {
     return (count - 1) * pixel_slots(across) + across->size;
 }
 
 static size_t most_slots(const convolution *c)
 {
-    const slide *across = &c->window.axes[ACROSS];
+    const window_axis *across = &c->window.axes[ACROSS];
     return slots_for(across, longest_line(across, c->run_steps) + DEPTHWISE_PIXELS);
 }
 
-/* The slots, their columns, and the rows. */
+/* Scratch holds the slots, then `slot_columns`, then `rows`. */
 size_t lines_scratch_bytes(const convolution *c)
 {
     return most_slots(c) * (c->run_steps * STACK_BYTES + sizeof(size_t)) +
@@ -40,7 +40,7 @@ size_t lines_scratch_bytes(const convolution *c)
 
 depthwise_line start_lines(const convolution *c, const window *opened, void *scratch)
 {
-    const slide *across = &opened->axes[ACROSS];
+    const window_axis *across = &opened->axes[ACROSS];
     const size_t slots = most_slots(c);
     size_t *columns = (size_t *)((char *)scratch + slots * c->run_steps * STACK_BYTES);
     for (size_t i = 0; i < slots; i++)
@@ -63,7 +63,7 @@ depthwise_line start_lines(const convolution *c, const window *opened, void *scr
 size_t multiply_lines(depthwise_line t, const worker *w, const window *opened, const char *input,
                       size_t first, size_t least, size_t most)
 {
-    const slide *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
+    const window_axis *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
     const size_t row_bytes = across->input * t.pixel_bytes,
                  longest = longest_line(across, t.stacks);
     const size_t line = first / across->output;

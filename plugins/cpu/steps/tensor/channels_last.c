@@ -2,19 +2,19 @@
 #include "steps/row_step.h"
 #include "steps/steps.h"
 
-/* A block of pixels has about this many elements, and stays in the first-level cache. */
+/* A block of pixels has about this many elements, so that it stays in the L1 cache. */
 enum { BLOCK_ELEMENTS = 4096, LEAST_BLOCK_PIXELS = 16 };
 
-typedef struct interleaving {
+typedef struct channels_last {
     const qrt_operand *x;
     slot_id input;
     size_t block_pixels;
     step_output output;
-    /* If the codes have no gaps, quantizes a block as one row; else `multipliers` is NULL. */
+    /* Quantizes a block as one long row if the output is dense. Otherwise `multipliers` is NULL. */
     quantizer flat;
-} interleaving;
+} channels_last;
 
-static void quantize_block(const interleaving *op, const worker *w, const sink *to, const float *y,
+static void quantize_block(const channels_last *op, const worker *w, const sink *to, const float *y,
                            size_t pixel, size_t count)
 {
     uint8_t *quantized = to->quantized + pixel * to->quantizer.stride;
@@ -28,7 +28,7 @@ static void interleave(const worker *w, const float *restrict x, size_t area, si
                        size_t count, float *restrict y)
 {
     enum { COLOURS = 3 };
-    if (width == COLOURS) { /* in this form the compiler uses vectors */
+    if (width == COLOURS) { /* a constant width lets the compiler vectorize */
         for (size_t i = 0; i < count; i++)
             for (size_t channel = 0; channel < COLOURS; channel++)
                 y[i * COLOURS + channel] = x[channel * area + i];
@@ -37,9 +37,9 @@ static void interleave(const worker *w, const float *restrict x, size_t area, si
     w->kernels->transpose(x, area, width, count, y, width);
 }
 
-static void run_interleaving(const step *s, worker *w)
+static void run_channels_last(const step *s, worker *w)
 {
-    const interleaving *op = s->data;
+    const channels_last *op = s->data;
     const sink to = open_output(w, &op->output);
     const size_t samples = extent(w, op->x->dims[0]), width = to.width;
     const size_t area = samples ? extent(w, op->x->count) / (samples * width) : 0;
@@ -62,7 +62,7 @@ static size_t block_bytes(const step *s, const kernel_set *kernels, const int64_
 {
     (void)kernels;
     (void)capacity;
-    const interleaving *op = s->data;
+    const channels_last *op = s->data;
     return op->block_pixels * op->output.width * sizeof(float);
 }
 
@@ -81,7 +81,7 @@ bool lower_any_transpose(lowering *l, const qrt_node *node)
     const size_t width = fixed_width(node->outputs[0]);
     if (!width || !moves_channels_last(node))
         return lower_transpose(l, node);
-    interleaving *op = lower_alloc(l, sizeof *op);
+    channels_last *op = lower_alloc(l, sizeof *op);
     if (!op)
         return false;
     op->x = node->inputs[0];
@@ -90,13 +90,13 @@ bool lower_any_transpose(lowering *l, const qrt_node *node)
     op->output = lower_output(l, node->outputs[0], width, false);
     const quantizer *q = &op->output.quantizer;
     const size_t quantized_bytes = l->program->device->isa.kernels->tiles->quantized_bytes;
-    if (op->output.quantized && q->stride == width * quantized_bytes && !l->exhausted) {
+    if (op->output.quantized && q->stride == width * quantized_bytes && !l->out_of_memory) {
         float *repeated = lower_floats(l, NULL, op->block_pixels * width, 0);
         for (size_t i = 0; repeated && i < op->block_pixels * width; i++)
             repeated[i] = q->multipliers[i % width];
         op->flat = (quantizer){.multipliers = repeated, .zero_point = q->zero_point};
     }
-    lower_step(l, (step){.run = run_interleaving,
+    lower_step(l, (step){.run = run_channels_last,
                          .scratch_bytes = block_bytes,
                          .data = op,
                          .node_count = 1,

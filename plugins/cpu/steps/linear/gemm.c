@@ -1,25 +1,25 @@
-/* Runs a product. An item of work is one strip of the weights for one block of the rows. While a
- * thread multiplies by one slab it prefetches the next, which may be the next product's. */
-#include "steps/linear/product.h"
+/* Runs a GEMM step. An item of work is one strip of the weights for one block of rows. While a
+ * thread multiplies by one k-block it prefetches the next, which may belong to the next GEMM. */
+#include "steps/linear/gemm.h"
 
 enum {
-    BLOCK_ROWS = 24 * TILE_ROWS, /* at most; a block's inputs stay in the second-level cache */
+    BLOCK_ROWS = 24 * TILE_ROWS, /* at most, so that a block's input stays in the L2 cache */
     OWN_ROWS = 2 * TILE_ROWS,    /* see fewest_blocks */
     FINISH_ROWS = TILE_ROWS + 1, /* enough to pay for starting the epilogue */
     FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
-    WIDEN_ROWS = 3 * TILE_ROWS,  /* for more, widening bytes once beats each tile's doing so */
-    AHEAD_BYTES = 256 << 10,     /* of the next product's weights, fetched by a thread that waits */
-    EXTRA_BLOCKS = 8             /* the most that are tried, to give every thread as much to do */
+    WIDEN_ROWS = 3 * TILE_ROWS,  /* above this, convert int8 weights once, not in each tile */
+    AHEAD_BYTES = 256 << 10,     /* of the next GEMM's weights, prefetched while waiting */
+    EXTRA_BLOCKS = 8             /* larger block counts to try, for an even load */
 };
 
-typedef struct division {
+typedef struct work_split {
     size_t rows, blocks, items;
-} division;
+} work_split;
 
-/* A thread that has rows of its own reads back only what it wrote itself, but fetches all the
- * weights: the more threads do that, the more rows each needs for it to pay. Attention is shared
- * out by heads, so the layers that feed it are best split by columns. */
-static size_t fewest_blocks(const product *p, size_t rows, size_t threads)
+/* The fewest row blocks to use. Splitting by rows lets a thread read only activations that it
+ * wrote, but every thread must then fetch all the weights, so more threads need more rows each.
+ * Attention is split by heads, so the Q, K and V layers that feed it are best split by columns. */
+static size_t fewest_blocks(const gemm *p, size_t rows, size_t threads)
 {
     const size_t blocks = larger(divide_up(rows, BLOCK_ROWS), 1);
     if (rows / threads < threads * OWN_ROWS || (p->interleaved && blocks == 1))
@@ -27,7 +27,7 @@ static size_t fewest_blocks(const product *p, size_t rows, size_t threads)
     return round_up(blocks, threads);
 }
 
-static division divide_work(const product *p, const worker *w)
+static work_split divide_work(const gemm *p, const worker *w)
 {
     const size_t rows = extent(w, p->count) / p->depth, fewest = fewest_blocks(p, rows, w->threads);
     size_t best = fewest, least_cost = SIZE_MAX;
@@ -41,32 +41,33 @@ static division divide_work(const product *p, const worker *w)
         if (items % w->threads == 0)
             break;
     }
-    return (division){rows, best, rows ? best * p->strips : 0};
+    return (work_split){rows, best, rows ? best * p->strips : 0};
 }
 
-typedef struct slab {
+typedef struct k_block {
     const char *weights;
     size_t bytes;
-} slab;
+} k_block;
 
-static slab slab_at(const product *p, size_t strip, size_t first_step)
+static k_block k_block_at(const gemm *p, size_t strip, size_t first_step)
 {
-    return (slab){p->weights + strip * strip_bytes(p) + first_step * p->step_bytes,
-                  smaller(p->slab_steps, p->steps - first_step) * p->step_bytes};
+    return (k_block){p->weights + strip * strip_bytes(p) + first_step * p->step_bytes,
+                     smaller(p->block_steps, p->steps - first_step) * p->step_bytes};
 }
 
-/* The slab that this thread will start the next product with. If that product reads its weights
- * only once, the thread may as well fetch what follows whenever it has to wait. */
-static slab look_ahead(const product *p, worker *w)
+/* Returns the k-block with which this thread will start the next GEMM. If that GEMM reads its
+ * weights only once, also sets w->ahead, to prefetch the weights after that k-block while
+ * waiting. */
+static k_block plan_prefetch(const gemm *p, worker *w)
 {
     w->ahead_bytes = 0;
-    const product *next = p->next;
+    const gemm *next = p->next;
     if (!next)
-        return (slab){p->weights, 0};
-    const division d = divide_work(next, w);
+        return (k_block){p->weights, 0};
+    const work_split d = divide_work(next, w);
     const size_t first = part_start(d.items, w->threads, w->thread);
     const size_t share = part_start(d.items, w->threads, w->thread + 1) - first;
-    const slab start = slab_at(next, first % next->strips, 0);
+    const k_block start = k_block_at(next, first % next->strips, 0);
     if (d.blocks == 1 && share) {
         w->ahead = start.weights + start.bytes;
         w->ahead_bytes = smaller(share * strip_bytes(next) - start.bytes, AHEAD_BYTES);
@@ -78,20 +79,20 @@ static slab look_ahead(const product *p, worker *w)
 
 typedef struct scratch {
     int32_t sums[BLOCK_ROWS * STRIP_COLUMNS];
-    int32_t surplus[FINISH_ROWS + TILE_ROWS]; /* of the run's zero point over the packed one */
-    int32_t row_sums[BLOCK_ROWS];             /* of the codes, less their zero point */
-    _Alignas(CACHE_LINE) char optional[];     /* a widened slab, then an adopted step's rows */
+    int32_t zero_point_delta[FINISH_ROWS + TILE_ROWS]; /* dynamic minus packed zero point */
+    int32_t row_sums[BLOCK_ROWS];         /* of the quantized input minus its zero point */
+    _Alignas(CACHE_LINE) char optional[]; /* a k-block as floats, then a fused step's rows */
 } scratch;
 
-static size_t widened_bytes(const product *p)
+static size_t widened_bytes(const gemm *p)
 {
-    return p->kind == TILE_WIDENED ? p->slab_steps * p->step_bytes * sizeof(float) : 0;
+    return p->kind == TILE_WIDENED ? p->block_steps * p->step_bytes * sizeof(float) : 0;
 }
 
 typedef struct item {
-    const product *product;
+    const gemm *gemm;
     const worker *worker;
-    const char *input; /* row 0 of the product */
+    const char *input; /* row 0 of the whole input */
     size_t row, rows;
     int32_t zero_point; /* of the input */
     bool has_row_sums;
@@ -101,7 +102,7 @@ typedef struct item {
 
 static void choose_strip(item *it, size_t strip)
 {
-    const product *p = it->product;
+    const gemm *p = it->gemm;
     if (p->interleaved) {
         it->layer = &p->layers[strip % p->layer_count];
         it->column = strip / p->layer_count * STRIP_COLUMNS;
@@ -115,7 +116,7 @@ static void choose_strip(item *it, size_t strip)
 
 static void sum_rows(item *it)
 {
-    const product *p = it->product;
+    const gemm *p = it->gemm;
     scratch *space = it->worker->scratch;
     const uint8_t *quantized = (const uint8_t *)it->input + it->row * p->quantizer.stride;
     for (size_t r = 0; r < it->rows; r++, quantized += p->quantizer.stride)
@@ -124,16 +125,16 @@ static void sum_rows(item *it)
     it->has_row_sums = true;
 }
 
-/* Also asks for the strip's constants, which the weights have long since pushed out of the cache.
- */
+/* Also prefetches the strip's offsets, scales and bias, which the weights evicted from the
+ * cache. */
 static epilogue open_epilogue(const item *it)
 {
     const layer *y = it->layer;
-    const quantizer *q = &it->product->quantizer;
+    const quantizer *q = &it->gemm->quantizer;
     const float *const constants[] = {(const float *)y->offsets, y->scales, y->bias};
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (constants[i])
-            prefetch_far(constants[i] + it->column, STRIP_COLUMNS * sizeof(float));
+            prefetch_l2(constants[i] + it->column, STRIP_COLUMNS * sizeof(float));
     const uint8_t *row_end = (const uint8_t *)it->input + q->stride;
     return (epilogue){.offsets = y->offsets,
                       .scales = y->scales,
@@ -150,28 +151,30 @@ static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t
     const worker *w = it->worker;
     const layer *y = it->layer;
     if (y->offsets && y->zero_points)
-        w->kernels->correct(sums, rows, ((const scratch *)w->scratch)->row_sums + (row - it->row),
-                            y->zero_points + it->column);
-    if (it->product->quantizer.per_run)
-        w->kernels->correct(sums, rows, ((const scratch *)w->scratch)->surplus,
-                            y->offsets + it->column);
+        w->kernels->correct_sums(sums, rows,
+                                 ((const scratch *)w->scratch)->row_sums + (row - it->row),
+                                 y->zero_points + it->column);
+    if (it->gemm->quantizer.per_run)
+        w->kernels->correct_sums(sums, rows, ((const scratch *)w->scratch)->zero_point_delta,
+                                 y->offsets + it->column);
     w->kernels->finish(e, sums, row, rows, it->column);
-    if (!y->summaries)
+    if (!y->stats)
         return;
     const size_t width = e->sink.width, strips = divide_up(width, STRIP_COLUMNS);
-    summary *summaries = w->addresses[y->summaries];
-    w->kernels->summarize(e->sink.values + row * width + it->column, width, rows,
-                          smaller(width - it->column, STRIP_COLUMNS),
-                          summaries + row * strips + it->column / STRIP_COLUMNS, strips);
+    softmax_stats *stats = w->addresses[y->stats];
+    w->kernels->compute_stats(e->sink.values + row * width + it->column, width, rows,
+                              smaller(width - it->column, STRIP_COLUMNS),
+                              stats + row * strips + it->column / STRIP_COLUMNS, strips);
 }
 
-/* Gives the kind of the tile, whose weights it may have widened into floats. */
+/* Converts the tile's int8 weights to floats where needed or faster. Returns the kind to
+ * multiply. */
 static tile_kind ready_weights(const item *it, tile *t)
 {
     static const int32_t none[STRIP_COLUMNS];
     const int32_t *zero_points = it->layer->zero_points;
-    if (it->product->kind != TILE_WIDENED || (!zero_points && it->rows <= WIDEN_ROWS))
-        return it->product->kind;
+    if (it->gemm->kind != TILE_WIDENED || (!zero_points && it->rows <= WIDEN_ROWS))
+        return it->gemm->kind;
     const tile_set *tiles = it->worker->kernels->tiles;
     float *widened = (float *)((scratch *)it->worker->scratch)->optional;
     for (size_t c = 0; c < STRIP_COLUMNS; c += tiles->panel_columns)
@@ -181,9 +184,10 @@ static tile_kind ready_weights(const item *it, tile *t)
     return TILE_FLOATS;
 }
 
-/* Multiplies the rows, dealt evenly among tiles: one of few rows cannot keep the multipliers busy.
- * Finishes them too, unless `e` is NULL, a few tiles at a time while their sums are near. */
-static void multiply_slab(const item *it, tile t, const epilogue *e, slab next)
+/* Multiplies the rows by one k-block, in tiles of nearly equal height since a short tile is slow.
+ * Unless `e` is NULL, applies the epilogue every few tiles, while their sums are in the L1
+ * cache. */
+static void multiply_k_block(const item *it, tile t, const epilogue *e, k_block next)
 {
     const kernel_set *k = it->worker->kernels;
     const tile_kind kind = ready_weights(it, &t);
@@ -197,7 +201,7 @@ static void multiply_slab(const item *it, tile t, const epilogue *e, slab next)
     for (size_t i = 0, row = it->row, finished = row; i < tiles; i++) {
         t.rows = height + (i < taller);
         if (e)
-            k->anticipate(e, row, t.rows, it->column);
+            k->prefetch_epilogue(e, row, t.rows, it->column);
         k->tiles->multiply[kind](&t);
         row += t.rows;
         t.a = (const char *)t.a + t.rows * t.a_stride;
@@ -206,7 +210,7 @@ static void multiply_slab(const item *it, tile t, const epilogue *e, slab next)
         if (e && (row - finished >= FINISH_ROWS || i + 1 == tiles)) {
             finish_rows(it, e, unfinished, finished, row - finished);
             finished = row;
-            /* Unless earlier slabs left sums further on, the same memory serves again. */
+            /* Reuse the same memory for the next sums, unless earlier k-blocks left sums there. */
             if (t.resume)
                 unfinished = t.sums;
             else
@@ -215,56 +219,56 @@ static void multiply_slab(const item *it, tile t, const epilogue *e, slab next)
     }
 }
 
-static void multiply_strip(item *it, size_t strip, slab after)
+static void multiply_strip(item *it, size_t strip, k_block after)
 {
-    const product *p = it->product;
+    const gemm *p = it->gemm;
     choose_strip(it, strip);
     if (it->layer->offsets && it->layer->zero_points && !it->has_row_sums)
         sum_rows(it);
     const epilogue e = open_epilogue(it);
-    for (size_t first = 0; first < p->steps; first += p->slab_steps) {
+    for (size_t first = 0; first < p->steps; first += p->block_steps) {
         const tile t = {.columns = STRIP_COLUMNS,
-                        .steps = smaller(p->slab_steps, p->steps - first),
+                        .steps = smaller(p->block_steps, p->steps - first),
                         .a = it->input + it->row * p->quantizer.stride + first * STEP_BYTES,
                         .a_stride = p->quantizer.stride,
-                        .b = slab_at(p, strip, first).weights,
+                        .b = k_block_at(p, strip, first).weights,
                         .sums = ((scratch *)it->worker->scratch)->sums,
                         .sums_stride = STRIP_COLUMNS,
                         .resume = first > 0};
         if (first + t.steps < p->steps)
-            multiply_slab(it, t, NULL, slab_at(p, strip, first + t.steps));
+            multiply_k_block(it, t, NULL, k_block_at(p, strip, first + t.steps));
         else
-            multiply_slab(it, t, &e, after);
+            multiply_k_block(it, t, &e, after);
     }
 }
 
 /* ---- The step ---- */
 
-static const char *find_input(const product *p, worker *w, size_t rows)
+static const char *find_input(const gemm *p, worker *w, size_t rows)
 {
-    if (!p->adopted || rows > p->adopted->adopted_rows)
+    if (!p->fused || rows > p->fused->fused_rows)
         return w->addresses[p->input];
-    return make_adopted_rows(p->adopted, w, rows,
-                             ((scratch *)w->scratch)->optional + widened_bytes(p));
+    return make_fused_rows(p->fused, w, rows, ((scratch *)w->scratch)->optional + widened_bytes(p));
 }
 
 static void read_zero_point(item *it)
 {
-    const quantizer *q = &it->product->quantizer;
+    const quantizer *q = &it->gemm->quantizer;
     scratch *space = it->worker->scratch;
     it->zero_point = q->per_run ? (uint8_t)it->input[run_zero_point_at(q, 0)] : q->zero_point;
-    for (size_t r = 0; q->per_run && r < sizeof space->surplus / sizeof *space->surplus; r++)
-        space->surplus[r] = it->zero_point - q->zero_point;
+    for (size_t r = 0;
+         q->per_run && r < sizeof space->zero_point_delta / sizeof *space->zero_point_delta; r++)
+        space->zero_point_delta[r] = it->zero_point - q->zero_point;
 }
 
-void run_product(const step *s, worker *w)
+void run_gemm(const step *s, worker *w)
 {
-    const product *p = s->data;
-    const division d = divide_work(p, w);
+    const gemm *p = s->data;
+    const work_split d = divide_work(p, w);
     const size_t own_first = part_start(d.items, w->threads, w->thread);
     const size_t own_end = part_start(d.items, w->threads, w->thread + 1);
-    const slab next_product = look_ahead(p, w);
-    item it = {.product = p, .worker = w};
+    const k_block next_gemm = plan_prefetch(p, w);
+    item it = {.gemm = p, .worker = w};
     for (size_t index; take_item(w, d.items, &index);) {
         if (!it.input) {
             it.input = find_input(p, w, d.rows);
@@ -276,14 +280,14 @@ void run_product(const step *s, worker *w)
         it.rows = part_start(d.rows, d.blocks, block + 1) - row;
         const bool has_more = index >= own_first && index + 1 < own_end;
         multiply_strip(&it, index % p->strips,
-                       has_more ? slab_at(p, (index + 1) % p->strips, 0) : next_product);
+                       has_more ? k_block_at(p, (index + 1) % p->strips, 0) : next_gemm);
     }
 }
 
-size_t product_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
+size_t gemm_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
 {
     (void)kernels;
     (void)capacity;
-    const product *p = s->data;
-    return sizeof(scratch) + widened_bytes(p) + (p->adopted ? adopted_bytes(p->adopted) : 0);
+    const gemm *p = s->data;
+    return sizeof(scratch) + widened_bytes(p) + (p->fused ? fused_bytes(p->fused) : 0);
 }
