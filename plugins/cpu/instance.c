@@ -1,5 +1,4 @@
-/* An instance: the memory for a program's slots, and the loop that each thread of a run
- * executes. */
+/* An instance: the memory for a program's slots, and the loop that each thread runs. */
 #include "kernels/windows.h"
 #include "program.h"
 

@@ -99,7 +99,7 @@ static inline size_t elements_in(const worker *w, const qrt_operand *x, size_t a
     return count;
 }
 
-/* Whether `node` is the last reader of the operand, which must be internal to the partition. */
+/* Whether the operand is internal to the partition and `node` is its last reader. */
 bool dies_at(const lowering *l, const qrt_operand *operand, size_t node);
 
 /* The extent of the last axis, or 0 if there is none or it is not fixed. */

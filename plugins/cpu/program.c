@@ -58,7 +58,7 @@ const char *claim_node(void *opened, const qrt_node *node)
         return "no kernel for this op on quantized inputs";
     if (!node->outputs[0] ||
         (node->outputs[0]->type != QRT_F32 && strcmp(node->op, "QuantizeLinear") != 0))
-        return "only FP32 results have kernels";
+        return "no kernel for an output that is not FP32";
     return op->claim(node);
 }
 
@@ -92,8 +92,7 @@ static void note_parts(const lowering *l, const qrt_node *concat)
     }
 }
 
-/* Allocates the steps and slots, and finds which forms (FP32, quantized) of each buffer are
- * read. */
+/* Allocates the steps and slots, and finds whether each buffer is read as FP32 or quantized. */
 static bool find_demands(lowering *l)
 {
     program *p = l->program;

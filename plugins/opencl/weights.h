@@ -22,8 +22,7 @@ static inline int32_t signed_zero_point(const qrt_quant *quant, size_t channel)
            (quant->type == QRT_U8 ? INT8_MIN : 0);
 }
 
-/* The quads of input (see arguments.h) for one tap, and for a whole column padded to whole
- * tiles. */
+/* The quads (see arguments.h) in one tap, and in a whole column padded to whole tiles. */
 size_t tap_quads(const weight_matrix *w);
 size_t column_quads(const weight_matrix *w);
 

@@ -159,8 +159,7 @@ typedef struct direct_attention {
     size_t row, column;      /* of the first result in the sink */
 } direct_attention;
 
-/* Softmax statistics of some numbers: their maximum (at least -FLT_MAX) and the sum of e^(x -
- * max). */
+/* The maximum of some numbers (at least -FLT_MAX), and their sum of e^(x - max). */
 typedef struct softmax_stats {
     float max, exp_sum;
 } softmax_stats;

@@ -44,8 +44,7 @@ typedef struct tile_set {
     size_t panel_columns;
     size_t column_multiple;
     size_t prefetch_bytes; /* the largest useful prefetch_stride */
-    /* The size of an element of A in TILE_BYTES: 1, or 2 if quantized values are stored as
-     * int16. */
+    /* Bytes per element of A in TILE_BYTES: 1, or 2 if quantized values are stored as int16. */
     size_t quantized_bytes;
     /* Subtracted from each element of A before multiplying: 128 if the instruction takes only
      * signed bytes, else 0. The zero point that is left to correct in the sums is that much

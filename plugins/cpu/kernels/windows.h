@@ -81,8 +81,7 @@ typedef struct pool_window {
     float shift, scale;      /* the result is (sum or maximum + shift) * scale */
 } pool_window;
 
-/* Copies rows of floats into some columns of a sink, as clamp(x * scale + shift, least,
- * greatest). */
+/* Copies rows of floats into some columns of a sink, scaling, shifting and clamping them. */
 typedef struct channel_copy {
     const float *x;
     size_t stride; /* in elements */

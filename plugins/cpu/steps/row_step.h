@@ -31,12 +31,10 @@ void lower_row_step(lowering *l, row_step *s, const qrt_operand *output, size_t 
 /* Quantizes consecutive FP32 rows into the sink. */
 void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t rows);
 
-/* Fuses l->fusable into the step about to be added. Its output must be FP32 or quantized, not
- * both. */
+/* Fuses l->fusable, whose output must have only one form, into the step about to be added. */
 const row_step *fuse_row_step(lowering *l);
 
-/* Computes the first `rows` rows in `memory` (aligned, of fused_bytes), and returns their
- * address. */
+/* Computes and returns the first `rows` rows. `memory` is aligned, and of size fused_bytes. */
 const void *make_fused_rows(const row_step *s, worker *w, size_t rows, void *memory);
 size_t fused_bytes(const row_step *s);
 

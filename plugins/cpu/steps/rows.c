@@ -30,7 +30,7 @@ const char *claim_layer_norm(const qrt_node *node)
     const size_t width = fixed_width(node->inputs[0]);
     const qrt_operand *beta = qrt_node_input(node, 2);
     if (!along_last_axis(node) || !width)
-        return "only a last axis of fixed extent is normalised";
+        return "only the last axis can be normalised, and its extent must be fixed";
     if (!is_constant_row(node->inputs[1], width) || (beta && !is_constant_row(beta, width)))
         return "the scale and the bias must be constant rows";
     for (size_t i = 1; i < node->output_count; i++)
@@ -142,7 +142,7 @@ typedef struct softmax {
 
 const char *claim_softmax(const qrt_node *node)
 {
-    return along_last_axis(node) ? NULL : "only the last axis has a kernel";
+    return along_last_axis(node) ? NULL : "no kernel for any axis but the last";
 }
 
 static void run_softmax(const step *s, worker *w)

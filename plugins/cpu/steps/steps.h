@@ -95,8 +95,7 @@ bool lower_transpose(lowering *l, const qrt_node *node);
 const char *claim_elementwise(const qrt_node *node);
 bool lower_elementwise(lowering *l, const qrt_node *node);
 
-/* Looks up an op's name, or Linear's `activation`, ignoring case. Returns false if it is
- * unknown. */
+/* Looks up an op's name or Linear's `activation`, ignoring case. Returns false if unknown. */
 bool find_unary(const char *name, unary_op *op);
 
 #endif

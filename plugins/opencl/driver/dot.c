@@ -13,8 +13,7 @@ const char *dot_name(dot_kind dot)
     return names[dot];
 }
 
-/* Probe only what the device advertises: another vendor's inline assembly can crash the
- * compiler. */
+/* Probe only what the device advertises: another vendor's assembly can crash the compiler. */
 static bool is_advertised(const hardware *h, dot_kind dot)
 {
     return dot == DOT_PLAIN || (dot == DOT_KHR ? h->offers_khr_dot : h->offers_ptx);

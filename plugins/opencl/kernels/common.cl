@@ -33,8 +33,7 @@ typedef int4 intv;
 #define LANES (TILE_COLUMNS / WIDTH)
 #define BANDS (GROUP_SIZE / LANES)
 
-/* The work-group's linear index. The host launches a 2D range, which may have surplus
- * work-groups. */
+/* The work-group's linear index in the 2D launch, which may have surplus work-groups. */
 uint group_index(void)
 {
     return get_group_id(1) * get_num_groups(0) + get_group_id(0);

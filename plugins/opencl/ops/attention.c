@@ -22,8 +22,7 @@ static qdq qdq_attribute(const qrt_node *node, const char *name)
                : (qdq){0};
 }
 
-/* Whether each sample has one query, or the queries are packed apart from the keys (beam
- * search). */
+/* Whether each sample has one query, or queries are packed apart from keys, as beams are. */
 static bool has_few_queries(const qrt_node *node)
 {
     const qrt_operand *q_offsets = qrt_node_input(node, Q_OFFSETS);
@@ -34,9 +33,8 @@ static bool has_few_queries(const qrt_node *node)
                                    : node->inputs[Q]->shape[ROW_AXIS] == 1;
 }
 
-static const char *claim(const op *row, const qrt_node *node)
+static const char *claim(const qrt_node *node)
 {
-    (void)row;
     for (size_t slot = Q; slot < node->input_count; slot++)
         if (node->inputs[slot] && node->inputs[slot]->type != QRT_F32 &&
             (slot <= V || node->inputs[slot]->type != QRT_I32))
@@ -128,7 +126,7 @@ static qrt_status enqueue_cached(dispatch *d, const step *s)
                                  .cache_entries = extent_of(d, s->node->inputs[CACHE], 0)};
     a.attention.keys = extent_of(d, s->node->inputs[ENTRIES], 1);
     if (a.attention.keys == 0 || a.cache_entries == 0)
-        return FAIL(d->error, QRT_INVALID, "there is no entry for the new key");
+        return FAIL(d->error, QRT_INVALID, "the KV cache has no entry for the new key");
     const location none = {0};
     return launch_rows(d, &a,
                        (location[]){input_at(d, s, Q), input_at(d, s, K), input_at(d, s, V), none,

@@ -24,9 +24,8 @@ static weight_matrix weights_of(const qrt_node *node)
     return product_weights(node, w);
 }
 
-static const char *claim(const op *row, const qrt_node *node)
+static const char *claim(const qrt_node *node)
 {
-    (void)row;
     const weight_matrix w = weights_of(node);
     if (!has_fixed_scale(qrt_node_input(node, PRODUCT_RESIDUAL)))
         return "the residual must have one fixed scale";

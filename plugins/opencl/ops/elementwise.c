@@ -9,15 +9,13 @@ enum { SCALED_X, SCALED_SCALE, SCALED_ZERO_POINT };
 #define DEFAULT_SLOPE 0.2F
 #define DEFAULT_OFFSET 0.5F
 
-static const char *claim_real(const op *row, const qrt_node *node)
+static const char *claim_real(const qrt_node *node)
 {
-    (void)row;
     return node->inputs[0]->type == QRT_F32 ? NULL : "the op has an OpenCL kernel for float32 only";
 }
 
-static const char *claim_pair(const op *row, const qrt_node *node)
+static const char *claim_pair(const qrt_node *node)
 {
-    (void)row;
     return node->input_count == 2 ? NULL : "the op has an OpenCL kernel for two inputs only";
 }
 
@@ -74,9 +72,10 @@ static qrt_status enqueue_hard_sigmoid(dispatch *d, const step *s)
         (location[]){output_at(d, s, 0), input_at(d, s, 0), slope, {slope.buffer, 1}});
 }
 
-static const char *claim_scaled(const op *row, const qrt_node *node)
+static const char *claim_scaled(const qrt_node *node)
 {
-    const qrt_operand *real = row->code == DO_QUANTIZE ? node->inputs[0] : node->outputs[0];
+    const bool quantizes = strcmp(node->op, "QuantizeLinear") == 0;
+    const qrt_operand *real = quantizes ? node->inputs[0] : node->outputs[0];
     const qrt_operand *scale = node->inputs[SCALED_SCALE];
     if (real->type != QRT_F32 || scale->type != QRT_F32)
         return "the op has an OpenCL kernel for float32 only";

@@ -31,9 +31,8 @@ static unsigned kernels_for(const qrt_node *node)
     return x->quant && !fixed ? GEMM | GEMV : GEMM;
 }
 
-static const char *claim(const op *row, const qrt_node *node)
+static const char *claim(const qrt_node *node)
 {
-    (void)row;
     const weight_matrix w = weights_of(node);
     if (qrt_node_input(node, PRODUCT_RESIDUAL) && node->inputs[PRODUCT_RESIDUAL]->quant)
         return "a Linear's residual cannot be quantized";
@@ -72,9 +71,9 @@ static blas_product product_of(const dispatch *d, const step *s)
                           .columns = s->weights.columns};
 }
 
-static const char *claim_blas(const op *row, const qrt_node *node)
+static const char *claim_blas(const qrt_node *node)
 {
-    const char *reason = claim(row, node);
+    const char *reason = claim(node);
     return reason ? reason : blas_load();
 }
 

@@ -7,16 +7,15 @@ enum { TABLE, IDS, PAIR };
 enum { SCALES, ZERO_POINTS };
 enum { ROW_AXIS, COLUMN_AXIS };
 
-static const char *claim_embedding(const op *row, const qrt_node *node)
+static const char *claim_embedding(const qrt_node *node)
 {
-    (void)row;
     if (node->input_count > MAX_DERIVED || node->outputs[0]->type != QRT_F32)
         return "an Embedding must be a float32 sum of four lookups at most";
     for (size_t pair = 0; pair < node->input_count; pair += PAIR) {
         const qrt_operand *table = node->inputs[pair + TABLE];
         const bool bytes = table->type == QRT_I8 || table->type == QRT_U8;
         if (table->quant ? !bytes || !table->quant->scales : table->type != QRT_F32)
-            return "a table must be float32, or bytes with fixed scales";
+            return "a table must be float32, or int8 or uint8 with fixed scales";
         if (constant_count(table) == 0)
             return "a table is empty";
     }

@@ -5,9 +5,8 @@
 enum { A, B };
 enum { MATRIX_RANK = 2 };
 
-static const char *claim(const op *row, const qrt_node *node)
+static const char *claim(const qrt_node *node)
 {
-    (void)row;
     return all_inputs_float(node) ? blas_load() : "MatMul must be float32";
 }
 

@@ -33,9 +33,8 @@ static qrt_status enqueue_transpose(dispatch *d, const step *s)
 }
 
 /* The ends need not be constant, because the output's shape already reflects them. */
-static const char *claim_slice(const op *row, const qrt_node *node)
+static const char *claim_slice(const qrt_node *node)
 {
-    (void)row;
     for (size_t slot = SLICE_STARTS; slot < node->input_count; slot++)
         if (slot != SLICE_ENDS && node->inputs[slot] && !node->inputs[slot]->constant)
             return "a Slice's starts, axes and steps must be constants";
@@ -69,9 +68,8 @@ static qrt_status enqueue_slice(dispatch *d, const step *s)
     return walk_copy(d, s, &w, output_at(d, s, 0), from);
 }
 
-static const char *claim_split(const op *row, const qrt_node *node)
+static const char *claim_split(const qrt_node *node)
 {
-    (void)row;
     for (size_t i = 0; i < node->output_count; i++)
         if (!node->outputs[i])
             return "a Split must have all its outputs";

@@ -59,7 +59,7 @@ const char *op_claim(const hardware *h, const qrt_node *node, const op **found)
     if (!reason)
         reason = check_operands(h, node->outputs, node->output_count);
     if (!reason && row->claim)
-        reason = row->claim(row, node);
+        reason = row->claim(node);
     *found = row;
     return reason;
 }

@@ -13,14 +13,13 @@ static bool text_is(const qrt_node *node, const char *name, const char *absent, 
 
 /* ---- Pad ---- */
 
-static const char *claim_pad(const op *row, const qrt_node *node)
+static const char *claim_pad(const qrt_node *node)
 {
-    (void)row;
     const qrt_operand *amounts = node->inputs[PAD_AMOUNTS];
     bool plain = amounts->constant && text_is(node, "mode", "constant", "constant");
     for (size_t i = 0; plain && i < constant_count(amounts); i++)
         plain = constant_integer(amounts, i) >= 0;
-    return plain ? NULL : "a Pad must add fixed amounts of a constant";
+    return plain ? NULL : "a Pad must have constant mode and constant, non-negative pads";
 }
 
 static qrt_status prepare_pad(preparation *p, step *s)
@@ -75,9 +74,8 @@ static bool has_integer_scale(const qrt_node *node, size_t axis)
     return scale >= 1 && scale <= INT16_MAX && scale == (float)(int)scale;
 }
 
-static const char *claim_resize(const op *row, const qrt_node *node)
+static const char *claim_resize(const qrt_node *node)
 {
-    (void)row;
     bool plain = repeats_elements(node) && 2 * node->inputs[RESIZE_X]->rank <= MAX_AXES;
     for (size_t axis = 0; plain && axis < node->inputs[RESIZE_X]->rank; axis++)
         plain = has_integer_scale(node, axis);

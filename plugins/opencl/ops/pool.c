@@ -2,13 +2,12 @@
 #include "ops/product.h"
 #include "ops/window.h"
 
-static const char *claim(const op *row, const qrt_node *node)
+static const char *claim(const qrt_node *node)
 {
-    (void)row;
     if (!all_inputs_float(node))
         return "a pool must be float32";
     if (node->output_count > 1 && node->outputs[1])
-        return "MaxPool's indices are not kept";
+        return "no kernel for MaxPool's Indices output";
     return window_claim(node);
 }
 

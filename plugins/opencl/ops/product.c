@@ -58,7 +58,7 @@ static const char *claim_annotations(const qrt_node *node, const weight_matrix *
     if (!quant && sums_integers(node))
         return "a quantized input needs quantized weights";
     if (quant ? w->type != QRT_I8 && w->type != QRT_U8 : w->type != QRT_F32)
-        return "the weights must be float32, or annotated bytes";
+        return "the weights must be float32, or quantized int8 or uint8";
     if (!quant)
         return NULL;
     const bool per_column = quant->granularity == QRT_PER_CHANNEL && quant->axis == !w->transposed;

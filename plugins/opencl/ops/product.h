@@ -1,5 +1,4 @@
-/* The matrix product that Linear and Conv share: inputs, epilogue, and the GEMM and GEMV
- * kernels. */
+/* The matrix product that Linear and Conv share: inputs, epilogue, GEMM and GEMV. */
 #ifndef QRT_OPENCL_PRODUCT_H
 #define QRT_OPENCL_PRODUCT_H
 

@@ -19,7 +19,9 @@ const char *quantized_claim(const qrt_quant *quant)
     if (quant->granularity != QRT_PER_TENSOR && quant->granularity != QRT_PER_ROW &&
         quant->granularity != QRT_PER_RUN)
         return "the input must have one scale, or one for each row";
-    return quant->type == QRT_U8 || quant->type == QRT_I8 ? NULL : "the input must become bytes";
+    return quant->type == QRT_U8 || quant->type == QRT_I8
+               ? NULL
+               : "the input must be quantized to int8 or uint8";
 }
 
 /* Returns the first step that quantizes this input with these parameters, which may be `s`. */

@@ -20,19 +20,18 @@ static bool spans_last_axis(const qrt_operand *operand, const qrt_operand *x)
     return operand->rank > 0 && operand->dims[operand->rank - 1] == x->dims[x->rank - 1];
 }
 
-static const char *claim_norm(const op *row, const qrt_node *node)
+static const char *claim_norm(const qrt_node *node)
 {
-    (void)row;
     const qrt_operand *x = node->inputs[NORM_X];
     if (!all_inputs_float(node))
         return "a normalization must be float32";
     for (size_t i = 1; i < node->output_count; i++)
         if (node->outputs[i])
-            return "LayerNormalization's mean and deviation are not kept";
+            return "no kernel for LayerNormalization's Mean and InvStdDev outputs";
     if (axis_of(x, qrt_node_int(node, "axis", -1)) + 1 != x->rank ||
         !spans_last_axis(node->inputs[NORM_SCALE], x) ||
         !spans_last_axis(qrt_node_input(node, NORM_BIAS), x))
-        return "a normalization, its scale and its bias must follow the last axis alone";
+        return "a normalization, its scale and its bias must span only the last axis";
     return NULL;
 }
 
@@ -55,9 +54,8 @@ static qrt_status enqueue_norm(dispatch *d, const step *s)
 
 /* ---- Softmax ---- `op.code` is true for LogSoftmax. */
 
-static const char *claim_softmax(const op *row, const qrt_node *node)
+static const char *claim_softmax(const qrt_node *node)
 {
-    (void)row;
     return all_inputs_float(node) ? NULL : "Softmax must be float32";
 }
 
@@ -80,9 +78,8 @@ static qrt_status enqueue_softmax(dispatch *d, const step *s)
 
 /* ---- Reduce ---- `op.code` is the `enum reduction`. */
 
-static const char *claim_reduce(const op *row, const qrt_node *node)
+static const char *claim_reduce(const qrt_node *node)
 {
-    (void)row;
     const qrt_operand *axes = qrt_node_input(node, REDUCE_AXES);
     if (node->inputs[REDUCE_X]->type != QRT_F32)
         return "a reduction must be float32";

@@ -61,9 +61,8 @@ struct op {
     /* Optional. Returns NULL to accept the node, or the reason for declining it. The version and
      * the types are already checked, and the node has no annotations unless the op is
      * `annotated`. */
-    const char *(*claim)(const op *row, const qrt_node *node);
-    /* Builds the kernels and sets s->kernel. Constant inputs that it skips are uploaded
-     * unchanged. */
+    const char *(*claim)(const qrt_node *node);
+    /* Builds the kernels and sets s->kernel. Constants that it skips are uploaded unchanged. */
     qrt_status (*prepare)(preparation *p, step *s);
     /* Never called when all the outputs are empty. */
     qrt_status (*enqueue)(dispatch *d, const step *s);

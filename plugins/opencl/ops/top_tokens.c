@@ -9,9 +9,8 @@ enum { TERM_WORDS = 2 };
 /* The kernel indexes a row's candidates with floats, which are exact up to this. */
 enum { MAX_CHOICES = 1 << 24 };
 
-static const char *claim(const op *row, const qrt_node *node)
+static const char *claim(const qrt_node *node)
 {
-    (void)row;
     return node->inputs[LOGITS]->type == QRT_F32 ? NULL : "the logits must be float32";
 }
 
@@ -37,8 +36,9 @@ static qrt_status measure(const dispatch *d, const step *s, step_needs *needs)
 {
     const top_tokens_arguments a = arguments_of(d, s->node);
     if ((size_t)a.segments * a.k > MAX_CHOICES)
-        return FAIL(d->error, QRT_UNSUPPORTED, "%s: %u tokens of each row are too many to choose",
-                    s->node->name, a.k);
+        return FAIL(d->error, QRT_UNSUPPORTED,
+                    "%s: cannot choose the top %u tokens of a row; ask for fewer", s->node->name,
+                    a.k);
     needs->scratch = (size_t)a.rows * a.segments * (TERM_WORDS + 2 * (size_t)a.k) * WORD_BYTES;
     return QRT_OK;
 }

@@ -20,8 +20,7 @@ walk walk_over(const dispatch *d, const qrt_operand *operand)
     return w;
 }
 
-/* Whether `axis` is contiguous with the space's outermost axis in every tensor, so they can
- * merge. */
+/* Whether `axis` can merge with the space's outermost axis: contiguous in every tensor. */
 static bool continues(const index_space *space, const walk *w, size_t axis)
 {
     if (space->rank == 0)

@@ -40,7 +40,7 @@ static bool is_global(const qrt_node *node)
 const char *window_claim(const qrt_node *node)
 {
     if (spatial_axes(node) > WINDOW_AXES)
-        return "a window has three axes at most";
+        return "no kernel for more than three spatial axes";
     int64_t taps = 1;
     for (size_t axis = 0; axis < spatial_axes(node); axis++) {
         taps *= size_along(node, axis);

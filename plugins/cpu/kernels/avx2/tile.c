@@ -1,3 +1,5 @@
+#include "kernels/avx2/isa.h"
+
 #include "kernels/avx2/products.h"
 
 #include "kernels/generic/tile_loops.h"

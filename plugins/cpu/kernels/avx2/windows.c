@@ -1,5 +1,6 @@
-#include "kernels/avx2/products.h"
+#include "kernels/avx2/isa.h"
 
+#include "kernels/avx2/products.h"
 #include "kernels/avx2/vector.h"
 
 INLINE ints add_lane_products(ints sums, ints a, ints b)

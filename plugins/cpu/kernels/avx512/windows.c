@@ -1,5 +1,6 @@
-#include "kernels/avx512/products.h"
+#include "kernels/avx512/isa.h"
 
+#include "kernels/avx512/products.h"
 #include "kernels/avx512/vector.h"
 
 INLINE ints add_lane_products(ints sums, ints a, ints b)

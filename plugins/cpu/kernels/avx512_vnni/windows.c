@@ -1,5 +1,6 @@
-#include "kernels/avx512_vnni/products.h"
+#include "kernels/avx512_vnni/isa.h"
 
+#include "kernels/avx512/products.h"
 #include "kernels/avx512/vector.h"
 
 INLINE ints add_lane_products(ints sums, ints a, ints b)

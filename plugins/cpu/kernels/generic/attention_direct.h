@@ -81,8 +81,7 @@ INLINE float softmax_keys(const direct_attention *a, const direct_scratch *s, si
     return sum_of_lanes(exp_sums);
 }
 
-/* Writes the weighted sum of the values for `vectors` vectors of `lanes` columns, from `column`
- * on. */
+/* Writes the values' weighted sum: `vectors` vectors of `lanes` columns, from `column` on. */
 INLINE void sum_values(const direct_attention *a, const direct_scratch *s, size_t query,
                        size_t column, size_t vectors, size_t lanes, float inverse,
                        const float *next_keys)

@@ -4,8 +4,7 @@
 
 #include "kernels/generic/emit.h"
 
-/* Up to GROUP vectors: consecutive in one row if `across`, or else one from each of several
- * rows. */
+/* Up to GROUP vectors: consecutive in one row if `across`, or else in consecutive rows. */
 typedef struct result_block {
     size_t count;
     bool across;

@@ -17,8 +17,6 @@
             __VA_ARGS__;                                                                           \
     } while (0)
 
-#define LEAST_RANGE 1e-30F
-
 INLINE void prefetch(const void *start, size_t bytes, bool to_write)
 {
     for (size_t i = 0; i < bytes; i += CACHE_LINE) {

@@ -6,8 +6,7 @@
 #include "kernels/generic/result_block.h"
 #include "kernels/windows.h"
 
-/* Which stages run. The two combinations that nearly all INT8 layers use are compiled as
- * constants. */
+/* Which stages run. The two combinations that most INT8 layers use get specialized code. */
 typedef struct result_form {
     bool integers, sum_qdq, adds, quantized_residual, activates, clamps_min, clamps_max,
         in_output_units;

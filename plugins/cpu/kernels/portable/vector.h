@@ -30,8 +30,7 @@ INLINE floats square_root(floats v)
     return (floats){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])};
 }
 
-/* Rounds half to even, for |v| < 2^22. NaN and values below -2^22 give some very negative
- * integer. */
+/* Rounds half to even, for |v| < 2^22. NaN or a lower value gives some very negative integer. */
 INLINE ints round_to_ints(floats v)
 {
     const floats shifter = splat(0x1.8p23F);

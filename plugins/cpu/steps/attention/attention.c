@@ -9,8 +9,7 @@ enum bias_axis { SAMPLE_AXIS, HEAD_AXIS, QUERY_AXIS, KEY_AXIS };
 /* A key whose bias is above this outweighs a masked key, whatever their scores. */
 #define OPEN_BIAS (MASKED_BIAS / 2)
 
-/* A head's queries may be split among threads, but each part repacks the keys, so parts are
- * large. */
+/* Threads may split a head's queries, but each part repacks the keys, so parts must be large. */
 enum { LEAST_PART_QUERIES = 24 };
 
 typedef struct attention {

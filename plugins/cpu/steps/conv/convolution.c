@@ -171,8 +171,8 @@ bool lower_convolution(lowering *l, const qrt_node *node)
     const image_view residual = lower_image(l, added);
     lower_keep_alive(l, c->input.slot);
     c->residual = residual.slot;
-    /* Quantized in place only for whole vectors: a partial one reads into another thread's
-     * pixel. */
+    /* Overwrite a quantized residual only if the channels fill whole vectors: a partial vector
+     * reads into the next pixel, which another thread may be writing. */
     const size_t lanes = l->program->device->isa.kernels->windows->lanes;
     if (added && added->buffer != x->buffer && !residual.is_quantized)
         lower_in_place(l, added, y);

@@ -11,7 +11,7 @@ typedef struct pool {
 
 const char *claim_pool(const qrt_node *node)
 {
-    return node->output_count > 1 ? "no kernel for the indices" : claim_window(node);
+    return node->output_count > 1 ? "no kernel for MaxPool's Indices output" : claim_window(node);
 }
 
 /* Along one axis: the window's taps that lie inside the image, and the divisor for a mean. */

@@ -39,14 +39,14 @@ static const char *read_resizing(const qrt_node *node, resizing *op)
     op->rounding = (rounding)text_choice(node, "nearest_mode", roundings, ROUNDINGS);
     if ((!op->linear && strcmp(mode, "nearest") != 0) || op->mapping == MAPPINGS ||
         op->rounding == ROUNDINGS || qrt_node_int(node, "antialias", 0))
-        return "no kernel for this way of resizing";
+        return "no kernel for this Resize mode, coordinate transformation or antialiasing";
     if (scales && scales->constant && scales->rank == 1 && scales->shape[0] == IMAGE_RANK)
         memcpy(op->scales, scales->constant, sizeof op->scales);
     bool is_image = op->x->rank == IMAGE_RANK && fixed_width(op->y);
     for (size_t axis = 0; is_image && axis < IMAGE_RANK; axis += IMAGE_RANK - 1)
         is_image = op->x->dims[axis] == op->y->dims[axis] &&
                    (op->scales[axis] == 0 || op->scales[axis] == 1);
-    return is_image ? NULL : "only the middle two of four axes are resized";
+    return is_image ? NULL : "only the height and width of a channels-last image can be resized";
 }
 
 const char *claim_resize(const qrt_node *node)

@@ -5,7 +5,7 @@ const char *claim_quantized_image(const qrt_quant *quant)
     if (quant && quant->granularity != QRT_PER_TENSOR)
         return "a quantized image must have one scale";
     if (quant && (quantized_zero_point(quant) < 0 || quantized_zero_point(quant) > QUANTIZED_MAX))
-        return "a zero point is outside its type";
+        return "a zero point is outside its type's range";
     return NULL;
 }
 

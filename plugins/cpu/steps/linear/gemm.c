@@ -125,8 +125,7 @@ static void sum_rows(item *it)
     it->has_row_sums = true;
 }
 
-/* Also prefetches the strip's offsets, scales and bias, which the weights evicted from the
- * cache. */
+/* Also prefetches the strip's offsets, scales and bias, which the weights have evicted. */
 static epilogue open_epilogue(const item *it)
 {
     const layer *y = it->layer;
@@ -167,8 +166,7 @@ static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t
                               stats + row * strips + it->column / STRIP_COLUMNS, strips);
 }
 
-/* Converts the tile's int8 weights to floats where needed or faster. Returns the kind to
- * multiply. */
+/* Converts int8 weights to floats where needed or faster. Returns the kind to multiply. */
 static tile_kind ready_weights(const item *it, tile *t)
 {
     static const int32_t none[STRIP_COLUMNS];

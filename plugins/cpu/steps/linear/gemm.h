@@ -15,7 +15,7 @@ typedef struct layer {
     const qrt_operand *weight;
     bool transposed;
     size_t first_strip;   /* unused if the layers are interleaved */
-    int32_t *offsets;     /* input zero point times column sum; NULL for an FP32 input */
+    int32_t *offsets;     /* input zero point times column sum; NULL for float sums */
     float *scales;        /* NULL for TILE_FLOATS */
     int32_t *zero_points; /* of the signed weights, by column; NULL if all are 0 */
     const float *bias;

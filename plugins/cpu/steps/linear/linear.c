@@ -65,12 +65,12 @@ static const char *claim_integers(const qrt_node *node)
     if (x->granularity == QRT_PER_CHANNEL || x->granularity > QRT_PER_RUN)
         return "no kernel for an input with a scale for each channel";
     if (quantized_zero_point(x) < 0 || quantized_zero_point(x) > QUANTIZED_MAX)
-        return "the input's zero point is outside its type";
+        return "the input's zero point is outside its type's range";
     if (!scales_follow_columns(node))
-        return "the weights' scales must follow the output channels";
+        return "the weights must have one scale, or one for each output channel";
     const symmetry weights = weight_symmetry(node);
     if (weights == OUT_OF_RANGE)
-        return "a zero point of the weights is outside their type";
+        return "a zero point of the weights is outside their type's range";
     if (fixed_width(node->inputs[X]) > MAX_INTEGER_DEPTH / (weights == SYMMETRIC ? 1 : 2))
         return "the sums could overflow 32 bits";
     return NULL;
@@ -86,9 +86,8 @@ const char *claim_linear(const qrt_node *node)
         return "no kernel for this activation";
     if (x->type != QRT_F32 || !fixed_width(x) || !fixed_width(node->outputs[0]))
         return "the input must be FP32, and the weights not empty";
-    const bool bytes = weight->type == QRT_I8 || weight->type == QRT_U8;
-    if (!weight->constant || (weight->quant ? !bytes : weight->type != QRT_F32))
-        return "the weights must be a constant of FP32 or of annotated bytes";
+    if (!weight->constant || (weight->quant ? !is_byte(weight) : weight->type != QRT_F32))
+        return "the weights must be a constant: FP32, or quantized int8 or uint8";
     if (bias && (!bias->constant || bias->type != QRT_F32 || bias->quant))
         return "the bias must be an FP32 constant";
     if (residual && residual->quant)

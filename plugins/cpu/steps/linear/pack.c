@@ -107,8 +107,7 @@ static void pack_panel(const panel *n, void *to)
                    n->columns * sizeof *from);
 }
 
-/* Accumulates each column's zero-point offset, by multiplying a row of zero points by the
- * k-block. */
+/* Accumulates the columns' zero-point offsets: a row of zero points times the k-block. */
 static void add_offsets(const tile_set *tiles, const panel *n, const char *k_block, size_t column)
 {
     const uint32_t ones = tiles->quantized_bytes == 1 ? 0x01010101 : 0x00010001;

@@ -30,8 +30,8 @@ typedef struct id_list {
 const char *claim_top_tokens(const qrt_node *node)
 {
     if (!node->outputs[IDS])
-        return "the ids must be wanted";
-    return fixed_width(node->inputs[LOGITS]) ? NULL : "the number of tokens must be fixed";
+        return "the ids output must be present";
+    return fixed_width(node->inputs[LOGITS]) ? NULL : "the vocabulary size must be fixed";
 }
 
 static void clear(const ranking *r)

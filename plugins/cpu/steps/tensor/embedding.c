@@ -25,7 +25,7 @@ const char *claim_embedding(const qrt_node *node)
             continue;
         const bool bytes = table->type == QRT_I8 || table->type == QRT_U8;
         if (!table->constant || (table->quant ? !bytes : table->type != QRT_F32))
-            return "a table must be a constant of FP32 or of annotated bytes";
+            return "a table must be a constant: FP32, or quantized int8 or uint8";
         if (node->inputs[i + 1]->quant)
             return "ids cannot be quantized";
     }

@@ -9,7 +9,7 @@ const char *claim_floats(const qrt_node *node)
 {
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] && node->inputs[i]->type != QRT_F32)
-            return "only FP32 inputs have kernels";
+            return "no kernel for an input that is not FP32";
     return NULL;
 }
 
@@ -44,7 +44,7 @@ static const char *read_scaling(const qrt_node *node, affine *r)
     const qrt_operand *integers = quantizes ? y : x, *reals = quantizes ? x : y;
     float scale = 1, zero_point = 0;
     if (!is_byte(integers) || reals->type != QRT_F32 || x->constant)
-        return "only run-time tensors move between FP32 and bytes";
+        return "only non-constant tensors are converted, between FP32 and int8 or uint8";
     if (!read_scalar(node, 1, &scale) || !read_scalar(node, 2, &zero_point) || !isnormal(scale))
         return "there must be one constant scale";
     const float low = integers->type == QRT_U8 ? 0 : INT8_MIN;

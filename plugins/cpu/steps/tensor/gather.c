@@ -60,7 +60,7 @@ static void run_gather(const step *s, worker *w)
 
 const char *claim_gather(const qrt_node *node)
 {
-    return node->inputs[DATA]->type == QRT_F32 ? NULL : "only FP32 data has a kernel";
+    return node->inputs[DATA]->type == QRT_F32 ? NULL : "no kernel for data that is not FP32";
 }
 
 bool lower_gather(lowering *l, const qrt_node *node)

@@ -22,13 +22,13 @@ static const char *read_padding(const qrt_node *node, padding *op)
     op->y = node->outputs[0];
     op->mode = (pad_mode)text_choice(node, "mode", modes, PAD_MODES);
     if (op->mode == PAD_MODES || qrt_node_input(node, FILL_VALUE + 1))
-        return "no kernel for this way of padding";
+        return "no kernel for this Pad mode, or for an axes input";
     if (!is_integer_list(amounts) || !read_scalar(node, FILL_VALUE, &op->fill_value) ||
         !fixed_width(op->x) || !fixed_width(op->y))
-        return "the amounts, the filling and the last extent must be constants";
+        return "the pads, the fill value and the last axis's extent must be constants";
     for (size_t i = 0; i < 2 * op->x->rank; i++)
         if (integer_at(amounts, i, 0) < 0)
-            return "no kernel for cropping";
+            return "no kernel for negative pads";
     for (size_t axis = 0; axis < op->x->rank; axis++)
         op->before[axis] = (size_t)integer_at(amounts, axis, 0);
     return NULL;

@@ -21,7 +21,7 @@ static const char *read_reduction(const qrt_node *node, reduction *op)
         op->first = smaller(op->first, axis);
         op->end = larger(op->end, axis + 1);
     }
-    return op->end - op->first == fixed_width(axes) ? NULL : "the axes must be neighbours";
+    return op->end - op->first == fixed_width(axes) ? NULL : "the reduced axes must be adjacent";
 }
 
 const char *claim_reduce(const qrt_node *node)

@@ -34,7 +34,7 @@ static void run_slice(const step *s, worker *w)
         for (size_t i = 0; axis == op->axis && i < op->earlier_count; i++)
             start += extent(w, op->earlier[i]->dims[axis]);
         if (start >= whole || length - 1 > (whole - 1 - start) / (size_t)op->steps[axis]) {
-            w->problem = "the slice does not fit its tensor";
+            w->problem = "the slice reaches past the end of its input";
             return;
         }
         offset += start * inner;
@@ -98,7 +98,7 @@ const char *claim_slice(const qrt_node *node)
         return "the starts, the axes and the steps must be constants";
     for (size_t i = 0; i < fixed_width(starts); i++)
         if (integer_at(steps, i, 1) < 1)
-            return "no kernel for going backwards";
+            return "no kernel for a negative step";
     return NULL;
 }
 
@@ -117,7 +117,7 @@ const char *claim_split(const qrt_node *node)
 {
     for (size_t i = 0; i < node->output_count; i++)
         if (!node->outputs[i])
-            return "every part must be present";
+            return "every output must be present";
     return NULL;
 }
 
