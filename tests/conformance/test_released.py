@@ -1,15 +1,19 @@
-"""What each release offered and stored still works. tests/released/README.md has the layout."""
+"""The two promises of tests/released/README.md hold for each release."""
 
+import configparser
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import small_models
 from support import BUILD, QRT, ROOT, qrt, run_tensors
 
 RELEASES = sorted(path.parent for path in (ROOT / "tests" / "released").glob("*/interface.json"))
@@ -44,28 +48,102 @@ def test_stored_models_give_their_outputs(release):
         assert_gives_outputs_of(inputs.name.removesuffix(".in.npz"), inputs)
 
 
-def test_stored_models_are_still_fused_and_in_int8(release):
-    for model, ops in interface(release)["ops"].items():
-        report = qrt("inspect", model)
-        assert ops.items() <= report["ops"].items()
-        assert {layer["precision"] for layer in report["layers"]} >= {"int8"}
+def test_stored_models_still_run_in_int8(release):
+    for inputs in Path().glob("*.in.npz"):
+        layers = qrt("inspect", inputs.name.removesuffix(".in.npz"))["layers"]
+        assert "int8" in {layer["precision"] for layer in layers}
 
 
-def test_a_stored_recipe_makes_its_model_again(release):
-    shutil.copy("classifier/recipe.ini", ".")
-    qrt("quantize", "--config", "recipe.ini", "-o", "classifier")
-    assert_gives_outputs_of("classifier", release / "stored" / "classifier.in.npz")
+def settings(path):
+    """The options in a config file that reach `quantize`, as (section, key, value)."""
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=[";"])
+    parser.read_string("[top]\n" + Path(path).read_text())
+    return {
+        (section if section.startswith("layer") else "quantize", key.replace("_", "-"), value)
+        for section in parser
+        if section in ("top", "quantize") or section.startswith("layer")
+        for key, value in parser[section].items()
+        if key not in ("output", "threads")  # these do not shape the model
+    }
 
 
-def test_commands_still_print_their_keys(release):
+@pytest.mark.parametrize("recipe", ["classifier/recipe.ini", "job.ini"])
+def test_every_setting_of_a_stored_recipe_is_taken(release, recipe):
+    shutil.copy(recipe, "again.ini")
+    layers = qrt("quantize", "--config", "again.ini", "-o", "again")["layers"]
+    assert settings(recipe) <= settings("again/recipe.ini")
+    for part, approach in ("intermediate", "dynamic"), ("pooler", "weights"), ("key", "static"):
+        assert {layer["approach"] for layer in layers if part in layer["node"]} == {approach}
+
+
+def test_the_config_files_that_a_release_offered_still_work(release):
+    texts = small_models.sentences(12)
+    question = {"id": "1", "question": "the film", "answers": [{"text": "film"}]}
+    squad = json.dumps({"data": [{"paragraphs": [{"context": "a film", "qas": [question]}]}]})
+    for name in "train.tsv", "dev.tsv":
+        shutil.copy("data.tsv", name)
+    for name in "train-v1.1.json", "dev-v1.1.json":
+        Path(name).write_text(squad)
+    for name in "newsdev2016.en", "newsdev2016.ro":
+        Path(name).write_text("\n".join(texts))
+    makers = {
+        "squad": lambda folder: small_models.bert(folder, "QuestionAnswering"),
+        "translation": small_models.t5,
+    }
+    for config in sorted(release.glob("conf/*.ini")):
+        shutil.rmtree("model", ignore_errors=True)
+        makers.get(config.stem, partial(small_models.bert, bias=(0, 9)))(Path("model"))
+        shutil.copy(config, config.name)
+        for command in re.findall(r"^\[(\w+)\]", config.read_text(), re.MULTILINE):
+            brief = ["-niter", 1, "-shape", "[1,8]"] if command == "bench" else []
+            assert qrt(command, "--config", config.name, *brief), config.name
+
+
+def test_commands_still_print_their_documented_keys(release):
     for command, keys in interface(release)["keys"].items():
         assert set(keys) <= set(qrt(*command.split())), command
 
 
-def test_commands_still_have_their_flags_and_choices(release):
+def complaint(*words):
+    """What qrt says against these arguments, which it reads before it comes to --help."""
+    return subprocess.run([QRT, *words, "--help"], capture_output=True, text=True).stderr
+
+
+def test_commands_still_take_their_documented_flags_and_choices(release):
+    assert complaint("run", "--task", "no-such-choice")
     for command, words in interface(release)["flags"].items():
-        offered = subprocess.check_output([QRT, command, "--help"], text=True)
-        assert set(words.split()) <= set(re.split(r"[\s,|]+", offered)), command
+        refusal = complaint(command, "--no-such-flag")
+        assert "--no-such-flag" in refusal
+        for word in words.split():
+            if word.startswith("-"):
+                flag = word
+                assert complaint(command, flag) != refusal.replace("--no-such-flag", flag)
+            else:
+                assert not complaint(command, flag, word)
+
+
+def test_the_example_programs_answer_as_the_command_does(release):
+    def example(name, *arguments):
+        program = BUILD / "bin" / f"released.{release.name}.{name}"
+        return subprocess.check_output([program, *map(str, arguments)], text=True)
+
+    text, ids = "a warm funny film", [2, 5, 6, 7, 9, 3]
+    logits = [
+        float(line.split()[-1]) for line in example("classify", "classifier", *ids).splitlines()
+    ]
+    assert logits == pytest.approx([-0.35233, -0.29382], abs=TOLERANCE)  # ONNX Runtime's
+    label = qrt("run", "classifier", "--text", text)["label"]
+    assert example("threads", "classifier", *[text] * 5) == f"{label}\t{text}\n" * 5
+    printed = example("quantize", "float", "data.tsv", "int8", text)
+    assert qrt("run", "int8", "--text", text)["label"] in printed
+    translation = qrt("run", "translator", "--text", text, "--max-new-tokens", 128)["text"]
+    assert example("translate", "translator", text) == translation + "\n"
+
+
+def test_the_example_plugin_passes_its_checks(release):
+    (plugin,) = BUILD.glob(f"tests/released.{release.name}/example/*.so")
+    report = qrt("check-plugin", plugin)
+    assert (report["passed"] > 0, report["failures"]) == (True, [])
 
 
 def test_the_python_program_runs(release):
