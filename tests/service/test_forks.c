@@ -169,17 +169,8 @@ static void ignore_message(void *user, qrt_log_level level, const char *message)
 {
 }
 
-static void skip_under_a_sanitizer(void)
-{
-#ifdef QRT_SANITIZED
-    child_skips("the sanitizer's own allocator may be locked at a fork");
-    skip();
-#endif
-}
-
 static void a_busy_session_works_in_the_child(void **state)
 {
-    skip_under_a_sanitizer();
     enum { FORKS = 25 };
     qrt_set_log_handler(ignore_message, NULL);
     prepare_classifier(WORDS("threads", "2", "streams", "2"));
@@ -211,7 +202,6 @@ static int multiply(void)
 
 static void a_fork_during_a_product_in_openblas_does_not_stop_the_childs(void **state)
 {
-    skip_under_a_sanitizer();
     enum { FORKS = 10 };
     builder b = new_builder();
     value *x = hand_input(&b, QRT_F32, "[count,rows,rows]");
@@ -378,8 +368,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(an_idle_session_works_in_children_and_grandchildren),
+#ifndef QRT_SANITIZED /* a sanitizer's own allocator may be locked at the fork */
         TEST(a_busy_session_works_in_the_child),
         TEST(a_fork_during_a_product_in_openblas_does_not_stop_the_childs),
+#endif
         TEST(a_fork_during_a_message_does_not_stop_the_childs),
         TEST(a_model_in_the_middle_of_a_generation_works_in_the_child),
         TEST(a_child_compares_devices_on_streams_that_it_has_not_used),

@@ -5,7 +5,9 @@ foreach(name allocations forks host soak writes)
   target_link_libraries(service.${name} PRIVATE service_test_support)
 endforeach()
 
+# Valgrind cannot run a sanitized program, so this is not among the quick tests.
 target_sources(service.scaling PRIVATE ${here}/big_graphs.c)
+set_tests_properties(service.scaling PROPERTIES LABELS scaling COST 50)
 target_sources(service.forks PRIVATE ${here}/../core/runtime/mocks.c)
 add_dependencies(service.forks mock)
 add_dependencies(service.host qrt)
