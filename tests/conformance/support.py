@@ -15,6 +15,12 @@ MODELS = Path(os.environ.get("QRT_MODELS_DIR", ROOT / "models"))
 SHARED = Path(os.environ.get("QRT_SHARED_DIR", ROOT.parent / "shared"))
 QRT = BUILD / "bin" / "qrt"
 
+# Without VNNI, the INT8 products of ONNX Runtime and OpenVINO saturate by default.
+HAS_VNNI = "_vnni" in Path("/proc/cpuinfo").read_text()
+
+# The published files that were absent, and that seeded ones replaced.
+REPLACED = []
+
 
 def _required(path):
     if not path.exists():
@@ -56,9 +62,9 @@ def run_tensors(model, feed):
             return dict(arrays)
 
 
-def sst2_dev():
+def read_sst2(path):
     """The sentences and their labels."""
-    lines = shared_path("data/sst2/dev.tsv").read_text(encoding="utf-8").splitlines()[1:]
+    lines = path.read_text(encoding="utf-8").splitlines()[1:]
     rows = [line.split("\t") for line in lines]
     return [sentence for sentence, _ in rows], [int(label) for _, label in rows]
 

@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from support import qrt, shared_path
+import published
+from support import qrt
 
 sacrebleu = pytest.importorskip("sacrebleu")
 
@@ -27,7 +28,7 @@ def assert_same_score(folder, translations, references):
 
 
 def test_parallel_files_of_news_score_the_same(tmp_path):
-    source, target = (shared_path(f"data/wmt16/newsdev2016.{end}") for end in ("en", "ro"))
+    source, target = (published.data(f"wmt16/newsdev2016.{end}") for end in ("en", "ro"))
     english, romanian = (
         path.read_text(encoding="utf-8").rstrip("\n").split("\n") for path in (source, target)
     )

@@ -5,7 +5,8 @@ import json
 import subprocess
 import sys
 
-from support import QRT, model_path, shared_path
+import published
+from support import QRT
 
 # A process inherits its parent's peak, so the parent must be smaller than pytest may have become.
 PRINT_PEAK_KIB = """
@@ -16,8 +17,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def peak_mib(model, samples, output, data=None):
-    data = data or shared_path("data/mrpc/train.tsv")
-    command = [QRT, "quantize", model_path(model), "--data", data, "--samples", str(samples)]
+    data = data or published.data("mrpc/train.tsv")
+    command = [QRT, "quantize", published.model(model), "--data", data, "--samples", str(samples)]
     kib = subprocess.check_output([sys.executable, "-c", PRINT_PEAK_KIB, *command, "-o", output])
     return int(kib) / 1024
 

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, QRT, model_path, shared_path
+import published
+from support import BUILD, QRT
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -26,7 +27,7 @@ TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "spiece.model")
 
 
 def sources(count):
-    return shared_path("data/wmt16/newsdev2016.en").read_text(encoding="utf-8").split("\n")[:count]
+    return published.data("wmt16/newsdev2016.en").read_text(encoding="utf-8").split("\n")[:count]
 
 
 def generate(network, tokenizer, texts, **settings):
@@ -46,7 +47,8 @@ def generate(network, tokenizer, texts, **settings):
 
 
 def reference(folder, tokenizer, texts, beams):
-    path = REFERENCES / f"{folder.name}-{beams}-beams-{transformers.__version__}.json"
+    weights = f"{folder.name}-{(folder / 'model.safetensors').stat().st_size}"
+    path = REFERENCES / f"{weights}-{beams}-beams-{transformers.__version__}.json"
     known = json.loads(path.read_text()) if path.exists() else {}
     missing = [text for text in texts if text not in known]
     if missing:
@@ -59,7 +61,7 @@ def reference(folder, tokenizer, texts, beams):
 
 
 def run_qrt(folder, count, *flags):
-    data = shared_path("data/wmt16/newsdev2016.en")
+    data = published.data("wmt16/newsdev2016.en")
     command = [QRT, "run", folder, "-d", "CPU", "--data", data, "--limit", str(count), *flags]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     assert finished.returncode == 0, finished.stderr
@@ -69,7 +71,7 @@ def run_qrt(folder, count, *flags):
 @pytest.mark.parametrize("beams", [1, 4])
 @pytest.mark.parametrize("name", ["t5-small", "flan-t5-small"])
 def test_translations_are_those_of_transformers(name, beams):
-    folder = model_path(name)
+    folder = published.model(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     expected = reference(folder, tokenizer, [PREFIX + text for text in sources(SENTENCES)], beams)
     flags = ["--prefix", PREFIX, f"--num-beams={beams}", f"--max-new-tokens={NEW_TOKENS}"]
@@ -85,11 +87,12 @@ def test_translations_are_those_of_transformers(name, beams):
 def tiny_folder(tmp_path_factory):
     """A random T5 with real words, which keeps to a few tokens, so that it repeats and ends."""
     folder = tmp_path_factory.mktemp("tiny")
-    real = model_path("t5-small")
+    real = published.model("t5-small", weights=False)
     for name in TOKENIZER_FILES:
         if (real / name).exists():
             shutil.copy(real / name, folder)
     config = transformers.T5Config(
+        vocab_size=transformers.AutoConfig.from_pretrained(real).vocab_size,
         d_model=16,
         d_kv=8,
         d_ff=24,

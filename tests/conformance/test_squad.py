@@ -5,11 +5,12 @@ import subprocess
 
 import pytest
 
+import published
 from support import QRT, model_path, qrt, shared_path
 
 
 def paragraphs():
-    articles = json.loads(shared_path("data/squad/dev-v1.1.json").read_text())["data"]
+    articles = json.loads(published.data("squad/dev-v1.1.json").read_text())["data"]
     return [paragraph for article in articles for paragraph in article["paragraphs"]]
 
 
@@ -24,7 +25,7 @@ def test_the_scorer_gives_the_published_scores():
 
 
 def test_an_answer_is_found_past_the_first_window():
-    filler = " ".join(paragraph["context"] for paragraph in paragraphs()[:5])
+    filler = " ".join(paragraph["context"] for paragraph in paragraphs()[:6])
     context = f"{filler} The lighthouse of Varnholm was built by Åsa Lindqvist in 1871."
     report = qrt(
         *("run", model_path("distilbert-squad"), "--context", context),
@@ -37,7 +38,7 @@ def test_an_answer_is_found_past_the_first_window():
 def test_answers_and_scores_equal_those_of_transformers(tmp_path):
     pytest.importorskip("torch")
     transformers = pytest.importorskip("transformers")
-    model = model_path("distilbert-squad")
+    model = published.model("distilbert-squad")
     rows = [
         {"question": paragraph["qas"][0]["question"], "context": paragraph["context"]}
         for paragraph in paragraphs()[::150]

@@ -1,10 +1,8 @@
 """DistilBERT on SST-2, before and after `qrt quantize`."""
 
-from pathlib import Path
-
 import pytest
 
-from support import encode, model_path, qrt, shared_path, sst2_dev
+from support import HAS_VNNI, encode, model_path, qrt, read_sst2, shared_path
 
 DEV_SENTENCES = 872
 PUBLISHED_CORRECT = 794
@@ -51,16 +49,14 @@ def test_int8_file_is_little_over_a_quarter_of_the_size(fp32, int8):
     assert size <= 0.27 * (fp32 / "model.safetensors").stat().st_size
 
 
-@pytest.mark.parametrize("exact_on_avx2", [False, True])
+@pytest.mark.parametrize("exact_on_avx2", [False, True] if HAS_VNNI else [True])
 def test_int8_file_scores_alike_in_onnx_runtime(fp32, int8, int8_correct, exact_on_avx2):
-    if not exact_on_avx2 and "_vnni" not in Path("/proc/cpuinfo").read_text():
-        pytest.skip("ONNX Runtime's default INT8 products saturate on this CPU")
     onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", str(int(exact_on_avx2)))
     options.intra_op_num_threads = 1  # its spinning threads crawl beside other tests
     session = onnxruntime.InferenceSession(int8 / "model.onnx", options)
-    sentences, labels = sst2_dev()
+    sentences, labels = read_sst2(shared_path("data/sst2/dev.tsv"))
     padded = encode(fp32, sentences)
     correct = 0
     for row, label in enumerate(labels):

@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from support import model_path, shared_path
+import published
 from tokens import (
     AWKWARD,
     compare,
@@ -14,6 +14,7 @@ from tokens import (
     copy_files,
     load,
     mixtures,
+    tokenizer_folder,
     transformers,
     write_json,
 )
@@ -49,7 +50,7 @@ def folder(request, tmp_path_factory):
 
 @pytest.mark.parametrize("language", ["en", "ro"])
 def test_the_news_gives_the_same_ids_and_text(folder, language):
-    path = shared_path(f"data/wmt16/newsdev2016.{language}")
+    path = published.data(f"wmt16/newsdev2016.{language}")
     lines = path.read_text(encoding="utf-8").rstrip("\n").split("\n")
     compare(folder, lines if "t5" in folder.name else lines[:300])
     compare_with_places(folder, lines[:100])
@@ -69,7 +70,9 @@ def test_every_assigned_character_is_treated_alike(model):
     characters = map(chr, range(1, sys.maxunicode + 1))
     known = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Cs")]
     words = [f"a{c}'s" for c in known if not unicodedata.name(c, "").startswith("CJK UNI")]
-    compare(model_path(model), [" ".join(words[i : i + 32]) for i in range(0, len(words), 32)])
+    compare(
+        tokenizer_folder(model), [" ".join(words[i : i + 32]) for i in range(0, len(words), 32)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -89,8 +92,9 @@ def test_t5s_settings_and_added_tokens_apply_and_are_saved_alike(settings, tmp_p
 
 def test_roberta_may_prefix_a_space_and_list_merges_as_pairs(tmp_path):
     copy_files("roberta-base", tmp_path)
-    content = json.loads((model_path("roberta-base") / JSON).read_text(encoding="utf-8"))
-    content["model"]["merges"] = [merge.split(" ") for merge in content["model"]["merges"]]
+    content = json.loads((tokenizer_folder("roberta-base") / JSON).read_text(encoding="utf-8"))
+    merges = content["model"]["merges"]
+    content["model"]["merges"] = [m.split(" ") if isinstance(m, str) else m for m in merges]
     write_json(tmp_path / JSON, content)
     write_json(tmp_path / CONFIG, {"add_prefix_space": True})
     compare(tmp_path, mixtures(PARTS, 500))

@@ -1,11 +1,12 @@
-"""Real models give the entities, embeddings and hidden states that their own libraries give."""
+"""Models give the entities, embeddings and hidden states that their own libraries give."""
 
 import json
 
 import numpy as np
 import pytest
 
-from support import model_path, run_rows, run_tensors
+import published
+from support import run_rows, run_tensors
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -26,7 +27,7 @@ def rows_for(folder, tmp_path, *options):
 
 @pytest.mark.parametrize("name", ["roberta-base-weights", "xlm-roberta-base-weights"])
 def test_roberta_matches_on_tensors_and_on_text(name, tmp_path):
-    folder = model_path(name)
+    folder = published.model(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     feed = dict(tokenizer(TEXTS, padding=True, return_tensors="pt"))
     with torch.no_grad():
@@ -57,13 +58,13 @@ def assert_same_entities(folder, aggregation, tmp_path):
 
 @pytest.mark.parametrize("aggregation", ["simple", "first", "average", "max", "none"])
 def test_entities_match_the_pipeline(aggregation, tmp_path):
-    assert_same_entities(model_path("bert-ner"), aggregation, tmp_path)
+    assert_same_entities(published.model("bert-ner"), aggregation, tmp_path)
 
 
 @pytest.mark.parametrize("aggregation", ["simple", "first"])
 @pytest.mark.parametrize("name", ["roberta-base", "xlm-roberta-base"])
 def test_entities_match_with_other_tokenizers(name, aggregation, tmp_path):
-    source = model_path(name)
+    source = published.model(name, weights=False)
     config = transformers.AutoConfig.from_pretrained(
         source,
         hidden_size=12,
@@ -87,14 +88,14 @@ def assert_same_embeddings(folder, tmp_path):
 
 
 def test_minilm_matches_sentence_transformers(tmp_path):
-    assert_same_embeddings(model_path("minilm"), tmp_path)
+    assert_same_embeddings(published.model("minilm"), tmp_path)
 
 
 @pytest.mark.parametrize("include_prompt", [True, False])
 def test_every_module_matches_sentence_transformers(include_prompt, tmp_path):
     library = pytest.importorskip("sentence_transformers")
     modules = library.models
-    encoder = modules.Transformer(str(model_path("minilm")), max_seq_length=16)
+    encoder = modules.Transformer(str(published.model("minilm")), max_seq_length=16)
     modes = ["max_tokens", "mean_tokens", "mean_sqrt_len_tokens", "weightedmean_tokens"]
     # Versions of the library disagree on which token is the first once the prompt is left out.
     modes += ["lasttoken", "cls_token"] if include_prompt else ["lasttoken"]

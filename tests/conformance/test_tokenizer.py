@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from support import model_path, shared_path
+import published
 from tokens import (
     AWKWARD,
     assert_same,
@@ -15,6 +15,7 @@ from tokens import (
     copy_files,
     load,
     mixtures,
+    tokenizer_folder,
     transformers,
     write_json,
 )
@@ -32,26 +33,26 @@ def glue_columns(path):
     [(UNCASED, "train"), (UNCASED, "dev"), (CASED, "dev"), (VOCABULARY_ONLY, "dev")],
 )
 def test_glue_files_give_the_same_ids(model, split):
-    sst2, mrpc = shared_path(f"data/sst2/{split}.tsv"), shared_path(f"data/mrpc/{split}.tsv")
-    assert_same(model_path(model), sst2, glue_columns(sst2)[0])
-    assert_same(model_path(model), mrpc, *glue_columns(mrpc)[3:])
+    sst2, mrpc = published.data(f"sst2/{split}.tsv"), published.data(f"mrpc/{split}.tsv")
+    assert_same(tokenizer_folder(model), sst2, glue_columns(sst2)[0])
+    assert_same(tokenizer_folder(model), mrpc, *glue_columns(mrpc)[3:])
 
 
 @pytest.mark.parametrize("model", [UNCASED, CASED])
 def test_squad_gives_the_same_ids(model):
-    articles = json.loads(shared_path("data/squad/dev-v1.1.json").read_text())["data"]
+    articles = json.loads(published.data("squad/dev-v1.1.json").read_text())["data"]
     paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
     contexts = [paragraph["context"] for paragraph in paragraphs]
     questions = [item["question"] for paragraph in paragraphs for item in paragraph["qas"]]
-    compare(model_path(model), contexts + questions)
-    compare_with_places(model_path(model), contexts[::20])
-    compare(model_path(model), [p["qas"][0]["question"] for p in paragraphs], contexts, 128)
+    compare(tokenizer_folder(model), contexts + questions)
+    compare_with_places(tokenizer_folder(model), contexts[::20])
+    compare(tokenizer_folder(model), [p["qas"][0]["question"] for p in paragraphs], contexts, 128)
 
 
 @pytest.mark.parametrize("model", [UNCASED, CASED, VOCABULARY_ONLY, "minilm-onnx"])
 def test_accents_scripts_emoji_and_long_words_give_the_same_ids(model):
-    compare(model_path(model), AWKWARD + mixtures("".join(AWKWARD[1:8]), 2000))
-    compare_with_places(model_path(model), AWKWARD)
+    compare(tokenizer_folder(model), AWKWARD + mixtures("".join(AWKWARD[1:8]), 2000))
+    compare_with_places(tokenizer_folder(model), AWKWARD)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +115,7 @@ def test_the_generic_class_leaves_tokenizer_json_as_it_is(tmp_path):
 @pytest.mark.parametrize("kind", ["BertProcessing", "RobertaProcessing", None])
 def test_other_post_processors_give_the_same_ids(kind, tmp_path):
     copy_files(UNCASED, tmp_path)
-    content = json.loads((model_path(UNCASED) / "tokenizer.json").read_text(encoding="utf-8"))
+    content = json.loads((tokenizer_folder(UNCASED) / "tokenizer.json").read_text(encoding="utf-8"))
     processor = {"type": kind, "cls": ["[CLS]", 101], "sep": ["[SEP]", 102]}
     if kind == "RobertaProcessing":
         processor.update(trim_offsets=True, add_prefix_space=False)
@@ -126,7 +127,7 @@ def test_other_post_processors_give_the_same_ids(kind, tmp_path):
 @pytest.mark.parametrize("layout", ["tokenizer.json", "added_tokens_decoder", "added_tokens.json"])
 def test_added_tokens_are_found_alike(model, layout, tmp_path):
     token = transformers.AddedToken
-    tokenizer = load(model_path(model))
+    tokenizer = load(tokenizer_folder(model))
     tokenizer.add_tokens(["Covid", "covid-19", "ing", "New York", "\u6771\u4eac", "\u00e9t\u00e9"])
     tokenizer.add_tokens([token("Raw", normalized=False), token("one", single_word=True)])
     tokenizer.add_tokens([token("<l>", lstrip=True), token("<r>", rstrip=True), " sp"])

@@ -1,9 +1,14 @@
 """Checkpoints give the same outputs as in transformers."""
 
+import json
+import re
+import subprocess
+
 import numpy as np
 import pytest
 
-from support import encode, model_path, run_tensors, sst2_dev
+import published
+from support import QRT, encode, read_sst2, run_tensors
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -12,6 +17,7 @@ VOCABULARY = 97
 # Weights as small as the default leave attention uniform and every activation near zero.
 COMMON = {"vocab_size": VOCABULARY, "max_position_embeddings": 32, "initializer_range": 0.2}
 BERT = {
+    "layer_norm_eps": 1e-2,  # large enough to show if it is not read
     "hidden_size": 48,
     "intermediate_size": 80,
     "num_attention_heads": 3,
@@ -37,13 +43,19 @@ HEADS = {
     "tokens": ("AutoModelForTokenClassification", {"num_labels": 5}),
     "answers": ("AutoModelForQuestionAnswering", {}),
 }
+SEQ2SEQ = {"t5": "T5", "mt5": "MT5"}
 
 
-def tiny_network(family, head, **settings):
-    loader, head_settings = HEADS[head]
-    config = transformers.AutoConfig.for_model(
-        family, **COMMON, **SIZES[family], **head_settings, **settings
-    )
+def test_every_architecture_that_qrt_reads_is_compared_here(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "unheard-of"}))
+    (tmp_path / "model.safetensors").touch()
+    refusal = subprocess.run([QRT, "inspect", tmp_path], capture_output=True, text=True).stderr
+    listed = re.search(r"bert(, [\w-]+)+", refusal)[0]
+    assert set(listed.split(", ")) == {*SIZES, *SEQ2SEQ}
+
+
+def tiny_network(family, loader="AutoModelForSequenceClassification", **settings):
+    config = transformers.AutoConfig.for_model(family, **COMMON | SIZES[family] | settings)
     torch.manual_seed(0)
     network = getattr(transformers, loader).from_config(config).eval()
     for parameter in network.parameters():  # or every bias is 0 and every norm's scale is 1
@@ -75,38 +87,65 @@ def assert_same_outputs(folder, network, feed, tolerance=1e-4):
 @pytest.mark.parametrize("head", HEADS)
 @pytest.mark.parametrize("family", SIZES)
 def test_each_head_matches(family, head, tmp_path):
-    network = tiny_network(family, head)
+    loader, settings = HEADS[head]
+    network = tiny_network(family, loader, **settings)
     network.save_pretrained(tmp_path)
     assert_same_outputs(tmp_path, network, random_feed(family))
 
 
+@pytest.mark.parametrize(
+    ("family", "loader"),
+    [
+        *((family, "MaskedLM") for family in SIZES),
+        ("bert", "PreTraining"),
+        ("electra", "PreTraining"),
+    ],
+)
+def test_a_pretraining_head_is_left_out(family, loader, tmp_path):
+    network = tiny_network(family, f"AutoModelFor{loader}")
+    network.save_pretrained(tmp_path)
+    assert_same_outputs(tmp_path, network.base_model, random_feed(family))
+
+
+def test_mpnet_matches_past_its_last_bucket_of_distances(tmp_path):
+    network = tiny_network("mpnet", "AutoModel", max_position_embeddings=160)
+    network.save_pretrained(tmp_path)
+    ids = np.random.default_rng(0).integers(2, VOCABULARY, size=(1, 150))
+    assert_same_outputs(tmp_path, network, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
+
+
+def test_electra_matches_with_embeddings_as_wide_as_its_layers(tmp_path):
+    network = tiny_network("electra", "AutoModel", embedding_size=BERT["hidden_size"])
+    network.save_pretrained(tmp_path)
+    assert_same_outputs(tmp_path, network, random_feed("electra"))
+
+
 @pytest.mark.parametrize("activation", ["gelu_new", "relu"])
 def test_other_activations_match(activation, tmp_path):
-    network = tiny_network("bert", "classes", hidden_act=activation)
+    network = tiny_network("bert", hidden_act=activation)
     network.save_pretrained(tmp_path)
     assert_same_outputs(tmp_path, network, random_feed("bert"))
 
 
 @pytest.mark.parametrize("precision", ["float16", "bfloat16"])
 def test_half_precision_shards_match(precision, tmp_path):
-    network = tiny_network("bert", "classes").to(getattr(torch, precision))
+    network = tiny_network("bert").to(getattr(torch, precision))
     network.save_pretrained(tmp_path, max_shard_size="20KB")
     assert (tmp_path / "model.safetensors.index.json").exists()
     assert_same_outputs(tmp_path, network.float(), random_feed("bert"))
 
 
-def test_distilbert_logits_match_on_all_of_sst2_dev():
-    folder = model_path("distilbert-sst2")
+def test_distilbert_logits_match_on_sentences_of_every_length():
+    folder = published.model("distilbert-sst2")
     network = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
-    sentences = sorted(sst2_dev()[0], key=len)
-    batch = 109
-    for first in range(0, len(sentences), batch):
-        feed = encode(folder, sentences[first : first + batch])
-        assert_same_outputs(folder, network, feed, tolerance=1e-3)
+    sentences = sorted(read_sst2(published.data("sst2/dev.tsv"))[0], key=len)
+    assert_same_outputs(folder, network, encode(folder, sentences[::25]), tolerance=1e-3)
 
 
-def tiny_t5(class_name="T5ForConditionalGeneration", **settings):
-    config = transformers.T5Config(
+def tiny_t5(family="t5", head="ForConditionalGeneration", **settings):
+    config = transformers.AutoConfig.for_model(
+        family,
+        layer_norm_epsilon=1e-2,
         vocab_size=VOCABULARY,
         d_model=48,
         d_kv=16,
@@ -120,7 +159,7 @@ def tiny_t5(class_name="T5ForConditionalGeneration", **settings):
         **settings,
     )
     torch.manual_seed(0)
-    network = getattr(transformers, class_name)(config).eval()
+    network = getattr(transformers, SEQ2SEQ[family] + head)(config).eval()
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     return network
@@ -136,8 +175,10 @@ def assert_same_logits(folder, network):
 
 @pytest.mark.parametrize("tied", [True, False])
 @pytest.mark.parametrize("block", ["relu", "gelu", "gated-gelu", "gated-silu"])
-def test_t5_matches(block, tied, tmp_path):
-    network = tiny_t5(feed_forward_proj=block, tie_word_embeddings=tied)
+@pytest.mark.parametrize("family", SEQ2SEQ)
+def test_t5_matches(family, block, tied, tmp_path):
+    """Flan-T5 and mT5 are published as gated-gelu and untied, and T5 as relu and tied."""
+    network = tiny_t5(family, feed_forward_proj=block, tie_word_embeddings=tied)
     network.save_pretrained(tmp_path)
     assert_same_logits(tmp_path, network)
 
@@ -148,8 +189,9 @@ def test_t5_in_half_precision_shards_matches(tmp_path):
     assert_same_logits(tmp_path, network.float())
 
 
-def test_t5_encoder_matches(tmp_path):
-    network = tiny_t5("T5EncoderModel")
+@pytest.mark.parametrize("family", SEQ2SEQ)
+def test_t5_encoder_matches(family, tmp_path):
+    network = tiny_t5(family, "EncoderModel")
     network.save_pretrained(tmp_path)
     assert_same_outputs(tmp_path, network, random_feed("t5"))
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, model_path
+import published
+from support import BUILD
 
 transformers = pytest.importorskip("transformers")
 
@@ -33,6 +34,7 @@ AWKWARD = [
 
 load = transformers.AutoTokenizer.from_pretrained
 load_once = functools.cache(load)
+tokenizer_folder = functools.partial(published.model, weights=False)
 
 
 def print_tokens(folder, data, max_length=0):
@@ -81,7 +83,7 @@ def write_json(path, content):
 
 def copy_files(model, folder, *names):
     for name in ("config.json", *names):
-        shutil.copyfile(model_path(model) / name, folder / name)
+        shutil.copyfile(tokenizer_folder(model) / name, folder / name)
 
 
 def mixtures(parts, count):

@@ -12,9 +12,9 @@ import time
 import numpy as np
 import pytest
 
+import published
 import qrt
 import small_models
-import support
 
 WIDTH = 256
 # Only tells ending from not ending: the work that is interrupted would take many minutes.
@@ -65,9 +65,9 @@ def test_a_run_goes_on_if_the_handler_raises_nothing(short):
 
 
 def test_ctrl_c_stops_a_text_call():
-    model = qrt.TextModel(support.model_path("distilbert-sst2"), "CPU", threads=1, batch=1)
+    model = qrt.TextModel(published.model("distilbert-sst2"), "CPU", threads=1, batch=1)
     with ctrl_c(0.3), pytest.raises(KeyboardInterrupt):
-        model.classify(["film " * 200] * 4000)
+        model.classify(["film " * 500] * 40_000)
 
 
 def test_ctrl_c_stops_quantizing(endless, tmp_path):
@@ -125,6 +125,6 @@ pieces = model.stream("translate English to German: Good morning.", min_new_toke
                       max_new_tokens=500, num_beams=1)
 next(pieces)
 """
-    command = [sys.executable, "-c", program, endless, support.model_path("t5-small")]
+    command = [sys.executable, "-c", program, endless, published.model("t5-small")]
     finished = subprocess.run(command, capture_output=True, timeout=PATIENCE, check=False)
     assert (finished.returncode, finished.stderr) == (0, b"")

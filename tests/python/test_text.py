@@ -7,6 +7,7 @@ import threading
 import numpy as np
 import pytest
 
+import published
 import qrt
 import small_models
 import support
@@ -22,11 +23,6 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder):
     return qrt.TextModel(folder, "CPU")
-
-
-@pytest.fixture(scope="module")
-def t5():
-    return qrt.TextModel(support.model_path("t5-small"), "CPU", prefix=PREFIX, num_beams=1)
 
 
 def test_describes_itself(model):
@@ -120,7 +116,7 @@ def test_answers_index_the_context():
 
 
 def test_embeddings_are_the_commands():
-    folder = support.model_path("minilm")
+    folder = published.model("minilm")
     model = qrt.TextModel(folder, "CPU")
     rows = model.embed(["A warm, funny film.", "Dull."])
     assert (rows.shape, rows.dtype) == ((2, 384), np.float32)
@@ -129,7 +125,8 @@ def test_embeddings_are_the_commands():
     np.testing.assert_array_equal(model.embed("Dull."), rows[1], strict=True)
 
 
-def test_generates_whole_and_in_pieces(t5):
+def test_generates_whole_and_in_pieces():
+    t5 = qrt.TextModel(support.model_path("t5-small"), "CPU", prefix=PREFIX, num_beams=1)
     whole = t5.generate("The house is wonderful.")
     assert (whole["text"], whole["output_truncated"]) == ("Das Haus ist wunderbar.", False)
     pieces = list(t5.stream("The house is wonderful."))
@@ -138,7 +135,8 @@ def test_generates_whole_and_in_pieces(t5):
     assert t5.generate(["The house is wonderful."], max_new_tokens=2)[0]["output_truncated"]
 
 
-def test_dropping_a_stream_stops_its_work(t5, monkeypatch):
+def test_dropping_a_stream_stops_its_work(monkeypatch):
+    t5 = qrt.TextModel(published.model("t5-small"), "CPU", prefix=PREFIX, num_beams=1)
     outcomes = []
     call_model = qrt._native.call_model
 

@@ -5,4 +5,7 @@ if(TARGET qrt_python)
     QRT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
   set_tests_properties(python PROPERTIES LABELS python SKIP_RETURN_CODE 77 TIMEOUT 900
     ENVIRONMENT "${environment}")
+elseif(NOT QRT_SANITIZE)
+  add_test(NAME python COMMAND ${CMAKE_COMMAND} -E echo "skipped: the package needs python3-dev")
+  set_tests_properties(python PROPERTIES LABELS python SKIP_REGULAR_EXPRESSION skipped)
 endif()

@@ -40,18 +40,20 @@ set_property(TEST plugins.opencl.process APPEND PROPERTY ENVIRONMENT
 
 # Oclgrind is preloaded, which a sanitizer's runtime does not allow. It reports on the standard
 # error, and leaves the exit status alone.
+if(QRT_SANITIZE)
+  return()
+endif()
 find_program(OCLGRIND oclgrind)
 foreach(program kernels layers)
   set(test plugins.opencl.oclgrind.${program})
-  if(OCLGRIND AND NOT QRT_SANITIZE)
+  if(OCLGRIND)
     add_test(NAME ${test} COMMAND ${OCLGRIND} --data-races --uniform-writes --check-api
       --max-wgsize 256 --local-mem-size 32768 $<TARGET_FILE:plugins.opencl.${program}>)
     set_tests_properties(${test} PROPERTIES LABELS quick TIMEOUT 600
       FAIL_REGULAR_EXPRESSION "Kernel: ;Invalid ;data race;divergence;OCLGRIND;Oclgrind -"
       ENVIRONMENT QRT_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
   else()
-    add_test(NAME ${test} COMMAND ${CMAKE_COMMAND} -E echo
-      "skipped: needs oclgrind, and a build with no sanitizer")
+    add_test(NAME ${test} COMMAND ${CMAKE_COMMAND} -E echo "skipped: oclgrind is not installed")
     set_tests_properties(${test} PROPERTIES LABELS quick SKIP_REGULAR_EXPRESSION skipped)
   endif()
 endforeach()
