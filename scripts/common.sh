@@ -34,14 +34,23 @@ configure() {
     cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
 }
 
+# build_in FOLDER [TARGET...]
+build_in() {
+    cmake --build "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"} >&2
+}
+
 # compile FOLDER [CMAKE_OPTION...]
 compile() {
     configure "$@"
-    cmake --build "$1" --parallel "$(nproc)" >&2
+    build_in "$1"
 }
 
+# CMake's options for a build with the tests. With relative paths, clones share ccache's entries.
+with_tests=(-DQRT_TESTS=ON -DCMAKE_C_COMPILER_LAUNCHER=ccache)
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
+
 # Less optimisation builds sooner and keeps the reports readable.
-sanitized=(-DQRT_TESTS=ON "-DCMAKE_C_FLAGS_RELEASE=-O1 -g1")
+sanitized=("${with_tests[@]}" "-DCMAKE_C_FLAGS_RELEASE=-O1 -g1")
 
 # One build, in $build-sanitized, serves both the tests under ASan and UBSan and the fuzz targets.
 configure_asan() {
@@ -50,23 +59,94 @@ configure_asan() {
         -DQRT_SANITIZE=address,undefined -DQRT_FUZZ=ON
 }
 
-# python_environment FOLDER REQUIREMENTS: makes FOLDER a virtual environment with those packages,
-# unless it already is one.
-python_environment() {
-    local folder=$1 requirements=$2
+# run_tests FOLDER [--no-skips] [CTEST_ARGUMENT...]: runs ctest, and then lists what was skipped.
+run_tests() {
+    local folder=$1 may_skip=true status=0 summary='/% tests passed/,$' skipped
+    shift
+    [[ ${1:-} != --no-skips ]] || { may_skip=false && shift; }
+    local output=$folder/ctest-output.txt log=$folder/Testing/Temporary/LastTest.log
+    say "Testing in $folder"
+    ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@" |
+        tee "$output" | sed --unbuffered "${summary}d" || status=$?
+    grep --text -E '^(skipped|seeded): ' "$log" | sort --unique || true
+    sed --quiet "${summary}p" "$output"
+    skipped=$(awk -f "$root/scripts/skipped.awk" "$output" "$log")
+    if [[ -n $skipped ]]; then
+        printf '\nSkipped: %s\n%s\n' "$(wc -l <<<"$skipped")" "$skipped"
+        $may_skip || die "nothing may be skipped in this run"
+    fi
+    return "$status"
+}
+
+# stage NAME COMMAND...: runs the command, and notes its time and whether it failed.
+stage_times=() failed_stages=()
+stage() {
+    local name=$1 start=$SECONDS status
+    shift
+    say "Stage: $name"
+    # In a condition, the command would ignore `set -e`.
+    set +e
+    (
+        set -e
+        "$@"
+    )
+    status=$?
+    set -e
+    [[ $status -eq 0 ]] || failed_stages+=("$name")
+    stage_times+=("$(printf '%5d s  %s' $((SECONDS - start)) "$name")")
+    say "Stage: $name took $((SECONDS - start)) s"
+}
+
+# Prints each stage's time, and exits if any failed.
+report_stages() {
+    say "Times"
+    printf '%s\n' "${stage_times[@]}" "$(printf '%5d s  in all' "$SECONDS")" >&2
+    [[ ${#failed_stages[@]} -eq 0 ]] || die "failed: ${failed_stages[*]}"
+}
+
+stop_at_a_failure() {
+    [[ ${#failed_stages[@]} -eq 0 ]] || report_stages
+}
+
+# python_environment FOLDER REQUIREMENTS [MAKER]: makes FOLDER a Python environment with those
+# packages, unless it already is one. `MAKER FOLDER` makes the environment that pip then fills.
+python_environment() (
+    local folder=$1 requirements=$2 maker=${3:-make_venv}
+    mkdir -p "${folder%/*}"
+    exec 9>"$folder.lock"
+    flock 9
     cmp -s "$requirements" "$folder/requirements.txt" && return
-    "$root/scripts/setup" python
     say "Installing Python packages into $folder"
-    python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install --quiet --no-compile --requirement "$requirements" >&2
+    "$maker" "$folder"
+    "$folder/bin/python" -m pip install --quiet --no-compile --root-user-action=ignore \
+        --requirement "$requirements" >&2
     cp "$requirements" "$folder/requirements.txt"
+)
+
+make_venv() {
+    "$root/scripts/setup" python
+    python3 -m venv --clear "$1"
+}
+
+# pip's PyTorch for x86 brings 4 GB of CUDA libraries, which no test uses. conda-forge has a build
+# for the CPU alone. Its Python is the oldest that the qrt package supports.
+make_with_small_torch() {
+    local version
+    version=$(sed -n 's/^torch==//p' "$root/requirements-dev.txt")
+    rm -rf "$1"
+    command -v micromamba >/dev/null &&
+        micromamba create --yes --quiet --no-pyc --prefix "$1" --override-channels \
+            --channel conda-forge python=3.11 pip "pytorch=$version=cpu_generic*" >&2 && return
+    say "PyTorch comes from pip, and brings 4 GB of CUDA. With micromamba on the PATH it would not"
+    make_venv "$1"
 }
 
 # Exports QRT_PYTHON: the user's, or else an interpreter that has requirements-dev.txt.
 use_development_python() {
     if [[ -z ${QRT_PYTHON:-} ]]; then
-        python_environment "$development_cache/python" "$root/requirements-dev.txt"
-        export QRT_PYTHON=$development_cache/python/bin/python
+        local folder=$development_cache/environment
+        python_environment "$folder" "$root/requirements-dev.txt" make_with_small_torch
+        export QRT_PYTHON=$folder/bin/python
     fi
 }
 
