@@ -86,7 +86,7 @@ check_case *add_case(suite *s, double tolerance, const char *format, ...)
     return c;
 }
 
-value *case_input(check_case *c, qrt_type type, extents shape, filling f)
+value *case_input(check_case *c, qrt_type type, case_shape shape, filling f)
 {
     graph *g = c->builder.graph;
     const dim *dims[QRT_MAX_RANK];
@@ -108,13 +108,13 @@ value *case_tensor(check_case *c, const tensor *content)
     return v;
 }
 
-static tensor fixed_tensor(check_case *c, qrt_type type, extents shape, filling f)
+static tensor fixed_tensor(check_case *c, qrt_type type, case_shape shape, filling f)
 {
     graph *g = c->builder.graph;
     return make_tensor(g->arena, type, &(input_recipe){shape, f}, (batch_shape){0}, g->value_ids);
 }
 
-value *case_constant(check_case *c, qrt_type type, extents shape, filling f)
+value *case_constant(check_case *c, qrt_type type, case_shape shape, filling f)
 {
     tensor content = fixed_tensor(c, type, shape, f);
     return case_tensor(c, &content);

@@ -28,26 +28,26 @@ typedef struct filling {
     pattern pattern;
 } filling;
 
-#define GRID(first, step, count) ((filling){first, step, count, SCATTERED})
+#define DRAW(first, step, count) ((filling){first, step, count, SCATTERED})
 #define MASK(pattern, masked) ((filling){masked, 0, 1, pattern})
 
 /* Odd multiples of 1/32 between -2 and 2. Divided by an odd multiple of a power of two that is no
  * greater, they are never near a tie, so quantizing them has one right answer. */
-#define REALS GRID(-63.0 / 32, 1.0 / 16, 64)
-#define POSITIVE_REALS GRID(1.0 / 32, 1.0 / 16, 64)
+#define REALS DRAW(-63.0 / 32, 1.0 / 16, 64)
+#define POSITIVE_REALS DRAW(1.0 / 32, 1.0 / 16, 64)
 
 /* Extents, among which BATCH and LENGTH stand for the symbols. */
 enum { BATCH = -1, LENGTH = -2 };
-typedef struct extents {
+typedef struct case_shape {
     int rank;
     int64_t of[QRT_MAX_RANK];
-} extents;
+} case_shape;
 
-#define SHAPE(...) ((extents){COUNT_OF(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
-#define SCALAR ((extents){0})
+#define SHAPE(...) ((case_shape){COUNT_OF(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+#define SCALAR ((case_shape){0})
 
 typedef struct input_recipe {
-    extents shape;
+    case_shape shape;
     filling filling;
 } input_recipe;
 
@@ -75,10 +75,10 @@ typedef struct suite {
 
 check_case *add_case(suite *s, double tolerance, const char *format, ...) PRINTF_LIKE(3);
 
-value *case_input(check_case *c, qrt_type type, extents shape, filling f);
+value *case_input(check_case *c, qrt_type type, case_shape shape, filling f);
 
 /* Its data is unaligned, as in a mapped file. */
-value *case_constant(check_case *c, qrt_type type, extents shape, filling f);
+value *case_constant(check_case *c, qrt_type type, case_shape shape, filling f);
 value *case_tensor(check_case *c, const tensor *content);
 
 /* Elements for an annotation. */

@@ -16,7 +16,7 @@ static const precision precisions[] = {
 typedef struct heads_form {
     const char *name;
     int64_t heads, depth, value_depth;
-    extents bias; /* none if its rank is 0 */
+    case_shape bias; /* none if its rank is 0 */
 } heads_form;
 
 static check_case *add_heads_case(suite *s, const char *op, const heads_form *form, bool relaxed)
@@ -42,8 +42,8 @@ static void add_cached_attention(suite *s, const heads_form *form, bool relaxed)
     check_case *c = add_heads_case(s, "CachedAttention: ", form, relaxed);
     value *inputs[CACHED_INPUTS] = {0};
     add_qkv(c, form, 1, inputs);
-    const extents entries = SHAPE(MOST_DECODED_ROWS * MOST_DECODED_STEPS,
-                                  form->heads * (form->depth + form->value_depth));
+    const case_shape entries = SHAPE(MOST_DECODED_ROWS * MOST_DECODED_STEPS,
+                                     form->heads * (form->depth + form->value_depth));
     c->cache = inputs[CACHED_CACHE] = case_input(c, QRT_F32, entries, REALS);
     inputs[CACHED_ENTRIES] = case_input(c, QRT_I32, SHAPE(BATCH, LENGTH), MASK(BEAMS, 0));
     if (form->bias.rank)
@@ -59,7 +59,7 @@ static void add_cross_attention(suite *s, const heads_form *form, bool relaxed)
     c->samples_independent = true;
     value *inputs[ATTENTION_INPUTS] = {0};
     add_qkv(c, form, LENGTH, inputs);
-    const extents mask = SHAPE(BATCH, LENGTH);
+    const case_shape mask = SHAPE(BATCH, LENGTH);
     value **queries = pack_by_mask(c, case_input(c, QRT_F32, mask, MASK(HOLED, -FLT_MAX)));
     value **keys = pack_by_mask(c, case_input(c, QRT_F32, mask, MASK(PADDED, -FLT_MAX)));
     if (!queries || !keys)
@@ -106,7 +106,7 @@ static void output_top_tokens(check_case *c, value *logits, value *banned, int64
 
 static value *bans(check_case *c, int64_t tokens)
 {
-    return case_input(c, QRT_I32, SHAPE(BATCH, LENGTH), GRID(-1, 1, (uint32_t)tokens + 2));
+    return case_input(c, QRT_I32, SHAPE(BATCH, LENGTH), DRAW(-1, 1, (uint32_t)tokens + 2));
 }
 
 static void add_top_token_cases(suite *s)
@@ -117,11 +117,11 @@ static void add_top_token_cases(suite *s)
         filling logits;
         bool bans;
     } forms[] = {
-        {"the best of many", 3001, 1, GRID(-90, 0.001, 100000), false},
+        {"the best of many", 3001, 1, DRAW(-90, 0.001, 100000), false},
         {"ties go to the lower id", 1000, 8, REALS, false},
-        {"banned ids", 700, 8, GRID(-9, 0.001, 10000), true},
+        {"banned ids", 700, 8, DRAW(-9, 0.001, 10000), true},
         {"choices run out", 40, LENGTH, REALS, true},
-        {"every logit minus infinity", 70, 2, GRID(-INFINITY, 0, 1), false},
+        {"every logit minus infinity", 70, 2, DRAW(-INFINITY, 0, 1), false},
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         check_case *c = add_case(s, FP32_TOLERANCE, "TopTokens: %s", forms[i].name);
@@ -146,7 +146,7 @@ enum { HIDDEN = 72, INTERMEDIATE = 136 };
 
 static value *rms_norm(check_case *c, value *x, float epsilon)
 {
-    value *scale = case_constant(c, QRT_F32, SHAPE(HIDDEN), GRID(0.5, 0.01, 60));
+    value *scale = case_constant(c, QRT_F32, SHAPE(HIDDEN), DRAW(0.5, 0.01, 60));
     return BUILD_WITH(&c->builder, OP_RMS_NORM, ATTRS(ATTR_FLOAT("epsilon", epsilon)), x, scale);
 }
 
@@ -180,7 +180,7 @@ void add_decoding_cases(suite *s)
 {
     add_attention_cases(s);
     add_top_token_cases(s);
-    add_norm(s, "large inputs off centre", GRID(-1e4, 1e3, 90), 1e-6F);
+    add_norm(s, "large inputs off centre", DRAW(-1e4, 1e3, 90), 1e-6F);
     add_norm(s, "large epsilon", REALS, 0.5F);
     for (size_t p = 0; p < COUNT_OF(precisions); p++) {
         add_head(s, &precisions[p]);

@@ -4,7 +4,7 @@
 
 static filling all_bytes(qrt_type type)
 {
-    return GRID(type == QRT_I8 ? INT8_MIN : 0, 1, UINT8_MAX + 1);
+    return DRAW(type == QRT_I8 ? INT8_MIN : 0, 1, UINT8_MAX + 1);
 }
 
 const qrt_quant *annotate(check_case *c, scheme how, int axis, int64_t channels, filling scales)
@@ -17,25 +17,25 @@ const qrt_quant *annotate(check_case *c, scheme how, int axis, int64_t channels,
     if (how.granularity != QRT_PER_ROW)
         q.scales = case_array(c, QRT_F32, count, scales);
     if (how.asymmetric && how.granularity == QRT_PER_ROW) /* near the middle, so both sides count */
-        q.zero_points = case_array(c, QRT_I32, 1, GRID(119, 0, 1));
+        q.zero_points = case_array(c, QRT_I32, 1, DRAW(119, 0, 1));
     else if (how.asymmetric) /* odd, so that adding one before rounding moves the ties */
-        q.zero_points = case_array(c, QRT_I32, count, GRID(how.type == QRT_U8 ? 117 : -11, 2, 12));
+        q.zero_points = case_array(c, QRT_I32, count, DRAW(how.type == QRT_U8 ? 117 : -11, 2, 12));
     if (how.pre_scaled) /* odd quarters of either sign, which keep REALS away from ties */
-        q.pre_scale = case_array(c, QRT_F32, channels, GRID(-1.75, 0.5, 8));
+        q.pre_scale = case_array(c, QRT_F32, channels, DRAW(-1.75, 0.5, 8));
     return arena_copy(c->builder.graph->arena, &q, sizeof q);
 }
 
 const qrt_quant *annotate_input(check_case *c, scheme how, int64_t depth)
 {
-    return annotate(c, how, 0, depth, GRID(3.0 / 128, 0, 1));
+    return annotate(c, how, 0, depth, DRAW(3.0 / 128, 0, 1));
 }
 
-weights random_weights(check_case *c, scheme how, extents shape, int axis, double size)
+weights random_weights(check_case *c, scheme how, case_shape shape, int axis, double size)
 {
     double step = size / INT8_MAX;
-    const qrt_quant *quant = annotate(c, how, axis, shape.of[axis], GRID(step / 2, step / 16, 9));
+    const qrt_quant *quant = annotate(c, how, axis, shape.of[axis], DRAW(step / 2, step / 16, 9));
     if (!quant)
-        return (weights){case_constant(c, QRT_F32, shape, GRID(-size, step, UINT8_MAX)), NULL};
+        return (weights){case_constant(c, QRT_F32, shape, DRAW(-size, step, UINT8_MAX)), NULL};
     return (weights){case_constant(c, how.type, shape, all_bytes(how.type)), quant};
 }
 
@@ -49,10 +49,10 @@ value *annotated(check_case *c, op_id op, const attribute *attributes, value *co
 value *linear(check_case *c, const precision *p, const dense *d, value *x, const qrt_quant *x_quant,
               value *residual)
 {
-    extents shape = d->transposed ? SHAPE(d->width, d->depth) : SHAPE(d->depth, d->width);
+    case_shape shape = d->transposed ? SHAPE(d->width, d->depth) : SHAPE(d->depth, d->width);
     weights w = random_weights(c, p->weight, shape, !d->transposed, 2 / sqrt((double)d->depth));
     value *bias =
-        d->unbiased ? NULL : case_constant(c, QRT_F32, SHAPE(d->width), GRID(-0.5, 0.01, 100));
+        d->unbiased ? NULL : case_constant(c, QRT_F32, SHAPE(d->width), DRAW(-0.5, 0.01, 100));
     const char *activation = d->activation ? d->activation : "none";
     return annotated(c, OP_LINEAR,
                      ATTRS(ATTR_INT("transposed", d->transposed),

@@ -52,7 +52,7 @@ const qrt_quant *annotate(check_case *c, scheme how, int axis, int64_t channels,
 const qrt_quant *annotate_input(check_case *c, scheme how, int64_t depth);
 
 /* A matrix whose elements stand for numbers up to about `size`. */
-weights random_weights(check_case *c, scheme how, extents shape, int axis, double size);
+weights random_weights(check_case *c, scheme how, case_shape shape, int axis, double size);
 
 value *annotated(check_case *c, op_id op, const attribute *attributes, value *const *inputs,
                  int input_count, const qrt_quant *const *quants);

@@ -4,8 +4,8 @@
 enum { WIDTH = 19 }; /* no vector's length divides it */
 
 #define TOKENS SHAPE(BATCH, LENGTH, WIDTH)
-#define INTEGERS GRID(-9, 1, 19)
-#define TRUTHS GRID(0, 1, 2)
+#define INTEGERS DRAW(-9, 1, 19)
+#define TRUTHS DRAW(0, 1, 2)
 #define INTS(c, ...)                                                                               \
     graph_int64s((c)->builder.graph, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 
@@ -30,7 +30,7 @@ static filling operand_filling(qrt_type type, bool positive)
         return TRUTHS;
     if (type_is_float(type))
         return positive ? POSITIVE_REALS : REALS;
-    return positive ? GRID(1, 1, 4) : INTEGERS;
+    return positive ? DRAW(1, 1, 4) : INTEGERS;
 }
 
 static void add_unary(suite *s, op_id op, qrt_type type, filling f)
@@ -45,7 +45,7 @@ static void add_unary_cases(suite *s)
     static const op_id anywhere[] = {OP_ABS,     OP_NEG,          OP_ERF,       OP_TANH,
                                      OP_SIGMOID, OP_RELU,         OP_GELU,      OP_IS_NAN,
                                      OP_ROUND,   OP_HARD_SIGMOID, OP_HARD_SWISH};
-    const filling wide = GRID(-100, 0.0625, 3200), near_zero = GRID(-10, 0.015625, 1280);
+    const filling wide = DRAW(-100, 0.0625, 3200), near_zero = DRAW(-10, 0.015625, 1280);
     for (size_t i = 0; i < COUNT_OF(anywhere); i++)
         add_unary(s, anywhere[i], QRT_F32, wide);
     add_unary(s, OP_EXP, QRT_F32, near_zero);
@@ -60,7 +60,7 @@ static void add_unary_cases(suite *s)
     APPLY(c, OP_GELU, ATTRS(ATTR_TEXT("approximate", "tanh")),
           case_input(c, QRT_F32, TOKENS, wide));
     c = op_case(s, OP_CLIP, "either bound and both");
-    value *x = tokens(c), *low = case_constant(c, QRT_F32, SCALAR, GRID(-1, 0, 1));
+    value *x = tokens(c), *low = case_constant(c, QRT_F32, SCALAR, DRAW(-1, 0, 1));
     value *high = case_constant(c, QRT_F32, SCALAR, POSITIVE_REALS);
     APPLY(c, OP_CLIP, NULL, x, low, high);
     APPLY(c, OP_CLIP, NULL, x, low);
@@ -78,7 +78,7 @@ static void add_cast_cases(suite *s)
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         qrt_type from = pairs[i][0], to = pairs[i][1];
         check_case *c = add_case(s, EXACT, "Cast: %s to %s", type_name(from), type_name(to));
-        filling f = type_is_float(from) ? GRID(-4, 0.25, 33) : operand_filling(from, false);
+        filling f = type_is_float(from) ? DRAW(-4, 0.25, 33) : operand_filling(from, false);
         APPLY(c, OP_CAST, ATTRS(ATTR_INT("to", to)), case_input(c, from, TOKENS, f));
     }
 }
@@ -115,7 +115,7 @@ static void add_binary_cases(suite *s)
     add_binary(s, OP_OR, QRT_BOOL);
 
     check_case *c = op_case(s, OP_POW, "squares of negative numbers");
-    APPLY(c, OP_POW, NULL, tokens(c), case_constant(c, QRT_F32, SCALAR, GRID(2, 0, 1)));
+    APPLY(c, OP_POW, NULL, tokens(c), case_constant(c, QRT_F32, SCALAR, DRAW(2, 0, 1)));
     c = op_case(s, OP_WHERE, "float32");
     value *x = tokens(c), *condition = case_input(c, QRT_BOOL, SHAPE(BATCH, LENGTH, 1), TRUTHS);
     APPLY(c, OP_WHERE, NULL, condition, x, tokens(c));
@@ -160,7 +160,7 @@ static void add_layout_cases(suite *s, qrt_type type)
 static void add_gather_cases(suite *s, qrt_type index_type)
 {
     const char *name = arena_printf(s->arena, "%s indices", type_name(index_type));
-    const filling any_index = GRID(-WIDTH, 1, 2 * WIDTH);
+    const filling any_index = DRAW(-WIDTH, 1, 2 * WIDTH);
     check_case *c = op_case(s, OP_GATHER, name);
     APPLY(c, OP_GATHER, NULL, case_constant(c, QRT_F32, SHAPE(WIDTH, 7), REALS),
           case_input(c, index_type, SHAPE(BATCH, LENGTH), any_index));
@@ -168,7 +168,7 @@ static void add_gather_cases(suite *s, qrt_type index_type)
           case_constant(c, index_type, SHAPE(2, 3), any_index));
     APPLY(c, OP_GATHER, ATTRS(ATTR_INT("axis", 1)),
           case_input(c, QRT_F32, SHAPE(BATCH, 3, LENGTH), REALS),
-          case_constant(c, index_type, SCALAR, GRID(-1, 0, 1)));
+          case_constant(c, index_type, SCALAR, DRAW(-1, 0, 1)));
 
     c = op_case(s, OP_GATHER_ELEMENTS, name);
     value *x = tokens(c);
@@ -196,7 +196,7 @@ static void add_reduction_cases(suite *s)
 {
     static const op_id reductions[] = {OP_REDUCE_MEAN, OP_REDUCE_SUM,  OP_REDUCE_MAX,
                                        OP_REDUCE_MIN,  OP_REDUCE_PROD, OP_REDUCE_L2};
-    const filling near_one = GRID(-1.0625, 2, 2); /* so that long products stay in range */
+    const filling near_one = DRAW(-1.0625, 2, 2); /* so that long products stay in range */
     for (size_t i = 0; i < COUNT_OF(reductions); i++) {
         op_id op = reductions[i];
         check_case *c = op_case(s, op, "float32");
@@ -221,15 +221,15 @@ static void add_softmax_cases(suite *s, op_id op)
 {
     check_case *c = op_case(s, op, "large scores");
     c->samples_independent = true;
-    APPLY(c, op, NULL, case_input(c, QRT_F32, TOKENS, GRID(-200, 0.5, 800)));
+    APPLY(c, op, NULL, case_input(c, QRT_F32, TOKENS, DRAW(-200, 0.5, 800)));
     c = op_case(s, op, "rows that vary in length");
     APPLY(c, op, NULL, case_input(c, QRT_F32, SHAPE(BATCH, 3, LENGTH), REALS));
     c = op_case(s, op, "an inner axis");
     APPLY(c, op, ATTRS(ATTR_INT("axis", 1)), tokens(c));
 }
 
-static check_case *add_norm(suite *s, const char *variant, filling f, extents scale_shape,
-                            extents bias_shape, const attribute *attributes, int output_count)
+static check_case *add_norm(suite *s, const char *variant, filling f, case_shape scale_shape,
+                            case_shape bias_shape, const attribute *attributes, int output_count)
 {
     check_case *c = op_case(s, OP_LAYER_NORM, variant);
     c->samples_independent = true;
@@ -245,7 +245,7 @@ static check_case *add_norm(suite *s, const char *variant, filling f, extents sc
 
 static void add_norm_cases(suite *s)
 {
-    const extents row = SHAPE(WIDTH), plane = SHAPE(3, WIDTH), no_bias = SCALAR;
+    const case_shape row = SHAPE(WIDTH), plane = SHAPE(3, WIDTH), no_bias = SCALAR;
     add_norm(s, "plain", REALS, row, row, NULL, 1);
     add_norm(s, "no bias, large epsilon", REALS, row, no_bias, ATTRS(ATTR_FLOAT("epsilon", 0.5F)),
              1);
@@ -253,7 +253,7 @@ static void add_norm_cases(suite *s)
     add_norm(s, "a scale that broadcasts", REALS, SHAPE(1), plane, NULL, 1);
     add_norm(s, "mean and inverse deviation", REALS, row, row, NULL, 3);
     /* A mean of squares less a squared mean loses most of its digits here. */
-    add_norm(s, "a large mean", GRID(1000, 0.0625, 64), row, row, NULL, 1)->tolerance = 2e-3;
+    add_norm(s, "a large mean", DRAW(1000, 0.0625, 64), row, row, NULL, 1)->tolerance = 2e-3;
 }
 
 static void add_product_cases(suite *s)
@@ -282,16 +282,16 @@ static void add_product_cases(suite *s)
 }
 
 /* The scales are powers of two, and the inputs include ties and saturate. */
-static void add_quantization_cases(suite *s, qrt_type type, const char *variant, extents scales)
+static void add_quantization_cases(suite *s, qrt_type type, const char *variant, case_shape scales)
 {
-    const filling powers = GRID(0.25, 0.25, 2), zero_points = GRID(1, 1, 9);
+    const filling powers = DRAW(0.25, 0.25, 2), zero_points = DRAW(1, 1, 9);
     const attribute *last_axis = ATTRS(ATTR_INT("axis", -1));
     check_case *c = add_case(s, EXACT, "QuantizeLinear: %s, %s", type_name(type), variant);
-    APPLY(c, OP_QUANTIZE, last_axis, case_input(c, QRT_F32, TOKENS, GRID(-150, 0.125, 2400)),
+    APPLY(c, OP_QUANTIZE, last_axis, case_input(c, QRT_F32, TOKENS, DRAW(-150, 0.125, 2400)),
           case_constant(c, QRT_F32, scales, powers), case_constant(c, type, scales, zero_points));
     c = add_case(s, EXACT, "DequantizeLinear: %s, %s", type_name(type), variant);
     APPLY(c, OP_DEQUANTIZE, last_axis,
-          case_input(c, type, TOKENS, GRID(type == QRT_I8 ? INT8_MIN : 0, 1, 256)),
+          case_input(c, type, TOKENS, DRAW(type == QRT_I8 ? INT8_MIN : 0, 1, 256)),
           case_constant(c, QRT_F32, scales, powers), case_constant(c, type, scales, zero_points));
 }
 

@@ -86,7 +86,7 @@ static value *extreme_weights(check_case *c, int64_t depth)
 static void add_exact_product(suite *s, const char *name, scheme input, scheme weight,
                               int64_t depth, filling f)
 {
-    const filling one = GRID(1, 0, 1);
+    const filling one = DRAW(1, 0, 1);
     check_case *c = add_case(s, EXACT, "Arithmetic: %s, %s%s", name, type_name(input.type),
                              input.granularity == QRT_PER_ROW ? " per row" : "");
     value *x = case_input(c, QRT_F32, SHAPE(BATCH, 3, depth), f);
@@ -104,20 +104,20 @@ static void add_contract(suite *s, const char *name, scheme input, int64_t depth
 static void add_contract_cases(suite *s)
 {
     enum { DEEP = 4099, SHALLOW = 67 };
-    add_contract(s, "exact sums", (scheme){.type = QRT_U8}, DEEP, GRID(UINT8_MAX, 0, 1));
-    add_contract(s, "exact sums with a zero point", (scheme)STATIC_U8, DEEP, GRID(-117, 233, 2));
-    add_contract(s, "exact sums", (scheme)STATIC_I8, DEEP, GRID(INT8_MIN, 0, 1));
-    add_contract(s, "exact sums", (scheme)ROWS_I8, DEEP, GRID(INT8_MAX, 0, 1));
+    add_contract(s, "exact sums", (scheme){.type = QRT_U8}, DEEP, DRAW(UINT8_MAX, 0, 1));
+    add_contract(s, "exact sums with a zero point", (scheme)STATIC_U8, DEEP, DRAW(-117, 233, 2));
+    add_contract(s, "exact sums", (scheme)STATIC_I8, DEEP, DRAW(INT8_MIN, 0, 1));
+    add_contract(s, "exact sums", (scheme)ROWS_I8, DEEP, DRAW(INT8_MAX, 0, 1));
     static const scheme inputs[] = {STATIC_U8, STATIC_I8};
     for (size_t i = 0; i < COUNT_OF(inputs); i++) {
-        add_contract(s, "ties go to even", inputs[i], SHALLOW, GRID(-40.5, 1, 82));
-        add_contract(s, "inputs saturate", inputs[i], SHALLOW, GRID(-600, 1, 1200));
-        add_contract(s, "inputs beyond int32 saturate", inputs[i], SHALLOW, GRID(-6e9, 3e9, 5));
+        add_contract(s, "ties go to even", inputs[i], SHALLOW, DRAW(-40.5, 1, 82));
+        add_contract(s, "inputs saturate", inputs[i], SHALLOW, DRAW(-600, 1, 1200));
+        add_contract(s, "inputs beyond int32 saturate", inputs[i], SHALLOW, DRAW(-6e9, 3e9, 5));
     }
-    add_contract(s, "a row of zeros", (scheme)ROWS_I8, SHALLOW, GRID(0, 0, 1));
+    add_contract(s, "a row of zeros", (scheme)ROWS_I8, SHALLOW, DRAW(0, 0, 1));
     add_exact_product(s, "exact sums with both zero points", (scheme)STATIC_U8,
                       (scheme){QRT_I8, QRT_PER_CHANNEL, .asymmetric = true}, DEEP,
-                      GRID(-117, 233, 2));
+                      DRAW(-117, 233, 2));
 }
 
 /* ---- Attention ---- */
@@ -130,7 +130,7 @@ typedef struct attention_form {
     filling mask; /* none if its count is 0 */
     packing packing;
     bool one_query;
-    extents bias; /* none if its rank is 0 */
+    case_shape bias; /* none if its rank is 0 */
 } attention_form;
 
 static value *attention(check_case *c, int64_t heads, bool relaxed, value *const *inputs)
@@ -207,8 +207,8 @@ static void add_attention_cases(suite *s)
 static value *embedding(check_case *c, scheme how, int axis, int tables, int64_t width)
 {
     enum { ROWS = 23 };
-    const extents shapes[MAX_EMBEDDING_TABLES] = {SHAPE(BATCH, LENGTH), SHAPE(1, LENGTH), SHAPE(1),
-                                                  SHAPE(BATCH, LENGTH)};
+    const case_shape shapes[MAX_EMBEDDING_TABLES] = {SHAPE(BATCH, LENGTH), SHAPE(1, LENGTH),
+                                                     SHAPE(1), SHAPE(BATCH, LENGTH)};
     value *inputs[2 * MAX_EMBEDDING_TABLES] = {0};
     const qrt_quant *quants[2 * MAX_EMBEDDING_TABLES] = {0};
     for (int i = 0; i < tables; i++) {
@@ -217,7 +217,7 @@ static value *embedding(check_case *c, scheme how, int axis, int tables, int64_t
         inputs[2 * i] = table.value;
         quants[2 * i] = table.quant;
         inputs[2 * i + 1] =
-            case_input(c, i % 2 ? QRT_I32 : QRT_I64, shapes[i], GRID(-ROWS, 1, 2 * ROWS));
+            case_input(c, i % 2 ? QRT_I32 : QRT_I64, shapes[i], DRAW(-ROWS, 1, 2 * ROWS));
     }
     return annotated(c, OP_EMBEDDING, NULL, inputs, 2 * tables, quants);
 }
@@ -245,8 +245,8 @@ static void add_lookup_cases(suite *s)
     static const qrt_type types[] = {QRT_F32, QRT_I64, QRT_BOOL};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         check_case *c = add_case(s, EXACT, "GatherRows: %s", type_name(types[i]));
-        extents shape = types[i] == QRT_F32 ? SHAPE(BATCH, LENGTH, WIDTH) : SHAPE(BATCH, LENGTH);
-        value *x = case_input(c, types[i], shape, GRID(0, 1, types[i] == QRT_BOOL ? 2 : 1000));
+        case_shape shape = types[i] == QRT_F32 ? SHAPE(BATCH, LENGTH, WIDTH) : SHAPE(BATCH, LENGTH);
+        value *x = case_input(c, types[i], shape, DRAW(0, 1, types[i] == QRT_BOOL ? 2 : 1000));
         value **pack =
             pack_by_mask(c, case_input(c, QRT_F32, SHAPE(BATCH, LENGTH), MASK(HOLED, -FLT_MAX)));
         if (!pack)
@@ -264,8 +264,8 @@ typedef enum layer_form { LAYER_PLAIN, LAYER_PACKED, LAYER_TAPPED, LAYER_FORMS }
 
 static value *layer_norm(check_case *c, value *x)
 {
-    value *scale = case_constant(c, QRT_F32, SHAPE(HIDDEN), GRID(0.5, 0.01, 60));
-    value *bias = case_constant(c, QRT_F32, SHAPE(HIDDEN), GRID(-0.2, 0.01, 40));
+    value *scale = case_constant(c, QRT_F32, SHAPE(HIDDEN), DRAW(0.5, 0.01, 60));
+    value *bias = case_constant(c, QRT_F32, SHAPE(HIDDEN), DRAW(-0.2, 0.01, 40));
     return BUILD(&c->builder, OP_LAYER_NORM, x, scale, bias);
 }
 

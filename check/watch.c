@@ -244,18 +244,12 @@ static qrt_status inspect_copy(const guarded_run *r, size_t index)
 
 static qrt_status run_guarded(const guarded_run *r)
 {
-    const qrt_plugin *plugin = r->program->plugin;
-    qrt_status status = enqueue(r);
-    if (plugin->wait) {
-        qrt_error spare;
-        qrt_status waited = plugin->wait(r->instance->inner, status == QRT_OK ? r->error : &spare);
-        status = status == QRT_OK ? waited : status;
-    }
+    const device *d = r->program->watch->watched;
+    qrt_status status = device_wait(d, r->instance->inner, enqueue(r), r->error);
     for (size_t i = 0; i < r->count; i++) {
         if (status == QRT_OK)
             status = inspect_copy(r, i);
-        if (r->copies[i].device_memory)
-            plugin->free(r->program->watch->watched->handle, r->copies[i].device_memory);
+        device_free(d, r->copies[i].device_memory);
         free(r->copies[i].image);
     }
     return status;

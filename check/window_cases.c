@@ -1,12 +1,12 @@
 /* Cases for Conv, the pools and Resize. INT8 scales are powers of two and biases lie between the
  * ties, so every rounding has one right answer, even through a chain of layers. */
-#include "check/case.h"
+#include "check/layers.h"
 
 #define INPUT_SCALE (1.0F / 32)
 #define WEIGHT_SCALE (1.0F / 1024)
 #define SUM_SCALE (1.0F / 16)
 
-typedef enum arithmetic { FLOATS, UINT8, INT8, ZERO_POINTS, PRE_SCALED, WEIGHTS_ALONE } arithmetic;
+typedef enum arithmetic { FP32, UINT8, INT8, ZERO_POINTS, PRE_SCALED, WEIGHTS_ALONE } arithmetic;
 
 static const char *const arithmetic_names[] = {"fp32",
                                                "uint8 by int8",
@@ -17,13 +17,13 @@ static const char *const arithmetic_names[] = {"fp32",
 
 static const qrt_quant *image_quant(check_case *c, arithmetic how)
 {
-    if (how == FLOATS || how == WEIGHTS_ALONE)
+    if (how == FP32 || how == WEIGHTS_ALONE)
         return NULL;
     const qrt_quant q = {.size = sizeof q,
                          .type = how == INT8 ? QRT_I8 : QRT_U8,
-                         .scales = case_array(c, QRT_F32, 1, GRID(INPUT_SCALE, 0, 1)),
+                         .scales = case_array(c, QRT_F32, 1, DRAW(INPUT_SCALE, 0, 1)),
                          .zero_points =
-                             how == INT8 ? NULL : case_array(c, QRT_I32, 1, GRID(51, 0, 1))};
+                             how == INT8 ? NULL : case_array(c, QRT_I32, 1, DRAW(51, 0, 1))};
     return arena_copy(c->builder.graph->arena, &q, sizeof q);
 }
 
@@ -31,7 +31,7 @@ static const qrt_quant *image_quant(check_case *c, arithmetic how)
 static const qrt_quant *with_pre_scale(check_case *c, const qrt_quant *plain, const value *x)
 {
     qrt_quant *q = arena_copy(c->builder.graph->arena, plain, sizeof *q);
-    q->pre_scale = case_array(c, QRT_F32, dim_fixed(x->shape[x->rank - 1]), GRID(-1, 2, 3));
+    q->pre_scale = case_array(c, QRT_F32, dim_fixed(x->shape[x->rank - 1]), DRAW(-1, 2, 3));
     return q;
 }
 
@@ -41,16 +41,16 @@ static const qrt_quant *filter_quant(check_case *c, arithmetic how, int64_t outp
         .size = sizeof q,
         .type = how == ZERO_POINTS ? QRT_U8 : QRT_I8,
         .granularity = how == INT8 ? QRT_PER_TENSOR : QRT_PER_CHANNEL,
-        .scales = case_array(c, QRT_F32, outputs, GRID(WEIGHT_SCALE, WEIGHT_SCALE, 2)),
-        .zero_points = how == ZERO_POINTS ? case_array(c, QRT_I32, outputs, GRID(0, 51, 6)) : NULL};
-    return how == FLOATS ? NULL : arena_copy(c->builder.graph->arena, &q, sizeof q);
+        .scales = case_array(c, QRT_F32, outputs, DRAW(WEIGHT_SCALE, WEIGHT_SCALE, 2)),
+        .zero_points = how == ZERO_POINTS ? case_array(c, QRT_I32, outputs, DRAW(0, 51, 6)) : NULL};
+    return how == FP32 ? NULL : arena_copy(c->builder.graph->arena, &q, sizeof q);
 }
 
 /* ---- Conv ---- */
 
 typedef struct layer {
     const char *name;
-    extents weight;
+    case_shape weight;
     const attribute *attributes;
     bool with_residual, unbiased;
 } layer;
@@ -60,21 +60,19 @@ static value *convolve(check_case *c, arithmetic how, const layer *l, value *x, 
 {
     const int64_t outputs = l->weight.of[0];
     const qrt_quant *filter = filter_quant(c, how, outputs);
-    const filling bytes = GRID(how == ZERO_POINTS ? 0 : INT8_MIN, 1, UINT8_MAX + 1);
+    const filling bytes = DRAW(how == ZERO_POINTS ? 0 : INT8_MIN, 1, UINT8_MAX + 1);
     value *weight = filter ? case_constant(c, filter->type, l->weight, bytes)
-                           : case_constant(c, QRT_F32, l->weight, GRID(-0.125, 0.001, 250));
+                           : case_constant(c, QRT_F32, l->weight, DRAW(-0.125, 0.001, 250));
     const double half_step = INPUT_SCALE * WEIGHT_SCALE / 2;
     value *bias = l->unbiased ? NULL
                               : case_constant(c, QRT_F32, SHAPE(outputs),
-                                              GRID(half_step - 0.5, 1.0 / 64, 64));
+                                              DRAW(half_step - 0.5, 1.0 / 64, 64));
     const qrt_quant *x_quant = how == PRE_SCALED ? with_pre_scale(c, quant, x) : quant;
-    const node *n =
-        build_node(&c->builder, OP_CONV, l->attributes, VALUES(x, weight, bias, residual),
-                   (const qrt_quant *[]){x_quant, filter, NULL, residual ? quant : NULL}, 1);
-    return n ? n->outputs[0] : x;
+    return annotated(c, OP_CONV, l->attributes, VALUES(x, weight, bias, residual),
+                     (const qrt_quant *[]){x_quant, filter, NULL, residual ? quant : NULL});
 }
 
-static void add_conv(suite *s, arithmetic how, extents image, const layer *l)
+static void add_conv(suite *s, arithmetic how, case_shape image, const layer *l)
 {
     check_case *c = add_case(s, FP32_TOLERANCE, "Conv: %s, %s", arithmetic_names[how], l->name);
     value *x = case_input(c, QRT_F32, image, REALS), *residual = NULL;
@@ -130,21 +128,15 @@ static void add_shapes(suite *s, arithmetic how)
 
 /* ---- Pools and Resize ---- */
 
-static value *pool(check_case *c, op_id op, const attribute *attributes, value *x,
-                   const qrt_quant *quant)
-{
-    const node *n = build_node(&c->builder, op, attributes, VALUES(x), &quant, 1);
-    return n ? n->outputs[0] : x;
-}
-
-static void add_pool(suite *s, arithmetic how, op_id op, const char *name, extents image,
+static void add_pool(suite *s, arithmetic how, op_id op, const char *name, case_shape image,
                      const attribute *attributes)
 {
     check_case *c = add_case(s, op == OP_MAX_POOL ? EXACT : FP32_TOLERANCE, "%s: %s, %s",
                              op_row_of(op)->name, how ? "uint8" : "fp32", name);
     c->samples_independent = image.of[image.rank - 2] != LENGTH;
-    case_output(c,
-                pool(c, op, attributes, case_input(c, QRT_F32, image, REALS), image_quant(c, how)));
+    value *x = case_input(c, QRT_F32, image, REALS);
+    const qrt_quant *quant = image_quant(c, how);
+    case_output(c, annotated(c, op, attributes, VALUES(x), &quant));
 }
 
 static void add_pools(suite *s, arithmetic how, op_id op)
@@ -191,17 +183,18 @@ static void add_network(suite *s, arithmetic how)
         SHAPE(WIDTH, WIDTH, 1, 1),
         how ? ATTRS(ATTR_FLOAT("sum_scale", INPUT_SCALE), ATTR_INT("sum_zero_point", 100)) : NULL};
     x = convolve(c, how, &first, x, NULL, quant);
-    x = pool(c, OP_MAX_POOL, ATTRS(INTS("kernel_shape", 2, 2), INTS("strides", 2, 2)), x, quant);
+    x = annotated(c, OP_MAX_POOL, ATTRS(INTS("kernel_shape", 2, 2), INTS("strides", 2, 2)),
+                  VALUES(x), &quant);
     for (int block = 0; block < 2; block++)
         x = convolve(c, how, &mix, convolve(c, how, &spread, x, NULL, quant), x, quant);
-    case_output(c, pool(c, OP_AVERAGE_POOL, NULL, x, quant));
+    case_output(c, annotated(c, OP_AVERAGE_POOL, NULL, VALUES(x), &quant));
 }
 
 void add_window_cases(suite *s)
 {
-    for (arithmetic how = FLOATS; how <= WEIGHTS_ALONE; how++)
+    for (arithmetic how = FP32; how <= WEIGHTS_ALONE; how++)
         add_shapes(s, how);
-    for (arithmetic how = FLOATS; how <= UINT8; how++) {
+    for (arithmetic how = FP32; how <= UINT8; how++) {
         add_pools(s, how, OP_MAX_POOL);
         add_pools(s, how, OP_AVERAGE_POOL);
         add_network(s, how);

@@ -23,7 +23,7 @@ static size_t token_end(const char *text, size_t at, size_t size)
         return least_size(at + 1, size);
     }
     size_t end = at;
-    while (end < size && (isalnum((unsigned char)text[end]) || memchr("+-.", text[end], 3)))
+    while (end < size && (isalnum((unsigned char)text[end]) || strchr("+-.", text[end])))
         end++;
     return greatest_size(end, at + 1);
 }

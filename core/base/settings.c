@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -28,12 +27,8 @@ qrt_status parse_integer(const char *what, const char *text, int64_t min, int64_
 
 qrt_status parse_any_real(const char *what, const char *text, double *number, qrt_error *error)
 {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return FAIL(error, QRT_NO_MEMORY, "out of memory");
     char *end = NULL;
-    double parsed = strtod_l(text, &end, plain);
-    freelocale(plain);
+    double parsed = strtod(text, &end);
     if (end == text || *end)
         return FAIL(error, QRT_INVALID, "%s must be a number, not \"%s\"", what, text);
     *number = parsed;
@@ -44,10 +39,8 @@ qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t m
                       qrt_error *error)
 {
     double parsed = 0;
-    qrt_status status = parse_any_real(what, text, &parsed, error);
-    if (status == QRT_NO_MEMORY)
-        return status;
-    if (status != QRT_OK || !(parsed >= (double)min && parsed <= (double)max))
+    if (parse_any_real(what, text, &parsed, error) != QRT_OK ||
+        !(parsed >= (double)min && parsed <= (double)max))
         return FAIL(error, QRT_INVALID,
                     "%s must be a number from %" PRId64 " to %" PRId64 ", not \"%s\"", what, min,
                     max, text);

@@ -6,7 +6,7 @@
 
 qrt_status parse_integer(const char *what, const char *text, int64_t min, int64_t max,
                          int64_t *number, qrt_error *error);
-/* Both read a decimal point, whatever the locale. */
+/* Both read a decimal point, since `guarded` has selected the "C" locale. */
 qrt_status parse_real(const char *what, const char *text, int64_t min, int64_t max, double *number,
                       qrt_error *error);
 qrt_status parse_any_real(const char *what, const char *text, double *number, qrt_error *error);

@@ -5,6 +5,7 @@
 #include "core/base/system.h"
 #include "core/base/thread.h"
 #include "core/runtime/devices/cache.h"
+#include "core/runtime/session.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -24,8 +25,9 @@ struct auto_selection {
     atomic_bool begun, stopping;
 
     /* From here on, set by the thread that begins the search and then used by the search alone. */
+    const run_state *first_run; /* borrowed, until it has been copied */
     arena *arena;
-    run_state **jobs; /* one for each stream */
+    run_state **runs; /* one for each stream */
     double request_seconds;
     pthread_t thread;
     qrt_team *own_team, *drivers; /* a stream's worth of threads; one thread for each stream */
@@ -100,88 +102,89 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_searches);
 }
 
-static bool must_stop(const auto_selection *x)
+static bool must_stop(const auto_selection *self)
 {
-    return x->stopping || exiting;
+    return self->stopping || exiting;
 }
 
 /* ---- Remembering ---- */
 
 /* What is being asked: this model, on inputs of about this size, among these candidates. */
-static const char *question(const auto_selection *x)
+static const char *question(const auto_selection *self)
 {
-    const engine *e = x->engine;
+    const engine *e = self->engine;
     int64_t elements = 1;
     for (size_t i = 0; i < e->graphs.items[0]->graph->inputs.count; i++)
-        elements += tensor_count(&x->jobs[0]->inputs[i]);
-    const char *text = arena_printf(x->arena, "AUTO " QRT_VERSION " %016" PRIx64 " %d %zu %zu %d",
-                                    e->graphs.items[0]->fingerprint, ilogb((double)elements) / 2,
-                                    e->streams->threads, e->streams->count, e->open_ended);
+        elements += tensor_count(&self->runs[0]->inputs[i]);
+    const char *text =
+        arena_printf(self->arena, "AUTO " QRT_VERSION " %016" PRIx64 " %d %zu %zu %d",
+                     e->graphs.items[0]->fingerprint, ilogb((double)elements) / 2,
+                     e->streams->threads, e->streams->count, e->open_ended);
     for (size_t i = 0; i < e->candidate_count; i++)
-        text = arena_printf(x->arena, "%s %s", text, e->candidates[i].name);
+        text = arena_printf(self->arena, "%s %s", text, e->candidates[i].name);
     return text;
 }
 
 /* A verdict holds until the plugins change or the machine restarts, as it does for new hardware.
  * A new driver cannot be seen without loading it, so no verdict outlasts the day. */
-static qrt_status circumstances(const auto_selection *x, const char **text, qrt_error *error)
+static qrt_status circumstances(const auto_selection *self, const char **text, qrt_error *error)
 {
     const char *plugins = NULL;
-    TRY(plugins_signature(x->arena, &plugins, error));
+    TRY(plugins_signature(self->arena, &plugins, error));
     char *boot = "";
     size_t size = 0;
-    file_read_text(x->arena, "/proc/sys/kernel/random/boot_id", LINE_BYTES, &boot, &size, NULL);
-    const candidate *now = x->engine->current;
-    *text = arena_printf(x->arena, "%lld %s%s\n%s\n", (long long)(time(NULL) / SECONDS_IN_DAY),
+    file_read_text(self->arena, "/proc/sys/kernel/random/boot_id", LINE_BYTES, &boot, &size, NULL);
+    const candidate *now = self->engine->current;
+    *text = arena_printf(self->arena, "%lld %s%s\n%s\n", (long long)(time(NULL) / SECONDS_IN_DAY),
                          boot, plugins, now->device->info.fingerprint);
     return QRT_OK;
 }
 
 /* An entry is the circumstances, then the winner's name. */
-static const char *recall(const auto_selection *x, const char *key, const char *context)
+static const char *recall(const auto_selection *self, const char *key, const char *context)
 {
     size_t size = 0;
     char *entry = cache_load(key, &size);
     if (!entry)
         return NULL;
-    arena_defer(x->arena, memory_free, entry);
+    arena_defer(self->arena, memory_free, entry);
     return strncmp(entry, context, strlen(context)) == 0 ? entry + strlen(context) : NULL;
 }
 
 /* ---- Timing ---- */
 
-typedef struct heat {
-    const auto_selection *auto_selection;
+typedef struct timing {
+    const auto_selection *selection;
     const candidate *candidate;
     atomic_bool failed;
-} heat;
+} timing;
 
 static void run_on_stream(void *context, size_t index)
 {
-    heat *r = context;
+    timing *r = context;
     bool device_failed = false;
     qrt_error why;
-    qrt_team *team = r->auto_selection->engine->streams->streams[index].team;
+    qrt_team *team = r->selection->engine->streams->streams[index].team;
     qrt_status status = pool_start(team, &why); /* a forked child may not have used this stream */
     if (status == QRT_OK)
-        status = executor_run(r->candidate->lanes[index].executors[0],
-                              r->auto_selection->jobs[index], team, &device_failed, &why);
+        status = executor_run(r->candidate->lanes[index].executors[0], r->selection->runs[index],
+                              COMPUTE, team, &device_failed, &why);
     if (status != QRT_OK && !atomic_exchange(&r->failed, true) && device_failed)
         log_warning("AUTO: %s", why.message);
 }
 
 /* The best time for every stream to do one request, which is the latency when there is one stream
  * and the inverse of the throughput otherwise. Hold all the streams. */
-static double time_rounds(const auto_selection *x, const candidate *c)
+static double time_rounds(const auto_selection *self, const candidate *c)
 {
-    heat r = {.auto_selection = x, .candidate = c};
+    timing r = {.selection = self, .candidate = c};
     double best = INFINITY;
     double begin = system_seconds();
     for (int i = 0; i < MAX_ROUNDS && !r.failed; i++) {
         double start = system_seconds();
         if (i >= MIN_ROUNDS && start - begin > SECONDS_OF_TIMING)
             break;
-        x->drivers->enter(x->drivers, run_on_stream, &r);
+        self->drivers->enter(self->drivers, run_on_stream, &r);
         best = fmin(best, system_seconds() - start);
     }
     return r.failed ? INFINITY : best;
@@ -189,54 +192,55 @@ static double time_rounds(const auto_selection *x, const candidate *c)
 
 /* Compiles, and runs beside the requests on an executor of its own: once for whatever the device
  * leaves until its first run, and once for a rough time. Returns infinity on failure. */
-static double warm_up(auto_selection *x, candidate *c)
+static double warm_up(auto_selection *self, candidate *c)
 {
     qrt_error why;
-    qrt_status status = candidate_compile(x->engine, c, x->own_team, &why);
-    arena *briefly = arena_create(x->arena);
+    qrt_status status = candidate_compile(self->engine, c, self->own_team, &why);
+    arena *briefly = arena_create(self->arena);
     executor *trial = status == QRT_OK ? executor_create(briefly, c->plans[0], NULL) : NULL;
     for (int i = 0; i < 2 && status == QRT_OK; i++) {
         bool device_failed = false;
-        status = must_stop(x) ? QRT_CANCELLED
-                              : executor_run(trial, x->jobs[0], x->own_team, &device_failed, &why);
+        status = must_stop(self) ? QRT_CANCELLED
+                                 : executor_run(trial, self->runs[0], COMPUTE, self->own_team,
+                                                &device_failed, &why);
     }
     arena_destroy(briefly);
     if (status == QRT_OK)
-        return x->jobs[0]->seconds;
+        return self->runs[0]->seconds;
     if (status == QRT_NOT_FOUND) {
         log_info("AUTO: %s", why.message);
     } else if (status != QRT_CANCELLED) {
         log_warning("AUTO: passing over %s: %s", c->name, why.message);
         c->failed = true;
-        x->inconclusive = true;
+        self->inconclusive = true;
     }
     return INFINITY;
 }
 
-static bool beats(auto_selection *x, const candidate *challenger, const candidate *incumbent)
+static bool beats(auto_selection *self, const candidate *challenger, const candidate *incumbent)
 {
-    double theirs = time_rounds(x, incumbent);
-    double ours = time_rounds(x, challenger);
-    x->inconclusive |= isinf(theirs) || isinf(ours);
+    double theirs = time_rounds(self, incumbent);
+    double ours = time_rounds(self, challenger);
+    self->inconclusive |= isinf(theirs) || isinf(ours);
     log_info("AUTO: %s takes %.3g ms and %s takes %.3g ms for %zu request(s) at once",
              incumbent->device->name, 1e3 * theirs, challenger->device->name, 1e3 * ours,
-             x->engine->streams->count);
+             self->engine->streams->count);
     return challenger < incumbent ? ours < theirs * TIE : ours * TIE < theirs;
 }
 
 /* Requests wait while the two are timed, so a hopeless challenger is turned away before that. */
-static void challenge(auto_selection *x, candidate *c, bool known_winner)
+static void challenge(auto_selection *self, candidate *c, bool known_winner)
 {
-    engine *e = x->engine;
-    double rough = warm_up(x, c);
-    bool hopeful = isfinite(rough) && (known_winner || rough < HOPELESS * x->request_seconds);
+    engine *e = self->engine;
+    double rough = warm_up(self, c);
+    bool hopeful = isfinite(rough) && (known_winner || rough < HOPELESS * self->request_seconds);
     if (isfinite(rough) && !hopeful)
         log_info("AUTO: %s takes about %.3g ms, against %.3g ms", c->device->name, 1e3 * rough,
-                 1e3 * x->request_seconds);
+                 1e3 * self->request_seconds);
     streams_acquire_all(e->streams);
     candidate *incumbent = e->current;
     if (c != incumbent) {
-        bool wins = hopeful && !must_stop(x) && (known_winner || beats(x, c, incumbent));
+        bool wins = hopeful && !must_stop(self) && (known_winner || beats(self, c, incumbent));
         e->current = wins ? c : incumbent;
         candidate_unload(wins ? incumbent : c);
     }
@@ -245,17 +249,17 @@ static void challenge(auto_selection *x, candidate *c, bool known_winner)
 
 /* ---- The search ---- */
 
-static qrt_status add_every_device(auto_selection *x, qrt_error *error)
+static qrt_status add_every_device(auto_selection *self, qrt_error *error)
 {
-    arena *briefly = arena_create(x->arena);
+    arena *briefly = arena_create(self->arena);
     device_list list;
     TRY(devices_list(briefly, &list, error));
     /* A driver that a fork has cut off works for the other processes that share the cache. */
-    x->inconclusive |= is_forked && list.problems.count > 0;
+    self->inconclusive |= is_forked && list.problems.count > 0;
     for (size_t i = 0; i < list.devices.count; i++) {
         const device *d = list.devices.items[i];
         if (!d->info.only_when_named)
-            engine_add_candidate(x->engine, arena_printf(x->arena, "%s", d->name));
+            engine_add_candidate(self->engine, arena_printf(self->arena, "%s", d->name));
         else if (d->plugin)
             log_info("AUTO: %s (%s) is a candidate only when named", d->name, d->info.full_name);
     }
@@ -264,105 +268,103 @@ static qrt_status add_every_device(auto_selection *x, qrt_error *error)
 }
 
 /* Loads the candidate's driver first, so that await_searches runs before the driver's handlers. */
-static void try_candidate(auto_selection *x, candidate *c, bool known_winner)
+static void try_candidate(auto_selection *self, candidate *c, bool known_winner)
 {
-    x->inconclusive |= c && c->failed && c->device;
-    if (!c || c == x->engine->current || c->failed || c->spare || must_stop(x))
+    self->inconclusive |= c && c->failed && c->device;
+    if (!c || c == self->engine->current || c->failed || c->spare || must_stop(self))
         return;
-    arena *briefly = arena_create(x->arena);
+    arena *briefly = arena_create(self->arena);
     const device *d = NULL;
     device_open(briefly, c->name, &d, NULL);
     arena_destroy(briefly);
     atexit(await_searches);
-    challenge(x, c, known_winner);
+    challenge(self, c, known_winner);
 }
 
 static qrt_status search(void *context, qrt_error *error)
 {
-    auto_selection *x = context;
-    engine *e = x->engine;
-    const char *key = question(x);
+    auto_selection *self = context;
+    engine *e = self->engine;
+    const char *key = question(self);
     const char *around = NULL;
-    TRY(circumstances(x, &around, error));
-    TRY(pool_create(x->arena, e->streams->streams[0].team->threads, NULL, &x->own_team, error));
-    TRY(pool_create(x->arena, e->streams->count, NULL, &x->drivers, error));
+    TRY(circumstances(self, &around, error));
+    TRY(pool_create(self->arena, e->streams->streams[0].team->threads, NULL, &self->own_team,
+                    error));
+    TRY(pool_create(self->arena, e->streams->count, NULL, &self->drivers, error));
 
-    const char *remembered = recall(x, key, around);
+    const char *remembered = recall(self, key, around);
     candidate *winner = remembered ? engine_add_candidate(e, remembered) : NULL;
-    try_candidate(x, winner, true);
+    try_candidate(self, winner, true);
     if (winner && winner == e->current) {
         log_info("AUTO: chose %s, which was fastest when last measured", winner->device->name);
         return QRT_OK;
     }
     if (e->open_ended)
-        TRY(add_every_device(x, error));
+        TRY(add_every_device(self, error));
     for (size_t i = 0; i < e->candidate_count; i++)
-        try_candidate(x, &e->candidates[i], false);
-    if (must_stop(x))
+        try_candidate(self, &e->candidates[i], false);
+    if (must_stop(self))
         return QRT_OK;
     winner = e->current;
-    const char *verdict = arena_printf(x->arena, "%s%s", around, winner->name);
-    if (!x->inconclusive)
+    const char *verdict = arena_printf(self->arena, "%s%s", around, winner->name);
+    if (!self->inconclusive)
         cache_store(key, verdict, strlen(verdict));
     log_info("AUTO: chose %s, %s", winner->device->name,
              e->candidate_count > 1 ? "the fastest candidate" : "the only candidate");
     return QRT_OK;
 }
 
-static void *search_thread(void *x)
+static void *search_thread(void *self)
 {
     qrt_error why;
-    if (guarded(search, x, &why) != QRT_OK)
+    if (guarded(search, self, &why) != QRT_OK)
         log_warning("AUTO: cannot compare devices: %s", why.message);
     count_search(-1);
     return NULL;
 }
 
-typedef struct beginning {
-    auto_selection *auto_selection;
-    const run_state *run;
-} beginning;
-
 static qrt_status begin_search(void *context, qrt_error *error)
 {
-    const beginning *b = context;
-    auto_selection *x = b->auto_selection;
-    const engine *e = x->engine;
-    x->arena = arena_create(NULL);
-    x->request_seconds = b->run->seconds;
-    x->jobs = ARENA_NEW(x->arena, run_state *, e->streams->count);
+    auto_selection *self = context;
+    const engine *e = self->engine;
+    self->arena = arena_create(NULL);
+    self->request_seconds = self->first_run->seconds;
+    self->runs = ARENA_NEW(self->arena, run_state *, e->streams->count);
     for (size_t i = 0; i < e->streams->count; i++)
-        x->jobs[i] = run_state_copy(x->arena, e->graphs.items[0], b->run);
+        self->runs[i] = run_state_copy(self->arena, e->graphs.items[0], self->first_run);
     atexit(await_searches);
     count_search(+1);
-    qrt_status status = thread_start(&x->thread, search_thread, x, error);
-    x->has_thread = status == QRT_OK;
-    if (!x->has_thread)
+    qrt_status status = thread_start(&self->thread, search_thread, self, error);
+    self->has_thread = status == QRT_OK;
+    if (!self->has_thread)
         count_search(-1);
     return status;
 }
 
-void auto_selection_observe(auto_selection *x, const run_state *j)
+void auto_selection_observe(auto_selection *self, const run_state *run)
 {
-    if (!x || x->begun)
+    if (!self || self->begun)
         return;
     /* The work before this job counts, so that a single long request starts nothing. */
-    uint_fast64_t before = atomic_fetch_add(&x->nanoseconds, (uint_fast64_t)(j->seconds * 1e9));
+    uint_fast64_t before =
+        atomic_fetch_add(&self->nanoseconds, (uint_fast64_t)(run->seconds * 1e9));
+    if ((double)before < SECONDS_BEFORE_SEARCH * 1e9 || atomic_exchange(&self->begun, true))
+        return;
+    self->first_run = run;
     qrt_error why;
-    if ((double)before >= SECONDS_BEFORE_SEARCH * 1e9 && !atomic_exchange(&x->begun, true) &&
-        guarded(begin_search, &(beginning){x, j}, &why) != QRT_OK)
+    if (guarded(begin_search, self, &why) != QRT_OK)
         log_warning("AUTO: cannot compare devices: %s", why.message);
 }
 
 static void stop_search(void *resource)
 {
-    auto_selection *x = resource;
-    x->stopping = true;
-    if (x->has_thread) {
-        x->jobs[0]->cancelled = true;
-        pthread_join(x->thread, NULL);
+    auto_selection *self = resource;
+    self->stopping = true;
+    if (self->has_thread) {
+        self->runs[0]->cancelled = true;
+        pthread_join(self->thread, NULL);
     }
-    arena_destroy(x->arena);
+    arena_destroy(self->arena);
 }
 
 auto_selection *auto_selection_create(arena *a, engine *e)
@@ -372,16 +374,16 @@ auto_selection *auto_selection_create(arena *a, engine *e)
         asked_for += !e->candidates[i].spare;
     if (!e->open_ended && asked_for < 2)
         return NULL;
-    auto_selection *x = ARENA_NEW(a, auto_selection, 1);
-    x->engine = e;
-    arena_defer(a, stop_search, x);
-    return x;
+    auto_selection *self = ARENA_NEW(a, auto_selection, 1);
+    self->engine = e;
+    arena_defer(a, stop_search, self);
+    return self;
 }
 
-void auto_selection_after_fork(auto_selection *x)
+void auto_selection_after_fork(auto_selection *self)
 {
-    if (!x)
+    if (!self)
         return;
-    x->has_thread = false;
-    x->arena = NULL;
+    self->has_thread = false;
+    self->arena = NULL;
 }

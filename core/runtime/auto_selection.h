@@ -14,9 +14,9 @@ auto_selection *auto_selection_create(arena *a, engine *e);
 
 /* Counts a finished job's work, and may start the search on a copy of its inputs. Thread-safe, and
  * never unwinds. Accepts NULL. */
-void auto_selection_observe(auto_selection *x, const run_state *j);
+void auto_selection_observe(auto_selection *selection, const run_state *run);
 
 /* In a forked child: a search that had begun is over. Accepts NULL. */
-void auto_selection_after_fork(auto_selection *x);
+void auto_selection_after_fork(auto_selection *selection);
 
 #endif

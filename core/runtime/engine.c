@@ -199,16 +199,17 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
 
 /* ---- Running ---- */
 
-static void warn_of_slow_ops(engine *e, const execution_plan *p, const run_state *j)
+static void warn_of_slow_ops(engine *e, const execution_plan *p, const run_state *run)
 {
-    if (e->sole_device || e->quiet || !*p->slow_ops || j->slow_seconds <= SLOW_SHARE * j->seconds)
+    if (e->sole_device || e->quiet || !*p->slow_ops ||
+        run->slow_seconds <= SLOW_SHARE * run->seconds)
         return;
-    uint_fast64_t lost = (uint_fast64_t)(j->slow_seconds * 1e9);
+    uint_fast64_t lost = (uint_fast64_t)(run->slow_seconds * 1e9);
     uint_fast64_t before = atomic_fetch_add(&e->slow_nanoseconds, lost);
     if (before >= SLOW_NANOSECONDS || before + lost < SLOW_NANOSECONDS)
         return;
     log_warning("%.0f%% of a run went to the slow reference kernels, for%s which %s does not run",
-                100 * j->slow_seconds / j->seconds, p->slow_ops, p->device->name);
+                100 * run->slow_seconds / run->seconds, p->slow_ops, p->device->name);
 }
 
 static candidate *fail_over(engine *e, const candidate *broken, bool *tried, const stream *s,
@@ -239,18 +240,14 @@ static void hand_over(engine *e, const bool *tried, candidate *from, candidate *
     atomic_compare_exchange_strong(&e->current, &from, to);
 }
 
-qrt_status lease_run(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error)
+qrt_status lease_run(stream_lease *lease, size_t graph_index, run_state *run, run_mode mode,
+                     qrt_error *error)
 {
-    executor *runner = at->candidate->lanes[at->stream->index].executors[graph_index];
-    TRY(executor_run(runner, j, at->stream->team, &at->device_failed, error));
-    warn_of_slow_ops(at->engine, at->candidate->plans[graph_index], j);
+    executor *runner = lease->candidate->lanes[lease->stream->index].executors[graph_index];
+    TRY(executor_run(runner, run, mode, lease->stream->team, &lease->device_failed, error));
+    if (mode == COMPUTE)
+        warn_of_slow_ops(lease->engine, lease->candidate->plans[graph_index], run);
     return QRT_OK;
-}
-
-qrt_status lease_reserve(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error)
-{
-    executor *runner = at->candidate->lanes[at->stream->index].executors[graph_index];
-    return executor_reserve(runner, j, at->stream->team, &at->device_failed, error);
 }
 
 typedef struct performance {
@@ -287,14 +284,14 @@ qrt_status engine_perform(engine *e, lease_work work, void *context, qrt_error *
     return status == QRT_OK ? QRT_OK : FAIL(error, status, "%s", why.message);
 }
 
-static qrt_status run_once(void *j, stream_lease *at, qrt_error *error)
+static qrt_status run_once(void *run, stream_lease *lease, qrt_error *error)
 {
-    return lease_run(at, 0, j, error);
+    return lease_run(lease, 0, run, COMPUTE, error);
 }
 
-qrt_status engine_run(engine *e, run_state *j, qrt_error *error)
+qrt_status engine_run(engine *e, run_state *run, qrt_error *error)
 {
-    return engine_perform(e, run_once, j, error);
+    return engine_perform(e, run_once, run, error);
 }
 
 /* ---- Forks ---- */

@@ -61,18 +61,18 @@ typedef struct stream_lease {
     bool device_failed;
 } stream_lease;
 
-typedef qrt_status (*lease_work)(void *context, stream_lease *at, qrt_error *error);
+typedef qrt_status (*lease_work)(void *context, stream_lease *lease, qrt_error *error);
 
 /* Does `work` on a free stream, whose residents start with no content. If the device fails, AUTO
  * does it again from the start on another. Thread-safe; `work` may unwind, but this never does. */
 qrt_status engine_perform(engine *e, lease_work work, void *context, qrt_error *error);
 
-/* As executor_run and executor_reserve, for one of the engine's graphs. */
-qrt_status lease_run(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error);
-qrt_status lease_reserve(stream_lease *at, size_t graph_index, run_state *j, qrt_error *error);
+/* As executor_run, for one of the engine's graphs. */
+qrt_status lease_run(stream_lease *lease, size_t graph_index, run_state *run, run_mode mode,
+                     qrt_error *error);
 
 /* Performs one run of the first graph. */
-qrt_status engine_run(engine *e, run_state *j, qrt_error *error);
+qrt_status engine_run(engine *e, run_state *run, qrt_error *error);
 
 /* For one thread at a time. `name` is borrowed. Returns NULL when the list is full. */
 candidate *engine_add_candidate(engine *e, const char *name);

@@ -217,7 +217,7 @@ size_t request_profile(const qrt_request *request, const profile_row **rows)
 
 /* ---- Running ---- */
 
-static qrt_status run_job(qrt_request *r)
+static qrt_status run_on_engine(qrt_request *r)
 {
     qrt_session *s = r->session;
     if (!s->stepper != !r->driver)
@@ -236,7 +236,7 @@ static void execute(qrt_request *r)
     s->running++;
     pthread_mutex_unlock(&s->lock);
 
-    qrt_status status = dropped ? FAIL(&r->error, QRT_CANCELLED, "cancelled") : run_job(r);
+    qrt_status status = dropped ? FAIL(&r->error, QRT_CANCELLED, "cancelled") : run_on_engine(r);
     for (size_t i = 0; status == QRT_OK && i < s->outputs.count; i++) {
         const tensor *t = &r->run->outputs[i].tensor;
         r->outputs[i] = (qrt_tensor){

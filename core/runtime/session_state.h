@@ -7,6 +7,7 @@
 
 #include "core/runtime/auto_selection.h"
 #include "core/runtime/generate/stepper.h"
+#include "core/runtime/session.h"
 
 #include <sys/queue.h>
 

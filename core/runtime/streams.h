@@ -2,7 +2,7 @@
 #ifndef QRT_RUNTIME_STREAMS_H
 #define QRT_RUNTIME_STREAMS_H
 
-#include "core/runtime/session.h"
+#include "core/runtime/session_options.h"
 
 #include <pthread.h>
 

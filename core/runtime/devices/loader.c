@@ -42,8 +42,9 @@ static const struct link_map *object_at(const void *address)
     return dladdr1(address, &info, &object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-static void restore_from(const signal_handlers *saved, const struct link_map *first)
+void signal_handlers_restore(const signal_handlers *saved, const void *plugin_code)
 {
+    const struct link_map *first = object_at(plugin_code);
     for (int number = 1; first && number < (int)COUNT_OF(saved->actions); number++) {
         struct sigaction now;
         if (sigaction(number, NULL, &now) != 0 ||
@@ -55,11 +56,6 @@ static void restore_from(const signal_handlers *saved, const struct link_map *fi
         if (owner)
             sigaction(number, &saved->actions[number], NULL);
     }
-}
-
-void signal_handlers_restore(const signal_handlers *saved, const qrt_plugin *plugin)
-{
-    restore_from(saved, object_at((const void *)plugin->open));
 }
 
 /* ---- Loading ---- */
@@ -167,6 +163,6 @@ qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *e
     qrt_status status =
         entry ? enter_once(entry, plugin, error)
               : FAIL(error, QRT_INVALID, "not a plugin: the symbol qrt_plugin_entry is missing");
-    restore_from(&handlers, object_at(entry));
+    signal_handlers_restore(&handlers, entry);
     return status == QRT_OK ? QRT_OK : FAIL_AT(error, status, "%s", path);
 }

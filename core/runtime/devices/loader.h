@@ -18,6 +18,6 @@ void signal_handlers_save(signal_handlers *saved);
 
 /* Puts back the handlers that `plugin`, or a library loaded after it, has replaced. Those that the
  * host program has set meanwhile stay. */
-void signal_handlers_restore(const signal_handlers *saved, const qrt_plugin *plugin);
+void signal_handlers_restore(const signal_handlers *saved, const void *plugin_code);
 
 #endif

@@ -24,6 +24,34 @@ const device *reference_device(void)
     return &reference;
 }
 
+qrt_status device_alloc(const device *d, size_t size, const char *what, void **handle,
+                        qrt_error *error)
+{
+    void *made = d ? NULL : memory_alloc(size);
+    if (d)
+        TRY(d->plugin->alloc(d->handle, size ? size : 1, &made, error));
+    else if (!made)
+        return FAIL(error, QRT_NO_MEMORY, "out of memory for %zu bytes of %s", size, what);
+    *handle = made;
+    return QRT_OK;
+}
+
+void device_free(const device *d, void *handle)
+{
+    if (!d)
+        memory_free(handle);
+    else if (handle)
+        d->plugin->free(d->handle, handle);
+}
+
+qrt_status device_wait(const device *d, void *instance, qrt_status status, qrt_error *error)
+{
+    qrt_error unused;
+    qrt_status waited =
+        d->plugin->wait ? d->plugin->wait(instance, status == QRT_OK ? error : &unused) : QRT_OK;
+    return status == QRT_OK ? waited : status;
+}
+
 /* ---- Opening ---- */
 
 static void close_device(void *resource)
@@ -42,11 +70,11 @@ static qrt_status open_index(arena *a, const catalog_entry *entry, const qrt_plu
     d->plugin = plugin;
     d->info.size = sizeof d->info;
 
-    qrt_error why = {"it has no such device"};
+    qrt_error why = {"the plugin has no such device"};
     signal_handlers handlers;
     signal_handlers_save(&handlers);
     qrt_status status = plugin->open(index, entry->options.items, &d->info, &d->handle, &why);
-    signal_handlers_restore(&handlers, plugin);
+    signal_handlers_restore(&handlers, (const void *)plugin->open);
     if (status != QRT_OK)
         return FAIL(error, status, "%s", why.message);
     arena_defer(a, close_device, d);
@@ -133,11 +161,11 @@ static device_name split_name(arena *a, const char *name)
     return (device_name){name, arena_text(a, name, (size_t)(dot - name)), (size_t)index};
 }
 
-static void explain_unknown(arena *a, const char *name, qrt_error *error)
+static qrt_status fail_unknown(arena *a, const char *name, qrt_error *error)
 {
     device_list list;
     if (devices_list(a, &list, error) != QRT_OK)
-        return;
+        return QRT_NOT_FOUND;
     const char *available = "";
     for (size_t i = 0; i < list.devices.count; i++)
         available =
@@ -145,14 +173,8 @@ static void explain_unknown(arena *a, const char *name, qrt_error *error)
     if (list.problems.count)
         available = arena_printf(a, "%s. Not loaded: %s", available,
                                  list.problems.items[list.problems.count - 1]);
-    error_set(error, "no device \"%s\". Available: %s. Run `qrt devices` for details.", name,
-              available);
-}
-
-static qrt_status fail_unknown(arena *a, const char *name, qrt_error *error)
-{
-    explain_unknown(a, name, error);
-    return QRT_NOT_FOUND;
+    return FAIL(error, QRT_NOT_FOUND,
+                "no device \"%s\". Available: %s. Run `qrt devices` for details.", name, available);
 }
 
 static qrt_status find_entry(arena *a, device_name name, const catalog_entry **found,

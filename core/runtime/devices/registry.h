@@ -41,4 +41,13 @@ qrt_status plugins_signature(arena *a, const char **signature, qrt_error *error)
 
 const device *reference_device(void);
 
+/* Memory of the device `d`, or of the host if `d` is NULL. `what` is for the message. */
+qrt_status device_alloc(const device *d, size_t size, const char *what, void **handle,
+                        qrt_error *error);
+void device_free(const device *d, void *handle);
+
+/* Waits for the instance's work, if `d` has `wait`. An earlier failure, `status`, takes priority.
+ */
+qrt_status device_wait(const device *d, void *instance, qrt_status status, qrt_error *error);
+
 #endif

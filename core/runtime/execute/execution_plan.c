@@ -1,5 +1,6 @@
 #include "core/runtime/execute/execution_plan.h"
 
+#include "core/base/order.h"
 #include "core/ops/op.h"
 #include "core/runtime/devices/loader.h"
 
@@ -135,8 +136,7 @@ static void prepare_reference(planning *p, size_t index)
         if (!note_resident(p, s, n->outputs[slot], true))
             keep_in(p, 0, n->outputs[slot], index);
     s->constants = constants;
-    if ((size_t)n->input_count + (size_t)n->output_count > p->plan->widest)
-        p->plan->widest = (size_t)n->input_count + (size_t)n->output_count;
+    p->plan->widest = greatest_size(p->plan->widest, (size_t)n->input_count + n->output_count);
     if (p->plan->device->plugin && !p->frozen->prepares[n->id])
         note_slow_op(p, n);
 }
@@ -203,8 +203,7 @@ static void route_boundary(planning *p, size_t index)
         if (upload || download || (v->producer && p->frozen->prepares[v->producer->id]))
             keep_in(p, 0, v, index);
     }
-    if (s->boundary.count > p->plan->widest)
-        p->plan->widest = s->boundary.count;
+    p->plan->widest = greatest_size(p->plan->widest, s->boundary.count);
 }
 
 static const qrt_partition *describe(planning *p, const step *s, value_list values)
@@ -260,7 +259,7 @@ static qrt_status compile_step(planning *p, size_t index, qrt_team *team, qrt_er
     signal_handlers_save(&handlers);
     qrt_status status =
         owned->plugin->compile(s->device->handle, partition, team, &owned->program, &why);
-    signal_handlers_restore(&handlers, owned->plugin);
+    signal_handlers_restore(&handlers, (const void *)owned->plugin->open);
     if (status != QRT_OK)
         return FAIL(error, status, "%s cannot compile the model: %s", s->device->name, why.message);
     arena_defer(p->arena, release_program, owned);

@@ -53,13 +53,8 @@ void executor_unbind(executor *e)
     for (size_t i = 0; i < p->steps.count; i++)
         if (e->has_instance[i])
             p->steps.items[i].device->plugin->release_instance(e->instances[i]);
-    for (size_t i = 0; i < p->spaces.count; i++) {
-        const device *d = p->spaces.items[i].device;
-        if (!d)
-            memory_free(e->spaces[i].handle);
-        else if (e->spaces[i].handle)
-            d->plugin->free(d->handle, e->spaces[i].handle);
-    }
+    for (size_t i = 0; i < p->spaces.count; i++)
+        device_free(p->spaces.items[i].device, e->spaces[i].handle);
     executor_abandon(e);
 }
 
@@ -101,16 +96,8 @@ static qrt_status bind_space(executor *e, size_t index, qrt_error *error)
     if (plan_blocks(bound->blocks, s->blocks.count, s->device ? DEVICE_ALIGNMENT : HOST_ALIGNMENT,
                     &total) != QRT_OK)
         return FAIL(error, QRT_NO_MEMORY, "out of memory");
-    if (s->device) {
-        void *handle = NULL;
-        TRY(s->device->plugin->alloc(s->device->handle, total ? total : 1, &handle, error));
-        bound->handle = handle;
-        return QRT_OK;
-    }
-    bound->handle = memory_alloc(total);
-    if (!bound->handle)
-        return FAIL(error, QRT_NO_MEMORY, "out of memory for %zu bytes of tensors", total);
-    for (size_t i = 0; i < s->values.count; i++)
+    TRY(device_alloc(s->device, total, "tensors", &bound->handle, error));
+    for (size_t i = 0; !s->device && i < s->values.count; i++)
         e->host[s->values.items[i]->id] = (char *)bound->handle + bound->blocks[i].offset;
     return QRT_OK;
 }
@@ -151,37 +138,37 @@ static qrt_status make_room(executor *e, const int64_t *extents, size_t threads,
 }
 
 static qrt_status reach_resident(executor *e, size_t index, const value *v, bool written,
-                                 const run_state *j, qrt_error *error)
+                                 const run_state *run, qrt_error *error)
 {
     const step *s = &e->plan->steps.items[index];
     resident *r = &e->residents[resident_number(e->frozen, v) - 1];
     if (written)
         resident_forget(r);
     return resident_reach(r, e->plan->spaces.items[s->space].device, e->instances[index],
-                          value_bytes(e->frozen, v, j->extents),
+                          value_bytes(e->frozen, v, run->extents),
                           s->space ? &e->reached[v->id] : &e->host[v->id], error);
 }
 
-static qrt_status reach_residents(executor *e, size_t index, const run_state *j, qrt_error *error)
+static qrt_status reach_residents(executor *e, size_t index, const run_state *run, qrt_error *error)
 {
     const step *s = &e->plan->steps.items[index];
     for (size_t i = 0; i < s->resident_reads.count; i++)
-        TRY(reach_resident(e, index, s->resident_reads.items[i], false, j, error));
+        TRY(reach_resident(e, index, s->resident_reads.items[i], false, run, error));
     for (size_t i = 0; i < s->resident_writes.count; i++)
-        TRY(reach_resident(e, index, s->resident_writes.items[i], true, j, error));
+        TRY(reach_resident(e, index, s->resident_writes.items[i], true, run, error));
     return QRT_OK;
 }
 
 /* ---- Steps ---- */
 
-static void add_profile_row(run_state *j, const step *s, const node *n, qrt_timing timing)
+static void add_profile_row(run_state *run, const step *s, const node *n, qrt_timing timing)
 {
-    j->profile[j->profile_count++] = (profile_row){n->name,
-                                                   op_row_of(n->op)->name,
-                                                   s->device->name,
-                                                   timing.precision ? timing.precision : "",
-                                                   timing.kernel ? timing.kernel : "",
-                                                   timing.seconds};
+    run->profile[run->profile_count++] = (profile_row){n->name,
+                                                       op_row_of(n->op)->name,
+                                                       s->device->name,
+                                                       timing.precision ? timing.precision : "",
+                                                       timing.kernel ? timing.kernel : "",
+                                                       timing.seconds};
 }
 
 static const char *reference_precision(const node *n)
@@ -192,7 +179,7 @@ static const char *reference_precision(const node *n)
     return type == QRT_F32 ? "fp32" : type_name(type);
 }
 
-static qrt_status run_reference(executor *e, const step *s, run_state *j, qrt_error *error)
+static qrt_status run_reference(executor *e, const step *s, run_state *run, qrt_error *error)
 {
     const node *n = s->nodes[0];
     double start = system_seconds();
@@ -201,30 +188,30 @@ static qrt_status run_reference(executor *e, const step *s, run_state *j, qrt_er
         const value *v = n->inputs[i];
         void *data = !v || s->constants[i].type ? s->constants[i].data
                                                 : e->host[storage_of(e->frozen, v)->id];
-        e->tensors[i] = v ? tensor_at(v, j->extents, data) : (tensor){0};
+        e->tensors[i] = v ? tensor_at(v, run->extents, data) : (tensor){0};
     }
     for (int i = 0; i < n->output_count; i++)
-        outputs[i] = tensor_at(n->outputs[i], j->extents, e->host[n->outputs[i]->id]);
+        outputs[i] = tensor_at(n->outputs[i], run->extents, e->host[n->outputs[i]->id]);
     const op_row *row = op_row_of(n->op);
-    qrt_status status = row->run(&(kernel_call){n, e->tensors, outputs, j->extents, error});
+    qrt_status status = row->run(&(kernel_call){n, e->tensors, outputs, run->extents, error});
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s \"%s\"", row->name, n->name);
 
     if (n->op == OP_PACK) {
         const tensor *offsets = &outputs[PACK_OFFSETS];
-        j->extents[pack_tokens(n)->id] = ((const int32_t *)offsets->data)[offsets->shape[0] - 1];
-        dim_evaluate(e->frozen->graph->dims, j->extents);
+        run->extents[pack_tokens(n)->id] = ((const int32_t *)offsets->data)[offsets->shape[0] - 1];
+        dim_evaluate(e->frozen->graph->dims, run->extents);
     }
     double seconds = system_seconds() - start;
     if (!e->frozen->prepares[n->id])
-        j->slow_seconds += seconds;
-    if (j->profile)
-        add_profile_row(j, s, n, (qrt_timing){"reference", reference_precision(n), seconds});
+        run->slow_seconds += seconds;
+    if (run->profile)
+        add_profile_row(run, s, n, (qrt_timing){"reference", reference_precision(n), seconds});
     return QRT_OK;
 }
 
 /* A device may clamp an id that is out of range, so those that the host worked out are checked. */
-static qrt_status check_prepared_ids(const executor *e, const node *n, const run_state *j,
+static qrt_status check_prepared_ids(const executor *e, const node *n, const run_state *run,
                                      qrt_error *error)
 {
     for (int slot = 1; n->op == OP_EMBEDDING && slot < n->input_count; slot += 2) {
@@ -232,7 +219,7 @@ static qrt_status check_prepared_ids(const executor *e, const node *n, const run
         if (!ids->producer || !e->frozen->prepares[ids->producer->id])
             continue;
         int64_t rows = dim_fixed(n->inputs[slot - 1]->shape[0]);
-        int64_t count = j->extents[e->frozen->values[ids->id].count];
+        int64_t count = run->extents[e->frozen->values[ids->id].count];
         int64_t at = first_id_outside(e->host[ids->id], ids->type, count, -rows, rows);
         if (at >= 0)
             return FAIL(error, QRT_INVALID,
@@ -260,130 +247,112 @@ static bool run_is_cancelled(const qrt_run *run)
     return atomic_load(&((const plugin_run *)run)->state->cancelled);
 }
 
-static qrt_status enqueue(executor *e, const step *s, void *instance, run_state *j, qrt_team *team,
-                          qrt_error *error)
+static qrt_status enqueue(executor *e, const step *s, void *instance, run_state *run,
+                          qrt_team *team, qrt_error *error)
 {
     const qrt_plugin *plugin = s->device->plugin;
     for (size_t i = 0; i < s->uploads.count; i++) {
         const value *v = s->uploads.items[i];
-        size_t size = value_bytes(e->frozen, v, j->extents);
+        size_t size = value_bytes(e->frozen, v, run->extents);
         if (size)
             TRY(plugin->upload(instance, memory_of(e, s->space, v), e->host[v->id], size, error));
     }
     for (size_t i = 0; i < s->boundary.count; i++)
         e->memory[i] = memory_of(e, s->space, s->boundary.items[i]);
-    plugin_run call = {{sizeof(qrt_run), j->extents, e->memory, team,
-                        j->profile ? e->timings : NULL, run_is_cancelled},
-                       j};
+    plugin_run call = {{sizeof(qrt_run), run->extents, e->memory, team,
+                        run->profile ? e->timings : NULL, run_is_cancelled},
+                       run};
     TRY(plugin->run(instance, &call.run, error));
     for (size_t i = 0; i < s->downloads.count; i++) {
         const value *v = s->downloads.items[i];
-        size_t size = value_bytes(e->frozen, v, j->extents);
+        size_t size = value_bytes(e->frozen, v, run->extents);
         if (size)
             TRY(plugin->download(instance, e->host[v->id], memory_of(e, s->space, v), size, error));
     }
     return QRT_OK;
 }
 
-static qrt_status run_partition(executor *e, size_t index, run_state *j, qrt_team *team,
+static qrt_status run_partition(executor *e, size_t index, run_state *run, qrt_team *team,
                                 qrt_error *error)
 {
     const step *s = &e->plan->steps.items[index];
     for (size_t i = 0; i < s->node_count; i++)
-        TRY(check_prepared_ids(e, s->nodes[i], j, error));
-    if (j->profile)
+        TRY(check_prepared_ids(e, s->nodes[i], run, error));
+    if (run->profile)
         memset(e->timings, 0, s->node_count * sizeof *e->timings);
-    qrt_status status = enqueue(e, s, e->instances[index], j, team, error);
-    if (s->device->plugin->wait) {
-        qrt_error later;
-        qrt_status waited =
-            s->device->plugin->wait(e->instances[index], status == QRT_OK ? error : &later);
-        status = status == QRT_OK ? waited : status;
-    }
+    qrt_status status = enqueue(e, s, e->instances[index], run, team, error);
+    status = device_wait(s->device, e->instances[index], status, error);
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s", s->device->name);
-    for (size_t i = 0; j->profile && i < s->node_count; i++)
-        add_profile_row(j, s, s->nodes[i], e->timings[i]);
+    for (size_t i = 0; run->profile && i < s->node_count; i++)
+        add_profile_row(run, s, s->nodes[i], e->timings[i]);
     return QRT_OK;
 }
 
 /* ---- Whole runs ---- */
 
 /* Results are written straight into the job's outputs. */
-static void attach(executor *e, const run_state *j)
+static void attach(executor *e, const run_state *run)
 {
     const graph *g = e->frozen->graph;
     for (size_t i = 0; i < g->outputs.count; i++) {
         const value *v = storage_of(e->frozen, g->outputs.items[i].value);
-        e->host[v->id] = v->data ? (void *)v->data : j->outputs[i].tensor.data;
+        e->host[v->id] = v->data ? (void *)v->data : run->outputs[i].tensor.data;
     }
     for (size_t i = 0; i < g->inputs.count; i++)
-        e->host[g->inputs.items[i]->id] = j->inputs[i].data;
+        e->host[g->inputs.items[i]->id] = run->inputs[i].data;
 }
 
 /* Fills the outputs that are an input, a constant or another output. A resident has no data. */
-static void copy_repeats(const executor *e, const run_state *j)
+static void copy_repeats(const executor *e, const run_state *run)
 {
     const graph *g = e->frozen->graph;
     for (size_t i = 0; i < g->outputs.count; i++) {
-        const tensor *output = &j->outputs[i].tensor;
+        const tensor *output = &run->outputs[i].tensor;
         const void *source = e->host[storage_of(e->frozen, g->outputs.items[i].value)->id];
         if (output->data && source != output->data && tensor_bytes(output))
             memcpy(output->data, source, tensor_bytes(output));
     }
 }
 
-static qrt_status run_steps(executor *e, run_state *j, qrt_team *team, qrt_error *error)
+static qrt_status run_steps(executor *e, run_state *run, qrt_team *team, qrt_error *error)
 {
-    TRY(make_room(e, j->extents, team->threads, error));
+    TRY(make_room(e, run->extents, team->threads, error));
     double start = system_seconds();
-    j->slow_seconds = 0;
-    j->profile_count = 0;
-    attach(e, j);
+    run->slow_seconds = 0;
+    run->profile_count = 0;
+    attach(e, run);
     for (size_t i = 0; i < e->plan->steps.count; i++) {
         const step *s = &e->plan->steps.items[i];
-        if (atomic_load(&j->cancelled))
+        if (atomic_load(&run->cancelled))
             return QRT_CANCELLED;
-        TRY(reach_residents(e, i, j, error));
-        TRY(s->device->plugin ? run_partition(e, i, j, team, error)
-                              : run_reference(e, s, j, error));
+        TRY(reach_residents(e, i, run, error));
+        TRY(s->device->plugin ? run_partition(e, i, run, team, error)
+                              : run_reference(e, s, run, error));
     }
-    copy_repeats(e, j);
-    j->seconds = system_seconds() - start;
+    copy_repeats(e, run);
+    run->seconds = system_seconds() - start;
     return QRT_OK;
 }
 
-static qrt_status reserve_steps(executor *e, run_state *j, qrt_team *team, qrt_error *error)
+static qrt_status reserve_steps(executor *e, run_state *run, qrt_team *team, qrt_error *error)
 {
-    TRY(make_room(e, j->extents, team->threads, error));
+    TRY(make_room(e, run->extents, team->threads, error));
     for (size_t i = 0; i < e->plan->steps.count; i++)
-        TRY(reach_residents(e, i, j, error));
+        TRY(reach_residents(e, i, run, error));
     return QRT_OK;
 }
 
-static qrt_status attempt(qrt_status (*action)(executor *, run_state *, qrt_team *, qrt_error *),
-                          executor *e, run_state *j, qrt_team *team, bool *device_failed,
-                          qrt_error *error)
+qrt_status executor_run(executor *e, run_state *run, run_mode mode, qrt_team *team,
+                        bool *device_failed, qrt_error *error)
 {
     *device_failed = false;
-    TRY(run_state_prepare(j, e->frozen, error));
+    TRY(run_state_prepare(run, e->frozen, error));
     qrt_error why;
     strcpy(why.message, "no reason given");
-    qrt_status status = action(e, j, team, &why);
+    qrt_status status = (mode == COMPUTE ? run_steps : reserve_steps)(e, run, team, &why);
     if (status == QRT_OK)
         return QRT_OK;
     *device_failed = status != QRT_INVALID && status != QRT_CANCELLED;
     return FAIL(error, status, "%s", status == QRT_CANCELLED ? "cancelled" : why.message);
-}
-
-qrt_status executor_run(executor *e, run_state *j, qrt_team *team, bool *device_failed,
-                        qrt_error *error)
-{
-    return attempt(run_steps, e, j, team, device_failed, error);
-}
-
-qrt_status executor_reserve(executor *e, run_state *j, qrt_team *team, bool *device_failed,
-                            qrt_error *error)
-{
-    return attempt(reserve_steps, e, j, team, device_failed, error);
 }

@@ -13,15 +13,14 @@ typedef struct executor executor;
  * name, and may be shared with the executors of other graphs. */
 executor *executor_create(arena *a, const execution_plan *p, resident *residents);
 
-/* Prepares the job and runs it. Every call must bring a team of the same size. Never unwinds.
- * `device_failed` tells a failure of a device from one that any device would have had. */
-qrt_status executor_run(executor *e, run_state *j, qrt_team *team, bool *device_failed,
-                        qrt_error *error);
+/* RESERVE_ONLY binds and allocates for a run, but computes nothing. Later runs that are no larger,
+ * and that read the same residents, then bind, allocate and copy no resident. */
+typedef enum run_mode { COMPUTE, RESERVE_ONLY } run_mode;
 
-/* The same, but stops short of running. Runs that are no larger, and read the same residents, then
- * bind, allocate and move nothing. */
-qrt_status executor_reserve(executor *e, run_state *j, qrt_team *team, bool *device_failed,
-                            qrt_error *error);
+/* Prepares `run` and executes the plan. Every call must bring a team of the same size. Sets
+ * `device_failed` if the fault is the device's rather than the request's. Never unwinds. */
+qrt_status executor_run(executor *e, run_state *run, run_mode mode, qrt_team *team,
+                        bool *device_failed, qrt_error *error);
 
 /* Gives up the memory and the instances; the next run binds again. */
 void executor_unbind(executor *e);

@@ -1,7 +1,6 @@
 #include "core/runtime/execute/frozen.h"
 
 #include "core/ops/op.h"
-#include "core/runtime/session.h"
 
 enum { MAX_ID_DETOURS = 16 };
 

@@ -41,6 +41,10 @@ static inline size_t value_bytes(const frozen_graph *f, const value *v, const in
     return (size_t)extents[f->values[v->id].count] * type_bytes(v->type);
 }
 
+/* The number of rows in the smallest embedding table that graph input `index` looks up, or 0 if it
+ * is not known to index a table. A session refuses ids outside that table. */
+int64_t input_id_limit(const graph *g, size_t index);
+
 /* The symbol for the number of tokens that a Pack node keeps. */
 const dim *pack_tokens(const node *pack);
 

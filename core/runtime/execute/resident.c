@@ -7,10 +7,7 @@ void resident_forget(resident *r)
 
 static void free_copy(resident_copy *copy, const device *d)
 {
-    if (!d)
-        memory_free(copy->handle);
-    else if (copy->handle)
-        d->plugin->free(d->handle, copy->handle);
+    device_free(d, copy->handle);
     *copy = (resident_copy){0};
 }
 
@@ -25,12 +22,8 @@ static qrt_status make_room(resident_copy *copy, const device *d, size_t size, q
     if (copy->handle && size <= copy->capacity)
         return QRT_OK;
     free_copy(copy, d);
-    void *handle = d ? NULL : memory_alloc(size);
-    if (d)
-        TRY(d->plugin->alloc(d->handle, size ? size : 1, &handle, error));
-    else if (!handle)
-        return FAIL(error, QRT_NO_MEMORY, "out of memory for %zu bytes of keys and values", size);
-    *copy = (resident_copy){handle, size, false};
+    TRY(device_alloc(d, size, "keys and values", &copy->handle, error));
+    copy->capacity = size;
     return QRT_OK;
 }
 
@@ -43,9 +36,7 @@ static qrt_status transfer(const resident *r, bool to_device, size_t size, qrt_e
     qrt_status status = to_device
                             ? plugin->upload(r->instance, there, r->on_host.handle, size, error)
                             : plugin->download(r->instance, r->on_host.handle, there, size, error);
-    qrt_error later;
-    qrt_status waited = plugin->wait(r->instance, status == QRT_OK ? error : &later);
-    return status == QRT_OK ? waited : status;
+    return device_wait(r->device, r->instance, status, error);
 }
 
 static qrt_status reach_host(resident *r, size_t size, qrt_error *error)

@@ -4,31 +4,31 @@
 
 static void free_outputs(void *resource)
 {
-    const run_state *j = resource;
-    for (size_t i = 0; i < j->output_count; i++)
-        memory_free(j->outputs[i].tensor.data);
+    const run_state *run = resource;
+    for (size_t i = 0; i < run->output_count; i++)
+        memory_free(run->outputs[i].tensor.data);
 }
 
 run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows)
 {
-    run_state *j = ARENA_NEW(a, run_state, 1);
-    j->inputs = ARENA_NEW(a, tensor, f->graph->inputs.count);
-    j->outputs = ARENA_NEW(a, run_state_output, f->graph->outputs.count);
-    j->output_count = f->graph->outputs.count;
-    j->extents = ARENA_NEW(a, int64_t, f->dim_count);
-    j->profile = profile_rows ? ARENA_NEW(a, profile_row, profile_rows) : NULL;
-    arena_defer(a, free_outputs, j);
-    return j;
+    run_state *run = ARENA_NEW(a, run_state, 1);
+    run->inputs = ARENA_NEW(a, tensor, f->graph->inputs.count);
+    run->outputs = ARENA_NEW(a, run_state_output, f->graph->outputs.count);
+    run->output_count = f->graph->outputs.count;
+    run->extents = ARENA_NEW(a, int64_t, f->dim_count);
+    run->profile = profile_rows ? ARENA_NEW(a, profile_row, profile_rows) : NULL;
+    arena_defer(a, free_outputs, run);
+    return run;
 }
 
 run_state *run_state_copy(arena *a, const frozen_graph *f, const run_state *original)
 {
-    run_state *j = run_state_create(a, f, 0);
+    run_state *run = run_state_create(a, f, 0);
     for (size_t i = 0; i < f->graph->inputs.count; i++) {
-        j->inputs[i] = original->inputs[i];
-        j->inputs[i].data = arena_copy(a, j->inputs[i].data, tensor_bytes(&j->inputs[i]));
+        run->inputs[i] = original->inputs[i];
+        run->inputs[i].data = arena_copy(a, run->inputs[i].data, tensor_bytes(&run->inputs[i]));
     }
-    return j;
+    return run;
 }
 
 tensor tensor_at(const value *v, const int64_t *extents, void *data)
@@ -39,15 +39,15 @@ tensor tensor_at(const value *v, const int64_t *extents, void *data)
     return t;
 }
 
-qrt_status run_state_prepare(run_state *j, const frozen_graph *f, qrt_error *error)
+qrt_status run_state_prepare(run_state *run, const frozen_graph *f, qrt_error *error)
 {
-    TRY(inputs_measure(f, j->inputs, j->extents, error));
-    for (size_t i = 0; i < j->output_count; i++) {
+    TRY(inputs_measure(f, run->inputs, run->extents, error));
+    for (size_t i = 0; i < run->output_count; i++) {
         const graph_output *wanted = &f->graph->outputs.items[i];
         if (resident_number(f, wanted->value))
             continue;
-        run_state_output *output = &j->outputs[i];
-        size_t size = value_bytes(f, wanted->value, j->extents);
+        run_state_output *output = &run->outputs[i];
+        size_t size = value_bytes(f, wanted->value, run->extents);
         if (size > output->capacity || !output->tensor.data) {
             memory_free(output->tensor.data);
             output->tensor.data = memory_alloc(size);
@@ -56,7 +56,7 @@ qrt_status run_state_prepare(run_state *j, const frozen_graph *f, qrt_error *err
         if (!output->tensor.data)
             return FAIL(error, QRT_NO_MEMORY, "out of memory for the %zu bytes of output \"%s\"",
                         size, wanted->name);
-        output->tensor = tensor_at(wanted->value, j->extents, output->tensor.data);
+        output->tensor = tensor_at(wanted->value, run->extents, output->tensor.data);
     }
     return QRT_OK;
 }

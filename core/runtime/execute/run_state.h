@@ -3,9 +3,13 @@
 #define QRT_RUNTIME_EXECUTE_RUN_STATE_H
 
 #include "core/runtime/execute/frozen.h"
-#include "core/runtime/session.h"
 
 #include <stdatomic.h>
+
+typedef struct profile_row {
+    const char *node, *op, *device, *precision, *kernel;
+    double seconds;
+} profile_row;
 
 typedef struct run_state_output {
     tensor tensor;
@@ -30,7 +34,7 @@ run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows
 run_state *run_state_copy(arena *a, const frozen_graph *f, const run_state *original);
 
 /* Checks the inputs, and sets the extents and the outputs' shapes and room. Never unwinds. */
-qrt_status run_state_prepare(run_state *j, const frozen_graph *f, qrt_error *error);
+qrt_status run_state_prepare(run_state *run, const frozen_graph *f, qrt_error *error);
 
 /* A value as a tensor at these extents. */
 tensor tensor_at(const value *v, const int64_t *extents, void *data);

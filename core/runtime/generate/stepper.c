@@ -204,10 +204,10 @@ static qrt_status begin(generation *g, qrt_error *error)
     TRY(measure_source(g, error));
     g->limits = g->driver->begin(g->driver->user, (size_t)g->run->inputs[SEQ2SEQ_MASK].shape[0]);
     TRY(grow_workspace(g, error));
-    TRY(lease_run(g->lease, PREPARE, g->run, error));
+    TRY(lease_run(g->lease, PREPARE, g->run, COMPUTE, error));
     describe_source(g);
     describe_step(g, &(decoding_step){.rows = limits->rows, .bans = limits->bans}, limits->steps);
-    return lease_reserve(g->lease, STEP, g->space->step, error);
+    return lease_run(g->lease, STEP, g->space->step, RESERVE_ONLY, error);
 }
 
 /* ---- Steps ---- */
@@ -246,32 +246,32 @@ static void add_to_profile(const generation *g)
     }
 }
 
-static qrt_status generate(void *context, stream_lease *at, qrt_error *error)
+static qrt_status generate(void *context, stream_lease *lease, qrt_error *error)
 {
     generation *g = context;
     const decoding_driver *driver = g->driver;
-    g->lease = at;
-    g->space = workspace_of(g->stepper, at->stream);
+    g->lease = lease;
+    g->space = workspace_of(g->stepper, lease->stream);
     TRY(begin(g, error));
-    run_state *j = g->space->step;
+    run_state *run = g->space->step;
     const decoding_step *asked = NULL;
     TRY(driver->next(driver->user, NULL, &asked, error));
     while (asked) {
         if (g->run->cancelled)
             return FAIL(error, QRT_CANCELLED, "cancelled");
         fill_step(g, asked);
-        TRY(lease_run(at, STEP, j, error));
+        TRY(lease_run(lease, STEP, run, COMPUTE, error));
         if (g->run->profile)
             add_to_profile(g);
-        const token_choices choices = {j->outputs[STEP_SCORES].tensor.data,
-                                       j->outputs[STEP_IDS].tensor.data};
+        const token_choices choices = {run->outputs[STEP_SCORES].tensor.data,
+                                       run->outputs[STEP_IDS].tensor.data};
         TRY(driver->next(driver->user, &choices, &asked, error));
     }
     return QRT_OK;
 }
 
-qrt_status stepper_run(stepper *d, run_state *j, const decoding_driver *driver, qrt_error *error)
+qrt_status stepper_run(stepper *d, run_state *run, const decoding_driver *driver, qrt_error *error)
 {
     return engine_perform(d->engine, generate,
-                          &(generation){.stepper = d, .run = j, .driver = driver}, error);
+                          &(generation){.stepper = d, .run = run, .driver = driver}, error);
 }

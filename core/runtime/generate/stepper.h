@@ -4,6 +4,7 @@
 #define QRT_RUNTIME_GENERATE_STEPPER_H
 
 #include "core/runtime/engine.h"
+#include "core/runtime/generate/decoding_step.h"
 
 typedef struct stepper stepper;
 
@@ -12,9 +13,9 @@ typedef struct stepper stepper;
 qrt_status stepper_create(arena *a, const graph *g, const session_options *options,
                           stepper **created, engine **running_on, qrt_error *error);
 
-/* `j` is a job for the engine's first graph, with its inputs set; its profile gets the nodes of
+/* `run` is a job for the engine's first graph, with its inputs set; its profile gets the nodes of
  * both. One stream and one device do all the work. Thread-safe, and never unwinds. */
-qrt_status stepper_run(stepper *d, run_state *j, const decoding_driver *driver, qrt_error *error);
+qrt_status stepper_run(stepper *d, run_state *run, const decoding_driver *driver, qrt_error *error);
 
 /* In a forked child, before engine_after_fork. Accepts NULL. */
 void stepper_after_fork(stepper *d);
