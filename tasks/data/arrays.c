@@ -19,7 +19,7 @@ qrt_status array_set_load(arena *a, const array_set *set, array_set *loaded, qrt
     return QRT_OK;
 }
 
-/* `*labels` is NULL if there are none, and none are needed. */
+/* Sets `*labels` to NULL if the set has no labels and none are required. */
 static qrt_status find_labels(arena *a, const array_set *set, const data_options *options,
                               const named_tensor **labels, qrt_error *error)
 {
@@ -39,7 +39,7 @@ static qrt_status find_labels(arena *a, const array_set *set, const data_options
     return QRT_OK;
 }
 
-/* Gives `set` its labels, and the number of samples that it has as far as is known yet. */
+/* Finds the labels of `set`, and estimates its number of samples. */
 static qrt_status survey(arena *a, arena *scratch, const data_options *options, array_data *arrays,
                          array_set *set, qrt_error *error)
 {
@@ -65,7 +65,7 @@ static qrt_status survey_all(arena *a, const data_options *options, dataset *dat
 {
     array_data *arrays = data->arrays;
     if (options->labels)
-        return FAIL(error, QRT_INVALID, "%s: an .npz holds its own labels, and takes no {labels}",
+        return FAIL(error, QRT_INVALID, "%s: an .npz holds its own labels; leave out {labels}",
                     data->path);
     for (size_t i = 0; i < (options->labelled ? arrays->set_count : 1); i++) {
         arena *scratch = arena_create(a);

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-/* Each string is a set of names of equal rank: two of them in one header are ambiguous. */
+/* Names in order of preference. Those in one string rank equally, so two of them are ambiguous. */
 static const char *const text_names[] = {
     "text sentence", "review reviewtext tweet comment commenttext content document message phrase",
     "input inputs question query utterance", "tokens", NULL};
@@ -23,7 +23,7 @@ static const char *const pair_names[][2] = {
     {"query", "document"}};
 
 static const struct {
-    const char *flag, *noun;
+    const char *option, *noun;
 } roles[COLUMN_ROLES] = {[COLUMN_TEXT] = {OPTION("text_column"), "text"},
                          [COLUMN_PAIR] = {OPTION("text_pair_column"), "second text"},
                          [COLUMN_LABEL] = {OPTION("label_column"), "label"}};
@@ -35,7 +35,7 @@ static const char *option_for(const data_options *options, column_role role)
     return given[role];
 }
 
-/* The number from 1 that an option spells, or 0. */
+/* The 1-based column number that an option gives, or 0 if the option is not a number. */
 static size_t column_number(const char *option)
 {
     int64_t number;
@@ -45,7 +45,7 @@ static size_t column_number(const char *option)
 
 /* ---- Names ---- */
 
-/* Past the spaces and ASCII punctuation, which names are compared without. */
+/* Skips spaces and ASCII punctuation, which are ignored when names are compared. */
 static span skip_filler(span s)
 {
     for (s = span_trim(s); s.size > 0 && ispunct((unsigned char)*s.data); s = span_trim(s))
@@ -139,7 +139,7 @@ static qrt_status fail_ambiguous(const chooser *c, column_role role, size_t firs
                 "column %zu, %s, and column %zu, %s, may both hold the %s; choose with %s",
                 first + 1, span_quoted(span_of(c->names.items[first])).text, second + 1,
                 span_quoted(span_of(c->names.items[second])).text, roles[role].noun,
-                roles[role].flag);
+                roles[role].option);
 }
 
 /* The only column with this name, spelled exactly or loosely; or NO_COLUMN. */
@@ -166,11 +166,11 @@ static qrt_status choose_given(const chooser *c, column_role role, const char *g
     if (found == NO_COLUMN)
         TRY(find_named(c, role, given, false, &found));
     if (found == NO_COLUMN)
-        return FAIL(c->error, QRT_INVALID, "%s: there is no column %s among %s", roles[role].flag,
+        return FAIL(c->error, QRT_INVALID, "%s: there is no column %s among %s", roles[role].option,
                     span_quoted(span_of(given)).text, listing(c));
     if (is_taken(c, found))
         return FAIL(c->error, QRT_INVALID, "%s names a column that another option has named",
-                    roles[role].flag);
+                    roles[role].option);
     c->chosen[role] = found;
     return QRT_OK;
 }
@@ -218,7 +218,7 @@ static qrt_status choose_usual(const chooser *c, column_role role, const char *c
         return FAIL(c->error, QRT_INVALID,
                     "no %s column among %s; give its name with %s, or its number if there is no "
                     "header",
-                    roles[role].noun, listing(c), roles[role].flag);
+                    roles[role].noun, listing(c), roles[role].option);
     return QRT_OK;
 }
 

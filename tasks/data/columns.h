@@ -11,13 +11,13 @@ typedef struct column_names {
     size_t count;
 } column_names;
 
-/* How many of the names are usual ones, or are named by the options. */
+/* How many of `names` are conventional column names, or are named by the options. */
 size_t columns_recognised(column_names names, const data_options *options);
 
 /* Whether the options give every column that is needed by its number. */
 bool columns_numbered(const data_options *options);
 
-/* Fills `chosen`, which is indexed by role. The caller puts the place before an error. */
+/* Sets the column of each role in `chosen`. The caller adds the file and line to an error. */
 qrt_status columns_choose(arena *a, column_names names, const data_options *options,
                           size_t chosen[COLUMN_ROLES], qrt_error *error);
 

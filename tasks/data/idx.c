@@ -1,5 +1,4 @@
-/* IDX, the format of MNIST: two zero bytes, a type, a rank, big-endian extents, and the elements.
- */
+/* IDX, MNIST's format: two zero bytes, a type, a rank, big-endian extents, and the elements. */
 #include "tasks/data/images.h"
 
 #include "tasks/data/parallel.h"

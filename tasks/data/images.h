@@ -15,21 +15,21 @@ struct image_set {
     const uint32_t *lines;          /* by sample, of a table */
 };
 
-/* These set the `images` and the `count` of `data`, whose `path` is set, to all that there are. */
+/* The readers set `data->images` and `data->count`, with no limit. `data->path` is already set. */
 
 bool looks_like_idx(bytes content);
 qrt_status idx_read(arena *a, bytes content, dataset *data, qrt_error *error);
 
-/* A row of many numbers is among the first few. */
+/* Whether one of the first few rows holds enough numbers to be an image. */
 bool looks_like_pixel_table(arena *scratch, span text);
 qrt_status pixel_table_read(arena *a, span text, const data_options *options, dataset *data,
                             qrt_error *error);
 
-/* An image's label is the name of the top folder that holds it. */
+/* An image's label is the name of the top-level subfolder that holds it. */
 qrt_status image_files_read(arena *a, folder_files *files, const data_options *options,
                             dataset *data, qrt_error *error);
 
-/* Gives the images their labels from an IDX file, or from one with a label on each line. */
+/* Reads the images' labels from an IDX file, or from a text file with one label on each line. */
 qrt_status image_labels_read(arena *a, const char *path, dataset *data, qrt_error *error);
 
 #endif

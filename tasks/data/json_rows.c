@@ -40,7 +40,7 @@ static json_t *cells_of(const row_reader *r)
     return r->store->has_translations ? json_object_get(r->object, "translation") : r->object;
 }
 
-/* The first object settles the keys for all. */
+/* Chooses the keys from the first object. They then apply to every row. */
 static qrt_status choose_keys(row_reader *r, qrt_error *error)
 {
     const data_options *options = r->store->options;
@@ -86,7 +86,7 @@ static bool append_label(row_reader *r, const json_t *json)
     return true;
 }
 
-/* Each is text, or as in SQuAD's own files {"text": ...}. */
+/* Each answer is a string or, as in SQuAD's own files, {"text": ...}. */
 static bool append_answers(row_reader *r, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -106,9 +106,9 @@ static bool lists_answers(const char *key, const json_t *list)
            (!first || json_is_string(first) || json_is_object(first));
 }
 
-/* Spells a label, or a list of them, as a table's cell would. Hugging Face's data sets give a
- * question's answers as {"text": [...]}. */
-static bool spell_label(row_reader *r, const char *key, const json_t *json)
+/* Formats a label, or a list of labels, as a table's cell would hold it. Hugging Face's data sets
+ * give a question's answers as {"text": [...]}. */
+static bool format_label(row_reader *r, const char *key, const json_t *json)
 {
     r->label.count = 0;
     if (json_is_array(json_object_get(json, "text")))
@@ -145,9 +145,10 @@ static qrt_status read_cell(row_reader *r, column_role role, span *cell, qrt_err
     const char *key = r->keys[role];
     const json_t *json = json_object_get(cells_of(r), key);
     if (!json)
-        return FAIL(error, QRT_INVALID, "there is no \"%s\", which the first row has", key);
+        return FAIL(error, QRT_INVALID, "the key \"%s\" is missing, though the first row has it",
+                    key);
     if (role == COLUMN_LABEL && !r->store->has_translations) {
-        if (!spell_label(r, key, json))
+        if (!format_label(r, key, json))
             return FAIL(error, QRT_INVALID, "\"%s\" must be a number, text or a list of them", key);
         *cell = r->label.count ? (span){r->label.items, r->label.count} : span_of("");
     } else if (role == COLUMN_TEXT && json_is_array(json) &&
@@ -178,7 +179,7 @@ static qrt_status add_row(row_reader *r, size_t room, size_t number, qrt_error *
             TRY(read_cell(r, role, &cells[role], error));
         size += cells[role].size + 1;
     }
-    /* Only a number with an exponent can be longer when it is spelled out. */
+    /* Only a number with an exponent can be longer as a label than it was in the file. */
     if (size > room)
         return FAIL(error, QRT_INVALID, "write the label without an exponent");
     rows_add(r->store, cells, number);

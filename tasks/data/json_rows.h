@@ -4,10 +4,9 @@
 
 #include "tasks/data/rows.h"
 
-/* `scratch` is for what is not kept. */
 qrt_status json_rows_read(arena *scratch, row_store *store, span text, qrt_error *error);
 
-/* Whether text of no declared format starts as a JSON object does; or also as a list of them. */
+/* Whether the text starts like a JSON object. looks_like_json_rows also accepts a list of them. */
 bool looks_like_json_object(span text);
 bool looks_like_json_rows(span text);
 

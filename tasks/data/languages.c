@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
-/* NO_COLUMN if no language is `given`. */
-static qrt_status find_given(arena *a, column_names names, const char *flag, const char *given,
+/* Sets `*found` to NO_COLUMN if `given` is NULL. */
+static qrt_status find_given(arena *a, column_names names, const char *option, const char *given,
                              size_t *found, qrt_error *error)
 {
     *found = NO_COLUMN;
@@ -14,7 +14,7 @@ static qrt_status find_given(arena *a, column_names names, const char *flag, con
             (*found == NO_COLUMN && strcasecmp(names.items[i], given) == 0))
             *found = i;
     if (*found == NO_COLUMN)
-        return FAIL(error, QRT_INVALID, "%s: there is no language %s among %s", flag,
+        return FAIL(error, QRT_INVALID, "%s: there is no language %s among %s", option,
                     span_quoted(span_of(given)).text, quoted_list(a, names.items, names.count));
     return QRT_OK;
 }

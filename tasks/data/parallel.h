@@ -5,13 +5,12 @@
 #include "core/base/span.h"
 #include "tasks/data/dataset.h"
 
-/* A line of the file for each sample of `data`, as the offset in `*text` of a string. An empty line
- * counts, unless it comes after the last sample's; any other line too many or too few is an error.
- */
+/* Reads one line for each sample of `data`, as offsets of strings in `*text`. Empty lines count,
+ * except after the last sample's line. Any other difference in the number of lines is an error. */
 qrt_status parallel_lines_read(arena *a, const char *path, const dataset *data, const char **text,
                                const uint32_t **offsets, qrt_error *error);
 
-/* Gives `data`, which is text that was read whole, the labels in `path`. */
+/* Reads the labels of `data` from `path`. `data` is text that was read without a limit. */
 qrt_status parallel_labels_read(arena *a, const char *path, dataset *data, qrt_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* A row of pixels for each image, with perhaps a label at one end and a header above. */
+/* A table with a row of pixels for each image. A label column and a header are optional. */
 #include "tasks/data/images.h"
 
 #include "tasks/data/columns.h"
@@ -24,8 +24,8 @@ typedef struct table_reader {
     LIST(uint32_t) lines;
 } table_reader;
 
-/* How many cells are numbers, or 0 if they are too few for a picture, or count up as the names that
- * pandas gives to columns do. */
+/* Counts the numeric cells. Returns 0 if they are too few for an image, or if they count upwards,
+ * as pandas' default column names do. */
 static size_t count_pixels(const record *row)
 {
     size_t numbers = 0;
@@ -57,8 +57,8 @@ static bool has_text_column(arena *a, column_names header)
            columns_choose(a, header, &(data_options){0}, chosen, NULL) == QRT_OK;
 }
 
-/* It takes a row in which all but a label are numbers to make a table of pixels. That starts at the
- * first row with many numbers, so that a damaged one is not passed over as a title. */
+/* The text is a pixel table if some row is all numbers but for a label. The table then starts at
+ * the first row with many numbers, so that a damaged first row is not skipped as a title. */
 static bool find_rows(arena *a, record_reader *reader, table_start *start)
 {
     *start = (table_start){0};
@@ -106,7 +106,7 @@ static bool is_square_picture(size_t count)
     return grey * grey == count || 3 * coloured * coloured == count;
 }
 
-/* A corner's pixel is the same in every picture of a set like MNIST, and a label is not. */
+/* In a set like MNIST a corner pixel is the same in every image, whereas the label varies. */
 static qrt_status guess_label_column(arena *scratch, const table_start *start, size_t *column,
                                      qrt_error *error)
 {
@@ -152,8 +152,8 @@ static qrt_status choose_label_column(arena *scratch, const table_start *start,
     return needed ? FAIL_AT(error, status, "%s", start->rows.path) : QRT_OK;
 }
 
-/* Pixels are taken by their place, so names such as pixel10, pixel2 show that they were moved. A
- * count may start again, for the next channel. */
+/* Pixels are read by position, so a header such as pixel10, pixel2 shows that the columns were
+ * reordered. The numbering may restart, for the next channel. */
 static qrt_status check_order(const table_start *start, qrt_error *error)
 {
     const char *const *names = start->header.items;

@@ -1,4 +1,4 @@
-/* The rows of separated values, through libcsv. */
+/* Reads rows of comma- or tab-separated values, with libcsv. */
 #ifndef QRT_TASKS_RECORDS_H
 #define QRT_TASKS_RECORDS_H
 
@@ -8,9 +8,9 @@
 #define MAX_COLUMNS 65536
 
 typedef enum quoting {
-    QUOTES_PLAIN, /* they are text */
-    QUOTES_CSV, /* they may enclose a cell; within a cell that they do not enclose, they are text */
-    QUOTES_STRICT /* likewise, but a cell with a quote must be enclosed */
+    QUOTES_PLAIN, /* quotes are ordinary text */
+    QUOTES_CSV,   /* quotes may enclose a cell; inside an unquoted cell they are text */
+    QUOTES_STRICT /* like QUOTES_CSV, but a quote in an unquoted cell is an error */
 } quoting;
 
 /* Some text to read, from the start of a line. */
@@ -25,7 +25,7 @@ typedef struct record_source {
 typedef struct record {
     LIST(const char *) cells; /* none at the end of the text */
     size_t filled;            /* cells with more than white space */
-    size_t width;             /* cells up to the last of those */
+    size_t width;             /* cells up to and including the last filled cell */
     record_source start;      /* reads from this row on */
 } record;
 

@@ -1,6 +1,6 @@
 #include "tasks/data/rows.h"
 
-/* Finding a row reads at most this much of the rows before it. */
+/* Rows are indexed in runs. Finding a row scans at most this many bytes from its run's start. */
 #define RUN_BYTES 1024
 
 static void keep(row_store *store, span cell)

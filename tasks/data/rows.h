@@ -1,5 +1,5 @@
-/* Collects the rows of a text dataset in the buffer that holds its file. What is kept of a row is
- * never longer than the row and its line end, so writing stays behind reading. */
+/* Stores a text dataset's rows in place, in the buffer that holds its file. A stored row is never
+ * longer than the source row with its line end, so writing never overtakes reading. */
 #ifndef QRT_TASKS_ROWS_H
 #define QRT_TASKS_ROWS_H
 
@@ -15,7 +15,7 @@ typedef struct row_store {
     char *buffer;
     size_t used;
     row_index rows;
-    uint32_t shared_pair; /* where rows with no second text of their own find it */
+    uint32_t shared_pair; /* offset of the second text that rows_share_pair stored */
     bool has_pairs, has_translations;
     bool is_list;           /* a JSON list, whose rows are numbered by item and not by line */
     bool keeps_empty_lines; /* of plain text */
@@ -25,7 +25,7 @@ typedef struct row_store {
  * all rows or for none. */
 void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line);
 
-/* Keeps, once, the second text of all the rows that are added until the next call. */
+/* Stores one second text, shared by all the rows that are added until the next call. */
 void rows_share_pair(row_store *store, span pair);
 
 /* Empty for a role that the rows lack. */

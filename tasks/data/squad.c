@@ -1,6 +1,6 @@
-/* The file is parsed a paragraph at a time, and the rows are written over what has been parsed.
- * Each context is kept once, however many questions it has. A limit does not stop the reading,
- * since any question may show that the file has some without an answer. */
+/* Parses the file a paragraph at a time, and writes the rows over the text already parsed. Each
+ * context is stored once, however many questions it has. A limit does not stop the reading, since
+ * any later question may reveal that the file has unanswerable questions. */
 #include "tasks/data/squad.h"
 
 #include "tasks/data/json_cursor.h"
@@ -13,7 +13,7 @@ typedef struct squad_reader {
     arena *scratch;
     json_cursor *cursor;
     char_list answers;
-    bool marks_impossible;  /* some question has said whether it is */
+    bool marks_impossible;  /* some question has the key "is_impossible" */
     const char *unanswered; /* the id of the first question with no answer, or NULL */
 } squad_reader;
 
@@ -129,7 +129,7 @@ static bool is_version_2(const json_t *version)
     return json_number_value(version) == 2 || (text[0] == '2' && (!text[1] || text[1] == '.'));
 }
 
-/* Reads an object, of which `read_list` takes the member named `wanted`. */
+/* Reads an object, and calls `read_list` for the value of its member `wanted`. */
 static qrt_status read_object(squad_reader *r, const char *wanted,
                               qrt_status (*read_list)(squad_reader *, size_t, qrt_error *),
                               size_t article, qrt_error *error)

@@ -22,8 +22,8 @@ static column_names names_of(const record *row)
     return (column_names){row->cells.items, row->width};
 }
 
-/* The row with the most known names; of equals, the first. A single known name may be chance, so it
- * counts only below rows that are as sparse as a title is. */
+/* The first of the rows with the most known column names. A single known name may be chance, so
+ * such a row counts only if the rows above it are sparse enough to be a title. */
 static header best_header(arena *scratch, record_source source, const data_options *options)
 {
     header best = {.start = source};
@@ -56,7 +56,7 @@ static header header_for(arena *scratch, record_source source, char separator,
     return h;
 }
 
-/* The source's own separator stands unless another shows more known names, or it splits nothing. */
+/* Keeps the source's separator, unless another finds more known names or it splits no columns. */
 static header find_header(arena *scratch, record_source source, const data_options *options)
 {
     header best = header_for(scratch, source, source.separator, options);
@@ -105,9 +105,9 @@ static survey survey_rows(arena *scratch, record_source source, quoting how, siz
     return s;
 }
 
-/* In GLUE's files quotes are text, but spreadsheets and pandas quote between tabs as in CSV. A file
- * is taken for theirs only if all of it obeys their rules and something shows that this is no
- * accident: a quoted header, a doubled quote, or a quoted tab or line end. */
+/* In GLUE's TSV files quotes are text, but spreadsheets and pandas quote TSV as they do CSV. CSV
+ * quoting is assumed only if the whole file obeys it and something shows that it is deliberate: a
+ * quoted header, a doubled quote, or a quoted tab or line end. */
 static quoting tab_quoting(arena *scratch, record_source source, size_t width)
 {
     if (!memchr(source.text.data, '"', source.text.size))
@@ -166,7 +166,7 @@ qrt_status table_read(arena *scratch, row_store *store, span text, char separato
     if (h.rows_above > 0)
         log_warning("%s:%zu: this line is the header, so what is above it is left out", store->path,
                     row->start.line);
-    /* Where labels are read, a header's would be refused as a label. */
+    /* With labels no warning is needed: a header's cell would be refused as a label. */
     if (!l.has_header && !store->options->labelled)
         log_warning("%s:%zu: this line counts as a sample; if it is a header, give the columns by "
                     "name",

@@ -4,8 +4,8 @@
 
 #include "tasks/data/rows.h"
 
-/* `separator` is the one that the file's name suggests; the header may show another. `scratch` is
- * for what is not kept. */
+/* `separator` comes from the file's extension; the header may show that another is used. `scratch`
+ * is for temporary allocations. */
 qrt_status table_read(arena *scratch, row_store *store, span text, char separator,
                       qrt_error *error);
 

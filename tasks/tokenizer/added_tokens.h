@@ -1,4 +1,4 @@
-/* Tokens that are found in the text as wholes, before the rest is split. */
+/* Added tokens: those that are matched whole in the text, before the rest is split. */
 #ifndef QRT_TASKS_ADDED_TOKENS_H
 #define QRT_TASKS_ADDED_TOKENS_H
 
@@ -9,9 +9,9 @@ typedef struct added_token {
     const char *content;
     int32_t id;
     bool special;
-    bool normalized;     /* it is looked for after normalizing, and not in the raw text */
+    bool normalized;     /* matched in the normalized text rather than the raw text */
     bool single_word;    /* only where no word character touches it */
-    bool lstrip, rstrip; /* it takes the white space on that side with it */
+    bool lstrip, rstrip; /* the match absorbs the white space on that side */
 } added_token;
 
 /* Reads a token as transformers saves it: text, or an object with "content" and the flags. Borrows
@@ -24,18 +24,18 @@ typedef struct token_matcher {
     struct trie_node *first[UINT8_MAX + 1];
 } token_matcher;
 
-/* Borrows `token`. The first token with a given pattern keeps it. */
+/* Borrows `token`. If two tokens have the same pattern, the first wins. */
 void matcher_add(token_matcher *m, arena *a, span pattern, const added_token *token);
 
-/* A pass over one text. Set `text`, and zero the rest. */
+/* The state of a scan over one text. Set `text`, and zero the rest. */
 typedef struct token_scan {
     span text;
-    span match;             /* the last token, with the white space that it took */
-    size_t given, searched; /* how much has been handed out, and looked at */
+    span match;             /* the last token, with the white space that it absorbed */
+    size_t given, searched; /* bytes returned so far, and bytes searched so far */
 } token_scan;
 
-/* Gives the plain text up to the next token, leftmost and then longest, and returns that token. At
- * the end it gives the remaining text and returns NULL. */
+/* Returns the next token (leftmost, then longest), and sets `plain` to the text before it. At the
+ * end, returns NULL and sets `plain` to the remaining text. */
 const added_token *matcher_next(const token_matcher *m, token_scan *scan, span *plain);
 
 #endif

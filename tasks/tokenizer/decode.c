@@ -5,11 +5,11 @@ static const char *const clean_ups[][2] = {
     {" .", "."},     {" ?", "?"},   {" !", "!"},   {" ,", ","},     {" ' ", "'"},
     {" n't", "n't"}, {" 'm", "'m"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}};
 
-/* All that these patterns have before their last character. */
+/* Every character that can come before the last character of a pattern. */
 #define UNFINISHED " 'nvr"
 
-/* Where the end of the text starts that a pattern may yet reach into. Each starts with a space. */
-static size_t start_of_unsettled(const char_list *text)
+/* The start of the text's tail that later text could complete into a pattern. It is a space. */
+static size_t start_of_pending(const char_list *text)
 {
     size_t start = text->count;
     for (size_t at = start; at > 0 && strchr(UNFINISHED, text->items[at - 1]); at--)
@@ -24,18 +24,18 @@ static void clean_up(char_list *text, size_t start)
         chars_replace(text, start, clean_ups[i][0], clean_ups[i][1]);
 }
 
-/* Returns how much is settled. No pattern spans that point, so the two sides are cleaned apart. */
+/* Returns how many bytes are final. No pattern spans that point, so each side is cleaned alone. */
 static size_t clean_up_both_sides(char_list *text)
 {
-    size_t start = start_of_unsettled(text);
+    size_t start = start_of_pending(text);
     clean_up(text, start);
-    span unsettled = {text->items + start, text->count - start};
+    span pending = {text->items + start, text->count - start};
     text->count = start;
     clean_up(text, 0);
-    size_t settled = text->count;
-    memmove(text->items + settled, unsettled.data, unsettled.size);
-    text->count += unsettled.size;
-    return settled;
+    size_t final = text->count;
+    memmove(text->items + final, pending.data, pending.size);
+    text->count += pending.size;
+    return final;
 }
 
 bool tokenizer_decodes(const tokenizer *t)
@@ -57,7 +57,7 @@ size_t tokenizer_decode(const tokenizer *t, arena *a, const int32_t *ids, size_t
         first = false;
     }
     LIST_RESERVE(a, *text, text->count + 1);
-    size_t settled = t->cleans_up ? clean_up_both_sides(text) : text->count;
+    size_t final = t->cleans_up ? clean_up_both_sides(text) : text->count;
     text->items[text->count] = '\0';
-    return settled;
+    return final;
 }

@@ -66,8 +66,8 @@ void tokenizer_split(const tokenizer *t, arena *a, const char *text, encoding *s
         trim_place(text, &places->items[i]);
 }
 
-/* The longer text is cut first. Once both are cut, it keeps the odd token; the second text counts
- * as the longer of two equal ones. */
+/* Longest-first truncation. If both texts must be cut and `room` is odd, the longer text keeps the
+ * extra token. The second text counts as the longer of two equal texts. */
 static void share_room(size_t room, size_t kept[2])
 {
     size_t *shorter = &kept[kept[0] > kept[1]];

@@ -17,7 +17,7 @@ const style_defaults tokenizer_styles[STYLE_COUNT] = {
     [STYLE_T5] = {"spiece.model", {NULL, "</s>", "<unk>", NULL, "<pad>", NULL, NULL}, false},
 };
 
-/* Of those that read the same file, the first is assumed where none is named. */
+/* If no family is named, the first one here whose file exists is assumed. */
 static const tokenizer_family families[] = {
     {"t5", STYLE_T5, false},
     {"mt5", STYLE_T5, false},

@@ -4,7 +4,7 @@
 
 #include "core/base/memory.h"
 
-/* In the order in which transformers gives ids to those that are new. */
+/* In the order in which transformers assigns ids to those that the vocabulary lacks. */
 typedef enum special_token {
     SPECIAL_BOS,
     SPECIAL_EOS,
@@ -29,7 +29,7 @@ typedef enum tokenizer_style {
 typedef struct style_defaults {
     const char *file; /* what is read where there is no tokenizer.json */
     const char *special[SPECIAL_COUNT];
-    bool mask_takes_space; /* on its left */
+    bool mask_takes_space; /* the mask token absorbs the space on its left */
 } style_defaults;
 
 extern const style_defaults tokenizer_styles[STYLE_COUNT];

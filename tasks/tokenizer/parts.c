@@ -13,8 +13,8 @@ qrt_status part_require(const config_file *file, const char *part, const char *w
 {
     const char *type = part_type(config_member(file->root, part));
     if (strcmp(type, wanted) != 0)
-        return FAIL(error, QRT_UNSUPPORTED, "%s: the %s is %s; with %s qrt has only %s", file->path,
-                    part, type, model, wanted);
+        return FAIL(error, QRT_UNSUPPORTED, "%s: the %s is %s; with %s, qrt supports only %s",
+                    file->path, part, type, model, wanted);
     return QRT_OK;
 }
 
@@ -23,7 +23,7 @@ qrt_status part_refuse_setting(const config_file *file, const char *part, const 
 {
     const json_t *setting = config_member(config_member(file->root, part), key);
     if (json_is_true(setting) || json_number_value(setting) != 0 || json_string_length(setting) > 0)
-        return FAIL(error, QRT_UNSUPPORTED, "%s: qrt does not have the %s's setting \"%s\"",
+        return FAIL(error, QRT_UNSUPPORTED, "%s: qrt does not support the %s's setting \"%s\"",
                     file->path, part, key);
     return QRT_OK;
 }

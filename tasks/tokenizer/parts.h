@@ -7,11 +7,11 @@
 /* The "type" of a part, or of a step in one; "none" if there is none. */
 const char *part_type(const json_t *part);
 
-/* Refuses the part unless it has the type `wanted`. `model` names the kind of tokenizer. */
+/* Fails unless the part has the type `wanted`. `model` names the tokenizer kind in the message. */
 qrt_status part_require(const config_file *file, const char *part, const char *wanted,
                         const char *model, qrt_error *error);
 
-/* Refuses a part whose `key` is anything but absent, null, false, 0 or empty. */
+/* Fails if the part's `key` is set: anything but absent, null, false, 0 or empty. */
 qrt_status part_refuse_setting(const config_file *file, const char *part, const char *key,
                                qrt_error *error);
 

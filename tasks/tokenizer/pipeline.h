@@ -15,7 +15,7 @@ struct tokenizer {
     size_t max_length;
     int32_t pad_id, unknown_id;
     bool gives_types, truncates_left, cleans_up;
-    bool trims_places; /* of the spaces at the ends of a token */
+    bool trims_places; /* token offsets exclude leading and trailing spaces */
 };
 
 #endif

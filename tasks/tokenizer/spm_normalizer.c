@@ -35,7 +35,7 @@ static size_t children_of(const spm_normalizer *n, size_t at)
     return at ^ (unit >> 10 << (unit & FAR_CHILDREN ? 8 : 0));
 }
 
-/* What the shortest start of `key` that is in the map becomes; or NULL. */
+/* The replacement for the shortest prefix of `key` that is in the map; or NULL. */
 static const char *replacement_of(const spm_normalizer *n, span key)
 {
     size_t children = children_of(n, 0);
@@ -55,16 +55,16 @@ static const char *replacement_of(const spm_normalizer *n, span key)
 
 /* ---- Text ---- */
 
-/* The library looks a cluster of up to this size up as a whole. It takes the shortest match for all
- * of it, and so may drop an accent: SentencePiece itself differs here. */
+/* The tokenizers library looks up a grapheme cluster of up to this size as a whole, and replaces
+ * all of it by the shortest match. That can drop an accent, which SentencePiece itself keeps. */
 #define MAX_MAPPED_CLUSTER_BYTES 5
 
 typedef struct writer {
     const spm_normalizer *normalizer;
     workspace *workspace;
     size_t filled;    /* the size up to the last character that is not white space */
-    size_t spaces;    /* how many came last, in a row */
-    size_t run_start; /* the size before them */
+    size_t spaces;    /* the length of the current run of spaces */
+    size_t run_start; /* the size before that run */
 } writer;
 
 static void put_character(writer *out, int32_t c, span character, span source)
@@ -86,7 +86,7 @@ static void put_character(writer *out, int32_t c, span character, span source)
         out->filled = w->normalized.count;
 }
 
-/* Each character comes from the one at its position in `source`, or else from the last. */
+/* Each character's origin is the character at its position in `source`, or else the last one. */
 static void put_text(writer *out, span text, span source)
 {
     span origin = source;

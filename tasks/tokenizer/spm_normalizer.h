@@ -5,7 +5,7 @@
 #include "core/base/file.h"
 #include "tasks/tokenizer/workspace.h"
 
-/* Its steps, in their order. A zeroed one changes nothing. */
+/* The steps, in the order that they are applied. A zeroed normalizer changes nothing. */
 typedef struct spm_normalizer {
     /* The character map: a double-array trie, whose leaves hold offsets of strings. */
     const uint32_t *units;

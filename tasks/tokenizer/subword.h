@@ -1,12 +1,12 @@
-/* What one kind of tokenizer supplies. Added tokens, truncation and the special tokens around a
- * text are the same for all kinds, and are handled around this. */
+/* The interface of a subword model: WordPiece, BPE or Unigram. Added tokens, truncation and the
+ * special tokens around a text are the same for every model, and are handled in encode.c. */
 #ifndef QRT_TASKS_SUBWORD_H
 #define QRT_TASKS_SUBWORD_H
 
 #include "tasks/tokenizer/vocabulary.h"
 #include "tasks/tokenizer/workspace.h"
 
-/* The first member of each kind's own struct. */
+/* The first member of each model's own struct. */
 typedef struct subword_model subword_model;
 struct subword_model {
     vocabulary vocabulary;
@@ -18,10 +18,10 @@ struct subword_model {
     /* Adds the tokens of a part of the normalized text, which is not empty. */
     void (*split)(const subword_model *self, workspace *w, span normalized);
 
-    /* The text of a token that starts a word, without the mark of that; else an empty span. */
+    /* If `token` starts a word, its text without the word-start marker; otherwise an empty span. */
     span (*word_of)(const subword_model *self, arena *a, span token);
 
-    /* Appends the text that a token stands for. Both are NULL in a model that does not decode. */
+    /* Appends a token's text. `spell` and `tokens` are NULL in a model that cannot decode. */
     void (*spell)(const subword_model *self, arena *a, span token, bool first, char_list *text);
     const span *tokens; /* by id */
 };

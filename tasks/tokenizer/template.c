@@ -112,7 +112,7 @@ qrt_status templates_read(arena *a, const config_file *file, token_templates *te
         valid = read_template(a, processor, false, &templates->single) &&
                 read_template(a, processor, true, &templates->pair);
     else
-        return FAIL(error, QRT_UNSUPPORTED, "%s: qrt does not have the post_processor %s",
+        return FAIL(error, QRT_UNSUPPORTED, "%s: qrt does not support the post_processor %s",
                     file->path, type);
     if (!valid)
         return FAIL(error, QRT_INVALID,

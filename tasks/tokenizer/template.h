@@ -12,15 +12,14 @@ typedef struct template_piece {
     int32_t type;
 } template_piece;
 
-/* Has each of its texts exactly once. */
+/* A template. Each input text appears in it exactly once. */
 typedef LIST(template_piece) piece_list;
 
 typedef struct token_templates {
     piece_list single, pair;
 } token_templates;
 
-/* `cls A sep` and `cls A sep B sep`. RoBERTa's form doubles the middle separator and has one type.
- */
+/* `cls A sep` and `cls A sep B sep`. RoBERTa doubles the middle `sep` and has only type 0. */
 token_templates templates_standard(arena *a, int32_t cls, int32_t sep, bool roberta);
 
 /* T5's `A end` and `A end B end`. */

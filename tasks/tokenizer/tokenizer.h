@@ -28,8 +28,8 @@ qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_
 void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,
                       size_t max_length, encoding *result);
 
-/* The first half of that: replaces `ids` and `places`, which may be NULL, by those of one text,
- * with no special tokens around them and none cut off. Of `scratch`, only the memory is used. */
+/* The first half of tokenizer_encode: sets `ids` and `places` (which may be NULL) for one text,
+ * with no special tokens added and no truncation. `scratch` only lends its working memory. */
 void tokenizer_split(const tokenizer *t, arena *a, const char *text, encoding *scratch,
                      id_list *ids, place_list *places);
 
@@ -41,22 +41,22 @@ size_t tokenizer_join(const tokenizer *t, arena *a, const int32_t *first, size_t
 size_t tokenizer_wrap(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
                       encoding *result);
 
-/* Whether a token of `text` is a later piece of a word. WordPiece marks those; for other kinds,
- * white space alone separates words. */
+/* Whether a token of `text` continues a word. WordPiece marks such tokens; for other models, only
+ * white space separates words. */
 bool tokenizer_continues_word(const tokenizer *t, int32_t id, const char *text, token_place place);
 
-/* Whether tokenizer_decode may be called: it is for SentencePiece. */
+/* Whether tokenizer_decode may be called. Only SentencePiece models can decode. */
 bool tokenizer_decodes(const tokenizer *t);
 
-/* Replaces `text` by that of the ids, followed by a NUL. Special tokens and ids that the vocabulary
- * lacks are left out. Returns how many of its bytes are settled: whole characters that stay as they
- * are whatever ids follow. To stream, decode all the ids so far after each new one and hand out
- * what has newly settled; after the last, hand out the rest. */
+/* Decodes `ids` into `text`, NUL-terminated, skipping special tokens and unknown ids. Returns how
+ * many bytes are final: whole characters that no later id can change. To stream, decode all the ids
+ * so far after each new id, and emit the bytes that have just become final. After the last id, emit
+ * the rest. */
 size_t tokenizer_decode(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
                         char_list *text);
 
-/* The tokens that can stand as words, as text: runs of letters or of digits, with no special
- * tokens. They are in the order of their ids, which trainers give to the commonest words first. */
+/* The text of the tokens that are whole words: all letters or all digits, and not added tokens.
+ * They are in id order, which in a trained vocabulary puts the commonest words first. */
 span *tokenizer_words(const tokenizer *t, arena *a, size_t *count);
 
 /* How many tokens are added around a text or a pair. */

@@ -19,12 +19,12 @@ typedef struct vocabulary_entry {
 
 typedef struct vocabulary {
     map ids;           /* token to int32_t * */
-    size_t longest;    /* token, in bytes */
+    size_t longest;    /* the longest token's size, in bytes */
     span inner_prefix; /* marks the pieces that do not start a word; set before any is added */
-    map inner_ids;     /* the set of those */
+    map inner_ids;     /* the ids of those pieces */
 } vocabulary;
 
-/* Borrows `token`. Of equal tokens, the last counts. */
+/* Borrows `token`. If a token is added twice, the last id wins. */
 qrt_status vocabulary_add(vocabulary *v, arena *a, const char *path, span token, int32_t id,
                           qrt_error *error);
 

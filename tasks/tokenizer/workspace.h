@@ -1,6 +1,6 @@
-/* The state of one text on its way to ids. A model first writes a stretch of the text here in its
- * normalized form, and then adds the tokens that it finds in that. If places are wanted, each
- * normalized byte remembers the character that it came from. */
+/* Working memory for tokenizing one text. A subword model first writes a stretch of the text here
+ * in normalized form, and then adds the tokens that it finds. If token offsets (`places`) are
+ * wanted, `origins` maps each normalized byte to the original character that it came from. */
 #ifndef QRT_TASKS_WORKSPACE_H
 #define QRT_TASKS_WORKSPACE_H
 
@@ -9,7 +9,7 @@
 typedef struct workspace {
     arena *arena;
     const char *original; /* the whole text */
-    bool at_start;        /* whether the stretch starts it */
+    bool at_start;        /* whether the stretch is at the start of the text */
     char_list normalized;
     place_list origins;
     id_list *ids;
@@ -19,10 +19,10 @@ typedef struct workspace {
     char_list word, memory;
 } workspace;
 
-/* The place of a piece of the original text. */
+/* The byte offsets of `source`, which is part of the original text. */
 token_place workspace_place(const workspace *w, span source);
 
-/* Says that the normalized bytes written since the last call came from `source`. */
+/* Records that the normalized bytes written since the last call came from `source`. */
 void workspace_trace(workspace *w, span source);
 
 /* Appends `text` to the normalized text, and traces it. */
@@ -31,22 +31,22 @@ void workspace_write(workspace *w, span text, span source);
 /* Cuts the normalized text to `size`. */
 void workspace_cut(workspace *w, size_t size);
 
-/* `piece` is a part of the normalized text, and not empty. */
+/* Adds a token. `piece` is its non-empty part of the normalized text. */
 void workspace_add(workspace *w, int32_t id, span piece);
 
-/* Takes back all tokens but the first `count`. */
+/* Discards all tokens but the first `count`. */
 void workspace_keep(workspace *w, size_t count);
 
-/* Normalized text, of which the first `replaced` bytes give way to `prefix`. */
+/* Normalized text whose first `replaced` bytes are replaced by `prefix`. */
 typedef struct prefixed_word {
     span text, source;
-    size_t shift; /* of `text` against `source` */
+    size_t shift; /* how much longer `text` is than `source` */
 } prefixed_word;
 
-/* Valid until the next call. `source` is not empty, and `prefix` no shorter than it replaces. */
+/* Valid until the next call. `source` is not empty, and `prefix` has at least `replaced` bytes. */
 prefixed_word workspace_word(workspace *w, span prefix, span source, size_t replaced);
 
-/* Adds the bytes [start, end) of the word's text. The prefix has its first character's place. */
+/* Adds a token for bytes [start, end) of `word->text`. The prefix maps to the first character. */
 void workspace_add_part(workspace *w, int32_t id, const prefixed_word *word, size_t start,
                         size_t end);
 

@@ -50,7 +50,7 @@ typedef struct symbol {
 } symbol;
 
 /* A merge that was possible when it was queued; the lowest goes first. */
-typedef uint64_t candidate; /* the rank above the position */
+typedef uint64_t candidate; /* the rank in the high 32 bits, the position in the low */
 
 typedef struct merging {
     const byte_pairs *model;

@@ -19,11 +19,10 @@ typedef struct byte_pairs {
     bool prefixes_space;
 } byte_pairs;
 
-/* For the readers, which fill in all but the model's functions. */
+/* Creates a model with only its functions set. The readers fill in the rest. */
 byte_pairs *byte_pairs_create(arena *a);
 
-/* `file` is a tokenizer.json whose model is BPE. The result borrows from neither it nor
- * `settings`. */
+/* `file` is a tokenizer.json with a BPE model. The result borrows nothing from the arguments. */
 qrt_status byte_pairs_from_json(arena *a, const config_file *file,
                                 const tokenizer_settings *settings, const subword_model **result,
                                 qrt_error *error);

@@ -5,8 +5,8 @@
 
 #include <utf8proc.h>
 
-/* In tokens, a byte that is a visible character of Latin-1 stands for itself, and the others, in
- * their order, for the characters after it. */
+/* Byte-level BPE's alphabet: a byte that is a visible Latin-1 character stands for itself, and the
+ * other bytes, in order, are written as the characters from U+0100 on. */
 static bool is_visible(int32_t byte)
 {
     return (byte >= '!' && byte <= '~') || (byte >= 0xA1 && byte != 0xAD);
@@ -31,7 +31,7 @@ static qrt_status read_tokens(byte_pairs *b, arena *a, const char *path, json_t 
                          &b->prefixes_space, error);
 }
 
-/* The caller puts the place before an error. */
+/* The caller adds the file and line to an error. */
 static qrt_status add_merge(byte_pairs *b, arena *a, span left, span right, size_t rank,
                             qrt_error *error)
 {
@@ -82,7 +82,7 @@ static qrt_status check_parts(const config_file *file, qrt_error *error)
     for (size_t i = 0; i < COUNT_OF(foreign); i++)
         TRY(part_refuse_setting(file, "model", foreign[i], error));
     if (json_is_false(config_member(config_member(file->root, "pre_tokenizer"), "use_regex")))
-        return FAIL(error, QRT_UNSUPPORTED, "%s: qrt has ByteLevel only with \"use_regex\"",
+        return FAIL(error, QRT_UNSUPPORTED, "%s: qrt supports ByteLevel only with \"use_regex\"",
                     file->path);
     return QRT_OK;
 }

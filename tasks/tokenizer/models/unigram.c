@@ -9,11 +9,11 @@
 
 #define SPACE_MARK_CHARACTER 0x2581
 
-/* The best way to cover a word up to some byte. */
+/* The Viterbi lattice: the best segmentation of a word up to some byte. */
 typedef struct cover {
     double score;
     int32_t id;    /* of its last piece */
-    uint16_t size; /* of that piece; 0 while there is no way */
+    uint16_t size; /* of that piece; 0 until a segmentation is found */
     uint16_t next; /* in the best cover of the whole word, the size of the following piece */
 } cover;
 

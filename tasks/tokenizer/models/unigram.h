@@ -9,13 +9,13 @@
 
 #define SPACE_MARK "\xE2\x96\x81"
 
-/* Which words get a mark though no space is before them. */
+/* Which words get SPACE_MARK even though no space precedes them. */
 typedef enum marking { MARK_ALWAYS, MARK_FIRST, MARK_NEVER } marking;
 
 typedef struct unigram {
     subword_model model;
     spm_normalizer normalizer;
-    bool drops_white_space; /* which then only ends words */
+    bool drops_white_space; /* white space separates words and is then discarded */
     marking marking;
     LIST(span) pieces;
     LIST(double) scores;
@@ -34,8 +34,8 @@ qrt_status unigram_finish(unigram *u, const char *path, int64_t unknown,
 qrt_status unigram_from_json(arena *a, const config_file *file, const subword_model **result,
                              qrt_error *error);
 
-/* `path` is SentencePiece's own file, which is converted as transformers does for the family of
- * `settings`. Its control and user-defined pieces join the settings' tokens, in `scratch`. */
+/* Reads a SentencePiece .model file, converting it as transformers does for the family in
+ * `settings`. Adds its control and user-defined pieces to the settings' tokens, in `scratch`. */
 qrt_status unigram_from_proto(arena *a, arena *scratch, const char *path,
                               tokenizer_settings *settings, const subword_model **result,
                               qrt_error *error);

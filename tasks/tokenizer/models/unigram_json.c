@@ -66,7 +66,8 @@ static qrt_status read_replacement(spm_normalizer *n, arena *a, const char *path
     if (strcmp(pattern, " {2,}") != 0 ||
         (strcmp(content, " ") != 0 && strcmp(content, SPACE_MARK) != 0))
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: qrt has the normalizer Replace only for joining runs of spaces", path);
+                    "%s: qrt supports the normalizer Replace only for joining runs of spaces",
+                    path);
     n->spaces = span_of(arena_printf(a, "%s", content));
     return QRT_OK;
 }
@@ -84,8 +85,8 @@ static qrt_status read_normalizer(spm_normalizer *n, arena *a, const config_file
         TRY(read_replacement(n, a, file->path, replace, error));
     if (s.taken < s.count)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: the normalizer has the step %s; with Unigram qrt has only Precompiled, "
-                    "Strip and Replace, in this order",
+                    "%s: the normalizer has the step %s; with Unigram, qrt supports only "
+                    "Precompiled, Strip and Replace, in this order",
                     file->path, part_type(next_step(&s)));
     return QRT_OK;
 }
@@ -102,7 +103,8 @@ static qrt_status read_metaspace(unigram *u, const char *path, const json_t *ste
     TRY(member_switch(path, step, "add_prefix_space", &prefixes, error));
     if (strcmp(mark, SPACE_MARK) != 0 || !splits)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: qrt has Metaspace only where it splits words at \"" SPACE_MARK "\"", path);
+                    "%s: qrt supports Metaspace only where it splits words at \"" SPACE_MARK "\"",
+                    path);
     const char *scheme = schemes[prefixes ? MARK_ALWAYS : MARK_NEVER];
     TRY(member_text(path, step, "prepend_scheme", &scheme, error));
     for (u->marking = 0; u->marking < COUNT_OF(schemes); u->marking++)
@@ -118,8 +120,8 @@ static qrt_status read_pre_tokenizer(unigram *u, const config_file *file, qrt_er
     const json_t *metaspace = take_step(&s, "Metaspace");
     if (!metaspace || s.taken < s.count)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: the pre_tokenizer has the step %s; with Unigram qrt has only Metaspace, "
-                    "alone or after WhitespaceSplit",
+                    "%s: the pre_tokenizer has the step %s; with Unigram, qrt supports only "
+                    "Metaspace, alone or after WhitespaceSplit",
                     file->path, part_type(next_step(&s)));
     return read_metaspace(u, file->path, metaspace, error);
 }

@@ -10,8 +10,7 @@ enum { TRAINER_ALGORITHM = 3, TRAINER_UNKNOWN = 40 };
 enum { ALGORITHM_UNIGRAM = 1 };
 enum { NORMALIZER_MAP = 2 };
 
-/* In XLM-RoBERTa these replace the file's first three pieces, so all others have an id one higher.
- */
+/* In XLM-RoBERTa these four replace the file's first three pieces, so other ids rise by one. */
 static const char *const xlm_roberta_start[] = {"<s>", "<pad>", "</s>", "<unk>"};
 enum { XLM_ROBERTA_REPLACED = 3, XLM_ROBERTA_UNKNOWN = 3 };
 
@@ -77,13 +76,13 @@ static qrt_status parse(arena *a, const char *path, saved_model *saved, qrt_erro
         else if (m.field == MODEL_NORMALIZER)
             parse_normalizer(wire_child(&m), saved);
     }
-    /* The two come last, so a file that is cut between pieces lacks them. */
+    /* These two fields come last, so a file that is truncated between pieces lacks them. */
     if (damaged || !saved->has_trainer || !saved->has_normalizer || saved->pieces.count == 0)
         return FAIL(error, QRT_INVALID,
                     "%s: is cut short or damaged, or is not a SentencePiece model", path);
     if (saved->algorithm != ALGORITHM_UNIGRAM)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: of SentencePiece's algorithms, qrt has only Unigram", path);
+                    "%s: of SentencePiece's algorithms, qrt supports only Unigram", path);
     return QRT_OK;
 }
 

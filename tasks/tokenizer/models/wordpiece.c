@@ -22,7 +22,7 @@ static void normalize(const subword_model *self, workspace *work, span text)
     bert_normalize(&((const wordpiece *)self)->normalizer, work, text);
 }
 
-/* The size of the longest start of `rest` that makes a token after `prefix`; 0 if none does. */
+/* The size of the longest prefix of `rest` that, after `prefix`, is a token; 0 if none is. */
 static size_t longest_piece(const wordpiece *w, span prefix, span rest, int32_t *id)
 {
     size_t longest = w->model.vocabulary.longest;

@@ -7,8 +7,7 @@
 #include "tasks/tokenizer/settings.h"
 #include "tasks/tokenizer/subword.h"
 
-/* `file` is a tokenizer.json whose model is WordPiece. The result borrows from neither it nor
- * `settings`. */
+/* `file` is a tokenizer.json with a WordPiece model. The result borrows from no argument. */
 qrt_status wordpiece_from_json(arena *a, const config_file *file,
                                const tokenizer_settings *settings, const subword_model **result,
                                qrt_error *error);

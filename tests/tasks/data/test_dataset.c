@@ -181,7 +181,7 @@ static void faults_in_json_lines_give_their_line(void **state)
     (void)state;
     const char *first = "{\"text\": \"a\", \"label\": 1}\n";
     static const char *const faults[][2] = {
-        {"{\"text\": \"b\"}", "d.jsonl:2: there is no \"label\""},
+        {"{\"text\": \"b\"}", "d.jsonl:2: the key \"label\" is missing"},
         {"{\"text\": null, \"label\": 1}", "d.jsonl:2: \"text\" must be text"},
         {"{\"text\": \"a\\u0000b\", \"label\": 1}", "d.jsonl:2: \"text\" must be text without"},
         {"{\"text\": \"b\", \"label\": {}}", "d.jsonl:2: \"label\" must be a number"},
@@ -210,7 +210,7 @@ static void json_rows_may_be_indented_or_in_one_list(void **state)
     assert_string_equal(dataset_place(test_arena, dataset_from("d.json", forms[0], labelled), 1),
                         test_path("d.json: item 2"));
     assert_refused("d.json", "[{\"text\":\"a\",\"label\":1},{\"text\":\"b\"}]",
-                   "d.json: item 2: there is no \"label\"");
+                   "d.json: item 2: the key \"label\" is missing");
     assert_refused("d.json", "[{\"text\":\"a\",\"label\":1}",
                    "d.json:1:24: not valid JSON: ',' or ']'");
     assert_refused("d.json", "[{\"text\":\"a\",\"label\":1}] x",
