@@ -1,4 +1,4 @@
-/* One graph holds the original and a twin of each layer, with the outputs of both as taps. */
+/* Runs the original graph with a shadow of each layer, and taps the outputs of both. */
 #include "quant/compare.h"
 
 #include "core/base/order.h"
@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 typedef struct tap {
-    size_t output; /* of the graph */
+    size_t output; /* its index among the graph's outputs */
     size_t width;
     bool sequence_first;
     const float *data; /* of the latest run */
@@ -25,10 +25,10 @@ typedef struct tap {
 typedef struct meter {
     layer_error *layer;
     tap expected, got, rounded;
-    tap residual;           /* of no width if there is none */
+    tap residual;           /* width 0 if the layer has none */
     double *signal, *noise; /* by channel */
     const float *pre_scale;
-    interval kept; /* the range, and the half step beyond it that is only rounded */
+    interval kept; /* the range plus half a step: numbers in it are rounded, not clipped */
     float *scaled_row;
     histogram *histogram;
     uint64_t clipped;
@@ -79,7 +79,7 @@ static void add_histogram(arena *a, graph *g, const node *shadow, meter *m)
     m->kept = (interval){range.low - half_step, range.high + half_step};
 }
 
-/* What the result keeps goes in `a`, and the rest in the graph's arena. */
+/* Allocates the layer's results in `a`, and the running sums in the graph's arena. */
 static meter open_meter(arena *a, graph *g, shadow_pair pair, bool histograms, layer_error *layer)
 {
     *layer = (layer_error){.node = arena_printf(a, "%s", pair.shadow->name),
@@ -88,7 +88,7 @@ static meter open_meter(arena *a, graph *g, shadow_pair pair, bool histograms, l
                            .weights = count_weights(pair.shadow)};
     meter m = {.layer = layer, .expected = add_tap(g, pair.expected)};
     m.got = add_tap(g, pair.got);
-    /* A Conv's activation comes after its residual, so for it this is only nearly its own part. */
+    /* Subtracting the residual is approximate for a Conv, whose activation follows the addition. */
     if (pair.layer->op != OP_EMBEDDING && pair.layer->inputs[LINEAR_RESIDUAL])
         m.residual = add_tap(g, pair.layer->inputs[LINEAR_RESIDUAL]);
     m.signal = ARENA_NEW(g->arena, double, m.expected.width);
@@ -180,7 +180,7 @@ static qrt_status finish_meter(const graph *g, const meter *m, qrt_error *error)
         signal += weight * m->signal[i];
         noise += weight * m->noise[i];
     }
-    /* fmin takes the limit for a NaN. */
+    /* fmin turns a NaN into the limit. */
     m->layer->noise = noise == 0 ? 1 / limit : fmax(fmin(noise / signal, limit), 1 / limit);
     if (m->histogram && m->histogram->total)
         m->layer->clipped = (double)m->clipped / (double)m->histogram->total;

@@ -1,8 +1,8 @@
-/* The error that each layer of a changed model adds by itself.
+/* Measures the error that each layer of a changed model adds on its own.
  *
- * Every layer of the changed model is given the inputs that the original's layer had, so it
- * inherits no error from those before it. Padded positions are left out, and memory follows the
- * largest batch, not the number of batches. */
+ * Every changed layer is fed the inputs of the original's layer, so it inherits no error from
+ * earlier layers. Padded positions are left out. Memory depends on the largest batch, not on the
+ * number of batches. */
 #ifndef QRT_QUANT_COMPARE_H
 #define QRT_QUANT_COMPARE_H
 
@@ -10,25 +10,25 @@
 #include "quant/numeric.h"
 #include "quant/quantize.h"
 
-/* Beyond what FP32 resolves. It stands for no error, and its negative for a result that is not
- * finite, so that every layer has a number. */
+/* More than FP32 resolves. A layer with no error gets this SQNR, and a layer whose output is not
+ * finite gets its negative, so that every layer has a number. */
 #define GREATEST_SQNR_DB 150.0
 
 typedef struct layer_error {
     const char *node, *op;
     approach approach; /* in the changed model */
     size_t weights;
-    /* The power of the error over that of the original's output, less any residual that it adds.
-     * Channels stronger than the median one are first scaled down to it, so that one huge channel
+    /* The error's power relative to that of the original's output, without any added residual.
+     * Channels stronger than the median are first scaled down to it, so that one huge channel
      * cannot hide the harm to the rest. */
     double noise;
 
-    /* Only with `histograms`. They count what the layer rounds: its input times the smoothing
-     * factors. An Embedding has no such input, and counts its output. */
+    /* Set only with `histograms`. The histogram is of the tensor that the layer quantizes: its
+     * input times the smoothing factors. For an Embedding it is of the output. */
     const histogram *histogram;
     bool has_range; /* the input's scale is fixed, and clips it to `range` */
     interval range;
-    double clipped; /* the share of the numbers that it clips */
+    double clipped; /* the fraction of the input's numbers that are clipped */
 } layer_error;
 
 typedef struct layer_comparison {
@@ -41,8 +41,8 @@ typedef struct compare_options {
     bool histograms;
 } compare_options;
 
-/* Both graphs are optimized, and the batches are inputs of `original`. Layers are paired by name
- * and shape; those left over are paired in order, if their shapes all agree. The result lives in
+/* Compares the layers of two optimised graphs, on batches of `original`'s inputs. Layers are paired
+ * by name and shape; the rest are paired in order, if all their shapes agree. The result lives in
  * `a`. */
 qrt_status compare_layers(arena *a, const graph *original, const graph *changed,
                           const compare_options *options, const quantize_callbacks *callbacks,
@@ -50,7 +50,7 @@ qrt_status compare_layers(arena *a, const graph *original, const graph *changed,
 
 double layer_sqnr_db(const layer_error *layer);
 
-/* The layers from the noisiest down; equal ones stay in the graph's order. */
+/* The layers, noisiest first. Ties stay in the graph's order. */
 const layer_error **layers_worst_first(arena *a, const layer_comparison *comparison);
 
 #endif

@@ -12,16 +12,17 @@
 
 #include <stdlib.h>
 
-/* Correlations are shrunk, as if each feature had noise of this share of its variance. The second
- * term is for each feature per row sampled: few rows show correlations that are not there. */
+/* Damping shrinks the correlations, as if each feature had noise of this fraction of its variance.
+ * The second term is multiplied by features / sampled rows: few rows show spurious correlations. */
 #define LEAST_DAMPING 0.01
 #define DAMPING_FOR_FEW_ROWS 0.25
 
-/* Features also have noise of this share of the median variance, and more with few rows. One that
- * was nearly silent in calibration would otherwise take any error, and may fire later. */
+/* Each feature also gets noise of this fraction of the median variance, and more with few rows. A
+ * feature that was nearly zero in calibration would otherwise absorb any error, and may grow
+ * later. */
 #define QUIET_VARIANCE 0.01
 
-/* What is left of the weights' error when the Hessian has had rows enough. */
+/* The fraction of the weights' error that remains when the Hessian has seen enough rows. */
 #define LEAST_ERROR_LEFT 0.15
 
 double compensation_leaves(const hessian *h)
@@ -54,17 +55,17 @@ static float *panel_of(float *panels, size_t size, size_t first_column)
     return panels + first_column * size;
 }
 
-/* ---- The factor ---- */
+/* ---- The Cholesky factor ---- */
 
-static int quieter_first(const void *left, const void *right)
+static int least_variance_first(const void *left, const void *right)
 {
     const feature *a = left, *b = right;
     const int order = doubles_ascending(&a->variance, &b->variance);
     return order ? order : (a->index > b->index) - (a->index < b->index);
 }
 
-/* Sets the order, and for each feature in it what turns its covariances into correlations. That is
- * 0 for padding and for a feature whose variance overflowed, so those get no compensation. */
+/* Sorts the features by variance, and sets `units` to the multipliers that turn covariances into
+ * correlations. Padding and features whose variance overflowed get 0, and so no compensation. */
 static void sort_features(arena *a, const block_rounding *b, const float *pre_scale, float *units)
 {
     double *variances = ARENA_NEW(a, double, b->rows);
@@ -78,7 +79,7 @@ static void sort_features(arena *a, const block_rounding *b, const float *pre_sc
         (QUIET_VARIANCE + damping * damping) * median_of_positive(a, variances, b->rows);
     for (size_t k = 0; k < b->size; k++)
         b->order[k] = (feature){k < b->rows ? variances[k] * (1 + damping) + quiet : 0, k};
-    qsort(b->order, b->rows, sizeof *b->order, quieter_first);
+    qsort(b->order, b->rows, sizeof *b->order, least_variance_first);
     for (size_t k = 0; k < b->rows; k++) {
         const size_t index = b->order[k].index;
         units[k] =
@@ -86,7 +87,8 @@ static void sort_features(arena *a, const block_rounding *b, const float *pre_sc
     }
 }
 
-/* The tile of the correlations at (`row`, `column`), less what the factor's rows above it give. */
+/* Loads the tile of correlations at (`row`, `column`), minus the terms of the factor's earlier
+ * rows. */
 static void load_remainder(const block_rounding *b, const float *units, size_t row, size_t column,
                            panel_row *tile)
 {
@@ -103,8 +105,8 @@ static void load_remainder(const block_rounding *b, const float *units, size_t r
     }
 }
 
-/* Cholesky's method, a row of tiles at a time. Damping keeps each pivot above the floor, so that
- * only guards against rounding. */
+/* Cholesky factorization, one row of tiles at a time. Damping keeps each pivot above `least_pivot`,
+ * which therefore only guards against rounding errors. */
 static void factorize(const block_rounding *b, const float *units)
 {
     const float least_pivot = (float)LEAST_DAMPING / 2;
@@ -135,9 +137,9 @@ static void factorize(const block_rounding *b, const float *units)
 static void find_feedback(arena *a, const block_rounding *b)
 {
     float *deviations = ARENA_NEW(a, float, b->size);
-    const double loudest = b->order[b->rows - 1].variance;
-    for (size_t k = 0; loudest > 0 && k < b->rows; k++)
-        deviations[k] = (float)sqrt(b->order[k].variance / loudest);
+    const double largest = b->order[b->rows - 1].variance;
+    for (size_t k = 0; largest > 0 && k < b->rows; k++)
+        deviations[k] = (float)sqrt(b->order[k].variance / largest);
     for (size_t k = 0; k < b->size; k++) {
         const size_t lane = k % TILE, first = k - lane;
         const float own = panel_of(b->factor, b->size, first)[k * TILE + lane] * deviations[k];
@@ -152,10 +154,10 @@ static void find_feedback(arena *a, const block_rounding *b)
 
 /* ---- Rounding ---- */
 
-/* TILE columns, or the last few of a group. */
+/* The columns that one task rounds: TILE of them, or the last few of a group. */
 typedef struct band {
     size_t first, count;
-    panel_row least, greatest;   /* the levels, counted from the zero point */
+    panel_row least, greatest;   /* the integer range, relative to the zero point */
     panel_row errors[MAX_BLOCK]; /* in steps; until a row is rounded, its exact values */
 } band;
 
@@ -228,7 +230,7 @@ void round_compensated(arena *scratch, qrt_team *team, const matrix *weight,
                         .order = ARENA_NEW(scratch, feature, size),
                         .covariances = ARENA_NEW(scratch, float, (size * size)),
                         .factor = ARENA_NEW(scratch, float, (size * size))};
-    b.feedback = b.covariances; /* which are no longer needed by then */
+    b.feedback = b.covariances; /* the covariances are no longer needed by then */
     for (size_t index = 0; index < h->groups * h->blocks; index++) {
         const size_t group = index / h->blocks;
         b.first_row = index % h->blocks * size;

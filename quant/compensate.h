@@ -9,7 +9,7 @@
 void round_compensated(arena *scratch, qrt_team *team, const matrix *weight,
                        const weight_rounding *how, const int8_matrix *rounded);
 
-/* About what share of the error of rounding to nearest is left. `h` may be NULL, for all of it. */
+/* Estimates the fraction of round-to-nearest's error that compensation leaves; 1 if `h` is NULL. */
 double compensation_leaves(const hessian *h);
 
 #endif

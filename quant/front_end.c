@@ -2,8 +2,8 @@
 
 #include "core/passes/rewrite.h"
 
-/* Whether a small input can give a small result. Not so for Exp or Softmax, nor for a layer with an
- * activation, a clip or a residual, which has learnt what to make of small numbers. */
+/* Whether a small input can give a small output. False for Exp and Softmax, and for a layer with an
+ * activation, a clip or a residual, which was trained to handle small numbers. */
 static bool passes_small_numbers(const node *n)
 {
     static const op_id ops[] = {

@@ -1,7 +1,7 @@
 /* Finds the layers of a fixed front end, such as a spectrogram and its mel filters.
  *
- * Their results go into a logarithm, which gives the quietest of them as much weight as the
- * loudest. A step that suits the loud ones erases the others. */
+ * Their outputs go into a logarithm, which makes the smallest values matter as much as the largest.
+ * A quantization scale that suits the large values erases the small ones. */
 #ifndef QRT_QUANT_FRONT_END_H
 #define QRT_QUANT_FRONT_END_H
 

@@ -8,7 +8,8 @@
 /* The object under `key`, in `a`; an empty one if it is absent or damaged. */
 json_t *metadata_object(arena *a, const graph *g, const char *key);
 
-/* Takes over `entry`, which is NULL if memory ran out. Leaves out a name that JSON cannot hold. */
+/* Stores `entry` under the layer's name, taking ownership. A NULL `entry` means out of memory. A
+ * layer whose name JSON cannot hold is skipped. */
 void metadata_set_layer(json_t *layers, const node *layer, json_t *entry);
 
 #endif

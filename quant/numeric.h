@@ -1,5 +1,4 @@
-/* Arithmetic for inner loops, where fmaxf, fminf and rintf would be calls that block vectorising.
- */
+/* Arithmetic for inner loops, where calls to fmaxf, fminf and rintf would block vectorising. */
 #ifndef QRT_QUANT_NUMERIC_H
 #define QRT_QUANT_NUMERIC_H
 
@@ -13,13 +12,13 @@
 /* Activations are 0 to 255. Weights are -127 to 127: with no -128, kernels may negate them. */
 enum { ACTIVATION_MAX = 255, WEIGHT_MAX = 127 };
 
-/* Of the error of rounding to a step of 1. */
+/* The variance of the error of rounding to an integer. */
 #define ROUNDING_VARIANCE (1.0 / 12)
 
-/* For an activation that is always zero. */
+/* The smallest scale, which an all-zero activation gets. */
 #define MIN_STEP 1e-12F
 
-/* Of a product's weight, and of a pre-scale and its inverse, so that floats hold their products. */
+/* The limit on a weight, a pre-scale and its inverse, so that their products fit in a float. */
 #define GREATEST_FACTOR 1e12F
 
 static inline float larger(float a, float b)
@@ -68,7 +67,6 @@ static inline float interval_magnitude(interval i)
 /* Reductions keep this many partial results, so that they vectorise in a fixed order. */
 enum { REDUCTION_LANES = 16 };
 
-/* The least and the greatest. */
 static inline interval interval_of(const float *numbers, size_t count)
 {
     float low[REDUCTION_LANES], high[REDUCTION_LANES];
@@ -133,7 +131,7 @@ static inline float nearest_integer(float x)
     return shifted - shift;
 }
 
-/* What rounding adds to `x`. Beyond 2^22, where `x` would saturate, it is small but not exact. */
+/* The error of rounding `x`. Beyond 2^22, where `x` would saturate, it is small but not exact. */
 static inline float rounding_error(float x)
 {
     return nearest_integer(x) - x;

@@ -1,4 +1,5 @@
-/* How a layer's input becomes bytes: q = saturate(round(x * pre_scale / scale) + zero_point). */
+/* The quantization parameters of a layer's input: q = saturate(round(x * pre_scale / scale) +
+ * zero_point). */
 #ifndef QRT_QUANT_PARAMETERS_H
 #define QRT_QUANT_PARAMETERS_H
 
@@ -6,7 +7,7 @@
 #include "qrt/plugin.h"
 #include "quant/numeric.h"
 
-/* The zero point of a symmetric grid, which is stored as int8 with none. */
+/* Symmetric parameters use this zero point, and are stored as int8 with no zero point. */
 #define SYMMETRIC_ZERO_POINT 128
 
 typedef struct activation_params {
@@ -17,20 +18,20 @@ typedef struct activation_params {
     const float *pre_scale; /* never zero, and negative where a channel is mirrored */
 } activation_params;
 
-/* A pre-scale that changes nothing. */
+/* A pre-scale of all ones. */
 float *unit_factors(arena *a, size_t channels);
 
-/* The fixed grid that spans `range`, which holds zero and is that of the pre-scaled input. */
+/* Fixed parameters that span `range`, the range of the pre-scaled input, which includes zero. */
 activation_params params_spanning(interval range, bool symmetric, const float *pre_scale,
                                   size_t channels);
 
-/* The scale that a row gets at run time, given the extremes of it when pre-scaled. */
+/* The run-time scale of a row whose pre-scaled minimum and maximum are `extremes`. */
 float run_time_scale(interval extremes, int32_t zero_point);
 
 /* Fills `scaled` with the pre-scaled row, and returns the scale that the row gets. */
 float params_scale_row(const activation_params *params, const float *row, float *scaled);
 
-/* All of it is made in `a`. */
+/* The annotation that expresses `params`, allocated wholly in `a`. */
 const qrt_quant *params_annotation(arena *a, const activation_params *params);
 
 #endif

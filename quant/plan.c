@@ -2,7 +2,7 @@
 
 #include "quant/front_end.h"
 
-/* The most products of the largest bytes that an int32 sum can hold. */
+/* How many worst-case products of a uint8 and an int8 fit in an int32 sum. */
 #define MAX_DEPTH (INT32_MAX / (ACTIVATION_MAX * WEIGHT_MAX))
 
 enum { SMALL_TABLE_RATIO = 32 };
@@ -22,9 +22,9 @@ size_t linear_width(const node *linear)
     return dim_fixed(linear->inputs[LINEAR_WEIGHT]->shape[linear_is_transposed(linear) ? 0 : 1]);
 }
 
-size_t channels_of(const value *image)
+size_t channels_of(const value *v)
 {
-    return (size_t)dim_fixed(image->shape[image->rank - 1]);
+    return (size_t)dim_fixed(v->shape[v->rank - 1]);
 }
 
 size_t filter_taps(const node *conv)
@@ -54,7 +54,7 @@ bool is_float_table(const node *embedding, int slot)
     return slot % 2 == 0 && table && table->type == QRT_F32;
 }
 
-bool is_table_to_round(const node *embedding, int slot)
+bool is_table_to_quantize(const node *embedding, int slot)
 {
     if (!is_float_table(embedding, slot))
         return false;
@@ -75,7 +75,7 @@ static bool is_quantized(const node *layer)
     if (layer->op == OP_LINEAR)
         return layer->input_quant[LINEAR_X] || layer->input_quant[LINEAR_WEIGHT];
     for (int slot = 0; slot < layer->input_count; slot++)
-        if (is_table_to_round(layer, slot))
+        if (is_table_to_quantize(layer, slot))
             return false;
     return true;
 }
@@ -125,7 +125,7 @@ const char *reason_to_keep_float(const node *layer, const layer_settings *settin
         return reason_against_filter(layer);
     if (linear_depth(layer) == 0 || linear_width(layer) == 0)
         return "it has no weights";
-    /* A zero point can double the greatest weight. */
+    /* Subtracting a zero point can double a weight's magnitude. */
     const size_t max_depth = settings->asymmetric_weights ? MAX_DEPTH / 2 : MAX_DEPTH;
     return settings->approach != APPROACH_WEIGHTS && linear_depth(layer) > max_depth
                ? "its sums could overflow int32"
@@ -148,7 +148,7 @@ static void find_tied_weights(arena *a, const graph *g, const quantize_plan *pla
     }
 }
 
-/* ---- Grouping ---- A union-find whose items are the values, then the weights by their keys. */
+/* ---- Grouping: a union-find over the value ids, followed by the weight keys ---- */
 
 static size_t find_root(size_t *parents, size_t item)
 {

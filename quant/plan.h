@@ -1,4 +1,4 @@
-/* Which layers may be quantized, and which of them share their statistics. */
+/* The plan: which layers may be quantized, and which of them share calibration statistics. */
 #ifndef QRT_QUANT_PLAN_H
 #define QRT_QUANT_PLAN_H
 
@@ -14,8 +14,8 @@ typedef struct planned_layer {
     distribution *output; /* set by calibration, for Convs and the layers of groups */
 } planned_layer;
 
-/* Layers that are joined by a shared input or a shared weight. Those with the same settings get one
- * set of activation steps, so that an input is quantized once and a weight is stored once. */
+/* Linears connected by a shared input or weight. Those with the same settings share their
+ * activation parameters, so that an input is quantized once and a weight is stored once. */
 typedef struct linear_group {
     LIST(planned_layer *) layers; /* in the graph's order */
     LIST(const node *) readers;   /* the first layer to read each distinct input */
@@ -24,9 +24,9 @@ typedef struct linear_group {
 } linear_group;
 
 typedef struct quantize_plan {
-    LIST(planned_layer) layers;     /* in the graph's order */
-    LIST(linear_group) groups;      /* of the Linears that do not stay in float */
-    struct conv_statistics *images; /* set by calibration */
+    LIST(planned_layer) layers;         /* in the graph's order */
+    LIST(linear_group) groups;          /* of the Linears that do not stay in float */
+    struct conv_statistics *conv_stats; /* set by calibration */
 } quantize_plan;
 
 /* Fills in the plan, in `a`. Fails if a pattern matches nothing or no layer is left to quantize. */
@@ -35,24 +35,25 @@ qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantiz
 
 qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *error);
 
-/* NULL if the layer can be quantized so. */
+/* Why the layer must stay in float under `settings`, or NULL if it can be quantized. */
 const char *reason_to_keep_float(const node *layer, const layer_settings *settings);
 
-/* K and N of a Linear. */
+/* A Linear's input channels (K) and output channels (N). */
 size_t linear_depth(const node *linear);
 size_t linear_width(const node *linear);
 
-/* Of a channels-last tensor. */
-size_t channels_of(const value *image);
+/* The channel count of a channels-last tensor. */
+size_t channels_of(const value *v);
 
-/* The elements of a Conv's kernel, for one pair of channels. */
+/* The number of positions in a Conv's kernel: 9 for 3 x 3. */
 size_t filter_taps(const node *conv);
 
-/* A Conv's groups, and the weights of one output channel. */
+/* A Conv's number of groups, and the number of weights of one output channel. */
 size_t filter_groups(const node *conv);
 size_t filter_depth(const node *conv);
 
-/* Equal for two Linears just when they multiply by the same matrix; below twice value_ids. */
+/* An id below 2 * value_ids that two Linears share exactly when they multiply by the same
+ * matrix. */
 size_t linear_weight_key(const node *linear);
 
 bool linear_is_transposed(const node *linear);
@@ -60,9 +61,9 @@ bool linear_is_transposed(const node *linear);
 /* Whether input `slot` of an Embedding is a table in FP32. */
 bool is_float_table(const node *embedding, int slot);
 
-/* Whether it is such a table, and worth rounding. A small one that is added to a far larger one, as
- * those of positions and token types are, would save little, and its few rows put the same errors
- * into every sample. */
-bool is_table_to_round(const node *embedding, int slot);
+/* Whether input `slot` is an FP32 table worth quantizing. A small table that is added to a far
+ * larger one, such as those of positions and token types, is not: it would save little, and its few
+ * rows would put the same errors into every sample. */
+bool is_table_to_quantize(const node *embedding, int slot);
 
 #endif

@@ -1,5 +1,5 @@
-/* The order of the work, and the schemes that have been made so far. All that can fail comes before
- * the first change to a graph. */
+/* The quantizer's sequence of steps, and its cache of schemes. Every step that can fail comes
+ * before the first change to a graph. */
 #include "quant/quantize.h"
 
 #include "core/base/pool.h"
@@ -19,9 +19,9 @@ struct quantizer {
     scheme_context scheme_context;
     quantize_plan plan;
     size_t samples;
-    conv_shop convolutions;
-    scheme_list *known; /* by group */
-    bool *granted;      /* by group; NULL until the budget has been shared out */
+    conv_cache convolutions;
+    scheme_list *known; /* the cached schemes, by group */
+    bool *granted;      /* by group: may use run-time scales; NULL until allocate_budget has run */
 };
 
 /* One call of quantizer_apply. */
@@ -77,12 +77,12 @@ qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks
 
 /* ---- From rules to schemes ---- */
 
-/* What calibration should have kept for these settings, or NULL if nothing is missing. */
+/* Says what these settings need that calibration did not collect, or returns NULL. */
 static const char *unmet_need(const layer_settings *settings, const statistics *s)
 {
     if (s)
         return calibrator_needs_histogram(settings->calibrator) && !s->whole.histogram
-                   ? "its calibrator needs histograms, which calibration did not keep"
+                   ? "its calibrator needs histograms, which calibration did not collect"
                    : NULL;
     if (settings->approach == APPROACH_STATIC)
         return "the static approach needs calibration data; the dynamic one does not";
@@ -150,15 +150,15 @@ static qrt_status find_schemes(quantizer *q, arena *scratch, const rule_list *ru
     return QRT_OK;
 }
 
-/* ---- The long work, a scheme at a time, so that few float weights are ever in memory ---- */
+/* ---- Quantizing, one scheme at a time, so that few float weights are in memory at once ---- */
 
 static qrt_status step_done(application *app, qrt_error *error)
 {
     return report_progress(app->callbacks, STAGE_QUANTIZING, ++app->done, app->total, error);
 }
 
-/* Under the options' rules alone, so that more rules for one layer change no other group. */
-static qrt_status settle_budget(application *app, qrt_error *error)
+/* Uses only the options' rules, so that an added rule for one layer changes no other group. */
+static qrt_status allocate_budget(application *app, qrt_error *error)
 {
     quantizer *q = app->quantizer;
     scheme_list all = {0};
@@ -182,7 +182,7 @@ static const char *reason_under(const rule_list *rules, const planned_layer *lay
     return layer->reason ? layer->reason : reason_to_keep_float(layer->node, &settings);
 }
 
-/* A table takes the form that its first reader here asks for. */
+/* The first call for a table decides whether it is smoothed. */
 static qrt_status add_table(const application *app, const node *layer, int slot, bool smoothed,
                             qrt_error *error)
 {
@@ -207,23 +207,23 @@ static qrt_status make_tables(application *app, qrt_error *error)
         if (layer->node->op != OP_EMBEDDING || reason_under(&app->rules, layer))
             continue;
         for (int slot = 0; slot < layer->node->input_count; slot++)
-            if (is_table_to_round(layer->node, slot))
+            if (is_table_to_quantize(layer->node, slot))
                 TRY(add_table(app, layer->node, slot, false, error));
     }
     return QRT_OK;
 }
 
-static qrt_status settle_conv(const application *app, const node *conv, layer_settings **result,
-                              qrt_error *error)
+static qrt_status resolve_conv(const application *app, const node *conv, layer_settings **result,
+                               qrt_error *error)
 {
     const quantizer *q = app->quantizer;
-    const conv_statistics *images = q->plan.images;
+    const conv_statistics *conv_stats = q->plan.conv_stats;
     layer_settings asked = settings_of(&app->rules, conv);
-    if (images && !conv_statistics_cover(images, conv))
+    if (conv_stats && !conv_statistics_cover(conv_stats, conv))
         asked.approach = APPROACH_WEIGHTS;
-    const layer_settings settings = resolve_conv_settings(asked, conv, images);
+    const layer_settings settings = resolve_conv_settings(asked, conv, conv_stats);
     const char *need = unmet_need(
-        &settings, images ? images->of_value[conv->inputs[CONV_X]->id]->statistics : NULL);
+        &settings, conv_stats ? conv_stats->of_value[conv->inputs[CONV_X]->id]->statistics : NULL);
     if (need)
         return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->scheme_context.graph->source,
                     conv->name, need);
@@ -239,9 +239,9 @@ static qrt_status make_convolutions(application *app, qrt_error *error)
     for (size_t i = 0; i < q->plan.layers.count; i++) {
         const planned_layer *layer = &q->plan.layers.items[i];
         if (layer->node->op == OP_CONV && !reason_under(&app->rules, layer))
-            TRY(settle_conv(app, layer->node, &settings[layer->node->id], error));
+            TRY(resolve_conv(app, layer->node, &settings[layer->node->id], error));
     }
-    q->convolutions.images = q->plan.images;
+    q->convolutions.conv_stats = q->plan.conv_stats;
     TRY(convolutions_start(app->scratch, &q->convolutions, settings, &app->convolutions, error));
     for (size_t i = 0; i < q->plan.layers.count; i++) {
         const node *n = q->plan.layers.items[i].node;
@@ -269,7 +269,7 @@ static qrt_status prepare(application *app, const rule_list *more, qrt_error *er
     for (size_t i = 0; i < q->plan.layers.count; i++)
         app->total += q->plan.layers.items[i].node->op == OP_CONV;
     if (!q->granted)
-        TRY(settle_budget(app, error));
+        TRY(allocate_budget(app, error));
     TRY(make_tables(app, error));
     TRY(make_convolutions(app, error));
     for (size_t i = 0; i < app->schemes.count; i++) {

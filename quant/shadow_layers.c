@@ -3,8 +3,8 @@
 #include "core/ops/builder.h"
 #include "core/passes/layers.h"
 #include "core/passes/qdq/annotations.h"
+#include "quant/conv/factor_record.h"
 #include "quant/conv/pointwise.h"
-#include "quant/conv/units.h"
 #include "quant/linear/tied.h"
 
 typedef LIST(node *) node_list;
@@ -90,19 +90,20 @@ static void pair_the_rest(arena *a, node_list ours, node_list theirs, const node
     memcpy(partners, completed, ours.count * sizeof *partners);
 }
 
-/* ---- Twins ---- */
+/* ---- Building the shadows ---- */
 
 static bool holds_weights(const node *layer, int slot)
 {
     return layer->op != OP_EMBEDDING ? slot == LINEAR_WEIGHT || slot == LINEAR_BIAS : slot % 2 == 0;
 }
 
-/* The original's window and epilogue, with the partner's rounding of the sums if it is wanted. */
+/* The original's window and epilogue attributes, plus the partner's sum quantization if asked
+ * for. */
 static const attribute *conv_attributes(arena *a, const node *layer, const node *partner,
-                                        bool rounds_sums)
+                                        bool quantizes_sums)
 {
     LIST(attribute) chosen = {0};
-    for (int theirs = 0; theirs <= rounds_sums; theirs++) {
+    for (int theirs = 0; theirs <= quantizes_sums; theirs++) {
         const node *n = theirs ? partner : layer;
         for (size_t i = 0; i < n->attributes.count; i++)
             if ((strstr(n->attributes.items[i].name, "sum_") != NULL) == theirs)
@@ -120,29 +121,29 @@ static float *divided_by(arena *a, const float *numbers, const float *factors, s
     return quotients;
 }
 
-/* Brings a Conv with folded factors back to the original's units. Its residual and sums are then
- * not rounded, since that would take a scale for each channel. */
-static void unfold(graph *g, layer_units units, value **inputs, const qrt_quant **quants)
+/* Undoes a Conv's folded channel factors, so that its tensors match the original's. Its residual
+ * and sums are then left unquantized, since they would need a scale for each channel. */
+static void unfold(graph *g, layer_factors folded, value **inputs, const qrt_quant **quants)
 {
-    if (units.input && quants[CONV_X]) {
+    if (folded.input && quants[CONV_X]) {
         qrt_quant *x = arena_copy(g->arena, quants[CONV_X], sizeof *x);
-        x->pre_scale = units.input;
+        x->pre_scale = folded.input;
         quants[CONV_X] = x;
     }
-    if (!units.output)
+    if (!folded.output)
         return;
     const size_t outputs = (size_t)dim_fixed(inputs[CONV_WEIGHT]->shape[0]);
     qrt_quant *weight = arena_copy(g->arena, quants[CONV_WEIGHT], sizeof *weight);
-    weight->scales = divided_by(g->arena, weight->scales, units.output, outputs);
+    weight->scales = divided_by(g->arena, weight->scales, folded.output, outputs);
     quants[CONV_WEIGHT] = weight;
     quants[CONV_RESIDUAL] = NULL;
     tensor bias = value_layout(inputs[CONV_BIAS]);
-    bias.data = divided_by(g->arena, bias.data, units.output, outputs);
+    bias.data = divided_by(g->arena, bias.data, folded.output, outputs);
     inputs[CONV_BIAS] = graph_constant(g, inputs[CONV_BIAS]->name, &bias);
 }
 
-/* The partner's pre-scale may have taken in a Mul that the model itself has before the layer. The
- * twin reads that Mul's result, so its pre-scale must leave those factors out. */
+/* The partner's pre-scale may have absorbed a Mul that the original has before the layer. The
+ * shadow reads that Mul's output, so those factors are divided out of its pre-scale. */
 static void leave_out_own_factors(arena *a, const node *layer, const node *partner,
                                   const qrt_quant **quants)
 {
@@ -156,8 +157,8 @@ static void leave_out_own_factors(arena *a, const node *layer, const node *partn
     quants[CONV_X] = x;
 }
 
-/* The activation and the residual are the original's, and so is a bias that the partner lacks: a
- * file from another tool may keep those outside the layer. */
+/* The shadow keeps the original's activation and residual, and its bias if the partner has none:
+ * another tool's file may apply those outside the layer. */
 static const node *add_shadow_layer(graph *g, const node *layer, const node *partner,
                                     const json_t *record, qrt_error *error)
 {
@@ -179,14 +180,14 @@ static const node *add_shadow_layer(graph *g, const node *layer, const node *par
     if (layer->op == OP_CONV)
         leave_out_own_factors(g->arena, layer, partner, quants);
     if (partner->op == OP_CONV) {
-        const layer_units units = units_of_layer(g->arena, record, partner);
-        attributes = conv_attributes(g->arena, layer, partner, !units.output);
-        unfold(g, units, inputs, quants);
+        const layer_factors folded = factors_of_layer(g->arena, record, partner);
+        attributes = conv_attributes(g->arena, layer, partner, !folded.output);
+        unfold(g, folded, inputs, quants);
     }
     return build_node(&b, partner->op, attributes, inputs, layer->input_count, quants, 1);
 }
 
-/* The result of `n`, times `factors` if there are any; those may belong to another graph. */
+/* The output of `n`, times `factors` unless that is NULL. `factors` may belong to another graph. */
 static value *result_times(graph *g, const node *n, const value *factors)
 {
     if (!factors)
@@ -196,8 +197,8 @@ static value *result_times(graph *g, const node *n, const value *factors)
     return BUILD(&b, OP_MUL, n->outputs[0], graph_constant(g, factors->name, &content));
 }
 
-/* The Mul after a smoothed table counts as part of its layer. One after a float table is the
- * model's own, and such a table is never smoothed. */
+/* The Mul after a smoothed table counts as part of its layer. A Mul after a float table belongs to
+ * the model itself, and such a table is never smoothed. */
 static shadow_pair pair_up(graph *g, const node *layer, const node *shadow, const node *partner)
 {
     if (layer->op != OP_EMBEDDING || (is_float_table(layer, 0) && factors_after_lookup(layer)))
@@ -215,7 +216,7 @@ qrt_status add_shadow_layers(graph *g, const graph *changed, shadow_list *shadow
     const node **partners = ARENA_NEW(a, const node *, ours.count);
     pair_by_name(a, ours, theirs, partners);
     pair_the_rest(a, ours, theirs, partners);
-    const json_t *record = recorded_units(a, changed);
+    const json_t *record = read_factor_record(a, changed);
     *shadows = (shadow_list){0};
     for (size_t i = 0; i < ours.count; i++) {
         if (!partners[i]) {

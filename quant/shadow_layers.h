@@ -1,4 +1,5 @@
-/* Puts the layers of one graph beside those of another, on the same inputs. */
+/* A shadow layer is a changed model's layer, added to the original graph on the original's
+ * inputs. */
 #ifndef QRT_QUANT_SHADOW_LAYERS_H
 #define QRT_QUANT_SHADOW_LAYERS_H
 
@@ -7,7 +8,7 @@
 /* Both nodes are in the original's graph. */
 typedef struct shadow_pair {
     const node *layer, *shadow;
-    value *expected, *got; /* their results, with any smoothing of a table undone */
+    value *expected, *got; /* the outputs of the two, with any table smoothing undone */
 } shadow_pair;
 
 typedef struct shadow_list {
@@ -15,8 +16,8 @@ typedef struct shadow_list {
     size_t unpaired;
 } shadow_list;
 
-/* After each layer of `g` that `changed` also has, adds a twin with the weights and annotations of
- * `changed`, which must outlast `g`. Nothing reads the twins yet. */
+/* After each layer of `g` that `changed` also has, adds a shadow with the weights and annotations
+ * of `changed`, which must outlast `g`. Nothing reads the shadows yet. */
 qrt_status add_shadow_layers(graph *g, const graph *changed, shadow_list *shadows,
                              qrt_error *error);
 

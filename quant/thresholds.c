@@ -5,7 +5,7 @@
 
 #define PROPERTY "qrt.output_thresholds"
 
-/* Enough digits to give back a float. */
+/* Enough digits to round-trip a float. */
 #define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(9))
 
 approach layer_approach(const node *layer)
@@ -19,7 +19,7 @@ approach layer_approach(const node *layer)
     return APPROACH_FLOAT;
 }
 
-/* Symmetric ranges are made for -127 to 127, and so are those of all int8 weights. */
+/* Symmetric activations and all int8 weights use -127 to 127. */
 static interval span_of(const qrt_quant *q, int64_t channel)
 {
     const int32_t zero_point = quant_zero_point(q, channel);

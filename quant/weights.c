@@ -80,7 +80,7 @@ typedef struct rounding {
     const matrix *source;
     const weight_rounding *how;
     int8_matrix result;
-    interval *ranges; /* by column; they hold zero */
+    interval *ranges; /* by column; each includes zero */
 } rounding;
 
 static float scale_for(float magnitude, int32_t limit)

@@ -11,8 +11,8 @@ typedef struct matrix {
     float *data;
 } matrix;
 
-/* Stands for (data[row][column] - zero point) * scale, with a pair for each column, or a scale for
- * each row. */
+/* Represents (data[row][column] - zero point) * scale. A weight has a scale and a zero point for
+ * each column; a table has a scale for each row. */
 typedef struct int8_matrix {
     size_t rows, columns;
     int8_t *data;
@@ -20,8 +20,8 @@ typedef struct int8_matrix {
     int32_t *zero_points; /* NULL for a table */
 } int8_matrix;
 
-/* Copies a float constant into `a`, with all the axes after its first as one, and drops the
- * source's pages from memory. Fails if it holds NaN or a magnitude over `bound`. */
+/* Copies a float constant into `a`, flattening all axes after the first, and evicts the source's
+ * pages from memory. Fails on NaN, or on a magnitude over `bound`. */
 qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, float bound,
                        matrix *m, qrt_error *error);
 
@@ -30,7 +30,7 @@ typedef struct weight_form {
     bool per_tensor, asymmetric;
 } weight_form;
 
-/* The integers run from minus this to this: 127 for 8 bits. */
+/* The integers range from -limit to limit: 127 for 8 bits. */
 static inline int32_t weight_limit(weight_form form)
 {
     return (1 << (form.bits - 1)) - 1;
@@ -38,20 +38,20 @@ static inline int32_t weight_limit(weight_form form)
 
 typedef struct weight_rounding {
     weight_form form;
-    /* The columns fall into so many equal groups, and each group reads inputs of its own. */
+    /* The columns form this many equal groups, and each group reads different inputs. */
     size_t groups;
     const float *pre_scale;    /* of those inputs: a factor for each row, for each group in turn */
     const float *least_scales; /* by column, or NULL */
     const hessian *hessian;    /* of the inputs, before the pre-scale; NULL to round to nearest */
-    bool mean_is_corrected;    /* the bias will take the mean error, so rounding need not */
+    bool mean_is_corrected;    /* bias correction removes the mean error, so rounding need not */
 } weight_rounding;
 
-/* Divides `weight` by the pre-scale, in place, and rounds that. There is always a scale and a zero
- * point for each column, even where the form makes them all the same. */
+/* Divides `weight` by the pre-scale, in place, and quantizes it. The result always has a scale and
+ * a zero point for each column, even where the form makes them all equal. */
 int8_matrix round_weight(arena *a, qrt_team *team, const matrix *weight,
                          const weight_rounding *how);
 
-/* Rounds an embedding table, with a scale for each row. */
+/* Quantizes an embedding table, with a scale for each row. */
 int8_matrix round_table(arena *a, qrt_team *team, const matrix *table);
 
 #endif

@@ -4,7 +4,7 @@
  *
  * The inputs are int64 and in that order, and the decoder is causal and has no past. So it is
  * optimised, calibrated, quantized and run like any other graph, and holds each weight once. The
- * graphs that generate (passes/decoding.h) and those that are saved are derived from it. */
+ * graphs that generate (build_step.h) and those that are saved are derived from it. */
 #ifndef QRT_GRAPH_SEQ2SEQ_H
 #define QRT_GRAPH_SEQ2SEQ_H
 

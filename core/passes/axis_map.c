@@ -9,7 +9,7 @@ static int only_if(bool condition, int axis)
     return condition ? axis : NO_AXIS;
 }
 
-/* Where a constant list of axes names `axis` of a tensor of `rank`, or -1. */
+/* The position of `axis` in a constant list of the axes of a tensor of `rank`, or -1. */
 static int64_t position_in(const graph *g, const value *axes, int rank, int axis)
 {
     for (int64_t i = 0; i < value_fixed_count(axes); i++) {
@@ -87,7 +87,7 @@ static int through_gather_nd(const node *n, int slot, int axis)
                    axis + n->outputs[0]->rank - n->inputs[0]->rank);
 }
 
-/* Only the axes that the indices do not address. */
+/* Only the axes that the indices do not address pass through. */
 static int through_scatter_nd(const node *n, int slot, int axis)
 {
     const value *indices = n->inputs[1];
@@ -102,7 +102,7 @@ static int through_recurrence(int slot, int axis)
     return only_if(slot == RECURRENT_LENGTHS || (has_batch && axis == 1), 2);
 }
 
-/* For ops whose further inputs are parameters. */
+/* For ops whose other inputs are parameters, not data. */
 static int through_first_input(const graph *g, const node *n, int axis)
 {
     switch (n->op) {

@@ -11,8 +11,8 @@ enum { MAX_TRACED_NODES = 4 };
 /* The inputs of Gather, GatherND and ScatterND. */
 enum { DATA, INDICES, UPDATES };
 
-/* Exporters spell x[arange(batch), i] and x[:, i] = y with the samples' numbers, which must only
- * ever index x. */
+/* Exporters express x[arange(batch), i] and x[:, i] = y with tensors of sample numbers. Such a
+ * tensor may only be used to index x. */
 typedef enum numbering {
     NOT_NUMBERED,
     SAMPLE_NUMBERS,    /* 0, 1, 2... along the samples */
@@ -20,8 +20,8 @@ typedef enum numbering {
     SAMPLE_COORDINATES /* tuples along the last axis, each starting with its sample's number */
 } numbering;
 
-/* The samples' axis may be a product, such as batch * heads or sequence * batch. It is then
- * [outer, batch, the rest], flattened. */
+/* Where a tensor holds the samples. `axis` may be a product, such as batch * heads or sequence *
+ * batch: it is then [outer, batch, the rest], flattened. */
 typedef struct placement {
     const dim *outer; /* NULL for a tensor that all samples share */
     int axis;
@@ -63,7 +63,7 @@ static bool holds_sample_count(tracker *t, const value *v)
     return false;
 }
 
-/* False if another axis than that of the samples follows their number, as in [batch, batch]. */
+/* Records the placement of `v`. False if another axis also depends on the batch size. */
 static bool place(tracker *t, const value *v, placement p)
 {
     t->placements[v->id] = p;
@@ -85,7 +85,7 @@ static const dim *product_before(const tracker *t, const value *v, int axis)
 
 /* ---- Tensors that all samples share ---- */
 
-/* Whether each sample would get the same part of the constant, if they lay as `p` says. */
+/* Whether the constant is the same for every sample, with the samples placed as `p` says. */
 static bool repeats_along(const tracker *t, const value *constant, placement p)
 {
     const tensor layout = value_layout(constant);
@@ -107,7 +107,7 @@ static bool repeats_along(const tracker *t, const value *constant, placement p)
     return true;
 }
 
-/* Moves `p` from one view of a tensor to another. */
+/* Translates `p` from one view of a tensor to another. */
 static bool through_view(const tracker *t, const value *from, const value *to, placement *p)
 {
     const dim *before = dim_mul(p->outer, product_before(t, from, p->axis));
@@ -121,7 +121,7 @@ static bool through_view(const tracker *t, const value *from, const value *to, p
 
 static bool inputs_are_uniform(const tracker *t, const node *n, placement p, int depth);
 
-/* Where the batch is fixed, a shared tensor may have been expanded to it. */
+/* Whether `v` is the same for all samples. A fixed batch may have had `v` expanded to its size. */
 static bool is_uniform(const tracker *t, const value *v, placement p, int depth)
 {
     if (dim_is(extent(v, p.axis), 1) || producer_of(v, OP_CONSTANT_OF_SHAPE))
@@ -137,7 +137,7 @@ static bool is_uniform(const tracker *t, const value *v, placement p, int depth)
            inputs_are_uniform(t, n, p, depth + 1);
 }
 
-/* Whether the shared inputs give the same to each sample, where `p` places those in the result. */
+/* Whether the shared inputs of `n` are the same for every sample, given the output's placement. */
 static bool inputs_are_uniform(const tracker *t, const node *n, placement p, int depth)
 {
     for (int slot = 0; slot < n->input_count; slot++) {
@@ -150,7 +150,7 @@ static bool inputs_are_uniform(const tracker *t, const node *n, placement p, int
     return true;
 }
 
-/* Samples also start where a shared tensor is repeated for each, or where they are numbered. */
+/* A sample axis also appears where a shared tensor is repeated, or a Range numbers the samples. */
 static placement placement_from_shared(tracker *t, const node *n)
 {
     const value *result = n->outputs[0];
@@ -187,8 +187,9 @@ static bool scale_numbering(const tracker *t, const value *factor, placement *p)
     return true;
 }
 
-/* A negative shift reaches into the sample before. One of a stride or more needs no check, since it
- * fails on the last sample. Shifts that depend on the data are taken to be valid indices. */
+/* A negative shift would reach into the previous sample. A shift of a stride or more needs no
+ * check, since it fails on the last sample. Data-dependent shifts are assumed to be valid
+ * indices. */
 static bool shift_numbering(const tracker *t, const value *shift, placement *p)
 {
     const bool known = shift->data || shift->elements;
@@ -202,14 +203,14 @@ static bool shift_numbering(const tracker *t, const value *shift, placement *p)
     return !t->placements[shift->id].numbering;
 }
 
-/* A last axis of 1 makes each number a tuple of its own. */
+/* With a last axis of 1, each sample number is a tuple of one coordinate. */
 static bool is_coordinates(const value *v, placement p)
 {
     return p.numbering == SAMPLE_COORDINATES ||
            (p.numbering == SAMPLE_NUMBERS && dim_is(last_extent(v), 1));
 }
 
-/* Updates the numbering in `p`, that of input `slot`, for the first output. */
+/* Updates `p` from the numbering of input `slot` to that of the first output. */
 static bool carry_numbering(const tracker *t, const node *n, int slot, placement *p)
 {
     const value *v = n->inputs[slot], *result = n->outputs[0];
@@ -264,7 +265,7 @@ static placement placement_of_constant(const tracker *t, const value *v)
     return (placement){0};
 }
 
-/* Whether the indices of a gather or scatter along the first axis keep each sample to its rows. */
+/* Whether a gather or scatter along the first axis indexes only each sample's own rows. */
 static bool indexes_own_rows(const tracker *t, const node *n)
 {
     if (n->op != OP_GATHER && n->op != OP_GATHER_ND && n->op != OP_SCATTER_ND)
@@ -290,7 +291,7 @@ static bool fits_placement(tracker *t, const value *v, placement p)
 
 /* ---- One node ---- */
 
-/* Moves `p` from input `slot` to the first output. */
+/* Translates `p` from input `slot` to the first output. */
 static bool carry(const tracker *t, const node *n, int slot, placement *p)
 {
     if (op_has(n->op, TRAIT_VIEW))
@@ -348,7 +349,7 @@ static bool placement_from_inputs(tracker *t, const node *n, placement *result)
     return !result->outer || inputs_are_uniform(t, n, *result, 0);
 }
 
-/* The constant counts as numbered for this node alone, since others may read it as plain data. */
+/* Retries with a constant input read as sample numbers. Other nodes may read it as plain data. */
 static bool placement_with_numbered_constant(tracker *t, const node *n, placement *result)
 {
     for (int slot = 0; slot < n->input_count; slot++) {
@@ -367,7 +368,7 @@ static bool placement_with_numbered_constant(tracker *t, const node *n, placemen
 
 static bool keeps_samples_apart(tracker *t, const node *n)
 {
-    if (n->outputs[0]->elements) /* it follows from shapes, and is judged where it is used */
+    if (n->outputs[0]->elements) /* derived from shapes; checked where it is used */
         return true;
     placement p = {0};
     if (!placement_from_inputs(t, n, &p) && !placement_with_numbered_constant(t, n, &p))
@@ -393,7 +394,7 @@ static const char *input_obstacle(arena *a, const value *v)
                         dims_text(v->shape, v->rank).text);
 }
 
-/* An input whose first axis cannot be a batch beside the others', or NULL. */
+/* An input whose first axis cannot be the same batch axis as the other inputs', or NULL. */
 static const value *find_odd_input(const graph *g, bool *fixed_at_one)
 {
     for (size_t i = 0; i < g->inputs.count; i++) {
@@ -411,7 +412,7 @@ static const value *find_odd_input(const graph *g, bool *fixed_at_one)
     return NULL;
 }
 
-/* In a batch all inputs have one first extent, even where the graph would let them differ. */
+/* In a batch, all inputs have the same first extent, even if the graph would let them differ. */
 static bool tie_first_axes(graph *g)
 {
     for (size_t i = 1; i < g->inputs.count; i++)
@@ -442,8 +443,10 @@ static independence follow_samples(arena *a, graph *g)
         const value *v = g->outputs.items[i].value;
         const placement *p = &t->placements[v->id];
         if (p->numbering || holds_sample_count(t, v))
-            return (independence){.obstacle = arena_printf(a, "the output \"%s\" counts its rows",
-                                                           g->outputs.items[i].name)};
+            return (independence){
+                .obstacle =
+                    arena_printf(a, "the output \"%s\" depends on the number or order of its rows",
+                                 g->outputs.items[i].name)};
         batches &= !p->outer || (p->axis == 0 && extent(v, 0) == t->batch);
     }
     return (independence){.batches = batches};

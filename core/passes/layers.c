@@ -18,7 +18,7 @@ static claim *claim_name(arena *a, map *claims, const node *layer)
     return c;
 }
 
-/* Every name is claimed before any is made up, so that one which was unique stays as it is. */
+/* All existing names are claimed before any suffix is added, so a unique name never changes. */
 void name_layers(graph *g)
 {
     arena *scratch = arena_create(g->arena);

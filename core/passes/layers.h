@@ -9,8 +9,8 @@ static inline bool is_layer(const node *n)
     return n->op == OP_LINEAR || n->op == OP_CONV || n->op == OP_EMBEDDING;
 }
 
-/* Gives each layer a name that no other has: its own, or its op's, followed by "_2", "_3" and so on
- * where that is taken. graph_optimize ends with this. */
+/* Gives each layer a unique name: the node's name, or the op's if that is empty, followed by "_2",
+ * "_3" and so on if the name is taken. graph_optimize ends with this. */
 void name_layers(graph *g);
 
 #endif

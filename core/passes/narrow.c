@@ -14,7 +14,7 @@ static bool is_weight(const value *v)
     return long_axes > 1;
 }
 
-/* NULL if a number is too large for FP16, as a mask's may be. */
+/* NULL if a number is too large for FP16, as can happen in a mask. */
 static value *as_halves(graph *g, const value *v)
 {
     tensor t = value_layout(v);
@@ -65,14 +65,10 @@ qrt_status take_int32_inputs(graph *g, qrt_error *error)
         TRY(b.status);
         graph_replace(g, input, wide);
         /* In a file, an output that has the input's name is that input. */
-        for (size_t j = 0; j < g->outputs.count; j++) {
-            graph_output *output = &g->outputs.items[j];
-            if (output->value == wide && strcmp(output->name, input->name) == 0) {
-                output->value = input;
-                input->output_count++;
-                wide->output_count--;
-            }
-        }
+        for (size_t j = 0; j < g->outputs.count; j++)
+            if (g->outputs.items[j].value == wide &&
+                strcmp(g->outputs.items[j].name, input->name) == 0)
+                graph_set_output(g, j, input);
     }
     return QRT_OK;
 }

@@ -1,11 +1,11 @@
-/* The order of the rewrites. Each fusion meets a graph in which constants are folded, shape
- * arithmetic is resolved and layout changes are cancelled, so it need know only one spelling. */
+/* The order of the rewrites. Each fusion sees a graph whose constants are folded, shape arithmetic
+ * resolved and layout changes cancelled, so it has to match only one form. */
 #include "core/passes/layers.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 #include "core/passes/simplify/sink_transposes.h"
 
-/* Real graphs settle in three or four rounds. One that has not is still correct. */
+/* Real graphs stop changing after three or four rounds. One that is cut off is still correct. */
 enum { MAX_ROUNDS = 32 };
 enum { MAX_RULES = 24 };
 
@@ -21,7 +21,7 @@ static qrt_status apply_once(graph *g, const rewrite_rule *rules, bool *changed,
     return QRT_OK;
 }
 
-static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_error *error)
+static qrt_status apply_until_unchanged(graph *g, const rewrite_rule *rules, qrt_error *error)
 {
     bool changed = true;
     for (int round = 0; changed && round < MAX_ROUNDS; round++) {
@@ -40,13 +40,13 @@ static qrt_status apply_until_settled(graph *g, const rewrite_rule *rules, qrt_e
 #define CONVOLUTIONS                                                                               \
     fuse_convolution, fuse_conv_activation, fold_shift_into_conv, fold_norm_into_conv
 
-/* The Transposes go before cancel_layout can disguise some of them as reshapes. */
+/* Removes the Transposes before cancel_layout can disguise some of them as reshapes. */
 static qrt_status keep_channels_last(graph *g, qrt_error *error)
 {
     if (!has_windows(g))
         return QRT_OK;
-    TRY(apply_until_settled(
-        g, (rewrite_rule[]){dequantize_spelled_weights, fold_constants, drop_no_ops, NULL}, error));
+    TRY(apply_until_unchanged(
+        g, (rewrite_rule[]){dequantize_cast_weights, fold_constants, drop_no_ops, NULL}, error));
     return sink_transposes(g, CHANNELS_FIRST, g->node_ids, error);
 }
 
@@ -58,7 +58,7 @@ qrt_status graph_simplify(graph *g, qrt_error *error)
     graph_sweep(g);
     TRY(widen_halves(g, error));
     TRY(keep_channels_last(g, error));
-    return apply_until_settled(g, rules, error);
+    return apply_until_unchanged(g, rules, error);
 }
 
 static qrt_status apply_phase(graph *g, const rewrite_rule *phase, norm_folding folding,
@@ -71,7 +71,7 @@ static qrt_status apply_phase(graph *g, const rewrite_rule *phase, norm_folding 
         if ((convolutions || *phase != fold_norm_into_conv) &&
             (linears || *phase != fold_norm_into_linear))
             rules[count++] = *phase;
-    return apply_until_settled(g, rules, error);
+    return apply_until_unchanged(g, rules, error);
 }
 
 const char *const norm_folding_names[] = {"all", "conv", "linear", "none", NULL};
@@ -89,9 +89,8 @@ qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
         {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue, fold_norm_into_linear,
          CONVOLUTIONS},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue,
-         CONVOLUTIONS, fuse_rounded_sums},
-        /* These two would hide an input's rounding from its Linear, and the heads from Attention.
-         */
+         CONVOLUTIONS, fuse_conv_sum_qdq},
+        /* Last: these would hide an input's QDQ pair from its Linear, and heads from Attention. */
         {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes, fuse_conv_pre_scale},
     };
     TRY(graph_simplify(g, error));

@@ -1,8 +1,8 @@
 /* The passes over a whole graph. They are made of the local rules that rewrite.h lists.
  *
- * simplify/ folds constants and removes redundant ops; qdq/ folds QDQ pairs (a QuantizeLinear and
- * its DequantizeLinear) into annotations; fuse/ builds the fused ops; specialize/ prepares an
- * optimised graph for one way of running. Only fuse/ depends on another of these folders, qdq/. */
+ * simplify/ folds constants and removes redundant ops; qdq/ turns QDQ pairs (a QuantizeLinear and
+ * its DequantizeLinear) into annotations; fuse/ builds the fused ops, with qdq/; specialize/
+ * prepares an optimised graph for one way of running, with simplify/. */
 #ifndef QRT_PASSES_PASSES_H
 #define QRT_PASSES_PASSES_H
 

@@ -52,6 +52,17 @@ bool is_scalar(const value *v, double *number)
     return true;
 }
 
+const value *operand_with(const value *v, op_id op, float number)
+{
+    const node *n = producer_of(v, op);
+    const int orders = op == OP_ADD || op == OP_MUL ? 2 : 1;
+    double found = 0;
+    for (int slot = 0; n && n->input_count == 2 && slot < orders; slot++)
+        if (is_scalar(n->inputs[!slot], &found) && (float)found == number)
+            return n->inputs[slot];
+    return NULL;
+}
+
 bool is_channel_vector(const value *v, const value *like)
 {
     return v->data && v->type == QRT_F32 && v->rank >= 1 && v->rank <= like->rank &&

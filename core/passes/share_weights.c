@@ -1,4 +1,4 @@
-/* Constants are told apart by their first bytes, so that only real twins are read in full. */
+/* Constants are hashed by their first bytes, so that only likely duplicates are read in full. */
 #include "core/base/file.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
@@ -28,13 +28,13 @@ static void share_equal(graph *g, arena *scratch, map *seen, value *v)
     const char *key = arena_printf(scratch, "%d %s %llx", v->type,
                                    shape_text(content.shape, (size_t)v->rank).text,
                                    (unsigned long long)hash_bytes(v->data, SAMPLED_BYTES));
-    value *twin = map_get(seen, key, strlen(key));
-    if (!twin) {
+    value *earlier = map_get(seen, key, strlen(key));
+    if (!earlier) {
         map_put(scratch, seen, key, strlen(key), v);
-    } else if (twin != v) {
-        const tensor other = value_layout(twin);
+    } else if (earlier != v) {
+        const tensor other = value_layout(earlier);
         if (same_content(&content, &other))
-            graph_replace(g, v, twin);
+            graph_replace(g, v, earlier);
     }
 }
 

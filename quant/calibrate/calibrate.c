@@ -1,20 +1,20 @@
 #include "quant/calibrate/calibrate.h"
 
 #include "core/base/file.h"
+#include "quant/calibrate/conv_bounds.h"
 #include "quant/calibrate/tap.h"
-#include "quant/conv/bounds.h"
 #include "quant/parallel.h"
 
 typedef struct calibration {
     const graph *graph;
     const quantize_plan *plan;
     size_t *taps; /* by a value's id: its index among the outputs, plus 1; 0 if it is not one */
-    bool *packed; /* by index among the outputs: it holds the real tokens alone */
-    size_t slots; /* the index of the output that says where those are */
+    bool *packed; /* by output index: the output holds only the unpadded tokens */
+    size_t slots; /* the index of the output that maps padded positions to packed rows */
     distribution **of_input; /* by a value's id, if it is the only input of a group */
     qrt_request *request;
     calibration_batch batch;
-    size_t first_sample, all_samples; /* the batch's place among them */
+    size_t first_sample, all_samples; /* the index of the batch's first sample, and the total */
 } calibration;
 
 qrt_status report_progress(const quantize_callbacks *callbacks, quantize_stage stage, size_t done,
@@ -43,7 +43,7 @@ static graph *clone_with_taps(arena *a, const calibration *c)
     for (size_t i = 0; i < c->plan->layers.count; i++)
         observed[c->plan->layers.items[i].node->id] = c->plan->layers.items[i].output != NULL;
     FOR_EACH_NODE (n, copy) {
-        /* Ranges that INT8 will round need no more than 16 bits, and those multiply faster. */
+        /* 16-bit products are faster, and precise enough to find INT8 ranges. */
         if (n->op == OP_LINEAR)
             node_set_attribute(copy, n, ATTR_INT("relaxed", 1));
         if (observed[n->id] && n->op == OP_LINEAR) {
@@ -54,13 +54,13 @@ static graph *clone_with_taps(arena *a, const calibration *c)
     return copy;
 }
 
-/* Compiling would skip the padding too, but then copy every tap back into its padded form. */
+/* Skips the padding here: a session would do so too, but then unpack every tap again. */
 static qrt_status open_request(arena *a, calibration *c, session_options options, qrt_error *error)
 {
     graph *tapped = clone_with_taps(a, c);
     const size_t count = tapped->outputs.count;
     c->packed = ARENA_NEW(a, bool, count);
-    TRY(conv_statistics_tap(c->plan->images, tapped, error));
+    TRY(conv_statistics_tap(c->plan->conv_stats, tapped, error));
     c->slots = tapped->outputs.count;
     if (c->batch.mask && !options.keep_padding) {
         relax_attention(tapped);
@@ -170,11 +170,11 @@ static void finish_group(void *context, size_t index)
         hessian_finish(c->plan->groups.items[index].hessian);
 }
 
-/* A layer that never had a row, as one that reads an empty cache, is left without statistics. */
+/* A layer that saw no rows, such as one that reads an empty cache, gets no statistics. */
 static qrt_status finish_statistics(calibration *c, qrt_team *team, qrt_error *error)
 {
     parallel_for(team, c->plan->groups.count, finish_group, c);
-    bool any = conv_statistics_finish(c->plan->images);
+    bool any = conv_statistics_finish(c->plan->conv_stats);
     for (size_t i = 0; i < c->plan->groups.count; i++) {
         linear_group *group = &c->plan->groups.items[i];
         if (group->statistics->rows == 0)
@@ -187,7 +187,7 @@ static qrt_status finish_statistics(calibration *c, qrt_team *team, qrt_error *e
     return QRT_OK;
 }
 
-/* Tables stay in the mapped file, where more samples would touch ever more of their pages. */
+/* Tables are memory-mapped. Without this, ever more of their pages would become resident. */
 static void evict_tables(const graph *g)
 {
     FOR_EACH_NODE (n, g) {
@@ -216,8 +216,8 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);
-        const image_batch images = {c->request, &c->batch, c->first_sample, c->all_samples};
-        TRY(conv_statistics_add_batch(c->plan->images, c->graph, &images, setup->team, error));
+        const conv_batch batch = {c->request, &c->batch, c->first_sample, c->all_samples};
+        TRY(conv_statistics_add_batch(c->plan->conv_stats, c->graph, &batch, setup->team, error));
         TRY(check_finite(c, error));
         evict_tables(c->graph);
         *samples = c->first_sample += c->batch.samples;
@@ -265,7 +265,8 @@ static void start_statistics(arena *a, const calibration *c, const calibration_s
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error)
 {
-    plan->images = conv_statistics_create(a, setup->graph, setup->rules, setup->histograms, plan);
+    plan->conv_stats =
+        conv_statistics_create(a, setup->graph, setup->rules, setup->histograms, plan);
     arena *pass = arena_create(a);
     const size_t values = setup->graph->value_ids;
     calibration c = {setup->graph, plan, ARENA_NEW(pass, size_t, values),
@@ -275,6 +276,6 @@ qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *pl
     qrt_status status = run_batches(pass, &c, setup, samples, error);
     arena_destroy(pass);
     if (status == QRT_OK)
-        find_image_bounds(a, plan->images);
+        find_channel_bounds(a, plan->conv_stats);
     return status;
 }

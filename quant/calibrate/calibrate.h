@@ -14,9 +14,9 @@ typedef struct calibration_setup {
     bool histograms;
 } calibration_setup;
 
-/* Runs a copy of the graph on every batch. Gives each group of the plan finite statistics of at
- * least one row, and each of its layers the distribution of its output, in `a`. The session and its
- * packed weights are gone when this returns. */
+/* Runs a copy of the graph on every batch, and fills in the plan, in `a`: each group's statistics,
+ * which are finite and cover at least one row, and each layer's output distribution. The session
+ * and its packed weights are freed before this returns. */
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error);
 

@@ -1,6 +1,5 @@
-/* The calibrators with a histogram find a threshold on the magnitudes. Their definitions, bin
- * counts included, are those that users know from ONNX Runtime (percentile) and Paddle (hist, KL).
- */
+/* The histogram calibrators find a threshold on the magnitudes. Their definitions, including bin
+ * counts, are those of ONNX Runtime (percentile) and Paddle (hist, KL). */
 #include "quant/calibrate/distribution.h"
 
 enum { PERCENTILE_BINS = 2048, COARSE_BINS = 1024, KL_LEVELS = 127, MSE_CANDIDATES = 100 };
@@ -44,9 +43,9 @@ bool distribution_is_finite(const distribution *d)
     return isfinite(d->seen.low) && isfinite(d->seen.high);
 }
 
-/* ---- Thresholds, as shares of the greatest magnitude ---- */
+/* ---- Thresholds, as fractions of the greatest magnitude ---- */
 
-/* The place, counted in bins, below which lies `share` of the magnitudes. */
+/* The position, in bins, below which the fraction `share` of the magnitudes lies. */
 static double quantile(const histogram *h, double greatest, size_t count, double share)
 {
     double bins[PERCENTILE_BINS];
@@ -60,9 +59,9 @@ static double quantile(const histogram *h, double greatest, size_t count, double
     return (double)count;
 }
 
-/* From P, the first `cut` bins with the rest added to the last, to Q, the same bins merged into
- * levels and spread again over those that are not empty. The last level takes the bins left over.
- */
+/* KL(P || Q). P is the first `cut` bins, with the rest added to the last. Q is the same bins merged
+ * into levels, each spread again over its non-empty bins. The last level takes any leftover
+ * bins. */
 static double divergence(const double *bins, size_t cut, double total)
 {
     double kept = 0;
@@ -86,7 +85,7 @@ static double divergence(const double *bins, size_t cut, double total)
     return sum;
 }
 
-/* Where no cut has numbers just below it, nothing is cut. */
+/* Tries only cuts whose last bin is not empty. If there is none, nothing is clipped. */
 static double kl_share(const histogram *h, double greatest)
 {
     double bins[COARSE_BINS];
@@ -110,8 +109,7 @@ static interval clip_to(interval seen, double threshold, bool symmetric)
     return (interval){larger(smaller(seen.low, 0), -limit), smaller(larger(seen.high, 0), limit)};
 }
 
-/* Numbers within the range count with the variance of rounding, and the others by their distance.
- */
+/* A number inside `range` costs the rounding variance; one outside, its squared distance. */
 static double squared_error(const histogram *h, interval range, bool symmetric)
 {
     const double step = ((double)range.high - range.low) / (ACTIVATION_MAX - symmetric);

@@ -1,4 +1,4 @@
-/* What one pass keeps of a tensor as a whole, and the calibrators that make a range of it. */
+/* The distribution of a whole tensor over the samples, and the calibrators that pick its range. */
 #ifndef QRT_QUANT_CALIBRATE_DISTRIBUTION_H
 #define QRT_QUANT_CALIBRATE_DISTRIBUTION_H
 
@@ -18,15 +18,15 @@ bool calibrator_needs_histogram(calibrator method);
 
 distribution distribution_create(arena *a, bool with_histogram);
 
-/* These two allocate nothing. Ending a sample that has no numbers does nothing. */
+/* Neither allocates. Ending a sample that has no numbers does nothing. */
 void distribution_add(distribution *d, const float *numbers, size_t count);
 void distribution_end_sample(distribution *d);
 
-/* False if it has no sample, or has held an infinity. */
+/* False if no sample was added, or if a number was infinite. */
 bool distribution_is_finite(const distribution *d);
 
-/* The range that the settings' calibrator gives, CALIBRATOR_AUTO being min-max here. It holds zero,
- * and is centred on it for symmetric activations. `d` is finite. */
+/* The range that the settings' calibrator gives for the finite `d`; CALIBRATOR_AUTO is min-max
+ * here. The range includes zero, and is centred on zero for symmetric activations. */
 interval calibrated_range(const distribution *d, const layer_settings *settings);
 
 #endif

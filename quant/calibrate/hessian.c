@@ -6,7 +6,7 @@
 /* Rows are multiplied this many at a time, so that the products are seldom read and written. */
 enum { PENDING_ROWS = 96 };
 
-/* From all the samples together. More make the rounding no better. */
+/* The rows wanted from all the samples together. More do not improve the rounding. */
 enum { WANTED_ROWS = 4096 };
 
 static size_t padded_width(const hessian *h)

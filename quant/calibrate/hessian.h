@@ -1,7 +1,7 @@
 /* The covariance of a layer's inputs, which is the Hessian of its squared error in its weights.
  *
- * A row is all that one output position reads: a token for a Linear, a patch for a Conv. It has
- * `groups` runs of `depth` features, and each run feeds outputs of its own. A run is cut into
+ * A row is the input of one output position: a token for a Linear, a patch for a Conv. It has
+ * `groups` runs of `depth` features, and each run feeds different outputs. A run is cut into
  * blocks of at most MAX_BLOCK features, and only the covariances within a block are kept, so memory
  * and time grow with the depth and not with its square.
  *
@@ -19,8 +19,8 @@ typedef struct hessian {
     size_t block, blocks; /* features in a block, a multiple of TILE; blocks in a group */
     size_t rows;
 
-    /* By feature, with each block padded to its full size. Rows are stored less `origin`, which is
-     * near their mean, so that a large mean does not drown the covariance in rounding. */
+    /* By feature, with each block padded to its full size. Rows are stored minus `origin`, which is
+     * near their mean, so that a large mean does not cost the covariance its precision. */
     float *origin;
     double *sums;
     float *pending;      /* the rows since the last flush, as a panel for each TILE features */
@@ -30,15 +30,15 @@ typedef struct hessian {
 
 hessian *hessian_create(arena *a, size_t groups, size_t depth);
 
-/* These two allocate nothing. Finish once, after the last row and before any reading. */
+/* Neither allocates. Call hessian_finish once, after the last row and before any reading. */
 void hessian_add_row(hessian *h, const float *row);
 void hessian_finish(hessian *h);
 
-/* `feature` counts through all the groups. There is at least one row. */
+/* A feature's mean. `feature` is numbered across all the groups. Needs at least one row. */
 double hessian_mean(const hessian *h, size_t feature);
 
-/* Fills `matrix`, of `block` rows and columns, with the mean products of the features of block
- * `index`, which counts through all the groups. If `centred`, they are the covariances. */
+/* Fills the [block, block] `matrix` with the mean products of the features of block `index`, which
+ * is numbered across all the groups. With `centred`, these are the covariances. */
 void hessian_read_block(const hessian *h, size_t index, bool centred, float *matrix);
 
 /* ---- Choosing rows ---- */
@@ -49,7 +49,7 @@ typedef struct row_picker {
     uint64_t state;
 } row_picker;
 
-/* For sample number `sample` of about `samples`, which has `rows` rows. */
+/* Starts on sample number `sample`, which has `rows` rows, of about `samples` in all. */
 row_picker row_picker_start(size_t sample, size_t samples, size_t rows);
 
 /* Whether to take the sample's next row. */

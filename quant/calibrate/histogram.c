@@ -37,8 +37,8 @@ void histogram_add(histogram *h, const float *numbers, size_t count)
         h->counts[numbers[i] < 0][(int)(fabsf(numbers[i]) * inverse)]++;
 }
 
-/* Spreads `amount` evenly from `from` to `to`, which count bins. Whole numbers go to each, so that
- * a lone value in a sparse tail does not fill two. */
+/* Spreads `amount` evenly over the bin positions `from` to `to`. Each bin gets a whole number, so
+ * that a lone value in a sparse tail does not fill two bins. */
 static void spread(double amount, double from, double to, size_t count, double *bins)
 {
     if (to < 0 || from > (double)count)

@@ -5,10 +5,10 @@
 
 #include "core/base/memory.h"
 
-/* On each side of zero. The greatest magnitude lies in the upper half of them. */
+/* Bins on each side of zero. The greatest magnitude always falls in the upper half of the bins. */
 #define HISTOGRAM_BINS 8192
 
-/* All zeros is an empty one. */
+/* A zeroed struct is an empty histogram. */
 typedef struct histogram {
     float width;
     float least, greatest;
@@ -19,8 +19,8 @@ typedef struct histogram {
 /* Allocates nothing. Adds none of the numbers if one of them is not finite. */
 void histogram_add(histogram *h, const float *numbers, size_t count);
 
-/* Regroups the numbers, or their magnitudes, into `count` equal bins from `low` to `high`, taking
- * them to be spread evenly within each of its own bins. What lies outside is left out. */
+/* Rebins the numbers, or their magnitudes, into `count` equal bins from `low` to `high`, assuming
+ * that they are uniform within each source bin. Numbers outside that range are dropped. */
 void histogram_regroup(const histogram *h, bool magnitudes, double low, double high, size_t count,
                        double *bins);
 

@@ -1,6 +1,6 @@
-/* A channel that happened to stay quiet in calibration may fire later, as its neighbours did. So
- * half of its margin follows from its own peaks, and half from those of the average channel.
- * Channels are compared by their effect on the output, which no rescaling of them changes. */
+/* A channel that stayed small in calibration may grow later, as its neighbours did. So half of its
+ * margin comes from its own peaks, and half from those of the average channel. Channels are
+ * compared by their effect on the output, which does not change when a channel is rescaled. */
 #include "quant/calibrate/range.h"
 
 #include "core/base/order.h"
@@ -8,15 +8,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Whatever the peaks' spread, bounds lie beyond them by a share of their size: a fixed one for
- * data unlike the samples, and one that fades as the samples become enough to show a spread. */
+/* Bounds also exceed the peaks by a fraction of their size: a fixed part, for data unlike the
+ * samples, and a part that shrinks as more samples reveal the peaks' spread. */
 #define FIXED_HEADROOM 0.05
 #define FEW_SAMPLES_HEADROOM 2.0
 
 /* No channel's bound is below this share of the median channel's. */
 #define QUIET_CHANNEL_SHARE 0.75
 
-/* What a channel's own peaks suggest as the distance from `peak` to a bound. */
+/* The margin beyond `peak` that the channel's own peaks suggest. */
 static double own_margin(const statistics *s, side which, size_t channel, double peak,
                          double margin)
 {
@@ -36,7 +36,7 @@ static void raise_quiet_channels(arena *a, float *bounds, const float *gains, si
         bounds[k] = (float)fmax(bounds[k], least / gains[k]);
 }
 
-/* The bounds that follow from one peak for each channel. */
+/* Computes each channel's bound from its `peak`. */
 static float *bounds_from(arena *a, const statistics *s, side which, const float *peak,
                           const float *gains, double margin)
 {

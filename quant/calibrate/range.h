@@ -7,8 +7,8 @@
 /* One side of one channel. Like the peaks, the low side is negated. */
 typedef struct reach {
     float seen;     /* the greatest peak */
-    float bound;    /* that and a margin; not negative */
-    float held_out; /* the bound had the sample with that peak not been seen */
+    float bound;    /* that peak plus a margin; not negative */
+    float held_out; /* the bound without the sample that has that peak */
 } reach;
 
 /* By channel; `far` is the side with the greater bound. */
@@ -17,8 +17,9 @@ typedef struct channel_range {
     side far_side;
 } channel_range;
 
-/* `margin` is in units of the distance from a channel's mean peak to its greatest. `gains` are
- * positive, and say how much a unit of each channel weighs in the layer's output. */
+/* Selects each channel's range. `margin` is a multiple of the distance from a channel's mean peak
+ * to its greatest. `gains` are positive: the effect of a unit of each channel on the layer's
+ * output. */
 channel_range *select_ranges(arena *a, const statistics *s, const float *gains, double margin);
 
 #endif

@@ -1,5 +1,5 @@
-/* What one pass over the samples keeps of an activation. Its size depends on the channels alone,
- * and its content on the sequence of samples alone, however they were batched. */
+/* Per-channel statistics of an activation. Their size depends only on the channel count, and their
+ * content only on the sequence of samples, however those were batched. */
 #ifndef QRT_QUANT_CALIBRATE_STATISTICS_H
 #define QRT_QUANT_CALIBRATE_STATISTICS_H
 
@@ -10,7 +10,7 @@
 /* The low side is kept negated, so that one piece of code serves both. */
 typedef enum side { SIDE_HIGH, SIDE_LOW, SIDES } side;
 
-/* Each sample has a peak in each channel: its greatest value, or minus its least. */
+/* A sample's peak in a channel is its maximum there, or on the low side its negated minimum. */
 typedef struct peaks {
     float *first, *second; /* the two greatest; `second` is -infinity until there are two */
     double *sum;
@@ -28,7 +28,7 @@ typedef struct statistics {
 
 statistics *statistics_create(arena *a, size_t channels);
 
-/* These two allocate nothing. Ending a sample that has no rows does nothing. */
+/* Neither allocates. Ending a sample that has no rows does nothing. */
 void statistics_add_row(statistics *s, const float *row);
 void statistics_end_sample(statistics *s);
 
@@ -41,7 +41,7 @@ size_t statistics_reservoir_rows(const statistics *s);
 double statistics_mean(const statistics *s, size_t channel);
 double statistics_variance(const statistics *s, size_t channel);
 
-/* What a channel has spanned, with zero, cut to `range`. */
+/* The range seen in a channel, widened to include zero and then clipped to `range`. */
 interval statistics_clipped_channel(const statistics *s, size_t channel, interval range);
 
 /* The lower median of the numbers above zero, or 0 if there is none. `a` is for scratch. */

@@ -4,11 +4,11 @@
 
 #include "core/ops/math/quantize.h"
 #include "core/passes/rewrite.h"
+#include "quant/conv/factor_record.h"
 #include "quant/conv/folding.h"
 #include "quant/conv/pointwise.h"
-#include "quant/conv/units.h"
 
-/* What the file itself has quantized stays as it is. */
+/* Quantization that the file already has is left unchanged. */
 static void annotate_convolution(const conv_network *net, annotator *an, node *conv)
 {
     const conv_scheme *s = &net->schemes[conv->id];
@@ -17,7 +17,7 @@ static void annotate_convolution(const conv_network *net, annotator *an, node *c
     if (factors)
         f = scale_filter(an->graph->arena, &f, factors, s->input_quant->scales[0]);
     if (factors && node_attribute(conv, "max", ATTRIBUTE_FLOAT)) {
-        /* Saturation clips now, so the bound must only keep out of the way. */
+        /* Saturation now does the clipping, so the bound is raised out of the way. */
         const float greatest = greatest_magnitude(factors, channels_of(conv->outputs[0]));
         node_set_attribute(an->graph, conv,
                            ATTR_FLOAT("max", node_float(conv, "max", 0) * greatest));
@@ -29,13 +29,13 @@ static void annotate_convolution(const conv_network *net, annotator *an, node *c
     if (!conv->input_quant[CONV_RESIDUAL])
         conv->input_quant[CONV_RESIDUAL] = s->residual_quant;
     if (s->sum_quant && !node_attribute(conv, "sum_scale", ATTRIBUTE_FLOAT))
-        round_conv_sums(an->graph, conv, s->sum_quant);
+        quantize_conv_sums(an->graph, conv, s->sum_quant);
 }
 
 /* ---- Pools ---- */
 
-/* The annotation that all the readers of `v` share, not counting pools that have none. A pool
- * cannot share one that has a pre-scale. */
+/* The annotation that all consumers of `v` share, ignoring pools that have none. A pool cannot
+ * share an annotation that has a pre-scale. */
 static const qrt_quant *common_annotation(const value *v, bool *needs_floats)
 {
     const qrt_quant *common = NULL;
@@ -51,8 +51,8 @@ static const qrt_quant *common_annotation(const value *v, bool *needs_floats)
     return *needs_floats ? NULL : common;
 }
 
-/* A pool reads bytes where that spares an INT8 Conv from writing floats. The greatest of some bytes
- * stands for the greatest number, so a MaxPool loses nothing by taking its readers' grid. */
+/* A pool reads INT8 where that saves an INT8 Conv from writing floats. Max commutes with
+ * quantization, so a MaxPool loses nothing by taking its consumers' parameters. */
 static void annotate_pool(const conv_network *net, node *pool)
 {
     const value *x = pool->inputs[0];
@@ -61,20 +61,20 @@ static void annotate_pool(const conv_network *net, node *pool)
     const qrt_quant *quant = common_annotation(x, &needs_floats);
     if (!source || needs_floats || node_quant(pool, 0) || pool->output_count > 1)
         return;
-    /* The end of a residual stream is left in float, and its factors may not suit it. */
+    /* The last sum of a chain of residuals stays in float, and its factors may not suit it. */
     if (x->producer->inputs[CONV_RESIDUAL] && !net->schemes[x->producer->id].sum_quant)
         return;
     if (!quant && pool->op == OP_MAX_POOL && x->use_count == 1)
         quant = common_annotation(pool->outputs[0], &pooled_needs_floats);
-    quant = quant ? quant : image_annotation(net, x, source);
+    quant = quant ? quant : feature_map_annotation(net, x, source);
     pool->input_quant[0] = quant->pre_scale ? NULL : quant;
 }
 
-/* ---- Readers of floats ---- */
+/* ---- Consumers of floats ---- */
 
-static void undo_factors(const conv_network *net, annotator *an, node *maker)
+static void undo_factors(const conv_network *net, annotator *an, node *producer)
 {
-    value *v = maker->outputs[0];
+    value *v = producer->outputs[0];
     LIST(use) float_readers = {0};
     FOR_EACH_USE (u, v)
         if (!reads_folded(u, net->fixed))
@@ -84,7 +84,7 @@ static void undo_factors(const conv_network *net, annotator *an, node *maker)
     float *inverses = ARENA_NEW(an->graph->arena, float, channels_of(v));
     for (size_t c = 0; c < channels_of(v); c++)
         inverses[c] = 1 / net->folded[v->id][c];
-    value *undone = annotate_unsmoothing(an, maker, inverses);
+    value *undone = annotate_unsmoothing(an, producer, inverses);
     for (size_t i = 0; i < float_readers.count; i++)
         node_set_input(float_readers.items[i].node, float_readers.items[i].slot, undone);
     for (size_t i = 0; i < an->graph->outputs.count; i++)
@@ -94,16 +94,16 @@ static void undo_factors(const conv_network *net, annotator *an, node *maker)
 
 void annotate_convolutions(const conv_network *net, annotator *an)
 {
-    const graph *original = net->shop->scheme_context->graph;
-    layer_units *units = ARENA_NEW(an->scratch, layer_units, original->node_ids);
+    const graph *original = net->cache->scheme_context->graph;
+    layer_factors *folded = ARENA_NEW(an->scratch, layer_factors, original->node_ids);
     FOR_EACH_NODE (n, original) {
         if (net->fixed[n->id])
-            units[n->id] =
-                (layer_units){net->folded[n->inputs[CONV_X]->id], net->folded[n->outputs[0]->id]};
+            folded[n->id] =
+                (layer_factors){net->folded[n->inputs[CONV_X]->id], net->folded[n->outputs[0]->id]};
         if (net->settings[n->id] && !net->schemes[n->id].per_pixel)
             annotate_convolution(net, an, an->nodes[n->id]);
     }
-    record_units(an->graph, units, original->node_ids);
+    record_factors(an->graph, folded, original->node_ids);
     FOR_EACH_NODE (n, original)
         if (net->folded[n->outputs[0]->id])
             undo_factors(net, an, an->nodes[n->id]);

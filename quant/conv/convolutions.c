@@ -4,7 +4,7 @@
 #include "quant/conv/folding.h"
 #include "quant/conv/pointwise.h"
 
-/* Such as a squeeze-and-excite gate, or a classifier's head. */
+/* True of a squeeze-and-excite gate or a classifier's head, for example. */
 static bool reads_one_pixel(const node *conv)
 {
     const value *x = conv->inputs[CONV_X];
@@ -26,31 +26,31 @@ layer_settings resolve_conv_settings(layer_settings settings, const node *conv, 
         settings.approach = APPROACH_WEIGHTS;
     else if (insists || settings.int8_sums || !may_be_dynamic || !reads_whole_pixels(conv))
         settings.approach = APPROACH_STATIC;
-    /* Weights with one scale could neither take the factors well nor give them. */
+    /* Per-tensor weights can neither absorb input factors well nor produce output factors. */
     if (settings.per_tensor_weights && settings.smoothing == SMOOTHING_AUTO)
         settings.smoothing = SMOOTHING_OFF;
     return resolve_settings(settings, has_data, false);
 }
 
-/* ---- What has been made ---- */
+/* ---- The cache ---- */
 
-typedef struct made {
+typedef struct cache_entry {
     layer_settings settings;
-    const void *given; /* what else the result follows from */
+    const void *given; /* any other input that the result depends on */
     bool known;
     const void *result;
-    struct made *next;
-} made;
+    struct cache_entry *next;
+} cache_entry;
 
-static made *recall(arena *a, map *all, const void *subject, const layer_settings *settings,
-                    const void *given)
+static cache_entry *find_entry(arena *a, map *all, const void *subject,
+                               const layer_settings *settings, const void *given)
 {
-    made *first = map_get(all, &subject, sizeof subject);
-    for (made *entry = first; entry; entry = entry->next)
+    cache_entry *first = map_get(all, &subject, sizeof subject);
+    for (cache_entry *entry = first; entry; entry = entry->next)
         if (entry->given == given && same_settings(&entry->settings, settings))
             return entry;
-    made *entry =
-        arena_copy(a, &(made){*settings, given, .next = first ? first->next : NULL}, sizeof *entry);
+    cache_entry *entry = arena_copy(
+        a, &(cache_entry){*settings, given, .next = first ? first->next : NULL}, sizeof *entry);
     if (first)
         first->next = entry;
     else
@@ -58,21 +58,21 @@ static made *recall(arena *a, map *all, const void *subject, const layer_setting
     return entry;
 }
 
-/* An image's grid, and the two forms that its annotation can take. */
-typedef struct image_form {
+/* A feature map's parameters, and their annotation with and without the pre-scale. */
+typedef struct map_params {
     activation_params params;
     const qrt_quant *with_pre_scale, *plain;
-} image_form;
+} map_params;
 
-/* Readers whose settings give an image the same grid get the same pointers. */
-static const image_form *form_under(conv_shop *shop, const image *im, const float *factors,
-                                    const layer_settings *settings)
+/* Consumers whose settings give the same parameters get the same pointers. */
+static const map_params *params_under(conv_cache *cache, const feature_map *fm,
+                                      const float *factors, const layer_settings *settings)
 {
-    arena *a = shop->scheme_context->kept;
-    const layer_settings ranging = ranging_settings(settings);
-    made *entry = recall(a, &shop->grids, im, &ranging, factors);
+    arena *a = cache->scheme_context->kept;
+    const layer_settings ranging = range_settings(settings);
+    cache_entry *entry = find_entry(a, &cache->params, fm, &ranging, factors);
     if (!entry->known) {
-        image_form form = {.params = image_params(a, im, factors, &ranging)};
+        map_params form = {.params = feature_map_params(a, fm, factors, &ranging)};
         form.with_pre_scale = params_annotation(a, &form.params);
         qrt_quant *plain = arena_copy(a, form.with_pre_scale, sizeof *plain);
         plain->pre_scale = NULL;
@@ -83,33 +83,36 @@ static const image_form *form_under(conv_shop *shop, const image *im, const floa
     return entry->result;
 }
 
-static const float *own_factors(conv_shop *shop, const image *im, const layer_settings *settings)
+static const float *own_factors(conv_cache *cache, const feature_map *fm,
+                                const layer_settings *settings)
 {
-    arena *a = shop->scheme_context->kept;
-    const layer_settings ranging = ranging_settings(settings);
-    made *entry = recall(a, &shop->factors, im, &ranging, NULL);
+    arena *a = cache->scheme_context->kept;
+    const layer_settings ranging = range_settings(settings);
+    cache_entry *entry = find_entry(a, &cache->factors, fm, &ranging, NULL);
     if (!entry->known)
-        entry->result = choose_factors(a, &im, 1, &ranging);
+        entry->result = choose_factors(a, &fm, 1, &ranging);
     entry->known = true;
     return entry->result;
 }
 
-/* NULL if the settings leave the choice open, and fixed scales will do. */
-static qrt_status pixel_scales(conv_shop *shop, const node *conv, const layer_settings *settings,
+/* Sets `*params` to run-time scales, or to NULL if the approach is auto and fixed scales
+ * suffice. */
+static qrt_status pixel_scales(conv_cache *cache, const node *conv, const layer_settings *settings,
                                const activation_params **params, qrt_error *error)
 {
-    made *entry = recall(shop->scheme_context->kept, &shop->grids, conv, settings, NULL);
-    const image *x = shop->images->of_value[conv->inputs[CONV_X]->id];
+    cache_entry *entry =
+        find_entry(cache->scheme_context->kept, &cache->params, conv, settings, NULL);
+    const feature_map *x = cache->conv_stats->of_value[conv->inputs[CONV_X]->id];
     *params = entry->result;
     if (entry->known)
         return QRT_OK;
     const activation_params *fixed =
         settings->approach == APPROACH_AUTO
-            ? &form_under(shop, x, own_factors(shop, x, settings), settings)->params
+            ? &params_under(cache, x, own_factors(cache, x, settings), settings)->params
             : NULL;
-    const filter_input input = {x->statistics, shop->images->patches[conv->id], fixed};
-    const statistics *output = shop->images->of_value[conv->outputs[0]->id]->statistics;
-    TRY(choose_pixel_scales(shop->scheme_context, conv, &input, output, settings, params, error));
+    const filter_input input = {x->statistics, cache->conv_stats->patches[conv->id], fixed};
+    const statistics *output = cache->conv_stats->of_value[conv->outputs[0]->id]->statistics;
+    TRY(choose_pixel_scales(cache->scheme_context, conv, &input, output, settings, params, error));
     entry->result = *params;
     entry->known = true;
     return QRT_OK;
@@ -117,34 +120,35 @@ static qrt_status pixel_scales(conv_shop *shop, const node *conv, const layer_se
 
 /* ---- Folding ---- */
 
-/* Rules can join other images to a family, so it is known by the whole list of them. */
-static const float *family_factors(conv_shop *shop, const image_family *family)
+/* Rules can change a factor group's members, so the cache key is its whole list of feature maps. */
+static const float *group_factors(conv_cache *cache, const factor_group *group)
 {
-    arena *a = shop->scheme_context->kept;
-    const size_t bytes = family->images.count * sizeof *family->images.items;
-    void *list = map_get(&shop->lists, family->images.items, bytes);
+    arena *a = cache->scheme_context->kept;
+    const size_t bytes = group->maps.count * sizeof *group->maps.items;
+    void *list = map_get(&cache->lists, group->maps.items, bytes);
     if (!list) {
-        list = arena_copy(a, family->images.items, bytes);
-        map_put(a, &shop->lists, list, bytes, list);
+        list = arena_copy(a, group->maps.items, bytes);
+        map_put(a, &cache->lists, list, bytes, list);
     }
-    const layer_settings ranging = ranging_settings(family->settings);
-    made *entry = recall(a, &shop->factors, list, &ranging, NULL);
+    const layer_settings ranging = range_settings(group->settings);
+    cache_entry *entry = find_entry(a, &cache->factors, list, &ranging, NULL);
     if (!entry->known)
-        entry->result = choose_factors(a, list, family->images.count, &ranging);
+        entry->result = choose_factors(a, list, group->maps.count, &ranging);
     entry->known = true;
     return entry->result;
 }
 
-/* Whether every channel saturates no later than at the bound of its clip, as in ReLU6. */
-static bool saturation_can_clip(conv_shop *shop, const image_family *family, const float *factors)
+/* Whether saturation can replace each clip, as in ReLU6: no channel may exceed the clip's bound. */
+static bool saturation_can_clip(conv_cache *cache, const factor_group *group, const float *factors)
 {
-    for (size_t i = 0; i < family->members.count; i++) {
-        const value *v = family->members.items[i];
+    for (size_t i = 0; i < group->members.count; i++) {
+        const value *v = group->members.items[i];
         const float bound = node_float(v->producer, "max", INFINITY);
         if (bound == INFINITY)
             continue;
         const activation_params *params =
-            &form_under(shop, shop->images->of_value[v->id], factors, family->settings)->params;
+            &params_under(cache, cache->conv_stats->of_value[v->id], factors, group->settings)
+                 ->params;
         const float top = params->scale * ((float)(ACTIVATION_MAX - params->zero_point) - 0.5F);
         if (top > bound * interval_of(factors, params->channels).low)
             return false;
@@ -154,25 +158,25 @@ static bool saturation_can_clip(conv_shop *shop, const image_family *family, con
 
 static void fold_factors(const conv_network *net)
 {
-    conv_shop *shop = net->shop;
-    const family_list families =
-        foldable_families(net->arena, shop->scheme_context->graph, shop->images, net->fixed);
-    for (size_t k = 0; k < families.count; k++) {
-        const image_family *f = &families.items[k];
-        const float *factors = family_factors(shop, f);
-        const bool folds = !factors || saturation_can_clip(shop, f, factors);
+    conv_cache *cache = net->cache;
+    const factor_groups groups =
+        foldable_groups(net->arena, cache->scheme_context->graph, cache->conv_stats, net->fixed);
+    for (size_t k = 0; k < groups.count; k++) {
+        const factor_group *f = &groups.items[k];
+        const float *factors = group_factors(cache, f);
+        const bool folds = !factors || saturation_can_clip(cache, f, factors);
         for (size_t i = 0; folds && i < f->members.count; i++) {
-            net->settled[f->members.items[i]->id] = true;
+            net->is_final[f->members.items[i]->id] = true;
             net->folded[f->members.items[i]->id] = factors;
         }
     }
 }
 
-qrt_status convolutions_start(arena *a, conv_shop *shop, layer_settings *const *settings,
+qrt_status convolutions_start(arena *a, conv_cache *cache, layer_settings *const *settings,
                               conv_network *net, qrt_error *error)
 {
-    const graph *g = shop->scheme_context->graph;
-    *net = (conv_network){shop,
+    const graph *g = cache->scheme_context->graph;
+    *net = (conv_network){cache,
                           a,
                           settings,
                           ARENA_NEW(a, const layer_settings *, g->node_ids),
@@ -185,49 +189,49 @@ qrt_status convolutions_start(arena *a, conv_shop *shop, layer_settings *const *
         if (!own || own->approach == APPROACH_WEIGHTS)
             continue;
         if (own->approach != APPROACH_STATIC)
-            TRY(pixel_scales(shop, n, own, per_pixel, error));
+            TRY(pixel_scales(cache, n, own, per_pixel, error));
         own->approach = *per_pixel ? APPROACH_DYNAMIC : APPROACH_STATIC;
         net->fixed[n->id] = *per_pixel ? NULL : own;
     }
-    if (shop->images)
+    if (cache->conv_stats)
         fold_factors(net);
     return QRT_OK;
 }
 
 /* ---- One layer ---- */
 
-static const image_form *form_of(const conv_network *net, const value *v,
-                                 const layer_settings *settings)
+static const map_params *map_params_of(const conv_network *net, const value *v,
+                                       const layer_settings *settings)
 {
-    const image *im = net->shop->images->of_value[v->id];
+    const feature_map *fm = net->cache->conv_stats->of_value[v->id];
     const float *factors =
-        net->settled[v->id] ? net->folded[v->id] : own_factors(net->shop, im, settings);
-    return form_under(net->shop, im, factors, settings);
+        net->is_final[v->id] ? net->folded[v->id] : own_factors(net->cache, fm, settings);
+    return params_under(net->cache, fm, factors, settings);
 }
 
-const qrt_quant *image_annotation(const conv_network *net, const value *v,
-                                  const layer_settings *settings)
+const qrt_quant *feature_map_annotation(const conv_network *net, const value *v,
+                                        const layer_settings *settings)
 {
-    const image_form *form = form_of(net, v, settings);
+    const map_params *form = map_params_of(net, v, settings);
     return net->folded[v->id] ? form->plain : form->with_pre_scale;
 }
 
 static qrt_status find_filter(const conv_network *net, const node *conv, filter *result,
                               qrt_error *error)
 {
-    conv_shop *shop = net->shop;
-    arena *a = shop->scheme_context->kept;
+    conv_cache *cache = net->cache;
+    arena *a = cache->scheme_context->kept;
     const layer_settings *settings = net->settings[conv->id];
     const value *x = conv->inputs[CONV_X];
     filter_input input = {0};
-    if (conv_statistics_cover(shop->images, conv))
-        input = (filter_input){shop->images->of_value[x->id]->statistics,
-                               shop->images->patches[conv->id],
-                               net->fixed[conv->id] ? &form_of(net, x, settings)->params
+    if (conv_statistics_cover(cache->conv_stats, conv))
+        input = (filter_input){cache->conv_stats->of_value[x->id]->statistics,
+                               cache->conv_stats->patches[conv->id],
+                               net->fixed[conv->id] ? &map_params_of(net, x, settings)->params
                                                     : net->schemes[conv->id].per_pixel};
-    made *entry = recall(a, &shop->filters, conv, settings, input.params);
+    cache_entry *entry = find_entry(a, &cache->filters, conv, settings, input.params);
     if (!entry->known) {
-        TRY(round_filter(shop->scheme_context, conv, settings, &input, result, error));
+        TRY(quantize_filter(cache->scheme_context, conv, settings, &input, result, error));
         entry->result = arena_copy(a, result, sizeof *result);
     }
     entry->known = true;
@@ -236,7 +240,7 @@ static qrt_status find_filter(const conv_network *net, const node *conv, filter 
 }
 
 /* Whether other runtimes see a QuantizeLinear right after the Conv, or after its ReLU or clip. */
-static bool goes_straight_to_bytes(const conv_network *net, const node *conv)
+static bool is_quantized_at_once(const conv_network *net, const node *conv)
 {
     const char *activation = node_text(conv, "activation", "none");
     const value *y = conv->outputs[0];
@@ -245,7 +249,7 @@ static bool goes_straight_to_bytes(const conv_network *net, const node *conv)
             return false;
     return (strcmp(activation, "none") == 0 || strcmp(activation, "relu") == 0) &&
            !conv->inputs[CONV_RESIDUAL] && y->output_count == 0 &&
-           !image_annotation(net, y, net->fixed[conv->id])->pre_scale;
+           !feature_map_annotation(net, y, net->fixed[conv->id])->pre_scale;
 }
 
 qrt_status convolutions_add(const conv_network *net, const node *conv, qrt_error *error)
@@ -254,22 +258,22 @@ qrt_status convolutions_add(const conv_network *net, const node *conv, qrt_error
     const layer_settings *settings = net->fixed[conv->id];
     TRY(find_filter(net, conv, &s->filter, error));
     if (s->per_pixel)
-        s->input_quant = params_annotation(net->shop->scheme_context->kept, s->per_pixel);
+        s->input_quant = params_annotation(net->cache->scheme_context->kept, s->per_pixel);
     if (!settings)
         return QRT_OK;
-    s->input_quant = image_annotation(net, conv->inputs[CONV_X], settings);
+    s->input_quant = feature_map_annotation(net, conv->inputs[CONV_X], settings);
     const value *residual = conv->inputs[CONV_RESIDUAL];
-    if (residual && !image_annotation(net, residual, settings)->pre_scale)
-        s->residual_quant = image_annotation(net, residual, settings);
-    const image *sums = net->shop->images->sums_of[conv->id];
+    if (residual && !feature_map_annotation(net, residual, settings)->pre_scale)
+        s->residual_quant = feature_map_annotation(net, residual, settings);
+    const feature_map *sums = net->cache->conv_stats->sums_of[conv->id];
     if (!sums)
         return QRT_OK;
-    /* The sums can have no pre-scale, so factors that they need must have been folded. */
-    const bool adds_bytes =
+    /* The sums cannot have a pre-scale, so any factors that they need must have been folded. */
+    const bool adds_in_int8 =
         s->residual_quant && feeds_fixed_conv(conv->outputs[0], net->fixed) &&
-        (net->settled[conv->outputs[0]->id] || !own_factors(net->shop, sums, settings));
-    if (adds_bytes || (settings->int8_sums && !goes_straight_to_bytes(net, conv)))
+        (net->is_final[conv->outputs[0]->id] || !own_factors(net->cache, sums, settings));
+    if (adds_in_int8 || (settings->int8_sums && !is_quantized_at_once(net, conv)))
         s->sum_quant =
-            form_under(net->shop, sums, net->folded[conv->outputs[0]->id], settings)->plain;
+            params_under(net->cache, sums, net->folded[conv->outputs[0]->id], settings)->plain;
     return QRT_OK;
 }

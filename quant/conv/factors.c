@@ -1,18 +1,18 @@
 #include "quant/conv/factors.h"
 
-#include "quant/conv/units.h"
+#include "quant/conv/factor_record.h"
 
 /* Factors must leave at most this share of the rounding noise. */
 #define WORTHWHILE 0.8
 
-/* No channel's step has less effect on the readers than this share of the median channel's. That
- * costs next to nothing, and gives one that was silent in calibration room to fire. */
+/* No channel's step has less effect on the consumers than this fraction of the median channel's.
+ * That costs next to nothing, and leaves headroom in a channel that was zero in calibration. */
 #define QUIET_CHANNEL_SHARE 0.1
 
-/* Of the greatest step over the least. */
+/* The limit on the greatest step divided by the least. */
 #define GREATEST_RATIO 0x1p24
 
-/* ---- One image ---- */
+/* ---- One feature map ---- */
 
 static double step_to_fit(interval bounds, int32_t zero_point)
 {
@@ -21,23 +21,23 @@ static double step_to_fit(interval bounds, int32_t zero_point)
     return below > above ? below : above;
 }
 
-static double noise_of(const image *im, int32_t zero_point)
+static double noise_of(const feature_map *fm, int32_t zero_point)
 {
     double noise = 0;
-    for (size_t c = 0; c < im->statistics->channels; c++)
-        noise += pow(step_to_fit(im->bounds[c], zero_point) * im->gains[c], 2);
+    for (size_t c = 0; c < fm->statistics->channels; c++)
+        noise += pow(step_to_fit(fm->bounds[c], zero_point) * fm->gains[c], 2);
     return noise;
 }
 
-/* The zero point that is best if each channel has its own step. Only the lowest ones differ enough
+/* The best zero point when each channel has its own step. Only the lowest zero points differ enough
  * from their neighbours to be tried one by one. */
-static int32_t best_zero_point(const image *im)
+static int32_t best_zero_point(const feature_map *fm)
 {
     enum { CLOSELY_TRIED = 8, STRIDE = 4 };
     int32_t best = SYMMETRIC_ZERO_POINT;
-    double least = noise_of(im, best);
+    double least = noise_of(fm, best);
     for (int32_t tried = 0; tried <= ACTIVATION_MAX; tried += tried < CLOSELY_TRIED ? 1 : STRIDE) {
-        const double noise = noise_of(im, tried);
+        const double noise = noise_of(fm, tried);
         best = noise < least ? tried : best;
         least = fmin(noise, least);
     }
@@ -46,32 +46,32 @@ static int32_t best_zero_point(const image *im)
 
 /* ---- Factors ---- */
 
-/* By channel: the least steps that fit an image. */
-static const double *fitting_steps(arena *a, const image *im, bool symmetric)
+/* For each channel, the smallest step that fits its bounds. */
+static const double *fitting_steps(arena *a, const feature_map *fm, bool symmetric)
 {
-    const int32_t zero_point = symmetric ? SYMMETRIC_ZERO_POINT : best_zero_point(im);
-    double *steps = ARENA_NEW(a, double, im->statistics->channels);
-    for (size_t c = 0; c < im->statistics->channels; c++)
-        steps[c] = step_to_fit(im->bounds[c], zero_point);
+    const int32_t zero_point = symmetric ? SYMMETRIC_ZERO_POINT : best_zero_point(fm);
+    double *steps = ARENA_NEW(a, double, fm->statistics->channels);
+    for (size_t c = 0; c < fm->statistics->channels; c++)
+        steps[c] = step_to_fit(fm->bounds[c], zero_point);
     return steps;
 }
 
-/* The images that are to share one set of factors. */
-typedef struct sharers {
-    const image *const *images;
-    const double **steps; /* by image: its fitting_steps */
+/* The feature maps that must share one set of factors. */
+typedef struct map_group {
+    const feature_map *const *maps;
+    const double **steps; /* by feature map: its fitting_steps */
     size_t count, channels;
-} sharers;
+} map_group;
 
-/* The rounding noise that these factors leave, which may be NULL. Each image counts as a multiple
- * of the noise that it would have if every channel had its own step. */
-static double noise_under(const sharers *s, const float *factors)
+/* The rounding noise under `factors`, which may be NULL. Each feature map's noise is relative to
+ * the noise that it would have if every channel had its own step. */
+static double noise_under(const map_group *s, const float *factors)
 {
     double sum = 0;
     for (size_t i = 0; i < s->count; i++) {
         double scale = 0, noise = 0, least = 0;
         for (size_t c = 0; c < s->channels; c++) {
-            const double factor = factors ? factors[c] : 1, gain = s->images[i]->gains[c];
+            const double factor = factors ? factors[c] : 1, gain = s->maps[i]->gains[c];
             scale = fmax(scale, s->steps[i][c] * factor);
             noise += pow(gain / factor, 2);
             least += pow(gain * s->steps[i][c], 2);
@@ -81,15 +81,15 @@ static double noise_under(const sharers *s, const float *factors)
     return sum;
 }
 
-/* By channel, over all the images. Each image has a scale of its own, so its steps count as
- * multiples of its typical one. */
+/* What each channel needs across all the feature maps. Each map has its own scale, so its steps are
+ * taken relative to its typical step. */
 typedef struct needs {
     size_t channels;
-    double *steps; /* the least that fit */
+    double *steps; /* the smallest steps that fit */
     double *gains; /* the effect of a step of 1 on the readers */
 } needs;
 
-/* The median ignores a few loud channels, and the root mean square ignores many dead ones. */
+/* The median ignores a few large channels, and the root mean square ignores many dead ones. */
 typedef enum average { AVERAGE_MEDIAN, AVERAGE_RMS, AVERAGES } average;
 
 static double average_of(arena *a, average kind, const double *numbers, size_t count)
@@ -101,13 +101,13 @@ static double average_of(arena *a, average kind, const double *numbers, size_t c
                                : median_of_positive(a, numbers, count);
 }
 
-static needs joint_needs(arena *a, const sharers *s, average kind)
+static needs joint_needs(arena *a, const map_group *s, average kind)
 {
     const needs all = {s->channels, ARENA_NEW(a, double, s->channels),
                        ARENA_NEW(a, double, s->channels)};
     double *effects = ARENA_NEW(a, double, s->channels);
     for (size_t i = 0; i < s->count; i++) {
-        const float *gains = s->images[i]->gains;
+        const float *gains = s->maps[i]->gains;
         for (size_t c = 0; c < s->channels; c++)
             effects[c] = s->steps[i][c] * gains[c];
         const double typical = average_of(a, kind, s->steps[i], s->channels);
@@ -121,13 +121,13 @@ static needs joint_needs(arena *a, const sharers *s, average kind)
 }
 
 /* SmoothQuant's α: 1 gives each channel the step that just fits it, and 0 gives all steps the same
- * effect. Compensated rounding takes the strain that 1 puts on the weights. */
+ * effect. 1 makes the weights harder to quantize, which compensated rounding makes up for. */
 static double strength_of(const layer_settings *settings)
 {
     return settings->smoothing == SMOOTHING_FIXED ? settings->strength : 1;
 }
 
-/* Each fits its channel, and none is coarser than `widest`. NULL if the images are all zero. */
+/* Steps that fit their channels and do not exceed `widest`. NULL if all the maps are zero. */
 static const double *choose_steps(arena *a, const needs *all, double strength, double widest)
 {
     double *steps = ARENA_NEW(a, double, all->channels), stretch = 0;
@@ -145,7 +145,7 @@ static const double *choose_steps(arena *a, const needs *all, double strength, d
     return steps;
 }
 
-/* NULL if the images are all zero. */
+/* NULL if all the feature maps are zero. */
 static const float *factors_for(arena *a, const needs *all, double strength)
 {
     double widest = 0;
@@ -158,16 +158,16 @@ static const float *factors_for(arena *a, const needs *all, double strength)
     return factors;
 }
 
-const float *choose_factors(arena *a, const image *const *images, size_t count,
+const float *choose_factors(arena *a, const feature_map *const *maps, size_t count,
                             const layer_settings *settings)
 {
     if (settings->smoothing == SMOOTHING_OFF || count == 0)
         return NULL;
     arena *scratch = arena_create(a);
-    const sharers s = {images, ARENA_NEW(scratch, const double *, count), count,
-                       images[0]->statistics->channels};
+    const map_group s = {maps, ARENA_NEW(scratch, const double *, count), count,
+                         maps[0]->statistics->channels};
     for (size_t i = 0; i < count; i++)
-        s.steps[i] = fitting_steps(scratch, images[i], settings->symmetric_activations);
+        s.steps[i] = fitting_steps(scratch, maps[i], settings->symmetric_activations);
     const float *best = NULL;
     double least =
         settings->smoothing == SMOOTHING_FIXED ? INFINITY : WORTHWHILE * noise_under(&s, NULL);
@@ -183,12 +183,12 @@ const float *choose_factors(arena *a, const image *const *images, size_t count,
     return best;
 }
 
-/* ---- Grids ---- */
+/* ---- Quantization parameters ---- */
 
-activation_params image_params(arena *a, const image *im, const float *factors,
-                               const layer_settings *settings)
+activation_params feature_map_params(arena *a, const feature_map *fm, const float *factors,
+                                     const layer_settings *settings)
 {
-    const statistics *s = im->statistics;
+    const statistics *s = fm->statistics;
     const bool named = settings->calibrator != CALIBRATOR_AUTO;
     const interval whole = calibrated_range(&s->whole, settings);
     const bool symmetric = settings->symmetric_activations;
@@ -197,8 +197,8 @@ activation_params image_params(arena *a, const image *im, const float *factors,
     factors = factors ? factors : unit_factors(a, s->channels);
     interval range = {0, 0};
     for (size_t c = 0; c < s->channels; c++) {
-        /* A named calibrator clips the image as it comes, and the factors apply to what is left. */
-        const interval own = named ? statistics_clipped_channel(s, c, whole) : im->bounds[c];
+        /* A named calibrator clips the unscaled map, and the factors apply to the clipped range. */
+        const interval own = named ? statistics_clipped_channel(s, c, whole) : fm->bounds[c];
         range = interval_join(range, (interval){own.low * factors[c], own.high * factors[c]});
     }
     return params_spanning(range, symmetric, factors, s->channels);

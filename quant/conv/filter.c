@@ -4,8 +4,8 @@
 
 #include "quant/linear/bias.h"
 
-/* Files hold the bias as a whole number of the sums' steps. Up to this many, a float that is such a
- * multiple gives the number back. */
+/* Files store the bias as an integer multiple of the sums' scale. Up to this multiple, the integer
+ * survives a round trip through a float. */
 #define MAX_BIAS_STEPS 0x1p21
 
 static float in_whole_steps(double bias, float step)
@@ -13,7 +13,7 @@ static float in_whole_steps(double bias, float step)
     return (float)rint(bias / step) * step;
 }
 
-/* Folding a norm leaves some channels with next to no weights, and a bias far beyond their sums. */
+/* Minimum scales: a folded norm can leave a channel with tiny weights and a far larger bias. */
 static const float *scales_to_fit_bias(arena *a, const float *bias, size_t outputs, float scale)
 {
     float *least = ARENA_NEW(a, float, outputs);
@@ -31,7 +31,7 @@ static const float *repeat_for_taps(arena *a, const node *conv, const activation
     return factors;
 }
 
-/* A tap's mean is not its channel's, since it is sometimes in the padding. */
+/* A kernel position's mean differs from its channel's, since it sometimes reads the padding. */
 static input_means patch_means(arena *a, const node *conv, const filter_input *input)
 {
     const size_t taps = filter_taps(conv), features = filter_groups(conv) * filter_depth(conv);
@@ -66,15 +66,15 @@ static int8_constant keep_weight(arena *a, const value *weight, const int8_matri
                            arena_copy(a, &quant, sizeof quant), NULL};
 }
 
-static qrt_status round_in(const scheme_context *w, arena *scratch, const node *conv,
+static qrt_status round_in(const scheme_context *ctx, arena *scratch, const node *conv,
                            const layer_settings *settings, const filter_input *input,
                            filter *result, qrt_error *error)
 {
     const value *weight = conv->inputs[CONV_WEIGHT], *own_bias = conv->inputs[CONV_BIAS];
     matrix floats;
-    TRY(matrix_read(scratch, w->team, weight, true, GREATEST_FACTOR, &floats, error));
+    TRY(matrix_read(scratch, ctx->team, weight, true, GREATEST_FACTOR, &floats, error));
     const size_t outputs = floats.columns;
-    float *bias = ARENA_NEW(w->kept, float, outputs);
+    float *bias = ARENA_NEW(ctx->kept, float, outputs);
     if (own_bias)
         memcpy(bias, own_bias->data, outputs * sizeof(float));
     if (!all_finite(bias, outputs))
@@ -90,8 +90,8 @@ static qrt_status round_in(const scheme_context *w, arena *scratch, const node *
         .least_scales = fixed ? scales_to_fit_bias(scratch, bias, outputs, params->scale) : NULL,
         .hessian = settings->round_to_nearest ? NULL : input->patches,
         .mean_is_corrected = corrects_bias};
-    const int8_matrix rounded = round_weight(scratch, w->team, &floats, &how);
-    *result = (filter){keep_weight(w->kept, weight, &rounded, how.form), params ? bias : NULL};
+    const int8_matrix rounded = round_weight(scratch, ctx->team, &floats, &how);
+    *result = (filter){keep_weight(ctx->kept, weight, &rounded, how.form), params ? bias : NULL};
 
     const double *shifts = ARENA_NEW(scratch, double, outputs);
     if (corrects_bias) {
@@ -104,14 +104,15 @@ static qrt_status round_in(const scheme_context *w, arena *scratch, const node *
     return QRT_OK;
 }
 
-qrt_status round_filter(const scheme_context *w, const node *conv, const layer_settings *settings,
-                        const filter_input *input, filter *result, qrt_error *error)
+qrt_status quantize_filter(const scheme_context *ctx, const node *conv,
+                           const layer_settings *settings, const filter_input *input,
+                           filter *result, qrt_error *error)
 {
-    arena *scratch = arena_create(w->kept);
-    const qrt_status status = round_in(w, scratch, conv, settings, input, result, error);
+    arena *scratch = arena_create(ctx->kept);
+    const qrt_status status = round_in(ctx, scratch, conv, settings, input, result, error);
     arena_destroy(scratch);
     if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s: layer \"%s\"", w->graph->source, conv->name);
+        return FAIL_AT(error, status, "%s: layer \"%s\"", ctx->graph->source, conv->name);
     return QRT_OK;
 }
 

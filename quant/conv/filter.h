@@ -6,22 +6,23 @@
 
 typedef struct filter {
     int8_constant weight;
-    const float *bias; /* NULL if the layer's own stays */
+    const float *bias; /* NULL if the layer's bias is unchanged */
 } filter;
 
-/* What the layer is fed. Any of them may be NULL, but a grid comes with its statistics. */
+/* What is known of the Conv's input. Any field may be NULL, but `params` requires `statistics`. */
 typedef struct filter_input {
     const statistics *statistics;
     const hessian *patches;
-    const activation_params *params; /* NULL for weights alone */
+    const activation_params *params; /* NULL if only the weights are quantized */
 } filter_input;
 
-/* The result is made in the workshop's `kept`. Fails on numbers that are not finite. */
-qrt_status round_filter(const scheme_context *w, const node *conv, const layer_settings *settings,
-                        const filter_input *input, filter *result, qrt_error *error);
+/* Quantizes the Conv's weights and bias into the context's `kept`. Fails on NaN or infinity. */
+qrt_status quantize_filter(const scheme_context *ctx, const node *conv,
+                           const layer_settings *settings, const filter_input *input,
+                           filter *result, qrt_error *error);
 
-/* The same filter, in `a`, with each output channel multiplied by a positive factor. The integers
- * are shared. It has a bias, and its input has the scale `input_scale`. */
+/* A copy of `f` in `a`, sharing its integers, with each output channel multiplied by a positive
+ * factor. `f` must have a bias, and `input_scale` is the scale of the Conv's input. */
 filter scale_filter(arena *a, const filter *f, const float *factors, float input_scale);
 
 #endif

@@ -4,11 +4,11 @@
 
 typedef struct finder {
     arena *arena;
-    const conv_statistics *images;
+    const conv_statistics *conv_stats;
     const layer_settings *const *fixed;
 } finder;
 
-layer_settings ranging_settings(const layer_settings *settings)
+layer_settings range_settings(const layer_settings *settings)
 {
     return (layer_settings){.calibrator = settings->calibrator,
                             .smoothing = settings->smoothing,
@@ -50,8 +50,8 @@ static bool has_float_readers(const finder *f, const value *v)
     return v->output_count > 0;
 }
 
-/* Whether the epilogue commutes with a positive factor. An upper bound does not, but the caller can
- * leave that to the saturation of the readers' bytes. What the file has rounded stays as it is. */
+/* Whether the epilogue commutes with a positive factor. An upper bound does not, but the consumers'
+ * saturation can replace it. Quantization that the file already has is left unchanged. */
 static bool can_scale_results(const finder *f, const node *conv)
 {
     const char *activation = node_text(conv, "activation", "none");
@@ -68,72 +68,72 @@ static bool can_scale_results(const finder *f, const node *conv)
             strcmp(activation, "leaky_relu") == 0);
 }
 
-static bool agrees(image_family *family, const layer_settings *settings)
+static bool agrees(factor_group *group, const layer_settings *settings)
 {
-    family->settings = family->settings ? family->settings : settings;
-    const layer_settings known = ranging_settings(family->settings);
-    const layer_settings own = ranging_settings(settings);
+    group->settings = group->settings ? group->settings : settings;
+    const layer_settings known = range_settings(group->settings);
+    const layer_settings own = range_settings(settings);
     return same_settings(&known, &own);
 }
 
-/* A reader of floats needs the factors undone, in a pass of its own. That is cheap after a pool,
- * and worth it where a residual could not stay in bytes otherwise. */
-static bool can_fold(const finder *f, image_family *family)
+/* A float consumer needs the factors undone by an extra Mul. That is cheap after a pool, and
+ * worthwhile where a residual could not otherwise stay in INT8. */
+static bool can_fold(const finder *f, factor_group *group)
 {
     bool adds = false, is_read = false, needs_extra_pass = false;
-    for (size_t i = 0; i < family->members.count; i++) {
-        const value *v = family->members.items[i];
-        const node *maker = v->producer;
-        const bool pooled = is_float_pool(maker);
-        if (!pooled && !(maker && f->fixed[maker->id] && can_scale_results(f, maker) &&
-                         agrees(family, f->fixed[maker->id])))
+    for (size_t i = 0; i < group->members.count; i++) {
+        const value *v = group->members.items[i];
+        const node *producer = v->producer;
+        const bool pooled = is_float_pool(producer);
+        if (!pooled && !(producer && f->fixed[producer->id] && can_scale_results(f, producer) &&
+                         agrees(group, f->fixed[producer->id])))
             return false;
         FOR_EACH_USE (u, v) {
-            if (f->fixed[u->node->id] && !agrees(family, f->fixed[u->node->id]))
+            if (f->fixed[u->node->id] && !agrees(group, f->fixed[u->node->id]))
                 return false;
             is_read |= reads_folded(u, f->fixed);
         }
-        adds |= !pooled && maker->inputs[CONV_RESIDUAL];
+        adds |= !pooled && producer->inputs[CONV_RESIDUAL];
         needs_extra_pass |= !pooled && has_float_readers(f, v);
     }
     return is_read && (adds || !needs_extra_pass);
 }
 
-static void add_member(const finder *f, image_family *family, const value *v)
+static void add_member(const finder *f, factor_group *group, const value *v)
 {
-    LIST_PUSH(f->arena, family->members, v);
-    const image *own = f->images->of_value[v->id];
-    const node *maker = v->producer;
-    const bool adds = maker && f->fixed[maker->id] && maker->inputs[CONV_RESIDUAL];
+    LIST_PUSH(f->arena, group->members, v);
+    const feature_map *own = f->conv_stats->of_value[v->id];
+    const node *producer = v->producer;
+    const bool adds = producer && f->fixed[producer->id] && producer->inputs[CONV_RESIDUAL];
     if (adds && !feeds_fixed_conv(v, f->fixed))
         return;
     if (own && own->statistics->rows > 0)
-        LIST_PUSH(f->arena, family->images, own);
+        LIST_PUSH(f->arena, group->maps, own);
     if (adds)
-        LIST_PUSH(f->arena, family->images, f->images->sums_of[maker->id]);
+        LIST_PUSH(f->arena, group->maps, f->conv_stats->sums_of[producer->id]);
 }
 
-family_list foldable_families(arena *a, const graph *g, const conv_statistics *images,
+factor_groups foldable_groups(arena *a, const graph *g, const conv_statistics *conv_stats,
                               const layer_settings *const *fixed)
 {
-    const finder f = {a, images, fixed};
-    family_list all = {0};
-    size_t *family_of = ARENA_NEW(a, size_t, g->value_ids); /* counted from 1 */
+    const finder f = {a, conv_stats, fixed};
+    factor_groups all = {0};
+    size_t *group_of = ARENA_NEW(a, size_t, g->value_ids); /* counted from 1 */
     FOR_EACH_NODE (n, g) {
         if (!fixed[n->id] && !is_float_pool(n))
             continue;
         const value *joined = n->inputs[fixed[n->id] ? CONV_RESIDUAL : 0];
         const value *first = joined ? joined : n->outputs[0];
-        if (!family_of[first->id]) {
-            LIST_PUSH(a, all, (image_family){0});
-            family_of[first->id] = all.count;
+        if (!group_of[first->id]) {
+            LIST_PUSH(a, all, (factor_group){0});
+            group_of[first->id] = all.count;
             add_member(&f, &all.items[all.count - 1], first);
         }
-        family_of[n->outputs[0]->id] = family_of[first->id];
+        group_of[n->outputs[0]->id] = group_of[first->id];
         if (joined)
-            add_member(&f, &all.items[family_of[first->id] - 1], n->outputs[0]);
+            add_member(&f, &all.items[group_of[first->id] - 1], n->outputs[0]);
     }
-    family_list foldable = {0};
+    factor_groups foldable = {0};
     for (size_t i = 0; i < all.count; i++)
         if (can_fold(&f, &all.items[i]))
             LIST_PUSH(a, foldable, all.items[i]);

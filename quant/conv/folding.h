@@ -1,33 +1,34 @@
-/* Finds the images whose channel factors can be folded into the Convs that make them.
+/* Finds the feature maps whose channel factors can be folded into the Convs that produce them.
  *
- * A positive factor passes through ReLU, LeakyReLU and pools, so the Conv before those can simply
- * give its results times the factors. The file then has plain QuantizeLinear nodes, which every
- * runtime fuses. Images that a residual or a pool joins must all have the same factors. */
+ * A positive factor commutes with ReLU, LeakyReLU and pools, so the Conv before those can output
+ * its results times the factors. The file then has plain QuantizeLinear nodes, which every runtime
+ * fuses. Feature maps joined by a residual or a pool need the same factors: they are a factor
+ * group. */
 #ifndef QRT_QUANT_CONV_FOLDING_H
 #define QRT_QUANT_CONV_FOLDING_H
 
-#include "quant/conv/statistics.h"
+#include "quant/calibrate/conv_statistics.h"
 
-typedef struct image_family {
-    LIST(const value *) members; /* in the graph's order */
-    LIST(const image *) images;  /* those that calibration has, and the sums of residual layers */
+typedef struct factor_group {
+    LIST(const value *) members;    /* in the graph's order */
+    LIST(const feature_map *) maps; /* the calibrated members, and residual Convs' sums */
     const layer_settings *settings;
-} image_family;
+} factor_group;
 
-typedef LIST(image_family) family_list;
+typedef LIST(factor_group) factor_groups;
 
-/* `fixed` has, by node id, the settings of each Conv whose input gets a fixed scale, and NULL for
- * the other nodes. Gives the families that can be folded, in `a`. */
-family_list foldable_families(arena *a, const graph *g, const conv_statistics *images,
+/* Returns the groups that can be folded, in `a`. `fixed` holds, by node id, the settings of each
+ * Conv whose input gets a fixed scale, and NULL for the other nodes. */
+factor_groups foldable_groups(arena *a, const graph *g, const conv_statistics *conv_stats,
                               const layer_settings *const *fixed);
 
-/* Whether this reader can take an image whose factors have been folded. */
+/* Whether this consumer can read a feature map that has folded factors. */
 bool reads_folded(const use *u, const layer_settings *const *fixed);
 
-/* Whether such a Conv reads the image, at once or through a pool. */
+/* Whether a Conv in `fixed` reads `v`, directly or through a pool. */
 bool feeds_fixed_conv(const value *v, const layer_settings *const *fixed);
 
-/* What decides an image's factors and grid, with the rest cleared. */
-layer_settings ranging_settings(const layer_settings *settings);
+/* Only the settings that affect a feature map's factors and parameters, with the rest cleared. */
+layer_settings range_settings(const layer_settings *settings);
 
 #endif

@@ -2,11 +2,11 @@
 
 #include "core/ops/math/activation.h"
 #include "core/passes/rewrite.h"
+#include "quant/calibrate/conv_bounds.h"
 #include "quant/compensate.h"
-#include "quant/conv/bounds.h"
 
-/* Fixed scales must add at least this share of the output's power as error, and run-time scales
- * must leave at most this share of that. */
+/* Run-time scales are used if the error of fixed scales is at least NOTABLE_ERROR of the output's
+ * power, and they leave at most the fraction WORTHWHILE of that error. */
 #define NOTABLE_ERROR 1e-3
 #define WORTHWHILE 0.5
 
@@ -32,28 +32,29 @@ bool can_be_linear(const node *conv)
 
 bool reads_whole_pixels(const node *conv)
 {
-    const node *maker = conv->inputs[CONV_X]->producer;
-    return maker && (op_has(maker->op, TRAIT_ELEMENTWISE) || maker->op == OP_LAYER_NORM);
+    const node *producer = conv->inputs[CONV_X]->producer;
+    return producer && (op_has(producer->op, TRAIT_ELEMENTWISE) || producer->op == OP_LAYER_NORM);
 }
 
-qrt_status choose_pixel_scales(const scheme_context *w, const node *conv, const filter_input *input,
-                               const statistics *output, const layer_settings *settings,
-                               const activation_params **result, qrt_error *error)
+qrt_status choose_pixel_scales(const scheme_context *ctx, const node *conv,
+                               const filter_input *input, const statistics *output,
+                               const layer_settings *settings, const activation_params **result,
+                               qrt_error *error)
 {
-    arena *scratch = arena_create(w->kept);
+    arena *scratch = arena_create(ctx->kept);
     layer_weight weight = {.error_left = compensation_leaves(input->patches)};
-    const qrt_status status = matrix_read(scratch, w->team, conv->inputs[CONV_WEIGHT], true,
+    const qrt_status status = matrix_read(scratch, ctx->team, conv->inputs[CONV_WEIGHT], true,
                                           GREATEST_FACTOR, &weight.matrix, error);
     if (status != QRT_OK) {
         arena_destroy(scratch);
-        return FAIL_AT(error, status, "%s: layer \"%s\"", w->graph->source, conv->name);
+        return FAIL_AT(error, status, "%s: layer \"%s\"", ctx->graph->source, conv->name);
     }
     weight.importance = channel_importance(scratch, output);
     layer_settings dynamic = *settings;
     dynamic.approach = APPROACH_DYNAMIC;
     const params_choice per_row =
-        choose_params(w->kept, input->statistics, &weight, 1, &dynamic, NULL).per_row;
-    *result = arena_copy(w->kept, &per_row.params, sizeof per_row.params);
+        choose_params(ctx->kept, input->statistics, &weight, 1, &dynamic, NULL).per_row;
+    *result = arena_copy(ctx->kept, &per_row.params, sizeof per_row.params);
     if (input->params) {
         const noise_model noise = noise_model_create(scratch, input->statistics, &weight, 1,
                                                      settings->per_tensor_weights);

@@ -14,13 +14,14 @@ bool can_be_linear(const node *conv);
 /* Whether run-time scales would be nearly free: the Conv's input is stored as floats anyway. */
 bool reads_whole_pixels(const node *conv);
 
-/* Sets `result` to the best grid with run-time scales, in the workshop's `kept`. If `input` has a
- * fixed grid, sets it to NULL instead unless run-time scales are much better. */
-qrt_status choose_pixel_scales(const scheme_context *w, const node *conv, const filter_input *input,
-                               const statistics *output, const layer_settings *settings,
-                               const activation_params **result, qrt_error *error);
+/* Sets `result` to the best run-time parameters, in the context's `kept`. If `input` has fixed
+ * parameters, sets it to NULL instead unless run-time scales are much better. */
+qrt_status choose_pixel_scales(const scheme_context *ctx, const node *conv,
+                               const filter_input *input, const statistics *output,
+                               const layer_settings *settings, const activation_params **result,
+                               qrt_error *error);
 
-/* Puts a Linear of the same name in the place of `conv`, a node of the annotator's graph. */
+/* Replaces `conv`, a node of the annotator's graph, with a Linear of the same name. */
 void replace_by_linear(annotator *an, node *conv, const filter *f, const qrt_quant *input_quant);
 
 #endif

@@ -26,7 +26,7 @@ void annotate_bias(annotator *an, node *layer, const float *numbers)
 {
     const value *own = layer->inputs[LINEAR_BIAS], *y = layer->outputs[0];
     const char *name = own ? own->name : arena_printf(an->scratch, "%s_bias", layer->name);
-    const tensor content = {QRT_F32, 1, {dim_fixed(y->shape[y->rank - 1])}, (void *)numbers};
+    const tensor content = {QRT_F32, 1, {(int64_t)channels_of(y)}, (void *)numbers};
     node_set_input(layer, LINEAR_BIAS, graph_constant(an->graph, name, &content));
 }
 
@@ -47,7 +47,7 @@ value *annotate_unsmoothing(annotator *an, const node *n, const float *factors)
 {
     value *y = n->outputs[0];
     const char *name = arena_printf(an->scratch, "%s/unsmooth", n->name);
-    const tensor content = {QRT_F32, 1, {dim_fixed(y->shape[y->rank - 1])}, (void *)factors};
+    const tensor content = {QRT_F32, 1, {(int64_t)channels_of(y)}, (void *)factors};
     builder b = {.graph = an->graph, .before = n->next, .name = name};
     return BUILD(
         &b, OP_MUL, y,
@@ -58,7 +58,7 @@ void annotate_embedding(annotator *an, const node *embedding, const int8_constan
 {
     node *n = an->nodes[embedding->id];
     for (int slot = 0; slot < n->input_count; slot++) {
-        if (!is_table_to_round(embedding, slot))
+        if (!is_table_to_quantize(embedding, slot))
             continue;
         const int8_constant *table = tables[n->inputs[slot]->id];
         annotate_constant(an, n, slot, table);

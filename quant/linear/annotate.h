@@ -9,21 +9,21 @@ typedef struct annotator {
     arena *scratch;
     graph *graph;
     node **nodes;  /* by id */
-    map constants; /* the data of an int8_constant -> its value, so that what was shared stays so */
+    map constants; /* an int8_constant's data -> its value, so that shared weights stay shared */
 } annotator;
 
 annotator annotator_create(arena *scratch, graph *g);
 
-/* `layer` is a node of the annotator's graph in these two. */
+/* Set a weight or the bias of `layer`, which is a node of the annotator's graph. */
 void annotate_constant(annotator *an, node *layer, int slot, const int8_constant *constant);
 void annotate_bias(annotator *an, node *layer, const float *numbers);
 
-/* Adds a Mul of the node's result by a factor for each channel, which nothing reads yet. */
+/* Adds a Mul of the node's output by per-channel `factors`. Nothing reads the product yet. */
 value *annotate_unsmoothing(annotator *an, const node *n, const float *factors);
 
 void annotate_scheme(annotator *an, const scheme *s);
 
-/* `tables` are by the ids of the float ones. A smoothed one adds a Mul after the node. */
+/* `tables` is indexed by the float table's id. A smoothed table adds a Mul after the Embedding. */
 void annotate_embedding(annotator *an, const node *embedding, const int8_constant *const *tables);
 
 #endif

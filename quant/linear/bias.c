@@ -2,8 +2,8 @@
 
 #include "quant/numeric.h"
 
-/* Rounding errors do not cancel where values bunch within a step, as GELU's do just below zero.
- * The reservoir measures the error alone; the mean that it is added to comes from all rows. */
+/* Rounding errors do not cancel where values cluster within a step, as GELU's do just below zero.
+ * The reservoir estimates only the mean error; the mean itself comes from all rows. */
 input_means input_means_of(arena *a, const statistics *s, const activation_params *params)
 {
     input_means means = {ARENA_NEW(a, double, s->channels), ARENA_NEW(a, double, s->channels)};

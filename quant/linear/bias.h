@@ -4,16 +4,16 @@
 
 #include "quant/linear/noise.h"
 
-/* By input channel, times its pre-scale. */
+/* The mean of each input channel, times its pre-scale. */
 typedef struct input_means {
     double *exact;
-    double *quantized; /* of what the INT8 layer sees */
+    double *quantized; /* after quantization */
 } input_means;
 
 input_means input_means_of(arena *a, const statistics *s, const activation_params *params);
 
-/* By output channel: the mean of the float product, less that of the integer one. `groups` is as in
- * weight_rounding, and `weight` as round_weight leaves it. */
+/* For each output channel: the mean of the float product minus that of the integer product.
+ * `groups` is as in weight_rounding, and `weight` is as round_weight leaves it. */
 double *mean_output_error(arena *a, const input_means *means, size_t groups, const matrix *weight,
                           const int8_matrix *rounded);
 

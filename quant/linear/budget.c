@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Run-time scales must leave at most this share of the error: anywhere, and out of the budget. */
+/* Run-time scales must leave at most this fraction of the error: when free, and when budgeted. */
 #define WORTHWHILE 0.8
 #define WORTH_BUDGET 0.7
 
@@ -14,7 +14,7 @@
 /* Storing one float and quantizing it later takes about as long as this many INT8 products. */
 #define PRODUCTS_PER_FLOAT 48
 
-/* As a share of the time of all the products. */
+/* The budget, as a fraction of the time of all the matrix products. */
 #define BUDGET 0.055
 
 typedef struct bid {
@@ -22,14 +22,14 @@ typedef struct bid {
     double cost, gain;
 } bid;
 
-/* In products, for each row. */
+/* The cost of run-time scales for the scheme, in INT8 products for each row. */
 static double cost_of(const scheme *s)
 {
     double cost = 0;
     for (size_t i = 0; i < s->group->readers.count; i++) {
         const node *reader = s->group->readers.items[i];
-        const node *maker = past_views(reader->inputs[LINEAR_X])->producer;
-        if (maker && (maker->op == OP_LINEAR || maker->op == OP_ATTENTION))
+        const node *producer = past_views(reader->inputs[LINEAR_X])->producer;
+        if (producer && (producer->op == OP_LINEAR || producer->op == OP_ATTENTION))
             cost += PRODUCTS_PER_FLOAT * (double)linear_depth(reader);
     }
     return cost;
@@ -40,12 +40,12 @@ bool competes_for_budget(const scheme *s)
     return s->settings.approach == APPROACH_AUTO && cost_of(s) > 0;
 }
 
-/* Such rows are few and nearly free to scale, and a picture of a new kind lights up channels that
- * calibration found quiet. */
+/* Pooled rows are few and nearly free to scale, and a new kind of image can activate channels that
+ * stayed small in calibration. */
 static bool reads_pooled_image(const scheme *s)
 {
-    const node *maker = past_views(s->group->readers.items[0]->inputs[LINEAR_X])->producer;
-    return maker && maker->op == OP_AVERAGE_POOL &&
+    const node *producer = past_views(s->group->readers.items[0]->inputs[LINEAR_X])->producer;
+    return producer && producer->op == OP_AVERAGE_POOL &&
            s->group->statistics->rows == s->group->statistics->samples;
 }
 

@@ -1,21 +1,20 @@
-/* Where `auto` uses run-time scales. They are nearly free for an input that is made a whole row at
- * a time, as a norm's result is. A product makes its result in tiles, which must then be stored as
- * floats and read again: such inputs share a budget of time. */
+/* Decides where `auto` uses run-time scales. They are nearly free if the input is computed a whole
+ * row at a time, as a norm's output is. A matrix product computes tiles, which must then be stored
+ * as floats and read again. Inputs of that kind share a time budget. */
 #ifndef QRT_QUANT_LINEAR_BUDGET_H
 #define QRT_QUANT_LINEAR_BUDGET_H
 
 #include "quant/linear/scheme.h"
 
-/* Whether the scheme is on APPROACH_AUTO, and run-time scales for it would come out of the budget.
- */
+/* Whether the scheme has APPROACH_AUTO, and its run-time scales would be paid from the budget. */
 bool competes_for_budget(const scheme *s);
 
-/* Given the schemes of all the layers, with those that compete analysed, sets granted[i] for each
- * group i of the plan that gains enough for the time that it costs. */
+/* Sets granted[i] for each group i of the plan whose error falls enough for the time that it costs.
+ * `schemes` cover all the layers; those that compete for the budget must have been analysed. */
 void share_out_budget(arena *scratch, const quantize_plan *plan, scheme *const *schemes,
                       size_t count, bool *granted);
 
-/* For an analysed scheme on APPROACH_AUTO. */
+/* Whether an analysed APPROACH_AUTO scheme should use run-time scales. */
 bool prefers_run_time_scales(const scheme *s, bool granted);
 
 #endif

@@ -3,15 +3,15 @@
 #include "core/passes/rewrite.h"
 #include "quant/linear/smoothing.h"
 
-/* With run-time scales an outlier costs only the rows that have it, so it needs less smoothing than
- * fixed scales give it, and its weights are spared. These move the factors from the fixed grid's
- * (0) towards those that make all the weights' rows equally large (1). */
+/* With run-time scales an outlier harms only its own rows, so less smoothing is needed, which
+ * spares the weights. These blend the pre-scale from that of the fixed parameters (0) towards the
+ * one that makes all the weights' rows equally large (1). */
 static const double reliefs[] = {0, 0.2, 0.4, 0.6, 0.8};
 
-/* Without data. GELU and SiLU dip a little below zero, and ReLU not at all. */
+/* Zero points without data. GELU and SiLU dip a little below zero, and ReLU not at all. */
 enum { DIPPING_ZERO_POINT = 26, RELU_ZERO_POINT = 1 };
 
-/* Keeps a silent channel's SmoothQuant factor within reason, as a share of the loudest's. */
+/* A floor on a channel's peak, relative to the largest, which bounds its SmoothQuant factor. */
 #define LEAST_RELATIVE_PEAK 1e-5F
 
 typedef struct chooser {
@@ -19,7 +19,7 @@ typedef struct chooser {
     const statistics *statistics;
     const layer_settings *settings;
     noise_model noise;
-    const float *pre_scale; /* NULL unless it is settled already */
+    const float *pre_scale; /* NULL unless a tied table has fixed it */
 } chooser;
 
 /* ---- A named calibrator, or smoothing of a set strength ---- */
@@ -47,7 +47,7 @@ static const float *smooth_quant(const chooser *c, const layer_weight *weights, 
     return factors;
 }
 
-/* The calibrator's range is that of the input as it comes, so smoothing follows the clipping. */
+/* The calibrator sees the unsmoothed input, so smoothing applies to the clipped ranges. */
 static activation_params calibrated_params(const chooser *c, const layer_weight *weights,
                                            size_t count)
 {
@@ -67,7 +67,7 @@ static activation_params calibrated_params(const chooser *c, const layer_weight 
 
 /* ---- Run-time scales ---- */
 
-/* Takes the zero point that gives the reservoir's rows the finest steps. */
+/* Chooses the zero point that gives the reservoir's rows the smallest scales. */
 static params_choice per_row_choice(const chooser *c, const float *pre_scale)
 {
     const statistics *s = c->statistics;

@@ -1,4 +1,4 @@
-/* The best fixed and run-time grids that settings allow for an input, and their measured error. */
+/* Chooses the best fixed and run-time quantization parameters for an input, and measures each. */
 #ifndef QRT_QUANT_LINEAR_CHOICE_H
 #define QRT_QUANT_LINEAR_CHOICE_H
 
@@ -7,7 +7,7 @@
 
 typedef struct params_choice {
     activation_params params;
-    double error; /* the power that it adds to the outputs, over theirs */
+    double error; /* the power of the added error, relative to that of the outputs */
 } params_choice;
 
 typedef struct params_choices {
@@ -15,13 +15,13 @@ typedef struct params_choices {
     params_choice per_row; /* not for APPROACH_STATIC */
 } params_choices;
 
-/* `weights` are all that multiply the input. `pre_scale` is NULL unless a tied table has settled
- * it; other pre-scales live in `a`. */
+/* `weights` are all the matrices that multiply the input. `pre_scale` is NULL unless a tied table
+ * has fixed it. Any other pre-scale in the result lives in `a`. */
 params_choices choose_params(arena *a, const statistics *s, const layer_weight *weights,
                              size_t count, const layer_settings *settings, const float *pre_scale);
 
-/* With no data: run-time scales, with a low zero point if `input` comes from an activation function
- * that is one-sided. */
+/* Parameters for run-time scales without calibration data. The zero point is low if `input` comes
+ * from a one-sided activation function. */
 activation_params params_without_data(arena *a, const value *input, size_t channels,
                                       bool symmetric);
 

@@ -9,10 +9,11 @@
 
 enum { LAYER_NORM_X, LAYER_NORM_SCALE };
 
-/* A channel that the scale removes still counts in the norm's mean and variance. */
+/* A channel that the norm scales to zero still counts in the norm's mean and variance. */
 #define MIN_IMPORTANCE 0.05
 
-/* A residual and a bias; a bound also keeps a long chain of sums from costing quadratic time. */
+/* One Add for a residual and one for a bias. The limit also avoids quadratic time on long
+ * chains. */
 #define MAX_ADDS 2
 
 static const use *sole_use(const value *v)

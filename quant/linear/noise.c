@@ -5,14 +5,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Of a weight's columns, the loudest are each a probe, and the rest share the other probes. */
-enum { PROBES_PER_WEIGHT = 96, LOUDEST_PROBES = 32 };
+/* A weight's largest columns each get a probe, and its other columns share the remaining probes. */
+enum { PROBES_PER_WEIGHT = 96, LARGEST_PROBES = 32 };
 
-/* The error of a weight repeats in all the rows of a sample, where those of activations average
- * out, so it does more harm than its power says. */
+/* A weight's error repeats in every row of a sample, whereas activations' errors average out. So it
+ * does more harm than its power suggests. */
 #define WEIGHT_ERROR_HARM 2
 
-/* A row of zeros counts as this share of the largest row, so that gains can be divided by. */
+/* A row of zeros counts as this fraction of the largest row, so that no gain is zero. */
 #define MIN_RELATIVE_GAIN 1e-6F
 
 static float *row_norms(arena *a, const layer_weight *weights, size_t count)
@@ -59,19 +59,19 @@ static void weigh_rows(noise_model *m, const statistics *s)
 
 typedef struct column {
     size_t index;
-    float loudness; /* the greatest effect that one input has had through it */
+    float effect; /* the column's largest |weight| * input peak, times its importance */
 } column;
 
-static int louder_first(const void *left, const void *right)
+static int largest_first(const void *left, const void *right)
 {
     const column *a = left;
     const column *b = right;
-    if (a->loudness != b->loudness)
-        return a->loudness > b->loudness ? -1 : 1;
+    if (a->effect != b->effect)
+        return a->effect > b->effect ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static const column *columns_by_loudness(arena *a, const statistics *s, const layer_weight *weight)
+static const column *columns_by_effect(arena *a, const statistics *s, const layer_weight *weight)
 {
     const size_t count = weight->matrix.columns;
     float *greatest = ARENA_NEW(a, float, count);
@@ -84,17 +84,17 @@ static const column *columns_by_loudness(arena *a, const statistics *s, const la
     column *columns = ARENA_NEW(a, column, count);
     for (size_t n = 0; n < count; n++)
         columns[n] = (column){n, greatest[n] * weight->importance[n]};
-    qsort(columns, count, sizeof *columns, louder_first);
+    qsort(columns, count, sizeof *columns, largest_first);
     return columns;
 }
 
-/* Where the run of columns that `probe` stands for starts, among those sorted by loudness. */
+/* The rank, among the columns sorted largest first, of the first one that `probe` represents. */
 static size_t first_rank(size_t probe, size_t columns)
 {
-    if (probe <= LOUDEST_PROBES || columns <= PROBES_PER_WEIGHT)
+    if (probe <= LARGEST_PROBES || columns <= PROBES_PER_WEIGHT)
         return probe;
-    return LOUDEST_PROBES + (probe - LOUDEST_PROBES) * (columns - LOUDEST_PROBES) /
-                                (PROBES_PER_WEIGHT - LOUDEST_PROBES);
+    return LARGEST_PROBES + (probe - LARGEST_PROBES) * (columns - LARGEST_PROBES) /
+                                (PROBES_PER_WEIGHT - LARGEST_PROBES);
 }
 
 static size_t probe_count(const layer_weight *weight, bool per_tensor)
@@ -108,7 +108,7 @@ static void probe_columns(arena *a, const statistics *s, const layer_weight *wei
                           size_t first_probe)
 {
     const matrix *w = &weight->matrix;
-    const column *columns = columns_by_loudness(a, s, weight);
+    const column *columns = columns_by_effect(a, s, weight);
     const size_t count = probe_count(weight, false);
     size_t chosen[PROBES_PER_WEIGHT];
     for (size_t i = 0; i < count; i++) {
@@ -125,7 +125,7 @@ static void probe_columns(arena *a, const statistics *s, const layer_weight *wei
     }
 }
 
-/* With one scale for a whole weight, its rows' greatest magnitudes stand for every column. */
+/* With a per-tensor scale, one probe of each row's greatest magnitude represents every column. */
 static void probe_tensor(const layer_weight *weight, noise_model *m, size_t probe)
 {
     const matrix *w = &weight->matrix;

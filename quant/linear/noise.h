@@ -1,8 +1,8 @@
 /* An estimate of the squared error that rounding adds to a row of a group's outputs.
  *
- * A channel's step is the amount of it that one integer stands for. Rounding to a step d adds a
- * variance of d^2 / 12. Steps move into the weights' rows, so a coarse channel also coarsens the
- * scales of the weights, while a fine one magnifies their rounding error. */
+ * A channel's step is its effective scale, scale / pre_scale. Rounding to a step d adds a variance
+ * of d^2 / 12. Steps are multiplied into the weights' rows, so a large step also enlarges the
+ * weights' scales, while a small step magnifies the weights' rounding error. */
 #ifndef QRT_QUANT_LINEAR_NOISE_H
 #define QRT_QUANT_LINEAR_NOISE_H
 
@@ -10,7 +10,7 @@
 #include "quant/parameters.h"
 #include "quant/weights.h"
 
-/* The error of each output channel counts times its importance. */
+/* Each output channel's error is weighted by its `importance`. */
 typedef struct layer_weight {
     matrix matrix;
     const float *importance;
@@ -21,31 +21,31 @@ typedef struct noise_model {
     size_t channels;
     double *variances; /* of the activation */
     float *gains;      /* the norm of each channel's row over all the weights; positive */
-    /* The magnitudes in a sample of the weights' columns. A probe's share is the summed squared
-     * importance of the columns that it stands for, times their error_left. */
+    /* A probe is the magnitudes of one sampled weight column. Its share is the summed squared
+     * importance of the columns that it represents, times their error_left. */
     matrix probes;
     double *shares;
-    /* How much each row of the reservoir counts; they sum to 1. A row that is louder than the
-     * median counts less, since the next norm will scale it down, and its error with it. */
+    /* The weight of each reservoir row; they sum to 1. A row with more power than the median counts
+     * less, since the next norm will scale down the row and its error. */
     double row_shares[RESERVOIR_ROWS];
-    double signal;            /* the power of the outputs, were the channels unrelated; positive */
+    double signal;            /* the outputs' power, assuming uncorrelated channels; positive */
     float *probe_peaks, *row; /* scratch */
 } noise_model;
 
 noise_model noise_model_create(arena *a, const statistics *s, const layer_weight *weights,
                                size_t count, bool per_tensor);
 
-/* The sum over the output channels of their weights' squared scales, were `steps` in them. */
+/* The weighted sum of the output channels' squared weight scales, with `steps` multiplied in. */
 double weight_scale_power(const noise_model *m, const float *steps);
 
-/* From the activation and the weights together, with the mean error corrected. */
+/* The expected error from rounding both the activation and the weights, after bias correction. */
 double rounding_noise(const noise_model *m, const float *steps);
 
-/* The same, from rounding the reservoir's rows on `grid`, with no saturation. */
+/* The same error, measured by quantizing the reservoir's rows with `params`, without saturation. */
 double measured_noise(const noise_model *m, const statistics *s, const activation_params *params);
 
-/* From the channels' peaks that a fixed grid with positive factors clips: a lower bound, as it
- * counts each once. */
+/* The error from clipping the channels' peaks with fixed `params`, whose pre-scale is positive. It
+ * is a lower bound, since each peak counts once. */
 double seen_clipping(const noise_model *m, const statistics *s, const activation_params *params);
 
 #endif

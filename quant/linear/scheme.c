@@ -34,7 +34,7 @@ weight_form weight_form_of(const layer_settings *settings)
     return (weight_form){CHAR_BIT, settings->per_tensor_weights, settings->asymmetric_weights};
 }
 
-/* A table's scale for each row is a transposed weight's for each output channel. */
+/* A tied head can reuse the table, whose per-row scales are the head's per-channel scales. */
 static bool can_share_table(const layer_settings *settings, const planned_layer *layer)
 {
     return layer->tied && settings->smoothing != SMOOTHING_FIXED && !settings->per_tensor_weights &&
@@ -54,14 +54,14 @@ layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
 
 /* ---- Constants ---- */
 
-static qrt_status read_layer_matrix(const scheme_context *w, arena *scratch, const node *layer,
+static qrt_status read_layer_matrix(const scheme_context *ctx, arena *scratch, const node *layer,
                                     int slot, bool transpose, float bound, matrix *m,
                                     qrt_error *error)
 {
     qrt_status status =
-        matrix_read(scratch, w->team, layer->inputs[slot], transpose, bound, m, error);
+        matrix_read(scratch, ctx->team, layer->inputs[slot], transpose, bound, m, error);
     if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s: layer \"%s\"", w->graph->source, layer->name);
+        return FAIL_AT(error, status, "%s: layer \"%s\"", ctx->graph->source, layer->name);
     return QRT_OK;
 }
 
@@ -78,22 +78,22 @@ static int8_constant *keep_constant(arena *a, const value *source, const int8_ma
     return arena_copy(a, &constant, sizeof constant);
 }
 
-qrt_status quantize_table(const scheme_context *w, const node *layer, int slot, bool smoothed,
+qrt_status quantize_table(const scheme_context *ctx, const node *layer, int slot, bool smoothed,
                           const int8_constant **table, qrt_error *error)
 {
-    const int8_constant **known = &w->tables[2 * (size_t)layer->inputs[slot]->id + smoothed];
+    const int8_constant **known = &ctx->tables[2 * (size_t)layer->inputs[slot]->id + smoothed];
     *table = *known;
     if (*known)
         return QRT_OK;
-    arena *scratch = arena_create(w->kept);
+    arena *scratch = arena_create(ctx->kept);
     matrix source;
-    const float bound = smoothed ? GREATEST_FACTOR : FLT_MAX; /* a table may be of masks */
+    const float bound = smoothed ? GREATEST_FACTOR : FLT_MAX; /* a table may hold masks */
     const qrt_status status =
-        read_layer_matrix(w, scratch, layer, slot, false, bound, &source, error);
+        read_layer_matrix(ctx, scratch, layer, slot, false, bound, &source, error);
     if (status == QRT_OK) {
-        const float *pre_scale = smoothed ? smooth_table(w->kept, layer, &source) : NULL;
-        const int8_matrix rounded = round_table(w->kept, w->team, &source);
-        int8_constant *made = keep_constant(w->kept, layer->inputs[slot], &rounded,
+        const float *pre_scale = smoothed ? smooth_table(ctx->kept, layer, &source) : NULL;
+        const int8_matrix rounded = round_table(ctx->kept, ctx->team, &source);
+        int8_constant *made = keep_constant(ctx->kept, layer->inputs[slot], &rounded,
                                             (qrt_quant){.granularity = QRT_PER_CHANNEL});
         made->pre_scale = pre_scale;
         *table = *known = made;
@@ -108,7 +108,7 @@ typedef struct scheme_weights {
     size_t count;
     layer_weight *floats;   /* the distinct ones */
     size_t *index;          /* by layer */
-    const float *pre_scale; /* NULL unless a smoothed table settles it */
+    const float *pre_scale; /* NULL unless a smoothed table fixes it */
 } scheme_weights;
 
 static const hessian *hessian_of(const scheme *s)
@@ -116,14 +116,15 @@ static const hessian *hessian_of(const scheme *s)
     return s->settings.round_to_nearest ? NULL : s->group->hessian;
 }
 
-static qrt_status read_weights(const scheme_context *w, arena *scratch, const scheme *s,
+static qrt_status read_weights(const scheme_context *ctx, arena *scratch, const scheme *s,
                                scheme_weights *weights, qrt_error *error)
 {
     *weights = (scheme_weights){0, ARENA_NEW(scratch, layer_weight, s->layers.count),
                                 ARENA_NEW(scratch, size_t, s->layers.count), NULL};
     if (s->settings.smoothing == SMOOTHING_TIED) {
         const int8_constant *table;
-        TRY(quantize_table(w, s->layers.items[0].layer->node, LINEAR_WEIGHT, true, &table, error));
+        TRY(quantize_table(ctx, s->layers.items[0].layer->node, LINEAR_WEIGHT, true, &table,
+                           error));
         weights->pre_scale = table->pre_scale;
     }
     size_t *keys = ARENA_NEW(scratch, size_t, s->layers.count);
@@ -137,7 +138,7 @@ static qrt_status read_weights(const scheme_context *w, arena *scratch, const sc
             continue;
         map_put(scratch, &by_key, &keys[i], sizeof *keys, &weights->index[i]);
         layer_weight *source = &weights->floats[weights->index[i]];
-        TRY(read_layer_matrix(w, scratch, linear, LINEAR_WEIGHT, linear_is_transposed(linear),
+        TRY(read_layer_matrix(ctx, scratch, linear, LINEAR_WEIGHT, linear_is_transposed(linear),
                               GREATEST_FACTOR, &source->matrix, error));
         source->importance = output_importance(scratch, linear);
         const bool is_table = can_share_table(&s->settings, s->layers.items[i].layer);
@@ -146,32 +147,32 @@ static qrt_status read_weights(const scheme_context *w, arena *scratch, const sc
     return QRT_OK;
 }
 
-static void analyse(const scheme_context *w, scheme *s, const scheme_weights *weights)
+static void analyse(const scheme_context *ctx, scheme *s, const scheme_weights *weights)
 {
     if (!s->analysed)
-        s->choices = choose_params(w->kept, s->group->statistics, weights->floats, weights->count,
+        s->choices = choose_params(ctx->kept, s->group->statistics, weights->floats, weights->count,
                                    &s->settings, weights->pre_scale);
     s->analysed = true;
 }
 
-qrt_status scheme_analyse(const scheme_context *w, scheme *s, qrt_error *error)
+qrt_status scheme_analyse(const scheme_context *ctx, scheme *s, qrt_error *error)
 {
     if (s->analysed)
         return QRT_OK;
-    arena *scratch = arena_create(w->kept);
+    arena *scratch = arena_create(ctx->kept);
     scheme_weights weights;
-    const qrt_status status = read_weights(w, scratch, s, &weights, error);
+    const qrt_status status = read_weights(ctx, scratch, s, &weights, error);
     if (status == QRT_OK)
-        analyse(w, s, &weights);
+        analyse(ctx, s, &weights);
     arena_destroy(scratch);
     return status;
 }
 
 /* ---- Finishing ---- */
 
-/* Settles the approach, and gives the grid; for weights alone only its pre-scale means anything. */
-static activation_params settle(const scheme_context *w, arena *scratch, scheme *s,
-                                const scheme_weights *weights, bool granted)
+/* Chooses the approach and returns the input's parameters; for weights alone, just a pre-scale. */
+static activation_params choose_approach(const scheme_context *ctx, arena *scratch, scheme *s,
+                                         const scheme_weights *weights, bool granted)
 {
     s->approach = s->settings.approach;
     s->error = NAN;
@@ -184,7 +185,7 @@ static activation_params settle(const scheme_context *w, arena *scratch, scheme 
         params.pre_scale = weights->pre_scale ? weights->pre_scale : params.pre_scale;
         return params;
     }
-    analyse(w, s, weights);
+    analyse(ctx, s, weights);
     if (s->approach == APPROACH_AUTO)
         s->approach = prefers_run_time_scales(s, granted) ? APPROACH_DYNAMIC : APPROACH_STATIC;
     const params_choice *chosen =
@@ -198,9 +199,9 @@ typedef struct rounded_weight {
     const double *mean_error; /* NULL without bias correction */
 } rounded_weight;
 
-static rounded_weight round_for(const scheme_context *w, arena *scratch, const scheme *s,
-                                const node *linear, const layer_weight *source,
-                                const activation_params *params, const input_means *means)
+static rounded_weight quantize_weight(const scheme_context *ctx, arena *scratch, const scheme *s,
+                                      const node *linear, const layer_weight *source,
+                                      const activation_params *params, const input_means *means)
 {
     const weight_form form = weight_form_of(&s->settings);
     const weight_rounding how = {.form = form,
@@ -208,13 +209,13 @@ static rounded_weight round_for(const scheme_context *w, arena *scratch, const s
                                  .pre_scale = params->pre_scale,
                                  .hessian = hessian_of(s),
                                  .mean_is_corrected = means};
-    const int8_matrix rounded = round_weight(w->kept, w->team, &source->matrix, &how);
+    const int8_matrix rounded = round_weight(ctx->kept, ctx->team, &source->matrix, &how);
     const qrt_quant quant = {.granularity = form.per_tensor ? QRT_PER_TENSOR : QRT_PER_CHANNEL,
                              .axis = !form.per_tensor,
                              .zero_points = form.asymmetric ? rounded.zero_points : NULL};
-    return (rounded_weight){keep_constant(w->kept, linear->inputs[LINEAR_WEIGHT], &rounded, quant),
-                            means ? mean_output_error(scratch, means, 1, &source->matrix, &rounded)
-                                  : NULL};
+    return (rounded_weight){
+        keep_constant(ctx->kept, linear->inputs[LINEAR_WEIGHT], &rounded, quant),
+        means ? mean_output_error(scratch, means, 1, &source->matrix, &rounded) : NULL};
 }
 
 static const float *corrected_bias(arena *a, const node *linear, const double *mean_error)
@@ -229,14 +230,14 @@ static const float *corrected_bias(arena *a, const node *linear, const double *m
     return corrected;
 }
 
-static qrt_status finish_in(const scheme_context *w, arena *scratch, scheme *s, bool granted,
+static qrt_status finish_in(const scheme_context *ctx, arena *scratch, scheme *s, bool granted,
                             qrt_error *error)
 {
     scheme_weights weights;
-    TRY(read_weights(w, scratch, s, &weights, error));
-    const activation_params params = settle(w, scratch, s, &weights, granted);
+    TRY(read_weights(ctx, scratch, s, &weights, error));
+    const activation_params params = choose_approach(ctx, scratch, s, &weights, granted);
     if (s->approach != APPROACH_WEIGHTS)
-        s->input_quant = params_annotation(w->kept, &params);
+        s->input_quant = params_annotation(ctx->kept, &params);
     input_means means = {0};
     if (s->settings.bias_correction)
         means = input_means_of(scratch, s->group->statistics, &params);
@@ -246,28 +247,28 @@ static qrt_status finish_in(const scheme_context *w, arena *scratch, scheme *s, 
         const node *linear = layer->layer->node;
         layer->transposed = can_share_table(&s->settings, layer->layer);
         if (layer->transposed) {
-            TRY(quantize_table(w, linear, LINEAR_WEIGHT, s->settings.smoothing == SMOOTHING_TIED,
+            TRY(quantize_table(ctx, linear, LINEAR_WEIGHT, s->settings.smoothing == SMOOTHING_TIED,
                                &layer->weight, error));
             continue;
         }
         rounded_weight *weight = &rounded[weights.index[i]];
         if (!weight->constant)
-            *weight = round_for(w, scratch, s, linear, &weights.floats[weights.index[i]], &params,
-                                means.exact ? &means : NULL);
+            *weight = quantize_weight(ctx, scratch, s, linear, &weights.floats[weights.index[i]],
+                                      &params, means.exact ? &means : NULL);
         layer->weight = weight->constant;
         if (weight->mean_error)
-            layer->bias = corrected_bias(w->kept, linear, weight->mean_error);
+            layer->bias = corrected_bias(ctx->kept, linear, weight->mean_error);
     }
     s->finished = true;
     return QRT_OK;
 }
 
-qrt_status scheme_finish(const scheme_context *w, scheme *s, bool granted, qrt_error *error)
+qrt_status scheme_finish(const scheme_context *ctx, scheme *s, bool granted, qrt_error *error)
 {
     if (s->finished)
         return QRT_OK;
-    arena *scratch = arena_create(w->kept);
-    const qrt_status status = finish_in(w, scratch, s, granted, error);
+    arena *scratch = arena_create(ctx->kept);
+    const qrt_status status = finish_in(ctx, scratch, s, granted, error);
     arena_destroy(scratch);
     return status;
 }

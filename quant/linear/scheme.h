@@ -18,7 +18,7 @@ typedef struct scheme_layer {
     const planned_layer *layer;
     const int8_constant *weight; /* layers with the same float weight share it */
     bool transposed;
-    const float *bias; /* NULL if the layer's own stays */
+    const float *bias; /* NULL if the layer's bias is unchanged */
 } scheme_layer;
 
 typedef struct scheme {
@@ -32,10 +32,10 @@ typedef struct scheme {
     bool finished;
     approach approach;            /* never APPROACH_AUTO */
     double error;                 /* as in layer_report */
-    const qrt_quant *input_quant; /* NULL for weights alone */
+    const qrt_quant *input_quant; /* NULL if only the weights are quantized */
 } scheme;
 
-/* What the schemes of one graph share. Results go in `kept`. */
+/* The state that all the schemes of one graph share. Their results are allocated in `kept`. */
 typedef struct scheme_context {
     arena *kept;
     const graph *graph;
@@ -43,27 +43,26 @@ typedef struct scheme_context {
     const int8_constant **tables; /* by twice the float table's id, plus 1 for its smoothed form */
 } scheme_context;
 
-/* Leaves APPROACH_AUTO and SMOOTHING_AUTO only where there is a choice to make, and clears what has
- * no effect, so that settings with one result are equal. */
+/* Normalises settings, so that settings with the same result compare equal: keeps APPROACH_AUTO and
+ * SMOOTHING_AUTO only where there is a choice to make, and clears fields that have no effect. */
 layer_settings resolve_settings(layer_settings settings, bool has_data, bool tied);
 
-/* The same for a layer of a group, where SMOOTHING_TIED may come of it. */
+/* The same for a layer of a group, where the result may be SMOOTHING_TIED. */
 layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
                                 const planned_layer *layer);
 
 weight_form weight_form_of(const layer_settings *settings);
 
-/* These three do nothing a second time, and fail on weights that are not finite. */
+/* These three cache their results, and fail on weights that are not finite. */
 
-/* Sets `choices`. The group has statistics. */
-qrt_status scheme_analyse(const scheme_context *w, scheme *s, qrt_error *error);
+/* Sets `choices`. The group must have statistics. */
+qrt_status scheme_analyse(const scheme_context *ctx, scheme *s, qrt_error *error);
 
-/* Sets the rest. `granted` is as for prefers_run_time_scales. */
-qrt_status scheme_finish(const scheme_context *w, scheme *s, bool granted, qrt_error *error);
+/* Sets the remaining fields. `granted` is as for prefers_run_time_scales. */
+qrt_status scheme_finish(const scheme_context *ctx, scheme *s, bool granted, qrt_error *error);
 
-/* Gives input `slot` of `layer` as a table. If `smoothed`, the layer is a head with SMOOTHING_TIED.
- */
-qrt_status quantize_table(const scheme_context *w, const node *layer, int slot, bool smoothed,
+/* Quantizes input `slot` of `layer` as a table. `smoothed` is for a head with SMOOTHING_TIED. */
+qrt_status quantize_table(const scheme_context *ctx, const node *layer, int slot, bool smoothed,
                           const int8_constant **table, qrt_error *error);
 
 #endif

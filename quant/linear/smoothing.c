@@ -5,8 +5,7 @@
  * - A step is at least what fits the channel's range on both sides of the zero point.
  * - A step is at least the one that minimises the channel's part of the rounding noise,
  *   (step^2 gain^2 + power variance / step^2) / 12, where `power` is that of the weights' scales.
- *   Outliers set that power, so ordinary channels give up steps just as far as outliers make it
- *   pay.
+ *   Outliers set that power, so ordinary channels are coarsened only as far as outliers require.
  *
  * That leaves the zero point and the ranges' margin, which a search takes from short lists. */
 #include "quant/linear/smoothing.h"
@@ -23,7 +22,7 @@ static const double margins[] = {0.25, 0.5, 1, 2};
 typedef struct search {
     const statistics *statistics;
     const noise_model *noise;
-    double *balance;               /* by channel: its best step, were the weights' scale power 1 */
+    double *balance;               /* by channel: its best step if the weights' scale power is 1 */
     float *steps, *held_out_steps; /* of the candidate that was tried last */
 } search;
 

@@ -3,7 +3,7 @@
 #include "core/passes/rewrite.h"
 #include "quant/numeric.h"
 
-/* A table is left alone unless some column grows by the first. None grows by over the second. */
+/* A table is smoothed only if some column would grow by WORTHWHILE_GROWTH or more. */
 #define WORTHWHILE_GROWTH 2
 #define MAX_GROWTH 1024
 
@@ -17,7 +17,7 @@ const value *factors_after_lookup(const node *embedding)
     return factors && is_channel_vector(factors, rows) ? factors : NULL;
 }
 
-/* The norm whose channels the head reads, past any scaling of them all alike; or NULL. */
+/* The norm that produces the head's input, ignoring any scaling by a scalar; or NULL. */
 static const node *norm_before(const node *head)
 {
     const value *x = head->inputs[LINEAR_X];
@@ -34,8 +34,8 @@ static const node *norm_before(const node *head)
     return scale && is_channel_vector(scale, x) && (!bias || is_channel_vector(bias, x)) ? n : NULL;
 }
 
-/* One Mul cannot undo a part of a sum. Before a Linear it would be read back as that layer's own
- * pre-scale, and a comparison could not tell it from a Mul that the model has there already. */
+/* Skips summed embeddings: one table's scale cannot be undone after the addition. Also skips a Mul
+ * that would be read back as a Linear's pre-scale, or be confused with the model's own Mul. */
 static bool can_undo_after(const node *embedding)
 {
     FOR_EACH_USE (u, embedding->outputs[0])
@@ -55,7 +55,7 @@ bool can_smooth_table(const linear_group *group)
     return true;
 }
 
-/* The root mean square of each of the norm's outputs, were its inputs all alike. */
+/* The root mean square of each output channel of the norm, assuming equally distributed inputs. */
 static const double *channel_sizes(arena *a, const node *norm, size_t channels)
 {
     const value *scale = norm->inputs[NORM_SCALE], *bias = node_input(norm, NORM_BIAS);
@@ -77,8 +77,9 @@ static const double *column_peaks(arena *a, const matrix *table)
     return heights;
 }
 
-/* A loud channel comes down towards the median one, as far as its column peaks no higher than the
- * median column: beyond that the column would coarsen the scales of the table's rows. */
+/* A large input channel is scaled down towards the median, but only until its table column peaks as
+ * high as the median column. Beyond that, the column would enlarge the scales of the table's
+ * rows. */
 const float *smooth_table(arena *a, const node *head, const matrix *table)
 {
     const size_t channels = table->columns;

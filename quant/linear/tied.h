@@ -7,15 +7,14 @@
 #include "quant/plan.h"
 #include "quant/weights.h"
 
-/* Whether the group is one tied head, a norm makes its input, and each
- * lookup of the table can be given a Mul. */
+/* Whether the group is one tied head that reads a norm, and a Mul can follow each table lookup. */
 bool can_smooth_table(const linear_group *group);
 
-/* Divides the columns of the table of such a head by a pre-scale, and returns that, in `a`. Returns
- * NULL and changes nothing if there is little to gain. */
+/* Divides the columns of such a head's table by a pre-scale, and returns the pre-scale, in `a`.
+ * Returns NULL and changes nothing if there is little to gain. */
 const float *smooth_table(arena *a, const node *head, const matrix *table);
 
-/* The vector of the Mul that alone reads an Embedding's result, or NULL. */
+/* The per-channel factors of the Mul that is an Embedding's only consumer, or NULL. */
 const value *factors_after_lookup(const node *embedding);
 
 #endif

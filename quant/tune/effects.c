@@ -4,10 +4,10 @@
 
 enum { MOST_SPLITS = 12 };
 
-/* A run is not worth splitting if it makes less than this share of all the noise. */
+/* A run is not worth splitting if it causes less than this fraction of the total noise. */
 #define NEGLIGIBLE 0.02
 
-/* Stands for the effect of a run whose outputs are not finite. */
+/* The effect given to a run that makes the outputs NaN or infinite. */
 #define RUIN 1e12
 
 typedef struct layer_run {
@@ -42,7 +42,7 @@ static qrt_status measure_run(const effect_setup *p, arena *a, layer_run *run, q
     return status;
 }
 
-/* NULL if none is worth it. */
+/* The most harmful run of two or more layers, or NULL if none is worth splitting. */
 static layer_run *run_to_split(layer_run *runs, size_t count)
 {
     layer_run *worst = NULL;

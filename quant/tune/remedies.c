@@ -9,7 +9,7 @@
 
 #define SETTINGS(...) ((const remedy_setting[]){__VA_ARGS__, {0}})
 
-/* From cheap to dear. Of those with one cost, a layer gets the one that suits it best. */
+/* From cheap to costly. Among remedies of equal cost, a layer gets the one with the least noise. */
 static const remedy remedies[] = {
     {"run-time scales", 1, .run_time_scales = true, .linear_only = true,
      .settings = SETTINGS({RULE_APPROACH, "dynamic"})},
@@ -25,14 +25,14 @@ static const remedy remedies[] = {
 };
 enum { REMEDIES = COUNT_OF(remedies), FLOAT_REMEDY = REMEDIES - 1 };
 
-typedef struct patient {
+typedef struct tuned_layer {
     const node *node;
     double size;            /* 1 for a layer with the mean number of weights */
-    double untreated;       /* its noise with no remedy */
+    double initial_noise;   /* its noise with no remedy */
     double noise;           /* after the moves made so far */
     double under[REMEDIES]; /* the noise under each remedy; infinite where it was not tried */
     const remedy *current;
-} patient;
+} tuned_layer;
 
 typedef struct ranker {
     arena *arena;
@@ -40,7 +40,7 @@ typedef struct ranker {
     const graph *original;
     const tune_options *options;
     const tune_callbacks *callbacks;
-    LIST(patient) patients;
+    LIST(tuned_layer) layers;
     map by_name;
 } ranker;
 
@@ -75,16 +75,16 @@ static qrt_status measure(const ranker *r, arena *a, const graph *g, layer_compa
                           result, error);
 }
 
-static patient *find_patient(const ranker *r, const char *name)
+static tuned_layer *find_layer(const ranker *r, const char *name)
 {
     return map_get(&r->by_name, name, strlen(name));
 }
 
-/* The layers that the quantizer changed; the others stay as they are whatever the tuner asks. */
-static qrt_status admit(ranker *r, const graph *first, const quantize_report *report,
-                        qrt_error *error)
+/* Lists and measures the layers that the quantizer changed. Tuning cannot affect the others. */
+static qrt_status list_layers(ranker *r, const graph *first, const quantize_report *report,
+                              qrt_error *error)
 {
-    LIST_RESERVE(r->arena, r->patients, report->quantized.count);
+    LIST_RESERVE(r->arena, r->layers, report->quantized.count);
     map quantized = {0};
     for (size_t i = 0; i < report->quantized.count; i++) {
         layer_report *row = &report->quantized.items[i];
@@ -93,7 +93,7 @@ static qrt_status admit(ranker *r, const graph *first, const quantize_report *re
     FOR_EACH_NODE (n, r->original) {
         if (!is_layer(n) || !map_get(&quantized, n->name, strlen(n->name)))
             continue;
-        patient *p = &r->patients.items[r->patients.count++];
+        tuned_layer *p = &r->layers.items[r->layers.count++];
         p->node = n;
         for (size_t j = 0; j < REMEDIES; j++)
             p->under[j] =
@@ -107,32 +107,32 @@ static qrt_status admit(ranker *r, const graph *first, const quantize_report *re
         mean_weights += (double)measured.layers.items[i].weights / (double)measured.layers.count;
     for (size_t i = 0; i < measured.layers.count; i++) {
         const layer_error *layer = &measured.layers.items[i];
-        patient *p = find_patient(r, layer->node);
+        tuned_layer *p = find_layer(r, layer->node);
         if (p) {
-            p->noise = p->untreated = layer->noise;
+            p->noise = p->initial_noise = layer->noise;
             p->size = (double)layer->weights / mean_weights;
         }
     }
     return QRT_OK;
 }
 
-/* Rules that give the remedy to each layer that it would change. One whose scales the user has
- * fixed keeps them fixed. */
-static qrt_status rules_for_all(const ranker *r, arena *a, const remedy *cure, rule_list *rules,
+/* Makes rules that apply the remedy to every layer whose settings it would change. A layer whose
+ * approach the user has chosen is not given run-time scales. */
+static qrt_status rules_for_all(const ranker *r, arena *a, const remedy *fix, rule_list *rules,
                                 qrt_error *error)
 {
     const rule_list *own = &r->options->quantize.rules;
-    for (size_t layer = 0; layer < r->patients.count; layer++) {
-        const node *n = r->patients.items[layer].node;
-        rule_list cured = {0};
+    for (size_t layer = 0; layer < r->layers.count; layer++) {
+        const node *n = r->layers.items[layer].node;
+        rule_list with_fix = {0};
         for (size_t i = 0; i < own->count; i++)
-            LIST_PUSH(a, cured, own->items[i]);
-        TRY(remedy_add_rules(a, cure, n, r->options, &cured, error));
-        const layer_settings before = settings_of(own, n), after = settings_of(&cured, n);
-        const bool allowed = !(cure->linear_only && n->op == OP_CONV) &&
-                             (!cure->run_time_scales || before.approach == APPROACH_AUTO);
+            LIST_PUSH(a, with_fix, own->items[i]);
+        TRY(remedy_add_rules(a, fix, n, r->options, &with_fix, error));
+        const layer_settings before = settings_of(own, n), after = settings_of(&with_fix, n);
+        const bool allowed = !(fix->linear_only && n->op == OP_CONV) &&
+                             (!fix->run_time_scales || before.approach == APPROACH_AUTO);
         if (allowed && !same_settings(&before, &after))
-            TRY(remedy_add_rules(a, cure, n, r->options, rules, error));
+            TRY(remedy_add_rules(a, fix, n, r->options, rules, error));
     }
     return QRT_OK;
 }
@@ -158,63 +158,63 @@ static qrt_status try_remedy(const ranker *r, arena *scratch, size_t index, qrt_
     for (size_t i = 0; i < measured.layers.count; i++) {
         const layer_error *layer = &measured.layers.items[i];
         if (map_get(&given, layer->node, strlen(layer->node)))
-            find_patient(r, layer->node)->under[index] = layer->noise;
+            find_layer(r, layer->node)->under[index] = layer->noise;
     }
     return QRT_OK;
 }
 
-static void treat(patient *p, const remedy *cure)
+static void set_remedy(tuned_layer *p, const remedy *fix)
 {
-    p->current = cure;
-    p->noise = cure ? p->under[cure - remedies] : p->untreated;
+    p->current = fix;
+    p->noise = fix ? p->under[fix - remedies] : p->initial_noise;
 }
 
-/* Also leaves the patients in that state. */
+/* Also leaves the ranker's layers in that state. */
 layer_noise *noise_after(const ranking *ranked, const move *moves, size_t count)
 {
     const ranker *r = ranked->ranker;
-    patient *patients = r->patients.items;
-    layer_noise *layers = ARENA_NEW(r->arena, layer_noise, r->patients.count);
-    for (size_t i = 0; i < r->patients.count; i++)
-        treat(&patients[i], NULL);
+    tuned_layer *tuned = r->layers.items;
+    layer_noise *layers = ARENA_NEW(r->arena, layer_noise, r->layers.count);
+    for (size_t i = 0; i < r->layers.count; i++)
+        set_remedy(&tuned[i], NULL);
     for (size_t i = 0; i < count; i++)
-        treat(&patients[moves[i].layer], moves[i].remedy);
-    for (size_t i = 0; i < r->patients.count; i++)
-        layers[i] = (layer_noise){patients[i].node->name, patients[i].noise};
+        set_remedy(&tuned[moves[i].layer], moves[i].remedy);
+    for (size_t i = 0; i < r->layers.count; i++)
+        layers[i] = (layer_noise){tuned[i].node->name, tuned[i].noise};
     return layers;
 }
 
-/* Turns each layer's noise into what it causes at the outputs, after the ranking's moves. */
+/* Rescales each layer's noise to the noise that it causes at the outputs, after the ranked
+ * moves. */
 static qrt_status weigh_by_effect(const ranking *ranked, qrt_error *error)
 {
     const ranker *r = ranked->ranker;
     const layer_noise *layers = noise_after(ranked, ranked->moves.items, ranked->moves.count);
     rule_list rules = {0};
-    for (size_t i = 0; i < r->patients.count; i++) {
-        const patient *p = &r->patients.items[i];
+    for (size_t i = 0; i < r->layers.count; i++) {
+        const tuned_layer *p = &r->layers.items[i];
         if (p->current)
             TRY(remedy_add_rules(r->arena, p->current, p->node, r->options, &rules, error));
     }
-    double *factors = ARENA_NEW(r->arena, double, r->patients.count);
-    const effect_setup setup = {r->quantizer, r->callbacks, &rules, layers, r->patients.count};
+    double *factors = ARENA_NEW(r->arena, double, r->layers.count);
+    const effect_setup setup = {r->quantizer, r->callbacks, &rules, layers, r->layers.count};
     TRY(measure_effects(r->arena, &setup, factors, error));
-    for (size_t i = 0; i < r->patients.count; i++) {
-        patient *p = &r->patients.items[i];
-        p->untreated *= factors[i];
+    for (size_t i = 0; i < r->layers.count; i++) {
+        tuned_layer *p = &r->layers.items[i];
+        p->initial_noise *= factors[i];
         for (size_t j = 0; j < REMEDIES; j++)
             p->under[j] *= isinf(p->under[j]) ? 1 : factors[i];
-        treat(p, p->current);
+        set_remedy(p, p->current);
     }
     return QRT_OK;
 }
 
 /* ---- Ordering ---- */
 
-/* The cheapest worthwhile step from where the layer is, which is not float. It has no remedy if
- * none is left. */
+/* The cheapest worthwhile move for a layer that is not yet in float. Its remedy is NULL if none. */
 static move next_move(const ranker *r, size_t layer)
 {
-    const patient *p = &r->patients.items[layer];
+    const tuned_layer *p = &r->layers.items[layer];
     const double spent = p->current ? p->current->cost : 0;
     size_t best = FLOAT_REMEDY;
     for (size_t i = 0; i < FLOAT_REMEDY; i++) {
@@ -226,7 +226,7 @@ static move next_move(const ranker *r, size_t layer)
     }
     if (isinf(p->under[best]))
         return (move){0};
-    /* Even a tiny layer is not free to change, or all of those would come first. */
+    /* Even a tiny layer has a cost, or all tiny layers would be ranked first. */
     const double cost = (remedies[best].cost - spent) * (1 + p->size) / 2;
     return (move){layer, p->node, &remedies[best], p->noise - p->under[best], cost};
 }
@@ -236,8 +236,8 @@ static void order_moves(ranker *r, ranking *result)
     for (;;) {
         move best = {0};
         size_t in_float = 0;
-        for (size_t layer = 0; layer < r->patients.count; layer++) {
-            if (r->patients.items[layer].current == &remedies[FLOAT_REMEDY]) {
+        for (size_t layer = 0; layer < r->layers.count; layer++) {
+            if (r->layers.items[layer].current == &remedies[FLOAT_REMEDY]) {
                 in_float++;
                 continue;
             }
@@ -246,9 +246,9 @@ static void order_moves(ranker *r, ranking *result)
                 best = m;
         }
         in_float += best.remedy == &remedies[FLOAT_REMEDY];
-        if (!best.remedy || in_float == r->patients.count)
+        if (!best.remedy || in_float == r->layers.count)
             return;
-        treat(&r->patients.items[best.layer], best.remedy);
+        set_remedy(&r->layers.items[best.layer], best.remedy);
         LIST_PUSH(r->arena, result->moves, best);
     }
 }
@@ -259,7 +259,7 @@ qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph
 {
     ranker *r = ARENA_NEW(a, ranker, 1);
     *r = (ranker){a, q, original, options, .callbacks = callbacks};
-    TRY(admit(r, first, report, error));
+    TRY(list_layers(r, first, report, error));
     for (size_t i = 0; i < FLOAT_REMEDY; i++) {
         if (remedies[i].needs_data && report->samples == 0)
             continue;
@@ -268,7 +268,7 @@ qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph
         arena_destroy(scratch);
         TRY(status);
     }
-    *result = (ranking){.layer_count = r->patients.count, .ranker = r};
+    *result = (ranking){.layer_count = r->layers.count, .ranker = r};
     if (callbacks->effect)
         TRY(weigh_by_effect(result, error));
     order_moves(r, result);

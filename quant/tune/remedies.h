@@ -1,4 +1,4 @@
-/* What the tuner can do for a layer, and in which order it is worth doing. */
+/* The remedies that the tuner can apply to a layer, ranked by error removed for their cost. */
 #ifndef QRT_QUANT_TUNE_REMEDIES_H
 #define QRT_QUANT_TUNE_REMEDIES_H
 
@@ -13,34 +13,34 @@ typedef struct remedy {
     const char *name;
     double cost; /* in time and memory, roughly, for a layer of average size */
     bool needs_data, run_time_scales, computes_in_float;
-    bool linear_only;               /* a Conv has no such form */
+    bool linear_only;               /* not applicable to a Conv */
     const remedy_setting *settings; /* the main setting first; ends with a NULL value */
 } remedy;
 
-/* Gives a layer a remedy, in place of any that an earlier move gave it. */
+/* A move applies a remedy to a layer, replacing the remedy of any earlier move. */
 typedef struct move {
     size_t layer; /* below the ranking's layer_count */
     const node *node;
     const remedy *remedy;
-    double gain, cost; /* the noise that it removes and what it costs, beyond that earlier move */
+    double gain, cost; /* the noise removed and the cost added, beyond that earlier move */
 } move;
 
 typedef struct ranking {
-    /* The most gain for the cost first, but each layer's own from cheap to dear. All of them
-     * together leave one layer out of float. */
+    /* Highest gain / cost first, except that one layer's moves go from cheap to costly. Even after
+     * all the moves, at least one layer stays quantized. */
     LIST(move) moves;
     size_t layer_count;
-    struct ranker *ranker; /* what was measured */
+    struct ranker *ranker; /* the measurements */
 } ranking;
 
-/* Measures each layer of `first`, the untuned graph that `report` describes, and under each remedy.
- */
+/* Ranks the moves for `first`, the untuned graph that `report` describes, by measuring each layer's
+ * noise as it is and under each remedy. */
 qrt_status rank_moves(arena *a, quantizer *q, const graph *original, const graph *first,
                       const quantize_report *report, const tune_options *options,
                       const tune_callbacks *callbacks, ranking *result, qrt_error *error);
 
-/* Keeps the first `count` moves, measures by the callback `effect` where the noise that they leave
- * comes from, and orders the other moves anew. */
+/* Keeps the first `count` moves and ranks the rest again, after using the `effect` callback to find
+ * which layers cause the remaining noise. */
 qrt_status rank_moves_again(ranking *ranked, size_t count, qrt_error *error);
 
 /* Each layer's noise once `moves` have been made. The list is in the ranking's arena. */

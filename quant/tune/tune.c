@@ -10,26 +10,25 @@
 /* So that a loss of exactly what is accepted does not fail by a rounding error. */
 #define SCORE_TOLERANCE 1e-12
 
-/* The rule of three: when none of n samples goes wrong, up to 3 in n still may, at 95% confidence.
- */
+/* The rule of three: with no errors in n samples, the 95% bound on the error rate is 3 / n. */
 #define UNSEEN_ERRORS 3.0
 
-/* The share of the noise that a step is planned to leave. Where the score shows how far off the
- * goal is, a step aims a little beyond it, within these bounds. */
+/* The fraction of the noise that a step aims to leave. Where the score shows how far away the goal
+ * is, a step aims a little beyond the goal, within these bounds. */
 #define USUAL_NOISE_LEFT 0.5
 #define MOST_NOISE_LEFT 0.75
 #define LEAST_NOISE_LEFT 0.1
 #define OVERSHOOT 0.85
 
-/* If a step removes less than this share of what was planned, the layers' effects are measured
- * again, so many times at most. */
+/* If a step removes less than this fraction of the planned noise, the layers' effects are measured
+ * again, at most MOST_RANKINGS_AGAIN times. */
 #define DISAPPOINTING 0.5
 enum { MOST_RANKINGS_AGAIN = 2 };
 
-/* Bisection ends when it could give back no more than this share of the changed layers. */
+/* Bisection ends when it could revert no more than 1 / CLOSE_ENOUGH of the changed layers. */
 enum { CLOSE_ENOUGH = 8 };
 
-/* A layer's last move, with the gain and the cost of all its moves. */
+/* For each changed layer: its last move, with the summed gain and cost of all its moves. */
 typedef LIST(move) change_list;
 
 typedef struct tuner {
@@ -161,7 +160,7 @@ static bool is_improvement(const tuner *t, const tune_trial *trial)
            (isnan(best->score) && !isnan(trial->score));
 }
 
-static qrt_status judge(tuner *t, candidate *c, qrt_error *error)
+static qrt_status score_candidate(tuner *t, candidate *c, qrt_error *error)
 {
     tune_result *result = t->result;
     void *user = t->callbacks->user;
@@ -193,7 +192,7 @@ static bool has_changes(const tune_trial *trial, const move *changes, size_t cou
     return count == trial->changes.count;
 }
 
-/* Bisection may come to a model that has missed the goal before, and need not score it again. */
+/* Reuses an earlier trial's score if the changes are the same, as they can be in bisection. */
 static qrt_status run_trial(tuner *t, move *changes, size_t count, tune_trial *trial,
                             qrt_error *error)
 {
@@ -204,12 +203,12 @@ static qrt_status run_trial(tuner *t, move *changes, size_t count, tune_trial *t
     }
     candidate c;
     TRY(make_candidate(t, changes, count, &c, error));
-    TRY(judge(t, &c, error));
+    TRY(score_candidate(t, &c, error));
     *trial = c.trial;
     return QRT_OK;
 }
 
-/* Notes it as the reason why the search ends. */
+/* If the trials are used up, also records that as the reason why the search ends. */
 static bool out_of_trials(const tuner *t)
 {
     const size_t most = t->options->max_trials ? t->options->max_trials : DEFAULT_MAX_TRIALS;
@@ -227,7 +226,7 @@ static int most_useful_first(const void *left, const void *right)
     return order ? order : (l->layer > r->layer) - (l->layer < r->layer);
 }
 
-/* What the first `count` moves come to. */
+/* The change to each layer after the first `count` moves, most useful first. */
 static change_list changes_after(arena *a, const ranking *ranked, size_t count)
 {
     move *by_layer = ARENA_NEW(a, move, ranked->layer_count);
@@ -267,8 +266,9 @@ static size_t moves_to_leave(const ranking *ranked, size_t count, double share)
     return count;
 }
 
-/* All of `changes` meet the goal, and none of them do not. */
-static qrt_status give_back(tuner *t, change_list changes, qrt_error *error)
+/* Bisects for a short prefix of `changes` that meets the goal. The whole list is known to meet
+ * it. */
+static qrt_status revert_changes(tuner *t, change_list changes, qrt_error *error)
 {
     size_t too_few = 0, enough = changes.count;
     while (enough - too_few > 1 && enough - too_few > enough / CLOSE_ENOUGH && !out_of_trials(t)) {
@@ -291,7 +291,7 @@ static qrt_status take_moves(tuner *t, ranking *ranked, double score, qrt_error 
         tune_trial trial;
         TRY(run_trial(t, changes.items, changes.count, &trial, error));
         if (trial.met)
-            return give_back(t, changes, error);
+            return revert_changes(t, changes, error);
         const double left = pow(trial.score / score, 2);
         const bool misled = rankings_left > 0 && 1 - left < DISAPPOINTING * (1 - planned);
         if (!misled || left < 1) { /* otherwise the step is taken back */
@@ -327,7 +327,7 @@ static void list_worst(const tuner *t, const ranking *ranked)
 static qrt_status search(tuner *t, candidate *first, qrt_error *error)
 {
     TRY(set_goal(t, error));
-    TRY(judge(t, first, error));
+    TRY(score_candidate(t, first, error));
     if (first->trial.met || out_of_trials(t))
         return QRT_OK;
     ranking ranked;

@@ -1,11 +1,11 @@
-/* Searches for the least change to a quantized model that keeps its score within a loss.
+/* Searches for the smallest change to a quantized model that keeps its score within a given loss.
  *
- * The first trial is the model that the quantizer's own rules give. If it loses too much, each
- * layer's error is measured once under each remedy, and the remedies are put in order of the error
- * that they remove for their cost. Each later trial takes enough of them to halve the error that is
- * left. Once one meets the goal, bisection gives back the changed layers that matter least.
+ * The first trial is the model that the quantizer's rules give. If it loses too much, each layer's
+ * error is measured once under each remedy, and the remedies are ranked by error removed for their
+ * cost. Each later trial applies enough of them to halve the remaining error. Once a trial meets
+ * the goal, bisection reverts the changes that matter least.
  *
- * A caller that can measure the error at the outputs gets a better order: see tune_effects.h. */
+ * A caller that can measure the error at the outputs gets a better ranking: see effects.h. */
 #ifndef QRT_QUANT_TUNE_TUNE_H
 #define QRT_QUANT_TUNE_TUNE_H
 
@@ -36,7 +36,7 @@ typedef struct tune_options {
      * the next may take a longer step. */
     bool score_is_error;
     tune_scope scope;
-    size_t samples;            /* that a score is made of, to warn of too few; or 0 */
+    size_t samples;            /* how many samples a score covers, to warn of too few; or 0 */
     size_t max_trials;         /* 0 for the default */
     quantize_options quantize; /* the quantizer's */
 } tune_options;
@@ -54,27 +54,25 @@ typedef struct tune_trial {
     size_t number; /* from 1; 0 for a model that was never scored */
     double score;  /* NAN if there is none, as when the model's output is not finite */
     bool met;
-    LIST(layer_change) changes; /* the one that does most for its cost first */
-    size_t in_float;            /* layers, for any reason */
+    LIST(layer_change) changes; /* highest gain / cost first */
+    size_t in_float;            /* how many layers are in float, for any reason */
     size_t slowed;              /* changed layers that now compute in float */
 } tune_trial;
 
-/* Any of them may end the search with QRT_CANCELLED, and the best model so far is then the result.
- */
+/* Any callback may end the search with QRT_CANCELLED. The result is then the best model so far. */
 typedef struct tune_callbacks {
     void *user;
-    /* Called on the original, and then on each trial's graph. QRT_INVALID fails a trial alone. */
+    /* Scores the original, and then each trial's graph. QRT_INVALID fails only that trial. */
     qrt_status (*score)(void *user, const graph *g, double *score, qrt_error *error);
-    /* Gives the samples on which layers are measured, from the first; the same ones at each call.
-     */
+    /* Restarts the samples on which layers are measured. They must be the same at each call. */
     qrt_status (*start_samples)(void *user, quantize_callbacks *samples, qrt_error *error);
     /* After each trial. `baseline` is the original's score. */
     void (*report)(void *user, const tune_trial *trial, double baseline);
-    /* May be NULL. As in quantize_callbacks, while a trial's graph is made. The first is finished
-     * even if it cancels, so that there is a result. */
+    /* May be NULL. As in quantize_callbacks, while a trial's graph is made. The first trial's graph
+     * is finished even if this cancels, so that there is a result. */
     bool (*progress)(void *user, quantize_stage stage, size_t done, size_t total);
-    /* May be NULL. Gives the power of the error in a graph's outputs, on a few samples. Layers then
-     * count by what their errors do there. It fails as `score` does. */
+    /* May be NULL. Measures the power of the error in a graph's outputs, on a few samples. Layers
+     * are then ranked by their effect on the outputs. Failures are treated as for `score`. */
     qrt_status (*effect)(void *user, const graph *g, double *noise, qrt_error *error);
 } tune_callbacks;
 
@@ -92,14 +90,14 @@ typedef struct tune_result {
     tune_trial best;
     graph *graph;
     quantize_report report;
-    rule_list rules; /* that make `graph`, after the quantizer's own */
-    /* The layers that `graph` has quantized, by the noise that each adds, worst first. Empty if the
-     * search ended before they were measured. */
+    rule_list rules; /* the rules that give `graph`, when added to the quantizer's */
+    /* The quantized layers of `graph`, noisiest first. Empty if the search ended before they were
+     * measured. */
     LIST(layer_noise) worst;
 } tune_result;
 
-/* `q` is the quantizer of `original`, calibrated if there is data. The result lives in `a`, and `q`
- * must outlast its graph. */
+/* Runs the search. `q` is the quantizer of `original`, calibrated if there is data. The result
+ * lives in `a`, and `q` must outlast the result's graph. */
 qrt_status tune(arena *a, quantizer *q, const graph *original, const tune_options *options,
                 const tune_callbacks *callbacks, tune_result *result, qrt_error *error);
 

@@ -93,7 +93,7 @@ static void covariances_match_a_direct_calculation(void **state)
 }
 
 /* Two inputs are always equal, and each weight of 0.4 steps would round to nothing. */
-static void the_errors_of_twin_inputs_cancel(void **state)
+static void the_errors_of_duplicate_inputs_cancel(void **state)
 {
     (void)state;
     const matrix rows = random_matrix(400, 3);
@@ -167,7 +167,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(covariances_match_a_direct_calculation),
-        TEST(the_errors_of_twin_inputs_cancel),
+        TEST(the_errors_of_duplicate_inputs_cancel),
         TEST(compensation_halves_the_error_on_new_rows_in_every_form),
         TEST(useless_rows_do_no_harm),
         TEST(each_sample_gives_its_share_of_rows),

@@ -182,7 +182,7 @@ static void the_saved_model_reads_back_and_can_generate(void **state)
     const tensor got = logits_of(again), expected = logits_of(g);
     assert_close(&got, &expected, 0, 0);
     assert_true(table_noise(original, again) < LAYER_NOISE);
-    decoding derived;
+    step_graphs derived;
     assert_ok(build_step_graphs(test_arena, again, false, &derived, &test_error));
 }
 

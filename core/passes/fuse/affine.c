@@ -1,5 +1,5 @@
-/* Scaling and shifting a layer's output channels by constants, which is what BatchNormalization
- * comes to, is a layer with rescaled weights and a shifted bias. */
+/* Folds a constant per-channel scale and shift, which is what BatchNormalization becomes, into the
+ * weights and the bias of the layer before them. */
 #include "core/base/file.h"
 #include "core/passes/rewrite.h"
 
@@ -17,7 +17,7 @@ static double at_channel(const value *constant, int64_t channel)
     return element_real(constant->data, QRT_F32, value_fixed_count(constant) == 1 ? 0 : channel);
 }
 
-/* What a binary node combines: an operand, and a constant for each of its channels. */
+/* The operands of a binary node: a tensor, and a constant for each of its channels. */
 typedef struct affine {
     value *operand;
     const value *constant;
@@ -95,14 +95,15 @@ bool fold_shift_into_conv(builder *b, node *n)
     affine shift;
     if (!match_affine(n, OP_ADD, OP_SUB, &shift))
         return false;
-    node *conv = conv_before(shift.operand, 1, CONV_ROUNDED);
+    node *conv = conv_before(shift.operand, 1, CONV_QUANTIZED);
     if (!conv || !has_constant_bias(conv))
         return false;
     change_bias(b->graph, conv, n->op, shift.constant);
     return replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
-/* Whether `v` is only quantized, so that a Mul that makes it is the next layer's pre-scale. */
+/* Whether `v` is only ever quantized, so that a Mul that produces it is the next layer's
+ * pre-scale. */
 static bool is_only_quantized(const value *v)
 {
     FOR_EACH_USE (u, v)
@@ -117,13 +118,13 @@ bool fold_norm_into_conv(builder *b, node *n)
     affine scale;
     if (!match_affine(n, OP_MUL, OP_DIV, &scale) || is_only_quantized(n->outputs[0]))
         return false;
-    node *conv = conv_before(scale.operand, 1, CONV_ROUNDED);
+    node *conv = conv_before(scale.operand, 1, CONV_QUANTIZED);
     return conv && scale_layer(b->graph, conv, n->op, scale.constant) &&
            replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
-/* Only a whole norm is taken. A Mul alone may be the next layer's pre-scale or attention's scale,
- * and folding it would copy weights that can stay in the mapped file. */
+/* Folds only a Mul followed by an Add. A lone Mul may be the next layer's pre-scale or attention's
+ * scale, and folding it would copy weights that can stay in the mapped file. */
 bool fold_norm_into_linear(builder *b, node *n)
 {
     affine shift, scale;

@@ -1,14 +1,14 @@
-/* MatMul(Softmax(scores), v), where the scores are MatMul(q, k) scaled, shifted and masked in any
- * order, is Attention.
+/* Fuses MatMul(Softmax(scores), v) as Attention, where the scores are MatMul(q, k) scaled, shifted
+ * and masked in any order.
  *
- * The matcher does not look at how the heads were split. It transposes q, k, v and the result
- * between the graph's layout and Attention's, and cancel_layout then removes what undoes the
- * graph's own. Nor does it interpret masks: each term that is added to the scores stays the graph's
- * own arithmetic, which sink_expand has reduced to the axes that it follows. A term that follows
- * the keys alone is the key bias.
+ * The matcher ignores how the heads were split. It transposes q, k, v and the result between the
+ * graph's layout and Attention's, and cancel_layout removes the transposes that undo each other.
+ * Nor does it interpret masks: each term that is added to the scores keeps its original nodes,
+ * which sink_expand has reduced to the axes along which the term varies. A term that varies only by
+ * sample and key becomes the key bias.
  *
- * The axes before the last two may be joined and split along the way, as by models that multiply
- * [batch * heads] matrices, or that mask each of an image's windows. */
+ * The axes before the last two may be merged and split along the way, as in models that multiply
+ * [batch * heads] matrices, or that mask each window of an image. */
 #include "core/passes/qdq/pairs.h"
 #include "core/passes/rewrite.h"
 
@@ -16,10 +16,10 @@
 #include <math.h>
 
 enum { MAX_STEPS = 8, MATRIX_AXES = 2 };
-#define ABSORBING_FILL (-1e9) /* in FP32, adding a score to this leaves it as it is */
+#define ABSORBING_FILL (-1e9) /* in FP32, adding a score to this leaves it unchanged */
 
-/* `source` times `factor` is added to the scores; or, for a Where, `source` is its condition, and
- * `fill` times `factor` takes their place. */
+/* A term adds `source` * `factor` to the scores. For a Where, `source` is the condition, and `fill`
+ * * `factor` replaces the masked scores. */
 typedef struct score_term {
     value *source;
     double factor;
@@ -29,17 +29,17 @@ typedef struct score_term {
 } score_term;
 
 typedef struct attention_match {
-    const node *scores, *mix; /* the two products */
+    const node *scores, *mix; /* MatMul(q, k) and MatMul(weights, v) */
     const dim *samples, *heads;
     double scale;
-    byte_mapping score_grid, weight_grid; /* with a scale of 0 where nothing is rounded */
+    byte_mapping score_qdq, weight_qdq; /* scale 0 if there is no QDQ pair */
     int term_count;
     score_term terms[MAX_STEPS];
 } attention_match;
 
 /* ---- Matching ---- */
 
-/* If `v` is another tensor times a number, multiplies `factor` by that and returns the tensor. */
+/* If `v` is a tensor times a scalar, multiplies `factor` by the scalar and returns the tensor. */
 static value *unscaled(const value *v, double *factor)
 {
     const node *n = v->producer;
@@ -53,7 +53,7 @@ static value *unscaled(const value *v, double *factor)
     return NULL;
 }
 
-/* If `v` is the matrices of another tensor, grouped otherwise, returns that tensor. */
+/* If `v` is a view that keeps the last two axes of its source, returns that source. */
 static const value *regrouped(const value *v)
 {
     const value *x =
@@ -84,10 +84,10 @@ static bool trace_scores(const value *v, attention_match *m, int steps)
     const node *n = v->producer;
     if (!n || steps == MAX_STEPS)
         return false;
-    const node *rounded = producer_of(qdq_source(v, NULL), OP_MATMUL);
-    if (n->op == OP_MATMUL || rounded) {
-        m->scores = rounded ? rounded : n;
-        qdq_source(v, &m->score_grid);
+    const node *quantized = producer_of(qdq_source(v, NULL), OP_MATMUL);
+    if (n->op == OP_MATMUL || quantized) {
+        m->scores = quantized ? quantized : n;
+        qdq_source(v, &m->score_qdq);
         return true;
     }
     for (int i = 0; i < 2 && n->op == OP_ADD; i++)
@@ -130,7 +130,7 @@ static bool same_groups(const value *a, const value *b)
            memcmp(a->shape, b->shape, (size_t)(a->rank - MATRIX_AXES) * sizeof *a->shape) == 0;
 }
 
-/* Values that were [batch, heads] before they became one list of matrices still tell the heads. */
+/* Values that were reshaped from [batch, heads, ...] to one axis still show the head count. */
 static void count_heads(attention_match *m)
 {
     const value *v = m->mix->inputs[1];
@@ -152,7 +152,7 @@ static const char *check_operands(const attention_match *m)
     return NULL;
 }
 
-/* A bias cannot say that a score is replaced, unless it is the only one or swallows the score. */
+/* A bias can stand in for a Where only if that is the sole term, or its fill absorbs any score. */
 static bool fills_can_be_added(const attention_match *m)
 {
     for (int i = 0; m->term_count > 1 && i < m->term_count; i++)
@@ -167,10 +167,10 @@ static const char *match(const node *softmax, attention_match *m)
     const value *scores = softmax->inputs[0];
     *m = (attention_match){.scale = 1};
     const value *weights = past_regrouping(past_nan_guard(softmax->outputs[0]));
-    weights = past_regrouping(past_qdq(weights, &m->weight_grid));
+    weights = past_regrouping(past_qdq(weights, &m->weight_qdq));
     m->mix = sole_consumer(weights, OP_MATMUL);
     if (!m->mix || m->mix->inputs[0] != weights)
-        return "its result goes elsewhere than into one MatMul";
+        return "its result is not the left operand of exactly one MatMul";
     if (scores->type != QRT_F32 || scores->rank <= MATRIX_AXES ||
         node_axis(softmax, -1) != scores->rank - 1)
         return "it is not along the last axis of an FP32 tensor of rank 3 or more";
@@ -190,8 +190,8 @@ const char *why_not_attention(const node *softmax)
 
 /* ---- Building ---- */
 
-/* A term, or an operand whose frame is itself, with rank 4. Its axis of samples, and that of heads,
- * is 1 if it follows none of the frame's axes that make that one up. */
+/* Reshapes `v`, which broadcasts to `frame`, to [batch, heads, rows, columns]. The batch axis and
+ * the head axis stay at 1 if `v` is constant along them. q, k and v are their own frames. */
 static value *with_heads(builder *b, const attention_match *m, value *v, const value *frame)
 {
     dim_table *table = b->graph->dims;
@@ -238,9 +238,9 @@ static value *sum_of(builder *b, value *x, value *y)
     return x && y ? BUILD(b, OP_ADD, x, y) : x ? x : y;
 }
 
-/* A Where replaces the terms before it, `earlier`, as it does the scores. When it is the only term,
- * the lowest float stands for any low number: masked keys get no weight, or equal weight if all
- * are masked. */
+/* Builds a Where as a bias. It replaces the `earlier` terms, as it does the scores. If it is the
+ * only term, the lowest float replaces its fill: masked keys then get no weight, or equal weight if
+ * all are masked. */
 static value *build_mask(builder *b, const attention_match *m, const score_term *term,
                          value *earlier)
 {
@@ -314,10 +314,10 @@ static value *without_scaling(value *v, double *scale)
     return v;
 }
 
-static void set_grid(graph *g, node *attention, const char *name, byte_mapping grid)
+static void set_qdq_attribute(graph *g, node *attention, const char *name, byte_mapping mapping)
 {
-    const float numbers[] = {grid.scale, (float)grid.zero_point};
-    if (attention && grid.scale != 0)
+    const float numbers[] = {mapping.scale, (float)mapping.zero_point};
+    if (attention && mapping.scale != 0)
         node_set_attribute(g, attention,
                            (attribute){name, ATTRIBUTE_FLOATS, COUNT_OF(numbers), numbers});
 }
@@ -330,7 +330,7 @@ bool fuse_attention(builder *b, node *n)
     count_heads(&m);
     b->before = (node *)m.mix;
     value *q = m.scores->inputs[0], *k = m.scores->inputs[1];
-    if (m.score_grid.scale == 0) {
+    if (m.score_qdq.scale == 0) {
         q = without_scaling(q, &m.scale);
         k = without_scaling(k, &m.scale);
     }
@@ -343,8 +343,8 @@ bool fuse_attention(builder *b, node *n)
         build(b, OP_ATTENTION,
               ATTRS(ATTR_INT("heads", m.heads->value), ATTR_FLOAT("scale", (float)m.scale)), inputs,
               ATTENTION_INPUTS);
-    set_grid(b->graph, attended->producer, "score_grid", m.score_grid);
-    set_grid(b->graph, attended->producer, "weight_grid", m.weight_grid);
+    set_qdq_attribute(b->graph, attended->producer, "score_grid", m.score_qdq);
+    set_qdq_attribute(b->graph, attended->producer, "weight_grid", m.weight_qdq);
     value *result = m.mix->outputs[0];
     return replace_value(b, result, split_heads(b, &m, attended, result));
 }

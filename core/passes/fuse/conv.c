@@ -1,5 +1,4 @@
-/* A Conv takes in the padding and the quantizing before it, and after it the rounding of its sums
- * and a residual. */
+/* Fuses into a Conv the Pad and QDQ pair before it, and the QDQ pair and residual Add after it. */
 #include "core/ops/math/quantize.h"
 #include "core/ops/nn/channels.h"
 #include "core/ops/nn/window.h"
@@ -19,7 +18,7 @@ static conv_stage conv_stage_of(const node *conv)
         return CONV_ACTIVATED;
     if (conv->inputs[CONV_RESIDUAL])
         return CONV_ADDED;
-    return node_attribute(conv, "sum_scale", ATTRIBUTE_FLOAT) ? CONV_ROUNDED : CONV_SUMMED;
+    return node_attribute(conv, "sum_scale", ATTRIBUTE_FLOAT) ? CONV_QUANTIZED : CONV_SUMMED;
 }
 
 node *conv_before(const value *v, int readers, conv_stage stage)
@@ -73,7 +72,7 @@ static bool absorb_padding(builder *b, node *conv)
     return true;
 }
 
-/* Quantizing twice alike, as on both sides of a Pad, is quantizing once. */
+/* Two identical QDQ pairs, as on both sides of a Pad, become one annotation. */
 static bool annotate_input(graph *g, node *n, int slot)
 {
     value *x = n->inputs[slot];
@@ -85,8 +84,8 @@ static bool annotate_input(graph *g, node *n, int slot)
     return true;
 }
 
-/* Where each output reads one channel, a factor for that channel can join the weights' scales, and
- * so leave a rounding next to the Conv. */
+/* In a depthwise Conv, a per-channel Mul of the input can move into the weights' scales. That
+ * leaves the QDQ pair before the Mul next to the Conv. */
 static void absorb_channel_factors(graph *g, node *conv)
 {
     const node *product = producer_of(conv->inputs[CONV_X], OP_MUL);
@@ -129,28 +128,28 @@ static bool annotate_convolution(graph *g, node *conv)
 
 /* ---- The epilogue ---- */
 
-/* The Conv whose sums are quantized and dequantized into `v` and go nowhere else. */
-static node *rounded_conv(graph *g, value *v, const qrt_quant **grid)
+/* The Conv whose output goes only into the QDQ pair that produces `v`, or NULL. */
+static node *conv_before_qdq(graph *g, value *v, const qrt_quant **quant)
 {
     const node *dequantize = producer_of(v, OP_DEQUANTIZE);
     if (!dequantize || !sole_producer(dequantize->inputs[0], OP_QUANTIZE))
         return NULL;
-    *grid = take_plain_annotation(g, &v);
-    return *grid ? conv_before(v, 1, CONV_ROUNDED) : NULL;
+    *quant = take_plain_annotation(g, &v);
+    return *quant ? conv_before(v, 1, CONV_QUANTIZED) : NULL;
 }
 
-void round_conv_sums(graph *g, node *conv, const qrt_quant *grid)
+void quantize_conv_sums(graph *g, node *conv, const qrt_quant *quant)
 {
-    const int32_t zero_point = quant_zero_point(grid, 0) - (grid->type == QRT_I8 ? INT8_MIN : 0);
-    node_set_attribute(g, conv, ATTR_FLOAT("sum_scale", grid->scales[0]));
+    const int32_t zero_point = quant_zero_point(quant, 0) - (quant->type == QRT_I8 ? INT8_MIN : 0);
+    node_set_attribute(g, conv, ATTR_FLOAT("sum_scale", quant->scales[0]));
     node_set_attribute(g, conv, ATTR_INT("sum_zero_point", zero_point));
 }
 
 static bool absorb_residual(builder *b, node *add, int slot)
 {
     value *sum = add->inputs[slot], *residual = add->inputs[!slot];
-    const qrt_quant *grid = NULL;
-    const node *conv = sole_producer(sum, OP_DEQUANTIZE) ? rounded_conv(b->graph, sum, &grid)
+    const qrt_quant *quant = NULL;
+    const node *conv = sole_producer(sum, OP_DEQUANTIZE) ? conv_before_qdq(b->graph, sum, &quant)
                                                          : conv_before(sum, 1, CONV_ADDED);
     if (!conv || residual->data || !same_shape(sum, residual))
         return false;
@@ -161,8 +160,8 @@ static bool absorb_residual(builder *b, node *add, int slot)
     node *fused = build_like(b, conv, inputs);
     if (!fused)
         return false;
-    if (grid)
-        round_conv_sums(b->graph, fused, grid);
+    if (quant)
+        quantize_conv_sums(b->graph, fused, quant);
     annotate_input(b->graph, fused, CONV_RESIDUAL);
     return replace_value(b, add->outputs[0], fused->outputs[0]);
 }
@@ -186,8 +185,7 @@ bool fuse_convolution(builder *b, node *n)
     }
 }
 
-/* A Mul by a factor for each channel, which only Convs read and all as the same bytes, is their
- * pre-scale. */
+/* Turns a per-channel Mul into a pre-scale, if only Convs read it and they share one annotation. */
 bool fuse_conv_pre_scale(builder *b, node *n)
 {
     value *scaled = n->outputs[0];
@@ -213,12 +211,12 @@ bool fuse_conv_pre_scale(builder *b, node *n)
     return true;
 }
 
-bool fuse_rounded_sums(builder *b, node *n)
+bool fuse_conv_sum_qdq(builder *b, node *n)
 {
-    const qrt_quant *grid = NULL;
-    node *conv = rounded_conv(b->graph, n->outputs[0], &grid);
+    const qrt_quant *quant = NULL;
+    node *conv = conv_before_qdq(b->graph, n->outputs[0], &quant);
     if (!conv)
         return false;
-    round_conv_sums(b->graph, conv, grid);
+    quantize_conv_sums(b->graph, conv, quant);
     return replace_value(b, n->outputs[0], conv->outputs[0]);
 }

@@ -1,4 +1,4 @@
-/* A Conv takes in the activation and the clip that follow it, however they are spelled. */
+/* Fuses into a Conv the activation and the clip that follow it, in any of their exported forms. */
 #include "core/ops/math/quantize.h"
 #include "core/passes/rewrite.h"
 
@@ -12,7 +12,7 @@ static bool absorb_activation(builder *b, node *n, node *conv, const char *name)
     return replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
-/* The activation that is x times `gate` of x, or NULL. */
+/* The name of the activation x * gate(x), or NULL. */
 static const char *gated_activation(const node *gate)
 {
     if (gate->op == OP_SIGMOID)
@@ -31,32 +31,20 @@ static bool absorb_gate(builder *b, node *product, int slot)
            absorb_activation(b, product, conv_before(y, 2, CONV_ACTIVATED), gated_activation(gate));
 }
 
-/* The other operand of the `op` that makes `v` from it and `number`; else NULL. */
-static const value *combined_with(const value *v, op_id op, double number)
-{
-    const node *n = v ? producer_of(v, op) : NULL;
-    for (int slot = 0; n && slot < (op == OP_DIV ? 1 : 2); slot++) {
-        double found = 0;
-        if (is_scalar(n->inputs[!slot], &found) && (float)found == (float)number)
-            return n->inputs[slot];
-    }
-    return NULL;
-}
-
 static const value *before_sixth(const value *v)
 {
-    const value *divided = combined_with(v, OP_DIV, 6);
-    return divided ? divided : combined_with(v, OP_MUL, 1.0 / 6);
+    const value *divided = operand_with(v, OP_DIV, 6);
+    return divided ? divided : operand_with(v, OP_MUL, 1.0F / 6);
 }
 
-/* Whether `v` is Clip(y + 3, 0, 6), for one reader. */
+/* Whether `v` is Clip(y + 3, 0, 6), and has one use. */
 static bool is_ramp_of(const value *v, const value *y)
 {
     const node *clip = sole_producer(v, OP_CLIP);
     double least = 1, greatest = 0;
     return clip && is_scalar(node_input(clip, 1), &least) && least == 0 &&
            is_scalar(node_input(clip, 2), &greatest) && greatest == 6 &&
-           sole_producer(clip->inputs[0], OP_ADD) && combined_with(clip->inputs[0], OP_ADD, 3) == y;
+           sole_producer(clip->inputs[0], OP_ADD) && operand_with(clip->inputs[0], OP_ADD, 3) == y;
 }
 
 /* Exporters without HardSwish write y * Clip(y + 3, 0, 6) / 6, dividing first or last. */
@@ -73,7 +61,7 @@ static bool absorb_spelled_hard_swish(builder *b, node *n)
     return false;
 }
 
-/* The greatest of some numbers is positive just if one is, so the Relu can go before the pool. */
+/* Relu commutes with MaxPool, so it can be fused into the Conv before the pool. */
 static bool absorb_pooled_relu(builder *b, node *relu)
 {
     const node *pool = sole_producer(relu->inputs[0], OP_MAX_POOL);
@@ -96,7 +84,7 @@ static bool absorb_slope(builder *b, node *n)
     return true;
 }
 
-/* `n` holds `x` between two bounds, either of which may be NULL. */
+/* `n` clips `x` to two bounds, either of which may be NULL. */
 static bool absorb_clip(builder *b, node *n, const value *x, const value *low, const value *high)
 {
     node *conv = conv_before(x, 1, CONV_CLIPPED);

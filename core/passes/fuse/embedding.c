@@ -8,7 +8,7 @@ static const node *row_lookup(const value *v)
     return n && n->inputs[0]->data && n->inputs[0]->rank == 2 && node_axis(n, 0) == 0 ? n : NULL;
 }
 
-/* Positions that count up from a constant tell how long a sequence the table allows. */
+/* If the ids count up from a constant, the table's size limits the sequence length. */
 static void bound_positions(const node *lookup)
 {
     const value *ids = past_views(lookup->inputs[1]);
@@ -55,7 +55,7 @@ static bool fuse_dequantized_table(builder *b, node *n)
            replace_with_embedding(b, n->outputs[0], n, table, quant);
 }
 
-/* With one scale, DequantizeLinear(Gather(integers, ids)) is that too. */
+/* Rewrites DequantizeLinear(Gather(integers, ids)), with one scale, to the form above. */
 static bool dequantize_table_first(builder *b, node *n)
 {
     const node *lookup = row_lookup(n->inputs[0]);
@@ -101,7 +101,7 @@ static bool counts_from_zero(const value *v)
     return value_fixed_count(v) > 0;
 }
 
-/* One-hot rows times a table are a lookup, which gives zeros for an id outside the table. */
+/* Rewrites one-hot rows times a table as a lookup that gives zeros for an id outside the table. */
 static bool look_up_one_hot(builder *b, node *n)
 {
     const node *choice = producer_of(n->inputs[0], OP_WHERE);
@@ -135,7 +135,7 @@ static bool repeats_into(const value *ids, const value *sum)
     return true;
 }
 
-/* Adding one more lookup, on either side, keeps the order of the sum. */
+/* Fuses the Add of an Embedding and one more lookup, which keeps the order of summation. */
 static bool fuse_sum(builder *b, node *add, int slot)
 {
     const node *parts[] = {sole_producer(add->inputs[slot], OP_EMBEDDING),

@@ -1,6 +1,6 @@
-/* An expression in one tensor and some numbers is GELU if it gives GELU's values. Exporters order
- * and group its factors in many ways, so it is evaluated rather than matched. Only analytic ops
- * take part, so no branch can hide between the points that are tried. */
+/* Fuses an expression of one tensor and some scalars as GELU, if it has GELU's values. Exporters
+ * order and group the factors in many ways, so the expression is evaluated rather than matched.
+ * Only analytic ops are allowed, so no branch can hide between the test points. */
 #include "core/ops/math/activation.h"
 #include "core/passes/rewrite.h"
 
@@ -51,7 +51,7 @@ static bool is_gelu_of(const value *result, const value *x, op_id curve)
     return same_shape(result, x);
 }
 
-/* Tries as the argument each value that lies above an Erf or a Tanh, which is `curve`. */
+/* Finds GELU's input by trying each value upstream of an Erf or a Tanh. Sets `curve` to that op. */
 static value *find_argument(const value *result, value *v, op_id *curve, int depth)
 {
     if (v->data)

@@ -1,6 +1,6 @@
-/* d / sqrt(mean(d * d) + epsilon), where d is x - mean(x) along the last axis, is a layer norm. It
- * takes in a scale and a shift that follow it. For any other d it is an RMS norm, which takes in
- * a scale. */
+/* Fuses d / sqrt(mean(d * d) + epsilon) along the last axis. If d is x - mean(x), it is a layer
+ * norm, which absorbs a following scale and shift. Otherwise it is an RMS norm, which absorbs a
+ * scale. */
 #include "core/passes/rewrite.h"
 
 static value *averaged(const value *mean)
@@ -14,12 +14,9 @@ static value *averaged(const value *mean)
 
 static const value *squared(const value *square)
 {
-    double exponent = 0;
-    const node *power = producer_of(square, OP_POW);
-    if (power && is_scalar(power->inputs[1], &exponent) && exponent == 2)
-        return power->inputs[0];
     const node *product = producer_of(square, OP_MUL);
-    return product && product->inputs[0] == product->inputs[1] ? product->inputs[0] : NULL;
+    return product && product->inputs[0] == product->inputs[1] ? product->inputs[0]
+                                                               : operand_with(square, OP_POW, 2);
 }
 
 static bool is_deviation_of(const value *deviation, const value *centred, double *epsilon)
@@ -38,14 +35,11 @@ static const value *inverted(const value *inverse)
     const node *quotient = producer_of(inverse, OP_DIV);
     if (quotient && is_scalar(quotient->inputs[0], &numerator) && numerator == 1)
         return quotient->inputs[1];
-    const node *power = producer_of(inverse, OP_POW);
-    if (power && is_scalar(power->inputs[1], &numerator) && numerator == -1)
-        return power->inputs[0];
     const node *reciprocal = producer_of(inverse, OP_RECIPROCAL);
-    return reciprocal ? reciprocal->inputs[0] : NULL;
+    return reciprocal ? reciprocal->inputs[0] : operand_with(inverse, OP_POW, -1);
 }
 
-/* The numerator of `n`, if it divides that by its own deviation. */
+/* If `n` is d / sqrt(mean(d * d) + epsilon), returns d. */
 static value *normalised(const node *n, double *epsilon)
 {
     if (n->op == OP_DIV)
@@ -56,7 +50,7 @@ static value *normalised(const node *n, double *epsilon)
     return NULL;
 }
 
-/* If `*result` goes only into an `op` with a vector, moves past that and returns the vector. */
+/* If the only consumer of `*result` is an `op` with a vector, advances past it and returns that. */
 static value *take_vector(graph *g, value **result, op_id op)
 {
     const node *next = sole_consumer(*result, op);
@@ -93,7 +87,7 @@ static bool is_inverse_deviation(const value *v, const value *x, const value *me
     return false;
 }
 
-/* The vector that `factor` divides by the deviation of `x`, or NULL. */
+/* If `factor` is scale / sqrt(variance(x) + epsilon), returns the scale vector; else NULL. */
 static value *scale_in(const value *factor, const value *x, const value *mean, double *epsilon)
 {
     const node *n = producer_of(factor, OP_MUL);
@@ -161,7 +155,7 @@ static bool absorb_factor(builder *b, node *product, int slot)
     return scaled && replace_value(b, product->outputs[0], scaled->outputs[0]);
 }
 
-/* For what fuse_layer_norm has left. */
+/* Runs after fuse_layer_norm, which takes the centred norms. */
 bool fuse_rms_norm(builder *b, node *n)
 {
     if (n->op == OP_MUL && (absorb_factor(b, n, 0) || absorb_factor(b, n, 1)))

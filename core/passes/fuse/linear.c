@@ -1,15 +1,15 @@
-/* A product with a constant matrix is a Linear, which takes in the bias, the activation and the
- * residual that follow it, in that order. */
+/* Fuses a product with a constant matrix as a Linear, which absorbs the bias, the activation and
+ * the residual that follow it, in that order. */
 #include "core/passes/qdq/annotations.h"
 #include "core/passes/rewrite.h"
 
-/* Exporters that flatten [batch, sequence] for a product would hide the rows from later passes. */
+/* Undoes an exporter's flattening of [batch, sequence], which would hide rows from later passes. */
 static value *unflattened(value *x)
 {
     value *source = x->producer && op_has(x->producer->op, TRAIT_VIEW) ? x->producer->inputs[0] : x;
     bool same_rows =
         source->rank > x->rank && source->shape[source->rank - 1] == x->shape[x->rank - 1];
-    /* A pooled image has one row for each sample, and a reshape would cut off the epilogue. */
+    /* Not after a pool: it has one row for each sample, and a reshape would block the epilogue. */
     bool pooled = source->producer && op_has_window(source->producer->op);
     return same_rows && !pooled ? source : x;
 }

@@ -1,4 +1,4 @@
-/* Finds, in an optimised graph, the nodes that look like part of a fused op and are not in one. */
+/* Explains why nodes of an optimised graph that resemble a fused op were not fused. */
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 
@@ -8,10 +8,10 @@ static const char *why_not_linear(const node *n)
     if (!past_views(dequantize ? dequantize->inputs[0] : n->inputs[1])->data)
         return NULL;
     if (n->op == OP_MATMUL_INTEGER)
-        return "the scales after it are in no form that qrt knows";
+        return "qrt does not recognise how its result is scaled";
     if (n->outputs[0]->type != QRT_F32)
-        return "it is not of floats";
-    return n->op == OP_GEMM ? "it has transA, alpha or beta" : "its weights are not one matrix";
+        return "its result is not FP32";
+    return n->op == OP_GEMM ? "it has transA, alpha or beta" : "its weights are not a matrix";
 }
 
 static bool is_root_of_mean(const node *n)
@@ -34,8 +34,8 @@ near_miss near_miss_at(const node *n)
         return (near_miss){OP_GELU, "the expression around it does not give GELU's values"};
     case OP_SQRT:
         return (near_miss){OP_LAYER_NORM, is_root_of_mean(n)
-                                              ? "it is not the deviation along a fixed last axis, "
-                                                "dividing the tensor that it was taken of"
+                                              ? "expected (x - mean) / sqrt(variance + eps) over a "
+                                                "fixed last axis"
                                               : NULL};
     default:
         return (near_miss){0};

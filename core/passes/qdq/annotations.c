@@ -30,7 +30,7 @@ static bool read_constants(graph *g, const value *scales, const value *zeros, qr
     return true;
 }
 
-/* Those of a Quantize or Dequantize node. */
+/* Reads the parameters of a QuantizeLinear or DequantizeLinear node. */
 static bool read_parameters(graph *g, const node *n, qrt_type type, qrt_quant *quant)
 {
     return read_constants(g, n->inputs[1], node_input(n, 2), type, node_axis(n, 1), quant);
@@ -69,7 +69,7 @@ bool same_mapping(const qrt_quant *a, const qrt_quant *b)
            (!a->scales || a->scales[0] == b->scales[0]);
 }
 
-/* Linears that quantize one tensor alike must share one annotation. */
+/* Linears that quantize one tensor identically must share one annotation. */
 static const qrt_quant *shared_annotation(graph *g, const value *x, const qrt_quant *quant)
 {
     enum { READERS_COMPARED = 64 };
@@ -95,8 +95,8 @@ static bool undoes_run_scale(const node *dequantize)
            node_input(dequantize, 2) == quantize->outputs[2];
 }
 
-/* Moves `*x` past a QuantizeLinear and the DequantizeLinear that undoes it. */
-static bool take_round_trip(graph *g, value **x, qrt_quant *quant)
+/* If `*x` is the output of a QDQ pair, sets it to the pair's input and reads the parameters. */
+static bool take_qdq_pair(graph *g, value **x, qrt_quant *quant)
 {
     const node *dequantize = producer_of(*x, OP_DEQUANTIZE);
     const node *quantize = dequantize ? producer_of(dequantize->inputs[0], OP_QUANTIZE) : NULL;
@@ -114,7 +114,7 @@ const qrt_quant *take_plain_annotation(graph *g, value **x)
 {
     qrt_quant quant;
     value *source = *x;
-    if (!take_round_trip(g, &source, &quant) || quant.scales[0] < 0)
+    if (!take_qdq_pair(g, &source, &quant) || quant.scales[0] < 0)
         return NULL;
     *x = source;
     return shared_annotation(g, source, &quant);
@@ -147,7 +147,7 @@ const qrt_quant *take_activation_annotation(graph *g, value **x)
         return &per_run;
     }
     qrt_quant quant;
-    if (!take_round_trip(g, x, &quant))
+    if (!take_qdq_pair(g, x, &quant))
         return NULL;
     return take_pre_scale(g, x, quant);
 }
@@ -165,17 +165,17 @@ const qrt_quant *take_pre_scale(graph *g, value **x, qrt_quant quant)
     return shared_annotation(g, *x, &quant);
 }
 
-const node *channel_scaling_of(const value *image)
+const node *channel_scaling_of(const value *v)
 {
-    const bool transposed = puts_in_order(image->producer, CHANNELS_LAST);
-    const value *scaled = transposed ? image->producer->inputs[0] : image;
+    const bool transposed = puts_in_order(v->producer, CHANNELS_LAST);
+    const value *scaled = transposed ? v->producer->inputs[0] : v;
     const node *scaling = producer_of(scaled, OP_MUL);
     if (!scaling || !same_shape(scaling->inputs[0], scaled))
         return NULL;
     const value *factors = scaling->inputs[1];
-    const int axis = factors->rank - (transposed ? image->rank - 1 : 1);
+    const int axis = factors->rank - (transposed ? v->rank - 1 : 1);
     const bool by_channel = factors->data && factors->type == QRT_F32 && axis >= 0 &&
-                            dim_is(image->shape[image->rank - 1], value_fixed_count(factors)) &&
+                            dim_is(v->shape[v->rank - 1], value_fixed_count(factors)) &&
                             dim_is(factors->shape[axis], value_fixed_count(factors));
     return by_channel ? scaling : NULL;
 }

@@ -1,10 +1,10 @@
-/* (Cast(bytes) - zero points) * scales is a DequantizeLinear of a Conv's weights. It must be seen
- * as one before constants are folded, or the weights would become floats. */
+/* Rewrites a Conv's weights of the form (Cast(bytes) - zero points) * scales as a DequantizeLinear.
+ * This must run before constant folding, which would turn the weights into floats. */
 #include "core/passes/rewrite.h"
 
 #include <math.h>
 
-/* An FP32 constant with one number, or one for each index of the first axis of `weights`. */
+/* Whether `v` is an FP32 constant with one number, or one for each output channel of `weights`. */
 static bool follows_outputs(const value *v, const value *weights)
 {
     return v->data && v->type == QRT_F32 && v->rank == weights->rank &&
@@ -35,7 +35,7 @@ static bool is_only_convolved_by(const value *weights)
     return weights->use_count > 0;
 }
 
-/* `reader` reads the floats of `integers`. */
+/* `reader` is a consumer of Cast(`integers`). */
 static bool dequantize_through(builder *b, value *integers, const node *reader)
 {
     const value *shifts = reader->op == OP_SUB ? reader->inputs[1] : NULL;
@@ -54,7 +54,7 @@ static bool dequantize_through(builder *b, value *integers, const node *reader)
                                     graph_constant(b->graph, column->name, &scales), zeros));
 }
 
-bool dequantize_spelled_weights(builder *b, node *n)
+bool dequantize_cast_weights(builder *b, node *n)
 {
     value *integers = n->op == OP_CAST ? n->inputs[0] : NULL;
     if (!integers || !integers->data || n->outputs[0]->type != QRT_F32 ||

@@ -1,4 +1,4 @@
-/* The roundings that other tools put between convolutions, as rounding.h describes. */
+/* Normalises the QDQ pairs that other tools put between convolutions. */
 #include "core/passes/qdq/pairs.h"
 #include "core/passes/rewrite.h"
 
@@ -22,25 +22,25 @@ static int picked_inputs(const node *n)
     return n->op == OP_CONCAT ? n->input_count : 1;
 }
 
-typedef struct grid_search {
-    const node *dequantize; /* of the first rounding found */
-    byte_mapping grid;
+typedef struct mapping_search {
+    const node *dequantize; /* of the first QDQ pair found */
+    byte_mapping mapping;
     int visited;
-} grid_search;
+} mapping_search;
 
-static bool lies_on_grid(grid_search *s, const value *v)
+static bool has_same_mapping(mapping_search *s, const value *v)
 {
     byte_mapping own;
     if (qdq_source(v, &own)) {
         if (!s->dequantize)
-            *s = (grid_search){v->producer, own, s->visited};
-        return own.scale == s->grid.scale && own.zero_point == s->grid.zero_point;
+            *s = (mapping_search){v->producer, own, s->visited};
+        return own.scale == s->mapping.scale && own.zero_point == s->mapping.zero_point;
     }
     const node *n = v->producer;
     if (!n || !picks_elements(n) || ++s->visited > MOST_NODES_SEARCHED)
         return false;
     for (int i = 0; i < picked_inputs(n); i++)
-        if (!lies_on_grid(s, n->inputs[i]))
+        if (!has_same_mapping(s, n->inputs[i]))
             return false;
     return true;
 }
@@ -56,23 +56,23 @@ static bool feeds_convolution(const node *n)
 
 bool repeat_qdq(builder *b, node *n)
 {
-    grid_search s = {0};
-    if (!feeds_convolution(n) || !n->outputs[0] || !lies_on_grid(&s, n->outputs[0]) ||
+    mapping_search s = {0};
+    if (!feeds_convolution(n) || !n->outputs[0] || !has_same_mapping(&s, n->outputs[0]) ||
         !s.dequantize)
         return false;
     arena *a = b->graph->arena;
     value **inputs = arena_copy(a, n->inputs, (size_t)n->input_count * sizeof *inputs);
-    /* A pool reads the rounding before it as bytes. For the others, the one after will do. */
+    /* A MaxPool keeps the pair before it, to read INT8. Other ops need only the pair after them. */
     for (int i = 0; n->op != OP_MAX_POOL && i < picked_inputs(n); i++)
         inputs[i] = qdq_source(inputs[i], NULL) ? qdq_source(inputs[i], NULL) : inputs[i];
-    const node *quantize = s.dequantize->inputs[SCALED]->producer, *twin = build_like(b, n, inputs);
+    const node *quantize = s.dequantize->inputs[SCALED]->producer, *copy = build_like(b, n, inputs);
     value **results = ARENA_NEW(a, value *, n->output_count);
-    for (int i = 0; twin && i < n->output_count; i++)
-        results[i] = rebuilt_on(b, s.dequantize, rebuilt_on(b, quantize, twin->outputs[i]));
-    for (int i = 0; twin && i < n->output_count; i++)
+    for (int i = 0; copy && i < n->output_count; i++)
+        results[i] = rebuilt_on(b, s.dequantize, rebuilt_on(b, quantize, copy->outputs[i]));
+    for (int i = 0; copy && i < n->output_count; i++)
         if (n->outputs[i])
             replace_value(b, n->outputs[i], results[i]);
-    return twin;
+    return copy;
 }
 
 /* ---- A scale for each channel ---- */
@@ -96,9 +96,10 @@ static bool is_weight(const value *v)
 static bool is_per_channel_qdq(const node *quantize, const node *dequantize)
 {
     const value *x = quantize->inputs[SCALED], *scales = quantize->inputs[SCALE];
-    const qrt_type codes = quantize->outputs[0]->type;
-    if (is_weight(x) || x->type != QRT_F32 || (codes != QRT_U8 && codes != QRT_I8) ||
-        scales->rank != 1 || value_fixed_count(scales) < 2 || scales->type != QRT_F32 ||
+    const qrt_type quantized_type = quantize->outputs[0]->type;
+    if (is_weight(x) || x->type != QRT_F32 ||
+        (quantized_type != QRT_U8 && quantized_type != QRT_I8) || scales->rank != 1 ||
+        value_fixed_count(scales) < 2 || scales->type != QRT_F32 ||
         node_axis(quantize, 1) != node_axis(dequantize, 1) ||
         !same_constants(scales, dequantize->inputs[SCALE]) ||
         !same_constants(node_input(quantize, ZERO_POINT), node_input(dequantize, ZERO_POINT)))
@@ -109,7 +110,8 @@ static bool is_per_channel_qdq(const node *quantize, const node *dequantize)
     return true;
 }
 
-/* The floats of a vector, or their reciprocals, shaped to follow the axis that `n` quantizes. */
+/* The vector's elements or their reciprocals, shaped to broadcast along the axis that `n`
+ * quantizes. */
 static value *along_channels(graph *g, const node *n, const value *vector, bool inverts)
 {
     const int64_t count = value_fixed_count(vector);

@@ -1,5 +1,5 @@
-/* Brings the quantization in other tools' files to the form that the fusions know: float ops with
- * roundings between them, each next to the op that it serves. No rule changes a result. */
+/* Normalises other tools' quantized graphs to the form that the fusions match: float ops with QDQ
+ * pairs between them, each pair next to the op that it serves. No rule changes a result. */
 #include "core/passes/qdq/pairs.h"
 
 #include "core/passes/rewrite.h"
@@ -8,7 +8,7 @@
 
 enum { SCALED, SCALE, ZERO_POINT };
 
-static bool read_grid(const node *n, byte_mapping *grid)
+static bool read_mapping(const node *n, byte_mapping *mapping)
 {
     const value *integers = n->op == OP_QUANTIZE ? n->outputs[0] : n->inputs[SCALED];
     const value *reals = n->op == OP_QUANTIZE ? n->inputs[SCALED] : n->outputs[0];
@@ -17,35 +17,35 @@ static bool read_grid(const node *n, byte_mapping *grid)
         !is_scalar(n->inputs[SCALE], &scale) || !isnormal((float)scale) || scale < 0 ||
         (node_input(n, ZERO_POINT) && !is_scalar(n->inputs[ZERO_POINT], &zero_point)))
         return false;
-    *grid = (byte_mapping){(float)scale,
-                           (int32_t)zero_point - (integers->type == QRT_I8 ? INT8_MIN : 0)};
+    *mapping = (byte_mapping){(float)scale,
+                              (int32_t)zero_point - (integers->type == QRT_I8 ? INT8_MIN : 0)};
     return true;
 }
 
-static bool share_grid(const node *a, const node *b, byte_mapping *grid)
+static bool share_mapping(const node *a, const node *b, byte_mapping *mapping)
 {
     byte_mapping other;
-    return a && b && read_grid(a, grid) && read_grid(b, &other) && grid->scale == other.scale &&
-           grid->zero_point == other.zero_point;
+    return a && b && read_mapping(a, mapping) && read_mapping(b, &other) &&
+           mapping->scale == other.scale && mapping->zero_point == other.zero_point;
 }
 
-value *qdq_source(const value *v, byte_mapping *grid)
+value *qdq_source(const value *v, byte_mapping *mapping)
 {
     const node *dequantize = producer_of(v, OP_DEQUANTIZE);
     const node *quantize = dequantize ? producer_of(dequantize->inputs[SCALED], OP_QUANTIZE) : NULL;
     byte_mapping found;
-    if (!share_grid(quantize, dequantize, &found))
+    if (!share_mapping(quantize, dequantize, &found))
         return NULL;
-    if (grid)
-        *grid = found;
+    if (mapping)
+        *mapping = found;
     return quantize->inputs[SCALED];
 }
 
-const value *past_qdq(const value *v, byte_mapping *grid)
+const value *past_qdq(const value *v, byte_mapping *mapping)
 {
     const node *quantize = sole_consumer(v, OP_QUANTIZE);
     const node *dequantize = quantize ? sole_consumer(quantize->outputs[0], OP_DEQUANTIZE) : NULL;
-    return dequantize && qdq_source(dequantize->outputs[0], grid) ? dequantize->outputs[0] : v;
+    return dequantize && qdq_source(dequantize->outputs[0], mapping) ? dequantize->outputs[0] : v;
 }
 
 value *rebuilt_on(builder *b, const node *n, value *x)
@@ -57,51 +57,50 @@ value *rebuilt_on(builder *b, const node *n, value *x)
     return built ? built->outputs[0] : x;
 }
 
-/* Quantizing what was dequantized on the same grid gives the integers back. */
+/* Quantizing with the parameters that just dequantized gives the same integers back. */
 static bool cancel_requantization(builder *b, node *n)
 {
     const node *before = producer_of(n->inputs[SCALED], OP_DEQUANTIZE);
-    return share_grid(before, n, &(byte_mapping){0}) &&
+    return share_mapping(before, n, &(byte_mapping){0}) &&
            before->inputs[SCALED]->type == n->outputs[0]->type &&
            replace_value(b, n->outputs[0], before->inputs[SCALED]);
 }
 
 enum { PAD_FILLING = 2 };
 
-/* The code that a Pad fills in, or NaN. */
+/* The quantized value, as uint8, that a Pad fills in; NaN if it is not a constant. */
 static double filling_of(const node *pad)
 {
-    double code = node_input(pad, PAD_FILLING) ? NAN : 0;
-    is_scalar(node_input(pad, PAD_FILLING), &code);
-    return code - (pad->outputs[0]->type == QRT_I8 ? INT8_MIN : 0);
+    double filling = node_input(pad, PAD_FILLING) ? NAN : 0;
+    is_scalar(node_input(pad, PAD_FILLING), &filling);
+    return filling - (pad->outputs[0]->type == QRT_I8 ? INT8_MIN : 0);
 }
 
-/* Whether each element of the result is one of the first input's, or is 0 on the grid. */
-static bool only_selects(const node *n, byte_mapping grid)
+/* Whether each output element is an element of the first input, or the zero point. */
+static bool only_selects(const node *n, byte_mapping mapping)
 {
     if (!n || n->output_count != 1)
         return false;
     if (n->op == OP_PAD)
         return strcmp(node_text(n, "mode", "constant"), "constant") != 0 ||
-               filling_of(n) == grid.zero_point;
+               filling_of(n) == mapping.zero_point;
     if (n->op == OP_RESIZE)
-        return strcmp(node_text(n, "mode", "nearest"), "nearest") == 0 &&
-               !strstr(node_text(n, "coordinate_transformation_mode", ""), "crop");
+        return picks_elements(n);
     return is_layout(n) || n->op == OP_MAX_POOL || n->op == OP_SLICE || n->op == OP_GATHER;
 }
 
-/* An op that only selects among integers may as well select among their floats. */
+/* Moves an op that only selects elements from the integers to the dequantized floats. */
 static bool select_among_floats(builder *b, node *n)
 {
     node *selection = n->inputs[SCALED]->producer;
     const node *origin = selection;
-    byte_mapping grid;
-    if (!read_grid(n, &grid))
+    byte_mapping mapping;
+    if (!read_mapping(n, &mapping))
         return false;
-    while (only_selects(origin, grid))
+    while (only_selects(origin, mapping))
         origin = origin->inputs[0]->producer;
     if (origin == selection || !origin || origin->op != OP_QUANTIZE ||
-        !share_grid(origin, n, &grid))
+        !share_mapping(origin, n, &mapping))
         return false;
     b->before = selection;
     if (selection->op == OP_PAD && node_input(selection, PAD_FILLING))
@@ -121,7 +120,7 @@ static bool wants_qdq_next(const value *v)
     return false;
 }
 
-/* The tensor that `v` is a number times, if nothing else reads `v`; else NULL. */
+/* If `v` has one use and is a tensor times a scalar, returns that tensor; else NULL. */
 static value *scaled_source(const value *v)
 {
     const node *n = sole_producer(v, OP_MUL);
@@ -136,8 +135,8 @@ static bool follows_layout(const value *v)
     return is_layout((scaled_source(v) ? scaled_source(v) : v)->producer);
 }
 
-/* Attention cannot take in a scale that comes before a rounding, so that moves out from between
- * two changes of layout too. */
+/* Moves a scalar Mul out from between two layout changes, as sink_qdq moves a pair. Attention
+ * cannot absorb a scale that comes before a QDQ pair. */
 static bool sink_scaling(builder *b, node *n)
 {
     value *x = scaled_source(n->inputs[0]);
@@ -150,14 +149,16 @@ static bool sink_scaling(builder *b, node *n)
     return replace_value(b, n->outputs[0], BUILD(b, OP_MUL, moved, factor));
 }
 
-/* A rounding moves past a change of layout: out from between two, which may then cancel, or up to
- * a product, a window or another rounding. */
+/* Moves a QDQ pair after the layout change `n`: out from between two layout changes, which may then
+ * cancel, or next to a matrix product, a Conv, a pool or another pair. */
 static bool sink_qdq(builder *b, node *n)
 {
-    value *rounded = n->inputs[0], *x = qdq_source(rounded, NULL);
-    if (!x || !((follows_layout(x) && rounded->use_count == 1) || wants_qdq_next(n->outputs[0])))
+    value *dequantized = n->inputs[0], *x = qdq_source(dequantized, NULL);
+    if (!x ||
+        !((follows_layout(x) && dequantized->use_count == 1) || wants_qdq_next(n->outputs[0])))
         return false;
-    const node *dequantize = rounded->producer, *quantize = dequantize->inputs[SCALED]->producer;
+    const node *dequantize = dequantized->producer,
+               *quantize = dequantize->inputs[SCALED]->producer;
     value *moved = rebuilt_on(b, quantize, rebuilt_on(b, n, x));
     return replace_value(b, n->outputs[0], rebuilt_on(b, dequantize, moved));
 }

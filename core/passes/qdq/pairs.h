@@ -1,30 +1,30 @@
-/* A rounding is QuantizeLinear to bytes and DequantizeLinear back, with one constant scale. */
+/* A QDQ pair is a QuantizeLinear to bytes and a DequantizeLinear back, with one constant scale. */
 #ifndef QRT_PASSES_QDQ_PAIRS_H
 #define QRT_PASSES_QDQ_PAIRS_H
 
 #include "core/ops/builder.h"
 #include "core/ops/math/quantize.h"
 
-/* If `v` is a rounding of an FP32 tensor, returns that tensor; else NULL. The zero point is given
- * as for uint8. `grid` may be NULL. */
-value *qdq_source(const value *v, byte_mapping *grid);
+/* If `v` is the output of a QDQ pair on an FP32 tensor, returns that tensor; else NULL. Sets
+ * `mapping`, unless it is NULL, with the zero point converted to uint8. */
+value *qdq_source(const value *v, byte_mapping *mapping);
 
-/* The rounding of `v`, if that is its only reader; else `v`. */
-const value *past_qdq(const value *v, byte_mapping *grid);
+/* The output of the QDQ pair that is the only consumer of `v`; or `v` if there is none. */
+const value *past_qdq(const value *v, byte_mapping *mapping);
 
-/* A node like `n` with another first input. */
+/* Builds a copy of `n` with `x` as its first input. */
 value *rebuilt_on(builder *b, const node *n, value *x);
 
-/* ---- image_rounding.c ---- */
+/* ---- conv_pairs.c ---- */
 
-/* Whether each element of the node's results is one of its inputs'. */
+/* Whether every output element of `n` is a copy of an input element. */
 bool picks_elements(const node *n);
 
-/* What such a node makes of rounded numbers is rounded too, so NNCF puts no rounding after it. A
- * convolution needs one. */
+/* Adds a QDQ pair after such a node if its inputs are quantized and a Conv reads it. NNCF omits
+ * that pair, since the values are already quantized, but the Conv needs it. */
 bool repeat_qdq(builder *b, node *n);
 
-/* A scale for each channel is a rounding in steps of 1 between two products. `n` dequantizes. */
+/* Rewrites the per-channel QDQ pair that ends at `n` as a pair of scale 1 between two Muls. */
 bool unify_channel_scales(builder *b, node *n);
 
 #endif

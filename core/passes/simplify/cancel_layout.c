@@ -1,9 +1,9 @@
-/* A chain of reshapes and transposes that leaves the elements in their order is one reshape.
- * Any other needs only one Transpose.
+/* Replaces a chain of reshapes and transposes with one reshape if it keeps the elements' order, and
+ * otherwise with one Transpose.
  *
- * The chain is followed on runs: the elements' current order is a nest of loops over the source,
- * each with an extent and a stride. A reshape keeps the nest. A transpose splits runs where its
- * axes begin, and reorders them. */
+ * The elements' order is tracked as a nest of loops over the source. Each loop is a run, with an
+ * extent and a stride. A reshape keeps the nest. A transpose splits runs at its axes' boundaries,
+ * and reorders them. */
 #include "core/passes/rewrite.h"
 
 enum { MAX_CHAIN = 16, MAX_RUNS = 32 };
@@ -17,7 +17,7 @@ typedef struct nest {
     run runs[MAX_RUNS]; /* outermost first */
 } nest;
 
-/* Moves the innermost runs of `from`, `extent` in all, to `axis`, innermost first. */
+/* Moves runs whose extents multiply to `extent` from the inner end of `from` to `axis`. */
 static bool take_axis(nest *from, const dim *extent, nest *axis)
 {
     axis->count = 0;

@@ -1,4 +1,4 @@
-/* A node whose result is its input is not needed. */
+/* Removes nodes whose output equals an input. */
 #include "core/passes/rewrite.h"
 
 static bool is_number(const value *v, double number)

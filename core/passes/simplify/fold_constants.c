@@ -1,5 +1,4 @@
-/* What depends on constants alone is a constant, and what depends on shapes alone is a Dims node.
- */
+/* Replaces nodes that depend only on constants with constants, and only on shapes with Dims. */
 #include "core/ops/evaluate.h"
 #include "core/passes/rewrite.h"
 
@@ -22,7 +21,7 @@ static bool is_worth_folding(const node *n)
     return n->input_count > 0 && !op_has(n->op, TRAIT_OWN);
 }
 
-/* Linear reads a transposed weight as it lies in the file. */
+/* Such a Transpose is not folded: a Linear reads the weight as it is stored in the file. */
 static bool is_transposed_weight(const node *n)
 {
     const value *result = n->outputs[0];
@@ -34,7 +33,7 @@ static bool is_transposed_weight(const node *n)
     return true;
 }
 
-/* A head that is tied to a table reads the table's integers too, through whatever follows. */
+/* Such a Transpose is not folded yet, so that a tied head can share the table's integers. */
 static bool is_tied_head(const node *n)
 {
     const value *table = n->inputs[0];
@@ -74,7 +73,8 @@ static void evaluate(builder *b, node *n)
         replace_value(b, n->outputs[i], graph_constant(g, n->outputs[i]->name, &outputs[i]));
 }
 
-/* What the graph cannot afford is left to run time. A result earns no allowance of its own. */
+/* A node that costs more than the graph's allowance is left to run time. Results add no
+ * allowance. */
 static bool fold(builder *b, node *n)
 {
     const double cost = op_has(n->op, TRAIT_VIEW) ? 0 : node_cost(n, NULL);
@@ -100,7 +100,7 @@ bool fold_constants(builder *b, node *n)
     return is_worth_folding(n) && !is_tied_head(n) && fold(b, n);
 }
 
-/* For after the fusions have taken the integer weights that they can use. */
+/* Runs after the fusions have taken the integer weights that they can use. */
 bool fold_dequantized_constants(builder *b, node *n)
 {
     return is_worth_folding(n) && (n->op == OP_DEQUANTIZE || is_tied_head(n)) && fold(b, n);

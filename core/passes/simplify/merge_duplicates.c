@@ -1,4 +1,4 @@
-/* Nodes of the same op, attributes and inputs are one node. Small constants count by content. */
+/* Merges nodes with the same op, attributes and inputs. Small constants are compared by content. */
 #include "core/passes/rewrite.h"
 
 enum { COMPARED_ELEMENTS = 64 };
@@ -56,14 +56,14 @@ bool merge_duplicates(graph *g)
     FOR_EACH_NODE (n, g) {
         key.bytes.count = 0;
         put_node(&key, n);
-        const node *twin = map_get(&seen, key.bytes.items, key.bytes.count);
-        if (!twin) {
+        const node *earlier = map_get(&seen, key.bytes.items, key.bytes.count);
+        if (!earlier) {
             const void *kept = arena_copy(key.arena, key.bytes.items, key.bytes.count);
             map_put(key.arena, &seen, kept, key.bytes.count, n);
             continue;
         }
         for (int i = 0; i < n->output_count; i++)
-            graph_replace(g, n->outputs[i], twin->outputs[i]);
+            graph_replace(g, n->outputs[i], earlier->outputs[i]);
         graph_remove_node(g, n);
         changed = true;
     }

@@ -1,5 +1,5 @@
-/* Queries, keys and values that come from one product are often transposed together, and then taken
- * apart. Taken apart first, each has a Transpose of its own, which Attention's cancels. */
+/* Moves a Split or a scalar Gather (a pick) before a Transpose. Queries, keys and values from one
+ * product then each get their own Transpose, which cancels against Attention's. */
 #include "core/ops/kernel.h"
 #include "core/passes/rewrite.h"
 

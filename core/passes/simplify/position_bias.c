@@ -1,10 +1,11 @@
-/* How exporters spell a bias by query and key, brought to fewer and cheaper nodes. */
+/* Simplifies the forms in which exporters compute a [query, key] position bias. */
 #include "core/passes/rewrite.h"
 
 enum { LARGEST_BIAS_TABLE = 1 << 16 };
 
-/* Rows of a small table that are looked up by query and key, and then moved to the front as heads,
- * are columns of its transpose. So the table is no Embedding, and is never quantized. */
+/* Rewrites Transpose(Gather(table, ids)), which moves the heads first, as a Gather of columns from
+ * the transposed table. The small table then does not become an Embedding, and is never
+ * quantized. */
 bool look_up_by_head(builder *b, node *n)
 {
     static const int64_t heads_first[] = {2, 0, 1};

@@ -1,6 +1,6 @@
-/* f(Expand(x)) is Expand(f(x)) for an elementwise f, and the Expand goes altogether where another
- * operand supplies the shape. This brings a mask that was blown up to [batch, heads, queries, keys]
- * back to the axes that it really follows, however the exporter spelled it. */
+/* Rewrites f(Expand(x)) as Expand(f(x)) for an elementwise f, and drops the Expand if another
+ * operand supplies the shape. This shrinks a mask that was expanded to [batch, heads, queries,
+ * keys] back to the axes along which it varies, however it was exported. */
 #include "core/passes/rewrite.h"
 
 enum { MAX_OPERANDS = 3 };
@@ -14,7 +14,7 @@ static bool only_repeats_ones(const node *tile)
     return true;
 }
 
-/* What `v` is an expansion of, or NULL. */
+/* The tensor that `v` broadcasts, or NULL. */
 static value *expanded_source(graph *g, const value *v)
 {
     const node *filled = producer_of(v, OP_CONSTANT_OF_SHAPE);

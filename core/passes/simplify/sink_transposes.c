@@ -23,16 +23,17 @@ static channel_order opposite(channel_order order)
     return order == CHANNELS_FIRST ? CHANNELS_LAST : CHANNELS_FIRST;
 }
 
-/* NULL unless `v` is the result of a sinking Transpose. Of three axes, the two orders look alike
- * and like any swap of a sequence's axes, so such a Transpose must have come from a window. */
+/* The input of the sinking Transpose that produces `v`, or NULL. At rank 3 such a Transpose looks
+ * like any swap of a sequence's axes, so it must also come from a Conv or a pool. */
 static value *inner_form(const sinking *s, const value *v)
 {
     if (!v || v->rank != s->rank || !puts_in_order(v->producer, s->order))
         return NULL;
     value *inner = v->producer->inputs[0];
-    const node *maker = inner->producer;
-    const bool is_image = maker && (op_has_window(maker->op) || maker->id >= s->first_made);
-    return s->rank > 3 || is_image ? inner : NULL;
+    const node *producer = inner->producer;
+    const bool is_feature_map =
+        producer && (op_has_window(producer->op) || producer->id >= s->first_made);
+    return s->rank > 3 || is_feature_map ? inner : NULL;
 }
 
 static int inner_axis(const sinking *s, int64_t axis)
@@ -42,7 +43,7 @@ static int inner_axis(const sinking *s, int64_t axis)
 
 /* ---- Operands ---- */
 
-/* One that broadcasts to the node's rank, in the inner order. */
+/* Converts an operand that broadcasts to the node's rank to the inner order. */
 static value *inner_operand(const sinking *s, value *v)
 {
     if (!v || inner_form(s, v))
@@ -63,7 +64,7 @@ static value *inner_operand(const sinking *s, value *v)
     return build_in_order(b, opposite(s->order), build_reshape(b, v, shape, s->rank));
 }
 
-/* Maps a constant list of axes. */
+/* Converts a constant list of axes to the inner order. */
 static bool move_axes(const sinking *s, int slot)
 {
     const value *axes = node_input(s->node, slot);
@@ -81,7 +82,7 @@ static bool move_axes(const sinking *s, int slot)
     return true;
 }
 
-/* Reorders a vector that has one or two runs of a number for each axis. */
+/* Reorders a vector that holds one number for each axis, or two such lists in a row. */
 static bool move_numbers(const sinking *s, int slot)
 {
     value *v = node_input(s->node, slot);
@@ -184,7 +185,7 @@ static bool move_inputs(const sinking *s)
     }
 }
 
-/* The node's own, with `axis` mapped. */
+/* The node's attributes, with `axis` converted to the inner order. */
 static const attribute *moved_attributes(const sinking *s)
 {
     const node *n = s->node;

@@ -7,9 +7,9 @@
 /* Whether the graph has a Conv or a pool. */
 bool has_windows(const graph *g);
 
-/* Moves each Transpose that puts channels in `order` below the nodes that can do without it, and
- * drops it where it meets its inverse. Going channels-first, it also makes the global pools. Nodes
- * with ids from `first_made` on count as parts of windows. */
+/* Moves each Transpose that puts channels in `order` past the nodes that work in either order, and
+ * removes it where it meets its inverse. For CHANNELS_FIRST, also turns spatial reductions into
+ * global pools. Nodes with ids from `first_made` on are treated like Convs and pools. */
 qrt_status sink_transposes(graph *g, channel_order order, uint32_t first_made, qrt_error *error);
 
 #endif

@@ -1,7 +1,6 @@
-/* A tensor of flags that are all the same is one flag, expanded, which sink_expand can then remove.
- * transformers spells "every query may attend" as arange(queries) >= 0, or as its folded value, and
- * that would make a mask seem to follow the queries. So would the ones that Google's BERT
- * multiplies its mask by. */
+/* Rewrites a tensor of equal flags as an Expand of one flag, which sink_expand can then remove.
+ * Otherwise a mask would seem to vary by query: transformers exports "every query may attend" as
+ * arange(queries) >= 0 or its folded value, and Google's BERT multiplies its mask by ones. */
 #include "core/passes/rewrite.h"
 
 static value *expanded_flag(builder *b, value *flag, const value *like)
@@ -29,7 +28,7 @@ static bool is_uniform(const value *v)
            memcmp(v->data, (const char *)v->data + size, (size_t)(count - 1) * size) == 0;
 }
 
-/* A vector along the last axis is left, since it may be the scale of an untrained norm. */
+/* Excludes a vector along the last axis, which may be the scale of an untrained norm. */
 static bool adds_rows(const node *product, int slot)
 {
     const value *v = product->inputs[slot];

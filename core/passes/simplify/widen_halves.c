@@ -64,14 +64,10 @@ qrt_status widen_halves(graph *g, qrt_error *error)
     b->before = NULL;
     /* Until the graph is inferred again, the outputs still show their old types. */
     for (size_t i = 0; i < g->outputs.count; i++) {
-        graph_output *output = &g->outputs.items[i];
-        value *v = output->value;
-        if (!is_half(v->type) || !v->producer)
-            continue;
-        b->name = output->name;
-        output->value = cast_to(b, v, v->type);
-        output->value->output_count++;
-        v->output_count--;
+        value *v = g->outputs.items[i].value;
+        b->name = g->outputs.items[i].name;
+        if (is_half(v->type) && v->producer)
+            graph_set_output(g, i, cast_to(b, v, v->type));
     }
     TRY(b->status);
     return w.changed ? graph_infer(g, error) : QRT_OK;

@@ -34,14 +34,13 @@ static qrt_status pack_outputs(builder *b)
     key_bias->output_count--;
     const node *pack = find_or_build_pack(b, key_bias);
     for (size_t i = 0; pack && i < g->outputs.count; i++) {
-        graph_output *output = &g->outputs.items[i];
-        const node *unpacking = producer_of(output->value, OP_GATHER_ROWS);
-        b->name = output->name;
-        output->value->output_count--;
-        output->value = unpacking && unpacking->inputs[1] == pack->outputs[PACK_SLOTS]
-                            ? unpacking->inputs[0]
-                            : BUILD(b, OP_GATHER_ROWS, output->value, pack->outputs[PACK_ROWS]);
-        output->value->output_count++;
+        value *padded = g->outputs.items[i].value;
+        const node *unpacking = producer_of(padded, OP_GATHER_ROWS);
+        const bool was_packed = unpacking && unpacking->inputs[1] == pack->outputs[PACK_SLOTS];
+        b->name = g->outputs.items[i].name;
+        graph_set_output(g, i,
+                         was_packed ? unpacking->inputs[0]
+                                    : BUILD(b, OP_GATHER_ROWS, padded, pack->outputs[PACK_ROWS]));
     }
     graph_sweep(g);
     return b->status;
@@ -193,7 +192,7 @@ static qrt_status build_bias(arena *scratch, const decoder *d, graph *g, qrt_err
     return c.builder.status;
 }
 
-qrt_status step_bias_table(arena *scratch, const decoding *d, size_t length, float *table,
+qrt_status step_bias_table(arena *scratch, const step_graphs *d, size_t length, float *table,
                            qrt_error *error)
 {
     arena *a = arena_create(scratch);
@@ -205,12 +204,13 @@ qrt_status step_bias_table(arena *scratch, const decoding *d, size_t length, flo
         memcpy(table, row.data, tensor_bytes(&row));
     arena_destroy(a);
     if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s: cannot make %zu tokens", d->bias->source, length);
+        return FAIL_AT(error, status, "%s: no position bias for %zu tokens", d->bias->source,
+                       length);
     return QRT_OK;
 }
 
-static qrt_status build_graphs(arena *scratch, const graph *g, bool keep_padding, decoding *result,
-                               qrt_error *error)
+static qrt_status build_graphs(arena *scratch, const graph *g, bool keep_padding,
+                               step_graphs *result, qrt_error *error)
 {
     decoder d;
     TRY(match_decoder(scratch, g, &d, error));
@@ -221,12 +221,12 @@ static qrt_status build_graphs(arena *scratch, const graph *g, bool keep_padding
     return build_bias(scratch, &d, result->bias, error);
 }
 
-qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, decoding *result,
+qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, step_graphs *result,
                              qrt_error *error)
 {
-    *result = (decoding){.prepare = graph_create(a, g->source),
-                         .step = graph_create(a, g->source),
-                         .bias = graph_create(a, g->source)};
+    *result = (step_graphs){.prepare = graph_create(a, g->source),
+                            .step = graph_create(a, g->source),
+                            .bias = graph_create(a, g->source)};
     arena *scratch = arena_create(a);
     const qrt_status status = build_graphs(scratch, g, keep_padding, result, error);
     arena_destroy(scratch);

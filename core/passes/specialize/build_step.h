@@ -42,22 +42,22 @@ enum {
 
 enum { STEP_SCORES, STEP_IDS, STEP_OUTPUTS };
 
-typedef struct decoding {
+typedef struct step_graphs {
     graph *prepare, *step;
     graph *bias; /* for step_bias_table */
     size_t heads;
-} decoding;
+} step_graphs;
 
 /* Builds the graphs in `a` from the optimised, float or quantized graph `g`. They share the weights
  * of `g`, which is unchanged and must outlast them. With `keep_padding` the encoder also computes
  * masked tokens. Fails with QRT_UNSUPPORTED, naming the node, if the decoder cannot be stepped. */
-qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, decoding *result,
+qrt_status build_step_graphs(arena *a, const graph *g, bool keep_padding, step_graphs *result,
                              qrt_error *error);
 
 /* Fills `table`, [H, length], with the position bias of the last of `length` tokens. The bias
  * depends on distance alone, so for any L up to `length`, STEP_BIAS is the last L numbers of each
  * head. Allocates only in a child of `scratch`. Thread-safe. */
-qrt_status step_bias_table(arena *scratch, const decoding *d, size_t length, float *table,
+qrt_status step_bias_table(arena *scratch, const step_graphs *d, size_t length, float *table,
                            qrt_error *error);
 
 #endif

@@ -34,7 +34,8 @@ static const char *check_row_wise(const decoder *d, const node *n, const bool *f
     for (int slot = 0; slot < n->input_count && !op_has(n->op, TRAIT_VIEW); slot++) {
         const value *v = n->inputs[slot];
         if (v && !v->data && !is_marked(from_tokens, v))
-            return "reads more than its token, as a table of positions does";
+            return "reads a tensor that is not derived from its token, such as a position "
+                   "embedding";
     }
     return NULL;
 }
@@ -48,7 +49,7 @@ static const char *add_self_attention(decoder *d, const node *n, const bool *fro
     if (!is_marked(from_tokens, n->inputs[ATTENTION_V]) || n->inputs[ATTENTION_KEY_BIAS] || !bias ||
         is_marked(from_tokens, bias) || n->inputs[ATTENTION_K]->shape[1] != d->target_length ||
         bias->shape[QUERY_AXIS] != d->target_length || bias->shape[KEY_AXIS] != d->target_length)
-        return "has no causal mask, or more masks than that";
+        return "does not have exactly one mask, the causal one";
     if (d->layers.count && (bias != layers->self->inputs[ATTENTION_BIAS] ||
                             node_int(n, "heads", 0) != node_int(layers->self, "heads", 0)))
         return "differs from the first layer in its position bias or its heads";
@@ -138,7 +139,7 @@ static qrt_status probe(arena *a, const decoder *d, const value *v, const int64_
     const qrt_status status = evaluate_value(a, d->graph, v, inputs, result, error);
     if (status == QRT_OK)
         return QRT_OK;
-    return FAIL_AT(error, status, "%s: the decoder's mask \"%s\" cannot be made in advance",
+    return FAIL_AT(error, status, "%s: the decoder's mask \"%s\" cannot be computed in advance",
                    d->graph->source, v->name);
 }
 
@@ -166,12 +167,13 @@ static qrt_status check_masks(arena *a, const decoder *d, qrt_error *error)
     TRY(probe(a, d, first->self->inputs[ATTENTION_BIAS], NULL, PROBE_LENGTH, &square, error));
     TRY(probe(a, d, d->bias_row, NULL, PROBE_LENGTH + 1, &row, error));
     if (!is_causal_by_distance(&square, &row))
-        return refuse(d, first->self, "is not causal, or has a bias that does not follow distance",
+        return refuse(d, first->self, "is not causal, or its bias depends on more than distance",
                       error);
     TRY(probe(a, d, d->key_bias, (const int64_t[]){1, 1, 0}, 1, &by_key, error));
     const float *bias = by_key.data;
     if (bias[0] != 0 || bias[1] != 0 || !(bias[2] <= MASKED_BIAS))
-        return refuse(d, first->cross, "does not mask what the attention mask does", error);
+        return refuse(d, first->cross, "does not hide the same tokens as the attention mask",
+                      error);
     return QRT_OK;
 }
 

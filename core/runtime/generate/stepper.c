@@ -18,7 +18,7 @@ typedef struct workspace {
 } workspace;
 
 struct stepper {
-    decoding graphs;
+    step_graphs graphs;
     engine *engine;
     workspace *workspaces; /* by stream */
     size_t workspace_count, profile_rows;
@@ -38,7 +38,7 @@ typedef struct generation {
 /* ---- Creation ---- */
 
 /* What `prepare` leaves comes first among the residents, and then the caches. */
-static qrt_status freeze_both(const decoding *d, bool verbatim, engine_graphs *frozen,
+static qrt_status freeze_both(const step_graphs *d, bool verbatim, engine_graphs *frozen,
                               qrt_error *error)
 {
     frozen_graph *prepare = graph_freeze(d->prepare, verbatim);
@@ -115,7 +115,7 @@ static tensor matrix_of(qrt_type type, size_t rows, size_t columns, const void *
 static qrt_status grow_workspace(const generation *g, qrt_error *error)
 {
     const decoding_limits *limits = &g->limits;
-    const decoding *graphs = &g->stepper->graphs;
+    const step_graphs *graphs = &g->stepper->graphs;
     workspace *w = g->space;
     if (limits->rows > INT32_MAX / limits->steps)
         return FAIL(error, QRT_INVALID, "%zu sequences of %zu tokens are too many for one batch",
@@ -161,7 +161,7 @@ static qrt_status measure_source(const generation *g, qrt_error *error)
 /* Sets the step's inputs that follow from the source, and so stay the same for a generation. */
 static void describe_source(const generation *g)
 {
-    const decoding *graphs = &g->stepper->graphs;
+    const step_graphs *graphs = &g->stepper->graphs;
     const decoding_limits *limits = &g->limits;
     const tensor *mask = &g->run->inputs[SEQ2SEQ_MASK];
     size_t samples = (size_t)mask->shape[0], width = (size_t)mask->shape[1];

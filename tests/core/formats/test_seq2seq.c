@@ -139,7 +139,7 @@ static void assert_same_model(const graph *got, const graph *expected)
     const tensor logits = logits_of(got);
     const tensor wanted = logits_of(expected);
     assert_close(&logits, &wanted, 0, 0);
-    decoding derived[2];
+    step_graphs derived[2];
     assert_ok(build_step_graphs(test_arena, got, false, &derived[0], &test_error));
     assert_ok(build_step_graphs(test_arena, expected, false, &derived[1], &test_error));
     for (op_id op = 0; op < OP_COUNT; op++)

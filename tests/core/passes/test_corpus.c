@@ -51,7 +51,7 @@ static void check_fusion(const graph *g, const char *name, const json_t *facts)
         OP_REDUCE_MEAN, OP_DYNAMIC_QUANTIZE};
     for (size_t i = 0; i < COUNT_OF(fused_away); i++)
         assert_int_equal(count_ops(g, fused_away[i]), 0);
-    /* A rounding between a product and its activation keeps the two apart. */
+    /* A QDQ pair between a product and its activation keeps the two apart. */
     if (!strstr(name, "qdq"))
         assert_int_equal(count_ops(g, OP_GELU), 0);
     /* An image is made channels-last once; LeNet's has one channel, but is flattened later. */

@@ -1,4 +1,4 @@
-#include "quant/conv/statistics.h"
+#include "quant/calibrate/conv_statistics.h"
 
 #include "core/ops/builder.h"
 #include "core/ops/nn/window.h"
@@ -13,22 +13,21 @@ typedef struct chooser {
     bool histograms;
 } chooser;
 
-static image *new_image(const chooser *c, const node *layer, const value *like)
+static feature_map *new_feature_map(const chooser *c, const node *layer, const value *like)
 {
-    image *made = ARENA_NEW(c->arena, image, 1);
-    const size_t channels = (size_t)dim_fixed(like->shape[like->rank - 1]);
-    *made = (image){layer, like, .statistics = statistics_create(c->arena, channels),
-                    .greatest = INFINITY};
-    made->statistics->whole = distribution_create(c->arena, c->histograms);
-    LIST_PUSH(c->arena, c->set->all, made);
-    return made;
+    feature_map *fm = ARENA_NEW(c->arena, feature_map, 1);
+    *fm = (feature_map){layer, like, .statistics = statistics_create(c->arena, channels_of(like)),
+                        .greatest = INFINITY};
+    fm->statistics->whole = distribution_create(c->arena, c->histograms);
+    LIST_PUSH(c->arena, c->set->all, fm);
+    return fm;
 }
 
-static image *watch(const chooser *c, const node *layer, const value *v)
+static feature_map *watch(const chooser *c, const node *layer, const value *v)
 {
-    image **known = &c->set->of_value[v->id];
+    feature_map **known = &c->set->of_value[v->id];
     if (!*known)
-        *known = new_image(c, layer, v);
+        *known = new_feature_map(c, layer, v);
     if (v->producer && v->producer->op == OP_CONV)
         (*known)->greatest = larger(node_float(v->producer, "max", INFINITY), 0);
     return *known;
@@ -42,7 +41,7 @@ static void watch_layer(const chooser *c, planned_layer *layer, const layer_sett
     if (conv->inputs[CONV_RESIDUAL])
         watch(c, conv, conv->inputs[CONV_RESIDUAL]);
     if (conv->inputs[CONV_RESIDUAL] || settings->int8_sums)
-        c->set->sums_of[conv->id] = new_image(c, conv, conv->outputs[0]);
+        c->set->sums_of[conv->id] = new_feature_map(c, conv, conv->outputs[0]);
     layer->output = &watch(c, conv, conv->outputs[0])->statistics->whole;
     if (!settings->round_to_nearest || settings->bias_correction)
         c->set->patches[conv->id] =
@@ -53,8 +52,8 @@ conv_statistics *conv_statistics_create(arena *a, const graph *g, const rule_lis
                                         bool histograms, quantize_plan *plan)
 {
     conv_statistics *set = ARENA_NEW(a, conv_statistics, 1);
-    set->of_value = ARENA_NEW(a, image *, g->value_ids);
-    set->sums_of = ARENA_NEW(a, image *, g->node_ids);
+    set->of_value = ARENA_NEW(a, feature_map *, g->value_ids);
+    set->sums_of = ARENA_NEW(a, feature_map *, g->node_ids);
     set->patches = ARENA_NEW(a, hessian *, g->node_ids);
     const chooser c = {a, set, histograms};
     for (size_t i = 0; i < plan->layers.count; i++) {
@@ -67,21 +66,21 @@ conv_statistics *conv_statistics_create(arena *a, const graph *g, const rule_lis
     return set;
 }
 
-static void add_output(graph *copy, image *im, value *v)
+static void add_output(graph *copy, feature_map *fm, value *v)
 {
-    im->tap = copy->outputs.count;
-    graph_add_output(copy, arena_printf(copy->arena, "calibration tap %zu", im->tap), v);
+    fm->tap = copy->outputs.count;
+    graph_add_output(copy, arena_printf(copy->arena, "calibration tap %zu", fm->tap), v);
 }
 
-/* The sums come from a twin of the Conv that has no epilogue. */
-static qrt_status tap_sums(graph *copy, node *conv, image *im, qrt_error *error)
+/* The sums come from a copy of the Conv that has no epilogue. */
+static qrt_status tap_sums(graph *copy, node *conv, feature_map *fm, qrt_error *error)
 {
     attribute *attributes = ARENA_NEW(copy->arena, attribute, conv->attributes.count + 1);
     for (size_t i = 0, kept = 0; i < conv->attributes.count; i++)
         if (!is_epilogue_attribute(conv->attributes.items[i].name))
             attributes[kept++] = conv->attributes.items[i];
     builder b = {.graph = copy, .before = conv, .name = conv->name, .error = error};
-    add_output(copy, im,
+    add_output(copy, fm,
                BUILD_WITH(&b, OP_CONV, attributes, conv->inputs[CONV_X], conv->inputs[CONV_WEIGHT],
                           conv->inputs[CONV_BIAS], NULL));
     return b.status;
@@ -108,7 +107,7 @@ qrt_status conv_statistics_tap(const conv_statistics *set, graph *copy, qrt_erro
 
 typedef struct batch_job {
     const conv_statistics *set;
-    const image_batch *batch;
+    const conv_batch *batch;
 } batch_job;
 
 static const qrt_tensor *tap_of(const batch_job *job, const value *v)
@@ -127,13 +126,13 @@ static void add_pixel(void *user, size_t pixel)
     statistics_add_row(p->statistics, p->data + pixel * p->statistics->channels);
 }
 
-static void add_batch_to_image(const batch_job *job, const image *im)
+static void add_batch_to_map(const batch_job *job, const feature_map *fm)
 {
-    const qrt_tensor *tap = qrt_request_output(job->batch->request, im->tap);
+    const qrt_tensor *tap = qrt_request_output(job->batch->request, fm->tap);
     for (size_t sample = 0; sample < job->batch->batch->samples; sample++) {
         tap_visit_rows(tap, false, job->batch->batch, sample, add_pixel,
-                       &(pixel_visit){im->statistics, tap->data});
-        statistics_end_sample(im->statistics);
+                       &(pixel_visit){fm->statistics, tap->data});
+        statistics_end_sample(fm->statistics);
     }
 }
 
@@ -174,7 +173,7 @@ static tensor tensor_of(const qrt_tensor *tap)
 
 static void add_batch_to_patches(const batch_job *job, const node *conv)
 {
-    const image_batch *b = job->batch;
+    const conv_batch *b = job->batch;
     const qrt_tensor *output = tap_of(job, conv->outputs[0]);
     patch_visit p = {job->set->patches[conv->id], tensor_of(tap_of(job, conv->inputs[CONV_X])),
                      .y = tensor_of(output)};
@@ -192,23 +191,23 @@ static void add_batch_to_part(void *context, size_t index)
     const batch_job *job = context;
     const conv_statistics *set = job->set;
     if (index < set->all.count)
-        add_batch_to_image(job, set->all.items[index]);
+        add_batch_to_map(job, set->all.items[index]);
     else
         add_batch_to_patches(job, set->convs.items[index - set->all.count]);
 }
 
 qrt_status conv_statistics_add_batch(const conv_statistics *set, const graph *g,
-                                     const image_batch *batch, qrt_team *team, qrt_error *error)
+                                     const conv_batch *batch, qrt_team *team, qrt_error *error)
 {
     parallel_for(team, set->all.count + set->convs.count, add_batch_to_part,
                  &(batch_job){set, batch});
     for (size_t i = 0; i < set->all.count; i++) {
-        const image *im = set->all.items[i];
-        if (!statistics_finite(im->statistics))
+        const feature_map *fm = set->all.items[i];
+        if (!statistics_finite(fm->statistics))
             return FAIL(error, QRT_INVALID,
                         "%s: layer \"%s\": its %s holds NaN or infinity on the calibration data",
-                        g->source, im->layer->name,
-                        im->like->producer == im->layer ? "output" : "input");
+                        g->source, fm->layer->name,
+                        fm->like->producer == fm->layer ? "output" : "input");
     }
     return QRT_OK;
 }
@@ -227,7 +226,7 @@ bool conv_statistics_finish(const conv_statistics *set)
 
 bool conv_statistics_cover(const conv_statistics *set, const node *conv)
 {
-    const image *x = set ? set->of_value[conv->inputs[CONV_X]->id] : NULL;
-    const image *y = set ? set->of_value[conv->outputs[0]->id] : NULL;
+    const feature_map *x = set ? set->of_value[conv->inputs[CONV_X]->id] : NULL;
+    const feature_map *y = set ? set->of_value[conv->outputs[0]->id] : NULL;
     return x && y && x->statistics->rows > 0 && y->statistics->rows > 0;
 }

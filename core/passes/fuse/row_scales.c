@@ -1,4 +1,4 @@
-/* The writer's spelling of a Linear with run-time scales is that Linear again. With x pre-scaled:
+/* Fuses the ops that qrt writes for a Linear with run-time scales. With x pre-scaled:
  *
  *     scale = Max(Max(ReduceMax(x), 1e-30) / above, ReduceMin(x) / -below)
  *     sums = MatMulInteger(QuantizeLinear(x / scale, 1, zero point), weight, zero points...)
@@ -8,16 +8,6 @@
 #include "core/passes/rewrite.h"
 
 enum { SUMS_X, SUMS_WEIGHT, SUMS_X_ZERO_POINT, SUMS_WEIGHT_ZERO_POINT };
-
-/* The other operand of `op`(operand, number), or NULL. */
-static const value *operand_with(const value *v, op_id op, float number)
-{
-    const node *n = producer_of(v, op);
-    double found = 0;
-    return n && n->input_count == 2 && is_scalar(n->inputs[1], &found) && (float)found == number
-               ? n->inputs[0]
-               : NULL;
-}
 
 static bool reduces_rows(const value *v, op_id op, const value *x)
 {
@@ -37,7 +27,7 @@ static bool is_row_scale(const value *scale, const value *x, const qrt_quant *qu
            reduces_rows(low, OP_REDUCE_MIN, x);
 }
 
-/* Sets `*x` to the tensor that the product's left operand is made from, using `scale`. */
+/* Matches the quantization of the left operand by `scale`, and sets `*x` to its float source. */
 static const qrt_quant *take_row_annotation(graph *g, const node *sums, const value *scale,
                                             value **x)
 {

@@ -70,7 +70,7 @@ static void check_steps(const graph *g, bool keep_padding)
 {
     const named_tensor *texts = random_texts();
     const float *logits = output_at(run(g, texts, true), 0).data;
-    decoding d;
+    step_graphs d;
     assert_ok(build_step_graphs(test_arena, g, keep_padding, &d, &test_error));
     assert_int_equal(d.step->inputs.count, STEP_INPUTS);
     float table[HEADS * TARGET];
@@ -113,7 +113,7 @@ static void the_encoders_products_skip_padding(void **state)
 {
     (void)state;
     const graph *g = optimized_model(tiny_t5("t5", TINY_T5));
-    decoding d;
+    step_graphs d;
     assert_ok(build_step_graphs(test_arena, g, false, &d, &test_error));
     FOR_EACH_NODE (n, d.prepare)
         if (n->op == OP_LINEAR)
@@ -140,7 +140,7 @@ static void a_decoder_that_looks_ahead_is_refused(void **state)
     graph *g = optimized_model(tiny_t5("t5", TINY_T5));
     node *lookup = decoders_first(g, OP_GATHER);
     node_set_input(lookup, 0, random_constant(g, 2, value_layout(lookup->inputs[0]).shape));
-    decoding d;
+    step_graphs d;
     assert_fails(build_step_graphs(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
                  "\"decoder.block.0.layer.0.SelfAttention\" is not causal");
 }
@@ -153,7 +153,7 @@ static void a_decoder_that_mixes_tokens_elsewhere_is_refused(void **state)
     builder b = {.graph = g, .before = embedding->next, .name = "total", .error = &test_error};
     value *x = embedding->outputs[0];
     graph_replace(g, x, BUILD(&b, OP_CUM_SUM, x, graph_scalar(g, QRT_I64, 1)));
-    decoding d;
+    step_graphs d;
     assert_fails(build_step_graphs(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
                  "CumSum \"total\" is not known to keep tokens apart");
 }
@@ -164,7 +164,7 @@ static void a_decoder_with_quantized_scores_is_refused(void **state)
     graph *g = optimized_model(tiny_t5("t5", TINY_T5));
     node_set_attribute(g, decoders_first(g, OP_ATTENTION),
                        (attribute){"score_grid", ATTRIBUTE_FLOATS, 2, (float[]){0.1F, 128}});
-    decoding d;
+    step_graphs d;
     assert_fails(build_step_graphs(test_arena, g, false, &d, &test_error), QRT_UNSUPPORTED,
                  "quantizes its scores");
 }
@@ -172,7 +172,7 @@ static void a_decoder_with_quantized_scores_is_refused(void **state)
 static void the_bias_table_is_made_without_its_square(void **state)
 {
     (void)state;
-    decoding d;
+    step_graphs d;
     assert_ok(build_step_graphs(test_arena, optimized_model(tiny_t5("t5", TINY_T5)), false, &d,
                                 &test_error));
     FOR_EACH_NODE (n, d.bias) {

@@ -1,9 +1,9 @@
-/* In early layers, a channel's greatest peak is a good bound. In late ones a channel may stand for
- * one kind of object, and fire far harder on a new picture than on any before. So a bound is the
+/* In early layers, a channel's greatest peak is a good bound. In late layers a channel may detect
+ * one kind of object, and respond far more to a new image than to any before. So a bound is the
  * peak plus two margins: one from the spread of the channel's own peaks, and one from that of all
- * the channels. Their sizes are cross-validated for each image, by leaving out the sample that set
- * each peak. Nothing that calibration saw lies beyond a bound, so rare peaks are never clipped. */
-#include "quant/conv/bounds.h"
+ * channels. The margins are cross-validated for each feature map, by leaving out the sample that
+ * set each peak. No calibration value lies beyond a bound, so rare peaks are never clipped. */
+#include "quant/calibrate/conv_bounds.h"
 
 static const double own_margins[] = {0, 0.125, 0.25, 0.5, 1, 2};
 static const double pooled_margins[] = {0.125, 0.25, 0.5, 1, 2, 4};
@@ -12,17 +12,16 @@ static const double pooled_margins[] = {0.125, 0.25, 0.5, 1, 2, 4};
  * have one sign, while those of rounding average out in the layers that follow. */
 #define CLIPPING_HARM 300
 
-/* Few samples show too little spread, so bounds also exceed the peaks by this share of them, over
- * the number of samples. */
+/* Few samples show too little spread, so bounds also exceed each peak by this * peak / samples. */
 #define FEW_SAMPLES_HEADROOM 2.0
 
-/* A channel that nothing reads counts as this share of the one that counts most. */
+/* The gain of a channel that nothing reads, relative to the greatest gain. */
 #define MIN_RELATIVE_GAIN 1e-6
 
-/* In weighing output channels, none counts as narrower than this share of the median one. */
+/* In channel_importance, no range counts as less than this fraction of the median range. */
 #define NARROWEST_OUTPUT 0.25
 
-/* Two samples' extremes that differ by less than this share are the same. */
+/* Two samples' extremes count as equal if they differ by less than this fraction. */
 #define SAME_EXTREME 1e-3F
 
 /* ---- Gains ---- */
@@ -66,11 +65,11 @@ static void add_squared_weights(arena *a, const node *conv, const statistics *re
 }
 
 static const float *find_gains(arena *a, arena *scratch, const conv_statistics *set,
-                               const image *im)
+                               const feature_map *fm)
 {
-    const size_t channels = im->statistics->channels;
+    const size_t channels = fm->statistics->channels;
     double *sums = ARENA_NEW(scratch, double, channels), greatest = 0;
-    FOR_EACH_USE (u, im->like)
+    FOR_EACH_USE (u, fm->like)
         if (is_convolved(u) && conv_statistics_cover(set, u->node))
             add_squared_weights(scratch, u->node,
                                 set->of_value[u->node->outputs[0]->id]->statistics, sums);
@@ -87,48 +86,50 @@ static const float *find_gains(arena *a, arena *scratch, const conv_statistics *
 
 typedef struct margins {
     double own, pooled;
-    bool by_effect; /* channels are pooled by their effect on the readers, and not as they are */
+    bool by_effect; /* spreads are pooled after weighting each channel by its gain */
 } margins;
 
-/* How far one side of the image can reach. Where two samples came to the same extreme, as they do
- * after a ReLU or a SiLU, that is taken for a limit. */
-static double limit_of_side(const image *im, side which)
+/* The hard limit of one side of the feature map, or infinity. An extreme that two samples both
+ * reached, as happens after a ReLU or a SiLU, is taken to be a limit. */
+static double limit_of_side(const feature_map *fm, side which)
 {
-    const statistics *s = im->statistics;
+    const statistics *s = fm->statistics;
     const float first = interval_of(s->peaks[which].first, s->channels).high;
     const float second = interval_of(s->peaks[which].second, s->channels).high;
     const float seen = first - second <= SAME_EXTREME * fabsf(first) ? first : INFINITY;
-    return which == SIDE_HIGH ? smaller(seen, im->greatest) : seen;
+    return which == SIDE_HIGH ? smaller(seen, fm->greatest) : seen;
 }
 
-/* The bounds that follow from one peak for each channel. None is beyond the greatest that a
- * channel's own margin gives. */
-static void bound_side(const image *im, side which, const float *peak, margins m, float *bounds)
+/* Computes each channel's bound from its `peak`. The pooled margin never lifts a bound above the
+ * greatest bound that any channel gets from its own margin. */
+static void bound_side(const feature_map *fm, side which, const float *peak, margins m,
+                       float *bounds)
 {
-    const statistics *s = im->statistics;
+    const statistics *s = fm->statistics;
     const double samples = (double)s->samples;
     double pooled = 0, widest = 0;
     for (size_t c = 0; c < s->channels; c++) {
         const double spread = fmax(peak[c] - s->peaks[which].sum[c] / samples, 0);
         bounds[c] =
             (float)(peak[c] + m.own * spread + FEW_SAMPLES_HEADROOM / samples * fabsf(peak[c]));
-        pooled += spread * (m.by_effect ? im->gains[c] : 1) / (double)s->channels;
+        pooled += spread * (m.by_effect ? fm->gains[c] : 1) / (double)s->channels;
         widest = fmax(widest, bounds[c]);
     }
-    const double limit = fmin(widest, limit_of_side(im, which));
+    const double limit = fmin(widest, limit_of_side(fm, which));
     for (size_t c = 0; c < s->channels; c++) {
-        const double shared = m.pooled * pooled / (m.by_effect ? im->gains[c] : 1);
+        const double shared = m.pooled * pooled / (m.by_effect ? fm->gains[c] : 1);
         bounds[c] = larger((float)(bounds[c] + shared < limit ? bounds[c] + shared : limit), 0);
     }
 }
 
-/* The error in an average pixel, had each channel's greatest peak not been seen. */
-static double held_out_error(const image *im, margins m, float *const bounds[SIDES])
+/* The error in an average pixel, if the bounds had been set without each channel's greatest
+ * peak. */
+static double held_out_error(const feature_map *fm, margins m, float *const bounds[SIDES])
 {
-    const statistics *s = im->statistics;
+    const statistics *s = fm->statistics;
     for (side which = 0; which < SIDES; which++) {
         const peaks *p = &s->peaks[which];
-        bound_side(im, which, s->samples > 1 ? p->second : p->first, m, bounds[which]);
+        bound_side(fm, which, s->samples > 1 ? p->second : p->first, m, bounds[which]);
     }
     const double harm = CLIPPING_HARM / (double)s->rows;
     double error = 0;
@@ -136,21 +137,21 @@ static double held_out_error(const image *im, margins m, float *const bounds[SID
         const double step = ((double)bounds[SIDE_HIGH][c] + bounds[SIDE_LOW][c]) / ACTIVATION_MAX;
         const double above = larger(s->peaks[SIDE_HIGH].first[c] - bounds[SIDE_HIGH][c], 0);
         const double below = larger(s->peaks[SIDE_LOW].first[c] - bounds[SIDE_LOW][c], 0);
-        const double gain = im->gains[c];
+        const double gain = fm->gains[c];
         error += gain * gain *
                  (ROUNDING_VARIANCE * step * step + harm * (above * above + below * below));
     }
     return error;
 }
 
-static margins best_margins(const image *im, float *const bounds[SIDES])
+static margins best_margins(const feature_map *fm, float *const bounds[SIDES])
 {
     margins best = {0};
     double least = INFINITY;
     for (size_t i = 0; i < COUNT_OF(own_margins); i++) {
         for (size_t j = 0; j < 2 * COUNT_OF(pooled_margins); j++) {
             const margins tried = {own_margins[i], pooled_margins[j / 2], j % 2};
-            const double error = held_out_error(im, tried, bounds);
+            const double error = held_out_error(fm, tried, bounds);
             best = error < least ? tried : best;
             least = fmin(error, least);
         }
@@ -158,22 +159,22 @@ static margins best_margins(const image *im, float *const bounds[SIDES])
     return best;
 }
 
-static void bound_image(arena *a, arena *scratch, const conv_statistics *set, image *im)
+static void bound_feature_map(arena *a, arena *scratch, const conv_statistics *set, feature_map *fm)
 {
-    const statistics *s = im->statistics;
+    const statistics *s = fm->statistics;
     float *const sides[SIDES] = {ARENA_NEW(scratch, float, s->channels),
                                  ARENA_NEW(scratch, float, s->channels)};
-    im->gains = find_gains(a, scratch, set, im);
-    const margins best = best_margins(im, sides);
+    fm->gains = find_gains(a, scratch, set, fm);
+    const margins best = best_margins(fm, sides);
     for (side which = 0; which < SIDES; which++)
-        bound_side(im, which, s->peaks[which].first, best, sides[which]);
+        bound_side(fm, which, s->peaks[which].first, best, sides[which]);
     interval *bounds = ARENA_NEW(a, interval, s->channels);
     for (size_t c = 0; c < s->channels; c++)
         bounds[c] = (interval){-sides[SIDE_LOW][c], sides[SIDE_HIGH][c]};
-    im->bounds = bounds;
+    fm->bounds = bounds;
 }
 
-/* Where the Conv's epilogue turns flat: lower numbers give what this one does, or very nearly. */
+/* The sum below which the Conv's epilogue is constant, or very nearly. */
 static float floor_of_epilogue(const node *conv)
 {
     static const struct {
@@ -188,10 +189,10 @@ static float floor_of_epilogue(const node *conv)
                                            : -INFINITY;
 }
 
-/* Sums need no room below the point from which the residual cannot lift them over that floor. */
+/* The sums' range can stop where even the largest residual cannot lift them above that floor. */
 static void cut_sums_at_floor(const conv_statistics *set, const node *conv)
 {
-    const image *sums = set->sums_of[conv->id];
+    const feature_map *sums = set->sums_of[conv->id];
     const value *added = conv->inputs[CONV_RESIDUAL];
     const float least = floor_of_epilogue(conv);
     for (size_t c = 0; sums && sums->bounds && c < sums->statistics->channels; c++)
@@ -199,13 +200,13 @@ static void cut_sums_at_floor(const conv_statistics *set, const node *conv)
             sums->bounds[c].low, least - (added ? set->of_value[added->id]->bounds[c].high : 0));
 }
 
-void find_image_bounds(arena *a, const conv_statistics *set)
+void find_channel_bounds(arena *a, const conv_statistics *set)
 {
     for (size_t i = 0; i < set->all.count; i++) {
         if (set->all.items[i]->statistics->rows == 0)
             continue;
         arena *scratch = arena_create(a);
-        bound_image(a, scratch, set, set->all.items[i]);
+        bound_feature_map(a, scratch, set, set->all.items[i]);
         arena_destroy(scratch);
     }
     for (size_t i = 0; i < set->convs.count; i++)
