@@ -87,8 +87,7 @@ static void sort_features(arena *a, const block_rounding *b, const float *pre_sc
     }
 }
 
-/* Loads the tile of correlations at (`row`, `column`), minus the terms of the factor's earlier
- * rows. */
+/* Loads the correlations' tile at (`row`, `column`), minus the factor's earlier rows' terms. */
 static void load_remainder(const block_rounding *b, const float *units, size_t row, size_t column,
                            panel_row *tile)
 {

@@ -52,8 +52,7 @@ size_t filter_taps(const node *conv);
 size_t filter_groups(const node *conv);
 size_t filter_depth(const node *conv);
 
-/* An id below 2 * value_ids that two Linears share exactly when they multiply by the same
- * matrix. */
+/* An id below 2 * value_ids, equal for two Linears exactly when they use the same matrix. */
 size_t linear_weight_key(const node *linear);
 
 bool linear_is_transposed(const node *linear);

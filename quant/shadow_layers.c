@@ -97,8 +97,7 @@ static bool holds_weights(const node *layer, int slot)
     return layer->op != OP_EMBEDDING ? slot == LINEAR_WEIGHT || slot == LINEAR_BIAS : slot % 2 == 0;
 }
 
-/* The original's window and epilogue attributes, plus the partner's sum quantization if asked
- * for. */
+/* The original's window and epilogue attributes, and optionally the partner's sum quantization. */
 static const attribute *conv_attributes(arena *a, const node *layer, const node *partner,
                                         bool quantizes_sums)
 {

@@ -1,5 +1,4 @@
-/* A shadow layer is a changed model's layer, added to the original graph on the original's
- * inputs. */
+/* A shadow layer is a changed model's layer, run in the original graph on the same inputs. */
 #ifndef QRT_QUANT_SHADOW_LAYERS_H
 #define QRT_QUANT_SHADOW_LAYERS_H
 

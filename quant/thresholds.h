@@ -13,8 +13,7 @@ approach layer_approach(const node *layer);
 /* The range beyond which the layer's pre-scaled input saturates. False if it has no fixed scale. */
 bool input_threshold(const node *layer, interval *range);
 
-/* The widest range of any channel of the layer's integer weights or tables. False if it has
- * none. */
+/* The widest range of any channel of the layer's integer weights or tables; false if none. */
 bool weight_threshold(const node *layer, interval *range);
 
 /* Reads the calibrated output ranges from the graph's metadata into `a`, keyed by layer name; empty

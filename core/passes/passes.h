@@ -39,12 +39,10 @@ typedef struct near_miss {
     const char *reason; /* NULL if the node was no candidate */
 } near_miss;
 
-/* For a node that graph_optimize left unfused: the fused op that it resembles, and why it is
- * not. */
+/* For a node left unfused by graph_optimize: which fused op it resembles, and why it is not one. */
 near_miss near_miss_at(const node *n);
 
-/* Narrow the stored types, adding the Casts needed. A graph with FP16 weights can only be
- * written. */
+/* These add Casts to store narrower types. A graph with FP16 weights can only be written. */
 qrt_status store_weights_as_halves(graph *g, qrt_error *error);
 qrt_status take_int32_inputs(graph *g, qrt_error *error);
 

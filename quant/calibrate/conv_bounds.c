@@ -122,8 +122,7 @@ static void bound_side(const feature_map *fm, side which, const float *peak, mar
     }
 }
 
-/* The error in an average pixel, if the bounds had been set without each channel's greatest
- * peak. */
+/* The error in an average pixel, with bounds set without each channel's greatest peak. */
 static double held_out_error(const feature_map *fm, margins m, float *const bounds[SIDES])
 {
     const statistics *s = fm->statistics;

@@ -14,9 +14,8 @@ bool tap_is_sequence_first(const graph *g, const value *v);
 
 typedef void (*row_visitor)(void *user, size_t row);
 
-/* Visits one sample's rows (vectors along the last axis), skipping padded positions. If the rows do
- * not divide evenly among the samples, they do not depend on them, and all go to the first
- * sample. */
+/* Visits one sample's rows (vectors along the last axis), skipping padded positions. Rows that do
+ * not divide evenly among the samples are independent of them, and all go to the first. */
 void tap_visit_rows(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,
                     size_t sample, row_visitor visit, void *user);
 

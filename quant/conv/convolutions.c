@@ -95,8 +95,7 @@ static const float *own_factors(conv_cache *cache, const feature_map *fm,
     return entry->result;
 }
 
-/* Sets `*params` to run-time scales, or to NULL if the approach is auto and fixed scales
- * suffice. */
+/* Sets `*params` to run-time scales, or to NULL if auto finds that fixed scales suffice. */
 static qrt_status pixel_scales(conv_cache *cache, const node *conv, const layer_settings *settings,
                                const activation_params **params, qrt_error *error)
 {

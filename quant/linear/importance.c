@@ -12,8 +12,7 @@ enum { LAYER_NORM_X, LAYER_NORM_SCALE };
 /* A channel that the norm scales to zero still counts in the norm's mean and variance. */
 #define MIN_IMPORTANCE 0.05
 
-/* One Add for a residual and one for a bias. The limit also avoids quadratic time on long
- * chains. */
+/* An Add for a residual and one for a bias. The limit also keeps long chains cheap. */
 #define MAX_ADDS 2
 
 static const use *sole_use(const value *v)

@@ -184,8 +184,7 @@ layer_noise *noise_after(const ranking *ranked, const move *moves, size_t count)
     return layers;
 }
 
-/* Rescales each layer's noise to the noise that it causes at the outputs, after the ranked
- * moves. */
+/* Rescales each layer's noise to its effect on the outputs, after the ranked moves. */
 static qrt_status weigh_by_effect(const ranking *ranked, qrt_error *error)
 {
     const ranker *r = ranked->ranker;

@@ -266,8 +266,7 @@ static size_t moves_to_leave(const ranking *ranked, size_t count, double share)
     return count;
 }
 
-/* Bisects for a short prefix of `changes` that meets the goal. The whole list is known to meet
- * it. */
+/* Bisects for a short prefix of `changes` that meets the goal, as the whole list does. */
 static qrt_status revert_changes(tuner *t, change_list changes, qrt_error *error)
 {
     size_t too_few = 0, enough = changes.count;

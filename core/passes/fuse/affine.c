@@ -102,8 +102,7 @@ bool fold_shift_into_conv(builder *b, node *n)
     return replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
-/* Whether `v` is only ever quantized, so that a Mul that produces it is the next layer's
- * pre-scale. */
+/* Whether `v` is only quantized, so that a Mul that produces it is the next layer's pre-scale. */
 static bool is_only_quantized(const value *v)
 {
     FOR_EACH_USE (u, v)

@@ -110,8 +110,7 @@ static bool is_per_channel_qdq(const node *quantize, const node *dequantize)
     return true;
 }
 
-/* The vector's elements or their reciprocals, shaped to broadcast along the axis that `n`
- * quantizes. */
+/* The vector's elements or their reciprocals, shaped to broadcast along the axis of `n`. */
 static value *along_channels(graph *g, const node *n, const value *vector, bool inverts)
 {
     const int64_t count = value_fixed_count(vector);

@@ -28,8 +28,7 @@ bool is_row_wise(token_layout layout, const node *n);
 /* Gives `v`, the ROLE_POSITIONS input `slot` of `n`, a batch axis of 1 if it lacks one. */
 value *with_row_axes(builder *b, const node *n, int slot, value *v);
 
-/* Copies the row-wise node `n` onto `inputs`, and sets results[old output's id] to each new
- * output. */
+/* Copies the row-wise node `n` onto `inputs`. Stores the outputs in `results`, by their old ids. */
 void build_on_rows(builder *b, const node *n, value *const *inputs, value **results);
 
 /* Replaces each Gather or Slice of one sequence position, after an Attention, with a GatherRows.
