@@ -22,8 +22,8 @@ static attribute_kind kind_of(const char *name)
             "alpha beta cubic_coeff_a epsilon extrapolation_value max min scale sum_scale",
         [ATTRIBUTE_FLOATS] = "score_grid weight_grid",
         [ATTRIBUTE_TEXT] =
-            "activation approximate auto_pad coordinate_transformation_mode "
-            "direction keep_aspect_ratio_policy mode nearest_mode reduction round_mode",
+            ("activation approximate auto_pad coordinate_transformation_mode "
+             "direction keep_aspect_ratio_policy mode nearest_mode reduction round_mode"),
         [ATTRIBUTE_TENSOR] = "value",
         [ATTRIBUTE_DIMS] = "k max_keys tokens values"};
     for (size_t kind = 0; kind < COUNT_OF(names); kind++)
