@@ -81,20 +81,20 @@ run_tests() {
 # stage NAME COMMAND...: runs the command, and notes its time and whether it failed.
 stage_times=() failed_stages=()
 stage() {
-    local name=$1 start=$SECONDS status
+    local name=$1 status record elapsed user system TIMEFORMAT='%0R %0U %0S'
     shift
     say "Stage: $name"
+    record=$(mktemp)
     # In a condition, the command would ignore `set -e`.
     set +e
-    (
-        set -e
-        "$@"
-    )
+    ({ time (set -e && "$@" 2>&3); } 3>&2 2>"$record")
     status=$?
     set -e
     [[ $status -eq 0 ]] || failed_stages+=("$name")
-    stage_times+=("$(printf '%5d s  %s' $((SECONDS - start)) "$name")")
-    say "Stage: $name took $((SECONDS - start)) s"
+    read -r elapsed user system < <(tail -n 1 "$record")
+    rm "$record"
+    stage_times+=("$(printf '%5d s  %s (%d s of CPU)' "$elapsed" "$name" $((user + system)))")
+    say "Stage:${stage_times[-1]}"
 }
 
 # Prints each stage's time, and exits if any failed.

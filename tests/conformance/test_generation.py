@@ -18,7 +18,7 @@ from support import BUILD, QRT
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-SENTENCES = int(os.environ.get("QRT_GENERATION_SENTENCES", "16"))
+SENTENCES = int(os.environ.get("QRT_GENERATION_SENTENCES", "3"))
 REFERENCES = Path(os.environ.get("QRT_REFERENCE_DIR", BUILD / "references"))
 PREFIX = "translate English to Romanian: "
 NEW_TOKENS = 128

@@ -95,7 +95,7 @@ def test_the_config_files_that_a_release_offered_still_work(release):
         makers.get(config.stem, partial(small_models.bert, bias=(0, 9)))(Path("model"))
         shutil.copy(config, config.name)
         for command in re.findall(r"^\[(\w+)\]", config.read_text(), re.MULTILINE):
-            brief = ["-niter", 1, "-shape", "[1,8]"] if command == "bench" else []
+            brief = ["-t", 0.01, "-shape", "[1,8]"] if command == "bench" else []
             assert qrt(command, "--config", config.name, *brief), config.name
 
 

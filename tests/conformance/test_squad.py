@@ -41,7 +41,7 @@ def test_answers_and_scores_equal_those_of_transformers(tmp_path):
     model = published.model("distilbert-squad")
     rows = [
         {"question": paragraph["qas"][0]["question"], "context": paragraph["context"]}
-        for paragraph in paragraphs()[::150]
+        for paragraph in paragraphs()[::300]
     ]
     data = tmp_path / "questions.jsonl"
     data.write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -9,4 +9,5 @@ foreach(module ${modules})
 endforeach()
 # The longest start first, so that none runs on alone at the end.
 set_tests_properties(conformance.sst2 conformance.subwords conformance.tokenizer conformance.docs
-  conformance.calibration_memory PROPERTIES COST 100)
+  conformance.calibration_memory conformance.generation conformance.text_tasks
+  conformance.transformers PROPERTIES COST 100)
