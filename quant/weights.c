@@ -1,12 +1,11 @@
 #include "quant/weights.h"
 
 #include "core/base/file.h"
+#include "core/base/order.h"
 #include "quant/compensate.h"
 #include "quant/numeric.h"
 #include "quant/parallel.h"
 
-#include <float.h>
-#include <math.h>
 #include <stdatomic.h>
 
 /* The rows or columns in one task. Sixteen floats fill a cache line of a transposed source. */
@@ -22,8 +21,7 @@ static size_t band_count(size_t total, size_t band)
 
 static size_t band_end(size_t total, size_t band, size_t index)
 {
-    size_t end = (index + 1) * band;
-    return end < total ? end : total;
+    return least_size((index + 1) * band, total);
 }
 
 /* ---- Reading ---- */

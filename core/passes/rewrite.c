@@ -90,6 +90,13 @@ bool is_only_axis(const value *v, int rank, int axis)
     return is_scalar(v, &number) && (number == axis || number == axis - rank);
 }
 
+const value *reduced_operand(const value *v, op_id op)
+{
+    const node *n = producer_of(v, op);
+    const value *x = n && node_int(n, "keepdims", 1) ? n->inputs[0] : NULL;
+    return x && is_only_axis(node_input(n, 1), x->rank, x->rank - 1) ? x : NULL;
+}
+
 node *build_like(builder *b, const node *n, value *const *inputs)
 {
     attribute *attributes = ARENA_NEW(b->graph->arena, attribute, n->attributes.count + 1);

@@ -107,6 +107,9 @@ int node_axis(const node *n, int64_t absent);
 /* Whether `v` is a constant list of one axis, which is `axis` of a tensor of `rank`. */
 bool is_only_axis(const value *v, int rank, int axis);
 
+/* If `v` is the reduction `op` of x along its last axis, with keepdims, returns x; else NULL. */
+const value *reduced_operand(const value *v, op_id op);
+
 /* Builds a copy of `n` on other inputs. Returns NULL after a failure. */
 node *build_like(builder *b, const node *n, value *const *inputs);
 

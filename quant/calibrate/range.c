@@ -36,7 +36,6 @@ static void raise_quiet_channels(arena *a, float *bounds, const float *gains, si
         bounds[k] = (float)fmax(bounds[k], least / gains[k]);
 }
 
-/* Computes each channel's bound from its `peak`. */
 static float *bounds_from(arena *a, const statistics *s, side which, const float *peak,
                           const float *gains, double margin)
 {

@@ -37,7 +37,7 @@ layer_settings resolve_conv_settings(layer_settings settings, const node *conv, 
 typedef struct cache_entry {
     layer_settings settings;
     const void *given; /* any other input that the result depends on */
-    bool known;
+    bool known;        /* set by the caches whose `result` may be NULL */
     const void *result;
     struct cache_entry *next;
 } cache_entry;
@@ -71,7 +71,7 @@ static const map_params *params_under(conv_cache *cache, const feature_map *fm,
     arena *a = cache->scheme_context->kept;
     const layer_settings ranging = range_settings(settings);
     cache_entry *entry = find_entry(a, &cache->params, fm, &ranging, factors);
-    if (!entry->known) {
+    if (!entry->result) {
         map_params form = {.params = feature_map_params(a, fm, factors, &ranging)};
         form.with_pre_scale = params_annotation(a, &form.params);
         qrt_quant *plain = arena_copy(a, form.with_pre_scale, sizeof *plain);
@@ -79,7 +79,6 @@ static const map_params *params_under(conv_cache *cache, const feature_map *fm,
         form.plain = plain;
         entry->result = arena_copy(a, &form, sizeof form);
     }
-    entry->known = true;
     return entry->result;
 }
 
@@ -229,11 +228,10 @@ static qrt_status find_filter(const conv_network *net, const node *conv, filter 
                                net->fixed[conv->id] ? &map_params_of(net, x, settings)->params
                                                     : net->schemes[conv->id].per_pixel};
     cache_entry *entry = find_entry(a, &cache->filters, conv, settings, input.params);
-    if (!entry->known) {
+    if (!entry->result) {
         TRY(quantize_filter(cache->scheme_context, conv, settings, &input, result, error));
         entry->result = arena_copy(a, result, sizeof *result);
     }
-    entry->known = true;
     *result = *(const filter *)entry->result;
     return QRT_OK;
 }

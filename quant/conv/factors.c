@@ -44,7 +44,7 @@ static int32_t best_zero_point(const feature_map *fm)
     return best;
 }
 
-/* ---- Factors ---- */
+/* ---- Choosing the factors ---- */
 
 /* For each channel, the smallest step that fits its bounds. */
 static const double *fitting_steps(arena *a, const feature_map *fm, bool symmetric)

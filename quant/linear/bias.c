@@ -1,7 +1,5 @@
 #include "quant/linear/bias.h"
 
-#include "quant/numeric.h"
-
 /* Rounding errors do not cancel where values cluster within a step, as GELU's do just below zero.
  * The reservoir estimates only the mean error; the mean itself comes from all rows. */
 input_means input_means_of(arena *a, const statistics *s, const activation_params *params)

@@ -3,6 +3,7 @@
  * that missed this would coarsen every activation to protect them. */
 #include "quant/linear/importance.h"
 
+#include "core/passes/rewrite.h"
 #include "quant/plan.h"
 
 #include <math.h>
@@ -15,19 +16,15 @@ enum { LAYER_NORM_X, LAYER_NORM_SCALE };
 /* An Add for a residual and one for a bias. The limit also keeps long chains cheap. */
 #define MAX_ADDS 2
 
-static const use *sole_use(const value *v)
-{
-    return v->use_count == 1 && v->output_count == 0 ? v->uses : NULL;
-}
-
 static const value *following_norm_scale(const node *linear)
 {
-    const use *reader = sole_use(linear->outputs[0]);
-    for (int adds = 0; adds < MAX_ADDS && reader && reader->node->op == OP_ADD; adds++)
-        reader = sole_use(reader->node->outputs[0]);
-    if (!reader || reader->node->op != OP_LAYER_NORM || reader->slot != LAYER_NORM_X)
+    const value *y = linear->outputs[0];
+    for (int adds = 0; adds < MAX_ADDS && sole_consumer(y, OP_ADD); adds++)
+        y = sole_consumer(y, OP_ADD)->outputs[0];
+    const node *norm = sole_consumer(y, OP_LAYER_NORM);
+    if (!norm || norm->inputs[LAYER_NORM_X] != y)
         return NULL;
-    const value *scale = node_input(reader->node, LAYER_NORM_SCALE);
+    const value *scale = node_input(norm, LAYER_NORM_SCALE);
     bool by_channel = scale && scale->data && scale->rank == 1 &&
                       dim_is(scale->shape[0], (int64_t)linear_width(linear));
     return by_channel ? scale : NULL;

@@ -106,7 +106,7 @@ qrt_status quantize_table(const scheme_context *ctx, const node *layer, int slot
 
 typedef struct scheme_weights {
     size_t count;
-    layer_weight *floats;   /* the distinct ones */
+    layer_weight *floats;   /* the distinct weights */
     size_t *index;          /* by layer */
     const float *pre_scale; /* NULL unless a smoothed table fixes it */
 } scheme_weights;

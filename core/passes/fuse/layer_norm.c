@@ -3,15 +3,6 @@
  * scale. */
 #include "core/passes/rewrite.h"
 
-static value *averaged(const value *mean)
-{
-    const node *n = producer_of(mean, OP_REDUCE_MEAN);
-    if (!n || !node_int(n, "keepdims", 1))
-        return NULL;
-    value *x = n->inputs[0];
-    return is_only_axis(node_input(n, 1), x->rank, x->rank - 1) ? x : NULL;
-}
-
 static const value *squared(const value *square)
 {
     const node *product = producer_of(square, OP_MUL);
@@ -24,7 +15,8 @@ static bool is_deviation_of(const value *deviation, const value *centred, double
     const node *root = producer_of(deviation, OP_SQRT);
     const node *sum = root ? producer_of(root->inputs[0], OP_ADD) : NULL;
     for (int i = 0; sum && i < 2; i++)
-        if (is_scalar(sum->inputs[i], epsilon) && squared(averaged(sum->inputs[!i])) == centred)
+        if (is_scalar(sum->inputs[i], epsilon) &&
+            squared(reduced_operand(sum->inputs[!i], OP_REDUCE_MEAN)) == centred)
             return true;
     return false;
 }
@@ -106,7 +98,8 @@ static bool fuse_distributed(builder *b, node *sum, int slot)
         value *x = scaled->inputs[i], *factor = scaled->inputs[!i], *shift = offset->inputs[0];
         const value *mean = multiplied_by(offset->inputs[1], factor);
         double epsilon = 0;
-        value *scale = averaged(mean) == x ? scale_in(factor, x, mean, &epsilon) : NULL;
+        value *scale =
+            reduced_operand(mean, OP_REDUCE_MEAN) == x ? scale_in(factor, x, mean, &epsilon) : NULL;
         if (!scale || !is_channel_vector(shift, x) || !same_shape(x, sum->outputs[0]))
             continue;
         const attribute *attributes =
@@ -128,7 +121,8 @@ bool fuse_layer_norm(builder *b, node *n)
     const node *difference = producer_of(normalised(n, &epsilon), OP_SUB);
     value *x = difference ? difference->inputs[0] : NULL;
     value *result = n->outputs[0];
-    if (!x || averaged(difference->inputs[1]) != x || x->type != QRT_F32 || !same_shape(x, result))
+    if (!x || reduced_operand(difference->inputs[1], OP_REDUCE_MEAN) != x || x->type != QRT_F32 ||
+        !same_shape(x, result))
         return false;
     int64_t width = dim_fixed(x->shape[x->rank - 1]);
     if (width < 0)

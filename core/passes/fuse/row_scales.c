@@ -9,13 +9,6 @@
 
 enum { SUMS_X, SUMS_WEIGHT, SUMS_X_ZERO_POINT, SUMS_WEIGHT_ZERO_POINT };
 
-static bool reduces_rows(const value *v, op_id op, const value *x)
-{
-    const node *n = producer_of(v, op);
-    return n && n->inputs[0] == x && node_int(n, "keepdims", 1) &&
-           is_only_axis(node_input(n, 1), x->rank, x->rank - 1);
-}
-
 static bool is_row_scale(const value *scale, const value *x, const qrt_quant *quant)
 {
     const node *greater = producer_of(scale, OP_MAX);
@@ -23,8 +16,8 @@ static bool is_row_scale(const value *scale, const value *x, const qrt_quant *qu
         return false;
     const value *high = operand_with(greater->inputs[0], OP_DIV, row_steps_above(quant));
     const value *low = operand_with(greater->inputs[1], OP_DIV, -row_steps_below(quant));
-    return reduces_rows(operand_with(high, OP_MAX, SMALLEST_ROW_RANGE), OP_REDUCE_MAX, x) &&
-           reduces_rows(low, OP_REDUCE_MIN, x);
+    return reduced_operand(operand_with(high, OP_MAX, SMALLEST_ROW_RANGE), OP_REDUCE_MAX) == x &&
+           reduced_operand(low, OP_REDUCE_MIN) == x;
 }
 
 /* Matches the quantization of the left operand by `scale`, and sets `*x` to its float source. */

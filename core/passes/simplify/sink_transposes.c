@@ -145,7 +145,7 @@ static bool make_global_pool(const sinking *s)
                              : build_reshape(b, y, result->shape, result->rank));
 }
 
-/* Fills in the inputs of the moved node. False if it cannot move. */
+/* Fills in the inputs of the moved node. False if the node cannot move. */
 static bool move_inputs(const sinking *s)
 {
     const node *n = s->node;
