@@ -7,7 +7,7 @@
 #define MAX_METRICS 3
 
 typedef struct metric {
-    const char *name; /* such as "accuracy"; docs/cli.md has each task's */
+    const char *name; /* such as "accuracy"; docs/tasks.md has each task's */
     double value;     /* always finite */
 } metric;
 

@@ -20,7 +20,6 @@ TOOLS = {
     "pytorch": PYTORCH,
 }
 OUTPUT = places.BUILD / "bench"
-PAGE = places.ROOT / "docs" / "performance.md"
 
 
 def positive(text: str) -> int:
@@ -51,8 +50,6 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(names: list[str], contest: Contest) -> Results:
     results = Results(machine.describe(contest.field.threads))
-    if not machine.has("avx512_vnni"):
-        results.notes.append("The goals for a CPU with AVX-512 VNNI are unmeasured here.")
     for name in names:
         row = ROWS[name]
         if not set(row.tools) & set(contest.field.tools):
@@ -76,8 +73,8 @@ def save(results: Results) -> None:
 
 
 def update_docs(results: Results) -> None:
-    report.publish(PAGE, "bench/run", report.summary(results))
-    PAGE.with_suffix(".svg").write_text(chart.svg(results))
+    report.publish(places.MEASUREMENTS, "bench/run", report.summary(results))
+    places.MEASUREMENTS.with_suffix(".svg").write_text(chart.svg(results))
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ SHARED = Path(os.environ["QRT_SHARED_DIR"])
 QRT_PROGRAM = BUILD / "bin" / "qrt"
 QRT_LIBRARY = BUILD / "lib" / "libqrt.so"
 LIMITS_PROGRAM = BUILD / "bench" / "limits"
+MEASUREMENTS = ROOT / "docs" / "measurements.md"
 SENTENCES = ROOT / "examples" / "sentences.txt"
 DATA = SHARED / "data"
 MRPC = DATA / "mrpc" / "dev.tsv"

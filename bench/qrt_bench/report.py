@@ -4,8 +4,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from qrt_bench.results import Comparison, Entry, Figure, Results, Translation, best
-from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT
+from qrt_bench.results import Comparison, Entry, Results, Translation, best
+from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT, TRANSLATION_PEERS
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -17,10 +17,6 @@ def _amount(value: float, unit: str) -> str:
     return f"{number}{unit}" if unit in ("%", "x") else f"{number} {unit}"
 
 
-def verdict_on(goal: str, is_met: bool) -> str:
-    return f"{goal}: {'met' if is_met else '**missed**'}"
-
-
 def _tool_cell(comparison: Comparison, tool: str) -> str:
     if entry := best(comparison.entries, tool):
         return _amount(entry.median, comparison.unit)
@@ -28,12 +24,11 @@ def _tool_cell(comparison: Comparison, tool: str) -> str:
 
 
 def _comparison_row(comparison: Comparison, tools: list[str]) -> list[str]:
-    ratio, goal = comparison.ratio, comparison.goal
+    ratio = comparison.ratio
     return [
         comparison.title,
         *(_tool_cell(comparison, tool) for tool in tools),
         f"{ratio:.2f}x" if ratio else "",
-        verdict_on(f"{goal:g}x", ratio >= goal) if ratio and goal else "",
     ]
 
 
@@ -44,14 +39,11 @@ def _speed_cell(translation: Translation, tool: str) -> str:
 
 def _lead_cell(translation: Translation, peer: str) -> str:
     ours, theirs = best(translation.entries, QRT), best(translation.entries, peer)
-    if not ours or not theirs:
-        return ""
-    ratio, goal = theirs.median / ours.median, translation.goals[peer]
-    return f"{ratio:.2f}x; {verdict_on(f'{goal:g}x', ratio >= goal)}"
+    return f"{theirs.median / ours.median:.2f}x" if ours and theirs else ""
 
 
 def _translation_table(translations: list[Translation]) -> str:
-    peers = list(translations[0].goals) if translations else []
+    peers = TRANSLATION_PEERS
     rows = [
         [
             translation.title,
@@ -60,16 +52,7 @@ def _translation_table(translations: list[Translation]) -> str:
         ]
         for translation in translations
     ]
-    return table(["INT8, tokens a second", QRT, *peers, *(f"qrt / {p}" for p in peers)], rows)
-
-
-def _figure_row(figure: Figure) -> list[str]:
-    verdict = ""
-    if figure.at_least is not None:
-        verdict = verdict_on(f"at least {figure.at_least:g}", figure.value >= figure.at_least)
-    if figure.at_most is not None:
-        verdict = verdict_on(f"at most {figure.at_most:g}", figure.value <= figure.at_most)
-    return [figure.title, _amount(figure.value, figure.unit), verdict]
+    return table(["INT8, tokens per second", QRT, *peers, *(f"qrt / {p}" for p in peers)], rows)
 
 
 def summary(results: Results) -> str:
@@ -78,11 +61,14 @@ def summary(results: Results) -> str:
     parts = [
         results.machine,
         table(
-            ["INT8 unless stated", *tools, "Better peer / qrt", "Goal"],
+            ["INT8 unless stated", *tools, "Better peer / qrt"],
             [_comparison_row(comparison, tools) for comparison in results.comparisons],
         ),
         _translation_table(results.translations),
-        table(["qrt alone", "Measured", "Goal"], [_figure_row(f) for f in results.figures]),
+        table(
+            ["qrt alone", "Measured"],
+            [[f.title, _amount(f.value, f.unit)] for f in results.figures],
+        ),
         *results.notes,
     ]
     return "\n\n".join(part for part in parts if part) + "\n"

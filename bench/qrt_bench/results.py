@@ -42,7 +42,6 @@ def best(entries: list[Entry], *tools: str) -> Entry | None:
 class Comparison:
     title: str
     unit: str
-    goal: float | None  # for the ratio
     entries: list[Entry]
 
     @property
@@ -55,15 +54,14 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Translation:
-    """Its entries' medians are milliseconds a token."""
+    """Its entries' medians are milliseconds per token."""
 
     title: str
-    goals: dict[str, float]  # by peer, for qrt's speed over that peer's
     entries: list[Entry]
 
     @property
     def comparison(self) -> Comparison:
-        return Comparison(f"{self.title}, time a token", "ms", None, self.entries)
+        return Comparison(f"{self.title}, time per token", "ms", self.entries)
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,6 @@ class Figure:
     title: str
     value: float
     unit: str
-    at_least: float | None = None
-    at_most: float | None = None
 
 
 @dataclass

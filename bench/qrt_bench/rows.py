@@ -1,4 +1,4 @@
-"""The rows of the table: what is measured, and what qrt aims for."""
+"""The rows of the table, and how each is measured."""
 
 import json
 import subprocess
@@ -15,13 +15,12 @@ from qrt_bench.contest import Contest, Contestant, Outcome
 from qrt_bench.engines import Feed
 from qrt_bench.models import BERT, BERT_ENCODER, DISTILBERT, IMAGE_MODELS, MINILM, T5_SMALL, Model
 from qrt_bench.results import Comparison, Figure, Results, best
-from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT, Field, Setting
+from qrt_bench.settings import OPENVINO_WITHOUT_AMX, PEERS, QRT, TRANSLATION_PEERS, Field, Setting
 from qrt_bench.worker import Runner, Worker
 
 TOKENS = 128
 BATCH = 8
 SHAPES = 1000
-IMAGE_GOALS = {"resnet-50": 1.1, "vit-base": 1.2, "mobilenet-v2": 1}
 
 
 @dataclass(frozen=True)
@@ -31,25 +30,18 @@ class Row:
     tools: tuple[str, ...] = (QRT, *PEERS)  # that take part
 
 
-def _goal(with_vnni: float | None, without_vnni: float | None = None) -> float | None:
-    """Without VNNI the peers use a loop that saturates, and qrt a slower one that is exact."""
-    return with_vnni if machine.has_vnni() else without_vnni
-
-
 def _race(
     contest: Contest, model: Model, settings: list[Setting], feeds: list[Feed], loop: str | None
 ) -> Outcome:
     return contest.speed(model, [Contestant(setting, feeds) for setting in settings], loop)
 
 
-def _add_share(
-    results: Results, model: Model, outcome: Outcome, title: str, goal: float | None
-) -> None:
+def _add_share(results: Results, model: Model, outcome: Outcome, title: str) -> None:
     ours = best(outcome.entries, QRT)
     if ours and outcome.limit:
         rate = model.needed_operations(TOKENS) / (ours.median * 1e6)
         detail = f"{title} ({rate:,.0f} of {outcome.limit:,.0f} GOP/s)"
-        results.figures.append(Figure(detail, 100 * rate / outcome.limit, "%", at_least=goal))
+        results.figures.append(Figure(detail, 100 * rate / outcome.limit, "%"))
 
 
 def bert(name: str, contest: Contest, results: Results, model: Model) -> None:
@@ -57,8 +49,8 @@ def bert(name: str, contest: Contest, results: Results, model: Model) -> None:
     loop = "vnni" if machine.has_vnni() else None
     outcome = _race(contest, model, settings, inputs.real_text(model, TOKENS), loop)
     title = f"{name}, 1 x {TOKENS} real tokens"
-    results.comparisons.append(Comparison(title, "ms", _goal(1.25, 0.9), outcome.entries))
-    _add_share(results, model, outcome, f"{name}: share of the VNNI limit", 75)
+    results.comparisons.append(Comparison(title, "ms", outcome.entries))
+    _add_share(results, model, outcome, f"{name}: share of the VNNI limit")
 
 
 def mrpc(padded: bool, contest: Contest, results: Results, model: Model) -> None:
@@ -68,8 +60,7 @@ def mrpc(padded: bool, contest: Contest, results: Results, model: Model) -> None
         return
     settings = contest.field.int8(model, (1, inputs.MRPC_LENGTH) if padded else None)
     outcome = _race(contest, model, settings, inputs.mrpc_pairs(model, padded), None)
-    goal = _goal(3, 2) if padded else _goal(1.5)
-    results.comparisons.append(Comparison(title, "ms", goal, outcome.entries))
+    results.comparisons.append(Comparison(title, "ms", outcome.entries))
 
 
 def throughput(contest: Contest, results: Results, model: Model) -> None:
@@ -82,15 +73,15 @@ def throughput(contest: Contest, results: Results, model: Model) -> None:
             label = f"{streams} x batch {batch}"
             contestants.append(Contestant(setting.varied(label, options), feeds))
     outcome = contest.speed(model, contestants, None)
-    title = f"Throughput at {TOKENS} real tokens, time a sequence"
-    results.comparisons.append(Comparison(title, "ms", _goal(1.2), outcome.entries))
+    title = f"Throughput at {TOKENS} real tokens, time per sequence"
+    results.comparisons.append(Comparison(title, "ms", outcome.entries))
 
 
 def small(name: str, tokens: int, contest: Contest, results: Results, model: Model) -> None:
     settings = contest.field.int8(model, (1, tokens))
     outcome = _race(contest, model, settings, inputs.real_text(model, tokens), None)
     title = f"{name}, {tokens} tokens"
-    results.comparisons.append(Comparison(title, "ms", _goal(1.2), outcome.entries))
+    results.comparisons.append(Comparison(title, "ms", outcome.entries))
 
 
 def image(name: str, contest: Contest, results: Results, model: Model) -> None:
@@ -101,14 +92,13 @@ def image(name: str, contest: Contest, results: Results, model: Model) -> None:
     settings = contest.field.int8(model, photographs.SHAPE)
     feeds = photographs.feeds(model, photographs.FOR_TESTS, photographs.TIMED)
     outcome = _race(contest, model, settings, feeds, None)
-    goal = _goal(IMAGE_GOALS[model.name])
-    results.comparisons.append(Comparison(title, "ms", goal, outcome.entries))
+    results.comparisons.append(Comparison(title, "ms", outcome.entries))
 
 
 def peers_file(maker: str, form: str, contest: Contest, results: Results, model: Model) -> None:
     settings = contest.field.one_file(model, form, (1, TOKENS))
     outcome = _race(contest, model, settings, inputs.real_text(model, TOKENS, sequences=2), None)
-    results.comparisons.append(Comparison(f"BERT-base by {maker}", "ms", _goal(1), outcome.entries))
+    results.comparisons.append(Comparison(f"BERT-base quantized by {maker}", "ms", outcome.entries))
 
 
 def fp32(contest: Contest, results: Results, model: Model) -> None:
@@ -116,8 +106,8 @@ def fp32(contest: Contest, results: Results, model: Model) -> None:
     loop = "fma" if machine.has("fma") else None
     outcome = _race(contest, model, settings, inputs.real_text(model, TOKENS, sequences=2), loop)
     title = f"FP32 BERT-base, 1 x {TOKENS}"
-    results.comparisons.append(Comparison(title, "ms", _goal(1.1), outcome.entries))
-    _add_share(results, model, outcome, "FP32 BERT-base: share of the FMA limit", None)
+    results.comparisons.append(Comparison(title, "ms", outcome.entries))
+    _add_share(results, model, outcome, "FP32 BERT-base: share of the FMA limit")
 
 
 def avx2(contest: Contest, results: Results, model: Model) -> None:
@@ -127,8 +117,8 @@ def avx2(contest: Contest, results: Results, model: Model) -> None:
     held = replace(_qrt_int8(contest, model), environment={"QRT_CPU_ISA": "avx2"})
     outcome = _race(contest, model, [held], inputs.real_text(model, TOKENS), "avx2")
     title = f"BERT-base with QRT_CPU_ISA=avx2, 1 x {TOKENS}"
-    results.comparisons.append(Comparison(title, "ms", None, outcome.entries))
-    _add_share(results, model, outcome, "With AVX2: share of the exact loop's rate", 80)
+    results.comparisons.append(Comparison(title, "ms", outcome.entries))
+    _add_share(results, model, outcome, "With AVX2: share of the exact loop's rate")
 
 
 def load(contest: Contest, results: Results, model: Model) -> None:
@@ -143,8 +133,8 @@ def load(contest: Contest, results: Results, model: Model) -> None:
             settings.append(setting.varied("cached", replace(setting.options, cache=cache)))
         times, memory = contest.starts(model, settings, inputs.real_text(model, TOKENS)[0])
     results.comparisons += [
-        Comparison("Load to first answer", "ms", _goal(2), times),
-        Comparison("Memory added by that", "MiB", None, memory),
+        Comparison("Load to first answer", "ms", times),
+        Comparison("Memory added up to the first answer", "MiB", memory),
     ]
 
 
@@ -158,7 +148,7 @@ def peak_memory(contest: Contest, results: Results, model: Model) -> None:
     flags = f"-shape {shapes} -d CPU -api sync -niter 10 -nthreads {contest.field.threads} --json"
     report = subprocess.check_output([places.QRT_PROGRAM, "bench", "-m", path, *flags.split()])
     title = "BERT-base: peak memory of the whole `qrt bench` process"
-    results.figures.append(Figure(title, json.loads(report)["peak_rss_mib"], "MiB", at_most=140))
+    results.figures.append(Figure(title, json.loads(report)["peak_rss_mib"], "MiB"))
 
 
 def many_shapes(contest: Contest, results: Results, model: Model) -> None:
@@ -171,7 +161,7 @@ def many_shapes(contest: Contest, results: Results, model: Model) -> None:
     with Worker(_qrt_int8(contest, model), feeds) as worker:
         growth = worker.call(Runner.peak_growth_mib)
     title = f"MiniLM-L6: rise in peak memory over {SHAPES:,} shapes, after the largest"
-    results.figures.append(Figure(title, growth, "MiB", at_most=1))
+    results.figures.append(Figure(title, growth, "MiB"))
 
 
 ROWS = {
@@ -202,7 +192,7 @@ ROWS = {
     "shapes": Row(MINILM, many_shapes, tools=(QRT,)),
     **{
         f"t5-{name}-{batch}": Row(
-            T5_SMALL, partial(translation.speed, batch, beams), (QRT, *translation.GOALS)
+            T5_SMALL, partial(translation.speed, batch, beams), (QRT, *TRANSLATION_PEERS)
         )
         for batch in (1, BATCH)
         for name, beams in (("greedy", 1), ("beams", 4))

@@ -13,6 +13,7 @@ OPENVINO = "OpenVINO"
 CTRANSLATE2 = "CTranslate2"
 PYTORCH = "PyTorch"
 PEERS = (ONNXRUNTIME, OPENVINO)
+TRANSLATION_PEERS = (CTRANSLATE2, PYTORCH)
 OPENVINO_WITHOUT_AMX = "OpenVINO held to VNNI"  # ONNX Runtime has no such switch
 
 # The greatest error that still counts as the model's answer, relative to the output's size.

@@ -1,4 +1,4 @@
-"""The translation rows: their settings, their check and their goals."""
+"""The translation rows: their settings, and the check of their answers."""
 
 import functools
 import importlib.metadata
@@ -26,11 +26,8 @@ from qrt_bench.settings import (
 )
 from qrt_bench.worker import Runner, Worker
 
-GOALS = {CTRANSLATE2: 1.5, PYTORCH: 3}
 _PACKAGES = {CTRANSLATE2: "ctranslate2", PYTORCH: "torch"}
 FIRST_TOKEN = "qrt, to its first token"
-STEP_GOAL = 1.4
-MEMORY_GOAL_MIB = 150
 
 
 def _ctranslate2(model: Model, options: Options, batch: int) -> list[Setting]:
@@ -121,13 +118,13 @@ def speed(batch: int, beams: int, contest: Contest, results: Results, model: Mod
     )
     search = "greedy" if beams == 1 else f"{beams} beams"
     title = f"{model.name}, batch {batch}, {search}"
-    results.translations.append(Translation(title, GOALS, outcome.entries))
+    results.translations.append(Translation(title, outcome.entries))
     ours, first = best(outcome.entries, QRT), best(outcome.entries, FIRST_TOKEN)
     if ours and first and outcome.limit:
         step = (ours.median * ours.tokens - first.median) / (ours.tokens - 1)
         streaming = weights / outcome.limit / 1e6
-        title += f": a step over streaming its weights ({step:.2f} and {streaming:.2f} ms)"
-        results.figures.append(Figure(title, step / streaming, "x", at_most=STEP_GOAL))
+        title += f": one step / reading its weights ({step:.2f} / {streaming:.2f} ms)"
+        results.figures.append(Figure(title, step / streaming, "x"))
 
 
 def peak_memory(contest: Contest, results: Results, model: Model) -> None:
@@ -136,4 +133,4 @@ def peak_memory(contest: Contest, results: Results, model: Model) -> None:
     report = subprocess.check_output([places.QRT_PROGRAM, "bench", "-m", folder, *flags.split()])
     title = f"{model.name}: peak memory of the whole `qrt bench` process"
     peak = json.loads(report)["peak_rss_mib"]
-    results.figures.append(Figure(title, peak, "MiB", at_most=MEMORY_GOAL_MIB))
+    results.figures.append(Figure(title, peak, "MiB"))

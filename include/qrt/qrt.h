@@ -4,7 +4,7 @@
  * thread at a time, except for qrt_request_cancel. No function prints, aborts or exits.
  *
  * Text is UTF-8. `options` is always NULL or {key, value, key, value, ..., NULL}, and is not kept.
- * docs/config.md lists the keys, and an unknown one is an error. Later releases may add option
+ * docs/cli.md lists the keys, and an unknown one is an error. Later releases may add option
  * keys, JSON keys, named tensors, and fields at the end of a struct. */
 #ifndef QRT_QRT_H
 #define QRT_QRT_H

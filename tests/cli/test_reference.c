@@ -1,4 +1,4 @@
-/* docs/config.md against the tables of options, as the program's help shows them. */
+/* docs/cli.md against the tables of options, as the program's help shows them. */
 #include "jobs/options/session.h"
 #include "tests/cli/program.h"
 
@@ -15,19 +15,22 @@ static const char *key_at(const char *text)
     return normal_key(test_arena, arena_text(test_arena, text, strcspn(text, " ,`\n")));
 }
 
-/* What the first cell of a table's row has in backquotes. */
+/* The names in backquotes in the first column of each table whose heading is "Option". */
 static key_list documented_keys(void)
 {
     char *text;
     size_t size;
-    assert_ok(file_read_text(test_arena, SOURCE_DIR "/docs/config.md", 1 << 20, &text, &size,
-                             &test_error));
+    assert_ok(
+        file_read_text(test_arena, SOURCE_DIR "/docs/cli.md", 1 << 20, &text, &size, &test_error));
     key_list keys = {0};
-    for (const char *at = text; (at = strstr(at, "\n| `"));)
-        for (at += strlen("\n| "); *at == '`'; at += strspn(at, ", ")) {
-            LIST_PUSH(test_arena, keys, key_at(at + 1));
-            at = strchr(at + 1, '`') + 1;
-        }
+    for (const char *table = text; (table = strstr(table + 1, "\n| Option |"));) {
+        const char *end = strstr(table, "\n\n");
+        for (const char *at = table; (at = strstr(at, "\n| `")) && (!end || at < end);)
+            for (at += strlen("\n| "); *at == '`'; at += strspn(at, ", ")) {
+                LIST_PUSH(test_arena, keys, key_at(at + 1));
+                at = strchr(at + 1, '`') + 1;
+            }
+    }
     return keys;
 }
 
@@ -43,7 +46,7 @@ static void check_command(const char *name, const key_list *documented, key_list
         const char *after = at + strcspn(at, " ,\n");
         const char *key = key_at(at), *alias = *after == ',' ? key_at(after + strlen(", ")) : key;
         if (!has_key(documented, key) && !has_key(documented, alias))
-            fail_msg("docs/config.md lacks %s's option %s", name, alias);
+            fail_msg("docs/cli.md lacks %s's option %s", name, alias);
         LIST_PUSH(test_arena, *real, key);
         LIST_PUSH(test_arena, *real, alias);
     }
@@ -66,7 +69,7 @@ static void the_reference_has_every_option_and_no_other(void **state)
     for (size_t i = 0; i < documented.count; i++) {
         const char *key = documented.items[i];
         if (!has_key(&real, key) && strcmp(key, "model") != 0 && strcmp(key, "other") != 0)
-            fail_msg("docs/config.md has %s, which is no option", key);
+            fail_msg("docs/cli.md has %s, which is no option", key);
     }
 }
 

@@ -83,8 +83,7 @@ def images(folder):
     for name, array in ("images-idx3", pixels[..., 0]), ("labels-idx1", np.uint8([7, 2, 1, 0])):
         header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
         (folder / f"t10k-{name}-ubyte.gz").write_bytes(gzip.compress(header + array.tobytes()))
-    for name in "in.npz", "input.npz":
-        np.savez(folder / name, x=small_models.normal(0, 1, 3, 16, 16))
+    np.savez(folder / "in.npz", x=small_models.normal(0, 1, 3, 16, 16))
     (folder / "feeds").mkdir()
     for index in range(8):
         np.savez(folder / f"feeds/{index}.npz", x=small_models.normal(index, 1, 3, 16, 16))

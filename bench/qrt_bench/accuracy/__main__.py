@@ -29,7 +29,7 @@ def parse_arguments() -> tuple[Selection, bool]:
     )
     add("--methods", nargs="+", choices=METHODS, default=list(METHODS), help="by default all")
     add("--no-times", action="store_true", help="leave out the figures that need an idle machine")
-    add("--update-docs", action="store_true", help="put the tables into docs/accuracy.md")
+    add("--update-docs", action="store_true", help="put the tables into docs/measurements.md")
     arguments = parser.parse_args()
     selection = Selection(arguments.cases, arguments.methods, not arguments.no_times)
     if arguments.update_docs and selection != PUBLISHED:
@@ -46,8 +46,7 @@ def main() -> None:
             parts.append(table)
             print(f"\n{table}", flush=True)
     if update_docs:
-        page = places.ROOT / "docs" / "accuracy.md"
-        report.publish(page, "bench/accuracy", "\n\n".join(parts) + "\n")
+        report.publish(places.MEASUREMENTS, "bench/accuracy", "\n\n".join(parts) + "\n")
 
 
 if __name__ == "__main__":

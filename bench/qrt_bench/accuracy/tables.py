@@ -93,7 +93,7 @@ def text(selection: Selection) -> str:
         outcomes = selection.outcomes(["qrt"], measure.whole_squad)
         cells = partial(_labelled_cells, "F1", outcomes, ())
         rows += _rows("SQuAD (all), DistilBERT", outcomes, cells)
-    header = ["Text", "Method", "Metric", "Agreement", "Logit error", "Over the best peer's"]
+    header = ["Text", "Method", "Metric", "Agreement", "Logit error", "Error / best peer's"]
     return _table(header, rows)
 
 
@@ -106,8 +106,8 @@ def images(selection: Selection) -> str:
         if selection.with_times and outcomes.get("qrt"):
             own_rows[list(outcomes).index("qrt")].append(f"{timing.speed_over_fp32(name):.2f}x")
         rows += own_rows
-    header = ["Photographs", "Method", "Top-1", "Agreement", "Logit error", "Over NNCF's"]
-    return _table([*header, "Speed over FP32"], rows)
+    header = ["Photographs", "Method", "Top-1", "Agreement", "Logit error", "Error / NNCF's"]
+    return _table([*header, "Speedup over FP32"], rows)
 
 
 def _embedding_cells(outcomes: Outcomes, key: str, own: Outcome, fp32: Outcome) -> Row:
@@ -122,7 +122,7 @@ def embeddings(selection: Selection) -> str:
     for name, outcomes in selection.each(cases.EMBEDDINGS):
         rows += _rows(CASES[name].title, outcomes, partial(_embedding_cells, outcomes))
     kept = f"{compare.NEIGHBOURS} nearest neighbours kept"
-    return _table(["Embeddings", "Method", kept, "Error over the best peer's"], rows)
+    return _table(["Embeddings", "Method", kept, "Error / best peer's"], rows)
 
 
 def _speech_cells(_key: str, own: Outcome, _fp32: Outcome) -> Row:
@@ -153,7 +153,9 @@ def quantizing(selection: Selection) -> str:
         ]
         for key, cost in costs.items()
     ]
-    return _table(["Quantizing BERT-base on 300 pairs", "Time", "Over qrt's", "Peak memory"], rows)
+    return _table(
+        ["Quantizing BERT-base on 300 pairs", "Time", "Time / qrt's", "Peak memory"], rows
+    )
 
 
 TABLES = (text, embeddings, images, transcripts, quantizing)
