@@ -78,23 +78,30 @@ run_tests() {
     return "$status"
 }
 
+# The CPU seconds of this script's children that have ended.
+children_cpu() {
+    sed 's/.*) //' "/proc/$$/stat" | awk -v tick="$(getconf CLK_TCK)" '{ print int(($14 + $15) / tick) }'
+}
+
 # stage NAME COMMAND...: runs the command, and notes its time and whether it failed.
 stage_times=() failed_stages=()
 stage() {
-    local name=$1 status record elapsed user system TIMEFORMAT='%0R %0U %0S'
+    local name=$1 start=$SECONDS cpu status
     shift
     say "Stage: $name"
-    record=$(mktemp)
+    cpu=$(children_cpu)
     # In a condition, the command would ignore `set -e`.
     set +e
-    ({ time (set -e && "$@" 2>&3); } 3>&2 2>"$record")
+    (
+        set -e
+        "$@"
+    )
     status=$?
     set -e
     [[ $status -eq 0 ]] || failed_stages+=("$name")
-    read -r elapsed user system < <(tail -n 1 "$record")
-    rm "$record"
-    stage_times+=("$(printf '%5d s  %s (%d s of CPU)' "$elapsed" "$name" $((user + system)))")
-    say "Stage:${stage_times[-1]}"
+    cpu=$(($(children_cpu) - cpu))
+    stage_times+=("$(printf '%5d s  %s (%d s of CPU)' $((SECONDS - start)) "$name" "$cpu")")
+    say "Stage done:${stage_times[-1]}"
 }
 
 # Prints each stage's time, and exits if any failed.
