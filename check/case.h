@@ -1,7 +1,7 @@
 /* A case is a small graph over the symbols `batch` and `length`, and a recipe for its inputs.
  *
- * An input element follows from its coordinates alone, so a sample has the same content in whatever
- * batch it comes, and however far it is padded. */
+ * An input element's value depends only on its coordinates, so a sample has the same content in any
+ * batch and with any padding. */
 #ifndef QRT_CHECK_CASE_H
 #define QRT_CHECK_CASE_H
 
@@ -19,7 +19,7 @@ typedef enum pattern {
     PADDED,     /* key biases: 0 up to the sample's real length, and `first` beyond */
     HOLED,      /* the same, with some of the real keys masked too */
     ALL_MASKED, /* as PADDED, but sample 1 has no real key */
-    BEAMS,      /* cache entries: at each earlier place some sample's, and at the last its own */
+    BEAMS,      /* cache entries: a random sample's for past tokens, the row's own for the last */
 } pattern;
 
 typedef struct filling {
@@ -31,8 +31,8 @@ typedef struct filling {
 #define DRAW(first, step, count) ((filling){first, step, count, SCATTERED})
 #define MASK(pattern, masked) ((filling){masked, 0, 1, pattern})
 
-/* Odd multiples of 1/32 between -2 and 2. Divided by an odd multiple of a power of two that is no
- * greater, they are never near a tie, so quantizing them has one right answer. */
+/* Odd multiples of 1/32 between -2 and 2. Divided by a scale that is an odd multiple of a power of
+ * two no greater than 1/32, they are never near a tie, so each has one right quantized value. */
 #define REALS DRAW(-63.0 / 32, 1.0 / 16, 64)
 #define POSITIVE_REALS DRAW(1.0 / 32, 1.0 / 16, 64)
 
@@ -60,8 +60,7 @@ typedef struct check_case {
     /* Outputs are [batch, length, ...] or have one row for each sample, and must be the same to the
      * bit when a sample runs alone and unpadded. */
     bool samples_independent;
-    /* The input that a CachedAttention writes, or NULL. A length is then reached a run at a time.
-     */
+    /* The input that a CachedAttention writes, or NULL. It is filled by one run for each token. */
     const value *cache;
 } check_case;
 
@@ -77,11 +76,11 @@ check_case *add_case(suite *s, double tolerance, const char *format, ...) PRINTF
 
 value *case_input(check_case *c, qrt_type type, case_shape shape, filling f);
 
-/* Its data is unaligned, as in a mapped file. */
+/* Both add a constant whose data is unaligned, as in a mapped file. */
 value *case_constant(check_case *c, qrt_type type, case_shape shape, filling f);
 value *case_tensor(check_case *c, const tensor *content);
 
-/* Elements for an annotation. */
+/* An array of quantization parameters, such as scales. */
 void *case_array(check_case *c, qrt_type type, int64_t count, filling f);
 
 void case_output(check_case *c, value *v);
@@ -93,14 +92,14 @@ typedef struct batch_shape {
     int64_t batch, length, first_sample;
 } batch_shape;
 
-/* No case with a cache is fed more. */
+/* The largest batch and length that a case with a cache is given. */
 enum { MOST_DECODED_ROWS = 3, MOST_DECODED_STEPS = 37 };
 
 /* How many keys of a sample are not padding, if the batch is long enough. */
 int64_t real_length(int64_t sample);
 
-/* One for each input of the graph. A cache is left with no data, and the other inputs of its
- * case have new content at each length. */
+/* Makes a tensor for each input of the graph. A cache gets no data, and the other inputs of a case
+ * with a cache have new content at each length. */
 named_tensor *case_inputs(arena *a, const check_case *c, batch_shape shape);
 
 /* ---- The cases ---- */

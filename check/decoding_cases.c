@@ -11,8 +11,6 @@ static const precision precisions[] = {
     {"int8 weights alone", FLOATS, CHANNELS_I8},
 };
 
-/* ---- Attention ---- */
-
 typedef struct heads_form {
     const char *name;
     int64_t heads, depth, value_depth;
@@ -52,7 +50,7 @@ static void add_cached_attention(suite *s, const heads_form *form, bool relaxed)
                          inputs, CACHED_INPUTS));
 }
 
-/* Queries and keys are packed apart, and one mask's holes leave them unequal in number. */
+/* Queries and keys are packed by different masks, so their numbers differ. */
 static void add_cross_attention(suite *s, const heads_form *form, bool relaxed)
 {
     check_case *c = add_heads_case(s, "Attention: queries packed apart, ", form, relaxed);
@@ -91,8 +89,6 @@ static void add_attention_cases(suite *s)
     add_cached_attention(s, forms, true);
     add_cross_attention(s, forms, true);
 }
-
-/* ---- TopTokens ---- */
 
 /* `k` may be LENGTH. */
 static void output_top_tokens(check_case *c, value *logits, value *banned, int64_t k)

@@ -18,7 +18,7 @@ const qrt_quant *annotate(check_case *c, scheme how, int axis, int64_t channels,
         q.scales = case_array(c, QRT_F32, count, scales);
     if (how.asymmetric && how.granularity == QRT_PER_ROW) /* near the middle, so both sides count */
         q.zero_points = case_array(c, QRT_I32, 1, DRAW(119, 0, 1));
-    else if (how.asymmetric) /* odd, so that adding one before rounding moves the ties */
+    else if (how.asymmetric) /* odd, so adding it before rounding gives wrong ties */
         q.zero_points = case_array(c, QRT_I32, count, DRAW(how.type == QRT_U8 ? 117 : -11, 2, 12));
     if (how.pre_scaled) /* odd quarters of either sign, which keep REALS away from ties */
         q.pre_scale = case_array(c, QRT_F32, channels, DRAW(-1.75, 0.5, 8));

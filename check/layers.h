@@ -4,8 +4,8 @@
 
 #include "check/case.h"
 
-/* For kernels that give up precision on the way: approximate activations after INT8 products,
- * `relaxed` products and attention, and chains, in which a small error can tip a later rounding. */
+/* Tolerances for approximate activations after INT8 products, for `relaxed` products and attention,
+ * and for chains, in which a small error can change a later quantized value. */
 #define INT8_ACTIVATION_TOLERANCE 1e-3
 #define RELAXED_PRODUCT_TOLERANCE 1e-2
 #define RELAXED_TOLERANCE 4e-2
@@ -51,7 +51,7 @@ const qrt_quant *annotate(check_case *c, scheme how, int axis, int64_t channels,
 
 const qrt_quant *annotate_input(check_case *c, scheme how, int64_t depth);
 
-/* A matrix whose elements stand for numbers up to about `size`. */
+/* A matrix whose elements, once dequantized, reach about `size` in magnitude. */
 weights random_weights(check_case *c, scheme how, case_shape shape, int axis, double size);
 
 value *annotated(check_case *c, op_id op, const attribute *attributes, value *const *inputs,

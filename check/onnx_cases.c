@@ -252,7 +252,7 @@ static void add_norm_cases(suite *s)
     add_norm(s, "two axes", REALS, plane, plane, ATTRS(ATTR_INT("axis", -2)), 1);
     add_norm(s, "a scale that broadcasts", REALS, SHAPE(1), plane, NULL, 1);
     add_norm(s, "mean and inverse deviation", REALS, row, row, NULL, 3);
-    /* A mean of squares less a squared mean loses most of its digits here. */
+    /* A variance computed as mean(x^2) - mean(x)^2 loses most of its digits here. */
     add_norm(s, "a large mean", DRAW(1000, 0.0625, 64), row, row, NULL, 1)->tolerance = 2e-3;
 }
 

@@ -22,7 +22,7 @@ static const precision precisions[] = {
     {"uint8 weights alone", FLOATS, CHANNELS_U8},
 };
 
-/* These first ones are what `qrt quantize` writes, and are tried with every option. */
+/* The first four precisions are what `qrt quantize` writes, and are tried with every option. */
 enum { MAIN_PRECISIONS = 4 };
 
 static void add_linear(suite *s, const precision *p, const dense *d)
@@ -69,8 +69,8 @@ static void add_linear_cases(suite *s)
 
 enum { COLUMNS = 7 };
 
-/* By turns, columns that are all at the top of the range, all at the bottom, and half at each,
- * which climbs past what a float counts exactly and comes back. */
+/* Columns cycle through: all INT8_MAX; all INT8_MIN; and half of each, whose running sum passes the
+ * range in which a float is exact and then returns. */
 static value *extreme_weights(check_case *c, int64_t depth)
 {
     enum { KINDS = 3 };

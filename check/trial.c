@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* One session meets these in turn, so it has to grow, shrink and do nothing. */
+/* One session runs these in turn, so it has to grow, shrink and handle empty inputs. */
 static const batch_shape shapes[] = {{2, 7, 0}, {1, 1, 0}, {3, 150, 0}, {3, 37, 0},
                                      {0, 3, 0}, {2, 0, 0}, {1, 64, 0}};
 enum { SHAPE_COUNT = COUNT_OF(shapes), SMALL_SHAPE = 0, LARGEST_SHAPE = 2 };
@@ -22,8 +22,6 @@ typedef struct trial {
     tensor *results[SHAPE_COUNT]; /* the device's, on one thread */
     qrt_error *error;
 } trial;
-
-/* ---- Running and comparing ---- */
 
 static qrt_status open_session(const trial *t, arena *owner, session_options options,
                                qrt_session **session)
@@ -50,8 +48,8 @@ static batch_shape fed_shape(const trial *t, int shape)
     return fed;
 }
 
-/* Empties the shape's cache, and runs every length before the last. Since the last only stores its
- * own entries, it may then be run any number of times. */
+/* Empties the shape's cache, and runs each length below the shape's. The full length can then be
+ * run any number of times, since that run stores only its own entries. */
 static qrt_status fill_cache(const trial *t, qrt_request *request, int shape)
 {
     size_t slot = 0;
@@ -139,8 +137,6 @@ static qrt_status at_shape(const trial *t, int shape, qrt_status status)
                    (long long)fed_shape(t, shape).length);
 }
 
-/* ---- The stages ---- */
-
 static qrt_status matches_reference(trial *t, qrt_request *request)
 {
     qrt_request *reference;
@@ -216,7 +212,7 @@ static qrt_status runs_concurrently(trial *t, qrt_request *single)
     return QRT_OK;
 }
 
-/* The plugin may fail for lack of memory or do without; either way, answers have to be right. */
+/* Fails the nth allocation of `call`. The plugin must give QRT_NO_MEMORY or the right answer. */
 static qrt_status run_starved(const trial *t, plugin_call call, size_t nth)
 {
     t->watch->starved = call;

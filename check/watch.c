@@ -1,4 +1,4 @@
-/* The memory here comes from malloc, which the failures made for the plugin do not touch. */
+/* This file uses malloc, which the allocation failures injected for the plugin do not affect. */
 #include "check/watch.h"
 
 #include "check/case.h"
@@ -36,8 +36,6 @@ static bool end_call(watch *w, plugin_call call)
         w->starved = CALL_NONE;
     return true;
 }
-
-/* ---- Before running ---- */
 
 /* Offers `n` as a later release might: first with only its version raised, and then, if it is a
  * product with quantized weights, with weights of a type that plugin.h lacks. The version is far
@@ -129,8 +127,6 @@ static void watch_release_instance(void *instance)
     free(i);
 }
 
-/* ---- Running ---- */
-
 /* One input or output: guards, then `bytes` at `start`, then guards. */
 typedef struct guarded_copy {
     unsigned char *image, *original;
@@ -175,7 +171,7 @@ static qrt_status make_copy(const guarded_run *r, size_t index)
                           copy->image_bytes, r->error);
 }
 
-/* Stands in for core's, which expects the very qrt_run that core made. */
+/* Replaces core's `cancelled`, which works only on the qrt_run that core made, not on a copy. */
 static bool never_cancelled(const qrt_run *run)
 {
     (void)run;
@@ -275,7 +271,7 @@ static qrt_status watch_run(void *instance, const qrt_run *request, qrt_error *e
 
 watch *watch_create(arena *a, const device *watched)
 {
-    /* To core it is always a device that uses the host's memory, and is already open. */
+    /* Core sees an open device that uses the host's memory, whatever the watched device does. */
     static const qrt_plugin table = {.size = sizeof table,
                                      .abi = QRT_PLUGIN_ABI,
                                      .name = "WATCH",

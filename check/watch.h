@@ -15,8 +15,8 @@ typedef struct watch {
     device device; /* for session_options.sole_device */
     const device *watched;
 
-    /* Set while one thread alone runs: allocation number `nth` of this call fails, once. Since a
-     * run may not allocate at all, CALL_RUN stays in force. */
+    /* Allocation number `nth` of the call `starved` fails, once. CALL_RUN stays in force, since a
+     * run may never allocate. Set these only while a single thread is running. */
     plugin_call starved;
     size_t nth;
     bool allocation_failed;

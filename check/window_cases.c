@@ -1,5 +1,5 @@
 /* Cases for Conv, the pools and Resize. INT8 scales are powers of two and biases lie between the
- * ties, so every rounding has one right answer, even through a chain of layers. */
+ * ties, so every quantized value has one right answer, even through a chain of layers. */
 #include "check/layers.h"
 
 #define INPUT_SCALE (1.0F / 32)
@@ -45,8 +45,6 @@ static const qrt_quant *filter_quant(check_case *c, arithmetic how, int64_t outp
         .zero_points = how == ZERO_POINTS ? case_array(c, QRT_I32, outputs, DRAW(0, 51, 6)) : NULL};
     return how == FP32 ? NULL : arena_copy(c->builder.graph->arena, &q, sizeof q);
 }
-
-/* ---- Conv ---- */
 
 typedef struct layer {
     const char *name;
@@ -109,7 +107,7 @@ static void add_shapes(suite *s, arithmetic how)
                       .unbiased = true});
     add_conv(s, how, SHAPE(BATCH, 2, 3, 2, 3),
              &(layer){.name = "three axes", SHAPE(2, 3, 2, 2, 1)});
-    /* Float sums have no one right rounding, so for them the list ends early. */
+    /* An FP32 sum has no single right quantized value, so a zero attribute ends FP32's list. */
     add_conv(s, how, SHAPE(BATCH, 3, 5, 9),
              &(layer){.name = "1 x 1, residual, relu",
                       SHAPE(70, 9, 1, 1),
@@ -125,8 +123,6 @@ static void add_shapes(suite *s, arithmetic how)
                           ATTRS(ATTR_TEXT("activation", activations[i]), ATTR_FLOAT("alpha", 0.3F),
                                 ATTR_FLOAT("min", -0.25F), ATTR_FLOAT("max", 1))});
 }
-
-/* ---- Pools and Resize ---- */
 
 static void add_pool(suite *s, arithmetic how, op_id op, const char *name, case_shape image,
                      const attribute *attributes)

@@ -35,7 +35,7 @@ static qrt_status refuse_lfs_pointer(const char *path, bytes content, qrt_error 
 
 /* ---- Mapped files ---- */
 
-/* file_evict would zero any other kind of memory, so it looks the address up here first. */
+/* Every mapped file is listed, because file_evict's madvise would zero any other kind of memory. */
 typedef struct mapping {
     uint8_t *start;
     size_t size;
@@ -147,8 +147,7 @@ static qrt_status check_stream(gzFile stream, const char *path, qrt_error *error
     return QRT_OK;
 }
 
-/* A file of unknown size is read in pieces, each freed as it is copied, so that it is in memory
- * once. */
+/* A file of unknown size is read in pieces, each freed once copied, so it is never held twice. */
 #define PIECE_BYTES ((size_t)1 << 20)
 
 typedef struct piece {
@@ -251,7 +250,7 @@ static qrt_status check_utf8(const char *path, bytes raw, char **text, size_t *s
     return QRT_OK;
 }
 
-/* UTF-8 stays where it was read, so that a large file is in memory once. */
+/* UTF-8 is not copied, so a large file is never held twice. */
 qrt_status text_decode(arena *a, arena *as_read, const char *path, bytes raw, char **text,
                        size_t *size, qrt_error *error)
 {
@@ -315,7 +314,7 @@ bool path_is_inside(const char *path, const char *folder)
 
 /* ---- Output ---- */
 
-/* A plain stream would remember that a write failed, but not why. */
+/* Records the errno of a failed write, which a plain FILE would forget. */
 static ssize_t write_output(void *cookie, const char *data, size_t size)
 {
     output_file *file = cookie;
@@ -331,7 +330,7 @@ static ssize_t write_output(void *cookie, const char *data, size_t size)
     return (ssize_t)done;
 }
 
-/* Closing drops the lock, so it comes last. */
+/* Closing the descriptor drops the staging lock, so it comes last. */
 static void discard_output(void *resource)
 {
     output_file *file = resource;

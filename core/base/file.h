@@ -18,18 +18,17 @@ qrt_status file_map(arena *a, const char *path, bytes *content, qrt_error *error
  * nothing. The bytes stay readable. Thread-safe. */
 void file_evict(const void *data, size_t size);
 
-/* Reads a file or a pipe, and unpacks it if it is gzip. The limit is on what it unpacks to. */
+/* Reads a file or a pipe, decompressing gzip. `max_bytes` limits the decompressed size. */
 qrt_status file_read(arena *a, const char *path, size_t max_bytes, bytes *content,
                      qrt_error *error);
 
-/* The second half of file_read_text, for bytes that file_read put in `as_read`, a child of `a`
- * that this destroys unless the text is in it. */
+/* Decodes `raw` as file_read_text does. `raw` comes from file_read and lives in `as_read`, a child
+ * arena of `a`, which this destroys unless the decoded text still lies there. */
 qrt_status text_decode(arena *a, arena *as_read, const char *path, bytes raw, char **text,
                        size_t *size, qrt_error *error);
 
-/* Reads a file or a pipe of UTF-8, or of UTF-16 with a byte-order mark, as UTF-8 without the mark.
- * The text ends in a NUL that `size` does not count. Invalid text is an error that gives the line.
- */
+/* Reads a file or a pipe as UTF-8 with no byte-order mark; UTF-16 that has a mark is converted. The
+ * text ends in a NUL that `size` does not count. An encoding error gives the line. */
 qrt_status file_read_text(arena *a, const char *path, size_t max_bytes, char **text, size_t *size,
                           qrt_error *error);
 
@@ -38,18 +37,18 @@ bool folder_exists(const char *path);
 char *path_join(arena *a, const char *folder, const char *name);
 char *path_folder(arena *a, const char *path);
 bool path_has_suffix(const char *path, const char *suffix); /* in any letter case */
-bool path_is_inside(const char *path, const char *folder);  /* or is it, by their text alone */
+bool path_is_inside(const char *path, const char *folder);  /* or equal; compares text only */
 
 /* A temporary file beside `path`, which the arena removes unless it has been committed. */
 typedef struct output_file {
     FILE *stream;
     const char *path;
-    staging temporary; /* with no path once it is gone */
+    staging temporary; /* its path is NULL once it is renamed or removed */
     int failure;       /* the errno of the first write that failed */
 } output_file;
 
-/* Where `path` is a symbolic link to a file, the first writes that file and the second replaces
- * the link. */
+/* If `path` is a symbolic link to a file, output_file_open writes the link's target, and
+ * output_file_replace replaces the link itself. */
 qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error);
 qrt_status output_file_replace(arena *a, const char *path, output_file **file, qrt_error *error);
 

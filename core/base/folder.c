@@ -45,8 +45,8 @@ void folder_make_for(char *path, mode_t mode)
     }
 }
 
-/* Calls `visit` for each entry but "." and "..", until it returns false. True if it saw them all.
- * Unlike opendir, it allocates nothing. */
+/* Calls `visit` for each entry except "." and "..", until `visit` returns false. Returns true if it
+ * reached the end. Unlike opendir, this allocates nothing. */
 static bool visit_entries(int parent, const char *name,
                           bool (*visit)(int folder, const char *entry, const void *context),
                           const void *context)

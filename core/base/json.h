@@ -6,8 +6,8 @@
 
 #include <jansson.h>
 
-/* The arena owns the result. Every number is read as a real, since transformers writes integers
- * such as 1e30 in full. Errors give `name`, line and column. */
+/* Both parse JSON into a value that the arena owns. Every number is read as a real, since
+ * transformers writes integers such as 1e30 in full. Errors give the name, line and column. */
 qrt_status json_read_file(arena *a, const char *path, json_t **root, qrt_error *error);
 qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t size, json_t **root,
                            qrt_error *error);
@@ -15,10 +15,10 @@ qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t 
 /* As json_loadb, but unwinds if memory runs out, which it learns from errno being ENOMEM. */
 json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem);
 
-/* json_dumps, which may lose a key when memory runs out; this unwinds instead. */
+/* Serializes `json`. Unwinds if memory runs out, where json_dumps might silently drop a key. */
 char *json_text(arena *a, const json_t *json, size_t flags);
 
-/* Gives a new reference to the arena and returns it. NULL counts as running out of memory. */
+/* Hands the reference `json` to the arena, and returns it. NULL counts as running out of memory. */
 json_t *json_keep(arena *a, json_t *json);
 
 /* Whether `json` is a whole number that a double holds exactly. */

@@ -9,7 +9,7 @@ typedef struct map {
     size_t count, capacity;
 } map;
 
-/* NULL if absent. Safe from several threads while nobody puts. */
+/* NULL if absent. Thread-safe as long as no thread calls map_put. */
 void *map_get(const map *m, const void *key, size_t key_bytes);
 
 /* Adds or replaces. Borrows `key`, which must last as long as the map. */

@@ -91,7 +91,7 @@ void *memory_alloc(size_t bytes)
     if (bytes >= MAPPED_FROM)
         return map_block(bytes);
     void *start = NULL;
-    /* A pointer to an empty block would lie past the allocation, which leak checkers count lost. */
+    /* An empty block gets a byte: leak checkers ignore a pointer past an allocation's end. */
     if (posix_memalign(&start, BLOCK_ALIGNMENT, BLOCK_ALIGNMENT + (bytes ? bytes : 1)) != 0)
         return NULL;
     char *block = (char *)start + BLOCK_ALIGNMENT;
@@ -143,7 +143,7 @@ typedef struct chunk {
     struct chunk *next;
 } chunk;
 
-/* A child is one of its parent's clean-ups, so all of them run in the reverse order of making. */
+/* A child arena is one of its parent's clean-ups, so both end in reverse order of creation. */
 typedef struct cleanup {
     void (*release)(void *resource);
     void *resource;

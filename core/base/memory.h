@@ -15,19 +15,19 @@
 void *memory_alloc(size_t bytes);
 void memory_free(void *memory);
 
-/* For checks of failure paths. Unless NULL, `veto` is asked before each memory_alloc and each
- * allocation in an arena, and makes it fail by returning true. */
+/* For testing failure paths. Unless NULL, `veto` is called before each memory_alloc and each
+ * allocation in an arena, and makes that allocation fail by returning true. */
 typedef bool (*memory_veto)(bool in_arena);
 void memory_set_veto(memory_veto veto);
 
-/* Sets a veto of the nth memory_alloc from now, once; 0 fails none. Returns whether the previous
- * failure was still to come. */
+/* Makes the nth memory_alloc from now fail, once; 0 cancels. Returns true if the failure set by the
+ * previous call had not yet happened. */
 bool memory_fail_nth(size_t n);
 
 typedef struct arena arena;
 
-/* Returns what `body` does, or QRT_NO_MEMORY if an arena call inside it ran out. `body` runs
- * in the "C" locale and the default floating-point modes; see modes.h. */
+/* Calls `body` and returns its status, or QRT_NO_MEMORY if an arena call inside ran out of memory.
+ * `body` runs in the "C" locale and the default floating-point modes; see modes.h. */
 qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *context,
                    qrt_error *error);
 
@@ -38,7 +38,8 @@ _Noreturn void out_of_memory(void);
 arena *arena_create(arena *parent);
 void arena_destroy(arena *a);
 
-/* Calls `release(resource)` when the arena is destroyed, latest first, or now if memory is out. */
+/* Calls `release(resource)` when the arena is destroyed, in reverse order of registration. If
+ * memory has run out, calls it at once and unwinds. */
 void arena_defer(arena *a, void (*release)(void *resource), void *resource);
 
 /* `count` zeroed elements, aligned to 16 bytes. */
@@ -62,7 +63,7 @@ char *arena_printf(arena *a, const char *format, ...) PRINTF_LIKE(2)
     (LIST_RESERVE(a, list, (list).count + 1), (list).items[(list).count] = (__VA_ARGS__),          \
      (void)(list).count++)
 
-/* Returns `items`, moved if need be so that it has room for `total`; the new room is zeroed. */
+/* Returns `items`, reallocated if needed to hold `total` elements. New elements are zeroed. */
 void *arena_reserve(arena *a, void *items, size_t *capacity, size_t total, size_t element_bytes)
     __attribute__((returns_nonnull));
 

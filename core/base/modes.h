@@ -1,7 +1,7 @@
 /* A thread's locale and floating-point modes. The host program may have set a decimal comma, a
- * Turkish "I", another rounding or traps; qrt's code, its libraries and its plugins run under none
- * of them. `guarded` and the pool's workers switch to qrt's own, so only code that calls back into
- * the host need switch:
+ * Turkish "I", another rounding mode or traps. qrt's code, libraries and plugins run without
+ * those settings. `guarded` and the pool's workers switch to OWN_MODES, so only code that calls
+ * back into the host has to switch:
  *
  *     const thread_modes before = modes_switch(HOST_MODES);
  *     callback(user);

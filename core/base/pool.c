@@ -1,6 +1,6 @@
-/* Threads wait for an `event`, a counter, to move. They spin for a few microseconds, then offer
- * the core to anyone else who wants it, then sleep. Offering the core is what keeps a process from
- * burning its share while the thread that it waits for is descheduled. */
+/* A thread waits for an `event`, which is a counter, to change. It spins for a few microseconds,
+ * then yields its core, then sleeps. Yielding keeps the process from spending its CPU quota while
+ * the thread that is awaited has been descheduled. */
 #include "core/base/pool.h"
 
 #include "core/base/modes.h"
@@ -30,7 +30,7 @@ typedef struct worker {
 } worker;
 
 typedef struct pool {
-    qrt_team team; /* first, so that a team is its pool */
+    qrt_team team; /* first, so that a qrt_team * casts to a pool * */
     const int *cpus;
     worker *workers;
     size_t started;
@@ -98,9 +98,8 @@ static void pin_to(int cpu)
     sched_setaffinity(0, sizeof one, &one);
 }
 
-/* The system sometimes wakes a worker on its waker's core, though another is idle, and takes tens
- * of milliseconds to part two busy threads. So the worker leaves, and is then free to go anywhere.
- */
+/* Moves the calling worker off `cpu` without pinning it. Linux sometimes wakes a worker on its
+ * waker's core while another is idle, and takes tens of milliseconds to separate the two. */
 static void leave_cpu(int cpu)
 {
     cpu_set_t allowed;

@@ -7,8 +7,8 @@
 
 #define MAX_THREADS 1024
 
-/* Starts `threads` - 1 workers, which stop with the arena. `cpus` is NULL, or the CPU for each
- * thread; the caller of `enter` is then held to cpus[0] while it is inside. */
+/* Starts `threads` - 1 workers, which stop when `a` is destroyed. Unless NULL, `cpus` pins each
+ * thread to a CPU; the caller of `enter` is pinned to cpus[0] during that call. */
 qrt_status pool_create(arena *a, size_t threads, const int *cpus, qrt_team **team,
                        qrt_error *error);
 

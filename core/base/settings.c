@@ -92,8 +92,8 @@ static size_t edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
-/* Two letters differ, as after a swap, or at most half, not counting the dashes that every flag
- * has. */
+/* Near means at most two edits, as after swapped letters, or edits to at most half of the letters.
+ * Leading dashes do not count as letters. */
 static bool is_near(const char *word, const char *name, size_t edits)
 {
     size_t typed = strlen(word + strspn(word, "-"));

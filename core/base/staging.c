@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Runs at once take the lowest free numbers, so a leftover may lie above a gap. */
+/* Concurrent runs take the lowest free N, so a leftover may have a higher N than a free one. */
 enum { NUMBERS_ALWAYS_SWEPT = 8 };
 
-/* Only another run's sweep takes what was just made, so more losses mean a faulty file system. */
+/* A new path is lost only to another run's sweep, so more losses mean a faulty file system. */
 enum { MOST_LOSSES = 32 };
 
 static const char *numbered(arena *a, const char *target, unsigned number)
@@ -62,7 +62,7 @@ static int create_file(const char *path)
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
 }
 
-/* Another run's sweep may take the folder before it is open; its number then counts as taken. */
+/* If another run's sweep removes the folder before it is open, its number counts as taken. */
 static int create_folder(const char *path)
 {
     if (mkdir(path, ACCESSPERMS) != 0)
@@ -73,7 +73,7 @@ static int create_folder(const char *path)
     return descriptor;
 }
 
-/* On a file system with no locks, it goes unlocked, and nobody can take it over either. */
+/* On a file system without locks the path stays unlocked, but then no other run can sweep it. */
 static bool create_first_free(arena *a, const char *target, int (*create)(const char *), staging *s)
 {
     for (unsigned number = 0, losses = 0; losses < MOST_LOSSES; number++) {

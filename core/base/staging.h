@@ -1,7 +1,7 @@
-/* The place beside an output, TARGET.qrt-N.tmp, where it is put together.
+/* A staging path, TARGET.qrt-N.tmp, is where an output is written before it is renamed to TARGET.
  *
- * Whoever uses one holds a lock on it, which the system drops when that process dies. So one that
- * can be locked was left by a killed run, and the next run for the same target removes it. */
+ * Its process holds a lock on it, which the system drops if the process dies. So a staging path
+ * that can be locked was left by a killed run, and the next run for the same target removes it. */
 #ifndef QRT_BASE_STAGING_H
 #define QRT_BASE_STAGING_H
 
@@ -15,17 +15,16 @@ typedef struct staging {
 /* Removes a folder that a killed run left. It may unwind. */
 typedef void (*leftover_remover)(arena *a, const char *leftover, const char *target);
 
-/* These make a new file, open for writing, or a new folder. They return false with errno set. */
+/* These create a staging file, open for writing, or a folder. On failure: false, with errno set. */
 bool staging_create_file(arena *a, const char *target, staging *s);
 bool staging_create_folder(arena *a, const char *target, leftover_remover remove_folder,
                            staging *s);
 
-/* Whether the path still leads to what was made. It may not where locks do not reach all machines.
- */
+/* Whether `path` still names what was created. Another machine may remove it if locks are local. */
 bool staging_is_intact(const staging *s);
 
-/* Opens and locks an existing file or folder, until `a` is destroyed. False if that cannot be done,
- * as when another holds it. */
+/* Opens and locks an existing file or folder until `a` is destroyed. Returns false on failure, such
+ * as when another process holds the lock. */
 bool staging_take_over(arena *a, const char *path);
 
 #endif

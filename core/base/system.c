@@ -42,7 +42,8 @@ static size_t quota_of(const char *folder)
     return quota > 0 && period > 0 ? (size_t)((quota - 1) / period + 1) : 0;
 }
 
-/* A group is held to the quota of each ancestor too. In a container, only the last may exist. */
+/* The tightest quota of a cgroup and its ancestors. In a container, only the root may be
+ * visible. */
 static size_t quota_along(const char *root, const char *controllers, char *group)
 {
     size_t limit = 0;
@@ -74,7 +75,7 @@ size_t cgroup_cpu_limit(const char *membership, const char *root)
     return limit;
 }
 
-/* Lists the allowed CPUs, and returns how many of the first are on cores of their own. */
+/* Lists the allowed CPUs as system_cpus does, and returns the number of distinct cores. */
 static size_t list_cpus(int cpus[CPU_SETSIZE], size_t *count)
 {
     cpu_set_t left;

@@ -1,17 +1,17 @@
-/* What the machine gives this process. */
+/* The CPUs, time and memory that this process has. */
 #ifndef QRT_BASE_SYSTEM_H
 #define QRT_BASE_SYSTEM_H
 
 #include <stddef.h>
 
-/* Threads worth running: the cores in the affinity mask, capped by the cgroup's CPU quota. */
+/* The default thread count: the cores in the affinity mask, capped by the cgroup's CPU quota. */
 size_t system_threads(void);
 
-/* The same from a quota alone, rounded up, or 0 for none. `membership` is a file like
- * /proc/self/cgroup and `root` a tree like /sys/fs/cgroup, of either version. */
+/* The cgroup's CPU quota, rounded up to whole CPUs, or 0 for none. `membership` is a file like
+ * /proc/self/cgroup, and `root` a tree like /sys/fs/cgroup, in cgroup v1 or v2. */
 size_t cgroup_cpu_limit(const char *membership, const char *root);
 
-/* Lists up to `capacity` CPUs of the affinity mask, one for each core before any sibling. */
+/* Lists up to `capacity` CPUs of the affinity mask: one for each core, then their SMT siblings. */
 size_t system_cpus(int *cpus, size_t capacity);
 
 double system_seconds(void); /* monotonic */

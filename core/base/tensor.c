@@ -82,8 +82,6 @@ short_text shape_text(const int64_t *shape, size_t rank)
     return result;
 }
 
-/* ---- Elements ---- */
-
 typedef union element {
     uint8_t u8;
     int8_t i8;

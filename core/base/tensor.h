@@ -37,8 +37,8 @@ typedef struct short_text {
 } short_text;
 short_text shape_text(const int64_t *shape, size_t rank);
 
-/* One element of any type and alignment. A real stored as an integer is truncated and saturates,
- * and NaN becomes 0; an integer stored as a narrower one wraps. */
+/* Read or write one element, of any type and alignment. A real stored as an integer is truncated
+ * and saturates, and NaN becomes 0. An integer stored in a narrower integer type wraps. */
 double element_real(const void *data, qrt_type type, int64_t index);
 int64_t element_integer(const void *data, qrt_type type, int64_t index);
 void element_set_real(void *data, qrt_type type, int64_t index, double number);

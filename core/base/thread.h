@@ -1,4 +1,4 @@
-/* Starting threads inside somebody else's process. */
+/* Starting threads inside the host program. */
 #ifndef QRT_BASE_THREAD_H
 #define QRT_BASE_THREAD_H
 
@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-/* The thread blocks the signals that are meant for the host program. */
+/* The new thread blocks all signals but faults and SIGPROF, so that the host program gets them. */
 qrt_status thread_start(pthread_t *thread, void *(*body)(void *context), void *context,
                         qrt_error *error);
 

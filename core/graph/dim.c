@@ -29,8 +29,8 @@ typedef struct dim_key {
     int64_t kind, left, right;
 } dim_key;
 
-/* A dim with what only this file needs. Operands come first in the table, so going through it in
- * order refreshes everything without recursion. */
+/* A dim and its private fields. Operands precede their users in the table, so one pass in id order
+ * refreshes every entry without recursion. */
 typedef struct entry {
     dim dim;
     dim_key key;
@@ -69,8 +69,8 @@ static int64_t apply(dim_kind kind, int64_t a, int64_t b)
     }
 }
 
-/* Each operation is monotonic in each operand while a divisor keeps its sign, so the corners of
- * the operands' ranges bound it. */
+/* Sets the entry's range. Each operation is monotonic in each operand while a divisor keeps its
+ * sign, so the extremes lie at the corners of the operands' ranges. */
 static void measure(entry *e)
 {
     const dim *d = &e->dim;
@@ -326,7 +326,7 @@ const dim *dim_product(dim_table *table, const dim *const *dims, int count)
     return product;
 }
 
-/* Long division by the leading term; what that cannot finish counts as not divisible. */
+/* Long division by the leading term. If that does not finish, `a` counts as not divisible. */
 const dim *dim_div_exact(const dim *a, const dim *b)
 {
     polynomial divisor = expand(b);
@@ -453,8 +453,8 @@ static void add_check(const dim *a, const dim *b, bool equal, const char *where)
     LIST_PUSH(table->arena, table->checks, check);
 }
 
-/* min(sequence, 512) is how a slice of a position table looks. Where it has to equal something
- * that varies and is not cut alike, the model works only while the slice is not cut short. */
+/* A slice of a position table has an extent such as min(sequence, 512). If that must equal a
+ * varying extent without the same cap, requires sequence <= 512 and returns `sequence`. */
 static const dim *uncapped(const dim *d, const dim *other, const char *where)
 {
     if (d->kind != DIM_MIN || d->right->kind != DIM_CONSTANT || other->kind == DIM_CONSTANT ||

@@ -1,9 +1,9 @@
 /* Symbolic extents: integer polynomials over symbols, quotients, minima and maxima.
  *
- * Dims are interned, so two that are written alike are the same pointer. Symbols are never
- * negative. Shape rules record what they need with dim_require_*, which substitutes or bounds a
- * symbol where it can and otherwise leaves a check for run time. A dim made before a substitution
- * is stale until dim_resolve; graph_infer repeats until none is. */
+ * Dims are interned, so equal expressions are the same pointer. Symbols are never negative. Shape
+ * rules state their constraints with dim_require_*, which substitutes or bounds a symbol where it
+ * can, and otherwise records a check for run time. A dim made before a substitution is stale until
+ * dim_resolve; graph_infer repeats until no dim is stale. */
 #ifndef QRT_GRAPH_DIM_H
 #define QRT_GRAPH_DIM_H
 
@@ -25,14 +25,14 @@ typedef enum dim_kind {
 
 struct dim {
     dim_table *table;
-    qrt_dim id; /* above those of its operands */
+    qrt_dim id; /* greater than its operands' ids */
     dim_kind kind;
     int64_t value;           /* of a constant */
     const dim *left, *right; /* of the binary kinds */
     const char *name;        /* of a symbol, for messages */
     int64_t limit;           /* a symbol's greatest value */
-    const char *limited_by;  /* what set that, for messages; NULL if nothing has */
-    const dim *substitute;   /* what a symbol turned out to be, or NULL */
+    const char *limited_by;  /* the cause of `limit`, for messages; or NULL */
+    const dim *substitute;   /* the dim that a symbol proved equal to, or NULL */
 };
 
 typedef struct dim_check {
@@ -46,7 +46,7 @@ struct dim_table {
     LIST(dim *) all; /* by id */
     LIST(dim_check) checks;
     map interned, known_checks;
-    size_t resolved_count; /* dims below this id know what they resolve to */
+    size_t resolved_count; /* dims below this id have a cached dim_resolve */
     unsigned generation;   /* rises with each substitution and each new limit */
 };
 
@@ -83,14 +83,14 @@ static inline int64_t dim_fixed(const dim *d)
 /* Bounds, both included, that hold for all values of the symbols. */
 void dim_range(const dim *d, int64_t *low, int64_t *high);
 
-/* False if it can never hold. `where`, which is copied, names the cause to a caller whose
- * inputs "do not fit" it. */
+/* Both record a constraint, and return false if it can never hold. `where` is copied, and completes
+ * the run-time message "the inputs' shapes do not fit <where>". */
 bool dim_require_equal(const dim *a, const dim *b, const char *where);
 bool dim_require_at_most(const dim *a, const dim *b, const char *where);
 
 const dim *dim_resolve(const dim *d);
 
-/* Given the symbols' entries of `extents`, which is indexed by id, fills in the others. */
+/* Computes every entry of `extents`, which is indexed by dim id, from the symbols' entries. */
 void dim_evaluate(const dim_table *table, int64_t *extents);
 
 short_text dim_text(const dim *d);

@@ -172,8 +172,6 @@ const char *graph_get_property(const graph *g, const char *key)
     return known ? known->text : NULL;
 }
 
-/* ---- Cloning ---- */
-
 static value *clone_value(graph *copy, value **clones, const value *v)
 {
     if (!v || clones[v->id])
@@ -228,8 +226,6 @@ graph *graph_clone(arena *parent, const graph *g)
     return copy;
 }
 
-/* ---- Rewriting ---- */
-
 void node_set_input(node *n, int slot, value *v)
 {
     use *u = &n->slots[slot];
@@ -275,7 +271,7 @@ void graph_replace(graph *g, value *old, value *replacement)
     replace_outputs(g, old, replacement);
 }
 
-/* A removed node keeps `next`, so that a loop which stands on it can go on. */
+/* A removed node keeps `next`, so that a FOR_EACH_NODE which is at that node can continue. */
 void graph_remove_node(graph *g, node *n)
 {
     for (int i = 0; i < n->input_count; i++)
@@ -299,8 +295,6 @@ void graph_sweep(graph *g)
         if (node_is_unused(n))
             graph_remove_node(g, n);
 }
-
-/* ---- Reading ---- */
 
 node *node_following(const node *n)
 {

@@ -10,7 +10,7 @@
 #include "core/graph/dim.h"
 #include "core/graph/op_id.h"
 
-/* In a model's file, once its functions are inlined. */
+/* The most nodes that a model's file may have, once its functions are inlined. */
 enum { MAX_NODES = 1 << 20 };
 
 /* Integer and bool tensors up to this size can carry their elements as dims. */
@@ -37,7 +37,7 @@ struct value {
     node *producer;
     use *uses;
     int use_count;    /* by nodes */
-    int output_count; /* times that it is an output of the graph */
+    int output_count; /* how many graph outputs name this value */
 };
 
 typedef enum attribute_kind {
@@ -99,12 +99,12 @@ typedef struct graph {
     LIST(graph_output) outputs;
     LIST(graph_property) properties; /* ONNX's metadata_props */
     uint32_t value_ids, node_ids;    /* handed out so far; for tables indexed by id */
-    /* What may still be computed from constants at load, as node_cost counts. It grows with the
-     * constants, so that a small file cannot ask for much. */
+    /* The remaining budget for constant folding, in node_cost's units. It grows with the size of
+     * the constants, so that a small file cannot demand much work or memory. */
     double allowance;
 } graph;
 
-/* The body may add and remove any nodes, the current one too. */
+/* The loop's body may add and remove any nodes, including the current one. */
 #define FOR_EACH_NODE(n, g) for (node * (n) = (g)->first; (n); (n) = node_following(n))
 /* The body must not change the value's uses. */
 #define FOR_EACH_USE(u, v) for (const use *(u) = (v)->uses; (u); (u) = (u)->next)
@@ -122,7 +122,7 @@ value *graph_add_input(graph *g, const char *name, qrt_type type, int rank,
 void graph_add_output(graph *g, const char *name, value *v);
 void graph_set_output(graph *g, size_t index, value *v);
 
-/* Copies data of up to 64 KiB, and borrows more. */
+/* Copies data of up to 64 KiB. Larger data is borrowed, and must outlast the graph. */
 value *graph_constant(graph *g, const char *name, const tensor *content);
 value *graph_scalar(graph *g, qrt_type type, double number);
 value *graph_int64s(graph *g, const int64_t *numbers, int count);
@@ -139,7 +139,8 @@ void graph_set_property(graph *g, const char *key, const char *text);
 /* `slot` is below the node's input_count, and `v` may be NULL. */
 void node_set_input(node *n, int slot, value *v);
 
-/* Every reader of `old`, graph outputs included, reads `replacement`, except its own producer. */
+/* Makes all readers of `old`, graph outputs included, read `replacement`, except the node that
+ * produces `replacement`. */
 void graph_replace(graph *g, value *old, value *replacement);
 
 /* The node's outputs must be unused. */
@@ -171,14 +172,13 @@ const dim *value_count(const graph *g, const value *v);
 int64_t value_fixed_count(const value *v); /* -1 if it varies */
 bool same_shape(const value *a, const value *b);
 
-/* Its type, its shape with -1 for what varies, and its data if it is a constant. */
+/* The value's type, its shape with -1 for varying extents, and its data if it is a constant. */
 tensor value_layout(const value *v);
 
 /* A constant's content; an unaligned one is copied into `a`. */
 tensor constant_tensor(arena *a, const value *v);
 
-/* Element `index` of a small integer or bool tensor that is constant or has `elements`; else NULL.
- */
+/* Element `index` of an integer or bool tensor that is constant or has `elements`; else NULL. */
 const dim *value_element(const graph *g, const value *v, int64_t index);
 
 #endif

@@ -16,7 +16,7 @@
 #define SECONDS_BEFORE_SEARCH 1.0
 #define SECONDS_OF_TIMING 0.1
 #define TIE 1.03     /* a later candidate must be faster by this much */
-#define HOPELESS 4.0 /* slower by this much even for sharing the cores with the requests */
+#define HOPELESS 4.0 /* a candidate this much slower in its warm-up is not timed */
 enum { MIN_ROUNDS = 2, MAX_ROUNDS = 50, LINE_BYTES = 4096, SECONDS_IN_DAY = 24 * 60 * 60 };
 
 struct auto_selection {
@@ -30,7 +30,7 @@ struct auto_selection {
     run_state **runs; /* one for each stream */
     double request_seconds;
     pthread_t thread;
-    qrt_team *own_team, *drivers; /* a stream's worth of threads; one thread for each stream */
+    qrt_team *own_team, *drivers; /* as large as a stream; one thread for each stream */
     bool has_thread;
     bool inconclusive; /* a device failed, and may not next time */
 };
@@ -59,8 +59,8 @@ bool sessions_are_searching(void)
     return searching;
 }
 
-/* A compiler whose static objects are destroyed under it crashes. Exit handlers run latest first,
- * so this one is registered again after each driver has registered its own. */
+/* An exit handler: a driver's compiler crashes if exit destroys its static objects while it works.
+ * Handlers run latest first, so this one is registered again after each driver has loaded. */
 static void await_searches(void)
 {
     exiting = true;
@@ -80,8 +80,8 @@ static void await_searches_for_thread(void *unused)
     await_searches();
 }
 
-/* A compiler also registers handlers in the middle of a build. exit runs its own thread's
- * destructors before any handler, so on the main thread the wait can come first for certain. */
+/* A compiler also registers exit handlers in mid-build. exit runs the calling thread's destructors
+ * before any handler, so a destructor on the main thread is certain to wait first. */
 __attribute__((constructor)) static void await_searches_when_main_ends(void)
 {
     if (at_thread_exit && gettid() == getpid())
@@ -109,7 +109,7 @@ static bool must_stop(const auto_selection *self)
 
 /* ---- Remembering ---- */
 
-/* What is being asked: this model, on inputs of about this size, among these candidates. */
+/* The cache key: the model's structure, the rough input size, the threads and the candidates. */
 static const char *question(const auto_selection *self)
 {
     const engine *e = self->engine;
@@ -140,7 +140,7 @@ static qrt_status circumstances(const auto_selection *self, const char **text, q
     return QRT_OK;
 }
 
-/* An entry is the circumstances, then the winner's name. */
+/* Returns the cached winner's name, or NULL. An entry is the circumstances, then that name. */
 static const char *recall(const auto_selection *self, const char *key, const char *context)
 {
     size_t size = 0;
@@ -173,8 +173,8 @@ static void run_on_stream(void *context, size_t index)
         log_warning("AUTO: %s", why.message);
 }
 
-/* The best time for every stream to do one request, which is the latency when there is one stream
- * and the inverse of the throughput otherwise. Hold all the streams. */
+/* The best time for every stream to run one request: the latency if there is one stream, and
+ * otherwise the inverse of the throughput. The caller holds all the streams. */
 static double time_rounds(const auto_selection *self, const candidate *c)
 {
     timing r = {.selection = self, .candidate = c};
@@ -190,8 +190,8 @@ static double time_rounds(const auto_selection *self, const candidate *c)
     return r.failed ? INFINITY : best;
 }
 
-/* Compiles, and runs beside the requests on an executor of its own: once for whatever the device
- * leaves until its first run, and once for a rough time. Returns infinity on failure. */
+/* Compiles `c` and runs it twice on a private executor, while requests go on: once for the device's
+ * lazy set-up, and once for a rough time. Returns that time, or infinity on failure. */
 static double warm_up(auto_selection *self, candidate *c)
 {
     qrt_error why;
@@ -254,7 +254,7 @@ static qrt_status add_every_device(auto_selection *self, qrt_error *error)
     arena *briefly = arena_create(self->arena);
     device_list list;
     TRY(devices_list(briefly, &list, error));
-    /* A driver that a fork has cut off works for the other processes that share the cache. */
+    /* A driver that has fork stubs here still works in the other processes that share the cache. */
     self->inconclusive |= is_forked && list.problems.count > 0;
     for (size_t i = 0; i < list.devices.count; i++) {
         const device *d = list.devices.items[i];
@@ -345,7 +345,7 @@ void auto_selection_observe(auto_selection *self, const run_state *run)
 {
     if (!self || self->begun)
         return;
-    /* The work before this job counts, so that a single long request starts nothing. */
+    /* Only the work before this run counts, so that a single long request starts no search. */
     uint_fast64_t before =
         atomic_fetch_add(&self->nanoseconds, (uint_fast64_t)(run->seconds * 1e9));
     if ((double)before < SECONDS_BEFORE_SEARCH * 1e9 || atomic_exchange(&self->begun, true))

@@ -1,6 +1,7 @@
-/* AUTO's search for a faster device. Once a session has done about a second of work, a thread of
- * its own compiles the other candidates, times them on a real request, and moves the engine to the
- * winner. The verdict is cached, so that later sessions skip the timing and the losers' drivers. */
+/* AUTO selection: the search for a faster device. After about a second of a session's work, a
+ * background thread compiles the other candidates, times them on a real request, and moves the
+ * engine to the winner. The verdict is cached, so later sessions skip timing and losers'
+ * drivers. */
 #ifndef QRT_RUNTIME_AUTO_SELECTION_H
 #define QRT_RUNTIME_AUTO_SELECTION_H
 
@@ -12,11 +13,11 @@ typedef struct auto_selection auto_selection;
  * compile that is under way. */
 auto_selection *auto_selection_create(arena *a, engine *e);
 
-/* Counts a finished job's work, and may start the search on a copy of its inputs. Thread-safe, and
- * never unwinds. Accepts NULL. */
+/* Adds a finished run's time to the session's work, and may start the search on a copy of the run's
+ * inputs. Thread-safe, and never unwinds. Accepts NULL. */
 void auto_selection_observe(auto_selection *selection, const run_state *run);
 
-/* In a forked child: a search that had begun is over. Accepts NULL. */
+/* In a forked child: abandons any search that had begun. Accepts NULL. */
 void auto_selection_after_fork(auto_selection *selection);
 
 #endif

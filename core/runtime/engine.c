@@ -5,9 +5,7 @@
 #include <strings.h>
 
 #define SLOW_SHARE 0.1
-enum { SLOW_NANOSECONDS = 1000000 }; /* less than this may be no more than a cold start */
-
-/* ---- Candidates ---- */
+enum { SLOW_NANOSECONDS = 1000000 }; /* a shorter loss may be just a cold start */
 
 candidate *engine_add_candidate(engine *e, const char *name)
 {
@@ -94,8 +92,8 @@ void candidate_unload(candidate *c)
     pthread_mutex_unlock(&c->lock);
 }
 
-/* The first candidate that compiles, or NULL with the last failure in `error`. `tried` is NULL, or
- * says by index which have failed to run the request at hand. */
+/* Returns the first candidate that compiles, or NULL with the last failure in `error`. `tried`,
+ * unless NULL, marks by index the candidates that have failed to run the current request. */
 static candidate *first_working(engine *e, const bool *tried, qrt_team *team, qrt_status *status,
                                 qrt_error *error)
 {
@@ -113,8 +111,6 @@ static candidate *first_working(engine *e, const bool *tried, qrt_team *team, qr
     }
     return NULL;
 }
-
-/* ---- Creation ---- */
 
 static qrt_status add_listed(arena *a, engine *e, const char *list, qrt_error *error)
 {
@@ -197,8 +193,6 @@ qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_op
     return QRT_OK;
 }
 
-/* ---- Running ---- */
-
 static void warn_of_slow_ops(engine *e, const execution_plan *p, const run_state *run)
 {
     if (e->sole_device || e->quiet || !*p->slow_ops ||
@@ -230,8 +224,8 @@ static candidate *fail_over(engine *e, const candidate *broken, bool *tried, con
     return next;
 }
 
-/* A device is given up only when another has done what it could not, since the fault may be the
- * request's. The CPU never is: it remains the last resort. */
+/* Marks the tried devices as failed. This waits until another device has run the same request,
+ * since the fault might have been the request's. The CPU is never marked: it is the last resort. */
 static void hand_over(engine *e, const bool *tried, candidate *from, candidate *to)
 {
     for (size_t i = 0; i < e->candidate_count; i++)
@@ -293,8 +287,6 @@ qrt_status engine_run(engine *e, run_state *run, qrt_error *error)
 {
     return engine_perform(e, run_once, run, error);
 }
-
-/* ---- Forks ---- */
 
 static void abandon_lane(const engine *e, const lane *l)
 {

@@ -1,9 +1,9 @@
 /* Keeps sessions usable in a forked child, which has their memory but none of their threads.
  *
- * A fork waits for each session's lock, which is never held for long or around a call of the host.
- * It does not wait for runs, since a run may be waiting for the thread that forks. So the child
- * drops, without freeing, whatever another thread may have been changing, and makes it anew when it
- * is next wanted. What is compiled never changes, and stays shared with the parent. */
+ * A fork waits for each session's lock, which is never held for long or around a call into the host
+ * program. It does not wait for runs, since a run may be waiting for the forking thread. So the
+ * child drops, without freeing, whatever another thread may have been changing, and rebuilds that
+ * on next use. Compiled programs never change, and stay shared with the parent. */
 #include "core/runtime/session_state.h"
 
 static pthread_mutex_t sessions_lock = PTHREAD_MUTEX_INITIALIZER;

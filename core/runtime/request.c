@@ -1,6 +1,6 @@
-/* A request is IDLE, QUEUED or RUNNING. Its callback is called when it is idle again, with
- * `in_callback` set. A start during the callback makes it QUEUED at once, but it joins the queue
- * only when the callback has returned, so two calls of one request's callback never overlap. */
+/* A request is IDLE, QUEUED or RUNNING. Its callback is called once it is idle again, with
+ * `in_callback` set. Starting it during the callback makes it QUEUED at once, but it joins the
+ * queue only after the callback returns, so two calls of one request's callback never overlap. */
 #include "core/base/thread.h"
 #include "core/runtime/session_state.h"
 
@@ -17,7 +17,7 @@ struct qrt_request {
     request_state state;
     bool in_callback;
     bool released;  /* so it cannot be started again */
-    bool abandoned; /* released from a callback: whoever ends it frees it */
+    bool abandoned; /* released from a callback, so the dispatcher frees it */
     qrt_status status;
     qrt_error error;
     qrt_callback callback;
@@ -62,7 +62,7 @@ static qrt_status build_request(void *context, qrt_error *error)
 qrt_status qrt_request_create(qrt_session *session, qrt_request **request, qrt_error *error)
 {
     if (!session || !request)
-        return FAIL(error, QRT_INVALID, "qrt_request_create needs a session and a place for it");
+        return FAIL(error, QRT_INVALID, "qrt_request_create needs a session and a request pointer");
     creation c = {.session = session};
     qrt_status status = guarded(build_request, &c, error);
     *request = status == QRT_OK ? c.request : NULL;
@@ -162,7 +162,7 @@ static qrt_status check_input(const qrt_tensor *wanted, const qrt_tensor *given,
     return QRT_OK;
 }
 
-/* For an idle request. A run writes over its outputs, or frees them, while it reads its inputs. */
+/* A run overwrites or frees its outputs while it reads its inputs. The request must be idle. */
 static qrt_status refuse_own_output(const qrt_request *r, const char *name, const void *data,
                                     qrt_error *error)
 {
@@ -309,7 +309,7 @@ static void enqueue(qrt_session *s, qrt_request *r)
     pthread_cond_signal(&s->has_work);
 }
 
-/* With the lock held. */
+/* Calls the request's callback. Called and returns with the lock held. */
 static void call_back(qrt_request *r)
 {
     qrt_session *s = r->session;
@@ -331,7 +331,7 @@ static void call_back(qrt_request *r)
     }
 }
 
-/* With the lock held. A cancelled request need not wait for the work ahead of it. */
+/* Moves cancelled requests to the queue's head, so that they end promptly. Hold the lock. */
 static void advance_cancelled(qrt_session *s)
 {
     if (!atomic_exchange(&s->has_cancelled, false))

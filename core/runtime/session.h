@@ -10,13 +10,13 @@
 qrt_status session_open(const char *path, const session_options *options, qrt_session **session,
                         qrt_error *error);
 
-/* Compiles a copy of `g`, as it is: the caller has run graph_optimize. `g` must outlast the
- * session, but may be changed. `owner`, unless NULL, closes the session when it is destroyed; do
- * not then call qrt_session_close. Never unwinds. */
+/* Compiles a copy of `g`, on which the caller has run graph_optimize. `g` must outlast the session,
+ * but may be changed. Destroying `owner`, unless it is NULL, closes the session; do not then call
+ * qrt_session_close. Never unwinds. */
 qrt_status session_create(arena *owner, const graph *g, const session_options *options,
                           qrt_session **session, qrt_error *error);
 
-/* A request that `owner` releases. */
+/* Creates a request that is released when `owner` is destroyed. */
 qrt_status request_create(arena *owner, qrt_session *session, qrt_request **request,
                           qrt_error *error);
 
@@ -24,9 +24,9 @@ qrt_status request_create(arena *owner, qrt_session *session, qrt_request **requ
 qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, size_t count,
                             qrt_error *error);
 
-/* For an idle request of a session that `generates`. Each later run encodes its inputs and takes
- * the steps that `driver`, which is borrowed, asks for. Each row of the mask is ones, at least one,
- * and then zeros. A profile sums each node's time over the steps. */
+/* Sets the search of an idle request, in a session that `generates`. Each later run encodes its
+ * inputs and takes the steps that `driver`, which is borrowed, asks for. Each row of the attention
+ * mask must be one or more ones, then zeros. A profile sums each node's time over the steps. */
 void request_set_driver(qrt_request *request, const decoding_driver *driver);
 
 /* The device that new requests go to. The text lasts as long as the session. */

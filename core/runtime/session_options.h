@@ -6,19 +6,19 @@
 
 typedef enum session_hint { HINT_LATENCY, HINT_THROUGHPUT } session_hint;
 
-/* Zero is the default throughout. */
+/* How a session is compiled and run. Zero is the default for every field. */
 typedef struct session_options {
     const char *device; /* "AUTO", "AUTO:GPU,CPU" or a device's name */
     size_t threads;     /* over all streams; by default system_threads() */
     size_t streams;     /* by default 1 for latency, and one for each thread for throughput */
     size_t queue_limit; /* requests that may wait for a stream */
     session_hint hint;
-    bool pin;        /* each thread to a CPU of its own, a stream's threads side by side */
+    bool pin;        /* pin each thread to a CPU; a stream gets neighbouring CPUs */
     bool one_device; /* AUTO keeps its first device, so that results repeat */
     bool keep_padding, keep_dead_rows; /* turn those passes off */
     bool padded_outputs_unspecified;   /* see skip_padding */
     bool profile;
-    bool quiet; /* no warning of slow reference kernels, for one of many sessions on a model */
+    bool quiet;                /* do not warn of slow reference kernels */
     norm_folding norm_folding; /* for a model that the session reads itself */
 
     /* The graph is an encoder and a decoder (graph/seq2seq.h), and each request needs

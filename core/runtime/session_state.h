@@ -1,7 +1,7 @@
-/* What session.c, request.c and forks.c share.
+/* The session's fields, shared by session.c, request.c and forks.c.
  *
- * `lock` guards the fields after it and every request's state. A session's own memory lasts until
- * it is closed and its last request is released; the model and the engine go when it is closed. */
+ * `lock` guards the fields after it and every request's state. This struct lasts until the session
+ * is closed and its last request is released. The model and the engine are freed on closing. */
 #ifndef QRT_RUNTIME_SESSION_STATE_H
 #define QRT_RUNTIME_SESSION_STATE_H
 
@@ -13,19 +13,19 @@
 
 struct qrt_session {
     arena *arena;   /* this struct and the descriptions */
-    arena *working; /* a child of it, with all the rest */
+    arena *working; /* a child of `arena`, with the model and the engine */
     LIST(qrt_tensor) inputs, outputs;
     engine *engine;
     stepper *stepper; /* NULL unless the session generates */
     auto_selection *auto_selection;
     size_t stream_count, queue_limit;
     size_t profile_rows;       /* 0 for no profile */
-    atomic_bool has_cancelled; /* a request, since the queue was last put in order */
+    atomic_bool has_cancelled; /* set by a cancel, cleared when the queue is reordered */
     TAILQ_ENTRY(qrt_session) in_process;
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, request_ended;
-    size_t references; /* the requests, and one until it is closed */
+    size_t references; /* one for each request, and one more until the session closes */
     bool closing;
     size_t running; /* requests that are using the engine, or are about to */
     TAILQ_HEAD(, qrt_request) requests, queue;
@@ -40,7 +40,7 @@ void session_unreference(qrt_session *session);
 /* Ends the queued requests, waits for the running ones, and stops the dispatchers. */
 void requests_shut_down(qrt_session *session);
 
-/* For a session that is ready to run: makes it usable in each child that is forked from now on. */
+/* Registers a fully built session, so that it stays usable in any child that is forked later. */
 void session_watch_forks(qrt_session *session);
 
 /* In a forked child: ends the requests that were in flight, without their callbacks. */

@@ -21,7 +21,7 @@ typedef struct stream_set {
     uint64_t tickets, admitted; /* callers are served in the order that they came */
 } stream_set;
 
-/* Works out the defaults of `options`. The threads stop with `a`. */
+/* Creates the streams that `options` ask for. Their threads stop when `a` is destroyed. */
 qrt_status streams_create(arena *a, const session_options *options, stream_set **set,
                           qrt_error *error);
 
@@ -33,7 +33,7 @@ void stream_release(stream_set *set, stream *s);
 void streams_acquire_all(stream_set *set);
 void streams_release_all(stream_set *set);
 
-/* In a forked child: whether stream `index` was held at the fork, and then freeing them all. */
+/* For a forked child: whether a stream was held at the fork; and then, marks all streams free. */
 bool stream_was_held(const stream_set *set, size_t index);
 void streams_after_fork(stream_set *set);
 

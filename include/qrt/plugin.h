@@ -19,7 +19,7 @@
  * place of dividing. Integer products accumulate exactly in int32. A row's result does not depend
  * on the thread count, on the other samples or on masked keys to its right.
  *
- * Ops. Those of ONNX keep ONNX's name and its newest inputs and attributes. Plugins never see ops
+ * Ops. ONNX's ops keep their names and their newest inputs and attributes. Plugins never see ops
  * that only reinterpret a shape: two operands of different shapes share a buffer instead.
  * qrt's own ops follow; `?` marks an input that may be NULL.
  *
@@ -28,8 +28,8 @@
  *       the attribute `transposed` is 1, and `bias` is a constant. `activation` is "none", "relu",
  *       "gelu", "gelu_tanh", "tanh" or "silu". In INT8, x has an annotation and weight is an
  *       annotated integer constant; the product of the scales multiplies the exact integer sum.
- *       `relaxed` = 1, as in calibration, allows FP32 operands to be rounded to 16 bits, each row
- * of x and each column of weight at a scale of its own.
+ *       `relaxed` = 1, as in calibration, allows FP32 operands to be rounded to 16 bits, with
+ *       a separate scale for each row of x and each column of weight.
  *
  *   Conv(x [B, pixels..., C], weight [M, C/group, kernel...], bias [M]?,
  *        residual [B, pixels..., M]?) -> [B, pixels..., M]
@@ -39,9 +39,9 @@
  *         2. the residual is added;
  *         3. `activation` is one of Linear's, "hardswish", or "leaky_relu" with the slope `alpha`;
  *         4. `min` and `max` clip it.
- *       INT8 is as in Linear, with the weight's scales along axis 0; padding is the zero point. The
- *       annotations of x and of the residual are per tensor. That of x may have a pre-scale,
- *       from version 2. A tensor whose readers all share one annotation need never exist as floats.
+ *       INT8 is as in Linear, with the weight's scales along axis 0; padding is the zero point. x
+ *       and the residual are quantized per tensor, and from version 2 x may have a pre-scale. If a
+ *       tensor's readers all share one annotation, a plugin may store only its quantized values.
  *
  *   MaxPool(x [B, pixels..., C]), AveragePool(x [B, pixels..., C]) -> [B, pixels..., C]
  *       ONNX's, but channels-last. x may have an annotation per tensor, with no pre-scale. With no
@@ -58,10 +58,10 @@
  *       offsets[b + 1]; q_offsets does the same for q and the result, and comes only with
  *       kv_offsets. Packed attention has no `bias`. `max_keys`, a dimension, bounds the keys and
  *       the packed queries of one sample. `relaxed` = 1 says that q, k and v come from INT8
- *       products, and allows operands of fewer bits where accuracy keeps. `scale` is 1 when absent.
+ *       products, and allows lower precision where accuracy holds. `scale` is 1 when absent.
  *       A query with no keys, or whose scores are all minus infinity, gives zeros.
- *       `score_grid` and `weight_grid`, where present, are the two floats {scale, zero point}. They
- *       quantize to uint8 and back: q k', before it is scaled, and the softmax's result.
+ *       `score_grid` and `weight_grid`, if present, are quantization parameters, as the two floats
+ *       {scale, zero point}, for a uint8 QDQ of the unscaled q k' and of the softmax's result.
  *
  *   CachedAttention(q [R, 1, H*D], k [R, 1, H*D], v [R, 1, H*Dv], cache [C, H*(D+Dv)],
  *                   entries [R, L], bias?) -> [R, 1, H*Dv]
@@ -69,16 +69,16 @@
  *       `cache`, and is then Attention over the L >= 1 entries that entries[r] lists, in order.
  *       `bias` has rank 4 and broadcasts to [R, H, 1, L]; `heads`, `scale` and `relaxed` are
  *       Attention's. `cache` is an FP32 input of the partition that this node alone reads, and
- *       writes in place. Entry i lies within row i, in any form that the device likes, and stays
- *       there for later runs on that device. The int32 entries that a run stores are distinct, and
- *       its others were stored by earlier runs. For one outside the cache, fail or clamp.
+ *       writes in place. Entry i lies within row i, in any layout that the device chooses, and
+ *       stays there for later runs on that device. `entries` is int32. Those that a run stores are
+ *       distinct, and earlier runs stored the rest. For an entry outside the cache, fail or clamp.
  *
  *   TopTokens(logits [R, 1.., V], banned [R, M]?) -> scores [R, k], ids [R, k]
  *       The int32 indices of each row's `k` (a dimension) greatest logits, the greatest first and
  *       the lower index first among equals, and the row's LogSoftmax at them. An index that the
- *       int32 `banned` lists for the row counts in the softmax but is not chosen; entries outside
- *       the row are padding. Nor is a NaN or minus infinity chosen. Where choices run out, the id
- *       is -1 and the score is minus infinity.
+ *       int32 `banned` lists for the row counts in the softmax but is not chosen; an index outside
+ *       [0, V) there is padding. A logit that is NaN or minus infinity is not chosen either. Where
+ *       choices run out, the id is -1 and the score is minus infinity.
  *
  *   Embedding(table [V, N], ids [...], table, ids, ...) -> [..., N]
  *       The sum, from left to right, of one to four lookups. Tables are constants, in FP32 or
@@ -113,18 +113,19 @@ typedef int32_t qrt_dim;
 typedef enum qrt_granularity {
     QRT_PER_TENSOR = 0,
     QRT_PER_CHANNEL = 1, /* one scale for each index along `axis` */
-    /* `scales` is NULL. Each row of the last axis, once pre-scaled, gets at run time the scale
-     * max(max(x, 1e-30) / above, max(-x) / below). For QRT_I8 there is no zero point, and both are
-     * 127. For QRT_U8 there is one, z, from 1 to 127; above is 255 - z, and below is z. */
+    /* `scales` is NULL. At run time each row along the last axis, after the pre-scale, gets the
+     * scale max(max(x, 1e-30) / above, max(-x) / below). For QRT_I8, above and below are 127 and
+     * there is no zero point. QRT_U8 has one zero point z, from 1 to 127; above is 255 - z and
+     * below is z. */
     QRT_PER_ROW = 2,
-    /* QRT_U8, with the one scale and zero point that ONNX's DynamicQuantizeLinear finds for the
-     * whole tensor in each run. So every row counts. `scales` and `pre_scale` are NULL. */
+    /* QRT_U8, with the scale and zero point that ONNX's DynamicQuantizeLinear finds for the whole
+     * tensor in each run, so rows affect each other. `scales` and `pre_scale` are NULL. */
     QRT_PER_RUN = 3
 } qrt_granularity;
 
-/* On an integer constant q, the node sees (q - zero_point) * scale. On a float operand x, it sees
- * that of q = saturate(round(x * pre_scale / scale) + zero_point); nothing undoes the pre-scale,
- * whose inverse is already in the weights. */
+/* An annotation: an operand's quantization parameters. For an integer constant q, the node sees (q
+ * - zero_point) * scale. A float operand x is first quantized to q = saturate(round(x * pre_scale /
+ * scale) + zero_point). Do not undo the pre-scale: the weights hold its inverse. */
 typedef struct qrt_quant {
     size_t size;
     qrt_type type; /* QRT_U8 or QRT_I8 */
@@ -175,8 +176,8 @@ typedef struct qrt_node {
     const qrt_attribute *attributes;
 } qrt_node;
 
-/* Storage for one tensor. Core supplies the inputs and outputs of a partition at each run, and
- * they never overlap. The rest is the plugin's to lay out, or to fuse away. */
+/* Storage for one tensor. Core supplies a partition's inputs and outputs at each run, and they
+ * never overlap. The plugin lays out the other buffers, or fuses them away. */
 typedef struct qrt_buffer {
     size_t size;
     size_t element_bytes;
@@ -206,8 +207,8 @@ struct qrt_team {
     void (*barrier)(qrt_team *team);
 };
 
-/* `offset` bytes into what the plugin's `alloc` returned or, if it has none, into host memory.
- * Aligned to the element's size. */
+/* An address: `offset` bytes into a handle from the plugin's `alloc` or, if the plugin has no
+ * `alloc`, into host memory. It is aligned to the element's size. */
 typedef struct qrt_memory {
     void *handle;
     size_t offset;
@@ -273,7 +274,7 @@ typedef struct qrt_device_info {
     const char *precisions;  /* "fp32 int8" */
     const char *fingerprint; /* changes with the hardware, the driver or the plugin */
     uint64_t memory_bytes;   /* 0 if it uses the host's */
-    bool only_when_named;    /* AUTO passes it over unless it is in the list of candidates */
+    bool only_when_named;    /* AUTO uses it only if its list of candidates names it */
 } qrt_device_info;
 
 /* A device and a program may be used by several threads at once, an instance by one at a time.
@@ -283,20 +284,20 @@ typedef struct qrt_plugin {
     uint32_t abi;     /* QRT_PLUGIN_ABI */
     const char *name; /* what users write after -d */
 
-    /* `options` is {key, value, ..., NULL}, from plugins.ini. Past the last device, returns
-     * QRT_NOT_FOUND; for index 0, its message says why there is none. */
+    /* Opens device `index`. `options` is {key, value, ..., NULL}, from plugins.ini. Returns
+     * QRT_NOT_FOUND past the last device; for index 0, the message then says why there is none. */
     qrt_status (*open)(size_t index, const char *const *options, qrt_device_info *info,
                        void **device, qrt_error *error);
     void (*close)(void *device);
 
-    /* NULL to take the node, or a static string that says why not. */
+    /* Returns NULL to take the node, or a static string that says why not. */
     const char *(*claim)(void *device, const qrt_node *node);
 
     qrt_status (*compile)(void *device, const qrt_partition *partition, qrt_team *team,
                           void **program, qrt_error *error);
 
-    /* Makes an instance for teams of `threads` and for extents up to `capacity`, which lasts for
-     * this call. Each entry is a bound of its own: a count may be below the product of its dims. */
+    /* Makes an instance for teams of `threads` and extents up to `capacity`, which is valid during
+     * this call. Its entries are separate bounds: a count may be below the product of its dims. */
     qrt_status (*bind)(void *program, const int64_t *capacity, size_t threads, void **instance,
                        qrt_error *error);
 
@@ -307,10 +308,10 @@ typedef struct qrt_plugin {
     void (*release_program)(void *program);
     void (*release_instance)(void *instance);
 
-    /* All five for a device with its own memory, else all NULL. Transfers take their turn among
-     * the instance's runs and may only be enqueued: core keeps the host's side untouched until
-     * `wait`, which it calls after a failure too. `wait` leaves the instance with nothing pending.
-     */
+    /* A device with its own memory has all five; any other has none. Transfers are ordered with the
+     * instance's runs, and may return once enqueued. Core leaves their host memory alone until
+     * `wait`, which it calls even after a failure. After `wait`, the instance has nothing
+     * pending. */
     qrt_status (*alloc)(void *device, size_t bytes, void **handle, qrt_error *error);
     void (*free)(void *device, void *handle);
     qrt_status (*upload)(void *instance, qrt_memory to, const void *from, size_t bytes,

@@ -150,7 +150,8 @@ static float pre_scaled(const instance *self, const qrt_operand *x, size_t row, 
     return x->quant->pre_scale ? number * x->quant->pre_scale[k] : number;
 }
 
-/* Gives the integers of one row, less their zero point, and returns their scale. */
+/* Quantizes one row into `integers`, with the zero point subtracted, and returns the row's
+ * scale. */
 static float quantize_row(const instance *self, const qrt_operand *x, size_t row, int32_t *integers)
 {
     const qrt_quant *q = x->quant;

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-/* As qrt_host's calls of the same names. What is loaded is followed by a NUL. Neither unwinds. */
+/* As qrt_host's calls of the same names. Loaded data is followed by a NUL. Neither unwinds. */
 void *cache_load(const char *key, size_t *size);
 void cache_store(const char *key, const void *data, size_t size);
 

@@ -15,7 +15,7 @@
 
 static char module_file[PATH_MAX];
 
-/* At load, since a relative path stops working when the program changes directory. */
+/* Runs at load time, since a relative path stops working when the program changes directory. */
 __attribute__((constructor)) static void locate_module(void)
 {
     Dl_info info;
@@ -29,8 +29,8 @@ __attribute__((constructor)) static void locate_module(void)
         module_file[0] = '\0';
 }
 
-/* This code is in the library or in the program. The plugins are in qrt/ beside the library, whose
- * folder is lib/ in a build tree and whatever was configured in an installed one. */
+/* Finds qrt's own plugins.ini, from the library or program that holds this code. The file is in
+ * qrt/ under the library folder: lib/ in a build tree, and the configured folder once installed. */
 static const char *own_list(arena *a)
 {
     const char *folder = path_folder(a, module_file), *prefix = path_folder(a, folder);

@@ -1,4 +1,4 @@
-/* Which plugin files there are. Never the current directory's, unless QRT_PLUGIN_PATH says so. */
+/* Lists the plugin files. The current directory is searched only if QRT_PLUGIN_PATH names it. */
 #ifndef QRT_RUNTIME_DEVICES_CATALOG_H
 #define QRT_RUNTIME_DEVICES_CATALOG_H
 
@@ -15,8 +15,8 @@ typedef struct catalog {
     LIST(const char *) problems;
 } catalog;
 
-/* Those of qrt's own plugins.ini and then, for each folder of QRT_PLUGIN_PATH, those of its
- * plugins.ini or, if it has none, its *.so files. */
+/* Lists the plugins in qrt's own plugins.ini, then those in each folder of QRT_PLUGIN_PATH: the
+ * entries of that folder's plugins.ini or, if it has none, its *.so files. */
 qrt_status catalog_read(arena *a, catalog *c, qrt_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 
-/* Each stand-in ignores all that it is given but the error. */
+/* The stubs ignore every argument but `error`. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
@@ -58,8 +58,7 @@ static void keep_memory(void *device, void *handle)
 
 /* NOLINTEND(misc-unused-parameters) */
 
-/* `claim` and `compile` are out of reach, since a child compiles only on a device that it opened.
- */
+/* `claim` and `compile` need no stubs: a child compiles only on a device that it has opened. */
 void install_fork_stubs(qrt_plugin *table)
 {
     table->open = refuse_open;

@@ -4,8 +4,8 @@
 
 #include "qrt/plugin.h"
 
-/* Rewrites the table of a plugin with its own memory, so that nothing reaches the plugin again:
- * what can fail gives QRT_DEVICE, and releases do nothing. */
+/* Replaces a plugin's calls with fork stubs, so that a child never reaches its driver. Calls that
+ * can fail give QRT_DEVICE, and releases do nothing. For plugins with their own memory. */
 void install_fork_stubs(qrt_plugin *table);
 
 #endif

@@ -27,8 +27,6 @@ static const qrt_host host = {
     .cache_store = cache_store,
 };
 
-/* ---- Signal handlers ---- */
-
 void signal_handlers_save(signal_handlers *saved)
 {
     for (int number = 1; number < (int)COUNT_OF(saved->actions); number++)
@@ -58,8 +56,6 @@ void signal_handlers_restore(const signal_handlers *saved, const void *plugin_co
     }
 }
 
-/* ---- Loading ---- */
-
 static qrt_status check_table(const qrt_plugin *p, qrt_error *error)
 {
     if (!p)
@@ -81,7 +77,8 @@ static qrt_status check_table(const qrt_plugin *p, qrt_error *error)
 
 enum { MAX_PLUGINS = 256 };
 
-/* Core calls a plugin through a copy of its table, which a fork can change. */
+/* Core calls a plugin through a copy of its table, so that a forked child can install fork
+ * stubs. */
 typedef struct entered_plugin {
     _Atomic(void *) symbol; /* set last */
     const qrt_plugin *given;
@@ -126,7 +123,7 @@ static void enter(entered_plugin *e, void *symbol)
     e->symbol = symbol;
 }
 
-/* The entry is called once for each file, since it may store the host's table unguarded. */
+/* Calls qrt_plugin_entry only once for each file, since it may store `host` without a lock. */
 static qrt_status enter_once(void *symbol, const qrt_plugin **plugin, qrt_error *error)
 {
     pthread_mutex_lock(&entered_lock);

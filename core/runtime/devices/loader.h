@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-/* The plugin stays loaded for good. The error names the file and why it is no plugin. */
+/* Loads a plugin for the life of the process. An error names the file and the reason. */
 qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *error);
 
 typedef struct signal_handlers {
@@ -16,8 +16,8 @@ typedef struct signal_handlers {
 
 void signal_handlers_save(signal_handlers *saved);
 
-/* Puts back the handlers that `plugin`, or a library loaded after it, has replaced. Those that the
- * host program has set meanwhile stay. */
+/* Restores the handlers that were replaced by the plugin which holds the address `plugin_code`, or
+ * by a library loaded after it. Handlers that the host program has set meanwhile stay. */
 void signal_handlers_restore(const signal_handlers *saved, const void *plugin_code);
 
 #endif

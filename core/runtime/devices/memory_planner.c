@@ -1,9 +1,9 @@
-/* Places blocks in the order that they start, the larger first, each in the tightest gap among the
- * blocks still in use, and the lowest of equal gaps.
+/* Places blocks in order of first use, the larger first. Each goes in the smallest gap that fits
+ * among the live blocks, and in the lowest of equal gaps.
  *
- * The blocks in use form a ring, by offset, through a stand-in for the end of memory. Each owns the
- * gap below it. They are also a treap, ordered by that gap, so a placement takes logarithmic time
- * however many are in use at once. */
+ * The live blocks form a ring, by offset, through a sentinel for the end of memory. Each block owns
+ * the gap below it. The blocks are also in a treap, ordered by gap size, so a placement takes
+ * logarithmic time however many blocks are live. */
 #include "core/runtime/devices/memory_planner.h"
 
 #include "core/base/map.h"
@@ -20,11 +20,9 @@ typedef struct placement {
 } placement;
 
 typedef struct layout {
-    placement top; /* above the highest block, and below the lowest with an `end` of 0 */
+    placement top; /* the sentinel: above the highest block, and below the lowest (`end` is 0) */
     placement *root;
 } layout;
-
-/* ---- The treap ---- */
 
 static bool is_tighter(const placement *a, const placement *b)
 {
@@ -91,8 +89,6 @@ static placement *tightest_gap(layout *l, size_t bytes)
         best = p->gap >= bytes ? p : best;
     return best;
 }
-
-/* ---- Placing ---- */
 
 static void place(layout *l, placement *p, size_t alignment)
 {

@@ -1,4 +1,4 @@
-/* Turns lifetimes into offsets in one allocation. */
+/* The memory planner: turns blocks' lifetimes into offsets in one allocation. */
 #ifndef QRT_RUNTIME_DEVICES_MEMORY_PLANNER_H
 #define QRT_RUNTIME_DEVICES_MEMORY_PLANNER_H
 

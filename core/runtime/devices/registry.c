@@ -52,8 +52,6 @@ qrt_status device_wait(const device *d, void *instance, qrt_status status, qrt_e
     return status == QRT_OK ? waited : status;
 }
 
-/* ---- Opening ---- */
-
 static void close_device(void *resource)
 {
     const device *d = resource;
@@ -144,8 +142,6 @@ qrt_status devices_of_file(arena *a, const char *path, device_list *list, qrt_er
     *list = (device_list){0};
     return open_all(a, &entry, list, error);
 }
-
-/* ---- By name ---- */
 
 typedef struct device_name {
     const char *whole, *family;

@@ -21,7 +21,7 @@ typedef struct device_list {
     LIST(const char *) problems; /* one line for each plugin that gave no device */
 } device_list;
 
-/* In all of these, the devices close when `a` is destroyed. */
+/* Devices that these functions open are closed when `a` is destroyed. */
 
 /* Every device of every plugin, then REFERENCE. */
 qrt_status devices_list(arena *a, device_list *list, qrt_error *error);
@@ -32,11 +32,11 @@ qrt_status device_open(arena *a, const char *name, const device **opened, qrt_er
 /* The devices of one plugin file, which need not be registered; an error if it has none. */
 qrt_status devices_of_file(arena *a, const char *path, device_list *list, qrt_error *error);
 
-/* Whether `name` could be a device, whatever the hardware; loads no plugin that plugins.ini names.
- */
+/* Fails unless `name` could be a device on some hardware. Loads no plugin that plugins.ini
+ * names. */
 qrt_status device_name_check(arena *a, const char *name, qrt_error *error);
 
-/* Text that changes when a plugin is added, removed or replaced. Loads none. */
+/* Gives text that changes when a plugin is added, removed or replaced. Loads no plugin. */
 qrt_status plugins_signature(arena *a, const char **signature, qrt_error *error);
 
 const device *reference_device(void);

@@ -84,8 +84,8 @@ static void trace_traffic(planning *p)
         p->traffic[storage_of(p->frozen, g->outputs.items[i].value)->id].is_output = true;
 }
 
-/* Keeps `v` in a space up to step `index`, and says whether it is new there. The graph's inputs and
- * outputs need no room on the host, since the request has it. */
+/* Extends the life of `v` in a space to step `index`; returns true if `v` is new there. The graph's
+ * inputs and outputs get no block on the host, since the run state holds them. */
 static bool keep_in(planning *p, size_t space_index, const value *v, size_t index)
 {
     if (space_index == 0 && (!v->producer || p->traffic[v->id].is_output))
@@ -101,7 +101,7 @@ static bool keep_in(planning *p, size_t space_index, const value *v, size_t inde
     return fresh;
 }
 
-/* Says whether `v` is a resident. */
+/* If `v` is a resident, records that the step reads or writes it, and returns true. */
 static bool note_resident(planning *p, step *s, const value *v, bool written)
 {
     if (!resident_number(p->frozen, v))
@@ -165,7 +165,7 @@ static void list_results(planning *p, size_t index, value_list *buffers, bool le
     }
 }
 
-/* Sets the step's boundary, and returns it followed by the values inside. */
+/* Sets the step's boundary, and returns the boundary followed by the partition's inner values. */
 static value_list list_buffers(planning *p, size_t index)
 {
     step *s = &p->plan->steps.items[index];
@@ -199,7 +199,7 @@ static void route_boundary(planning *p, size_t index)
             LIST_PUSH(p->arena, s->uploads, v);
         if (download)
             LIST_PUSH(p->arena, s->downloads, v);
-        /* The executor checks the ids that the host prepared at each step that looks them up. */
+        /* Ids that the host prepared stay there, for the executor to check at each lookup. */
         if (upload || download || (v->producer && p->frozen->prepares[v->producer->id]))
             keep_in(p, 0, v, index);
     }

@@ -1,5 +1,5 @@
-/* A graph compiled for one device and its fallbacks: the steps to take, and where each tensor
- * lives between them. Immutable, and shared by all of a session's streams. */
+/* An execution plan is a graph compiled for one device and its fallbacks: the steps to run, and
+ * where each tensor lives between them. Immutable, and shared by all of a session's streams. */
 #ifndef QRT_RUNTIME_EXECUTE_EXECUTION_PLAN_H
 #define QRT_RUNTIME_EXECUTE_EXECUTION_PLAN_H
 
@@ -14,14 +14,14 @@ typedef struct step {
     size_t node_count;
 
     void *program;
-    size_t space;        /* where its boundary lives */
+    size_t space;        /* the index of the space that holds `boundary` */
     value_list boundary; /* the partition's inputs, then its outputs */
     size_t input_count;
     value_list uploads, downloads;
 
     value_list resident_reads, resident_writes;
 
-    const tensor *constants; /* on REFERENCE, by input slot: aligned */
+    const tensor *constants; /* on REFERENCE: aligned constants, by input slot */
 } step;
 
 /* The host's memory, which is space 0, or a device's own. Each is a single allocation. */
@@ -39,7 +39,7 @@ typedef struct execution_plan {
     LIST(space) spaces;
     size_t node_count;    /* over all steps */
     size_t widest;        /* the most tensors that one step touches */
-    const char *slow_ops; /* the ops that were left to REFERENCE though a device was asked */
+    const char *slow_ops; /* names the ops that the device left to REFERENCE */
 } execution_plan;
 
 /* The programs are released with `a`. See partition_graph for `use_cpu`. */

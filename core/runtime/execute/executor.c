@@ -32,7 +32,7 @@ struct executor {
 };
 
 typedef struct plugin_run {
-    qrt_run run; /* first, so that a run is its plugin_run */
+    qrt_run run; /* first, so that a qrt_run * casts to a plugin_run * */
     run_state *state;
 } plugin_run;
 
@@ -125,7 +125,7 @@ static qrt_status make_room(executor *e, const int64_t *extents, size_t threads,
         fits = extents[f->sizes.items[i]] <= e->capacity[f->sizes.items[i]];
     if (fits)
         return QRT_OK;
-    /* After a failure, the request that was too large is forgotten. */
+    /* After a failed bind, the capacity starts again from this request's extents. */
     for (size_t i = 0; i < f->dim_count; i++)
         if (!e->bound || extents[i] > e->capacity[i])
             e->capacity[i] = extents[i];
@@ -210,7 +210,7 @@ static qrt_status run_reference(executor *e, const step *s, run_state *run, qrt_
     return QRT_OK;
 }
 
-/* A device may clamp an id that is out of range, so those that the host worked out are checked. */
+/* A device may clamp an id that is out of range, so ids that the host computed are checked here. */
 static qrt_status check_prepared_ids(const executor *e, const node *n, const run_state *run,
                                      qrt_error *error)
 {
@@ -291,7 +291,7 @@ static qrt_status run_partition(executor *e, size_t index, run_state *run, qrt_t
 
 /* ---- Whole runs ---- */
 
-/* Results are written straight into the job's outputs. */
+/* Points the graph's inputs and outputs at the run state's tensors, so that nothing is copied. */
 static void attach(executor *e, const run_state *run)
 {
     const graph *g = e->frozen->graph;
@@ -303,7 +303,7 @@ static void attach(executor *e, const run_state *run)
         e->host[g->inputs.items[i]->id] = run->inputs[i].data;
 }
 
-/* Fills the outputs that are an input, a constant or another output. A resident has no data. */
+/* Copies into each output that aliases an input, a constant or another output. Skips residents. */
 static void copy_repeats(const executor *e, const run_state *run)
 {
     const graph *g = e->frozen->graph;

@@ -1,5 +1,5 @@
-/* Runs a plan, for one stream. It holds memory and plugin instances for the largest extents seen
- * so far, so a run that is no larger than an earlier one allocates nothing. */
+/* An executor runs an execution plan for one stream. It holds memory and plugin instances for the
+ * largest extents so far, so a run that is no larger than an earlier one allocates nothing. */
 #ifndef QRT_RUNTIME_EXECUTE_EXECUTOR_H
 #define QRT_RUNTIME_EXECUTE_EXECUTOR_H
 
@@ -9,8 +9,8 @@
 
 typedef struct executor executor;
 
-/* It goes with `a`, which must not outlast the plan. `residents` are those that the graph's values
- * name, and may be shared with the executors of other graphs. */
+/* The executor is freed with `a`, which must not outlast the plan. `residents` is indexed by
+ * resident_number - 1, and may be shared with the executors of other graphs. */
 executor *executor_create(arena *a, const execution_plan *p, resident *residents);
 
 /* RESERVE_ONLY binds and allocates for a run, but computes nothing. Later runs that are no larger,
@@ -22,10 +22,11 @@ typedef enum run_mode { COMPUTE, RESERVE_ONLY } run_mode;
 qrt_status executor_run(executor *e, run_state *run, run_mode mode, qrt_team *team,
                         bool *device_failed, qrt_error *error);
 
-/* Gives up the memory and the instances; the next run binds again. */
+/* Frees the memory and the instances; the next run binds again. */
 void executor_unbind(executor *e);
 
-/* As executor_unbind, but frees nothing: for one that a fork caught in another thread's hands. */
+/* As executor_unbind, but frees nothing: for an executor that another thread was using at a
+ * fork. */
 void executor_abandon(executor *e);
 
 #endif

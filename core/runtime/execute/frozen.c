@@ -34,8 +34,8 @@ int64_t input_id_limit(const graph *g, size_t index)
     return type_is_float(input->type) ? 0 : smallest_table(input, 0);
 }
 
-/* At most a number or a pair of indices for each token, made from integer inputs and single
- * constants alone. */
+/* Whether `n` only prepares masks or indices: it gives at most a number or a pair of indices for
+ * each token, from nothing but integer inputs and scalar constants. */
 static bool is_preparation(const frozen_graph *f, const node *n)
 {
     for (int i = 0; i < n->input_count; i++) {
@@ -122,8 +122,6 @@ frozen_graph *graph_freeze(graph *g, bool verbatim)
     f->dim_count = g->dims->all.count;
     return f;
 }
-
-/* ---- The plugins' view ---- */
 
 static const qrt_operand *operand_for_plugin(arena *a, const frozen_graph *f, const value *v,
                                              const qrt_quant *quant, const int32_t *buffers)

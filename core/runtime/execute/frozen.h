@@ -1,29 +1,29 @@
-/* A graph made ready to run. Nothing in it changes afterwards, so every thread and every device's
- * plan can read it at once. */
+/* A frozen graph is a graph with the tables that running it needs. It never changes, so all threads
+ * and all devices' execution plans can read it at once. */
 #ifndef QRT_RUNTIME_EXECUTE_FROZEN_H
 #define QRT_RUNTIME_EXECUTE_FROZEN_H
 
 #include "core/graph/graph.h"
 
 typedef struct value_facts {
-    const value *storage; /* whose bytes these are: itself, unless a view made it */
+    const value *storage; /* the value that owns the bytes: this one, or a view's source */
     qrt_dim count;
-    size_t resident; /* of an input or an output's storage: which resident it is, from 1; else 0 */
+    size_t resident; /* the resident's number, from 1, or 0; set on inputs and outputs' storages */
 } value_facts;
 
 typedef struct frozen_graph {
     const graph *graph;
     size_t dim_count;
-    value_facts *values; /* by value id */
-    bool *prepares;      /* by node id: works on masks and indices, which is the host's run_state */
-    int64_t *id_limits;  /* by input; see input_id_limit */
-    LIST(qrt_dim) sizes; /* every extent and count that a value has */
+    value_facts *values;      /* by value id */
+    bool *prepares;           /* by node id: the host runs it, to prepare masks or indices */
+    int64_t *id_limits;       /* by input; see input_id_limit */
+    LIST(qrt_dim) sizes;      /* every extent and count that a value has */
     LIST(dim_check) checks;   /* resolved */
     LIST(const node *) packs; /* the Pack nodes */
     uint64_t fingerprint;     /* of the structure, not the weights */
 } frozen_graph;
 
-/* `verbatim` leaves ids unchecked and offers devices every node that they could run. */
+/* With `verbatim`, ids go unchecked and devices are offered every node that they could run. */
 frozen_graph *graph_freeze(graph *g, bool verbatim);
 
 static inline const value *storage_of(const frozen_graph *f, const value *v)
@@ -48,7 +48,8 @@ int64_t input_id_limit(const graph *g, size_t index);
 /* The symbol for the number of tokens that a Pack node keeps. */
 const dim *pack_tokens(const node *pack);
 
-/* A node as plugins see it. `buffers` gives the buffer of each storage by value id, or is NULL. */
+/* Describes a node for plugins. `buffers` maps each storage's value id to its buffer, or is
+ * NULL. */
 const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const node *n,
                                 const int32_t *buffers);
 

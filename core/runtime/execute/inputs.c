@@ -107,8 +107,8 @@ static size_t bounds_broken_at(const frozen_graph *f, const dim *symbol, int64_t
     return count_failures(f, extents, false);
 }
 
-/* The least extent of `symbol` that breaks no more bounds than a very long one does, or 0 if its
- * length is not the trouble. Leaves `extents` as they were. */
+/* The least extent of `symbol` that breaks no more bounds than VERY_LONG does, or 0 if a longer
+ * extent would not help. Leaves `extents` unchanged. */
 static int64_t least_extent(const frozen_graph *f, const dim *symbol, int64_t *extents)
 {
     const int64_t given = extents[symbol->id];
@@ -121,7 +121,8 @@ static int64_t least_extent(const frozen_graph *f, const dim *symbol, int64_t *e
     return bounds_broken_at(f, symbol, given, extents) > fewest && enough > given ? enough : 0;
 }
 
-/* Windows and slices need a least length, which their own checks state obscurely. */
+/* Reports an input that is too short for a window or a slice, more plainly than the failed
+ * check. */
 static qrt_status check_lengths(const frozen_graph *f, const tensor *inputs, int64_t *extents,
                                 qrt_error *error)
 {

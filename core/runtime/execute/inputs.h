@@ -4,12 +4,12 @@
 
 #include "core/runtime/execute/frozen.h"
 
-/* `inputs` follows the graph's order, with type 0 for one that was not given, and has the right
- * types and ranks. Fills all dim_count `extents`; a Pack's tokens get their greatest value. */
+/* Fills all dim_count `extents`; a Pack's token count gets its maximum. `inputs` is in the graph's
+ * order, with checked types and ranks; a missing input has type 0. */
 qrt_status inputs_measure(const frozen_graph *f, const tensor *inputs, int64_t *extents,
                           qrt_error *error);
 
-/* How many of the graph's checks on its extents these fail. */
+/* Counts the graph's run-time shape checks that fail at `extents`. */
 size_t inputs_failed_checks(const frozen_graph *f, const int64_t *extents);
 
 /* Fails if the input called `name` has an id outside [0, limit). A `limit` of 0 allows any. */

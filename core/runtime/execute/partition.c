@@ -95,8 +95,9 @@ static bool has_product(const stage *s)
     return false;
 }
 
-/* An op that touches each element once costs the host no more than copying that element would.
- * So a stage with no product in it is given back, unless it is all that there is to do. */
+/* An op that touches each element once costs the host no more than the copy to a device would. So a
+ * device with its own memory gives back each stage without a product, unless it is the only
+ * work. */
 static bool give_back_islands(partitioner *p, stage_list stages)
 {
     size_t working = 0;

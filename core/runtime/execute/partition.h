@@ -12,8 +12,8 @@ typedef struct stage {
 } stage;
 typedef LIST(stage) stage_list;
 
-/* `first` gets what it claims. With `use_cpu`, the CPU plugin is opened, in `a`, for what is left.
- * REFERENCE gets the rest. The stages can be run in order, and none is empty. */
+/* Gives `first` the nodes that it claims. With `use_cpu`, the CPU plugin is opened in `a` and
+ * offered the others. REFERENCE gets the rest. The stages can run in order, and none is empty. */
 stage_list partition_graph(arena *a, const frozen_graph *f, const device *first, bool use_cpu);
 
 static inline bool has_own_memory(const device *d)

@@ -1,4 +1,4 @@
-/* One run's inputs and outputs, apart from any device. */
+/* A run state holds one run's inputs, outputs and extents. It belongs to no device. */
 #ifndef QRT_RUNTIME_EXECUTE_RUN_STATE_H
 #define QRT_RUNTIME_EXECUTE_RUN_STATE_H
 
@@ -24,16 +24,17 @@ typedef struct run_state {
     atomic_bool cancelled;
     profile_row *profile; /* NULL, or room for every node */
     size_t profile_count;
-    double seconds, slow_seconds; /* of the latest run: all of it, and the plan's slow ops */
+    double seconds, slow_seconds; /* the latest run's total time, and that in slow_ops */
 } run_state;
 
-/* The job lives in `a` and may outlast the graph. With `profile_rows` of 0 it has no profile. */
+/* The run state lives in `a` and may outlast the graph. If `profile_rows` is 0 it has no
+ * profile. */
 run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows);
 
-/* A job with copies of `original`'s inputs. */
+/* Creates a run state with copies of `original`'s inputs. */
 run_state *run_state_copy(arena *a, const frozen_graph *f, const run_state *original);
 
-/* Checks the inputs, and sets the extents and the outputs' shapes and room. Never unwinds. */
+/* Checks the inputs, computes the extents, and shapes and allocates the outputs. Never unwinds. */
 qrt_status run_state_prepare(run_state *run, const frozen_graph *f, qrt_error *error);
 
 /* A value as a tensor at these extents. */

@@ -1,11 +1,11 @@
-/* What a search and a decoder say to each other. A row is one sequence that is being extended: a
+/* The interface between a search and the decoder. A row is one sequence that is being extended: a
  * beam of a sample that has not finished. */
 #ifndef QRT_RUNTIME_GENERATE_DECODING_STEP_H
 #define QRT_RUNTIME_GENERATE_DECODING_STEP_H
 
 #include "qrt/qrt.h"
 
-/* What no step of one generation exceeds. */
+/* Upper bounds for every step of one generation. */
 typedef struct decoding_limits {
     size_t rows, steps, bans;
     size_t choices; /* the tokens that each row offers, at every step */
@@ -13,8 +13,8 @@ typedef struct decoding_limits {
 
 typedef struct decoding_step {
     size_t rows;
-    const int32_t *tokens;  /* [rows]: each row's latest */
-    const int32_t *origins; /* [rows]: the row of the step before that it extends; -1 at first */
+    const int32_t *tokens;  /* [rows]: each row's latest token */
+    const int32_t *origins; /* [rows]: the previous step's row that each extends; -1 at first */
     const int32_t *offsets; /* [samples + 1]: sample s has rows offsets[s] up to offsets[s + 1] */
     size_t bans;
     const int32_t *banned; /* [rows, bans], filled up with -1 */
@@ -26,12 +26,12 @@ typedef struct token_choices {
     const int32_t *ids;
 } token_choices;
 
-/* Its calls come on the thread that holds the stream, and may use arenas. */
+/* The search's callbacks. They run on the thread that holds the stream, and may use arenas. */
 typedef struct decoding_driver {
-    /* Starts a search. It comes again if another device takes over. */
+    /* Starts a search. Called again if another device takes over. */
     decoding_limits (*begin)(void *user, size_t samples);
-    /* Takes the answer to the latest step, or NULL before the first, and gives the next step, or
-     * NULL to end. */
+    /* Takes the latest step's `choices`, or NULL before the first step. Sets `step` to the next
+     * step, or to NULL to end the search. */
     qrt_status (*next)(void *user, const token_choices *choices, const decoding_step **step,
                        qrt_error *error);
     void *user;

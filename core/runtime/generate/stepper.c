@@ -8,7 +8,7 @@ enum { PREPARE, STEP };
 
 /* What one stream needs to make a step's inputs. Everything grows to the largest generation. */
 typedef struct workspace {
-    arena *arena; /* a root of its own, since any thread may hold the stream */
+    arena *arena; /* a root arena, since any thread may hold the stream */
     run_state *step;
     LIST(int64_t) tokens;
     LIST(int32_t) entries[2]; /* [rows, length], of the steps of even and of odd length */
@@ -37,7 +37,7 @@ typedef struct generation {
 
 /* ---- Creation ---- */
 
-/* What `prepare` leaves comes first among the residents, and then the caches. */
+/* Numbers the residents: the outputs of `prepare` first, then the self-attention caches. */
 static qrt_status freeze_both(const step_graphs *d, bool verbatim, engine_graphs *frozen,
                               qrt_error *error)
 {
@@ -194,7 +194,7 @@ static void describe_step(const generation *g, const decoding_step *asked, size_
     inputs[STEP_ROW_OFFSETS].data = (void *)asked->offsets;
 }
 
-/* Runs the encoder, and binds the step for the largest that this generation can make it. */
+/* Runs the encoder, and binds the step graph for this generation's largest possible step. */
 static qrt_status begin(generation *g, qrt_error *error)
 {
     const decoding_limits *limits = &g->limits;
