@@ -5,7 +5,6 @@
 
 #include "core/base/modes.h"
 #include "core/base/system.h"
-#include "core/base/thread.h"
 
 #include <limits.h>
 #include <linux/futex.h>

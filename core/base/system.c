@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,8 +43,7 @@ static size_t quota_of(const char *folder)
     return quota > 0 && period > 0 ? (size_t)((quota - 1) / period + 1) : 0;
 }
 
-/* The tightest quota of a cgroup and its ancestors. In a container, only the root may be
- * visible. */
+/* The tightest quota of a cgroup and its ancestors. A container may see only the root. */
 static size_t quota_along(const char *root, const char *controllers, char *group)
 {
     size_t limit = 0;
@@ -145,4 +145,19 @@ size_t system_peak_rss_bytes(void)
             kibibytes = strtoul(line + strlen(label), NULL, 10);
     fclose(stream);
     return kibibytes << 10;
+}
+
+qrt_status thread_start(pthread_t *thread, void *(*body)(void *context), void *context,
+                        qrt_error *error)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    int code = pthread_create(thread, NULL, body, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code ? FAIL(error, QRT_NO_MEMORY, "cannot start a thread: %s", strerror(code)) : QRT_OK;
 }

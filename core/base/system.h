@@ -1,8 +1,10 @@
-/* The CPUs, time and memory that this process has. */
+/* What the operating system gives this process: CPUs, threads, the time and its memory use. */
 #ifndef QRT_BASE_SYSTEM_H
 #define QRT_BASE_SYSTEM_H
 
-#include <stddef.h>
+#include "core/base/error.h"
+
+#include <pthread.h>
 
 /* The default thread count: the cores in the affinity mask, capped by the cgroup's CPU quota. */
 size_t system_threads(void);
@@ -13,6 +15,10 @@ size_t cgroup_cpu_limit(const char *membership, const char *root);
 
 /* Lists up to `capacity` CPUs of the affinity mask: one for each core, then their SMT siblings. */
 size_t system_cpus(int *cpus, size_t capacity);
+
+/* The new thread blocks all signals but faults and SIGPROF, so that the host program gets them. */
+qrt_status thread_start(pthread_t *thread, void *(*body)(void *context), void *context,
+                        qrt_error *error);
 
 double system_seconds(void); /* monotonic */
 size_t system_peak_rss_bytes(void);

@@ -3,7 +3,6 @@
 #include "core/base/file.h"
 #include "core/base/pool.h"
 #include "core/base/system.h"
-#include "core/base/thread.h"
 #include "core/runtime/devices/cache.h"
 #include "core/runtime/session.h"
 

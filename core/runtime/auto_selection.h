@@ -1,7 +1,6 @@
 /* AUTO selection: the search for a faster device. After about a second of a session's work, a
  * background thread compiles the other candidates, times them on a real request, and moves the
- * engine to the winner. The verdict is cached, so later sessions skip timing and losers'
- * drivers. */
+ * engine to the winner. Later sessions read the cached verdict, and load no loser's driver. */
 #ifndef QRT_RUNTIME_AUTO_SELECTION_H
 #define QRT_RUNTIME_AUTO_SELECTION_H
 

@@ -1,8 +1,7 @@
 /* Runs a model's graphs on one device at a time, and fails over to another device under AUTO.
  *
  * A candidate is a device that the engine may use; it is opened and compiled on first use. Whoever
- * holds a stream may use the current candidate, since unloading a candidate needs all the
- * streams. */
+ * holds a stream may use the current candidate, since unloading one needs all the streams. */
 #ifndef QRT_RUNTIME_ENGINE_H
 #define QRT_RUNTIME_ENGINE_H
 

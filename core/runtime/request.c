@@ -1,7 +1,7 @@
 /* A request is IDLE, QUEUED or RUNNING. Its callback is called once it is idle again, with
  * `in_callback` set. Starting it during the callback makes it QUEUED at once, but it joins the
  * queue only after the callback returns, so two calls of one request's callback never overlap. */
-#include "core/base/thread.h"
+#include "core/base/system.h"
 #include "core/runtime/session_state.h"
 
 typedef enum request_state { IDLE, QUEUED, RUNNING } request_state;

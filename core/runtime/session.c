@@ -174,8 +174,7 @@ size_t qrt_session_streams(const qrt_session *session)
 
 const char *session_device(qrt_session *session)
 {
-    const candidate *current = session->engine->current;
-    return current->device->name;
+    return atomic_load(&session->engine->current)->device->name;
 }
 
 size_t session_threads(const qrt_session *session)

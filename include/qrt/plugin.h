@@ -123,9 +123,9 @@ typedef enum qrt_granularity {
     QRT_PER_RUN = 3
 } qrt_granularity;
 
-/* An annotation: an operand's quantization parameters. For an integer constant q, the node sees (q
- * - zero_point) * scale. A float operand x is first quantized to q = saturate(round(x * pre_scale /
- * scale) + zero_point). Do not undo the pre-scale: the weights hold its inverse. */
+/* An annotation: an operand's quantization parameters. For an integer constant q, the node sees
+ * (q - zero_point) * scale. A float operand x is first quantized, with a pre-scale that the weights
+ * already undo, to q = saturate(round(x * pre_scale / scale) + zero_point). */
 typedef struct qrt_quant {
     size_t size;
     qrt_type type; /* QRT_U8 or QRT_I8 */
@@ -310,8 +310,7 @@ typedef struct qrt_plugin {
 
     /* A device with its own memory has all five; any other has none. Transfers are ordered with the
      * instance's runs, and may return once enqueued. Core leaves their host memory alone until
-     * `wait`, which it calls even after a failure. After `wait`, the instance has nothing
-     * pending. */
+     * `wait`, which it calls even after a failure, and which must leave no work pending. */
     qrt_status (*alloc)(void *device, size_t bytes, void **handle, qrt_error *error);
     void (*free)(void *device, void *handle);
     qrt_status (*upload)(void *instance, qrt_memory to, const void *from, size_t bytes,

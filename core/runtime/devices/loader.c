@@ -77,8 +77,7 @@ static qrt_status check_table(const qrt_plugin *p, qrt_error *error)
 
 enum { MAX_PLUGINS = 256 };
 
-/* Core calls a plugin through a copy of its table, so that a forked child can install fork
- * stubs. */
+/* Core calls a plugin through a copy of its table, where a forked child can put fork stubs. */
 typedef struct entered_plugin {
     _Atomic(void *) symbol; /* set last */
     const qrt_plugin *given;

@@ -32,8 +32,7 @@ qrt_status device_open(arena *a, const char *name, const device **opened, qrt_er
 /* The devices of one plugin file, which need not be registered; an error if it has none. */
 qrt_status devices_of_file(arena *a, const char *path, device_list *list, qrt_error *error);
 
-/* Fails unless `name` could be a device on some hardware. Loads no plugin that plugins.ini
- * names. */
+/* Checks that `name` could be a device on some hardware. Loads no plugin listed in plugins.ini. */
 qrt_status device_name_check(arena *a, const char *name, qrt_error *error);
 
 /* Gives text that changes when a plugin is added, removed or replaced. Loads no plugin. */

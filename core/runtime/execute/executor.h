@@ -25,8 +25,7 @@ qrt_status executor_run(executor *e, run_state *run, run_mode mode, qrt_team *te
 /* Frees the memory and the instances; the next run binds again. */
 void executor_unbind(executor *e);
 
-/* As executor_unbind, but frees nothing: for an executor that another thread was using at a
- * fork. */
+/* As executor_unbind, but frees nothing: for an executor that was in use at a fork. */
 void executor_abandon(executor *e);
 
 #endif

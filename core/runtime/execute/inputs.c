@@ -121,8 +121,7 @@ static int64_t least_extent(const frozen_graph *f, const dim *symbol, int64_t *e
     return bounds_broken_at(f, symbol, given, extents) > fewest && enough > given ? enough : 0;
 }
 
-/* Reports an input that is too short for a window or a slice, more plainly than the failed
- * check. */
+/* Reports an input too short for a window or a slice, more plainly than check_extents would. */
 static qrt_status check_lengths(const frozen_graph *f, const tensor *inputs, int64_t *extents,
                                 qrt_error *error)
 {

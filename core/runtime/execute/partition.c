@@ -96,8 +96,7 @@ static bool has_product(const stage *s)
 }
 
 /* An op that touches each element once costs the host no more than the copy to a device would. So a
- * device with its own memory gives back each stage without a product, unless it is the only
- * work. */
+ * device with its own memory gives back any stage with no product, unless no other has work. */
 static bool give_back_islands(partitioner *p, stage_list stages)
 {
     size_t working = 0;

@@ -27,8 +27,7 @@ typedef struct run_state {
     double seconds, slow_seconds; /* the latest run's total time, and that in slow_ops */
 } run_state;
 
-/* The run state lives in `a` and may outlast the graph. If `profile_rows` is 0 it has no
- * profile. */
+/* The run state lives in `a` and may outlast the graph. `profile_rows` is 0 for no profile. */
 run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows);
 
 /* Creates a run state with copies of `original`'s inputs. */
