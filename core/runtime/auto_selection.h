@@ -14,9 +14,9 @@ auto_selection *auto_selection_create(arena *a, engine *e);
 
 /* Adds a finished run's time to the session's work, and may start the search on a copy of the run's
  * inputs. Thread-safe, and never unwinds. Accepts NULL. */
-void auto_selection_observe(auto_selection *selection, const run_state *run);
+void auto_selection_observe(auto_selection *self, const run_state *run);
 
 /* In a forked child: abandons any search that had begun. Accepts NULL. */
-void auto_selection_after_fork(auto_selection *selection);
+void auto_selection_after_fork(auto_selection *self);
 
 #endif

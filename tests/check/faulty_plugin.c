@@ -29,8 +29,8 @@ static void release_nothing(void *object)
 static const char *claim(void *device, const qrt_node *node)
 {
     (void)device;
-    const qrt_operand *weight = qrt_node_input(node, 1);
-    bool known_type = !weight || weight->type <= QRT_BF16;
+    bool has_weight = strcmp(node->op, "Linear") == 0 || strcmp(node->op, "Conv") == 0;
+    bool known_type = !has_weight || node->inputs[1]->type <= QRT_BF16;
     if (!known_type && has_fault("takes_any_weights"))
         return NULL;
     if (node->version > 1 && !has_fault("ignores_versions"))

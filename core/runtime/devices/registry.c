@@ -24,34 +24,6 @@ const device *reference_device(void)
     return &reference;
 }
 
-qrt_status device_alloc(const device *d, size_t size, const char *what, void **handle,
-                        qrt_error *error)
-{
-    void *made = d ? NULL : memory_alloc(size);
-    if (d)
-        TRY(d->plugin->alloc(d->handle, size ? size : 1, &made, error));
-    else if (!made)
-        return FAIL(error, QRT_NO_MEMORY, "out of memory for %zu bytes of %s", size, what);
-    *handle = made;
-    return QRT_OK;
-}
-
-void device_free(const device *d, void *handle)
-{
-    if (!d)
-        memory_free(handle);
-    else if (handle)
-        d->plugin->free(d->handle, handle);
-}
-
-qrt_status device_wait(const device *d, void *instance, qrt_status status, qrt_error *error)
-{
-    qrt_error unused;
-    qrt_status waited =
-        d->plugin->wait ? d->plugin->wait(instance, status == QRT_OK ? error : &unused) : QRT_OK;
-    return status == QRT_OK ? waited : status;
-}
-
 static void close_device(void *resource)
 {
     const device *d = resource;

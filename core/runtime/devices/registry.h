@@ -41,12 +41,35 @@ qrt_status plugins_signature(arena *a, const char **signature, qrt_error *error)
 const device *reference_device(void);
 
 /* Memory of the device `d`, or of the host if `d` is NULL. `what` is for the message. */
-qrt_status device_alloc(const device *d, size_t size, const char *what, void **handle,
-                        qrt_error *error);
-void device_free(const device *d, void *handle);
+static inline qrt_status device_alloc(const device *d, size_t size, const char *what, void **handle,
+                                      qrt_error *error)
+{
+    void *made = d ? NULL : memory_alloc(size);
+    if (d)
+        TRY(d->plugin->alloc(d->handle, size ? size : 1, &made, error));
+    else if (!made)
+        return FAIL(error, QRT_NO_MEMORY, "out of memory for %zu bytes of %s", size, what);
+    *handle = made;
+    return QRT_OK;
+}
+
+static inline void device_free(const device *d, void *handle)
+{
+    if (!d)
+        memory_free(handle);
+    else if (handle)
+        d->plugin->free(d->handle, handle);
+}
 
 /* Waits for the instance's work, if `d` has `wait`. An earlier failure, `status`, takes priority.
  */
-qrt_status device_wait(const device *d, void *instance, qrt_status status, qrt_error *error);
+static inline qrt_status device_wait(const device *d, void *instance, qrt_status status,
+                                     qrt_error *error)
+{
+    qrt_error unused;
+    qrt_status waited =
+        d->plugin->wait ? d->plugin->wait(instance, status == QRT_OK ? error : &unused) : QRT_OK;
+    return status == QRT_OK ? waited : status;
+}
 
 #endif
