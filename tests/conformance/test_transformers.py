@@ -183,6 +183,17 @@ def test_t5_matches(family, block, tied, tmp_path):
     assert_same_logits(tmp_path, network)
 
 
+@pytest.mark.parametrize("family", SEQ2SEQ)
+def test_the_gated_form_matches_from_an_older_config(family, tmp_path):
+    """Such a config has only "feed_forward_proj", whose "gated-gelu" means GELU's tanh form."""
+    network = tiny_t5(family, feed_forward_proj="gated-gelu", tie_word_embeddings=False)
+    network.save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    del config["dense_act_fn"], config["is_gated_act"]
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert_same_logits(tmp_path, network)
+
+
 def test_t5_in_half_precision_shards_matches(tmp_path):
     network = tiny_t5().to(torch.bfloat16)
     network.save_pretrained(tmp_path, max_shard_size="20KB")
