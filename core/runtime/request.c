@@ -37,8 +37,6 @@ static qrt_status fail_busy(qrt_error *error)
     return FAIL(error, QRT_BUSY, "the request is already in flight");
 }
 
-/* ---- Life ---- */
-
 typedef struct creation {
     qrt_session *session;
     arena *arena;
