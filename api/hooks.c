@@ -8,13 +8,16 @@ static qrt_status come_back(thread_modes before, int returned, qrt_error *error)
     return returned ? FAIL(error, QRT_CANCELLED, "cancelled") : QRT_OK;
 }
 
-qrt_status hook_progress(const qrt_hooks *hooks, const char *stage, size_t done, size_t total,
-                         qrt_error *error)
+static bool hook_progress(void *user, const char *stage, size_t done, size_t total)
 {
-    if (!hooks->progress)
-        return QRT_OK;
+    const qrt_hooks *hooks = user;
     const thread_modes before = modes_switch(HOST_MODES);
-    return come_back(before, hooks->progress(hooks->user, stage, done, total), error);
+    return come_back(before, hooks->progress(hooks->user, stage, done, total), NULL) == QRT_OK;
+}
+
+watcher hook_watcher(qrt_hooks *hooks)
+{
+    return (watcher){hooks, hooks->progress ? hook_progress : NULL};
 }
 
 qrt_status hook_piece(const qrt_hooks *hooks, size_t index, const char *piece, bool is_last,

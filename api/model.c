@@ -15,7 +15,7 @@ typedef struct opening {
 static json_t *description(arena *a, const task *t)
 {
     json_t *result = json_keep(a, json_object());
-    put(result, "task", text_json(a, t->kind == TASK_OTHER ? NULL : task_names[t->kind]));
+    put(result, "task", text_json(a, t->type->name));
     json_t *labels = put(result, "labels", json_array());
     for (size_t i = 0; i < t->class_count; i++)
         append(labels, text_json(a, t->labels[i]));
@@ -27,30 +27,25 @@ static qrt_status open_model(call *c, void *context, qrt_error *error)
 {
     opening *o = context;
     if (!o->path || !*o->path || !o->has_place)
-        return FAIL(error, QRT_INVALID, "%s needs a model and a place for it", c->name);
+        return FAIL(error, QRT_INVALID, "%s needs a path, and a pointer to set to the model",
+                    c->name);
     arena *a = o->arena = arena_create(NULL);
     qrt_model *opened = o->model = ARENA_NEW(a, qrt_model, 1);
     opened->arena = a;
 
-    task_options wanted = task_options_from(&c->args);
-    const session_options placement = session_options_from(&c->args);
-    wanted.prefix = wanted.prefix ? arena_printf(a, "%s", wanted.prefix) : NULL;
-    model m = {0};
-    dataset *any_text;
-    TRY(load_model(a, o->path, placement.norm_folding, &m, error));
-    TRY(dataset_of_text(a, "", NULL, &any_text, error));
-    TRY(task_open(a, &m, &wanted, any_text, &opened->task, error));
-    opened->json = report_text(a, description(c->arena, opened->task));
-    if (task_check_runnable(opened->task, NULL) != QRT_OK)
-        return QRT_OK;
-    return task_session(a, m.graph, &placement, &opened->session, error);
+    const job_options options = job_options_from(&c->args);
+    TRY(runner_open(a, o->path, NULL, &options, &opened->runner, error));
+    opened->json = report_text(a, description(c->arena, opened->runner.task));
+    return QRT_OK;
 }
 
 qrt_status qrt_model_open(const char *path, const char *const *options, qrt_model **opened,
                           qrt_error *error)
 {
     opening o = {.path = path, .has_place = opened != NULL};
-    call c = {__func__, GROUPS(&text_group, &device_group, &stream_group), .options = options};
+    const option_group batch_group = {.options = OPTIONS(&batch_option)};
+    call c = {__func__, GROUPS(&task_group, &batch_group, &device_group, &stream_group),
+              .options = options};
     const qrt_status status = call_run(&c, open_model, &o, NULL, error);
     if (status != QRT_OK)
         arena_destroy(o.arena);

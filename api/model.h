@@ -2,12 +2,11 @@
 #ifndef QRT_API_MODEL_H
 #define QRT_API_MODEL_H
 
-#include "tasks/task.h"
+#include "jobs/job.h"
 
 struct qrt_model {
     arena *arena; /* holds this struct too */
-    task *task;
-    qrt_session *session; /* NULL if the model can only tokenize */
+    runner runner;
     const char *json;
 };
 

@@ -15,15 +15,10 @@ typedef struct paths {
 
 /* The `user` of each of these is the hooks. */
 
-static bool report_progress(void *user, const char *stage, size_t done, size_t total)
-{
-    return hook_progress(user, stage, done, total, NULL) == QRT_OK;
-}
-
-static qrt_status pull_samples(void *user, arena *a, const graph *g, size_t wanted, dataset **data,
+static qrt_status pull_samples(void *user, arena *a, const model *m, size_t wanted, dataset **data,
                                qrt_error *error)
 {
-    return samples_pull(a, user, g, wanted, data, error);
+    return samples_pull(a, user, m, wanted, data, error);
 }
 
 static qrt_status score_model(void *user, const char *path, double *score, qrt_error *error)
@@ -51,7 +46,7 @@ static qrt_status quantize(call *c, void *context, qrt_error *error)
     quantize_job job;
     quantize_outcome outcome;
     TRY(quantize_job_from(&c->args, &caller, &job, error));
-    job.common.watcher = (job_watcher){&c->hooks, report_progress};
+    job.common.watcher = hook_watcher(&c->hooks);
     job.tuning.report = log_trial;
     TRY(quantize_job_run(c->arena, &job, &outcome, error));
 

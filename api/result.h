@@ -4,7 +4,7 @@
 #define QRT_API_RESULT_H
 
 #include "core/base/report.h"
-#include "tasks/task.h"
+#include "tasks/predict.h"
 
 /* The text of a report, in `a`. */
 const char *report_text(arena *a, const json_t *report);
@@ -14,17 +14,12 @@ void result_of_report(const json_t *report, qrt_result **result);
 /* Whether result_of_report made all of it. Accepts NULL. */
 bool result_is_report(const qrt_result *r);
 
-/* Copies the texts, and what their reports need of the task. Gives `t` the result's own place to
- * note truncation in. */
-qrt_status result_of_texts(task *t, const char *device_name, const char *const *texts,
-                           const char *const *pairs, size_t count, qrt_result **result,
-                           qrt_error *error);
+/* A result with `count` empty items. */
+void result_of_items(size_t count, qrt_result **result);
 
-/* The texts, or NULL if there are none. */
-const dataset *result_data(const qrt_result *r);
-
-/* Each fills in one item, with a copy. */
-void result_keep_prediction(qrt_result *r, const prediction *p);
+/* Each fills in one item, with a copy. `scratch` is only borrowed. */
+void result_keep_prediction(qrt_result *r, arena *scratch, const task_run *run,
+                            const char *device_name, const prediction *p);
 void result_keep_encoding(qrt_result *r, size_t index, const encoding *e, bool typed);
 
 #endif

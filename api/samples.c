@@ -5,13 +5,12 @@
 #include "api/hooks.h"
 #include "core/base/order.h"
 #include "core/base/span.h"
-#include "core/graph/seq2seq.h"
 #include "core/passes/independence.h"
 #include "tasks/data/arrays.h"
 
 struct qrt_sample {
     arena *arena;
-    const graph *graph;
+    const model *model;
     const char *text, *pair;
     bool has_tensors;
     named_tensor *inputs; /* by input of the graph, with no name until it is set */
@@ -67,10 +66,10 @@ static qrt_status set_input(void *context, qrt_error *error)
     const filling *f = context;
     const qrt_tensor *given = &f->input;
     qrt_sample *s = f->sample;
-    const graph *g = s->graph;
+    const graph *g = s->model->graph;
     if (s->text)
         return FAIL(error, QRT_INVALID, "it already has a text");
-    if (graph_is_seq2seq(g))
+    if (s->model->generates)
         return FAIL(error, QRT_INVALID, "%s generates, and is calibrated on text", g->source);
     if (!given->name && g->inputs.count != 1)
         return FAIL(error, QRT_INVALID, "%s has %zu inputs, so a tensor needs its name", g->source,
@@ -131,7 +130,7 @@ static const char *form_of(const qrt_sample *s)
 
 static qrt_status check_complete(const qrt_sample *s, const char *place, qrt_error *error)
 {
-    const graph *g = s->graph;
+    const graph *g = s->model->graph;
     if (g->inputs.count == 0)
         return FAIL(error, QRT_INVALID, "%s has no inputs", g->source);
     for (size_t i = 0; i < g->inputs.count; i++)
@@ -145,9 +144,9 @@ static qrt_status check_complete(const qrt_sample *s, const char *place, qrt_err
 static size_t count_rows(const qrt_sample *s)
 {
     const tensor *first = &s->inputs->tensor;
-    for (size_t i = 0; i < s->graph->inputs.count; i++) {
+    for (size_t i = 0; i < s->model->graph->inputs.count; i++) {
         const tensor *t = &s->inputs[i].tensor;
-        if (t->rank != s->graph->inputs.items[i]->rank || t->shape[0] != first->shape[0])
+        if (t->rank != s->model->graph->inputs.items[i]->rank || t->shape[0] != first->shape[0])
             return 1;
     }
     return greatest_size((size_t)first->shape[0], 1);
@@ -162,9 +161,10 @@ static qrt_status collect(const qrt_sample *s, const char *place, collection *c,
         return QRT_OK;
     }
     TRY(check_complete(s, place, error));
-    LIST_PUSH(
-        s->arena, c->sets,
-        (array_set){.path = place, .arrays = s->inputs, .array_count = s->graph->inputs.count});
+    LIST_PUSH(s->arena, c->sets,
+              (array_set){.path = place,
+                          .arrays = s->inputs,
+                          .array_count = s->model->graph->inputs.count});
     c->samples += c->has_batch ? count_rows(s) : 1;
     return QRT_OK;
 }
@@ -184,13 +184,13 @@ static qrt_status as_dataset(arena *a, const collection *c, size_t wanted, datas
     return QRT_OK;
 }
 
-qrt_status samples_pull(arena *a, const qrt_hooks *hooks, const graph *g, size_t wanted,
+qrt_status samples_pull(arena *a, const qrt_hooks *hooks, const model *m, size_t wanted,
                         dataset **data, qrt_error *error)
 {
-    collection c = {.has_batch = !graph_independence(a, g).obstacle};
+    collection c = {.has_batch = !graph_independence(a, m->graph).obstacle};
     const char *first_form = NULL;
     for (size_t index = 0; c.samples < wanted; index++) {
-        qrt_sample s = {a, g, .inputs = ARENA_NEW(a, named_tensor, g->inputs.count)};
+        qrt_sample s = {a, m, .inputs = ARENA_NEW(a, named_tensor, m->graph->inputs.count)};
         const qrt_status asked = hook_next_sample(hooks, &s, error);
         const char *place = arena_printf(a, "samples[%zu]", index), *form = form_of(&s);
         if (s.status != QRT_OK)

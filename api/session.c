@@ -11,7 +11,8 @@ static qrt_status open_session(call *c, void *context, qrt_error *error)
 {
     const opening *o = context;
     if (!o->path || !*o->path || !o->session)
-        return FAIL(error, QRT_INVALID, "%s needs a model and a place for the session", c->name);
+        return FAIL(error, QRT_INVALID, "%s needs a path, and a pointer to set to the session",
+                    c->name);
     const session_options options = session_options_from(&c->args);
     return session_open(o->path, &options, o->session, error);
 }

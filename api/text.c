@@ -1,147 +1,109 @@
 /* The calls that take strings. */
+#include "tasks/text.h"
 #include "api/call.h"
 #include "api/hooks.h"
 #include "api/model.h"
 #include "api/result.h"
 #include "core/base/order.h"
-#include "jobs/options/search.h"
 #include "jobs/options/task.h"
-#include "tasks/generate/texts.h"
-
-#define KIND(kind) (1U << (kind))
-
-/* What tells the calls apart. */
-typedef struct action {
-    const char *name, *stage;
-    const char *verb; /* for what a model of another task cannot do */
-    unsigned kinds;   /* of the tasks that it serves; 0 if it runs no model */
-    option_group options;
-} action;
-
-static const action tokenizing = {"qrt_tokenize",
-                                  "Tokenizing",
-                                  "tokenize",
-                                  0,
-                                  {.options = OPTIONS(&max_length_option, &prefix_option)}};
-static const action classifying = {
-    "qrt_classify",
-    "Classifying",
-    "classify",
-    KIND(TASK_CLASSIFICATION) | KIND(TASK_MULTI_LABEL) | KIND(TASK_REGRESSION) |
-        KIND(TASK_TOKEN_CLASSIFICATION),
-    {.options = OPTIONS(&max_length_option, &batch_option, &prefix_option, &doc_stride_option,
-                        &aggregation_option)}};
-static const action answering = {
-    "qrt_answer",
-    "Answering",
-    "answer questions",
-    KIND(TASK_QUESTION_ANSWERING),
-    {.options = OPTIONS(&max_length_option, &batch_option, &doc_stride_option,
-                        &max_answer_length_option, &allow_no_answer_option)}};
-static const action embedding = {
-    "qrt_embed",
-    "Embedding",
-    "embed",
-    KIND(TASK_EMBEDDING),
-    {.options = OPTIONS(&max_length_option, &batch_option, &prefix_option)}};
-static const action generating = {
-    "qrt_generate",
-    "Generating",
-    "generate",
-    KIND(TASK_GENERATION),
-    {.options = OPTIONS(&max_length_option, &batch_option, &prefix_option, SEARCH_FLAGS)}};
 
 typedef struct text_call {
-    const action *action;
+    const char *name;  /* of the function; after "qrt_" comes the `call` of the types it serves */
+    const char *stage; /* for the hook `progress` */
     const qrt_model *model;
     const char *const *texts, *const *pairs;
     size_t count;
-    call *call;
-} text_call;
+    bool takes_any_type; /* it serves every task type */
+    bool only_tokenizes;
 
-static qrt_status report_progress(void *context, size_t done, size_t total, qrt_error *error)
-{
-    const text_call *job = context;
-    return hook_progress(&job->call->hooks, job->action->stage, done, total, error);
-}
+    call *call;
+    task_run run;
+    const char *device_name;
+} text_call;
 
 static qrt_status pass_piece(void *context, size_t index, const char *piece, bool is_last,
                              qrt_error *error)
 {
-    return hook_piece(&((const call *)context)->hooks, index, piece, is_last, error);
+    return hook_piece(&((const text_call *)context)->call->hooks, index, piece, is_last, error);
 }
 
 static qrt_status keep(void *context, const prediction *p, qrt_error *error)
 {
     (void)error;
-    result_keep_prediction(((const call *)context)->result, p);
+    const text_call *job = context;
+    arena *scratch = arena_create(job->call->arena);
+    result_keep_prediction(job->call->result, scratch, &job->run, job->device_name, p);
+    arena_destroy(scratch);
     return QRT_OK;
 }
 
 static qrt_status check_call(const text_call *job, qrt_error *error)
 {
-    const action *doing = job->action;
     if (!job->model || (job->count > 0 && !job->texts))
-        return FAIL(error, QRT_INVALID, "%s needs a model and texts", doing->name);
-    const task *t = job->model->task;
-    if (doing->kinds)
-        TRY(task_check_runnable(t, error));
-    if (doing->kinds && !(doing->kinds & KIND(t->kind)))
-        return FAIL(error, QRT_INVALID, "%s is for %s, so it cannot %s", t->source,
-                    task_names[t->kind], doing->verb);
+        return FAIL(error, QRT_INVALID, "%s needs a model and texts", job->name);
+    const task *t = job->model->runner.task;
+    if (!t->tokenizer)
+        return FAIL(error, QRT_INVALID, "%s takes images, not text", t->source);
+    if (job->only_tokenizes)
+        return QRT_OK;
+    TRY(task_check_runnable(t, error));
+    const char *verb = job->name + strlen("qrt_");
+    if (!job->takes_any_type && (!t->type->call || strcmp(t->type->call, verb) != 0))
+        return FAIL(error, QRT_INVALID, "%s is for %s, so it cannot %s", t->source, t->type->name,
+                    verb);
     return QRT_OK;
 }
 
-static qrt_status override_task(const arguments *args, task *t, qrt_error *error)
+static qrt_status tokenize(call *c, const task_run *run, qrt_error *error)
 {
-    const task_options given = task_options_from(args);
-    /* Among task_options, a switch that is turned off looks like one that is absent. */
-    t->answers.allow_none = option_integer(args, &allow_no_answer_option, t->answers.allow_none);
-    return task_override(args->arena, &given, t, error);
-}
-
-static qrt_status tokenize(call *c, const task *t, const dataset *data, qrt_error *error)
-{
+    const task *t = run->task;
+    const dataset *data = run->data;
     TRY(task_check_text(t, data, error));
     encoding tokens = {0};
     char_list buffer = {0};
     for (size_t i = 0; i < data->count; i++) {
         const char *text = task_prepared_text(c->arena, t, &buffer, dataset_text(data, i));
-        TRY(t->watch(t->watcher, i, data->count, error));
+        TRY(watcher_report(run->pass.watcher, run->pass.stage, i, data->count, error));
         tokenizer_encode(t->tokenizer, c->arena, text, dataset_pair(data, i), t->max_length,
                          &tokens);
         result_keep_encoding(c->result, i, &tokens, tokenizer_gives_types(t->tokenizer));
     }
-    return t->watch(t->watcher, data->count, data->count, error);
+    return watcher_report(run->pass.watcher, run->pass.stage, data->count, data->count, error);
 }
 
 static qrt_status work(call *c, void *context, qrt_error *error)
 {
     text_call *job = context;
     TRY(check_call(job, error));
-    qrt_session *session = job->action->kinds ? job->model->session : NULL;
-    task t = *job->model->task;
-    t.watch = report_progress;
-    t.watcher = job;
-    TRY(override_task(&c->args, &t, error));
-    TRY(result_of_texts(&t, session ? session_device(session) : NULL, job->texts, job->pairs,
-                        job->count, &c->result, error));
-    const dataset *data = result_data(c->result);
-    if (!data)
+    const runner *r = &job->model->runner;
+    const task_options given = task_options_from(&c->args);
+    task *t = task_copy(c->arena, r->task);
+    TRY(task_override(c->arena, &given, t, error));
+    result_of_items(job->count, &c->result);
+    if (job->count == 0)
         return QRT_OK;
-    if (!session)
-        return tokenize(c, &t, data, error);
-    qrt_request *request;
-    TRY(request_create(c->arena, session, &request, error));
-    if (t.kind == TASK_GENERATION && c->hooks.piece)
-        return texts_generate(c->arena, &t, request, data, pass_piece, keep, c, error);
-    return task_predict(c->arena, &t, request, data, keep, c, error);
+    dataset *data;
+    TRY(dataset_of_texts(c->arena, job->texts, job->pairs, job->count, &data, error));
+    job->run = (task_run){t,
+                          data,
+                          .pass = {job->stage, .watcher = hook_watcher(&c->hooks)},
+                          .sink = keep,
+                          .stream = c->hooks.piece ? pass_piece : NULL,
+                          .user = job};
+    if (job->only_tokenizes)
+        return tokenize(c, &job->run, error);
+    job->device_name = session_device(r->session);
+    TRY(request_create(c->arena, r->session, &job->run.request, error));
+    return task_predict(c->arena, job->run, error);
 }
 
 static qrt_status run(text_call job, const char *const *options, const qrt_hooks *hooks,
                       qrt_result **result, qrt_error *error)
 {
-    call c = {job.action->name, GROUPS(&job.action->options), options, .given_hooks = hooks};
+    const option_group for_text = {.options = OPTIONS(&max_length_option, &prefix_option)};
+    const option_group for_model = {.options = OPTIONS(&batch_option), .more = task_type_options};
+    call c = {job.name, job.only_tokenizes ? GROUPS(&for_text) : GROUPS(&for_text, &for_model),
+              options, .given_hooks = hooks};
     job.call = &c;
     return call_run(&c, work, &job, result, error);
 }
@@ -150,38 +112,48 @@ qrt_status qrt_tokenize(qrt_model *opened, const char *const *texts, const char 
                         size_t count, const char *const *options, const qrt_hooks *hooks,
                         qrt_result **result, qrt_error *error)
 {
-    return run((text_call){&tokenizing, opened, texts, pairs, count, NULL}, options, hooks, result,
-               error);
+    const text_call job = {__func__, "Tokenizing",          opened, texts, pairs,
+                           count,    .only_tokenizes = true};
+    return run(job, options, hooks, result, error);
+}
+
+qrt_status qrt_predict(qrt_model *opened, const char *const *texts, const char *const *pairs,
+                       size_t count, const char *const *options, const qrt_hooks *hooks,
+                       qrt_result **result, qrt_error *error)
+{
+    const text_call job = {__func__, "Predicting",          opened, texts, pairs,
+                           count,    .takes_any_type = true};
+    return run(job, options, hooks, result, error);
 }
 
 qrt_status qrt_classify(qrt_model *opened, const char *const *texts, const char *const *pairs,
                         size_t count, const char *const *options, const qrt_hooks *hooks,
                         qrt_result **result, qrt_error *error)
 {
-    return run((text_call){&classifying, opened, texts, pairs, count, NULL}, options, hooks, result,
-               error);
+    const text_call job = {__func__, "Classifying", opened, texts, pairs, .count = count};
+    return run(job, options, hooks, result, error);
 }
 
 qrt_status qrt_answer(qrt_model *opened, const char *const *questions, const char *const *contexts,
                       size_t count, const char *const *options, const qrt_hooks *hooks,
                       qrt_result **result, qrt_error *error)
 {
-    return run((text_call){&answering, opened, questions, contexts, count, NULL}, options, hooks,
-               result, error);
+    const text_call job = {__func__, "Answering", opened, questions, contexts, .count = count};
+    return run(job, options, hooks, result, error);
 }
 
 qrt_status qrt_embed(qrt_model *opened, const char *const *texts, size_t count,
                      const char *const *options, const qrt_hooks *hooks, qrt_result **result,
                      qrt_error *error)
 {
-    return run((text_call){&embedding, opened, texts, NULL, count, NULL}, options, hooks, result,
-               error);
+    const text_call job = {__func__, "Embedding", opened, texts, NULL, .count = count};
+    return run(job, options, hooks, result, error);
 }
 
 qrt_status qrt_generate(qrt_model *opened, const char *const *texts, size_t count,
                         const char *const *options, const qrt_hooks *hooks, qrt_result **result,
                         qrt_error *error)
 {
-    return run((text_call){&generating, opened, texts, NULL, count, NULL}, options, hooks, result,
-               error);
+    const text_call job = {__func__, "Generating", opened, texts, NULL, .count = count};
+    return run(job, options, hooks, result, error);
 }

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <ctype.h>
 #include <string.h>
 
 const command *const all_commands[] = {
@@ -19,11 +20,28 @@ qrt_status command_find(arena *a, const char *name, const command **found, qrt_e
     return FAIL(error, QRT_INVALID, "no command \"%s\"%s", name, suggestion(a, name, names));
 }
 
+void spell_as_flag(const char *key, qrt_error *spelled)
+{
+    error_set(spelled, "--%s", key);
+    for (char *c = strchr(spelled->message, '_'); c; c = strchr(c, '_'))
+        *c = '-';
+}
+
+const char *flag_for(arena *a, const char *name)
+{
+    qrt_error spelled;
+    if (!islower((unsigned char)*name))
+        return name;
+    spell_as_flag(name, &spelled);
+    return arena_printf(a, "%s", spelled.message);
+}
+
 qrt_status require_option(const arguments *args, const option *o, qrt_error *error)
 {
     if (option_given(args, o))
         return QRT_OK;
     const char *name = args->command;
-    return FAIL(error, QRT_INVALID, "%s needs %s%s%s. See `qrt %s --help`.", name, o->name,
-                o->placeholder ? " " : "", o->placeholder ? o->placeholder : "", name);
+    return FAIL(error, QRT_INVALID, "%s needs %s%s%s. See `qrt %s --help`.", name,
+                flag_for(args->arena, o->name), o->placeholder ? " " : "",
+                o->placeholder ? o->placeholder : "", name);
 }

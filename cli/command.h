@@ -30,6 +30,12 @@ qrt_status command_find(arena *a, const char *name, const command **found, qrt_e
 qrt_status command_parse(const command *c, char *const *words, arguments *args, bool *help,
                          qrt_error *error);
 
+/* An option's name or alias as it is typed: the key max_length is the flag --max-length. */
+const char *flag_for(arena *a, const char *name);
+
+/* The option_speller of the program. */
+void spell_as_flag(const char *key, qrt_error *spelled);
+
 /* For a command's `check`. */
 qrt_status require_option(const arguments *args, const option *o, qrt_error *error);
 

@@ -1,13 +1,9 @@
-/* What optimisation fused and what it nearly did, for `inspect` and `optimize`. */
+/* Prints the keys "fused" and "not_fused" of a report. */
 #ifndef QRT_CLI_FUSIONS_H
 #define QRT_CLI_FUSIONS_H
 
-#include "cli/print.h"
-#include "core/graph/graph.h"
+#include "core/base/json.h"
 
-/* Sets the keys "fused" and "not_fused". */
-void describe_fusions(arena *a, const graph *g, bool with_near_misses, json_t *result);
-
-void print_fusions(arena *a, const graph *g, bool with_near_misses);
+void print_fusions(arena *a, json_t *report);
 
 #endif

@@ -32,11 +32,14 @@ static void print_wrapped(const char *text)
 
 static void print_option(arena *a, const option *o)
 {
-    const char *flags = o->alias ? arena_printf(a, "%s, %s", o->name, o->alias) : o->name;
+    const char *flags = flag_for(a, o->name);
+    if (o->alias)
+        flags = arena_printf(a, "%s, %s", flags, flag_for(a, o->alias));
     if (o->placeholder)
         flags = arena_printf(a, "%s %s", flags, o->placeholder);
-    for (size_t i = 0; o->choices && o->choices[i]; i++)
-        flags = arena_printf(a, "%s%c%s", flags, i ? '|' : ' ', o->choices[i]);
+    const char *const *choices = option_choices(a, o);
+    for (size_t i = 0; choices && choices[i]; i++)
+        flags = arena_printf(a, "%s%c%s", flags, i ? '|' : ' ', choices[i]);
     const int column = printf("  %s", flags);
     if (column > HELP_COLUMN - LEAST_GAP)
         printf("\n%*s", HELP_COLUMN, "");
@@ -55,7 +58,7 @@ void print_command_help(arena *a, const command *c)
     }
     for (const option_group *const *group = c->groups; *group; group++) {
         printf("\n%s:\n", (*group)->title);
-        for (const option *const *o = (*group)->options; *o; o++)
+        for (const option *const *o = options_of(a, GROUPS(*group)); *o; o++)
             print_option(a, *o);
     }
 }

@@ -21,13 +21,6 @@ typedef struct invocation {
     bool bad_usage;
 } invocation;
 
-static void spell_as_flag(const char *key, qrt_error *spelled)
-{
-    error_set(spelled, "--%s", key);
-    for (char *c = strchr(spelled->message, '_'); c; c = strchr(c, '_'))
-        *c = '-';
-}
-
 static void print_message(void *user, qrt_log_level level, const char *message)
 {
     const invocation *call = user;

@@ -16,13 +16,13 @@ static const char *flag_of(arena *a, const char *word)
     return arena_text(a, word, strcspn(word, "="));
 }
 
-static const option *find_flag(const option *const *options, const char *flag)
+static const option *find_flag(const parser *p, const char *flag)
 {
-    for (; *options; options++) {
-        const option *o = *options;
-        if (strcmp(flag, o->name) == 0 || (o->alias && strcmp(flag, o->alias) == 0))
-            return o;
-    }
+    arena *a = p->args->arena;
+    for (const option *const *o = p->options; *o; o++)
+        if (strcmp(flag, flag_for(a, (*o)->name)) == 0 ||
+            ((*o)->alias && strcmp(flag, flag_for(a, (*o)->alias)) == 0))
+            return *o;
     return NULL;
 }
 
@@ -33,9 +33,9 @@ static qrt_status unknown_flag(const parser *p, const char *flag, qrt_error *err
     for (const option *const *o = p->options; *o; o++) {
         if ((*o)->kind == OPTION_REFUSED)
             continue;
-        LIST_PUSH(a, names, (*o)->name);
+        LIST_PUSH(a, names, flag_for(a, (*o)->name));
         if ((*o)->alias)
-            LIST_PUSH(a, names, (*o)->alias);
+            LIST_PUSH(a, names, flag_for(a, (*o)->alias));
     }
     LIST_PUSH(a, names, "--help");
     LIST_PUSH(a, names, NULL);
@@ -53,7 +53,7 @@ static const char *take_value(parser *p, const option *o)
         return *p->next++;
     if (o->kind == OPTION_SWITCH || o->kind == OPTION_BOOLEAN || o->kind == OPTION_REFUSED)
         return "true";
-    if (!word || find_flag(p->options, flag_of(p->args->arena, word)))
+    if (!word || find_flag(p, flag_of(p->args->arena, word)))
         return NULL;
     return *p->next++;
 }
@@ -61,7 +61,7 @@ static const char *take_value(parser *p, const option *o)
 static qrt_status read_flag(parser *p, const char *word, qrt_error *error)
 {
     const char *flag = flag_of(p->args->arena, word);
-    const option *o = find_flag(p->options, flag);
+    const option *o = find_flag(p, flag);
     if (!o)
         return unknown_flag(p, flag, error);
     const char *equals = strchr(word, '=');

@@ -23,4 +23,10 @@ void table_print(const table *t);
 
 void print_json(const json_t *json);
 
+/* The text under `key` in a part of a report. */
+static inline const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
 #endif

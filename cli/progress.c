@@ -15,7 +15,7 @@ static const double redraw_seconds = 0.1;
 
 static atomic_bool visible;
 
-void progress_show(const char *label, size_t done, size_t total)
+static void progress_show(const char *label, size_t done, size_t total)
 {
     static double drawn_at;
     const double now = system_seconds();
@@ -36,7 +36,7 @@ void progress_erase(void)
         fputs(CLEAR_LINE, stderr);
 }
 
-bool watch_job(void *user, const char *stage, size_t done, size_t total)
+static bool watch_job(void *user, const char *stage, size_t done, size_t total)
 {
     static bool deferring;
     (void)user;
@@ -46,3 +46,5 @@ bool watch_job(void *user, const char *stage, size_t done, size_t total)
     progress_show(stage, done, total);
     return !interrupted();
 }
+
+const watcher terminal_watcher = {.progress = watch_job};

@@ -1,23 +1,47 @@
 #include "jobs/compare.h"
 
+#include "core/base/file.h"
+#include "jobs/eval.h"
+#include "jobs/feed.h"
+#include "jobs/options/task.h"
+#include "jobs/report/compare_page.h"
+#include "jobs/report/difference.h"
+#include "jobs/save/protect.h"
+
 #include <math.h>
 
+enum { DEFAULT_LAYER_SAMPLES = 64 };
+
+const option other_operand = {.name = "OTHER", .is_path = true};
+static const option html_option = {
+    .name = "html",
+    .placeholder = "FILE",
+    .help = "Also write one self-contained page, with charts and each layer's histogram.",
+    .is_path = true};
+static const option samples_option = {
+    .name = "samples",
+    .kind = OPTION_INTEGER,
+    .placeholder = "N",
+    .help = "Measure the layers on N samples, drawn by a fixed seed. Default: 64.",
+    .min = 1,
+    .max = MAX_COUNT};
+
+const option_group compare_group = {
+    "Comparison", .options = OPTIONS(&data_option, &labels_option, &label_map_option, &limit_option,
+                                     &batch_option, &samples_option, &html_option)};
+
 /* A bare file borrows the other model's tokenizer and labels. */
-static qrt_status open_subjects(arena *a, const compare_job *job, dataset *data, subject pair[2],
-                                qrt_error *error)
+static qrt_status open_subjects(arena *a, const model models[2], const task_options *given,
+                                dataset *data, subject pair[2], qrt_error *error)
 {
     for (size_t i = 0; i < 2; i++) {
-        task_options options = job->common.task;
-        if (!options.tokenizer && !job->models[i].folder)
-            options.tokenizer = job->models[!i].folder;
+        task_options options = *given;
+        if (!options.tokenizer && !models[i].folder)
+            options.tokenizer = models[!i].folder;
         task *t;
-        TRY(task_open(a, &job->models[i], &options, data, &t, error));
-        t->quiet = i > 0;
-        pair[i] = (subject){job->models[i].graph, t, data};
+        TRY(task_open(a, &models[i], &options, data, &t, error));
+        pair[i] = (subject){models[i].graph, t, data};
     }
-    if (pair[0].task->kind != pair[1].task->kind)
-        return FAIL(error, QRT_INVALID, "%s and %s are for different tasks; see {task}",
-                    job->paths[0], job->paths[1]);
     return QRT_OK;
 }
 
@@ -25,12 +49,16 @@ static qrt_status score_both(arena *a, const subject pair[2], const job_options 
                              comparison *c, qrt_error *error)
 {
     static const char *const stages[] = {"Evaluating A", "Evaluating B"};
+    if (pair[0].task->type != pair[1].task->type)
+        return FAIL(error, QRT_INVALID, "%s and %s are for different tasks; see {task}",
+                    c->models[0].path, c->models[1].path);
     if (!task_has_metrics(pair[0].task))
         c->no_labels = "this task has no metric";
     for (size_t i = 0; i < 2 && !c->no_labels; i++)
         TRY(evaluate_check(a, pair[i].task, pair[i].data, error));
     for (size_t i = 0; i < 2 && task_has_metrics(pair[0].task); i++) {
-        const qrt_status status = score_subject(a, &pair[i], !c->no_labels, options, stages[i],
+        const pass_options pass = {stages[i], options->watcher, .quiet = i > 0};
+        const qrt_status status = score_subject(a, &pair[i], !c->no_labels, &options->session, pass,
                                                 &c->models[i].scores, error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s", c->models[i].path);
@@ -42,7 +70,7 @@ static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_
                                   const job_options *options, comparison *c, qrt_error *error)
 {
     /* The original would have to generate all of its text again. */
-    const size_t samples = graph_is_seq2seq(pair[0].graph) ? layer_samples : c->samples;
+    const size_t samples = pair[0].task->type->generates ? layer_samples : c->samples;
     paired_run run;
     const qrt_status status =
         outputs_compare(a, pair, samples, options, "Comparing outputs", &run, error);
@@ -65,12 +93,9 @@ static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_
 static qrt_status rank_layers(arena *a, const subject pair[2], size_t samples, bool histograms,
                               const job_options *options, comparison *c, qrt_error *error)
 {
-    task one_at_a_time = *pair[0].task;
-    one_at_a_time.batch = graph_is_seq2seq(pair[0].graph) ? one_at_a_time.batch : 1;
-    one_at_a_time.quiet = true;
     feed f;
-    TRY(feed_open(a, &(subject){pair[0].graph, &one_at_a_time, pair[0].data}, samples, options,
-                  "Comparing layers", &f, error));
+    TRY(feed_open(a, &pair[0], samples, options, pass_singly(pair[0].task, "Comparing layers"), &f,
+                  error));
     const quantize_callbacks callbacks = feed_callbacks(&f);
     TRY(compare_layers(a, pair[0].graph, pair[1].graph,
                        &(compare_options){options->session, histograms}, &callbacks, &c->layers,
@@ -83,20 +108,60 @@ static qrt_status rank_layers(arena *a, const subject pair[2], size_t samples, b
     return QRT_OK;
 }
 
-qrt_status compare_job_run(arena *a, const compare_job *job, comparison *result, qrt_error *error)
+qrt_status compare_run(arena *a, const arguments *args, watcher w, comparison *result,
+                       qrt_error *error)
 {
-    job_options options = job->common;
+    job_options options = job_options_from(args);
+    options.watcher = w;
     options.session.one_device = true;
-    *result = (comparison){.data = job->data};
-    for (size_t i = 0; i < 2; i++)
-        result->models[i] = (compared_model){.path = job->paths[i], .bytes = job->models[i].bytes};
+    *result = (comparison){.data = option_text(args, &data_option)};
+    model models[2];
+    for (size_t i = 0; i < 2; i++) {
+        const char *path = option_text(args, i ? &other_operand : &model_operand);
+        TRY(load_model(a, path, options.session.norm_folding, &models[i], error));
+        TRY(protect_inputs(args, &html_option, &models[i], error));
+        result->models[i] = (compared_model){.path = path, .bytes = models[i].bytes};
+    }
+    output_file *page = NULL;
+    if (option_given(args, &html_option)) {
+        TRY(job_progress(&options, "Starting", 0, 0, error));
+        TRY(output_file_open(a, option_text(args, &html_option), &page, error));
+    }
     dataset *data;
     subject pair[2];
-    const size_t samples = job->samples ? job->samples : DEFAULT_LAYER_SAMPLES;
-    TRY(read_scoring_data(a, job->data, &options.data, false, &data, &result->no_labels, error));
-    TRY(open_subjects(a, job, data, pair, error));
+    const size_t samples = (size_t)option_integer(args, &samples_option, DEFAULT_LAYER_SAMPLES);
+    TRY(read_scoring_data(a, result->data, &options.data, false, &data, &result->no_labels, error));
+    TRY(open_subjects(a, models, &options.task, data, pair, error));
     result->samples = data->count;
     TRY(score_both(a, pair, &options, result, error));
     TRY(compare_outputs(a, pair, samples, &options, result, error));
-    return rank_layers(a, pair, samples, job->histograms, &options, result, error);
+    TRY(rank_layers(a, pair, samples, page != NULL, &options, result, error));
+    if (!page)
+        return QRT_OK;
+    compare_page_write(a, result, page->stream);
+    return output_file_commit(page, error);
+}
+
+json_t *compare_report(arena *a, const comparison *c)
+{
+    json_t *result = json_keep(a, json_object());
+    put(result, "device", text_json(a, c->device));
+    put(result, "samples", count_json(c->samples));
+    for (size_t i = 0; i < 2; i++) {
+        json_t *object = put(result, i ? "b" : "a", json_object());
+        put(object, "path", text_json(a, c->models[i].path));
+        put(object, "bytes", count_json(c->models[i].bytes));
+        put_evaluation(&c->models[i].scores.evaluation, true, object);
+    }
+    put_difference(a, &c->outputs, result);
+    json_t *layers = put(result, "layers", json_array());
+    for (size_t i = 0; i < c->layers.layers.count; i++) {
+        const layer_error *layer = c->worst_first[i];
+        json_t *row = append(layers, json_object());
+        put(row, "node", text_json(a, layer->node));
+        put(row, "op", text_json(a, layer->op));
+        put(row, "approach", text_json(a, approach_names[layer->approach]));
+        put(row, "sqnr_db", number_json(layer_sqnr_db(layer)));
+    }
+    return result;
 }

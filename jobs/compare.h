@@ -3,21 +3,13 @@
 #ifndef QRT_JOBS_COMPARE_H
 #define QRT_JOBS_COMPARE_H
 
+#include "core/options/arguments.h"
 #include "jobs/measure/outputs.h"
 #include "jobs/scoring.h"
 #include "quant/compare.h"
 
-#define DEFAULT_LAYER_SAMPLES 64
-
-/* Zero is the default throughout. */
-typedef struct compare_job {
-    const char *paths[2]; /* for the result to show */
-    const model *models;  /* both, as load_model gives them */
-    const char *data;
-    size_t samples; /* on which layers are measured; all else is on every sample */
-    bool histograms;
-    job_options common;
-} compare_job;
+extern const option other_operand;
+extern const option_group compare_group;
 
 typedef struct compared_model {
     const char *path;
@@ -37,7 +29,11 @@ typedef struct comparison {
     const layer_error **worst_first;
 } comparison;
 
-/* The result lives in `a`. */
-qrt_status compare_job_run(arena *a, const compare_job *job, comparison *result, qrt_error *error);
+/* `args` has both models, the data, and any options of compare_group, task_group, column_group and
+ * device_group. The result lives in `a`. */
+qrt_status compare_run(arena *a, const arguments *args, watcher w, comparison *result,
+                       qrt_error *error);
+
+json_t *compare_report(arena *a, const comparison *c);
 
 #endif

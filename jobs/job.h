@@ -1,28 +1,24 @@
-/* What the jobs share. A job is a whole command, from the names of files to a result, with nothing
- * parsed and nothing printed. It joins tasks/, which knows the data, to quant/, which does not. */
+/* What the jobs share. A job is a whole command, from the names of files to a result, and prints
+ * nothing. It joins tasks/, which knows the data, to quant/, which does not. */
 #ifndef QRT_JOBS_JOB_H
 #define QRT_JOBS_JOB_H
 
-#include "quant/quantize.h"
-#include "tasks/batching/batch.h"
-
-typedef struct job_watcher {
-    void *user;
-    /* May be NULL. `total` is 0 where it is unknown. Returning false ends the job with
-     * QRT_CANCELLED. */
-    bool (*progress)(void *user, const char *stage, size_t done, size_t total);
-} job_watcher;
+#include "core/passes/passes.h"
+#include "tasks/predict.h"
 
 /* Zero is the default throughout. */
 typedef struct job_options {
     data_options data;
     task_options task;
     session_options session;
-    job_watcher watcher;
+    watcher watcher;
 } job_options;
 
-qrt_status job_progress(const job_options *options, const char *stage, size_t done, size_t total,
-                        qrt_error *error);
+static inline qrt_status job_progress(const job_options *options, const char *stage, size_t done,
+                                      size_t total, qrt_error *error)
+{
+    return watcher_report(options->watcher, stage, done, total, error);
+}
 
 /* Reads a model and optimizes its graph. */
 qrt_status load_model(arena *a, const char *path, norm_folding folding, model *m, qrt_error *error);
@@ -34,37 +30,18 @@ typedef struct subject {
     const dataset *data;
 } subject;
 
-/* `s`, which takes text, on text that is made up from its vocabulary. QRT_UNSUPPORTED if that has
- * no words. */
-qrt_status made_up_text_subject(arena *a, const subject *s, subject *result, qrt_error *error);
+/* ---- From a path to answers: `run`, `eval` and qrt_model_open ---- */
 
-/* The model on a few samples that are made up, for when there is no data: text if it has a
- * tokenizer, and otherwise noise. */
-qrt_status made_up_subject(arena *a, const model *m, const task_options *options, subject *s,
-                           qrt_error *error);
+typedef struct runner {
+    model model;
+    const task *task;
+    qrt_session *session; /* NULL if there is no data and the task gives no answers */
+    dataset *data;        /* or NULL */
+} runner;
 
-/* A copy of `t` that reports each batch under `stage`. It borrows both. */
-task *task_watched(arena *a, const task *t, const job_options *options, const char *stage);
-
-/* ---- Samples as the inputs of a graph, for any task ---- */
-
-typedef struct feed {
-    batch_source *source;
-    const job_options *options;
-    const char *stage;
-    batch_source *more; /* follows `source`; or NULL */
-} feed;
-
-/* `samples` samples as calibration_open draws them. A model that generates first writes the text
- * that its decoder is then given. `s->task` is borrowed. */
-qrt_status feed_open(arena *a, const subject *s, size_t samples, const job_options *options,
-                     const char *stage, feed *f, qrt_error *error);
-
-/* Reports that so many rows have run. Spare rows and excerpts can make them more than the samples.
- */
-qrt_status feed_progress(const feed *f, size_t rows, qrt_error *error);
-
-/* The callbacks through which quant/ reads the feed; with no source, they give no data. */
-quantize_callbacks feed_callbacks(feed *f);
+/* Loads the model at `path`, opens its task and compiles it, all in `a`. The task is opened for the
+ * file `data_path`, or else for `r->data` as the caller has set it, or else without data. */
+qrt_status runner_open(arena *a, const char *path, const char *data_path,
+                       const job_options *options, runner *r, qrt_error *error);
 
 #endif

@@ -2,10 +2,12 @@
 
 #include "core/base/file.h"
 #include "jobs/check/fallback.h"
+#include "jobs/check/made_up.h"
 #include "jobs/check/repair.h"
 #include "jobs/check/staging.h"
 #include "jobs/check/timing.h"
 #include "jobs/check/widening.h"
+#include "jobs/feed.h"
 
 #include <math.h>
 
@@ -105,7 +107,7 @@ static qrt_status prepare(worker *w, qrt_error *error)
         TRY(read_calibration_data(w, &data, error));
     TRY(load_model(a, job->model, w->common.session.norm_folding, &w->source, error));
     if (job->caller.samples)
-        TRY(job->caller.samples(job->caller.user, a, w->source.graph, samples_wanted(job), &data,
+        TRY(job->caller.samples(job->caller.user, a, &w->source, samples_wanted(job), &data,
                                 error));
     if (data)
         TRY(task_open(a, &w->source, &w->common.task, data, &t, error));
@@ -191,10 +193,12 @@ static qrt_status calibrate(worker *w, qrt_error *error)
     subject s = w->calibration;
     s.data = data_split_calibration(scratch, split, s.data);
     feed f;
-    TRY(feed_open(scratch, &s, s.data->count, &w->common, "Calibrating", &f, error));
+    TRY(feed_open(scratch, &s, s.data->count, &w->common, (pass_options){.stage = "Calibrating"},
+                  &f, error));
     if (mode_in_use(w) == CALIBRATE_WIDENED) {
         const dataset *pictures = widening_pictures(scratch);
-        TRY(calibration_open(scratch, s.task, pictures, pictures->count, &f.more, error));
+        TRY(calibration_open(scratch, s.task, pictures, pictures->count, (pass_options){0}, &f.more,
+                             error));
     }
     const quantize_callbacks callbacks = feed_callbacks(&f);
     const qrt_status status = quantizer_calibrate(w->quantizer, &callbacks, error);
@@ -258,8 +262,8 @@ static bool watch_without_cancelling(void *user, const char *stage, size_t done,
 
 static qrt_status adopt_first_model(worker *w, qrt_error *error)
 {
-    const job_options uncancellable = {.watcher = {w, watch_without_cancelling}};
-    feed no_data = {.options = w->tuning ? &uncancellable : &w->common};
+    const watcher uncancellable = {w, watch_without_cancelling};
+    feed no_data = {.watcher = w->tuning ? uncancellable : w->common.watcher};
     const quantize_callbacks callbacks = feed_callbacks(&no_data);
     graph *g;
     quantize_report report;
@@ -414,7 +418,7 @@ static qrt_status meet_tuning_goal(worker *w, qrt_error *error)
     if (w->given_up)
         return QRT_CANCELLED;
     w->outcome->tuning = result;
-    w->common.watcher = (job_watcher){0};
+    w->common.watcher = (watcher){0};
     return adopt(w, result->search.graph, &result->search.report, &result->search.rules, error);
 }
 
@@ -428,8 +432,7 @@ static qrt_status take_figures(const worker *w, qrt_error *error)
     outcome->bytes_after = w->staged.written.bytes;
     outcome->seconds_before = ran ? outcome->check.sets->replay.seconds[0] : NAN;
     outcome->seconds_after = ran ? outcome->check.sets->replay.seconds[1] : NAN;
-    if (!ran || !graph_is_seq2seq(w->source.graph) ||
-        check_worst_set(&outcome->check)->replay.non_finite)
+    if (!ran || !w->source.generates || check_worst_set(&outcome->check)->replay.non_finite)
         return QRT_OK;
     subject s = checker_subject(w->staged.checker);
     TRY(time_generation(w->arena, &s, &w->common, &outcome->seconds_before, error));

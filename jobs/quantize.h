@@ -9,8 +9,8 @@
 /* What a program may bring in place of files. Either function may be NULL. */
 typedef struct caller_parts {
     void *user;
-    /* Gives at least one sample for `g`, in `a`, and stops asking for more once it has `wanted`. */
-    qrt_status (*samples)(void *user, arena *a, const graph *g, size_t wanted, dataset **data,
+    /* Gives at least one sample for `m`, in `a`, and stops asking for more once it has `wanted`. */
+    qrt_status (*samples)(void *user, arena *a, const model *m, size_t wanted, dataset **data,
                           qrt_error *error);
     /* Scores the model at `path`, higher being better. QRT_CANCELLED gives up the whole job. */
     qrt_status (*score)(void *user, const char *path, double *score, qrt_error *error);

@@ -22,8 +22,9 @@ typedef struct scores {
 } scores;
 
 /* Runs every sample of a task that is runnable. The session is closed again before it returns. */
-qrt_status score_subject(arena *a, const subject *s, bool labelled, const job_options *options,
-                         const char *stage, scores *result, qrt_error *error);
+qrt_status score_subject(arena *a, const subject *s, bool labelled,
+                         const session_options *placement, pass_options pass, scores *result,
+                         qrt_error *error);
 
 /* The share of samples with the same answer; NAN if either has none. */
 double scores_agreement(const scores *left, const scores *right);

@@ -1,6 +1,7 @@
 #include "jobs/tuning.h"
 
 #include "core/base/system.h"
+#include "jobs/feed.h"
 #include "jobs/measure/outputs.h"
 #include "jobs/scoring.h"
 
@@ -11,9 +12,6 @@ enum { PROBE_SAMPLES = 16 };
 
 #define CUSTOM "custom"
 
-const char *const tuning_metrics[] = {"accuracy", "top5", "f1",          "exact_match", "bleu",
-                                      "pearson",  "mse",  MEASURE_NAMES, NULL};
-
 struct tuning_state {
     arena *arena;
     const tuning_options *options;
@@ -21,8 +19,9 @@ struct tuning_state {
     job_options timed; /* `common`, with a watcher that also cancels at the deadline */
     double deadline;
     bool interrupted;
+    bool warned; /* about the data, by an earlier pass */
 
-    task *task;
+    const task *task;
     subject original;
     const char *metric;
     scores reference; /* the original's */
@@ -38,37 +37,57 @@ static bool needs_labels(const char *name)
     return measure_named(name) == MEASURES;
 }
 
-/* The usual one first, and NULL where there are fewer. */
-static const char *const *labelled_metrics(const task *t)
+typedef LIST(const char *) name_list;
+
+static bool has_name(const name_list *names, const char *name)
 {
-    static const char *const names[TASK_OTHER + 1][2] = {
-        [TASK_CLASSIFICATION] = {"accuracy", "f1"},
-        [TASK_MULTI_LABEL] = {"accuracy", "f1"},
-        [TASK_REGRESSION] = {"pearson", "mse"},
-        [TASK_QUESTION_ANSWERING] = {"f1", "exact_match"},
-        [TASK_TOKEN_CLASSIFICATION] = {"f1"},
-        [TASK_GENERATION] = {"bleu"}};
-    return names[task_has_metrics(t) ? t->kind : TASK_OTHER];
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0)
+            return true;
+    return false;
+}
+
+static void add_metrics(arena *a, const task_scorer *scorer, size_t count, name_list *names)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!has_name(names, scorer->metrics[i].name))
+            LIST_PUSH(a, *names, scorer->metrics[i].name);
+}
+
+const char *const *tuning_metrics(arena *a)
+{
+    name_list names = {0};
+    for (const char *const *name = task_type_names(a); *name; name++) {
+        const task_scorer *scorer = task_type_named(*name)->scorer;
+        add_metrics(a, scorer, scorer_metric_count(scorer), &names);
+    }
+    for (measure m = 0; m <= MEASURES; m++)
+        LIST_PUSH(a, names, m < MEASURES ? measure_names[m] : NULL);
+    return names.items;
 }
 
 static qrt_status check_metric(arena *a, const task *t, const char *wanted, qrt_error *error)
 {
-    const char *const *labelled = labelled_metrics(t);
-    enum { LABELLED = 3 };
-    const char *names[LABELLED + MEASURES] = {labelled[0], labelled[1],
-                                              has_top_metric(t) ? "top5" : NULL};
+    name_list names = {0};
+    add_metrics(a, t->type->scorer, task_has_metrics(t) ? t->metric_count : 0, &names);
     for (measure m = 0; m < MEASURES; m++)
         if (m == MEASURE_AGREEMENT ? task_has_answers(t) : task_has_measure(t, m))
-            names[LABELLED + m] = measure_names[m];
+            LIST_PUSH(a, names, measure_names[m]);
+    if (has_name(&names, wanted))
+        return QRT_OK;
     const char *listed = "";
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (names[i] && strcmp(names[i], wanted) == 0)
-            return QRT_OK;
-        if (names[i])
-            listed = arena_printf(a, "%s%s%s", listed, *listed ? ", " : "", names[i]);
-    }
+    for (size_t i = 0; i < names.count; i++)
+        listed = arena_printf(a, "%s%s%s", listed, i ? ", " : "", names.items[i]);
     return FAIL(error, QRT_INVALID, "%s has no metric \"%s\"; {metric} may be %s", t->source,
                 wanted, listed);
+}
+
+static bool is_lower_better(const task *t, const char *name)
+{
+    for (size_t i = 0; t && i < t->metric_count; i++)
+        if (strcmp(t->type->scorer->metrics[i].name, name) == 0)
+            return t->type->scorer->metrics[i].lower_is_better;
+    return false;
 }
 
 static qrt_status choose_metric(tuning_state *t, const char *no_labels, qrt_error *error)
@@ -76,7 +95,8 @@ static qrt_status choose_metric(tuning_state *t, const char *no_labels, qrt_erro
     t->metric = t->options->metric;
     if (t->metric)
         return check_metric(t->arena, t->task, t->metric, error);
-    t->metric = no_labels ? NULL : labelled_metrics(t->task)[0];
+    t->metric =
+        no_labels || !task_has_metrics(t->task) ? NULL : t->task->type->scorer->metrics->name;
     if (t->metric)
         return QRT_OK;
     t->metric = measure_names[task_has_answers(t->task) ? MEASURE_AGREEMENT : MEASURE_COSINE];
@@ -113,13 +133,14 @@ static qrt_status score_by_answers(tuning_state *t, arena *scratch, const graph 
                                    qrt_error *error)
 {
     const bool is_original = g == t->original.graph, labelled = needs_labels(t->metric);
+    const pass_options pass = {is_original ? "Evaluating the original" : "Evaluating",
+                               t->timed.watcher, .quiet = t->warned};
     scores got;
     TRY(score_subject(is_original ? t->arena : scratch, &(subject){g, t->task, t->original.data},
-                      labelled, &t->timed, is_original ? "Evaluating the original" : "Evaluating",
-                      &got, error));
+                      labelled, &t->timed.session, pass, &got, error));
     if (is_original)
         t->reference = got;
-    t->task->quiet = true;
+    t->warned = true;
     *score = labelled ? scores_metric(&got, t->metric) : scores_agreement(&t->reference, &got);
     if (isnan(*score))
         return FAIL(error, QRT_INVALID, "%s gives no %s", t->original.data->path, t->metric);
@@ -144,14 +165,9 @@ static qrt_status score_graph(void *user, const graph *g, double *score, qrt_err
 static qrt_status start_probes(void *user, quantize_callbacks *probes, qrt_error *error)
 {
     tuning_state *t = user;
-    if (!t->feed.source) {
-        subject s = *t->probes;
-        task *one_at_a_time = arena_copy(t->arena, s.task, sizeof *s.task);
-        one_at_a_time->batch = graph_is_seq2seq(s.graph) ? s.task->batch : 1;
-        one_at_a_time->quiet = true;
-        s.task = one_at_a_time;
-        TRY(feed_open(t->arena, &s, PROBE_SAMPLES, &t->timed, "Ranking layers", &t->feed, error));
-    }
+    if (!t->feed.source)
+        TRY(feed_open(t->arena, t->probes, PROBE_SAMPLES, &t->timed,
+                      pass_singly(t->probes->task, "Ranking layers"), &t->feed, error));
     batches_rewind(t->feed.source);
     *probes = feed_callbacks(&t->feed);
     return QRT_OK;
@@ -192,7 +208,7 @@ qrt_status tuning_open(arena *a, const model *m, const tuning_options *options,
 {
     tuning_state *t = *result = ARENA_NEW(a, tuning_state, 1);
     *t = (tuning_state){.arena = a, .options = options, .common = common, .timed = *common};
-    t->timed.watcher = (job_watcher){t, watch_the_clock};
+    t->timed.watcher = (watcher){t, watch_the_clock};
     t->deadline = options->timeout > 0 ? system_seconds() + options->timeout : INFINITY;
 
     t->original.graph = m->graph;
@@ -203,7 +219,9 @@ qrt_status tuning_open(arena *a, const model *m, const tuning_options *options,
     dataset *data = options->samples ? arena_copy(a, options->samples, sizeof *data) : NULL;
     const char *no_labels = "the samples have none";
     TRY(read_data(t, &data, &no_labels, error));
-    TRY(task_open(a, m, &common->task, data, &t->task, error));
+    task *opened;
+    TRY(task_open(a, m, &common->task, data, &opened, error));
+    t->task = opened;
     t->original = (subject){m->graph, t->task, data};
     TRY(choose_metric(t, no_labels, error));
     return needs_labels(t->metric) ? evaluate_check(a, t->task, data, error) : QRT_OK;
@@ -222,7 +240,8 @@ qrt_status tuning_run(tuning_state *t, quantizer *q, const quantize_options *set
     const bool is_error = m != MEASURES && measure_rows[m].is_error;
     const accuracy_goal goal = t->options->goal;
     const tune_options options = {.goal = {goal.drop, goal.relative && !is_error},
-                                  .lower_is_better = is_error || strcmp(t->metric, "mse") == 0,
+                                  .lower_is_better =
+                                      is_error || is_lower_better(t->task, t->metric),
                                   .samples = t->original.data ? t->original.data->count : 0,
                                   .max_trials = t->options->max_trials,
                                   .quantize = *settings};

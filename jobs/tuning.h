@@ -5,9 +5,9 @@
 #include "jobs/job.h"
 #include "quant/tune/tune.h"
 
-/* What `metric` may be, NULL-terminated. Those from "agreement" on are the measures of
- * difference.h, and need no labels. */
-extern const char *const tuning_metrics[];
+/* What `metric` may be, NULL-terminated: the task types' metrics, and then the measures of
+ * difference.h, which need no labels. */
+const char *const *tuning_metrics(arena *a);
 
 /* A measure that needs no data of the tuner's; higher is better. It fails as in tune_callbacks. */
 typedef struct model_scorer {

@@ -2,31 +2,16 @@
 
 #include "core/base/settings.h"
 
-/* The roles of --bind: the inputs' in the order of input_role, and then spellings of "output". */
+/* The roles that a bind may name: those of inputs in the order of input_role, and then spellings of
+ * "output". */
 static const char *const bind_roles[] = {
     "input_ids", "attention_mask", "token_type_ids", "position_ids",
     "zeros",     "output",         "logits",         "last_hidden_state",
     NULL};
 
-/* Parts of names, in any letter case. The first that matches decides. */
-static const struct {
-    const char *part;
-    input_role role;
-} name_parts[] = {{"unique_id", ROLE_ZEROS}, {"mask", ROLE_MASK},          {"type", ROLE_TYPES},
-                  {"segment", ROLE_TYPES},   {"position", ROLE_POSITIONS}, {"ids", ROLE_IDS},
-                  {"tokens", ROLE_IDS}};
-
 static const char *role_name(input_role role)
 {
     return bind_roles[role - ROLE_IDS];
-}
-
-input_role role_of_name(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(name_parts); i++)
-        if (strcasestr(name, name_parts[i].part))
-            return name_parts[i].role;
-    return ROLE_NONE;
 }
 
 const task_input *role_input(const task *t, input_role role)

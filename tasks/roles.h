@@ -6,9 +6,6 @@
 
 #define NO_OUTPUT SIZE_MAX
 
-/* The role that exporters mean by a name, or ROLE_NONE. */
-input_role role_of_name(const char *name);
-
 /* Fills `inputs`, one for each of the graph's, from `binds` and then from the names. `output` is
  * the index of the one that `binds` names, or NO_OUTPUT. */
 qrt_status roles_assign(arena *a, const graph *g, const char *const *binds, task_input *inputs,

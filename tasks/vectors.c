@@ -1,117 +1,83 @@
-/* Batches finish out of order within a window, so answers wait in a ring of a window's size. */
-#include "core/ops/math/activation.h"
-#include "tasks/answer/spans.h"
-#include "tasks/batching/batch.h"
-#include "tasks/entities/tagging.h"
-#include "tasks/generate/texts.h"
-#include "tasks/metrics/probabilities.h"
+/* predict_vectors. Batches finish out of order within a window, so each sample's numbers wait in a
+ * ring of a window's size until all earlier samples have been delivered. */
+#include "tasks/predict.h"
 
 #include <math.h>
 
 typedef struct predictor {
-    arena *arena;
-    const task *task;
-    const dataset *data;
-    size_t window;
+    const task_run *run;
+    vector_steps steps;
+    size_t window, width;
     float *values; /* [window, width] */
     bool *ready;   /* [window] */
-    double *work;  /* for one sample's numbers */
     size_t delivered;
 } predictor;
 
-static void activate(const task *t, double *values)
+static double *read_row(arena *a, const task *t, const batch *b, const qrt_tensor *output,
+                        size_t row)
 {
-    if (t->kind == TASK_CLASSIFICATION)
-        softmax(values, t->width);
-    for (size_t i = 0; t->kind == TASK_MULTI_LABEL && i < t->width; i++)
-        values[i] = sigmoid(values[i]);
+    (void)b;
+    double *numbers = ARENA_NEW(a, double, t->width);
+    for (size_t i = 0; i < t->width; i++)
+        numbers[i] = element_real(output->data, output->type, (int64_t)(row * t->width + i));
+    return numbers;
 }
 
-/* The row itself where it is one vector, and else its tokens' vectors, pooled. */
-static double *read_row(const predictor *p, const batch *b, const qrt_tensor *output, size_t row)
+static qrt_status collect(predictor *p, arena *scratch, const batch *b, qrt_error *error)
 {
-    const task *t = p->task;
-    if (!t->per_token) {
-        for (size_t i = 0; i < t->width; i++)
-            p->work[i] = element_real(output->data, output->type, (int64_t)(row * t->width + i));
-        return p->work;
-    }
-    const size_t length = (size_t)output->shape[1];
-    const size_t row_bytes = length * t->pooling.token_width * type_bytes(output->type);
-    const token_vectors tokens = {(const char *)output->data + row * row_bytes, output->type,
-                                  length, b->real ? b->real + row * length : NULL,
-                                  t->prefix_tokens};
-    return pooling_apply(&t->pooling, &tokens, p->work);
-}
-
-static qrt_status collect(predictor *p, const batch *b, const qrt_tensor *output, qrt_error *error)
-{
-    const task *t = p->task;
-    TRY(batch_check_output(t, b, output, error));
+    const task *t = p->run->task;
+    const qrt_tensor *output;
+    TRY(run_output(p->run, b, &output, error));
     for (size_t row = 0; row < b->samples; row++) {
-        double *numbers = read_row(p, b, output, row);
-        if (!t->activated)
-            activate(t, numbers);
-        size_t slot = b->indices[row] % p->window;
-        float *values = p->values + slot * t->width;
-        for (size_t i = 0; i < t->width; i++) {
+        double *numbers = (p->steps.read ? p->steps.read : read_row)(scratch, t, b, output, row);
+        if (p->steps.activate && !t->activated)
+            p->steps.activate(numbers, p->width);
+        const size_t slot = b->indices[row] % p->window;
+        float *values = p->values + slot * p->width;
+        for (size_t i = 0; i < p->width; i++) {
             values[i] = (float)numbers[i];
             if (!isfinite(values[i]))
-                return fail_not_finite(p->arena, p->data, b->indices[row], t->output_name, error);
+                return fail_not_finite(p->run, b->indices[row], t->output_name, error);
         }
         p->ready[slot] = true;
     }
     return QRT_OK;
 }
 
-static qrt_status deliver(predictor *p, prediction_sink sink, void *user, qrt_error *error)
+static qrt_status deliver(predictor *p, arena *scratch, qrt_error *error)
 {
-    size_t width = p->task->width;
     for (; p->ready[p->delivered % p->window]; p->delivered++) {
-        size_t slot = p->delivered % p->window;
-        const float *values = p->values + slot * width;
+        const size_t slot = p->delivered % p->window;
         p->ready[slot] = false;
-        prediction answer = {.index = p->delivered,
-                             .values = values,
-                             .count = width,
-                             .best = index_of_greatest(values, width)};
-        TRY(sink(user, &answer, error));
+        prediction answer = {p->delivered, .values = p->values + slot * p->width,
+                             .count = p->width};
+        if (p->steps.decide)
+            TRY(p->steps.decide(scratch, p->run, &answer, error));
+        TRY(run_deliver(p->run, answer, error));
     }
     return QRT_OK;
 }
 
-static qrt_status run_all(predictor *p, qrt_request *request, prediction_sink sink, void *user,
-                          qrt_error *error)
+qrt_status predict_vectors(const task_run *run, vector_steps steps, qrt_error *error)
 {
-    batch_source *source;
-    TRY(batches_open(p->arena, p->task, p->data, &source, error));
-    p->window = batches_window(source);
-    p->values = ARENA_NEW(p->arena, float, p->window * p->task->width);
-    p->ready = ARENA_NEW(p->arena, bool, p->window);
-    p->work = ARENA_NEW(p->arena, double,
-                        p->task->per_token ? 2 * p->task->pooling.widest : p->task->width);
+    predictor p = {run, steps, batches_window(run->batches), .width = run->task->width};
+    p.values = ARENA_NEW(run->arena, float, (p.window * p.width));
+    p.ready = ARENA_NEW(run->arena, bool, p.window);
     for (;;) {
         batch b;
-        TRY(batches_run_next(source, request, &b, error));
+        TRY(run_next_batch(run, &b, error));
         if (b.samples == 0)
             return QRT_OK;
-        TRY(collect(p, &b, qrt_request_output(request, p->task->output), error));
-        TRY(deliver(p, sink, user, error));
+        arena *scratch = arena_create(run->arena);
+        TRY(collect(&p, scratch, &b, error));
+        TRY(deliver(&p, scratch, error));
+        arena_destroy(scratch);
     }
 }
 
-qrt_status task_predict(arena *a, const task *t, qrt_request *request, const dataset *data,
-                        prediction_sink sink, void *user, qrt_error *error)
+void describe_values(arena *a, const task *t, const prediction *p, char_list *lines)
 {
-    TRY(task_check_runnable(t, error));
-    if (t->kind == TASK_GENERATION)
-        return texts_generate(a, t, request, data, NULL, sink, user, error);
-    predictor p = {.arena = arena_create(a), .task = t, .data = data};
-    qrt_status status = t->kind == TASK_QUESTION_ANSWERING
-                            ? answers_predict(p.arena, t, request, data, sink, user, error)
-                        : t->kind == TASK_TOKEN_CLASSIFICATION
-                            ? entities_predict(p.arena, t, request, data, sink, user, error)
-                            : run_all(&p, request, sink, user, error);
-    arena_destroy(p.arena);
-    return status;
+    (void)t;
+    for (size_t i = 0; i < p->count; i++)
+        chars_printf(a, lines, "%g%c", p->values[i], i + 1 < p->count ? ' ' : '\n');
 }

@@ -6,7 +6,7 @@
 #include "core/base/pool.h"
 #include "core/base/settings.h"
 #include "core/base/system.h"
-#include "jobs/options/search.h"
+#include "tasks/generate/settings.h"
 
 #include <strings.h>
 
@@ -47,10 +47,10 @@ static const option load_from_file_option = {"-lfile", "--load_from_file", OPTIO
 
 const option_group bench_input_group = {
     "Model and inputs",
-    OPTIONS(&bench_model_option, &files_option, &shape_option, &data_shape_option,
-            &batch_size_option, &layout_option, &bind_option, &load_from_file_option)};
+    .options = OPTIONS(&bench_model_option, &files_option, &shape_option, &data_shape_option,
+                       &batch_size_option, &layout_option, &bind_option, &load_from_file_option)};
 
-const option_group bench_search_group = {"Generation", OPTIONS(SEARCH_FLAGS)};
+const option_group bench_search_group = {"Generation", .options = search_options};
 
 static const option time_option = {
     "-t", "--time", REAL("SECONDS", MAX_SECONDS),
@@ -72,8 +72,8 @@ static const option inference_only_option = {
     .help = "Set the inputs once, not for each iteration. Neither way copies them."};
 
 const option_group bench_loop_group = {
-    "Measuring", OPTIONS(&time_option, &iterations_option, &api_option, &requests_option,
-                         &rate_option, &no_warmup_option, &inference_only_option)};
+    "Measuring", .options = OPTIONS(&time_option, &iterations_option, &api_option, &requests_option,
+                                    &rate_option, &no_warmup_option, &inference_only_option)};
 
 static const option target_option = {"--target_device", .placeholder = "DEVICE",
                                      .help = "The same as -d."};
@@ -102,10 +102,10 @@ static const option cache_option = {"-cdir", "--cache_dir", .placeholder = "DIR"
                                     .help = "Keep caches there, as QRT_CACHE_DIR does."};
 
 const option_group bench_device_group = {
-    "Device",
-    OPTIONS(&device_option, &target_option, &hint_option, &streams_option, &nthreads_option,
-            &pin_option, &instances_option, &cores_option, &precision_option, &cache_option,
-            &keep_padding_option, &keep_dead_rows_option, &fold_batch_norm_option)};
+    "Device", .options = OPTIONS(&device_option, &target_option, &hint_option, &streams_option,
+                                 &nthreads_option, &pin_option, &instances_option, &cores_option,
+                                 &precision_option, &cache_option, &keep_padding_option,
+                                 &keep_dead_rows_option, &fold_batch_norm_option)};
 
 static const option percentile_option = {"-latency_percentile", "--latency_percentile",
                                          NUMBER(1, 100),
@@ -119,7 +119,8 @@ static const option by_shape_option = {"-pcseq", "--pcseq", OPTION_BOOLEAN,
                                        .help = "Also report latency for each set of inputs."};
 
 const option_group bench_report_group = {
-    "Report", OPTIONS(&percentile_option, &counters_option, &sort_option, &by_shape_option)};
+    "Report",
+    .options = OPTIONS(&percentile_option, &counters_option, &sort_option, &by_shape_option)};
 
 static const char own_types[] = "inputs and outputs keep the model's own types";
 static const char no_preprocessing[] = "qrt measures the model alone, with no preprocessing";
@@ -129,18 +130,19 @@ static const char use_config[] = "qrt's settings go in --config FILE.ini";
 
 const option_group bench_refused_group = {
     "Flags of benchmark_app that are refused",
-    OPTIONS(REFUSED("-ip", "--input_precision", own_types),
-            REFUSED("-op", "--output_precision", own_types),
-            REFUSED("-iop", "--input_output_precision", own_types),
-            REFUSED("--mean_values", NULL, no_preprocessing),
-            REFUSED("--scale_values", NULL, no_preprocessing),
-            REFUSED("-report_type", "--report_type", use_json),
-            REFUSED("-report_folder", "--report_folder", use_json),
-            REFUSED("-json_stats", "--json_stats", use_json),
-            REFUSED("-exec_graph_path", "--exec_graph_path", "-pc lists the nodes that ran"),
-            REFUSED("-extensions", "--extensions", use_plugins),
-            REFUSED("-c", "--path_to_cldnn_config", use_plugins),
-            REFUSED("-load_config", NULL, use_config), REFUSED("-dump_config", NULL, use_config))};
+    .options = OPTIONS(
+        REFUSED("-ip", "--input_precision", own_types),
+        REFUSED("-op", "--output_precision", own_types),
+        REFUSED("-iop", "--input_output_precision", own_types),
+        REFUSED("--mean_values", NULL, no_preprocessing),
+        REFUSED("--scale_values", NULL, no_preprocessing),
+        REFUSED("-report_type", "--report_type", use_json),
+        REFUSED("-report_folder", "--report_folder", use_json),
+        REFUSED("-json_stats", "--json_stats", use_json),
+        REFUSED("-exec_graph_path", "--exec_graph_path", "-pc lists the nodes that ran"),
+        REFUSED("-extensions", "--extensions", use_plugins),
+        REFUSED("-c", "--path_to_cldnn_config", use_plugins),
+        REFUSED("-load_config", NULL, use_config), REFUSED("-dump_config", NULL, use_config))};
 
 static qrt_status plan_shapes(const arguments *args, input_options *inputs, qrt_error *error)
 {

@@ -2,7 +2,7 @@
 #include "cli/bench/report.h"
 #include "cli/common_options.h"
 #include "core/base/system.h"
-#include "jobs/options/search.h"
+#include "tasks/generate/settings.h"
 
 #include <stdlib.h>
 
@@ -23,14 +23,14 @@ static qrt_status run_loop(arena *a, const bench_plan *plan, report *r, qrt_erro
 static qrt_status plan_search(arena *a, const arguments *args, const model *m, bench_plan *plan,
                               qrt_error *error)
 {
-    if (!graph_is_seq2seq(m->graph))
+    if (!m->generates)
         return refuse_options(args, bench_search_group.options, "needs a model that generates text",
                               error);
-    const search_options options = search_options_from(args);
+
     search_settings *search = ARENA_NEW(a, search_settings, 1);
     TRY(search_settings_read(a, m->folder, search, error));
-    TRY(search_settings_override(search, &options, error));
-    if (!plan->inputs.files[0] && !options.values[SEARCH_MIN_NEW_TOKENS])
+    search_settings_override(search, args);
+    if (!plan->inputs.files[0] && !option_given(args, &min_new_tokens_option))
         search->min_new_tokens = search->max_new_tokens;
     plan->loop.search = search;
     plan->session.generates = true;
@@ -39,19 +39,18 @@ static qrt_status plan_search(arena *a, const arguments *args, const model *m, b
 
 /* The inputs come before compiling, so that a wrong shape is refused early; their time is not the
  * model's. */
-static qrt_status compile(arena *a, const graph *g, const bench_plan *plan, report *r,
+static qrt_status compile(arena *a, const model *m, const bench_plan *plan, report *r,
                           qrt_error *error)
 {
-    graph fed = *g;
-    if (plan->session.generates)
-        fed.inputs.count = SEQ2SEQ_DECODER_IDS;
+    graph fed = *m->graph;
+    fed.inputs.count = model_sample_inputs(m);
     shape_sequence *shapes;
     if (plan->compile_only) /* one compilation serves every shape, so they need only fit */
         TRY(shapes_assign(a, &plan->inputs.shape, &fed, &shapes, error));
     else
         TRY(inputs_prepare(a, &fed, &plan->inputs, &r->sets, error));
     const double start = system_seconds();
-    TRY(session_create(a, g, &plan->session, &r->session, error));
+    TRY(session_create(a, m->graph, &plan->session, &r->session, error));
     r->load_seconds += system_seconds() - start;
     return QRT_OK;
 }
@@ -63,7 +62,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     TRY(load_model(a, option_text(args, &bench_model_option), norm_folding_from(args), &m, error));
     const double read_seconds = system_seconds() - start;
     bench_plan plan;
-    TRY(bench_plan_from(args, graph_is_seq2seq(m.graph), &plan, error));
+    TRY(bench_plan_from(args, m.generates, &plan, error));
     TRY(plan_search(a, args, &m, &plan, error));
     if (plan.cache_folder && setenv("QRT_CACHE_DIR", plan.cache_folder, true) != 0)
         out_of_memory();
@@ -72,7 +71,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
                 .loop = plan.loop,
                 .percentile = plan.percentile,
                 .by_shape = plan.by_shape};
-    TRY(compile(a, m.graph, &plan, &r, error));
+    TRY(compile(a, &m, &plan, &r, error));
     if (r.loop.requests == 0)
         r.loop.requests = qrt_session_streams(r.session);
     if (!wants_json(args))

@@ -1,66 +1,12 @@
+#include "jobs/compare.h"
 #include "cli/common_options.h"
 #include "cli/difference.h"
-#include "cli/interrupt.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "core/base/file.h"
 #include "core/base/order.h"
 #include "jobs/options/task.h"
-#include "jobs/report/compare_page.h"
-#include "jobs/report/difference.h"
-#include "jobs/save/protect.h"
 
 enum { LAYERS_PRINTED = 10 };
-
-static const option other_operand = {.name = "OTHER", .is_path = true};
-static const option html_option = {
-    .name = "--html",
-    .placeholder = "FILE",
-    .help = "Also write one self-contained page, with charts and each layer's histogram.",
-    .is_path = true};
-static const option samples_option = {
-    .name = "--samples",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "Measure the layers on N samples, drawn by a fixed seed. Default: 64.",
-    .min = 1,
-    .max = MAX_COUNT};
-
-/* ---- JSON ---- */
-
-static json_t *model_json(arena *a, const compared_model *m, json_t *object)
-{
-    const evaluation *e = &m->scores.evaluation;
-    put(object, "path", text_json(a, m->path));
-    put(object, "bytes", count_json(m->bytes));
-    put(object, "samples_per_second", number_json(e->samples_per_second));
-    json_t *metrics = put(object, "metrics", json_object());
-    for (size_t i = 0; i < e->metric_count; i++)
-        put(metrics, e->metrics[i].name, number_json(e->metrics[i].value));
-    return object;
-}
-
-static void print_as_json(arena *a, const comparison *c)
-{
-    json_t *result = json_keep(a, json_object());
-    put(result, "device", text_json(a, c->device));
-    put(result, "samples", count_json(c->samples));
-    model_json(a, &c->models[0], put(result, "a", json_object()));
-    model_json(a, &c->models[1], put(result, "b", json_object()));
-    put_difference(a, &c->outputs, result);
-    json_t *layers = put(result, "layers", json_array());
-    for (size_t i = 0; i < c->layers.layers.count; i++) {
-        const layer_error *layer = c->worst_first[i];
-        json_t *row = append(layers, json_object());
-        put(row, "node", text_json(a, layer->node));
-        put(row, "op", text_json(a, layer->op));
-        put(row, "approach", text_json(a, approach_names[layer->approach]));
-        put(row, "sqnr_db", number_json(layer_sqnr_db(layer)));
-    }
-    print_json(result);
-}
-
-/* ---- Text ---- */
 
 static void print_side_by_side(arena *a, const comparison *c)
 {
@@ -68,7 +14,7 @@ static void print_side_by_side(arena *a, const comparison *c)
     const evaluation *first = &m[0].scores.evaluation, *second = &m[1].scores.evaluation;
     table t = {.arena = a, .layout = "lrrl"};
     TABLE_ROW(&t, "", "A", "B", "Change");
-    for (const metric *own = first->metrics; own < first->metrics + first->metric_count; own++) {
+    FOR_EACH_METRIC (own, first) {
         const double other = scores_metric(&m[1].scores, own->name);
         TABLE_ROW(&t, own->name, arena_printf(a, "%.4f", own->value),
                   arena_printf(a, "%.4f", other), arena_printf(a, "%+.4f", other - own->value));
@@ -112,37 +58,12 @@ static void print_as_text(arena *a, const comparison *c)
         print_layers(a, c);
 }
 
-/* ---- The command ---- */
-
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
-    const char *html = option_text(args, &html_option);
-    model models[2] = {0};
-    compare_job job = {
-        .paths = {option_text(args, &model_operand), option_text(args, &other_operand)},
-        .models = models,
-        .data = option_text(args, &data_option),
-        .samples = (size_t)option_integer(args, &samples_option, 0),
-        .histograms = html != NULL,
-        .common = job_options_from(args)};
-    job.common.watcher.progress = watch_job;
-    for (size_t i = 0; i < 2; i++) {
-        TRY(load_model(a, job.paths[i], norm_folding_from(args), &models[i], error));
-        TRY(protect_inputs(args, &html_option, &models[i], error));
-    }
-    output_file *page = NULL;
-    if (html) {
-        interrupt_defer();
-        TRY(output_file_open(a, html, &page, error));
-    }
     comparison result;
-    TRY(compare_job_run(a, &job, &result, error));
-    if (page) {
-        compare_page_write(a, &result, page->stream);
-        TRY(output_file_commit(page, error));
-    }
+    TRY(compare_run(a, args, terminal_watcher, &result, error));
     if (wants_json(args))
-        print_as_json(a, &result);
+        print_json(compare_report(a, &result));
     else
         print_as_text(a, &result);
     return QRT_OK;
@@ -155,17 +76,13 @@ static qrt_status check(const arguments *args, qrt_error *error)
     return require_option(args, &data_option, error);
 }
 
-static const option_group own_group = {
-    "Comparison", OPTIONS(&data_option, &labels_option, &label_map_option, &limit_option,
-                          &batch_option, &samples_option, &html_option)};
-
 const command compare_command = {
     .name = "compare",
     .summary = "Show what changed between two models, and which layers add the error",
     .usage = "compare MODEL OTHER --data FILE [--html FILE]",
     .operand = &model_operand,
     .second_operand = &other_operand,
-    .groups = GROUPS(&own_group, &task_group, &column_group, &device_group, &general_group),
+    .groups = GROUPS(&compare_group, &task_group, &column_group, &device_group, &general_group),
     .check = check,
     .run = run,
 };

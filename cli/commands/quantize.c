@@ -12,7 +12,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     quantize_job job;
     quantize_outcome outcome;
     TRY(quantize_job_from(args, &(caller_parts){0}, &job, error));
-    job.common.watcher.progress = watch_job;
+    job.common.watcher = terminal_watcher;
     job.tuning.report = print_trial;
     TRY(quantize_job_run(a, &job, &outcome, error));
     if (outcome.tuning)
@@ -32,7 +32,7 @@ static qrt_status check(const arguments *args, qrt_error *error)
     return quantize_job_from(args, &(caller_parts){0}, &job, error);
 }
 
-static const option_group output_group = {"Output", OPTIONS(&model_output_option)};
+static const option_group output_group = {"Output", .options = OPTIONS(&model_output_option)};
 
 const command quantize_command = {
     .name = "quantize",

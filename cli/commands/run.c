@@ -6,40 +6,39 @@
 #include "jobs/options/task.h"
 #include "jobs/report/prediction.h"
 #include "jobs/save/protect.h"
-#include "tasks/generate/texts.h"
 
 enum { VALUES_SHOWN = 8 };
 
-static const option text_option = {.name = "--text",
+static const option text_option = {.name = "text",
                                    .kind = OPTION_TEXT,
                                    .placeholder = "TEXT",
                                    .help = "One text to classify, score, embed or translate."};
-static const option text_pair_option = {.name = "--text-pair",
+static const option text_pair_option = {.name = "text_pair",
                                         .kind = OPTION_TEXT,
                                         .placeholder = "TEXT",
                                         .help = "The second text of a pair."};
-static const option question_option = {.name = "--question",
+static const option question_option = {.name = "question",
                                        .kind = OPTION_TEXT,
                                        .placeholder = "TEXT",
                                        .help = "A question to answer from --context."};
-static const option context_option = {.name = "--context",
+static const option context_option = {.name = "context",
                                       .kind = OPTION_TEXT,
                                       .placeholder = "TEXT",
                                       .help = "The text that holds the answer, of any length."};
 static const option image_option = {
-    .name = "--image", .placeholder = "FILE", .is_path = true, .help = "One PNG or JPEG image."};
+    .name = "image", .placeholder = "FILE", .is_path = true, .help = "One PNG or JPEG image."};
 static const option input_option = {.name = "-i",
-                                    .alias = "--input",
+                                    .alias = "input",
                                     .placeholder = "IN.npz",
                                     .is_path = true,
                                     .help = "Arrays named as the model's inputs."};
 static const option output_option = {.name = "-o",
-                                     .alias = "--output",
+                                     .alias = "output",
                                      .placeholder = "OUT.npz",
                                      .is_path = true,
                                      .help = "With -i: write the outputs there."};
 static const option profile_option = {
-    .name = "--profile",
+    .name = "profile",
     .kind = OPTION_SWITCH,
     .help =
         "Show each node's device, precision, kernel and time; with --data, for the last batch."};
@@ -50,25 +49,22 @@ static const option *const *const sources =
 typedef struct job {
     arena *arena;
     const arguments *args;
-    session_options options;
-    qrt_session *session;
-    qrt_request *request;
-    model model;
-    const task *task;
-    const dataset *data;
+    job_options options;
+    runner runner;
+    task_run run;
 } job;
 
 static json_t *new_result(arena *a, const job *j)
 {
     json_t *result = json_keep(a, json_object());
-    put(result, "device", text_json(a, session_device(j->session)));
+    put(result, "device", text_json(a, session_device(j->runner.session)));
     return result;
 }
 
 static void print_with_profile(const job *j, json_t *result)
 {
-    if (j->options.profile) {
-        const profile p = profile_of(j->arena, j->request);
+    if (j->options.session.profile) {
+        const profile p = profile_of(j->arena, j->run.request);
         profile_put(j->arena, &p, result);
     }
     print_json(result);
@@ -76,9 +72,9 @@ static void print_with_profile(const job *j, json_t *result)
 
 static void print_profile_table(const job *j)
 {
-    if (!j->options.profile)
+    if (!j->options.session.profile)
         return;
-    const profile p = profile_of(j->arena, j->request);
+    const profile p = profile_of(j->arena, j->run.request);
     putchar('\n');
     profile_print(j->arena, &p);
 }
@@ -87,28 +83,19 @@ static void print_profile_table(const job *j)
 
 static json_t *prediction_json(arena *a, const job *j, const prediction *p)
 {
-    return prediction_report(a, j->task, j->data, session_device(j->session), p);
+    return prediction_report(a, &j->run, session_device(j->runner.session), p, true);
 }
 
-static void print_prediction(const task *t, const prediction *p)
+static void print_prediction(const job *j, const prediction *p)
 {
-    if (t->kind == TASK_GENERATION) /* print_piece has printed it */
-        return;
-    if (p->text) {
+    const task *t = j->run.task;
+    char_list lines = {0};
+    if (t->type->describe)
+        t->type->describe(j->arena, t, p, &lines);
+    else if (p->text && !t->type->generates) /* generated text was printed as it came */
         puts(p->text);
-    } else if (t->kind == TASK_TOKEN_CLASSIFICATION) {
-        for (size_t i = 0; i < p->entity_count; i++)
-            printf("%s\t%.4f\t%s\n", p->entities[i].label, p->entities[i].score,
-                   p->entities[i].text);
-    } else if (t->kind == TASK_CLASSIFICATION) {
-        printf("%s %.4f\n", t->labels[p->best], p->values[p->best]);
-    } else if (t->kind == TASK_MULTI_LABEL) {
-        for (size_t i = 0; i < p->count; i++)
-            printf("%s %.4f\n", t->labels[i], p->values[i]);
-    } else {
-        for (size_t i = 0; i < p->count; i++)
-            printf("%g%c", p->values[i], i + 1 < p->count ? ' ' : '\n');
-    }
+    if (lines.count)
+        fwrite(lines.items, 1, lines.count, stdout);
 }
 
 static qrt_status print_piece(void *user, size_t index, const char *piece, bool is_last,
@@ -126,7 +113,7 @@ static qrt_status print_only_answer(void *user, const prediction *p, qrt_error *
     if (wants_json(j->args)) {
         print_with_profile(j, prediction_json(j->arena, j, p));
     } else {
-        print_prediction(j->task, p);
+        print_prediction(j, p);
         print_profile_table(j);
     }
     return flush_results(error);
@@ -141,39 +128,35 @@ static qrt_status print_row(void *user, const prediction *p, qrt_error *error)
     return flush_results(error);
 }
 
-static qrt_status predict(job *j, dataset *data, prediction_sink sink, qrt_error *error)
+/* Leaves the data NULL if `source` names a file of samples. */
+static qrt_status read_typed_sample(job *j, const option *source, qrt_error *error)
 {
-    task *t;
-    TRY(open_task(j->arena, j->args, &j->model, data, &t, error));
-    TRY(task_check_runnable(t, error));
-    if (option_text(j->args, &question_option) && t->kind != TASK_QUESTION_ANSWERING)
-        return FAIL(error, QRT_INVALID, "%s is for %s, so it takes --text, not --question",
-                    t->source, task_names[t->kind]);
-    TRY(task_request(j->arena, j->model.graph, &j->options, &j->session, &j->request, error));
-    t->truncated = ARENA_NEW(j->arena, bool, data->count);
-    j->task = t;
-    j->data = data;
-    if (t->kind == TASK_GENERATION && sink == print_only_answer && !wants_json(j->args))
-        return texts_generate(j->arena, t, j->request, data, print_piece, sink, j, error);
-    return task_predict(j->arena, t, j->request, data, sink, j, error);
+    const char *given = option_text(j->args, source);
+    if (source == &image_option)
+        j->runner.data = dataset_of_image(j->arena, given);
+    else if (source != &data_option)
+        return dataset_of_text(
+            j->arena, given,
+            option_text(j->args, source == &text_option ? &text_pair_option : &context_option),
+            &j->runner.data, error);
+    return QRT_OK;
 }
 
-static qrt_status run_text(job *j, const option *first, const option *second, qrt_error *error)
+static qrt_status run_task(job *j, const option *source, qrt_error *error)
 {
-    dataset *data;
-    TRY(dataset_of_text(j->arena, option_text(j->args, first), option_text(j->args, second), &data,
-                        error));
-    return predict(j, data, print_only_answer, error);
-}
-
-static qrt_status run_data(job *j, qrt_error *error)
-{
-    data_options options = data_options_from(j->args);
-    options.aligned = graph_is_seq2seq(j->model.graph);
-    dataset *data;
-    TRY(dataset_read(j->arena, option_text(j->args, &data_option), &options, &data, error));
-    TRY(predict(j, data, print_row, error));
-    if (j->options.profile)
+    const bool many = source == &data_option;
+    runner *r = &j->runner;
+    TRY(read_typed_sample(j, source, error));
+    TRY(runner_open(j->arena, option_text(j->args, &model_operand),
+                    many ? option_text(j->args, source) : NULL, &j->options, r, error));
+    if (source == &question_option && r->task->type->long_text != LONG_PAIR_IN_EXCERPTS)
+        return FAIL(error, QRT_INVALID, "%s is for %s, so it takes {text}, not {question}",
+                    r->task->source, r->task->type->name);
+    j->run = (task_run){r->task, r->data, .sink = many ? print_row : print_only_answer,
+                        .stream = many || wants_json(j->args) ? NULL : print_piece, .user = j};
+    TRY(request_create(j->arena, r->session, &j->run.request, error));
+    TRY(task_predict(j->arena, j->run, error));
+    if (many && j->options.session.profile)
         print_with_profile(j, new_result(j->arena, j));
     return QRT_OK;
 }
@@ -185,7 +168,7 @@ typedef LIST(named_tensor) tensor_list;
 static tensor_list outputs_of(const job *j)
 {
     tensor_list outputs = {0};
-    for (const qrt_tensor *out; (out = qrt_request_output(j->request, outputs.count));) {
+    for (const qrt_tensor *out; (out = qrt_request_output(j->run.request, outputs.count));) {
         tensor t = {.type = out->type, .rank = (int)out->rank, .data = (void *)out->data};
         for (size_t axis = 0; axis < out->rank; axis++)
             t.shape[axis] = out->shape[axis];
@@ -245,11 +228,14 @@ static qrt_status run_arrays(job *j, qrt_error *error)
     const char *output_path = option_text(j->args, &output_option);
     named_tensor *inputs;
     size_t input_count;
+    TRY(load_model(j->arena, option_text(j->args, &model_operand), j->options.session.norm_folding,
+                   &j->runner.model, error));
     TRY(npz_read(j->arena, input_path, &inputs, &input_count, error));
-    TRY(protect_inputs(j->args, &output_option, &j->model, error));
-    TRY(session_create(j->arena, j->model.graph, &j->options, &j->session, error));
-    TRY(request_create(j->arena, j->session, &j->request, error));
-    const qrt_status status = request_run_with(j->request, inputs, input_count, error);
+    TRY(protect_inputs(j->args, &output_option, &j->runner.model, error));
+    TRY(session_create(j->arena, j->runner.model.graph, &j->options.session, &j->runner.session,
+                       error));
+    TRY(request_create(j->arena, j->runner.session, &j->run.request, error));
+    const qrt_status status = request_run_with(j->run.request, inputs, input_count, error);
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s", input_path);
 
@@ -284,29 +270,23 @@ static qrt_status check(const arguments *args, qrt_error *error)
     }
     if (source != &input_option)
         return refuse_options(args, OPTIONS(&output_option), "needs -i", error);
-    return refuse_options(args, task_group.options, "needs --text or --data", error);
+    return refuse_options(args, options_of(args->arena, GROUPS(&task_group)),
+                          "needs --text or --data", error);
 }
 
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
-    job j = {.arena = a, .args = args, .options = session_options_from(args)};
-    j.options.profile = option_on(args, &profile_option);
-    TRY(load_model(a, option_text(args, &model_operand), norm_folding_from(args), &j.model, error));
+    job j = {.arena = a, .args = args, .options = job_options_from(args)};
+    j.options.session.profile = option_on(args, &profile_option);
     const option *source = option_among(args, sources);
-    if (source == &text_option)
-        return run_text(&j, source, &text_pair_option, error);
-    if (source == &question_option)
-        return run_text(&j, source, &context_option, error);
-    if (source == &image_option)
-        return predict(&j, dataset_of_image(a, option_text(args, source)), print_only_answer,
-                       error);
-    return source == &data_option ? run_data(&j, error) : run_arrays(&j, error);
+    return source == &input_option ? run_arrays(&j, error) : run_task(&j, source, error);
 }
 
 static const option_group own_group = {
-    "Input and output", OPTIONS(&text_option, &text_pair_option, &question_option, &context_option,
-                                &image_option, &data_option, &limit_option, &batch_option,
-                                &input_option, &output_option, &profile_option)};
+    "Input and output",
+    .options = OPTIONS(&text_option, &text_pair_option, &question_option, &context_option,
+                       &image_option, &data_option, &limit_option, &batch_option, &input_option,
+                       &output_option, &profile_option)};
 
 const command run_command = {
     .name = "run",

@@ -39,6 +39,7 @@ bool span_split(span *rest, const char *separators, span *piece);
 bool span_line(span *rest, span *line);
 
 void chars_append(arena *a, char_list *text, span more);
+#define chars_printf(a, text, ...) chars_append(a, text, span_of(arena_printf(a, __VA_ARGS__)))
 
 /* `more` is valid UTF-8. */
 void chars_append_lower(arena *a, char_list *text, span more);

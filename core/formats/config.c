@@ -4,17 +4,6 @@
 
 #include <math.h>
 
-static bool has_config(arena *a, const char *folder)
-{
-    return folder && file_exists(path_join(a, folder, "config.json"));
-}
-
-const char *config_folder(arena *a, const char *model_folder, const char *tokenizer_folder)
-{
-    return !has_config(a, model_folder) && has_config(a, tokenizer_folder) ? tokenizer_folder
-                                                                           : model_folder;
-}
-
 qrt_status config_read(arena *a, const char *folder, const char *name, config_file *file,
                        qrt_error *error)
 {
@@ -67,5 +56,16 @@ qrt_status member_count(const char *path, const json_t *object, const char *key,
     if (!json_is_number(member) || number < 0 || number != floor(number))
         return FAIL(error, QRT_INVALID, "%s: \"%s\" must be a whole number from 0", path, key);
     *count = number > INT32_MAX ? SIZE_MAX : (size_t)number;
+    return QRT_OK;
+}
+
+qrt_status member_within(const config_file *file, const char *key, size_t least, size_t most,
+                         size_t *count, qrt_error *error)
+{
+    if (config_member(file->root, key) &&
+        (member_count(file->path, file->root, key, count, NULL) != QRT_OK || *count < least ||
+         *count > most))
+        return FAIL(error, QRT_INVALID, "%s: \"%s\" must be a whole number from %zu to %zu",
+                    file->path, key, least, most);
     return QRT_OK;
 }

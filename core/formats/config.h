@@ -9,10 +9,6 @@ typedef struct config_file {
     json_t *root; /* an object, or NULL if there is no such file */
 } config_file;
 
-/* Where config.json and generation_config.json are read: the model's folder, unless only the
- * tokenizer's has a config.json. Either, and so the result, may be NULL. */
-const char *config_folder(arena *a, const char *model_folder, const char *tokenizer_folder);
-
 /* `folder` may be NULL, which is like a missing file. */
 qrt_status config_read(arena *a, const char *folder, const char *name, config_file *file,
                        qrt_error *error);
@@ -27,6 +23,10 @@ qrt_status member_text(const char *path, const json_t *object, const char *key, 
 /* A whole number from 0. One above INT32_MAX, which stands for "no limit", becomes SIZE_MAX. */
 qrt_status member_count(const char *path, const json_t *object, const char *key, size_t *count,
                         qrt_error *error);
+
+/* A whole number from `least` to `most`, at the top level of the file. */
+qrt_status member_within(const config_file *file, const char *key, size_t least, size_t most,
+                         size_t *count, qrt_error *error);
 
 /* The member, or NULL if it is absent or null. */
 json_t *config_member(const json_t *object, const char *key);

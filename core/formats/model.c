@@ -48,6 +48,22 @@ static const advice by_content[] = {
     {"snapshots", "this is a model's folder in Hugging Face's cache; give one of its snapshots"},
 };
 
+/* Parts of names, in any letter case. The first that matches decides. */
+static const struct {
+    const char *part;
+    input_role role;
+} name_parts[] = {{"unique_id", ROLE_ZEROS}, {"mask", ROLE_MASK},          {"type", ROLE_TYPES},
+                  {"segment", ROLE_TYPES},   {"position", ROLE_POSITIONS}, {"ids", ROLE_IDS},
+                  {"tokens", ROLE_IDS}};
+
+input_role role_of_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(name_parts); i++)
+        if (strcasestr(name, name_parts[i].part))
+            return name_parts[i].role;
+    return ROLE_NONE;
+}
+
 /* A dangling link counts, so that the error names it instead of passing it over. */
 static bool folder_has(arena *a, const char *folder, const char *name)
 {
@@ -122,8 +138,9 @@ static qrt_status read_optimum(arena *a, const optimum_files *files, model *m, q
     return QRT_OK;
 }
 
-static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error *error)
+static qrt_status read_folder(arena *a, model_folder *opened, model *m, qrt_error *error)
 {
+    const char *folder = model_folder_path(opened);
     static const char *const onnx_names[] = {"model.onnx", "onnx/model.onnx"};
     for (size_t i = 0; i < COUNT_OF(onnx_names); i++)
         if (folder_has(a, folder, onnx_names[i]))
@@ -134,7 +151,7 @@ static qrt_status read_folder(arena *a, const char *folder, model *m, qrt_error 
     /* A checkpoint comes before its own export, whose decoder may be in a form that cannot step. */
     const bool exported = find_optimum(a, path_join(a, folder, "onnx"), &files);
     if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX)) {
-        const qrt_status status = checkpoint_read(a, folder, m, error);
+        const qrt_status status = checkpoint_read(a, opened, m, error);
         if (status != QRT_UNSUPPORTED || !exported)
             return status;
     }
@@ -160,9 +177,8 @@ static bool looks_like_hub_name(arena *a, const char *path)
            !path_has_suffix(path, ".onnx") && !folder_exists(path_folder(a, path));
 }
 
-qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
+static qrt_status read_path(arena *a, const char *path, model *m, qrt_error *error)
 {
-    *m = (model){0};
     struct stat entry;
     if (stat(path, &entry) != 0) {
         if (errno == ENOENT || errno == ENOTDIR)
@@ -171,12 +187,21 @@ qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
         return FAIL(error, QRT_IO, "%s: %s", path, strerror(errno));
     }
     if (S_ISDIR(entry.st_mode)) {
-        qrt_status status = read_folder(a, path, m, error);
-        m->folder = arena_text(a, path, strlen(path));
+        model_folder *folder = model_folder_at(a, path);
+        const qrt_status status = read_folder(a, folder, m, error);
+        m->folder = folder;
         return status;
     }
     for (size_t i = 0; i < COUNT_OF(by_suffix); i++)
         if (path_has_suffix(path, by_suffix[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s", path, by_suffix[i].text);
     return (path_has_suffix(path, ".xml") ? openvino_read : onnx_read)(a, path, m, error);
+}
+
+qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
+{
+    *m = (model){0};
+    TRY(read_path(a, path, m, error));
+    m->generates = graph_is_seq2seq(m->graph);
+    return QRT_OK;
 }

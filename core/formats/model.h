@@ -2,6 +2,7 @@
 #ifndef QRT_FORMATS_MODEL_H
 #define QRT_FORMATS_MODEL_H
 
+#include "core/formats/model_folder.h"
 #include "core/graph/seq2seq.h"
 
 /* The files of an encoder-decoder model, as Optimum names them. */
@@ -11,9 +12,23 @@
 #define MERGED_DECODER_FILE "decoder_model_merged.onnx"
 #define SHARED_WEIGHTS_FILE "model.onnx_data"
 
+/* What an input of a text model holds. */
+typedef enum input_role {
+    ROLE_NONE,
+    ROLE_IDS,
+    ROLE_MASK,
+    ROLE_TYPES,
+    ROLE_POSITIONS,
+    ROLE_ZEROS /* what does not affect the answer, such as the sample ids of TensorFlow's BERT */
+} input_role;
+
+/* The role that exporters mean by an input's name, or ROLE_NONE. */
+input_role role_of_name(const char *name);
+
 typedef struct model {
-    graph *graph;       /* with shapes inferred, and not yet simplified */
-    const char *folder; /* the path if it is one, for config.json and a tokenizer; else NULL */
+    graph *graph;         /* with shapes inferred, and not yet simplified */
+    model_folder *folder; /* NULL for a bare file */
+    bool generates;       /* it is an encoder and a decoder, joined as graph/seq2seq.h describes */
     LIST(const char *) files;       /* those that hold the graph and its weights */
     size_t bytes;                   /* their total size */
     LIST(const char *) unsupported; /* the ops, each once, that made the reading fail */
@@ -25,6 +40,12 @@ typedef struct model {
  * are `unsupported` ops; it then has its inputs alone. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
 
+/* How many of the graph's first inputs come from a sample. Generating feeds the rest. */
+static inline size_t model_sample_inputs(const model *m)
+{
+    return m->generates ? SEQ2SEQ_DECODER_IDS : m->graph->inputs.count;
+}
+
 /* For readers: adds a file to the model's `files` and `bytes`, unless it is there. */
 void model_count_file(arena *a, model *m, const char *path);
 
@@ -34,7 +55,7 @@ void model_note_unsupported(arena *a, model *m, map *seen, const char *op);
 /* The error that names them all. */
 qrt_status model_refuse_unsupported(const model *m, qrt_error *error);
 
-/* Writes an optimised graph for which graph_is_seq2seq holds into `folder`, which exists:
+/* Writes the optimized graph of a model that generates into `folder`, which exists:
  * ENCODER_FILE, DECODER_FILE and DECODER_WITH_PAST_FILE, with their weights once in
  * SHARED_WEIGHTS_FILE. Each file appears whole or not at all. Other graphs go to onnx_write. */
 qrt_status model_write_seq2seq(const graph *g, const char *folder, qrt_error *error);

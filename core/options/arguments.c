@@ -14,9 +14,10 @@ static qrt_status parse_positive_real(const char *what, const char *text, int64_
                 (long long)max, text);
 }
 
-static qrt_status parse_value(argument *given, const char *what, qrt_error *error)
+static qrt_status parse_value(arena *a, argument *given, const char *what, qrt_error *error)
 {
     const option *o = given->option;
+    const char *const *choices = option_choices(a, o);
     bool on = false;
     int choice = 0;
     switch (o->kind) {
@@ -39,7 +40,8 @@ static qrt_status parse_value(argument *given, const char *what, qrt_error *erro
     case OPTION_SIGNED_REAL:
         return parse_real(what, given->text, o->min, o->max, &given->real, error);
     case OPTION_CHOICE:
-        TRY(parse_choice(what, given->text, o->choices, &choice, error));
+        TRY(parse_choice(what, given->text, choices, &choice, error));
+        given->text = choices[choice];
         given->integer = choice;
         return QRT_OK;
     case OPTION_REFUSED:
@@ -52,7 +54,7 @@ qrt_status arguments_add(arguments *args, const option *o, origin from, const ch
                          const char *text, qrt_error *error)
 {
     argument given = {.option = o, .origin = from, .text = text};
-    TRY(parse_value(&given, what, error));
+    TRY(parse_value(args->arena, &given, what, error));
     for (size_t i = 0; !o->repeatable && i < args->given.count; i++)
         if (args->given.items[i].option == o && args->given.items[i].origin == from)
             return FAIL(error, QRT_INVALID, "%s is given twice", what);
@@ -72,8 +74,7 @@ qrt_status arguments_add_pairs(arguments *args, const option_group *const *group
         if (!o)
             return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", args->command, pairs[0],
                         suggestion(a, pairs[0], known.items));
-        const char *name =
-            arena_printf(a, OPTION("%s"), normal_key(a, o->alias ? o->alias : o->name));
+        const char *name = arena_printf(a, OPTION("%s"), o->alias ? o->alias : o->name);
         if (!pairs[1])
             return FAIL(error, QRT_INVALID, "%s has no value", name);
         TRY(arguments_add(args, o, FROM_CALLER, name, arena_printf(a, "%s", pairs[1]), error));
@@ -112,12 +113,6 @@ const char *option_text(const arguments *args, const option *o)
 {
     const argument *given = find(args, o);
     return given ? given->text : NULL;
-}
-
-const char *option_choice(const arguments *args, const option *o)
-{
-    const argument *given = find(args, o);
-    return given ? o->choices[given->integer] : NULL;
 }
 
 int64_t option_integer(const arguments *args, const option *o, int64_t absent)

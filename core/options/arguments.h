@@ -12,8 +12,8 @@ typedef enum origin { NOT_GIVEN, FROM_CONFIG, FROM_CONFIG_SECTION, FROM_CALLER }
 typedef struct argument {
     const option *option;
     origin origin;
-    const char *text;
-    int64_t integer; /* also a switch's state and a choice's index */
+    const char *text; /* a choice is spelled as in its table */
+    int64_t integer;  /* also a switch's state and a choice's index */
     double real;
 } argument;
 
@@ -34,8 +34,7 @@ qrt_status arguments_add(arguments *args, const option *o, origin from, const ch
 origin option_origin(const arguments *args, const option *o);
 bool option_given(const arguments *args, const option *o);
 bool option_on(const arguments *args, const option *o);
-const char *option_text(const arguments *args, const option *o);   /* NULL if absent */
-const char *option_choice(const arguments *args, const option *o); /* as its table spells it */
+const char *option_text(const arguments *args, const option *o); /* NULL if absent */
 int64_t option_integer(const arguments *args, const option *o, int64_t absent);
 double option_real(const arguments *args, const option *o, double absent);
 
@@ -51,8 +50,8 @@ const option *option_among(const arguments *args, const option *const *options);
 qrt_status require_at_most_one(const arguments *args, const option *const *options,
                                qrt_error *error);
 
-/* Fails with "<flag> <reason>" if the caller gave one of them. A config file holds
- * defaults, which may serve another form of the command. */
+/* Fails with "<option> <reason>" if the caller gave one of `options`. Values from a config file
+ * pass, since they are defaults that may serve another form of the command. */
 qrt_status refuse_options(const arguments *args, const option *const *options, const char *reason,
                           qrt_error *error);
 

@@ -5,12 +5,20 @@
 #include <ctype.h>
 #include <string.h>
 
+const char *const *option_choices(arena *a, const option *o)
+{
+    return o->list_choices ? o->list_choices(a) : o->choices;
+}
+
 const option *const *options_of(arena *a, const option_group *const *groups)
 {
     LIST(const option *) options = {0};
-    for (; *groups; groups++)
-        for (const option *const *o = (*groups)->options; *o; o++)
+    for (; *groups; groups++) {
+        for (const option *const *o = (*groups)->options; o && *o; o++)
             LIST_PUSH(a, options, *o);
+        for (const option *const *o = (*groups)->more ? (*groups)->more(a) : NULL; o && *o; o++)
+            LIST_PUSH(a, options, *o);
+    }
     LIST_PUSH(a, options, NULL);
     return options.items;
 }
@@ -26,8 +34,7 @@ const char *normal_key(arena *a, const char *name)
 
 const char *option_mention(arena *a, const option *o)
 {
-    const bool long_flag = strncmp(o->name, "--", 2) == 0;
-    return long_flag ? arena_printf(a, OPTION("%s"), normal_key(a, o->name)) : o->name;
+    return islower((unsigned char)*o->name) ? arena_printf(a, OPTION("%s"), o->name) : o->name;
 }
 
 const option *option_with_key(arena *a, const option *const *options, const char *key,

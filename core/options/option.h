@@ -1,5 +1,6 @@
-/* An option is one row of a table, and has three spellings: the flag --max-length, and the key
- * max_length in a config file and in a call of qrt.h. One parser reads its value from all three. */
+/* An option is one row of a table. Config files and the calls of qrt.h name it by its key, such as
+ * max_length, and the program makes a flag of that key. One parser reads its value for all three.
+ */
 #ifndef QRT_OPTIONS_OPTION_H
 #define QRT_OPTIONS_OPTION_H
 
@@ -8,8 +9,8 @@
 typedef enum option_kind {
     OPTION_NAME,        /* a path or another text that cannot be empty */
     OPTION_TEXT,        /* any text */
-    OPTION_SWITCH,      /* --flag, or --flag=false */
-    OPTION_BOOLEAN,     /* the same, and also "-flag false", as benchmark_app has it */
+    OPTION_SWITCH,      /* true or false; as a flag it needs no value */
+    OPTION_BOOLEAN,     /* the same, but the next word may be its value, as in benchmark_app */
     OPTION_INTEGER,     /* from `min` to `max` */
     OPTION_REAL,        /* above zero, up to `max` */
     OPTION_SIGNED_REAL, /* from `min` to `max` */
@@ -17,16 +18,18 @@ typedef enum option_kind {
     OPTION_REFUSED /* another tool's flag; `help` says why qrt cannot honour it */
 } option_kind;
 
-/* An option is known by its address. */
+/* Code identifies an option by the address of its row. */
 typedef struct option {
-    const char *name, *alias; /* with their dashes; an operand's name has none */
+    /* A key in lower case; or an operand in upper case; or a short flag with its dash. */
+    const char *name, *alias;
     option_kind kind;
     bool repeatable;
     bool is_path;            /* in a config file, it is relative to that file */
     const char *placeholder; /* stands for the value in help */
     const char *help;
     int64_t min, max;
-    const char *const *choices; /* NULL-terminated */
+    const char *const *choices;                   /* NULL-terminated */
+    const char *const *(*list_choices)(arena *a); /* instead, if they come from another table */
 } option;
 
 /* A NULL-terminated list. */
@@ -38,14 +41,18 @@ typedef struct option {
 typedef struct option_group {
     const char *title;
     const option *const *options;
+    const option *const *(*more)(arena *a); /* NULL, or lists options from another table */
 } option_group;
 
 #define GROUPS(...) ((const option_group *const[]){__VA_ARGS__, NULL})
 
-/* The options of all the groups, NULL-terminated as they are. */
+/* The choices of an OPTION_CHOICE, NULL-terminated; NULL for any other kind. */
+const char *const *option_choices(arena *a, const option *o);
+
+/* The options of all the groups, as one NULL-terminated list. */
 const option *const *options_of(arena *a, const option_group *const *groups);
 
-/* A flag or a key in the form that keys are compared in: max_length. */
+/* Turns a flag, or a key as someone typed it, into a key such as max_length. */
 const char *normal_key(arena *a, const char *name);
 
 /* The option as a message names it: OPTION(key), or as it is if it is a short flag or an operand.
@@ -58,8 +65,8 @@ typedef LIST(const char *) key_list;
 const option *option_with_key(arena *a, const option *const *options, const char *key,
                               key_list *known);
 
-/* A suggestion to end a message with, such as `. Did you mean "run"?`; empty if none of the
- * NULL-terminated `names` is there to suggest. */
+/* The end of a message, such as `. Did you mean "run"?`. It is empty if none of the NULL-terminated
+ * `names` is close to `word`. */
 const char *suggestion(arena *a, const char *word, const char *const *names);
 
 #endif

@@ -85,7 +85,7 @@ static budget_use judge_errors(const output_error *e, error_limits limits, doubl
 static budget_use judge_divergence(const task *t, const output_difference *d, double slack)
 {
     const double divergence = d->measures[MEASURE_DIVERGENCE];
-    const bool by_token = t->kind == TASK_TOKEN_CLASSIFICATION || t->kind == TASK_GENERATION;
+    const bool by_token = t->type->meaning == OUTPUT_TOKEN_SCORES;
     const double share = by_token ? TOKEN_DIVERGENCE_SHARE : DIVERGENCE_SHARE;
     const double most = by_token || d->outputs.items->has_positions ? INFINITY : MOST_DIVERGENCE;
     const double limit = fmin(share * fmax(d->information, LEAST_INFORMATION), most) *
@@ -133,11 +133,12 @@ typedef enum evidence { NOT_SCORES, PERHAPS_SCORES, SURELY_SCORES } evidence;
 static evidence evidence_of_scores(const task *t, const output_difference *d)
 {
     const output_error *e = d->outputs.items;
+    const bool classifies = t->type->meaning == OUTPUT_CLASS_SCORES;
     const bool is_guess =
-        !t->kind_is_stated && (t->kind == TASK_CLASSIFICATION || t->kind == TASK_MULTI_LABEL);
+        !t->type_is_stated && (classifies || t->type->meaning == OUTPUT_LABEL_SCORES);
     if (isnan(d->measures[MEASURE_DIVERGENCE]))
         return NOT_SCORES;
-    if (!is_guess || is_named_as_scores(e) || (t->kind == TASK_CLASSIFICATION && t->activated))
+    if (!is_guess || is_named_as_scores(e) || (classifies && t->activated))
         return SURELY_SCORES;
     const bool likely =
         t->activated || role_input(t, ROLE_IDS) || d->information >= EVIDENT_INFORMATION;

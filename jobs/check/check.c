@@ -1,6 +1,7 @@
 #include "jobs/check/check.h"
 
 #include "core/base/order.h"
+#include "jobs/check/made_up.h"
 
 #include <math.h>
 
@@ -82,7 +83,7 @@ static qrt_status add_data(checker *c, const check_setup *setup, qrt_error *erro
 {
     const subject *s = &setup->subject;
     const data_split *split = &setup->split;
-    const bool generates = graph_is_seq2seq(s->graph);
+    const bool generates = s->task->type->generates;
     const size_t held_back =
         least_size(split->held_back, generates ? MOST_GENERATIONS : MOST_HELD_BACK);
     TRY(add_part(c, s, split->indices, setup->brief ? ENOUGH_SAMPLES : held_back, SAMPLES_HELD_BACK,
@@ -112,7 +113,7 @@ static qrt_status add_made_up(checker *c, const model *original, qrt_error *erro
 bool check_may_be_brief(const check_setup *setup)
 {
     return setup->original->bytes > LARGE_MODEL_BYTES &&
-           setup->split.held_back >= PLENTY_HELD_BACK && !graph_is_seq2seq(setup->original->graph);
+           setup->split.held_back >= PLENTY_HELD_BACK && !setup->original->generates;
 }
 
 bool check_is_clear(const check_result *result)

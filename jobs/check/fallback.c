@@ -1,5 +1,7 @@
 #include "jobs/check/fallback.h"
 
+#include "jobs/feed.h"
+
 /* With so many distinct samples, the data is tried against no data only if made-up text takes half
  * of its budget or, if its vocabulary is not wide, has a large relative error. */
 enum { MANY_SAMPLES = 32 };
@@ -21,7 +23,7 @@ static qrt_status try_without_data(arena *scratch, const checker *c,
                                    const quantize_options *settings, const job_options *options,
                                    checked_set *set, qrt_error *error)
 {
-    feed no_data = {.options = options};
+    feed no_data = {.watcher = options->watcher};
     const quantize_callbacks callbacks = feed_callbacks(&no_data);
     quantizer *q;
     graph *g;

@@ -3,6 +3,7 @@
 #define QRT_JOBS_CHECK_FALLBACK_H
 
 #include "jobs/check/check.h"
+#include "quant/quantize.h"
 
 /* `calibrated` is the check of the model that the data of `split` gave. If that did poorly on
  * made-up text, or far worse on held-back samples than on its own, this quantizes with no data too.

@@ -2,6 +2,7 @@
 
 #include "core/base/order.h"
 #include "core/base/system.h"
+#include "jobs/feed.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -72,13 +73,11 @@ qrt_status reference_record(arena *a, const subject *s, qrt_request *request,
                             const job_options *options, reference *result, qrt_error *error)
 {
     arena *scratch = arena_create(a);
-    task singly = *s->task;
-    singly.batch = singly.fixed_batch || graph_is_seq2seq(s->graph) ? 0 : 1;
-    singly.quiet = true;
+    pass_options pass = pass_singly(s->task, "Running the original");
+    pass.batch = s->task->fixed_batch ? s->task->fixed_batch : pass.batch;
     *result = (reference){.task = s->task};
     feed f;
-    qrt_status status = feed_open(scratch, &(subject){s->graph, &singly, s->data}, s->data->count,
-                                  options, "Running the original", &f, error);
+    qrt_status status = feed_open(scratch, s, s->data->count, options, pass, &f, error);
     if (status == QRT_OK)
         status =
             record_batches(a, &f, ARENA_NEW(scratch, bool, s->data->count), request, result, error);

@@ -1,5 +1,7 @@
 #include "jobs/check/repair.h"
 
+#include "jobs/feed.h"
+
 /* Trials are chosen by their scores on the very samples that judge them, and so aim lower. */
 #define AIM 0.9
 
@@ -79,8 +81,8 @@ qrt_status repair_run(arena *a, const repair_setup *setup, tune_result *result, 
 {
     repairer r = {a, setup, .original = checker_subject(setup->checker).graph};
     choose_probes(&r, setup->failed);
-    r.feed =
-        (feed){reference_batches(a, r.probes.reference), setup->options, .stage = "Ranking layers"};
+    r.feed = (feed){reference_batches(a, r.probes.reference), setup->options->watcher,
+                    .stage = "Ranking layers"};
     tune_options options = {.goal = {.drop = AIM},
                             .lower_is_better = true,
                             .score_is_error = true,

@@ -42,11 +42,9 @@ static qrt_status hash_samples(arena *a, const task *t, const dataset *data,
                                const job_options *options, uint64_t *hashes, map *tokens,
                                qrt_error *error)
 {
-    task *singly = task_watched(a, t, options, STAGE);
-    singly->batch = 1;
-    singly->quiet = true;
+    const pass_options singly = {STAGE, options->watcher, .batch = 1, .quiet = true};
     batch_source *source;
-    TRY(calibration_open(a, singly, data, data->count, &source, error));
+    TRY(calibration_open(a, t, data, data->count, singly, &source, error));
     for (;;) {
         batch b;
         TRY(batches_next(source, &b, error));

@@ -10,29 +10,20 @@ enum { TIMED_SAMPLES = 2, MOST_PASSES = 16 };
 /* A quick model is run over the samples again until it has had this long, or MOST_PASSES. */
 static const double least_seconds = 0.25;
 
-static qrt_status discard(void *user, const prediction *p, qrt_error *error)
-{
-    (void)user, (void)p, (void)error;
-    return QRT_OK;
-}
-
 static qrt_status time_passes(arena *a, const subject *s, const job_options *options, double *best,
                               qrt_error *error)
 {
-    task *singly = task_watched(a, s->task, options, "Timing");
-    singly->batch = 1;
-    singly->quiet = true;
     dataset first_few = *s->data;
     first_few.count = least_size(first_few.count, TIMED_SAMPLES);
-    qrt_session *session;
-    qrt_request *request;
-    TRY(task_request(a, s->graph, &options->session, &session, &request, error));
+    task_run run = {s->task, &first_few,
+                    .pass = {"Timing", options->watcher, .batch = 1, .quiet = true}};
+    TRY(task_request(a, s->task, s->graph, &options->session, &run.request, error));
     const double start = system_seconds();
     *best = INFINITY;
     for (int pass = 0;
          pass == 0 || (pass < MOST_PASSES && system_seconds() - start < least_seconds); pass++) {
         const double before = system_seconds();
-        TRY(task_predict(a, singly, request, &first_few, discard, NULL, error));
+        TRY(task_predict(a, run, error));
         *best = fmin(*best, (system_seconds() - before) / (double)first_few.count);
     }
     return QRT_OK;

@@ -65,29 +65,30 @@ static bool compare_labels(choice_meter *m, scores_view original, scores_view ch
     return same;
 }
 
-task_kind kind_of_choices(const task *t)
+output_meaning measured_meaning(const task *t)
 {
-    const bool tags = t->kind == TASK_OTHER && strcasestr(t->output_name, "logits");
-    return tags ? TASK_TOKEN_CLASSIFICATION : t->kind;
+    const bool tags = t->type == &unknown_task && strcasestr(t->output_name, "logits");
+    return tags ? OUTPUT_TOKEN_SCORES : t->type->meaning;
 }
 
 void choices_add(choice_meter *m, const task *t, const sample_outputs *original,
                  const sample_outputs *changed)
 {
-    const task_kind kind = kind_of_choices(t);
+    const output_meaning meaning = measured_meaning(t);
     const sample_output *scores = original->outputs.items;
-    if (kind == TASK_REGRESSION || kind == TASK_EMBEDDING || kind == TASK_OTHER ||
-        (t->kind == TASK_OTHER && (scores->stride > 1 || scores->channels < 2)))
+    if (!(CHOOSING_MEANINGS >> meaning & 1) ||
+        (t->type == &unknown_task && (scores->stride > 1 || scores->channels < 2)))
         return;
     const size_t choices = m->choices, agreeing = m->choices_agreeing;
     for (size_t i = 0; i < original->task_outputs; i++) {
         const sample_output *first = &original->outputs.items[i];
         const float *second = changed->outputs.items[i].numbers;
-        const size_t width = kind == TASK_QUESTION_ANSWERING ? first->count : first->channels;
+        const size_t width = meaning == OUTPUT_POSITION_SCORES ? first->count : first->channels;
         for (size_t at = 0; at < first->count; at += width, m->choices++)
-            m->choices_agreeing += (kind == TASK_MULTI_LABEL ? compare_labels : compare_scores)(
-                m, (scores_view){first->numbers + at, width, t->activated},
-                (scores_view){second + at, width, t->activated});
+            m->choices_agreeing +=
+                (meaning == OUTPUT_LABEL_SCORES ? compare_labels : compare_scores)(
+                    m, (scores_view){first->numbers + at, width, t->activated},
+                    (scores_view){second + at, width, t->activated});
     }
     m->samples++;
     m->samples_agreeing += m->choices - choices == m->choices_agreeing - agreeing;

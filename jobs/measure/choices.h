@@ -15,9 +15,13 @@ typedef struct choice_meter {
     double open_labels; /* the sum of 4p(1 - p) over labels, which is 1 for an undecided one */
 } choice_meter;
 
-/* The task's kind. A model of no known task whose output is called logits, such as a masked
- * language model or a speech recognizer, counts as classifying each position. */
-task_kind kind_of_choices(const task *t);
+/* What the task's output means. For a model of no known task, such as a masked language model or a
+ * speech recognizer, an output called logits counts as scores for each token. */
+output_meaning measured_meaning(const task *t);
+
+#define CHOOSING_MEANINGS                                                                          \
+    (1U << OUTPUT_CLASS_SCORES | 1U << OUTPUT_LABEL_SCORES | 1U << OUTPUT_TOKEN_SCORES |           \
+     1U << OUTPUT_POSITION_SCORES)
 
 /* Does nothing if the task makes no choices. The outputs have been paired. */
 void choices_add(choice_meter *m, const task *t, const sample_outputs *original,

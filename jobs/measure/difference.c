@@ -6,29 +6,27 @@
 
 #include <math.h>
 
-#define TOKEN_TASKS (1U << TASK_TOKEN_CLASSIFICATION | 1U << TASK_GENERATION)
-#define CHOOSING_TASKS                                                                             \
-    (TOKEN_TASKS | 1U << TASK_CLASSIFICATION | 1U << TASK_MULTI_LABEL |                            \
-     1U << TASK_QUESTION_ANSWERING)
-#define ALL_TASKS (~0U)
+#define ANY_MEANING (~0U)
 
-const char *const measure_names[MEASURES] = {MEASURE_NAMES};
+const char *const measure_names[MEASURES] = {"agreement",      "token_agreement", "neighbours",
+                                             "order",          "divergence",      "cosine",
+                                             "relative_error", "worst_error"};
 
 const measure_row measure_rows[MEASURES] = {
-    [MEASURE_AGREEMENT] = {"Agreement", "of the samples get the same answer", CHOOSING_TASKS,
+    [MEASURE_AGREEMENT] = {"Agreement", "of the samples get the same answer", CHOOSING_MEANINGS,
                            .is_share = true},
-    [MEASURE_TOKEN_AGREEMENT] = {"Token agreement", "of the tokens agree", TOKEN_TASKS,
-                                 .is_share = true},
+    [MEASURE_TOKEN_AGREEMENT] = {"Token agreement", "of the tokens agree",
+                                 1U << OUTPUT_TOKEN_SCORES, .is_share = true},
     [MEASURE_NEIGHBOURS] = {"Neighbours", "of the nearest neighbours are kept",
-                            1U << TASK_EMBEDDING, .is_share = true},
-    [MEASURE_ORDER] = {"Order", "of the pairs of samples stay in order", 1U << TASK_REGRESSION,
+                            1U << OUTPUT_EMBEDDING, .is_share = true},
+    [MEASURE_ORDER] = {"Order", "of the pairs of samples stay in order", 1U << OUTPUT_QUANTITIES,
                        .is_share = true},
-    [MEASURE_DIVERGENCE] = {"Divergence", "nats from the original's probabilities", CHOOSING_TASKS,
-                            .is_error = true},
-    [MEASURE_COSINE] = {"Cosine", "between the raw outputs", .tasks = ALL_TASKS},
-    [MEASURE_RELATIVE_ERROR] = {"Relative error", "of the raw outputs", ALL_TASKS, .is_error = true,
-                                .is_share = true},
-    [MEASURE_WORST_ERROR] = {"Worst error", "of the worst sample's outputs", ALL_TASKS,
+    [MEASURE_DIVERGENCE] = {"Divergence", "nats from the original's probabilities",
+                            CHOOSING_MEANINGS, .is_error = true},
+    [MEASURE_COSINE] = {"Cosine", "between the raw outputs", .meanings = ANY_MEANING},
+    [MEASURE_RELATIVE_ERROR] = {"Relative error", "of the raw outputs", ANY_MEANING,
+                                .is_error = true, .is_share = true},
+    [MEASURE_WORST_ERROR] = {"Worst error", "of the worst sample's outputs", ANY_MEANING,
                              .is_error = true, .is_share = true},
 };
 
@@ -42,7 +40,7 @@ measure measure_named(const char *name)
 
 bool task_has_measure(const task *t, measure m)
 {
-    return measure_rows[m].tasks >> kind_of_choices(t) & 1;
+    return measure_rows[m].meanings >> measured_meaning(t) & 1;
 }
 
 const char *measure_text(arena *a, measure m, double figure)
@@ -101,7 +99,7 @@ static qrt_status add_sample(difference_meter *m, arena *scratch, const sample_o
     if (m->mismatch)
         return QRT_OK;
     choices_add(&m->choices, m->task, original, changed);
-    if (m->task->kind == TASK_REGRESSION)
+    if (task_has_measure(m->task, MEASURE_ORDER))
         ranks_add(m->arena, &m->ranks, original->outputs.items, changed->outputs.items);
     if (original->embedding.count == 0 || original->embedding.count != changed->embedding.count)
         return QRT_OK;
@@ -180,7 +178,7 @@ output_difference difference_finish(arena *a, const difference_meter *m, size_t 
     finish_outputs(a, m, &d);
     if (m->choices.choices > 0)
         finish_choices(m->task, &m->choices, &d);
-    if (m->task->kind == TASK_REGRESSION)
+    if (task_has_measure(m->task, MEASURE_ORDER))
         d.measures[MEASURE_ORDER] = ranks_order_kept(&m->ranks);
     if (m->embedding.name) {
         arena *scratch = arena_create(a);

@@ -17,15 +17,12 @@ typedef enum measure {
     MEASURES
 } measure;
 
-/* In JSON and for --metric, in that order. */
-#define MEASURE_NAMES                                                                              \
-    "agreement", "token_agreement", "neighbours", "order", "divergence", "cosine",                 \
-        "relative_error", "worst_error"
+/* By measure: its key in JSON, and its name for the option "metric". */
 extern const char *const measure_names[MEASURES];
 
 typedef struct measure_row {
     const char *title, *meaning; /* for people */
-    unsigned tasks;              /* a bit for each task_kind that has it */
+    unsigned meanings;           /* a bit for each output_meaning that has it */
     bool is_error;               /* the original scores 0 and lower is better; else it scores 1 */
     bool is_share;               /* shown as a percentage */
 } measure_row;

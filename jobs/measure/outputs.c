@@ -1,6 +1,7 @@
 #include "jobs/measure/outputs.h"
 
 #include "core/base/system.h"
+#include "jobs/feed.h"
 
 typedef struct side {
     subject subject;
@@ -17,13 +18,10 @@ static qrt_status open_sides(arena *a, side sides[2], size_t samples, const job_
     const bool alike = first->fixed_batch == second->fixed_batch &&
                        first->fixed_length == second->fixed_length &&
                        first->independence.batches == second->independence.batches;
+    const pass_options pass = {stage, .batch = alike ? 0 : 1, .quiet = true};
     for (side *s = sides; s < sides + 2; s++) {
-        task *own = arena_copy(a, s->subject.task, sizeof *own);
-        own->batch = alike ? own->batch : 1;
-        own->quiet = true;
-        s->subject.task = own;
-        if (s == sides || !graph_is_seq2seq(s->subject.graph))
-            TRY(feed_open(a, &s->subject, samples, options, stage, &s->feed, error));
+        if (s == sides || !s->subject.task->type->generates)
+            TRY(feed_open(a, &s->subject, samples, options, pass, &s->feed, error));
         TRY(raw_request(a, &s->subject, &options->session, session, &s->request, error));
     }
     return QRT_OK;

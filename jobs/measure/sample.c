@@ -1,12 +1,14 @@
 #include "jobs/measure/sample.h"
 
+#include "tasks/embed/embed.h"
+
 enum { IMAGE_RANK = 4 };
 
 qrt_status raw_request(arena *a, const subject *s, const session_options *options,
                        qrt_session **session, qrt_request **request, qrt_error *error)
 {
     session_options own = *options;
-    own.padded_outputs_unspecified = s->task->kind != TASK_OTHER && !graph_is_seq2seq(s->graph);
+    own.padded_outputs_unspecified = s->task->type != &unknown_task && !s->task->type->generates;
     TRY(session_create(a, s->graph, &own, session, error));
     return request_create(a, *session, request, error);
 }
@@ -18,7 +20,7 @@ static bool has_rows(const qrt_tensor *output, const batch *b)
 
 static bool follows_tokens(const task *t, const qrt_tensor *output, const batch *b)
 {
-    const size_t least_rank = t->kind == TASK_QUESTION_ANSWERING ? 2 : 3;
+    const size_t least_rank = t->type->meaning == OUTPUT_POSITION_SCORES ? 2 : 3;
     const size_t rows = b->whole_mask ? b->mask_rows : b->rows;
     return (b->real || b->whole_mask) && output->rank >= least_rank &&
            output->shape[0] == (int64_t)rows && output->shape[1] == (int64_t)b->length;
@@ -61,13 +63,13 @@ static sample_output pooled(arena *a, const task *t, const sample_output *tokens
 {
     if (!t->per_token)
         return tokens->count == t->width ? *tokens : (sample_output){0};
-    const size_t length = tokens->count / t->pooling.token_width;
+    const size_t length = tokens->count / embedding_pooling(t)->token_width;
     if (t->refusal || length == 0)
         return (sample_output){0};
     const token_vectors vectors = {tokens->numbers, QRT_F32, length,
                                    .prefix_tokens = t->prefix_tokens};
-    const double *embedding =
-        pooling_apply(&t->pooling, &vectors, ARENA_NEW(a, double, 2 * t->pooling.widest));
+    const double *embedding = pooling_apply(embedding_pooling(t), &vectors,
+                                            ARENA_NEW(a, double, 2 * embedding_pooling(t)->widest));
     float *numbers = ARENA_NEW(a, float, t->width);
     for (size_t i = 0; i < t->width; i++)
         numbers[i] = (float)embedding[i];
@@ -77,7 +79,7 @@ static sample_output pooled(arena *a, const task *t, const sample_output *tokens
 sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, const batch *b,
                            size_t row)
 {
-    const size_t last = t->kind == TASK_QUESTION_ANSWERING ? t->end_output : t->output;
+    const size_t last = t->second_output;
     sample_outputs result = {0};
     const sample_output first = read_output(a, t, request, t->output, b, row);
     LIST_PUSH(a, result.outputs, first);
@@ -89,7 +91,7 @@ sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, 
             LIST_PUSH(a, result.outputs, read_output(a, t, request, i, b, row));
     for (size_t i = 0; i < result.outputs.count; i++)
         result.bytes += result.outputs.items[i].count * sizeof(float);
-    if (t->kind == TASK_EMBEDDING && !first.is_ranked)
+    if (t->type->meaning == OUTPUT_EMBEDDING && !first.is_ranked)
         result.embedding = pooled(a, t, &first);
     return result;
 }

@@ -9,7 +9,7 @@
 enum { MAX_TRIALS = 10000, MAX_SECONDS = 10000000 };
 
 static const option samples_option = {
-    .name = "--samples",
+    .name = "samples",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
     .help = "Calibrate on N samples, drawn from the whole file by a fixed seed. Default: 300. "
@@ -18,7 +18,7 @@ static const option samples_option = {
     .max = MAX_COUNT};
 
 static const option calibrate_option = {
-    .name = "--calibrate",
+    .name = "calibrate",
     .kind = OPTION_CHOICE,
     .help = "auto, the default, leaves out data that would make the model worse, and adds "
             "made-up pictures to images with too little variety. widened always adds them. on "
@@ -27,57 +27,58 @@ static const option calibrate_option = {
     .choices = calibration_mode_names};
 
 const option_group calibration_group = {
-    "Calibration", OPTIONS(&data_option, &samples_option, &calibrate_option, &batch_option)};
+    "Calibration",
+    .options = OPTIONS(&data_option, &samples_option, &calibrate_option, &batch_option)};
 
 /* ---- The method ---- */
 
 static const option approach_option = {
-    .name = "--approach",
+    .name = "approach",
     .kind = OPTION_CHOICE,
     .help = "Activations get scales that are fixed from the data (static) or computed at run time "
             "(dynamic), or stay in float (weights). auto, the default, chooses for each layer, and "
             "is dynamic with no data.",
     .choices = (const char *const[]){QUANTIZING_APPROACHES, NULL}};
 static const option calibrator_option = {
-    .name = "--calibrator",
+    .name = "calibrator",
     .kind = OPTION_CHOICE,
     .help = "How a fixed scale gets its range. auto, the default, finds one for each channel.",
     .choices = rule_table[RULE_CALIBRATOR].choices};
-static const option percentile_option = {.name = "--percentile",
+static const option percentile_option = {.name = "percentile",
                                          .placeholder = "P",
                                          .help =
                                              "For the calibrator of that name. Default: 99.999."};
 static const option activations_option = {
-    .name = "--activations",
+    .name = "activations",
     .kind = OPTION_CHOICE,
     .help = "Whether activations may have a zero point (the default), or are centred on zero.",
     .choices = rule_table[RULE_ACTIVATIONS].choices};
 static const option weights_option = {
-    .name = "--weights",
+    .name = "weights",
     .kind = OPTION_CHOICE,
     .help = "A scale for each output channel (the default), or one for a whole weight.",
     .choices = rule_table[RULE_WEIGHTS].choices};
 static const option weight_range_option = {
-    .name = "--weight-range",
+    .name = "weight_range",
     .kind = OPTION_CHOICE,
     .help = "Whether weights are centred on zero (the default), or have zero points.",
     .choices = rule_table[RULE_WEIGHT_RANGE].choices};
 static const option smoothing_option = {
-    .name = "--smoothing",
+    .name = "smoothing",
     .placeholder = "auto|off|ALPHA",
     .help = "SmoothQuant's strength, from 0 to 1. auto, the default, follows each layer's error."};
 static const option bias_correction_option = {
-    .name = "--bias-correction",
+    .name = "bias_correction",
     .placeholder = "on|off",
     .help = "Shift each bias by the mean error on the data. Default: on."};
 static const option rounding_option = {
-    .name = "--rounding",
+    .name = "rounding",
     .kind = OPTION_CHOICE,
     .help = "Whether weights are rounded so that their errors cancel on the data (the default, as "
             "in GPTQ), or each to the nearest integer.",
     .choices = rule_table[RULE_ROUNDING].choices};
 static const option conv_sums_option = {
-    .name = "--conv-sums",
+    .name = "conv_sums",
     .kind = OPTION_CHOICE,
     .help = "int8 also rounds each Conv's result before its activation, which ONNX Runtime needs "
             "to run it in INT8. That costs accuracy. Default: auto.",
@@ -90,25 +91,29 @@ static const option conv_sums_option = {
         &rounding_option, &conv_sums_option
 
 static const option ignore_option = {
-    .name = "--ignore",
+    .name = "ignore",
     .placeholder = "PATTERN",
     .help = "Keep in float the layers whose name or op matches, as in '*classifier*' or "
             "Embedding. `qrt inspect` lists them. May be repeated.",
     .repeatable = true};
 const option layer_option = {
-    .name = "--layer",
+    .name = "layer",
     .placeholder = "PATTERN:KEY=VALUE,...",
     .help = "Give the layers that match their own value of the options above, as in "
             "'*output.dense:approach=dynamic,smoothing=off'. May be repeated.",
     .repeatable = true};
 const option tuned_option = {.name = "tuned", .repeatable = true};
 
-const option_group method_group = {"Method", OPTIONS(RULE_OPTIONS, &ignore_option, &layer_option)};
+const option_group method_group = {"Method",
+                                   .options = OPTIONS(RULE_OPTIONS, &ignore_option, &layer_option)};
 
-static const char *key_of(const option *o)
+/* Recipes write keys with hyphens. */
+static const char *key_of(arena *a, const option *o)
 {
-    const char *name = o->alias ? o->alias : o->name;
-    return o == &model_operand ? "model" : name + strspn(name, "-");
+    char *key = arena_printf(a, "%s", o == &model_operand ? "model" : o->name);
+    for (char *c = strchr(key, '_'); c; c = strchr(c, '_'))
+        *c = '-';
+    return key;
 }
 
 static const char *text_of(arena *a, span s)
@@ -223,46 +228,47 @@ static qrt_status check_method(const arguments *args, const quantize_job *job, q
 /* ---- The default budget ---- */
 
 static const option no_repair_option = {
-    .name = "--no-repair",
+    .name = "no_repair",
     .kind = OPTION_SWITCH,
     .help = "Do not change any layer of a model that is over the budget."};
 static const option allow_over_budget_option = {
-    .name = "--allow-over-budget",
+    .name = "allow_over_budget",
     .kind = OPTION_SWITCH,
     .help = "Save the model even if it stays over the budget."};
 
 const option_group budget_group = {"The default budget of error, which tuning replaces",
-                                   OPTIONS(&no_repair_option, &allow_over_budget_option)};
+                                   .options =
+                                       OPTIONS(&no_repair_option, &allow_over_budget_option)};
 
 /* ---- Tuning ---- */
 
 static const option max_drop_option = {
-    .name = "--max-drop",
+    .name = "max_drop",
     .placeholder = "LOSS",
     .help = "The loss that you accept: 0.01 in the metric's units, or 1% (the default) of the "
             "original's score."};
 static const option eval_data_option = {
-    .name = "--eval-data",
+    .name = "eval_data",
     .placeholder = "FILE",
     .help = "The samples that each trial is scored on. Default: --data.",
     .is_path = true};
-static const option eval_labels_option = {.name = "--eval-labels",
+static const option eval_labels_option = {.name = "eval_labels",
                                           .placeholder = "FILE",
                                           .help =
                                               "Their labels, if those have a file of their own.",
                                           .is_path = true};
 static const option metric_option = {
-    .name = "--metric",
+    .name = "metric",
     .kind = OPTION_CHOICE,
     .help = "Default: the task's usual one, or with no labels agreement with the original.",
-    .choices = tuning_metrics};
-static const option max_trials_option = {.name = "--max-trials",
+    .list_choices = tuning_metrics};
+static const option max_trials_option = {.name = "max_trials",
                                          .kind = OPTION_INTEGER,
                                          .placeholder = "N",
                                          .help = "Score at most N models. Default: 20.",
                                          .min = 1,
                                          .max = MAX_TRIALS};
-static const option timeout_option = {.name = "--timeout",
+static const option timeout_option = {.name = "timeout",
                                       .kind = OPTION_REAL,
                                       .placeholder = "SECONDS",
                                       .help = "Stop searching after so long, and save the best.",
@@ -274,7 +280,7 @@ static const option timeout_option = {.name = "--timeout",
 #define SERVES_TUNING &limit_option, &label_map_option
 
 const option_group tuning_group = {"Tuning, which any of the first six turns on",
-                                   OPTIONS(STARTS_TUNING, SERVES_TUNING)};
+                                   .options = OPTIONS(STARTS_TUNING, SERVES_TUNING)};
 
 static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
                               tuning_options *tuning, qrt_error *error)
@@ -289,7 +295,7 @@ static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
     *tuning = (tuning_options){.wanted = true,
                                .data = data ? data : option_text(args, &data_option),
                                .labels = option_text(args, &eval_labels_option),
-                               .metric = option_choice(args, &metric_option),
+                               .metric = option_text(args, &metric_option),
                                .max_trials = (size_t)option_integer(args, &max_trials_option, 0),
                                .timeout = option_real(args, &timeout_option, 0)};
     if (caller->score)
@@ -311,9 +317,7 @@ static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
 static void record_option(const arguments *args, const option *o, recipe_entries *entries)
 {
     for (const char *const *text = option_texts(args, o, NULL); *text; text++)
-        LIST_PUSH(
-            args->arena, *entries,
-            (recipe_entry){key_of(o), o->choices ? option_choice(args, o) : *text, o->is_path});
+        LIST_PUSH(args->arena, *entries, (recipe_entry){key_of(args->arena, o), *text, o->is_path});
 }
 
 /* The recipe's entries: every option that affects the result, in a fixed order. The job adds the
@@ -322,8 +326,9 @@ static recipe_entries record(const arguments *args, const caller_parts *caller)
 {
     const option *const *const lists[] = {OPTIONS(&model_operand, &data_option, &samples_option,
                                                   &batch_option, &fold_batch_norm_option),
-                                          task_group.options, column_group.options,
-                                          budget_group.options, tuning_group.options};
+                                          options_of(args->arena, GROUPS(&task_group)),
+                                          column_group.options, budget_group.options,
+                                          tuning_group.options};
     recipe_entries entries = {0};
     if (caller->samples)
         LIST_PUSH(args->arena, entries, (recipe_entry){.value = "A program gave the samples."});

@@ -5,7 +5,7 @@
 enum { MAX_QUEUE = 1 << 20 };
 
 const option threads_option = {
-    .name = "--threads",
+    .name = "threads",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
     .help = "Use at most N threads. Default: one for each core that the process may use.",
@@ -13,39 +13,39 @@ const option threads_option = {
     .max = MAX_THREADS};
 const option device_option = {
     .name = "-d",
-    .alias = "--device",
+    .alias = "device",
     .placeholder = "DEVICE",
     .help = "A name from `qrt devices`, GPU, AUTO (the default), or candidates as AUTO:GPU,CPU."};
-const option keep_padding_option = {.name = "--keep-padding",
+const option keep_padding_option = {.name = "keep_padding",
                                     .kind = OPTION_SWITCH,
                                     .help = "Compute padded tokens, which qrt otherwise skips."};
 const option keep_dead_rows_option = {
-    .name = "--keep-dead-rows",
+    .name = "keep_dead_rows",
     .kind = OPTION_SWITCH,
     .help = "Compute the rows that no output reads, which qrt otherwise skips."};
 
 const option fold_batch_norm_option = {
-    .name = "--fold-batch-norm",
+    .name = "fold_batch_norm",
     .kind = OPTION_CHOICE,
     .choices = norm_folding_names,
     .help = "The layers that take in a BatchNormalization after them. Default: all."};
 
 const option_group device_group = {
-    "Device",
-    OPTIONS(&device_option, &keep_padding_option, &keep_dead_rows_option, &fold_batch_norm_option)};
+    "Device", .options = OPTIONS(&device_option, &keep_padding_option, &keep_dead_rows_option,
+                                 &fold_batch_norm_option)};
 
 static const option hint_option = {
-    .name = "--hint",
+    .name = "hint",
     .kind = OPTION_CHOICE,
     .choices =
         (const char *const[]){[HINT_LATENCY] = "latency", [HINT_THROUGHPUT] = "throughput", NULL}};
 static const option streams_option = {
-    .name = "--streams", .kind = OPTION_INTEGER, .min = 1, .max = MAX_THREADS};
-static const option pin_option = {.name = "--pin", .kind = OPTION_SWITCH};
+    .name = "streams", .kind = OPTION_INTEGER, .min = 1, .max = MAX_THREADS};
+static const option pin_option = {.name = "pin", .kind = OPTION_SWITCH};
 static const option queue_limit_option = {
-    .name = "--queue-limit", .kind = OPTION_INTEGER, .min = 1, .max = MAX_QUEUE};
+    .name = "queue_limit", .kind = OPTION_INTEGER, .min = 1, .max = MAX_QUEUE};
 static const option padded_outputs_option = {
-    .name = "--padded-outputs",
+    .name = "padded_outputs",
     .kind = OPTION_CHOICE,
     .choices = (const char *const[]){[false] = "computed", [true] = "unspecified", NULL}};
 

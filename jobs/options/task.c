@@ -1,32 +1,32 @@
 #include "jobs/options/task.h"
 
-#include "jobs/options/search.h"
 #include "jobs/options/session.h"
+#include "tasks/text.h"
 
-enum { MAX_TOKENS = 1 << 20, MAX_BATCH = 1 << 16 };
+enum { MAX_BATCH = 1 << 16 };
 
 const option model_operand = {.name = "MODEL", .is_path = true};
 const option model_output_option = {
     .name = "-o",
-    .alias = "--output",
+    .alias = "output",
     .placeholder = "OUT",
     .help = "An .onnx file, or with any other name a folder that is a MODEL again.",
     .is_path = true};
 
 const option data_option = {
-    .name = "--data",
+    .name = "data",
     .placeholder = "FILE",
     .is_path = true,
     .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, IDX, an .npz of inputs, or a "
             "folder of images or of .npz files."};
-const option limit_option = {.name = "--limit",
+const option limit_option = {.name = "limit",
                              .kind = OPTION_INTEGER,
                              .placeholder = "N",
                              .help = "Use only the first N samples.",
                              .min = 1,
                              .max = MAX_COUNT};
 const option batch_option = {
-    .name = "--batch",
+    .name = "batch",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
     .help = "Run at most N samples at a time. By default, their length decides.",
@@ -34,123 +34,92 @@ const option batch_option = {
     .max = MAX_BATCH};
 
 const option labels_option = {
-    .name = "--labels",
+    .name = "labels",
     .placeholder = "FILE",
     .is_path = true,
     .help = "Reference translations or labels, a line for each sample of --data; or IDX."};
-const option label_column_option = {.name = "--label-column",
+const option label_column_option = {.name = "label_column",
                                     .placeholder = "COLUMN",
                                     .help = "The labels' column: its name, or its number from 1."};
 const option label_map_option = {
-    .name = "--label-map",
+    .name = "label_map",
     .placeholder = "FROM=TO,...",
     .help = "Turn the data's labels into the model's, as in bad=NEGATIVE,good=POSITIVE."};
 
-const option task_option = {.name = "--task",
+const option task_option = {.name = "task",
                             .kind = OPTION_CHOICE,
                             .help = "What the model's output means, if qrt cannot tell.",
-                            .choices = task_names};
+                            .list_choices = task_type_names};
 const option tokenizer_option = {
-    .name = "--tokenizer",
+    .name = "tokenizer",
     .placeholder = "DIR",
     .is_path = true,
     .help = "The folder with the tokenizer's files. Default: the model's."};
-const option bind_option = {.name = "--bind",
+const option bind_option = {.name = "bind",
                             .placeholder = "ROLE=NAME",
                             .help = "Give an input or output its role, as in "
                                     "attention_mask=input_2. May be repeated.",
                             .repeatable = true};
 const option max_length_option = {
-    .name = "--max-length",
+    .name = "max_length",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
     .help = "Truncate text to N tokens. Default: the most that the model takes.",
     .min = 1,
-    .max = MAX_TOKENS};
+    .max = MAX_TEXT_TOKENS};
 
 const option prefix_option = {
-    .name = "--prefix",
+    .name = "prefix",
     .kind = OPTION_TEXT,
     .placeholder = "TEXT",
     .help = "Put this before each text, as in \"translate English to German: \"."};
 
-const option doc_stride_option = {
-    .name = "--doc-stride",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "A long context, or a text whose tokens are labelled, is read in windows that overlap "
-            "by N tokens. Default: 128.",
-    .min = 1,
-    .max = MAX_TOKENS};
-const option max_answer_length_option = {.name = "--max-answer-length",
-                                         .kind = OPTION_INTEGER,
-                                         .placeholder = "N",
-                                         .help = "An answer has at most N tokens. Default: 30.",
-                                         .min = 1,
-                                         .max = MAX_TOKENS};
-const option allow_no_answer_option = {
-    .name = "--allow-no-answer",
-    .kind = OPTION_SWITCH,
-    .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
-
-const option aggregation_option = {
-    .name = "--aggregation",
-    .kind = OPTION_CHOICE,
-    .choices = aggregation_names,
-    .help = "How labelled tokens are grouped into entities. Default: simple."};
-
 static const option mean_option = {
-    .name = "--mean",
+    .name = "mean",
     .placeholder = "R,G,B",
     .help = "For images: the input is (pixel - mean) / scale, for pixels of 0 to 255."};
 static const option scale_option = {
-    .name = "--scale", .placeholder = "R,G,B", .help = "Likewise. Either may be a single number."};
+    .name = "scale", .placeholder = "R,G,B", .help = "Likewise. Either may be a single number."};
 static const option resize_option = {
-    .name = "--resize",
+    .name = "resize",
     .kind = OPTION_INTEGER,
     .placeholder = "N",
     .help = "Scale an image's shorter side to N pixels, and keep its middle.",
     .min = 1,
     .max = MAX_IMAGE_SIDE};
-static const option crop_option = {.name = "--crop",
+static const option crop_option = {.name = "crop",
                                    .kind = OPTION_INTEGER,
                                    .placeholder = "N",
                                    .help = "Keep the middle N by N pixels of an image.",
                                    .min = 1,
                                    .max = MAX_IMAGE_SIDE};
-static const option bgr_option = {.name = "--bgr",
-                                  .kind = OPTION_SWITCH,
-                                  .help = "The model's channels are blue, green and red."};
+static const option bgr_option = {
+    .name = "bgr", .kind = OPTION_SWITCH, .help = "The model's channels are blue, green and red."};
 
-#define TEXT_OPTIONS                                                                               \
-    &max_length_option, &tokenizer_option, &task_option, &bind_option, &prefix_option,             \
-        SEARCH_FLAGS, &doc_stride_option, &max_answer_length_option, &allow_no_answer_option,      \
-        &aggregation_option
+const option_group task_group = {"Text, images and task",
+                                 OPTIONS(&max_length_option, &tokenizer_option, &task_option,
+                                         &bind_option, &prefix_option, &mean_option, &scale_option,
+                                         &resize_option, &crop_option, &bgr_option),
+                                 task_type_options};
 
-const option_group text_group = {.options = OPTIONS(TEXT_OPTIONS, &batch_option)};
-const option_group task_group = {
-    "Text, images and task",
-    OPTIONS(TEXT_OPTIONS, &mean_option, &scale_option, &resize_option, &crop_option, &bgr_option)};
-
-const option text_column_option = {.name = "--text-column",
+const option text_column_option = {.name = "text_column",
                                    .placeholder = "COLUMN",
                                    .help = "The text's column: its name, or its number from 1."};
-const option text_pair_column_option = {.name = "--text-pair-column",
+const option text_pair_column_option = {.name = "text_pair_column",
                                         .placeholder = "COLUMN",
                                         .help = "The column of a pair's second text."};
 
 static const option source_lang_option = {
-    .name = "--source-lang",
+    .name = "source_lang",
     .placeholder = "KEY",
     .help = "The language to translate, in \"translation\" objects."};
-static const option target_lang_option = {.name = "--target-lang",
-                                          .placeholder = "KEY",
-                                          .help = "The language of the references in them."};
+static const option target_lang_option = {
+    .name = "target_lang", .placeholder = "KEY", .help = "The language of the references in them."};
 
 const option_group column_group = {"Columns of --data, where the header does not tell",
-                                   OPTIONS(&text_column_option, &text_pair_column_option,
-                                           &label_column_option, &source_lang_option,
-                                           &target_lang_option)};
+                                   .options = OPTIONS(&text_column_option, &text_pair_column_option,
+                                                      &label_column_option, &source_lang_option,
+                                                      &target_lang_option)};
 
 data_options data_options_from(const arguments *args)
 {
@@ -164,25 +133,29 @@ data_options data_options_from(const arguments *args)
                           .limit = (size_t)option_integer(args, &limit_option, 0)};
 }
 
+static const char *first_image_option(const arguments *args)
+{
+    const option *o =
+        option_among(args, OPTIONS(&mean_option, &scale_option, &resize_option, &crop_option));
+    return o ? o->name : option_on(args, &bgr_option) ? bgr_option.name : NULL;
+}
+
 task_options task_options_from(const arguments *args)
 {
     return (task_options){
-        .task = option_choice(args, &task_option),
-        .tokenizer = option_text(args, &tokenizer_option),
+        .task = option_text(args, &task_option),
+        .tokenizer = model_folder_at(args->arena, option_text(args, &tokenizer_option)),
         .binds = option_texts(args, &bind_option, NULL),
         .max_length = (size_t)option_integer(args, &max_length_option, 0),
         .batch = (size_t)option_integer(args, &batch_option, 0),
         .prefix = option_text(args, &prefix_option),
-        .aggregation = option_choice(args, &aggregation_option),
+        .given = args,
         .images = {.mean = option_text(args, &mean_option),
                    .scale = option_text(args, &scale_option),
                    .resize = (size_t)option_integer(args, &resize_option, 0),
                    .crop = (size_t)option_integer(args, &crop_option, 0),
-                   .bgr = option_on(args, &bgr_option)},
-        .search = search_options_from(args),
-        .answers = {.overlap = (size_t)option_integer(args, &doc_stride_option, 0),
-                    .max_tokens = (size_t)option_integer(args, &max_answer_length_option, 0),
-                    .allow_none = option_on(args, &allow_no_answer_option)},
+                   .bgr = option_on(args, &bgr_option),
+                   .first_given = first_image_option(args)},
     };
 }
 
@@ -191,11 +164,4 @@ job_options job_options_from(const arguments *args)
     return (job_options){.data = data_options_from(args),
                          .task = task_options_from(args),
                          .session = session_options_from(args)};
-}
-
-qrt_status open_task(arena *a, const arguments *args, const model *m, dataset *data, task **t,
-                     qrt_error *error)
-{
-    const task_options options = task_options_from(args);
-    return task_open(a, m, &options, data, t, error);
 }

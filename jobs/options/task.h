@@ -8,13 +8,10 @@
 extern const option model_operand, model_output_option;
 extern const option data_option, limit_option, batch_option;
 extern const option task_option, tokenizer_option, bind_option, max_length_option, prefix_option;
-extern const option doc_stride_option, max_answer_length_option, allow_no_answer_option;
-extern const option aggregation_option;
 extern const option text_column_option, text_pair_column_option;
 extern const option labels_option, label_column_option, label_map_option;
 
-extern const option_group task_group;   /* what the model is for, and how it takes text */
-extern const option_group text_group;   /* those of them that qrt_model_open takes */
+extern const option_group task_group;   /* what the model is for, and how it takes text or images */
 extern const option_group column_group; /* where a data file has its text */
 
 data_options data_options_from(const arguments *args);
@@ -22,9 +19,5 @@ task_options task_options_from(const arguments *args);
 
 /* Those two and the session's, with no watcher. */
 job_options job_options_from(const arguments *args);
-
-/* Sets the model, which is optimized, up for `data`. */
-qrt_status open_task(arena *a, const arguments *args, const model *m, dataset *data, task **t,
-                     qrt_error *error);
 
 #endif

@@ -132,7 +132,7 @@ static void write_pairs(arena *a, const comparison *c, FILE *out)
     const compared_model *m = c->models;
     const evaluation *first = &m[0].scores.evaluation, *second = &m[1].scores.evaluation;
     fputs("<div class='cards'>\n", out);
-    for (const metric *own = first->metrics; own < first->metrics + first->metric_count; own++) {
+    FOR_EACH_METRIC (own, first) {
         const double values[2] = {own->value, scores_metric(&m[1].scores, own->name)};
         write_pair(a, out, own->name, values, 4, arena_printf(a, "%+.4f", values[1] - values[0]));
     }

@@ -1,16 +1,13 @@
-/* The report on one sample, of `qrt run` and of qrt.h's calls on text. */
+/* The report on one sample, for `qrt run` and for the calls of qrt.h. */
 #ifndef QRT_JOBS_REPORT_PREDICTION_H
 #define QRT_JOBS_REPORT_PREDICTION_H
 
-#include "core/base/report.h"
-#include "tasks/task.h"
+#include "tasks/predict.h"
 
-/* The keys, and the names of the tensors that say the same. */
 #define INPUT_TRUNCATED "input_truncated"
-#define OUTPUT_TRUNCATED "output_truncated"
 
-/* Of the task, it reads only `kind`, `labels` and `truncated`, which must be set. */
-json_t *prediction_report(arena *a, const task *t, const dataset *data, const char *device_name,
-                          const prediction *p);
+/* Without `with_values`, the array under the type's `values_key` is left empty. */
+json_t *prediction_report(arena *a, const task_run *run, const char *device_name,
+                          const prediction *p, bool with_values);
 
 #endif

@@ -2,11 +2,12 @@
 
 #include "core/base/file.h"
 #include "core/base/folder.h"
-#include "core/formats/config.h"
 #include "core/formats/onnx/onnx.h"
 #include "jobs/save/output_folder.h"
 #include "jobs/save/same_file.h"
 #include "tasks/embed/modules.h"
+#include "tasks/folders.h"
+#include "tasks/generate/settings.h"
 #include "tasks/image/settings.h"
 #include "tasks/tokenizer/tokenizer.h"
 
@@ -68,18 +69,17 @@ static qrt_status check_not_input(const staged_output *s, const char *path, qrt_
 }
 
 /* A model's folder is read from model.onnx or onnx/model.onnx, if there is one, before all else. */
-static qrt_status check_not_hiding(arena *a, const staged_output *s, const char *model_folder,
+static qrt_status check_not_hiding(arena *a, const staged_output *s, const char *source,
                                    qrt_error *error)
 {
     const char *file = s->output.is_folder ? path_join(a, s->target, GRAPH_NAME) : s->target;
     const char *holder = path_folder(a, file);
-    bool found_first =
-        same_file(holder, model_folder) ||
-        (strcmp(basename(holder), "onnx") == 0 && same_file(path_folder(a, holder), model_folder));
+    bool found_first = same_file(holder, source) || (strcmp(basename(holder), "onnx") == 0 &&
+                                                     same_file(path_folder(a, holder), source));
     if (found_first && strcmp(basename(file), GRAPH_NAME) == 0)
         return FAIL(error, QRT_INVALID,
                     "%s: the output would replace its own input as the model of %s", s->output.path,
-                    model_folder);
+                    source);
     return QRT_OK;
 }
 
@@ -123,48 +123,41 @@ static qrt_status check_target(arena *a, const staged_output *s, qrt_error *erro
 }
 
 /* Does nothing if `folder` is NULL or lacks the file. */
-static qrt_status copy_if_present(arena *a, const char *folder, const char *name,
+static qrt_status copy_if_present(arena *a, const model_folder *folder, const char *name,
                                   const char *staged, qrt_error *error)
 {
     char *copy = path_join(a, staged, name);
-    if (!folder || !file_exists(path_join(a, folder, name)))
+    if (!model_folder_has(folder, name))
         return QRT_OK;
     bytes content;
     output_file *file;
-    TRY(file_map(a, path_join(a, folder, name), &content, error));
+    TRY(file_map(a, path_join(a, model_folder_path(folder), name), &content, error));
     folder_make_for(copy, ACCESSPERMS);
     TRY(output_file_open(a, copy, &file, error));
     fwrite(content.data, 1, content.size, file->stream);
     return output_file_commit(file, error);
 }
 
-static qrt_status copy_companions(arena *a, const char *model_folder, const char *tokenizer_folder,
-                                  const char *staged, qrt_error *error)
+static qrt_status copy_companions(arena *a, task_folders from, const char *staged, qrt_error *error)
 {
-    const char *configured = config_folder(a, model_folder, tokenizer_folder);
-    TRY(copy_if_present(a, configured, "config.json", staged, error));
-    TRY(copy_if_present(a, configured, "generation_config.json", staged, error));
-    TRY(copy_if_present(a, model_folder ? model_folder : tokenizer_folder, PREPROCESSOR_FILE,
-                        staged, error));
-    const char *folder = tokenizer_folder ? tokenizer_folder : model_folder;
+    TRY(copy_if_present(a, from.config, CONFIG_FILE, staged, error));
+    TRY(copy_if_present(a, from.config, GENERATION_CONFIG_FILE, staged, error));
+    TRY(copy_if_present(a, from.images, PREPROCESSOR_FILE, staged, error));
     for (const char *const *name = tokenizer_files; *name; name++)
-        TRY(copy_if_present(a, folder, *name, staged, error));
+        TRY(copy_if_present(a, from.tokenizer, *name, staged, error));
     entry_names names;
-    folder = modules_folder(a, model_folder, tokenizer_folder);
-    TRY(modules_list_files(a, folder, &names, error));
+    TRY(modules_list_files(a, model_folder_path(from.modules), &names, error));
     for (size_t i = 0; i < names.count; i++)
-        TRY(copy_if_present(a, folder, names.items[i], staged, error));
+        TRY(copy_if_present(a, from.modules, names.items[i], staged, error));
     return QRT_OK;
 }
 
-static qrt_status stage_folder(arena *a, staged_output *s, const char *model_folder,
-                               const char *tokenizer_folder, qrt_error *error)
+static qrt_status stage_folder(arena *a, staged_output *s, task_folders from, qrt_error *error)
 {
     s->output.model_path = s->output.staging;
     s->output.onnx_path = path_join(a, s->output.staging, GRAPH_NAME);
     arena *scratch = arena_create(a);
-    qrt_status status =
-        copy_companions(scratch, model_folder, tokenizer_folder, s->output.staging, error);
+    qrt_status status = copy_companions(scratch, from, s->output.staging, error);
     if (status == QRT_OK && folder_exists(s->target))
         status = output_folder_check(scratch, s->output.staging, s->target, s->output.path, error);
     arena_destroy(scratch);
@@ -172,28 +165,31 @@ static qrt_status stage_folder(arena *a, staged_output *s, const char *model_fol
 }
 
 qrt_status model_output_open(arena *a, const char *path, const model *source,
-                             const char *tokenizer_folder, model_output **output, qrt_error *error)
+                             model_folder *tokenizer_folder, model_output **output,
+                             qrt_error *error)
 {
     staged_output *s = ARENA_NEW(a, staged_output, 1);
     s->output.path = arena_printf(a, "%s", path);
     s->output.is_folder = !path_has_suffix(path, ".onnx");
+    s->output.has_parts = source->generates;
     s->target = resolve(a, path);
     for (size_t i = 0; i < source->files.count; i++)
         LIST_PUSH(a, s->inputs, arena_printf(a, "%s", source->files.items[i]));
-    if (tokenizer_folder && !folder_exists(tokenizer_folder))
-        return FAIL(error, QRT_NOT_FOUND, "%s: no such tokenizer folder", tokenizer_folder);
-    if (tokenizer_folder)
-        LIST_PUSH(a, s->inputs, path_join(a, tokenizer_folder, "."));
+    const char *tokenizer_path = model_folder_path(tokenizer_folder);
+    if (tokenizer_path && !folder_exists(tokenizer_path))
+        return FAIL(error, QRT_NOT_FOUND, "%s: no such tokenizer folder", tokenizer_path);
+    if (tokenizer_path)
+        LIST_PUSH(a, s->inputs, path_join(a, tokenizer_path, "."));
     TRY(check_target(a, s, error));
-    if (!s->output.is_folder && source->graph && graph_is_seq2seq(source->graph))
+    if (!s->output.is_folder && source->generates)
         return FAIL(error, QRT_INVALID,
                     "%s: an encoder and a decoder are saved as several files; name a folder", path);
-    TRY(check_not_hiding(a, s, source->folder, error));
+    TRY(check_not_hiding(a, s, model_folder_path(source->folder), error));
     TRY(create_staging(a, s, error));
 
     *output = &s->output;
     if (s->output.is_folder)
-        return stage_folder(a, s, source->folder, tokenizer_folder, error);
+        return stage_folder(a, s, task_folders_of(source->folder, tokenizer_folder), error);
     s->output.onnx_path = path_join(a, s->output.staging, basename(s->target));
     s->output.model_path = s->output.onnx_path;
     return QRT_OK;
@@ -201,7 +197,7 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
 
 qrt_status model_output_write(const model_output *output, const graph *g, qrt_error *error)
 {
-    if (graph_is_seq2seq(g))
+    if (output->has_parts)
         return model_write_seq2seq(g, output->staging, error);
     return onnx_write(g, output->onnx_path, error);
 }

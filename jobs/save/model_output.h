@@ -10,13 +10,15 @@ typedef struct model_output {
     const char *model_path; /* what model_read takes to load the result before it is committed */
     const char *path, *staging;
     bool is_folder;
+    bool has_parts; /* the graph is saved as an encoder and a decoder */
 } model_output;
 
 /* Call before any long work. Refuses an .xml name, the source's own files, and a folder that is
  * neither empty nor written by qrt. A folder gets the config, tokenizer and pooling files of the
  * source's folder and of `tokenizer_folder`, which may be NULL. */
 qrt_status model_output_open(arena *a, const char *path, const model *source,
-                             const char *tokenizer_folder, model_output **output, qrt_error *error);
+                             model_folder *tokenizer_folder, model_output **output,
+                             qrt_error *error);
 
 /* Writes the graph, as one file or as the several of an encoder and a decoder. */
 qrt_status model_output_write(const model_output *output, const graph *g, qrt_error *error);

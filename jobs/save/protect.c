@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "jobs/options/task.h"
 #include "jobs/save/same_file.h"
+#include "tasks/generate/settings.h"
 
 static bool is_companion(arena *a, const char *path, const char *folder)
 {
@@ -11,8 +12,8 @@ static bool is_companion(arena *a, const char *path, const char *folder)
     for (const char *const *name = tokenizer_files; *name; name++)
         if (same_file(path, path_join(a, folder, *name)))
             return true;
-    return same_file(path, path_join(a, folder, "config.json")) ||
-           same_file(path, path_join(a, folder, "generation_config.json"));
+    return same_file(path, path_join(a, folder, CONFIG_FILE)) ||
+           same_file(path, path_join(a, folder, GENERATION_CONFIG_FILE));
 }
 
 static bool is_input(const arguments *args, const option *output, const model *m)
@@ -27,7 +28,7 @@ static bool is_input(const arguments *args, const option *output, const model *m
     for (size_t i = 0; i < m->files.count; i++)
         if (same_file(path, m->files.items[i]))
             return true;
-    return is_companion(args->arena, path, m->folder) ||
+    return is_companion(args->arena, path, model_folder_path(m->folder)) ||
            is_companion(args->arena, path, option_text(args, &tokenizer_option));
 }
 
@@ -42,6 +43,6 @@ qrt_status protect_inputs(const arguments *args, const option *output, const mod
         same_file(path, "/dev/stderr"))
         return FAIL(error, QRT_INVALID,
                     "%s: is a standard stream of this command, and %s needs a file of its own",
-                    path, output->name);
+                    path, option_mention(args->arena, output));
     return QRT_OK;
 }

@@ -1,4 +1,4 @@
-/* The files that a command line names. */
+/* Keeps a job's output file from replacing one of its inputs. */
 #ifndef QRT_JOBS_SAVE_PROTECT_H
 #define QRT_JOBS_SAVE_PROTECT_H
 

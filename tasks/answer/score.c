@@ -3,6 +3,7 @@
 #include "core/base/file.h"
 #include "core/base/json.h"
 #include "core/base/order.h"
+#include "tasks/answer/spans.h"
 #include "tasks/data/json_rows.h"
 #include "tasks/tokenizer/characters.h"
 
@@ -113,7 +114,12 @@ answer_score answer_compare(arena *a, span predicted, span label, bool version_2
     return answerable ? best : (answer_score){words.count == 0, words.count == 0};
 }
 
-/* ---- Many ---- */
+/* ---- A dataset ---- */
+
+typedef struct answer_tally {
+    size_t samples, exact;
+    double f1;
+} answer_tally;
 
 static bool is_printed_list(span label)
 {
@@ -121,7 +127,8 @@ static bool is_printed_list(span label)
            strchr("]}", label.data[label.size - 1]);
 }
 
-qrt_status answer_labels_check(arena *a, const dataset *data, qrt_error *error)
+/* Refuses a cell that holds a list of answers as Python prints one, which no answer would match. */
+static qrt_status check_labels(arena *a, const dataset *data, qrt_error *error)
 {
     for (size_t i = 0; data->text && !data->ids && i < data->count; i++) {
         const span label = span_trim(span_of(dataset_label(a, data, i)));
@@ -134,20 +141,24 @@ qrt_status answer_labels_check(arena *a, const dataset *data, qrt_error *error)
     return QRT_OK;
 }
 
-void answer_warn_of_unanswerable(arena *a, const task *t, const dataset *data)
+static qrt_status start(scoring *s, qrt_error *error)
 {
-    if (!data->text || t->quiet || t->answers.allow_none || data->has_unanswerable)
-        return;
-    for (size_t i = 0; i < data->count; i++) {
-        if (*dataset_label(a, data, i))
-            continue;
+    const dataset *data = s->data;
+    TRY(check_labels(s->arena, data, error));
+    const answer_settings *settings = s->task->settings;
+    if (!data->text || s->quiet || settings->allow_none || data->has_unanswerable)
+        return QRT_OK;
+    size_t i = 0;
+    while (i < data->count && *dataset_label(s->arena, data, i))
+        i++;
+    if (i < data->count)
         log_warning("%s has no answer, but without {allow_no_answer} the model always gives one",
-                    dataset_place(a, data, i));
-        return;
-    }
+                    dataset_place(s->arena, data, i));
+    return QRT_OK;
 }
 
-void answer_tally_add(answer_tally *t, arena *a, const dataset *data, size_t index, span predicted)
+static void answer_tally_add(answer_tally *t, arena *a, const dataset *data, size_t index,
+                             span predicted)
 {
     span label = span_of(dataset_label(a, data, index));
     answer_score score = answer_compare(a, predicted, label, data->has_unanswerable || !label.size);
@@ -156,15 +167,29 @@ void answer_tally_add(answer_tally *t, arena *a, const dataset *data, size_t ind
     t->f1 += score.f1;
 }
 
-void answer_tally_finish(const answer_tally *t, evaluation *result)
+static void set_metrics(const answer_tally *t, const dataset *data, evaluation *result)
 {
-    double samples = (double)t->samples;
-    *result = (evaluation){
-        .samples = t->samples,
-        .correct = t->exact,
-        .metrics = {{"exact_match", (double)t->exact / samples}, {"f1", t->f1 / samples}},
-        .metric_count = 2};
+    result->correct = t->exact;
+    result->metrics[0] = (metric){"exact_match", (double)t->exact / (double)data->count};
+    result->metrics[1] = (metric){"f1", t->f1 / (double)data->count};
 }
+
+static qrt_status add(scoring *s, const prediction *p, qrt_error *error)
+{
+    (void)error;
+    answer_tally_add(s->totals, s->arena, s->data, p->index, span_of(p->text));
+    scoring_write_line(s, p->text);
+    return QRT_OK;
+}
+
+static qrt_status finish(scoring *s, evaluation *result, qrt_error *error)
+{
+    (void)error;
+    set_metrics(s->totals, s->data, result);
+    return QRT_OK;
+}
+
+/* ---- A file of answers ---- */
 
 /* As in the official scripts, a question that is left out scores nothing. */
 static qrt_status score_by_id(arena *a, const char *path, span text, const dataset *data,
@@ -192,7 +217,6 @@ static qrt_status score_by_id(arena *a, const char *path, span text, const datas
     if (missing)
         log_warning("%s lacks %zu of the %zu questions, which score 0; the first is \"%s\"", path,
                     data->count - t->samples, data->count, missing);
-    t->samples = data->count;
     return QRT_OK;
 }
 
@@ -215,12 +239,19 @@ static qrt_status score_by_line(arena *a, const char *path, span text, const dat
     return QRT_OK;
 }
 
-qrt_status answer_file_score(arena *a, const char *path, const dataset *data, evaluation *result,
-                             qrt_error *error)
+static bool is_squad(const dataset *data)
 {
+    return data->ids != NULL;
+}
+
+/* The file has an answer on each line, or is one JSON object of answers by question id. */
+static qrt_status score_file(arena *a, const char *path, const dataset *data,
+                             const task_type *named, evaluation *result, qrt_error *error)
+{
+    (void)named;
     if (!data->text)
         return FAIL(error, QRT_INVALID, "%s is not text, so it has no answers", data->path);
-    TRY(answer_labels_check(a, data, error));
+    TRY(check_labels(a, data, error));
     char *content;
     size_t size;
     TRY(file_read_text(a, path, MAX_DATA_BYTES, &content, &size, error));
@@ -228,6 +259,14 @@ qrt_status answer_file_score(arena *a, const char *path, const dataset *data, ev
     answer_tally t = {0};
     TRY((looks_like_json_object(text) ? score_by_id : score_by_line)(a, path, text, data, &t,
                                                                      error));
-    answer_tally_finish(&t, result);
+    set_metrics(&t, data, result);
     return QRT_OK;
 }
+
+const task_scorer answer_scorer = {{{.name = "f1"}, {.name = "exact_match"}},
+                                   sizeof(answer_tally),
+                                   start,
+                                   add,
+                                   finish,
+                                   is_squad,
+                                   score_file};

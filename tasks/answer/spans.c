@@ -3,8 +3,8 @@
  * than that span in every excerpt. */
 #include "tasks/answer/spans.h"
 
+#include "core/base/map.h"
 #include "core/base/order.h"
-#include "tasks/batching/batch.h"
 
 #include <math.h>
 
@@ -21,9 +21,8 @@ typedef struct question_state {
 } question_state;
 
 typedef struct answerer {
-    arena *arena;
-    const task *task;
-    const dataset *data;
+    const task_run *run;
+    const answer_settings *settings;
     size_t window;
     question_state *questions; /* a ring of `window` */
     size_t delivered;
@@ -36,13 +35,14 @@ static qrt_status read_scores(answerer *r, const batch *b, size_t row, const qrt
 {
     if (output->shape[0] != (int64_t)b->rows || output->shape[1] != (int64_t)b->length)
         return FAIL(error, QRT_INVALID, "%s: the output \"%s\" has shape %s, not a score a token",
-                    r->task->source, output->name, shape_text(output->shape, output->rank).text);
+                    r->run->task->source, output->name,
+                    shape_text(output->shape, output->rank).text);
     size_t used = b->excerpts[row].position + b->excerpts[row].count;
-    LIST_RESERVE(r->arena, r->scores[side], b->length);
+    LIST_RESERVE(r->run->arena, r->scores[side], b->length);
     for (size_t i = 0; i < used; i++) {
         double score = element_real(output->data, output->type, (int64_t)(row * b->length + i));
         if (!isfinite(score))
-            return fail_not_finite(r->arena, r->data, b->indices[row], output->name, error);
+            return fail_not_finite(r->run, b->indices[row], output->name, error);
         r->scores[side].items[i] = score;
     }
     return QRT_OK;
@@ -79,7 +79,7 @@ static void search_excerpt(const answerer *r, const excerpt *e, question_state *
     if (none < q->none.sum)
         q->none = (choice){.sum = none, .probability = (float)exp(none - divisor)};
     for (size_t first = 0; first < e->count; first++) {
-        size_t limit = least_size(e->count, first + r->task->answers.max_tokens);
+        size_t limit = least_size(e->count, first + r->settings->max_tokens);
         for (size_t last = first; last < limit; last++) {
             double sum = starts[e->position + first] + ends[e->position + last];
             token_place place = {e->places[first].start, e->places[last].end};
@@ -89,52 +89,46 @@ static void search_excerpt(const answerer *r, const excerpt *e, question_state *
     }
 }
 
-static qrt_status deliver(answerer *r, prediction_sink sink, void *user, qrt_error *error)
+static qrt_status deliver(answerer *r, qrt_error *error)
 {
-    bool may_decline = r->task->answers.allow_none || r->data->has_unanswerable;
+    bool may_decline = r->settings->allow_none || r->run->data->has_unanswerable;
     for (question_state *q; (q = &r->questions[r->delivered % r->window])->ready; r->delivered++) {
         bool declined = q->best.sum == -INFINITY || (may_decline && q->none.sum > q->best.sum);
         choice chosen = declined ? q->none : q->best;
         *q = (question_state){0};
         /* A SentencePiece token's place may start at the space before its word. */
-        const char *context = dataset_pair(r->data, r->delivered);
+        const char *context = dataset_pair(r->run->data, r->delivered);
         const span cut =
             span_trim((span){context + chosen.place.start, chosen.place.end - chosen.place.start});
-        LIST_RESERVE(r->arena, r->text, cut.size + 1);
+        LIST_RESERVE(r->run->arena, r->text, cut.size + 1);
         memcpy(r->text.items, cut.data, cut.size);
         r->text.items[cut.size] = '\0';
-        prediction p = {.index = r->delivered,
-                        .values = &chosen.probability,
-                        .count = 1,
-                        .text = r->text.items,
-                        .offset = (size_t)(cut.data - context)};
-        TRY(sink(user, &p, error));
+        const answer_span details = {(size_t)(cut.data - context), chosen.probability};
+        TRY(run_deliver(r->run,
+                        (prediction){r->delivered, r->text.items,
+                                     .hash = hash_bytes(cut.data, cut.size), .details = &details},
+                        error));
     }
     return QRT_OK;
 }
 
-qrt_status answers_predict(arena *a, const task *t, qrt_request *request, const dataset *data,
-                           prediction_sink sink, void *user, qrt_error *error)
+qrt_status answers_predict(const task_run *run, qrt_error *error)
 {
-    if (!data->text)
-        return FAIL(error, QRT_INVALID, "%s is not text, which answers are cut from", data->path);
-    if (!data->has_pairs)
-        return FAIL(error, QRT_INVALID, "%s: %s needs a question and a context, and got one text",
-                    data->path, t->source);
-    batch_source *source;
-    TRY(batches_open(a, t, data, &source, error));
-    answerer r = {.arena = a, .task = t, .data = data, .window = batches_window(source)};
-    r.questions = ARENA_NEW(a, question_state, r.window);
+    const task *t = run->task;
+    answerer r = {run, t->settings, .window = batches_window(run->batches)};
+    r.questions = ARENA_NEW(run->arena, question_state, r.window);
     for (;;) {
         batch b;
-        TRY(batches_run_next(source, request, &b, error));
+        TRY(run_next_batch(run, &b, error));
         if (b.samples == 0)
             return QRT_OK;
+        const qrt_tensor *starts = qrt_request_output(run->request, t->output);
+        const qrt_tensor *ends = qrt_request_output(run->request, t->second_output);
         for (size_t row = 0; row < b.samples; row++) {
-            TRY(read_scores(&r, &b, row, qrt_request_output(request, t->output), 0, error));
-            TRY(read_scores(&r, &b, row, qrt_request_output(request, t->end_output), 1, error));
+            TRY(read_scores(&r, &b, row, starts, 0, error));
+            TRY(read_scores(&r, &b, row, ends, 1, error));
             search_excerpt(&r, &b.excerpts[row], &r.questions[b.indices[row] % r.window]);
         }
-        TRY(deliver(&r, sink, user, error));
+        TRY(deliver(&r, error));
     }
 }

@@ -21,6 +21,7 @@ struct batch_source {
     const batch *listed; /* unless NULL, the `count` batches to give, from the `taken`th on */
     const task *task;
     const dataset *data;
+    pass_options pass;
     feeder *feeder;
     const size_t *chosen; /* the samples, or NULL for all */
     size_t count;
@@ -34,6 +35,7 @@ struct batch_source {
 
     batch_buffers buffers;
     size_t *indices;
+    bool *was_truncated; /* by place in the window */
     size_t truncated, first_truncated;
     bool warned;
 };
@@ -47,24 +49,27 @@ static void create_buffers(arena *a, const task *t, batch_buffers *buffers)
         buffers->inputs[i] = (named_tensor){t->inputs[i].name, {.type = t->inputs[i].type}};
 }
 
-qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_source **source,
-                        qrt_error *error)
+qrt_status batches_open(arena *a, const task *t, const dataset *data, pass_options pass,
+                        batch_source **source, qrt_error *error)
 {
     batch_source *s = ARENA_NEW(a, batch_source, 1);
-    *s = (batch_source){.task = t, .data = data, .count = data->count};
+    *s = (batch_source){.task = t, .data = data, .pass = pass, .count = data->count};
     TRY((data->text     ? text_feeder_open
          : data->images ? image_feeder_open
                         : array_feeder_open)(a, t, data, &s->feeder, error));
-    size_t given = !t->independence.batches ? 1 : t->batch ? t->batch : t->fixed_batch;
-    s->max_samples = given ? least_size(given, MAX_TOKENS) : WINDOW_SAMPLES;
-    if (t->kind == TASK_GENERATION)
-        s->max_samples = least_size(search_batch_size(&t->search, given), MAX_TOKENS);
+    const size_t wanted = pass.batch ? pass.batch : t->batch ? t->batch : t->fixed_batch;
+    const size_t given = t->independence.batches ? wanted : 1;
+    const size_t most = least_size(t->most_batch ? t->most_batch : SIZE_MAX, MAX_TOKENS);
+    s->max_samples = given            ? least_size(given, most)
+                     : t->usual_batch ? t->usual_batch
+                                      : WINDOW_SAMPLES;
     s->max_tokens = given ? MAX_TOKENS : RUN_TOKENS;
     s->may_pad = t->fixed_length || role_input(t, ROLE_MASK);
 
     size_t whole_batches = (WINDOW_SAMPLES + s->max_samples - 1) / s->max_samples * s->max_samples;
     s->window_capacity = least_size(whole_batches, data->count);
     s->indices = ARENA_NEW(a, size_t, s->max_samples);
+    s->was_truncated = ARENA_NEW(a, bool, s->window_capacity);
     create_buffers(a, t, &s->buffers);
     *source = s;
     return QRT_OK;
@@ -82,14 +87,14 @@ size_t *draw_samples(arena *a, size_t wanted, size_t total)
 }
 
 qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,
-                            batch_source **source, qrt_error *error)
+                            pass_options pass, batch_source **source, qrt_error *error)
 {
-    TRY(batches_open(a, t, data, source, error));
+    TRY(batches_open(a, t, data, pass, source, error));
     batch_source *s = *source;
     s->count = least_size(samples ? samples : DEFAULT_CALIBRATION_SAMPLES, data->count);
     s->feeder->may_trim = true;
     s->chosen = draw_samples(a, s->count, data->count);
-    if (!t->fixed_batch && t->kind != TASK_GENERATION) /* whose samples are then taken singly */
+    if (!t->fixed_batch && !t->type->generates) /* generated samples are calibrated on singly */
         s->max_tokens = CALIBRATION_TOKENS;
     return QRT_OK;
 }
@@ -121,11 +126,12 @@ static qrt_status next_window(batch_source *s, qrt_error *error)
         LIST_PUSH(s->buffers.arena, s->window,
                   (sample){.index = s->chosen ? s->chosen[s->taken] : s->taken});
     TRY(s->feeder->prepare(s->feeder, &s->window, error));
-    for (size_t i = 0; i < count; i++)
-        if (s->window.items[i].truncated && s->truncated++ == 0)
-            s->first_truncated = s->window.items[i].index;
-    for (size_t i = 0; s->task->truncated && i < count; i++)
-        s->task->truncated[s->window.items[i].index] = s->window.items[i].truncated;
+    for (size_t i = 0; i < count; i++) {
+        const sample *prepared = &s->window.items[i];
+        s->was_truncated[prepared->index % s->window_capacity] = prepared->truncated;
+        if (prepared->truncated && s->truncated++ == 0)
+            s->first_truncated = prepared->index;
+    }
     qsort(s->window.items, s->window.count, sizeof(sample), longest_first);
     s->window_used = 0;
     return QRT_OK;
@@ -146,7 +152,7 @@ static size_t batch_size(const batch_source *s)
 
 static void warn_of_truncation(batch_source *s)
 {
-    if (s->truncated == 0 || s->warned || s->task->quiet)
+    if (s->truncated == 0 || s->warned || s->pass.quiet)
         return;
     const char *place = dataset_place(s->buffers.arena, s->data, s->first_truncated);
     if (s->count == 1)
@@ -157,16 +163,13 @@ static void warn_of_truncation(batch_source *s)
     s->warned = true;
 }
 
-/* A window of questions has more entries than samples, so what is left of it counts by its share.
- */
+/* With excerpts, a window has more rows than samples, so its progress is counted as a share. */
 static qrt_status report_to_watcher(const batch_source *s, qrt_error *error)
 {
-    if (!s->task->watch)
-        return QRT_OK;
     size_t left = s->window.count - s->window_used;
     size_t in_window = s->taken ? (s->taken - 1) % s->window_capacity + 1 : 0;
     size_t done = s->taken - (left ? in_window * left / s->window.count : 0);
-    return s->task->watch(s->task->watcher, done, s->count, error);
+    return watcher_report(s->pass.watcher, s->pass.stage, done, s->count, error);
 }
 
 qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
@@ -205,22 +208,9 @@ qrt_status batches_run_next(batch_source *source, qrt_request *request, batch *n
     return request_run_with(request, next->inputs, next->input_count, error);
 }
 
-qrt_status fail_not_finite(arena *a, const dataset *data, size_t index, const char *output,
-                           qrt_error *error)
+bool batches_truncated(const batch_source *source, size_t index)
 {
-    return FAIL(error, QRT_INVALID, "%s: the model's output \"%s\" is not finite",
-                dataset_place(a, data, index), output);
-}
-
-qrt_status batch_check_output(const task *t, const batch *b, const qrt_tensor *output,
-                              qrt_error *error)
-{
-    bool by_token = !t->per_token || !b->real || output->shape[1] == (int64_t)b->length;
-    if (output->shape[0] == (int64_t)b->rows && by_token)
-        return QRT_OK;
-    return FAIL(error, QRT_INVALID, "%s: the output \"%s\" has shape %s, not a row for each %s",
-                t->source, t->output_name, shape_text(output->shape, output->rank).text,
-                by_token ? "sample" : "token");
+    return source->was_truncated[index % source->window_capacity];
 }
 
 void batches_rewind(batch_source *source)

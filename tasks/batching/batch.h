@@ -2,6 +2,7 @@
 #ifndef QRT_TASKS_BATCHING_BATCH_H
 #define QRT_TASKS_BATCHING_BATCH_H
 
+#include "core/base/watcher.h"
 #include "tasks/task.h"
 
 /* The part that one row holds of a question's context, or of a text whose tokens are classified. */
@@ -37,14 +38,25 @@ typedef struct batch {
     const excerpt *excerpts;
 } batch;
 
+/* What differs between two passes of one task over data. Zero is the default throughout. */
+typedef struct pass_options {
+    const char *stage; /* what the watcher is told before each batch, and at the end */
+    watcher watcher;
+    size_t batch; /* the most samples in a batch, in place of the task's */
+    bool quiet;   /* the user has been warned about this data already */
+} pass_options;
+
 typedef struct batch_source batch_source;
 
 /* Every sample. Text is sorted by length within windows of consecutive samples. */
-qrt_status batches_open(arena *a, const task *t, const dataset *data, batch_source **source,
-                        qrt_error *error);
+qrt_status batches_open(arena *a, const task *t, const dataset *data, pass_options pass,
+                        batch_source **source, qrt_error *error);
 
 /* How many consecutive samples a window has. All of one come before any of the next. */
 size_t batches_window(const batch_source *source);
+
+/* Whether the text of sample `index`, of the latest window, was cut. For batches_open's sources. */
+bool batches_truncated(const batch_source *source, size_t index);
 
 #define DEFAULT_CALIBRATION_SAMPLES 300
 
@@ -54,7 +66,7 @@ size_t *draw_samples(arena *a, size_t wanted, size_t total);
 /* `samples` samples (0: the default; all, if there are fewer) drawn by a fixed seed from the whole
  * dataset, in batches small enough to keep every activation of one in memory. */
 qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,
-                            batch_source **source, qrt_error *error);
+                            pass_options pass, batch_source **source, qrt_error *error);
 
 /* Gives `batches`, which it borrows: at least one, of one sample each. */
 batch_source *batches_listed(arena *a, const task *t, const batch *batches, size_t count);
@@ -65,14 +77,6 @@ qrt_status batches_next(batch_source *source, batch *next, qrt_error *error);
 /* The same, and runs `request` on the batch if there is one. */
 qrt_status batches_run_next(batch_source *source, qrt_request *request, batch *next,
                             qrt_error *error);
-
-/* Fails unless the task's output has a row for each of the batch's, and if need be its tokens. */
-qrt_status batch_check_output(const task *t, const batch *b, const qrt_tensor *output,
-                              qrt_error *error);
-
-/* The error for a sample on which the output named `output` is NaN or infinite. */
-qrt_status fail_not_finite(arena *a, const dataset *data, size_t index, const char *output,
-                           qrt_error *error);
 
 /* Starts again; the same batches follow. */
 void batches_rewind(batch_source *source);

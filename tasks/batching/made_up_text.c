@@ -2,6 +2,7 @@
 
 #include "tasks/batching/random.h"
 #include "tasks/roles.h"
+#include "tasks/text.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -2,6 +2,7 @@
 
 #include "core/base/order.h"
 #include "tasks/roles.h"
+#include "tasks/text.h"
 
 #include <inttypes.h>
 
@@ -96,7 +97,7 @@ static qrt_status encode_excerpts(text_feeder *f, sample_list *samples, size_t a
 {
     const task *t = f->task;
     size_t all = f->context.count;
-    excerpt e = {.text_tokens = all, .overlap = least_size(t->answers.overlap, width * 2 / 3)};
+    excerpt e = {.text_tokens = all, .overlap = least_size(t->overlap, width * 2 / 3)};
     size_t step = width - e.overlap;
     e.total = all <= width ? 1 : 1 + (all - width + step - 1) / step;
     for (size_t part = 0; part < e.total; part++) {
@@ -139,8 +140,8 @@ static qrt_status encode_in_excerpts(text_feeder *f, sample_list *samples, size_
 static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
 {
     text_feeder *f = (text_feeder *)self;
-    const bool in_excerpts =
-        f->task->kind == (f->data->has_pairs ? TASK_QUESTION_ANSWERING : TASK_TOKEN_CLASSIFICATION);
+    const bool in_excerpts = f->task->type->long_text ==
+                             (f->data->has_pairs ? LONG_PAIR_IN_EXCERPTS : LONG_TEXT_IN_EXCERPTS);
     f->tokens.count = f->places.count = f->excerpts.count = 0;
     f->context_text = NULL;
     for (size_t i = 0, count = samples->count; i < count; i++)

@@ -1,52 +1,91 @@
 #include "tasks/classify/score.h"
 
-qrt_status answer_parse(task_kind kind, label_set *labels, span text, answer *result,
-                        qrt_error *error)
+#include "tasks/classify/tally.h"
+#include "tasks/metrics/probabilities.h"
+
+typedef struct totals {
+    tally tally;
+    size_t in_top; /* samples whose class is among the TOP_CLASSES best */
+} totals;
+
+static bool has_top_metric(const task *t)
 {
-    if (kind == TASK_CLASSIFICATION)
-        return label_class(labels, text, &result->class, error);
-    if (kind == TASK_MULTI_LABEL)
-        return label_classes(labels, text, result->classes, error);
-    text = label_mapped(&labels->map, text);
-    if (!label_number(text, &result->number))
-        return FAIL(error, QRT_INVALID,
-                    "regression needs a number such as 1234.5, but the label is %s; labels can be "
-                    "translated with {label_map}",
-                    span_quoted(text).text);
+    return t->metric_count == MAX_METRICS;
+}
+
+static qrt_status start(scoring *s, qrt_error *error)
+{
+    const task *t = s->task;
+    const output_meaning meaning = t->type->meaning;
+    if (t->metric_count == 0)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s gives %zu numbers for a sample, and qrt scores regression to one only",
+                    t->source, t->width);
+    TRY(tally_open(s->arena, s->data, meaning, s->labels, &((totals *)s->totals)->tally, error));
+    for (size_t i = 0; s->predictions_path && meaning == OUTPUT_CLASS_SCORES && i < t->width; i++)
+        if (strpbrk(label_spelling(s->labels, i), "\r\n"))
+            return FAIL(error, QRT_INVALID, "%s: the label of class %zu does not fit on one line",
+                        s->predictions_path, i);
     return QRT_OK;
 }
 
-static qrt_status read_expected(scorer *s, size_t index, qrt_error *error)
+static void write_prediction(const tally *t, FILE *stream)
 {
-    span label = span_of(dataset_label(s->arena, s->data, index));
-    qrt_status status = answer_parse(s->tally->kind, s->labels, label, &s->expected, error);
-    if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s", dataset_place(s->arena, s->data, index));
+    if (t->meaning == OUTPUT_CLASS_SCORES) {
+        fprintf(stream, "%s\n", label_spelling(t->labels, t->predicted.class));
+    } else if (t->meaning == OUTPUT_QUANTITIES) {
+        fprintf(stream, "%.9g\n", t->predicted.number);
+    } else {
+        for (size_t i = 0; i < t->labels->count; i++)
+            fprintf(stream, "%c%d", i ? ',' : '[', t->predicted.classes[i]);
+        fputs("]\n", stream);
+    }
+}
+
+/* Of equal scores, the earlier class ranks first, as it does for the accuracy. */
+static size_t rank_of(const prediction *p, size_t class)
+{
+    size_t rank = 0;
+    for (size_t i = 0; i < p->count; i++)
+        rank += i < class ? p->values[i] >= p->values[class] : p->values[i] > p->values[class];
+    return rank;
+}
+
+static qrt_status add(scoring *s, const prediction *p, qrt_error *error)
+{
+    totals *so_far = s->totals;
+    answer *predicted = &so_far->tally.predicted;
+    predicted->class = index_of_greatest(p->values, p->count);
+    predicted->number = p->values[0];
+    for (size_t i = 0; i < p->count; i++)
+        predicted->classes[i] = p->values[i] > MULTI_LABEL_THRESHOLD;
+    TRY(tally_add(&so_far->tally, p->index, error));
+    if (has_top_metric(s->task))
+        so_far->in_top += rank_of(p, so_far->tally.expected.class) < TOP_CLASSES;
+    if (s->predictions)
+        write_prediction(&so_far->tally, s->predictions);
     return QRT_OK;
 }
 
-qrt_status scorer_open(arena *a, const dataset *data, task_kind kind, label_set *labels, scorer *s,
-                       qrt_error *error)
+static qrt_status finish(scoring *s, evaluation *result, qrt_error *error)
 {
-    *s = (scorer){.arena = a,
-                  .data = data,
-                  .labels = labels,
-                  .tally = tally_create(a, kind, labels->count),
-                  .expected.classes = ARENA_NEW(a, bool, labels->count),
-                  .predicted.classes = ARENA_NEW(a, bool, labels->count)};
-    for (size_t i = 0; i < data->count; i++)
-        TRY(read_expected(s, i, error));
-    return QRT_OK;
+    const totals *all = s->totals;
+    if (has_top_metric(s->task))
+        result->metrics[MAX_METRICS - 1] =
+            (metric){"top5", (double)all->in_top / (double)s->data->count};
+    return tally_finish(&all->tally, result, error);
 }
 
-qrt_status scorer_add(scorer *s, size_t index, qrt_error *error)
+static bool claims_any(const dataset *data)
 {
-    TRY(read_expected(s, index, error));
-    if (s->tally->kind == TASK_CLASSIFICATION)
-        tally_class(s->tally, s->expected.class, s->predicted.class);
-    else if (s->tally->kind == TASK_MULTI_LABEL)
-        tally_classes(s->tally, s->expected.classes, s->predicted.classes);
-    else
-        tally_number(s->tally, s->expected.number, s->predicted.number);
-    return QRT_OK;
+    (void)data;
+    return true;
 }
+
+#define SCORER_STEPS sizeof(totals), start, add, finish, claims_any, classes_score_file
+
+const task_scorer classification_scorer = {{{.name = "accuracy"}, {.name = "f1"}, {.name = "top5"}},
+                                           SCORER_STEPS};
+const task_scorer multi_label_scorer = {{{.name = "accuracy"}, {.name = "f1"}}, SCORER_STEPS};
+const task_scorer regression_scorer = {{{.name = "pearson"}, {"mse", .lower_is_better = true}},
+                                       SCORER_STEPS};

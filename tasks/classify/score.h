@@ -1,35 +1,16 @@
-/* Compares answers with a dataset's labels, whether a model or a file gives the answers. */
+/* The scorers of the three task types in this folder. */
 #ifndef QRT_TASKS_CLASSIFY_SCORE_H
 #define QRT_TASKS_CLASSIFY_SCORE_H
 
-#include "tasks/classify/tally.h"
-#include "tasks/metrics/labels.h"
+#include "tasks/evaluate.h"
 
-/* The kind of task decides which member counts. */
-typedef struct answer {
-    size_t class;
-    bool *classes; /* by class */
-    double number;
-} answer;
+extern const task_scorer classification_scorer, multi_label_scorer, regression_scorer;
 
-typedef struct scorer {
-    arena *arena;
-    const dataset *data;
-    label_set *labels;
-    tally *tally;
-    answer expected;
-    answer predicted; /* for the caller to fill */
-} scorer;
+/* "top5" is the last metric of classification, and only for models with more classes than this. */
+enum { TOP_CLASSES = 5 };
 
-/* Fails on the first of the dataset's labels that means nothing to the task. */
-qrt_status scorer_open(arena *a, const dataset *data, task_kind kind, label_set *labels, scorer *s,
-                       qrt_error *error);
-
-/* Counts `predicted` as the answer for a sample. */
-qrt_status scorer_add(scorer *s, size_t index, qrt_error *error);
-
-/* The caller puts the place before an error. */
-qrt_status answer_parse(task_kind kind, label_set *labels, span text, answer *result,
-                        qrt_error *error);
+/* The `score_file` of all three. Unless the type is named, the file's content decides. */
+qrt_status classes_score_file(arena *a, const char *path, const dataset *data,
+                              const task_type *named, evaluation *result, qrt_error *error);
 
 #endif

@@ -1,9 +1,8 @@
-/* With no model to name the classes, they are whatever the labels and the predictions spell. */
+/* Scores a file of classes or numbers. With no model to name the classes, they are whatever the
+ * labels and the predictions spell. */
 #include "core/base/file.h"
-#include "tasks/answer/score.h"
 #include "tasks/classify/score.h"
-#include "tasks/generate/score.h"
-#include "tasks/head.h"
+#include "tasks/classify/tally.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,13 +12,13 @@ typedef struct predicted_line {
     size_t number;
 } predicted_line;
 
-typedef struct scoring {
+typedef struct scored_file {
     arena *arena;
     const char *path;
     const dataset *data;
     label_map mapping;
     predicted_line *lines; /* one for each sample */
-} scoring;
+} scored_file;
 
 /* The distinct labels of the data and the predictions. */
 typedef struct census {
@@ -29,7 +28,7 @@ typedef struct census {
 } census;
 
 /* The map is for the data's labels, but also serves predictions that are spelled as those are. */
-static qrt_status read_predictions(scoring *s, qrt_error *error)
+static qrt_status read_predictions(scored_file *s, qrt_error *error)
 {
     char *text;
     size_t size;
@@ -81,7 +80,7 @@ static size_t count_label(arena *a, census *c, span label)
     return *rank;
 }
 
-static qrt_status fail_unlike(const scoring *s, predicted_line line, const char *labels,
+static qrt_status fail_unlike(const scored_file *s, predicted_line line, const char *labels,
                               qrt_error *error)
 {
     return FAIL(error, QRT_INVALID,
@@ -92,7 +91,7 @@ static qrt_status fail_unlike(const scoring *s, predicted_line line, const char 
 
 /* A prediction may be a class that the data lacks. But one of another sort than the labels, or
  * names none of which is a label, can only be spelled differently. */
-static qrt_status take_census(const scoring *s, census *c, qrt_error *error)
+static qrt_status take_census(const scored_file *s, census *c, qrt_error *error)
 {
     for (size_t i = 0; i < s->data->count; i++)
         count_label(s->arena, c,
@@ -139,25 +138,25 @@ static void order_classes(arena *a, census *c)
 }
 
 /* `names` is NULL for classes that have only numbers. */
-static qrt_status score(const scoring *s, task_kind kind, const char *const *names, size_t count,
-                        evaluation *result, qrt_error *error)
+static qrt_status score(const scored_file *s, output_meaning meaning, const char *const *names,
+                        size_t count, evaluation *result, qrt_error *error)
 {
     arena *a = s->arena;
     label_set *unmapped = label_set_create(a, names, count, (label_map){0});
-    scorer counter;
-    TRY(scorer_open(a, s->data, kind, label_set_create(a, names, count, s->mapping), &counter,
-                    error));
+    tally counter;
+    TRY(tally_open(a, s->data, meaning, label_set_create(a, names, count, s->mapping), &counter,
+                   error));
     for (size_t i = 0; i < s->data->count; i++) {
         qrt_status status =
-            answer_parse(kind, unmapped, s->lines[i].text, &counter.predicted, error);
+            answer_parse(&counter, unmapped, s->lines[i].text, &counter.predicted, error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s:%zu", s->path, s->lines[i].number);
-        TRY(scorer_add(&counter, i, error));
+        TRY(tally_add(&counter, i, error));
     }
-    return tally_finish(counter.tally, result, error);
+    return tally_finish(&counter, result, error);
 }
 
-static qrt_status score_lists(const scoring *s, evaluation *result, qrt_error *error)
+static qrt_status score_lists(const scored_file *s, evaluation *result, qrt_error *error)
 {
     size_t count = label_list_size(s->lines[0].text);
     for (size_t i = 0; i < s->data->count; i++)
@@ -165,43 +164,25 @@ static qrt_status score_lists(const scoring *s, evaluation *result, qrt_error *e
             return FAIL(error, QRT_INVALID,
                         "%s:%zu: expected a 0 or 1 for each class, such as [0,1,1], on every line",
                         s->path, s->lines[i].number);
-    return score(s, TASK_MULTI_LABEL, NULL, count, result, error);
+    return score(s, OUTPUT_LABEL_SCORES, NULL, count, result, error);
 }
 
-static qrt_status score_file(scoring *s, const char *task_name, evaluation *result,
-                             qrt_error *error)
+qrt_status classes_score_file(arena *a, const char *path, const dataset *data,
+                              const task_type *named, evaluation *result, qrt_error *error)
 {
-    task_kind kind = TASK_CLASSIFICATION;
-    if (task_name)
-        TRY(task_kind_parse(task_name, &kind, error));
-    if (s->data->text && (kind == TASK_GENERATION || (!task_name && s->data->parallel)))
-        return bleu_of_file(s->arena, s->path, s->data, result, error);
-    if (kind == TASK_QUESTION_ANSWERING || (!task_name && s->data->ids))
-        return answer_file_score(s->arena, s->path, s->data, result, error);
-    if (kind == TASK_EMBEDDING || kind == TASK_GENERATION || kind == TASK_TOKEN_CLASSIFICATION)
-        return FAIL(error, QRT_UNSUPPORTED, "qrt cannot score predictions for %s",
-                    task_names[kind]);
-    TRY(label_map_parse(s->arena, s->data->label_map, &s->mapping, error));
-    TRY(read_predictions(s, error));
-    if (kind == TASK_MULTI_LABEL || (!task_name && *s->lines[0].text.data == '['))
-        return score_lists(s, result, error);
+    scored_file s = {.arena = a, .path = path, .data = data};
+    TRY(label_map_parse(a, data->label_map, &s.mapping, error));
+    TRY(read_predictions(&s, error));
+    if (named ? named->meaning == OUTPUT_LABEL_SCORES : *s.lines[0].text.data == '[')
+        return score_lists(&s, result, error);
 
     census c = {0};
-    TRY(take_census(s, &c, error));
-    if (kind == TASK_REGRESSION || (!task_name && c.fractions > 0))
-        return score(s, TASK_REGRESSION, NULL, 0, result, error);
+    TRY(take_census(&s, &c, error));
+    if (named ? named->meaning == OUTPUT_QUANTITIES : c.fractions > 0)
+        return score(&s, OUTPUT_QUANTITIES, NULL, 0, result, error);
     if (c.fractions > 0)
-        return FAIL(error, QRT_INVALID, "%s or %s has fractions, which are not classes", s->path,
-                    s->data->path);
-    order_classes(s->arena, &c);
-    return score(s, TASK_CLASSIFICATION, c.keys.items, c.keys.count, result, error);
-}
-
-qrt_status evaluate_file(arena *a, const char *predictions, const dataset *data,
-                         const char *task_name, evaluation *result, qrt_error *error)
-{
-    scoring s = {.arena = arena_create(a), .path = predictions, .data = data};
-    qrt_status status = score_file(&s, task_name, result, error);
-    arena_destroy(s.arena);
-    return status;
+        return FAIL(error, QRT_INVALID, "%s or %s has fractions, which are not classes", path,
+                    data->path);
+    order_classes(a, &c);
+    return score(&s, OUTPUT_CLASS_SCORES, c.keys.items, c.keys.count, result, error);
 }

@@ -9,15 +9,14 @@
 #include "core/formats/checkpoint/safetensors.h"
 #include "core/formats/config.h"
 #include "core/ops/math/activation.h"
+#include "tasks/folders.h"
 
 #include <math.h>
 #include <string.h>
 
-#define MODULES_FILE "modules.json"
 #define SETTINGS_FILE "sentence_bert_config.json"
 #define PROMPTS_FILE "config_sentence_transformers.json"
 #define MODULE_CONFIG "config.json"
-#define USUAL_POOLING "1_Pooling"
 #define POOLED_NAME "sentence_embedding"
 
 enum { MAX_MODULES = 64 };
@@ -34,19 +33,6 @@ static bool has_file(arena *a, const char *folder, const char *name)
     return folder && file_exists(path_join(a, folder, name));
 }
 
-static bool describes_pooling(arena *a, const char *folder)
-{
-    return has_file(a, folder, MODULES_FILE) ||
-           has_file(a, folder, USUAL_POOLING "/" MODULE_CONFIG);
-}
-
-const char *modules_folder(arena *a, const char *model_folder, const char *tokenizer_folder)
-{
-    return !describes_pooling(a, model_folder) && describes_pooling(a, tokenizer_folder)
-               ? tokenizer_folder
-               : model_folder;
-}
-
 /* "torch.nn.modules.activation.Tanh" is "Tanh" in the package "torch."; other names stay whole. */
 static const char *class_in(const char *package, const char *name)
 {
@@ -57,7 +43,7 @@ static qrt_status list_modules(arena *a, const char *folder, module_list *module
 {
     *modules = (module_list){0};
     if (!has_file(a, folder, MODULES_FILE)) {
-        if (describes_pooling(a, folder))
+        if (has_file(a, folder, USUAL_POOLING "/" MODULE_CONFIG))
             LIST_PUSH(a, *modules, (module){"Pooling", USUAL_POOLING});
         return QRT_OK;
     }

@@ -6,9 +6,6 @@
 #include "core/base/folder.h"
 #include "tasks/embed/pooling.h"
 
-/* Where they are read: the model's folder, unless only the tokenizer's describes a pooling. */
-const char *modules_folder(arena *a, const char *model_folder, const char *tokenizer_folder);
-
 /* With no such files, the pooling is the mean. */
 qrt_status modules_read_pooling(arena *a, const char *folder, size_t token_width, pooling *result,
                                 qrt_error *error);

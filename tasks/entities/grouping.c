@@ -5,30 +5,31 @@
 /* ---- Words ---- */
 
 /* Labels the tokens from `first` up to `end` as one. */
-static labelled_token label_word(const task *t, labelled_text *l, size_t first, size_t end)
+static labelled_token label_word(const task *t, aggregation how, labelled_text *l, size_t first,
+                                 size_t end)
 {
     labelled_token word = l->tokens[first];
-    if (t->aggregation == AGGREGATE_AVERAGE) {
+    if (how == AGGREGATE_AVERAGE) {
         float *sums = l->probabilities + first * t->class_count;
         for (size_t i = t->class_count; i < (end - first) * t->class_count; i++)
             sums[i % t->class_count] += sums[i];
         word.class = index_of_greatest(sums, t->class_count);
         word.score = sums[word.class] / (float)(end - first);
     }
-    for (size_t i = first + 1; t->aggregation == AGGREGATE_MAX && i < end; i++)
+    for (size_t i = first + 1; how == AGGREGATE_MAX && i < end; i++)
         if (l->tokens[i].score > word.score)
             word = l->tokens[i];
     word.place = (token_place){l->tokens[first].place.start, l->tokens[end - 1].place.end};
     return word;
 }
 
-static void merge_words(const task *t, labelled_text *l)
+static void merge_words(const task *t, aggregation how, labelled_text *l)
 {
     size_t words = 0;
     for (size_t first = 0, end = 1; first < l->count; first = end++) {
         while (end < l->count && l->tokens[end].continues_word)
             end++;
-        l->tokens[words++] = label_word(t, l, first, end);
+        l->tokens[words++] = label_word(t, how, l, first, end);
     }
     l->count = words;
 }
@@ -50,10 +51,10 @@ static bool extends(const char *previous, const char *label)
     return !begins_entity(label) && strcmp(without_place(previous), without_place(label)) == 0;
 }
 
-static const char *entity_label(const task *t, size_t class)
+static const char *entity_label(const task *t, aggregation how, size_t class)
 {
     const char *hyphen = strchr(t->labels[class], '-');
-    return hyphen && t->aggregation != AGGREGATE_NONE ? hyphen + 1 : t->labels[class];
+    return hyphen && how != AGGREGATE_NONE ? hyphen + 1 : t->labels[class];
 }
 
 /* Each entity's characters are counted on from the one before, which nearly always starts earlier.
@@ -73,11 +74,12 @@ static void count_characters(const char *text, entity_list *entities)
     }
 }
 
-entity_list entities_group(arena *a, const task *t, const char *text, labelled_text labelled)
+entity_list entities_group(arena *a, const task *t, aggregation how, const char *text,
+                           labelled_text labelled)
 {
-    const bool groups = t->aggregation != AGGREGATE_NONE;
-    if (groups && t->aggregation != AGGREGATE_SIMPLE)
-        merge_words(t, &labelled);
+    const bool groups = how != AGGREGATE_NONE;
+    if (groups && how != AGGREGATE_SIMPLE)
+        merge_words(t, how, &labelled);
     const labelled_token *tokens = labelled.tokens;
     entity_list entities = {0};
     for (size_t first = 0, end = 1; first < labelled.count; first = end++) {
@@ -85,7 +87,7 @@ entity_list entities_group(arena *a, const task *t, const char *text, labelled_t
         while (groups && end < labelled.count &&
                extends(t->labels[tokens[first].class], t->labels[tokens[end].class]))
             sum += tokens[end++].score;
-        const char *label = entity_label(t, tokens[first].class);
+        const char *label = entity_label(t, how, tokens[first].class);
         const token_place place = {tokens[first].place.start, tokens[end - 1].place.end};
         if (strcmp(label, OUTSIDE_LABEL) == 0 || place.end <= place.start)
             continue;

@@ -7,6 +7,15 @@
 /* The label of what is no entity. */
 #define OUTSIDE_LABEL "O"
 
+/* How tokens become entities. It is also the task's settings. */
+typedef enum aggregation {
+    AGGREGATE_SIMPLE,
+    AGGREGATE_FIRST,
+    AGGREGATE_AVERAGE,
+    AGGREGATE_MAX,
+    AGGREGATE_NONE
+} aggregation;
+
 typedef struct labelled_token {
     token_place place;
     bool continues_word;
@@ -20,9 +29,19 @@ typedef struct labelled_text {
     float *probabilities; /* [count, classes] for AGGREGATE_AVERAGE; else NULL */
 } labelled_text;
 
+typedef struct entity {
+    const char *label; /* such as "PER"; it lasts as long as the task */
+    const char *text;  /* cut from the sample's text */
+    size_t offset;     /* of `text` in the sample's, in bytes */
+    size_t start, end; /* the same place, in characters */
+    float score;
+} entity;
+
+/* In the text's order. It is also a prediction's details. */
 typedef LIST(entity) entity_list;
 
-/* Uses `labelled` up. The entities and their texts belong to `a`. */
-entity_list entities_group(arena *a, const task *t, const char *text, labelled_text labelled);
+/* Overwrites `labelled`. The entities and their texts belong to `a`. */
+entity_list entities_group(arena *a, const task *t, aggregation how, const char *text,
+                           labelled_text labelled);
 
 #endif

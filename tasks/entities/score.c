@@ -1,6 +1,18 @@
 #include "tasks/entities/score.h"
 
 #include "tasks/entities/grouping.h"
+#include "tasks/metrics/f1.h"
+
+typedef LIST(size_t) class_list;
+
+typedef struct tag_tally {
+    arena *arena;
+    const dataset *data;
+    label_set *labels;
+    size_t outside;                 /* the class of a word that is no entity; may be the count */
+    class_list expected, predicted; /* by word, of the latest sample */
+    class_totals entities;
+} tag_tally;
 
 /* ---- Reading ---- */
 
@@ -45,7 +57,8 @@ static size_t class_named(const label_set *labels, const char *name)
     return class;
 }
 
-void tag_tally_warn_of_numbers(const tag_tally *t)
+/* Data sets and models often number the same tags differently, and nothing else would show it. */
+static void warn_of_numbers(const tag_tally *t)
 {
     for (size_t class = 1; class < t->labels->count; class ++) {
         const char *spelling = t->labels->spellings[class];
@@ -59,15 +72,15 @@ void tag_tally_warn_of_numbers(const tag_tally *t)
     }
 }
 
-qrt_status tag_tally_open(arena *a, const dataset *data, label_set *labels, tag_tally *t,
-                          qrt_error *error)
+static qrt_status start(scoring *s, qrt_error *error)
 {
-    *t = (tag_tally){
-        .arena = a, .data = data, .labels = labels, .outside = class_named(labels, OUTSIDE_LABEL)};
-    if (!data->text)
-        return FAIL(error, QRT_INVALID, "%s holds no words to tag", data->path);
-    for (size_t i = 0; i < data->count; i++)
+    tag_tally *t = s->totals;
+    *t =
+        (tag_tally){s->arena, s->data, s->labels, .outside = class_named(s->labels, OUTSIDE_LABEL)};
+    for (size_t i = 0; i < s->data->count; i++)
         TRY(read_expected(t, i, error));
+    if (!s->quiet)
+        warn_of_numbers(t);
     return QRT_OK;
 }
 
@@ -109,24 +122,27 @@ static size_t entity_length(const tag_tally *t, const class_list *classes, size_
     return end - word;
 }
 
+/* A word has the label of its first token. */
 static void tag_words(tag_tally *t, const prediction *p)
 {
+    const entity_list *found = p->details;
     const char *text = dataset_text(t->data, p->index);
     span rest = span_of(text);
     size_t next = 0;
     t->predicted.count = 0;
     for (span word; t->predicted.count < t->expected.count && span_split(&rest, " ", &word);) {
         const size_t offset = (size_t)(word.data - text);
-        while (next < p->entity_count && p->entities[next].offset < offset)
+        while (next < found->count && found->items[next].offset < offset)
             next++;
-        const bool tagged = next < p->entity_count && p->entities[next].offset == offset;
+        const bool tagged = next < found->count && found->items[next].offset == offset;
         LIST_PUSH(t->arena, t->predicted,
-                  tagged ? class_named(t->labels, p->entities[next].label) : t->outside);
+                  tagged ? class_named(t->labels, found->items[next].label) : t->outside);
     }
 }
 
-qrt_status tag_tally_add(tag_tally *t, const prediction *p, FILE *predictions, qrt_error *error)
+static qrt_status add(scoring *s, const prediction *p, qrt_error *error)
 {
+    tag_tally *t = s->totals;
     TRY(read_expected(t, p->index, error));
     tag_words(t, p);
     for (size_t word = 0; word < t->expected.count; word++) {
@@ -138,22 +154,24 @@ qrt_status tag_tally_add(tag_tally *t, const prediction *p, FILE *predictions, q
         t->entities.both +=
             expected > 0 && expected == predicted &&
             strcmp(tag_at(t, &t->expected, word).type, tag_at(t, &t->predicted, word).type) == 0;
-        if (predictions)
-            fprintf(predictions, "%s%s", word ? " " : "",
+        if (s->predictions)
+            fprintf(s->predictions, "%s%s", word ? " " : "",
                     class == t->outside ? OUTSIDE_LABEL : t->labels->names[class]);
     }
-    if (predictions)
-        fputc('\n', predictions);
+    if (s->predictions)
+        fputc('\n', s->predictions);
     return QRT_OK;
 }
 
-void tag_tally_finish(const tag_tally *t, evaluation *result)
+static qrt_status finish(scoring *s, evaluation *result, qrt_error *error)
 {
-    const class_totals c = t->entities;
-    *result =
-        (evaluation){.samples = t->data->count,
-                     .metrics = {{"f1", class_f1(c)},
-                                 {"precision", c.both ? (double)c.both / (double)c.predicted : 0},
-                                 {"recall", c.both ? (double)c.both / (double)c.expected : 0}},
-                     .metric_count = 3};
+    (void)error;
+    const class_totals c = ((const tag_tally *)s->totals)->entities;
+    result->metrics[0] = (metric){"f1", class_f1(c)};
+    result->metrics[1] = (metric){"precision", c.both ? (double)c.both / (double)c.predicted : 0};
+    result->metrics[2] = (metric){"recall", c.both ? (double)c.both / (double)c.expected : 0};
+    return QRT_OK;
 }
+
+const task_scorer entity_scorer = {
+    {{.name = "f1"}}, sizeof(tag_tally), start, add, .finish = finish};

@@ -3,7 +3,7 @@
  * entity is neither cut nor repeated where two excerpts meet. */
 #include "tasks/entities/tagging.h"
 
-#include "tasks/batching/batch.h"
+#include "core/base/map.h"
 #include "tasks/entities/grouping.h"
 #include "tasks/metrics/probabilities.h"
 #include "tasks/roles.h"
@@ -17,10 +17,11 @@ typedef struct pending_text {
 } pending_text;
 
 typedef struct tagger {
-    arena *arena;
-    arena *window_arena; /* for the texts of one window, and their entities */
+    const task_run *run;
     const task *task;
-    const dataset *data;
+    aggregation aggregation;
+    arena *window_arena; /* for the texts of one window, and their entities */
+
     size_t window;
     pending_text *texts; /* a ring of `window` */
     size_t delivered;
@@ -50,7 +51,7 @@ static labelled_text *labels_for(tagger *r, size_t index, const excerpt *e)
     if (p->excerpts_seen++ == 0) {
         p->labelled.count = e->text_tokens;
         p->labelled.tokens = ARENA_NEW(r->window_arena, labelled_token, e->text_tokens);
-        if (r->task->aggregation == AGGREGATE_AVERAGE)
+        if (r->aggregation == AGGREGATE_AVERAGE)
             p->labelled.probabilities =
                 ARENA_NEW(r->window_arena, float, (e->text_tokens * r->task->class_count));
     }
@@ -63,7 +64,7 @@ static qrt_status label_excerpt(tagger *r, const batch *b, size_t row, const qrt
 {
     const task *t = r->task;
     const excerpt *e = &b->excerpts[row];
-    const char *text = dataset_text(r->data, b->indices[row]);
+    const char *text = dataset_text(r->run->data, b->indices[row]);
     const tensor *ids = &b->inputs[role_input(t, ROLE_IDS) - t->inputs].tensor;
     labelled_text *labelled = labels_for(r, b->indices[row], e);
     const size_t from = e->first > 0 ? e->overlap / 2 : 0;
@@ -71,7 +72,7 @@ static qrt_status label_excerpt(tagger *r, const batch *b, size_t row, const qrt
     for (size_t i = from; i < to; i++) {
         const size_t token = row * b->length + e->position + i;
         if (!read_probabilities(r, output, token))
-            return fail_not_finite(r->arena, r->data, b->indices[row], t->output_name, error);
+            return fail_not_finite(r->run, b->indices[row], t->output_name, error);
         const int32_t id = (int32_t)element_integer(ids->data, ids->type, (int64_t)token);
         const size_t best = index_of_greatest(r->probabilities, t->class_count);
         labelled->tokens[e->first + i] = (labelled_token){
@@ -84,45 +85,53 @@ static qrt_status label_excerpt(tagger *r, const batch *b, size_t row, const qrt
     return QRT_OK;
 }
 
-static qrt_status deliver(tagger *r, prediction_sink sink, void *user, qrt_error *error)
+static uint64_t hash_entities(const entity_list *found)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        const entity *e = &found->items[i];
+        const uint64_t chain[] = {hash, e->start, e->end, hash_bytes(e->label, strlen(e->label))};
+        hash = hash_bytes(chain, sizeof chain);
+    }
+    return hash;
+}
+
+static qrt_status deliver(tagger *r, qrt_error *error)
 {
     for (pending_text *p; (p = &r->texts[r->delivered % r->window])->ready;) {
-        const entity_list found = entities_group(r->window_arena, r->task,
-                                                 dataset_text(r->data, r->delivered), p->labelled);
+        const entity_list found =
+            entities_group(r->window_arena, r->task, r->aggregation,
+                           dataset_text(r->run->data, r->delivered), p->labelled);
         *p = (pending_text){0};
-        const prediction answer = {
-            .index = r->delivered, .entities = found.items, .entity_count = found.count};
-        TRY(sink(user, &answer, error));
+        TRY(run_deliver(
+            r->run, (prediction){r->delivered, .hash = hash_entities(&found), .details = &found},
+            error));
         if (++r->delivered % r->window == 0) {
             arena_destroy(r->window_arena);
-            r->window_arena = arena_create(r->arena);
+            r->window_arena = arena_create(r->run->arena);
         }
     }
     return QRT_OK;
 }
 
-qrt_status entities_predict(arena *a, const task *t, qrt_request *request, const dataset *data,
-                            prediction_sink sink, void *user, qrt_error *error)
+qrt_status entities_predict(const task_run *run, qrt_error *error)
 {
-    if (!data->text || data->has_pairs)
-        return FAIL(error, QRT_INVALID, "%s holds %s, but %s finds entities in single texts",
-                    data->path, data->text ? "pairs" : "no text", t->source);
-    batch_source *source;
-    TRY(batches_open(a, t, data, &source, error));
-    tagger r = {.arena = a, .task = t, .data = data, .window = batches_window(source)};
-    r.window_arena = arena_create(a);
+    arena *a = run->arena;
+    const task *t = run->task;
+    tagger r = {run, t, run->for_scoring ? AGGREGATE_NONE : *(const aggregation *)t->settings,
+                arena_create(a), .window = batches_window(run->batches)};
     r.texts = ARENA_NEW(a, pending_text, r.window);
     r.scores = ARENA_NEW(a, double, t->class_count);
     r.probabilities = ARENA_NEW(a, float, t->class_count);
     for (;;) {
         batch b;
-        TRY(batches_run_next(source, request, &b, error));
+        TRY(run_next_batch(run, &b, error));
         if (b.samples == 0)
             return QRT_OK;
-        const qrt_tensor *output = qrt_request_output(request, t->output);
-        TRY(batch_check_output(t, &b, output, error));
+        const qrt_tensor *output;
+        TRY(run_output(run, &b, &output, error));
         for (size_t row = 0; row < b.samples; row++)
             TRY(label_excerpt(&r, &b, row, output, error));
-        TRY(deliver(&r, sink, user, error));
+        TRY(deliver(&r, error));
     }
 }

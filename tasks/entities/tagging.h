@@ -2,10 +2,9 @@
 #ifndef QRT_TASKS_ENTITIES_TAGGING_H
 #define QRT_TASKS_ENTITIES_TAGGING_H
 
-#include "tasks/task.h"
+#include "tasks/predict.h"
 
-/* task_predict for token classification. What it takes from `a` stays there. */
-qrt_status entities_predict(arena *a, const task *t, qrt_request *request, const dataset *data,
-                            prediction_sink sink, void *user, qrt_error *error);
+/* For scoring, each token is an entity of its own. */
+qrt_status entities_predict(const task_run *run, qrt_error *error);
 
 #endif

@@ -1,6 +1,9 @@
 #include "tasks/generate/calibration.h"
 
+#include "core/base/order.h"
 #include "tasks/generate/generator.h"
+
+enum { MOST_MADE_UP_TOKENS = 24, LONGEST_INSTRUCTION = 80 };
 
 typedef LIST(batch) batch_list;
 
@@ -26,7 +29,7 @@ static batch with_output(arena *a, const task *t, const batch *from, size_t row,
         (named_tensor){seq2seq_input_names[SEQ2SEQ_DECODER_IDS], row_of_ids(a, output.length)};
     int64_t *seen = decoder->tensor.data;
     for (size_t i = 0; i < output.length; i++)
-        seen[i] = i ? output.tokens[i - 1] : t->search.start_token;
+        seen[i] = i ? output.tokens[i - 1] : ((const search_settings *)t->settings)->start_token;
     return (batch){.inputs = inputs,
                    .input_count = SEQ2SEQ_INPUTS,
                    .samples = 1,
@@ -39,13 +42,12 @@ qrt_status calibration_complete(arena *a, const task *t, const graph *g,
                                 const session_options *options, batch_source **source,
                                 qrt_error *error)
 {
-    if (t->kind != TASK_GENERATION)
-        return QRT_OK;
+
     arena *scratch = arena_create(a);
-    qrt_session *session;
+
     qrt_request *request;
-    TRY(task_request(scratch, g, options, &session, &request, error));
-    search_settings greedy = t->search;
+    TRY(task_request(scratch, t, g, options, &request, error));
+    search_settings greedy = *(const search_settings *)t->settings;
     greedy.beams = 1;
     const generator *results = generator_attach(scratch, request, &greedy, NULL, NULL);
     batch_list completed = {0};
@@ -60,4 +62,23 @@ qrt_status calibration_complete(arena *a, const task *t, const graph *g,
     arena_destroy(scratch);
     *source = batches_listed(a, t, completed.items, completed.count);
     return QRT_OK;
+}
+
+/* As in "translate English to German: ", without which a model does not do its task; or "". */
+static const char *instruction_in(arena *a, const char *text)
+{
+    const char *end = strstr(text, ": ");
+    const size_t length = end ? (size_t)(end - text) + strlen(": ") : 0;
+    return arena_text(a, text, length <= LONGEST_INSTRUCTION ? length : 0);
+}
+
+task *task_for_made_up_prompts(arena *a, const task *t, const dataset *real)
+{
+    task *copy = task_copy(a, t);
+    search_settings *search = copy->settings;
+    search->max_new_tokens = least_size(search->max_new_tokens, MOST_MADE_UP_TOKENS);
+    search->min_new_tokens = least_size(search->min_new_tokens, MOST_MADE_UP_TOKENS);
+    if (real && !t->prefix)
+        copy->prefix = instruction_in(a, dataset_text(real, 0));
+    return copy;
 }

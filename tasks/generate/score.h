@@ -1,11 +1,9 @@
-/* Scores a file of translations, one to a line, with no model. */
+/* Scores generated text by BLEU. The data's labels are the references. */
 #ifndef QRT_TASKS_GENERATE_SCORE_H
 #define QRT_TASKS_GENERATE_SCORE_H
 
 #include "tasks/evaluate.h"
 
-/* The labels of `data` are the references. */
-qrt_status bleu_of_file(arena *a, const char *translations, const dataset *data, evaluation *result,
-                        qrt_error *error);
+extern const task_scorer generation_scorer;
 
 #endif

@@ -1,28 +1,12 @@
 #include "tasks/generate/settings.h"
 
-#include "core/base/order.h"
-#include "core/base/settings.h"
-#include "core/formats/config.h"
-
 #include <math.h>
 #include <string.h>
 
 /* transformers' max_length counts the start token, except at this, its default. */
 enum { USUAL_LENGTH = 20 };
 
-/* In rows and in cache entries, which are rows times tokens. */
-enum { DEFAULT_ROWS = 64, DEFAULT_ENTRIES = 1 << 14, MAX_ENTRIES = 1 << 18 };
-
-const char *const search_keys[] = {[SEARCH_BEAMS] = "num_beams",
-                                   [SEARCH_MAX_NEW_TOKENS] = "max_new_tokens",
-                                   [SEARCH_MIN_NEW_TOKENS] = "min_new_tokens",
-                                   [SEARCH_LENGTH_PENALTY] = "length_penalty",
-                                   [SEARCH_EARLY_STOPPING] = "early_stopping",
-                                   [SEARCH_NO_REPEAT_NGRAM_SIZE] = "no_repeat_ngram_size",
-                                   [SEARCH_KEYS] = NULL};
-
-const char *const early_stopping_names[] = {
-    [STOP_WHEN_UNLIKELY] = "false", [STOP_WHEN_FULL] = "true", [STOP_WHEN_CERTAIN] = "never", NULL};
+enum { MAX_BEAMS = 256, MAX_NEW_TOKENS = 1 << 16, MAX_LENGTH_PENALTY = 8 };
 
 /* A setting does nothing when it is absent, null, false, an empty list or this number. */
 typedef struct known_setting {
@@ -87,31 +71,21 @@ static const config_file *deciding_file(const config_file *model, const config_f
     return generation->root && !overruled ? generation : model;
 }
 
-static qrt_status read_count(const config_file *file, const char *key, size_t least, size_t most,
-                             size_t *count, qrt_error *error)
-{
-    TRY(member_count(file->path, file->root, key, count, error));
-    if (*count < least || *count > most)
-        return FAIL(error, QRT_INVALID, "%s: \"%s\" must be from %zu to %zu", file->path, key,
-                    least, most);
-    return QRT_OK;
-}
-
 static qrt_status read_lengths(const config_file *file, search_settings *s, qrt_error *error)
 {
     size_t longest = USUAL_LENGTH, shortest = 0;
     if (!config_member(file->root, "max_new_tokens"))
-        TRY(read_count(file, "max_length", 2, MAX_NEW_TOKENS, &longest, error));
-    TRY(read_count(file, "min_length", 0, MAX_NEW_TOKENS, &shortest, error));
+        TRY(member_within(file, "max_length", 2, MAX_NEW_TOKENS, &longest, error));
+    TRY(member_within(file, "min_length", 0, MAX_NEW_TOKENS, &shortest, error));
     s->max_new_tokens = longest == USUAL_LENGTH ? longest : longest - 1;
     s->min_new_tokens = shortest ? shortest - 1 : 0;
-    TRY(read_count(file, "max_new_tokens", 1, MAX_NEW_TOKENS, &s->max_new_tokens, error));
-    return read_count(file, "min_new_tokens", 0, MAX_NEW_TOKENS, &s->min_new_tokens, error);
+    TRY(member_within(file, "max_new_tokens", 1, MAX_NEW_TOKENS, &s->max_new_tokens, error));
+    return member_within(file, "min_new_tokens", 0, MAX_NEW_TOKENS, &s->min_new_tokens, error);
 }
 
 static qrt_status read_beams(const config_file *file, search_settings *s, qrt_error *error)
 {
-    TRY(read_count(file, "num_beams", 1, MAX_BEAMS, &s->beams, error));
+    TRY(member_within(file, "num_beams", 1, MAX_BEAMS, &s->beams, error));
     const json_t *penalty = config_member(file->root, "length_penalty");
     if (penalty)
         s->length_penalty = json_is_number(penalty) ? json_number_value(penalty) : INFINITY;
@@ -170,20 +144,20 @@ static qrt_status read_special_tokens(arena *a, const config_file *const files[2
     return QRT_OK;
 }
 
-qrt_status search_settings_read(arena *a, const char *folder, search_settings *settings,
+qrt_status search_settings_read(arena *a, model_folder *folder, search_settings *settings,
                                 qrt_error *error)
 {
     config_file model, generation;
-    TRY(config_read(a, folder, "config.json", &model, error));
-    TRY(config_read(a, folder, "generation_config.json", &generation, error));
+    TRY(model_folder_config(folder, &model, error));
+    TRY(config_read(a, model_folder_path(folder), GENERATION_CONFIG_FILE, &generation, error));
     const config_file *file = deciding_file(&model, &generation);
     const config_file *const files[] = {file, file == &model ? &generation : &model};
 
     *settings = (search_settings){.beams = 1, .length_penalty = 1};
     TRY(read_lengths(file, settings, error));
     TRY(read_beams(file, settings, error));
-    TRY(read_count(file, "no_repeat_ngram_size", 0, MAX_NEW_TOKENS, &settings->no_repeat_ngram_size,
-                   error));
+    TRY(member_within(file, "no_repeat_ngram_size", 0, MAX_NEW_TOKENS,
+                      &settings->no_repeat_ngram_size, error));
     for (size_t i = 0; i < COUNT_OF(unimplemented); i++)
         if (has_effect(file, &unimplemented[i]))
             log_warning("%s: qrt does not implement \"%s\", so its output may differ from that of "
@@ -194,52 +168,49 @@ qrt_status search_settings_read(arena *a, const char *folder, search_settings *s
 
 /* ---- The user's options ---- */
 
-bool search_options_given(const search_options *options)
+#define NUMBER(low, high) .kind = OPTION_INTEGER, .placeholder = "N", .min = (low), .max = (high)
+
+static const option beams_option = {
+    "num_beams", NUMBER(1, MAX_BEAMS),
+    .help = "Generate with N beams; 1 is greedy. Default, as for the next five: the model's."};
+static const option max_new_tokens_option = {"max_new_tokens", NUMBER(1, MAX_NEW_TOKENS),
+                                             .help =
+                                                 "Generate at most N tokens. Most models say 20."};
+const option min_new_tokens_option = {"min_new_tokens", NUMBER(0, MAX_NEW_TOKENS),
+                                      .help = "Do not end before N tokens."};
+static const option length_penalty_option = {
+    "length_penalty",          .kind = OPTION_SIGNED_REAL,
+    .placeholder = "X",        .min = -MAX_LENGTH_PENALTY,
+    .max = MAX_LENGTH_PENALTY, .help = "Divide a beam's score by its length to this power."};
+static const option early_stopping_option = {
+    "early_stopping", .kind = OPTION_CHOICE,
+    .choices = (const char *const[]){"false", "true", "never", NULL}, /* as enum early_stopping */
+    .help = "End beam search when a better output is unlikely, when each beam has ended once, or "
+            "when none is possible."};
+static const option no_repeat_option = {"no_repeat_ngram_size", NUMBER(0, MAX_NEW_TOKENS),
+                                        .help = "Never repeat N tokens in a row; 0 allows it."};
+
+const option *const search_options[] = {&beams_option,
+                                        &max_new_tokens_option,
+                                        &min_new_tokens_option,
+                                        &length_penalty_option,
+                                        &early_stopping_option,
+                                        &no_repeat_option,
+                                        NULL};
+
+static void override_count(const arguments *given, const option *o, size_t *count)
 {
-    for (size_t key = 0; key < SEARCH_KEYS; key++)
-        if (options->values[key])
-            return true;
-    return false;
+    *count = (size_t)option_integer(given, o, (int64_t)*count);
 }
 
-static qrt_status override_count(const search_options *options, search_key key, int64_t least,
-                                 int64_t most, size_t *count, qrt_error *error)
+void search_settings_override(search_settings *s, const arguments *given)
 {
-    int64_t number = (int64_t)*count;
-    if (options->values[key])
-        TRY(parse_integer(search_keys[key], options->values[key], least, most, &number, error));
-    *count = (size_t)number;
-    return QRT_OK;
-}
-
-qrt_status search_settings_override(search_settings *settings, const search_options *options,
-                                    qrt_error *error)
-{
-    search_settings *s = settings;
-    const char *const *values = options->values;
-    TRY(override_count(options, SEARCH_BEAMS, 1, MAX_BEAMS, &s->beams, error));
-    TRY(override_count(options, SEARCH_MAX_NEW_TOKENS, 1, MAX_NEW_TOKENS, &s->max_new_tokens,
-                       error));
-    TRY(override_count(options, SEARCH_MIN_NEW_TOKENS, 0, MAX_NEW_TOKENS, &s->min_new_tokens,
-                       error));
-    TRY(override_count(options, SEARCH_NO_REPEAT_NGRAM_SIZE, 0, MAX_NEW_TOKENS,
-                       &s->no_repeat_ngram_size, error));
-    s->limit_asked_for |= values[SEARCH_MAX_NEW_TOKENS] != NULL;
-    if (values[SEARCH_LENGTH_PENALTY])
-        TRY(parse_real(search_keys[SEARCH_LENGTH_PENALTY], values[SEARCH_LENGTH_PENALTY],
-                       -MAX_LENGTH_PENALTY, MAX_LENGTH_PENALTY, &s->length_penalty, error));
-    int stopping = (int)s->early_stopping;
-    if (values[SEARCH_EARLY_STOPPING])
-        TRY(parse_choice(search_keys[SEARCH_EARLY_STOPPING], values[SEARCH_EARLY_STOPPING],
-                         early_stopping_names, &stopping, error));
-    s->early_stopping = (early_stopping)stopping;
-    return QRT_OK;
-}
-
-size_t search_batch_size(const search_settings *settings, size_t wanted)
-{
-    size_t entries = settings->beams * settings->max_new_tokens;
-    size_t size = wanted ? least_size(wanted, MAX_ENTRIES / entries)
-                         : least_size(DEFAULT_ROWS / settings->beams, DEFAULT_ENTRIES / entries);
-    return size ? size : 1;
+    override_count(given, &beams_option, &s->beams);
+    override_count(given, &max_new_tokens_option, &s->max_new_tokens);
+    override_count(given, &min_new_tokens_option, &s->min_new_tokens);
+    override_count(given, &no_repeat_option, &s->no_repeat_ngram_size);
+    s->limit_asked_for |= option_given(given, &max_new_tokens_option);
+    s->length_penalty = option_real(given, &length_penalty_option, s->length_penalty);
+    s->early_stopping =
+        (early_stopping)option_integer(given, &early_stopping_option, s->early_stopping);
 }

@@ -1,8 +1,8 @@
 /* Batches finish out of order within a window, so outputs wait in a ring of a window's size. */
 #include "tasks/generate/texts.h"
 
+#include "core/base/map.h"
 #include "core/base/order.h"
-#include "tasks/batching/batch.h"
 #include "tasks/generate/generator.h"
 
 typedef struct output {
@@ -16,9 +16,7 @@ typedef struct writer {
     arena *arena;
     const task *task;
     const dataset *data;
-    piece_sink stream;
-    prediction_sink sink;
-    void *user;
+    const task_run *run;
     generator *generator;
     batch batch;
     output *outputs;
@@ -53,16 +51,16 @@ static qrt_status show_sample(writer *w, size_t row, qrt_error *error)
     w->text.items[certain] = '\0';
     if (certain > common)
         chars_append(w->arena, shown, span_of(w->text.items + common));
-    return w->stream(w->user, index, w->text.items + common, s.done, error);
+    return w->run->stream(w->run->user, index, w->text.items + common, s.done, error);
 }
 
 static qrt_status show_step(void *user, qrt_error *error)
 {
     writer *w = user;
-    for (size_t row = 0; w->stream && row < w->batch.samples; row++)
+    for (size_t row = 0; w->run->stream && row < w->batch.samples; row++)
         TRY(show_sample(w, row, error));
-    const task *t = w->task;
-    return t->watch ? t->watch(t->watcher, w->finished, w->data->count, error) : QRT_OK;
+    const pass_options *pass = &w->run->pass;
+    return watcher_report(pass->watcher, pass->stage, w->finished, w->data->count, error);
 }
 
 static void note_unknown(writer *w, size_t row)
@@ -101,12 +99,11 @@ static qrt_status deliver(writer *w, qrt_error *error)
         next->ready = false;
         tokenizer_decode(w->task->tokenizer, w->arena, next->tokens.items, next->tokens.count,
                          &w->text);
-        const prediction p = {.index = w->delivered,
-                              .text = w->text.items,
-                              .tokens = next->tokens.items,
-                              .token_count = next->tokens.count,
-                              .cut = next->cut};
-        TRY(w->sink(w->user, &p, error));
+        const search_output details = {next->tokens.items, next->tokens.count, true, next->cut};
+        const prediction p = {w->delivered, w->text.items,
+                              .hash = hash_bytes(w->text.items, strlen(w->text.items)),
+                              .details = &details};
+        TRY(run_deliver(w->run, p, error));
     }
     return QRT_OK;
 }
@@ -127,7 +124,7 @@ static void warn_of_unknown(const writer *w)
 
 static void warn_of_cuts(const writer *w)
 {
-    const search_settings *settings = &w->task->search;
+    const search_settings *settings = w->task->settings;
     if (w->cut == 0 || settings->limit_asked_for)
         return;
     const char *which = w->data->count == 1 ? "the output was"
@@ -137,37 +134,21 @@ static void warn_of_cuts(const writer *w)
                 settings->max_new_tokens);
 }
 
-static qrt_status run_all(writer *w, qrt_request *request, qrt_error *error)
+qrt_status texts_generate(const task_run *run, qrt_error *error)
 {
-    batch_source *source;
-    TRY(batches_open(w->arena, w->task, w->data, &source, error));
-    w->window = batches_window(source);
-    w->outputs = ARENA_NEW(w->arena, output, w->window);
-    w->generator = generator_attach(w->arena, request, &w->task->search, show_step, w);
+    writer w = {run->arena, run->task, run->data, run, .window = batches_window(run->batches)};
+    w.outputs = ARENA_NEW(w.arena, output, w.window);
+    w.generator = generator_attach(w.arena, run->request, w.task->settings, show_step, &w);
     for (;;) {
-        TRY(batches_run_next(source, request, &w->batch, error));
-        if (w->batch.samples == 0)
+        TRY(run_next_batch(run, &w.batch, error));
+        if (w.batch.samples == 0)
             break;
-        collect(w);
-        TRY(deliver(w, error));
+        collect(&w);
+        TRY(deliver(&w, error));
     }
-    if (!w->task->quiet) {
-        warn_of_unknown(w);
-        warn_of_cuts(w);
+    if (!run->pass.quiet) {
+        warn_of_unknown(&w);
+        warn_of_cuts(&w);
     }
     return QRT_OK;
-}
-
-qrt_status texts_generate(arena *a, const task *t, qrt_request *request, const dataset *data,
-                          piece_sink stream, prediction_sink sink, void *user, qrt_error *error)
-{
-    writer w = {.arena = arena_create(a),
-                .task = t,
-                .data = data,
-                .stream = stream,
-                .sink = sink,
-                .user = user};
-    qrt_status status = run_all(&w, request, error);
-    arena_destroy(w.arena);
-    return status;
 }

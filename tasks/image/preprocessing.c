@@ -97,7 +97,7 @@ static qrt_status check(const graph *g, image_size fixed, const preprocessing *p
     return QRT_OK;
 }
 
-qrt_status preprocessing_choose(arena *a, const graph *g, const char *folder,
+qrt_status preprocessing_choose(arena *a, const graph *g, model_folder *folder,
                                 const image_options *options, preprocessing *p, qrt_error *error)
 {
     const value *v = g->inputs.count == 1 ? g->inputs.items[0] : NULL;

@@ -2,6 +2,7 @@
 #ifndef QRT_TASKS_IMAGE_PREPROCESSING_H
 #define QRT_TASKS_IMAGE_PREPROCESSING_H
 
+#include "core/formats/model_folder.h"
 #include "core/graph/graph.h"
 #include "tasks/image/picture.h"
 
@@ -13,6 +14,7 @@ typedef struct image_options {
     size_t resize;            /* of the shorter side */
     size_t crop;
     bool bgr;
+    const char *first_given; /* the key of one that is given, for a message; or NULL */
 } image_options;
 
 typedef enum image_layout { CHANNELS_FIRST, CHANNELS_LAST, PIXELS_FLAT } image_layout;
@@ -35,7 +37,7 @@ typedef struct preprocessing {
 
 /* From the shape of the graph's only input, the files in `folder`, which may be NULL, and the
  * options. */
-qrt_status preprocessing_choose(arena *a, const graph *g, const char *folder,
+qrt_status preprocessing_choose(arena *a, const graph *g, model_folder *folder,
                                 const image_options *options, preprocessing *p, qrt_error *error);
 
 /* Scales and crops to `size`. */

@@ -168,13 +168,13 @@ static qrt_status read_timm(const char *path, const json_t *settings, preprocess
     return read_channels(path, settings, "std", FULL_PIXEL, p->scale, error);
 }
 
-qrt_status image_settings_read(arena *a, const char *folder, preprocessing *p, qrt_error *error)
+qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error)
 {
     config_file file;
-    TRY(config_read(a, folder, PREPROCESSOR_FILE, &file, error));
+    TRY(config_read(a, model_folder_path(folder), PREPROCESSOR_FILE, &file, error));
     if (file.root)
         return read_transformers(&file, p, error);
-    TRY(config_read(a, folder, "config.json", &file, error));
+    TRY(model_folder_config(folder, &file, error));
     const json_t *timm = config_member(file.root, "pretrained_cfg");
     return timm ? read_timm(file.path, timm, p, error) : QRT_OK;
 }

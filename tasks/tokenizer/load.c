@@ -18,7 +18,8 @@ const char *const tokenizer_files[] = {
 typedef struct loader {
     arena *arena;   /* the tokenizer's */
     arena *scratch; /* for the files' content */
-    const char *folder;
+    model_folder *opened;
+    const char *folder; /* its path */
     config_file json;
     tokenizer_settings settings;
     tokenizer *tokenizer;
@@ -194,7 +195,7 @@ static qrt_status load(loader *l, qrt_error *error)
         return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with a tokenizer's files",
                     l->folder);
     TRY(config_read(l->scratch, l->folder, "tokenizer.json", &l->json, error));
-    TRY(tokenizer_settings_read(l->scratch, l->folder, l->json.root, &l->settings, error));
+    TRY(tokenizer_settings_read(l->scratch, l->opened, l->json.root, &l->settings, error));
     TRY(load_model(l, error));
     TRY(collect_added_tokens(l, error));
     index_added_tokens(l);
@@ -209,10 +210,14 @@ static qrt_status load(loader *l, qrt_error *error)
     return read_truncation_side(l, error);
 }
 
-qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_error *error)
+qrt_status tokenizer_load(arena *a, model_folder *folder, tokenizer **result, qrt_error *error)
 {
     *result = ARENA_NEW(a, tokenizer, 1);
-    loader l = {.arena = a, .scratch = arena_create(a), .folder = folder, .tokenizer = *result};
+    loader l = {.arena = a,
+                .scratch = arena_create(a),
+                .opened = folder,
+                .folder = model_folder_path(folder),
+                .tokenizer = *result};
     qrt_status status = load(&l, error);
     arena_destroy(l.scratch);
     /* The parsed JSON was many small blocks, which free() alone keeps from the system. */

@@ -20,14 +20,14 @@ static bool is_generic_class(const char *name)
 
 /* Finds the class where AutoTokenizer does. Where none is named, the files tell; a
  * tokenizer.json is BERT's if the settings have BERT's switch. */
-static qrt_status read_family(arena *a, const char *folder, bool has_json, tokenizer_settings *s,
+static qrt_status read_family(arena *a, model_folder *folder, bool has_json, tokenizer_settings *s,
                               qrt_error *error)
 {
     const char *name = NULL;
     TRY(member_text(s->file.path, s->file.root, "tokenizer_class", &name, error));
     if (!name) {
         config_file config;
-        TRY(config_read(a, folder, "config.json", &config, error));
+        TRY(model_folder_config(folder, &config, error));
         TRY(member_text(config.path, config.root, "model_type", &name, error));
         TRY(member_text(config.path, config.root, "tokenizer_class", &name, error));
     }
@@ -36,7 +36,7 @@ static qrt_status read_family(arena *a, const char *folder, bool has_json, token
     if (name)
         s->family = family_named(name);
     else if (!has_json)
-        s->family = family_of_files(a, folder);
+        s->family = family_of_files(a, model_folder_path(folder));
     bool generic = !name || (has_json && is_generic_class(name));
     s->foreign_class = s->family || generic ? NULL : name;
     return QRT_OK;
@@ -170,12 +170,13 @@ static bool gives_types(const tokenizer_settings *s)
     return !names && (!s->family || s->family->gives_types);
 }
 
-qrt_status tokenizer_settings_read(arena *a, const char *folder, bool has_json,
+qrt_status tokenizer_settings_read(arena *a, model_folder *opened, bool has_json,
                                    tokenizer_settings *settings, qrt_error *error)
 {
+    const char *folder = model_folder_path(opened);
     *settings = (tokenizer_settings){.max_length = SIZE_MAX};
     TRY(config_read(a, folder, "tokenizer_config.json", &settings->file, error));
-    TRY(read_family(a, folder, has_json, settings, error));
+    TRY(read_family(a, opened, has_json, settings, error));
     TRY(read_tokens(a, folder, settings, error));
     settings->gives_types = gives_types(settings);
 

@@ -3,7 +3,7 @@
 #ifndef QRT_TASKS_TOKENIZER_SETTINGS_H
 #define QRT_TASKS_TOKENIZER_SETTINGS_H
 
-#include "core/formats/config.h"
+#include "core/formats/model_folder.h"
 #include "tasks/tokenizer/added_tokens.h"
 #include "tasks/tokenizer/family.h"
 
@@ -27,7 +27,7 @@ typedef struct tokenizer_settings {
 } tokenizer_settings;
 
 /* `has_json` is whether the folder has a tokenizer.json. Everything belongs to `a`. */
-qrt_status tokenizer_settings_read(arena *a, const char *folder, bool has_json,
+qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json,
                                    tokenizer_settings *settings, qrt_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #define QRT_TASKS_TOKENIZER_H
 
 #include "core/base/span.h"
+#include "core/formats/model_folder.h"
 
 typedef struct tokenizer tokenizer;
 typedef LIST(int32_t) id_list;
@@ -21,7 +22,7 @@ typedef struct encoding {
 } encoding;
 
 /* Reads tokenizer.json, or else the vocabulary's own files, and the settings files beside it. */
-qrt_status tokenizer_load(arena *a, const char *folder, tokenizer **result, qrt_error *error);
+qrt_status tokenizer_load(arena *a, model_folder *folder, tokenizer **result, qrt_error *error);
 
 /* Encodes valid UTF-8; `pair` may be NULL. Truncates, longest first, to `max_length`, which is at
  * least tokenizer_special_count. Threads may share the tokenizer. */

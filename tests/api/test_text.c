@@ -220,7 +220,7 @@ static void mistakes_are_named_by_keys_and_not_by_flags(void **state)
         {"maxlength", "9", "Did you mean \"max_length\"?"},
         {"bind", "ids", "option \"bind\" takes ROLE=NAME"},
         {"threads", "1", "option \"threads\" is given twice"},
-        {"mean", "1", "qrt_model_open has no option \"mean\""}};
+        {"mean", "1", "option \"mean\" is for images"}};
     const char *path = tiny_model("m", TINY_CLASSIFIER);
     qrt_model *model;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -229,7 +229,7 @@ static void mistakes_are_named_by_keys_and_not_by_flags(void **state)
             QRT_INVALID, cases[i][2]);
         assert_null(model);
     }
-    assert_fails(qrt_model_open("", NULL, &model, &test_error), QRT_INVALID, "needs a model");
+    assert_fails(qrt_model_open("", NULL, &model, &test_error), QRT_INVALID, "needs a path");
     assert_int_equal(qrt_model_open(test_path("absent"), NULL, &model, NULL), QRT_NOT_FOUND);
     model = opened_model("m", WORDS(ONE_THREAD));
     assert_fails(qrt_embed(model, texts, 1, NULL, NULL, NULL, &test_error), QRT_INVALID,

@@ -79,7 +79,8 @@ static void options_that_do_not_suit_are_refused(void **state)
     assert_refused(QRT("run", "m", "--text", "a", "--length-penalty", "1,5"), BAD_USAGE, "number");
     assert_refused(QRT("run", "m", "--text", "a", "--text-pair", "a"), FAILED, "single texts");
     assert_refused(QRT("run", "m", "--text", "a", "--task", "embedding"), FAILED, "has a decoder");
-    assert_refused(QRT("run", "bert", "--text", "a", "--num-beams", "2"), FAILED, "not generate");
+    assert_refused(QRT("run", "bert", "--text", "a", "--num-beams", "2"), FAILED,
+                   "--num-beams is for generation, but bert is for classification");
     assert_refused(QRT("bench", "bert", "--num-beams", "2"), FAILED, "generates text");
     test_write_text("m/generation_config.json", "{}");
     assert_refused(QRT("eval", "m", "--data", "d.en", "--labels", "d.en", "--predictions",

@@ -37,7 +37,7 @@ qrt_status fuzz_folder(arena *a, const char *folder, qrt_error *error)
 {
     enum { ROOM = 5, LONGEST_TEXT = 1 << 20 };
     tokenizer *t = NULL;
-    TRY(tokenizer_load(a, folder, &t, error));
+    TRY(tokenizer_load(a, model_folder_at(a, folder), &t, error));
     char *text = NULL;
     size_t size = 0;
     TRY(file_read_text(a, path_join(a, folder, "text.txt"), LONGEST_TEXT, &text, &size, error));

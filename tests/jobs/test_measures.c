@@ -6,9 +6,9 @@
 
 static const task_input ids = {.name = "input_ids", .role = ROLE_IDS};
 
-static task text_task(task_kind kind)
+static task text_task(const task_type *type)
 {
-    return (task){.kind = kind, .inputs = &ids, .input_count = 1, .output_name = "y"};
+    return (task){.type = type, .inputs = &ids, .input_count = 1, .output_name = "y"};
 }
 
 /* Samples of `positions` vectors of `width` numbers. */
@@ -27,7 +27,7 @@ static output_difference measured(const task *t, layout l, const float *before, 
             const sample_output y = {
                 l.name, (side ? after : before) + i * count, count, l.width, 1, .is_float = true};
             LIST_PUSH(test_arena, both[side].outputs, y);
-            if (t->kind == TASK_EMBEDDING)
+            if (t->type == task_type_named("embedding"))
                 both[side].embedding = y;
         }
         assert_ok(difference_add(meter, &both[0], &both[1], &test_error));
@@ -49,7 +49,7 @@ static float *random_numbers(size_t count)
 static void a_near_tie_may_flip_but_a_sure_answer_may_not_waver(void **state)
 {
     (void)state;
-    const task t = text_task(TASK_CLASSIFICATION);
+    const task t = text_task(task_type_named("classification"));
     const layout l = {2, 1, 2, "logits"};
     const float before[] = {0.01F, 0, 3, -3};
     const float flipped[] = {0, 0.01F, 3, -3}, doubtful[] = {0.01F, 0, 3, 2};
@@ -69,7 +69,8 @@ static void tokens_and_labels_count_one_by_one(void **state)
 {
     (void)state;
     const float before[] = {1, -1, 1, -1, -1, 1, -1, 1}, after[] = {1, -1, 1, -1, -1, 1, 2, 1};
-    const task generator = text_task(TASK_GENERATION), labeller = text_task(TASK_MULTI_LABEL);
+    const task generator = text_task(task_type_named("generation")),
+               labeller = text_task(task_type_named("multi-label"));
     const output_difference d = measured(&generator, (layout){2, 2, 2, "y"}, before, after);
     assert_true(d.measures[MEASURE_AGREEMENT] == 0.5 &&
                 d.measures[MEASURE_TOKEN_AGREEMENT] == 0.75);
@@ -82,7 +83,8 @@ static void tokens_and_labels_count_one_by_one(void **state)
 static void order_and_neighbours_ignore_scale(void **state)
 {
     (void)state;
-    const task ranker = text_task(TASK_REGRESSION), embedder = text_task(TASK_EMBEDDING);
+    const task ranker = text_task(task_type_named("regression")),
+               embedder = text_task(task_type_named("embedding"));
     assert_float_equal(
         measured(&ranker, (layout){4, 1, 1, "y"}, (float[]){1, 2, 3, 4}, (float[]){10, 30, 20, 40})
             .measures[MEASURE_ORDER],
@@ -99,7 +101,7 @@ static void one_ruined_sample_fails_but_one_near_zero_does_not(void **state)
 {
     (void)state;
     enum { SAMPLES = 200, WIDTH = 4, COUNT = SAMPLES * WIDTH };
-    const task t = {.kind = TASK_OTHER, .output_name = "y"};
+    const task t = {.type = &unknown_task, .output_name = "y"};
     const layout l = {SAMPLES, 1, WIDTH, "y"};
     float *before = random_numbers(COUNT), *after = random_numbers(COUNT);
     memset(before, 0, WIDTH * sizeof *before);
@@ -116,7 +118,7 @@ static void a_huge_channel_hides_nothing(void **state)
 {
     (void)state;
     enum { POSITIONS = 50, WIDTH = 16, COUNT = 2 * POSITIONS * WIDTH };
-    const task t = {.kind = TASK_OTHER, .output_name = "hidden"};
+    const task t = {.type = &unknown_task, .output_name = "hidden"};
     const layout l = {2, POSITIONS, WIDTH, "hidden"};
     float *before = random_numbers(COUNT), *after = random_numbers(COUNT);
     for (size_t i = 0; i < COUNT; i += WIDTH)
@@ -130,13 +132,13 @@ static void a_huge_channel_hides_nothing(void **state)
 static void small_numbers_are_scores_only_if_something_says_so(void **state)
 {
     (void)state;
-    task t = {.kind = TASK_CLASSIFICATION, .output_name = "y"};
+    task t = {.type = task_type_named("classification"), .output_name = "y"};
     const float before[] = {0.10F, 0.02F, -0.05F}, after[] = {0.11F, 0.02F, -0.04F};
     assert_true(budget_used(&t, (layout){1, 1, 3, "y"}, before, after) > 1);
     assert_true(budget_used(&t, (layout){1, 1, 3, "logits"}, before, after) < 1);
-    const task text = text_task(TASK_CLASSIFICATION);
+    const task text = text_task(task_type_named("classification"));
     assert_true(budget_used(&text, (layout){1, 1, 3, "y"}, before, after) < 1);
-    t.kind_is_stated = true;
+    t.type_is_stated = true;
     assert_true(budget_used(&t, (layout){1, 1, 3, "y"}, before, after) < 1);
 }
 
@@ -154,7 +156,8 @@ static float *disturbed(const float *numbers, float size)
 static void a_guess_at_scores_neither_passes_ruin_nor_fails_a_small_error(void **state)
 {
     (void)state;
-    const task t = {.kind = TASK_CLASSIFICATION}, text = text_task(TASK_CLASSIFICATION);
+    const task t = {.type = task_type_named("classification")},
+               text = text_task(task_type_named("classification"));
     const layout l = {ROWS, 1, COLUMNS, "y"};
     float *values = random_numbers(NUMBERS);
     assert_true(budget_used(&text, l, values, disturbed(values, 0.3F)) > 1);
@@ -169,7 +172,7 @@ static void a_guess_at_scores_neither_passes_ruin_nor_fails_a_small_error(void *
 static void neither_a_mask_nor_an_offset_hides_ruin(void **state)
 {
     (void)state;
-    const task t = {.kind = TASK_REGRESSION};
+    const task t = {.type = task_type_named("regression")};
     float *before = random_numbers(NUMBERS), *after = random_numbers(NUMBERS);
     for (size_t i = 0; i < NUMBERS; i += 3)
         before[i] = after[i] = -1e9F;
@@ -185,7 +188,7 @@ static void neither_a_mask_nor_an_offset_hides_ruin(void **state)
 static void many_undecided_labels_may_each_move_a_little(void **state)
 {
     (void)state;
-    const task t = {.kind = TASK_MULTI_LABEL, .kind_is_stated = true};
+    const task t = {.type = task_type_named("multi-label"), .type_is_stated = true};
     const layout l = {8, 1, NUMBERS / 8, "y"};
     const float *scores = random_numbers(NUMBERS);
     assert_true(budget_used(&t, l, scores, disturbed(scores, 0.1F)) < 1);
@@ -197,7 +200,7 @@ static void many_undecided_labels_may_each_move_a_little(void **state)
 /* With `beside` as the only output, or as the second after perfect scores. */
 static double used_by(output_error beside, bool alone)
 {
-    const task t = {.kind = alone ? TASK_OTHER : TASK_CLASSIFICATION};
+    const task t = {.type = alone ? &unknown_task : task_type_named("classification")};
     output_difference d = difference_unknown(NULL);
     d.samples = ROWS;
     d.task_outputs = 1;

@@ -65,7 +65,8 @@ model lookup_model(lookup_spec spec)
     else
         graph_add_output(g, spec.output ? spec.output : "logits", y);
     assert_ok(graph_optimize(g, &test_error));
-    return (model){.graph = g, .folder = path_folder(test_arena, vocabulary)};
+    return (model){.graph = g,
+                   .folder = model_folder_at(test_arena, path_folder(test_arena, vocabulary))};
 }
 
 dataset *dataset_from(const char *name, const char *content, data_options options)
@@ -74,6 +75,15 @@ dataset *dataset_from(const char *name, const char *content, data_options option
     assert_ok(
         dataset_read(test_arena, test_write_text(name, content), &options, &data, &test_error));
     return data;
+}
+
+const arguments *type_options(const char *const *pairs)
+{
+    arguments *given = ARENA_NEW(test_arena, arguments, 1);
+    *given = (arguments){test_arena, .command = "the test"};
+    const option_group all = {.more = task_type_options};
+    assert_ok(arguments_add_pairs(given, GROUPS(&all), pairs, &test_error));
+    return given;
 }
 
 task *task_for(const model *m, task_options options, const dataset *data)
@@ -86,9 +96,10 @@ task *task_for(const model *m, task_options options, const dataset *data)
 qrt_request *reference_request(const model *m)
 {
     const session_options options = {.device = "REFERENCE", .threads = 1};
-    qrt_session *session = NULL;
+    const task t = {.type = &unknown_task};
+
     qrt_request *request = NULL;
-    assert_ok(task_request(test_arena, m->graph, &options, &session, &request, &test_error));
+    assert_ok(task_request(test_arena, &t, m->graph, &options, &request, &test_error));
     return request;
 }
 

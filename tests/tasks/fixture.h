@@ -2,7 +2,7 @@
 #ifndef QRT_TESTS_TASKS_FIXTURE_H
 #define QRT_TESTS_TASKS_FIXTURE_H
 
-#include "tasks/task.h"
+#include "tasks/predict.h"
 #include "tests/support/test.h"
 
 /* Ids of the vocabulary, whose words are "a", "b" and "c". */
@@ -29,6 +29,10 @@ model lookup_model(lookup_spec spec);
 
 /* Writes the file and reads it back. */
 dataset *dataset_from(const char *name, const char *content, data_options options);
+
+/* The `given` of task_options, from keys and values. */
+const arguments *type_options(const char *const *pairs);
+#define GIVEN(...) type_options((const char *const[]){__VA_ARGS__, NULL})
 
 task *task_for(const model *m, task_options options, const dataset *data);
 qrt_request *reference_request(const model *m);

@@ -56,7 +56,7 @@ static qrt_status print_all(void *context, qrt_error *error)
     tokenizer *t;
     dataset *data;
     int64_t max_length;
-    TRY(tokenizer_load(a, c->arguments[0], &t, error));
+    TRY(tokenizer_load(a, model_folder_at(a, c->arguments[0]), &t, error));
     TRY(dataset_read(a, c->arguments[1], &(data_options){0}, &data, error));
     TRY(parse_integer("the length", c->arguments[2], 0, INT32_MAX, &max_length, error));
     encoding e = {0};

@@ -78,7 +78,7 @@ static void a_png_unpacks_to_no_more_than_its_pixels_need(void **state)
 static qrt_status load_tokenizer(void)
 {
     tokenizer *t;
-    return tokenizer_load(test_arena, test_path("."), &t, &test_error);
+    return tokenizer_load(test_arena, model_folder_at(test_arena, test_path(".")), &t, &test_error);
 }
 
 static void tokenizers_are_limited(void **state)

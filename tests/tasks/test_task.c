@@ -32,44 +32,47 @@ static void a_checkpoint_gives_its_task_labels_and_length(void **state)
 {
     (void)state;
     const task *t = open_checkpoint("classifier", TINY_CLASSIFIER);
-    assert_int_equal(t->kind, TASK_CLASSIFICATION);
+    assert_int_equal(t->type, task_type_named("classification"));
     assert_string_equal(t->labels[1], "POSITIVE");
     assert_int_equal(t->max_length, TINY_POSITIONS);
 
     t = open_checkpoint("encoder", TINY_ENCODER);
-    assert_int_equal(t->kind, TASK_EMBEDDING);
+    assert_int_equal(t->type, task_type_named("embedding"));
     assert_string_equal(t->output_name, "last_hidden_state");
 
     t = open_checkpoint("answerer", TINY_ANSWERER);
-    assert_int_equal(t->kind, TASK_QUESTION_ANSWERING);
+    assert_int_equal(t->type, task_type_named("question-answering"));
 }
 
 static void the_output_and_the_problem_type_decide_the_task(void **state)
 {
     (void)state;
-    static const struct {
+    const struct {
         lookup_spec spec;
-        task_kind kind;
+        const task_type *type;
     } cases[] = {
-        {{.output = "output_0"}, TASK_CLASSIFICATION},
-        {{.width = 1}, TASK_REGRESSION},
-        {{.config = "{\"problem_type\": \"regression\"}"}, TASK_REGRESSION},
-        {{.config = "{\"problem_type\": \"multi_label_classification\"}"}, TASK_MULTI_LABEL},
-        {{.output = "sentence_embedding"}, TASK_EMBEDDING},
-        {{.per_token = true, .output = "output_0"}, TASK_EMBEDDING},
-        {{.per_token = true, .output = "output_0", .config = "{\"hidden_size\": 64}"}, TASK_OTHER},
+        {{.output = "output_0"}, task_type_named("classification")},
+        {{.width = 1}, task_type_named("regression")},
+        {{.config = "{\"problem_type\": \"regression\"}"}, task_type_named("regression")},
+        {{.config = "{\"problem_type\": \"multi_label_classification\"}"},
+         task_type_named("multi-label")},
+        {{.output = "sentence_embedding"}, task_type_named("embedding")},
+        {{.per_token = true, .output = "output_0"}, task_type_named("embedding")},
+        {{.per_token = true, .output = "output_0", .config = "{\"hidden_size\": 64}"},
+         &unknown_task},
         {{.per_token = true, .config = "{\"architectures\": [\"XForTokenClassification\"]}"},
-         TASK_TOKEN_CLASSIFICATION},
-        {{.per_token = true}, TASK_OTHER}};
+         task_type_named("token-classification")},
+        {{.per_token = true}, &unknown_task}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(open_lookup(cases[i].spec, (task_options){0})->kind, cases[i].kind);
+        assert_int_equal(open_lookup(cases[i].spec, (task_options){0})->type, cases[i].type);
 }
 
 static void the_task_can_be_set_if_the_output_suits_it(void **state)
 {
     (void)state;
     const task_options multi_label = {.task = "Multi-Label"};
-    assert_int_equal(open_lookup((lookup_spec){0}, multi_label)->kind, TASK_MULTI_LABEL);
+    assert_int_equal(open_lookup((lookup_spec){0}, multi_label)->type,
+                     task_type_named("multi-label"));
     assert_fails(try_open((lookup_spec){.per_token = true}, multi_label), QRT_INVALID,
                  "does not suit multi-label");
     assert_fails(try_open((lookup_spec){0}, (task_options){.task = "poetry"}), QRT_INVALID,

@@ -42,29 +42,26 @@ static void refuse_altered_models(loader *l)
     config_refuse(l, "pruned_heads");
 }
 
-static qrt_status load(arena *a, loader *l, const char *folder, model *m)
+static qrt_status load(arena *a, loader *l, model_folder *folder, model *m)
 {
     qrt_error *error = l->builder.error;
-    json_t *config = NULL;
-    TRY(json_read_file(l->scratch, l->config_path, &config, error));
-    if (!json_is_object(config))
-        return FAIL(error, QRT_INVALID, "%s: expected a JSON object", l->config_path);
-    l->config = config;
+    TRY(model_folder_config(folder, &l->config, error));
+    if (!l->config.root)
+        return FAIL(error, QRT_NOT_FOUND, "%s: no such file", l->config.path);
     const struct architecture *architecture = find_architecture(l);
     refuse_altered_models(l);
     if (!architecture || l->builder.status != QRT_OK)
         return l->builder.status;
-    TRY(safetensors_open(a, l->scratch, folder, m, &l->weights, error));
+    TRY(safetensors_open(a, l->scratch, model_folder_path(folder), m, &l->weights, error));
     architecture->load(l);
     TRY(l->builder.status);
     return graph_infer(m->graph, error);
 }
 
-qrt_status checkpoint_read(arena *a, const char *folder, model *m, qrt_error *error)
+qrt_status checkpoint_read(arena *a, model_folder *folder, model *m, qrt_error *error)
 {
-    *m = (model){.graph = graph_create(a, folder)};
+    *m = (model){.graph = graph_create(a, model_folder_path(folder))};
     loader l = {.builder = {.graph = m->graph, .error = error}, .scratch = arena_create(a)};
-    l.config_path = path_join(l.scratch, folder, "config.json");
     qrt_status status = load(a, &l, folder, m);
     arena_destroy(l.scratch);
     if (status != QRT_OK)

@@ -8,6 +8,6 @@
 #define CHECKPOINT_INDEX "model.safetensors.index.json"
 
 /* Sets the model's graph, files and bytes. FP32 weights stay in the mapped files. */
-qrt_status checkpoint_read(arena *a, const char *folder, model *m, qrt_error *error);
+qrt_status checkpoint_read(arena *a, model_folder *folder, model *m, qrt_error *error);
 
 #endif

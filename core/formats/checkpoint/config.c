@@ -3,23 +3,30 @@
 
 enum { DEFAULT_LABELS = 2 };
 
-void config_fail(loader *l, qrt_status status, const char *cause)
+/* Where the getters of config.h write their message: nowhere, once the loader has failed. */
+static qrt_error *first_error(const loader *l)
 {
-    if (l->builder.status == QRT_OK)
-        l->builder.status = FAIL(l->builder.error, status, "%s: %s", l->config_path, cause);
+    return l->builder.status == QRT_OK ? l->builder.error : NULL;
 }
 
-static int64_t config_whole(loader *l, const char *key, int least, int64_t absent)
+static void keep_first(loader *l, qrt_status status)
 {
-    const json_t *given = json_object_get(l->config, key);
-    int64_t size = 0;
-    if (json_is_number(given) && json_whole_number(given, &size) && size >= least &&
-        size <= INT32_MAX)
-        return size;
-    if (given)
-        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a whole number from %d to %d", key, least,
-                    INT32_MAX);
-    return absent;
+    if (l->builder.status == QRT_OK)
+        l->builder.status = status;
+}
+
+void config_fail(loader *l, qrt_status status, const char *cause)
+{
+    keep_first(l, FAIL(first_error(l), status, "%s: %s", l->config.path, cause));
+}
+
+static int64_t config_whole(loader *l, const char *key, size_t least, int64_t absent)
+{
+    size_t size = (size_t)absent;
+    const qrt_status status =
+        member_within(&l->config, key, least, INT32_MAX, &size, first_error(l));
+    keep_first(l, status);
+    return status == QRT_OK ? (int64_t)size : absent;
 }
 
 int64_t config_size(loader *l, const char *key, int64_t absent)
@@ -34,7 +41,7 @@ int64_t config_index(loader *l, const char *key, int64_t absent)
 
 double config_real(loader *l, const char *key, double absent)
 {
-    const json_t *given = json_object_get(l->config, key);
+    const json_t *given = config_member(l->config.root, key);
     if (json_number_value(given) > 0)
         return json_number_value(given);
     if (given)
@@ -44,22 +51,16 @@ double config_real(loader *l, const char *key, double absent)
 
 const char *config_text(loader *l, const char *key, const char *absent)
 {
-    const json_t *given = json_object_get(l->config, key);
-    if (json_is_string(given))
-        return json_string_value(given);
-    if (given)
-        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be a string", key);
+    keep_first(l, member_text(l->config.path, l->config.root, key, &absent, first_error(l)));
     return absent;
 }
 
+/* transformers only tests these flags for truth, so there null is false. */
 bool config_flag(loader *l, const char *key, bool absent)
 {
-    const json_t *given = json_object_get(l->config, key);
-    if (json_is_boolean(given))
-        return json_is_true(given);
-    if (given)
-        CONFIG_FAIL(l, QRT_INVALID, "\"%s\" must be true or false", key);
-    return absent;
+    bool on = absent && !json_is_null(json_object_get(l->config.root, key));
+    keep_first(l, member_switch(l->config.path, l->config.root, key, &on, first_error(l)));
+    return on;
 }
 
 const char *config_activation(loader *l, const char *key, const char *absent)
@@ -90,20 +91,20 @@ const char *config_activation(loader *l, const char *key, const char *absent)
 
 int64_t config_label_count(loader *l)
 {
-    size_t named = json_object_size(json_object_get(l->config, "id2label"));
+    size_t named = json_object_size(config_member(l->config.root, "id2label"));
     return named > 0 ? (int64_t)named : config_size(l, "num_labels", DEFAULT_LABELS);
 }
 
 static bool is_unset(const json_t *given)
 {
-    return !given || json_is_null(given) || json_is_false(given) ||
+    return !given || json_is_false(given) ||
            (json_is_object(given) && json_object_size(given) == 0) ||
            (json_is_array(given) && json_array_size(given) == 0);
 }
 
 const char *config_class(loader *l)
 {
-    const json_t *classes = json_object_get(l->config, "architectures");
+    const json_t *classes = config_member(l->config.root, "architectures");
     const char *name = json_string_value(json_array_get(classes, 0));
     if (!is_unset(classes) && (!name || json_array_size(classes) != 1))
         CONFIG_FAIL(l, QRT_INVALID, "\"architectures\" must be a list of one name");
@@ -112,6 +113,6 @@ const char *config_class(loader *l)
 
 void config_refuse(loader *l, const char *key)
 {
-    if (!is_unset(json_object_get(l->config, key)))
+    if (!is_unset(config_member(l->config.root, key)))
         CONFIG_FAIL(l, QRT_UNSUPPORTED, "models with \"%s\" are not supported", key);
 }

@@ -5,15 +5,14 @@
 #ifndef QRT_FORMATS_CHECKPOINT_LOADER_H
 #define QRT_FORMATS_CHECKPOINT_LOADER_H
 
-#include "core/base/json.h"
 #include "core/formats/checkpoint/safetensors.h"
+#include "core/formats/config.h"
 #include "core/ops/builder.h"
 
 typedef struct loader {
     builder builder;
     arena *scratch;
-    const char *config_path;
-    const json_t *config;
+    config_file config;
     safetensors *weights;
 } loader;
 
@@ -23,7 +22,7 @@ typedef struct loader {
 #define CONFIG_FAIL(l, status, ...) config_fail(l, status, arena_printf((l)->scratch, __VA_ARGS__))
 void config_fail(loader *l, qrt_status status, const char *cause);
 
-/* Each gives `absent` for a key that the config lacks. Sizes and reals are positive. */
+/* Each gives `absent` for a key that is missing or null. Sizes and reals are positive. */
 int64_t config_size(loader *l, const char *key, int64_t absent);
 int64_t config_index(loader *l, const char *key, int64_t absent); /* may be 0 */
 double config_real(loader *l, const char *key, double absent);

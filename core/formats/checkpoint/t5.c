@@ -170,7 +170,7 @@ static void read_feed_forward(t5 *t, const variant *v)
 static void read_head(t5 *t, const variant *v)
 {
     loader *l = t->loader;
-    const char *version = json_string_value(json_object_get(l->config, "transformers_version"));
+    const char *version = json_string_value(config_member(l->config.root, "transformers_version"));
     const bool recent_mt5 = v->multilingual && version && strtol(version, NULL, 10) >= 5;
     t->tied = config_flag(l, "tie_word_embeddings", !v->multilingual || recent_mt5);
     t->scaled = config_flag(l, "scale_decoder_outputs", t->tied && !recent_mt5);
@@ -231,10 +231,8 @@ static void load_variant(loader *l, const variant *v)
     t.key_bias = add_key_bias(b, mask);
     value *result = add_stack(&t, &encoder, ids);
     if (decodes) {
-        const bool unset = json_is_null(json_object_get(l->config, "num_decoder_layers"));
-        const stack decoder = {
-            "decoder",
-            unset ? encoder.layers : config_size(l, "num_decoder_layers", encoder.layers), result};
+        const stack decoder = {"decoder", config_size(l, "num_decoder_layers", encoder.layers),
+                               result};
         shape[1] = dim_symbol(g->dims, "decoder_sequence");
         ids = graph_add_input(g, seq2seq_input_names[SEQ2SEQ_DECODER_IDS], QRT_I64, 2, shape);
         result = add_head(&t, add_stack(&t, &decoder, ids));

@@ -14,7 +14,7 @@ static const char *first_input_of(const char *folder)
 {
     model m;
     assert_ok(model_read(test_arena, folder, &m, &test_error));
-    assert_string_equal(m.folder, folder);
+    assert_string_equal(model_folder_path(m.folder), folder);
     return m.graph->inputs.items[0]->name;
 }
 

@@ -17,8 +17,8 @@ static void make_link(const char *target, const char *name)
 
 static model model_in(const char *folder)
 {
-    model m = {.folder = test_path(folder)};
-    LIST_PUSH(test_arena, m.files, path_join(test_arena, m.folder, "model.onnx"));
+    model m = {.folder = model_folder_at(test_arena, test_path(folder))};
+    LIST_PUSH(test_arena, m.files, path_join(test_arena, test_path(folder), "model.onnx"));
     return m;
 }
 
@@ -59,8 +59,8 @@ static qrt_status try_write(const char *name, const model *source, const char *t
 {
     arena *a = arena_create(test_arena);
     model_output *output;
-    qrt_status status =
-        model_output_open(a, test_path(name), source, tokenizer, &output, &test_error);
+    qrt_status status = model_output_open(a, test_path(name), source, model_folder_at(a, tokenizer),
+                                          &output, &test_error);
     if (status == QRT_OK) {
         FILE *stream = fopen(output->onnx_path, "w");
         assert_non_null(stream);
@@ -164,7 +164,7 @@ static void the_output_never_hides_a_checkpoint(void **state)
 {
     (void)state;
     make_folder("in");
-    model source = {.folder = test_path("in")};
+    model source = {.folder = model_folder_at(test_arena, test_path("in"))};
     LIST_PUSH(test_arena, source.files, test_write_text("in/model.safetensors", ""));
     static const char *const names[] = {"in/model.onnx", "in/onnx/model.onnx", "in/onnx"};
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -1,9 +1,10 @@
 /* A whole T5, from its checkpoint, against the CPU. */
 #include "core/passes/passes.h"
-#include "tasks/task.h"
+#include "tasks/generate/search.h"
 #include "tests/plugins/opencl/trial.h"
 #include "tests/support/quantizing.h"
 #include "tests/support/tiny_t5.h"
+#include "tests/tasks/fixture.h"
 
 enum { TEXTS = 3, NEW_TOKENS = 6 };
 
@@ -17,28 +18,29 @@ typedef struct outputs {
 static qrt_status keep(void *user, const prediction *p, qrt_error *error)
 {
     (void)error;
-    assert_in_range(p->token_count, 1, NEW_TOKENS);
-    memcpy(((outputs *)user)->tokens[p->index], p->tokens, p->token_count * sizeof *p->tokens);
+    const search_output *output = p->details;
+    assert_in_range(output->length, 1, NEW_TOKENS);
+    memcpy(((outputs *)user)->tokens[p->index], output->tokens, output->length * sizeof(int32_t));
     return QRT_OK;
 }
 
 static outputs translate(const model *m, const char *device_name, const char *beams)
 {
     static const char *const texts[TEXTS] = {"a film", "it was very dull but warm", "good"};
-    const task_options options = {.search.values = {[SEARCH_BEAMS] = beams,
-                                                    [SEARCH_MAX_NEW_TOKENS] = "6",
-                                                    [SEARCH_MIN_NEW_TOKENS] = "3",
-                                                    [SEARCH_NO_REPEAT_NGRAM_SIZE] = "2"}};
+    const task_options options = {.given =
+                                      GIVEN("num_beams", beams, "max_new_tokens", "6",
+                                            "min_new_tokens", "3", "no_repeat_ngram_size", "2")};
     const session_options placement = {.device = device_name, .threads = 1, .profile = true};
     dataset *data = NULL;
     task *t = NULL;
-    qrt_session *session = NULL;
+
     qrt_request *request = NULL;
     outputs result = {0};
     assert_ok(dataset_of_texts(test_arena, texts, NULL, TEXTS, &data, &test_error));
     assert_ok(task_open(test_arena, m, &options, data, &t, &test_error));
-    assert_ok(task_request(test_arena, m->graph, &placement, &session, &request, &test_error));
-    assert_ok(task_predict(test_arena, t, request, data, keep, &result, &test_error));
+    assert_ok(task_request(test_arena, t, m->graph, &placement, &request, &test_error));
+    assert_ok(task_predict(test_arena, (task_run){t, data, request, .sink = keep, .user = &result},
+                           &test_error));
     if (strcmp(device_name, "OPENCL") == 0)
         assert_true(products_on_opencl(request) > PRODUCTS);
     return result;

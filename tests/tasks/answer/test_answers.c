@@ -1,16 +1,31 @@
 #include "tasks/answer/score.h"
+#include "tasks/answer/spans.h"
 #include "tests/tasks/fixture.h"
 
 #include <math.h>
 
 #define TOLERANCE 1e-6
 
+static qrt_status keep_answer(void *user, const prediction *p, qrt_error *error)
+{
+    prediction copy = *p;
+    copy.details = arena_copy(test_arena, p->details, sizeof(answer_span));
+    return keep_prediction(user, &copy, error);
+}
+
+static answer_span span_in(prediction p)
+{
+    return *(const answer_span *)p.details;
+}
+
 static prediction_list answer_all(const dataset *data, task_options options)
 {
     model m = lookup_model((lookup_spec){.spans = true});
     prediction_list list = {0};
-    assert_ok(task_predict(test_arena, task_for(&m, options, data), reference_request(&m), data,
-                           keep_prediction, &list, &test_error));
+    assert_ok(task_predict(test_arena,
+                           (task_run){task_for(&m, options, data), data, reference_request(&m),
+                                      .sink = keep_answer, .user = &list},
+                           &test_error));
     assert_int_equal(list.count, data->count);
     return list;
 }
@@ -27,24 +42,25 @@ static void an_answer_is_cut_from_the_original_context(void **state)
     (void)state;
     prediction p = ask("a b", "c  \xC3\x81\tC, B c", (task_options){0});
     assert_string_equal(p.text, "\xC3\x81\tC, B");
-    assert_int_equal(p.offset, 3);
+    assert_int_equal(span_in(p).offset, 3);
     /* Six tokens of context and [CLS] share each softmax. */
     double share = exp(5) / (exp(5) + exp(1) + 5);
-    assert_float_equal(p.values[0], share * share, TOLERANCE);
+    assert_float_equal(span_in(p).probability, share * share, TOLERANCE);
 }
 
 static void an_answer_ends_after_its_start_and_within_the_limit(void **state)
 {
     (void)state;
     assert_string_equal(ask("c", "b a c b", (task_options){0}).text, "a c b");
-    assert_string_equal(ask("c", "a c c b a b", (task_options){.answers.max_tokens = 3}).text,
-                        "a b");
+    assert_string_equal(
+        ask("c", "a c c b a b", (task_options){.given = GIVEN("max_answer_length", "3")}).text,
+        "a b");
 }
 
 static void there_is_no_answer_only_where_that_is_allowed(void **state)
 {
     (void)state;
-    const task_options allowed = {.answers.allow_none = true};
+    const task_options allowed = {.given = GIVEN("allow_no_answer", "true")};
     assert_string_equal(ask("a b", "c c", (task_options){0}).text, "c");
     assert_string_equal(ask("a b", "c c", allowed).text, "");
     assert_string_equal(ask("a b", "c a b", allowed).text, "a b");
@@ -67,11 +83,11 @@ static void an_answer_is_found_anywhere_in_a_long_context(void **state)
             end = stpcpy(end, i == first ? "a " : i == first + 2 ? "b " : "c ");
         end[-1] = '\n';
     }
-    const task_options options = {.max_length = 12, .batch = 7, .answers.overlap = 2};
+    const task_options options = {.max_length = 12, .batch = 7, .given = GIVEN("doc_stride", "2")};
     prediction_list list = answer_all(dataset_from("d.tsv", table, (data_options){0}), options);
     for (size_t row = 0; row < ROWS; row++) {
         assert_string_equal(list.items[row].text, "a c b");
-        assert_int_equal(list.items[row].offset, offsets[row]);
+        assert_int_equal(span_in(list.items[row]).offset, offsets[row]);
     }
 }
 
@@ -135,12 +151,14 @@ static void a_model_and_its_written_answers_score_alike(void **state)
     (void)state;
     const dataset *data = dataset_from("d.json", version_2, (data_options){.labelled = true});
     model m = lookup_model((lookup_spec){.spans = true});
-    const evaluate_options options = {.predictions = test_path("p.txt")};
+    const char *predictions = test_path("p.txt");
     evaluation e;
-    assert_ok(evaluate(test_arena, task_for(&m, (task_options){0}, data), reference_request(&m),
-                       data, &options, &e, &test_error));
+    assert_ok(evaluate(
+        test_arena,
+        (task_run){task_for(&m, (task_options){0}, data), data, .request = reference_request(&m)},
+        predictions, &e, &test_error));
     assert_scores(&e, 2.0 / 3, (2 + 2.0 / 3) / 3);
-    assert_ok(evaluate_file(test_arena, options.predictions, data, NULL, &e, &test_error));
+    assert_ok(evaluate_file(test_arena, predictions, data, NULL, &e, &test_error));
     assert_scores(&e, 2.0 / 3, (2 + 2.0 / 3) / 3);
 }
 
@@ -181,8 +199,9 @@ static qrt_status evaluate_answer(const char *cell, task_options options)
     const char *table = arena_printf(test_arena, "question\tcontext\tanswer\na\tb\t%s\n", cell);
     const dataset *data = dataset_from("d.tsv", table, (data_options){.labelled = true});
     model m = lookup_model((lookup_spec){.spans = true});
-    return evaluate(test_arena, task_for(&m, options, data), reference_request(&m), data,
-                    &(evaluate_options){0}, &(evaluation){0}, &test_error);
+    return evaluate(test_arena,
+                    (task_run){task_for(&m, options, data), data, .request = reference_request(&m)},
+                    NULL, &(evaluation){0}, &test_error);
 }
 
 static void answers_that_could_never_be_matched_are_pointed_out(void **state)
@@ -192,7 +211,7 @@ static void answers_that_could_never_be_matched_are_pointed_out(void **state)
     assert_fails(evaluate_answer("['b', 'c']", (task_options){0}), QRT_INVALID, "d.tsv:2");
     assert_fails(evaluate_answer("{'text': array(['b'])}", (task_options){0}), QRT_INVALID, "list");
     assert_ok(evaluate_answer("[b]", (task_options){0}));
-    assert_ok(evaluate_answer("", (task_options){.answers.allow_none = true}));
+    assert_ok(evaluate_answer("", (task_options){.given = GIVEN("allow_no_answer", "true")}));
     assert_string_equal(warnings, "");
     assert_ok(evaluate_answer("", (task_options){0}));
     assert_non_null(strstr(warnings, "d.tsv:2 has no answer"));
@@ -234,7 +253,7 @@ static void an_answer_does_not_start_with_sentencepieces_space(void **state)
         "[\"▁b\", -1], [\"▁c\", -1]]}}");
     const prediction p = ask("c", "c a c b c", (task_options){0});
     assert_string_equal(p.text, "a c b");
-    assert_int_equal(p.offset, 2);
+    assert_int_equal(span_in(p).offset, 2);
 }
 
 static void damaged_squad_is_refused_with_its_place(void **state)

@@ -19,7 +19,8 @@ static qrt_status try_open(lookup_spec spec, task_options options, const dataset
                            batch_source **source)
 {
     model m = lookup_model(spec);
-    return batches_open(test_arena, task_for(&m, options, data), data, source, &test_error);
+    return batches_open(test_arena, task_for(&m, options, data), data, (pass_options){0}, source,
+                        &test_error);
 }
 
 static batch_source *open_batches(lookup_spec spec, task_options options, const dataset *data)
@@ -34,7 +35,8 @@ static batch_source *open_calibration(const dataset *data, size_t samples)
     model m = lookup_model((lookup_spec){0});
     const task *t = task_for(&m, (task_options){0}, data);
     batch_source *source = NULL;
-    assert_ok(calibration_open(test_arena, t, data, samples, &source, &test_error));
+    assert_ok(
+        calibration_open(test_arena, t, data, samples, (pass_options){0}, &source, &test_error));
     return source;
 }
 
@@ -222,7 +224,7 @@ static void calibration_drops_the_padding_at_the_end_of_arrays(void **state)
         const model m = lookup_model((lookup_spec){.length = fixed});
         batch_source *source;
         assert_ok(calibration_open(test_arena, task_for(&m, (task_options){0}, data), data, 0,
-                                   &source, &test_error));
+                                   (pass_options){0}, &source, &test_error));
         batch b;
         assert_true(next(source, &b));
         if (fixed) {

@@ -52,8 +52,10 @@ static qrt_status try_open(const model *m, const char *name, data_options option
 static const char *answers(const model *m, const dataset *samples)
 {
     prediction_list list = {0};
-    assert_ok(task_predict(test_arena, opened, reference_request(m), samples, keep_prediction,
-                           &list, &test_error));
+    assert_ok(task_predict(
+        test_arena,
+        (task_run){opened, samples, reference_request(m), .sink = keep_prediction, .user = &list},
+        &test_error));
     const char *text = "";
     for (size_t i = 0; i < list.count; i++)
         text = arena_printf(test_arena, "%s%g ", text, (double)list.items[i].values[0]);
@@ -123,7 +125,8 @@ static void a_whole_feed_keeps_its_shapes_and_is_one_row(void **state)
         batch_source *source;
         batch b;
         assert_ok(try_open(&m, "d", (data_options){0}));
-        assert_ok(calibration_open(test_arena, opened, data, 0, &source, &test_error));
+        assert_ok(
+            calibration_open(test_arena, opened, data, 0, (pass_options){0}, &source, &test_error));
         assert_ok(batches_next(source, &b, &test_error));
         assert_true(data->count == 1 && b.samples == 1 && b.rows == 1);
         assert_tensor(&b.inputs[0].tensor, "[2,2] 1 2 3 4");
@@ -181,7 +184,7 @@ static void a_file_that_changes_during_the_job_is_refused(void **state)
     assert_ok(try_open(&m, "d", (data_options){0}));
     save("d/0.npz", ARRAYS(rows_of("x", 0, 2)));
     batch_source *source;
-    assert_ok(batches_open(test_arena, opened, data, &source, &test_error));
+    assert_ok(batches_open(test_arena, opened, data, (pass_options){0}, &source, &test_error));
     assert_fails(batches_next(source, &(batch){0}, &test_error), QRT_INVALID,
                  "0.npz no longer has 3 samples");
 }

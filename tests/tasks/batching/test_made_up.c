@@ -25,7 +25,7 @@ static const char *made_up_for(model m)
     batch_source *source = NULL;
     assert_ok(made_up_dataset(test_arena, m.graph, NULL, SAMPLES, &data, &test_error));
     const task *t = task_for(&m, (task_options){.batch = 1}, data);
-    assert_ok(batches_open(test_arena, t, data, &source, &test_error));
+    assert_ok(batches_open(test_arena, t, data, (pass_options){0}, &source, &test_error));
     qrt_request *request = reference_request(&m);
     batch b;
     for (size_t i = 0; i < SAMPLES; i++) {

@@ -6,7 +6,8 @@ enum { TEXTS = 200 };
 static task task_of_folder(size_t max_length)
 {
     tokenizer *loaded = NULL;
-    assert_ok(tokenizer_load(test_arena, test_path("."), &loaded, &test_error));
+    assert_ok(tokenizer_load(test_arena, model_folder_at(test_arena, test_path(".")), &loaded,
+                             &test_error));
     return (task){.source = "model", .tokenizer = loaded, .max_length = max_length};
 }
 

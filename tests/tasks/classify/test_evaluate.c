@@ -18,16 +18,17 @@ static const dataset *labelled(const char *rows, const char *label_map)
                         (data_options){.labelled = true, .label_map = label_map});
 }
 
-static qrt_status try_with(lookup_spec spec, const dataset *data, evaluate_options options)
+static qrt_status try_with(lookup_spec spec, const dataset *data, pass_options pass)
 {
     model m = lookup_model(spec);
     const task *t = task_for(&m, (task_options){0}, data);
-    return evaluate(test_arena, t, reference_request(&m), data, &options, &result, &test_error);
+    return evaluate(test_arena, (task_run){t, data, .request = reference_request(&m), .pass = pass},
+                    test_path("predictions"), &result, &test_error);
 }
 
 static qrt_status try_evaluate(lookup_spec spec, const dataset *data)
 {
-    return try_with(spec, data, (evaluate_options){.predictions = test_path("predictions")});
+    return try_with(spec, data, (pass_options){0});
 }
 
 static qrt_status try_score(const char *predictions, const dataset *data, const char *task_name)
@@ -47,7 +48,7 @@ static const char *written_predictions(void)
 
 static void assert_metrics(double first, double second)
 {
-    assert_int_equal(result.metric_count, 2);
+    assert_null(result.metrics[2].name);
     assert_float_equal(result.metrics[0].value, first, TOLERANCE);
     assert_float_equal(result.metrics[1].value, second, TOLERANCE);
 }
@@ -127,7 +128,7 @@ static void regression_has_squared_error_and_correlation(void **state)
     assert_string_equal(result.metrics[1].name, "pearson");
     assert_fails(try_evaluate(regression, labelled("a;1,500\n", NULL)), QRT_INVALID, "\"1,500\"");
     assert_ok(try_evaluate(regression, labelled("a;1\nb;1\n", NULL)));
-    assert_int_equal(result.metric_count, 1);
+    assert_null(result.metrics[1].name);
 }
 
 static void several_labels_are_a_list_or_a_flag_for_each_class(void **state)
@@ -156,19 +157,19 @@ static void predictions_that_do_not_fit_the_data_are_refused(void **state)
     assert_metrics(1, 1);
 }
 
-static qrt_status interrupt(void *user, size_t done, size_t total, qrt_error *error)
+static bool interrupt(void *user, const char *stage, size_t done, size_t total)
 {
-    (void)user;
-    return FAIL(error, QRT_CANCELLED, "stopped at %zu of %zu", done, total);
+    (void)user, (void)stage;
+    return done < total;
 }
 
 static void predictions_never_appear_in_part(void **state)
 {
     (void)state;
     const dataset *data = labelled("a;0\nb;1\n", NULL);
-    evaluate_options stopped = {.predictions = test_path("predictions"), .progress = interrupt};
-    assert_fails(try_with(sentiment, data, stopped), QRT_CANCELLED, "1 of 2");
-    assert_false(file_exists(stopped.predictions));
+    const pass_options stopped = {.watcher.progress = interrupt};
+    assert_fails(try_with(sentiment, data, stopped), QRT_CANCELLED, "cancelled");
+    assert_false(file_exists(test_path("predictions")));
 }
 
 int main(void)

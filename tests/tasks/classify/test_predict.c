@@ -7,7 +7,9 @@ static qrt_status try_predict(lookup_spec spec, const char *lines, prediction_si
     model m = lookup_model(spec);
     const dataset *data = dataset_from("d.txt", lines, (data_options){0});
     const task *t = task_for(&m, (task_options){0}, data);
-    return task_predict(test_arena, t, reference_request(&m), data, sink, user, &test_error);
+    return task_predict(test_arena,
+                        (task_run){t, data, reference_request(&m), .sink = sink, .user = user},
+                        &test_error);
 }
 
 static prediction_list predict(lookup_spec spec, const char *lines)
@@ -67,7 +69,7 @@ static void answers_come_in_the_datas_order_for_any_shape(void **state)
         prediction_list list = predict(specs[s], text);
         assert_int_equal(list.count, COUNT);
         for (size_t i = 0; i < list.count; i++)
-            assert_int_equal(list.items[i].best, expected[i]);
+            assert_int_equal(list.items[i].hash, expected[i]);
     }
 }
 

@@ -34,7 +34,9 @@ static qrt_status embed(const model *m, prediction *p)
     dataset *data = dataset_from("d.txt", "a b c\nc c c c c\n", (data_options){0});
     task *t;
     TRY(task_open(test_arena, m, &(task_options){0}, data, &t, &test_error));
-    return task_predict(test_arena, t, reference_request(m), data, keep_first, p, &test_error);
+    return task_predict(test_arena,
+                        (task_run){t, data, reference_request(m), .sink = keep_first, .user = p},
+                        &test_error);
 }
 
 static void check_embedding(const model *m, const double *expected, size_t count)
@@ -119,7 +121,8 @@ static void an_output_folder_pools_alike_and_keeps_what_was_added(void **state)
 {
     (void)state;
     const model m = encoder_with_dense(MODULES("," MODULE("Dense", "2_Dense")));
-    const model written = {.graph = m.graph, .folder = test_path("out")};
+    const model written = {.graph = m.graph,
+                           .folder = model_folder_at(test_arena, test_path("out"))};
     const char *warnings = watch_warnings();
     write_folder(&m);
     assert_embedding(&written, tanh(0.5), tanh(0.5), tanh(0.5));

@@ -1,3 +1,4 @@
+#include "tasks/entities/grouping.h"
 #include "tasks/evaluate.h"
 #include "tests/tasks/fixture.h"
 
@@ -23,36 +24,39 @@ static qrt_status keep(void *user, const prediction *p, qrt_error *error)
     (void)error;
     findings *f = user;
     assert_int_equal(p->index, f->lines.count);
+    const entity_list *found = p->details;
     const char *line = "";
-    for (size_t i = 0; i < p->entity_count; i++) {
-        const entity *e = &p->entities[i];
+    for (size_t i = 0; i < found->count; i++) {
+        const entity *e = &found->items[i];
         line =
             arena_printf(test_arena, "%s%s:%s:%zu-%zu ", line, e->label, e->text, e->start, e->end);
     }
     LIST_PUSH(test_arena, f->lines, line);
-    f->first_score = p->entity_count ? p->entities->score : NAN;
+    f->first_score = found->count ? found->items->score : NAN;
     return QRT_OK;
 }
 
 static findings find_all(const model *m, const dataset *data, task_options options)
 {
     findings f = {0};
-    assert_ok(task_predict(test_arena, task_for(m, options, data), reference_request(m), data, keep,
-                           &f, &test_error));
+    assert_ok(task_predict(test_arena,
+                           (task_run){task_for(m, options, data), data, reference_request(m),
+                                      .sink = keep, .user = &f},
+                           &test_error));
     assert_int_equal(f.lines.count, data->count);
     return f;
 }
 
-static findings find(const model *m, const char *text, const char *aggregation)
+static findings find(const model *m, const char *text, const char *how)
 {
     dataset *data;
     assert_ok(dataset_of_text(test_arena, text, NULL, &data, &test_error));
-    return find_all(m, data, (task_options){.aggregation = aggregation});
+    return find_all(m, data, (task_options){.given = how ? GIVEN("aggregation", how) : NULL});
 }
 
-static const char *entities_of(const model *m, const char *text, const char *aggregation)
+static const char *entities_of(const model *m, const char *text, const char *how)
 {
-    return find(m, text, aggregation).lines.items[0];
+    return find(m, text, how).lines.items[0];
 }
 
 static double probability(double own, double second, double third)
@@ -112,8 +116,10 @@ static qrt_status score(const char *rows, const char *label_map, evaluation *res
     const model m = tagger();
     const dataset *data =
         dataset_from("d.jsonl", rows, (data_options){.labelled = true, .label_map = label_map});
-    return evaluate(test_arena, task_for(&m, (task_options){0}, data), reference_request(&m), data,
-                    &(evaluate_options){.predictions = test_path("tags.txt")}, result, &test_error);
+    return evaluate(
+        test_arena,
+        (task_run){task_for(&m, (task_options){0}, data), data, .request = reference_request(&m)},
+        test_path("tags.txt"), result, &test_error);
 }
 
 static void only_whole_entities_count_in_f1(void **state)

@@ -2,6 +2,7 @@
 #include "tasks/generate/calibration.h"
 #include "tests/support/running.h"
 #include "tests/support/tiny_t5.h"
+#include "tests/tasks/fixture.h"
 
 static void assert_follows_its_own_best_tokens(qrt_request *whole, const batch *b)
 {
@@ -22,8 +23,7 @@ static void each_sample_comes_alone_with_its_greedy_output(void **state)
     static const size_t lengths[] = {3, 7, 2};
     const session_options placement = {.device = "CPU", .threads = 1};
     const task_options options = {
-        .search.values = {
-            [SEARCH_BEAMS] = "4", [SEARCH_MAX_NEW_TOKENS] = "6", [SEARCH_MIN_NEW_TOKENS] = "6"}};
+        .given = GIVEN("num_beams", "4", "max_new_tokens", "6", "min_new_tokens", "6")};
     model m = {0};
     dataset *data;
     task *t;
@@ -32,7 +32,7 @@ static void each_sample_comes_alone_with_its_greedy_output(void **state)
     assert_ok(graph_optimize(m.graph, &test_error));
     assert_ok(dataset_of_texts(test_arena, texts, NULL, COUNT_OF(texts), &data, &test_error));
     assert_ok(task_open(test_arena, &m, &options, data, &t, &test_error));
-    assert_ok(calibration_open(test_arena, t, data, 0, &source, &test_error));
+    assert_ok(calibration_open(test_arena, t, data, 0, (pass_options){0}, &source, &test_error));
     assert_ok(calibration_complete(test_arena, t, m.graph, &placement, &source, &test_error));
 
     qrt_request *whole = open_request(m.graph, placement);

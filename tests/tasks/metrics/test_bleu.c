@@ -1,4 +1,4 @@
-#include "tasks/generate/score.h"
+#include "tasks/evaluate.h"
 #include "tasks/metrics/bleu.h"
 #include "tests/tasks/fixture.h"
 
@@ -41,12 +41,12 @@ static void an_empty_line_of_a_file_is_an_empty_translation(void **state)
     data_options options = {.labelled = true, .labels = test_write_text("ro", "e\na b c d\n")};
     const dataset *data = dataset_from("en", "x\ny\n", options);
     evaluation result;
-    assert_ok(bleu_of_file(test_arena, test_write_text("made", "\na b c d\n"), data, &result,
-                           &test_error));
+    assert_ok(evaluate_file(test_arena, test_write_text("made", "\na b c d\n"), data, "generation",
+                            &result, &test_error));
     assert_true(fabs(result.metrics[0].value - 100 * exp(1 - 5.0 / 4)) < 1e-9);
-    assert_fails(
-        bleu_of_file(test_arena, test_write_text("made", "a b c d\n"), data, &result, &test_error),
-        QRT_INVALID, "made has 1 line");
+    assert_fails(evaluate_file(test_arena, test_write_text("made", "a b c d\n"), data, "generation",
+                               &result, &test_error),
+                 QRT_INVALID, "made has 1 line");
 }
 
 int main(void)

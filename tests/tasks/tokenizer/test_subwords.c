@@ -59,13 +59,14 @@ static void write_json(const char *normalizer, const char *pre_tokenizer, const 
 static qrt_status try_load(void)
 {
     tokenizer *t;
-    return tokenizer_load(test_arena, test_path("."), &t, &test_error);
+    return tokenizer_load(test_arena, model_folder_at(test_arena, test_path(".")), &t, &test_error);
 }
 
 static tokenizer *load(void)
 {
     tokenizer *t = NULL;
-    assert_ok(tokenizer_load(test_arena, test_path("."), &t, &test_error));
+    assert_ok(
+        tokenizer_load(test_arena, model_folder_at(test_arena, test_path(".")), &t, &test_error));
     return t;
 }
 

@@ -28,7 +28,7 @@ static void write_json(const char *normalizer, const char *extra)
 
 static qrt_status try_load(tokenizer **t)
 {
-    return tokenizer_load(test_arena, test_path("."), t, &test_error);
+    return tokenizer_load(test_arena, model_folder_at(test_arena, test_path(".")), t, &test_error);
 }
 
 static encoding encode(const char *text, const char *pair, size_t max_length)

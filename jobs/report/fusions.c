@@ -1,0 +1,38 @@
+#include "jobs/report/fusions.h"
+
+#include "core/ops/op.h"
+#include "core/passes/passes.h"
+
+#include <stdio.h>
+
+/* A GELU counts whether it stands alone or is a product's activation. */
+static void count_fused(const graph *g, size_t counts[OP_COUNT])
+{
+    FOR_EACH_NODE (n, g) {
+        counts[n->op] += n->op == OP_LAYER_NORM || n->op == OP_RMS_NORM || n->op == OP_GELU ||
+                         n->op == OP_EMBEDDING ||
+                         (op_is_product(n->op) && op_has(n->op, TRAIT_OWN));
+        counts[OP_GELU] += strncmp(node_text(n, "activation", ""), "gelu", strlen("gelu")) == 0;
+    }
+}
+
+void describe_fusions(arena *a, const graph *g, bool with_near_misses, json_t *result)
+{
+    size_t counts[OP_COUNT] = {0};
+    count_fused(g, counts);
+    json_t *fused = put(result, "fused", json_object());
+    for (op_id op = 0; op < OP_COUNT; op++)
+        if (counts[op])
+            put(fused, op_row_of(op)->name, count_json(counts[op]));
+    json_t *misses = put(result, "not_fused", json_array());
+    FOR_EACH_NODE (n, g) {
+        const near_miss miss = near_miss_at(n);
+        if (!miss.reason || !with_near_misses)
+            continue;
+        json_t *entry = append(misses, json_object());
+        put(entry, "node", text_json(a, n->name));
+        put(entry, "op", json_string(op_row_of(n->op)->name));
+        put(entry, "as", json_string(op_row_of(miss.as)->name));
+        put(entry, "reason", json_string(miss.reason));
+    }
+}

@@ -1,0 +1,146 @@
+#include "tasks/text.h"
+
+#include "core/base/order.h"
+#include "tasks/roles.h"
+
+/* For a model that states no limit anywhere, since attention's cost is quadratic. */
+#define DEFAULT_MAX_LENGTH 8192
+
+/* What SQuAD models are usually trained and scored with. */
+enum { DEFAULT_OVERLAP = 128 };
+
+const option doc_stride_option = {
+    .name = "doc_stride",
+    .kind = OPTION_INTEGER,
+    .placeholder = "N",
+    .help = "A long context, or a text whose tokens are labelled, is read in windows that overlap "
+            "by N tokens. Default: 128.",
+    .min = 1,
+    .max = MAX_TEXT_TOKENS};
+
+/* The most tokens that the graph takes, or SIZE_MAX. */
+static size_t graph_max_length(const graph *g)
+{
+    size_t limit = SIZE_MAX;
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        const value *v = g->inputs.items[i];
+        int64_t low = 0;
+        int64_t high = INT64_MAX;
+        if (v->rank == 2)
+            dim_range(dim_resolve(v->shape[1]), &low, &high);
+        if (high < INT32_MAX)
+            limit = least_size(limit, (size_t)high);
+    }
+    return limit;
+}
+
+/* The most tokens that the model takes, or SIZE_MAX. */
+static qrt_status read_length_limit(const graph *g, const config_file *config, const task *t,
+                                    size_t *limit, qrt_error *error)
+{
+    const task_input *positions = role_input(t, ROLE_POSITIONS);
+    size_t rows = positions && positions->id_limit > 0 ? (size_t)positions->id_limit : SIZE_MAX;
+    *limit = graph_max_length(g);
+    /* A RoBERTa export is bounded only by its token types, which count the unused positions. */
+    if (rows == SIZE_MAX && (*limit == SIZE_MAX || t->first_position > 0))
+        TRY(member_count(config->path, config->root, "max_position_embeddings", &rows, error));
+    if (rows != SIZE_MAX)
+        *limit = least_size(*limit, rows - least_size(rows, t->first_position));
+    return QRT_OK;
+}
+
+static qrt_status choose_max_length(const task_setup *s, size_t wanted, qrt_error *error)
+{
+    task *t = s->task;
+    size_t limit;
+    TRY(model_first_position(&s->config, &t->first_position, error));
+    TRY(read_length_limit(s->graph, &s->config, t, &limit, error));
+    if (wanted > limit)
+        return FAIL(error, QRT_INVALID, "{max_length} is %zu, but %s takes at most %zu tokens",
+                    wanted, t->source, limit);
+    const size_t usual = t->max_length ? t->max_length : tokenizer_max_length(t->tokenizer);
+    t->max_length = wanted ? wanted : least_size(limit, usual);
+    /* The length that T5 was trained on, though its relative positions allow any. */
+    if (t->max_length == SIZE_MAX)
+        TRY(member_count(s->config.path, s->config.root, "n_positions", &t->max_length, error));
+    if (t->max_length == SIZE_MAX)
+        t->max_length = DEFAULT_MAX_LENGTH;
+    if (t->type->default_length && !wanted && !t->fixed_length)
+        t->max_length = least_size(t->max_length, t->type->default_length);
+    return QRT_OK;
+}
+
+qrt_status text_open(const task_setup *s, const task_options *options, qrt_error *error)
+{
+    task *t = s->task;
+    TRY(roles_check_for_text(t, error));
+    if (!s->folders.tokenizer)
+        return FAIL(error, QRT_INVALID,
+                    "%s: a bare file has no tokenizer; name the folder of one with {tokenizer}",
+                    t->source);
+    tokenizer *loaded;
+    TRY(tokenizer_load(s->arena, s->folders.tokenizer, &loaded, error));
+    t->tokenizer = loaded;
+    if (t->fixed_length && !role_input(t, ROLE_MASK))
+        log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
+                    t->source);
+    return choose_max_length(s, options->max_length, error);
+}
+
+static qrt_status set_prefix(arena *a, const char *prefix, task *t, qrt_error *error)
+{
+    t->prefix = prefix;
+    t->prefix_tokens = 0;
+    if (!*t->prefix)
+        return QRT_OK;
+    if (!span_is_utf8(span_of(t->prefix)))
+        return FAIL(error, QRT_INVALID, "the prefix is not valid UTF-8");
+    encoding e = {0};
+    id_list ids = {0};
+    tokenizer_split(t->tokenizer, a, t->prefix, &e, &ids, NULL);
+    t->prefix_tokens = tokenizer_wrap(t->tokenizer, a, ids.items, ids.count, &e) + ids.count;
+    return QRT_OK;
+}
+
+qrt_status text_configure(arena *a, const char *prefix, const arguments *given, task *t,
+                          qrt_error *error)
+{
+    if (prefix)
+        TRY(set_prefix(a, prefix, t, error));
+    if (t->type->long_text == LONG_TEXT_TRUNCATED)
+        return QRT_OK;
+    if (t->prefix)
+        return FAIL(error, QRT_INVALID, "%s is for %s, which takes no {prefix}", t->source,
+                    t->type->name);
+    const size_t most = t->max_length / 2;
+    const size_t usual = least_size(t->overlap ? t->overlap : DEFAULT_OVERLAP, most);
+    t->overlap = (size_t)option_integer(given, &doc_stride_option, (int64_t)usual);
+    if (t->overlap > most)
+        return FAIL(error, QRT_INVALID, "{doc_stride} is %zu, over half of the length, %zu",
+                    t->overlap, t->max_length);
+    return QRT_OK;
+}
+
+const char *task_prepared_text(arena *a, const task *t, char_list *buffer, const char *text)
+{
+    if (!t->prefix && !t->lower_case)
+        return text;
+    void (*add)(arena *, char_list *, span) = t->lower_case ? chars_append_lower : chars_append;
+    buffer->count = 0;
+    add(a, buffer, span_of(t->prefix ? t->prefix : ""));
+    add(a, buffer, (span){text, strlen(text) + 1});
+    return buffer->items;
+}
+
+qrt_status task_check_text(const task *t, const dataset *data, qrt_error *error)
+{
+    if (!t->tokenizer)
+        return FAIL(error, QRT_INVALID, "%s holds text, but %s was opened for images or arrays",
+                    data->path, t->source);
+    size_t special = tokenizer_special_count(t->tokenizer, data->has_pairs);
+    if (t->max_length <= special)
+        return FAIL(error, QRT_INVALID,
+                    "a maximum length of %zu leaves no room for text beside %zu special tokens",
+                    t->max_length, special);
+    return QRT_OK;
+}
