@@ -1,6 +1,6 @@
 #include "jobs/feed.h"
 
-#include "core/base/order.h"
+#include "quant/calibrate/calibrate.h"
 #include "tasks/generate/calibration.h"
 
 qrt_status feed_open(arena *a, const subject *s, size_t samples, const job_options *options,
@@ -28,8 +28,8 @@ static size_t feed_sample_count(const feed *f)
 
 qrt_status feed_progress(const feed *f, size_t rows, qrt_error *error)
 {
-    const size_t total = feed_sample_count(f);
-    return watcher_report(f->watcher, f->stage, least_size(rows, total), total, error);
+    return report_samples(
+        &(quantize_callbacks){.watcher = f->watcher, f->stage, feed_sample_count(f)}, rows, error);
 }
 
 static qrt_status next_batch(void *user, calibration_batch *next, qrt_error *error)
@@ -48,16 +48,8 @@ static qrt_status next_batch(void *user, calibration_batch *next, qrt_error *err
     return QRT_OK;
 }
 
-static bool report_stage(void *user, quantize_stage stage, size_t done, size_t total)
-{
-    const feed *f = user;
-    if (stage == STAGE_CALIBRATING)
-        return feed_progress(f, done, NULL) == QRT_OK;
-    return watcher_report(f->watcher, "Quantizing", done, total, NULL) == QRT_OK;
-}
-
 quantize_callbacks feed_callbacks(feed *f)
 {
-    return (quantize_callbacks){f, f->source ? next_batch : NULL, report_stage,
+    return (quantize_callbacks){f, f->source ? next_batch : NULL, f->watcher, f->stage,
                                 feed_sample_count(f)};
 }

@@ -263,11 +263,10 @@ static bool watch_without_cancelling(void *user, const char *stage, size_t done,
 static qrt_status adopt_first_model(worker *w, qrt_error *error)
 {
     const watcher uncancellable = {w, watch_without_cancelling};
-    feed no_data = {.watcher = w->tuning ? uncancellable : w->common.watcher};
-    const quantize_callbacks callbacks = feed_callbacks(&no_data);
     graph *g;
     quantize_report report;
-    TRY(quantizer_apply(w->quantizer, w->quantizer_arena, NULL, &callbacks, &g, &report, error));
+    TRY(quantizer_apply(w->quantizer, w->quantizer_arena, NULL,
+                        w->tuning ? uncancellable : w->common.watcher, &g, &report, error));
     if (w->interrupted)
         return FAIL(error, QRT_CANCELLED, "interrupted");
     return adopt(w, g, &report, NULL, error);

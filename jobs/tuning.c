@@ -173,12 +173,6 @@ static qrt_status start_probes(void *user, quantize_callbacks *probes, qrt_error
     return QRT_OK;
 }
 
-static bool report_quantizing(void *user, quantize_stage stage, size_t done, size_t total)
-{
-    (void)stage;
-    return watch_the_clock(user, "Quantizing", done, total);
-}
-
 static void report_trial(void *user, const tune_trial *trial, double baseline)
 {
     const tuning_state *t = user;
@@ -246,7 +240,7 @@ qrt_status tuning_run(tuning_state *t, quantizer *q, const quantize_options *set
                                   .max_trials = t->options->max_trials,
                                   .quantize = *settings};
     const tune_callbacks callbacks = {t, score_graph, start_probes, report_trial,
-                                      .progress = report_quantizing};
+                                      .watcher = t->timed.watcher};
     t->probes = probes;
     *result = (tuning_result){.metric = t->metric, .samples = options.samples};
     TRY(tune(t->arena, q, t->original.graph, &options, &callbacks, &result->search, error));

@@ -153,7 +153,7 @@ static qrt_status run_batches(comparer *c, const session_options *options,
     qrt_team *team = NULL;
     TRY(pool_create(a, options->threads ? options->threads : system_threads(), NULL, &team, error));
     for (size_t samples = 0;; samples += c->batch.samples) {
-        TRY(report_progress(callbacks, STAGE_CALIBRATING, samples, 0, error));
+        TRY(report_samples(callbacks, samples, error));
         c->batch = (calibration_batch){0};
         TRY(callbacks->next_batch(callbacks->user, &c->batch, error));
         if (c->batch.samples == 0)

@@ -28,7 +28,7 @@ struct quantizer {
 typedef struct application {
     quantizer *quantizer;
     arena *scratch;
-    const quantize_callbacks *callbacks;
+    watcher watcher;
     rule_list rules;
     scheme_list schemes;
     conv_network convolutions;
@@ -154,7 +154,7 @@ static qrt_status find_schemes(quantizer *q, arena *scratch, const rule_list *ru
 
 static qrt_status step_done(application *app, qrt_error *error)
 {
-    return report_progress(app->callbacks, STAGE_QUANTIZING, ++app->done, app->total, error);
+    return watcher_report(app->watcher, "Quantizing", ++app->done, app->total, error);
 }
 
 /* Uses only the options' rules, so that an added rule for one layer changes no other group. */
@@ -319,11 +319,10 @@ static void write_result(const application *app, graph *g, quantize_report *repo
     store_output_thresholds(g, thresholds);
 }
 
-qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more,
-                           const quantize_callbacks *callbacks, graph **result,
+qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more, watcher w, graph **result,
                            quantize_report *report, qrt_error *error)
 {
-    application app = {q, arena_create(q->arena), .callbacks = callbacks};
+    application app = {q, arena_create(q->arena), .watcher = w};
     const qrt_status status = prepare(&app, more, error);
     if (status == QRT_OK) {
         *result = graph_clone(a, q->scheme_context.graph);

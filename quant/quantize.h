@@ -7,6 +7,7 @@
 #ifndef QRT_QUANT_QUANTIZE_H
 #define QRT_QUANT_QUANTIZE_H
 
+#include "core/base/watcher.h"
 #include "core/runtime/session.h"
 #include "quant/rules.h"
 
@@ -21,11 +22,6 @@ typedef struct calibration_batch {
     size_t sequence;
 } calibration_batch;
 
-typedef enum quantize_stage {
-    STAGE_CALIBRATING, /* counts samples */
-    STAGE_QUANTIZING   /* counts steps of about a layer each */
-} quantize_stage;
-
 /* Both callbacks run on the caller's thread, and may use arenas. */
 typedef struct quantize_callbacks {
     void *user;
@@ -33,9 +29,8 @@ typedef struct quantize_callbacks {
      * with the tokens in a batch, since every layer's input is kept until the batch ends: a few
      * hundred tokens are enough. */
     qrt_status (*next_batch)(void *user, calibration_batch *batch, qrt_error *error);
-    /* May be NULL. `total` is 0 while calibrating, where only the caller knows it. Returning false
-     * ends the work with QRT_CANCELLED. */
-    bool (*progress)(void *user, quantize_stage stage, size_t done, size_t total);
+    watcher watcher; /* is told the count of samples after each batch, under `stage` */
+    const char *stage;
     size_t samples; /* about how many next_batch will give, or 0 if that is unknown */
 } quantize_callbacks;
 
@@ -77,9 +72,8 @@ qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks
  * `more`, which may be NULL, follow the options' rules. They may leave every layer in float, but
  * cannot quantize a layer that the options' rules leave in float. The quantizer owns the INT8
  * weights and must outlast the clone; it recomputes them only for settings that a layer has not had
- * before. `callbacks` may be NULL, and only its `progress` is called. */
-qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more,
-                           const quantize_callbacks *callbacks, graph **result,
+ * before. The watcher is told of steps of about a layer each. */
+qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more, watcher w, graph **result,
                            quantize_report *report, qrt_error *error);
 
 #endif

@@ -1,7 +1,5 @@
 #include "jobs/check/fallback.h"
 
-#include "jobs/feed.h"
-
 /* With so many distinct samples, the data is tried against no data only if made-up text takes half
  * of its budget or, if its vocabulary is not wide, has a large relative error. */
 enum { MANY_SAMPLES = 32 };
@@ -23,13 +21,11 @@ static qrt_status try_without_data(arena *scratch, const checker *c,
                                    const quantize_options *settings, const job_options *options,
                                    checked_set *set, qrt_error *error)
 {
-    feed no_data = {.watcher = options->watcher};
-    const quantize_callbacks callbacks = feed_callbacks(&no_data);
     quantizer *q;
     graph *g;
     quantize_report report;
     TRY(quantizer_create(scratch, checker_subject(c).graph, settings, &q, error));
-    TRY(quantizer_apply(q, scratch, NULL, &callbacks, &g, &report, error));
+    TRY(quantizer_apply(q, scratch, NULL, options->watcher, &g, &report, error));
     return checker_run_set(scratch, c, g, "Checking the data", set, error);
 }
 

@@ -70,13 +70,6 @@ static void log_trial(void *user, const tune_trial *trial, double baseline)
              trial->changes.count, 100 * trial->score);
 }
 
-static bool report_quantizing(void *user, quantize_stage stage, size_t done, size_t total)
-{
-    (void)stage;
-    const repairer *r = user;
-    return job_progress(r->setup->options, STAGE, done, total, NULL) == QRT_OK;
-}
-
 qrt_status repair_run(arena *a, const repair_setup *setup, tune_result *result, qrt_error *error)
 {
     repairer r = {a, setup, .original = checker_subject(setup->checker).graph};
@@ -90,8 +83,8 @@ qrt_status repair_run(arena *a, const repair_setup *setup, tune_result *result, 
                             .max_trials = MOST_TRIALS,
                             .quantize = *setup->settings};
     options.quantize.session.quiet = true;
-    const tune_callbacks callbacks = {&r,        score_trial,       start_probes,
-                                      log_trial, report_quantizing, measure_effect};
+    const tune_callbacks callbacks = {
+        &r, score_trial, start_probes, log_trial, setup->options->watcher, measure_effect};
     TRY(tune(a, setup->quantizer, r.original, &options, &callbacks, result, error));
     return result->end == TUNE_CANCELLED ? FAIL(error, QRT_CANCELLED, "interrupted") : QRT_OK;
 }

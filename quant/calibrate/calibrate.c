@@ -17,13 +17,11 @@ typedef struct calibration {
     size_t first_sample, all_samples; /* the index of the batch's first sample, and the total */
 } calibration;
 
-qrt_status report_progress(const quantize_callbacks *callbacks, quantize_stage stage, size_t done,
-                           size_t total, qrt_error *error)
+qrt_status report_samples(const quantize_callbacks *callbacks, size_t done, qrt_error *error)
 {
-    if (callbacks && callbacks->progress &&
-        !callbacks->progress(callbacks->user, stage, done, total))
-        return FAIL(error, QRT_CANCELLED, "quantizing was cancelled");
-    return QRT_OK;
+    const size_t total = callbacks->samples;
+    return watcher_report(callbacks->watcher, callbacks->stage,
+                          total && done > total ? total : done, total, error);
 }
 
 static void add_tap(const calibration *c, graph *g, value *v)
@@ -221,7 +219,7 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
         TRY(check_finite(c, error));
         evict_tables(c->graph);
         *samples = c->first_sample += c->batch.samples;
-        TRY(report_progress(callbacks, STAGE_CALIBRATING, *samples, 0, error));
+        TRY(report_samples(callbacks, *samples, error));
         TRY(next_batch(c, callbacks, error));
     }
     return finish_statistics(c, setup->team, error);

@@ -20,8 +20,8 @@ typedef struct calibration_setup {
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error);
 
-/* Calls the progress callback, if there is one, and fails with QRT_CANCELLED if it says to. */
-qrt_status report_progress(const quantize_callbacks *callbacks, quantize_stage stage, size_t done,
-                           size_t total, qrt_error *error);
+/* Tells the watcher that `done` rows have run. Spare rows and excerpts can outnumber the samples.
+ */
+qrt_status report_samples(const quantize_callbacks *callbacks, size_t done, qrt_error *error);
 
 #endif

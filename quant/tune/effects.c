@@ -28,7 +28,7 @@ static qrt_status measure_alone(const effect_setup *p, arena *scratch, layer_run
                           error));
     graph *g = NULL;
     quantize_report report;
-    TRY(quantizer_apply(p->quantizer, scratch, &others, NULL, &g, &report, error));
+    TRY(quantizer_apply(p->quantizer, scratch, &others, (watcher){0}, &g, &report, error));
     const qrt_status status = p->callbacks->effect(p->callbacks->user, g, &run->effect, error);
     run->effect = status == QRT_INVALID ? RUIN : fmin(run->effect, RUIN);
     return status == QRT_INVALID ? QRT_OK : status;

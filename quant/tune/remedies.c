@@ -148,7 +148,7 @@ static qrt_status try_remedy(const ranker *r, arena *scratch, size_t index, qrt_
     quantize_callbacks samples;
     layer_comparison measured;
     TRY(r->callbacks->start_samples(r->callbacks->user, &samples, error));
-    TRY(quantizer_apply(r->quantizer, scratch, &rules, &samples, &g, &report, error));
+    TRY(quantizer_apply(r->quantizer, scratch, &rules, samples.watcher, &g, &report, error));
     TRY(measure(r, scratch, g, &measured, error));
     map given = {0};
     for (size_t i = 0; i < rules.count; i++) {

@@ -40,7 +40,7 @@ typedef struct tuner {
     tune_result *result;
     arena *best_arena; /* holds the result's graph, report and rules */
     change_list best_changes;
-    bool cancelled; /* by `progress` */
+    bool cancelled; /* by the watcher */
 } tuner;
 
 typedef struct candidate {
@@ -114,11 +114,11 @@ static qrt_status set_goal(const tuner *t, qrt_error *error)
 
 /* ---- Trials ---- */
 
-static bool pass_progress(void *user, quantize_stage stage, size_t done, size_t total)
+static bool pass_progress(void *user, const char *stage, size_t done, size_t total)
 {
     tuner *t = user;
-    if (t->callbacks->progress && !t->cancelled)
-        t->cancelled = !t->callbacks->progress(t->callbacks->user, stage, done, total);
+    t->cancelled =
+        t->cancelled || watcher_report(t->callbacks->watcher, stage, done, total, NULL) != QRT_OK;
     return !t->cancelled || !t->result->graph;
 }
 
@@ -133,8 +133,8 @@ static qrt_status make_candidate(tuner *t, move *changes, size_t count, candidat
         LIST_PUSH(t->arena, c->trial.changes, (layer_change){m->node->name, m->remedy->name});
         c->trial.slowed += m->remedy->computes_in_float;
     }
-    const quantize_callbacks watched = {t, .progress = pass_progress};
-    TRY(quantizer_apply(t->quantizer, c->arena, &c->rules, &watched, &c->graph, &c->report, error));
+    const watcher watched = {t, pass_progress};
+    TRY(quantizer_apply(t->quantizer, c->arena, &c->rules, watched, &c->graph, &c->report, error));
     c->trial.in_float = c->report.kept_float.count;
     return QRT_OK;
 }

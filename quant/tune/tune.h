@@ -68,9 +68,9 @@ typedef struct tune_callbacks {
     qrt_status (*start_samples)(void *user, quantize_callbacks *samples, qrt_error *error);
     /* After each trial. `baseline` is the original's score. */
     void (*report)(void *user, const tune_trial *trial, double baseline);
-    /* May be NULL. As in quantize_callbacks, while a trial's graph is made. The first trial's graph
-     * is finished even if this cancels, so that there is a result. */
-    bool (*progress)(void *user, quantize_stage stage, size_t done, size_t total);
+    /* Watches while a trial's graph is made. The first graph is finished even if it cancels, so
+     * that there is a result. */
+    watcher watcher;
     /* May be NULL. Measures the power of the error in a graph's outputs, on a few samples. Layers
      * are then ranked by their effect on the outputs. Failures are treated as for `score`. */
     qrt_status (*effect)(void *user, const graph *g, double *noise, qrt_error *error);

@@ -159,7 +159,7 @@ static qrt_status quantize(arena *a, graph *g, graph **result, qrt_error *error)
     if (batch.inputs && input_choice(2))
         TRY(quantizer_calibrate(q, &callbacks, error));
     quantize_report report;
-    return quantizer_apply(q, a, NULL, NULL, result, &report, error);
+    return quantizer_apply(q, a, NULL, (watcher){0}, result, &report, error);
 }
 
 qrt_status exercise_model(arena *a, const char *folder, const char *path, qrt_error *error)

@@ -105,10 +105,10 @@ static inline qrt_status next_batch(void *user, calibration_batch *batch, qrt_er
     return QRT_OK;
 }
 
-static inline bool progress(void *user, quantize_stage stage, size_t done, size_t total)
+static inline bool progress(void *user, const char *stage, size_t done, size_t total)
 {
     feed *f = user;
-    if (stage == STAGE_CALIBRATING)
+    if (strcmp(stage, "Calibrating") == 0)
         assert_int_equal(done, f->done);
     else
         assert_in_range(done, 1, total);
@@ -117,7 +117,8 @@ static inline bool progress(void *user, quantize_stage stage, size_t done, size_
 
 static inline qrt_status quantize_with(graph *g, feed *f)
 {
-    const quantize_callbacks callbacks = {f, f->data ? next_batch : NULL, progress};
+    const quantize_callbacks callbacks = {
+        f, f->data ? next_batch : NULL, {f, progress}, "Calibrating"};
     f->done = 0;
     return quantize_graph(g, &f->options, &callbacks, &f->report, &test_error);
 }

@@ -5,8 +5,8 @@ static graph *quantized(const graph *g, quantize_options options, chain_samples 
 {
     graph *result;
     quantize_report report;
-    assert_ok(quantizer_apply(calibrated(g, &options, s), test_arena, NULL, NULL, &result, &report,
-                              &test_error));
+    assert_ok(quantizer_apply(calibrated(g, &options, s), test_arena, NULL, (watcher){0}, &result,
+                              &report, &test_error));
     return result;
 }
 

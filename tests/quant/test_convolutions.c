@@ -32,9 +32,8 @@ static qrt_status quantize_with(graph *g, const tensor *images, layer_rule rule,
     if (rule.key)
         assert_ok(rules_add(test_arena, &options.rules, rule, &test_error));
     named_tensor x = {"x", images ? *images : (tensor){0}}, *next = &x;
-    return quantize_graph(g, &options,
-                          &(quantize_callbacks){&next, images ? give_once : NULL, NULL}, report,
-                          &test_error);
+    return quantize_graph(g, &options, &(quantize_callbacks){&next, images ? give_once : NULL},
+                          report, &test_error);
 }
 
 static graph *optimized_resnet(void)

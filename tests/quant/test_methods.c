@@ -252,8 +252,8 @@ static graph *apply(quantizer *q, const char *pattern, const char *key, const ch
     if (key)
         add_rule(&more, pattern, key, value);
     graph *g = NULL;
-    assert_ok(
-        quantizer_apply(q, test_arena, &more.options.rules, NULL, &g, &more.report, &test_error));
+    assert_ok(quantizer_apply(q, test_arena, &more.options.rules, (watcher){0}, &g, &more.report,
+                              &test_error));
     return g;
 }
 
@@ -264,7 +264,7 @@ static void trials_reuse_what_they_do_not_change(void **state)
     feed f = feed_of(with_outliers());
     quantizer *q = NULL;
     assert_ok(quantizer_create(test_arena, g, &f.options, &q, &test_error));
-    assert_ok(quantizer_calibrate(q, &(quantize_callbacks){&f, next_batch, NULL}, &test_error));
+    assert_ok(quantizer_calibrate(q, &(quantize_callbacks){&f, next_batch}, &test_error));
     const graph *changed = apply(q, "head*", "calibrator", "absmax");
     const graph *plain = apply(q, NULL, NULL, NULL);
     assert_ptr_equal(plain->first->input_quant[LINEAR_WEIGHT],
@@ -282,9 +282,9 @@ static void trials_reuse_what_they_do_not_change(void **state)
     feed more = {0};
     add_rule(&more, "tail", "approach", "float");
     graph *none = NULL;
-    assert_fails(
-        quantizer_apply(q, test_arena, &more.options.rules, NULL, &none, &more.report, &test_error),
-        QRT_INVALID, "\"tail\" matches no");
+    assert_fails(quantizer_apply(q, test_arena, &more.options.rules, (watcher){0}, &none,
+                                 &more.report, &test_error),
+                 QRT_INVALID, "\"tail\" matches no");
 }
 
 int main(void)

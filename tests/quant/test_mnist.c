@@ -50,8 +50,8 @@ static void check_model(const char *path, const char *calibrator_name)
     assert_ok(rules_add(test_arena, &options.rules,
                         (layer_rule){.key = "calibrator", .value = calibrator_name}, &test_error));
     quantize_report report;
-    assert_ok(quantize_graph(g, &options, &(quantize_callbacks){&d, next_batch, NULL}, &report,
-                             &test_error));
+    assert_ok(
+        quantize_graph(g, &options, &(quantize_callbacks){&d, next_batch}, &report, &test_error));
     assert_int_equal(report.kept_float.count, 0);
     assert_ok(onnx_write(g, test_path("int8.onnx"), &test_error));
     qrt_request *kept = open_request(g, options.session);

@@ -63,7 +63,7 @@ static quantizer *quantizer_for(const graph *g, bool with_data)
     quantizer *q = NULL;
     const quantize_options options = {.session = one_thread};
     assert_ok(quantizer_create(test_arena, g, &options, &q, &test_error));
-    const quantize_callbacks data = {&(bool){false}, give_once, NULL};
+    const quantize_callbacks data = {&(bool){false}, give_once};
     if (with_data)
         assert_ok(quantizer_calibrate(q, &data, &test_error));
     return q;
@@ -76,7 +76,7 @@ static graph *applied(quantizer *q, const char *pattern, const char *key, const 
         rules_add(test_arena, &rules, (layer_rule){pattern, key, .value = setting}, &test_error));
     graph *g = NULL;
     quantize_report report;
-    assert_ok(quantizer_apply(q, test_arena, &rules, NULL, &g, &report, &test_error));
+    assert_ok(quantizer_apply(q, test_arena, &rules, (watcher){0}, &g, &report, &test_error));
     return g;
 }
 
@@ -104,9 +104,9 @@ static double logit_noise(const graph *original, const graph *changed)
 static double table_noise(const graph *original, const graph *changed)
 {
     layer_comparison result;
-    assert_ok(compare_layers(
-        test_arena, original, changed, &(compare_options){.session = one_thread},
-        &(quantize_callbacks){&(bool){false}, give_once, NULL}, &result, &test_error));
+    assert_ok(
+        compare_layers(test_arena, original, changed, &(compare_options){.session = one_thread},
+                       &(quantize_callbacks){&(bool){false}, give_once}, &result, &test_error));
     assert_int_equal(result.unpaired, 0);
     double most = result.layers.items[result.layers.count - 1].noise;
     for (size_t i = 0; i < result.layers.count; i++)

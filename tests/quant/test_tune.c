@@ -64,8 +64,8 @@ static tune_result tuned(bench *b)
 {
     tune_result result;
     assert_ok(tune(test_arena, calibrated(b->graph, &b->options.quantize, &b->samples), b->graph,
-                   &b->options, &(tune_callbacks){b, score, start_samples, report, NULL, NULL},
-                   &result, &test_error));
+                   &b->options, &(tune_callbacks){b, score, start_samples, report}, &result,
+                   &test_error));
     assert_int_equal(result.trials.count, b->reported);
     return result;
 }
@@ -110,8 +110,7 @@ static void with_no_data_the_layer_keeps_its_weights_in_int8(void **state)
     tune_result r;
     assert_ok(quantizer_create(test_arena, b.graph, &b.options.quantize, &q, &test_error));
     assert_ok(tune(test_arena, q, b.graph, &b.options,
-                   &(tune_callbacks){&b, score, start_samples, report, NULL, NULL}, &r,
-                   &test_error));
+                   &(tune_callbacks){&b, score, start_samples, report}, &r, &test_error));
     assert_true(r.best.met);
     assert_int_equal(r.best.changes.count, 1);
     assert_int_equal(r.report.quantized.items[PLANTED].approach, APPROACH_WEIGHTS);

@@ -115,7 +115,7 @@ static graph *quantize(const graph *g, sample *s)
     quantize_report report = {0};
     assert_ok(quantizer_create(test_arena, g, &options, &q, &test_error));
     assert_ok(quantizer_calibrate(q, &callbacks, &test_error));
-    assert_ok(quantizer_apply(q, test_arena, NULL, NULL, &result, &report, &test_error));
+    assert_ok(quantizer_apply(q, test_arena, NULL, (watcher){0}, &result, &report, &test_error));
     return result;
 }
 

@@ -8,7 +8,7 @@ qrt_status quantize_graph(graph *g, const quantize_options *options,
     graph *result = NULL;
     TRY(quantizer_create(g->arena, g, options, &q, error));
     TRY(quantizer_calibrate(q, callbacks, error));
-    TRY(quantizer_apply(q, g->arena, NULL, callbacks, &result, report, error));
+    TRY(quantizer_apply(q, g->arena, NULL, callbacks->watcher, &result, report, error));
     *g = *result;
     return QRT_OK;
 }

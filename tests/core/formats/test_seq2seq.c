@@ -191,8 +191,8 @@ static void check_quantized(tiny_t5_kind kind, const char *how)
                         &test_error));
     bool given = false;
     quantize_report report;
-    assert_ok(quantize_graph(g, &options, &(quantize_callbacks){&given, one_sentence, NULL},
-                             &report, &test_error));
+    assert_ok(quantize_graph(g, &options, &(quantize_callbacks){&given, one_sentence}, &report,
+                             &test_error));
     const char *folder = save(g, arena_printf(test_arena, "saved-%s%d", how, kind));
     assert_in_range(content_of(folder, SHARED_WEIGHTS_FILE).size, 1,
                     content_of(source, "model.safetensors").size / 4);
