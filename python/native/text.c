@@ -35,6 +35,9 @@ static qrt_status dispatch(const text_call *c, const qrt_hooks *hooks, qrt_resul
         return qrt_generate(c->model, c->texts, c->count, c->options, hooks, result, error);
     if (is_named(c, "answer"))
         return qrt_answer(c->model, c->texts, c->pairs, c->count, c->options, hooks, result, error);
+    if (is_named(c, "predict"))
+        return qrt_predict(c->model, c->texts, c->pairs, c->count, c->options, hooks, result,
+                           error);
     return (is_named(c, "classify") ? qrt_classify : qrt_tokenize)(
         c->model, c->texts, c->pairs, c->count, c->options, hooks, result, error);
 }

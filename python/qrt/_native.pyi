@@ -8,7 +8,7 @@ _Model = NewType("_Model", object)
 _Strings: TypeAlias = tuple[bytes, ...]
 # A text or a pair; or each input's name, type and values.
 _Sample: TypeAlias = _Strings | list[tuple[str | None, int, NDArray[Any]]]
-_Call: TypeAlias = Literal["tokenize", "classify", "answer", "embed", "generate"]
+_Call: TypeAlias = Literal["tokenize", "predict", "classify", "answer", "embed", "generate"]
 
 def connect(
     make_error: Callable[[int, str], Exception], log: Callable[[bool, str], None], /

@@ -100,6 +100,18 @@ class TextModel(Loaded["_native._Model"]):
         return self._call("tokenize", texts, pairs, options)
 
     @overload
+    def predict(  # type: ignore[overload-overlap]
+        self, texts: str, pairs: str | None = None, **options: Option
+    ) -> dict[str, Any]: ...
+    @overload
+    def predict(
+        self, texts: Iterable[str], pairs: Iterable[str] | None = None, **options: Option
+    ) -> list[dict[str, Any]]: ...
+    def predict(self, texts: Texts, pairs: Texts | None = None, **options: Option) -> Any:
+        """The answer of a model of any task, as the JSON object that `qrt run` prints."""
+        return self._call("predict", texts, pairs, options)
+
+    @overload
     def classify(  # type: ignore[overload-overlap]
         self, texts: str, pairs: str | None = None, **options: Option
     ) -> Classification: ...

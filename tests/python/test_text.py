@@ -68,6 +68,15 @@ def test_one_text_gives_one_result_and_many_a_list(model):
     assert pickle.loads(pickle.dumps(model)).classify("a gem") == one
 
 
+@pytest.mark.parametrize("head", ["SequenceClassification", "TokenClassification"])
+def test_predict_gives_what_the_command_prints_for_any_task(tmp_path, head):
+    path = small_models.bert(tmp_path / "m", head, ("O", "B-X"), (0, 1))
+    printed = support.qrt("run", path, "-d", "CPU", "--text", "a gem")
+    model = qrt.TextModel(path, "CPU")
+    assert model.predict("a gem") == printed
+    assert model.predict(["a gem"]) == [printed]
+
+
 def test_entities_index_the_string(tmp_path):
     every_word = small_models.bert(tmp_path / "ner", "TokenClassification", ("O", "B-X"), (0, 99))
     text = "café  gem"
