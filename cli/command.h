@@ -11,6 +11,7 @@ typedef struct command {
     const option *operand;             /* what a word with no flag before it sets, or NULL */
     const option *second_operand;      /* what the next such word sets, or NULL */
     const option_group *const *groups; /* NULL-terminated */
+    const option *const *required;     /* NULL, or the options that must be given */
     /* Looks at the options alone, so a failure is bad usage. May be NULL. */
     qrt_status (*check)(const arguments *args, qrt_error *error);
     qrt_status (*run)(arena *a, const arguments *args, qrt_error *error);

@@ -50,18 +50,16 @@ static bool is_running(const arguments *args, const command *c)
 static qrt_status apply_layer_setting(arena *a, arguments *args, const option *o,
                                       const char *pattern, const setting *s, qrt_error *error)
 {
-    int length = (int)strlen(pattern);
+    size_t length = strlen(pattern);
     if (length >= 2 && strchr("\"'", pattern[0]) && pattern[length - 1] == pattern[0]) {
         pattern++;
         length -= 2;
     }
     if (length == 0)
         return FAIL(error, QRT_INVALID, "the section needs a pattern, as in [layer *classifier*]");
-    TRY(rules_add(a, &(rule_list){0}, (layer_rule){.key = s->key, .value = s->value}, error));
-    if (!is_running(args, &quantize_command))
-        return QRT_OK;
-    const char *text = arena_printf(args->arena, "%.*s:%s=%s", length, pattern, s->key, s->value);
-    return arguments_add(args, o, FROM_CONFIG_SECTION, s->key, text, error);
+    const layer_rule rule = {arena_text(a, pattern, length), s->key, .value = s->value};
+    arguments unused = {.arena = a};
+    return arguments_add_rule(is_running(args, &quantize_command) ? args : &unused, o, rule, error);
 }
 
 static qrt_status apply_setting(arena *a, arguments *args, const setting *s, const char *folder,

@@ -56,6 +56,8 @@ static qrt_status run(invocation *call, const command *c, qrt_error *error)
         return QRT_OK;
     }
     TRY(read_config(call, &args, error));
+    for (const option *const *o = c->required; o && *o; o++)
+        TRY(as_usage(call, require_option(&args, *o, error)));
     if (c->check)
         TRY(as_usage(call, c->check(&args, error)));
     call->verbose = option_on(&args, &verbose_option);

@@ -4,7 +4,7 @@
 
 #include "jobs/check/check.h"
 #include "jobs/save/recipe.h"
-#include "jobs/tuning.h"
+#include "quant/tune/tune.h"
 
 /* What a program may bring in place of files. Either function may be NULL. */
 typedef struct caller_parts {
@@ -28,7 +28,38 @@ typedef enum calibration_mode {
 /* Indexed by calibration_mode; NULL-terminated. */
 extern const char *const calibration_mode_names[];
 
-/* Zero is the default throughout. */
+/* Trials are scored by the caller's scoring function if there is one, else on `data`, else on the
+ * caller's samples. Zero is the default for every field except `goal`. */
+typedef struct tuning_options {
+    bool wanted;
+    const char *data, *labels; /* `labels` is as in data_options */
+    const char *metric; /* by default the task's main metric, or without labels "agreement" */
+    accuracy_goal goal;
+    size_t max_trials;
+    double timeout; /* in seconds, counted from before the evaluation data is read */
+    /* Called after each trial, unless NULL. `user` is that of the job's watcher. */
+    void (*report)(void *user, const char *metric, const tune_trial *trial, double baseline);
+} tuning_options;
+
+/* The values that `metric` may have, NULL-terminated: the task types' metrics, and then the
+ * measures of measure/difference.h, which need no labels. */
+const char *const *tuning_metrics(arena *a);
+
+typedef enum tuning_end {
+    TUNING_FINISHED,
+    TUNING_OUT_OF_TRIALS,
+    TUNING_OUT_OF_TIME,
+    TUNING_INTERRUPTED
+} tuning_end;
+
+typedef struct tuning_result {
+    const char *metric;
+    size_t samples; /* 0 with a scoring function */
+    tuning_end end;
+    tune_result search;
+} tuning_result;
+
+/* quantize_job_from fills this in from the options. */
 typedef struct quantize_job {
     const char *model, *output;
     const char *data; /* to calibrate on, or NULL */

@@ -58,17 +58,12 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     return QRT_OK;
 }
 
-static qrt_status check(const arguments *args, qrt_error *error)
-{
-    return require_option(args, &plugin_operand, error);
-}
-
 const command check_plugin_command = {
     .name = "check-plugin",
     .summary = "Test a device plugin against the reference kernels",
     .usage = "check-plugin FILE.so",
     .operand = &plugin_operand,
     .groups = GROUPS(&general_group),
-    .check = check,
+    .required = OPTIONS(&plugin_operand),
     .run = run,
 };

@@ -4,7 +4,6 @@
 #include "cli/print.h"
 #include "cli/progress.h"
 #include "core/base/order.h"
-#include "jobs/options/task.h"
 
 enum { LAYERS_PRINTED = 10 };
 
@@ -69,13 +68,6 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     return QRT_OK;
 }
 
-static qrt_status check(const arguments *args, qrt_error *error)
-{
-    TRY(require_option(args, &model_operand, error));
-    TRY(require_option(args, &other_operand, error));
-    return require_option(args, &data_option, error);
-}
-
 const command compare_command = {
     .name = "compare",
     .summary = "Show what changed between two models, and which layers add the error",
@@ -83,6 +75,6 @@ const command compare_command = {
     .operand = &model_operand,
     .second_operand = &other_operand,
     .groups = GROUPS(&compare_group, &task_group, &column_group, &device_group, &general_group),
-    .check = check,
+    .required = OPTIONS(&model_operand, &other_operand, &data_option),
     .run = run,
 };

@@ -2,8 +2,6 @@
 #include "cli/common_options.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "jobs/options/session.h"
-#include "jobs/options/task.h"
 
 static void print_as_table(arena *a, const evaluation *e, const char *device_name)
 {

@@ -2,7 +2,6 @@
 #include "cli/common_options.h"
 #include "cli/fusions.h"
 #include "cli/print.h"
-#include "jobs/options/task.h"
 
 static void add_values(table *t, const char *role, const json_t *values)
 {
@@ -102,17 +101,12 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     return QRT_OK;
 }
 
-static qrt_status check(const arguments *args, qrt_error *error)
-{
-    return require_option(args, &model_operand, error);
-}
-
 const command inspect_command = {
     .name = "inspect",
     .summary = "Show a model's inputs, outputs, fused ops and precisions",
     .usage = "inspect MODEL",
     .operand = &model_operand,
     .groups = GROUPS(&inspect_group, &general_group),
-    .check = check,
+    .required = OPTIONS(&model_operand),
     .run = run,
 };

@@ -3,7 +3,6 @@
 #include "cli/fusions.h"
 #include "cli/print.h"
 #include "cli/progress.h"
-#include "jobs/options/task.h"
 
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
@@ -20,18 +19,12 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     return QRT_OK;
 }
 
-static qrt_status check(const arguments *args, qrt_error *error)
-{
-    TRY(require_option(args, &model_operand, error));
-    return require_option(args, &model_output_option, error);
-}
-
 const command optimize_command = {
     .name = "optimize",
     .summary = "Write a simplified, fused model as standard ONNX",
     .usage = "optimize MODEL -o OUT",
     .operand = &model_operand,
     .groups = GROUPS(&optimize_group, &general_group),
-    .check = check,
+    .required = OPTIONS(&model_operand, &model_output_option),
     .run = run,
 };

@@ -15,6 +15,7 @@ typedef struct argument {
     const char *text; /* a choice is spelled as in its table */
     int64_t integer;  /* also a switch's state and a choice's index */
     double real;
+    const void *parsed; /* NULL, or a value that the option's owner parsed, in place of `text` */
 } argument;
 
 typedef struct arguments {

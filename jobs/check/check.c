@@ -14,11 +14,6 @@ enum { MOST_GENERATIONS = 16, ENOUGH_GENERATIONS = 8 };
 /* Made-up text is unlike what a model was trained on, which leaves it less decided. */
 #define MADE_UP_TEXT_SLACK 2.0
 
-/* See check_may_be_brief and check_is_clear. */
-#define LARGE_MODEL_BYTES ((size_t)256 << 20)
-enum { PLENTY_HELD_BACK = 56 };
-#define CLEAR_SHARE 0.5
-
 struct checker {
     arena *arena;
     const job_options *options;
@@ -108,17 +103,6 @@ static qrt_status add_made_up(checker *c, const model *original, qrt_error *erro
         return status;
     log_warning("the result was loaded but not run, which needs {data}: %s", error->message);
     return QRT_OK;
-}
-
-bool check_may_be_brief(const check_setup *setup)
-{
-    return setup->original->bytes > LARGE_MODEL_BYTES &&
-           setup->split.held_back >= PLENTY_HELD_BACK && !setup->original->generates;
-}
-
-bool check_is_clear(const check_result *result)
-{
-    return check_budget_used(result) < CLEAR_SHARE;
 }
 
 qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qrt_error *error)

@@ -45,12 +45,6 @@ typedef struct check_setup {
     const job_options *options;
 } check_setup;
 
-/* Whether a brief check is worth trying first: the model is slow to run, and the data plentiful. */
-bool check_may_be_brief(const check_setup *setup);
-
-/* Whether a brief check is enough, since the model is far inside the budget. */
-bool check_is_clear(const check_result *result);
-
 /* Runs the original once. Borrows all that `setup` points to. */
 qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qrt_error *error);
 

@@ -139,6 +139,15 @@ static qrt_status add_layer_rules(arena *a, const char *text, rule_list *rules, 
     return QRT_OK;
 }
 
+qrt_status arguments_add_rule(arguments *args, const option *o, layer_rule rule, qrt_error *error)
+{
+    rule_list parsed = {0};
+    TRY(rules_add(args->arena, &parsed, rule, error));
+    parsed.items->value = text_of(args->arena, span_trim(span_of(rule.value)));
+    LIST_PUSH(args->arena, args->given, (argument){o, FROM_CONFIG_SECTION, .parsed = parsed.items});
+    return QRT_OK;
+}
+
 /* Unlike other options, a config file's layer rules stay in force beside the caller's. */
 static qrt_status add_given_rules(const arguments *args, const option *o, bool from_caller,
                                   rule_list *rules, qrt_error *error)
@@ -147,7 +156,11 @@ static qrt_status add_given_rules(const arguments *args, const option *o, bool f
         const argument *given = &args->given.items[i];
         if (given->option != o || (given->origin == FROM_CALLER) != from_caller)
             continue;
-        const qrt_status status = add_layer_rules(args->arena, given->text, rules, error);
+        qrt_status status = QRT_OK;
+        if (given->parsed)
+            LIST_PUSH(args->arena, *rules, *(const layer_rule *)given->parsed);
+        else
+            status = add_layer_rules(args->arena, given->text, rules, error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s %s", option_mention(args->arena, o), given->text);
     }
@@ -343,16 +356,17 @@ static recipe_entries record(const arguments *args, const caller_parts *caller)
 qrt_status quantize_job_from(const arguments *args, const caller_parts *caller, quantize_job *job,
                              qrt_error *error)
 {
-    *job = (quantize_job){.model = option_text(args, &model_operand),
-                          .output = option_text(args, &model_output_option),
-                          .data = option_text(args, &data_option),
-                          .samples = (size_t)option_integer(args, &samples_option, 0),
-                          .calibrate = (calibration_mode)option_integer(args, &calibrate_option, 0),
-                          .no_repair = option_on(args, &no_repair_option),
-                          .allow_over_budget = option_on(args, &allow_over_budget_option),
-                          .caller = *caller,
-                          .recipe = record(args, caller),
-                          .common = job_options_from(args)};
+    *job = (quantize_job){
+        .model = option_text(args, &model_operand),
+        .output = option_text(args, &model_output_option),
+        .data = option_text(args, &data_option),
+        .samples = (size_t)option_integer(args, &samples_option, DEFAULT_CALIBRATION_SAMPLES),
+        .calibrate = (calibration_mode)option_integer(args, &calibrate_option, 0),
+        .no_repair = option_on(args, &no_repair_option),
+        .allow_over_budget = option_on(args, &allow_over_budget_option),
+        .caller = *caller,
+        .recipe = record(args, caller),
+        .common = job_options_from(args)};
     TRY(read_rules(args, job, error));
     TRY(check_method(args, job, error));
     TRY(check_data(args, job, error));

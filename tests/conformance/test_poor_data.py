@@ -130,7 +130,7 @@ def test_a_model_of_grey_images_is_never_widened(tmp_path):
     assert report(model, "--data", dark, "-o", tmp_path / "q.onnx")["data_widened"] is None
     finished = quantize(model, "--data", dark, "--calibrate=widened", "-o", tmp_path / "w.onnx")
     assert finished.returncode != 0
-    assert "a model that takes colour" in finished.stderr
+    assert "a model for colour images" in finished.stderr
 
 
 def test_an_offset_in_the_logits_does_not_hide_a_ruined_language_model(tmp_path):

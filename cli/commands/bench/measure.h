@@ -1,8 +1,8 @@
 /* The measuring loop: requests on the input sets in turn, until both limits are reached. */
-#ifndef QRT_CLI_BENCH_MEASURE_H
-#define QRT_CLI_BENCH_MEASURE_H
+#ifndef QRT_CLI_COMMANDS_BENCH_MEASURE_H
+#define QRT_CLI_COMMANDS_BENCH_MEASURE_H
 
-#include "cli/bench/inputs.h"
+#include "cli/commands/bench/inputs.h"
 #include "tasks/generate/generator.h"
 
 typedef struct measure_options {

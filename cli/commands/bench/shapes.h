@@ -1,8 +1,8 @@
 /* benchmark_app's notation for shapes: "[1,128]" for every input, "[1,128],[1,64]" for the inputs
  * in order, or "ids[1,128],mask[1,128]" by name. "[1,16][1,32]" is a sequence of shapes to take in
  * turn, and an extent may be "?", "-1" or a range such as "1..512". */
-#ifndef QRT_CLI_BENCH_SHAPES_H
-#define QRT_CLI_BENCH_SHAPES_H
+#ifndef QRT_CLI_COMMANDS_BENCH_SHAPES_H
+#define QRT_CLI_COMMANDS_BENCH_SHAPES_H
 
 #include "core/graph/graph.h"
 

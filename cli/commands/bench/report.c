@@ -1,4 +1,4 @@
-#include "cli/bench/report.h"
+#include "cli/commands/bench/report.h"
 
 #include "cli/print.h"
 #include "core/base/order.h"

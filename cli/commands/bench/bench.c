@@ -1,5 +1,5 @@
-#include "cli/bench/flags.h"
-#include "cli/bench/report.h"
+#include "cli/commands/bench/flags.h"
+#include "cli/commands/bench/report.h"
 #include "cli/common_options.h"
 #include "core/base/system.h"
 #include "tasks/generate/settings.h"
@@ -99,6 +99,7 @@ const command bench_command = {
     .groups =
         GROUPS(&bench_input_group, &bench_search_group, &bench_loop_group, &bench_device_group,
                &bench_report_group, &general_group, &bench_refused_group),
+    .required = OPTIONS(&bench_model_option),
     .check = check,
     .run = run,
 };

@@ -1,7 +1,11 @@
-#include "jobs/check/fallback.h"
+/* Decides whether the model is better without its calibration data. If the candidate does poorly on
+ * made-up text, or far worse on held-back samples than on calibration samples, the model is also
+ * quantized with no data. If that does far better on the same samples, the data is dropped. */
+#include "jobs/quantize/steps.h"
 
-/* With so many distinct samples, the data is tried against no data only if made-up text takes half
- * of its budget or, if its vocabulary is not wide, has a large relative error. */
+/* With this many distinct samples, the data is suspect only if made-up text uses SUSPECT_SHARE of
+ * its budget, or if the vocabulary is narrow and made-up text has a relative error of
+ * SUSPECT_ERROR. */
 enum { MANY_SAMPLES = 32 };
 #define SUSPECT_SHARE 0.5
 #define SUSPECT_ERROR 0.1
@@ -17,16 +21,20 @@ enum { WIDE_VOCABULARY = 1000 };
 /* Ranges fit too few samples if others have so many times their error. */
 #define OVERFIT_RATIO 2.0
 
-static qrt_status try_without_data(arena *scratch, const checker *c,
-                                   const quantize_options *settings, const job_options *options,
-                                   checked_set *set, qrt_error *error)
+bool may_drop_data(const quantize_state *q)
 {
-    quantizer *q;
+    return may_change_data(q) && !rule_needing_data(&q->job->rules);
+}
+
+static qrt_status check_without_data(arena *scratch, const quantize_state *q, checked_set *set,
+                                     qrt_error *error)
+{
+    quantizer *uncalibrated;
     graph *g;
     quantize_report report;
-    TRY(quantizer_create(scratch, checker_subject(c).graph, settings, &q, error));
-    TRY(quantizer_apply(q, scratch, NULL, options->watcher, &g, &report, error));
-    return checker_run_set(scratch, c, g, "Checking the data", set, error);
+    TRY(quantizer_create(scratch, q->source.graph, &q->settings, &uncalibrated, error));
+    TRY(quantizer_apply(uncalibrated, scratch, NULL, q->common.watcher, &g, &report, error));
+    return checker_run_set(scratch, q->checker, g, "Checking the data", set, error);
 }
 
 /* The set that casts doubt on the data, or NULL. */
@@ -45,19 +53,17 @@ static const checked_set *suspect_set(const check_result *calibrated, bool many,
     return !many && overfit ? unseen : NULL;
 }
 
-qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *calibrated,
-                             const data_split *split, const quantize_options *settings,
-                             const job_options *options, const char **harm, qrt_error *error)
+qrt_status drop_harmful_data(quantize_state *q, qrt_error *error)
 {
-    const bool many = split->calibration >= MANY_SAMPLES;
-    const bool varied = split->distinct_tokens >= WIDE_VOCABULARY;
-    const checked_set *with = suspect_set(calibrated, many, varied);
-    *harm = NULL;
-    if (!with)
+    arena *a = q->arena;
+    const bool many = q->checking.split.calibration >= MANY_SAMPLES;
+    const bool varied = q->checking.split.distinct_tokens >= WIDE_VOCABULARY;
+    const checked_set *with = suspect_set(&q->outcome->check, many, varied);
+    if (!with || !may_drop_data(q))
         return QRT_OK;
     arena *scratch = arena_create(a);
     checked_set without = *with;
-    const qrt_status status = try_without_data(scratch, c, settings, options, &without, error);
+    const qrt_status status = check_without_data(scratch, q, &without, error);
     arena_destroy(scratch);
     TRY(status);
     const char *both =
@@ -69,7 +75,11 @@ qrt_status find_harm_of_data(arena *a, const checker *c, const check_result *cal
     const double ratio = varied  ? VARIED_HARMFUL_RATIO
                          : rough ? ROUGH_HARMFUL_RATIO
                                  : HARMFUL_RATIO;
-    if (checked_error(with) > ratio * checked_error(&without))
-        *harm = arena_printf(a, "it is too narrow: %s", both);
-    return QRT_OK;
+    const bool is_harmful = checked_error(with) > ratio * checked_error(&without);
+    if (!is_harmful)
+        return QRT_OK;
+    leave_data_unused(q, arena_printf(a, "it is too narrow: %s", both));
+    close_checker(q); /* the calibration samples now count as held back */
+    TRY(reset_quantizer(q, error));
+    return try_given_rules(q, error);
 }

@@ -1,4 +1,4 @@
-#include "cli/bench/measure.h"
+#include "cli/commands/bench/measure.h"
 
 #include "core/base/pool.h"
 #include "core/base/system.h"

@@ -1,6 +1,6 @@
-#include "cli/bench/flags.h"
+#include "cli/commands/bench/flags.h"
 
-#include "cli/bench/report.h"
+#include "cli/commands/bench/report.h"
 #include "cli/common_options.h"
 #include "core/base/file.h"
 #include "core/base/pool.h"
@@ -305,7 +305,6 @@ qrt_status bench_plan_from(const arguments *args, bool generates, bench_plan *pl
                      .percentile = (int)option_integer(args, &percentile_option, MEDIAN_PERCENTILE),
                      .by_shape = option_on(args, &by_shape_option),
                      .sort_profile = option_integer(args, &sort_option, 0) != 0};
-    TRY(require_option(args, &bench_model_option, error));
     if (plan->compile_only) {
         static const char no_run[] = "needs a run, and -niter 0 only compiles";
         TRY(refuse_options(args,

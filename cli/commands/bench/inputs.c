@@ -1,4 +1,4 @@
-#include "cli/bench/inputs.h"
+#include "cli/commands/bench/inputs.h"
 
 #include "core/formats/numpy/npz.h"
 #include "tasks/batching/made_up.h"

@@ -1,4 +1,4 @@
-#include "cli/bench/shapes.h"
+#include "cli/commands/bench/shapes.h"
 
 #include "cli/command.h"
 

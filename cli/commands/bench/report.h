@@ -1,8 +1,8 @@
 /* A benchmark's report. As text, it ends with the lines that benchmark_app ends with. */
-#ifndef QRT_CLI_BENCH_REPORT_H
-#define QRT_CLI_BENCH_REPORT_H
+#ifndef QRT_CLI_COMMANDS_BENCH_REPORT_H
+#define QRT_CLI_COMMANDS_BENCH_REPORT_H
 
-#include "cli/bench/measure.h"
+#include "cli/commands/bench/measure.h"
 #include "cli/profile.h"
 
 #define MEDIAN_PERCENTILE 50

@@ -1,8 +1,8 @@
 /* The tensors that a benchmark runs on: generated, or read from files. */
-#ifndef QRT_CLI_BENCH_INPUTS_H
-#define QRT_CLI_BENCH_INPUTS_H
+#ifndef QRT_CLI_COMMANDS_BENCH_INPUTS_H
+#define QRT_CLI_COMMANDS_BENCH_INPUTS_H
 
-#include "cli/bench/shapes.h"
+#include "cli/commands/bench/shapes.h"
 
 typedef struct input_options {
     shape_flag shape, data_shape;

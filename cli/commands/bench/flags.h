@@ -1,9 +1,9 @@
 /* The flags of `qrt bench`, most of them benchmark_app's, and what they ask for. */
-#ifndef QRT_CLI_BENCH_FLAGS_H
-#define QRT_CLI_BENCH_FLAGS_H
+#ifndef QRT_CLI_COMMANDS_BENCH_FLAGS_H
+#define QRT_CLI_COMMANDS_BENCH_FLAGS_H
 
-#include "cli/bench/measure.h"
 #include "cli/command.h"
+#include "cli/commands/bench/measure.h"
 
 extern const option bench_model_option;
 extern const option_group bench_input_group, bench_loop_group, bench_device_group,

@@ -1,0 +1,47 @@
+/* Opens everything that a `quantize` job reads and writes. */
+#include "jobs/quantize/steps.h"
+
+/* With separate evaluation data, the label column option is for that file. The calibration data is
+ * read with it only if it cannot be read without, as with a table of pixels that has no header. */
+static qrt_status read_calibration_data(quantize_state *q, dataset **data, qrt_error *error)
+{
+    const char *path = q->job->data, *scored = q->job->tuning.data;
+    const bool has_eval_data = scored && strcmp(scored, path) != 0;
+    TRY(dataset_hold_pipe(q->arena, path, &q->common.data, error));
+    data_options reading = q->common.data;
+    reading.limit = 0;
+    reading.label_column = has_eval_data ? NULL : reading.label_column;
+    const qrt_status status = dataset_read(q->arena, path, &reading, data, error);
+    if (status != QRT_INVALID || reading.label_column == q->common.data.label_column)
+        return status;
+    reading.label_column = q->common.data.label_column;
+    return dataset_read(q->arena, path, &reading, data, NULL) == QRT_OK ? QRT_OK : status;
+}
+
+qrt_status prepare_job(quantize_state *q, qrt_error *error)
+{
+    arena *a = q->arena;
+    const quantize_job *job = q->job;
+    dataset *data = NULL;
+    task *t = NULL;
+    if (job->data)
+        TRY(read_calibration_data(q, &data, error));
+    TRY(load_model(a, job->model, q->common.session.norm_folding, &q->source, error));
+    if (job->caller.samples)
+        TRY(job->caller.samples(job->caller.user, a, &q->source, job->samples, &data, error));
+    if (data)
+        TRY(task_open(a, &q->source, &q->common.task, data, &t, error));
+    q->calibration = (subject){q->source.graph, t, data};
+    if (job->calibrate == CALIBRATE_WIDENED && !takes_colour_images(q))
+        return FAIL(
+            error, QRT_INVALID,
+            "{calibrate} widened needs image files as {data}, and a model for colour images");
+    q->settings =
+        (quantize_options){.session = q->common.session, .rules = job->rules, .tuned = job->tuned};
+    TRY(reset_quantizer(q, error));
+    if (job->tuning.wanted)
+        TRY(tuning_open(q, error));
+    TRY(job_progress(&q->common, "Starting", 0, 0, error));
+    return model_output_open(a, job->output, &q->source, q->common.task.tokenizer, &q->output,
+                             error);
+}
