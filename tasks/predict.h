@@ -11,7 +11,7 @@ struct prediction {
     size_t count;
     uint64_t hash;        /* equal for two answers that make the same choices */
     const void *details;  /* the type's own, for its `report`, `describe` and scorer */
-    bool input_truncated; /* set by run_deliver */
+    bool input_truncated; /* set by predict_rows */
 };
 
 /* `p` lasts for the call. A failure ends the run. */
@@ -37,6 +37,7 @@ struct task_run {
     /* Set by task_predict, for the type's `predict`. */
     arena *arena; /* lasts for the run */
     batch_source *batches;
+    batch *batch; /* the latest of them */
 };
 
 /* Runs every sample, batched by length, and gives the answers to the sink in the data's order as
@@ -45,20 +46,31 @@ qrt_status task_predict(arena *a, task_run run, qrt_error *error);
 
 /* ---- For a type's `predict` ---- */
 
-/* Runs the model on the next batch; its outputs are then the request's. `b->samples` is 0 after the
- * last batch. Batches come out of order, but all within one window (batches_window) before the
- * next. */
-qrt_status run_next_batch(const task_run *run, batch *b, qrt_error *error);
+/* One row of `run->batch`, on which the model has just run. A sample has one row, or a row for each
+ * excerpt of a long text. Rows come in any order. */
+typedef struct batch_row {
+    size_t row, index;      /* in the batch, and of the row's sample in the dataset */
+    bool is_first, is_last; /* among the sample's rows */
+    prediction *answer;     /* the sample's; only `index` is set before the first row */
+    void **state;           /* carries anything between the sample's rows; NULL before the first */
+    arena *arena;           /* for the answer and the state */
+    arena *scratch;         /* freed after the batch */
+    void *user;
+} batch_row;
 
-qrt_status run_deliver(const task_run *run, prediction p, qrt_error *error);
+/* Reads one row of the request's outputs. Completes the answer if the row `is_last`. */
+typedef qrt_status (*row_reader)(const task_run *run, const batch_row *r, qrt_error *error);
+
+/* Runs the model on every batch, calls `read` for each row, and gives the answers to the sink in
+ * the data's order. */
+qrt_status predict_rows(const task_run *run, row_reader read, void *user, qrt_error *error);
 
 /* The error for a sample on which the output named `output` is NaN or infinite. */
 qrt_status fail_not_finite(const task_run *run, size_t index, const char *output, qrt_error *error);
 
-/* The task's output for the batch. Fails unless it has a row for each sample and, if it is per
- * token, a vector for each token. */
-qrt_status run_output(const task_run *run, const batch *b, const qrt_tensor **output,
-                      qrt_error *error);
+/* The task's output for the latest batch. Fails unless it has a row for each sample and, if it is
+ * per token, a vector for each token. */
+qrt_status run_output(const task_run *run, const qrt_tensor **output, qrt_error *error);
 
 /* A `describe` that gives the answer's values on one line. */
 void describe_values(arena *a, const task *t, const prediction *p, char_list *lines);
@@ -73,7 +85,6 @@ typedef struct vector_steps {
     qrt_status (*decide)(arena *a, const task_run *run, prediction *p, qrt_error *error);
 } vector_steps;
 
-/* The arena that the steps get lasts for one batch. */
 qrt_status predict_vectors(const task_run *run, vector_steps steps, qrt_error *error);
 
 #endif

@@ -55,7 +55,7 @@ typedef struct task_type {
     qrt_status (*configure)(task *t, const arguments *given, qrt_error *error);
     /* Refuses data that the type cannot run on. */
     qrt_status (*check_data)(const task *t, const dataset *data, qrt_error *error);
-    /* Runs the model on `run->batches`, and gives each sample's answer to run_deliver, in order. */
+    /* Runs the model and makes each sample's answer, through predict_rows or predict_vectors. */
     qrt_status (*predict)(const task_run *run, qrt_error *error);
 
     /* Adds an answer's keys to the JSON object `into`. */

@@ -15,35 +15,25 @@ typedef struct choice {
 } choice;
 
 typedef struct question_state {
-    size_t excerpts_seen;
-    bool ready;
     choice best, none;
 } question_state;
 
-typedef struct answerer {
-    const task_run *run;
-    const answer_settings *settings;
-    size_t window;
-    question_state *questions; /* a ring of `window` */
-    size_t delivered;
-    LIST(double) scores[2]; /* of one row, as starts and as ends */
-    char_list text;
-} answerer;
-
-static qrt_status read_scores(answerer *r, const batch *b, size_t row, const qrt_tensor *output,
-                              size_t side, qrt_error *error)
+/* Reads a row's scores, up to the end of its excerpt, from the output with this index. */
+static qrt_status read_scores(const task_run *run, const batch_row *r, size_t index,
+                              double **scores, qrt_error *error)
 {
+    const batch *b = run->batch;
+    const qrt_tensor *output = qrt_request_output(run->request, index);
+    const size_t used = b->excerpts[r->row].position + b->excerpts[r->row].count;
+    *scores = ARENA_NEW(r->scratch, double, b->length);
     if (output->shape[0] != (int64_t)b->rows || output->shape[1] != (int64_t)b->length)
-        return FAIL(error, QRT_INVALID, "%s: the output \"%s\" has shape %s, not a score a token",
-                    r->run->task->source, output->name,
-                    shape_text(output->shape, output->rank).text);
-    size_t used = b->excerpts[row].position + b->excerpts[row].count;
-    LIST_RESERVE(r->run->arena, r->scores[side], b->length);
+        return FAIL(error, QRT_INVALID,
+                    "%s: the output \"%s\" has shape %s; expected a score for each token",
+                    run->task->source, output->name, shape_text(output->shape, output->rank).text);
     for (size_t i = 0; i < used; i++) {
-        double score = element_real(output->data, output->type, (int64_t)(row * b->length + i));
-        if (!isfinite(score))
-            return fail_not_finite(r->run, b->indices[row], output->name, error);
-        r->scores[side].items[i] = score;
+        (*scores)[i] = element_real(output->data, output->type, (int64_t)(r->row * b->length + i));
+        if (!isfinite((*scores)[i]))
+            return fail_not_finite(run, r->index, output->name, error);
     }
     return QRT_OK;
 }
@@ -66,20 +56,15 @@ static bool is_better(double sum, token_place place, const choice *best)
     return sum > best->sum || (sum == best->sum && place.start < best->place.start);
 }
 
-static void search_excerpt(const answerer *r, const excerpt *e, question_state *q)
+static void search_excerpt(const double *starts, const double *ends, const excerpt *e,
+                           size_t max_tokens, question_state *q)
 {
-    const double *starts = r->scores[0].items;
-    const double *ends = r->scores[1].items;
     double divisor = log_sum_exp(starts, e) + log_sum_exp(ends, e);
-    if (q->excerpts_seen++ == 0)
-        *q = (question_state){.excerpts_seen = 1, .best.sum = -INFINITY, .none.sum = INFINITY};
-    q->ready = q->excerpts_seen == e->total;
-
     double none = starts[0] + ends[0];
     if (none < q->none.sum)
         q->none = (choice){.sum = none, .probability = (float)exp(none - divisor)};
     for (size_t first = 0; first < e->count; first++) {
-        size_t limit = least_size(e->count, first + r->settings->max_tokens);
+        size_t limit = least_size(e->count, first + max_tokens);
         for (size_t last = first; last < limit; last++) {
             double sum = starts[e->position + first] + ends[e->position + last];
             token_place place = {e->places[first].start, e->places[last].end};
@@ -89,46 +74,38 @@ static void search_excerpt(const answerer *r, const excerpt *e, question_state *
     }
 }
 
-static qrt_status deliver(answerer *r, qrt_error *error)
+static void choose_answer(const task_run *run, const batch_row *r, const question_state *q)
 {
-    bool may_decline = r->settings->allow_none || r->run->data->has_unanswerable;
-    for (question_state *q; (q = &r->questions[r->delivered % r->window])->ready; r->delivered++) {
-        bool declined = q->best.sum == -INFINITY || (may_decline && q->none.sum > q->best.sum);
-        choice chosen = declined ? q->none : q->best;
-        *q = (question_state){0};
-        /* A SentencePiece token's place may start at the space before its word. */
-        const char *context = dataset_pair(r->run->data, r->delivered);
-        const span cut =
-            span_trim((span){context + chosen.place.start, chosen.place.end - chosen.place.start});
-        LIST_RESERVE(r->run->arena, r->text, cut.size + 1);
-        memcpy(r->text.items, cut.data, cut.size);
-        r->text.items[cut.size] = '\0';
-        const answer_span details = {(size_t)(cut.data - context), chosen.probability};
-        TRY(run_deliver(r->run,
-                        (prediction){r->delivered, r->text.items,
-                                     .hash = hash_bytes(cut.data, cut.size), .details = &details},
-                        error));
-    }
+    const answer_settings *settings = run->task->settings;
+    const bool may_decline = settings->allow_none || run->data->has_unanswerable;
+    const bool declined = q->best.sum == -INFINITY || (may_decline && q->none.sum > q->best.sum);
+    const choice chosen = declined ? q->none : q->best;
+    /* A SentencePiece token's place may start at the space before its word. */
+    const char *context = dataset_pair(run->data, r->index);
+    const span cut =
+        span_trim((span){context + chosen.place.start, chosen.place.end - chosen.place.start});
+    const answer_span details = {(size_t)(cut.data - context), chosen.probability};
+    r->answer->text = arena_text(r->arena, cut.data, cut.size);
+    r->answer->hash = hash_bytes(cut.data, cut.size);
+    r->answer->details = arena_copy(r->arena, &details, sizeof details);
+}
+
+static qrt_status read_excerpt(const task_run *run, const batch_row *r, qrt_error *error)
+{
+    const answer_settings *settings = run->task->settings;
+    const question_state initial = {.best.sum = -INFINITY, .none.sum = INFINITY};
+    if (r->is_first)
+        *r->state = arena_copy(r->arena, &initial, sizeof initial);
+    double *starts, *ends;
+    TRY(read_scores(run, r, run->task->output, &starts, error));
+    TRY(read_scores(run, r, run->task->second_output, &ends, error));
+    search_excerpt(starts, ends, &run->batch->excerpts[r->row], settings->max_tokens, *r->state);
+    if (r->is_last)
+        choose_answer(run, r, *r->state);
     return QRT_OK;
 }
 
 qrt_status answers_predict(const task_run *run, qrt_error *error)
 {
-    const task *t = run->task;
-    answerer r = {run, t->settings, .window = batches_window(run->batches)};
-    r.questions = ARENA_NEW(run->arena, question_state, r.window);
-    for (;;) {
-        batch b;
-        TRY(run_next_batch(run, &b, error));
-        if (b.samples == 0)
-            return QRT_OK;
-        const qrt_tensor *starts = qrt_request_output(run->request, t->output);
-        const qrt_tensor *ends = qrt_request_output(run->request, t->second_output);
-        for (size_t row = 0; row < b.samples; row++) {
-            TRY(read_scores(&r, &b, row, starts, 0, error));
-            TRY(read_scores(&r, &b, row, ends, 1, error));
-            search_excerpt(&r, &b.excerpts[row], &r.questions[b.indices[row] % r.window]);
-        }
-        TRY(deliver(&r, error));
-    }
+    return predict_rows(run, read_excerpt, NULL, error);
 }

@@ -1,44 +1,33 @@
-/* Batches finish out of order within a window, so outputs wait in a ring of a window's size. */
 #include "tasks/generate/texts.h"
 
 #include "core/base/map.h"
 #include "core/base/order.h"
 #include "tasks/generate/generator.h"
 
-typedef struct output {
-    id_list tokens;
-    char_list shown; /* what has been streamed */
-    bool ended;      /* that is all of it */
-    bool ready, cut;
-} output;
+typedef struct streamed_text {
+    char_list shown;
+    bool ended; /* `shown` is the whole text */
+} streamed_text;
 
 typedef struct writer {
-    arena *arena;
-    const task *task;
-    const dataset *data;
     const task_run *run;
     generator *generator;
-    batch batch;
-    output *outputs;
-    size_t window;
-    size_t finished, delivered;
+    streamed_text *streamed; /* for each row of the batch */
+    size_t finished;
     size_t cut, unknown, first_unknown; /* for the warnings */
     char_list text;
 } writer;
 
-static output *output_of(const writer *w, size_t index)
+/* Streams a row's new text. After a failover the search starts again, and must reproduce the text
+ * that has already been streamed. */
+static qrt_status stream_row(writer *w, size_t row, qrt_error *error)
 {
-    return &w->outputs[index % w->window];
-}
-
-/* A device that takes over starts again, and must come to the text that has been shown. */
-static qrt_status show_sample(writer *w, size_t row, qrt_error *error)
-{
+    const task_run *run = w->run;
     const search_output s = generator_result(w->generator, row);
-    size_t index = w->batch.indices[row];
-    output *kept = output_of(w, index);
+    streamed_text *kept = &w->streamed[row];
     char_list *shown = &kept->shown;
-    size_t certain = tokenizer_decode(w->task->tokenizer, w->arena, s.tokens, s.length, &w->text);
+    size_t certain =
+        tokenizer_decode(run->task->tokenizer, run->arena, s.tokens, s.length, &w->text);
     certain = s.done ? w->text.count : certain;
     size_t common = least_size(certain, shown->count);
     if ((common && memcmp(w->text.items, shown->items, common) != 0) ||
@@ -50,24 +39,24 @@ static qrt_status show_sample(writer *w, size_t row, qrt_error *error)
     kept->ended = s.done;
     w->text.items[certain] = '\0';
     if (certain > common)
-        chars_append(w->arena, shown, span_of(w->text.items + common));
-    return w->run->stream(w->run->user, index, w->text.items + common, s.done, error);
+        chars_append(run->arena, shown, span_of(w->text.items + common));
+    return run->stream(run->user, run->batch->indices[row], w->text.items + common, s.done, error);
 }
 
-static qrt_status show_step(void *user, qrt_error *error)
+static qrt_status after_step(void *user, qrt_error *error)
 {
     writer *w = user;
-    for (size_t row = 0; w->run->stream && row < w->batch.samples; row++)
-        TRY(show_sample(w, row, error));
-    const pass_options *pass = &w->run->pass;
-    return watcher_report(pass->watcher, pass->stage, w->finished, w->data->count, error);
+    const task_run *run = w->run;
+    for (size_t row = 0; run->stream && row < run->batch->samples; row++)
+        TRY(stream_row(w, row, error));
+    return watcher_report(run->pass.watcher, run->pass.stage, w->finished, run->data->count, error);
 }
 
-static void note_unknown(writer *w, size_t row)
+static void count_unknown_tokens(writer *w, size_t row)
 {
-    const batch *b = &w->batch;
+    const batch *b = w->run->batch;
     const int64_t *ids = b->inputs[SEQ2SEQ_IDS].tensor.data;
-    const int32_t unknown = tokenizer_unknown_id(w->task->tokenizer);
+    const int32_t unknown = tokenizer_unknown_id(w->run->task->tokenizer);
     bool found = false;
     for (size_t at = row * b->length; at < (row + 1) * b->length; at++)
         found = found || (b->real[at] && ids[at] == unknown);
@@ -75,80 +64,55 @@ static void note_unknown(writer *w, size_t row)
         w->first_unknown = b->indices[row];
 }
 
-static void collect(writer *w)
+static qrt_status read_output(const task_run *run, const batch_row *r, qrt_error *error)
 {
-    for (size_t row = 0; row < w->batch.samples; row++) {
-        const search_output s = generator_result(w->generator, row);
-        output *kept = output_of(w, w->batch.indices[row]);
-        LIST_RESERVE(w->arena, kept->tokens, s.length);
-        memcpy(kept->tokens.items, s.tokens, s.length * sizeof *s.tokens);
-        kept->tokens.count = s.length;
-        kept->shown.count = 0;
-        kept->ended = false;
-        kept->ready = true;
-        kept->cut = s.cut;
-        w->cut += s.cut;
-        w->finished++;
-        note_unknown(w, row);
-    }
-}
-
-static qrt_status deliver(writer *w, qrt_error *error)
-{
-    for (output *next; (next = output_of(w, w->delivered))->ready; w->delivered++) {
-        next->ready = false;
-        tokenizer_decode(w->task->tokenizer, w->arena, next->tokens.items, next->tokens.count,
-                         &w->text);
-        const search_output details = {next->tokens.items, next->tokens.count, true, next->cut};
-        const prediction p = {w->delivered, w->text.items,
-                              .hash = hash_bytes(w->text.items, strlen(w->text.items)),
-                              .details = &details};
-        TRY(run_deliver(w->run, p, error));
-    }
+    (void)error;
+    writer *w = r->user;
+    search_output s = generator_result(w->generator, r->row);
+    s.tokens = arena_copy(r->arena, s.tokens, s.length * sizeof *s.tokens);
+    char_list text = {0};
+    tokenizer_decode(run->task->tokenizer, r->arena, s.tokens, s.length, &text);
+    r->answer->text = text.items;
+    r->answer->hash = hash_bytes(text.items, strlen(text.items));
+    r->answer->details = arena_copy(r->arena, &s, sizeof s);
+    w->streamed[r->row].shown.count = 0;
+    w->streamed[r->row].ended = false;
+    w->cut += s.cut;
+    w->finished++;
+    count_unknown_tokens(w, r->row);
     return QRT_OK;
 }
 
-static void warn_of_unknown(const writer *w)
+static void warn_of_unknown(const task_run *run, size_t count, size_t first)
 {
-    if (w->unknown == 0)
-        return;
-    const char *place = dataset_place(w->arena, w->data, w->first_unknown);
-    if (w->unknown == 1)
+    const char *place = dataset_place(run->arena, run->data, first);
+    if (count == 1)
         log_warning("%s has characters that the tokenizer does not know", place);
     else
-        log_warning(
-            "%zu of %zu samples have characters that the tokenizer does not know; the first "
-            "is at %s",
-            w->unknown, w->data->count, place);
+        log_warning("%zu of %zu samples have characters that the tokenizer does not know; the "
+                    "first is at %s",
+                    count, run->data->count, place);
 }
 
-static void warn_of_cuts(const writer *w)
+static void warn_of_cuts(const task_run *run, size_t count, size_t limit)
 {
-    const search_settings *settings = w->task->settings;
-    if (w->cut == 0 || settings->limit_asked_for)
-        return;
-    const char *which = w->data->count == 1 ? "the output was"
-                                            : arena_printf(w->arena, "%zu of %zu outputs were",
-                                                           w->cut, w->data->count);
+    const size_t all = run->data->count;
+    const char *which = all == 1 ? "the output was"
+                                 : arena_printf(run->arena, "%zu of %zu outputs were", count, all);
     log_warning("%s cut at the model's default of %zu tokens; {max_new_tokens} allows more", which,
-                settings->max_new_tokens);
+                limit);
 }
 
 qrt_status texts_generate(const task_run *run, qrt_error *error)
 {
-    writer w = {run->arena, run->task, run->data, run, .window = batches_window(run->batches)};
-    w.outputs = ARENA_NEW(w.arena, output, w.window);
-    w.generator = generator_attach(w.arena, run->request, w.task->settings, show_step, &w);
-    for (;;) {
-        TRY(run_next_batch(run, &w.batch, error));
-        if (w.batch.samples == 0)
-            break;
-        collect(&w);
-        TRY(deliver(&w, error));
-    }
-    if (!run->pass.quiet) {
-        warn_of_unknown(&w);
-        warn_of_cuts(&w);
-    }
+    const search_settings *settings = run->task->settings;
+    writer w = {.run = run};
+    w.streamed = ARENA_NEW(run->arena, streamed_text, batches_window(run->batches));
+    w.generator = generator_attach(run->arena, run->request, settings, after_step, &w);
+    TRY(predict_rows(run, read_output, &w, error));
+    if (!run->pass.quiet && w.unknown > 0)
+        warn_of_unknown(run, w.unknown, w.first_unknown);
+    if (!run->pass.quiet && w.cut > 0 && !settings->limit_asked_for)
+        warn_of_cuts(run, w.cut, settings->max_new_tokens);
     return QRT_OK;
 }
