@@ -48,6 +48,8 @@ compile() {
 # CMake's options for a build with the tests. With relative paths, clones share ccache's entries.
 with_tests=(-DQRT_TESTS=ON -DCMAKE_C_COMPILER_LAUNCHER=ccache)
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
+# Otherwise ccache would preprocess each file once more on a miss.
+export CCACHE_DEPEND=1
 
 # Less optimisation builds sooner and keeps the reports readable.
 sanitized=("${with_tests[@]}" "-DCMAKE_C_FLAGS_RELEASE=-O1 -g1")
@@ -56,7 +58,7 @@ sanitized=("${with_tests[@]}" "-DCMAKE_C_FLAGS_RELEASE=-O1 -g1")
 configure_asan() {
     "$root/scripts/setup" build test fuzz
     configure "$build-sanitized" "${sanitized[@]}" -DCMAKE_C_COMPILER=clang \
-        -DQRT_SANITIZE=address,undefined -DQRT_FUZZ=ON
+        -DQRT_SANITIZE=address,undefined -DQRT_FUZZ=ON -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
 }
 
 # run_tests FOLDER [--no-skips] [CTEST_ARGUMENT...]: runs ctest, and then lists what was skipped.
