@@ -64,7 +64,7 @@ static void fma_256(void)
     "vpmaddwd %%ymm13, %%ymm14, %%ymm15\n"                                                         \
     "vpaddd %%ymm15, %%ymm" #right ", %%ymm" #right "\n"
 
-/* The tile of plugins/cpu/kernels/avx2: 6 rows of int16 codes by 16 columns of widened weights. */
+/* The tile of plugins/cpu/kernels/avx2: 6 rows of int16 values by 16 columns of widened weights. */
 static void exact_avx2(void)
 {
     REPEAT("vpmovsxbw (%[operands]), %%ymm12\n"

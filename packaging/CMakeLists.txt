@@ -26,7 +26,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/qrt.pc DESTINATION ${CMAKE_INSTALL_LIB
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC
   COMPONENT documentation PATTERN __pycache__ EXCLUDE)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC COMPONENT documentation)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md TYPE DOC COMPONENT documentation)
 install(FILES completion.bash RENAME qrt
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT documentation)
 

@@ -57,7 +57,7 @@ static const bool *find_ranked_outputs(arena *a, const graph *g)
 static const task_type *detect_type(const task_setup *s)
 {
     for (const task_type *const *type = task_types; *type; type++)
-        if ((*type)->generates == s->generates && (*type)->detect(s))
+        if ((*type)->detect && (*type)->generates == s->generates && (*type)->detect(s))
             return *type;
     return &unknown_task;
 }

@@ -33,7 +33,7 @@ typedef enum long_text {
     LONG_PAIR_IN_EXCERPTS  /* the second text of a pair does, each time after the first */
 } long_text;
 
-/* `name`, `detect`, `open` and `predict` are required. Zero is the default for the rest. */
+/* `name`, `open` and `predict` are required. Zero is the default for the rest. */
 typedef struct task_type {
     const char *name; /* a value of the option "task" */
     const char *call; /* the call of qrt.h that serves it besides qrt_predict, such as "classify" */
@@ -46,7 +46,8 @@ typedef struct task_type {
     const option *const *options; /* its own, NULL-terminated; other types refuse them */
     size_t settings_size;         /* of the zeroed struct that the task's `settings` points to */
 
-    /* Whether a model is of this type, when the user has not said. The first such row wins. */
+    /* Whether a model is of this type, when the user has not said. The first such row wins.
+     * Without it, the user must name the type. */
     bool (*detect)(const task_setup *s);
     /* Checks that the model's output suits the type, and describes it in `s->task`. */
     qrt_status (*open)(const task_setup *s, qrt_error *error);

@@ -42,11 +42,31 @@ static size_t longest_token(const char *text, size_t *size, bool first_value)
     return longest;
 }
 
-/* Feeds jansson the pieces, and ends the input early if an allocation has failed. */
+typedef struct feeder {
+    piece *next;
+    size_t padding;
+} feeder;
+
+/* malloc may also set errno when it succeeds, as when it falls back from brk to mmap. */
+static bool memory_is_short(size_t bytes)
+{
+    if (errno != ENOMEM)
+        return false;
+    json_malloc_t allocate;
+    json_free_t release;
+    json_get_alloc_funcs(&allocate, &release);
+    void *probe = allocate(bytes);
+    if (probe)
+        release(probe);
+    return !probe;
+}
+
+/* Feeds jansson the pieces, and ends the input early if its token buffer may be unable to grow. */
 static size_t feed(void *buffer, size_t capacity, void *context)
 {
-    piece **next = context, *p = *next;
-    const size_t size = errno == ENOMEM ? 0 : least_size(capacity, p->size);
+    feeder *f = context;
+    piece *p = f->next;
+    const size_t size = memory_is_short(2 * (f->padding + 2)) ? 0 : least_size(capacity, p->size);
     if (p->text) {
         memcpy(buffer, p->text, size);
         p->text += size;
@@ -54,7 +74,7 @@ static size_t feed(void *buffer, size_t capacity, void *context)
         memset(buffer, ' ', size);
     }
     p->size -= size;
-    *next += size && !p->size;
+    f->next += size && !p->size;
     return size;
 }
 
@@ -65,8 +85,8 @@ static json_t *parse_padded(const char *text, size_t size, size_t flags, json_er
      * closing quote from being that byte. */
     const size_t padding = longest_token(text, &size, flags & JSON_DISABLE_EOF_CHECK) | 1;
     piece pieces[] = {{"[\"", 2}, {NULL, padding}, {"\",", 2}, {text, size}, {"]", 1}, {"", 0}};
-    json_t *pair =
-        json_load_callback(feed, &(piece *){pieces}, flags & ~JSON_DISABLE_EOF_CHECK, problem);
+    json_t *pair = json_load_callback(feed, &(feeder){pieces, padding},
+                                      flags & ~JSON_DISABLE_EOF_CHECK, problem);
     json_t *json = json_array_get(pair, 1);
     const bool allowed = (flags & JSON_DECODE_ANY) || json_is_object(json) || json_is_array(json);
     json = allowed && json_array_size(pair) == 2 ? json_incref(json) : NULL;
