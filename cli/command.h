@@ -8,11 +8,11 @@ typedef struct command {
     const char *name;
     const char *summary;
     const char *usage;                 /* the forms, one to a line */
-    const option *operand;             /* what a word with no flag before it sets, or NULL */
-    const option *second_operand;      /* what the next such word sets, or NULL */
+    const option *operand;             /* the first positional argument, or NULL */
+    const option *second_operand;      /* the second positional argument, or NULL */
     const option_group *const *groups; /* NULL-terminated */
     const option *const *required;     /* NULL, or the options that must be given */
-    /* Looks at the options alone, so a failure is bad usage. May be NULL. */
+    /* Validates the options without reading files, so a failure is a usage error. May be NULL. */
     qrt_status (*check)(const arguments *args, qrt_error *error);
     qrt_status (*run)(arena *a, const arguments *args, qrt_error *error);
 } command;
@@ -23,11 +23,11 @@ extern const command devices_command, run_command, quantize_command, eval_comman
 /* NULL-terminated, in the order of help. */
 extern const command *const all_commands[];
 
-/* An unknown name is an error that suggests the nearest. */
+/* Finds a command. For an unknown name, the error suggests the nearest. */
 qrt_status command_find(arena *a, const char *name, const command **found, qrt_error *error);
 
-/* Reads the NULL-terminated words that follow the command's name, and borrows them. `help` is set
- * if that was asked for, and the rest of the line has then not been read. */
+/* Parses the NULL-terminated words after the command's name, and borrows them. At -h or --help it
+ * sets `help` and stops. */
 qrt_status command_parse(const command *c, char *const *words, arguments *args, bool *help,
                          qrt_error *error);
 
@@ -37,7 +37,7 @@ const char *flag_for(arena *a, const char *name);
 /* The option_speller of the program. */
 void spell_as_flag(const char *key, qrt_error *spelled);
 
-/* For a command's `check`. */
+/* Fails with a usage message unless `o` is given. */
 qrt_status require_option(const arguments *args, const option *o, qrt_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 
 const option config_option = {.name = "config",
                               .placeholder = "FILE.ini",
-                              .help = "Read options from a file. Flags win over it."};
+                              .help = "Read options from a file. Flags override it."};
 const option verbose_option = {.name = "verbose",
                                .kind = OPTION_SWITCH,
                                .help = "Say on standard error what was chosen, and why."};

@@ -32,7 +32,7 @@ static qrt_status add_setting(arguments *args, const option *o, const setting *s
     return arguments_add(args, o, from, s->key, text, error);
 }
 
-/* The pattern of a section that stands for the option, as [layer PATTERN] does; else NULL. */
+/* If `section` is [NAME PATTERN], where NAME is the option's name, the pattern; else NULL. */
 static const char *section_pattern(const char *section, const option *o)
 {
     const char *word = o->name + strspn(o->name, "-");
@@ -97,7 +97,7 @@ static qrt_status apply_setting(arena *a, arguments *args, const setting *s, con
 qrt_status config_apply(arguments *args, const char *path, const setting_list *settings,
                         qrt_error *error)
 {
-    /* A pipe, as /dev/stdin or the shell's <(...) gives, lies in no folder of the user's. */
+    /* Paths in a piped file, such as /dev/stdin or <(...), are relative to the current folder. */
     struct stat info;
     const bool in_folder = strchr(path, '/') && strcmp(path, "/dev/stdin") != 0 &&
                            stat(path, &info) == 0 && S_ISREG(info.st_mode);

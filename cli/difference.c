@@ -9,7 +9,7 @@ static const char *percent(arena *a, double share)
     return arena_printf(a, "%.2f%%", 100 * share);
 }
 
-/* The measures after the cosine are in the outputs' table. */
+/* The measures after MEASURE_COSINE appear in the table of outputs instead. */
 void print_difference(arena *a, const output_difference *d)
 {
     table measures = {.arena = a, .layout = "lrl"};

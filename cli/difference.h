@@ -4,7 +4,7 @@
 
 #include "jobs/measure/difference.h"
 
-/* A line for each measure of the task, and a table of the outputs' errors. */
+/* Prints a line for each measure of the task, and a table of the outputs' errors. */
 void print_difference(arena *a, const output_difference *d);
 
 #endif

@@ -16,7 +16,7 @@ void print_overview(void)
          "`qrt COMMAND --help` lists a command's options, and `qrt --version` gives the version.");
 }
 
-/* Fills lines from HELP_COLUMN, where the cursor is. */
+/* Word-wraps `text` between HELP_COLUMN, where the cursor already is, and HELP_WIDTH. */
 static void print_wrapped(const char *text)
 {
     int column = HELP_COLUMN;

@@ -1,21 +1,18 @@
-/* Puts off Ctrl-C and other requests to stop while there are temporary files to remove. */
+/* Defers Ctrl-C and other stop signals while there are temporary files to remove. */
 #ifndef QRT_CLI_INTERRUPT_H
 #define QRT_CLI_INTERRUPT_H
 
 #include "core/base/error.h"
 
-/* From now on such a signal is only noted, and the command must look for it regularly. */
+/* From now on these signals are only recorded, and the command must poll for them. */
 void interrupt_defer(void);
 
 bool interrupted(void);
 
-/* QRT_CANCELLED if a signal has come. */
-qrt_status interrupt_check(qrt_error *error);
-
-/* For a command that has answered the signal in its own way. */
+/* Clears the signal, for a command that has handled it. */
 void interrupt_forget(void);
 
-/* If a signal has come, ends the process by it, so that the shell sees why. */
+/* If a signal has come, raises it again with the default action, so that the shell sees it. */
 void interrupt_resume(void);
 
 #endif

@@ -101,8 +101,8 @@ static qrt_status guarded_main(void *context, qrt_error *error)
     return flush_results(error);
 }
 
-/* Gives the exit status. */
-static int conclude(const invocation *call, qrt_status status, const qrt_error *error)
+/* Prints any error and returns the exit status, unless a deferred signal ends the process. */
+static int exit_status(const invocation *call, qrt_status status, const qrt_error *error)
 {
     progress_erase();
     fflush(stdout);
@@ -115,9 +115,9 @@ static int conclude(const invocation *call, qrt_status status, const qrt_error *
     return call->bad_usage ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-/* An output file would otherwise get a closed stream's number, and with it what is printed. Writing
- * to the stand-in fails, as it would have. */
-static void occupy_closed_streams(void)
+/* Opens /dev/null on each closed standard stream. Otherwise an output file could get that
+ * descriptor and receive what is printed. It is read-only, so writes to it still fail. */
+static void reserve_closed_streams(void)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
@@ -126,7 +126,7 @@ static void occupy_closed_streams(void)
 
 int main(int argc, char **argv)
 {
-    occupy_closed_streams();
+    reserve_closed_streams();
     /* A write past the limit on file size then fails like any other, and is cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
 
@@ -134,11 +134,11 @@ int main(int argc, char **argv)
     log_set_handler(print_message, &call, spell_as_flag);
     qrt_error error;
     const qrt_status status = guarded(guarded_main, &call, &error);
-    /* Nobody should wait for AUTO's background compile. The commands that leave temporary files to
-     * the arena stay on one device, and so never start one. */
+    /* Exit without waiting for AUTO's background compile. That skips the arena's clean-up, which is
+     * safe: commands with temporary files use one device, and never start such a compile. */
     if (sessions_are_searching())
-        _exit(conclude(&call, status, &error));
+        _exit(exit_status(&call, status, &error));
     arena_destroy(call.arena);
     qrt_set_log_handler(NULL, NULL);
-    return conclude(&call, status, &error);
+    return exit_status(&call, status, &error);
 }

@@ -1,11 +1,9 @@
-/* Results on standard output, as tables or JSON. A write error shows in flush_results. */
+/* Results on standard output, as tables or JSON. flush_results reports any write error. */
 #ifndef QRT_CLI_PRINT_H
 #define QRT_CLI_PRINT_H
 
 #include "core/base/report.h"
 #include "core/base/tensor.h"
-
-#define BYTES_PER_MIB 1048576.0
 
 qrt_status flush_results(qrt_error *error);
 

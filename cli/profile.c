@@ -10,7 +10,7 @@ profile profile_of(arena *a, const qrt_request *request)
     const size_t count = request_profile(request, &rows);
     profile p = {0};
     for (size_t i = 0; i < count; i++)
-        LIST_PUSH(a, p.rows, rows[i]);
+        LIST_PUSH(a, p, rows[i]);
     return p;
 }
 
@@ -22,15 +22,15 @@ static int slowest_first(const void *left, const void *right)
 
 void profile_sort_by_time(profile *p)
 {
-    if (p->rows.count)
-        qsort(p->rows.items, p->rows.count, sizeof(profile_row), slowest_first);
+    if (p->count)
+        qsort(p->items, p->count, sizeof(profile_row), slowest_first);
 }
 
 void profile_put(arena *a, const profile *p, json_t *object)
 {
     json_t *rows = put(object, "profile", json_array());
-    for (size_t i = 0; i < p->rows.count; i++) {
-        const profile_row *row = &p->rows.items[i];
+    for (size_t i = 0; i < p->count; i++) {
+        const profile_row *row = &p->items[i];
         json_t *entry = append(rows, json_object());
         put(entry, "node", text_json(a, row->node));
         put(entry, "op", text_json(a, row->op));
@@ -56,23 +56,23 @@ static void print_totals(arena *a, const profile *p)
 {
     profile kinds = {0};
     double total = 0;
-    for (size_t i = 0; i < p->rows.count; i++) {
-        const profile_row *row = &p->rows.items[i];
+    for (size_t i = 0; i < p->count; i++) {
+        const profile_row *row = &p->items[i];
         size_t kind = 0;
-        while (kind < kinds.rows.count && !same_kind(&kinds.rows.items[kind], row))
+        while (kind < kinds.count && !same_kind(&kinds.items[kind], row))
             kind++;
-        if (kind == kinds.rows.count)
-            LIST_PUSH(a, kinds.rows, *row);
+        if (kind == kinds.count)
+            LIST_PUSH(a, kinds, *row);
         else
-            kinds.rows.items[kind].seconds += row->seconds;
+            kinds.items[kind].seconds += row->seconds;
         total += row->seconds;
     }
     profile_sort_by_time(&kinds);
 
     table t = {.arena = a, .layout = "lllrr"};
     TABLE_ROW(&t, "Op", "Device", "Precision", "ms", "Share");
-    for (size_t i = 0; i < kinds.rows.count; i++) {
-        const profile_row *kind = &kinds.rows.items[i];
+    for (size_t i = 0; i < kinds.count; i++) {
+        const profile_row *kind = &kinds.items[i];
         TABLE_ROW(&t, kind->op, kind->device, kind->precision, ms_text(a, kind->seconds),
                   arena_printf(a, "%.1f%%", total > 0 ? 100 * kind->seconds / total : 0));
     }
@@ -84,8 +84,8 @@ void profile_print(arena *a, const profile *p)
 {
     table t = {.arena = a, .layout = "lllllr"};
     TABLE_ROW(&t, "Node", "Op", "Device", "Precision", "Kernel", "ms");
-    for (size_t i = 0; i < p->rows.count; i++) {
-        const profile_row *row = &p->rows.items[i];
+    for (size_t i = 0; i < p->count; i++) {
+        const profile_row *row = &p->items[i];
         TABLE_ROW(&t, row->node, row->op, row->device, row->precision, row->kernel,
                   ms_text(a, row->seconds));
     }

@@ -5,11 +5,9 @@
 #include "core/base/json.h"
 #include "core/runtime/session.h"
 
-typedef struct profile {
-    LIST(profile_row) rows;
-} profile;
+typedef LIST(profile_row) profile;
 
-/* The request's latest run; valid until its next. */
+/* The profile of the request's latest run. Its strings are valid until the next run. */
 profile profile_of(arena *a, const qrt_request *request);
 
 void profile_sort_by_time(profile *p);
@@ -17,7 +15,7 @@ void profile_sort_by_time(profile *p);
 /* Sets the key "profile". */
 void profile_put(arena *a, const profile *p, json_t *object);
 
-/* The nodes, and then the totals by op. */
+/* Prints a row for each node, and then the totals by op. */
 void profile_print(arena *a, const profile *p);
 
 #endif

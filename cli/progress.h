@@ -7,8 +7,8 @@
 /* Leaves the line clear for other output. Any thread may call it. */
 void progress_erase(void);
 
-/* Draws the bar, a few times a second at most, and cancels on Ctrl-C. A job reports to it before it
- * makes its first file; until then, a signal simply ends the process. For one thread. */
+/* Draws the bar at most ten times a second, and cancels on Ctrl-C. Its first call starts deferring
+ * signals, so a job calls it before creating any file. For use by one thread. */
 extern const watcher terminal_watcher;
 
 #endif

@@ -16,21 +16,18 @@ const option other_operand = {.name = "OTHER", .is_path = true};
 static const option html_option = {
     .name = "html",
     .placeholder = "FILE",
-    .help = "Also write one self-contained page, with charts and each layer's histogram.",
+    .help = "Also write a self-contained HTML report, with charts and per-layer histograms.",
     .is_path = true};
 static const option samples_option = {
     .name = "samples",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "Measure the layers on N samples, drawn by a fixed seed. Default: 64.",
-    .min = 1,
-    .max = MAX_COUNT};
+    WHOLE_NUMBER(1, MAX_COUNT),
+    .help = "Measure each layer's error on N samples, drawn with a fixed seed. Default: 64."};
 
 const option_group compare_group = {
     "Comparison", .options = OPTIONS(&data_option, &labels_option, &label_map_option, &limit_option,
                                      &batch_option, &samples_option, &html_option)};
 
-/* A bare file borrows the other model's tokenizer and labels. */
+/* A model that is a single file uses the other model's tokenizer and labels. */
 static qrt_status open_subjects(arena *a, const model models[2], const task_options *given,
                                 dataset *data, subject pair[2], qrt_error *error)
 {
@@ -69,7 +66,7 @@ static qrt_status score_both(arena *a, const subject pair[2], const job_options 
 static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_samples,
                                   const job_options *options, comparison *c, qrt_error *error)
 {
-    /* The original would have to generate all of its text again. */
+    /* A model that generates gets fewer samples, since the original must generate each again. */
     const size_t samples = pair[0].task->type->generates ? layer_samples : c->samples;
     paired_run run;
     const qrt_status status =
@@ -82,7 +79,7 @@ static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_
         scores_agreement(&c->models[0].scores, &c->models[1].scores);
     if (c->outputs.mismatch)
         log_warning("the outputs were not compared, since %s", c->outputs.mismatch);
-    /* A task that has no metric was not run before, and this is its timing. */
+    /* score_both skips a task without metrics, so its speed is taken from this run. */
     for (size_t i = 0; i < 2 && !task_has_metrics(pair[0].task); i++)
         c->models[i].scores.evaluation.samples_per_second =
             c->outputs.mismatch ? NAN : (double)c->outputs.samples / run.seconds[i];
@@ -94,8 +91,8 @@ static qrt_status rank_layers(arena *a, const subject pair[2], size_t samples, b
                               const job_options *options, comparison *c, qrt_error *error)
 {
     feed f;
-    TRY(feed_open(a, &pair[0], samples, options, pass_singly(pair[0].task, "Comparing layers"), &f,
-                  error));
+    TRY(feed_open(a, &pair[0], samples, options,
+                  single_sample_pass(pair[0].task, "Comparing layers"), &f, error));
     const quantize_callbacks callbacks = feed_callbacks(&f);
     TRY(compare_layers(a, pair[0].graph, pair[1].graph,
                        &(compare_options){options->session, histograms}, &callbacks, &c->layers,
@@ -103,7 +100,7 @@ static qrt_status rank_layers(arena *a, const subject pair[2], size_t samples, b
     c->layer_samples = batches_sample_count(f.source);
     c->worst_first = layers_worst_first(a, &c->layers);
     if (c->layers.unpaired > 0)
-        log_warning("%zu layers of %s have none of their name and shape in %s, and are not ranked",
+        log_warning("%zu layers of %s are not ranked: %s has no layer of the same name and shape",
                     c->layers.unpaired, c->models[0].path, c->models[1].path);
     return QRT_OK;
 }

@@ -1,5 +1,5 @@
-/* Two models on the same data: their scores, how far their outputs differ, and which layers make
- * the difference. The first is the original, against which the second is measured. */
+/* `compare`: runs two models on the same data, and finds their scores, how far their outputs
+ * differ, and which layers cause the difference. The first model is the original. */
 #ifndef QRT_JOBS_COMPARE_H
 #define QRT_JOBS_COMPARE_H
 
@@ -23,7 +23,7 @@ typedef struct comparison {
     const char *no_labels; /* why there are no metrics, or NULL */
     compared_model models[2];
     const char *device;
-    /* Its agreement is that of the task's finished answers, on every sample. */
+    /* Here the agreement is between the task's final answers, over all the samples. */
     output_difference outputs;
     layer_comparison layers;
     const layer_error **worst_first;

@@ -12,7 +12,8 @@ static const option predictions_option = {
 const option score_option = {.name = "score",
                              .placeholder = "FILE",
                              .is_path = true,
-                             .help = "Score a file of predictions, with no model."};
+                             .help =
+                                 "Score an existing file of predictions, without running a model."};
 
 static const option *const *const sources = OPTIONS(&model_operand, &score_option);
 
@@ -23,7 +24,7 @@ const option_group eval_group = {"Data and predictions",
 
 qrt_status eval_check_options(const arguments *args, qrt_error *error)
 {
-    static const char needs_model[] = "needs a MODEL, and " OPTION("score") " runs none";
+    static const char needs_model[] = "needs a MODEL, and " OPTION("score") " runs no model";
     TRY(require_at_most_one(args, sources, error));
     TRY(require_at_most_one(args, OPTIONS(&labels_option, &label_column_option), error));
     if (option_among(args, sources) != &score_option)

@@ -16,8 +16,8 @@ typedef struct eval_outcome {
 /* Refuses options that do not go together. */
 qrt_status eval_check_options(const arguments *args, qrt_error *error);
 
-/* `args` has passed that check. It has the data, the model or "score", and any options of
- * eval_group, task_group, column_group and device_group. */
+/* `args` has passed eval_check_options. It has the data, the model or `score_option`, and any
+ * options of eval_group, task_group, column_group and device_group. */
 qrt_status eval_run(arena *a, const arguments *args, watcher w, eval_outcome *outcome,
                     qrt_error *error);
 

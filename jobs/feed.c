@@ -15,7 +15,7 @@ qrt_status feed_open(arena *a, const subject *s, size_t samples, const job_optio
     return calibration_complete(a, s->task, s->graph, &options->session, &f->source, error);
 }
 
-pass_options pass_singly(const task *t, const char *stage)
+pass_options single_sample_pass(const task *t, const char *stage)
 {
     return (pass_options){stage, .batch = t->type->generates ? 0 : 1, .quiet = true};
 }

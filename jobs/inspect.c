@@ -62,7 +62,7 @@ static void describe_thresholds(arena *a, const graph *g, json_t *rows)
     }
 }
 
-/* A fixed extent is a number, and any other its name or formula. */
+/* A fixed dimension is given as a number, and a symbolic one as its name or formula. */
 static void describe_value(arena *a, const char *name, const value *v, json_t *entry)
 {
     put(entry, "name", text_json(a, name));

@@ -7,8 +7,7 @@
 
 extern const option_group inspect_group;
 
-/* `args` has the model and the options of inspect_group. A model with unsupported ops is no
- * failure: the report lists them. */
+/* `args` has the model and inspect_group's options. Unsupported ops are listed, not an error. */
 qrt_status inspect_run(arena *a, const arguments *args, json_t **report, qrt_error *error);
 
 #endif

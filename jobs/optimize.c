@@ -9,18 +9,15 @@ enum level { CONVERT, SIMPLIFY, FUSE };
 
 static const option level_option = {
     .name = "level",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "0 only converts, 1 also folds constants and shapes, and 2, the default, also fuses.",
-    .min = CONVERT,
-    .max = FUSE};
+    WHOLE_NUMBER(CONVERT, FUSE),
+    .help = "0 only converts, 1 also folds constants and shapes, and 2, the default, also fuses."};
 static const option float16_option = {
     .name = "float16",
     .kind = OPTION_SWITCH,
     .help =
         "Store the weights as FP16, which halves the file. Inputs and outputs keep their types."};
 static const option int32_option = {
-    .name = "input_int32", .kind = OPTION_SWITCH, .help = "Make the int64 inputs int32."};
+    .name = "input_int32", .kind = OPTION_SWITCH, .help = "Change int64 inputs to int32."};
 
 const option_group optimize_group = {
     "Optimisation", .options = OPTIONS(&model_output_option, &level_option, &float16_option,
@@ -29,18 +26,18 @@ const option_group optimize_group = {
 static qrt_status rewrite(const arguments *args, enum level level, const model *m, qrt_error *error)
 {
     graph *g = m->graph;
-    const bool halves = option_on(args, &float16_option), int32 = option_on(args, &int32_option);
-    if (m->generates && (level != FUSE || halves || int32))
+    const bool float16 = option_on(args, &float16_option), int32 = option_on(args, &int32_option);
+    if (m->generates && (level != FUSE || float16 || int32))
         return FAIL(
             error, QRT_UNSUPPORTED,
-            "%s: an encoder-decoder model takes level 2 alone, without {float16} or {input_int32}",
+            "%s: an encoder-decoder model needs {level} 2, without {float16} or {input_int32}",
             g->source);
     if (level != CONVERT)
         TRY(level == FUSE ? graph_optimize_with(g, norm_folding_from(args), error)
                           : graph_simplify(g, error));
     if (int32)
         TRY(take_int32_inputs(g, error));
-    return halves ? store_weights_as_halves(g, error) : QRT_OK;
+    return float16 ? store_weights_as_halves(g, error) : QRT_OK;
 }
 
 qrt_status optimize_run(arena *a, const arguments *args, watcher w, json_t **report,

@@ -8,8 +8,7 @@
 
 extern const option_group optimize_group;
 
-/* `args` has the model and the options of optimize_group. The output appears whole or not at all.
- */
+/* `args` has the model and the options of optimize_group. The output appears atomically. */
 qrt_status optimize_run(arena *a, const arguments *args, watcher w, json_t **report,
                         qrt_error *error);
 

@@ -1,4 +1,5 @@
-/* Quantizing, from a model's path to a result on disk that has been loaded again and checked. */
+/* `quantize`: from a model's path to a quantized model on disk that has been reloaded and checked.
+ * The steps are in jobs/quantize/. */
 #ifndef QRT_JOBS_QUANTIZE_H
 #define QRT_JOBS_QUANTIZE_H
 
@@ -6,21 +7,21 @@
 #include "jobs/save/recipe.h"
 #include "quant/tune/tune.h"
 
-/* What a program may bring in place of files. Either function may be NULL. */
+/* Callbacks that a program may give instead of data files. Either may be NULL. */
 typedef struct caller_parts {
     void *user;
-    /* Gives at least one sample for `m`, in `a`, and stops asking for more once it has `wanted`. */
+    /* Makes a dataset of at least one sample for `m`, in `a`. Stops once it has `wanted`. */
     qrt_status (*samples)(void *user, arena *a, const model *m, size_t wanted, dataset **data,
                           qrt_error *error);
-    /* Scores the model at `path`, higher being better. QRT_CANCELLED gives up the whole job. */
+    /* Scores the model at `path`; higher is better. QRT_CANCELLED aborts the whole job. */
     qrt_status (*score)(void *user, const char *path, double *score, qrt_error *error);
 } caller_parts;
 
-/* Whether the data is calibrated on, besides being checked on. */
+/* Whether the data is used for calibration as well as for the check. */
 typedef enum calibration_mode {
     CALIBRATE_AUTO, /* unless that makes the model worse */
     CALIBRATE_ON,
-    CALIBRATE_ALL, /* and only samples beyond those that are wanted are held back */
+    CALIBRATE_ALL, /* as ON, but only samples beyond `samples` are held back */
     CALIBRATE_OFF,
     CALIBRATE_WIDENED /* on made-up pictures too */
 } calibration_mode;
@@ -68,29 +69,28 @@ typedef struct quantize_job {
     bool no_repair, allow_over_budget;
     caller_parts caller;
     rule_list rules, tuned; /* as for quantize_options */
-    tuning_options tuning;  /* the limit and the labels of `common` are for its data alone */
+    tuning_options tuning;  /* the data limit and labels of `common` apply to its data only */
     recipe_entries recipe;  /* what the result records besides the rules */
     job_options common;
 } quantize_job;
 
 typedef struct quantize_outcome {
     quantize_report report;
-    size_t samples; /* that were calibrated on */
+    size_t samples; /* how many were calibrated on */
     size_t bytes_before, bytes_after;
     const char *data_unused;  /* why qrt chose not to calibrate on the data, or NULL */
     const char *data_widened; /* why it chose to add made-up pictures, or NULL */
     check_result check;
-    double seconds_before, seconds_after; /* for a sample that runs alone; NAN if none ran */
+    double seconds_before, seconds_after; /* per sample at batch 1; NAN if none ran */
     const tuning_result *tuning;          /* NULL if there was none */
     const tune_result *repair;            /* NULL unless the first model was over the budget */
     bool saved;
 } quantize_outcome;
 
-/* The watcher is first called just before any file is made. The output appears whole or not at all.
- * A model that stays over the default budget is reported, but not saved. The tuner's goal replaces
- * that budget: once the tuner has a model, that is saved even if the goal is not met or the watcher
- * cancels. A model that meets the goal is refused only if the check finds outputs that are not
- * finite. */
+/* The watcher is first called just before any file is created. The output appears atomically. A
+ * model that stays over the default budget is reported but not saved. A tuning goal replaces that
+ * budget: the best model is saved even if it misses the goal or the watcher cancels. A model that
+ * meets the goal is refused only if the check finds outputs that are not finite. */
 qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome *outcome,
                             qrt_error *error);
 

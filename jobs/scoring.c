@@ -18,7 +18,7 @@ qrt_status read_scoring_data(arena *a, const char *path, const data_options *opt
         options->label_map)
         return status;
     arena_destroy(attempt);
-    /* If this succeeds, the labels were the trouble. */
+    /* If reading without labels succeeds, only the labels were at fault. */
     reading.labelled = false;
     qrt_error unlabelled;
     if (dataset_read(a, path, &reading, data, &unlabelled) != QRT_OK)

@@ -15,7 +15,7 @@ static void print_trial(void *user, const char *metric, const tune_trial *trial,
     fprintf(stderr, "%s\n", trial_text(metric, trial, baseline).message);
 }
 
-/* Such a layer is listed with the search's other changes. `search` may be NULL. */
+/* Whether `search`, which may be NULL, changed the layer. print_changes lists such layers. */
 static bool was_changed(const tune_result *search, const char *layer)
 {
     for (size_t i = 0; search && i < search->best.changes.count; i++)

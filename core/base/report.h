@@ -7,6 +7,7 @@
 #include <float.h>
 
 #define MS_PER_SECOND 1e3
+#define BYTES_PER_MIB 1048576.0
 
 /* jansson's flags: on one line, with enough digits to give back every float32. */
 #define REPORT_FORMAT JSON_REAL_PRECISION(FLT_DECIMAL_DIG)

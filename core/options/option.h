@@ -32,6 +32,10 @@ typedef struct option {
     const char *const *(*list_choices)(arena *a); /* instead, if they come from another table */
 } option;
 
+/* The fields of an OPTION_INTEGER's row. */
+#define WHOLE_NUMBER(low, high)                                                                    \
+    .kind = OPTION_INTEGER, .placeholder = "N", .min = (low), .max = (high)
+
 /* A NULL-terminated list. */
 #define OPTIONS(...) ((const option *const[]){__VA_ARGS__, NULL})
 

@@ -9,45 +9,45 @@ typedef struct error_limits {
 } error_limits;
 
 /* For outputs whose use is unknown, so that each number may matter. */
-static const error_limits plain_limits = {0.04, 0.12, 0.2};
+static const error_limits generic_limits = {0.04, 0.12, 0.2};
 
-/* For embeddings and hidden states. What reads them sums over many channels, and so averages some
- * of the error away. A decoder that reads a vector for each position tolerates less than a search
- * among whole samples does. */
+/* For embeddings and hidden states. Whatever consumes them sums over many channels, which averages
+ * some of the error away. A decoder that reads a vector per position tolerates less error than a
+ * similarity search over whole samples. */
 static const error_limits embedding_limits = {0.2, 0.4, 0.25};
 static const error_limits hidden_limits = {0.1, 0.2, 0.1};
 
-/* For outputs that are judged in another way, such as scores by their probabilities. There a near
- * tie that flips weighs next to nothing, as does an error in a class that is out of the running. */
-static const error_limits ruin_limits = {0.5, INFINITY, INFINITY};
+/* Catches only gross errors, in outputs that have a better test, such as the divergence of scores.
+ * That test barely counts a near tie that flips, or an error in an improbable class. */
+static const error_limits loose_limits = {0.5, INFINITY, INFINITY};
 
-/* The divergence that is allowed, as a share of the original's information. It is less where a
- * sample needs many choices to be right. */
+/* The allowed divergence, as a share of the original's information (see choice_meter). It is lower
+ * for scores per token, since a sample is right only if many choices are. */
 #define DIVERGENCE_SHARE 0.01
 #define TOKEN_DIVERGENCE_SHARE 0.005
 
-/* In nats, where a sample has one answer. However many classes there are, more than this changes
- * several answers in a hundred. */
+/* A cap in nats, for models with one answer per sample. However many classes there are, a larger
+ * divergence changes several answers in a hundred. */
 #define MOST_DIVERGENCE 0.02
 
-/* Of an integer or Boolean output: the share of its numbers that may change. */
+/* The share of an integer or Boolean output's values that may change. */
 #define CHANGED_LABELS 0.1
 #define CHANGED_POSITIONS 0.05
-#define CHANGED_IN_RUIN 0.5
+#define CHANGED_ON_RANDOM 0.5
 
-/* A few samples that are one vector each may just be unlucky. */
-enum { HANDFUL = 8 };
-#define HANDFUL_SLACK 1.5
+/* With so few samples, of one vector each, a large error may be bad luck. */
+enum { FEW_SAMPLES = 8 };
+#define FEW_SAMPLES_SLACK 1.5
 
-/* A language model's logits share a large offset, which hides their error from ruin_limits. Their
- * divergence shows it, even on random tokens. */
+/* A language model's logits share a large offset, which hides their error from loose_limits. Their
+ * divergence reveals it, even on random tokens. */
 #define RANDOM_TOKENS_SLACK 2.0
 
-/* In nats. A classifier of text that is less decided is allowed as much as one that has this. */
+/* In nats. A less confident model is allowed the divergence of one with this much information. */
 #define LEAST_INFORMATION 0.8
 
-/* In nats. Any model with an output of shape [batch, n] is taken for a classifier. With nothing
- * else to go by, it may be judged as one only if it is as decided as a sure choice among eight. */
+/* In nats: about a certain choice among eight. Any output of shape [batch, n] is guessed to be
+ * class scores. Without other evidence, it is judged as scores only if it is this confident. */
 #define EVIDENT_INFORMATION 2.0
 
 static void keep_worse(budget_use *worst, budget_use other)
@@ -56,7 +56,7 @@ static void keep_worse(budget_use *worst, budget_use other)
         *worst = other;
 }
 
-/* Of two ways to judge one output, either of which is enough. */
+/* For an output that needs to pass only one of two tests. */
 static budget_use better_of(budget_use first, budget_use second)
 {
     return second.used < first.used ? second : first;
@@ -89,13 +89,13 @@ static budget_use judge_divergence(const task *t, const output_difference *d, do
     const double share = by_token ? TOKEN_DIVERGENCE_SHARE : DIVERGENCE_SHARE;
     const double most = by_token || d->outputs.items->has_positions ? INFINITY : MOST_DIVERGENCE;
     const double limit = fmin(share * fmax(d->information, LEAST_INFORMATION), most) *
-                         fmax(d->open_labels, 1) * slack * slack;
+                         fmax(d->undecided_labels, 1) * slack * slack;
     return (budget_use){"divergence", d->outputs.items->name, divergence, limit,
                         .used = sqrt(divergence / limit)};
 }
 
-/* Integers may be quantities, such as pixels, or choices, such as labels. One choice may always
- * change, since a near tie flips in a good model too. */
+/* Integers may be quantities (pixels) or choices (labels), and may pass as either. One value may
+ * always change, since a near tie flips even in a good model. */
 static budget_use judge_integers(const output_error *e, error_limits limits, double share,
                                  double slack)
 {
@@ -115,7 +115,7 @@ static bool name_has(const output_error *e, const char *const *parts)
     return *parts;
 }
 
-/* Any output of shape [batch, positions, n] may be taken for an embedder's, so the name counts. */
+/* Any output of shape [batch, positions, n] is guessed to be an embedder's, so check the name. */
 static bool is_named_as_features(const output_error *e)
 {
     return name_has(e, (const char *[]){"hidden", "embed", "pool", "feature", "attention", "past",
@@ -145,8 +145,8 @@ static evidence evidence_of_scores(const task *t, const output_difference *d)
     return likely && !is_named_as_features(e) ? PERHAPS_SCORES : NOT_SCORES;
 }
 
-/* Integers beside the task's output are left out unless they are a label for each sample. The
- * others are mostly indices in order of score, which near ties shuffle. */
+/* A secondary integer output is judged only if it has one label per sample. Other such outputs are
+ * mostly indices sorted by score, which near ties reorder. */
 static bool is_judged(const output_difference *d, size_t index)
 {
     const output_error *e = &d->outputs.items[index];
@@ -155,13 +155,13 @@ static bool is_judged(const output_difference *d, size_t index)
 
 /* ---- Judging ---- */
 
-static budget_use judge_alone(const output_difference *d, const output_error *e, double slack)
+static budget_use judge_generic(const output_difference *d, const output_error *e, double slack)
 {
     if (!e->is_float)
-        return judge_integers(e, plain_limits,
+        return judge_integers(e, generic_limits,
                               e->compared > d->samples ? CHANGED_POSITIONS : CHANGED_LABELS, slack);
     return judge_errors(e,
-                        !is_named_as_features(e) ? plain_limits
+                        !is_named_as_features(e) ? generic_limits
                         : e->has_positions       ? hidden_limits
                                                  : embedding_limits,
                         slack);
@@ -172,27 +172,27 @@ static budget_use judge_scores(const task *t, const output_difference *d, eviden
 {
     budget_use worst = judge_divergence(t, d, slack);
     keep_worse(&worst,
-               judge_errors(e, scores == SURELY_SCORES ? ruin_limits : embedding_limits, slack));
-    return scores == SURELY_SCORES ? worst : better_of(worst, judge_alone(d, e, slack));
+               judge_errors(e, scores == SURELY_SCORES ? loose_limits : embedding_limits, slack));
+    return scores == SURELY_SCORES ? worst : better_of(worst, judge_generic(d, e, slack));
 }
 
-/* A further output of a model whose answer has been judged as scores or as a text's embedding. */
-static budget_use judge_other(const task *t, const output_difference *d, const output_error *e,
-                              double slack)
+/* For the other outputs of a model whose main output is scores or a text embedding. */
+static budget_use judge_secondary(const task *t, const output_difference *d, const output_error *e,
+                                  double slack)
 {
     if (e->is_float && is_named_as_features(e))
-        return judge_errors(e, ruin_limits, slack);
+        return judge_errors(e, loose_limits, slack);
     if (e->is_float && (is_named_as_scores(e) || role_input(t, ROLE_IDS)))
         return judge_errors(e, embedding_limits, slack);
-    return judge_alone(d, e, slack);
+    return judge_generic(d, e, slack);
 }
 
 budget_use budget_judge(const task *t, const output_difference *d, double slack)
 {
     const evidence scores = evidence_of_scores(t, d);
     const bool embeds_text = d->embedding.name && role_input(t, ROLE_IDS);
-    if (d->samples < HANDFUL && (embeds_text || !d->outputs.items->has_positions))
-        slack *= HANDFUL_SLACK;
+    if (d->samples < FEW_SAMPLES && (embeds_text || !d->outputs.items->has_positions))
+        slack *= FEW_SAMPLES_SLACK;
     budget_use worst = {0};
     if (embeds_text)
         worst = judge_errors(&d->embedding, embedding_limits, slack);
@@ -200,25 +200,25 @@ budget_use budget_judge(const task *t, const output_difference *d, double slack)
         const output_error *e = &d->outputs.items[i];
         if (!is_judged(d, i))
             continue;
-        keep_worse(&worst, scores == NOT_SCORES && !embeds_text ? judge_alone(d, e, slack)
-                           : i >= d->task_outputs               ? judge_other(t, d, e, slack)
-                           : embeds_text ? judge_errors(e, ruin_limits, slack)
+        keep_worse(&worst, scores == NOT_SCORES && !embeds_text ? judge_generic(d, e, slack)
+                           : i >= d->task_outputs               ? judge_secondary(t, d, e, slack)
+                           : embeds_text ? judge_errors(e, loose_limits, slack)
                                          : judge_scores(t, d, scores, e, slack));
     }
     return worst;
 }
 
-budget_use budget_judge_ruin(const task *t, const output_difference *d)
+budget_use budget_judge_random(const task *t, const output_difference *d)
 {
     budget_use worst = {0};
     if (role_input(t, ROLE_IDS) && evidence_of_scores(t, d) == SURELY_SCORES)
         worst = judge_divergence(
-            t, d, RANDOM_TOKENS_SLACK * (d->outputs.items->has_positions ? 1 : HANDFUL_SLACK));
+            t, d, RANDOM_TOKENS_SLACK * (d->outputs.items->has_positions ? 1 : FEW_SAMPLES_SLACK));
     for (size_t i = 0; i < d->outputs.count; i++) {
         const output_error *e = &d->outputs.items[i];
         if (is_judged(d, i))
-            keep_worse(&worst, e->is_float ? judge_errors(e, ruin_limits, 1)
-                                           : judge_integers(e, ruin_limits, CHANGED_IN_RUIN, 1));
+            keep_worse(&worst, e->is_float ? judge_errors(e, loose_limits, 1)
+                                           : judge_integers(e, loose_limits, CHANGED_ON_RANDOM, 1));
     }
     return worst;
 }

@@ -5,13 +5,13 @@
 
 #include <math.h>
 
-/* With fewer than this held back, calibration samples are checked too. */
+/* With fewer held-back samples than this, calibration samples are checked too. */
 enum { ENOUGH_SAMPLES = 32 };
 
-/* A generation takes long, and has many tokens to compare. */
+/* Fewer samples for a model that generates: each is slow, and gives many tokens to compare. */
 enum { MOST_GENERATIONS = 16, ENOUGH_GENERATIONS = 8 };
 
-/* Made-up text is unlike what a model was trained on, which leaves it less decided. */
+/* Made-up text is unlike the training data, so a model is less confident on it. */
 #define MADE_UP_TEXT_SLACK 2.0
 
 struct checker {
@@ -22,7 +22,7 @@ struct checker {
     reference references[MOST_SAMPLE_SETS];
     check_result blank; /* the sets, before any model has run on them */
 
-    /* While it is being opened. */
+    /* Valid only during checker_open. */
     arena *scratch;
     qrt_request *request;
 };
@@ -56,7 +56,7 @@ bool may_blame_input(qrt_status status)
     return status != QRT_OK && status != QRT_CANCELLED && status != QRT_NO_MEMORY;
 }
 
-/* A vocabulary with no words, as of a model of bytes, gives no text to check on. */
+/* Adds no set if the vocabulary has no words, as with a byte-level model. */
 static qrt_status add_made_up_text(checker *c, const subject *s, bool brief, qrt_error *error)
 {
     subject made_up;
@@ -92,7 +92,7 @@ static qrt_status add_data(checker *c, const check_setup *setup, qrt_error *erro
                                                 : QRT_OK;
 }
 
-/* Only running the original shows whether made-up input suits it. */
+/* For a job with no data. If the original cannot run made-up input, warns and adds no set. */
 static qrt_status add_made_up(checker *c, const model *original, qrt_error *error)
 {
     subject s;
@@ -147,7 +147,7 @@ static budget_use judge(const checked_set *set)
                             .is_share = true,
                             .used = INFINITY};
     if (set->source == SAMPLES_NOISE)
-        return budget_judge_ruin(set->reference->task, &set->replay.difference);
+        return budget_judge_random(set->reference->task, &set->replay.difference);
     return budget_judge(set->reference->task, &set->replay.difference,
                         set->source == SAMPLES_MADE_UP_TEXT ? MADE_UP_TEXT_SLACK : 1);
 }

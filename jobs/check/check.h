@@ -1,8 +1,8 @@
 /* Measures quantized models against the original, and holds them to the default budget.
  *
- * The main evidence is samples that calibration did not see. Where those are few, a rare event may
- * be among the others alone, so those are run too. Held-back samples are as poor as the rest of the
- * data, so a model that takes text is also run on text that is made up from its vocabulary. */
+ * The main evidence is held-back samples, which calibration did not see. If there are few, they may
+ * miss a rare event, so calibration samples are run too. Held-back samples share any narrowness of
+ * the data, so a text model is also run on text that is made up from its vocabulary. */
 #ifndef QRT_JOBS_CHECK_CHECK_H
 #define QRT_JOBS_CHECK_CHECK_H
 
@@ -14,7 +14,7 @@ typedef enum sample_source {
     SAMPLES_HELD_BACK, /* of the data, and not calibrated on */
     SAMPLES_CALIBRATION,
     SAMPLES_MADE_UP_TEXT,
-    SAMPLES_MADE_UP_PICTURES, /* these judge the data, and never cause a repair */
+    SAMPLES_MADE_UP_PICTURES, /* used only to judge the data, never to trigger a repair */
     SAMPLES_NOISE
 } sample_source;
 
@@ -22,7 +22,7 @@ enum { MOST_SAMPLE_SETS = 3 };
 
 typedef struct checked_set {
     sample_source source;
-    const reference *reference; /* the checker's */
+    const reference *reference; /* the original's outputs; owned by the checker */
     replay replay;
     budget_use budget;
 } checked_set;
@@ -30,7 +30,7 @@ typedef struct checked_set {
 /* With no sets, no input could be made up, and the model was only compiled. */
 typedef struct check_result {
     const char *device;
-    checked_set sets[MOST_SAMPLE_SETS]; /* the most telling first */
+    checked_set sets[MOST_SAMPLE_SETS]; /* the strongest evidence first */
     size_t set_count;
 } check_result;
 
@@ -38,39 +38,39 @@ typedef struct checker checker;
 
 typedef struct check_setup {
     const model *original;
-    subject subject; /* with no task and no data if there is none */
+    subject subject; /* without data, its task and data are NULL */
     data_split split;
-    bool trusts_data; /* the model will see nothing unlike it, so no text is made up */
-    bool brief;       /* about half of the held-back samples and made-up texts */
+    bool trusts_data; /* the data is typical of real input, so skip the made-up text */
+    bool brief;       /* use about half of the held-back samples and made-up texts */
     const job_options *options;
 } check_setup;
 
-/* Runs the original once. Borrows all that `setup` points to. */
+/* Records the original's outputs on each sample set. Borrows all that `setup` points to. */
 qrt_status checker_open(arena *a, const check_setup *setup, checker **result, qrt_error *error);
 
-/* The original on the samples of the first set; with no sets, it has no task and no data. */
+/* The original model on the first set's samples. With no sets, its task and data are NULL. */
 subject checker_subject(const checker *c);
 
-/* The result lives in `a`. Fails if `g` does not run, or an output has another shape. A set on
- * which an output is not finite uses an infinite share of the budget. */
+/* Runs `g` on every set, with the result in `a`. Fails if `g` cannot run or an output's shape
+ * differs. A set on which an output is not finite uses an infinite share of the budget. */
 qrt_status checker_run(arena *a, const checker *c, const graph *g, const char *stage,
                        check_result *result, qrt_error *error);
 
-/* Runs the original on further samples, and gives `set` that reference, in `a`. */
+/* Records the original's outputs on the samples of `s`, in `a`, as `set->reference`. */
 qrt_status checker_record_set(arena *a, const checker *c, const subject *s, checked_set *set,
                               qrt_error *error);
 
-/* As checker_run, for one set alone, whose source and reference are given. */
+/* As checker_run, but for `set` alone, whose `source` and `reference` the caller has filled in. */
 qrt_status checker_run_set(arena *a, const checker *c, const graph *g, const char *stage,
                            checked_set *set, qrt_error *error);
 
 /* Whether a failure on made-up input may be due to that input. */
 bool may_blame_input(qrt_status status);
 
-/* NULL if there is none. */
+/* The set whose samples come from `source`, or NULL. */
 const checked_set *check_set_from(const check_result *result, sample_source source);
 
-/* The one that uses most of its budget; NULL if there are none. */
+/* The set that uses the largest share of its budget; NULL if there are no sets. */
 const checked_set *check_worst_set(const check_result *result);
 
 /* The share of the budget that the worst set uses, or 0. */

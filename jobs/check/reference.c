@@ -9,16 +9,15 @@
 
 #define MOST_BYTES ((size_t)64 << 20)
 
-/* A repair runs the worst samples some thirty times, and size is a rough guide to their cost. */
+/* A repair runs the worst samples about thirty times. Their size roughly bounds that cost. */
 #define MOST_WORST_BYTES ((size_t)4 << 20)
 enum { MOST_WORST_RUNS = 8 };
 
-/* A first run also sets the request up, so one that has no `others` is timed when it is repeated.
- */
-static qrt_status timed_run(qrt_request *request, const batch *b, bool others, double *seconds,
-                            qrt_error *error)
+/* A request's first run includes its setup, so a lone run is repeated for timing. */
+static qrt_status timed_run(qrt_request *request, const batch *b, bool has_other_runs,
+                            double *seconds, qrt_error *error)
 {
-    if (!others)
+    if (!has_other_runs)
         TRY(request_run_with(request, b->inputs, b->input_count, error));
     const double start = system_seconds();
     TRY(request_run_with(request, b->inputs, b->input_count, error));
@@ -73,7 +72,7 @@ qrt_status reference_record(arena *a, const subject *s, qrt_request *request,
                             const job_options *options, reference *result, qrt_error *error)
 {
     arena *scratch = arena_create(a);
-    pass_options pass = pass_singly(s->task, "Running the original");
+    pass_options pass = single_sample_pass(s->task, "Running the original");
     pass.batch = s->task->fixed_batch ? s->task->fixed_batch : pass.batch;
     *result = (reference){.task = s->task};
     feed f;
@@ -89,14 +88,14 @@ qrt_status reference_record(arena *a, const subject *s, qrt_request *request,
 
 /* For one output. */
 typedef struct finite_tally {
-    size_t numbers, lost; /* the lost ones are finite in the original alone */
+    size_t numbers, lost; /* lost: finite in the original but not in the other model */
 } finite_tally;
 
-/* Adds to `tallies`, which are by output. Returns whether the sample lost no number. */
+/* Adds to each output's tally. Returns whether every finite number of the sample stayed finite. */
 static bool stays_finite(const sample_outputs *original, const sample_outputs *got,
                          finite_tally *tallies)
 {
-    size_t lost_in_all = 0;
+    size_t lost_in_total = 0;
     for (size_t i = 0; i < least_size(original->outputs.count, got->outputs.count); i++) {
         const sample_output *before = &original->outputs.items[i], *after = &got->outputs.items[i];
         size_t lost = 0;
@@ -104,9 +103,9 @@ static bool stays_finite(const sample_outputs *original, const sample_outputs *g
             lost += isfinite(before->numbers[j]) && !isfinite(after->numbers[j]);
         tallies[i].numbers += before->count;
         tallies[i].lost += lost;
-        lost_in_all += lost;
+        lost_in_total += lost;
     }
-    return lost_in_all == 0;
+    return lost_in_total == 0;
 }
 
 static qrt_status add_run(arena *a, const task *t, const reference_run *run,
@@ -127,9 +126,9 @@ static qrt_status add_run(arena *a, const task *t, const reference_run *run,
     return QRT_OK;
 }
 
-/* Returns whether there is such an output. */
-static bool note_non_finite(arena *a, const reference *r, const finite_tally *tallies,
-                            replay *result)
+/* Records the first output that is no longer finite. Returns false if there is none. */
+static bool record_non_finite(arena *a, const reference *r, const finite_tally *tallies,
+                              replay *result)
 {
     const sample_outputs *first = r->runs.items->outputs;
     for (size_t i = 0; i < first->outputs.count; i++) {
@@ -144,8 +143,8 @@ static bool note_non_finite(arena *a, const reference *r, const finite_tally *ta
     return false;
 }
 
-/* The lower median, so that a first run does not count. */
-static double typical(double *seconds, size_t count)
+/* Of two runs this takes the faster, so that a slow first run does not count. */
+static double lower_median(double *seconds, size_t count)
 {
     qsort(seconds, count, sizeof *seconds, doubles_ascending);
     return seconds[(count - 1) / 2];
@@ -168,10 +167,10 @@ qrt_status reference_replay(arena *a, const reference *r, qrt_request *request,
         TRY(add_run(scratch, r->task, run, request, meter, tallies, &result->errors[i], error));
         before[i] = run->seconds;
     }
-    if (!note_non_finite(a, r, tallies, result))
+    if (!record_non_finite(a, r, tallies, result))
         result->difference = difference_finish(a, meter, r->samples);
-    result->seconds[0] = typical(before, count);
-    result->seconds[1] = typical(after, count);
+    result->seconds[0] = lower_median(before, count);
+    result->seconds[1] = lower_median(after, count);
     arena_destroy(scratch);
     const char *mismatch = result->non_finite ? NULL : result->difference.mismatch;
     return mismatch ? FAIL(error, QRT_INVALID, "%s", mismatch) : QRT_OK;

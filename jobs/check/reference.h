@@ -1,12 +1,12 @@
-/* What the original model gave for some samples, kept with their inputs. Any number of quantized
- * models can then be measured against it without running the original again. */
+/* The original model's recorded inputs and outputs for some samples. Any number of quantized models
+ * can be measured against them without running the original again. */
 #ifndef QRT_JOBS_CHECK_REFERENCE_H
 #define QRT_JOBS_CHECK_REFERENCE_H
 
 #include "jobs/measure/difference.h"
 
 typedef struct reference_run {
-    batch batch;             /* of one sample, unless the model fixes a larger one */
+    batch batch;             /* one sample, unless the model has a fixed batch size */
     sample_outputs *outputs; /* by sample */
     size_t bytes;            /* of the inputs and outputs */
     double seconds;
@@ -18,17 +18,17 @@ typedef struct reference {
     size_t samples;
 } reference;
 
-/* Runs the samples of `s` with `request`, which is a raw_request of its graph, until those that are
- * kept in `a` fill about 64 MiB. `s->task` is borrowed. */
+/* Runs the samples of `s` and records them in `a`, stopping early at about 64 MiB. `request` is a
+ * raw_request of the original. Borrows `s->task`. */
 qrt_status reference_record(arena *a, const subject *s, qrt_request *request,
                             const job_options *options, reference *result, qrt_error *error);
 
 typedef struct replay {
     output_difference difference;
-    double *errors;    /* by run: the relative error of the output that has the greatest */
-    double seconds[2]; /* for a typical run, of the original and of the other model */
-    /* The first output that is NaN or infinite where the original's is finite, or NULL. With one,
-     * `difference` has no figures, and the error of each run at fault is infinite. */
+    double *errors;    /* by run: the largest relative error of any output */
+    double seconds[2]; /* the median run of the original, and of the other model */
+    /* The first output that is NaN or infinite where the original's is finite, or NULL. If it is
+     * set, `difference` has no figures, and each affected run has an infinite error. */
     const char *non_finite;
     double non_finite_share; /* of that output's numbers */
 } replay;
@@ -39,7 +39,7 @@ qrt_status reference_replay(arena *a, const reference *r, qrt_request *request,
                             const job_options *options, const char *stage, replay *result,
                             qrt_error *error);
 
-/* The few runs that went worst in `seen`. It borrows from `r`. */
+/* The few runs with the largest errors in `seen`. The result borrows from `r`. */
 reference reference_worst(arena *a, const reference *r, const replay *seen);
 
 /* The inputs of the runs. */

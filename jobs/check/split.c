@@ -24,7 +24,7 @@ static uint64_t hash_inputs(const batch *b)
     return chain[0];
 }
 
-static void note_tokens(arena *a, const task *t, const batch *b, map *tokens)
+static void collect_tokens(arena *a, const task *t, const batch *b, map *tokens)
 {
     const task_input *input = role_input(t, ROLE_IDS);
     const tensor *ids = input ? &b->inputs[input - t->inputs].tensor : NULL;
@@ -37,7 +37,7 @@ static void note_tokens(arena *a, const task *t, const batch *b, map *tokens)
     }
 }
 
-/* Adds up the hashes of each sample's rows, of which a long text has several. */
+/* A long text has several rows, so a sample's hash is the sum of its rows' hashes. */
 static qrt_status hash_samples(arena *a, const task *t, const dataset *data,
                                const job_options *options, uint64_t *hashes, map *tokens,
                                qrt_error *error)
@@ -51,11 +51,11 @@ static qrt_status hash_samples(arena *a, const task *t, const dataset *data,
         if (b.samples == 0)
             return QRT_OK;
         hashes[b.indices[0]] += hash_inputs(&b);
-        note_tokens(a, t, &b, tokens);
+        collect_tokens(a, t, &b, tokens);
     }
 }
 
-/* Decoding the images would take as long as running a small model on them. */
+/* Hashes image files undecoded, since decoding takes as long as running a small model. */
 static qrt_status hash_files(arena *a, const dataset *data, const job_options *options,
                              uint64_t *hashes, qrt_error *error)
 {
@@ -81,8 +81,7 @@ static qrt_status hash_chosen(arena *a, const subject *s, const size_t *indices,
                : hash_samples(a, s->task, chosen, options, *hashes, tokens, error);
 }
 
-/* From `first` on, drops each index whose hash has come before. Returns how many are left in all.
- */
+/* Drops each index from `first` on that repeats an earlier hash. Returns the new total count. */
 static size_t keep_distinct(arena *a, uint64_t *hashes, size_t *indices, size_t first, size_t count)
 {
     map seen = {0};
@@ -126,7 +125,7 @@ qrt_status data_split_make(arena *a, const subject *s, size_t wanted, const job_
     return QRT_OK;
 }
 
-/* Puts `count` more indices below `total` after the `taken` ascending ones that `indices` has. */
+/* Appends `count` unused indices below `total` to the `taken` ascending ones in `indices`. */
 static void draw_others(arena *a, size_t *indices, size_t taken, size_t count, size_t total)
 {
     const size_t *ranks = draw_samples(a, count, total - taken);
@@ -137,8 +136,8 @@ static void draw_others(arena *a, size_t *indices, size_t taken, size_t count, s
     }
 }
 
-qrt_status data_split_spare(arena *a, const subject *s, size_t wanted, const job_options *options,
-                            data_split *split, qrt_error *error)
+qrt_status data_split_keep_all(arena *a, const subject *s, size_t wanted,
+                               const job_options *options, data_split *split, qrt_error *error)
 {
     arena *scratch = arena_create(a);
     const size_t total = s->data->count, calibration = least_size(wanted, total);

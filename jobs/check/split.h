@@ -6,27 +6,27 @@
 
 #define MOST_HELD_BACK 64
 
-/* Indices into the data, in a seeded random order. No two of them give the model the same input,
- * except those that data_split_spare gives to calibration. */
+/* Indices into the data, in a seeded random order. No two samples give the model the same input,
+ * except the calibration samples of data_split_keep_all. */
 typedef struct data_split {
-    const size_t *indices; /* those that are held back, and then those to calibrate on */
+    const size_t *indices; /* the held-back samples, and then the calibration samples */
     size_t held_back, calibration;
-    size_t distinct_tokens; /* in all of them; 0 unless the model takes tokens */
+    size_t distinct_tokens; /* in all the samples; 0 unless the model takes tokens */
 } data_split;
 
-/* Calibration gets `wanted` samples if the data has more than that. Otherwise a fifth are held
- * back: at least one, even if that is the only one. */
+/* Gives calibration up to `wanted` samples, and holds back the next MOST_HELD_BACK. If the data is
+ * too small for that, holds back at least a fifth, rounded up, even if that leaves none. */
 qrt_status data_split_make(arena *a, const subject *s, size_t wanted, const job_options *options,
                            data_split *split, qrt_error *error);
 
-/* Calibration gets the samples that calibration_open would draw, duplicates included. Only others
- * are held back, so there may be none. */
-qrt_status data_split_spare(arena *a, const subject *s, size_t wanted, const job_options *options,
-                            data_split *split, qrt_error *error);
+/* Gives calibration the samples that calibration_open would draw, duplicates included. Holds back
+ * only samples beyond those, so possibly none. */
+qrt_status data_split_keep_all(arena *a, const subject *s, size_t wanted,
+                               const job_options *options, data_split *split, qrt_error *error);
 
 void data_split_hold_all_back(data_split *split);
 
-/* The samples of `data` to calibrate on, at least one, in the data's order. */
+/* The calibration samples of `data`, in the data's order. The split must have at least one. */
 dataset *data_split_calibration(arena *a, const data_split *split, const dataset *data);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* For a model that gives probabilities, which may have been rounded to zero. */
+/* A floor for a model that outputs probabilities, which may have been rounded to zero. */
 #define LEAST_PROBABILITY 1e-7
 
 typedef struct scores_view {
@@ -45,8 +45,8 @@ static bool compare_scores(choice_meter *m, scores_view original, scores_view ch
     return expected == got;
 }
 
-/* Each label is a choice between no and yes. Their divergences add up, but their information is
- * averaged, so that many labels that never apply do not make the model look decided. */
+/* Each label is a binary choice. The labels' divergences are summed, but their information is
+ * averaged, so that many labels that never apply do not make the model look confident. */
 static bool compare_labels(choice_meter *m, scores_view original, scores_view changed)
 {
     choice_meter own = {0};
@@ -58,7 +58,7 @@ static bool compare_labels(choice_meter *m, scores_view original, scores_view ch
         same &= compare_scores(&own, (scores_view){expected, 2, activated},
                                (scores_view){got, 2, activated});
         const double p = activated ? expected[1] : 1 / (1 + exp(-(double)expected[1]));
-        m->open_labels += isfinite(p) ? 4 * p * (1 - p) : 0;
+        m->undecided_labels += isfinite(p) ? 4 * p * (1 - p) : 0;
     }
     m->divergence += own.divergence;
     m->information += own.information / (double)original.count;

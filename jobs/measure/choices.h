@@ -1,18 +1,18 @@
-/* How two models differ where they choose: a class, a set of labels, the ends of an answer, each
- * token's tag, or the next token. */
+/* How two models differ in their discrete choices: a class, a set of labels, an answer's start and
+ * end, each token's tag, or the next token. */
 #ifndef QRT_JOBS_MEASURE_CHOICES_H
 #define QRT_JOBS_MEASURE_CHOICES_H
 
 #include "jobs/measure/sample.h"
 
-/* A zeroed one is empty. */
+/* Starts zeroed. */
 typedef struct choice_meter {
     size_t samples, samples_agreeing; /* a sample agrees if all of its choices do */
     size_t choices, choices_agreeing;
-    /* Sums of Kullback-Leibler divergences, in nats: from the original's probabilities to the other
-     * model's, and to equal ones. The second says how decided the original is. */
+    /* Sums of Kullback-Leibler divergences from the original's probabilities, in nats: to the other
+     * model's, and to the uniform distribution. The second measures the original's confidence. */
     double divergence, information;
-    double open_labels; /* the sum of 4p(1 - p) over labels, which is 1 for an undecided one */
+    double undecided_labels; /* the sum over labels of 4p(1 - p), which is 1 at p = 0.5 */
 } choice_meter;
 
 /* What the task's output means. For a model of no known task, such as a masked language model or a
@@ -23,7 +23,7 @@ output_meaning measured_meaning(const task *t);
     (1U << OUTPUT_CLASS_SCORES | 1U << OUTPUT_LABEL_SCORES | 1U << OUTPUT_TOKEN_SCORES |           \
      1U << OUTPUT_POSITION_SCORES)
 
-/* Does nothing if the task makes no choices. The outputs have been paired. */
+/* Adds one sample, whose outputs match in size. Does nothing if the task makes no choices. */
 void choices_add(choice_meter *m, const task *t, const sample_outputs *original,
                  const sample_outputs *changed);
 

@@ -1,6 +1,6 @@
 #include "jobs/measure/detections.h"
 
-/* Pairs of numbers that one sample's search may compare. */
+/* The most pairs of numbers that the search may compare for one sample. */
 #define MOST_WORK 2e8
 
 static double distance(const float *first, const float *second, size_t width)

@@ -55,7 +55,7 @@ struct difference_meter {
     arena *arena;
     const task *task;
     const char *mismatch;
-    LIST(error_meter) outputs; /* as in the original's samples; with no name if it has no partner */
+    LIST(error_meter) outputs; /* in the original's order; an unmatched output has no name */
     size_t task_outputs;
     error_meter embedding;
     choice_meter choices;
@@ -68,8 +68,8 @@ difference_meter *difference_open(arena *a, const task *t)
 }
 
 /* The task's outputs are paired whatever their names; the others by name and size. */
-static sample_output *partner(const sample_outputs *original, size_t index,
-                              const sample_outputs *changed)
+static sample_output *matching_output(const sample_outputs *original, size_t index,
+                                      const sample_outputs *changed)
 {
     const sample_output *own = &original->outputs.items[index];
     for (size_t i = 0; i < changed->outputs.count; i++) {
@@ -88,7 +88,8 @@ static qrt_status add_sample(difference_meter *m, arena *scratch, const sample_o
     m->outputs.count = original->outputs.count;
     m->task_outputs = original->task_outputs;
     for (size_t i = 0; i < m->outputs.count && !m->mismatch; i++) {
-        sample_output *own = &original->outputs.items[i], *other = partner(original, i, changed);
+        sample_output *own = &original->outputs.items[i],
+                      *other = matching_output(original, i, changed);
         if (other) {
             match_detections(scratch, own, other);
             TRY(errors_add(m->arena, &m->outputs.items[i], own, other, error));
@@ -166,7 +167,7 @@ static void finish_choices(const task *t, const choice_meter *c, output_differen
         d->measures[MEASURE_TOKEN_AGREEMENT] = (double)c->choices_agreeing / (double)c->choices;
     d->measures[MEASURE_DIVERGENCE] = fmax(c->divergence / (double)c->choices, 0);
     d->information = c->information / (double)c->choices;
-    d->open_labels = c->open_labels / (double)c->choices;
+    d->undecided_labels = c->undecided_labels / (double)c->choices;
 }
 
 output_difference difference_finish(arena *a, const difference_meter *m, size_t samples)

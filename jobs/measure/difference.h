@@ -1,5 +1,5 @@
-/* How far a changed model lies from the original, in the terms of its task. The check after
- * quantizing, `compare` and the tuner all take their measures from here. */
+/* How far a changed model's outputs are from the original's, in measures that suit the task. The
+ * check after quantizing, `compare` and the tuner all use these measures. */
 #ifndef QRT_JOBS_MEASURE_DIFFERENCE_H
 #define QRT_JOBS_MEASURE_DIFFERENCE_H
 
@@ -21,8 +21,8 @@ typedef enum measure {
 extern const char *const measure_names[MEASURES];
 
 typedef struct measure_row {
-    const char *title, *meaning; /* for people */
-    unsigned meanings;           /* a bit for each output_meaning that has it */
+    const char *title, *meaning; /* the text that reports show */
+    unsigned meanings;           /* a bit for each output_meaning that has this measure */
     bool is_error;               /* the original scores 0 and lower is better; else it scores 1 */
     bool is_share;               /* shown as a percentage */
 } measure_row;
@@ -35,16 +35,16 @@ bool task_has_measure(const task *t, measure m);
 const char *measure_text(arena *a, measure m, double figure);
 
 typedef struct output_difference {
-    const char *mismatch; /* why the outputs cannot be paired, and every figure is NAN; or NULL */
+    const char *mismatch; /* NULL, or why the outputs cannot be paired: every figure is then NAN */
     size_t samples;
-    /* NAN where the task has none. The last three, like the next two figures, are of the outputs
-     * that the task reads. */
+    /* NAN for a measure that the task lacks. The last three measures, `rms_error` and `max_error`
+     * cover only the outputs that the task reads. */
     double measures[MEASURES];
     double rms_error, max_error;
-    double information, open_labels; /* as in choice_meter, for one choice */
-    LIST(output_error) outputs;      /* that both models have, those of the task first */
+    double information, undecided_labels; /* as in choice_meter, averaged over the choices */
+    LIST(output_error) outputs;           /* those that both models have, the task's first */
     size_t task_outputs;
-    output_error embedding; /* with no name unless the model embeds */
+    output_error embedding; /* its name is NULL unless the task gives embeddings */
 } output_difference;
 
 /* A difference whose figures are all NAN. */
@@ -52,7 +52,7 @@ output_difference difference_unknown(const char *mismatch);
 
 typedef struct difference_meter difference_meter;
 
-/* `t` is the original's, and is borrowed. */
+/* Borrows `t`, which is the original model's task. */
 difference_meter *difference_open(arena *a, const task *t);
 
 /* Fails if `changed` has a number that is not finite where `original` does not. */
@@ -62,7 +62,7 @@ qrt_status difference_add(difference_meter *m, const sample_outputs *original,
 /* The greatest relative error among the outputs of the sample that was added last. */
 double difference_latest_error(const difference_meter *m);
 
-/* The result lives in `a`. `samples` is for it to show: the meter counts each excerpt of a text. */
+/* The result lives in `a`. The caller gives `samples`, since the meter counts excerpts of texts. */
 output_difference difference_finish(arena *a, const difference_meter *m, size_t samples);
 
 #endif

@@ -4,15 +4,14 @@
 
 #include <math.h>
 
-/* A channel that hardly varies counts as varying by this share of its power. Otherwise an output
- * that is nearly the same for every sample would make any error look huge. */
+/* A channel's variance counts as at least this share of its power. Otherwise an output that is
+ * nearly the same for every sample would make any error look huge. */
 #define LEAST_VARIANCE 1e-3
 
-/* A number of this size that both models give exactly is a mask's filling, and would hide the rest.
- */
-#define LEAST_FILLING 1e4
+/* A value this large on which both models agree is a mask's fill value, and would hide the rest. */
+#define LEAST_MASK_VALUE 1e4
 
-/* Fewer numbers than this tell neither a channel's offset nor its spread. */
+/* Fewer values than this cannot estimate a channel's mean and variance. */
 enum { FEWEST_IN_A_CHANNEL = 8 };
 
 double error_ratio(double error, double signal)
@@ -30,7 +29,7 @@ void error_sums_add(error_sums *total, const error_sums *part)
     total->count += part->count;
 }
 
-/* An axis whose extent varies holds positions, not channels. */
+/* An axis whose size varies between samples holds positions, so its sums merge into one channel. */
 static void fit_channels(arena *a, error_meter *m, size_t channels)
 {
     if (m->channels.count == 0) {
@@ -66,10 +65,10 @@ qrt_status errors_add(arena *a, error_meter *m, const sample_output *original,
             channel = channel + 1 == m->channels.count ? 0 : channel + 1;
         }
         if (!isfinite(expected) ||
-            (original->is_float && got == expected && fabs(got) >= LEAST_FILLING))
+            (original->is_float && got == expected && fabs(got) >= LEAST_MASK_VALUE))
             continue;
         if (!isfinite(got))
-            return FAIL(error, QRT_INVALID, "it gives %g where the original gives %g", got,
+            return FAIL(error, QRT_INVALID, "the model gives %g where the original gives %g", got,
                         expected);
         const double power = expected * expected, squared = (got - expected) * (got - expected);
         m->unequal += got != expected;

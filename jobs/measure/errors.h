@@ -1,27 +1,27 @@
-/* The error in one output's numbers, whatever they mean. Numbers that are not finite in the
- * original are left out, and so are huge ones that both models give exactly, as a mask does. */
+/* The numerical error in one output. Leaves out numbers that are not finite in the original, and
+ * huge ones on which both models agree exactly, such as a mask's fill value. */
 #ifndef QRT_JOBS_MEASURE_ERRORS_H
 #define QRT_JOBS_MEASURE_ERRORS_H
 
 #include "jobs/measure/sample.h"
 
-/* Each is the length of the difference over that of the original's numbers. */
+/* Each error is relative: the L2 norm of the difference, divided by that of the original. */
 typedef struct output_error {
     const char *name;
     bool is_float;
     bool has_positions; /* a sample has many vectors of channels, as for its tokens or pixels */
     double relative;    /* over all the samples */
-    /* Of the worst sample. One that is smaller than the average is measured against the average. */
+    /* The worst sample's error. Its divisor is at least the norm of an average sample. */
     double worst;
-    /* With each channel's mean taken out, and channels that vary more than the median one scaled
-     * down to it. This shows an error that a large offset or a few huge channels would hide. */
+    /* The error after subtracting each channel's mean, and scaling down the channels that vary more
+     * than the median one. It reveals damage that an offset or a few huge channels would hide. */
     double balanced;
     size_t compared, unequal; /* counts of numbers */
 } output_error;
 
 typedef struct error_sums {
-    double original, changed, product, error; /* of squares and products */
-    double greatest;                          /* difference */
+    double original, changed, product, error; /* sums of squares, or of products */
+    double greatest;                          /* the largest absolute difference */
     size_t count;
 } error_sums;
 
@@ -34,7 +34,7 @@ typedef struct channel_sums {
     size_t count;
 } channel_sums;
 
-/* A zeroed one is empty. */
+/* Starts zeroed. */
 typedef struct error_meter {
     const char *name;
     bool is_float, has_positions;
@@ -42,11 +42,11 @@ typedef struct error_meter {
     size_t unequal;
     double latest; /* the relative error of the sample that was added last */
     LIST(sample_power) samples;
-    LIST(channel_sums) channels; /* a single one, if their count differs between samples */
+    LIST(channel_sums) channels; /* just one, if the samples' channel counts differ */
 } error_meter;
 
-/* The two have as many numbers. Fails if `changed` has one that is not finite where `original`
- * does not. `a` is the same at each call. */
+/* Adds one sample's two outputs, which have equal sizes. Fails if `changed` has a number that is
+ * not finite where `original` does not. `a` must be the same at each call. */
 qrt_status errors_add(arena *a, error_meter *m, const sample_output *original,
                       const sample_output *changed, qrt_error *error);
 

@@ -5,12 +5,12 @@
 
 typedef struct side {
     subject subject;
-    feed feed; /* with no source if it is given the other side's batches */
+    feed feed; /* has no source if this model reuses the other's batches */
     qrt_request *request;
     batch batch;
 } side;
 
-/* Models that fix different shapes would cut the data into different batches. */
+/* Models with different fixed shapes would batch the data differently, so they run at batch 1. */
 static qrt_status open_sides(arena *a, side sides[2], size_t samples, const job_options *options,
                              const char *stage, qrt_session **session, qrt_error *error)
 {

@@ -6,13 +6,13 @@
 
 typedef struct paired_run {
     output_difference difference;
-    double seconds[2]; /* that each model ran for */
+    double seconds[2]; /* how long each model ran */
     const char *device;
 } paired_run;
 
-/* Runs both on the same `samples` samples, a batch at a time. Where they generate, both are given
- * the first one's text. Fails if the second gives a number that is not finite where the first does
- * not. */
+/* Runs both models on the same `samples` samples, a batch at a time. Models that generate are both
+ * teacher-forced with the first model's output. Fails if the second model gives a number that is
+ * not finite where the first does not. */
 qrt_status outputs_compare(arena *a, const subject pair[2], size_t samples,
                            const job_options *options, const char *stage, paired_run *result,
                            qrt_error *error);

@@ -48,7 +48,7 @@ static float *cosines(arena *a, const float *vectors, size_t count, size_t width
 }
 
 /* Sets the `wanted` greatest of a row to -infinity. */
-static void strike_nearest(float *row, size_t count, size_t wanted)
+static void mark_nearest(float *row, size_t count, size_t wanted)
 {
     for (size_t i = 0; i < wanted; i++)
         row[index_of_greatest(row, count)] = -INFINITY;
@@ -64,8 +64,8 @@ double ranks_neighbours_kept(arena *scratch, const rank_meter *m)
     float *after = cosines(scratch, m->vectors[1].items, count, m->width);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++, before += count, after += count) {
-        strike_nearest(before, count, wanted);
-        strike_nearest(after, count, wanted);
+        mark_nearest(before, count, wanted);
+        mark_nearest(after, count, wanted);
         for (size_t j = 0; j < count; j++)
             kept += j != i && isinf(before[j]) && isinf(after[j]);
     }

@@ -10,20 +10,17 @@ enum { MAX_TRIALS = 10000, MAX_SECONDS = 10000000 };
 
 static const option samples_option = {
     .name = "samples",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "Calibrate on N samples, drawn from the whole file by a fixed seed. Default: 300. "
-            "Others are held back for the check: up to 64, or a fifth if there are no more.",
-    .min = 1,
-    .max = MAX_COUNT};
+    WHOLE_NUMBER(1, MAX_COUNT),
+    .help = "Calibrate on N samples, drawn from the whole file with a fixed seed. Default: 300. Up "
+            "to 64 more are held back to check the result, or a fifth of a smaller file."};
 
 static const option calibrate_option = {
     .name = "calibrate",
     .kind = OPTION_CHOICE,
-    .help = "auto, the default, leaves out data that would make the model worse, and adds "
-            "made-up pictures to images with too little variety. widened always adds them. on "
-            "trusts the data to be typical, all also holds none of --samples back, and off uses "
-            "the data only for the check.",
+    .help = "How to use --data. auto (the default) skips calibration if it makes the model worse, "
+            "and adds made-up pictures if the images have too little variety. widened always adds "
+            "them. on trusts the data to be typical. all also holds back none of --samples. off "
+            "uses the data only to check the result.",
     .choices = calibration_mode_names};
 
 const option_group calibration_group = {
@@ -35,19 +32,19 @@ const option_group calibration_group = {
 static const option approach_option = {
     .name = "approach",
     .kind = OPTION_CHOICE,
-    .help = "Activations get scales that are fixed from the data (static) or computed at run time "
-            "(dynamic), or stay in float (weights). auto, the default, chooses for each layer, and "
-            "is dynamic with no data.",
+    .help = "How activations are quantized: with scales fixed by calibration (static), with scales "
+            "computed at run time (dynamic), or not at all (weights). auto, the default, chooses "
+            "for each layer, and is dynamic without --data.",
     .choices = (const char *const[]){QUANTIZING_APPROACHES, NULL}};
 static const option calibrator_option = {
     .name = "calibrator",
     .kind = OPTION_CHOICE,
-    .help = "How a fixed scale gets its range. auto, the default, finds one for each channel.",
+    .help =
+        "How a static scale's range is chosen. auto, the default, finds a range for each channel.",
     .choices = rule_table[RULE_CALIBRATOR].choices};
 static const option percentile_option = {.name = "percentile",
                                          .placeholder = "P",
-                                         .help =
-                                             "For the calibrator of that name. Default: 99.999."};
+                                         .help = "For --calibrator percentile. Default: 99.999."};
 static const option activations_option = {
     .name = "activations",
     .kind = OPTION_CHOICE,
@@ -56,7 +53,7 @@ static const option activations_option = {
 static const option weights_option = {
     .name = "weights",
     .kind = OPTION_CHOICE,
-    .help = "A scale for each output channel (the default), or one for a whole weight.",
+    .help = "One scale per output channel (the default), or one per weight tensor.",
     .choices = rule_table[RULE_WEIGHTS].choices};
 static const option weight_range_option = {
     .name = "weight_range",
@@ -66,22 +63,22 @@ static const option weight_range_option = {
 static const option smoothing_option = {
     .name = "smoothing",
     .placeholder = "auto|off|ALPHA",
-    .help = "SmoothQuant's strength, from 0 to 1. auto, the default, follows each layer's error."};
+    .help = "SmoothQuant's alpha, from 0 to 1. auto, the default, chooses by each layer's error."};
 static const option bias_correction_option = {
     .name = "bias_correction",
     .placeholder = "on|off",
-    .help = "Shift each bias by the mean error on the data. Default: on."};
+    .help = "Correct each bias for the mean quantization error on the data. Default: on."};
 static const option rounding_option = {
     .name = "rounding",
     .kind = OPTION_CHOICE,
-    .help = "Whether weights are rounded so that their errors cancel on the data (the default, as "
-            "in GPTQ), or each to the nearest integer.",
+    .help = "Round weights so that their errors cancel on the data (the default, as in GPTQ), or "
+            "each to the nearest integer.",
     .choices = rule_table[RULE_ROUNDING].choices};
 static const option conv_sums_option = {
     .name = "conv_sums",
     .kind = OPTION_CHOICE,
-    .help = "int8 also rounds each Conv's result before its activation, which ONNX Runtime needs "
-            "to run it in INT8. That costs accuracy. Default: auto.",
+    .help = "int8 also quantizes each Conv's output before its activation, which ONNX Runtime "
+            "needs to run it in INT8. That costs accuracy. Default: auto.",
     .choices = rule_table[RULE_CONV_SUMS].choices};
 
 /* One option for each rule_key, in that order. */
@@ -96,12 +93,12 @@ static const option ignore_option = {
     .help = "Keep in float the layers whose name or op matches, as in '*classifier*' or "
             "Embedding. `qrt inspect` lists them. May be repeated.",
     .repeatable = true};
-const option layer_option = {
-    .name = "layer",
-    .placeholder = "PATTERN:KEY=VALUE,...",
-    .help = "Give the layers that match their own value of the options above, as in "
-            "'*output.dense:approach=dynamic,smoothing=off'. May be repeated.",
-    .repeatable = true};
+const option layer_option = {.name = "layer",
+                             .placeholder = "PATTERN:KEY=VALUE,...",
+                             .help =
+                                 "Override the options above for the layers that match, as in "
+                                 "'*output.dense:approach=dynamic,smoothing=off'. May be repeated.",
+                             .repeatable = true};
 const option tuned_option = {.name = "tuned", .repeatable = true};
 
 const option_group method_group = {"Method",
@@ -148,7 +145,7 @@ qrt_status arguments_add_rule(arguments *args, const option *o, layer_rule rule,
     return QRT_OK;
 }
 
-/* Unlike other options, a config file's layer rules stay in force beside the caller's. */
+/* Unlike other options, a config file's layer rules still apply when the caller gives some. */
 static qrt_status add_given_rules(const arguments *args, const option *o, bool from_caller,
                                   rule_list *rules, qrt_error *error)
 {
@@ -203,7 +200,7 @@ static qrt_status check_data(const arguments *args, const quantize_job *job, qrt
 {
     const layer_settings s = settings_of(&job->rules, NULL);
     if (job->data && job->caller.samples)
-        return FAIL(error, QRT_INVALID, "samples are given, so {data} cannot be");
+        return FAIL(error, QRT_INVALID, "give either samples or {data}, not both");
     const layer_rule *needs_data = rule_needing_data(&job->rules);
     if (needs_data && job->calibrate == CALIBRATE_OFF)
         return FAIL(error, QRT_INVALID, "%s needs calibration, which {calibrate} off rules out",
@@ -226,7 +223,7 @@ static qrt_status check_method(const arguments *args, const quantize_job *job, q
         return QRT_OK;
     if (s.approach == APPROACH_DYNAMIC || s.approach == APPROACH_WEIGHTS)
         TRY(refuse_options(args, OPTIONS(&calibrator_option, &conv_sums_option),
-                           "is for fixed scales, which that " OPTION("approach") " does not have",
+                           "is for static scales, which that " OPTION("approach") " does not have",
                            error));
     if (s.approach == APPROACH_WEIGHTS)
         TRY(refuse_options(args,
@@ -243,13 +240,13 @@ static qrt_status check_method(const arguments *args, const quantize_job *job, q
 static const option no_repair_option = {
     .name = "no_repair",
     .kind = OPTION_SWITCH,
-    .help = "Do not change any layer of a model that is over the budget."};
+    .help = "Do not give layers safer settings if the model is over the budget."};
 static const option allow_over_budget_option = {
     .name = "allow_over_budget",
     .kind = OPTION_SWITCH,
     .help = "Save the model even if it stays over the budget."};
 
-const option_group budget_group = {"The default budget of error, which tuning replaces",
+const option_group budget_group = {"The default error budget (not used when tuning)",
                                    .options =
                                        OPTIONS(&no_repair_option, &allow_over_budget_option)};
 
@@ -258,8 +255,8 @@ const option_group budget_group = {"The default budget of error, which tuning re
 static const option max_drop_option = {
     .name = "max_drop",
     .placeholder = "LOSS",
-    .help = "The loss that you accept: 0.01 in the metric's units, or 1% (the default) of the "
-            "original's score."};
+    .help = "The accepted loss of score: absolute, as in 0.01, or relative to the original's "
+            "score, as in 1% (the default)."};
 static const option eval_data_option = {
     .name = "eval_data",
     .placeholder = "FILE",
@@ -267,41 +264,37 @@ static const option eval_data_option = {
     .is_path = true};
 static const option eval_labels_option = {.name = "eval_labels",
                                           .placeholder = "FILE",
-                                          .help =
-                                              "Their labels, if those have a file of their own.",
+                                          .help = "Their labels, if in a separate file.",
                                           .is_path = true};
 static const option metric_option = {
     .name = "metric",
     .kind = OPTION_CHOICE,
-    .help = "Default: the task's usual one, or with no labels agreement with the original.",
+    .help = "Default: the task's main metric or, without labels, agreement with the original.",
     .list_choices = tuning_metrics};
 static const option max_trials_option = {.name = "max_trials",
-                                         .kind = OPTION_INTEGER,
-                                         .placeholder = "N",
-                                         .help = "Score at most N models. Default: 20.",
-                                         .min = 1,
-                                         .max = MAX_TRIALS};
+                                         WHOLE_NUMBER(1, MAX_TRIALS),
+                                         .help = "Score at most N models. Default: 20."};
 static const option timeout_option = {.name = "timeout",
                                       .kind = OPTION_REAL,
                                       .placeholder = "SECONDS",
-                                      .help = "Stop searching after so long, and save the best.",
+                                      .help = "Stop after this long, and save the best model.",
                                       .max = MAX_SECONDS};
 
-#define STARTS_TUNING                                                                              \
+#define TUNING_OPTIONS                                                                             \
     &max_drop_option, &eval_data_option, &eval_labels_option, &metric_option, &max_trials_option,  \
         &timeout_option
-#define SERVES_TUNING &limit_option, &label_map_option
+#define EVAL_DATA_OPTIONS &limit_option, &label_map_option
 
-const option_group tuning_group = {"Tuning, which any of the first six turns on",
-                                   .options = OPTIONS(STARTS_TUNING, SERVES_TUNING)};
+const option_group tuning_group = {"Tuning (any of the first six options turns it on)",
+                                   .options = OPTIONS(TUNING_OPTIONS, EVAL_DATA_OPTIONS)};
 
 static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
                               tuning_options *tuning, qrt_error *error)
 {
-    const option *asking = option_among(args, OPTIONS(STARTS_TUNING));
-    if (!asking && !caller->score)
+    const option *first_given = option_among(args, OPTIONS(TUNING_OPTIONS));
+    if (!first_given && !caller->score)
         return refuse_options(
-            args, OPTIONS(SERVES_TUNING),
+            args, OPTIONS(EVAL_DATA_OPTIONS),
             "is for tuning, and needs " OPTION("eval_data") " or " OPTION("max_drop"), error);
     const char *drop = option_text(args, &max_drop_option);
     const char *data = option_text(args, &eval_data_option);
@@ -313,13 +306,14 @@ static qrt_status read_tuning(const arguments *args, const caller_parts *caller,
                                .timeout = option_real(args, &timeout_option, 0)};
     if (caller->score)
         TRY(refuse_options(
-            args, OPTIONS(&eval_data_option, &eval_labels_option, &metric_option, SERVES_TUNING),
-            "has no use beside a scoring function", error));
+            args,
+            OPTIONS(&eval_data_option, &eval_labels_option, &metric_option, EVAL_DATA_OPTIONS),
+            "cannot be used with a scoring function", error));
     else if (!tuning->data && !caller->samples)
         return FAIL(error, QRT_INVALID, "%s needs {eval_data}, to score the trials on",
-                    option_mention(args->arena, asking));
+                    option_mention(args->arena, first_given));
     else if (!tuning->data)
-        TRY(refuse_options(args, OPTIONS(&eval_labels_option, SERVES_TUNING),
+        TRY(refuse_options(args, OPTIONS(&eval_labels_option, EVAL_DATA_OPTIONS),
                            "needs " OPTION("eval_data"), error));
     return goal_parse(args->arena, OPTION("max_drop"), drop ? drop : DEFAULT_MAX_DROP,
                       &tuning->goal, error);
@@ -333,8 +327,8 @@ static void record_option(const arguments *args, const option *o, recipe_entries
         LIST_PUSH(args->arena, *entries, (recipe_entry){key_of(args->arena, o), *text, o->is_path});
 }
 
-/* The recipe's entries: every option that affects the result, in a fixed order. The job adds the
- * rules, and whether it calibrated. */
+/* The recipe's entries: every option that affects the result, in a fixed order. The job itself adds
+ * the layer rules and the calibration mode. */
 static recipe_entries record(const arguments *args, const caller_parts *caller)
 {
     const option *const *const lists[] = {OPTIONS(&model_operand, &data_option, &samples_option,

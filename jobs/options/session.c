@@ -6,11 +6,8 @@ enum { MAX_QUEUE = 1 << 20 };
 
 const option threads_option = {
     .name = "threads",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "Use at most N threads. Default: one for each core that the process may use.",
-    .min = 1,
-    .max = MAX_THREADS};
+    WHOLE_NUMBER(1, MAX_THREADS),
+    .help = "Use at most N threads. Default: one for each core that the process may use."};
 const option device_option = {
     .name = "-d",
     .alias = "device",
@@ -28,7 +25,7 @@ const option fold_batch_norm_option = {
     .name = "fold_batch_norm",
     .kind = OPTION_CHOICE,
     .choices = norm_folding_names,
-    .help = "The layers that take in a BatchNormalization after them. Default: all."};
+    .help = "Which layers a following BatchNormalization is folded into. Default: all."};
 
 const option_group device_group = {
     "Device", .options = OPTIONS(&device_option, &keep_padding_option, &keep_dead_rows_option,

@@ -10,7 +10,7 @@ extern const option keep_padding_option, keep_dead_rows_option, fold_batch_norm_
 
 extern const option_group device_group;
 
-/* For qrt.h alone, so they have no help: how many run at once, and what only tensors need. */
+/* Concurrency, and requests on raw tensors. Only qrt.h takes these, so they have no help. */
 extern const option_group stream_group, request_group;
 
 norm_folding norm_folding_from(const arguments *args);

@@ -10,7 +10,7 @@ const option model_output_option = {
     .name = "-o",
     .alias = "output",
     .placeholder = "OUT",
-    .help = "An .onnx file, or with any other name a folder that is a MODEL again.",
+    .help = "An .onnx file. Any other name gives a model folder, which qrt can open as MODEL.",
     .is_path = true};
 
 const option data_option = {
@@ -19,25 +19,18 @@ const option data_option = {
     .is_path = true,
     .help = "Samples: .tsv, .csv, .jsonl, SQuAD JSON, plain lines, IDX, an .npz of inputs, or a "
             "folder of images or of .npz files."};
-const option limit_option = {.name = "limit",
-                             .kind = OPTION_INTEGER,
-                             .placeholder = "N",
-                             .help = "Use only the first N samples.",
-                             .min = 1,
-                             .max = MAX_COUNT};
+const option limit_option = {
+    .name = "limit", WHOLE_NUMBER(1, MAX_COUNT), .help = "Use only the first N samples."};
 const option batch_option = {
     .name = "batch",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "Run at most N samples at a time. By default, their length decides.",
-    .min = 1,
-    .max = MAX_BATCH};
+    WHOLE_NUMBER(1, MAX_BATCH),
+    .help = "Run at most N samples at a time. Default: chosen by the samples' length."};
 
 const option labels_option = {
     .name = "labels",
     .placeholder = "FILE",
     .is_path = true,
-    .help = "Reference translations or labels, a line for each sample of --data; or IDX."};
+    .help = "Labels or reference translations, one line per sample of --data; or an IDX file."};
 const option label_column_option = {.name = "label_column",
                                     .placeholder = "COLUMN",
                                     .help = "The labels' column: its name, or its number from 1."};
@@ -48,25 +41,22 @@ const option label_map_option = {
 
 const option task_option = {.name = "task",
                             .kind = OPTION_CHOICE,
-                            .help = "What the model's output means, if qrt cannot tell.",
+                            .help = "The model's task, if qrt cannot detect it.",
                             .list_choices = task_type_names};
 const option tokenizer_option = {
     .name = "tokenizer",
     .placeholder = "DIR",
     .is_path = true,
     .help = "The folder with the tokenizer's files. Default: the model's."};
-const option bind_option = {.name = "bind",
-                            .placeholder = "ROLE=NAME",
-                            .help = "Give an input or output its role, as in "
-                                    "attention_mask=input_2. May be repeated.",
-                            .repeatable = true};
-const option max_length_option = {
-    .name = "max_length",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "Truncate text to N tokens. Default: the most that the model takes.",
-    .min = 1,
-    .max = MAX_TEXT_TOKENS};
+const option bind_option = {
+    .name = "bind",
+    .placeholder = "ROLE=NAME",
+    .help =
+        "Name the input or output that has a role, as in attention_mask=input_2. May be repeated.",
+    .repeatable = true};
+const option max_length_option = {.name = "max_length",
+                                  WHOLE_NUMBER(1, MAX_TEXT_TOKENS),
+                                  .help = "Truncate text to N tokens. Default: the model's limit."};
 
 const option prefix_option = {
     .name = "prefix",
@@ -79,22 +69,18 @@ static const option mean_option = {
     .placeholder = "R,G,B",
     .help = "For images: the input is (pixel - mean) / scale, for pixels of 0 to 255."};
 static const option scale_option = {
-    .name = "scale", .placeholder = "R,G,B", .help = "Likewise. Either may be a single number."};
+    .name = "scale",
+    .placeholder = "R,G,B",
+    .help = "The scale in that formula. Both options also take a single number."};
 static const option resize_option = {
     .name = "resize",
-    .kind = OPTION_INTEGER,
-    .placeholder = "N",
-    .help = "Scale an image's shorter side to N pixels, and keep its middle.",
-    .min = 1,
-    .max = MAX_IMAGE_SIDE};
+    WHOLE_NUMBER(1, MAX_IMAGE_SIDE),
+    .help = "Resize an image's shorter side to N pixels, and crop the centre."};
 static const option crop_option = {.name = "crop",
-                                   .kind = OPTION_INTEGER,
-                                   .placeholder = "N",
-                                   .help = "Keep the middle N by N pixels of an image.",
-                                   .min = 1,
-                                   .max = MAX_IMAGE_SIDE};
+                                   WHOLE_NUMBER(1, MAX_IMAGE_SIDE),
+                                   .help = "Crop the central N by N pixels of an image."};
 static const option bgr_option = {
-    .name = "bgr", .kind = OPTION_SWITCH, .help = "The model's channels are blue, green and red."};
+    .name = "bgr", .kind = OPTION_SWITCH, .help = "Give the model its channels in BGR order."};
 
 const option_group task_group = {"Text, images and task",
                                  OPTIONS(&max_length_option, &tokenizer_option, &task_option,
@@ -112,11 +98,12 @@ const option text_pair_column_option = {.name = "text_pair_column",
 static const option source_lang_option = {
     .name = "source_lang",
     .placeholder = "KEY",
-    .help = "The language to translate, in \"translation\" objects."};
-static const option target_lang_option = {
-    .name = "target_lang", .placeholder = "KEY", .help = "The language of the references in them."};
+    .help = "The source language's key, for JSON data with \"translation\" objects."};
+static const option target_lang_option = {.name = "target_lang",
+                                          .placeholder = "KEY",
+                                          .help = "The reference language's key in those objects."};
 
-const option_group column_group = {"Columns of --data, where the header does not tell",
+const option_group column_group = {"Columns of --data, if qrt cannot tell from the header",
                                    .options = OPTIONS(&text_column_option, &text_pair_column_option,
                                                       &label_column_option, &source_lang_option,
                                                       &target_lang_option)};

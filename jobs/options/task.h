@@ -17,7 +17,7 @@ extern const option_group column_group; /* where a data file has its text */
 data_options data_options_from(const arguments *args);
 task_options task_options_from(const arguments *args);
 
-/* Those two and the session's, with no watcher. */
+/* The data, task and session options together, with no watcher. */
 job_options job_options_from(const arguments *args);
 
 #endif

@@ -55,8 +55,8 @@ qrt_status split_data(quantize_state *q, qrt_error *error)
     if (!checking->subject.data)
         return QRT_OK;
     if (q->calibration.data && job->calibrate == CALIBRATE_ALL)
-        return data_split_spare(q->arena, &checking->subject, job->samples, &q->common,
-                                &checking->split, error);
+        return data_split_keep_all(q->arena, &checking->subject, job->samples, &q->common,
+                                   &checking->split, error);
     TRY(data_split_make(q->arena, &checking->subject, job->samples, &q->common, &checking->split,
                         error));
     if (!q->calibration.data || job->calibrate == CALIBRATE_OFF)

@@ -10,15 +10,16 @@ enum { MANY_SAMPLES = 32 };
 #define SUSPECT_SHARE 0.5
 #define SUSPECT_ERROR 0.1
 
-/* How many times the error of no data is too much. Good data mostly gives about the same, or less.
- * The error in one vector for each text is a rough figure, so there many samples get more room.
- * Data with a wide vocabulary is likelier to be typical than made-up text is, and gets the most. */
+/* The data is dropped if its error is this many times the error without data. Good data mostly
+ * gives the same error or less. Where each text gives one pooled vector the error is a noisy
+ * figure, so many samples get more room. Data with a wide vocabulary gets the most room, since it
+ * is likelier to be typical than made-up text is. */
 #define HARMFUL_RATIO 1.5
-#define ROUGH_HARMFUL_RATIO 2.5
+#define POOLED_HARMFUL_RATIO 2.5
 #define VARIED_HARMFUL_RATIO 4.0
 enum { WIDE_VOCABULARY = 1000 };
 
-/* Ranges fit too few samples if others have so many times their error. */
+/* The ranges are overfitted if held-back samples have this many times the calibration error. */
 #define OVERFIT_RATIO 2.0
 
 bool may_drop_data(const quantize_state *q)
@@ -70,11 +71,11 @@ qrt_status drop_harmful_data(quantize_state *q, qrt_error *error)
         arena_printf(a, "on %s it gives %s, and no data gives %s", checked_samples_text(a, with),
                      checked_error_text(a, with), checked_error_text(a, &without));
     log_info("the data is in doubt: %s", both);
-    const bool rough =
+    const bool pooled =
         many && !with->replay.non_finite && !with->replay.difference.outputs.items->has_positions;
-    const double ratio = varied  ? VARIED_HARMFUL_RATIO
-                         : rough ? ROUGH_HARMFUL_RATIO
-                                 : HARMFUL_RATIO;
+    const double ratio = varied   ? VARIED_HARMFUL_RATIO
+                         : pooled ? POOLED_HARMFUL_RATIO
+                                  : HARMFUL_RATIO;
     const bool is_harmful = checked_error(with) > ratio * checked_error(&without);
     if (!is_harmful)
         return QRT_OK;

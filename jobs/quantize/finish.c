@@ -8,7 +8,7 @@
 
 enum { TIMED_SAMPLES = 2, MOST_PASSES = 16 };
 
-/* A quick model is run over the samples again until it has had this long, or MOST_PASSES. */
+/* Passes over the samples are repeated for this long, or MOST_PASSES times. */
 static const double least_seconds = 0.25;
 
 /* The check times other models as it runs them, but gives a decoder all of its text at once, which

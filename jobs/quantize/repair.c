@@ -5,15 +5,15 @@
 
 #include "jobs/feed.h"
 
-/* Trials are chosen by their scores on the very samples that judge them, and so aim lower. */
-#define AIM 0.9
+/* Under 1, because trials are selected on the same samples that judge the result. */
+#define TARGET_SHARE 0.9
 
 enum { MOST_TRIALS = 16 };
 
 typedef struct repairer {
     const quantize_state *q;
-    checked_set probes; /* the worst samples of the latest model that missed the aim */
-    feed feed;          /* those of the first model, on which the layers' own errors are measured */
+    checked_set probes; /* the worst samples of the latest model that missed the target */
+    feed feed;          /* the first model's probes, for measuring each layer's own error */
 } repairer;
 
 static void choose_probes(repairer *r, const check_result *failed)
@@ -35,7 +35,7 @@ static qrt_status score_trial(void *user, const graph *g, double *score, qrt_err
     const qrt_status status = checker_run(scratch, r->q->checker, g, "Repairing", &result, error);
     if (status == QRT_OK)
         *score = check_budget_used(&result);
-    if (*score > AIM)
+    if (*score > TARGET_SHARE)
         choose_probes(r, &result);
     arena_destroy(scratch);
     return status;
@@ -77,7 +77,7 @@ qrt_status repair_candidate(quantize_state *q, qrt_error *error)
     r.feed = (feed){reference_batches(q->arena, r.probes.reference), q->common.watcher,
                     .stage = "Ranking layers"};
     const bool only_diagnose = q->job->no_repair || q->job->tuned.count > 0;
-    tune_options options = {.goal = {.drop = AIM},
+    tune_options options = {.goal = {.drop = TARGET_SHARE},
                             .lower_is_better = true,
                             .score_is_error = true,
                             .scope = only_diagnose ? CHANGE_NONE : CHANGE_UNSET,

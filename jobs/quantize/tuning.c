@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-/* A few hundred rows for each layer, which settle its noise to a fraction of a decibel. */
+/* Gives each layer a few hundred rows, enough to measure its noise to a fraction of a decibel. */
 enum { PROBE_SAMPLES = 16 };
 
 typedef struct tuning_state {
@@ -180,7 +180,7 @@ static qrt_status start_probes(void *user, quantize_callbacks *probes, qrt_error
     tuning_state *t = user;
     if (!t->feed.source)
         TRY(feed_open(t->q->arena, &t->probes, PROBE_SAMPLES, &t->timed,
-                      pass_singly(t->probes.task, "Ranking layers"), &t->feed, error));
+                      single_sample_pass(t->probes.task, "Ranking layers"), &t->feed, error));
     batches_rewind(t->feed.source);
     *probes = feed_callbacks(&t->feed);
     return QRT_OK;
@@ -202,7 +202,7 @@ static qrt_status read_data(const quantize_state *q, dataset **data, const char 
     const tuning_options *options = &q->job->tuning;
     const bool labelled = options->metric && needs_labels(options->metric);
     if (!options->data && labelled)
-        return FAIL(error, QRT_INVALID, "%s needs labels, and so {eval_data}", options->metric);
+        return FAIL(error, QRT_INVALID, "%s needs labels: give {eval_data}", options->metric);
     if (!options->data)
         return QRT_OK;
     data_options reading = q->common.data;
@@ -246,7 +246,7 @@ qrt_status tuning_run(quantize_state *q, qrt_error *error)
     t->probes = q->checking.subject;
     if (!t->probes.data)
         TRY(made_up_subject(q->arena, &q->source, &q->common.task, &t->probes, error));
-    /* The original has no error to take a share of, so there 5% means 0.05. */
+    /* The original's error is 0, so for an error measure a drop of 5% means 0.05. */
     const measure m = measure_named(t->metric);
     const bool is_error = m != MEASURES && measure_rows[m].is_error;
     const accuracy_goal goal = q->job->tuning.goal;

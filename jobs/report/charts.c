@@ -10,7 +10,7 @@ void html_text(FILE *out, const char *text)
     }
 }
 
-/* 1, 2 or 5 times a power of ten, of which `span` holds at most `most`. */
+/* A step of 1, 2 or 5 times a power of ten, which divides `span` into at most `most` steps. */
 static double tick_step(double span, int most)
 {
     const double least = span / most;
@@ -94,7 +94,7 @@ static double position_on(axis x, double number)
     return PLOT_WIDTH * (number - x.low) / (x.high - x.low);
 }
 
-/* Holds all the numbers and the range, with a margin. */
+/* An axis that covers the histogram and the clipping range, with a margin. */
 static axis axis_for(const layer_error *layer)
 {
     const double margin_share = 0.05;
@@ -120,7 +120,7 @@ static void draw_bins(FILE *out, const histogram *h, axis x)
     fprintf(out, "V%dz'/>", PLOT_TOP + PLOT_HEIGHT);
 }
 
-/* Each label lies on the side of its line that has room, and the two never meet. */
+/* Shades what the range clips, and labels its ends. The labels stay in the plot and apart. */
 static void draw_range(FILE *out, interval range, axis x)
 {
     const double label_width = 48;

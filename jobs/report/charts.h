@@ -1,5 +1,4 @@
-/* Charts as inline SVG. They carry classes and no colours, so the page's style sheet decides those.
- * A write error shows on the stream. */
+/* Charts as inline SVG, coloured through CSS classes. Callers check `out` for write errors. */
 #ifndef QRT_JOBS_REPORT_CHARTS_H
 #define QRT_JOBS_REPORT_CHARTS_H
 
@@ -7,7 +6,7 @@
 
 #include <stdio.h>
 
-/* As text, safe between tags and inside a quoted attribute. */
+/* Writes `text`, escaped for use between tags or inside a quoted attribute. */
 void html_text(FILE *out, const char *text);
 
 /* Two bars from zero, each with its label. */

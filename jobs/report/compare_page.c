@@ -2,9 +2,7 @@
 
 #include "jobs/report/charts.h"
 
-#define BYTES_PER_MIB 1048576.0
-
-enum { LAYERS_IN_VIEW = 12 }; /* of the ranking; the rest fold away */
+enum { LAYERS_IN_VIEW = 12 }; /* later rows of the ranking are collapsed */
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"

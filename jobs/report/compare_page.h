@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* The comparison was made with `histograms`. A write error shows on the stream. */
+/* The comparison must include histograms. The caller checks `out` for write errors. */
 void compare_page_write(arena *a, const comparison *c, FILE *out);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-/* A GELU counts whether it stands alone or is a product's activation. */
+/* A GELU counts both as a node and as the fused activation of a matrix product or Conv. */
 static void count_fused(const graph *g, size_t counts[OP_COUNT])
 {
     FOR_EACH_NODE (n, g) {

@@ -1,4 +1,4 @@
-/* What optimization fused and what it nearly did, for the reports of `inspect` and `optimize`. */
+/* The fusions that were made or narrowly missed, for the reports of `inspect` and `optimize`. */
 #ifndef QRT_JOBS_REPORT_FUSIONS_H
 #define QRT_JOBS_REPORT_FUSIONS_H
 

@@ -76,7 +76,7 @@ static void put_checked_set(arena *a, const checked_set *set, json_t *object)
     put(budget, "used", number_json(set->budget.used));
 }
 
-/* Not if no input could be made up, or the original gave no finite number for it. */
+/* False if no input could be made up, or the original gave no finite number for it. */
 static bool compared_anything(const check_result *check)
 {
     for (size_t i = 0; i < check->set_count; i++) {
@@ -148,7 +148,7 @@ static qrt_status tuning_verdict(arena *a, const tuning_result *tuning, const ch
                                  qrt_error *error)
 {
     static const char *const causes[] = {
-        [TUNING_FINISHED] = "the goal is out of reach, short of leaving every layer in float",
+        [TUNING_FINISHED] = "the goal is out of reach unless every layer stays in float",
         [TUNING_OUT_OF_TRIALS] = "the goal was not met within " OPTION("max_trials"),
         [TUNING_OUT_OF_TIME] = "the time was up before the goal was met",
         [TUNING_INTERRUPTED] = "tuning was interrupted"};
@@ -184,26 +184,22 @@ static const char *worst_layers_text(arena *a, const tune_result *repair)
     return text;
 }
 
+#define OR_IGNORE ", or keep those layers in float with " OPTION("ignore")
+
 static const char *advice(const quantize_job *job, const quantize_outcome *outcome)
 {
     if (check_worst_set(&outcome->check)->source == SAMPLES_MADE_UP_TEXT && outcome->samples > 0)
         return "The calibration data may be too narrow: try more varied text, or none";
     if (outcome->data_widened)
-        return "Try more varied images, or " OPTION("calibrate") " on if the model will "
-                                                                 "only see such ones";
+        return "Try more varied images, or " OPTION("calibrate") " on if yours are typical";
     if (job->tuned.count > 0)
         return "Try the recipe without its [tuned] sections, which prevent a repair";
     if (job->no_repair)
-        return "Try without " OPTION("no_repair") ", or keep those layers in float "
-                                                  "with " OPTION("ignore");
+        return "Try without " OPTION("no_repair") OR_IGNORE;
     if (job->rules.count > 0)
-        return "The repair changes no setting that you gave: try with fewer, or keep those "
-               "layers in float with " OPTION("ignore");
-    return outcome->samples > 0
-               ? "Try more or more typical " OPTION("data") ", or keep those layers in float "
-                                                            "with " OPTION("ignore")
-               : "Try with typical " OPTION("data") ", or keep those layers in float "
-                                                    "with " OPTION("ignore");
+        return "The repair changes no setting that you gave: try with fewer" OR_IGNORE;
+    return outcome->samples > 0 ? "Try more or more typical " OPTION("data") OR_IGNORE
+                                : "Try with typical " OPTION("data") OR_IGNORE;
 }
 
 qrt_status quantize_verdict(arena *a, const quantize_job *job, const quantize_outcome *outcome,

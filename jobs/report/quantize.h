@@ -5,13 +5,13 @@
 #include "core/base/report.h"
 #include "jobs/quantize.h"
 
-/* One line on how a trial went. */
+/* One line that describes a trial's result. */
 qrt_error trial_text(const char *metric, const tune_trial *trial, double baseline);
 
 json_t *outcome_report(arena *a, const quantize_outcome *outcome);
 
-/* QRT_GOAL_MISSED, with a message that says why and what was saved, if tuning did not end well or
- * the model was refused. Otherwise it warns of a model that is over the budget or mostly float. */
+/* Returns QRT_GOAL_MISSED if tuning missed its goal or was interrupted, or the model was not saved;
+ * the message says why. Otherwise warns if the model is over the budget or mostly float. */
 qrt_status quantize_verdict(arena *a, const quantize_job *job, const quantize_outcome *outcome,
                             qrt_error *error);
 

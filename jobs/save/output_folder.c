@@ -27,7 +27,7 @@ static qrt_status list_subfolder(arena *a, const char *folder, const char *name,
     return QRT_OK;
 }
 
-/* A link to a folder is not one. */
+/* False for a symbolic link to a folder. */
 static bool is_subfolder(arena *a, const char *folder, const char *name)
 {
     struct stat info;
@@ -69,8 +69,8 @@ static bool is_listed(const json_t *files, const char *name, bool as_subfolder)
 }
 
 typedef struct earlier_content {
-    entry_names written, added; /* by qrt, but for the marker, and by the user */
-    entry_names subfolders;     /* qrt's, whose entries are among those */
+    entry_names written, added; /* qrt's files except the marker, and the user's files */
+    entry_names subfolders;     /* qrt's subfolders, whose entries are in the two lists above */
 } earlier_content;
 
 static qrt_status read_earlier(arena *a, const char *successor, const char *folder,
@@ -119,7 +119,7 @@ qrt_status output_folder_check(arena *a, const char *staged, const char *target,
     return read_earlier(a, staged, target, path, &content, error);
 }
 
-/* ---- Retiring ---- None of it allocates, so it cannot stop half-way for lack of memory. */
+/* ---- Removing the old folder ---- This allocates nothing, so it cannot run out of memory. */
 
 static const char *joined(char path[PATH_MAX], const char *folder, const char *name)
 {
@@ -136,9 +136,9 @@ static void move_entry(const char *old, const char *name, const char *target)
     rename(joined(from, old, name), to);
 }
 
-/* The marker stays as long as anything else does, even a file that came after `content` was read.
- * The next run then moves that, where it would remove a folder without a marker whole. */
-static void retire(const char *old, const earlier_content *content, const char *target)
+/* The marker is removed last, and stays if any file does, even one added after `content` was read.
+ * The next run then rescues that file, whereas it would delete a folder without a marker. */
+static void remove_replaced(const char *old, const earlier_content *content, const char *target)
 {
     char path[PATH_MAX];
     for (size_t i = 0; i < content->added.count; i++)
@@ -153,7 +153,7 @@ static void retire(const char *old, const earlier_content *content, const char *
         log_warning("some of what was in %s could not be moved, and is in %s", target, old);
 }
 
-/* One that has no marker was never finished, and so holds nothing of the user's. */
+/* A leftover without a marker was never finished, and so holds nothing of the user's. */
 void output_folder_remove_leftover(arena *a, const char *leftover, const char *target)
 {
     earlier_content content;
@@ -161,7 +161,7 @@ void output_folder_remove_leftover(arena *a, const char *leftover, const char *t
     if (lstat(path_join(a, leftover, MARKER_NAME), &info) != 0 && errno == ENOENT)
         folder_remove(leftover);
     else if (read_earlier(a, target, leftover, leftover, &content, NULL) == QRT_OK)
-        retire(leftover, &content, target);
+        remove_replaced(leftover, &content, target);
 }
 
 /* ---- Committing ---- */
@@ -191,7 +191,7 @@ qrt_status output_folder_commit(arena *a, const char *staged, const char *target
     const bool exists = stat(target, &info) == 0 && S_ISDIR(info.st_mode);
     if (exists)
         chmod(staged, (info.st_mode & ALLPERMS) | S_IRWXU);
-    /* This replaces an empty folder too, so any that is swapped out has a marker. */
+    /* rename replaces an empty folder too, so any folder that is swapped out below has a marker. */
     if (rename(staged, target) == 0)
         return QRT_OK;
     if (!exists)
@@ -202,6 +202,6 @@ qrt_status output_folder_commit(arena *a, const char *staged, const char *target
     const char *old = swap_in(a, staged, target);
     if (!old)
         return FAIL_ERRNO(error, path, "replace the folder");
-    retire(old, &earlier, target);
+    remove_replaced(old, &earlier, target);
     return QRT_OK;
 }

@@ -5,7 +5,7 @@
 #include "jobs/save/same_file.h"
 #include "tasks/generate/settings.h"
 
-static bool is_companion(arena *a, const char *path, const char *folder)
+static bool is_config_or_tokenizer_file(arena *a, const char *path, const char *folder)
 {
     if (!folder)
         return false;
@@ -28,8 +28,8 @@ static bool is_input(const arguments *args, const option *output, const model *m
     for (size_t i = 0; i < m->files.count; i++)
         if (same_file(path, m->files.items[i]))
             return true;
-    return is_companion(args->arena, path, model_folder_path(m->folder)) ||
-           is_companion(args->arena, path, option_text(args, &tokenizer_option));
+    return is_config_or_tokenizer_file(args->arena, path, model_folder_path(m->folder)) ||
+           is_config_or_tokenizer_file(args->arena, path, option_text(args, &tokenizer_option));
 }
 
 qrt_status protect_inputs(const arguments *args, const option *output, const model *m,

@@ -5,8 +5,8 @@
 #include "core/options/arguments.h"
 #include "jobs/job.h"
 
-/* Fails if the option `output` is given, and names a file that another option names, one of the
- * model's or the tokenizer's, or a standard stream. */
+/* Fails if the option `output` names a file that is also named by another option, belongs to the
+ * model or the tokenizer, or is a standard stream. */
 qrt_status protect_inputs(const arguments *args, const option *output, const model *m,
                           qrt_error *error);
 

@@ -16,7 +16,7 @@ static span last_part(const char *path)
     return span_slice(span_of(path), start, end);
 }
 
-/* What a section's name cannot hold becomes "?", which as a pattern still matches it. */
+/* Replaces characters that a section name cannot hold by the wildcard "?", which matches them. */
 static char *section_pattern(arena *a, const char *pattern)
 {
     char *safe = arena_text(a, pattern, strlen(pattern));
@@ -26,7 +26,7 @@ static char *section_pattern(arena *a, const char *pattern)
     return safe;
 }
 
-/* Whether it is read back the same without quotes. */
+/* Whether `text` reads back unchanged without quotes. */
 static bool is_plain(const char *text)
 {
     const char *c = text;
@@ -40,7 +40,7 @@ static void add_line(arena *a, char_list *text, const char *key, span content)
     const char *spelled = arena_text(a, content.data, content.size);
     if (!is_plain(spelled))
         spelled = json_text(a, json_keep(a, text_json(a, spelled)), JSON_ENCODE_ANY);
-    chars_append(a, text, span_of(arena_printf(a, "%s = %s\n", key, spelled)));
+    chars_printf(a, text, "%s = %s\n", key, spelled);
 }
 
 static void add_layer_sections(arena *a, char_list *text, const char *word, const rule_list *rules)
@@ -50,10 +50,8 @@ static void add_layer_sections(arena *a, char_list *text, const char *word, cons
         const layer_rule *rule = &rules->items[i];
         if (!rule->pattern)
             continue;
-        if (!open || strcmp(open, rule->pattern) != 0) {
-            const char *pattern = section_pattern(a, rule->pattern);
-            chars_append(a, text, span_of(arena_printf(a, "\n[%s %s]\n", word, pattern)));
-        }
+        if (!open || strcmp(open, rule->pattern) != 0)
+            chars_printf(a, text, "\n[%s %s]\n", word, section_pattern(a, rule->pattern));
         open = rule->pattern;
         add_line(a, text, rule->key, span_of(rule->value));
     }
@@ -63,12 +61,11 @@ const char *recipe_text(arena *a, const recipe_entries *entries, const rule_list
                         const rule_list *tuned)
 {
     char_list text = {0};
-    chars_append(a, &text,
-                 span_of(arena_printf(a, "; Made by qrt %s.\n[quantize]\n", qrt_version())));
+    chars_printf(a, &text, "; Made by qrt %s.\n[quantize]\n", qrt_version());
     for (size_t i = 0; i < entries->count; i++) {
         const recipe_entry *e = &entries->items[i];
         if (!e->key)
-            chars_append(a, &text, span_of(arena_printf(a, "; %s\n", e->value)));
+            chars_printf(a, &text, "; %s\n", e->value);
         else
             add_line(a, &text, e->key, e->is_path ? last_part(e->value) : span_of(e->value));
     }

@@ -5,17 +5,17 @@
 
 #include "quant/rules.h"
 
-/* Its key in the ONNX metadata, and its name in an output folder. */
+/* The recipe's key in the ONNX metadata, and its file name in an output folder. */
 #define RECIPE_PROPERTY "qrt.recipe"
 #define RECIPE_FILE "recipe.ini"
 
 typedef struct recipe_entry {
     const char *key, *value; /* with no key, a comment */
-    bool is_path;            /* of which only the last part is kept */
+    bool is_path;            /* only the path's last component is recorded */
 } recipe_entry;
 typedef LIST(recipe_entry) recipe_entries;
 
-/* The entries, the user's rules, and then those that the tuner added. */
+/* Formats the entries, then the user's rules, and then the rules that a search added. */
 const char *recipe_text(arena *a, const recipe_entries *entries, const rule_list *rules,
                         const rule_list *tuned);
 

@@ -1,4 +1,3 @@
-#include "cli/commands/bench/flags.h"
 #include "cli/commands/bench/report.h"
 #include "cli/common_options.h"
 #include "core/base/system.h"
@@ -6,20 +5,20 @@
 
 #include <stdlib.h>
 
-static qrt_status run_loop(arena *a, const bench_plan *plan, report *r, qrt_error *error)
+static qrt_status run_loop(arena *a, report *r, qrt_error *error)
 {
-    if (r->loop.set_inputs_once && r->sets.count > 1)
+    if (r->plan.loop.set_inputs_once && r->sets.count > 1)
         return FAIL(error, QRT_INVALID,
                     "-inference_only needs one set of inputs, and there are %zu", r->sets.count);
-    TRY(measure(a, r->session, &r->sets, &r->loop, &r->measured, error));
-    if (plan->session.profile)
+    TRY(measure(a, r->session, &r->sets, &r->plan.loop, &r->measured, error));
+    if (r->plan.session.profile)
         r->profile = profile_of(a, r->measured.request);
-    if (plan->sort_profile)
+    if (r->plan.sort_profile)
         profile_sort_by_time(&r->profile);
     return QRT_OK;
 }
 
-/* Random ids would end an output anywhere, so by default theirs all have the longest length. */
+/* On random input an output could end at any step, so by default all run to full length. */
 static qrt_status plan_search(arena *a, const arguments *args, const model *m, bench_plan *plan,
                               qrt_error *error)
 {
@@ -37,20 +36,19 @@ static qrt_status plan_search(arena *a, const arguments *args, const model *m, b
     return QRT_OK;
 }
 
-/* The inputs come before compiling, so that a wrong shape is refused early; their time is not the
- * model's. */
-static qrt_status compile(arena *a, const model *m, const bench_plan *plan, report *r,
-                          qrt_error *error)
+/* Inputs are prepared before compiling, so that a wrong shape fails early. Their preparation is not
+ * counted in the load time. */
+static qrt_status compile(arena *a, const model *m, report *r, qrt_error *error)
 {
     graph fed = *m->graph;
     fed.inputs.count = model_sample_inputs(m);
     shape_sequence *shapes;
-    if (plan->compile_only) /* one compilation serves every shape, so they need only fit */
-        TRY(shapes_assign(a, &plan->inputs.shape, &fed, &shapes, error));
+    if (r->plan.compile_only) /* one compilation serves every shape, so they need only fit */
+        TRY(shapes_assign(a, &r->plan.inputs.shape, &fed, &shapes, error));
     else
-        TRY(inputs_prepare(a, &fed, &plan->inputs, &r->sets, error));
+        TRY(inputs_prepare(a, &fed, &r->plan.inputs, &r->sets, error));
     const double start = system_seconds();
-    TRY(session_create(a, m->graph, &plan->session, &r->session, error));
+    TRY(session_create(a, m->graph, &r->plan.session, &r->session, error));
     r->load_seconds += system_seconds() - start;
     return QRT_OK;
 }
@@ -60,24 +58,18 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     model m = {0};
     const double start = system_seconds();
     TRY(load_model(a, option_text(args, &bench_model_option), norm_folding_from(args), &m, error));
-    const double read_seconds = system_seconds() - start;
-    bench_plan plan;
-    TRY(bench_plan_from(args, m.generates, &plan, error));
-    TRY(plan_search(a, args, &m, &plan, error));
-    if (plan.cache_folder && setenv("QRT_CACHE_DIR", plan.cache_folder, true) != 0)
+    report r = {.load_seconds = system_seconds() - start};
+    TRY(bench_plan_from(args, m.generates, &r.plan, error));
+    TRY(plan_search(a, args, &m, &r.plan, error));
+    if (r.plan.cache_folder && setenv("QRT_CACHE_DIR", r.plan.cache_folder, true) != 0)
         out_of_memory();
-    report r = {.load_seconds = read_seconds,
-                .files = plan.inputs.files,
-                .loop = plan.loop,
-                .percentile = plan.percentile,
-                .by_shape = plan.by_shape};
-    TRY(compile(a, &m, &plan, &r, error));
-    if (r.loop.requests == 0)
-        r.loop.requests = qrt_session_streams(r.session);
+    TRY(compile(a, &m, &r, error));
+    if (r.plan.loop.requests == 0)
+        r.plan.loop.requests = qrt_session_streams(r.session);
     if (!wants_json(args))
         report_print_setting(a, &r);
-    if (!plan.compile_only)
-        TRY(run_loop(a, &plan, &r, error));
+    if (!r.plan.compile_only)
+        TRY(run_loop(a, &r, error));
     if (wants_json(args))
         report_print_json(a, &r);
     else

@@ -1,6 +1,5 @@
 #include "cli/commands/bench/flags.h"
 
-#include "cli/commands/bench/report.h"
 #include "cli/common_options.h"
 #include "core/base/file.h"
 #include "core/base/pool.h"
@@ -12,11 +11,10 @@
 
 enum { DEFAULT_SECONDS = 10, MAX_SECONDS = 7 * 24 * 60 * 60, MAX_REQUESTS = 4096 };
 enum { API_SYNC, API_ASYNC };
-enum { WANT_LATENCY, WANT_NOTHING }; /* and every later hint wants throughput */
+enum { WANT_LATENCY, WANT_NOTHING }; /* all later choices mean throughput */
 enum { PIN_NO, PIN_YES };
 
 #define CHOICES(...) .kind = OPTION_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
-#define NUMBER(low, high) .kind = OPTION_INTEGER, .placeholder = "N", .min = (low), .max = (high)
 #define REAL(unit, high) .kind = OPTION_REAL, .placeholder = (unit), .max = (high)
 #define REFUSED(flag, long_flag, reason)                                                           \
     (&(const option){flag, long_flag, OPTION_REFUSED, .help = (reason)})
@@ -29,21 +27,21 @@ static const option files_option = {
     .placeholder = "IN.npz",
     .is_path = true,
     .repeatable = true,
-    .help = "Arrays named as the model's inputs, cut into batches if -b or -shape gives a size. "
-            "May be repeated. Without it, inputs are generated, with masks all ones."};
+    .help = "An array for each model input, by name. Split into batches if -b or -shape gives a "
+            "batch size. May be repeated. Default: generated inputs, with masks of all ones."};
 static const option shape_option = {
     "-shape", .placeholder = "SHAPES",
-    .help = "[1,128] for every input, one for each in order, or input_ids[1,128],... Default: 1 "
-            "sample of 128 tokens."};
+    .help = "[1,128] for all inputs, a shape per input in order, or input_ids[1,128],... by name. "
+            "Default: 1 sample of 128 tokens."};
 static const option data_shape_option = {
     "-data_shape", .placeholder = "SHAPES",
-    .help = "Shapes to take in turn, as in [1,16][1,64], within those of -shape."};
-static const option batch_size_option = {"-b", "--batch_size", NUMBER(1, MAX_COUNT),
-                                         .help = "The first extent of every input."};
+    .help = "Shapes to cycle through, as in [1,16][1,64], within the ranges of -shape."};
+static const option batch_size_option = {"-b", "--batch_size", WHOLE_NUMBER(1, MAX_COUNT),
+                                         .help = "The first dimension of every input."};
 static const option layout_option = {"-layout", .placeholder = "LAYOUTS",
                                      .help = "Must put the batch first, as [NC] does."};
 static const option load_from_file_option = {"-lfile", "--load_from_file", OPTION_BOOLEAN,
-                                             .help = "What qrt always does."};
+                                             .help = "No effect: qrt always loads from the file."};
 
 const option_group bench_input_group = {
     "Model and inputs",
@@ -56,20 +54,21 @@ static const option time_option = {
     "-t", "--time", REAL("SECONDS", MAX_SECONDS),
     .help = "Run for at least this long. Default: 10, unless -niter is given."};
 static const option iterations_option = {
-    "-niter", "--number_iterations", NUMBER(0, MAX_COUNT),
+    "-niter", "--number_iterations", WHOLE_NUMBER(0, MAX_COUNT),
     .help = "Run at least N iterations; 0 only compiles the model."};
 static const option api_option = {"-api", "--api_type",
                                   CHOICES([API_SYNC] = "sync", [API_ASYNC] = "async"),
                                   .help = "Default: sync with -hint latency, else async."};
-static const option requests_option = {"-nireq", "--number_infer_requests", NUMBER(1, MAX_REQUESTS),
-                                       .help = "Requests. Default: one for each stream if async."};
+static const option requests_option = {
+    "-nireq", "--number_infer_requests", WHOLE_NUMBER(1, MAX_REQUESTS),
+    .help = "How many requests. Default: one per stream if async."};
 static const option rate_option = {"-max_irate", "--maximum_inference_rate", REAL("FPS", MAX_COUNT),
-                                   .help = "At most so many samples a second."};
+                                   .help = "Run at most this many samples a second."};
 static const option no_warmup_option = {"-no_warmup", .kind = OPTION_SWITCH,
-                                        .help = "Count the first inference too."};
+                                        .help = "Include the first inference in the measurement."};
 static const option inference_only_option = {
     "-inference_only", "--inference_only", OPTION_BOOLEAN,
-    .help = "Set the inputs once, not for each iteration. Neither way copies them."};
+    .help = "Set the inputs once, not per iteration. They are never copied either way."};
 
 const option_group bench_loop_group = {
     "Measuring", .options = OPTIONS(&time_option, &iterations_option, &api_option, &requests_option,
@@ -85,21 +84,23 @@ static const option hint_option = {
             "latency with -api sync, else throughput."};
 static const option streams_option = {"-nstreams", "--number_streams", .placeholder = "N",
                                       .help = "Requests that run at once: N, DEVICE:N or AUTO."};
-static const option nthreads_option = {"-nthreads", "--number_threads", NUMBER(0, MAX_THREADS),
+static const option nthreads_option = {"-nthreads", "--number_threads",
+                                       WHOLE_NUMBER(0, MAX_THREADS),
                                        .help = "The same as --threads; 0 is the default."};
 static const option pin_option = {"-pin", "--infer_threads_pinning",
                                   CHOICES([PIN_NO] = "NO", [PIN_YES] = "YES"),
-                                  .help = "Hold each thread to a core. Default: NO."};
+                                  .help = "Pin each thread to a core. Default: NO."};
 static const option instances_option = {
-    "--instances", NUMBER(1, MAX_THREADS),
+    "--instances", WHOLE_NUMBER(1, MAX_THREADS),
     .help = "Run N streams side by side, each pinned to cores of its own."};
-static const option cores_option = {"--cores-per-instance", NUMBER(1, MAX_THREADS),
-                                    .help = "Default: the cores, shared evenly."};
+static const option cores_option = {"--cores-per-instance", WHOLE_NUMBER(1, MAX_THREADS),
+                                    .help =
+                                        "Default: the cores divided evenly among the instances."};
 static const option precision_option = {
     "-infer_precision", .placeholder = "f32",
     .help = "The precision of the layers that are not quantized, which is always f32."};
 static const option cache_option = {"-cdir", "--cache_dir", .placeholder = "DIR", .is_path = true,
-                                    .help = "Keep caches there, as QRT_CACHE_DIR does."};
+                                    .help = "The folder for caches, as with QRT_CACHE_DIR."};
 
 const option_group bench_device_group = {
     "Device", .options = OPTIONS(&device_option, &target_option, &hint_option, &streams_option,
@@ -108,7 +109,7 @@ const option_group bench_device_group = {
                                  &keep_dead_rows_option, &fold_batch_norm_option)};
 
 static const option percentile_option = {"-latency_percentile", "--latency_percentile",
-                                         NUMBER(1, 100),
+                                         WHOLE_NUMBER(1, 100),
                                          .help = "Report this percentile in place of the median."};
 static const option counters_option = {"-pc", "--perf_counts", OPTION_BOOLEAN,
                                        .help = "Show the time of each node in one run."};
@@ -159,7 +160,7 @@ static qrt_status plan_shapes(const arguments *args, input_options *inputs, qrt_
         const shape_sequence *shapes = &inputs->data_shape.entries.items[e].shapes;
         for (size_t i = 0; i < shapes->count; i++)
             if (!shape_is_fixed(&shapes->items[i]))
-                return FAIL(error, QRT_INVALID, "-data_shape needs a number for every extent");
+                return FAIL(error, QRT_INVALID, "-data_shape needs a number for every dimension");
     }
     return QRT_OK;
 }

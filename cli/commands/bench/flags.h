@@ -5,6 +5,8 @@
 #include "cli/command.h"
 #include "cli/commands/bench/measure.h"
 
+#define MEDIAN_PERCENTILE 50
+
 extern const option bench_model_option;
 extern const option_group bench_input_group, bench_loop_group, bench_device_group,
     bench_search_group, bench_report_group, bench_refused_group;
@@ -14,7 +16,7 @@ typedef struct bench_plan {
     bool compile_only;
     session_options session;
     input_options inputs;
-    measure_options loop; /* with `requests` 0 to have one for each stream */
+    measure_options loop; /* `requests` is 0 for one per stream */
     int percentile;
     bool by_shape, sort_profile;
 } bench_plan;

@@ -1,25 +1,26 @@
 #include "cli/commands/bench/inputs.h"
 
+#include "core/base/order.h"
 #include "core/formats/numpy/npz.h"
 #include "tasks/batching/made_up.h"
 #include "tasks/roles.h"
 
 enum { DEFAULT_TOKENS = 128, UNKNOWN_EXTENT = -1 };
 
-typedef struct maker {
+typedef struct input_builder {
     arena *arena;
     const graph *graph;
     const input_options *options;
-    shape_sequence *ranges; /* by input, from -shape */
-    shape_sequence *turns;  /* by input, from -data_shape */
+    shape_sequence *ranges;      /* by input, from -shape */
+    shape_sequence *data_shapes; /* by input, from -data_shape */
     task_input *roles;
     uint64_t random;
-} maker;
+} input_builder;
 
-static input_set new_set(const maker *m)
+static input_set new_set(const input_builder *b)
 {
-    const graph *g = m->graph;
-    input_set set = {ARENA_NEW(m->arena, named_tensor, g->inputs.count), g->inputs.count, 1};
+    const graph *g = b->graph;
+    input_set set = {ARENA_NEW(b->arena, named_tensor, g->inputs.count), g->inputs.count, 1};
     for (size_t i = 0; i < set.count; i++) {
         const value *input = g->inputs.items[i];
         set.tensors[i] = (named_tensor){input->name, {.type = input->type, .rank = input->rank}};
@@ -27,89 +28,88 @@ static input_set new_set(const maker *m)
     return set;
 }
 
-static void add_set(const maker *m, input_set set, input_sets *sets)
+static void add_set(const input_builder *b, input_set set, input_sets *sets)
 {
     if (set.count > 0 && set.tensors[0].tensor.rank > 0)
         set.samples = (size_t)set.tensors[0].tensor.shape[0];
-    LIST_PUSH(m->arena, *sets, set);
+    LIST_PUSH(b->arena, *sets, set);
 }
 
-static const shape_range *shape_at(const shape_sequence *shapes, size_t turn)
+static const shape_range *shape_at(const shape_sequence *shapes, size_t set_index)
 {
-    return shapes->count ? &shapes->items[turn % shapes->count] : NULL;
+    return shapes->count ? &shapes->items[set_index % shapes->count] : NULL;
 }
 
-/* The extent that -b, -data_shape, -shape or the graph fixes, in that order of strength. */
-static int64_t asked_extent(const maker *m, size_t input, int axis, size_t turn)
+/* The extent from the first of -b, -data_shape, -shape and the graph that fixes it; else -1. */
+static int64_t asked_extent(const input_builder *b, size_t input, int axis, size_t set_index)
 {
-    const shape_range *data = shape_at(&m->turns[input], turn);
-    const shape_range *range = shape_at(&m->ranges[input], 0);
-    if (axis == 0 && m->options->batch)
-        return m->options->batch;
+    const shape_range *data = shape_at(&b->data_shapes[input], set_index);
+    const shape_range *range = shape_at(&b->ranges[input], 0);
+    if (axis == 0 && b->options->batch)
+        return b->options->batch;
     if (data)
         return data->low[axis];
     if (range && range->low[axis] == range->high[axis])
         return range->low[axis];
-    return dim_fixed(dim_resolve(m->graph->inputs.items[input]->shape[axis]));
+    return dim_fixed(dim_resolve(b->graph->inputs.items[input]->shape[axis]));
 }
 
-static qrt_status check_range(const maker *m, size_t input, const tensor *t, qrt_error *error)
+static qrt_status check_range(const input_builder *b, size_t input, const tensor *t,
+                              qrt_error *error)
 {
-    const shape_range *range = shape_at(&m->ranges[input], 0);
-    for (int axis = m->options->batch ? 1 : 0; range && axis < t->rank; axis++)
+    const shape_range *range = shape_at(&b->ranges[input], 0);
+    for (int axis = b->options->batch ? 1 : 0; range && axis < t->rank; axis++)
         if (t->shape[axis] < range->low[axis] || t->shape[axis] > range->high[axis])
             return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, which -shape rules out",
-                        m->graph->inputs.items[input]->name, shape_text(t->shape, t->rank).text);
+                        b->graph->inputs.items[input]->name, shape_text(t->shape, t->rank).text);
     return QRT_OK;
 }
 
 /* ---- Generated ---- */
 
-static int64_t default_extent(const maker *m, size_t input, int axis)
+static int64_t default_extent(const input_builder *b, size_t input, int axis)
 {
-    const shape_range *range = shape_at(&m->ranges[input], 0);
-    if (axis > 1 || (axis == 1 && m->roles[input].role == ROLE_NONE))
+    const shape_range *range = shape_at(&b->ranges[input], 0);
+    if (axis > 1 || (axis == 1 && b->roles[input].role == ROLE_NONE))
         return UNKNOWN_EXTENT;
     int64_t low, high;
-    dim_range(dim_resolve(m->graph->inputs.items[input]->shape[axis]), &low, &high);
-    if (range && range->high[axis] < high)
-        high = range->high[axis];
-    int64_t extent = axis == 0 ? 1 : DEFAULT_TOKENS;
-    if (range && extent < range->low[axis])
-        extent = range->low[axis];
-    return extent < high ? extent : high;
+    dim_range(dim_resolve(b->graph->inputs.items[input]->shape[axis]), &low, &high);
+    const int64_t usual = axis == 0 ? 1 : DEFAULT_TOKENS;
+    if (!range)
+        return least_int(usual, high);
+    return least_int(greatest_int(usual, range->low[axis]), least_int(high, range->high[axis]));
 }
 
-static bool takes_tokens(const maker *m, size_t input)
+static bool takes_tokens(const input_builder *b, size_t input)
 {
-    return m->roles[input].role != ROLE_NONE && m->roles[input].rank == 2;
+    return b->roles[input].role != ROLE_NONE && b->roles[input].rank == 2;
 }
 
-/* Ids, masks and types belong together, even where the graph would let them differ. */
-static int64_t token_extent(const maker *m, const input_set *set, int axis)
+/* Token ids, masks and token types share one shape, even where the graph would let them differ. */
+static int64_t token_extent(const input_builder *b, const input_set *set, int axis)
 {
     int64_t extent = INT64_MAX;
     for (size_t i = 0; i < set->count; i++) {
-        if (!takes_tokens(m, i) ||
-            dim_fixed(dim_resolve(m->graph->inputs.items[i]->shape[axis])) >= 0)
+        if (!takes_tokens(b, i) ||
+            dim_fixed(dim_resolve(b->graph->inputs.items[i]->shape[axis])) >= 0)
             continue;
         if (set->tensors[i].tensor.shape[axis] != UNKNOWN_EXTENT)
             return set->tensors[i].tensor.shape[axis];
-        const int64_t own = default_extent(m, i, axis);
-        extent = own < extent ? own : extent;
+        extent = least_int(extent, default_extent(b, i, axis));
     }
     return extent;
 }
 
-static int64_t free_extent(const maker *m, const input_set *set, size_t input, int axis)
+static int64_t free_extent(const input_builder *b, const input_set *set, size_t input, int axis)
 {
-    return takes_tokens(m, input) ? token_extent(m, set, axis) : default_extent(m, input, axis);
+    return takes_tokens(b, input) ? token_extent(b, set, axis) : default_extent(b, input, axis);
 }
 
-/* An extent that nothing fixes follows another input's where the graph ties the two. */
-static qrt_status choose_shapes(const maker *m, size_t turn, input_set *set, qrt_error *error)
+/* Pass 0 sets the fixed extents. Pass 1 copies others with the same symbol, or uses a default. */
+static qrt_status choose_shapes(const input_builder *b, size_t set_index, input_set *set,
+                                qrt_error *error)
 {
-    const graph *g = m->graph;
+    const graph *g = b->graph;
     map tied = {0};
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < set->count; i++) {
@@ -119,14 +119,14 @@ static qrt_status choose_shapes(const maker *m, size_t turn, input_set *set, qrt
                 const qrt_dim *id = &dim_resolve(input->shape[axis])->id;
                 const int64_t *same = map_get(&tied, id, sizeof *id);
                 if (pass == 0)
-                    shape[axis] = asked_extent(m, i, axis, turn);
+                    shape[axis] = asked_extent(b, i, axis, set_index);
                 else if (shape[axis] == UNKNOWN_EXTENT)
-                    shape[axis] = same ? *same : free_extent(m, set, i, axis);
+                    shape[axis] = same ? *same : free_extent(b, set, i, axis);
                 if (shape[axis] != UNKNOWN_EXTENT)
-                    map_put(m->arena, &tied, id, sizeof *id, &shape[axis]);
+                    map_put(b->arena, &tied, id, sizeof *id, &shape[axis]);
                 else if (pass == 1)
                     return FAIL(error, QRT_INVALID,
-                                "input \"%s\" has shape %s: give its extents with -shape or -i",
+                                "input \"%s\" has shape %s: give its dimensions with -shape or -i",
                                 input->name, dims_text(input->shape, input->rank).text);
             }
         }
@@ -134,37 +134,36 @@ static qrt_status choose_shapes(const maker *m, size_t turn, input_set *set, qrt
     return QRT_OK;
 }
 
-static qrt_status count_turns(const maker *m, size_t *turns, qrt_error *error)
+static qrt_status count_sets(const input_builder *b, size_t *sets_wanted, qrt_error *error)
 {
-    *turns = 1;
-    for (size_t i = 0; i < m->graph->inputs.count; i++) {
-        const size_t count = m->turns[i].count;
-        if (count > 1 && *turns > 1 && count != *turns)
+    *sets_wanted = 1;
+    for (size_t i = 0; i < b->graph->inputs.count; i++) {
+        const size_t count = b->data_shapes[i].count;
+        if (count > 1 && *sets_wanted > 1 && count != *sets_wanted)
             return FAIL(error, QRT_INVALID,
-                        "-data_shape gives %zu shapes for one input and %zu "
-                        "for another",
-                        *turns, count);
+                        "-data_shape gives %zu shapes for one input and %zu for another",
+                        *sets_wanted, count);
         if (count > 1)
-            *turns = count;
+            *sets_wanted = count;
     }
     return QRT_OK;
 }
 
-static qrt_status generate(maker *m, input_sets *sets, qrt_error *error)
+static qrt_status generate(input_builder *b, input_sets *sets, qrt_error *error)
 {
-    size_t turns;
-    TRY(count_turns(m, &turns, error));
+    size_t sets_wanted;
+    TRY(count_sets(b, &sets_wanted, error));
     size_t output;
-    m->roles = ARENA_NEW(m->arena, task_input, m->graph->inputs.count);
-    TRY(roles_assign(m->arena, m->graph, m->options->binds, m->roles, &output, error));
-    for (size_t turn = 0; turn < turns; turn++) {
-        input_set set = new_set(m);
-        TRY(choose_shapes(m, turn, &set, error));
+    b->roles = ARENA_NEW(b->arena, task_input, b->graph->inputs.count);
+    TRY(roles_assign(b->arena, b->graph, b->options->binds, b->roles, &output, error));
+    for (size_t set_index = 0; set_index < sets_wanted; set_index++) {
+        input_set set = new_set(b);
+        TRY(choose_shapes(b, set_index, &set, error));
         for (size_t i = 0; i < set.count; i++) {
-            TRY(check_range(m, i, &set.tensors[i].tensor, error));
-            TRY(made_up_fill(m->arena, &m->roles[i], &m->random, &set.tensors[i].tensor, error));
+            TRY(check_range(b, i, &set.tensors[i].tensor, error));
+            TRY(made_up_fill(b->arena, &b->roles[i], &b->random, &set.tensors[i].tensor, error));
         }
-        add_set(m, set, sets);
+        add_set(b, set, sets);
     }
     return QRT_OK;
 }
@@ -201,15 +200,15 @@ static int64_t common_rows(const input_set *set)
     return set->count ? set->tensors[0].tensor.shape[0] : 0;
 }
 
-static qrt_status cut_into_batches(const maker *m, const input_set *whole, input_sets *sets,
+static qrt_status cut_into_batches(const input_builder *b, const input_set *whole, input_sets *sets,
                                    qrt_error *error)
 {
     const int64_t rows = common_rows(whole);
-    const int64_t batch = rows ? asked_extent(m, 0, 0, 0) : UNKNOWN_EXTENT;
+    const int64_t batch = rows ? asked_extent(b, 0, 0, 0) : UNKNOWN_EXTENT;
     if (batch <= 0) {
-        if (m->options->batch)
+        if (b->options->batch)
             return FAIL(error, QRT_INVALID, "-b needs arrays whose first axis counts samples");
-        add_set(m, *whole, sets);
+        add_set(b, *whole, sets);
         return QRT_OK;
     }
     if (rows < batch)
@@ -219,42 +218,42 @@ static qrt_status cut_into_batches(const maker *m, const input_set *whole, input
         log_warning("the last %lld samples do not fill a batch, and are left out",
                     (long long)(rows % batch));
     for (int64_t first = 0; first + batch <= rows; first += batch) {
-        input_set set = new_set(m);
+        input_set set = new_set(b);
         for (size_t i = 0; i < set.count; i++) {
             tensor t = whole->tensors[i].tensor;
             t.data = (char *)t.data + tensor_bytes(&t) / rows * first;
             t.shape[0] = batch;
             set.tensors[i].tensor = t;
         }
-        add_set(m, set, sets);
+        add_set(b, set, sets);
     }
     return QRT_OK;
 }
 
-static qrt_status add_arrays(const maker *m, const named_tensor *arrays, size_t count,
+static qrt_status add_arrays(const input_builder *b, const named_tensor *arrays, size_t count,
                              input_sets *sets, qrt_error *error)
 {
-    input_set whole = new_set(m);
+    input_set whole = new_set(b);
     TRY(match_arrays(arrays, count, &whole, error));
-    TRY(cut_into_batches(m, &whole, sets, error));
+    TRY(cut_into_batches(b, &whole, sets, error));
     for (size_t i = 0; i < whole.count; i++)
-        TRY(check_range(m, i, &sets->items[sets->count - 1].tensors[i].tensor, error));
+        TRY(check_range(b, i, &sets->items[sets->count - 1].tensors[i].tensor, error));
     return QRT_OK;
 }
 
 qrt_status inputs_prepare(arena *a, const graph *g, const input_options *options, input_sets *sets,
                           qrt_error *error)
 {
-    maker m = {.arena = a, .graph = g, .options = options, .random = 1};
-    TRY(shapes_assign(a, &options->shape, g, &m.ranges, error));
-    TRY(shapes_assign(a, &options->data_shape, g, &m.turns, error));
+    input_builder b = {.arena = a, .graph = g, .options = options, .random = 1};
+    TRY(shapes_assign(a, &options->shape, g, &b.ranges, error));
+    TRY(shapes_assign(a, &options->data_shape, g, &b.data_shapes, error));
     if (!options->files[0])
-        return generate(&m, sets, error);
+        return generate(&b, sets, error);
     for (const char *const *file = options->files; *file; file++) {
         named_tensor *arrays;
         size_t count;
         TRY(npz_read(a, *file, &arrays, &count, error));
-        const qrt_status status = add_arrays(&m, arrays, count, sets, error);
+        const qrt_status status = add_arrays(&b, arrays, count, sets, error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s", *file);
     }

@@ -20,9 +20,9 @@ typedef struct input_set {
 
 typedef LIST(input_set) input_sets;
 
-/* Gives at least one set. Generated ids are seeded and lie within their tables, masks are all
- * ones, token types are zero and positions count up. Files are cut into batches if the options or
- * the graph give a batch size. */
+/* Makes at least one set. Generated token ids are seeded and within their embedding tables, masks
+ * are all ones, token types are zero, and positions count up. Files are split into batches if the
+ * options or the graph give a batch size. */
 qrt_status inputs_prepare(arena *a, const graph *g, const input_options *options, input_sets *sets,
                           qrt_error *error);
 

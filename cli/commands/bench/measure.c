@@ -21,7 +21,7 @@ typedef struct slot {
     size_t set;
     double started;
     const generator *generator; /* or NULL */
-    double first_step_ended;    /* 0 until it has */
+    double first_step_ended;    /* 0 until the first decoding step ends */
 } slot;
 
 /* Callbacks and callers share this, so `iterations` is on the heap and not in an arena. */
@@ -186,8 +186,8 @@ static bool start_next(slot *s)
     return status == QRT_OK;
 }
 
-/* A callback that waited for its turn would hold up a stream, so under a limit on the rate the
- * caller starts every iteration. */
+/* With a rate limit, this thread starts every iteration, because a callback that slept until its
+ * start time would block a stream. */
 static void start_in_turn(loop *l)
 {
     for (size_t i = 0; start_next(&l->slots[i]);) {
@@ -242,7 +242,7 @@ qrt_status measure(arena *a, qrt_session *session, const input_sets *sets,
     if (l->status != QRT_OK)
         return FAIL(error, l->status, "%s", l->error.message);
 
-    /* Under a limit on the rate, the last iteration lasts until another could start. */
+    /* With a rate limit, the last iteration lasts until the next one could start. */
     const double paced = options->max_rate > 0 ? (double)l->samples_begun / options->max_rate : 0;
     sleep_until(l->started + paced);
     *result = (measurement){.iterations = l->iterations,

@@ -51,14 +51,14 @@ static double throughput(const measurement *m)
     return m->count ? (double)m->samples / m->seconds : 0;
 }
 
-static latencies times_to_first_token(arena *a, const measurement *m)
+static double median_ms_to_first_token(arena *a, const measurement *m)
 {
     latencies ms = {0};
     for (size_t i = 0; i < m->count; i++)
         LIST_PUSH(a, ms, m->iterations[i].first_token_seconds * MS_PER_SECOND);
     if (ms.count)
         qsort(ms.items, ms.count, sizeof(double), doubles_ascending);
-    return ms;
+    return percentile(&ms, MEDIAN_PERCENTILE);
 }
 
 static size_t tokens_made(const measurement *m)
@@ -84,9 +84,9 @@ void report_print_setting(arena *a, const report *r)
     printf(INFO "Loading and compiling took %.2f ms\n", r->load_seconds * MS_PER_SECOND);
     if (r->sets.count == 0)
         return;
-    if (!r->files[0])
+    if (!r->plan.inputs.files[0])
         puts(INFO "Inputs are generated: random token ids, masks all ones, token types zero");
-    for (const char *const *file = r->files; *file; file++)
+    for (const char *const *file = r->plan.inputs.files; *file; file++)
         printf(INFO "Inputs are read from %s, masks included\n", *file);
     const char *previous = "";
     for (size_t i = 0; i < r->sets.count && i < SETS_SHOWN; i++) {
@@ -97,15 +97,16 @@ void report_print_setting(arena *a, const report *r)
     }
     if (r->sets.count > 1)
         printf(INFO "   %zu sets of inputs, taken in turn\n", r->sets.count);
-    if (r->loop.search)
+    if (r->plan.loop.search)
         printf(INFO "Generating %zu to %zu tokens with %zu beam(s)\n",
-               least_size(r->loop.search->min_new_tokens + 1, r->loop.search->max_new_tokens),
-               r->loop.search->max_new_tokens, r->loop.search->beams);
+               least_size(r->plan.loop.search->min_new_tokens + 1,
+                          r->plan.loop.search->max_new_tokens),
+               r->plan.loop.search->max_new_tokens, r->plan.loop.search->beams);
     printf(INFO "API: %s, requests: %zu, streams: %zu, threads: %zu\n",
-           r->loop.async ? "async" : "sync", r->loop.requests, qrt_session_streams(r->session),
-           session_threads(r->session));
-    if (r->loop.seconds > 0)
-        printf(INFO "Measuring for %g s\n", r->loop.seconds);
+           r->plan.loop.async ? "async" : "sync", r->plan.loop.requests,
+           qrt_session_streams(r->session), session_threads(r->session));
+    if (r->plan.loop.seconds > 0)
+        printf(INFO "Measuring for %g s\n", r->plan.loop.seconds);
     fflush(stdout);
 }
 
@@ -132,20 +133,19 @@ static void print_latencies_by_shape(arena *a, const report *r)
     puts(INFO "Latency for each data shape group:");
     for (size_t i = 0; i < r->sets.count && by_set[i].count; i++) {
         printf(INFO "%zu. %s\n", i + 1, input_set_text(a, &r->sets.items[i]));
-        print_latencies(a, &by_set[i], r->percentile);
+        print_latencies(a, &by_set[i], r->plan.percentile);
     }
 }
 
 void report_print(arena *a, const report *r)
 {
     const measurement *m = &r->measured;
-    if (r->profile.rows.count)
+    if (r->profile.count)
         profile_print(a, &r->profile);
     if (m->count)
         printf(INFO "First inference took %.2f ms\n", m->first_seconds * MS_PER_SECOND);
-    if (m->count && r->loop.search) {
-        const latencies first = times_to_first_token(a, m);
-        printf(INFO "Time to first token: %.2f ms\n", percentile(&first, MEDIAN_PERCENTILE));
+    if (m->count && r->plan.loop.search) {
+        printf(INFO "Time to first token: %.2f ms\n", median_ms_to_first_token(a, m));
         printf(INFO "Tokens a second: %.1f\n", tokens_per_second(m));
     }
     printf(INFO "Peak memory: %.1f MiB\n", peak_rss_mib());
@@ -155,8 +155,8 @@ void report_print(arena *a, const report *r)
     printf(INFO "Count:            %zu iterations\n", m->count);
     printf(INFO "Duration:         %.2f ms\n", m->seconds * MS_PER_SECOND);
     puts(INFO "Latency:");
-    print_latencies(a, sorted_latencies(a, r, false), r->percentile);
-    if (r->by_shape)
+    print_latencies(a, sorted_latencies(a, r, false), r->plan.percentile);
+    if (r->plan.by_shape)
         print_latencies_by_shape(a, r);
     printf(INFO "Throughput:   %.2f FPS\n", throughput(m));
 }
@@ -181,17 +181,16 @@ static void put_latencies_by_shape(arena *a, const report *r, json_t *object)
         json_t *group = append(groups, json_object());
         put(group, "shape", text_json(a, input_set_text(a, &r->sets.items[i])));
         put(group, "iterations", count_json(by_set[i].count));
-        put_latencies(a, &by_set[i], r->percentile, group);
+        put_latencies(a, &by_set[i], r->plan.percentile, group);
     }
 }
 
 static void put_generation(arena *a, const report *r, json_t *object)
 {
-    const latencies first = times_to_first_token(a, &r->measured);
-    put(object, "time_to_first_token_ms", number_json(percentile(&first, MEDIAN_PERCENTILE)));
+    put(object, "time_to_first_token_ms", number_json(median_ms_to_first_token(a, &r->measured)));
     put(object, "tokens_per_second", number_json(tokens_per_second(&r->measured)));
     put(object, "tokens", count_json(tokens_made(&r->measured)));
-    put(object, "num_beams", count_json(r->loop.search->beams));
+    put(object, "num_beams", count_json(r->plan.loop.search->beams));
 }
 
 void report_print_json(arena *a, const report *r)
@@ -202,22 +201,22 @@ void report_print_json(arena *a, const report *r)
     put(result, "iterations", count_json(m->count));
     put(result, "duration_ms", number_json(m->seconds * MS_PER_SECOND));
     put(result, "throughput", number_json(throughput(m)));
-    put_latencies(a, sorted_latencies(a, r, false), r->percentile, result);
+    put_latencies(a, sorted_latencies(a, r, false), r->plan.percentile, result);
     put(result, "load_ms", number_json(r->load_seconds * MS_PER_SECOND));
     put(result, "first_inference_ms",
         number_json(m->count ? m->first_seconds * MS_PER_SECOND : NAN));
     put(result, "peak_rss_mib", number_json(peak_rss_mib()));
-    put(result, "api", json_string(r->loop.async ? "async" : "sync"));
-    put(result, "requests", count_json(r->loop.requests));
+    put(result, "api", json_string(r->plan.loop.async ? "async" : "sync"));
+    put(result, "requests", count_json(r->plan.loop.requests));
     put(result, "streams", count_json(qrt_session_streams(r->session)));
     put(result, "threads", count_json(session_threads(r->session)));
-    put(result, "inputs", json_string(r->files[0] ? "file" : "generated"));
+    put(result, "inputs", json_string(r->plan.inputs.files[0] ? "file" : "generated"));
     put(result, "shape", text_json(a, m->count ? input_set_text(a, &r->sets.items[0]) : NULL));
-    if (r->loop.search)
+    if (r->plan.loop.search)
         put_generation(a, r, result);
-    if (r->by_shape)
+    if (r->plan.by_shape)
         put_latencies_by_shape(a, r, result);
-    if (r->profile.rows.count)
+    if (r->profile.count)
         profile_put(a, &r->profile, result);
     print_json(result);
 }

@@ -88,7 +88,7 @@ qrt_status shapes_parse(arena *a, const char *name, const char *text, shape_flag
     if (valid && at[strspn(at, " ")] == '\0')
         return QRT_OK;
     return FAIL(error, QRT_INVALID,
-                "%s %s: expected extents above 0 in brackets, as in [1,128] or input_ids[1,128]",
+                "%s %s: expected dimensions above 0 in brackets, as in [1,128] or input_ids[1,128]",
                 name, text);
 }
 
@@ -155,7 +155,7 @@ static bool entries_are_alike(const shape_flag *flag)
     return true;
 }
 
-/* A sequence that cannot be meant for every input is dealt out among them. */
+/* Gives every input the whole sequence if it fits them all, else deals it out round-robin. */
 static void assign_one_sequence(arena *a, const shape_sequence *shapes, const graph *g,
                                 shape_sequence *by_input)
 {

@@ -28,7 +28,7 @@ typedef struct shape_flag {
 qrt_status shapes_parse(arena *a, const char *name, const char *text, shape_flag *flag,
                         qrt_error *error);
 
-/* Gives a sequence, which may be empty, for each input of `g`. Every shape fits its input. */
+/* Gives each input of `g` its sequence of shapes, which may be empty. Fails if one does not fit. */
 qrt_status shapes_assign(arena *a, const shape_flag *flag, const graph *g,
                          shape_sequence **by_input, qrt_error *error);
 

@@ -24,12 +24,12 @@ const option npz_input_option = {.name = "-i",
                                  .alias = "input",
                                  .placeholder = "IN.npz",
                                  .is_path = true,
-                                 .help = "Arrays named as the model's inputs."};
+                                 .help = "An array for each model input, by name."};
 const option npz_output_option = {.name = "-o",
                                   .alias = "output",
                                   .placeholder = "OUT.npz",
                                   .is_path = true,
-                                  .help = "With -i: write the outputs there."};
+                                  .help = "With -i: write the outputs to this file."};
 static const option profile_option = {
     .name = "profile",
     .kind = OPTION_SWITCH,
