@@ -2,8 +2,7 @@
 
 #include "core/base/settings.h"
 
-/* The roles that a bind may name: those of inputs in the order of input_role, and then spellings of
- * "output". */
+/* The roles that a bind may name: the input roles in order, then three spellings of "output". */
 static const char *const bind_roles[] = {
     "input_ids", "attention_mask", "token_type_ids", "position_ids",
     "zeros",     "output",         "logits",         "last_hidden_state",

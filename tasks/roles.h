@@ -6,8 +6,8 @@
 
 #define NO_OUTPUT SIZE_MAX
 
-/* Fills `inputs`, one for each of the graph's, from `binds` and then from the names. `output` is
- * the index of the one that `binds` names, or NO_OUTPUT. */
+/* Describes each input of `g` in `inputs`. Its role comes from `binds`, or else from its name. Sets
+ * `output` to the index of the output that `binds` names, or to NO_OUTPUT. */
 qrt_status roles_assign(arena *a, const graph *g, const char *const *binds, task_input *inputs,
                         size_t *output, qrt_error *error);
 

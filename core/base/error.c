@@ -16,18 +16,19 @@ static qrt_log_handler log_handler;
 static void *log_user;
 static option_speller log_speller;
 
-/* A fork cannot wait for this lock: the handler may be waiting for the thread that forks. */
-static void free_log_lock(void)
+/* Resets the lock in a forked child. Taking it before the fork could deadlock, since the log
+ * handler may be waiting for the thread that forks. */
+static void reset_log_lock(void)
 {
     pthread_mutex_init(&log_lock, NULL);
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, free_log_lock);
+    pthread_atfork(NULL, NULL, reset_log_lock);
 }
 
-/* If `text` starts with a key between the two `marks`, the length of all three; else 0. */
+/* If `text` starts with a key between the two `marks`, its length with the marks; else 0. */
 static size_t marked_key_length(const char *text, const char *marks)
 {
     const size_t key = *text == marks[0] ? strspn(text + 1, KEY_CHARACTERS) : 0;

@@ -17,10 +17,10 @@
             return try_status;                                                                     \
     } while (0)
 
-/* Sets the message, and is `status`: return FAIL(error, QRT_INVALID, "%s: empty", path). */
+/* Sets the message and yields `status`: return FAIL(error, QRT_INVALID, "%s: empty", path). */
 #define FAIL(error, status, ...) (error_set(error, __VA_ARGS__), (status))
 
-/* Puts "<place>: " before the message, and is `status`. */
+/* Puts "<place>: " before the message, and yields `status`. */
 #define FAIL_AT(error, status, ...) (error_prefix(error, __VA_ARGS__), (status))
 
 /* Both accept a NULL `error`, and keep the message one line of valid UTF-8. */

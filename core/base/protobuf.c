@@ -1,7 +1,8 @@
 #include "core/base/protobuf.h"
 
+#include "core/base/span.h"
+
 #include <pb_decode.h>
-#include <utf8proc.h>
 
 message wire_open(bytes content, bool *damaged)
 {
@@ -14,7 +15,7 @@ static bool require(const message *m, bool condition)
     return condition;
 }
 
-/* Decodes a varint, or finds how many bytes the value of another type has. */
+/* Reads a field's tag, then its value if that is a varint, or else the value's length in bytes. */
 static bool decode_head(pb_istream_t *stream, message *m, uint64_t *length)
 {
     bool at_end = false;
@@ -67,22 +68,11 @@ bytes wire_bytes(const message *m)
     return require(m, m->type == PB_WT_STRING) ? m->content : (bytes){m->content.data, 0};
 }
 
-static bool is_text(bytes text)
-{
-    for (size_t at = 0; at < text.size;) {
-        utf8proc_int32_t code = 0;
-        utf8proc_ssize_t length = utf8proc_iterate(text.data + at, text.size - at, &code);
-        if (length <= 0 || code == 0)
-            return false;
-        at += length;
-    }
-    return true;
-}
-
 const char *wire_text(arena *a, const message *m)
 {
-    bytes text = wire_bytes(m);
-    return require(m, is_text(text)) ? arena_text(a, (const char *)text.data, text.size) : "";
+    const bytes content = wire_bytes(m);
+    const char *text = arena_text(a, (const char *)content.data, content.size);
+    return require(m, strlen(text) == content.size && span_is_utf8(span_of(text))) ? text : "";
 }
 
 message wire_child(const message *m)

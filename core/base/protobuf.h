@@ -35,7 +35,7 @@ bytes wire_bytes(const message *m);
 const char *wire_text(arena *a, const message *m);
 message wire_child(const message *m);
 
-/* Append the current part of a repeated field, packed or not. */
+/* Append the current field's elements to a repeated field's list, whether packed or not. */
 void wire_append_integers(arena *a, const message *m, integer_list *numbers);
 void wire_append_fixed(arena *a, const message *m, size_t element_bytes, byte_list *elements);
 

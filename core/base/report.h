@@ -1,4 +1,4 @@
-/* What reports are built with. A report is the JSON that a command prints and qrt.h returns. */
+/* Helpers for building a report: the JSON that a command prints and qrt.h returns. */
 #ifndef QRT_BASE_REPORT_H
 #define QRT_BASE_REPORT_H
 

@@ -6,7 +6,7 @@
 #define NO_BREAK_SPACE "\xC2\xA0"
 #define MAX_LISTED_NAMES 10
 
-/* The size of the space that is all of [at, at + size), or 0. */
+/* Returns `size` (1 or 2) if the bytes at `at` are one white-space character, or else 0. */
 static size_t space_size(const char *at, size_t size)
 {
     if (size == 1)

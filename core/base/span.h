@@ -25,14 +25,14 @@ static inline span span_slice(span s, size_t start, size_t end)
 
 bool span_is_utf8(span text);
 
-/* Of valid UTF-8. */
+/* Counts the code points in valid UTF-8. */
 size_t span_characters(span text);
 
 /* Without the ASCII white space and no-break spaces at either end. */
 span span_trim(span s);
 
-/* Takes from `rest` what comes before the first of `separators`, and the separator. False when
- * nothing is left, which `rest` marks with NULL data. */
+/* Moves the text before the first of `separators` from `rest` to `piece`, and drops the separator.
+ * Returns false once `rest` is used up, which NULL data marks. */
 bool span_split(span *rest, const char *separators, span *piece);
 
 /* Takes a line that ends in LF, CRLF, CR or the end of the text. False when `rest` is empty. */
@@ -41,10 +41,10 @@ bool span_line(span *rest, span *line);
 void chars_append(arena *a, char_list *text, span more);
 #define chars_printf(a, text, ...) chars_append(a, text, span_of(arena_printf(a, __VA_ARGS__)))
 
-/* `more` is valid UTF-8. */
+/* Appends `more`, which is valid UTF-8, in lower case. */
 void chars_append_lower(arena *a, char_list *text, span more);
 
-/* Replaces each `from` at or after `start`, from the left and once. `to` is no longer. */
+/* Replaces every `from` at or after `start`, in one pass. `to` must not be longer than `from`. */
 void chars_replace(char_list *text, size_t start, const char *from, const char *to);
 
 /* The start of `s`, in quotes, for a message. Use in place: span_quoted(s).text. */

@@ -20,7 +20,7 @@ qrt_status member_switch(const char *path, const json_t *object, const char *key
 qrt_status member_text(const char *path, const json_t *object, const char *key, const char **text,
                        qrt_error *error);
 
-/* A whole number from 0. One above INT32_MAX, which stands for "no limit", becomes SIZE_MAX. */
+/* Reads a whole number, 0 or more. A number above INT32_MAX means "no limit" and gives SIZE_MAX. */
 qrt_status member_count(const char *path, const json_t *object, const char *key, size_t *count,
                         qrt_error *error);
 

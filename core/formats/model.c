@@ -36,7 +36,7 @@ static const advice by_suffix[] = {
     {".ort", CONVERT_OTHER},
 };
 
-static const advice by_content[] = {
+static const advice by_file_name[] = {
     {"pytorch_model.bin", CONVERT_PYTORCH},
     {"pytorch_model.bin.index.json", CONVERT_PYTORCH},
     {"tf_model.h5", CONVERT_OTHER},
@@ -107,23 +107,23 @@ typedef struct optimum_files {
     const char *encoder, *decoder, *with_past;
 } optimum_files;
 
-/* `mark` goes before the file's ".onnx". */
-static const char *find_part(arena *a, const char *folder, const char *file, const char *mark)
+/* The path of `file` with `suffix` before its ".onnx", or NULL if there is no such file. */
+static const char *find_part(arena *a, const char *folder, const char *file, const char *suffix)
 {
     const char *name =
-        arena_printf(a, "%.*s%s.onnx", (int)(strlen(file) - strlen(".onnx")), file, mark);
+        arena_printf(a, "%.*s%s.onnx", (int)(strlen(file) - strlen(".onnx")), file, suffix);
     return folder_has(a, folder, name) ? path_join(a, folder, name) : NULL;
 }
 
 static bool find_optimum(arena *a, const char *folder, optimum_files *found)
 {
-    static const char *const marks[] = {"", "_quantized"};
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        const char *plain = find_part(a, folder, DECODER_FILE, marks[i]);
+    static const char *const suffixes[] = {"", "_quantized"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *plain = find_part(a, folder, DECODER_FILE, suffixes[i]);
         *found = (optimum_files){
-            .encoder = find_part(a, folder, ENCODER_FILE, marks[i]),
-            .decoder = plain ? plain : find_part(a, folder, MERGED_DECODER_FILE, marks[i]),
-            .with_past = plain ? find_part(a, folder, DECODER_WITH_PAST_FILE, marks[i]) : NULL};
+            .encoder = find_part(a, folder, ENCODER_FILE, suffixes[i]),
+            .decoder = plain ? plain : find_part(a, folder, MERGED_DECODER_FILE, suffixes[i]),
+            .with_past = plain ? find_part(a, folder, DECODER_WITH_PAST_FILE, suffixes[i]) : NULL};
         if (found->encoder && found->decoder)
             return true;
     }
@@ -148,7 +148,7 @@ static qrt_status read_folder(arena *a, model_folder *opened, model *m, qrt_erro
     optimum_files files;
     if (find_optimum(a, folder, &files))
         return read_optimum(a, &files, m, error);
-    /* A checkpoint comes before its own export, whose decoder may be in a form that cannot step. */
+    /* Prefer a checkpoint to its export, whose decoder may not support step-by-step decoding. */
     const bool exported = find_optimum(a, path_join(a, folder, "onnx"), &files);
     if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX)) {
         const qrt_status status = checkpoint_read(a, opened, m, error);
@@ -159,17 +159,17 @@ static qrt_status read_folder(arena *a, model_folder *opened, model *m, qrt_erro
         return read_optimum(a, &files, m, error);
     if (folder_has(a, folder, OPENVINO_FILE))
         return openvino_read(a, path_join(a, folder, OPENVINO_FILE), m, error);
-    for (size_t i = 0; i < COUNT_OF(by_content); i++)
-        if (folder_has(a, folder, by_content[i].name))
-            return FAIL(error, QRT_UNSUPPORTED, "%s: %s", path_join(a, folder, by_content[i].name),
-                        by_content[i].text);
+    for (size_t i = 0; i < COUNT_OF(by_file_name); i++)
+        if (folder_has(a, folder, by_file_name[i].name))
+            return FAIL(error, QRT_UNSUPPORTED, "%s: %s",
+                        path_join(a, folder, by_file_name[i].name), by_file_name[i].text);
     return FAIL(error, QRT_NOT_FOUND,
                 "%s: the folder has no model.onnx, onnx/model.onnx, " ENCODER_FILE
                 " or " CHECKPOINT_WEIGHTS,
                 folder);
 }
 
-/* As in "google-bert/bert-base-uncased", where no folder "google-bert" is at hand. */
+/* Whether `path` looks like "google-bert/bert-base-uncased", with no folder "google-bert". */
 static bool looks_like_hub_name(arena *a, const char *path)
 {
     const char *slash = strchr(path, '/');

@@ -19,7 +19,7 @@ typedef enum input_role {
     ROLE_MASK,
     ROLE_TYPES,
     ROLE_POSITIONS,
-    ROLE_ZEROS /* what does not affect the answer, such as the sample ids of TensorFlow's BERT */
+    ROLE_ZEROS /* does not affect the answer, like the sample ids of TensorFlow's BERT */
 } input_role;
 
 /* The role that exporters mean by an input's name, or ROLE_NONE. */
@@ -31,16 +31,16 @@ typedef struct model {
     bool generates;       /* it is an encoder and a decoder, joined as graph/seq2seq.h describes */
     LIST(const char *) files;       /* those that hold the graph and its weights */
     size_t bytes;                   /* their total size */
-    LIST(const char *) unsupported; /* the ops, each once, that made the reading fail */
+    LIST(const char *) unsupported; /* the distinct ops that made reading fail */
 } model;
 
-/* `path` is an ONNX file, an OpenVINO .xml file, or a folder, whose files are tried in the order
- * that docs/models.md gives. An encoder and a decoder become the one graph of graph/seq2seq.h.
- * Everything, the mapped files too, belongs to `a`. After a failure the graph is NULL unless there
- * are `unsupported` ops; it then has its inputs alone. */
+/* Reads an ONNX file, an OpenVINO .xml file or a folder; docs/models.md gives the order in which a
+ * folder's files are tried. An encoder and a decoder are joined as graph/seq2seq.h describes. All
+ * memory and mapped files belong to `a`. After a failure the graph is NULL, except that a model
+ * with `unsupported` ops keeps a graph that has only its inputs. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
 
-/* How many of the graph's first inputs come from a sample. Generating feeds the rest. */
+/* How many of the graph's inputs, from the first, a sample fills. Generation fills the rest. */
 static inline size_t model_sample_inputs(const model *m)
 {
     return m->generates ? SEQ2SEQ_DECODER_IDS : m->graph->inputs.count;
@@ -52,7 +52,7 @@ void model_count_file(arena *a, model *m, const char *path);
 /* For readers: adds an op to `unsupported`, unless `seen`, which starts empty, has it. */
 void model_note_unsupported(arena *a, model *m, map *seen, const char *op);
 
-/* The error that names them all. */
+/* Fails with a message that lists the `unsupported` ops. */
 qrt_status model_refuse_unsupported(const model *m, qrt_error *error);
 
 /* Writes the optimized graph of a model that generates into `folder`, which exists:

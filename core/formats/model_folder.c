@@ -38,8 +38,8 @@ qrt_status model_folder_config(model_folder *f, config_file *config, qrt_error *
     return QRT_OK;
 }
 
-/* RoBERTa and its relatives give padding the position of the pad token's id, and count on from
- * there. Exports of these architectures do so too. */
+/* In RoBERTa and its relatives, and in their exports, padding has the position `pad_token_id`, and
+ * the first token has the next position. */
 qrt_status model_first_position(const config_file *config, size_t *position, qrt_error *error)
 {
     const char *type = "";

@@ -9,7 +9,7 @@
 /* Each function accepts a NULL folder, which stands for a model that is a bare file. */
 typedef struct model_folder model_folder;
 
-/* Reads nothing yet. NULL if `path` is. */
+/* Reads no file yet. Returns NULL if `path` is NULL. */
 model_folder *model_folder_at(arena *a, const char *path);
 
 const char *model_folder_path(const model_folder *f);

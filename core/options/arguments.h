@@ -5,8 +5,7 @@
 
 #include "core/options/option.h"
 
-/* Where a value came from. One from a later origin hides those from earlier ones. The caller's are
- * flags, or the options of a call. */
+/* Where a value came from, by rising precedence. FROM_CALLER is a flag, or an option of a call. */
 typedef enum origin { NOT_GIVEN, FROM_CONFIG, FROM_CONFIG_SECTION, FROM_CALLER } origin;
 
 typedef struct argument {
@@ -42,12 +41,12 @@ double option_real(const arguments *args, const option *o, double absent);
 /* The values of a repeatable option, in order and NULL-terminated. `count` may be NULL. */
 const char *const *option_texts(const arguments *args, const option *o, size_t *count);
 
-/* Of options that exclude each other, the one with the latest origin; NULL if none is given. */
+/* Of mutually exclusive options, the one given with the highest precedence, or NULL if none is. */
 const option *option_among(const arguments *args, const option *const *options);
 
 /* ---- Options that do not go together ---- */
 
-/* Fails if option_among would have to choose between two of one origin. */
+/* Fails if two of `options` are given with the same, highest precedence. */
 qrt_status require_at_most_one(const arguments *args, const option *const *options,
                                qrt_error *error);
 

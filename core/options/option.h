@@ -1,6 +1,5 @@
-/* An option is one row of a table. Config files and the calls of qrt.h name it by its key, such as
- * max_length, and the program makes a flag of that key. One parser reads its value for all three.
- */
+/* An option is a row of a table. Config files and qrt.h name it by its key, such as max_length, and
+ * the program makes a flag of that key. One parser reads its value for all three. */
 #ifndef QRT_OPTIONS_OPTION_H
 #define QRT_OPTIONS_OPTION_H
 
@@ -59,13 +58,12 @@ const option *const *options_of(arena *a, const option_group *const *groups);
 /* Turns a flag, or a key as someone typed it, into a key such as max_length. */
 const char *normal_key(arena *a, const char *name);
 
-/* The option as a message names it: OPTION(key), or as it is if it is a short flag or an operand.
- */
+/* The option's name for a message: OPTION(key), or the plain name of a short flag or operand. */
 const char *option_mention(arena *a, const option *o);
 
 typedef LIST(const char *) key_list;
 
-/* The one of `options` that `key` spells; or NULL, with all their keys added to `known`. */
+/* Finds the option that `key` names. On failure, returns NULL and adds every key to `known`. */
 const option *option_with_key(arena *a, const option *const *options, const char *key,
                               key_list *known);
 

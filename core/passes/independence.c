@@ -2,6 +2,7 @@
  * either the same for all samples, or has one axis along which the samples lie. */
 #include "core/passes/independence.h"
 
+#include "core/ops/rule.h"
 #include "core/passes/axis_map.h"
 #include "core/passes/rewrite.h"
 
@@ -391,7 +392,7 @@ static const char *input_obstacle(arena *a, const value *v)
     if (v->rank == 0)
         return arena_printf(a, "the input \"%s\" is a scalar", v->name);
     return arena_printf(a, "the input \"%s\" has shape %s", v->name,
-                        dims_text(v->shape, v->rank).text);
+                        extents_text(v->shape, v->rank).text);
 }
 
 /* An input whose first axis cannot be the same batch axis as the other inputs', or NULL. */

@@ -1,7 +1,6 @@
 #include "jobs/check/made_up.h"
 
 #include "tasks/batching/made_up.h"
-#include "tasks/batching/made_up_text.h"
 #include "tasks/generate/calibration.h"
 
 enum { MADE_UP_SAMPLES = 4, MADE_UP_TEXTS = 16, MADE_UP_PROMPTS = 8 };

@@ -2,7 +2,7 @@
 #include "jobs/quantize/steps.h"
 
 #include "jobs/feed.h"
-#include "tasks/batching/made_up_pictures.h"
+#include "tasks/batching/made_up.h"
 
 calibration_mode mode_in_use(const quantize_state *q)
 {

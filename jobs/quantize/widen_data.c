@@ -5,7 +5,7 @@
  * set of made-up pictures widens the ranges. */
 #include "jobs/quantize/steps.h"
 
-#include "tasks/batching/made_up_pictures.h"
+#include "tasks/batching/made_up.h"
 
 /* A model that uses no more than this share of the budget on made-up pictures is left alone. */
 #define SUSPECT_SHARE 0.5

@@ -19,8 +19,8 @@ static const option allow_no_answer_option = {
     .kind = OPTION_SWITCH,
     .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
 
-/* Finds exactly two outputs with a score for each token, whatever they are called. They are put in
- * the order of their names, such as "unstack:0" and "unstack:1", which the graph may not follow. */
+/* Whether exactly two outputs have a score for each token. `found` gets their indices in the order
+ * of their names, such as "unstack:0" and "unstack:1", which may not be the graph's order. */
 static bool find_span_outputs(const graph *g, const task *t, size_t found[2])
 {
     const task_input *ids = role_input(t, ROLE_IDS);
@@ -54,7 +54,7 @@ static bool scores_tokens(const graph *g, size_t output)
            (v->rank == 2 || (v->rank == 3 && dim_fixed(dim_resolve(v->shape[2])) == 1));
 }
 
-/* An output that the user has bound holds the starts. */
+/* If the user has bound one of the two outputs, it holds the start scores. */
 static qrt_status open_answerer(const task_setup *s, qrt_error *error)
 {
     const graph *g = s->graph;

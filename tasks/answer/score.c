@@ -16,7 +16,7 @@ typedef LIST(const char *) word_list;
 
 /* ---- One answer ---- */
 
-/* In lower case, without ASCII punctuation, and with a plain space for every kind. */
+/* Lower-cases `text`, drops ASCII punctuation, and turns all white space into plain spaces. */
 static char *simplified(arena *a, span text)
 {
     /* No character's lower case is twice as long as the character. */
@@ -40,7 +40,7 @@ static bool is_article(span word)
     return false;
 }
 
-/* An article ends at any character that is not of a word, such as a dash. */
+/* Replaces articles with spaces. Any non-word character, such as a dash, delimits an article. */
 static void blank_articles(char *text)
 {
     span all = span_of(text);

@@ -9,8 +9,8 @@ typedef struct answer_score {
     double f1;
 } answer_score;
 
-/* The best score against any of the answers in `label`. With `version_2`, a label with no words
- * says that there is no answer. Frees what it takes from `a`. */
+/* The best score against any of the answers in `label`. With `version_2`, a label without words
+ * means that the question has no answer. Leaves nothing allocated in `a`. */
 answer_score answer_compare(arena *a, span predicted, span label, bool version_2);
 
 extern const task_scorer answer_scorer;

@@ -1,6 +1,6 @@
 /* The answer is the span of the context with the greatest sum of start and end scores, over all of
- * a question's excerpts. The first token stands for "no answer", and wins only if it does better
- * than that span in every excerpt. */
+ * a question's excerpts. The first token stands for "no answer", which wins only if its score beats
+ * that span's in every excerpt. */
 #include "tasks/answer/spans.h"
 
 #include "core/base/map.h"
@@ -38,7 +38,7 @@ static qrt_status read_scores(const task_run *run, const batch_row *r, size_t in
     return QRT_OK;
 }
 
-/* The logarithm of softmax's divisor, over the first token and the excerpt. */
+/* The logarithm of the softmax denominator, over the first token and the excerpt. */
 static double log_sum_exp(const double *scores, const excerpt *e)
 {
     double greatest = scores[0];
@@ -59,17 +59,17 @@ static bool is_better(double sum, token_place place, const choice *best)
 static void search_excerpt(const double *starts, const double *ends, const excerpt *e,
                            size_t max_tokens, question_state *q)
 {
-    double divisor = log_sum_exp(starts, e) + log_sum_exp(ends, e);
+    double log_denominator = log_sum_exp(starts, e) + log_sum_exp(ends, e);
     double none = starts[0] + ends[0];
     if (none < q->none.sum)
-        q->none = (choice){.sum = none, .probability = (float)exp(none - divisor)};
+        q->none = (choice){.sum = none, .probability = (float)exp(none - log_denominator)};
     for (size_t first = 0; first < e->count; first++) {
         size_t limit = least_size(e->count, first + max_tokens);
         for (size_t last = first; last < limit; last++) {
             double sum = starts[e->position + first] + ends[e->position + last];
             token_place place = {e->places[first].start, e->places[last].end};
             if (is_better(sum, place, &q->best))
-                q->best = (choice){sum, (float)exp(sum - divisor), place};
+                q->best = (choice){sum, (float)exp(sum - log_denominator), place};
         }
     }
 }

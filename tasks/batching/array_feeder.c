@@ -1,15 +1,15 @@
-/* One set of arrays is at hand at a time, and a batch takes its rows from one. So memory does not
- * grow with the number of files, and their shapes may differ. */
+/* One set of arrays is loaded at a time, and all rows of a batch come from one set. So memory does
+ * not grow with the number of files, and their shapes may differ. */
 #include "core/base/order.h"
 #include "tasks/batching/feeder.h"
 #include "tasks/batching/feeds.h"
 
 #include <stdlib.h>
 
-/* What a sample that is no sequence of tokens counts for, in sizing a batch. */
+/* The length in tokens that is assumed, for sizing batches, if a sample is not a sequence. */
 #define NOMINAL_LENGTH 64
 
-/* An image takes about as much memory on its way through a model as a token for each of these. */
+/* This many image elements need about as much activation memory as one token. */
 #define ELEMENTS_PER_TOKEN 512
 
 typedef struct array_feeder {
@@ -18,15 +18,15 @@ typedef struct array_feeder {
     const task *task;
     const dataset *data;
 
-    const array_set *set; /* the one at hand, which the rest is about; or NULL */
+    const array_set *set; /* the loaded set, which the fields below describe; or NULL */
     arena *memory;
     feed_inputs inputs;
-    bool whole;         /* it is one sample, whose inputs have no first axis of 1 in common */
+    bool whole;         /* it is one sample, though its inputs' first axes are not all 1 */
     const tensor *mask; /* [samples, length], with any number of rows if `whole`; or NULL */
     size_t length;
 } array_feeder;
 
-/* ---- The set at hand ---- */
+/* ---- The loaded set ---- */
 
 /* False for a mask that is added to scores or is all zeros, where 0 does not mean padding. */
 static bool marks_real_tokens(const tensor *mask)
@@ -82,7 +82,7 @@ static size_t row_in_set(const array_feeder *f, const sample *s)
     return dataset_origin(f->data, s->index) - f->set->first;
 }
 
-/* Only where every input is known to follow the tokens, and the graph takes any number of them. */
+/* Whether padding is trimmed: every input must be per token, and the length must not be fixed. */
 static bool trims(const array_feeder *f)
 {
     const task *t = f->task;

@@ -18,7 +18,7 @@
 #define CALIBRATION_SEED 0x5EED
 
 struct batch_source {
-    const batch *listed; /* unless NULL, the `count` batches to give, from the `taken`th on */
+    const batch *listed; /* for batches_listed: `count` batches, `taken` of them given so far */
     const task *task;
     const dataset *data;
     pass_options pass;
@@ -94,7 +94,7 @@ qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t
     s->count = least_size(samples ? samples : DEFAULT_CALIBRATION_SAMPLES, data->count);
     s->feeder->may_trim = true;
     s->chosen = draw_samples(a, s->count, data->count);
-    if (!t->fixed_batch && !t->type->generates) /* generated samples are calibrated on singly */
+    if (!t->fixed_batch && !t->type->generates) /* generation calibrates on single samples */
         s->max_tokens = CALIBRATION_TOKENS;
     return QRT_OK;
 }

@@ -5,7 +5,7 @@
 #include "core/base/watcher.h"
 #include "tasks/task.h"
 
-/* The part that one row holds of a question's context, or of a text whose tokens are classified. */
+/* An excerpt is the part of a long text, or of a question's context, that one row holds. */
 typedef struct excerpt {
     size_t position, count;    /* of its tokens, in the row */
     const token_place *places; /* of those tokens, in the text */
@@ -21,20 +21,20 @@ typedef struct batch {
     size_t samples;        /* 0 after the last batch */
     const size_t *indices; /* of each sample, in the dataset */
 
-    /* The inputs have `rows` rows: more than `samples` where the graph fixes the batch. `real` is
-     * [rows, length], and 1 at the samples' tokens; it is NULL for arrays with no mask. A set of
-     * arrays that is fed whole is one sample and one row, whatever the first axes of its tensors.
-     */
+    /* The inputs have `rows` rows, which exceeds `samples` if the graph fixes a larger batch.
+     * `real` is a [rows, length] mask with 1 at the samples' tokens and 0 at padding; it is NULL
+     * for arrays without a mask. A set of arrays that is fed whole (feeds.h) is one sample and one
+     * row. */
     size_t rows, length;
     const uint8_t *real;
 
-    /* Where such a set has a mask of several rows, `real` is NULL, and this is that mask:
+    /* If a set that is fed whole has a mask of several rows, `real` is NULL and this is the mask:
      * [mask_rows, length], with 1 at the tokens. Otherwise it is NULL. */
     const uint8_t *whole_mask;
     size_t mask_rows;
 
-    /* For question answering and token classification on text, by sample; else NULL. A long text
-     * counts as a sample once for each excerpt. */
+    /* One for each sample if the task reads text in excerpts, or else NULL. A long text then counts
+     * as a sample once for each excerpt. */
     const excerpt *excerpts;
 } batch;
 
@@ -48,19 +48,19 @@ typedef struct pass_options {
 
 typedef struct batch_source batch_source;
 
-/* Every sample. Text is sorted by length within windows of consecutive samples. */
+/* Opens a source of all samples. Text is sorted by length within windows of consecutive samples. */
 qrt_status batches_open(arena *a, const task *t, const dataset *data, pass_options pass,
                         batch_source **source, qrt_error *error);
 
-/* How many consecutive samples a window has. All of one come before any of the next. */
+/* The number of samples in a window. All batches of a window come before those of the next. */
 size_t batches_window(const batch_source *source);
 
-/* Whether the text of sample `index`, of the latest window, was cut. For batches_open's sources. */
+/* Whether sample `index` of the latest window was truncated. Only for sources from batches_open. */
 bool batches_truncated(const batch_source *source, size_t index);
 
 #define DEFAULT_CALIBRATION_SAMPLES 300
 
-/* `wanted` indices below `total`, which is no less, in ascending order and by a fixed seed. */
+/* Draws `wanted` distinct indices below `total`, with a fixed seed, in ascending order. */
 size_t *draw_samples(arena *a, size_t wanted, size_t total);
 
 /* `samples` samples (0: the default; all, if there are fewer) drawn by a fixed seed from the whole
@@ -68,10 +68,10 @@ size_t *draw_samples(arena *a, size_t wanted, size_t total);
 qrt_status calibration_open(arena *a, const task *t, const dataset *data, size_t samples,
                             pass_options pass, batch_source **source, qrt_error *error);
 
-/* Gives `batches`, which it borrows: at least one, of one sample each. */
+/* A source that yields `batches`, which it borrows. There is at least one, of one sample each. */
 batch_source *batches_listed(arena *a, const task *t, const batch *batches, size_t count);
 
-/* Warns about truncated text once, at the end of the first pass. */
+/* Gets the next batch. Warns about truncated text once, at the end of the first pass. */
 qrt_status batches_next(batch_source *source, batch *next, qrt_error *error);
 
 /* The same, and runs `request` on the batch if there is one. */

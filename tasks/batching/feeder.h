@@ -1,4 +1,4 @@
-/* Turns chosen samples into a model's inputs; there is one each for text, images and arrays. */
+/* A feeder turns samples into a model's inputs. There is one each for text, images and arrays. */
 #ifndef QRT_TASKS_BATCHING_FEEDER_H
 #define QRT_TASKS_BATCHING_FEEDER_H
 
@@ -8,9 +8,9 @@ typedef struct sample {
     size_t index;  /* in the dataset */
     size_t length; /* in tokens */
     size_t group;  /* only samples of one group share a batch */
-    size_t tokens; /* where the text feeder keeps them */
+    size_t tokens; /* the index of its first token in the text feeder's list */
     bool truncated;
-    size_t excerpt; /* where the text feeder keeps it, if the text is read in excerpts */
+    size_t excerpt; /* its index in the text feeder's list of excerpts, if any */
 } sample;
 
 typedef LIST(sample) sample_list;
@@ -27,11 +27,11 @@ typedef struct batch_buffers {
 /* The first member of each feeder's own struct. */
 typedef struct feeder feeder;
 struct feeder {
-    bool may_trim; /* arrays may lose the padding at their end, as text has none */
+    bool may_trim; /* trailing padding may be cut from arrays */
 
-    /* Readies a window of samples, in place of the one before, and fills in all but their indices.
-     * It may reorder them, and add further parts of these samples, in the arena that it was opened
-     * with. */
+    /* Prepares a new window of samples, filling in every field but `index`. It may reorder the
+     * list, and append further excerpts of these samples, using the arena that the feeder was
+     * opened with. */
     qrt_status (*prepare)(feeder *self, sample_list *samples, qrt_error *error);
 
     /* Writes the inputs of `b`, whose `samples` and `rows` are set, and sets its `length` and
@@ -48,10 +48,10 @@ qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feede
 qrt_status array_feeder_open(arena *a, const task *t, const dataset *data, feeder **result,
                              qrt_error *error);
 
-/* Gives input `index` a shape, and room for it. */
+/* Sets the shape of input `index`, and makes room for its data. */
 tensor *buffers_shape(batch_buffers *buffers, size_t index, int rank, const int64_t *shape);
 
-/* Gives `b` a `real` of its rows and length, all 0. */
+/* Sets `b->real` to a zeroed [rows, length] mask, and returns the mask. */
 uint8_t *buffers_real(batch_buffers *buffers, batch *b);
 
 #endif

@@ -7,8 +7,8 @@
 
 /* ---- Each input's array ---- */
 
-/* The array of the input's name; or else the only one of its role, or the only one beside labels.
- */
+/* The array with the input's name; else the only array besides labels, or the only one of its
+ * role. */
 static const named_tensor *find_array(const task *t, const task_input *input, const array_set *set,
                                       const char *label_name)
 {
@@ -94,7 +94,7 @@ typedef struct divider {
     bool warned;
 } divider;
 
-/* Whether the session would take the shapes: whole, or as a batch of the set's `rows`. */
+/* Checks that the session would accept the shapes: whole or, if `by_rows`, cut into batches. */
 static qrt_status check_shapes(arena *a, const divider *d, const feed_inputs *inputs, bool by_rows,
                                qrt_error *error)
 {
@@ -129,8 +129,9 @@ static qrt_status check_labels(const array_data *arrays, const array_set *set, q
                 set->samples, arrays->label_name, shape_text(labels->shape, labels->rank).text);
 }
 
-/* In both cases the user may have meant the first axis as a batch. */
-static void warn_of_doubt(divider *d, const array_set *set, const feed_inputs *inputs)
+/* Warns once if the user may have meant the first axis as a batch axis, but it is not known as
+ * one. */
+static void warn_of_first_axis(divider *d, const array_set *set, const feed_inputs *inputs)
 {
     const char *obstacle = d->task->independence.obstacle;
     if (!obstacle || d->warned)
@@ -165,7 +166,7 @@ static qrt_status divide_set(arena *a, divider *d, array_set *set, qrt_error *er
     status = status == QRT_OK ? check_labels(d->arrays, set, &why) : status;
     if (status != QRT_OK)
         return FAIL(error, status, "%s: %s", set->path, why.message);
-    warn_of_doubt(d, set, &inputs);
+    warn_of_first_axis(d, set, &inputs);
     return QRT_OK;
 }
 

@@ -12,13 +12,13 @@ typedef struct feed_inputs {
     bool all_lacked_an_axis;
 } feed_inputs;
 
-/* Reads `set`, one of `arrays`, if need be, and finds each input's array. An array that lacks the
- * first axis gets one of 1, except in a dataset of one file. The result belongs to `a`. */
+/* Loads `set`, one of `arrays`, and finds each input's array. An array that lacks the first axis
+ * gets a first axis of 1, unless the dataset is a single file. The result belongs to `a`. */
 qrt_status feed_inputs_load(arena *a, const task *t, const array_data *arrays, const array_set *set,
                             feed_inputs *inputs, qrt_error *error);
 
-/* Checks each set of `data` against `g`, the graph of `t`, and settles how many samples it is. Has
- * one file in memory at a time. */
+/* Checks each set of `data` against `g`, the graph of `t`, and counts the set's samples. Holds one
+ * file in memory at a time. */
 qrt_status feeds_divide(arena *a, const task *t, const graph *g, dataset *data, qrt_error *error);
 
 /* Fails if a set that is fed whole has a label for each of its rows. */

@@ -1,6 +1,5 @@
 #include "tasks/batching/made_up.h"
 
-#include "tasks/batching/made_up_shapes.h"
 #include "tasks/batching/random.h"
 #include "tasks/data/arrays.h"
 #include "tasks/roles.h"

@@ -1,4 +1,6 @@
-#include "tasks/batching/made_up_pictures.h"
+/* Colour pictures of overlapping shapes, the "dead leaves" model of natural images. They show
+ * nothing, but have the range of brightness, contrast, edges and textures that photographs have. */
+#include "tasks/batching/made_up.h"
 
 #include "tasks/batching/random.h"
 #include "tasks/data/images.h"
@@ -31,7 +33,7 @@ static double between(uint64_t *random, double low, double high)
     return low + (high - low) * random_uniform(random);
 }
 
-/* Each doubling is as likely as any other. */
+/* Log-uniform. */
 static double log_between(uint64_t *random, double low, double high)
 {
     return low * pow(high / low, random_uniform(random));

@@ -1,6 +1,6 @@
-/* Each free extent starts at a usual size. It is doubled while the convolutions and pools would
- * leave too little of it, and then moved as little as will pass the graph's checks. */
-#include "tasks/batching/made_up_shapes.h"
+/* Each free extent starts at a typical size. It is doubled while convolutions and pools would
+ * shrink it too far, and then changed as little as possible to pass the graph's shape checks. */
+#include "tasks/batching/made_up.h"
 
 #include "core/base/order.h"
 #include "core/ops/op.h"
@@ -13,8 +13,8 @@ enum {
     MOST_ELEMENTS = 1 << 22   /* extents are not doubled past this, unless a check needs it */
 };
 
-/* What windows should leave of each of 1, 2 or 3 spatial axes: about a second of speech, the last
- * map of an image classifier, and a little of a volume. */
+/* The least output extent wanted of convolutions and pools over 1, 2 or 3 spatial axes: about a
+ * second of speech, an image classifier's last feature map, and a small volume. */
 static const int64_t wanted_outputs[] = {0, 32, 7, 2};
 
 typedef struct chooser {
@@ -70,7 +70,7 @@ static bool is_too_small(const chooser *c, const dim *symbol)
     return would_gain;
 }
 
-/* In turns, so that an image stays square. */
+/* Doubles the extents in turn, so that an image stays square. */
 static void grow_for_windows(const chooser *c)
 {
     for (bool grew = true; grew && 2 * input_elements(c) <= MOST_ELEMENTS;) {
@@ -96,8 +96,7 @@ static bool improves(const chooser *c, const dim *const *group, size_t count, in
     return inputs_failed_checks(c->frozen, c->extents) < failures;
 }
 
-/* Gives the symbols of `group` the nearest common extent that fails fewer checks, if there is one.
- */
+/* Moves the symbols of `group` to the nearest common extent that fails fewer checks, if any. */
 static bool move(arena *a, const chooser *c, const dim *const *group, size_t count)
 {
     const size_t bytes = c->frozen->dim_count * sizeof *c->extents;
@@ -127,7 +126,7 @@ static bool move_any(arena *a, const chooser *c)
 
 /* ---- Both ---- */
 
-/* Even where the samples are not independent, a batch is usually named so, or leads an image. */
+/* A batch axis is recognized by its name or as an image's first axis, even without `has_batch`. */
 static bool is_batch(const value *input, int axis, bool has_batch)
 {
     const char *name = input->shape[axis]->name;

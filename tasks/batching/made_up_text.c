@@ -1,4 +1,6 @@
-#include "tasks/batching/made_up_text.h"
+/* Text drawn from a tokenizer's vocabulary. It means nothing, but has the word frequencies, the
+ * punctuation and the range of lengths of ordinary text. */
+#include "tasks/batching/made_up.h"
 
 #include "tasks/batching/random.h"
 #include "tasks/roles.h"

@@ -49,7 +49,7 @@ static qrt_status check_ids(const text_feeder *f, input_role role, const id_list
     return QRT_OK;
 }
 
-/* Makes the latest encoding the tokens of `s`. */
+/* Stores the latest encoding as the tokens of `s`. */
 static qrt_status keep_encoding(text_feeder *f, sample *s, qrt_error *error)
 {
     const task *t = f->task;
@@ -91,9 +91,10 @@ static void split_context(text_feeder *f, const char *text)
 }
 
 /* Cuts the latest context into excerpts of up to `width` tokens, which overlap by at most two
- * thirds. Each follows the first `asked` tokens of the question, if the samples are pairs. */
-static qrt_status encode_excerpts(text_feeder *f, sample_list *samples, size_t at, size_t asked,
-                                  size_t width, qrt_error *error)
+ * thirds. Each follows the first `question_tokens` tokens of the question, if the samples are
+ * pairs. */
+static qrt_status encode_excerpts(text_feeder *f, sample_list *samples, size_t at,
+                                  size_t question_tokens, size_t width, qrt_error *error)
 {
     const task *t = f->task;
     size_t all = f->context.count;
@@ -105,11 +106,11 @@ static qrt_status encode_excerpts(text_feeder *f, sample_list *samples, size_t a
         e.count = least_size(width, all - e.first);
         const int32_t *ids = all ? f->context.items + e.first : NULL;
         e.position = f->data->has_pairs
-                         ? tokenizer_join(t->tokenizer, f->arena, f->question.items, asked, ids,
-                                          e.count, &f->encoding)
+                         ? tokenizer_join(t->tokenizer, f->arena, f->question.items,
+                                          question_tokens, ids, e.count, &f->encoding)
                          : tokenizer_wrap(t->tokenizer, f->arena, ids, e.count, &f->encoding);
         sample s = {.index = samples->items[at].index,
-                    .truncated = asked < f->question.count,
+                    .truncated = question_tokens < f->question.count,
                     .excerpt = f->excerpts.count};
         LIST_PUSH(f->arena, f->excerpts, (kept_excerpt){e, f->places.count - all + e.first});
         TRY(keep_encoding(f, &s, error));
@@ -121,7 +122,7 @@ static qrt_status encode_excerpts(text_feeder *f, sample_list *samples, size_t a
     return QRT_OK;
 }
 
-/* Where the context does not fit beside its question, the question is held to half of the row. */
+/* If the question and the context do not both fit, the question gets at most half of the row. */
 static qrt_status encode_in_excerpts(text_feeder *f, sample_list *samples, size_t at,
                                      qrt_error *error)
 {
@@ -132,9 +133,9 @@ static qrt_status encode_in_excerpts(text_feeder *f, sample_list *samples, size_
         tokenizer_split(t->tokenizer, f->arena, text, &f->encoding, &f->question, NULL);
     split_context(f, pair ? pair : text);
     size_t room = t->max_length - tokenizer_special_count(t->tokenizer, pair);
-    size_t asked =
+    size_t question_tokens =
         least_size(f->question.count, room - least_size(f->context.count, (room + 1) / 2));
-    return encode_excerpts(f, samples, at, asked, room - asked, error);
+    return encode_excerpts(f, samples, at, question_tokens, room - question_tokens, error);
 }
 
 static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)

@@ -2,7 +2,6 @@
 #include "core/base/map.h"
 #include "core/ops/math/activation.h"
 #include "tasks/classify/score.h"
-#include "tasks/classify/tally.h"
 #include "tasks/head.h"
 #include "tasks/metrics/probabilities.h"
 

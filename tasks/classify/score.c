@@ -1,6 +1,5 @@
 #include "tasks/classify/score.h"
 
-#include "tasks/classify/tally.h"
 #include "tasks/metrics/probabilities.h"
 
 typedef struct totals {
@@ -13,33 +12,27 @@ static bool has_top_metric(const task *t)
     return t->metric_count == MAX_METRICS;
 }
 
+const answer_form *form_of_type(const task_type *type)
+{
+    if (type->scorer == &regression_scorer)
+        return &one_number;
+    return type->scorer == &multi_label_scorer ? &set_of_classes : &one_class;
+}
+
 static qrt_status start(scoring *s, qrt_error *error)
 {
     const task *t = s->task;
-    const output_meaning meaning = t->type->meaning;
+    const answer_form *form = form_of_type(t->type);
     if (t->metric_count == 0)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s gives %zu numbers for a sample, and qrt scores regression to one only",
                     t->source, t->width);
-    TRY(tally_open(s->arena, s->data, meaning, s->labels, &((totals *)s->totals)->tally, error));
-    for (size_t i = 0; s->predictions_path && meaning == OUTPUT_CLASS_SCORES && i < t->width; i++)
+    TRY(tally_open(s->arena, s->data, form, s->labels, &((totals *)s->totals)->tally, error));
+    for (size_t i = 0; s->predictions_path && form == &one_class && i < t->width; i++)
         if (strpbrk(label_spelling(s->labels, i), "\r\n"))
             return FAIL(error, QRT_INVALID, "%s: the label of class %zu does not fit on one line",
                         s->predictions_path, i);
     return QRT_OK;
-}
-
-static void write_prediction(const tally *t, FILE *stream)
-{
-    if (t->meaning == OUTPUT_CLASS_SCORES) {
-        fprintf(stream, "%s\n", label_spelling(t->labels, t->predicted.class));
-    } else if (t->meaning == OUTPUT_QUANTITIES) {
-        fprintf(stream, "%.9g\n", t->predicted.number);
-    } else {
-        for (size_t i = 0; i < t->labels->count; i++)
-            fprintf(stream, "%c%d", i ? ',' : '[', t->predicted.classes[i]);
-        fputs("]\n", stream);
-    }
 }
 
 /* Of equal scores, the earlier class ranks first, as it does for the accuracy. */
@@ -63,7 +56,7 @@ static qrt_status add(scoring *s, const prediction *p, qrt_error *error)
     if (has_top_metric(s->task))
         so_far->in_top += rank_of(p, so_far->tally.expected.class) < TOP_CLASSES;
     if (s->predictions)
-        write_prediction(&so_far->tally, s->predictions);
+        so_far->tally.form->write(&so_far->tally, s->predictions);
     return QRT_OK;
 }
 
@@ -73,7 +66,7 @@ static qrt_status finish(scoring *s, evaluation *result, qrt_error *error)
     if (has_top_metric(s->task))
         result->metrics[MAX_METRICS - 1] =
             (metric){"top5", (double)all->in_top / (double)s->data->count};
-    return tally_finish(&all->tally, result, error);
+    return all->tally.form->finish(&all->tally, result, error);
 }
 
 static bool claims_any(const dataset *data)

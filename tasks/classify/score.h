@@ -2,9 +2,11 @@
 #ifndef QRT_TASKS_CLASSIFY_SCORE_H
 #define QRT_TASKS_CLASSIFY_SCORE_H
 
-#include "tasks/evaluate.h"
+#include "tasks/classify/tally.h"
 
 extern const task_scorer classification_scorer, multi_label_scorer, regression_scorer;
+
+const answer_form *form_of_type(const task_type *type);
 
 /* "top5" is the last metric of classification, and only for models with more classes than this. */
 enum { TOP_CLASSES = 5 };

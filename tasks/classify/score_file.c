@@ -2,7 +2,6 @@
  * labels and the predictions spell. */
 #include "core/base/file.h"
 #include "tasks/classify/score.h"
-#include "tasks/classify/tally.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,13 +20,13 @@ typedef struct scored_file {
 } scored_file;
 
 /* The distinct labels of the data and the predictions. */
-typedef struct census {
+typedef struct distinct_labels {
     LIST(const char *) keys;
-    map by_spelling, by_key;   /* to a key's place, from 1 */
+    map by_spelling, by_key;   /* to a key's position in `keys`, counted from 1 */
     size_t numbers, fractions; /* among the keys */
-} census;
+} distinct_labels;
 
-/* The map is for the data's labels, but also serves predictions that are spelled as those are. */
+/* The label map is meant for the data's labels, but also applies to predictions spelled alike. */
 static qrt_status read_predictions(scored_file *s, qrt_error *error)
 {
     char *text;
@@ -52,7 +51,7 @@ static qrt_status read_predictions(scored_file *s, qrt_error *error)
     return QRT_OK;
 }
 
-static size_t *add_key(arena *a, census *c, const char *key)
+static size_t *add_key(arena *a, distinct_labels *c, const char *key)
 {
     LIST_PUSH(a, c->keys, key);
     size_t *rank = arena_copy(a, &c->keys.count, sizeof *rank);
@@ -66,7 +65,7 @@ static size_t *add_key(arena *a, census *c, const char *key)
 }
 
 /* Returns the label's place among the keys, from 1; or 0 if it is empty. */
-static size_t count_label(arena *a, census *c, span label)
+static size_t count_label(arena *a, distinct_labels *c, span label)
 {
     if (label.size == 0)
         return 0;
@@ -89,9 +88,10 @@ static qrt_status fail_unlike(const scored_file *s, predicted_line line, const c
                 s->path, line.number, span_quoted(line.text).text, s->data->path, labels);
 }
 
-/* A prediction may be a class that the data lacks. But one of another sort than the labels, or
- * names none of which is a label, can only be spelled differently. */
-static qrt_status take_census(const scored_file *s, census *c, qrt_error *error)
+/* Collects the distinct labels and predictions. A prediction may be a class that the data lacks.
+ * But it is an error if numbers and names are mixed, or if no predicted name is among the
+ * labels. */
+static qrt_status collect_labels(const scored_file *s, distinct_labels *c, qrt_error *error)
 {
     for (size_t i = 0; i < s->data->count; i++)
         count_label(s->arena, c,
@@ -124,7 +124,7 @@ static int compare_keys(const void *left, const void *right)
     return l_numeric != r_numeric ? r_numeric - l_numeric : strcmp(l, r);
 }
 
-static void order_classes(arena *a, census *c)
+static void order_classes(arena *a, distinct_labels *c)
 {
     const char *only = c->keys.count == 1 ? c->keys.items[0] : "";
     if (strcmp(only, "0") == 0 || strcmp(only, "1") == 0)
@@ -138,22 +138,21 @@ static void order_classes(arena *a, census *c)
 }
 
 /* `names` is NULL for classes that have only numbers. */
-static qrt_status score(const scored_file *s, output_meaning meaning, const char *const *names,
+static qrt_status score(const scored_file *s, const answer_form *form, const char *const *names,
                         size_t count, evaluation *result, qrt_error *error)
 {
     arena *a = s->arena;
     label_set *unmapped = label_set_create(a, names, count, (label_map){0});
     tally counter;
-    TRY(tally_open(a, s->data, meaning, label_set_create(a, names, count, s->mapping), &counter,
+    TRY(tally_open(a, s->data, form, label_set_create(a, names, count, s->mapping), &counter,
                    error));
     for (size_t i = 0; i < s->data->count; i++) {
-        qrt_status status =
-            answer_parse(&counter, unmapped, s->lines[i].text, &counter.predicted, error);
+        qrt_status status = form->parse(unmapped, s->lines[i].text, &counter.predicted, error);
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s:%zu", s->path, s->lines[i].number);
         TRY(tally_add(&counter, i, error));
     }
-    return tally_finish(&counter, result, error);
+    return form->finish(&counter, result, error);
 }
 
 static qrt_status score_lists(const scored_file *s, evaluation *result, qrt_error *error)
@@ -164,7 +163,7 @@ static qrt_status score_lists(const scored_file *s, evaluation *result, qrt_erro
             return FAIL(error, QRT_INVALID,
                         "%s:%zu: expected a 0 or 1 for each class, such as [0,1,1], on every line",
                         s->path, s->lines[i].number);
-    return score(s, OUTPUT_LABEL_SCORES, NULL, count, result, error);
+    return score(s, &set_of_classes, NULL, count, result, error);
 }
 
 qrt_status classes_score_file(arena *a, const char *path, const dataset *data,
@@ -173,16 +172,16 @@ qrt_status classes_score_file(arena *a, const char *path, const dataset *data,
     scored_file s = {.arena = a, .path = path, .data = data};
     TRY(label_map_parse(a, data->label_map, &s.mapping, error));
     TRY(read_predictions(&s, error));
-    if (named ? named->meaning == OUTPUT_LABEL_SCORES : *s.lines[0].text.data == '[')
+    if (named ? form_of_type(named) == &set_of_classes : *s.lines[0].text.data == '[')
         return score_lists(&s, result, error);
 
-    census c = {0};
-    TRY(take_census(&s, &c, error));
-    if (named ? named->meaning == OUTPUT_QUANTITIES : c.fractions > 0)
-        return score(&s, OUTPUT_QUANTITIES, NULL, 0, result, error);
+    distinct_labels c = {0};
+    TRY(collect_labels(&s, &c, error));
+    if (named ? form_of_type(named) == &one_number : c.fractions > 0)
+        return score(&s, &one_number, NULL, 0, result, error);
     if (c.fractions > 0)
         return FAIL(error, QRT_INVALID, "%s or %s has fractions, which are not classes", path,
                     data->path);
     order_classes(a, &c);
-    return score(&s, OUTPUT_CLASS_SCORES, c.keys.items, c.keys.count, result, error);
+    return score(&s, &one_class, c.keys.items, c.keys.count, result, error);
 }

@@ -4,7 +4,7 @@
 
 /* ---- Words ---- */
 
-/* Labels the tokens from `first` up to `end` as one. */
+/* Merges the tokens from `first` up to `end` into one labelled word. */
 static labelled_token label_word(const task *t, aggregation how, labelled_text *l, size_t first,
                                  size_t end)
 {
@@ -41,14 +41,14 @@ static bool begins_entity(const char *label)
     return strncmp(label, "B-", 2) == 0;
 }
 
-static const char *without_place(const char *label)
+static const char *without_prefix(const char *label)
 {
     return begins_entity(label) || strncmp(label, "I-", 2) == 0 ? label + 2 : label;
 }
 
 static bool extends(const char *previous, const char *label)
 {
-    return !begins_entity(label) && strcmp(without_place(previous), without_place(label)) == 0;
+    return !begins_entity(label) && strcmp(without_prefix(previous), without_prefix(label)) == 0;
 }
 
 static const char *entity_label(const task *t, aggregation how, size_t class)
@@ -57,8 +57,7 @@ static const char *entity_label(const task *t, aggregation how, size_t class)
     return hyphen && how != AGGREGATE_NONE ? hyphen + 1 : t->labels[class];
 }
 
-/* Each entity's characters are counted on from the one before, which nearly always starts earlier.
- */
+/* Converts byte offsets to character offsets, counting from the previous entity's start. */
 static void count_characters(const char *text, entity_list *entities)
 {
     size_t offset = 0;

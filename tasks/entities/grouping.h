@@ -4,10 +4,10 @@
 
 #include "tasks/task.h"
 
-/* The label of what is no entity. */
+/* The label of a token outside any entity. */
 #define OUTSIDE_LABEL "O"
 
-/* How tokens become entities. It is also the task's settings. */
+/* transformers' aggregation strategy. The task's `settings` points to one. */
 typedef enum aggregation {
     AGGREGATE_SIMPLE,
     AGGREGATE_FIRST,
@@ -37,7 +37,7 @@ typedef struct entity {
     float score;
 } entity;
 
-/* In the text's order. It is also a prediction's details. */
+/* Entities in the text's order. A prediction's `details` points to one such list. */
 typedef LIST(entity) entity_list;
 
 /* Overwrites `labelled`. The entities and their texts belong to `a`. */

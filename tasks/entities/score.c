@@ -9,7 +9,7 @@ typedef struct tag_tally {
     arena *arena;
     const dataset *data;
     label_set *labels;
-    size_t outside;                 /* the class of a word that is no entity; may be the count */
+    size_t outside;                 /* the class of "O"; the class count if the model has none */
     class_list expected, predicted; /* by word, of the latest sample */
     class_totals entities;
 } tag_tally;
@@ -86,10 +86,10 @@ static qrt_status start(scoring *s, qrt_error *error)
 
 /* ---- Counting ---- */
 
-/* What a label says: B begins an entity, I is inside, E or L ends it, S or U is a whole one, and
- * O is outside. */
+/* A tag's prefix: B begins an entity, I is inside one, E or L ends one, S or U is a whole entity,
+ * and O is outside. */
 typedef struct tag {
-    char place;
+    char prefix;
     const char *type;
 } tag;
 
@@ -107,14 +107,14 @@ static bool continues_entity(const tag_tally *t, const class_list *classes, size
 {
     const tag before = tag_at(t, classes, word - 1);
     const tag own = tag_at(t, classes, word);
-    return strchr("BI", before.place) && strchr("IEL", own.place) &&
+    return strchr("BI", before.prefix) && strchr("IEL", own.prefix) &&
            strcmp(before.type, own.type) == 0;
 }
 
-/* How many words the entity has that starts at `word`; 0 if none starts there. */
+/* The length in words of the entity that starts at `word`, or 0 if none starts there. */
 static size_t entity_length(const tag_tally *t, const class_list *classes, size_t word)
 {
-    if (tag_at(t, classes, word).place == 'O' || (word > 0 && continues_entity(t, classes, word)))
+    if (tag_at(t, classes, word).prefix == 'O' || (word > 0 && continues_entity(t, classes, word)))
         return 0;
     size_t end = word + 1;
     while (continues_entity(t, classes, end))

@@ -1,5 +1,5 @@
-/* A long text runs as excerpts that overlap. Each token takes its label from the one in which it is
- * further from the edge, and tokens are grouped only once the whole text has its labels. So an
+/* A long text runs as overlapping excerpts. Each token takes its label from the excerpt in which it
+ * is further from the edge, and tokens are grouped only once the whole text is labelled. So an
  * entity is neither cut nor repeated where two excerpts meet. */
 #include "tasks/entities/tagging.h"
 

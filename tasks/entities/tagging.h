@@ -4,7 +4,7 @@
 
 #include "tasks/predict.h"
 
-/* For scoring, each token is an entity of its own. */
+/* In a run `for_scoring`, tokens are not grouped: each is reported as an entity. */
 qrt_status entities_predict(const task_run *run, qrt_error *error);
 
 #endif

@@ -42,9 +42,7 @@ qrt_status calibration_complete(arena *a, const task *t, const graph *g,
                                 const session_options *options, batch_source **source,
                                 qrt_error *error)
 {
-
     arena *scratch = arena_create(a);
-
     qrt_request *request;
     TRY(task_request(scratch, t, g, options, &request, error));
     search_settings greedy = *(const search_settings *)t->settings;
@@ -64,7 +62,7 @@ qrt_status calibration_complete(arena *a, const task *t, const graph *g,
     return QRT_OK;
 }
 
-/* As in "translate English to German: ", without which a model does not do its task; or "". */
+/* The instruction that starts `text`, such as "translate English to German: ", or "". */
 static const char *instruction_in(arena *a, const char *text)
 {
     const char *end = strstr(text, ": ");

@@ -1,4 +1,4 @@
-/* Makes each run of a request a search: token ids in, token ids out. */
+/* Turns each run of a request into a greedy or beam search: token ids in, token ids out. */
 #ifndef QRT_TASKS_GENERATE_GENERATOR_H
 #define QRT_TASKS_GENERATE_GENERATOR_H
 
@@ -11,8 +11,8 @@ typedef qrt_status (*step_observer)(void *user, qrt_error *error);
 
 typedef struct generator generator;
 
-/* `request` is of a session that generates, and must not be run once `a` is gone, except with
- * another generator. `observer` may be NULL. */
+/* Installs the search on `request`, whose session generates. After `a` is destroyed, the request
+ * needs a new generator before it runs again. `observer` may be NULL. */
 generator *generator_attach(arena *a, qrt_request *request, const search_settings *settings,
                             step_observer observer, void *user);
 

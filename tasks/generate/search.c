@@ -25,11 +25,11 @@ typedef struct sample_state {
     search_output best;
 } sample_state;
 
-typedef struct extension {
+typedef struct candidate {
     size_t row;
     int32_t token;
     float score;
-} extension;
+} candidate;
 
 struct search_state {
     search_settings settings;
@@ -104,7 +104,7 @@ decoding_limits search_limits(const search_state *s)
 
 /* ---- Banned tokens ---- */
 
-/* Counts the tokens that `row` may not go on with and, unless `banned` is NULL, lists them. */
+/* Counts the tokens that may not come next in `row` and, unless `banned` is NULL, lists them. */
 static size_t list_bans(const search_state *s, size_t row, int32_t *banned)
 {
     const search_settings *settings = &s->settings;
@@ -146,8 +146,8 @@ const decoding_step *search_next(search_state *s)
 
 /* ---- One sample's step ---- */
 
-/* The best extension of the sample's rows that has not been taken yet; false if there is none. */
-static bool take_best(search_state *s, size_t sample, const token_choices *choices, extension *best)
+/* The best candidate of the sample's rows that has not been taken yet; false if there is none. */
+static bool take_best(search_state *s, size_t sample, const token_choices *choices, candidate *best)
 {
     bool found = false;
     for (int32_t row = s->now.offsets[sample]; row < s->now.offsets[sample + 1]; row++) {
@@ -156,7 +156,7 @@ static bool take_best(search_state *s, size_t sample, const token_choices *choic
             continue;
         float score = s->now.scores[row] + choices->log_probabilities[at];
         if (!found || score > best->score)
-            *best = (extension){(size_t)row, choices->ids[at], score};
+            *best = (candidate){(size_t)row, choices->ids[at], score};
         found = true;
     }
     if (found)
@@ -177,7 +177,7 @@ static float penalized(const search_state *s, float score, size_t length)
     return score / (float)pow((double)length, s->settings.length_penalty);
 }
 
-static void finish(const search_state *s, sample_state *state, const extension *e)
+static void finish(const search_state *s, sample_state *state, const candidate *e)
 {
     float score = penalized(s, e->score, s->length + 1);
     size_t place = state->finished_count;
@@ -197,7 +197,7 @@ static void finish(const search_state *s, sample_state *state, const extension *
     state->best.cut = !is_end_token(&s->settings, e->token);
 }
 
-static void carry_on(search_state *s, const extension *e)
+static void extend_beam(search_state *s, const candidate *e)
 {
     size_t row = s->next.rows++;
     int32_t *history = history_of(s, &s->next, row);
@@ -207,7 +207,7 @@ static void carry_on(search_state *s, const extension *e)
     s->next.scores[row] = e->score;
 }
 
-static bool worth_going_on(const search_state *s, const sample_state *state, float best_beam)
+static bool can_improve(const search_state *s, const sample_state *state, float best_beam)
 {
     const search_settings *settings = &s->settings;
     if (state->finished_count < settings->beams)
@@ -226,15 +226,15 @@ static void advance_sample(search_state *s, size_t sample, const token_choices *
     size_t beams = s->settings.beams;
     size_t first = s->next.rows;
     bool last_step = s->length + 1 == s->settings.max_new_tokens;
-    extension e = {0};
+    candidate e = {0};
     for (size_t rank = 0; s->next.rows < first + beams && take_best(s, sample, choices, &e);
          rank++) {
         if (!last_step && !is_end_token(&s->settings, e.token))
-            carry_on(s, &e);
-        else if (rank < beams) /* an ending counts only where it would have been a beam */
+            extend_beam(s, &e);
+        else if (rank < beams) /* an end token counts only among the best `beams` */
             finish(s, state, &e);
     }
-    if (s->next.rows > first && worth_going_on(s, state, s->next.scores[first]))
+    if (s->next.rows > first && can_improve(s, state, s->next.scores[first]))
         return;
     s->next.rows = first;
     state->best.done = true;

@@ -1,5 +1,5 @@
-/* Greedy and beam search over a batch, with the meaning that transformers gives its settings.
- * It knows no model: the caller asks for a step, scores it, and brings back each row's best tokens.
+/* Greedy and beam search over a batch, with transformers' meaning for each setting. The caller gets
+ * a step from search_next, runs the model, and gives each row's best tokens to search_advance.
  * Samples do not affect each other, and nothing is allocated after search_create. */
 #ifndef QRT_TASKS_GENERATE_SEARCH_H
 #define QRT_TASKS_GENERATE_SEARCH_H
@@ -7,23 +7,23 @@
 #include "core/base/memory.h"
 #include "core/runtime/generate/decoding_step.h"
 
-/* When a sample that has as many finished sequences as beams is done. */
+/* When to stop a sample once it has as many finished sequences as beams. */
 typedef enum early_stopping {
-    STOP_WHEN_UNLIKELY, /* false: when no beam would beat the worst of them by ending now */
+    STOP_WHEN_UNLIKELY, /* false: if no beam, by ending now, would beat the worst finished one */
     STOP_WHEN_FULL,     /* true: at once */
-    STOP_WHEN_CERTAIN   /* "never": when no beam could beat the worst of them at any length */
+    STOP_WHEN_CERTAIN   /* "never": if no beam could do so at any length */
 } early_stopping;
 
 typedef struct search_settings {
     size_t beams;                          /* 1 is greedy */
-    size_t min_new_tokens, max_new_tokens; /* the second is at least 1, and counts the end token */
+    size_t min_new_tokens, max_new_tokens; /* the maximum is at least 1, and counts the end token */
     size_t no_repeat_ngram_size;           /* or 0 */
     double length_penalty;
     early_stopping early_stopping;
     int32_t start_token;
     const int32_t *end_tokens;
     size_t end_token_count;
-    bool limit_asked_for; /* max_new_tokens is the user's, so reaching it is no surprise */
+    bool limit_asked_for; /* the user set max_new_tokens, so reaching it needs no warning */
 } search_settings;
 
 /* What was generated: without the start token, and with the end token if it came. */
@@ -43,11 +43,11 @@ decoding_limits search_limits(const search_state *s);
 /* The rows to score next, valid until search_advance; NULL when every sample is done. */
 const decoding_step *search_next(search_state *s);
 
-/* Takes the answer to the latest step. Fails if a row has no token to offer. */
+/* Takes the best tokens of each row of the latest step. Fails if a row has no usable token. */
 qrt_status search_advance(search_state *s, const token_choices *choices, qrt_error *error);
 
-/* The tokens that are certain so far: with several beams, none until the sample is done. Valid
- * until search_advance, and for good once it is done. */
+/* The tokens that are certain so far; with several beams, there are none until the sample is done.
+ * Valid until the next search_advance or, once the sample is done, as long as the search. */
 search_output search_result(const search_state *s, size_t sample);
 
 #endif

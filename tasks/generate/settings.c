@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* transformers' max_length counts the start token, except at this, its default. */
+/* transformers' default max_length. Any other value counts the start token too. */
 enum { USUAL_LENGTH = 20 };
 
 enum { MAX_BEAMS = 256, MAX_NEW_TOKENS = 1 << 16, MAX_LENGTH_PENALTY = 8 };
@@ -18,7 +18,7 @@ static const known_setting implemented[] = {
     {"max_length", USUAL_LENGTH}, {"min_length", 0},       {"num_beams", 1},
     {"length_penalty", 1},        {"early_stopping", NAN}, {"no_repeat_ngram_size", 0}};
 
-/* Those of sampling, such as temperature, count only with do_sample. */
+/* Sampling settings, such as temperature, are not listed: they matter only with do_sample. */
 static const known_setting unimplemented[] = {{"do_sample", 0},
                                               {"repetition_penalty", 1},
                                               {"encoder_repetition_penalty", 1},
@@ -61,8 +61,8 @@ static bool sets_any(const config_file *file, const known_setting *table, size_t
     return false;
 }
 
-/* Older models keep their settings in config.json. It also wins over a generation_config.json that
- * was made from it, if it has any. */
+/* Older models keep their settings in config.json. If it has any, it also overrides a
+ * generation_config.json that was derived from it. */
 static const config_file *deciding_file(const config_file *model, const config_file *generation)
 {
     bool derived = json_is_true(config_member(generation->root, "_from_model_config"));

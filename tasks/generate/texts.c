@@ -33,7 +33,8 @@ static qrt_status stream_row(writer *w, size_t row, qrt_error *error)
     if ((common && memcmp(w->text.items, shown->items, common) != 0) ||
         (s.done && certain < shown->count) || (kept->ended && certain > shown->count))
         return FAIL(error, QRT_DEVICE,
-                    "a device failed after some text was given out, and the next gives other text");
+                    "a device failed after some text was streamed, and the fallback device "
+                    "generates different text");
     if (kept->ended)
         return QRT_OK;
     kept->ended = s.done;

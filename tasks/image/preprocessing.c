@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* The ends of a longer strip would be scaled only to be cut off. */
+/* A more elongated picture is cropped before resizing, since its ends would be cut off anyway. */
 enum { MAX_ASPECT = 32 };
 
 static size_t fixed_extent(const value *v, int axis)
@@ -37,7 +37,7 @@ static bool read_layout(const value *v, preprocessing *p)
     return is_channel_count(p->channels);
 }
 
-static qrt_status parse_channels(const char *flag, const char *text, size_t channels,
+static qrt_status parse_channels(const char *option, const char *text, size_t channels,
                                  float numbers[3], qrt_error *error)
 {
     size_t count = 0;
@@ -45,13 +45,14 @@ static qrt_status parse_channels(const char *flag, const char *text, size_t chan
     for (span item; span_split(&rest, ",", &item); count++) {
         double number;
         if (!label_number(span_trim(item), &number))
-            return FAIL(error, QRT_INVALID, "%s: %s is not a number", flag, span_quoted(item).text);
+            return FAIL(error, QRT_INVALID, "%s: %s is not a number", option,
+                        span_quoted(item).text);
         for (size_t c = count; c < 3; c++)
             numbers[c] = (float)number;
     }
     if (count != 1 && count != channels)
-        return FAIL(error, QRT_INVALID, "%s has %zu numbers, but the model's channels are %zu",
-                    flag, count, channels);
+        return FAIL(error, QRT_INVALID, "%s has %zu numbers, but the model takes %zu channels",
+                    option, count, channels);
     return QRT_OK;
 }
 
@@ -92,8 +93,9 @@ static qrt_status check(const graph *g, image_size fixed, const preprocessing *p
                         MAX_IMAGE_SIDE);
     for (size_t c = 0; c < p->channels; c++)
         if (!isnormal(p->scale[c]) || !isfinite(p->mean[c]))
-            return FAIL(error, QRT_INVALID, "%s: pixels cannot be divided by %g after taking %g",
-                        g->source, p->scale[c], p->mean[c]);
+            return FAIL(error, QRT_INVALID,
+                        "%s: cannot normalize pixels with a mean of %g and a scale of %g",
+                        g->source, p->mean[c], p->scale[c]);
     return QRT_OK;
 }
 

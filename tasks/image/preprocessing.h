@@ -1,4 +1,4 @@
-/* How a picture becomes a model's input: scaled, cut to its middle, and then normalized. */
+/* How a picture becomes a model's input: it is resized, centre-cropped and normalized. */
 #ifndef QRT_TASKS_IMAGE_PREPROCESSING_H
 #define QRT_TASKS_IMAGE_PREPROCESSING_H
 
@@ -14,7 +14,7 @@ typedef struct image_options {
     size_t resize;            /* of the shorter side */
     size_t crop;
     bool bgr;
-    const char *first_given; /* the key of one that is given, for a message; or NULL */
+    const char *first_given; /* the key of an option that was given, for messages; or NULL */
 } image_options;
 
 typedef enum image_layout { CHANNELS_FIRST, CHANNELS_LAST, PIXELS_FLAT } image_layout;
@@ -24,8 +24,8 @@ typedef struct preprocessing {
     size_t channels;
     image_size size; /* of the input; zero if neither the graph nor a setting gives it */
 
-    /* At most one is set. With neither, a picture is cropped as it is, if `crops`, or else
-     * stretched to `size`. */
+    /* At most one of `shorter_side` and `scaled` is set. With neither, a picture is cropped without
+     * resizing if `crops`, and otherwise stretched to `size`. */
     size_t shorter_side;
     image_size scaled;
     bool crops;
@@ -35,8 +35,8 @@ typedef struct preprocessing {
     bool bgr;
 } preprocessing;
 
-/* From the shape of the graph's only input, the files in `folder`, which may be NULL, and the
- * options. */
+/* Chooses the preprocessing from the shape of the graph's only input, the files in `folder`, which
+ * may be NULL, and the options. */
 qrt_status preprocessing_choose(arena *a, const graph *g, model_folder *folder,
                                 const image_options *options, preprocessing *p, qrt_error *error);
 

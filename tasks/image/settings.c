@@ -35,7 +35,8 @@ static qrt_status read_side(const char *path, const json_t *json, const char *ke
     return QRT_OK;
 }
 
-/* The side to scale to, so that `side` is that share of it. Past the limit it is just over it. */
+/* The side before a crop to `share` of it. Clamped to MAX_IMAGE_SIDE + 1, which validation
+ * rejects. */
 static size_t before_crop(size_t side, double share)
 {
     return (size_t)fmin((double)side / share, MAX_IMAGE_SIDE + 1);

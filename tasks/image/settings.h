@@ -6,7 +6,7 @@
 
 #define PREPROCESSOR_FILE "preprocessor_config.json"
 
-/* Changes what transformers' PREPROCESSOR_FILE sets, or else timm's part of config.json. */
+/* Applies transformers' PREPROCESSOR_FILE to `p`, or else timm's settings in config.json. */
 qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* realloc, within what the picture that this thread is reading can need. */
+/* realloc, limited to what the picture that this thread is decoding can need. */
 void *stb_grow(void *buffer, size_t size);
 
 #endif

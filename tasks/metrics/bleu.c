@@ -12,7 +12,7 @@ static const char *const replacements[][2] = {{"<skipped>", ""}, {"-\n", ""},   
 
 #define SYMBOLS "!\"#$%&()*+/:;<=>?@[\\]^_`{|}~"
 
-/* Python also splits at ASCII's four separators of information. */
+/* Python's split() also splits at the four ASCII information separators. */
 static bool is_separator(int32_t c)
 {
     return character_is_space(c) || (c >= 0x1C && c <= 0x1F);
@@ -126,12 +126,12 @@ static span ngram(const sentence *s, size_t first, size_t n)
 }
 
 /* Each n-gram of the reference matches at most once. */
-static size_t count_matches(arena *a, const sentence *made, const sentence *wanted, size_t n)
+static size_t count_matches(arena *a, const sentence *hypothesis, const sentence *target, size_t n)
 {
     map unmatched = {0};
-    size_t *counts = ARENA_NEW(a, size_t, wanted->words);
-    for (size_t i = 0; i + n <= wanted->words; i++) {
-        span key = ngram(wanted, i, n);
+    size_t *counts = ARENA_NEW(a, size_t, target->words);
+    for (size_t i = 0; i + n <= target->words; i++) {
+        span key = ngram(target, i, n);
         size_t *count = map_get(&unmatched, key.data, key.size);
         if (!count) {
             count = &counts[i];
@@ -140,8 +140,8 @@ static size_t count_matches(arena *a, const sentence *made, const sentence *want
         ++*count;
     }
     size_t matches = 0;
-    for (size_t i = 0; i + n <= made->words; i++) {
-        span key = ngram(made, i, n);
+    for (size_t i = 0; i + n <= hypothesis->words; i++) {
+        span key = ngram(hypothesis, i, n);
         size_t *count = map_get(&unmatched, key.data, key.size);
         if (count && *count > 0) {
             --*count;
@@ -154,12 +154,12 @@ static size_t count_matches(arena *a, const sentence *made, const sentence *want
 void bleu_add(bleu_totals *totals, arena *a, span translation, span reference)
 {
     arena *scratch = arena_create(a);
-    sentence made = find_words(scratch, translation);
-    sentence wanted = find_words(scratch, reference);
-    totals->reference_words += wanted.words;
-    for (size_t n = 1; n <= BLEU_ORDERS && n <= made.words; n++) {
-        totals->ngrams[n - 1] += made.words - n + 1;
-        totals->matches[n - 1] += count_matches(scratch, &made, &wanted, n);
+    sentence hypothesis = find_words(scratch, translation);
+    sentence target = find_words(scratch, reference);
+    totals->reference_words += target.words;
+    for (size_t n = 1; n <= BLEU_ORDERS && n <= hypothesis.words; n++) {
+        totals->ngrams[n - 1] += hypothesis.words - n + 1;
+        totals->matches[n - 1] += count_matches(scratch, &hypothesis, &target, n);
     }
     arena_destroy(scratch);
 }

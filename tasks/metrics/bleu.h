@@ -8,7 +8,7 @@
 
 /* Running totals, in which the order of the sentences does not matter. Zero is no sentences. */
 typedef struct bleu_totals {
-    size_t ngrams[BLEU_ORDERS], matches[BLEU_ORDERS]; /* of the translations; words first */
+    size_t ngrams[BLEU_ORDERS], matches[BLEU_ORDERS]; /* in the translations; unigrams first */
     size_t reference_words;
 } bleu_totals;
 

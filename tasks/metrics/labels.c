@@ -191,7 +191,7 @@ const char *label_spelling(label_set *set, size_t class)
 
 /* ---- Lists ---- */
 
-/* Without a pair of marks around it. */
+/* Trims `s`, and strips a pair of brackets or quotes from around it. */
 static span unwrap(span s, char open, char close)
 {
     s = span_trim(s);
@@ -199,7 +199,6 @@ static span unwrap(span s, char open, char close)
     return wrapped ? span_trim(span_slice(s, 1, s.size - 1)) : s;
 }
 
-/* For next_item. */
 static span list_content(span list)
 {
     span content = unwrap(list, '[', ']');

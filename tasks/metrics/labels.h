@@ -1,17 +1,17 @@
-/* From labels as data spells them to a model's classes. */
+/* Maps labels, as a dataset spells them, to a model's classes. */
 #ifndef QRT_TASKS_METRICS_LABELS_H
 #define QRT_TASKS_METRICS_LABELS_H
 
 #include "core/base/map.h"
 #include "core/base/span.h"
 
-/* A finite decimal number. A comma may be its point, unless it could as well group thousands. */
+/* Parses a finite number. A comma is a decimal point, unless it could separate thousands. */
 bool label_number(span text, double *number);
 
-/* What equal labels have in common: numbers in one spelling, and text without letter case. */
+/* The canonical form by which labels are compared: numbers in one format, and text case-folded. */
 const char *label_key(arena *a, span text);
 
-/* The pairs of --label-map. A zeroed one is empty. */
+/* The FROM=TO pairs of the option "label_map". A zeroed struct is an empty map. */
 typedef struct label_map {
     arena *arena;
     map targets;   /* by the key of a FROM, its TO */
@@ -42,8 +42,8 @@ typedef struct label_set {
 /* Borrows the names. */
 label_set *label_set_create(arena *a, const char *const *names, size_t count, label_map mapping);
 
-/* The class that a label means after mapping: by its name in any letter case, by its index, or by
- * false and true. The caller puts the place before an error, here and below. */
+/* Maps a label and finds its class: by name in any letter case, by index, or as false or true. Here
+ * and in label_classes, the caller adds the location to an error. */
 qrt_status label_class(label_set *set, span label, size_t *class, qrt_error *error);
 
 /* Sets `present`, by class, from a list of labels or from a 0 or 1 for each class. */
@@ -52,7 +52,7 @@ qrt_status label_classes(label_set *set, span list, bool *present, qrt_error *er
 /* How many items such a list has. */
 size_t label_list_size(span list);
 
-/* How to write a class so that it reads like the labels that have been looked up. */
+/* A spelling of `class` in the style, numbers or names, of the labels looked up so far. */
 const char *label_spelling(label_set *set, size_t class);
 
 #endif

@@ -6,7 +6,7 @@
 
 void softmax(double *values, size_t count);
 
-/* Of equal ones, the first. */
+/* A tie goes to the lowest index. */
 size_t index_of_greatest(const float *values, size_t count);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct loader {
     int64_t next_id;
 } loader;
 
-/* Older files do not name the model's type, which its members then show. */
+/* Older files do not name the model's type, so it is inferred from the model's keys. */
 static qrt_status read_kind(const config_file *file, const char **kind, qrt_error *error)
 {
     const json_t *part = config_member(file->root, "model");
@@ -152,7 +152,7 @@ static void index_added_tokens(loader *l)
     }
 }
 
-/* 0 for one that the tokenizer lacks. */
+/* Returns `absent` if the tokenizer lacks the token. */
 static int32_t special_id(const loader *l, special_token which, int32_t absent)
 {
     const char *content = l->settings.special[which].content;

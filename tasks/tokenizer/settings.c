@@ -10,16 +10,16 @@
 static const char *const special_keys[SPECIAL_COUNT] = {
     "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"};
 
-/* The classes that take tokenizer.json as it is; the second is transformers 5's. CamemBERT's
- * numbers the pieces of a SentencePiece file in a way of its own, so it is read from no other. */
+/* Whether the class uses tokenizer.json unchanged. TokenizersBackend is transformers 5's name.
+ * CamemBERT renumbers a SentencePiece file's pieces, so only its tokenizer.json is read. */
 static bool is_generic_class(const char *name)
 {
     return strstr(name, "PreTrainedTokenizer") == name || strcmp(name, "TokenizersBackend") == 0 ||
            strcasestr(name, "camembert") == name;
 }
 
-/* Finds the class where AutoTokenizer does. Where none is named, the files tell; a
- * tokenizer.json is BERT's if the settings have BERT's switch. */
+/* Finds the tokenizer's class as AutoTokenizer does. If no class is named, the files decide: a
+ * tokenizer.json is BERT's if tokenizer_config.json has "do_lower_case". */
 static qrt_status read_family(arena *a, model_folder *folder, bool has_json, tokenizer_settings *s,
                               qrt_error *error)
 {
@@ -70,7 +70,7 @@ static qrt_status read_specials(arena *a, const config_file *file, tokenizer_set
         const json_t *saved = config_member(file->root, special_keys[i]);
         if (!saved)
             continue;
-        /* Saved as bare text, a token keeps the way of its class with spaces. */
+        /* A token that is saved as a plain string keeps its class's default for `lstrip`. */
         bool lstrip = json_is_string(saved) && s->special[i].lstrip;
         TRY(added_token_read(file->path, saved, true, &s->special[i], error));
         s->special[i].lstrip = s->special[i].lstrip || lstrip;

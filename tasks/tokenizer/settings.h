@@ -12,11 +12,11 @@ typedef LIST(added_token) added_token_list;
 typedef struct tokenizer_settings {
     config_file file;               /* tokenizer_config.json */
     const tokenizer_family *family; /* NULL leaves tokenizer.json as it is */
-    const char *foreign_class;      /* a class that does what qrt does not know, or NULL */
+    const char *foreign_class;      /* the name of an unsupported tokenizer class, or NULL */
 
     added_token special[SPECIAL_COUNT]; /* the content is NULL where there is none */
     added_token_list of_model;          /* those in a SentencePiece file, once that is read */
-    added_token_list added;             /* by their saved ids */
+    added_token_list added;             /* sorted by their saved ids */
     added_token_list more_special;
     bool added_replace; /* `added` wins over tokenizer.json's flags for the same token */
 

@@ -89,7 +89,7 @@ static const family roberta = {
     .summary = "classifier.dense",
     .summary_activation = "tanh",
     .classifier = "classifier.out_proj",
-    .counts_past_padding = true,
+    .positions_follow_padding = true,
 };
 
 static const family mpnet = {
@@ -100,7 +100,7 @@ static const family mpnet = {
     .summary = "classifier.dense",
     .summary_activation = "tanh",
     .classifier = "classifier.out_proj",
-    .counts_past_padding = true,
+    .positions_follow_padding = true,
 };
 
 static const family electra = {
@@ -112,7 +112,7 @@ static const family electra = {
     .classifier = "classifier.out_proj",
 };
 
-/* From a config with BERT's keys. */
+/* Reads the sizes from a config that uses BERT's keys. */
 static encoder read_encoder(loader *l, const family *f, const defaults *absent)
 {
     const char *positions = config_text(l, "position_embedding_type", "absolute");

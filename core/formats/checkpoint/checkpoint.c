@@ -34,7 +34,7 @@ static const struct architecture *find_architecture(loader *l)
     return NULL;
 }
 
-/* A class with code of its own may keep a standard name and weights, and compute something else. */
+/* A model with custom code may keep a standard class name and weights, yet compute differently. */
 static void refuse_altered_models(loader *l)
 {
     config_refuse(l, "auto_map");

@@ -3,7 +3,7 @@
 
 enum { DEFAULT_LABELS = 2 };
 
-/* Where the getters of config.h write their message: nowhere, once the loader has failed. */
+/* The error for config.h's getters to write: NULL after a failure, to keep the first message. */
 static qrt_error *first_error(const loader *l)
 {
     return l->builder.status == QRT_OK ? l->builder.error : NULL;

@@ -32,8 +32,8 @@ static value *add_positions(builder *b, const dim *sequence, int64_t limit)
     return BUILD(b, OP_SLICE, all, start, end, graph_int64s(g, (int64_t[]){1}, 1));
 }
 
-/* RoBERTa's positions: padding has `pad`, and the other tokens count on from there. */
-static value *add_positions_past_padding(builder *b, value *ids, int64_t pad, int64_t limit)
+/* RoBERTa's position ids: `pad` for padding, and pad + 1, pad + 2, ... for the other tokens. */
+static value *add_positions_after_padding(builder *b, value *ids, int64_t pad, int64_t limit)
 {
     graph *g = b->graph;
     dim_require_at_most(ids->shape[1], dim_constant(g->dims, limit - pad - 1),
@@ -45,8 +45,8 @@ static value *add_positions_past_padding(builder *b, value *ids, int64_t pad, in
     return BUILD(b, OP_ADD, BUILD(b, OP_MUL, count, real), padding);
 }
 
-/* The vector of a model's only token type goes with every position, and so needs no lookup. */
-static value *with_only_type(graph *g, const value *positions, const value *type)
+/* Adds a model's only token-type vector to every position vector, which saves a lookup. */
+static value *fold_token_type(graph *g, const value *positions, const value *type)
 {
     tensor sum = value_layout(positions);
     float *numbers = ARENA_NEW(g->arena, float, tensor_count(&sum));
@@ -73,10 +73,10 @@ static value *add_embeddings(const encoder *e, value *ids, value *type_ids)
     if (b->status != QRT_OK)
         return ids;
     if (types && !type_ids)
-        positions = with_only_type(b->graph, positions, types);
+        positions = fold_token_type(b->graph, positions, types);
     b->name = base_module(e, "embeddings.position_ids");
-    value *position_ids = e->family->counts_past_padding
-                              ? add_positions_past_padding(b, ids, e->pad, e->positions)
+    value *position_ids = e->family->positions_follow_padding
+                              ? add_positions_after_padding(b, ids, e->pad, e->positions)
                               : add_positions(b, ids->shape[1], e->positions);
     b->name = base_module(e, "embeddings");
     value *x = type_ids
@@ -137,7 +137,7 @@ static value *add_encoder(const encoder *e)
     shape[1] = dim_symbol(g->dims, "sequence");
     value *ids = graph_add_input(g, "input_ids", QRT_I64, 2, shape);
     value *mask = graph_add_input(g, "attention_mask", QRT_I64, 2, shape);
-    const bool typed = e->token_types > (e->family->counts_past_padding ? 1 : 0);
+    const bool typed = e->token_types > (e->family->positions_follow_padding ? 1 : 0);
     value *type_ids = typed ? graph_add_input(g, "token_type_ids", QRT_I64, 2, shape) : NULL;
     value *x = add_embeddings(e, ids, type_ids);
     biases bias = {.by_key = add_key_bias(b, mask)};
@@ -276,7 +276,7 @@ void load_encoder(encoder *e)
     if (e->width % e->heads != 0)
         CONFIG_FAIL(l, QRT_INVALID, "%" PRId64 " attention heads do not divide a width of %" PRId64,
                     e->heads, e->width);
-    if (e->family->counts_past_padding && e->pad + 1 >= e->positions)
+    if (e->family->positions_follow_padding && e->pad + 1 >= e->positions)
         CONFIG_FAIL(l, QRT_INVALID,
                     "\"max_position_embeddings\" leaves no position after %" PRId64
                     ", which is that of padding",

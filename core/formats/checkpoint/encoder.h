@@ -1,5 +1,5 @@
-/* The network of BERT and its relatives: an encoder with learned positions and a norm after each
- * residual, and its heads. bert.c has what tells the relatives apart. */
+/* The network of BERT and its relatives: a post-norm encoder with learned positions, and its heads.
+ * bert.c describes each relative. */
 #ifndef QRT_FORMATS_CHECKPOINT_ENCODER_H
 #define QRT_FORMATS_CHECKPOINT_ENCODER_H
 
@@ -8,21 +8,21 @@
 enum { MAX_CLASS_PREFIXES = 3 };
 
 typedef struct layer_names {
-    const char *list; /* before a layer's number; the rest follow it */
+    const char *list; /* modules are named "<list>.<layer number>.<one of those below>" */
     const char *attention, *query, *key, *value, *attention_output, *attention_norm;
     const char *inner, *output, *output_norm;
 } layer_names;
 
 typedef struct family {
     const char *class_prefixes[MAX_CLASS_PREFIXES]; /* of transformers' classes for this network */
-    const char *base; /* before the encoder's modules, where the checkpoint has a head */
+    const char *base; /* the prefix of the encoder's modules, if the checkpoint has a head */
     const layer_names *layer;
-    bool has_pooler; /* which a checkpoint may still lack */
-    /* From the first token to the classifier's input; NULL where that is the encoder's pooler. */
+    bool has_pooler; /* though a checkpoint may lack its weights */
+    /* The Linear between the first token and the classifier; NULL to use the encoder's pooler. */
     const char *summary, *summary_activation;
     const char *classifier;
-    /* As in RoBERTa: positions follow from the ids, and a single token type is no input. */
-    bool counts_past_padding;
+    /* As in RoBERTa: positions start after the padding id, and one token type needs no input. */
+    bool positions_follow_padding;
 } family;
 
 typedef struct encoder {
@@ -31,7 +31,7 @@ typedef struct encoder {
     const char *base; /* the family's, or ""; load_encoder sets it */
     int64_t vocabulary, positions;
     int64_t token_types; /* 0 if there is no such table */
-    int64_t pad;         /* the id of padding, where positions count past it */
+    int64_t pad;         /* the padding id, for `positions_follow_padding` */
     int64_t embedding_width, width, inner_width, heads, layers;
     bias_buckets buckets; /* zero if there is no position bias */
     const char *activation;

@@ -1,7 +1,6 @@
-/* What an architecture is written with: the config's values, and PyTorch's modules as nodes.
- *
- * As with the builder, whose status this shares, the first failure sticks and later calls give
- * placeholders. */
+/* The functions that an architecture is written with: they read config.json, and add PyTorch's
+ * modules as nodes. The first failure is kept in the builder's status, and later calls return
+ * placeholders, so an architecture need not check each call. */
 #ifndef QRT_FORMATS_CHECKPOINT_LOADER_H
 #define QRT_FORMATS_CHECKPOINT_LOADER_H
 
@@ -29,7 +28,7 @@ double config_real(loader *l, const char *key, double absent);
 const char *config_text(loader *l, const char *key, const char *absent);
 bool config_flag(loader *l, const char *key, bool absent);
 
-/* As Linear names it. */
+/* Reads an activation's name, and translates it to the name that the Linear op uses. */
 const char *config_activation(loader *l, const char *key, const char *absent);
 
 int64_t config_label_count(loader *l);
@@ -40,7 +39,7 @@ const char *config_class(loader *l);
 /* Fails unless the key is absent, null, false or empty. */
 void config_refuse(loader *l, const char *key);
 
-/* ---- modules.c ---- Nodes are named `module`, and so are weights, before their ".weight". */
+/* ---- modules.c ---- A node is named `module`, and its weight "<module>.weight". */
 
 typedef struct linear_layer {
     const char *module;
@@ -57,7 +56,7 @@ value *add_linear(loader *l, value *x, linear_layer layer);
 value *add_layer_norm(loader *l, value *x, const char *module, float epsilon);
 value *add_rms_norm(loader *l, value *x, const char *module, float epsilon);
 
-/* Attention's key bias, from a mask of ones and zeros. */
+/* Turns a mask of ones and zeros into Attention's key bias. */
 value *add_key_bias(builder *b, value *mask);
 
 /* ---- position_bias.c ---- */
@@ -67,7 +66,7 @@ typedef struct bias_buckets {
     bool causal; /* later keys are masked, and have no buckets */
 } bias_buckets;
 
-/* [1, heads, length, length] */
+/* Adds the relative position bias, [1, heads, length, length], from the table of `module`. */
 value *add_position_bias(loader *l, const char *module, const bias_buckets *t, const dim *length);
 
 /* ---- The architectures: each adds the graph's inputs, nodes and outputs ---- */

@@ -1,5 +1,5 @@
-/* The term in the attention scores that each head of T5 or MPNet learns for each bucket of
- * distances between a query and a key. */
+/* The relative position bias of T5 and MPNet. Each head learns one bias on the attention score for
+ * each bucket of distances between a query and a key. */
 #include "core/formats/checkpoint/loader.h"
 
 #include <float.h>
@@ -19,7 +19,7 @@ static int64_t bucket_of(int64_t distance, int64_t buckets, int64_t max_distance
     return bucket < buckets ? bucket : buckets - 1;
 }
 
-/* The bias of a key that lies `offset` after its query. The decoder's masks the later keys. */
+/* The bias of a key `offset` positions after its query. A causal bias masks the later keys. */
 static float bias_at(const bias_buckets *t, const value *learned, int64_t head, int64_t offset)
 {
     if (t->causal && offset > 0)

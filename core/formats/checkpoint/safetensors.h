@@ -6,8 +6,7 @@
 
 typedef struct safetensors safetensors;
 
-/* Maps the folder's weights into `a` and adds their files to `m`. The result belongs to `scratch`.
- */
+/* Maps the folder's weights into `a`, and adds their files to `m`. `scratch` owns the result. */
 qrt_status safetensors_open(arena *a, arena *scratch, const char *folder, model *m,
                             safetensors **result, qrt_error *error);
 

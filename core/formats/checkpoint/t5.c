@@ -1,5 +1,5 @@
-/* T5, Flan-T5 and mT5: an encoder and a decoder with an RMS norm before each block, no biases, and
- * a term in the attention scores that each head learns for each bucket of distances. */
+/* T5, Flan-T5 and mT5: an encoder and a decoder with an RMS norm before each block, Linear layers
+ * without biases, and a relative position bias. */
 #include "core/formats/checkpoint/loader.h"
 #include "core/passes/passes.h"
 
@@ -32,7 +32,7 @@ typedef struct t5 {
     int64_t vocabulary, width, head_width, inner_width, heads, buckets, max_distance;
     const char *activation;
     bool gated;
-    bool tied;   /* the embeddings are the head too, unless the file has another */
+    bool tied;   /* the head shares the embedding table, unless the file has "lm_head" */
     bool scaled; /* the head's input is divided by the root of its width */
     float epsilon;
     value *table, *key_bias;
@@ -141,7 +141,7 @@ static value *add_head(const t5 *t, value *x)
 
 /* ---- The model ---- */
 
-/* Of weights that are tied, a file may keep any one. */
+/* A file may store tied weights under any one of their names. */
 static value *load_shared_table(const t5 *t)
 {
     static const char *const modules[] = {"shared", "encoder.embed_tokens", "decoder.embed_tokens"};

@@ -1,8 +1,10 @@
 #include "core/runtime/execute/inputs.h"
 
 #include "core/base/order.h"
+#include "core/ops/rule.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* No model needs an input to be longer. */
 #define VERY_LONG ((int64_t)1 << 24)
@@ -23,7 +25,7 @@ static qrt_status bind_axis(const graph *g, const value *input, const tensor *gi
     int64_t extent = given->shape[axis];
     if (d->kind == DIM_CONSTANT && d->value != extent)
         return FAIL(error, QRT_INVALID, "but the model needs %s",
-                    dims_text(input->shape, input->rank).text);
+                    extents_text(input->shape, input->rank).text);
     if (d->kind != DIM_SYMBOL)
         return QRT_OK;
     if (extents[d->id] >= 0 && extents[d->id] != extent)
@@ -143,26 +145,36 @@ static qrt_status check_lengths(const frozen_graph *f, const tensor *inputs, int
     return QRT_OK;
 }
 
+/* An extent's value and origin, for a message: "7", "7 (sequence)" or "7 (computed from height)".
+ */
+static short_text value_text(const dim *d, const int64_t *extents)
+{
+    short_text result, origin = extent_text(d);
+    if (d->kind == DIM_CONSTANT)
+        return origin;
+    snprintf(result.text, sizeof result.text,
+             *origin.text == '(' ? "%" PRId64 " %.100s" : "%" PRId64 " (%.100s)", extents[d->id],
+             origin.text);
+    return result;
+}
+
 static qrt_status check_extents(const frozen_graph *f, const int64_t *extents, qrt_error *error)
 {
     for (size_t i = 0; i < f->checks.count; i++) {
         const dim_check *check = &f->checks.items[i];
-        int64_t left = extents[check->left->id];
-        int64_t right = extents[check->right->id];
         if (!holds(check, extents))
             return FAIL(error, QRT_INVALID,
-                        "the inputs' shapes do not fit %s: %s is %" PRId64
-                        ", and must be %s%s, which is %" PRId64,
-                        check->where, dim_text(check->left).text, left,
-                        check->equal ? "" : "at most ", dim_text(check->right).text, right);
+                        "the inputs' shapes do not fit %s: an extent is %s, but must be %s%s",
+                        check->where, value_text(check->left, extents).text,
+                        check->equal ? "" : "at most ", value_text(check->right, extents).text);
     }
     for (size_t i = 0; i < f->sizes.count; i++) {
         qrt_dim size = f->sizes.items[i];
         if (extents[size] < 0 || extents[size] > MAX_ELEMENTS)
             return FAIL(error, QRT_INVALID,
-                        "the inputs' shapes give a tensor the size %s = %" PRId64
-                        ", which is negative or over the limit of 2^36",
-                        dim_text(f->graph->dims->all.items[size]).text, extents[size]);
+                        "the inputs' shapes give a tensor the size %s, which is negative or over "
+                        "the limit of 2^36",
+                        value_text(f->graph->dims->all.items[size], extents).text);
     }
     return QRT_OK;
 }

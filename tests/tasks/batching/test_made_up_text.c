@@ -1,4 +1,4 @@
-#include "tasks/batching/made_up_text.h"
+#include "tasks/batching/made_up.h"
 #include "tests/tasks/fixture.h"
 
 enum { TEXTS = 200 };
