@@ -16,10 +16,12 @@ static json_t *description(arena *a, const task *t)
 {
     json_t *result = json_keep(a, json_object());
     put(result, "task", text_json(a, t->type->name));
+    put(result, "takes", json_string(t->tokenizer ? "text" : "images"));
+    put(result, "call", text_json(a, t->type->call));
     json_t *labels = put(result, "labels", json_array());
     for (size_t i = 0; i < t->class_count; i++)
         append(labels, text_json(a, t->labels[i]));
-    put(result, "max_length", count_json(t->max_length));
+    put(result, "max_length", t->tokenizer ? count_json(t->max_length) : json_null());
     return result;
 }
 

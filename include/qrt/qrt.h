@@ -246,6 +246,50 @@ QRT_API qrt_status qrt_generate(qrt_model *model, const char *const *texts, size
                                 const char *const *options, const qrt_hooks *hooks,
                                 qrt_result **result, qrt_error *error);
 
+/* ---- Images ---- */
+
+/* One image, in one of three forms. Leave the fields of the other forms zero.
+ * - A PNG or JPEG file: `path`.
+ * - The contents of such a file: `data` and `data_size`.
+ * - Pixels: `data`, `data_size` and the three extents. `data` is uint8 [height, width, channels],
+ *   with no padding between rows. The channels are grey (1), RGB (3) or RGBA (4). */
+typedef struct qrt_image {
+    size_t size; /* sizeof(qrt_image) */
+    const char *path;
+    const void *data;
+    size_t data_size; /* in bytes */
+    size_t height, width, channels;
+} qrt_image;
+
+/* As qrt_predict, for a model that takes images. It preprocesses them as `qrt run --image` does,
+ * and decodes one batch at a time. The images are borrowed for the call. An item has no
+ * "input_truncated", and the JSON of an image that was given by its path has the "file". */
+QRT_API qrt_status qrt_predict_images(qrt_model *model, const qrt_image *images, size_t count,
+                                      const char *const *options, const qrt_hooks *hooks,
+                                      qrt_result **result, qrt_error *error);
+
+/* ---- Evaluating, comparing and inspecting ---- */
+
+/* Each call below does what the command of the same name does, takes its options, and gives the
+ * report that it prints under --json. `*report` is NULL on failure; `report` may be NULL. A file
+ * that a call writes appears whole or not at all, and a call refuses to write over its inputs. */
+
+/* Scores the model at `path` on the labelled samples of the option "data". The option "predictions"
+ * names a file to write its answers to. To score such a file instead of a model, give a NULL `path`
+ * and the option "score". */
+QRT_API qrt_status qrt_eval(const char *path, const char *const *options, const qrt_hooks *hooks,
+                            qrt_result **report, qrt_error *error);
+
+/* Measures the model at `other` against the original at `path`, on the samples of the option
+ * "data". The option "html" names a file to write a page of charts to. */
+QRT_API qrt_status qrt_compare(const char *path, const char *other, const char *const *options,
+                               const qrt_hooks *hooks, qrt_result **report, qrt_error *error);
+
+/* Describes a model's inputs, outputs, ops and layers; with the option "thresholds", also their
+ * quantization ranges. Unsupported ops are listed in the report, and are not a failure. */
+QRT_API qrt_status qrt_inspect(const char *path, const char *const *options, const qrt_hooks *hooks,
+                               qrt_result **report, qrt_error *error);
+
 /* ---- Quantizing ---- */
 
 /* Does what `qrt quantize PATH -o OUTPUT` does, and gives its report; `report` may be NULL. The

@@ -89,7 +89,7 @@ const qrt_hooks *hooked_call_begin(hooked_call *call);
 /* Takes the GIL again. If a hook raised an exception, it is still set. */
 void hooked_call_end(hooked_call *call);
 
-/* ---- session.c and text.c: the module's functions ---- */
+/* ---- session.c and model.c: the module's functions ---- */
 
 PyObject *native_open_session(PyObject *module, PyObject *arguments);
 PyObject *native_describe_session(PyObject *module, PyObject *arguments);
@@ -97,5 +97,6 @@ PyObject *native_run(PyObject *module, PyObject *arguments);
 PyObject *native_open_model(PyObject *module, PyObject *arguments);
 PyObject *native_describe_model(PyObject *module, PyObject *handle);
 PyObject *native_call_model(PyObject *module, PyObject *arguments);
+PyObject *native_call_on_images(PyObject *module, PyObject *arguments);
 
 #endif

@@ -1,4 +1,4 @@
-"""Quantize a trained model to INT8, and run it on arrays or on text.
+"""Quantize a trained model to INT8, and run it on arrays, text or images.
 
 >>> qrt.quantize("distilbert-sst2", "int8", data=["A warm, funny film.", "Dull."])
 >>> qrt.TextModel("int8").classify("A gem.")["label"]
@@ -17,7 +17,9 @@ from qrt._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from qrt._image import ImageModel
 from qrt._quantize import quantize
+from qrt._reports import compare, evaluate, inspect
 from qrt._results import Answer, Classification, Device, Entity, Generation, Tokens
 from qrt._session import Session, TensorInfo
 from qrt._text import TextModel
@@ -32,6 +34,7 @@ __all__ = [
     "FileError",
     "Generation",
     "GoalMissedError",
+    "ImageModel",
     "InvalidError",
     "NotFoundError",
     "OutOfMemoryError",
@@ -41,7 +44,10 @@ __all__ = [
     "Tokens",
     "UnsupportedError",
     "__version__",
+    "compare",
     "devices",
+    "evaluate",
+    "inspect",
     "quantize",
 ]
 

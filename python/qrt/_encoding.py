@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from qrt._errors import InvalidError
 PathLike: TypeAlias = str | os.PathLike[str]
 Value: TypeAlias = str | float | os.PathLike[str]
 Option: TypeAlias = Value | Sequence[Value] | Mapping[Any, Value] | None
+Progress: TypeAlias = Callable[[str, int, int], object]
 
 # By qrt_type. NumPy has no bfloat16.
 DTYPES: dict[int, np.dtype[Any]] = {

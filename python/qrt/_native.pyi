@@ -9,6 +9,9 @@ _Strings: TypeAlias = tuple[bytes, ...]
 # A text or a pair; or each input's name, type and values.
 _Sample: TypeAlias = _Strings | list[tuple[str | None, int, NDArray[Any]]]
 _Call: TypeAlias = Literal["tokenize", "predict", "classify", "answer", "embed", "generate"]
+_Job: TypeAlias = Literal["eval", "compare", "inspect"]
+# The fields of a qrt_image: path, data, height, width and channels.
+_Image: TypeAlias = tuple[bytes | None, bytes | NDArray[Any], int, int, int]
 
 def connect(
     make_error: Callable[[int, str], Exception], log: Callable[[bool, str], None], /
@@ -26,6 +29,13 @@ def quantize(
     progress: Callable[[str, int, int], object] | None,
     /,
 ) -> tuple[str, str | None]: ...
+def report(
+    job: _Job,
+    models: _Strings,
+    options: _Strings,
+    progress: Callable[[str, int, int], object] | None,
+    /,
+) -> str: ...
 def open_session(path: bytes, options: _Strings, /) -> _Session: ...
 def describe_session(
     session: _Session, outputs: bool, /
@@ -53,4 +63,7 @@ def call_model(
     options: _Strings,
     piece: Callable[[str], None] | None,
     /,
+) -> list[Any]: ...
+def call_on_images(
+    model: _Model, call: _Call, images: tuple[_Image, ...], options: _Strings, /
 ) -> list[Any]: ...

@@ -3,14 +3,13 @@
 import itertools
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, SupportsFloat
 
 from qrt import _native, _samples
-from qrt._encoding import Option, PathLike, encode_options, encode_path
-from qrt._errors import Error, GoalMissedError, InvalidError
+from qrt._encoding import Option, PathLike, Progress, encode_options, encode_path
+from qrt._errors import GoalMissedError, InvalidError
 
 _DEFAULT_SAMPLES = 300
 
@@ -22,7 +21,7 @@ def quantize(
     *,
     samples: int | None = None,
     score: Callable[[Path], SupportsFloat] | None = None,
-    progress: Callable[[str, int, int], object] | None = None,
+    progress: Progress | None = None,
     **options: Option,
 ) -> dict[str, Any]:
     """Does what `qrt quantize MODEL -o OUTPUT` does, and gives the report that --json prints.
@@ -68,14 +67,9 @@ def quantize(
     given = itertools.chain(first, rest)
     if not _samples.is_text_row(first[0]):
         return run(None, map(_samples.encode, given, itertools.count()))
-    with tempfile.TemporaryDirectory(prefix="qrt-") as folder:
-        rows = Path(folder, "data.jsonl")
-        _samples.write_text_rows(itertools.islice(given, max(samples or _DEFAULT_SAMPLES, 1)), rows)
-        try:
-            return run(rows, None)
-        except Error as error:
-            error.args = (str(error).replace(str(rows), "data"),)
-            raise
+    taken = itertools.islice(given, max(samples or _DEFAULT_SAMPLES, 1))
+    with _samples.rows_as_file(map(_samples.require_text_row, taken, itertools.count())) as file:
+        return run(file, None)
 
 
 def _checked(score: SupportsFloat) -> float:

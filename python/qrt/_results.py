@@ -33,10 +33,11 @@ class Entity(TypedDict):
 class Classification(TypedDict, total=False):
     """A model that classifies tokens gives `entities`; any other, `label`, `score` and `scores`.
 
-    A multi-label model adds the `labels` that apply.
+    A multi-label model adds the `labels` that apply. An image given by its path adds `file`.
     """
 
     device: str
+    file: str
     label: str
     score: float
     scores: list[float]

@@ -1,7 +1,9 @@
-"""Calibration samples, from the forms that Python programs hold them in."""
+"""Converts samples from the forms that Python programs hold them in."""
 
+import contextlib
 import json
 import math
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from qrt import _native
 from qrt._encoding import DTYPES, dense, encode_text
-from qrt._errors import InvalidError
+from qrt._errors import Error, InvalidError
 
 _TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 
@@ -64,14 +66,26 @@ def is_text_row(sample: object) -> bool:
     return isinstance(sample, Mapping) and _has_text(sample)
 
 
-def write_text_rows(rows: Iterable[Any], path: Path) -> None:
-    """As JSON Lines, so that qrt finds the text and the label as it does in any data file."""
-    with path.open("wb") as file:
-        for index, row in enumerate(rows):
-            what = f"samples[{index}]"
-            if not is_text_row(row):
-                raise InvalidError(f"{what} is not a dict with text, as the first is")
-            file.write(encode_text(json.dumps(_as_json(row), ensure_ascii=False), what) + b"\n")
+def require_text_row(sample: Any, index: int) -> Any:
+    if not is_text_row(sample):
+        raise InvalidError(f"samples[{index}] is not a dict with text, as the first is")
+    return sample
+
+
+@contextlib.contextmanager
+def rows_as_file(rows: Iterable[Mapping[Any, Any]]) -> Iterator[Path]:
+    """Gives a temporary JSON Lines file, in which qrt finds text and labels as in any data file."""
+    with tempfile.TemporaryDirectory(prefix="qrt-") as folder:
+        path = Path(folder, "data.jsonl")
+        with path.open("wb") as file:
+            for index, row in enumerate(rows):
+                line = json.dumps(_as_json(row), ensure_ascii=False)
+                file.write(encode_text(line, f"samples[{index}]") + b"\n")
+        try:
+            yield path
+        except Error as error:
+            error.args = (str(error).replace(str(path), "data"),)
+            raise
 
 
 # ---- Texts, pairs and arrays ----
@@ -87,16 +101,20 @@ def _encode_array(name: str | None, value: Any, what: str) -> tuple[str | None, 
     return name, _TYPE_CODES[array.dtype], array
 
 
+def is_text_pair(sample: Any) -> bool:
+    is_sequence = isinstance(sample, list | tuple) or (
+        isinstance(sample, np.ndarray) and sample.ndim == 1
+    )
+    return is_sequence and len(sample) == 2 and all(isinstance(text, str) for text in sample)
+
+
 def encode(sample: Any, index: int) -> "_native._Sample":
     what = f"samples[{index}]"
     if isinstance(sample, str):
         return (encode_text(sample, what),)
     if isinstance(sample, Mapping) and sample:
         return [_encode_array(name, value, f'"{name}" of {what}') for name, value in sample.items()]
-    is_sequence = isinstance(sample, list | tuple) or (
-        isinstance(sample, np.ndarray) and sample.ndim == 1
-    )
-    if is_sequence and len(sample) == 2 and all(isinstance(text, str) for text in sample):
+    if is_text_pair(sample):
         return tuple(encode_text(text, what) for text in sample)
     if isinstance(sample, list) or hasattr(sample, "__array__"):
         return [_encode_array(None, sample, what)]

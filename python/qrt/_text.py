@@ -1,6 +1,5 @@
 """Running a model on strings."""
 
-import json
 import queue
 import threading
 from collections.abc import Generator, Iterable, Mapping
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from qrt import _native
 from qrt._encoding import Option, encode_options, encode_text
 from qrt._errors import InvalidError
-from qrt._loaded import Loaded
+from qrt._model import Model, decode_items
 from qrt._results import Answer, Classification, Generation, Tokens
 
 Texts = str | Iterable[str]
@@ -31,7 +30,7 @@ def _encode_texts(texts: Texts, noun: str) -> tuple[bytes, ...]:
     return tuple(encode_text(text, f"{noun} {index}") for index, text in enumerate(texts))
 
 
-class TextModel(Loaded["_native._Model"]):
+class TextModel(Model):
     """A model with its tokenizer, compiled for a device. Any thread may call it.
 
     Each call takes one string and gives one result, or takes many, batches them, and gives a list
@@ -40,22 +39,7 @@ class TextModel(Loaded["_native._Model"]):
     the model's.
     """
 
-    def _load(self, path: bytes, options: tuple[bytes, ...]) -> "_native._Model":
-        return _native.open_model(path, options)
-
-    def _describe(self) -> Any:
-        return json.loads(_native.describe_model(self._loaded()))
-
-    @property
-    def task(self) -> str | None:
-        """What the model is for, as the option `task` spells it; None if it can only tokenize."""
-        task: str | None = self._describe()["task"]
-        return task
-
-    @property
-    def labels(self) -> list[str]:
-        """In the order of the scores. Empty for a model that does not classify."""
-        return list(self._describe().get("labels") or [])
+    _takes = "text"
 
     @property
     def max_length(self) -> int:
@@ -78,12 +62,7 @@ class TextModel(Loaded["_native._Model"]):
         items = _native.call_model(
             self._loaded(), call, first, second, encode_options(options), None
         )
-        results: Any
-        if call == "embed":
-            values = np.frombuffer(bytearray().join(items), np.float32)
-            results = values.reshape(len(items), -1 if items else 0)
-        else:
-            results = [json.loads(item) for item in items]
+        results = decode_items(call, items)
         is_single = isinstance(texts, str) and isinstance(pairs, str | None)
         return results[0] if is_single else results
 

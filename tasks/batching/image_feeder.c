@@ -26,10 +26,26 @@ static qrt_status prepare(feeder *self, sample_list *samples, qrt_error *error)
     return QRT_OK;
 }
 
-static qrt_status load(arena *a, const image_feeder *f, size_t index, picture *p, qrt_error *error)
+static qrt_status load_given(arena *a, const qrt_image *image, const char *name, size_t channels,
+                             picture *p, qrt_error *error)
 {
-    if (f->data->images->files)
-        return picture_read(a, f->data->images->files[index], f->task->images.channels, p, error);
+    if (!image->channels)
+        return picture_decode(a, name, image->data, image->data_size, channels, p, error);
+    const picture pixels = {{image->width, image->height}, image->channels, image->data};
+    *p = picture_with_channels(a, pixels, channels);
+    return QRT_OK;
+}
+
+static qrt_status load(arena *a, const image_feeder *f, size_t sample_index, picture *p,
+                       qrt_error *error)
+{
+    const size_t index = dataset_origin(f->data, sample_index), channels = f->task->images.channels;
+    const char *file = dataset_file(f->data, sample_index);
+    if (file)
+        return picture_read(a, file, channels, p, error);
+    if (f->data->images->given)
+        return load_given(a, &f->data->images->given[index],
+                          dataset_place(a, f->data, sample_index), channels, p, error);
     *p = f->stored;
     size_t area = p->size.width * p->size.height;
     p->pixels += index * area * p->channels;
@@ -47,7 +63,7 @@ static qrt_status store(arena *a, const image_feeder *f, size_t index, tensor *i
 {
     const preprocessing *steps = &f->task->images;
     picture p;
-    TRY(load(a, f, dataset_origin(f->data, index), &p, error));
+    TRY(load(a, f, index, &p, error));
     bool sized = steps->size.width && steps->size.height;
     if (!sized && (p.size.width != f->size.width || p.size.height != f->size.height))
         return FAIL(error, QRT_INVALID,
@@ -123,7 +139,7 @@ qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feede
                         .data = data,
                         .size = t->images.size};
     *result = &f->feeder;
-    if (!data->images->files)
+    if (data->images->pixels)
         TRY(shape_stored(f, error));
     if (f->size.width && f->size.height)
         return QRT_OK;

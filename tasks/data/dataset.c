@@ -8,6 +8,7 @@
 #include "tasks/data/parallel.h"
 #include "tasks/data/squad.h"
 #include "tasks/data/table.h"
+#include "tasks/image/picture.h"
 
 #include <strings.h>
 #include <sys/stat.h>
@@ -270,6 +271,38 @@ dataset *dataset_of_image(arena *a, const char *path)
     return data;
 }
 
+static qrt_status check_image(const qrt_image *image, const char *name, qrt_error *error)
+{
+    const size_t height = image->height, width = image->width, channels = image->channels;
+    const bool has_extents = height || width || channels;
+    if (image->size != sizeof *image)
+        return FAIL(error, QRT_INVALID, "%s: its size must be sizeof(qrt_image)", name);
+    if (image->path ? !*image->path || image->data || has_extents : !image->data)
+        return FAIL(error, QRT_INVALID, "%s needs either a path that is not empty, or data", name);
+    if (!has_extents)
+        return QRT_OK;
+    if (!height || !width || (channels != 1 && channels != 3 && channels != 4))
+        return FAIL(error, QRT_INVALID,
+                    "%s has shape [%zu,%zu,%zu], but needs some pixels and 1, 3 or 4 channels",
+                    name, height, width, channels);
+    TRY(picture_check_size(name, (image_size){width, height}, error));
+    if (image->data_size != height * width * channels)
+        return FAIL(error, QRT_INVALID, "%s has %zu bytes, but its shape [%zu,%zu,%zu] needs %zu",
+                    name, image->data_size, height, width, channels, height * width * channels);
+    return QRT_OK;
+}
+
+qrt_status dataset_of_images(arena *a, const qrt_image *images, size_t count, dataset **data,
+                             qrt_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        TRY(check_image(&images[i], arena_printf(a, "images[%zu]", i), error));
+    *data = ARENA_NEW(a, dataset, 1);
+    **data = (dataset){.path = "the images", .count = count, .images = ARENA_NEW(a, image_set, 1)};
+    (*data)->images->given = images;
+    return QRT_OK;
+}
+
 dataset *dataset_subset(arena *a, const dataset *data, const size_t *indices, size_t count)
 {
     size_t *origins = ARENA_NEW(a, size_t, count);
@@ -308,15 +341,19 @@ const char *dataset_file(const dataset *data, size_t index)
     index = dataset_origin(data, index);
     if (data->arrays && !data->arrays->is_one_file)
         return array_set_of(data->arrays, index)->path;
+    if (data->images && data->images->given)
+        return data->images->given[index].path;
     return data->images && data->images->files ? data->images->files[index] : NULL;
 }
 
 const char *dataset_place(arena *a, const dataset *data, size_t index)
 {
     const image_set *images = data->images;
+    if (images && dataset_file(data, index))
+        return dataset_file(data, index);
     index = dataset_origin(data, index);
-    if (images && images->files)
-        return images->files[index];
+    if (images && images->given)
+        return arena_printf(a, "images[%zu]", index);
     if (images && images->lines)
         return arena_printf(a, "%s:%u", data->path, images->lines[index]);
     if (data->arrays)

@@ -88,6 +88,11 @@ qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *cons
 /* One PNG or JPEG file, which is not read yet. */
 dataset *dataset_of_image(arena *a, const char *path);
 
+/* At least one image from an application. Checks their fields, but decodes nothing yet. Borrows
+ * `images`. */
+qrt_status dataset_of_images(arena *a, const qrt_image *images, size_t count, dataset **data,
+                             qrt_error *error);
+
 /* The samples at `indices`, in that order; `count` is at least 1. Borrows `data`, which may itself
  * be a subset. Messages name each sample's place in the original file. */
 dataset *dataset_subset(arena *a, const dataset *data, const size_t *indices, size_t count);

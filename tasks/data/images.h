@@ -7,12 +7,14 @@
 #include "tasks/data/dataset.h"
 #include "tasks/data/folder_files.h"
 
+/* Exactly one of `files`, `given` and `pixels` is set. */
 struct image_set {
-    const char *const *files;       /* by sample; or NULL, and the pixels are in memory */
+    const char *const *files;       /* by sample */
+    const qrt_image *given;         /* by sample, from an application */
     const uint8_t *pixels;          /* [samples, height, width, channels] */
     size_t height, width, channels; /* a table's row has a height of 1 and no known shape */
     const char *const *labels;      /* by sample, for data that was read as `labelled` */
-    const uint32_t *lines;          /* by sample, of a table */
+    const uint32_t *lines;          /* by sample: its line in a table */
 };
 
 /* The readers set `data->images` and `data->count`, with no limit. `data->path` is already set. */

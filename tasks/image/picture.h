@@ -16,14 +16,22 @@ typedef struct picture {
     const uint8_t *pixels; /* [height, width, channels] */
 } picture;
 
-/* Decodes a PNG or a JPEG to `channels`, dropping any transparency. */
+/* Fails if a picture of this size is over the limits. `name` starts the message. */
+qrt_status picture_check_size(const char *name, image_size size, qrt_error *error);
+
+/* Decodes a PNG or a JPEG, from a file or from memory, to `channels`. Transparency is dropped. */
 qrt_status picture_read(arena *a, const char *path, size_t channels, picture *p, qrt_error *error);
+qrt_status picture_decode(arena *a, const char *name, const uint8_t *data, size_t size,
+                          size_t channels, picture *p, qrt_error *error);
+
+/* Converts `p`, which may also have 4 channels, to `channels`, exactly as decoding a PNG does. */
+picture picture_with_channels(arena *a, picture p, size_t channels);
 
 typedef enum resampling { RESAMPLE_BILINEAR, RESAMPLE_BICUBIC } resampling;
 
 picture picture_scale(arena *a, picture p, image_size size, resampling filter);
 
-/* The middle of the picture, which is no smaller than `size`. */
+/* Cuts out the centre of `p`, which must be at least as large as `size`. */
 picture picture_crop(arena *a, picture p, image_size size);
 
 #endif

@@ -1,49 +1,55 @@
-/* The calls that take strings. */
-#include "tasks/text.h"
+/* The calls that run a qrt_model on texts or on images. */
 #include "api/call.h"
 #include "api/hooks.h"
 #include "api/model.h"
 #include "api/result.h"
 #include "core/base/order.h"
 #include "jobs/options/task.h"
+#include "tasks/text.h"
 
-typedef struct text_call {
+typedef struct model_call {
     const char *name;  /* of the function; after "qrt_" comes the `call` of the types it serves */
     const char *stage; /* for the hook `progress` */
     const qrt_model *model;
     const char *const *texts, *const *pairs;
+    const qrt_image *images;
     size_t count;
+    bool takes_images;
     bool takes_any_type; /* it serves every task type */
     bool only_tokenizes;
 
     call *call;
     task_run run;
     const char *device_name;
-} text_call;
+} model_call;
 
 static qrt_status pass_piece(void *context, size_t index, const char *piece, bool is_last,
                              qrt_error *error)
 {
-    return hook_piece(&((const text_call *)context)->call->hooks, index, piece, is_last, error);
+    return hook_piece(&((const model_call *)context)->call->hooks, index, piece, is_last, error);
 }
 
 static qrt_status keep(void *context, const prediction *p, qrt_error *error)
 {
     (void)error;
-    const text_call *job = context;
+    const model_call *job = context;
     arena *scratch = arena_create(job->call->arena);
     result_keep_prediction(job->call->result, scratch, &job->run, job->device_name, p);
     arena_destroy(scratch);
     return QRT_OK;
 }
 
-static qrt_status check_call(const text_call *job, qrt_error *error)
+static qrt_status check_call(const model_call *job, qrt_error *error)
 {
-    if (!job->model || (job->count > 0 && !job->texts))
-        return FAIL(error, QRT_INVALID, "%s needs a model and texts", job->name);
+    if (!job->model || (job->count > 0 && !job->texts && !job->images))
+        return FAIL(error, QRT_INVALID, "%s needs a model and %s", job->name,
+                    job->takes_images ? "images" : "texts");
     const task *t = job->model->runner.task;
-    if (!t->tokenizer)
-        return FAIL(error, QRT_INVALID, "%s takes images, not text", t->source);
+    if (!t->tokenizer && !job->takes_images)
+        return FAIL(error, QRT_INVALID, "%s takes images, not text; call qrt_predict_images",
+                    t->source);
+    if (t->tokenizer && job->takes_images)
+        return FAIL(error, QRT_INVALID, "%s takes text, not images; call qrt_predict", t->source);
     if (job->only_tokenizes)
         return QRT_OK;
     TRY(task_check_runnable(t, error));
@@ -73,7 +79,7 @@ static qrt_status tokenize(call *c, const task_run *run, qrt_error *error)
 
 static qrt_status work(call *c, void *context, qrt_error *error)
 {
-    text_call *job = context;
+    model_call *job = context;
     TRY(check_call(job, error));
     const runner *r = &job->model->runner;
     const task_options given = task_options_from(&c->args);
@@ -83,7 +89,9 @@ static qrt_status work(call *c, void *context, qrt_error *error)
     if (job->count == 0)
         return QRT_OK;
     dataset *data;
-    TRY(dataset_of_texts(c->arena, job->texts, job->pairs, job->count, &data, error));
+    TRY(job->takes_images
+            ? dataset_of_images(c->arena, job->images, job->count, &data, error)
+            : dataset_of_texts(c->arena, job->texts, job->pairs, job->count, &data, error));
     job->run = (task_run){t,
                           data,
                           .pass = {job->stage, .watcher = hook_watcher(&c->hooks)},
@@ -97,7 +105,7 @@ static qrt_status work(call *c, void *context, qrt_error *error)
     return task_predict(c->arena, job->run, error);
 }
 
-static qrt_status run(text_call job, const char *const *options, const qrt_hooks *hooks,
+static qrt_status run(model_call job, const char *const *options, const qrt_hooks *hooks,
                       qrt_result **result, qrt_error *error)
 {
     const option_group for_text = {.options = OPTIONS(&max_length_option, &prefix_option)};
@@ -112,8 +120,8 @@ qrt_status qrt_tokenize(qrt_model *opened, const char *const *texts, const char 
                         size_t count, const char *const *options, const qrt_hooks *hooks,
                         qrt_result **result, qrt_error *error)
 {
-    const text_call job = {__func__, "Tokenizing",          opened, texts, pairs,
-                           count,    .only_tokenizes = true};
+    const model_call job = {__func__,       "Tokenizing",          opened, texts, pairs,
+                            .count = count, .only_tokenizes = true};
     return run(job, options, hooks, result, error);
 }
 
@@ -121,8 +129,22 @@ qrt_status qrt_predict(qrt_model *opened, const char *const *texts, const char *
                        size_t count, const char *const *options, const qrt_hooks *hooks,
                        qrt_result **result, qrt_error *error)
 {
-    const text_call job = {__func__, "Predicting",          opened, texts, pairs,
-                           count,    .takes_any_type = true};
+    const model_call job = {__func__,       "Predicting",          opened, texts, pairs,
+                            .count = count, .takes_any_type = true};
+    return run(job, options, hooks, result, error);
+}
+
+qrt_status qrt_predict_images(qrt_model *opened, const qrt_image *images, size_t count,
+                              const char *const *options, const qrt_hooks *hooks,
+                              qrt_result **result, qrt_error *error)
+{
+    const model_call job = {__func__,
+                            "Predicting",
+                            opened,
+                            .images = images,
+                            .count = count,
+                            .takes_images = true,
+                            .takes_any_type = true};
     return run(job, options, hooks, result, error);
 }
 
@@ -130,7 +152,7 @@ qrt_status qrt_classify(qrt_model *opened, const char *const *texts, const char 
                         size_t count, const char *const *options, const qrt_hooks *hooks,
                         qrt_result **result, qrt_error *error)
 {
-    const text_call job = {__func__, "Classifying", opened, texts, pairs, .count = count};
+    const model_call job = {__func__, "Classifying", opened, texts, pairs, .count = count};
     return run(job, options, hooks, result, error);
 }
 
@@ -138,7 +160,7 @@ qrt_status qrt_answer(qrt_model *opened, const char *const *questions, const cha
                       size_t count, const char *const *options, const qrt_hooks *hooks,
                       qrt_result **result, qrt_error *error)
 {
-    const text_call job = {__func__, "Answering", opened, questions, contexts, .count = count};
+    const model_call job = {__func__, "Answering", opened, questions, contexts, .count = count};
     return run(job, options, hooks, result, error);
 }
 
@@ -146,7 +168,7 @@ qrt_status qrt_embed(qrt_model *opened, const char *const *texts, size_t count,
                      const char *const *options, const qrt_hooks *hooks, qrt_result **result,
                      qrt_error *error)
 {
-    const text_call job = {__func__, "Embedding", opened, texts, NULL, .count = count};
+    const model_call job = {__func__, "Embedding", opened, texts, NULL, .count = count};
     return run(job, options, hooks, result, error);
 }
 
@@ -154,6 +176,6 @@ qrt_status qrt_generate(qrt_model *opened, const char *const *texts, size_t coun
                         const char *const *options, const qrt_hooks *hooks, qrt_result **result,
                         qrt_error *error)
 {
-    const text_call job = {__func__, "Generating", opened, texts, NULL, .count = count};
+    const model_call job = {__func__, "Generating", opened, texts, NULL, .count = count};
     return run(job, options, hooks, result, error);
 }
