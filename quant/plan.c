@@ -1,5 +1,6 @@
 #include "quant/plan.h"
 
+#include "core/formats/sentence/pooling.h"
 #include "quant/front_end.h"
 
 /* How many worst-case products of a uint8 and an int8 fit in an int32 sum. */
@@ -119,6 +120,8 @@ const char *reason_to_keep_float(const node *layer, const layer_settings *settin
 {
     if (settings->approach == APPROACH_FLOAT)
         return "ignored";
+    if (is_pooling_node(layer))
+        return "it is a Dense module after the pooling";
     if (layer->op == OP_EMBEDDING)
         return NULL;
     if (layer->op == OP_CONV)

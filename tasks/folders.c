@@ -1,20 +1,17 @@
 #include "tasks/folders.h"
 
+#include "core/formats/sentence/modules.h"
+
 static bool has_config(const model_folder *f)
 {
     return model_folder_has(f, CONFIG_FILE);
 }
 
-static bool has_modules(const model_folder *f)
-{
-    return model_folder_has(f, MODULES_FILE) || model_folder_has(f, USUAL_POOLING "/" CONFIG_FILE);
-}
-
 task_folders task_folders_of(model_folder *model, model_folder *tokenizer)
 {
-    return (task_folders){.config = has_config(tokenizer) && !has_config(model) ? tokenizer : model,
-                          .tokenizer = tokenizer ? tokenizer : model,
-                          .images = model ? model : tokenizer,
-                          .modules =
-                              has_modules(tokenizer) && !has_modules(model) ? tokenizer : model};
+    return (task_folders){
+        .config = has_config(tokenizer) && !has_config(model) ? tokenizer : model,
+        .tokenizer = tokenizer ? tokenizer : model,
+        .images = model ? model : tokenizer,
+        .modules = folder_has_modules(tokenizer) && !folder_has_modules(model) ? tokenizer : model};
 }

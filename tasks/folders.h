@@ -13,9 +13,6 @@ typedef struct task_folders {
     model_folder *modules; /* sentence-transformers' files */
 } task_folders;
 
-#define MODULES_FILE "modules.json"
-#define USUAL_POOLING "1_Pooling"
-
 /* Either may be NULL. */
 task_folders task_folders_of(model_folder *model, model_folder *tokenizer);
 

@@ -1,6 +1,7 @@
 #include "tasks/head.h"
 
 #include "core/base/settings.h"
+#include "core/formats/sentence/pooling.h"
 #include "tasks/evaluate.h"
 #include "tasks/roles.h"
 
@@ -10,7 +11,7 @@
 
 size_t head_find_output(const graph *g, const char *part)
 {
-    for (size_t i = 0; i < g->outputs.count; i++)
+    for (size_t i = 0; i < g->outputs.count - (pooling_source(g) != NULL); i++)
         if (strcasestr(g->outputs.items[i].name, part))
             return i;
     return NO_OUTPUT;

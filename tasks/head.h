@@ -22,7 +22,8 @@ struct task_setup {
 /* Chooses the type, which is the one called `name` unless that is NULL, and calls its `open`. */
 qrt_status head_open(task_setup *s, const char *name, qrt_error *error);
 
-/* The index of the first output whose name contains `part` in any letter case, or NO_OUTPUT. */
+/* The index of the first output whose name contains `part` in any letter case, or NO_OUTPUT.
+ * The embedding that qrt appends to a graph is passed over. */
 size_t head_find_output(const graph *g, const char *part);
 
 /* ---- About the task's output ---- */

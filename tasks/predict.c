@@ -81,8 +81,10 @@ qrt_status run_output(const task_run *run, const qrt_tensor **output, qrt_error 
 {
     const task *t = run->task;
     const batch *b = run->batch;
-    const qrt_tensor *found = *output = qrt_request_output(run->request, t->output);
-    const bool tokens_fit = !t->per_token || !b->real || found->shape[1] == (int64_t)b->length;
+    const qrt_tensor *found = *output =
+        qrt_request_output(run->request, t->appends_answer ? 0 : t->output);
+    const bool tokens_fit =
+        !t->per_token || t->appends_answer || !b->real || found->shape[1] == (int64_t)b->length;
     if (found->shape[0] == (int64_t)b->rows && tokens_fit)
         return QRT_OK;
     return FAIL(error, QRT_INVALID, "%s: the output \"%s\" has shape %s, not a row for each %s",

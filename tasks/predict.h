@@ -77,9 +77,8 @@ void describe_values(arena *a, const task *t, const prediction *p, char_list *li
 
 /* The whole of `predict` for a type whose answer follows from `width` numbers for each sample. */
 typedef struct vector_steps {
-    /* Gives the numbers of one row of the batch. By default they are that row of the output. */
-    double *(*read)(arena *a, const task *t, const batch *b, const qrt_tensor *output, size_t row);
-    /* Turns them into probabilities. May be NULL, and is skipped if the task is `activated`. */
+    /* Turns the numbers into probabilities. May be NULL, and is skipped if the task is `activated`.
+     */
     void (*activate)(double *values, size_t count);
     /* Completes `p`, which has the numbers as its `values`. May be NULL. */
     qrt_status (*decide)(arena *a, const task_run *run, prediction *p, qrt_error *error);

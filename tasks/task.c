@@ -150,12 +150,26 @@ qrt_status task_check_runnable(const task *t, qrt_error *error)
     return t->refusal ? FAIL(error, QRT_UNSUPPORTED, "%s", t->refusal) : QRT_OK;
 }
 
+qrt_status task_graph(arena *a, const task *t, bool answer_only, const graph **g, qrt_error *error)
+{
+    if (!t->appends_answer)
+        return QRT_OK;
+    graph *copy = graph_clone(a, *g);
+    *g = copy;
+    TRY(t->type->append_answer(t, copy, error));
+    while (answer_only && copy->outputs.count > 1)
+        graph_remove_output(copy, 0);
+    graph_sweep(copy);
+    return QRT_OK;
+}
+
 qrt_status task_session(arena *a, const task *t, const graph *g, const session_options *options,
                         qrt_session **session, qrt_error *error)
 {
     session_options own = *options;
     own.padded_outputs_unspecified = true;
     own.generates = t->type->generates;
+    TRY(task_graph(a, t, true, &g, error));
     return session_create(a, g, &own, session, error);
 }
 

@@ -51,9 +51,10 @@ struct task {
     const bool *ranked_outputs; /* by index: whether it depends on the order that a TopK found */
     size_t width;               /* the count of a prediction's values, or of a token's scores */
     bool per_token;             /* the output has a vector for each token */
-    bool activated;             /* the graph itself applies the softmax or sigmoid */
-    size_t class_count;         /* 0 if the type has no classes */
-    const char *const *labels;  /* class_count names and a NULL */
+    bool appends_answer;       /* the answer is computed from the output, by the type's own nodes */
+    bool activated;            /* the graph itself applies the softmax or sigmoid */
+    size_t class_count;        /* 0 if the type has no classes */
+    const char *const *labels; /* class_count names and a NULL */
 
     /* For text. A type's `open` may set the model's own `max_length`, `prefix` and `lower_case`. */
     const tokenizer *tokenizer; /* NULL unless the task takes text */
@@ -84,6 +85,10 @@ qrt_status task_override(arena *a, const task_options *options, task *t, qrt_err
 
 /* Fails, with the reason, if task_predict cannot give answers. */
 qrt_status task_check_runnable(const task *t, qrt_error *error);
+
+/* The graph that batches run on: `*g` itself, unless the task `appends_answer` to a copy in `a`.
+ * With `answer_only`, that copy has no other output. */
+qrt_status task_graph(arena *a, const task *t, bool answer_only, const graph **g, qrt_error *error);
 
 /* Compiles the task's optimized graph `g`, with padded outputs unspecified. The session belongs to
  * `a`. */

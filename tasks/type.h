@@ -9,6 +9,8 @@
 #include "core/options/arguments.h"
 #include "tasks/data/dataset.h"
 
+struct batch; /* batching/batch.h */
+struct graph;
 typedef struct task task;               /* task.h */
 typedef struct task_setup task_setup;   /* head.h */
 typedef struct task_run task_run;       /* predict.h */
@@ -56,6 +58,12 @@ typedef struct task_type {
     qrt_status (*configure)(task *t, const arguments *given, qrt_error *error);
     /* Refuses data that the type cannot run on. */
     qrt_status (*check_data)(const task *t, const dataset *data, qrt_error *error);
+    /* Both are called only for a task that `appends_answer`. The first adds the answer to a copy of
+     * the model's graph, as its last output. The second sets any input that the first added, from
+     * memory in `a`, before the batch runs. */
+    qrt_status (*append_answer)(const task *t, struct graph *g, qrt_error *error);
+    qrt_status (*feed)(arena *a, const task *t, const struct batch *b, qrt_request *request,
+                       qrt_error *error);
     /* Runs the model and makes each sample's answer, through predict_rows or predict_vectors. */
     qrt_status (*predict)(const task_run *run, qrt_error *error);
 

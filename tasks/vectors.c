@@ -3,24 +3,15 @@
 
 #include <math.h>
 
-static double *read_row(arena *a, const task *t, const batch *b, const qrt_tensor *output,
-                        size_t row)
-{
-    (void)b;
-    double *numbers = ARENA_NEW(a, double, t->width);
-    for (size_t i = 0; i < t->width; i++)
-        numbers[i] = element_real(output->data, output->type, (int64_t)(row * t->width + i));
-    return numbers;
-}
-
 static qrt_status read_vector(const task_run *run, const batch_row *r, qrt_error *error)
 {
     const task *t = run->task;
     const vector_steps *steps = r->user;
     const qrt_tensor *output;
     TRY(run_output(run, &output, error));
-    double *numbers =
-        (steps->read ? steps->read : read_row)(r->scratch, t, run->batch, output, r->row);
+    double *numbers = ARENA_NEW(r->scratch, double, t->width);
+    for (size_t i = 0; i < t->width; i++)
+        numbers[i] = element_real(output->data, output->type, (int64_t)(r->row * t->width + i));
     if (steps->activate && !t->activated)
         steps->activate(numbers, t->width);
     float *values = ARENA_NEW(r->arena, float, t->width);

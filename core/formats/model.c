@@ -5,6 +5,7 @@
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/openvino/openvino.h"
 #include "core/formats/optimum/optimum.h"
+#include "core/formats/sentence/modules.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -203,5 +204,6 @@ qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
     *m = (model){0};
     TRY(read_path(a, path, m, error));
     m->generates = graph_is_seq2seq(m->graph);
+    modules_add_to_graph(a, m->folder, m->graph);
     return QRT_OK;
 }

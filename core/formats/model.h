@@ -35,9 +35,10 @@ typedef struct model {
 } model;
 
 /* Reads an ONNX file, an OpenVINO .xml file or a folder; docs/models.md gives the order in which a
- * folder's files are tried. An encoder and a decoder are joined as graph/seq2seq.h describes. All
- * memory and mapped files belong to `a`. After a failure the graph is NULL, except that a model
- * with `unsupported` ops keeps a graph that has only its inputs. */
+ * folder's files are tried. An encoder and a decoder are joined as graph/seq2seq.h describes, and
+ * sentence-transformers' modules become one more output (sentence/modules.h). All memory and mapped
+ * files belong to `a`. After a failure the graph is NULL, except that a model with `unsupported`
+ * ops keeps a graph that has only its inputs. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
 
 /* How many of the graph's inputs, from the first, a sample fills. Generation fills the rest. */

@@ -54,6 +54,13 @@ void graph_set_output(graph *g, size_t index, value *v)
     v->output_count++;
 }
 
+void graph_remove_output(graph *g, size_t index)
+{
+    graph_output *output = &g->outputs.items[index];
+    output->value->output_count--;
+    memmove(output, output + 1, (--g->outputs.count - index) * sizeof *output);
+}
+
 value *graph_constant(graph *g, const char *name, const tensor *content)
 {
     value *v = new_value(g, copy_name(g, name));

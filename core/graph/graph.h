@@ -121,6 +121,7 @@ value *graph_add_input(graph *g, const char *name, qrt_type type, int rank,
                        const dim *const *shape);
 void graph_add_output(graph *g, const char *name, value *v);
 void graph_set_output(graph *g, size_t index, value *v);
+void graph_remove_output(graph *g, size_t index); /* the later outputs move down */
 
 /* Copies data of up to 64 KiB. Larger data is borrowed, and must outlast the graph. */
 value *graph_constant(graph *g, const char *name, const tensor *content);

@@ -5,12 +5,14 @@
  *
  *   Dims() -> the attribute `values` (dims), as a tensor of type `to` and of fixed `shape`.
  *
- *   Pack(key_bias [B, S], needed?) -> rows [1, T], positions [1, T], offsets [B + 1], slots [B, S]
+ *   Pack(key_bias [B, S], needed...)
+ *           -> rows [1, T], positions [1, T], offsets [B + 1], slots [B, S]
  *       Drops padding: the tokens whose bias is at least 1e4 below the greatest in their sample,
- *       unless `needed` (any shape) lists them as b * S + s. For each kept token, `rows` holds
- *       b * S + s and `positions` holds s. `slots` is the inverse of `rows`, with -1 for a dropped
- *       token. All but `key_bias` are int32. T is the symbol in the attribute `tokens`: the
- *       executor sets it to B * S to run this node, and to offsets[B] afterwards. */
+ *       unless a `needed` lists them as b * S + s (int32, any shape) or gives them a weight other
+ *       than 0 (FP32, B * S elements). For each kept token, `rows` holds b * S + s and `positions`
+ *       holds s. `slots` is the inverse of `rows`, with -1 for a dropped token. The outputs are
+ *       int32. T is the symbol in the attribute `tokens`: the executor sets it to B * S to run this
+ *       node, and to offsets[B] afterwards. */
 #ifndef QRT_OPS_OP_H
 #define QRT_OPS_OP_H
 

@@ -14,13 +14,13 @@
 enum { MOST_WORST_RUNS = 8 };
 
 /* A request's first run includes its setup, so a lone run is repeated for timing. */
-static qrt_status timed_run(qrt_request *request, const batch *b, bool has_other_runs,
-                            double *seconds, qrt_error *error)
+static qrt_status timed_run(arena *a, const task *t, qrt_request *request, const batch *b,
+                            bool has_other_runs, double *seconds, qrt_error *error)
 {
     if (!has_other_runs)
-        TRY(request_run_with(request, b->inputs, b->input_count, error));
+        TRY(batch_run(a, t, b, request, error));
     const double start = system_seconds();
-    TRY(request_run_with(request, b->inputs, b->input_count, error));
+    TRY(batch_run(a, t, b, request, error));
     *seconds = system_seconds() - start;
     return QRT_OK;
 }
@@ -54,7 +54,8 @@ static qrt_status record_batches(arena *a, const feed *f, bool *recorded, qrt_re
         if (b.samples == 0)
             break;
         reference_run run = {.outputs = ARENA_NEW(a, sample_outputs, b.samples)};
-        TRY(timed_run(request, &b, batches_sample_count(f->source) > 1, &run.seconds, error));
+        TRY(timed_run(a, r->task, request, &b, batches_sample_count(f->source) > 1, &run.seconds,
+                      error));
         keep_batch(a, &b, &run);
         for (size_t row = 0; row < b.samples; row++) {
             run.outputs[row] = sample_read(a, r->task, request, &b, row);
@@ -163,7 +164,7 @@ qrt_status reference_replay(arena *a, const reference *r, qrt_request *request,
     for (size_t i = 0; i < count; i++) {
         const reference_run *run = &r->runs.items[i];
         TRY(job_progress(options, stage, i, count, error));
-        TRY(timed_run(request, &run->batch, r->samples > 1, &after[i], error));
+        TRY(timed_run(scratch, r->task, request, &run->batch, r->samples > 1, &after[i], error));
         TRY(add_run(scratch, r->task, run, request, meter, tallies, &result->errors[i], error));
         before[i] = run->seconds;
     }

@@ -27,7 +27,7 @@ static qrt_status open_sides(arena *a, side sides[2], size_t samples, const job_
     return QRT_OK;
 }
 
-static qrt_status run_batch(side sides[2], paired_run *result, qrt_error *error)
+static qrt_status run_batch(arena *a, side sides[2], paired_run *result, qrt_error *error)
 {
     for (size_t i = 0; i < 2; i++) {
         batch *b = &sides[i].batch;
@@ -36,7 +36,7 @@ static qrt_status run_batch(side sides[2], paired_run *result, qrt_error *error)
             TRY(batches_next(sides[i].feed.source, b, error));
         const double start = system_seconds();
         if (b->samples > 0)
-            TRY(request_run_with(sides[i].request, b->inputs, b->input_count, error));
+            TRY(batch_run(a, sides[i].subject.task, b, sides[i].request, error));
         result->seconds[i] += system_seconds() - start;
     }
     const batch *first = &sides[0].batch, *second = &sides[1].batch;
@@ -65,7 +65,7 @@ static qrt_status add_batches(arena *a, side sides[2], difference_meter *meter, 
 {
     for (size_t done = 0;; done += sides[0].batch.samples) {
         TRY(feed_progress(&sides[0].feed, done, error));
-        TRY(run_batch(sides, result, error));
+        TRY(run_batch(a, sides, result, error));
         if (sides[0].batch.samples == 0 || result->difference.mismatch)
             return QRT_OK;
         for (size_t row = 0; row < sides[0].batch.samples; row++)

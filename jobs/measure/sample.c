@@ -1,7 +1,5 @@
 #include "jobs/measure/sample.h"
 
-#include "tasks/embed/embed.h"
-
 enum { IMAGE_RANK = 4 };
 
 qrt_status raw_request(arena *a, const subject *s, const session_options *options,
@@ -9,7 +7,9 @@ qrt_status raw_request(arena *a, const subject *s, const session_options *option
 {
     session_options own = *options;
     own.padded_outputs_unspecified = s->task->type != &unknown_task && !s->task->type->generates;
-    TRY(session_create(a, s->graph, &own, session, error));
+    const graph *g = s->graph;
+    TRY(task_graph(a, s->task, false, &g, error));
+    TRY(session_create(a, g, &own, session, error));
     return request_create(a, *session, request, error);
 }
 
@@ -54,26 +54,10 @@ static sample_output read_output(arena *a, const task *t, const qrt_request *req
                 (float)element_real(output->data, output->type, (int64_t)(position * width + i));
     result.numbers = numbers;
     find_channels(output, by_token, &result);
-    result.is_ranked = t->ranked_outputs[index] && result.is_float && !by_token &&
+    const bool appended = t->appends_answer && !qrt_request_output(request, index + 1);
+    result.is_ranked = !appended && t->ranked_outputs[index] && result.is_float && !by_token &&
                        output->rank == (by_row ? 3U : 2U);
     return result;
-}
-
-static sample_output pooled(arena *a, const task *t, const sample_output *tokens)
-{
-    if (!t->per_token)
-        return tokens->count == t->width ? *tokens : (sample_output){0};
-    const size_t length = tokens->count / embedding_pooling(t)->token_width;
-    if (t->refusal || length == 0)
-        return (sample_output){0};
-    const token_vectors vectors = {tokens->numbers, QRT_F32, length,
-                                   .prefix_tokens = t->prefix_tokens};
-    const double *embedding = pooling_apply(embedding_pooling(t), &vectors,
-                                            ARENA_NEW(a, double, 2 * embedding_pooling(t)->widest));
-    float *numbers = ARENA_NEW(a, float, t->width);
-    for (size_t i = 0; i < t->width; i++)
-        numbers[i] = (float)embedding[i];
-    return (sample_output){tokens->name, numbers, t->width, t->width, 1, .is_float = true};
 }
 
 sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, const batch *b,
@@ -89,9 +73,14 @@ sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, 
     for (size_t i = 0; qrt_request_output(request, i); i++)
         if (i != t->output && i != last)
             LIST_PUSH(a, result.outputs, read_output(a, t, request, i, b, row));
+    const sample_output answer =
+        t->appends_answer ? result.outputs.items[--result.outputs.count] : first;
     for (size_t i = 0; i < result.outputs.count; i++)
         result.bytes += result.outputs.items[i].count * sizeof(float);
-    if (t->type->meaning == OUTPUT_EMBEDDING && !first.is_ranked)
-        result.embedding = pooled(a, t, &first);
+    const bool is_vector = (t->appends_answer || !t->per_token) && answer.count == t->width;
+    if (t->type->meaning == OUTPUT_EMBEDDING && is_vector && !first.is_ranked) {
+        result.embedding = answer;
+        result.embedding.name = first.name;
+    }
     return result;
 }

@@ -19,11 +19,11 @@ typedef struct sample_outputs {
     /* Those that the task reads come first: one, or the starts and the ends of answers. */
     LIST(sample_output) outputs;
     size_t task_outputs;
-    sample_output embedding; /* pooled as the task does it; empty unless the model embeds */
+    sample_output embedding; /* as the task gives it; empty unless the model embeds */
     size_t bytes;
 } sample_outputs;
 
-/* A request on the graph as it stands, even if it is one that generates. */
+/* A request that gives all of the graph's outputs, and does not generate. */
 qrt_status raw_request(arena *a, const subject *s, const session_options *options,
                        qrt_session **session, qrt_request **request, qrt_error *error);
 

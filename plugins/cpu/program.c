@@ -13,6 +13,7 @@ static const op_lowering ops[] = {
     {"Slice", claim_slice, lower_slice, false},
     {"Split", claim_split, lower_split, false},
     {"Pad", claim_pad, lower_pad, false},
+    {"ReduceMax", claim_reduce, lower_reduce, false},
     {"ReduceMean", claim_reduce, lower_reduce, false},
     {"ReduceSum", claim_reduce, lower_reduce, false},
     {"Embedding", claim_embedding, lower_embedding, true},

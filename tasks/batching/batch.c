@@ -199,13 +199,24 @@ qrt_status batches_next(batch_source *source, batch *next, qrt_error *error)
     return QRT_OK;
 }
 
+qrt_status batch_run(arena *a, const task *t, const batch *b, qrt_request *request,
+                     qrt_error *error)
+{
+    arena *scratch = t->appends_answer ? arena_create(a) : NULL;
+    qrt_status status = scratch ? t->type->feed(scratch, t, b, request, error) : QRT_OK;
+    if (status == QRT_OK)
+        status = request_run_with(request, b->inputs, b->input_count, error);
+    arena_destroy(scratch);
+    return status;
+}
+
 qrt_status batches_run_next(batch_source *source, qrt_request *request, batch *next,
                             qrt_error *error)
 {
     TRY(batches_next(source, next, error));
     if (next->samples == 0)
         return QRT_OK;
-    return request_run_with(request, next->inputs, next->input_count, error);
+    return batch_run(source->buffers.arena, source->task, next, request, error);
 }
 
 bool batches_truncated(const batch_source *source, size_t index)

@@ -74,7 +74,11 @@ batch_source *batches_listed(arena *a, const task *t, const batch *batches, size
 /* Gets the next batch. Warns about truncated text once, at the end of the first pass. */
 qrt_status batches_next(batch_source *source, batch *next, qrt_error *error);
 
-/* The same, and runs `request` on the batch if there is one. */
+/* Runs a request, on the graph that task_graph gives, on a batch. Frees what it takes from `a`. */
+qrt_status batch_run(arena *a, const task *t, const batch *b, qrt_request *request,
+                     qrt_error *error);
+
+/* As batches_next, and runs `request` on the batch if there is one. */
 qrt_status batches_run_next(batch_source *source, qrt_request *request, batch *next,
                             qrt_error *error);
 

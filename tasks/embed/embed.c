@@ -1,10 +1,19 @@
-/* Embedding: one vector for each sample, pooled from the tokens' vectors if the graph gives those.
- */
-#include "tasks/embed/embed.h"
-
-#include "tasks/embed/modules.h"
+/* Embedding: one vector for each sample. If the model gives a vector for each token, the task pools
+ * them with nodes of its own, which take an added input that says which tokens to pool. That input
+ * knows what a saved graph cannot: the length of a call's prefix, and the padding of a model that
+ * has no mask. */
+#include "core/formats/sentence/modules.h"
 #include "tasks/head.h"
 #include "tasks/predict.h"
+#include "tasks/roles.h"
+
+#define PLACES_INPUT "places of the pooled tokens"
+
+typedef struct embedder {
+    pooling pooling;
+    bool is_saved;            /* the graph's own pooling serves, since no files describe one */
+    const task_input *tokens; /* an input with an element for each token, or NULL */
+} embedder;
 
 /* A vector for each token is a hidden state if its name says so, or if it has the model's width. */
 static bool detect(const task_setup *s)
@@ -20,15 +29,38 @@ static bool detect(const task_setup *s)
            ((!hidden || json_number_value(hidden) == (double)width) && !head_name_has(s, "logits"));
 }
 
-/* A model with a module that qrt lacks can still be quantized and compared. */
-static qrt_status open_pooling(arena *a, const char *folder, task *t, qrt_error *error)
+static void find_tokens(const task_setup *s, embedder *e)
 {
+    task *t = s->task;
+    const task_input *mask = role_input(t, ROLE_MASK), *ids = role_input(t, ROLE_IDS);
+    if (mask && input_follows_tokens(s->graph->inputs.items[mask - t->inputs], head_output(s)))
+        e->tokens = mask;
+    else if (ids && input_follows_tokens(s->graph->inputs.items[ids - t->inputs], head_output(s)))
+        e->tokens = ids;
+    else if (mask && mask->rank == 2)
+        t->refusal = arena_printf(s->arena, "%s: the output has shape %s, not a row for each token",
+                                  t->source, dims_text(head_output(s)->shape, 3).text);
+}
+
+/* A model with a module that qrt lacks can still be quantized and compared. */
+static qrt_status open_pooling(const task_setup *s, const char *folder, qrt_error *error)
+{
+    task *t = s->task;
+    embedder *e = t->settings;
+    const graph *g = s->graph;
+    const char *saved = folder_has_modules(s->folders.modules) ? NULL : pooling_source(g);
+    const value *last = g->outputs.items[g->outputs.count - 1].value;
+    const int64_t saved_width = last->rank == 2 ? dim_fixed(dim_resolve(last->shape[1])) : 0;
+    e->is_saved = saved && saved_width > 0 && strcmp(saved, g->outputs.items[t->output].name) == 0;
+    if (!e->is_saved)
+        find_tokens(s, e);
     qrt_error problem;
-    pooling *steps = t->settings;
-    const qrt_status status = modules_read_pooling(a, folder, t->width, steps, &problem);
-    t->width = steps->width;
+    const qrt_status status =
+        modules_read_pooling(s->arena, folder, t->width, &e->pooling, &problem);
+    t->width = e->is_saved ? (size_t)saved_width : e->pooling.width;
+    t->appends_answer = status == QRT_OK;
     if (status == QRT_UNSUPPORTED)
-        t->refusal = arena_printf(a, "%s", problem.message);
+        t->refusal = arena_printf(s->arena, "%s", problem.message);
     else if (status != QRT_OK)
         return FAIL(error, status, "%s", problem.message);
     return QRT_OK;
@@ -40,7 +72,7 @@ static qrt_status open_embedder(const task_setup *s, qrt_error *error)
     const char *folder = model_folder_path(s->folders.modules);
     TRY(head_read_width(s, 1, head_output(s)->rank == 3, error));
     if (t->per_token)
-        TRY(open_pooling(s->arena, folder, t, error));
+        TRY(open_pooling(s, folder, error));
     sentence_settings settings = {0};
     if (s->takes_text)
         TRY(modules_read_settings(s->arena, folder, &settings, error));
@@ -50,22 +82,41 @@ static qrt_status open_embedder(const task_setup *s, qrt_error *error)
     return QRT_OK;
 }
 
-static double *pool_row(arena *a, const task *t, const batch *b, const qrt_tensor *output,
-                        size_t row)
+static qrt_status append_pooling(const task *t, graph *g, qrt_error *error)
 {
-    const pooling *steps = t->settings;
-    const size_t length = (size_t)output->shape[1];
-    const size_t row_bytes = length * steps->token_width * type_bytes(output->type);
-    const token_vectors tokens = {(const char *)output->data + row * row_bytes, output->type,
-                                  length, b->real ? b->real + row * length : NULL,
-                                  t->prefix_tokens};
-    return pooling_apply(steps, &tokens, ARENA_NEW(a, double, 2 * steps->widest));
+    const embedder *e = t->settings;
+    if (e->is_saved)
+        return QRT_OK;
+    const value *like = e->tokens ? g->inputs.items[e->tokens - t->inputs] : NULL;
+    const pooled_tokens tokens = {
+        t->output, like ? graph_add_input(g, PLACES_INPUT, QRT_I32, 2, like->shape) : NULL,
+        .numbered = like != NULL, .from_first = t->tokenizer && !e->pooling.leaves_out_prefix};
+    return pooling_append(g, &e->pooling, tokens, error);
+}
+
+static qrt_status feed_places(arena *a, const task *t, const batch *b, qrt_request *request,
+                              qrt_error *error)
+{
+    const embedder *e = t->settings;
+    const tensor *like = e->tokens ? &b->inputs[e->tokens - t->inputs].tensor : NULL;
+    if (!like || like->rank != 2)
+        return QRT_OK;
+    const size_t count = (size_t)tensor_count(like), length = (size_t)like->shape[1];
+    const size_t left_out = e->pooling.leaves_out_prefix ? t->prefix_tokens : 0;
+    const size_t rows = b->whole_mask ? b->mask_rows : b->rows;
+    const uint8_t *real = b->whole_mask ? b->whole_mask : b->real;
+    real = rows * b->length == count ? real : NULL;
+    int32_t *places = ARENA_NEW(a, int32_t, count);
+    for (size_t first = 0; first < count; first += length)
+        for (size_t i = first, place = 0; i < first + length; i++)
+            if ((!real || real[i]) && ++place > left_out)
+                places[i] = (int32_t)place;
+    return qrt_request_set_input(request, PLACES_INPUT, QRT_I32, 2, like->shape, places, error);
 }
 
 static qrt_status predict(const task_run *run, qrt_error *error)
 {
-    return predict_vectors(run, (vector_steps){.read = run->task->per_token ? pool_row : NULL},
-                           error);
+    return predict_vectors(run, (vector_steps){0}, error);
 }
 
 const task_type embedding_task = {
@@ -73,10 +124,12 @@ const task_type embedding_task = {
     .call = "embed",
     .meaning = OUTPUT_EMBEDDING,
     .output_names =
-        (const char *const[]){"sentence_embedding", "last_hidden_state", "token_embeddings", NULL},
-    .settings_size = sizeof(pooling),
+        (const char *const[]){POOLED_NAME, "last_hidden_state", "token_embeddings", NULL},
+    .settings_size = sizeof(embedder),
     .detect = detect,
     .open = open_embedder,
+    .append_answer = append_pooling,
+    .feed = feed_places,
     .predict = predict,
     .values_key = "embedding",
     .describe = describe_values};

@@ -3,10 +3,11 @@
 import json
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import published
-from support import run_rows, run_tensors
+from support import qrt, run_rows, run_tensors
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -80,11 +81,22 @@ def test_entities_match_with_other_tokenizers(name, aggregation, tmp_path):
     assert_same_entities(tmp_path, aggregation, tmp_path)
 
 
-def assert_same_embeddings(folder, tmp_path):
+def assert_same_embeddings(folder, tmp_path, is_saved=True):
     library = pytest.importorskip("sentence_transformers")
-    expected = library.SentenceTransformer(str(folder), device="cpu").encode(TEXTS)
+    network = library.SentenceTransformer(str(folder), device="cpu")
+    expected = network.encode(TEXTS)
     got = [row["embedding"] for row in rows_for(folder, tmp_path)]
     np.testing.assert_allclose(got, expected, atol=2e-5, rtol=1e-4)
+
+    qrt("optimize", folder, "-o", tmp_path / "saved.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "saved.onnx")
+    names = [output.name for output in session.get_outputs()]
+    assert names == ["last_hidden_state", "pooler_output"] + ["sentence_embedding"] * is_saved
+    if is_saved:
+        prompt = network.prompts.get(network.default_prompt_name, "")
+        tokens = network.tokenize([prompt + text for text in TEXTS])
+        got = session.run(None, {name: tensor.numpy() for name, tensor in tokens.items()})[-1]
+        np.testing.assert_allclose(got, expected, atol=2e-5, rtol=1e-4)
 
 
 def test_minilm_matches_sentence_transformers(tmp_path):
@@ -111,4 +123,4 @@ def test_every_module_matches_sentence_transformers(include_prompt, tmp_path):
         modules=steps, prompts={"query": "a query: "}, default_prompt_name="query", device="cpu"
     )
     network.save(str(tmp_path / "model"), create_model_card=False)
-    assert_same_embeddings(tmp_path / "model", tmp_path)
+    assert_same_embeddings(tmp_path / "model", tmp_path, is_saved=include_prompt)

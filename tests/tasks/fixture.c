@@ -93,14 +93,17 @@ task *task_for(const model *m, task_options options, const dataset *data)
     return t;
 }
 
+qrt_request *request_for(const model *m, const task *t, const char *device)
+{
+    const session_options options = {.device = device, .threads = 1};
+    qrt_request *request = NULL;
+    assert_ok(task_request(test_arena, t, m->graph, &options, &request, &test_error));
+    return request;
+}
+
 qrt_request *reference_request(const model *m)
 {
-    const session_options options = {.device = "REFERENCE", .threads = 1};
-    const task t = {.type = &unknown_task};
-
-    qrt_request *request = NULL;
-    assert_ok(task_request(test_arena, &t, m->graph, &options, &request, &test_error));
-    return request;
+    return request_for(m, &(task){.type = &unknown_task}, "REFERENCE");
 }
 
 qrt_status keep_prediction(void *user, const prediction *p, qrt_error *error)

@@ -35,7 +35,8 @@ const arguments *type_options(const char *const *pairs);
 #define GIVEN(...) type_options((const char *const[]){__VA_ARGS__, NULL})
 
 task *task_for(const model *m, task_options options, const dataset *data);
-qrt_request *reference_request(const model *m);
+qrt_request *request_for(const model *m, const task *t, const char *device);
+qrt_request *reference_request(const model *m); /* for a task that adds nothing to the graph */
 
 typedef LIST(prediction) prediction_list;
 

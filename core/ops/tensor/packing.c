@@ -57,7 +57,8 @@ static qrt_status infer_pack(graph *g, node *n, qrt_error *error)
     const value *bias = n->inputs[0];
     TRY(require_type(bias, TYPE_SET(QRT_F32), error));
     TRY(require_rank(bias, 2, 2, error));
-    TRY(require_type(node_input(n, 1), TYPE_SET(QRT_I32), error));
+    for (int slot = 1; slot < n->input_count; slot++)
+        TRY(require_type(n->inputs[slot], TYPE_SET(QRT_I32) | TYPE_SET(QRT_F32), error));
     const attribute *tokens = resolve_dims_attribute(g, n, "tokens");
     if (!tokens || tokens->count != 1 || n->output_count != PACK_OUTPUTS)
         return FAIL(error, QRT_INVALID, "needs the attribute \"tokens\" and %d outputs",
@@ -68,6 +69,21 @@ static qrt_status infer_pack(graph *g, node *n, qrt_error *error)
     set_output(n, PACK_POSITIONS, QRT_I32, &packed);
     set_output(n, PACK_OFFSETS, QRT_I32, &(dim_shape){1, {dim_add(bias->shape[0], one)}});
     set_output(n, PACK_SLOTS, QRT_I32, &padded);
+    return QRT_OK;
+}
+
+/* `needed` holds indices of rows, or a weight for each row; it may be NULL. */
+static qrt_status keep_needed(const tensor *needed, int64_t total, int32_t *slots, qrt_error *error)
+{
+    const int64_t count = needed ? tensor_count(needed) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int32_t row = needed->type == QRT_I32 ? ((const int32_t *)needed->data)[i]
+                            : ((const float *)needed->data)[i] != 0 ? (int32_t)i
+                                                                    : NO_ROW;
+        TRY(check_row(row, total, error));
+        if (row != NO_ROW)
+            slots[row] = 0;
+    }
     return QRT_OK;
 }
 
@@ -83,14 +99,8 @@ static qrt_status mark_kept(const kernel_call *call, int32_t *slots)
         for (int64_t i = first; i < first + length; i++)
             slots[i] = bias[i] - greatest <= MASKED_BIAS ? NO_ROW : 0;
     }
-    const tensor *needed = optional_input(call, 1);
-    int64_t needed_count = needed ? tensor_count(needed) : 0;
-    for (int64_t i = 0; i < needed_count; i++) {
-        int32_t row = ((const int32_t *)needed->data)[i];
-        TRY(check_row(row, total, call->error));
-        if (row != NO_ROW)
-            slots[row] = 0;
-    }
+    for (int slot = 1; slot < call->node->input_count; slot++)
+        TRY(keep_needed(optional_input(call, slot), total, slots, call->error));
     return QRT_OK;
 }
 
@@ -120,4 +130,5 @@ static qrt_status run_pack(const kernel_call *call)
     return QRT_OK;
 }
 
-const op_row op_pack = {"Pack", TRAIT_OWN, 1, 2, PACK_OUTPUTS, "tokens", infer_pack, run_pack};
+const op_row op_pack = {"Pack",       TRAIT_OWN, 1,          ANY_NUMBER,
+                        PACK_OUTPUTS, "tokens",  infer_pack, run_pack};

@@ -1,7 +1,8 @@
 /* Tokens interact only in Attention, where a masked key has no weight. Working backwards from the
  * outputs, a node's masked rows are dead if every consumer is one of: a row-wise node whose masked
- * rows are dead, Attention's keys or values, or a GatherRows (Pack keeps the rows that it reads).
- * Such nodes are packed: rebuilt on [1, tokens, ...] tensors that hold only the kept rows.
+ * rows are dead, Attention's keys or values, a GatherRows, or a Mul by a weight for each token, as
+ * in pooling. Pack keeps the rows that a GatherRows reads, and those whose weight is not 0. Such
+ * nodes are packed: rebuilt on [1, tokens, ...] tensors that hold only the kept rows.
  *
  * Pack reads the key bias that the graph computes, and each kept key keeps its bias. So left
  * padding, holes, fractional masks and wholly masked samples need no special handling.
@@ -20,13 +21,13 @@ typedef struct packing {
     token_layout layout;
     value *key_bias;
     bool outputs_unspecified;
-    bool *per_token;      /* by value id: its rows are the mask's tokens, not just equally many */
-    bool *masked;         /* by node id: an Attention that gives the masked keys no weight */
-    bool *packed;         /* by node id */
-    bool *moved;          /* by node id: packed, or downstream of a packed node */
-    value **rebuilt;      /* by value id: the replacement for a moved node's output */
-    value **compact;      /* by value id: the kept rows of an unpacked tensor */
-    LIST(value *) needed; /* the indices of GatherRows nodes that read packed tensors */
+    bool *per_token; /* by value id: its rows are the mask's tokens, not just equally many */
+    bool *masked;    /* by node id: an Attention that gives the masked keys no weight */
+    bool *packed;    /* by node id */
+    bool *moved;     /* by node id: packed, or downstream of a packed node */
+    value **rebuilt; /* by value id: the replacement for a moved node's output */
+    value **compact; /* by value id: the kept rows of an unpacked tensor */
+    LIST(value *) pack_inputs; /* the key bias, then the indices and weights of rows to keep */
     const node *pack;
 } packing;
 
@@ -61,14 +62,33 @@ static bool packs_keys(const packing *p, const node *n)
     return p->masked[n->id] && (p->packed[n->id] || !has_rows(p->layout, n->outputs[0]));
 }
 
+/* The weights, if `n` multiplies each row of input `slot` by one number and is not packed. */
+static value *row_weights(const packing *p, const node *n, int slot)
+{
+    if (n->op != OP_MUL || p->packed[n->id])
+        return NULL;
+    const value *x = n->inputs[slot];
+    value *w = n->inputs[!slot];
+    const bool by_row =
+        x->rank == 3 && w->rank == 3 && has_rows(p->layout, x) && has_rows(p->layout, w);
+    return by_row && w->type == QRT_F32 && dim_is(w->shape[2], 1) && !dim_is(x->shape[2], 1) ? w
+                                                                                             : NULL;
+}
+
+/* The indices or weights that say which rows of input `slot` the node reads, or NULL. */
+static value *row_selector(const packing *p, const node *n, int slot)
+{
+    return n->op == OP_GATHER_ROWS && slot == 0 ? n->inputs[1] : row_weights(p, n, slot);
+}
+
 static bool ignores_masked_rows(const packing *p, const use *u)
 {
     const node *n = u->node;
     if (n->op == OP_ATTENTION)
         return u->slot == ATTENTION_Q ? p->packed[n->id]
                                       : u->slot <= ATTENTION_V && packs_keys(p, n);
-    if (n->op == OP_GATHER_ROWS)
-        return u->slot == 0;
+    if (row_selector(p, n, u->slot))
+        return true;
     return p->packed[n->id] && row_role_of(p->layout, n, u->slot) == ROLE_ROWS;
 }
 
@@ -120,12 +140,6 @@ static void mark_per_token(const packing *p)
     }
 }
 
-static void need_rows(packing *p, value *index)
-{
-    if (!p->needed.count || p->needed.items[p->needed.count - 1] != index)
-        LIST_PUSH(p->scratch, p->needed, index);
-}
-
 /* Marks the nodes to pack and to move. Returns whether packing is possible and saves a product. */
 static bool mark(packing *p)
 {
@@ -139,16 +153,19 @@ static bool mark(packing *p)
         p->packed[n->id] = works_by_row(p, n) && masked_rows_are_dead(p, n);
         gains = gains || (p->packed[n->id] && op_is_product(n->op));
     }
+    LIST_PUSH(p->scratch, p->pack_inputs, p->key_bias);
     FOR_EACH_NODE (n, g) {
         p->moved[n->id] = p->packed[n->id] || packs_keys(p, n);
-        for (int i = 0; i < n->input_count; i++)
-            p->moved[n->id] = p->moved[n->id] || is_moved(p, n->inputs[i]);
-        if (n->op != OP_GATHER_ROWS || !is_packed(p, n->inputs[0]))
-            continue;
-        need_rows(p, n->inputs[1]);
-        gains = gains && !is_moved(p, n->inputs[1]);
+        for (int slot = 0; slot < n->input_count; slot++) {
+            p->moved[n->id] = p->moved[n->id] || is_moved(p, n->inputs[slot]);
+            value *selector = is_packed(p, n->inputs[slot]) ? row_selector(p, n, slot) : NULL;
+            if (selector && selector != p->pack_inputs.items[p->pack_inputs.count - 1])
+                LIST_PUSH(p->scratch, p->pack_inputs, selector);
+        }
     }
-    return gains && !is_moved(p, p->key_bias) && p->needed.count <= 1;
+    for (size_t i = 0; i < p->pack_inputs.count; i++)
+        gains = gains && !is_moved(p, p->pack_inputs.items[i]);
+    return gains;
 }
 
 /* ---- Building ---- */
@@ -223,6 +240,9 @@ static void move_node(packing *p, const node *n)
     } else if (n->op == OP_GATHER_ROWS && is_packed(p, n->inputs[0])) {
         inputs[1] = BUILD(b, OP_GATHER_ROWS, p->pack->outputs[PACK_SLOTS], inputs[1]);
     }
+    for (int slot = 0; slot < n->input_count; slot++)
+        if (is_packed(p, n->inputs[slot]) && row_weights(p, n, slot))
+            inputs[slot] = BUILD(b, OP_GATHER_ROWS, inputs[slot], p->pack->outputs[PACK_SLOTS]);
     const node *built = build_like(b, n, inputs);
     for (int i = 0; built && i < n->output_count; i++)
         p->rebuilt[n->outputs[i]->id] = built->outputs[i];
@@ -236,9 +256,8 @@ static void rewrite(packing *p)
     uint32_t old_nodes = g->node_ids;
     const dim *tokens = dim_symbol(g->dims, "tokens");
     b->name = "real tokens";
-    p->pack = build_node(b, OP_PACK, ATTRS(ATTR_DIMS("tokens", &tokens, 1)),
-                         VALUES(p->key_bias, p->needed.count ? p->needed.items[0] : NULL), NULL,
-                         PACK_OUTPUTS);
+    p->pack = build_node(b, OP_PACK, ATTRS(ATTR_DIMS("tokens", &tokens, 1)), p->pack_inputs.items,
+                         (int)p->pack_inputs.count, NULL, PACK_OUTPUTS);
     for (const node *n = g->first; b->status == QRT_OK && n != p->pack; n = n->next)
         if (p->moved[n->id])
             move_node(p, n);

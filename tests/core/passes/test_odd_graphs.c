@@ -97,7 +97,7 @@ static void assert_same_answer(const sketch *s, session_options options)
 static value *random_step(sketch *s, value *x, value *other)
 {
     builder *b = &s->builder;
-    switch (test_random(12)) {
+    switch (test_random(13)) {
     case 0:
         return BUILD(b, OP_ADD, project(b, x), other);
     case 1:
@@ -111,6 +111,12 @@ static value *random_step(sketch *s, value *x, value *other)
     case 4: {
         value *axis = graph_int64s(b->graph, (int64_t[]){1}, 1);
         return BUILD(b, OP_ADD, other, BUILD(b, OP_UNSQUEEZE, pick(b, x, 0), axis));
+    }
+    case 11: { /* weights of rows that owe nothing to the mask, half of them 0 */
+        const dim *shape[] = {s->shape[0], s->shape[1], dim_constant(b->graph->dims, 1)};
+        value *weighted = BUILD(b, OP_MUL, x, BUILD(b, OP_RELU, add_input(s, 3, shape)));
+        value *axis = graph_int64s(b->graph, (int64_t[]){1}, 1);
+        return BUILD(b, OP_ADD, other, BUILD(b, OP_REDUCE_SUM, weighted, axis));
     }
     case 5:
         return attend(b, x, other, s->hidden[test_random(STREAMS)]);

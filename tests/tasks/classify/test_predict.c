@@ -7,9 +7,10 @@ static qrt_status try_predict(lookup_spec spec, const char *lines, prediction_si
     model m = lookup_model(spec);
     const dataset *data = dataset_from("d.txt", lines, (data_options){0});
     const task *t = task_for(&m, (task_options){0}, data);
-    return task_predict(test_arena,
-                        (task_run){t, data, reference_request(&m), .sink = sink, .user = user},
-                        &test_error);
+    return task_predict(
+        test_arena,
+        (task_run){t, data, request_for(&m, t, "REFERENCE"), .sink = sink, .user = user},
+        &test_error);
 }
 
 static prediction_list predict(lookup_spec spec, const char *lines)

@@ -1,4 +1,4 @@
-/* ReduceMean and ReduceSum over adjacent axes. */
+/* ReduceMax, ReduceMean and ReduceSum over adjacent axes. */
 #include "kernels/windows.h"
 #include "steps/steps.h"
 
@@ -6,7 +6,7 @@ typedef struct reduction {
     const qrt_operand *x;
     slot_id input, output;
     size_t first, end; /* the reduced axes are [first, end) */
-    bool averages;
+    bool sums, averages;
 } reduction;
 
 static const char *read_reduction(const qrt_node *node, reduction *op)
@@ -14,13 +14,16 @@ static const char *read_reduction(const qrt_node *node, reduction *op)
     const qrt_operand *axes = qrt_node_input(node, 1);
     if (!axes || !is_integer_list(axes) || !fixed_width(axes))
         return "the axes must be a constant list";
-    *op = (reduction){node->inputs[0], .first = SIZE_MAX,
-                      .averages = strcmp(node->op, "ReduceMean") == 0};
+    *op =
+        (reduction){node->inputs[0], .first = SIZE_MAX, .sums = strcmp(node->op, "ReduceMax") != 0,
+                    .averages = strcmp(node->op, "ReduceMean") == 0};
     for (size_t i = 0; i < fixed_width(axes); i++) {
         const size_t axis = axis_of(op->x, integer_at(axes, i, 0));
         op->first = smaller(op->first, axis);
         op->end = larger(op->end, axis + 1);
     }
+    if (!op->sums && op->end == op->x->rank)
+        return "no kernel for the maximum along the last axis";
     return op->end - op->first == fixed_width(axes) ? NULL : "the reduced axes must be adjacent";
 }
 
@@ -52,7 +55,8 @@ static void reduce_columns(const reduction *op, worker *w, size_t length, float 
                        .columns = columns,
                        .row_stride = columns * width * sizeof(float),
                        .column_stride = width * sizeof(float),
-                       .sums = true,
+                       .sums = op->sums,
+                       .shift = -0.0F, /* adding -0, unlike 0, keeps the sign of a zero */
                        .scale = 1 / divisor};
     const size_t item_bytes = larger(length, 1) * STRIP_COLUMNS * sizeof(float);
     for (size_t item, end; take_span(w, items, item_bytes, &item, &end);) {

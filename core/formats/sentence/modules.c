@@ -1,23 +1,16 @@
 /* modules.json lists the steps of a model: the Transformer, which is the graph, then a Pooling, and
  * then any that work on the pooled vector. Each has its settings in a subfolder. */
-#include "tasks/embed/modules.h"
+#include "core/formats/sentence/modules.h"
 
 #include "core/base/file.h"
-#include "core/base/order.h"
 #include "core/base/settings.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/checkpoint/safetensors.h"
-#include "core/formats/config.h"
-#include "core/ops/math/activation.h"
-#include "tasks/folders.h"
 
-#include <math.h>
-#include <string.h>
-
+#define MODULES_FILE "modules.json"
+#define USUAL_POOLING "1_Pooling"
 #define SETTINGS_FILE "sentence_bert_config.json"
 #define PROMPTS_FILE "config_sentence_transformers.json"
-#define MODULE_CONFIG "config.json"
-#define POOLED_NAME "sentence_embedding"
 
 enum { MAX_MODULES = 64 };
 
@@ -33,6 +26,12 @@ static bool has_file(arena *a, const char *folder, const char *name)
     return folder && file_exists(path_join(a, folder, name));
 }
 
+bool folder_has_modules(const model_folder *folder)
+{
+    return model_folder_has(folder, MODULES_FILE) ||
+           model_folder_has(folder, USUAL_POOLING "/" CONFIG_FILE);
+}
+
 /* "torch.nn.modules.activation.Tanh" is "Tanh" in the package "torch."; other names stay whole. */
 static const char *class_in(const char *package, const char *name)
 {
@@ -43,7 +42,7 @@ static qrt_status list_modules(arena *a, const char *folder, module_list *module
 {
     *modules = (module_list){0};
     if (!has_file(a, folder, MODULES_FILE)) {
-        if (has_file(a, folder, USUAL_POOLING "/" MODULE_CONFIG))
+        if (has_file(a, folder, USUAL_POOLING "/" CONFIG_FILE))
             LIST_PUSH(a, *modules, (module){"Pooling", USUAL_POOLING});
         return QRT_OK;
     }
@@ -82,7 +81,7 @@ qrt_status modules_list_files(arena *a, const char *folder, entry_names *names, 
         const char *subfolder = modules.items[i].subfolder;
         if (!*subfolder)
             continue;
-        LIST_PUSH(a, *names, path_join(a, subfolder, MODULE_CONFIG));
+        LIST_PUSH(a, *names, path_join(a, subfolder, CONFIG_FILE));
         LIST_PUSH(a, *names, path_join(a, subfolder, CHECKPOINT_WEIGHTS));
     }
     return QRT_OK;
@@ -131,8 +130,8 @@ static qrt_status check_width(const config_file *config, const char *key, size_t
 
 static qrt_status read_modes(const config_file *config, pooling *p, qrt_error *error)
 {
-    TRY(check_width(config, "word_embedding_dimension", p->token_width, error));
-    TRY(check_width(config, "embedding_dimension", p->token_width, error));
+    TRY(check_width(config, "word_embedding_dimension", p->width, error));
+    TRY(check_width(config, "embedding_dimension", p->width, error));
     const json_t *named = config_member(config->root, "pooling_mode");
     p->mode_count = 0;
     if (named)
@@ -145,7 +144,7 @@ static qrt_status read_modes(const config_file *config, pooling *p, qrt_error *e
     }
     if (p->mode_count == 0)
         p->modes[p->mode_count++] = POOL_MEAN;
-    p->width = p->widest = p->mode_count * p->token_width;
+    p->width *= p->mode_count;
     bool includes_prefix = true;
     TRY(member_switch(config->path, config->root, "include_prompt", &includes_prefix, error));
     p->leaves_out_prefix = !includes_prefix;
@@ -157,14 +156,13 @@ static qrt_status read_modes(const config_file *config, pooling *p, qrt_error *e
 static qrt_status read_activation(const config_file *config, embedding_step *step, qrt_error *error)
 {
     static const struct {
-        const char *name;
-        double (*function)(double);
-    } activations[] = {{"Tanh", tanh}, {"Identity", NULL}, {"ReLU", relu}, {"GELU", gelu}};
+        const char *name, *attribute;
+    } activations[] = {{"Tanh", "tanh"}, {"Identity", "none"}, {"ReLU", "relu"}, {"GELU", "gelu"}};
     const char *name = "Tanh";
     TRY(member_text(config->path, config->root, "activation_function", &name, error));
     for (size_t i = 0; i < COUNT_OF(activations); i++)
         if (strcmp(class_in("torch.", name), activations[i].name) == 0) {
-            step->activation = activations[i].function;
+            step->activation = activations[i].attribute;
             return QRT_OK;
         }
     return FAIL(error, QRT_UNSUPPORTED,
@@ -172,17 +170,19 @@ static qrt_status read_activation(const config_file *config, embedding_step *ste
                 config->path, name);
 }
 
-static qrt_status read_dense(arena *a, const char *folder, const config_file *config, size_t width,
+/* Changes `width` from that of the input to that of the output. */
+static qrt_status read_dense(arena *a, const char *folder, const config_file *config, size_t *width,
                              embedding_step *step, qrt_error *error)
 {
     bool biased = true;
     bool residual = false;
-    TRY(check_width(config, "in_features", width, error));
-    TRY(member_count(config->path, config->root, "out_features", &step->width, error));
+    size_t features = *width;
+    TRY(check_width(config, "in_features", *width, error));
+    TRY(member_count(config->path, config->root, "out_features", &features, error));
     TRY(member_switch(config->path, config->root, "bias", &biased, error));
     TRY(member_switch(config->path, config->root, "use_residual", &residual, error));
     TRY(read_activation(config, step, error));
-    if (step->width == 0 || step->width == SIZE_MAX)
+    if (features == 0 || features == SIZE_MAX)
         return FAIL(error, QRT_INVALID, "%s: \"out_features\" is out of range", config->path);
     if (residual)
         return FAIL(error, QRT_UNSUPPORTED, "%s: \"use_residual\" is not supported", config->path);
@@ -192,16 +192,11 @@ static qrt_status read_dense(arena *a, const char *folder, const config_file *co
                     "saves the model again",
                     folder);
     safetensors *weights;
-    tensor found;
-    const int64_t shape[] = {(int64_t)step->width, (int64_t)width};
+    const int64_t shape[] = {(int64_t)features, (int64_t)*width};
+    *width = features;
     TRY(safetensors_open(a, a, folder, &(model){0}, &weights, error));
-    TRY(safetensors_get(weights, "linear.weight", shape, 2, &found, error));
-    step->weights = found.data;
-    if (biased) {
-        TRY(safetensors_get(weights, "linear.bias", shape, 1, &found, error));
-        step->bias = found.data;
-    }
-    return QRT_OK;
+    TRY(safetensors_get(weights, "linear.weight", shape, 2, &step->weight, error));
+    return biased ? safetensors_get(weights, "linear.bias", shape, 1, &step->bias, error) : QRT_OK;
 }
 
 static qrt_status check_works_on_pooled(const config_file *config, qrt_error *error)
@@ -231,35 +226,75 @@ static qrt_status read_module(arena *a, const char *folder, module m, bool first
                     path_join(a, folder, MODULES_FILE), m.type);
     config_file config;
     const char *own_folder = path_join(a, folder, m.subfolder);
-    TRY(config_read(a, own_folder, MODULE_CONFIG, &config, error));
+    TRY(config_read(a, own_folder, CONFIG_FILE, &config, error));
     if (!config.root && !normalizes)
         return FAIL(error, QRT_NOT_FOUND, "%s is missing, though " MODULES_FILE " lists its module",
                     config.path);
     if (first)
         return read_modes(&config, p, error);
-    embedding_step step = {.width = p->width};
+    embedding_step step = {0};
     TRY(check_works_on_pooled(&config, error));
     if (dense)
-        TRY(read_dense(a, own_folder, &config, p->width, &step, error));
+        TRY(read_dense(a, own_folder, &config, &p->width, &step, error));
     LIST_PUSH(a, p->steps, step);
-    p->width = step.width;
-    p->widest = greatest_size(p->widest, p->width);
     return QRT_OK;
 }
 
 qrt_status modules_read_pooling(arena *a, const char *folder, size_t token_width, pooling *result,
                                 qrt_error *error)
 {
-    *result = (pooling){.token_width = token_width,
-                        .modes = {POOL_MEAN},
-                        .mode_count = 1,
-                        .width = token_width,
-                        .widest = token_width};
+    *result = (pooling){.modes = {POOL_MEAN}, .mode_count = 1, .width = token_width};
     module_list modules;
     TRY(list_modules(a, folder, &modules, error));
     for (size_t i = 0; i < modules.count; i++)
         TRY(read_module(a, folder, modules.items[i], i == 0, result, error));
     return QRT_OK;
+}
+
+/* ---- As part of the model's graph ---- */
+
+/* The output that holds the tokens' vectors: the one with a usual name, or else the first. False if
+ * the graph has none, or gives logits or an embedding of its own. */
+static bool find_vectors(const graph *g, size_t *index)
+{
+    for (size_t i = g->outputs.count; i-- > 0;) {
+        const char *name = g->outputs.items[i].name;
+        if (strcasestr(name, POOLED_NAME) || strcasestr(name, "logits"))
+            return false;
+        if (strcasestr(name, "last_hidden_state") || strcasestr(name, "token_embeddings"))
+            *index = i;
+    }
+    const value *v = g->outputs.count ? g->outputs.items[*index].value : NULL;
+    return v && v->rank == 3 && type_is_float(v->type) && dim_fixed(dim_resolve(v->shape[2])) > 0;
+}
+
+/* False unless the names of the inputs show which one is the mask, or that there is none. */
+static bool find_mask(const graph *g, const value *vectors, value **mask)
+{
+    bool follows = false, all_known = true;
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        value *input = g->inputs.items[i];
+        follows |= input_follows_tokens(input, vectors);
+        all_known &= role_of_name(input->name) != ROLE_NONE || g->inputs.count == 1;
+        if (!*mask && role_of_name(input->name) == ROLE_MASK)
+            *mask = input;
+    }
+    return follows && (*mask ? (*mask)->rank == 2 : all_known);
+}
+
+void modules_add_to_graph(arena *a, const model_folder *folder, graph *g)
+{
+    pooled_tokens tokens = {0};
+    if (!folder_has_modules(folder) || !find_vectors(g, &tokens.output))
+        return;
+    const value *vectors = g->outputs.items[tokens.output].value;
+    const size_t width = (size_t)dim_fixed(dim_resolve(vectors->shape[2]));
+    pooling p;
+    qrt_error why = {"the graph's inputs do not say which tokens to pool"};
+    if (modules_read_pooling(a, model_folder_path(folder), width, &p, &why) != QRT_OK ||
+        p.leaves_out_prefix || !find_mask(g, vectors, &tokens.mask) ||
+        pooling_append(g, &p, tokens, &why) != QRT_OK)
+        log_info("%s gets no output \"" POOLED_NAME "\": %s", g->source, why.message);
 }
 
 /* ---- Before the model ---- */

@@ -1,14 +1,22 @@
 /* The files in which sentence-transformers describes a model. Each `folder` may be NULL, which is
  * like one that has none of them. */
-#ifndef QRT_TASKS_EMBED_MODULES_H
-#define QRT_TASKS_EMBED_MODULES_H
+#ifndef QRT_FORMATS_SENTENCE_MODULES_H
+#define QRT_FORMATS_SENTENCE_MODULES_H
 
 #include "core/base/folder.h"
-#include "tasks/embed/pooling.h"
+#include "core/formats/model_folder.h"
+#include "core/formats/sentence/pooling.h"
+
+bool folder_has_modules(const model_folder *folder);
 
 /* With no such files, the pooling is the mean. */
 qrt_status modules_read_pooling(arena *a, const char *folder, size_t token_width, pooling *result,
                                 qrt_error *error);
+
+/* Appends the folder's modules to an encoder that has no output called POOLED_NAME. The weights
+ * belong to `a`. Leaves the graph as it is if the modules are damaged or unsupported, since it can
+ * still run on tensors, or if the graph's own inputs cannot say which tokens to pool. */
+void modules_add_to_graph(arena *a, const model_folder *folder, graph *g);
 
 /* What is done to a text before the model. */
 typedef struct sentence_settings {
@@ -20,7 +28,8 @@ typedef struct sentence_settings {
 qrt_status modules_read_settings(arena *a, const char *folder, sentence_settings *result,
                                  qrt_error *error);
 
-/* The files that these two may read, whether they exist or not, as "NAME" or "SUBFOLDER/NAME". */
+/* The files that these functions may read, whether they exist or not, as "NAME" or
+ * "SUBFOLDER/NAME". */
 qrt_status modules_list_files(arena *a, const char *folder, entry_names *names, qrt_error *error);
 
 #endif
