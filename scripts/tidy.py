@@ -26,6 +26,7 @@ BUILD, RECORDS = map(Path, sys.argv[1:3])
 # The build has no commands for the kernels of another architecture.
 ARM_FOLDER = "plugins/cpu/kernels/neon_dot/"
 ARM_FLAGS = ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod", f"-I{ROOT}/plugins/cpu"]
+ARM_FLAGS += ["-isystem", "/usr/aarch64-linux-gnu/include"]
 
 SETTINGS = subprocess.check_output(["clang-tidy", "--version"]).partition(b"Host CPU")[0]
 SETTINGS += Path(__file__).read_bytes()

@@ -22,7 +22,7 @@ typedef struct evaluation {
 } evaluation;
 
 #define FOR_EACH_METRIC(m, e)                                                                      \
-    for (const metric *m = (e)->metrics; m < (e)->metrics + MAX_METRICS && m->name; m++)
+    for (const metric *m = (e)->metrics; (m) < (e)->metrics + MAX_METRICS && (m)->name; (m)++)
 
 /* Runs and scores `run`, whose data was read as `labelled`. Every label is checked before the model
  * runs. Unless `predictions` is NULL, writes a file there with a line for each sample. */

@@ -192,21 +192,25 @@ typedef struct qrt_hooks {
     int (*score)(void *user, const char *path, double *score);
 } qrt_hooks;
 
-/* ---- Text ---- */
+/* ---- Models of text and images ---- */
 
-/* A model with its tokenizer and settings. */
+/* A model with its settings, and its tokenizer or image preprocessing. */
 typedef struct qrt_model qrt_model;
 
-/* As qrt_session_open, for a model that takes text. A bare file needs the option "tokenizer". */
+/* As qrt_session_open, for a model that takes text or images. For text, a bare file needs the
+ * option "tokenizer". */
 QRT_API qrt_status qrt_model_open(const char *path, const char *const *options, qrt_model **model,
                                   qrt_error *error);
 
 /* No call on the model may be under way. Accepts NULL. */
 QRT_API void qrt_model_close(qrt_model *model);
 
-/* JSON that lasts as long as the model: its "task", its "labels" in the order of the scores, and
+/* JSON that lasts as long as the model: its "task", whether it "takes" "text" or "images", the
+ * "call" that serves the task, such as "classify", its "labels" in the order of the scores, and
  * "max_length", the tokens to which a text is truncated. */
 QRT_API const char *qrt_model_json(const qrt_model *model);
+
+/* ---- Text ---- */
 
 /* Each call below takes `count` texts, which it batches by length. `pairs` is NULL, or has the
  * second text of each. `options` override the model's for this call. A model for another task is

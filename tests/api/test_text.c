@@ -79,8 +79,10 @@ static void classes_are_the_commands_and_outlive_the_model(void **state)
     qrt_result *single, *paired;
     assert_ok(
         qrt_model_open(tiny_model("m", TINY_CLASSIFIER), WORDS(ONE_THREAD), &model, &test_error));
-    assert_string_equal(qrt_model_json(model), "{\"task\": \"classification\", \"labels\": "
-                                               "[\"NEGATIVE\", \"POSITIVE\"], \"max_length\": 32}");
+    assert_string_equal(
+        qrt_model_json(model),
+        "{\"task\": \"classification\", \"takes\": \"text\", \"call\": \"classify\", \"labels\": "
+        "[\"NEGATIVE\", \"POSITIVE\"], \"max_length\": 32}");
     assert_ok(qrt_classify(model, texts, NULL, TEXTS, NULL, NULL, &single, &test_error));
     assert_ok(qrt_classify(model, texts, texts + 1, 1, NULL, NULL, &paired, &test_error));
     qrt_model_close(model);

@@ -10,7 +10,7 @@ target_sources(api.generate PRIVATE
 add_dependencies(api.generate remote translate)
 
 # libqrt.so comes first, so that it is what answers their calls of qrt.h.
-foreach(name text quantize)
+foreach(name text images reports quantize)
   set_target_properties(api.${name} PROPERTIES LINK_LIBRARIES "qrt;cli_test_support")
   target_sources(api.${name} PRIVATE ${CMAKE_CURRENT_LIST_DIR}/calls.c)
 endforeach()

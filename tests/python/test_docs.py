@@ -19,3 +19,4 @@ def test_the_examples_run_in_order(tmp_path, monkeypatch, capsys):
     assert printed.endswith("Das Haus ist wunderbar.")
     assert names["logits"].argmax() == 1
     assert names["report"]["tuning"]["met"]
+    assert names["scores"]["accuracy"] == 1

@@ -282,7 +282,8 @@ static void bad_data_is_an_error_that_names_it(void **state)
     assert_fails(run(&b, 0, &values), QRT_INVALID, "division by zero");
     b = new_builder();
     BUILD(&b, OP_GATHER, INTS("[2] 1 2"), INTS("[] -3"));
-    assert_fails(run(&b, 0, &values), QRT_INVALID, "index -3 is out of range for an axis of size 2");
+    assert_fails(run(&b, 0, &values), QRT_INVALID,
+                 "index -3 is out of range for an axis of size 2");
     b = new_builder();
     BUILD(&b, OP_EMBEDDING, REALS("[2,1] 1 2"), INTS("[1] 2"));
     assert_fails(run(&b, 0, &values), QRT_INVALID, "index 2 is out of range for an axis of size 2");
