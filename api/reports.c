@@ -26,7 +26,7 @@ static qrt_status add_path(call *c, const option *operand, const char *what, con
 static qrt_status require_data(const call *c, qrt_error *error)
 {
     if (!option_given(&c->args, &data_option))
-        return FAIL(error, QRT_INVALID, "%s needs the option {data}", c->name);
+        return FAIL(error, QRT_INVALID, "%s needs {data}", c->name);
     return QRT_OK;
 }
 
@@ -39,8 +39,7 @@ static qrt_status run_eval(call *c, void *context, qrt_error *error)
 {
     const paths *given = context;
     if ((given->model != NULL) == option_given(&c->args, &score_option))
-        return FAIL(error, QRT_INVALID, "%s needs either a model or the option {score}, not both",
-                    c->name);
+        return FAIL(error, QRT_INVALID, "%s needs either a model or {score}, not both", c->name);
     if (given->model)
         TRY(add_path(c, &model_operand, "the model", given->model, error));
     TRY(eval_check_options(&c->args, error));

@@ -204,8 +204,9 @@ static void wrong_samples_and_options_are_named_and_nothing_is_written(void **st
     quantized(QRT_INVALID, "samples[0] lacks the input \"token_type_ids\"", FEEDING(&c), NULL);
     c = (caller){.pulled = 1, .available = 1};
     quantized(QRT_INVALID, "no samples", FEEDING(&c), NULL);
-    quantized(QRT_INVALID, "so option \"data\" cannot be", FEEDING(&c), WORDS("data", "d.txt"));
-    quantized(QRT_INVALID, "option \"metric\" has no use", SCORING(&c), WORDS("metric", "f1"));
+    quantized(QRT_INVALID, "either samples or option \"data\"", FEEDING(&c),
+              WORDS("data", "d.txt"));
+    quantized(QRT_INVALID, "option \"metric\" cannot be used", SCORING(&c), WORDS("metric", "f1"));
     quantized(QRT_INVALID, "needs option \"data\"", NULL, WORDS("approach", "static"));
     quantized(QRT_INVALID, "option \"smoothing\" has no effect", NULL,
               WORDS("approach", "weights", "smoothing", "0.5"));

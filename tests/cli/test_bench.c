@@ -146,7 +146,7 @@ static void wrong_shapes_are_refused(void **state)
     for (const char *const *text =
              WORDS("1,8", "[1,8", "[1,0]", "[1,x]", "[1,8],", "[1,1,1,1,1,1,1,1,1]");
          *text; text++)
-        assert_refused(BENCH("-shape", *text), BAD_USAGE, "expected extents");
+        assert_refused(BENCH("-shape", *text), BAD_USAGE, "expected dimensions");
     assert_refused(BENCH("-data_shape", "[1,?]"), BAD_USAGE, "a number for every dimension");
     assert_refused(BENCH("-shape", "inputs_ids[1,8]"), FAILED, "Did you mean \"input_ids\"?");
     assert_refused(BENCH("-shape", "[8]"), FAILED, "does not fit input \"input_ids\"");

@@ -199,4 +199,4 @@ def test_bad_images_are_refused_with_their_cause(tmp_path, digits):
     assert "cut.png: a damaged" in refusal("run", model, "--image", tmp_path / "cut.png")
     assert "not a PNG or a JPEG" in refusal("run", model, "--image", tmp_path / "data")
     assert "2 numbers" in refusal("run", model, "--image", tmp_path / "p.png", "--mean", "1,2")
-    assert "divided by 0" in refusal("run", model, "--image", tmp_path / "p.png", "--scale", "0")
+    assert "a scale of 0" in refusal("run", model, "--image", tmp_path / "p.png", "--scale", "0")

@@ -1,4 +1,7 @@
-"""The examples of docs/python.md work as written. scripts/check-wheel runs Ray."""
+"""The examples of docs/python.md work as written on real models.
+
+scripts/check-wheel runs Ray, and tests/conformance runs the image example.
+"""
 
 import re
 
@@ -12,7 +15,7 @@ def test_the_examples_run_in_order(tmp_path, monkeypatch, capsys):
     page = (support.ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     names = {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        if "ray." not in block:
+        if "ray." not in block and "ImageModel" not in block:
             exec(block, names)
     printed = capsys.readouterr().out
     assert printed.startswith("POSITIVE\n")

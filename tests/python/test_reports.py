@@ -96,7 +96,7 @@ def test_an_input_is_never_written_over(model, int8, data):
 
 
 def test_mistakes_are_explained(model, data):
-    with pytest.raises(qrt.InvalidError, match=r'either a model or the option "?score'):
+    with pytest.raises(qrt.InvalidError, match=r'either a model or option "score"'):
         qrt.evaluate(None, data)
     with pytest.raises(qrt.InvalidError, match=r"^data:2: "):
         qrt.evaluate(model, [ROWS[0], {"sentence": "a", "label": "maybe"}], device="CPU")
