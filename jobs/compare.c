@@ -42,6 +42,11 @@ static qrt_status open_subjects(arena *a, const model models[2], const task_opti
     return QRT_OK;
 }
 
+static bool has_scores(const task *t)
+{
+    return task_has_metrics(t) || task_has_answers(t);
+}
+
 static qrt_status score_both(arena *a, const subject pair[2], const job_options *options,
                              comparison *c, qrt_error *error)
 {
@@ -53,7 +58,7 @@ static qrt_status score_both(arena *a, const subject pair[2], const job_options 
         c->no_labels = "this task has no metric";
     for (size_t i = 0; i < 2 && !c->no_labels; i++)
         TRY(evaluate_check(a, pair[i].task, pair[i].data, error));
-    for (size_t i = 0; i < 2 && task_has_metrics(pair[0].task); i++) {
+    for (size_t i = 0; i < 2 && has_scores(pair[0].task); i++) {
         const pass_options pass = {stages[i], options->watcher, .quiet = i > 0};
         const qrt_status status = score_subject(a, &pair[i], !c->no_labels, &options->session, pass,
                                                 &c->models[i].scores, error);
@@ -79,8 +84,8 @@ static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_
         scores_agreement(&c->models[0].scores, &c->models[1].scores);
     if (c->outputs.mismatch)
         log_warning("the outputs were not compared, since %s", c->outputs.mismatch);
-    /* score_both skips a task without metrics, so its speed is taken from this run. */
-    for (size_t i = 0; i < 2 && !task_has_metrics(pair[0].task); i++)
+    /* score_both has skipped such a task, so its speed is taken from this run. */
+    for (size_t i = 0; i < 2 && !has_scores(pair[0].task); i++)
         c->models[i].scores.evaluation.samples_per_second =
             c->outputs.mismatch ? NAN : (double)c->outputs.samples / run.seconds[i];
     return QRT_OK;

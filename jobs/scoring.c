@@ -1,7 +1,6 @@
 #include "jobs/scoring.h"
 
 #include "core/base/system.h"
-#include "jobs/measure/choices.h"
 
 #include <math.h>
 
@@ -29,7 +28,7 @@ qrt_status read_scoring_data(arena *a, const char *path, const data_options *opt
 
 bool task_has_answers(const task *t)
 {
-    return (CHOOSING_MEANINGS >> t->type->meaning & 1) && task_check_runnable(t, NULL) == QRT_OK;
+    return t->type->sets_hash && task_check_runnable(t, NULL) == QRT_OK;
 }
 
 bool task_has_metrics(const task *t)

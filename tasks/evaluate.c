@@ -39,7 +39,7 @@ static qrt_status start_scoring(scoring *s, qrt_error *error)
     if (t->class_count) {
         label_map mapping;
         if (s->data->arrays)
-            TRY(feeds_check_scorable(t, s->data->arrays, error));
+            TRY(feeds_check_scorable(t, s->data->arrays, scorer->label_rank, error));
         TRY(label_map_parse(s->arena, s->data->label_map, &mapping, error));
         s->labels = label_set_create(s->arena, t->labels, t->class_count, mapping);
     }

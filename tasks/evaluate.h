@@ -22,7 +22,7 @@ typedef struct evaluation {
 } evaluation;
 
 #define FOR_EACH_METRIC(m, e)                                                                      \
-    for (const metric *m = (e)->metrics; (m) < (e)->metrics + MAX_METRICS && (m)->name; (m)++)
+    for (const metric *(m) = (e)->metrics; (m) < (e)->metrics + MAX_METRICS && (m)->name; (m)++)
 
 /* Runs and scores `run`, whose data was read as `labelled`. Every label is checked before the model
  * runs. Unless `predictions` is NULL, writes a file there with a line for each sample. */
@@ -57,6 +57,7 @@ struct task_scorer {
         bool lower_is_better;
     } metrics[MAX_METRICS];
     size_t totals_size;
+    int label_rank; /* of one sample's label, in data that is arrays */
     /* Checks every label. May be NULL. */
     qrt_status (*start)(scoring *s, qrt_error *error);
     /* Counts one answer, and writes its line if there is a file of predictions. */

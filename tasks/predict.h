@@ -9,7 +9,7 @@ struct prediction {
     const char *text;    /* a label, an answer or generated text, which may be empty; or NULL */
     const float *values; /* probabilities, a regression's values or an embedding */
     size_t count;
-    uint64_t hash;        /* equal for two answers that make the same choices */
+    uint64_t hash;        /* if the type `sets_hash`: equal for two answers that agree */
     const void *details;  /* the type's own, for its `report`, `describe` and scorer */
     bool input_truncated; /* set by predict_rows */
 };

@@ -61,7 +61,7 @@ static qrt_status open_samples(const task_setup *s, const task_options *options,
 }
 
 /* A switch that is turned off asks for nothing, and so passes. */
-static qrt_status refuse_other_types_options(const task *t, const arguments *given,
+static qrt_status refuse_other_types_options(arena *a, const task *t, const arguments *given,
                                              qrt_error *error)
 {
     for (size_t i = 0; i < given->given.count; i++) {
@@ -69,11 +69,15 @@ static qrt_status refuse_other_types_options(const task *t, const arguments *giv
         if (task_type_takes(t->type, g->option) ||
             (g->option->kind == OPTION_SWITCH && !option_on(given, g->option)))
             continue;
-        for (const task_type *const *owner = task_types; *owner; owner++)
-            if (task_type_takes(*owner, g->option))
-                return FAIL(error, QRT_INVALID, OPTION("%s") " is for %s, but %s is for %s",
-                            g->option->name, (*owner)->name, t->source,
-                            t->type->name ? t->type->name : "no known task");
+        const char *owners = NULL;
+        for (const task_type *const *type = task_types; *type; type++)
+            if (task_type_takes(*type, g->option))
+                owners =
+                    owners ? arena_printf(a, "%s or %s", owners, (*type)->name) : (*type)->name;
+        if (owners)
+            return FAIL(error, QRT_INVALID, OPTION("%s") " is for %s, but %s is for %s",
+                        g->option->name, owners, t->source,
+                        t->type->name ? t->type->name : "no known task");
     }
     return QRT_OK;
 }
@@ -82,7 +86,7 @@ static qrt_status configure(arena *a, const task_options *options, const char *p
                             qrt_error *error)
 {
     const arguments *given = options->given ? options->given : &(const arguments){0};
-    TRY(refuse_other_types_options(t, given, error));
+    TRY(refuse_other_types_options(a, t, given, error));
     if (t->tokenizer)
         TRY(text_configure(a, prefix, given, t, error));
     return t->type->configure ? t->type->configure(t, given, error) : QRT_OK;

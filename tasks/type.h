@@ -25,10 +25,16 @@ typedef enum output_meaning {
     OUTPUT_TOKEN_SCORES,    /* one softmax for each token */
     OUTPUT_POSITION_SCORES, /* a softmax over the sample's tokens, in each of two outputs */
     OUTPUT_QUANTITIES,      /* numbers that put samples in an order */
-    OUTPUT_EMBEDDING        /* a vector whose nearest neighbours matter */
+    OUTPUT_EMBEDDING        /* one vector for each sample, whose nearest neighbours matter */
 } output_meaning;
 
-/* What happens to text that is longer than the model takes. */
+/* The meanings that give probabilities for a choice, as a bit for each. */
+#define CHOOSING_MEANINGS                                                                          \
+    (1U << OUTPUT_CLASS_SCORES | 1U << OUTPUT_LABEL_SCORES | 1U << OUTPUT_TOKEN_SCORES |           \
+     1U << OUTPUT_POSITION_SCORES)
+
+/* What happens to text that is longer than the model takes. Only a batch of excerpts gives each
+ * token's place in its text. */
 typedef enum long_text {
     LONG_TEXT_TRUNCATED,
     LONG_TEXT_IN_EXCERPTS, /* a single text runs as several overlapping rows */
@@ -40,16 +46,17 @@ typedef struct task_type {
     const char *name; /* a value of the option "task" */
     const char *call; /* the call of qrt.h that serves it besides qrt_predict, such as "classify" */
     output_meaning meaning;
+    bool sets_hash; /* each answer is a choice with a `hash`, so two models can agree on it */
     long_text long_text;
     size_t default_length; /* in tokens, if that should be less than the model's limit */
     bool generates;        /* it needs a model that generates text */
-    const char *const
-        *output_names; /* NULL-terminated parts of its output's usual names, best first */
+    /* Substrings to look for in the outputs' names, tried in order; NULL-terminated. */
+    const char *const *output_names;
     const option *const *options; /* its own, NULL-terminated; other types refuse them */
     size_t settings_size;         /* of the zeroed struct that the task's `settings` points to */
 
-    /* Whether a model is of this type, when the user has not said. The first such row wins.
-     * Without it, the user must name the type. */
+    /* Whether a model is of this type, when the user has not said. The first such row takes the
+     * model from all later rows. Without it, the user must name the type. */
     bool (*detect)(const task_setup *s);
     /* Checks that the model's output suits the type, and describes it in `s->task`. */
     qrt_status (*open)(const task_setup *s, qrt_error *error);

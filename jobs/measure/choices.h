@@ -19,10 +19,6 @@ typedef struct choice_meter {
  * speech recognizer, an output called logits counts as scores for each token. */
 output_meaning measured_meaning(const task *t);
 
-#define CHOOSING_MEANINGS                                                                          \
-    (1U << OUTPUT_CLASS_SCORES | 1U << OUTPUT_LABEL_SCORES | 1U << OUTPUT_TOKEN_SCORES |           \
-     1U << OUTPUT_POSITION_SCORES)
-
 /* Adds one sample, whose outputs match in size. Does nothing if the task makes no choices. */
 void choices_add(choice_meter *m, const task *t, const sample_outputs *original,
                  const sample_outputs *changed);

@@ -33,7 +33,7 @@ def _check_size(height: int, width: int, what: str) -> None:
 def _pillow_pixels(image: Any, what: str) -> NDArray[np.uint8]:
     _check_size(image.height, image.width, what)
     if image.mode.startswith("I;16"):  # the high byte, as qrt reads a 16-bit PNG
-        return (np.asarray(image) >> 8).astype(np.uint8)
+        return np.asarray(np.asarray(image) >> 8, np.uint8)
     if image.mode in ("I", "F"):  # Pillow takes these to run from 0 to 255, and clips the rest
         low, high = np.min(image), np.max(image)
         if not 0 <= low <= high <= 255 or (image.mode == "F" and 0 < high <= 1):

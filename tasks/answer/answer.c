@@ -110,6 +110,7 @@ const task_type question_answering_task = {
     .name = "question-answering",
     .call = "answer",
     .meaning = OUTPUT_POSITION_SCORES,
+    .sets_hash = true,
     .long_text = LONG_PAIR_IN_EXCERPTS,
     .default_length = DEFAULT_EXCERPT_LENGTH,
     .options = OPTIONS(&doc_stride_option, &max_answer_length_option, &allow_no_answer_option),

@@ -263,10 +263,10 @@ static qrt_status score_file(arena *a, const char *path, const dataset *data,
     return QRT_OK;
 }
 
-const task_scorer answer_scorer = {{{.name = "f1"}, {.name = "exact_match"}},
-                                   sizeof(answer_tally),
-                                   start,
-                                   add,
-                                   finish,
-                                   is_squad,
-                                   score_file};
+const task_scorer answer_scorer = {.metrics = {{.name = "f1"}, {.name = "exact_match"}},
+                                   .totals_size = sizeof(answer_tally),
+                                   .start = start,
+                                   .add = add,
+                                   .finish = finish,
+                                   .claims_data = is_squad,
+                                   .score_file = score_file};

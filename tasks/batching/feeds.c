@@ -192,9 +192,9 @@ qrt_status feeds_divide(arena *a, const task *t, const graph *g, dataset *data, 
     return QRT_OK;
 }
 
-qrt_status feeds_check_scorable(const task *t, const array_data *arrays, qrt_error *error)
+qrt_status feeds_check_scorable(const task *t, const array_data *arrays, int label_rank,
+                                qrt_error *error)
 {
-    const int label_rank = t->type->meaning == OUTPUT_LABEL_SCORES ? 1 : 0;
     for (size_t i = 0; t->independence.obstacle && i < arrays->set_count; i++) {
         const tensor *labels = arrays->sets[i].labels;
         if (labels && labels->rank > label_rank && labels->shape[0] > 1)

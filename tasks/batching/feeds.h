@@ -22,6 +22,7 @@ qrt_status feed_inputs_load(arena *a, const task *t, const array_data *arrays, c
 qrt_status feeds_divide(arena *a, const task *t, const graph *g, dataset *data, qrt_error *error);
 
 /* Fails if a set that is fed whole has a label for each of its rows. */
-qrt_status feeds_check_scorable(const task *t, const array_data *arrays, qrt_error *error);
+qrt_status feeds_check_scorable(const task *t, const array_data *arrays, int label_rank,
+                                qrt_error *error);
 
 #endif

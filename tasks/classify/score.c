@@ -75,10 +75,13 @@ static bool claims_any(const dataset *data)
     return true;
 }
 
-#define SCORER_STEPS sizeof(totals), start, add, finish, claims_any, classes_score_file
+#define SCORER_STEPS                                                                               \
+    .totals_size = sizeof(totals), .start = start, .add = add, .finish = finish,                   \
+    .claims_data = claims_any, .score_file = classes_score_file
 
 const task_scorer classification_scorer = {{{.name = "accuracy"}, {.name = "f1"}, {.name = "top5"}},
                                            SCORER_STEPS};
-const task_scorer multi_label_scorer = {{{.name = "accuracy"}, {.name = "f1"}}, SCORER_STEPS};
+const task_scorer multi_label_scorer = {
+    {{.name = "accuracy"}, {.name = "f1"}}, SCORER_STEPS, .label_rank = 1};
 const task_scorer regression_scorer = {{{.name = "pearson"}, {"mse", .lower_is_better = true}},
                                        SCORER_STEPS};

@@ -74,6 +74,7 @@ static void describe(arena *a, const task *t, const prediction *p, char_list *li
 const task_type token_classification_task = {.name = "token-classification",
                                              .call = "classify",
                                              .meaning = OUTPUT_TOKEN_SCORES,
+                                             .sets_hash = true,
                                              .long_text = LONG_TEXT_IN_EXCERPTS,
                                              .options =
                                                  OPTIONS(&doc_stride_option, &aggregation_option),

@@ -173,5 +173,8 @@ static qrt_status finish(scoring *s, evaluation *result, qrt_error *error)
     return QRT_OK;
 }
 
-const task_scorer entity_scorer = {
-    {{.name = "f1"}}, sizeof(tag_tally), start, add, .finish = finish};
+const task_scorer entity_scorer = {.metrics = {{.name = "f1"}},
+                                   .totals_size = sizeof(tag_tally),
+                                   .start = start,
+                                   .add = add,
+                                   .finish = finish};

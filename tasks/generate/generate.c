@@ -57,6 +57,7 @@ static void report(arena *a, const task *t, const dataset *data, const predictio
 const task_type generation_task = {.name = "generation",
                                    .call = "generate",
                                    .meaning = OUTPUT_TOKEN_SCORES,
+                                   .sets_hash = true,
                                    .generates = true,
                                    .options = search_options,
                                    .settings_size = sizeof(search_settings),

@@ -54,5 +54,9 @@ static qrt_status score_file(arena *a, const char *translations, const dataset *
     return QRT_OK;
 }
 
-const task_scorer generation_scorer = {{{.name = "bleu"}}, sizeof(totals), NULL, add, finish,
-                                       is_parallel,        score_file};
+const task_scorer generation_scorer = {.metrics = {{.name = "bleu"}},
+                                       .totals_size = sizeof(totals),
+                                       .add = add,
+                                       .finish = finish,
+                                       .claims_data = is_parallel,
+                                       .score_file = score_file};

@@ -96,3 +96,9 @@ def test_every_flag_that_a_page_gives_to_qrt_exists():
         "--help",
         "--version",
     }
+
+
+def test_the_task_in_the_contributors_guide_compiles():
+    source = re.search(r"```c\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)[1]
+    flags = ["-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}", f"-I{ROOT}/include"]
+    subprocess.run(["cc", *flags, "-fsyntax-only", "-xc", "-"], input=source, text=True, check=True)

@@ -17,7 +17,7 @@ static value *number(builder *b, double x)
 
 static value *cast(builder *b, value *x, qrt_type type)
 {
-    return x->type == type ? x : BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), x);
+    return !x || x->type == type ? x : BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), x);
 }
 
 static value *reduce(builder *b, op_id op, value *x, bool keeps_axis)
