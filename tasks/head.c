@@ -88,6 +88,7 @@ qrt_status head_open(task_setup *s, const char *name, qrt_error *error)
     if (t->type->open)
         TRY(t->type->open(s, error));
     t->output_name = arena_printf(s->arena, "%s", s->graph->outputs.items[t->output].name);
+    t->output_count = s->graph->outputs.count;
     t->ranked_outputs = find_ranked_outputs(s->arena, s->graph);
     return QRT_OK;
 }

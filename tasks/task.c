@@ -34,10 +34,11 @@ static qrt_status describe_inputs(arena *a, const model *m, const task_options *
     return QRT_OK;
 }
 
-static bool has_image_input(const graph *g)
+static bool has_image_input(const task *t)
 {
-    return g->inputs.count == 1 &&
-           (type_is_float(g->inputs.items[0]->type) || g->inputs.items[0]->type == QRT_U8);
+    const task_input *only = t->input_count == 1 ? t->inputs : NULL;
+    return only && (type_is_float(only->type) || only->type == QRT_U8) &&
+           !(only->role == ROLE_IDS && only->rank == 2);
 }
 
 /* Loads what turns text or images into tensors, and refuses the options of the other form. */
@@ -98,7 +99,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
     task *t = ARENA_NEW(a, task, 1);
     *t = (task){.source = arena_printf(a, "%s", m->graph->source), .batch = options->batch};
     TRY(describe_inputs(a, m, options, t, error));
-    const bool takes_images = data ? data->images != NULL : has_image_input(m->graph);
+    const bool takes_images = data ? data->images != NULL : has_image_input(t);
     task_setup s = {.arena = a,
                     .task = t,
                     .graph = m->graph,

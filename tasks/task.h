@@ -49,6 +49,7 @@ struct task {
     size_t second_output; /* of the other one, if the answer takes two; else the same */
     const char *output_name;
     const bool *ranked_outputs; /* by index: whether it depends on the order that a TopK found */
+    size_t output_count;        /* of the model that the task was opened for */
     size_t width;               /* the count of a prediction's values, or of a token's scores */
     bool per_token;             /* the output has a vector for each token */
     bool appends_answer;       /* the answer is computed from the output, by the type's own nodes */
@@ -69,10 +70,10 @@ struct task {
 };
 
 /* Sets up a model whose graph is optimized, for samples of the same form as `data`: text, images or
- * arrays. With NULL data, the form is images if the model's only input holds floats or bytes, and
- * otherwise text. For arrays this also divides `data` into samples, unless another task has, and so
- * may change `data->count`. The task keeps no pointer into the graph, so it also serves a
- * quantized copy of the model. */
+ * arrays. With NULL data, the form is images if the model's only input holds floats or bytes that
+ * are not token ids, and otherwise text. For arrays this also divides `data` into samples, unless
+ * another task has, and so may change `data->count`. The task keeps no pointer into the graph, so
+ * it also serves a quantized copy of the model. */
 qrt_status task_open(arena *a, const model *m, const task_options *options, dataset *data,
                      task **result, qrt_error *error);
 

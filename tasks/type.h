@@ -67,7 +67,7 @@ typedef struct task_type {
     qrt_status (*check_data)(const task *t, const dataset *data, qrt_error *error);
     /* Both are called only for a task that `appends_answer`. The first adds the answer to a copy of
      * the model's graph, as its last output. The second sets any input that the first added, from
-     * memory in `a`, before the batch runs. */
+     * memory in `a`, before the batch runs. Such a task needs both. */
     qrt_status (*append_answer)(const task *t, struct graph *g, qrt_error *error);
     qrt_status (*feed)(arena *a, const task *t, const struct batch *b, qrt_request *request,
                        qrt_error *error);

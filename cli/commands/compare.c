@@ -27,7 +27,7 @@ static void print_side_by_side(arena *a, const comparison *c)
         arena_printf(a, "%.2fx the speed", second->samples_per_second / first->samples_per_second));
     table_print(&t);
     if (c->no_labels)
-        printf("No metric: %s\n", c->no_labels);
+        printf("No metric: %s\n", message_spelled(c->no_labels, spell_as_flag).message);
 }
 
 static void print_layers(arena *a, const comparison *c)

@@ -66,7 +66,9 @@ static char *next_line(char *buffer, int capacity, void *context)
     if (!*r->rest || r->problem)
         return NULL;
     const size_t length = strcspn(r->rest, "\r\n");
-    char *line = trimmed(arena_text(r->arena, r->rest, length));
+    char *line = arena_text(r->arena, r->rest, length);
+    replace_no_break_spaces(line, line);
+    line = trimmed(line);
     r->rest += length + (r->rest[length] == '\r');
     r->rest += *r->rest == '\n';
     r->line++;

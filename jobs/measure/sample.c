@@ -54,9 +54,8 @@ static sample_output read_output(arena *a, const task *t, const qrt_request *req
                 (float)element_real(output->data, output->type, (int64_t)(position * width + i));
     result.numbers = numbers;
     find_channels(output, by_token, &result);
-    const bool appended = t->appends_answer && !qrt_request_output(request, index + 1);
-    result.is_ranked = !appended && t->ranked_outputs[index] && result.is_float && !by_token &&
-                       output->rank == (by_row ? 3U : 2U);
+    result.is_ranked = index < t->output_count && t->ranked_outputs[index] && result.is_float &&
+                       !by_token && output->rank == (by_row ? 3U : 2U);
     return result;
 }
 

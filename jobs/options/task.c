@@ -108,7 +108,7 @@ const option_group column_group = {"Columns of --data, if qrt cannot tell from t
                                                       &label_column_option, &source_lang_option,
                                                       &target_lang_option)};
 
-data_options data_options_from(const arguments *args)
+static data_options data_options_from(const arguments *args)
 {
     return (data_options){.text_column = option_text(args, &text_column_option),
                           .text_pair_column = option_text(args, &text_pair_column_option),

@@ -14,7 +14,6 @@ extern const option labels_option, label_column_option, label_map_option;
 extern const option_group task_group;   /* what the model is for, and how it takes text or images */
 extern const option_group column_group; /* where a data file has its text */
 
-data_options data_options_from(const arguments *args);
 task_options task_options_from(const arguments *args);
 
 /* The data, task and session options together, with no watcher. */

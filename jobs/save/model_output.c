@@ -21,9 +21,7 @@ typedef struct staged_output {
     model_output output;
     const char *target; /* `path`, with the links of an existing one resolved */
     entry_names inputs; /* the files that must not be replaced */
-    arena *arena;
-    task_folders from; /* of the files that describe the model */
-    staging place;     /* of output.staging */
+    staging place;      /* of output.staging */
 } staged_output;
 
 /* An existing path with its links resolved; any other without its final slashes. */
@@ -154,12 +152,12 @@ static qrt_status copy_companions(arena *a, task_folders from, const char *stage
     return QRT_OK;
 }
 
-static qrt_status stage_folder(arena *a, staged_output *s, qrt_error *error)
+static qrt_status stage_folder(arena *a, staged_output *s, task_folders from, qrt_error *error)
 {
     s->output.model_path = s->output.staging;
     s->output.onnx_path = path_join(a, s->output.staging, GRAPH_NAME);
     arena *scratch = arena_create(a);
-    qrt_status status = copy_companions(scratch, s->from, s->output.staging, error);
+    qrt_status status = copy_companions(scratch, from, s->output.staging, error);
     if (status == QRT_OK && folder_exists(s->target))
         status = output_folder_check(scratch, s->output.staging, s->target, s->output.path, error);
     arena_destroy(scratch);
@@ -174,8 +172,6 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
     s->output.path = arena_printf(a, "%s", path);
     s->output.is_folder = !path_has_suffix(path, ".onnx");
     s->output.has_parts = source->generates;
-    s->arena = a;
-    s->from = task_folders_of(source->folder, tokenizer_folder);
     s->target = resolve(a, path);
     for (size_t i = 0; i < source->files.count; i++)
         LIST_PUSH(a, s->inputs, arena_printf(a, "%s", source->files.items[i]));
@@ -193,7 +189,7 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
 
     *output = &s->output;
     if (s->output.is_folder)
-        return stage_folder(a, s, error);
+        return stage_folder(a, s, task_folders_of(source->folder, tokenizer_folder), error);
     s->output.onnx_path = path_join(a, s->output.staging, basename(s->target));
     s->output.model_path = s->output.onnx_path;
     return QRT_OK;
@@ -203,13 +199,7 @@ qrt_status model_output_write(const model_output *output, const graph *g, qrt_er
 {
     if (output->has_parts)
         return model_write_seq2seq(g, output->staging, error);
-    const staged_output *s = (const staged_output *)output;
-    arena *scratch = arena_create(s->arena);
-    graph *copy = graph_clone(scratch, g);
-    modules_add_to_graph(scratch, s->from.modules, copy);
-    const qrt_status status = onnx_write(copy, output->onnx_path, error);
-    arena_destroy(scratch);
-    return status;
+    return onnx_write(g, output->onnx_path, error);
 }
 
 /* ---- Committing ---- */

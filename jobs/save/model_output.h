@@ -20,8 +20,7 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
                              model_folder *tokenizer_folder, model_output **output,
                              qrt_error *error);
 
-/* Writes the graph, as one file or as the several of an encoder and a decoder. The file gets
- * the pooling of the tokenizer's folder, if the model has none of its own. */
+/* Writes the graph, as one file or as the several of an encoder and a decoder. */
 qrt_status model_output_write(const model_output *output, const graph *g, qrt_error *error);
 
 /* Puts the result in place. Files that a user added to an earlier result are kept. */

@@ -168,15 +168,13 @@ qrt_status search_settings_read(arena *a, model_folder *folder, search_settings 
 
 /* ---- The user's options ---- */
 
-#define NUMBER(low, high) .kind = OPTION_INTEGER, .placeholder = "N", .min = (low), .max = (high)
-
 static const option beams_option = {
-    "num_beams", NUMBER(1, MAX_BEAMS),
+    "num_beams", WHOLE_NUMBER(1, MAX_BEAMS),
     .help = "Generate with N beams; 1 is greedy. Default, as for the next five: the model's."};
-static const option max_new_tokens_option = {"max_new_tokens", NUMBER(1, MAX_NEW_TOKENS),
+static const option max_new_tokens_option = {"max_new_tokens", WHOLE_NUMBER(1, MAX_NEW_TOKENS),
                                              .help =
                                                  "Generate at most N tokens. Most models say 20."};
-const option min_new_tokens_option = {"min_new_tokens", NUMBER(0, MAX_NEW_TOKENS),
+const option min_new_tokens_option = {"min_new_tokens", WHOLE_NUMBER(0, MAX_NEW_TOKENS),
                                       .help = "Do not end before N tokens."};
 static const option length_penalty_option = {
     "length_penalty",          .kind = OPTION_SIGNED_REAL,
@@ -187,7 +185,7 @@ static const option early_stopping_option = {
     .choices = (const char *const[]){"false", "true", "never", NULL}, /* as enum early_stopping */
     .help = "End beam search when a better output is unlikely, when each beam has ended once, or "
             "when none is possible."};
-static const option no_repeat_option = {"no_repeat_ngram_size", NUMBER(0, MAX_NEW_TOKENS),
+static const option no_repeat_option = {"no_repeat_ngram_size", WHOLE_NUMBER(0, MAX_NEW_TOKENS),
                                         .help = "Never repeat N tokens in a row; 0 allows it."};
 
 const option *const search_options[] = {&beams_option,

@@ -91,8 +91,12 @@ outcome program_finish(pid_t child)
 {
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
-    return (outcome){WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status),
-                     read_text(out_name), read_text(err_name)};
+    const outcome o = {WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status),
+                       read_text(out_name), read_text(err_name)};
+    /* No option's name may reach the user unspelled, as text or in JSON. */
+    assert_false(strstr(o.out, OPTION_START) || strstr(o.err, OPTION_START) ||
+                 strstr(o.out, "\\u001E"));
+    return o;
 }
 
 static void report(outcome o, const char *file, int line)

@@ -110,6 +110,7 @@ static void labels_may_be_missing_but_not_wrong(void **state)
     test_write_text("lines.txt", "a good film\nthe plot is dull\n");
     const char *text = QRT_TEXT("compare", "m", "int8", "--data", "lines.txt");
     assert_contains(text, "No metric: lines.txt");
+    assert_contains(text, "--labels");
     assert_contains(text, "of the samples get the same answer");
     test_write_text("odd.tsv", "text\tlabel\ngood\tmaybe\n");
     assert_refused(QRT("compare", "m", "int8", "--data", "odd.tsv"), FAILED, "--label-map");

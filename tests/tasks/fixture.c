@@ -53,8 +53,11 @@ model lookup_model(lookup_spec spec)
     graph *g = graph_create(test_arena, "lookup");
     add_inputs(g, spec);
     builder b = {.graph = g, .name = "lookup", .error = &test_error};
+    value *ids = g->inputs.items[0];
+    if (type_is_float(ids->type))
+        ids = BUILD_WITH(&b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), ids);
     value *y = BUILD_WITH(&b, OP_GATHER, ATTRS(ATTR_INT("axis", 0)),
-                          add_table(g, spec.width ? spec.width : 2), g->inputs.items[0]);
+                          add_table(g, spec.width ? spec.width : 2), ids);
     if (!spec.per_token)
         y = BUILD_WITH(&b, OP_GATHER, ATTRS(ATTR_INT("axis", 1)), y, graph_scalar(g, QRT_I64, 1));
     if (spec.softmax)

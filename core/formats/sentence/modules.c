@@ -268,32 +268,45 @@ static bool find_vectors(const graph *g, size_t *index)
     return v && v->rank == 3 && type_is_float(v->type) && dim_fixed(dim_resolve(v->shape[2])) > 0;
 }
 
-/* False unless the names of the inputs show which one is the mask, or that there is none. */
-static bool find_mask(const graph *g, const value *vectors, value **mask)
+/* The mask, if there is one with an element for each of the tokens' `vectors`; else NULL. */
+static value *find_mask(const graph *g, const value *vectors)
 {
-    bool follows = false, all_known = true;
+    value *mask = NULL;
+    bool follows = false;
     for (size_t i = 0; i < g->inputs.count; i++) {
         value *input = g->inputs.items[i];
         follows |= input_follows_tokens(input, vectors);
-        all_known &= role_of_name(input->name) != ROLE_NONE || g->inputs.count == 1;
-        if (!*mask && role_of_name(input->name) == ROLE_MASK)
-            *mask = input;
+        if (!mask && role_of_name(input->name) == ROLE_MASK)
+            mask = input;
     }
-    return follows && (*mask ? (*mask)->rank == 2 : all_known);
+    return follows && mask && mask->rank == 2 ? mask : NULL;
+}
+
+static qrt_status add_pooling(arena *a, const char *folder, graph *g, size_t output,
+                              qrt_error *error)
+{
+    const value *vectors = g->outputs.items[output].value;
+    const pooled_tokens tokens = {output, .mask = find_mask(g, vectors)};
+    pooling p;
+    TRY(modules_read_pooling(a, folder, (size_t)dim_fixed(dim_resolve(vectors->shape[2])), &p,
+                             error));
+    if (p.leaves_out_prefix)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "the pooling leaves out the prompt, whose length varies");
+    if (!tokens.mask)
+        return FAIL(error, QRT_UNSUPPORTED, "no input is named as the attention mask");
+    return pooling_append(g, &p, tokens, error);
 }
 
 void modules_add_to_graph(arena *a, const model_folder *folder, graph *g)
 {
-    pooled_tokens tokens = {0};
-    if (!folder_has_modules(folder) || !find_vectors(g, &tokens.output))
+    size_t output = 0;
+    qrt_error why;
+    if (!folder_has_modules(folder))
         return;
-    const value *vectors = g->outputs.items[tokens.output].value;
-    const size_t width = (size_t)dim_fixed(dim_resolve(vectors->shape[2]));
-    pooling p;
-    qrt_error why = {"the graph's inputs do not say which tokens to pool"};
-    if (modules_read_pooling(a, model_folder_path(folder), width, &p, &why) != QRT_OK ||
-        p.leaves_out_prefix || !find_mask(g, vectors, &tokens.mask) ||
-        pooling_append(g, &p, tokens, &why) != QRT_OK)
+    pooling_remove(g); /* the files may have changed since the graph was saved */
+    if (find_vectors(g, &output) &&
+        add_pooling(a, model_folder_path(folder), g, output, &why) != QRT_OK)
         log_info("%s gets no output \"" POOLED_NAME "\": %s", g->source, why.message);
 }
 

@@ -13,9 +13,10 @@ bool folder_has_modules(const model_folder *folder);
 qrt_status modules_read_pooling(arena *a, const char *folder, size_t token_width, pooling *result,
                                 qrt_error *error);
 
-/* Appends the folder's modules to an encoder that has no output called POOLED_NAME. The weights
- * belong to `a`. Leaves the graph as it is if the modules are damaged or unsupported, since it can
- * still run on tensors, or if the graph's own inputs cannot say which tokens to pool. */
+/* Appends the folder's modules to an encoder, in place of any that qrt saved in it. The weights
+ * belong to `a`. Adds nothing if the exporter has added POOLED_NAME, or if the graph's inputs
+ * cannot say which tokens to pool. Nor does it if the modules are damaged or unsupported, since the
+ * model can still run on tensors. */
 void modules_add_to_graph(arena *a, const model_folder *folder, graph *g);
 
 /* What is done to a text before the model. */

@@ -103,16 +103,23 @@ static value *add_modules(builder *b, const pooling *p, const pooled_tokens *tok
 qrt_status pooling_append(graph *g, const pooling *p, pooled_tokens tokens, qrt_error *error)
 {
     builder b = {.graph = g, .name = POOLED_NAME "/Pooling", .error = error};
+    pooling_remove(g);
     const graph_output source = g->outputs.items[tokens.output];
     value *embedding = add_modules(&b, p, &tokens, source.value);
     if (b.status == QRT_OK) {
-        if (pooling_source(g))
-            graph_remove_output(g, g->outputs.count - 1);
         graph_add_output(g, POOLED_NAME, embedding);
         graph_set_property(g, SOURCE_PROPERTY, source.name);
     }
     graph_sweep(g);
     return b.status == QRT_OK ? graph_infer(g, error) : b.status;
+}
+
+void pooling_remove(graph *g)
+{
+    if (!pooling_source(g))
+        return;
+    graph_remove_output(g, g->outputs.count - 1);
+    graph_sweep(g);
 }
 
 const char *pooling_source(const graph *g)

@@ -41,6 +41,7 @@ typedef struct pooled_tokens {
 /* Makes the embedding the graph's last output, in place of one that an earlier call added. The
  * graph borrows the Dense weights. A text with no pooled token pools to zeros. */
 qrt_status pooling_append(graph *g, const pooling *p, pooled_tokens tokens, qrt_error *error);
+void pooling_remove(graph *g); /* undoes that, if it was done */
 
 /* The name of the output that pooling_append pooled, also in a saved model; NULL if there is none.
  * An exporter's own POOLED_NAME does not count. */

@@ -141,6 +141,16 @@ static void a_comment_may_follow_a_value(void **state)
     }
 }
 
+static void a_no_break_space_may_indent_a_section(void **state)
+{
+    setting_list s = {0};
+    const char *path = test_write_text("a.ini", "j = 1\n\xC2\xA0 [b]\n\xC2\xA0k = 2\n");
+    assert_ok(settings_read(test_arena, path, &s, &test_error));
+    assert_int_equal(s.count, 2);
+    assert_string_equal(s.items[1].section, "b");
+    assert_string_equal(s.items[1].key, "k");
+}
+
 static void only_double_quotes_take_escapes(void **state)
 {
     static const char *const cases[][2] = {{"k = \"a\\n\\\" ; \\\\\" ; why", "a\n\" ; \\"},
@@ -207,6 +217,7 @@ int main(void)
         TEST(settings_are_never_cut_short),
         TEST(only_a_name_that_is_near_is_suggested),
         TEST(a_comment_may_follow_a_value),
+        TEST(a_no_break_space_may_indent_a_section),
         TEST(only_double_quotes_take_escapes),
         TEST(an_output_is_written_through_a_link),
     };

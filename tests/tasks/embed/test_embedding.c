@@ -178,6 +178,33 @@ static void padding_is_not_pooled_even_without_a_mask(void **state)
     const model m = lookup_model((lookup_spec){
         .per_token = true, .output = "last_hidden_state", .length = 9, .inputs = {"input_ids"}});
     assert_embedding(&m, 0.2, -0.2);
+    /* The graph itself could not tell padding from text. */
+    assert_int_equal(mkdir(test_path("1_Pooling"), S_IRWXU), 0);
+    test_write_text("1_Pooling/config.json", "{}");
+    modules_add_to_graph(test_arena, m.folder, m.graph);
+    assert_int_equal(m.graph->outputs.count, 1);
+}
+
+static void token_ids_may_be_floats(void **state)
+{
+    const model m = lookup_model((lookup_spec){.per_token = true,
+                                               .output = "last_hidden_state",
+                                               .type = QRT_F32,
+                                               .inputs = {"input_ids"}});
+    assert_embedding(&m, 0.2, -0.2);
+}
+
+static void changed_files_replace_the_graphs_pooling(void **state)
+{
+    const model m = encoder("{\"pooling_mode\": \"mean\"}");
+    modules_add_to_graph(test_arena, m.folder, m.graph);
+    test_write_text("1_Pooling/config.json", "{\"pooling_mode\": \"max\"}");
+    modules_add_to_graph(test_arena, m.folder, m.graph);
+    assert_int_equal(m.graph->outputs.count, 2);
+    assert_int_equal(count_ops(m.graph, OP_REDUCE_MAX), 1);
+    test_write_text("1_Pooling/config.json", "{\"include_prompt\": false}");
+    modules_add_to_graph(test_arena, m.folder, m.graph);
+    assert_int_equal(m.graph->outputs.count, 1);
 }
 
 /* The rows are "a b c" with padding on the left, and nothing but padding. */
@@ -186,13 +213,13 @@ static void a_saved_file_pools_by_its_mask(void **state)
     const model source = encoder_with_dense(MODULES("," MODULE("Normalize", "n")));
     test_write_text("1_Pooling/config.json",
                     "{\"pooling_mode\": [\"cls\", \"lasttoken\", \"max\", \"weightedmean\"]}");
+    modules_add_to_graph(test_arena, source.folder, source.graph);
     model_output *output;
     assert_ok(
         model_output_open(test_arena, test_path("x.onnx"), &source, NULL, &output, &test_error));
     assert_ok(model_output_write(output, source.graph, &test_error));
     model m;
     assert_ok(load_model(test_arena, output->model_path, FOLD_INTO_ALL, &m, &test_error));
-    modules_add_to_graph(test_arena, source.folder, m.graph);
     assert_int_equal(m.graph->outputs.count, 2);
     assert_string_equal(m.graph->outputs.items[0].name, "last_hidden_state");
 
@@ -277,6 +304,8 @@ int main(void)
         TEST(an_output_folder_pools_alike_and_keeps_what_was_added),
         TEST(each_call_leaves_out_its_own_prefix),
         TEST(padding_is_not_pooled_even_without_a_mask),
+        TEST(token_ids_may_be_floats),
+        TEST(changed_files_replace_the_graphs_pooling),
         TEST(a_saved_file_pools_by_its_mask),
         TEST(pooling_computes_no_padding_and_cls_one_last_row),
         TEST(what_cannot_be_followed_is_refused),
