@@ -39,7 +39,7 @@ static qrt_status run_eval(call *c, void *context, qrt_error *error)
 {
     const paths *given = context;
     if ((given->model != NULL) == option_given(&c->args, &score_option))
-        return FAIL(error, QRT_INVALID, "%s needs either a model or {score}, not both", c->name);
+        return FAIL(error, QRT_INVALID, "%s needs exactly one of a model and {score}", c->name);
     if (given->model)
         TRY(add_path(c, &model_operand, "the model", given->model, error));
     TRY(eval_check_options(&c->args, error));

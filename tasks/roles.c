@@ -82,8 +82,8 @@ static qrt_status check_input(const task *t, const task_input *input, qrt_error 
 {
     if (input->role == ROLE_NONE && input->rank > 2)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: text cannot fill the input \"%s\", which has %d axes; give arrays in an "
-                    ".npz file",
+                    "%s: text cannot fill the input \"%s\", which has %d axes; give a folder of "
+                    "images, or arrays in an .npz file",
                     t->source, input->name, input->rank);
     if (input->role == ROLE_NONE)
         return FAIL(error, QRT_INVALID,

@@ -202,8 +202,9 @@ static void warn_of_slow_ops(engine *e, const execution_plan *p, const run_state
     uint_fast64_t before = atomic_fetch_add(&e->slow_nanoseconds, lost);
     if (before >= SLOW_NANOSECONDS || before + lost < SLOW_NANOSECONDS)
         return;
-    log_warning("%.0f%% of a run went to the slow reference kernels, for%s which %s does not run",
-                100 * run->slow_seconds / run->seconds, p->slow_ops, p->device->name);
+    log_warning(
+        "%.0f%% of a run went to the slow reference kernels, for%s which the device %s lacks",
+        100 * run->slow_seconds / run->seconds, p->slow_ops, p->device->name);
 }
 
 static candidate *fail_over(engine *e, const candidate *broken, bool *tried, const stream *s,

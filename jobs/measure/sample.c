@@ -73,7 +73,9 @@ sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, 
         if (i != t->output && i != last)
             LIST_PUSH(a, result.outputs, read_output(a, t, request, i, b, row));
     const sample_output answer =
-        t->appends_answer ? result.outputs.items[--result.outputs.count] : first;
+        t->appends_answer ? result.outputs.items[result.outputs.count - 1] : first;
+    if (t->appends_answer && result.outputs.count > t->output_count)
+        result.outputs.count--; /* the model itself has no such output */
     for (size_t i = 0; i < result.outputs.count; i++)
         result.bytes += result.outputs.items[i].count * sizeof(float);
     const bool is_vector = (t->appends_answer || !t->per_token) && answer.count == t->width;

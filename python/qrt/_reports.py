@@ -54,6 +54,9 @@ def _report(
     options: dict[str, Option],
     progress: Progress | None,
 ) -> dict[str, Any]:
+    for key in ("html", "predictions", "score", "labels"):
+        if not isinstance(options.get(key), str | os.PathLike | None):
+            raise TypeError(f"{key} must be a path, not {type(options[key]).__name__}")
     paths = tuple(map(encode_path, models))
     report: dict[str, Any] = json.loads(
         _native.report(job, paths, encode_options(options), progress)
@@ -85,7 +88,7 @@ def _on_data(
         return _report(job, models, {"data": data, **options}, progress)
     samples, limit = _samples.iterate(data), options.get("limit")
     # A file of labels is checked against the count of all the samples.
-    if isinstance(limit, numbers.Integral) and not options.get("labels"):
+    if isinstance(limit, numbers.Integral) and options.get("labels") is None:
         samples = itertools.islice(samples, max(int(limit), 1))
     with _samples.rows_as_file(map(_as_row, samples, itertools.count())) as file:
         return _report(job, models, {"data": file, **options}, progress)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import math
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -29,6 +30,8 @@ def iterate(data: Any) -> Iterator[Any]:
         columns = [data[name] for name in names]
         if any(isinstance(column, str) or not _has_rows(column) for column in columns):
             raise TypeError("data is a single sample; put it in a list")
+        if any(isinstance(column, Mapping) for column in columns):
+            raise TypeError('the columns of data must be lists, as `to_dict("list")` gives')
         if len({len(column) for column in columns}) > 1:
             raise InvalidError(
                 "the columns of data differ in length; if it is one sample, put it in a list"
@@ -42,9 +45,12 @@ def iterate(data: Any) -> Iterator[Any]:
 
 
 def _as_json(value: object) -> Any:
-    """Texts, numbers, and lists and mappings of those. None for the rest, such as an array."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    """Texts, numbers, and lists and mappings of those. None for the rest, such as an image."""
+    # pandas reads Parquet's lists as arrays. Vectors of floats are features, and are left out.
+    if isinstance(value, np.generic) or (
+        isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind != "f"
+    ):
+        value = value.tolist()
     if isinstance(value, Mapping):
         fields = {str(name): _as_json(field) for name, field in value.items()}
         return {name: field for name, field in fields.items() if field is not None}
@@ -54,11 +60,11 @@ def _as_json(value: object) -> Any:
     return value if is_number or isinstance(value, str) else None
 
 
-def _has_text(value: object) -> bool:
+def _has_text(value: Any) -> bool:
     if isinstance(value, Mapping):
         return any(_has_text(field) for field in value.values())
-    if isinstance(value, list | tuple):
-        return bool(value) and all(isinstance(item, str) for item in value)
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1:
+        return len(value) > 0 and all(isinstance(item, str) for item in value)
     return isinstance(value, str)
 
 
@@ -81,11 +87,19 @@ def rows_as_file(rows: Iterable[Mapping[Any, Any]]) -> Iterator[Path]:
             for index, row in enumerate(rows):
                 line = json.dumps(_as_json(row), ensure_ascii=False)
                 file.write(encode_text(line, f"samples[{index}]") + b"\n")
+
+        def rename(record: logging.LogRecord) -> bool:
+            record.msg = str(record.msg).replace(str(path), "data")
+            return True
+
+        logging.getLogger("qrt").addFilter(rename)
         try:
             yield path
         except Error as error:
             error.args = (str(error).replace(str(path), "data"),)
             raise
+        finally:
+            logging.getLogger("qrt").removeFilter(rename)
 
 
 # ---- Texts, pairs and arrays ----
@@ -120,5 +134,6 @@ def encode(sample: Any, index: int) -> "_native._Sample":
         return [_encode_array(None, sample, what)]
     raise TypeError(
         f"{what} is {type(sample).__name__}; a sample is a string, a pair of strings, a dict of "
-        "text fields, an array, or a dict of arrays named as the model's inputs"
+        "text fields, an array, or a dict of arrays named as the model's inputs; give images as "
+        "a folder"
     )

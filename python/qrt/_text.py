@@ -13,6 +13,7 @@ from qrt._encoding import Option, encode_options, encode_text
 from qrt._errors import InvalidError
 from qrt._model import Model, decode_items
 from qrt._results import Answer, Classification, Generation, Tokens
+from qrt._samples import is_text_pair
 
 Texts = str | Iterable[str]
 
@@ -27,7 +28,10 @@ def _encode_texts(texts: Texts, noun: str) -> tuple[bytes, ...]:
     # Iterating over a dict or a data frame would give the names of its columns.
     if isinstance(texts, bytes | Mapping) or hasattr(texts, "columns"):
         raise TypeError(f"expected a {noun} or a list of them, not {type(texts).__name__}")
-    return tuple(encode_text(text, f"{noun} {index}") for index, text in enumerate(texts))
+    listed = list(texts)
+    if listed and is_text_pair(listed[0]):
+        raise TypeError(f"{noun} 0 is a pair; give the first and the second texts as two lists")
+    return tuple(encode_text(text, f"{noun} {index}") for index, text in enumerate(listed))
 
 
 class TextModel(Model):

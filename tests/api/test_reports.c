@@ -39,7 +39,7 @@ static void a_missing_argument_is_named(void **state)
     const char *model_path = tiny_model("m", TINY_CLASSIFIER);
     const char *const *data = WORDS("data", test_path("d.tsv"));
     assert_fails(qrt_eval(model_path, NULL, NULL, NULL, &test_error), QRT_INVALID, "\"data\"");
-    assert_fails(qrt_eval(NULL, data, NULL, NULL, &test_error), QRT_INVALID, "either a model");
+    assert_fails(qrt_eval(NULL, data, NULL, NULL, &test_error), QRT_INVALID, "one of a model");
     assert_fails(qrt_compare(model_path, NULL, data, NULL, NULL, &test_error), QRT_INVALID,
                  "the other model");
     assert_fails(qrt_inspect(NULL, NULL, NULL, NULL, &test_error), QRT_INVALID, "the model");

@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 import qrt
@@ -95,8 +96,15 @@ def test_an_input_is_never_written_over(model, int8, data):
         qrt.compare(model, int8, data, device="CPU", html=int8 / "model.onnx")
 
 
+def test_arrays_in_cells_are_lists_as_parquet_meant_them(model):
+    lists = [{"text": text, "labels": [i % 2, 1]} for i, text in enumerate(TEXTS)]
+    arrays = [{**row, "labels": np.array(row["labels"])} for row in lists]
+    reports = [qrt.evaluate(model, d, device="CPU", task="multi-label") for d in (lists, arrays)]
+    assert untimed(reports[0]) == untimed(reports[1])
+
+
 def test_mistakes_are_explained(model, data):
-    with pytest.raises(qrt.InvalidError, match=r'either a model or option "score"'):
+    with pytest.raises(qrt.InvalidError, match=r'one of a model and option "score"'):
         qrt.evaluate(None, data)
     with pytest.raises(qrt.InvalidError, match=r"^data:2: "):
         qrt.evaluate(model, [ROWS[0], {"sentence": "a", "label": "maybe"}], device="CPU")
@@ -104,5 +112,9 @@ def test_mistakes_are_explained(model, data):
         qrt.evaluate(model, [], device="CPU")
     with pytest.raises(TypeError, match=r"samples\[0\] is int"):
         qrt.evaluate(model, [1])
+    with pytest.raises(TypeError, match="html must be a path, not bool"):
+        qrt.compare(model, model, data, html=True)
+    with pytest.raises(TypeError, match="must be lists"):
+        qrt.evaluate(model, {"sentence": {0: "a"}, "label": {0: 1}})
     with pytest.raises(qrt.InvalidError, match='Did you mean "thresholds"'):
         qrt.inspect(model, threshold=True)

@@ -78,7 +78,7 @@ static void time_in_the_reference_kernels_is_reported_by_op(void **state)
         y = BUILD(&s.b, OP_SIN, y);
     graph_add_output(s.b.graph, "y", y);
     run_mixed(&s, (int64_t[]){5000}, 1);
-    assert_true(has_logged("slow reference kernels, for Sin, which MOCK does not run"));
+    assert_true(has_logged("slow reference kernels, for Sin, which the device MOCK lacks"));
 }
 
 static void random_graphs_give_the_reference_result(void **state)
