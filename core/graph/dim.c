@@ -35,7 +35,6 @@ typedef struct entry {
     dim dim;
     dim_key key;
     bool opaque;
-    int64_t low, high;
     const dim *resolved;
 } entry;
 
@@ -69,35 +68,33 @@ static int64_t apply(dim_kind kind, int64_t a, int64_t b)
     }
 }
 
-/* Sets the entry's range. Each operation is monotonic in each operand while a divisor keeps its
+/* Sets the dim's range. Each operation is monotonic in each operand while a divisor keeps its
  * sign, so the extremes lie at the corners of the operands' ranges. */
-static void measure(entry *e)
+static void measure(dim *d)
 {
-    const dim *d = &e->dim;
     if (!d->left) {
-        e->low = d->value;
-        e->high = d->kind == DIM_SYMBOL ? d->limit : d->value;
+        d->low = d->value;
+        d->high = d->kind == DIM_SYMBOL ? d->limit : d->value;
         return;
     }
-    const entry *a = entry_of(d->left);
-    const entry *b = entry_of(d->right);
+    const dim *a = d->left, *b = d->right;
     if (d->kind == DIM_QUOTIENT && b->low <= 0 && b->high >= 0) {
         bool natural = a->low >= 0 && b->low == 0;
-        e->low = natural ? 0 : INT64_MIN;
-        e->high = natural ? a->high : INT64_MAX;
+        d->low = natural ? 0 : INT64_MIN;
+        d->high = natural ? a->high : INT64_MAX;
         return;
     }
     int64_t corners[] = {apply(d->kind, a->low, b->low), apply(d->kind, a->low, b->high),
                          apply(d->kind, a->high, b->low), apply(d->kind, a->high, b->high)};
-    e->low = least_int(least_int(corners[0], corners[1]), least_int(corners[2], corners[3]));
-    e->high =
+    d->low = least_int(least_int(corners[0], corners[1]), least_int(corners[2], corners[3]));
+    d->high =
         greatest_int(greatest_int(corners[0], corners[1]), greatest_int(corners[2], corners[3]));
 }
 
 void dim_range(const dim *d, int64_t *low, int64_t *high)
 {
-    *low = entry_of(d)->low;
-    *high = entry_of(d)->high;
+    *low = d->low;
+    *high = d->high;
 }
 
 void dim_evaluate(const dim_table *table, int64_t *extents)
@@ -119,7 +116,7 @@ static entry *append(dim_table *table, entry content)
     e->dim.table = table;
     e->dim.id = (qrt_dim)table->all.count;
     e->resolved = NULL;
-    measure(e);
+    measure(&e->dim);
     LIST_PUSH(table->arena, table->all, &e->dim);
     if (e->dim.kind != DIM_SYMBOL)
         map_put(table->arena, &table->interned, &e->key, sizeof e->key, e);
@@ -351,13 +348,12 @@ const dim *dim_div(const dim *a, const dim *b)
 
 static bool surely_at_most(const dim *a, const dim *b)
 {
-    if (a == b || entry_of(a)->high <= entry_of(b)->low)
+    if (a == b || a->high <= b->low)
         return true;
     if (a->kind == DIM_CONSTANT || b->kind == DIM_CONSTANT)
         return false;
     return (a->kind == DIM_MIN && (a->left == b || a->right == b)) ||
-           (b->kind == DIM_MAX && (b->left == a || b->right == a)) ||
-           entry_of(dim_sub(b, a))->low >= 0;
+           (b->kind == DIM_MAX && (b->left == a || b->right == a)) || dim_sub(b, a)->low >= 0;
 }
 
 static const dim *extreme(dim_kind kind, const dim *a, const dim *b)
@@ -428,7 +424,7 @@ static void limit_symbol(const dim *symbol, int64_t limit, const char *where)
     entry_of(symbol)->dim.limit = limit;
     entry_of(symbol)->dim.limited_by = arena_printf(symbol->table->arena, "%s", where);
     for (size_t i = (size_t)symbol->id; i < symbol->table->all.count; i++)
-        measure(entry_of(symbol->table->all.items[i]));
+        measure(symbol->table->all.items[i]);
     symbol_changed(symbol);
 }
 
@@ -475,7 +471,7 @@ bool dim_require_equal(const dim *a, const dim *b, const char *where)
     const dim *right = dim_resolve(uncapped(b, a, where));
     if (left == right)
         return true;
-    const entry *difference = entry_of(dim_sub(left, right));
+    const dim *difference = dim_sub(left, right);
     if (difference->low > 0 || difference->high < 0)
         return false;
     bool swap = left->kind != DIM_SYMBOL || (right->kind == DIM_SYMBOL && right->id > left->id);
@@ -494,7 +490,7 @@ bool dim_require_at_most(const dim *a, const dim *b, const char *where)
     b = dim_resolve(b);
     if (surely_at_most(a, b))
         return true;
-    if (entry_of(a)->low > entry_of(b)->high)
+    if (a->low > b->high)
         return false;
     polynomial excess = expand(dim_sub(a, b));
     const term *first = &excess.terms[0];

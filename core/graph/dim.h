@@ -33,6 +33,7 @@ struct dim {
     int64_t limit;           /* a symbol's greatest value */
     const char *limited_by;  /* the cause of `limit`, for messages; or NULL */
     const dim *substitute;   /* the dim that a symbol proved equal to, or NULL */
+    int64_t low, high;       /* bounds, both included, that hold for all values of the symbols */
 };
 
 typedef struct dim_check {
@@ -80,7 +81,7 @@ static inline int64_t dim_fixed(const dim *d)
     return d->kind == DIM_CONSTANT ? d->value : -1;
 }
 
-/* Bounds, both included, that hold for all values of the symbols. */
+/* Gives `low` and `high`. */
 void dim_range(const dim *d, int64_t *low, int64_t *high);
 
 /* Both record a constraint, and return false if it can never hold. `where` is copied, and completes

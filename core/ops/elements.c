@@ -26,26 +26,20 @@ int known_elements(const graph *g, const value *v)
 
 const dim *decide_positive(const dim *d)
 {
-    int64_t low, high;
-    dim_range(d, &low, &high);
-    return low > 0 || high <= 0 ? dim_constant(d->table, low > 0) : NULL;
+    return d->low > 0 || d->high <= 0 ? dim_constant(d->table, d->low > 0) : NULL;
 }
 
 const dim *decide_zero(const dim *d)
 {
-    int64_t low, high;
-    dim_range(d, &low, &high);
-    if (low > 0 || high < 0)
+    if (d->low > 0 || d->high < 0)
         return dim_constant(d->table, 0);
-    return low == high ? dim_constant(d->table, 1) : NULL;
+    return d->low == d->high ? dim_constant(d->table, 1) : NULL;
 }
 
 const dim *truncated_quotient(const dim *a, const dim *b)
 {
-    int64_t low, high;
-    dim_range(b, &low, &high);
     const dim *exact = dim_div_exact(a, b), *zero = dim_constant(a->table, 0);
-    if (exact || low < 0)
+    if (exact || b->low < 0)
         return exact;
     return dim_sub(dim_div(dim_max(a, zero), b), dim_div(dim_max(dim_sub(zero, a), zero), b));
 }

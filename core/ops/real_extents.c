@@ -60,9 +60,7 @@ static fraction combined(op_id op, fraction x, fraction y)
         return (fraction){0};
     if (op == OP_MUL)
         return if_small((fraction){dim_mul(x.above, y.above), below});
-    int64_t low, high;
-    dim_range(right, &low, &high);
-    return low >= 0 && high > 0 ? if_small((fraction){left, right}) : (fraction){0};
+    return right->low >= 0 && right->high > 0 ? if_small((fraction){left, right}) : (fraction){0};
 }
 
 /* For an op that only moves the elements of vectors: returns the input that output element `*index`

@@ -171,17 +171,10 @@ static placement placement_from_shared(tracker *t, const node *n)
 
 /* ---- The samples' numbers ---- */
 
-static bool is_never_negative(const dim *d)
-{
-    int64_t low, high;
-    dim_range(d, &low, &high);
-    return low >= 0;
-}
-
 static bool scale_numbering(const tracker *t, const value *factor, placement *p)
 {
     const dim *d = value_fixed_count(factor) == 1 ? value_element(t->graph, factor, 0) : NULL;
-    if (!d || !is_never_negative(dim_resolve(d)))
+    if (!d || dim_resolve(d)->low < 0)
         return false;
     p->stride = dim_mul(p->stride, dim_resolve(d));
     p->numbering = dim_is(p->stride, 0) ? NOT_NUMBERED : SAMPLE_OFFSETS;
@@ -197,7 +190,7 @@ static bool shift_numbering(const tracker *t, const value *shift, placement *p)
     for (int64_t i = 0; known && i < value_fixed_count(shift); i++) {
         const dim *d = dim_resolve(value_element(t->graph, shift, i));
         const bool from_end = d->kind != DIM_CONSTANT && dim_fixed(dim_sub(p->stride, d)) > 0;
-        if (!from_end && !is_never_negative(d))
+        if (!from_end && d->low < 0)
             return false;
     }
     p->numbering = SAMPLE_OFFSETS;

@@ -57,22 +57,14 @@ static void read_symbols_from_inputs(extents *e)
     }
 }
 
-static int64_t least(const dim *d)
-{
-    int64_t low = 0;
-    int64_t high = 0;
-    dim_range(d, &low, &high);
-    return low;
-}
-
 /* ONNX's Div rounds toward zero and fails on a divisor of zero; a quotient of dims does neither.
  * The corrections are plain arithmetic, so that the reader can follow them as dims again. */
 static value *floor_quotient(builder *b, const dim *d, value *left, value *right)
 {
     value *zero = number(b, 0);
     value *one = number(b, 1);
-    bool may_be_zero = least(d->right) == 0;
-    bool may_be_negative = least(d->left) < 0;
+    bool may_be_zero = d->right->low == 0;
+    bool may_be_negative = d->left->low < 0;
     value *divisor = may_be_zero ? BUILD(b, OP_MAX, right, one) : right;
     value *surplus = may_be_negative ? BUILD(b, OP_MAX, left, zero) : left;
     value *quotient = BUILD(b, OP_DIV, surplus, divisor);
@@ -93,7 +85,7 @@ static qrt_status make_extent(extents *e, const dim *d)
     if (d->kind == DIM_SYMBOL)
         return FAIL(b->error, QRT_UNSUPPORTED,
                     "the extent \"%s\" cannot be written, since no input has it", d->name);
-    if (d->kind == DIM_QUOTIENT && least(d->right) < 0)
+    if (d->kind == DIM_QUOTIENT && d->right->low < 0)
         return FAIL(b->error, QRT_UNSUPPORTED,
                     "the extent %s cannot be written, since its divisor may be negative",
                     extent_text(d).text);

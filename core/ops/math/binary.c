@@ -109,10 +109,8 @@ static bool divides(const node *n)
 
 static const dim *remainder_of_dims(const node *mod, const dim *a, const dim *b)
 {
-    int64_t low, high;
-    dim_range(b, &low, &high);
     const dim *quotient =
-        follows_divisor(mod) && low >= 0 ? dim_div(a, b) : truncated_quotient(a, b);
+        follows_divisor(mod) && b->low >= 0 ? dim_div(a, b) : truncated_quotient(a, b);
     return quotient ? dim_sub(a, dim_mul(quotient, b)) : NULL;
 }
 

@@ -9,8 +9,7 @@ enum { SLICE_X, SLICE_STARTS, SLICE_ENDS, SLICE_AXES, SLICE_STEPS, SLICE_INPUTS 
  * given its likelier sign, checked at run time, so that `-length` and `length - 1` stay simple. */
 static qrt_status from_front(const node *n, const dim *extent, const dim **bound, qrt_error *error)
 {
-    int64_t low, high;
-    dim_range(*bound, &low, &high);
+    const int64_t low = (*bound)->low, high = (*bound)->high;
     if (low >= 0)
         return QRT_OK;
     if (high >= 0 && low + high >= 0)
