@@ -44,6 +44,10 @@ typedef enum op_id { ALL_OPS(OP_ENUMERATOR) OP_COUNT } op_id;
 enum { LINEAR_X, LINEAR_WEIGHT, LINEAR_BIAS, LINEAR_RESIDUAL, LINEAR_INPUTS };
 /* The same slots as Linear's, so that one piece of code can serve both. */
 enum { CONV_X, CONV_WEIGHT, CONV_BIAS, CONV_RESIDUAL, CONV_INPUTS };
+/* For QuantizeLinear and DequantizeLinear, and the outputs of DynamicQuantizeLinear. */
+enum { QUANTIZE_X, QUANTIZE_SCALE, QUANTIZE_ZERO_POINT };
+enum { SLICE_X, SLICE_STARTS, SLICE_ENDS, SLICE_AXES, SLICE_STEPS, SLICE_INPUTS };
+enum { PAD_X, PAD_AMOUNTS, PAD_FILLING, PAD_INPUTS };
 enum { RESIZE_X, RESIZE_ROI, RESIZE_SCALES, RESIZE_SIZES, RESIZE_INPUTS };
 
 enum {

@@ -5,16 +5,15 @@
 /* An int64 tensor of `v`'s shape, with -1 for each symbolic extent. */
 static tensor tensor_like(const value *v)
 {
-    tensor t = {.type = QRT_I64, .rank = v->rank};
-    for (int i = 0; i < v->rank; i++)
-        t.shape[i] = dim_fixed(v->shape[i]);
+    tensor t = value_layout(v);
+    t.type = QRT_I64;
+    t.data = NULL;
     return t;
 }
 
 int element_capacity(const value *v)
 {
-    tensor t = tensor_like(v);
-    int64_t count = shape_count(t.shape, t.rank);
+    int64_t count = value_fixed_count(v);
     return type_is_float(v->type) || count > MAX_SYMBOLIC_ELEMENTS ? -1 : (int)count;
 }
 
@@ -75,24 +74,13 @@ void set_elements(graph *g, value *v, const dim *const *elements)
 
 void carry_elements(graph *g, const value *from, value *to)
 {
-    const dim *elements[MAX_SYMBOLIC_ELEMENTS] = {0};
-    int count = known_elements(g, from);
-    for (int i = 0; i < count; i++)
-        elements[i] = value_element(g, from, i);
-    set_elements(g, to, elements);
-}
-
-void cast_elements(graph *g, const value *from, value *to)
-{
     /* A float saturates in a narrower integer, where an extent would wrap. */
-    if (!type_is_float(from->type) || (to->type != QRT_I64 && to->type != QRT_I32)) {
-        carry_elements(g, from, to);
-        return;
-    }
+    const bool truncates =
+        type_is_float(from->type) && (to->type == QRT_I64 || to->type == QRT_I32);
     const dim *elements[MAX_SYMBOLIC_ELEMENTS] = {0};
-    int count = element_capacity(to);
+    int count = truncates ? element_capacity(to) : known_elements(g, from);
     for (int i = 0; i < count; i++)
-        elements[i] = truncated_element(g, from, i);
+        elements[i] = truncates ? truncated_element(g, from, i) : value_element(g, from, i);
     set_elements(g, to, elements);
 }
 

@@ -15,11 +15,9 @@ int element_capacity(const value *v);
 /* Records `elements` on `v`, converted to its type. Records nothing if any of them is NULL. */
 void set_elements(graph *g, value *v, const dim *const *elements);
 
-/* Gives `to` the elements of `from`, for an op that keeps their order, such as Reshape. */
+/* Gives `to` the elements of `from`, for an op that keeps their order, such as Reshape or Cast.
+ * Across a Cast, also recovers extents that the model has computed in floats. */
 void carry_elements(graph *g, const value *from, value *to);
-
-/* carry_elements for a Cast. Also recovers extents that the model has computed in floats. */
-void cast_elements(graph *g, const value *from, value *to);
 
 /* An element of a float tensor, rounded towards zero, if it follows from shapes; otherwise NULL. */
 const dim *truncated_element(const graph *g, const value *v, int index);

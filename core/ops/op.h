@@ -50,6 +50,9 @@ typedef struct op_row {
     /* The lowest version of the op that expresses the node, as plugin.h defines the versions.
      * NULL for an op that has only version 1. */
     uint32_t (*version)(const node *n);
+
+    /* For the ops of math/unary.c: the types that the op takes, and its function of an element. */
+    const struct unary *unary;
 } op_row;
 
 const op_row *op_row_of(op_id op);
@@ -79,6 +82,12 @@ static inline bool op_has_window(op_id op)
 {
     return op == OP_CONV || op == OP_MAX_POOL || op == OP_AVERAGE_POOL;
 }
+
+/* The axis of a Transpose's input that becomes `axis` of its output. */
+int64_t transpose_source(const node *n, int axis);
+
+/* Applies the arithmetic or comparison node `n` to one pair of elements. */
+double binary_real(const node *n, double a, double b);
 
 /* Checks the node against its row, runs its shape rule, and checks the sizes that come out. */
 qrt_status node_infer(graph *g, node *n, qrt_error *error);

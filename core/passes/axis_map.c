@@ -2,8 +2,6 @@
 
 #include "core/passes/rewrite.h"
 
-enum { SLICE_AXES = 3, SLICE_STEPS = 4 };
-
 static int only_if(bool condition, int axis)
 {
     return condition ? axis : NO_AXIS;
@@ -51,11 +49,10 @@ static int through_matmul(const node *n, int slot, int axis)
 
 static int through_transpose(const node *n, int axis)
 {
-    const attribute *permutation = node_attribute(n, "perm", ATTRIBUTE_INTS);
-    for (size_t i = 0; permutation && i < permutation->count; i++)
-        if (((const int64_t *)permutation->data)[i] == axis)
-            return (int)i;
-    return only_if(!permutation, n->inputs[0]->rank - 1 - axis);
+    int result = 0;
+    while (transpose_source(n, result) != axis)
+        result++;
+    return result;
 }
 
 /* A slice that keeps an axis's extent keeps its order too, unless it steps backwards. */

@@ -31,9 +31,7 @@ const value *past_views(const value *v)
 bool past_transpose(value **matrix)
 {
     const node *n = (*matrix)->rank == 2 ? producer_of(*matrix, OP_TRANSPOSE) : NULL;
-    const attribute *permutation = n ? node_attribute(n, "perm", ATTRIBUTE_INTS) : NULL;
-    const int64_t first = permutation ? *(const int64_t *)permutation->data : 1;
-    if (!n || (first != 1 && first != -1))
+    if (!n || transpose_source(n, 0) != 1)
         return false;
     *matrix = n->inputs[0];
     return true;

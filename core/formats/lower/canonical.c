@@ -79,7 +79,7 @@ static value *flat_softmax(source_node *src)
     return build_reshape(b, y, x->shape, x->rank);
 }
 
-enum { PAD_X, PAD_AMOUNTS, PAD_FILLING, PAD_AXES };
+enum { PAD_AXES = PAD_INPUTS };
 
 static value *pad_some_axes(source_node *src)
 {

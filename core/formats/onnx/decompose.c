@@ -119,10 +119,9 @@ static void downgrade_split(decomposer *d, node *n)
 
 static value *downgrade_quantization(decomposer *d, node *n)
 {
-    enum { X, SCALE, ZERO_POINT };
     bool quantizes = n->op == OP_QUANTIZE;
-    value *x = n->inputs[X];
-    value *scale = n->inputs[SCALE];
+    value *x = n->inputs[QUANTIZE_X];
+    value *scale = n->inputs[QUANTIZE_SCALE];
     qrt_type real = quantizes ? x->type : n->outputs[0]->type;
     qrt_type integer = quantizes ? n->outputs[0]->type : x->type;
     bool bytes_or_sums =
@@ -137,7 +136,7 @@ static value *downgrade_quantization(decomposer *d, node *n)
     remove_attribute(n, "precision");
     remove_attribute(n, "output_dtype");
     remove_attribute(n, "saturate");
-    if (!quantizes || integer == QRT_U8 || node_input(n, ZERO_POINT))
+    if (!quantizes || integer == QRT_U8 || node_input(n, QUANTIZE_ZERO_POINT))
         return NULL;
     /* Without output_dtype, only a zero point can say that the output is signed. */
     builder *b = builder_for(d, "signed");

@@ -41,8 +41,7 @@ static bool is_transposed_constant(const value *v)
     FOR_EACH_USE (u, n->inputs[0])
         if (u->node->op == OP_GATHER)
             return false;
-    const attribute *permutation = node_attribute(n, "perm", ATTRIBUTE_INTS);
-    return !permutation || *(const int64_t *)permutation->data == 1;
+    return transpose_source(n, 0) == 1;
 }
 
 static bool is_input_named(const value *v, const char *name)
@@ -137,10 +136,9 @@ static const char *store_constant(namer *p, const value *v, const char *owner)
  * file in which another weight shares those zero points. So each weight gets a separate copy. */
 static const char *owner_of(const namer *p, const node *n, int slot)
 {
-    enum { QUANTIZED, SCALE, ZERO_POINT };
-    if (n->op != OP_DEQUANTIZE || slot != ZERO_POINT)
+    if (n->op != OP_DEQUANTIZE || slot != QUANTIZE_ZERO_POINT)
         return "";
-    const value *x = n->inputs[QUANTIZED];
+    const value *x = n->inputs[QUANTIZE_X];
     const node *source = x ? x->producer : NULL;
     const bool transposed = source && source->op == OP_TRANSPOSE && source->inputs[0]->data;
     return x && (x->data || transposed) ? p->layout->value_names[x->id] : "";

@@ -25,7 +25,7 @@ static int64_t integer_remainder(const node *mod, int64_t a, int64_t b)
     return rest != 0 && (rest < 0) != (b < 0) && follows_divisor(mod) ? rest + b : rest;
 }
 
-static double apply_real(const node *n, double a, double b)
+double binary_real(const node *n, double a, double b)
 {
     switch (n->op) {
     case OP_MOD:
@@ -98,7 +98,7 @@ static int64_t apply_integer(const node *n, int64_t a, int64_t b)
     case OP_OR:
         return greatest_int(a, b);
     default:
-        return apply_real(n, (a > b) - (a < b), 0) != 0;
+        return binary_real(n, (a > b) - (a < b), 0) != 0;
     }
 }
 
@@ -198,7 +198,7 @@ static void apply_to_reals(const node *n, const tensor *a, const tensor *b, cons
     while (walk_next(&w))
         for (int64_t i = 0; i < w.length; i++)
             set_real(y, w.position + i,
-                     apply_real(n, real_at(a, walk_at(&w, 0, i)), real_at(b, walk_at(&w, 1, i))));
+                     binary_real(n, real_at(a, walk_at(&w, 0, i)), real_at(b, walk_at(&w, 1, i))));
 }
 
 static qrt_status apply_to_integers(const node *n, const tensor *a, const tensor *b,

@@ -88,8 +88,6 @@ qrt_status check_weights(const node *n, int slot, qrt_error *error)
 
 /* ---- QuantizeLinear and DequantizeLinear ---- */
 
-enum { QUANTIZE_X, QUANTIZE_SCALE, QUANTIZE_ZERO_POINT };
-
 static qrt_status infer_scaled(graph *g, node *n, qrt_type result, qrt_error *error)
 {
     const value *x = n->inputs[QUANTIZE_X], *scale = n->inputs[QUANTIZE_SCALE];

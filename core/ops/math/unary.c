@@ -60,45 +60,14 @@ typedef struct unary {
     int64_t (*integer)(int64_t x);
 } unary;
 
-static const unary unaries[OP_COUNT] = {
-    [OP_ABS] = {NUMBER_TYPES, fabs, abs_integer},
-    [OP_NEG] = {NUMBER_TYPES, negate, negate_integer},
-    [OP_RELU] = {NUMBER_TYPES, relu, relu_integer},
-    [OP_SQRT] = {FLOAT_TYPES, sqrt, NULL},
-    [OP_RECIPROCAL] = {FLOAT_TYPES, reciprocal, NULL},
-    [OP_EXP] = {FLOAT_TYPES, exp, NULL},
-    [OP_LOG] = {FLOAT_TYPES, log, NULL},
-    [OP_ERF] = {FLOAT_TYPES, erf, NULL},
-    [OP_TANH] = {FLOAT_TYPES, tanh, NULL},
-    [OP_SIGMOID] = {FLOAT_TYPES, sigmoid, NULL},
-    [OP_SIGN] = {NUMBER_TYPES, sign, sign_integer},
-    [OP_FLOOR] = {FLOAT_TYPES, floor, NULL},
-    [OP_CEIL] = {FLOAT_TYPES, ceil, NULL},
-    [OP_ROUND] = {FLOAT_TYPES, rint, NULL},
-    [OP_SOFTPLUS] = {FLOAT_TYPES, softplus, NULL},
-    [OP_HARD_SWISH] = {FLOAT_TYPES, hard_swish, NULL},
-    [OP_SIN] = {FLOAT_TYPES, sin, NULL},
-    [OP_COS] = {FLOAT_TYPES, cos, NULL},
-    [OP_TAN] = {FLOAT_TYPES, tan, NULL},
-    [OP_ASIN] = {FLOAT_TYPES, asin, NULL},
-    [OP_ACOS] = {FLOAT_TYPES, acos, NULL},
-    [OP_ATAN] = {FLOAT_TYPES, atan, NULL},
-    [OP_SINH] = {FLOAT_TYPES, sinh, NULL},
-    [OP_COSH] = {FLOAT_TYPES, cosh, NULL},
-    [OP_ASINH] = {FLOAT_TYPES, asinh, NULL},
-    [OP_ACOSH] = {FLOAT_TYPES, acosh, NULL},
-    [OP_ATANH] = {FLOAT_TYPES, atanh, NULL},
-    [OP_HARD_SIGMOID] = {FLOAT_TYPES, NULL, NULL}, /* these two have kernels of their own */
-    [OP_GELU] = {FLOAT_TYPES, NULL, NULL},
-    [OP_IS_NAN] = {FLOAT_TYPES, is_nan, NULL},
-    [OP_NOT] = {TYPE_SET(QRT_BOOL), NULL, invert},
-};
+/* For the ops that have attributes, and so kernels of their own. */
+static const unary any_float = {FLOAT_TYPES};
 
 static const dim *unary_element(const node *n, const dim *const *operands)
 {
     const dim *x = operands[0];
     if (x->kind == DIM_CONSTANT)
-        return dim_constant(x->table, unaries[n->op].integer(x->value));
+        return dim_constant(x->table, op_row_of(n->op)->unary->integer(x->value));
     const dim *zero = dim_constant(x->table, 0);
     const dim *negated = dim_sub(zero, x);
     if (n->op == OP_NEG)
@@ -111,7 +80,7 @@ static const dim *unary_element(const node *n, const dim *const *operands)
 static qrt_status infer_unary(graph *g, node *n, qrt_error *error)
 {
     const value *x = n->inputs[0];
-    TRY(require_type(x, unaries[n->op].types, error));
+    TRY(require_type(x, op_row_of(n->op)->unary->types, error));
     TRY(broadcast_inputs(n, n->op == OP_IS_NAN ? QRT_BOOL : x->type, error));
     combine_elements(g, n, unary_element);
     return QRT_OK;
@@ -126,7 +95,7 @@ static void map_reals(const kernel_call *call, double (*function)(double x))
 
 static qrt_status run_unary(const kernel_call *call)
 {
-    const unary *u = &unaries[call->node->op];
+    const unary *u = op_row_of(call->node->op)->unary;
     if (type_is_float(call->inputs->type)) {
         map_reals(call, u->real);
         return QRT_OK;
@@ -137,40 +106,41 @@ static qrt_status run_unary(const kernel_call *call)
     return QRT_OK;
 }
 
-#define UNARY_ROW(name)                                                                            \
+#define UNARY_ROW(name, ...)                                                                       \
     {                                                                                              \
-        name, TRAIT_ELEMENTWISE, 1, 1, 1, NULL, infer_unary, run_unary                             \
+        name, TRAIT_ELEMENTWISE, 1, 1, 1, NULL, infer_unary, run_unary,                            \
+            .unary = &(const unary){__VA_ARGS__},                                                  \
     }
 
-const op_row op_abs = UNARY_ROW("Abs");
-const op_row op_neg = UNARY_ROW("Neg");
-const op_row op_relu = UNARY_ROW("Relu");
-const op_row op_sqrt = UNARY_ROW("Sqrt");
-const op_row op_reciprocal = UNARY_ROW("Reciprocal");
-const op_row op_exp = UNARY_ROW("Exp");
-const op_row op_log = UNARY_ROW("Log");
-const op_row op_erf = UNARY_ROW("Erf");
-const op_row op_tanh = UNARY_ROW("Tanh");
-const op_row op_sigmoid = UNARY_ROW("Sigmoid");
-const op_row op_is_nan = UNARY_ROW("IsNaN");
-const op_row op_not = UNARY_ROW("Not");
-const op_row op_sign = UNARY_ROW("Sign");
-const op_row op_floor = UNARY_ROW("Floor");
-const op_row op_ceil = UNARY_ROW("Ceil");
-const op_row op_round = UNARY_ROW("Round");
-const op_row op_softplus = UNARY_ROW("Softplus");
-const op_row op_hard_swish = UNARY_ROW("HardSwish");
-const op_row op_sin = UNARY_ROW("Sin");
-const op_row op_cos = UNARY_ROW("Cos");
-const op_row op_tan = UNARY_ROW("Tan");
-const op_row op_asin = UNARY_ROW("Asin");
-const op_row op_acos = UNARY_ROW("Acos");
-const op_row op_atan = UNARY_ROW("Atan");
-const op_row op_sinh = UNARY_ROW("Sinh");
-const op_row op_cosh = UNARY_ROW("Cosh");
-const op_row op_asinh = UNARY_ROW("Asinh");
-const op_row op_acosh = UNARY_ROW("Acosh");
-const op_row op_atanh = UNARY_ROW("Atanh");
+const op_row op_abs = UNARY_ROW("Abs", NUMBER_TYPES, fabs, abs_integer);
+const op_row op_neg = UNARY_ROW("Neg", NUMBER_TYPES, negate, negate_integer);
+const op_row op_relu = UNARY_ROW("Relu", NUMBER_TYPES, relu, relu_integer);
+const op_row op_sqrt = UNARY_ROW("Sqrt", FLOAT_TYPES, sqrt);
+const op_row op_reciprocal = UNARY_ROW("Reciprocal", FLOAT_TYPES, reciprocal);
+const op_row op_exp = UNARY_ROW("Exp", FLOAT_TYPES, exp);
+const op_row op_log = UNARY_ROW("Log", FLOAT_TYPES, log);
+const op_row op_erf = UNARY_ROW("Erf", FLOAT_TYPES, erf);
+const op_row op_tanh = UNARY_ROW("Tanh", FLOAT_TYPES, tanh);
+const op_row op_sigmoid = UNARY_ROW("Sigmoid", FLOAT_TYPES, sigmoid);
+const op_row op_is_nan = UNARY_ROW("IsNaN", FLOAT_TYPES, is_nan);
+const op_row op_not = UNARY_ROW("Not", TYPE_SET(QRT_BOOL), NULL, invert);
+const op_row op_sign = UNARY_ROW("Sign", NUMBER_TYPES, sign, sign_integer);
+const op_row op_floor = UNARY_ROW("Floor", FLOAT_TYPES, floor);
+const op_row op_ceil = UNARY_ROW("Ceil", FLOAT_TYPES, ceil);
+const op_row op_round = UNARY_ROW("Round", FLOAT_TYPES, rint);
+const op_row op_softplus = UNARY_ROW("Softplus", FLOAT_TYPES, softplus);
+const op_row op_hard_swish = UNARY_ROW("HardSwish", FLOAT_TYPES, hard_swish);
+const op_row op_sin = UNARY_ROW("Sin", FLOAT_TYPES, sin);
+const op_row op_cos = UNARY_ROW("Cos", FLOAT_TYPES, cos);
+const op_row op_tan = UNARY_ROW("Tan", FLOAT_TYPES, tan);
+const op_row op_asin = UNARY_ROW("Asin", FLOAT_TYPES, asin);
+const op_row op_acos = UNARY_ROW("Acos", FLOAT_TYPES, acos);
+const op_row op_atan = UNARY_ROW("Atan", FLOAT_TYPES, atan);
+const op_row op_sinh = UNARY_ROW("Sinh", FLOAT_TYPES, sinh);
+const op_row op_cosh = UNARY_ROW("Cosh", FLOAT_TYPES, cosh);
+const op_row op_asinh = UNARY_ROW("Asinh", FLOAT_TYPES, asinh);
+const op_row op_acosh = UNARY_ROW("Acosh", FLOAT_TYPES, acosh);
+const op_row op_atanh = UNARY_ROW("Atanh", FLOAT_TYPES, atanh);
 
 /* ---- HardSigmoid ---- */
 
@@ -185,7 +155,8 @@ static qrt_status run_hard_sigmoid(const kernel_call *call)
 }
 
 const op_row op_hard_sigmoid = {
-    "HardSigmoid", TRAIT_ELEMENTWISE, 1, 1, 1, "alpha beta", infer_unary, run_hard_sigmoid,
+    "HardSigmoid",    TRAIT_ELEMENTWISE,   1, 1, 1, "alpha beta", infer_unary,
+    run_hard_sigmoid, .unary = &any_float,
 };
 
 /* ---- Gelu ---- */
@@ -206,7 +177,9 @@ static qrt_status run_gelu(const kernel_call *call)
     return QRT_OK;
 }
 
-const op_row op_gelu = {"Gelu", TRAIT_ELEMENTWISE, 1, 1, 1, "approximate", infer_gelu, run_gelu};
+const op_row op_gelu = {
+    "Gelu", TRAIT_ELEMENTWISE, 1, 1, 1, "approximate", infer_gelu, run_gelu, .unary = &any_float,
+};
 
 /* ---- Cast ---- */
 
@@ -215,7 +188,7 @@ static qrt_status infer_cast(graph *g, node *n, qrt_error *error)
     qrt_type to;
     TRY(read_type(n, "to", 0, &to, error));
     TRY(broadcast_inputs(n, to, error));
-    cast_elements(g, n->inputs[0], n->outputs[0]);
+    carry_elements(g, n->inputs[0], n->outputs[0]);
     return QRT_OK;
 }
 

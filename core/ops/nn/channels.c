@@ -19,11 +19,9 @@ value *build_in_order(builder *b, channel_order order, value *x)
 
 bool puts_in_order(const node *n, channel_order order)
 {
-    const attribute *permutation =
-        n && n->op == OP_TRANSPOSE ? node_attribute(n, "perm", ATTRIBUTE_INTS) : NULL;
-    const int rank = permutation ? (int)permutation->count : 0;
+    const int rank = n && n->op == OP_TRANSPOSE ? n->outputs[0]->rank : 0;
     for (int axis = 0; axis < rank; axis++)
-        if (((const int64_t *)permutation->data)[axis] != axis_before(order, rank, axis))
+        if (transpose_source(n, axis) != axis_before(order, rank, axis))
             return false;
     return rank > 2;
 }

@@ -75,13 +75,9 @@ static qrt_status run_dims(const kernel_call *call)
 {
     const attribute *values = node_attribute(call->node, "values", ATTRIBUTE_DIMS);
     const dim *const *dims = values->data;
-    for (size_t i = 0; i < values->count; i++) {
-        int64_t number = call->extents ? call->extents[dims[i]->id] : dims[i]->value;
-        if (type_is_float(call->outputs->type))
-            set_real(call->outputs, (int64_t)i, (double)number);
-        else
-            set_integer(call->outputs, (int64_t)i, number);
-    }
+    for (size_t i = 0; i < values->count; i++)
+        set_integer(call->outputs, (int64_t)i,
+                    call->extents ? call->extents[dims[i]->id] : dims[i]->value);
     return QRT_OK;
 }
 

@@ -5,10 +5,10 @@
 
 /* ---- Transpose ---- */
 
-static int64_t source_axis(const node *n, int axis, int rank)
+int64_t transpose_source(const node *n, int axis)
 {
     const attribute *perm = node_attribute(n, "perm", ATTRIBUTE_INTS);
-    return perm ? ((const int64_t *)perm->data)[axis] : rank - 1 - axis;
+    return perm ? ((const int64_t *)perm->data)[axis] : n->inputs[0]->rank - 1 - axis;
 }
 
 static qrt_status infer_transpose(graph *g, node *n, qrt_error *error)
@@ -21,7 +21,7 @@ static qrt_status infer_transpose(graph *g, node *n, qrt_error *error)
     dim_shape shape = {.rank = x->rank};
     bool taken[QRT_MAX_RANK] = {0};
     for (int i = 0; i < x->rank; i++) {
-        int64_t source = source_axis(n, i, x->rank);
+        int64_t source = transpose_source(n, i);
         if (source < 0 || source >= x->rank || taken[source])
             return FAIL(error, QRT_INVALID, "perm is not a permutation of %d axes", x->rank);
         taken[source] = true;
@@ -37,7 +37,7 @@ static qrt_status run_transpose(const kernel_call *call)
     const tensor *x = call->inputs;
     walk w = {0};
     for (int i = 0; i < x->rank; i++) {
-        int source = (int)source_axis(call->node, i, x->rank);
+        int source = (int)transpose_source(call->node, i);
         walk_add_axis(&w, x->shape[source], STRIDES(axis_stride(x, source)));
     }
     copy_walk(call->outputs, x, 0, &w);

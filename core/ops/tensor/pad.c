@@ -2,8 +2,6 @@
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
-enum { PAD_X, PAD_AMOUNTS, PAD_FILLING, PAD_INPUTS };
-
 typedef enum pad_mode { CONSTANT, EDGE, REFLECT, WRAP } pad_mode;
 static const char *const pad_modes[] = {"constant", "edge", "reflect", "wrap", NULL};
 

@@ -3,8 +3,6 @@
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
-enum { SLICE_X, SLICE_STARTS, SLICE_ENDS, SLICE_AXES, SLICE_STEPS, SLICE_INPUTS };
-
 /* Makes a negative bound count from the front. A symbolic bound that could have either sign is
  * given its likelier sign, checked at run time, so that `-length` and `length - 1` stay simple. */
 static qrt_status from_front(const node *n, const dim *extent, const dim **bound, qrt_error *error)

@@ -60,8 +60,7 @@ static qrt_status infer_reshape(graph *g, node *n, qrt_error *error)
         const dim *rest = dim_resolve(dim_product(g->dims, shape.dims, shape.rank));
         if (dim_is(rest, 0))
             return FAIL(error, QRT_INVALID, "the new shape has both -1 and an extent of 0");
-        const dim *exact = dim_div_exact(count, rest);
-        shape.dims[open] = exact ? exact : dim_div(count, rest);
+        shape.dims[open] = dim_div(count, rest);
     }
     if (!dim_require_equal(count, dim_product(g->dims, shape.dims, shape.rank), n->name))
         return FAIL(error, QRT_INVALID, "cannot reshape %s to %s",

@@ -34,13 +34,6 @@ static bool match_affine(const node *n, op_id commuting, op_id other, affine *fo
     return false;
 }
 
-static double apply(op_id op, double x, double constant)
-{
-    if (op == OP_MUL || op == OP_DIV)
-        return op == OP_MUL ? x * constant : x / constant;
-    return op == OP_ADD ? x + constant : x - constant;
-}
-
 static int64_t output_channels(const node *layer)
 {
     const value *y = layer->outputs[0];
@@ -52,27 +45,27 @@ static bool has_constant_bias(const node *layer)
     return !layer->inputs[CONV_BIAS] || layer->inputs[CONV_BIAS]->data;
 }
 
-static void change_bias(graph *g, node *layer, op_id op, const value *constant)
+static void change_bias(graph *g, node *layer, const node *n, const value *constant)
 {
     const value *bias = layer->inputs[CONV_BIAS];
     const int64_t count = output_channels(layer);
     float *changed = ARENA_NEW(g->arena, float, count);
     for (int64_t i = 0; i < count; i++)
-        changed[i] = (float)apply(op, bias ? at_channel(bias, i) : 0, at_channel(constant, i));
+        changed[i] = (float)binary_real(n, bias ? at_channel(bias, i) : 0, at_channel(constant, i));
     const char *name = bias ? bias->name : arena_printf(g->arena, "%s_bias", layer->name);
     node_set_input(layer, CONV_BIAS,
                    graph_constant(g, name, &(tensor){QRT_F32, 1, {count}, changed}));
 }
 
 /* False if the layer's constants are not plain floats, or a factor would make them infinite. */
-static bool scale_layer(graph *g, node *layer, op_id op, const value *factors)
+static bool scale_layer(graph *g, node *layer, const node *n, const value *factors)
 {
     const value *weight = layer->inputs[CONV_WEIGHT];
     const int64_t channels = output_channels(layer), count = value_fixed_count(weight);
     if (!weight->data || weight->type != QRT_F32 || count == 0 || !has_constant_bias(layer))
         return false;
     for (int64_t i = 0; i < channels; i++)
-        if (!isfinite(apply(op, 1, at_channel(factors, i))))
+        if (!isfinite(binary_real(n, 1, at_channel(factors, i))))
             return false;
     const bool by_column = layer->op == OP_LINEAR && !node_int(layer, "transposed", 0);
     const int64_t run = by_column ? 1 : count / channels;
@@ -80,13 +73,13 @@ static bool scale_layer(graph *g, node *layer, op_id op, const value *factors)
     float *elements = scaled.data = arena_copy(g->arena, weight->data, tensor_bytes(&scaled));
     file_evict(weight->data, tensor_bytes(&scaled));
     for (int64_t first = 0; first < count; first += run) {
-        const double factor = apply(op, 1, at_channel(factors, first / run % channels));
+        const double factor = binary_real(n, 1, at_channel(factors, first / run % channels));
         for (int64_t i = first; i < first + run; i++)
             elements[i] = (float)(elements[i] * factor);
     }
     node_set_input(layer, CONV_WEIGHT, graph_constant(g, weight->name, &scaled));
     if (layer->inputs[CONV_BIAS])
-        change_bias(g, layer, op, factors);
+        change_bias(g, layer, n, factors);
     return true;
 }
 
@@ -98,7 +91,7 @@ bool fold_shift_into_conv(builder *b, node *n)
     node *conv = conv_before(shift.operand, 1, CONV_QUANTIZED);
     if (!conv || !has_constant_bias(conv))
         return false;
-    change_bias(b->graph, conv, n->op, shift.constant);
+    change_bias(b->graph, conv, n, shift.constant);
     return replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
@@ -118,7 +111,7 @@ bool fold_norm_into_conv(builder *b, node *n)
     if (!match_affine(n, OP_MUL, OP_DIV, &scale) || is_only_quantized(n->outputs[0]))
         return false;
     node *conv = conv_before(scale.operand, 1, CONV_QUANTIZED);
-    return conv && scale_layer(b->graph, conv, n->op, scale.constant) &&
+    return conv && scale_layer(b->graph, conv, n, scale.constant) &&
            replace_value(b, n->outputs[0], conv->outputs[0]);
 }
 
@@ -136,8 +129,8 @@ bool fold_norm_into_linear(builder *b, node *n)
     if (!linear || linear->inputs[LINEAR_RESIDUAL] ||
         strcmp(node_text(linear, "activation", "none"), "none") != 0 ||
         value_fixed_count(scale.constant) == 1 ||
-        !scale_layer(b->graph, linear, OP_MUL, scale.constant))
+        !scale_layer(b->graph, linear, scaling, scale.constant))
         return false;
-    change_bias(b->graph, linear, n->op, shift.constant);
+    change_bias(b->graph, linear, n, shift.constant);
     return replace_value(b, n->outputs[0], linear->outputs[0]);
 }

@@ -8,8 +8,6 @@
 
 #include <math.h>
 
-enum { PAD_X, PAD_AMOUNTS, PAD_VALUE };
-
 static conv_stage conv_stage_of(const node *conv)
 {
     if (node_attribute(conv, "min", ATTRIBUTE_FLOAT))
@@ -33,7 +31,7 @@ node *conv_before(const value *v, int readers, conv_stage stage)
 /* Adds a Pad's amounts to `pads`. False unless it adds zeros to the spatial axes alone. */
 static bool add_padding(const node *pad, channel_order order, int64_t *pads)
 {
-    const value *amounts = pad->inputs[PAD_AMOUNTS], *filler = node_input(pad, PAD_VALUE);
+    const value *amounts = pad->inputs[PAD_AMOUNTS], *filler = node_input(pad, PAD_FILLING);
     const int rank = pad->inputs[PAD_X]->rank, first_spatial = order == CHANNELS_FIRST ? 2 : 1;
     double number = 0;
     if (strcmp(node_text(pad, "mode", "constant"), "constant") != 0 || !amounts->data ||

@@ -20,24 +20,11 @@ static double evaluate(const value *v, const value *x, double at, int depth)
     const node *n = v->producer;
     double a = op_has(n->op, TRAIT_ELEMENTWISE) ? evaluate(n->inputs[0], x, at, depth + 1) : NAN;
     double c = node_input(n, 1) && !isnan(a) ? evaluate(n->inputs[1], x, at, depth + 1) : NAN;
-    switch (n->op) {
-    case OP_ADD:
-        return a + c;
-    case OP_SUB:
-        return a - c;
-    case OP_MUL:
-        return a * c;
-    case OP_DIV:
-        return a / c;
-    case OP_POW:
-        return isnan(c) ? NAN : pow(a, c);
-    case OP_ERF:
-        return erf(a);
-    case OP_TANH:
-        return tanh(a);
-    default:
-        return NAN;
-    }
+    if (n->op == OP_ERF || n->op == OP_TANH)
+        return n->op == OP_ERF ? erf(a) : tanh(a);
+    const bool is_arithmetic =
+        n->op == OP_ADD || n->op == OP_SUB || n->op == OP_MUL || n->op == OP_DIV || n->op == OP_POW;
+    return is_arithmetic && !isnan(c) ? binary_real(n, a, c) : NAN;
 }
 
 static bool is_gelu_of(const value *result, const value *x, op_id curve)

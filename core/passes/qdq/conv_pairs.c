@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-enum { SCALED, SCALE, ZERO_POINT };
 enum { MOST_NODES_SEARCHED = 256 };
 
 bool picks_elements(const node *n)
@@ -65,7 +64,8 @@ bool repeat_qdq(builder *b, node *n)
     /* A MaxPool keeps the pair before it, to read INT8. Other ops need only the pair after them. */
     for (int i = 0; n->op != OP_MAX_POOL && i < picked_inputs(n); i++)
         inputs[i] = qdq_source(inputs[i], NULL) ? qdq_source(inputs[i], NULL) : inputs[i];
-    const node *quantize = s.dequantize->inputs[SCALED]->producer, *copy = build_like(b, n, inputs);
+    const node *quantize = s.dequantize->inputs[QUANTIZE_X]->producer;
+    const node *copy = build_like(b, n, inputs);
     value **results = ARENA_NEW(a, value *, n->output_count);
     for (int i = 0; copy && i < n->output_count; i++)
         results[i] = rebuilt_on(b, s.dequantize, rebuilt_on(b, quantize, copy->outputs[i]));
@@ -95,14 +95,15 @@ static bool is_weight(const value *v)
 
 static bool is_per_channel_qdq(const node *quantize, const node *dequantize)
 {
-    const value *x = quantize->inputs[SCALED], *scales = quantize->inputs[SCALE];
+    const value *x = quantize->inputs[QUANTIZE_X], *scales = quantize->inputs[QUANTIZE_SCALE];
     const qrt_type quantized_type = quantize->outputs[0]->type;
     if (is_weight(x) || x->type != QRT_F32 ||
         (quantized_type != QRT_U8 && quantized_type != QRT_I8) || scales->rank != 1 ||
         value_fixed_count(scales) < 2 || scales->type != QRT_F32 ||
         node_axis(quantize, 1) != node_axis(dequantize, 1) ||
-        !same_constants(scales, dequantize->inputs[SCALE]) ||
-        !same_constants(node_input(quantize, ZERO_POINT), node_input(dequantize, ZERO_POINT)))
+        !same_constants(scales, dequantize->inputs[QUANTIZE_SCALE]) ||
+        !same_constants(node_input(quantize, QUANTIZE_ZERO_POINT),
+                        node_input(dequantize, QUANTIZE_ZERO_POINT)))
         return false;
     for (int64_t i = 0; i < value_fixed_count(scales); i++)
         if (!isnormal(1 / (float)element_real(scales->data, QRT_F32, i)))
@@ -119,7 +120,7 @@ static value *along_channels(graph *g, const node *n, const value *vector, bool 
         const float number = (float)element_real(vector->data, vector->type, i);
         numbers[i] = inverts ? 1 / number : number;
     }
-    tensor t = {QRT_F32, n->inputs[SCALED]->rank - node_axis(n, 1), {count}, numbers};
+    tensor t = {QRT_F32, n->inputs[QUANTIZE_X]->rank - node_axis(n, 1), {count}, numbers};
     for (int axis = 1; axis < t.rank; axis++)
         t.shape[axis] = 1;
     return graph_constant(g, vector->name, &t);
@@ -127,19 +128,19 @@ static value *along_channels(graph *g, const node *n, const value *vector, bool 
 
 bool unify_channel_scales(builder *b, node *n)
 {
-    const node *quantize = producer_of(n->inputs[SCALED], OP_QUANTIZE);
+    const node *quantize = producer_of(n->inputs[QUANTIZE_X], OP_QUANTIZE);
     if (!quantize || !is_per_channel_qdq(quantize, n))
         return false;
     graph *g = b->graph;
-    const value *scales = n->inputs[SCALE], *zeros = node_input(n, ZERO_POINT);
+    const value *scales = n->inputs[QUANTIZE_SCALE], *zeros = node_input(n, QUANTIZE_ZERO_POINT);
     bool alike = true;
     for (int64_t i = 1; zeros && i < value_fixed_count(zeros); i++)
         alike &= ((const uint8_t *)zeros->data)[i] == *(const uint8_t *)zeros->data;
     value *one = graph_scalar(g, QRT_F32, 1);
-    value *zero = graph_scalar(g, n->inputs[SCALED]->type,
+    value *zero = graph_scalar(g, n->inputs[QUANTIZE_X]->type,
                                zeros && alike ? element_real(zeros->data, zeros->type, 0) : 0);
     value *shifts = alike ? NULL : along_channels(g, n, zeros, false);
-    value *v = BUILD(b, OP_MUL, quantize->inputs[SCALED], along_channels(g, n, scales, true));
+    value *v = BUILD(b, OP_MUL, quantize->inputs[QUANTIZE_X], along_channels(g, n, scales, true));
     v = shifts ? BUILD(b, OP_ADD, BUILD(b, OP_ROUND, v), shifts) : v;
     v = BUILD(b, OP_DEQUANTIZE, BUILD(b, OP_QUANTIZE, v, one, zero), one, zero);
     v = shifts ? BUILD(b, OP_SUB, v, shifts) : v;

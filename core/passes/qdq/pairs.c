@@ -6,16 +6,15 @@
 
 #include <math.h>
 
-enum { SCALED, SCALE, ZERO_POINT };
-
 static bool read_mapping(const node *n, byte_mapping *mapping)
 {
-    const value *integers = n->op == OP_QUANTIZE ? n->outputs[0] : n->inputs[SCALED];
-    const value *reals = n->op == OP_QUANTIZE ? n->inputs[SCALED] : n->outputs[0];
+    const value *integers = n->op == OP_QUANTIZE ? n->outputs[0] : n->inputs[QUANTIZE_X];
+    const value *reals = n->op == OP_QUANTIZE ? n->inputs[QUANTIZE_X] : n->outputs[0];
     double scale = 0, zero_point = 0;
     if (reals->type != QRT_F32 || (integers->type != QRT_U8 && integers->type != QRT_I8) ||
-        !is_scalar(n->inputs[SCALE], &scale) || !isnormal((float)scale) || scale < 0 ||
-        (node_input(n, ZERO_POINT) && !is_scalar(n->inputs[ZERO_POINT], &zero_point)))
+        !is_scalar(n->inputs[QUANTIZE_SCALE], &scale) || !isnormal((float)scale) || scale < 0 ||
+        (node_input(n, QUANTIZE_ZERO_POINT) &&
+         !is_scalar(n->inputs[QUANTIZE_ZERO_POINT], &zero_point)))
         return false;
     *mapping = (byte_mapping){(float)scale,
                               (int32_t)zero_point - (integers->type == QRT_I8 ? INT8_MIN : 0)};
@@ -32,13 +31,14 @@ static bool share_mapping(const node *a, const node *b, byte_mapping *mapping)
 value *qdq_source(const value *v, byte_mapping *mapping)
 {
     const node *dequantize = producer_of(v, OP_DEQUANTIZE);
-    const node *quantize = dequantize ? producer_of(dequantize->inputs[SCALED], OP_QUANTIZE) : NULL;
+    const node *quantize =
+        dequantize ? producer_of(dequantize->inputs[QUANTIZE_X], OP_QUANTIZE) : NULL;
     byte_mapping found;
     if (!share_mapping(quantize, dequantize, &found))
         return NULL;
     if (mapping)
         *mapping = found;
-    return quantize->inputs[SCALED];
+    return quantize->inputs[QUANTIZE_X];
 }
 
 const value *past_qdq(const value *v, byte_mapping *mapping)
@@ -60,13 +60,11 @@ value *rebuilt_on(builder *b, const node *n, value *x)
 /* Quantizing with the parameters that just dequantized gives the same integers back. */
 static bool cancel_requantization(builder *b, node *n)
 {
-    const node *before = producer_of(n->inputs[SCALED], OP_DEQUANTIZE);
+    const node *before = producer_of(n->inputs[QUANTIZE_X], OP_DEQUANTIZE);
     return share_mapping(before, n, &(byte_mapping){0}) &&
-           before->inputs[SCALED]->type == n->outputs[0]->type &&
-           replace_value(b, n->outputs[0], before->inputs[SCALED]);
+           before->inputs[QUANTIZE_X]->type == n->outputs[0]->type &&
+           replace_value(b, n->outputs[0], before->inputs[QUANTIZE_X]);
 }
-
-enum { PAD_FILLING = 2 };
 
 /* The quantized value, as uint8, that a Pad fills in; NaN if it is not a constant. */
 static double filling_of(const node *pad)
@@ -92,7 +90,7 @@ static bool only_selects(const node *n, byte_mapping mapping)
 /* Moves an op that only selects elements from the integers to the dequantized floats. */
 static bool select_among_floats(builder *b, node *n)
 {
-    node *selection = n->inputs[SCALED]->producer;
+    node *selection = n->inputs[QUANTIZE_X]->producer;
     const node *origin = selection;
     byte_mapping mapping;
     if (!read_mapping(n, &mapping))
@@ -157,8 +155,8 @@ static bool sink_qdq(builder *b, node *n)
     if (!x ||
         !((follows_layout(x) && dequantized->use_count == 1) || wants_qdq_next(n->outputs[0])))
         return false;
-    const node *dequantize = dequantized->producer,
-               *quantize = dequantize->inputs[SCALED]->producer;
+    const node *dequantize = dequantized->producer;
+    const node *quantize = dequantize->inputs[QUANTIZE_X]->producer;
     value *moved = rebuilt_on(b, quantize, rebuilt_on(b, n, x));
     return replace_value(b, n->outputs[0], rebuilt_on(b, dequantize, moved));
 }
@@ -168,7 +166,7 @@ static bool sink_qdq(builder *b, node *n)
 static bool is_run_scale_of(const value *scale, const value *integers)
 {
     const node *n = producer_of(integers, OP_DYNAMIC_QUANTIZE);
-    return n && n->output_count > SCALE && n->outputs[SCALE] == scale;
+    return n && n->output_count > QUANTIZE_SCALE && n->outputs[QUANTIZE_SCALE] == scale;
 }
 
 static bool fits_zero_points(const value *scale, const value *zero_points)

@@ -49,11 +49,9 @@ static bool transpose_nest(nest *order, const node *n)
     for (int axis = x->rank - 1; axis >= 0; axis--)
         if (!take_axis(order, x->shape[axis], &axes[axis]))
             return false;
-    const attribute *permutation = node_attribute(n, "perm", ATTRIBUTE_INTS);
     order->count = 0;
     for (int i = 0; i < x->rank; i++) {
-        int64_t axis = permutation ? ((const int64_t *)permutation->data)[i] : x->rank - 1 - i;
-        const nest *moved = &axes[axis < 0 ? axis + x->rank : axis];
+        const nest *moved = &axes[transpose_source(n, i)];
         if (order->count + moved->count > MAX_RUNS)
             return false;
         for (int j = moved->count - 1; j >= 0; j--)

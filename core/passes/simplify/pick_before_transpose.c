@@ -1,6 +1,5 @@
 /* Moves a Split or a scalar Gather (a pick) before a Transpose. Queries, keys and values from one
  * product then each get their own Transpose, which cancels against Attention's. */
-#include "core/ops/kernel.h"
 #include "core/passes/rewrite.h"
 
 static bool is_pick(const use *u)
@@ -29,14 +28,12 @@ bool pick_before_transpose(builder *b, node *n)
     const int64_t *given = x && x->rank > 2 ? picked_permutation(x) : NULL;
     if (!given)
         return false;
-    const int axis = node_axis(n, 0), source_axis = axis_from_front(given[axis], x->rank);
+    const int axis = node_axis(n, 0), source_axis = (int)given[axis];
     const bool drops_axis = n->op == OP_GATHER;
     int64_t order[QRT_MAX_RANK];
-    for (int i = 0, count = 0; i < x->rank; i++) {
-        const int from = axis_from_front(given[i], x->rank);
+    for (int i = 0, count = 0; i < x->rank; i++)
         if (!drops_axis || i != axis)
-            order[count++] = from - (drops_axis && from > source_axis);
-    }
+            order[count++] = given[i] - (drops_axis && given[i] > source_axis);
     const attribute *parts = node_attribute(n, "num_outputs", ATTRIBUTE_INT);
     const node *picked =
         build_node(b, n->op, ATTRS(ATTR_INT("axis", source_axis), parts ? *parts : (attribute){0}),

@@ -8,11 +8,9 @@ enum { LARGEST_BIAS_TABLE = 1 << 16 };
  * quantized. */
 bool look_up_by_head(builder *b, node *n)
 {
-    static const int64_t heads_first[] = {2, 0, 1};
-    const attribute *permutation = node_attribute(n, "perm", ATTRIBUTE_INTS);
     const node *lookup = n->op == OP_TRANSPOSE ? sole_producer(n->inputs[0], OP_GATHER) : NULL;
-    if (!lookup || !permutation || permutation->count != COUNT_OF(heads_first) ||
-        memcmp(permutation->data, heads_first, sizeof heads_first) != 0)
+    if (!lookup || n->outputs[0]->rank != 3 || transpose_source(n, 0) != 2 ||
+        transpose_source(n, 1) != 0)
         return false;
     value *table = lookup->inputs[0];
     if (!table->data || table->rank != 2 || node_axis(lookup, 0) != 0 ||

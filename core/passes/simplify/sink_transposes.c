@@ -6,8 +6,6 @@
 #include "core/ops/nn/window.h"
 #include "core/passes/rewrite.h"
 
-enum { SLICE_AXES = 3, PAD_AMOUNTS = 1 };
-
 /* A node that is being moved. "Inner" is the order of the axes before the Transposes. */
 typedef struct sinking {
     builder *builder;

@@ -45,11 +45,9 @@ static int source_axis(const node *n, int slot, int axis)
         const int input_axis = axis - node_axis(n, 0);
         return input_axis < x->rank ? input_axis : -1;
     }
-    if (n->op != OP_TRANSPOSE)
-        return op_has(n->op, TRAIT_VIEW) ? viewed_axis(x, n->outputs[0], axis) : -1;
-    const attribute *permutation = node_attribute(n, "perm", ATTRIBUTE_INTS);
-    const int64_t from = permutation ? ((const int64_t *)permutation->data)[axis] : -1 - axis;
-    return (int)(from < 0 ? from + x->rank : from);
+    if (n->op == OP_TRANSPOSE)
+        return (int)transpose_source(n, axis);
+    return op_has(n->op, TRAIT_VIEW) ? viewed_axis(x, n->outputs[0], axis) : -1;
 }
 
 /* Rebuilds `n` on the last index of its inputs. Returns NULL if that would change its result. */
