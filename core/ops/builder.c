@@ -70,3 +70,8 @@ value *build_transpose(builder *b, value *x, const int64_t *permutation)
 {
     return BUILD_WITH(b, OP_TRANSPOSE, ATTRS(ATTR_INTS("perm", permutation, (size_t)x->rank)), x);
 }
+
+value *build_cast(builder *b, value *x, qrt_type type)
+{
+    return x->type == type ? x : BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), x);
+}

@@ -48,4 +48,7 @@ value *build_reshape(builder *b, value *x, const dim *const *shape, int rank);
 
 value *build_transpose(builder *b, value *x, const int64_t *permutation);
 
+/* Adds a Cast, or returns `x` if it already has that type. */
+value *build_cast(builder *b, value *x, qrt_type type);
+
 #endif

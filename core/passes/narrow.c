@@ -45,8 +45,7 @@ qrt_status store_weights_as_halves(graph *g, qrt_error *error)
             b.before = n;
             b.name = arena_printf(g->arena, "%s/widen", v->name);
             if (halves)
-                graph_replace(g, v,
-                              BUILD_WITH(&b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), halves));
+                graph_replace(g, v, build_cast(&b, halves, QRT_F32));
         }
     }
     return b.status;
@@ -61,7 +60,7 @@ qrt_status take_int32_inputs(graph *g, qrt_error *error)
             continue;
         input->type = QRT_I32;
         b.name = arena_printf(g->arena, "%s/widen", input->name);
-        value *wide = BUILD_WITH(&b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), input);
+        value *wide = build_cast(&b, input, QRT_I64);
         TRY(b.status);
         graph_replace(g, input, wide);
         /* In a file, an output that has the input's name is that input. */

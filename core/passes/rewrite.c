@@ -50,6 +50,12 @@ bool is_scalar(const value *v, double *number)
     return true;
 }
 
+bool is_number(const value *v, double number)
+{
+    double found = 0;
+    return is_scalar(v, &found) && found == number;
+}
+
 const value *operand_with(const value *v, op_id op, float number)
 {
     const node *n = producer_of(v, op);
@@ -84,8 +90,7 @@ int node_axis(const node *n, int64_t absent)
 
 bool is_only_axis(const value *v, int rank, int axis)
 {
-    double number = 0;
-    return is_scalar(v, &number) && (number == axis || number == axis - rank);
+    return is_number(v, axis) || is_number(v, axis - rank);
 }
 
 const value *reduced_operand(const value *v, op_id op)
@@ -102,6 +107,14 @@ node *build_like(builder *b, const node *n, value *const *inputs)
         attributes[i] = n->attributes.items[i];
     return build_node(b, n->op, attributes, inputs, n->input_count, n->input_quant,
                       n->output_count);
+}
+
+node *build_with_input(builder *b, const node *n, int slot, value *v)
+{
+    value **inputs = arena_copy(b->graph->arena, n->inputs, n->input_count * sizeof *inputs);
+    inputs[slot] = v;
+    b->name = n->name;
+    return build_like(b, n, inputs);
 }
 
 bool replace_value(builder *b, value *old, value *replacement)

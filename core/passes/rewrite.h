@@ -91,6 +91,7 @@ value *other_input(const node *n, const value *v);
 
 /* Whether `v` is a constant with one element. */
 bool is_scalar(const value *v, double *number);
+bool is_number(const value *v, double number); /* and that element is `number` */
 
 /* If `v` is `op`(x, number), or for Add and Mul also `op`(number, x), returns x; else NULL. */
 const value *operand_with(const value *v, op_id op, float number);
@@ -112,6 +113,9 @@ const value *reduced_operand(const value *v, op_id op);
 
 /* Builds a copy of `n` on other inputs. Returns NULL after a failure. */
 node *build_like(builder *b, const node *n, value *const *inputs);
+
+/* build_like, under the name of `n`, on its own inputs but for `v` in `slot`. */
+node *build_with_input(builder *b, const node *n, int slot, value *v);
 
 /* Replaces every use of `old`, and removes the nodes that only `old` needed. Always returns true,
  * so that a rule can end with it. */

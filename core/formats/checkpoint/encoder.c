@@ -40,7 +40,7 @@ static value *add_positions_after_padding(builder *b, value *ids, int64_t pad, i
                         "the position table");
     value *padding = graph_scalar(g, QRT_I64, (double)pad);
     value *is_real = BUILD(b, OP_NOT, BUILD(b, OP_EQUAL, ids, padding));
-    value *real = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_I64)), is_real);
+    value *real = build_cast(b, is_real, QRT_I64);
     value *count = BUILD(b, OP_CUM_SUM, real, graph_scalar(g, QRT_I64, 1));
     return BUILD(b, OP_ADD, BUILD(b, OP_MUL, count, real), padding);
 }

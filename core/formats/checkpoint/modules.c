@@ -85,7 +85,7 @@ value *add_rms_norm(loader *l, value *x, const char *module, float epsilon)
 value *add_key_bias(builder *b, value *mask)
 {
     b->name = "key_bias";
-    value *kept = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), mask);
+    value *kept = build_cast(b, mask, QRT_F32);
     value *masked = BUILD(b, OP_SUB, graph_scalar(b->graph, QRT_F32, 1), kept);
     return BUILD(b, OP_MUL, masked, graph_scalar(b->graph, QRT_F32, -FLT_MAX));
 }

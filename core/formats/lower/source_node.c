@@ -132,11 +132,6 @@ value *number_like(builder *b, const value *like, double number)
     return graph_scalar(b->graph, like->type, number);
 }
 
-value *build_cast(builder *b, value *x, qrt_type type)
-{
-    return x->type == type ? x : BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), x);
-}
-
 value *build_positions(builder *b, const dim *count, int trailing)
 {
     graph *g = b->graph;

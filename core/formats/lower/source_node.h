@@ -146,8 +146,6 @@ builder *source_part(source_node *src, const char *role);
 /* A scalar of the type that `like` has. */
 value *number_like(builder *b, const value *like, double number);
 
-value *build_cast(builder *b, value *x, qrt_type type);
-
 /* The int64 range [0, count), shaped [count, 1, ...] with `trailing` axes of 1. */
 value *build_positions(builder *b, const dim *count, int trailing);
 

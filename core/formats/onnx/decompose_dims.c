@@ -110,9 +110,7 @@ static value *assemble(const extents *e, builder *b, const node *n)
     const value *wanted = n->outputs[0];
     v = wanted->rank == 0 ? BUILD(b, OP_SQUEEZE, v, number(b, 0))
                           : build_reshape(b, v, wanted->shape, wanted->rank);
-    if (wanted->type == QRT_I64)
-        return v;
-    return BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", wanted->type)), v);
+    return build_cast(b, v, wanted->type);
 }
 
 qrt_status decompose_dims(graph *g, qrt_error *error)

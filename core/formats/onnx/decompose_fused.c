@@ -201,7 +201,7 @@ static value *product_with_row_scales(decomposer *d, const node *n, bool transpo
     value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->integers, weight, x->zero_point,
                         quant->zero_points ? with.zero_points : NULL);
     builder *b = builder_for(d, "dequantize");
-    value *reals = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), sums);
+    value *reals = build_cast(b, sums, QRT_F32);
     return BUILD(b, OP_MUL, BUILD(b, OP_MUL, reals, with.scales), x->scales);
 }
 
@@ -223,7 +223,7 @@ static value *product_with_run_scale(decomposer *d, const node *n, bool transpos
     value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->outputs[0], weight, x->outputs[2],
                         with.zero_points);
     builder *b = builder_for(d, "dequantize");
-    value *reals = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), sums);
+    value *reals = build_cast(b, sums, QRT_F32);
     return BUILD(b, OP_MUL, reals, BUILD(b, OP_MUL, x->outputs[1], with.scales));
 }
 
@@ -285,7 +285,7 @@ static value *look_up_rows(decomposer *d, value *table, value *ids, const qrt_qu
     value *all_scales = named_constant(d, "table_scale", column);
     value *scales = BUILD(builder_for(d, "row_scales"), OP_GATHER, all_scales, ids);
     builder *b = builder_for(d, "dequantize");
-    return BUILD(b, OP_MUL, BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), rows), scales);
+    return BUILD(b, OP_MUL, build_cast(b, rows, QRT_F32), scales);
 }
 
 value *decompose_embedding(decomposer *d)

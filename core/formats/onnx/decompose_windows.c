@@ -154,7 +154,7 @@ static value *foldable_weight(decomposer *d, value *stored, const qrt_quant *qua
     tensor column = {QRT_F32, stored->rank, {count, 1, 1, 1, 1}, (void *)quant->scales};
     value *scales = graph_constant(g, builder_for(d, "weight_scale")->name, &column);
     builder *b = builder_for(d, "dequantize_weight");
-    value *reals = BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", QRT_F32)), stored);
+    value *reals = build_cast(b, stored, QRT_F32);
     if (quant->zero_points) {
         column.data = ARENA_NEW(g->arena, float, count);
         for (int64_t i = 0; i < count; i++)

@@ -21,8 +21,7 @@ static qrt_status bind(copier *c, const graph *source, const char *name, value *
             if (input->shape[axis]->kind == DIM_SYMBOL)
                 c->dims[input->shape[axis]->id] = v->shape[axis];
         c->builder.name = name;
-        c->values[input->id] =
-            narrower ? BUILD_WITH(&c->builder, OP_CAST, ATTRS(ATTR_INT("to", QRT_I32)), v) : v;
+        c->values[input->id] = build_cast(&c->builder, v, input->type);
         return c->builder.status;
     }
     return FAIL(c->builder.error, QRT_UNSUPPORTED,

@@ -106,12 +106,11 @@ static bool trace_scores(const value *v, attention_match *m, int steps)
 /* PyTorch turns the NaNs of a wholly masked row into zeros, which Attention gives anyway. */
 static const value *past_nan_guard(const value *weights)
 {
-    double zero = 1;
     FOR_EACH_USE (u, weights) {
         const node *n = u->node;
         const node *test = n->op == OP_WHERE ? sole_producer(n->inputs[0], OP_IS_NAN) : NULL;
         if (test && test->inputs[0] == weights && u->slot == 2 && weights->use_count == 2 &&
-            !weights->output_count && is_scalar(n->inputs[1], &zero) && zero == 0)
+            !weights->output_count && is_number(n->inputs[1], 0))
             return n->outputs[0];
     }
     return weights;

@@ -33,9 +33,8 @@ static bool add_padding(const node *pad, channel_order order, int64_t *pads)
 {
     const value *amounts = pad->inputs[PAD_AMOUNTS], *filler = node_input(pad, PAD_FILLING);
     const int rank = pad->inputs[PAD_X]->rank, first_spatial = order == CHANNELS_FIRST ? 2 : 1;
-    double number = 0;
     if (strcmp(node_text(pad, "mode", "constant"), "constant") != 0 || !amounts->data ||
-        (filler && (!is_scalar(filler, &number) || number != 0)))
+        (filler && !is_number(filler, 0)))
         return false;
     for (int i = 0; i < 2 * rank; i++) {
         const int64_t amount = element_integer(amounts->data, amounts->type, i);
@@ -151,11 +150,7 @@ static bool absorb_residual(builder *b, node *add, int slot)
                                                          : conv_before(sum, 1, CONV_ADDED);
     if (!conv || residual->data || !same_shape(sum, residual))
         return false;
-    value *inputs[CONV_INPUTS];
-    memcpy(inputs, conv->inputs, sizeof inputs);
-    inputs[CONV_RESIDUAL] = residual;
-    b->name = conv->name;
-    node *fused = build_like(b, conv, inputs);
+    node *fused = build_with_input(b, conv, CONV_RESIDUAL, residual);
     if (!fused)
         return false;
     if (quant)
@@ -197,8 +192,8 @@ bool fuse_conv_pre_scale(builder *b, node *n)
     if (!plain || plain->pre_scale)
         return false;
     value *x = scaling->inputs[0];
-    if (scaling != n && !(x = build_in_order(b, CHANNELS_LAST, x)))
-        return false;
+    if (scaling != n)
+        x = build_in_order(b, CHANNELS_LAST, x);
     qrt_quant *quant = arena_copy(b->graph->arena, plain, sizeof *plain);
     quant->pre_scale = constant_tensor(b->graph->arena, scaling->inputs[1]).data;
     while (scaled->uses) {

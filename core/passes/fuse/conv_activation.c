@@ -41,9 +41,7 @@ static const value *before_sixth(const value *v)
 static bool is_ramp_of(const value *v, const value *y)
 {
     const node *clip = sole_producer(v, OP_CLIP);
-    double least = 1, greatest = 0;
-    return clip && is_scalar(node_input(clip, 1), &least) && least == 0 &&
-           is_scalar(node_input(clip, 2), &greatest) && greatest == 6 &&
+    return clip && is_number(node_input(clip, 1), 0) && is_number(node_input(clip, 2), 6) &&
            sole_producer(clip->inputs[0], OP_ADD) && operand_with(clip->inputs[0], OP_ADD, 3) == y;
 }
 

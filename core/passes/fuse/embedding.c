@@ -14,9 +14,8 @@ static void bound_positions(const node *lookup)
     const value *ids = past_views(lookup->inputs[1]);
     const node *range = producer_of(ids, OP_RANGE);
     double first = 0;
-    double step = 0;
-    if (!range || !is_scalar(range->inputs[0], &first) || !is_scalar(range->inputs[2], &step) ||
-        step != 1 || first < 0 || first > (double)MAX_ELEMENTS)
+    if (!range || !is_scalar(range->inputs[0], &first) || !is_number(range->inputs[2], 1) ||
+        first < 0 || first > (double)MAX_ELEMENTS)
         return;
     const dim *count = ids->shape[0];
     dim_require_at_most(dim_add(count, dim_constant(count->table, (int64_t)first)),
@@ -107,9 +106,8 @@ static bool look_up_one_hot(builder *b, node *n)
     const node *choice = producer_of(n->inputs[0], OP_WHERE);
     const node *hot = choice ? producer_of(choice->inputs[0], OP_EQUAL) : NULL;
     value *table = n->inputs[1], *result = n->outputs[0];
-    double on = 0, off = 1;
-    if (!hot || !table->data || table->rank != 2 || !is_scalar(choice->inputs[1], &on) ||
-        !is_scalar(choice->inputs[2], &off) || on != 1 || off != 0)
+    if (!hot || !table->data || table->rank != 2 || !is_number(choice->inputs[1], 1) ||
+        !is_number(choice->inputs[2], 0))
         return false;
     value *ids = hot->inputs[0];
     if (ids->rank != result->rank || !dim_is(ids->shape[ids->rank - 1], 1) ||
@@ -118,8 +116,7 @@ static bool look_up_one_hot(builder *b, node *n)
     value *last = graph_scalar(b->graph, QRT_I64, (double)dim_fixed(table->shape[0]) - 1);
     value *held = BUILD(b, OP_CLIP, ids, graph_scalar(b->graph, QRT_I64, 0), last);
     value *rows = BUILD(b, OP_GATHER, table, build_reshape(b, held, ids->shape, ids->rank - 1));
-    value *inside =
-        BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", table->type)), BUILD(b, OP_EQUAL, held, ids));
+    value *inside = build_cast(b, BUILD(b, OP_EQUAL, held, ids), table->type);
     return replace_value(b, result, BUILD(b, OP_MUL, rows, inside));
 }
 

@@ -23,9 +23,8 @@ static bool is_deviation_of(const value *deviation, const value *centred, double
 
 static const value *inverted(const value *inverse)
 {
-    double numerator = 0;
     const node *quotient = producer_of(inverse, OP_DIV);
-    if (quotient && is_scalar(quotient->inputs[0], &numerator) && numerator == 1)
+    if (quotient && is_number(quotient->inputs[0], 1))
         return quotient->inputs[1];
     const node *reciprocal = producer_of(inverse, OP_RECIPROCAL);
     return reciprocal ? reciprocal->inputs[0] : operand_with(inverse, OP_POW, -1);
@@ -59,6 +58,14 @@ static value *ones(graph *g, int64_t count)
     for (int64_t i = 0; i < count; i++)
         elements[i] = 1;
     return graph_constant(g, "ones", &(tensor){QRT_F32, 1, {count}, elements});
+}
+
+/* `scale` and `shift` may be NULL. */
+static value *build_norm(builder *b, op_id op, double epsilon, value *x, value *scale, value *shift)
+{
+    value *inputs[] = {x, scale ? scale : ones(b->graph, x->shape[x->rank - 1]->value), shift};
+    return build(b, op, ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon)), inputs,
+                 shift ? 3 : 2);
 }
 
 /* ---- TensorFlow's spelling: x * factor + (shift - mean * factor) ---- */
@@ -102,11 +109,10 @@ static bool fuse_distributed(builder *b, node *sum, int slot)
             reduced_operand(mean, OP_REDUCE_MEAN) == x ? scale_in(factor, x, mean, &epsilon) : NULL;
         if (!scale || !is_channel_vector(shift, x) || !same_shape(x, sum->outputs[0]))
             continue;
-        const attribute *attributes =
-            ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon));
+        scale = as_vector(b->graph, scale);
+        shift = as_vector(b->graph, shift);
         return replace_value(b, sum->outputs[0],
-                             BUILD_WITH(b, OP_LAYER_NORM, attributes, x, as_vector(b->graph, scale),
-                                        as_vector(b->graph, shift)));
+                             build_norm(b, OP_LAYER_NORM, epsilon, x, scale, shift));
     }
     return false;
 }
@@ -122,17 +128,11 @@ bool fuse_layer_norm(builder *b, node *n)
     value *x = difference ? difference->inputs[0] : NULL;
     value *result = n->outputs[0];
     if (!x || reduced_operand(difference->inputs[1], OP_REDUCE_MEAN) != x || x->type != QRT_F32 ||
-        !same_shape(x, result))
-        return false;
-    int64_t width = dim_fixed(x->shape[x->rank - 1]);
-    if (width < 0)
+        !same_shape(x, result) || dim_fixed(x->shape[x->rank - 1]) < 0)
         return false;
     value *scale = take_vector(b->graph, &result, OP_MUL);
     value *shift = take_vector(b->graph, &result, OP_ADD);
-    value *inputs[] = {x, scale ? scale : ones(b->graph, width), shift};
-    const attribute *attributes =
-        ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon));
-    return replace_value(b, result, build(b, OP_LAYER_NORM, attributes, inputs, shift ? 3 : 2));
+    return replace_value(b, result, build_norm(b, OP_LAYER_NORM, epsilon, x, scale, shift));
 }
 
 /* A model with a tied head multiplies its last norm by a number. */
@@ -145,7 +145,7 @@ static bool absorb_factor(builder *b, node *product, int slot)
         return false;
     b->name = norm->name;
     value *scale = BUILD(b, OP_MUL, norm->inputs[1], factor);
-    const node *scaled = build_like(b, norm, (value *[]){norm->inputs[0], scale});
+    const node *scaled = build_with_input(b, norm, 1, scale);
     return scaled && replace_value(b, product->outputs[0], scaled->outputs[0]);
 }
 
@@ -160,9 +160,5 @@ bool fuse_rms_norm(builder *b, node *n)
     if (!x || x->type != QRT_F32 || !same_shape(x, result) || dim_fixed(x->shape[x->rank - 1]) < 0)
         return false;
     value *scale = take_vector(b->graph, &result, OP_MUL);
-    const attribute *attributes =
-        ATTRS(ATTR_INT("axis", -1), ATTR_FLOAT("epsilon", (float)epsilon));
-    return replace_value(b, result,
-                         BUILD_WITH(b, OP_RMS_NORM, attributes, x,
-                                    scale ? scale : ones(b->graph, x->shape[x->rank - 1]->value)));
+    return replace_value(b, result, build_norm(b, OP_RMS_NORM, epsilon, x, scale, NULL));
 }

@@ -51,21 +51,11 @@ static bool has_activation(const node *linear)
     return strcmp(node_text(linear, "activation", "none"), "none") != 0;
 }
 
-/* Replaces `n` with a copy of `linear` that has `added` in `slot`, or else `activation`. */
-static bool absorb(builder *b, node *n, const node *linear, int slot, value *added,
-                   const char *activation)
+/* Replaces `n` with a copy of `linear` that has `added` in `slot`. */
+static bool absorb(builder *b, node *n, const node *linear, int slot, value *added)
 {
-    value *inputs[LINEAR_INPUTS];
-    memcpy(inputs, linear->inputs, sizeof inputs);
-    if (added)
-        inputs[slot] = added;
-    b->name = linear->name;
-    node *fused = build_like(b, linear, inputs);
-    if (!fused)
-        return false;
-    if (activation)
-        node_set_attribute(b->graph, fused, ATTR_TEXT("activation", activation));
-    return replace_value(b, n->outputs[0], fused->outputs[0]);
+    const node *fused = build_with_input(b, linear, slot, added);
+    return fused && replace_value(b, n->outputs[0], fused->outputs[0]);
 }
 
 static bool absorb_addend(builder *b, node *add, int slot)
@@ -77,9 +67,9 @@ static bool absorb_addend(builder *b, node *add, int slot)
         return false;
     if (is_channel_vector(addend, add->outputs[0]) && !linear->inputs[LINEAR_BIAS] &&
         !has_activation(linear))
-        return absorb(b, add, linear, LINEAR_BIAS, as_vector(b->graph, addend), NULL);
+        return absorb(b, add, linear, LINEAR_BIAS, as_vector(b->graph, addend));
     return !addend->data && same_shape(addend, add->outputs[0]) &&
-           absorb(b, add, linear, LINEAR_RESIDUAL, addend, NULL);
+           absorb(b, add, linear, LINEAR_RESIDUAL, addend);
 }
 
 const char *activation_name(const node *n)
@@ -93,8 +83,13 @@ const char *activation_name(const node *n)
 
 static bool absorb_activation(builder *b, node *n, const node *linear, const char *activation)
 {
-    return linear && !has_activation(linear) && !linear->inputs[LINEAR_RESIDUAL] &&
-           absorb(b, n, linear, 0, NULL, activation);
+    if (!linear || has_activation(linear) || linear->inputs[LINEAR_RESIDUAL])
+        return false;
+    b->name = linear->name;
+    node *fused = build_like(b, linear, linear->inputs);
+    if (fused)
+        node_set_attribute(b->graph, fused, ATTR_TEXT("activation", activation));
+    return fused && replace_value(b, n->outputs[0], fused->outputs[0]);
 }
 
 static bool absorb_silu(builder *b, node *product, int slot)

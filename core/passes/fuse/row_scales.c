@@ -26,11 +26,10 @@ static const qrt_quant *take_row_annotation(graph *g, const node *sums, const va
 {
     const node *quantize = producer_of(sums->inputs[SUMS_X], OP_QUANTIZE);
     const node *division = quantize ? producer_of(quantize->inputs[0], OP_DIV) : NULL;
-    double unit = 0, added = 0, removed = 0;
+    double added = 0;
     if (!division || division->inputs[1] != scale || scale->type != QRT_F32 ||
-        !is_scalar(quantize->inputs[1], &unit) || unit != 1 ||
-        !is_scalar(node_input(quantize, 2), &added) ||
-        !is_scalar(node_input(sums, SUMS_X_ZERO_POINT), &removed) || added != removed)
+        !is_number(quantize->inputs[1], 1) || !is_scalar(node_input(quantize, 2), &added) ||
+        !is_number(node_input(sums, SUMS_X_ZERO_POINT), added))
         return NULL;
     const int32_t zero_point = (int32_t)added;
     qrt_quant quant = {sizeof quant, quantize->outputs[0]->type, .granularity = QRT_PER_ROW};

@@ -47,7 +47,7 @@ static bool has_same_mapping(mapping_search *s, const value *v)
 static bool feeds_convolution(const node *n)
 {
     for (int i = 0; i < n->output_count; i++)
-        for (const use *u = n->outputs[i] ? n->outputs[i]->uses : NULL; u; u = u->next)
+        FOR_EACH_USE (u, n->outputs[i])
             if (u->node->op == OP_CONV && u->slot == CONV_X)
                 return true;
     return false;
@@ -56,8 +56,7 @@ static bool feeds_convolution(const node *n)
 bool repeat_qdq(builder *b, node *n)
 {
     mapping_search s = {0};
-    if (!feeds_convolution(n) || !n->outputs[0] || !has_same_mapping(&s, n->outputs[0]) ||
-        !s.dequantize)
+    if (!feeds_convolution(n) || !has_same_mapping(&s, n->outputs[0]) || !s.dequantize)
         return false;
     arena *a = b->graph->arena;
     value **inputs = arena_copy(a, n->inputs, (size_t)n->input_count * sizeof *inputs);
@@ -70,8 +69,7 @@ bool repeat_qdq(builder *b, node *n)
     for (int i = 0; copy && i < n->output_count; i++)
         results[i] = rebuilt_on(b, s.dequantize, rebuilt_on(b, quantize, copy->outputs[i]));
     for (int i = 0; copy && i < n->output_count; i++)
-        if (n->outputs[i])
-            replace_value(b, n->outputs[i], results[i]);
+        replace_value(b, n->outputs[i], results[i]);
     return copy;
 }
 

@@ -50,10 +50,7 @@ const value *past_qdq(const value *v, byte_mapping *mapping)
 
 value *rebuilt_on(builder *b, const node *n, value *x)
 {
-    value **inputs = arena_copy(b->graph->arena, n->inputs, n->input_count * sizeof *inputs);
-    inputs[0] = x;
-    b->name = n->name;
-    const node *built = build_like(b, n, inputs);
+    const node *built = build_with_input(b, n, 0, x);
     return built ? built->outputs[0] : x;
 }
 

@@ -1,12 +1,6 @@
 /* Removes nodes whose output equals an input. */
 #include "core/passes/rewrite.h"
 
-static bool is_number(const value *v, double number)
-{
-    double found = 0;
-    return is_scalar(v, &found) && found == number;
-}
-
 static bool goes_forward(const node *slice)
 {
     const value *steps = node_input(slice, 4);
@@ -19,6 +13,7 @@ static bool goes_forward(const node *slice)
 /* The input that passes through `n`, provided that the type and the shape stay the same. */
 static value *passed_input(const node *n)
 {
+    const double neutral = n->op == OP_ADD ? 0 : 1;
     switch (n->op) {
     case OP_CAST:
     case OP_EXPAND:
@@ -29,13 +24,10 @@ static value *passed_input(const node *n)
     case OP_SLICE:
         return goes_forward(n) ? n->inputs[0] : NULL;
     case OP_ADD:
-        if (is_number(n->inputs[0], 0))
-            return n->inputs[1];
-        return is_number(n->inputs[1], 0) ? n->inputs[0] : NULL;
     case OP_MUL:
-        if (is_number(n->inputs[0], 1))
+        if (is_number(n->inputs[0], neutral))
             return n->inputs[1];
-        return is_number(n->inputs[1], 1) ? n->inputs[0] : NULL;
+        return is_number(n->inputs[1], neutral) ? n->inputs[0] : NULL;
     case OP_DIV:
         return is_number(n->inputs[1], 1) ? n->inputs[0] : NULL;
     default:

@@ -1,20 +1,18 @@
 /* Merges nodes with the same op, attributes and inputs. Small constants are compared by content. */
+#include "core/base/span.h"
 #include "core/passes/rewrite.h"
 
 enum { COMPARED_ELEMENTS = 64 };
 
 typedef struct key_writer {
     arena *arena;
-    LIST(uint8_t) bytes;
+    char_list bytes;
 } key_writer;
 
 static void put(key_writer *key, const void *data, size_t size)
 {
-    LIST_RESERVE(key->arena, key->bytes, key->bytes.count + sizeof size + size);
-    memcpy(key->bytes.items + key->bytes.count, &size, sizeof size);
-    if (size)
-        memcpy(key->bytes.items + key->bytes.count + sizeof size, data, size);
-    key->bytes.count += sizeof size + size;
+    chars_append(key->arena, &key->bytes, (span){(const char *)&size, sizeof size});
+    chars_append(key->arena, &key->bytes, (span){data, size});
 }
 
 static void put_tensor(key_writer *key, const tensor *t)

@@ -26,17 +26,14 @@ bool look_up_by_head(builder *b, node *n)
 /* Whether each element of `v`, broadcast to the shape of `like`, is its own index along `axis`. */
 static bool counts_along(const value *v, const value *like, int axis)
 {
-    double first = 1;
-    double step = 0;
     const node *expand = producer_of(v, OP_EXPAND);
     if (expand)
         v = expand->inputs[0];
     if (dim_is(like->shape[axis], 1))
-        return is_scalar(v, &first) && first == 0;
+        return is_number(v, 0);
     const int own = axis - (like->rank - v->rank);
     const node *range = producer_of(past_views(v), OP_RANGE);
-    return range && is_scalar(range->inputs[0], &first) && first == 0 &&
-           is_scalar(range->inputs[2], &step) && step == 1 && own >= 0 &&
+    return range && is_number(range->inputs[0], 0) && is_number(range->inputs[2], 1) && own >= 0 &&
            v->shape[own] == like->shape[axis] && range->outputs[0]->shape[0] == like->shape[axis];
 }
 

@@ -72,11 +72,8 @@ static bool move_axes(const sinking *s, int slot)
     const int count = (int)value_fixed_count(axes);
     for (int i = 0; i < count; i++)
         mapped[i] = inner_axis(s, element_integer(axes->data, axes->type, i));
-    graph *g = s->builder->graph;
-    s->inputs[slot] = graph_int64s(g, mapped, count);
-    if (axes->type != QRT_I64)
-        s->inputs[slot] =
-            BUILD_WITH(s->builder, OP_CAST, ATTRS(ATTR_INT("to", axes->type)), s->inputs[slot]);
+    s->inputs[slot] =
+        build_cast(s->builder, graph_int64s(s->builder->graph, mapped, count), axes->type);
     return true;
 }
 
@@ -169,8 +166,7 @@ static bool move_inputs(const sinking *s)
         return true;
     case OP_SOFTMAX:
     case OP_LOG_SOFTMAX:
-        return axis_from_front(node_int(n, "axis", -1), s->rank) ==
-               (s->order == CHANNELS_FIRST ? 1 : s->rank - 1);
+        return node_axis(n, -1) == (s->order == CHANNELS_FIRST ? 1 : s->rank - 1);
     case OP_SLICE:
         return move_axes(s, SLICE_AXES);
     case OP_PAD:

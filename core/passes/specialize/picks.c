@@ -9,13 +9,10 @@ static bool picks_position(const node *n, int64_t *position)
     if (!x || x->rank < 3 || !x->producer || dim_is(x->shape[1], 1))
         return false;
     double first = 0;
-    double end = 0;
-    double step = 1;
     bool gathers = n->op == OP_GATHER && node_axis(n, 0) == 1 && is_scalar(n->inputs[1], &first);
-    bool slices = n->op == OP_SLICE && is_only_axis(node_input(n, 3), x->rank, 1) &&
-                  is_scalar(n->inputs[1], &first) && is_scalar(n->inputs[2], &end) &&
-                  (!node_input(n, 4) || is_scalar(n->inputs[4], &step)) && step == 1 &&
-                  first == 0 && end == 1;
+    bool slices = n->op == OP_SLICE && is_only_axis(node_input(n, SLICE_AXES), x->rank, 1) &&
+                  is_number(n->inputs[1], 0) && is_number(n->inputs[2], 1) &&
+                  (!node_input(n, SLICE_STEPS) || is_number(n->inputs[SLICE_STEPS], 1));
     if ((!gathers && !slices) || first > INT32_MAX || first < INT32_MIN)
         return false;
     *position = (int64_t)first;
