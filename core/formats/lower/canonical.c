@@ -131,8 +131,7 @@ static void add_graph_op(source_node *src, op_id op)
     attribute equal_parts = ATTR_INT("num_outputs", (int64_t)src->output_count);
     if (op == OP_SPLIT && src->opset < OPSET_SPLIT_NUM_OUTPUTS && !source_input(src, 1))
         LIST_PUSH(src->scratch, src->attributes, equal_parts);
-    LIST_PUSH(src->scratch, src->attributes, (attribute){0});
-    const node *n = build_node(&src->builder, op, src->attributes.items, src->inputs.items,
+    const node *n = build_node(&src->builder, op, source_take_rest(src), src->inputs.items,
                                (int)src->inputs.count, NULL, (int)src->output_count);
     for (size_t i = 0; n && i < src->output_count; i++)
         src->outputs[i] = n->outputs[i];
@@ -260,7 +259,5 @@ value *build_onnx(builder *b, const char *op, const attribute *attributes, value
 
 value *source_delegate(source_node *src, const char *op, value *const *inputs, int input_count)
 {
-    LIST_PUSH(src->scratch, src->attributes, (attribute){0});
-    src->attributes.count = 0;
-    return build_onnx(source_part(src, NULL), op, src->attributes.items, inputs, input_count);
+    return build_onnx(source_part(src, NULL), op, source_take_rest(src), inputs, input_count);
 }

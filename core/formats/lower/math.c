@@ -117,22 +117,14 @@ static value *lower_mish(source_node *src)
     return BUILD(b, OP_MUL, x, BUILD(b, OP_TANH, BUILD(b, OP_SOFTPLUS, x)));
 }
 
-static value *swish(source_node *src, float usual_alpha)
+/* Also ONNX Runtime's QuickGelu. */
+static value *lower_swish(source_node *src)
 {
+    const float usual_alpha = strcmp(src->op, "Swish") == 0 ? 1 : 1.702F;
     builder *b = &src->builder;
     value *x = source_input(src, 0);
     value *gate = BUILD(b, OP_SIGMOID, times(b, x, source_float(src, "alpha", usual_alpha)));
     return BUILD(b, OP_MUL, x, gate);
-}
-
-static value *lower_swish(source_node *src)
-{
-    return swish(src, 1);
-}
-
-static value *lower_quick_gelu(source_node *src)
-{
-    return swish(src, 1.702F);
 }
 
 /* ONNX Runtime's Gelu, BiasGelu and FastGelu. */
@@ -226,6 +218,6 @@ const lowered_op math_ops[] = {
     {MICROSOFT "Gelu", 1, 1, 1, lower_biased_gelu, NULL},
     {MICROSOFT "BiasGelu", 2, 2, 1, lower_biased_gelu, NULL},
     {MICROSOFT "FastGelu", 1, 2, 1, lower_biased_gelu, NULL},
-    {MICROSOFT "QuickGelu", 1, 1, 1, lower_quick_gelu, NULL},
+    {MICROSOFT "QuickGelu", 1, 1, 1, lower_swish, NULL},
     {0},
 };

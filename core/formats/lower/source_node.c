@@ -51,16 +51,28 @@ void source_refuse_flag(source_node *src, const char *name)
         source_fail(src, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported", name);
 }
 
+const attribute *source_take_rest(source_node *src)
+{
+    LIST_PUSH(src->scratch, src->attributes, (attribute){0});
+    src->attributes.count = 0;
+    return src->attributes.items;
+}
+
+attribute *source_peek(const source_node *src, const char *name)
+{
+    for (size_t i = 0; i < src->attributes.count; i++)
+        if (strcmp(src->attributes.items[i].name, name) == 0)
+            return &src->attributes.items[i];
+    return NULL;
+}
+
 static attribute remove_attribute(source_node *src, const char *name)
 {
-    for (size_t i = 0; i < src->attributes.count; i++) {
-        attribute found = src->attributes.items[i];
-        if (strcmp(found.name, name) == 0) {
-            src->attributes.items[i] = src->attributes.items[--src->attributes.count];
-            return found;
-        }
-    }
-    return (attribute){0};
+    attribute *place = source_peek(src, name);
+    const attribute found = place ? *place : (attribute){0};
+    if (place)
+        *place = src->attributes.items[--src->attributes.count];
+    return found;
 }
 
 attribute source_take(source_node *src, const char *name, attribute_kind kind)

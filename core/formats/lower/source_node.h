@@ -129,6 +129,12 @@ float source_float(source_node *src, const char *name, float absent);
 const char *source_text(source_node *src, const char *name, const char *absent);
 void source_ignore(source_node *src, const char *name);
 
+/* Hands over all unread attributes, for a node whose shape rule validates them. */
+const attribute *source_take_rest(source_node *src);
+
+/* Finds an attribute and leaves it unread; NULL if it is absent. */
+attribute *source_peek(const source_node *src, const char *name);
+
 /* The attribute `axis`, counted from the front; 0 after a failure. */
 int source_axis(source_node *src, int64_t absent, int rank);
 

@@ -6,22 +6,6 @@
 
 enum { OPSET_UPSAMPLE_INPUT = 9, OPSET_RESIZE_ROI = 11 };
 
-/* Hands over all unread attributes, for a node whose shape rule validates them. */
-static const attribute *remaining_attributes(source_node *src)
-{
-    LIST_PUSH(src->scratch, src->attributes, (attribute){0});
-    src->attributes.count = 0;
-    return src->attributes.items;
-}
-
-static const attribute *given_attribute(const source_node *src, const char *name)
-{
-    for (size_t i = 0; i < src->attributes.count; i++)
-        if (strcmp(src->attributes.items[i].name, name) == 0)
-            return &src->attributes.items[i];
-    return NULL;
-}
-
 /* ---- Windows ---- */
 
 static value *channels_last(source_node *src)
@@ -43,18 +27,18 @@ static value *lower_conv(source_node *src)
             return source_fail(src, QRT_UNSUPPORTED, "the attribute \"%s\" is not supported",
                                src->attributes.items[i].name);
     value *x = channels_last(src);
-    return channels_first(
-        src, BUILD_WITH(source_part(src, NULL), OP_CONV, remaining_attributes(src), x,
-                        source_input(src, CONV_WEIGHT), source_input(src, CONV_BIAS), NULL));
+    return channels_first(src, BUILD_WITH(source_part(src, NULL), OP_CONV, source_take_rest(src), x,
+                                          source_input(src, CONV_WEIGHT),
+                                          source_input(src, CONV_BIAS), NULL));
 }
 
 static value *lower_pool(source_node *src)
 {
-    if (!given_attribute(src, "kernel_shape"))
+    if (!source_peek(src, "kernel_shape"))
         return source_fail(src, QRT_INVALID, "attribute \"kernel_shape\" is missing");
     value *x = channels_last(src);
     const op_id op = strcmp(src->op, "MaxPool") == 0 ? OP_MAX_POOL : OP_AVERAGE_POOL;
-    const node *pool = build_node(source_part(src, NULL), op, remaining_attributes(src), VALUES(x),
+    const node *pool = build_node(source_part(src, NULL), op, source_take_rest(src), VALUES(x),
                                   NULL, (int)src->output_count);
     if (pool && src->output_count > 1)
         source_set_output(src, 1, channels_first(src, pool->outputs[1]));
@@ -221,11 +205,11 @@ const lowered_op *resize_lowering(const source_node *src)
     static const lowered_op integers = {"", 1, RESIZE_INPUTS, 1, interpolate_integers, NULL};
     if (src->opset < OPSET_RESIZE_ROI)
         return &first;
-    const attribute *mode = given_attribute(src, "mode");
+    const attribute *mode = source_peek(src, "mode");
     if (mode && mode->kind == ATTRIBUTE_TEXT && strcmp(mode->data, "linear") == 0 &&
         source_input(src, RESIZE_X) && !type_is_float(source_input(src, RESIZE_X)->type))
         return &integers;
-    return given_attribute(src, "axes") ? &some_axes : NULL;
+    return source_peek(src, "axes") ? &some_axes : NULL;
 }
 
 const lowered_op spatial_ops[] = {

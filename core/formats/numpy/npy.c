@@ -1,5 +1,7 @@
 #include "core/formats/numpy/npy.h"
 
+#include "core/ops/kernel.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -103,19 +105,13 @@ static void reverse_each_element(const tensor *t)
 
 static void *to_row_major(arena *a, const tensor *t)
 {
-    size_t width = type_bytes(t->type);
-    int64_t count = tensor_count(t);
-    uint8_t *reordered = arena_alloc(a, count, width);
-    for (int64_t from = 0; from < count; from++) {
-        int64_t to = 0;
-        int64_t rest = from;
-        for (int axis = 0; axis < t->rank; axis++) {
-            to = to * t->shape[axis] + rest % t->shape[axis];
-            rest /= t->shape[axis];
-        }
-        memcpy(reordered + to * width, (const uint8_t *)t->data + from * width, width);
-    }
-    return reordered;
+    tensor reordered = *t;
+    reordered.data = arena_alloc(a, tensor_bytes(t), 1);
+    walk w = {0};
+    for (int axis = 0; axis < t->rank; axis++)
+        walk_add_axis(&w, t->shape[axis], STRIDES(extent_product(t, 0, axis)));
+    copy_walk(&reordered, t, 0, &w);
+    return reordered.data;
 }
 
 static void normalize(arena *a, tensor *t, layout stored)
@@ -125,10 +121,10 @@ static void normalize(arena *a, tensor *t, layout stored)
     if (t->type == QRT_BOOL)
         for (uint8_t *flag = t->data, *end = flag + tensor_count(t); flag < end; flag++)
             *flag = *flag != 0;
+    if ((uintptr_t)t->data % _Alignof(max_align_t) != 0)
+        t->data = arena_copy(a, t->data, tensor_bytes(t));
     if (stored.column_major)
         t->data = to_row_major(a, t);
-    else if ((uintptr_t)t->data % _Alignof(max_align_t) != 0)
-        t->data = arena_copy(a, t->data, tensor_bytes(t));
 }
 
 qrt_status npy_parse(arena *a, uint8_t *file, size_t size, tensor *result, qrt_error *error)

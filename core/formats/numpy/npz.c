@@ -146,22 +146,11 @@ static void free_source(void *source)
     zip_source_free(source);
 }
 
-static tensor in_numpy_type(arena *a, tensor t)
-{
-    if (t.type != QRT_BF16)
-        return t;
-    int64_t count = tensor_count(&t);
-    float *widened = ARENA_NEW(a, float, count);
-    for (int64_t i = 0; i < count; i++)
-        widened[i] = (float)element_real(t.data, t.type, i);
-    t.type = QRT_F32;
-    t.data = widened;
-    return t;
-}
-
 static bool add_array(arena *a, zip_t *archive, const named_tensor *array)
 {
-    tensor t = in_numpy_type(a, array->tensor);
+    tensor t = array->tensor;
+    if (t.type == QRT_BF16)
+        tensor_to_f32(a, &t);
     bytes header = npy_header(a, &t);
     const char *name = arena_printf(a, "%s" SUFFIX, array->name);
     zip_buffer_fragment_t parts[] = {{(uint8_t *)header.data, header.size},

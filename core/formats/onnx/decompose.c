@@ -33,12 +33,6 @@ static bool has_text(const node *n, const char *name, const char *text)
     return strcmp(node_text(n, name, ""), text) == 0;
 }
 
-static value *decompose_gelu(decomposer *d, const node *n)
-{
-    bool approximate = has_text(n, "approximate", "tanh");
-    return decompose_activation(d, approximate ? "gelu_tanh" : "gelu", n->inputs[0]);
-}
-
 /* Only ReduceSum has its axes as an input in opset 17. */
 static value *downgrade_reduction(decomposer *d, node *n)
 {
@@ -103,7 +97,7 @@ static void downgrade_split(decomposer *d, node *n)
         return;
     graph *g = d->builder.graph;
     int64_t axis = node_int(n, "axis", 0);
-    int at = (int)(axis < 0 ? axis + n->inputs[0]->rank : axis);
+    int at = node_axis(n, 0);
     if (n->outputs[0]->shape[at] == n->outputs[n->output_count - 1]->shape[at])
         return;
     const dim **sizes = ARENA_NEW(g->arena, const dim *, n->output_count);
@@ -128,10 +122,7 @@ static value *downgrade_quantization(decomposer *d, node *n)
         integer == QRT_U8 || integer == QRT_I8 || (!quantizes && integer == QRT_I32);
     if (real != QRT_F32 || scale->type != QRT_F32 || !bytes_or_sums)
         return cannot_write(d, "quantization between these types");
-    if (node_int(n, "block_size", 0) != 0)
-        return cannot_write(d, "quantization in blocks");
-    if (node_int(n, "precision", 0) != 0 && node_int(n, "precision", 0) != QRT_F32)
-        return cannot_write(d, "the attribute \"precision\"");
+    /* The shape rule has refused any `block_size` or `precision` but the default. */
     remove_attribute(n, "block_size");
     remove_attribute(n, "precision");
     remove_attribute(n, "output_dtype");
@@ -144,6 +135,17 @@ static value *downgrade_quantization(decomposer *d, node *n)
                          build_dims(b, scale->shape, scale->rank));
     return BUILD_WITH(b, OP_QUANTIZE, ATTRS(ATTR_INT("axis", node_int(n, "axis", 1))), x, scale,
                       zeros);
+}
+
+static value *downgrade_resize(decomposer *d, node *n)
+{
+    if (node_int(n, "antialias", 0))
+        return cannot_write(d, "antialiasing");
+    if (has_text(n, "coordinate_transformation_mode", "half_pixel_symmetric"))
+        return cannot_write(d, "half_pixel_symmetric");
+    remove_attribute(n, "antialias");
+    remove_attribute(n, "keep_aspect_ratio_policy");
+    return NULL;
 }
 
 /* Other runtimes have far faster kernels for one slope than for PRelu. */
@@ -176,7 +178,7 @@ static value *decompose_node(decomposer *d, node *n)
     case OP_RMS_NORM:
         return decompose_rms_norm(d, n);
     case OP_GELU:
-        return decompose_gelu(d, n);
+        return decompose_activation(d, activation_name(n), n->inputs[0]);
     case OP_REDUCE_MEAN:
     case OP_REDUCE_MAX:
     case OP_REDUCE_MIN:
@@ -201,9 +203,6 @@ static value *decompose_node(decomposer *d, node *n)
                    : NULL;
     case OP_RESIZE:
         return downgrade_resize(d, n);
-    case OP_RANGE:
-        remove_attribute(n, "stash_type");
-        return NULL;
     default:
         return NULL;
     }

@@ -46,9 +46,6 @@ value *decompose_weight(decomposer *d, value *stored, const qrt_quant *quant, bo
 /* Rewrites every Conv and pool as channels-first, and cancels the Transposes between them. */
 qrt_status decompose_windows(graph *g, qrt_error *error);
 
-/* Changes the node in place, and returns NULL. */
-value *downgrade_resize(decomposer *d, node *n);
-
 void remove_attribute(node *n, const char *name);
 
 /* Replaces every Dims node by arithmetic on the shapes of the graph's inputs. */

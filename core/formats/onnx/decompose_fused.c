@@ -117,12 +117,6 @@ static value *pre_scaled(decomposer *d, value *x, const qrt_quant *quant)
     return quant->scales ? shield_negative_factors(builder_for(d, "shield"), x, &factors) : x;
 }
 
-static value *quantize_input(decomposer *d, value *x, const qrt_quant *quant, quant_constants with)
-{
-    x = pre_scaled(d, x, quant);
-    return BUILD(builder_for(d, "quantize"), OP_QUANTIZE, x, with.scales, with.zero_points);
-}
-
 /* ONNX Runtime runs a MatMul in INT8 only if its DequantizeLinear nodes are not shared. */
 value *decompose_input(decomposer *d, value *x, const qrt_quant *quant)
 {
@@ -133,8 +127,12 @@ value *decompose_input(decomposer *d, value *x, const qrt_quant *quant)
     quant_constants with = make_constants(d, x, quant);
     shared_key key = {x, quant};
     value *quantized = recall(d, key);
-    if (!quantized)
-        quantized = remember(d, key, quantize_input(d, x, quant, with));
+    if (!quantized) {
+        x = pre_scaled(d, x, quant);
+        quantized =
+            BUILD(builder_for(d, "quantize"), OP_QUANTIZE, x, with.scales, with.zero_points);
+        remember(d, key, quantized);
+    }
     return BUILD(builder_for(d, "dequantize"), OP_DEQUANTIZE, quantized, with.scales,
                  with.zero_points);
 }
@@ -168,73 +166,63 @@ static value *row_scales(decomposer *d, value *x, const qrt_quant *quant)
     return BUILD(b, OP_MAX, high, low);
 }
 
-typedef struct quantized_rows {
+typedef struct quantized_input {
     value *integers, *scales, *zero_point;
-} quantized_rows;
+} quantized_input;
 
 /* Other runtimes accept no per-row scale in QuantizeLinear, so a Div applies the scales first. */
-static const quantized_rows *quantize_rows(decomposer *d, value *x, const qrt_quant *quant)
+static quantized_input quantize_rows(decomposer *d, value *x, const qrt_quant *quant)
 {
-    const shared_key key = {x, quant};
-    quantized_rows *rows = recall(d, key);
-    if (rows)
-        return rows;
     graph *g = d->builder.graph;
-    rows = ARENA_NEW(g->arena, quantized_rows, 1);
     x = pre_scaled(d, x, quant);
-    rows->scales = row_scales(d, x, quant);
-    rows->zero_point = graph_scalar(g, quant->type, quant_zero_point(quant, 0));
+    quantized_input rows = {.scales = row_scales(d, x, quant)};
+    rows.zero_point = graph_scalar(g, quant->type, quant_zero_point(quant, 0));
     builder *b = builder_for(d, "quantize");
-    rows->integers = BUILD(b, OP_QUANTIZE, BUILD(b, OP_DIV, x, rows->scales),
-                           graph_scalar(g, QRT_F32, 1), rows->zero_point);
-    return remember(d, key, rows);
+    rows.integers = BUILD(b, OP_QUANTIZE, BUILD(b, OP_DIV, x, rows.scales),
+                          graph_scalar(g, QRT_F32, 1), rows.zero_point);
+    return rows;
 }
 
-/* fuse_row_scales reads this back. */
-static value *product_with_row_scales(decomposer *d, const node *n, bool transposed)
+static quantized_input quantize_whole(decomposer *d, value *x)
 {
-    const quantized_rows *x = quantize_rows(d, n->inputs[LINEAR_X], n->input_quant[LINEAR_X]);
+    const node *n =
+        build_node(builder_for(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL, &x, 1, NULL, 3);
+    return n ? (quantized_input){n->outputs[0], n->outputs[1], n->outputs[2]}
+             : (quantized_input){0};
+}
+
+/* With a scale for each row, fuse_row_scales reads this back. With one for the whole input, it is
+ * the pattern that ONNX Runtime's quantize_dynamic writes. */
+static value *product_with_dynamic_scales(decomposer *d, const node *n, bool transposed)
+{
+    value *input = n->inputs[LINEAR_X];
+    const shared_key key = {input, n->input_quant[LINEAR_X]};
+    const bool by_row = key.quant->granularity == QRT_PER_ROW;
+    const quantized_input *x = recall(d, key);
+    if (!x) {
+        const quantized_input made =
+            by_row ? quantize_rows(d, input, key.quant) : quantize_whole(d, input);
+        x = remember(d, key, arena_copy(d->builder.graph->arena, &made, sizeof made));
+    }
     const qrt_quant *quant = n->input_quant[LINEAR_WEIGHT];
     const quant_constants with = make_constants(d, n->inputs[LINEAR_WEIGHT], quant);
     value *weight = decompose_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
     d->builder.name = n->name;
     value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->integers, weight, x->zero_point,
-                        quant->zero_points ? with.zero_points : NULL);
+                        by_row && !quant->zero_points ? NULL : with.zero_points);
     builder *b = builder_for(d, "dequantize");
     value *reals = build_cast(b, sums, QRT_F32);
-    return BUILD(b, OP_MUL, BUILD(b, OP_MUL, reals, with.scales), x->scales);
-}
-
-/* The pattern that ONNX Runtime's quantize_dynamic writes. */
-static value *product_with_run_scale(decomposer *d, const node *n, bool transposed)
-{
-    const shared_key key = {n->inputs[LINEAR_X], n->input_quant[LINEAR_X]};
-    const node *x = recall(d, key);
-    if (!x)
-        x = remember(d, key,
-                     build_node(builder_for(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL, n->inputs, 1,
-                                NULL, 3));
-    if (!x)
-        return n->inputs[LINEAR_X];
-    const quant_constants with =
-        make_constants(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT]);
-    value *weight = decompose_weight(d, n->inputs[LINEAR_WEIGHT], NULL, transposed);
-    d->builder.name = n->name;
-    value *sums = BUILD(&d->builder, OP_MATMUL_INTEGER, x->outputs[0], weight, x->outputs[2],
-                        with.zero_points);
-    builder *b = builder_for(d, "dequantize");
-    value *reals = build_cast(b, sums, QRT_F32);
-    return BUILD(b, OP_MUL, reals, BUILD(b, OP_MUL, x->outputs[1], with.scales));
+    if (by_row)
+        return BUILD(b, OP_MUL, BUILD(b, OP_MUL, reals, with.scales), x->scales);
+    return BUILD(b, OP_MUL, reals, BUILD(b, OP_MUL, x->scales, with.scales));
 }
 
 static value *linear_product(decomposer *d, const node *n)
 {
     const qrt_quant *quant = n->input_quant[LINEAR_X];
     const bool transposed = node_int(n, "transposed", 0) != 0;
-    if (quant && quant->granularity == QRT_PER_ROW)
-        return product_with_row_scales(d, n, transposed);
-    if (quant && quant->granularity == QRT_PER_RUN)
-        return product_with_run_scale(d, n, transposed);
+    if (quant && (quant->granularity == QRT_PER_ROW || quant->granularity == QRT_PER_RUN))
+        return product_with_dynamic_scales(d, n, transposed);
     value *x = decompose_input(d, n->inputs[LINEAR_X], quant);
     value *weight =
         decompose_weight(d, n->inputs[LINEAR_WEIGHT], n->input_quant[LINEAR_WEIGHT], transposed);

@@ -222,14 +222,3 @@ qrt_status decompose_windows(graph *g, qrt_error *error)
     graph_sweep(g);
     return sink_transposes(g, CHANNELS_LAST, first_made, error);
 }
-
-value *downgrade_resize(decomposer *d, node *n)
-{
-    if (node_int(n, "antialias", 0))
-        return cannot_write(d, "antialiasing");
-    if (strcmp(node_text(n, "coordinate_transformation_mode", ""), "half_pixel_symmetric") == 0)
-        return cannot_write(d, "half_pixel_symmetric");
-    remove_attribute(n, "antialias");
-    remove_attribute(n, "keep_aspect_ratio_policy");
-    return NULL;
-}

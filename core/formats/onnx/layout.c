@@ -59,9 +59,7 @@ static qrt_status separate_outputs(graph *g, qrt_error *error)
         if ((v->producer && v->output_count == 1) || is_input_named(v, output->name))
             continue;
         b.name = output->name;
-        output->value = BUILD(&b, OP_IDENTITY, v);
-        output->value->output_count++;
-        v->output_count--;
+        graph_set_output(g, i, BUILD(&b, OP_IDENTITY, v));
     }
     return b.status;
 }
@@ -117,10 +115,7 @@ const void *initializer_key(arena *a, const initializer *constant, const char *o
 static const char *store_constant(namer *p, const value *v, const char *owner)
 {
     const value *stored = v->data ? v : v->producer->inputs[0];
-    initializer constant = {.content = {stored->type, stored->rank, .data = (void *)stored->data},
-                            .transposed = stored != v};
-    for (int i = 0; i < stored->rank; i++)
-        constant.content.shape[i] = dim_fixed(stored->shape[i]);
+    initializer constant = {.content = value_layout(stored), .transposed = stored != v};
     size_t key_bytes = 0;
     const void *key = initializer_key(p->arena, &constant, owner, &key_bytes);
     const char *known = map_get(&p->constants, key, key_bytes);

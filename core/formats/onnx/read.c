@@ -8,17 +8,10 @@
 
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29, MAX_PROPERTIES = 4096 };
 
-static void read_opset(reader *r, message m)
+static void read_opset(reader *r, bytes proto)
 {
-    const char *domain = "";
-    int64_t version = 0;
-    while (wire_next(&m)) {
-        if (m.field == OPSET_DOMAIN)
-            domain = wire_text(r->scratch, &m);
-        else if (m.field == OPSET_VERSION)
-            version = wire_integer(&m);
-    }
-    if (is_default_domain(domain))
+    const int64_t version = find_integer(r, proto, OPSET_VERSION, 0);
+    if (is_default_domain(find_name(r, proto, OPSET_DOMAIN)))
         r->opset = version;
 }
 
@@ -35,7 +28,7 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
             *graph_proto = wire_bytes(&m);
         } else if (m.field == MODEL_OPSET_IMPORT) {
             has_opsets = true;
-            read_opset(r, wire_child(&m));
+            read_opset(r, wire_bytes(&m));
         } else if (m.field == MODEL_FUNCTION) {
             read_function(r, wire_bytes(&m));
         } else if (m.field == MODEL_METADATA) {

@@ -30,15 +30,11 @@ void read_function(reader *r, bytes proto)
 {
     arena *a = r->scratch;
     function *f = ARENA_NEW(a, function, 1);
-    onnx_node named = {.op_type = "", .domain = "", .overload = ""};
+    const onnx_node named = {.op_type = find_name(r, proto, FUNCTION_NAME),
+                             .domain = find_name(r, proto, FUNCTION_DOMAIN),
+                             .overload = find_name(r, proto, FUNCTION_OVERLOAD)};
     for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
-        if (m.field == FUNCTION_NAME)
-            named.op_type = wire_text(a, &m);
-        else if (m.field == FUNCTION_DOMAIN)
-            named.domain = wire_text(a, &m);
-        else if (m.field == FUNCTION_OVERLOAD)
-            named.overload = wire_text(a, &m);
-        else if (m.field == FUNCTION_INPUT)
+        if (m.field == FUNCTION_INPUT)
             LIST_PUSH(a, f->inputs, wire_text(a, &m));
         else if (m.field == FUNCTION_OUTPUT)
             LIST_PUSH(a, f->outputs, wire_text(a, &m));

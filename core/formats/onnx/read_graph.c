@@ -45,12 +45,15 @@ static qrt_status define(scope *s, const char *name, definition meaning)
     return QRT_OK;
 }
 
-static qrt_status add_initializer(scope *s, bytes proto)
+static qrt_status add_initializers(scope *s, const onnx_graph *source)
 {
-    named_tensor read;
-    TRY(read_tensor(s->reader, proto, &read));
-    value *constant = graph_constant(s->graph, read.name, &read.tensor);
-    return define(s, read.name, (definition){.value = constant});
+    for (size_t i = 0; i < source->initializers.count; i++) {
+        named_tensor read;
+        TRY(read_tensor(s->reader, source->initializers.items[i], &read));
+        value *constant = graph_constant(s->graph, read.name, &read.tensor);
+        TRY(define(s, read.name, (definition){.value = constant}));
+    }
+    return QRT_OK;
 }
 
 /* Exporters may give one name to different extents, and several names to one extent. So each gets a
@@ -66,17 +69,11 @@ static const dim *named_symbol(scope *s, const char *name)
     return symbol;
 }
 
-static const dim *read_dimension(scope *s, message m, const char *input, int axis)
+static const dim *read_dimension(scope *s, bytes proto, const char *input, int axis)
 {
     arena *a = s->reader->scratch;
-    int64_t extent = -1;
-    const char *name = "";
-    while (wire_next(&m)) {
-        if (m.field == DIMENSION_VALUE)
-            extent = wire_integer(&m);
-        else if (m.field == DIMENSION_PARAM)
-            name = wire_text(a, &m);
-    }
+    const int64_t extent = find_integer(s->reader, proto, DIMENSION_VALUE, -1);
+    const char *name = find_name(s->reader, proto, DIMENSION_PARAM);
     if (extent >= 0)
         return dim_constant(s->graph->dims, extent);
     return named_symbol(s, *name ? name : arena_printf(a, "%s[%d]", input, axis));
@@ -88,12 +85,8 @@ static qrt_status read_input(scope *s, bytes proto, const char *name, value **in
     bytes tensor_type = find_field(r, find_field(r, proto, VALUE_INFO_TYPE), TYPE_TENSOR);
     if (!tensor_type.data)
         return FAIL(r->error, QRT_UNSUPPORTED, "only tensors are supported");
-    int64_t type_number = 0;
-    for (message m = wire_open(tensor_type, &r->damaged); wire_next(&m);)
-        if (m.field == TENSOR_TYPE_ELEMENT)
-            type_number = wire_integer(&m);
     qrt_type type = QRT_F32;
-    TRY(read_element_type(r, type_number, &type));
+    TRY(read_element_type(r, find_integer(r, tensor_type, TENSOR_TYPE_ELEMENT, 0), &type));
     bytes dimensions = find_field(r, tensor_type, TENSOR_TYPE_SHAPE);
     if (!dimensions.data)
         return FAIL(r->error, QRT_UNSUPPORTED, "has no shape; qrt needs to know its rank");
@@ -106,7 +99,7 @@ static qrt_status read_input(scope *s, bytes proto, const char *name, value **in
             continue;
         if (rank == QRT_MAX_RANK)
             return FAIL(r->error, QRT_UNSUPPORTED, "its rank is above the limit of %d", rank);
-        shape[rank] = read_dimension(s, wire_child(&m), name, rank);
+        shape[rank] = read_dimension(s, wire_bytes(&m), name, rank);
         fixed[rank] = dim_fixed(shape[rank]) > 0 ? dim_fixed(shape[rank]) : 1;
         rank++;
     }
@@ -209,13 +202,6 @@ static qrt_status add_nodes(scope *s, const onnx_graph *source)
     for (size_t i = 0; i < source->nodes.count; i++)
         if (nodes[i].progress == WAITING)
             TRY(add_with_prerequisites(&nodes[i]));
-    return QRT_OK;
-}
-
-static qrt_status add_initializers(scope *s, const onnx_graph *source)
-{
-    for (size_t i = 0; i < source->initializers.count; i++)
-        TRY(add_initializer(s, source->initializers.items[i]));
     return QRT_OK;
 }
 

@@ -38,6 +38,15 @@ const char *find_name(reader *r, bytes proto, uint32_t field)
     return name;
 }
 
+int64_t find_integer(reader *r, bytes proto, uint32_t field, int64_t absent)
+{
+    int64_t number = absent;
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
+        if (m.field == field)
+            number = wire_integer(&m);
+    return number;
+}
+
 void drop_trailing_absent(name_list *names)
 {
     while (names->count > 0 && !*names->items[names->count - 1])

@@ -71,9 +71,10 @@ void drop_trailing_absent(name_list *names);
 /* Reads the current field as a StringStringEntryProto. */
 graph_property read_entry(reader *r, const message *m);
 
-/* The last occurrence of a field. If there is none, NULL `data` and "" respectively. */
+/* The last occurrence of a field. If there is none, NULL `data`, "" and `absent` respectively. */
 bytes find_field(reader *r, bytes proto, uint32_t field);
 const char *find_name(reader *r, bytes proto, uint32_t field);
+int64_t find_integer(reader *r, bytes proto, uint32_t field, int64_t absent);
 
 /* Whether `domain` is that of ONNX's own ops. */
 bool is_default_domain(const char *domain);

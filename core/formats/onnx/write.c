@@ -260,8 +260,7 @@ static qrt_status open_data(const write_job *job, data_file *data, qrt_error *er
     if (job->data_name)
         return data_file_open(a, job->folder, job->data_name, data, error);
     const char *path = job->parts->name;
-    const char *slash = strrchr(path, '/');
-    const char *name = arena_printf(a, "%s" EXTERNAL_DATA_SUFFIX, slash ? slash + 1 : path);
+    const char *name = arena_printf(a, "%s" EXTERNAL_DATA_SUFFIX, basename(path));
     return data_file_open(a, path_folder(a, path), name, data, error);
 }
 

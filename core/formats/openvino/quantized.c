@@ -1,6 +1,7 @@
 /* Lowers FakeQuantize and compressed weights to QuantizeLinear and DequantizeLinear where that is
  * equivalent, so that the products run in INT8. Otherwise they stay float arithmetic. */
 #include "core/formats/openvino/layers.h"
+#include "core/passes/rewrite.h"
 
 #include <math.h>
 
@@ -86,10 +87,9 @@ static value *dequantize(builder *b, value *quantized, const channels *c, value 
 value *dequantized_weights(source_node *src)
 {
     value *centred = source_input(src, 0), *factors = source_input(src, 1);
-    const node *shift =
-        centred->producer && centred->producer->op == OP_SUB ? centred->producer : NULL;
-    const node *cast = (shift ? shift->inputs[0] : centred)->producer;
-    value *quantized = cast && cast->op == OP_CAST ? cast->inputs[0] : NULL;
+    const node *shift = producer_of(centred, OP_SUB);
+    const node *cast = producer_of(shift ? shift->inputs[0] : centred, OP_CAST);
+    value *quantized = cast ? cast->inputs[0] : NULL;
     channels c;
     if (!quantized || !quantized->data ||
         (quantized->type != QRT_I8 && quantized->type != QRT_U8) || !type_is_float(centred->type) ||

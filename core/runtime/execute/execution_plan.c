@@ -20,11 +20,6 @@ typedef struct planning {
     int32_t *buffer_of;
 } planning;
 
-typedef struct owned_program {
-    const qrt_plugin *plugin;
-    void *program;
-} owned_program;
-
 static const value *variable_input(const frozen_graph *f, const node *n, int slot)
 {
     const value *storage = n->inputs[slot] ? storage_of(f, n->inputs[slot]) : NULL;
@@ -242,8 +237,8 @@ static const qrt_partition *describe(planning *p, const step *s, value_list valu
 
 static void release_program(void *resource)
 {
-    const owned_program *owned = resource;
-    owned->plugin->release_program(owned->program);
+    const step *s = resource;
+    s->device->plugin->release_program(s->program);
 }
 
 static qrt_status compile_step(planning *p, size_t index, qrt_team *team, qrt_error *error)
@@ -252,18 +247,15 @@ static qrt_status compile_step(planning *p, size_t index, qrt_team *team, qrt_er
     const qrt_partition *partition = describe(p, s, list_buffers(p, index));
     route_boundary(p, index);
 
-    owned_program *owned = ARENA_NEW(p->arena, owned_program, 1);
-    owned->plugin = s->device->plugin;
+    const qrt_plugin *plugin = s->device->plugin;
     qrt_error why = {"no reason given"};
     signal_handlers handlers;
     signal_handlers_save(&handlers);
-    qrt_status status =
-        owned->plugin->compile(s->device->handle, partition, team, &owned->program, &why);
-    signal_handlers_restore(&handlers, (const void *)owned->plugin->open);
+    qrt_status status = plugin->compile(s->device->handle, partition, team, &s->program, &why);
+    signal_handlers_restore(&handlers, (const void *)plugin->open);
     if (status != QRT_OK)
         return FAIL(error, status, "%s cannot compile the model: %s", s->device->name, why.message);
-    arena_defer(p->arena, release_program, owned);
-    s->program = owned->program;
+    arena_defer(p->arena, release_program, s);
     return QRT_OK;
 }
 
