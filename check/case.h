@@ -6,6 +6,7 @@
 #define QRT_CHECK_CASE_H
 
 #include "core/ops/builder.h"
+#include "core/runtime/devices/registry.h"
 
 /* The name of the nodes that a case is about. Others only prepare their operands. */
 #define SUBJECT "subject"
@@ -85,7 +86,7 @@ void *case_array(check_case *c, qrt_type type, int64_t count, filling f);
 
 void case_output(check_case *c, value *v);
 
-/* ---- Feeding it ---- */
+/* ---- Running it ---- */
 
 /* The samples from `first_sample` on, cut or padded to `length`. */
 typedef struct batch_shape {
@@ -101,6 +102,12 @@ int64_t real_length(int64_t sample);
 /* Makes a tensor for each input of the graph. A cache gets no data, and the other inputs of a case
  * with a cache have new content at each length. */
 named_tensor *case_inputs(arena *a, const check_case *c, batch_shape shape);
+
+/* Runs one case on one device. Fails with the first fault found. If the device claims none of the
+ * case's subject nodes, succeeds with the device's reason in `refusal`, which is otherwise NULL.
+ * Leaves sessions in `scratch`. */
+qrt_status trial_run(arena *scratch, const check_case *c, const device *d, const char **refusal,
+                     qrt_error *error);
 
 /* ---- The cases ---- */
 

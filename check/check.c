@@ -1,6 +1,6 @@
 #include "check/check.h"
 
-#include "check/trial.h"
+#include "check/case.h"
 
 static void check_device(arena *a, const suite *s, const device *d, check_report *report)
 {

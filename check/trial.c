@@ -1,4 +1,4 @@
-#include "check/trial.h"
+#include "check/case.h"
 
 #include "check/watch.h"
 #include "core/ops/kernel.h"

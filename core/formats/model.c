@@ -3,8 +3,6 @@
 #include "core/base/file.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/onnx/onnx.h"
-#include "core/formats/openvino/openvino.h"
-#include "core/formats/optimum/optimum.h"
 #include "core/formats/sentence/modules.h"
 
 #include <errno.h>

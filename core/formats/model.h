@@ -12,6 +12,11 @@
 #define MERGED_DECODER_FILE "decoder_model_merged.onnx"
 #define SHARED_WEIGHTS_FILE "model.onnx_data"
 
+/* Optimum's names for what passes from the encoder to the decoder. */
+#define ENCODED_OUTPUT "last_hidden_state"
+#define ENCODED_INPUT "encoder_hidden_states"
+#define ENCODED_MASK_INPUT "encoder_attention_mask"
+
 /* What an input of a text model holds. */
 typedef enum input_role {
     ROLE_NONE,
@@ -60,5 +65,14 @@ qrt_status model_refuse_unsupported(const model *m, qrt_error *error);
  * ENCODER_FILE, DECODER_FILE and DECODER_WITH_PAST_FILE, with their weights once in
  * SHARED_WEIGHTS_FILE. Each file appears whole or not at all. Other graphs go to onnx_write. */
 qrt_status model_write_seq2seq(const graph *g, const char *folder, qrt_error *error);
+
+/* As onnx_read, for OpenVINO's IR, versions 10 and 11: an .xml file of layers, which `path` names,
+ * and a .bin file of weights. */
+qrt_status openvino_read(arena *a, const char *path, model *m, qrt_error *error);
+
+/* Joins an encoder and a decoder (merged, or without a past) into the graph of graph/seq2seq.h. The
+ * decoder with a past is redundant and is not read. Otherwise like model_read. */
+qrt_status optimum_read(arena *a, const char *encoder_path, const char *decoder_path, model *m,
+                        qrt_error *error);
 
 #endif

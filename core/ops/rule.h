@@ -2,11 +2,19 @@
 #ifndef QRT_OPS_RULE_H
 #define QRT_OPS_RULE_H
 
-#include "core/ops/rows.h"
+#include "core/ops/op.h"
 
 #include <limits.h>
 
 #define ANY_NUMBER INT_MAX /* of inputs or outputs */
+
+/* Each row of the op table is defined in the file of its family. It lists its fields by position,
+ * and leaves out the optional hooks at the end. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+#define DECLARE_ROW(ID, id) extern const op_row op_##id;
+ALL_OPS(DECLARE_ROW)
+#undef DECLARE_ROW
 
 /* ---- Types and attributes ---- */
 

@@ -1,4 +1,4 @@
-#include "core/ops/rows.h"
+#include "core/ops/rule.h"
 
 #define ROW_ADDRESS(ID, id) [OP_##ID] = &op_##id,
 static const op_row *const rows[OP_COUNT] = {ALL_OPS(ROW_ADDRESS)};

@@ -1,4 +1,3 @@
-#include "core/passes/axis_map.h"
 
 #include "core/passes/rewrite.h"
 

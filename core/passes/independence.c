@@ -3,7 +3,6 @@
 #include "core/passes/independence.h"
 
 #include "core/ops/rule.h"
-#include "core/passes/axis_map.h"
 #include "core/passes/rewrite.h"
 
 /* How far back a tensor is traced, to show that it was broadcast. */

@@ -3,7 +3,6 @@
 #include "core/passes/layers.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
-#include "core/passes/simplify/sink_transposes.h"
 
 /* Real graphs stop changing after three or four rounds. One that is cut off is still correct. */
 enum { MAX_ROUNDS = 32 };

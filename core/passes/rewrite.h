@@ -3,6 +3,7 @@
 #define QRT_PASSES_REWRITE_H
 
 #include "core/ops/builder.h"
+#include "core/ops/nn/channels.h"
 
 /* Tries to rewrite the graph at `n`, and returns whether it did. `b` builds before `n`, under the
  * same name. A failure goes in b->status. */
@@ -120,5 +121,21 @@ node *build_with_input(builder *b, const node *n, int slot, value *v);
 /* Replaces every use of `old`, and removes the nodes that only `old` needed. Always returns true,
  * so that a rule can end with it. */
 bool replace_value(builder *b, value *old, value *replacement);
+
+#define NO_AXIS (-1)
+
+/* Returns the axis of the node's first output whose index i depends only on index i along `axis` of
+ * input `slot`, provided that the two extents are equal. Returns NO_AXIS if the op combines or
+ * reorders the indices, if it is a view, or if it has no rule here. */
+int axis_through(const graph *g, const node *n, int slot, int axis);
+
+/* Whether the graph has a Conv or a pool. */
+bool has_windows(const graph *g);
+
+/* Cancels the Transposes around convolutions and pools, on reading and on writing. Moves each
+ * Transpose that puts channels in `order` past the nodes that work in either order, and
+ * removes it where it meets its inverse. For CHANNELS_FIRST, also turns spatial reductions into
+ * global pools. Nodes with ids from `first_made` on are treated like Convs and pools. */
+qrt_status sink_transposes(graph *g, channel_order order, uint32_t first_made, qrt_error *error);
 
 #endif

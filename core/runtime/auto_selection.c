@@ -3,7 +3,7 @@
 #include "core/base/file.h"
 #include "core/base/pool.h"
 #include "core/base/system.h"
-#include "core/runtime/devices/cache.h"
+#include "core/runtime/devices/host.h"
 #include "core/runtime/session.h"
 
 #include <inttypes.h>

@@ -1,7 +1,6 @@
 /* NumPy's files. A checksum guards the arrays of an .npz, so they are also fuzzed as loose .npy
  * files, which are then written into one. */
 #include "core/base/folder.h"
-#include "core/formats/numpy/npy.h"
 #include "core/formats/numpy/npz.h"
 #include "tests/fuzz/datasets.h"
 

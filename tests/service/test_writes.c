@@ -1,7 +1,7 @@
 /* An output is the earlier one or the new one, whole, however its writing ends. */
 #include "core/formats/numpy/npz.h"
 #include "core/formats/onnx/onnx.h"
-#include "core/runtime/devices/cache.h"
+#include "core/runtime/devices/host.h"
 #include "jobs/save/model_output.h"
 #include "tests/cli/program.h"
 #include "tests/service/process.h"

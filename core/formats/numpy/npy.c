@@ -1,4 +1,4 @@
-#include "core/formats/numpy/npy.h"
+#include "core/formats/numpy/npz.h"
 
 #include "core/ops/kernel.h"
 

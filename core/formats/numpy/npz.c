@@ -1,7 +1,6 @@
 #include "core/formats/numpy/npz.h"
 
 #include "core/base/map.h"
-#include "core/formats/numpy/npy.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

@@ -8,7 +8,6 @@
 #include "core/ops/math/quantize.h"
 #include "core/ops/nn/window.h"
 #include "core/passes/rewrite.h"
-#include "core/passes/simplify/sink_transposes.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Joins an IR's layers by their edges, whatever their order. */
+#include "core/formats/model.h"
 #include "core/formats/openvino/layers.h"
 #include "core/formats/openvino/network.h"
-#include "core/formats/openvino/openvino.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "core/base/file.h"
+#include "core/formats/model.h"
 #include "core/formats/onnx/onnx.h"
-#include "core/formats/optimum/optimum.h"
 #include "core/ops/copy.h"
 #include "core/passes/passes.h"
 

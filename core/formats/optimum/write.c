@@ -1,8 +1,8 @@
 /* Splits a seq2seq graph into Optimum's three files: an encoder; a decoder for the first token,
  * which also outputs every layer's keys and values; and a decoder that takes them back as its
  * past. */
+#include "core/formats/model.h"
 #include "core/formats/onnx/onnx.h"
-#include "core/formats/optimum/optimum.h"
 #include "core/ops/copy.h"
 #include "core/ops/nn/heads.h"
 #include "core/passes/rewrite.h"

@@ -1,6 +1,5 @@
 /* f(Transpose(x)) is Transpose(f'(x)) for most f that lie between convolutions. One sweep in the
  * graph's order thus carries each Transpose down to the one that undoes it. */
-#include "core/passes/simplify/sink_transposes.h"
 
 #include "core/ops/kernel.h"
 #include "core/ops/nn/window.h"

@@ -1,6 +1,6 @@
 /* An entry is a file named by its key's hash. It holds a hash of the data, the whole key with its
  * NUL, and the data. Entries are replaced by renaming, so a reader sees an old one or a new one. */
-#include "core/runtime/devices/cache.h"
+#include "core/runtime/devices/host.h"
 
 #include "core/base/file.h"
 #include "core/base/folder.h"

@@ -1,4 +1,4 @@
-#include "core/runtime/devices/catalog.h"
+#include "core/runtime/devices/loader.h"
 
 #include "core/base/file.h"
 #include "core/base/folder.h"

@@ -1,4 +1,4 @@
-#include "core/runtime/devices/fork_stubs.h"
+#include "core/runtime/devices/loader.h"
 
 #include "core/base/error.h"
 

@@ -2,9 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/base/order.h"
-#include "core/runtime/devices/cache.h"
-#include "core/runtime/devices/fork_stubs.h"
-#include "core/runtime/devices/memory_planner.h"
+#include "core/runtime/devices/host.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -4,7 +4,7 @@
  * The live blocks form a ring, by offset, through a sentinel for the end of memory. Each block owns
  * the gap below it. The blocks are also in a treap, ordered by gap size, so a placement takes
  * logarithmic time however many blocks are live. */
-#include "core/runtime/devices/memory_planner.h"
+#include "core/runtime/devices/host.h"
 
 #include "core/base/map.h"
 #include "core/base/memory.h"

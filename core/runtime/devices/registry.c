@@ -1,7 +1,6 @@
 #include "core/runtime/devices/registry.h"
 
 #include "core/base/settings.h"
-#include "core/runtime/devices/catalog.h"
 #include "core/runtime/devices/loader.h"
 
 #include <strings.h>

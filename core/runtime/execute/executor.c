@@ -2,7 +2,7 @@
 
 #include "core/base/system.h"
 #include "core/ops/op.h"
-#include "core/runtime/devices/memory_planner.h"
+#include "core/runtime/devices/host.h"
 #include "core/runtime/execute/inputs.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "core/runtime/execute/partition.h"
+#include "core/runtime/execute/execution_plan.h"
 
 #include "core/ops/op.h"
 

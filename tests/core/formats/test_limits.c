@@ -1,5 +1,4 @@
 /* The limits that docs/limits.md states for models and arrays. */
-#include "core/formats/numpy/npy.h"
 #include "core/formats/numpy/npz.h"
 #include "core/ops/evaluate.h"
 #include "core/passes/passes.h"

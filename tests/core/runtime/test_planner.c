@@ -1,4 +1,4 @@
-#include "core/runtime/devices/memory_planner.h"
+#include "core/runtime/devices/host.h"
 #include "tests/support/test.h"
 
 #include <time.h>

@@ -1,4 +1,4 @@
-#include "core/runtime/devices/cache.h"
+#include "core/runtime/devices/host.h"
 #include "tests/core/runtime/mocks.h"
 
 #include <glob.h>
