@@ -2,6 +2,7 @@
 
 #include "core/base/settings.h"
 #include "core/ops/op.h"
+#include "core/options/option.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -37,9 +38,7 @@ static qrt_status parse_key(arena *a, layer_rule *rule, qrt_error *error)
         if (strcmp(names[rule->id], key) == 0)
             return QRT_OK;
     }
-    const char *nearest = nearest_name(key, names);
-    return FAIL(error, QRT_INVALID, "unknown setting \"%s\"%s", key,
-                nearest ? arena_printf(a, ". Did you mean \"%s\"?", nearest) : "");
+    return FAIL(error, QRT_INVALID, "unknown setting \"%s\"%s", key, suggestion(a, key, names));
 }
 
 static qrt_status parse_value(layer_rule *rule, qrt_error *error)
@@ -73,15 +72,6 @@ qrt_status rules_add(arena *a, rule_list *rules, layer_rule rule, qrt_error *err
         rule.pattern = arena_printf(a, "%s", rule.pattern);
     LIST_PUSH(a, *rules, rule);
     return QRT_OK;
-}
-
-void rules_add_choice(arena *a, rule_list *rules, rule_key key, int choice)
-{
-    const rule_syntax *syntax = &rule_table[key];
-    LIST_PUSH(
-        a, *rules,
-        (layer_rule){
-            .key = syntax->name, .value = syntax->choices[choice], .id = key, .choice = choice});
 }
 
 /* A pattern also matches literally, since exporters put brackets in node names. */

@@ -84,9 +84,6 @@ typedef LIST(layer_rule) rule_list;
  * -. Fails on a bad value, or on an unknown key, for which the message suggests the nearest. */
 qrt_status rules_add(arena *a, rule_list *rules, layer_rule rule, qrt_error *error);
 
-/* Appends a rule for every layer, from an index into the key's choices. */
-void rules_add_choice(arena *a, rule_list *rules, rule_key key, int choice);
-
 /* Whether any rule sets `key` for the layer, to a value other than auto. */
 bool rules_set_key(const rule_list *rules, const node *layer, rule_key key);
 

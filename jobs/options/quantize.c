@@ -181,11 +181,9 @@ static qrt_status read_rules(const arguments *args, quantize_job *job, qrt_error
 {
     static const option *const options[RULE_KEYS] = {RULE_OPTIONS};
     for (rule_key key = 0; key < RULE_KEYS; key++) {
-        const option *o = options[key];
-        const layer_rule rule = {.key = rule_table[key].name, .value = option_text(args, o)};
-        if (rule.value && o->choices)
-            rules_add_choice(args->arena, &job->rules, key, (int)option_integer(args, o, 0));
-        else if (rule.value)
+        const layer_rule rule = {.key = rule_table[key].name,
+                                 .value = option_text(args, options[key])};
+        if (rule.value)
             TRY(rules_add(args->arena, &job->rules, rule, error));
     }
     TRY(add_pattern_rules(args, false, &job->rules, error));

@@ -56,7 +56,8 @@ static void a_rule_is_described_by_its_option(void **state)
 {
     (void)state;
     rule_list rules = {0};
-    rules_add_choice(test_arena, &rules, RULE_CONV_SUMS, 1);
+    const layer_rule rule = {.key = "conv-sums", .value = "int8"};
+    assert_ok(rules_add(test_arena, &rules, rule, &test_error));
     assert_true(settings_of(&rules, NULL).int8_sums);
     const qrt_error described = rule_description(rule_needing_data(&rules));
     assert_string_equal(described.message, OPTION("conv_sums") " int8");
