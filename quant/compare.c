@@ -1,7 +1,6 @@
 /* Runs the original graph with a shadow of each layer, and taps the outputs of both. */
 #include "quant/compare.h"
 
-#include "core/base/order.h"
 #include "core/base/pool.h"
 #include "core/base/system.h"
 #include "core/ops/op.h"
@@ -11,8 +10,6 @@
 #include "quant/parallel.h"
 #include "quant/shadow_layers.h"
 #include "quant/thresholds.h"
-
-#include <stdlib.h>
 
 typedef struct tap {
     size_t output; /* its index among the graph's outputs */
@@ -224,20 +221,15 @@ double layer_sqnr_db(const layer_error *layer)
     return -10 * log10(layer->noise);
 }
 
-static int noisiest_first(const void *left, const void *right)
-{
-    const layer_error *l = *(const layer_error *const *)left;
-    const layer_error *r = *(const layer_error *const *)right;
-    const int order = doubles_ascending(&r->noise, &l->noise);
-    return order ? order : (l > r) - (l < r);
-}
-
 const layer_error **layers_worst_first(arena *a, const layer_comparison *comparison)
 {
     const size_t count = comparison->layers.count;
+    double *noises = ARENA_NEW(a, double, count);
+    for (size_t i = 0; i < count; i++)
+        noises[i] = comparison->layers.items[i].noise;
+    const size_t *order = indices_greatest_first(a, noises, count);
     const layer_error **ranked = ARENA_NEW(a, const layer_error *, count);
     for (size_t i = 0; i < count; i++)
-        ranked[i] = &comparison->layers.items[i];
-    qsort(ranked, count, sizeof *ranked, noisiest_first);
+        ranked[i] = &comparison->layers.items[order[i]];
     return ranked;
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/base/folder.h"
+#include "core/base/report.h"
 #include "core/formats/config.h"
 
 #include <errno.h>
@@ -43,12 +44,11 @@ static qrt_status write_marker(arena *a, const char *folder, qrt_error *error)
             TRY(list_subfolder(a, folder, top.items[i], &names, error));
         else
             LIST_PUSH(a, names, top.items[i]);
-    json_t *files = json_keep(a, json_array());
+    json_t *marker = json_keep(a, json_object());
+    put(marker, "format_version", json_integer(FORMAT_VERSION));
+    json_t *files = put(marker, "files", json_array());
     for (size_t i = 0; i < names.count; i++)
-        if (json_array_append_new(files, json_string(names.items[i])) != 0)
-            out_of_memory();
-    json_t *marker =
-        json_keep(a, json_pack("{si sO}", "format_version", FORMAT_VERSION, "files", files));
+        append(files, json_string(names.items[i]));
     output_file *file;
     TRY(output_file_open(a, path_join(a, folder, MARKER_NAME), &file, error));
     if (json_dumpf(marker, file->stream, JSON_INDENT(2)) != 0 && !ferror(file->stream))

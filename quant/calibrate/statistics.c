@@ -126,3 +126,19 @@ double median_of_positive(arena *a, const double *numbers, size_t count)
     qsort(positive, found, sizeof *positive, doubles_ascending);
     return positive[found ? (found - 1) / 2 : 0];
 }
+
+static int greatest_first(const void *left, const void *right, void *numbers)
+{
+    const size_t l = *(const size_t *)left, r = *(const size_t *)right;
+    const int order = doubles_ascending((double *)numbers + r, (double *)numbers + l);
+    return order ? order : (l > r) - (l < r);
+}
+
+const size_t *indices_greatest_first(arena *a, const double *numbers, size_t count)
+{
+    size_t *indices = ARENA_NEW(a, size_t, count);
+    for (size_t i = 0; i < count; i++)
+        indices[i] = i;
+    qsort_r(indices, count, sizeof *indices, greatest_first, (void *)numbers);
+    return indices;
+}

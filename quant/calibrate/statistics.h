@@ -46,5 +46,7 @@ interval statistics_clipped_channel(const statistics *s, size_t channel, interva
 
 /* The lower median of the numbers above zero, or 0 if there is none. `a` is for scratch. */
 double median_of_positive(arena *a, const double *numbers, size_t count);
+/* The indices of numbers that are not NaN, from the greatest down. Ties stay in order. */
+const size_t *indices_greatest_first(arena *a, const double *numbers, size_t count);
 
 #endif

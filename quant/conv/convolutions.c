@@ -82,14 +82,22 @@ static const map_params *params_under(conv_cache *cache, const feature_map *fm,
     return entry->result;
 }
 
-static const float *own_factors(conv_cache *cache, const feature_map *fm,
-                                const layer_settings *settings)
+/* The factors that `maps` share. Rules can change a factor group's members, so the cache key is the
+ * whole list. */
+static const float *factors_of(conv_cache *cache, const feature_map *const *maps, size_t count,
+                               const layer_settings *settings)
 {
     arena *a = cache->scheme_context->kept;
+    const size_t bytes = count * sizeof *maps;
+    void *list = map_get(&cache->lists, maps, bytes);
+    if (!list) {
+        list = arena_copy(a, maps, bytes);
+        map_put(a, &cache->lists, list, bytes, list);
+    }
     const layer_settings ranging = range_settings(settings);
-    cache_entry *entry = find_entry(a, &cache->factors, fm, &ranging, NULL);
+    cache_entry *entry = find_entry(a, &cache->factors, list, &ranging, NULL);
     if (!entry->known)
-        entry->result = choose_factors(a, &fm, 1, &ranging);
+        entry->result = choose_factors(a, maps, count, &ranging);
     entry->known = true;
     return entry->result;
 }
@@ -106,7 +114,7 @@ static qrt_status pixel_scales(conv_cache *cache, const node *conv, const layer_
         return QRT_OK;
     const activation_params *fixed =
         settings->approach == APPROACH_AUTO
-            ? &params_under(cache, x, own_factors(cache, x, settings), settings)->params
+            ? &params_under(cache, x, factors_of(cache, &x, 1, settings), settings)->params
             : NULL;
     const filter_input input = {x->statistics, cache->conv_stats->patches[conv->id], fixed};
     const statistics *output = cache->conv_stats->of_value[conv->outputs[0]->id]->statistics;
@@ -117,24 +125,6 @@ static qrt_status pixel_scales(conv_cache *cache, const node *conv, const layer_
 }
 
 /* ---- Folding ---- */
-
-/* Rules can change a factor group's members, so the cache key is its whole list of feature maps. */
-static const float *group_factors(conv_cache *cache, const factor_group *group)
-{
-    arena *a = cache->scheme_context->kept;
-    const size_t bytes = group->maps.count * sizeof *group->maps.items;
-    void *list = map_get(&cache->lists, group->maps.items, bytes);
-    if (!list) {
-        list = arena_copy(a, group->maps.items, bytes);
-        map_put(a, &cache->lists, list, bytes, list);
-    }
-    const layer_settings ranging = range_settings(group->settings);
-    cache_entry *entry = find_entry(a, &cache->factors, list, &ranging, NULL);
-    if (!entry->known)
-        entry->result = choose_factors(a, list, group->maps.count, &ranging);
-    entry->known = true;
-    return entry->result;
-}
 
 /* Whether saturation can replace each clip, as in ReLU6: no channel may exceed the clip's bound. */
 static bool saturation_can_clip(conv_cache *cache, const factor_group *group, const float *factors)
@@ -161,7 +151,7 @@ static void fold_factors(const conv_network *net)
         foldable_groups(net->arena, cache->scheme_context->graph, cache->conv_stats, net->fixed);
     for (size_t k = 0; k < groups.count; k++) {
         const factor_group *f = &groups.items[k];
-        const float *factors = group_factors(cache, f);
+        const float *factors = factors_of(cache, f->maps.items, f->maps.count, f->settings);
         const bool folds = !factors || saturation_can_clip(cache, f, factors);
         for (size_t i = 0; folds && i < f->members.count; i++) {
             net->is_final[f->members.items[i]->id] = true;
@@ -203,7 +193,7 @@ static const map_params *map_params_of(const conv_network *net, const value *v,
 {
     const feature_map *fm = net->cache->conv_stats->of_value[v->id];
     const float *factors =
-        net->is_final[v->id] ? net->folded[v->id] : own_factors(net->cache, fm, settings);
+        net->is_final[v->id] ? net->folded[v->id] : factors_of(net->cache, &fm, 1, settings);
     return params_under(net->cache, fm, factors, settings);
 }
 
@@ -268,7 +258,7 @@ qrt_status convolutions_add(const conv_network *net, const node *conv, qrt_error
     /* The sums cannot have a pre-scale, so any factors that they need must have been folded. */
     const bool adds_in_int8 =
         s->residual_quant && feeds_fixed_conv(conv->outputs[0], net->fixed) &&
-        (net->is_final[conv->outputs[0]->id] || !own_factors(net->cache, sums, settings));
+        (net->is_final[conv->outputs[0]->id] || !factors_of(net->cache, &sums, 1, settings));
     if (adds_in_int8 || (settings->int8_sums && !is_quantized_at_once(net, conv)))
         s->sum_quant =
             params_under(net->cache, sums, net->folded[conv->outputs[0]->id], settings)->plain;

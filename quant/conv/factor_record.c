@@ -3,6 +3,7 @@
 #include "quant/conv/factor_record.h"
 
 #include "core/base/map.h"
+#include "core/base/report.h"
 #include "quant/metadata.h"
 #include "quant/plan.h"
 
@@ -40,13 +41,9 @@ static json_int_t index_of(writer *w, const float *factors, size_t channels)
     const json_int_t index = (json_int_t)json_array_size(w->factors);
     map_put(w->arena, &w->indices, arena_copy(w->arena, &factors, sizeof factors), sizeof factors,
             arena_copy(w->arena, &index, sizeof index));
-    json_t *exponents = json_keep(w->arena, json_array());
+    json_t *exponents = append(w->factors, json_array());
     for (size_t c = 0; c < channels; c++)
-        if (json_array_append_new(exponents,
-                                  json_integer(lrintf(log2f(factors[c]) * STEPS_PER_OCTAVE))) != 0)
-            out_of_memory();
-    if (json_array_append(w->factors, exponents) != 0)
-        out_of_memory();
+        append(exponents, json_integer(lrintf(log2f(factors[c]) * STEPS_PER_OCTAVE)));
     return index;
 }
 

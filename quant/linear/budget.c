@@ -2,8 +2,6 @@
 
 #include "core/passes/rewrite.h"
 
-#include <stdlib.h>
-
 /* Run-time scales must leave at most this fraction of the error: when free, and when budgeted. */
 #define WORTHWHILE 0.8
 #define WORTH_BUDGET 0.7
@@ -16,11 +14,6 @@
 
 /* The budget, as a fraction of the time of all the matrix products. */
 #define BUDGET 0.055
-
-typedef struct bid {
-    size_t group;
-    double cost, gain;
-} bid;
 
 /* The cost of run-time scales for the scheme, in INT8 products for each row. */
 static double cost_of(const scheme *s)
@@ -59,19 +52,10 @@ bool prefers_run_time_scales(const scheme *s, bool granted)
     return per_row < WORTHWHILE * fixed;
 }
 
-static int better_first(const void *left, const void *right)
-{
-    const bid *a = left, *b = right;
-    if (a->gain / a->cost != b->gain / b->cost)
-        return a->gain / a->cost > b->gain / b->cost ? -1 : 1;
-    return (a->group > b->group) - (a->group < b->group);
-}
-
 void share_out_budget(arena *scratch, const quantize_plan *plan, scheme *const *schemes,
                       size_t count, bool *granted)
 {
-    bid *bids = ARENA_NEW(scratch, bid, count);
-    size_t bid_count = 0;
+    double *bids = ARENA_NEW(scratch, double, count); /* error removed for the cost, or 0 */
     double left = 0;
     for (size_t i = 0; i < count; i++) {
         const scheme *s = schemes[i];
@@ -80,14 +64,14 @@ void share_out_budget(arena *scratch, const quantize_plan *plan, scheme *const *
             left += BUDGET * (double)linear_depth(linear) * (double)linear_width(linear);
         }
         if (competes_for_budget(s) && prefers_run_time_scales(s, true))
-            bids[bid_count++] = (bid){(size_t)(s->group - plan->groups.items), cost_of(s),
-                                      s->choices.fixed.error - s->choices.per_row.error};
+            bids[i] = (s->choices.fixed.error - s->choices.per_row.error) / cost_of(s);
     }
-    qsort(bids, bid_count, sizeof *bids, better_first);
-    for (size_t i = 0; i < bid_count; i++) {
-        if (bids[i].cost > left)
+    const size_t *order = indices_greatest_first(scratch, bids, count);
+    for (size_t i = 0; i < count && bids[order[i]] > 0; i++) {
+        const scheme *s = schemes[order[i]];
+        if (cost_of(s) > left)
             continue;
-        granted[bids[i].group] = true;
-        left -= bids[i].cost;
+        granted[s->group - plan->groups.items] = true;
+        left -= cost_of(s);
     }
 }

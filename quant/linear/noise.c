@@ -57,21 +57,8 @@ static void weigh_rows(noise_model *m, const statistics *s)
 
 /* ---- Probes ---- */
 
-typedef struct column {
-    size_t index;
-    float effect; /* the column's largest |weight| * input peak, times its importance */
-} column;
-
-static int largest_first(const void *left, const void *right)
-{
-    const column *a = left;
-    const column *b = right;
-    if (a->effect != b->effect)
-        return a->effect > b->effect ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
-}
-
-static const column *columns_by_effect(arena *a, const statistics *s, const layer_weight *weight)
+/* A column's effect is its largest |weight| * input peak, times its importance. */
+static const size_t *columns_by_effect(arena *a, const statistics *s, const layer_weight *weight)
 {
     const size_t count = weight->matrix.columns;
     float *greatest = ARENA_NEW(a, float, count);
@@ -81,11 +68,10 @@ static const column *columns_by_effect(arena *a, const statistics *s, const laye
         for (size_t n = 0; n < count; n++)
             greatest[n] = larger(greatest[n], fabsf(row[n]) * peak);
     }
-    column *columns = ARENA_NEW(a, column, count);
+    double *effects = ARENA_NEW(a, double, count);
     for (size_t n = 0; n < count; n++)
-        columns[n] = (column){n, greatest[n] * weight->importance[n]};
-    qsort(columns, count, sizeof *columns, largest_first);
-    return columns;
+        effects[n] = greatest[n] * weight->importance[n];
+    return indices_greatest_first(a, effects, count);
 }
 
 /* The rank, among the columns sorted largest first, of the first one that `probe` represents. */
@@ -108,13 +94,13 @@ static void probe_columns(arena *a, const statistics *s, const layer_weight *wei
                           size_t first_probe)
 {
     const matrix *w = &weight->matrix;
-    const column *columns = columns_by_effect(a, s, weight);
+    const size_t *columns = columns_by_effect(a, s, weight);
     const size_t count = probe_count(weight, false);
     size_t chosen[PROBES_PER_WEIGHT];
     for (size_t i = 0; i < count; i++) {
         size_t first = first_rank(i, w->columns);
         size_t end = first_rank(i + 1, w->columns);
-        chosen[i] = columns[(first + end) / 2].index;
+        chosen[i] = columns[(first + end) / 2];
         m->shares[first_probe + i] =
             (double)(end - first) * pow(weight->importance[chosen[i]], 2) * weight->error_left;
     }

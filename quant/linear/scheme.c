@@ -230,9 +230,11 @@ static const float *corrected_bias(arena *a, const node *linear, const double *m
     return corrected;
 }
 
-static qrt_status finish_in(const scheme_context *ctx, arena *scratch, scheme *s, bool granted,
-                            qrt_error *error)
+qrt_status scheme_finish(const scheme_context *ctx, scheme *s, bool granted, qrt_error *error)
 {
+    if (s->finished)
+        return QRT_OK;
+    arena *scratch = arena_create(ctx->kept);
     scheme_weights weights;
     TRY(read_weights(ctx, scratch, s, &weights, error));
     const activation_params params = choose_approach(ctx, scratch, s, &weights, granted);
@@ -260,15 +262,6 @@ static qrt_status finish_in(const scheme_context *ctx, arena *scratch, scheme *s
             layer->bias = corrected_bias(ctx->kept, linear, weight->mean_error);
     }
     s->finished = true;
-    return QRT_OK;
-}
-
-qrt_status scheme_finish(const scheme_context *ctx, scheme *s, bool granted, qrt_error *error)
-{
-    if (s->finished)
-        return QRT_OK;
-    arena *scratch = arena_create(ctx->kept);
-    const qrt_status status = finish_in(ctx, scratch, s, granted, error);
     arena_destroy(scratch);
-    return status;
+    return QRT_OK;
 }

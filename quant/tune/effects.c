@@ -15,9 +15,9 @@ typedef struct layer_run {
     double effect;
 } layer_run;
 
-static qrt_status measure_alone(const effect_setup *p, arena *scratch, layer_run *run,
-                                qrt_error *error)
+static qrt_status measure_run(const effect_setup *p, arena *a, layer_run *run, qrt_error *error)
 {
+    arena *scratch = arena_create(a);
     rule_list others = {0};
     for (size_t i = 0; i < p->changes->count; i++)
         LIST_PUSH(scratch, others, p->changes->items[i]);
@@ -30,16 +30,9 @@ static qrt_status measure_alone(const effect_setup *p, arena *scratch, layer_run
     quantize_report report;
     TRY(quantizer_apply(p->quantizer, scratch, &others, (watcher){0}, &g, &report, error));
     const qrt_status status = p->callbacks->effect(p->callbacks->user, g, &run->effect, error);
+    arena_destroy(scratch);
     run->effect = status == QRT_INVALID ? RUIN : fmin(run->effect, RUIN);
     return status == QRT_INVALID ? QRT_OK : status;
-}
-
-static qrt_status measure_run(const effect_setup *p, arena *a, layer_run *run, qrt_error *error)
-{
-    arena *scratch = arena_create(a);
-    const qrt_status status = measure_alone(p, scratch, run, error);
-    arena_destroy(scratch);
-    return status;
 }
 
 /* The most harmful run of two or more layers, or NULL if none is worth splitting. */
