@@ -8,12 +8,9 @@
 enum { DEFAULT_EXCERPT_LENGTH = 384, DEFAULT_ANSWER_LENGTH = 30 };
 
 static const option max_answer_length_option = {.name = "max_answer_length",
-                                                .kind = OPTION_INTEGER,
-                                                .placeholder = "N",
+                                                WHOLE_NUMBER(1, MAX_TEXT_TOKENS),
                                                 .help =
-                                                    "An answer has at most N tokens. Default: 30.",
-                                                .min = 1,
-                                                .max = MAX_TEXT_TOKENS};
+                                                    "An answer has at most N tokens. Default: 30."};
 static const option allow_no_answer_option = {
     .name = "allow_no_answer",
     .kind = OPTION_SWITCH,

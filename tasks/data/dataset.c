@@ -219,21 +219,12 @@ qrt_status dataset_read(arena *a, const char *path, const data_options *options,
 qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset **data,
                            qrt_error *error)
 {
-    span cells[COLUMN_ROLES] = {span_of(text), pair ? span_of(pair) : (span){0}};
-    size_t size = cells[COLUMN_TEXT].size + cells[COLUMN_PAIR].size;
-    if (size > MAX_DATA_BYTES)
+    const span first = span_of(text), second = span_of(pair ? pair : "");
+    if (first.size + second.size > MAX_DATA_BYTES)
         return FAIL(error, QRT_UNSUPPORTED, "the text is over %zu MiB", MAX_DATA_BYTES >> 20);
-    if (!span_is_utf8(cells[COLUMN_TEXT]) || !span_is_utf8(cells[COLUMN_PAIR]))
+    if (!span_is_utf8(first) || !span_is_utf8(second))
         return FAIL(error, QRT_INVALID, "the text is not valid UTF-8");
-    row_store store = {.arena = a, .buffer = ARENA_NEW(a, char, size + COLUMN_ROLES)};
-    rows_add(&store, cells, 0);
-    *data = ARENA_NEW(a, dataset, 1);
-    **data = (dataset){.path = "the text",
-                       .count = 1,
-                       .text = store.buffer,
-                       .rows = store.rows,
-                       .has_pairs = store.has_pairs};
-    return QRT_OK;
+    return dataset_of_texts(a, &text, pair ? &pair : NULL, 1, data, error);
 }
 
 qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *const *pairs,

@@ -71,6 +71,16 @@ static bool is_text(const json_t *json)
     return json_is_string(json) && strlen(json_string_value(json)) == json_string_length(json);
 }
 
+qrt_status json_text_cell(const json_t *object, const char *key, span *cell, qrt_error *error)
+{
+    const json_t *json = json_object_get(object, key);
+    if (!is_text(json))
+        return FAIL(error, QRT_INVALID, "\"%s\" must be text%s", key,
+                    json_is_string(json) ? " without \\u0000" : "");
+    *cell = span_of(json_string_value(json));
+    return QRT_OK;
+}
+
 static bool append_label(row_reader *r, const json_t *json)
 {
     char number[32];
@@ -157,10 +167,7 @@ static qrt_status read_cell(row_reader *r, column_role role, span *cell, qrt_err
             return FAIL(error, QRT_INVALID, "\"%s\" must be a list of texts", key);
         *cell = r->words.count ? (span){r->words.items, r->words.count} : span_of("");
     } else {
-        if (!is_text(json))
-            return FAIL(error, QRT_INVALID, "\"%s\" must be text%s", key,
-                        json_is_string(json) ? " without \\u0000" : "");
-        *cell = span_of(json_string_value(json));
+        return json_text_cell(cells_of(r), key, cell, error);
     }
     return QRT_OK;
 }

@@ -35,16 +35,6 @@ static qrt_status get_list(const json_t *object, const char *key, const json_t *
     return json_is_array(*list) ? QRT_OK : FAIL(error, QRT_INVALID, "\"%s\" must be a list", key);
 }
 
-static qrt_status get_text(const json_t *object, const char *key, span *text, qrt_error *error)
-{
-    const json_t *json = json_object_get(object, key);
-    if (!json_is_string(json) || strlen(json_string_value(json)) != json_string_length(json))
-        return FAIL(error, QRT_INVALID, "\"%s\" must be text%s", key,
-                    json_is_string(json) ? " without \\u0000" : "");
-    *text = span_of(json_string_value(json));
-    return QRT_OK;
-}
-
 static qrt_status join_answers(squad_reader *r, const json_t *question, span *label,
                                qrt_error *error)
 {
@@ -57,7 +47,7 @@ static qrt_status join_answers(squad_reader *r, const json_t *question, span *la
     r->answers.count = 0;
     for (size_t i = 0; i < json_array_size(answers); i++) {
         span answer;
-        TRY(get_text(json_array_get(answers, i), "text", &answer, error));
+        TRY(json_text_cell(json_array_get(answers, i), "text", &answer, error));
         chars_append(r->scratch, &r->answers, span_of(i ? ANSWER_SEPARATOR : ""));
         chars_append(r->scratch, &r->answers, answer);
     }
@@ -80,7 +70,7 @@ static qrt_status read_question(squad_reader *r, const json_t *question, qrt_err
     const json_t *impossible = json_object_get(question, "is_impossible");
     r->marks_impossible |= impossible != NULL;
     r->data->has_unanswerable |= json_is_true(impossible);
-    TRY(get_text(question, "question", &cells[COLUMN_TEXT], error));
+    TRY(json_text_cell(question, "question", &cells[COLUMN_TEXT], error));
     const char *id = id_of(store->arena, question);
     if (!id)
         return FAIL(error, QRT_INVALID, "\"id\" must be text or a number");
@@ -95,7 +85,7 @@ static qrt_status read_paragraph(squad_reader *r, const json_t *paragraph, qrt_e
 {
     span context;
     const json_t *questions;
-    TRY(get_text(paragraph, "context", &context, error));
+    TRY(json_text_cell(paragraph, "context", &context, error));
     TRY(get_list(paragraph, "qas", &questions, error));
     rows_share_pair(r->store, context);
     for (size_t i = 0; i < json_array_size(questions); i++) {

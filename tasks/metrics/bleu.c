@@ -3,6 +3,7 @@
 #include "core/base/map.h"
 #include "tasks/tokenizer/characters.h"
 
+#include <ctype.h>
 #include <math.h>
 
 /* ---- Words, as mteval-v13a finds them ---- */
@@ -25,34 +26,30 @@ static span without_last_separators(span text)
     return text;
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static bool is_stop(char c)
+static bool is_stop(uint8_t c)
 {
     return c == '.' || c == ',';
 }
 
-static bool is_stop_after_no_digit(char first, char second)
+static bool is_stop_after_no_digit(uint8_t first, uint8_t second)
 {
-    return !is_digit(first) && is_stop(second);
+    return !isdigit(first) && is_stop(second);
 }
 
-static bool is_stop_before_no_digit(char first, char second)
+static bool is_stop_before_no_digit(uint8_t first, uint8_t second)
 {
-    return is_stop(first) && !is_digit(second);
+    return is_stop(first) && !isdigit(second);
 }
 
-static bool is_dash_after_digit(char first, char second)
+static bool is_dash_after_digit(uint8_t first, uint8_t second)
 {
-    return is_digit(first) && second == '-';
+    return isdigit(first) && second == '-';
 }
 
 /* Puts spaces around one byte, the first or the second, of each pair that matches. Pairs do not
  * overlap, as with a regular expression, which decides what becomes of "a..1". */
-static char_list set_apart(arena *a, char_list text, bool (*matches)(char, char), size_t which)
+static char_list set_apart(arena *a, char_list text, bool (*matches)(uint8_t, uint8_t),
+                           size_t which)
 {
     char_list out = {0};
     LIST_RESERVE(a, out, 2 * text.count);
