@@ -1,6 +1,6 @@
-#include "jobs/report/devices.h"
 #include "api/call.h"
 #include "api/result.h"
+#include "jobs/report/parts.h"
 
 static qrt_status list_devices(call *c, void *context, qrt_error *error)
 {

@@ -2,7 +2,7 @@
  * take as long as computing them. Until then, long vectors are kept as tensors alone. */
 #include "api/result.h"
 
-#include "jobs/report/prediction.h"
+#include "jobs/report/parts.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -2,7 +2,10 @@
 #ifndef QRT_CLI_COMMAND_H
 #define QRT_CLI_COMMAND_H
 
+#include "core/base/ini_file.h"
 #include "core/options/arguments.h"
+#include "jobs/options/session.h"
+#include "jobs/options/task.h"
 
 typedef struct command {
     const char *name;
@@ -39,5 +42,23 @@ void spell_as_flag(const char *key, qrt_error *spelled);
 
 /* Fails with a usage message unless `o` is given. */
 qrt_status require_option(const arguments *args, const option *o, qrt_error *error);
+
+/* common_options.c: the options that every command has. */
+extern const option config_option, verbose_option;
+extern const option_group general_group;
+
+bool wants_json(const arguments *args);
+
+/* config.c: adds the settings of an INI file for the command of `args`: those in its
+ * section, and those before any section for which it has an option. Settings for other commands are
+ * only validated. A key is a flag without its leading dashes, and "_" equals "-". Paths are
+ * relative to the folder of `path`. The sections [layer PATTERN] and [tuned NAME] hold
+ * quant/rules.h's settings for quantize. */
+qrt_status config_apply(arguments *args, const char *path, const setting_list *settings,
+                        qrt_error *error);
+
+/* help.c: help, from the tables of commands, on standard output. */
+void print_overview(void);
+void print_command_help(arena *a, const command *c);
 
 #endif

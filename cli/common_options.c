@@ -1,4 +1,4 @@
-#include "cli/common_options.h"
+#include "cli/command.h"
 
 const option config_option = {.name = "config",
                               .placeholder = "FILE.ini",

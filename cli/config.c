@@ -1,6 +1,5 @@
-#include "cli/config.h"
+#include "cli/command.h"
 
-#include "cli/common_options.h"
 #include "core/base/file.h"
 #include "jobs/options/quantize.h"
 

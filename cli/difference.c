@@ -1,6 +1,7 @@
-#include "cli/difference.h"
-
+/* The difference between two models as text, for `quantize` and `compare`. */
 #include "cli/print.h"
+
+#include "jobs/measure/difference.h"
 
 #include <math.h>
 

@@ -1,5 +1,3 @@
-#include "cli/fusions.h"
-
 #include "cli/print.h"
 
 void print_fusions(arena *a, json_t *report)

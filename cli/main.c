@@ -1,9 +1,6 @@
-#include "cli/common_options.h"
-#include "cli/config.h"
-#include "cli/help.h"
+#include "cli/command.h"
 #include "cli/interrupt.h"
 #include "cli/print.h"
-#include "cli/progress.h"
 
 #include <fcntl.h>
 #include <signal.h>

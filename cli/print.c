@@ -1,7 +1,5 @@
 #include "cli/print.h"
 
-#include "cli/progress.h"
-
 #include <errno.h>
 
 qrt_status flush_results(qrt_error *error)

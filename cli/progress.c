@@ -1,4 +1,4 @@
-#include "cli/progress.h"
+#include "cli/print.h"
 
 #include "cli/interrupt.h"
 #include "core/base/system.h"

@@ -4,8 +4,7 @@
 #include "jobs/eval.h"
 #include "jobs/feed.h"
 #include "jobs/options/task.h"
-#include "jobs/report/compare_page.h"
-#include "jobs/report/difference.h"
+#include "jobs/report/parts.h"
 #include "jobs/save/protect.h"
 
 #include <math.h>

@@ -8,6 +8,8 @@
 #include "jobs/scoring.h"
 #include "quant/compare.h"
 
+#include <stdio.h>
+
 extern const option other_operand;
 extern const option_group compare_group;
 
@@ -35,5 +37,9 @@ qrt_status compare_run(arena *a, const arguments *args, watcher w, comparison *r
                        qrt_error *error);
 
 json_t *compare_report(arena *a, const comparison *c);
+
+/* report/compare_page.c: writes the HTML page. The comparison must include histograms. The caller
+ * checks `out` for write errors. */
+void compare_page_write(arena *a, const comparison *c, FILE *out);
 
 #endif

@@ -1,7 +1,7 @@
 #include "jobs/feed.h"
 
 #include "quant/calibrate/calibrate.h"
-#include "tasks/generate/calibration.h"
+#include "tasks/generate/generate.h"
 
 qrt_status feed_open(arena *a, const subject *s, size_t samples, const job_options *options,
                      pass_options pass, feed *f, qrt_error *error)

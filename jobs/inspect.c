@@ -3,7 +3,7 @@
 #include "core/ops/op.h"
 #include "core/passes/layers.h"
 #include "jobs/options/task.h"
-#include "jobs/report/fusions.h"
+#include "jobs/report/parts.h"
 #include "quant/compare.h"
 #include "quant/thresholds.h"
 

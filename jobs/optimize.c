@@ -2,7 +2,7 @@
 
 #include "jobs/options/session.h"
 #include "jobs/options/task.h"
-#include "jobs/report/fusions.h"
+#include "jobs/report/parts.h"
 #include "jobs/save/model_output.h"
 
 enum level { CONVERT, SIMPLIFY, FUSE };

@@ -3,7 +3,7 @@
  * to the first, each to the integer that makes its own term least. The features are first sorted so
  * that those with the most variance are rounded first, while many others are left to make up for
  * them. Each block of the Hessian is a problem of its own. */
-#include "quant/compensate.h"
+#include "quant/weights.h"
 
 #include "core/base/order.h"
 #include "quant/calibrate/statistics.h"

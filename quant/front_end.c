@@ -1,4 +1,8 @@
-#include "quant/front_end.h"
+/* Finds the layers of a fixed front end, such as a spectrogram and its mel filters.
+ *
+ * Their outputs go into a logarithm, which makes the smallest values matter as much as the largest.
+ * A quantization scale that suits the large values erases the small ones. */
+#include "quant/plan.h"
 
 #include "core/passes/rewrite.h"
 

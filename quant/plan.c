@@ -1,7 +1,6 @@
 #include "quant/plan.h"
 
 #include "core/formats/sentence/pooling.h"
-#include "quant/front_end.h"
 
 /* How many worst-case products of a uint8 and an int8 fit in an int32 sum. */
 #define MAX_DEPTH (INT32_MAX / (ACTIVATION_MAX * WEIGHT_MAX))

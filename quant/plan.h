@@ -2,6 +2,7 @@
 #ifndef QRT_QUANT_PLAN_H
 #define QRT_QUANT_PLAN_H
 
+#include "core/graph/graph.h"
 #include "core/passes/layers.h"
 #include "quant/calibrate/hessian.h"
 #include "quant/calibrate/statistics.h"
@@ -64,5 +65,9 @@ bool is_float_table(const node *embedding, int slot);
  * larger one, such as those of positions and token types, is not: it would save little, and its few
  * rows would put the same errors into every sample. */
 bool is_table_to_quantize(const node *embedding, int slot);
+
+/* front_end.c: lists in `a`, by node id, whether the node's result reaches a Log through
+ * arithmetic, changes of layout and layers that have no activation, clip or residual. */
+const bool *nodes_before_logarithms(arena *a, const graph *g);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "core/base/file.h"
 #include "core/base/order.h"
-#include "quant/compensate.h"
 #include "quant/numeric.h"
 #include "quant/parallel.h"
 

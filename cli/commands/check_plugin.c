@@ -1,5 +1,5 @@
 #include "check/check.h"
-#include "cli/common_options.h"
+#include "cli/command.h"
 #include "cli/print.h"
 
 static const option plugin_operand = {.name = "FILE.so", .is_path = true};

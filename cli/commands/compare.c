@@ -1,8 +1,6 @@
 #include "jobs/compare.h"
-#include "cli/common_options.h"
-#include "cli/difference.h"
+#include "cli/command.h"
 #include "cli/print.h"
-#include "cli/progress.h"
 #include "core/base/order.h"
 
 enum { LAYERS_PRINTED = 10 };

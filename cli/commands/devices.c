@@ -1,6 +1,6 @@
-#include "jobs/report/devices.h"
-#include "cli/common_options.h"
+#include "cli/command.h"
 #include "cli/print.h"
+#include "jobs/report/parts.h"
 
 static void print_field(const char *label, const char *text)
 {

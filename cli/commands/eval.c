@@ -1,7 +1,6 @@
 #include "jobs/eval.h"
-#include "cli/common_options.h"
+#include "cli/command.h"
 #include "cli/print.h"
-#include "cli/progress.h"
 
 static void print_as_table(arena *a, const evaluation *e, const char *device_name)
 {

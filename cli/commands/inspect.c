@@ -1,6 +1,5 @@
 #include "jobs/inspect.h"
-#include "cli/common_options.h"
-#include "cli/fusions.h"
+#include "cli/command.h"
 #include "cli/print.h"
 
 static void add_values(table *t, const char *role, const json_t *values)

@@ -1,8 +1,6 @@
 #include "jobs/optimize.h"
-#include "cli/common_options.h"
-#include "cli/fusions.h"
+#include "cli/command.h"
 #include "cli/print.h"
-#include "cli/progress.h"
 
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {

@@ -1,9 +1,7 @@
 #include "jobs/report/quantize.h"
-#include "cli/common_options.h"
-#include "cli/difference.h"
+#include "cli/command.h"
 #include "cli/interrupt.h"
 #include "cli/print.h"
-#include "cli/progress.h"
 #include "jobs/options/quantize.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "jobs/check/check.h"
 
 #include "core/base/order.h"
-#include "jobs/check/made_up.h"
 
 #include <math.h>
 

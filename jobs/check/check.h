@@ -9,6 +9,7 @@
 #include "jobs/check/budget.h"
 #include "jobs/check/reference.h"
 #include "jobs/check/split.h"
+#include "jobs/job.h"
 
 typedef enum sample_source {
     SAMPLES_HELD_BACK, /* of the data, and not calibrated on */
@@ -84,5 +85,15 @@ const char *checked_error_text(arena *a, const checked_set *set);
 
 /* As in "60 held-back samples". */
 const char *checked_samples_text(arena *a, const checked_set *set);
+
+/* made_up.c: made-up samples, for checking a model without data or in addition to the data. */
+
+/* Pairs the model of `s` with text that is made up from its vocabulary. `s->data` may be NULL.
+ * Returns QRT_UNSUPPORTED if the vocabulary has no words. */
+qrt_status made_up_text_subject(arena *a, const subject *s, subject *result, qrt_error *error);
+
+/* Pairs the model with a few made-up samples: text if it has a tokenizer, else random input. */
+qrt_status made_up_subject(arena *a, const model *m, const task_options *options, subject *s,
+                           qrt_error *error);
 
 #endif

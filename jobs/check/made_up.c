@@ -1,7 +1,7 @@
-#include "jobs/check/made_up.h"
+#include "jobs/check/check.h"
 
 #include "tasks/batching/made_up.h"
-#include "tasks/generate/calibration.h"
+#include "tasks/generate/generate.h"
 
 enum { MADE_UP_SAMPLES = 4, MADE_UP_TEXTS = 16, MADE_UP_PROMPTS = 8 };
 

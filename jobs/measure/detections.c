@@ -1,4 +1,8 @@
-#include "jobs/measure/detections.h"
+/* Compares outputs whose rows a TopK has sorted, such as a detector's boxes.
+ *
+ * The slightest error swaps rows whose scores nearly tie, and changes which rows make the cut. So
+ * only the top half of the original's rows is compared, each with the other model's nearest row. */
+#include "jobs/measure/sample.h"
 
 /* The most pairs of numbers that the search may compare for one sample. */
 #define MOST_WORK 2e8

@@ -1,8 +1,8 @@
 #include "jobs/measure/difference.h"
 
 #include "jobs/measure/choices.h"
-#include "jobs/measure/detections.h"
 #include "jobs/measure/ranks.h"
+#include "jobs/measure/sample.h"
 
 #include <math.h>
 

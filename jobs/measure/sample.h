@@ -31,4 +31,8 @@ qrt_status raw_request(arena *a, const subject *s, const session_options *option
 sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, const batch *b,
                            size_t row);
 
+/* detections.c: replaces two outputs of equal size by their matched rows, in `a`. Does nothing
+ * unless the original `is_ranked`, or if it has so many rows that the search would be slow. */
+void match_detections(arena *a, sample_output *original, sample_output *changed);
+
 #endif

@@ -4,7 +4,7 @@
 #include "core/base/file.h"
 #include "core/base/system.h"
 #include "core/options/option.h"
-#include "jobs/check/made_up.h"
+#include "jobs/check/check.h"
 #include "jobs/feed.h"
 #include "jobs/measure/outputs.h"
 #include "jobs/scoring.h"

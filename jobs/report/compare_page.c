@@ -1,4 +1,5 @@
-#include "jobs/report/compare_page.h"
+/* A comparison as one HTML page, which has no script and loads nothing. */
+#include "jobs/compare.h"
 
 #include "jobs/report/charts.h"
 

@@ -1,4 +1,4 @@
-#include "jobs/report/devices.h"
+#include "jobs/report/parts.h"
 
 const char *device_kind_name(qrt_device_kind kind)
 {

@@ -1,4 +1,5 @@
-#include "jobs/report/difference.h"
+/* The difference between two models, as `quantize` and `compare` report it. */
+#include "jobs/report/parts.h"
 
 void put_difference(arena *a, const output_difference *d, json_t *object)
 {

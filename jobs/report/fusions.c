@@ -1,4 +1,5 @@
-#include "jobs/report/fusions.h"
+/* The fusions that were made or narrowly missed, for the reports of `inspect` and `optimize`. */
+#include "jobs/report/parts.h"
 
 #include "core/ops/op.h"
 #include "core/passes/passes.h"

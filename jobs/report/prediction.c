@@ -1,4 +1,4 @@
-#include "jobs/report/prediction.h"
+#include "jobs/report/parts.h"
 
 json_t *prediction_report(arena *a, const task_run *run, const char *device_name,
                           const prediction *p, bool with_values)

@@ -1,7 +1,7 @@
 #include "jobs/report/quantize.h"
 
 #include "core/base/order.h"
-#include "jobs/report/difference.h"
+#include "jobs/report/parts.h"
 
 #include <math.h>
 

@@ -5,10 +5,10 @@
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/sentence/modules.h"
 #include "jobs/save/output_folder.h"
-#include "jobs/save/same_file.h"
+#include "jobs/save/protect.h"
 #include "tasks/folders.h"
 #include "tasks/generate/settings.h"
-#include "tasks/image/settings.h"
+#include "tasks/image/preprocessing.h"
 #include "tasks/tokenizer/tokenizer.h"
 
 #include <limits.h>

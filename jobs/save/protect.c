@@ -2,7 +2,6 @@
 
 #include "core/base/file.h"
 #include "jobs/options/task.h"
-#include "jobs/save/same_file.h"
 #include "tasks/generate/settings.h"
 
 static bool is_config_or_tokenizer_file(arena *a, const char *path, const char *folder)

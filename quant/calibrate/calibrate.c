@@ -1,7 +1,7 @@
 #include "quant/calibrate/calibrate.h"
 
 #include "core/base/file.h"
-#include "quant/calibrate/conv_bounds.h"
+#include "quant/calibrate/conv_statistics.h"
 #include "quant/calibrate/tap.h"
 #include "quant/parallel.h"
 

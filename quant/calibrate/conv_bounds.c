@@ -3,7 +3,7 @@
  * peak plus two margins: one from the spread of the channel's own peaks, and one from that of all
  * channels. The margins are cross-validated for each feature map, by leaving out the sample that
  * set each peak. No calibration value lies beyond a bound, so rare peaks are never clipped. */
-#include "quant/calibrate/conv_bounds.h"
+#include "quant/calibrate/conv_statistics.h"
 
 static const double own_margins[] = {0, 0.125, 0.25, 0.5, 1, 2};
 static const double pooled_margins[] = {0.125, 0.25, 0.5, 1, 2, 4};

@@ -52,4 +52,14 @@ bool conv_statistics_finish(const conv_statistics *set);
 /* Whether calibration saw the Conv compute anything. `set` may be NULL. */
 bool conv_statistics_cover(const conv_statistics *set, const node *conv);
 
+/* conv_bounds.c: how far each channel of a feature map may reach on data that calibration did not
+ * see. */
+
+/* Sets `gains` and `bounds`, in `a`, for each feature map of which calibration saw a pixel. */
+void find_channel_bounds(arena *a, const conv_statistics *set);
+
+/* The weight of an error in each output channel of a Conv: the inverse of the channel's range, to
+ * which its step will be proportional. The median is 1. */
+const float *channel_importance(arena *a, const statistics *s);
+
 #endif

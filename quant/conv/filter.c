@@ -2,7 +2,7 @@
  * rows are the input channels of one group, each repeated for every tap. */
 #include "quant/conv/filter.h"
 
-#include "quant/linear/bias.h"
+#include "quant/linear/noise.h"
 
 /* Files store the bias as an integer multiple of the sums' scale. Up to this multiple, the integer
  * survives a round trip through a float. */

@@ -2,8 +2,8 @@
 
 #include "core/ops/math/activation.h"
 #include "core/passes/rewrite.h"
-#include "quant/calibrate/conv_bounds.h"
-#include "quant/compensate.h"
+#include "quant/calibrate/conv_statistics.h"
+#include "quant/weights.h"
 
 /* Run-time scales are used if the error of fixed scales is at least NOTABLE_ERROR of the output's
  * power, and they leave at most the fraction WORTHWHILE of that error. */

@@ -1,4 +1,4 @@
-#include "quant/linear/bias.h"
+#include "quant/linear/noise.h"
 
 /* Rounding errors do not cancel where values cluster within a step, as GELU's do just below zero.
  * The reservoir estimates only the mean error; the mean itself comes from all rows. */

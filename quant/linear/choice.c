@@ -1,7 +1,6 @@
 #include "quant/linear/choice.h"
 
 #include "core/passes/rewrite.h"
-#include "quant/linear/smoothing.h"
 
 /* With run-time scales an outlier harms only its own rows, so less smoothing is needed, which
  * spares the weights. These blend the pre-scale from that of the fixed parameters (0) towards the

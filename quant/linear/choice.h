@@ -25,4 +25,11 @@ params_choices choose_params(arena *a, const statistics *s, const layer_weight *
 activation_params params_without_data(arena *a, const value *input, size_t channels,
                                       bool symmetric);
 
+/* smoothing.c: chooses a group's input parameters as SmoothQuant does, but takes each channel's
+ * factor from the estimated output error rather than from one exponent. Returns fixed parameters,
+ * in `a`, under which no calibration value saturates. Sets `clipping` to the error expected from
+ * unseen data that goes further, in the units of rounding_noise. */
+activation_params smoothed_params(arena *a, const statistics *s, const noise_model *noise,
+                                  bool symmetric, double *clipping);
+
 #endif

@@ -1,7 +1,7 @@
 /* In transformers, the few output channels that carry huge values have huge weights, and so most
  * of the weights' rounding error. The next LayerNorm scales just those channels down. An estimate
  * that missed this would coarsen every activation to protect them. */
-#include "quant/linear/importance.h"
+#include "quant/linear/noise.h"
 
 #include "core/passes/rewrite.h"
 #include "quant/plan.h"

@@ -6,6 +6,7 @@
 #ifndef QRT_QUANT_LINEAR_NOISE_H
 #define QRT_QUANT_LINEAR_NOISE_H
 
+#include "core/graph/graph.h"
 #include "quant/calibrate/statistics.h"
 #include "quant/parameters.h"
 #include "quant/weights.h"
@@ -47,5 +48,26 @@ double measured_noise(const noise_model *m, const statistics *s, const activatio
 /* The error from clipping the channels' peaks with fixed `params`, whose pre-scale is positive. It
  * is a lower bound, since each peak counts once. */
 double seen_clipping(const noise_model *m, const statistics *s, const activation_params *params);
+
+/* importance.c: how much an error in each output channel of a Linear matters to what follows.
+ * Positive factors, with a root mean square near 1. They follow the scale of a LayerNorm that alone
+ * reads the output, and are otherwise all 1. */
+float *output_importance(arena *a, const node *linear);
+
+/* bias.c: bias correction. Rounding shifts the mean of a layer's output, and its bias can shift it
+ * back. */
+
+/* The mean of each input channel, times its pre-scale. */
+typedef struct input_means {
+    double *exact;
+    double *quantized; /* after quantization */
+} input_means;
+
+input_means input_means_of(arena *a, const statistics *s, const activation_params *params);
+
+/* For each output channel: the mean of the float product minus that of the integer product.
+ * `groups` is as in weight_rounding, and `weight` is as round_weight leaves it. */
+double *mean_output_error(arena *a, const input_means *means, size_t groups, const matrix *weight,
+                          const int8_matrix *rounded);
 
 #endif

@@ -1,12 +1,11 @@
 #include "quant/linear/scheme.h"
 
 #include "core/base/map.h"
-#include "quant/compensate.h"
-#include "quant/linear/bias.h"
 #include "quant/linear/budget.h"
-#include "quant/linear/importance.h"
+#include "quant/linear/noise.h"
 #include "quant/linear/tied.h"
 #include "quant/numeric.h"
+#include "quant/weights.h"
 
 #include <limits.h>
 

@@ -8,7 +8,7 @@
  *   Outliers set that power, so ordinary channels are coarsened only as far as outliers require.
  *
  * That leaves the zero point and the ranges' margin, which a search takes from short lists. */
-#include "quant/linear/smoothing.h"
+#include "quant/linear/choice.h"
 
 #include "quant/calibrate/range.h"
 #include "quant/numeric.h"

@@ -1,4 +1,4 @@
-#include "quant/tune/effects.h"
+#include "quant/tune/remedies.h"
 
 #include <math.h>
 

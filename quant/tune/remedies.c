@@ -2,7 +2,6 @@
 
 #include "core/passes/layers.h"
 #include "quant/compare.h"
-#include "quant/tune/effects.h"
 
 /* A remedy is worth a move if it leaves at most this share of a layer's noise. */
 #define WORTHWHILE 0.75

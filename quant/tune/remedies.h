@@ -50,4 +50,19 @@ layer_noise *noise_after(const ranking *ranked, const move *moves, size_t count)
 qrt_status remedy_add_rules(arena *a, const remedy *r, const node *layer,
                             const tune_options *options, rule_list *rules, qrt_error *error);
 
+/* effects.c: measures how much of each layer's error reaches the model's outputs. An error may be
+ * small where it arises and huge after a Log, or large and of no consequence. */
+typedef struct effect_setup {
+    quantizer *quantizer;
+    const tune_callbacks *callbacks;
+    const rule_list *changes;  /* the rules that the search has added so far */
+    const layer_noise *layers; /* those that the search may change, in the graph's order */
+    size_t count;
+} effect_setup;
+
+/* Sets factors[i] to the ratio of the noise that layer i causes at the outputs to the layer's own
+ * noise. Runs of neighbouring layers are quantized alone and measured by the `effect` callback. The
+ * most harmful run is split in two, at most 12 times. */
+qrt_status measure_effects(arena *a, const effect_setup *p, double *factors, qrt_error *error);
+
 #endif

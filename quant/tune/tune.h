@@ -5,7 +5,7 @@
  * cost. Each later trial applies enough of them to halve the remaining error. Once a trial meets
  * the goal, bisection reverts the changes that matter least.
  *
- * A caller that can measure the error at the outputs gets a better ranking: see effects.h. */
+ * A caller that can measure the error at the outputs gets a better ranking: see remedies.h. */
 #ifndef QRT_QUANT_TUNE_TUNE_H
 #define QRT_QUANT_TUNE_TUNE_H
 

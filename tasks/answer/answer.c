@@ -1,6 +1,5 @@
 /* Extractive question answering: the answer is a span of the context. */
-#include "tasks/answer/score.h"
-#include "tasks/answer/spans.h"
+#include "tasks/answer/answer.h"
 #include "tasks/roles.h"
 #include "tasks/text.h"
 

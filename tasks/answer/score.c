@@ -1,10 +1,9 @@
-#include "tasks/answer/score.h"
+#include "tasks/answer/answer.h"
 
 #include "core/base/file.h"
 #include "core/base/json.h"
 #include "core/base/order.h"
-#include "tasks/answer/spans.h"
-#include "tasks/data/json_rows.h"
+#include "tasks/data/formats.h"
 #include "tasks/tokenizer/characters.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* The answer is the span of the context with the greatest sum of start and end scores, over all of
  * a question's excerpts. The first token stands for "no answer", which wins only if its score beats
  * that span's in every excerpt. */
-#include "tasks/answer/spans.h"
+#include "tasks/answer/answer.h"
 
 #include "core/base/map.h"
 #include "core/base/order.h"

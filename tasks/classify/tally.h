@@ -4,7 +4,7 @@
 #define QRT_TASKS_CLASSIFY_TALLY_H
 
 #include "tasks/evaluate.h"
-#include "tasks/metrics/f1.h"
+#include "tasks/metrics/labels.h"
 
 /* A label of a multi-label model applies when its probability is above this. */
 #define MULTI_LABEL_THRESHOLD 0.5f

@@ -21,4 +21,8 @@ bool columns_numbered(const data_options *options);
 qrt_status columns_choose(arena *a, column_names names, const data_options *options,
                           size_t chosen[COLUMN_ROLES], qrt_error *error);
 
+/* languages.c: like columns_choose, among the names of the languages. */
+qrt_status languages_choose(arena *a, column_names names, const data_options *options,
+                            size_t chosen[COLUMN_ROLES], qrt_error *error);
+
 #endif

@@ -3,11 +3,8 @@
 #include "core/base/file.h"
 #include "tasks/data/arrays.h"
 #include "tasks/data/columns.h"
+#include "tasks/data/formats.h"
 #include "tasks/data/images.h"
-#include "tasks/data/json_rows.h"
-#include "tasks/data/parallel.h"
-#include "tasks/data/squad.h"
-#include "tasks/data/table.h"
 #include "tasks/image/picture.h"
 
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* IDX, MNIST's format: two zero bytes, a type, a rank, big-endian extents, and the elements. */
 #include "tasks/data/images.h"
 
-#include "tasks/data/parallel.h"
+#include "tasks/data/formats.h"
 
 enum { MAGIC_BYTES = 4, EXTENT_BYTES = 4, UNSIGNED_BYTES = 0x08, LAST_TYPE = 0x0E, MAX_AXES = 4 };
 

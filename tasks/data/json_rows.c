@@ -1,7 +1,7 @@
-#include "tasks/data/json_rows.h"
+#include "tasks/data/formats.h"
 
+#include "tasks/data/columns.h"
 #include "tasks/data/json_cursor.h"
-#include "tasks/data/languages.h"
 
 #include <stdio.h>
 #include <strings.h>

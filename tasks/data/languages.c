@@ -1,4 +1,5 @@
-#include "tasks/data/languages.h"
+/* Which languages of a row's "translation" object are the source and the reference. */
+#include "tasks/data/columns.h"
 
 #include <strings.h>
 

@@ -1,4 +1,4 @@
-#include "tasks/data/parallel.h"
+#include "tasks/data/formats.h"
 
 #include "core/base/file.h"
 

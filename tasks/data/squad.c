@@ -1,10 +1,9 @@
 /* Parses the file a paragraph at a time, and writes the rows over the text already parsed. Each
  * context is stored once, however many questions it has. A limit does not stop the reading, since
  * any later question may reveal that the file has unanswerable questions. */
-#include "tasks/data/squad.h"
+#include "tasks/data/formats.h"
 
 #include "tasks/data/json_cursor.h"
-#include "tasks/data/json_rows.h"
 
 typedef struct squad_reader {
     row_store *store;

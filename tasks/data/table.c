@@ -1,4 +1,4 @@
-#include "tasks/data/table.h"
+#include "tasks/data/formats.h"
 
 #include "tasks/data/columns.h"
 #include "tasks/data/records.h"

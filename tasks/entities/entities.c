@@ -1,7 +1,5 @@
 /* Token classification, such as named-entity recognition. */
-#include "tasks/entities/grouping.h"
-#include "tasks/entities/score.h"
-#include "tasks/entities/tagging.h"
+#include "tasks/entities/entities.h"
 #include "tasks/text.h"
 
 static const option aggregation_option = {

@@ -1,4 +1,4 @@
-#include "tasks/entities/grouping.h"
+#include "tasks/entities/entities.h"
 
 #include "tasks/metrics/probabilities.h"
 

@@ -1,7 +1,6 @@
-#include "tasks/entities/score.h"
+#include "tasks/entities/entities.h"
 
-#include "tasks/entities/grouping.h"
-#include "tasks/metrics/f1.h"
+#include "tasks/metrics/labels.h"
 
 typedef LIST(size_t) class_list;
 

@@ -1,10 +1,9 @@
 /* A long text runs as overlapping excerpts. Each token takes its label from the excerpt in which it
  * is further from the edge, and tokens are grouped only once the whole text is labelled. So an
  * entity is neither cut nor repeated where two excerpts meet. */
-#include "tasks/entities/tagging.h"
+#include "tasks/entities/entities.h"
 
 #include "core/base/map.h"
-#include "tasks/entities/grouping.h"
 #include "tasks/metrics/probabilities.h"
 #include "tasks/roles.h"
 

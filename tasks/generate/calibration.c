@@ -1,4 +1,4 @@
-#include "tasks/generate/calibration.h"
+#include "tasks/generate/generate.h"
 
 #include "core/base/order.h"
 #include "tasks/generate/generator.h"

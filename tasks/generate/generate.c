@@ -1,8 +1,7 @@
 /* Generation with an encoder and a decoder, such as translation. */
+#include "tasks/generate/generate.h"
 #include "core/base/order.h"
-#include "tasks/generate/score.h"
 #include "tasks/generate/settings.h"
-#include "tasks/generate/texts.h"
 #include "tasks/head.h"
 
 /* These bound a batch. A row is one beam of one sample, and the caches reserve an entry for each

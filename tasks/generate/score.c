@@ -1,6 +1,6 @@
-#include "tasks/generate/score.h"
+#include "tasks/generate/generate.h"
 
-#include "tasks/data/parallel.h"
+#include "tasks/data/formats.h"
 #include "tasks/generate/search.h"
 #include "tasks/metrics/bleu.h"
 

@@ -1,4 +1,5 @@
-#include "tasks/generate/texts.h"
+/* Generates a text for each sample of a dataset. */
+#include "tasks/generate/generate.h"
 
 #include "core/base/map.h"
 #include "core/base/order.h"

@@ -1,7 +1,6 @@
 #include "tasks/image/picture.h"
 
 #include "core/base/file.h"
-#include "tasks/image/stb.h"
 
 #include <limits.h>
 #include <stb/stb_image.h>

@@ -4,6 +4,8 @@
 
 #include "core/base/memory.h"
 
+#include <stddef.h>
+
 #define MAX_PICTURE_PIXELS ((size_t)1 << 28)
 
 typedef struct image_size {
@@ -33,5 +35,8 @@ picture picture_scale(arena *a, picture p, image_size size, resampling filter);
 
 /* Cuts out the centre of `p`, which must be at least as large as `size`. */
 picture picture_crop(arena *a, picture p, image_size size);
+
+/* For stb's code: realloc, limited to what the picture that this thread is decoding can need. */
+void *stb_grow(void *buffer, size_t size);
 
 #endif

@@ -1,7 +1,6 @@
 #include "tasks/image/preprocessing.h"
 
 #include "core/base/order.h"
-#include "tasks/image/settings.h"
 #include "tasks/metrics/labels.h"
 
 #include <math.h>

@@ -46,4 +46,10 @@ picture preprocessing_fit(arena *a, const preprocessing *p, picture original, im
 /* Writes a fitted picture as row `row` of the input. One channel may stand for three. */
 void preprocessing_store(const preprocessing *p, picture fitted, tensor *input, size_t row);
 
+/* settings.c: the preprocessing that a model's folder asks for. */
+#define PREPROCESSOR_FILE "preprocessor_config.json"
+
+/* Applies transformers' PREPROCESSOR_FILE to `p`, or else timm's settings in config.json. */
+qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error);
+
 #endif

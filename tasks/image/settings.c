@@ -1,4 +1,4 @@
-#include "tasks/image/settings.h"
+#include "tasks/image/preprocessing.h"
 
 #include "core/formats/config.h"
 

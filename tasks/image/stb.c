@@ -1,5 +1,5 @@
 /* stb's code is compiled here, since the packaged library aborts on a failed assertion. */
-#include "tasks/image/stb.h"
+#include "tasks/image/picture.h"
 
 #define STBI_MALLOC malloc
 #define STBI_REALLOC stb_grow

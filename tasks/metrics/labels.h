@@ -1,9 +1,11 @@
-/* Maps labels, as a dataset spells them, to a model's classes. */
+/* Maps labels, as a dataset spells them, to a model's classes, and scores a class by F1. */
 #ifndef QRT_TASKS_METRICS_LABELS_H
 #define QRT_TASKS_METRICS_LABELS_H
 
 #include "core/base/map.h"
 #include "core/base/span.h"
+
+#include <stddef.h>
 
 /* Parses a finite number. A comma is a decimal point, unless it could separate thousands. */
 bool label_number(span text, double *number);
@@ -54,5 +56,14 @@ size_t label_list_size(span list);
 
 /* A spelling of `class` in the style, numbers or names, of the labels looked up so far. */
 const char *label_spelling(label_set *set, size_t class);
+
+typedef struct class_totals {
+    size_t expected, predicted, both;
+} class_totals;
+
+static inline double class_f1(class_totals c)
+{
+    return c.both ? 2.0 * (double)c.both / (double)(c.expected + c.predicted) : 0;
+}
 
 #endif

@@ -1,4 +1,4 @@
-#include "tasks/tokenizer/bert_normalizer.h"
+#include "tasks/tokenizer/normalizers.h"
 
 #include "tasks/tokenizer/characters.h"
 

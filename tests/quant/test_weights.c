@@ -1,7 +1,6 @@
 #include "core/base/pool.h"
 #include "core/ops/builder.h"
-#include "quant/linear/bias.h"
-#include "quant/linear/importance.h"
+#include "quant/linear/noise.h"
 #include "tests/support/test.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
+#include "cli/command.h"
 #include "cli/commands/bench/report.h"
-#include "cli/common_options.h"
 #include "core/base/system.h"
 #include "tasks/generate/settings.h"
 

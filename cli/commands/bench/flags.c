@@ -1,6 +1,6 @@
 #include "cli/commands/bench/flags.h"
 
-#include "cli/common_options.h"
+#include "cli/command.h"
 #include "core/base/file.h"
 #include "core/base/pool.h"
 #include "core/base/settings.h"

@@ -2,7 +2,7 @@
 #ifndef QRT_CLI_COMMANDS_RUN_RUN_H
 #define QRT_CLI_COMMANDS_RUN_RUN_H
 
-#include "cli/common_options.h"
+#include "cli/command.h"
 #include "cli/print.h"
 
 extern const option text_option, text_pair_option, question_option, context_option, image_option;

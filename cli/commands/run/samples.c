@@ -1,7 +1,7 @@
 /* `qrt run` on a text, an image or a data file: prints the task's answer for each sample. */
 #include "cli/commands/run/run.h"
 
-#include "jobs/report/prediction.h"
+#include "jobs/report/parts.h"
 
 static json_t *prediction_json(arena *a, const run_context *c, const prediction *p)
 {

@@ -3,8 +3,8 @@
 #ifndef QRT_TASKS_TOKENIZER_MODELS_UNIGRAM_H
 #define QRT_TASKS_TOKENIZER_MODELS_UNIGRAM_H
 
+#include "tasks/tokenizer/normalizers.h"
 #include "tasks/tokenizer/settings.h"
-#include "tasks/tokenizer/spm_normalizer.h"
 #include "tasks/tokenizer/subword.h"
 
 #define SPACE_MARK "\xE2\x96\x81"

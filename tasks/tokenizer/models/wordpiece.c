@@ -1,8 +1,8 @@
 #include "tasks/tokenizer/models/wordpiece.h"
 
 #include "core/base/file.h"
-#include "tasks/tokenizer/bert_normalizer.h"
 #include "tasks/tokenizer/characters.h"
+#include "tasks/tokenizer/normalizers.h"
 #include "tasks/tokenizer/parts.h"
 
 #define DEFAULT_PREFIX "##"

@@ -1,5 +1,4 @@
-#include "tasks/answer/score.h"
-#include "tasks/answer/spans.h"
+#include "tasks/answer/answer.h"
 #include "tests/tasks/fixture.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "tasks/entities/grouping.h"
+#include "tasks/entities/entities.h"
 #include "tasks/evaluate.h"
 #include "tests/tasks/fixture.h"
 

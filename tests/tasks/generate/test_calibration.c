@@ -1,5 +1,5 @@
 #include "core/passes/passes.h"
-#include "tasks/generate/calibration.h"
+#include "tasks/generate/generate.h"
 #include "tests/support/running.h"
 #include "tests/support/tiny_t5.h"
 #include "tests/tasks/fixture.h"

@@ -1,8 +1,13 @@
-/* From a text's labelled tokens to its entities, as transformers' pipeline groups them. */
-#ifndef QRT_TASKS_ENTITIES_GROUPING_H
-#define QRT_TASKS_ENTITIES_GROUPING_H
+/* The parts of token classification, which entities.c makes into a task type. */
+#ifndef QRT_TASKS_ENTITIES_ENTITIES_H
+#define QRT_TASKS_ENTITIES_ENTITIES_H
 
+#include "tasks/evaluate.h"
+#include "tasks/predict.h"
 #include "tasks/task.h"
+
+/* grouping.c: from a text's labelled tokens to its entities, as transformers' pipeline groups them.
+ */
 
 /* The label of a token outside any entity. */
 #define OUTSIDE_LABEL "O"
@@ -43,5 +48,13 @@ typedef LIST(entity) entity_list;
 /* Overwrites `labelled`. The entities and their texts belong to `a`. */
 entity_list entities_group(arena *a, const task *t, aggregation how, const char *text,
                            labelled_text labelled);
+
+/* tagging.c: finds each text's entities, from a model's scores for its tokens. In a run
+ * `for_scoring`, tokens are not grouped: each is reported as an entity. */
+qrt_status entities_predict(const task_run *run, qrt_error *error);
+
+/* score.c: scores the tags of words, as seqeval does by default. A sample's text is its words, with
+ * one space between them, and its label lists a tag for each. */
+extern const task_scorer entity_scorer;
 
 #endif

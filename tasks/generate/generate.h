@@ -1,8 +1,21 @@
-/* Teacher-forced inputs for an encoder-decoder graph, for calibration and comparison. */
-#ifndef QRT_TASKS_GENERATE_CALIBRATION_H
-#define QRT_TASKS_GENERATE_CALIBRATION_H
+/* Generation on a dataset: its texts, their score, and the inputs to calibrate on. */
+#ifndef QRT_TASKS_GENERATE_GENERATE_H
+#define QRT_TASKS_GENERATE_GENERATE_H
 
 #include "tasks/batching/batch.h"
+#include "tasks/evaluate.h"
+#include "tasks/predict.h"
+
+/* texts.c: the `predict` of a task whose settings are search_settings. A prediction's details are
+ * its search_output. Warns once of unknown characters, and once if outputs reached a limit that the
+ * user did not set. */
+qrt_status texts_generate(const task_run *run, qrt_error *error);
+
+/* score.c: scores generated text by BLEU. The data's labels are the references. */
+extern const task_scorer generation_scorer;
+
+/* calibration.c: teacher-forced inputs for an encoder-decoder graph, for calibration and
+ * comparison. */
 
 /* Generates greedily with `g` for every sample of `*source`, and replaces `*source` with a source
  * in `a`. Each new batch is one unpadded sample with the three inputs of graph/seq2seq.h, where the
