@@ -43,7 +43,7 @@ void spell_as_flag(const char *key, qrt_error *spelled);
 /* Fails with a usage message unless `o` is given. */
 qrt_status require_option(const arguments *args, const option *o, qrt_error *error);
 
-/* common_options.c: the options that every command has. */
+/* The options that every command has. */
 extern const option config_option, verbose_option;
 extern const option_group general_group;
 

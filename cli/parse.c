@@ -16,31 +16,21 @@ static const char *flag_of(arena *a, const char *word)
     return arena_text(a, word, strcspn(word, "="));
 }
 
-static const option *find_flag(const parser *p, const char *flag)
+/* On failure, returns NULL and adds the flags that may be suggested to `known`. */
+static const option *find_flag(const parser *p, const char *flag, key_list *known)
 {
     arena *a = p->args->arena;
-    for (const option *const *o = p->options; *o; o++)
-        if (strcmp(flag, flag_for(a, (*o)->name)) == 0 ||
-            ((*o)->alias && strcmp(flag, flag_for(a, (*o)->alias)) == 0))
-            return *o;
-    return NULL;
-}
-
-static qrt_status unknown_flag(const parser *p, const char *flag, qrt_error *error)
-{
-    arena *a = p->args->arena;
-    LIST(const char *) names = {0};
     for (const option *const *o = p->options; *o; o++) {
-        if ((*o)->kind == OPTION_REFUSED)
-            continue;
-        LIST_PUSH(a, names, flag_for(a, (*o)->name));
-        if ((*o)->alias)
-            LIST_PUSH(a, names, flag_for(a, (*o)->alias));
+        const char *const names[] = {(*o)->name, (*o)->alias};
+        for (size_t i = 0; i < COUNT_OF(names) && names[i]; i++) {
+            const char *own = flag_for(a, names[i]);
+            if (strcmp(flag, own) == 0)
+                return *o;
+            if ((*o)->kind != OPTION_REFUSED)
+                LIST_PUSH(a, *known, own);
+        }
     }
-    LIST_PUSH(a, names, "--help");
-    LIST_PUSH(a, names, NULL);
-    return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", p->args->command, flag,
-                suggestion(a, flag, names.items));
+    return NULL;
 }
 
 /* The value of a flag that has no "=", or NULL if it is missing. A value may start with a dash,
@@ -53,17 +43,23 @@ static const char *take_value(parser *p, const option *o)
         return *p->next++;
     if (o->kind == OPTION_SWITCH || o->kind == OPTION_BOOLEAN || o->kind == OPTION_REFUSED)
         return "true";
-    if (!word || find_flag(p, flag_of(p->args->arena, word)))
+    if (!word || find_flag(p, flag_of(p->args->arena, word), &(key_list){0}))
         return NULL;
     return *p->next++;
 }
 
 static qrt_status read_flag(parser *p, const char *word, qrt_error *error)
 {
-    const char *flag = flag_of(p->args->arena, word);
-    const option *o = find_flag(p, flag);
-    if (!o)
-        return unknown_flag(p, flag, error);
+    arena *a = p->args->arena;
+    const char *flag = flag_of(a, word);
+    key_list known = {0};
+    const option *o = find_flag(p, flag, &known);
+    if (!o) {
+        LIST_PUSH(a, known, "--help");
+        LIST_PUSH(a, known, NULL);
+        return FAIL(error, QRT_INVALID, "%s has no option \"%s\"%s", p->args->command, flag,
+                    suggestion(a, flag, known.items));
+    }
     const char *equals = strchr(word, '=');
     const char *text = equals ? equals + 1 : take_value(p, o);
     if (!text)

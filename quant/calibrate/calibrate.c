@@ -214,8 +214,9 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);
-        const conv_batch batch = {c->request, &c->batch, c->first_sample, c->all_samples};
-        TRY(conv_statistics_add_batch(c->plan->conv_stats, c->graph, &batch, setup->team, error));
+        conv_batch batch = {c->plan->conv_stats, c->request, &c->batch, c->first_sample,
+                            c->all_samples};
+        TRY(conv_statistics_add_batch(&batch, c->graph, setup->team, error));
         TRY(check_finite(c, error));
         evict_tables(c->graph);
         *samples = c->first_sample += c->batch.samples;

@@ -105,14 +105,9 @@ qrt_status conv_statistics_tap(const conv_statistics *set, graph *copy, qrt_erro
 
 /* ---- A batch ---- */
 
-typedef struct batch_job {
-    const conv_statistics *set;
-    const conv_batch *batch;
-} batch_job;
-
-static const qrt_tensor *tap_of(const batch_job *job, const value *v)
+static const qrt_tensor *tap_of(const conv_batch *b, const value *v)
 {
-    return qrt_request_output(job->batch->request, job->set->of_value[v->id]->tap);
+    return qrt_request_output(b->request, b->set->of_value[v->id]->tap);
 }
 
 typedef struct pixel_visit {
@@ -126,11 +121,11 @@ static void add_pixel(void *user, size_t pixel)
     statistics_add_row(p->statistics, p->data + pixel * p->statistics->channels);
 }
 
-static void add_batch_to_map(const batch_job *job, const feature_map *fm)
+static void add_batch_to_map(const conv_batch *b, const feature_map *fm)
 {
-    const qrt_tensor *tap = qrt_request_output(job->batch->request, fm->tap);
-    for (size_t sample = 0; sample < job->batch->batch->samples; sample++) {
-        tap_visit_rows(tap, false, job->batch->batch, sample, add_pixel,
+    const qrt_tensor *tap = qrt_request_output(b->request, fm->tap);
+    for (size_t sample = 0; sample < b->batch->samples; sample++) {
+        tap_visit_rows(tap, false, b->batch, sample, add_pixel,
                        &(pixel_visit){fm->statistics, tap->data});
         statistics_end_sample(fm->statistics);
     }
@@ -171,11 +166,10 @@ static tensor tensor_of(const qrt_tensor *tap)
     return t;
 }
 
-static void add_batch_to_patches(const batch_job *job, const node *conv)
+static void add_batch_to_patches(const conv_batch *b, const node *conv)
 {
-    const conv_batch *b = job->batch;
-    const qrt_tensor *output = tap_of(job, conv->outputs[0]);
-    patch_visit p = {job->set->patches[conv->id], tensor_of(tap_of(job, conv->inputs[CONV_X])),
+    const qrt_tensor *output = tap_of(b, conv->outputs[0]);
+    patch_visit p = {b->set->patches[conv->id], tensor_of(tap_of(b, conv->inputs[CONV_X])),
                      .y = tensor_of(output)};
     p.window = window_between(conv, &p.x, &p.y);
     for (size_t sample = 0; p.hessian && sample < b->batch->samples; sample++) {
@@ -188,19 +182,19 @@ static void add_batch_to_patches(const batch_job *job, const node *conv)
 
 static void add_batch_to_part(void *context, size_t index)
 {
-    const batch_job *job = context;
-    const conv_statistics *set = job->set;
+    const conv_batch *b = context;
+    const conv_statistics *set = b->set;
     if (index < set->all.count)
-        add_batch_to_map(job, set->all.items[index]);
+        add_batch_to_map(b, set->all.items[index]);
     else
-        add_batch_to_patches(job, set->convs.items[index - set->all.count]);
+        add_batch_to_patches(b, set->convs.items[index - set->all.count]);
 }
 
-qrt_status conv_statistics_add_batch(const conv_statistics *set, const graph *g,
-                                     const conv_batch *batch, qrt_team *team, qrt_error *error)
+qrt_status conv_statistics_add_batch(conv_batch *batch, const graph *g, qrt_team *team,
+                                     qrt_error *error)
 {
-    parallel_for(team, set->all.count + set->convs.count, add_batch_to_part,
-                 &(batch_job){set, batch});
+    const conv_statistics *set = batch->set;
+    parallel_for(team, set->all.count + set->convs.count, add_batch_to_part, batch);
     for (size_t i = 0; i < set->all.count; i++) {
         const feature_map *fm = set->all.items[i];
         if (!statistics_finite(fm->statistics))

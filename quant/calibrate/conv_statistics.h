@@ -37,14 +37,15 @@ qrt_status conv_statistics_tap(const conv_statistics *set, graph *copy, qrt_erro
 
 /* One batch, which a request on that clone has just run. */
 typedef struct conv_batch {
+    const conv_statistics *set;
     const qrt_request *request;
     const calibration_batch *batch;
     size_t first_sample, all_samples;
 } conv_batch;
 
 /* Fails if a feature map holds NaN or infinity. */
-qrt_status conv_statistics_add_batch(const conv_statistics *set, const graph *g,
-                                     const conv_batch *batch, qrt_team *team, qrt_error *error);
+qrt_status conv_statistics_add_batch(conv_batch *batch, const graph *g, qrt_team *team,
+                                     qrt_error *error);
 
 /* Call this after the last batch. Returns whether calibration saw any Conv compute a pixel. */
 bool conv_statistics_finish(const conv_statistics *set);

@@ -125,30 +125,24 @@ static void write_sample(writer *w, const char **text, const char **pair)
     }
 }
 
-static qrt_status write_all(writer *w, arena *a, bool pairs, size_t count, dataset **data,
-                            qrt_error *error)
-{
-    const task *t = w->task;
-    if (t->tokenizer)
-        w->words = tokenizer_words(t->tokenizer, w->arena, &w->word_count);
-    drop_words_beyond_table(w);
-    if (w->word_count == 0)
-        return FAIL(error, QRT_UNSUPPORTED, "%s has no vocabulary of words to make up text from",
-                    t->source);
-    const char **texts = ARENA_NEW(w->arena, const char *, count);
-    const char **seconds = pairs ? ARENA_NEW(w->arena, const char *, count) : NULL;
-    for (size_t i = 0; i < count; i++)
-        write_sample(w, &texts[i], pairs ? &seconds[i] : NULL);
-    TRY(dataset_of_texts(a, texts, seconds, count, data, error));
-    (*data)->path = "the made-up text";
-    return QRT_OK;
-}
-
 qrt_status made_up_texts(arena *a, const task *t, bool pairs, size_t count, dataset **data,
                          qrt_error *error)
 {
     writer w = {.arena = arena_create(a), .task = t, .random = SEED};
-    const qrt_status status = write_all(&w, a, pairs, count, data, error);
+    if (t->tokenizer)
+        w.words = tokenizer_words(t->tokenizer, w.arena, &w.word_count);
+    drop_words_beyond_table(&w);
+    if (w.word_count == 0) {
+        arena_destroy(w.arena);
+        return FAIL(error, QRT_UNSUPPORTED, "%s has no vocabulary of words to make up text from",
+                    t->source);
+    }
+    const char **texts = ARENA_NEW(w.arena, const char *, count);
+    const char **seconds = pairs ? ARENA_NEW(w.arena, const char *, count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        write_sample(&w, &texts[i], pairs ? &seconds[i] : NULL);
+    TRY(dataset_of_texts(a, texts, seconds, count, data, error));
+    (*data)->path = "the made-up text";
     arena_destroy(w.arena);
-    return status;
+    return QRT_OK;
 }

@@ -97,6 +97,7 @@ static wordpiece *create(arena *a)
     wordpiece *w = ARENA_NEW(a, wordpiece, 1);
     w->model = (subword_model){.normalize = normalize, .split = split, .word_of = word_of};
     w->model.vocabulary.inner_prefix = span_of(DEFAULT_PREFIX);
+    w->normalizer = (bert_normalizer){.clean = true, .separate_chinese = true, .lowercase = true};
     w->max_word_characters = DEFAULT_MAX_WORD_CHARACTERS;
     return w;
 }
@@ -132,7 +133,6 @@ static qrt_status read_normalizer(bert_normalizer *n, const config_file *file,
 {
     TRY(part_require(file, "normalizer", "BertNormalizer", "WordPiece", error));
     const json_t *part = config_member(file->root, "normalizer");
-    *n = (bert_normalizer){.clean = true, .separate_chinese = true, .lowercase = true};
     TRY(member_switch(file->path, part, "clean_text", &n->clean, error));
     TRY(member_switch(file->path, part, "handle_chinese_chars", &n->separate_chinese, error));
     TRY(member_switch(file->path, part, "lowercase", &n->lowercase, error));
@@ -175,7 +175,6 @@ qrt_status wordpiece_from_lines(arena *a, const char *path, const tokenizer_sett
                                 const subword_model **result, qrt_error *error)
 {
     wordpiece *w = create(a);
-    w->normalizer = (bert_normalizer){.clean = true, .separate_chinese = true, .lowercase = true};
     TRY(configure_normalizer(&w->normalizer, settings, error));
 
     char *text;
