@@ -71,18 +71,6 @@ static qrt_status open_request(arena *a, calibration *c, session_options options
     return tap_request(a, tapped, options, c->batch.mask != NULL, &c->request, error);
 }
 
-typedef struct tap_rows {
-    const float *data;
-    size_t width;
-    void *sink;
-} tap_rows;
-
-static void add_input_row(void *user, size_t row)
-{
-    const tap_rows *rows = user;
-    statistics_add_row(rows->sink, rows->data + row * rows->width);
-}
-
 static void add_output_row(void *user, size_t row)
 {
     const tap_rows *rows = user;
@@ -136,7 +124,7 @@ static void add_batch_to_group(void *context, size_t index)
     const calibration *c = context;
     const linear_group *group = &c->plan->groups.items[index];
     for (size_t sample = 0; sample < c->batch.samples; sample++) {
-        add_inputs(c, group, sample, add_input_row, group->statistics);
+        add_inputs(c, group, sample, add_to_statistics, group->statistics);
         picked_rows picked = {group->hessian,
                               row_picker_start(c->first_sample + sample, c->all_samples,
                                                group->statistics->open_rows)};

@@ -110,23 +110,12 @@ static const qrt_tensor *tap_of(const conv_batch *b, const value *v)
     return qrt_request_output(b->request, b->set->of_value[v->id]->tap);
 }
 
-typedef struct pixel_visit {
-    statistics *statistics;
-    const float *data;
-} pixel_visit;
-
-static void add_pixel(void *user, size_t pixel)
-{
-    const pixel_visit *p = user;
-    statistics_add_row(p->statistics, p->data + pixel * p->statistics->channels);
-}
-
 static void add_batch_to_map(const conv_batch *b, const feature_map *fm)
 {
     const qrt_tensor *tap = qrt_request_output(b->request, fm->tap);
     for (size_t sample = 0; sample < b->batch->samples; sample++) {
-        tap_visit_rows(tap, false, b->batch, sample, add_pixel,
-                       &(pixel_visit){fm->statistics, tap->data});
+        tap_visit_rows(tap, false, b->batch, sample, add_to_statistics,
+                       &(tap_rows){tap->data, fm->statistics->channels, fm->statistics});
         statistics_end_sample(fm->statistics);
     }
 }

@@ -1,5 +1,7 @@
 #include "quant/calibrate/tap.h"
 
+#include "quant/calibrate/statistics.h"
+
 qrt_status tap_request(arena *a, const graph *g, session_options options, bool masked,
                        qrt_request **request, qrt_error *error)
 {
@@ -18,6 +20,12 @@ bool tap_is_sequence_first(const graph *g, const value *v)
         return false;
     const dim *batch = g->inputs.items[0]->shape[0];
     return v->shape[0] != batch && v->shape[1] == batch;
+}
+
+void add_to_statistics(void *user, size_t row)
+{
+    const tap_rows *rows = user;
+    statistics_add_row(rows->sink, rows->data + row * rows->width);
 }
 
 /* How many consecutive rows of a sample share a position, or 0 if its rows do not follow the

@@ -14,6 +14,16 @@ bool tap_is_sequence_first(const graph *g, const value *v);
 
 typedef void (*row_visitor)(void *user, size_t row);
 
+/* A visitor's `user`: a tap's rows, and what they are added to. */
+typedef struct tap_rows {
+    const float *data;
+    size_t width;
+    void *sink;
+} tap_rows;
+
+/* The visitor for tap_rows whose sink is `statistics`. */
+void add_to_statistics(void *user, size_t row);
+
 /* Visits one sample's rows (vectors along the last axis), skipping padded positions. Rows that do
  * not divide evenly among the samples are independent of them, and all go to the first. */
 void tap_visit_rows(const qrt_tensor *tap, bool sequence_first, const calibration_batch *batch,

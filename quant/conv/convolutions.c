@@ -1,6 +1,5 @@
 #include "quant/conv/convolutions.h"
 
-#include "quant/conv/factors.h"
 #include "quant/conv/folding.h"
 #include "quant/conv/pointwise.h"
 

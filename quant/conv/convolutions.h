@@ -1,6 +1,6 @@
 /* Quantizes the Convs of a plan, and the pools between them.
  *
- * A Conv's input has one fixed scale, and a factor for each channel (factors.h). The factors are
+ * A Conv's input has one fixed scale, and a factor for each channel (factors.c). The factors are
  * folded into the producing Conv where possible (folding.h), and are otherwise a pre-scale. A
  * residual with no pre-scale is quantized too, and so are the sums that it is added to, as other
  * runtimes need for an INT8 addition. Without fixed scales, only the weights become INT8.
@@ -12,6 +12,7 @@
 #include "quant/calibrate/conv_statistics.h"
 #include "quant/conv/filter.h"
 #include "quant/linear/annotate.h"
+#include "quant/parameters.h"
 
 /* The factors, parameters and filters computed so far, in the scheme context's `kept` arena. */
 typedef struct conv_cache {
@@ -54,5 +55,20 @@ void annotate_convolutions(const conv_network *net, annotator *an);
 /* The annotation for a consumer of `v` with these settings. Calibration must have seen `v`. */
 const qrt_quant *feature_map_annotation(const conv_network *net, const value *v,
                                         const layer_settings *settings);
+
+/* factors.c: channel factors. A feature map has one scale and zero point, but each channel is first
+ * multiplied by a factor, whose inverse goes into the consumers' weights. So each channel has its
+ * own step. */
+
+/* Chooses one set of factors, in `a`, for feature maps that must share them. Returns NULL if the
+ * settings rule factors out or little would be gained. Each factor is at least 1, and is exactly
+ * representable in factor_record.h. */
+const float *choose_factors(arena *a, const feature_map *const *maps, size_t count,
+                            const layer_settings *settings);
+
+/* A feature map's quantization parameters under `factors`, which may be NULL. With the default
+ * calibrator, no calibration value saturates. */
+activation_params feature_map_params(arena *a, const feature_map *fm, const float *factors,
+                                     const layer_settings *settings);
 
 #endif

@@ -1,4 +1,4 @@
-#include "quant/conv/factors.h"
+#include "quant/conv/convolutions.h"
 
 #include "quant/conv/factor_record.h"
 

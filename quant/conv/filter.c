@@ -66,19 +66,21 @@ static int8_constant keep_weight(arena *a, const value *weight, const int8_matri
                            arena_copy(a, &quant, sizeof quant), NULL};
 }
 
-static qrt_status round_in(const scheme_context *ctx, arena *scratch, const node *conv,
+qrt_status quantize_filter(const scheme_context *ctx, const node *conv,
                            const layer_settings *settings, const filter_input *input,
                            filter *result, qrt_error *error)
 {
     const value *weight = conv->inputs[CONV_WEIGHT], *own_bias = conv->inputs[CONV_BIAS];
+    arena *scratch = arena_create(ctx->kept);
     matrix floats;
-    TRY(matrix_read(scratch, ctx->team, weight, true, GREATEST_FACTOR, &floats, error));
+    TRY(read_layer_matrix(ctx, scratch, conv, CONV_WEIGHT, true, GREATEST_FACTOR, &floats, error));
     const size_t outputs = floats.columns;
     float *bias = ARENA_NEW(ctx->kept, float, outputs);
     if (own_bias)
         memcpy(bias, own_bias->data, outputs * sizeof(float));
     if (!all_finite(bias, outputs))
-        return FAIL(error, QRT_INVALID, "its bias holds NaN or infinity");
+        return FAIL(error, QRT_INVALID, "%s: layer \"%s\": its bias holds NaN or infinity",
+                    ctx->graph->source, conv->name);
 
     const activation_params *params = input->params;
     const bool fixed = params && !params->per_row;
@@ -101,18 +103,7 @@ static qrt_status round_in(const scheme_context *ctx, arena *scratch, const node
     for (size_t m = 0; m < outputs; m++)
         bias[m] = fixed ? in_whole_steps(bias[m] + shifts[m], params->scale * rounded.scales[m])
                         : (float)(bias[m] + shifts[m]);
-    return QRT_OK;
-}
-
-qrt_status quantize_filter(const scheme_context *ctx, const node *conv,
-                           const layer_settings *settings, const filter_input *input,
-                           filter *result, qrt_error *error)
-{
-    arena *scratch = arena_create(ctx->kept);
-    const qrt_status status = round_in(ctx, scratch, conv, settings, input, result, error);
     arena_destroy(scratch);
-    if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s: layer \"%s\"", ctx->graph->source, conv->name);
     return QRT_OK;
 }
 

@@ -43,12 +43,8 @@ qrt_status choose_pixel_scales(const scheme_context *ctx, const node *conv,
 {
     arena *scratch = arena_create(ctx->kept);
     layer_weight weight = {.error_left = compensation_leaves(input->patches)};
-    const qrt_status status = matrix_read(scratch, ctx->team, conv->inputs[CONV_WEIGHT], true,
-                                          GREATEST_FACTOR, &weight.matrix, error);
-    if (status != QRT_OK) {
-        arena_destroy(scratch);
-        return FAIL_AT(error, status, "%s: layer \"%s\"", ctx->graph->source, conv->name);
-    }
+    TRY(read_layer_matrix(ctx, scratch, conv, CONV_WEIGHT, true, GREATEST_FACTOR, &weight.matrix,
+                          error));
     weight.importance = channel_importance(scratch, output);
     layer_settings dynamic = *settings;
     dynamic.approach = APPROACH_DYNAMIC;

@@ -53,9 +53,8 @@ layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
 
 /* ---- Constants ---- */
 
-static qrt_status read_layer_matrix(const scheme_context *ctx, arena *scratch, const node *layer,
-                                    int slot, bool transpose, float bound, matrix *m,
-                                    qrt_error *error)
+qrt_status read_layer_matrix(const scheme_context *ctx, arena *scratch, const node *layer, int slot,
+                             bool transpose, float bound, matrix *m, qrt_error *error)
 {
     qrt_status status =
         matrix_read(scratch, ctx->team, layer->inputs[slot], transpose, bound, m, error);
@@ -87,18 +86,15 @@ qrt_status quantize_table(const scheme_context *ctx, const node *layer, int slot
     arena *scratch = arena_create(ctx->kept);
     matrix source;
     const float bound = smoothed ? GREATEST_FACTOR : FLT_MAX; /* a table may hold masks */
-    const qrt_status status =
-        read_layer_matrix(ctx, scratch, layer, slot, false, bound, &source, error);
-    if (status == QRT_OK) {
-        const float *pre_scale = smoothed ? smooth_table(ctx->kept, layer, &source) : NULL;
-        const int8_matrix rounded = round_table(ctx->kept, ctx->team, &source);
-        int8_constant *made = keep_constant(ctx->kept, layer->inputs[slot], &rounded,
-                                            (qrt_quant){.granularity = QRT_PER_CHANNEL});
-        made->pre_scale = pre_scale;
-        *table = *known = made;
-    }
+    TRY(read_layer_matrix(ctx, scratch, layer, slot, false, bound, &source, error));
+    const float *pre_scale = smoothed ? smooth_table(ctx->kept, layer, &source) : NULL;
+    const int8_matrix rounded = round_table(ctx->kept, ctx->team, &source);
+    int8_constant *made = keep_constant(ctx->kept, layer->inputs[slot], &rounded,
+                                        (qrt_quant){.granularity = QRT_PER_CHANNEL});
+    made->pre_scale = pre_scale;
+    *table = *known = made;
     arena_destroy(scratch);
-    return status;
+    return QRT_OK;
 }
 
 /* ---- The float weights of a scheme ---- */

@@ -53,6 +53,10 @@ layer_settings resolve_in_group(layer_settings asked, const linear_group *group,
 
 weight_form weight_form_of(const layer_settings *settings);
 
+/* As matrix_read, for input `slot` of `layer`. An error names the layer. */
+qrt_status read_layer_matrix(const scheme_context *ctx, arena *scratch, const node *layer, int slot,
+                             bool transpose, float bound, matrix *m, qrt_error *error);
+
 /* These three cache their results, and fail on weights that are not finite. */
 
 /* Sets `choices`. The group must have statistics. */
