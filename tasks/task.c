@@ -41,6 +41,14 @@ static bool has_image_input(const task *t)
            !(only->role == ROLE_IDS && only->rank == 2);
 }
 
+static bool normalizes_pixels(const task_setup *s)
+{
+    preprocessing p = {.channels = 3, .scale = {1, 1, 1}};
+    return has_image_input(s->task) && type_is_float(s->task->inputs->type) &&
+           image_settings_read(s->arena, s->folders.images, &p, NULL) == QRT_OK &&
+           (p.mean[0] != 0 || p.scale[0] != 1);
+}
+
 /* Loads what turns text or images into tensors, and refuses the options of the other form. */
 static qrt_status open_samples(const task_setup *s, const task_options *options, bool takes_images,
                                const char *path, qrt_error *error)
@@ -114,6 +122,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
     TRY(open_samples(&s, options, takes_images, data ? data->path : "the model's input", error));
     TRY(configure(a, options, options->prefix ? arena_printf(a, "%s", options->prefix) : t->prefix,
                   t, error));
+    t->normalizes_pixels = data && data->arrays && normalizes_pixels(&s);
     if (data && data->arrays && !data->arrays->divided)
         TRY(feeds_divide(a, t, m->graph, data, error));
     if (!(data && data->arrays) && t->independence.obstacle)

@@ -66,7 +66,8 @@ struct task {
     bool lower_case;            /* text is put in lower case before the tokenizer sees it */
     size_t first_position;      /* the position id of a text's first token */
 
-    preprocessing images; /* zero unless the task takes images */
+    preprocessing images;   /* zero unless the task takes images */
+    bool normalizes_pixels; /* for arrays: the model's files say that its input is not raw pixels */
 };
 
 /* Sets up a model whose graph is optimized, for samples of the same form as `data`: text, images or

@@ -24,10 +24,7 @@ static size_t graph_max_length(const graph *g)
     size_t limit = SIZE_MAX;
     for (size_t i = 0; i < g->inputs.count; i++) {
         const value *v = g->inputs.items[i];
-        int64_t low = 0;
-        int64_t high = INT64_MAX;
-        if (v->rank == 2)
-            dim_range(dim_resolve(v->shape[1]), &low, &high);
+        const int64_t high = v->rank == 2 ? dim_resolve(v->shape[1])->high : INT64_MAX;
         if (high < INT32_MAX)
             limit = least_size(limit, (size_t)high);
     }

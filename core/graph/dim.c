@@ -91,12 +91,6 @@ static void measure(dim *d)
         greatest_int(greatest_int(corners[0], corners[1]), greatest_int(corners[2], corners[3]));
 }
 
-void dim_range(const dim *d, int64_t *low, int64_t *high)
-{
-    *low = d->low;
-    *high = d->high;
-}
-
 void dim_evaluate(const dim_table *table, int64_t *extents)
 {
     for (size_t i = 0; i < table->all.count; i++) {

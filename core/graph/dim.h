@@ -81,9 +81,6 @@ static inline int64_t dim_fixed(const dim *d)
     return d->kind == DIM_CONSTANT ? d->value : -1;
 }
 
-/* Gives `low` and `high`. */
-void dim_range(const dim *d, int64_t *low, int64_t *high);
-
 /* Both record a constraint, and return false if it can never hold. `where` is copied, and completes
  * the run-time message "the inputs' shapes do not fit <where>". */
 bool dim_require_equal(const dim *a, const dim *b, const char *where);

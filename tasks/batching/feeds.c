@@ -73,6 +73,11 @@ qrt_status feed_inputs_load(arena *a, const task *t, const array_data *arrays, c
         const named_tensor *array = find_array(t, &t->inputs[i], &loaded, arrays->label_name);
         if (!array)
             return fail_missing(a, &t->inputs[i], &loaded, error);
+        if (t->normalizes_pixels && array->tensor.type == QRT_U8)
+            return FAIL(error, QRT_INVALID,
+                        "%s: \"%s\" holds raw uint8 pixels, but the model takes normalized floats, "
+                        "and arrays are not preprocessed; give a folder of images instead",
+                        set->path, array->name);
         tensor *shaped = &inputs->tensors[i];
         const qrt_status status =
             reshape_for(&t->inputs[i], array, arrays->is_one_file, shaped, error);

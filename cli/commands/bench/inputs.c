@@ -72,8 +72,7 @@ static int64_t default_extent(const input_builder *b, size_t input, int axis)
     const shape_range *range = shape_at(&b->ranges[input], 0);
     if (axis > 1 || (axis == 1 && b->roles[input].role == ROLE_NONE))
         return UNKNOWN_EXTENT;
-    int64_t low, high;
-    dim_range(dim_resolve(b->graph->inputs.items[input]->shape[axis]), &low, &high);
+    const int64_t high = dim_resolve(b->graph->inputs.items[input]->shape[axis])->high;
     const int64_t usual = axis == 0 ? 1 : DEFAULT_TOKENS;
     if (!range)
         return least_int(usual, high);

@@ -1,7 +1,7 @@
 /* Constant, Dropout, and ops that are just another op under a different name. */
 #include "core/formats/lower/source_node.h"
 
-enum { OPSET_BOOL_DROPOUT_MASK = 10, FIRST_SPATIAL_AXIS = 2 };
+enum { OPSET_BOOL_DROPOUT_MASK = 10 };
 
 static value *lower_constant(source_node *src)
 {

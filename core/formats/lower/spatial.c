@@ -61,7 +61,7 @@ static value *lower_global_pool(source_node *src)
 
 /* ---- Norms ---- */
 
-/* Lowered to a Mul and an Add, which fold_affine.c folds into the preceding layer. */
+/* Lowered to a Mul and an Add, which fuse/affine.c folds into the preceding layer. */
 static value *lower_batch_norm(source_node *src)
 {
     enum { X, SCALE, BIAS, MEAN, VARIANCE, INPUTS };

@@ -145,7 +145,7 @@ static bool is_quantized_at_once(const node *conv)
                                    is_linear && !node_attribute(conv, "min", ATTRIBUTE_FLOAT));
 }
 
-/* dequantize_spelled_weights reads this back. */
+/* dequantize_cast_weights reads this back. */
 static value *foldable_weight(decomposer *d, value *stored, const qrt_quant *quant)
 {
     graph *g = d->builder.graph;

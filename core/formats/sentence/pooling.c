@@ -15,11 +15,6 @@ static value *number(builder *b, double x)
     return graph_scalar(b->graph, QRT_F32, x);
 }
 
-static value *cast(builder *b, value *x, qrt_type type)
-{
-    return !x || x->type == type ? x : BUILD_WITH(b, OP_CAST, ATTRS(ATTR_INT("to", type)), x);
-}
-
 static value *reduce(builder *b, op_id op, value *x, bool keeps_axis)
 {
     return BUILD_WITH(b, op, ATTRS(ATTR_INT("keepdims", keeps_axis)), x,
@@ -38,11 +33,12 @@ static value *count_tokens(builder *b, value *mask, bool from_end)
 static value *weigh_tokens(builder *b, pooling_mode mode, const pooled_tokens *tokens, value *mask)
 {
     if (mode == POOL_WEIGHTED_MEAN)
-        return tokens->numbered ? cast(b, tokens->mask, QRT_F32) : count_tokens(b, mask, false);
+        return tokens->numbered ? build_cast(b, tokens->mask, QRT_F32)
+                                : count_tokens(b, mask, false);
     if (mode != POOL_CLS && mode != POOL_LAST_TOKEN)
         return mask;
     value *places = count_tokens(b, mask, mode == POOL_LAST_TOKEN);
-    return cast(b, BUILD(b, OP_EQUAL, places, number(b, 1)), QRT_F32);
+    return build_cast(b, BUILD(b, OP_EQUAL, places, number(b, 1)), QRT_F32);
 }
 
 static value *pool(builder *b, pooling_mode mode, const pooled_tokens *tokens, value *x,
@@ -85,9 +81,9 @@ static value *add_modules(builder *b, const pooling *p, const pooled_tokens *tok
 {
     /* An optimized graph computes in FP32, and narrows only its FP16 outputs. */
     const node *narrowing = producer_of(x, OP_CAST);
-    x = cast(b, narrowing && narrowing->inputs[0]->type == QRT_F32 ? narrowing->inputs[0] : x,
-             QRT_F32);
-    value *mask = tokens->mask ? cast(b, cast(b, tokens->mask, QRT_BOOL), QRT_F32)
+    x = build_cast(b, narrowing && narrowing->inputs[0]->type == QRT_F32 ? narrowing->inputs[0] : x,
+                   QRT_F32);
+    value *mask = tokens->mask ? build_cast(b, build_cast(b, tokens->mask, QRT_BOOL), QRT_F32)
                                : BUILD(b, OP_EXPAND, number(b, 1), build_dims(b, x->shape, 2));
     value *parts[POOLING_MODES] = {0};
     for (size_t i = 0; i < p->mode_count; i++)

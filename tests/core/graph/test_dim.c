@@ -57,9 +57,7 @@ static void random_expressions_keep_their_value_and_their_range(void **state)
         extents[sequence->id] = (int64_t)values[1];
         dim_evaluate(table, extents);
         for (int i = 0; i < STEPS; i++) {
-            int64_t low = 0;
-            int64_t high = 0;
-            dim_range(dims[i], &low, &high);
+            const int64_t low = dims[i]->low, high = dims[i]->high;
             assert_int_equal(extents[dims[i]->id], (int64_t)values[i]);
             assert_true(low <= extents[dims[i]->id] && extents[dims[i]->id] <= high);
         }
