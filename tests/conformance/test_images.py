@@ -164,9 +164,10 @@ def test_every_command_takes_the_label_column_that_a_table_needs(tmp_path, digit
 def test_raw_pixels_in_arrays_are_refused_where_the_model_normalizes_them(tmp_path, digits):
     model, data = linear_model(tmp_path / "m"), tmp_path / "pixels.npz"
     np.savez(data, digits[0].reshape(20, 1, 8, 8).astype(np.uint8))
-    assert qrt("quantize", model, "--data", data, "-o", tmp_path / "raw")["saved"]
+    flags = ("--data", data, "--allow-over-budget", "-o", tmp_path / "int8")
+    assert qrt("quantize", model, *flags)["saved"]
     (model / "preprocessor_config.json").write_text('{"image_mean": 0.5, "image_std": 0.5}')
-    assert "raw uint8 pixels" in refusal("quantize", model, "--data", data, "-o", tmp_path / "x")
+    assert "raw uint8 pixels" in refusal("quantize", model, *flags)
 
 
 def test_a_bare_file_is_compared_with_the_other_models_preprocessing(tmp_path, digits):
