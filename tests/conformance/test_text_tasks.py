@@ -100,7 +100,8 @@ def assert_same_embeddings(folder, tmp_path, is_saved=True):
 
 
 def test_minilm_matches_sentence_transformers(tmp_path):
-    assert_same_embeddings(published.model("minilm"), tmp_path)
+    folder = published.model("minilm")  # a seeded stand-in has no modules
+    assert_same_embeddings(folder, tmp_path, is_saved=(folder / "modules.json").exists())
 
 
 @pytest.mark.parametrize("include_prompt", [True, False])
