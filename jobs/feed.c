@@ -42,8 +42,8 @@ static qrt_status next_batch(void *user, calibration_batch *next, qrt_error *err
     if (b.samples > 0)
         *next = (calibration_batch){.inputs = b.inputs,
                                     .input_count = b.input_count,
-                                    .samples = b.whole_mask ? b.mask_rows : b.rows,
-                                    .mask = b.whole_mask ? b.whole_mask : b.real,
+                                    .samples = batch_mask_rows(&b),
+                                    .mask = batch_mask(&b),
                                     .sequence = b.length};
     return QRT_OK;
 }

@@ -21,9 +21,9 @@ static bool has_rows(const qrt_tensor *output, const batch *b)
 static bool follows_tokens(const task *t, const qrt_tensor *output, const batch *b)
 {
     const size_t least_rank = t->type->meaning == OUTPUT_POSITION_SCORES ? 2 : 3;
-    const size_t rows = b->whole_mask ? b->mask_rows : b->rows;
-    return (b->real || b->whole_mask) && output->rank >= least_rank &&
-           output->shape[0] == (int64_t)rows && output->shape[1] == (int64_t)b->length;
+    return batch_mask(b) && output->rank >= least_rank &&
+           output->shape[0] == (int64_t)batch_mask_rows(b) &&
+           output->shape[1] == (int64_t)b->length;
 }
 
 static void find_channels(const qrt_tensor *output, bool by_token, sample_output *result)
@@ -44,7 +44,7 @@ static sample_output read_output(arena *a, const task *t, const qrt_request *req
                             .is_float = type_is_float(output->type)};
     const bool by_row = has_rows(output, b), by_token = follows_tokens(t, output, b);
     const size_t all = by_row || row == 0 ? (size_t)shape_count(output->shape, output->rank) : 0;
-    const uint8_t *real = b->whole_mask ? b->whole_mask : b->real;
+    const uint8_t *real = batch_mask(b);
     const size_t positions = by_token ? (b->whole_mask ? b->mask_rows : 1) * b->length : 1;
     const size_t width = all / (by_row ? b->rows : 1) / positions;
     float *numbers = ARENA_NEW(a, float, positions *width);

@@ -1,4 +1,4 @@
-"""What a session and a text model share: they are a path and options, loaded once in a process."""
+"""What a session and a model share: they are a path and options, loaded once in a process."""
 
 import os
 import threading

@@ -14,10 +14,12 @@ _CLASS_FOR = {"text": "TextModel", "images": "ImageModel"}
 
 class Model(Loaded["_native._Model"]):
     _takes: str  # a key of _CLASS_FOR
+    _description: Any  # of the loaded model
 
     def _load(self, path: bytes, options: tuple[bytes, ...]) -> "_native._Model":
         model = _native.open_model(path, options)
-        takes = json.loads(_native.describe_model(model))["takes"]
+        self._description = json.loads(_native.describe_model(model))
+        takes = self._description["takes"]
         if takes != self._takes:
             raise InvalidError(
                 f"{self._path} takes {takes}, not {self._takes}; use qrt.{_CLASS_FOR[takes]}"
@@ -25,7 +27,8 @@ class Model(Loaded["_native._Model"]):
         return model
 
     def _describe(self) -> Any:
-        return json.loads(_native.describe_model(self._loaded()))
+        self._loaded()
+        return self._description
 
     @property
     def task(self) -> str | None:

@@ -38,6 +38,17 @@ typedef struct batch {
     const excerpt *excerpts;
 } batch;
 
+/* Whichever of `real` and `whole_mask` the batch has, or NULL; and the count of its rows. */
+static inline const uint8_t *batch_mask(const batch *b)
+{
+    return b->whole_mask ? b->whole_mask : b->real;
+}
+
+static inline size_t batch_mask_rows(const batch *b)
+{
+    return b->whole_mask ? b->mask_rows : b->rows;
+}
+
 /* What differs between two passes of one task over data. Zero is the default throughout. */
 typedef struct pass_options {
     const char *stage; /* what the watcher is told before each batch, and at the end */

@@ -103,9 +103,7 @@ static qrt_status feed_places(arena *a, const task *t, const batch *b, qrt_reque
         return QRT_OK;
     const size_t count = (size_t)tensor_count(like), length = (size_t)like->shape[1];
     const size_t left_out = e->pooling.leaves_out_prefix ? t->prefix_tokens : 0;
-    const size_t rows = b->whole_mask ? b->mask_rows : b->rows;
-    const uint8_t *real = b->whole_mask ? b->whole_mask : b->real;
-    real = rows * b->length == count ? real : NULL;
+    const uint8_t *real = batch_mask_rows(b) * b->length == count ? batch_mask(b) : NULL;
     int32_t *places = ARENA_NEW(a, int32_t, count);
     for (size_t first = 0; first < count; first += length)
         for (size_t i = first, place = 0; i < first + length; i++)
