@@ -52,3 +52,9 @@ qrt_status model_first_position(const config_file *config, size_t *position, qrt
     *position = pad + 1;
     return QRT_OK;
 }
+
+bool model_pools_first_token(const config_file *config)
+{
+    const char *type = json_string_value(config_member(config->root, "model_type"));
+    return type && (strcmp(type, "dinov2") == 0 || strcmp(type, "dinov2_with_registers") == 0);
+}

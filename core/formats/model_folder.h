@@ -1,4 +1,4 @@
-/* A model's folder, in Hugging Face's layout, and what its config.json says about the inputs. */
+/* A model's folder, in Hugging Face's layout, and what its config.json says about the model. */
 #ifndef QRT_FORMATS_MODEL_FOLDER_H
 #define QRT_FORMATS_MODEL_FOLDER_H
 
@@ -21,5 +21,8 @@ qrt_status model_folder_config(model_folder *f, config_file *config, qrt_error *
 
 /* The position id of a text's first token. */
 qrt_status model_first_position(const config_file *config, size_t *position, qrt_error *error);
+
+/* Whether transformers' `pooler_output` for this model is just the first token's vector. */
+bool model_pools_first_token(const config_file *config);
 
 #endif

@@ -42,6 +42,15 @@ static void find_tokens(const task_setup *s, embedder *e)
                                   t->source, dims_text(head_output(s)->shape, 3).text);
 }
 
+/* An image encoder's embedding is its own pooled output, unless the user or files choose another.
+ */
+static bool pools_by_itself(const task_setup *s)
+{
+    const task *t = s->task;
+    return t->input_count == 1 && t->inputs->rank == 4 && !s->output_is_bound &&
+           !folder_has_modules(s->folders.modules);
+}
+
 /* A model with a module that qrt lacks can still be quantized and compared. */
 static qrt_status open_pooling(const task_setup *s, const char *folder, qrt_error *error)
 {
@@ -57,6 +66,8 @@ static qrt_status open_pooling(const task_setup *s, const char *folder, qrt_erro
     qrt_error problem;
     const qrt_status status =
         modules_read_pooling(s->arena, folder, t->width, &e->pooling, &problem);
+    if (pools_by_itself(s) && model_pools_first_token(&s->config))
+        e->pooling.modes[0] = POOL_CLS;
     t->width = e->is_saved ? (size_t)saved_width : e->pooling.width;
     t->appends_answer = status == QRT_OK;
     if (status == QRT_UNSUPPORTED)
@@ -70,6 +81,10 @@ static qrt_status open_embedder(const task_setup *s, qrt_error *error)
 {
     task *t = s->task;
     const char *folder = model_folder_path(s->folders.modules);
+    const size_t pooled = head_find_output(s->graph, "pooler_output");
+    if (head_output(s)->rank == 3 && pools_by_itself(s) && pooled != NO_OUTPUT &&
+        s->graph->outputs.items[pooled].value->rank == 2)
+        t->output = t->second_output = pooled;
     TRY(head_read_width(s, 1, head_output(s)->rank == 3, error));
     if (t->per_token)
         TRY(open_pooling(s, folder, error));

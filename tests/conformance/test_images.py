@@ -88,6 +88,39 @@ def test_flags_set_the_arithmetic_and_the_order_of_channels(tmp_path):
     assert np.array_equal(got, ((pixels[:, 3:15, ::-1] - [1, 2, 3]) / 4).ravel())
 
 
+@pytest.mark.parametrize(("family", "outputs"), [("vit", 2), ("dinov2", 2), ("dinov2", 1)])
+def test_an_images_embedding_is_the_models_pooled_output(tmp_path, family, outputs):
+    torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(
+        family, image_size=16, patch_size=8, initializer_range=0.2, **sizes
+    )
+    torch.manual_seed(0)
+    network = transformers.AutoModel.from_config(config).eval()
+
+    class Exported(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.network = network
+
+        def forward(self, pixels):
+            return self.network(pixels)[:outputs]
+
+    picture = photograph(16, 16)
+    picture.save(tmp_path / "p.png")
+    pixels = torch.from_numpy(np.float32(picture) / 255).permute(2, 0, 1)[None]
+    config.save_pretrained(tmp_path / "m")
+    names = ["last_hidden_state", "pooler_output"][:outputs]
+    path = tmp_path / "m" / "model.onnx"
+    torch.onnx.export(Exported().eval(), (pixels,), path, output_names=names, dynamo=False)
+    with torch.no_grad():
+        expected = network(pixels)
+    command = ("run", tmp_path / "m", "--image", tmp_path / "p.png", "--scale", 255)
+    np.testing.assert_allclose(qrt(*command)["embedding"], expected.pooler_output[0], atol=1e-4)
+    mean = qrt(*command, "--bind", "output=last_hidden_state")["embedding"]
+    np.testing.assert_allclose(mean, expected.last_hidden_state[0].mean(0), atol=1e-4)
+
+
 def idx(array):
     return bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes()
 
