@@ -128,7 +128,7 @@ python_environment() (
     say "Installing Python packages into $folder"
     "$maker" "$folder"
     "$folder/bin/python" -m pip install --quiet --no-compile --root-user-action=ignore \
-        --requirement "$requirements" >&2
+        --no-warn-conflicts --requirement "$requirements" >&2
     cp "$requirements" "$folder/requirements.txt"
 )
 
@@ -140,12 +140,14 @@ make_venv() {
 # pip's PyTorch for x86 brings 4 GB of CUDA libraries, which no test uses. conda-forge has a build
 # for the CPU alone. Its Python is the oldest that the qrt package supports.
 make_with_small_torch() {
-    local version
-    version=$(sed -n 's/^torch==//p' "$root/requirements-dev.txt")
+    local torch vision
+    torch=$(sed -n 's/^torch==//p' "$root/requirements-dev.txt")
+    vision=$(sed -n 's/^torchvision==//p' "$root/requirements-dev.txt")
     rm -rf "$1"
     command -v micromamba >/dev/null &&
         micromamba create --yes --quiet --no-pyc --prefix "$1" --override-channels \
-            --channel conda-forge python=3.11 pip "pytorch=$version=cpu_generic*" >&2 && return
+            --channel conda-forge python=3.11 pip "pytorch=$torch=cpu_generic*" \
+            "torchvision=$vision" >&2 && return
     say "PyTorch comes from pip, and brings 4 GB of CUDA. With micromamba on the PATH it would not"
     make_venv "$1"
 }
@@ -156,6 +158,23 @@ use_development_python() {
         local folder=$development_cache/environment
         python_environment "$folder" "$root/requirements-dev.txt" make_with_small_torch
         export QRT_PYTHON=$folder/bin/python
+    fi
+}
+
+# An environment that also sees the packages of QRT_PYTHON, and so needs no second PyTorch.
+make_over_development() {
+    local packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+    "$QRT_PYTHON" -m venv --clear "$1"
+    "$QRT_PYTHON" -c "$packages" >"$("$1/bin/python" -c "$packages")/development.pth"
+}
+
+# Exports QRT_PYTHON as above, and QRT_NEWER_PYTHON, which has requirements-newer.txt as well.
+use_test_pythons() {
+    use_development_python
+    if [[ -z ${QRT_NEWER_PYTHON:-} ]]; then
+        local folder=$development_cache/newer
+        python_environment "$folder" "$root/requirements-newer.txt" make_over_development
+        export QRT_NEWER_PYTHON=$folder/bin/python
     fi
 }
 
