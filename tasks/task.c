@@ -107,6 +107,12 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
     task *t = ARENA_NEW(a, task, 1);
     *t = (task){.source = arena_printf(a, "%s", m->graph->source), .batch = options->batch};
     TRY(describe_inputs(a, m, options, t, error));
+    const char *tokenizer_path = model_folder_path(options->tokenizer);
+    if (tokenizer_path && !folder_exists(tokenizer_path))
+        return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with a tokenizer's files",
+                    tokenizer_path);
+    model_folder_ignore(m->folder, options->ignored_settings);
+    model_folder_ignore(options->tokenizer, options->ignored_settings);
     const bool takes_images = data ? data->images != NULL : has_image_input(t);
     task_setup s = {.arena = a,
                     .task = t,

@@ -12,12 +12,13 @@
 
 /* Zero is the default throughout. */
 typedef struct task_options {
-    const char *task;         /* the name of a task type */
-    model_folder *tokenizer;  /* by default the model's folder */
-    const char *const *binds; /* "ROLE=NAME", ..., NULL */
-    size_t max_length;        /* in tokens */
-    size_t batch;             /* most samples in a batch; by default a count of tokens decides */
-    const char *prefix;       /* goes before each text */
+    const char *task;                    /* the name of a task type */
+    model_folder *tokenizer;             /* by default the model's folder */
+    const char *const *binds;            /* "ROLE=NAME", ..., NULL */
+    const char *const *ignored_settings; /* keys of the model's settings files, ..., NULL */
+    size_t max_length;                   /* in tokens */
+    size_t batch;       /* most samples in a batch; by default a count of tokens decides */
+    const char *prefix; /* goes before each text */
     image_options images;
     const arguments *given; /* holds the values of the task types' own options */
 } task_options;

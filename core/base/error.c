@@ -143,7 +143,9 @@ static void log_message(qrt_log_level level, const char *format, va_list argumen
         const qrt_error line =
             message_spelled(format_message(format, arguments).message, log_speller);
         const thread_modes before = modes_switch(HOST_MODES);
-        log_handler(log_user, level, line.message);
+        const bool is_public = log_speller == spell_as_key;
+        log_handler(log_user, level == LOG_CHOICE && is_public ? QRT_LOG_INFO : level,
+                    line.message);
         modes_switch(before);
     }
     pthread_mutex_unlock(&log_lock);
@@ -162,5 +164,13 @@ void log_info(const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     log_message(QRT_LOG_INFO, format, arguments);
+    va_end(arguments);
+}
+
+void log_choice(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    log_message(LOG_CHOICE, format, arguments);
     va_end(arguments);
 }

@@ -52,4 +52,9 @@ void log_set_handler(qrt_log_handler handler, void *user, option_speller spell);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 
+/* Says which of several things qrt chose, such as a file or a column. The program prints this even
+ * without --verbose, and a handler from qrt_set_log_handler gets it as QRT_LOG_INFO. */
+void log_choice(const char *format, ...) PRINTF_LIKE(1);
+#define LOG_CHOICE ((qrt_log_level)(QRT_LOG_INFO + 1))
+
 #endif

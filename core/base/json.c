@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define MAX_JSON_BYTES ((size_t)256 << 20)
-
 static void release_json(void *json)
 {
     json_decref(json);

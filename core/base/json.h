@@ -6,6 +6,8 @@
 
 #include <jansson.h>
 
+#define MAX_JSON_BYTES ((size_t)256 << 20)
+
 /* Both parse JSON into a value that the arena owns. Every number is read as a real, since
  * transformers writes integers such as 1e30 in full. Errors give the name, line and column. */
 qrt_status json_read_file(arena *a, const char *path, json_t **root, qrt_error *error);

@@ -1,20 +1,7 @@
 #include "core/formats/config.h"
 
-#include "core/base/file.h"
-
 #include <math.h>
-
-qrt_status config_read(arena *a, const char *folder, const char *name, config_file *file,
-                       qrt_error *error)
-{
-    *file = (config_file){.path = folder ? path_join(a, folder, name) : name};
-    if (!folder || !file_exists(file->path))
-        return QRT_OK;
-    TRY(json_read_file(a, file->path, &file->root, error));
-    if (!json_is_object(file->root))
-        return FAIL(error, QRT_INVALID, "%s: expected a JSON object", file->path);
-    return QRT_OK;
-}
+#include <string.h>
 
 json_t *config_member(const json_t *object, const char *key)
 {
@@ -67,5 +54,33 @@ qrt_status member_within(const config_file *file, const char *key, size_t least,
          *count > most))
         return FAIL(error, QRT_INVALID, "%s: \"%s\" must be a whole number from %zu to %zu",
                     file->path, key, least, most);
+    return QRT_OK;
+}
+
+qrt_status config_refuse_key(const char *path, const char *key, const char *problem,
+                             qrt_error *error)
+{
+    return FAIL(error, QRT_UNSUPPORTED,
+                "%s: \"%s\" %s. To run without it, name it in {ignore_setting}", path, key,
+                problem);
+}
+
+static bool is_listed(const char *key, const char *const *const *lists)
+{
+    for (; *lists; lists++)
+        for (const char *const *known = *lists; *known; known++)
+            if (strcmp(*known, key) == 0)
+                return true;
+    return false;
+}
+
+qrt_status config_check_keys(const char *path, const json_t *object,
+                             const char *const *const *known, qrt_error *error)
+{
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)object, key, member)
+        if (!json_is_null(member) && !is_listed(key, known))
+            return config_refuse_key(path, key, "is a setting that qrt does not know", error);
     return QRT_OK;
 }

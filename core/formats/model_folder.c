@@ -1,12 +1,16 @@
 #include "core/formats/model_folder.h"
 
-#include "core/base/file.h"
+#include "core/base/map.h"
+#include "core/base/span.h"
 
 #include <string.h>
 
 struct model_folder {
     arena *arena;
     const char *path;
+    bool is_packed;
+    map packed; /* a file's name -> its bytes */
+    const char *const *ignored_keys;
     config_file config; /* its root is NULL until the file has been parsed */
 };
 
@@ -18,21 +22,129 @@ model_folder *model_folder_at(arena *a, const char *path)
     return arena_copy(a, &f, sizeof f);
 }
 
+model_folder *model_folder_packed(arena *a, const char *path)
+{
+    model_folder *f = model_folder_at(a, path);
+    f->is_packed = true;
+    return f;
+}
+
+void model_folder_add(model_folder *f, const char *name, bytes content)
+{
+    map_put(f->arena, &f->packed, name, strlen(name),
+            arena_copy(f->arena, &content, sizeof content));
+}
+
 const char *model_folder_path(const model_folder *f)
 {
     return f ? f->path : NULL;
 }
 
+static bool is_on_disk(const model_folder *f)
+{
+    return f && !f->is_packed;
+}
+
+static const bytes *find_packed(const model_folder *f, const char *name)
+{
+    return f ? map_get(&f->packed, name, strlen(name)) : NULL;
+}
+
 bool model_folder_has(const model_folder *f, const char *name)
 {
-    return f && file_exists(path_join(f->arena, f->path, name));
+    return is_on_disk(f) ? file_exists(path_join(f->arena, f->path, name))
+                         : find_packed(f, name) != NULL;
+}
+
+const char *model_folder_place(arena *a, const model_folder *f, const char *name)
+{
+    if (is_on_disk(f))
+        return path_join(a, f->path, name);
+    return f ? arena_printf(a, "%s in %s", name, f->path) : arena_printf(a, "%s", name);
+}
+
+qrt_status model_folder_bytes(arena *a, const model_folder *f, const char *name, bytes *content,
+                              qrt_error *error)
+{
+    if (is_on_disk(f))
+        return file_map(a, model_folder_place(a, f, name), content, error);
+    const bytes *found = find_packed(f, name);
+    if (!found)
+        return FAIL(error, QRT_NOT_FOUND, "%s is missing", model_folder_place(a, f, name));
+    *content = *found;
+    return QRT_OK;
+}
+
+qrt_status model_folder_text(arena *a, const model_folder *f, const char *name, size_t max_bytes,
+                             char **text, size_t *size, qrt_error *error)
+{
+    const char *place = model_folder_place(a, f, name);
+    if (is_on_disk(f))
+        return file_read_text(a, place, max_bytes, text, size, error);
+    bytes content;
+    TRY(model_folder_bytes(a, f, name, &content, error));
+    if (content.size > max_bytes)
+        return FAIL(error, QRT_UNSUPPORTED, "%s: larger than the limit of %zu MiB", place,
+                    max_bytes >> 20);
+    const span whole = {(const char *)content.data, content.size};
+    if (!span_is_utf8(whole) || memchr(whole.data, 0, whole.size))
+        return FAIL(error, QRT_INVALID, "%s: not UTF-8 text", place);
+    *text = arena_text(a, whole.data, whole.size);
+    *size = whole.size;
+    return QRT_OK;
+}
+
+qrt_status model_folder_json(arena *a, const model_folder *f, const char *name, json_t **root,
+                             qrt_error *error)
+{
+    arena *scratch = arena_create(a);
+    char *text = NULL;
+    size_t size = 0;
+    qrt_status status = model_folder_text(scratch, f, name, MAX_JSON_BYTES, &text, &size, error);
+    if (status == QRT_OK)
+        status = json_read_bytes(a, model_folder_place(scratch, f, name), text, size, root, error);
+    arena_destroy(scratch);
+    return status;
+}
+
+static void drop_keys(json_t *root, const char *const *keys)
+{
+    for (; keys && *keys; keys++) {
+        const char *name;
+        json_t *part;
+        json_object_del(root, *keys);
+        json_object_foreach (root, name, part)
+            json_object_del(part, *keys);
+    }
+}
+
+qrt_status model_folder_settings(arena *a, const model_folder *f, const char *name,
+                                 config_file *file, qrt_error *error)
+{
+    *file = (config_file){.path = model_folder_place(a, f, name)};
+    if (!model_folder_has(f, name))
+        return QRT_OK;
+    TRY(model_folder_json(a, f, name, &file->root, error));
+    if (!json_is_object(file->root))
+        return FAIL(error, QRT_INVALID, "%s: expected a JSON object", file->path);
+    if (strstr(name, "config"))
+        drop_keys(file->root, f->ignored_keys);
+    return QRT_OK;
+}
+
+void model_folder_ignore(model_folder *f, const char *const *keys)
+{
+    if (!f)
+        return;
+    f->ignored_keys = keys;
+    drop_keys(f->config.root, keys);
 }
 
 qrt_status model_folder_config(model_folder *f, config_file *config, qrt_error *error)
 {
     *config = f ? f->config : (config_file){.path = CONFIG_FILE};
     if (f && !config->root) {
-        TRY(config_read(f->arena, f->path, CONFIG_FILE, config, error));
+        TRY(model_folder_settings(f->arena, f, CONFIG_FILE, config, error));
         f->config = *config;
     }
     return QRT_OK;

@@ -47,7 +47,7 @@ static void keep_batch(arena *a, const batch *b, reference_run *run)
 static qrt_status record_batches(arena *a, const feed *f, bool *recorded, qrt_request *request,
                                  reference *r, qrt_error *error)
 {
-    for (size_t bytes = 0; bytes < MOST_BYTES;) {
+    for (size_t used = 0; used < MOST_BYTES;) {
         batch b;
         TRY(feed_progress(f, r->samples, error));
         TRY(batches_next(f->source, &b, error));
@@ -64,7 +64,7 @@ static qrt_status record_batches(arena *a, const feed *f, bool *recorded, qrt_re
             recorded[b.indices[row]] = true;
         }
         LIST_PUSH(a, r->runs, run);
-        bytes += run.bytes;
+        used += run.bytes;
     }
     return QRT_OK;
 }
@@ -184,14 +184,14 @@ reference reference_worst(arena *a, const reference *r, const replay *seen)
     reference result = {.task = r->task};
     double *errors = arena_copy(a, seen->errors, r->runs.count * sizeof *errors);
     const size_t most = least_size(r->runs.count, MOST_WORST_RUNS);
-    for (size_t bytes = 0; result.runs.count < most && bytes < MOST_WORST_BYTES;) {
+    for (size_t used = 0; result.runs.count < most && used < MOST_WORST_BYTES;) {
         size_t worst = 0;
         for (size_t i = 1; i < r->runs.count; i++)
             worst = errors[i] > errors[worst] ? i : worst;
         errors[worst] = -1;
         LIST_PUSH(a, result.runs, r->runs.items[worst]);
         result.samples += r->runs.items[worst].batch.samples;
-        bytes += r->runs.items[worst].bytes;
+        used += r->runs.items[worst].bytes;
     }
     return result;
 }

@@ -54,6 +54,11 @@ const option bind_option = {
     .help =
         "Name the input or output that has a role, as in attention_mask=input_2. May be repeated.",
     .repeatable = true};
+static const option ignore_setting_option = {
+    .name = "ignore_setting",
+    .placeholder = "KEY",
+    .help = "Read the model's settings files as if they lacked this key. May be repeated.",
+    .repeatable = true};
 const option max_length_option = {.name = "max_length",
                                   WHOLE_NUMBER(1, MAX_TEXT_TOKENS),
                                   .help = "Truncate text to N tokens. Default: the model's limit."};
@@ -84,8 +89,9 @@ static const option bgr_option = {
 
 const option_group task_group = {"Text, images and task",
                                  OPTIONS(&max_length_option, &tokenizer_option, &task_option,
-                                         &bind_option, &prefix_option, &mean_option, &scale_option,
-                                         &resize_option, &crop_option, &bgr_option),
+                                         &bind_option, &ignore_setting_option, &prefix_option,
+                                         &mean_option, &scale_option, &resize_option, &crop_option,
+                                         &bgr_option),
                                  task_type_options};
 
 const option text_column_option = {.name = "text_column",
@@ -133,6 +139,7 @@ task_options task_options_from(const arguments *args)
         .task = option_text(args, &task_option),
         .tokenizer = model_folder_at(args->arena, option_text(args, &tokenizer_option)),
         .binds = option_texts(args, &bind_option, NULL),
+        .ignored_settings = option_texts(args, &ignore_setting_option, NULL),
         .max_length = (size_t)option_integer(args, &max_length_option, 0),
         .batch = (size_t)option_integer(args, &batch_option, 0),
         .prefix = option_text(args, &prefix_option),

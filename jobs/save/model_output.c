@@ -131,7 +131,7 @@ static qrt_status copy_if_present(arena *a, const model_folder *folder, const ch
         return QRT_OK;
     bytes content;
     output_file *file;
-    TRY(file_map(a, path_join(a, model_folder_path(folder), name), &content, error));
+    TRY(model_folder_bytes(a, folder, name, &content, error));
     folder_make_for(copy, ACCESSPERMS);
     TRY(output_file_open(a, copy, &file, error));
     fwrite(content.data, 1, content.size, file->stream);
@@ -146,7 +146,7 @@ static qrt_status copy_companions(arena *a, task_folders from, const char *stage
     for (const char *const *name = tokenizer_files; *name; name++)
         TRY(copy_if_present(a, from.tokenizer, *name, staged, error));
     entry_names names;
-    TRY(modules_list_files(a, model_folder_path(from.modules), &names, error));
+    TRY(modules_list_files(a, from.modules, &names, error));
     for (size_t i = 0; i < names.count; i++)
         TRY(copy_if_present(a, from.modules, names.items[i], staged, error));
     return QRT_OK;

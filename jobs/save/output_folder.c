@@ -3,7 +3,7 @@
 #include "core/base/file.h"
 #include "core/base/folder.h"
 #include "core/base/report.h"
-#include "core/formats/config.h"
+#include "core/formats/model_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,7 +81,8 @@ static qrt_status read_earlier(arena *a, const char *successor, const char *fold
     int64_t version = 0;
     *content = (earlier_content){0};
     TRY(folder_list(a, folder, &names, error));
-    if (config_read(a, folder, MARKER_NAME, &marker, NULL) == QRT_NO_MEMORY)
+    if (model_folder_settings(a, model_folder_at(a, folder), MARKER_NAME, &marker, NULL) ==
+        QRT_NO_MEMORY)
         out_of_memory();
     json_whole_number(json_object_get(marker.root, "format_version"), &version);
     const json_t *files = json_object_get(marker.root, "files");

@@ -132,9 +132,9 @@ static void copy_converted(const tensor *from, int64_t source, tensor *to, int64
                            int64_t count)
 {
     if (from->type == to->type && count > 0) {
-        size_t bytes = type_bytes(to->type);
-        memcpy((char *)to->data + target * bytes, (const char *)from->data + source * bytes,
-               count * bytes);
+        size_t width = type_bytes(to->type);
+        memcpy((char *)to->data + target * width, (const char *)from->data + source * width,
+               count * width);
         return;
     }
     for (int64_t i = 0; i < count; i++)

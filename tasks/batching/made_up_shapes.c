@@ -99,8 +99,8 @@ static bool improves(const chooser *c, const dim *const *group, size_t count, in
 /* Moves the symbols of `group` to the nearest common extent that fails fewer checks, if any. */
 static bool move(arena *a, const chooser *c, const dim *const *group, size_t count)
 {
-    const size_t bytes = c->frozen->dim_count * sizeof *c->extents;
-    const int64_t *before = arena_copy(a, c->extents, bytes);
+    const size_t size = c->frozen->dim_count * sizeof *c->extents;
+    const int64_t *before = arena_copy(a, c->extents, size);
     const int64_t start = before[group[0]->id];
     const size_t failures = inputs_failed_checks(c->frozen, before);
     for (int64_t step = 0; step <= FARTHEST_MOVE; step++)
@@ -110,7 +110,7 @@ static bool move(arena *a, const chooser *c, const dim *const *group, size_t cou
     for (int64_t extent = FARTHEST_MOVE; extent <= LONGEST_EXTENT; extent *= 2)
         if (improves(c, group, count, extent, failures))
             return true;
-    memcpy(c->extents, before, bytes);
+    memcpy(c->extents, before, size);
     return false;
 }
 

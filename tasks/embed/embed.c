@@ -52,7 +52,7 @@ static bool pools_by_itself(const task_setup *s)
 }
 
 /* A model with a module that qrt lacks can still be quantized and compared. */
-static qrt_status open_pooling(const task_setup *s, const char *folder, qrt_error *error)
+static qrt_status open_pooling(const task_setup *s, const model_folder *folder, qrt_error *error)
 {
     task *t = s->task;
     embedder *e = t->settings;
@@ -80,7 +80,7 @@ static qrt_status open_pooling(const task_setup *s, const char *folder, qrt_erro
 static qrt_status open_embedder(const task_setup *s, qrt_error *error)
 {
     task *t = s->task;
-    const char *folder = model_folder_path(s->folders.modules);
+    const model_folder *folder = s->folders.modules;
     const size_t pooled = head_find_output(s->graph, "pooler_output");
     if (head_output(s)->rank == 3 && pools_by_itself(s) && pooled != NO_OUTPUT &&
         s->graph->outputs.items[pooled].value->rank == 2)

@@ -149,7 +149,7 @@ qrt_status search_settings_read(arena *a, model_folder *folder, search_settings 
 {
     config_file model, generation;
     TRY(model_folder_config(folder, &model, error));
-    TRY(config_read(a, model_folder_path(folder), GENERATION_CONFIG_FILE, &generation, error));
+    TRY(model_folder_settings(a, folder, GENERATION_CONFIG_FILE, &generation, error));
     const config_file *file = deciding_file(&model, &generation);
     const config_file *const files[] = {file, file == &model ? &generation : &model};
 

@@ -172,7 +172,7 @@ static qrt_status read_timm(const char *path, const json_t *settings, preprocess
 qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error)
 {
     config_file file;
-    TRY(config_read(a, model_folder_path(folder), PREPROCESSOR_FILE, &file, error));
+    TRY(model_folder_settings(a, folder, PREPROCESSOR_FILE, &file, error));
     if (file.root)
         return read_transformers(&file, p, error);
     TRY(model_folder_config(folder, &file, error));

@@ -1,7 +1,5 @@
 #include "tasks/tokenizer/family.h"
 
-#include "core/base/file.h"
-
 #include <string.h>
 #include <strings.h>
 
@@ -52,10 +50,10 @@ const tokenizer_family *family_named(const char *name)
     return NULL;
 }
 
-const tokenizer_family *family_of_files(arena *a, const char *folder)
+const tokenizer_family *family_of_files(const model_folder *folder)
 {
     for (size_t i = 0; i < COUNT_OF(families); i++)
-        if (file_exists(path_join(a, folder, tokenizer_styles[families[i].style].file)))
+        if (model_folder_has(folder, tokenizer_styles[families[i].style].file))
             return &families[i];
     return NULL;
 }

@@ -2,7 +2,7 @@
 #ifndef QRT_TASKS_TOKENIZER_FAMILY_H
 #define QRT_TASKS_TOKENIZER_FAMILY_H
 
-#include "core/base/memory.h"
+#include "core/formats/model_folder.h"
 
 /* In the order in which transformers assigns ids to those that the vocabulary lacks. */
 typedef enum special_token {
@@ -44,7 +44,7 @@ typedef struct tokenizer_family {
 const tokenizer_family *family_named(const char *name);
 
 /* The family that a folder's files suggest, or NULL. */
-const tokenizer_family *family_of_files(arena *a, const char *folder);
+const tokenizer_family *family_of_files(const model_folder *folder);
 
 /* T5's "<extra_id_7>". */
 const char *extra_id_token(arena *a, size_t number);

@@ -1,7 +1,6 @@
 /* Puts a tokenizer together from a folder, as transformers' AutoTokenizer does. The padding and the
  * truncation length that tokenizer.json may hold are left over from its last use: transformers
  * replaces them at each call, so they are not read. */
-#include "core/base/file.h"
 #include "tasks/tokenizer/models/byte_pairs.h"
 #include "tasks/tokenizer/models/unigram.h"
 #include "tasks/tokenizer/models/wordpiece.h"
@@ -18,8 +17,7 @@ const char *const tokenizer_files[] = {
 typedef struct loader {
     arena *arena;   /* the tokenizer's */
     arena *scratch; /* for the files' content */
-    model_folder *opened;
-    const char *folder; /* its path */
+    model_folder *folder;
     config_file json;
     tokenizer_settings settings;
     tokenizer *tokenizer;
@@ -64,16 +62,16 @@ static qrt_status load_family_model(loader *l, qrt_error *error)
     const subword_model **result = &l->tokenizer->model;
     tokenizer_style style = l->settings.family ? l->settings.family->style : STYLE_BERT;
     const char *name = tokenizer_styles[style].file;
-    const char *path = path_join(l->scratch, l->folder, name);
-    if (!l->settings.family || !file_exists(path))
+    if (!l->settings.family || !model_folder_has(l->folder, name))
         return FAIL(error, QRT_NOT_FOUND,
                     "%s has no tokenizer.json or %s; name the tokenizer's folder with {tokenizer}",
-                    l->folder, name);
+                    model_folder_path(l->folder), name);
     if (style == STYLE_T5 || style == STYLE_XLM_ROBERTA)
-        return unigram_from_proto(l->arena, l->scratch, path, &l->settings, result, error);
+        return unigram_from_proto(l->arena, l->scratch, l->folder, name, &l->settings, result,
+                                  error);
     if (style == STYLE_ROBERTA)
         return byte_pairs_from_files(l->arena, l->scratch, l->folder, &l->settings, result, error);
-    return wordpiece_from_lines(l->arena, path, &l->settings, result, error);
+    return wordpiece_from_lines(l->arena, l->folder, name, &l->settings, result, error);
 }
 
 static qrt_status load_model(loader *l, qrt_error *error)
@@ -82,7 +80,7 @@ static qrt_status load_model(loader *l, qrt_error *error)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: the tokenizer is that of %s, and qrt has only those of BERT, RoBERTa, "
                     "XLM-RoBERTa and T5; give this model token ids, in .npz files",
-                    l->folder, l->settings.foreign_class);
+                    model_folder_path(l->folder), l->settings.foreign_class);
     return l->json.root ? load_json_model(l, error) : load_family_model(l, error);
 }
 
@@ -191,11 +189,8 @@ static qrt_status load_templates(loader *l, qrt_error *error)
 
 static qrt_status load(loader *l, qrt_error *error)
 {
-    if (!folder_exists(l->folder))
-        return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with a tokenizer's files",
-                    l->folder);
-    TRY(config_read(l->scratch, l->folder, "tokenizer.json", &l->json, error));
-    TRY(tokenizer_settings_read(l->scratch, l->opened, l->json.root, &l->settings, error));
+    TRY(model_folder_settings(l->scratch, l->folder, "tokenizer.json", &l->json, error));
+    TRY(tokenizer_settings_read(l->scratch, l->folder, l->json.root, &l->settings, error));
     TRY(load_model(l, error));
     TRY(collect_added_tokens(l, error));
     index_added_tokens(l);
@@ -213,11 +208,7 @@ static qrt_status load(loader *l, qrt_error *error)
 qrt_status tokenizer_load(arena *a, model_folder *folder, tokenizer **result, qrt_error *error)
 {
     *result = ARENA_NEW(a, tokenizer, 1);
-    loader l = {.arena = a,
-                .scratch = arena_create(a),
-                .opened = folder,
-                .folder = model_folder_path(folder),
-                .tokenizer = *result};
+    loader l = {.arena = a, .scratch = arena_create(a), .folder = folder, .tokenizer = *result};
     qrt_status status = load(&l, error);
     arena_destroy(l.scratch);
     /* The parsed JSON was many small blocks, which free() alone keeps from the system. */

@@ -20,7 +20,7 @@ static bool is_generic_class(const char *name)
 
 /* Finds the tokenizer's class as AutoTokenizer does. If no class is named, the files decide: a
  * tokenizer.json is BERT's if tokenizer_config.json has "do_lower_case". */
-static qrt_status read_family(arena *a, model_folder *folder, bool has_json, tokenizer_settings *s,
+static qrt_status read_family(model_folder *folder, bool has_json, tokenizer_settings *s,
                               qrt_error *error)
 {
     const char *name = NULL;
@@ -36,7 +36,7 @@ static qrt_status read_family(arena *a, model_folder *folder, bool has_json, tok
     if (name)
         s->family = family_named(name);
     else if (!has_json)
-        s->family = family_of_files(a, model_folder_path(folder));
+        s->family = family_of_files(folder);
     bool generic = !name || (has_json && is_generic_class(name));
     s->foreign_class = s->family || generic ? NULL : name;
     return QRT_OK;
@@ -116,13 +116,13 @@ static json_t *special_contents(arena *a, const tokenizer_settings *s)
 }
 
 /* special_tokens_map.json, and added_tokens.json: {"token": 30522, ...} */
-static qrt_status read_older_files(arena *a, const char *folder, tokenizer_settings *s,
+static qrt_status read_older_files(arena *a, const model_folder *folder, tokenizer_settings *s,
                                    qrt_error *error)
 {
     config_file file;
-    TRY(config_read(a, folder, "special_tokens_map.json", &file, error));
+    TRY(model_folder_settings(a, folder, "special_tokens_map.json", &file, error));
     TRY(read_specials(a, &file, s, error));
-    TRY(config_read(a, folder, "added_tokens.json", &file, error));
+    TRY(model_folder_settings(a, folder, "added_tokens.json", &file, error));
     const json_t *special = special_contents(a, s);
     const char *content;
     json_t *number;
@@ -145,7 +145,8 @@ static int compare_ids(const void *left, const void *right)
     return (l > r) - (l < r);
 }
 
-static qrt_status read_tokens(arena *a, const char *folder, tokenizer_settings *s, qrt_error *error)
+static qrt_status read_tokens(arena *a, const model_folder *folder, tokenizer_settings *s,
+                              qrt_error *error)
 {
     if (s->family)
         set_default_specials(s);
@@ -170,13 +171,12 @@ static bool gives_types(const tokenizer_settings *s)
     return !names && (!s->family || s->family->gives_types);
 }
 
-qrt_status tokenizer_settings_read(arena *a, model_folder *opened, bool has_json,
+qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json,
                                    tokenizer_settings *settings, qrt_error *error)
 {
-    const char *folder = model_folder_path(opened);
     *settings = (tokenizer_settings){.max_length = SIZE_MAX};
-    TRY(config_read(a, folder, "tokenizer_config.json", &settings->file, error));
-    TRY(read_family(a, opened, has_json, settings, error));
+    TRY(model_folder_settings(a, folder, "tokenizer_config.json", &settings->file, error));
+    TRY(read_family(folder, has_json, settings, error));
     TRY(read_tokens(a, folder, settings, error));
     settings->gives_types = gives_types(settings);
 

@@ -27,7 +27,7 @@ typedef struct tokenizer_settings {
 } tokenizer_settings;
 
 /* `has_json` is whether the folder has a tokenizer.json. Everything belongs to `a`. */
-qrt_status tokenizer_settings_read(arena *a, model_folder *opened, bool has_json,
+qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json,
                                    tokenizer_settings *settings, qrt_error *error);
 
 #endif

@@ -56,7 +56,7 @@ void workspace_add_part(workspace *w, int32_t id, const prefixed_word *word, siz
     workspace_add(w, id, span_slice(word->source, start, end));
 }
 
-void *workspace_memory(workspace *w, size_t bytes)
+void *workspace_memory(workspace *w, size_t size)
 {
-    return LIST_RESERVE(w->arena, w->memory, bytes);
+    return LIST_RESERVE(w->arena, w->memory, size);
 }

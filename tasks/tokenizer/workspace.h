@@ -51,6 +51,6 @@ void workspace_add_part(workspace *w, int32_t id, const prefixed_word *word, siz
                         size_t end);
 
 /* Uninitialised and aligned, valid until the next call. */
-void *workspace_memory(workspace *w, size_t bytes);
+void *workspace_memory(workspace *w, size_t size);
 
 #endif

@@ -23,11 +23,9 @@ struct safetensors {
     map shard_of;       /* otherwise: tensor's name -> shard */
 };
 
-static qrt_status open_shard(safetensors *store, const char *path, model *m, shard **result,
-                             qrt_error *error)
+static qrt_status parse_shard(safetensors *store, const char *path, bytes file, shard **result,
+                              qrt_error *error)
 {
-    bytes file;
-    TRY(file_map(store->arena, path, &file, error));
     uint64_t header_size = 0;
     const size_t start = sizeof header_size;
     if (file.size > start)
@@ -44,10 +42,18 @@ static qrt_status open_shard(safetensors *store, const char *path, model *m, sha
     opened->data = (bytes){file.data + start + header_size, file.size - start - header_size};
     TRY(json_read_bytes(store->scratch, path, file.data + start, header_size, &opened->header,
                         error));
-    LIST_PUSH(store->arena, m->files, path);
-    m->bytes += file.size;
     *result = opened;
     return QRT_OK;
+}
+
+static qrt_status open_shard(safetensors *store, const char *path, model *m, shard **result,
+                             qrt_error *error)
+{
+    bytes file;
+    TRY(file_map(store->arena, path, &file, error));
+    LIST_PUSH(store->arena, m->files, path);
+    m->bytes += file.size;
+    return parse_shard(store, path, file, result, error);
 }
 
 static qrt_status open_shards(safetensors *store, const char *folder, model *m, qrt_error *error)
@@ -89,6 +95,19 @@ qrt_status safetensors_open(arena *a, arena *scratch, const char *folder, model 
     }
     shard *whole = NULL;
     TRY(open_shard(store, store->path, m, &whole, error));
+    store->whole = whole;
+    return QRT_OK;
+}
+
+qrt_status safetensors_open_file(arena *a, const model_folder *folder, const char *name,
+                                 safetensors **result, qrt_error *error)
+{
+    safetensors *store = *result = ARENA_NEW(a, safetensors, 1);
+    *store = (safetensors){a, a, .path = model_folder_place(a, folder, name)};
+    bytes file;
+    shard *whole = NULL;
+    TRY(model_folder_bytes(a, folder, name, &file, error));
+    TRY(parse_shard(store, store->path, file, &whole, error));
     store->whole = whole;
     return QRT_OK;
 }

@@ -10,6 +10,10 @@ typedef struct safetensors safetensors;
 qrt_status safetensors_open(arena *a, arena *scratch, const char *folder, model *m,
                             safetensors **result, qrt_error *error);
 
+/* The same for one named file, which is not counted as the model's. `a` owns the result. */
+qrt_status safetensors_open_file(arena *a, const model_folder *folder, const char *name,
+                                 safetensors **result, qrt_error *error);
+
 bool safetensors_has(const safetensors *store, const char *name);
 
 /* The tensor as FP32, which lasts as long as the mapping and may be unaligned. It is an error if it

@@ -21,9 +21,9 @@ typedef struct module {
 
 typedef LIST(module) module_list;
 
-static bool has_file(arena *a, const char *folder, const char *name)
+static const char *module_file(arena *a, module m, const char *name)
 {
-    return folder && file_exists(path_join(a, folder, name));
+    return *m.subfolder ? path_join(a, m.subfolder, name) : name;
 }
 
 bool folder_has_modules(const model_folder *folder)
@@ -38,17 +38,18 @@ static const char *class_in(const char *package, const char *name)
     return strncmp(name, package, strlen(package)) == 0 ? strrchr(name, '.') + 1 : name;
 }
 
-static qrt_status list_modules(arena *a, const char *folder, module_list *modules, qrt_error *error)
+static qrt_status list_modules(arena *a, const model_folder *folder, module_list *modules,
+                               qrt_error *error)
 {
     *modules = (module_list){0};
-    if (!has_file(a, folder, MODULES_FILE)) {
-        if (has_file(a, folder, USUAL_POOLING "/" CONFIG_FILE))
+    if (!model_folder_has(folder, MODULES_FILE)) {
+        if (model_folder_has(folder, USUAL_POOLING "/" CONFIG_FILE))
             LIST_PUSH(a, *modules, (module){"Pooling", USUAL_POOLING});
         return QRT_OK;
     }
-    const char *path = path_join(a, folder, MODULES_FILE);
+    const char *path = model_folder_place(a, folder, MODULES_FILE);
     json_t *root;
-    TRY(json_read_file(a, path, &root, error));
+    TRY(model_folder_json(a, folder, MODULES_FILE, &root, error));
     if (!json_is_array(root) || json_array_size(root) > MAX_MODULES)
         return FAIL(error, QRT_INVALID, "%s: expected a list of up to %d modules", path,
                     MAX_MODULES);
@@ -69,7 +70,8 @@ static qrt_status list_modules(arena *a, const char *folder, module_list *module
     return QRT_OK;
 }
 
-qrt_status modules_list_files(arena *a, const char *folder, entry_names *names, qrt_error *error)
+qrt_status modules_list_files(arena *a, const model_folder *folder, entry_names *names,
+                              qrt_error *error)
 {
     module_list modules;
     TRY(list_modules(a, folder, &modules, error));
@@ -171,8 +173,9 @@ static qrt_status read_activation(const config_file *config, embedding_step *ste
 }
 
 /* Changes `width` from that of the input to that of the output. */
-static qrt_status read_dense(arena *a, const char *folder, const config_file *config, size_t *width,
-                             embedding_step *step, qrt_error *error)
+static qrt_status read_dense(arena *a, const model_folder *folder, module m,
+                             const config_file *config, size_t *width, embedding_step *step,
+                             qrt_error *error)
 {
     bool biased = true;
     bool residual = false;
@@ -186,15 +189,15 @@ static qrt_status read_dense(arena *a, const char *folder, const config_file *co
         return FAIL(error, QRT_INVALID, "%s: \"out_features\" is out of range", config->path);
     if (residual)
         return FAIL(error, QRT_UNSUPPORTED, "%s: \"use_residual\" is not supported", config->path);
-    if (!has_file(a, folder, CHECKPOINT_WEIGHTS))
+    const char *name = module_file(a, m, CHECKPOINT_WEIGHTS);
+    if (!model_folder_has(folder, name))
         return FAIL(error, QRT_UNSUPPORTED,
-                    "%s has no " CHECKPOINT_WEIGHTS "; sentence-transformers writes one when it "
-                    "saves the model again",
-                    folder);
+                    "%s is missing; sentence-transformers writes it when it saves the model again",
+                    model_folder_place(a, folder, name));
     safetensors *weights;
     const int64_t shape[] = {(int64_t)features, (int64_t)*width};
     *width = features;
-    TRY(safetensors_open(a, a, folder, &(model){0}, &weights, error));
+    TRY(safetensors_open_file(a, folder, name, &weights, error));
     TRY(safetensors_get(weights, "linear.weight", shape, 2, &step->weight, error));
     return biased ? safetensors_get(weights, "linear.bias", shape, 1, &step->bias, error) : QRT_OK;
 }
@@ -212,8 +215,8 @@ static qrt_status check_works_on_pooled(const config_file *config, qrt_error *er
     return QRT_OK;
 }
 
-static qrt_status read_module(arena *a, const char *folder, module m, bool first, pooling *p,
-                              qrt_error *error)
+static qrt_status read_module(arena *a, const model_folder *folder, module m, bool first,
+                              pooling *p, qrt_error *error)
 {
     const bool dense = strcmp(m.type, "Dense") == 0;
     const bool normalizes = strcmp(m.type, "Normalize") == 0;
@@ -223,10 +226,9 @@ static qrt_status read_module(arena *a, const char *folder, module m, bool first
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: the module %s is not supported in its place; qrt runs a Transformer, a "
                     "Pooling, and then any Dense and Normalize",
-                    path_join(a, folder, MODULES_FILE), m.type);
+                    model_folder_place(a, folder, MODULES_FILE), m.type);
     config_file config;
-    const char *own_folder = path_join(a, folder, m.subfolder);
-    TRY(config_read(a, own_folder, CONFIG_FILE, &config, error));
+    TRY(model_folder_settings(a, folder, module_file(a, m, CONFIG_FILE), &config, error));
     if (!config.root && !normalizes)
         return FAIL(error, QRT_NOT_FOUND, "%s is missing, though " MODULES_FILE " lists its module",
                     config.path);
@@ -235,13 +237,13 @@ static qrt_status read_module(arena *a, const char *folder, module m, bool first
     embedding_step step = {0};
     TRY(check_works_on_pooled(&config, error));
     if (dense)
-        TRY(read_dense(a, own_folder, &config, &p->width, &step, error));
+        TRY(read_dense(a, folder, m, &config, &p->width, &step, error));
     LIST_PUSH(a, p->steps, step);
     return QRT_OK;
 }
 
-qrt_status modules_read_pooling(arena *a, const char *folder, size_t token_width, pooling *result,
-                                qrt_error *error)
+qrt_status modules_read_pooling(arena *a, const model_folder *folder, size_t token_width,
+                                pooling *result, qrt_error *error)
 {
     *result = (pooling){.modes = {POOL_MEAN}, .mode_count = 1, .width = token_width};
     module_list modules;
@@ -282,7 +284,7 @@ static value *find_mask(const graph *g, const value *vectors)
     return follows && mask && mask->rank == 2 ? mask : NULL;
 }
 
-static qrt_status add_pooling(arena *a, const char *folder, graph *g, size_t output,
+static qrt_status add_pooling(arena *a, const model_folder *folder, graph *g, size_t output,
                               qrt_error *error)
 {
     const value *vectors = g->outputs.items[output].value;
@@ -305,24 +307,23 @@ void modules_add_to_graph(arena *a, const model_folder *folder, graph *g)
     if (!folder_has_modules(folder))
         return;
     pooling_remove(g); /* the files may have changed since the graph was saved */
-    if (find_vectors(g, &output) &&
-        add_pooling(a, model_folder_path(folder), g, output, &why) != QRT_OK)
+    if (find_vectors(g, &output) && add_pooling(a, folder, g, output, &why) != QRT_OK)
         log_info("%s gets no output \"" POOLED_NAME "\": %s", g->source, why.message);
 }
 
 /* ---- Before the model ---- */
 
-qrt_status modules_read_settings(arena *a, const char *folder, sentence_settings *result,
+qrt_status modules_read_settings(arena *a, const model_folder *folder, sentence_settings *result,
                                  qrt_error *error)
 {
     config_file file;
     *result = (sentence_settings){0};
-    TRY(config_read(a, folder, SETTINGS_FILE, &file, error));
+    TRY(model_folder_settings(a, folder, SETTINGS_FILE, &file, error));
     TRY(member_count(file.path, file.root, "max_seq_length", &result->max_length, error));
     TRY(member_switch(file.path, file.root, "do_lower_case", &result->lower_case, error));
 
     const char *name = NULL;
-    TRY(config_read(a, folder, PROMPTS_FILE, &file, error));
+    TRY(model_folder_settings(a, folder, PROMPTS_FILE, &file, error));
     TRY(member_text(file.path, file.root, "default_prompt_name", &name, error));
     if (!name)
         return QRT_OK;

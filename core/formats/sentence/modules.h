@@ -10,8 +10,8 @@
 bool folder_has_modules(const model_folder *folder);
 
 /* With no such files, the pooling is the mean. */
-qrt_status modules_read_pooling(arena *a, const char *folder, size_t token_width, pooling *result,
-                                qrt_error *error);
+qrt_status modules_read_pooling(arena *a, const model_folder *folder, size_t token_width,
+                                pooling *result, qrt_error *error);
 
 /* Appends the folder's modules to an encoder, in place of any that qrt saved in it. The weights
  * belong to `a`. Adds nothing if the exporter has added POOLED_NAME, or if the graph's inputs
@@ -26,11 +26,12 @@ typedef struct sentence_settings {
     const char *prefix; /* the default prompt, or NULL */
 } sentence_settings;
 
-qrt_status modules_read_settings(arena *a, const char *folder, sentence_settings *result,
+qrt_status modules_read_settings(arena *a, const model_folder *folder, sentence_settings *result,
                                  qrt_error *error);
 
 /* The files that these functions may read, whether they exist or not, as "NAME" or
  * "SUBFOLDER/NAME". */
-qrt_status modules_list_files(arena *a, const char *folder, entry_names *names, qrt_error *error);
+qrt_status modules_list_files(arena *a, const model_folder *folder, entry_names *names,
+                              qrt_error *error);
 
 #endif

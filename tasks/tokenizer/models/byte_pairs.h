@@ -28,7 +28,7 @@ qrt_status byte_pairs_from_json(arena *a, const config_file *file,
                                 qrt_error *error);
 
 /* From vocab.json and merges.txt, whose content goes into `scratch`. */
-qrt_status byte_pairs_from_files(arena *a, arena *scratch, const char *folder,
+qrt_status byte_pairs_from_files(arena *a, arena *scratch, const model_folder *folder,
                                  const tokenizer_settings *settings, const subword_model **result,
                                  qrt_error *error);
 

@@ -107,21 +107,22 @@ qrt_status byte_pairs_from_json(arena *a, const config_file *file,
     return QRT_OK;
 }
 
-qrt_status byte_pairs_from_files(arena *a, arena *scratch, const char *folder,
+qrt_status byte_pairs_from_files(arena *a, arena *scratch, const model_folder *folder,
                                  const tokenizer_settings *settings, const subword_model **result,
                                  qrt_error *error)
 {
     static const char header[] = "#version";
     byte_pairs *b = byte_pairs_create(a);
-    const char *path = path_join(scratch, folder, "vocab.json");
+    const char *path = model_folder_place(scratch, folder, "vocab.json");
     json_t *tokens;
-    TRY(json_read_file(scratch, path, &tokens, error));
+    TRY(model_folder_json(scratch, folder, "vocab.json", &tokens, error));
     TRY(read_tokens(b, a, path, tokens, settings, error));
 
     char *text;
     size_t size;
-    path = path_join(scratch, folder, "merges.txt");
-    TRY(file_read_text(scratch, path, MAX_VOCABULARY_BYTES, &text, &size, error));
+    path = model_folder_place(scratch, folder, "merges.txt");
+    TRY(model_folder_text(scratch, folder, "merges.txt", MAX_VOCABULARY_BYTES, &text, &size,
+                          error));
     span rest = {text, size};
     span line;
     for (size_t number = 1; span_line(&rest, &line); number++) {

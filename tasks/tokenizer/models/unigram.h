@@ -36,8 +36,8 @@ qrt_status unigram_from_json(arena *a, const config_file *file, const subword_mo
 
 /* Reads a SentencePiece .model file, converting it as transformers does for the family in
  * `settings`. Adds its control and user-defined pieces to the settings' tokens, in `scratch`. */
-qrt_status unigram_from_proto(arena *a, arena *scratch, const char *path,
-                              tokenizer_settings *settings, const subword_model **result,
-                              qrt_error *error);
+qrt_status unigram_from_proto(arena *a, arena *scratch, const model_folder *folder,
+                              const char *name, tokenizer_settings *settings,
+                              const subword_model **result, qrt_error *error);
 
 #endif

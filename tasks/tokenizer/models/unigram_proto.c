@@ -60,10 +60,9 @@ static void parse_normalizer(message m, saved_model *saved)
             saved->character_map = wire_bytes(&m);
 }
 
-static qrt_status parse(arena *a, const char *path, saved_model *saved, qrt_error *error)
+static qrt_status parse(arena *a, const char *path, bytes content, saved_model *saved,
+                        qrt_error *error)
 {
-    bytes content;
-    TRY(file_map(a, path, &content, error));
     if (content.size > MAX_VOCABULARY_BYTES)
         return FAIL(error, QRT_UNSUPPORTED, "%s: is over %zu MiB", path,
                     MAX_VOCABULARY_BYTES >> 20);
@@ -127,12 +126,15 @@ static qrt_status build_xlm_roberta(unigram *u, arena *a, const char *path,
     return unigram_add(u, a, path, "<mask>", 0, error);
 }
 
-qrt_status unigram_from_proto(arena *a, arena *scratch, const char *path,
-                              tokenizer_settings *settings, const subword_model **result,
-                              qrt_error *error)
+qrt_status unigram_from_proto(arena *a, arena *scratch, const model_folder *folder,
+                              const char *name, tokenizer_settings *settings,
+                              const subword_model **result, qrt_error *error)
 {
     saved_model saved = {.algorithm = ALGORITHM_UNIGRAM};
-    TRY(parse(scratch, path, &saved, error));
+    const char *path = model_folder_place(scratch, folder, name);
+    bytes content;
+    TRY(model_folder_bytes(scratch, folder, name, &content, error));
+    TRY(parse(scratch, path, content, &saved, error));
     for (size_t i = 0; i < saved.pieces.count; i++) {
         const saved_piece *piece = &saved.pieces.items[i];
         if (piece->type == TYPE_CONTROL || piece->type == TYPE_USER_DEFINED)

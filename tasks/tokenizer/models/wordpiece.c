@@ -171,15 +171,17 @@ qrt_status wordpiece_from_json(arena *a, const config_file *file,
     return finish(w, file->path, span_of(unknown), result, error);
 }
 
-qrt_status wordpiece_from_lines(arena *a, const char *path, const tokenizer_settings *settings,
-                                const subword_model **result, qrt_error *error)
+qrt_status wordpiece_from_lines(arena *a, const model_folder *folder, const char *name,
+                                const tokenizer_settings *settings, const subword_model **result,
+                                qrt_error *error)
 {
     wordpiece *w = create(a);
     TRY(configure_normalizer(&w->normalizer, settings, error));
 
     char *text;
     size_t size;
-    TRY(file_read_text(a, path, MAX_VOCABULARY_BYTES, &text, &size, error));
+    const char *path = model_folder_place(a, folder, name);
+    TRY(model_folder_text(a, folder, name, MAX_VOCABULARY_BYTES, &text, &size, error));
     span rest = {text, size};
     span line;
     bool warned = false;

@@ -12,8 +12,9 @@ qrt_status wordpiece_from_json(arena *a, const config_file *file,
                                const tokenizer_settings *settings, const subword_model **result,
                                qrt_error *error);
 
-/* `path` is a vocab.txt: one token to a line. */
-qrt_status wordpiece_from_lines(arena *a, const char *path, const tokenizer_settings *settings,
-                                const subword_model **result, qrt_error *error);
+/* `name` is a vocab.txt: one token to a line. */
+qrt_status wordpiece_from_lines(arena *a, const model_folder *folder, const char *name,
+                                const tokenizer_settings *settings, const subword_model **result,
+                                qrt_error *error);
 
 #endif
