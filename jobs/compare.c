@@ -6,6 +6,8 @@
 #include "jobs/options/task.h"
 #include "jobs/report/parts.h"
 #include "jobs/save/protect.h"
+#include "tasks/folders.h"
+#include "tasks/image/saved_options.h"
 
 #include <math.h>
 
@@ -26,16 +28,29 @@ const option_group compare_group = {
     "Comparison", .options = OPTIONS(&data_option, &labels_option, &label_map_option, &limit_option,
                                      &batch_option, &samples_option, &html_option)};
 
-/* A model that is a single file uses the other model's tokenizer and labels. */
-static qrt_status open_subjects(arena *a, const model models[2], const task_options *given,
+/* A model that is a single file takes the settings that it lacks from the other model. */
+static void borrow_settings(arena *a, model *m, const model *other)
+{
+    const bool has_image_settings =
+        graph_get_property(m->graph, IMAGE_OPTIONS_PROPERTY) || task_folders_of(a, m, NULL).images;
+    const char *saved = graph_get_property(other->graph, IMAGE_OPTIONS_PROPERTY);
+    if (saved && !has_image_settings)
+        graph_set_property(m->graph, IMAGE_OPTIONS_PROPERTY, saved);
+    if (m->folder)
+        return;
+    if (other->folder)
+        LIST_PUSH(a, m->elsewhere, other->folder);
+    for (size_t i = 0; i < other->elsewhere.count; i++)
+        LIST_PUSH(a, m->elsewhere, other->elsewhere.items[i]);
+}
+
+static qrt_status open_subjects(arena *a, model models[2], const task_options *options,
                                 dataset *data, subject pair[2], qrt_error *error)
 {
     for (size_t i = 0; i < 2; i++) {
-        task_options options = *given;
-        if (!options.tokenizer && !models[i].folder)
-            options.tokenizer = models[!i].folder;
+        borrow_settings(a, &models[i], &models[!i]);
         task *t;
-        TRY(task_open(a, &models[i], &options, data, &t, error));
+        TRY(task_open(a, &models[i], options, data, &t, error));
         pair[i] = (subject){models[i].graph, t, data};
     }
     return QRT_OK;

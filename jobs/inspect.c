@@ -78,6 +78,9 @@ static json_t *describe(arena *a, const model *m, bool thresholds)
 {
     const graph *g = m->graph;
     json_t *result = json_keep(a, json_object());
+    json_t *files = put(result, "files", json_array());
+    for (size_t i = 0; i < m->files.count; i++)
+        append(files, text_json(a, m->files.items[i]));
     json_t *inputs = put(result, "inputs", json_array());
     json_t *outputs = put(result, "outputs", json_array());
     json_t *unsupported = put(result, "unsupported", json_array());

@@ -1,4 +1,3 @@
 qrt_library(tasks)
-# Nettle is for Base64.
 target_link_libraries(qrt_tasks PUBLIC qrt_core
-  PRIVATE qrt_needs::csv qrt_needs::nettle qrt_needs::stb)
+  PRIVATE qrt_needs::csv qrt_needs::stb)

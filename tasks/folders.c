@@ -1,17 +1,114 @@
 #include "tasks/folders.h"
 
 #include "core/formats/sentence/modules.h"
+#include "tasks/generate/settings.h"
+#include "tasks/image/preprocessing.h"
+#include "tasks/tokenizer/tokenizer.h"
 
-static bool has_config(const model_folder *f)
+static const char *const config_files[] = {CONFIG_FILE, GENERATION_CONFIG_FILE, NULL};
+static const char *const image_settings_files[] = {PREPROCESSOR_FILE, NULL};
+
+static bool has_any(const model_folder *f, const char *const *names)
 {
-    return model_folder_has(f, CONFIG_FILE);
+    while (*names && !model_folder_has(f, *names))
+        names++;
+    return *names != NULL;
 }
 
-task_folders task_folders_of(model_folder *model, model_folder *tokenizer)
+/* Any program may keep a config.json beside a model. This looks at the text, not at the parsed
+ * JSON, so that a model's damaged file is still reported. */
+static bool has_model_config(arena *a, const model_folder *f)
 {
-    return (task_folders){
-        .config = has_config(tokenizer) && !has_config(model) ? tokenizer : model,
-        .tokenizer = tokenizer ? tokenizer : model,
-        .images = model ? model : tokenizer,
-        .modules = folder_has_modules(tokenizer) && !folder_has_modules(model) ? tokenizer : model};
+    static const char *const keys[] = {"\"model_type\"", "\"architecture", "\"id2label\"",
+                                       "\"pretrained_cfg\""};
+    arena *scratch = arena_create(a);
+    char *text = NULL;
+    size_t size;
+    const qrt_status status =
+        model_folder_text(scratch, f, CONFIG_FILE, MAX_JSON_BYTES, &text, &size, NULL);
+    bool found = status != QRT_OK && model_folder_has(f, CONFIG_FILE);
+    for (size_t i = 0; status == QRT_OK && i < COUNT_OF(keys); i++)
+        found = found || strstr(text, keys[i]);
+    arena_destroy(scratch);
+    return found;
+}
+
+/* Takes from `f` what `into` lacks. */
+static void fill(arena *a, task_folders *into, model_folder *f, bool named_by_user)
+{
+    if (!into->config &&
+        (named_by_user || !model_folder_is_on_disk(f) ? model_folder_has(f, CONFIG_FILE)
+                                                      : has_model_config(a, f)))
+        into->config = f;
+    if (!into->tokenizer && has_any(f, tokenizer_files))
+        into->tokenizer = f;
+    if (!into->images && has_any(f, image_settings_files))
+        into->images = f;
+    if (!into->modules && folder_has_modules(f))
+        into->modules = f;
+}
+
+task_folders task_folders_of(arena *a, const model *m, model_folder *given)
+{
+    task_folders found = {.tokenizer = given};
+    fill(a, &found, m->folder, true);
+    fill(a, &found, given, true);
+    for (size_t i = 0; i < m->elsewhere.count; i++)
+        fill(a, &found, m->elsewhere.items[i], false);
+    found.config = found.config ? found.config : m->folder;
+    found.tokenizer = found.tokenizer ? found.tokenizer : m->folder;
+    found.images = found.images ? found.images : found.config;
+    found.modules = found.modules ? found.modules : found.config;
+    return found;
+}
+
+/* Whether the file has a name that exporters give to a folder's model, such as model_int8.onnx. A
+ * file with another name may be one of several models in its folder. */
+static bool has_usual_name(const model *m)
+{
+    const char *name = basename(m->graph->source);
+    return m->folder || strstr(name, "model") == name || strstr(name, "openvino_model") == name;
+}
+
+qrt_status task_folders_open(arena *a, const model *m, model_folder *given,
+                             const char *const *ignored_keys, task_folders *folders,
+                             qrt_error *error)
+{
+    if (given && !folder_exists(model_folder_path(given)))
+        return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with a tokenizer's files",
+                    model_folder_path(given));
+    *folders = task_folders_of(a, m, given);
+    model_folder *const used[] = {folders->config, folders->tokenizer, folders->images,
+                                  folders->modules};
+    for (size_t i = 0; i < COUNT_OF(used); i++) {
+        model_folder_ignore(used[i], ignored_keys);
+        if (model_folder_is_on_disk(used[i]) && model_folder_first_use(used[i]) &&
+            used[i] != given && used[i] != m->folder)
+            (has_usual_name(m) ? log_info : log_choice)("%s takes its settings from the folder %s",
+                                                        m->graph->source,
+                                                        model_folder_path(used[i]));
+    }
+    return QRT_OK;
+}
+
+static void list_present(arena *a, const model_folder *f, const char *const *names,
+                         settings_files *files)
+{
+    for (; *names; names++)
+        if (model_folder_has(f, *names))
+            LIST_PUSH(a, *files, (settings_file){f, *names});
+}
+
+qrt_status task_folders_list(arena *a, task_folders folders, settings_files *files,
+                             qrt_error *error)
+{
+    *files = (settings_files){0};
+    list_present(a, folders.config, config_files, files);
+    list_present(a, folders.images, image_settings_files, files);
+    list_present(a, folders.tokenizer, tokenizer_files, files);
+    entry_names names;
+    TRY(modules_list_files(a, folders.modules, &names, error));
+    LIST_PUSH(a, names, NULL);
+    list_present(a, folders.modules, names.items, files);
+    return QRT_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "core/base/order.h"
 #include "tasks/batching/feeds.h"
+#include "tasks/image/saved_options.h"
 #include "tasks/roles.h"
 #include "tasks/text.h"
 
@@ -41,11 +42,18 @@ static bool has_image_input(const task *t)
            !(only->role == ROLE_IDS && only->rank == 2);
 }
 
+static qrt_status choose_preprocessing(const task_setup *s, image_options options, preprocessing *p,
+                                       qrt_error *error)
+{
+    TRY(image_options_restore(s->arena, s->graph, &options, error));
+    return preprocessing_choose(s->arena, s->graph, s->folders.images, &options, p, error);
+}
+
 static bool normalizes_pixels(const task_setup *s)
 {
-    preprocessing p = {.channels = 3, .scale = {1, 1, 1}};
+    preprocessing p;
     return has_image_input(s->task) && type_is_float(s->task->inputs->type) &&
-           image_settings_read(s->arena, s->folders.images, &p, NULL) == QRT_OK &&
+           choose_preprocessing(s, (image_options){0}, &p, NULL) == QRT_OK &&
            (p.mean[0] != 0 || p.scale[0] != 1);
 }
 
@@ -61,8 +69,7 @@ static qrt_status open_samples(const task_setup *s, const task_options *options,
         return FAIL(error, QRT_INVALID, OPTION("%s") " is for text, but %s has none", for_text,
                     path);
     if (takes_images)
-        return preprocessing_choose(s->arena, s->graph, s->folders.images, images, &s->task->images,
-                                    error);
+        return choose_preprocessing(s, *images, &s->task->images, error);
     if (images->first_given)
         return FAIL(error, QRT_INVALID, OPTION("%s") " is for images, but %s has none",
                     images->first_given, path);
@@ -107,19 +114,13 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
     task *t = ARENA_NEW(a, task, 1);
     *t = (task){.source = arena_printf(a, "%s", m->graph->source), .batch = options->batch};
     TRY(describe_inputs(a, m, options, t, error));
-    const char *tokenizer_path = model_folder_path(options->tokenizer);
-    if (tokenizer_path && !folder_exists(tokenizer_path))
-        return FAIL(error, QRT_NOT_FOUND, "%s: expected a folder with a tokenizer's files",
-                    tokenizer_path);
-    model_folder_ignore(m->folder, options->ignored_settings);
-    model_folder_ignore(options->tokenizer, options->ignored_settings);
     const bool takes_images = data ? data->images != NULL : has_image_input(t);
     task_setup s = {.arena = a,
                     .task = t,
                     .graph = m->graph,
                     .generates = m->generates,
-                    .folders = task_folders_of(m->folder, options->tokenizer),
                     .takes_text = data ? data->text != NULL : !takes_images};
+    TRY(task_folders_open(a, m, options->tokenizer, options->ignored_settings, &s.folders, error));
     TRY(model_folder_config(s.folders.config, &s.config, error));
     TRY(head_open(&s, options->task, error));
     /* Calibration generates too, so such data must be refused before task_predict would. */

@@ -34,6 +34,7 @@ qrt_status file_read_text(arena *a, const char *path, size_t max_bytes, char **t
 
 bool file_exists(const char *path);
 bool folder_exists(const char *path);
+bool same_file(const char *left, const char *right); /* or folder; false if either is NULL */
 char *path_join(arena *a, const char *folder, const char *name);
 char *path_folder(arena *a, const char *path);
 bool path_has_suffix(const char *path, const char *suffix); /* in any letter case */

@@ -3,9 +3,12 @@
 #include "core/base/file.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/formats/packed_files.h"
 #include "core/formats/sentence/modules.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #define CONVERT_PYTORCH                                                                            \
@@ -13,6 +16,7 @@
     "that config.json names under \"architectures\": transformers.CLASS.from_pretrained(FOLDER)"   \
     ".save_pretrained(FOLDER)"
 #define CONVERT_OTHER "only ONNX, OpenVINO and safetensors are read; export the model to ONNX"
+#define ONNX_FILE "model.onnx"
 #define OPENVINO_FILE "openvino_model.xml"
 #define DOWNLOAD_FIRST ". qrt does not download models: fetch its folder from Hugging Face first"
 #define NO_DECODER "there is no " DECODER_FILE " or " MERGED_DECODER_FILE " beside it"
@@ -137,27 +141,103 @@ static qrt_status read_optimum(arena *a, const optimum_files *files, model *m, q
     return QRT_OK;
 }
 
+/* A model that was exported into a folder: one file, or an encoder and a decoder. */
+typedef struct export
+{
+    const char *path; /* of the file, or of the folder that holds the parts */
+    optimum_files parts;
+}
+export;
+
+typedef LIST(export) export_list;
+
+/* In the order of preference. */
+static export_list find_exports(arena *a, const char *folder)
+{
+    export_list found = {0};
+    const char *const places[] = {folder, path_join(a, folder, "onnx")};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (folder_has(a, places[i], ONNX_FILE))
+            LIST_PUSH(a, found, (export){.path = path_join(a, places[i], ONNX_FILE)});
+    optimum_files parts;
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (find_optimum(a, places[i], &parts))
+            LIST_PUSH(a, found, (export){places[i], parts});
+    if (folder_has(a, folder, OPENVINO_FILE))
+        LIST_PUSH(a, found, (export){.path = path_join(a, folder, OPENVINO_FILE)});
+    return found;
+}
+
+static const char *export_name(export e)
+{
+    return e.parts.encoder ? e.parts.encoder : e.path;
+}
+
+static qrt_status read_file(arena *a, const char *path, model *m, qrt_error *error)
+{
+    return (path_has_suffix(path, ".xml") ? openvino_read : onnx_read)(a, path, m, error);
+}
+
+static qrt_status read_export(arena *a, export e, model *m, qrt_error *error)
+{
+    return e.parts.encoder ? read_optimum(a, &e.parts, m, error) : read_file(a, e.path, m, error);
+}
+
+/* The path of the folder's PyTorch weights, which qrt may be unable to read; or NULL. */
+static const char *find_weights(arena *a, const char *folder)
+{
+    static const char *const names[] = {CHECKPOINT_WEIGHTS, CHECKPOINT_INDEX, "pytorch_model.bin",
+                                        "pytorch_model.bin.index.json"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (folder_has(a, folder, names[i]))
+            return path_join(a, folder, names[i]);
+    return NULL;
+}
+
+/* False for timm's checkpoints, and for weights that come with no config. */
+static bool is_for_transformers(model_folder *folder)
+{
+    config_file config;
+    return model_folder_config(folder, &config, NULL) != QRT_OK ||
+           config_member(config.root, "model_type");
+}
+
+/* An export may be older than the checkpoint beside it, so the checkpoint comes first, as it does
+ * in transformers. The export serves if qrt wrote it, or lacks the checkpoint's architecture. */
+static qrt_status read_checkpoint_or_export(arena *a, model_folder *opened, const char *weights,
+                                            export e, model *m, qrt_error *error)
+{
+    if (strstr(basename(weights), CHECKPOINT_WEIGHTS) && !model_folder_has(opened, MARKER_NAME) &&
+        is_for_transformers(opened)) {
+        qrt_error why;
+        const qrt_status status = checkpoint_read(a, opened, m, &why);
+        if (status == QRT_OK) {
+            log_choice("reading %s, and not its export %s", weights, export_name(e));
+            return QRT_OK;
+        }
+        if (status != QRT_UNSUPPORTED)
+            return FAIL(error, status, "%s. To use the export instead, name %s", why.message,
+                        e.parts.encoder ? "a folder that holds it alone" : e.path);
+        log_info("%s", why.message);
+    }
+    log_choice("reading the export %s, and not %s", export_name(e), weights);
+    return read_export(a, e, m, error);
+}
+
 static qrt_status read_folder(arena *a, model_folder *opened, model *m, qrt_error *error)
 {
     const char *folder = model_folder_path(opened);
-    static const char *const onnx_names[] = {"model.onnx", "onnx/model.onnx"};
-    for (size_t i = 0; i < COUNT_OF(onnx_names); i++)
-        if (folder_has(a, folder, onnx_names[i]))
-            return onnx_read(a, path_join(a, folder, onnx_names[i]), m, error);
-    optimum_files files;
-    if (find_optimum(a, folder, &files))
-        return read_optimum(a, &files, m, error);
-    /* Prefer a checkpoint to its export, whose decoder may not support step-by-step decoding. */
-    const bool exported = find_optimum(a, path_join(a, folder, "onnx"), &files);
-    if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX)) {
-        const qrt_status status = checkpoint_read(a, opened, m, error);
-        if (status != QRT_UNSUPPORTED || !exported)
-            return status;
-    }
-    if (exported)
-        return read_optimum(a, &files, m, error);
-    if (folder_has(a, folder, OPENVINO_FILE))
-        return openvino_read(a, path_join(a, folder, OPENVINO_FILE), m, error);
+    const char *weights = find_weights(a, folder);
+    const export_list exports = find_exports(a, folder);
+    if (weights && exports.count > 0)
+        return read_checkpoint_or_export(a, opened, weights, exports.items[0], m, error);
+    if (exports.count > 1)
+        log_choice("reading %s, and not %s", export_name(exports.items[0]),
+                   export_name(exports.items[1]));
+    if (exports.count > 0)
+        return read_export(a, exports.items[0], m, error);
+    if (folder_has(a, folder, CHECKPOINT_WEIGHTS) || folder_has(a, folder, CHECKPOINT_INDEX))
+        return checkpoint_read(a, opened, m, error);
     for (size_t i = 0; i < COUNT_OF(by_file_name); i++)
         if (folder_has(a, folder, by_file_name[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s",
@@ -194,13 +274,41 @@ static qrt_status read_path(arena *a, const char *path, model *m, qrt_error *err
     for (size_t i = 0; i < COUNT_OF(by_suffix); i++)
         if (path_has_suffix(path, by_suffix[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s", path, by_suffix[i].text);
-    return (path_has_suffix(path, ".xml") ? openvino_read : onnx_read)(a, path, m, error);
+    return read_file(a, path, m, error);
+}
+
+/* Whether `folder` is one of those that exporters make inside a model's folder. */
+static bool is_export_folder(const char *folder)
+{
+    char resolved[PATH_MAX];
+    const char *name = realpath(folder, resolved) ? basename(resolved) : "";
+    return strcmp(name, "onnx") == 0 || strcmp(name, "openvino") == 0;
+}
+
+/* A model with packed files is complete, so what lies beside it belongs to some other model. */
+static qrt_status find_other_settings(arena *a, const char *path, model *m, qrt_error *error)
+{
+    model_folder *packed;
+    TRY(packed_files_take(a, m->graph, &packed, error));
+    if (packed) {
+        LIST_PUSH(a, m->elsewhere, packed);
+        return QRT_OK;
+    }
+    const char *folder = m->folder ? path : path_folder(a, path);
+    if (!m->folder)
+        LIST_PUSH(a, m->elsewhere, model_folder_at(a, folder));
+    if (!is_export_folder(folder))
+        return QRT_OK;
+    const char *above = path_folder(a, folder), *dots = path_join(a, folder, "..");
+    LIST_PUSH(a, m->elsewhere, model_folder_at(a, same_file(above, dots) ? above : dots));
+    return QRT_OK;
 }
 
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
 {
     *m = (model){0};
     TRY(read_path(a, path, m, error));
+    TRY(find_other_settings(a, path, m, error));
     m->generates = graph_is_seq2seq(m->graph);
     modules_add_to_graph(a, m->folder, m->graph);
     return QRT_OK;

@@ -12,6 +12,9 @@
 #define MERGED_DECODER_FILE "decoder_model_merged.onnx"
 #define SHARED_WEIGHTS_FILE "model.onnx_data"
 
+/* Lists the files of a folder that qrt wrote. */
+#define MARKER_NAME "qrt.json"
+
 /* Optimum's names for what passes from the encoder to the decoder. */
 #define ENCODED_OUTPUT "last_hidden_state"
 #define ENCODED_INPUT "encoder_hidden_states"
@@ -33,7 +36,11 @@ input_role role_of_name(const char *name);
 typedef struct model {
     graph *graph;         /* with shapes inferred, and not yet simplified */
     model_folder *folder; /* NULL for a bare file */
-    bool generates;       /* it is an encoder and a decoder, joined as graph/seq2seq.h describes */
+    /* Where to look for the settings that `folder` lacks, in order: the files packed into the
+     * model, or else those beside a bare file and above an exporter's subfolder. */
+    LIST(model_folder *) elsewhere;
+    bool is_checkpoint;
+    bool generates; /* it is an encoder and a decoder, joined as graph/seq2seq.h describes */
     LIST(const char *) files;       /* those that hold the graph and its weights */
     size_t bytes;                   /* their total size */
     LIST(const char *) unsupported; /* the distinct ops that made reading fail */

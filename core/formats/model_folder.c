@@ -1,14 +1,13 @@
 #include "core/formats/model_folder.h"
 
 #include "core/base/map.h"
-#include "core/base/span.h"
 
 #include <string.h>
 
 struct model_folder {
     arena *arena;
     const char *path;
-    bool is_packed;
+    bool is_packed, is_used;
     map packed; /* a file's name -> its bytes */
     const char *const *ignored_keys;
     config_file config; /* its root is NULL until the file has been parsed */
@@ -40,9 +39,16 @@ const char *model_folder_path(const model_folder *f)
     return f ? f->path : NULL;
 }
 
-static bool is_on_disk(const model_folder *f)
+bool model_folder_is_on_disk(const model_folder *f)
 {
     return f && !f->is_packed;
+}
+
+bool model_folder_first_use(model_folder *f)
+{
+    const bool first = !f->is_used;
+    f->is_used = true;
+    return first;
 }
 
 static const bytes *find_packed(const model_folder *f, const char *name)
@@ -52,13 +58,13 @@ static const bytes *find_packed(const model_folder *f, const char *name)
 
 bool model_folder_has(const model_folder *f, const char *name)
 {
-    return is_on_disk(f) ? file_exists(path_join(f->arena, f->path, name))
-                         : find_packed(f, name) != NULL;
+    return model_folder_is_on_disk(f) ? file_exists(path_join(f->arena, f->path, name))
+                                      : find_packed(f, name) != NULL;
 }
 
 const char *model_folder_place(arena *a, const model_folder *f, const char *name)
 {
-    if (is_on_disk(f))
+    if (model_folder_is_on_disk(f))
         return path_join(a, f->path, name);
     return f ? arena_printf(a, "%s in %s", name, f->path) : arena_printf(a, "%s", name);
 }
@@ -66,7 +72,7 @@ const char *model_folder_place(arena *a, const model_folder *f, const char *name
 qrt_status model_folder_bytes(arena *a, const model_folder *f, const char *name, bytes *content,
                               qrt_error *error)
 {
-    if (is_on_disk(f))
+    if (model_folder_is_on_disk(f))
         return file_map(a, model_folder_place(a, f, name), content, error);
     const bytes *found = find_packed(f, name);
     if (!found)
@@ -79,19 +85,16 @@ qrt_status model_folder_text(arena *a, const model_folder *f, const char *name, 
                              char **text, size_t *size, qrt_error *error)
 {
     const char *place = model_folder_place(a, f, name);
-    if (is_on_disk(f))
+    if (model_folder_is_on_disk(f))
         return file_read_text(a, place, max_bytes, text, size, error);
     bytes content;
     TRY(model_folder_bytes(a, f, name, &content, error));
     if (content.size > max_bytes)
         return FAIL(error, QRT_UNSUPPORTED, "%s: larger than the limit of %zu MiB", place,
                     max_bytes >> 20);
-    const span whole = {(const char *)content.data, content.size};
-    if (!span_is_utf8(whole) || memchr(whole.data, 0, whole.size))
-        return FAIL(error, QRT_INVALID, "%s: not UTF-8 text", place);
-    *text = arena_text(a, whole.data, whole.size);
-    *size = whole.size;
-    return QRT_OK;
+    arena *own = arena_create(a);
+    content.data = (const uint8_t *)arena_text(own, (const char *)content.data, content.size);
+    return text_decode(a, own, place, content, text, size, error);
 }
 
 qrt_status model_folder_json(arena *a, const model_folder *f, const char *name, json_t **root,

@@ -18,10 +18,14 @@ model_folder *model_folder_at(arena *a, const char *path);
 /* An empty folder in memory, for the files that are packed into the model at `path`. */
 model_folder *model_folder_packed(arena *a, const char *path);
 
-/* Adds a file to such a folder, borrowing both arguments. Text must be valid UTF-8. */
+/* Adds a file to such a folder, borrowing both arguments. */
 void model_folder_add(model_folder *f, const char *name, bytes content);
 
 const char *model_folder_path(const model_folder *f);
+bool model_folder_is_on_disk(const model_folder *f);
+
+/* True on the first call only, so that a message about the folder is given once. */
+bool model_folder_first_use(model_folder *f);
 
 /* A `name` is "FILE" or "SUBFOLDER/FILE". */
 bool model_folder_has(const model_folder *f, const char *name);

@@ -1,6 +1,7 @@
 #include "jobs/check/check.h"
 
 #include "tasks/batching/made_up.h"
+#include "tasks/folders.h"
 #include "tasks/generate/generate.h"
 
 enum { MADE_UP_SAMPLES = 4, MADE_UP_TEXTS = 16, MADE_UP_PROMPTS = 8 };
@@ -32,11 +33,13 @@ qrt_status made_up_subject(arena *a, const model *m, const task_options *options
     const graph *g = m->graph;
     if (m->generates)
         return try_made_up_text(a, m, options, s, error);
-    if ((m->folder || options->tokenizer) && g->inputs.count > 0 &&
+    if (task_folders_of(a, m, options->tokenizer).tokenizer && g->inputs.count > 0 &&
         !type_is_float(g->inputs.items[0]->type) &&
         try_made_up_text(a, m, options, s, NULL) == QRT_OK)
         return QRT_OK;
-    const task_options wanted = {.task = options->task, .binds = options->binds};
+    const task_options wanted = {.task = options->task,
+                                 .binds = options->binds,
+                                 .ignored_settings = options->ignored_settings};
     dataset *data;
     task *t;
     TRY(made_up_dataset(a, g, wanted.binds, MADE_UP_SAMPLES, &data, error));

@@ -1,6 +1,8 @@
 /* Opens everything that a `quantize` job reads and writes. */
 #include "jobs/quantize/steps.h"
 
+#include "tasks/image/saved_options.h"
+
 /* With separate evaluation data, the label column option is for that file. The calibration data is
  * read with it only if it cannot be read without, as with a table of pixels that has no header. */
 static qrt_status read_calibration_data(quantize_state *q, dataset **data, qrt_error *error)
@@ -18,6 +20,18 @@ static qrt_status read_calibration_data(quantize_state *q, dataset **data, qrt_e
     return dataset_read(q->arena, path, &reading, data, NULL) == QRT_OK ? QRT_OK : status;
 }
 
+/* Without data, a task is opened only to check that the model takes such images. */
+static qrt_status keep_image_options(quantize_state *q, bool has_data, qrt_error *error)
+{
+    const task_options *options = &q->common.task;
+    if (!options->images.first_given)
+        return QRT_OK;
+    task *t;
+    if (!has_data)
+        TRY(task_open(q->arena, &q->source, options, NULL, &t, error));
+    return image_options_save(q->arena, q->source.graph, options->images, error);
+}
+
 qrt_status prepare_job(quantize_state *q, qrt_error *error)
 {
     arena *a = q->arena;
@@ -31,6 +45,7 @@ qrt_status prepare_job(quantize_state *q, qrt_error *error)
         TRY(job->caller.samples(job->caller.user, a, &q->source, job->samples, &data, error));
     if (data)
         TRY(task_open(a, &q->source, &q->common.task, data, &t, error));
+    TRY(keep_image_options(q, data != NULL, error));
     q->calibration = (subject){q->source.graph, t, data};
     if (job->calibrate == CALIBRATE_WIDENED && !takes_colour_images(q))
         return FAIL(

@@ -3,25 +3,25 @@
 #include "core/base/file.h"
 #include "core/base/folder.h"
 #include "core/formats/onnx/onnx.h"
-#include "core/formats/sentence/modules.h"
+#include "core/formats/packed_files.h"
 #include "jobs/save/output_folder.h"
 #include "jobs/save/protect.h"
 #include "tasks/folders.h"
-#include "tasks/generate/settings.h"
-#include "tasks/image/preprocessing.h"
-#include "tasks/tokenizer/tokenizer.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define GRAPH_NAME "model.onnx"
 
 typedef struct staged_output {
     model_output output;
-    const char *target; /* `path`, with the links of an existing one resolved */
-    entry_names inputs; /* the files that must not be replaced */
-    staging place;      /* of output.staging */
+    arena *arena;
+    const char *target;          /* `path`, with the links of an existing one resolved */
+    entry_names inputs;          /* the files that must not be replaced */
+    LIST(graph_property) packed; /* the source's settings files, if the output is a file */
+    staging place;               /* of output.staging */
 } staged_output;
 
 /* An existing path with its links resolved; any other without its final slashes. */
@@ -68,7 +68,7 @@ static qrt_status check_not_input(const staged_output *s, const char *path, qrt_
     return QRT_OK;
 }
 
-/* A model's folder is read from model.onnx or onnx/model.onnx, if there is one, before all else. */
+/* In a folder with no checkpoint that qrt reads, model.onnx or onnx/model.onnx comes first. */
 static qrt_status check_not_hiding(arena *a, const staged_output *s, const char *source,
                                    qrt_error *error)
 {
@@ -122,44 +122,42 @@ static qrt_status check_target(arena *a, const staged_output *s, qrt_error *erro
     return s->output.is_folder ? check_existing_folder(a, s, error) : QRT_OK;
 }
 
-/* Does nothing if `folder` is NULL or lacks the file. */
-static qrt_status copy_if_present(arena *a, const model_folder *folder, const char *name,
-                                  const char *staged, qrt_error *error)
+static qrt_status copy_file(arena *a, const char *path, bytes content, qrt_error *error)
 {
-    char *copy = path_join(a, staged, name);
-    if (!model_folder_has(folder, name))
-        return QRT_OK;
-    bytes content;
     output_file *file;
-    TRY(model_folder_bytes(a, folder, name, &content, error));
-    folder_make_for(copy, ACCESSPERMS);
-    TRY(output_file_open(a, copy, &file, error));
+    folder_make_for(arena_printf(a, "%s", path), ACCESSPERMS);
+    TRY(output_file_open(a, path, &file, error));
     fwrite(content.data, 1, content.size, file->stream);
     return output_file_commit(file, error);
 }
 
-static qrt_status copy_companions(arena *a, task_folders from, const char *staged, qrt_error *error)
+/* Copies the settings files into a folder, or packs them for a file. */
+static qrt_status carry_settings(arena *a, arena *scratch, staged_output *s, task_folders from,
+                                 qrt_error *error)
 {
-    TRY(copy_if_present(a, from.config, CONFIG_FILE, staged, error));
-    TRY(copy_if_present(a, from.config, GENERATION_CONFIG_FILE, staged, error));
-    TRY(copy_if_present(a, from.images, PREPROCESSOR_FILE, staged, error));
-    for (const char *const *name = tokenizer_files; *name; name++)
-        TRY(copy_if_present(a, from.tokenizer, *name, staged, error));
-    entry_names names;
-    TRY(modules_list_files(a, from.modules, &names, error));
-    for (size_t i = 0; i < names.count; i++)
-        TRY(copy_if_present(a, from.modules, names.items[i], staged, error));
+    settings_files files;
+    TRY(task_folders_list(scratch, from, &files, error));
+    for (size_t i = 0; i < files.count; i++) {
+        const char *name = files.items[i].name;
+        bytes content;
+        TRY(model_folder_bytes(scratch, files.items[i].folder, name, &content, error));
+        if (s->output.is_folder)
+            TRY(copy_file(scratch, path_join(scratch, s->output.staging, name), content, error));
+        else
+            LIST_PUSH(a, s->packed, packed_file(a, name, content));
+    }
     return QRT_OK;
 }
 
-static qrt_status stage_folder(arena *a, staged_output *s, task_folders from, qrt_error *error)
+static qrt_status stage(arena *a, staged_output *s, task_folders from, qrt_error *error)
 {
-    s->output.model_path = s->output.staging;
-    s->output.onnx_path = path_join(a, s->output.staging, GRAPH_NAME);
+    model_output *o = &s->output;
+    o->onnx_path = path_join(a, o->staging, o->is_folder ? GRAPH_NAME : basename(s->target));
+    o->model_path = o->is_folder ? o->staging : o->onnx_path;
     arena *scratch = arena_create(a);
-    qrt_status status = copy_companions(scratch, from, s->output.staging, error);
-    if (status == QRT_OK && folder_exists(s->target))
-        status = output_folder_check(scratch, s->output.staging, s->target, s->output.path, error);
+    qrt_status status = carry_settings(a, scratch, s, from, error);
+    if (status == QRT_OK && o->is_folder && folder_exists(s->target))
+        status = output_folder_check(scratch, o->staging, s->target, o->path, error);
     arena_destroy(scratch);
     return status;
 }
@@ -169,6 +167,7 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
                              qrt_error *error)
 {
     staged_output *s = ARENA_NEW(a, staged_output, 1);
+    s->arena = a;
     s->output.path = arena_printf(a, "%s", path);
     s->output.is_folder = !path_has_suffix(path, ".onnx");
     s->output.has_parts = source->generates;
@@ -184,22 +183,27 @@ qrt_status model_output_open(arena *a, const char *path, const model *source,
     if (!s->output.is_folder && source->generates)
         return FAIL(error, QRT_INVALID,
                     "%s: an encoder and a decoder are saved as several files; name a folder", path);
-    TRY(check_not_hiding(a, s, model_folder_path(source->folder), error));
+    if (!source->is_checkpoint)
+        TRY(check_not_hiding(a, s, model_folder_path(source->folder), error));
     TRY(create_staging(a, s, error));
 
     *output = &s->output;
-    if (s->output.is_folder)
-        return stage_folder(a, s, task_folders_of(source->folder, tokenizer_folder), error);
-    s->output.onnx_path = path_join(a, s->output.staging, basename(s->target));
-    s->output.model_path = s->output.onnx_path;
-    return QRT_OK;
+    return stage(a, s, task_folders_of(a, source, tokenizer_folder), error);
 }
 
 qrt_status model_output_write(const model_output *output, const graph *g, qrt_error *error)
 {
     if (output->has_parts)
         return model_write_seq2seq(g, output->staging, error);
-    return onnx_write(g, output->onnx_path, error);
+    const staged_output *s = (const staged_output *)output;
+    graph with_files = *g;
+    with_files.properties.items = NULL;
+    with_files.properties.count = with_files.properties.capacity = 0;
+    for (size_t i = 0; i < g->properties.count; i++)
+        LIST_PUSH(s->arena, with_files.properties, g->properties.items[i]);
+    for (size_t i = 0; i < s->packed.count; i++)
+        LIST_PUSH(s->arena, with_files.properties, s->packed.items[i]);
+    return onnx_write(&with_files, output->onnx_path, error);
 }
 
 /* ---- Committing ---- */

@@ -14,8 +14,8 @@ typedef struct model_output {
 } model_output;
 
 /* Call before any long work. Refuses an .xml name, the source's own files, and a folder that is
- * neither empty nor written by qrt. A folder gets the config, tokenizer and pooling files of the
- * source's folder and of `tokenizer_folder`, which may be NULL. */
+ * neither empty nor written by qrt. The output gets the source's settings files, as task_folders_of
+ * finds them: copied into a folder, or packed into a file. `tokenizer_folder` may be NULL. */
 qrt_status model_output_open(arena *a, const char *path, const model *source,
                              model_folder *tokenizer_folder, model_output **output,
                              qrt_error *error);

@@ -3,7 +3,7 @@
 #include "core/base/file.h"
 #include "core/base/folder.h"
 #include "core/base/report.h"
-#include "core/formats/model_folder.h"
+#include "core/formats/model.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MARKER_NAME "qrt.json"
 #define FORMAT_VERSION 1
 
 /* ---- The marker ---- */

@@ -2,18 +2,7 @@
 
 #include "core/base/file.h"
 #include "jobs/options/task.h"
-#include "tasks/generate/settings.h"
-
-static bool is_config_or_tokenizer_file(arena *a, const char *path, const char *folder)
-{
-    if (!folder)
-        return false;
-    for (const char *const *name = tokenizer_files; *name; name++)
-        if (same_file(path, path_join(a, folder, *name)))
-            return true;
-    return same_file(path, path_join(a, folder, CONFIG_FILE)) ||
-           same_file(path, path_join(a, folder, GENERATION_CONFIG_FILE));
-}
+#include "tasks/folders.h"
 
 static bool is_input(const arguments *args, const option *output, const model *m)
 {
@@ -27,8 +16,14 @@ static bool is_input(const arguments *args, const option *output, const model *m
     for (size_t i = 0; i < m->files.count; i++)
         if (same_file(path, m->files.items[i]))
             return true;
-    return is_config_or_tokenizer_file(args->arena, path, model_folder_path(m->folder)) ||
-           is_config_or_tokenizer_file(args->arena, path, option_text(args, &tokenizer_option));
+    arena *a = args->arena;
+    model_folder *given = model_folder_at(a, option_text(args, &tokenizer_option));
+    settings_files files;
+    task_folders_list(a, task_folders_of(a, m, given), &files, NULL);
+    for (size_t i = 0; i < files.count; i++)
+        if (same_file(path, model_folder_place(a, files.items[i].folder, files.items[i].name)))
+            return true;
+    return false;
 }
 
 qrt_status protect_inputs(const arguments *args, const option *output, const model *m,

@@ -6,8 +6,6 @@
 #include "jobs/job.h"
 
 #include <stdbool.h>
-#include <sys/stat.h>
-
 /* Fails if the option `output` names a file that is also named by another option, belongs to the
  * model or the tokenizer, or is a standard stream. */
 qrt_status protect_inputs(const arguments *args, const option *output, const model *m,
@@ -15,11 +13,4 @@ qrt_status protect_inputs(const arguments *args, const option *output, const mod
 
 /* Whether two paths lead to one file or folder. Follows links. False if either is NULL or does not
  * exist. */
-static inline bool same_file(const char *left, const char *right)
-{
-    struct stat l, r;
-    return left && right && stat(left, &l) == 0 && stat(right, &r) == 0 && l.st_dev == r.st_dev &&
-           l.st_ino == r.st_ino;
-}
-
 #endif

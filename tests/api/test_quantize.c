@@ -124,7 +124,7 @@ static json_t *quantized(qrt_status expected, const char *message, const qrt_hoo
 
 static const char *thresholds(const char *name)
 {
-    return QRT_TEXT("inspect", name, "--thresholds", "--json");
+    return strstr(QRT_TEXT("inspect", name, "--thresholds", "--json"), "\"inputs\"");
 }
 
 static void options_give_the_bytes_and_the_report_that_flags_give(void **state)

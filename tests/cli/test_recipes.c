@@ -78,8 +78,8 @@ static void flags_and_a_recipe_give_the_same_bytes_from_any_folder(void **state)
     QRT_TEXT("quantize", "--config", "job/r.ini", "--threads", "1", "--ignore", "classifier");
     QRT_TEXT("quantize", test_path("job/model"), "--max-length", "30", "--ignore", "classifier",
              "--layer", "*layer.[0].*:approach=dynamic,bias-correction=off", "--data",
-             test_path("job/train.tsv"), "--calibrator", "kl", "-o", "b.onnx", "--threads", "2");
-    assert_true(same_content("job/a/model.onnx", "b.onnx"));
+             test_path("job/train.tsv"), "--calibrator", "kl", "-o", "b", "--threads", "2");
+    assert_true(same_content("job/a/model.onnx", "b/model.onnx"));
 
     const char *recipe = read_text("job/a/recipe.ini");
     assert_string_equal(strchr(recipe, '\n'),
@@ -87,7 +87,7 @@ static void flags_and_a_recipe_give_the_same_bytes_from_any_folder(void **state)
                         "calibrator = kl\n\n[layer *layer.[0].*]\napproach = dynamic\n"
                         "bias-correction = off\n\n[layer classifier]\napproach = float\n");
     bytes file;
-    assert_ok(file_map(test_arena, test_path("b.onnx"), &file, &test_error));
+    assert_ok(file_map(test_arena, test_path("b/model.onnx"), &file, &test_error));
     assert_non_null(memmem(file.data, file.size, recipe, strlen(recipe)));
 }
 

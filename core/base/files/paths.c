@@ -42,3 +42,10 @@ bool path_is_inside(const char *path, const char *folder)
     size_t length = strlen(folder);
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }
+
+bool same_file(const char *left, const char *right)
+{
+    struct stat l, r;
+    return left && right && stat(left, &l) == 0 && stat(right, &r) == 0 && l.st_dev == r.st_dev &&
+           l.st_ino == r.st_ino;
+}

@@ -60,7 +60,7 @@ static qrt_status load(arena *a, loader *l, model_folder *folder, model *m)
 
 qrt_status checkpoint_read(arena *a, model_folder *folder, model *m, qrt_error *error)
 {
-    *m = (model){.graph = graph_create(a, model_folder_path(folder))};
+    *m = (model){.graph = graph_create(a, model_folder_path(folder)), .is_checkpoint = true};
     loader l = {.builder = {.graph = m->graph, .error = error}, .scratch = arena_create(a)};
     qrt_status status = load(a, &l, folder, m);
     arena_destroy(l.scratch);

@@ -1,9 +1,9 @@
 /* Reads the arrangements that transformers has written for T5 and XLM-RoBERTa over the years. */
+#include "core/base/base64.h"
 #include "tasks/tokenizer/models/unigram.h"
 #include "tasks/tokenizer/parts.h"
 
 #include <math.h>
-#include <nettle/base64.h>
 
 /* The steps of a part, which is a Sequence of them, a single one, or null. */
 typedef struct steps {
@@ -43,14 +43,10 @@ static qrt_status read_character_map(spm_normalizer *n, arena *a, const char *pa
     const char *text = "";
     TRY(member_text(path, step, "precompiled_charsmap", &text, error));
     arena *scratch = arena_create(a);
-    size_t size = BASE64_DECODE_LENGTH(strlen(text));
-    uint8_t *content = ARENA_NEW(scratch, uint8_t, size + 1);
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
+    bytes content;
     qrt_status status =
-        base64_decode_update(&decoder, &size, content, strlen(text), text) &&
-                base64_decode_final(&decoder)
-            ? spm_normalizer_read_map(n, a, path, (bytes){content, size}, error)
+        base64_parse(scratch, text, &content)
+            ? spm_normalizer_read_map(n, a, path, content, error)
             : FAIL(error, QRT_INVALID, "%s: \"precompiled_charsmap\" is not Base64", path);
     arena_destroy(scratch);
     return status;

@@ -24,14 +24,30 @@ static qrt_status try_path(const char *path)
     return model_read(test_arena, path, &m, &test_error);
 }
 
-static void onnx_files_come_before_the_checkpoint(void **state)
+static void the_checkpoint_comes_before_its_exports(void **state)
 {
     (void)state;
     const char *folder = tiny_model("m", TINY_CLASSIFIER);
     assert_string_equal(first_input_of(folder), "input_ids");
     assert_int_equal(mkdir(test_path("m/onnx"), S_IRWXU), 0);
     write_model("m/onnx/model.onnx", "inner");
+    write_model("m/model.onnx", "outer");
+    assert_string_equal(first_input_of(folder), "input_ids");
+    test_write_text("m/qrt.json", "{}");
+    assert_string_equal(first_input_of(folder), "outer");
+}
+
+static void an_export_serves_for_a_checkpoint_that_qrt_cannot_read(void **state)
+{
+    (void)state;
+    const char *folder = tiny_model("m", TINY_CLASSIFIER);
+    assert_int_equal(mkdir(test_path("m/onnx"), S_IRWXU), 0);
+    write_model("m/onnx/model.onnx", "inner");
+    test_write_text("m/model.safetensors", "cut short");
+    assert_fails(try_path(folder), QRT_INVALID, "m/onnx/model.onnx");
+    test_write_text("m/config.json", "{\"model_type\": \"resnet\"}");
     assert_string_equal(first_input_of(folder), "inner");
+    test_write_text("m/config.json", "{\"architecture\": \"resnet50\"}");
     write_model("m/model.onnx", "outer");
     assert_string_equal(first_input_of(folder), "outer");
 }
@@ -82,7 +98,8 @@ static void a_git_lfs_pointer_is_recognised(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(onnx_files_come_before_the_checkpoint),
+        TEST(the_checkpoint_comes_before_its_exports),
+        TEST(an_export_serves_for_a_checkpoint_that_qrt_cannot_read),
         TEST(a_bare_file_has_no_folder),
         TEST(what_is_missing_is_named),
         TEST(other_formats_get_advice),

@@ -1,0 +1,42 @@
+#include "tasks/image/saved_options.h"
+
+#include "core/base/report.h"
+
+qrt_status image_options_restore(arena *a, const graph *g, image_options *options, qrt_error *error)
+{
+    static const char *const keys[] = {"mean", "scale", "resize", "crop", "bgr", NULL};
+    const char *text = graph_get_property(g, IMAGE_OPTIONS_PROPERTY);
+    if (!text)
+        return QRT_OK;
+    config_file saved = {.path = arena_printf(a, IMAGE_OPTIONS_PROPERTY " in %s", g->source)};
+    TRY(json_read_bytes(a, saved.path, text, strlen(text), &saved.root, error));
+    TRY(config_check_keys(saved.path, saved.root, KEY_LISTS(keys), error));
+    if (!options->mean)
+        TRY(member_text(saved.path, saved.root, "mean", &options->mean, error));
+    if (!options->scale)
+        TRY(member_text(saved.path, saved.root, "scale", &options->scale, error));
+    if (!options->resize)
+        TRY(member_within(&saved, "resize", 1, MAX_IMAGE_SIDE, &options->resize, error));
+    if (!options->crop)
+        TRY(member_within(&saved, "crop", 1, MAX_IMAGE_SIDE, &options->crop, error));
+    return options->bgr ? QRT_OK
+                        : member_switch(saved.path, saved.root, "bgr", &options->bgr, error);
+}
+
+qrt_status image_options_save(arena *a, graph *g, image_options options, qrt_error *error)
+{
+    TRY(image_options_restore(a, g, &options, error));
+    json_t *saved = json_keep(a, json_object());
+    if (options.mean)
+        put(saved, "mean", text_json(a, options.mean));
+    if (options.scale)
+        put(saved, "scale", text_json(a, options.scale));
+    if (options.resize)
+        put(saved, "resize", count_json(options.resize));
+    if (options.crop)
+        put(saved, "crop", count_json(options.crop));
+    if (options.bgr)
+        put(saved, "bgr", json_true());
+    graph_set_property(g, IMAGE_OPTIONS_PROPERTY, json_text(a, saved, JSON_COMPACT));
+    return QRT_OK;
+}
