@@ -65,14 +65,11 @@ static qrt_status tokenize(call *c, const task_run *run, qrt_error *error)
     const task *t = run->task;
     const dataset *data = run->data;
     TRY(task_check_text(t, data, error));
-    encoding tokens = {0};
-    char_list buffer = {0};
+    text_encoder e = {0};
     for (size_t i = 0; i < data->count; i++) {
-        const char *text = task_prepared_text(c->arena, t, &buffer, dataset_text(data, i));
         TRY(watcher_report(run->pass.watcher, run->pass.stage, i, data->count, error));
-        tokenizer_encode(t->tokenizer, c->arena, text, dataset_pair(data, i), t->max_length,
-                         &tokens);
-        result_keep_encoding(c->result, i, &tokens, tokenizer_gives_types(t->tokenizer));
+        task_encode(c->arena, t, dataset_text(data, i), dataset_pair(data, i), t->max_length, &e);
+        result_keep_encoding(c->result, i, &e.encoding, tokenizer_gives_types(t->tokenizer));
     }
     return watcher_report(run->pass.watcher, run->pass.stage, data->count, data->count, error);
 }

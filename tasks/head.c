@@ -25,12 +25,13 @@ static size_t output_of_type(const graph *g, const task_type *type)
     return found;
 }
 
-/* In order: the named type's usual output, logits, any type's usual output, the first floats. */
+/* In order: the named type's usual output, a cross-encoder's scores, logits, any type's usual
+ * output, the first floats. */
 static size_t likeliest_output(const graph *g, const task_type *named)
 {
     size_t found = named ? output_of_type(g, named) : NO_OUTPUT;
     if (found == NO_OUTPUT)
-        found = head_find_output(g, "logits");
+        found = pooling_gives_scores(g) ? g->outputs.count - 1 : head_find_output(g, "logits");
     for (const task_type *const *type = task_types; *type && found == NO_OUTPUT; type++)
         found = output_of_type(g, *type);
     for (size_t i = 0; i < g->outputs.count && found == NO_OUTPUT; i++)
@@ -90,6 +91,16 @@ qrt_status head_open(task_setup *s, const char *name, qrt_error *error)
     t->output_name = arena_printf(s->arena, "%s", s->graph->outputs.items[t->output].name);
     t->output_count = s->graph->outputs.count;
     t->ranked_outputs = find_ranked_outputs(s->arena, s->graph);
+    return QRT_OK;
+}
+
+qrt_status head_defer_refusal(const task_setup *s, qrt_status status, const qrt_error *problem,
+                              qrt_error *error)
+{
+    if (status == QRT_UNSUPPORTED)
+        s->task->refusal = arena_printf(s->arena, "%s", problem->message);
+    else if (status != QRT_OK)
+        return FAIL(error, status, "%s", problem->message);
     return QRT_OK;
 }
 

@@ -26,6 +26,11 @@ qrt_status head_open(task_setup *s, const char *name, qrt_error *error);
  * The embedding that qrt appends to a graph is passed over. */
 size_t head_find_output(const graph *g, const char *part);
 
+/* Passes on the `status` of reading a model's settings, except that QRT_UNSUPPORTED becomes the
+ * task's `refusal`. Such a model gives no answers, but can still be quantized and compared. */
+qrt_status head_defer_refusal(const task_setup *s, qrt_status status, const qrt_error *problem,
+                              qrt_error *error);
+
 /* ---- About the task's output ---- */
 
 const value *head_output(const task_setup *s);

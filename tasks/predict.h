@@ -82,6 +82,8 @@ typedef struct vector_steps {
     void (*activate)(double *values, size_t count);
     /* Completes `p`, which has the numbers as its `values`. May be NULL. */
     qrt_status (*decide)(arena *a, const task_run *run, prediction *p, qrt_error *error);
+    /* If not NULL, it makes the answer's final `values` from the model's own numbers. */
+    void (*restate)(const task *t, double *values, size_t count);
 } vector_steps;
 
 qrt_status predict_vectors(const task_run *run, vector_steps steps, qrt_error *error);

@@ -4,6 +4,7 @@
 #define QRT_TASKS_TASK_H
 
 #include "core/formats/model.h"
+#include "core/formats/sentence/settings.h"
 #include "core/passes/independence.h"
 #include "core/runtime/session.h"
 #include "tasks/image/preprocessing.h"
@@ -58,13 +59,13 @@ struct task {
     size_t class_count;        /* 0 if the type has no classes */
     const char *const *labels; /* class_count names and a NULL */
 
-    /* For text. A type's `open` may set the model's own `max_length`, `prefix` and `lower_case`. */
+    /* For text. */
+    sentence_text text;         /* what a type's `open` found in the model's files */
     const tokenizer *tokenizer; /* NULL unless the task takes text */
     size_t max_length;          /* in tokens */
     size_t overlap;             /* of neighbouring excerpts, in tokens */
     const char *prefix;         /* or NULL */
     size_t prefix_tokens;       /* how many it takes, with the special tokens before it */
-    bool lower_case;            /* text is put in lower case before the tokenizer sees it */
     size_t first_position;      /* the position id of a text's first token */
 
     preprocessing images;   /* zero unless the task takes images */

@@ -2,6 +2,7 @@
 
 #include "core/base/order.h"
 #include "tasks/roles.h"
+#include "tasks/tokenizer/characters.h"
 
 /* For a model that states no limit anywhere, since attention's cost is quadratic. */
 #define DEFAULT_MAX_LENGTH 8192
@@ -55,10 +56,11 @@ static qrt_status choose_max_length(const task_setup *s, size_t wanted, qrt_erro
     if (wanted > limit)
         return FAIL(error, QRT_INVALID, "{max_length} is %zu, but %s takes at most %zu tokens",
                     wanted, t->source, limit);
-    const size_t usual = t->max_length ? t->max_length : tokenizer_max_length(t->tokenizer);
+    const size_t usual =
+        t->text.max_length ? t->text.max_length : tokenizer_max_length(t->tokenizer);
     t->max_length = wanted ? wanted : least_size(limit, usual);
     /* The length that T5 was trained on, though its relative positions allow any. */
-    if (t->max_length == SIZE_MAX)
+    if (t->max_length == SIZE_MAX && !t->text.max_length)
         TRY(member_count(s->config.path, s->config.root, "n_positions", &t->max_length, error));
     if (t->max_length == SIZE_MAX)
         t->max_length = DEFAULT_MAX_LENGTH;
@@ -76,8 +78,11 @@ qrt_status text_open(const task_setup *s, const task_options *options, qrt_error
                     "%s: a bare file has no tokenizer; name the folder of one with {tokenizer}",
                     t->source);
     tokenizer *loaded;
-    TRY(tokenizer_load(s->arena, s->folders.tokenizer, &loaded, error));
+    const tokenizer_changes changes = {t->text.tokenizer_keys, t->text.omits_special_tokens,
+                                       t->text.truncated_text};
+    TRY(tokenizer_load_changed(s->arena, s->folders.tokenizer, changes, &loaded, error));
     t->tokenizer = loaded;
+    t->prefix = t->text.prefix;
     if (t->fixed_length && !role_input(t, ROLE_MASK))
         log_warning("%s fixes its length and has no mask, so it reads the padding of shorter text",
                     t->source);
@@ -92,18 +97,20 @@ static qrt_status set_prefix(arena *a, const char *prefix, task *t, qrt_error *e
         return QRT_OK;
     if (!span_is_utf8(span_of(t->prefix)))
         return FAIL(error, QRT_INVALID, "the prefix is not valid UTF-8");
-    encoding e = {0};
-    id_list ids = {0};
-    tokenizer_split(t->tokenizer, a, t->prefix, &e, &ids, NULL);
-    t->prefix_tokens = tokenizer_wrap(t->tokenizer, a, ids.items, ids.count, &e) + ids.count;
+    text_encoder alone = {0};
+    task_encode(a, t, "", NULL, t->max_length, &alone);
+    const id_list *ids = &alone.encoding.ids;
+    if (ids->count > 0)
+        t->prefix_tokens =
+            ids->count - tokenizer_is_special(t->tokenizer, ids->items[ids->count - 1]);
     return QRT_OK;
 }
 
 qrt_status text_configure(arena *a, const char *prefix, const arguments *given, task *t,
                           qrt_error *error)
 {
-    if (prefix)
-        TRY(set_prefix(a, prefix, t, error));
+    if (prefix || t->prefix) /* its count of tokens depends on the length too */
+        TRY(set_prefix(a, prefix ? prefix : t->prefix, t, error));
     if (t->type->long_text == LONG_TEXT_TRUNCATED)
         return QRT_OK;
     if (t->prefix)
@@ -118,15 +125,52 @@ qrt_status text_configure(arena *a, const char *prefix, const arguments *given, 
     return QRT_OK;
 }
 
-const char *task_prepared_text(arena *a, const task *t, char_list *buffer, const char *text)
+/* Whether Python's str.strip drops it. */
+static bool is_stripped(int32_t c)
 {
-    if (!t->prefix && !t->lower_case)
+    return character_is_space(c) || (c >= '\x1c' && c <= '\x1f');
+}
+
+static span strip(span text)
+{
+    size_t start = 0, end = text.size;
+    for (size_t at = start; at < end && is_stripped(character_next(text, &at));)
+        start = at;
+    for (size_t at = end; at > start && is_stripped(character_previous(text, &at));)
+        end = at;
+    return span_slice(text, start, end);
+}
+
+/* What the tokenizer is given: `text` itself, or a form of it in one of the two buffers. */
+static const char *prepare(arena *a, const task *t, const char *prefix, const char *text,
+                           char_list buffers[2])
+{
+    if (!text || (!prefix && !t->text.strips && !t->text.lower_case))
         return text;
-    void (*add)(arena *, char_list *, span) = t->lower_case ? chars_append_lower : chars_append;
-    buffer->count = 0;
-    add(a, buffer, span_of(t->prefix ? t->prefix : ""));
-    add(a, buffer, (span){text, strlen(text) + 1});
-    return buffer->items;
+    char_list *whole = &buffers[0], *lower = &buffers[1];
+    whole->count = lower->count = 0;
+    chars_append(a, whole, span_of(prefix ? prefix : ""));
+    chars_append(a, whole, (span){text, strlen(text) + 1});
+    span kept = {whole->items, whole->count - 1};
+    if (t->text.strips)
+        kept = strip(kept);
+    if (!t->text.lower_case) {
+        whole->items[kept.data + kept.size - whole->items] = '\0';
+        return kept.data;
+    }
+    if (t->text.spares_added_tokens)
+        tokenizer_append_lower(t->tokenizer, a, lower, kept);
+    else
+        chars_append_lower_words(a, lower, kept);
+    LIST_PUSH(a, *lower, '\0');
+    return lower->items;
+}
+
+void task_encode(arena *a, const task *t, const char *text, const char *pair, size_t max_length,
+                 text_encoder *e)
+{
+    tokenizer_encode(t->tokenizer, a, prepare(a, t, t->prefix, text, e->text),
+                     prepare(a, t, NULL, pair, e->pair), max_length, &e->encoding);
 }
 
 qrt_status task_check_text(const task *t, const dataset *data, qrt_error *error)

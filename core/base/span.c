@@ -82,6 +82,8 @@ void chars_append(arena *a, char_list *text, span more)
     text->count += more.size;
 }
 
+enum { DOTTED_CAPITAL_I = 0x130, CAPITAL_SIGMA = 0x3A3 };
+
 void chars_append_lower(arena *a, char_list *text, span more)
 {
     for (size_t at = 0; at < more.size;) {
@@ -90,6 +92,42 @@ void chars_append_lower(arena *a, char_list *text, span more)
         at += utf8proc_iterate((const uint8_t *)more.data + at, more.size - at, &character);
         const size_t size = utf8proc_encode_char(utf8proc_tolower(character), lower);
         chars_append(a, text, (span){(const char *)lower, size});
+        if (character == DOTTED_CAPITAL_I)
+            chars_append(a, text, span_of("\u0307")); /* it keeps its dot */
+    }
+}
+
+/* Unicode's Case_Ignorable, but for some rare punctuation. */
+static bool case_ignores(int32_t c)
+{
+    const utf8proc_category_t category = utf8proc_category(c);
+    return category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_ME ||
+           category == UTF8PROC_CATEGORY_CF || category == UTF8PROC_CATEGORY_LM ||
+           category == UTF8PROC_CATEGORY_SK || c == '\'' || c == '.' || c == ':' ||
+           c == U'\u00b7' || c == U'\u2019';
+}
+
+void chars_append_lower_words(arena *a, char_list *text, span more)
+{
+    const span final = span_of("\u03c2");
+    bool after_letter = false;
+    size_t sigma = SIZE_MAX; /* where in `text` a sigma is that may end its word */
+    for (size_t at = 0; at <= more.size;) {
+        int32_t c = ' ';
+        const size_t size =
+            at < more.size ? utf8proc_iterate((const uint8_t *)more.data + at, more.size - at, &c)
+                           : 1;
+        if (!case_ignores(c)) {
+            const bool is_letter =
+                utf8proc_tolower(c) != c || utf8proc_category(c) == UTF8PROC_CATEGORY_LL;
+            if (sigma != SIZE_MAX && !is_letter)
+                memcpy(text->items + sigma, final.data, final.size);
+            sigma = c == CAPITAL_SIGMA && after_letter ? text->count : SIZE_MAX;
+            after_letter = is_letter;
+        }
+        if (at < more.size)
+            chars_append_lower(a, text, (span){more.data + at, size});
+        at += size;
     }
 }
 

@@ -41,8 +41,11 @@ bool span_line(span *rest, span *line);
 void chars_append(arena *a, char_list *text, span more);
 #define chars_printf(a, text, ...) chars_append(a, text, span_of(arena_printf(a, __VA_ARGS__)))
 
-/* Appends `more`, which is valid UTF-8, in lower case. */
+/* Appends `more`, which is valid UTF-8, in lower case, one character at a time. */
 void chars_append_lower(arena *a, char_list *text, span more);
+
+/* The same, but a sigma that ends a word takes its final form, as in Python's str.lower. */
+void chars_append_lower_words(arena *a, char_list *text, span more);
 
 /* Replaces every `from` at or after `start`, in one pass. `to` must not be longer than `from`. */
 void chars_replace(char_list *text, size_t start, const char *from, const char *to);

@@ -267,8 +267,11 @@ static qrt_status read_path(arena *a, const char *path, model *m, qrt_error *err
     }
     if (S_ISDIR(entry.st_mode)) {
         model_folder *folder = model_folder_at(a, path);
+        modules_enter_transformer(a, folder);
         const qrt_status status = read_folder(a, folder, m, error);
         m->folder = folder;
+        if (status != QRT_OK && !m->graph)
+            TRY(modules_check_first(a, folder, error));
         return status;
     }
     for (size_t i = 0; i < COUNT_OF(by_suffix); i++)

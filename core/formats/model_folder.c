@@ -7,6 +7,7 @@
 struct model_folder {
     arena *arena;
     const char *path;
+    const char *outer_path; /* what `path` was before model_folder_enter, or NULL */
     bool is_packed, is_used;
     map packed; /* a file's name -> its bytes */
     const char *const *ignored_keys;
@@ -34,6 +35,19 @@ void model_folder_add(model_folder *f, const char *name, bytes content)
             arena_copy(f->arena, &content, sizeof content));
 }
 
+void model_folder_enter(model_folder *f, const char *subfolder)
+{
+    f->outer_path = f->path;
+    f->path = path_join(f->arena, f->path, subfolder);
+    f->config = (config_file){0};
+}
+
+static const char *path_of(arena *a, const model_folder *f, const char *name)
+{
+    const char *path = path_join(a, f->path, name);
+    return !f->outer_path || file_exists(path) ? path : path_join(a, f->outer_path, name);
+}
+
 const char *model_folder_path(const model_folder *f)
 {
     return f ? f->path : NULL;
@@ -58,14 +72,14 @@ static const bytes *find_packed(const model_folder *f, const char *name)
 
 bool model_folder_has(const model_folder *f, const char *name)
 {
-    return model_folder_is_on_disk(f) ? file_exists(path_join(f->arena, f->path, name))
+    return model_folder_is_on_disk(f) ? file_exists(path_of(f->arena, f, name))
                                       : find_packed(f, name) != NULL;
 }
 
 const char *model_folder_place(arena *a, const model_folder *f, const char *name)
 {
     if (model_folder_is_on_disk(f))
-        return path_join(a, f->path, name);
+        return path_of(a, f, name);
     return f ? arena_printf(a, "%s in %s", name, f->path) : arena_printf(a, "%s", name);
 }
 
@@ -112,13 +126,14 @@ qrt_status model_folder_json(arena *a, const model_folder *f, const char *name, 
 
 static void drop_keys(json_t *root, const char *const *keys)
 {
-    for (; keys && *keys; keys++) {
-        const char *name;
-        json_t *part;
-        json_object_del(root, *keys);
-        json_object_foreach (root, name, part)
-            json_object_del(part, *keys);
-    }
+    if (!keys)
+        return;
+    for (const char *const *key = keys; *key; key++)
+        json_object_del(root, *key);
+    const char *name;
+    json_t *part;
+    json_object_foreach (root, name, part)
+        drop_keys(part, keys);
 }
 
 qrt_status model_folder_settings(arena *a, const model_folder *f, const char *name,

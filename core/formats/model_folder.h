@@ -21,6 +21,10 @@ model_folder *model_folder_packed(arena *a, const char *path);
 /* Adds a file to such a folder, borrowing both arguments. */
 void model_folder_add(model_folder *f, const char *name, bytes content);
 
+/* Makes a folder on disk stand for its subfolder. A file that is not there is still looked for in
+ * the folder itself. */
+void model_folder_enter(model_folder *f, const char *subfolder);
+
 const char *model_folder_path(const model_folder *f);
 bool model_folder_is_on_disk(const model_folder *f);
 
@@ -46,7 +50,7 @@ qrt_status model_folder_settings(arena *a, const model_folder *f, const char *na
                                  config_file *file, qrt_error *error);
 
 /* From now on, each file with "config" in its name is read as if it lacked these keys, at its top
- * level and in the objects there. Borrows `keys`, which is NULL or NULL-terminated. */
+ * level and in the objects below. Borrows `keys`, which is NULL or NULL-terminated. */
 void model_folder_ignore(model_folder *f, const char *const *keys);
 
 /* Parses config.json on the first call and keeps it, so it is not thread-safe. A model that runs

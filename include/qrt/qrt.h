@@ -229,7 +229,8 @@ QRT_API qrt_status qrt_predict(qrt_model *model, const char *const *texts, const
                                qrt_result **result, qrt_error *error);
 
 /* The text is the likeliest label, and "scores" is float [labels]: probabilities, or a regression's
- * values. A model that classifies tokens gives its "entities" in the JSON instead. */
+ * or a cross-encoder's values. A model that classifies tokens gives its "entities" in the JSON
+ * instead. */
 QRT_API qrt_status qrt_classify(qrt_model *model, const char *const *texts,
                                 const char *const *pairs, size_t count, const char *const *options,
                                 const qrt_hooks *hooks, qrt_result **result, qrt_error *error);

@@ -24,9 +24,8 @@ typedef struct writer {
     const span *words;
     size_t word_count;
     uint64_t random;
-    encoding encoding;
     id_list ids;
-    char_list prepared;
+    text_encoder encoder;
 } writer;
 
 /* From `least` to `most`, with a chance that is inversely proportional to the number. */
@@ -41,7 +40,7 @@ static size_t draw_zipf(writer *w, size_t least, size_t most)
 static bool model_takes(writer *w, const char *text)
 {
     const task_input *input = role_input(w->task, ROLE_IDS);
-    tokenizer_split(w->task->tokenizer, w->arena, text, &w->encoding, &w->ids, NULL);
+    tokenizer_split(w->task->tokenizer, w->arena, text, &w->encoder.encoding, &w->ids, NULL);
     for (size_t i = 0; input && input->id_limit > 0 && i < w->ids.count; i++)
         if (w->ids.items[i] >= input->id_limit)
             return false;
@@ -104,9 +103,8 @@ static const char *write_text(writer *w, size_t words)
 static bool fits(writer *w, const char *text, const char *pair)
 {
     const task *t = w->task;
-    tokenizer_encode(t->tokenizer, w->arena, task_prepared_text(w->arena, t, &w->prepared, text),
-                     pair, SIZE_MAX, &w->encoding);
-    return w->encoding.ids.count <= t->max_length;
+    task_encode(w->arena, t, text, pair, SIZE_MAX, &w->encoder);
+    return w->encoder.encoding.ids.count <= t->max_length;
 }
 
 /* A sample that is too long is written again with fewer words. `pair` is NULL for single texts. */

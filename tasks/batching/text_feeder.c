@@ -20,8 +20,7 @@ typedef struct text_feeder {
     arena *arena;
     const task *task;
     const dataset *data;
-    encoding encoding;
-    char_list prepared;
+    text_encoder encoder;
     LIST(token) tokens; /* of the window */
 
     /* For excerpts. The latest context is kept, as the next question is often about it too. */
@@ -53,7 +52,7 @@ static qrt_status check_ids(const text_feeder *f, input_role role, const id_list
 static qrt_status keep_encoding(text_feeder *f, sample *s, qrt_error *error)
 {
     const task *t = f->task;
-    const encoding *e = &f->encoding;
+    const encoding *e = &f->encoder.encoding;
     if (e->ids.count == 0)
         return FAIL(error, QRT_INVALID, "%s: there are no tokens",
                     dataset_place(f->arena, f->data, s->index));
@@ -71,11 +70,9 @@ static qrt_status keep_encoding(text_feeder *f, sample *s, qrt_error *error)
 
 static qrt_status encode_sample(text_feeder *f, sample *s, qrt_error *error)
 {
-    tokenizer_encode(
-        f->task->tokenizer, f->arena,
-        task_prepared_text(f->arena, f->task, &f->prepared, dataset_text(f->data, s->index)),
-        dataset_pair(f->data, s->index), f->task->max_length, &f->encoding);
-    s->truncated = f->encoding.truncated;
+    task_encode(f->arena, f->task, dataset_text(f->data, s->index), dataset_pair(f->data, s->index),
+                f->task->max_length, &f->encoder);
+    s->truncated = f->encoder.encoding.truncated;
     return keep_encoding(f, s, error);
 }
 
@@ -84,7 +81,7 @@ static void split_context(text_feeder *f, const char *text)
     if (text == f->context_text)
         return;
     f->context_text = text;
-    tokenizer_split(f->task->tokenizer, f->arena, text, &f->encoding, &f->context,
+    tokenizer_split(f->task->tokenizer, f->arena, text, &f->encoder.encoding, &f->context,
                     &f->context_places);
     for (size_t i = 0; i < f->context.count; i++)
         LIST_PUSH(f->arena, f->places, f->context_places.items[i]);
@@ -105,10 +102,11 @@ static qrt_status encode_excerpts(text_feeder *f, sample_list *samples, size_t a
         e.first = part * step;
         e.count = least_size(width, all - e.first);
         const int32_t *ids = all ? f->context.items + e.first : NULL;
-        e.position = f->data->has_pairs
-                         ? tokenizer_join(t->tokenizer, f->arena, f->question.items,
-                                          question_tokens, ids, e.count, &f->encoding)
-                         : tokenizer_wrap(t->tokenizer, f->arena, ids, e.count, &f->encoding);
+        e.position =
+            f->data->has_pairs
+                ? tokenizer_join(t->tokenizer, f->arena, f->question.items, question_tokens, ids,
+                                 e.count, &f->encoder.encoding)
+                : tokenizer_wrap(t->tokenizer, f->arena, ids, e.count, &f->encoder.encoding);
         sample s = {.index = samples->items[at].index,
                     .truncated = question_tokens < f->question.count,
                     .excerpt = f->excerpts.count};
@@ -130,7 +128,7 @@ static qrt_status encode_in_excerpts(text_feeder *f, sample_list *samples, size_
     const char *text = dataset_text(f->data, samples->items[at].index);
     const char *pair = dataset_pair(f->data, samples->items[at].index);
     if (pair)
-        tokenizer_split(t->tokenizer, f->arena, text, &f->encoding, &f->question, NULL);
+        tokenizer_split(t->tokenizer, f->arena, text, &f->encoder.encoding, &f->question, NULL);
     split_context(f, pair ? pair : text);
     size_t room = t->max_length - tokenizer_special_count(t->tokenizer, pair);
     size_t question_tokens =

@@ -2,6 +2,7 @@
  * them with nodes of its own, which take an added input that says which tokens to pool. That input
  * knows what a saved graph cannot: the length of a call's prefix, and the padding of a model that
  * has no mask. */
+#include "core/base/order.h"
 #include "core/formats/sentence/modules.h"
 #include "tasks/head.h"
 #include "tasks/predict.h"
@@ -11,6 +12,8 @@
 
 typedef struct embedder {
     pooling pooling;
+    size_t kept_width;        /* cuts an embedding that the exporter's own nodes finish */
+    bool cls_is_first;        /* even if the prefix is left out */
     bool is_saved;            /* the graph's own pooling serves, since no files describe one */
     const task_input *tokens; /* an input with an element for each token, or NULL */
 } embedder;
@@ -51,50 +54,96 @@ static bool pools_by_itself(const task_setup *s)
            !folder_has_modules(s->folders.modules);
 }
 
-/* A model with a module that qrt lacks can still be quantized and compared. */
-static qrt_status open_pooling(const task_setup *s, const model_folder *folder, qrt_error *error)
+/* Makes the named output the task's, if the model has it with one vector for each sample. */
+static bool take_vector(const task_setup *s, const char *name)
+{
+    const size_t found = head_find_output(s->graph, name);
+    if (found == NO_OUTPUT || s->graph->outputs.items[found].value->rank != 2)
+        return false;
+    s->task->output = s->task->second_output = found;
+    return true;
+}
+
+/* The name of the output that the graph's own pooling takes, if no files describe another. */
+static const char *saved_source(const task_setup *s)
+{
+    const value *last = s->graph->outputs.items[s->graph->outputs.count - 1].value;
+    const bool usable = last->rank == 2 && dim_fixed(dim_resolve(last->shape[1])) > 0;
+    return usable && !folder_has_modules(s->folders.modules) ? pooling_source(s->graph) : NULL;
+}
+
+/* Moves from the tokens' vectors to the model's own pooled output, where that is the one to use. */
+static void choose_output(const task_setup *s, const sentence_settings *settings)
+{
+    const char *saved = saved_source(s);
+    if (s->output_is_bound || head_output(s)->rank != 3)
+        return;
+    if (saved || settings->output)
+        take_vector(s, saved ? saved : settings->output);
+    else if (pools_by_itself(s))
+        take_vector(s, "pooler_output");
+}
+
+static qrt_status open_pooling(const task_setup *s, const sentence_settings *settings,
+                               qrt_error *error)
 {
     task *t = s->task;
     embedder *e = t->settings;
     const graph *g = s->graph;
-    const char *saved = folder_has_modules(s->folders.modules) ? NULL : pooling_source(g);
-    const value *last = g->outputs.items[g->outputs.count - 1].value;
-    const int64_t saved_width = last->rank == 2 ? dim_fixed(dim_resolve(last->shape[1])) : 0;
-    e->is_saved = saved && saved_width > 0 && strcmp(saved, g->outputs.items[t->output].name) == 0;
-    if (!e->is_saved)
+    const char *saved = saved_source(s);
+    if (saved && strcmp(saved, g->outputs.items[t->output].name) == 0) {
+        t->width =
+            (size_t)dim_fixed(dim_resolve(g->outputs.items[g->outputs.count - 1].value->shape[1]));
+        t->appends_answer = e->is_saved = true;
+        return QRT_OK;
+    }
+    if (!t->per_token && !(settings->output && head_name_has(s, settings->output))) {
+        if (head_name_has(s, POOLED_NAME))
+            e->kept_width = settings->kept_width;
+        return QRT_OK;
+    }
+    if (t->per_token && settings->output)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: \"modality_config\" takes the output %s, but %s gives \"%s\"",
+                    settings->transformer.path, settings->output, t->source,
+                    g->outputs.items[t->output].name);
+    if (t->per_token)
         find_tokens(s, e);
-    qrt_error problem;
-    const qrt_status status =
-        modules_read_pooling(s->arena, folder, t->width, &e->pooling, &problem);
+    TRY(modules_read_pooling(s->arena, s->folders.modules, settings, t->width, &e->pooling, error));
+    if (settings->is_cross_encoder)
+        return FAIL(error, QRT_UNSUPPORTED,
+                    "%s: qrt could not add this cross-encoder's modules to its graph. That needs "
+                    "the model's own "
+                    "folder, a mask, and \"include_prompt\" on",
+                    t->source);
     if (pools_by_itself(s) && model_pools_first_token(&s->config))
         e->pooling.modes[0] = POOL_CLS;
-    t->width = e->is_saved ? (size_t)saved_width : e->pooling.width;
-    t->appends_answer = status == QRT_OK;
-    if (status == QRT_UNSUPPORTED)
-        t->refusal = arena_printf(s->arena, "%s", problem.message);
-    else if (status != QRT_OK)
-        return FAIL(error, status, "%s", problem.message);
+    e->cls_is_first = settings->is_old || !e->pooling.leaves_out_prefix;
+    t->width = e->pooling.width;
+    t->appends_answer = true;
     return QRT_OK;
 }
 
 static qrt_status open_embedder(const task_setup *s, qrt_error *error)
 {
     task *t = s->task;
+    embedder *e = t->settings;
     const model_folder *folder = s->folders.modules;
-    const size_t pooled = head_find_output(s->graph, "pooler_output");
-    if (head_output(s)->rank == 3 && pools_by_itself(s) && pooled != NO_OUTPUT &&
-        s->graph->outputs.items[pooled].value->rank == 2)
-        t->output = t->second_output = pooled;
+    sentence_settings settings;
+    qrt_error problem;
+    e->kept_width = SIZE_MAX;
+    const qrt_status status = sentence_settings_read(s->arena, folder, &settings, &problem);
+    TRY(head_defer_refusal(s, status, &problem, error));
+    choose_output(s, &settings);
     TRY(head_read_width(s, 1, head_output(s)->rank == 3, error));
-    if (t->per_token)
-        TRY(open_pooling(s, folder, error));
-    sentence_settings settings = {0};
-    if (s->takes_text)
-        TRY(modules_read_settings(s->arena, folder, &settings, error));
-    t->max_length = settings.max_length;
-    t->lower_case = settings.lower_case;
-    t->prefix = settings.prefix;
-    return QRT_OK;
+    if (status == QRT_OK)
+        TRY(head_defer_refusal(s, open_pooling(s, &settings, &problem), &problem, error));
+    if (!s->takes_text)
+        return QRT_OK;
+    return head_defer_refusal(s,
+                              sentence_text_read(s->arena, folder, &settings,
+                                                 e->pooling.leaves_out_prefix, &t->text, &problem),
+                              &problem, error);
 }
 
 static qrt_status append_pooling(const task *t, graph *g, qrt_error *error)
@@ -105,7 +154,7 @@ static qrt_status append_pooling(const task *t, graph *g, qrt_error *error)
     const value *like = e->tokens ? g->inputs.items[e->tokens - t->inputs] : NULL;
     const pooled_tokens tokens = {
         t->output, like ? graph_add_input(g, PLACES_INPUT, QRT_I32, 2, like->shape) : NULL,
-        .numbered = like != NULL, .from_first = t->tokenizer && !e->pooling.leaves_out_prefix};
+        .numbered = like != NULL, .from_first = t->tokenizer && e->cls_is_first};
     return pooling_append(g, &e->pooling, tokens, error);
 }
 
@@ -127,17 +176,23 @@ static qrt_status feed_places(arena *a, const task *t, const batch *b, qrt_reque
     return qrt_request_set_input(request, PLACES_INPUT, QRT_I32, 2, like->shape, places, error);
 }
 
+static qrt_status truncate_answer(arena *a, const task_run *run, prediction *p, qrt_error *error)
+{
+    (void)a, (void)error;
+    p->count = least_size(p->count, ((const embedder *)run->task->settings)->kept_width);
+    return QRT_OK;
+}
+
 static qrt_status predict(const task_run *run, qrt_error *error)
 {
-    return predict_vectors(run, (vector_steps){0}, error);
+    return predict_vectors(run, (vector_steps){.decide = truncate_answer}, error);
 }
 
 const task_type embedding_task = {
     .name = "embedding",
     .call = "embed",
     .meaning = OUTPUT_EMBEDDING,
-    .output_names =
-        (const char *const[]){POOLED_NAME, "last_hidden_state", "token_embeddings", NULL},
+    .output_names = (const char *const[]){POOLED_NAME, "last_hidden_state", TOKENS_FEATURE, NULL},
     .settings_size = sizeof(embedder),
     .detect = detect,
     .open = open_embedder,

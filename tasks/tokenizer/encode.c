@@ -141,7 +141,10 @@ void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char
     size_t room = max_length - tokenizer_special_count(t, pair);
     size_t kept[] = {parts[PIECE_FIRST].count, parts[PIECE_SECOND].count};
     result->truncated = kept[0] + kept[1] > room;
-    if (result->truncated)
+    const size_t spared = kept[t->truncated_text == 1];
+    if (result->truncated && t->truncated_text && spared < room)
+        kept[t->truncated_text - 1] = room - spared;
+    else if (result->truncated)
         share_room(room, kept);
 
     const int32_t *texts[] = {parts[PIECE_FIRST].items, parts[PIECE_SECOND].items};
@@ -149,6 +152,24 @@ void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char
         if (t->truncates_left && kept[i] < parts[i].count)
             texts[i] += parts[i].count - kept[i];
     fill_template(a, pair ? &t->templates.pair : &t->templates.single, texts, kept, result);
+}
+
+void tokenizer_append_lower(const tokenizer *t, arena *a, char_list *result, span text)
+{
+    for (token_scan scan = {.text = text};;) {
+        span plain;
+        const added_token *token = matcher_next(&t->raw_tokens, &scan, &plain);
+        chars_append_lower(a, result, plain);
+        if (!token)
+            return;
+        chars_append(a, result, scan.match);
+    }
+}
+
+bool tokenizer_is_special(const tokenizer *t, int32_t id)
+{
+    const added_token *token = map_get(&t->added_by_id, &id, sizeof id);
+    return token && token->special;
 }
 
 size_t tokenizer_special_count(const tokenizer *t, bool pair)

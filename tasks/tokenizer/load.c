@@ -18,6 +18,7 @@ typedef struct loader {
     arena *arena;   /* the tokenizer's */
     arena *scratch; /* for the files' content */
     model_folder *folder;
+    tokenizer_changes changes;
     config_file json;
     tokenizer_settings settings;
     tokenizer *tokenizer;
@@ -187,16 +188,31 @@ static qrt_status load_templates(loader *l, qrt_error *error)
     return QRT_OK;
 }
 
+static void drop_special_pieces(piece_list *pieces)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pieces->count; i++)
+        if (pieces->items[i].kind != PIECE_TOKEN)
+            pieces->items[kept++] = pieces->items[i];
+    pieces->count = kept;
+}
+
 static qrt_status load(loader *l, qrt_error *error)
 {
     TRY(model_folder_settings(l->scratch, l->folder, "tokenizer.json", &l->json, error));
-    TRY(tokenizer_settings_read(l->scratch, l->folder, l->json.root, &l->settings, error));
+    TRY(tokenizer_settings_read(l->scratch, l->folder, l->json.root, l->changes.keys, &l->settings,
+                                error));
     TRY(load_model(l, error));
     TRY(collect_added_tokens(l, error));
     index_added_tokens(l);
     TRY(load_templates(l, error));
 
     tokenizer *t = l->tokenizer;
+    if (l->changes.omits_special_tokens) {
+        drop_special_pieces(&t->templates.single);
+        drop_special_pieces(&t->templates.pair);
+    }
+    t->truncated_text = l->changes.truncated_text;
     t->pad_id = special_id(l, SPECIAL_PAD, 0);
     t->unknown_id = special_id(l, SPECIAL_UNK, -1);
     t->max_length = l->settings.max_length;
@@ -207,8 +223,18 @@ static qrt_status load(loader *l, qrt_error *error)
 
 qrt_status tokenizer_load(arena *a, model_folder *folder, tokenizer **result, qrt_error *error)
 {
+    return tokenizer_load_changed(a, folder, (tokenizer_changes){0}, result, error);
+}
+
+qrt_status tokenizer_load_changed(arena *a, model_folder *folder, tokenizer_changes changes,
+                                  tokenizer **result, qrt_error *error)
+{
     *result = ARENA_NEW(a, tokenizer, 1);
-    loader l = {.arena = a, .scratch = arena_create(a), .folder = folder, .tokenizer = *result};
+    loader l = {.arena = a,
+                .scratch = arena_create(a),
+                .folder = folder,
+                .changes = changes,
+                .tokenizer = *result};
     qrt_status status = load(&l, error);
     arena_destroy(l.scratch);
     /* The parsed JSON was many small blocks, which free() alone keeps from the system. */

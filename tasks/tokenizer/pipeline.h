@@ -13,6 +13,7 @@ struct tokenizer {
     const subword_model *model;
     token_templates templates;
     size_t max_length;
+    int truncated_text; /* as in tokenizer_changes */
     int32_t pad_id, unknown_id;
     bool gives_types, truncates_left, cleans_up;
     bool trims_places; /* token offsets exclude leading and trailing spaces */

@@ -172,10 +172,17 @@ static bool gives_types(const tokenizer_settings *s)
 }
 
 qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json,
-                                   tokenizer_settings *settings, qrt_error *error)
+                                   json_t *changed_keys, tokenizer_settings *settings,
+                                   qrt_error *error)
 {
     *settings = (tokenizer_settings){.max_length = SIZE_MAX};
     TRY(model_folder_settings(a, folder, "tokenizer_config.json", &settings->file, error));
+    if (json_object_size(changed_keys) > 0) {
+        if (!settings->file.root)
+            settings->file.root = json_keep(a, json_object());
+        if (json_object_update(settings->file.root, changed_keys) != 0)
+            out_of_memory();
+    }
     TRY(read_family(folder, has_json, settings, error));
     TRY(read_tokens(a, folder, settings, error));
     settings->gives_types = gives_types(settings);

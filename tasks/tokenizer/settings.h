@@ -26,8 +26,10 @@ typedef struct tokenizer_settings {
     const char *truncation_side; /* or NULL */
 } tokenizer_settings;
 
-/* `has_json` is whether the folder has a tokenizer.json. Everything belongs to `a`. */
+/* `has_json` is whether the folder has a tokenizer.json. `changed_keys` may be NULL. Everything
+ * belongs to `a`. */
 qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json,
-                                   tokenizer_settings *settings, qrt_error *error);
+                                   json_t *changed_keys, tokenizer_settings *settings,
+                                   qrt_error *error);
 
 #endif

@@ -24,6 +24,21 @@ typedef struct encoding {
 /* Reads tokenizer.json, or else the vocabulary's own files, and the settings files beside it. */
 qrt_status tokenizer_load(arena *a, model_folder *folder, tokenizer **result, qrt_error *error);
 
+/* What a caller of transformers may change, by arguments to a tokenizer. Zero changes nothing. */
+typedef struct tokenizer_changes {
+    json_t *keys; /* replace those of tokenizer_config.json */
+    bool omits_special_tokens;
+    int truncated_text; /* of a pair: 1 or 2, where that is enough; 0 for the longer */
+} tokenizer_changes;
+
+qrt_status tokenizer_load_changed(arena *a, model_folder *folder, tokenizer_changes changes,
+                                  tokenizer **result, qrt_error *error);
+
+/* Appends `text` in lower case, but for the added tokens that are matched before normalization. */
+void tokenizer_append_lower(const tokenizer *t, arena *a, char_list *result, span text);
+
+bool tokenizer_is_special(const tokenizer *t, int32_t id);
+
 /* Encodes valid UTF-8; `pair` may be NULL. Truncates, longest first, to `max_length`, which is at
  * least tokenizer_special_count. Threads may share the tokenizer. */
 void tokenizer_encode(const tokenizer *t, arena *a, const char *text, const char *pair,

@@ -73,7 +73,35 @@ def config(name: str, head: str, sizes: dict[str, Any]) -> dict[str, str | bytes
     return {"config.json": json.dumps(named | sizes)}
 
 
+def sentence_files() -> dict[str, str | bytes]:
+    """sentence-transformers' files, with every module."""
+    kinds = ["Transformer", "Pooling", "Dense", "LayerNorm", "Normalize"]
+    paths = ["", "1", "2", "3", "4"]
+    settings = {
+        "modules.json": [
+            {"type": f"sentence_transformers.models.{kind}", "path": path}
+            for kind, path in zip(kinds, paths, strict=True)
+        ],
+        "config_sentence_transformers.json": {
+            "__version__": {"sentence_transformers": "5.1.2"},
+            "truncate_dim": 3,
+        },
+        "sentence_bert_config.json": {"config_args": {"hidden_act": "gelu"}},
+        "1/config.json": {"pooling_mode": ["cls", "mean"]},
+        "2/config.json": {"out_features": 4, "use_residual": True},
+        "3/config.json": {"dimension": 4},
+    }
+    dense = {"linear.weight": [4, 8], "linear.bias": [4], "residual.weight": [4, 8]}
+    files: dict[str, str | bytes] = {name: json.dumps(value) for name, value in settings.items()}
+    files["2/model.safetensors"] = safetensors(dense)
+    files["3/model.safetensors"] = safetensors(modules("", "", "norm"))
+    return files
+
+
 def seeds() -> Iterator[bytes]:
+    bare = config("Bert", "Model", BERT) | {"model.safetensors": safetensors(encoder("bert"))}
+    yield folder(bare | sentence_files())
+
     two_layers = modules("", "classifier.dense classifier.out_proj", "")
     for name, head, weights, dtype in (
         ("Bert", "ForSequenceClassification", modules("", "classifier", ""), "F32"),

@@ -240,6 +240,16 @@ static void a_saved_file_pools_by_its_mask(void **state)
     assert_embedding(&m, 0, 0, 0, 0, 2 / norm, 1 / norm, 0, -1 / (3 * norm));
 }
 
+static void an_exporters_own_embedding_is_truncated(void **state)
+{
+    const model m = lookup_model((lookup_spec){.output = "sentence_embedding"});
+    prediction whole = {0};
+    assert_ok(embed(&m, &whole));
+    assert_int_equal(whole.count, 2);
+    test_write_text("config_sentence_transformers.json", "{\"truncate_dim\": 1}");
+    assert_embedding(&m, whole.values ? whole.values[0] : NAN);
+}
+
 static int linears_on(const graph *g, const char *rows)
 {
     int count = 0;
@@ -279,7 +289,7 @@ static void what_cannot_be_followed_is_refused(void **state)
         qrt_status status;
         const char *words;
     } cases[] = {
-        {MODULES("," MODULE("LSTM", "2")), "{}", QRT_UNSUPPORTED, "the module LSTM"},
+        {MODULES("," MODULE("LSTM", "2")), "{}", QRT_UNSUPPORTED, "the module \"LSTM\""},
         {MODULES("," MODULE("Dense", "2")), "{}", QRT_NOT_FOUND, "2/config.json is missing"},
         {MODULES("," MODULE("Dense", "../2")), "{}", QRT_INVALID, "must name a subfolder"},
         {MODULES(""), "{\"pooling_mode\": \"median\"}", QRT_UNSUPPORTED, "median"},
@@ -307,6 +317,7 @@ int main(void)
         TEST(token_ids_may_be_floats),
         TEST(changed_files_replace_the_graphs_pooling),
         TEST(a_saved_file_pools_by_its_mask),
+        TEST(an_exporters_own_embedding_is_truncated),
         TEST(pooling_computes_no_padding_and_cls_one_last_row),
         TEST(what_cannot_be_followed_is_refused),
     };
