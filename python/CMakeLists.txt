@@ -38,10 +38,10 @@ if(NOT QRT_PATCHELF)
   message(FATAL_ERROR "qrt's wheel needs patchelf, which is missing:\n  pip install patchelf\n")
 endif()
 
-# pyproject.toml installs this component after `runtime`, both into the package's folder. The files
-# that end the command stand for the libraries that are compiled in.
+# pyproject.toml installs this component after `runtime`, both into the package's folder. The file
+# that ends the command stands for the library that is compiled in.
 install(TARGETS qrt_python DESTINATION . COMPONENT python)
 install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
   [[${Python_EXECUTABLE}]] [[${CMAKE_CURRENT_SOURCE_DIR}/bundle.py]] [[${QRT_PATCHELF}]]
-  \"\${CMAKE_INSTALL_PREFIX}\" [[${QRT_NANOPB_LIBRARY}]] [[${QRT_STB_HEADERS}/stb/stb_image.h]])"
+  \"\${CMAKE_INSTALL_PREFIX}\" [[${QRT_NANOPB_LIBRARY}]])"
   COMPONENT python)

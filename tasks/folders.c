@@ -6,7 +6,6 @@
 #include "tasks/tokenizer/tokenizer.h"
 
 static const char *const config_files[] = {CONFIG_FILE, GENERATION_CONFIG_FILE, NULL};
-static const char *const image_settings_files[] = {PREPROCESSOR_FILE, NULL};
 
 static bool has_any(const model_folder *f, const char *const *names)
 {

@@ -254,7 +254,7 @@ QRT_API qrt_status qrt_generate(qrt_model *model, const char *const *texts, size
 /* ---- Images ---- */
 
 /* One image, in one of three forms. Leave the fields of the other forms zero.
- * - A PNG or JPEG file: `path`.
+ * - A JPEG, PNG or WebP file: `path`.
  * - The contents of such a file: `data` and `data_size`.
  * - Pixels: `data`, `data_size` and the three extents. `data` is uint8 [height, width, channels],
  *   with no padding between rows. The channels are grey (1), RGB (3) or RGBA (4). */

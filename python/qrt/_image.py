@@ -31,7 +31,10 @@ def _check_size(height: int, width: int, what: str) -> None:
 
 
 def _pillow_pixels(image: Any, what: str) -> NDArray[np.uint8]:
+    from PIL import ImageOps
+
     _check_size(image.height, image.width, what)
+    image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):  # the high byte, as qrt reads a 16-bit PNG
         return np.asarray(np.asarray(image) >> 8, np.uint8)
     if image.mode in ("I", "F"):  # Pillow takes these to run from 0 to 255, and clips the rest
@@ -80,18 +83,18 @@ def _encode_image(image: Any, index: int) -> "_native._Image":
     if hasattr(image, "getbands"):
         return _encode_pixels(_pillow_pixels(image, what), what)
     raise TypeError(
-        f"{what} is {type(image).__name__}; an image is a path, the bytes of a PNG or a JPEG, a "
-        "Pillow image or a uint8 NumPy array"
+        f"{what} is {type(image).__name__}; an image is a path, the bytes of a PNG, a JPEG or "
+        "a WebP, a Pillow image or a uint8 NumPy array"
     )
 
 
 class ImageModel(Model):
     """A model with its image preprocessing, compiled for a device. Any thread may call it.
 
-    An image is a path, the bytes of a PNG or a JPEG, a Pillow image, or a uint8 array of shape
-    [height, width] or [height, width, channels] in the order red, green, blue, alpha. Each call
-    takes one image and gives one result, or takes many, batches them, and gives a list in their
-    order. The options are the command line's, such as `resize=256`.
+    An image is a path, the bytes of a PNG, a JPEG or a WebP, a Pillow image, or a uint8 array of
+    shape [height, width] or [height, width, channels] in the order red, green, blue, alpha. Each
+    call takes one image and gives one result, or takes many, batches them, and gives a list in
+    their order. The options are the command line's, such as `resize=256`.
     """
 
     _takes = "images"

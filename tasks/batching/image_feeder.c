@@ -64,12 +64,14 @@ static qrt_status store(arena *a, const image_feeder *f, size_t index, tensor *i
     const preprocessing *steps = &f->task->images;
     picture p;
     TRY(load(a, f, index, &p, error));
-    bool sized = steps->size.width && steps->size.height;
-    if (!sized && (p.size.width != f->size.width || p.size.height != f->size.height))
+    const image_size size = preprocessing_fitted_size(steps, p.size);
+    if (!same_size(size, f->size))
         return FAIL(error, QRT_INVALID,
-                    "%s is %zu by %zu, unlike the first image; give them one size with {resize}",
-                    dataset_place(a, f->data, index), p.size.width, p.size.height);
-    preprocessing_store(steps, preprocessing_fit(a, steps, p, f->size), input, row);
+                    "%s %s %zu by %zu, unlike %s; give the images one size with {resize}",
+                    dataset_place(a, f->data, index), same_size(size, p.size) ? "is" : "resizes to",
+                    size.width, size.height,
+                    same_size(steps->size, f->size) ? "the model's input" : "the first image");
+    preprocessing_store(steps, preprocessing_fit(a, steps, p), input, row);
     return QRT_OK;
 }
 
@@ -146,7 +148,9 @@ qrt_status image_feeder_open(arena *a, const task *t, const dataset *data, feede
     arena *scratch = arena_create(a);
     picture first = {0};
     qrt_status status = load(scratch, f, 0, &first, error);
-    f->size = first.size;
     arena_destroy(scratch);
-    return status;
+    TRY(status);
+    f->size = preprocessing_fitted_size(&t->images, first.size);
+    return picture_check_size(arena_printf(a, "%s, once resized", dataset_place(a, data, 0)),
+                              f->size, error);
 }

@@ -85,7 +85,7 @@ qrt_status dataset_of_text(arena *a, const char *text, const char *pair, dataset
 qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *const *pairs,
                             size_t count, dataset **data, qrt_error *error);
 
-/* One PNG or JPEG file, which is not read yet. */
+/* One image file, which is not read yet. */
 dataset *dataset_of_image(arena *a, const char *path);
 
 /* At least one image from an application. Checks their fields, but decodes nothing yet. Borrows

@@ -17,9 +17,11 @@ static bool is_hidden(const char *name)
 
 static file_kind kind_of(const char *path)
 {
-    if (path_has_suffix(path, ".png") || path_has_suffix(path, ".jpg") ||
-        path_has_suffix(path, ".jpeg"))
-        return FILE_IMAGE;
+    static const char *const images[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".pjpeg",
+                                         ".pjp", ".mpo",  ".png", ".apng", ".webp"};
+    for (size_t i = 0; i < COUNT_OF(images); i++)
+        if (path_has_suffix(path, images[i]))
+            return FILE_IMAGE;
     return path_has_suffix(path, ".npz") ? FILE_NPZ : FILE_OTHER;
 }
 
@@ -51,11 +53,12 @@ qrt_status folder_files_find(arena *a, const char *path, folder_files *files, qr
     const bool arrays = w.found[FILE_NPZ].paths.count > w.found[FILE_IMAGE].paths.count;
     *files = w.found[arrays ? FILE_NPZ : FILE_IMAGE];
     files->kind = arrays ? FILE_NPZ : FILE_IMAGE;
-    if (files->paths.count == 0)
-        return FAIL(error, QRT_INVALID, "%s: the folder has no .png, .jpg, .jpeg or .npz files",
-                    path);
     const entry_names *fewer = &w.found[arrays ? FILE_IMAGE : FILE_NPZ].paths;
     const entry_names *others = &w.found[FILE_OTHER].paths;
+    if (files->paths.count == 0)
+        return FAIL(error, QRT_INVALID, "%s: the folder has no .png, .jpg, .webp or .npz files%s%s",
+                    path, others->count ? ", only others such as " : "",
+                    others->count ? others->items[0] : "");
     files->stray_count = fewer->count + others->count;
     if (files->stray_count > 0)
         files->first_stray = (fewer->count ? fewer : others)->items[0];
@@ -66,6 +69,6 @@ void folder_files_warn_of_strays(const char *path, const folder_files *files)
 {
     if (files->stray_count > 0)
         log_warning("%s: files that are not %s are left out (%zu, such as %s)", path,
-                    files->kind == FILE_NPZ ? ".npz" : "PNG or JPEG", files->stray_count,
+                    files->kind == FILE_NPZ ? ".npz" : "PNG, JPEG or WebP", files->stray_count,
                     files->first_stray);
 }

@@ -1,4 +1,4 @@
-/* Images as data: IDX files, tables of pixels, and folders of PNG and JPEG files. */
+/* Images as data: IDX files, tables of pixels, and folders of image files. */
 #ifndef QRT_TASKS_IMAGES_H
 #define QRT_TASKS_IMAGES_H
 

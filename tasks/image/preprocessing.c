@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* A more elongated picture is cropped before resizing, since its ends would be cut off anyway. */
-enum { MAX_ASPECT = 32 };
-
 static size_t fixed_extent(const value *v, int axis)
 {
     int64_t fixed = dim_fixed(dim_resolve(v->shape[axis]));
@@ -55,8 +52,7 @@ static qrt_status parse_channels(const char *option, const char *text, size_t ch
     return QRT_OK;
 }
 
-static qrt_status apply_options(const image_options *options, image_size fixed, preprocessing *p,
-                                qrt_error *error)
+static qrt_status apply_options(const image_options *options, preprocessing *p, qrt_error *error)
 {
     if (options->mean)
         TRY(parse_channels(OPTION("mean"), options->mean, p->channels, p->mean, error));
@@ -64,16 +60,25 @@ static qrt_status apply_options(const image_options *options, image_size fixed, 
         TRY(parse_channels(OPTION("scale"), options->scale, p->channels, p->scale, error));
     p->bgr |= options->bgr;
     if (options->resize) {
-        p->shorter_side = options->resize;
-        p->scaled = (image_size){0};
-        p->size.width = fixed.width ? fixed.width : options->resize;
-        p->size.height = fixed.height ? fixed.height : options->resize;
+        p->scaling = SCALE_SHORTER_SIDE;
+        p->scaled = (image_size){options->resize, options->resize};
+        p->longest_side = 0;
+        p->crop.size.width = p->size.width ? p->size.width : options->resize;
+        p->crop.size.height = p->size.height ? p->size.height : options->resize;
     }
-    if (options->crop) {
-        p->size = (image_size){options->crop, options->crop};
-        p->crops = true;
-    }
+    if (options->crop)
+        p->crop.size = (image_size){options->crop, options->crop};
+    if (options->resize || options->crop)
+        p->second_crop.size = (image_size){0};
     return QRT_OK;
+}
+
+/* The size of every fitted picture, or `otherwise` if the steps do not fix one. */
+static image_size final_size(const preprocessing *p, image_size otherwise)
+{
+    if (p->crop.size.width)
+        return p->second_crop.size.width ? p->second_crop.size : p->crop.size;
+    return p->scaling == SCALE_STRETCH ? p->scaled : otherwise;
 }
 
 static qrt_status check(const graph *g, image_size fixed, const preprocessing *p, qrt_error *error)
@@ -83,8 +88,7 @@ static qrt_status check(const graph *g, image_size fixed, const preprocessing *p
         return FAIL(error, QRT_INVALID,
                     "%s takes images of %zu by %zu, but its settings or {crop} give %zu by %zu",
                     g->source, fixed.width, fixed.height, p->size.width, p->size.height);
-    const size_t sides[] = {p->size.width, p->size.height, p->scaled.width, p->scaled.height,
-                            p->shorter_side};
+    const size_t sides[] = {p->size.width, p->size.height, p->scaled.width, p->scaled.height};
     for (size_t i = 0; i < COUNT_OF(sides); i++)
         if (sides[i] > MAX_IMAGE_SIDE)
             return FAIL(error, QRT_UNSUPPORTED,
@@ -108,27 +112,97 @@ qrt_status preprocessing_choose(arena *a, const graph *g, model_folder *folder,
                     "[N, 3, H, W], [N, H, W, 1] or [N, 784]",
                     g->source);
     const image_size fixed = p->size;
-    p->scale[0] = p->scale[1] = p->scale[2] = 1;
+    p->resampling.filter = FILTER_BILINEAR;
     TRY(image_settings_read(a, folder, p, error));
-    TRY(apply_options(options, fixed, p, error));
+    /* Bytes cannot hold normalized pixels, so a graph that takes them does its own normalizing. */
+    for (size_t c = 0; c < 3 && (!p->stated || v->type == QRT_U8); c++) {
+        p->mean[c] = 0;
+        p->scale[c] = 1;
+    }
+    TRY(apply_options(options, p, error));
+    p->size = final_size(p, fixed);
     return check(g, fixed, p, error);
 }
 
-picture preprocessing_fit(arena *a, const preprocessing *p, picture original, image_size size)
+/* The operations here are in the libraries' order, since that decides how a side rounds. */
+static image_size by_shorter_side(const preprocessing *p, double width, double height)
 {
-    image_size scaled = p->scaled.width ? p->scaled : p->crops ? original.size : size;
-    if (p->shorter_side) {
-        size_t shorter = least_size(original.size.width, original.size.height);
-        image_size middle = {least_size(original.size.width, shorter * MAX_ASPECT),
-                             least_size(original.size.height, shorter * MAX_ASPECT)};
-        if (middle.width < original.size.width || middle.height < original.size.height)
-            original = picture_crop(a, original, middle);
-        scaled = (image_size){original.size.width * p->shorter_side / shorter,
-                              original.size.height * p->shorter_side / shorter};
+    const double shorter = fmin(width, height), longer = fmax(width, height);
+    double side = (double)p->scaled.width;
+    if (p->longest_side && longer / shorter * side > (double)p->longest_side)
+        side = (double)p->longest_side * shorter / longer;
+    const size_t least = (size_t)nearbyint(side);
+    const size_t most = (size_t)((double)least == shorter ? longer : side * longer / shorter);
+    return width < height ? (image_size){least, most} : (image_size){most, least};
+}
+
+static image_size unbounded_scaled_size(const preprocessing *p, image_size original)
+{
+    const double width = (double)original.width, height = (double)original.height;
+    const double box_width = (double)p->scaled.width, box_height = (double)p->scaled.height;
+    switch (p->scaling) {
+    case SCALE_TO_INPUT:
+        return p->size.width && p->size.height && !p->crop.size.width ? p->size : original;
+    case SCALE_STRETCH:
+        return p->scaled;
+    case SCALE_SHORTER_SIDE:
+        return by_shorter_side(p, width, height);
+    case SCALE_COVER:
+    case SCALE_WITHIN: {
+        const double ratio =
+            (p->scaling == SCALE_COVER ? fmin : fmax)(width / box_width, height / box_height);
+        return (image_size){(size_t)nearbyint(width / ratio), (size_t)nearbyint(height / ratio)};
     }
-    scaled.width = greatest_size(scaled.width, size.width);
-    scaled.height = greatest_size(scaled.height, size.height);
-    return picture_crop(a, picture_scale(a, original, scaled, p->filter), size);
+    case SCALE_WITHIN_FLOOR: {
+        const double factor = fmin(box_width / width, box_height / height);
+        return (image_size){(size_t)(width * factor), (size_t)(height * factor)};
+    }
+    default:
+        return original;
+    }
+}
+
+static image_size scaled_size(const preprocessing *p, image_size original)
+{
+    const image_size size = unbounded_scaled_size(p, original);
+    return (image_size){greatest_size(size.width, 1), greatest_size(size.height, 1)};
+}
+
+image_size preprocessing_fitted_size(const preprocessing *p, image_size original)
+{
+    return final_size(p, scaled_size(p, original));
+}
+
+static int64_t crop_offset(centring rule, size_t side, size_t crop)
+{
+    const double half = ((double)side - (double)crop) / 2;
+    if (rule == CENTRE_FLOOR)
+        return (int64_t)floor(half);
+    return (int64_t)(rule == CENTRE_TO_EVEN && half > 0 ? nearbyint(half) : half);
+}
+
+static image_window centre(image_size whole, image_crop crop)
+{
+    if (!crop.size.width)
+        return (image_window){0, 0, whole};
+    return (image_window){crop_offset(crop.centring, whole.width, crop.size.width),
+                          crop_offset(crop.centring, whole.height, crop.size.height), crop.size};
+}
+
+picture preprocessing_fit(arena *a, const preprocessing *p, picture original)
+{
+    const image_size scaled = scaled_size(p, original.size);
+    const image_window crop = centre(scaled, p->crop);
+    /* Only the part within the crop is resized. What remains of the crop is padding. */
+    const image_window inside = {
+        greatest_int(crop.left, 0),
+        greatest_int(crop.top, 0),
+        {least_size(crop.size.width, scaled.width), least_size(crop.size.height, scaled.height)}};
+    const image_window padded = {crop.left - inside.left, crop.top - inside.top, crop.size};
+    picture fitted = picture_resample(a, original, scaled, inside, p->resampling);
+    if (!same_size(padded.size, fitted.size))
+        fitted = picture_crop(a, picture_with_channels(a, fitted, p->channels), padded, p->fill);
+    return picture_crop(a, fitted, centre(fitted.size, p->second_crop), p->fill);
 }
 
 void preprocessing_store(const preprocessing *p, picture fitted, tensor *input, size_t row)

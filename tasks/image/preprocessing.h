@@ -4,7 +4,7 @@
 
 #include "core/formats/model_folder.h"
 #include "core/graph/graph.h"
-#include "tasks/image/picture.h"
+#include "tasks/image/resample.h"
 
 #define MAX_IMAGE_SIDE 16384
 
@@ -19,17 +19,43 @@ typedef struct image_options {
 
 typedef enum image_layout { CHANNELS_FIRST, CHANNELS_LAST, PIXELS_FLAT } image_layout;
 
+/* How the size of the resized picture follows from `scaled`. The last four keep its proportions. */
+typedef enum scaling {
+    SCALE_TO_INPUT,     /* stretched to the input's size, if that is known and there is no crop */
+    SCALE_NONE,         /* not resized */
+    SCALE_STRETCH,      /* exactly `scaled` */
+    SCALE_SHORTER_SIDE, /* that side is `scaled.width`, unless the other would pass `longest_side`
+                         */
+    SCALE_COVER,        /* the smallest that covers `scaled`, rounded to nearest */
+    SCALE_WITHIN,       /* the largest that fits in `scaled`, rounded to nearest */
+    SCALE_WITHIN_FLOOR  /* the same, rounded down */
+} scaling;
+
+/* Where a crop starts if its margins cannot be equal. That offset is negative if the crop pads. */
+typedef enum centring {
+    CENTRE_FLOOR,    /* transformers, with Pillow */
+    CENTRE_TRUNCATE, /* transformers, with torchvision */
+    CENTRE_TO_EVEN   /* torchvision's own crop, and so timm: ties to even, but pads as above */
+} centring;
+
+typedef struct image_crop {
+    image_size size; /* zero for no crop */
+    centring centring;
+} image_crop;
+
 typedef struct preprocessing {
     image_layout layout;
     size_t channels;
-    image_size size; /* of the input; zero if neither the graph nor a setting gives it */
+    image_size size; /* of the input; zero if it depends on the picture */
+    bool stated;     /* the model's folder has settings for images */
 
-    /* At most one of `shorter_side` and `scaled` is set. With neither, a picture is cropped without
-     * resizing if `crops`, and otherwise stretched to `size`. */
-    size_t shorter_side;
+    scaling scaling;
     image_size scaled;
-    bool crops;
-    resampling filter;
+    size_t longest_side; /* or zero */
+    resampling resampling;
+
+    image_crop crop, second_crop; /* there is a second only after a first */
+    uint8_t fill[3];              /* the colour that pads a picture smaller than its crop */
 
     float mean[3], scale[3]; /* by the model's channel: (pixel - mean) / scale */
     bool bgr;
@@ -40,8 +66,9 @@ typedef struct preprocessing {
 qrt_status preprocessing_choose(arena *a, const graph *g, model_folder *folder,
                                 const image_options *options, preprocessing *p, qrt_error *error);
 
-/* Scales and crops to `size`. */
-picture preprocessing_fit(arena *a, const preprocessing *p, picture original, image_size size);
+/* Resizes and crops. The second gives just the size of the result. */
+picture preprocessing_fit(arena *a, const preprocessing *p, picture original);
+image_size preprocessing_fitted_size(const preprocessing *p, image_size original);
 
 /* Writes a fitted picture as row `row` of the input. One channel may stand for three. */
 void preprocessing_store(const preprocessing *p, picture fitted, tensor *input, size_t row);
@@ -49,7 +76,10 @@ void preprocessing_store(const preprocessing *p, picture fitted, tensor *input, 
 /* settings.c: the preprocessing that a model's folder asks for. */
 #define PREPROCESSOR_FILE "preprocessor_config.json"
 
-/* Applies transformers' PREPROCESSOR_FILE to `p`, or else timm's settings in config.json. */
+/* The files that image_settings_read reads besides config.json. Ends in NULL. */
+extern const char *const image_settings_files[];
+
+/* Applies the settings of timm or of a transformers image processor to `p`, if there are any. */
 qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error);
 
 #endif

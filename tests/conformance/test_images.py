@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from echo import echo_model
 from support import QRT, qrt
 
 onnx = pytest.importorskip("onnx")
@@ -14,22 +15,6 @@ Image = pytest.importorskip("PIL.Image")
 transformers = pytest.importorskip("transformers")
 
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
-
-
-def echo_model(folder, shape, output="embedding"):
-    """Its output is its input, flattened."""
-    helper, real = onnx.helper, onnx.TensorProto.FLOAT
-    graph = helper.make_graph(
-        [helper.make_node("Flatten", ["x"], [output])],
-        "echo",
-        [helper.make_tensor_value_info("x", real, ["n", *shape])],
-        [helper.make_tensor_value_info(output, real, ["n", None])],
-    )
-    folder.mkdir()
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), folder / "model.onnx"
-    )
-    return folder
 
 
 def photograph(width, height):
@@ -76,7 +61,7 @@ def test_a_folders_preprocessing_is_that_of_transformers(tmp_path, kind, setting
     processor = getattr(transformers, f"{kind}ImageProcessor").from_pretrained(model)
     expected = processor(picture, return_tensors="np").pixel_values.ravel()
     got = qrt("run", model, "--image", tmp_path / "p.png")["embedding"]
-    assert np.abs(got - expected).mean() * 0.225 * 255 < 0.7  # in steps of a pixel
+    assert np.abs(got - expected).max() < 1e-5
 
 
 def test_flags_set_the_arithmetic_and_the_order_of_channels(tmp_path):
@@ -86,6 +71,18 @@ def test_flags_set_the_arithmetic_and_the_order_of_channels(tmp_path):
     flags = ("--mean", "1,2,3", "--scale", "4", "--bgr", "--crop", "12")
     got = qrt("run", model, "--image", tmp_path / "p.PNG", *flags)["embedding"]
     assert np.array_equal(got, ((pixels[:, 3:15, ::-1] - [1, 2, 3]) / 4).ravel())
+
+
+def test_a_model_that_takes_bytes_gets_pixels_that_are_not_normalized(tmp_path):
+    cast = onnx.helper.make_node("Cast", ["x"], ["y"], to=onnx.TensorProto.FLOAT)
+    path = echo_model(tmp_path, [12, 12, 3], before=cast) / "model.onnx"
+    model = onnx.load(path)
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    onnx.save(model, path)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(IMAGENET))
+    photograph(12, 12).save(tmp_path / "p.png")
+    got = qrt("run", tmp_path, "--image", tmp_path / "p.png")["embedding"]
+    assert np.array_equal(got, np.ravel(photograph(12, 12)))
 
 
 @pytest.mark.parametrize(("family", "outputs"), [("vit", 2), ("dinov2", 2), ("dinov2", 1)])

@@ -1,6 +1,7 @@
 #include "tests/fuzz/harness.h"
 
 #include "qrt/plugin.h"
+#include "tasks/image/picture.h"
 
 #include <ftw.h>
 #include <sanitizer/asan_interface.h>
@@ -56,6 +57,8 @@ qrt_status __real_file_map(arena *a, const char *path, bytes *content, qrt_error
 qrt_status __wrap_file_map(arena *a, const char *path, bytes *content, qrt_error *error);
 qrt_status __real_plan_blocks(qrt_block *blocks, size_t count, size_t alignment, size_t *total);
 qrt_status __wrap_plan_blocks(qrt_block *blocks, size_t count, size_t alignment, size_t *total);
+qrt_status __real_picture_check_size(const char *name, image_size size, qrt_error *error);
+qrt_status __wrap_picture_check_size(const char *name, image_size size, qrt_error *error);
 
 qrt_status __wrap_file_map(arena *a, const char *path, bytes *content, qrt_error *error)
 {
@@ -73,6 +76,15 @@ qrt_status __wrap_plan_blocks(qrt_block *blocks, size_t count, size_t alignment,
         last->offset = (*total + alignment - 1) / alignment * alignment;
         *total = last->offset + last->bytes;
     }
+    return QRT_OK;
+}
+
+/* A sound image of a few bytes may need more memory than a fuzzer allows. */
+qrt_status __wrap_picture_check_size(const char *name, image_size size, qrt_error *error)
+{
+    TRY(__real_picture_check_size(name, size, error));
+    if (size.width * size.height > 1 << 16)
+        return FAIL(error, QRT_UNSUPPORTED, "%s: too large to fuzz", name);
     return QRT_OK;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -12,6 +12,7 @@ import small_models
 import support
 
 Image = pytest.importorskip("PIL.Image")
+ImageOps = pytest.importorskip("PIL.ImageOps")
 
 OPTIONS = {"resize": 20, "crop": 16, "mean": 120, "scale": 600, "task": "classification"}
 
@@ -62,6 +63,18 @@ def test_every_form_of_an_image_gives_what_the_command_prints(tmp_path, model_ch
 def test_a_jpeg_in_memory_is_decoded_as_its_file_is(path, model, tmp_path):
     file = saved(Image.fromarray(pixels(40, 30, 3)), tmp_path / "a.jpg")
     assert model.classify(memoryview(file.read_bytes()))["scores"] == printed(path, file)["scores"]
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.webp", "a.tiff"])
+def test_an_image_is_turned_upright_in_every_form(model, tmp_path, name):
+    tags = Image.Exif()
+    tags[274] = 6
+    file = tmp_path / name
+    Image.fromarray(pixels(40, 30, 3)).save(file, exif=tags)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(file)))
+    assert upright.shape == (30, 40, 3)
+    forms = [Image.open(file)] + [file.read_bytes()] * (name != "a.tiff")
+    assert model.classify(forms) == [model.classify(upright)] * len(forms)
 
 
 @pytest.mark.parametrize("mode", ["1", "P", "LA", "I;16"])

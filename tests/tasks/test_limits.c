@@ -43,19 +43,20 @@ static void folders_of_images_are_16_deep(void **state)
     assert_fails(read_data(test_path("images")), QRT_UNSUPPORTED, "nested over 16 deep");
 }
 
-/* stb does not look at the checksum. */
 static bytes png_chunk(const char *kind, bytes content)
 {
-    return JOIN(RAW(uint32_t, htonl((uint32_t)content.size)), TEXT(kind), content,
-                RAW(uint32_t, 0));
+    const bytes checked = JOIN(TEXT(kind), content);
+    return JOIN(RAW(uint32_t, htonl((uint32_t)content.size)), checked,
+                RAW(uint32_t, htonl((uint32_t)crc32(0, checked.data, (uInt)checked.size))));
 }
 
-/* Grey, with data that unpacks to `size` zeros. */
+/* Grey, with `size` zeros as its data, uncompressed. */
 static qrt_status try_png(uint32_t width, uint32_t height, size_t size)
 {
     uLongf packed_size = compressBound(size);
     uint8_t *packed = ARENA_NEW(test_arena, uint8_t, packed_size);
-    assert_int_equal(compress(packed, &packed_size, ARENA_NEW(test_arena, uint8_t, size), size),
+    assert_int_equal(compress2(packed, &packed_size, ARENA_NEW(test_arena, uint8_t, size), size,
+                               Z_NO_COMPRESSION),
                      Z_OK);
     const bytes header =
         JOIN(RAW(uint32_t, htonl(width), htonl(height)), RAW(uint8_t, 8, 0, 0, 0, 0));
@@ -66,12 +67,12 @@ static qrt_status try_png(uint32_t width, uint32_t height, size_t size)
     return picture_read(test_arena, write_bytes("a.png", file), 1, &p, &test_error);
 }
 
-static void a_png_unpacks_to_no_more_than_its_pixels_need(void **state)
+static void a_png_has_little_more_data_than_its_pixels_need(void **state)
 {
     (void)state;
     assert_ok(try_png(2047, 2048, 4 << 20));
     assert_ok(try_png(1, 1, 1000));
-    assert_fails(try_png(1, 1, 4 << 20), QRT_INVALID, "unpacks to more than its pixels need");
+    assert_fails(try_png(1, 1, 70000), QRT_INVALID, "far more data than its pixels need");
     assert_fails(try_png(16385, 16384, 1), QRT_UNSUPPORTED, "limit of 268435456 pixels");
 }
 
@@ -110,7 +111,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(data_files_are_limited),
         TEST(folders_of_images_are_16_deep),
-        TEST(a_png_unpacks_to_no_more_than_its_pixels_need),
+        TEST(a_png_has_little_more_data_than_its_pixels_need),
         TEST(tokenizers_are_limited),
         TEST(settings_are_limited),
     };

@@ -18,8 +18,10 @@ const option context_option = {.name = "context",
                                .kind = OPTION_TEXT,
                                .placeholder = "TEXT",
                                .help = "The text that holds the answer, of any length."};
-const option image_option = {
-    .name = "image", .placeholder = "FILE", .is_path = true, .help = "One PNG or JPEG image."};
+const option image_option = {.name = "image",
+                             .placeholder = "FILE",
+                             .is_path = true,
+                             .help = "One JPEG, PNG or WebP image."};
 const option npz_input_option = {.name = "-i",
                                  .alias = "input",
                                  .placeholder = "IN.npz",

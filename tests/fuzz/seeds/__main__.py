@@ -19,6 +19,7 @@ SOURCES = {
     "checkpoint": ["core/formats/checkpoint/*.c"],
     "arrays": ["core/formats/np?.c"],
     "idx": ["tasks/data/idx.c"],
+    "pictures": ["tasks/image/*.c"],
     "tokenizer": ["tasks/tokenizer/*.c"],
     "tables": ["tasks/data/*.c", "tasks/metrics/labels.c", "core/base/settings.c"],
 }
