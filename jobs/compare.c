@@ -51,6 +51,8 @@ static qrt_status open_subjects(arena *a, model models[2], const task_options *o
         borrow_settings(a, &models[i], &models[!i]);
         task *t;
         TRY(task_open(a, &models[i], options, data, &t, error));
+        if (t->type->generates)
+            TRY(task_check_runnable(t, error));
         pair[i] = (subject){models[i].graph, t, data};
     }
     return QRT_OK;

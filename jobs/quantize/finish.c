@@ -3,6 +3,7 @@
 
 #include "core/base/order.h"
 #include "core/base/system.h"
+#include "tasks/generate/generate.h"
 
 #include <math.h>
 
@@ -20,7 +21,7 @@ static qrt_status time_generation(const quantize_state *q, const graph *g, doubl
     const subject s = checker_subject(q->checker);
     dataset first_few = *s.data;
     first_few.count = least_size(first_few.count, TIMED_SAMPLES);
-    task_run run = {s.task, &first_few,
+    task_run run = {task_for_timing(scratch, s.task), &first_few,
                     .pass = {"Timing", q->common.watcher, .batch = 1, .quiet = true}};
     TRY(task_request(scratch, s.task, g, &q->common.session, &run.request, error));
     const double start = system_seconds();

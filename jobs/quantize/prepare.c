@@ -20,16 +20,11 @@ static qrt_status read_calibration_data(quantize_state *q, dataset **data, qrt_e
     return dataset_read(q->arena, path, &reading, data, NULL) == QRT_OK ? QRT_OK : status;
 }
 
-/* Without data, a task is opened only to check that the model takes such images. */
-static qrt_status keep_image_options(quantize_state *q, bool has_data, qrt_error *error)
+/* Whether the user gave an option that only a model for images, or for some tasks, can take. */
+static bool has_particular_options(arena *a, const task_options *options)
 {
-    const task_options *options = &q->common.task;
-    if (!options->images.first_given)
-        return QRT_OK;
-    task *t;
-    if (!has_data)
-        TRY(task_open(q->arena, &q->source, options, NULL, &t, error));
-    return image_options_save(q->arena, q->source.graph, options->images, error);
+    return options->images.first_given ||
+           (options->given && option_among(options->given, task_type_options(a)));
 }
 
 qrt_status prepare_job(quantize_state *q, qrt_error *error)
@@ -43,10 +38,12 @@ qrt_status prepare_job(quantize_state *q, qrt_error *error)
     TRY(load_model(a, job->model, q->common.session.norm_folding, &q->source, error));
     if (job->caller.samples)
         TRY(job->caller.samples(job->caller.user, a, &q->source, job->samples, &data, error));
-    if (data)
+    /* Without data, the task is opened only to check those options. */
+    if (data || has_particular_options(a, &q->common.task))
         TRY(task_open(a, &q->source, &q->common.task, data, &t, error));
-    TRY(keep_image_options(q, data != NULL, error));
-    q->calibration = (subject){q->source.graph, t, data};
+    if (q->common.task.images.first_given)
+        TRY(image_options_save(a, q->source.graph, q->common.task.images, error));
+    q->calibration = (subject){q->source.graph, data ? t : NULL, data};
     if (job->calibrate == CALIBRATE_WIDENED && !takes_colour_images(q))
         return FAIL(
             error, QRT_INVALID,

@@ -228,6 +228,8 @@ qrt_status tuning_open(quantize_state *q, qrt_error *error)
     TRY(read_data(q, &data, &no_labels, error));
     task *opened;
     TRY(task_open(a, &q->source, &q->common.task, data, &opened, error));
+    if (opened->type->generates)
+        TRY(task_check_runnable(opened, error));
     t->original = (subject){q->source.graph, opened, data};
     if (options->metric)
         TRY(check_metric(a, opened, options->metric, error));

@@ -2,6 +2,7 @@
 
 #include "core/base/order.h"
 #include "tasks/generate/generator.h"
+#include "tasks/generate/settings.h"
 
 enum { MOST_MADE_UP_TOKENS = 24, LONGEST_INSTRUCTION = 80 };
 
@@ -47,6 +48,7 @@ qrt_status calibration_complete(arena *a, const task *t, const graph *g,
     TRY(task_request(scratch, t, g, options, &request, error));
     search_settings greedy = *(const search_settings *)t->settings;
     greedy.beams = 1;
+    search_settings_shorten(&greedy);
     const generator *results = generator_attach(scratch, request, &greedy, NULL, NULL);
     batch_list completed = {0};
     for (;;) {
@@ -70,9 +72,25 @@ static const char *instruction_in(arena *a, const char *text)
     return arena_text(a, text, length <= LONGEST_INSTRUCTION ? length : 0);
 }
 
-task *task_for_made_up_prompts(arena *a, const task *t, const dataset *real)
+task *task_for_timing(arena *a, const task *t)
 {
     task *copy = task_copy(a, t);
+    search_settings_shorten(copy->settings);
+    copy->refusal = NULL;
+    return copy;
+}
+
+task *task_for_comparing(arena *a, const task *t)
+{
+    task *copy = task_copy(a, t);
+    search_settings *search = copy->settings;
+    search->cuts_loops = search->limit_origin == LIMIT_FROM_QRT;
+    return copy;
+}
+
+task *task_for_made_up_prompts(arena *a, const task *t, const dataset *real)
+{
+    task *copy = task_for_timing(a, t);
     search_settings *search = copy->settings;
     search->max_new_tokens = least_size(search->max_new_tokens, MOST_MADE_UP_TOKENS);
     search->min_new_tokens = least_size(search->min_new_tokens, MOST_MADE_UP_TOKENS);

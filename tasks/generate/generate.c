@@ -4,9 +4,12 @@
 #include "tasks/generate/settings.h"
 #include "tasks/head.h"
 
-/* These bound a batch. A row is one beam of one sample, and the caches reserve an entry for each
- * token that a row may reach. */
+/* These bound a batch. A row is one beam of one sample, and the caches grow by an entry for each
+ * token of each row. */
 enum { DEFAULT_ROWS = 64, DEFAULT_ENTRIES = 1 << 14, MAX_ENTRIES = 1 << 18 };
+
+/* With no limit given, batches are sized for outputs this long, since few come near the bound. */
+enum { USUAL_TOKENS = 20 };
 
 static bool detect(const task_setup *s)
 {
@@ -25,7 +28,11 @@ static qrt_status configure(task *t, const arguments *given, qrt_error *error)
                     "%s: qrt turns tokens into text for SentencePiece tokenizers only", t->source);
     search_settings *search = t->settings;
     search_settings_override(search, given);
-    const size_t entries = search->beams * search->max_new_tokens;
+    t->refusal = search_settings_refusal(search);
+    const size_t tokens = search->limit_origin == LIMIT_FROM_QRT
+                              ? greatest_size(search->min_new_tokens, USUAL_TOKENS)
+                              : search->max_new_tokens;
+    const size_t entries = search->beams * tokens;
     const size_t usual = least_size(DEFAULT_ROWS / search->beams, DEFAULT_ENTRIES / entries);
     t->usual_batch = usual ? usual : 1;
     t->most_batch = entries < MAX_ENTRIES ? MAX_ENTRIES / entries : 1;

@@ -17,15 +17,24 @@ extern const task_scorer generation_scorer;
 /* calibration.c: teacher-forced inputs for an encoder-decoder graph, for calibration and
  * comparison. */
 
-/* Generates greedily with `g` for every sample of `*source`, and replaces `*source` with a source
- * in `a`. Each new batch is one unpadded sample with the three inputs of graph/seq2seq.h, where the
- * decoder's input is the tokens that the decoder was fed while generating. */
+/* Generates greedily with `g` for every sample of `*source`, as search_settings_shorten says,
+ * and replaces `*source` with a source in `a`. Each new batch is one unpadded sample with the three
+ * inputs of graph/seq2seq.h, where the decoder's input is the tokens that the decoder was fed while
+ * generating. */
 qrt_status calibration_complete(arena *a, const task *t, const graph *g,
                                 const session_options *options, batch_source **source,
                                 qrt_error *error);
 
-/* A copy of `t` for made-up text. Its outputs are kept short, since a model may ramble on such
- * text. Its prefix is the instruction that the `real` data starts with; `real` may be NULL. */
+/* A copy of `t` whose outputs are never shown. They are short unless a limit was given, and no
+ * setting is refused. */
+task *task_for_timing(arena *a, const task *t);
+
+/* A copy of `t` for scoring several models, of which some may be too damaged to end their outputs.
+ * Unless a limit was given, an output that is caught in a loop is cut. */
+task *task_for_comparing(arena *a, const task *t);
+
+/* As task_for_timing, for made-up text. Its outputs are kept short, since a model may ramble on
+ * such text. Its prefix is the instruction that the `real` data starts with; `real` may be NULL. */
 task *task_for_made_up_prompts(arena *a, const task *t, const dataset *real);
 
 #endif

@@ -16,12 +16,12 @@ static void drop_search(void *resource)
     g->arena = NULL;
 }
 
-static decoding_limits begin(void *user, size_t samples)
+static decoding_limits begin(void *user, const decoding_sources *sources)
 {
     generator *g = user;
     drop_search(g);
     g->arena = arena_create(NULL);
-    g->search = search_create(g->arena, &g->settings, samples);
+    g->search = search_create(g->arena, &g->settings, sources);
     return search_limits(g->search);
 }
 

@@ -1,6 +1,6 @@
 /* Greedy and beam search over a batch, with transformers' meaning for each setting. The caller gets
  * a step from search_next, runs the model, and gives each row's best tokens to search_advance.
- * Samples do not affect each other, and nothing is allocated after search_create. */
+ * Samples do not affect each other. Memory grows with the outputs, in the search's arena. */
 #ifndef QRT_TASKS_GENERATE_SEARCH_H
 #define QRT_TASKS_GENERATE_SEARCH_H
 
@@ -14,16 +14,50 @@ typedef enum early_stopping {
     STOP_WHEN_CERTAIN   /* "never": if no beam could do so at any length */
 } early_stopping;
 
+/* Who chose max_new_tokens. */
+typedef enum limit_origin { LIMIT_FROM_USER, LIMIT_FROM_MODEL, LIMIT_FROM_QRT } limit_origin;
+
+typedef struct token_list {
+    const int32_t *ids;
+    size_t count;
+} token_list;
+
+/* The last of `tokens` has `bias` added to its score wherever the others have just come. */
+typedef struct phrase {
+    token_list tokens;
+    float bias;
+} phrase;
+
+typedef struct phrase_list {
+    const phrase *items;
+    size_t count;
+} phrase_list;
+
+/* What bans tokens or changes their scores. Zero turns each rule off. */
+typedef struct token_rules {
+    size_t no_repeat_ngram_size, encoder_no_repeat_ngram_size;
+    double repetition_penalty, encoder_repetition_penalty; /* 1 is also off */
+    token_list forced_first, forced_last; /* forced_bos_token_id and forced_eos_token_id */
+    token_list suppressed, suppressed_first;
+    phrase_list bad_words; /* their last tokens are banned, and `bias` is not used */
+    phrase_list sequence_bias;
+    size_t decay_start; /* with the next, exponential_decay_length_penalty */
+    double decay_factor;
+    bool renormalize;
+} token_rules;
+
 typedef struct search_settings {
     size_t beams;                          /* 1 is greedy */
     size_t min_new_tokens, max_new_tokens; /* the maximum is at least 1, and counts the end token */
-    size_t no_repeat_ngram_size;           /* or 0 */
+    limit_origin limit_origin;
+    bool cuts_loops; /* an output is also cut once it has repeated a long passage */
     double length_penalty;
     early_stopping early_stopping;
     int32_t start_token;
-    const int32_t *end_tokens;
-    size_t end_token_count;
-    bool limit_asked_for; /* the user set max_new_tokens, so reaching it needs no warning */
+    token_list end_tokens;
+    token_rules rules;
+    /* Why the model's files ask for more than this search does, or NULL. */
+    const char *refusal_if_greedy, *refusal_with_beams;
 } search_settings;
 
 /* What was generated: without the start token, and with the end token if it came. */
@@ -31,12 +65,14 @@ typedef struct search_output {
     const int32_t *tokens;
     size_t length;
     bool done;
-    bool cut; /* done by reaching max_new_tokens */
+    bool cut; /* done by reaching max_new_tokens, or by `cuts_loops` */
 } search_output;
 
 typedef struct search_state search_state;
 
-search_state *search_create(arena *a, const search_settings *settings, size_t samples);
+/* Borrows the arrays of `settings` and of `sources`. */
+search_state *search_create(arena *a, const search_settings *settings,
+                            const decoding_sources *sources);
 
 decoding_limits search_limits(const search_state *s);
 

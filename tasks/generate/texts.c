@@ -96,13 +96,18 @@ static void warn_of_unknown(const task_run *run, size_t count, size_t first)
                     count, run->data->count, place);
 }
 
-static void warn_of_cuts(const task_run *run, size_t count, size_t limit)
+static void warn_of_cuts(const task_run *run, size_t count, const search_settings *settings)
 {
     const size_t all = run->data->count;
     const char *which = all == 1 ? "the output was"
                                  : arena_printf(run->arena, "%zu of %zu outputs were", count, all);
-    log_warning("%s cut at the model's default of %zu tokens; {max_new_tokens} allows more", which,
-                limit);
+    if (settings->limit_origin == LIMIT_FROM_MODEL)
+        log_warning("%s cut at the model's default of %zu tokens; {max_new_tokens} allows more",
+                    which, settings->max_new_tokens);
+    else
+        log_warning("%s cut for %sreaching %zu tokens; {max_new_tokens} sets another limit", which,
+                    settings->cuts_loops ? "repeating a long passage or " : "",
+                    settings->max_new_tokens);
 }
 
 qrt_status texts_generate(const task_run *run, qrt_error *error)
@@ -114,7 +119,7 @@ qrt_status texts_generate(const task_run *run, qrt_error *error)
     TRY(predict_rows(run, read_output, &w, error));
     if (!run->pass.quiet && w.unknown > 0)
         warn_of_unknown(run, w.unknown, w.first_unknown);
-    if (!run->pass.quiet && w.cut > 0 && !settings->limit_asked_for)
-        warn_of_cuts(run, w.cut, settings->max_new_tokens);
+    if (!run->pass.quiet && w.cut > 0 && settings->limit_origin != LIMIT_FROM_USER)
+        warn_of_cuts(run, w.cut, settings);
     return QRT_OK;
 }

@@ -15,6 +15,7 @@ static void make_model(void)
 {
     use_plugins("");
     folder = tiny_t5("model", TINY_FLAN_T5);
+    test_write_text("model/generation_config.json", "{\"max_new_tokens\": 20}");
     for (size_t i = 0; i < TEXTS; i++)
         texts[i] = tiny_sentence();
 }
@@ -115,8 +116,9 @@ static void a_text_is_told_to_have_ended_while_its_batch_goes_on(void **state)
     make_model();
     const qrt_result *first = generate(open_model(WORDS("threads", "1")), texts, 1, NULL);
     const int32_t *ids = qrt_result_tensor(first, 0, "token_ids")->data;
-    test_write_text("model/generation_config.json",
-                    arena_printf(test_arena, "{\"eos_token_id\": %d}", *ids));
+    test_write_text(
+        "model/generation_config.json",
+        arena_printf(test_arena, "{\"eos_token_id\": %d, \"max_new_tokens\": 20}", *ids));
     use_plugins("[REMOTE]\nfail = 6\n" REMOTE_FILE);
     for (const char *const *on = WORDS("CPU", "AUTO:REMOTE,CPU"); *on; on++) {
         const listener l = listen_to(open_model(WORDS("threads", "1", "device", *on)), NULL);
@@ -218,8 +220,9 @@ static void the_files_give_the_defaults(void **state)
 {
     static const char file[] = "model/generation_config.json";
     make_model();
+    test_write_text(file, "{\"max_length\": 20}");
     qrt_model *plain = open_model(WORDS("threads", "1"));
-    assert_string_equal(all_ids(plain, NULL), all_ids(plain, WORDS("max_new_tokens", "20")));
+    assert_string_equal(all_ids(plain, NULL), all_ids(plain, WORDS("max_new_tokens", "1024")));
     assert_string_equal(
         ids_with_file(file, "{\"max_length\": 9, \"min_length\": 8, \"no_repeat_ngram_size\": 1}"),
         all_ids(plain,
@@ -230,17 +233,41 @@ static void the_files_give_the_defaults(void **state)
                             "\"max_length\": 3, \"early_stopping\": \"never\"}"),
         all_ids(plain, WORDS("num_beams", "3", "length_penalty", "-0.5", "max_new_tokens", "6",
                              "early_stopping", "never")));
-    assert_false(has_logged("does not implement"));
-    ids_with_file(file, "{\"repetition_penalty\": 1.2, \"do_sample\": false, \"top_k\": 5}");
-    assert_true(has_logged("does not implement \"repetition_penalty\""));
-    assert_false(has_logged("do_sample"));
+    const char *penalized = all_ids(plain, WORDS("repetition_penalty", "3"));
+    assert_string_not_equal(penalized, all_ids(plain, NULL));
+    assert_string_equal(
+        ids_with_file(file, "{\"repetition_penalty\": 3, \"do_sample\": false, \"top_k\": 5}"),
+        penalized);
+}
+
+static void a_setting_that_qrt_lacks_is_refused_where_it_would_act(void **state)
+{
+    make_model();
+    test_write_text("model/generation_config.json",
+                    "{\"num_beams\": 4, \"num_beam_groups\": 2, \"max_length\": 5}");
+    assert_fails(qrt_generate(open_model(NULL), texts, 1, NULL, NULL, NULL, &test_error),
+                 QRT_UNSUPPORTED, "\"num_beam_groups\" asks for groups of beams");
+    generate(open_model(WORDS("ignore_setting", "num_beam_groups")), texts, 1, NULL);
+    qrt_model *greedy = open_model(WORDS("num_beams", "1"));
+    generate(greedy, texts, 1, NULL);
+    assert_fails(qrt_generate(greedy, texts, 1, WORDS("num_beams", "2"), NULL, NULL, &test_error),
+                 QRT_UNSUPPORTED, "option \"ignore_setting\"");
 }
 
 static void wrong_settings_are_named(void **state)
 {
-    static const char *const in_files[][2] = {
-        {"num_beams", "0"},         {"max_length", "1e9"},  {"early_stopping", "\"yes\""},
-        {"length_penalty", "true"}, {"eos_token_id", "-1"}, {"decoder_start_token_id", "[0, 0]"}};
+    static const char *const in_files[][2] = {{"num_beams", "0"},
+                                              {"max_length", "1e9"},
+                                              {"early_stopping", "\"yes\""},
+                                              {"repetition_penalty", "0"},
+                                              {"bad_words_ids", "[5]"},
+                                              {"sequence_bias", "[[5, 1]]"},
+                                              {"forced_bos_token_id", "40"},
+                                              {"suppress_tokens", "[\"a\"]"},
+                                              {"exponential_decay_length_penalty", "[1]"},
+                                              {"length_penalty", "true"},
+                                              {"eos_token_id", "-1"},
+                                              {"decoder_start_token_id", "[0, 0]"}};
     static const char *const in_calls[][3] = {{"num_beam", "2", "Did you mean \"num_beams\""},
                                               {"num_beams", "0", "from 1 to"},
                                               {"length_penalty", "nan", "must be a number"},
@@ -303,6 +330,7 @@ int main(void)
         TEST(an_output_that_reached_the_limit_says_so),
         TEST(threads_share_a_model),
         TEST(the_files_give_the_defaults),
+        TEST(a_setting_that_qrt_lacks_is_refused_where_it_would_act),
         TEST(wrong_settings_are_named),
         TEST(running_out_of_memory_at_any_point_leaves_the_model_usable),
         TEST(the_example_prints_the_same_through_the_shared_library),

@@ -82,6 +82,8 @@ static void options_that_do_not_suit_are_refused(void **state)
     assert_refused(QRT("run", "bert", "--text", "a", "--num-beams", "2"), FAILED,
                    "--num-beams is for generation, but bert is for classification");
     assert_refused(QRT("bench", "bert", "--num-beams", "2"), FAILED, "generates text");
+    assert_refused(QRT("quantize", "bert", "-o", "int8", "--num-beams", "2"), FAILED,
+                   "--num-beams needs a model that generates text");
     test_write_text("m/generation_config.json", "{}");
     assert_refused(QRT("eval", "m", "--data", "d.en", "--labels", "d.en", "--predictions",
                        "m/generation_config.json"),
@@ -99,6 +101,35 @@ static void bare_graphs_take_their_settings_from_the_tokenizers_folder(void **st
                     "default of 3 tokens");
     assert_int_equal(QRT("quantize", "bare", "--tokenizer", "m", "-o", "int8").status, 0);
     assert_contains(QRT("run", "int8", "--text", "a").err, "default of 3 tokens");
+}
+
+static void a_refused_setting_stops_only_what_gives_answers(void **state)
+{
+    make_files();
+    test_write_text("m/generation_config.json", "{\"do_sample\": true}");
+    QRT_TEXT("bench", "m", "-niter", "1");
+    assert_int_equal(QRT("quantize", "m", "-o", "int8").status, 0);
+    assert_refused(QRT("run", "int8", "--text", "a"), FAILED, "\"do_sample\" asks for sampling");
+    assert_refused(QRT("compare", "m", "int8", "--data", "d.en"), FAILED, "\"do_sample\"");
+    assert_refused(QRT("quantize", "m", "-o", "tuned", "--data", "d.en", "--max-drop", "1%"),
+                   FAILED, "\"do_sample\"");
+    QRT_TEXT("run", "int8", SEARCH, "--text", "a", "--ignore-setting", "do_sample");
+}
+
+static void an_output_that_never_ends_is_cut_and_reported(void **state)
+{
+    make_files();
+    test_write_text("m/generation_config.json", "{\"suppress_tokens\": [1]}");
+    const outcome run = QRT("run", "m", "--threads", "1", "--text", "a", "--json");
+    assert_contains(run.err, "cut for reaching 1024 tokens");
+    const json_t *row = json_array_get(parse_json_lines(run.out), 0);
+    assert_int_equal(json_array_size(item_at(row, "token_ids")), 1024);
+    assert_true(json_is_true(item_at(row, "output_truncated")));
+    assert_int_equal(number_at(QRT_JSON("bench", "m", "-niter", "1"), "tokens"), 20);
+    const outcome compared =
+        QRT("compare", "m", "m", "--threads", "1", "--data", "d.en", "--labels", "d.en", "--json");
+    assert_contains(compared.err, "repeating a long passage");
+    assert_true(number_at(parse_json(compared.out), "a.metrics.gen_len") < 200);
 }
 
 static void a_profile_covers_the_encoder_and_the_steps(void **state)
@@ -141,6 +172,8 @@ int main(void)
         TEST(odd_text_is_translated_with_a_warning_where_some_is_lost),
         TEST(options_that_do_not_suit_are_refused),
         TEST(bare_graphs_take_their_settings_from_the_tokenizers_folder),
+        TEST(a_refused_setting_stops_only_what_gives_answers),
+        TEST(an_output_that_never_ends_is_cut_and_reported),
         TEST(a_profile_covers_the_encoder_and_the_steps),
         TEST(bench_counts_tokens),
     };

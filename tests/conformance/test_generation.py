@@ -133,5 +133,8 @@ def test_settings_come_from_the_files_as_in_transformers(
         tokens = {"decoder_start_token_id": 0, "eos_token_id": 1, "pad_token_id": 0}
         (folder / "generation_config.json").write_text(json.dumps(tokens | in_generation_config))
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
-    expected = generate(network, transformers.AutoTokenizer.from_pretrained(folder), sources(8))
-    assert [row["token_ids"] for row in run_qrt(folder, 8)] == expected
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    has_limit = {"max_length", "max_new_tokens"} & {*in_config, *(in_generation_config or {})}
+    expected = generate(network, tokenizer, sources(8))
+    flags = [] if has_limit else ["--max-new-tokens=20"]
+    assert [row["token_ids"] for row in run_qrt(folder, 8, *flags)] == expected

@@ -83,8 +83,9 @@ typedef struct search {
     int32_t tokens[MOST_SAMPLES], origins[MOST_SAMPLES], offsets[MOST_SAMPLES + 1];
 } search;
 
-static decoding_limits begin_search(void *user, size_t samples)
+static decoding_limits begin_search(void *user, const decoding_sources *sources)
 {
+    const size_t samples = sources->samples;
     search *s = user;
     *s = (search){.step = {samples, s->tokens, s->origins, s->offsets, .bans = 0}};
     for (size_t i = 0; i <= samples; i++)

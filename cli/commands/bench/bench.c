@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/commands/bench/report.h"
+#include "core/base/order.h"
 #include "core/base/system.h"
 #include "tasks/generate/settings.h"
 
@@ -18,7 +19,8 @@ static qrt_status run_loop(arena *a, report *r, qrt_error *error)
     return QRT_OK;
 }
 
-/* On random input an output could end at any step, so by default all run to full length. */
+/* On random input an output could end at any step, so by default all run to full length. A
+ * benchmark gives no answers, so it refuses none of the model's settings. */
 static qrt_status plan_search(arena *a, const arguments *args, const model *m, bench_plan *plan,
                               qrt_error *error)
 {
@@ -29,7 +31,16 @@ static qrt_status plan_search(arena *a, const arguments *args, const model *m, b
     search_settings *search = ARENA_NEW(a, search_settings, 1);
     TRY(search_settings_read(a, m->folder, search, error));
     search_settings_override(search, args);
-    if (!plan->inputs.files[0] && !option_given(args, &min_new_tokens_option))
+    const bool is_random = !plan->inputs.files[0];
+    const bool has_minimum = option_given(args, &min_new_tokens_option);
+    if (is_random) {
+        search_settings_shorten(search);
+        if (has_minimum && search->limit_origin == LIMIT_FROM_QRT)
+            search->max_new_tokens = greatest_size(search->max_new_tokens, search->min_new_tokens);
+    } else {
+        search->cuts_loops = !has_minimum && search->limit_origin == LIMIT_FROM_QRT;
+    }
+    if (is_random && !has_minimum)
         search->min_new_tokens = search->max_new_tokens;
     plan->loop.search = search;
     plan->session.generates = true;

@@ -178,6 +178,7 @@ static qrt_status build_step(arena *scratch, const decoder *d, graph *g, qrt_err
         return c.builder.status;
     graph_add_output(g, "scores", top->outputs[TOP_SCORES]);
     graph_add_output(g, "ids", top->outputs[TOP_IDS]);
+    graph_add_output(g, "logits", logits);
     return QRT_OK;
 }
 

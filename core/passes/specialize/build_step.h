@@ -21,6 +21,8 @@
  *          then each layer's cache, float32 [C, width] (resident, written in place)
  *     out  STEP_SCORES       float32 [R, K]      log-probabilities, best first
  *          STEP_IDS          int32 [R, K]
+ *          STEP_LOGITS       float32 [R, 1, V]   resident, so that it leaves a device only on
+ * demand
  *
  * Both graphs are already packed, so skip_padding and skip_dead_rows do not run on them. */
 #ifndef QRT_PASSES_SPECIALIZE_BUILD_STEP_H
@@ -40,7 +42,7 @@ enum {
     STEP_FIRST_RESIDENT
 };
 
-enum { STEP_SCORES, STEP_IDS, STEP_OUTPUTS };
+enum { STEP_SCORES, STEP_IDS, STEP_LOGITS, STEP_OUTPUTS };
 
 typedef struct step_graphs {
     graph *prepare, *step;

@@ -15,8 +15,9 @@ typedef struct resident_copy {
 /* A zeroed resident has no memory and no content. */
 typedef struct resident {
     resident_copy on_host, on_device;
+    size_t size;          /* the bytes that were last asked for */
     const device *device; /* whose memory `on_device` is in */
-    void *instance;       /* the instance that made `on_device` current, and can download it */
+    void *instance;       /* the instance that last used `on_device`, and can download it */
 } resident;
 
 /* Discards the content and keeps the memory. */
@@ -24,7 +25,8 @@ void resident_forget(resident *r);
 
 /* Brings the resident's `size` bytes up to date in the memory of `d`, or the host's if `d` is NULL,
  * and gives their handle. `instance` is the instance of `d` that will use them. A resident with no
- * content is uninitialised. Allocates only to grow, and never unwinds. */
+ * content is uninitialised. One that only a single memory uses may be asked for more bytes than
+ * before, and keeps its content. Allocates only to grow, and never unwinds. */
 qrt_status resident_reach(resident *r, const device *d, void *instance, size_t size, void **handle,
                           qrt_error *error);
 

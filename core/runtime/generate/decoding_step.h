@@ -5,7 +5,14 @@
 
 #include "qrt/qrt.h"
 
-/* Upper bounds for every step of one generation. */
+/* The texts that a generation starts from, without padding. */
+typedef struct decoding_sources {
+    size_t samples;
+    const int32_t *tokens;
+    const int32_t *offsets; /* [samples + 1]: sample s has tokens offsets[s] up to offsets[s + 1] */
+} decoding_sources;
+
+/* Upper bounds for every step of one generation. `steps` costs nothing until it is reached. */
 typedef struct decoding_limits {
     size_t rows, steps, bans;
     size_t choices; /* the tokens that each row offers, at every step */
@@ -18,18 +25,22 @@ typedef struct decoding_step {
     const int32_t *offsets; /* [samples + 1]: sample s has rows offsets[s] up to offsets[s + 1] */
     size_t bans;
     const int32_t *banned; /* [rows, bans], filled up with -1 */
+    bool wants_logits;     /* costs a device with its own memory a download */
 } decoding_step;
 
-/* Both are [rows, choices], best first. The id is -1 where a row has no more tokens to offer. */
 typedef struct token_choices {
+    /* Both are [rows, choices], best first. The id is -1 where a row has no more to offer. */
     const float *log_probabilities;
     const int32_t *ids;
+    float *logits; /* [rows, vocabulary] if the step wanted them; the search may overwrite them */
+    size_t vocabulary;
 } token_choices;
 
 /* The search's callbacks. They run on the thread that holds the stream, and may use arenas. */
 typedef struct decoding_driver {
-    /* Starts a search. Called again if another device takes over. */
-    decoding_limits (*begin)(void *user, size_t samples);
+    /* Starts a search. Called again if another device takes over. The sources' arrays last until
+     * the search ends. */
+    decoding_limits (*begin)(void *user, const decoding_sources *sources);
     /* Takes the latest step's `choices`, or NULL before the first step. Sets `step` to the next
      * step, or to NULL to end the search. */
     qrt_status (*next)(void *user, const token_choices *choices, const decoding_step **step,

@@ -1,10 +1,14 @@
 /* Cache entries are handed out in order, one for each row of each step, and never moved or reused
- * within a generation. So the memory that is touched follows what was really generated. */
+ * within a generation. Memory is bound for a few steps at first, and doubled whenever the rows'
+ * length or the entries outgrow it. So it follows what was really generated, whatever the limit. */
 #include "core/runtime/generate/stepper.h"
 
+#include "core/base/order.h"
 #include "core/passes/specialize/build_step.h"
 
 enum { PREPARE, STEP };
+
+enum { FIRST_ROOM = 32 }; /* in steps */
 
 /* What one stream needs to make a step's inputs. Everything grows to the largest generation. */
 typedef struct workspace {
@@ -12,7 +16,7 @@ typedef struct workspace {
     run_state *step;
     LIST(int64_t) tokens;
     LIST(int32_t) entries[2]; /* [rows, length], of the steps of even and of odd length */
-    LIST(int32_t) key_offsets;
+    LIST(int32_t) source_tokens, key_offsets;
     LIST(float) bias, bias_table;
     size_t table_length;
 } workspace;
@@ -32,12 +36,14 @@ typedef struct generation {
     stream_lease *lease;
     workspace *space;
     size_t length; /* of each row, with the token that the latest step was given */
-    int32_t entries_used;
+    size_t entries_used;
+    size_t length_room, entry_room; /* what the step graph is bound for */
 } generation;
 
 /* ---- Creation ---- */
 
-/* Numbers the residents: the outputs of `prepare` first, then the self-attention caches. */
+/* Numbers the residents: the outputs of `prepare` first, then the self-attention caches, and last
+ * the logits. */
 static qrt_status freeze_both(const step_graphs *d, bool verbatim, engine_graphs *frozen,
                               qrt_error *error)
 {
@@ -56,6 +62,11 @@ static qrt_status freeze_both(const step_graphs *d, bool verbatim, engine_graphs
         }
         stepping->values[d->step->inputs.items[STEP_FIRST_RESIDENT + i]->id].resident = number;
     }
+    const value *logits = storage_of(stepping, d->step->outputs.items[STEP_LOGITS].value);
+    if (!logits->producer)
+        return FAIL(error, QRT_UNSUPPORTED, "%s: the logits do not come from the decoder",
+                    d->step->source);
+    stepping->values[logits->id].resident = ++frozen->resident_count;
     return QRT_OK;
 }
 
@@ -100,7 +111,7 @@ static workspace *workspace_of(const stepper *d, const stream *s)
     return w;
 }
 
-/* ---- Before the first step ---- */
+/* ---- Binding ---- */
 
 static tensor vector_of(qrt_type type, size_t count, const void *data)
 {
@@ -114,34 +125,36 @@ static tensor matrix_of(qrt_type type, size_t rows, size_t columns, const void *
 
 static qrt_status grow_workspace(const generation *g, qrt_error *error)
 {
-    const decoding_limits *limits = &g->limits;
+    const size_t rows = g->limits.rows, length = g->length_room;
     const step_graphs *graphs = &g->stepper->graphs;
     workspace *w = g->space;
-    if (limits->rows > INT32_MAX / limits->steps)
+    if (rows > INT32_MAX / length)
         return FAIL(error, QRT_INVALID, "%zu sequences of %zu tokens are too many for one batch",
-                    limits->rows, limits->steps);
-    LIST_RESERVE(w->arena, w->tokens, limits->rows);
-    memset(w->tokens.items, 0, limits->rows * sizeof *w->tokens.items);
+                    rows, length);
+    LIST_RESERVE(w->arena, w->tokens, rows);
+    memset(w->tokens.items, 0, rows * sizeof *w->tokens.items);
     for (size_t i = 0; i < COUNT_OF(w->entries); i++)
-        LIST_RESERVE(w->arena, w->entries[i], limits->rows * limits->steps);
-    if (limits->steps <= w->table_length)
+        LIST_RESERVE(w->arena, w->entries[i], rows * length);
+    if (length <= w->table_length)
         return QRT_OK;
     w->table_length = 0;
-    LIST_RESERVE(w->arena, w->bias, graphs->heads * limits->steps);
-    LIST_RESERVE(w->arena, w->bias_table, graphs->heads * limits->steps);
-    TRY(step_bias_table(w->arena, graphs, limits->steps, w->bias_table.items, error));
-    w->table_length = limits->steps;
+    LIST_RESERVE(w->arena, w->bias, graphs->heads * length);
+    LIST_RESERVE(w->arena, w->bias_table, graphs->heads * length);
+    TRY(step_bias_table(w->arena, graphs, length, w->bias_table.items, error));
+    w->table_length = length;
     return QRT_OK;
 }
 
-/* Finds where each sample's tokens will lie among those that `prepare` keeps. */
+/* Lists the tokens that `prepare` keeps, and finds where each sample's will lie among them. */
 static qrt_status measure_source(const generation *g, qrt_error *error)
 {
-    const tensor *mask = &g->run->inputs[SEQ2SEQ_MASK];
+    const tensor *ids = &g->run->inputs[SEQ2SEQ_IDS], *mask = &g->run->inputs[SEQ2SEQ_MASK];
     const int64_t samples = mask->shape[0], width = mask->shape[1];
     if (samples == 0 || samples * width > INT32_MAX)
         return FAIL(error, QRT_INVALID, "a batch must have from 1 to 2^31 - 1 tokens");
     int32_t *offsets = LIST_RESERVE(g->space->arena, g->space->key_offsets, (size_t)samples + 1);
+    int32_t *tokens =
+        LIST_RESERVE(g->space->arena, g->space->source_tokens, (size_t)(samples * width));
     for (int64_t i = 0; i < samples; i++) {
         int32_t length = 0;
         bool valid = true;
@@ -154,6 +167,8 @@ static qrt_status measure_source(const generation *g, qrt_error *error)
                         "row %lld of the attention mask must be ones, at least one, and then zeros",
                         (long long)i);
         offsets[i + 1] = offsets[i] + length;
+        for (int32_t at = 0; at < length; at++)
+            *tokens++ = (int32_t)element_integer(ids->data, ids->type, i * width + at);
     }
     return QRT_OK;
 }
@@ -172,12 +187,19 @@ static void describe_source(const generation *g)
     inputs[STEP_TOP] = vector_of(QRT_U8, limits->choices, NULL);
     inputs[STEP_SPAN] = vector_of(QRT_U8, width > beams ? width : beams, NULL);
 
-    size_t at = STEP_FIRST_RESIDENT;
     for (size_t i = 0; i < graphs->prepare->outputs.count; i++)
-        inputs[at++] = tensor_at(graphs->prepare->outputs.items[i].value, g->run->extents, NULL);
-    for (; at < graphs->step->inputs.count; at++) {
-        inputs[at] = value_layout(graphs->step->inputs.items[at]);
-        inputs[at].shape[0] = (int64_t)(limits->rows * limits->steps);
+        inputs[STEP_FIRST_RESIDENT + i] =
+            tensor_at(graphs->prepare->outputs.items[i].value, g->run->extents, NULL);
+}
+
+static void describe_caches(const generation *g)
+{
+    const step_graphs *graphs = &g->stepper->graphs;
+    tensor *inputs = g->space->step->inputs;
+    for (size_t i = STEP_FIRST_RESIDENT + graphs->prepare->outputs.count;
+         i < graphs->step->inputs.count; i++) {
+        inputs[i] = value_layout(graphs->step->inputs.items[i]);
+        inputs[i].shape[0] = (int64_t)g->entry_room;
     }
 }
 
@@ -194,20 +216,43 @@ static void describe_step(const generation *g, const decoding_step *asked, size_
     inputs[STEP_ROW_OFFSETS].data = (void *)asked->offsets;
 }
 
-/* Runs the encoder, and binds the step graph for this generation's largest possible step. */
+/* Binds the step graph for the largest step that fits the generation's room. */
+static qrt_status bind_step(const generation *g, qrt_error *error)
+{
+    TRY(grow_workspace(g, error));
+    describe_caches(g);
+    describe_step(g, &(decoding_step){.rows = g->limits.rows, .bans = g->limits.bans},
+                  g->length_room);
+    return lease_run(g->lease, STEP, g->space->step, RESERVE_ONLY, error);
+}
+
+/* Runs the encoder, and binds the step graph for the first steps. */
 static qrt_status begin(generation *g, qrt_error *error)
 {
-    const decoding_limits *limits = &g->limits;
     g->length = 0;
     g->entries_used = 0;
     TRY(run_state_prepare(g->run, g->stepper->engine->graphs.items[PREPARE], error));
     TRY(measure_source(g, error));
-    g->limits = g->driver->begin(g->driver->user, (size_t)g->run->inputs[SEQ2SEQ_MASK].shape[0]);
-    TRY(grow_workspace(g, error));
+    const decoding_sources sources = {(size_t)g->run->inputs[SEQ2SEQ_MASK].shape[0],
+                                      g->space->source_tokens.items, g->space->key_offsets.items};
+    g->limits = g->driver->begin(g->driver->user, &sources);
+    g->length_room = least_size(FIRST_ROOM, g->limits.steps);
+    g->entry_room = g->limits.rows * g->length_room;
     TRY(lease_run(g->lease, PREPARE, g->run, COMPUTE, error));
     describe_source(g);
-    describe_step(g, &(decoding_step){.rows = limits->rows, .bans = limits->bans}, limits->steps);
-    return lease_run(g->lease, STEP, g->space->step, RESERVE_ONLY, error);
+    return bind_step(g, error);
+}
+
+/* The entries' room is doubled apart from the length's, since rows that have ended use none. */
+static qrt_status make_room_for(generation *g, const decoding_step *asked, qrt_error *error)
+{
+    const bool too_long = g->length == g->length_room;
+    const bool too_many = g->entries_used + asked->rows > g->entry_room;
+    if (too_long)
+        g->length_room = least_size(2 * g->length_room, g->limits.steps);
+    if (too_many)
+        g->entry_room = least_size(2 * g->entry_room, g->limits.rows * g->length_room);
+    return too_long || too_many ? bind_step(g, error) : QRT_OK;
 }
 
 /* ---- Steps ---- */
@@ -221,7 +266,7 @@ static void fill_step(generation *g, const decoding_step *asked)
     for (size_t row = 0; row < asked->rows; row++, entries += g->length) {
         if (past)
             memcpy(entries, before + (size_t)asked->origins[row] * past, past * sizeof *entries);
-        entries[past] = g->entries_used++;
+        entries[past] = (int32_t)g->entries_used++;
         w->tokens.items[row] = asked->tokens[row];
     }
     for (size_t head = 0; head < g->stepper->graphs.heads; head++)
@@ -229,6 +274,21 @@ static void fill_step(generation *g, const decoding_step *asked)
                w->bias_table.items + (head + 1) * w->table_length - g->length,
                g->length * sizeof(float));
     describe_step(g, asked, g->length);
+}
+
+static qrt_status fetch_logits(const generation *g, token_choices *choices, qrt_error *error)
+{
+    const frozen_graph *f = g->stepper->engine->graphs.items[STEP];
+    const value *logits = f->graph->outputs.items[STEP_LOGITS].value;
+    const int64_t *extents = g->space->step->extents;
+    const lane *l = &g->lease->candidate->lanes[g->lease->stream->index];
+    void *data = NULL;
+    const qrt_status status = resident_reach(&l->residents[resident_number(f, logits) - 1], NULL,
+                                             NULL, value_bytes(f, logits, extents), &data, error);
+    g->lease->device_failed = status != QRT_OK;
+    choices->logits = data;
+    choices->vocabulary = (size_t)extents[logits->shape[logits->rank - 1]->id];
+    return status;
 }
 
 /* The step's nodes follow those of `prepare`, each with its time over all steps. */
@@ -259,12 +319,15 @@ static qrt_status generate(void *context, stream_lease *lease, qrt_error *error)
     while (asked) {
         if (g->run->cancelled)
             return FAIL(error, QRT_CANCELLED, "cancelled");
+        TRY(make_room_for(g, asked, error));
         fill_step(g, asked);
         TRY(lease_run(lease, STEP, run, COMPUTE, error));
         if (g->run->profile)
             add_to_profile(g);
-        const token_choices choices = {run->outputs[STEP_SCORES].tensor.data,
-                                       run->outputs[STEP_IDS].tensor.data};
+        token_choices choices = {.log_probabilities = run->outputs[STEP_SCORES].tensor.data,
+                                 .ids = run->outputs[STEP_IDS].tensor.data};
+        if (asked->wants_logits)
+            TRY(fetch_logits(g, &choices, error));
         TRY(driver->next(driver->user, &choices, &asked, error));
     }
     return QRT_OK;

@@ -8,6 +8,9 @@
 
 enum { SAMPLES = 3, WIDTH = 7, BEAMS = 3, ROWS = SAMPLES * BEAMS, STEPS = 6 };
 
+/* Enough for the caches to grow twice. The limit is far more than memory could hold. */
+enum { MANY_STEPS = 120, LIMIT = 1 << 27 };
+
 static int64_t ids[SAMPLES][WIDTH], mask[SAMPLES][WIDTH];
 
 /* A driver that reorders, copies and drops rows at random. Sample 1 ends early. */
@@ -15,18 +18,19 @@ typedef struct wanderer {
     decoding_driver driver;
     qrt_request *whole; /* checks each answer, unless NULL */
     bool starve;        /* makes the next allocation fail, from the first step on */
-    size_t length, starts;
-    int64_t histories[2][ROWS][STEPS];
+    bool wants_logits;
+    size_t steps, length, starts;
+    int64_t histories[2][ROWS][MANY_STEPS];
     int32_t tokens[ROWS], origins[ROWS], offsets[2][SAMPLES + 1];
     decoding_step step;
 } wanderer;
 
-static decoding_limits begin(void *user, size_t samples)
+static decoding_limits begin(void *user, const decoding_sources *sources)
 {
     wanderer *w = user;
     w->length = 0;
     w->starts++;
-    return (decoding_limits){.rows = samples * BEAMS, .steps = STEPS, .choices = 1};
+    return (decoding_limits){.rows = sources->samples * BEAMS, .steps = LIMIT, .choices = 1};
 }
 
 static void check_row(const wanderer *w, size_t sample, size_t row, const token_choices *choices)
@@ -46,6 +50,9 @@ static void check_row(const wanderer *w, size_t sample, size_t row, const token_
     }
     assert_true(fabs(logits[choices->ids[row]] - greatest) < 1e-3);
     assert_true(fabs(choices->log_probabilities[row] - (greatest - log(sum))) < 1e-3);
+    assert_int_equal(choices->vocabulary, w->wants_logits ? TINY_T5_VOCABULARY : 0);
+    for (size_t i = 0; i < choices->vocabulary; i++)
+        assert_true(fabsf(choices->logits[row * TINY_T5_VOCABULARY + i] - logits[i]) < 1e-3);
 }
 
 static void wander(wanderer *w)
@@ -65,19 +72,21 @@ static void wander(wanderer *w)
             history[past] = w->tokens[row] = (int32_t)test_random(TINY_T5_VOCABULARY);
         }
     }
-    w->step = (decoding_step){(size_t)row, w->tokens, w->origins, offsets, 0, NULL};
+    w->step =
+        (decoding_step){(size_t)row, w->tokens, w->origins, offsets, 0, NULL, w->wants_logits};
 }
 
 static qrt_status next(void *user, const token_choices *choices, const decoding_step **step,
                        qrt_error *error)
 {
     wanderer *w = user;
-    for (size_t sample = 0; choices && w->whole && sample < SAMPLES; sample++)
+    const bool checks = choices && w->whole && (w->length <= STEPS || w->length == w->steps);
+    for (size_t sample = 0; checks && sample < SAMPLES; sample++)
         for (int32_t row = w->step.offsets[sample]; row < w->step.offsets[sample + 1]; row++)
             check_row(w, sample, (size_t)row, choices);
     if (!choices && w->starve)
         memory_fail_nth(1);
-    *step = w->length < STEPS ? &w->step : NULL;
+    *step = w->length < w->steps ? &w->step : NULL;
     if (*step)
         wander(w);
     return QRT_OK;
@@ -95,6 +104,7 @@ static wanderer *new_wanderer(const graph *checked_against)
 {
     wanderer *w = ARENA_NEW(test_arena, wanderer, 1);
     w->driver = (decoding_driver){begin, next, w};
+    w->steps = STEPS;
     if (checked_against)
         w->whole = open_request(checked_against, (session_options){.device = "CPU", .threads = 1});
     return w;
@@ -151,6 +161,7 @@ static void steps_agree_with_the_whole_graph_wherever_their_nodes_run(void **sta
         qrt_request *request = open_on(g, placements[i][0], placements[i][1]);
         for (int round = 0; round < 2; round++) {
             draw_sources();
+            w->wants_logits = round == 1;
             assert_ok(generate(request, w));
             assert_int_equal(w->length, STEPS);
         }
@@ -173,6 +184,53 @@ static void only_the_best_tokens_leave_a_device(void **state)
     assert_ok(generate(request, new_wanderer(NULL)));
     assert_int_equal(in_journal('b'), binds);
     assert_int_equal(in_journal('a'), allocations);
+}
+
+static void caches_keep_their_content_as_they_grow(void **state)
+{
+    static const char *const placements[][2] = {
+        {"CPU", ""}, {"REMOTE", ""}, {"REMOTE", "declines = CachedAttention"}};
+    const graph *g = tiny_graph();
+    wanderer *w = new_wanderer(g);
+    w->steps = MANY_STEPS;
+    for (size_t i = 0; i < COUNT_OF(placements); i++) {
+        draw_sources();
+        w->wants_logits = i == 1;
+        assert_ok(generate(open_on(g, placements[i][0], placements[i][1]), w));
+        assert_int_equal(w->length, MANY_STEPS);
+    }
+}
+
+static void a_device_allocates_only_as_outputs_grow_and_keeps_what_it_has(void **state)
+{
+    qrt_request *request = open_on(tiny_graph(), "REMOTE", "journal = journal");
+    wanderer *w = new_wanderer(NULL);
+    draw_sources();
+    assert_ok(generate(request, w));
+    const size_t at_first = in_journal('a');
+    w->steps = MANY_STEPS;
+    assert_ok(generate(request, w));
+    const size_t grown = in_journal('a'), binds = in_journal('b');
+    /* Two doublings of each cache, and a binding for each of those and of the length's two. */
+    assert_in_range(grown - at_first, TINY_T5_DECODER_LAYERS, 2 * TINY_T5_DECODER_LAYERS + 4);
+    w->steps = MANY_STEPS / 2;
+    assert_ok(generate(request, w));
+    assert_int_equal(in_journal('a'), grown);
+    assert_int_equal(in_journal('b'), binds);
+}
+
+static void running_out_of_memory_while_growing_is_an_error_that_passes(void **state)
+{
+    const graph *g = tiny_graph();
+    wanderer *w = new_wanderer(NULL);
+    draw_sources();
+    qrt_request *request = open_on(g, "CPU", "");
+    w->steps = MANY_STEPS;
+    w->starve = true;
+    assert_fails(generate(request, w), QRT_NO_MEMORY, "memory");
+    w = new_wanderer(g);
+    w->steps = MANY_STEPS;
+    assert_ok(generate(request, w));
 }
 
 static void steps_allocate_nothing(void **state)
@@ -235,6 +293,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(steps_agree_with_the_whole_graph_wherever_their_nodes_run),
         TEST(only_the_best_tokens_leave_a_device),
+        TEST(caches_keep_their_content_as_they_grow),
+        TEST(a_device_allocates_only_as_outputs_grow_and_keeps_what_it_has),
+        TEST(running_out_of_memory_while_growing_is_an_error_that_passes),
         TEST(steps_allocate_nothing),
         TEST(a_device_that_fails_in_a_step_hands_over_the_whole_generation),
         TEST(a_profile_has_each_node_once_with_its_device),

@@ -43,10 +43,18 @@ static void choose(const decoding_step *step, size_t row, uint32_t state, size_t
     }
 }
 
+static search_state *new_search(const search_settings *settings, size_t samples)
+{
+    const decoding_sources empty = {samples, end_tokens,
+                                    ARENA_NEW(test_arena, int32_t, samples + 1)};
+    return search_create(test_arena, settings, &empty);
+}
+
 /* Like a decoder, it knows a row's past only through `origins`. Returns the rows scored in all. */
 static size_t run(search_state *s, size_t first_sample, size_t samples)
 {
     static float scores[MAX_ROWS * MAX_CHOICES];
+    static float logits[MAX_ROWS * VOCABULARY];
     static int32_t ids[MAX_ROWS * MAX_CHOICES];
     uint32_t states[2][MAX_ROWS];
     const decoding_limits limits = search_limits(s);
@@ -61,11 +69,13 @@ static size_t run(search_state *s, size_t first_sample, size_t samples)
             now[row] = mix(steps ? states[1 - steps % 2][step->origins[row]]
                                  : (uint32_t)(first_sample + sample),
                            step->tokens[row]);
+            score(now[row], logits + row * VOCABULARY);
             choose(step, row, now[row], limits.choices, scores + row * limits.choices,
                    ids + row * limits.choices);
         }
         total += step->rows;
-        assert_ok(search_advance(s, &(token_choices){scores, ids}, &test_error));
+        assert_ok(
+            search_advance(s, &(token_choices){scores, ids, logits, VOCABULARY}, &test_error));
     }
     return total;
 }
@@ -73,7 +83,7 @@ static size_t run(search_state *s, size_t first_sample, size_t samples)
 /* The samples' outputs as words of digits. */
 static const char *spelled(const search_settings *settings, size_t first_sample, size_t samples)
 {
-    search_state *s = search_create(test_arena, settings, samples);
+    search_state *s = new_search(settings, samples);
     run(s, first_sample, samples);
     const char *text = "";
     for (size_t i = 0; i < samples; i++) {
@@ -130,11 +140,10 @@ static search_settings settings_of(size_t i)
     return (search_settings){.beams = cases[i].beams,
                              .min_new_tokens = cases[i].min_new_tokens,
                              .max_new_tokens = LONGEST,
-                             .no_repeat_ngram_size = cases[i].no_repeat_ngram_size,
+                             .rules.no_repeat_ngram_size = cases[i].no_repeat_ngram_size,
                              .length_penalty = cases[i].length_penalty,
                              .early_stopping = cases[i].early_stopping,
-                             .end_tokens = end_tokens,
-                             .end_token_count = cases[i].end_token_count};
+                             .end_tokens = {end_tokens, cases[i].end_token_count}};
 }
 
 static void settings_mean_what_they_mean_in_transformers(void **state)
@@ -178,9 +187,8 @@ static void enough_beams_find_the_best_of_all_sequences(void **state)
                                           .max_new_tokens = 4,
                                           .length_penalty = test_uniform(-1, 2),
                                           .early_stopping = STOP_WHEN_CERTAIN,
-                                          .end_tokens = end_tokens,
-                                          .end_token_count = 1};
-        search_state *s = search_create(test_arena, &settings, 1);
+                                          .end_tokens = {end_tokens, 1}};
+        search_state *s = new_search(&settings, 1);
         run(s, sample, 1);
         const search_output found = search_result(s, 0);
         double sum = 0;
@@ -199,16 +207,16 @@ static void enough_beams_find_the_best_of_all_sequences(void **state)
 static void finished_samples_leave_the_batch(void **state)
 {
     const search_settings settings = settings_of(0);
-    search_state *s = search_create(test_arena, &settings, SAMPLES);
+    search_state *s = new_search(&settings, SAMPLES);
     assert_int_equal(run(s, 0, SAMPLES), strlen(cases[0].outputs) - (SAMPLES - 1));
 }
 
 static void only_greedy_tokens_are_certain_before_the_end(void **state)
 {
-    const token_choices choices = {(float[]){-1, -2, -3}, (int32_t[]){5, 6, 7}};
+    const token_choices choices = {(float[]){-1, -2, -3}, (int32_t[]){5, 6, 7}, NULL, 0};
     search_settings settings = settings_of(0);
     for (; settings.beams <= 2; settings.beams++) {
-        search_state *s = search_create(test_arena, &settings, 1);
+        search_state *s = new_search(&settings, 1);
         search_next(s);
         assert_ok(search_advance(s, &choices, &test_error));
         const search_output so_far = search_result(s, 0);
@@ -218,13 +226,46 @@ static void only_greedy_tokens_are_certain_before_the_end(void **state)
     }
 }
 
+/* Ids outside the vocabulary ban nothing, but make the list too long to give to a device. */
+static void long_lists_of_bans_act_as_short_ones_do(void **state)
+{
+    int32_t ids[300] = {6};
+    for (size_t i = 1; i < COUNT_OF(ids); i++)
+        ids[i] = VOCABULARY + (int32_t)i;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        search_settings settings = settings_of(i);
+        settings.rules.suppressed = (token_list){ids, 1};
+        const char *expected = spelled(&settings, 0, SAMPLES);
+        assert_null(strchr(expected, '6'));
+        settings.rules.suppressed.count = COUNT_OF(ids);
+        assert_string_equal(spelled(&settings, 0, SAMPLES), expected);
+    }
+}
+
+static void a_loop_is_cut_only_on_request(void **state)
+{
+    enum { PERIOD = 3, LIMIT = 100 };
+    for (int cuts = 0; cuts < 2; cuts++) {
+        const search_settings settings = {
+            .beams = 1, .max_new_tokens = LIMIT, .cuts_loops = cuts, .start_token = 7};
+        search_state *s = new_search(&settings, 1);
+        for (int32_t i = 0; search_next(s); i++) {
+            const token_choices next = {(float[]){-1}, (int32_t[]){i % PERIOD}, NULL, 0};
+            assert_ok(search_advance(s, &next, &test_error));
+        }
+        /* The first period, the 24 tokens that repeat, and the token of the step that notices. */
+        assert_int_equal(search_result(s, 0).length, cuts ? PERIOD + 24 + 1 : LIMIT);
+        assert_true(search_result(s, 0).cut);
+    }
+}
+
 static void scores_that_are_not_finite_are_an_error(void **state)
 {
-    const token_choices broken[] = {{(float[]){NAN}, (int32_t[]){3}},
-                                    {(float[]){-INFINITY}, (int32_t[]){-1}}};
+    const token_choices broken[] = {{(float[]){NAN}, (int32_t[]){3}, NULL, 0},
+                                    {(float[]){-INFINITY}, (int32_t[]){-1}, NULL, 0}};
     const search_settings settings = settings_of(0);
     for (size_t i = 0; i < COUNT_OF(broken); i++) {
-        search_state *s = search_create(test_arena, &settings, 1);
+        search_state *s = new_search(&settings, 1);
         search_next(s);
         assert_fails(search_advance(s, &broken[i], &test_error), QRT_INVALID, "not finite");
     }
@@ -238,6 +279,8 @@ int main(void)
         TEST(enough_beams_find_the_best_of_all_sequences),
         TEST(finished_samples_leave_the_batch),
         TEST(only_greedy_tokens_are_certain_before_the_end),
+        TEST(long_lists_of_bans_act_as_short_ones_do),
+        TEST(a_loop_is_cut_only_on_request),
         TEST(scores_that_are_not_finite_are_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
