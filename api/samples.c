@@ -32,7 +32,7 @@ static qrt_status set_text(void *context, qrt_error *error)
     qrt_sample *s = f->sample;
     if (s->text || s->has_tensors)
         return FAIL(error, QRT_INVALID, "it already has a text or tensors");
-    if (!f->text || !span_is_utf8(span_of(f->text)) || (f->pair && !span_is_utf8(span_of(f->pair))))
+    if (!f->text || !is_sample_text(f->text) || (f->pair && !is_sample_text(f->pair)))
         return FAIL(error, QRT_INVALID, "the text is NULL or not valid UTF-8");
     s->text = arena_text(s->arena, f->text, strlen(f->text));
     s->pair = f->pair ? arena_text(s->arena, f->pair, strlen(f->pair)) : NULL;

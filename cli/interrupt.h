@@ -7,6 +7,10 @@
 /* From now on these signals are only recorded, and the command must poll for them. */
 void interrupt_defer(void);
 
+/* For a command that writes at most one file and has nothing to save: a signal removes that file's
+ * temporary copy and ends the process at once, even within a batch. */
+void interrupt_at_once(void);
+
 bool interrupted(void);
 
 /* Clears the signal, for a command that has handled it. */

@@ -41,3 +41,15 @@ void print_json(const json_t *json)
         out_of_memory();
     putchar('\n');
 }
+
+void print_json_with(const json_t *object, const char *key, const char *text)
+{
+    if (!text) {
+        print_json(object);
+        return;
+    }
+    putchar('{');
+    if (json_dumpf(object, stdout, REPORT_FORMAT | JSON_EMBED) != 0 && !ferror(stdout))
+        out_of_memory();
+    printf(", \"%s\": %s}\n", key, text);
+}

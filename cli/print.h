@@ -26,6 +26,10 @@ void table_print(const table *t);
 
 void print_json(const json_t *json);
 
+/* Prints an object that is not empty and, unless `text` is NULL, one more member that is JSON
+ * already. */
+void print_json_with(const json_t *object, const char *key, const char *text);
+
 /* The text under `key` in a part of a report. */
 static inline const char *text_at(const json_t *object, const char *key)
 {

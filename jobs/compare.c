@@ -6,6 +6,7 @@
 #include "jobs/options/task.h"
 #include "jobs/report/parts.h"
 #include "jobs/save/protect.h"
+#include "tasks/data/taken_columns.h"
 #include "tasks/folders.h"
 #include "tasks/image/saved_options.h"
 
@@ -150,6 +151,7 @@ qrt_status compare_run(arena *a, const arguments *args, watcher w, comparison *r
     const size_t samples = (size_t)option_integer(args, &samples_option, DEFAULT_LAYER_SAMPLES);
     TRY(read_scoring_data(a, result->data, &options.data, false, &data, &result->no_labels, error));
     TRY(open_subjects(a, models, &options.task, data, pair, error));
+    result->dataset = data;
     result->samples = data->count;
     TRY(score_both(a, pair, &options, result, error));
     TRY(compare_outputs(a, pair, samples, &options, result, error));
@@ -165,6 +167,7 @@ json_t *compare_report(arena *a, const comparison *c)
     json_t *result = json_keep(a, json_object());
     put(result, "device", text_json(a, c->device));
     put(result, "samples", count_json(c->samples));
+    put_columns(a, c->dataset, result);
     for (size_t i = 0; i < 2; i++) {
         json_t *object = put(result, i ? "b" : "a", json_object());
         put(object, "path", text_json(a, c->models[i].path));

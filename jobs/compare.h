@@ -21,6 +21,7 @@ typedef struct compared_model {
 
 typedef struct comparison {
     const char *data;
+    const dataset *dataset;
     size_t samples, layer_samples;
     const char *no_labels; /* why there are no metrics, or NULL */
     compared_model models[2];

@@ -3,6 +3,7 @@
 #include "jobs/options/session.h"
 #include "jobs/options/task.h"
 #include "jobs/save/protect.h"
+#include "tasks/data/taken_columns.h"
 
 static const option predictions_option = {
     .name = "predictions",
@@ -51,6 +52,8 @@ qrt_status eval_run(arena *a, const arguments *args, watcher w, eval_outcome *ou
     runner r = {0};
     if (options.data.labels_only) {
         TRY(dataset_read(a, data_path, &options.data, &r.data, error));
+        TRY(columns_settle(a, r.data, TEXTS_UNKNOWN, error));
+        outcome->data = r.data;
         return evaluate_file(a, option_text(args, &score_option), r.data, options.task.task,
                              &outcome->evaluation, error);
     }
@@ -60,6 +63,7 @@ qrt_status eval_run(arena *a, const arguments *args, watcher w, eval_outcome *ou
     TRY(request_create(a, r.session, &run.request, error));
     TRY(watcher_report(w, "Starting", 0, 0, error));
     TRY(evaluate(a, run, option_text(args, &predictions_option), &outcome->evaluation, error));
+    outcome->data = r.data;
     outcome->device = session_device(r.session);
     return QRT_OK;
 }
@@ -77,6 +81,7 @@ json_t *eval_report(arena *a, const eval_outcome *outcome)
     json_t *result = json_keep(a, json_object());
     put(result, "device", text_json(a, outcome->device));
     put(result, "samples", count_json(outcome->evaluation.samples));
+    put_columns(a, outcome->data, result);
     put_evaluation(&outcome->evaluation, outcome->device != NULL, result);
     return result;
 }

@@ -10,6 +10,7 @@ extern const option_group eval_group;
 
 typedef struct eval_outcome {
     evaluation evaluation;
+    const dataset *data;
     const char *device; /* NULL if no model ran */
 } eval_outcome;
 

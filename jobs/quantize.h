@@ -76,7 +76,8 @@ typedef struct quantize_job {
 
 typedef struct quantize_outcome {
     quantize_report report;
-    size_t samples; /* how many were calibrated on */
+    const dataset *data; /* or NULL */
+    size_t samples;      /* how many were calibrated on */
     size_t bytes_before, bytes_after;
     const char *data_unused;  /* why qrt chose not to calibrate on the data, or NULL */
     const char *data_widened; /* why it chose to add made-up pictures, or NULL */

@@ -9,7 +9,7 @@ qrt_status read_scoring_data(arena *a, const char *path, const data_options *opt
                              dataset **data, const char **no_labels, qrt_error *error)
 {
     data_options reading = *options;
-    reading.labelled = true;
+    reading.labelled = reading.is_pool = true;
     *no_labels = NULL;
     TRY(dataset_hold_pipe(a, path, &reading, error));
     arena *attempt = arena_create(a);

@@ -18,14 +18,24 @@ size_t scorer_metric_count(const task_scorer *scorer)
     return count;
 }
 
-/* Line ends become spaces, which changes no score. */
+/* Line ends become spaces, which changes no score. So does a NUL, which no text file holds. */
 void scoring_write_line(const scoring *s, const char *text)
 {
     if (!s->predictions)
         return;
-    for (; *text; text++)
-        fputc(*text == '\n' || *text == '\r' ? ' ' : *text, s->predictions);
+    for (; *text; text++) {
+        const bool is_nul = strncmp(text, INNER_NUL, strlen(INNER_NUL)) == 0;
+        fputc(is_nul || *text == '\n' || *text == '\r' ? ' ' : *text, s->predictions);
+        text += is_nul;
+    }
     fputc('\n', s->predictions);
+}
+
+static qrt_status check_label_map(const task_type *type, const dataset *data, qrt_error *error)
+{
+    if (!data->label_map || type->scorer->maps_labels)
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID, "{label_map} translates classes, and %s has none", type->name);
 }
 
 static qrt_status start_scoring(scoring *s, qrt_error *error)
@@ -36,6 +46,7 @@ static qrt_status start_scoring(scoring *s, qrt_error *error)
     if (!scorer)
         return FAIL(error, QRT_UNSUPPORTED, "%s is for %s, which qrt cannot score against labels",
                     t->source, t->type->name);
+    TRY(check_label_map(t->type, s->data, error));
     if (t->class_count) {
         label_map mapping;
         if (s->data->arrays)
@@ -54,12 +65,32 @@ static qrt_status take_prediction(void *user, const prediction *p, qrt_error *er
     return e->sink ? e->sink(e->user, p, error) : QRT_OK;
 }
 
+/* A prediction's line has no room to say which row it is for. pandas and Python's csv.DictReader
+ * skip blank lines too, but count a row of empty cells. */
+static qrt_status check_in_step(const scoring *s, qrt_error *error)
+{
+    const dataset *data = s->data;
+    if (data->skipped_empty_row)
+        return FAIL(
+            error, QRT_INVALID,
+            "%s:%zu: this row is empty and has no label, so {predictions} would be out of "
+            "step with the later rows; remove it, or use `qrt run`, which answers every row",
+            data->path, data->skipped_empty_row);
+    if (data->skipped_blank_line)
+        log_warning(
+            "%s:%zu: a blank line is not a row, and gets no line in %s; `qrt run` gives each "
+            "answer's line",
+            data->path, data->skipped_blank_line, s->predictions_path);
+    return QRT_OK;
+}
+
 static qrt_status run_and_score(evaluator *e, task_run run, evaluation *result, qrt_error *error)
 {
     scoring *s = &e->scoring;
     output_file *file = NULL;
     TRY(start_scoring(s, error));
     if (s->predictions_path) {
+        TRY(check_in_step(s, error));
         TRY(output_file_open(s->arena, s->predictions_path, &file, error));
         s->predictions = file->stream;
     }
@@ -105,6 +136,7 @@ qrt_status evaluate_file(arena *a, const char *predictions, const dataset *data,
         if (!scorer || !scorer->score_file ||
             (named ? *type != named : !scorer->claims_data || !scorer->claims_data(data)))
             continue;
+        TRY(check_label_map(*type, data, error));
         *result = (evaluation){0};
         const qrt_status status = scorer->score_file(a, predictions, data, named, result, error);
         result->samples = data->count;

@@ -57,7 +57,8 @@ struct task_scorer {
         bool lower_is_better;
     } metrics[MAX_METRICS];
     size_t totals_size;
-    int label_rank; /* of one sample's label, in data that is arrays */
+    int label_rank;   /* of one sample's label, in data that is arrays */
+    bool maps_labels; /* it applies the option "label_map", which is otherwise refused */
     /* Checks every label. May be NULL. */
     qrt_status (*start)(scoring *s, qrt_error *error);
     /* Counts one answer, and writes its line if there is a file of predictions. */

@@ -2,6 +2,7 @@
 
 #include "core/base/order.h"
 #include "tasks/batching/feeds.h"
+#include "tasks/data/taken_columns.h"
 #include "tasks/image/saved_options.h"
 #include "tasks/roles.h"
 #include "tasks/text.h"
@@ -108,6 +109,15 @@ static qrt_status configure(arena *a, const task_options *options, const char *p
     return t->type->configure ? t->type->configure(t, given, error) : QRT_OK;
 }
 
+static texts_taken texts_of(const task *t)
+{
+    if (t->type->meaning == OUTPUT_EMBEDDING)
+        return TEXTS_ONE;
+    const bool has_one_score = t->width == 1 && !t->per_token && !t->type->generates;
+    return has_one_score || t->type->long_text == LONG_PAIR_IN_EXCERPTS ? TEXTS_OFTEN_TWO
+                                                                        : TEXTS_UNKNOWN;
+}
+
 qrt_status task_open(arena *a, const model *m, const task_options *options, dataset *data,
                      task **result, qrt_error *error)
 {
@@ -123,6 +133,8 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
     TRY(task_folders_open(a, m, options->tokenizer, options->ignored_settings, &s.folders, error));
     TRY(model_folder_config(s.folders.config, &s.config, error));
     TRY(head_open(&s, options->task, error));
+    if (data)
+        TRY(columns_settle(a, data, texts_of(t), error));
     /* Calibration generates too, so such data must be refused before task_predict would. */
     if (data && m->generates && t->type->check_data)
         TRY(t->type->check_data(t, data, error));

@@ -1,5 +1,6 @@
 #include "jobs/compare.h"
 #include "cli/command.h"
+#include "cli/interrupt.h"
 #include "cli/print.h"
 #include "core/base/order.h"
 
@@ -58,6 +59,7 @@ static void print_as_text(arena *a, const comparison *c)
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     comparison result;
+    interrupt_at_once();
     TRY(compare_run(a, args, terminal_watcher, &result, error));
     if (wants_json(args))
         print_json(compare_report(a, &result));

@@ -1,5 +1,6 @@
 #include "jobs/eval.h"
 #include "cli/command.h"
+#include "cli/interrupt.h"
 #include "cli/print.h"
 
 static void print_as_table(arena *a, const evaluation *e, const char *device_name)
@@ -21,6 +22,7 @@ static void print_as_table(arena *a, const evaluation *e, const char *device_nam
 static qrt_status run(arena *a, const arguments *args, qrt_error *error)
 {
     eval_outcome outcome;
+    interrupt_at_once();
     TRY(eval_run(a, args, terminal_watcher, &outcome, error));
     if (wants_json(args))
         print_json(eval_report(a, &outcome));

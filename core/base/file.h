@@ -18,19 +18,25 @@ qrt_status file_map(arena *a, const char *path, bytes *content, qrt_error *error
  * nothing. The bytes stay readable. Thread-safe. */
 void file_evict(const void *data, size_t size);
 
-/* Reads a file or a pipe, decompressing gzip. `max_bytes` limits the decompressed size. */
+/* Reads a file or a pipe, decompressing gzip, bzip2, xz and Zstandard. `max_bytes` limits the
+ * decompressed size. */
 qrt_status file_read(arena *a, const char *path, size_t max_bytes, bytes *content,
                      qrt_error *error);
-
-/* Decodes `raw` as file_read_text does. `raw` comes from file_read and lives in `as_read`, a child
- * arena of `a`, which this destroys unless the decoded text still lies there. */
-qrt_status text_decode(arena *a, arena *as_read, const char *path, bytes raw, char **text,
-                       size_t *size, qrt_error *error);
 
 /* Reads a file or a pipe as UTF-8 with no byte-order mark; UTF-16 that has a mark is converted. The
  * text ends in a NUL that `size` does not count. An encoding error gives the line. */
 qrt_status file_read_text(arena *a, const char *path, size_t max_bytes, char **text, size_t *size,
                           qrt_error *error);
+
+/* Likewise, but converts from `encoding`, the value of the option of that name, unless the file has
+ * UTF-8's mark. It is empty if the option was not given, and NULL for a file that it is not for. */
+qrt_status file_read_encoded(arena *a, const char *path, const char *encoding, size_t max_bytes,
+                             char **text, size_t *size, qrt_error *error);
+
+/* Decodes `raw` as file_read_encoded does. `raw` comes from file_read and lives in `as_read`, a
+ * child arena of `a`, which this destroys unless the decoded text still lies there. */
+qrt_status text_decode(arena *a, arena *as_read, const char *path, const char *encoding, bytes raw,
+                       char **text, size_t *size, qrt_error *error);
 
 bool file_exists(const char *path);
 bool folder_exists(const char *path);
@@ -52,6 +58,10 @@ typedef struct output_file {
  * output_file_replace replaces the link itself. */
 qrt_status output_file_open(arena *a, const char *path, output_file **file, qrt_error *error);
 qrt_status output_file_replace(arena *a, const char *path, output_file **file, qrt_error *error);
+
+/* For a program that removes temporary files in a signal handler; set before any thread starts.
+ * `observer` gets NULL just before a temporary file is created, and then that file. */
+void output_file_set_observer(void (*observer)(const staging *temporary));
 
 /* Reports any earlier write error on the stream; otherwise syncs, renames and closes. */
 qrt_status output_file_commit(output_file *file, qrt_error *error);

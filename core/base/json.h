@@ -14,7 +14,9 @@ qrt_status json_read_file(arena *a, const char *path, json_t **root, qrt_error *
 qrt_status json_read_bytes(arena *a, const char *name, const void *text, size_t size, json_t **root,
                            qrt_error *error);
 
-/* As json_loadb, but unwinds if memory runs out, which it learns from errno being ENOMEM. */
+/* As json_loadb, but unwinds if memory runs out, which it learns from errno being ENOMEM. Python
+ * writes NaN and Infinity, which jansson cannot hold. They are read as "" and {}, so they do no
+ * harm in a key that is not used, and are refused wherever a number is needed. */
 json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem);
 
 /* Serializes `json`. Unwinds if memory runs out, where json_dumps might silently drop a key. */

@@ -5,10 +5,12 @@
  * the padding, where errno can be tested before a dropped byte matters. */
 #include "core/base/json.h"
 
+#include "core/base/json_spans.h"
 #include "core/base/order.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 
 typedef struct piece {
     const char *text; /* NULL for the padding */
@@ -40,6 +42,56 @@ static size_t longest_token(const char *text, size_t *size, bool first_value)
             *size = end;
     }
     return longest;
+}
+
+span json_first_value(span text)
+{
+    text = span_trim(text);
+    longest_token(text.data, &text.size, true);
+    return text;
+}
+
+/* What stands in for `token`, and is as long, if it is how Python writes a number that is not
+ * finite; else NULL. */
+static const char *stand_in(span token)
+{
+    static const char *const words[][2] = {
+        {"NaN", "\"\" "}, {"Infinity", "{}      "}, {"-Infinity", "{}       "}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (token.size == strlen(words[i][0]) && memcmp(token.data, words[i][0], token.size) == 0)
+            return words[i][1];
+    return NULL;
+}
+
+/* Finds the first such token at or after `*at`, and gives its stand-in. */
+static const char *next_stand_in(span text, size_t *at)
+{
+    for (size_t end; *at < text.size; *at = end) {
+        end = token_end(text.data, *at, text.size);
+        const char *found = stand_in(span_slice(text, *at, end));
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+span json_member_text(span object, const char *key)
+{
+    const size_t length = strlen(key);
+    span rest = span_slice(object, 1, object.size);
+    for (;;) {
+        const span name = json_first_value(rest);
+        if (name.size == 0 || *name.data != '"')
+            return (span){0};
+        rest = span_trim(
+            span_slice(object, (size_t)(name.data - object.data) + name.size, object.size));
+        const span value = json_first_value(span_slice(rest, 1, rest.size)); /* after the colon */
+        if (name.size == length + 2 && memcmp(name.data + 1, key, length) == 0)
+            return next_stand_in(value, &(size_t){0}) ? (span){0} : value;
+        rest = span_trim(
+            span_slice(object, (size_t)(value.data - object.data) + value.size, object.size));
+        rest = span_slice(rest, 1, rest.size); /* after the comma or the closing brace */
+    }
 }
 
 typedef struct feeder {
@@ -95,15 +147,39 @@ static json_t *parse_padded(const char *text, size_t size, size_t flags, json_er
     return json;
 }
 
-json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem)
+static json_t *parse_strictly(const char *text, size_t size, size_t flags, json_error_t *problem)
 {
     errno = 0;
     json_t *json = parse_padded(text, size, flags, problem);
-    if (json)
-        return json;
     /* Parsing the text alone gives a syntax error its true position. */
-    if (errno != ENOMEM)
-        json = json_loadb(text, size, flags, problem);
+    return json || errno == ENOMEM ? json : json_loadb(text, size, flags, problem);
+}
+
+/* Returns NULL, and leaves `problem` as it is, if the text needs no stand-ins. */
+static json_t *parse_with_stand_ins(span text, size_t flags, json_error_t *problem)
+{
+    longest_token(text.data, &text.size, flags & JSON_DISABLE_EOF_CHECK);
+    size_t at = 0;
+    if (!next_stand_in(text, &at))
+        return NULL;
+    char *copy = malloc(text.size);
+    if (!copy)
+        out_of_memory();
+    memcpy(copy, text.data, text.size);
+    for (const char *word; (word = next_stand_in(text, &at)); at += strlen(word))
+        memcpy(copy + at, word, strlen(word)); /* NOLINT(bugprone-not-null-terminated-result) */
+    json_t *json = parse_strictly(copy, text.size, flags, problem);
+    free(copy);
+    if (json)
+        problem->position = (int)text.size; /* past the padding of a last stand-in too */
+    return json;
+}
+
+json_t *json_parse(const void *text, size_t size, size_t flags, json_error_t *problem)
+{
+    json_t *json = parse_strictly(text, size, flags, problem);
+    if (!json && errno != ENOMEM)
+        json = parse_with_stand_ins((span){text, size}, flags, problem);
     if (!json && errno == ENOMEM)
         out_of_memory();
     return json;

@@ -1,5 +1,7 @@
 #include "core/base/report.h"
 
+#include "core/base/span.h"
+
 #include <math.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -11,13 +13,19 @@ json_t *text_json(arena *a, const char *text)
     if (!text)
         return json_null();
     char *valid = ARENA_NEW(a, char, strlen(text) * strlen(REPLACEMENT_CHARACTER) + 1);
-    for (char *end = valid; *text;) {
+    char *end = valid;
+    while (*text) {
+        if (strncmp(text, INNER_NUL, strlen(INNER_NUL)) == 0) {
+            *end++ = '\0';
+            text += strlen(INNER_NUL);
+            continue;
+        }
         utf8proc_int32_t code;
         const utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)text, -1, &code);
         end = length > 0 ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT_CHARACTER);
         text += length > 0 ? length : 1;
     }
-    return json_string(valid);
+    return json_stringn(valid, (size_t)(end - valid));
 }
 
 json_t *number_json(double number)

@@ -27,6 +27,14 @@ bool span_is_utf8(span text)
     return true;
 }
 
+bool is_sample_text(const char *text)
+{
+    for (const char *nul; (nul = strstr(text, INNER_NUL)); text = nul + strlen(INNER_NUL))
+        if (!span_is_utf8((span){text, (size_t)(nul - text)}))
+            return false;
+    return span_is_utf8(span_of(text));
+}
+
 size_t span_characters(span text)
 {
     size_t count = 0;
@@ -89,6 +97,11 @@ void chars_append_lower(arena *a, char_list *text, span more)
     for (size_t at = 0; at < more.size;) {
         int32_t character;
         uint8_t lower[4];
+        if (span_starts_with_inner_nul(span_slice(more, at, more.size))) {
+            chars_append(a, text, span_of(INNER_NUL));
+            at += strlen(INNER_NUL);
+            continue;
+        }
         at += utf8proc_iterate((const uint8_t *)more.data + at, more.size - at, &character);
         const size_t size = utf8proc_encode_char(utf8proc_tolower(character), lower);
         chars_append(a, text, (span){(const char *)lower, size});

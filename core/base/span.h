@@ -23,7 +23,18 @@ static inline span span_slice(span s, size_t start, size_t end)
     return (span){s.data + start, end - start};
 }
 
+/* How a NUL inside a sample's text is written, so that the text can still be a C string. */
+#define INNER_NUL "\xC0\x80"
+
+static inline bool span_starts_with_inner_nul(span text)
+{
+    return text.size >= 2 && memcmp(text.data, INNER_NUL, 2) == 0;
+}
+
 bool span_is_utf8(span text);
+
+/* Whether `text` is UTF-8 apart from any INNER_NUL. */
+bool is_sample_text(const char *text);
 
 /* Counts the code points in valid UTF-8. */
 size_t span_characters(span text);

@@ -3,7 +3,8 @@
  * A session, a model or a result may be used from any number of threads. A request belongs to one
  * thread at a time, except for qrt_request_cancel. No function prints, aborts or exits.
  *
- * Text is UTF-8. `options` is always NULL or {key, value, key, value, ..., NULL}, and is not kept.
+ * Text is UTF-8. Within a sample's text, and an answer cut from it, a NUL is the bytes C0 80.
+ * `options` is always NULL or {key, value, key, value, ..., NULL}, and is not kept.
  * docs/cli.md lists the keys, and an unknown one is an error. Later releases may add option
  * keys, JSON keys, named tensors, and fields at the end of a struct. */
 #ifndef QRT_QRT_H

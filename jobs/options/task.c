@@ -109,10 +109,19 @@ static const option target_lang_option = {.name = "target_lang",
                                           .placeholder = "KEY",
                                           .help = "The reference language's key in those objects."};
 
-const option_group column_group = {"Columns of --data, if qrt cannot tell from the header",
+static const option no_header_option = {.name = "no_header",
+                                        .kind = OPTION_SWITCH,
+                                        .help = "The first line is a sample, not a header."};
+static const option encoding_option = {
+    .name = "encoding",
+    .placeholder = "NAME",
+    .help = "The encoding of the data and its labels, such as windows-1252. Default: UTF-8."};
+
+const option_group column_group = {"How to read --data, if qrt cannot tell",
                                    .options = OPTIONS(&text_column_option, &text_pair_column_option,
                                                       &label_column_option, &source_lang_option,
-                                                      &target_lang_option)};
+                                                      &target_lang_option, &no_header_option,
+                                                      &encoding_option)};
 
 static data_options data_options_from(const arguments *args)
 {
@@ -123,6 +132,8 @@ static data_options data_options_from(const arguments *args)
                           .label_map = option_text(args, &label_map_option),
                           .source_lang = option_text(args, &source_lang_option),
                           .target_lang = option_text(args, &target_lang_option),
+                          .encoding = option_text(args, &encoding_option),
+                          .no_header = option_on(args, &no_header_option),
                           .limit = (size_t)option_integer(args, &limit_option, 0)};
 }
 

@@ -12,6 +12,7 @@ static qrt_status read_calibration_data(quantize_state *q, dataset **data, qrt_e
     TRY(dataset_hold_pipe(q->arena, path, &q->common.data, error));
     data_options reading = q->common.data;
     reading.limit = 0;
+    reading.is_pool = true;
     reading.label_column = has_eval_data ? NULL : reading.label_column;
     const qrt_status status = dataset_read(q->arena, path, &reading, data, error);
     if (status != QRT_INVALID || reading.label_column == q->common.data.label_column)
@@ -44,6 +45,7 @@ qrt_status prepare_job(quantize_state *q, qrt_error *error)
     if (q->common.task.images.first_given)
         TRY(image_options_save(a, q->source.graph, q->common.task.images, error));
     q->calibration = (subject){q->source.graph, data ? t : NULL, data};
+    q->outcome->data = data;
     if (job->calibrate == CALIBRATE_WIDENED && !takes_colour_images(q))
         return FAIL(
             error, QRT_INVALID,

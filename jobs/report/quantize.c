@@ -2,6 +2,7 @@
 
 #include "core/base/order.h"
 #include "jobs/report/parts.h"
+#include "tasks/data/taken_columns.h"
 
 #include <math.h>
 
@@ -127,6 +128,7 @@ json_t *outcome_report(arena *a, const quantize_outcome *outcome)
     put(result, "quantized", count_json(report->quantized.count));
     put(result, "kept_float", count_json(report->kept_float.count));
     put(result, "samples", count_json(outcome->samples));
+    put_columns(a, outcome->data, result);
     put(result, "trials", count_json(outcome->tuning ? outcome->tuning->search.trials.count : 0));
     put(result, "bytes_before", count_json(outcome->bytes_before));
     put(result, "bytes_after", count_json(outcome->bytes_after));

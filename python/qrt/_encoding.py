@@ -1,5 +1,6 @@
 """Python's paths, options, texts and arrays, in the forms that the C API takes."""
 
+import math
 import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -47,13 +48,35 @@ def encode_path(path: PathLike) -> bytes:
     return _without_nul(os.fsencode(path), "the path")
 
 
-def encode_text(text: object, what: str, errors: str = "strict") -> bytes:
+def is_missing(value: object) -> bool:
+    """None, NaN, or pandas' NA or NaT."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _utf8(text: object, what: str, errors: str) -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"{what} is {type(text).__name__}, not str")
     try:
-        return _without_nul(text.encode(errors=errors), what)
+        return text.encode(errors=errors)
     except UnicodeEncodeError as error:
         raise InvalidError(f"{what} has half a surrogate pair at index {error.start}") from None
+
+
+def encode_text(text: object, what: str) -> bytes:
+    """A sample's text, with each NUL as the two bytes that qrt.h takes for it."""
+    if is_missing(text):
+        kind = "NaN" if isinstance(text, float | np.floating) else type(text).__name__
+        raise TypeError(
+            f"{what} is {kind}, not str; drop a missing text, or make it an empty one, as "
+            '`fillna("")` does'
+        )
+    return _utf8(text, what, "strict").replace(b"\0", b"\xc0\x80")
+
+
+def _encode_word(word: str, what: str) -> bytes:
+    return _without_nul(_utf8(word, what, "surrogateescape"), what)
 
 
 def _encode_value(key: str, value: object) -> bytes:
@@ -64,7 +87,7 @@ def _encode_value(key: str, value: object) -> bytes:
     if isinstance(value, numbers.Real):
         return str(value).encode()
     if isinstance(value, str):
-        return encode_text(value, f'option "{key}"', "surrogateescape")
+        return _encode_word(value, f'option "{key}"')
     raise TypeError(f'option "{key}" cannot be {type(value).__name__}')
 
 
@@ -83,7 +106,7 @@ def encode_options(options: Mapping[str, Option]) -> tuple[bytes, ...]:
         if values and key in _WITH_COMMAS:
             values = [b",".join(values)]
         for value in values:
-            words += (encode_text(key, "an option's name"), value)
+            words += (_encode_word(key, "an option's name"), value)
     return tuple(words)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrt import _native
-from qrt._encoding import DTYPES, dense, encode_text
+from qrt._encoding import DTYPES, dense, encode_text, is_missing
 from qrt._errors import Error, InvalidError
 
 _TYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
@@ -52,8 +52,12 @@ def _as_json(value: object) -> Any:
     ):
         value = value.tolist()
     if isinstance(value, Mapping):
-        fields = {str(name): _as_json(field) for name, field in value.items()}
-        return {name: field for name, field in fields.items() if field is not None}
+        fields = {name: _as_json(field) for name, field in value.items()}
+        return {
+            str(name): field
+            for name, field in fields.items()
+            if field is not None or is_missing(value[name])
+        }
     if isinstance(value, list | tuple):
         return [_as_json(item) for item in value]
     is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
@@ -69,7 +73,12 @@ def _has_text(value: Any) -> bool:
 
 
 def is_text_row(sample: object) -> bool:
-    return isinstance(sample, Mapping) and _has_text(sample)
+    if not isinstance(sample, Mapping):
+        return False
+    # A row whose text is missing is told from a feed by having no arrays.
+    return _has_text(sample) or (
+        any(map(is_missing, sample.values())) and not any(map(_has_rows, sample.values()))
+    )
 
 
 def require_text_row(sample: Any, index: int) -> Any:
@@ -119,14 +128,25 @@ def is_text_pair(sample: Any) -> bool:
     is_sequence = isinstance(sample, list | tuple) or (
         isinstance(sample, np.ndarray) and sample.ndim == 1
     )
-    return is_sequence and len(sample) == 2 and all(isinstance(text, str) for text in sample)
+    return (
+        is_sequence
+        and len(sample) == 2
+        and any(isinstance(text, str) for text in sample)
+        and all(isinstance(text, str) or is_missing(text) for text in sample)
+    )
 
 
 def encode(sample: Any, index: int) -> "_native._Sample":
     what = f"samples[{index}]"
-    if isinstance(sample, str):
+    if isinstance(sample, str) or is_missing(sample):
         return (encode_text(sample, what),)
     if isinstance(sample, Mapping) and sample:
+        for name in sample:
+            if not isinstance(name, str):
+                raise TypeError(
+                    f"{what} has the key {name!r}, but its keys must be the names of the model's "
+                    "inputs; for a data frame of one input's features, give `frame.to_numpy()`"
+                )
         return [_encode_array(name, value, f'"{name}" of {what}') for name, value in sample.items()]
     if is_text_pair(sample):
         return tuple(encode_text(text, what) for text in sample)

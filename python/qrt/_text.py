@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrt import _native
-from qrt._encoding import Option, encode_options, encode_text
+from qrt._encoding import Option, encode_options, encode_text, is_missing
 from qrt._errors import InvalidError
 from qrt._model import Model, decode_items
 from qrt._results import Answer, Classification, Generation, Tokens
@@ -23,7 +23,7 @@ class _AbandonedError(Exception):
 
 
 def _encode_texts(texts: Texts, noun: str) -> tuple[bytes, ...]:
-    if isinstance(texts, str):
+    if isinstance(texts, str) or is_missing(texts):
         return (encode_text(texts, f"the {noun}"),)
     # Iterating over a dict or a data frame would give the names of its columns.
     if isinstance(texts, bytes | Mapping) or hasattr(texts, "columns"):
@@ -54,6 +54,14 @@ class TextModel(Model):
         self, call: "_native._Call", texts: Texts, pairs: Texts | None, options: dict[str, Option]
     ) -> Any:
         nouns = ("question", "context") if call == "answer" else ("text", "pair")
+        # A tuple is any sequence of texts. But a model with one score may be a reranker, for which
+        # sentence-transformers takes a tuple as one pair.
+        is_lone_pair = pairs is None and isinstance(texts, tuple) and is_text_pair(texts)
+        if is_lone_pair and call in ("classify", "predict") and self.task == "regression":
+            raise TypeError(
+                f"a tuple of two texts may be one pair or two samples; call {call}(query, passage) "
+                "for a pair, or give the samples as a list"
+            )
         first = _encode_texts(texts, nouns[0])
         second = None if pairs is None else _encode_texts(pairs, nouns[1])
         if second is not None:

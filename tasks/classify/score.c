@@ -27,6 +27,8 @@ static qrt_status start(scoring *s, qrt_error *error)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s gives %zu numbers for a sample, and qrt scores regression to one only",
                     t->source, t->width);
+    if (form == &one_class)
+        TRY(check_label_names(s->labels, s->data, error));
     TRY(tally_open(s->arena, s->data, form, s->labels, &((totals *)s->totals)->tally, error));
     for (size_t i = 0; s->predictions_path && form == &one_class && i < t->width; i++)
         if (strpbrk(label_spelling(s->labels, i), "\r\n"))
@@ -77,7 +79,7 @@ static bool claims_any(const dataset *data)
 
 #define SCORER_STEPS                                                                               \
     .totals_size = sizeof(totals), .start = start, .add = add, .finish = finish,                   \
-    .claims_data = claims_any, .score_file = classes_score_file
+    .maps_labels = true, .claims_data = claims_any, .score_file = classes_score_file
 
 const task_scorer classification_scorer = {{{.name = "accuracy"}, {.name = "f1"}, {.name = "top5"}},
                                            SCORER_STEPS};

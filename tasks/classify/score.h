@@ -11,6 +11,9 @@ const answer_form *form_of_type(const task_type *type);
 /* "top5" is the last metric of classification, and only for models with more classes than this. */
 enum { TOP_CLASSES = 5 };
 
+/* Fails if a column of names contradicts the data's numeric labels, unless the user maps them. */
+qrt_status check_label_names(const label_set *set, const dataset *data, qrt_error *error);
+
 /* The `score_file` of all three. Unless the type is named, the file's content decides. */
 qrt_status classes_score_file(arena *a, const char *path, const dataset *data,
                               const task_type *named, evaluation *result, qrt_error *error);

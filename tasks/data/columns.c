@@ -3,24 +3,40 @@
 #include "core/base/settings.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 /* Names in order of preference. Those in one string rank equally, so two of them are ambiguous. */
 static const char *const text_names[] = {
     "text sentence", "review reviewtext tweet comment commenttext content document message phrase",
     "input inputs question query utterance", "tokens", NULL};
-static const char *const label_names[] = {"label labels goldlabel quality isduplicate",
-                                          "class target score",
-                                          "sentiment category",
-                                          "answer answers",
-                                          "nertags",
-                                          NULL};
+static const char *const label_headers[] = {"label labels goldlabel quality isduplicate",
+                                            "class target score",
+                                            "sentiment category",
+                                            "answer answers",
+                                            "nertags",
+                                            NULL};
 
 static const char *const pair_names[][2] = {
-    {"sentence1", "sentence2"}, {"1string", "2string"},  {"question1", "question2"},
-    {"premise", "hypothesis"},  {"text1", "text2"},      {"texta", "textb"},
-    {"sentencea", "sentenceb"}, {"text", "textpair"},    {"question", "sentence"},
-    {"question", "context"},    {"question", "passage"}, {"query", "passage"},
-    {"query", "document"}};
+    {"sentence1", "sentence2"},
+    {"1string", "2string"},
+    {"question1", "question2"},
+    {"premise", "hypothesis"},
+    {"text1", "text2"},
+    {"texta", "textb"},
+    {"sentencea", "sentenceb"},
+    {"text", "textpair"},
+    {"question", "sentence"},
+    {"question", "context"},
+    {"question", "passage"},
+    {"query", "passage"},
+    {"query", "document"},
+    /* A pair to a reranker. But Sentiment140's "query" is only how its "text" was found. */
+    {"query question",
+     "text doc document passage context paragraph sentence content body candidate"}};
+#define SURE_PAIRS (COUNT_OF(pair_names) - 1)
+
+static const char other_halves[] = "doc claim evidence anchor";
+static const char metadata_names[] = "idx index url date time timestamp lang language split genre";
 
 static const struct {
     const char *option, *noun;
@@ -96,7 +112,53 @@ static bool is_recognised(const char *name, const data_options *options)
         if (given && !column_number(given) && same_name(span_of(name), span_of(given)))
             return true;
     }
-    return is_in_sets(name, text_names) || is_in_sets(name, label_names);
+    return is_in_sets(name, text_names) || is_in_sets(name, label_headers);
+}
+
+bool column_is_surely_text(const char *name, const data_options *options)
+{
+    return is_in_set(name, text_names[0]) ||
+           (options->text_column && strcmp(name, options->text_column) == 0 &&
+            !column_number(name));
+}
+
+bool column_is_half_of_pair(const char *name)
+{
+    for (size_t i = 0; i < SURE_PAIRS; i++)
+        if (is_in_set(name, pair_names[i][0]) || is_in_set(name, pair_names[i][1]))
+            return true;
+    return is_in_set(name, other_halves);
+}
+
+bool column_is_label(const char *name)
+{
+    return is_in_sets(name, label_headers);
+}
+
+bool column_is_metadata(const char *name)
+{
+    const size_t length = strlen(name);
+    if (length == 0 || (length >= 2 && strcasecmp(name + length - 2, "id") == 0))
+        return true;
+    /* A reranker may score answers to questions. */
+    return is_in_set(name, metadata_names) || strcasestr(name, "label") ||
+           (column_is_label(name) && !is_in_set(name, "answer"));
+}
+
+bool columns_are_surely_pair(const char *first, const char *second)
+{
+    for (size_t i = 0; i < SURE_PAIRS; i++)
+        if (is_in_set(first, pair_names[i][0]) && is_in_set(second, pair_names[i][1]))
+            return true;
+    return false;
+}
+
+column_names column_names_copy(arena *a, column_names names)
+{
+    const char **copies = ARENA_NEW(a, const char *, names.count);
+    for (size_t i = 0; i < names.count; i++)
+        copies[i] = arena_printf(a, "%s", names.items[i]);
+    return (column_names){copies, names.count};
 }
 
 size_t columns_recognised(column_names names, const data_options *options)
@@ -120,6 +182,7 @@ typedef struct chooser {
     column_names names;
     size_t *chosen;
     qrt_error *error;
+    bool are_keys;
 } chooser;
 
 static bool is_taken(const chooser *c, size_t column)
@@ -160,9 +223,12 @@ static qrt_status find_named(const chooser *c, column_role role, const char *nam
 static qrt_status choose_given(const chooser *c, column_role role, const char *given)
 {
     size_t number = column_number(given);
-    size_t found = number && number <= c->names.count ? number - 1 : NO_COLUMN;
+    const size_t numbered = number && number <= c->names.count ? number - 1 : NO_COLUMN;
+    size_t found = c->are_keys ? NO_COLUMN : numbered;
     if (found == NO_COLUMN)
         TRY(find_named(c, role, given, true, &found));
+    if (found == NO_COLUMN)
+        found = numbered;
     if (found == NO_COLUMN)
         TRY(find_named(c, role, given, false, &found));
     if (found == NO_COLUMN)
@@ -189,11 +255,21 @@ static qrt_status find_in_set(const chooser *c, column_role role, const char *se
     return QRT_OK;
 }
 
+static bool has_in_set(const chooser *c, const char *set)
+{
+    for (size_t i = 0; i < c->names.count; i++)
+        if (is_in_set(c->names.items[i], set))
+            return true;
+    return false;
+}
+
 static qrt_status choose_usual_pair(const chooser *c)
 {
     for (size_t i = 0; i < COUNT_OF(pair_names) && c->chosen[COLUMN_TEXT] == NO_COLUMN; i++) {
         size_t first;
         size_t second = c->chosen[COLUMN_PAIR];
+        if (!has_in_set(c, pair_names[i][0]))
+            continue;
         if (second == NO_COLUMN)
             TRY(find_in_set(c, COLUMN_PAIR, pair_names[i][1], &second));
         if (second == NO_COLUMN)
@@ -222,18 +298,45 @@ static qrt_status choose_usual(const chooser *c, column_role role, const char *c
     return QRT_OK;
 }
 
+static qrt_status choose_all(const chooser *c, const data_options *options)
+{
+    for (column_role role = 0; role < COLUMN_ROLES; role++)
+        c->chosen[role] = NO_COLUMN;
+    for (column_role role = 0; role < COLUMN_ROLES; role++)
+        if (option_for(options, role))
+            TRY(choose_given(c, role, option_for(options, role)));
+    if (!options->labels_only) {
+        TRY(choose_usual_pair(c));
+        TRY(choose_usual(c, COLUMN_TEXT, text_names));
+    }
+    return options->labelled ? choose_usual(c, COLUMN_LABEL, label_headers) : QRT_OK;
+}
+
 qrt_status columns_choose(arena *a, column_names names, const data_options *options,
                           size_t chosen[COLUMN_ROLES], qrt_error *error)
 {
-    const chooser c = {a, names, chosen, error};
-    for (column_role role = 0; role < COLUMN_ROLES; role++)
-        chosen[role] = NO_COLUMN;
-    for (column_role role = 0; role < COLUMN_ROLES; role++)
-        if (option_for(options, role))
-            TRY(choose_given(&c, role, option_for(options, role)));
-    if (!options->labels_only) {
-        TRY(choose_usual_pair(&c));
-        TRY(choose_usual(&c, COLUMN_TEXT, text_names));
-    }
-    return options->labelled ? choose_usual(&c, COLUMN_LABEL, label_names) : QRT_OK;
+    return choose_all(&(chooser){a, names, chosen, error, .are_keys = false}, options);
+}
+
+qrt_status keys_choose(arena *a, column_names names, const data_options *options,
+                       size_t chosen[COLUMN_ROLES], qrt_error *error)
+{
+    return choose_all(&(chooser){a, names, chosen, error, .are_keys = true}, options);
+}
+
+column_role column_role_of(const size_t chosen[ROW_CELLS], size_t column)
+{
+    column_role role = 0;
+    while (role < ROW_CELLS && chosen[role] != column)
+        role++;
+    return role;
+}
+
+void columns_choose_id(column_names names, size_t chosen[ROW_CELLS])
+{
+    chosen[CELL_ID] = NO_COLUMN;
+    for (size_t i = 0; i < names.count; i++)
+        if (column_role_of(chosen, i) == ROW_CELLS && is_in_set(names.items[i], "id") &&
+            (chosen[CELL_ID] == NO_COLUMN || strcmp(names.items[i], "id") == 0))
+            chosen[CELL_ID] = i;
 }

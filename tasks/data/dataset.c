@@ -1,18 +1,19 @@
 #include "tasks/data/dataset.h"
 
 #include "core/base/file.h"
+#include "core/base/report.h"
 #include "tasks/data/arrays.h"
-#include "tasks/data/columns.h"
 #include "tasks/data/formats.h"
+#include "tasks/data/header.h"
 #include "tasks/data/images.h"
 #include "tasks/image/picture.h"
+#include "tasks/metrics/labels.h"
 
+#include <math.h>
 #include <strings.h>
 #include <sys/stat.h>
 
-/* Endings of formats that would otherwise be taken for plain lines, or for damaged text. */
-static const char *const foreign_endings[] = {".xlsx",  ".xls", ".ods", ".parquet",
-                                              ".arrow", ".zip", ".npy"};
+static const char *const packed_endings[] = {".gz", ".bz2", ".xz", ".zst", ".zstd"};
 
 /* ---- Text ---- */
 
@@ -26,7 +27,7 @@ static qrt_status read_plain_lines(row_store *store, span text, qrt_error *error
     const span content = span_trim(text);
     if (store->options->aligned)
         text.size = content.size ? (size_t)(content.data - text.data) + content.size : 0;
-    span cells[COLUMN_ROLES] = {0};
+    span cells[ROW_CELLS] = {0};
     for (size_t line = 1; !rows_full(store) && span_line(&text, &cells[COLUMN_TEXT]); line++)
         if (store->keeps_empty_lines || span_trim(cells[COLUMN_TEXT]).size > 0)
             rows_add(store, cells, line);
@@ -36,8 +37,9 @@ static qrt_status read_plain_lines(row_store *store, span text, qrt_error *error
 static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_error *error)
 {
     const char *path = store->path;
-    if (path_has_suffix(path, ".gz"))
-        path = arena_text(scratch, path, strlen(path) - strlen(".gz"));
+    for (size_t i = 0; i < COUNT_OF(packed_endings); i++)
+        if (path_has_suffix(path, packed_endings[i]))
+            path = arena_text(scratch, path, strlen(path) - strlen(packed_endings[i]));
     const data_options *options = store->options;
     if (path_has_suffix(path, ".tsv"))
         return table_read(scratch, store, text, '\t', error);
@@ -46,10 +48,19 @@ static qrt_status read_rows(arena *scratch, row_store *store, span text, qrt_err
     if (path_has_suffix(path, ".jsonl") || path_has_suffix(path, ".json") ||
         looks_like_json_rows(text))
         return json_rows_read(scratch, store, text, error);
-    if (options->text_column || options->text_pair_column || options->label_column ||
-        (!options->labels && looks_like_table(scratch, text, options)))
-        return table_read(scratch, store, text, '\t', error);
-    return read_plain_lines(store, text, error);
+    const bool names_columns =
+        options->text_column || options->text_pair_column || options->label_column;
+    if (options->no_header && !names_columns)
+        return read_plain_lines(store, text, error);
+    const char separator = table_separator(scratch, text, options);
+    if (names_columns)
+        return table_read(scratch, store, text, separator ? separator : '\t', error);
+    if (!separator)
+        return read_plain_lines(store, text, error);
+    const qrt_status status = table_read(scratch, store, text, separator, error);
+    if (status != QRT_OK && error && store->rows.count == 0 && !options->labelled)
+        error_set(error, "%s. If each whole line is a sample, give {no_header}", error->message);
+    return status;
 }
 
 static bool is_blank(const char *text)
@@ -57,8 +68,8 @@ static bool is_blank(const char *text)
     return text && span_trim(span_of(text)).size == 0;
 }
 
-/* These may be samples, so they are kept; but more often a spreadsheet left them. */
-static void warn_of_odd_rows(arena *a, const dataset *data)
+/* Each is a row, and gets its answer; but more often a spreadsheet left it. */
+static void warn_of_empty_texts(arena *a, const dataset *data)
 {
     size_t blank = 0;
     size_t first = 0;
@@ -68,9 +79,32 @@ static void warn_of_odd_rows(arena *a, const dataset *data)
     if (blank > 0)
         log_warning("%s: the text is empty, and counts as a sample (%zu of %zu rows are like this)",
                     dataset_place(a, data, first), blank, data->count);
-    if (data->count > 1 && strcasecmp(dataset_text(data, data->count - 1), "total") == 0)
-        log_warning("%s: this row looks like a total, but counts as a sample",
-                    dataset_place(a, data, data->count - 1));
+}
+
+/* Whether the last row's label is the sum, mean or count of the others, and its text says so. A row
+ * with no text may have the word in another column, and counts only with a sum that no label is. */
+static bool ends_in_total(arena *a, const dataset *data)
+{
+    static const char *const words[] = {"total", "total:", "totals", "grand total",
+                                        "sum",   "mean",   "average"};
+    const size_t last = data->count - 1;
+    bool is_named = false;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        is_named |= strcasecmp(dataset_text(data, last), words[i]) == 0;
+    double total, number, sum = 0, greatest = -INFINITY;
+    if ((!is_named && !is_blank(dataset_text(data, last))) ||
+        !label_number(span_of(dataset_label(a, data, last)), &total))
+        return false;
+    for (size_t i = 0; i < last; i++) {
+        if (label_number(span_of(dataset_label(a, data, i)), &number)) {
+            sum += number;
+            greatest = fmax(greatest, number);
+        }
+    }
+    const double rounding = 0.05, count = (double)last;
+    const bool is_sum = fabs(total - sum) <= rounding;
+    return is_named ? is_sum || fabs(total - sum / count) <= rounding || total == count
+                    : is_sum && total > greatest && isfinite(greatest);
 }
 
 static qrt_status read_text(arena *a, dataset *data, span text, const data_options *options,
@@ -97,14 +131,24 @@ static qrt_status read_text(arena *a, dataset *data, span text, const data_optio
     data->has_pairs = store.has_pairs;
     data->is_list = store.is_list;
     data->parallel = store.has_translations;
+    data->columns = store.columns;
+    data->label_names = store.label_names;
+    data->ids_are_json = store.ids_are_json;
+    data->skipped_blank_line = store.blank_line.first;
+    data->skipped_empty_row = store.empty_row.first;
     TRY(status);
     if (options->labels)
         TRY(parallel_labels_read(a, options->labels, data, error));
     if (options->limit && data->count > options->limit)
         data->count = options->limit;
     if (!options->labels_only && !options->quiet)
-        warn_of_odd_rows(a, data);
-    return QRT_OK;
+        warn_of_empty_texts(a, data);
+    if (!own.labelled || own.labels_only || data->count < 2 || !ends_in_total(a, data))
+        return QRT_OK;
+    return FAIL(
+        error, QRT_INVALID,
+        "%s: this row is a total of the others, not a sample; remove it, or give {limit} %zu",
+        dataset_place(a, data, data->count - 1), data->count - 1);
 }
 
 /* ---- Any ---- */
@@ -147,9 +191,10 @@ static qrt_status read_file(arena *a, dataset *data, const data_options *options
     TRY(get_content(as_read, data->path, options, &content, error));
     if (looks_like_idx(content))
         return idx_read(a, content, data, error);
+    TRY(refuse_foreign_format(data->path, content, error));
     char *text;
     size_t size;
-    TRY(text_decode(whole, as_read, data->path, content, &text, &size, error));
+    TRY(text_decode(whole, as_read, data->path, data->encoding, content, &text, &size, error));
     arena *scratch = arena_create(a);
     bool pixels = !options->text_column && looks_like_pixel_table(scratch, (span){text, size});
     arena_destroy(scratch);
@@ -190,15 +235,15 @@ static qrt_status read_folder(arena *a, dataset *data, const data_options *optio
 qrt_status dataset_read(arena *a, const char *path, const data_options *options, dataset **data,
                         qrt_error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(foreign_endings); i++)
-        if (path_has_suffix(path, foreign_endings[i]))
-            return FAIL(error, QRT_UNSUPPORTED,
-                        "%s: qrt does not read %s files; use TSV, CSV, JSON Lines or .npz", path,
-                        foreign_endings[i]);
     dataset *d = ARENA_NEW(a, dataset, 1);
     d->path = arena_printf(a, "%s", path);
     d->label_map = options->label_map ? arena_printf(a, "%s", options->label_map) : NULL;
+    d->encoding = arena_printf(a, "%s", options->encoding ? options->encoding : "");
+    d->is_pool = options->is_pool;
+    d->quiet = options->quiet;
     const bool is_folder = folder_exists(path);
+    if (!is_folder)
+        TRY(refuse_foreign_format(path, (bytes){0}, error));
     if (is_folder)
         TRY(read_folder(a, d, options, error));
     else if (path_has_suffix(path, ".npz"))
@@ -229,9 +274,9 @@ qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *cons
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!texts[i] || !span_is_utf8(span_of(texts[i])))
+        if (!texts[i] || !is_sample_text(texts[i]))
             return FAIL(error, QRT_INVALID, "texts[%zu] is NULL or not valid UTF-8", i);
-        if (pairs && (!pairs[i] || !span_is_utf8(span_of(pairs[i]))))
+        if (pairs && (!pairs[i] || !is_sample_text(pairs[i])))
             return FAIL(error, QRT_INVALID, "the pair of texts[%zu] is NULL or not valid UTF-8", i);
         size += strlen(texts[i]) + (pairs ? strlen(pairs[i]) : 0) + COLUMN_ROLES;
     }
@@ -240,7 +285,7 @@ qrt_status dataset_of_texts(arena *a, const char *const *texts, const char *cons
     row_store store = {.arena = a, .buffer = ARENA_NEW(a, char, size)};
     for (size_t i = 0; i < count; i++)
         rows_add(&store,
-                 (span[COLUMN_ROLES]){span_of(texts[i]), pairs ? span_of(pairs[i]) : (span){0}}, 0);
+                 (span[ROW_CELLS]){span_of(texts[i]), pairs ? span_of(pairs[i]) : (span){0}}, 0);
     *data = ARENA_NEW(a, dataset, 1);
     **data = (dataset){.path = "the text",
                        .count = count,
@@ -295,7 +340,7 @@ dataset *dataset_subset(arena *a, const dataset *data, const size_t *indices, si
 {
     size_t *origins = ARENA_NEW(a, size_t, count);
     for (size_t i = 0; i < count; i++)
-        origins[i] = dataset_origin(data, indices[i]);
+        origins[i] = data->origins ? data->origins[indices[i]] : indices[i];
     dataset *subset = arena_copy(a, data, sizeof *data);
     subset->origins = origins;
     subset->count = count;
@@ -304,7 +349,8 @@ dataset *dataset_subset(arena *a, const dataset *data, const size_t *indices, si
 
 const char *dataset_text(const dataset *data, size_t index)
 {
-    return row_cell(data, dataset_origin(data, index), COLUMN_TEXT);
+    const bool is_second = data->splits_pairs && (data->origins ? data->origins[index] : index) % 2;
+    return row_cell(data, dataset_origin(data, index), is_second ? COLUMN_PAIR : COLUMN_TEXT);
 }
 
 const char *dataset_pair(const dataset *data, size_t index)
@@ -322,6 +368,27 @@ const char *dataset_label(arena *a, const dataset *data, size_t index)
     if (data->label_text)
         return data->label_text + data->label_offsets[index];
     return row_cell(data, index, COLUMN_LABEL);
+}
+
+size_t dataset_line(const dataset *data, size_t index)
+{
+    index = dataset_origin(data, index);
+    if (data->images && data->images->lines)
+        return data->images->lines[index];
+    return data->text ? row_line(data, index) : 0;
+}
+
+const char *dataset_id_json(arena *a, const dataset *data, size_t index)
+{
+    if (!(data->rows.roles >> CELL_ID & 1))
+        return NULL;
+    const char *cell = row_cell(data, dataset_origin(data, index), CELL_ID);
+    if (!data->ids_are_json)
+        return json_text(a, json_keep(a, text_json(a, cell)), JSON_ENCODE_ANY);
+    char *json = arena_printf(a, "%s", *cell ? cell : "null");
+    for (char *end = json; (end = strpbrk(end, "\r\n"));)
+        *end = ' ';
+    return json;
 }
 
 const char *dataset_file(const dataset *data, size_t index)

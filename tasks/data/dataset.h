@@ -19,7 +19,10 @@ typedef struct data_options {
     const char *labels; /* a file with each sample's label, or reference translation, on a line */
     const char *source_lang, *target_lang; /* keys of the "translation" objects of JSON Lines */
     const char *label_map;                 /* "FROM=TO,FROM=TO": the data's labels to the model's */
+    const char *encoding;                  /* of the data and its labels, as iconv names it */
     size_t limit;                          /* only the first so many samples */
+    bool no_header;                        /* the first line is a sample */
+    bool is_pool;     /* any samples will do, as for calibration: no answer is matched with a row */
     bool labelled;    /* labels are needed; otherwise they are not even looked for */
     bool labels_only; /* text is not needed */
     bool aligned; /* an empty line between plain lines is a sample too, as it is with `labels` */
@@ -45,25 +48,34 @@ typedef struct row_index {
 
 typedef struct image_set image_set;
 typedef struct array_data array_data;
+typedef struct taken_columns taken_columns;
+typedef struct label_names label_names;
 
 typedef struct dataset {
     const char *path;
-    size_t count; /* at least 1; of arrays, it is final only after task_open */
+    size_t count; /* at least 1; it is final only after task_open */
     const char *label_map;
-    /* Of a subset, each sample's index in the members below, which are the whole set's; else NULL.
-     */
+    const char *encoding; /* as file_read_encoded takes it */
+    /* Of a subset, each sample's index in the whole set, which the members below describe. */
     const size_t *origins;
 
     /* Text; else NULL. */
     const char *text;
     row_index rows;
-    bool has_pairs;
-    bool is_list;  /* a JSON list: a row's `line` counts its items */
-    bool parallel; /* it has a file of labels or "translation" objects, as translations do */
-    const char *label_text; /* that file, or NULL */
+    taken_columns *columns;         /* of a table or JSON objects; else NULL */
+    const label_names *label_names; /* or NULL */
+    const char *label_text;         /* the file of labels, or NULL */
     const uint32_t *label_offsets;
     const char *const *ids; /* of SQuAD's questions; else NULL */
-    bool has_unanswerable;  /* it is SQuAD 2.0 */
+    /* The line of the first that was skipped before some sample, or 0. */
+    size_t skipped_blank_line, skipped_empty_row;
+    bool has_pairs;
+    bool splits_pairs; /* each row is two samples: its text, and then its pair */
+    bool is_list;      /* a JSON list: a row's `line` counts its items */
+    bool parallel;     /* it has a file of labels or "translation" objects, as translations do */
+    bool ids_are_json; /* a row's id is its JSON text */
+    bool has_unanswerable; /* it is SQuAD 2.0 */
+    bool is_pool, quiet;   /* as in the options */
 
     image_set *images;  /* or NULL */
     array_data *arrays; /* or NULL */
@@ -100,7 +112,8 @@ dataset *dataset_subset(arena *a, const dataset *data, const size_t *indices, si
 /* Where sample `index` is in the dataset's rows, images, arrays and ids. */
 static inline size_t dataset_origin(const dataset *data, size_t index)
 {
-    return data->origins ? data->origins[index] : index;
+    index = data->origins ? data->origins[index] : index;
+    return data->splits_pairs ? index / 2 : index;
 }
 
 const char *dataset_text(const dataset *data, size_t index);
@@ -109,6 +122,14 @@ const char *dataset_pair(const dataset *data, size_t index); /* or NULL */
 /* A label, or a reference translation, as the file spells it; for data that was read as `labelled`.
  */
 const char *dataset_label(arena *a, const dataset *data, size_t index);
+
+/* The line on which a sample starts or, if the data `is_list`, its item's number. From 1; 0 for
+ * data with no lines. */
+size_t dataset_line(const dataset *data, size_t index);
+
+/* The sample's cell in the column "id", as JSON on one line; NULL if there is no such column. This
+ * is text because a number keeps all its digits only so. */
+const char *dataset_id_json(arena *a, const dataset *data, size_t index);
 
 /* The image, or the .npz file of a folder, that a sample comes from; else NULL. */
 const char *dataset_file(const dataset *data, size_t index);

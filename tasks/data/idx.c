@@ -89,7 +89,7 @@ qrt_status image_labels_read(arena *a, const char *path, dataset *data, qrt_erro
         return name_labels(a, path, content, data, labels, error);
     const char *text;
     const uint32_t *offsets;
-    TRY(parallel_lines_read(a, path, data, &text, &offsets, error));
+    TRY(parallel_label_lines_read(a, path, data, &text, &offsets, error));
     for (size_t i = 0; i < data->count; i++)
         labels[i] = text + offsets[i];
     return QRT_OK;

@@ -42,14 +42,6 @@ static size_t count_pixels(const record *row)
     return numbers >= MIN_PIXELS && counting + 1 < numbers ? numbers : 0;
 }
 
-static column_names copy_of(arena *a, const record *row)
-{
-    const char **names = ARENA_NEW(a, const char *, row->width);
-    for (size_t i = 0; i < row->width; i++)
-        names[i] = arena_printf(a, "%s", row->cells.items[i]);
-    return (column_names){names, row->width};
-}
-
 static bool has_text_column(arena *a, column_names header)
 {
     size_t chosen[COLUMN_ROLES];
@@ -68,7 +60,7 @@ static bool find_rows(arena *a, record_reader *reader, table_start *start)
             break;
         const size_t pixels = count_pixels(row);
         if (!start->rows.path && pixels == 0)
-            start->header = copy_of(a, row);
+            start->header = column_names_copy(a, (column_names){row->cells.items, row->width});
         else if (!start->rows.path)
             start->rows = row->start;
         start->width = row->width;

@@ -119,19 +119,31 @@ static void list_cells(record_reader *r)
     }
 }
 
-qrt_status records_next(record_reader *reader, const record **row, qrt_error *error)
+qrt_status records_next_any(record_reader *reader, const record **row, qrt_error *error)
 {
     record *next = &reader->row;
     *row = next;
-    next->filled = 0;
-    next->width = 0;
-    while (next->filled == 0) {
-        next->cells.count = 0;
-        next->start = reader->rest;
-        if (reader->rest.text.size == 0)
-            break;
-        TRY(read_content(reader, error));
-        list_cells(reader);
-    }
+    next->filled = next->width = next->cells.count = 0;
+    next->start = reader->rest;
+    if (reader->rest.text.size == 0)
+        return QRT_OK;
+    TRY(read_content(reader, error));
+    list_cells(reader);
+    if (next->cells.count == 0)
+        LIST_PUSH(reader->arena, next->cells, "");
+    return QRT_OK;
+}
+
+bool record_is_blank(const record *row)
+{
+    span rest = row->start.text, line;
+    return row->cells.count == 1 && span_line(&rest, &line) && span_trim(line).size == 0;
+}
+
+qrt_status records_next(record_reader *reader, const record **row, qrt_error *error)
+{
+    do
+        TRY(records_next_any(reader, row, error));
+    while ((*row)->filled == 0 && (*row)->cells.count > 0);
     return QRT_OK;
 }

@@ -33,6 +33,12 @@ typedef struct record_reader record_reader;
 
 record_reader *records_open(arena *a, record_source source);
 
+/* The next row, even if it is empty or a blank line. Otherwise as records_next. */
+qrt_status records_next_any(record_reader *reader, const record **row, qrt_error *error);
+
+/* Whether an empty row is only white space, without a separator or quotes. pandas skips those. */
+bool record_is_blank(const record *row);
+
 /* The next row that is not empty, valid until the next call. The cells are copies, and the text
  * before the row's end is not read again. */
 qrt_status records_next(record_reader *reader, const record **row, qrt_error *error);

@@ -23,20 +23,22 @@ static bool continues_run(const row_store *store, size_t line)
            last->shared_pair == store->shared_pair && line_in_run(last, rows->count) == line;
 }
 
-void rows_add(row_store *store, const span cells[COLUMN_ROLES], size_t line)
+void rows_add(row_store *store, const span cells[ROW_CELLS], size_t line)
 {
     row_index *rows = &store->rows;
     if (!continues_run(store, line))
         LIST_PUSH(store->arena, rows->marks,
                   (row_mark){(uint32_t)rows->count, (uint32_t)line, (uint32_t)store->used,
                              store->shared_pair});
-    for (column_role role = 0; role < COLUMN_ROLES; role++) {
+    for (column_role role = 0; role < ROW_CELLS; role++) {
         if (cells[role].data) {
             keep(store, cells[role]);
             rows->roles |= 1U << role;
         }
     }
     store->has_pairs |= cells[COLUMN_PAIR].data != NULL;
+    store->blank_line.first = store->blank_line.pending;
+    store->empty_row.first = store->empty_row.pending;
     rows->count++;
 }
 

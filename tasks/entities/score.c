@@ -56,19 +56,27 @@ static size_t class_named(const label_set *labels, const char *name)
     return class;
 }
 
-/* Data sets and models often number the same tags differently, and nothing else would show it. */
-static void warn_of_numbers(const tag_tally *t)
+/* Data sets and models often number the same tags differently, and nothing would show it. So
+ * numbers are read as the model's only if its tags have no other names. */
+static qrt_status refuse_numbers(const tag_tally *t, qrt_error *error)
 {
-    for (size_t class = 1; class < t->labels->count; class ++) {
-        const char *spelling = t->labels->spellings[class];
-        if (!spelling || t->labels->numbers_are_names ||
-            !label_number(span_of(spelling), &(double){0}))
-            continue;
-        log_warning("%s numbers its tags, and they are read in the model's order, so %zu is %s; if "
-                    "the data has another order, give it with {label_map}",
-                    t->data->path, class, t->labels->names[class]);
-        return;
+    const label_set *labels = t->labels;
+    char_list in_order = {0};
+    bool numbered = false;
+    for (size_t class = 0; class < labels->count; class ++) {
+        const char *name = labels->names[class], *spelling = labels->spellings[class];
+        chars_printf(t->arena, &in_order, "%s%zu=%s", class ? "," : "", class, name);
+        numbered |= spelling && label_number(span_of(spelling), &(double){0}) &&
+                    !label_number(span_of(name), &(double){0}) &&
+                    strcmp(name, arena_printf(t->arena, "LABEL_%zu", class)) != 0;
     }
+    if (!numbered || t->data->label_map)
+        return QRT_OK;
+    return FAIL(error, QRT_INVALID,
+                "%s numbers its tags, perhaps in another order than the model; give each number's "
+                "tag. If the order is the model's, that is {label_map} %s",
+                t->data->path,
+                label_map_argument(t->arena, (span){in_order.items, in_order.count}));
 }
 
 static qrt_status start(scoring *s, qrt_error *error)
@@ -78,9 +86,7 @@ static qrt_status start(scoring *s, qrt_error *error)
         (tag_tally){s->arena, s->data, s->labels, .outside = class_named(s->labels, OUTSIDE_LABEL)};
     for (size_t i = 0; i < s->data->count; i++)
         TRY(read_expected(t, i, error));
-    if (!s->quiet)
-        warn_of_numbers(t);
-    return QRT_OK;
+    return refuse_numbers(t, error);
 }
 
 /* ---- Counting ---- */
@@ -174,6 +180,7 @@ static qrt_status finish(scoring *s, evaluation *result, qrt_error *error)
 
 const task_scorer entity_scorer = {.metrics = {{.name = "f1"}},
                                    .totals_size = sizeof(tag_tally),
+                                   .maps_labels = true,
                                    .start = start,
                                    .add = add,
                                    .finish = finish};

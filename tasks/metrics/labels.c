@@ -86,6 +86,12 @@ qrt_status label_map_parse(arena *a, const char *text, label_map *m, qrt_error *
     return QRT_OK;
 }
 
+const char *label_map_argument(arena *a, span pairs)
+{
+    const char *text = arena_text(a, pairs.data, pairs.size);
+    return strpbrk(text, " '&|;()<>") ? arena_printf(a, "\"%s\"", text) : text;
+}
+
 span label_mapped(const label_map *m, span label)
 {
     const char *target = get_by_key(m->arena, &m->targets, label);

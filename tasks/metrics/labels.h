@@ -23,6 +23,9 @@ typedef struct label_map {
 /* `text` is "FROM=TO,FROM=TO", or NULL. */
 qrt_status label_map_parse(arena *a, const char *text, label_map *m, qrt_error *error);
 
+/* A value of that option as a user would type it: in quotes, if it needs them. */
+const char *label_map_argument(arena *a, span pairs);
+
 /* The TO of a label, or else the label itself; trimmed. */
 span label_mapped(const label_map *m, span label);
 

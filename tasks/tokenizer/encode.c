@@ -19,9 +19,10 @@ static void split_normalized(const tokenizer *t, workspace *w)
     }
 }
 
-static void split_original(const tokenizer *t, workspace *w)
+static void split_original(const tokenizer *t, workspace *w, span text)
 {
-    token_scan scan = {.text = span_of(w->original)};
+    w->original = text.data;
+    token_scan scan = {.text = text};
     for (w->at_start = true;; w->at_start = false) {
         span plain;
         const added_token *token = matcher_next(&t->raw_tokens, &scan, &plain);
@@ -35,6 +36,28 @@ static void split_original(const tokenizer *t, workspace *w)
         if (w->places)
             LIST_PUSH(w->arena, *w->places, workspace_place(w, scan.match));
     }
+}
+
+/* Splits a copy that has a real NUL for each INNER_NUL, and moves the places back to `text`. */
+static void split_with_nuls(const tokenizer *t, workspace *w, const char *text)
+{
+    arena *scratch = arena_create(w->arena);
+    const span whole = span_of(text);
+    char *copy = ARENA_NEW(scratch, char, whole.size + 1);
+    uint32_t *offsets = ARENA_NEW(scratch, uint32_t, whole.size + 1);
+    size_t size = 0;
+    for (size_t at = 0; at < whole.size; offsets[++size] = (uint32_t)at) {
+        const bool is_nul = span_starts_with_inner_nul(span_slice(whole, at, whole.size));
+        if (!is_nul)
+            copy[size] = text[at];
+        at += is_nul ? strlen(INNER_NUL) : 1;
+    }
+    split_original(t, w, (span){copy, size});
+    for (size_t i = 0; w->places && i < w->places->count; i++) {
+        token_place *place = &w->places->items[i];
+        *place = (token_place){offsets[place->start], offsets[place->end]};
+    }
+    arena_destroy(scratch);
 }
 
 static void trim_place(const char *text, token_place *place)
@@ -57,11 +80,13 @@ void tokenizer_split(const tokenizer *t, arena *a, const char *text, encoding *s
                      id_list *ids, place_list *places)
 {
     workspace *w = workspace_of(a, scratch);
-    w->original = text;
     w->ids = ids;
     w->places = places;
     workspace_keep(w, 0);
-    split_original(t, w);
+    if (strstr(text, INNER_NUL))
+        split_with_nuls(t, w, text);
+    else
+        split_original(t, w, span_of(text));
     for (size_t i = 0; places && t->trims_places && i < places->count; i++)
         trim_place(text, &places->items[i]);
 }

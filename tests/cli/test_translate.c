@@ -83,7 +83,7 @@ static void options_that_do_not_suit_are_refused(void **state)
                    "--num-beams is for generation, but bert is for classification");
     assert_refused(QRT("bench", "bert", "--num-beams", "2"), FAILED, "generates text");
     assert_refused(QRT("quantize", "bert", "-o", "int8", "--num-beams", "2"), FAILED,
-                   "--num-beams needs a model that generates text");
+                   "--num-beams is for generation");
     test_write_text("m/generation_config.json", "{}");
     assert_refused(QRT("eval", "m", "--data", "d.en", "--labels", "d.en", "--predictions",
                        "m/generation_config.json"),

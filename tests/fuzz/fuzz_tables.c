@@ -11,7 +11,9 @@ qrt_status fuzz_folder(arena *a, const char *folder, qrt_error *error)
                                         "data.json"};
     const data_options ways[] = {
         {.limit = 2},
-        {.labelled = true},
+        {.labelled = true, .is_pool = true},
+        {.no_header = true, .encoding = "windows-1252"},
+        {.text_column = "1"},
         {.labelled = true, .text_column = "2", .text_pair_column = "note", .label_column = "1"},
         {.labelled = true, .source_lang = "en", .target_lang = "de", .aligned = true},
         {.labelled = true, .labels = path_join(a, folder, "labels.txt")},

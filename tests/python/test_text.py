@@ -99,7 +99,6 @@ def test_truncation_is_reported_and_logged(folder, caplog):
     [
         ((["a", None],), TypeError, "text 1 is NoneType"),
         (({"text": "a"},), TypeError, "not dict"),
-        (("a\0b",), qrt.InvalidError, "NUL"),
         ((["a", "\ud800"],), qrt.InvalidError, "text 1 has half a surrogate pair"),
         ((["a", "a"], ["a"]), qrt.InvalidError, "2 texts, but 1 pairs"),
     ],

@@ -44,7 +44,11 @@ static qrt_status print_row(void *user, const prediction *p, qrt_error *error)
 {
     const run_context *c = user;
     arena *scratch = arena_create(c->arena);
-    print_json(prediction_json(scratch, c, p));
+    const dataset *data = c->run.data;
+    json_t *row = prediction_json(scratch, c, p);
+    if (dataset_line(data, p->index))
+        put(row, data->is_list ? "item" : "line", count_json(dataset_line(data, p->index)));
+    print_json_with(row, "id", dataset_id_json(scratch, data, p->index));
     arena_destroy(scratch);
     return flush_results(error);
 }

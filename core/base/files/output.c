@@ -6,6 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static void (*observer_of_files)(const staging *temporary);
+
+void output_file_set_observer(void (*observer)(const staging *temporary))
+{
+    observer_of_files = observer;
+}
+
 /* Records the errno of a failed write, which a plain FILE would forget. */
 static ssize_t write_output(void *cookie, const char *data, size_t size)
 {
@@ -46,10 +53,14 @@ qrt_status output_file_replace(arena *a, const char *path, output_file **file, q
     output_file *f = ARENA_NEW(a, output_file, 1);
     f->path = arena_printf(a, "%s", path);
     arena_defer(a, discard_output, f);
+    if (observer_of_files)
+        observer_of_files(NULL);
     if (staging_create_file(a, path, &f->temporary))
         f->stream = fopencookie(f, "wb", (cookie_io_functions_t){.write = write_output});
     if (!f->stream)
         return FAIL_ERRNO(error, path, "write");
+    if (observer_of_files)
+        observer_of_files(&f->temporary);
     if (exists)
         fchmod(f->temporary.descriptor, info.st_mode & ACCESSPERMS);
     *file = f;

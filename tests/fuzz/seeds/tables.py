@@ -1,7 +1,9 @@
 """Text data in each format, and the project's own settings files."""
 
+import bz2
 import gzip
 import json
+import lzma
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +18,15 @@ RECORDS: list[list[dict[str, Any]]] = [
     [{"id": "1", "question": "Who?", "context": "Ann did.", "answers": {"text": ["Ann"]}}],
     [{"tokens": ["Ann", "ran"], "ner_tags": [1, 0]}, {"tokens": ["Bo"], "ner_tags": ["B-PER"]}],
 ]
+FRAMES: list[Any] = [
+    {"id": {"0": 10**20, "1": 2}, "text": {"0": "a\0", "1": None}, "label": {"0": 1, "1": 0}},
+    {"text": ["a", float("nan")], "label": [1, 0], "name": ["yes", "no"], "x": [1e400, -1e400]},
+    {"0": {"query": "a", "doc": "b"}, "1": {"query": "c", "doc": 4}},
+    {"columns": ["text", 1], "index": [0], "data": [["a", 1]]},
+    {"schema": {"fields": []}, "data": [{"text": "a", "label": 1}]},
+    {"0": "a", "1": None},
+    [["a", 1], ["b", 0]],
+]
 QUESTIONS = [
     {"id": "1", "question": "Who?", "answers": [{"text": "Ann", "answer_start": 0}]},
     {"id": "2", "question": "Why?", "answers": [], "is_impossible": True},
@@ -23,8 +34,19 @@ QUESTIONS = [
 SQUAD = {"version": "v2.0", "data": [{"paragraphs": [{"context": "Ann did.", "qas": QUESTIONS}]}]}
 
 
+def zstandard(content: bytes) -> bytes:
+    """A frame with a single raw block, of under 256 bytes."""
+    block = (len(content) << 3 | 1).to_bytes(3, "little")
+    return b"\x28\xb5\x2f\xfd\x20" + bytes([len(content)]) + block + content
+
+
 def seeds() -> Iterator[bytes]:
     yield from (TABLE.encode(), TABLE.encode("utf-16"), gzip.compress(TABLE.encode(), mtime=0))
+    yield from (pack(TABLE.encode()) for pack in (bz2.compress, lzma.compress, zstandard))
+    yield from (TABLE.encode("cp1252"), b"Feedback\tRating\nfine\t5\n\t\n", b'text\na\n""\nb\n')
+    yield folder({"data.csv": "id,text,label,name\n007,a,0,yes\n,,,\n8,b,1,no\n,Total,1,\n"})
+    for frame in FRAMES:
+        yield folder({"data.json": json.dumps(frame)})
     yield folder({"data.tsv": TABLE})
     yield folder({"data.csv": TABLE.replace("\t", ",")})
     yield folder({"data.csv": SHEET})

@@ -1,4 +1,5 @@
 #include "core/formats/numpy/npz.h"
+#include "tasks/data/taken_columns.h"
 #include "tests/tasks/fixture.h"
 
 static const data_options labelled = {.labelled = true};
@@ -125,10 +126,6 @@ static void options_name_or_number_the_columns(void **state)
     data_options numbered = {.text_column = "3", .label_column = "1", .labelled = true};
     assert_string_equal(rows_of("d.tsv", "1\t*\ta\n0\t\tb\n", numbered), "a=1|b=0|");
     assert_string_equal(rows_of("d.tsv", "label\tx\ttext\n0\t\tb\n", numbered), "b=0|");
-    const char *warnings = watch_warnings();
-    assert_string_equal(rows_of("d.csv", "id,body\n7,a\n", (data_options){.text_column = "2"}),
-                        "body|a|");
-    assert_non_null(strstr(warnings, "d.csv:1: this line counts as a sample"));
     assert_fails(try_read("d.csv", "text,label\na,1\n", named), QRT_INVALID,
                  "{text_column}: there is no column \"Q\" among \"text\", \"label\"");
 }
@@ -148,13 +145,203 @@ static void labels_are_not_looked_for_unless_needed(void **state)
     assert_string_equal(rows_of("d.tsv", "index\tsentence\n0\ta\n1\t\n", (data_options){0}), "a||");
 }
 
-static void rows_that_may_be_no_samples_are_kept_with_a_warning(void **state)
+static const data_options unlabelled = {0};
+
+static void a_row_of_empty_cells_is_a_sample_unless_labels_are_needed(void **state)
 {
     (void)state;
     const char *warnings = watch_warnings();
-    assert_rows("d.csv", "text,label\n,-\na,1\nTotal,1\n", "=-|a=1|Total=1|");
-    assert_non_null(strstr(warnings, "d.csv:2: the text is empty"));
-    assert_non_null(strstr(warnings, "d.csv:4: this row looks like a total"));
+    assert_string_equal(rows_of("d.csv", "text\na\n\"\"\n\n \nb\n\"\"\n", unlabelled), "a||b||");
+    assert_non_null(strstr(warnings, "d.csv:3: the text is empty"));
+    assert_string_equal(rows_of("d.tsv", "text\na\n\"\"\nb\n", unlabelled), "a||b|");
+    assert_string_equal(rows_of("d.csv", "\"\"\na\n", (data_options){.no_header = true}), "|a|");
+    const char *table = "text,label\na,1\n,\n\nb,0\n,\n";
+    assert_string_equal(rows_of("d.csv", table, unlabelled), "a||b||");
+    assert_string_equal(rows_of("d.csv", table, (data_options){.is_pool = true}), "a|b|");
+    const dataset *scored = dataset_from("d.csv", table, labelled);
+    assert_int_equal(scored->count, 2);
+    assert_int_equal(dataset_line(scored, 1), 5);
+    assert_int_equal(scored->skipped_empty_row, 3);
+    assert_int_equal(scored->skipped_blank_line, 4);
+    assert_int_equal(dataset_from("d.csv", "text,label\na,1\n,\n", labelled)->skipped_empty_row, 0);
+    assert_string_equal(rows_of("d.jsonl",
+                                "{\"text\":null}\n{\"text\":NaN,\"x\":-Infinity}\n{\"text\":1.50}\n"
+                                "{\"text\":\"NaN\\u0000\"}",
+                                unlabelled),
+                        "||1.50|NaN" INNER_NUL "|");
+}
+
+static void a_total_is_never_scored(void **state)
+{
+    (void)state;
+    assert_refused("d.csv", "text,label\na,1.5\nb,2\nTotal,3.5\n", "d.csv:4: this row is a total");
+    assert_refused("d.csv", "text,label\na,1\nb,2\nAverage,1.5\n", "{limit} 2");
+    assert_refused("d.csv", "id,text,label\n1,a,1\n2,b,2\nTotal,,3\n", "is a total");
+    assert_rows("d.csv", "text,label\na,1\nb,0\n,1\n", "a=1|b=0|=1|");
+    assert_rows("d.csv", "text,label\na,1\nb,1\ntotal,0\n", "a=1|b=1|total=0|");
+}
+
+static void ids_keep_their_spelling(void **state)
+{
+    (void)state;
+    const dataset *table = dataset_from("d.csv", "text,ID\na,007\n", unlabelled);
+    assert_string_equal(dataset_id_json(test_arena, table, 0), "\"007\"");
+    static const char *const ids[][2] = {
+        {"\"id\" : 123456789012345678901234 ", "123456789012345678901234"},
+        {"\"x\":{\"id\":1},\"y\":\"id\",\"id\":\"a\\\"}\"", "\"a\\\"}\""},
+        {"\"id\":[1,\n2]", "[1, 2]"},
+        {"\"id\":NaN", "null"},
+        {"\"x\":1", "null"}};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        const char *rows =
+            arena_printf(test_arena, "{\"id\":0,\"text\":\"a\"}\n{%s,\"text\":\"b\"}", ids[i][0]);
+        const dataset *data = dataset_from("d.jsonl", rows, unlabelled);
+        assert_string_equal(dataset_id_json(test_arena, data, 1), ids[i][1]);
+        assert_string_equal(dataset_text(data, 1), "b");
+    }
+    assert_null(dataset_id_json(test_arena, dataset_from("d.txt", "a", unlabelled), 0));
+}
+
+static void a_first_row_of_unknown_names_is_judged_by_the_rows_below(void **state)
+{
+    (void)state;
+    data_options second = {.text_column = "2"};
+    assert_string_equal(rows_of("d.csv", "Nr,Remark\n7,a\n", second), "a|");
+    assert_string_equal(rows_of("d.csv", "0,1\nx,a\n", second), "a|");
+    assert_string_equal(rows_of("d.csv", "x,a\ny,b\nx,c\n", second), "a|b|c|");
+    assert_string_equal(rows_of("d.csv", "x,It is so.\ny,b\n", second), "It is so.|b|");
+    assert_fails(try_read("d.csv", "Name,Remark\nAda,a\n", second), QRT_INVALID,
+                 "d.csv:1: \"Name\", \"Remark\" may be a header or a sample");
+    second.no_header = true;
+    assert_string_equal(rows_of("d.csv", "id,text\nAda,a\n", second), "text|a|");
+    /* One sample that is also a column's name does not turn those above it into a title. */
+    assert_string_equal(rows_of("d.csv", "Fine.\ncomment\nb\n", (data_options){.text_column = "1"}),
+                        "Fine.|comment|b|");
+}
+
+static void text_with_regular_columns_is_a_table_whatever_its_name(void **state)
+{
+    (void)state;
+    static const char *const tables[] = {"Feedback\tRating\nA gem, truly.\t5\nDull.\t1\n",
+                                         "Feedback\tMood\nA gem.\tglad\n",
+                                         "Feedback,Rating\n\"A gem, truly.\",5\n",
+                                         "Feedback, Rating\nA gem., 5\n",
+                                         "A gem, truly.\t1\nDull.\t0\n",
+                                         "i feel it.;joy\nso dull.;anger\nno.;fear\n"};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        assert_fails(try_read("d.txt", tables[i], unlabelled), QRT_INVALID, "no text column among");
+        assert_non_null(strstr(test_error.message, OPTION("no_header")));
+    }
+    assert_string_equal(rows_of("d.txt", tables[0], (data_options){.text_column = "feedback"}),
+                        "A gem, truly.|Dull.|");
+    assert_string_equal(rows_of("d.txt", tables[4], (data_options){.no_header = true}),
+                        "A gem, truly.\t1|Dull.\t0|");
+    assert_string_equal(rows_of("d", "text\n\"a, b\"\n\"\"\n", unlabelled), "a, b||");
+    assert_string_equal(rows_of("d", "text\na, b\n", unlabelled), "a, b|");
+
+    static const char *const prose[] = {"Well, no.\nYes, sir.\nOh, dear.\n", "a\tb\nc\nd\n",
+                                        "\tIndented.\n\tAgain.\n", "One.\nTwo\tparts.\nThree.\n",
+                                        "review\nessay\nstory\n"};
+    for (size_t i = 0; i < COUNT_OF(prose); i++) {
+        char *expected = arena_printf(test_arena, "%s", prose[i]);
+        for (char *end; (end = strchr(expected, '\n'));)
+            *end = '|';
+        assert_string_equal(rows_of("d.txt", prose[i], unlabelled), expected);
+    }
+}
+
+static qrt_status settle(const char *table, data_options options, texts_taken model_takes)
+{
+    return columns_settle(test_arena, dataset_from("d.csv", table, options), model_takes,
+                          &test_error);
+}
+
+static void a_column_that_may_be_half_of_a_pair_is_never_dropped_or_joined_unasked(void **state)
+{
+    (void)state;
+    assert_string_equal(rows_of("d.csv", "text,query\nb,a\n", unlabelled), "a+b|");
+    assert_ok(settle("query,doc\na,b\n", unlabelled, TEXTS_OFTEN_TWO));
+    assert_fails(settle("query,text\na,b\n", unlabelled, TEXTS_UNKNOWN), QRT_INVALID,
+                 "\"query\" and \"text\" may be a pair");
+    assert_fails(settle("claim,text\na,b\n", unlabelled, TEXTS_UNKNOWN), QRT_INVALID, "\"claim\"");
+    const char *searched = "qid,search,text,label\nq1,a,b,yes\n";
+    assert_fails(settle(searched, unlabelled, TEXTS_OFTEN_TWO), QRT_INVALID, "\"search\"");
+    assert_ok(settle(searched, unlabelled, TEXTS_UNKNOWN));
+    assert_ok(settle(searched, (data_options){.text_column = "text"}, TEXTS_OFTEN_TWO));
+    assert_ok(settle("qid,text,stars,label\nq1,b,4,yes\n", unlabelled, TEXTS_OFTEN_TWO));
+    const char *pairs = "sentence1,sentence2\na,b\n";
+    assert_fails(settle(pairs, unlabelled, TEXTS_ONE), QRT_INVALID, "choose with {text_column}");
+    assert_ok(settle(pairs, (data_options){.text_pair_column = "sentence2"}, TEXTS_ONE));
+}
+
+static void an_embedder_calibrates_on_both_texts_of_a_pair(void **state)
+{
+    (void)state;
+    dataset *data =
+        dataset_from("d.csv", "sentence1,sentence2\na,b\nc,d\n", (data_options){.is_pool = true});
+    assert_ok(columns_settle(test_arena, data, TEXTS_ONE, &test_error));
+    assert_int_equal(data->count, 4);
+    const dataset *some = dataset_subset(test_arena, data, (size_t[]){3, 2, 1}, 3);
+    some = dataset_subset(test_arena, some, (size_t[]){2, 1}, 2);
+    assert_string_equal(dataset_text(some, 0), "b");
+    assert_string_equal(dataset_text(some, 1), "c");
+    assert_null(dataset_pair(some, 0));
+    assert_int_equal(dataset_line(some, 1), 3);
+}
+
+static void json_tables_are_read_in_every_layout(void **state)
+{
+    (void)state;
+    static const char *const layouts[] = {
+        "{\"text\":{\"7\":\"a\",\"3\":null},\"label\":{\"7\":1,\"3\":0}}",
+        "{ \"text\" : { \"x\" : \"a\", \"y\" : NaN },\n \"label\" : { \"x\" : 1, \"y\" : 0 } }\n",
+        "{\"text\":[\"a\",\"\"],\"label\":[1,0]}",
+        "{\"x\":{\"text\":\"a\",\"label\":1},\"y\":{\"text\":null,\"label\":0}}",
+        "{\"columns\":[\"text\",\"label\",0],\"index\":[0,1],\"data\":[[\"a\",1,2],[null,0,2]]}",
+        "{\"schema\":{},\"data\":[{\"text\":\"a\",\"label\":1},{\"text\":null,\"label\":0}]}"};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        assert_rows("d.json", layouts[i], "a=1|=0|");
+    assert_string_equal(rows_of("d.json", "[\"a\",null]", unlabelled), "a||");
+    assert_string_equal(rows_of("d.json", "{\"0\":\"a\",\"1\":\"b\"}", unlabelled), "a|b|");
+    const data_options one = {.text_column = "1"};
+    assert_string_equal(rows_of("d.json", "[[\"a\",1],[\"b\",0]]", one), "a|b|");
+    assert_string_equal(rows_of("d.json", "{\"0\":{\"0\":5},\"1\":{\"0\":\"a\"}}", one), "a|");
+    assert_rows("d.json", "{\"tokens\":[\"a\",\"b\"],\"ner_tags\":[1,0]}", "a b=[1,0]|");
+    assert_refused("d.json", "{\"text\":{\"0\":\"a\",\"1\":\"b\"},\"label\":{\"1\":1,\"0\":0}}",
+                   "item 1: the column \"label\" does not have the same rows");
+    assert_refused("d.json", "{\"text\":[\"a\"],\"label\":[1,0]}", "item 2: the column \"label\"");
+    assert_refused("d.json", "[[\"a\",1],[\"b\"]]", "item 2: expected a list of 2 values, found 1");
+    assert_refused("d.json", "{\"text\":[\"a\"\n\"b\"]}", "d.json:2:1: not valid JSON");
+}
+
+static void other_encodings_are_read_when_named(void **state)
+{
+    (void)state;
+    const char *table = "text\ncaf\xE9 \x80\n";
+    assert_fails(try_read("d.csv", table, unlabelled), QRT_INVALID, "{encoding} windows-1252");
+    data_options options = {.encoding = "windows-1252"};
+    assert_string_equal(rows_of("d.csv", table, options), "café €|");
+    assert_string_equal(rows_of("d.csv", "\xEF\xBB\xBFtext\né\n", options), "é|");
+    assert_fails(try_read("d.csv", "text\n\x81\n", options), QRT_INVALID, "2: not windows-1252");
+    options.labelled = true;
+    options.labels = test_write_text("labels", "\xE8\n");
+    assert_string_equal(rows_of("d.csv", table, options), "café €=è|");
+    assert_fails(try_read("d.csv", table, (data_options){.encoding = "excel"}), QRT_UNSUPPORTED,
+                 "there is no encoding \"excel\"");
+}
+
+static void foreign_formats_are_known_by_their_content(void **state)
+{
+    (void)state;
+    static const char *const starts[][2] = {{"PAR1\x15\xFF", "pandas.read_parquet("},
+                                            {"ARROW1", "pandas.read_feather("},
+                                            {"\xFF\xFF\xFF\xFF", "open_stream("},
+                                            {"PK\3\4 xl/workbook.xml", "pandas.read_excel("},
+                                            {"PK\3\4", "ZIP archive"}};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        assert_fails(try_read("d.csv", starts[i][0], unlabelled), QRT_UNSUPPORTED, starts[i][1]);
+    assert_string_equal(rows_of("d.txt", "PAR1 is a receptor.\nBZh9\n", unlabelled),
+                        "PAR1 is a receptor.|BZh9|");
 }
 
 static void the_limit_stops_before_later_faults(void **state)
@@ -182,8 +369,8 @@ static void faults_in_json_lines_give_their_line(void **state)
     const char *first = "{\"text\": \"a\", \"label\": 1}\n";
     static const char *const faults[][2] = {
         {"{\"text\": \"b\"}", "d.jsonl:2: the key \"label\" is missing"},
-        {"{\"text\": null, \"label\": 1}", "d.jsonl:2: \"text\" must be text"},
-        {"{\"text\": \"a\\u0000b\", \"label\": 1}", "d.jsonl:2: \"text\" must be text without"},
+        {"{\"text\": Infinity, \"label\": 1}", "d.jsonl:2: \"text\" must be text"},
+        {"{\"x\": NaN, \"y\": nan}", "d.jsonl:2:19: not valid JSON"},
         {"{\"text\": \"b\", \"label\": {}}", "d.jsonl:2: \"label\" must be a number"},
         {"{\"text\":\"b\",\"label\":[1e14,1e14,1e14]}", "d.jsonl:2: write the label without"},
         {"{\"text\": \"b\",", "d.jsonl:2:13: not valid JSON"},
@@ -371,7 +558,16 @@ int main(void)
         TEST(options_name_or_number_the_columns),
         TEST(a_missing_or_doubtful_column_is_an_error_that_names_the_flag),
         TEST(labels_are_not_looked_for_unless_needed),
-        TEST(rows_that_may_be_no_samples_are_kept_with_a_warning),
+        TEST(a_row_of_empty_cells_is_a_sample_unless_labels_are_needed),
+        TEST(a_total_is_never_scored),
+        TEST(ids_keep_their_spelling),
+        TEST(a_first_row_of_unknown_names_is_judged_by_the_rows_below),
+        TEST(text_with_regular_columns_is_a_table_whatever_its_name),
+        TEST(a_column_that_may_be_half_of_a_pair_is_never_dropped_or_joined_unasked),
+        TEST(an_embedder_calibrates_on_both_texts_of_a_pair),
+        TEST(json_tables_are_read_in_every_layout),
+        TEST(other_encodings_are_read_when_named),
+        TEST(foreign_formats_are_known_by_their_content),
         TEST(the_limit_stops_before_later_faults),
         TEST(json_lines_give_labels_of_any_type),
         TEST(json_rows_may_be_indented_or_in_one_list),

@@ -151,8 +151,7 @@ static void tags_must_fit_the_words_and_the_model(void **state)
     assert_ok(score(numbered, "0=O,1=B-X", &e));
     assert_float_equal(e.metrics[0].value, 1, TOLERANCE);
     assert_string_equal(warnings, "");
-    assert_ok(score(numbered, NULL, &e));
-    assert_non_null(strstr(warnings, "so 1 is I-X"));
+    assert_fails(score(numbered, NULL, &e), QRT_INVALID, "1=I-X");
     assert_fails(score("{\"tokens\": [\"a\"], \"ner_tags\": [0, 1]}", NULL, &e), QRT_INVALID,
                  "d.jsonl:1: there are 1 words and 2 tags");
     assert_fails(score("{\"tokens\": [\"a\"], \"ner_tags\": [\"B-Y\"]}", NULL, &e), QRT_INVALID,

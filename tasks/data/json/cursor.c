@@ -1,4 +1,4 @@
-#include "tasks/data/json_cursor.h"
+#include "tasks/data/json/cursor.h"
 
 #define PARSING                                                                                    \
     (JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | \

@@ -3,7 +3,8 @@
  * any later question may reveal that the file has unanswerable questions. */
 #include "tasks/data/formats.h"
 
-#include "tasks/data/json_cursor.h"
+#include "tasks/data/json/cursor.h"
+#include "tasks/data/taken_columns.h"
 
 typedef struct squad_reader {
     row_store *store;
@@ -65,7 +66,7 @@ static const char *id_of(arena *a, const json_t *question)
 static qrt_status read_question(squad_reader *r, const json_t *question, qrt_error *error)
 {
     row_store *store = r->store;
-    span cells[COLUMN_ROLES] = {0};
+    span cells[ROW_CELLS] = {0};
     const json_t *impossible = json_object_get(question, "is_impossible");
     r->marks_impossible |= impossible != NULL;
     r->data->has_unanswerable |= json_is_true(impossible);
@@ -169,5 +170,9 @@ qrt_status squad_read(arena *scratch, row_store *store, span text, dataset *data
                     store->path, r.unanswered);
     data->has_unanswerable |= r.unanswered != NULL;
     data->ids = r.ids.items;
+    store->columns = ARENA_NEW(store->arena, taken_columns, 1);
+    *store->columns =
+        (taken_columns){{"question", "context", store->options->labelled ? "answers" : NULL, "id"},
+                        .is_fixed = true};
     return QRT_OK;
 }

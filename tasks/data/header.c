@@ -1,0 +1,209 @@
+#include "tasks/data/header.h"
+
+#include "core/base/order.h"
+#include "tasks/metrics/labels.h"
+
+/* The header is looked for in this many rows that are not empty, and this much text. */
+#define MAX_HEADER_ROWS 20
+#define MAX_HEADER_BYTES ((size_t)256 << 10)
+
+/* The first row is compared with this many others. */
+#define COMPARED_ROWS 50
+
+enum { MAX_NAME_BYTES = 40, MAX_NAME_WORDS = 4 };
+
+#define SEPARATORS "\t,;|"
+
+static record_source split_by(record_source source, char separator)
+{
+    source.separator = separator;
+    source.quoting = separator == '\t' ? QUOTES_PLAIN : QUOTES_CSV;
+    return source;
+}
+
+/* ---- By known names ---- */
+
+/* The first of the rows with the most known column names. A single known name may be chance, so
+ * such a row counts only if the rows above it are sparse enough to be a title. In a single column
+ * all rows are as sparse, and the name must follow a gap or be one that no sample would be. */
+static header best_header(arena *scratch, record_source source, const data_options *options)
+{
+    header best = {.start = source};
+    size_t widest_above = 0, line_above = 0;
+    record_reader *reader = records_open(scratch, source);
+    const record *row;
+    for (size_t above = 0; above < (options->no_header ? 1 : MAX_HEADER_ROWS); above++) {
+        if (records_next(reader, &row, NULL) != QRT_OK || row->filled == 0)
+            break;
+        const column_names names = {row->cells.items, row->width};
+        const size_t recognised = options->no_header ? 0 : columns_recognised(names, options);
+        const bool stands_out =
+            row->start.line > line_above + 1 || column_is_surely_text(*names.items, options);
+        const bool plausible =
+            recognised > 1 || widest_above < row->filled || (widest_above <= 1 && stands_out);
+        if (above == 0 || (recognised > best.recognised && plausible))
+            best = (header){row->start, recognised, row->width, above};
+        widest_above = greatest_size(widest_above, row->filled);
+        line_above = row->start.line;
+    }
+    return best;
+}
+
+static header header_for(arena *scratch, record_source source, char separator,
+                         const data_options *options)
+{
+    const char *end = source.text.data + source.text.size;
+    source.text.size = least_size(source.text.size, MAX_HEADER_BYTES);
+    header h = best_header(scratch, split_by(source, separator), options);
+    h.start.text.size = (size_t)(end - h.start.text.data);
+    return h;
+}
+
+/* ---- By the shape of the rows ---- */
+
+typedef struct shape {
+    size_t width;
+    size_t rows, fitting; /* below the first row, and how many of those are as wide */
+
+    /* Of the first row. */
+    bool has_cells;    /* several that are filled, or one after pandas' unnamed index */
+    bool all_short;    /* each cell could be a name */
+    bool has_number;   /* some cell is one */
+    bool counts_up;    /* 0, 1, 2: pandas' names for columns that have none */
+    bool recurs;       /* some cell comes again in its column, as a label would */
+    bool tops_numbers; /* some cell is no number, though those below it are */
+    bool is_spaced;    /* a space follows a separator, as in prose */
+} shape;
+
+static bool is_number(const char *cell)
+{
+    return label_number(span_of(cell), &(double){0});
+}
+
+static bool could_be_name(const char *cell)
+{
+    const span name = span_trim(span_of(cell));
+    size_t words = 1;
+    for (size_t i = 0; i < name.size; i++)
+        words += name.data[i] == ' ';
+    return name.size <= MAX_NAME_BYTES && words <= MAX_NAME_WORDS &&
+           (name.size == 0 || !strchr(".!", name.data[name.size - 1]));
+}
+
+static shape shape_of_first(arena *scratch, const record *row)
+{
+    const char *const *cells = row->cells.items;
+    const size_t index = row->width > 1 && !*cells[0];
+    span rest = row->start.text, line;
+    span_line(&rest, &line);
+    shape s = {.width = row->width,
+               .has_cells = row->filled > 1 || (index && row->start.separator != '\t'),
+               .all_short = true,
+               .counts_up = true,
+               .is_spaced = memmem(line.data, line.size, (char[]){row->start.separator, ' '}, 2)};
+    for (size_t i = index; i < row->width; i++) {
+        s.all_short &= could_be_name(cells[i]);
+        s.has_number |= is_number(cells[i]);
+        s.counts_up = s.counts_up && strcmp(cells[i], arena_printf(scratch, "%zu", i - index)) == 0;
+    }
+    return s;
+}
+
+static shape shape_of(arena *scratch, record_source source)
+{
+    record_reader *reader = records_open(scratch, source);
+    const record *row;
+    if (records_next(reader, &row, NULL) != QRT_OK || row->filled == 0)
+        return (shape){0};
+    shape s = shape_of_first(scratch, row);
+    const column_names top = column_names_copy(scratch, (column_names){row->cells.items, s.width});
+    size_t *numbers = ARENA_NEW(scratch, size_t, s.width);
+    size_t *filled = ARENA_NEW(scratch, size_t, s.width);
+    while (s.rows < COMPARED_ROWS) {
+        const bool readable = records_next(reader, &row, NULL) == QRT_OK;
+        s.rows += !readable || row->filled > 0;
+        if (!readable || row->filled == 0)
+            break;
+        if (!record_fits(row, s.width))
+            continue;
+        s.fitting++;
+        for (size_t i = 0; i < s.width; i++) {
+            const char *cell = row->cells.items[i];
+            numbers[i] += is_number(cell);
+            filled[i] += *cell != '\0';
+            s.recurs |= *cell && strcmp(cell, top.items[i]) == 0;
+        }
+    }
+    for (size_t i = 0; i < s.width; i++)
+        s.tops_numbers |= numbers[i] > 0 && numbers[i] == filled[i] && !is_number(top.items[i]) &&
+                          (i == 0 || *top.items[i]);
+    return s;
+}
+
+row_kind first_row_kind(arena *scratch, record_source source)
+{
+    const shape s = shape_of(scratch, source);
+    if (s.rows > 0 && (s.counts_up || (s.all_short && s.tops_numbers)))
+        return ROW_IS_HEADER;
+    if (s.rows == 0 || s.has_number || s.recurs)
+        return ROW_IS_SAMPLE;
+    return s.all_short || s.tops_numbers ? ROW_IS_EITHER : ROW_IS_SAMPLE;
+}
+
+/* Prose seldom has a tab on most lines. It may well have a comma on each, but then a space too. */
+static bool is_regular(arena *scratch, record_source source)
+{
+    const shape s = shape_of(scratch, source);
+    const bool all_fit = s.fitting == s.rows, most_fit = 2 * s.fitting > s.rows;
+    if (!s.has_cells || !most_fit)
+        return false;
+    if (s.all_short && s.tops_numbers)
+        return true;
+    if (source.separator == '\t')
+        return all_fit || s.all_short;
+    return all_fit && !s.is_spaced && (s.all_short || s.rows > 1);
+}
+
+/* ---- Both ---- */
+
+header header_find(arena *scratch, record_source source, const data_options *options)
+{
+    header best = header_for(scratch, source, source.separator, options);
+    for (const char *separator = SEPARATORS; *separator; separator++) {
+        header h = header_for(scratch, source, *separator, options);
+        bool splits = best.recognised == 0 && best.width == 1 && h.width > 1;
+        if (h.recognised > best.recognised ||
+            (splits && (!options->no_header || is_regular(scratch, h.start))))
+            best = h;
+    }
+    return best;
+}
+
+/* A single column under a name such as "text": CSV, if its commas are quoted. */
+static char single_column_separator(arena *scratch, record_source source,
+                                    const data_options *options)
+{
+    span rest = source.text, line;
+    if (!span_line(&rest, &line) || line.size > MAX_NAME_BYTES || span_trim(rest).size == 0 ||
+        !column_is_surely_text(arena_text(scratch, line.data, line.size), options))
+        return '\0';
+    record_reader *reader = records_open(scratch, split_by(source, ','));
+    for (const record *row; records_next(reader, &row, NULL) == QRT_OK && row->cells.count <= 1;)
+        if (row->filled == 0)
+            return ',';
+    return '\t';
+}
+
+char table_separator(arena *scratch, span text, const data_options *options)
+{
+    const record_source source = {.path = "", .text = text, .line = 1, .separator = '\t'};
+    const header h = header_find(scratch, source, options);
+    const bool tabs_first = h.start.separator == '\t' && h.rows_above == 0;
+    /* Parallel text keeps every line, whatever words it has. */
+    if (!options->labels && (h.recognised > 1 || (h.recognised == 1 && h.width > 1 && tabs_first)))
+        return h.start.separator;
+    for (const char *separator = SEPARATORS; *separator; separator++)
+        if (is_regular(scratch, split_by(source, *separator)))
+            return *separator;
+    return options->labels ? '\0' : single_column_separator(scratch, source, options);
+}
