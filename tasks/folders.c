@@ -35,13 +35,15 @@ static bool has_model_config(arena *a, const model_folder *f)
 /* Takes from `f` what `into` lacks. */
 static void fill(arena *a, task_folders *into, model_folder *f, bool named_by_user)
 {
-    if (!into->config &&
-        (named_by_user || !model_folder_is_on_disk(f) ? model_folder_has(f, CONFIG_FILE)
-                                                      : has_model_config(a, f)))
+    const bool has_config = named_by_user || !model_folder_is_on_disk(f)
+                                ? model_folder_has(f, CONFIG_FILE)
+                                : has_model_config(a, f);
+    if (!into->config && has_config)
         into->config = f;
     if (!into->tokenizer && has_any(f, tokenizer_files))
         into->tokenizer = f;
-    if (!into->images && has_any(f, image_settings_files))
+    if (!into->images && (has_config || has_any(f, image_settings_files)) &&
+        has_image_settings(a, f))
         into->images = f;
     if (!into->modules && folder_has_modules(f))
         into->modules = f;
@@ -56,7 +58,6 @@ task_folders task_folders_of(arena *a, const model *m, model_folder *given)
         fill(a, &found, m->elsewhere.items[i], false);
     found.config = found.config ? found.config : m->folder;
     found.tokenizer = found.tokenizer ? found.tokenizer : m->folder;
-    found.images = found.images ? found.images : found.config;
     found.modules = found.modules ? found.modules : found.config;
     return found;
 }

@@ -3,6 +3,7 @@
 #include "core/base/order.h"
 #include "tasks/batching/feeds.h"
 #include "tasks/data/taken_columns.h"
+#include "tasks/image/pixel_range.h"
 #include "tasks/image/saved_options.h"
 #include "tasks/roles.h"
 #include "tasks/text.h"
@@ -47,15 +48,19 @@ static qrt_status choose_preprocessing(const task_setup *s, image_options option
                                        qrt_error *error)
 {
     TRY(image_options_restore(s->arena, s->graph, &options, error));
-    return preprocessing_choose(s->arena, s->graph, s->folders.images, &options, p, error);
+    TRY(preprocessing_choose(s->arena, s->graph, s->folders.images, &options, p, error));
+    return pixel_range_check(s->graph, &options, p, error);
 }
 
+/* Settings that qrt refuses are taken to normalize, as nearly all do. */
 static bool normalizes_pixels(const task_setup *s)
 {
-    preprocessing p;
-    return has_image_input(s->task) && type_is_float(s->task->inputs->type) &&
-           choose_preprocessing(s, (image_options){0}, &p, NULL) == QRT_OK &&
-           (p.mean[0] != 0 || p.scale[0] != 1);
+    preprocessing p = {0};
+    if (!has_image_input(s->task) || !type_is_float(s->task->inputs->type))
+        return false;
+    if (choose_preprocessing(s, (image_options){0}, &p, NULL) != QRT_OK)
+        return p.stated;
+    return p.mean[0] != 0 || p.scale[0] != 1;
 }
 
 /* Loads what turns text or images into tensors, and refuses the options of the other form. */

@@ -108,7 +108,7 @@ qrt_status model_folder_text(arena *a, const model_folder *f, const char *name, 
                     max_bytes >> 20);
     arena *own = arena_create(a);
     content.data = (const uint8_t *)arena_text(own, (const char *)content.data, content.size);
-    return text_decode(a, own, place, content, text, size, error);
+    return text_decode(a, own, place, NULL, content, text, size, error);
 }
 
 qrt_status model_folder_json(arena *a, const model_folder *f, const char *name, json_t **root,

@@ -159,7 +159,9 @@ task_options task_options_from(const arguments *args)
                    .scale = option_text(args, &scale_option),
                    .resize = (size_t)option_integer(args, &resize_option, 0),
                    .crop = (size_t)option_integer(args, &crop_option, 0),
-                   .bgr = option_on(args, &bgr_option),
+                   .order = !option_given(args, &bgr_option) ? ORDER_UNSET
+                            : option_on(args, &bgr_option)   ? ORDER_BGR
+                                                             : ORDER_RGB,
                    .first_given = first_image_option(args)},
     };
 }

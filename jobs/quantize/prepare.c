@@ -42,7 +42,7 @@ qrt_status prepare_job(quantize_state *q, qrt_error *error)
     /* Without data, the task is opened only to check those options. */
     if (data || has_particular_options(a, &q->common.task))
         TRY(task_open(a, &q->source, &q->common.task, data, &t, error));
-    if (q->common.task.images.first_given)
+    if (q->common.task.images.first_given || q->common.task.images.order)
         TRY(image_options_save(a, q->source.graph, q->common.task.images, error));
     q->calibration = (subject){q->source.graph, data ? t : NULL, data};
     q->outcome->data = data;

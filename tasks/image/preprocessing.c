@@ -58,7 +58,8 @@ static qrt_status apply_options(const image_options *options, preprocessing *p, 
         TRY(parse_channels(OPTION("mean"), options->mean, p->channels, p->mean, error));
     if (options->scale)
         TRY(parse_channels(OPTION("scale"), options->scale, p->channels, p->scale, error));
-    p->bgr |= options->bgr;
+    if (options->order)
+        p->bgr = options->order == ORDER_BGR;
     if (options->resize) {
         p->scaling = SCALE_SHORTER_SIDE;
         p->scaled = (image_size){options->resize, options->resize};

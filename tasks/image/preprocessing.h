@@ -13,7 +13,7 @@ typedef struct image_options {
     const char *mean, *scale; /* one number, or one for each channel, separated by commas */
     size_t resize;            /* of the shorter side */
     size_t crop;
-    bool bgr;
+    enum { ORDER_UNSET, ORDER_RGB, ORDER_BGR } order; /* of the channels */
     const char *first_given; /* the key of an option that was given, for messages; or NULL */
 } image_options;
 
@@ -78,6 +78,9 @@ void preprocessing_store(const preprocessing *p, picture fitted, tensor *input, 
 
 /* The files that image_settings_read reads besides config.json. Ends in NULL. */
 extern const char *const image_settings_files[];
+
+/* Whether config.json holds the settings, as timm saves them. */
+bool has_timm_settings(model_folder *folder);
 
 /* Applies the settings of timm or of a transformers image processor to `p`, if there are any. */
 qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error);

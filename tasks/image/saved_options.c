@@ -19,8 +19,12 @@ qrt_status image_options_restore(arena *a, const graph *g, image_options *option
         TRY(member_within(&saved, "resize", 1, MAX_IMAGE_SIDE, &options->resize, error));
     if (!options->crop)
         TRY(member_within(&saved, "crop", 1, MAX_IMAGE_SIDE, &options->crop, error));
-    return options->bgr ? QRT_OK
-                        : member_switch(saved.path, saved.root, "bgr", &options->bgr, error);
+    if (options->order || !config_member(saved.root, "bgr"))
+        return QRT_OK;
+    bool bgr = false;
+    TRY(member_switch(saved.path, saved.root, "bgr", &bgr, error));
+    options->order = bgr ? ORDER_BGR : ORDER_RGB;
+    return QRT_OK;
 }
 
 qrt_status image_options_save(arena *a, graph *g, image_options options, qrt_error *error)
@@ -35,8 +39,8 @@ qrt_status image_options_save(arena *a, graph *g, image_options options, qrt_err
         put(saved, "resize", count_json(options.resize));
     if (options.crop)
         put(saved, "crop", count_json(options.crop));
-    if (options.bgr)
-        put(saved, "bgr", json_true());
+    if (options.order)
+        put(saved, "bgr", json_boolean(options.order == ORDER_BGR));
     graph_set_property(g, IMAGE_OPTIONS_PROPERTY, json_text(a, saved, JSON_COMPACT));
     return QRT_OK;
 }

@@ -110,6 +110,13 @@ static bool is_flat_timm_config(const json_t *config)
 }
 
 /* The files are tried in the order of transformers 5. */
+bool has_timm_settings(model_folder *folder)
+{
+    config_file config;
+    return model_folder_config(folder, &config, NULL) == QRT_OK &&
+           (config_member(config.root, "pretrained_cfg") || is_flat_timm_config(config.root));
+}
+
 qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error)
 {
     config_file config, file;

@@ -105,6 +105,38 @@ def test_flags_given_to_quantize_become_the_models_defaults(
         np.testing.assert_allclose(scores(tmp_path / output, *other), scores(bare, *other), atol=1)
 
 
+def test_a_saved_order_of_channels_can_be_turned_off(tmp_path, cnn, photos):
+    qrt("quantize", cnn, "--approach", "weights", "--bgr", "-o", tmp_path / "int8")
+    assert_same_logits(tmp_path / "int8", cnn, photos / "0.png", "--bgr=false")
+    with pytest.raises(AssertionError):
+        assert_same_logits(tmp_path / "int8", cnn, photos / "0.png")
+
+
+def deep_cnn(path, first_layers_gain):
+    torch.manual_seed(0)
+    layers = [torch.nn.Conv2d(3, 8, 3)]
+    layers[0].weight.data *= first_layers_gain
+    for _ in range(8):
+        layers += [torch.nn.ReLU(), torch.nn.Conv2d(8, 8, 3)]
+    network = torch.nn.Sequential(*layers, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
+    torch.onnx.export(network, torch.zeros(1, 3, SIDE, SIDE), path, dynamo=False)
+    return path
+
+
+def test_a_network_for_normalized_pixels_is_not_given_raw_ones(tmp_path, photos):
+    def run(model, *flags):
+        return finish("run", model, "--image", photos / "0.png", *flags)
+
+    normalized, raw = deep_cnn(tmp_path / "a.onnx", 1), deep_cnn(tmp_path / "b.onnx", 1 / 58)
+    for file in (normalized, raw):
+        qrt("quantize", file, "-o", file.with_suffix(""))
+    for file in (normalized, normalized.with_suffix("")):
+        assert "--mean 123.675,116.28,103.53" in run(file).stderr
+        assert run(file, "--scale", "1").returncode == run(file, *FLAGS).returncode == 0
+    assert run(raw).returncode == run(raw.with_suffix("")).returncode == 0
+    assert "multiply both by 255" in run(raw, "--mean", "0.485", "--scale", "0.229").stderr
+
+
 def test_image_flags_are_refused_for_a_text_model_even_without_data(tmp_path):
     small_models.bert(tmp_path / "bert")
     finished = finish("quantize", tmp_path / "bert", *FLAGS, "-o", tmp_path / "int8")

@@ -2,6 +2,7 @@
 #include "cli/commands/bench/report.h"
 #include "core/base/order.h"
 #include "core/base/system.h"
+#include "tasks/folders.h"
 #include "tasks/generate/settings.h"
 
 #include <stdlib.h>
@@ -29,7 +30,7 @@ static qrt_status plan_search(arena *a, const arguments *args, const model *m, b
                               error);
 
     search_settings *search = ARENA_NEW(a, search_settings, 1);
-    TRY(search_settings_read(a, m->folder, search, error));
+    TRY(search_settings_read(a, task_folders_of(a, m, NULL).config, search, error));
     search_settings_override(search, args);
     const bool is_random = !plan->inputs.files[0];
     const bool has_minimum = option_given(args, &min_new_tokens_option);
