@@ -42,8 +42,7 @@ static void fill(arena *a, task_folders *into, model_folder *f, bool named_by_us
         into->config = f;
     if (!into->tokenizer && has_any(f, tokenizer_files))
         into->tokenizer = f;
-    if (!into->images && (has_config || has_any(f, image_settings_files)) &&
-        has_image_settings(a, f))
+    if (!into->images && (has_any(f, image_settings_files) || (has_config && has_timm_settings(f))))
         into->images = f;
     if (!into->modules && folder_has_modules(f))
         into->modules = f;

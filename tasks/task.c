@@ -1,6 +1,7 @@
 #include "tasks/task.h"
 
 #include "core/base/order.h"
+#include "core/formats/checkpoint/checkpoint.h"
 #include "tasks/batching/feeds.h"
 #include "tasks/data/taken_columns.h"
 #include "tasks/image/pixel_range.h"
@@ -137,6 +138,8 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
                     .takes_text = data ? data->text != NULL : !takes_images};
     TRY(task_folders_open(a, m, options->tokenizer, options->ignored_settings, &s.folders, error));
     TRY(model_folder_config(s.folders.config, &s.config, error));
+    if (m->is_checkpoint)
+        TRY(checkpoint_check_keys(&s.config, error));
     TRY(head_open(&s, options->task, error));
     if (data)
         TRY(columns_settle(a, data, texts_of(t), error));

@@ -39,8 +39,8 @@ typedef struct model {
     /* Where to look for the settings that `folder` lacks, in order: the files packed into the
      * model, or else those beside a bare file and above an exporter's subfolder. */
     LIST(model_folder *) elsewhere;
-    bool is_checkpoint;
-    bool generates; /* it is an encoder and a decoder, joined as graph/seq2seq.h describes */
+    bool is_checkpoint; /* the graph was built from config.json */
+    bool generates;     /* it is an encoder and a decoder, joined as graph/seq2seq.h describes */
     LIST(const char *) files;       /* those that hold the graph and its weights */
     size_t bytes;                   /* their total size */
     LIST(const char *) unsupported; /* the distinct ops that made reading fail */

@@ -14,6 +14,11 @@ static const option allow_no_answer_option = {
     .name = "allow_no_answer",
     .kind = OPTION_SWITCH,
     .help = "The answer may be empty, as it always may on SQuAD 2.0 data."};
+static const option align_to_words_option = {
+    .name = "align_to_words",
+    .kind = OPTION_BOOLEAN,
+    .help =
+        "An answer that starts or ends inside a word is widened to whole words. Default: true."};
 
 /* Whether exactly two outputs have a score for each token. `found` gets their indices in the order
  * of their names, such as "unstack:0" and "unstack:1", which may not be the graph's order. */
@@ -65,18 +70,22 @@ static qrt_status open_answerer(const task_setup *s, qrt_error *error)
     bool swapped = s->output_is_bound && t->output == found[1];
     t->output = found[swapped];
     t->second_output = found[!swapped];
-    *(answer_settings *)t->settings = (answer_settings){.max_tokens = DEFAULT_ANSWER_LENGTH};
+    *(answer_settings *)t->settings =
+        (answer_settings){.max_tokens = DEFAULT_ANSWER_LENGTH, .aligns_to_words = true};
     return QRT_OK;
 }
 
 static qrt_status configure(task *t, const arguments *given, qrt_error *error)
 {
-    (void)error;
     answer_settings *s = t->settings;
     s->max_tokens =
         (size_t)option_integer(given, &max_answer_length_option, (int64_t)s->max_tokens);
     s->allow_none = option_integer(given, &allow_no_answer_option, s->allow_none);
-    return QRT_OK;
+    s->aligns_to_words = option_integer(given, &align_to_words_option, s->aligns_to_words);
+    if (!t->tokenizer)
+        return QRT_OK;
+    return tokenizer_require_right_padding(
+        t->tokenizer, "so transformers puts the context before the question", error);
 }
 
 static qrt_status check_data(const task *t, const dataset *data, qrt_error *error)
@@ -109,7 +118,8 @@ const task_type question_answering_task = {
     .sets_hash = true,
     .long_text = LONG_PAIR_IN_EXCERPTS,
     .default_length = DEFAULT_EXCERPT_LENGTH,
-    .options = OPTIONS(&doc_stride_option, &max_answer_length_option, &allow_no_answer_option),
+    .options = OPTIONS(&doc_stride_option, &max_answer_length_option, &allow_no_answer_option,
+                       &align_to_words_option),
     .settings_size = sizeof(answer_settings),
     .detect = detect,
     .open = open_answerer,

@@ -11,12 +11,13 @@
 typedef struct answer_settings {
     size_t max_tokens;
     bool allow_none; /* the answer may be empty, as it always may for SQuAD 2.0 */
+    bool aligns_to_words;
 } answer_settings;
 
 /* A prediction's details. Its text is the answer. */
 typedef struct answer_span {
-    size_t offset; /* of the answer in its context, in bytes */
-    float probability;
+    size_t offset;     /* of the answer in its context, in bytes */
+    float probability; /* summed over the spans that give this answer */
 } answer_span;
 
 qrt_status answers_predict(const task_run *run, qrt_error *error);

@@ -52,6 +52,9 @@ static void create_buffers(arena *a, const task *t, batch_buffers *buffers)
 qrt_status batches_open(arena *a, const task *t, const dataset *data, pass_options pass,
                         batch_source **source, qrt_error *error)
 {
+    if (data->text && t->tokenizer && t->fixed_length && !role_input(t, ROLE_MASK))
+        TRY(tokenizer_require_right_padding(t->tokenizer,
+                                            "and the model has a fixed length and no mask", error));
     batch_source *s = ARENA_NEW(a, batch_source, 1);
     *s = (batch_source){.task = t, .data = data, .pass = pass, .count = data->count};
     TRY((data->text     ? text_feeder_open

@@ -8,7 +8,7 @@
 /* An excerpt is the part of a long text, or of a question's context, that one row holds. */
 typedef struct excerpt {
     size_t position, count;    /* of its tokens, in the row */
-    const token_place *places; /* of those tokens, in the text */
+    const token_place *places; /* of those tokens, within the array of all the text's */
     size_t first, text_tokens; /* how many tokens the text has before the excerpt, and in all */
     size_t overlap;            /* how many it shares with each neighbour */
     size_t total;              /* how many excerpts the text has */

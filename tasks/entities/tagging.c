@@ -1,6 +1,5 @@
-/* A long text runs as overlapping excerpts. Each token takes its label from the excerpt in which it
- * is further from the edge, and tokens are grouped only once the whole text is labelled. So an
- * entity is neither cut nor repeated where two excerpts meet. */
+/* A long text runs as overlapping excerpts. Their labels are joined (seams.c) before the tokens are
+ * grouped, so an entity is neither cut nor repeated where two excerpts meet. */
 #include "tasks/entities/entities.h"
 
 #include "core/base/map.h"
@@ -8,6 +7,8 @@
 #include "tasks/roles.h"
 
 #include <math.h>
+
+typedef LIST(labelled_excerpt) excerpt_list;
 
 /* `token` is an index into the whole batch. Returns whether the probabilities are finite. */
 static bool read_probabilities(const task *t, const qrt_tensor *output, size_t token,
@@ -26,16 +27,6 @@ static bool read_probabilities(const task *t, const qrt_tensor *output, size_t t
     return finite;
 }
 
-static labelled_text *labels_create(arena *a, const task *t, aggregation how, size_t tokens)
-{
-    labelled_text *labelled = ARENA_NEW(a, labelled_text, 1);
-    labelled->count = tokens;
-    labelled->tokens = ARENA_NEW(a, labelled_token, tokens);
-    if (how == AGGREGATE_AVERAGE)
-        labelled->probabilities = ARENA_NEW(a, float, (tokens * t->class_count));
-    return labelled;
-}
-
 static qrt_status label_excerpt(const task_run *run, const batch_row *r, labelled_text *labelled,
                                 qrt_error *error)
 {
@@ -48,19 +39,19 @@ static qrt_status label_excerpt(const task_run *run, const batch_row *r, labelle
     const tensor *ids = &b->inputs[role_input(t, ROLE_IDS) - t->inputs].tensor;
     double *scores = ARENA_NEW(r->scratch, double, t->class_count);
     float *probabilities = ARENA_NEW(r->scratch, float, t->class_count);
-    const size_t from = e->first > 0 ? e->overlap / 2 : 0;
-    const size_t to = e->count - (e->first + e->count < e->text_tokens ? (e->overlap + 1) / 2 : 0);
-    for (size_t i = from; i < to; i++) {
+    for (size_t i = 0; i < e->count; i++) {
         const size_t token = r->row * b->length + e->position + i;
         if (labelled->probabilities)
-            probabilities = labelled->probabilities + (e->first + i) * t->class_count;
+            probabilities = labelled->probabilities + i * t->class_count;
         if (!read_probabilities(t, output, token, scores, probabilities))
             return fail_not_finite(run, r->index, t->output_name, error);
         const int32_t id = (int32_t)element_integer(ids->data, ids->type, (int64_t)token);
         const size_t best = index_of_greatest(probabilities, t->class_count);
-        labelled->tokens[e->first + i] = (labelled_token){
-            e->places[i], tokenizer_continues_word(t->tokenizer, id, text, e->places[i]), best,
-            probabilities[best]};
+        labelled->tokens[i] = (labelled_token){
+            .place = e->places[i],
+            .continues_word = tokenizer_continues_word(t->tokenizer, id, text, e->places[i]),
+            .class = best,
+            .score = probabilities[best]};
     }
     return QRT_OK;
 }
@@ -80,14 +71,18 @@ static qrt_status read_excerpt(const task_run *run, const batch_row *r, qrt_erro
 {
     const task *t = run->task;
     const aggregation how = run->for_scoring ? AGGREGATE_NONE : *(const aggregation *)t->settings;
+    const excerpt *e = &run->batch->excerpts[r->row];
     if (r->is_first)
-        *r->state = labels_create(r->arena, t, how, run->batch->excerpts[r->row].text_tokens);
-    labelled_text *labelled = *r->state;
-    TRY(label_excerpt(run, r, labelled, error));
+        *r->state = ARENA_NEW(r->arena, excerpt_list, 1);
+    excerpt_list *read = *r->state;
+    labelled_text labelled = labels_create(r->arena, t, e->count, how == AGGREGATE_AVERAGE);
+    TRY(label_excerpt(run, r, &labelled, error));
+    LIST_PUSH(r->arena, *read, (labelled_excerpt){e->first, labelled});
     if (!r->is_last)
         return QRT_OK;
     const entity_list found =
-        entities_group(r->arena, t, how, dataset_text(run->data, r->index), *labelled);
+        entities_group(r->arena, t, how, dataset_text(run->data, r->index),
+                       excerpts_join(r->scratch, t, how, read->items, read->count));
     r->answer->hash = hash_entities(&found);
     r->answer->details = arena_copy(r->arena, &found, sizeof found);
     return QRT_OK;

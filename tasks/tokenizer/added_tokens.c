@@ -30,6 +30,13 @@ qrt_status added_token_read(const char *path, const json_t *json, bool special, 
     return member_switch(path, json, "rstrip", &token->rstrip, error);
 }
 
+bool names_special_token(const char *key, const json_t *json)
+{
+    const char *ending = strrchr(key, '_');
+    return ending && strcmp(ending, "_token") == 0 &&
+           (json_is_string(json) || config_member(json, "content"));
+}
+
 void matcher_add(token_matcher *m, arena *a, span pattern, const added_token *token)
 {
     if (pattern.size == 0)

@@ -19,6 +19,9 @@ typedef struct added_token {
 qrt_status added_token_read(const char *path, const json_t *json, bool special, added_token *token,
                             qrt_error *error);
 
+/* Whether a member of tokenizer_config.json is a special token, such as "mask_token": "[MASK]". */
+bool names_special_token(const char *key, const json_t *json);
+
 /* A trie of bytes. A zeroed one is empty. */
 typedef struct token_matcher {
     struct trie_node *first[UINT8_MAX + 1];

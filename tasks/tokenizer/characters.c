@@ -51,6 +51,22 @@ static const range chinese[] = {{0x3400, 0x4DBF},   {0x4E00, 0x9FFF},   {0xF900,
 static const range other_word_characters[] = {
     {0x200C, 0x200D}, {0x24B6, 0x24E9}, {0x1F130, 0x1F149}, {0x1F150, 0x1F169}, {0x1F170, 0x1F189}};
 
+/* Thai and Lao, Myanmar, Khmer, CJK punctuation and kana, and half-width kana. */
+static const range unspaced[] = {
+    {0x0E00, 0x0EFF}, {0x1000, 0x109F}, {0x1780, 0x17FF}, {0x3001, 0x30FF}, {0xFF61, 0xFF9F}};
+
+/* The letters and digits of Unicode 16, which the library's regular expressions know. */
+static const range new_letters[] = {
+    {0x1C89, 0x1C8A},   {0xA7CB, 0xA7CD},   {0xA7DA, 0xA7DC},   {0x105C0, 0x105F3},
+    {0x10D4A, 0x10D65}, {0x10D6F, 0x10D85}, {0x10EC2, 0x10EC4}, {0x11380, 0x11389},
+    {0x1138B, 0x1138B}, {0x1138E, 0x1138E}, {0x11390, 0x113B5}, {0x113B7, 0x113B7},
+    {0x113D1, 0x113D1}, {0x113D3, 0x113D3}, {0x11BC0, 0x11BE0}, {0x13460, 0x143FA},
+    {0x16100, 0x1611D}, {0x16D40, 0x16D6C}, {0x18CFF, 0x18CFF}, {0x1E5D0, 0x1E5ED},
+    {0x1E5F0, 0x1E5F0}, {0x2EBF0, 0x2EE5D}};
+static const range new_numbers[] = {{0x10D40, 0x10D49}, {0x116D0, 0x116E3}, {0x11BF0, 0x11BF9},
+                                    {0x16130, 0x16139}, {0x16D70, 0x16D79}, {0x1CCF0, 0x1CCF9},
+                                    {0x1E5F1, 0x1E5FA}};
+
 #define NEXT_LINE 0x85
 
 /* `ranges` ascend. */
@@ -123,6 +139,11 @@ size_t character_decompose(int32_t c, int32_t parts[MAX_DECOMPOSITION])
     return 1;
 }
 
+int character_combining_class(int32_t c)
+{
+    return old_category(c) == UTF8PROC_CATEGORY_CN ? 0 : utf8proc_get_property(c)->combining_class;
+}
+
 bool character_is_space(int32_t c)
 {
     if (c < FIRST_NON_ASCII)
@@ -134,12 +155,16 @@ bool character_is_space(int32_t c)
 bool character_is_letter(int32_t c)
 {
     utf8proc_category_t category = utf8proc_category(c);
+    if (category == UTF8PROC_CATEGORY_CN)
+        return is_within(c, new_letters, COUNT_OF(new_letters));
     return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
 }
 
 bool character_is_number(int32_t c)
 {
     utf8proc_category_t category = utf8proc_category(c);
+    if (category == UTF8PROC_CATEGORY_CN)
+        return is_within(c, new_numbers, COUNT_OF(new_numbers));
     return category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO;
 }
 
@@ -168,6 +193,11 @@ bool character_is_accent(int32_t c)
 bool character_is_chinese(int32_t c)
 {
     return is_within(c, chinese, COUNT_OF(chinese));
+}
+
+bool character_is_unspaced(int32_t c)
+{
+    return is_within(c, unspaced, COUNT_OF(unspaced)) || character_is_chinese(c);
 }
 
 bool character_is_word(int32_t c)

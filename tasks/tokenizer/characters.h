@@ -25,6 +25,9 @@ int32_t character_lower(int32_t c);
 /* Returns how many parts there are: 1, the character itself, if it has no decomposition. */
 size_t character_decompose(int32_t c, int32_t parts[MAX_DECOMPOSITION]);
 
+/* The canonical combining class, by which adjacent marks are sorted; 0 for all but marks. */
+int character_combining_class(int32_t c);
+
 bool character_is_space(int32_t c);
 bool character_is_letter(int32_t c);
 bool character_is_number(int32_t c);
@@ -32,6 +35,7 @@ bool character_is_control(int32_t c); /* tabs and line ends are not */
 bool character_is_punctuation(int32_t c);
 bool character_is_accent(int32_t c);
 bool character_is_chinese(int32_t c);
-bool character_is_word(int32_t c); /* what \w matches in a regular expression */
+bool character_is_unspaced(int32_t c); /* its script puts no spaces between words */
+bool character_is_word(int32_t c);     /* what \w matches in a regular expression */
 
 #endif

@@ -1,5 +1,6 @@
 /* Text goes through these steps: added tokens are cut out; what lies between them is normalized;
  * the added tokens that match normalized text are cut out of that; the model splits the rest. */
+#include "tasks/tokenizer/characters.h"
 #include "tasks/tokenizer/pipeline.h"
 
 static void split_normalized(const tokenizer *t, workspace *w)
@@ -55,7 +56,7 @@ static void split_with_nuls(const tokenizer *t, workspace *w, const char *text)
     split_original(t, w, (span){copy, size});
     for (size_t i = 0; w->places && i < w->places->count; i++) {
         token_place *place = &w->places->items[i];
-        *place = (token_place){offsets[place->start], offsets[place->end]};
+        *place = (token_place){offsets[place->start], offsets[place->end], place->inside_word};
     }
     arena_destroy(scratch);
 }
@@ -66,6 +67,22 @@ static void trim_place(const char *text, token_place *place)
         place->start++;
     while (place->start < place->end && text[place->end - 1] == ' ')
         place->end--;
+}
+
+/* Where only white space and punctuation separate words, a sentence of Chinese or Thai is one word.
+ * Each of its tokens counts as a word instead. */
+static void separate_unspaced_words(const char *text, place_list *places)
+{
+    for (size_t i = 1; i < places->count; i++) {
+        token_place *place = &places->items[i];
+        if (!place->inside_word || place->start == 0 || place->start == place->end)
+            continue;
+        const span around = {text, place->end};
+        size_t before = place->start, after = place->start;
+        if (character_is_unspaced(character_previous(around, &before)) ||
+            character_is_unspaced(character_next(around, &after)))
+            place->inside_word = false;
+    }
 }
 
 static workspace *workspace_of(arena *a, encoding *e)
@@ -89,6 +106,8 @@ void tokenizer_split(const tokenizer *t, arena *a, const char *text, encoding *s
         split_original(t, w, span_of(text));
     for (size_t i = 0; places && t->trims_places && i < places->count; i++)
         trim_place(text, &places->items[i]);
+    if (places && t->model->vocabulary.inner_prefix.size == 0)
+        separate_unspaced_words(text, places);
 }
 
 /* Longest-first truncation. If both texts must be cut and `room` is odd, the longer text keeps the
@@ -220,4 +239,15 @@ int32_t tokenizer_unknown_id(const tokenizer *t)
 bool tokenizer_gives_types(const tokenizer *t)
 {
     return t->gives_types;
+}
+
+qrt_status tokenizer_require_right_padding(const tokenizer *t, const char *consequence,
+                                           qrt_error *error)
+{
+    if (!t->pads_left)
+        return QRT_OK;
+    return FAIL(error, QRT_UNSUPPORTED,
+                "%s: \"padding_side\" is left, %s. qrt pads only on the right; to accept that, set "
+                "the key to \"right\"",
+                t->settings_path, consequence);
 }

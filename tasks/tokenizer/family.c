@@ -3,16 +3,28 @@
 #include <string.h>
 #include <strings.h>
 
+#define ROBERTA_TOKENS                                                                             \
+    {                                                                                              \
+        "<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"                                   \
+    }
+
+/* CamemBERT renumbers a SentencePiece file's pieces, so only its tokenizer.json is read. */
 const style_defaults tokenizer_styles[STYLE_COUNT] = {
-    [STYLE_BERT] = {"vocab.txt", {NULL, NULL, "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}, false},
-    [STYLE_MPNET] = {"vocab.txt", {"<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", "<mask>"}, true},
-    [STYLE_ROBERTA] = {"merges.txt",
-                       {"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"},
-                       true},
-    [STYLE_XLM_ROBERTA] = {"sentencepiece.bpe.model",
-                           {"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"},
-                           true},
-    [STYLE_T5] = {"spiece.model", {NULL, "</s>", "<unk>", NULL, "<pad>", NULL, NULL}, false},
+    [STYLE_BERT] = {"WordPiece",
+                    "vocab.txt",
+                    {NULL, NULL, "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"},
+                    {false, false}},
+    [STYLE_MPNET] = {"WordPiece",
+                     "vocab.txt",
+                     {"<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", "<mask>"},
+                     {true, true}},
+    [STYLE_ROBERTA] = {"BPE", "merges.txt", ROBERTA_TOKENS, {true, false}},
+    [STYLE_XLM_ROBERTA] = {"Unigram", "sentencepiece.bpe.model", ROBERTA_TOKENS, {true, false}},
+    [STYLE_CAMEMBERT] = {"Unigram", NULL, ROBERTA_TOKENS, {true, true}},
+    [STYLE_T5] = {"Unigram",
+                  "spiece.model",
+                  {NULL, "</s>", "<unk>", NULL, "<pad>", NULL, NULL},
+                  {false, false}},
 };
 
 /* If no family is named, the first one here whose file exists is assumed. */
@@ -23,6 +35,7 @@ static const tokenizer_family families[] = {
     {"XLMRoberta", STYLE_XLM_ROBERTA, false},
     {"roberta", STYLE_ROBERTA, false},
     {"bert", STYLE_BERT, true},
+    {"camembert", STYLE_CAMEMBERT, false},
     {"convbert", STYLE_BERT, true},
     {"distilbert", STYLE_BERT, false},
     {"dpr", STYLE_BERT, true},
@@ -43,6 +56,8 @@ static const tokenizer_family families[] = {
 const tokenizer_family *family_named(const char *name)
 {
     const char *ending = strstr(name, "Tokenizer");
+    if (ending && strcmp(ending, "Tokenizer") != 0 && strcmp(ending, "TokenizerFast") != 0)
+        return NULL;
     size_t length = ending ? (size_t)(ending - name) : strlen(name);
     for (size_t i = 0; i < COUNT_OF(families); i++)
         if (strlen(families[i].name) == length && strncasecmp(families[i].name, name, length) == 0)
@@ -50,10 +65,16 @@ const tokenizer_family *family_named(const char *name)
     return NULL;
 }
 
+bool family_has_files(const tokenizer_family *family, const model_folder *folder)
+{
+    const char *file = tokenizer_styles[family->style].file;
+    return file && model_folder_has(folder, file);
+}
+
 const tokenizer_family *family_of_files(const model_folder *folder)
 {
     for (size_t i = 0; i < COUNT_OF(families); i++)
-        if (model_folder_has(folder, tokenizer_styles[families[i].style].file))
+        if (family_has_files(&families[i], folder))
             return &families[i];
     return NULL;
 }

@@ -22,14 +22,16 @@ typedef enum tokenizer_style {
     STYLE_MPNET,
     STYLE_ROBERTA,
     STYLE_XLM_ROBERTA,
+    STYLE_CAMEMBERT,
     STYLE_T5,
     STYLE_COUNT
 } tokenizer_style;
 
 typedef struct style_defaults {
-    const char *file; /* what is read where there is no tokenizer.json */
+    const char *kind; /* the type of tokenizer.json's model */
+    const char *file; /* what is read where there is no tokenizer.json; NULL if nothing is */
     const char *special[SPECIAL_COUNT];
-    bool mask_takes_space; /* the mask token absorbs the space on its left */
+    bool mask_takes_space[2]; /* it absorbs the space on its left: in transformers 4, and in 5 */
 } style_defaults;
 
 extern const style_defaults tokenizer_styles[STYLE_COUNT];
@@ -42,6 +44,9 @@ typedef struct tokenizer_family {
 
 /* `name` is a model type, or a class such as "DistilBertTokenizerFast". NULL if it is unknown. */
 const tokenizer_family *family_named(const char *name);
+
+/* Whether the folder has the family's own vocabulary, which is not tokenizer.json. */
+bool family_has_files(const tokenizer_family *family, const model_folder *folder);
 
 /* The family that a folder's files suggest, or NULL. */
 const tokenizer_family *family_of_files(const model_folder *folder);

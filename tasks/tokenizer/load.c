@@ -1,6 +1,7 @@
 /* Puts a tokenizer together from a folder, as transformers' AutoTokenizer does. The padding and the
  * truncation length that tokenizer.json may hold are left over from its last use: transformers
  * replaces them at each call, so they are not read. */
+#include "tasks/tokenizer/keys.h"
 #include "tasks/tokenizer/models/byte_pairs.h"
 #include "tasks/tokenizer/models/unigram.h"
 #include "tasks/tokenizer/models/wordpiece.h"
@@ -47,10 +48,16 @@ static qrt_status load_json_model(loader *l, qrt_error *error)
     const subword_model **result = &l->tokenizer->model;
     const char *kind;
     TRY(read_kind(&l->json, &kind, error));
+    if (l->settings.rebuilds && strcmp(kind, tokenizer_styles[l->settings.family->style].kind) != 0)
+        return FAIL(
+            error, QRT_UNSUPPORTED,
+            "%s: the tokenizer is %s, but its class is that of %s; to use the file as it is, set "
+            "\"tokenizer_class\" to TokenizersBackend in %s",
+            l->json.path, kind, l->settings.family->name, l->settings.file.path);
     if (strcmp(kind, "WordPiece") == 0)
         return wordpiece_from_json(l->arena, &l->json, &l->settings, result, error);
     if (strcmp(kind, "Unigram") == 0)
-        return unigram_from_json(l->arena, &l->json, result, error);
+        return unigram_from_json(l->arena, &l->json, &l->settings, result, error);
     if (strcmp(kind, "BPE") == 0)
         return byte_pairs_from_json(l->arena, &l->json, &l->settings, result, error);
     return FAIL(error, QRT_UNSUPPORTED,
@@ -75,6 +82,11 @@ static qrt_status load_family_model(loader *l, qrt_error *error)
     return wordpiece_from_lines(l->arena, l->folder, name, &l->settings, result, error);
 }
 
+static bool uses_json_model(const loader *l)
+{
+    return l->json.root && !l->settings.prefers_slow;
+}
+
 static qrt_status load_model(loader *l, qrt_error *error)
 {
     if (l->settings.foreign_class)
@@ -82,7 +94,10 @@ static qrt_status load_model(loader *l, qrt_error *error)
                     "%s: the tokenizer is that of %s, and qrt has only those of BERT, RoBERTa, "
                     "XLM-RoBERTa and T5; give this model token ids, in .npz files",
                     model_folder_path(l->folder), l->settings.foreign_class);
-    return l->json.root ? load_json_model(l, error) : load_family_model(l, error);
+    if (!uses_json_model(l))
+        return load_family_model(l, error);
+    TRY(load_json_model(l, error));
+    return tokenizer_check_fields(&l->json, error);
 }
 
 /* As in the tokenizers library, a saved id only orders the tokens: each has the vocabulary's id for
@@ -125,7 +140,7 @@ static qrt_status collect_added_tokens(loader *l, qrt_error *error)
     for (size_t i = 0; i < s->added.count; i++)
         add_token(l, s->added.items[i], s->added_replace);
     for (size_t i = 0; i < SPECIAL_COUNT; i++)
-        add_token(l, s->special[i], s->special[i].lstrip && !s->added_replace);
+        add_token(l, s->special[i], s->special[i].lstrip && !s->added_replace && !s->version_5);
     for (size_t i = 0; i < s->more_special.count; i++)
         add_token(l, s->more_special.items[i], false);
     return QRT_OK;
@@ -160,32 +175,44 @@ static int32_t special_id(const loader *l, special_token which, int32_t absent)
     return token ? token->id : absent;
 }
 
-static qrt_status read_truncation_side(loader *l, qrt_error *error)
+/* `configured` is the side in tokenizer_config.json, or NULL for that of tokenizer.json's part. */
+static qrt_status read_side(const loader *l, const char *part, const char *configured,
+                            bool *is_left, qrt_error *error)
 {
     const char *side = "right";
-    const json_t *saved = config_member(l->json.root, "truncation");
-    TRY(member_text(l->json.path, saved, "direction", &side, error));
-    if (l->settings.truncation_side)
-        side = l->settings.truncation_side;
-    l->tokenizer->truncates_left = strcasecmp(side, "left") == 0;
+    TRY(member_text(l->json.path, config_member(l->json.root, part), "direction", &side, error));
+    *is_left = strcasecmp(configured ? configured : side, "left") == 0;
     return QRT_OK;
+}
+
+static token_templates family_templates(const loader *l)
+{
+    const tokenizer_style style = l->settings.family->style;
+    if (style == STYLE_T5)
+        return templates_ending(l->arena, special_id(l, SPECIAL_EOS, 0));
+    const bool by_ends =
+        l->settings.rebuilds && (style == STYLE_XLM_ROBERTA || style == STYLE_CAMEMBERT);
+    return templates_standard(l->arena, special_id(l, by_ends ? SPECIAL_BOS : SPECIAL_CLS, 0),
+                              special_id(l, by_ends ? SPECIAL_EOS : SPECIAL_SEP, 0),
+                              style != STYLE_BERT);
 }
 
 static qrt_status load_templates(loader *l, qrt_error *error)
 {
     tokenizer *t = l->tokenizer;
-    if (l->json.root) {
+    if (uses_json_model(l) && !l->settings.rebuilds) {
         const json_t *processor = config_member(l->json.root, "post_processor");
         TRY(member_switch(l->json.path, processor, "trim_offsets", &t->trims_places, error));
-        return templates_read(l->arena, &l->json, &t->templates, error);
+        TRY(templates_read(l->arena, &l->json, &t->templates, error));
+    } else {
+        t->templates = family_templates(l);
     }
-    tokenizer_style style = l->settings.family->style;
-    t->trims_places = style == STYLE_ROBERTA;
-    t->templates = style == STYLE_T5
-                       ? templates_ending(l->arena, special_id(l, SPECIAL_EOS, 0))
-                       : templates_standard(l->arena, special_id(l, SPECIAL_CLS, 0),
-                                            special_id(l, SPECIAL_SEP, 0), style != STYLE_BERT);
-    return QRT_OK;
+    if (!has_style(&l->settings, STYLE_ROBERTA))
+        return QRT_OK;
+    /* RoBERTa's class replaces tokenizer.json's switch with its own, even with its default. */
+    const config_file *file = &l->settings.file;
+    t->trims_places = true;
+    return member_switch(file->path, file->root, "trim_offsets", &t->trims_places, error);
 }
 
 static void drop_special_pieces(piece_list *pieces)
@@ -218,7 +245,9 @@ static qrt_status load(loader *l, qrt_error *error)
     t->max_length = l->settings.max_length;
     t->gives_types = l->settings.gives_types;
     t->cleans_up = l->settings.cleans_up;
-    return read_truncation_side(l, error);
+    t->settings_path = arena_printf(l->arena, "%s", l->settings.file.path);
+    TRY(read_side(l, "padding", l->settings.padding_side, &t->pads_left, error));
+    return read_side(l, "truncation", l->settings.truncation_side, &t->truncates_left, error);
 }
 
 qrt_status tokenizer_load(arena *a, model_folder *folder, tokenizer **result, qrt_error *error)

@@ -15,8 +15,9 @@ struct tokenizer {
     size_t max_length;
     int truncated_text; /* as in tokenizer_changes */
     int32_t pad_id, unknown_id;
-    bool gives_types, truncates_left, cleans_up;
-    bool trims_places; /* token offsets exclude leading and trailing spaces */
+    bool gives_types, truncates_left, pads_left, cleans_up;
+    bool trims_places;         /* token offsets exclude leading and trailing spaces */
+    const char *settings_path; /* of tokenizer_config.json, for messages */
 };
 
 #endif

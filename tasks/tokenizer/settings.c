@@ -1,6 +1,8 @@
 #include "tasks/tokenizer/settings.h"
 
 #include "core/base/settings.h"
+#include "core/formats/checkpoint/versions.h"
+#include "tasks/tokenizer/keys.h"
 
 #include <stdlib.h>
 
@@ -10,26 +12,34 @@
 static const char *const special_keys[SPECIAL_COUNT] = {
     "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"};
 
-/* Whether the class uses tokenizer.json unchanged. TokenizersBackend is transformers 5's name.
- * CamemBERT renumbers a SentencePiece file's pieces, so only its tokenizer.json is read. */
+/* Whether the class uses tokenizer.json unchanged. TokenizersBackend is transformers 5's name. */
 static bool is_generic_class(const char *name)
 {
-    return strstr(name, "PreTrainedTokenizer") == name || strcmp(name, "TokenizersBackend") == 0 ||
-           strcasestr(name, "camembert") == name;
+    return strstr(name, "PreTrainedTokenizer") == name || strcmp(name, "TokenizersBackend") == 0;
+}
+
+/* Version 5 writes "backend", and leaves the added tokens to tokenizer.json. Version 4 always lists
+ * them, and keeps the "backend" of a folder that it saves again. A model that 5 saved is also used
+ * with 5, wherever its tokenizer's files came from. */
+static bool is_version_5(const config_file *file, const config_file *model_config)
+{
+    const char *class = json_string_value(config_member(file->root, "tokenizer_class"));
+    return saved_by_transformers_5(model_config) ||
+           (class && strcmp(class, "TokenizersBackend") == 0) ||
+           (config_member(file->root, "backend") &&
+            !config_member(file->root, "added_tokens_decoder"));
 }
 
 /* Finds the tokenizer's class as AutoTokenizer does. If no class is named, the files decide: a
  * tokenizer.json is BERT's if tokenizer_config.json has "do_lower_case". */
-static qrt_status read_family(model_folder *folder, bool has_json, tokenizer_settings *s,
-                              qrt_error *error)
+static qrt_status read_family(const model_folder *folder, const config_file *config, bool has_json,
+                              tokenizer_settings *s, qrt_error *error)
 {
     const char *name = NULL;
     TRY(member_text(s->file.path, s->file.root, "tokenizer_class", &name, error));
     if (!name) {
-        config_file config;
-        TRY(model_folder_config(folder, &config, error));
-        TRY(member_text(config.path, config.root, "model_type", &name, error));
-        TRY(member_text(config.path, config.root, "tokenizer_class", &name, error));
+        TRY(member_text(config->path, config->root, "model_type", &name, error));
+        TRY(member_text(config->path, config->root, "tokenizer_class", &name, error));
     }
     if (!name && has_json && config_member(s->file.root, "do_lower_case"))
         name = "bert";
@@ -37,8 +47,21 @@ static qrt_status read_family(model_folder *folder, bool has_json, tokenizer_set
         s->family = family_named(name);
     else if (!has_json)
         s->family = family_of_files(folder);
+    if (s->family && !has_json && !tokenizer_styles[s->family->style].file)
+        s->family = NULL;
     bool generic = !name || (has_json && is_generic_class(name));
     s->foreign_class = s->family || generic ? NULL : name;
+    s->rebuilds = s->version_5 && s->family;
+    return QRT_OK;
+}
+
+/* In version 4, any value of T5's "add_prefix_space" implies "from_slow". */
+static qrt_status read_source(const model_folder *folder, tokenizer_settings *s, qrt_error *error)
+{
+    bool asked = false;
+    TRY(member_switch(s->file.path, s->file.root, "from_slow", &asked, error));
+    asked = asked || (has_style(s, STYLE_T5) && config_member(s->file.root, "add_prefix_space"));
+    s->prefers_slow = asked && !s->version_5 && s->family && family_has_files(s->family, folder);
     return QRT_OK;
 }
 
@@ -47,7 +70,7 @@ static void set_default_specials(tokenizer_settings *s)
     const style_defaults *style = &tokenizer_styles[s->family->style];
     for (int i = 0; i < SPECIAL_COUNT; i++)
         s->special[i] = (added_token){.content = style->special[i], .special = true};
-    s->special[SPECIAL_MASK].lstrip = style->mask_takes_space;
+    s->special[SPECIAL_MASK].lstrip = style->mask_takes_space[s->version_5];
 }
 
 static qrt_status read_extra_ids(arena *a, tokenizer_settings *s, qrt_error *error)
@@ -63,6 +86,46 @@ static qrt_status read_extra_ids(arena *a, tokenizer_settings *s, qrt_error *err
     return QRT_OK;
 }
 
+static qrt_status add_special(arena *a, const char *path, const json_t *saved,
+                              tokenizer_settings *s, qrt_error *error)
+{
+    added_token token;
+    TRY(added_token_read(path, saved, true, &token, error));
+    LIST_PUSH(a, s->more_special, token);
+    return QRT_OK;
+}
+
+/* The member is a list of tokens, or an object that gives each a name. */
+static qrt_status add_specials(arena *a, const config_file *file, const char *key,
+                               tokenizer_settings *s, qrt_error *error)
+{
+    json_t *tokens = config_member(file->root, key);
+    for (size_t i = 0; i < json_array_size(tokens); i++)
+        TRY(add_special(a, file->path, json_array_get(tokens, i), s, error));
+    const char *name;
+    json_t *saved;
+    json_object_foreach (tokens, name, saved)
+        TRY(add_special(a, file->path, saved, s, error));
+    return QRT_OK;
+}
+
+/* Version 5 renamed "additional_special_tokens", and takes any key such as "image_token". */
+static qrt_status read_more_specials(arena *a, const config_file *file, tokenizer_settings *s,
+                                     qrt_error *error)
+{
+    if (s->version_5) {
+        const char *key;
+        json_t *saved;
+        json_object_foreach (file->root, key, saved)
+            if (names_special_token(key, saved))
+                TRY(add_special(a, file->path, saved, s, error));
+        TRY(add_specials(a, file, "model_specific_special_tokens", s, error));
+    }
+    if (json_array_size(config_member(file->root, "extra_special_tokens")) == 0)
+        TRY(add_specials(a, file, "additional_special_tokens", s, error));
+    return add_specials(a, file, "extra_special_tokens", s, error);
+}
+
 static qrt_status read_specials(arena *a, const config_file *file, tokenizer_settings *s,
                                 qrt_error *error)
 {
@@ -75,13 +138,7 @@ static qrt_status read_specials(arena *a, const config_file *file, tokenizer_set
         TRY(added_token_read(file->path, saved, true, &s->special[i], error));
         s->special[i].lstrip = s->special[i].lstrip || lstrip;
     }
-    const json_t *more = config_member(file->root, "additional_special_tokens");
-    for (size_t i = 0; i < json_array_size(more); i++) {
-        added_token token;
-        TRY(added_token_read(file->path, json_array_get(more, i), true, &token, error));
-        LIST_PUSH(a, s->more_special, token);
-    }
-    return QRT_OK;
+    return read_more_specials(a, file, s, error);
 }
 
 /* {"30522": {"content": ...}, ...} */
@@ -153,7 +210,7 @@ static qrt_status read_tokens(arena *a, const model_folder *folder, tokenizer_se
     TRY(read_specials(a, &s->file, s, error));
     json_t *by_id = config_member(s->file.root, "added_tokens_decoder");
     TRY(by_id ? read_added_by_id(a, by_id, s, error) : read_older_files(a, folder, s, error));
-    if (s->family && s->family->style == STYLE_T5)
+    if (has_style(s, STYLE_T5))
         TRY(read_extra_ids(a, s, error));
     if (s->added.count > 0)
         qsort(s->added.items, s->added.count, sizeof(added_token), compare_ids);
@@ -168,7 +225,7 @@ static bool gives_types(const tokenizer_settings *s)
         if (name && strcmp(name, "token_type_ids") == 0)
             return true;
     }
-    return !names && (!s->family || s->family->gives_types);
+    return !names && (s->family ? s->family->gives_types : !s->version_5);
 }
 
 qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json,
@@ -183,7 +240,13 @@ qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json
         if (json_object_update(settings->file.root, changed_keys) != 0)
             out_of_memory();
     }
-    TRY(read_family(folder, has_json, settings, error));
+    config_file config;
+    TRY(model_folder_config(folder, &config, error));
+    settings->version_5 = is_version_5(&settings->file, &config);
+    TRY(read_family(folder, &config, has_json, settings, error));
+    if (!settings->foreign_class)
+        TRY(tokenizer_check_settings(a, &settings->file, &config, error));
+    TRY(read_source(folder, settings, error));
     TRY(read_tokens(a, folder, settings, error));
     settings->gives_types = gives_types(settings);
 
@@ -192,6 +255,7 @@ qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json
     TRY(member_count(path, root, "max_len", &settings->max_length, error));
     TRY(member_count(path, root, "model_max_length", &settings->max_length, error));
     TRY(member_text(path, root, "truncation_side", &settings->truncation_side, error));
+    TRY(member_text(path, root, "padding_side", &settings->padding_side, error));
     TRY(member_switch(path, root, "clean_up_tokenization_spaces", &settings->cleans_up, error));
     return member_switch(path, root, "split_special_tokens", &settings->split_special_tokens,
                          error);

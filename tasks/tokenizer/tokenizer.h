@@ -11,6 +11,7 @@ typedef LIST(int32_t) id_list;
 /* The bytes of the original text that a token stands for, as in transformers' offset_mapping. */
 typedef struct token_place {
     uint32_t start, end;
+    bool inside_word; /* the pre-tokenizer put it in the same word as the token before it */
 } token_place;
 typedef LIST(token_place) place_list;
 
@@ -57,8 +58,8 @@ size_t tokenizer_join(const tokenizer *t, arena *a, const int32_t *first, size_t
 size_t tokenizer_wrap(const tokenizer *t, arena *a, const int32_t *ids, size_t count,
                       encoding *result);
 
-/* Whether a token of `text` continues a word. WordPiece marks such tokens; for other models, only
- * white space separates words. */
+/* Whether a token of `text` continues a word, as the token-classification pipeline judges it.
+ * WordPiece marks such tokens; for other models, only white space separates words. */
 bool tokenizer_continues_word(const tokenizer *t, int32_t id, const char *text, token_place place);
 
 /* Whether tokenizer_decode may be called. Only SentencePiece models can decode. */
@@ -84,6 +85,11 @@ int32_t tokenizer_unknown_id(const tokenizer *t); /* or -1 */
 
 /* False where transformers gives the model no token types, which then count as zeros. */
 bool tokenizer_gives_types(const tokenizer *t);
+
+/* Fails if the tokenizer pads on the left, which qrt never does. That changes no answer, except
+ * where `consequence` applies, as in "so the model would read the padding first". */
+qrt_status tokenizer_require_right_padding(const tokenizer *t, const char *consequence,
+                                           qrt_error *error);
 
 /* The names of the files that a tokenizer may consist of; NULL-terminated. */
 extern const char *const tokenizer_files[];

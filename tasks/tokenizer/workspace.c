@@ -3,7 +3,7 @@
 token_place workspace_place(const workspace *w, span source)
 {
     size_t start = (size_t)(source.data - w->original);
-    return (token_place){(uint32_t)start, (uint32_t)(start + source.size)};
+    return (token_place){.start = (uint32_t)start, .end = (uint32_t)(start + source.size)};
 }
 
 void workspace_trace(workspace *w, span source)
@@ -30,7 +30,14 @@ void workspace_add(workspace *w, int32_t id, span piece)
     if (!w->places)
         return;
     const token_place *origins = w->origins.items + (piece.data - w->normalized.items);
-    LIST_PUSH(w->arena, *w->places, (token_place){origins[0].start, origins[piece.size - 1].end});
+    LIST_PUSH(w->arena, *w->places,
+              (token_place){.start = origins[0].start, .end = origins[piece.size - 1].end});
+}
+
+void workspace_end_word(workspace *w, size_t first)
+{
+    for (size_t i = first + 1; w->places && i < w->places->count; i++)
+        w->places->items[i].inside_word = true;
 }
 
 void workspace_keep(workspace *w, size_t count)

@@ -34,6 +34,9 @@ void workspace_cut(workspace *w, size_t size);
 /* Adds a token. `piece` is its non-empty part of the normalized text. */
 void workspace_add(workspace *w, int32_t id, span piece);
 
+/* Records that the tokens from index `first` on are one word. */
+void workspace_end_word(workspace *w, size_t first);
+
 /* Discards all tokens but the first `count`. */
 void workspace_keep(workspace *w, size_t count);
 

@@ -35,6 +35,16 @@ def test_an_answer_is_found_past_the_first_window():
     assert report["answer"] == "Åsa Lindqvist" == context[report["start"] : report["end"]]
 
 
+def test_an_answer_is_a_whole_word():
+    transformers = pytest.importorskip("transformers")
+    model = model_path("distilbert-squad")
+    row = {"question": "Who spoke?", "context": "Yesterday Schäuble spoke."}
+    pipeline = transformers.pipeline("question-answering", model=str(model))
+    options = ("--question", row["question"], "--context", row["context"])
+    report = qrt("run", model, *options, "--max-answer-length", 1)
+    assert report["answer"] == pipeline(**row, max_answer_len=1)["answer"] == "Schäuble"
+
+
 def test_answers_and_scores_equal_those_of_transformers(tmp_path):
     pytest.importorskip("torch")
     transformers = pytest.importorskip("transformers")
@@ -48,7 +58,7 @@ def test_answers_and_scores_equal_those_of_transformers(tmp_path):
     lines = subprocess.check_output([QRT, "run", model, "--data", data], text=True).splitlines()
     pipeline = transformers.pipeline("question-answering", model=str(model))
     for row, line in zip(rows, lines, strict=True):
-        expected = pipeline(**row, max_answer_len=30, align_to_words=False)
+        expected = pipeline(**row, max_answer_len=30)
         got = json.loads(line)
         assert (got["start"], got["end"]) == (expected["start"], expected["end"])
         assert got["score"] == pytest.approx(expected["score"], abs=1e-3)

@@ -70,6 +70,7 @@ def test_every_assigned_character_is_treated_alike(model):
     characters = map(chr, range(1, sys.maxunicode + 1))
     known = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Cs")]
     words = [f"a{c}'s" for c in known if not unicodedata.name(c, "").startswith("CJK UNI")]
+    words += [f"a{c}'s 1{c}'s" for c in "\u1c89\U000105c0\U00010d40\U0002ebf0"]  # from Unicode 16
     compare(
         tokenizer_folder(model), [" ".join(words[i : i + 32]) for i in range(0, len(words), 32)]
     )

@@ -66,8 +66,10 @@ def test_every_assigned_character_is_treated_alike(settings, tmp_path):
     known = [c for c in characters if unicodedata.category(c) not in ("Cn", "Co", "Cc")]
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *known, *("##" + c for c in known)]
     (tmp_path / "vocab.txt").write_text("\n".join(tokens), encoding="utf-8")
-    write_json(tmp_path / "tokenizer_config.json", {"tokenizer_class": "BertTokenizer", **settings})
+    settings = {"tokenizer_class": "BertTokenizer", "do_lower_case": True, **settings}
+    write_json(tmp_path / "tokenizer_config.json", settings)
     words = [f"a{c}b" for c in characters]
+    words += mixtures("a\u0301\u034f\u1b44\u302e\U0001d165\U0001d16d\U0001d160", 300)  # are sorted
     compare(tmp_path, [" ".join(words[i : i + 32]) for i in range(0, len(words), 32)])
 
 
@@ -85,7 +87,7 @@ def test_truncation_takes_from_the_longer_text_first(side, max_length, tmp_path)
 @pytest.mark.parametrize(
     "settings",
     [
-        None,
+        {},
         {"do_lower_case": False},
         {"do_lower_case": False, "strip_accents": True},
         {"do_lower_case": True, "strip_accents": False},
@@ -100,8 +102,7 @@ def test_truncation_takes_from_the_longer_text_first(side, max_length, tmp_path)
 )
 def test_settings_override_the_main_file_as_in_transformers(main_file, settings, tmp_path):
     copy_files(CASED, tmp_path, main_file)
-    if settings:
-        write_json(tmp_path / "tokenizer_config.json", settings)
+    write_json(tmp_path / "tokenizer_config.json", {"do_lower_case": True, **settings})
     compare(tmp_path, AWKWARD, AWKWARD[::-1])
 
 

@@ -150,6 +150,9 @@ void load_mpnet(loader *l)
     encoder e = read_encoder(l, &mpnet, &mpnet_defaults);
     e.pad = MPNET_PAD;
     e.token_types = 0;
+    if (config_size(l, "relative_attention_num_buckets", MPNET_BUCKETS) != MPNET_BUCKETS)
+        CONFIG_FAIL(l, QRT_UNSUPPORTED, "MPNet's \"relative_attention_num_buckets\" must be %d",
+                    MPNET_BUCKETS);
     e.buckets = (bias_buckets){e.heads, MPNET_BUCKETS, MPNET_MAX_DISTANCE, .causal = false};
     load_encoder(&e);
 }

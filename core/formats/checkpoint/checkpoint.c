@@ -40,6 +40,14 @@ static void refuse_altered_models(loader *l)
     config_refuse(l, "auto_map");
     config_refuse(l, "quantization_config");
     config_refuse(l, "pruned_heads");
+    config_refuse(l, "per_layer_config");
+    config_refuse(l, "is_causal");
+    const char *weights = config_text(l, "transformers_weights", CHECKPOINT_WEIGHTS);
+    if (strcmp(weights, CHECKPOINT_WEIGHTS) != 0 && strcmp(weights, CHECKPOINT_INDEX) != 0)
+        CONFIG_FAIL(l, QRT_UNSUPPORTED,
+                    "\"transformers_weights\" names %s, but qrt reads only " CHECKPOINT_WEIGHTS
+                    " or its index",
+                    weights);
 }
 
 static qrt_status load(arena *a, loader *l, model_folder *folder, model *m)

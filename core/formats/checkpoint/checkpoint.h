@@ -10,4 +10,8 @@
 /* Sets the model's graph, files and bytes. FP32 weights stay in the mapped files. */
 qrt_status checkpoint_read(arena *a, model_folder *folder, model *m, qrt_error *error);
 
+/* Refuses a key of a checkpoint's config.json that may be a new setting (versions.h). Reading does
+ * not call this, since the keys that the user ignores are not known until a task opens. */
+qrt_status checkpoint_check_keys(const config_file *config, qrt_error *error);
+
 #endif

@@ -1,11 +1,11 @@
 /* T5, Flan-T5 and mT5: an encoder and a decoder with an RMS norm before each block, Linear layers
  * without biases, and a relative position bias. */
 #include "core/formats/checkpoint/loader.h"
+#include "core/formats/checkpoint/versions.h"
 #include "core/passes/passes.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* What transformers assumes where the config is silent. */
 enum {
@@ -170,20 +170,32 @@ static void read_feed_forward(t5 *t, const variant *v)
 static void read_head(t5 *t, const variant *v)
 {
     loader *l = t->loader;
-    const char *version = json_string_value(config_member(l->config.root, "transformers_version"));
-    const bool recent_mt5 = v->multilingual && version && strtol(version, NULL, 10) >= 5;
+    const bool recent_mt5 = v->multilingual && saved_by_transformers_5(&l->config);
     t->tied = config_flag(l, "tie_word_embeddings", !v->multilingual || recent_mt5);
     t->scaled = config_flag(l, "scale_decoder_outputs", t->tied && !recent_mt5);
 }
 
+static void refuse_other_attention(loader *l)
+{
+    config_refuse(l, "tie_encoder_decoder");
+    /* transformers' key-value cache obeys these, whatever the model. */
+    config_refuse(l, "sliding_window");
+    config_refuse(l, "attention_chunk_size");
+    config_refuse(l, "layer_types");
+    if (json_is_false(config_member(l->config.root, "is_causal")))
+        CONFIG_FAIL(l, QRT_UNSUPPORTED, "models with \"is_causal\": false are not supported");
+}
+
+/* For some keys, transformers also accepts other models' names, and prefers them. */
 static t5 read_config(loader *l, const variant *v)
 {
     t5 t = {.loader = l};
+    refuse_other_attention(l);
     t.vocabulary = config_size(l, "vocab_size", v->vocabulary);
-    t.width = config_size(l, "d_model", DEFAULT_WIDTH);
-    t.head_width = config_size(l, "d_kv", DEFAULT_HEAD_WIDTH);
+    t.width = config_size(l, "hidden_size", config_size(l, "d_model", DEFAULT_WIDTH));
+    t.head_width = config_size(l, "head_dim", config_size(l, "d_kv", DEFAULT_HEAD_WIDTH));
     t.inner_width = config_size(l, "d_ff", v->inner_width);
-    t.heads = config_size(l, "num_heads", v->heads);
+    t.heads = config_size(l, "num_attention_heads", config_size(l, "num_heads", v->heads));
     t.buckets = config_size(l, "relative_attention_num_buckets", DEFAULT_BUCKETS);
     t.max_distance = config_size(l, "relative_attention_max_distance", DEFAULT_MAX_DISTANCE);
     t.epsilon = (float)config_real(l, "layer_norm_epsilon", DEFAULT_EPSILON);
@@ -221,7 +233,10 @@ static void load_variant(loader *l, const variant *v)
     graph *g = b->graph;
     t5 t = read_config(l, v);
     const bool decodes = read_class(l);
-    const stack encoder = {"encoder", config_size(l, "num_layers", v->layers), NULL};
+    if (!decodes)
+        config_refuse(l, "is_decoder");
+    const int64_t layers = config_size(l, "num_layers", v->layers);
+    const stack encoder = {"encoder", config_size(l, "num_hidden_layers", layers), NULL};
     const dim *shape[2];
     shape[0] = dim_symbol(g->dims, "batch");
     shape[1] = dim_symbol(g->dims, "sequence");
@@ -231,8 +246,7 @@ static void load_variant(loader *l, const variant *v)
     t.key_bias = add_key_bias(b, mask);
     value *result = add_stack(&t, &encoder, ids);
     if (decodes) {
-        const stack decoder = {"decoder", config_size(l, "num_decoder_layers", encoder.layers),
-                               result};
+        const stack decoder = {"decoder", config_size(l, "num_decoder_layers", layers), result};
         shape[1] = dim_symbol(g->dims, "decoder_sequence");
         ids = graph_add_input(g, seq2seq_input_names[SEQ2SEQ_DECODER_IDS], QRT_I64, 2, shape);
         result = add_head(&t, add_stack(&t, &decoder, ids));

@@ -129,8 +129,10 @@ static void split_word(const byte_pairs *b, workspace *w, const prefixed_word *t
         m.symbols[i] = (symbol){b->byte_ids[(uint8_t)text->text.data[start + i]],
                                 i > 0 ? i - 1 : NO_SYMBOL, i + 1};
     merge_all(&m);
+    const size_t first = w->ids->count;
     for (uint32_t at = 0; at < size; at = m.symbols[at].next)
         workspace_add_part(w, m.symbols[at].id, text, start + at, start + m.symbols[at].next);
+    workspace_end_word(w, first);
 }
 
 static void split(const subword_model *self, workspace *w, span normalized)

@@ -13,7 +13,7 @@ static bool is_visible(int32_t byte)
 }
 
 static qrt_status read_tokens(byte_pairs *b, arena *a, const char *path, json_t *tokens,
-                              const tokenizer_settings *settings, qrt_error *error)
+                              qrt_error *error)
 {
     TRY(vocabulary_read(&b->model.vocabulary, a, path, tokens, error));
     b->model.size = b->model.vocabulary.ids.count;
@@ -26,7 +26,13 @@ static qrt_status read_tokens(byte_pairs *b, arena *a, const char *path, json_t 
             return FAIL(error, QRT_INVALID, "%s: the vocabulary has no token for the byte %d", path,
                         byte);
     }
-    /* transformers replaces tokenizer.json's switch with this one, even with its default. */
+    return QRT_OK;
+}
+
+/* transformers replaces tokenizer.json's switch with this one, even with its default. */
+static qrt_status configure_prefix(byte_pairs *b, const tokenizer_settings *settings,
+                                   qrt_error *error)
+{
     return member_switch(settings->file.path, settings->file.root, "add_prefix_space",
                          &b->prefixes_space, error);
 }
@@ -91,10 +97,17 @@ qrt_status byte_pairs_from_json(arena *a, const config_file *file,
                                 const tokenizer_settings *settings, const subword_model **result,
                                 qrt_error *error)
 {
-    TRY(check_parts(file, error));
+    if (!settings->rebuilds)
+        TRY(check_parts(file, error));
     byte_pairs *b = byte_pairs_create(a);
+    /* Only version 5's generic class leaves the switch as it is. */
+    if (settings->version_5 && !settings->family)
+        TRY(member_switch(file->path, config_member(file->root, "pre_tokenizer"),
+                          "add_prefix_space", &b->prefixes_space, error));
+    else
+        TRY(configure_prefix(b, settings, error));
     const json_t *part = config_member(file->root, "model");
-    TRY(read_tokens(b, a, file->path, config_member(part, "vocab"), settings, error));
+    TRY(read_tokens(b, a, file->path, config_member(part, "vocab"), error));
     const json_t *merges = config_member(part, "merges");
     if (!json_is_array(merges))
         return FAIL(error, QRT_INVALID, "%s: the model has no list of \"merges\"", file->path);
@@ -116,7 +129,8 @@ qrt_status byte_pairs_from_files(arena *a, arena *scratch, const model_folder *f
     const char *path = model_folder_place(scratch, folder, "vocab.json");
     json_t *tokens;
     TRY(model_folder_json(scratch, folder, "vocab.json", &tokens, error));
-    TRY(read_tokens(b, a, path, tokens, settings, error));
+    TRY(read_tokens(b, a, path, tokens, error));
+    TRY(configure_prefix(b, settings, error));
 
     char *text;
     size_t size;

@@ -73,7 +73,9 @@ static void split_word(const unigram *u, workspace *w, span text)
         marked || u->marking == MARK_ALWAYS || (u->marking == MARK_FIRST && starts_text);
     prefixed_word word =
         workspace_word(w, span_of(gets_mark ? SPACE_MARK : ""), text, marked ? first : 0);
+    const size_t first_token = w->ids->count;
     add_best_cover(u, w, &word);
+    workspace_end_word(w, first_token);
 }
 
 static void split(const subword_model *self, workspace *w, span text)
@@ -101,7 +103,7 @@ static void spell(const subword_model *self, arena *a, span token, bool first, c
 {
     size_t start = text->count;
     chars_append(a, text, token);
-    bool unspaced = first && ((const unigram *)self)->marking != MARK_NEVER;
+    bool unspaced = first && !((const unigram *)self)->decodes_first_mark;
     chars_replace(text, start, SPACE_MARK, unspaced ? "" : " ");
 }
 
@@ -120,6 +122,18 @@ unigram *unigram_create(arena *a)
         (subword_model){.normalize = normalize, .split = split, .word_of = word_of, .spell = spell};
     u->lowest_score = INFINITY;
     return u;
+}
+
+qrt_status unigram_rebuild(unigram *u, const tokenizer_settings *settings, qrt_error *error)
+{
+    const config_file *file = &settings->file;
+    bool prefixes = true;
+    if (!has_style(settings, STYLE_T5))
+        TRY(member_switch(file->path, file->root, "add_prefix_space", &prefixes, error));
+    u->drops_white_space = true;
+    u->marking = prefixes ? MARK_ALWAYS : MARK_NEVER;
+    u->decodes_first_mark = !prefixes;
+    return QRT_OK;
 }
 
 qrt_status unigram_add(unigram *u, arena *a, const char *path, const char *piece, double score,

@@ -87,7 +87,8 @@ static qrt_status read_normalizer(spm_normalizer *n, arena *a, const config_file
     return QRT_OK;
 }
 
-static qrt_status read_metaspace(unigram *u, const char *path, const json_t *step, qrt_error *error)
+static qrt_status read_metaspace(marking *marks, const char *path, const json_t *step,
+                                 qrt_error *error)
 {
     static const char *const schemes[] = {
         [MARK_ALWAYS] = "always", [MARK_FIRST] = "first", [MARK_NEVER] = "never"};
@@ -103,8 +104,8 @@ static qrt_status read_metaspace(unigram *u, const char *path, const json_t *ste
                     path);
     const char *scheme = schemes[prefixes ? MARK_ALWAYS : MARK_NEVER];
     TRY(member_text(path, step, "prepend_scheme", &scheme, error));
-    for (u->marking = 0; u->marking < COUNT_OF(schemes); u->marking++)
-        if (strcmp(scheme, schemes[u->marking]) == 0)
+    for (*marks = 0; *marks < COUNT_OF(schemes); (*marks)++)
+        if (strcmp(scheme, schemes[*marks]) == 0)
             return QRT_OK;
     return FAIL(error, QRT_INVALID, "%s: \"prepend_scheme\" must be always, first or never", path);
 }
@@ -119,7 +120,48 @@ static qrt_status read_pre_tokenizer(unigram *u, const config_file *file, qrt_er
                     "%s: the pre_tokenizer has the step %s; with Unigram, qrt supports only "
                     "Metaspace, alone or after WhitespaceSplit",
                     file->path, part_type(next_step(&s)));
-    return read_metaspace(u, file->path, metaspace, error);
+    return read_metaspace(&u->marking, file->path, metaspace, error);
+}
+
+/* A file with no decoder is decoded by undoing its pre-tokenizer. */
+static qrt_status read_decoder(unigram *u, const config_file *file, qrt_error *error)
+{
+    const json_t *decoder = config_member(file->root, "decoder");
+    marking marks = u->marking;
+    if (decoder) {
+        TRY(part_require(file, "decoder", "Metaspace", "Unigram", error));
+        TRY(read_metaspace(&marks, file->path, decoder, error));
+    }
+    u->decodes_first_mark = marks == MARK_NEVER;
+    return QRT_OK;
+}
+
+static qrt_status read_parts(unigram *u, arena *a, const config_file *file, qrt_error *error)
+{
+    TRY(read_normalizer(&u->normalizer, a, file, error));
+    TRY(read_pre_tokenizer(u, file, error));
+    TRY(part_refuse_setting(file, "model", "byte_fallback", error));
+    return read_decoder(u, file, error);
+}
+
+/* The classes of transformers 5 keep the first character map, wherever it is among the steps. */
+static qrt_status rebuild_parts(unigram *u, arena *a, const config_file *file,
+                                const tokenizer_settings *settings, qrt_error *error)
+{
+    steps s = steps_of(file, "normalizer", "normalizers");
+    while (next_step(&s) && strcmp(part_type(next_step(&s)), "Precompiled") != 0)
+        s.taken++;
+    TRY(read_character_map(&u->normalizer, a, file->path, next_step(&s), error));
+    return unigram_rebuild(u, settings, error);
+}
+
+/* Those classes also fix the unknown token's id. CamemBERT's looks the token up. */
+static int64_t rebuilt_unknown(const unigram *u, const tokenizer_settings *settings)
+{
+    if (has_style(settings, STYLE_CAMEMBERT))
+        return vocabulary_find(&u->model.vocabulary,
+                               span_of(settings->special[SPECIAL_UNK].content));
+    return has_style(settings, STYLE_T5) ? T5_UNKNOWN : XLM_ROBERTA_UNKNOWN;
 }
 
 /* The tokenizers library rounds a number's digits to a double and then divides by a power of ten,
@@ -157,20 +199,18 @@ static qrt_status read_pieces(unigram *u, arena *a, const char *path, const json
     return QRT_OK;
 }
 
-qrt_status unigram_from_json(arena *a, const config_file *file, const subword_model **result,
-                             qrt_error *error)
+qrt_status unigram_from_json(arena *a, const config_file *file, const tokenizer_settings *settings,
+                             const subword_model **result, qrt_error *error)
 {
     unigram *u = unigram_create(a);
-    TRY(read_normalizer(&u->normalizer, a, file, error));
-    TRY(read_pre_tokenizer(u, file, error));
-    TRY(part_refuse_setting(file, "model", "byte_fallback", error));
-    if (config_member(file->root, "decoder"))
-        TRY(part_require(file, "decoder", "Metaspace", "Unigram", error));
-
+    TRY(settings->rebuilds ? rebuild_parts(u, a, file, settings, error)
+                           : read_parts(u, a, file, error));
     const json_t *part = config_member(file->root, "model");
     TRY(read_pieces(u, a, file->path, config_member(part, "vocab"), error));
     int64_t unknown;
-    if (!json_whole_number(config_member(part, "unk_id"), &unknown))
+    if (settings->rebuilds)
+        unknown = rebuilt_unknown(u, settings);
+    else if (!json_whole_number(config_member(part, "unk_id"), &unknown))
         unknown = -1;
     return unigram_finish(u, file->path, unknown, result, error);
 }

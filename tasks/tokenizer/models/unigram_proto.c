@@ -12,7 +12,7 @@ enum { NORMALIZER_MAP = 2 };
 
 /* In XLM-RoBERTa these four replace the file's first three pieces, so other ids rise by one. */
 static const char *const xlm_roberta_start[] = {"<s>", "<pad>", "</s>", "<unk>"};
-enum { XLM_ROBERTA_REPLACED = 3, XLM_ROBERTA_UNKNOWN = 3 };
+enum { XLM_ROBERTA_REPLACED = 3 };
 
 typedef struct saved_piece {
     const char *text;
@@ -87,13 +87,15 @@ static qrt_status parse(arena *a, const char *path, bytes content, saved_model *
 
 static qrt_status read_marking(unigram *u, const config_file *file, qrt_error *error)
 {
-    bool prefixes = true;
+    /* transformers only tests the switch for truth, so null is false. */
+    bool prefixes = !json_is_null(json_object_get(file->root, "add_prefix_space"));
     bool legacy = true;
     TRY(member_switch(file->path, file->root, "add_prefix_space", &prefixes, error));
     TRY(member_switch(file->path, file->root, "legacy", &legacy, error));
     u->marking = legacy ? MARK_ALWAYS : MARK_FIRST;
     if (!prefixes)
         u->marking = MARK_NEVER;
+    u->decodes_first_mark = !prefixes;
     return QRT_OK;
 }
 
@@ -110,7 +112,8 @@ static qrt_status add_pieces(unigram *u, arena *a, const char *path, const saved
 static qrt_status build_t5(unigram *u, arena *a, const char *path, const saved_model *saved,
                            const tokenizer_settings *settings, qrt_error *error)
 {
-    TRY(read_marking(u, &settings->file, error));
+    if (!settings->rebuilds)
+        TRY(read_marking(u, &settings->file, error));
     TRY(add_pieces(u, a, path, saved, 0, error));
     for (size_t i = settings->extra_ids; i > 0; i--)
         TRY(unigram_add(u, a, path, extra_id_token(a, i - 1), 0, error));
@@ -144,9 +147,12 @@ qrt_status unigram_from_proto(arena *a, arena *scratch, const model_folder *fold
     }
 
     unigram *u = unigram_create(a);
-    u->normalizer = (spm_normalizer){.strip_right = true, .spaces = span_of(SPACE_MARK)};
+    if (settings->rebuilds)
+        TRY(unigram_rebuild(u, settings, error));
+    else
+        u->normalizer = (spm_normalizer){.strip_right = true, .spaces = span_of(SPACE_MARK)};
     TRY(spm_normalizer_read_map(&u->normalizer, a, path, saved.character_map, error));
-    bool t5 = settings->family->style == STYLE_T5;
+    bool t5 = has_style(settings, STYLE_T5);
     TRY(t5 ? build_t5(u, a, path, &saved, settings, error)
            : build_xlm_roberta(u, a, path, &saved, error));
     return unigram_finish(u, path, t5 ? saved.unknown : XLM_ROBERTA_UNKNOWN, result, error);

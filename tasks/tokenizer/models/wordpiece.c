@@ -2,6 +2,7 @@
 
 #include "core/base/file.h"
 #include "tasks/tokenizer/characters.h"
+#include "tasks/tokenizer/models/letter_case.h"
 #include "tasks/tokenizer/normalizers.h"
 #include "tasks/tokenizer/parts.h"
 
@@ -59,6 +60,7 @@ static void split_word(const wordpiece *w, workspace *work, span word, size_t ch
         workspace_keep(work, first);
         workspace_add(work, w->unknown, word);
     }
+    workspace_end_word(work, first);
 }
 
 static void split(const subword_model *self, workspace *work, span text)
@@ -116,20 +118,45 @@ static qrt_status finish(wordpiece *w, const char *path, span unknown, const sub
     return QRT_OK;
 }
 
-/* The switches that tokenizer_config.json shares with the normalizer of tokenizer.json. */
-static qrt_status configure_normalizer(bert_normalizer *n, const tokenizer_settings *settings,
-                                       qrt_error *error)
+/* With no "do_lower_case", transformers lowers text and strips its accents, which ruins a cased
+ * model. So that is done only if the vocabulary agrees, or if tokenizer.json asks for it. `saved`
+ * is that file's normalizer, or NULL. */
+static void infer_case(wordpiece *w, const char *path, const json_t *saved)
 {
-    const char *path = settings->file.path;
-    const json_t *root = settings->file.root;
-    TRY(member_switch(path, root, "do_lower_case", &n->lowercase, error));
-    TRY(member_switch(path, root, "tokenize_chinese_chars", &n->separate_chinese, error));
-    n->strip_accents = n->lowercase;
-    return member_switch(path, root, "strip_accents", &n->strip_accents, error);
+    if (json_is_true(config_member(saved, "lowercase")))
+        return;
+    const letter_case shown = letter_case_of(&w->model.vocabulary);
+    w->normalizer.lowercase = !shown.has_capitals;
+    w->normalizer.strip_accents = shown.has_capitals
+                                      ? json_is_true(config_member(saved, "strip_accents"))
+                                      : !shown.has_accents;
+    if (shown.has_capitals || shown.has_accents)
+        log_choice("%s has %s and \"do_lower_case\" is not set, so text keeps them", path,
+                   shown.has_capitals ? "capitals" : "accents");
 }
 
-static qrt_status read_normalizer(bert_normalizer *n, const config_file *file,
-                                  const tokenizer_settings *settings, qrt_error *error)
+/* BERT's classes replace three switches of tokenizer.json with their own, even with their defaults.
+ * In transformers 4, MPNet's leaves the one for Chinese. */
+static qrt_status configure_normalizer(wordpiece *w, const char *vocabulary_path,
+                                       const json_t *saved, const tokenizer_settings *settings,
+                                       qrt_error *error)
+{
+    bert_normalizer *n = &w->normalizer;
+    const char *path = settings->file.path;
+    const json_t *root = settings->file.root;
+    n->lowercase = true;
+    TRY(member_switch(path, root, "do_lower_case", &n->lowercase, error));
+    n->strip_accents = n->lowercase;
+    if (!config_member(root, "do_lower_case"))
+        infer_case(w, vocabulary_path, saved);
+    TRY(member_switch(path, root, "strip_accents", &n->strip_accents, error));
+    if (saved && has_style(settings, STYLE_MPNET) && !settings->rebuilds)
+        return QRT_OK;
+    n->separate_chinese = true;
+    return member_switch(path, root, "tokenize_chinese_chars", &n->separate_chinese, error);
+}
+
+static qrt_status read_normalizer(bert_normalizer *n, const config_file *file, qrt_error *error)
 {
     TRY(part_require(file, "normalizer", "BertNormalizer", "WordPiece", error));
     const json_t *part = config_member(file->root, "normalizer");
@@ -137,19 +164,22 @@ static qrt_status read_normalizer(bert_normalizer *n, const config_file *file,
     TRY(member_switch(file->path, part, "handle_chinese_chars", &n->separate_chinese, error));
     TRY(member_switch(file->path, part, "lowercase", &n->lowercase, error));
     n->strip_accents = n->lowercase;
-    TRY(member_switch(file->path, part, "strip_accents", &n->strip_accents, error));
-    if (!settings->family ||
-        (settings->family->style != STYLE_BERT && settings->family->style != STYLE_MPNET))
-        return QRT_OK;
+    return member_switch(file->path, part, "strip_accents", &n->strip_accents, error);
+}
 
-    /* BERT's classes replace these switches with their own, even with their defaults. */
-    if (!n->lowercase && !config_member(settings->file.root, "do_lower_case"))
-        log_warning("%s is cased, but text is put in lower case, as transformers does, unless %s "
-                    "has \"do_lower_case\": false",
-                    file->path, settings->file.path);
-    n->lowercase = true;
-    n->separate_chinese = true;
-    return configure_normalizer(n, settings, error);
+/* Reads all but the vocabulary. */
+static qrt_status read_parts(wordpiece *w, arena *a, const config_file *file, const char **unknown,
+                             qrt_error *error)
+{
+    TRY(read_normalizer(&w->normalizer, file, error));
+    TRY(part_require(file, "pre_tokenizer", "BertPreTokenizer", "WordPiece", error));
+    const json_t *part = config_member(file->root, "model");
+    const char *prefix = DEFAULT_PREFIX;
+    TRY(member_text(file->path, part, "unk_token", unknown, error));
+    TRY(member_text(file->path, part, "continuing_subword_prefix", &prefix, error));
+    w->model.vocabulary.inner_prefix = span_of(arena_printf(a, "%s", prefix));
+    return member_count(file->path, part, "max_input_chars_per_word", &w->max_word_characters,
+                        error);
 }
 
 qrt_status wordpiece_from_json(arena *a, const config_file *file,
@@ -157,17 +187,16 @@ qrt_status wordpiece_from_json(arena *a, const config_file *file,
                                qrt_error *error)
 {
     wordpiece *w = create(a);
-    TRY(read_normalizer(&w->normalizer, file, settings, error));
-    TRY(part_require(file, "pre_tokenizer", "BertPreTokenizer", "WordPiece", error));
-
-    const json_t *part = config_member(file->root, "model");
     const char *unknown = "[UNK]";
-    const char *prefix = DEFAULT_PREFIX;
-    TRY(member_text(file->path, part, "unk_token", &unknown, error));
-    TRY(member_text(file->path, part, "continuing_subword_prefix", &prefix, error));
-    TRY(member_count(file->path, part, "max_input_chars_per_word", &w->max_word_characters, error));
-    w->model.vocabulary.inner_prefix = span_of(arena_printf(a, "%s", prefix));
-    TRY(vocabulary_read(&w->model.vocabulary, a, file->path, config_member(part, "vocab"), error));
+    if (settings->rebuilds)
+        unknown = settings->special[SPECIAL_UNK].content;
+    else
+        TRY(read_parts(w, a, file, &unknown, error));
+    json_t *tokens = config_member(config_member(file->root, "model"), "vocab");
+    TRY(vocabulary_read(&w->model.vocabulary, a, file->path, tokens, error));
+    if (has_style(settings, STYLE_BERT) || has_style(settings, STYLE_MPNET))
+        TRY(configure_normalizer(w, file->path, config_member(file->root, "normalizer"), settings,
+                                 error));
     return finish(w, file->path, span_of(unknown), result, error);
 }
 
@@ -176,8 +205,6 @@ qrt_status wordpiece_from_lines(arena *a, const model_folder *folder, const char
                                 qrt_error *error)
 {
     wordpiece *w = create(a);
-    TRY(configure_normalizer(&w->normalizer, settings, error));
-
     char *text;
     size_t size;
     const char *path = model_folder_place(a, folder, name);
@@ -192,5 +219,6 @@ qrt_status wordpiece_from_lines(arena *a, const model_folder *folder, const char
         warned = warned || line.size == 0;
         TRY(vocabulary_add(&w->model.vocabulary, a, path, line, id, error));
     }
+    TRY(configure_normalizer(w, path, NULL, settings, error));
     return finish(w, path, span_of(settings->special[SPECIAL_UNK].content), result, error);
 }

@@ -105,6 +105,19 @@ static void a_graph_without_a_mask_is_never_padded(void **state)
     assert_int_equal(batches, 4);
 }
 
+static void left_padding_is_refused_where_the_model_would_read_it(void **state)
+{
+    (void)state;
+    const dataset *data = random_lines(3, 4);
+    test_write_text("tokenizer_config.json", "{\"padding_side\": \"left\"}");
+    open_batches((lookup_spec){.length = 8}, (task_options){0}, data);
+    const model m = lookup_model((lookup_spec){.inputs = {"input_ids"}, .length = 8});
+    batch_source *source;
+    assert_fails(batches_open(test_arena, task_for(&m, (task_options){0}, data), data,
+                              (pass_options){0}, &source, &test_error),
+                 QRT_UNSUPPORTED, "\"padding_side\" is left");
+}
+
 static void every_sample_comes_once_with_little_padding(void **state)
 {
     (void)state;
@@ -273,6 +286,7 @@ int main(void)
         TEST(a_batch_is_padded_to_its_longest_sample),
         TEST(a_fixed_shape_is_filled_with_rows_that_are_not_real),
         TEST(a_graph_without_a_mask_is_never_padded),
+        TEST(left_padding_is_refused_where_the_model_would_read_it),
         TEST(every_sample_comes_once_with_little_padding),
         TEST(the_batch_option_sets_the_number_of_samples),
         TEST(calibration_draws_from_the_whole_file_and_repeats),

@@ -111,6 +111,46 @@ static void excerpts_give_the_entities_of_the_whole_text(void **state)
     assert_string_equal(warnings, "");
 }
 
+/* A letter for each token: the class B, I or O, in lower case if it is inside a word. */
+static labelled_excerpt excerpt_of(const task *t, size_t first, const char *classes, float score)
+{
+    static const char letters[] = "BIObio";
+    const labelled_text l = labels_create(test_arena, t, strlen(classes), false);
+    for (uint32_t i = 0; i < l.count; i++) {
+        const size_t letter = (size_t)(strchr(letters, classes[i]) - letters);
+        const uint32_t start = (uint32_t)first + i;
+        l.tokens[i] = (labelled_token){
+            .place = {start, start + 1, letter >= 3}, .class = letter % 3, .score = score};
+    }
+    return (labelled_excerpt){first, l};
+}
+
+static void an_entity_comes_whole_from_the_excerpt_with_more_context(void **state)
+{
+    (void)state;
+    /* The second excerpt starts at token 2. A score tells which one labelled a token. */
+    static const struct {
+        const char *left, *right, *text;
+        float score;
+    } cases[] = {
+        {"OOOBIIOOOO", "OOOOOOOOOO", "def", 1}, {"OOOOBIIOOO", "OOBIBOOOOO", "efg", 1},
+        {"OOOOOBBIOO", "OOOBIIOOOO", "fgh", 0}, {"OBII", "BIIO", "bcde", 0.75F},
+        {"OBIo", "obIO", "bcde", 0.5F},
+    };
+    const model m = tagger();
+    const task *t = task_for(&m, (task_options){0}, dataset_from("d.txt", "a", (data_options){0}));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        labelled_excerpt both[] = {excerpt_of(t, 2, cases[i].right, 0),
+                                   excerpt_of(t, 0, cases[i].left, 1)};
+        const entity_list found =
+            entities_group(test_arena, t, AGGREGATE_SIMPLE, "abcdefghijkl",
+                           excerpts_join(test_arena, t, AGGREGATE_SIMPLE, both, 2));
+        assert_int_equal(found.count, 1);
+        assert_string_equal(found.items->text, cases[i].text);
+        assert_float_equal(found.items->score, cases[i].score, TOLERANCE);
+    }
+}
+
 static qrt_status score(const char *rows, const char *label_map, evaluation *result)
 {
     const model m = tagger();
@@ -164,6 +204,7 @@ int main(void)
         TEST(tokens_are_grouped_and_placed_in_characters),
         TEST(the_pieces_of_a_word_are_settled_by_the_aggregation),
         TEST(excerpts_give_the_entities_of_the_whole_text),
+        TEST(an_entity_comes_whole_from_the_excerpt_with_more_context),
         TEST(only_whole_entities_count_in_f1),
         TEST(tags_must_fit_the_words_and_the_model),
     };

@@ -11,6 +11,11 @@ static void write_vocabulary(const char *start, const char *line_end)
     test_write_text("vocab.txt", text);
 }
 
+static void ask_for_lower_case(void)
+{
+    test_write_text("tokenizer_config.json", "{\"do_lower_case\": true}");
+}
+
 /* `extra` holds further members of the top object, each followed by a comma. */
 static void write_json(const char *normalizer, const char *extra)
 {
@@ -55,10 +60,20 @@ static const char *spell(const char *text, const char *pair, size_t max_length)
 
 #define assert_tokens(text, expected) assert_string_equal(spell(text, NULL, SIZE_MAX), expected)
 
-static void a_vocabulary_alone_is_uncased_bert(void **state)
+static void a_vocabulary_alone_shows_its_case(void **state)
 {
     (void)state;
     write_vocabulary("", "\n");
+    assert_tokens("Café CAFE cafe", "[CLS] Café [UNK] cafe [SEP]");
+    test_write_text("vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nun\n##able\n<S>\n");
+    assert_tokens("ÚNable", "[CLS] un ##able [SEP]");
+}
+
+static void text_is_cleaned_and_split_as_for_bert(void **state)
+{
+    (void)state;
+    write_vocabulary("", "\n");
+    ask_for_lower_case();
     assert_tokens("UNable CAFÉ!a中b", "[CLS] un ##able cafe ! a 中 b [SEP]");
     assert_tokens("", "[CLS] [SEP]");
     assert_tokens("u\x01n\u00A0a[MASK]b [mask]", "[CLS] un a [MASK] b [UNK] [UNK] [UNK] [SEP]");
@@ -112,15 +127,21 @@ static void the_halves_of_encoding_give_places_and_the_same_pair(void **state)
 {
     (void)state;
     write_vocabulary("", "\n");
+    ask_for_lower_case();
     tokenizer *t = NULL;
     assert_ok(try_load(&t));
     encoding e = {0};
     id_list ids = {0};
     place_list places = {0};
     tokenizer_split(t, test_arena, " CAFÉ unable[MASK]unx", &e, &ids, &places);
-    const token_place expected[] = {{1, 6}, {7, 9}, {9, 13}, {13, 19}, {19, 22}};
+    const token_place expected[] = {
+        {1, 6, false}, {7, 9, false}, {9, 13, true}, {13, 19, false}, {19, 22, false}};
     assert_int_equal(places.count, COUNT_OF(expected));
-    assert_memory_equal(places.items, expected, sizeof expected);
+    for (size_t i = 0; i < places.count; i++) {
+        assert_int_equal(places.items[i].start, expected[i].start);
+        assert_int_equal(places.items[i].end, expected[i].end);
+        assert_int_equal(places.items[i].inside_word, expected[i].inside_word);
+    }
 
     assert_int_equal(tokenizer_join(t, test_arena, ids.items, 1, ids.items + 1, 2, &e), 3);
     encoding whole = encode("cafe", "unable", SIZE_MAX);
@@ -143,17 +164,15 @@ static void truncation_takes_from_the_longer_text_first(void **state)
     assert_string_equal(spell("a b !", NULL, 4), "[CLS] b ! [SEP]");
 }
 
-static void berts_class_overrides_the_case_in_tokenizer_json(void **state)
+static void do_lower_case_overrides_the_case_in_tokenizer_json(void **state)
 {
     (void)state;
     write_json("{\"type\": \"BertNormalizer\", \"lowercase\": false}", "");
     assert_tokens("Café", "Café");
     test_write_text("config.json", "{\"model_type\": \"bert\"}");
-    const char *warnings = watch_warnings();
-    assert_tokens("Café", "cafe");
-    assert_non_null(strstr(warnings, "do_lower_case"));
-    test_write_text("tokenizer_config.json", "{\"do_lower_case\": false}");
     assert_tokens("Café", "Café");
+    ask_for_lower_case();
+    assert_tokens("Café", "cafe");
 }
 
 static void stored_padding_and_truncation_are_not_applied(void **state)
@@ -169,7 +188,7 @@ static void added_tokens_follow_the_vocabulary_and_obey_their_flags(void **state
     (void)state;
     write_vocabulary("", "\n");
     test_write_text("tokenizer_config.json",
-                    "{\"added_tokens_decoder\": {"
+                    "{\"do_lower_case\": true, \"added_tokens_decoder\": {"
                     "\"15\": {\"content\": \"Raw\", \"normalized\": false},"
                     "\"14\": {\"content\": \"New York\"},"
                     "\"16\": {\"content\": \"able\", \"single_word\": true}}}");
@@ -223,7 +242,8 @@ static void damaged_files_are_errors_that_name_them(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_vocabulary_alone_is_uncased_bert),
+        TEST(a_vocabulary_alone_shows_its_case),
+        TEST(text_is_cleaned_and_split_as_for_bert),
         TEST(a_word_with_an_unknown_part_is_unknown_as_a_whole),
         TEST(a_word_of_over_100_characters_is_unknown),
         TEST(a_vocabulary_saved_on_windows_reads_the_same),
@@ -231,7 +251,7 @@ int main(void)
         TEST(the_second_text_of_a_pair_has_type_one),
         TEST(the_halves_of_encoding_give_places_and_the_same_pair),
         TEST(truncation_takes_from_the_longer_text_first),
-        TEST(berts_class_overrides_the_case_in_tokenizer_json),
+        TEST(do_lower_case_overrides_the_case_in_tokenizer_json),
         TEST(stored_padding_and_truncation_are_not_applied),
         TEST(added_tokens_follow_the_vocabulary_and_obey_their_flags),
         TEST(a_generic_class_takes_tokenizer_json_as_it_is),
