@@ -77,7 +77,7 @@ check_case *add_case(suite *s, double tolerance, const char *format, ...) PRINTF
 
 value *case_input(check_case *c, qrt_type type, case_shape shape, filling f);
 
-/* Both add a constant whose data is unaligned, as in a mapped file. */
+/* Both add a constant whose data is unaligned, as in an ONNX file. */
 value *case_constant(check_case *c, qrt_type type, case_shape shape, filling f);
 value *case_tensor(check_case *c, const tensor *content);
 

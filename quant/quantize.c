@@ -5,6 +5,7 @@
 #include "core/base/pool.h"
 #include "core/base/system.h"
 #include "core/ops/op.h"
+#include "core/passes/passes.h"
 #include "quant/calibrate/calibrate.h"
 #include "quant/conv/convolutions.h"
 #include "quant/linear/annotate.h"
@@ -317,6 +318,7 @@ static void write_result(const application *app, graph *g, quantize_report *repo
             set_output_threshold(thresholds, n, calibrated_range(layer->output, settings));
     }
     store_output_thresholds(g, thresholds);
+    graph_set_property(g, RECIPE_PROPERTY, "");
 }
 
 qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more, watcher w, graph **result,

@@ -1,7 +1,7 @@
 #include "quant/weights.h"
 
-#include "core/base/file.h"
 #include "core/base/order.h"
+#include "core/base/stored.h"
 #include "quant/numeric.h"
 #include "quant/parallel.h"
 
@@ -26,7 +26,7 @@ static size_t band_end(size_t total, size_t band, size_t index)
 /* ---- Reading ---- */
 
 typedef struct reading {
-    const uint8_t *source; /* may be unaligned */
+    const uint8_t *source; /* to transpose; may be unaligned */
     bool transpose;
     matrix matrix;
     float bound;
@@ -46,9 +46,6 @@ static void read_band(void *context, size_t band)
             for (size_t row = first; row < end; row++)
                 memcpy(&m.data[row * m.columns + column],
                        source + (column * m.rows + row) * sizeof(float), sizeof(float));
-    } else {
-        memcpy(&m.data[first * m.columns], source + first * m.columns * sizeof(float),
-               count * sizeof(float));
     }
     if (!all_within(&m.data[first * m.columns], count, r->bound))
         r->out_of_bounds = true;
@@ -62,9 +59,14 @@ qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool tra
     m->rows = transpose ? inner : outer;
     m->columns = transpose ? outer : inner;
     m->data = ARENA_NEW(a, float, (m->rows * m->columns));
-    reading r = {.source = constant->data, .transpose = transpose, .matrix = *m, .bound = bound};
+    arena *scratch = arena_create(a);
+    reading r = {.transpose = transpose, .matrix = *m, .bound = bound};
+    if (transpose)
+        r.source = stored_borrow(scratch, constant->data, tensor_bytes(&layout));
+    else
+        stored_copy(m->data, constant->data, tensor_bytes(&layout));
     parallel_for(team, band_count(m->rows, BAND_ROWS), read_band, &r);
-    file_evict(constant->data, m->rows * m->columns * sizeof(float));
+    arena_destroy(scratch);
     if (r.out_of_bounds)
         return FAIL(error, QRT_INVALID, "the weights \"%s\" hold NaN or a number beyond %g",
                     constant->name, (double)bound);

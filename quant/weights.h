@@ -20,8 +20,8 @@ typedef struct int8_matrix {
     int32_t *zero_points; /* NULL for a table */
 } int8_matrix;
 
-/* Copies a float constant into `a`, flattening all axes after the first, and evicts the source's
- * pages from memory. Fails on NaN, or on a magnitude over `bound`. */
+/* Copies a float constant into `a`, flattening all axes after the first. Fails on NaN, or on a
+ * magnitude over `bound`. */
 qrt_status matrix_read(arena *a, qrt_team *team, const value *constant, bool transpose, float bound,
                        matrix *m, qrt_error *error);
 

@@ -50,7 +50,7 @@ static qrt_status choose_preprocessing(const task_setup *s, image_options option
 {
     TRY(image_options_restore(s->arena, s->graph, &options, error));
     TRY(preprocessing_choose(s->arena, s->graph, s->folders.images, &options, p, error));
-    return pixel_range_check(s->graph, &options, p, error);
+    return pixel_range_check(s->arena, s->graph, &options, p, error);
 }
 
 /* Settings that qrt refuses are taken to normalize, as nearly all do. */

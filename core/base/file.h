@@ -1,4 +1,4 @@
-/* Mapped input files, and output files that appear whole or not at all. Errors name the path. */
+/* Input files, and output files that appear whole or not at all. Errors name the path. */
 #ifndef QRT_BASE_FILE_H
 #define QRT_BASE_FILE_H
 
@@ -11,12 +11,9 @@ typedef struct bytes {
     size_t size;
 } bytes;
 
-/* Maps a regular file read-only for the arena's life. Refuses a Git LFS pointer. */
-qrt_status file_map(arena *a, const char *path, bytes *content, qrt_error *error);
-
-/* Drops the whole pages of a range from memory if it lies in a mapped file, and otherwise does
- * nothing. The bytes stay readable. Thread-safe. */
-void file_evict(const void *data, size_t size);
+/* Copies a regular file of up to 2 GB into `a`, as it is. Fails if it is written to meanwhile, and
+ * refuses a Git LFS pointer. For weights, see stored.h. */
+qrt_status file_load(arena *a, const char *path, bytes *content, qrt_error *error);
 
 /* Reads a file or a pipe, decompressing gzip, bzip2, xz and Zstandard. `max_bytes` limits the
  * decompressed size. */

@@ -12,11 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* GCC and Clang announce AddressSanitizer differently. */
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#if ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>
 #define MAPPED_FROM SIZE_MAX /* the sanitizer watches the heap alone */
 #define RED_ZONE 16
@@ -69,6 +65,12 @@ static size_t round_up(size_t number, size_t multiple)
     return (number + multiple - 1) / multiple * multiple;
 }
 
+static void advise_huge_pages(void *block, size_t bytes, int advice)
+{
+    if (bytes >= HUGE_PAGE && bytes >= MAPPED_FROM)
+        madvise(block, bytes / HUGE_PAGE * HUGE_PAGE, advice);
+}
+
 static void *map_block(size_t bytes)
 {
     size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : BLOCK_ALIGNMENT;
@@ -78,8 +80,7 @@ static void *map_block(size_t bytes)
         return NULL;
     char *block = start + alignment - (uintptr_t)start % alignment;
     /* Huge pages mean fewer faults and TLB misses. A user of the block may advise otherwise. */
-    if (alignment == HUGE_PAGE)
-        madvise(block, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    advise_huge_pages(block, bytes, MADV_HUGEPAGE);
     ((block_header *)block)[-1] = (block_header){start, mapped};
     return block;
 }
@@ -99,6 +100,19 @@ void *memory_alloc(size_t bytes)
     return block;
 }
 
+void *memory_alloc_sparse(size_t bytes)
+{
+    void *block = memory_alloc(bytes);
+    if (block)
+        advise_huge_pages(block, bytes, MADV_NOHUGEPAGE);
+    return block;
+}
+
+void memory_make_dense(void *memory, size_t bytes)
+{
+    advise_huge_pages(memory, bytes, MADV_HUGEPAGE);
+}
+
 void memory_free(void *memory)
 {
     if (!memory)
@@ -113,6 +127,8 @@ void memory_free(void *memory)
 /* ---- Unwinding ---- */
 
 static _Thread_local jmp_buf *innermost_guard;
+static _Thread_local qrt_status unwinding_status;
+static _Thread_local qrt_error unwinding_error;
 
 qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *context,
                    qrt_error *error)
@@ -123,7 +139,7 @@ qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *co
     if (setjmp(guard)) {
         innermost_guard = outer;
         modes_switch(before);
-        return FAIL(error, QRT_NO_MEMORY, "out of memory");
+        return FAIL(error, unwinding_status, "%s", unwinding_error.message);
     }
     innermost_guard = &guard;
     qrt_status status = body(context, error);
@@ -132,9 +148,16 @@ qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *co
     return status;
 }
 
+_Noreturn void unwind(qrt_status status, const qrt_error *why)
+{
+    unwinding_status = status;
+    unwinding_error = *why;
+    longjmp(*innermost_guard, 1);
+}
+
 _Noreturn void out_of_memory(void)
 {
-    longjmp(*innermost_guard, 1);
+    unwind(QRT_NO_MEMORY, &(qrt_error){"out of memory"});
 }
 
 /* ---- Arenas ---- */

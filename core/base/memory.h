@@ -11,9 +11,24 @@
 
 #include "core/base/error.h"
 
+/* GCC and Clang announce AddressSanitizer differently. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define ADDRESS_SANITIZER 1
+#else
+#define ADDRESS_SANITIZER 0
+#endif
+
 /* Uninitialised and aligned to 64 bytes, or NULL. Large blocks go straight back to the system. */
 void *memory_alloc(size_t bytes);
 void memory_free(void *memory);
+
+/* As memory_alloc, for a block of which little may be written: it gets no huge pages, until
+ * memory_make_dense says that all of it will be. */
+void *memory_alloc_sparse(size_t bytes);
+void memory_make_dense(void *memory, size_t bytes);
 
 /* For testing failure paths. Unless NULL, `veto` is called before each memory_alloc and each
  * allocation in an arena, and makes that allocation fail by returning true. */
@@ -33,6 +48,9 @@ qrt_status guarded(qrt_status (*body)(void *context, qrt_error *error), void *co
 
 /* Unwinds to the innermost `guarded`; for when another library's allocation has failed. */
 _Noreturn void out_of_memory(void);
+
+/* Unwinds to the innermost `guarded`, which fails with this status and message. */
+_Noreturn void unwind(qrt_status status, const qrt_error *why);
 
 /* `parent` may be NULL. A child may be destroyed before its parent. Destroying accepts NULL. */
 arena *arena_create(arena *parent);

@@ -1,6 +1,6 @@
 #include "core/base/tensor.h"
 
-#include "core/base/file.h"
+#include "core/base/stored.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -239,7 +239,9 @@ void element_set_integer(void *data, qrt_type type, int64_t index, int64_t numbe
 
 void tensor_to_f32(arena *a, tensor *t)
 {
-    const tensor old = *t;
+    arena *scratch = arena_create(a);
+    tensor old = *t;
+    old.data = (void *)stored_borrow(scratch, t->data, tensor_bytes(t));
     const int64_t count = tensor_count(t);
     float *floats = ARENA_NEW(a, float, (size_t)count);
     /* Each 16-bit type has its own loop, since a model has hundreds of millions of weights. */
@@ -252,7 +254,7 @@ void tensor_to_f32(arena *a, tensor *t)
     else
         for (int64_t i = 0; i < count; i++)
             floats[i] = (float)element_real(old.data, old.type, i);
-    file_evict(old.data, tensor_bytes(&old));
+    arena_destroy(scratch);
     t->type = QRT_F32;
     t->data = floats;
 }

@@ -44,7 +44,7 @@ int64_t element_integer(const void *data, qrt_type type, int64_t index);
 void element_set_real(void *data, qrt_type type, int64_t index, double number);
 void element_set_integer(void *data, qrt_type type, int64_t index, int64_t number);
 
-/* Replaces the data of a float tensor with an FP32 copy in `a`, and calls file_evict on the old. */
+/* Replaces the data of a float tensor with an FP32 copy in `a`. The data may be stored. */
 void tensor_to_f32(arena *a, tensor *t);
 
 #endif

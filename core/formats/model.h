@@ -48,7 +48,7 @@ typedef struct model {
 
 /* Reads an ONNX file, an OpenVINO .xml file or a folder; docs/models.md gives the order in which a
  * folder's files are tried. An encoder and a decoder are joined as graph/seq2seq.h describes, and
- * sentence-transformers' modules become one more output (sentence/modules.h). All memory and mapped
+ * sentence-transformers' modules become one more output (sentence/modules.h). All memory and open
  * files belong to `a`. After a failure the graph is NULL, except that a model with `unsupported`
  * ops keeps a graph that has only its inputs. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);

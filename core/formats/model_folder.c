@@ -87,7 +87,7 @@ qrt_status model_folder_bytes(arena *a, const model_folder *f, const char *name,
                               qrt_error *error)
 {
     if (model_folder_is_on_disk(f))
-        return file_map(a, model_folder_place(a, f, name), content, error);
+        return file_load(a, model_folder_place(a, f, name), content, error);
     const bytes *found = find_packed(f, name);
     if (!found)
         return FAIL(error, QRT_NOT_FOUND, "%s is missing", model_folder_place(a, f, name));

@@ -37,7 +37,7 @@ bool model_folder_has(const model_folder *f, const char *name);
 /* What messages call the file: its path, if the folder is on disk. */
 const char *model_folder_place(arena *a, const model_folder *f, const char *name);
 
-/* As file_map, file_read_text and json_read_file. A missing file is an error. */
+/* As file_load, file_read_text and json_read_file. A missing file is an error. */
 qrt_status model_folder_bytes(arena *a, const model_folder *f, const char *name, bytes *content,
                               qrt_error *error);
 qrt_status model_folder_text(arena *a, const model_folder *f, const char *name, size_t max_bytes,

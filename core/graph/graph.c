@@ -1,6 +1,6 @@
 #include "core/graph/graph.h"
 
-#include "core/base/file.h"
+#include "core/base/stored.h"
 
 enum { LARGEST_COPIED_CONSTANT = 64 << 10 };
 enum { FIRST_ALLOWANCE = 256 << 20, ALLOWANCE_FOR_A_BYTE = 32 };
@@ -70,8 +70,12 @@ value *graph_constant(graph *g, const char *name, const tensor *content)
         v->shape[i] = dim_constant(g->dims, content->shape[i]);
     size_t size = tensor_bytes(content);
     g->allowance += ALLOWANCE_FOR_A_BYTE * (double)size;
-    v->data =
-        size <= LARGEST_COPIED_CONSTANT ? arena_copy(g->arena, content->data, size) : content->data;
+    /* A stored matrix may have been reshaped into a vector, which passes read directly. */
+    if (is_stored(content->data))
+        v->data = can_be_stored(content) ? content->data : stored_keep(content->data, size);
+    else
+        v->data = size <= LARGEST_COPIED_CONSTANT ? arena_copy(g->arena, content->data, size)
+                                                  : content->data;
     return v;
 }
 
@@ -139,7 +143,9 @@ void node_set_attribute(graph *g, node *n, attribute a)
     void *data = arena_text(g->arena, a.data, attribute_bytes(&a));
     for (size_t i = 0; a.kind == ATTRIBUTE_TENSOR && i < a.count; i++) {
         tensor *t = (tensor *)data + i;
-        t->data = arena_copy(g->arena, t->data, tensor_bytes(t));
+        void *own = arena_alloc(g->arena, tensor_bytes(t), 1);
+        stored_copy(own, t->data, tensor_bytes(t));
+        t->data = own;
     }
     for (size_t i = 0; a.kind == ATTRIBUTE_DIMS && i < a.count; i++) {
         const dim **d = (const dim **)data + i;
@@ -367,11 +373,16 @@ bool same_shape(const value *a, const value *b)
 tensor constant_tensor(arena *a, const value *v)
 {
     tensor t = value_layout(v);
-    if ((uintptr_t)t.data % type_bytes(t.type) != 0) {
+    t.data = (void *)stored_borrow(a, v->data, tensor_bytes(&t));
+    if ((uintptr_t)t.data % type_bytes(t.type) != 0)
         t.data = arena_copy(a, v->data, tensor_bytes(&t));
-        file_evict(v->data, tensor_bytes(&t));
-    }
     return t;
+}
+
+const void *constant_elements(const value *v)
+{
+    const tensor t = value_layout(v);
+    return stored_keep(v->data, tensor_bytes(&t));
 }
 
 const dim *value_element(const graph *g, const value *v, int64_t index)
@@ -379,6 +390,6 @@ const dim *value_element(const graph *g, const value *v, int64_t index)
     if (type_is_float(v->type) || index < 0 || index >= value_fixed_count(v))
         return NULL;
     if (v->data)
-        return dim_constant(g->dims, element_integer(v->data, v->type, index));
+        return dim_constant(g->dims, element_integer(constant_elements(v), v->type, index));
     return v->elements ? v->elements[index] : NULL;
 }

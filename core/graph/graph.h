@@ -176,8 +176,12 @@ bool same_shape(const value *a, const value *b);
 /* The value's type, its shape with -1 for varying extents, and its data if it is a constant. */
 tensor value_layout(const value *v);
 
-/* A constant's content; an unaligned one is copied into `a`. */
+/* A constant's content. One that is unaligned, or stored (base/stored.h), is copied into `a`. */
 tensor constant_tensor(arena *a, const value *v);
+
+/* A constant's elements, which may be unaligned. A stored one stays in memory from now on, so read
+ * weights with constant_tensor and a scratch arena. */
+const void *constant_elements(const value *v);
 
 /* Element `index` of an integer or bool tensor that is constant or has `elements`; else NULL. */
 const dim *value_element(const graph *g, const value *v, int64_t index);

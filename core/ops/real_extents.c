@@ -134,7 +134,7 @@ static fraction fraction_at(const graph *g, const value *v, int64_t index, int s
     if (index < 0 || index >= value_fixed_count(v))
         return (fraction){0};
     if (v->data)
-        return constant_fraction(g, element_real(v->data, v->type, index));
+        return constant_fraction(g, element_real(constant_elements(v), v->type, index));
     return v->producer && steps < MAX_STEPS ? result_at(g, v->producer, index, steps + 1)
                                             : (fraction){0};
 }

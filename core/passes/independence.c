@@ -98,7 +98,7 @@ static bool repeats_along(const tracker *t, const value *constant, placement p)
     const size_t block =
         type_bytes(layout.type) *
         (size_t)(shape_count(layout.shape + p.axis, (size_t)(layout.rank - p.axis)) / outer);
-    const char *data = constant->data;
+    const char *data = constant_elements(constant);
     for (size_t at = 0; at < bytes; at += block) {
         const size_t part = block / (size_t)parts;
         if (memcmp(data + at, data + at + part, block - part) != 0)
@@ -229,12 +229,13 @@ static bool carry_numbering(const tracker *t, const node *n, int slot, placement
 static bool rows_count_up(const value *v, int64_t stride, int64_t period)
 {
     const int64_t count = value_fixed_count(v), width = count / dim_fixed(v->shape[0]);
+    const void *elements = constant_elements(v);
     for (int64_t i = 0; i < count; i++) {
-        const int64_t first = element_integer(v->data, v->type, i % width);
+        const int64_t first = element_integer(elements, v->type, i % width);
         const bool grows = i % period == 0;
         if (grows && (first < 0 || first >= stride))
             return false;
-        if (element_integer(v->data, v->type, i) != first + (grows ? i / width * stride : 0))
+        if (element_integer(elements, v->type, i) != first + (grows ? i / width * stride : 0))
             return false;
     }
     return true;
@@ -250,9 +251,9 @@ static placement placement_of_constant(const tracker *t, const value *v)
         return (placement){t->one, 0, SAMPLE_NUMBERS, t->one};
     if (v->rank > 1 && rows_count_up(v, 1, dim_fixed(last_extent(v))))
         return (placement){t->one, .numbering = SAMPLE_COORDINATES};
-    const int64_t first = element_integer(v->data, v->type, 0);
+    const int64_t first = element_integer(constant_elements(v), v->type, 0);
     const int64_t second =
-        element_integer(v->data, v->type, value_fixed_count(v) / dim_fixed(t->batch));
+        element_integer(constant_elements(v), v->type, value_fixed_count(v) / dim_fixed(t->batch));
     if (first >= 0 && second > first && second <= INT32_MAX && rows_count_up(v, second - first, 1))
         return (placement){t->one, 0, SAMPLE_OFFSETS, dim_constant(t->graph->dims, second - first)};
     return (placement){0};

@@ -1,5 +1,4 @@
 /* Narrower types for a graph that is about to be written. */
-#include "core/base/file.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 
@@ -21,14 +20,15 @@ static value *as_halves(graph *g, const value *v)
     const int64_t count = tensor_count(&t);
     t.type = QRT_F16;
     t.data = arena_alloc(g->arena, (size_t)count, type_bytes(t.type));
-    for (int64_t i = 0; i < count; i++) {
-        const double number = element_real(v->data, QRT_F32, i);
-        element_set_real(t.data, t.type, i, number);
-        if (isfinite(number) && !isfinite(element_real(t.data, t.type, i)))
-            return NULL;
+    arena *scratch = arena_create(g->arena);
+    const float *numbers = constant_tensor(scratch, v).data;
+    bool fits = true;
+    for (int64_t i = 0; fits && i < count; i++) {
+        element_set_real(t.data, t.type, i, numbers[i]);
+        fits = !isfinite(numbers[i]) || isfinite(element_real(t.data, t.type, i));
     }
-    file_evict(v->data, (size_t)count * sizeof(float));
-    return graph_constant(g, v->name, &t);
+    arena_destroy(scratch);
+    return fits ? graph_constant(g, v->name, &t) : NULL;
 }
 
 qrt_status store_weights_as_halves(graph *g, qrt_error *error)

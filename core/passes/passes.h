@@ -49,8 +49,12 @@ qrt_status take_int32_inputs(graph *g, qrt_error *error);
 /* specialize/: these follow graph_optimize, in this order, and their result can only be run. Each
  * changes the graph only where it can prove that the outputs stay the same. */
 
-/* Marks as `relaxed` each Attention whose q, k and v all come from INT8 products. */
-void relax_attention(graph *g);
+/* Every graph that qrt has quantized has this property. In a saved model it holds the recipe. */
+#define RECIPE_PROPERTY "qrt.recipe"
+
+/* In a graph that qrt has quantized, marks as `relaxed` each Attention whose q, k and v all come
+ * from INT8 products. In any other, marks each Linear as `exact`. */
+void choose_approximations(graph *g);
 
 /* Computes only the rows that a later node picks out, as a classifier picks row 0. */
 qrt_status skip_dead_rows(graph *g, qrt_error *error);

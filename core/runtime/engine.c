@@ -106,7 +106,7 @@ static candidate *first_working(engine *e, const bool *tried, qrt_team *team, qr
         if (*status == QRT_OK)
             return c;
         any_exists = any_exists || *status != QRT_NOT_FOUND;
-        if (i + 1 < e->candidate_count)
+        if (tried || i + 1 < e->candidate_count)
             (*status == QRT_NOT_FOUND ? log_info : log_warning)("AUTO: %s", error->message);
     }
     return NULL;

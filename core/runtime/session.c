@@ -52,7 +52,7 @@ static qrt_status compile_to_run(qrt_session *s, graph *g, const session_options
         LIST_PUSH(s->arena, s->outputs,
                   describe(s->arena, g->outputs.items[i].name, g->outputs.items[i].value));
     if (!options->verbatim)
-        relax_attention(g);
+        choose_approximations(g);
     if (!options->keep_dead_rows)
         TRY(skip_dead_rows(g, error));
     if (!options->keep_padding)

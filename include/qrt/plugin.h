@@ -29,7 +29,8 @@
  *       "gelu", "gelu_tanh", "tanh" or "silu". In INT8, x has an annotation and weight is an
  *       annotated integer constant; the product of the scales multiplies the exact integer sum.
  *       `relaxed` = 1, as in calibration, allows FP32 operands to be rounded to 16 bits, with
- *       a separate scale for each row of x and each column of weight.
+ *       a separate scale for each row of x and each column of weight. Unless `exact` = 1, a
+ *       GELU whose result is only read quantized may be off by 3e-5.
  *
  *   Conv(x [B, pixels..., C], weight [M, C/group, kernel...], bias [M]?,
  *        residual [B, pixels..., M]?) -> [B, pixels..., M]
@@ -248,13 +249,18 @@ typedef struct qrt_host {
     void (*log)(qrt_log_level level, const char *message);
     /* Places blocks, at multiples of `alignment`, so that those in use together do not overlap. */
     qrt_status (*plan)(qrt_block *blocks, size_t count, size_t alignment, size_t *total_bytes);
-    /* Says that part of a constant has been copied and need not stay in memory. It stays valid. */
+    /* Does nothing. To save memory, set the plugin's `reads_weights`. */
     void (*evict)(const void *constant, size_t bytes);
     /* A cache on disk, shared between processes. `key` is any text, of any length, that determines
      * the bytes. Loading gives NULL for a missing or damaged entry, or memory to `free`. Storing
      * may silently do nothing. */
     void *(*cache_load)(const char *key, size_t *bytes);
     void (*cache_store)(const char *key, const void *data, size_t bytes);
+    /* For a plugin with `reads_weights`. `*elements` points at `bytes` bytes within a constant. If
+     * they are in the model's file, this copies them into `buffer`, and points `*elements` there.
+     * Fails with QRT_IO if the file has been overwritten. A core whose `size` ends before this
+     * member lacks it, and has every constant in memory. */
+    qrt_status (*read)(const void **elements, size_t bytes, void *buffer, qrt_error *error);
 } qrt_host;
 
 /* ---- What a plugin offers ---- */
@@ -318,6 +324,12 @@ typedef struct qrt_plugin {
     qrt_status (*download)(void *instance, void *to, qrt_memory from, size_t bytes,
                            qrt_error *error);
     qrt_status (*wait)(void *instance, qrt_error *error);
+
+    /* Core keeps in memory every constant that it shows to a plugin. A plugin that makes its own
+     * copies sets this, and then reads these operands only through the host's `read`: the weights
+     * of Linear and Conv and, on a device with its own memory, the tables of Embedding. On any
+     * other device, it reads only those rows of such a table that a run's ids pick. */
+    bool reads_weights;
 } qrt_plugin;
 
 /* The one symbol that a plugin exports. Both tables last as long as the process. Keep it trivial,

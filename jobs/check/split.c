@@ -63,7 +63,7 @@ static qrt_status hash_files(arena *a, const dataset *data, const job_options *o
         TRY(job_progress(options, STAGE, i, data->count, error));
         arena *scratch = arena_create(a);
         bytes content;
-        TRY(file_map(scratch, dataset_file(data, i), &content, error));
+        TRY(file_load(scratch, dataset_file(data, i), &content, error));
         hashes[i] = hash_bytes(content.data, content.size);
         arena_destroy(scratch);
     }

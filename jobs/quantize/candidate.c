@@ -3,6 +3,7 @@
 #include "jobs/quantize/steps.h"
 
 #include "core/base/file.h"
+#include "core/passes/passes.h"
 
 #define LARGE_MODEL_BYTES ((size_t)256 << 20)
 enum { PLENTY_HELD_BACK = 56 };

@@ -5,8 +5,7 @@
 
 #include "quant/rules.h"
 
-/* The recipe's key in the ONNX metadata, and its file name in an output folder. */
-#define RECIPE_PROPERTY "qrt.recipe"
+/* The recipe's file name in an output folder. */
 #define RECIPE_FILE "recipe.ini"
 
 typedef struct recipe_entry {

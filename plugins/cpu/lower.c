@@ -63,11 +63,7 @@ static const void *aligned_constant(lowering *l, const qrt_operand *operand)
     for (size_t axis = 0; axis < operand->rank; axis++)
         bytes *= (size_t)operand->shape[axis];
     void *copy = lower_alloc(l, bytes);
-    if (copy) {
-        memcpy(copy, operand->constant, bytes);
-        l->program->device->host->evict(operand->constant, bytes);
-    }
-    return copy;
+    return copy ? memcpy(copy, operand->constant, bytes) : NULL;
 }
 
 slot_id lower_values(lowering *l, const qrt_operand *operand)

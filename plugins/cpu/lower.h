@@ -8,6 +8,7 @@
 
 #include "operands.h"
 #include "program.h"
+#include "weight_reader.h"
 
 /* The quantized copy of a buffer, under one set of quantization parameters. */
 typedef struct quantized_form {
@@ -37,7 +38,13 @@ typedef struct lowering {
     struct convolution *first_convolution, *last_convolution;
     struct row_step *fusable; /* the latest step if it can be fused (row_step.h), or NULL */
     bool out_of_memory;       /* an allocation failed, so the program will be discarded */
+    read_outcome *reading;
 } lowering;
+
+static inline weight_reader weight_reader_for(const lowering *l)
+{
+    return (weight_reader){.host = l->program->device->host, .outcome = l->reading};
+}
 
 typedef struct op_lowering {
     const char *op;

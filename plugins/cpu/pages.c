@@ -5,9 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse both, harmlessly */
-#define MADV_POPULATE_WRITE 23
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, harmlessly */
 #endif
 
 enum { HUGE_PAGE = 2 << 20 };
@@ -59,9 +58,4 @@ void allow_huge_pages(char *memory, size_t bytes)
 void fault_in(char *memory, size_t bytes)
 {
     advise(memory, bytes, MADV_POPULATE_WRITE);
-}
-
-void map_in(const void *memory, size_t bytes)
-{
-    advise(memory, bytes, MADV_POPULATE_READ);
 }

@@ -10,8 +10,7 @@
 void fault_in_huge_pages(char *memory, size_t bytes, qrt_team *team);
 void allow_huge_pages(char *memory, size_t bytes);
 
-/* Populate a range with one system call: fault_in before writing it, map_in before reading it. */
+/* Populates a range with one system call, before it is written. */
 void fault_in(char *memory, size_t bytes);
-void map_in(const void *memory, size_t bytes);
 
 #endif

@@ -64,6 +64,7 @@ const qrt_plugin *qrt_plugin_entry(const qrt_host *host)
         .run = instance_run,
         .release_program = program_release,
         .release_instance = instance_release,
+        .reads_weights = true,
     };
     the_host = host;
     return &plugin;

@@ -145,9 +145,9 @@ static bool pack_weights(const lowering *l, qrt_team *team)
     return true;
 }
 
-static bool lower_partition(program *p, qrt_team *team)
+static bool lower_partition(program *p, qrt_team *team, read_outcome *reading)
 {
-    lowering l = {.program = p};
+    lowering l = {.program = p, .reading = reading};
     if (!find_demands(&l))
         return false;
     while (l.node < p->partition->node_count) {
@@ -163,14 +163,17 @@ qrt_status program_compile(void *opened, const qrt_partition *partition, qrt_tea
 {
     const device *d = opened;
     program *p = d->host->alloc(sizeof *p);
+    read_outcome reading = {.error = error};
     if (p) {
         *p = (program){.device = d, .partition = partition};
-        if (lower_partition(p, team)) {
+        if (lower_partition(p, team, &reading) && reading.status == QRT_OK) {
             *compiled = p;
             return QRT_OK;
         }
         program_release(p);
     }
+    if (reading.status != QRT_OK)
+        return reading.status;
     return report(error, QRT_NO_MEMORY, "out of memory while compiling for the CPU");
 }
 

@@ -101,8 +101,8 @@ static bool same_source(const constant_source *a, const constant_source *b)
            a->matrix.transposed == b->matrix.transposed;
 }
 
-static qrt_status upload(const hardware *h, const constant_source *source, cl_mem *buffer,
-                         qrt_error *error)
+static qrt_status lay_out_and_upload(const hardware *h, const constant_source *source,
+                                     cl_mem *buffer, qrt_error *error)
 {
     if (source->layout == LAYOUT_AS_IS)
         return buffer_create(h, source->matrix.elements, source->bytes, buffer, error);
@@ -121,6 +121,18 @@ static qrt_status upload(const hardware *h, const constant_source *source, cl_me
     return status;
 }
 
+static qrt_status upload(const hardware *h, constant_source source, cl_mem *buffer,
+                         qrt_error *error)
+{
+    void *copy = NULL;
+    qrt_status status =
+        source.in_graph ? matrix_read(&source.matrix, source.bytes, &copy, error) : QRT_OK;
+    if (status == QRT_OK)
+        status = lay_out_and_upload(h, &source, buffer, error);
+    host->free(copy);
+    return status;
+}
+
 static qrt_status find_or_upload(device *d, const constant_source *source, constant **acquired,
                                  qrt_error *error)
 {
@@ -133,7 +145,7 @@ static qrt_status find_or_upload(device *d, const constant_source *source, const
     }
 
     cl_mem buffer = NULL;
-    TRY(upload(d->hardware, source, &buffer, error));
+    TRY(upload(d->hardware, *source, &buffer, error));
     constant *c = host->alloc(sizeof *c);
     if (!c) {
         buffer_release(buffer);
@@ -143,7 +155,6 @@ static qrt_status find_or_upload(device *d, const constant_source *source, const
     if (is_shared(source)) {
         c->next = d->shared_constants;
         d->shared_constants = c;
-        host->evict(source->matrix.elements, source->bytes);
     }
     *acquired = c;
     return QRT_OK;

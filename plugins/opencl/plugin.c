@@ -135,6 +135,7 @@ const qrt_plugin *qrt_plugin_entry(const qrt_host *services)
         .upload = upload,
         .download = download,
         .wait = wait_for_instance,
+        .reads_weights = true,
     };
     host = services;
     return &table;

@@ -2,6 +2,12 @@
 
 #include "kernels/arguments.h"
 
+qrt_status matrix_read(weight_matrix *w, size_t bytes, void **copy, qrt_error *error)
+{
+    *copy = host->alloc(bytes);
+    return *copy ? host->read(&w->elements, bytes, *copy, error) : out_of_memory(error);
+}
+
 static int8_t signed_byte(const weight_matrix *w, size_t index)
 {
     if (w->type == QRT_U8)

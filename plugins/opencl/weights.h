@@ -14,6 +14,10 @@ typedef struct weight_matrix {
     size_t word_elements; /* input elements per 32-bit word: 4 for INT8, 1 for FP32 */
 } weight_matrix;
 
+/* Makes the `bytes` bytes at `w->elements` readable, since core may have left them in the model's
+ * file. Free `*copy` when done with them, even after a failure. */
+qrt_status matrix_read(weight_matrix *w, size_t bytes, void **copy, qrt_error *error);
+
 /* The kernels use int8 only, so uint8 values and their zero points are shifted down by 128. */
 static inline int32_t signed_zero_point(const qrt_quant *quant, size_t channel)
 {

@@ -14,12 +14,11 @@ _CLASS_FOR = {"text": "TextModel", "images": "ImageModel"}
 
 class Model(Loaded["_native._Model"]):
     _takes: str  # a key of _CLASS_FOR
-    _description: Any  # of the loaded model
 
     def _load(self, path: bytes, options: tuple[bytes, ...]) -> "_native._Model":
         model = _native.open_model(path, options)
-        self._description = json.loads(_native.describe_model(model))
-        takes = self._description["takes"]
+        description = self._require_open().description = json.loads(_native.describe_model(model))
+        takes = description["takes"]
         if takes != self._takes:
             raise InvalidError(
                 f"{self._path} takes {takes}, not {self._takes}; use qrt.{_CLASS_FOR[takes]}"
@@ -28,7 +27,7 @@ class Model(Loaded["_native._Model"]):
 
     def _describe(self) -> Any:
         self._loaded()
-        return self._description
+        return self._require_open().description
 
     @property
     def task(self) -> str | None:

@@ -1,6 +1,6 @@
 #include "quant/calibrate/calibrate.h"
 
-#include "core/base/file.h"
+#include "core/base/stored.h"
 #include "quant/calibrate/conv_statistics.h"
 #include "quant/calibrate/tap.h"
 #include "quant/parallel.h"
@@ -61,7 +61,7 @@ static qrt_status open_request(arena *a, calibration *c, session_options options
     TRY(conv_statistics_tap(c->plan->conv_stats, tapped, error));
     c->slots = tapped->outputs.count;
     if (c->batch.mask && !options.keep_padding) {
-        relax_attention(tapped);
+        choose_approximations(tapped);
         if (!options.keep_dead_rows)
             TRY(skip_dead_rows(tapped, error));
         TRY(skip_padding(tapped, true, error));
@@ -173,14 +173,14 @@ static qrt_status finish_statistics(calibration *c, qrt_team *team, qrt_error *e
     return QRT_OK;
 }
 
-/* Tables are memory-mapped. Without this, ever more of their pages would become resident. */
-static void evict_tables(const graph *g)
+/* Without this, ever more rows of a large table would stay in memory. */
+static void forget_table_rows(const graph *g)
 {
     FOR_EACH_NODE (n, g) {
         for (int slot = 0; n->op == OP_EMBEDDING && slot < n->input_count; slot++) {
             const value *table = n->inputs[slot];
             if (is_float_table(n, slot))
-                file_evict(table->data, dim_fixed(value_count(g, table)) * sizeof(float));
+                stored_forget_pages(table->data, (size_t)value_fixed_count(table) * sizeof(float));
         }
     }
 }
@@ -206,7 +206,7 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
                             c->all_samples};
         TRY(conv_statistics_add_batch(&batch, c->graph, setup->team, error));
         TRY(check_finite(c, error));
-        evict_tables(c->graph);
+        forget_table_rows(c->graph);
         *samples = c->first_sample += c->batch.samples;
         TRY(report_samples(callbacks, *samples, error));
         TRY(next_batch(c, callbacks, error));

@@ -50,18 +50,18 @@ static void add_squared_weights(arena *a, const node *conv, const statistics *re
     const size_t taps = filter_taps(conv), inputs = (size_t)dim_fixed(weight->shape[1]);
     const size_t group_outputs = result->channels / filter_groups(conv);
     const float *importance = channel_importance(a, result);
-    const char *next = weight->data;
+    arena *scratch = arena_create(a);
+    const float *next = constant_tensor(scratch, weight).data;
     for (size_t m = 0; m < result->channels; m++) {
         double *own = sums + m / group_outputs * inputs;
         for (size_t c = 0; c < inputs; c++) {
-            for (size_t tap = 0; tap < taps; tap++, next += sizeof(float)) {
-                float number;
-                memcpy(&number, next, sizeof number);
-                const double effect = (double)importance[m] * number;
+            for (size_t tap = 0; tap < taps; tap++) {
+                const double effect = (double)importance[m] * *next++;
                 own[c] += effect * effect;
             }
         }
     }
+    arena_destroy(scratch);
 }
 
 static const float *find_gains(arena *a, arena *scratch, const conv_statistics *set,

@@ -80,7 +80,7 @@ qrt_status picture_decode(arena *a, const char *name, const uint8_t *data, size_
 qrt_status picture_read(arena *a, const char *path, size_t channels, picture *p, qrt_error *error)
 {
     bytes content;
-    TRY(file_map(a, path, &content, error));
+    TRY(file_load(a, path, &content, error));
     return picture_decode(a, path, content.data, content.size, channels, p, error);
 }
 

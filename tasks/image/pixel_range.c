@@ -32,7 +32,7 @@ static const node *first_conv(const value *pixels)
 }
 
 /* The root mean square of the filters' norms, with any quantization undone. */
-static double filter_norm(const node *conv)
+static double filter_norm(arena *a, const node *conv)
 {
     const value *w = conv->inputs[1];
     const qrt_quant *input = conv->input_quant[0], *weight = conv->input_quant[1];
@@ -41,9 +41,11 @@ static double filter_norm(const node *conv)
         return 0;
     const int64_t filters = dim_fixed(w->shape[0]), channels = dim_fixed(w->shape[1]);
     const int64_t area = count / filters / channels;
+    arena *scratch = arena_create(a);
+    const void *elements = constant_tensor(scratch, w).data;
     double sum = 0;
     for (int64_t i = 0; i < count; i++) {
-        double x = element_real(w->data, w->type, i);
+        double x = element_real(elements, w->type, i);
         if (weight) {
             const int64_t at = weight->granularity == QRT_PER_CHANNEL ? i / channels / area : 0;
             x = (x - (weight->zero_points ? weight->zero_points[at] : 0)) * weight->scales[at];
@@ -52,17 +54,18 @@ static double filter_norm(const node *conv)
             x *= input->pre_scale[i / area % channels];
         sum += x * x;
     }
+    arena_destroy(scratch);
     return sqrt(sum / (double)filters);
 }
 
-static bool takes_normalized_pixels(const graph *g)
+static bool takes_normalized_pixels(arena *a, const graph *g)
 {
     size_t layers = 0;
     FOR_EACH_NODE (n, g)
         layers += is_layer(n);
     const value *pixels = g->inputs.items[0];
     const node *conv = type_is_float(pixels->type) ? first_conv(pixels) : NULL;
-    return conv && layers >= LEAST_LAYERS && filter_norm(conv) > most_norm_for_raw_pixels;
+    return conv && layers >= LEAST_LAYERS && filter_norm(a, conv) > most_norm_for_raw_pixels;
 }
 
 static bool is_fraction(float x)
@@ -70,8 +73,8 @@ static bool is_fraction(float x)
     return x > 0 && x < 1;
 }
 
-qrt_status pixel_range_check(const graph *g, const image_options *options, const preprocessing *p,
-                             qrt_error *error)
+qrt_status pixel_range_check(arena *a, const graph *g, const image_options *options,
+                             const preprocessing *p, qrt_error *error)
 {
     if (options->mean && options->scale && is_fraction(p->mean[0]) && is_fraction(p->scale[0]))
         return FAIL(error, QRT_INVALID,
@@ -79,7 +82,7 @@ qrt_status pixel_range_check(const graph *g, const image_options *options, const
                     "255; multiply both by 255",
                     options->mean, options->scale);
     if (!p->stated && !options->mean && !options->scale && p->channels == 3 &&
-        takes_normalized_pixels(g))
+        takes_normalized_pixels(a, g))
         return FAIL(error, QRT_INVALID,
                     "%s has weights for normalized pixels, and no preprocessor_config.json. Give "
                     "its normalization: ImageNet's is " IMAGENET_OPTIONS ". For pixels from 0 to 1 "

@@ -5,7 +5,7 @@
 #include "tasks/image/preprocessing.h"
 
 /* `p` is what preprocessing_choose gave for the optimized graph `g` and these options. */
-qrt_status pixel_range_check(const graph *g, const image_options *options, const preprocessing *p,
-                             qrt_error *error);
+qrt_status pixel_range_check(arena *a, const graph *g, const image_options *options,
+                             const preprocessing *p, qrt_error *error);
 
 #endif

@@ -87,7 +87,7 @@ static void flags_and_a_recipe_give_the_same_bytes_from_any_folder(void **state)
                         "calibrator = kl\n\n[layer *layer.[0].*]\napproach = dynamic\n"
                         "bias-correction = off\n\n[layer classifier]\napproach = float\n");
     bytes file;
-    assert_ok(file_map(test_arena, test_path("b/model.onnx"), &file, &test_error));
+    assert_ok(file_load(test_arena, test_path("b/model.onnx"), &file, &test_error));
     assert_non_null(memmem(file.data, file.size, recipe, strlen(recipe)));
 }
 

@@ -11,7 +11,7 @@ const char first_file[] = "data.npz";
 static qrt_status read_loose(arena *a, const char *path, tensor *t, qrt_error *error)
 {
     bytes file;
-    TRY(file_map(a, path, &file, error));
+    TRY(file_load(a, path, &file, error));
     return npy_parse(a, arena_copy(a, file.data, file.size), file.size, t, error);
 }
 

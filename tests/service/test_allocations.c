@@ -122,7 +122,7 @@ static qrt_status absorb_output(void *context, qrt_error *error)
 {
     arena *a = *(arena **)context = arena_create(NULL);
     bytes content;
-    TRY(file_map(a, path_join(a, output, "model.onnx"), &content, error));
+    TRY(file_load(a, path_join(a, output, "model.onnx"), &content, error));
     absorb(content.data, content.size);
     return QRT_OK;
 }

@@ -39,7 +39,7 @@ static void inspect_in_message(void *user, qrt_log_level level, const char *mess
 static const char *hash_of(const char *name)
 {
     bytes content;
-    assert_ok(file_map(test_arena, path_join(test_arena, output, name), &content, &test_error));
+    assert_ok(file_load(test_arena, path_join(test_arena, output, name), &content, &test_error));
     return arena_printf(test_arena, "%zx", (size_t)hash_bytes(content.data, content.size));
 }
 

@@ -5,7 +5,7 @@
 qrt_status read_tensor_file(const char *path, named_tensor *result)
 {
     bytes file;
-    TRY(file_map(test_arena, path, &file, &test_error));
+    TRY(file_load(test_arena, path, &file, &test_error));
     model m = {0};
     reader r = {.arena = test_arena,
                 .scratch = test_arena,

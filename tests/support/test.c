@@ -79,7 +79,7 @@ const char *test_write_text(const char *name, const char *text)
 bytes test_content(const char *name)
 {
     bytes content;
-    assert_ok(file_map(test_arena, test_path(name), &content, &test_error));
+    assert_ok(file_load(test_arena, test_path(name), &content, &test_error));
     return content;
 }
 

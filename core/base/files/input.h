@@ -1,4 +1,4 @@
-/* What mapping a file and reading one have in common. */
+/* What the ways of reading a file have in common. */
 #ifndef QRT_BASE_FILES_INPUT_H
 #define QRT_BASE_FILES_INPUT_H
 

@@ -7,7 +7,7 @@
 #define CHECKPOINT_WEIGHTS "model.safetensors"
 #define CHECKPOINT_INDEX "model.safetensors.index.json"
 
-/* Sets the model's graph, files and bytes. FP32 weights stay in the mapped files. */
+/* Sets the model's graph, files and bytes. FP32 weights stay stored (base/stored.h). */
 qrt_status checkpoint_read(arena *a, model_folder *folder, model *m, qrt_error *error);
 
 /* Refuses a key of a checkpoint's config.json that may be a new setting (versions.h). Reading does

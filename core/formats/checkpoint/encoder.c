@@ -50,8 +50,9 @@ static value *fold_token_type(graph *g, const value *positions, const value *typ
 {
     tensor sum = value_layout(positions);
     float *numbers = ARENA_NEW(g->arena, float, tensor_count(&sum));
+    const void *by_position = constant_elements(positions);
     for (int64_t i = tensor_count(&sum); i-- > 0;)
-        numbers[i] = (float)(element_real(positions->data, QRT_F32, i) +
+        numbers[i] = (float)(element_real(by_position, QRT_F32, i) +
                              element_real(type->data, QRT_F32, i % sum.shape[1]));
     sum.data = numbers;
     return graph_constant(g, positions->name, &sum);

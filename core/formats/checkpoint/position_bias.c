@@ -27,7 +27,7 @@ static float bias_at(const bias_buckets *t, const value *learned, int64_t head, 
     const int64_t side = t->causal ? t->count : t->count / 2;
     const int64_t bucket =
         (offset > 0 ? side : 0) + bucket_of(imaxabs(offset), side, t->max_distance);
-    return (float)element_real(learned->data, QRT_F32, bucket * t->heads + head);
+    return (float)element_real(constant_elements(learned), QRT_F32, bucket * t->heads + head);
 }
 
 /* [heads, 2 max_distance + 1], for the offsets from -max_distance on. NULL after a failure. */

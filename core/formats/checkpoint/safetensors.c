@@ -3,8 +3,8 @@
  * integer buffers, may be of any type. */
 #include "core/formats/checkpoint/safetensors.h"
 
-#include "core/base/file.h"
 #include "core/base/json.h"
+#include "core/base/stored.h"
 #include "core/formats/checkpoint/checkpoint.h"
 
 /* The format's own limit. */
@@ -13,7 +13,8 @@
 typedef struct shard {
     const char *path;
     json_t *header;
-    bytes data;
+    stored_file *file;
+    size_t data_start, data_size;
 } shard;
 
 struct safetensors {
@@ -23,14 +24,18 @@ struct safetensors {
     map shard_of;       /* otherwise: tensor's name -> shard */
 };
 
-static qrt_status parse_shard(safetensors *store, const char *path, bytes file, shard **result,
-                              qrt_error *error)
+static qrt_status parse_shard(safetensors *store, const char *path, stored_file *stored,
+                              shard **result, qrt_error *error)
 {
     uint64_t header_size = 0;
     const size_t start = sizeof header_size;
-    if (file.size > start)
-        memcpy(&header_size, file.data, sizeof header_size);
-    if (header_size == 0 || file.data[start] != '{')
+    const bytes file = stored_file_content(stored);
+    char first = 0;
+    if (file.size > start) {
+        stored_copy(&header_size, file.data, sizeof header_size);
+        stored_copy(&first, file.data + start, sizeof first);
+    }
+    if (header_size == 0 || first != '{')
         return FAIL(error, QRT_INVALID, "%s: not a safetensors file", path);
     if (header_size > MAX_HEADER_BYTES)
         return FAIL(error, QRT_INVALID, "%s: its header is damaged, or over the limit of 100 MB",
@@ -38,10 +43,9 @@ static qrt_status parse_shard(safetensors *store, const char *path, bytes file, 
     if (header_size > file.size - start)
         return FAIL(error, QRT_INVALID, "%s: the file is truncated, within its header", path);
     shard *opened = ARENA_NEW(store->scratch, shard, 1);
-    opened->path = path;
-    opened->data = (bytes){file.data + start + header_size, file.size - start - header_size};
-    TRY(json_read_bytes(store->scratch, path, file.data + start, header_size, &opened->header,
-                        error));
+    *opened = (shard){path, NULL, stored, start + header_size, file.size - start - header_size};
+    const void *header = stored_borrow(store->scratch, file.data + start, header_size);
+    TRY(json_read_bytes(store->scratch, path, header, header_size, &opened->header, error));
     *result = opened;
     return QRT_OK;
 }
@@ -49,10 +53,10 @@ static qrt_status parse_shard(safetensors *store, const char *path, bytes file, 
 static qrt_status open_shard(safetensors *store, const char *path, model *m, shard **result,
                              qrt_error *error)
 {
-    bytes file;
-    TRY(file_map(store->arena, path, &file, error));
+    stored_file *file = NULL;
+    TRY(stored_file_open(store->arena, path, &file, error));
     LIST_PUSH(store->arena, m->files, path);
-    m->bytes += file.size;
+    m->bytes += stored_file_content(file).size;
     return parse_shard(store, path, file, result, error);
 }
 
@@ -107,7 +111,7 @@ qrt_status safetensors_open_file(arena *a, const model_folder *folder, const cha
     bytes file;
     shard *whole = NULL;
     TRY(model_folder_bytes(a, folder, name, &file, error));
-    TRY(parse_shard(store, store->path, file, &whole, error));
+    TRY(parse_shard(store, store->path, stored_file_of(a, file), &whole, error));
     store->whole = whole;
     return QRT_OK;
 }
@@ -155,9 +159,9 @@ static qrt_status read_entry(const shard *holder, const json_t *entry, tensor *t
     if (range[1] - range[0] != (int64_t)tensor_bytes(t))
         return FAIL(error, QRT_INVALID, "its data_offsets do not fit %s %s", dtype,
                     shape_text(t->shape, t->rank).text);
-    if ((uint64_t)range[1] > holder->data.size)
+    if ((uint64_t)range[1] > holder->data_size)
         return FAIL(error, QRT_INVALID, "lies past the end of the file, which is truncated");
-    t->data = (void *)(holder->data.data + range[0]);
+    stored_file_tensor(holder->file, holder->data_start + (size_t)range[0], t);
     return QRT_OK;
 }
 

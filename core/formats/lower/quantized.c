@@ -2,8 +2,6 @@
  * is how they are defined, and it is the only form that fusion turns into annotations. */
 #include "core/formats/lower/source_node.h"
 
-#include "core/base/file.h"
-
 /* An operand, its scale and its zero point follow each other. */
 enum { OPERAND_INPUTS = 3 };
 
@@ -211,10 +209,10 @@ static bool is_consistent(packed_weights *w)
             holds(zeros, false, w->columns * packed_bytes(w, w->blocks)));
 }
 
-static float zero_point_of(const packed_weights *w, int64_t column, int64_t block)
+static float zero_point_of(const packed_weights *w, const tensor *zeros, int64_t column,
+                           int64_t block)
 {
-    const value *zeros = w->zero_points;
-    if (!zeros)
+    if (!w->zero_points)
         return (float)(1 << (w->bits - 1));
     if (zeros->type != QRT_U8)
         return (float)element_real(zeros->data, zeros->type, column * w->blocks + block);
@@ -226,16 +224,20 @@ static float zero_point_of(const packed_weights *w, int64_t column, int64_t bloc
 static value *widen(graph *g, const packed_weights *w)
 {
     float *weights = ARENA_NEW(g->arena, float, (size_t)(w->columns * w->depth));
+    arena *scratch = arena_create(g->arena);
+    const uint8_t *packed = constant_tensor(scratch, w->values).data;
+    const tensor scales = constant_tensor(scratch, w->scales);
+    const tensor zeros = w->zero_points ? constant_tensor(scratch, w->zero_points) : (tensor){0};
     for (int64_t i = 0; i < w->columns * w->blocks; i++) {
         int64_t column = i / w->blocks, first = i % w->blocks * w->block;
-        float scale = (float)element_real(w->scales->data, w->scales->type, i);
-        float zero_point = zero_point_of(w, column, i % w->blocks);
-        const uint8_t *values = (const uint8_t *)w->values->data + i * packed_bytes(w, w->block);
+        float scale = (float)element_real(scales.data, scales.type, i);
+        float zero_point = zero_point_of(w, &zeros, column, i % w->blocks);
+        const uint8_t *values = packed + i * packed_bytes(w, w->block);
         for (int64_t k = 0; k < w->block && first + k < w->depth; k++)
             weights[column * w->depth + first + k] =
                 ((float)packed_at(w, values, k) - zero_point) * scale;
     }
-    file_evict(w->values->data, (size_t)value_fixed_count(w->values));
+    arena_destroy(scratch);
     return graph_constant(g, w->values->name,
                           &(tensor){QRT_F32, 2, {w->columns, w->depth}, weights});
 }

@@ -1,4 +1,5 @@
 #include "core/formats/onnx/layout.h"
+#include "core/base/stored.h"
 
 #include "core/ops/builder.h"
 
@@ -105,7 +106,7 @@ const void *initializer_key(arena *a, const initializer *constant, const char *o
     size_t rest_bytes = small ? tensor_bytes(t) : sizeof t->data;
     uint8_t *key = ARENA_NEW(a, uint8_t, form_bytes + rest_bytes);
     memcpy(key, form, form_bytes);
-    memcpy(key + form_bytes, small ? t->data : (const void *)&t->data, rest_bytes);
+    stored_copy(key + form_bytes, small ? t->data : (const void *)&t->data, rest_bytes);
     *key_bytes = form_bytes + rest_bytes;
     return key;
 }

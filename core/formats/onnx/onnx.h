@@ -5,7 +5,8 @@
 #include "core/formats/model.h"
 
 /* Sets the model's graph, files and bytes. Every opset becomes the form of op_id.h, and large
- * constants stay in the mapped files. All unsupported ops are named in one QRT_UNSUPPORTED. */
+ * constants may stay stored (base/stored.h). All unsupported ops are named in one QRT_UNSUPPORTED.
+ */
 qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error);
 
 /* onnx_read, but for an Optimum merged decoder, reads only the branch without a past. */

@@ -165,18 +165,20 @@ static qrt_status read_model(arena *a, const char *path, bool without_past, mode
                              qrt_error *error)
 {
     *m = (model){0};
-    bytes file;
-    TRY(file_map(a, path, &file, error));
-    *m = (model){.graph = graph_create(a, path), .bytes = file.size};
+    stored_file *file = NULL;
+    TRY(stored_file_open(a, path, &file, error));
+    *m = (model){.graph = graph_create(a, path), .bytes = stored_file_content(file).size};
     LIST_PUSH(a, m->files, arena_text(a, path, strlen(path)));
     reader r = {.arena = a,
                 .scratch = arena_create(a),
                 .path = path,
+                .file = file,
                 .model = m,
                 .without_past = without_past,
                 .error = error};
+    read_outline(&r);
     bytes graph_proto = {0};
-    qrt_status status = read_envelope(&r, file, &graph_proto);
+    qrt_status status = read_envelope(&r, r.outline, &graph_proto);
     if (status == QRT_OK)
         status = blame_damage(&r, read_contents(&r, graph_proto));
     return finish(&r, status);

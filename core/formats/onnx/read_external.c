@@ -36,7 +36,7 @@ static bool lies_with_model(reader *r, const char *real_file)
            strcmp(path_folder(r->scratch, real), path_folder(r->scratch, real_file)) == 0;
 }
 
-static qrt_status map_external(reader *r, const char *location, bytes *content)
+static qrt_status open_external(reader *r, const char *location, stored_file **file)
 {
     if (climbs_out(location))
         return FAIL(r->error, QRT_INVALID, "external data \"%s\" is outside the model's folder",
@@ -50,35 +50,37 @@ static qrt_status map_external(reader *r, const char *location, bytes *content)
         return FAIL(r->error, QRT_INVALID,
                     "external data \"%s\" is a link that leads outside the model's folder",
                     location);
-    TRY(file_map(r->arena, path, content, r->error));
+    TRY(stored_file_open(r->arena, path, file, r->error));
     LIST_PUSH(r->arena, r->model->files, path);
-    r->model->bytes += content->size;
+    r->model->bytes += stored_file_content(*file).size;
     return QRT_OK;
 }
 
-qrt_status read_external(reader *r, const external_place *place, size_t size, bytes *content)
+qrt_status find_external(reader *r, const external_place *place, stored_file **file, size_t *start,
+                         size_t *size)
 {
     const char *location = place->location;
     if (!location || !*location)
         return FAIL(r->error, QRT_INVALID, "its external data has no location");
     int64_t offset = 0;
-    int64_t length = (int64_t)size;
+    int64_t length = (int64_t)*size;
     if (place->offset)
         TRY(parse_integer("external data offset", place->offset, 0, INT64_MAX, &offset, r->error));
     if (place->length)
         TRY(parse_integer("external data length", place->length, 0, INT64_MAX, &length, r->error));
 
-    bytes *file = map_get(&r->external_files, location, strlen(location));
-    if (!file) {
-        file = ARENA_NEW(r->scratch, bytes, 1);
-        TRY(map_external(r, location, file));
-        map_put(r->scratch, &r->external_files, location, strlen(location), file);
+    *file = map_get(&r->external_files, location, strlen(location));
+    if (!*file) {
+        TRY(open_external(r, location, file));
+        map_put(r->scratch, &r->external_files, location, strlen(location), *file);
     }
-    if ((uint64_t)offset > file->size || (uint64_t)length > file->size - offset)
+    const size_t file_size = stored_file_content(*file).size;
+    if ((uint64_t)offset > file_size || (uint64_t)length > file_size - offset)
         return FAIL(r->error, QRT_INVALID,
                     "needs %" PRId64 " bytes at offset %" PRId64
                     " of %s, which has only %zu; is that file truncated?",
-                    length, offset, location, file->size);
-    *content = (bytes){length > 0 ? file->data + offset : (const uint8_t *)"", length};
+                    length, offset, location, file_size);
+    *start = (size_t)offset;
+    *size = (size_t)length;
     return QRT_OK;
 }

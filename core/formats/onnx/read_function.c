@@ -88,7 +88,7 @@ static bytes renamed_attribute(reader *r, bytes proto, const char *name)
     enum { LONGEST_FIELD_HEADER = 16 };
     size_t room = strlen(name) + LONGEST_FIELD_HEADER;
     uint8_t *copy = ARENA_NEW(r->arena, uint8_t, proto.size + room);
-    memcpy(copy, proto.data, proto.size);
+    memcpy(copy, read_past_holes(r, proto).data, proto.size);
     pb_ostream_t stream = pb_ostream_from_buffer(copy + proto.size, room);
     pb_encode_tag(&stream, PB_WT_STRING, ATTRIBUTE_FIELD_NAME);
     pb_encode_string(&stream, (const pb_byte_t *)name, strlen(name));

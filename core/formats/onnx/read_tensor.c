@@ -1,4 +1,4 @@
-/* TensorProto. Data is borrowed from the mapped file wherever it is stored as plain bytes. */
+/* TensorProto. Large matrices stay in the file wherever it holds them as plain bytes. */
 #include "core/formats/onnx/reader.h"
 #include "core/formats/onnx/schema.h"
 
@@ -85,9 +85,12 @@ static bytes read_float_data(reader *r, bytes proto, const tensor *t)
     if (parts <= 1)
         return first;
     byte_list joined = {0};
-    for (message m = wire_open(proto, &r->damaged); wire_next(&m);)
-        if (m.field == field)
-            wire_append_fixed(r->arena, &m, type_bytes(t->type), &joined);
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
+        if (m.field != field)
+            continue;
+        m.content = read_past_holes(r, m.content);
+        wire_append_fixed(r->arena, &m, type_bytes(t->type), &joined);
+    }
     return (bytes){joined.items, joined.count};
 }
 
@@ -125,17 +128,26 @@ static qrt_status read_content(reader *r, bytes proto, const tensor_fields *fiel
     TRY(read_element_type(r, fields->type, &t->type));
     TRY(set_shape(r, &fields->dims, t));
     bytes content = fields->raw;
-    if (fields->external)
-        TRY(read_external(r, &fields->place, tensor_bytes(t), &content));
-    else if (!content.data && (t->type == QRT_F32 || t->type == QRT_F64))
-        content = read_float_data(r, proto, t);
-    else if (!content.data)
-        content = read_varint_data(r, proto, t);
+    stored_file *file = NULL;
+    size_t offset = 0;
+    if (fields->external) {
+        content.size = tensor_bytes(t);
+        TRY(find_external(r, &fields->place, &file, &offset, &content.size));
+    } else {
+        if (!content.data)
+            content = t->type == QRT_F32 || t->type == QRT_F64 ? read_float_data(r, proto, t)
+                                                               : read_varint_data(r, proto, t);
+        file = find_in_file(r, content, &offset) ? r->file : NULL;
+    }
     if (content.size != tensor_bytes(t))
         return FAIL(r->error, QRT_INVALID, "has %zu bytes of data, but %s %s needs %zu",
                     content.size, type_name(t->type), shape_text(t->shape, t->rank).text,
                     tensor_bytes(t));
-    t->data = t->type == QRT_BOOL ? as_zeros_and_ones(r->arena, content) : (void *)content.data;
+    t->data = (void *)content.data;
+    if (file)
+        stored_file_tensor(file, offset, t);
+    if (t->type == QRT_BOOL)
+        t->data = as_zeros_and_ones(r->arena, (bytes){t->data, content.size});
     return QRT_OK;
 }
 

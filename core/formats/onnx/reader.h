@@ -4,6 +4,7 @@
 #define QRT_FORMATS_ONNX_READER_H
 
 #include "core/base/protobuf.h"
+#include "core/base/stored.h"
 #include "core/formats/lower/source_node.h"
 #include "core/formats/model.h"
 
@@ -14,9 +15,11 @@ typedef struct reader {
     arena *arena;   /* the model's */
     arena *scratch; /* lasts until the reading ends */
     const char *path;
+    stored_file *file;
+    bytes outline; /* what is parsed; see read_outline.c */
     model *model;
     int64_t opset;
-    map external_files; /* location -> bytes */
+    map external_files; /* location -> stored_file */
     bool without_past;  /* USE_CACHE_INPUT is the constant false */
     int open_branches;
     map functions;
@@ -47,11 +50,23 @@ typedef struct onnx_graph {
 /* Splits a GraphProto into its messages. Lists any unsupported ops in the model, and fails. */
 qrt_status read_parts(reader *r, bytes proto, onnx_graph *parts);
 
+/* ---- read_outline.c ---- */
+
+/* Sets `r->outline`, which lasts as long as `r->scratch`. */
+void read_outline(reader *r);
+
+/* Whether `content` is a part of the outline, and if so, where it starts in the file. */
+bool find_in_file(const reader *r, bytes content, size_t *offset);
+
+/* Returns `content` with all of its bytes, even those in the outline's holes. */
+bytes read_past_holes(reader *r, bytes content);
+
 /* ---- read_tensor.c ---- */
 
 qrt_status read_element_type(reader *r, int64_t number, qrt_type *type);
 
-/* The data lasts as long as the model and may be unaligned; the name is in `r->scratch`. */
+/* The data lasts as long as the model and may be unaligned or stored; the name is in `r->scratch`.
+ */
 qrt_status read_tensor(reader *r, bytes proto, named_tensor *result);
 
 /* ---- read_external.c ---- */
@@ -61,7 +76,10 @@ typedef struct external_place {
     const char *location, *offset, *length;
 } external_place;
 
-qrt_status read_external(reader *r, const external_place *place, size_t size, bytes *content);
+/* Finds the file that holds a tensor of `*size` bytes, and where. Sets `*size` to the length that
+ * the entries give, if they give one. */
+qrt_status find_external(reader *r, const external_place *place, stored_file **file, size_t *offset,
+                         size_t *size);
 
 /* ---- read_node.c ---- */
 

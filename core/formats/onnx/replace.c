@@ -24,7 +24,7 @@ static qrt_status write_bridge(arena *a, const char *staged, const char *target,
     const size_t name_bytes = strlen(name), suffix_bytes = strlen(spare_suffix);
     bytes content;
     output_file *bridge = NULL;
-    TRY(file_map(a, staged, &content, error));
+    TRY(file_load(a, staged, &content, error));
     TRY(output_file_replace(a, arena_printf(a, "%s.bridge", staged), &bridge, error));
     const uint8_t *end = content.data + content.size, *written = content.data;
     for (const uint8_t *at = written;

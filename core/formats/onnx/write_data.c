@@ -1,17 +1,20 @@
 #include "core/formats/onnx/write_data.h"
 
+#include "core/base/stored.h"
+
 enum { PIECE_BYTES = 4 << 20, BAND_COLUMNS = 64 };
 
 /* Other runtimes infer shapes only from constants that are in the model's own file. */
 enum { LARGEST_INLINE = 1024, DATA_ALIGNMENT = 64 };
 
-static void write_elements(const tensor *t, FILE *stream)
+static void write_elements(arena *a, const tensor *t, FILE *stream)
 {
     const uint8_t *data = t->data;
     for (size_t done = 0, size = tensor_bytes(t); done < size; done += PIECE_BYTES) {
         size_t piece = size - done < PIECE_BYTES ? size - done : PIECE_BYTES;
-        fwrite(data + done, 1, piece, stream);
-        file_evict(data + done, piece);
+        arena *scratch = arena_create(a);
+        fwrite(stored_borrow(scratch, data + done, piece), 1, piece, stream);
+        arena_destroy(scratch);
     }
 }
 
@@ -29,11 +32,12 @@ static void write_transposed(arena *a, const tensor *matrix, FILE *stream)
     size_t columns = matrix->shape[1];
     size_t width = type_bytes(matrix->type);
     arena *scratch = arena_create(a);
+    const uint8_t *elements = stored_borrow(scratch, matrix->data, tensor_bytes(matrix));
     uint8_t *band =
         arena_alloc(scratch, rows * (columns < BAND_COLUMNS ? columns : BAND_COLUMNS), width);
     for (size_t column = 0; column < columns; column += BAND_COLUMNS) {
         size_t count = columns - column < BAND_COLUMNS ? columns - column : BAND_COLUMNS;
-        const uint8_t *first = (const uint8_t *)matrix->data + column * width;
+        const uint8_t *first = elements + column * width;
         /* A constant width turns each copy into one move. */
         if (width == 1)
             copy_columns(band, first, rows, columns, count, 1);
@@ -42,7 +46,6 @@ static void write_transposed(arena *a, const tensor *matrix, FILE *stream)
         fwrite(band, width, count * rows, stream);
     }
     arena_destroy(scratch);
-    file_evict(matrix->data, tensor_bytes(matrix));
 }
 
 void write_content(arena *a, const initializer *constant, FILE *stream)
@@ -50,7 +53,7 @@ void write_content(arena *a, const initializer *constant, FILE *stream)
     if (constant->transposed)
         write_transposed(a, &constant->content, stream);
     else
-        write_elements(&constant->content, stream);
+        write_elements(a, &constant->content, stream);
 }
 
 qrt_status data_file_open(arena *a, const char *folder, const char *name, data_file *data,

@@ -124,7 +124,8 @@ const double *constant_reals(source_node *src, const value *v)
         return NULL;
     const int64_t count = value_fixed_count(v);
     double *reals = ARENA_NEW(src->scratch, double, (size_t)count + 1);
+    const void *elements = constant_tensor(src->scratch, v).data;
     for (int64_t i = 0; i < count; i++)
-        reals[i] = element_real(v->data, v->type, i);
+        reals[i] = element_real(elements, v->type, i);
     return reals;
 }

@@ -1,4 +1,5 @@
 /* Joins an IR's layers by their edges, whatever their order. */
+#include "core/base/stored.h"
 #include "core/formats/model.h"
 #include "core/formats/openvino/layers.h"
 #include "core/formats/openvino/network.h"
@@ -32,7 +33,8 @@ typedef struct ir_reader {
     ir_network net;
     pending_layer *layers;
     map ports, interface_names;
-    bytes weights;
+    stored_file *weights;
+    size_t weight_bytes;
     qrt_error *error;
 } ir_reader;
 
@@ -165,14 +167,14 @@ static void add_constant(const ir_reader *r, source_node *src)
         source_fail(src, QRT_INVALID, "a size of %lld bytes does not fit %s %s", (long long)size,
                     type_name(t.type), shape_text(t.shape, (size_t)t.rank).text);
     if (source_ok(src) &&
-        ((uint64_t)offset > r->weights.size || (uint64_t)size > r->weights.size - offset))
+        ((uint64_t)offset > r->weight_bytes || (uint64_t)size > r->weight_bytes - offset))
         source_fail(
             src, QRT_INVALID,
             "needs %lld bytes at offset %lld of the .bin file, which has %zu; is it truncated?",
-            (long long)size, (long long)offset, r->weights.size);
+            (long long)size, (long long)offset, r->weight_bytes);
     if (!source_ok(src))
         return;
-    t.data = size ? (void *)(r->weights.data + offset) : "";
+    stored_file_tensor(r->weights, (size_t)offset, &t);
     if (t.type == QRT_BOOL) {
         uint8_t *flags = t.data = arena_copy(r->arena, t.data, (size_t)size);
         for (int64_t i = 0; i < size; i++)
@@ -284,14 +286,15 @@ static qrt_status check_layer_types(ir_reader *r)
 }
 
 /* A model with no constants needs no weights. */
-static qrt_status map_weights(ir_reader *r)
+static qrt_status open_weights(ir_reader *r)
 {
     const char *path =
         arena_printf(r->arena, "%.*s.bin", (int)(strlen(r->path) - strlen(".xml")), r->path);
     for (size_t i = 0; i < r->net.layers.count; i++) {
         if (!is_type(&r->net.layers.items[i], "Const"))
             continue;
-        const qrt_status status = file_map(r->arena, path, &r->weights, r->error);
+        const qrt_status status = stored_file_open(r->arena, path, &r->weights, r->error);
+        r->weight_bytes = stored_file_content(r->weights).size;
         model_count_file(r->arena, r->model, path);
         return status == QRT_OK ? status : FAIL_AT(r->error, status, "the weights of %s", r->path);
     }
@@ -301,7 +304,7 @@ static qrt_status map_weights(ir_reader *r)
 static qrt_status read_network(ir_reader *r)
 {
     bytes xml;
-    TRY(file_map(r->scratch, r->path, &xml, r->error));
+    TRY(file_load(r->scratch, r->path, &xml, r->error));
     TRY(parse_network(r->scratch, r->path, xml, &r->net, r->error));
     if (!r->net.version)
         return FAIL(r->error, QRT_INVALID, "%s: not an OpenVINO model", r->path);
@@ -311,7 +314,7 @@ static qrt_status read_network(ir_reader *r)
     TRY(connect_layers(r));
     TRY(add_layers(r, "Parameter"));
     TRY(check_layer_types(r));
-    TRY(map_weights(r));
+    TRY(open_weights(r));
     TRY(add_layers(r, NULL));
     if (r->model->graph->outputs.count == 0)
         return FAIL(r->error, QRT_INVALID, "%s: the model has no Result", r->path);

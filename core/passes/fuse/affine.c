@@ -1,6 +1,6 @@
 /* Folds a constant per-channel scale and shift, which is what BatchNormalization becomes, into the
  * weights and the bias of the layer before them. */
-#include "core/base/file.h"
+#include "core/base/stored.h"
 #include "core/passes/rewrite.h"
 
 #include <math.h>
@@ -70,8 +70,8 @@ static bool scale_layer(graph *g, node *layer, const node *n, const value *facto
     const bool by_column = layer->op == OP_LINEAR && !node_int(layer, "transposed", 0);
     const int64_t run = by_column ? 1 : count / channels;
     tensor scaled = value_layout(weight);
-    float *elements = scaled.data = arena_copy(g->arena, weight->data, tensor_bytes(&scaled));
-    file_evict(weight->data, tensor_bytes(&scaled));
+    float *elements = scaled.data = arena_alloc(g->arena, tensor_bytes(&scaled), 1);
+    stored_copy(elements, weight->data, tensor_bytes(&scaled));
     for (int64_t first = 0; first < count; first += run) {
         const double factor = binary_real(n, 1, at_channel(factors, first / run % channels));
         for (int64_t i = first; i < first + run; i++)
@@ -116,7 +116,7 @@ bool fold_norm_into_conv(builder *b, node *n)
 }
 
 /* Folds only a Mul followed by an Add. A lone Mul may be the next layer's pre-scale or attention's
- * scale, and folding it would copy weights that can stay in the mapped file. */
+ * scale, and folding it would copy weights that can stay in the file. */
 bool fold_norm_into_linear(builder *b, node *n)
 {
     affine shift, scale;

@@ -81,7 +81,7 @@ static bool same_constants(const value *a, const value *b)
         return a == b;
     const tensor layout = value_layout(a);
     return a->data && b->data && a->type == b->type && same_shape(a, b) &&
-           memcmp(a->data, b->data, tensor_bytes(&layout)) == 0;
+           memcmp(constant_elements(a), constant_elements(b), tensor_bytes(&layout)) == 0;
 }
 
 static bool is_weight(const value *v)

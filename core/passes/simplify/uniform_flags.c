@@ -24,8 +24,8 @@ static bool is_uniform(const value *v)
 {
     const int64_t count = value_fixed_count(v);
     const size_t size = type_bytes(v->type);
-    return v->data && count > 1 &&
-           memcmp(v->data, (const char *)v->data + size, (size_t)(count - 1) * size) == 0;
+    const char *elements = v->data && count > 1 ? constant_elements(v) : NULL;
+    return elements && memcmp(elements, elements + size, (size_t)(count - 1) * size) == 0;
 }
 
 /* Excludes a vector along the last axis, which may be the scale of an untrained norm. */
@@ -43,8 +43,8 @@ bool shrink_uniform_flags(builder *b, node *n)
                              expanded_flag(b, graph_scalar(b->graph, QRT_BOOL, 1), n->outputs[0]));
     for (int i = 0; i < 2 && (n->op == OP_AND || n->op == OP_OR || n->op == OP_MUL); i++) {
         const value *flags = n->inputs[i];
-        if (is_uniform(flags) && (n->op != OP_MUL || adds_rows(n, i))) {
-            const tensor first = {.type = flags->type, .data = (void *)flags->data};
+        if (flags->rank > 0 && (n->op != OP_MUL || adds_rows(n, i)) && is_uniform(flags)) {
+            const tensor first = {.type = flags->type, .data = (void *)constant_elements(flags)};
             node_set_input(n, i, expanded_flag(b, graph_constant(b->graph, "", &first), flags));
             return sink_expand(b, n);
         }

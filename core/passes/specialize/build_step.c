@@ -215,7 +215,7 @@ static qrt_status build_graphs(arena *scratch, const graph *g, bool keep_padding
 {
     decoder d;
     TRY(match_decoder(scratch, g, &d, error));
-    relax_attention(d.graph);
+    choose_approximations(d.graph);
     result->heads = (size_t)node_int(d.layers.items->self, "heads", 1);
     TRY(build_prepare(scratch, &d, keep_padding, result->prepare, error));
     TRY(build_step(scratch, &d, result->step, error));

@@ -40,8 +40,9 @@ static bool cannot_unmask(const value *bias)
     const value *table = lookup ? lookup->inputs[0] : NULL;
     if (!table || !table->data)
         return false;
+    const void *numbers = constant_elements(table);
     for (int64_t i = value_fixed_count(table); i-- > 0;)
-        if (!(fabs(element_real(table->data, table->type, i)) < -MASKED_BIAS / 4))
+        if (!(fabs(element_real(numbers, table->type, i)) < -MASKED_BIAS / 4))
             return false;
     return true;
 }

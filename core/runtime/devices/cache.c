@@ -38,7 +38,7 @@ static qrt_status read_entry(void *context, qrt_error *error)
     if (!path)
         return QRT_NOT_FOUND;
     bytes file = {0};
-    TRY(file_map(access->arena, path, &file, error));
+    TRY(file_load(access->arena, path, &file, error));
     uint64_t checksum = 0;
     size_t key_bytes = strlen(access->key) + 1;
     size_t header = sizeof checksum + key_bytes;

@@ -2,6 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/base/order.h"
+#include "core/base/stored.h"
 #include "core/runtime/devices/host.h"
 
 #include <dlfcn.h>
@@ -13,6 +14,11 @@ static void log_for_plugin(qrt_log_level level, const char *message)
     (level == QRT_LOG_WARNING ? log_warning : log_info)("%s", message);
 }
 
+static void evict_nothing(const void *constant, size_t size)
+{
+    (void)constant, (void)size;
+}
+
 static const qrt_host host = {
     .size = sizeof host,
     .abi = QRT_PLUGIN_ABI,
@@ -20,9 +26,10 @@ static const qrt_host host = {
     .free = memory_free,
     .log = log_for_plugin,
     .plan = plan_blocks,
-    .evict = file_evict,
+    .evict = evict_nothing,
     .cache_load = cache_load,
     .cache_store = cache_store,
+    .read = stored_read,
 };
 
 void signal_handlers_save(signal_handlers *saved)

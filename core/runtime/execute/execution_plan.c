@@ -215,7 +215,7 @@ static const qrt_partition *describe(planning *p, const step *s, value_list valu
     const qrt_node **nodes = ARENA_NEW(p->arena, const qrt_node *, s->node_count);
     for (size_t i = 0; i < s->node_count; i++) {
         const qrt_node *n = nodes[i] =
-            node_for_plugin(p->arena, p->frozen, s->nodes[i], p->buffer_of);
+            node_for_plugin(p->arena, p->frozen, s->device->plugin, s->nodes[i], p->buffer_of);
         for (size_t slot = 0; slot < n->input_count; slot++)
             if (n->inputs[slot] && n->inputs[slot]->buffer >= 0)
                 buffers[n->inputs[slot]->buffer].last_node = i;
@@ -235,6 +235,15 @@ static const qrt_partition *describe(planning *p, const step *s, value_list valu
     return arena_copy(p->arena, &partition, sizeof partition);
 }
 
+static void list_paged_tables(planning *p, step *s)
+{
+    paged_table table;
+    for (size_t i = 0; i < s->node_count; i++)
+        for (int slot = 0; slot < s->nodes[i]->input_count; slot++)
+            if (find_paged_table(p->frozen, s->device->plugin, s->nodes[i], slot, &table))
+                LIST_PUSH(p->arena, s->paged_tables, table);
+}
+
 static void release_program(void *resource)
 {
     const step *s = resource;
@@ -246,6 +255,7 @@ static qrt_status compile_step(planning *p, size_t index, qrt_team *team, qrt_er
     step *s = &p->plan->steps.items[index];
     const qrt_partition *partition = describe(p, s, list_buffers(p, index));
     route_boundary(p, index);
+    list_paged_tables(p, s);
 
     const qrt_plugin *plugin = s->device->plugin;
     qrt_error why = {"no reason given"};

@@ -4,7 +4,7 @@
 #define QRT_RUNTIME_EXECUTE_EXECUTION_PLAN_H
 
 #include "core/runtime/devices/registry.h"
-#include "core/runtime/execute/frozen.h"
+#include "core/runtime/execute/constants.h"
 
 typedef LIST(const value *) value_list;
 
@@ -19,6 +19,7 @@ typedef struct step {
     value_list boundary; /* the partition's inputs, then its outputs */
     size_t input_count;
     value_list uploads, downloads;
+    LIST(paged_table) paged_tables;
 
     value_list resident_reads, resident_writes;
 

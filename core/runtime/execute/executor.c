@@ -278,6 +278,11 @@ static qrt_status run_partition(executor *e, size_t index, run_state *run, qrt_t
     const step *s = &e->plan->steps.items[index];
     for (size_t i = 0; i < s->node_count; i++)
         TRY(check_prepared_ids(e, s->nodes[i], run, error));
+    for (size_t i = 0; i < s->paged_tables.count; i++) {
+        const paged_table *table = &s->paged_tables.items[i];
+        const int64_t count = run->extents[e->frozen->values[table->ids->id].count];
+        TRY(paged_table_fill(table, e->host[table->ids->id], count, error));
+    }
     if (run->profile)
         memset(e->timings, 0, s->node_count * sizeof *e->timings);
     qrt_status status = enqueue(e, s, e->instances[index], run, team, error);
@@ -353,6 +358,6 @@ qrt_status executor_run(executor *e, run_state *run, run_mode mode, qrt_team *te
     qrt_status status = (mode == COMPUTE ? run_steps : reserve_steps)(e, run, team, &why);
     if (status == QRT_OK)
         return QRT_OK;
-    *device_failed = status != QRT_INVALID && status != QRT_CANCELLED;
+    *device_failed = status != QRT_INVALID && status != QRT_CANCELLED && status != QRT_IO;
     return FAIL(error, status, "%s", status == QRT_CANCELLED ? "cancelled" : why.message);
 }

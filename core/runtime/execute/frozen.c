@@ -1,6 +1,7 @@
 #include "core/runtime/execute/frozen.h"
 
 #include "core/ops/op.h"
+#include "core/runtime/execute/constants.h"
 
 enum { MAX_ID_DETOURS = 16 };
 
@@ -110,8 +111,12 @@ frozen_graph *graph_freeze(graph *g, bool verbatim)
     }
     FOR_EACH_NODE (n, g)
         add_node(g, f, &seen, n, verbatim);
-    for (size_t i = 0; i < g->outputs.count; i++)
+    for (size_t i = 0; i < g->outputs.count; i++) {
         add_value(g, f, &seen, g->outputs.items[i].value);
+        value *storage = (value *)storage_of(f, g->outputs.items[i].value);
+        if (storage->data)
+            storage->data = constant_elements(storage);
+    }
     for (size_t i = 0; i < g->dims->checks.count; i++) {
         dim_check check = g->dims->checks.items[i];
         check.left = dim_resolve(check.left);
@@ -124,7 +129,8 @@ frozen_graph *graph_freeze(graph *g, bool verbatim)
 }
 
 static const qrt_operand *operand_for_plugin(arena *a, const frozen_graph *f, const value *v,
-                                             const qrt_quant *quant, const int32_t *buffers)
+                                             const void *constant, const qrt_quant *quant,
+                                             const int32_t *buffers)
 {
     if (!v)
         return NULL;
@@ -134,7 +140,7 @@ static const qrt_operand *operand_for_plugin(arena *a, const frozen_graph *f, co
                              .type = v->type,
                              .rank = (size_t)v->rank,
                              .count = f->values[v->id].count,
-                             .constant = storage->data,
+                             .constant = constant,
                              .buffer = buffers && !storage->data ? buffers[storage->id] : -1,
                              .quant = quant};
     for (int axis = 0; axis < v->rank; axis++) {
@@ -176,15 +182,16 @@ static qrt_attribute attribute_for_plugin(arena *a, const attribute *source)
     return result;
 }
 
-const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const node *n,
-                                const int32_t *buffers)
+const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const qrt_plugin *plugin,
+                                const node *n, const int32_t *buffers)
 {
     const qrt_operand **inputs = ARENA_NEW(a, const qrt_operand *, (size_t)n->input_count);
     for (int i = 0; i < n->input_count; i++)
-        inputs[i] = operand_for_plugin(a, f, n->inputs[i], n->input_quant[i], buffers);
+        inputs[i] = operand_for_plugin(a, f, n->inputs[i], constant_for_plugin(f, plugin, n, i),
+                                       n->input_quant[i], buffers);
     const qrt_operand **outputs = ARENA_NEW(a, const qrt_operand *, (size_t)n->output_count);
     for (int i = 0; i < n->output_count; i++)
-        outputs[i] = operand_for_plugin(a, f, n->outputs[i], NULL, buffers);
+        outputs[i] = operand_for_plugin(a, f, n->outputs[i], NULL, NULL, buffers);
     qrt_attribute *attributes = ARENA_NEW(a, qrt_attribute, n->attributes.count);
     for (size_t i = 0; i < n->attributes.count; i++)
         attributes[i] = attribute_for_plugin(a, &n->attributes.items[i]);

@@ -48,8 +48,8 @@ int64_t input_id_limit(const graph *g, size_t index);
 /* The symbol for the number of tokens that a Pack node keeps. */
 const dim *pack_tokens(const node *pack);
 
-/* Describes a node for plugins. `buffers`, unless NULL, gives each storage's buffer by id. */
-const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const node *n,
-                                const int32_t *buffers);
+/* Describes a node for a plugin. `buffers`, unless NULL, gives each storage's buffer by id. */
+const qrt_node *node_for_plugin(arena *a, const frozen_graph *f, const qrt_plugin *plugin,
+                                const node *n, const int32_t *buffers);
 
 #endif

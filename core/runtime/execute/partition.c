@@ -15,7 +15,7 @@ static bool claims(const partitioner *p, const device *d, const node *n)
     if (!d || !d->plugin)
         return false;
     const char *refusal =
-        d->plugin->claim(d->handle, node_for_plugin(p->scratch, p->frozen, n, NULL));
+        d->plugin->claim(d->handle, node_for_plugin(p->scratch, p->frozen, d->plugin, n, NULL));
     if (refusal)
         log_info("%s declines %s \"%s\": %s", d->name, op_row_of(n->op)->name, n->name, refusal);
     return !refusal;

@@ -74,10 +74,15 @@ static qrt_status prepare_depthwise(preparation *p, step *s)
     float *taps = allocate_zeroed(count, sizeof *taps);
     if (!taps)
         return out_of_memory(p->error);
-    pack_depthwise(&s->weights, s->node->inputs[PRODUCT_WEIGHT]->quant, taps);
-    const constant_source source = {.matrix.elements = taps, .bytes = count * sizeof *taps};
-    const qrt_status status =
-        constant_acquire(p->device, &source, &s->constants[PRODUCT_WEIGHT], p->error);
+    weight_matrix weights = s->weights;
+    void *copy = NULL;
+    qrt_status status = matrix_read(&weights, count * type_bytes(weights.type), &copy, p->error);
+    if (status == QRT_OK) {
+        pack_depthwise(&weights, s->node->inputs[PRODUCT_WEIGHT]->quant, taps);
+        const constant_source source = {.matrix.elements = taps, .bytes = count * sizeof *taps};
+        status = constant_acquire(p->device, &source, &s->constants[PRODUCT_WEIGHT], p->error);
+    }
+    host->free(copy);
     host->free(taps);
     return status;
 }

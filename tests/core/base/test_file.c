@@ -42,18 +42,6 @@ static void what_is_not_text_is_refused_with_its_line(void **state)
     assert_fails(read_text(test_path("absent"), &text), QRT_NOT_FOUND, "absent: No such file");
 }
 
-static void eviction_changes_no_bytes(void **state)
-{
-    enum { SIZE = 1 << 20 };
-    char *heap = memset(arena_alloc(test_arena, SIZE, 1), 'x', SIZE);
-    bytes mapped = {0};
-    assert_ok(file_map(test_arena, test_write("big", heap, SIZE), &mapped, &test_error));
-    file_evict(mapped.data, SIZE);
-    file_evict(heap, SIZE);
-    assert_int_equal(heap[SIZE / 2], 'x');
-    assert_memory_equal(mapped.data, heap, SIZE);
-}
-
 static void an_output_appears_whole_or_not_at_all(void **state)
 {
     const char *path = test_write_text("out", "old");
@@ -211,7 +199,6 @@ int main(void)
         TEST(gzip_is_unpacked_whole_at_any_size_within_the_limit),
         TEST(text_is_the_same_with_any_byte_order_mark),
         TEST(what_is_not_text_is_refused_with_its_line),
-        TEST(eviction_changes_no_bytes),
         TEST(an_output_appears_whole_or_not_at_all),
         TEST(settings_survive_the_ways_that_people_type_them),
         TEST(settings_are_never_cut_short),

@@ -119,7 +119,7 @@ static void damage_to_the_archive_is_noticed(void **state)
     named_tensor array = {"a", {QRT_U8, 1, {6}, "needle"}};
     bytes file;
     assert_ok(npz_write(test_path("b.npz"), &array, 1, &test_error));
-    assert_ok(file_map(test_arena, test_path("b.npz"), &file, &test_error));
+    assert_ok(file_load(test_arena, test_path("b.npz"), &file, &test_error));
     assert_fails(try_read(test_write("cut.npz", file.data, file.size / 2)), QRT_INVALID,
                  "truncated");
     uint8_t *changed = arena_copy(test_arena, file.data, file.size);

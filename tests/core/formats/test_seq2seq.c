@@ -130,7 +130,7 @@ static const char *save(const graph *g, const char *name)
 static bytes content_of(const char *folder, const char *name)
 {
     bytes content;
-    assert_ok(file_map(test_arena, path_join(test_arena, folder, name), &content, &test_error));
+    assert_ok(file_load(test_arena, path_join(test_arena, folder, name), &content, &test_error));
     return content;
 }
 

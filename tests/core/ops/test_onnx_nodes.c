@@ -58,12 +58,12 @@ static qrt_status freeze_inputs(const char *folder, const char **path)
     LIST(bytes) inputs = {0};
     size_t added = 0;
     bytes content;
-    while (file_map(test_arena, data_path(folder, "input", inputs.count), &content, NULL) ==
+    while (file_load(test_arena, data_path(folder, "input", inputs.count), &content, NULL) ==
            QRT_OK) {
         LIST_PUSH(test_arena, inputs, content);
         added += HEADER_BYTES + content.size;
     }
-    TRY(file_map(test_arena, *path, &content, &test_error));
+    TRY(file_load(test_arena, *path, &content, &test_error));
     *path = test_path(strrchr(folder, '/') + 1);
     FILE *out = fopen(*path, "wb");
     assert_non_null(out);

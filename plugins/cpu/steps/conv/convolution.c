@@ -56,7 +56,8 @@ const char *claim_convolution(const qrt_node *node)
 
 /* ---- The GEMM ---- */
 
-static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kernels)
+static void lay_out(const lowering *l, convolution *c, const qrt_node *node,
+                    const kernel_set *kernels)
 {
     const window_axis *across = &c->window.axes[ACROSS];
     const size_t outputs = fixed_width(node->outputs[0]);
@@ -75,7 +76,7 @@ static void lay_out(convolution *c, const qrt_node *node, const kernel_set *kern
 
     c->stacked = c->depthwise && c->input.is_quantized;
     const size_t run_taps = c->stacked ? c->window.axes[DOWN].size : c->merged ? across->size : 1;
-    c->passes = c->input.is_quantized ? weight_passes(c->weight) : 1;
+    c->passes = c->input.is_quantized ? weight_passes(l, c->weight) : 1;
     c->runs = c->passes * weight_taps(c->weight) / run_taps;
     c->run_length = run_taps * c->group_inputs;
     c->step_depth = STEP_BYTES / c->input.element_bytes;
@@ -181,7 +182,7 @@ bool lower_convolution(lowering *l, const qrt_node *node)
         lower_quantized_in_place(l, added, y);
     c->output = lower_output(l, y, fixed_width(y), false);
 
-    lay_out(c, node, l->program->device->isa.kernels);
+    lay_out(l, c, node, l->program->device->isa.kernels);
     c->padding = make_padding(l, c);
     c->start = lower_alloc(l, packed_columns(c) * sizeof *c->start);
     plan_epilogue(l, c, node, &residual);

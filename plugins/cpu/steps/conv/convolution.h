@@ -74,7 +74,7 @@ static inline float weight_scale(const qrt_operand *weight, size_t column)
 /* ---- pack.c ---- */
 
 /* Returns the number of passes that these integer weights need. */
-size_t weight_passes(const qrt_operand *weight);
+size_t weight_passes(const lowering *l, const qrt_operand *weight);
 
 /* ---- indirection.c ---- */
 

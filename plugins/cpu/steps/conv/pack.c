@@ -4,8 +4,7 @@
 #include "steps/steps.h"
 
 typedef struct packing {
-    const convolution *first;
-    const device *device;
+    const lowering *lowering;
     _Atomic size_t taken;
 } packing;
 
@@ -24,13 +23,13 @@ typedef struct integer_column {
     int32_t zero_point;
 } integer_column;
 
-static integer_column integers_of(const qrt_operand *weight, size_t column)
+static integer_column integers_of(const qrt_operand *weight, const void *source, size_t column)
 {
     const qrt_quant *q = weight->quant;
     const uint8_t flip = weight->type == QRT_U8 ? SIGNED_QUANTIZED_OFFSET : 0;
-    return (integer_column){
-        (const uint8_t *)weight->constant + column * column_length(weight), flip,
-        zero_point_at(q, q->granularity == QRT_PER_CHANNEL ? column : 0) - flip};
+    return (integer_column){(const uint8_t *)source + column * column_length(weight), flip,
+                            zero_point_at(q, q->granularity == QRT_PER_CHANNEL ? column : 0) -
+                                flip};
 }
 
 static int32_t centred_at(const integer_column *from, size_t index)
@@ -38,18 +37,28 @@ static int32_t centred_at(const integer_column *from, size_t index)
     return (int8_t)(from->bytes[index] ^ from->flip) - from->zero_point;
 }
 
-size_t weight_passes(const qrt_operand *weight)
+static const void *read_filter(weight_reader *reader, const qrt_operand *weight)
 {
+    return read_weights(reader, weight, 0, (size_t)weight->shape[0] * column_length(weight));
+}
+
+size_t weight_passes(const lowering *l, const qrt_operand *weight)
+{
+    if (weight->type == QRT_I8 && !weight->quant->zero_points)
+        return 1;
+    weight_reader reader = weight_reader_for(l);
+    const void *source = read_filter(&reader, weight);
     const size_t length = column_length(weight);
     size_t passes = 1;
-    for (size_t column = 0; column < (size_t)weight->shape[0]; column++) {
-        const integer_column from = integers_of(weight, column);
+    for (size_t column = 0; source && column < (size_t)weight->shape[0]; column++) {
+        const integer_column from = integers_of(weight, source, column);
         for (size_t i = 0; from.zero_point && i < length; i++) {
             const int32_t centred = centred_at(&from, i);
             passes = larger(passes, centred < 0 ? divide_up((size_t)-centred, -INT8_MIN)
                                                 : divide_up((size_t)centred, INT8_MAX));
         }
     }
+    weight_reader_release(&reader);
     return passes;
 }
 
@@ -61,6 +70,7 @@ static int32_t within_byte(int32_t number)
 /* One column of one panel. The file orders its weights by channel and then by tap. */
 typedef struct packed_column {
     const convolution *layer;
+    const void *source; /* all of the layer's weights */
     size_t column, taps, run_taps;
     char *first_step;
     size_t step_bytes; /* from one k-step to the next */
@@ -70,7 +80,7 @@ typedef struct packed_column {
 static int32_t pack_integers(const packed_column *p)
 {
     const convolution *c = p->layer;
-    const integer_column from = integers_of(c->weight, p->column);
+    const integer_column from = integers_of(c->weight, p->source, p->column);
     const size_t inputs = c->group_inputs, taps = p->taps, step_bytes = p->step_bytes;
     const size_t shift = c->step_depth == STEP_BYTES ? 2 : 1, mask = c->step_depth - 1;
     int32_t sum = 0;
@@ -98,9 +108,9 @@ static void pack_floats(const packed_column *p)
     const convolution *c = p->layer;
     const qrt_operand *weight = c->weight;
     const size_t inputs = c->group_inputs, taps = p->taps, step_bytes = p->step_bytes;
-    const char *floats = (const char *)weight->constant;
+    const char *floats = p->source;
     const integer_column from =
-        weight->quant ? integers_of(weight, p->column) : (integer_column){0};
+        weight->quant ? integers_of(weight, p->source, p->column) : (integer_column){0};
     const float factor = c->sum_factor * (weight->quant ? weight_scale(weight, p->column) : 1);
     char *to = p->first_step;
     for (size_t tap = 0; tap < taps; tap++) {
@@ -117,7 +127,7 @@ static void pack_floats(const packed_column *p)
     }
 }
 
-static void pack_strip(const convolution *c, strip s, const tile_set *tiles)
+static void pack_strip(const convolution *c, const void *source, strip s, const tile_set *tiles)
 {
     const size_t panel_columns = tiles->panel_columns;
     const size_t width = round_up(s.columns, c->lanes);
@@ -126,6 +136,7 @@ static void pack_strip(const convolution *c, strip s, const tile_set *tiles)
     for (size_t lane = 0; lane < s.columns; lane++) {
         const size_t panel = lane - lane % panel_columns;
         const packed_column p = {.layer = c,
+                                 .source = source,
                                  .column = s.column + lane,
                                  .taps = column_length(c->weight) / c->group_inputs,
                                  .run_taps = c->run_length / c->group_inputs,
@@ -148,19 +159,19 @@ static void pack_layers(void *context, size_t thread)
 {
     (void)thread;
     packing *job = context;
+    weight_reader reader = weight_reader_for(job->lowering);
+    const tile_set *tiles = job->lowering->program->device->isa.kernels->tiles;
     size_t index = 0, mine = job->taken++;
-    for (const convolution *c = job->first; c; c = c->next) {
+    for (const convolution *c = job->lowering->first_convolution; c; c = c->next) {
         if (index++ != mine)
             continue;
-        const size_t source_bytes = (size_t)c->weight->shape[0] * column_length(c->weight) *
-                                    (c->weight->type == QRT_F32 ? sizeof(float) : 1);
-        map_in(c->weight->constant, source_bytes);
+        const void *source = read_filter(&reader, c->weight);
         fault_in(c->weights, packed_bytes(c));
-        for (size_t i = 0; i < c->groups * c->group_strips; i++)
-            pack_strip(c, strip_at(c, i), job->device->isa.kernels->tiles);
-        job->device->host->evict(c->weight->constant, source_bytes);
+        for (size_t i = 0; source && i < c->groups * c->group_strips; i++)
+            pack_strip(c, source, strip_at(c, i), tiles);
         mine = job->taken++;
     }
+    weight_reader_release(&reader);
 }
 
 size_t convolution_weight_bytes(const lowering *l)
@@ -177,6 +188,5 @@ void pack_convolutions(const lowering *l, char *memory, qrt_team *team)
         c->weights = memory;
         memory += packed_bytes(c);
     }
-    team->enter(team, pack_layers,
-                &(packing){.first = l->first_convolution, .device = l->program->device});
+    team->enter(team, pack_layers, &(packing){.lowering = l});
 }

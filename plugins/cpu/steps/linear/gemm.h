@@ -49,11 +49,14 @@ typedef struct panel {
     size_t first_step, steps;
     size_t column, columns; /* `columns` excludes the padding */
     size_t width;           /* with the padding */
+    const char *source;     /* the weights as the model has them, from column `source_column` on */
+    size_t source_column;
 } panel;
 
-static inline size_t weight_index(const gemm *p, const layer *y, size_t k, size_t column)
+static inline size_t source_index(const panel *n, size_t k, size_t column)
 {
-    return y->transposed ? column * p->depth + k : k * y->output.width + column;
+    return n->layer->transposed ? (column - n->source_column) * n->gemm->depth + k
+                                : k * n->layer->output.width + column;
 }
 
 static inline size_t strip_bytes(const gemm *p)
@@ -80,7 +83,7 @@ static inline size_t weight_channel(const layer *y, size_t k, size_t column)
 /* For TILE_INT16. lower_int16 adds the step that quantizes `x`. scale_int16_columns sets the scales
  * of up to one strip of columns, and must run before pack_int16_panel packs them. */
 void lower_int16(lowering *l, gemm *p, const qrt_operand *x);
-void scale_int16_columns(const gemm *p, const layer *y, size_t first, size_t count);
+void scale_int16_columns(const panel *n, size_t first, size_t count);
 void pack_int16_panel(const panel *n, int16_t *to);
 
 void run_gemm(const step *s, worker *w);

@@ -47,28 +47,27 @@ void lower_int16(lowering *l, gemm *p, const qrt_operand *x)
 /* Depth is taken in runs of a cache line, which suits both layouts of the weights. */
 enum { RUN = CACHE_LINE / sizeof(float) };
 
-static float weight_at(const gemm *p, const layer *y, size_t k, size_t column)
+static float weight_at(const panel *n, size_t k, size_t column)
 {
     float weight;
-    memcpy(&weight,
-           (const char *)y->weight->constant + weight_index(p, y, k, column) * sizeof weight,
-           sizeof weight);
+    memcpy(&weight, n->source + source_index(n, k, column) * sizeof weight, sizeof weight);
     return weight;
 }
 
-void scale_int16_columns(const gemm *p, const layer *y, size_t first, size_t count)
+void scale_int16_columns(const panel *n, size_t first, size_t count)
 {
+    const gemm *p = n->gemm;
     double squares[STRIP_COLUMNS] = {0};
     for (size_t run = 0; run < p->depth; run += RUN) {
         for (size_t c = 0; c < count; c++) {
             for (size_t k = run; k < smaller(run + RUN, p->depth); k++) {
-                const double weight = weight_at(p, y, k, first + c);
+                const double weight = weight_at(n, k, first + c);
                 squares[c] += weight * weight;
             }
         }
     }
     for (size_t c = 0; c < count; c++)
-        y->scales[first + c] = (float)((sqrt(squares[c]) + LEAST_RANGE) / INT16_NORM);
+        n->layer->scales[first + c] = (float)((sqrt(squares[c]) + LEAST_RANGE) / INT16_NORM);
 }
 
 /* A column that is not finite gets zeros, which its scale turns into NaN. */
@@ -80,10 +79,9 @@ void pack_int16_panel(const panel *n, int16_t *to)
         for (size_t c = 0; c < n->columns; c++) {
             const float multiplier = 1 / n->layer->scales[n->column + c];
             for (size_t k = run; k < smaller(run + RUN, 2 * n->steps); k++) {
-                const float scaled =
-                    k < depth && multiplier > 0
-                        ? weight_at(n->gemm, n->layer, first + k, n->column + c) * multiplier
-                        : 0;
+                const float scaled = k < depth && multiplier > 0
+                                         ? weight_at(n, first + k, n->column + c) * multiplier
+                                         : 0;
                 to[(k / 2 * n->width + c) * 2 + k % 2] = (int16_t)(scaled + rounder - rounder);
             }
         }

@@ -124,7 +124,8 @@ static void add_layer(lowering *l, gemm *p, const qrt_node *node)
                  .residual = lower_values(l, qrt_node_input(node, RESIDUAL)),
                  .output = lower_output(l, node->outputs[0], width, false)};
     find_unary(qrt_node_text(node, "activation", "none"), &y->activation);
-    if (y->activation == UNARY_GELU && !l->demands[node->outputs[0]->buffer].values)
+    if (y->activation == UNARY_GELU && !l->demands[node->outputs[0]->buffer].values &&
+        !qrt_node_int(node, "exact", 0))
         y->activation = UNARY_GELU_ROUGH;
     p->strips += divide_up(width, STRIP_COLUMNS);
     if (p->kind != TILE_FLOATS)

@@ -1,4 +1,4 @@
-/* Packs the weights of every Linear, as gemm.h describes, straight from the mapped model file. */
+/* Packs the weights of every Linear, as gemm.h describes. */
 #include "pages.h"
 #include "steps/linear/gemm.h"
 #include "steps/steps.h"
@@ -7,8 +7,7 @@
 enum { MAX_PACKING_THREADS = 8 };
 
 typedef struct packing {
-    const gemm *first;
-    const device *device;
+    const lowering *lowering;
     _Atomic size_t taken; /* the next layer to pack, counted across all GEMM steps */
 } packing;
 
@@ -18,7 +17,7 @@ static inline void copy_columns(const panel *n, size_t steps, size_t unit, char 
     const size_t element = unit / n->gemm->step_depth, width = n->width;
     const size_t stride = n->gemm->depth * element, columns = n->columns;
     const char *restrict from =
-        (const char *)n->layer->weight->constant + n->column * stride + n->first_step * unit;
+        n->source + (n->column - n->source_column) * stride + n->first_step * unit;
     /* Copy a few columns at a time, because many source rows would map to one cache set. */
     enum { TOGETHER = 8 };
     for (size_t first = 0; first < columns; first += TOGETHER) {
@@ -33,8 +32,7 @@ static inline void copy_columns(const panel *n, size_t steps, size_t unit, char 
 static inline void interleave_rows(const panel *n, size_t steps, size_t group, char *restrict to)
 {
     const size_t stride = n->layer->output.width, columns = n->columns, width = n->width;
-    const char *restrict from =
-        (const char *)n->layer->weight->constant + n->first_step * group * stride + n->column;
+    const char *restrict from = n->source + n->first_step * group * stride + n->column;
     for (size_t s = 0; s < steps; s++, from += group * stride, to += width * group)
         for (size_t c = 0; c < columns; c++)
             for (size_t g = 0; g < group; g++)
@@ -61,12 +59,11 @@ static void pack_bytes(const panel *n, char *to)
         interleave_rows(n, whole, STEP_BYTES / 2, to);
 
     /* Pack the last k-step if it is partial, then shift uint8 weights to int8. */
-    const char *from = n->layer->weight->constant;
     const char zero = n->layer->weight->type == QRT_U8 ? (char)SIGNED_QUANTIZED_OFFSET : 0;
     for (size_t k = whole * group; k < n->steps * group; k++)
         for (size_t c = 0; c < n->columns; c++)
             to[whole * row_bytes + c * group + k % group] =
-                k < depth ? from[weight_index(n->gemm, n->layer, first + k, n->column + c)] : zero;
+                k < depth ? n->source[source_index(n, first + k, n->column + c)] : zero;
     for (size_t s = 0; zero && s < n->steps; s++)
         for (size_t i = 0; i < n->columns * group; i++)
             to[s * row_bytes + i] ^= zero;
@@ -78,10 +75,10 @@ static void widen_bytes(const panel *n, float *to)
     const qrt_operand *weight = n->layer->weight;
     for (size_t s = 0; s < n->steps; s++) {
         for (size_t c = 0; c < n->columns; c++) {
-            const size_t index = weight_index(n->gemm, n->layer, n->first_step + s, n->column + c);
+            const size_t index = source_index(n, n->first_step + s, n->column + c);
             const size_t channel = weight_channel(n->layer, n->first_step + s, n->column + c);
-            const int32_t q = weight->type == QRT_I8 ? ((const int8_t *)weight->constant)[index]
-                                                     : ((const uint8_t *)weight->constant)[index];
+            const int32_t q = weight->type == QRT_I8 ? ((const int8_t *)n->source)[index]
+                                                     : ((const uint8_t *)n->source)[index];
             to[s * n->width + c] =
                 (float)(q - zero_point_at(weight->quant, channel)) * weight->quant->scales[channel];
         }
@@ -90,7 +87,6 @@ static void widen_bytes(const panel *n, float *to)
 
 static void pack_panel(const panel *n, void *to)
 {
-    const float *from = n->layer->weight->constant;
     if (n->gemm->kind == TILE_INT16)
         pack_int16_panel(n, to);
     else if (n->gemm->kind != TILE_FLOATS)
@@ -102,9 +98,8 @@ static void pack_panel(const panel *n, void *to)
     else
         for (size_t s = 0; s < n->steps; s++)
             memcpy((float *)to + s * n->width,
-                   (const char *)from +
-                       weight_index(n->gemm, n->layer, n->first_step + s, n->column) * sizeof *from,
-                   n->columns * sizeof *from);
+                   n->source + source_index(n, n->first_step + s, n->column) * sizeof(float),
+                   n->columns * sizeof(float));
 }
 
 /* Accumulates the columns' zero-point offsets: a row of zero points times the k-block. */
@@ -137,25 +132,31 @@ static char *pack_k_block(const tile_set *tiles, panel n, size_t strip, char *k_
     return k_block + bytes;
 }
 
-static void pack_layer(const device *d, const gemm *p, const layer *y)
+/* Transposed weights are read a strip at a time, which is then packed from the cache. */
+static void pack_layer(const device *d, weight_reader *reader, const gemm *p, const layer *y)
 {
     const size_t width = y->output.width;
     panel n = {.gemm = p, .layer = y, .width = d->isa.kernels->tiles->panel_columns};
-    const size_t source_bytes = p->depth * width * (y->weight->type == QRT_F32 ? sizeof(float) : 1);
-    map_in(y->weight->constant, source_bytes);
     for (size_t strip = 0; strip < width; strip += STRIP_COLUMNS) {
+        const size_t columns = smaller(width - strip, STRIP_COLUMNS);
+        if (y->transposed || strip == 0) {
+            n.source_column = strip;
+            n.source = read_weights(reader, y->weight, strip * p->depth,
+                                    (y->transposed ? columns : width) * p->depth);
+        }
+        if (!n.source)
+            return;
         char *to = p->weights + strip_of_column(p, y, strip) * strip_bytes(p);
         fault_in(to, strip_bytes(p));
-        if (width - strip < STRIP_COLUMNS)
+        if (columns < STRIP_COLUMNS)
             memset(to, 0, strip_bytes(p));
         if (p->kind == TILE_INT16)
-            scale_int16_columns(p, y, strip, smaller(width - strip, STRIP_COLUMNS));
+            scale_int16_columns(&n, strip, columns);
         for (n.first_step = 0; n.first_step < p->steps; n.first_step += p->block_steps) {
             n.steps = smaller(p->block_steps, p->steps - n.first_step);
             to = pack_k_block(d->isa.kernels->tiles, n, strip, to);
         }
     }
-    d->host->evict(y->weight->constant, source_bytes);
 }
 
 static void pack_layers(void *context, size_t thread)
@@ -163,15 +164,17 @@ static void pack_layers(void *context, size_t thread)
     packing *job = context;
     if (thread >= MAX_PACKING_THREADS)
         return;
+    weight_reader reader = weight_reader_for(job->lowering);
     size_t index = 0, mine = job->taken++;
-    for (const gemm *p = job->first; p; p = p->next) {
+    for (const gemm *p = job->lowering->first_gemm; p; p = p->next) {
         for (size_t i = 0; i < p->layer_count; i++) {
             if (index++ == mine) {
-                pack_layer(job->device, p, &p->layers[i]);
+                pack_layer(job->lowering->program->device, &reader, p, &p->layers[i]);
                 mine = job->taken++;
             }
         }
     }
+    weight_reader_release(&reader);
 }
 
 size_t gemm_weight_bytes(const lowering *l)
@@ -188,6 +191,5 @@ void pack_gemms(const lowering *l, char *memory, qrt_team *team)
         p->weights = memory;
         memory += p->strips * strip_bytes(p);
     }
-    team->enter(team, pack_layers,
-                &(packing){.first = l->first_gemm, .device = l->program->device});
+    team->enter(team, pack_layers, &(packing){.lowering = l});
 }

@@ -1,4 +1,4 @@
-/* Embedding. The tables stay in the model's file, so only the rows in use are ever in memory. */
+/* Embedding. Only the rows that the ids pick are read, since core may have loaded no others. */
 #include "steps/row_step.h"
 #include "steps/steps.h"
 

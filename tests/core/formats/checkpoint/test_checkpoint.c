@@ -272,7 +272,7 @@ static void damaged_weights_are_named(void **state)
     assert_fails(read_with(BERT_CLASSIFIER, &m), QRT_INVALID,
                  "model.safetensors: tensor \"bert.pooler.dense.weight\" is missing");
     bytes file;
-    assert_ok(file_map(test_arena, test_path("model.safetensors"), &file, &test_error));
+    assert_ok(file_load(test_arena, test_path("model.safetensors"), &file, &test_error));
     const size_t sizes[] = {file.size - 1, 100, 4};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         assert_int_equal(truncate(test_path("model.safetensors"), (off_t)sizes[i]), 0);

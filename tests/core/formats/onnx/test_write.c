@@ -243,7 +243,7 @@ static void what_cannot_be_written_leaves_the_old_file(void **state)
     assert_fails(onnx_write(b.graph, path, &test_error), QRT_UNSUPPORTED,
                  "out.onnx: ReduceMax \"node\"");
     bytes content;
-    assert_ok(file_map(test_arena, path, &content, &test_error));
+    assert_ok(file_load(test_arena, path, &content, &test_error));
     assert_int_equal(content.size, strlen("old"));
 }
 
@@ -396,7 +396,7 @@ static void the_same_graph_gives_the_same_bytes(void **state)
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         const char *path = test_path(i ? "a.onnx" : "b.onnx");
         assert_ok(onnx_write(i ? g : graph_clone(test_arena, g), path, &test_error));
-        assert_ok(file_map(test_arena, path, &files[i], &test_error));
+        assert_ok(file_load(test_arena, path, &files[i], &test_error));
     }
     assert_int_equal(files[0].size, files[1].size);
     assert_memory_equal(files[0].data, files[1].data, files[0].size);
