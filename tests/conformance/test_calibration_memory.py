@@ -39,7 +39,8 @@ def test_a_data_file_takes_the_memory_of_its_text(tmp_path):
         return peak_mib("minilm", 2, tmp_path / "int8", tmp_path / name)
 
     short_rows = b"text\n" + b"a fine film\n" * 2_000_000
-    question = {"id": "1", "question": "What kind of film is it?", "answers": [{"text": "fine"}]}
+    # In every file all texts give the same tokens, so that no run spends memory on calibrating.
+    question = {"id": "1", "question": "A fine film.", "answers": [{"text": "fine"}]}
     paragraphs = [{"context": "A fine film." + " " * 400, "qas": [question] * 2}] * 40_000
     squad = json.dumps({"data": [{"paragraphs": paragraphs}]}).encode()
     least = peak_with("few.tsv", short_rows[:1000])
