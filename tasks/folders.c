@@ -2,7 +2,7 @@
 
 #include "core/formats/sentence/modules.h"
 #include "tasks/generate/settings.h"
-#include "tasks/image/preprocessing.h"
+#include "tasks/image/saved_options.h"
 #include "tasks/tokenizer/tokenizer.h"
 
 static const char *const config_files[] = {CONFIG_FILE, GENERATION_CONFIG_FILE, NULL};
@@ -53,20 +53,25 @@ task_folders task_folders_of(arena *a, const model *m, model_folder *given)
     task_folders found = {.tokenizer = given};
     fill(a, &found, m->folder, true);
     fill(a, &found, given, true);
+    model_folder *named_images = found.images;
     for (size_t i = 0; i < m->elsewhere.count; i++)
         fill(a, &found, m->elsewhere.items[i], false);
+    if (image_options_are_whole(a, m->graph))
+        found.images = named_images;
     found.config = found.config ? found.config : m->folder;
     found.tokenizer = found.tokenizer ? found.tokenizer : m->folder;
     found.modules = found.modules ? found.modules : found.config;
     return found;
 }
 
-/* Whether the file has a name that exporters give to a folder's model, such as model_int8.onnx. A
- * file with another name may be one of several models in its folder. */
-static bool has_usual_name(const model *m)
+/* Whether the file is where exporters put the model of `folder`. Any other file may be one of
+ * several models there. */
+static bool is_model_of(arena *a, const model *m, const model_folder *folder)
 {
-    const char *name = basename(m->graph->source);
-    return m->folder || strstr(name, "model") == name || strstr(name, "openvino_model") == name;
+    const char *file = m->graph->source, *name = basename(file);
+    return m->folder || strcmp(name, "model.onnx") == 0 ||
+           strcmp(name, "openvino_model.xml") == 0 ||
+           same_file(path_join(a, path_folder(a, file), ".."), model_folder_path(folder));
 }
 
 qrt_status task_folders_open(arena *a, const model *m, model_folder *given,
@@ -83,9 +88,9 @@ qrt_status task_folders_open(arena *a, const model *m, model_folder *given,
         model_folder_ignore(used[i], ignored_keys);
         if (model_folder_is_on_disk(used[i]) && model_folder_first_use(used[i]) &&
             used[i] != given && used[i] != m->folder)
-            (has_usual_name(m) ? log_info : log_choice)("%s takes its settings from the folder %s",
-                                                        m->graph->source,
-                                                        model_folder_path(used[i]));
+            (is_model_of(a, m, used[i]) ? log_info
+                                        : log_choice)("%s takes its settings from the folder %s",
+                                                      m->graph->source, model_folder_path(used[i]));
     }
     return QRT_OK;
 }

@@ -154,17 +154,24 @@ qrt_status head_read_labels(const task_setup *s, op_id final_op, qrt_error *erro
     const config_file *config = &s->config;
     t->class_count = t->width;
     t->activated = head_is_made_by(s, final_op);
-    const json_t *saved = config_member(config->root, "id2label");
-    if (saved && json_object_size(saved) != t->class_count) {
-        log_warning("%s: \"id2label\" is not used, since the model has %zu classes and it has %zu",
-                    config->path, t->class_count, json_object_size(saved));
+    /* timm lists the names, and transformers keeps that form for timm's models. */
+    const char *key = json_is_array(config_member(config->root, "label_names")) &&
+                              !config_member(config->root, "id2label")
+                          ? "label_names"
+                          : "id2label";
+    const json_t *saved = config_member(config->root, key);
+    const size_t count = json_object_size(saved) + json_array_size(saved);
+    if (saved && count != t->class_count) {
+        log_warning("%s: \"%s\" is not used, since the model has %zu classes and it has %zu",
+                    config->path, key, t->class_count, count);
         saved = NULL;
     }
     t->type_is_stated |= saved != NULL;
     const char **labels = ARENA_NEW(a, const char *, t->class_count + 1);
     for (size_t i = 0; i < t->class_count; i++) {
         const char *id = arena_printf(a, "%zu", i);
-        const json_t *name = json_object_get(saved, id);
+        const json_t *name =
+            json_is_array(saved) ? json_array_get(saved, i) : json_object_get(saved, id);
         if (json_is_string(name))
             labels[i] = arena_printf(a, "%s", json_string_value(name));
         else if (json_is_number(name))
@@ -172,8 +179,8 @@ qrt_status head_read_labels(const task_setup *s, op_id final_op, qrt_error *erro
         else if (!saved)
             labels[i] = arena_printf(a, "LABEL_%s", id);
         else
-            return FAIL(error, QRT_INVALID, "%s: \"id2label\" has no name for class %s",
-                        config->path, id);
+            return FAIL(error, QRT_INVALID, "%s: \"%s\" has no name for class %s", config->path,
+                        key, id);
     }
     t->labels = labels;
     return QRT_OK;

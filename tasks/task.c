@@ -9,6 +9,8 @@
 #include "tasks/roles.h"
 #include "tasks/text.h"
 
+#include <math.h>
+
 static void read_fixed_extents(const graph *g, task *t)
 {
     for (size_t i = 0; i < t->input_count; i++) {
@@ -54,14 +56,15 @@ static qrt_status choose_preprocessing(const task_setup *s, image_options option
 }
 
 /* Settings that qrt refuses are taken to normalize, as nearly all do. */
-static bool normalizes_pixels(const task_setup *s)
+static double largest_pixel(const task_setup *s)
 {
     preprocessing p = {0};
     if (!has_image_input(s->task) || !type_is_float(s->task->inputs->type))
-        return false;
+        return 0;
     if (choose_preprocessing(s, (image_options){0}, &p, NULL) != QRT_OK)
         return p.stated;
-    return p.mean[0] != 0 || p.scale[0] != 1;
+    const double mean = p.mean[0], scale = p.scale[0];
+    return mean == 0 && scale == 1 ? 0 : fmax(fabs(mean), fabs(UINT8_MAX - mean)) / fabs(scale);
 }
 
 /* Loads what turns text or images into tensors, and refuses the options of the other form. */
@@ -149,7 +152,7 @@ qrt_status task_open(arena *a, const model *m, const task_options *options, data
     TRY(open_samples(&s, options, takes_images, data ? data->path : "the model's input", error));
     TRY(configure(a, options, options->prefix ? arena_printf(a, "%s", options->prefix) : t->prefix,
                   t, error));
-    t->normalizes_pixels = data && data->arrays && normalizes_pixels(&s);
+    t->largest_pixel = data && data->arrays ? largest_pixel(&s) : 0;
     if (data && data->arrays && !data->arrays->divided)
         TRY(feeds_divide(a, t, m->graph, data, error));
     if (!(data && data->arrays) && t->independence.obstacle)

@@ -68,8 +68,10 @@ struct task {
     size_t prefix_tokens;       /* how many it takes, with the special tokens before it */
     size_t first_position;      /* the position id of a text's first token */
 
-    preprocessing images;   /* zero unless the task takes images */
-    bool normalizes_pixels; /* for arrays: the model's files say that its input is not raw pixels */
+    preprocessing images; /* zero unless the task takes images */
+    /* For arrays: the largest magnitude that the model's preprocessing gives a pixel, or 0 if that
+     * leaves pixels as they are. */
+    double largest_pixel;
 };
 
 /* Sets up a model whose graph is optimized, for samples of the same form as `data`: text, images or

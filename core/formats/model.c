@@ -1,7 +1,9 @@
 #include "core/formats/model.h"
 
 #include "core/base/file.h"
+#include "core/base/folder.h"
 #include "core/formats/checkpoint/checkpoint.h"
+#include "core/formats/checkpoint/export_check.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/packed_files.h"
 #include "core/formats/sentence/modules.h"
@@ -220,8 +222,19 @@ static qrt_status read_checkpoint_or_export(arena *a, model_folder *opened, cons
                         e.parts.encoder ? "a folder that holds it alone" : e.path);
         log_info("%s", why.message);
     }
+    TRY(read_export(a, e, m, error));
+    const char *changed = model_folder_has(opened, MARKER_NAME)
+                              ? NULL
+                              : export_differing_weight(a, model_folder_path(opened), m->graph);
+    if (changed) {
+        m->graph = NULL;
+        return FAIL(error, QRT_INVALID,
+                    "%s is not an export of %s, whose \"%s\" differs, and qrt cannot read that "
+                    "checkpoint. Export it again, or name the export itself to use that",
+                    export_name(e), weights, changed);
+    }
     log_choice("reading the export %s, and not %s", export_name(e), weights);
-    return read_export(a, e, m, error);
+    return QRT_OK;
 }
 
 static qrt_status read_folder(arena *a, model_folder *opened, model *m, qrt_error *error)
@@ -242,6 +255,13 @@ static qrt_status read_folder(arena *a, model_folder *opened, model *m, qrt_erro
         if (folder_has(a, folder, by_file_name[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s",
                         path_join(a, folder, by_file_name[i].name), by_file_name[i].text);
+    entry_names names;
+    TRY(folder_list(a, folder, &names, error));
+    for (size_t i = 0; i < names.count; i++)
+        if (path_has_suffix(names.items[i], ".onnx"))
+            return FAIL(error, QRT_NOT_FOUND,
+                        "%s: the folder has no model.onnx; name a file, such as %s", folder,
+                        path_join(a, folder, names.items[i]));
     return FAIL(error, QRT_NOT_FOUND,
                 "%s: the folder has no model.onnx, onnx/model.onnx, " ENCODER_FILE
                 " or " CHECKPOINT_WEIGHTS,

@@ -99,7 +99,7 @@ qrt_status try_search_result(quantize_state *q, const tune_result *search, qrt_e
     const qrt_status status = load_and_check(q, error);
     if (status == QRT_OK || status == QRT_CANCELLED)
         return status;
-    return FAIL_AT(error, status, "the quantized model failed its check, and was not kept");
+    return FAIL_AT(error, status, "the quantized model could not be checked, and was not kept");
 }
 
 /* An interrupted tuner still saves the untuned model, so all of its layers must be quantized. */

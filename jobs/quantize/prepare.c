@@ -1,6 +1,7 @@
 /* Opens everything that a `quantize` job reads and writes. */
 #include "jobs/quantize/steps.h"
 
+#include "tasks/folders.h"
 #include "tasks/image/saved_options.h"
 
 /* With separate evaluation data, the label column option is for that file. The calibration data is
@@ -43,7 +44,9 @@ qrt_status prepare_job(quantize_state *q, qrt_error *error)
     if (data || has_particular_options(a, &q->common.task))
         TRY(task_open(a, &q->source, &q->common.task, data, &t, error));
     if (q->common.task.images.first_given || q->common.task.images.order)
-        TRY(image_options_save(a, q->source.graph, q->common.task.images, error));
+        TRY(image_options_save(a, q->source.graph, q->common.task.images,
+                               !task_folders_of(a, &q->source, q->common.task.tokenizer).images,
+                               error));
     q->calibration = (subject){q->source.graph, data ? t : NULL, data};
     q->outcome->data = data;
     if (job->calibrate == CALIBRATE_WIDENED && !takes_colour_images(q))

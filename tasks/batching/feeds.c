@@ -63,6 +63,19 @@ static qrt_status reshape_for(const task_input *input, const named_tensor *array
                     : "");
 }
 
+/* Whether the array has pixels from 0 to 255, for a model whose preprocessing changes them. */
+static bool holds_raw_pixels(const task *t, const tensor *array)
+{
+    enum { FAR_BEYOND = 20 };
+    if (!t->largest_pixel || array->type == QRT_U8)
+        return t->largest_pixel != 0;
+    const int64_t count = tensor_count(array);
+    for (int64_t i = 0; i < count; i++)
+        if (element_real(array->data, array->type, i) > FAR_BEYOND * t->largest_pixel)
+            return true;
+    return false;
+}
+
 qrt_status feed_inputs_load(arena *a, const task *t, const array_data *arrays, const array_set *set,
                             feed_inputs *inputs, qrt_error *error)
 {
@@ -73,9 +86,9 @@ qrt_status feed_inputs_load(arena *a, const task *t, const array_data *arrays, c
         const named_tensor *array = find_array(t, &t->inputs[i], &loaded, arrays->label_name);
         if (!array)
             return fail_missing(a, &t->inputs[i], &loaded, error);
-        if (t->normalizes_pixels && array->tensor.type == QRT_U8)
+        if (holds_raw_pixels(t, &array->tensor))
             return FAIL(error, QRT_INVALID,
-                        "%s: \"%s\" holds raw uint8 pixels, but the model takes normalized floats, "
+                        "%s: \"%s\" holds raw pixels, but the model takes normalized floats, "
                         "and arrays are not preprocessed; give a folder of images instead",
                         set->path, array->name);
         tensor *shaped = &inputs->tensors[i];

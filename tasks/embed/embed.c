@@ -18,6 +18,12 @@ typedef struct embedder {
     const task_input *tokens; /* an input with an element for each token, or NULL */
 } embedder;
 
+static bool lacks_timm_head(const task_setup *s)
+{
+    const json_t *classes = config_member(s->config.root, "num_classes");
+    return json_is_number(classes) && json_number_value(classes) == 0;
+}
+
 /* A vector for each token is a hidden state if its name says so, or if it has the model's width. */
 static bool detect(const task_setup *s)
 {
@@ -25,7 +31,7 @@ static bool detect(const task_setup *s)
     if (width < 1 || head_name_has(s, "embed"))
         return width >= 1;
     if (head_output(s)->rank < 3)
-        return head_name_has(s, "pool");
+        return head_name_has(s, "pool") || head_name_has(s, "feature") || lacks_timm_head(s);
     const json_t *hidden = config_member(s->config.root, "hidden_size");
     hidden = hidden ? hidden : config_member(s->config.root, "dim");
     return head_name_has(s, "hidden") ||
@@ -118,6 +124,9 @@ static qrt_status open_pooling(const task_setup *s, const sentence_settings *set
                     t->source);
     if (pools_by_itself(s) && model_pools_first_token(&s->config))
         e->pooling.modes[0] = POOL_CLS;
+    else if (pools_by_itself(s) && t->per_token)
+        log_choice("%s has no output \"pooler_output\", so its embedding is the mean of its tokens",
+                   t->source);
     e->cls_is_first = settings->is_old || !e->pooling.leaves_out_prefix;
     t->width = e->pooling.width;
     t->appends_answer = true;
@@ -192,7 +201,8 @@ const task_type embedding_task = {
     .name = "embedding",
     .call = "embed",
     .meaning = OUTPUT_EMBEDDING,
-    .output_names = (const char *const[]){POOLED_NAME, "last_hidden_state", TOKENS_FEATURE, NULL},
+    .output_names = (const char *const[]){POOLED_NAME, "image_embeds", "text_embeds",
+                                          "last_hidden_state", TOKENS_FEATURE, NULL},
     .settings_size = sizeof(embedder),
     .detect = detect,
     .open = open_embedder,

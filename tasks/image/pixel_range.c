@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define IMAGENET_OPTIONS "{mean} 123.675,116.28,103.53 and {scale} 58.395,57.12,57.375"
-
 /* A shallow network trains well on any range of pixels, so its weights show nothing. */
 enum { LEAST_LAYERS = 8 };
 
@@ -13,20 +11,56 @@ enum { LEAST_LAYERS = 8 };
  * if it takes normalized pixels, and some sixty times less if it takes pixels from 0 to 255. */
 static const double most_norm_for_raw_pixels = 0.1;
 
-/* The Conv that reads the pixels with no arithmetic before it, or NULL. */
-static const node *first_conv(const value *pixels)
+/* No normalized pixel is this large, so a graph that adds such a number expects raw pixels. */
+static const double least_raw_offset = 16;
+
+/* The largest magnitude in the node's other operand, or -1 if that is not a number for each
+ * channel. */
+static double constant_operand(const use *u)
+{
+    const value *other = u->node->input_count == 2 ? u->node->inputs[!u->slot] : NULL;
+    const int64_t count = other && other->data ? value_fixed_count(other) : 0;
+    double largest = -1;
+    for (int64_t i = 0; count <= 3 && i < count; i++)
+        largest = fmax(largest, fabs(element_real(other->data, other->type, i)));
+    return largest;
+}
+
+/* What the node multiplies the pixels by, or 0 if it does more than move, shift or scale them. */
+static double gain_of(const use *u)
+{
+    const double operand = constant_operand(u);
+    switch (u->node->op) {
+    case OP_TRANSPOSE:
+    case OP_CAST:
+    case OP_PAD:
+    case OP_RESIZE:
+        return u->slot == 0;
+    case OP_ADD:
+    case OP_SUB:
+        return operand >= 0 && operand < least_raw_offset;
+    case OP_MUL:
+        return fmax(operand, 0);
+    case OP_DIV:
+        return u->slot == 0 && operand > 0 ? 1 / operand : 0;
+    default:
+        return 0;
+    }
+}
+
+/* The Conv that reads the pixels, or NULL. Multiplies `gain` by the scaling before it. */
+static const node *first_conv(const value *pixels, double *gain)
 {
     while (pixels) {
-        const value *moved = NULL;
+        const use *next = NULL;
         FOR_EACH_USE (u, pixels) {
-            const op_id op = u->node->op;
-            if (u->slot == 0 && op == OP_CONV)
+            if (u->slot == 0 && u->node->op == OP_CONV)
                 return u->node;
-            if (u->slot == 0 &&
-                (op == OP_TRANSPOSE || op == OP_CAST || op == OP_PAD || op == OP_RESIZE))
-                moved = u->node->outputs[0];
+            if (gain_of(u) > 0)
+                next = u;
         }
-        pixels = moved;
+        *gain *= next ? gain_of(next) : 1;
+        pixels = next ? next->node->outputs[0] : NULL;
     }
     return NULL;
 }
@@ -64,8 +98,9 @@ static bool takes_normalized_pixels(arena *a, const graph *g)
     FOR_EACH_NODE (n, g)
         layers += is_layer(n);
     const value *pixels = g->inputs.items[0];
-    const node *conv = type_is_float(pixels->type) ? first_conv(pixels) : NULL;
-    return conv && layers >= LEAST_LAYERS && filter_norm(a, conv) > most_norm_for_raw_pixels;
+    double gain = 1;
+    const node *conv = type_is_float(pixels->type) ? first_conv(pixels, &gain) : NULL;
+    return conv && layers >= LEAST_LAYERS && gain * filter_norm(a, conv) > most_norm_for_raw_pixels;
 }
 
 static bool is_fraction(float x)
@@ -81,12 +116,16 @@ qrt_status pixel_range_check(arena *a, const graph *g, const image_options *opti
                     "{mean} %s and {scale} %s are for pixels from 0 to 1, but qrt's pixels run to "
                     "255; multiply both by 255",
                     options->mean, options->scale);
-    if (!p->stated && !options->mean && !options->scale && p->channels == 3 &&
+    /* Caffe's networks take BGR pixels with only their mean removed, and may have large filters. */
+    const bool like_caffe = options->mean && p->bgr;
+    if (!p->stated && !options->scale && !like_caffe && p->channels == 3 &&
         takes_normalized_pixels(a, g))
         return FAIL(error, QRT_INVALID,
-                    "%s has weights for normalized pixels, and no preprocessor_config.json. Give "
-                    "its normalization: ImageNet's is " IMAGENET_OPTIONS ". For pixels from 0 to 1 "
-                    "give {scale} 255, and from 0 to 255 {scale} 1",
+                    "%s has weights for normalized pixels, but no preprocessor_config.json and no "
+                    "{scale}. Give the preprocessing that it was trained with. torchvision's usual "
+                    "one is {resize} 256 {crop} 224 {mean} 123.675,116.28,103.53 {scale} "
+                    "58.395,57.12,57.375. For pixels from 0 to 1, give {scale} 255; for 0 to 255, "
+                    "{scale} 1",
                     g->source);
     return QRT_OK;
 }

@@ -115,6 +115,8 @@ qrt_status preprocessing_choose(arena *a, const graph *g, model_folder *folder,
     const image_size fixed = p->size;
     p->resampling.filter = FILTER_BILINEAR;
     TRY(image_settings_read(a, folder, p, error));
+    if (!p->stated)
+        p->crop.centring = CENTRE_TO_EVEN;
     /* Bytes cannot hold normalized pixels, so a graph that takes them does its own normalizing. */
     for (size_t c = 0; c < 3 && (!p->stated || v->type == QRT_U8); c++) {
         p->mean[c] = 0;

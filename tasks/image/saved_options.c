@@ -2,9 +2,19 @@
 
 #include "core/base/report.h"
 
+#define WHOLE_KEY "whole"
+
+bool image_options_are_whole(arena *a, const graph *g)
+{
+    const char *text = g ? graph_get_property(g, IMAGE_OPTIONS_PROPERTY) : NULL;
+    json_t *saved;
+    return text && json_read_bytes(a, "", text, strlen(text), &saved, NULL) == QRT_OK &&
+           json_is_true(config_member(saved, WHOLE_KEY));
+}
+
 qrt_status image_options_restore(arena *a, const graph *g, image_options *options, qrt_error *error)
 {
-    static const char *const keys[] = {"mean", "scale", "resize", "crop", "bgr", NULL};
+    static const char *const keys[] = {"mean", "scale", "resize", "crop", "bgr", WHOLE_KEY, NULL};
     const char *text = graph_get_property(g, IMAGE_OPTIONS_PROPERTY);
     if (!text)
         return QRT_OK;
@@ -27,7 +37,8 @@ qrt_status image_options_restore(arena *a, const graph *g, image_options *option
     return QRT_OK;
 }
 
-qrt_status image_options_save(arena *a, graph *g, image_options options, qrt_error *error)
+qrt_status image_options_save(arena *a, graph *g, image_options options, bool whole,
+                              qrt_error *error)
 {
     TRY(image_options_restore(a, g, &options, error));
     json_t *saved = json_keep(a, json_object());
@@ -41,6 +52,7 @@ qrt_status image_options_save(arena *a, graph *g, image_options options, qrt_err
         put(saved, "crop", count_json(options.crop));
     if (options.order)
         put(saved, "bgr", json_boolean(options.order == ORDER_BGR));
+    put(saved, WHOLE_KEY, json_boolean(whole));
     graph_set_property(g, IMAGE_OPTIONS_PROPERTY, json_text(a, saved, JSON_COMPACT));
     return QRT_OK;
 }

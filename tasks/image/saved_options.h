@@ -12,7 +12,13 @@
 qrt_status image_options_restore(arena *a, const graph *g, image_options *options,
                                  qrt_error *error);
 
-/* Saves the options, together with any other that the graph has already. */
-qrt_status image_options_save(arena *a, graph *g, image_options options, qrt_error *error);
+/* Saves the options, together with any other that the graph has already. They are `whole` if the
+ * model has no files of image settings, so that any that later lie beside it belong to another
+ * model. */
+qrt_status image_options_save(arena *a, graph *g, image_options options, bool whole,
+                              qrt_error *error);
+
+/* Whether they were saved as `whole`. `g` may be NULL. */
+bool image_options_are_whole(arena *a, const graph *g);
 
 #endif

@@ -44,6 +44,8 @@ static const char *const harmless_keys[] = {"test_input_size",
                                             "paper_name",
                                             "paper_ids",
                                             "notes",
+                                            "export_model_type",
+                                            "transformers_version",
                                             NULL};
 
 static qrt_status read_filter(const config_file *file, image_filter *filter, qrt_error *error)

@@ -197,7 +197,7 @@ def test_raw_pixels_in_arrays_are_refused_where_the_model_normalizes_them(tmp_pa
     flags = ("--data", data, "--allow-over-budget", "-o", tmp_path / "int8")
     assert qrt("quantize", model, *flags)["saved"]
     (model / "preprocessor_config.json").write_text('{"image_mean": 0.5, "image_std": 0.5}')
-    assert "raw uint8 pixels" in refusal("quantize", model, *flags)
+    assert "raw pixels" in refusal("quantize", model, *flags)
 
 
 def test_a_bare_file_is_compared_with_the_other_models_preprocessing(tmp_path, digits):

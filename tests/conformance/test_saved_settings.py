@@ -112,13 +112,13 @@ def test_a_saved_order_of_channels_can_be_turned_off(tmp_path, cnn, photos):
         assert_same_logits(tmp_path / "int8", cnn, photos / "0.png")
 
 
-def deep_cnn(path, first_layers_gain):
+def deep_cnn(path, first_layers_gain, *before):
     torch.manual_seed(0)
     layers = [torch.nn.Conv2d(3, 8, 3)]
     layers[0].weight.data *= first_layers_gain
     for _ in range(8):
         layers += [torch.nn.ReLU(), torch.nn.Conv2d(8, 8, 3)]
-    network = torch.nn.Sequential(*layers, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
+    network = torch.nn.Sequential(*before, *layers, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
     torch.onnx.export(network, torch.zeros(1, 3, SIDE, SIDE), path, dynamo=False)
     return path
 
@@ -135,6 +135,93 @@ def test_a_network_for_normalized_pixels_is_not_given_raw_ones(tmp_path, photos)
         assert run(file, "--scale", "1").returncode == run(file, *FLAGS).returncode == 0
     assert run(raw).returncode == run(raw.with_suffix("")).returncode == 0
     assert "multiply both by 255" in run(raw, "--mean", "0.485", "--scale", "0.229").stderr
+
+
+def test_a_graphs_own_scaling_shows_which_pixels_it_takes(tmp_path, photos):
+    normalize = pytest.importorskip("torchvision.transforms").Normalize
+    for unit, status in [(1, 1), (255, 0)]:
+        file = deep_cnn(tmp_path / "a.onnx", 1, normalize([*MEAN * unit], [*STD * unit]))
+        assert finish("run", file, "--image", photos / "0.png").returncode == status
+    file = deep_cnn(tmp_path / "a.onnx", 1)
+    assert "no --scale" in finish("run", file, "--image", photos / "0.png", *FLAGS[:2]).stderr
+
+
+def test_saved_flags_keep_out_another_models_settings(tmp_path, cnn, photos):
+    bare = shutil.copy(cnn / "model.onnx", tmp_path / "bare.onnx")
+    qrt("quantize", bare, "--data", photos, *FLAGS, "-o", tmp_path / "x.onnx")
+    file = moved_away(tmp_path / "x.onnx")
+    transformers.MobileViTImageProcessor(size=40, crop_size=SIDE).save_pretrained(file.parent)
+    assert_same_logits(file, cnn, photos / "0.png")
+
+
+@pytest.mark.parametrize("width", [41, 43, 45, 47])
+def test_without_settings_the_flags_crop_as_torchvision_does(tmp_path, width):
+    transforms = pytest.importorskip("torchvision.transforms")
+    real = "float32"
+    file = small_models.save_graph(
+        tmp_path / "echo.onnx",
+        [small_models.node("Flatten", ["x"], ["features"])],
+        {"x": (real, [1, 3, SIDE, SIDE])},
+        {"features": (real, [1, 3 * SIDE * SIDE])},
+    )
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (28, width, 3), np.uint8))
+    picture.save(tmp_path / "p.png")
+    expected = transforms.PILToTensor()(transforms.CenterCrop(SIDE)(transforms.Resize(28)(picture)))
+    got = qrt("run", file, "--image", tmp_path / "p.png", "--resize", 28)["embedding"]
+    assert got == expected.flatten().tolist()
+
+
+def test_floats_from_0_to_255_are_not_calibrated_on(tmp_path, cnn):
+    pixels = np.random.default_rng(0).uniform(0, 255, (8, 3, SIDE, SIDE)).astype(np.float32)
+    np.savez(tmp_path / "raw.npz", x=pixels)
+    finished = finish("quantize", cnn, "--data", tmp_path / "raw.npz", "-o", tmp_path / "int8")
+    assert "holds raw pixels" in finished.stderr
+
+
+def save_timm(folder, classes, seed=0, **config):
+    timm = pytest.importorskip("timm")
+    torch.manual_seed(seed)
+    network = timm.create_model("test_resnet", num_classes=classes).eval()
+    timm.models._hub.save_for_hf(network, folder, config, safe_serialization=True)
+    transform = timm.data.create_transform(**timm.data.resolve_data_config(model=network))
+    return network, lambda path: transform(Image.open(path))[None]
+
+
+def test_timms_names_and_headless_models_are_read(tmp_path, photos):
+    names, photo = ["cat", "dog", "eel"], photos / "0.png"
+    for classes in (3, 0):
+        folder = tmp_path / str(classes)
+        network, pixels = save_timm(folder, classes, label_names=names[:classes])
+        torch.onnx.export(network, pixels(photo), folder / "model.onnx", dynamo=False)
+        expected = network(pixels(photo))[0].detach().numpy()
+        got = qrt("run", folder, "--image", photo)
+        if classes:
+            assert got["label"] == names[expected.argmax()]
+        else:
+            np.testing.assert_allclose(got["embedding"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [3, 5])
+def test_an_export_that_is_older_than_an_unreadable_checkpoint_is_refused(tmp_path, photos, classes):
+    folder, photo = tmp_path / "timm", photos / "0.png"
+    network, pixels = save_timm(folder, 3)
+    torch.onnx.export(network, pixels(photo), folder / "model.onnx", dynamo=False)
+    save_timm(folder, classes, seed=1)
+    assert '"fc.bias" differs' in finish("run", folder, "--image", photo).stderr
+    assert finish("run", folder / "model.onnx", "--image", photo).returncode == 0
+
+
+def test_clips_embedding_is_its_projection(tmp_path, photos):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.CLIPVisionConfig(image_size=SIDE, patch_size=8, projection_dim=6, **sizes)
+    network = transformers.CLIPVisionModelWithProjection(config).eval()
+    processor = transformers.CLIPImageProcessor(size=SIDE, crop_size=SIDE)
+    processor.save_pretrained(tmp_path)
+    pixels = processor(Image.open(photos / "0.png"), return_tensors="pt").pixel_values
+    names = ["image_embeds", "last_hidden_state"]
+    torch.onnx.export(network, pixels, tmp_path / "model.onnx", output_names=names, dynamo=False)
+    got = qrt("run", tmp_path, "--image", photos / "0.png")["embedding"]
+    np.testing.assert_allclose(got, network(pixels).image_embeds[0].detach(), atol=1e-4)
 
 
 def test_image_flags_are_refused_for_a_text_model_even_without_data(tmp_path):

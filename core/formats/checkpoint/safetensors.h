@@ -6,7 +6,7 @@
 
 typedef struct safetensors safetensors;
 
-/* Maps the folder's weights into `a`, and adds their files to `m`. `scratch` owns the result. */
+/* Opens the folder's weights in `a`, and adds their files to `m`. `scratch` owns the result. */
 qrt_status safetensors_open(arena *a, arena *scratch, const char *folder, model *m,
                             safetensors **result, qrt_error *error);
 
@@ -16,7 +16,7 @@ qrt_status safetensors_open_file(arena *a, const model_folder *folder, const cha
 
 bool safetensors_has(const safetensors *store, const char *name);
 
-/* The tensor as FP32, which lasts as long as the mapping and may be unaligned. It is an error if it
+/* The tensor as FP32, which lasts as long as `a` and may be unaligned. It is an error if it
  * is missing, is not of floats or has another shape. */
 qrt_status safetensors_get(safetensors *store, const char *name, const int64_t *shape, int rank,
                            tensor *result, qrt_error *error);
