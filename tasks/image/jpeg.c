@@ -1,6 +1,8 @@
 /* JPEG, through libjpeg-turbo, with its default arithmetic, which is also Pillow's. */
 #include "tasks/image/decoders.h"
 
+#include "core/base/order.h"
+
 #include <setjmp.h>
 #include <stdio.h>
 
@@ -12,7 +14,7 @@
 /* Each scan of a progressive JPEG takes a pass over the picture, and may be only a few bytes. */
 enum { MAX_SCANS = 500 };
 
-enum { METADATA_MARKER = JPEG_APP0 + 1, LONGEST_MARKER = 0xFFFF };
+enum { METADATA_MARKER = JPEG_APP0 + 1, LENGTH_BYTES = 2 };
 
 #define XMP_PREFIX "http://ns.adobe.com/xap/1.0/\0"
 
@@ -21,6 +23,7 @@ typedef struct jpeg_reader {
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     bool may_lack_end; /* the decoder will itself report any data that is missing */
+    bytes exif, xmp;
     jmp_buf failure;
 } jpeg_reader;
 
@@ -51,15 +54,23 @@ static void destroy(void *jpeg)
     jpeg_destroy_decompress(jpeg);
 }
 
-static void find_metadata(const jpeg_reader *r, decoded_image *image)
+/* Takes one metadata segment, which starts with its length, straight from the file's content.
+ * jpeg_save_markers would take time that is quadratic in the number of segments. */
+static boolean read_metadata(j_decompress_ptr jpeg)
 {
-    for (jpeg_saved_marker_ptr m = r->jpeg.marker_list; m; m = m->next) {
-        const bytes segment = {m->data, m->data_length};
-        if (!image->exif.size && HAS_LITERAL(segment, 0, EXIF_PREFIX))
-            image->exif = segment;
-        if (HAS_LITERAL(segment, 0, XMP_PREFIX))
-            image->xmp = segment;
-    }
+    jpeg_reader *r = (jpeg_reader *)jpeg;
+    const bytes rest = {jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer};
+    if (rest.size < LENGTH_BYTES)
+        return TRUE;
+    const size_t stated = (size_t)rest.data[0] << 8 | rest.data[1];
+    const size_t length = least_size(greatest_size(stated, LENGTH_BYTES), rest.size);
+    const bytes segment = {rest.data + LENGTH_BYTES, length - LENGTH_BYTES};
+    if (!r->exif.size && HAS_LITERAL(segment, 0, EXIF_PREFIX))
+        r->exif = segment;
+    if (HAS_LITERAL(segment, 0, XMP_PREFIX))
+        r->xmp = segment;
+    jpeg->src->skip_input_data(jpeg, (long)length);
+    return TRUE;
 }
 
 /* In place. The inks are stored inverted, as Adobe's programs write them. */
@@ -80,14 +91,15 @@ static qrt_status read_jpeg(arena *a, jpeg_reader *r, const char *name, bytes co
     jpeg_create_decompress(jpeg);
     jpeg->progress = &r->progress;
     jpeg_mem_src(jpeg, content.data, content.size);
-    jpeg_save_markers(jpeg, METADATA_MARKER, LONGEST_MARKER);
+    jpeg_set_marker_processor(jpeg, METADATA_MARKER, read_metadata);
     jpeg_read_header(jpeg, TRUE);
     const image_size size = {jpeg->image_width, jpeg->image_height};
     TRY(picture_check_size(name, size, error));
     if (jpeg->out_color_space == JCS_UNKNOWN)
         return FAIL(error, QRT_UNSUPPORTED, "%s: a JPEG with %d channels, not 1, 3 or 4", name,
                     jpeg->num_components);
-    find_metadata(r, image);
+    image->exif = r->exif; /* as in Pillow, only what comes before the first scan counts */
+    image->xmp = r->xmp;
     r->may_lack_end = !jpeg_has_multiple_scans(jpeg) && !jpeg->arith_code;
 
     jpeg_start_decompress(jpeg);

@@ -118,6 +118,8 @@ static void open_png(png_reader *r)
     png_set_read_fn(r->png, r, read_bytes);
     png_set_read_status_fn(r->png, end_row);
     png_set_crc_action(r->png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+    /* Some encoders understate the deflate window. Pillow does not hold them to it. */
+    png_set_option(r->png, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);
     png_set_user_limits(r->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* qrt has its own */
     png_set_chunk_cache_max(r->png, MAX_TEXT_CHUNKS);
     /* Of the optional chunks, parse only those that may hold the orientation. */

@@ -133,6 +133,9 @@ SOUND = {
     "png with a transparent colour": png(zlib.compress(ROWS), before=chunk(b"tRNS", bytes(6))),
     "png with a spare row": png(zlib.compress(ROWS + bytes(3 * WIDTH + 1))),
     "png with spare bytes": png(zlib.compress(ROWS) + bytes(4)),
+    "png with an understated window": png(
+        b"\x08\x1d" + zlib.compress(ROWS[: 3 * (3 * WIDTH + 1)] * (HEIGHT // 3))[2:]
+    ),
     "png with a trailer": PNG + b"more",
     "png animated": encoded(PHOTOGRAPH, "PNG", **FRAMES),
     "webp": WEBP,
@@ -179,6 +182,13 @@ def test_an_exif_rotation_is_applied(models, tmp_path, kind, orientation):
     assert_as_pillow(models, content, tmp_path)
 
 
+def test_a_rotation_is_found_after_a_million_empty_segments(models, tmp_path):
+    content = encoded(PHOTOGRAPH, "JPEG", exif=exif(6))
+    padded = content[:2] + b"\xff\xe1\0\2" * 1_000_000 + content[2:]
+    expected = np.ravel(ImageOps.exif_transpose(Image.open(io.BytesIO(content))))
+    assert np.array_equal(pixels_of(models["RGB"], padded, tmp_path), expected)
+
+
 def text_chunks(key, text):
     chunks = PngImagePlugin.PngInfo()
     chunks.add_itxt(key, text, zip=True)
@@ -221,6 +231,7 @@ DAMAGED = {
     "jpeg cut": JPEG[:-200],
     "jpeg cut and ended": JPEG[:-200] + b"\xff\xd9",
     "jpeg cut in its header": JPEG[:100],
+    "jpeg cut in its metadata": JPEG[:2] + b"\xff\xe1\xff\xffExif\0\0II",
     "jpeg cut between scans": PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xda")],
     "jpeg lost restart": SOUND["jpeg restarts"].replace(b"\xff\xd0", b"\xff\xd3"),
     "webp cut": WEBP[:-50],
