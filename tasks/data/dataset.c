@@ -82,7 +82,8 @@ static void warn_of_empty_texts(arena *a, const dataset *data)
 }
 
 /* Whether the last row's label is the sum, mean or count of the others, and its text says so. A row
- * with no text may have the word in another column, and counts only with a sum that no label is. */
+ * with no text may have the word in another column, and counts only with a sum that no label is.
+ * "Average" and "mean" are also ordinary reviews, so a mean must be unlike every other label. */
 static bool ends_in_total(arena *a, const dataset *data)
 {
     static const char *const words[] = {"total", "total:", "totals", "grand total",
@@ -95,15 +96,18 @@ static bool ends_in_total(arena *a, const dataset *data)
     if ((!is_named && !is_blank(dataset_text(data, last))) ||
         !label_number(span_of(dataset_label(a, data, last)), &total))
         return false;
+    bool recurs = false;
     for (size_t i = 0; i < last; i++) {
         if (label_number(span_of(dataset_label(a, data, i)), &number)) {
             sum += number;
             greatest = fmax(greatest, number);
+            recurs |= number == total;
         }
     }
     const double rounding = 0.05, count = (double)last;
     const bool is_sum = fabs(total - sum) <= rounding;
-    return is_named ? is_sum || fabs(total - sum / count) <= rounding || total == count
+    const bool is_mean = fabs(total - sum / count) <= rounding && !recurs;
+    return is_named ? is_sum || is_mean || total == count
                     : is_sum && total > greatest && isfinite(greatest);
 }
 

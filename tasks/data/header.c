@@ -3,6 +3,8 @@
 #include "core/base/order.h"
 #include "tasks/metrics/labels.h"
 
+#include <strings.h>
+
 /* The header is looked for in this many rows that are not empty, and this much text. */
 #define MAX_HEADER_ROWS 20
 #define MAX_HEADER_BYTES ((size_t)256 << 10)
@@ -80,6 +82,16 @@ static bool is_number(const char *cell)
     return label_number(span_of(cell), &(double){0});
 }
 
+/* How R, pandas and spreadsheets write a number that is not known. */
+static bool is_missing_number(const char *cell)
+{
+    static const char *const marks[] = {"NA", "N/A", "#N/A", "NaN", "null", "None", "?", "-"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strcasecmp(cell, marks[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool could_be_name(const char *cell)
 {
     const span name = span_trim(span_of(cell));
@@ -136,7 +148,7 @@ static shape shape_of(arena *scratch, record_source source)
     }
     for (size_t i = 0; i < s.width; i++)
         s.tops_numbers |= numbers[i] > 0 && numbers[i] == filled[i] && !is_number(top.items[i]) &&
-                          (i == 0 || *top.items[i]);
+                          !is_missing_number(top.items[i]) && (i == 0 || *top.items[i]);
     return s;
 }
 
@@ -150,12 +162,17 @@ row_kind first_row_kind(arena *scratch, record_source source)
     return s.all_short || s.tops_numbers ? ROW_IS_EITHER : ROW_IS_SAMPLE;
 }
 
+static bool most_rows_fit(shape s)
+{
+    return 2 * s.fitting > s.rows;
+}
+
 /* Prose seldom has a tab on most lines. It may well have a comma on each, but then a space too. */
 static bool is_regular(arena *scratch, record_source source)
 {
     const shape s = shape_of(scratch, source);
-    const bool all_fit = s.fitting == s.rows, most_fit = 2 * s.fitting > s.rows;
-    if (!s.has_cells || !most_fit)
+    const bool all_fit = s.fitting == s.rows;
+    if (!s.has_cells || !most_rows_fit(s))
         return false;
     if (s.all_short && s.tops_numbers)
         return true;
@@ -184,8 +201,10 @@ static char single_column_separator(arena *scratch, record_source source,
                                     const data_options *options)
 {
     span rest = source.text, line;
-    if (!span_line(&rest, &line) || line.size > MAX_NAME_BYTES || span_trim(rest).size == 0 ||
-        !column_is_surely_text(arena_text(scratch, line.data, line.size), options))
+    if (!span_line(&rest, &line) || line.size > MAX_NAME_BYTES || span_trim(rest).size == 0)
+        return '\0';
+    const char *name = arena_text(scratch, line.data, line.size);
+    if (!could_be_name(name) || !column_is_surely_text(name, options))
         return '\0';
     record_reader *reader = records_open(scratch, split_by(source, ','));
     for (const record *row; records_next(reader, &row, NULL) == QRT_OK && row->cells.count <= 1;)
@@ -198,9 +217,13 @@ char table_separator(arena *scratch, span text, const data_options *options)
 {
     const record_source source = {.path = "", .text = text, .line = 1, .separator = '\t'};
     const header h = header_find(scratch, source, options);
-    const bool tabs_first = h.start.separator == '\t' && h.rows_above == 0;
+    /* Known names further down may be a line of prose, unless columns follow them. */
+    const bool has_header =
+        h.rows_above == 0
+            ? h.recognised > 1 || (h.recognised == 1 && h.width > 1 && h.start.separator == '\t')
+            : h.recognised > 1 && most_rows_fit(shape_of(scratch, h.start));
     /* Parallel text keeps every line, whatever words it has. */
-    if (!options->labels && (h.recognised > 1 || (h.recognised == 1 && h.width > 1 && tabs_first)))
+    if (!options->labels && has_header)
         return h.start.separator;
     for (const char *separator = SEPARATORS; *separator; separator++)
         if (is_regular(scratch, split_by(source, *separator)))

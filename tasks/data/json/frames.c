@@ -114,14 +114,19 @@ static bool has_known_key(const rewriter *r, const part_list *parts)
     return false;
 }
 
-/* One row of JSON Lines may also hold nothing but lists or objects. */
+static bool lists_texts(span value)
+{
+    return starts(value, "[") && starts(first_part(value).value, "\"");
+}
+
+/* One row of JSON Lines may also hold nothing but lists or objects: a text's words, or a text for
+ * each language. A column of the same name has row numbers for its keys. */
 static bool is_one_row(const part_list *top)
 {
-    const char *const keys[] = {"\"tokens\"", "\"words\"", "\"translation\""};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (starts(first_part(value_of(top, keys[i])).value, "\""))
-            return true;
-    return false;
+    const part language = first_part(value_of(top, "\"translation\""));
+    return lists_texts(value_of(top, "\"tokens\"")) || lists_texts(value_of(top, "\"words\"")) ||
+           (starts(language.key, "\"") && !is_row_number(language.key) &&
+            starts(language.value, "\""));
 }
 
 static layout layout_of_object(const rewriter *r, const part_list *top)
@@ -137,9 +142,9 @@ static layout layout_of_object(const rewriter *r, const part_list *top)
     if (all_start(top, "["))
         return COLUMNS;
     const bool numbered = is_row_number(top->items->key);
+    const bool has_text_key = named || r->store->options->text_column;
     if (!all_start(top, "{"))
-        return numbered && !r->store->options->text_column && all_start(top, "\"nN") ? SERIES
-                                                                                     : OBJECTS;
+        return numbered && !has_text_key && all_start(top, "\"nN") ? SERIES : OBJECTS;
     const part_list inner = parts_of(r->scratch, top->items->value);
     if (inner.count == 0 || is_row_number(inner.items->key) || named)
         return COLUMNS;

@@ -179,6 +179,8 @@ static void a_total_is_never_scored(void **state)
     assert_refused("d.csv", "id,text,label\n1,a,1\n2,b,2\nTotal,,3\n", "is a total");
     assert_rows("d.csv", "text,label\na,1\nb,0\n,1\n", "a=1|b=0|=1|");
     assert_rows("d.csv", "text,label\na,1\nb,1\ntotal,0\n", "a=1|b=1|total=0|");
+    assert_rows("d.csv", "text,label\ngood,2\nbad,0\nfair,1\naverage,1\n",
+                "good=2|bad=0|fair=1|average=1|");
 }
 
 static void ids_keep_their_spelling(void **state)
@@ -212,6 +214,8 @@ static void a_first_row_of_unknown_names_is_judged_by_the_rows_below(void **stat
     assert_string_equal(rows_of("d.csv", "x,It is so.\ny,b\n", second), "It is so.|b|");
     assert_fails(try_read("d.csv", "Name,Remark\nAda,a\n", second), QRT_INVALID,
                  "d.csv:1: \"Name\", \"Remark\" may be a header or a sample");
+    assert_string_equal(rows_of("d.csv", "NA,It is so.\n1,b\n", second), "It is so.|b|");
+    assert_fails(try_read("d.csv", "NA,good film\n1,b\n", second), QRT_INVALID, "or a sample");
     second.no_header = true;
     assert_string_equal(rows_of("d.csv", "id,text\nAda,a\n", second), "text|a|");
     /* One sample that is also a column's name does not turn those above it into a title. */
@@ -239,9 +243,14 @@ static void text_with_regular_columns_is_a_table_whatever_its_name(void **state)
     assert_string_equal(rows_of("d", "text\n\"a, b\"\n\"\"\n", unlabelled), "a, b||");
     assert_string_equal(rows_of("d", "text\na, b\n", unlabelled), "a, b|");
 
-    static const char *const prose[] = {"Well, no.\nYes, sir.\nOh, dear.\n", "a\tb\nc\nd\n",
-                                        "\tIndented.\n\tAgain.\n", "One.\nTwo\tparts.\nThree.\n",
-                                        "review\nessay\nstory\n"};
+    static const char *const prose[] = {"Well, no.\nYes, sir.\nOh, dear.\n",
+                                        "a\tb\nc\nd\n",
+                                        "\tIndented.\n\tAgain.\n",
+                                        "One.\nTwo\tparts.\nThree.\n",
+                                        "review\nessay\nstory\n",
+                                        "Sentence.\nFine.\n",
+                                        "Fine.\nbody, content\nDull.\n",
+                                        "Fine.\nQuestion, answer.\n"};
     for (size_t i = 0; i < COUNT_OF(prose); i++) {
         char *expected = arena_printf(test_arena, "%s", prose[i]);
         for (char *end; (end = strchr(expected, '\n'));)
@@ -303,6 +312,13 @@ static void json_tables_are_read_in_every_layout(void **state)
         assert_rows("d.json", layouts[i], "a=1|=0|");
     assert_string_equal(rows_of("d.json", "[\"a\",null]", unlabelled), "a||");
     assert_string_equal(rows_of("d.json", "{\"0\":\"a\",\"1\":\"b\"}", unlabelled), "a|b|");
+    assert_string_equal(rows_of("d.jsonl", "{\"2020\":\"x\",\"text\":\"a\"}", unlabelled), "a|");
+    static const char *const like_one_row[] = {
+        "{\"text\":{\"0\":\"a\",\"1\":\"b\"},\"translation\":{\"0\":\"c\",\"1\":\"d\"}}",
+        "{\"text\":{\"0\":\"a\",\"1\":\"b\"},\"words\":{\"0\":\"c\",\"1\":\"d\"}}",
+        "{\"text\":[\"a\",\"b\"],\"translation\":[\"c\",\"d\"]}"};
+    for (size_t i = 0; i < COUNT_OF(like_one_row); i++)
+        assert_string_equal(rows_of("d.json", like_one_row[i], unlabelled), "a|b|");
     const data_options one = {.text_column = "1"};
     assert_string_equal(rows_of("d.json", "[[\"a\",1],[\"b\",0]]", one), "a|b|");
     assert_string_equal(rows_of("d.json", "{\"0\":{\"0\":5},\"1\":{\"0\":\"a\"}}", one), "a|");
