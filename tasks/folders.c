@@ -52,6 +52,8 @@ task_folders task_folders_of(arena *a, const model *m, model_folder *given)
 {
     task_folders found = {.tokenizer = given};
     fill(a, &found, m->folder, true);
+    if (m->elsewhere.count > 0 && !model_folder_is_on_disk(m->elsewhere.items[0]))
+        fill(a, &found, m->elsewhere.items[0], false); /* the files packed into the model */
     fill(a, &found, given, true);
     model_folder *named_images = found.images;
     for (size_t i = 0; i < m->elsewhere.count; i++)

@@ -1,6 +1,6 @@
-/* Which folder supplies each kind of a model's settings. The model's own folder comes first, then
- * the one that the user names for the tokenizer, and then the model's `elsewhere`. For the
- * tokenizer itself, the user's folder comes first. */
+/* Which folder supplies each kind of a model's settings. The model's own folder and packed files
+ * come first, then the folder that the user names for the tokenizer, and then the rest of the
+ * model's `elsewhere`. For the tokenizer itself, the user's folder comes first. */
 #ifndef QRT_TASKS_FOLDERS_H
 #define QRT_TASKS_FOLDERS_H
 

@@ -282,6 +282,15 @@ def test_a_bare_file_uses_the_tokenizer_beside_it_and_keeps_it(tmp_path):
     assert_same_class(alone, folder, tolerance=0.03)
 
 
+def test_another_tokenizers_folder_does_not_rename_a_packed_models_labels(tmp_path):
+    folder, other = classifier(tmp_path / "bert", 0), classifier(tmp_path / "other", 1)
+    transformers.BertConfig(id2label={0: "a", 1: "b", 2: "c"}).save_pretrained(other)
+    qrt("optimize", folder, "-o", tmp_path / "x.onnx")
+    (expected,) = transformers.pipeline("text-classification", str(folder))(TEXT)
+    got = qrt("run", tmp_path / "x.onnx", "--tokenizer", other, "--text", TEXT)
+    assert got["label"] == expected["label"]
+
+
 def test_binary_files_are_packed_too(tmp_path):
     small_models.bert(tmp_path / "bert")
     content = bytes(range(256))
