@@ -7,8 +7,9 @@
 enum { MIN_ABBREVIATION = 3 };
 #define NO_CLASS SIZE_MAX
 
-/* The only class with this name, or whose name it abbreviates or spells out, as "neg" does. */
-static size_t class_named(const label_set *set, const char *name)
+/* The only class with this name, or whose name it abbreviates or spells out, as "neg" does.
+ * `keys` has the label_key of each class. */
+static size_t class_named(const label_set *set, const char *const *keys, const char *name)
 {
     if (!name || label_number(span_of(name), &(double){0}))
         return NO_CLASS;
@@ -18,7 +19,7 @@ static size_t class_named(const label_set *set, const char *name)
         return *exact;
     size_t found = NO_CLASS, count = 0;
     for (size_t i = 0; i < set->count; i++) {
-        const char *own = label_key(set->arena, span_of(set->names[i]));
+        const char *own = keys[i];
         const size_t common = strlen(own) < strlen(key) ? strlen(own) : strlen(key);
         if (common >= MIN_ABBREVIATION && strncmp(own, key, common) == 0 && count++ == 0)
             found = i;
@@ -36,15 +37,15 @@ static size_t class_numbered(const label_set *set, size_t label)
     return label < set->count && !set->numbers_are_names ? label : NO_CLASS;
 }
 
-static qrt_status check_column(const label_set *set, const dataset *data, const name_column *c,
-                               qrt_error *error)
+static qrt_status check_column(const label_set *set, const char *const *keys, const dataset *data,
+                               const name_column *c, qrt_error *error)
 {
     char_list mapping = {0};
     size_t wrong = NO_CLASS, first_class = NO_CLASS;
     bool varies = false;
     for (size_t label = 0; label < c->by_label.count; label++) {
         const char *name = c->by_label.items[label].text;
-        const size_t class = class_named(set, name);
+        const size_t class = class_named(set, keys, name);
         if (name)
             chars_printf(set->arena, &mapping, "%s%zu=%s", mapping.count ? "," : "", label,
                          class == NO_CLASS ? name : set->names[class]);
@@ -72,8 +73,13 @@ static qrt_status check_column(const label_set *set, const dataset *data, const 
 qrt_status check_label_names(const label_set *set, const dataset *data, qrt_error *error)
 {
     const label_names *found = set->names && !data->label_map ? data->label_names : NULL;
-    for (size_t i = 0; found && i < found->columns.count; i++)
+    if (!found)
+        return QRT_OK;
+    const char **keys = ARENA_NEW(set->arena, const char *, set->count);
+    for (size_t i = 0; i < set->count; i++)
+        keys[i] = label_key(set->arena, span_of(set->names[i]));
+    for (size_t i = 0; i < found->columns.count; i++)
         if (column_names_labels(&found->columns.items[i]))
-            TRY(check_column(set, data, &found->columns.items[i], error));
+            TRY(check_column(set, keys, data, &found->columns.items[i], error));
     return QRT_OK;
 }
