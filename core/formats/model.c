@@ -144,14 +144,12 @@ static qrt_status read_optimum(arena *a, const optimum_files *files, model *m, q
 }
 
 /* A model that was exported into a folder: one file, or an encoder and a decoder. */
-typedef struct export
-{
+typedef struct exported_model {
     const char *path; /* of the file, or of the folder that holds the parts */
     optimum_files parts;
-}
-export;
+} exported_model;
 
-typedef LIST(export) export_list;
+typedef LIST(exported_model) export_list;
 
 /* In the order of preference. */
 static export_list find_exports(arena *a, const char *folder)
@@ -160,17 +158,17 @@ static export_list find_exports(arena *a, const char *folder)
     const char *const places[] = {folder, path_join(a, folder, "onnx")};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (folder_has(a, places[i], ONNX_FILE))
-            LIST_PUSH(a, found, (export){.path = path_join(a, places[i], ONNX_FILE)});
+            LIST_PUSH(a, found, (exported_model){.path = path_join(a, places[i], ONNX_FILE)});
     optimum_files parts;
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (find_optimum(a, places[i], &parts))
-            LIST_PUSH(a, found, (export){places[i], parts});
+            LIST_PUSH(a, found, (exported_model){places[i], parts});
     if (folder_has(a, folder, OPENVINO_FILE))
-        LIST_PUSH(a, found, (export){.path = path_join(a, folder, OPENVINO_FILE)});
+        LIST_PUSH(a, found, (exported_model){.path = path_join(a, folder, OPENVINO_FILE)});
     return found;
 }
 
-static const char *export_name(export e)
+static const char *export_name(exported_model e)
 {
     return e.parts.encoder ? e.parts.encoder : e.path;
 }
@@ -180,7 +178,7 @@ static qrt_status read_file(arena *a, const char *path, model *m, qrt_error *err
     return (path_has_suffix(path, ".xml") ? openvino_read : onnx_read)(a, path, m, error);
 }
 
-static qrt_status read_export(arena *a, export e, model *m, qrt_error *error)
+static qrt_status read_export(arena *a, exported_model e, model *m, qrt_error *error)
 {
     return e.parts.encoder ? read_optimum(a, &e.parts, m, error) : read_file(a, e.path, m, error);
 }
@@ -207,7 +205,7 @@ static bool is_for_transformers(model_folder *folder)
 /* An export may be older than the checkpoint beside it, so the checkpoint comes first, as it does
  * in transformers. The export serves if qrt wrote it, or lacks the checkpoint's architecture. */
 static qrt_status read_checkpoint_or_export(arena *a, model_folder *opened, const char *weights,
-                                            export e, model *m, qrt_error *error)
+                                            exported_model e, model *m, qrt_error *error)
 {
     if (strstr(basename(weights), CHECKPOINT_WEIGHTS) && !model_folder_has(opened, MARKER_NAME) &&
         is_for_transformers(opened)) {

@@ -5,12 +5,9 @@
 #include "core/options/arguments.h"
 #include "jobs/job.h"
 
-#include <stdbool.h>
 /* Fails if the option `output` names a file that is also named by another option, belongs to the
  * model or the tokenizer, or is a standard stream. */
 qrt_status protect_inputs(const arguments *args, const option *output, const model *m,
                           qrt_error *error);
 
-/* Whether two paths lead to one file or folder. Follows links. False if either is NULL or does not
- * exist. */
 #endif

@@ -136,10 +136,11 @@ qrt_status processor_find(arena *a, const config_file *file, const config_file *
     TRY(member_text(config->path, config->root, "transformers_version", &version, error));
     const long major = strtol(version, NULL, 10);
     const bool fast = strstr(suffix, "Fast"), pillow_5 = strstr(suffix, "Pil");
+    const bool before_5 = major<5, states_version = major> 0;
     *found = (processor){.defaults = *c,
                          .torchvision = fast || (major >= 5 && !pillow_5),
-                         .fast_4 = fast && major<5, .pillow_4 = major> 0 && major < 5 && !fast &&
-                                   !pillow_5};
+                         .fast_4 = fast && before_5,
+                         .pillow_4 = states_version && before_5 && !fast && !pillow_5};
     update_defaults(&found->defaults, found->torchvision || pillow_5, major >= 5 || pillow_5);
     return QRT_OK;
 }

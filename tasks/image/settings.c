@@ -109,7 +109,6 @@ static bool is_flat_timm_config(const json_t *config)
             config_member(config, "mean"));
 }
 
-/* The files are tried in the order of transformers 5. */
 bool has_timm_settings(model_folder *folder)
 {
     config_file config;
@@ -117,6 +116,7 @@ bool has_timm_settings(model_folder *folder)
            (config_member(config.root, "pretrained_cfg") || is_flat_timm_config(config.root));
 }
 
+/* The files are tried in the order of transformers 5. */
 qrt_status image_settings_read(arena *a, model_folder *folder, preprocessing *p, qrt_error *error)
 {
     config_file config, file;
