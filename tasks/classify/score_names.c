@@ -11,7 +11,7 @@ enum { MIN_ABBREVIATION = 3 };
  * `keys` has the label_key of each class. */
 static size_t class_named(const label_set *set, const char *const *keys, const char *name)
 {
-    if (!name || label_number(span_of(name), &(double){0}))
+    if (label_number(span_of(name), &(double){0}))
         return NO_CLASS;
     const char *key = label_key(set->arena, span_of(name));
     const size_t *exact = map_get(&set->by_key, key, strlen(key));
@@ -45,10 +45,11 @@ static qrt_status check_column(const label_set *set, const char *const *keys, co
     bool varies = false;
     for (size_t label = 0; label < c->by_label.count; label++) {
         const char *name = c->by_label.items[label].text;
+        if (!name)
+            continue;
         const size_t class = class_named(set, keys, name);
-        if (name)
-            chars_printf(set->arena, &mapping, "%s%zu=%s", mapping.count ? "," : "", label,
-                         class == NO_CLASS ? name : set->names[class]);
+        chars_printf(set->arena, &mapping, "%s%zu=%s", mapping.count ? "," : "", label,
+                     class == NO_CLASS ? name : set->names[class]);
         if (class == NO_CLASS)
             continue;
         first_class = first_class == NO_CLASS ? class : first_class;
