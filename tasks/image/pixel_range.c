@@ -92,15 +92,15 @@ static double filter_norm(arena *a, const node *conv)
     return sqrt(sum / (double)filters);
 }
 
-static bool takes_normalized_pixels(arena *a, const graph *g)
+static bool takes_normalized_pixels(arena *a, const graph *g, double *gain)
 {
     size_t layers = 0;
     FOR_EACH_NODE (n, g)
         layers += is_layer(n);
     const value *pixels = g->inputs.items[0];
-    double gain = 1;
-    const node *conv = type_is_float(pixels->type) ? first_conv(pixels, &gain) : NULL;
-    return conv && layers >= LEAST_LAYERS && gain * filter_norm(a, conv) > most_norm_for_raw_pixels;
+    const node *conv = type_is_float(pixels->type) ? first_conv(pixels, gain) : NULL;
+    return conv && layers >= LEAST_LAYERS &&
+           *gain * filter_norm(a, conv) > most_norm_for_raw_pixels;
 }
 
 static bool is_fraction(float x)
@@ -118,14 +118,20 @@ qrt_status pixel_range_check(arena *a, const graph *g, const image_options *opti
                     options->mean, options->scale);
     /* Caffe's networks take BGR pixels with only their mean removed, and may have large filters. */
     const bool like_caffe = options->mean && p->bgr;
-    if (!p->stated && !options->scale && !like_caffe && p->channels == 3 &&
-        takes_normalized_pixels(a, g))
+    double gain = 1;
+    if (p->stated || options->scale || like_caffe || p->channels != 3 ||
+        !takes_normalized_pixels(a, g, &gain))
+        return QRT_OK;
+    if (gain > 1)
         return FAIL(error, QRT_INVALID,
-                    "%s has weights for normalized pixels, but no preprocessor_config.json and no "
-                    "{scale}. Give the preprocessing that it was trained with. torchvision's usual "
-                    "one is {resize} 256 {crop} 224 {mean} 123.675,116.28,103.53 {scale} "
-                    "58.395,57.12,57.375. For pixels from 0 to 1, give {scale} 255; for 0 to 255, "
-                    "{scale} 1",
+                    "%s normalizes its own input, and has weights for pixels from 0 to 1. Give "
+                    "{scale} 255 for those, or {scale} 1 for pixels from 0 to 255",
                     g->source);
-    return QRT_OK;
+    return FAIL(error, QRT_INVALID,
+                "%s has weights for normalized pixels, but no preprocessor_config.json and no "
+                "{scale}. Give the preprocessing that it was trained with. torchvision's usual "
+                "one is {resize} 256 {crop} 224 {mean} 123.675,116.28,103.53 {scale} "
+                "58.395,57.12,57.375. For pixels from 0 to 1, give {scale} 255; for 0 to 255, "
+                "{scale} 1",
+                g->source);
 }
