@@ -53,19 +53,10 @@ void require_utf8(const char *text, size_t size)
 
 /* ---- Memory that the sanitizer would not watch ---- The linker sends the callers here.
  * NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses the names */
-qrt_status __real_file_map(arena *a, const char *path, bytes *content, qrt_error *error);
-qrt_status __wrap_file_map(arena *a, const char *path, bytes *content, qrt_error *error);
 qrt_status __real_plan_blocks(qrt_block *blocks, size_t count, size_t alignment, size_t *total);
 qrt_status __wrap_plan_blocks(qrt_block *blocks, size_t count, size_t alignment, size_t *total);
 qrt_status __real_picture_check_size(const char *name, image_size size, qrt_error *error);
 qrt_status __wrap_picture_check_size(const char *name, image_size size, qrt_error *error);
-
-qrt_status __wrap_file_map(arena *a, const char *path, bytes *content, qrt_error *error)
-{
-    TRY(__real_file_map(a, path, content, error));
-    content->data = arena_copy(a, content->data, content->size);
-    return QRT_OK;
-}
 
 /* A run's tensors share one allocation, so they take turns at lying at its end. */
 qrt_status __wrap_plan_blocks(qrt_block *blocks, size_t count, size_t alignment, size_t *total)
