@@ -98,6 +98,7 @@ typedef struct graph {
     LIST(value *) inputs;
     LIST(graph_output) outputs;
     LIST(graph_property) properties; /* ONNX's metadata_props */
+    bool exact;                      /* becomes `exact` of each qrt_partition (qrt/plugin.h) */
     uint32_t value_ids, node_ids;    /* handed out so far; for tables indexed by id */
     /* The remaining budget for constant folding, in node_cost's units. It grows with the size of
      * the constants, so that a small file cannot demand much work or memory. */

@@ -29,8 +29,7 @@
  *       "gelu", "gelu_tanh", "tanh" or "silu". In INT8, x has an annotation and weight is an
  *       annotated integer constant; the product of the scales multiplies the exact integer sum.
  *       `relaxed` = 1, as in calibration, allows FP32 operands to be rounded to 16 bits, with
- *       a separate scale for each row of x and each column of weight. Unless `exact` = 1, a
- *       GELU whose result is only read quantized may be off by 3e-5.
+ *       a separate scale for each row of x and each column of weight.
  *
  *   Conv(x [B, pixels..., C], weight [M, C/group, kernel...], bias [M]?,
  *        residual [B, pixels..., M]?) -> [B, pixels..., M]
@@ -193,6 +192,9 @@ typedef struct qrt_partition {
     size_t input_count, output_count, buffer_count;
     const qrt_buffer *const *buffers; /* the inputs, then the outputs, then the rest */
     size_t dim_count;                 /* the length of every table of extents */
+    /* Unless this is set, a GELU whose result is only read quantized may be off by 3e-5. A core
+     * whose `size` ends before this member lacks it. */
+    bool exact;
 } qrt_partition;
 
 /* ---- Running ---- */

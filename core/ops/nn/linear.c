@@ -157,6 +157,6 @@ static qrt_status run_linear(const kernel_call *call)
 }
 
 const op_row op_linear = {
-    "Linear",     TRAIT_OWN,  2, LINEAR_INPUTS, 1, "transposed activation relaxed exact",
+    "Linear",     TRAIT_OWN,  2, LINEAR_INPUTS, 1, "transposed activation relaxed",
     infer_linear, run_linear,
 };

@@ -23,11 +23,9 @@ static bool comes_from_int8(const value *v)
 
 void choose_approximations(graph *g)
 {
-    const bool own = is_quantized_by_qrt(g);
+    g->exact = !is_quantized_by_qrt(g);
     FOR_EACH_NODE (n, g) {
-        if (!own && n->op == OP_LINEAR)
-            node_set_attribute(g, n, ATTR_INT("exact", 1));
-        if (own && n->op == OP_ATTENTION && comes_from_int8(n->inputs[ATTENTION_Q]) &&
+        if (!g->exact && n->op == OP_ATTENTION && comes_from_int8(n->inputs[ATTENTION_Q]) &&
             comes_from_int8(n->inputs[ATTENTION_K]) && comes_from_int8(n->inputs[ATTENTION_V]))
             node_set_attribute(g, n, ATTR_INT("relaxed", 1));
     }

@@ -216,6 +216,7 @@ static qrt_status build_graphs(arena *scratch, const graph *g, bool keep_padding
     decoder d;
     TRY(match_decoder(scratch, g, &d, error));
     choose_approximations(d.graph);
+    result->prepare->exact = result->step->exact = d.graph->exact;
     result->heads = (size_t)node_int(d.layers.items->self, "heads", 1);
     TRY(build_prepare(scratch, &d, keep_padding, result->prepare, error));
     TRY(build_step(scratch, &d, result->step, error));

@@ -225,6 +225,7 @@ static const qrt_partition *describe(planning *p, const step *s, value_list valu
         }
     }
     qrt_partition partition = {.size = sizeof partition,
+                               .exact = p->frozen->graph->exact,
                                .node_count = s->node_count,
                                .nodes = nodes,
                                .input_count = s->input_count,

@@ -125,7 +125,7 @@ static void add_layer(lowering *l, gemm *p, const qrt_node *node)
                  .output = lower_output(l, node->outputs[0], width, false)};
     find_unary(qrt_node_text(node, "activation", "none"), &y->activation);
     if (y->activation == UNARY_GELU && !l->demands[node->outputs[0]->buffer].values &&
-        !qrt_node_int(node, "exact", 0))
+        !l->program->partition->exact)
         y->activation = UNARY_GELU_ROUGH;
     p->strips += divide_up(width, STRIP_COLUMNS);
     if (p->kind != TILE_FLOATS)
