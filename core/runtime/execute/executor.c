@@ -19,6 +19,8 @@ struct executor {
     const execution_plan *plan;
     const frozen_graph *frozen;
     bool bound;
+    bool
+        file_failed; /* the latest run could not read the model's file, through no device's fault */
     int64_t *capacity;
     bound_space *spaces;
     void **instances; /* by step */
@@ -281,7 +283,9 @@ static qrt_status run_partition(executor *e, size_t index, run_state *run, qrt_t
     for (size_t i = 0; i < s->paged_tables.count; i++) {
         const paged_table *table = &s->paged_tables.items[i];
         const int64_t count = run->extents[e->frozen->values[table->ids->id].count];
-        TRY(paged_table_fill(table, e->host[table->ids->id], count, error));
+        const qrt_status filling = paged_table_fill(table, e->host[table->ids->id], count, error);
+        e->file_failed = filling != QRT_OK;
+        TRY(filling);
     }
     if (run->profile)
         memset(e->timings, 0, s->node_count * sizeof *e->timings);
@@ -351,13 +355,13 @@ static qrt_status reserve_steps(executor *e, run_state *run, qrt_team *team, qrt
 qrt_status executor_run(executor *e, run_state *run, run_mode mode, qrt_team *team,
                         bool *device_failed, qrt_error *error)
 {
-    *device_failed = false;
+    *device_failed = e->file_failed = false;
     TRY(run_state_prepare(run, e->frozen, error));
     qrt_error why;
     strcpy(why.message, "no reason given");
     qrt_status status = (mode == COMPUTE ? run_steps : reserve_steps)(e, run, team, &why);
     if (status == QRT_OK)
         return QRT_OK;
-    *device_failed = status != QRT_INVALID && status != QRT_CANCELLED && status != QRT_IO;
+    *device_failed = status != QRT_INVALID && status != QRT_CANCELLED && !e->file_failed;
     return FAIL(error, status, "%s", status == QRT_CANCELLED ? "cancelled" : why.message);
 }

@@ -2,6 +2,7 @@
  * its options say:
  *
  *   run_ms       how long a run takes          fail   "compile", "bind", or a count of good runs
+ *   fail_io      a run fails with QRT_IO, not QRT_DEVICE
  *   run_gate, compile_gate   a file to wait for; the same name plus ".reached" is made first
  *   journal      a file that gets a letter for each compile, bind, upload, run and download
  *   only_when_named, signal  present or absent */
@@ -183,7 +184,7 @@ static qrt_status mock_run(void *instance, const qrt_run *run, qrt_error *error)
     if (run->cancelled(run))
         return QRT_CANCELLED;
     if (m->runs++ >= strtol(option(m, "fail", "1000000"), NULL, 10))
-        return fail(QRT_DEVICE, error);
+        return fail(*option(m, "fail_io", "") ? QRT_IO : QRT_DEVICE, error);
     for (size_t i = 0; i < self->program.partition->node_count; i++)
         run_node(self, run, self->program.partition->nodes[i]);
     return QRT_OK;

@@ -118,6 +118,14 @@ static void no_failure_loses_a_request(void **state)
     assert_true(has_logged("warning: AUTO: C failed, so CPU takes over: C: as asked"));
 }
 
+static void an_io_error_of_the_device_itself_loses_no_request(void **state)
+{
+    use_plugins("[A]\nfail = 0\nfail_io = 1\n" MOCK_FILE);
+    client c = connect_to((session_options){.device = "AUTO:A"});
+    run_mock_model(c.request);
+    assert_string_equal(session_device(c.session), "CPU");
+}
+
 static void a_named_device_fails_in_the_open(void **state)
 {
     use_plugins("[C]\nfail = 0\n" MOCK_FILE);
@@ -221,6 +229,7 @@ int main(void)
         TEST(plain_auto_tries_every_device_that_allows_it),
         TEST(one_device_keeps_the_first_that_is_listed),
         TEST(no_failure_loses_a_request),
+        TEST(an_io_error_of_the_device_itself_loses_no_request),
         TEST(a_named_device_fails_in_the_open),
         TEST(a_list_may_name_absent_hardware_but_not_nonsense),
         TEST(a_forked_child_does_not_wait_for_its_parents_compile),
