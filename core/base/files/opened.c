@@ -2,8 +2,8 @@
  * the same after a read, the read gave the old bytes.
  *
  * `cp -p` can put the old time back, if both files have it, as in a reproducible build. That shows
- * only in the time of the last change of status, which a rename, a deletion and chmod set too.
- * Samples of the content tell those apart. */
+ * only in the file's ctime, which a harmless rename, deletion or chmod sets too. So when only the
+ * ctime is new, samples of the content are compared with those taken at opening. */
 #include "core/base/files/opened.h"
 
 #include "core/base/files/input.h"

@@ -1,6 +1,7 @@
-/* A large file is given a range of addresses, which identify its stored tensors. The range is a
- * mapping of the file, which qrt does not read, so that a stray read gets weights and not zeros. A
- * small file is copied whole and closed. */
+/* A small file is copied whole and closed. A large one stays open, and is mapped only to give its
+ * tensors addresses: an address tells the file and the offset from which to copy. qrt never reads
+ * the mapping. If code does so by mistake, it still gets the right weights, except under
+ * AddressSanitizer, where the mapping is made unreadable so that tests catch the mistake. */
 #include "core/base/stored.h"
 
 #include "core/base/files/input.h"
@@ -28,12 +29,12 @@ struct stored_file {
     bytes content;
     opened_file *opened; /* NULL if the content is in memory */
     kept_copy *copies;
+    pthread_mutex_t filling_lock; /* held while pages of its copies are read */
     TAILQ_ENTRY(stored_file) in_process;
 };
 
 static TAILQ_HEAD(, stored_file) files = TAILQ_HEAD_INITIALIZER(files);
 static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER; /* for `files` and their `copies` */
-static pthread_mutex_t filling_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock_lists(void)
 {
@@ -48,8 +49,9 @@ static void unlock_lists(void)
 /* A page is marked only once it is complete, so the child simply reads again what was under way. */
 static void in_child(void)
 {
+    for (stored_file *file = TAILQ_FIRST(&files); file; file = TAILQ_NEXT(file, in_process))
+        pthread_mutex_init(&file->filling_lock, NULL);
     unlock_lists();
-    pthread_mutex_init(&filling_lock, NULL);
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -77,7 +79,8 @@ static void release_file(void *resource)
 stored_file *stored_file_of(arena *a, bytes content)
 {
     stored_file *file = ARENA_NEW(a, stored_file, 1);
-    *file = (stored_file){.arena = a, .content = content};
+    *file =
+        (stored_file){.arena = a, .content = content, .filling_lock = PTHREAD_MUTEX_INITIALIZER};
     return file;
 }
 
@@ -250,9 +253,9 @@ qrt_status kept_copy_fill(kept_copy *copy, size_t offset, size_t size, qrt_error
         page++;
     if (page == end)
         return QRT_OK;
-    pthread_mutex_lock(&filling_lock);
+    pthread_mutex_lock(&copy->file->filling_lock);
     const qrt_status status = fill_pages(copy, page, end, error);
-    pthread_mutex_unlock(&filling_lock);
+    pthread_mutex_unlock(&copy->file->filling_lock);
     return status;
 }
 

@@ -14,13 +14,12 @@
 const void *constant_for_plugin(const frozen_graph *f, const qrt_plugin *plugin, const node *n,
                                 int slot);
 
-/* A table whose rows are read on demand, and the storage, on the host, of the ids that pick them.
- */
+/* A table whose rows are read on demand. */
 typedef struct paged_table {
     kept_copy *copy;
     int64_t rows;
     size_t row_bytes;
-    const value *ids;
+    const value *ids; /* the storage, in host memory, of the ids that pick the rows */
 } paged_table;
 
 /* Returns false unless the input is such a table. */
