@@ -1,7 +1,8 @@
 """What a session and a model share: they are a path and options, loaded once in a process.
 
 A process pool unpickles a new copy of the model for each task. So all copies of one model in a
-process share one `_Shared`, and the last few that copies loaded outlive those copies.
+process share one `_Shared`, which they find by the random key that the original drew. The last few
+that copies loaded outlive those copies.
 """
 
 import os
@@ -29,7 +30,8 @@ class _Origin(NamedTuple):
 
 
 class _Shared(Generic[State]):
-    def __init__(self, stamp: Stamp, origin: _Origin | None) -> None:
+    def __init__(self, stamp: Stamp, origin: _Origin | None, key: bytes | None = None) -> None:
+        self.key = key or os.urandom(16)
         self.stamp = stamp
         self.origin = origin  # None until the original is pickled
         self.state: State | None = None
@@ -39,7 +41,7 @@ class _Shared(Generic[State]):
 
 
 _all_shared: "weakref.WeakSet[_Shared[Any]]" = weakref.WeakSet()
-_by_key: "weakref.WeakValueDictionary[object, _Shared[Any]]" = weakref.WeakValueDictionary()
+_by_key: "weakref.WeakValueDictionary[bytes, _Shared[Any]]" = weakref.WeakValueDictionary()
 _kept: dict[_Shared[Any], None] = {}  # the least recently used first
 
 
@@ -67,13 +69,10 @@ class Loaded(ABC, Generic[State]):
         self._options = encode_options({"device": device, **options})
         shared = self._shared = _Shared(self._take_stamp(), None)
         shared.state = self._load(encode_path(self._path), self._options)
-        _by_key.setdefault(self._key(shared.stamp), shared)
+        _by_key[shared.key] = shared
 
     @abstractmethod
     def _load(self, path: bytes, options: tuple[bytes, ...]) -> State: ...
-
-    def _key(self, stamp: Stamp) -> object:
-        return type(self), self._path, self._options, stamp
 
     def _take_stamp(self) -> Stamp:
         tokenizer = dict(zip(self._options[::2], self._options[1::2], strict=True)).get(
@@ -133,24 +132,23 @@ class Loaded(ABC, Generic[State]):
             shared.origin = _Origin(
                 os.uname().nodename, shared.stamp, content if is_current else None
             )
-        _by_key.setdefault(self._key(shared.stamp), shared)
         # A plain tuple, so that a stored pickle names no private class.
-        return self._path, self._options, tuple(shared.origin)
+        return self._path, self._options, tuple(shared.origin), shared.key
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         # Loading waits for the first use: a failure while unpickling hangs a multiprocessing pool.
         self._path, self._options, *rest = state
-        origin = _Origin(*rest[0]) if rest else None
+        origin, key = (_Origin(*rest[0]), rest[1]) if rest else (None, None)
         stamp = origin.stamp if origin else self._take_stamp()
-        fresh: _Shared[State] = _Shared(stamp, origin)
-        self._shared = shared = _by_key.setdefault(self._key(stamp), fresh)
+        fresh: _Shared[State] = _Shared(stamp, origin, key)
+        self._shared = shared = _by_key.setdefault(fresh.key, fresh)
         if shared not in _kept:
             return
         if os.access(self._path, os.F_OK):
             _keep(shared)
         else:  # a deleted model is not kept for later copies
             _kept.pop(shared, None)
-            self._shared = _by_key[self._key(stamp)] = fresh
+            self._shared = _by_key[fresh.key] = fresh
 
     def __repr__(self) -> str:
         return f"qrt.{type(self).__name__}({self._path!r})"

@@ -7,8 +7,9 @@ import zlib
 from pathlib import Path
 
 # Only files that can be a part of a model count, so that results may be written beside it.
+# tests/python/test_pools.py holds these patterns to the names that the library's source has.
 _SETTINGS = re.compile(
-    r"(.*_)?config(_.*)?\.json|(tokenizer|special_tokens_map|added_tokens|modules|vocab)\.json"
+    r"(.*_)?config(_.*)?\.json|(tokenizer|special_tokens_map|added_tokens|modules|vocab|qrt)\.json"
     r"|(vocab|merges)\.txt|.*\.model"
 )
 _WEIGHTS = re.compile(
@@ -21,32 +22,32 @@ _SAMPLES, _SAMPLE_BYTES = 256, 4096
 Stamp = tuple[tuple[str, int, int], ...]  # each file's path, size and time of modification
 
 
-def _entries(folder: Path) -> list[Path]:
+def _entries(folder: Path, names: re.Pattern[str]) -> list[Path]:
+    """Only a match becomes a Path, since a model may lie among very many files of data."""
     try:
-        return sorted(folder.iterdir())
+        found = filter(names.fullmatch, os.listdir(folder))  # noqa: PTH208
     except OSError:
         return []
+    return [folder / name for name in sorted(found)]
 
 
-def _with_subfolders(folder: Path) -> list[Path]:
-    entries = _entries(folder)
-    return entries + [p for sub in entries if _SUBFOLDER.fullmatch(sub.name) for p in _entries(sub)]
+def _with_subfolders(folder: Path, names: re.Pattern[str]) -> list[Path]:
+    return [p for place in [folder, *_entries(folder, _SUBFOLDER)] for p in _entries(place, names)]
 
 
 def _settings_in(folder: Path) -> list[Path]:
     """An exporter's subfolder takes its settings from the folder above."""
-    if folder.name in ("onnx", "openvino"):
-        folder = folder.parent
-    return [p for p in _with_subfolders(folder) if _SETTINGS.fullmatch(p.name)]
+    above = folder.name in ("onnx", "openvino")
+    return _with_subfolders(folder.parent if above else folder, _SETTINGS)
 
 
 def _files_of(path: Path) -> list[Path]:
-    if not path.is_dir():  # a bare file
-        own = {path.name, f"{path.name}_data", f"{path.name}.data"}
-        if path.suffix == ".xml":
-            own.add(f"{path.stem}.bin")
-        return [p for p in _entries(path.parent) if p.name in own] + _settings_in(path.parent)
-    return [p for p in _with_subfolders(path) if _WEIGHTS.fullmatch(p.name)] + _settings_in(path)
+    """Some of them may not exist."""
+    if path.is_dir():
+        return _with_subfolders(path, _WEIGHTS) + _settings_in(path)
+    is_openvino = path.suffix == ".xml"
+    weights = [f"{path.stem}.bin"] if is_openvino else [f"{path.name}_data", f"{path.name}.data"]
+    return [path, *(path.parent / name for name in weights), *_settings_in(path.parent)]
 
 
 def take_stamp(paths: list[str]) -> Stamp:

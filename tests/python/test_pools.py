@@ -3,15 +3,18 @@
 import multiprocessing
 import os
 import pickle
+import re
 import shutil
 import weakref
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import qrt
 import small_models
+from qrt._stamp import take_stamp
 
 ARRAYS = {"x": small_models.normal(0, 2, 4), "n": np.arange(4)}
 PIXELS = np.arange(16 * 16 * 3, dtype=np.uint8).reshape(16, 16, 3)
@@ -106,3 +109,29 @@ def test_another_machine_needs_the_same_content_but_not_the_same_times(tmp_path,
     replace_weights(folder, small_models.bert(tmp_path / "other", bias=(0, 9)))
     with pytest.raises(qrt.InvalidError, match="not those from which"):
         answer(pickle.loads(second))
+
+
+def test_a_copy_never_takes_the_state_of_another_original(tmp_path):
+    """The weights are in a file whose name says nothing, so no stamp shows that it has changed."""
+    ends = [{name: ("float32", [1, 32])} for name in "xy"]
+    nodes = [small_models.node("MatMul", ["x", "w"], ["y"])]
+    path = small_models.save_graph(tmp_path / "m.onnx", nodes, *ends, {"w": np.eye(32, dtype="f")})
+    onnx = small_models.onnx
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="w")
+    old = qrt.Session(path, "CPU")
+    (2 * np.eye(32, dtype="f")).tofile(tmp_path / "w")
+    new = qrt.Session(path, "CPU")
+    copies = [pickle.loads(pickle.dumps(session)) for session in (old, new)]
+    assert [copy.run(None, {"x": np.ones((1, 32), "f")})[0][0, 0] for copy in copies] == [1, 2]
+
+
+def test_the_stamp_covers_each_file_that_the_library_names(tmp_path):
+    root = Path(__file__).parents[2]
+    sources = [p for part in ("core/formats", "tasks") for p in (root / part).rglob("*.[ch]")]
+    name = re.compile(r'"([\w-]+(?:\.\w+)*\.(?:json|txt|model|safetensors|onnx|onnx_data|xml))"')
+    names = {found for source in sources for found in name.findall(source.read_text())}
+    names -= {"pytorch_model.bin.index.json", "ai.onnx"}  # named in an error; not a file
+    assert {"config.json", "vocab.txt", "model.safetensors"} <= names
+    for found in names:
+        (tmp_path / found).touch()
+    assert {Path(file).name for file, *_ in take_stamp([str(tmp_path)])} == names
