@@ -78,7 +78,7 @@ typedef struct external_place {
 
 /* Finds the file that holds a tensor of `*size` bytes, and where. Sets `*size` to the length that
  * the entries give, if they give one. */
-qrt_status find_external(reader *r, const external_place *place, stored_file **file, size_t *offset,
+qrt_status find_external(reader *r, const external_place *place, stored_file **file, size_t *start,
                          size_t *size);
 
 /* ---- read_node.c ---- */
