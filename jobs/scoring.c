@@ -48,7 +48,8 @@ static qrt_status run_samples(arena *a, const subject *s, bool labelled,
                               const session_options *placement, pass_options pass, scores *result,
                               qrt_error *error)
 {
-    const task *t = s->task->type->generates ? task_for_comparing(a, s->task) : s->task;
+    const bool only_compares = s->task->type->generates && !labelled;
+    const task *t = only_compares ? task_for_comparing(a, s->task) : s->task;
     task_run run = {t, s->data, .pass = pass, .sink = result->answers ? keep_hash : NULL,
                     .user = result->answers};
     TRY(task_request(a, s->task, s->graph, placement, &run.request, error));

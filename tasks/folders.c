@@ -102,7 +102,18 @@ static void list_present(arena *a, const model_folder *f, const char *const *nam
 {
     for (; *names; names++)
         if (model_folder_has(f, *names))
-            LIST_PUSH(a, *files, (settings_file){f, *names});
+            LIST_PUSH(a, *files, (settings_file){f, *names, *names});
+}
+
+static void list_tokenizer_config(arena *a, task_folders folders, settings_files *files)
+{
+    model_folder *f = folders.tokenizer;
+    if (model_folder_has(f, TOKENIZER_OWN_CONFIG))
+        LIST_PUSH(a, *files, (settings_file){f, TOKENIZER_OWN_CONFIG, TOKENIZER_OWN_CONFIG});
+    else if (has_any(f, tokenizer_files) && tokenizer_needs_own_config(f, folders.config))
+        LIST_PUSH(a, *files,
+                  (settings_file){model_folder_has(f, CONFIG_FILE) ? f : NULL, CONFIG_FILE,
+                                  TOKENIZER_OWN_CONFIG});
 }
 
 qrt_status task_folders_list(arena *a, task_folders folders, settings_files *files,
@@ -112,6 +123,7 @@ qrt_status task_folders_list(arena *a, task_folders folders, settings_files *fil
     list_present(a, folders.config, config_files, files);
     list_present(a, folders.images, image_settings_files, files);
     list_present(a, folders.tokenizer, tokenizer_files, files);
+    list_tokenizer_config(a, folders, files);
     entry_names names;
     TRY(modules_list_files(a, folders.modules, &names, error));
     LIST_PUSH(a, names, NULL);

@@ -24,8 +24,8 @@ qrt_status task_folders_open(arena *a, const model *m, model_folder *given,
                              qrt_error *error);
 
 typedef struct settings_file {
-    const model_folder *folder;
-    const char *name;
+    const model_folder *folder; /* NULL for a file that is saved as an empty JSON object */
+    const char *name, *saved_name;
 } settings_file;
 
 typedef LIST(settings_file) settings_files;

@@ -1,7 +1,7 @@
 #include "tasks/head.h"
 
 #include "core/base/settings.h"
-#include "core/formats/sentence/pooling.h"
+#include "core/formats/sentence/modules.h"
 #include "tasks/evaluate.h"
 #include "tasks/roles.h"
 
@@ -38,6 +38,19 @@ static size_t likeliest_output(const graph *g, const task_type *named)
         if (type_is_float(g->outputs.items[i].value->type))
             found = i;
     return found == NO_OUTPUT ? 0 : found;
+}
+
+/* A folder with a Pooling is an embedder's, even if the model also has a head. */
+static void prefer_pooled_vectors(const task_setup *s)
+{
+    task *t = s->task;
+    const size_t vectors = head_find_output(s->graph, "last_hidden_state");
+    if (vectors == NO_OUTPUT || !head_name_has(s, "logits") ||
+        !modules_pool_tokens(s->arena, s->folders.modules))
+        return;
+    log_choice("%s embeds, as its modules.json says; to use its head instead, give {task}",
+               t->source);
+    t->output = vectors;
 }
 
 static const bool *find_ranked_outputs(arena *a, const graph *g)
@@ -80,6 +93,8 @@ qrt_status head_open(task_setup *s, const char *name, qrt_error *error)
     s->output_is_bound = t->output != NO_OUTPUT;
     if (!s->output_is_bound)
         t->output = likeliest_output(s->graph, named);
+    if (!s->output_is_bound && !named)
+        prefer_pooled_vectors(s);
     t->second_output = t->output;
     t->type = named ? named : detect_type(s);
     t->type_is_stated = named != NULL;

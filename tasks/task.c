@@ -121,7 +121,7 @@ static qrt_status configure(arena *a, const task_options *options, const char *p
 static texts_taken texts_of(const task *t)
 {
     if (t->type->meaning == OUTPUT_EMBEDDING)
-        return TEXTS_ONE;
+        return t->refusal ? TEXTS_UNKNOWN : TEXTS_ONE; /* it may be a refused cross-encoder */
     const bool has_one_score = t->width == 1 && !t->per_token && !t->type->generates;
     return has_one_score || t->type->long_text == LONG_PAIR_IN_EXCERPTS ? TEXTS_OFTEN_TWO
                                                                         : TEXTS_UNKNOWN;

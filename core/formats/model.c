@@ -317,12 +317,25 @@ static qrt_status find_other_settings(arena *a, const char *path, model *m, qrt_
     }
     const char *folder = m->folder ? path : path_folder(a, path);
     if (!m->folder)
-        LIST_PUSH(a, m->elsewhere, model_folder_at(a, folder));
+        LIST_PUSH(a, m->elsewhere, modules_folder_around(a, folder));
     if (!is_export_folder(folder))
         return QRT_OK;
     const char *above = path_folder(a, folder), *dots = path_join(a, folder, "..");
-    LIST_PUSH(a, m->elsewhere, model_folder_at(a, same_file(above, dots) ? above : dots));
+    LIST_PUSH(a, m->elsewhere, modules_folder_around(a, same_file(above, dots) ? above : dots));
     return QRT_OK;
+}
+
+/* A bare file keeps its own outputs, unless it is a cross-encoder's, whose scores come only from
+ * the graph. */
+static const model_folder *folder_of_added_modules(arena *a, const model *m)
+{
+    bool is_cross_encoder = false;
+    for (size_t i = 0; !folder_has_modules(m->folder) && i < m->elsewhere.count; i++) {
+        const model_folder *f = m->elsewhere.items[i];
+        if (folder_is_cross_encoder(a, f, &is_cross_encoder, NULL) == QRT_OK && is_cross_encoder)
+            return f;
+    }
+    return m->folder;
 }
 
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
@@ -331,6 +344,6 @@ qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
     TRY(read_path(a, path, m, error));
     TRY(find_other_settings(a, path, m, error));
     m->generates = graph_is_seq2seq(m->graph);
-    modules_add_to_graph(a, m->folder, m->graph);
+    modules_add_to_graph(a, folder_of_added_modules(a, m), m->graph);
     return QRT_OK;
 }

@@ -1,5 +1,6 @@
 #include "jobs/options/task.h"
 
+#include "core/formats/sentence/modules.h"
 #include "jobs/options/session.h"
 #include "tasks/text.h"
 
@@ -148,7 +149,7 @@ task_options task_options_from(const arguments *args)
 {
     return (task_options){
         .task = option_text(args, &task_option),
-        .tokenizer = model_folder_at(args->arena, option_text(args, &tokenizer_option)),
+        .tokenizer = modules_folder_around(args->arena, option_text(args, &tokenizer_option)),
         .binds = option_texts(args, &bind_option, NULL),
         .ignored_settings = option_texts(args, &ignore_setting_option, NULL),
         .max_length = (size_t)option_integer(args, &max_length_option, 0),

@@ -138,9 +138,11 @@ static qrt_status carry_settings(arena *a, arena *scratch, staged_output *s, tas
     settings_files files;
     TRY(task_folders_list(scratch, from, &files, error));
     for (size_t i = 0; i < files.count; i++) {
-        const char *name = files.items[i].name;
-        bytes content;
-        TRY(model_folder_bytes(scratch, files.items[i].folder, name, &content, error));
+        const settings_file *file = &files.items[i];
+        const char *name = file->saved_name;
+        bytes content = {(const uint8_t *)"{}", strlen("{}")};
+        if (file->folder)
+            TRY(model_folder_bytes(scratch, file->folder, file->name, &content, error));
         if (s->output.is_folder)
             TRY(copy_file(scratch, path_join(scratch, s->output.staging, name), content, error));
         else

@@ -1,6 +1,7 @@
 #include "jobs/save/protect.h"
 
 #include "core/base/file.h"
+#include "core/formats/sentence/modules.h"
 #include "jobs/options/task.h"
 #include "tasks/folders.h"
 
@@ -17,11 +18,12 @@ static bool is_input(const arguments *args, const option *output, const model *m
         if (same_file(path, m->files.items[i]))
             return true;
     arena *a = args->arena;
-    model_folder *given = model_folder_at(a, option_text(args, &tokenizer_option));
+    model_folder *given = modules_folder_around(a, option_text(args, &tokenizer_option));
     settings_files files;
     task_folders_list(a, task_folders_of(a, m, given), &files, NULL);
     for (size_t i = 0; i < files.count; i++)
-        if (same_file(path, model_folder_place(a, files.items[i].folder, files.items[i].name)))
+        if (files.items[i].folder &&
+            same_file(path, model_folder_place(a, files.items[i].folder, files.items[i].name)))
             return true;
     return false;
 }

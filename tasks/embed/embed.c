@@ -119,8 +119,7 @@ static qrt_status open_pooling(const task_setup *s, const sentence_settings *set
     if (settings->is_cross_encoder)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: qrt could not add this cross-encoder's modules to its graph. That needs "
-                    "the model's own "
-                    "folder, a mask, and \"include_prompt\" on",
+                    "its modules.json beside the model, a mask, and \"include_prompt\" on",
                     t->source);
     if (pools_by_itself(s) && model_pools_first_token(&s->config))
         e->pooling.modes[0] = POOL_CLS;

@@ -29,8 +29,9 @@ qrt_status calibration_complete(arena *a, const task *t, const graph *g,
  * setting is refused. */
 task *task_for_timing(arena *a, const task *t);
 
-/* A copy of `t` for scoring several models, of which some may be too damaged to end their outputs.
- * Unless a limit was given, an output that is caught in a loop is cut. */
+/* A copy of `t` for telling whether models agree, of which some may be too damaged to end their
+ * outputs. Unless a limit was given, an output that is caught in a loop is cut. Not for metrics:
+ * each token of a loop lowers BLEU, so the cut would hide most of that loss. */
 task *task_for_comparing(arena *a, const task *t);
 
 /* As task_for_timing, for made-up text. Its outputs are kept short, since a model may ramble on

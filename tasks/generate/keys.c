@@ -1,7 +1,8 @@
 #include "tasks/generate/keys.h"
 
+#include "core/formats/checkpoint/versions.h"
+
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* clang-format off */
@@ -103,12 +104,6 @@ static bool has_effect(const config_file *file, setting s)
 
 /* ---- Which file decides ---- */
 
-bool is_from_transformers_5(const config_file *file)
-{
-    const char *version = json_string_value(config_member(file->root, "transformers_version"));
-    return version && strtol(version, NULL, 10) >= 5;
-}
-
 /* Older models keep their settings in config.json. In transformers 4, but not in 5, those also
  * override a generation_config.json that was derived from config.json. */
 const config_file *deciding_file(const config_file *model, const config_file *generation)
@@ -116,7 +111,7 @@ const config_file *deciding_file(const config_file *model, const config_file *ge
     if (!generation->root)
         return model;
     if (!json_is_true(config_member(generation->root, "_from_model_config")) ||
-        is_from_transformers_5(generation))
+        saved_by_transformers_5(generation))
         return generation;
     bool overruled = false, differs = false;
     for (size_t i = 0; i < COUNT_OF(legacy); i++) {

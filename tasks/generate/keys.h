@@ -7,9 +7,6 @@
 /* The max_length that transformers 4 has by default, and wrote into many models' files. */
 enum { OLD_DEFAULT_LENGTH = 20 };
 
-/* Whether the file says that transformers 5 or a later version wrote it. */
-bool is_from_transformers_5(const config_file *file);
-
 /* Of config.json and generation_config.json, the one whose settings generate() would use. */
 const config_file *deciding_file(const config_file *model, const config_file *generation);
 

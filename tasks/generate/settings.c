@@ -2,6 +2,7 @@
 
 #include "core/base/map.h"
 #include "core/base/order.h"
+#include "core/formats/checkpoint/versions.h"
 #include "tasks/generate/keys.h"
 
 #include <float.h>
@@ -30,7 +31,7 @@ static qrt_status read_lengths(const config_file *file, search_settings *s, qrt_
     size_t longest = 0, shortest = 0;
     if (!config_member(file->root, "max_new_tokens"))
         TRY(member_within(file, "max_length", 2, MAX_NEW_TOKENS, &longest, error));
-    if (longest == OLD_DEFAULT_LENGTH && !is_from_transformers_5(file))
+    if (longest == OLD_DEFAULT_LENGTH && !saved_by_transformers_5(file))
         longest = 0;
     TRY(member_within(file, "min_length", 0, MAX_NEW_TOKENS, &shortest, error));
     s->max_new_tokens = longest ? longest - 1 : 0;

@@ -3,6 +3,38 @@
 #include "tasks/tokenizer/characters.h"
 #include "tasks/tokenizer/pipeline.h"
 
+static void lower_stretch(workspace *w, span text)
+{
+    w->lowered.count = w->lowered_origins.count = 0;
+    for (size_t start = 0, end = 0; start < text.size; start = end) {
+        character_next(text, &end);
+        const span character = span_slice(text, start, end);
+        chars_append_lower(w->arena, &w->lowered, character);
+        while (w->places && w->lowered_origins.count < w->lowered.count)
+            LIST_PUSH(w->arena, w->lowered_origins, workspace_place(w, character));
+    }
+}
+
+void tokenizer_normalize(const tokenizer *t, workspace *w, span text)
+{
+    workspace_cut(w, 0);
+    if (!t->lowers_first || text.size == 0) {
+        t->model->normalize(t->model, w, text);
+        return;
+    }
+    /* The model traces its bytes to the lowered text, from which they are traced further back. */
+    const char *original = w->original;
+    lower_stretch(w, text);
+    w->original = w->lowered.items;
+    t->model->normalize(t->model, w, (span){w->lowered.items, w->lowered.count});
+    w->original = original;
+    for (size_t i = 0; i < w->origins.count; i++) {
+        token_place *origin = &w->origins.items[i];
+        origin->start = w->lowered_origins.items[origin->start].start;
+        origin->end = w->lowered_origins.items[origin->end - 1].end;
+    }
+}
+
 static void split_normalized(const tokenizer *t, workspace *w)
 {
     token_scan scan = {.text = {w->normalized.items, w->normalized.count}};
@@ -27,8 +59,7 @@ static void split_original(const tokenizer *t, workspace *w, span text)
     for (w->at_start = true;; w->at_start = false) {
         span plain;
         const added_token *token = matcher_next(&t->raw_tokens, &scan, &plain);
-        workspace_cut(w, 0);
-        t->model->normalize(t->model, w, plain);
+        tokenizer_normalize(t, w, plain);
         if (w->normalized.count > 0)
             split_normalized(t, w);
         if (!token)

@@ -105,6 +105,7 @@ static const part_fields token_fields = {
  */
 static const part_fields typed_fields[] = {
     {"BertNormalizer", {"clean_text", "handle_chinese_chars", "strip_accents", "lowercase"}},
+    {"Lowercase", {NULL}},
     {"Precompiled", {"precompiled_charsmap"}},
     {"Strip", {"strip_left", "strip_right"}},
     {"Replace", {"pattern", "content"}},

@@ -5,6 +5,7 @@
 #include "tasks/tokenizer/models/byte_pairs.h"
 #include "tasks/tokenizer/models/unigram.h"
 #include "tasks/tokenizer/models/wordpiece.h"
+#include "tasks/tokenizer/parts.h"
 #include "tasks/tokenizer/pipeline.h"
 
 #include <malloc.h>
@@ -97,6 +98,7 @@ static qrt_status load_model(loader *l, qrt_error *error)
     if (!uses_json_model(l))
         return load_family_model(l, error);
     TRY(load_json_model(l, error));
+    l->tokenizer->lowers_first = !l->settings.rebuilds && normalizer_lowers_first(&l->json);
     return tokenizer_check_fields(&l->json, error);
 }
 
@@ -159,8 +161,7 @@ static void index_added_tokens(loader *l)
             matcher_add(&t->raw_tokens, l->arena, span_of(token->content), token);
             continue;
         }
-        workspace_cut(&w, 0);
-        t->model->normalize(t->model, &w, span_of(token->content));
+        tokenizer_normalize(t, &w, span_of(token->content));
         matcher_add(&t->normalized_tokens, l->arena, (span){w.normalized.items, w.normalized.count},
                     token);
     }

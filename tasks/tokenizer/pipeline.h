@@ -16,8 +16,12 @@ struct tokenizer {
     int truncated_text; /* as in tokenizer_changes */
     int32_t pad_id, unknown_id;
     bool gives_types, truncates_left, pads_left, cleans_up;
+    bool lowers_first;         /* text is put in lower case before the model normalizes it */
     bool trims_places;         /* token offsets exclude leading and trailing spaces */
     const char *settings_path; /* of tokenizer_config.json, for messages */
 };
+
+/* Replaces the workspace's normalized text with that of `text`. */
+void tokenizer_normalize(const tokenizer *t, workspace *w, span text);
 
 #endif

@@ -3,6 +3,7 @@
 #include "core/base/settings.h"
 #include "core/formats/checkpoint/versions.h"
 #include "tasks/tokenizer/keys.h"
+#include "tasks/tokenizer/tokenizer.h"
 
 #include <stdlib.h>
 
@@ -228,6 +229,24 @@ static bool gives_types(const tokenizer_settings *s)
     return !names && (s->family ? s->family->gives_types : !s->version_5);
 }
 
+static bool is_same_member(const config_file *left, const config_file *right, const char *key)
+{
+    const json_t *l = config_member(left->root, key), *r = config_member(right->root, key);
+    return l == r || json_equal(l, r);
+}
+
+bool tokenizer_needs_own_config(model_folder *folder, model_folder *other)
+{
+    config_file own, given;
+    if (folder == other || model_folder_config(folder, &own, NULL) != QRT_OK ||
+        model_folder_config(other, &given, NULL) != QRT_OK)
+        return false;
+    return !is_same_member(&own, &given, "model_type") ||
+           !is_same_member(&own, &given, "tokenizer_class") ||
+           saved_by_transformers_5(&own) != saved_by_transformers_5(&given) ||
+           saved_after_key_lists(&own) != saved_after_key_lists(&given);
+}
+
 qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json,
                                    json_t *changed_keys, tokenizer_settings *settings,
                                    qrt_error *error)
@@ -241,7 +260,9 @@ qrt_status tokenizer_settings_read(arena *a, model_folder *folder, bool has_json
             out_of_memory();
     }
     config_file config;
-    TRY(model_folder_config(folder, &config, error));
+    TRY(model_folder_settings(a, folder, TOKENIZER_OWN_CONFIG, &config, error));
+    if (!config.root)
+        TRY(model_folder_config(folder, &config, error));
     settings->version_5 = is_version_5(&settings->file, &config);
     TRY(read_family(folder, &config, has_json, settings, error));
     if (!settings->foreign_class)

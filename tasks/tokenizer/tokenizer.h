@@ -25,6 +25,13 @@ typedef struct encoding {
 /* Reads tokenizer.json, or else the vocabulary's own files, and the settings files beside it. */
 qrt_status tokenizer_load(arena *a, model_folder *folder, tokenizer **result, qrt_error *error);
 
+/* A tokenizer takes its class and its version from the config.json beside it. Where it is saved
+ * beside another model's, this file stands in for its own, and is "{}" if it had none. */
+#define TOKENIZER_OWN_CONFIG "tokenizer_source_config.json"
+
+/* Whether the tokenizer in `folder` needs that file if it is saved with `other`'s config.json. */
+bool tokenizer_needs_own_config(model_folder *folder, model_folder *other);
+
 /* What a caller of transformers may change, by arguments to a tokenizer. Zero changes nothing. */
 typedef struct tokenizer_changes {
     json_t *keys; /* replace those of tokenizer_config.json */

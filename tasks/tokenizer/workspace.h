@@ -17,6 +17,8 @@ typedef struct workspace {
 
     id_list parts[2]; /* of a pair, before they are joined */
     char_list word, memory;
+    char_list lowered; /* the stretch after a Lowercase step, and its own origins */
+    place_list lowered_origins;
 } workspace;
 
 /* The byte offsets of `source`, which is part of the original text. */

@@ -126,10 +126,13 @@ static void an_output_that_never_ends_is_cut_and_reported(void **state)
     assert_int_equal(json_array_size(item_at(row, "token_ids")), 1024);
     assert_true(json_is_true(item_at(row, "output_truncated")));
     assert_int_equal(number_at(QRT_JSON("bench", "m", "-niter", "1"), "tokens"), 20);
-    const outcome compared =
-        QRT("compare", "m", "m", "--threads", "1", "--data", "d.en", "--labels", "d.en", "--json");
-    assert_contains(compared.err, "repeating a long passage");
-    assert_true(number_at(parse_json(compared.out), "a.metrics.gen_len") < 200);
+    assert_contains(QRT("compare", "m", "m", "--threads", "1", "--data", "d.en").err,
+                    "repeating a long passage");
+    /* Each token of a loop lowers BLEU, so to cut the loop would hide most of the loss. */
+    test_write_text("one.en", "a\n");
+    const outcome scored = QRT("compare", "m", "m", "--threads", "1", "--data", "one.en",
+                               "--labels", "one.en", "--json");
+    assert_int_equal(number_at(parse_json(scored.out), "a.metrics.gen_len"), 1024);
 }
 
 static void a_profile_covers_the_encoder_and_the_steps(void **state)

@@ -2,6 +2,7 @@
 
 #include "core/base/file.h"
 #include "core/formats/checkpoint/loader.h"
+#include "core/formats/sentence/modules.h"
 
 static const struct architecture {
     const char *model_type;
@@ -61,6 +62,7 @@ static qrt_status load(arena *a, loader *l, model_folder *folder, model *m)
     if (!architecture || l->builder.status != QRT_OK)
         return l->builder.status;
     TRY(safetensors_open(a, l->scratch, model_folder_path(folder), m, &l->weights, error));
+    l->is_pooled = modules_pool_tokens(l->scratch, folder);
     architecture->load(l);
     TRY(l->builder.status);
     return graph_infer(m->graph, error);

@@ -247,8 +247,9 @@ static const struct head *find_head(const encoder *e)
     loader *l = e->loader;
     const char *prefix = e->family->class_prefixes[0];
     const char *name = config_class(l);
-    if (!name && !has_module(l, "classifier") && !has_module(l, e->family->classifier) &&
-        !has_module(l, "qa_outputs"))
+    const bool has_head = has_module(l, "classifier") || has_module(l, e->family->classifier) ||
+                          has_module(l, "qa_outputs");
+    if (l->is_pooled ? !name || !has_head : !name && !has_head)
         return &heads[0];
     if (!name) {
         CONFIG_FAIL(l, QRT_INVALID,
@@ -284,6 +285,11 @@ void load_encoder(encoder *e)
                     e->pad);
     e->base = has_module(l, "embeddings.word_embeddings") ? "" : e->family->base;
     const struct head *head = find_head(e);
-    if (head && l->builder.status == QRT_OK)
-        head->add(e, add_encoder(e));
+    if (!head || l->builder.status != QRT_OK)
+        return;
+    value *hidden = add_encoder(e);
+    head->add(e, hidden);
+    /* Such a folder is an embedder to sentence-transformers, and has a head to transformers. */
+    if (l->is_pooled && head->add != add_no_head && head->add != drop_pretraining_head)
+        add_output(e, "last_hidden_state", hidden);
 }

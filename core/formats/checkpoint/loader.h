@@ -13,6 +13,7 @@ typedef struct loader {
     arena *scratch;
     config_file config;
     safetensors *weights;
+    bool is_pooled; /* sentence-transformers' modules take the encoder's vectors */
 } loader;
 
 /* ---- config.c ---- */

@@ -232,7 +232,7 @@ static void load_variant(loader *l, const variant *v)
     builder *b = &l->builder;
     graph *g = b->graph;
     t5 t = read_config(l, v);
-    const bool decodes = read_class(l);
+    const bool decodes = !l->is_pooled && read_class(l);
     if (!decodes)
         config_refuse(l, "is_decoder");
     const int64_t layers = config_size(l, "num_layers", v->layers);

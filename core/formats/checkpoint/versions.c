@@ -5,23 +5,32 @@
 /* Raise these once tests/conformance/settings passes under a later version. */
 enum { CHECKED_MAJOR = 5, CHECKED_MINOR = 27 };
 
-static bool is_at_least(const config_file *config, long major, long minor)
+library_version version_in(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(config_member(config->root, "transformers_version"));
+    const char *text = json_string_value(config_member(object, key));
     if (!text)
-        return false;
+        return (library_version){0};
     char *end;
-    const long saved_major = strtol(text, &end, 10);
-    const long saved_minor = *end == '.' ? strtol(end + 1, NULL, 10) : 0;
-    return saved_major > major || (saved_major == major && saved_minor >= minor);
+    const long major = strtol(text, &end, 10);
+    return (library_version){end != text, major, *end == '.' ? strtol(end + 1, NULL, 10) : 0};
+}
+
+bool version_is_at_least(library_version v, long major, long minor)
+{
+    return v.major > major || (v.major == major && v.minor >= minor);
+}
+
+library_version transformers_version(const config_file *file)
+{
+    return version_in(file->root, "transformers_version");
 }
 
 bool saved_by_transformers_5(const config_file *config)
 {
-    return is_at_least(config, 5, 0);
+    return version_is_at_least(transformers_version(config), 5, 0);
 }
 
 bool saved_after_key_lists(const config_file *config)
 {
-    return is_at_least(config, CHECKED_MAJOR, CHECKED_MINOR + 1);
+    return version_is_at_least(transformers_version(config), CHECKED_MAJOR, CHECKED_MINOR + 1);
 }

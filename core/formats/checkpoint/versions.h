@@ -8,7 +8,20 @@
 
 #include "core/formats/config.h"
 
-/* Whether `config`, a config.json, says that transformers 5 or later saved it. */
+/* All zeros if it is not known. */
+typedef struct library_version {
+    bool is_known;
+    long major, minor;
+} library_version;
+
+/* Reads a member such as "5.4.0.dev0". */
+library_version version_in(const json_t *object, const char *key);
+bool version_is_at_least(library_version v, long major, long minor);
+
+/* The version that a config.json or generation_config.json names. */
+library_version transformers_version(const config_file *file);
+
+/* Whether such a file says that transformers 5 or later saved it. */
 bool saved_by_transformers_5(const config_file *config);
 
 /* Whether it names a later version than the lists of keys were checked against. */

@@ -102,6 +102,33 @@ void modules_enter_transformer(arena *a, model_folder *folder)
         model_folder_enter(folder, first.subfolder);
 }
 
+model_folder *modules_folder_around(arena *a, const char *path)
+{
+    if (!path)
+        return NULL;
+    const char *above = path_folder(a, path), *dots = path_join(a, path, "..");
+    model_folder *whole = model_folder_at(a, same_file(above, dots) ? above : dots);
+    modules_enter_transformer(a, whole);
+    const char *entered = model_folder_path(whole);
+    if (same_file(entered, path) && !same_file(entered, dots))
+        return whole;
+    model_folder *own = model_folder_at(a, path);
+    modules_enter_transformer(a, own);
+    return own;
+}
+
+bool modules_pool_tokens(arena *a, const model_folder *folder)
+{
+    module_list modules;
+    if (!model_folder_has(folder, MODULES_FILE) ||
+        list_modules(a, folder, &modules, NULL) != QRT_OK)
+        return false;
+    for (size_t i = 1; i < modules.count; i++)
+        if (strcmp(modules.items[i].type, "Pooling") == 0)
+            return true;
+    return false;
+}
+
 /* The Transformer's files are listed without their subfolder, since a saved model has none. */
 qrt_status modules_list_files(arena *a, const model_folder *folder, entry_names *names,
                               qrt_error *error)

@@ -13,6 +13,14 @@ bool folder_has_modules(const model_folder *folder);
 /* Makes `folder` stand for the Transformer's subfolder, if the model is in one. */
 void modules_enter_transformer(arena *a, model_folder *folder);
 
+/* The folder of settings for a file in `path`. If `path` is the Transformer's subfolder, or has
+ * one, the result has the files of both that subfolder and the whole model. NULL if `path` is. */
+model_folder *modules_folder_around(arena *a, const char *path);
+
+/* Whether modules.json lists a Pooling. sentence-transformers then takes the tokens' vectors from
+ * the model, and ignores any head that config.json names. */
+bool modules_pool_tokens(arena *a, const model_folder *folder);
+
 /* Fails if the first module is not a Transformer. This explains why a folder holds no model. */
 qrt_status modules_check_first(arena *a, const model_folder *folder, qrt_error *error);
 

@@ -1,10 +1,9 @@
 #include "core/formats/sentence/settings.h"
 
 #include "core/base/span.h"
+#include "core/formats/checkpoint/versions.h"
 #include "core/formats/sentence/arguments.h"
 #include "core/formats/sentence/pooling.h"
-
-#include <stdlib.h>
 
 #define CROSS_ENCODER "CrossEncoder"
 #define OLDEST_ACTIVATION_KEY "sbert_ce_default_activation_function"
@@ -29,14 +28,9 @@ static const char *const harmless_model_keys[] = {
 static void read_version(sentence_settings *s)
 {
     const json_t *versions = config_member(s->model.root, "__version__");
-    const char *version = json_string_value(config_member(versions, "sentence_transformers"));
-    if (!version)
-        return;
-    char *end;
-    const long major = strtol(version, &end, 10);
-    const long minor = *end == '.' ? strtol(end + 1, NULL, 10) : 0;
-    s->is_from_5 = major == 5;
-    s->is_old = end != version && (major < 5 || (major == 5 && minor < 4));
+    const library_version version = version_in(versions, "sentence_transformers");
+    s->is_from_5 = version.major == 5;
+    s->is_old = version.is_known && !version_is_at_least(version, 5, 4);
 }
 
 static qrt_status read_model(sentence_settings *s, qrt_error *error)

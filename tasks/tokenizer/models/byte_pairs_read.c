@@ -84,7 +84,8 @@ static qrt_status check_parts(const config_file *file, qrt_error *error)
     static const char *const foreign[] = {"dropout", "continuing_subword_prefix",
                                           "end_of_word_suffix", "ignore_merges"};
     TRY(part_require(file, "pre_tokenizer", "ByteLevel", "BPE", error));
-    TRY(part_require(file, "normalizer", "none", "BPE", error));
+    const part_steps normalizers = normalizer_steps(file);
+    TRY(refuse_more_normalizers(file, &normalizers, "BPE", "Lowercase", error));
     for (size_t i = 0; i < COUNT_OF(foreign); i++)
         TRY(part_refuse_setting(file, "model", foreign[i], error));
     if (json_is_false(config_member(config_member(file->root, "pre_tokenizer"), "use_regex")))

@@ -5,38 +5,6 @@
 
 #include <math.h>
 
-/* The steps of a part, which is a Sequence of them, a single one, or null. */
-typedef struct steps {
-    const json_t *single, *sequence;
-    size_t count, taken;
-} steps;
-
-static steps steps_of(const config_file *file, const char *name, const char *list)
-{
-    const json_t *part = config_member(file->root, name);
-    if (strcmp(part_type(part), "Sequence") != 0)
-        return (steps){.single = part, .count = part != NULL};
-    const json_t *sequence = json_object_get(part, list);
-    return (steps){.sequence = sequence, .count = json_array_size(sequence)};
-}
-
-static const json_t *next_step(const steps *s)
-{
-    if (s->taken == s->count)
-        return NULL;
-    return s->single ? s->single : json_array_get(s->sequence, s->taken);
-}
-
-/* The next step if it has this type; or NULL. */
-static const json_t *take_step(steps *s, const char *type)
-{
-    const json_t *step = next_step(s);
-    if (strcmp(part_type(step), type) != 0)
-        return NULL;
-    s->taken++;
-    return step;
-}
-
 static qrt_status read_character_map(spm_normalizer *n, arena *a, const char *path,
                                      const json_t *step, qrt_error *error)
 {
@@ -71,7 +39,7 @@ static qrt_status read_replacement(spm_normalizer *n, arena *a, const char *path
 static qrt_status read_normalizer(spm_normalizer *n, arena *a, const config_file *file,
                                   qrt_error *error)
 {
-    steps s = steps_of(file, "normalizer", "normalizers");
+    part_steps s = normalizer_steps(file);
     TRY(read_character_map(n, a, file->path, take_step(&s, "Precompiled"), error));
     const json_t *strip = take_step(&s, "Strip");
     TRY(member_switch(file->path, strip, "strip_left", &n->strip_left, error));
@@ -79,12 +47,8 @@ static qrt_status read_normalizer(spm_normalizer *n, arena *a, const config_file
     const json_t *replace = take_step(&s, "Replace");
     if (replace)
         TRY(read_replacement(n, a, file->path, replace, error));
-    if (s.taken < s.count)
-        return FAIL(error, QRT_UNSUPPORTED,
-                    "%s: the normalizer has the step %s; with Unigram, qrt supports only "
-                    "Precompiled, Strip and Replace, in this order",
-                    file->path, part_type(next_step(&s)));
-    return QRT_OK;
+    return refuse_more_normalizers(
+        file, &s, "Unigram", "Lowercase, Precompiled, Strip and Replace, in this order", error);
 }
 
 static qrt_status read_metaspace(marking *marks, const char *path, const json_t *step,
@@ -112,7 +76,7 @@ static qrt_status read_metaspace(marking *marks, const char *path, const json_t 
 
 static qrt_status read_pre_tokenizer(unigram *u, const config_file *file, qrt_error *error)
 {
-    steps s = steps_of(file, "pre_tokenizer", "pretokenizers");
+    part_steps s = pre_tokenizer_steps(file);
     u->drops_white_space = take_step(&s, "WhitespaceSplit") != NULL;
     const json_t *metaspace = take_step(&s, "Metaspace");
     if (!metaspace || s.taken < s.count)
@@ -148,7 +112,7 @@ static qrt_status read_parts(unigram *u, arena *a, const config_file *file, qrt_
 static qrt_status rebuild_parts(unigram *u, arena *a, const config_file *file,
                                 const tokenizer_settings *settings, qrt_error *error)
 {
-    steps s = steps_of(file, "normalizer", "normalizers");
+    part_steps s = normalizer_steps(file);
     while (next_step(&s) && strcmp(part_type(next_step(&s)), "Precompiled") != 0)
         s.taken++;
     TRY(read_character_map(&u->normalizer, a, file->path, next_step(&s), error));

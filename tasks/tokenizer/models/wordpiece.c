@@ -158,8 +158,12 @@ static qrt_status configure_normalizer(wordpiece *w, const char *vocabulary_path
 
 static qrt_status read_normalizer(bert_normalizer *n, const config_file *file, qrt_error *error)
 {
-    TRY(part_require(file, "normalizer", "BertNormalizer", "WordPiece", error));
-    const json_t *part = config_member(file->root, "normalizer");
+    part_steps steps = normalizer_steps(file);
+    const json_t *part = take_step(&steps, "BertNormalizer");
+    TRY(refuse_more_normalizers(file, &steps, "WordPiece",
+                                "Lowercase and BertNormalizer, in this order", error));
+    if (!part)
+        *n = (bert_normalizer){0};
     TRY(member_switch(file->path, part, "clean_text", &n->clean, error));
     TRY(member_switch(file->path, part, "handle_chinese_chars", &n->separate_chinese, error));
     TRY(member_switch(file->path, part, "lowercase", &n->lowercase, error));
@@ -194,9 +198,11 @@ qrt_status wordpiece_from_json(arena *a, const config_file *file,
         TRY(read_parts(w, a, file, &unknown, error));
     json_t *tokens = config_member(config_member(file->root, "model"), "vocab");
     TRY(vocabulary_read(&w->model.vocabulary, a, file->path, tokens, error));
-    if (has_style(settings, STYLE_BERT) || has_style(settings, STYLE_MPNET))
-        TRY(configure_normalizer(w, file->path, config_member(file->root, "normalizer"), settings,
-                                 error));
+    const json_t *saved = config_member(file->root, "normalizer");
+    /* The classes of transformers 4 do not look for their switches inside a Sequence. */
+    const bool has_switches = settings->rebuilds || strcmp(part_type(saved), "BertNormalizer") == 0;
+    if (has_switches && (has_style(settings, STYLE_BERT) || has_style(settings, STYLE_MPNET)))
+        TRY(configure_normalizer(w, file->path, saved, settings, error));
     return finish(w, file->path, span_of(unknown), result, error);
 }
 

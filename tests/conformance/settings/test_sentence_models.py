@@ -32,6 +32,7 @@ from sentence_folders import (
     transformer,
     write_rows,
 )
+from text_folders import save_model
 
 from support import ROOT, qrt, run_tensors
 
@@ -299,6 +300,48 @@ def test_the_transformer_may_be_in_a_subfolder(folder):
     check(folder, "embedding")
 
 
+def export_encoder(path):
+    """The bare graph of the Transformer, as an exporter leaves it: with no settings inside."""
+    saved = path.parent / "export"
+    path.parent.mkdir(exist_ok=True)
+    qrt("optimize", checkpoint(), "-o", saved)
+    (saved / "model.onnx").rename(path)
+    shutil.rmtree(saved)
+    return path
+
+
+@pytest.mark.parametrize(
+    "place", [".", "onnx", "0_Transformer", "0_Transformer/onnx", "../elsewhere"]
+)
+def test_a_bare_file_finds_a_transformer_in_a_subfolder(place, folder):
+    save_embedder(folder, [transformer(), modules.Pooling(WIDTH, "cls")], **PROMPT)
+    move_transformer(folder, "0_Transformer")
+    expected, file = encode(folder), export_encoder(folder / place / "model.onnx")
+    options = ["--tokenizer", folder] * (place == "../elsewhere")
+    assert_close(answers(file, "embedding", *options), expected)
+    if not options:
+        qrt("optimize", file, "-o", folder.parent / "saved.onnx")
+        assert_close(answers(folder.parent / "saved.onnx", "embedding"), expected)
+
+
+@pytest.mark.parametrize("has_weights", [False, True])
+def test_a_pooling_wins_over_the_head_that_the_config_names(has_weights, folder):
+    save_embedder(folder, [transformer(), modules.Pooling(WIDTH, "max")])
+    for name in ["config.json", *["model.safetensors"] * has_weights]:
+        shutil.copy(checkpoint(labels=3) / name, folder)
+    check(folder, "embedding")
+    if has_weights:
+        scores = answers(folder, "scores", "--task", "classification")
+        assert_close(scores, logits(3).softmax(1).numpy())
+
+
+def test_a_pooling_takes_only_the_encoder_of_t5(folder):
+    save_embedder(folder)
+    save_model(folder, "t5", "Seq2SeqLM", d_model=WIDTH)
+    edit_json(folder / "tokenizer_config.json", model_input_names=["input_ids", "attention_mask"])
+    check(folder, "embedding", saves=None)
+
+
 @pytest.mark.parametrize("family", ["cased", "roberta"])
 def test_text_is_prepared_as_by_the_version_that_saved_the_folder(family, folder):
     """The versions differ on white space, letter case, absent modes and a prompt's first token."""
@@ -407,6 +450,16 @@ def test_a_cross_encoder_may_truncate_one_text(strategy, folder):
     expected = sentence_transformers.CrossEncoder(str(folder), device="cpu").predict([pair])
     (row,) = run_or_refuse(folder, "--text", pair[0], "--text-pair", pair[1])
     assert_close(np.array(row["scores"]), expected)
+
+
+@newer_only
+def test_a_bare_export_gets_the_modules_of_its_cross_encoder(folder):
+    last = modules.Dense(WIDTH, 1, activation_function=None, module_output_name="scores")
+    save_cross_encoder(folder, modules=[transformer(), modules.Pooling(WIDTH), last])
+    expected, file = predict(folder), export_encoder(folder / "onnx" / "model.onnx")
+    assert_close(answers(file, "scores"), expected)
+    file = export_encoder(folder.parent / "elsewhere" / "model.onnx")
+    assert answers(file, "scores", "--tokenizer", folder, may_refuse=["include_prompt"]) is None
 
 
 def logits(labels):

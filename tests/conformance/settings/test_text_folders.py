@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 import text_folders
+import tokenizers
 import torch
 import transformers
 from outcomes import NEWER, edit_json, run_or_refuse, seeds
@@ -16,7 +17,7 @@ from text_folders import CONFIG, CORPUS, FAMILIES, POSITIONS, new_tokenizer, sav
 
 import published
 import tokens
-from support import QRT, run_tensors
+from support import QRT, qrt, run_tensors
 
 TEXTS = [
     "Schäuble  wrote\tthe NAÏVE report in 東京 , didn't he ?",
@@ -179,6 +180,34 @@ def test_the_generic_class_gives_token_types_only_before_version_5(tmp_path):
     assert check_classes(tmp_path)
 
 
+@pytest.mark.parametrize("generic", [False, True], ids=["own_class", "generic"])
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta"])
+def test_the_normalizer_may_start_with_lowercase(family, generic, tmp_path):
+    """sentence-transformers 6 saves `do_lower_case` so. Lower case changes the size of İ and Ⱥ."""
+    tokenizer = new_tokenizer(tmp_path / "source", family)
+    # The versions decode an added token differently if the normalizer changes it.
+    tokenizer.add_tokens(["covid" if family == "xlm-roberta" else "Covid"])
+    backend, normalizers = tokenizer.backend_tokenizer, tokenizers.normalizers
+    rest = backend.normalizer or []
+    rest = list(rest) if isinstance(rest, list | normalizers.Sequence) else [rest]
+    backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *rest])
+    if generic:
+        tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend)
+    tokenizer.save_pretrained(tmp_path)
+    edit_json(tmp_path / CONFIG, strip_accents=True)
+    save_model(tmp_path, family, "TokenClassification")
+    tokens.compare_with_places(tmp_path, [*TEXTS, *CORPUS, "İstanbul Ⱥ ΟΔΟΣ \u212a COVID met"])
+    assert check_entities(tmp_path)
+
+
+@pytest.mark.parametrize("normalizer", [None, tokenizers.normalizers.Lowercase()])
+def test_wordpiece_may_lack_the_normalizer_of_bert(normalizer, tmp_path):
+    backend = new_tokenizer(tmp_path / "source", "bert").backend_tokenizer
+    backend.normalizer = normalizer
+    transformers.PreTrainedTokenizerFast(tokenizer_object=backend).save_pretrained(tmp_path)
+    tokens.compare_with_places(tmp_path, TEXTS + CORPUS)
+
+
 @pytest.mark.parametrize("lower", [False, True], ids=["cased", "uncased"])
 @pytest.mark.parametrize("kept", ["vocab.txt", "tokenizer.json"])
 def test_without_settings_the_vocabulary_shows_the_case(kept, lower, tmp_path):
@@ -206,6 +235,29 @@ def test_a_published_tokenizer_beside_a_newly_saved_model_follows_that_version(m
     tokens.copy_files(model, tmp_path, "tokenizer.json", CONFIG)
     transformers.AutoConfig.from_pretrained(tmp_path).save_pretrained(tmp_path)
     tokens.compare(tmp_path, TEXTS + CORPUS)
+
+
+@pytest.mark.parametrize("output", ["saved", "saved.onnx"])
+@pytest.mark.parametrize("has_config", [False, True])
+def test_a_tokenizer_from_another_folder_stays_the_same_when_saved(has_config, output, tmp_path):
+    """Older tokenizers name no class. BERT's gives token types, and DistilBERT's gives none."""
+    other, model = tmp_path / "other", tmp_path / "model"
+    tokenizer = new_tokenizer(other, "distilbert" if has_config else "roberta")
+    if not has_config:
+        (other / "config.json").unlink()
+    else:
+        (other / CONFIG).write_text('{"do_lower_case": false}')
+    save_model(model, "bert", "SequenceClassification")
+    feed = tokenizer(CORPUS[0], CORPUS[1][:20], return_tensors="pt")
+    feed = {name: feed[name] for name in ("input_ids", "attention_mask")}
+    expected = load_model(model, "SequenceClassification")(**feed).logits[0].softmax(0).detach()
+    pair = ("--text", CORPUS[0], "--text-pair", CORPUS[1][:20])
+    (row,) = run_or_refuse(model, "--tokenizer", other, *pair)
+    np.testing.assert_allclose(row["scores"], expected, atol=1e-4)
+    saved, data = tmp_path / output, write_rows(tmp_path, text=CORPUS)
+    qrt("quantize", model, "--tokenizer", other, "-d", "CPU", "--data", data, "-o", saved)
+    (row,) = run_or_refuse(saved, "--tokenizer", other, *pair)
+    assert run_or_refuse(saved, *pair)[0]["scores"] == row["scores"]
 
 
 # ---- Keys ----

@@ -222,7 +222,7 @@ static void other_kinds_are_refused_by_name(void **state)
     test_write_text("tokenizer.json", "{\"model\": {\"vocab\": {}, \"merges\": []}}");
     assert_fails(try_load(&t), QRT_UNSUPPORTED, "with BPE, qrt supports only ByteLevel");
     write_json("{\"type\": \"NFKC\"}", "");
-    assert_fails(try_load(&t), QRT_UNSUPPORTED, "normalizer is NFKC");
+    assert_fails(try_load(&t), QRT_UNSUPPORTED, "normalizer has the step NFKC");
 }
 
 static void damaged_files_are_errors_that_name_them(void **state)
