@@ -31,8 +31,10 @@ static qrt_status read_lengths(const config_file *file, search_settings *s, qrt_
     size_t longest = 0, shortest = 0;
     if (!config_member(file->root, "max_new_tokens"))
         TRY(member_within(file, "max_length", 2, MAX_NEW_TOKENS, &longest, error));
+    /* transformers 4 saves its default length only along with all its other defaults. Where a user
+     * set that same number, it does not count the start token. */
     if (longest == OLD_DEFAULT_LENGTH && !saved_by_transformers_5(file))
-        longest = 0;
+        longest = config_member(file->root, "num_return_sequences") ? 0 : longest + 1;
     TRY(member_within(file, "min_length", 0, MAX_NEW_TOKENS, &shortest, error));
     s->max_new_tokens = longest ? longest - 1 : 0;
     s->min_new_tokens = shortest ? shortest - 1 : 0;

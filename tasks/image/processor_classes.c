@@ -1,8 +1,8 @@
 #include "tasks/image/processor_classes.h"
 
-#include "core/base/span.h"
+#include "core/formats/checkpoint/versions.h"
 
-#include <stdlib.h>
+#include "core/base/span.h"
 
 const pixel_statistics imagenet_statistics = {{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
 static const pixel_statistics halves = {{0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}};
@@ -131,16 +131,15 @@ qrt_status processor_find(arena *a, const config_file *file, const config_file *
                           processor *found, qrt_error *error)
 {
     const processor_class *c = &unnamed;
-    const char *suffix = "", *version = "0";
+    const char *suffix = "";
     TRY(find_class(a, file, config, &c, &suffix, error));
-    TRY(member_text(config->path, config->root, "transformers_version", &version, error));
-    const long major = strtol(version, NULL, 10);
+    const library_version version = transformers_version(config);
+    const bool from_5 = saved_by_transformers_5(config);
     const bool fast = strstr(suffix, "Fast"), pillow_5 = strstr(suffix, "Pil");
-    const bool before_5 = major<5, states_version = major> 0;
     *found = (processor){.defaults = *c,
-                         .torchvision = fast || (major >= 5 && !pillow_5),
-                         .fast_4 = fast && before_5,
-                         .pillow_4 = states_version && before_5 && !fast && !pillow_5};
-    update_defaults(&found->defaults, found->torchvision || pillow_5, major >= 5 || pillow_5);
+                         .torchvision = fast || (from_5 && !pillow_5),
+                         .fast_4 = fast && !from_5,
+                         .pillow_4 = version.is_known && !from_5 && !fast && !pillow_5};
+    update_defaults(&found->defaults, found->torchvision || pillow_5, from_5 || pillow_5);
     return QRT_OK;
 }

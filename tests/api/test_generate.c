@@ -220,7 +220,7 @@ static void the_files_give_the_defaults(void **state)
 {
     static const char file[] = "model/generation_config.json";
     make_model();
-    test_write_text(file, "{\"max_length\": 20}");
+    test_write_text(file, "{\"max_length\": 20, \"num_return_sequences\": 1}");
     qrt_model *plain = open_model(WORDS("threads", "1"));
     assert_string_equal(all_ids(plain, NULL), all_ids(plain, WORDS("max_new_tokens", "1024")));
     assert_string_equal(

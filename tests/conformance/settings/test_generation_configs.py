@@ -184,9 +184,11 @@ def test_a_seeded_folder_generates_as_in_transformers(seed, tokenizer, tmp_path)
 
 # ---- No limit ----
 
+OLD_DEFAULTS = {"max_length": 20, "num_return_sequences": 1, "transformers_version": "4.26.0"}
+
 
 @pytest.mark.parametrize("beams", [1, 3])
-@pytest.mark.parametrize("old_default", [{}, {"max_length": 20, "transformers_version": "4.26.0"}])
+@pytest.mark.parametrize("old_default", [{}, OLD_DEFAULTS])
 def test_with_no_limit_an_output_runs_to_its_end_token(folder, tokenizer, old_default, beams):
     late_end = {"min_new_tokens": 40, "exponential_decay_length_penalty": [40, 1.5]}
     edit_json(folder / GENERATION, num_beams=beams, **late_end, **old_default)
@@ -195,9 +197,9 @@ def test_with_no_limit_an_output_runs_to_its_end_token(folder, tokenizer, old_de
     assert answers(folder) == expected
 
 
-def test_a_max_length_of_20_is_a_limit_if_transformers_5_wrote_it(folder, tokenizer):
-    edit_json(folder / GENERATION, max_length=20, min_length=20, transformers_version="5.0.0")
-    assert answers(folder) == reference(folder, tokenizer, max_length=20)
+def test_a_max_length_of_20_is_a_limit_if_a_user_set_it(folder, tokenizer):
+    edit_json(folder / GENERATION, max_length=20, min_length=20)
+    assert answers(folder) == reference(folder, tokenizer)
 
 
 # ---- Each rule ----
