@@ -118,7 +118,9 @@ def deep_cnn(path, first_layers_gain, *before):
     layers[0].weight.data *= first_layers_gain
     for _ in range(8):
         layers += [torch.nn.ReLU(), torch.nn.Conv2d(8, 8, 3)]
-    network = torch.nn.Sequential(*before, *layers, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
+    network = torch.nn.Sequential(
+        *before, *layers, torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()
+    )
     torch.onnx.export(network, torch.zeros(1, 3, SIDE, SIDE), path, dynamo=False)
     return path
 
@@ -202,7 +204,9 @@ def test_timms_names_and_headless_models_are_read(tmp_path, photos):
 
 
 @pytest.mark.parametrize("classes", [3, 5])
-def test_an_export_that_is_older_than_an_unreadable_checkpoint_is_refused(tmp_path, photos, classes):
+def test_an_export_that_is_older_than_an_unreadable_checkpoint_is_refused(
+    tmp_path, photos, classes
+):
     folder, photo = tmp_path / "timm", photos / "0.png"
     network, pixels = save_timm(folder, 3)
     torch.onnx.export(network, pixels(photo), folder / "model.onnx", dynamo=False)
