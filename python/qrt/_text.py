@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -16,21 +16,40 @@ from qrt._results import Answer, Classification, Generation, Tokens
 from qrt._samples import is_text_pair
 
 Texts = str | Iterable[str]
+Pairs = Iterable[Sequence[str]]
 
 
 class _AbandonedError(Exception):
     """Ends a generation whose pieces no one reads any more."""
 
 
-def _encode_texts(texts: Texts, noun: str) -> tuple[bytes, ...]:
-    if isinstance(texts, str) or is_missing(texts):
-        return (encode_text(texts, f"the {noun}"),)
+def _is_one(texts: Texts | Pairs) -> bool:
+    return isinstance(texts, str) or is_missing(texts)
+
+
+def _listed(texts: Texts | Pairs, noun: str) -> list[Any]:
     # Iterating over a dict or a data frame would give the names of its columns.
     if isinstance(texts, bytes | Mapping) or hasattr(texts, "columns"):
         raise TypeError(f"expected a {noun} or a list of them, not {type(texts).__name__}")
-    listed = list(texts)
+    return list(texts)
+
+
+def _split_pairs(samples: list[Any]) -> tuple[list[str], list[str] | None]:
+    """The first and the second texts, if the samples are pairs."""
+    if not samples or not is_text_pair(samples[0]):
+        return samples, None
+    for index, sample in enumerate(samples):
+        if not is_text_pair(sample):
+            raise TypeError(f"sample 0 is a pair of texts, but sample {index} is not")
+    return [first for first, _ in samples], [second for _, second in samples]
+
+
+def _encode_texts(texts: Texts | Pairs, noun: str) -> tuple[bytes, ...]:
+    if _is_one(texts):
+        return (encode_text(texts, f"the {noun}"),)
+    listed = _listed(texts, noun)
     if listed and is_text_pair(listed[0]):
-        raise TypeError(f"{noun} 0 is a pair; give the first and the second texts as two lists")
+        raise TypeError(f"{noun} 0 is a pair, where one text is expected")
     return tuple(encode_text(text, f"{noun} {index}") for index, text in enumerate(listed))
 
 
@@ -39,7 +58,9 @@ class TextModel(Model):
 
     Each call takes one string and gives one result, or takes many, batches them, and gives a list
     in their order. A single string beside many second texts, or the reverse, goes with each of
-    them. The options are the command line's, such as `max_length=128`; those of a call override
+    them. `predict`, `classify` and `tokenize` also take one list of pairs.
+
+    The options are the command line's, such as `max_length=128`; those of a call override
     the model's.
     """
 
@@ -51,7 +72,7 @@ class TextModel(Model):
         return int(self._describe()["max_length"])
 
     def _call(
-        self, call: "_native._Call", texts: Texts, pairs: Texts | None, options: dict[str, Option]
+        self, call: "_native._Call", texts: Texts | Pairs, pairs: Texts | None, options: dict[str, Option]
     ) -> Any:
         nouns = ("question", "context") if call == "answer" else ("text", "pair")
         # A tuple is any sequence of texts. But a model with one score may be a reranker, for which
@@ -62,6 +83,8 @@ class TextModel(Model):
                 f"a tuple of two texts may be one pair or two samples; call {call}(query, passage) "
                 "for a pair, or give the samples as a list"
             )
+        if pairs is None and call in ("classify", "predict", "tokenize") and not _is_one(texts):
+            texts, pairs = _split_pairs(_listed(texts, nouns[0]))
         first = _encode_texts(texts, nouns[0])
         second = None if pairs is None else _encode_texts(pairs, nouns[1])
         if second is not None:
@@ -84,9 +107,9 @@ class TextModel(Model):
     def tokenize(self, texts: str, pairs: str | None = None, **options: Option) -> Tokens: ...  # type: ignore[overload-overlap]
     @overload
     def tokenize(
-        self, texts: Iterable[str], pairs: Iterable[str] | None = None, **options: Option
+        self, texts: Iterable[str] | Pairs, pairs: Iterable[str] | None = None, **options: Option
     ) -> list[Tokens]: ...
-    def tokenize(self, texts: Texts, pairs: Texts | None = None, **options: Option) -> Any:
+    def tokenize(self, texts: Texts | Pairs, pairs: Texts | None = None, **options: Option) -> Any:
         """The tokens that the model would be given, with the special ones and no padding."""
         return self._call("tokenize", texts, pairs, options)
 
@@ -96,9 +119,9 @@ class TextModel(Model):
     ) -> dict[str, Any]: ...
     @overload
     def predict(
-        self, texts: Iterable[str], pairs: Iterable[str] | None = None, **options: Option
+        self, texts: Iterable[str] | Pairs, pairs: Iterable[str] | None = None, **options: Option
     ) -> list[dict[str, Any]]: ...
-    def predict(self, texts: Texts, pairs: Texts | None = None, **options: Option) -> Any:
+    def predict(self, texts: Texts | Pairs, pairs: Texts | None = None, **options: Option) -> Any:
         """The answer of a model of any task, as the JSON object that `qrt run` prints."""
         return self._call("predict", texts, pairs, options)
 
@@ -108,9 +131,9 @@ class TextModel(Model):
     ) -> Classification: ...
     @overload
     def classify(
-        self, texts: Iterable[str], pairs: Iterable[str] | None = None, **options: Option
+        self, texts: Iterable[str] | Pairs, pairs: Iterable[str] | None = None, **options: Option
     ) -> list[Classification]: ...
-    def classify(self, texts: Texts, pairs: Texts | None = None, **options: Option) -> Any:
+    def classify(self, texts: Texts | Pairs, pairs: Texts | None = None, **options: Option) -> Any:
         """The label and the scores of a text or a pair, or the entities in a text."""
         return self._call("classify", texts, pairs, options)
 

@@ -4,7 +4,8 @@
 
 typedef struct totals {
     tally tally;
-    size_t in_top; /* samples whose class is among the TOP_CLASSES best */
+    size_t in_top;     /* samples whose class is among the TOP_CLASSES best */
+    size_t *confusion; /* for warn_of_label_order, or NULL */
 } totals;
 
 static bool has_top_metric(const task *t)
@@ -27,8 +28,14 @@ static qrt_status start(scoring *s, qrt_error *error)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s gives %zu numbers for a sample, and qrt scores regression to one only",
                     t->source, t->width);
-    if (form == &one_class)
+    if (form == &one_class) {
         TRY(check_label_names(s->labels, s->data, error));
+        TRY(check_label_column(s->labels, s->data, error));
+        /* `compare` and the tuner read their data as a pool, and may well meet a ruined model. */
+        const size_t count = s->labels->count;
+        if (!s->quiet && !s->data->is_pool && !s->data->label_map && count <= MAX_REORDERED_CLASSES)
+            ((totals *)s->totals)->confusion = ARENA_NEW(s->arena, size_t, count * count);
+    }
     TRY(tally_open(s->arena, s->data, form, s->labels, &((totals *)s->totals)->tally, error));
     for (size_t i = 0; s->predictions_path && form == &one_class && i < t->width; i++)
         if (strpbrk(label_spelling(s->labels, i), "\r\n"))
@@ -55,6 +62,8 @@ static qrt_status add(scoring *s, const prediction *p, qrt_error *error)
     for (size_t i = 0; i < p->count; i++)
         predicted->classes[i] = p->values[i] > MULTI_LABEL_THRESHOLD;
     TRY(tally_add(&so_far->tally, p->index, error));
+    if (so_far->confusion)
+        so_far->confusion[so_far->tally.expected.class * s->labels->count + predicted->class]++;
     if (has_top_metric(s->task))
         so_far->in_top += rank_of(p, so_far->tally.expected.class) < TOP_CLASSES;
     if (s->predictions)
@@ -65,6 +74,8 @@ static qrt_status add(scoring *s, const prediction *p, qrt_error *error)
 static qrt_status finish(scoring *s, evaluation *result, qrt_error *error)
 {
     const totals *all = s->totals;
+    if (all->confusion)
+        warn_of_label_order(&all->tally, all->confusion);
     if (has_top_metric(s->task))
         result->metrics[MAX_METRICS - 1] =
             (metric){"top5", (double)all->in_top / (double)s->data->count};

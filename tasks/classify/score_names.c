@@ -3,6 +3,7 @@
 #include "tasks/classify/score.h"
 
 #include "tasks/data/label_names.h"
+#include "tasks/data/taken_columns.h"
 
 enum { MIN_ABBREVIATION = 3 };
 #define NO_CLASS SIZE_MAX
@@ -82,5 +83,38 @@ qrt_status check_label_names(const label_set *set, const dataset *data, qrt_erro
     for (size_t i = 0; i < found->columns.count; i++)
         if (column_names_labels(&found->columns.items[i]))
             TRY(check_column(set, keys, data, &found->columns.items[i], error));
+    return QRT_OK;
+}
+
+/* Whether every value of the column is a class's name, and some row's label is not that class. */
+static bool overrules_labels(label_set *set, const watched_column *column)
+{
+    bool disagrees = false;
+    for (size_t i = 0; i < column->values.count; i++) {
+        const rival_value *seen = &column->values.items[i];
+        const char *key = label_key(set->arena, span_of(seen->text));
+        const size_t *named = map_get(&set->by_key, key, strlen(key));
+        if (!named || label_number(span_of(key), &(double){0}))
+            return false;
+        size_t class;
+        disagrees = disagrees || seen->label_varies ||
+                    label_class(set, span_of(seen->label), &class, NULL) != QRT_OK ||
+                    class != *named;
+    }
+    return disagrees;
+}
+
+qrt_status check_label_column(label_set *set, const dataset *data, qrt_error *error)
+{
+    const taken_columns *taken = data->label_map ? NULL : data->columns;
+    for (size_t i = 0; taken && i < taken->contents.columns.count; i++) {
+        const watched_column *column = &taken->contents.columns.items[i];
+        if (column->is_rival && overrules_labels(set, column))
+            return FAIL(error, QRT_INVALID,
+                        "%s: the column %s is named like the label, but %s has the model's label "
+                        "names and disagrees with it; choose with {label_column}",
+                        data->path, span_quoted(span_of(taken->names[COLUMN_LABEL])).text,
+                        span_quoted(span_of(column->name)).text);
+    }
     return QRT_OK;
 }

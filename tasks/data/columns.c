@@ -7,14 +7,22 @@
 
 /* Names in order of preference. Those in one string rank equally, so two of them are ambiguous. */
 static const char *const text_names[] = {
-    "text sentence", "review reviewtext tweet comment commenttext content document message phrase",
-    "input inputs question query utterance", "tokens", NULL};
+    "text sentence",
+    "review reviewtext tweet comment commenttext content document message phrase",
+    "input inputs question query utterance",
+    "tokens",
+    "body reviewbody texts sentences reviews tweets comments documents messages questions queries",
+    NULL};
 static const char *const label_headers[] = {"label labels goldlabel quality isduplicate",
                                             "class target score",
                                             "sentiment category",
                                             "answer answers",
                                             "nertags",
                                             NULL};
+
+/* Last resorts for a model that generates. To others, a "source" is where the text came from. */
+static const char *const generation_names[COLUMN_ROLES] = {
+    [COLUMN_TEXT] = "source", [COLUMN_LABEL] = "summary"};
 
 static const char *const pair_names[][2] = {
     {"sentence1", "sentence2"},
@@ -111,6 +119,8 @@ static bool is_recognised(const char *name, const data_options *options)
         const char *given = option_for(options, role);
         if (given && !column_number(given) && same_name(span_of(name), span_of(given)))
             return true;
+        if (options->aligned && generation_names[role] && is_in_set(name, generation_names[role]))
+            return true;
     }
     return is_in_sets(name, text_names) || is_in_sets(name, label_headers);
 }
@@ -120,6 +130,26 @@ bool column_is_surely_text(const char *name, const data_options *options)
     return is_in_set(name, text_names[0]) ||
            (options->text_column && strcmp(name, options->text_column) == 0 &&
             !column_number(name));
+}
+
+bool column_is_text(const char *name)
+{
+    return is_in_sets(name, text_names);
+}
+
+bool column_may_hold_single_words(const char *name)
+{
+    return is_in_set(name, text_names[0]) || is_in_set(name, "query tokens");
+}
+
+bool column_is_surely_label(const char *name)
+{
+    return is_in_set(name, label_headers[0]);
+}
+
+bool column_is_id(const char *name)
+{
+    return is_in_set(name, "id");
 }
 
 bool column_is_half_of_pair(const char *name)
@@ -283,11 +313,17 @@ static qrt_status choose_usual_pair(const chooser *c)
     return QRT_OK;
 }
 
-static qrt_status choose_usual(const chooser *c, column_role role, const char *const *sets)
+static qrt_status choose_usual(const chooser *c, column_role role, const char *const *sets,
+                               bool generates)
 {
     for (; *sets && c->chosen[role] == NO_COLUMN; sets++) {
         size_t found;
         TRY(find_in_set(c, role, *sets, &found));
+        c->chosen[role] = found;
+    }
+    if (generates && c->chosen[role] == NO_COLUMN) {
+        size_t found;
+        TRY(find_in_set(c, role, generation_names[role], &found));
         c->chosen[role] = found;
     }
     if (c->chosen[role] == NO_COLUMN)
@@ -307,9 +343,10 @@ static qrt_status choose_all(const chooser *c, const data_options *options)
             TRY(choose_given(c, role, option_for(options, role)));
     if (!options->labels_only) {
         TRY(choose_usual_pair(c));
-        TRY(choose_usual(c, COLUMN_TEXT, text_names));
+        TRY(choose_usual(c, COLUMN_TEXT, text_names, options->aligned));
     }
-    return options->labelled ? choose_usual(c, COLUMN_LABEL, label_headers) : QRT_OK;
+    return options->labelled ? choose_usual(c, COLUMN_LABEL, label_headers, options->aligned)
+                             : QRT_OK;
 }
 
 qrt_status columns_choose(arena *a, column_names names, const data_options *options,
@@ -336,7 +373,7 @@ void columns_choose_id(column_names names, size_t chosen[ROW_CELLS])
 {
     chosen[CELL_ID] = NO_COLUMN;
     for (size_t i = 0; i < names.count; i++)
-        if (column_role_of(chosen, i) == ROW_CELLS && is_in_set(names.items[i], "id") &&
+        if (column_role_of(chosen, i) == ROW_CELLS && column_is_id(names.items[i]) &&
             (chosen[CELL_ID] == NO_COLUMN || strcmp(names.items[i], "id") == 0))
             chosen[CELL_ID] = i;
 }

@@ -13,8 +13,15 @@ typedef struct column_names {
 
 column_names column_names_copy(arena *a, column_names names);
 
+/* Gives a row's cell in the column with this place and name, or NULL if it is not text. */
+typedef const char *(*cell_getter)(const void *row, size_t column, const char *name);
+
 /* What a name suggests of its column. */
 bool column_is_surely_text(const char *name, const data_options *options); /* and is no sample */
+bool column_is_text(const char *name);
+bool column_may_hold_single_words(const char *name);
+bool column_is_surely_label(const char *name);
+bool column_is_id(const char *name);
 bool column_is_half_of_pair(const char *name);
 bool column_is_label(const char *name);
 bool column_is_metadata(const char *name); /* such as an id, a date or a class */

@@ -195,7 +195,7 @@ static qrt_status read_file(arena *a, dataset *data, const data_options *options
     TRY(get_content(as_read, data->path, options, &content, error));
     if (looks_like_idx(content))
         return idx_read(a, content, data, error);
-    TRY(refuse_foreign_format(data->path, content, error));
+    TRY(refuse_foreign_format(a, data->path, content, error));
     char *text;
     size_t size;
     TRY(text_decode(whole, as_read, data->path, data->encoding, content, &text, &size, error));
@@ -247,7 +247,7 @@ qrt_status dataset_read(arena *a, const char *path, const data_options *options,
     d->quiet = options->quiet;
     const bool is_folder = folder_exists(path);
     if (!is_folder)
-        TRY(refuse_foreign_format(path, (bytes){0}, error));
+        TRY(refuse_foreign_format(a, path, (bytes){0}, error));
     if (is_folder)
         TRY(read_folder(a, d, options, error));
     else if (path_has_suffix(path, ".npz"))

@@ -25,8 +25,10 @@ typedef struct data_options {
     bool is_pool;     /* any samples will do, as for calibration: no answer is matched with a row */
     bool labelled;    /* labels are needed; otherwise they are not even looked for */
     bool labels_only; /* text is not needed */
-    bool aligned; /* an empty line between plain lines is a sample too, as it is with `labels` */
-    bool quiet;   /* an earlier reading has warned of stray files and odd rows */
+    /* The model generates: an empty line between plain lines is a sample too, as it is with
+     * `labels`, and "source" and "summary" name columns. */
+    bool aligned;
+    bool quiet;            /* an earlier reading has warned of stray files and odd rows */
     const char *held_path; /* a pipe that has been read already, and what it gave */
     const char *held;
     size_t held_size;

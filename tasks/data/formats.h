@@ -10,7 +10,7 @@
 
 /* foreign.c: refuses Parquet, spreadsheets and the like, and says how to convert them. Goes by the
  * name's ending if `content` has NULL data. */
-qrt_status refuse_foreign_format(const char *path, bytes content, qrt_error *error);
+qrt_status refuse_foreign_format(arena *a, const char *path, bytes content, qrt_error *error);
 
 /* table.c: TSV and CSV, as GLUE, people and spreadsheets write them. */
 

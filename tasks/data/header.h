@@ -19,6 +19,10 @@ header header_find(arena *scratch, record_source source, const data_options *opt
 typedef enum row_kind { ROW_IS_HEADER, ROW_IS_SAMPLE, ROW_IS_EITHER } row_kind;
 row_kind first_row_kind(arena *scratch, record_source source);
 
+/* Whether the first row of a single column is evidently its name: it is one word, or a few that end
+ * in a word for a text, and the rows below have running text and no such row. */
+bool heads_lone_column(arena *scratch, record_source source);
+
 /* The separator of text of no declared format, if it is a table; NUL if it is plain lines. */
 char table_separator(arena *scratch, span text, const data_options *options);
 

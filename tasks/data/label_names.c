@@ -46,7 +46,7 @@ void label_names_add(label_names *found, span label, cell_getter cell_of, const 
         return;
     for (size_t i = 0; i < found->columns.count; i++) {
         name_column *c = &found->columns.items[i];
-        const char *cell = c->is_ruled_out ? NULL : cell_of(row, c);
+        const char *cell = c->is_ruled_out ? NULL : cell_of(row, c->index, c->header);
         const span name = span_trim(span_of(cell ? cell : ""));
         if (name.size > 0 && name.size <= MAX_NAME_BYTES)
             vote(found->arena, c, (size_t)number, name);

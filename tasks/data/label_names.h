@@ -26,9 +26,6 @@ struct label_names {
 /* Watches the columns that have no role. NULL if there is no label column. */
 label_names *label_names_open(arena *a, column_names names, const size_t chosen[ROW_CELLS]);
 
-/* Gives a row's cell, or NULL if it is not text. */
-typedef const char *(*cell_getter)(const void *row, const name_column *column);
-
 /* Counts one row. `found` may be NULL. */
 void label_names_add(label_names *found, span label, cell_getter cell_of, const void *row);
 

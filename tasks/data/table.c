@@ -51,9 +51,10 @@ typedef struct layout {
     bool has_header;
 } layout;
 
-static const char *cell_at(const void *row, const name_column *column)
+static const char *cell_at(const void *row, size_t column, const char *name)
 {
-    return ((const record *)row)->cells.items[column->index];
+    (void)name;
+    return ((const record *)row)->cells.items[column];
 }
 
 static qrt_status add_row(row_store *store, const layout *l, const record *row, qrt_error *error)
@@ -77,6 +78,7 @@ static qrt_status add_row(row_store *store, const layout *l, const record *row, 
         if (l->chosen[role] != NO_COLUMN)
             cells[role] = span_of(row->cells.items[l->chosen[role]]);
     label_names_add(store->label_names, cells[COLUMN_LABEL], cell_at, row);
+    contents_add(&store->columns->contents, cells, cell_at, row);
     rows_add(store, cells, row->start.line);
     return QRT_OK;
 }
@@ -110,7 +112,10 @@ static qrt_status choose_layout(arena *scratch, const data_options *options, con
 {
     const column_names cells = {first->cells.items, first->width};
     row_kind kind = options->no_header ? ROW_IS_SAMPLE : ROW_IS_HEADER;
-    if (!options->no_header && h->recognised == 0 && columns_numbered(options))
+    data_options own = *options;
+    if (!options->no_header && cells.count == 1 && heads_lone_column(scratch, h->start))
+        own.text_column = options->text_column || options->labels_only ? options->text_column : "1";
+    else if (!options->no_header && h->recognised == 0 && columns_numbered(options))
         kind = first_row_kind(scratch, h->start);
     if (kind == ROW_IS_EITHER)
         return FAIL(error, QRT_INVALID,
@@ -119,7 +124,7 @@ static qrt_status choose_layout(arena *scratch, const data_options *options, con
     l->has_header = kind == ROW_IS_HEADER;
     l->names =
         l->has_header ? column_names_copy(scratch, cells) : numbered_names(scratch, cells.count);
-    TRY(columns_choose(scratch, l->names, options, l->chosen, error));
+    TRY(columns_choose(scratch, l->names, &own, l->chosen, error));
     columns_choose_id(l->names, l->chosen);
     return QRT_OK;
 }
@@ -140,7 +145,7 @@ qrt_status table_read(arena *scratch, row_store *store, span text, char separato
     qrt_status status = choose_layout(scratch, store->options, &h, row, &l, error);
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s:%zu", store->path, row->start.line);
-    if (h.rows_above > 0)
+    if (l.has_header && h.rows_above > 0)
         log_warning("%s:%zu: this line is the header, so what is above it is left out", store->path,
                     row->start.line);
     else if (l.has_header && h.recognised == 0 && !store->options->quiet)

@@ -36,6 +36,7 @@ taken_columns *columns_note(arena *a, column_names names, const char *const *fir
         if (column_is_half_of_pair(name))
             t->other_half = name;
     }
+    t->contents = contents_open(a, names, chosen, options);
     t->pair_is_unsure = t->names[COLUMN_PAIR] && !t->texts_are_given &&
                         !columns_are_surely_pair(t->names[COLUMN_TEXT], t->names[COLUMN_PAIR]);
     return t;
@@ -89,6 +90,8 @@ qrt_status columns_settle(arena *a, dataset *data, texts_taken model_takes, qrt_
     taken_columns *t = data->columns;
     if (!t || t->is_settled)
         return QRT_OK;
+    if (!t->texts_are_given)
+        TRY(contents_check_texts(&t->contents, data->path, error));
     const char *text = t->names[COLUMN_TEXT], *pair = t->names[COLUMN_PAIR];
     const bool joins_unasked = pair && !t->texts_are_given && model_takes == TEXTS_ONE;
     if (joins_unasked && data->is_pool) {

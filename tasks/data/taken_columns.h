@@ -4,7 +4,7 @@
 #define QRT_TASKS_DATA_TAKEN_COLUMNS_H
 
 #include "core/base/json.h"
-#include "tasks/data/columns.h"
+#include "tasks/data/contents.h"
 
 struct taken_columns {
     const char *names[ROW_CELLS]; /* by role; NULL for a role that the rows lack */
@@ -14,6 +14,7 @@ struct taken_columns {
     LIST(const char *) other_texts;
     const char *other_half;  /* one of those whose name is usually half of a pair; or NULL */
     const char *other_label; /* a column that is also named like labels; or NULL */
+    column_contents contents;
     bool is_settled;
 };
 

@@ -109,6 +109,19 @@ def test_answers_carry_their_id(classifier, tmp_path, name, ids):
     assert [row["id"] for row in run_rows(classifier, tmp_path / name)] == ids
 
 
+@pytest.mark.parametrize("name", ["default.json", "index.json", "split.json", "series.json"])
+def test_a_frames_index_is_the_id(classifier, tmp_path, name):
+    def ids_of(frame):
+        WRITERS[name](frame, tmp_path / name)
+        return [row.get("id") for row in run_rows(classifier, tmp_path / name)]
+
+    frame = pd.DataFrame({"id": ["007", "8"], "text": QUERIES})
+    assert ids_of(frame.set_index("id")) == ["007", "8"]
+    assert ids_of(frame[["text"]]) == [None, None]
+    if name != "series.json":
+        assert ids_of(frame.set_axis([5, 3])) == ["007", "8"]
+
+
 def test_predictions_never_shift_silently(classifier, tmp_path):
     data, out = tmp_path / "d.csv", tmp_path / "p.txt"
     pd.DataFrame({"text": ["a", None, "gem"], "label": [1, None, 0]}).to_csv(data, index=False)
@@ -192,6 +205,17 @@ def test_label_numbers_must_agree_with_their_names(classifier, tmp_path, name, c
     assert report["metrics"]["accuracy"] == 0.75
     WRITERS[name](frame.assign(label=1 - frame["label"]), path)
     assert qrt("eval", classifier, "--data", path)["metrics"]["accuracy"] == 0.75
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.jsonl"])
+def test_a_score_does_not_win_over_the_models_label_names(classifier, tmp_path, name):
+    path, names = tmp_path / name, ["positive", "negative", "negative", "positive"]
+    WRITERS[name](pd.DataFrame({"text": "a", "score": [0, 1, 1, 1], "sentiment": names}), path)
+    message = refusal("eval", classifier, "--data", path)
+    assert all(word in message for word in ('"score"', '"sentiment"', "--label-column"))
+    assert qrt("eval", classifier, "--data", path, "--label-column", "score")["samples"] == 4
+    WRITERS[name](pd.DataFrame({"text": "a", "score": [1, 0, 0, 1], "sentiment": names}), path)
+    assert qrt("eval", classifier, "--data", path)["metrics"]["accuracy"] == 0.5
 
 
 def test_another_models_predictions_are_not_names(classifier, tmp_path):

@@ -69,3 +69,12 @@ def test_a_reranker_does_not_take_a_pair_for_two_texts(folder, tmp_path):
         reranker.classify(("a gem", "the film"))
     assert len(reranker.classify(["a gem", "the film"])) == 2
     assert len(qrt.TextModel(folder, "CPU").classify(("a gem", "the film"))) == 2
+
+
+def test_one_list_of_pairs_is_taken_as_two_lists_are(folder):
+    model = qrt.TextModel(folder, "CPU")
+    pairs = [("a gem", "the film"), ["dull", "a long story"]]
+    for call in (model.predict, model.classify, model.tokenize):
+        assert call(pairs) == call(iter(pairs)) == call(*map(list, zip(*pairs, strict=True)))
+    with pytest.raises(TypeError, match="sample 1 is not"):
+        model.predict([pairs[0], "ab"])

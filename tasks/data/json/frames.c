@@ -1,5 +1,6 @@
 /* The other ways in which pandas' to_json and Python programs write a table. Each is rewritten as a
- * list of objects, with every value copied as it is spelled.
+ * list of objects, with every value copied as it is spelled. An index that says more than the
+ * rows' positions becomes their last member, "id".
  *
  *   columns  {"text": {"0": "a"}}, or {"text": ["a"]}     index   {"0": {"text": "a"}}
  *   split    {"columns": ["text"], "data": [["a"]]}       values  [["a"]]
@@ -11,6 +12,7 @@
 #include "tasks/data/json/cursor.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 /* A member of an object, or an item of a list, which has an empty key. Keys keep their quotes. */
 typedef struct part {
@@ -24,6 +26,8 @@ typedef struct rewriter {
     const row_store *store;
     char_list list; /* in the store's arena */
     size_t rows;
+    span index; /* the rest of the object whose keys are the ids, or of their list; or empty */
+    bool index_is_keyed;
     qrt_error *error;
 } rewriter;
 
@@ -151,6 +155,57 @@ static layout layout_of_object(const rewriter *r, const part_list *top)
     return numbered || has_known_key(r, &inner) ? INDEX : COLUMNS;
 }
 
+/* ---- The index ---- */
+
+/* Takes the next label of an index: an object's key, or a list's item. */
+static bool next_label(span *rest, bool keyed, span *label)
+{
+    part p;
+    const bool more = next_part(rest, keyed, &p);
+    *label = keyed ? p.key : p.value;
+    return more;
+}
+
+static bool counts_from_zero(span index)
+{
+    const bool keyed = starts(index, "{");
+    span label;
+    for (size_t i = 0; next_label(&index, keyed, &label); i++) {
+        char number[32];
+        snprintf(number, sizeof number, keyed ? "\"%zu\"" : "%zu", i);
+        if (!equals(label, span_of(number)))
+            return false;
+    }
+    return true;
+}
+
+static bool has_id(arena *scratch, span names)
+{
+    const bool keyed = starts(names, "{");
+    for (span name; next_label(&names, keyed, &name);)
+        if (column_is_id(arena_text(scratch, name.data, name.size)))
+            return true;
+    return false;
+}
+
+/* Empty if the rows have ids of their own, or if there is no index but 0, 1, 2. */
+static span index_of(arena *scratch, layout how, span whole, const part_list *top)
+{
+    const span none = span_of("");
+    if (top->count == 0)
+        return none;
+    const bool is_split = how == SPLIT || how == TABLE;
+    const span first = top->items->value;
+    const span index = is_split ? value_of(top, "\"index\"") : how == COLUMNS ? first : whole;
+    const span names = how == SPLIT     ? value_of(top, "\"columns\"")
+                       : how == TABLE   ? first_part(value_of(top, "\"data\"")).value
+                       : how == COLUMNS ? whole
+                                        : first;
+    const bool is_useful =
+        starts(index, is_split ? "[" : "{") && !has_id(scratch, names) && !counts_from_zero(index);
+    return is_useful ? index : none;
+}
+
 /* ---- Rewriting ---- */
 
 static void write_text(rewriter *r, span text)
@@ -176,18 +231,28 @@ static void write_member(rewriter *r, size_t column, span key, span value)
         write_text(r, pieces[i]);
 }
 
+static void end_row(rewriter *r, bool is_empty)
+{
+    span id;
+    if (next_label(&r->index, r->index_is_keyed, &id)) {
+        write_text(r, span_of(is_empty ? "\"id\":" : ",\"id\":"));
+        write_text(r, id);
+    }
+    write_text(r, span_of("}"));
+}
+
 /* Each part of `rows` is an object, or a text of its own. */
 static qrt_status write_objects(rewriter *r, span rows)
 {
     const bool keyed = starts(rows, "{");
     for (part row; next_part(&rows, keyed, &row);) {
         TRY(start_row(r));
-        if (starts(row.value, "{")) {
-            write_text(r, row.value);
-            continue;
-        }
-        write_member(r, 0, span_of("text"), row.value);
-        write_text(r, span_of("}"));
+        const bool is_object = starts(row.value, "{");
+        if (is_object)
+            write_text(r, span_slice(row.value, 0, row.value.size - 1));
+        else
+            write_member(r, 0, span_of("text"), row.value);
+        end_row(r, is_object && span_trim(span_slice(row.value, 1, row.value.size)).size == 1);
     }
     return QRT_OK;
 }
@@ -211,7 +276,7 @@ static qrt_status write_lists(rewriter *r, span rows, part_list names)
             return FAIL(r->error, QRT_INVALID,
                         "%s: item %zu: expected a list of %zu values, found %zu", r->store->path,
                         r->rows, width, count);
-        write_text(r, span_of("}"));
+        end_row(r, false);
     }
     return QRT_OK;
 }
@@ -240,7 +305,7 @@ static qrt_status write_columns(rewriter *r, part_list columns)
         }
         if (!more)
             return QRT_OK;
-        write_text(r, span_of("}"));
+        end_row(r, false);
     }
 }
 
@@ -281,6 +346,8 @@ qrt_status json_frame_as_list(arena *scratch, row_store *store, span *text, qrt_
     TRY(json_cursor_end(cursor, error));
 
     const span rows = how == SPLIT || how == TABLE ? value_of(&top, "\"data\"") : whole;
+    r.index = index_of(scratch, how, whole, &top);
+    r.index_is_keyed = starts(r.index, "{");
     write_text(&r, span_of("["));
     if (how == COLUMNS)
         TRY(write_columns(&r, top));

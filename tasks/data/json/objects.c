@@ -223,6 +223,9 @@ static qrt_status read_cell(row_reader *r, column_role role, span *cell, qrt_err
 {
     const char *key = r->keys[role];
     const json_t *json = json_object_get(cells_of(r), key);
+    /* To pandas, a key that a row lacks is null. */
+    if (!json && role != COLUMN_LABEL && !r->store->has_translations)
+        json = json_null();
     if (!json)
         return FAIL(error, QRT_INVALID, "the key \"%s\" is missing, though the first row has it",
                     key);
@@ -244,9 +247,10 @@ static span read_id(row_reader *r)
     return r->id.count ? (span){r->id.items, r->id.count} : span_of("");
 }
 
-static const char *member_text(const void *object, const name_column *column)
+static const char *member_text(const void *object, size_t column, const char *key)
 {
-    return json_string_value(json_object_get(object, column->header));
+    (void)column;
+    return json_string_value(json_object_get(object, key));
 }
 
 static qrt_status add_row(row_reader *r, size_t number, qrt_error *error)
@@ -256,16 +260,20 @@ static qrt_status add_row(row_reader *r, size_t number, qrt_error *error)
     if (r->store->rows.count == 0)
         TRY(choose_keys(r, error));
     span cells[ROW_CELLS] = {[CELL_ID] = r->keys[CELL_ID] ? read_id(r) : (span){0}};
-    size_t size = cells[CELL_ID].size + 1;
+    size_t size = r->keys[CELL_ID] ? cells[CELL_ID].size + 1 : 0;
     for (column_role role = 0; role < COLUMN_ROLES; role++) {
         if (r->keys[role])
             TRY(read_cell(r, role, &cells[role], error));
-        size += cells[role].size + 1;
+        size += r->keys[role] ? cells[role].size + 1 : 0;
     }
-    /* Only a number with an exponent can be longer as a label than it was in the file. */
+    /* The row is stored over its source. Only "{}" and a label with an exponent can outgrow it. */
+    if (size > r->source.size && json_object_size(r->object) == 0)
+        return FAIL(error, QRT_INVALID, "the object is empty");
     if (size > r->source.size)
         return FAIL(error, QRT_INVALID, "write the label without an exponent");
     label_names_add(r->store->label_names, cells[COLUMN_LABEL], member_text, r->object);
+    if (r->store->columns)
+        contents_add(&r->store->columns->contents, cells, member_text, r->object);
     rows_add(r->store, cells, number);
     return QRT_OK;
 }

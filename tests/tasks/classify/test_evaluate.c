@@ -88,6 +88,34 @@ static void labels_may_be_names_in_any_case_or_numbers_in_any_spelling(void **st
     assert_metrics(1, 1);
 }
 
+static const dataset *repeated(const char *rows, data_options options)
+{
+    const char *table = "text;label\n";
+    for (int i = 0; i < 10; i++)
+        table = arena_printf(test_arena, "%s%s", table, rows);
+    options.labelled = true;
+    return dataset_from("d.csv", table, options);
+}
+
+static void labels_numbered_in_another_order_get_a_warning_with_their_map(void **state)
+{
+    (void)state;
+    const lookup_spec three = {.width = 3};
+    const data_options plain = {0};
+    const char *warnings = watch_warnings();
+    assert_ok(try_evaluate(three, repeated("a;0\nb;1\nc;2\n", plain)));
+    assert_ok(try_evaluate(sentiment, repeated("b;0\n", plain))); /* a constant answer */
+    assert_ok(try_evaluate(sentiment, repeated("a;positive\nb;négatif\n", plain)));
+    assert_ok(try_evaluate(sentiment, repeated("a;1\nb;0\n", (data_options){.is_pool = true})));
+    assert_ok(try_evaluate(sentiment, labelled("a;1\nb;0\n", NULL))); /* too few */
+    assert_string_equal(warnings, "");
+    assert_ok(try_evaluate(sentiment, repeated("a;1\nb;0\n", plain)));
+    assert_non_null(strstr(warnings, "1.0000 with {label_map} 0=POSITIVE,1=NÉGATIF"));
+    /* The label 1 is right in both orders, so the accuracy is over a third. */
+    assert_ok(try_evaluate(three, repeated("a;2\nb;1\nb;1\nc;0\nb;0\n", plain)));
+    assert_non_null(strstr(warnings, "0.8000 with {label_map} 0="));
+}
+
 static void numbers_that_name_classes_are_not_indices(void **state)
 {
     (void)state;
@@ -177,6 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(f1_of_two_classes_is_that_of_class_one),
         TEST(f1_of_more_classes_is_the_macro_average),
+        TEST(labels_numbered_in_another_order_get_a_warning_with_their_map),
         TEST(labels_may_be_names_in_any_case_or_numbers_in_any_spelling),
         TEST(numbers_that_name_classes_are_not_indices),
         TEST(an_unknown_label_suggests_the_label_map),

@@ -283,6 +283,100 @@ static void a_column_that_may_be_half_of_a_pair_is_never_dropped_or_joined_unask
     assert_ok(settle(pairs, (data_options){.text_pair_column = "sentence2"}, TEXTS_ONE));
 }
 
+static void one_column_under_a_usual_name_has_a_header_whatever_the_file_is_called(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"review", "Comment", "body", "Reviews", "\"tweet\""};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *file = arena_printf(test_arena, "%s\n\"a, \"\"b\"\"\nc\"\n\"\"\nd\n", names[i]);
+        assert_string_equal(rows_of("d.txt", file, unlabelled), "a, \"b\"\nc||d|");
+    }
+    assert_string_equal(rows_of("d", "review\nWell, no.\nYes.\n", unlabelled), "Well, no.|Yes.|");
+    assert_string_equal(rows_of("d", "Question?\nAn answer.\n", unlabelled),
+                        "Question?|An answer.|");
+}
+
+static void text_with_tabs_on_most_lines_is_not_prose(void **state)
+{
+    (void)state;
+    const data_options feedback = {.text_column = "Feedback"};
+    const char *titled = "Survey export\nName\tFeedback\nAnn\tLoved it.\nBob\tHated it\n";
+    assert_fails(try_read("d.txt", titled, unlabelled), QRT_INVALID,
+                 "d.txt:2: no text column among \"Name\", \"Feedback\"");
+    assert_string_equal(rows_of("d.txt", titled, feedback), "Loved it.|Hated it|");
+    const char *ragged = "Name\tFeedback\tNote\nAnn\tLoved it.\nBob\tHated it\tx\nCy\tok\n";
+    assert_fails(try_read("d.txt", ragged, unlabelled), QRT_INVALID, OPTION("no_header"));
+    assert_fails(try_read("d.txt", ragged, feedback), QRT_INVALID, "d.txt:2: expected 3 columns");
+    assert_fails(try_read("d.txt", "Name,Feedback\nAnn,Fine.\nBob,Dull.\nCy\n", unlabelled),
+                 QRT_INVALID, "no text column among");
+}
+
+static void a_title_that_is_a_usual_name_is_not_the_header(void **state)
+{
+    (void)state;
+    assert_string_equal(rows_of("d.csv", "Reviews\nid,text\n1,a\n", unlabelled), "a|");
+    assert_string_equal(rows_of("d.csv", "Reviews\nid;text\n1;a\n", unlabelled), "a|");
+    assert_string_equal(rows_of("d.txt", "Reviews\nid\ttext\n1\ta\n", unlabelled), "a|");
+}
+
+static void a_lone_column_is_the_text_if_its_first_row_is_evidently_a_name(void **state)
+{
+    (void)state;
+    assert_string_equal(rows_of("d.csv", "Feedback\nA gem.\nSo dull.\n", unlabelled),
+                        "A gem.|So dull.|");
+    assert_string_equal(rows_of("d.csv", "Guest feedback\nA gem.\nSo dull.\n", unlabelled),
+                        "A gem.|So dull.|");
+    static const char *const unsure[] = {"Great\nA gem.\nSo dull.\nBad\n",
+                                         "great film\nA gem.\nSo dull.\n",
+                                         "Great!\nA gem.\nSo dull.\n", "Stars\n1\n2\n"};
+    for (size_t i = 0; i < COUNT_OF(unsure); i++)
+        assert_fails(try_read("d.csv", unsure[i], unlabelled), QRT_INVALID, "no text column among");
+}
+
+static void a_usual_name_does_not_win_over_the_column_that_holds_the_text(void **state)
+{
+    (void)state;
+    static const char *const misleading[][3] = {
+        {"id,Review,Feedback\n1,5,Loved it\n2,1,Hated it\n", "\"Review\"", "\"Feedback\""},
+        {"qid,query,document,text\n1,cats,D123,Cats purr.\n", "\"document\"", "\"text\""},
+        {"body,document\nA gem.,a.pdf\nSo dull.,b.pdf\n", "\"document\"", "\"body\""},
+        {"Review Body,Comment\nA gem.,ok\nSo dull.,\n", "\"Comment\"", "\"Review Body\""},
+        {"question,response\nHow so?,A gem.\nHow so?,So dull.\n", "\"question\"", "\"response\""}};
+    for (size_t i = 0; i < COUNT_OF(misleading); i++) {
+        assert_fails(settle(misleading[i][0], unlabelled, TEXTS_UNKNOWN), QRT_INVALID,
+                     misleading[i][1]);
+        assert_non_null(strstr(test_error.message, misleading[i][2]));
+        assert_ok(settle(misleading[i][0], (data_options){.text_column = "2"}, TEXTS_UNKNOWN));
+    }
+    dataset *json = dataset_from("d.jsonl", "{\"review\":5,\"note\":\"A gem.\"}", unlabelled);
+    assert_fails(columns_settle(test_arena, json, TEXTS_UNKNOWN, &test_error), QRT_INVALID,
+                 "\"note\"");
+    static const char *const sound[] = {
+        "text,author\ngood,Ann Lee\nbad,Bob Roe\n",
+        "review,author\n很好看,Ann Lee\n不好看,Bob Roe\n",
+        "review,label_text\ngood,very positive\nbad,very negative\n",
+        "query,passage,title\ncats,Cats purr.,On cats\ncats,Dogs bark.,On dogs\n"};
+    for (size_t i = 0; i < COUNT_OF(sound); i++)
+        assert_ok(settle(sound[i], unlabelled, TEXTS_UNKNOWN));
+}
+
+static void a_generator_knows_sources_and_summaries(void **state)
+{
+    (void)state;
+    const data_options generating = {.labelled = true, .aligned = true};
+    assert_string_equal(rows_of("d.csv", "source,target\na,b\n", generating), "a=b|");
+    assert_string_equal(rows_of("d.csv", "id,document,summary\n1,a,b\n", generating), "a=b|");
+    assert_refused("d.csv", "source,target\na,b\n", "no text column");
+}
+
+static void a_json_row_that_lacks_its_text_has_an_empty_one(void **state)
+{
+    (void)state;
+    assert_string_equal(
+        rows_of("d.jsonl", "{\"text\":\"a\"}\n{\"x\":1}\n{}\n{\"text\":\"b\"}", unlabelled),
+        "a|||b|");
+}
+
 static void an_embedder_calibrates_on_both_texts_of_a_pair(void **state)
 {
     (void)state;
@@ -356,6 +450,10 @@ static void foreign_formats_are_known_by_their_content(void **state)
                                             {"PK\3\4", "ZIP archive"}};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         assert_fails(try_read("d.csv", starts[i][0], unlabelled), QRT_UNSUPPORTED, starts[i][1]);
+    assert_fails(try_read("d.csv.tar.gz", "", unlabelled), QRT_UNSUPPORTED, "a tar archive");
+    assert_fails(try_read("d.csv.zip", "", unlabelled), QRT_UNSUPPORTED, "a ZIP archive");
+    assert_fails(try_read("Al's $1.parquet", "", unlabelled), QRT_UNSUPPORTED,
+                 "Al\\x27s \\x241.parquet')");
     assert_string_equal(rows_of("d.txt", "PAR1 is a receptor.\nBZh9\n", unlabelled),
                         "PAR1 is a receptor.|BZh9|");
 }
@@ -577,6 +675,13 @@ int main(void)
         TEST(a_row_of_empty_cells_is_a_sample_unless_labels_are_needed),
         TEST(a_total_is_never_scored),
         TEST(ids_keep_their_spelling),
+        TEST(one_column_under_a_usual_name_has_a_header_whatever_the_file_is_called),
+        TEST(text_with_tabs_on_most_lines_is_not_prose),
+        TEST(a_title_that_is_a_usual_name_is_not_the_header),
+        TEST(a_lone_column_is_the_text_if_its_first_row_is_evidently_a_name),
+        TEST(a_usual_name_does_not_win_over_the_column_that_holds_the_text),
+        TEST(a_generator_knows_sources_and_summaries),
+        TEST(a_json_row_that_lacks_its_text_has_an_empty_one),
         TEST(a_first_row_of_unknown_names_is_judged_by_the_rows_below),
         TEST(text_with_regular_columns_is_a_table_whatever_its_name),
         TEST(a_column_that_may_be_half_of_a_pair_is_never_dropped_or_joined_unasked),
