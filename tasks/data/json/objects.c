@@ -1,6 +1,7 @@
 #include "tasks/data/formats.h"
 
 #include "core/base/json_spans.h"
+#include "core/base/report.h"
 #include "tasks/data/json/cursor.h"
 #include "tasks/data/label_names.h"
 #include "tasks/data/taken_columns.h"
@@ -8,9 +9,13 @@
 #include <stdio.h>
 #include <strings.h>
 
+/* A key that the first row lacks is looked for in this many rows. */
+#define SEARCHED_ROWS 100
+
 typedef struct row_reader {
     arena *scratch;
     row_store *store;
+    span text; /* all the rows; intact only until the first is stored */
     json_cursor *cursor;
     json_t *object;   /* of the current row */
     span source;      /* its text */
@@ -54,6 +59,24 @@ static column_names keys_of(arena *a, json_t *object)
     return (column_names){keys.items, keys.count};
 }
 
+/* The keys of the first rows together. A fault in a row is reported when that row is read. */
+static column_names keys_of_first_rows(const row_reader *r)
+{
+    json_cursor *cursor = json_cursor_open(r->scratch, r->store->path, r->text);
+    json_t *all = json_keep(r->scratch, json_object());
+    for (size_t i = 0; i < SEARCHED_ROWS; i++) {
+        bool more = json_cursor_peek(cursor);
+        json_t *object;
+        if ((r->store->is_list && json_cursor_item(cursor, i, &more, NULL) != QRT_OK) || !more ||
+            json_cursor_value(cursor, &object, NULL) != QRT_OK)
+            break;
+        const column_names keys = keys_of(r->scratch, object);
+        for (size_t k = 0; k < keys.count; k++)
+            put(all, keys.items[k], json_null());
+    }
+    return keys_of(r->scratch, all);
+}
+
 /* The current row as a table would hold it, as far as that shows which members are text. */
 static const char *const *sample_cells(const row_reader *r, column_names keys)
 {
@@ -66,14 +89,15 @@ static const char *const *sample_cells(const row_reader *r, column_names keys)
     return cells;
 }
 
-/* Chooses the keys from the first object. They then apply to every row. */
+/* Chooses the keys from the first object, if it has all that are needed. They apply to every row.
+ */
 static qrt_status choose_keys(row_reader *r, qrt_error *error)
 {
     row_store *store = r->store;
     const data_options *options = store->options;
     store->has_translations =
         !options->text_column && json_is_object(json_object_get(r->object, "translation"));
-    const column_names keys = keys_of(r->scratch, r->object);
+    column_names keys = keys_of(r->scratch, r->object);
     size_t chosen[ROW_CELLS] = {NO_COLUMN, NO_COLUMN, NO_COLUMN};
     if (store->has_translations) {
         const column_names languages = keys_of(r->scratch, cells_of(r));
@@ -81,7 +105,8 @@ static qrt_status choose_keys(row_reader *r, qrt_error *error)
         TRY(languages_choose(r->scratch, languages, options, sides, error));
         for (column_role role = 0; role < COLUMN_ROLES; role++)
             r->keys[role] = sides[role] < languages.count ? languages.items[sides[role]] : NULL;
-    } else {
+    } else if (keys_choose(r->scratch, keys, options, chosen, NULL) != QRT_OK) {
+        keys = keys_of_first_rows(r);
         TRY(keys_choose(r->scratch, keys, options, chosen, error));
     }
     columns_choose_id(keys, chosen);
@@ -94,7 +119,7 @@ static qrt_status choose_keys(row_reader *r, qrt_error *error)
     return QRT_OK;
 }
 
-static void append(row_reader *r, const char *text)
+static void append_to_label(row_reader *r, const char *text)
 {
     chars_append(r->scratch, &r->label, span_of(text));
 }
@@ -119,11 +144,11 @@ static bool append_label(row_reader *r, const json_t *json)
     char number[32];
     snprintf(number, sizeof number, "%.15g", json_number_value(json));
     if (json_is_number(json))
-        append(r, number);
+        append_to_label(r, number);
     else if (json_is_boolean(json))
-        append(r, json_is_true(json) ? "true" : "false");
+        append_to_label(r, json_is_true(json) ? "true" : "false");
     else if (is_text(json))
-        append(r, json_string_value(json));
+        append_to_label(r, json_string_value(json));
     else
         return false;
     return true;
@@ -134,7 +159,7 @@ static bool append_answers(row_reader *r, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        append(r, i ? ANSWER_SEPARATOR : "");
+        append_to_label(r, i ? ANSWER_SEPARATOR : "");
         if (!append_label(r, json_is_object(item) ? json_object_get(item, "text") : item))
             return false;
     }
@@ -160,13 +185,13 @@ static bool format_label(row_reader *r, const char *key, const json_t *json)
         return append_answers(r, json);
     if (!json_is_array(json))
         return append_label(r, json);
-    append(r, "[");
+    append_to_label(r, "[");
     for (size_t i = 0; i < json_array_size(json); i++) {
-        append(r, i ? "," : "");
+        append_to_label(r, i ? "," : "");
         if (!append_label(r, json_array_get(json, i)))
             return false;
     }
-    append(r, "]");
+    append_to_label(r, "]");
     return true;
 }
 
@@ -227,7 +252,7 @@ static qrt_status read_cell(row_reader *r, column_role role, span *cell, qrt_err
     if (!json && role != COLUMN_LABEL && !r->store->has_translations)
         json = json_null();
     if (!json)
-        return FAIL(error, QRT_INVALID, "the key \"%s\" is missing, though the first row has it",
+        return FAIL(error, QRT_INVALID, "the key \"%s\" is missing, though other rows have it",
                     key);
     if (role != COLUMN_LABEL)
         return read_text(r, role, json, cell, error);
@@ -299,8 +324,10 @@ qrt_status json_rows_read(arena *scratch, row_store *store, span text, qrt_error
 {
     TRY(json_frame_as_list(scratch, store, &text, error));
     store->ids_are_json = true;
-    row_reader r = {
-        .scratch = scratch, .store = store, .cursor = json_cursor_open(scratch, store->path, text)};
+    row_reader r = {.scratch = scratch,
+                    .store = store,
+                    .text = text,
+                    .cursor = json_cursor_open(scratch, store->path, text)};
     store->is_list = json_cursor_peek(r.cursor) == '[';
     while (!rows_full(store)) {
         bool more = json_cursor_peek(r.cursor);

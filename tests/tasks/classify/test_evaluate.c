@@ -110,10 +110,10 @@ static void labels_numbered_in_another_order_get_a_warning_with_their_map(void *
     assert_ok(try_evaluate(sentiment, labelled("a;1\nb;0\n", NULL))); /* too few */
     assert_string_equal(warnings, "");
     assert_ok(try_evaluate(sentiment, repeated("a;1\nb;0\n", plain)));
-    assert_non_null(strstr(warnings, "1.0000 with {label_map} 0=POSITIVE,1=NÉGATIF"));
+    assert_non_null(strstr(warnings, " 0=POSITIVE,1=NÉGATIF"));
     /* The label 1 is right in both orders, so the accuracy is over a third. */
     assert_ok(try_evaluate(three, repeated("a;2\nb;1\nb;1\nc;0\nb;0\n", plain)));
-    assert_non_null(strstr(warnings, "0.8000 with {label_map} 0="));
+    assert_non_null(strstr(warnings, "would be 0.8000"));
 }
 
 static void numbers_that_name_classes_are_not_indices(void **state)

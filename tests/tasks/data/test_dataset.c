@@ -305,7 +305,7 @@ static void text_with_tabs_on_most_lines_is_not_prose(void **state)
                  "d.txt:2: no text column among \"Name\", \"Feedback\"");
     assert_string_equal(rows_of("d.txt", titled, feedback), "Loved it.|Hated it|");
     const char *ragged = "Name\tFeedback\tNote\nAnn\tLoved it.\nBob\tHated it\tx\nCy\tok\n";
-    assert_fails(try_read("d.txt", ragged, unlabelled), QRT_INVALID, OPTION("no_header"));
+    assert_fails(try_read("d.txt", ragged, unlabelled), QRT_INVALID, "give {no_header}");
     assert_fails(try_read("d.txt", ragged, feedback), QRT_INVALID, "d.txt:2: expected 3 columns");
     assert_fails(try_read("d.txt", "Name,Feedback\nAnn,Fine.\nBob,Dull.\nCy\n", unlabelled),
                  QRT_INVALID, "no text column among");
@@ -375,6 +375,8 @@ static void a_json_row_that_lacks_its_text_has_an_empty_one(void **state)
     assert_string_equal(
         rows_of("d.jsonl", "{\"text\":\"a\"}\n{\"x\":1}\n{}\n{\"text\":\"b\"}", unlabelled),
         "a|||b|");
+    assert_string_equal(rows_of("d.jsonl", "{\"x\":1}\n{\"text\":\"a\"}", unlabelled), "|a|");
+    assert_string_equal(rows_of("d.json", "[{\"x\":1},{\"text\":\"a\"}]", unlabelled), "|a|");
 }
 
 static void an_embedder_calibrates_on_both_texts_of_a_pair(void **state)
