@@ -72,7 +72,11 @@ class TextModel(Model):
         return int(self._describe()["max_length"])
 
     def _call(
-        self, call: "_native._Call", texts: Texts | Pairs, pairs: Texts | None, options: dict[str, Option]
+        self,
+        call: "_native._Call",
+        texts: Texts | Pairs,
+        pairs: Texts | None,
+        options: dict[str, Option],
     ) -> Any:
         nouns = ("question", "context") if call == "answer" else ("text", "pair")
         # A tuple is any sequence of texts. But a model with one score may be a reranker, for which
