@@ -79,8 +79,8 @@ def _sentencepiece(path, **special_ids):
 
 
 def _t5_pieces(folder, transformers):
-    path = _sentencepiece(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
-    return transformers.T5TokenizerFast(path, model_max_length=512)
+    _sentencepiece(folder / "spiece.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    return transformers.T5TokenizerFast.from_pretrained(folder, model_max_length=512)
 
 
 def _xlm_pieces(folder, transformers):

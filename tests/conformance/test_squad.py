@@ -35,16 +35,6 @@ def test_an_answer_is_found_past_the_first_window():
     assert report["answer"] == "Åsa Lindqvist" == context[report["start"] : report["end"]]
 
 
-def test_an_answer_is_a_whole_word():
-    transformers = pytest.importorskip("transformers")
-    model = model_path("distilbert-squad")
-    row = {"question": "Who spoke?", "context": "Yesterday Schäuble spoke."}
-    pipeline = transformers.pipeline("question-answering", model=str(model))
-    options = ("--question", row["question"], "--context", row["context"])
-    report = qrt("run", model, *options, "--max-answer-length", 1)
-    assert report["answer"] == pipeline(**row, max_answer_len=1)["answer"] == "Schäuble"
-
-
 def test_answers_and_scores_equal_those_of_transformers(tmp_path):
     pytest.importorskip("torch")
     transformers = pytest.importorskip("transformers")

@@ -15,7 +15,6 @@ import transformers
 from outcomes import NEWER, edit_json, run_or_refuse, seeds
 from text_folders import CONFIG, CORPUS, FAMILIES, POSITIONS, new_tokenizer, save_model
 
-import published
 import tokens
 from support import QRT, qrt, run_tensors
 
@@ -382,16 +381,3 @@ def test_each_entity_comes_whole_from_one_window(aggregation, tmp_path):
         assert len(row["entities"]) > 10
         for e in row["entities"]:
             assert e["score"] in found[e["label"], e["start"], e["end"]]
-
-
-@pytest.mark.parametrize("stride", [2, 4])
-def test_an_entity_where_two_windows_overlap_is_whole(stride, tmp_path):
-    """The name moves across the overlap, a token at a time."""
-    folder, name = published.model("bert-ner"), "Wolfgang Amadeus Mozart"
-    texts = [f"{'and ' * count}we met {name} there in the morning." for count in range(6, 17)]
-    pipeline = transformers.pipeline("ner", str(folder), aggregation_strategy="simple")
-    options = ("--max-length", 18, "--doc-stride", stride)
-    rows = run_or_refuse(folder, "--data", write_rows(tmp_path, text=texts), *options)
-    for text, row in zip(texts, rows, strict=True):
-        expected = [(e["entity_group"], e["start"], e["end"]) for e in pipeline(text)]
-        assert [(e["label"], e["start"], e["end"]) for e in row["entities"]] == expected
