@@ -23,7 +23,10 @@ static void (*sgemm)(int order, int transpose_a, int transpose_b, int m, int n, 
                      const float *a, int a_stride, const float *b, int b_stride, float beta,
                      float *c, int c_stride);
 
-/* Read-locked around each call into OpenBLAS. A fork waits for those calls to return, or the child
+/* OpenBLAS's serial build has no locks, so concurrent calls can share a buffer and corrupt it. */
+static bool one_caller_at_a_time;
+
+/* Locked around each call into OpenBLAS. A fork waits for those calls to return, or the child
  * would inherit OpenBLAS's own lock permanently held. */
 static pthread_rwlock_t inside = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
@@ -51,8 +54,12 @@ __attribute__((constructor)) static void watch_forks(void)
 static void load_openblas(void)
 {
     void *library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
-    if (library)
-        *(void **)&sgemm = dlsym(library, "cblas_sgemm");
+    if (!library)
+        return;
+    int (*get_parallel)(void);
+    *(void **)&get_parallel = dlsym(library, "openblas_get_parallel");
+    *(void **)&sgemm = dlsym(library, "cblas_sgemm");
+    one_caller_at_a_time = !get_parallel || get_parallel() == 0;
 }
 
 typedef struct matmul {
@@ -91,7 +98,7 @@ static void multiply_block(const float *a, const float *b, float *y, size_t rows
     const size_t widest = CALL_PRODUCTS / rows / smaller(k, BLOCK_DEPTH);
     const size_t columns = smaller(n, widest - widest % COLUMN_MULTIPLE);
     const size_t depth = CALL_PRODUCTS / rows / columns;
-    pthread_rwlock_rdlock(&inside);
+    (one_caller_at_a_time ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&inside);
     for (size_t column = 0; column < n; column += columns)
         for (size_t at = 0; at < k; at += depth)
             sgemm(CBLAS_ROW_MAJOR, CBLAS_NO_TRANSPOSE, CBLAS_NO_TRANSPOSE, (int)rows,
