@@ -79,6 +79,17 @@ static void assert_answers(void)
     assert_close(&got, &expected, 0, 0);
 }
 
+/* The linker sends qrt's calls of dlopen here. */
+static atomic_int libraries_opened;
+void *real_dlopen(const char *file, int flags) __asm__("__real_dlopen");
+void *counting_dlopen(const char *file, int flags) __asm__("__wrap_dlopen");
+
+void *counting_dlopen(const char *file, int flags)
+{
+    libraries_opened++;
+    return real_dlopen(file, flags);
+}
+
 static int close_only(void)
 {
     close_session();
@@ -89,8 +100,11 @@ static int use_old_and_new(void)
 {
     assert_answers();
     close_session();
+    /* A driver may have been loading at the fork, which leaves dlopen unusable. */
+    const int opened_before = libraries_opened;
     open_classifier(WORDS("threads", "2"));
     assert_answers();
+    assert_true(opened_before > 0 && libraries_opened == opened_before);
     return close_only();
 }
 

@@ -21,3 +21,4 @@ target_link_options(service.allocations PRIVATE
 if(QRT_SANITIZE)
   target_compile_definitions(service_test_support PUBLIC QRT_SANITIZED)
 endif()
+target_link_options(service.forks PRIVATE LINKER:--wrap=dlopen)

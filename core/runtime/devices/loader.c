@@ -6,6 +6,7 @@
 #include "core/runtime/devices/host.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 
@@ -87,6 +88,7 @@ typedef struct entered_plugin {
     _Atomic(void *) symbol; /* set last */
     const qrt_plugin *given;
     qrt_plugin table;
+    char path[PATH_MAX]; /* by which it was first loaded */
 } entered_plugin;
 
 static entered_plugin entered[MAX_PLUGINS];
@@ -119,8 +121,9 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(hold_dlopen, release_dlopen, stub_out_drivers);
 }
 
-static void enter(entered_plugin *e, void *symbol)
+static void enter(entered_plugin *e, const char *path, void *symbol)
 {
+    snprintf(e->path, sizeof e->path, "%s", path);
     e->given = ((const qrt_plugin *(*)(const qrt_host *))symbol)(&host);
     if (check_table(e->given, NULL) == QRT_OK)
         memcpy(&e->table, e->given, least_size(e->given->size, sizeof e->table));
@@ -128,19 +131,30 @@ static void enter(entered_plugin *e, void *symbol)
 }
 
 /* Calls qrt_plugin_entry only once for each file, since it may store `host` without a lock. */
-static qrt_status enter_once(void *symbol, const qrt_plugin **plugin, qrt_error *error)
+static qrt_status enter_once(const char *path, void *symbol, const qrt_plugin **plugin,
+                             qrt_error *error)
 {
     pthread_mutex_lock(&entered_lock);
     size_t i = 0;
     while (i < MAX_PLUGINS && entered[i].symbol && entered[i].symbol != symbol)
         i++;
     if (i < MAX_PLUGINS && !entered[i].symbol)
-        enter(&entered[i], symbol);
+        enter(&entered[i], path, symbol);
     pthread_mutex_unlock(&entered_lock);
     if (i == MAX_PLUGINS)
         return FAIL(error, QRT_UNSUPPORTED, "over the limit of %d plugins", MAX_PLUGINS);
     *plugin = &entered[i].table;
     return check_table(entered[i].given, error);
+}
+
+/* A usable plugin that was loaded by this path, or NULL. Asking dlopen again would end a child that
+ * was forked while a driver was loading its own libraries. */
+static const qrt_plugin *find_loaded(const char *path)
+{
+    for (size_t i = 0; i < MAX_PLUGINS && entered[i].symbol; i++)
+        if (strcmp(entered[i].path, path) == 0 && check_table(entered[i].given, NULL) == QRT_OK)
+            return &entered[i].table;
+    return NULL;
 }
 
 qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *error)
@@ -149,6 +163,11 @@ qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *e
         return FAIL(error, QRT_NOT_FOUND,
                     "%s: no such file; a plugin is built only where its libraries are installed",
                     path);
+    const qrt_plugin *loaded = find_loaded(path);
+    if (loaded) {
+        *plugin = loaded;
+        return QRT_OK;
+    }
     signal_handlers handlers;
     signal_handlers_save(&handlers);
     hold_dlopen();
@@ -162,7 +181,7 @@ qrt_status plugin_load(const char *path, const qrt_plugin **plugin, qrt_error *e
     }
     void *entry = dlsym(library, "qrt_plugin_entry");
     qrt_status status =
-        entry ? enter_once(entry, plugin, error)
+        entry ? enter_once(path, entry, plugin, error)
               : FAIL(error, QRT_INVALID, "not a plugin: the symbol qrt_plugin_entry is missing");
     signal_handlers_restore(&handlers, entry);
     return status == QRT_OK ? QRT_OK : FAIL_AT(error, status, "%s", path);
