@@ -61,8 +61,13 @@ static double largest_pixel(const task_setup *s)
     preprocessing p = {0};
     if (!has_image_input(s->task) || !type_is_float(s->task->inputs->type))
         return 0;
-    if (choose_preprocessing(s, (image_options){0}, &p, NULL) != QRT_OK)
+    image_options saved = {0};
+    if (image_options_restore(s->arena, s->graph, &saved, NULL) != QRT_OK ||
+        preprocessing_choose(s->arena, s->graph, s->folders.images, &saved, &p, NULL) != QRT_OK)
         return p.stated;
+    /* The weights show that bytes are wrong, but not how large the right floats may be. */
+    if (pixel_range_check(s->arena, s->graph, &saved, &p, NULL) != QRT_OK)
+        return UINT8_MAX;
     const double mean = p.mean[0], scale = p.scale[0];
     return mean == 0 && scale == 1 ? 0 : fmax(fabs(mean), fabs(UINT8_MAX - mean)) / fabs(scale);
 }

@@ -139,6 +139,14 @@ def test_a_network_for_normalized_pixels_is_not_given_raw_ones(tmp_path, photos)
     assert "multiply both by 255" in run(raw, "--mean", "0.485", "--scale", "0.229").stderr
 
 
+def test_bytes_in_an_array_do_not_calibrate_a_network_for_normalized_pixels(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (8, 3, SIDE, SIDE), np.uint8)
+    np.savez(tmp_path / "raw.npz", x=pixels)
+    file = deep_cnn(tmp_path / "a.onnx", 1)
+    finished = finish("quantize", file, "--data", tmp_path / "raw.npz", "-o", tmp_path / "int8")
+    assert "holds raw pixels" in finished.stderr
+
+
 def test_a_graphs_own_scaling_shows_which_pixels_it_takes(tmp_path, photos):
     normalize = pytest.importorskip("torchvision.transforms").Normalize
     for unit, status in [(1, 1), (255, 0)]:
