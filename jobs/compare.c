@@ -133,6 +133,7 @@ qrt_status compare_run(arena *a, const arguments *args, watcher w, comparison *r
     job_options options = job_options_from(args);
     options.watcher = w;
     options.session.one_device = true;
+    options.session.seeded = true; /* so that both models get the same noise */
     *result = (comparison){.data = option_text(args, &data_option)};
     model models[2];
     for (size_t i = 0; i < 2; i++) {

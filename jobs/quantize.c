@@ -41,6 +41,7 @@ qrt_status quantize_job_run(arena *a, const quantize_job *job, quantize_outcome 
     *outcome = (quantize_outcome){0};
     quantize_state q = {.arena = a, .job = job, .common = job->common, .outcome = outcome};
     q.common.session.one_device = true;
+    q.common.session.seeded = true; /* so that the check gives both models the same noise */
     TRY(prepare_job(&q, error));
     TRY(split_data(&q, error));
     TRY(calibrate_quantizer(&q, error));

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <time.h>
+#include <unistd.h>
 
 /* The first two numbers on a file's first line; the first is -1 if there is none. */
 static long read_numbers(const char *folder, const char *name, long *second)
@@ -122,6 +124,16 @@ size_t system_threads(void)
     size_t threads =
         tighter(list_cpus(all, &count), cgroup_cpu_limit("/proc/self/cgroup", "/sys/fs/cgroup"));
     return threads ? threads : 1;
+}
+
+uint64_t system_entropy(void)
+{
+    uint64_t bits = 0;
+    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) == sizeof bits)
+        return bits;
+    /* A sandbox may forbid that call. */
+    enum { ID_SHIFT = 40 };
+    return (uint64_t)(system_seconds() * 1e9) ^ (uint64_t)getpid() << ID_SHIFT;
 }
 
 double system_seconds(void)

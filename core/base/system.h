@@ -20,6 +20,9 @@ size_t system_cpus(int *cpus, size_t capacity);
 qrt_status thread_start(pthread_t *thread, void *(*body)(void *context), void *context,
                         qrt_error *error);
 
+/* Bits that differ in every call, process and fork. They are not fit for secrets. */
+uint64_t system_entropy(void);
+
 double system_seconds(void); /* monotonic */
 size_t system_peak_rss_bytes(void);
 

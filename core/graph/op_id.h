@@ -21,7 +21,7 @@
     X(TRANSPOSE, transpose) X(EXPAND, expand) X(TILE, tile) X(CONCAT, concat) X(SPLIT, split) \
     X(SLICE, slice) X(GATHER, gather) X(GATHER_ELEMENTS, gather_elements) \
     X(GATHER_ND, gather_nd) X(SCATTER_ELEMENTS, scatter_elements) X(SCATTER_ND, scatter_nd) \
-    X(PAD, pad) X(RESIZE, resize) \
+    X(PAD, pad) X(RESIZE, resize) X(STFT, stft) \
     X(REDUCE_MEAN, reduce_mean) X(REDUCE_SUM, reduce_sum) X(REDUCE_MAX, reduce_max) \
     X(REDUCE_MIN, reduce_min) X(REDUCE_PROD, reduce_prod) X(REDUCE_L2, reduce_l2) \
     X(ARG_MAX, arg_max) X(ARG_MIN, arg_min) X(TOP_K, top_k) X(CUM_SUM, cum_sum) \
@@ -33,8 +33,9 @@
     X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
     X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) \
     X(CONV, conv) X(MAX_POOL, max_pool) X(AVERAGE_POOL, average_pool) \
+    X(GRID_SAMPLE, grid_sample) X(ROI_ALIGN, roi_align) X(DFT, dft) X(RANDOM, random) \
     /* run by core alone, defined in core/ops/op.h */ \
-    X(DIMS, dims) X(PACK, pack)
+    X(DIMS, dims) X(RANDOM_KEY, random_key) X(PACK, pack)
 /* clang-format on */
 
 #define OP_ENUMERATOR(ID, id) OP_##ID,
@@ -49,6 +50,10 @@ enum { QUANTIZE_X, QUANTIZE_SCALE, QUANTIZE_ZERO_POINT };
 enum { SLICE_X, SLICE_STARTS, SLICE_ENDS, SLICE_AXES, SLICE_STEPS, SLICE_INPUTS };
 enum { PAD_X, PAD_AMOUNTS, PAD_FILLING, PAD_INPUTS };
 enum { RESIZE_X, RESIZE_ROI, RESIZE_SCALES, RESIZE_SIZES, RESIZE_INPUTS };
+enum { ROI_X, ROI_BOXES, ROI_IMAGES, ROI_INPUTS };
+enum { DFT_X, DFT_LENGTH };
+enum { STFT_SIGNAL, STFT_STEP, STFT_WINDOW, STFT_LENGTH, STFT_INPUTS };
+enum { RANDOM_KEY, RANDOM_SHAPE };
 
 enum {
     ATTENTION_Q,

@@ -144,7 +144,7 @@ static void move_ids(arena *scratch, graph *g, node *n, int data_inputs)
         outputs[i] = tensor_like(n->outputs[i]);
         outputs[i].data = ARENA_NEW(scratch, int64_t, count);
     }
-    if (op_row_of(n->op)->run(&(kernel_call){n, inputs, outputs, NULL, NULL}) != QRT_OK)
+    if (op_row_of(n->op)->run(&(kernel_call){n, inputs, outputs, NULL, NULL, NULL}) != QRT_OK)
         return;
     for (int i = 0; i < n->output_count; i++) {
         const dim *elements[MAX_SYMBOLIC_ELEMENTS] = {0};

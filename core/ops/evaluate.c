@@ -34,7 +34,10 @@ static double depth_of(const node *n, const int64_t *extents)
         return (count_of(n->inputs[RECURRENT_W], extents) +
                 count_of(n->inputs[RECURRENT_R], extents)) /
                extent_at(n->inputs[RECURRENT_R], 2, extents);
-    const bool rereads = op_is_product(n->op) || op_has_window(n->op) || n->op == OP_TOP_K;
+    const bool samples =
+        n->op == OP_DFT || n->op == OP_STFT || n->op == OP_ROI_ALIGN || n->op == OP_GRID_SAMPLE;
+    const bool rereads =
+        samples || op_is_product(n->op) || op_has_window(n->op) || n->op == OP_TOP_K;
     return rereads ? count_of(x, extents) : 0;
 }
 
@@ -141,7 +144,7 @@ static qrt_status run_node(const evaluation *e, const node *n)
         TRY(allocate(e, n->outputs[i], &outputs[i]));
         e->tensors[n->outputs[i]->id] = outputs[i];
     }
-    return op_row_of(n->op)->run(&(kernel_call){n, inputs, outputs, e->extents, e->error});
+    return op_row_of(n->op)->run(&(kernel_call){n, inputs, outputs, e->extents, e->error, NULL});
 }
 
 static void want(bool *wanted, const value *v)

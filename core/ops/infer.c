@@ -18,12 +18,12 @@ static attribute_kind kind_of(const char *name)
 {
     static const char *const names[] = {
         [ATTRIBUTE_INTS] = "dilations kernel_shape pads perm shape strides",
-        [ATTRIBUTE_FLOAT] =
-            "alpha beta cubic_coeff_a epsilon extrapolation_value max min scale sum_scale",
+        [ATTRIBUTE_FLOAT] = "alpha beta cubic_coeff_a epsilon extrapolation_value max min scale "
+                            "seed spatial_scale sum_scale",
         [ATTRIBUTE_FLOATS] = "score_grid weight_grid",
-        [ATTRIBUTE_TEXT] =
-            ("activation approximate auto_pad coordinate_transformation_mode "
-             "direction keep_aspect_ratio_policy mode nearest_mode reduction round_mode"),
+        [ATTRIBUTE_TEXT] = ("activation approximate auto_pad coordinate_transformation_mode "
+                            "direction keep_aspect_ratio_policy mode nearest_mode padding_mode "
+                            "reduction round_mode"),
         [ATTRIBUTE_TENSOR] = "value",
         [ATTRIBUTE_DIMS] = "k max_keys tokens values"};
     for (size_t kind = 0; kind < COUNT_OF(names); kind++)

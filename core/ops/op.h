@@ -1,9 +1,12 @@
 /* The op table. A row holds an op's signature, its shape rule and its reference kernel, which
  * serves constant folding, the REFERENCE device and the checking of plugins.
  *
- * Linear, Conv and Attention nodes always have all their input slots. No plugin sees these two ops:
+ * Linear, Conv and Attention nodes always have all their input slots. No plugin sees these ops:
  *
  *   Dims() -> the attribute `values` (dims), as a tensor of type `to` and of fixed `shape`.
+ *
+ *   RandomKey() -> an int64 scalar for Random, which is new each time that the node runs. It
+ *       follows from the run's noise_source and the float attribute `seed`, if there is one.
  *
  *   Pack(key_bias [B, S], needed...)
  *           -> rows [1, T], positions [1, T], offsets [B + 1], slots [B, S]
@@ -21,15 +24,26 @@
 #define MASKED_BIAS (-1e4F)
 #define ONNX_EPSILON 1e-5F /* the default `epsilon` of ONNX's normalization ops */
 
+/* Where a run's random numbers come from. With `seeded`, they follow from `seed` alone. Otherwise a
+ * node with a seed of its own combines it with `run`, and any other node asks the system. */
+typedef struct noise_source {
+    bool seeded;
+    uint64_t seed;
+    uint64_t run;  /* how many runs the session started before this one */
+    uint64_t keys; /* how many keys this run has drawn */
+} noise_source;
+
 typedef struct kernel_call {
     const node *node;
     const tensor *inputs;   /* one for each slot, aligned; type 0 where absent */
     const tensor *outputs;  /* allocated with the inferred shapes; may have no elements */
     const int64_t *extents; /* by dim id; NULL when folding, where every dim is constant */
     qrt_error *error;
+    noise_source *noise; /* NULL outside a run */
 } kernel_call;
 
 enum op_trait {
+    TRAIT_RANDOM = 16,     /* differs from run to run, so it is never folded, merged or hoisted */
     TRAIT_ELEMENTWISE = 1, /* an output element depends on that element of each broadcast input */
     TRAIT_VIEW = 2,        /* the output is input 0's bytes under another shape */
     TRAIT_OWN = 4          /* qrt's own op or own form of an op; not read from files as it is */

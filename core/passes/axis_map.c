@@ -156,6 +156,11 @@ int axis_through(const graph *g, const node *n, int slot, int axis)
         return only_if((slot == LINEAR_X && axis < rank - 1) || slot == LINEAR_RESIDUAL, broadcast);
     case OP_CONV:
         return only_if((slot == CONV_X || slot == CONV_RESIDUAL) && broadcast == 0, 0);
+    case OP_GRID_SAMPLE:
+    case OP_STFT:
+        return only_if(axis == 0 && (slot == 0 || n->op == OP_GRID_SAMPLE), 0);
+    case OP_DFT:
+        return only_if(slot == DFT_X && axis != node_axis(n, 1) && axis < rank - 1, axis);
     case OP_ATTENTION:
         return only_if(slot <= ATTENTION_BIAS && axis == 0, 0);
     case OP_EMBEDDING:

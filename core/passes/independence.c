@@ -159,7 +159,7 @@ static placement placement_from_shared(tracker *t, const node *n)
     for (int axis = 0; axis < result->rank; axis++) {
         if (t->batch->kind != DIM_SYMBOL || extent(result, axis) != t->batch)
             continue;
-        if (repeats)
+        if (repeats || n->op == OP_RANDOM)
             return (placement){t->one, .axis = axis};
         if (n->op == OP_RANGE && value_element(g, n->inputs[0], 0) == dim_constant(g->dims, 0) &&
             value_element(g, n->inputs[2], 0) == t->one)
@@ -301,6 +301,7 @@ static bool is_shape_operand(const node *n, int slot)
     switch (n->op) {
     case OP_CONSTANT_OF_SHAPE:
         return true;
+    case OP_RANDOM:
     case OP_RANGE:
     case OP_EXPAND:
     case OP_TILE:

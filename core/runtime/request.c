@@ -221,6 +221,8 @@ static qrt_status run_on_engine(qrt_request *r)
     if (!s->stepper != !r->driver)
         return FAIL(&r->error, QRT_INVALID, "the session was opened to %s",
                     s->stepper ? "generate text" : "run on tensors");
+    r->run->noise = s->noise;
+    r->run->noise.run = atomic_fetch_add(&s->runs, 1);
     return s->stepper ? stepper_run(s->stepper, r->run, r->driver, &r->error)
                       : engine_run(s->engine, r->run, &r->error);
 }

@@ -17,6 +17,8 @@ typedef struct session_options {
     bool one_device; /* AUTO keeps its first device, so that results repeat */
     bool keep_padding, keep_dead_rows; /* turn those passes off */
     bool padded_outputs_unspecified;   /* see skip_padding */
+    bool seeded; /* every run draws the same random numbers, which follow from `seed` */
+    uint64_t seed;
     bool profile;
     bool quiet;                /* do not warn of slow reference kernels */
     norm_folding norm_folding; /* for a model that the session reads itself */

@@ -21,6 +21,8 @@ struct qrt_session {
     size_t stream_count, queue_limit;
     size_t profile_rows;       /* 0 for no profile */
     atomic_bool has_cancelled; /* set by a cancel, cleared when the queue is reordered */
+    noise_source noise;        /* what each run starts from */
+    atomic_uint_fast64_t runs;
     TAILQ_ENTRY(qrt_session) in_process;
 
     pthread_mutex_t lock;

@@ -48,6 +48,20 @@
  *       attributes, the window is the whole image. MaxPool's indices, if wanted, are those that
  *       ONNX would give.
  *
+ *   GridSample(x [B, pixels..., C], grid [B, points..., axes]) -> [B, points..., C]
+ *   RoiAlign(x [B, H, W, C], rois [R, 4], batch_indices [R]) -> [R, rows, columns, C]
+ *       ONNX's, but channels-last. As in PyTorch, GridSample's padding applies to each pixel that
+ *       is read, not to the coordinate. For a batch index outside x, fail or clamp.
+ *
+ *   DFT(x, dft_length?)
+ *       ONNX's, with `axis` as an attribute.
+ *
+ *   Random(key, shape) -> FP32
+ *       Element 32 b + 16 w + i, for w < 2 and i < 16, comes from Threefry-2x32-20 of the counter
+ *       16 b + i under the int64 scalar `key`, both taken low word first. With u0 and u1 the top 24
+ *       bits of the two resulting words over 2^24, it is uw or, if `normal` is 1,
+ *       sqrt(-2 ln(1 - u0)) times the cosine (w = 0) or sine (w = 1) of 2 pi u1.
+ *
  *   Attention(q [B, Sq, H*D], k [B, Sk, H*D], v [B, Sk, H*Dv], key_bias [B, Sk]?, bias?,
  *             q_offsets?, kv_offsets?) -> [B, Sq, H*Dv]
  *       softmax(scale q k' + key_bias + bias) v for each sample and each of H = `heads` heads,

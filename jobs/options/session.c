@@ -27,9 +27,14 @@ const option fold_batch_norm_option = {
     .choices = norm_folding_names,
     .help = "Which layers a following BatchNormalization is folded into. Default: all."};
 
+static const option seed_option = {
+    .name = "seed",
+    WHOLE_NUMBER(0, INT64_MAX),
+    .help = "Give the model's random ops the same numbers in every run. Default: new ones."};
+
 const option_group device_group = {
     "Device", .options = OPTIONS(&device_option, &keep_padding_option, &keep_dead_rows_option,
-                                 &fold_batch_norm_option)};
+                                 &fold_batch_norm_option, &seed_option)};
 
 static const option hint_option = {
     .name = "hint",
@@ -67,5 +72,7 @@ session_options session_options_from(const arguments *args)
                              .keep_padding = option_on(args, &keep_padding_option),
                              .keep_dead_rows = option_on(args, &keep_dead_rows_option),
                              .padded_outputs_unspecified = option_on(args, &padded_outputs_option),
+                             .seeded = option_integer(args, &seed_option, -1) >= 0,
+                             .seed = (uint64_t)option_integer(args, &seed_option, 0),
                              .norm_folding = norm_folding_from(args)};
 }

@@ -89,7 +89,7 @@ static qrt_status run_node(const node *n, const int64_t *extents, tensor *values
         memset(outputs[i].data, 'x', tensor_bytes(&outputs[i]));
         values[v->id] = outputs[i];
     }
-    return op_row_of(n->op)->run(&(kernel_call){n, inputs, outputs, extents, &test_error});
+    return op_row_of(n->op)->run(&(kernel_call){n, inputs, outputs, extents, &test_error, NULL});
 }
 
 qrt_status hand_run(const graph *g, const tensor *inputs, int64_t spare_extent, tensor **values)

@@ -15,8 +15,8 @@ enum {
 };
 
 const lowered_op *const lowered_families[] = {
-    basic_ops,     math_ops,    indexing_ops, einsum_ops,    norm_ops, attention_ops,
-    quantized_ops, spatial_ops, fused_ops,    recurrent_ops, NULL,
+    basic_ops,   math_ops,  indexing_ops,  einsum_ops, norm_ops,     attention_ops, quantized_ops,
+    spatial_ops, fused_ops, recurrent_ops, random_ops, sampling_ops, signal_ops,    NULL,
 };
 
 static const struct moved_attribute {
@@ -161,7 +161,8 @@ static const lowered_op *lowering_of(const source_node *src)
     if (op == OP_RESIZE)
         return resize_lowering(src);
     const bool is_recurrent = op == OP_RNN || op == OP_GRU || op == OP_LSTM;
-    return op == OP_COUNT || is_recurrent ? find_lowered(lowered_families, src->op) : NULL;
+    return op == OP_COUNT || op == OP_STFT || is_recurrent ? find_lowered(lowered_families, src->op)
+                                                           : NULL;
 }
 
 static void add_lowered_op(source_node *src, const lowered_op *row)

@@ -7,11 +7,6 @@
 #define SELU_ALPHA 1.67326319217681884765625F
 #define SELU_GAMMA 1.05070102214813232421875F
 
-static value *times(builder *b, value *x, double factor)
-{
-    return factor == 1 ? x : BUILD(b, OP_MUL, x, number_like(b, x, factor));
-}
-
 /* ---- Arithmetic and logic ---- */
 
 static value *lower_sum(source_node *src)

@@ -40,7 +40,7 @@ static void fold_if_small(arena *scratch, graph *g, node *n)
             return;
     tensor output = value_layout(result);
     output.data = arena_alloc(g->arena, tensor_bytes(&output), 1);
-    if (op_row_of(n->op)->run(&(kernel_call){n, inputs, &output, NULL, NULL}) != QRT_OK)
+    if (op_row_of(n->op)->run(&(kernel_call){n, inputs, &output, NULL, NULL, NULL}) != QRT_OK)
         return;
     result->data = output.data;
     result->elements = NULL;

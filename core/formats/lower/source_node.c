@@ -127,6 +127,12 @@ int64_t source_extent(source_node *src, const value *v, int axis)
     return 1;
 }
 
+value *source_cast(source_node *src, value *x, const char *name, qrt_type absent)
+{
+    const int64_t type = source_int(src, name, absent);
+    return type == x->type ? x : BUILD_WITH(&src->builder, OP_CAST, ATTRS(ATTR_INT("to", type)), x);
+}
+
 void source_set_output(source_node *src, size_t slot, value *v)
 {
     if (slot < src->output_count)
@@ -165,6 +171,11 @@ value *along_axis(builder *b, value *vector, int axis, int rank)
     for (int i = 0; i < rank - axis; i++)
         shape[i] = i ? dim_constant(b->graph->dims, 1) : value_count(b->graph, vector);
     return build_reshape(b, vector, shape, rank - axis);
+}
+
+value *times(builder *b, value *x, double factor)
+{
+    return factor == 1 ? x : BUILD(b, OP_MUL, x, number_like(b, x, factor));
 }
 
 value *plus(builder *b, value *x, value *y)

@@ -43,6 +43,7 @@ struct lowered_op {
 /* One family of lowerings for each file. Each array ends in a row with no name. */
 extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[],
     attention_ops[], quantized_ops[], spatial_ops[], fused_ops[], recurrent_ops[];
+extern const lowered_op random_ops[], sampling_ops[], signal_ops[];
 
 /* ---- canonical.c ---- */
 
@@ -71,6 +72,11 @@ value *source_delegate(source_node *src, const char *op, value *const *inputs, i
 const lowered_op *resize_lowering(const source_node *src);
 
 value *lower_transposed_conv(source_node *src);
+
+/* ---- random.c ---- */
+
+/* FP32 numbers that are standard normal, or uniform in [0, 1). Reads the attribute `seed`. */
+value *source_random(source_node *src, bool normal, value *shape);
 
 /* ---- recurrent.c ---- */
 
@@ -141,6 +147,9 @@ int source_axis(source_node *src, int64_t absent, int rank);
 /* The extent of an existing axis. Fails, returning 1, unless it is fixed and above 0. */
 int64_t source_extent(source_node *src, const value *v, int axis);
 
+/* Casts `x` to the element type in the attribute `name`. */
+value *source_cast(source_node *src, value *x, const char *name, qrt_type absent);
+
 /* Does nothing if the node has no such output. */
 void source_set_output(source_node *src, size_t slot, value *v);
 
@@ -159,6 +168,9 @@ value *build_slice(builder *b, value *x, int axis, const dim *start, const dim *
 
 /* Reshapes a vector so that it broadcasts along `axis` of a tensor of `rank`. */
 value *along_axis(builder *b, value *vector, int axis, int rank);
+
+/* `x` * `factor`, or `x` if that is 1. */
+value *times(builder *b, value *x, double factor);
 
 /* `x` + `y`, or `x` if `y` is NULL. */
 value *plus(builder *b, value *x, value *y);

@@ -160,6 +160,23 @@ static void prefer_leaky_relu(graph *g, node *n)
     node_set_attribute(g, n, ATTR_FLOAT("alpha", (float)slope));
 }
 
+/* ONNX takes a computed shape only from another tensor. The RandomKey is left with no reader. */
+static void decompose_random(decomposer *d, node *n)
+{
+    graph *g = d->builder.graph;
+    const bool normal = node_int(n, "normal", 0) != 0;
+    const attribute *seed =
+        node_attribute(n->inputs[RANDOM_KEY]->producer, "seed", ATTRIBUTE_FLOAT);
+    remove_attribute(n, "normal");
+    if (seed)
+        node_set_attribute(g, n, *seed);
+    node_set_attribute(g, n,
+                       ATTR_TEXT(WRITTEN_AS, normal ? "RandomNormalLike" : "RandomUniformLike"));
+    node_set_input(n, 0,
+                   BUILD(builder_for(d, "like"), OP_CONSTANT_OF_SHAPE, n->inputs[RANDOM_SHAPE]));
+    node_set_input(n, 1, NULL);
+}
+
 /* Returns the replacement for the node's output, or NULL if the node stays or was edited. */
 static value *decompose_node(decomposer *d, node *n)
 {
@@ -193,6 +210,9 @@ static value *decompose_node(decomposer *d, node *n)
         return NULL;
     case OP_PRELU:
         prefer_leaky_relu(d->builder.graph, n);
+        return NULL;
+    case OP_RANDOM:
+        decompose_random(d, n);
         return NULL;
     case OP_PAD:
         return has_text(n, "mode", "wrap") ? cannot_write(d, "the mode \"wrap\"") : NULL;

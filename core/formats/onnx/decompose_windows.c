@@ -204,9 +204,36 @@ static void decompose_pool(decomposer *d)
         replace_output(d, i, made->outputs[i]);
 }
 
+/* ---- GridSample and RoiAlign ---- */
+
+static bool samples_pixels(const node *n)
+{
+    return n->op == OP_GRID_SAMPLE || n->op == OP_ROI_ALIGN;
+}
+
+static void decompose_sampling(decomposer *d)
+{
+    const node *n = d->node;
+    node *made = add_onnx_node(d, n->inputs, n->input_count);
+    d->builder.before = made;
+    node_set_input(made, 0, channels_first(d, n->inputs[0]));
+    d->builder.before = made->next;
+    const char *mode = node_text(n, "mode", "linear");
+    if (n->op == OP_GRID_SAMPLE && n->inputs[0]->rank != 4)
+        cannot_write(d, "a grid without two spatial axes");
+    if (n->op == OP_GRID_SAMPLE && strcmp(mode, "nearest") != 0) {
+        mode = strcmp(mode, "linear") == 0 ? "bilinear" : "bicubic";
+        node_set_attribute(d->builder.graph, made, ATTR_TEXT("mode", mode));
+    }
+    replace_output(d, 0, made->outputs[0]);
+}
+
 qrt_status decompose_windows(graph *g, qrt_error *error)
 {
-    if (!has_windows(g))
+    bool any = has_windows(g);
+    FOR_EACH_NODE (n, g)
+        any = any || samples_pixels(n);
+    if (!any)
         return QRT_OK;
     const uint32_t first_made = g->node_ids;
     decomposer d = {.builder = {.graph = g, .error = error}};
@@ -216,6 +243,8 @@ qrt_status decompose_windows(graph *g, qrt_error *error)
             decompose_conv(&d);
         else if (op_has_window(n->op))
             decompose_pool(&d);
+        else if (samples_pixels(n))
+            decompose_sampling(&d);
         TRY(d.builder.status);
     }
     graph_sweep(g);

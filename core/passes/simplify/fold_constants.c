@@ -65,7 +65,7 @@ static void evaluate(builder *b, node *n)
         if (n->inputs[i])
             inputs[i] = constant_tensor(scratch, n->inputs[i]);
     const op_row *row = op_row_of(n->op);
-    b->status = row->run(&(kernel_call){n, inputs, outputs, NULL, b->error});
+    b->status = row->run(&(kernel_call){n, inputs, outputs, NULL, b->error, NULL});
     arena_destroy(scratch);
     if (b->status != QRT_OK)
         error_prefix(b->error, "%s: %s \"%s\"", g->source, row->name, n->name);

@@ -52,6 +52,8 @@ bool merge_duplicates(graph *g)
     map seen = {0};
     bool changed = false;
     FOR_EACH_NODE (n, g) {
+        if (op_has(n->op, TRAIT_RANDOM))
+            continue;
         key.bytes.count = 0;
         put_node(&key, n);
         const node *earlier = map_get(&seen, key.bytes.items, key.bytes.count);

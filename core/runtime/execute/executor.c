@@ -195,7 +195,8 @@ static qrt_status run_reference(executor *e, const step *s, run_state *run, qrt_
     for (int i = 0; i < n->output_count; i++)
         outputs[i] = tensor_at(n->outputs[i], run->extents, e->host[n->outputs[i]->id]);
     const op_row *row = op_row_of(n->op);
-    qrt_status status = row->run(&(kernel_call){n, e->tensors, outputs, run->extents, error});
+    qrt_status status =
+        row->run(&(kernel_call){n, e->tensors, outputs, run->extents, error, &run->noise});
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s \"%s\"", row->name, n->name);
 

@@ -53,7 +53,7 @@ static bool is_preparation(const frozen_graph *f, const node *n)
         bool is_coordinate = result->type == QRT_I64 && axis == result->rank - 1 && extent == 2;
         wide_axes += extent != 1 && !is_coordinate;
     }
-    return wide_axes <= 2 && !op_is_product(n->op) && n->op != OP_EMBEDDING;
+    return wide_axes <= 2 && !op_is_product(n->op) && n->op != OP_EMBEDDING && n->op != OP_RANDOM;
 }
 
 static void add_size(graph *g, frozen_graph *f, map *seen, const dim *d)

@@ -2,6 +2,7 @@
 #ifndef QRT_RUNTIME_EXECUTE_RUN_STATE_H
 #define QRT_RUNTIME_EXECUTE_RUN_STATE_H
 
+#include "core/ops/op.h"
 #include "core/runtime/execute/frozen.h"
 
 #include <stdatomic.h>
@@ -21,6 +22,7 @@ typedef struct run_state {
     run_state_output *outputs;
     size_t output_count;
     int64_t *extents;
+    noise_source noise;
     atomic_bool cancelled;
     profile_row *profile; /* NULL, or room for every node */
     size_t profile_count;
