@@ -7,8 +7,6 @@
 #include "quant/conv/pointwise.h"
 #include "quant/linear/tied.h"
 
-typedef LIST(node *) node_list;
-
 static node_list layers_of(arena *a, const graph *g)
 {
     node_list layers = {0};

@@ -143,6 +143,11 @@ double system_seconds(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+size_t system_memory_bytes(void)
+{
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
 /* getrusage would count the peak of the parent that this process was forked from. */
 size_t system_peak_rss_bytes(void)
 {

@@ -25,5 +25,6 @@ uint64_t system_entropy(void);
 
 double system_seconds(void); /* monotonic */
 size_t system_peak_rss_bytes(void);
+size_t system_memory_bytes(void); /* the machine's RAM */
 
 #endif

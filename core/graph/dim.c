@@ -78,6 +78,7 @@ static void measure(dim *d)
         return;
     }
     const dim *a = d->left, *b = d->right;
+    d->computed = a->computed || b->computed;
     if (d->kind == DIM_QUOTIENT && b->low <= 0 && b->high >= 0) {
         bool natural = a->low >= 0 && b->low == 0;
         d->low = natural ? 0 : INT64_MIN;
@@ -91,15 +92,18 @@ static void measure(dim *d)
         greatest_int(greatest_int(corners[0], corners[1]), greatest_int(corners[2], corners[3]));
 }
 
+void dim_evaluate_one(const dim *d, int64_t *extents)
+{
+    if (d->left)
+        extents[d->id] = apply(d->kind, extents[d->left->id], extents[d->right->id]);
+    else if (d->kind == DIM_CONSTANT)
+        extents[d->id] = d->value;
+}
+
 void dim_evaluate(const dim_table *table, int64_t *extents)
 {
-    for (size_t i = 0; i < table->all.count; i++) {
-        const dim *d = table->all.items[i];
-        if (d->left)
-            extents[i] = apply(d->kind, extents[d->left->id], extents[d->right->id]);
-        else if (d->kind == DIM_CONSTANT)
-            extents[i] = d->value;
-    }
+    for (size_t i = 0; i < table->all.count; i++)
+        dim_evaluate_one(table->all.items[i], extents);
 }
 
 /* ---- Interning ---- */
@@ -111,6 +115,7 @@ static entry *append(dim_table *table, entry content)
     e->dim.id = (qrt_dim)table->all.count;
     e->resolved = NULL;
     measure(&e->dim);
+    table->has_computed |= e->dim.computed;
     LIST_PUSH(table->arena, table->all, &e->dim);
     if (e->dim.kind != DIM_SYMBOL)
         map_put(table->arena, &table->interned, &e->key, sizeof e->key, e);
@@ -138,11 +143,26 @@ static const dim *combine(dim_kind kind, const dim *a, const dim *b, bool opaque
                                     .opaque = opaque});
 }
 
+static const dim *add_symbol(dim_table *table, const char *name, dim symbol)
+{
+    symbol.kind = DIM_SYMBOL;
+    symbol.name = arena_printf(table->arena, "%s", name);
+    return &append(table, (entry){.dim = symbol})->dim;
+}
+
 const dim *dim_symbol(dim_table *table, const char *name)
 {
-    dim symbol = {
-        .kind = DIM_SYMBOL, .name = arena_printf(table->arena, "%s", name), .limit = MAX_ELEMENTS};
-    return &append(table, (entry){.dim = symbol})->dim;
+    return add_symbol(table, name, (dim){.limit = MAX_ELEMENTS});
+}
+
+const dim *dim_computed_extent(dim_table *table, const char *name)
+{
+    return add_symbol(table, name, (dim){.limit = MAX_ELEMENTS, .computed = true});
+}
+
+const dim *dim_computed_integer(dim_table *table, const char *name)
+{
+    return add_symbol(table, name, (dim){.value = INT64_MIN, .limit = INT64_MAX, .computed = true});
 }
 
 dim_table *dim_table_create(arena *a)
@@ -411,15 +431,20 @@ static void symbol_changed(const dim *symbol)
         table->resolved_count = (size_t)symbol->id;
 }
 
+static void bounds_changed(const dim *symbol)
+{
+    for (size_t i = (size_t)symbol->id; i < symbol->table->all.count; i++)
+        measure(symbol->table->all.items[i]);
+    symbol_changed(symbol);
+}
+
 static void limit_symbol(const dim *symbol, int64_t limit, const char *where)
 {
     if (limit >= symbol->limit)
         return;
     entry_of(symbol)->dim.limit = limit;
     entry_of(symbol)->dim.limited_by = arena_printf(symbol->table->arena, "%s", where);
-    for (size_t i = (size_t)symbol->id; i < symbol->table->all.count; i++)
-        measure(symbol->table->all.items[i]);
-    symbol_changed(symbol);
+    bounds_changed(symbol);
 }
 
 /* The substitute is a constant or an earlier symbol, so substitution has no cycles. */
@@ -486,6 +511,11 @@ bool dim_require_at_most(const dim *a, const dim *b, const char *where)
         return true;
     if (a->low > b->high)
         return false;
+    if (dim_is(a, 0) && b->kind == DIM_SYMBOL) {
+        entry_of(b)->dim.value = 0;
+        bounds_changed(b);
+        return true;
+    }
     polynomial excess = expand(dim_sub(a, b));
     const term *first = &excess.terms[0];
     int64_t rest = excess.count == 2 ? excess.terms[1].coefficient : 0;

@@ -1,9 +1,12 @@
 /* Symbolic extents: integer polynomials over symbols, quotients, minima and maxima.
  *
- * Dims are interned, so equal expressions are the same pointer. Symbols are never negative. Shape
- * rules state their constraints with dim_require_*, which substitutes or bounds a symbol where it
- * can, and otherwise records a check for run time. A dim made before a substitution is stale until
- * dim_resolve; graph_infer repeats until no dim is stale. */
+ * Dims are interned, so equal expressions are the same pointer. Shape rules state their constraints
+ * with dim_require_*, which substitutes or bounds a symbol where it can, and otherwise records a
+ * check for run time. A dim made before a substitution is stale until dim_resolve; graph_infer
+ * repeats until no dim is stale.
+ *
+ * Most symbols are axes of the graph's inputs. A computed symbol gets its value during a run, from
+ * the first node that lists it in its attribute `extents`. Only such a symbol can be negative. */
 #ifndef QRT_GRAPH_DIM_H
 #define QRT_GRAPH_DIM_H
 
@@ -27,13 +30,14 @@ struct dim {
     dim_table *table;
     qrt_dim id; /* greater than its operands' ids */
     dim_kind kind;
-    int64_t value;           /* of a constant */
+    int64_t value;           /* of a constant; a symbol's least value */
     const dim *left, *right; /* of the binary kinds */
     const char *name;        /* of a symbol, for messages */
     int64_t limit;           /* a symbol's greatest value */
     const char *limited_by;  /* the cause of `limit`, for messages; or NULL */
     const dim *substitute;   /* the dim that a symbol proved equal to, or NULL */
     int64_t low, high;       /* bounds, both included, that hold for all values of the symbols */
+    bool computed;           /* a computed symbol, or an expression with one */
 };
 
 typedef struct dim_check {
@@ -49,6 +53,7 @@ struct dim_table {
     map interned, known_checks;
     size_t resolved_count; /* dims below this id have a cached dim_resolve */
     unsigned generation;   /* rises with each substitution and each new limit */
+    bool has_computed;
 };
 
 dim_table *dim_table_create(arena *a);
@@ -58,6 +63,10 @@ dim_table *dim_table_clone(arena *a, const dim_table *table);
 
 const dim *dim_constant(dim_table *table, int64_t value);
 const dim *dim_symbol(dim_table *table, const char *name); /* a new one at each call */
+
+/* New computed symbols: for the length of an axis, and for any integer. */
+const dim *dim_computed_extent(dim_table *table, const char *name);
+const dim *dim_computed_integer(dim_table *table, const char *name);
 
 /* Arithmetic saturates at the limits of int64. */
 const dim *dim_add(const dim *a, const dim *b);
@@ -90,6 +99,9 @@ const dim *dim_resolve(const dim *d);
 
 /* Computes every entry of `extents`, which is indexed by dim id, from the symbols' entries. */
 void dim_evaluate(const dim_table *table, int64_t *extents);
+
+/* Computes the entry of one expression from its operands' entries. */
+void dim_evaluate_one(const dim *d, int64_t *extents);
 
 short_text dim_text(const dim *d);
 short_text dims_text(const dim *const *dims, int count); /* "[batch,sequence,768]" */

@@ -132,7 +132,7 @@ size_t attribute_bytes(const attribute *a)
         [ATTRIBUTE_INT] = sizeof(int64_t),      [ATTRIBUTE_INTS] = sizeof(int64_t),
         [ATTRIBUTE_FLOAT] = sizeof(float),      [ATTRIBUTE_FLOATS] = sizeof(float),
         [ATTRIBUTE_TEXT] = sizeof(char),        [ATTRIBUTE_TENSOR] = sizeof(tensor),
-        [ATTRIBUTE_DIMS] = sizeof(const dim *),
+        [ATTRIBUTE_DIMS] = sizeof(const dim *), [ATTRIBUTE_GRAPHS] = sizeof(graph *),
     };
     return a->count * element_bytes[a->kind];
 }
@@ -192,6 +192,7 @@ static value *clone_value(graph *copy, value **clones, const value *v)
     value *clone = clones[v->id] = ARENA_NEW(copy->arena, value, 1);
     *clone =
         (value){.name = v->name, .id = v->id, .type = v->type, .rank = v->rank, .data = v->data};
+    clone->rank_varies = v->rank_varies;
     dim **dims = copy->dims->all.items;
     for (int i = 0; i < v->rank; i++)
         clone->shape[i] = dims[v->shape[i]->id];
@@ -212,6 +213,7 @@ graph *graph_clone(arena *parent, const graph *g)
     copy->value_ids = g->value_ids;
     copy->node_ids = g->node_ids;
     copy->allowance = g->allowance;
+    copy->body_id = g->body_id;
     value **clones = ARENA_NEW(copy->arena, value *, g->value_ids);
     for (size_t i = 0; i < g->inputs.count; i++)
         LIST_PUSH(copy->arena, copy->inputs, clone_value(copy, clones, g->inputs.items[i]));
@@ -229,6 +231,9 @@ graph *graph_clone(arena *parent, const graph *g)
         }
         for (size_t i = 0; i < n->attributes.count; i++)
             node_set_attribute(copy, clone, n->attributes.items[i]);
+        const body_list bodies = node_bodies(clone);
+        for (size_t i = 0; i < bodies.count; i++)
+            ((graph **)bodies.items)[i] = graph_clone(copy->arena, bodies.items[i]);
     }
     for (size_t i = 0; i < g->outputs.count; i++) {
         const graph_output *output = &g->outputs.items[i];
@@ -294,19 +299,25 @@ void graph_remove_node(graph *g, node *n)
     n->removed = true;
 }
 
-bool node_is_unused(const node *n)
+body_list node_bodies(const node *n)
 {
-    for (int i = 0; i < n->output_count; i++)
-        if (n->outputs[i]->use_count || n->outputs[i]->output_count)
-            return false;
-    return true;
+    const bool has_any = n->op == OP_IF || n->op == OP_LOOP;
+    const attribute *bodies = has_any ? node_attribute(n, "bodies", ATTRIBUTE_GRAPHS) : NULL;
+    return bodies ? (body_list){bodies->data, bodies->count} : (body_list){0};
 }
 
-void graph_sweep(graph *g)
+graph_list graph_with_bodies(arena *a, const graph *g)
 {
-    for (node *n = g->last; n; n = n->previous)
-        if (node_is_unused(n))
-            graph_remove_node(g, n);
+    graph_list all = {0};
+    LIST_PUSH(a, all, (graph *)g);
+    for (size_t at = 0; at < all.count; at++) {
+        FOR_EACH_NODE (n, all.items[at]) {
+            const body_list bodies = node_bodies(n);
+            for (size_t i = 0; i < bodies.count; i++)
+                LIST_PUSH(a, all, bodies.items[i]);
+        }
+    }
+    return all;
 }
 
 node *node_following(const node *n)

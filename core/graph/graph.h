@@ -34,6 +34,9 @@ struct value {
     const dim *shape[QRT_MAX_RANK];
     const void *data;           /* a constant's elements, immutable; large ones may be unaligned */
     const dim *const *elements; /* of a small tensor that follows from shapes alone, or NULL */
+    /* An If's result whose rank differs between the branches. No node reads it: it is only an
+     * output of its graph. `rank` is the greatest that it can have. */
+    bool rank_varies;
     node *producer;
     use *uses;
     int use_count;    /* by nodes */
@@ -47,10 +50,11 @@ typedef enum attribute_kind {
     ATTRIBUTE_FLOATS,
     ATTRIBUTE_TEXT,
     ATTRIBUTE_TENSOR,
-    ATTRIBUTE_DIMS
+    ATTRIBUTE_DIMS,
+    ATTRIBUTE_GRAPHS
 } attribute_kind;
 
-/* `data` points at `count` int64_t, float, char (and a NUL), tensor or const dim *. */
+/* `data` points at `count` int64_t, float, char (and a NUL), tensor, const dim * or graph *. */
 typedef struct attribute {
     const char *name;
     attribute_kind kind;
@@ -103,6 +107,7 @@ typedef struct graph {
     /* The remaining budget for constant folding, in node_cost's units. It grows with the size of
      * the constants, so that a small file cannot demand much work or memory. */
     double allowance;
+    uint32_t body_id; /* 0 for a model's main graph; unique among the model's graphs */
 } graph;
 
 /* The loop's body may add and remove any nodes, including the current one. */
@@ -115,7 +120,8 @@ typedef struct graph {
 /* The graph's arena is a new child of `parent`. */
 graph *graph_create(arena *parent, const char *source);
 
-/* Shares the constants' data and the annotations, so `g` must outlast the copy. Ids are kept. */
+/* Shares the constants' data and the annotations, so `g` must outlast the copy. Ids are kept. The
+ * bodies of If and Loop are cloned too. */
 graph *graph_clone(arena *parent, const graph *g);
 
 value *graph_add_input(graph *g, const char *name, qrt_type type, int rank,
@@ -154,7 +160,21 @@ void graph_sweep(graph *g);
 /* ---- Reading ---- */
 
 node *node_following(const node *n);
+
+/* False for a node that computes extents, which other nodes use without reading its outputs. Only
+ * graph_sweep finds out whether any does. */
 bool node_is_unused(const node *n);
+
+/* The graphs that an If or a Loop runs, from its attribute `bodies`. Other nodes have none. */
+typedef struct body_list {
+    graph *const *items;
+    size_t count;
+} body_list;
+body_list node_bodies(const node *n);
+
+/* `g`, followed by every body within it, at any depth. An outer graph precedes its bodies. */
+typedef LIST(graph *) graph_list;
+graph_list graph_with_bodies(arena *a, const graph *g);
 
 static inline value *node_input(const node *n, int slot)
 {

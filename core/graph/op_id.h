@@ -2,6 +2,8 @@
 #ifndef QRT_GRAPH_OP_ID_H
 #define QRT_GRAPH_OP_ID_H
 
+#include <stdbool.h>
+
 /* clang-format off */
 #define ALL_OPS(X) \
     /* ONNX's, in the form that they have in the newest opset */ \
@@ -29,6 +31,9 @@
     X(RMS_NORM, rms_norm) X(RNN, rnn) X(GRU, gru) X(LSTM, lstm) \
     X(MATMUL, matmul) X(GEMM, gemm) X(MATMUL_INTEGER, matmul_integer) \
     X(QUANTIZE, quantize) X(DEQUANTIZE, dequantize) X(DYNAMIC_QUANTIZE, dynamic_quantize) \
+    /* ONNX's, whose output shapes depend on data; the host runs them */ \
+    X(NON_ZERO, non_zero) X(COMPRESS, compress) X(UNIQUE, unique) \
+    X(NON_MAX_SUPPRESSION, non_max_suppression) X(IF, if) X(LOOP, loop) X(MEASURE, measure) \
     /* qrt's own, defined in plugin.h */ \
     X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
     X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) \
@@ -41,6 +46,14 @@
 #define OP_ENUMERATOR(ID, id) OP_##ID,
 typedef enum op_id { ALL_OPS(OP_ENUMERATOR) OP_COUNT } op_id;
 #undef OP_ENUMERATOR
+
+/* Whether the op decides extents as it runs. See core/ops/dynamic/sizing.h. */
+static inline bool op_sizes_outputs(op_id op)
+{
+    return op >= OP_NON_ZERO && op <= OP_MEASURE;
+}
+
+enum { LOOP_TRIPS, LOOP_CONDITION, LOOP_FIRST_CARRIED };
 
 enum { LINEAR_X, LINEAR_WEIGHT, LINEAR_BIAS, LINEAR_RESIDUAL, LINEAR_INPUTS };
 /* The same slots as Linear's, so that one piece of code can serve both. */

@@ -1,5 +1,7 @@
 #include "core/ops/builder.h"
 
+#include "core/ops/dynamic/computed_shapes.h"
+
 static value *placeholder(const builder *b)
 {
     return graph_scalar(b->graph, QRT_F32, 0);
@@ -10,6 +12,8 @@ node *build_node(builder *b, op_id op, const attribute *attributes, value *const
 {
     if (b->status != QRT_OK)
         return NULL;
+    if (b->measures && !input_quant)
+        return build_with_computed_shape(b, op, attributes, inputs, input_count, output_count);
     node *n = graph_add_node(b->graph, b->before, op, b->name, inputs, input_count, output_count);
     for (; attributes && attributes->name; attributes++)
         node_set_attribute(b->graph, n, *attributes);
@@ -69,6 +73,16 @@ value *build_reshape(builder *b, value *x, const dim *const *shape, int rank)
 value *build_transpose(builder *b, value *x, const int64_t *permutation)
 {
     return BUILD_WITH(b, OP_TRANSPOSE, ATTRS(ATTR_INTS("perm", permutation, (size_t)x->rank)), x);
+}
+
+value *build_move_axis(builder *b, value *x, int from, int to)
+{
+    int64_t permutation[QRT_MAX_RANK] = {0};
+    for (int axis = 0, next = 0; axis < x->rank; axis++) {
+        next += next == from;
+        permutation[axis] = axis == to ? from : next++;
+    }
+    return from == to ? x : build_transpose(b, x, permutation);
 }
 
 value *build_cast(builder *b, value *x, qrt_type type)

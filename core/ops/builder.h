@@ -18,6 +18,7 @@ typedef struct builder {
     const char *name; /* given to the nodes */
     qrt_status status;
     qrt_error *error;
+    bool measures; /* shapes may depend on data: see dynamic/computed_shapes.h */
 } builder;
 
 #define ATTRS(...) ((const attribute[]){__VA_ARGS__, {0}})
@@ -47,6 +48,9 @@ value *build_dim(builder *b, const dim *d, qrt_type type);
 value *build_reshape(builder *b, value *x, const dim *const *shape, int rank);
 
 value *build_transpose(builder *b, value *x, const int64_t *permutation);
+
+/* Adds a Transpose that moves one axis and keeps the others' order, or returns `x`. */
+value *build_move_axis(builder *b, value *x, int from, int to);
 
 /* Adds a Cast, or returns `x` if it already has that type. */
 value *build_cast(builder *b, value *x, qrt_type type);

@@ -64,10 +64,22 @@ static attribute copy_attribute(copier *c, attribute a)
     return a;
 }
 
+static void add_computed_symbols(copier *c, const node *n)
+{
+    const attribute *extents = node_attribute(n, "extents", ATTRIBUTE_DIMS);
+    for (size_t i = 0; extents && i < extents->count; i++) {
+        const dim *d = ((const dim *const *)extents->data)[i];
+        if (d->kind == DIM_SYMBOL && d->computed && !c->dims[d->id])
+            c->dims[d->id] = (n->op == OP_MEASURE ? dim_computed_integer : dim_computed_extent)(
+                c->builder.graph->dims, d->name);
+    }
+}
+
 static void copy_node(copier *c, const node *n)
 {
     builder *b = &c->builder;
     b->name = n->name;
+    add_computed_symbols(c, n);
     value **inputs = ARENA_NEW(c->scratch, value *, (size_t)n->input_count);
     for (int slot = 0; slot < n->input_count; slot++)
         inputs[slot] = n->inputs[slot] ? c->values[n->inputs[slot]->id] : NULL;

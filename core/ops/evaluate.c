@@ -76,7 +76,8 @@ static qrt_status take_inputs(evaluation *e, const tensor *inputs)
         const dim_check *check = &g->dims->checks.items[i];
         const int64_t left = e->extents[dim_resolve(check->left)->id];
         const int64_t right = e->extents[dim_resolve(check->right)->id];
-        if (check->equal ? left != right : left > right)
+        const bool is_known = !check->left->computed && !check->right->computed;
+        if (is_known && (check->equal ? left != right : left > right))
             return FAIL(e->error, QRT_INVALID, "the inputs' shapes do not fit %s", check->where);
     }
     return QRT_OK;
@@ -84,7 +85,7 @@ static qrt_status take_inputs(evaluation *e, const tensor *inputs)
 
 static qrt_status extent_of(const evaluation *e, const dim *d, int64_t *extent)
 {
-    if (d->kind != DIM_CONSTANT && !e->has_inputs)
+    if (d->kind != DIM_CONSTANT && (!e->has_inputs || d->computed))
         return FAIL(e->error, QRT_UNSUPPORTED, "it depends on the extent %s", extent_text(d).text);
     *extent = e->extents[d->id];
     return QRT_OK;

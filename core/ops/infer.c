@@ -25,7 +25,8 @@ static attribute_kind kind_of(const char *name)
                             "direction keep_aspect_ratio_policy mode nearest_mode padding_mode "
                             "reduction round_mode"),
         [ATTRIBUTE_TENSOR] = "value",
-        [ATTRIBUTE_DIMS] = "k max_keys tokens values"};
+        [ATTRIBUTE_DIMS] = "extents k max_keys tokens values",
+        [ATTRIBUTE_GRAPHS] = "bodies"};
     for (size_t kind = 0; kind < COUNT_OF(names); kind++)
         if (is_listed(names[kind], name))
             return (attribute_kind)kind;

@@ -42,6 +42,8 @@ typedef struct kernel_call {
     noise_source *noise; /* NULL outside a run */
 } kernel_call;
 
+struct sizing_call;
+
 enum op_trait {
     TRAIT_RANDOM = 16,     /* differs from run to run, so it is never folded, merged or hoisted */
     TRAIT_ELEMENTWISE = 1, /* an output element depends on that element of each broadcast input */
@@ -67,6 +69,9 @@ typedef struct op_row {
 
     /* For the ops of math/unary.c: the types that the op takes, and its function of an element. */
     const struct unary *unary;
+
+    /* In place of `run`, for an op whose output shapes depend on data: see dynamic/sizing.h. */
+    qrt_status (*size_and_run)(const struct sizing_call *call);
 } op_row;
 
 const op_row *op_row_of(op_id op);

@@ -60,7 +60,8 @@ qrt_status require_kind(const attribute *given, attribute_kind kind, qrt_error *
                                         [ATTRIBUTE_FLOATS] = "a list of floats",
                                         [ATTRIBUTE_TEXT] = "a string",
                                         [ATTRIBUTE_TENSOR] = "a tensor",
-                                        [ATTRIBUTE_DIMS] = "a list of dimensions"};
+                                        [ATTRIBUTE_DIMS] = "a list of dimensions",
+                                        [ATTRIBUTE_GRAPHS] = "a list of graphs"};
     if (given->kind == kind)
         return QRT_OK;
     return FAIL(error, QRT_INVALID, "attribute \"%s\" must be %s", given->name, words[kind]);
@@ -250,8 +251,8 @@ qrt_status read_axis(const node *n, int64_t absent, int rank, int *axis, qrt_err
 static qrt_status depends_on_data(const value *v, qrt_error *error)
 {
     return FAIL(error, QRT_UNSUPPORTED,
-                "input \"%s\" sets the output's shape but depends on tensor data; qrt needs shapes "
-                "that follow from constants and other shapes",
+                "input \"%s\" depends on tensor data; qrt needs its length, and any axes or steps "
+                "in it, to be known at load",
                 v->name);
 }
 

@@ -9,7 +9,12 @@ static inline bool is_layer(const node *n)
     return n->op == OP_LINEAR || n->op == OP_CONV || n->op == OP_EMBEDDING;
 }
 
-/* Gives each layer a unique name: the node's name, or the op's if that is empty, followed by "_2",
+/* The nodes of `g`, and then those of the bodies within it. */
+typedef LIST(node *) node_list;
+node_list nodes_with_bodies(arena *a, const graph *g);
+
+/* Gives each layer, in bodies too, a unique name: the node's name, or the op's if that is empty,
+ * followed by "_2",
  * "_3" and so on if the name is taken. graph_optimize ends with this. */
 void name_layers(graph *g);
 

@@ -49,8 +49,9 @@ static qrt_status keep_channels_last(graph *g, qrt_error *error)
     return sink_transposes(g, CHANNELS_FIRST, g->node_ids, error);
 }
 
-qrt_status graph_simplify(graph *g, qrt_error *error)
+static qrt_status simplify(graph *g, norm_folding folding, qrt_error *error)
 {
+    (void)folding;
     static const rewrite_rule rules[] = {SIMPLIFY,           arrange_qdq_pairs,
                                          look_up_by_head,    pick_before_transpose,
                                          drop_whole_scatter, NULL};
@@ -75,12 +76,7 @@ static qrt_status apply_phase(graph *g, const rewrite_rule *phase, norm_folding 
 
 const char *const norm_folding_names[] = {"all", "conv", "linear", "none", NULL};
 
-qrt_status graph_optimize(graph *g, qrt_error *error)
-{
-    return graph_optimize_with(g, FOLD_INTO_ALL, error);
-}
-
-qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
+static qrt_status optimize(graph *g, norm_folding folding, qrt_error *error)
 {
     static const rewrite_rule phases[][MAX_RULES + 1] = {
         {SIMPLIFY, arrange_qdq_pairs, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
@@ -92,7 +88,7 @@ qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
         /* Last: these would hide an input's QDQ pair from its Linear, and heads from Attention. */
         {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes, fuse_conv_pre_scale},
     };
-    TRY(graph_simplify(g, error));
+    TRY(simplify(g, folding, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         TRY(apply_phase(g, phases[i], folding, error));
     FOR_EACH_NODE (n, g) {
@@ -101,6 +97,36 @@ qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
             log_info("%s \"%s\" is not fused as %s: %s", op_row_of(n->op)->name, n->name,
                      op_row_of(miss.as)->name, miss.reason);
     }
+    return QRT_OK;
+}
+
+typedef qrt_status (*pipeline)(graph *g, norm_folding folding, qrt_error *error);
+
+static qrt_status apply_with_bodies(graph *g, pipeline apply, norm_folding folding,
+                                    qrt_error *error)
+{
+    TRY(apply(g, folding, error));
+    FOR_EACH_NODE (n, g) {
+        TRY(bind_constants(n, error));
+        for (size_t i = 0; i < node_bodies(n).count; i++)
+            TRY(apply_with_bodies(node_bodies(n).items[i], apply, folding, error));
+    }
+    return QRT_OK;
+}
+
+qrt_status graph_simplify(graph *g, qrt_error *error)
+{
+    return apply_with_bodies(g, simplify, FOLD_INTO_NONE, error);
+}
+
+qrt_status graph_optimize_with(graph *g, norm_folding folding, qrt_error *error)
+{
+    TRY(apply_with_bodies(g, optimize, folding, error));
     name_layers(g);
     return QRT_OK;
+}
+
+qrt_status graph_optimize(graph *g, qrt_error *error)
+{
+    return graph_optimize_with(g, FOLD_INTO_ALL, error);
 }

@@ -63,6 +63,9 @@ const char *activation_name(const node *n);
 /* Converts FP16 and BF16 to FP32, except for the graph's inputs and outputs. */
 qrt_status widen_halves(graph *g, qrt_error *error);
 
+/* Gives the bodies of an If or a Loop, as constants, those of its inputs that are constants. */
+qrt_status bind_constants(node *n, qrt_error *error);
+
 /* Merges nodes that compute the same thing. Returns whether there were any. */
 bool merge_duplicates(graph *g);
 

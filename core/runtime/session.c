@@ -94,7 +94,7 @@ static qrt_status build_session(void *context, qrt_error *error)
     TRY(own_graph(o, &g, error));
     TRY((options->generates ? compile_to_generate : compile_to_run)(s, g, options, error));
     for (size_t i = 0; options->profile && i < s->engine->graphs.count; i++)
-        s->profile_rows += s->engine->graphs.items[i]->graph->node_ids;
+        s->profile_rows += s->engine->graphs.items[i]->node_count;
     s->stream_count = s->engine->streams->count;
     s->dispatchers = ARENA_NEW(a, pthread_t, s->stream_count);
     session_watch_forks(s);

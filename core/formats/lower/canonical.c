@@ -1,6 +1,8 @@
 /* Converts a source node of any opset to the graph's single form of its op, or lowers it. */
 #include "core/formats/lower/source_node.h"
 
+#include "core/ops/dynamic/computed_shapes.h"
+
 /* The opsets in which ops took their present form. */
 enum {
     OPSET_SLICE_INPUTS = 10,
@@ -226,16 +228,38 @@ static bool add_or_undo(const source_node *src)
     return false;
 }
 
+/* Tries again with shapes that depend on data. Most such shapes are inputs of the graph's own ops.
+ * Failing that, the lowering itself needs the elements of an input, which are then measured. */
+static bool add_with_computed_shapes(const source_node *given)
+{
+    source_node src = *given;
+    src.builder.measures = true;
+    if (add_or_undo(&src))
+        return true;
+    src.inputs.items =
+        arena_copy(src.scratch, src.inputs.items, src.inputs.count * sizeof(value *));
+    builder b = given->builder;
+    for (size_t i = src.inputs.count > 1; i < src.inputs.count; i++)
+        src.inputs.items[i] = build_measured(&b, src.inputs.items[i]);
+    return b.status == QRT_OK && add_or_undo(&src);
+}
+
 /* Refolds the whole graph only as a last resort: doing so for every layer is quadratic. */
 qrt_status add_source_node(const source_node *src)
 {
+    graph *g = src->builder.graph;
     if (add_or_undo(src))
         return QRT_OK;
     refold_inputs(src);
-    if (add_or_undo(src))
+    if (add_or_undo(src) || (g->dims->has_computed && add_with_computed_shapes(src)))
         return QRT_OK;
-    TRY(refold_shapes(src->builder.graph, src->builder.error));
-    return try_source_node(src);
+    TRY(refold_shapes(g, src->builder.error));
+    if (add_or_undo(src) || add_with_computed_shapes(src))
+        return QRT_OK;
+    /* Once more for the message, which would otherwise blame a computed shape. */
+    source_node failing = *src;
+    failing.builder.measures = true;
+    return try_source_node(&failing);
 }
 
 value *build_onnx(builder *b, const char *op, const attribute *attributes, value *const *inputs,

@@ -145,6 +145,7 @@ static value *downgrade_resize(decomposer *d, node *n)
         return cannot_write(d, "half_pixel_symmetric");
     remove_attribute(n, "antialias");
     remove_attribute(n, "keep_aspect_ratio_policy");
+    remove_attribute(n, "values");
     return NULL;
 }
 
@@ -177,6 +178,19 @@ static void decompose_random(decomposer *d, node *n)
     node_set_input(n, 1, NULL);
 }
 
+/* A computed extent is often 0, which Reshape would take for "as in the input". */
+static void spell_out_reshape(decomposer *d, node *n)
+{
+    const value *y = n->outputs[0];
+    bool computed = false;
+    for (int axis = 0; axis < y->rank; axis++)
+        computed |= y->shape[axis]->computed;
+    if (!computed || n->inputs[1]->data)
+        return;
+    node_set_input(n, 1, build_dims(builder_for(d, "shape"), y->shape, y->rank));
+    node_set_attribute(d->builder.graph, n, ATTR_INT("allowzero", 1));
+}
+
 /* Returns the replacement for the node's output, or NULL if the node stays or was edited. */
 static value *decompose_node(decomposer *d, node *n)
 {
@@ -205,6 +219,9 @@ static value *decompose_node(decomposer *d, node *n)
     case OP_QUANTIZE:
     case OP_DEQUANTIZE:
         return downgrade_quantization(d, n);
+    case OP_RESHAPE:
+        spell_out_reshape(d, n);
+        return NULL;
     case OP_SPLIT:
         downgrade_split(d, n);
         return NULL;
@@ -238,6 +255,8 @@ qrt_status decompose(graph *g, qrt_error *error)
         d.builder.before = n;
         value *result = decompose_node(&d, n);
         TRY(d.builder.status);
+        for (size_t i = 0; i < node_bodies(n).count; i++)
+            TRY(decompose(node_bodies(n).items[i], error));
         if (result)
             graph_replace(g, n->outputs[0], result);
     }

@@ -48,7 +48,7 @@ qrt_status decompose_windows(graph *g, qrt_error *error);
 
 void remove_attribute(node *n, const char *name);
 
-/* Replaces every Dims node by arithmetic on the shapes of the graph's inputs. */
+/* Replaces every Dims node by arithmetic on shapes, and removes the Measure nodes. */
 qrt_status decompose_dims(graph *g, qrt_error *error);
 
 #endif

@@ -1,14 +1,23 @@
-/* Rewrites Dims nodes as arithmetic on the inputs' shapes. Each extent that is needed is computed
- * once, at the start of the graph, as an int64 [1]. A dim's operands have lower ids than the dim,
- * so two sweeps over the ids replace a recursion. */
+/* Rewrites Dims nodes as arithmetic on the shapes and elements that their symbols come from. Each
+ * extent that is needed is computed once, as an int64 [1]: at the start of the graph if it follows
+ * from the inputs' shapes, and otherwise just before its first use. */
 #include "core/formats/onnx/decompose.h"
 #include "core/ops/rule.h"
 
+/* Where a symbol's value is found: an axis of `tensor`, or an element of it if it is `measured`. */
+typedef struct origin {
+    value *tensor;
+    int index;
+    bool measured;
+} origin;
+
 typedef struct extents {
     builder builder;
-    size_t count; /* of the dims that there were at the start */
-    bool *wanted;
+    arena *scratch;
+    node *start;     /* what was the graph's first node */
+    origin *origins; /* these two are by dim id */
     value **made;
+    value **shapes; /* by value id */
 } extents;
 
 static const dim *const *dims_of(const node *n, size_t *count)
@@ -18,22 +27,24 @@ static const dim *const *dims_of(const node *n, size_t *count)
     return values->data;
 }
 
-static void mark_wanted(extents *e)
+static void note_origin(const extents *e, const dim *d, origin found)
 {
-    const graph *g = e->builder.graph;
-    FOR_EACH_NODE (n, g) {
-        size_t count = 0;
-        const dim *const *dims = n->op == OP_DIMS ? dims_of(n, &count) : NULL;
-        for (size_t i = 0; i < count; i++)
-            e->wanted[dims[i]->id] = true;
-    }
-    for (size_t id = e->count; id-- > 0;) {
-        const dim *d = g->dims->all.items[id];
-        if (!e->wanted[id] || d->kind == DIM_CONSTANT || d->kind == DIM_SYMBOL)
-            continue;
-        e->wanted[d->left->id] = true;
-        e->wanted[d->right->id] = true;
-    }
+    if (d->kind == DIM_SYMBOL && !e->origins[d->id].tensor)
+        e->origins[d->id] = found;
+}
+
+static void note_axes(const extents *e, value *v)
+{
+    for (int axis = 0; axis < v->rank; axis++)
+        note_origin(e, v->shape[axis], (origin){v, axis, false});
+}
+
+static void note_computed(const extents *e, const node *n)
+{
+    for (int i = 0; i < n->output_count; i++)
+        note_axes(e, n->outputs[i]);
+    for (int i = 0; n->op == OP_MEASURE && i < value_fixed_count(n->outputs[0]); i++)
+        note_origin(e, n->outputs[0]->elements[i], (origin){n->inputs[0], i, true});
 }
 
 static value *number(builder *b, int64_t n)
@@ -41,20 +52,19 @@ static value *number(builder *b, int64_t n)
     return graph_int64s(b->graph, &n, 1);
 }
 
-static void read_symbols_from_inputs(extents *e)
+static value *read_symbol(extents *e, origin from)
 {
     builder *b = &e->builder;
-    for (size_t i = 0; i < b->graph->inputs.count; i++) {
-        value *input = b->graph->inputs.items[i];
-        value *shape = NULL;
-        for (int axis = 0; axis < input->rank; axis++) {
-            const dim *d = input->shape[axis];
-            if (d->kind == DIM_CONSTANT || !e->wanted[d->id] || e->made[d->id])
-                continue;
-            shape = shape ? shape : BUILD(b, OP_SHAPE, input);
-            e->made[d->id] = BUILD(b, OP_GATHER, shape, number(b, axis));
-        }
+    value *vector = e->shapes[from.tensor->id];
+    if (from.measured) {
+        const dim *count = value_count(b->graph, from.tensor);
+        vector = build_reshape(b, build_cast(b, from.tensor, QRT_I64), &count, 1);
+        if (dim_is(count, 1))
+            return vector;
+    } else if (!vector) {
+        vector = e->shapes[from.tensor->id] = BUILD(b, OP_SHAPE, from.tensor);
     }
+    return BUILD(b, OP_GATHER, vector, number(b, from.index));
 }
 
 /* ONNX's Div rounds toward zero and fails on a divisor of zero; a quotient of dims does neither.
@@ -82,7 +92,7 @@ static qrt_status make_extent(extents *e, const dim *d)
         [DIM_SUM] = OP_ADD, [DIM_PRODUCT] = OP_MUL, [DIM_MIN] = OP_MIN, [DIM_MAX] = OP_MAX};
     builder *b = &e->builder;
     value **made = e->made;
-    if (d->kind == DIM_SYMBOL)
+    if (d->kind == DIM_SYMBOL && !e->origins[d->id].tensor)
         return FAIL(b->error, QRT_UNSUPPORTED,
                     "the extent \"%s\" cannot be written, since no input has it", d->name);
     if (d->kind == DIM_QUOTIENT && d->right->low < 0)
@@ -91,11 +101,31 @@ static qrt_status make_extent(extents *e, const dim *d)
                     extent_text(d).text);
     if (d->kind == DIM_CONSTANT)
         made[d->id] = number(b, d->value);
+    else if (d->kind == DIM_SYMBOL)
+        made[d->id] = read_symbol(e, e->origins[d->id]);
     else if (d->kind == DIM_QUOTIENT)
         made[d->id] = floor_quotient(b, d, made[d->left->id], made[d->right->id]);
     else
         made[d->id] = BUILD(b, ops[d->kind], made[d->left->id], made[d->right->id]);
     return b->status;
+}
+
+/* Makes `wanted` and its operands, for the Dims node `user`. A file could nest deeply enough to
+ * overflow C's stack. */
+static qrt_status make_with_operands(extents *e, const dim *wanted, node *user)
+{
+    LIST(const dim *) stack = {0};
+    for (const dim *d = wanted; !e->made[wanted->id];) {
+        if (d->left && (!e->made[d->left->id] || !e->made[d->right->id])) {
+            LIST_PUSH(e->scratch, stack, d);
+            d = e->made[d->left->id] ? d->right : d->left;
+            continue;
+        }
+        e->builder.before = d->computed ? user : e->start;
+        TRY(make_extent(e, d));
+        d = stack.count ? stack.items[--stack.count] : wanted;
+    }
+    return QRT_OK;
 }
 
 static value *assemble(const extents *e, builder *b, const node *n)
@@ -113,25 +143,42 @@ static value *assemble(const extents *e, builder *b, const node *n)
     return build_cast(b, v, wanted->type);
 }
 
+static qrt_status replace_dims(extents *e, node *n)
+{
+    builder *b = &e->builder;
+    size_t count = 0;
+    const dim *const *dims = dims_of(n, &count);
+    for (size_t i = 0; i < count; i++)
+        TRY(make_with_operands(e, dims[i], n));
+    b->before = n;
+    graph_replace(b->graph, n->outputs[0], assemble(e, b, n));
+    return b->status;
+}
+
 qrt_status decompose_dims(graph *g, qrt_error *error)
 {
-    extents e = {.builder = {.graph = g, .before = g->first, .name = "extent", .error = error},
-                 .count = g->dims->all.count};
-    e.wanted = ARENA_NEW(g->arena, bool, e.count);
-    e.made = ARENA_NEW(g->arena, value *, e.count);
-    mark_wanted(&e);
-    read_symbols_from_inputs(&e);
-    for (size_t id = 0; id < e.count; id++)
-        if (e.wanted[id] && !e.made[id])
-            TRY(make_extent(&e, g->dims->all.items[id]));
-
-    builder *b = &e.builder;
+    arena *scratch = arena_create(g->arena);
+    extents e = {{.graph = g, .name = "extent", .error = error},
+                 scratch,
+                 g->first,
+                 ARENA_NEW(scratch, origin, g->dims->all.count),
+                 ARENA_NEW(scratch, value *, g->dims->all.count),
+                 ARENA_NEW(scratch, value *, g->value_ids)};
+    for (size_t i = 0; i < g->inputs.count; i++)
+        note_axes(&e, g->inputs.items[i]);
     FOR_EACH_NODE (n, g) {
-        if (n->op != OP_DIMS)
-            continue;
-        b->before = n;
-        graph_replace(g, n->outputs[0], assemble(&e, b, n));
+        if (n->op == OP_DIMS)
+            TRY(replace_dims(&e, n));
+        else if (op_sizes_outputs(n->op))
+            note_computed(&e, n);
+    }
+    arena_destroy(scratch);
+    FOR_EACH_NODE (n, g) {
+        /* From here on, only what is read stays. */
+        remove_attribute(n, "extents");
+        if (n->op == OP_MEASURE)
+            graph_replace(g, n->outputs[0], n->inputs[0]);
     }
     graph_sweep(g);
-    return b->status;
+    return QRT_OK;
 }

@@ -8,7 +8,7 @@ enum { LARGEST_COMPARED = 64 << 10 };
 
 typedef struct namer {
     arena *arena;
-    file_layout *layout;
+    file_layout *main, *layout;                /* of the main graph, and of the graph at hand */
     map node_names, value_names, extent_names; /* name -> the last number put after it */
     map constants;                             /* initializer_key -> name */
 } namer;
@@ -45,9 +45,9 @@ static bool is_transposed_constant(const value *v)
     return transpose_source(n, 0) == 1;
 }
 
-static bool is_input_named(const value *v, const char *name)
+static bool is_input_named(const graph *g, const value *v, const char *name)
 {
-    return !v->producer && !v->data && strcmp(v->name, name) == 0;
+    return !g->body_id && !v->producer && !v->data && strcmp(v->name, name) == 0;
 }
 
 /* In ONNX an output is identified by its value's name, so each output needs a distinct value. */
@@ -57,10 +57,11 @@ static qrt_status separate_outputs(graph *g, qrt_error *error)
     for (size_t i = 0; i < g->outputs.count; i++) {
         graph_output *output = &g->outputs.items[i];
         value *v = output->value;
-        if ((v->producer && v->output_count == 1) || is_input_named(v, output->name))
+        if ((v->producer && v->output_count == 1) || is_input_named(g, v, output->name))
             continue;
         b.name = output->name;
         graph_set_output(g, i, BUILD(&b, OP_IDENTITY, v));
+        output->value->rank_varies = v->rank_varies;
     }
     return b.status;
 }
@@ -75,7 +76,7 @@ static qrt_status name_interface(namer *p, qrt_error *error)
     }
     for (size_t i = 0; i < g->outputs.count; i++) {
         const graph_output *output = &g->outputs.items[i];
-        if (is_input_named(output->value, output->name))
+        if (is_input_named(g, output->value, output->name))
             continue;
         if (is_taken(&p->value_names, output->name))
             return FAIL(error, QRT_INVALID, "the name of the output \"%s\" is already in use",
@@ -124,7 +125,7 @@ static const char *store_constant(namer *p, const value *v, const char *owner)
         return known;
     constant.name = unique_name(p->arena, &p->value_names, name_or(stored->name, "constant"));
     map_put(p->arena, &p->constants, key, key_bytes, (void *)constant.name);
-    LIST_PUSH(p->arena, p->layout->initializers, constant);
+    LIST_PUSH(p->arena, p->main->initializers, constant);
     return constant.name;
 }
 
@@ -165,25 +166,75 @@ static void name_nodes(namer *p, bool products)
     }
 }
 
-qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
+int listed_inputs(const node *n)
+{
+    if (n->op == OP_IF || n->op == OP_LOOP)
+        return n->op == OP_IF ? 1 : LOOP_FIRST_CARRIED + (int)node_int(n, "carried", 0);
+    int count = n->input_count;
+    while (count > 0 && !n->inputs[count - 1])
+        count--;
+    return count;
+}
+
+static qrt_status open_layout(graph *g, file_layout *layout, qrt_error *error)
 {
     TRY(separate_outputs(g, error));
     *layout = (file_layout){.graph = g,
+                            .bodies = ARENA_NEW(g->arena, file_layout *, g->node_ids),
                             .node_names = ARENA_NEW(g->arena, const char *, g->node_ids),
                             .value_names = ARENA_NEW(g->arena, const char *, g->value_ids),
                             .extent_names = ARENA_NEW(g->arena, const char *, g->dims->all.count)};
-    namer p = {.arena = g->arena, .layout = layout};
+    return QRT_OK;
+}
+
+static qrt_status lay_out_nodes(namer *p, qrt_error *error);
+
+/* Names are unique across all subgraphs. A body's input has the name of the outer value behind it,
+ * unless the Loop supplies it. */
+static qrt_status lay_out_bodies(namer *p, const node *n, qrt_error *error)
+{
+    file_layout *outer = p->layout;
+    const body_list bodies = node_bodies(n);
+    outer->bodies[n->id] = ARENA_NEW(p->arena, file_layout, bodies.count);
+    int slot = n->op == OP_IF;
+    for (size_t k = 0; k < bodies.count; k++) {
+        graph *g = bodies.items[k];
+        p->layout = &outer->bodies[n->id][k];
+        TRY(open_layout(g, p->layout, error));
+        for (size_t i = 0; i < g->inputs.count; i++, slot++)
+            p->layout->value_names[g->inputs.items[i]->id] =
+                slot < listed_inputs(n) ? unique_name(p->arena, &p->value_names,
+                                                      name_or(g->inputs.items[i]->name, "state"))
+                                        : outer->value_names[n->inputs[slot]->id];
+        TRY(lay_out_nodes(p, error));
+    }
+    p->layout = outer;
+    return QRT_OK;
+}
+
+static qrt_status lay_out_nodes(namer *p, qrt_error *error)
+{
+    FOR_EACH_NODE (n, p->layout->graph) {
+        if (is_transposed_constant(n->outputs[0]))
+            continue;
+        LIST_PUSH(p->arena, p->layout->nodes, n);
+        name_values(p, n);
+    }
+    /* Users know layers by their MatMul, Conv or Gather, so those nodes are named first. */
+    name_nodes(p, true);
+    FOR_EACH_NODE (n, p->layout->graph)
+        if (node_bodies(n).count)
+            TRY(lay_out_bodies(p, n, error));
+    name_nodes(p, false);
+    return QRT_OK;
+}
+
+qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
+{
+    TRY(open_layout(g, layout, error));
+    namer p = {.arena = g->arena, .main = layout, .layout = layout};
     TRY(name_interface(&p, error));
     for (size_t i = 0; i < g->inputs.count; i++)
         name_extents_of(&p, g->inputs.items[i]);
-    FOR_EACH_NODE (n, g) {
-        if (is_transposed_constant(n->outputs[0]))
-            continue;
-        LIST_PUSH(p.arena, layout->nodes, n);
-        name_values(&p, n);
-    }
-    /* Users know layers by their MatMul, Conv or Gather, so those nodes are named first. */
-    name_nodes(&p, true);
-    name_nodes(&p, false);
-    return QRT_OK;
+    return lay_out_nodes(&p, error);
 }

@@ -15,7 +15,8 @@ typedef struct initializer {
 typedef struct file_layout {
     const graph *graph;
     LIST(const node *) nodes;
-    LIST(initializer) initializers;
+    LIST(initializer) initializers; /* those of the bodies too, which have none of their own */
+    struct file_layout **bodies;    /* by node id: one for each of node_bodies */
     const char **node_names, **value_names; /* by id */
     const char **extent_names;              /* by id, for the symbols that inputs have */
 } file_layout;
@@ -24,6 +25,9 @@ typedef struct file_layout {
  * constant matrix becomes an initializer, unless a Gather also reads the matrix. Adds an Identity
  * for each graph output whose value cannot simply take the output's name. */
 qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error);
+
+/* How many of a node's inputs the file lists. A subgraph reads the others by name. */
+int listed_inputs(const node *n);
 
 /* A map key that is equal for initializers with the same content and `owner`. */
 const void *initializer_key(arena *a, const initializer *constant, const char *owner,

@@ -1,8 +1,8 @@
 /* ModelProto: finds the graph's parts, and refuses early what qrt cannot read at all. */
 #include "core/base/settings.h"
 #include "core/formats/onnx/onnx.h"
-#include "core/formats/onnx/reader.h"
 #include "core/formats/onnx/schema.h"
+#include "core/formats/onnx/scope.h"
 
 #include <inttypes.h>
 
@@ -88,53 +88,39 @@ static qrt_status check_opset(reader *r, const onnx_graph *parts)
     return QRT_OK;
 }
 
-static qrt_status split_graph(reader *r, bytes proto, onnx_graph *parts)
+static void find_unsupported_ops(reader *r, const onnx_graph *parts, bool in_subgraphs, map *seen)
 {
-    arena *a = r->scratch;
-    for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
-        if (m.field == GRAPH_NODE)
-            TRY(append_node(r, wire_bytes(&m), parts));
-        else if (m.field == GRAPH_INITIALIZER)
-            LIST_PUSH(a, parts->initializers, wire_bytes(&m));
-        else if (m.field == GRAPH_INPUT)
-            LIST_PUSH(a, parts->inputs, wire_bytes(&m));
-        else if (m.field == GRAPH_OUTPUT)
-            LIST_PUSH(a, parts->outputs, wire_bytes(&m));
-        else if (m.field == GRAPH_SPARSE_INITIALIZER)
-            return FAIL(r->error, QRT_UNSUPPORTED, "sparse initializers are not supported");
-    }
-    return QRT_OK;
-}
-
-static void find_unsupported_ops(reader *r, const onnx_graph *parts)
-{
-    map seen = {0};
     for (size_t i = 0; i < parts->nodes.count; i++) {
-        const char *name = qualified_op(r->scratch, &parts->nodes.items[i]);
-        if (!is_known_op(name) && !is_if(&parts->nodes.items[i]))
-            model_note_unsupported(r->arena, r->model, &seen, name);
+        const onnx_node *n = &parts->nodes.items[i];
+        if (!is_supported(r, n))
+            model_note_unsupported(r->arena, r->model, seen, qualified_op(r->scratch, n));
+        for (size_t k = 0; in_subgraphs && k < n->subgraphs.count; k++)
+            find_unsupported_ops(r, n->subgraphs.items[k].graph, true, seen);
     }
 }
 
-qrt_status read_parts(reader *r, bytes proto, onnx_graph *parts)
+qrt_status refuse_unsupported_ops(reader *r)
 {
-    TRY(split_graph(r, proto, parts));
-    find_unsupported_ops(r, parts);
-    return r->model->unsupported.count > 0 ? model_refuse_unsupported(r->model, r->error) : QRT_OK;
+    r->model->unsupported.count = 0;
+    find_unsupported_ops(r, r->main, true, &(map){0});
+    return model_refuse_unsupported(r->model, r->error);
 }
 
+/* An unsupported op in a branch matters only if that branch may be taken. */
 static qrt_status read_contents(reader *r, bytes graph_proto)
 {
-    onnx_graph parts = {0};
+    onnx_graph *parts = ARENA_NEW(r->scratch, onnx_graph, 1);
+    r->main = parts;
     TRY(check_format_version(r));
-    const qrt_status status = read_parts(r, graph_proto, &parts);
+    TRY(split_graph(r, graph_proto, parts));
+    find_unsupported_ops(r, parts, false, &(map){0});
     if (r->model->unsupported.count > 0) {
-        read_inputs_alone(r, &parts);
-        return model_refuse_unsupported(r->model, r->error);
+        read_inputs_alone(r, parts);
+        return refuse_unsupported_ops(r);
     }
-    TRY(status);
-    TRY(check_opset(r, &parts));
-    TRY(read_graph(r, &parts));
+    TRY(check_opset(r, parts));
+    TRY(resolve_names(r, parts));
+    TRY(read_graph(r, parts));
     r->path_in_message = true;
     return graph_infer(r->model->graph, r->error);
 }

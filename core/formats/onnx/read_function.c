@@ -1,5 +1,5 @@
-/* A model's local functions. Each call is inlined before the nodes are connected, so no later code
- * sees functions. */
+/* Splits graphs into their nodes. Each call of one of the model's local functions is inlined before
+ * the nodes are connected, so no later code sees functions. */
 #include "core/formats/onnx/reader.h"
 #include "core/formats/onnx/schema.h"
 
@@ -7,6 +7,7 @@
 
 /* Nested calls can multiply the nodes at each level, so the total inlined size is limited. */
 enum { MAX_CALL_DEPTH = 64, MAX_INLINED_BYTES = 256 << 20, BYTES_FOR_A_NAME = 64 };
+enum { MAX_SUBGRAPH_DEPTH = 32 };
 
 typedef struct function {
     name_list inputs, outputs;
@@ -57,18 +58,16 @@ static const char *spend_on(reader *r, const char *name)
 
 typedef struct attribute_head {
     const char *name, *reference; /* `reference` names the function's attribute, or is empty */
-    bool holds_graph;
 } attribute_head;
 
 static attribute_head read_head(reader *r, bytes proto)
 {
-    attribute_head head = {"", "", false};
+    attribute_head head = {"", ""};
     for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
         if (m.field == ATTRIBUTE_FIELD_NAME)
             head.name = spend_on(r, wire_text(r->scratch, &m));
         else if (m.field == ATTRIBUTE_FIELD_REFERENCE)
             head.reference = spend_on(r, wire_text(r->scratch, &m));
-        head.holds_graph |= m.field == ATTRIBUTE_FIELD_GRAPH;
     }
     return head;
 }
@@ -97,16 +96,12 @@ static bytes renamed_attribute(reader *r, bytes proto, const char *name)
 }
 
 /* A reference to an attribute that has no value is left out. */
-static qrt_status bind_attributes(const call *c, onnx_node *n)
+static void bind_attributes(const call *c, onnx_node *n)
 {
     reader *r = c->reader;
     message_list bound = {0};
     for (size_t i = 0; i < n->attributes.count; i++) {
         attribute_head head = read_head(r, n->attributes.items[i]);
-        if (head.holds_graph)
-            return FAIL(r->error, QRT_UNSUPPORTED,
-                        "function \"%s\": a subgraph inside a function is not supported",
-                        c->caller->op_type);
         if (!*head.reference) {
             LIST_PUSH(r->scratch, bound, n->attributes.items[i]);
             continue;
@@ -118,7 +113,6 @@ static qrt_status bind_attributes(const call *c, onnx_node *n)
             LIST_PUSH(r->scratch, bound, renamed_attribute(r, *given, head.name));
     }
     n->attributes = bound;
-    return QRT_OK;
 }
 
 /* ---- Names ---- */
@@ -167,17 +161,43 @@ static void rename_node(const call *c, onnx_node *n)
     drop_trailing_absent(&n->inputs);
 }
 
-static qrt_status append_at_depth(reader *r, const onnx_node *n, int depth, onnx_graph *parts)
+/* ---- Graphs ---- */
+
+/* Where a node stands: in the body of `call`, unless that is NULL, and how deep. */
+typedef struct place {
+    const call *call;
+    int call_depth, subgraph_depth;
+} place;
+
+static qrt_status split_at(reader *r, bytes proto, place at, onnx_graph *parts);
+static qrt_status append_node(reader *r, bytes proto, place at, onnx_graph *parts);
+
+static qrt_status split_subgraphs(reader *r, onnx_node *n, place at)
 {
-    const char *key = r->functions.count ? function_key(r->scratch, n) : "";
-    const function *f = map_get(&r->functions, key, strlen(key));
-    if (parts->nodes.count >= MAX_NODES)
-        return FAIL(r->error, QRT_UNSUPPORTED, "has more than %d nodes", MAX_NODES);
-    if (!f) {
-        LIST_PUSH(r->scratch, parts->nodes, *n);
-        return QRT_OK;
+    if (at.subgraph_depth++ == MAX_SUBGRAPH_DEPTH)
+        return FAIL(r->error, QRT_UNSUPPORTED, "%s \"%s\": is nested over %d deep", n->op_type,
+                    n->name, MAX_SUBGRAPH_DEPTH);
+    message_list others = {0};
+    for (size_t i = 0; i < n->attributes.count; i++) {
+        const bytes proto = n->attributes.items[i];
+        const bytes content = find_field(r, proto, ATTRIBUTE_FIELD_GRAPH);
+        if (!content.data) {
+            LIST_PUSH(r->scratch, others, proto);
+            continue;
+        }
+        const subgraph inner = {find_name(r, proto, ATTRIBUTE_FIELD_NAME),
+                                ARENA_NEW(r->scratch, onnx_graph, 1)};
+        TRY(split_at(r, content, at, inner.graph));
+        LIST_PUSH(r->scratch, n->subgraphs, inner);
     }
-    if (depth == MAX_CALL_DEPTH)
+    n->attributes = others;
+    return QRT_OK;
+}
+
+static qrt_status append_call(reader *r, const onnx_node *n, const function *f, place at,
+                              onnx_graph *parts)
+{
+    if (at.call_depth++ == MAX_CALL_DEPTH)
         return FAIL(r->error, QRT_UNSUPPORTED,
                     "function \"%s\" is recursive, or over %d calls deep", n->op_type,
                     MAX_CALL_DEPTH);
@@ -185,22 +205,61 @@ static qrt_status append_at_depth(reader *r, const onnx_node *n, int depth, onnx
         return FAIL(r->error, QRT_INVALID,
                     "%s \"%s\": has more inputs or outputs than its function", n->op_type, n->name);
     call c = {r, n, f, .serial = ++r->calls};
+    at.call = &c;
     bind_interface(&c, parts);
-    for (size_t i = 0; i < f->body.count; i++) {
-        onnx_node inner = read_node(r, f->body.items[i]);
-        r->inlined_bytes += f->body.items[i].size;
-        rename_node(&c, &inner);
-        TRY(bind_attributes(&c, &inner));
-        if (r->inlined_bytes > MAX_INLINED_BYTES)
-            return FAIL(r->error, QRT_UNSUPPORTED, "its functions expand to more than %d MiB",
-                        MAX_INLINED_BYTES >> 20);
-        TRY(append_at_depth(r, &inner, depth + 1, parts));
+    for (size_t i = 0; i < f->body.count; i++)
+        TRY(append_node(r, f->body.items[i], at, parts));
+    return QRT_OK;
+}
+
+static qrt_status append_node(reader *r, bytes proto, place at, onnx_graph *parts)
+{
+    onnx_node n = read_node(r, proto);
+    if (at.call) {
+        r->inlined_bytes += proto.size;
+        rename_node(at.call, &n);
+        bind_attributes(at.call, &n);
+    }
+    if (r->inlined_bytes > MAX_INLINED_BYTES)
+        return FAIL(r->error, QRT_UNSUPPORTED, "its functions expand to more than %d MiB",
+                    MAX_INLINED_BYTES >> 20);
+    if (parts->nodes.count >= MAX_NODES)
+        return FAIL(r->error, QRT_UNSUPPORTED, "has more than %d nodes", MAX_NODES);
+    const char *key = r->functions.count ? function_key(r->scratch, &n) : "";
+    const function *f = map_get(&r->functions, key, strlen(key));
+    if (f)
+        return append_call(r, &n, f, at, parts);
+    if (is_control_flow(&n))
+        TRY(split_subgraphs(r, &n, at));
+    LIST_PUSH(r->scratch, parts->nodes, n);
+    return QRT_OK;
+}
+
+static void append_named(reader *r, bytes proto, uint32_t name_field, place at, named_messages *to)
+{
+    const char *name = find_name(r, proto, name_field);
+    LIST_PUSH(r->scratch, to->protos, proto);
+    LIST_PUSH(r->scratch, to->names, at.call ? outer_name(at.call, name) : name);
+}
+
+static qrt_status split_at(reader *r, bytes proto, place at, onnx_graph *parts)
+{
+    for (message m = wire_open(proto, &r->damaged); wire_next(&m);) {
+        if (m.field == GRAPH_NODE)
+            TRY(append_node(r, wire_bytes(&m), at, parts));
+        else if (m.field == GRAPH_INITIALIZER)
+            append_named(r, wire_bytes(&m), TENSOR_NAME, at, &parts->initializers);
+        else if (m.field == GRAPH_INPUT)
+            append_named(r, wire_bytes(&m), VALUE_INFO_NAME, at, &parts->inputs);
+        else if (m.field == GRAPH_OUTPUT)
+            append_named(r, wire_bytes(&m), VALUE_INFO_NAME, at, &parts->outputs);
+        else if (m.field == GRAPH_SPARSE_INITIALIZER)
+            return FAIL(r->error, QRT_UNSUPPORTED, "sparse initializers are not supported");
     }
     return QRT_OK;
 }
 
-qrt_status append_node(reader *r, bytes proto, onnx_graph *parts)
+qrt_status split_graph(reader *r, bytes proto, onnx_graph *parts)
 {
-    onnx_node n = read_node(r, proto);
-    return append_at_depth(r, &n, 0, parts);
+    return split_at(r, proto, (place){0}, parts);
 }

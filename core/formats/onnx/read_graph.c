@@ -1,65 +1,17 @@
-/* Joins a GraphProto's initializers, inputs, nodes and outputs by their names. */
-#include "core/formats/onnx/reader.h"
+/* The main graph's inputs and outputs. */
 #include "core/formats/onnx/schema.h"
+#include "core/formats/onnx/scope.h"
 
-enum { MAX_OPEN_BRANCHES = 32 };
-
-typedef enum progress { WAITING, ON_STACK, ADDED } progress;
-
-typedef struct pending_node {
-    const onnx_node *source;
-    struct scope *scope;
-    progress progress;
-    size_t inputs_ready;
-    struct pending_node *needed_by; /* the next one down the stack */
-} pending_node;
-
-/* What a name stands for: a value or, until that node is added, the node that will make it. */
-typedef struct definition {
-    value *value;
-    pending_node *producer;
-} definition;
-
-typedef struct scope {
+typedef struct input_reader {
     reader *reader;
     graph *graph;
-    const struct scope *outer; /* for an If's branch, the enclosing scope */
-    map definitions;
     map symbols; /* by name; used only for files that qrt wrote */
-} scope;
-
-static definition *look_up(const scope *s, const char *name)
-{
-    definition *found = NULL;
-    for (; s && !found; s = s->outer)
-        found = map_get(&s->definitions, name, strlen(name));
-    return found;
-}
-
-static qrt_status define(scope *s, const char *name, definition meaning)
-{
-    arena *a = s->reader->scratch;
-    if (map_get(&s->definitions, name, strlen(name)))
-        return FAIL(s->reader->error, QRT_INVALID, "two values are named \"%s\"", name);
-    map_put(a, &s->definitions, name, strlen(name), arena_copy(a, &meaning, sizeof meaning));
-    return QRT_OK;
-}
-
-static qrt_status add_initializers(scope *s, const onnx_graph *source)
-{
-    for (size_t i = 0; i < source->initializers.count; i++) {
-        named_tensor read;
-        TRY(read_tensor(s->reader, source->initializers.items[i], &read));
-        value *constant = graph_constant(s->graph, read.name, &read.tensor);
-        TRY(define(s, read.name, (definition){.value = constant}));
-    }
-    return QRT_OK;
-}
+} input_reader;
 
 /* Exporters may give one name to different extents, and several names to one extent. So each gets a
  * new symbol, and the shape rules work out which are equal. In files that qrt wrote, the names are
  * trusted: they are exact, and the ops that proved an equality may have been optimized away. */
-static const dim *named_symbol(scope *s, const char *name)
+static const dim *named_symbol(input_reader *s, const char *name)
 {
     const dim *symbol = map_get(&s->symbols, name, strlen(name));
     if (!symbol)
@@ -69,7 +21,7 @@ static const dim *named_symbol(scope *s, const char *name)
     return symbol;
 }
 
-static const dim *read_dimension(scope *s, bytes proto, const char *input, int axis)
+static const dim *read_dimension(input_reader *s, bytes proto, const char *input, int axis)
 {
     arena *a = s->reader->scratch;
     const int64_t extent = find_integer(s->reader, proto, DIMENSION_VALUE, -1);
@@ -79,7 +31,7 @@ static const dim *read_dimension(scope *s, bytes proto, const char *input, int a
     return named_symbol(s, *name ? name : arena_printf(a, "%s[%d]", input, axis));
 }
 
-static qrt_status read_input(scope *s, bytes proto, const char *name, value **input)
+static qrt_status read_input(input_reader *s, bytes proto, const char *name, value **input)
 {
     reader *r = s->reader;
     bytes tensor_type = find_field(r, find_field(r, proto, VALUE_INFO_TYPE), TYPE_TENSOR);
@@ -109,153 +61,52 @@ static qrt_status read_input(scope *s, bytes proto, const char *name, value **in
     return QRT_OK;
 }
 
-static qrt_status add_input(scope *s, bytes proto)
+static qrt_status add_input(input_reader *s, const onnx_graph *source, size_t index, value **input)
 {
-    const char *name = find_name(s->reader, proto, VALUE_INFO_NAME);
+    const char *name = source->inputs.names.items[index];
     if (!*name)
         return FAIL(s->reader->error, QRT_INVALID, "an input has no name");
-    /* Older files list every initializer as an input too. */
-    const definition *known = look_up(s, name);
-    if (known && known->value->data)
-        return QRT_OK;
-    value *input = NULL;
-    qrt_status status = read_input(s, proto, name, &input);
-    if (status != QRT_OK)
-        return FAIL_AT(s->reader->error, status, "input \"%s\"", name);
-    return define(s, name, (definition){.value = input});
+    const qrt_status status = read_input(s, source->inputs.protos.items[index], name, input);
+    return status == QRT_OK ? QRT_OK : FAIL_AT(s->reader->error, status, "input \"%s\"", name);
 }
 
-static qrt_status add_if(scope *s, const onnx_node *source, value *const *inputs, value **outputs);
-
-static qrt_status add_node(scope *s, const onnx_node *source)
-{
-    arena *a = s->reader->scratch;
-    value **inputs = ARENA_NEW(a, value *, source->inputs.count);
-    value **outputs = ARENA_NEW(a, value *, source->outputs.count);
-    for (size_t i = 0; i < source->inputs.count; i++)
-        if (*source->inputs.items[i])
-            inputs[i] = look_up(s, source->inputs.items[i])->value;
-    TRY(is_if(source) ? add_if(s, source, inputs, outputs)
-                      : add_canonical(s->reader, source, inputs, outputs));
-    for (size_t i = 0; i < source->outputs.count; i++) {
-        const char *name = source->outputs.items[i];
-        if (!*name)
-            continue;
-        outputs[i]->name = arena_text(s->graph->arena, name, strlen(name));
-        look_up(s, name)->value = outputs[i];
-    }
-    return QRT_OK;
-}
-
-/* Sets `first` to a node that must be added before `n`, or to NULL if none is left. */
-static qrt_status next_prerequisite(pending_node *n, pending_node **first)
-{
-    const scope *s = n->scope;
-    const onnx_node *source = n->source;
-    *first = NULL;
-    while (!*first && n->inputs_ready < source->inputs.count) {
-        const char *name = source->inputs.items[n->inputs_ready++];
-        if (!*name)
-            continue;
-        const definition *input = look_up(s, name);
-        if (!input)
-            return FAIL(s->reader->error, QRT_INVALID,
-                        "%s \"%s\": reads \"%s\", which nothing defines", source->op_type,
-                        source->name, name);
-        if (!input->value && input->producer->progress == ON_STACK)
-            return FAIL(s->reader->error, QRT_INVALID, "the graph has a cycle through \"%s\"",
-                        name);
-        *first = input->value ? NULL : input->producer;
-    }
-    return QRT_OK;
-}
-
-/* Depth first, so a file that is already in order keeps its order. */
-static qrt_status add_with_prerequisites(pending_node *top)
-{
-    while (top) {
-        top->progress = ON_STACK;
-        pending_node *first = NULL;
-        TRY(next_prerequisite(top, &first));
-        if (first) {
-            first->needed_by = top;
-            top = first;
-            continue;
-        }
-        TRY(add_node(top->scope, top->source));
-        top->progress = ADDED;
-        top = top->needed_by;
-    }
-    return QRT_OK;
-}
-
-static qrt_status add_nodes(scope *s, const onnx_graph *source)
-{
-    pending_node *nodes = ARENA_NEW(s->reader->scratch, pending_node, source->nodes.count);
-    for (size_t i = 0; i < source->nodes.count; i++) {
-        nodes[i] = (pending_node){.source = &source->nodes.items[i], .scope = s};
-        const name_list *outputs = &nodes[i].source->outputs;
-        for (size_t slot = 0; slot < outputs->count; slot++)
-            if (*outputs->items[slot])
-                TRY(define(s, outputs->items[slot], (definition){.producer = &nodes[i]}));
-    }
-    for (size_t i = 0; i < source->nodes.count; i++)
-        if (nodes[i].progress == WAITING)
-            TRY(add_with_prerequisites(&nodes[i]));
-    return QRT_OK;
-}
-
-/* Each result of the branch gets an Identity, whose output can take the outer name. */
-static qrt_status add_branch(const scope *outer, const onnx_node *source, const onnx_graph *branch,
-                             value **outputs)
-{
-    reader *r = outer->reader;
-    scope s = {.reader = r, .graph = outer->graph, .outer = outer};
-    TRY(add_initializers(&s, branch));
-    TRY(add_nodes(&s, branch));
-    builder b = {.graph = s.graph, .name = source->name, .error = r->error};
-    for (size_t i = 0; i < source->outputs.count; i++) {
-        const char *name = find_name(r, branch->outputs.items[i], VALUE_INFO_NAME);
-        const definition *result = look_up(&s, name);
-        if (!result || !result->value)
-            return FAIL(r->error, QRT_INVALID, "If \"%s\": nothing defines its result \"%s\"",
-                        source->name, name);
-        outputs[i] = BUILD(&b, OP_IDENTITY, result->value);
-    }
-    return b.status;
-}
-
-static qrt_status add_if(scope *s, const onnx_node *source, value *const *inputs, value **outputs)
+static qrt_status add_inputs(scope *s, const onnx_graph *source)
 {
     reader *r = s->reader;
-    onnx_graph branch = {0};
-    qrt_status status =
-        r->open_branches == MAX_OPEN_BRANCHES
-            ? FAIL(r->error, QRT_UNSUPPORTED, "is nested over %d deep", MAX_OPEN_BRANCHES)
-            : choose_branch(r, source, source->inputs.count == 1 ? inputs[0] : NULL, &branch);
-    if (status != QRT_OK)
-        return FAIL_AT(r->error, status, "If \"%s\"", source->name);
-    r->open_branches++;
-    status = add_branch(s, source, &branch, outputs);
-    r->open_branches--;
-    return status;
+    input_reader inputs = {r, .graph = s->graph};
+    for (size_t i = 0; i < source->inputs.names.count; i++) {
+        variable *name = source->inputs.variables.items[i];
+        value *input = NULL;
+        /* Older files list every initializer as an input too. */
+        if (is_defined(s, name))
+            continue;
+        if (r->without_past && strcmp(name->name, USE_CACHE_INPUT) == 0)
+            input = graph_scalar(s->graph, QRT_BOOL, 0);
+        else
+            TRY(add_input(&inputs, source, i, &input));
+        define(s, name, (term){.tensor = input});
+    }
+    return QRT_OK;
 }
 
-static qrt_status add_outputs(scope *s, const message_list *outputs)
+static qrt_status add_outputs(scope *s, const named_messages *outputs)
 {
     reader *r = s->reader;
-    if (outputs->count == 0)
+    if (outputs->names.count == 0)
         return FAIL(r->error, QRT_INVALID, "the graph has no outputs");
     map seen = {0};
-    for (size_t i = 0; i < outputs->count; i++) {
-        const char *name = find_name(r, outputs->items[i], VALUE_INFO_NAME);
-        definition *output = *name ? look_up(s, name) : NULL;
-        if (!output)
+    for (size_t i = 0; i < outputs->names.count; i++) {
+        const char *name = outputs->names.items[i];
+        if (!outputs->variables.items[i])
             return FAIL(r->error, QRT_INVALID, "nothing defines the output \"%s\"", name);
         if (map_get(&seen, name, strlen(name)))
             return FAIL(r->error, QRT_INVALID, "two outputs are named \"%s\"", name);
+        value *output = look_up(s, outputs->variables.items[i]).tensor;
+        if (!output)
+            return FAIL(r->error, QRT_UNSUPPORTED,
+                        "output \"%s\" is a sequence; only tensors are supported", name);
         map_put(r->scratch, &seen, name, strlen(name), output);
-        graph_add_output(s->graph, name, output->value);
+        graph_add_output(s->graph, name, output);
     }
     return QRT_OK;
 }
@@ -263,21 +114,24 @@ static qrt_status add_outputs(scope *s, const message_list *outputs)
 qrt_status read_graph(reader *r, const onnx_graph *source)
 {
     scope s = {.reader = r, .graph = r->model->graph};
-    if (r->without_past)
-        TRY(define(&s, USE_CACHE_INPUT, (definition){.value = graph_scalar(s.graph, QRT_BOOL, 0)}));
     TRY(add_initializers(&s, source));
-    for (size_t i = 0; i < source->inputs.count; i++)
-        TRY(add_input(&s, source->inputs.items[i]));
+    TRY(add_inputs(&s, source));
     TRY(add_nodes(&s, source));
+    TRY(join_all(&s, source));
     return add_outputs(&s, &source->outputs);
 }
 
 void read_inputs_alone(reader *r, const onnx_graph *source)
 {
-    scope s = {.reader = r, .graph = r->model->graph};
-    definition constant = {.value = graph_scalar(s.graph, QRT_F32, 0)};
-    for (size_t i = 0; i < source->initializers.count; i++)
-        define(&s, find_name(r, source->initializers.items[i], TENSOR_NAME), constant);
-    for (size_t i = 0; i < source->inputs.count; i++)
-        add_input(&s, source->inputs.items[i]);
+    input_reader inputs = {r, .graph = r->model->graph};
+    map constants = {0};
+    for (size_t i = 0; i < source->initializers.names.count; i++) {
+        const char *name = source->initializers.names.items[i];
+        map_put(r->scratch, &constants, name, strlen(name), r);
+    }
+    for (size_t i = 0; i < source->inputs.names.count; i++) {
+        const char *name = source->inputs.names.items[i];
+        if (!map_get(&constants, name, strlen(name)))
+            add_input(&inputs, source, i, &(value *){NULL});
+    }
 }

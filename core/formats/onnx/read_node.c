@@ -185,21 +185,37 @@ const char *qualified_op(arena *a, const onnx_node *source)
     return arena_printf(a, "%s.%s", source->domain, source->op_type);
 }
 
-qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs)
+bool is_op(const onnx_node *source, const char *op_type)
 {
-    source_node src = {
-        .builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
-        .scratch = r->scratch,
-        .opset = r->opset,
-        .op = qualified_op(r->scratch, source),
-        .name = source->name,
-        .inputs = {(value **)inputs, source->inputs.count, 0},
-        .output_count = source->outputs.count,
-        .outputs = outputs};
-    qrt_status status = read_attributes(r, source, &src.attributes);
-    if (status != QRT_OK)
-        return FAIL_AT(r->error, status, "%s \"%s\"", src.op, src.name);
-    status = add_source_node(&src);
+    return strcmp(source->op_type, op_type) == 0 && is_default_domain(source->domain);
+}
+
+bool is_control_flow(const onnx_node *source)
+{
+    return is_op(source, "If") || is_op(source, "Loop") || is_op(source, "Scan");
+}
+
+qrt_status open_source_node(reader *r, graph *g, const onnx_node *source, source_node *src)
+{
+    *src = (source_node){.builder = {.graph = g, .name = source->name, .error = r->error},
+                         .scratch = r->scratch,
+                         .opset = r->opset,
+                         .op = qualified_op(r->scratch, source),
+                         .name = source->name};
+    const qrt_status status = read_attributes(r, source, &src->attributes);
+    return status == QRT_OK ? QRT_OK : FAIL_AT(r->error, status, "%s \"%s\"", src->op, src->name);
+}
+
+qrt_status add_canonical(reader *r, graph *g, const onnx_node *source, value *const *inputs,
+                         value **outputs)
+{
+    source_node src;
+    TRY(open_source_node(r, g, source, &src));
+    src.inputs.items = (value **)inputs;
+    src.inputs.count = source->inputs.count;
+    src.output_count = source->outputs.count;
+    src.outputs = outputs;
+    const qrt_status status = add_source_node(&src);
     r->path_in_message = status != QRT_OK;
     TRY(status);
     for (size_t i = 0; i < src.output_count; i++)

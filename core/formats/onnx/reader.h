@@ -21,7 +21,8 @@ typedef struct reader {
     int64_t opset;
     map external_files; /* location -> stored_file */
     bool without_past;  /* USE_CACHE_INPUT is the constant false */
-    int open_branches;
+    size_t variable_count, body_count, nodes_read;
+    const struct onnx_graph *main;
     map functions;
     size_t calls, inlined_bytes; /* of functions, so far */
     bool damaged;
@@ -32,23 +33,49 @@ typedef struct reader {
 typedef LIST(bytes) message_list;
 typedef LIST(const char *) name_list;
 
+/* What a name stands for, within the graph that defines it and that graph's subgraphs. */
+typedef struct variable {
+    const char *name;
+    size_t id;
+    const struct onnx_graph *owner;
+    size_t
+        last_use; /* the position of its last reader in `owner`, from 1; SIZE_MAX for an output */
+} variable;
+typedef LIST(variable *) variable_list;
+
+typedef struct subgraph {
+    const char *attribute;
+    struct onnx_graph *graph;
+} subgraph;
+
 /* A NodeProto. An absent input or output has an empty name. */
 typedef struct onnx_node {
     const char *name, *op_type, *domain, *overload;
     name_list inputs, outputs;
-    message_list attributes;
+    message_list attributes; /* but for the subgraphs */
+    LIST(subgraph) subgraphs;
+    /* Set by resolve_names. `reads` has one entry for each input, NULL if it is absent, and then
+     * the outer variables that the subgraphs read. */
+    variable_list reads, writes;
 } onnx_node;
+
+/* A graph's initializers, inputs or outputs. */
+typedef struct named_messages {
+    message_list protos;
+    name_list names;
+    variable_list variables; /* set by resolve_names; NULL for an output that nothing defines */
+} named_messages;
 
 /* The messages of a GraphProto. */
 typedef struct onnx_graph {
     LIST(onnx_node) nodes;
-    message_list initializers, inputs, outputs;
+    named_messages initializers, inputs, outputs;
 } onnx_graph;
 
 /* ---- read.c ---- */
 
-/* Splits a GraphProto into its messages. Lists any unsupported ops in the model, and fails. */
-qrt_status read_parts(reader *r, bytes proto, onnx_graph *parts);
+/* Lists in the model the unsupported ops of the whole file, subgraphs included, and fails. */
+qrt_status refuse_unsupported_ops(reader *r);
 
 /* ---- read_outline.c ---- */
 
@@ -100,27 +127,35 @@ bool is_default_domain(const char *domain);
 /* The op's name, after its domain unless that is ONNX's. */
 const char *qualified_op(arena *a, const onnx_node *source);
 
+/* Whether the node is ONNX's own op of that name. */
+bool is_op(const onnx_node *source, const char *op_type);
+
+/* Whether the node is one that runs subgraphs. */
+bool is_control_flow(const onnx_node *source);
+
+/* Sets up `src` to build in `g`, with the node's attributes and with no inputs or outputs. */
+qrt_status open_source_node(reader *r, graph *g, const onnx_node *source, source_node *src);
+
 /* Appends the graph nodes for a supported node, and sets `outputs`, one for each of its outputs. */
-qrt_status add_canonical(reader *r, const onnx_node *source, value *const *inputs, value **outputs);
-
-/* ---- read_if.c ---- */
-
-bool is_if(const onnx_node *source);
-
-/* Evaluates an If's condition, and splits the chosen branch with read_parts. */
-qrt_status choose_branch(reader *r, const onnx_node *source, const value *condition,
-                         onnx_graph *branch);
+qrt_status add_canonical(reader *r, graph *g, const onnx_node *source, value *const *inputs,
+                         value **outputs);
 
 /* ---- read_function.c ---- */
 
 void read_function(reader *r, bytes proto);
 
-/* Appends a NodeProto to the graph's nodes or, if it calls a function, that function's nodes. */
-qrt_status append_node(reader *r, bytes proto, onnx_graph *parts);
+/* Splits a GraphProto and its subgraphs into their messages, and inlines the calls of functions. */
+qrt_status split_graph(reader *r, bytes proto, onnx_graph *parts);
+
+/* ---- read_names.c ---- */
+
+/* Gives each name in the graph and its subgraphs a variable, and puts the nodes in an order that
+ * can be run. A file that is already in order keeps its order. */
+qrt_status resolve_names(reader *r, onnx_graph *g);
 
 /* ---- read_graph.c ---- */
 
-/* Fills the model's graph, whatever the order of the nodes. */
+/* Fills the model's graph. The names must be resolved. */
 qrt_status read_graph(reader *r, const onnx_graph *source);
 
 /* For a graph with unsupported ops: adds whichever of its inputs can be read. */

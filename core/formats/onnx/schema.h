@@ -68,6 +68,7 @@ enum {
     HOLDS_INT = 2,
     HOLDS_STRING = 3,
     HOLDS_TENSOR = 4,
+    HOLDS_GRAPH = 5,
     HOLDS_FLOATS = 6,
     HOLDS_INTS = 7,
     HOLDS_STRINGS = 8

@@ -135,19 +135,59 @@ static void encode_attribute(encoder *e, const void *item)
     put_integer(e, ATTRIBUTE_FIELD_TYPE, holds[a->kind]);
 }
 
+typedef struct body_attribute {
+    const char *name;
+    const file_layout *layout;
+    size_t input_count;
+} body_attribute;
+
+static void put_graph(encoder *e, const char *name, size_t input_count);
+
+static void encode_body(encoder *e, const void *item)
+{
+    const body_attribute *body = item;
+    const file_layout *outer = e->layout;
+    e->layout = body->layout;
+    put_graph(e, body->name, body->input_count);
+    e->layout = outer;
+}
+
+static void encode_body_attribute(encoder *e, const void *item)
+{
+    const body_attribute *body = item;
+    put_text(e, ATTRIBUTE_FIELD_NAME, body->name);
+    put_message(e, ATTRIBUTE_FIELD_GRAPH, encode_body, body);
+    put_integer(e, ATTRIBUTE_FIELD_TYPE, HOLDS_GRAPH);
+}
+
+static void put_bodies(encoder *e, const node *n)
+{
+    const file_layout *layouts = e->layout->bodies[n->id];
+    if (n->op == OP_LOOP) {
+        put_message(e, NODE_ATTRIBUTE, encode_body_attribute,
+                    &(body_attribute){"body", layouts, (size_t)listed_inputs(n)});
+        return;
+    }
+    put_message(e, NODE_ATTRIBUTE, encode_body_attribute,
+                &(body_attribute){"then_branch", &layouts[0], 0});
+    put_message(e, NODE_ATTRIBUTE, encode_body_attribute,
+                &(body_attribute){"else_branch", &layouts[1], 0});
+}
+
 static void encode_node(encoder *e, const void *item)
 {
     const node *n = item;
     const char *const *names = e->layout->value_names;
-    int input_count = n->input_count;
-    while (input_count > 0 && !n->inputs[input_count - 1])
-        input_count--;
-    for (int i = 0; i < input_count; i++)
+    for (int i = 0; i < listed_inputs(n); i++)
         put_text(e, NODE_INPUT, n->inputs[i] ? names[n->inputs[i]->id] : "");
     for (int i = 0; i < n->output_count; i++)
         put_text(e, NODE_OUTPUT, names[n->outputs[i]->id]);
     put_text(e, NODE_NAME, e->layout->node_names[n->id]);
     put_text(e, NODE_OP_TYPE, node_text(n, WRITTEN_AS, op_row_of(n->op)->name));
+    if (node_bodies(n).count) {
+        put_bodies(e, n);
+        return;
+    }
     for (size_t i = 0; i < n->attributes.count; i++)
         if (strcmp(n->attributes.items[i].name, WRITTEN_AS) != 0)
             put_message(e, NODE_ATTRIBUTE, encode_attribute, &n->attributes.items[i]);
@@ -176,7 +216,8 @@ static void encode_tensor_type(encoder *e, const void *item)
 {
     const value *v = item;
     put_integer(e, TENSOR_TYPE_ELEMENT, v->type);
-    put_message(e, TENSOR_TYPE_SHAPE, encode_shape, v);
+    if (!v->rank_varies)
+        put_message(e, TENSOR_TYPE_SHAPE, encode_shape, v);
 }
 
 static void encode_type(encoder *e, const void *item)
@@ -193,19 +234,24 @@ static void encode_value_info(encoder *e, const void *item)
 
 /* ---- The model ---- */
 
-static void encode_graph(encoder *e, const void *item)
+static void put_graph(encoder *e, const char *name, size_t input_count)
 {
-    const graph *g = item;
     const file_layout *layout = e->layout;
+    const graph *g = layout->graph;
     for (size_t i = 0; i < layout->nodes.count; i++)
         put_message(e, GRAPH_NODE, encode_node, layout->nodes.items[i]);
-    put_text(e, GRAPH_NAME, "main");
+    put_text(e, GRAPH_NAME, name);
     for (size_t i = 0; i < layout->initializers.count; i++)
         put_message(e, GRAPH_INITIALIZER, encode_tensor, &layout->initializers.items[i]);
-    for (size_t i = 0; i < g->inputs.count; i++)
+    for (size_t i = 0; i < input_count; i++)
         put_message(e, GRAPH_INPUT, encode_value_info, g->inputs.items[i]);
     for (size_t i = 0; i < g->outputs.count; i++)
         put_message(e, GRAPH_OUTPUT, encode_value_info, g->outputs.items[i].value);
+}
+
+static void encode_graph(encoder *e, const void *item)
+{
+    put_graph(e, "main", ((const graph *)item)->inputs.count);
 }
 
 static void encode_opset(encoder *e, const void *item)

@@ -26,17 +26,23 @@ static void default_axes(const node *n, bool *reduced)
         reduced[i] = !node_int(n, "noop_with_empty_axes", 0);
 }
 
-/* Exporters count a tensor's elements as the ReduceProd of its shape. */
-static void multiply_elements(graph *g, node *n)
+/* Exporters count a tensor's elements as the ReduceProd of its shape, and write Python's min of two
+ * extents as a ReduceMin. */
+static void reduce_elements(graph *g, node *n)
 {
-    int count = known_elements(g, n->inputs[0]);
-    if (count < 0 || element_capacity(n->outputs[0]) != 1)
+    const int count = known_elements(g, n->inputs[0]);
+    const dim_kind kind = n->op == OP_REDUCE_PROD  ? DIM_PRODUCT
+                          : n->op == OP_REDUCE_MIN ? DIM_MIN
+                          : n->op == OP_REDUCE_MAX ? DIM_MAX
+                                                   : DIM_CONSTANT;
+    if (count < (kind != DIM_PRODUCT) || kind == DIM_CONSTANT ||
+        element_capacity(n->outputs[0]) != 1)
         return;
-    const dim *product = dim_constant(g->dims, 1);
-    for (int i = 0; i < count; i++)
-        product = dim_mul(product, value_element(g, n->inputs[0], i));
-    if (!dim_is(product, INT64_MAX) && !dim_is(product, INT64_MIN)) /* else it has saturated */
-        set_elements(g, n->outputs[0], &product);
+    const dim *result = count ? value_element(g, n->inputs[0], 0) : dim_constant(g->dims, 1);
+    for (int i = 1; i < count; i++)
+        result = dim_combine(kind, result, value_element(g, n->inputs[0], i));
+    if (!dim_is(result, INT64_MAX) && !dim_is(result, INT64_MIN)) /* else it has saturated */
+        set_elements(g, n->outputs[0], &result);
 }
 
 static qrt_status infer_reduce(graph *g, node *n, qrt_error *error)
@@ -50,8 +56,7 @@ static qrt_status infer_reduce(graph *g, node *n, qrt_error *error)
         default_axes(n, axes.has);
     dim_shape shape = reduced_shape(g, n, axes.has);
     set_output(n, 0, x->type, &shape);
-    if (n->op == OP_REDUCE_PROD)
-        multiply_elements(g, n);
+    reduce_elements(g, n);
     return QRT_OK;
 }
 

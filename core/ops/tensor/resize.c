@@ -59,8 +59,7 @@ static qrt_status scale_shape(const value *scales, dim_shape *shape, qrt_error *
     TRY(require_type(scales, TYPE_SET(QRT_F32), error));
     if (!scales->data)
         return FAIL(error, QRT_UNSUPPORTED,
-                    "input \"%s\" sets the output's shape but depends on tensor data; scales must "
-                    "be constants",
+                    "input \"%s\" sets the output's shape but depends on tensor data",
                     scales->name);
     for (int i = 0; i < shape->rank; i++) {
         const double scale = element_real(scales->data, scales->type, i);
@@ -93,7 +92,14 @@ static qrt_status infer_resize(graph *g, node *n, qrt_error *error)
     if (m.mapping == CROP && (!roi || value_fixed_count(roi) != 2 * x->rank))
         return FAIL(error, QRT_INVALID, "needs a roi of %d numbers", 2 * x->rank);
     dim_shape shape = shape_of(x);
-    TRY(scales ? scale_shape(scales, &shape, error) : read_shape(g, n, sizes, &shape, error));
+    /* With scales that are computed, this attribute holds the shape that they give. */
+    const attribute *scaled = resolve_dims_attribute(g, n, "values");
+    for (int i = 0; scaled && i < shape.rank; i++) {
+        shape.dims[i] = ((const dim *const *)scaled->data)[i];
+        TRY(require_at_least(n, shape.dims[i], 0, "an extent", error));
+    }
+    if (!scaled)
+        TRY(scales ? scale_shape(scales, &shape, error) : read_shape(g, n, sizes, &shape, error));
     set_output(n, 0, x->type, &shape);
     return QRT_OK;
 }
@@ -221,6 +227,8 @@ static qrt_status run_resize(const kernel_call *call)
     for (int axis = 0; axis < r.x->rank; axis++) {
         r.scales[axis] = r.by_scales ? (float)real_at(&call->inputs[RESIZE_SCALES], axis)
                                      : (float)r.y->shape[axis] / (float)r.x->shape[axis];
+        if (!(r.scales[axis] > 0))
+            return FAIL(call->error, QRT_INVALID, "the scale %g is out of range", r.scales[axis]);
     }
     const double outside = node_float(n, "extrapolation_value", 0);
     for (int64_t at = 0; at < count; at++) {
@@ -235,6 +243,11 @@ static qrt_status run_resize(const kernel_call *call)
     return QRT_OK;
 }
 
+static uint32_t resize_version(const node *n)
+{
+    return node_attribute(n, "values", ATTRIBUTE_DIMS) ? 2 : 1;
+}
+
 const op_row op_resize = {
     "Resize",
     0,
@@ -242,7 +255,8 @@ const op_row op_resize = {
     RESIZE_INPUTS,
     1,
     "antialias coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
-    "keep_aspect_ratio_policy mode nearest_mode",
+    "keep_aspect_ratio_policy mode nearest_mode values",
     infer_resize,
     run_resize,
+    resize_version,
 };

@@ -10,6 +10,12 @@ static qrt_status from_front(const node *n, const dim *extent, const dim **bound
     const int64_t low = (*bound)->low, high = (*bound)->high;
     if (low >= 0)
         return QRT_OK;
+    if ((*bound)->computed) {
+        const dim *zero = dim_constant(extent->table, 0), *one = dim_constant(extent->table, 1);
+        const dim *is_negative = dim_min(dim_max(dim_sub(zero, *bound), zero), one);
+        *bound = dim_add(*bound, dim_mul(is_negative, extent));
+        return QRT_OK;
+    }
     if (high >= 0 && low + high >= 0)
         return require_at_least(n, *bound, 0, "a bound", error);
     if (high >= 0) {

@@ -18,7 +18,7 @@ static bool is_worth_folding(const node *n)
         if (written < 0 || (written > ALWAYS_FOLDED_ELEMENTS && written > GREATEST_GROWTH * read))
             return false;
     }
-    return n->input_count > 0 && !op_has(n->op, TRAIT_OWN);
+    return n->input_count > 0 && !op_has(n->op, TRAIT_OWN) && !op_sizes_outputs(n->op);
 }
 
 /* Such a Transpose is not folded: a Linear reads the weight as it is stored in the file. */

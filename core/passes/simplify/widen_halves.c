@@ -33,6 +33,27 @@ static value *widened_source(widening *w, value *v)
     return w->widened[v->id];
 }
 
+/* A body keeps the types of its inputs and outputs too, and is widened by itself. */
+static void cast_around_bodies(widening *w, node *n)
+{
+    builder *b = &w->builder;
+    b->name = n->name;
+    b->before = n;
+    for (int i = 0; i < n->input_count; i++)
+        if (n->inputs[i] && n->inputs[i]->producer && is_half(n->inputs[i]->type))
+            node_set_input(n, i, cast_to(b, n->inputs[i], n->inputs[i]->type));
+    b->before = n->next;
+    for (int i = 0; i < n->output_count; i++) {
+        value *result = n->outputs[i];
+        if (!is_half(result->type) || !result->uses)
+            continue;
+        value *wide = cast_to(b, result, QRT_F32);
+        wide->type = result->type; /* as its readers and the graph's outputs have known it */
+        graph_replace(b->graph, result, wide);
+        w->changed = true;
+    }
+}
+
 static void widen_node(widening *w, node *n)
 {
     static const char *const type_attributes[] = {"to", "output_dtype", "stash_type"};
@@ -57,8 +78,10 @@ qrt_status widen_halves(graph *g, qrt_error *error)
 {
     widening w = {.builder = {.graph = g, .error = error}, .scratch = arena_create(g->arena)};
     w.widened = ARENA_NEW(w.scratch, value *, g->value_ids);
+    const uint32_t old_nodes = g->node_ids;
     FOR_EACH_NODE (n, g)
-        widen_node(&w, n);
+        if (n->id < old_nodes)
+            (node_bodies(n).count ? cast_around_bodies : widen_node)(&w, n);
     arena_destroy(w.scratch);
     builder *b = &w.builder;
     b->before = NULL;
@@ -66,7 +89,7 @@ qrt_status widen_halves(graph *g, qrt_error *error)
     for (size_t i = 0; i < g->outputs.count; i++) {
         value *v = g->outputs.items[i].value;
         b->name = g->outputs.items[i].name;
-        if (is_half(v->type) && v->producer)
+        if (is_half(v->type) && v->producer && !node_bodies(v->producer).count)
             graph_set_output(g, i, cast_to(b, v, v->type));
     }
     TRY(b->status);

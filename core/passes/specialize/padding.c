@@ -282,7 +282,8 @@ qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *er
     const node *first = g->first;
     while (first && !(first->op == OP_ATTENTION && first->inputs[ATTENTION_KEY_BIAS]))
         first = first->next;
-    if (!first || first->inputs[ATTENTION_KV_OFFSETS])
+    /* Packing reorders nodes, which could put one that computes an extent after its uses. */
+    if (!first || first->inputs[ATTENTION_KV_OFFSETS] || g->dims->has_computed)
         return QRT_OK;
     value *key_bias = first->inputs[ATTENTION_KEY_BIAS];
     packing p = {.builder = {.graph = g, .error = error},

@@ -3,6 +3,7 @@
 #include "core/base/order.h"
 #include "core/ops/op.h"
 #include "core/runtime/devices/loader.h"
+#include "core/runtime/execute/late_steps.h"
 
 /* Facts about each storage, by value id. Steps are counted from 1 here, so that 0 is "none". */
 typedef struct traffic {
@@ -51,6 +52,8 @@ static void add_steps(planning *p, stage_list stages)
             LIST_PUSH(p->arena, p->plan->steps, next);
         }
         p->plan->node_count += s->nodes.count;
+        if (s->shape_only)
+            p->plan->shape_only_steps = p->plan->steps.count;
     }
 }
 
@@ -80,10 +83,11 @@ static void trace_traffic(planning *p)
 }
 
 /* Extends the life of `v` in a space to step `index`; returns true if `v` is new there. The graph's
- * inputs and outputs get no block on the host, since the run state holds them. */
+ * inputs and outputs get no block on the host, since the run state holds them, unless late. */
 static bool keep_in(planning *p, size_t space_index, const value *v, size_t index)
 {
-    if (space_index == 0 && (!v->producer || p->traffic[v->id].is_output))
+    const bool late = p->frozen->values[v->id].late;
+    if (space_index == 0 && (!v->producer || (p->traffic[v->id].is_output && !late)))
         return false;
     space *s = &p->plan->spaces.items[space_index];
     bool fresh = !s->block_of[v->id];
@@ -92,7 +96,14 @@ static bool keep_in(planning *p, size_t space_index, const value *v, size_t inde
         LIST_PUSH(p->arena, s->blocks, (qrt_block){.first = index});
         s->block_of[v->id] = s->values.count;
     }
-    s->blocks.items[s->block_of[v->id] - 1].last = index;
+    step *user = &p->plan->steps.items[index];
+    const bool sizes_itself = v->producer == user->nodes[0] && op_sizes_outputs(v->producer->op);
+    if (fresh && late && !sizes_itself)
+        LIST_PUSH(p->arena, user->late_places, (late_place){space_index, v});
+    /* What shape-only steps leave for the others must last into the next run. */
+    qrt_block *block = &s->blocks.items[s->block_of[v->id] - 1];
+    const size_t skipped = p->plan->shape_only_steps;
+    block->last = block->first < skipped && index >= skipped ? p->plan->steps.count : index;
     return fresh;
 }
 
@@ -107,10 +118,10 @@ static bool note_resident(planning *p, step *s, const value *v, bool written)
 
 /* ---- Steps on REFERENCE ---- */
 
-static void note_slow_op(planning *p, const node *n)
+static void note_slow_op(planning *p, const char *name, size_t length)
 {
     const char *known = p->plan->slow_ops;
-    const char *item = arena_printf(p->arena, " %s,", op_row_of(n->op)->name);
+    const char *item = arena_printf(p->arena, " %.*s,", (int)length, name);
     if (!strstr(known, item))
         p->plan->slow_ops = arena_printf(p->arena, "%s%s", known, item);
 }
@@ -132,8 +143,23 @@ static void prepare_reference(planning *p, size_t index)
             keep_in(p, 0, n->outputs[slot], index);
     s->constants = constants;
     p->plan->widest = greatest_size(p->plan->widest, (size_t)n->input_count + n->output_count);
-    if (p->plan->device->plugin && !p->frozen->prepares[n->id])
-        note_slow_op(p, n);
+    const char *name = op_row_of(n->op)->name;
+    if (p->plan->device->plugin && !p->frozen->prepares[n->id] && !op_sizes_outputs(n->op))
+        note_slow_op(p, name, strlen(name));
+}
+
+static qrt_status compile_bodies(planning *p, step *s, bool use_cpu, qrt_team *team,
+                                 qrt_error *error)
+{
+    const node *n = s->nodes[0];
+    s->bodies = ARENA_NEW(p->arena, const execution_plan *, node_bodies(n).count);
+    for (size_t i = 0; i < node_bodies(n).count; i++) {
+        TRY(execution_plan_compile(p->arena, p->frozen->nodes[n->id].bodies[i], p->plan->device,
+                                   use_cpu, team, &s->bodies[i], error));
+        for (const char *item = s->bodies[i]->slow_ops; *item; item = strchr(item, ',') + 1)
+            note_slow_op(p, item + 1, strcspn(item + 1, ","));
+    }
+    return QRT_OK;
 }
 
 /* ---- Steps on plugins ---- */
@@ -282,11 +308,14 @@ qrt_status execution_plan_compile(arena *a, const frozen_graph *f, const device 
     add_steps(&p, partition_graph(a, f, d, use_cpu));
     trace_traffic(&p);
     for (size_t i = 0; i < p.plan->steps.count; i++) {
-        if (!p.plan->steps.items[i].device->plugin)
-            prepare_reference(&p, i);
-        else
+        if (p.plan->steps.items[i].device->plugin) {
             TRY(compile_step(&p, i, team, error));
+            continue;
+        }
+        prepare_reference(&p, i);
+        TRY(compile_bodies(&p, &p.plan->steps.items[i], use_cpu, team, error));
     }
+    TRY(plan_late_steps(a, p.plan, error));
     *compiled = p.plan;
     return QRT_OK;
 }

@@ -8,6 +8,11 @@
 
 typedef LIST(const value *) value_list;
 
+typedef struct late_place {
+    size_t space;
+    const value *storage;
+} late_place;
+
 /* One partition on a plugin, or one node on REFERENCE. Its lists hold storages, never views. */
 typedef struct step {
     const device *device;
@@ -24,9 +29,19 @@ typedef struct step {
     value_list resident_reads, resident_writes;
 
     const tensor *constants; /* on REFERENCE: aligned constants, by input slot */
+
+    /* See late.h. A partition with late extents is bound when the run reaches it. */
+    dim_id_list late_dims;
+    LIST(late_place) late_places; /* get their memory before the step */
+    /* What can be evaluated and checked once this step has decided its extents. */
+    dim_id_list decides, sizes;
+    check_list checks;
+    value_list large_tensors;
+    const struct execution_plan **bodies; /* one for each of node_bodies */
 } step;
 
-/* The host's memory, which is space 0, or a device's own. Each is a single allocation. */
+/* The host's memory, which is space 0, or a device's own. Each is a single allocation, apart from
+ * its late storages, whose blocks are empty. */
 typedef struct space {
     const device *device; /* NULL for the host */
     value_list values;
@@ -38,6 +53,7 @@ typedef struct execution_plan {
     const frozen_graph *frozen;
     const device *device;
     LIST(step) steps;
+    size_t shape_only_steps; /* the first steps, which are skipped while the shapes stay the same */
     LIST(space) spaces;
     size_t node_count;    /* over all steps */
     size_t widest;        /* the most tensors that one step touches */
@@ -53,6 +69,7 @@ qrt_status execution_plan_compile(arena *a, const frozen_graph *f, const device 
 typedef struct stage {
     const device *device;
     LIST(const node *) nodes;
+    bool shape_only; /* these stages come first */
 } stage;
 typedef LIST(stage) stage_list;
 

@@ -1,143 +1,17 @@
-#include "core/runtime/execute/executor.h"
+#include "core/runtime/execute/executor_state.h"
 
 #include "core/base/system.h"
-#include "core/ops/op.h"
-#include "core/runtime/devices/host.h"
 #include "core/runtime/execute/inputs.h"
+#include "core/runtime/execute/late.h"
 
 #include <inttypes.h>
-
-/* Enough for cache lines on the host, and for sub-buffers on devices. */
-enum { HOST_ALIGNMENT = 64, DEVICE_ALIGNMENT = 4096 };
-
-typedef struct bound_space {
-    void *handle;
-    qrt_block *blocks;
-} bound_space;
-
-struct executor {
-    const execution_plan *plan;
-    const frozen_graph *frozen;
-    bool bound;
-    bool
-        file_failed; /* the latest run could not read the model's file, through no device's fault */
-    int64_t *capacity;
-    bound_space *spaces;
-    void **instances; /* by step */
-    bool *has_instance;
-    resident *residents;
-    void **reached;  /* by value id: a resident's handle in the memory of the step at hand */
-    void **host;     /* by value id: where a storage is in the host's memory */
-    tensor *tensors; /* these three are scratch for one step */
-    qrt_memory *memory;
-    qrt_timing *timings;
-};
 
 typedef struct plugin_run {
     qrt_run run; /* first, so that a qrt_run * casts to a plugin_run * */
     run_state *state;
 } plugin_run;
 
-/* ---- Binding ---- */
-
-void executor_abandon(executor *e)
-{
-    for (size_t i = 0; i < e->plan->steps.count; i++)
-        e->has_instance[i] = false;
-    for (size_t i = 0; i < e->plan->spaces.count; i++)
-        e->spaces[i].handle = NULL;
-    e->bound = false;
-}
-
-void executor_unbind(executor *e)
-{
-    const execution_plan *p = e->plan;
-    for (size_t i = 0; i < p->steps.count; i++)
-        if (e->has_instance[i])
-            p->steps.items[i].device->plugin->release_instance(e->instances[i]);
-    for (size_t i = 0; i < p->spaces.count; i++)
-        device_free(p->spaces.items[i].device, e->spaces[i].handle);
-    executor_abandon(e);
-}
-
-static void unbind_deferred(void *e)
-{
-    executor_unbind(e);
-}
-
-executor *executor_create(arena *a, const execution_plan *p, resident *residents)
-{
-    executor *e = ARENA_NEW(a, executor, 1);
-    e->plan = p;
-    e->frozen = p->frozen;
-    e->capacity = ARENA_NEW(a, int64_t, p->frozen->dim_count);
-    e->spaces = ARENA_NEW(a, bound_space, p->spaces.count);
-    for (size_t i = 0; i < p->spaces.count; i++) {
-        const space *s = &p->spaces.items[i];
-        e->spaces[i].blocks = arena_copy(a, s->blocks.items, s->blocks.count * sizeof(qrt_block));
-    }
-    e->instances = ARENA_NEW(a, void *, p->steps.count);
-    e->has_instance = ARENA_NEW(a, bool, p->steps.count);
-    e->residents = residents;
-    e->reached = ARENA_NEW(a, void *, p->frozen->graph->value_ids);
-    e->host = ARENA_NEW(a, void *, p->frozen->graph->value_ids);
-    e->tensors = ARENA_NEW(a, tensor, p->widest);
-    e->memory = ARENA_NEW(a, qrt_memory, p->widest);
-    e->timings = ARENA_NEW(a, qrt_timing, p->node_count);
-    arena_defer(a, unbind_deferred, e);
-    return e;
-}
-
-static qrt_status bind_space(executor *e, size_t index, qrt_error *error)
-{
-    const space *s = &e->plan->spaces.items[index];
-    bound_space *bound = &e->spaces[index];
-    for (size_t i = 0; i < s->values.count; i++)
-        bound->blocks[i].bytes = value_bytes(e->frozen, s->values.items[i], e->capacity);
-    size_t total = 0;
-    if (plan_blocks(bound->blocks, s->blocks.count, s->device ? DEVICE_ALIGNMENT : HOST_ALIGNMENT,
-                    &total) != QRT_OK)
-        return FAIL(error, QRT_NO_MEMORY, "out of memory");
-    TRY(device_alloc(s->device, total, "tensors", &bound->handle, error));
-    for (size_t i = 0; !s->device && i < s->values.count; i++)
-        e->host[s->values.items[i]->id] = (char *)bound->handle + bound->blocks[i].offset;
-    return QRT_OK;
-}
-
-static qrt_status bind_all(executor *e, size_t threads, qrt_error *error)
-{
-    const execution_plan *p = e->plan;
-    for (size_t i = 0; i < p->spaces.count; i++)
-        TRY(bind_space(e, i, error));
-    for (size_t i = 0; i < p->steps.count; i++) {
-        const step *s = &p->steps.items[i];
-        if (!s->device->plugin)
-            continue;
-        TRY(s->device->plugin->bind(s->program, e->capacity, threads, &e->instances[i], error));
-        e->has_instance[i] = true;
-    }
-    return QRT_OK;
-}
-
-static qrt_status make_room(executor *e, const int64_t *extents, size_t threads, qrt_error *error)
-{
-    const frozen_graph *f = e->frozen;
-    bool fits = e->bound;
-    for (size_t i = 0; fits && i < f->sizes.count; i++)
-        fits = extents[f->sizes.items[i]] <= e->capacity[f->sizes.items[i]];
-    if (fits)
-        return QRT_OK;
-    /* After a failed bind, the capacity starts again from this request's extents. */
-    for (size_t i = 0; i < f->dim_count; i++)
-        if (!e->bound || extents[i] > e->capacity[i])
-            e->capacity[i] = extents[i];
-    executor_unbind(e);
-    qrt_status status = bind_all(e, threads, error);
-    if (status != QRT_OK)
-        executor_unbind(e);
-    e->bound = status == QRT_OK;
-    return status;
-}
+/* ---- Residents ---- */
 
 static qrt_status reach_resident(executor *e, size_t index, const value *v, bool written,
                                  const run_state *run, qrt_error *error)
@@ -146,7 +20,7 @@ static qrt_status reach_resident(executor *e, size_t index, const value *v, bool
     resident *r = &e->residents[resident_number(e->frozen, v) - 1];
     if (written)
         resident_forget(r);
-    return resident_reach(r, e->plan->spaces.items[s->space].device, e->instances[index],
+    return resident_reach(r, e->plan->spaces.items[s->space].device, e->steps[index].instance,
                           value_bytes(e->frozen, v, run->extents),
                           s->space ? &e->reached[v->id] : &e->host[v->id], error);
 }
@@ -163,14 +37,24 @@ static qrt_status reach_residents(executor *e, size_t index, const run_state *ru
 
 /* ---- Steps ---- */
 
-static void add_profile_row(run_state *run, const step *s, const node *n, qrt_timing timing)
+/* A node in a loop has one row for all its iterations. */
+static void add_profile_row(executor *e, run_state *run, const step *s, const node *n,
+                            qrt_timing timing)
 {
-    run->profile[run->profile_count++] = (profile_row){n->name,
-                                                       op_row_of(n->op)->name,
-                                                       s->device->name,
-                                                       timing.precision ? timing.precision : "",
-                                                       timing.kernel ? timing.kernel : "",
-                                                       timing.seconds};
+    size_t *at = &e->profile_rows[n->id];
+    run = run->root;
+    if (*at < run->profile_count && run->profile[*at].node == n->name &&
+        e->frozen->graph->body_id) {
+        run->profile[*at].seconds += timing.seconds;
+        return;
+    }
+    *at = run->profile_count++;
+    run->profile[*at] = (profile_row){n->name,
+                                      op_row_of(n->op)->name,
+                                      s->device->name,
+                                      timing.precision ? timing.precision : "",
+                                      timing.kernel ? timing.kernel : "",
+                                      timing.seconds};
 }
 
 static const char *reference_precision(const node *n)
@@ -181,35 +65,45 @@ static const char *reference_precision(const node *n)
     return type == QRT_F32 ? "fp32" : type_name(type);
 }
 
-static qrt_status run_reference(executor *e, const step *s, run_state *run, qrt_error *error)
+static qrt_status run_kernel(executor *e, const node *n, run_state *run, qrt_error *error)
 {
-    const node *n = s->nodes[0];
-    double start = system_seconds();
     tensor *outputs = e->tensors + n->input_count;
+    for (int i = 0; i < n->output_count; i++)
+        outputs[i] = tensor_at(n->outputs[i], run->extents, e->host[n->outputs[i]->id]);
+    TRY(op_row_of(n->op)->run(
+        &(kernel_call){n, e->tensors, outputs, run->extents, error, &run->root->noise}));
+    if (n->op == OP_PACK) {
+        const tensor *offsets = &outputs[PACK_OFFSETS];
+        run->extents[pack_tokens(n)->id] = ((const int32_t *)offsets->data)[offsets->shape[0] - 1];
+        dim_evaluate(e->frozen->graph->dims, run->extents);
+    }
+    return QRT_OK;
+}
+
+static qrt_status run_on_host(executor *e, size_t index, run_state *run, qrt_team *team,
+                              qrt_error *error)
+{
+    const step *s = &e->plan->steps.items[index];
+    const node *n = s->nodes[0];
+    const bool sizes = op_sizes_outputs(n->op), is_slow = !sizes && !e->frozen->prepares[n->id];
+    const bool profiled = run->root->profile && !node_bodies(n).count;
+    const double start = is_slow || profiled ? system_seconds() : 0;
     for (int i = 0; i < n->input_count; i++) {
         const value *v = n->inputs[i];
         void *data = !v || s->constants[i].type ? s->constants[i].data
                                                 : e->host[storage_of(e->frozen, v)->id];
         e->tensors[i] = v ? tensor_at(v, run->extents, data) : (tensor){0};
     }
-    for (int i = 0; i < n->output_count; i++)
-        outputs[i] = tensor_at(n->outputs[i], run->extents, e->host[n->outputs[i]->id]);
-    const op_row *row = op_row_of(n->op);
-    qrt_status status =
-        row->run(&(kernel_call){n, e->tensors, outputs, run->extents, error, &run->noise});
+    const qrt_status status =
+        sizes ? run_sizing_step(e, index, run, team, error) : run_kernel(e, n, run, error);
     if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s \"%s\"", row->name, n->name);
-
-    if (n->op == OP_PACK) {
-        const tensor *offsets = &outputs[PACK_OFFSETS];
-        run->extents[pack_tokens(n)->id] = ((const int32_t *)offsets->data)[offsets->shape[0] - 1];
-        dim_evaluate(e->frozen->graph->dims, run->extents);
-    }
-    double seconds = system_seconds() - start;
-    if (!e->frozen->prepares[n->id])
-        run->slow_seconds += seconds;
-    if (run->profile)
-        add_profile_row(run, s, n, (qrt_timing){"reference", reference_precision(n), seconds});
+        return FAIL_AT(error, status, "%s \"%s\"", op_row_of(n->op)->name, n->name);
+    const double seconds = is_slow || profiled ? system_seconds() - start : 0;
+    run->root->slow_seconds += is_slow ? seconds : 0;
+    if (profiled)
+        add_profile_row(
+            e, run, s, n,
+            (qrt_timing){sizes ? "host" : "reference", reference_precision(n), seconds});
     return QRT_OK;
 }
 
@@ -242,6 +136,8 @@ static qrt_memory memory_of(const executor *e, size_t space_index, const value *
         return (qrt_memory){e->reached[v->id], 0};
     const bound_space *bound = &e->spaces[space_index];
     size_t block = e->plan->spaces.items[space_index].block_of[v->id] - 1;
+    if (e->frozen->values[v->id].late)
+        return (qrt_memory){bound->late[block].handle, 0};
     return (qrt_memory){bound->handle, bound->blocks[block].offset};
 }
 
@@ -263,8 +159,8 @@ static qrt_status enqueue(executor *e, const step *s, void *instance, run_state 
     for (size_t i = 0; i < s->boundary.count; i++)
         e->memory[i] = memory_of(e, s->space, s->boundary.items[i]);
     plugin_run call = {{sizeof(qrt_run), run->extents, e->memory, team,
-                        run->profile ? e->timings : NULL, run_is_cancelled},
-                       run};
+                        run->root->profile ? e->timings : NULL, run_is_cancelled},
+                       run->root};
     TRY(plugin->run(instance, &call.run, error));
     for (size_t i = 0; i < s->downloads.count; i++) {
         const value *v = s->downloads.items[i];
@@ -285,17 +181,17 @@ static qrt_status run_partition(executor *e, size_t index, run_state *run, qrt_t
         const paged_table *table = &s->paged_tables.items[i];
         const int64_t count = run->extents[e->frozen->values[table->ids->id].count];
         const qrt_status filling = paged_table_fill(table, e->host[table->ids->id], count, error);
-        e->file_failed = filling != QRT_OK;
+        e->device_is_sound = filling != QRT_OK;
         TRY(filling);
     }
-    if (run->profile)
+    if (run->root->profile)
         memset(e->timings, 0, s->node_count * sizeof *e->timings);
-    qrt_status status = enqueue(e, s, e->instances[index], run, team, error);
-    status = device_wait(s->device, e->instances[index], status, error);
+    qrt_status status = enqueue(e, s, e->steps[index].instance, run, team, error);
+    status = device_wait(s->device, e->steps[index].instance, status, error);
     if (status != QRT_OK)
         return FAIL_AT(error, status, "%s", s->device->name);
-    for (size_t i = 0; run->profile && i < s->node_count; i++)
-        add_profile_row(run, s, s->nodes[i], e->timings[i]);
+    for (size_t i = 0; run->root->profile && i < s->node_count; i++)
+        add_profile_row(e, run, s, s->nodes[i], e->timings[i]);
     return QRT_OK;
 }
 
@@ -307,40 +203,94 @@ static void attach(executor *e, const run_state *run)
     const graph *g = e->frozen->graph;
     for (size_t i = 0; i < g->outputs.count; i++) {
         const value *v = storage_of(e->frozen, g->outputs.items[i].value);
-        e->host[v->id] = v->data ? (void *)v->data : run->outputs[i].tensor.data;
+        if (!e->frozen->values[v->id].late)
+            e->host[v->id] = v->data ? (void *)v->data : run->outputs[i].tensor.data;
     }
     for (size_t i = 0; i < g->inputs.count; i++)
         e->host[g->inputs.items[i]->id] = run->inputs[i].data;
 }
 
-/* Copies into each output that aliases an input, a constant or another output. Skips residents. */
-static void copy_repeats(const executor *e, const run_state *run)
+/* Copies into each output that is late, or that aliases an input, a constant or another output.
+ * Skips residents. */
+static qrt_status finish_outputs(const executor *e, run_state *run, qrt_error *error)
 {
     const graph *g = e->frozen->graph;
     for (size_t i = 0; i < g->outputs.count; i++) {
+        const value *v = g->outputs.items[i].value;
+        if (is_late_output(e->frozen, v)) {
+            const tensor layout = v->rank_varies ? late_storage_of(e, 0, v)->layout
+                                                 : tensor_at(v, run->extents, NULL);
+            TRY(run_state_output_fit(&run->outputs[i], &layout, g->outputs.items[i].name, error));
+        }
         const tensor *output = &run->outputs[i].tensor;
-        const void *source = e->host[storage_of(e->frozen, g->outputs.items[i].value)->id];
+        const void *source = e->host[storage_of(e->frozen, v)->id];
         if (output->data && source != output->data && tensor_bytes(output))
             memcpy(output->data, source, tensor_bytes(output));
     }
+    return QRT_OK;
 }
 
-static qrt_status run_steps(executor *e, run_state *run, qrt_team *team, qrt_error *error)
+static qrt_status run_steps_between(executor *e, size_t first, size_t end, run_state *run,
+                                    qrt_team *team, qrt_error *error)
+{
+    for (size_t i = first; i < end; i++) {
+        const step *s = &e->plan->steps.items[i];
+        if (atomic_load(&run->root->cancelled))
+            return QRT_CANCELLED;
+        if (s->late_places.count || s->late_dims.count)
+            TRY(make_room_for_step(e, i, run->extents, team->threads, error));
+        TRY(reach_residents(e, i, run, error));
+        TRY((s->device->plugin ? run_partition : run_on_host)(e, i, run, team, error));
+    }
+    return QRT_OK;
+}
+
+static bool has_same_input_shapes(const executor *e, const run_state *run)
+{
+    const graph *g = e->frozen->graph;
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        for (int axis = 0; axis < g->inputs.items[i]->rank; axis++) {
+            const qrt_dim id = g->inputs.items[i]->shape[axis]->id;
+            if (run->extents[id] != e->shape_only_extents[id])
+                return false;
+        }
+    }
+    return true;
+}
+
+static qrt_status run_shape_only_steps(executor *e, run_state *run, qrt_team *team,
+                                       qrt_error *error)
+{
+    const size_t size = e->frozen->dim_count * sizeof *run->extents;
+    if (e->has_shape_only_results && has_same_input_shapes(e, run)) {
+        memcpy(run->extents, e->shape_only_extents, size);
+        return QRT_OK;
+    }
+    e->has_shape_only_results = false;
+    TRY(run_steps_between(e, 0, e->plan->shape_only_steps, run, team, error));
+    memcpy(e->shape_only_extents, run->extents, size);
+    e->has_shape_only_results = true;
+    return QRT_OK;
+}
+
+qrt_status run_steps(executor *e, run_state *run, qrt_team *team, qrt_error *error)
+{
+    const execution_plan *p = e->plan;
+    TRY(make_room(e, run->extents, team->threads, error));
+    attach(e, run);
+    if (p->shape_only_steps)
+        TRY(run_shape_only_steps(e, run, team, error));
+    TRY(run_steps_between(e, p->shape_only_steps, p->steps.count, run, team, error));
+    return finish_outputs(e, run, error);
+}
+
+static qrt_status time_steps(executor *e, run_state *run, qrt_team *team, qrt_error *error)
 {
     TRY(make_room(e, run->extents, team->threads, error));
-    double start = system_seconds();
+    const double start = system_seconds();
     run->slow_seconds = 0;
     run->profile_count = 0;
-    attach(e, run);
-    for (size_t i = 0; i < e->plan->steps.count; i++) {
-        const step *s = &e->plan->steps.items[i];
-        if (atomic_load(&run->cancelled))
-            return QRT_CANCELLED;
-        TRY(reach_residents(e, i, run, error));
-        TRY(s->device->plugin ? run_partition(e, i, run, team, error)
-                              : run_reference(e, s, run, error));
-    }
-    copy_repeats(e, run);
+    TRY(run_steps(e, run, team, error));
     run->seconds = system_seconds() - start;
     return QRT_OK;
 }
@@ -356,13 +306,13 @@ static qrt_status reserve_steps(executor *e, run_state *run, qrt_team *team, qrt
 qrt_status executor_run(executor *e, run_state *run, run_mode mode, qrt_team *team,
                         bool *device_failed, qrt_error *error)
 {
-    *device_failed = e->file_failed = false;
+    *device_failed = e->device_is_sound = false;
     TRY(run_state_prepare(run, e->frozen, error));
     qrt_error why;
     strcpy(why.message, "no reason given");
-    qrt_status status = (mode == COMPUTE ? run_steps : reserve_steps)(e, run, team, &why);
+    qrt_status status = (mode == COMPUTE ? time_steps : reserve_steps)(e, run, team, &why);
     if (status == QRT_OK)
         return QRT_OK;
-    *device_failed = status != QRT_INVALID && status != QRT_CANCELLED && !e->file_failed;
+    *device_failed = status != QRT_INVALID && status != QRT_CANCELLED && !e->device_is_sound;
     return FAIL(error, status, "%s", status == QRT_CANCELLED ? "cancelled" : why.message);
 }

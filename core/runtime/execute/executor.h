@@ -1,5 +1,6 @@
 /* An executor runs an execution plan for one stream. It holds memory and plugin instances for the
- * largest extents so far, so a run that is no larger than an earlier one allocates nothing. */
+ * largest extents so far, so a run that is no larger than an earlier one allocates nothing. It also
+ * keeps the results of the shape-only steps, for as long as the inputs' shapes stay the same. */
 #ifndef QRT_RUNTIME_EXECUTE_EXECUTOR_H
 #define QRT_RUNTIME_EXECUTE_EXECUTOR_H
 

@@ -2,6 +2,7 @@
 
 #include "core/ops/op.h"
 #include "core/runtime/execute/constants.h"
+#include "core/runtime/execute/late.h"
 
 enum { MAX_ID_DETOURS = 16 };
 
@@ -52,6 +53,8 @@ static bool is_preparation(const frozen_graph *f, const node *n)
         int64_t extent = dim_fixed(result->shape[axis]);
         bool is_coordinate = result->type == QRT_I64 && axis == result->rank - 1 && extent == 2;
         wide_axes += extent != 1 && !is_coordinate;
+        if (result->shape[axis]->computed)
+            return false;
     }
     return wide_axes <= 2 && !op_is_product(n->op) && n->op != OP_EMBEDDING && n->op != OP_RANDOM;
 }
@@ -87,8 +90,16 @@ static void add_node(graph *g, frozen_graph *f, map *seen, node *n, bool verbati
         add_value(g, f, seen, n->inputs[i]);
     for (int i = 0; i < n->output_count; i++)
         add_value(g, f, seen, n->outputs[i]);
-    f->prepares[n->id] =
-        n->op == OP_DIMS || n->op == OP_PACK || (!verbatim && is_preparation(f, n));
+    f->prepares[n->id] = n->op == OP_DIMS || n->op == OP_PACK || n->op == OP_MEASURE ||
+                         (!verbatim && !op_sizes_outputs(n->op) && is_preparation(f, n));
+    const body_list bodies = node_bodies(n);
+    const frozen_graph **frozen = f->nodes[n->id].bodies =
+        ARENA_NEW(g->arena, const frozen_graph *, bodies.count);
+    for (size_t i = 0; i < bodies.count; i++) {
+        frozen[i] = graph_freeze(bodies.items[i], verbatim);
+        f->node_count += frozen[i]->node_count;
+        f->fingerprint ^= frozen[i]->fingerprint;
+    }
     if (n->op == OP_PACK)
         LIST_PUSH(g->arena, f->packs, n);
     const attribute *max_keys = node_attribute(n, "max_keys", ATTRIBUTE_DIMS);
@@ -102,6 +113,8 @@ frozen_graph *graph_freeze(graph *g, bool verbatim)
     frozen_graph *f = ARENA_NEW(a, frozen_graph, 1);
     f->graph = g;
     f->values = ARENA_NEW(a, value_facts, g->value_ids);
+    f->nodes = ARENA_NEW(a, node_facts, g->node_ids);
+    f->node_count = g->node_ids;
     f->prepares = ARENA_NEW(a, bool, g->node_ids);
     f->id_limits = ARENA_NEW(a, int64_t, g->inputs.count);
     map seen = {0};
@@ -125,6 +138,9 @@ frozen_graph *graph_freeze(graph *g, bool verbatim)
             LIST_PUSH(a, f->checks, check);
     }
     f->dim_count = g->dims->all.count;
+    find_late_extents(a, f);
+    if (!verbatim)
+        find_shape_only_nodes(a, f);
     return f;
 }
 

@@ -9,16 +9,32 @@ typedef struct value_facts {
     const value *storage; /* the value that owns the bytes: this one, or a view's source */
     qrt_dim count;
     size_t resident; /* the resident's number, from 1, or 0; set on inputs and outputs' storages */
+    bool late;       /* a storage that gets its memory during the run: see late.h */
 } value_facts;
+
+typedef LIST(qrt_dim) dim_id_list;
+typedef LIST(dim_check) check_list;
+
+typedef struct node_facts {
+    bool shape_only;       /* its results depend only on constants and on the inputs' shapes */
+    dim_id_list late_dims; /* the late extents that it uses, besides those that it decides */
+    dim_id_list decides;   /* the dims whose `decider` it is, in order */
+    const struct frozen_graph **bodies; /* one for each of node_bodies */
+} node_facts;
 
 typedef struct frozen_graph {
     const graph *graph;
     size_t dim_count;
-    value_facts *values;      /* by value id */
-    bool *prepares;           /* by node id: the host runs it, to prepare masks or indices */
-    int64_t *id_limits;       /* by input; see input_id_limit */
-    LIST(qrt_dim) sizes;      /* every extent and count that a value has */
-    LIST(dim_check) checks;   /* resolved */
+    value_facts *values; /* by value id */
+    node_facts *nodes;   /* by node id */
+    bool *prepares;      /* by node id: the host runs it, to prepare masks or indices */
+    int64_t *id_limits;  /* by input; see input_id_limit */
+    /* Every extent and count that a value has, and the resolved checks. Those with a late extent
+     * are listed apart. */
+    dim_id_list sizes, late_sizes;
+    check_list checks, late_checks;
+    const node **decider;     /* by dim id: for a late extent, the last node that it waits for */
+    size_t node_count;        /* an upper bound, which includes the bodies' nodes */
     LIST(const node *) packs; /* the Pack nodes */
     uint64_t fingerprint;     /* of the structure, not the weights */
 } frozen_graph;

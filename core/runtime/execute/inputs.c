@@ -158,23 +158,23 @@ static short_text value_text(const dim *d, const int64_t *extents)
     return result;
 }
 
-static qrt_status check_extents(const frozen_graph *f, const int64_t *extents, qrt_error *error)
+qrt_status check_extents(const frozen_graph *f, const check_list *checks, const dim_id_list *sizes,
+                         const int64_t *extents, qrt_error *error)
 {
-    for (size_t i = 0; i < f->checks.count; i++) {
-        const dim_check *check = &f->checks.items[i];
+    const char *subject = checks == &f->checks ? "the inputs' shapes" : "the computed shapes";
+    for (size_t i = 0; i < checks->count; i++) {
+        const dim_check *check = &checks->items[i];
         if (!holds(check, extents))
-            return FAIL(error, QRT_INVALID,
-                        "the inputs' shapes do not fit %s: an extent is %s, but must be %s%s",
-                        check->where, value_text(check->left, extents).text,
+            return FAIL(error, QRT_INVALID, "%s do not fit %s: an extent is %s, but must be %s%s",
+                        subject, check->where, value_text(check->left, extents).text,
                         check->equal ? "" : "at most ", value_text(check->right, extents).text);
     }
-    for (size_t i = 0; i < f->sizes.count; i++) {
-        qrt_dim size = f->sizes.items[i];
+    for (size_t i = 0; i < sizes->count; i++) {
+        qrt_dim size = sizes->items[i];
         if (extents[size] < 0 || extents[size] > MAX_ELEMENTS)
             return FAIL(error, QRT_INVALID,
-                        "the inputs' shapes give a tensor the size %s, which is negative or over "
-                        "the limit of 2^36",
-                        value_text(f->graph->dims->all.items[size], extents).text);
+                        "%s give a tensor the size %s, which is negative or over the limit of 2^36",
+                        subject, value_text(f->graph->dims->all.items[size], extents).text);
     }
     return QRT_OK;
 }
@@ -197,5 +197,5 @@ qrt_status inputs_measure(const frozen_graph *f, const tensor *inputs, int64_t *
     }
     if (count_failures(f, extents, false) > 0)
         TRY(check_lengths(f, inputs, extents, error));
-    return check_extents(f, extents, error);
+    return check_extents(f, &f->checks, &f->sizes, extents, error);
 }

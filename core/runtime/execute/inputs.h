@@ -9,6 +9,10 @@
 qrt_status inputs_measure(const frozen_graph *f, const tensor *inputs, int64_t *extents,
                           qrt_error *error);
 
+/* Fails if one of the checks does not hold, or one of the sizes is negative or too large. */
+qrt_status check_extents(const frozen_graph *f, const check_list *checks, const dim_id_list *sizes,
+                         const int64_t *extents, qrt_error *error);
+
 /* Counts the graph's run-time shape checks that fail at `extents`. */
 size_t inputs_failed_checks(const frozen_graph *f, const int64_t *extents);
 

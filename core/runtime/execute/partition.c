@@ -1,6 +1,8 @@
 #include "core/runtime/execute/execution_plan.h"
 
+#include "core/base/order.h"
 #include "core/ops/op.h"
+#include "core/runtime/execute/late.h"
 
 typedef struct partitioner {
     arena *arena, *scratch;
@@ -48,42 +50,65 @@ static void assign(partitioner *p)
     FOR_EACH_NODE (n, p->frozen->graph) {
         if (op_has(n->op, TRAIT_VIEW))
             continue;
-        if (p->frozen->prepares[n->id])
+        if (p->frozen->prepares[n->id] || op_sizes_outputs(n->op))
             p->assigned[n->id] = reference_device();
         else
             p->assigned[n->id] = claims(p, p->first, n) ? p->first : next_device(p, n);
     }
 }
 
-/* Each node joins the earliest stage of its device that comes no sooner than its inputs. So the
- * host prepares all masks and indices at the start, and a device's work stays in one piece. */
-static stage_list form_stages(const partitioner *p)
+typedef struct stage_maker {
+    stage_list stages;
+    size_t *of_node, *of_dim; /* by id: the stage that runs the node, or decides the late extent */
+} stage_maker;
+
+static size_t earliest_stage(const stage_maker *s, const frozen_graph *f, const node *n, size_t at)
+{
+    for (int i = 0; i < n->input_count; i++) {
+        const node *source = n->inputs[i] ? storage_of(f, n->inputs[i])->producer : NULL;
+        at = greatest_size(at, source ? s->of_node[source->id] : 0);
+    }
+    const dim_id_list *late = &f->nodes[n->id].late_dims;
+    for (size_t i = 0; i < late->count; i++)
+        at = greatest_size(at, s->of_dim[late->items[i]]);
+    return at;
+}
+
+/* Each node joins the earliest stage of its device that comes no sooner than its inputs and its
+ * extents. So the host prepares all masks and indices at the start, and a device's work stays in
+ * one piece between the points at which extents are computed. */
+static void add_stages(const partitioner *p, stage_maker *s, bool shape_only)
 {
     const frozen_graph *f = p->frozen;
-    size_t *stage_of = ARENA_NEW(p->scratch, size_t, f->graph->node_ids);
-    stage_list stages = {0};
-    LIST_PUSH(p->arena, stages, (stage){.device = reference_device()});
-    size_t after_packs = 0;
+    size_t least = s->stages.count;
+    LIST_PUSH(p->scratch, s->stages, (stage){reference_device(), .shape_only = shape_only});
     FOR_EACH_NODE (n, f->graph) {
-        if (!p->assigned[n->id])
+        const device *d = p->assigned[n->id];
+        if (!d || f->nodes[n->id].shape_only != shape_only)
             continue;
-        size_t at = after_packs;
-        for (int i = 0; i < n->input_count; i++) {
-            const node *source = n->inputs[i] ? storage_of(f, n->inputs[i])->producer : NULL;
-            if (source && stage_of[source->id] > at)
-                at = stage_of[source->id];
-        }
-        while (at < stages.count && stages.items[at].device != p->assigned[n->id])
+        size_t at = earliest_stage(s, f, n, least);
+        while (at < s->stages.count && s->stages.items[at].device != d)
             at++;
-        if (at == stages.count)
-            LIST_PUSH(p->arena, stages, (stage){.device = p->assigned[n->id]});
-        LIST_PUSH(p->arena, stages.items[at].nodes, n);
-        stage_of[n->id] = at;
+        if (at == s->stages.count)
+            LIST_PUSH(p->scratch, s->stages, (stage){d, .shape_only = shape_only});
+        LIST_PUSH(p->arena, s->stages.items[at].nodes, n);
+        s->of_node[n->id] = at;
+        spread_to_extents(f, n, at, s->of_dim);
         if (n->op == OP_PACK)
-            after_packs = at;
+            least = at;
     }
-    if (!stages.items[0].nodes.count)
-        stages = (stage_list){stages.items + 1, stages.count - 1, stages.count - 1};
+}
+
+static stage_list form_stages(const partitioner *p)
+{
+    stage_maker s = {.of_node = ARENA_NEW(p->scratch, size_t, p->frozen->graph->node_ids),
+                     .of_dim = ARENA_NEW(p->scratch, size_t, p->frozen->dim_count)};
+    add_stages(p, &s, true);
+    add_stages(p, &s, false);
+    stage_list stages = {0};
+    for (size_t i = 0; i < s.stages.count; i++)
+        if (s.stages.items[i].nodes.count)
+            LIST_PUSH(p->arena, stages, s.stages.items[i]);
     return stages;
 }
 

@@ -1,6 +1,7 @@
 #include "core/runtime/execute/run_state.h"
 
 #include "core/runtime/execute/inputs.h"
+#include "core/runtime/execute/late.h"
 
 static void free_outputs(void *resource)
 {
@@ -12,6 +13,7 @@ static void free_outputs(void *resource)
 run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows)
 {
     run_state *run = ARENA_NEW(a, run_state, 1);
+    run->root = run;
     run->inputs = ARENA_NEW(a, tensor, f->graph->inputs.count);
     run->outputs = ARENA_NEW(a, run_state_output, f->graph->outputs.count);
     run->output_count = f->graph->outputs.count;
@@ -39,24 +41,33 @@ tensor tensor_at(const value *v, const int64_t *extents, void *data)
     return t;
 }
 
+qrt_status run_state_output_fit(run_state_output *output, const tensor *layout, const char *name,
+                                qrt_error *error)
+{
+    const size_t size = tensor_bytes(layout);
+    void *data = output->tensor.data;
+    if (size > output->capacity || !data) {
+        memory_free(data);
+        data = memory_alloc(size);
+        output->capacity = size;
+    }
+    output->tensor = *layout;
+    output->tensor.data = data;
+    if (!data)
+        return FAIL(error, QRT_NO_MEMORY, "out of memory for the %zu bytes of output \"%s\"", size,
+                    name);
+    return QRT_OK;
+}
+
 qrt_status run_state_prepare(run_state *run, const frozen_graph *f, qrt_error *error)
 {
     TRY(inputs_measure(f, run->inputs, run->extents, error));
     for (size_t i = 0; i < run->output_count; i++) {
         const graph_output *wanted = &f->graph->outputs.items[i];
-        if (resident_number(f, wanted->value))
+        if (resident_number(f, wanted->value) || is_late_output(f, wanted->value))
             continue;
-        run_state_output *output = &run->outputs[i];
-        size_t size = value_bytes(f, wanted->value, run->extents);
-        if (size > output->capacity || !output->tensor.data) {
-            memory_free(output->tensor.data);
-            output->tensor.data = memory_alloc(size);
-            output->capacity = size;
-        }
-        if (!output->tensor.data)
-            return FAIL(error, QRT_NO_MEMORY, "out of memory for the %zu bytes of output \"%s\"",
-                        size, wanted->name);
-        output->tensor = tensor_at(wanted->value, run->extents, output->tensor.data);
+        const tensor layout = tensor_at(wanted->value, run->extents, NULL);
+        TRY(run_state_output_fit(&run->outputs[i], &layout, wanted->name, error));
     }
     return QRT_OK;
 }

@@ -18,6 +18,9 @@ typedef struct run_state_output {
 } run_state_output;
 
 typedef struct run_state {
+    /* The run of the main graph, which may be this one. A body's run uses its noise, its flag for
+     * cancelling, its profile and its slow_seconds. */
+    struct run_state *root;
     tensor *inputs; /* in the graph's order, with borrowed data; a resident has none here */
     run_state_output *outputs;
     size_t output_count;
@@ -35,7 +38,12 @@ run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows
 /* Creates a run state with copies of `original`'s inputs. */
 run_state *run_state_copy(arena *a, const frozen_graph *f, const run_state *original);
 
-/* Checks the inputs, computes the extents, and shapes and allocates the outputs. Never unwinds. */
+/* Gives an output the type and shape of `layout`, and room for them. Never unwinds. */
+qrt_status run_state_output_fit(run_state_output *output, const tensor *layout, const char *name,
+                                qrt_error *error);
+
+/* Checks the inputs, computes the extents, and fits the outputs that are not late. Never unwinds.
+ */
 qrt_status run_state_prepare(run_state *run, const frozen_graph *f, qrt_error *error);
 
 /* A value as a tensor at these extents. */

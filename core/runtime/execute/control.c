@@ -1,0 +1,129 @@
+/* If and Loop. Each body has an executor of its own, so it is bound and run like a whole model. */
+#include "core/runtime/execute/executor_state.h"
+
+#include <inttypes.h>
+
+static qrt_status run_body(const sizing_step *s, const body_runner *body)
+{
+    executor *inner = body->executor;
+    body->run->root = s->run->root;
+    inner->device_is_sound = false;
+    TRY(run_state_prepare(body->run, inner->frozen, s->call.error));
+    const qrt_status status = run_steps(inner, body->run, s->team, s->call.error);
+    s->executor->device_is_sound = inner->device_is_sound;
+    return status;
+}
+
+static qrt_status give_output(const sizing_call *call, int index, const tensor *content)
+{
+    call->outputs[index] = *content;
+    TRY(call->allocate(call, index));
+    copy_elements(&call->outputs[index], 0, content, 0, tensor_count(content));
+    return QRT_OK;
+}
+
+static size_t input_count(const body_runner *body)
+{
+    return body->executor->frozen->graph->inputs.count;
+}
+
+qrt_status run_if(const sizing_step *s)
+{
+    const sizing_call *call = &s->call;
+    const bool holds = integer_at(call->inputs, 0) != 0;
+    const body_runner *body = &s->bodies[!holds];
+    const tensor *arguments = call->inputs + 1 + (holds ? 0 : input_count(s->bodies));
+    for (size_t i = 0; i < input_count(body); i++)
+        body->run->inputs[i] = arguments[i];
+    TRY(run_body(s, body));
+    for (int i = 0; i < call->node->output_count; i++)
+        TRY(give_output(call, i, &body->run->outputs[i].tensor));
+    return QRT_OK;
+}
+
+/* ---- Loop ---- */
+
+static bool has_rows_like(const tensor *stack, const tensor *row)
+{
+    return memcmp(stack->shape + 1, row->shape, (size_t)row->rank * sizeof *row->shape) == 0;
+}
+
+static qrt_status stack_row(const sizing_step *s, int index, int64_t iteration)
+{
+    const tensor *row = &s->bodies->run->outputs[1 + index].tensor;
+    run_state_output *stack = &s->bodies->held[1 + index];
+    const char *name = s->call.node->outputs[index]->name;
+    tensor *layout = &s->call.outputs[index];
+    if (iteration > 0 && !has_rows_like(layout, row))
+        return FAIL(s->call.error, QRT_INVALID, "the rows of \"%s\" differ in shape: %s and %s",
+                    name, shape_text(layout->shape + 1, (size_t)row->rank).text,
+                    shape_text(row->shape, (size_t)row->rank).text);
+    layout->shape[0] = iteration + 1;
+    memcpy(layout->shape + 1, row->shape, (size_t)row->rank * sizeof *row->shape);
+    const size_t size = tensor_bytes(row), filled = (size_t)iteration * size;
+    if (filled + size > stack->capacity || !stack->tensor.data) {
+        /* The rows, their copy in the output, and its copy in the request exist together. */
+        TRY(check_affordable(s->executor, name, 3 * (filled + size), s->call.error));
+        void *larger = memory_alloc(2 * (filled + size));
+        if (!larger)
+            return FAIL(s->call.error, QRT_NO_MEMORY, "out of memory for the rows of \"%s\"", name);
+        if (filled)
+            memcpy(larger, stack->tensor.data, filled);
+        memory_free(stack->tensor.data);
+        *stack = (run_state_output){{.data = larger}, 2 * (filled + size)};
+    }
+    memcpy((char *)stack->tensor.data + filled, row->data, size);
+    return QRT_OK;
+}
+
+/* A carried value changes places with the previous iteration's, and is never copied. */
+static qrt_status run_iteration(const sizing_step *s, int carried, int64_t iteration)
+{
+    const body_runner *body = s->bodies;
+    if (atomic_load(&s->run->root->cancelled))
+        return QRT_CANCELLED;
+    TRY(run_body(s, body));
+    for (int i = 0; i < carried; i++) {
+        const run_state_output next = body->run->outputs[1 + i];
+        body->run->outputs[1 + i] = body->held[1 + i];
+        body->held[1 + i] = next;
+        body->run->inputs[LOOP_FIRST_CARRIED + i] = next.tensor;
+    }
+    for (int i = carried; i < s->call.node->output_count; i++)
+        TRY(stack_row(s, i, iteration));
+    return QRT_OK;
+}
+
+qrt_status run_loop(const sizing_step *s)
+{
+    const sizing_call *call = &s->call;
+    const body_runner *body = s->bodies;
+    const graph *g = body->executor->frozen->graph;
+    const tensor *trips = &call->inputs[LOOP_TRIPS], *condition = &call->inputs[LOOP_CONDITION];
+    const int carried = (int)node_int(call->node, "carried", 0);
+    const int64_t most = trips->type ? integer_at(trips, 0) : INT64_MAX;
+    int64_t iteration = 0;
+    uint8_t goes_on = !condition->type || integer_at(condition, 0);
+    tensor *inputs = body->run->inputs;
+    memcpy(inputs, call->inputs, g->inputs.count * sizeof *inputs);
+    inputs[LOOP_TRIPS] = (tensor){QRT_I64, g->inputs.items[LOOP_TRIPS]->rank, {1}, &iteration};
+    inputs[LOOP_CONDITION] =
+        (tensor){QRT_BOOL, g->inputs.items[LOOP_CONDITION]->rank, {1}, &goes_on};
+    for (int i = carried; i < call->node->output_count; i++)
+        call->outputs[i].shape[0] = 0;
+    for (; goes_on && iteration < most; iteration++) {
+        const qrt_status status = run_iteration(s, carried, iteration);
+        if (status != QRT_OK)
+            return FAIL_AT(call->error, status, "iteration %" PRId64, iteration);
+        const tensor *next = &body->run->outputs[0].tensor;
+        if (tensor_count(next) != 1)
+            return FAIL(call->error, QRT_INVALID, "its body's condition is not one bool");
+        goes_on = integer_at(next, 0) != 0;
+    }
+    for (int i = 0; i < call->node->output_count; i++) {
+        tensor result = i < carried ? inputs[LOOP_FIRST_CARRIED + i] : call->outputs[i];
+        result.data = i < carried ? result.data : body->held[1 + i].tensor.data;
+        TRY(give_output(call, i, &result));
+    }
+    return QRT_OK;
+}
