@@ -48,7 +48,9 @@ static json_t *add_layer(arena *a, const node *layer, json_t *rows)
 static void describe_thresholds(arena *a, const graph *g, json_t *rows)
 {
     const json_t *outputs = output_thresholds(a, g);
-    FOR_EACH_NODE (n, g) {
+    const node_list nodes = nodes_with_bodies(a, g);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const node *n = nodes.items[i];
         if (!is_layer(n))
             continue;
         const qrt_quant *input = n->op == OP_EMBEDDING ? NULL : n->input_quant[0];
@@ -95,7 +97,9 @@ static json_t *describe(arena *a, const model *m, bool thresholds)
         describe_value(a, g->outputs.items[i].name, g->outputs.items[i].value,
                        append(outputs, json_object()));
     size_t counts[OP_COUNT] = {0};
-    FOR_EACH_NODE (n, g) {
+    const node_list nodes = nodes_with_bodies(a, g);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const node *n = nodes.items[i];
         counts[n->op]++;
         if (is_layer(n))
             put(add_layer(a, n, layers), "precision", json_string(layer_precision(n)));

@@ -3,7 +3,9 @@
 
 #include "core/base/pool.h"
 #include "core/base/system.h"
-#include "core/ops/op.h"
+#include "core/ops/copy.h"
+#include "core/passes/layers.h"
+#include "quant/body_feeds.h"
 #include "quant/calibrate/calibrate.h"
 #include "quant/calibrate/statistics.h"
 #include "quant/calibrate/tap.h"
@@ -190,18 +192,59 @@ static qrt_status compare_in(arena *a, graph *g, const graph *changed,
 {
     shadow_list shadows;
     TRY(add_shadow_layers(g, changed, &shadows, error));
-    *result = (layer_comparison){.unpaired = shadows.unpaired};
+    result->unpaired += shadows.unpaired;
     comparer c = {g, ARENA_NEW(g->arena, meter, shadows.pairs.count), .count = shadows.pairs.count};
     if (c.count == 0)
         return QRT_OK;
-    LIST_RESERVE(a, result->layers, c.count);
-    result->layers.count = c.count;
+    LIST_RESERVE(a, result->layers, result->layers.count + c.count);
+    layer_error *layers = result->layers.items + result->layers.count;
+    result->layers.count += c.count;
     for (size_t i = 0; i < c.count; i++)
-        c.meters[i] =
-            open_meter(a, g, shadows.pairs.items[i], options->histograms, &result->layers.items[i]);
+        c.meters[i] = open_meter(a, g, shadows.pairs.items[i], options->histograms, &layers[i]);
     TRY(run_batches(&c, &options->session, callbacks, error));
     for (size_t i = 0; i < c.count; i++)
         TRY(finish_meter(g, &c.meters[i], error));
+    return QRT_OK;
+}
+
+/* The graph of `changed` that has a layer of the same name as one of `body`'s, or NULL. */
+static const graph *counterpart(graph_list changed, const graph *body)
+{
+    FOR_EACH_NODE (n, body)
+        for (size_t i = 1; is_layer(n) && i < changed.count; i++)
+            FOR_EACH_NODE (other, changed.items[i])
+                if (is_layer(other) && strcmp(other->name, n->name) == 0)
+                    return changed.items[i];
+    return NULL;
+}
+
+static qrt_status compare_with_bodies(arena *a, arena *scratch, const graph *original,
+                                      const graph *changed, const compare_options *options,
+                                      const quantize_callbacks *callbacks, layer_comparison *result,
+                                      qrt_error *error)
+{
+    body_feeds *feeds = body_feeds_open(scratch, original, &options->session, callbacks);
+    const quantize_callbacks passing = feeds ? body_feeds_pass(feeds) : *callbacks;
+    TRY(compare_in(a, graph_clone(scratch, original), changed, options, &passing, result, error));
+    if (!feeds)
+        return QRT_OK;
+    TRY(body_feeds_finish(feeds, &(size_t){0}, error));
+    const graph_list ours = graph_with_bodies(scratch, original);
+    const graph_list theirs = graph_with_bodies(scratch, changed);
+    for (size_t i = 1; i < ours.count; i++) {
+        const graph *partner = counterpart(theirs, ours.items[i]);
+        const quantize_callbacks replay =
+            partner ? body_feeds_replay(feeds, ours.items[i]) : (quantize_callbacks){0};
+        if (!replay.samples) {
+            FOR_EACH_NODE (n, ours.items[i])
+                result->unpaired += is_layer(n) && !partner;
+            continue;
+        }
+        graph *recorded = graph_clone(scratch, partner);
+        copy_properties(recorded, changed);
+        TRY(compare_in(a, graph_clone(scratch, ours.items[i]), recorded, options, &replay, result,
+                       error));
+    }
     return QRT_OK;
 }
 
@@ -210,8 +253,9 @@ qrt_status compare_layers(arena *a, const graph *original, const graph *changed,
                           layer_comparison *result, qrt_error *error)
 {
     arena *scratch = arena_create(a);
+    *result = (layer_comparison){0};
     const qrt_status status =
-        compare_in(a, graph_clone(scratch, original), changed, options, callbacks, result, error);
+        compare_with_bodies(a, scratch, original, changed, options, callbacks, result, error);
     arena_destroy(scratch);
     return status;
 }

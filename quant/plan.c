@@ -80,10 +80,12 @@ static bool is_quantized(const node *layer)
     return true;
 }
 
-static qrt_status check_pattern(const graph *g, const layer_rule *rule, qrt_error *error)
+static qrt_status check_pattern(const graph *g, node_list nodes, const layer_rule *rule,
+                                qrt_error *error)
 {
     const char *example = "Linear";
-    FOR_EACH_NODE (n, g) {
+    for (size_t i = 0; i < nodes.count; i++) {
+        const node *n = nodes.items[i];
         if (!is_layer(n))
             continue;
         if (rule_matches(rule, n))
@@ -99,10 +101,14 @@ static qrt_status check_pattern(const graph *g, const layer_rule *rule, qrt_erro
 
 qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *error)
 {
-    for (size_t i = 0; i < rules->count; i++)
+    arena *scratch = arena_create(g->arena);
+    const node_list nodes = nodes_with_bodies(scratch, g);
+    qrt_status status = QRT_OK;
+    for (size_t i = 0; i < rules->count && status == QRT_OK; i++)
         if (rules->items[i].pattern)
-            TRY(check_pattern(g, &rules->items[i], error));
-    return QRT_OK;
+            status = check_pattern(g, nodes, &rules->items[i], error);
+    arena_destroy(scratch);
+    return status;
 }
 
 static const char *reason_against_filter(const node *conv)
@@ -196,26 +202,11 @@ static void group_linears(arena *a, const graph *g, planned_layer *const *linear
     }
 }
 
-static qrt_status nothing_to_quantize(const graph *g, const quantize_plan *plan, size_t layers,
-                                      qrt_error *error)
+bool plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan *plan)
 {
-    const char *cause = "it is quantized already";
-    if (layers == 0)
-        cause =
-            "it has no linear layer with constant weights, no convolution and no embedding table";
-    else if (plan->layers.count > 0)
-        cause = "every float layer is ignored or must stay in float";
-    return FAIL(error, QRT_INVALID, "%s: nothing to quantize: %s", g->source, cause);
-}
-
-qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan *plan,
-                       qrt_error *error)
-{
-    TRY(check_patterns(g, rules, error));
-    size_t layers = 0, chosen = 0;
+    size_t chosen = 0;
     const bool *before_logarithm = nodes_before_logarithms(a, g);
     FOR_EACH_NODE (n, g) {
-        layers += is_layer(n);
         if (!is_layer(n) || is_quantized(n))
             continue;
         const layer_settings settings = settings_of(rules, n);
@@ -226,12 +217,12 @@ qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantiz
         chosen += !reason;
     }
     if (chosen == 0)
-        return nothing_to_quantize(g, plan, layers, error);
+        return false;
     find_tied_weights(a, g, plan);
     LIST(planned_layer *) linears = {0};
     for (size_t i = 0; i < plan->layers.count; i++)
         if (!plan->layers.items[i].reason && plan->layers.items[i].node->op == OP_LINEAR)
             LIST_PUSH(a, linears, &plan->layers.items[i]);
     group_linears(a, g, linears.items, linears.count, plan);
-    return QRT_OK;
+    return true;
 }

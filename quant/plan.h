@@ -30,10 +30,10 @@ typedef struct quantize_plan {
     struct conv_statistics *conv_stats; /* set by calibration */
 } quantize_plan;
 
-/* Fills in the plan, in `a`. Fails if a pattern matches nothing or no layer is left to quantize. */
-qrt_status plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan *plan,
-                       qrt_error *error);
+/* Fills in the plan for `g` without its bodies, in `a`. Returns whether it quantizes any layer. */
+bool plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan *plan);
 
+/* Fails if a pattern matches no layer of `g` or of its bodies. */
 qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *error);
 
 /* Why the layer must stay in float under `settings`, or NULL if it can be quantized. */

@@ -1,335 +1,144 @@
-/* The quantizer's sequence of steps, and its cache of schemes. Every step that can fail comes
- * before the first change to a graph. */
+/* A model's quantizer is a graph_quantizer for each of its graphs that has layers to quantize. */
 #include "quant/quantize.h"
 
 #include "core/base/pool.h"
 #include "core/base/system.h"
-#include "core/ops/op.h"
-#include "core/passes/passes.h"
-#include "quant/calibrate/calibrate.h"
-#include "quant/conv/convolutions.h"
-#include "quant/linear/annotate.h"
-#include "quant/linear/budget.h"
-#include "quant/thresholds.h"
+#include "core/ops/copy.h"
+#include "quant/body_feeds.h"
+#include "quant/graph_quantizer.h"
 
-typedef LIST(scheme *) scheme_list;
+#include <math.h>
+
+typedef struct part {
+    const graph *graph;
+    quantize_plan plan;
+    graph_quantizer *quantizer; /* NULL if all of the graph's layers stay in float */
+} part;
 
 struct quantizer {
     arena *arena;
-    quantize_options options;
-    scheme_context scheme_context;
-    quantize_plan plan;
+    session_options session;
+    LIST(part) parts; /* in the order of graph_with_bodies */
     size_t samples;
-    conv_cache convolutions;
-    scheme_list *known; /* the cached schemes, by group */
-    bool *granted;      /* by group: may use run-time scales; NULL until allocate_budget has run */
 };
 
-/* One call of quantizer_apply. */
-typedef struct application {
-    quantizer *quantizer;
-    arena *scratch;
-    watcher watcher;
-    rule_list rules;
-    scheme_list schemes;
-    conv_network convolutions;
-    const int8_constant **tables; /* by the float table's id */
-    size_t done, total;           /* steps of progress */
-} application;
-
-/* ---- Creating and calibrating ---- */
+static qrt_status nothing_to_quantize(const quantizer *q, qrt_error *error)
+{
+    bool has_layers = false, has_float_layers = false;
+    for (const part *p = q->parts.items; p < q->parts.items + q->parts.count; p++) {
+        has_layers |= has_own_layers(p->graph);
+        has_float_layers |= p->plan.layers.count > 0;
+    }
+    const char *cause =
+        has_float_layers ? "every float layer is ignored or must stay in float"
+        : has_layers
+            ? "it is quantized already"
+            : "it has no linear layer with constant weights, no convolution and no embedding table";
+    return FAIL(error, QRT_INVALID, "%s: nothing to quantize: %s", q->parts.items->graph->source,
+                cause);
+}
 
 qrt_status quantizer_create(arena *a, const graph *g, const quantize_options *options,
                             quantizer **result, qrt_error *error)
 {
-    quantizer *q = *result = ARENA_NEW(a, quantizer, 1);
-    *q = (quantizer){
-        a, *options,
-        .scheme_context = {
-            a, g, .tables = ARENA_NEW(a, const int8_constant *, 2 * (size_t)g->value_ids)}};
+    quantizer *q = *result = arena_copy(a, &(quantizer){a, .session = options->session}, sizeof *q);
     TRY(check_patterns(g, &options->tuned, error));
-    TRY(plan_layers(a, g, &options->rules, &q->plan, error));
-    q->convolutions.scheme_context = &q->scheme_context;
-    q->known = ARENA_NEW(a, scheme_list, q->plan.groups.count);
+    TRY(check_patterns(g, &options->rules, error));
     const size_t threads = options->session.threads ? options->session.threads : system_threads();
-    return pool_create(a, threads, NULL, &q->scheme_context.team, error);
+    qrt_team *team = NULL;
+    const graph_list graphs = graph_with_bodies(a, g);
+    for (size_t i = 0; i < graphs.count; i++) {
+        part p = {.graph = graphs.items[i]};
+        if (plan_layers(a, p.graph, &options->rules, &p.plan)) {
+            TRY(team ? QRT_OK : pool_create(a, threads, NULL, &team, error));
+            p.quantizer = graph_quantizer_create(a, p.graph, &p.plan, options, team);
+        }
+        LIST_PUSH(a, q->parts, p);
+    }
+    return team ? QRT_OK : nothing_to_quantize(q, error);
+}
+
+/* ---- Calibrating ---- */
+
+/* Nothing could check what quantizing would do to a body that the data never reaches. */
+static qrt_status calibrate_body(part *p, body_feeds *feeds, qrt_error *error)
+{
+    const quantize_callbacks replay = body_feeds_replay(feeds, p->graph);
+    if (replay.samples)
+        return graph_quantizer_calibrate(p->quantizer, &replay, &(size_t){0}, error);
+    p->quantizer = NULL;
+    for (size_t i = 0; i < p->plan.layers.count; i++)
+        if (!p->plan.layers.items[i].reason)
+            p->plan.layers.items[i].reason = "no calibration sample takes its branch";
+    return QRT_OK;
+}
+
+static qrt_status calibrate_parts(arena *scratch, quantizer *q, const quantize_callbacks *callbacks,
+                                  qrt_error *error)
+{
+    const part *main = q->parts.items;
+    body_feeds *feeds = body_feeds_open(scratch, main->graph, &q->session, callbacks);
+    const quantize_callbacks passing = feeds ? body_feeds_pass(feeds) : *callbacks;
+    if (main->quantizer)
+        TRY(graph_quantizer_calibrate(main->quantizer, &passing, &q->samples, error));
+    if (!feeds)
+        return QRT_OK;
+    TRY(body_feeds_finish(feeds, &q->samples, error));
+    for (size_t i = 1; i < q->parts.count; i++)
+        if (q->parts.items[i].quantizer)
+            TRY(calibrate_body(&q->parts.items[i], feeds, error));
+    return QRT_OK;
 }
 
 qrt_status quantizer_calibrate(quantizer *q, const quantize_callbacks *callbacks, qrt_error *error)
 {
-    bool wanted = false, histograms = false;
-    for (size_t i = 0; i < q->plan.layers.count; i++) {
-        const planned_layer *layer = &q->plan.layers.items[i];
-        if (layer->reason || layer->node->op == OP_EMBEDDING)
-            continue;
-        const layer_settings asked = settings_of(&q->options.rules, layer->node);
-        const layer_settings settings = layer->node->op == OP_CONV
-                                            ? resolve_conv_settings(asked, layer->node, true)
-                                            : resolve_settings(asked, true, false);
-        wanted |= settings.approach != APPROACH_WEIGHTS || !settings.round_to_nearest;
-        histograms |= calibrator_needs_histogram(settings.calibrator);
-    }
-    if (!wanted || !callbacks->next_batch)
+    if (!callbacks->next_batch)
         return QRT_OK;
-    const calibration_setup setup = {q->scheme_context.graph, q->options.session, callbacks,
-                                     q->scheme_context.team,  &q->options.rules,  histograms};
-    return calibrate(q->arena, &setup, &q->plan, &q->samples, error);
+    arena *scratch = arena_create(q->arena);
+    const qrt_status status = calibrate_parts(scratch, q, callbacks, error);
+    arena_destroy(scratch);
+    return status;
 }
 
-/* ---- From rules to schemes ---- */
+/* ---- Applying ---- */
 
-/* Says what these settings need that calibration did not collect, or returns NULL. */
-static const char *unmet_need(const layer_settings *settings, const statistics *s)
+static void report_as_float(arena *a, const quantize_plan *plan, quantize_report *report)
 {
-    if (s)
-        return calibrator_needs_histogram(settings->calibrator) && !s->whole.histogram
-                   ? "its calibrator needs histograms, which calibration did not collect"
-                   : NULL;
-    if (settings->approach == APPROACH_STATIC)
-        return "the static approach needs calibration data; the dynamic one does not";
-    if (settings->approach == APPROACH_AUTO)
-        return "a calibrator needs calibration data";
-    return settings->smoothing == SMOOTHING_FIXED ? "smoothing needs calibration data" : NULL;
-}
-
-static bool same_scheme(const scheme *a, const scheme *b)
-{
-    if (a->layers.count != b->layers.count || !same_settings(&a->settings, &b->settings))
-        return false;
-    for (size_t i = 0; i < a->layers.count; i++)
-        if (a->layers.items[i].layer != b->layers.items[i].layer)
-            return false;
-    return true;
-}
-
-static scheme *intern(quantizer *q, scheme_list *known, const scheme *candidate)
-{
-    for (size_t i = 0; i < known->count; i++)
-        if (same_scheme(known->items[i], candidate))
-            return known->items[i];
-    scheme *s = arena_copy(q->arena, candidate, sizeof *candidate);
-    s->layers.items = arena_copy(q->arena, s->layers.items, s->layers.count * sizeof(scheme_layer));
-    LIST_PUSH(q->arena, *known, s);
-    return s;
-}
-
-/* Appends a scheme for each distinct set of settings among the group's layers. */
-static qrt_status add_schemes(quantizer *q, arena *scratch, const rule_list *rules, size_t index,
-                              scheme_list *schemes, qrt_error *error)
-{
-    const linear_group *group = &q->plan.groups.items[index];
-    LIST(scheme) candidates = {0};
-    for (size_t i = 0; i < group->layers.count; i++) {
-        const planned_layer *layer = group->layers.items[i];
-        const layer_settings asked = settings_of(rules, layer->node);
-        if (reason_to_keep_float(layer->node, &asked))
-            continue;
-        const layer_settings settings = resolve_in_group(asked, group, layer);
-        const char *need = unmet_need(&settings, group->statistics);
-        if (need)
-            return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->scheme_context.graph->source,
-                        layer->node->name, need);
-        size_t at = 0;
-        while (at < candidates.count && !same_settings(&candidates.items[at].settings, &settings))
-            at++;
-        if (at == candidates.count)
-            LIST_PUSH(scratch, candidates, (scheme){.group = group, .settings = settings});
-        LIST_PUSH(scratch, candidates.items[at].layers, (scheme_layer){.layer = layer});
+    for (size_t i = 0; i < plan->layers.count; i++) {
+        const node *n = plan->layers.items[i].node;
+        LIST_PUSH(a, report->kept_float,
+                  (layer_report){n->name, op_row_of(n->op)->name, plan->layers.items[i].reason,
+                                 APPROACH_FLOAT, NAN});
     }
-    for (size_t i = 0; i < candidates.count; i++) {
-        scheme *s = intern(q, &q->known[index], &candidates.items[i]);
-        LIST_PUSH(scratch, *schemes, s);
-    }
-    return QRT_OK;
-}
-
-static qrt_status find_schemes(quantizer *q, arena *scratch, const rule_list *rules,
-                               scheme_list *schemes, qrt_error *error)
-{
-    for (size_t i = 0; i < q->plan.groups.count; i++)
-        TRY(add_schemes(q, scratch, rules, i, schemes, error));
-    return QRT_OK;
-}
-
-/* ---- Quantizing, one scheme at a time, so that few float weights are in memory at once ---- */
-
-static qrt_status step_done(application *app, qrt_error *error)
-{
-    return watcher_report(app->watcher, "Quantizing", ++app->done, app->total, error);
-}
-
-/* Uses only the options' rules, so that an added rule for one layer changes no other group. */
-static qrt_status allocate_budget(application *app, qrt_error *error)
-{
-    quantizer *q = app->quantizer;
-    scheme_list all = {0};
-    TRY(find_schemes(q, app->scratch, &q->options.rules, &all, error));
-    for (size_t i = 0; i < all.count; i++)
-        app->total += competes_for_budget(all.items[i]);
-    for (size_t i = 0; i < all.count; i++) {
-        if (!competes_for_budget(all.items[i]))
-            continue;
-        TRY(scheme_analyse(&q->scheme_context, all.items[i], error));
-        TRY(step_done(app, error));
-    }
-    q->granted = ARENA_NEW(q->arena, bool, q->plan.groups.count);
-    share_out_budget(app->scratch, &q->plan, all.items, all.count, q->granted);
-    return QRT_OK;
-}
-
-static const char *reason_under(const rule_list *rules, const planned_layer *layer)
-{
-    const layer_settings settings = settings_of(rules, layer->node);
-    return layer->reason ? layer->reason : reason_to_keep_float(layer->node, &settings);
-}
-
-/* The first call for a table decides whether it is smoothed. */
-static qrt_status add_table(const application *app, const node *layer, int slot, bool smoothed,
-                            qrt_error *error)
-{
-    const int8_constant **table = &app->tables[layer->inputs[slot]->id];
-    return *table ? QRT_OK
-                  : quantize_table(&app->quantizer->scheme_context, layer, slot, smoothed, table,
-                                   error);
-}
-
-static qrt_status make_tables(application *app, qrt_error *error)
-{
-    const quantizer *q = app->quantizer;
-    app->tables =
-        ARENA_NEW(app->scratch, const int8_constant *, q->scheme_context.graph->value_ids);
-    for (size_t i = 0; i < app->schemes.count; i++) {
-        const scheme *s = app->schemes.items[i];
-        if (s->settings.smoothing == SMOOTHING_TIED)
-            TRY(add_table(app, s->layers.items[0].layer->node, LINEAR_WEIGHT, true, error));
-    }
-    for (size_t i = 0; i < q->plan.layers.count; i++) {
-        const planned_layer *layer = &q->plan.layers.items[i];
-        if (layer->node->op != OP_EMBEDDING || reason_under(&app->rules, layer))
-            continue;
-        for (int slot = 0; slot < layer->node->input_count; slot++)
-            if (is_table_to_quantize(layer->node, slot))
-                TRY(add_table(app, layer->node, slot, false, error));
-    }
-    return QRT_OK;
-}
-
-static qrt_status resolve_conv(const application *app, const node *conv, layer_settings **result,
-                               qrt_error *error)
-{
-    const quantizer *q = app->quantizer;
-    const conv_statistics *conv_stats = q->plan.conv_stats;
-    layer_settings asked = settings_of(&app->rules, conv);
-    if (conv_stats && !conv_statistics_cover(conv_stats, conv))
-        asked.approach = APPROACH_WEIGHTS;
-    const layer_settings settings = resolve_conv_settings(asked, conv, conv_stats);
-    const char *need = unmet_need(
-        &settings, conv_stats ? conv_stats->of_value[conv->inputs[CONV_X]->id]->statistics : NULL);
-    if (need)
-        return FAIL(error, QRT_INVALID, "%s: layer \"%s\": %s", q->scheme_context.graph->source,
-                    conv->name, need);
-    *result = arena_copy(app->scratch, &settings, sizeof settings);
-    return QRT_OK;
-}
-
-static qrt_status make_convolutions(application *app, qrt_error *error)
-{
-    quantizer *q = app->quantizer;
-    const graph *g = q->scheme_context.graph;
-    layer_settings **settings = ARENA_NEW(app->scratch, layer_settings *, g->node_ids);
-    for (size_t i = 0; i < q->plan.layers.count; i++) {
-        const planned_layer *layer = &q->plan.layers.items[i];
-        if (layer->node->op == OP_CONV && !reason_under(&app->rules, layer))
-            TRY(resolve_conv(app, layer->node, &settings[layer->node->id], error));
-    }
-    q->convolutions.conv_stats = q->plan.conv_stats;
-    TRY(convolutions_start(app->scratch, &q->convolutions, settings, &app->convolutions, error));
-    for (size_t i = 0; i < q->plan.layers.count; i++) {
-        const node *n = q->plan.layers.items[i].node;
-        if (settings[n->id])
-            TRY(convolutions_add(&app->convolutions, n, error));
-        if (n->op == OP_CONV)
-            TRY(step_done(app, error));
-    }
-    return QRT_OK;
-}
-
-static qrt_status prepare(application *app, const rule_list *more, qrt_error *error)
-{
-    quantizer *q = app->quantizer;
-    for (size_t i = 0; i < q->options.rules.count; i++)
-        LIST_PUSH(app->scratch, app->rules, q->options.rules.items[i]);
-    for (size_t i = 0; i < q->options.tuned.count; i++)
-        LIST_PUSH(app->scratch, app->rules, q->options.tuned.items[i]);
-    for (size_t i = 0; more && i < more->count; i++)
-        LIST_PUSH(app->scratch, app->rules, more->items[i]);
-    if (more)
-        TRY(check_patterns(q->scheme_context.graph, more, error));
-    TRY(find_schemes(q, app->scratch, &app->rules, &app->schemes, error));
-    app->total = app->schemes.count;
-    for (size_t i = 0; i < q->plan.layers.count; i++)
-        app->total += q->plan.layers.items[i].node->op == OP_CONV;
-    if (!q->granted)
-        TRY(allocate_budget(app, error));
-    TRY(make_tables(app, error));
-    TRY(make_convolutions(app, error));
-    for (size_t i = 0; i < app->schemes.count; i++) {
-        scheme *s = app->schemes.items[i];
-        TRY(scheme_finish(&q->scheme_context, s, q->granted[s->group - q->plan.groups.items],
-                          error));
-        TRY(step_done(app, error));
-    }
-    return QRT_OK;
-}
-
-/* ---- Writing the result ---- */
-
-static void write_result(const application *app, graph *g, quantize_report *report)
-{
-    quantizer *q = app->quantizer;
-    annotator an = annotator_create(app->scratch, g);
-    annotate_convolutions(&app->convolutions, &an);
-    const scheme **scheme_of = ARENA_NEW(app->scratch, const scheme *, g->node_ids);
-    for (size_t i = 0; i < app->schemes.count; i++) {
-        const scheme *s = app->schemes.items[i];
-        for (size_t j = 0; j < s->layers.count; j++)
-            scheme_of[s->layers.items[j].layer->node->id] = s;
-        annotate_scheme(&an, s);
-    }
-    json_t *thresholds = output_thresholds(app->scratch, g);
-    *report = (quantize_report){.samples = q->samples};
-    for (size_t i = 0; i < q->plan.layers.count; i++) {
-        const planned_layer *layer = &q->plan.layers.items[i];
-        const node *n = layer->node;
-        const scheme *s = scheme_of[n->id];
-        layer_report row = {n->name, op_row_of(n->op)->name, reason_under(&app->rules, layer),
-                            APPROACH_FLOAT, s ? s->error : NAN};
-        if (row.reason) {
-            LIST_PUSH(g->arena, report->kept_float, row);
-            continue;
-        }
-        const layer_settings *conv = app->convolutions.settings[n->id];
-        const layer_settings *settings = conv ? conv : s ? &s->settings : NULL;
-        row.approach = conv ? settings->approach : s ? s->approach : APPROACH_WEIGHTS;
-        LIST_PUSH(g->arena, report->quantized, row);
-        if (!settings)
-            annotate_embedding(&an, n, app->tables);
-        else if (layer->output && distribution_is_finite(layer->output))
-            set_output_threshold(thresholds, n, calibrated_range(layer->output, settings));
-    }
-    store_output_thresholds(g, thresholds);
-    graph_set_property(g, RECIPE_PROPERTY, "");
 }
 
 qrt_status quantizer_apply(quantizer *q, arena *a, const rule_list *more, watcher w, graph **result,
                            quantize_report *report, qrt_error *error)
 {
-    application app = {q, arena_create(q->arena), .watcher = w};
-    const qrt_status status = prepare(&app, more, error);
-    if (status == QRT_OK) {
-        *result = graph_clone(a, q->scheme_context.graph);
-        write_result(&app, *result, report);
+    if (more)
+        TRY(check_patterns(q->parts.items->graph, more, error));
+    graph *main = graph_clone(a, q->parts.items->graph);
+    const graph_list clones = graph_with_bodies(main->arena, main);
+    quantize_report made = {.samples = q->samples};
+    for (size_t i = 0; i < q->parts.count; i++) {
+        const part *p = &q->parts.items[i];
+        if (!p->quantizer) {
+            report_as_float(main->arena, &p->plan, &made);
+            continue;
+        }
+        /* What is recorded about the layers of all the graphs is saved with the main one. */
+        if (i > 0)
+            copy_properties(clones.items[i], main);
+        const qrt_status status = graph_quantizer_apply(p->quantizer, more, w, clones.items[i],
+                                                        main->arena, &made, error);
+        if (status != QRT_OK) {
+            arena_destroy(main->arena);
+            return status;
+        }
+        if (i > 0)
+            copy_properties(main, clones.items[i]);
     }
-    arena_destroy(app.scratch);
-    return status;
+    *result = main;
+    *report = made;
+    return QRT_OK;
 }

@@ -36,6 +36,8 @@ qrt_status store_weights_as_halves(graph *g, qrt_error *error)
     builder b = {.graph = g, .error = error};
     bool *tried = ARENA_NEW(g->arena, bool, g->value_ids);
     FOR_EACH_NODE (n, g) {
+        for (size_t i = 0; i < node_bodies(n).count; i++)
+            TRY(store_weights_as_halves(node_bodies(n).items[i], error));
         for (int slot = 0; slot < n->input_count; slot++) {
             value *v = n->inputs[slot];
             if (!v || !is_weight(v) || tried[v->id])

@@ -296,6 +296,11 @@ qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, si
     return qrt_request_run(request, error);
 }
 
+void request_watch_bodies(qrt_request *request, body_watcher w)
+{
+    request->run->watcher = w;
+}
+
 void request_set_driver(qrt_request *request, const decoding_driver *driver)
 {
     request->driver = driver;

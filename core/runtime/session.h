@@ -40,4 +40,6 @@ bool sessions_are_searching(void);
 /* With the option `profile`: the nodes of the latest run, in order; valid until the next run. */
 size_t request_profile(const qrt_request *request, const profile_row **rows);
 
+void request_watch_bodies(qrt_request *request, body_watcher w);
+
 #endif

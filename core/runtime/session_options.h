@@ -7,6 +7,12 @@
 typedef enum session_hint { HINT_LATENCY, HINT_THROUGHPUT } session_hint;
 
 /* How a session is compiled and run. Zero is the default for every field. */
+/* Is shown the inputs of each run of an If's or a Loop's body. It may use arenas. */
+typedef struct body_watcher {
+    void *user;
+    void (*see)(void *user, const graph *body, const tensor *inputs);
+} body_watcher;
+
 typedef struct session_options {
     const char *device; /* "AUTO", "AUTO:GPU,CPU" or a device's name */
     size_t threads;     /* over all streams; by default system_threads() */

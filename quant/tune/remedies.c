@@ -89,7 +89,9 @@ static qrt_status list_layers(ranker *r, const graph *first, const quantize_repo
         layer_report *row = &report->quantized.items[i];
         map_put(r->arena, &quantized, row->node, strlen(row->node), row);
     }
-    FOR_EACH_NODE (n, r->original) {
+    const node_list nodes = nodes_with_bodies(r->arena, r->original);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const node *n = nodes.items[i];
         if (!is_layer(n) || !map_get(&quantized, n->name, strlen(n->name)))
             continue;
         tuned_layer *p = &r->layers.items[r->layers.count++];

@@ -44,6 +44,10 @@ static value *add_input(body *in, const char *name, value *argument, qrt_type ty
                         const dim_shape *shape)
 {
     LIST_PUSH(in->scratch, in->arguments, argument);
+    name = arena_printf(in->scratch, "%s", name);
+    while (map_get(&in->names, name, strlen(name)))
+        name = arena_printf(in->scratch, "%s_%zu", name, in->arguments.count);
+    map_put(in->scratch, &in->names, name, strlen(name), in);
     return graph_add_input(in->graph, name, type, shape->rank, shape->dims);
 }
 

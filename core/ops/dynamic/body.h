@@ -20,6 +20,7 @@ typedef struct body {
     graph *outer, *graph;
     LIST(value *) arguments; /* the outer value behind each of the body's inputs */
     map values, extents;     /* the body's counterparts of outer ones, by id */
+    map names;               /* of the inputs, which must differ */
 } body;
 
 /* `id` becomes the graph's body_id. The graph lasts as long as `outer`. */

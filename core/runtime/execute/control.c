@@ -9,6 +9,9 @@ static qrt_status run_body(const sizing_step *s, const body_runner *body)
     body->run->root = s->run->root;
     inner->device_is_sound = false;
     TRY(run_state_prepare(body->run, inner->frozen, s->call.error));
+    const body_watcher *w = &s->run->root->watcher;
+    if (w->see)
+        w->see(w->user, inner->frozen->graph, body->run->inputs);
     const qrt_status status = run_steps(inner, body->run, s->team, s->call.error);
     s->executor->device_is_sound = inner->device_is_sound;
     return status;

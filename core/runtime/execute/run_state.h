@@ -4,6 +4,7 @@
 
 #include "core/ops/op.h"
 #include "core/runtime/execute/frozen.h"
+#include "core/runtime/session_options.h"
 
 #include <stdatomic.h>
 
@@ -19,13 +20,14 @@ typedef struct run_state_output {
 
 typedef struct run_state {
     /* The run of the main graph, which may be this one. A body's run uses its noise, its flag for
-     * cancelling, its profile and its slow_seconds. */
+     * cancelling, its watcher, its profile and its slow_seconds. */
     struct run_state *root;
     tensor *inputs; /* in the graph's order, with borrowed data; a resident has none here */
     run_state_output *outputs;
     size_t output_count;
     int64_t *extents;
     noise_source noise;
+    body_watcher watcher;
     atomic_bool cancelled;
     profile_row *profile; /* NULL, or room for every node */
     size_t profile_count;
