@@ -54,11 +54,9 @@ typedef struct suppression {
 static box box_at(const suppression *s, int64_t index)
 {
     const float *c = s->corners + index * CORNERS;
-    if (s->centred)
-        return (box){c[0] - c[2] / 2, c[0] + c[2] / 2, c[1] - c[3] / 2, c[1] + c[3] / 2,
-                     c[2] * c[3]};
-    box b = {c[1] < c[3] ? c[1] : c[3], c[1] < c[3] ? c[3] : c[1], c[0] < c[2] ? c[0] : c[2],
-             c[0] < c[2] ? c[2] : c[0], 0};
+    box b = s->centred ? (box){c[0] - c[2] / 2, c[0] + c[2] / 2, c[1] - c[3] / 2, c[1] + c[3] / 2}
+                       : (box){c[1] < c[3] ? c[1] : c[3], c[1] < c[3] ? c[3] : c[1],
+                               c[0] < c[2] ? c[0] : c[2], c[0] < c[2] ? c[2] : c[0]};
     b.area = (b.right - b.left) * (b.bottom - b.top);
     return b;
 }

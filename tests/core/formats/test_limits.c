@@ -139,17 +139,19 @@ static void weights_pay_for_their_own_folding(void **state)
     assert_null(copy->first);
 }
 
-static void a_condition_that_takes_long_to_decide_is_refused(void **state)
+static void a_condition_that_takes_long_to_decide_is_left_to_run_time(void **state)
 {
     (void)state;
+    const bytes branch = nested(6, output("sum"));
+    const bytes branches =
+        JOIN(attribute_proto("then_branch", 5, branch), attribute_proto("else_branch", 5, branch));
     const bytes fields =
         JOIN(weight("size", QRT_I64, "1", raw_data(RAW(int64_t, (int64_t)1 << 35))),
              op("ConstantOfShape", "size", "zeros", text_field(3, "huge")),
              op("ReduceSum", "zeros", "sum", NOTHING),
-             op("Cast", "sum", "c", int_attribute("to", QRT_BOOL)), op("If", "c", "y", NOTHING),
+             op("Cast", "sum", "c", int_attribute("to", QRT_BOOL)), op("If", "c", "y", branches),
              output("y"));
-    assert_fails(try_graph(OPSET, fields), QRT_UNSUPPORTED,
-                 "\"huge\" is too large to compute at load");
+    assert_int_equal(graph_of(OPSET, fields)->last->op, OP_IF);
 }
 
 /* ---- OpenVINO ---- */
@@ -253,7 +255,7 @@ int main(void)
         TEST(only_an_affordable_product_of_constants_is_folded),
         TEST(a_recurrent_layer_costs_its_products),
         TEST(weights_pay_for_their_own_folding),
-        TEST(a_condition_that_takes_long_to_decide_is_refused),
+        TEST(a_condition_that_takes_long_to_decide_is_left_to_run_time),
         TEST(ir_is_limited),
         TEST(checkpoints_are_limited),
         TEST(arrays_are_limited),

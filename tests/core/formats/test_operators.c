@@ -1,5 +1,6 @@
 /* The tables of ops that the readers know: docs/operators.md lists them, and no input crashes one.
  * With QRT_UPDATE_DOCS set, the first test rewrites the lists. */
+#include "core/formats/lower/sequence.h"
 #include "core/formats/openvino/layers.h"
 #include "tests/support/by_hand.h"
 #include "tests/support/test.h"
@@ -67,8 +68,14 @@ static void the_document_lists_the_tables(void **state)
     for (op_id op = 0; op < OP_COUNT; op++)
         if (!op_has(op, TRAIT_OWN) && !find_lowered(lowered_families, op_row_of(op)->name))
             LIST_PUSH(test_arena, own, (lowered_op){.name = op_row_of(op)->name});
+    LIST_PUSH(test_arena, own, (lowered_op){.name = "If"});
+    LIST_PUSH(test_arena, own, (lowered_op){.name = "Loop"});
     print_list(out, "ONNX ops that the graph has", own);
-    print_list(out, "ONNX ops that are lowered to other ops", rows_of(lowered_families, false));
+    op_list lowered = rows_of(lowered_families, false);
+    LIST_PUSH(test_arena, lowered, (lowered_op){.name = "Scan", .limits = "from opset 9"});
+    for (size_t i = 0; sequence_op_name(i); i++)
+        LIST_PUSH(test_arena, lowered, (lowered_op){.name = sequence_op_name(i)});
+    print_list(out, "ONNX ops that are lowered to other ops", lowered);
     print_list(out, "ONNX Runtime's ops, in the domain com.microsoft",
                rows_of(lowered_families, true));
     print_list(out, "OpenVINO's layers", rows_of(layer_families, false));

@@ -247,10 +247,8 @@ static void a_merged_decoder_under_onnx_is_read_too(void **state)
     model m;
     assert_fails(model_read(test_arena, test_path(""), &m, &test_error), QRT_UNSUPPORTED,
                  "there is no " DECODER_FILE " or " MERGED_DECODER_FILE " beside it");
-    const char *path = test_write("onnx/" MERGED_DECODER_FILE, merged.data, merged.size);
+    test_write("onnx/" MERGED_DECODER_FILE, merged.data, merged.size);
     assert_same_model(optimized_model(test_path("")), g);
-    assert_fails(model_read(test_arena, path, &m, &test_error), QRT_UNSUPPORTED,
-                 "this is a merged decoder; give the folder");
 }
 
 /* Exporters give the encoder, the decoder and the head a copy each. */

@@ -110,7 +110,7 @@ static void derived_elements_are_those_that_kernels_compute(void **state)
     arena *whole = test_arena;
     int64_t compared = 0;
     for (op_id op = 0; op < OP_COUNT; op++)
-        for (int trial = 0; trial < TRIALS_FOR_AN_OP; trial++) {
+        for (int trial = 0; trial < TRIALS_FOR_AN_OP && op != OP_IF && op != OP_LOOP; trial++) {
             test_arena = arena_create(whole);
             compared += try_node(op);
             arena_destroy(test_arena);

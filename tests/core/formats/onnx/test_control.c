@@ -1,4 +1,4 @@
-/* If, which is decided at load. */
+/* If and Loop: what is decided at load, what is refused, and cancelling. */
 #include "tests/core/formats/onnx/proto.h"
 #include "tests/core/formats/run.h"
 
@@ -62,18 +62,61 @@ static void a_branch_reads_outer_values_in_any_order(void **state)
                  FLOATS(-1, -4));
 }
 
-static void a_condition_that_varies_is_refused_by_name(void **state)
+static void a_condition_that_varies_is_tested_in_each_run(void **state)
 {
     (void)state;
-    assert_fails(try_graph(OPSET, JOIN(input("x", QRT_F32, "2"), input("c", QRT_BOOL, ""),
-                                       add_or_negate(), output("y"))),
-                 QRT_UNSUPPORTED,
-                 "If \"y\": only a condition that is known at load is supported: it depends on the "
-                 "input \"c\"");
-    assert_fails(try_graph(OPSET, JOIN(input("x", QRT_F32, "n"), op("Size", "x", "n", NOTHING),
-                                       op("Cast", "n", "c", int_attribute("to", QRT_BOOL)),
-                                       add_or_negate(), output("y"))),
-                 QRT_UNSUPPORTED, "it depends on the extent");
+    const graph *g = graph_of(OPSET, JOIN(input("x", QRT_F32, "2"), input("c", QRT_BOOL, ""),
+                                          add_or_negate(), output("y")));
+    uint8_t holds = 1;
+    const named_tensor inputs[] = {{"x", {QRT_F32, 1, {2}, (float[]){1, 2}}},
+                                   {"c", {QRT_BOOL, .data = &holds}}};
+    qrt_request *request = run_graph(g, inputs, COUNT_OF(inputs));
+    assert_output(request, 0, "y", FLOATS(11, 12));
+    holds = 0;
+    assert_ok(qrt_request_run(request, &test_error));
+    assert_output(request, 0, "y", FLOATS(-1, -2));
+}
+
+/* y is x, doubled `trips` times. */
+static bytes doubling(bytes step)
+{
+    const bytes body = JOIN(input("i", QRT_I64, ""), input("go", QRT_BOOL, ""),
+                            input("a", QRT_F32, "2"), step, output("go"), output("b"));
+    return JOIN(input("x", QRT_F32, "2"), input("trips", QRT_I64, ""), flag("yes", true),
+                op("Loop", "trips yes x", "y", attribute_proto("body", 5, nested(6, body))),
+                output("y"));
+}
+
+static void cancel_at_the_thousandth(void *request, const graph *body, const tensor *inputs)
+{
+    (void)body;
+    if (*(const int64_t *)inputs->data == 1000)
+        qrt_request_cancel(request);
+}
+
+static void an_endless_loop_can_be_cancelled(void **state)
+{
+    (void)state;
+    const graph *g = graph_of(OPSET, doubling(op("Add", "a a", "b", NOTHING)));
+    int64_t trips = INT64_MAX;
+    const named_tensor inputs[] = {{"x", {QRT_F32, 1, {2}, (float[]){1, 2}}},
+                                   {"trips", {QRT_I64, .data = &trips}}};
+    qrt_request *request = open_request(g, (session_options){.device = "REFERENCE", .threads = 1});
+    request_watch_bodies(request, (body_watcher){request, cancel_at_the_thousandth});
+    assert_fails(request_run_with(request, inputs, COUNT_OF(inputs), &test_error), QRT_CANCELLED,
+                 "cancelled");
+    trips = 3;
+    assert_ok(qrt_request_run(request, &test_error));
+    assert_output(request, 0, "y", FLOATS(8, 16));
+}
+
+static void a_carried_value_keeps_its_type_and_rank(void **state)
+{
+    (void)state;
+    assert_fails(try_graph(OPSET, doubling(op("Cast", "a", "b", int_attribute("to", QRT_I32)))),
+                 QRT_INVALID, "Loop \"y\": \"a\" starts as float32, but becomes int32");
+    assert_fails(try_graph(OPSET, doubling(op("Flatten", "a", "b", NOTHING))), QRT_UNSUPPORTED,
+                 "the rank of \"a\" changes");
 }
 
 static qrt_status try_then_branch(bytes fields, model *m)
@@ -115,7 +158,9 @@ int main(void)
         TEST(a_constant_chooses_the_branch),
         TEST(so_does_arithmetic_on_fixed_shapes),
         TEST(a_branch_reads_outer_values_in_any_order),
-        TEST(a_condition_that_varies_is_refused_by_name),
+        TEST(a_condition_that_varies_is_tested_in_each_run),
+        TEST(an_endless_loop_can_be_cancelled),
+        TEST(a_carried_value_keeps_its_type_and_rank),
         TEST(a_faulty_branch_is_refused),
         TEST(nesting_is_limited),
     };
