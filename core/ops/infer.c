@@ -17,7 +17,7 @@ static bool is_listed(const char *list, const char *name)
 static attribute_kind kind_of(const char *name)
 {
     static const char *const names[] = {
-        [ATTRIBUTE_INTS] = "dilations kernel_shape pads perm shape strides",
+        [ATTRIBUTE_INTS] = "appended dilations kernel_shape pads perm shape strides",
         [ATTRIBUTE_FLOAT] = "alpha beta cubic_coeff_a epsilon extrapolation_value max min scale "
                             "seed spatial_scale sum_scale",
         [ATTRIBUTE_FLOATS] = "score_grid weight_grid",

@@ -56,6 +56,9 @@ qrt_status take_int32_inputs(graph *g, qrt_error *error);
  * from INT8 products. Any other graph is marked as `exact`. */
 void choose_approximations(graph *g);
 
+/* Lets a Loop extend in place each carried value to which its body only concatenates rows. */
+void append_in_loops(graph *g);
+
 /* Computes only the rows that a later node picks out, as a classifier picks row 0. */
 qrt_status skip_dead_rows(graph *g, qrt_error *error);
 

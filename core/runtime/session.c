@@ -53,6 +53,7 @@ static qrt_status compile_to_run(qrt_session *s, graph *g, const session_options
                   describe(s->arena, g->outputs.items[i].name, g->outputs.items[i].value));
     if (!options->verbatim)
         choose_approximations(g);
+    append_in_loops(g);
     if (!options->keep_dead_rows)
         TRY(skip_dead_rows(g, error));
     if (!options->keep_padding)

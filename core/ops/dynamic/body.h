@@ -7,7 +7,8 @@
  *   Loop(trips?, condition?, carried..., other inputs...) -> carried..., stacked...
  *       The body has an input for each slot, the first being the iteration's number. It gives the
  *       next condition, the next carried values, and a row of each stacked output. The attribute
- *       `carried` is their number.
+ *       `carried` is their number. If `appended` has a 1 for a carried value, the body gives only
+ *       the rows to add at its end.
  *
  * The attribute `bodies` holds the graphs, and `extents` all the outputs' shapes, end to end. */
 #ifndef QRT_OPS_DYNAMIC_BODY_H

@@ -55,5 +55,5 @@ static qrt_status infer_loop(graph *g, node *n, qrt_error *error)
 const op_row op_if = {"If",       TRAIT_OWN,        1,        ANY_NUMBER,
                       ANY_NUMBER, "bodies extents", infer_if, run_only_in_requests};
 const op_row op_loop = {"Loop",     TRAIT_OWN,           0,
-                        ANY_NUMBER, ANY_NUMBER,          "bodies carried extents",
+                        ANY_NUMBER, ANY_NUMBER,          "appended bodies carried extents",
                         infer_loop, run_only_in_requests};

@@ -51,49 +51,78 @@ static bool has_rows_like(const tensor *stack, const tensor *row)
     return memcmp(stack->shape + 1, row->shape, (size_t)row->rank * sizeof *row->shape) == 0;
 }
 
-static qrt_status stack_row(const sizing_step *s, int index, int64_t iteration)
+/* Adds the bytes of `rows` after the `filled` bytes that are held for output `index`. */
+static qrt_status append_bytes(const sizing_step *s, int index, size_t filled, const tensor *rows)
 {
-    const tensor *row = &s->bodies->run->outputs[1 + index].tensor;
-    run_state_output *stack = &s->bodies->held[1 + index];
+    run_state_output *held = &s->bodies->held[1 + index];
     const char *name = s->call.node->outputs[index]->name;
-    tensor *layout = &s->call.outputs[index];
-    if (iteration > 0 && !has_rows_like(layout, row))
-        return FAIL(s->call.error, QRT_INVALID, "the rows of \"%s\" differ in shape: %s and %s",
-                    name, shape_text(layout->shape + 1, (size_t)row->rank).text,
-                    shape_text(row->shape, (size_t)row->rank).text);
-    layout->shape[0] = iteration + 1;
-    memcpy(layout->shape + 1, row->shape, (size_t)row->rank * sizeof *row->shape);
-    const size_t size = tensor_bytes(row), filled = (size_t)iteration * size;
-    if (filled + size > stack->capacity || !stack->tensor.data) {
+    const size_t total = filled + tensor_bytes(rows);
+    if (total > held->capacity || !held->tensor.data) {
         /* The rows, their copy in the output, and its copy in the request exist together. */
-        TRY(check_affordable(s->executor, name, 3 * (filled + size), s->call.error));
-        void *larger = memory_alloc(2 * (filled + size));
+        TRY(check_affordable(s->executor, name, 3 * total, s->call.error));
+        void *larger = memory_alloc(2 * total);
         if (!larger)
             return FAIL(s->call.error, QRT_NO_MEMORY, "out of memory for the rows of \"%s\"", name);
         if (filled)
-            memcpy(larger, stack->tensor.data, filled);
-        memory_free(stack->tensor.data);
-        *stack = (run_state_output){{.data = larger}, 2 * (filled + size)};
+            memcpy(larger, held->tensor.data, filled);
+        memory_free(held->tensor.data);
+        *held = (run_state_output){{.data = larger}, 2 * total};
     }
-    memcpy((char *)stack->tensor.data + filled, row->data, size);
+    if (total > filled)
+        memcpy((char *)held->tensor.data + filled, rows->data, total - filled);
     return QRT_OK;
 }
 
-/* A carried value changes places with the previous iteration's, and is never copied. */
-static qrt_status run_iteration(const sizing_step *s, int carried, int64_t iteration)
+static qrt_status stack_row(const sizing_step *s, int index, int64_t iteration)
+{
+    const tensor *row = &s->bodies->run->outputs[1 + index].tensor;
+    tensor *layout = &s->call.outputs[index];
+    if (iteration > 0 && !has_rows_like(layout, row))
+        return FAIL(s->call.error, QRT_INVALID, "the rows of \"%s\" differ in shape: %s and %s",
+                    s->call.node->outputs[index]->name,
+                    shape_text(layout->shape + 1, (size_t)row->rank).text,
+                    shape_text(row->shape, (size_t)row->rank).text);
+    layout->shape[0] = iteration + 1;
+    memcpy(layout->shape + 1, row->shape, (size_t)row->rank * sizeof *row->shape);
+    return append_bytes(s, index, (size_t)iteration * tensor_bytes(row), row);
+}
+
+static qrt_status extend_carried(const sizing_step *s, int index, int64_t iteration)
 {
     const body_runner *body = s->bodies;
+    const tensor *rows = &body->run->outputs[1 + index].tensor;
+    tensor *whole = &body->run->inputs[LOOP_FIRST_CARRIED + index];
+    if (iteration == 0)
+        TRY(append_bytes(s, index, 0, whole));
+    TRY(append_bytes(s, index, tensor_bytes(whole), rows));
+    whole->shape[0] += rows->shape[0];
+    whole->data = body->held[1 + index].tensor.data;
+    return QRT_OK;
+}
+
+/* The value changes places with the previous iteration's, and is not copied. */
+static void replace_carried(const body_runner *body, int index)
+{
+    const run_state_output next = body->run->outputs[1 + index];
+    body->run->outputs[1 + index] = body->held[1 + index];
+    body->held[1 + index] = next;
+    body->run->inputs[LOOP_FIRST_CARRIED + index] = next.tensor;
+}
+
+static qrt_status run_iteration(const sizing_step *s, int carried, const attribute *appended,
+                                int64_t iteration)
+{
     if (atomic_load(&s->run->root->cancelled))
         return QRT_CANCELLED;
-    TRY(run_body(s, body));
-    for (int i = 0; i < carried; i++) {
-        const run_state_output next = body->run->outputs[1 + i];
-        body->run->outputs[1 + i] = body->held[1 + i];
-        body->held[1 + i] = next;
-        body->run->inputs[LOOP_FIRST_CARRIED + i] = next.tensor;
+    TRY(run_body(s, s->bodies));
+    for (int i = 0; i < s->call.node->output_count; i++) {
+        if (i >= carried)
+            TRY(stack_row(s, i, iteration));
+        else if (appended && ((const int64_t *)appended->data)[i])
+            TRY(extend_carried(s, i, iteration));
+        else
+            replace_carried(s->bodies, i);
     }
-    for (int i = carried; i < s->call.node->output_count; i++)
-        TRY(stack_row(s, i, iteration));
     return QRT_OK;
 }
 
@@ -104,6 +133,7 @@ qrt_status run_loop(const sizing_step *s)
     const graph *g = body->executor->frozen->graph;
     const tensor *trips = &call->inputs[LOOP_TRIPS], *condition = &call->inputs[LOOP_CONDITION];
     const int carried = (int)node_int(call->node, "carried", 0);
+    const attribute *appended = node_attribute(call->node, "appended", ATTRIBUTE_INTS);
     const int64_t most = trips->type ? integer_at(trips, 0) : INT64_MAX;
     int64_t iteration = 0;
     uint8_t goes_on = !condition->type || integer_at(condition, 0);
@@ -115,7 +145,7 @@ qrt_status run_loop(const sizing_step *s)
     for (int i = carried; i < call->node->output_count; i++)
         call->outputs[i].shape[0] = 0;
     for (; goes_on && iteration < most; iteration++) {
-        const qrt_status status = run_iteration(s, carried, iteration);
+        const qrt_status status = run_iteration(s, carried, appended, iteration);
         if (status != QRT_OK)
             return FAIL_AT(call->error, status, "iteration %" PRId64, iteration);
         const tensor *next = &body->run->outputs[0].tensor;
