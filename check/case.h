@@ -115,5 +115,6 @@ void add_onnx_cases(suite *s);
 void add_own_cases(suite *s);
 void add_window_cases(suite *s);
 void add_decoding_cases(suite *s);
+void add_recurrence_cases(suite *s);
 
 #endif

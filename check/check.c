@@ -33,6 +33,7 @@ static qrt_status check_devices(arena *a, suite *s, const char *path, check_repo
     add_own_cases(s);
     add_window_cases(s);
     add_decoding_cases(s);
+    add_recurrence_cases(s);
     add_onnx_cases(s);
     for (size_t i = 0; i < s->cases.count; i++)
         TRY(s->cases.items[i]->builder.status);

@@ -20,6 +20,8 @@ static const char *layer_precision(const node *n)
 {
     if (n->op != OP_EMBEDDING && n->input_quant[0] && n->input_quant[1])
         return "int8";
+    if (n->op == OP_RECURRENCE && layer_approach(n) == APPROACH_DYNAMIC)
+        return "int8";
     for (int slot = 0; slot < n->input_count; slot++)
         if (n->input_quant[slot])
             return n->op == OP_EMBEDDING ? "int8" : "mixed";

@@ -67,7 +67,8 @@ static tap add_tap(graph *g, value *v)
 static void add_histogram(arena *a, graph *g, const node *shadow, meter *m)
 {
     m->layer->histogram = m->histogram = ARENA_NEW(a, histogram, 1);
-    m->rounded = shadow->op != OP_EMBEDDING ? add_tap(g, shadow->inputs[LINEAR_X]) : m->expected;
+    const bool rounds_input = shadow->op == OP_LINEAR || shadow->op == OP_CONV;
+    m->rounded = rounds_input ? add_tap(g, shadow->inputs[LINEAR_X]) : m->expected;
     m->scaled_row = ARENA_NEW(g->arena, float, m->rounded.width);
     if (shadow->op == OP_EMBEDDING || !shadow->input_quant[LINEAR_X])
         return;
@@ -81,14 +82,17 @@ static void add_histogram(arena *a, graph *g, const node *shadow, meter *m)
 /* Allocates the layer's results in `a`, and the running sums in the graph's arena. */
 static meter open_meter(arena *a, graph *g, shadow_pair pair, bool histograms, layer_error *layer)
 {
-    *layer = (layer_error){.node = arena_printf(a, "%s", pair.shadow->name),
-                           .op = op_row_of(pair.shadow->op)->name,
-                           .approach = layer_approach(pair.shadow),
-                           .weights = count_weights(pair.shadow)};
+    *layer =
+        (layer_error){.node = arena_printf(a, "%s", pair.shadow->name),
+                      .op = op_row_of(pair.shadow->op)->name,
+                      .approach = node_int(pair.shadow, "relaxed", 0) ? APPROACH_DYNAMIC
+                                                                      : layer_approach(pair.shadow),
+                      .weights = count_weights(pair.shadow)};
     meter m = {.layer = layer, .expected = add_tap(g, pair.expected)};
     m.got = add_tap(g, pair.got);
     /* Subtracting the residual is approximate for a Conv, whose activation follows the addition. */
-    if (pair.layer->op != OP_EMBEDDING && pair.layer->inputs[LINEAR_RESIDUAL])
+    if ((pair.layer->op == OP_LINEAR || pair.layer->op == OP_CONV) &&
+        pair.layer->inputs[LINEAR_RESIDUAL])
         m.residual = add_tap(g, pair.layer->inputs[LINEAR_RESIDUAL]);
     m.signal = ARENA_NEW(g->arena, double, m.expected.width);
     m.noise = ARENA_NEW(g->arena, double, m.expected.width);

@@ -8,6 +8,7 @@
 #include "quant/conv/convolutions.h"
 #include "quant/linear/annotate.h"
 #include "quant/linear/budget.h"
+#include "quant/recurrent/recurrence.h"
 #include "quant/thresholds.h"
 
 typedef LIST(scheme *) scheme_list;
@@ -18,6 +19,7 @@ struct graph_quantizer {
     scheme_context scheme_context;
     quantize_plan plan;
     conv_cache convolutions;
+    map recurrences;    /* see quantize_recurrence */
     scheme_list *known; /* the cached schemes, by group */
     bool *granted;      /* by group: may use run-time scales; NULL until allocate_budget has run */
 };
@@ -30,8 +32,9 @@ typedef struct application {
     rule_list rules;
     scheme_list schemes;
     conv_network convolutions;
-    const int8_constant **tables; /* by the float table's id */
-    size_t done, total;           /* steps of progress */
+    const int8_constant **tables;      /* by the float table's id */
+    const int8_constant **recurrences; /* by node id */
+    size_t done, total;                /* steps of progress */
 } application;
 
 /* ---- Creating and calibrating ---- */
@@ -55,7 +58,7 @@ qrt_status graph_quantizer_calibrate(graph_quantizer *q, const quantize_callback
     bool wanted = false, histograms = false;
     for (size_t i = 0; i < q->plan.layers.count; i++) {
         const planned_layer *layer = &q->plan.layers.items[i];
-        if (layer->reason || layer->node->op == OP_EMBEDDING)
+        if (layer->reason || layer->node->op == OP_EMBEDDING || layer->node->op == OP_RECURRENCE)
             continue;
         const layer_settings asked = settings_of(&q->options.rules, layer->node);
         const layer_settings settings = layer->node->op == OP_CONV
@@ -209,6 +212,22 @@ static qrt_status make_tables(application *app, qrt_error *error)
     return QRT_OK;
 }
 
+static qrt_status make_recurrences(application *app, qrt_error *error)
+{
+    graph_quantizer *q = app->quantizer;
+    app->recurrences =
+        ARENA_NEW(app->scratch, const int8_constant *, q->scheme_context.graph->node_ids);
+    for (size_t i = 0; i < q->plan.layers.count; i++) {
+        const planned_layer *layer = &q->plan.layers.items[i];
+        if (layer->node->op != OP_RECURRENCE || reason_under(&app->rules, layer))
+            continue;
+        const layer_settings settings = settings_of(&app->rules, layer->node);
+        TRY(quantize_recurrence(&q->scheme_context, &q->recurrences, layer, &settings,
+                                &app->recurrences[layer->node->id], error));
+    }
+    return QRT_OK;
+}
+
 static qrt_status resolve_conv(const application *app, const node *conv, layer_settings **result,
                                qrt_error *error)
 {
@@ -265,6 +284,7 @@ static qrt_status prepare(application *app, const rule_list *more, qrt_error *er
     if (!q->granted)
         TRY(allocate_budget(app, error));
     TRY(make_tables(app, error));
+    TRY(make_recurrences(app, error));
     TRY(make_convolutions(app, error));
     for (size_t i = 0; i < app->schemes.count; i++) {
         scheme *s = app->schemes.items[i];
@@ -298,6 +318,12 @@ static void write_result(const application *app, graph *g, arena *a, quantize_re
                             APPROACH_FLOAT, s ? s->error : NAN};
         if (row.reason) {
             LIST_PUSH(a, report->kept_float, row);
+            continue;
+        }
+        if (n->op == OP_RECURRENCE) {
+            annotate_constant(&an, an.nodes[n->id], RECURRENCE_WEIGHT, app->recurrences[n->id]);
+            row.approach = layer_approach(an.nodes[n->id]);
+            LIST_PUSH(g->arena, report->quantized, row);
             continue;
         }
         const layer_settings *conv = app->convolutions.settings[n->id];

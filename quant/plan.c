@@ -70,8 +70,8 @@ bool is_table_to_quantize(const node *embedding, int slot)
 
 static bool is_quantized(const node *layer)
 {
-    if (layer->op == OP_CONV)
-        return layer->input_quant[CONV_WEIGHT];
+    if (layer->op == OP_CONV || layer->op == OP_RECURRENCE)
+        return layer->input_quant[LINEAR_WEIGHT];
     if (layer->op == OP_LINEAR)
         return layer->input_quant[LINEAR_X] || layer->input_quant[LINEAR_WEIGHT];
     for (int slot = 0; slot < layer->input_count; slot++)
@@ -92,11 +92,10 @@ static qrt_status check_pattern(const graph *g, node_list nodes, const layer_rul
             return QRT_OK;
         example = n->name;
     }
-    return FAIL(
-        error, QRT_INVALID,
-        "%s: the pattern \"%s\" matches no Linear, Conv or Embedding layer; it must match an op "
-        "type or a whole name, such as \"%s\"",
-        g->source, rule->pattern, example);
+    return FAIL(error, QRT_INVALID,
+                "%s: the pattern \"%s\" matches no layer; it must match an op "
+                "type or a whole name, such as \"%s\"",
+                g->source, rule->pattern, example);
 }
 
 qrt_status check_patterns(const graph *g, const rule_list *rules, qrt_error *error)
@@ -127,7 +126,7 @@ const char *reason_to_keep_float(const node *layer, const layer_settings *settin
         return "ignored";
     if (is_pooling_node(layer))
         return "it is a Dense module after the pooling";
-    if (layer->op == OP_EMBEDDING)
+    if (layer->op == OP_EMBEDDING || layer->op == OP_RECURRENCE)
         return NULL;
     if (layer->op == OP_CONV)
         return reason_against_filter(layer);

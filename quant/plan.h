@@ -13,6 +13,7 @@ typedef struct planned_layer {
     const char *reason;   /* why it stays in float under the plan's rules, or NULL */
     bool tied;            /* its weight is the transpose of a table that the plan quantizes */
     distribution *output; /* set by calibration, for Convs and the layers of groups */
+    hessian *states;      /* set by calibration, for a Recurrence that is not rounded to nearest */
 } planned_layer;
 
 /* Linears connected by a shared input or weight. Those with the same settings share their

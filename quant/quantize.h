@@ -50,7 +50,7 @@ typedef struct layer_report {
     double error;
 } layer_report;
 
-/* The Linear, Conv and Embedding nodes, in the graph's order, bodies last. Layers that were already
+/* The layers (core/passes/layers.h), in the graph's order, bodies last. Layers that were already
  * INT8 are in neither list. The report lives in the quantized graph's arena. */
 typedef struct quantize_report {
     LIST(layer_report) quantized, kept_float;

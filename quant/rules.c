@@ -1,7 +1,7 @@
 #include "quant/rules.h"
 
 #include "core/base/settings.h"
-#include "core/ops/op.h"
+#include "core/ops/nn/recurrent.h"
 #include "core/options/option.h"
 
 #include <ctype.h>
@@ -74,13 +74,22 @@ qrt_status rules_add(arena *a, rule_list *rules, layer_rule rule, qrt_error *err
     return QRT_OK;
 }
 
-/* A pattern also matches literally, since exporters put brackets in node names. */
+static bool matches_op(const layer_rule *rule, op_id op)
+{
+    return fnmatch(rule->pattern, op_row_of(op)->name, FNM_CASEFOLD) == 0;
+}
+
+/* A pattern also matches literally, since exporters put brackets in node names. A rule for a
+ * recurrent layer also covers the Linear that was split from it. */
 bool rule_matches(const layer_rule *rule, const node *layer)
 {
     if (!rule->pattern || strcmp(rule->pattern, layer->name) == 0)
         return true;
-    return !rule->exact && (fnmatch(rule->pattern, layer->name, 0) == 0 ||
-                            fnmatch(rule->pattern, op_row_of(layer->op)->name, FNM_CASEFOLD) == 0);
+    if (recurrence_after(layer) && rule_matches(rule, recurrence_after(layer)))
+        return true;
+    return !rule->exact &&
+           (fnmatch(rule->pattern, layer->name, 0) == 0 || matches_op(rule, layer->op) ||
+            (layer->op == OP_RECURRENCE && matches_op(rule, recurrent_cell(layer))));
 }
 
 bool rules_set_key(const rule_list *rules, const node *layer, rule_key key)

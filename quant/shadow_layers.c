@@ -1,6 +1,7 @@
 #include "quant/shadow_layers.h"
 
 #include "core/ops/builder.h"
+#include "core/ops/nn/recurrent.h"
 #include "core/passes/layers.h"
 #include "core/passes/qdq/annotations.h"
 #include "quant/conv/factor_record.h"
@@ -47,7 +48,7 @@ static bool fits(const node *left, const node *right)
         return false;
     if (left->op == OP_EMBEDDING)
         return same_tables(left, right);
-    if (left->op == OP_CONV)
+    if (left->op == OP_CONV || left->op == OP_RECURRENCE)
         return same_filters(left, right);
     return linear_depth(left) == linear_depth(right) && linear_width(left) == linear_width(right);
 }
@@ -170,6 +171,10 @@ static const node *add_shadow_layer(graph *g, const node *layer, const node *par
     const char *activation = node_text(layer, "activation", "none");
     const attribute *linear = ATTRS(ATTR_INT("transposed", node_int(partner, "transposed", 0)),
                                     ATTR_TEXT("activation", activation));
+    const attribute *recurrence =
+        ATTRS(ATTR_TEXT("cell", node_text(layer, "cell", "")),
+              ATTR_INT("layout", node_int(layer, "layout", 0)),
+              ATTR_INT("relaxed", partner->op == OP_RECURRENCE && recurrence_is_int8(partner)));
     builder b = {.graph = g, .before = layer->next, .name = partner->name, .error = error};
     const attribute *attributes = partner->op == OP_LINEAR ? linear : NULL;
     const qrt_quant **quants =
@@ -181,7 +186,10 @@ static const node *add_shadow_layer(graph *g, const node *layer, const node *par
         attributes = conv_attributes(g->arena, layer, partner, !folded.output);
         unfold(g, folded, inputs, quants);
     }
-    return build_node(&b, partner->op, attributes, inputs, layer->input_count, quants, 1);
+    if (layer->op == OP_RECURRENCE)
+        attributes = cell_attributes(g->arena, layer, recurrence);
+    return build_node(&b, partner->op, attributes, inputs, layer->input_count, quants,
+                      layer->output_count);
 }
 
 /* The output of `n`, times `factors` unless that is NULL. `factors` may belong to another graph. */

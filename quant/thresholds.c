@@ -1,6 +1,7 @@
 #include "quant/thresholds.h"
 
 #include "core/ops/math/quantize.h"
+#include "core/ops/nn/recurrent.h"
 #include "quant/metadata.h"
 
 #define PROPERTY "qrt.output_thresholds"
@@ -11,6 +12,8 @@
 approach layer_approach(const node *layer)
 {
     const qrt_quant *input = layer->input_quant[0];
+    if (layer->op == OP_RECURRENCE && recurrence_is_int8(layer))
+        return APPROACH_DYNAMIC;
     if (layer->op != OP_EMBEDDING && input)
         return input->scales ? APPROACH_STATIC : APPROACH_DYNAMIC;
     for (int slot = 0; slot < layer->input_count; slot++)

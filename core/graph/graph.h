@@ -77,7 +77,7 @@ struct node {
     value **inputs;  /* an absent input is NULL */
     value **outputs; /* never NULL; an unwanted one has no uses */
     /* Annotations, by slot, as in plugin.h: immutable, shared, and NULL where there is none.
-     * Only Linear, Conv, the pools and Embedding have any. */
+     * Only Linear, Conv, the pools, Embedding and Recurrence have any. */
     const qrt_quant **input_quant;
     LIST(attribute) attributes;
     use *slots;

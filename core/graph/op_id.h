@@ -36,7 +36,7 @@
     X(NON_MAX_SUPPRESSION, non_max_suppression) X(IF, if) X(LOOP, loop) X(MEASURE, measure) \
     /* qrt's own, defined in plugin.h */ \
     X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
-    X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) \
+    X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) X(RECURRENCE, recurrence) \
     X(CONV, conv) X(MAX_POOL, max_pool) X(AVERAGE_POOL, average_pool) \
     X(GRID_SAMPLE, grid_sample) X(ROI_ALIGN, roi_align) X(DFT, dft) X(RANDOM, random) \
     /* run by core alone, defined in core/ops/op.h */ \
@@ -94,6 +94,18 @@ enum {
     RECURRENT_C,
     RECURRENT_PEEPHOLES,
     RECURRENT_INPUTS
+};
+
+/* The first three are Linear's slots, and the rest are in the order of ONNX's. */
+enum {
+    RECURRENCE_X,
+    RECURRENCE_WEIGHT,
+    RECURRENCE_BIAS,
+    RECURRENCE_LENGTHS,
+    RECURRENCE_H,
+    RECURRENCE_C,
+    RECURRENCE_PEEPHOLES,
+    RECURRENCE_INPUTS
 };
 
 enum { MAX_EMBEDDING_TABLES = 4 };

@@ -34,6 +34,9 @@ static double depth_of(const node *n, const int64_t *extents)
         return (count_of(n->inputs[RECURRENT_W], extents) +
                 count_of(n->inputs[RECURRENT_R], extents)) /
                extent_at(n->inputs[RECURRENT_R], 2, extents);
+    if (n->op == OP_RECURRENCE)
+        return count_of(n->inputs[RECURRENCE_WEIGHT], extents) /
+               extent_at(n->outputs[0], 2, extents);
     const bool samples =
         n->op == OP_DFT || n->op == OP_STFT || n->op == OP_ROI_ALIGN || n->op == OP_GRID_SAMPLE;
     const bool rereads =

@@ -18,12 +18,12 @@ static attribute_kind kind_of(const char *name)
 {
     static const char *const names[] = {
         [ATTRIBUTE_INTS] = "appended dilations kernel_shape pads perm shape strides",
-        [ATTRIBUTE_FLOAT] = "alpha beta cubic_coeff_a epsilon extrapolation_value max min scale "
-                            "seed spatial_scale sum_scale",
-        [ATTRIBUTE_FLOATS] = "score_grid weight_grid",
-        [ATTRIBUTE_TEXT] = ("activation approximate auto_pad coordinate_transformation_mode "
-                            "direction keep_aspect_ratio_policy mode nearest_mode padding_mode "
-                            "reduction round_mode"),
+        [ATTRIBUTE_FLOAT] = ("alpha beta clip cubic_coeff_a epsilon extrapolation_value max min "
+                             "scale seed spatial_scale sum_scale"),
+        [ATTRIBUTE_FLOATS] = "activation_alpha activation_beta score_grid weight_grid",
+        [ATTRIBUTE_TEXT] = ("activation activations approximate auto_pad cell "
+                            "coordinate_transformation_mode direction keep_aspect_ratio_policy "
+                            "mode nearest_mode padding_mode reduction round_mode"),
         [ATTRIBUTE_TENSOR] = "value",
         [ATTRIBUTE_DIMS] = "extents k max_keys tokens values",
         [ATTRIBUTE_GRAPHS] = "bodies"};

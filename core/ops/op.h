@@ -94,7 +94,7 @@ static inline bool op_has(op_id op, enum op_trait trait)
 static inline bool op_is_product(op_id op)
 {
     return op == OP_LINEAR || op == OP_CONV || op == OP_ATTENTION || op == OP_CACHED_ATTENTION ||
-           op == OP_MATMUL || op == OP_GEMM;
+           op == OP_MATMUL || op == OP_GEMM || op == OP_RECURRENCE;
 }
 
 static inline bool op_has_window(op_id op)

@@ -98,6 +98,15 @@ static int through_recurrence(int slot, int axis)
     return only_if(slot == RECURRENT_LENGTHS || (has_batch && axis == 1), 2);
 }
 
+static int through_fused_recurrence(const node *n, int slot, int axis)
+{
+    const int batch = !node_int(n, "layout", 0);
+    const bool is_state = slot == RECURRENCE_H || slot == RECURRENCE_C;
+    return only_if(slot == RECURRENCE_LENGTHS || (is_state && axis == 1) ||
+                       (slot == RECURRENCE_X && axis == batch),
+                   batch);
+}
+
 /* For ops whose other inputs are parameters, not data. */
 static int through_first_input(const graph *g, const node *n, int axis)
 {
@@ -190,6 +199,8 @@ int axis_through(const graph *g, const node *n, int slot, int axis)
     case OP_GRU:
     case OP_LSTM:
         return through_recurrence(slot, axis);
+    case OP_RECURRENCE:
+        return through_fused_recurrence(n, slot, axis);
     default:
         if (op_has(n->op, TRAIT_ELEMENTWISE))
             return broadcast;

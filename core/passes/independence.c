@@ -2,6 +2,7 @@
  * either the same for all samples, or has one axis along which the samples lie. */
 #include "core/passes/independence.h"
 
+#include "core/ops/nn/recurrent.h"
 #include "core/ops/rule.h"
 #include "core/passes/rewrite.h"
 
@@ -371,7 +372,7 @@ static bool keeps_samples_apart(tracker *t, const node *n)
     if (!p.outer)
         p = placement_from_shared(t, n);
     for (int i = 0; i < n->output_count; i++) {
-        if (i == 1 && (n->op == OP_RNN || n->op == OP_GRU || n->op == OP_LSTM))
+        if (i == 1 && (op_is_recurrent(n->op) || n->op == OP_RECURRENCE))
             p.axis = 1; /* the final state is [direction, batch, width] */
         if (!place(t, n->outputs[i], n->outputs[i]->rank > 0 ? p : (placement){0}))
             return false;

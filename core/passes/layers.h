@@ -6,7 +6,8 @@
 
 static inline bool is_layer(const node *n)
 {
-    return n->op == OP_LINEAR || n->op == OP_CONV || n->op == OP_EMBEDDING;
+    return n->op == OP_LINEAR || n->op == OP_CONV || n->op == OP_EMBEDDING ||
+           n->op == OP_RECURRENCE;
 }
 
 /* The nodes of `g`, and then those of the bodies within it. */

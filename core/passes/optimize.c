@@ -57,6 +57,7 @@ static qrt_status simplify(graph *g, norm_folding folding, qrt_error *error)
                                          drop_whole_scatter, NULL};
     graph_sweep(g);
     TRY(widen_halves(g, error));
+    TRY(apply_once(g, (rewrite_rule[]){dequantize_cast_weights, NULL}, &(bool){false}, error));
     TRY(keep_channels_last(g, error));
     return apply_until_unchanged(g, rules, error);
 }
@@ -82,11 +83,12 @@ static qrt_status optimize(graph *g, norm_folding folding, qrt_error *error)
         {SIMPLIFY, arrange_qdq_pairs, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
          fuse_attention},
         {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue, fold_norm_into_linear,
-         CONVOLUTIONS},
+         fuse_recurrence, simplify_recurrence, CONVOLUTIONS},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue,
-         CONVOLUTIONS, fuse_conv_sum_qdq},
+         fuse_recurrence, simplify_recurrence, CONVOLUTIONS, fuse_conv_sum_qdq},
         /* Last: these would hide an input's QDQ pair from its Linear, and heads from Attention. */
-        {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes, fuse_conv_pre_scale},
+        {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes, simplify_recurrence,
+         fuse_conv_pre_scale},
     };
     TRY(simplify(g, folding, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)

@@ -53,7 +53,7 @@ qrt_status take_int32_inputs(graph *g, qrt_error *error);
 #define RECIPE_PROPERTY "qrt.recipe"
 
 /* In a graph that qrt has quantized, marks as `relaxed` each Attention whose q, k and v all come
- * from INT8 products. Any other graph is marked as `exact`. */
+ * from INT8 products, and each Recurrence in INT8. Any other graph is marked as `exact`. */
 void choose_approximations(graph *g);
 
 /* Lets a Loop extend in place each carried value to which its body only concatenates rows. */

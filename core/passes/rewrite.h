@@ -32,6 +32,8 @@ bool fuse_embedding(builder *b, node *n);
 bool fuse_linear(builder *b, node *n);
 bool fuse_row_scales(builder *b, node *n);
 bool fuse_epilogue(builder *b, node *n);
+bool fuse_recurrence(builder *b, node *n);
+bool simplify_recurrence(builder *b, node *n);
 bool fuse_attention(builder *b, node *n);
 bool fuse_convolution(builder *b, node *n);
 bool fuse_conv_activation(builder *b, node *n);
@@ -56,6 +58,10 @@ node *conv_before(const value *v, int readers, conv_stage stage);
 
 /* Makes a Conv quantize and dequantize its sums with the parameters of `quant`. */
 void quantize_conv_sums(graph *g, node *conv, const qrt_quant *quant);
+
+/* If `*x` is a tensor that was quantized with a scale for each row and dequantized again, sets it
+ * to that tensor and returns the annotation. Otherwise returns NULL. */
+const qrt_quant *take_rescaled_rows(graph *g, value **x);
 
 /* The value of Linear's `activation` attribute that is equivalent to `n`, or NULL. */
 const char *activation_name(const node *n);

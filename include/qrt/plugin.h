@@ -11,7 +11,8 @@
  * form that a later release adds, such as 4-bit weights or a new field of qrt_quant, comes under a
  * higher version. Each node has the lowest version that expresses it, so a node that uses nothing
  * new keeps its version in every release. Today every node has version 1, except that a Conv whose
- * x has a pre-scale has version 2. `claim` must decline a version higher than the plugin knows, and
+ * x has a pre-scale has version 2, as has an RNN, GRU or LSTM with `activations`, `clip` or
+ * `input_forget`. `claim` must decline a version higher than the plugin knows, and
  * should test that before it reads the operands. Within a known version, it must still decline each
  * form that the plugin does not implement.
  *
@@ -93,6 +94,20 @@
  *       int32 `banned` lists for the row counts in the softmax but is not chosen; an index outside
  *       [0, V) there is padding. A logit that is NaN or minus infinity is not chosen either. Where
  *       choices run out, the id is -1 and the score is minus infinity.
+ *
+ *   Recurrence(x [T, B, D*G*H], weight [D*G*H, H], bias [D*H]?, lengths [B]?, h [D, B, H]?,
+ *              c [D, B, H]?, peepholes [D, 3*H]?) -> y [T, B, D*H], h [D, B, H], c [D, B, H]
+ *       ONNX's RNN, GRU or LSTM, as `cell` says, with its attributes, for D directions, G gates and
+ *       H = `hidden_size`. Only an LSTM has c and peepholes. x is already the input's product with
+ *       W, plus both biases. The exception is `bias`, which only a GRU has: a constant that is
+ *       added to the product of the state with the hidden gate's weights. `weight` is R, a constant
+ *       in FP32 or annotated along axis 0. With `layout` = 1, x and y have B before T; the states
+ *       are unchanged. `activations` is one text with commas, of Sigmoid, Tanh, Relu and
+ *       HardSigmoid, and each HardSigmoid takes the next `activation_alpha` and `activation_beta`.
+ *       `clip` does not apply to c. y is 0 past a sample's length, and a length of 0 gives final
+ *       states of 0. For a length outside [0, T], fail. Before a product with 8-bit weights, each
+ *       sample's state may be rounded to 15 bits with a scale of its own. `relaxed` = 1 allows 8
+ *       bits there, and an error of 1e-4 in the activations.
  *
  *   Embedding(table [V, N], ids [...], table, ids, ...) -> [..., N]
  *       The sum, from left to right, of one to four lookups. Tables are constants, in FP32 or
@@ -343,8 +358,8 @@ typedef struct qrt_plugin {
 
     /* Core keeps in memory every constant that it shows to a plugin. A plugin that makes its own
      * copies sets this, and then reads these operands only through the host's `read`: the weights
-     * of Linear and Conv and, on a device with its own memory, the tables of Embedding. On any
-     * other device, it reads only those rows of such a table that a run's ids pick. */
+     * of Linear, Conv and Recurrence and, on a device with its own memory, the tables of Embedding.
+     * On any other device, it reads only those rows of such a table that a run's ids pick. */
     bool reads_weights;
 } qrt_plugin;
 

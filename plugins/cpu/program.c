@@ -16,6 +16,7 @@ static const op_lowering ops[] = {
     {"ReduceMax", claim_reduce, lower_reduce, false},
     {"ReduceMean", claim_reduce, lower_reduce, false},
     {"ReduceSum", claim_reduce, lower_reduce, false},
+    {"Recurrence", claim_recurrence, lower_recurrence, true},
     {"Embedding", claim_embedding, lower_embedding, true},
     {"Attention", claim_attention, lower_attention, false},
     {"CachedAttention", claim_cached_attention, lower_cached_attention, false},

@@ -50,6 +50,19 @@ static void pause_briefly(void)
 #endif
 }
 
+void wait_briefly(waiting *wait)
+{
+    pause_briefly();
+    if (++wait->spins % SPINS_BETWEEN_CLOCKS != 0)
+        return;
+    const double now = seconds_now();
+    wait->start = wait->start ? wait->start : now;
+    if (now - wait->start > YIELD_SECONDS)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    else if (now - wait->start > SPIN_SECONDS)
+        sched_yield();
+}
+
 static void fetch_ahead(worker *w)
 {
     const size_t bytes = smaller(w->ahead_bytes, BYTES_BETWEEN_POLLS);
@@ -62,19 +75,8 @@ bool worker_await_step(worker *w)
 {
     while (w->ahead_bytes && !worker_step_is_done(w))
         fetch_ahead(w);
-    double start = 0;
-    for (size_t spins = 1; !worker_step_is_done(w) && !w->progress->stopped; spins++) {
-        pause_briefly();
-        if (spins < SPINS_BETWEEN_CLOCKS)
-            continue;
-        spins = 0;
-        const double now = seconds_now();
-        start = start ? start : now;
-        if (now - start > YIELD_SECONDS)
-            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-        else if (now - start > SPIN_SECONDS)
-            sched_yield();
-    }
+    for (waiting wait = {0}; !worker_step_is_done(w) && !w->progress->stopped;)
+        wait_briefly(&wait);
     return !w->progress->stopped;
 }
 

@@ -45,6 +45,15 @@ void worker_begin_step(worker *w, size_t step);
 /* Whether every item of the step is done, with the results visible. */
 bool worker_step_is_done(const worker *w);
 
+/* The state of a loop that waits for another thread. Initially zero. */
+typedef struct waiting {
+    size_t spins;
+    double start;
+} waiting;
+
+/* One turn of such a loop: spins at first, and later yields the core or sleeps. */
+void wait_briefly(waiting *wait);
+
 /* Waits until the step is done. Returns false if the run is stopped first. */
 bool worker_await_step(worker *w);
 

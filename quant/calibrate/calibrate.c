@@ -1,8 +1,10 @@
 #include "quant/calibrate/calibrate.h"
 
 #include "core/base/stored.h"
+#include "core/ops/nn/recurrent.h"
 #include "quant/calibrate/conv_statistics.h"
 #include "quant/calibrate/tap.h"
+#include "quant/numeric.h"
 #include "quant/parallel.h"
 
 typedef struct calibration {
@@ -39,7 +41,8 @@ static graph *clone_with_taps(arena *a, const calibration *c)
         c->taps[copy->outputs.items[i].value->id] = i + 1;
     bool *observed = ARENA_NEW(a, bool, copy->node_ids);
     for (size_t i = 0; i < c->plan->layers.count; i++)
-        observed[c->plan->layers.items[i].node->id] = c->plan->layers.items[i].output != NULL;
+        observed[c->plan->layers.items[i].node->id] =
+            c->plan->layers.items[i].output || c->plan->layers.items[i].states;
     FOR_EACH_NODE (n, copy) {
         /* 16-bit products are faster, and precise enough to find INT8 ranges. */
         if (n->op == OP_LINEAR)
@@ -48,6 +51,8 @@ static graph *clone_with_taps(arena *a, const calibration *c)
             add_tap(c, copy, n->inputs[LINEAR_X]);
             add_tap(c, copy, n->outputs[0]);
         }
+        if (observed[n->id] && n->op == OP_RECURRENCE)
+            add_tap(c, copy, n->outputs[0]);
     }
     return copy;
 }
@@ -136,6 +141,33 @@ static void add_batch_to_group(void *context, size_t index)
     }
 }
 
+static void count_row(void *user, size_t row)
+{
+    (void)row;
+    ++*(size_t *)((tap_rows *)user)->sink;
+}
+
+static void add_picked_state(void *user, size_t row)
+{
+    const tap_rows *rows = user;
+    if (all_within(rows->data + row * rows->width, rows->width, GREATEST_FACTOR))
+        add_picked_row(user, row);
+}
+
+/* A Recurrence's results are also the states that it multiplies by its weights. */
+static void add_batch_to_states(void *context, size_t index)
+{
+    const calibration *c = context;
+    const planned_layer *layer = &c->plan->layers.items[index];
+    for (size_t sample = 0; layer->states && sample < c->batch.samples; sample++) {
+        size_t rows = 0;
+        add_sample(c, layer->node->outputs[0], sample, count_row, &rows);
+        picked_rows picked = {layer->states,
+                              row_picker_start(c->first_sample + sample, c->all_samples, rows)};
+        add_sample(c, layer->node->outputs[0], sample, add_picked_state, &picked);
+    }
+}
+
 /* Groups are in the graph's order, so this names the layer nearest to the cause. */
 static qrt_status check_finite(const calibration *c, qrt_error *error)
 {
@@ -160,6 +192,9 @@ static void finish_group(void *context, size_t index)
 static qrt_status finish_statistics(calibration *c, qrt_team *team, qrt_error *error)
 {
     parallel_for(team, c->plan->groups.count, finish_group, c);
+    for (size_t i = 0; i < c->plan->layers.count; i++)
+        if (c->plan->layers.items[i].states)
+            hessian_finish(c->plan->layers.items[i].states);
     bool any = conv_statistics_finish(c->plan->conv_stats);
     for (size_t i = 0; i < c->plan->groups.count; i++) {
         linear_group *group = &c->plan->groups.items[i];
@@ -202,6 +237,7 @@ static qrt_status run_batches(arena *a, calibration *c, const calibration_setup 
     while (c->batch.samples > 0) {
         TRY(request_run_with(c->request, c->batch.inputs, c->batch.input_count, error));
         parallel_for(setup->team, c->plan->groups.count, add_batch_to_group, c);
+        parallel_for(setup->team, c->plan->layers.count, add_batch_to_states, c);
         conv_batch batch = {c->plan->conv_stats, c->request, &c->batch, c->first_sample,
                             c->all_samples};
         TRY(conv_statistics_add_batch(&batch, c->graph, setup->team, error));
@@ -249,6 +285,17 @@ static void start_statistics(arena *a, const calibration *c, const calibration_s
     }
 }
 
+static void start_states(arena *a, const quantize_plan *plan, const rule_list *rules)
+{
+    for (size_t i = 0; i < plan->layers.count; i++) {
+        planned_layer *layer = &plan->layers.items[i];
+        const node *n = layer->node;
+        if (n->op == OP_RECURRENCE && !layer->reason && !settings_of(rules, n).round_to_nearest)
+            layer->states = hessian_create(a, (size_t)recurrent_directions(n),
+                                           channels_of(n->inputs[RECURRENCE_WEIGHT]));
+    }
+}
+
 qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *plan, size_t *samples,
                      qrt_error *error)
 {
@@ -260,6 +307,7 @@ qrt_status calibrate(arena *a, const calibration_setup *setup, quantize_plan *pl
                      .of_input = ARENA_NEW(pass, distribution *, values),
                      .all_samples = setup->callbacks->samples};
     start_statistics(a, &c, setup);
+    start_states(a, plan, setup->rules);
     qrt_status status = run_batches(pass, &c, setup, samples, error);
     arena_destroy(pass);
     if (status == QRT_OK)

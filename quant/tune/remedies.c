@@ -1,5 +1,6 @@
 #include "quant/tune/remedies.h"
 
+#include "core/ops/nn/recurrent.h"
 #include "core/passes/layers.h"
 #include "quant/compare.h"
 
@@ -231,21 +232,29 @@ static move next_move(const ranker *r, size_t layer)
     return (move){layer, p->node, &remedies[best], p->noise - p->under[best], cost};
 }
 
+/* Whether the layer is in float once `m` is made. A Recurrence takes its input's Linear with it. */
+static bool is_float_after(const ranker *r, const tuned_layer *p, const move *m)
+{
+    const remedy *fix = m->node == p->node ? m->remedy : p->current;
+    const node *recurrence = recurrence_after(p->node);
+    const tuned_layer *owner = recurrence ? find_layer(r, recurrence->name) : NULL;
+    return fix == &remedies[FLOAT_REMEDY] || (owner && is_float_after(r, owner, m));
+}
+
 static void order_moves(ranker *r, ranking *result)
 {
     for (;;) {
         move best = {0};
-        size_t in_float = 0;
         for (size_t layer = 0; layer < r->layers.count; layer++) {
-            if (r->layers.items[layer].current == &remedies[FLOAT_REMEDY]) {
-                in_float++;
+            if (is_float_after(r, &r->layers.items[layer], &(move){0}))
                 continue;
-            }
             const move m = next_move(r, layer);
             if (m.remedy && (!best.remedy || m.gain / m.cost > best.gain / best.cost))
                 best = m;
         }
-        in_float += best.remedy == &remedies[FLOAT_REMEDY];
+        size_t in_float = 0;
+        for (size_t layer = 0; layer < r->layers.count; layer++)
+            in_float += is_float_after(r, &r->layers.items[layer], &best);
         if (!best.remedy || in_float == r->layers.count)
             return;
         set_remedy(&r->layers.items[best.layer], best.remedy);

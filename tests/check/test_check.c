@@ -39,6 +39,7 @@ static void the_cpu_plugin_passes_with_each_instruction_set(void **state)
         check_report report = assert_passes(CPU);
         assert_true(lists(&report.passed, "Attention: packed", NULL));
         assert_false(lists(&report.unclaimed, "Linear: uint8 by int8", NULL));
+        assert_false(lists(&report.unclaimed, "Recurrence", NULL));
     }
 }
 

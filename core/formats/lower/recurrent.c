@@ -3,20 +3,36 @@
 
 #include <strings.h>
 
-void source_default_activations(source_node *src, op_id op)
+/* Reads the attribute `activations`, as names in ONNX's spelling with commas between them. Returns
+ * NULL if it is absent or lists the defaults. */
+static const char *read_activations(source_node *src, op_id op)
 {
-    const char *usual = op == OP_LSTM  ? "sigmoid,tanh,tanh"
-                        : op == OP_GRU ? "sigmoid,tanh"
-                                       : "tanh";
+    static const char *const names[] = {"Sigmoid", "Tanh", "Relu", "HardSigmoid"};
+    const char *usual = op == OP_LSTM  ? "Sigmoid,Tanh,Tanh"
+                        : op == OP_GRU ? "Sigmoid,Tanh"
+                                       : "Tanh";
     const char *given = source_text(src, "activations", usual);
-    const char *for_both_ways = arena_printf(src->scratch, "%s,%s", usual, usual);
     char *compact = ARENA_NEW(src->scratch, char, strlen(given) + 1), *end = compact;
     for (const char *c = given; *c; c++)
         if (*c != ' ')
             *end++ = *c;
-    if (strcasecmp(compact, usual) != 0 && strcasecmp(compact, for_both_ways) != 0)
-        source_fail(src, QRT_UNSUPPORTED, "the activations %s are not supported, only %s", given,
-                    usual);
+    for (char *name = compact; *name; name += *name == ',') {
+        const size_t length = strcspn(name, ",");
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            if (strlen(names[i]) == length && strncasecmp(name, names[i], length) == 0)
+                memcpy(name, names[i], length);
+        name += length;
+    }
+    const char *for_both_ways = arena_printf(src->scratch, "%s,%s", usual, usual);
+    return strcmp(compact, usual) == 0 || strcmp(compact, for_both_ways) == 0 ? NULL : compact;
+}
+
+void source_default_activations(source_node *src, op_id op)
+{
+    const char *given = read_activations(src, op);
+    if (given)
+        source_fail(src, QRT_UNSUPPORTED, "the activations %s are not supported, only the defaults",
+                    given);
 }
 
 value *build_recurrent(source_node *src, op_id op, const attribute *attributes, value *const *given,
@@ -43,30 +59,96 @@ value *build_recurrent(source_node *src, op_id op, const attribute *attributes, 
     return n ? src->outputs[0] : given[RECURRENT_X];
 }
 
+/* `inputs` has the op's inputs, with float weights. */
+static value *lower_cell(source_node *src, op_id op, value *const *inputs)
+{
+    const char *activations = read_activations(src, op);
+    const char *direction = source_text(src, "direction", "forward");
+    const int64_t size = source_int(src, "hidden_size", dim_fixed(inputs[RECURRENT_R]->shape[2]));
+    const bool batch_first = source_int(src, "layout", 0);
+    const attribute optional[] = {source_take(src, "activation_alpha", ATTRIBUTE_FLOATS),
+                                  source_take(src, "activation_beta", ATTRIBUTE_FLOATS),
+                                  source_take(src, "clip", ATTRIBUTE_FLOAT),
+                                  source_take(src, "input_forget", ATTRIBUTE_INT),
+                                  source_take(src, "linear_before_reset", ATTRIBUTE_INT)};
+    attribute attributes[COUNT_OF(optional) + 4] = {ATTR_INT("hidden_size", size),
+                                                    ATTR_TEXT("direction", direction)};
+    size_t count = 2;
+    if (activations)
+        attributes[count++] = ATTR_TEXT("activations", activations);
+    for (size_t i = 0; i < COUNT_OF(optional); i++) {
+        const attribute *a = &optional[i];
+        const bool does_nothing = !a->name || (a->kind == ATTRIBUTE_FLOATS && !activations) ||
+                                  (a->kind == ATTRIBUTE_INT && *(const int64_t *)a->data == 0);
+        if (!does_nothing)
+            attributes[count++] = *a;
+    }
+    source_part(src, NULL);
+    return build_recurrent(src, op, attributes, inputs,
+                           batch_first ? (const int64_t[]){2, 0, 1, 3} : NULL);
+}
+
 static value *lower_recurrent(source_node *src)
 {
-    const op_id op = op_find(src->op);
     value *inputs[RECURRENT_INPUTS];
     for (size_t slot = 0; slot < COUNT_OF(inputs); slot++)
         inputs[slot] = source_input(src, slot);
     value *r = source_required(src, RECURRENT_R);
-    if (!source_rank(src, r, 3, 3))
-        return r;
-    source_default_activations(src, op);
-    source_refuse_flag(src, "input_forget");
-    const char *direction = source_text(src, "direction", "forward");
-    const attribute *attributes = ATTRS(
-        ATTR_INT("hidden_size", source_int(src, "hidden_size", dim_fixed(r->shape[2]))),
-        ATTR_TEXT("direction", direction), source_take(src, "linear_before_reset", ATTRIBUTE_INT));
-    return build_recurrent(src, op, attributes, inputs,
-                           source_int(src, "layout", 0) ? (const int64_t[]){2, 0, 1, 3} : NULL);
+    return source_rank(src, r, 3, 3) ? lower_cell(src, op_find(src->op), inputs) : r;
 }
 
-#define LIMITS "default activations only, without `clip`; runs in the reference kernels"
+/* ---- ONNX Runtime's DynamicQuantizeLSTM ---- */
+
+enum { W_SCALE = RECURRENT_INPUTS, W_ZERO_POINT, R_SCALE, R_ZERO_POINT, DYNAMIC_LSTM_INPUTS };
+
+/* Its weights are [directions, depth, rows], with a scale and a zero point for each direction or
+ * for each row. Gives them as LSTM's, from a dequantized matrix with a scale for each row. */
+static value *dequantized_weights(source_node *src, size_t slot, size_t scale_slot)
+{
+    value *integers = source_required(src, slot), *parameters[2];
+    builder *b = source_part(src, "dequantize_weight");
+    if (!source_rank(src, integers, 3, 3))
+        return integers;
+    const dim *shape[] = {integers->shape[0], integers->shape[2], integers->shape[1]};
+    const dim *rows = dim_mul(shape[0], shape[1]);
+    for (size_t i = 0; i < COUNT_OF(parameters); i++) {
+        value *v = source_input(src, scale_slot + i);
+        if (!v)
+            return source_fail(src, QRT_INVALID, "input %zu is missing", scale_slot + i);
+        v = BUILD(b, OP_EXPAND, v->rank == 1 ? along_axis(b, v, 0, 2) : v, build_dims(b, shape, 2));
+        parameters[i] = build_reshape(b, v, &rows, 1);
+    }
+    value *matrix = build_reshape(b, build_transpose(b, integers, (int64_t[]){0, 2, 1}),
+                                  (const dim *[]){rows, shape[2]}, 2);
+    matrix = BUILD_WITH(b, OP_DEQUANTIZE, ATTRS(ATTR_INT("axis", 0)), matrix, parameters[0],
+                        parameters[1]);
+    return build_reshape(b, matrix, shape, 3);
+}
+
+/* The input is quantized as ONNX Runtime does it. That runtime also rounds the whole batch's hidden
+ * state to 8 bits at each step, which only adds noise, and is left out. */
+static value *lower_dynamic_lstm(source_node *src)
+{
+    value *inputs[RECURRENT_INPUTS];
+    for (size_t slot = 0; slot < COUNT_OF(inputs); slot++)
+        inputs[slot] = source_input(src, slot);
+    inputs[RECURRENT_W] = dequantized_weights(src, RECURRENT_W, W_SCALE);
+    inputs[RECURRENT_R] = dequantized_weights(src, RECURRENT_R, R_SCALE);
+    builder *b = source_part(src, "quantize");
+    const node *rounded = build_node(b, OP_DYNAMIC_QUANTIZE, NULL, inputs, 1, NULL, 3);
+    if (!rounded)
+        return inputs[RECURRENT_X];
+    inputs[RECURRENT_X] = build(b, OP_DEQUANTIZE, NULL, rounded->outputs, 3);
+    return lower_cell(src, OP_LSTM, inputs);
+}
+
+#define LIMITS "the activations Sigmoid, Tanh, Relu and HardSigmoid"
 
 const lowered_op recurrent_ops[] = {
     {"RNN", RECURRENT_BIAS, RECURRENT_C, 2, lower_recurrent, LIMITS},
     {"GRU", RECURRENT_BIAS, RECURRENT_C, 2, lower_recurrent, LIMITS},
     {"LSTM", RECURRENT_BIAS, RECURRENT_INPUTS, 3, lower_recurrent, LIMITS},
+    {MICROSOFT "DynamicQuantizeLSTM", RECURRENT_BIAS, DYNAMIC_LSTM_INPUTS, 3, lower_dynamic_lstm,
+     "as LSTM; the hidden state is not rounded to 8 bits"},
     {0},
 };

@@ -1,6 +1,7 @@
 /* The decomposition's main loop, and the ONNX ops whose form has changed since opset 17. */
 #include "core/formats/onnx/decompose.h"
 
+#include "core/ops/nn/recurrent.h"
 #include "core/passes/rewrite.h"
 
 builder *builder_for(decomposer *d, const char *role)
@@ -196,7 +197,9 @@ static value *decompose_node(decomposer *d, node *n)
 {
     switch (n->op) {
     case OP_LINEAR:
-        return decompose_linear(d);
+        return recurrence_after(n) ? NULL : decompose_linear(d);
+    case OP_RECURRENCE:
+        return decompose_recurrence(d);
     case OP_EMBEDDING:
         return decompose_embedding(d);
     case OP_ATTENTION:

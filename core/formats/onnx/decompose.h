@@ -33,6 +33,7 @@ value *reduce_last_axis(decomposer *d, op_id op, value *x);
 
 /* Each returns the replacement for the current node's output; meaningless after a failure. */
 value *decompose_linear(decomposer *d);
+value *decompose_recurrence(decomposer *d); /* together with the Linear before it */
 value *decompose_embedding(decomposer *d);
 value *decompose_attention(decomposer *d);
 
@@ -42,6 +43,9 @@ value *decompose_activation(decomposer *d, const char *name, value *x);
 /* A layer's operand with the QDQ nodes that its annotation implies. `quant` may be NULL. */
 value *decompose_input(decomposer *d, value *x, const qrt_quant *quant);
 value *decompose_weight(decomposer *d, value *stored, const qrt_quant *quant, bool transposed);
+
+/* Like decompose_input, and also for scales that are found at run time. */
+value *decompose_rounded_input(decomposer *d, value *x, const qrt_quant *quant);
 
 /* Rewrites every Conv and pool as channels-first, and cancels the Transposes between them. */
 qrt_status decompose_windows(graph *g, qrt_error *error);

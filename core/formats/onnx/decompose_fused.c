@@ -191,6 +191,18 @@ static quantized_input quantize_whole(decomposer *d, value *x)
              : (quantized_input){0};
 }
 
+value *decompose_rounded_input(decomposer *d, value *x, const qrt_quant *quant)
+{
+    if (!quant || quant->scales)
+        return decompose_input(d, x, quant);
+    const bool by_row = quant->granularity == QRT_PER_ROW;
+    const quantized_input q = by_row ? quantize_rows(d, x, quant) : quantize_whole(d, x);
+    builder *b = builder_for(d, "dequantize");
+    value *scale = by_row ? graph_scalar(b->graph, QRT_F32, 1) : q.scales;
+    x = BUILD(b, OP_DEQUANTIZE, q.integers, scale, q.zero_point);
+    return by_row ? BUILD(b, OP_MUL, x, q.scales) : x;
+}
+
 /* With a scale for each row, fuse_row_scales reads this back. With one for the whole input, it is
  * the pattern that ONNX Runtime's quantize_dynamic writes. */
 static value *product_with_dynamic_scales(decomposer *d, const node *n, bool transposed)

@@ -2,6 +2,7 @@
 #include "core/base/stored.h"
 
 #include "core/ops/builder.h"
+#include "core/ops/nn/recurrent.h"
 
 /* Constants up to this size are compared by content; larger constants by address. */
 enum { LARGEST_COMPARED = 64 << 10 };
@@ -159,7 +160,8 @@ static void name_nodes(namer *p, bool products)
     for (size_t i = 0; i < p->layout->nodes.count; i++) {
         const node *n = p->layout->nodes.items[i];
         const bool is_product = n->op == OP_MATMUL || n->op == OP_CONV ||
-                                n->op == OP_MATMUL_INTEGER || n->op == OP_GATHER;
+                                n->op == OP_MATMUL_INTEGER || n->op == OP_GATHER ||
+                                op_is_recurrent(n->op);
         if (is_product == products)
             p->layout->node_names[n->id] =
                 unique_name(p->arena, &p->node_names, name_or(n->name, op_row_of(n->op)->name));

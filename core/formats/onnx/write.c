@@ -110,12 +110,30 @@ static void encode_tensor(encoder *e, const void *item)
 
 /* ---- Nodes ---- */
 
+/* The graph holds a list of strings as one text, with commas between them. */
+static void encode_text_list(encoder *e, const void *item)
+{
+    const attribute *a = item;
+    put_text(e, ATTRIBUTE_FIELD_NAME, a->name);
+    for (const char *text = a->data; *text; text += *text == ',') {
+        const size_t length = strcspn(text, ",");
+        pb_encode_tag(&e->stream, PB_WT_STRING, ATTRIBUTE_FIELD_STRINGS);
+        pb_encode_string(&e->stream, (const pb_byte_t *)text, length);
+        text += length;
+    }
+    put_integer(e, ATTRIBUTE_FIELD_TYPE, HOLDS_STRINGS);
+}
+
 static void encode_attribute(encoder *e, const void *item)
 {
     static const int holds[] = {[ATTRIBUTE_INT] = HOLDS_INT,     [ATTRIBUTE_INTS] = HOLDS_INTS,
                                 [ATTRIBUTE_FLOAT] = HOLDS_FLOAT, [ATTRIBUTE_FLOATS] = HOLDS_FLOATS,
                                 [ATTRIBUTE_TEXT] = HOLDS_STRING, [ATTRIBUTE_TENSOR] = HOLDS_TENSOR};
     const attribute *a = item;
+    if (strcmp(a->name, "activations") == 0) {
+        encode_text_list(e, a);
+        return;
+    }
     const int64_t *integers = a->data;
     const float *reals = a->data;
     put_text(e, ATTRIBUTE_FIELD_NAME, a->name);

@@ -48,7 +48,7 @@ static value *lower_sequence(source_node *src)
     return build_recurrent(src, op, attributes, inputs, (const int64_t[]){2, 1, 0, 3});
 }
 
-#define LIMITS "default activations only, without `clip`; runs in the reference kernels"
+#define LIMITS "default activations only, without `clip`"
 
 const lowered_op recurrent_layers[] = {
     {"RNNSequence", 6, 6, 2, lower_sequence, LIMITS},

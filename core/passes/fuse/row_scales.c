@@ -20,16 +20,17 @@ static bool is_row_scale(const value *scale, const value *x, const qrt_quant *qu
            reduced_operand(low, OP_REDUCE_MIN) == x;
 }
 
-/* Matches the quantization of the left operand by `scale`, and sets `*x` to its float source. */
-static const qrt_quant *take_row_annotation(graph *g, const node *sums, const value *scale,
+/* Matches the quantization by `scale` of the first input of `reader`, a MatMulInteger or a
+ * DequantizeLinear, and sets `*x` to its float source. Both have its zero point in one slot. */
+static const qrt_quant *take_row_annotation(graph *g, const node *reader, const value *scale,
                                             value **x)
 {
-    const node *quantize = producer_of(sums->inputs[SUMS_X], OP_QUANTIZE);
+    const node *quantize = producer_of(reader->inputs[SUMS_X], OP_QUANTIZE);
     const node *division = quantize ? producer_of(quantize->inputs[0], OP_DIV) : NULL;
     double added = 0;
     if (!division || division->inputs[1] != scale || scale->type != QRT_F32 ||
         !is_number(quantize->inputs[1], 1) || !is_scalar(node_input(quantize, 2), &added) ||
-        !is_number(node_input(sums, SUMS_X_ZERO_POINT), added))
+        !is_number(node_input(reader, SUMS_X_ZERO_POINT), added))
         return NULL;
     const int32_t zero_point = (int32_t)added;
     qrt_quant quant = {sizeof quant, quantize->outputs[0]->type, .granularity = QRT_PER_ROW};
@@ -39,6 +40,18 @@ static const qrt_quant *take_row_annotation(graph *g, const node *sums, const va
     if (!is_row_annotation(&quant) || !is_row_scale(scale, *x, &quant))
         return NULL;
     return take_pre_scale(g, x, quant);
+}
+
+const qrt_quant *take_rescaled_rows(graph *g, value **x)
+{
+    const node *scaling = producer_of(*x, OP_MUL);
+    const node *dequantize = scaling ? producer_of(scaling->inputs[0], OP_DEQUANTIZE) : NULL;
+    if (!dequantize || !is_number(dequantize->inputs[QUANTIZE_SCALE], 1))
+        return NULL;
+    value *source = NULL;
+    const qrt_quant *quant = take_row_annotation(g, dequantize, scaling->inputs[1], &source);
+    *x = quant ? source : *x;
+    return quant;
 }
 
 bool fuse_row_scales(builder *b, node *n)

@@ -1,5 +1,7 @@
-/* Rewrites a Conv's weights of the form (Cast(bytes) - zero points) * scales as a DequantizeLinear.
- * This must run before constant folding, which would turn the weights into floats. */
+/* Rewrites the weights of a Conv or a recurrent op that have the form (Cast(bytes) - zero points) *
+ * scales as a DequantizeLinear. This must run before constant folding, which would turn the weights
+ * into floats. */
+#include "core/ops/nn/recurrent.h"
 #include "core/passes/rewrite.h"
 
 #include <math.h>
@@ -27,10 +29,18 @@ static value *as_zero_points(graph *g, const value *floats, qrt_type type)
     return graph_constant(g, floats->name, &zeros);
 }
 
-static bool is_only_convolved_by(const value *weights)
+/* A recurrent op reads a matrix through a Reshape that separates its directions. */
+static bool is_recurrent_weight(const use *u)
+{
+    const use *next = u->node->op == OP_RESHAPE ? u->node->outputs[0]->uses : NULL;
+    return next && op_is_recurrent(next->node->op) &&
+           (next->slot == RECURRENT_W || next->slot == RECURRENT_R);
+}
+
+static bool is_only_read_as_weights(const value *weights)
 {
     FOR_EACH_USE (u, weights)
-        if (u->node->op != OP_CONV || u->slot != CONV_WEIGHT)
+        if ((u->node->op != OP_CONV || u->slot != CONV_WEIGHT) && !is_recurrent_weight(u))
             return false;
     return weights->use_count > 0;
 }
@@ -41,7 +51,7 @@ static bool dequantize_through(builder *b, value *integers, const node *reader)
     const value *shifts = reader->op == OP_SUB ? reader->inputs[1] : NULL;
     const node *scaling = shifts ? sole_consumer(reader->outputs[0], OP_MUL) : reader;
     if (!scaling || scaling->op != OP_MUL || !follows_outputs(scaling->inputs[1], integers) ||
-        !is_only_convolved_by(scaling->outputs[0]) ||
+        !is_only_read_as_weights(scaling->outputs[0]) ||
         (shifts && !(follows_outputs(shifts, integers) && same_shape(shifts, scaling->inputs[1]))))
         return false;
     value *zeros = shifts ? as_zero_points(b->graph, shifts, integers->type) : NULL;
@@ -57,6 +67,8 @@ static bool dequantize_through(builder *b, value *integers, const node *reader)
 bool dequantize_cast_weights(builder *b, node *n)
 {
     value *integers = n->op == OP_CAST ? n->inputs[0] : NULL;
+    if (integers && integers->type == QRT_I32 && producer_of(integers, OP_CAST))
+        integers = integers->producer->inputs[0];
     if (!integers || !integers->data || n->outputs[0]->type != QRT_F32 ||
         (integers->type != QRT_I8 && integers->type != QRT_U8))
         return false;

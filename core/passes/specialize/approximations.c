@@ -1,6 +1,7 @@
 /* An approximation before a quantization tips a few roundings, and each of those tips more in the
  * layers after it. qrt's own models are checked with the approximations. Another tool's model was
  * checked in that tool, so it gets none. */
+#include "core/ops/nn/recurrent.h"
 #include "core/passes/passes.h"
 #include "core/passes/rewrite.h"
 
@@ -27,6 +28,8 @@ void choose_approximations(graph *g)
     FOR_EACH_NODE (n, g) {
         if (!g->exact && n->op == OP_ATTENTION && comes_from_int8(n->inputs[ATTENTION_Q]) &&
             comes_from_int8(n->inputs[ATTENTION_K]) && comes_from_int8(n->inputs[ATTENTION_V]))
+            node_set_attribute(g, n, ATTR_INT("relaxed", 1));
+        if (!g->exact && n->op == OP_RECURRENCE && recurrence_is_int8(n))
             node_set_attribute(g, n, ATTR_INT("relaxed", 1));
     }
 }

@@ -14,6 +14,7 @@ static bool plugin_reads(const qrt_plugin *plugin, const node *n, int slot)
 {
     return plugin->reads_weights &&
            ((n->op == OP_LINEAR && slot == LINEAR_WEIGHT) ||
+            (n->op == OP_RECURRENCE && slot == RECURRENCE_WEIGHT) ||
             (n->op == OP_CONV && slot == CONV_WEIGHT) || (is_table(n, slot) && plugin->alloc));
 }
 

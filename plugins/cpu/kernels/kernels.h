@@ -165,6 +165,7 @@ typedef struct softmax_stats {
 } softmax_stats;
 
 typedef struct kernel_set {
+    const struct cell_kernels *cells; /* see cells.h */
     const tile_set *tiles;
     const struct window_kernels *windows; /* see windows.h */
     bool fast_int16;                      /* whether int16 products are quicker than float ones */

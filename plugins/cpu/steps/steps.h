@@ -56,6 +56,9 @@ bool lower_cached_attention(lowering *l, const qrt_node *node);
 bool is_cross_attention(const qrt_node *node);
 bool lower_cross_attention(lowering *l, const qrt_node *node);
 
+const char *claim_recurrence(const qrt_node *node);
+bool lower_recurrence(lowering *l, const qrt_node *node);
+
 const char *claim_top_tokens(const qrt_node *node);
 bool lower_top_tokens(lowering *l, const qrt_node *node);
 

@@ -6,6 +6,7 @@
 #define PANEL_VECTORS 4
 #define QUANTIZED_BYTES 2
 #define QUANTIZED_OFFSET 0
+#define CELLS cells_avx512
 #define TILES tiles_avx512
 #define WINDOWS windows_avx512
 #define KERNELS kernels_avx512

@@ -2,6 +2,7 @@
 #ifndef QRT_CPU_KERNEL_SET_H
 #define QRT_CPU_KERNEL_SET_H
 
+#include "kernels/cells.h"
 #include "kernels/generic/attention_direct.h"
 #include "kernels/generic/attention_floats.h"
 #include "kernels/generic/attention_int16.h"
@@ -19,6 +20,7 @@ static void attend(const attention_head *head, void *scratch)
 }
 
 const kernel_set KERNELS = {
+    .cells = &CELLS,
     .tiles = &TILES,
     .windows = &WINDOWS,
     .fast_int16 = FAST_INT16,

@@ -6,6 +6,7 @@
 #define PANEL_VECTORS 2
 #define QUANTIZED_BYTES 2
 #define QUANTIZED_OFFSET 0
+#define CELLS cells_portable
 #define TILES tiles_portable
 #define WINDOWS windows_portable
 #define KERNELS kernels_portable

@@ -1,0 +1,6 @@
+#include "kernels/avx512_vnni/isa.h"
+
+#include "kernels/avx512/products.h"
+#include "kernels/avx512/vector.h"
+
+#include "kernels/generic/cell_set.h"
