@@ -13,8 +13,10 @@ struct qrt_sample {
     const model *model;
     const char *text, *pair;
     bool has_tensors;
-    named_tensor *inputs; /* by input of the graph, with no name until it is set */
-    qrt_status status;    /* of the first setter to fail */
+    named_tensor
+        *inputs; /* by input of the graph, with no name until it is set; then any optional */
+    size_t input_count;
+    qrt_status status; /* of the first setter to fail */
     qrt_error error;
 };
 
@@ -40,11 +42,9 @@ static qrt_status set_text(void *context, qrt_error *error)
 }
 
 /* `t` gets all but the data. */
-static qrt_status check_tensor(const qrt_tensor *given, const value *input, tensor *t,
+static qrt_status check_tensor(const qrt_tensor *given, const char *name, size_t rank, tensor *t,
                                qrt_error *error)
 {
-    const char *name = input->name;
-    const size_t rank = (size_t)input->rank;
     if (type_bytes(given->type) == 0 || (given->rank > 0 && !given->shape))
         return FAIL(error, QRT_INVALID, "\"%s\" needs a known type and a shape", name);
     if (given->rank + 1 < rank || given->rank > greatest_size(rank, 1))
@@ -58,6 +58,30 @@ static qrt_status check_tensor(const qrt_tensor *given, const value *input, tens
                     shape_text(t->shape, given->rank).text);
     if (tensor_count(t) > 0 && !given->data)
         return FAIL(error, QRT_INVALID, "\"%s\" has no data", name);
+    return QRT_OK;
+}
+
+/* An input of UNKNOWN_RANK takes any. */
+static qrt_status copy_tensor(const qrt_sample *s, const qrt_tensor *given, const char *name,
+                              int rank, named_tensor *copy, qrt_error *error)
+{
+    tensor t;
+    TRY(check_tensor(given, name,
+                     rank == UNKNOWN_RANK ? least_size(given->rank, QRT_MAX_RANK) : (size_t)rank,
+                     &t, error));
+    t.data = arena_copy(s->arena, given->data ? given->data : "", tensor_bytes(&t));
+    *copy = (named_tensor){name, t};
+    return QRT_OK;
+}
+
+static qrt_status set_optional_input(qrt_sample *s, const qrt_tensor *given, const char *name,
+                                     qrt_error *error)
+{
+    size_t at = s->model->graph->inputs.count;
+    while (at < s->input_count && s->inputs[at].name != name)
+        at++;
+    TRY(copy_tensor(s, given, name, UNKNOWN_RANK, &s->inputs[at], error));
+    s->input_count += at == s->input_count;
     return QRT_OK;
 }
 
@@ -75,16 +99,16 @@ static qrt_status set_input(void *context, qrt_error *error)
         return FAIL(error, QRT_INVALID, "%s has %zu inputs, so a tensor needs its name", g->source,
                     g->inputs.count);
     s->has_tensors = true;
+    const model_origin *origin = &s->model->origin;
     for (size_t i = 0; i < g->inputs.count; i++) {
         const value *input = g->inputs.items[i];
         if (given->name && strcmp(given->name, input->name) != 0)
             continue;
-        tensor copy;
-        TRY(check_tensor(given, input, &copy, error));
-        copy.data = arena_copy(s->arena, given->data ? given->data : "", tensor_bytes(&copy));
-        s->inputs[i] = (named_tensor){input->name, copy};
+        const int rank = origin_lacks_rank(origin, input->name) ? UNKNOWN_RANK : input->rank;
+        TRY(copy_tensor(s, given, input->name, rank, &s->inputs[i], error));
     }
-    return QRT_OK;
+    const named_tensor *fallback = given->name ? origin_default(origin, given->name) : NULL;
+    return fallback ? set_optional_input(s, given, fallback->name, error) : QRT_OK;
 }
 
 static qrt_status fill(qrt_status (*setter)(void *, qrt_error *), filling f, qrt_error *error)
@@ -162,9 +186,7 @@ static qrt_status collect(const qrt_sample *s, const char *place, collection *c,
     }
     TRY(check_complete(s, place, error));
     LIST_PUSH(s->arena, c->sets,
-              (array_set){.path = place,
-                          .arrays = s->inputs,
-                          .array_count = s->model->graph->inputs.count});
+              (array_set){.path = place, .arrays = s->inputs, .array_count = s->input_count});
     c->samples += c->has_batch ? count_rows(s) : 1;
     return QRT_OK;
 }
@@ -190,7 +212,10 @@ qrt_status samples_pull(arena *a, const qrt_hooks *hooks, const model *m, size_t
     collection c = {.has_batch = !graph_independence(a, m->graph).obstacle};
     const char *first_form = NULL;
     for (size_t index = 0; c.samples < wanted; index++) {
-        qrt_sample s = {a, m, .inputs = ARENA_NEW(a, named_tensor, m->graph->inputs.count)};
+        const size_t required = m->graph->inputs.count;
+        qrt_sample s = {a, m,
+                        .inputs = ARENA_NEW(a, named_tensor, required + m->origin.defaults.count),
+                        .input_count = required};
         const qrt_status asked = hook_next_sample(hooks, &s, error);
         const char *place = arena_printf(a, "samples[%zu]", index), *form = form_of(&s);
         if (s.status != QRT_OK)

@@ -4,8 +4,10 @@
 #include "jobs/eval.h"
 #include "jobs/feed.h"
 #include "jobs/options/task.h"
+#include "jobs/refit.h"
 #include "jobs/report/parts.h"
 #include "jobs/save/protect.h"
+#include "tasks/data/arrays.h"
 #include "tasks/data/taken_columns.h"
 #include "tasks/folders.h"
 #include "tasks/image/saved_options.h"
@@ -64,6 +66,11 @@ static bool has_scores(const task *t)
     return task_has_metrics(t) || task_has_answers(t);
 }
 
+static bool is_folder_of_arrays(const dataset *data)
+{
+    return data->arrays && !data->arrays->is_one_file;
+}
+
 static qrt_status score_both(arena *a, const subject pair[2], const job_options *options,
                              comparison *c, qrt_error *error)
 {
@@ -79,6 +86,13 @@ static qrt_status score_both(arena *a, const subject pair[2], const job_options 
         const pass_options pass = {stages[i], options->watcher, .quiet = i > 0};
         const qrt_status status = score_subject(a, &pair[i], !c->no_labels, &options->session, pass,
                                                 &c->models[i].scores, error);
+        /* A set of inputs that is fed whole may give many answers. Its outputs can still be
+         * compared. */
+        if (status == QRT_INVALID && c->no_labels && is_folder_of_arrays(pair[i].data)) {
+            log_warning("the answers were not compared: %s", error ? error->message : "");
+            c->models[0].scores = c->models[1].scores = (scores){0};
+            return QRT_OK;
+        }
         if (status != QRT_OK)
             return FAIL_AT(error, status, "%s", c->models[i].path);
     }
@@ -102,7 +116,7 @@ static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_
     if (c->outputs.mismatch)
         log_warning("the outputs were not compared, since %s", c->outputs.mismatch);
     /* score_both has skipped such a task, so its speed is taken from this run. */
-    for (size_t i = 0; i < 2 && !has_scores(pair[0].task); i++)
+    for (size_t i = 0; i < 2 && c->models[i].scores.evaluation.samples == 0; i++)
         c->models[i].scores.evaluation.samples_per_second =
             c->outputs.mismatch ? NAN : (double)c->outputs.samples / run.seconds[i];
     return QRT_OK;
@@ -151,6 +165,8 @@ qrt_status compare_run(arena *a, const arguments *args, watcher w, comparison *r
     subject pair[2];
     const size_t samples = (size_t)option_integer(args, &samples_option, DEFAULT_LAYER_SAMPLES);
     TRY(read_scoring_data(a, result->data, &options.data, false, &data, &result->no_labels, error));
+    for (size_t i = 0; i < 2; i++)
+        TRY(model_fit_data(a, &models[i], data, options.session.norm_folding, error));
     TRY(open_subjects(a, models, &options.task, data, pair, error));
     result->dataset = data;
     result->samples = data->count;

@@ -78,6 +78,18 @@ static void describe_value(arena *a, const char *name, const value *v, json_t *e
     }
 }
 
+static void describe_loose_inputs(arena *a, const model *m, json_t *inputs, json_t *optional)
+{
+    const model_origin *o = &m->origin;
+    for (size_t i = 0; i < m->graph->inputs.count; i++)
+        if (origin_lacks_rank(o, m->graph->inputs.items[i]->name))
+            put(json_array_get(inputs, i), "any_rank", json_true());
+    for (size_t i = 0; o->path && i < o->defaults.count; i++)
+        describe_value(a, o->defaults.items[i].name,
+                       graph_constant(m->graph, "", &o->defaults.items[i].tensor),
+                       append(optional, json_object()));
+}
+
 static json_t *describe(arena *a, const model *m, bool thresholds)
 {
     const graph *g = m->graph;
@@ -98,6 +110,7 @@ static json_t *describe(arena *a, const model *m, bool thresholds)
     for (size_t i = 0; i < g->outputs.count; i++)
         describe_value(a, g->outputs.items[i].name, g->outputs.items[i].value,
                        append(outputs, json_object()));
+    describe_loose_inputs(a, m, inputs, put(result, "optional_inputs", json_array()));
     size_t counts[OP_COUNT] = {0};
     const node_list nodes = nodes_with_bodies(a, g);
     for (size_t i = 0; i < nodes.count; i++) {

@@ -1,5 +1,7 @@
 #include "jobs/job.h"
 
+#include "jobs/refit.h"
+
 qrt_status load_model(arena *a, const char *path, norm_folding folding, model *m, qrt_error *error)
 {
     TRY(model_read(a, path, m, error));
@@ -14,6 +16,7 @@ qrt_status runner_open(arena *a, const char *path, const char *data_path,
     reading.aligned = r->model.generates;
     if (data_path)
         TRY(dataset_read(a, data_path, &reading, &r->data, error));
+    TRY(model_fit_data(a, &r->model, r->data, options->session.norm_folding, error));
     task *t;
     TRY(task_open(a, &r->model, &options->task, r->data, &t, error));
     r->task = t;

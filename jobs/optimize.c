@@ -2,6 +2,7 @@
 
 #include "jobs/options/session.h"
 #include "jobs/options/task.h"
+#include "jobs/refit.h"
 #include "jobs/report/parts.h"
 #include "jobs/save/model_output.h"
 
@@ -23,7 +24,8 @@ const option_group optimize_group = {
     "Optimisation", .options = OPTIONS(&model_output_option, &level_option, &float16_option,
                                        &int32_option, &fold_batch_norm_option)};
 
-static qrt_status rewrite(const arguments *args, enum level level, const model *m, qrt_error *error)
+static qrt_status rewrite(arena *a, const arguments *args, enum level level, const model *m,
+                          qrt_error *error)
 {
     graph *g = m->graph;
     const bool float16 = option_on(args, &float16_option), int32 = option_on(args, &int32_option);
@@ -35,6 +37,7 @@ static qrt_status rewrite(const arguments *args, enum level level, const model *
     if (level != CONVERT)
         TRY(level == FUSE ? graph_optimize_with(g, norm_folding_from(args), error)
                           : graph_simplify(g, error));
+    model_keep_any_rank(a, m, level == FUSE, norm_folding_from(args));
     if (int32)
         TRY(take_int32_inputs(g, error));
     return float16 ? store_weights_as_halves(g, error) : QRT_OK;
@@ -47,7 +50,10 @@ qrt_status optimize_run(arena *a, const arguments *args, watcher w, json_t **rep
     model source = {0}, written = {0};
     model_output *output = NULL;
     TRY(model_read(a, option_text(args, &model_operand), &source, error));
-    TRY(rewrite(args, level, &source, error));
+    model_reading open = source.origin.reading;
+    reading_for_writing(a, &source, ASSUME_USUAL, true, &open);
+    TRY(model_refit_unoptimized(a, &source, &open, error));
+    TRY(rewrite(a, args, level, &source, error));
     TRY(watcher_report(w, "Writing", 0, 0, error));
     TRY(model_output_open(a, option_text(args, &model_output_option), &source, NULL, &output,
                           error));

@@ -65,6 +65,9 @@ qrt_status roles_assign(arena *a, const graph *g, const char *const *binds, task
                                  .type = v->type,
                                  .rank = v->rank,
                                  .id_limit = input_id_limit(g, i)};
+        for (size_t k = 0; k < g->defaults.count; k++)
+            if (strcmp(g->defaults.items[k].name, v->name) == 0)
+                inputs[i].fallback = &g->defaults.items[k];
     }
     *output = NO_OUTPUT;
     for (; binds && *binds; binds++)

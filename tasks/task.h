@@ -29,7 +29,8 @@ typedef struct task_input {
     qrt_type type;
     int rank;
     input_role role;
-    int64_t id_limit; /* as input_id_limit */
+    int64_t id_limit;             /* as input_id_limit */
+    const named_tensor *fallback; /* the input's default, or NULL */
 } task_input;
 
 struct task {

@@ -14,7 +14,7 @@ static void add_values(table *t, const char *role, const json_t *values)
                                      ? json_string_value(extent)
                                      : arena_printf(t->arena, "%lld", json_integer_value(extent)));
         TABLE_ROW(t, role, text_at(v, "name"), text_at(v, "type"),
-                  arena_printf(t->arena, "[%s]", shape));
+                  json_object_get(v, "any_rank") ? "any" : arena_printf(t->arena, "[%s]", shape));
     }
 }
 
@@ -69,6 +69,7 @@ static void print_as_text(arena *a, json_t *report)
 {
     table signature = {.arena = a, .layout = "llll"};
     add_values(&signature, "Input", json_object_get(report, "inputs"));
+    add_values(&signature, "Optional", json_object_get(report, "optional_inputs"));
     add_values(&signature, "Output", json_object_get(report, "outputs"));
     table_print(&signature);
     putchar('\n');

@@ -4,7 +4,6 @@
 #include "core/base/folder.h"
 #include "core/formats/checkpoint/checkpoint.h"
 #include "core/formats/checkpoint/export_check.h"
-#include "core/formats/onnx/onnx.h"
 #include "core/formats/packed_files.h"
 #include "core/formats/sentence/modules.h"
 
@@ -173,14 +172,10 @@ static const char *export_name(exported_model e)
     return e.parts.encoder ? e.parts.encoder : e.path;
 }
 
-static qrt_status read_file(arena *a, const char *path, model *m, qrt_error *error)
-{
-    return (path_has_suffix(path, ".xml") ? openvino_read : onnx_read)(a, path, m, error);
-}
-
 static qrt_status read_export(arena *a, exported_model e, model *m, qrt_error *error)
 {
-    return e.parts.encoder ? read_optimum(a, &e.parts, m, error) : read_file(a, e.path, m, error);
+    return e.parts.encoder ? read_optimum(a, &e.parts, m, error)
+                           : model_read_file(a, e.path, m, error);
 }
 
 /* The path of the folder's PyTorch weights, which qrt may be unable to read; or NULL. */
@@ -295,7 +290,7 @@ static qrt_status read_path(arena *a, const char *path, model *m, qrt_error *err
     for (size_t i = 0; i < COUNT_OF(by_suffix); i++)
         if (path_has_suffix(path, by_suffix[i].name))
             return FAIL(error, QRT_UNSUPPORTED, "%s: %s", path, by_suffix[i].text);
-    return read_file(a, path, m, error);
+    return model_read_file(a, path, m, error);
 }
 
 /* Whether `folder` is one of those that exporters make inside a model's folder. */
@@ -344,6 +339,9 @@ qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error)
     TRY(read_path(a, path, m, error));
     TRY(find_other_settings(a, path, m, error));
     m->generates = graph_is_seq2seq(m->graph);
-    modules_add_to_graph(a, folder_of_added_modules(a, m), m->graph);
+    const model_folder *modules = folder_of_added_modules(a, m);
+    modules_add_to_graph(a, modules, m->graph);
+    if (m->generates || folder_has_modules(modules)) /* the graph is more than the file's */
+        m->origin.path = NULL;
     return QRT_OK;
 }

@@ -3,6 +3,7 @@
 #define QRT_FORMATS_MODEL_H
 
 #include "core/formats/model_folder.h"
+#include "core/formats/reading.h"
 #include "core/graph/seq2seq.h"
 
 /* The files of an encoder-decoder model, as Optimum names them. */
@@ -44,6 +45,7 @@ typedef struct model {
     LIST(const char *) files;       /* those that hold the graph and its weights */
     size_t bytes;                   /* their total size */
     LIST(const char *) unsupported; /* the distinct ops that made reading fail */
+    model_origin origin;
 } model;
 
 /* Reads an ONNX file, an OpenVINO .xml file or a folder; docs/models.md gives the order in which a
@@ -52,6 +54,16 @@ typedef struct model {
  * files belong to `a`. After a failure the graph is NULL, except that a model with `unsupported`
  * ops keeps a graph that has only its inputs. */
 qrt_status model_read(arena *a, const char *path, model *m, qrt_error *error);
+
+/* The part of model_read that reads one .onnx or .xml file. An input whose rank the file does not
+ * give gets the first rank with which the model loads. A model that fails to load under the shape
+ * rules' assumptions is read without them. */
+qrt_status model_read_file(arena *a, const char *path, model *m, qrt_error *error);
+
+/* Reads the graph of a model whose origin has a path again, as `r` asks. Only the graph, the origin
+ * and the files of `m` are set. `first` and `r` must outlast it. Thread-safe. */
+qrt_status model_read_again(arena *a, const model_origin *first, const model_reading *r, model *m,
+                            qrt_error *error);
 
 /* How many of the graph's inputs, from the first, a sample fills. Generation fills the rest. */
 static inline size_t model_sample_inputs(const model *m)
@@ -76,6 +88,8 @@ qrt_status model_write_seq2seq(const graph *g, const char *folder, qrt_error *er
 /* As onnx_read, for OpenVINO's IR, versions 10 and 11: an .xml file of layers, which `path` names,
  * and a .bin file of weights. */
 qrt_status openvino_read(arena *a, const char *path, model *m, qrt_error *error);
+qrt_status openvino_read_from(arena *a, const char *path, const model_origin *origin, model *m,
+                              qrt_error *error);
 
 /* Joins an encoder and a decoder (merged, or without a past) into the graph of graph/seq2seq.h. The
  * decoder with a past is redundant and is not read. Otherwise like model_read. */

@@ -63,6 +63,8 @@ static int64_t apply(dim_kind kind, int64_t a, int64_t b)
         return a / b - (a % b != 0 && (a < 0) != (b < 0));
     case DIM_MIN:
         return least_int(a, b);
+    case DIM_BROADCAST:
+        return a == 1 ? b : a;
     default:
         return greatest_int(a, b);
     }
@@ -79,6 +81,12 @@ static void measure(dim *d)
     }
     const dim *a = d->left, *b = d->right;
     d->computed = a->computed || b->computed;
+    d->names = a->names | b->names;
+    if (d->kind == DIM_BROADCAST) {
+        d->low = least_int(a->low, b->low);
+        d->high = greatest_int(a->high, b->high);
+        return;
+    }
     if (d->kind == DIM_QUOTIENT && b->low <= 0 && b->high >= 0) {
         bool natural = a->low >= 0 && b->low == 0;
         d->low = natural ? 0 : INT64_MIN;
@@ -147,6 +155,7 @@ static const dim *add_symbol(dim_table *table, const char *name, dim symbol)
 {
     symbol.kind = DIM_SYMBOL;
     symbol.name = arena_printf(table->arena, "%s", name);
+    symbol.names = hash_bytes(name, strlen(name));
     return &append(table, (entry){.dim = symbol})->dim;
 }
 
@@ -169,6 +178,7 @@ dim_table *dim_table_create(arena *a)
 {
     dim_table *table = ARENA_NEW(a, dim_table, 1);
     table->arena = a;
+    table->allowed = ASSUME_ANYTHING;
     return table;
 }
 
@@ -194,6 +204,13 @@ dim_table *dim_table_clone(arena *a, const dim_table *table)
         check.right = counterpart(copy, check.right);
         LIST_PUSH(a, copy->checks, check);
     }
+    for (size_t i = 0; i < table->assumptions.count; i++) {
+        assumption made = table->assumptions.items[i];
+        made.check.left = counterpart(copy, made.check.left);
+        made.check.right = counterpart(copy, made.check.right);
+        LIST_PUSH(a, copy->assumptions, made);
+    }
+    copy->allowed = table->allowed;
     return copy;
 }
 
@@ -390,11 +407,21 @@ const dim *dim_max(const dim *a, const dim *b)
     return extreme(DIM_MAX, a, b);
 }
 
+const dim *dim_broadcast(const dim *a, const dim *b)
+{
+    if (dim_is(a, 1))
+        return b;
+    const bool has_b = a->kind == DIM_BROADCAST && (a->left == b || a->right == b);
+    return a == b || has_b || dim_is(b, 1) || !dim_may_be_one(a)
+               ? a
+               : combine(DIM_BROADCAST, a, b, false);
+}
+
 const dim *dim_combine(dim_kind kind, const dim *a, const dim *b)
 {
     static const dim *(*const operations[])(const dim *, const dim *) = {
         [DIM_SUM] = dim_add, [DIM_PRODUCT] = dim_mul, [DIM_QUOTIENT] = dim_div,
-        [DIM_MIN] = dim_min, [DIM_MAX] = dim_max,
+        [DIM_MIN] = dim_min, [DIM_MAX] = dim_max,     [DIM_BROADCAST] = dim_broadcast,
     };
     return operations[kind](a, b);
 }
@@ -468,12 +495,11 @@ static void add_check(const dim *a, const dim *b, bool equal, const char *where)
     LIST_PUSH(table->arena, table->checks, check);
 }
 
-/* A slice of a position table has an extent such as min(sequence, 512). If that must equal a
- * varying extent without the same cap, requires sequence <= 512 and returns `sequence`. */
+/* A slice of a position table has an extent such as min(sequence, 512). If that must equal
+ * `sequence`, requires sequence <= 512 and returns `sequence`. */
 static const dim *uncapped(const dim *d, const dim *other, const char *where)
 {
-    if (d->kind != DIM_MIN || d->right->kind != DIM_CONSTANT || other->kind == DIM_CONSTANT ||
-        (other->kind == DIM_MIN && other->right == d->right))
+    if (!dim_is_capped(d, other))
         return d;
     const char *cause = arena_printf(d->table->arena,
                                      "what \"%s\" has a slice of, such as a position table", where);
@@ -542,7 +568,7 @@ static void append_dim(short_text *out, const dim *d, int depth)
     static const char *const spelling[][3] = {
         [DIM_SUM] = {"", "+", ""},           [DIM_PRODUCT] = {"", "*", ""},
         [DIM_QUOTIENT] = {"div(", ",", ")"}, [DIM_MIN] = {"min(", ",", ")"},
-        [DIM_MAX] = {"max(", ",", ")"},
+        [DIM_MAX] = {"max(", ",", ")"},      [DIM_BROADCAST] = {"broadcast(", ",", ")"},
     };
     static const char *const bracketed[][3] = {
         [DIM_SUM] = {"(", "+", ")"}, [DIM_PRODUCT] = {"(", ")*(", ")"}};

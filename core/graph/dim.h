@@ -6,7 +6,8 @@
  * repeats until no dim is stale.
  *
  * Most symbols are axes of the graph's inputs. A computed symbol gets its value during a run, from
- * the first node that lists it in its attribute `extents`. Only such a symbol can be negative. */
+ * the first node that lists it in its attribute `extents`. Only such a symbol can be negative.
+ * The axes of a body's inputs count as computed too. */
 #ifndef QRT_GRAPH_DIM_H
 #define QRT_GRAPH_DIM_H
 
@@ -23,7 +24,8 @@ typedef enum dim_kind {
     DIM_PRODUCT,  /* left * right */
     DIM_QUOTIENT, /* floor(left / right), or 0 when right is 0 */
     DIM_MIN,
-    DIM_MAX
+    DIM_MAX,
+    DIM_BROADCAST /* left, or right when left is 1 */
 } dim_kind;
 
 struct dim {
@@ -36,6 +38,7 @@ struct dim {
     int64_t limit;           /* a symbol's greatest value */
     const char *limited_by;  /* the cause of `limit`, for messages; or NULL */
     const dim *substitute;   /* the dim that a symbol proved equal to, or NULL */
+    uint64_t names;          /* the hashes of its symbols' names, joined by OR */
     int64_t low, high;       /* bounds, both included, that hold for all values of the symbols */
     bool computed;           /* a computed symbol, or an expression with one */
 };
@@ -46,11 +49,29 @@ typedef struct dim_check {
     const char *where;
 } dim_check;
 
+/* What a shape rule may take for granted beyond ONNX's rules; see assumptions.h. Each level
+ * includes those before it. */
+typedef enum assumption_level {
+    ASSUME_NOTHING,  /* but that no computed extent in a Reshape's target is 0 */
+    ASSUME_USUAL,    /* that axes of the same name are equal, and that a sliced axis is not empty */
+    ASSUME_FORMULAS, /* relations between constants, and extents that follow from the same axes */
+    ASSUME_SIGNS,    /* the sign of a slice's bound such as `length - 5` */
+    ASSUME_ANYTHING  /* also that axes of different names are equal */
+} assumption_level;
+
+typedef struct assumption {
+    dim_check check; /* as it was stated, before any substitution that it caused */
+    assumption_level level;
+} assumption;
+
 struct dim_table {
     arena *arena;
     LIST(dim *) all; /* by id */
     LIST(dim_check) checks;
-    map interned, known_checks;
+    LIST(assumption) assumptions;
+    assumption_level allowed; /* ASSUME_ANYTHING in a new table */
+    unsigned open_broadcasts; /* rises with each pair of extents that is broadcast at run time */
+    map interned, known_checks, known_assumptions;
     size_t resolved_count; /* dims below this id have a cached dim_resolve */
     unsigned generation;   /* rises with each substitution and each new limit */
     bool has_computed;
@@ -76,6 +97,7 @@ const dim *dim_div(const dim *a, const dim *b);       /* rounds down */
 const dim *dim_div_exact(const dim *a, const dim *b); /* NULL unless b provably divides a */
 const dim *dim_min(const dim *a, const dim *b);
 const dim *dim_max(const dim *a, const dim *b);
+const dim *dim_broadcast(const dim *a, const dim *b);
 const dim *dim_combine(dim_kind kind, const dim *a, const dim *b); /* one of the binary kinds */
 const dim *dim_product(dim_table *table, const dim *const *dims, int count);
 
@@ -88,6 +110,17 @@ static inline bool dim_is(const dim *d, int64_t value)
 static inline int64_t dim_fixed(const dim *d)
 {
     return d->kind == DIM_CONSTANT ? d->value : -1;
+}
+
+static inline bool dim_may_be_one(const dim *d)
+{
+    return d->low <= 1 && d->high >= 1;
+}
+
+/* Whether `d` is the least of `whole` and a constant. */
+static inline bool dim_is_capped(const dim *d, const dim *whole)
+{
+    return d->kind == DIM_MIN && d->left == whole && d->right->kind == DIM_CONSTANT;
 }
 
 /* Both record a constraint, and return false if it can never hold. `where` is copied, and completes

@@ -239,6 +239,10 @@ graph *graph_clone(arena *parent, const graph *g)
         const graph_output *output = &g->outputs.items[i];
         graph_add_output(copy, output->name, clone_value(copy, clones, output->value));
     }
+    for (size_t i = 0; i < g->rankless.count; i++)
+        LIST_PUSH(copy->arena, copy->rankless, g->rankless.items[i]);
+    for (size_t i = 0; i < g->defaults.count; i++)
+        LIST_PUSH(copy->arena, copy->defaults, g->defaults.items[i]);
     for (size_t i = 0; i < g->properties.count; i++)
         LIST_PUSH(copy->arena, copy->properties, g->properties.items[i]);
     return copy;

@@ -101,6 +101,8 @@ typedef struct graph {
     node *first, *last;
     LIST(value *) inputs;
     LIST(graph_output) outputs;
+    LIST(named_tensor) defaults;     /* of the inputs that a written file must keep optional */
+    LIST(const char *) rankless;     /* the inputs that a written file gives no shape */
     LIST(graph_property) properties; /* ONNX's metadata_props */
     bool exact;                      /* becomes `exact` of each qrt_partition (qrt/plugin.h) */
     uint32_t value_ids, node_ids;    /* handed out so far; for tables indexed by id */

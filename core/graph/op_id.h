@@ -39,6 +39,8 @@
     X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) X(RECURRENCE, recurrence) \
     X(CONV, conv) X(MAX_POOL, max_pool) X(AVERAGE_POOL, average_pool) \
     X(GRID_SAMPLE, grid_sample) X(ROI_ALIGN, roi_align) X(DFT, dft) X(RANDOM, random) \
+    /* made by the readers, defined in core/ops/op.h */ \
+    X(BROADCAST, broadcast) X(DEFAULT, default) \
     /* run by core alone, defined in core/ops/op.h */ \
     X(DIMS, dims) X(RANDOM_KEY, random_key) X(PACK, pack)
 /* clang-format on */

@@ -62,7 +62,9 @@ value *build_reshape(builder *b, value *x, const dim *const *shape, int rank)
     bool has_zero = false;
     for (int i = 0; i < rank; i++) {
         same = same && x->shape[i] == shape[i];
-        has_zero = has_zero || dim_is(shape[i], 0);
+        /* Without `allowzero`, a 0 would copy the input's extent. */
+        has_zero |= dim_is(shape[i], 0) ||
+                    (shape[i]->low <= 0 && (i >= x->rank || x->shape[i] != shape[i]));
     }
     if (same)
         return x;

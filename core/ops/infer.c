@@ -1,4 +1,5 @@
 /* Shape inference: checks each node against its row, then runs the row's shape rule. */
+#include "core/ops/broadcast.h"
 #include "core/ops/rule.h"
 
 static bool is_listed(const char *list, const char *name)
@@ -73,7 +74,10 @@ static qrt_status apply_rule(graph *g, node *n, qrt_error *error)
     TRY(check_signature(n, row, error));
     for (int i = 0; i < n->output_count; i++)
         n->outputs[i]->elements = NULL;
+    const unsigned open_broadcasts = g->dims->open_broadcasts;
     TRY(row->infer(g, n, error));
+    if (g->dims->open_broadcasts != open_broadcasts)
+        TRY(broadcast_operands(g, n, error));
     for (int i = 0; i < n->output_count; i++)
         TRY(check_size(n->outputs[i], error));
     return QRT_OK;

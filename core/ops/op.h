@@ -15,7 +15,15 @@
  *       than 0 (FP32, B * S elements). For each kept token, `rows` holds b * S + s and `positions`
  *       holds s. `slots` is the inverse of `rows`, with -1 for a dropped token. The outputs are
  *       int32. T is the symbol in the attribute `tokens`: the executor sets it to B * S to run this
- *       node, and to offsets[B] afterwards. */
+ *       node, and to offsets[B] afterwards.
+ *
+ * Plugins decline these two, which they do not know:
+ *
+ *   Broadcast(x, shape) -> Expand(x, shape), where a varying extent of x may be 1 in one request
+ * and that of `shape` in the next. In every other op, only a constant extent of 1 is repeated.
+ *
+ *   Default(x) -> the constant x, hidden from the passes. It stands for the optional input that the
+ *       attribute `index` picks among the graph's `defaults`, in a graph that will be written. */
 #ifndef QRT_OPS_OP_H
 #define QRT_OPS_OP_H
 

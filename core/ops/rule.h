@@ -72,7 +72,8 @@ qrt_status require_at_least(const node *n, const dim *d, int64_t least, const ch
 /* Succeeds if `v` is NULL. */
 qrt_status require_shape(const node *n, const value *v, const dim_shape *shape, qrt_error *error);
 
-/* Broadcasts `shape` with `other`, in place. A symbolic extent is never taken to be 1. */
+/* Broadcasts `shape` with `other`, in place. broadcast.c says what is assumed. An op that is
+ * not elementwise must also be listed there, in axes_left_out. */
 qrt_status broadcast(const node *n, dim_shape *shape, const dim_shape *other, qrt_error *error);
 
 /* Gives output 0 `type` and the shape that all the inputs broadcast to. */

@@ -137,6 +137,7 @@ static int through_first_input(const graph *g, const node *n, int axis)
         return only_if(before && dim_is(before, 0), axis);
     }
     case OP_EXPAND:
+    case OP_BROADCAST:
         return axis + n->outputs[0]->rank - n->inputs[0]->rank;
     case OP_QUANTIZE:
     case OP_DEQUANTIZE:

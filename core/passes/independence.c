@@ -134,7 +134,8 @@ static bool is_uniform(const tracker *t, const value *v, placement p, int depth)
         return false;
     if (op_has(n->op, TRAIT_VIEW))
         return through_view(t, v, n->inputs[0], &p) && is_uniform(t, n->inputs[0], p, depth + 1);
-    return (n->op == OP_EXPAND || n->op == OP_EMBEDDING || op_has(n->op, TRAIT_ELEMENTWISE)) &&
+    return (n->op == OP_EXPAND || n->op == OP_BROADCAST || n->op == OP_EMBEDDING ||
+            op_has(n->op, TRAIT_ELEMENTWISE)) &&
            inputs_are_uniform(t, n, p, depth + 1);
 }
 
@@ -305,6 +306,7 @@ static bool is_shape_operand(const node *n, int slot)
     case OP_RANDOM:
     case OP_RANGE:
     case OP_EXPAND:
+    case OP_BROADCAST:
     case OP_TILE:
         return slot == 1;
     case OP_SLICE:

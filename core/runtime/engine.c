@@ -171,17 +171,38 @@ static qrt_status start(engine *e, bool prefer_cpu, qrt_team *team, qrt_error *e
     return QRT_OK;
 }
 
+static qrt_status set_up(arena *a, engine *e, const session_options *options, qrt_error *error)
+{
+    e->sole_device = options->sole_device;
+    e->quiet = options->quiet;
+    arena_defer(a, release_candidates, e);
+    const char *choice = options->device ? options->device : "AUTO";
+    return add_candidates(a, e, e->sole_device ? e->sole_device->name : choice, error);
+}
+
+qrt_status engine_create_on(arena *a, stream_set *streams, const engine_graphs *graphs,
+                            const session_options *options, engine **created, qrt_error *error)
+{
+    engine *e = *created = ARENA_NEW(a, engine, 1);
+    e->graphs = *graphs;
+    e->streams = streams;
+    e->borrows_streams = true;
+    TRY(set_up(a, e, options, error));
+    stream *s = stream_acquire(streams); /* nothing unwinds while it is held */
+    qrt_status status = pool_start(s->team, error);
+    if (status == QRT_OK)
+        status = start(e, !options->one_device, s->team, error);
+    stream_release(streams, s);
+    return status;
+}
+
 qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_options *options,
                          engine **created, qrt_error *error)
 {
     engine *e = *created = ARENA_NEW(a, engine, 1);
     e->graphs = *graphs;
-    e->sole_device = options->sole_device;
-    e->quiet = options->quiet;
     TRY(streams_create(a, options, &e->streams, error));
-    arena_defer(a, release_candidates, e);
-    const char *choice = options->device ? options->device : "AUTO";
-    TRY(add_candidates(a, e, e->sole_device ? e->sole_device->name : choice, error));
+    TRY(set_up(a, e, options, error));
 
     /* Packing weights is worth every thread, however they are later split among streams. */
     arena *briefly = arena_create(a);
@@ -303,7 +324,8 @@ void engine_after_fork(engine *e)
     for (size_t i = 0; i < e->streams->count; i++)
         if (stream_was_held(e->streams, i))
             abandon_lane(e, &current->lanes[i]);
-    streams_after_fork(e->streams);
+    if (!e->borrows_streams)
+        streams_after_fork(e->streams);
     for (candidate *c = e->candidates; c < e->candidates + e->candidate_count; c++) {
         pthread_mutex_init(&c->lock, NULL);
         if (c == current)

@@ -38,6 +38,7 @@ typedef struct candidate {
 typedef struct engine {
     engine_graphs graphs;
     stream_set *streams;
+    bool borrows_streams;
     const device *sole_device;            /* see session_options */
     bool quiet;                           /* likewise */
     bool automatic;                       /* may change device */
@@ -51,6 +52,10 @@ typedef struct engine {
 /* Parses the `device` option, and compiles for the candidate that can answer soonest. */
 qrt_status engine_create(arena *a, const engine_graphs *graphs, const session_options *options,
                          engine **created, qrt_error *error);
+
+/* engine_create, for an engine that takes turns with others on `streams`, which outlast it. */
+qrt_status engine_create_on(arena *a, stream_set *streams, const engine_graphs *graphs,
+                            const session_options *options, engine **created, qrt_error *error);
 
 /* A stream lease: one stream on one candidate, held for a series of related runs. */
 typedef struct stream_lease {
@@ -83,7 +88,8 @@ qrt_status candidate_compile(const engine *e, candidate *c, qrt_team *team, qrt_
 /* Frees what a candidate has compiled; it may be compiled again. Hold all the streams. */
 void candidate_unload(candidate *c);
 
-/* In a forked child; see forks.c. Only the current candidate stays compiled. */
+/* In a forked child; see forks.c. Only the current candidate stays compiled. Call it first for the
+ * engines that borrow their streams. */
 void engine_after_fork(engine *e);
 
 #endif

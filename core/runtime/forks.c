@@ -31,6 +31,7 @@ static void in_child(void)
             continue;
         auto_selection_after_fork(s->auto_selection);
         stepper_after_fork(s->stepper);
+        variants_after_fork(s->variants);
         engine_after_fork(s->engine);
     }
     after_fork();

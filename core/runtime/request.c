@@ -9,6 +9,7 @@ typedef enum request_state { IDLE, QUEUED, RUNNING } request_state;
 struct qrt_request {
     qrt_session *session;
     arena *arena;
+    tensor *given; /* by the session's input; of type 0 until it is set */
     run_state *run;
     const decoding_driver *driver;
     qrt_tensor *outputs;
@@ -53,6 +54,7 @@ static qrt_status build_request(void *context, qrt_error *error)
     r->arena = c->arena;
     r->run =
         run_state_create(c->arena, c->session->engine->graphs.items[0], c->session->profile_rows);
+    r->given = ARENA_NEW(c->arena, tensor, c->session->inputs.count);
     r->outputs = ARENA_NEW(c->arena, qrt_tensor, c->session->outputs.count);
     return QRT_OK;
 }
@@ -138,7 +140,8 @@ static qrt_status fail_unknown_input(const qrt_session *s, const char *name, qrt
                 names.message);
 }
 
-static qrt_status check_input(const qrt_tensor *wanted, const qrt_tensor *given, qrt_error *error)
+static qrt_status check_input(const qrt_tensor *wanted, bool takes_any_rank,
+                              const qrt_tensor *given, qrt_error *error)
 {
     const char *name = wanted->name;
     if (given->type != wanted->type)
@@ -146,7 +149,10 @@ static qrt_status check_input(const qrt_tensor *wanted, const qrt_tensor *given,
                     type_name(given->type), type_name(wanted->type));
     if (given->rank && !given->shape)
         return FAIL(error, QRT_INVALID, "input \"%s\" has no shape", name);
-    if (given->rank != wanted->rank)
+    if (takes_any_rank && given->rank > QRT_MAX_RANK)
+        return FAIL(error, QRT_INVALID, "input \"%s\" has %zu axes; the limit is %d", name,
+                    given->rank, QRT_MAX_RANK);
+    if (!takes_any_rank && given->rank != wanted->rank)
         return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, but the model needs %s", name,
                     shape_text(given->shape, given->rank).text,
                     shape_text(wanted->shape, wanted->rank).text);
@@ -185,8 +191,8 @@ qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_typ
         index++;
     if (!name || index == s->inputs.count)
         return fail_unknown_input(s, name ? name : "", error);
-    TRY(check_input(&s->inputs.items[index], &(qrt_tensor){name, type, rank, shape, data, NULL},
-                    error));
+    TRY(check_input(&s->inputs.items[index], s->takes_any_rank[index],
+                    &(qrt_tensor){name, type, rank, shape, data, NULL}, error));
     tensor given = {.type = type, .rank = (int)rank, .data = (void *)data};
     for (size_t axis = 0; axis < rank; axis++)
         given.shape[axis] = shape[axis];
@@ -195,7 +201,18 @@ qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_typ
     qrt_status status =
         request->state == IDLE ? refuse_own_output(request, name, data, error) : fail_busy(error);
     if (status == QRT_OK)
-        request->run->inputs[index] = given;
+        request->given[index] = given;
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+qrt_status qrt_request_clear_inputs(qrt_request *request, qrt_error *error)
+{
+    qrt_session *s = request->session;
+    pthread_mutex_lock(&s->lock);
+    const qrt_status status = request->state == IDLE ? QRT_OK : fail_busy(error);
+    for (size_t i = 0; status == QRT_OK && i < s->inputs.count; i++)
+        request->given[i].type = 0;
     pthread_mutex_unlock(&s->lock);
     return status;
 }
@@ -223,8 +240,27 @@ static qrt_status run_on_engine(qrt_request *r)
                     s->stepper ? "generate text" : "run on tensors");
     r->run->noise = s->noise;
     r->run->noise.run = atomic_fetch_add(&s->runs, 1);
-    return s->stepper ? stepper_run(s->stepper, r->run, r->driver, &r->error)
-                      : engine_run(s->engine, r->run, &r->error);
+    bool suits_first_plan = true;
+    for (size_t i = 0; i < s->required_inputs; i++) {
+        if (!r->given[i].type)
+            return FAIL(&r->error, QRT_INVALID, "input \"%s\" is missing", s->inputs.items[i].name);
+        r->run->inputs[i] = r->given[i];
+        suits_first_plan &= (size_t)r->given[i].rank == s->inputs.items[i].rank;
+    }
+    for (size_t i = s->required_inputs; i < s->inputs.count; i++)
+        suits_first_plan &= !r->given[i].type;
+    if (s->stepper)
+        return stepper_run(s->stepper, r->run, r->driver, &r->error);
+    if (suits_first_plan) {
+        r->run->shapes_misfit = false;
+        const qrt_status status = engine_run(s->engine, r->run, &r->error);
+        if (status == QRT_OK)
+            auto_selection_observe(s->auto_selection, r->run);
+        if (status == QRT_OK || !r->run->shapes_misfit || !s->variants)
+            return status;
+    }
+    return variants_run(s->variants, &(variant_request){r->given, r->run, r->arena},
+                        suits_first_plan, &r->error);
 }
 
 /* Called and returns with the lock held, but runs without it. Leaves the request idle. */
@@ -242,8 +278,6 @@ static void execute(qrt_request *r)
         r->outputs[i] = (qrt_tensor){
             s->outputs.items[i].name, t->type, (size_t)t->rank, t->shape, t->data, NULL};
     }
-    if (status == QRT_OK)
-        auto_selection_observe(s->auto_selection, r->run);
 
     pthread_mutex_lock(&s->lock);
     r->has_outputs = status == QRT_OK;

@@ -29,6 +29,11 @@ typedef struct session_options {
     bool quiet;                /* do not warn of slow reference kernels */
     norm_folding norm_folding; /* for a model that the session reads itself */
 
+    /* Set this only if the graph is that model's, changed by nothing but graph_optimize_with and
+     * `norm_folding`. The session then reads it again for requests that the graph cannot take
+     * (variants.h). The model must outlast the session. */
+    const struct model_origin *origin;
+
     /* The graph is an encoder and a decoder (graph/seq2seq.h), and each request needs
      * request_set_driver. The session has the encoder's inputs and no outputs, and implies
      * `one_device`. */

@@ -1,4 +1,4 @@
-/* The session's fields, shared by session.c, request.c and forks.c.
+/* The session's fields, shared by session.c, request.c, variants.c and forks.c.
  *
  * `lock` guards the fields after it and every request's state. This struct lasts until the session
  * is closed and its last request is released. The model and the engine are freed on closing. */
@@ -8,6 +8,7 @@
 #include "core/runtime/auto_selection.h"
 #include "core/runtime/generate/stepper.h"
 #include "core/runtime/session.h"
+#include "core/runtime/variants.h"
 
 #include <sys/queue.h>
 
@@ -15,6 +16,9 @@ struct qrt_session {
     arena *arena;   /* this struct and the descriptions */
     arena *working; /* a child of `arena`, with the model and the engine */
     LIST(qrt_tensor) inputs, outputs;
+    size_t required_inputs; /* the first of `inputs`; the others have defaults */
+    bool *takes_any_rank;   /* by input */
+    variant_set *variants;  /* NULL if the model cannot be read again */
     engine *engine;
     stepper *stepper; /* NULL unless the session generates */
     auto_selection *auto_selection;
@@ -35,6 +39,10 @@ struct qrt_session {
     pthread_t *dispatchers; /* one for each stream, started by the first qrt_request_start */
     size_t dispatcher_count;
 };
+
+/* Specializes an optimized graph for running as the options ask, and freezes it. */
+qrt_status session_specialize(graph *g, const session_options *options, const frozen_graph **frozen,
+                              qrt_error *error);
 
 /* Drops a reference. Call without the lock. */
 void session_unreference(qrt_session *session);

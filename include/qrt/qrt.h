@@ -93,9 +93,14 @@ QRT_API qrt_status qrt_session_open(const char *path, const char *const *options
  * Accepts NULL. Must not be called from a callback. */
 QRT_API void qrt_session_close(qrt_session *session);
 
-/* Describe the model's inputs and outputs, in its own order; NULL past the last. */
+/* Describe the model's inputs and outputs, in its own order; NULL past the last. An input for which
+ * the model gives no shape is described with one rank that works, and may be given any other. */
 QRT_API const qrt_tensor *qrt_session_input(const qrt_session *session, size_t index);
 QRT_API const qrt_tensor *qrt_session_output(const qrt_session *session, size_t index);
+
+/* Likewise for the inputs that have a default, which qrt_session_input leaves out. A request may
+ * set them. Each is described by its default's shape. */
+QRT_API const qrt_tensor *qrt_session_optional_input(const qrt_session *session, size_t index);
 
 /* How many requests the session runs at once. */
 QRT_API size_t qrt_session_streams(const qrt_session *session);
@@ -116,6 +121,9 @@ QRT_API void qrt_request_release(qrt_request *request);
 QRT_API qrt_status qrt_request_set_input(qrt_request *request, const char *name, qrt_type type,
                                          size_t rank, const int64_t *shape, const void *data,
                                          qrt_error *error);
+
+/* Forgets every input that was set, so that the optional ones have their defaults again. */
+QRT_API qrt_status qrt_request_clear_inputs(qrt_request *request, qrt_error *error);
 
 /* Runs on the calling thread, as soon as a stream is free. */
 QRT_API qrt_status qrt_request_run(qrt_request *request, qrt_error *error);

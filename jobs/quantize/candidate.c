@@ -1,6 +1,7 @@
 /* Writes each model that the job tries into the output's staging folder, loads it again and checks
  * it. So the check sees exactly what the files hold. */
 #include "jobs/quantize/steps.h"
+#include "jobs/refit.h"
 
 #include "core/base/file.h"
 #include "core/passes/passes.h"
@@ -65,6 +66,9 @@ static qrt_status load_and_check(quantize_state *q, qrt_error *error)
 {
     TRY(load_model(q->candidate_arena, q->output->model_path, q->common.session.norm_folding,
                    &q->candidate, error));
+    if (q->source.origin.path) /* so that it takes the same inputs as the source */
+        TRY(model_refit(q->candidate_arena, &q->candidate, &q->source.origin.reading,
+                        q->common.session.norm_folding, error));
     if (!q->checker)
         q->checking.brief = q->source.bytes > LARGE_MODEL_BYTES &&
                             q->checking.split.held_back >= PLENTY_HELD_BACK && !q->source.generates;

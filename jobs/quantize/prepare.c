@@ -1,6 +1,7 @@
 /* Opens everything that a `quantize` job reads and writes. */
 #include "jobs/quantize/steps.h"
 
+#include "jobs/refit.h"
 #include "tasks/folders.h"
 #include "tasks/image/saved_options.h"
 
@@ -29,6 +30,21 @@ static bool has_particular_options(arena *a, const task_options *options)
            (options->given && option_among(options->given, task_type_options(a)));
 }
 
+/* Text and images fill the inputs by their axes, which must stay tied. And the Adds of a network
+ * whose extents are formulas can stay in INT8 only if those are assumed equal. */
+static qrt_status refit_source(quantize_state *q, const dataset *data, qrt_error *error)
+{
+    const bool unties_inputs = !data || data->arrays;
+    const norm_folding folding = q->common.session.norm_folding;
+    TRY(model_fit_data(q->arena, &q->source, data, folding, error));
+    model_reading r = q->source.origin.reading;
+    reading_for_writing(q->arena, &q->source, unties_inputs ? ASSUME_FORMULAS : ASSUME_ANYTHING,
+                        false, &r);
+    TRY(model_refit(q->arena, &q->source, &r, folding, error));
+    model_keep_any_rank(q->arena, &q->source, true, folding);
+    return QRT_OK;
+}
+
 qrt_status prepare_job(quantize_state *q, qrt_error *error)
 {
     arena *a = q->arena;
@@ -40,6 +56,7 @@ qrt_status prepare_job(quantize_state *q, qrt_error *error)
     TRY(load_model(a, job->model, q->common.session.norm_folding, &q->source, error));
     if (job->caller.samples)
         TRY(job->caller.samples(job->caller.user, a, &q->source, job->samples, &data, error));
+    TRY(refit_source(q, data, error));
     /* Without data, the task is opened only to check those options. */
     if (data || has_particular_options(a, &q->common.task))
         TRY(task_open(a, &q->source, &q->common.task, data, &t, error));

@@ -30,13 +30,17 @@ PyObject *native_describe_session(PyObject *module, PyObject *arguments)
 {
     (void)module;
     PyObject *handle;
-    int outputs;
-    if (!PyArg_ParseTuple(arguments, "Op", &handle, &outputs))
+    const char *side;
+    if (!PyArg_ParseTuple(arguments, "Os", &handle, &side))
         return NULL;
+    const qrt_tensor *(*describe)(const qrt_session *, size_t) =
+        strcmp(side, "outputs") == 0    ? qrt_session_output
+        : strcmp(side, "optional") == 0 ? qrt_session_optional_input
+                                        : qrt_session_input;
     const qrt_session *session = handle_pointer(HANDLE_SESSION, handle);
     PyObject *list = session ? PyList_New(0) : NULL;
     for (size_t i = 0; list; i++) {
-        const qrt_tensor *t = (outputs ? qrt_session_output : qrt_session_input)(session, i);
+        const qrt_tensor *t = describe(session, i);
         if (!t)
             break;
         if (!append_new(list, description_object(t)))
@@ -47,22 +51,34 @@ PyObject *native_describe_session(PyObject *module, PyObject *arguments)
 
 /* ---- Running ---- */
 
+static bool set_input(qrt_request *request, const qrt_tensor *input, PyObject *array)
+{
+    array_view view;
+    if (!array || !array_view_open(array, &view))
+        return false;
+    qrt_error error;
+    const qrt_status status = qrt_request_set_input(request, input->name, input->type, view.rank,
+                                                    view.shape, view.buffer.buf, &error);
+    PyBuffer_Release(&view.buffer);
+    return status == QRT_OK || conclude(status, &error);
+}
+
 /* Every input is set each time, since an idle request still points at its last caller's arrays.
  * The list keeps these alive, and NumPy moves no array's memory while another reference exists. */
 static bool set_inputs(const qrt_session *session, qrt_request *request, PyObject *arrays)
 {
+    if (qrt_session_optional_input(session, 0))
+        qrt_request_clear_inputs(request, NULL);
     const qrt_tensor *input;
-    for (size_t i = 0; (input = qrt_session_input(session, i)); i++) {
-        PyObject *array = PyList_GetItem(arrays, (Py_ssize_t)i);
-        array_view view;
-        if (!array || !array_view_open(array, &view))
+    Py_ssize_t at = 0;
+    for (size_t i = 0; (input = qrt_session_input(session, i)); i++)
+        if (!set_input(request, input, PyList_GetItem(arrays, at++)))
             return false;
-        qrt_error error;
-        const qrt_status status = qrt_request_set_input(
-            request, input->name, input->type, view.rank, view.shape, view.buffer.buf, &error);
-        PyBuffer_Release(&view.buffer);
-        if (status != QRT_OK)
-            return conclude(status, &error);
+    for (size_t i = 0; at < PyList_Size(arrays) && (input = qrt_session_optional_input(session, i));
+         i++) {
+        PyObject *array = PyList_GetItem(arrays, at++);
+        if (array != Py_None && !set_input(request, input, array))
+            return false;
     }
     return true;
 }

@@ -10,6 +10,7 @@ _Strings: TypeAlias = tuple[bytes, ...]
 _Sample: TypeAlias = _Strings | list[tuple[str | None, int, NDArray[Any]]]
 _Call: TypeAlias = Literal["tokenize", "predict", "classify", "answer", "embed", "generate"]
 _Job: TypeAlias = Literal["eval", "compare", "inspect"]
+_Side: TypeAlias = Literal["inputs", "optional", "outputs"]
 # The fields of a qrt_image: path, data, height, width and channels.
 _Image: TypeAlias = tuple[bytes | None, bytes | NDArray[Any], int, int, int]
 
@@ -38,15 +39,15 @@ def report(
 ) -> str: ...
 def open_session(path: bytes, options: _Strings, /) -> _Session: ...
 def describe_session(
-    session: _Session, outputs: bool, /
+    session: _Session, side: _Side, /
 ) -> list[tuple[str, int, list[int | str | None]]]: ...
 
-# Takes an aligned, C-contiguous array of the right type for each input, and the index and element
-# size of each wanted output. Gives their shapes and buffers.
+# Takes an aligned, C-contiguous array of the right type for each input, and perhaps one or None for
+# each optional input. `wanted` has each output's index and element size. Gives shapes and buffers.
 def run(
     session: _Session,
     idle_requests: list[object],
-    arrays: list[NDArray[Any]],
+    arrays: list[NDArray[Any] | None],
     wanted: list[tuple[int, int]],
     is_main_thread: bool,
     /,

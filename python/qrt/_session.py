@@ -30,9 +30,12 @@ class TensorInfo:
         return f"tensor({_ONNX_NAMES.get(self.dtype.name, self.dtype.name)})"
 
 
-def _describe(handle: "_native._Session", *, outputs: bool) -> list[TensorInfo]:
+def _describe(handle: "_native._Session", side: "_native._Side") -> list[TensorInfo]:
     described = []
-    for name, code, shape in _native.describe_session(handle, outputs):
+    for name, code, shape in _native.describe_session(handle, side):
+        if code not in DTYPES and side == "optional":
+            described.append(TensorInfo(name, shape, np.dtype("void")))  # no array can replace it
+            continue
         if code not in DTYPES:
             raise UnsupportedError(f'NumPy has no type for "{name}", which is of ONNX type {code}')
         described.append(TensorInfo(name, shape, DTYPES[code]))
@@ -79,8 +82,9 @@ class _Open:
     def __init__(self, handle: "_native._Session") -> None:
         self.handle = handle
         self.idle_requests: list[object] = []
-        self.inputs = _describe(handle, outputs=False)
-        self.outputs = _describe(handle, outputs=True)
+        self.inputs = _describe(handle, "inputs")
+        self.optional = _describe(handle, "optional")
+        self.outputs = _describe(handle, "outputs")
         self.input_names = {info.name for info in self.inputs}
         self.every_output = [(i, info.dtype.itemsize) for i, info in enumerate(self.outputs)]
         self.output_by_name = {self.outputs[entry[0]].name: entry for entry in self.every_output}
@@ -98,11 +102,15 @@ class Session(Loaded[_Open]):
 
     def get_inputs(self) -> list[TensorInfo]:
         """The model's inputs, in its own order."""
-        return _describe(self._loaded().handle, outputs=False)
+        return _describe(self._loaded().handle, "inputs")
+
+    def get_overridable_initializers(self) -> list[TensorInfo]:
+        """The inputs that have a default, with its shape. `get_inputs` leaves them out."""
+        return _describe(self._loaded().handle, "optional")
 
     def get_outputs(self) -> list[TensorInfo]:
         """The model's outputs, in its own order."""
-        return _describe(self._loaded().handle, outputs=True)
+        return _describe(self._loaded().handle, "outputs")
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
@@ -114,9 +122,12 @@ class Session(Loaded[_Open]):
         session = self._loaded()
         if isinstance(output_names, str) or not hasattr(input_feed, "keys"):
             raise TypeError("run takes a list of output names or None, and a dict of inputs")
+        known = session.inputs
         if input_feed.keys() != session.input_names:
-            _refuse_names("input", list(input_feed), session.inputs)
-        arrays = [_as_input(input_feed[info.name], info) for info in session.inputs]
+            known = session.inputs + session.optional
+            if not session.input_names <= set(input_feed) <= {info.name for info in known}:
+                _refuse_names("input", list(input_feed), known)
+        arrays = [_as_input(input_feed[i.name], i) if i.name in input_feed else None for i in known]
         wanted = session.every_output
         if output_names:
             if not all(name in session.output_by_name for name in output_names):

@@ -84,6 +84,7 @@ qrt_status feed_inputs_load(arena *a, const task *t, const array_data *arrays, c
     *inputs = (feed_inputs){ARENA_NEW(a, tensor, t->input_count), .all_lacked_an_axis = true};
     for (size_t i = 0; i < t->input_count; i++) {
         const named_tensor *array = find_array(t, &t->inputs[i], &loaded, arrays->label_name);
+        array = array ? array : t->inputs[i].fallback;
         if (!array)
             return fail_missing(a, &t->inputs[i], &loaded, error);
         if (holds_raw_pixels(t, &array->tensor))
@@ -130,10 +131,11 @@ static qrt_status check_shapes(arena *a, const divider *d, const feed_inputs *in
 }
 
 /* The session would refuse these too, but could not say which file is at fault. */
-static qrt_status check_ids(const task *t, const feed_inputs *inputs, qrt_error *error)
+static qrt_status check_ids(const divider *d, const feed_inputs *inputs, qrt_error *error)
 {
+    const task *t = d->task;
     for (size_t i = 0; i < t->input_count; i++)
-        TRY(input_check_ids(t->inputs[i].name, &inputs->tensors[i], t->inputs[i].id_limit, error));
+        TRY(input_check_ids(d->graph, i, &inputs->tensors[i], t->inputs[i].id_limit, error));
     return QRT_OK;
 }
 
@@ -180,7 +182,7 @@ static qrt_status divide_set(arena *a, divider *d, array_set *set, qrt_error *er
         return FAIL(error, status,
                     "%s: %s. The file cannot be cut into samples, since %s; " USE_A_FOLDER,
                     set->path, why.message, obstacle);
-    status = status == QRT_OK ? check_ids(d->task, &inputs, &why) : status;
+    status = status == QRT_OK ? check_ids(d, &inputs, &why) : status;
     status = status == QRT_OK ? check_labels(d->arrays, set, &why) : status;
     if (status != QRT_OK)
         return FAIL(error, status, "%s: %s", set->path, why.message);

@@ -15,11 +15,15 @@ def reals(*shape):
     return RANDOM.uniform(-1, 1, shape).astype(np.float32)
 
 
-def run_in_runtime(path, feed):
+def runtime_session(path):
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = ort.InferenceSession(str(path), options)
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return ort.InferenceSession(str(path), options)
+
+
+def run_in_runtime(path, feed):
+    session = runtime_session(path)
     return dict(zip([o.name for o in session.get_outputs()], session.run(None, feed), strict=True))
 
 

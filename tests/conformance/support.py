@@ -1,8 +1,10 @@
 """Finds the inputs of the conformance tests, and drives the qrt program."""
 
+import importlib
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -34,6 +36,12 @@ def model_path(relative):
 
 def shared_path(relative):
     return _required(SHARED / relative)
+
+
+def python_package():
+    """The built Python package."""
+    sys.path.insert(0, str(_required(BUILD / "python")))
+    return importlib.import_module("qrt")
 
 
 def qrt(*arguments):

@@ -80,6 +80,28 @@ static void open_and_run(void)
     qrt_session_close(session);
 }
 
+/* x[1:] + y. The second request needs a variant with a 1 fixed, and the third a variant that
+ * assumes nothing. */
+static void open_and_plan_again(void)
+{
+    static const float numbers[] = {1, 2, 3, 4};
+    static const int64_t lengths[][2] = {{4, 3}, {4, 1}, {2, 3}};
+    qrt_session *session = NULL;
+    qrt_request *request = NULL;
+    PERSIST(qrt_session_open(path, options, &session, &test_error));
+    PERSIST(qrt_request_create(session, &request, &test_error));
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        assert_ok(
+            qrt_request_set_input(request, "x", QRT_F32, 1, lengths[i], numbers, &test_error));
+        assert_ok(
+            qrt_request_set_input(request, "y", QRT_F32, 1, lengths[i] + 1, numbers, &test_error));
+        PERSIST(qrt_request_run(request, &test_error));
+        absorb(qrt_request_output(request, 0)->data, 2 * sizeof(float));
+    }
+    qrt_request_release(request);
+    qrt_session_close(session);
+}
+
 static qrt_status (*text_call)(qrt_model *m, qrt_result **result);
 static const char *const texts[] = {"a good film", "the plot was dull"};
 
@@ -218,6 +240,22 @@ static void tensors_through_any_failure(void **state)
     fail_each_request("cnn", open_and_run, 40);
 }
 
+static void planning_again_through_any_failure(void **state)
+{
+    builder b = new_builder();
+    graph *g = b.graph;
+    g->dims->allowed = ASSUME_NOTHING;
+    value *x = graph_add_input(g, "x", QRT_F32, 1, (const dim *[]){dim_symbol(g->dims, "m")});
+    value *y = graph_add_input(g, "y", QRT_F32, 1, (const dim *[]){dim_symbol(g->dims, "n")});
+    value *rest = BUILD(&b, OP_SLICE, x, graph_int64s(g, (int64_t[]){1}, 1),
+                        graph_int64s(g, (int64_t[]){9}, 1));
+    graph_add_output(g, "sum", BUILD(&b, OP_ADD, rest, y));
+    path = test_path("sum.onnx");
+    assert_ok(onnx_write(g, path, &test_error));
+    options = WORDS("threads", "1", "device", "CPU");
+    fail_each_request("variants", open_and_plan_again, 60);
+}
+
 static void text_through_any_failure(void **state)
 {
     const struct {
@@ -264,6 +302,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         TEST(json_tokens_of_any_length_through_any_failure),
         TEST(tensors_through_any_failure),
+        TEST(planning_again_through_any_failure),
         TEST(text_through_any_failure),
         TEST(quantizing_through_any_failure),
     };

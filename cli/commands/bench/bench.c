@@ -2,6 +2,8 @@
 #include "cli/commands/bench/report.h"
 #include "core/base/order.h"
 #include "core/base/system.h"
+#include "core/formats/numpy/npz.h"
+#include "jobs/refit.h"
 #include "tasks/folders.h"
 #include "tasks/generate/settings.h"
 
@@ -48,6 +50,33 @@ static qrt_status plan_search(arena *a, const arguments *args, const model *m, b
     return QRT_OK;
 }
 
+static void expect_shapes(arena *a, const model *m, const shape_flag *flag, model_reading *r)
+{
+    const size_t count = flag->entries.count;
+    for (size_t i = 0; i < count; i++)
+        reading_expect(a, m, flag->entries.items[i].input,
+                       flag->entries.items[i].shapes.items->rank, r);
+    for (size_t i = 0; count && !*flag->entries.items->input && i < m->graph->inputs.count; i++)
+        reading_expect(a, m, m->graph->inputs.items[i]->name,
+                       flag->entries.items[i % count].shapes.items->rank, r);
+}
+
+/* Reads the model again with the ranks and the optional inputs that the flags give. */
+static qrt_status fit_flags(arena *a, model *m, const bench_plan *plan, qrt_error *error)
+{
+    model_reading r = m->origin.reading;
+    expect_shapes(a, m, &plan->inputs.data_shape, &r);
+    expect_shapes(a, m, &plan->inputs.shape, &r);
+    if (plan->inputs.files[0] && (m->origin.rankless.count || m->origin.defaults.count)) {
+        named_tensor *arrays;
+        size_t count;
+        TRY(npz_read(a, plan->inputs.files[0], &arrays, &count, error));
+        for (size_t i = 0; i < count; i++)
+            reading_expect(a, m, arrays[i].name, arrays[i].tensor.rank, &r);
+    }
+    return model_refit(a, m, &r, plan->session.norm_folding, error);
+}
+
 /* Inputs are prepared before compiling, so that a wrong shape fails early. Their preparation is not
  * counted in the load time. */
 static qrt_status compile(arena *a, const model *m, report *r, qrt_error *error)
@@ -75,6 +104,8 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     TRY(plan_search(a, args, &m, &r.plan, error));
     if (r.plan.cache_folder && setenv("QRT_CACHE_DIR", r.plan.cache_folder, true) != 0)
         out_of_memory();
+    TRY(fit_flags(a, &m, &r.plan, error));
+    r.plan.session.origin = &m.origin;
     TRY(compile(a, &m, &r, error));
     if (r.plan.loop.requests == 0)
         r.plan.loop.requests = qrt_session_streams(r.session);

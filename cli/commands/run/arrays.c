@@ -76,6 +76,7 @@ qrt_status run_arrays(run_context *c, qrt_error *error)
                    &c->runner.model, error));
     TRY(npz_read(c->arena, input_path, &inputs, &input_count, error));
     TRY(protect_inputs(c->args, &npz_output_option, &c->runner.model, error));
+    c->options.session.origin = &c->runner.model.origin;
     TRY(session_create(c->arena, c->runner.model.graph, &c->options.session, &c->runner.session,
                        error));
     TRY(request_create(c->arena, c->runner.session, &c->run.request, error));

@@ -1,6 +1,7 @@
 /* The decomposition's main loop, and the ONNX ops whose form has changed since opset 17. */
 #include "core/formats/onnx/decompose.h"
 
+#include "core/ops/broadcast.h"
 #include "core/ops/nn/recurrent.h"
 #include "core/passes/rewrite.h"
 
@@ -263,6 +264,7 @@ qrt_status decompose(graph *g, qrt_error *error)
         if (result)
             graph_replace(g, n->outputs[0], result);
     }
+    broadcast_implicitly(g);
     graph_sweep(g);
     return decompose_dims(g, error);
 }

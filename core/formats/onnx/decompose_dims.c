@@ -86,6 +86,15 @@ static value *floor_quotient(builder *b, const dim *d, value *left, value *right
     return may_be_zero ? BUILD(b, OP_MUL, quotient, BUILD(b, OP_MIN, right, one)) : quotient;
 }
 
+/* left + (right - left) * [left is 1], which a reader that proves the two equal reduces to left. */
+static value *broadcast_extent(builder *b, value *left, value *right)
+{
+    value *up_to_one = BUILD(b, OP_MIN, left, number(b, 1));
+    value *up_to_two = BUILD(b, OP_MIN, left, number(b, 2));
+    value *is_one = BUILD(b, OP_SUB, BUILD(b, OP_ADD, up_to_one, up_to_one), up_to_two);
+    return BUILD(b, OP_ADD, left, BUILD(b, OP_MUL, BUILD(b, OP_SUB, right, left), is_one));
+}
+
 static qrt_status make_extent(extents *e, const dim *d)
 {
     static const op_id ops[] = {
@@ -105,6 +114,8 @@ static qrt_status make_extent(extents *e, const dim *d)
         made[d->id] = read_symbol(e, e->origins[d->id]);
     else if (d->kind == DIM_QUOTIENT)
         made[d->id] = floor_quotient(b, d, made[d->left->id], made[d->right->id]);
+    else if (d->kind == DIM_BROADCAST)
+        made[d->id] = broadcast_extent(b, made[d->left->id], made[d->right->id]);
     else
         made[d->id] = BUILD(b, ops[d->kind], made[d->left->id], made[d->right->id]);
     return b->status;

@@ -238,5 +238,54 @@ qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error)
     TRY(name_interface(&p, error));
     for (size_t i = 0; i < g->inputs.count; i++)
         name_extents_of(&p, g->inputs.items[i]);
+    for (size_t i = 0; i < g->defaults.count; i++)
+        LIST_PUSH(p.arena, layout->initializers,
+                  (initializer){g->defaults.items[i].name, .content = g->defaults.items[i].tensor});
     return lay_out_nodes(&p, error);
+}
+
+static void mix(uint64_t *hash, const void *data, size_t size)
+{
+    const uint64_t pair[] = {*hash, hash_bytes(data, size)};
+    *hash = hash_bytes(pair, sizeof pair);
+}
+
+static void mix_text(uint64_t *hash, const char *text)
+{
+    mix(hash, text, strlen(text));
+}
+
+static void mix_tensor(arena *a, uint64_t *hash, const tensor *t)
+{
+    const size_t size = tensor_bytes(t);
+    mix(hash, t->shape, (size_t)t->rank * sizeof *t->shape);
+    if (size <= LARGEST_COMPARED)
+        mix(hash, stored_borrow(a, t->data, size), size);
+}
+
+static void mix_node(const file_layout *layout, uint64_t *hash, const node *n)
+{
+    mix(hash, &n->op, sizeof n->op);
+    for (int i = 0; i < n->input_count; i++)
+        mix_text(hash, n->inputs[i] ? layout->value_names[n->inputs[i]->id] : "");
+    for (int i = 0; i < n->output_count; i++)
+        mix_text(hash, layout->value_names[n->outputs[i]->id]);
+    for (size_t i = 0; i < n->attributes.count; i++) {
+        const attribute *given = &n->attributes.items[i];
+        mix_text(hash, given->name);
+        if (given->kind == ATTRIBUTE_TENSOR)
+            mix_tensor(layout->graph->arena, hash, given->data);
+        else
+            mix(hash, given->data, attribute_bytes(given));
+    }
+}
+
+uint64_t layout_fingerprint(const file_layout *layout)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < layout->nodes.count; i++)
+        mix_node(layout, &hash, layout->nodes.items[i]);
+    for (size_t i = 0; i < layout->initializers.count; i++)
+        mix_tensor(layout->graph->arena, &hash, &layout->initializers.items[i].content);
+    return hash;
 }

@@ -29,6 +29,8 @@ qrt_status lay_out(graph *g, file_layout *layout, qrt_error *error);
 /* How many of a node's inputs the file lists. A subgraph reads the others by name. */
 int listed_inputs(const node *n);
 
+uint64_t layout_fingerprint(const file_layout *layout); /* see onnx_fingerprint */
+
 /* A map key that is equal for initializers with the same content and `owner`. */
 const void *initializer_key(arena *a, const initializer *constant, const char *owner,
                             size_t *key_bytes);

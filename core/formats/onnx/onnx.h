@@ -9,6 +9,10 @@
  */
 qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error);
 
+/* onnx_read, with the reading and the held files of `origin`. */
+qrt_status onnx_read_from(arena *a, const char *path, const model_origin *origin, model *m,
+                          qrt_error *error);
+
 /* onnx_read, but for an Optimum merged decoder, reads only the branch without a past. */
 qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *error);
 
@@ -17,6 +21,10 @@ qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *er
  * GiB go to a second file, whose path ends in EXTERNAL_DATA_SUFFIX. */
 #define EXTERNAL_DATA_SUFFIX "_data"
 qrt_status onnx_write(const graph *g, const char *path, qrt_error *error);
+
+/* A hash of the nodes and constants that onnx_write would write, but for the large constants'
+ * elements. */
+qrt_status onnx_fingerprint(arena *a, const graph *g, uint64_t *fingerprint, qrt_error *error);
 
 typedef struct onnx_part {
     const char *name;

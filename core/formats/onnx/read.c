@@ -23,7 +23,8 @@ static qrt_status read_envelope(reader *r, bytes file, bytes *graph_proto)
     message m = wire_open(file, &r->damaged);
     while (wire_next(&m)) {
         if (m.field == MODEL_IR_VERSION) {
-            has_version = wire_integer(&m) > 0;
+            r->ir_version = wire_integer(&m);
+            has_version = r->ir_version > 0;
         } else if (m.field == MODEL_GRAPH) {
             *graph_proto = wire_bytes(&m);
         } else if (m.field == MODEL_OPSET_IMPORT) {
@@ -82,7 +83,7 @@ static qrt_status check_opset(reader *r, const onnx_graph *parts)
         return FAIL(r->error, QRT_UNSUPPORTED,
                     "opset %" PRId64 " is too old; export the model with opset %d or later",
                     r->opset, OLDEST_OPSET);
-    if (r->opset > NEWEST_OPSET)
+    if (r->opset > NEWEST_OPSET && !r->model->origin.is_repeat)
         log_warning("%s: opset %" PRId64 " is newer than qrt knows; reading it as opset %d",
                     r->path, r->opset, NEWEST_OPSET);
     return QRT_OK;
@@ -138,6 +139,7 @@ static qrt_status blame_damage(reader *r, qrt_status status)
 static qrt_status finish(reader *r, qrt_status status)
 {
     arena_destroy(r->scratch);
+    r->model->origin.assumed = r->model->graph->dims->assumptions.count > 0;
     if (status == QRT_OK)
         return QRT_OK;
     if (r->model->unsupported.count == 0)
@@ -147,13 +149,15 @@ static qrt_status finish(reader *r, qrt_status status)
     return r->path_in_message ? status : FAIL_AT(r->error, status, "%s", r->path);
 }
 
-static qrt_status read_model(arena *a, const char *path, bool without_past, model *m,
-                             qrt_error *error)
+static qrt_status read_model(arena *a, const char *path, const model_origin *origin,
+                             bool without_past, model *m, qrt_error *error)
 {
-    *m = (model){0};
+    *m = (model){.origin = *origin};
     stored_file *file = NULL;
-    TRY(stored_file_open(a, path, &file, error));
-    *m = (model){.graph = graph_create(a, path), .bytes = stored_file_content(file).size};
+    TRY(origin_open_file(a, &m->origin, path, &file, error));
+    m->graph = graph_create(a, path);
+    m->graph->dims->allowed = origin->reading.allowed;
+    m->bytes = stored_file_content(file).size;
     LIST_PUSH(a, m->files, arena_text(a, path, strlen(path)));
     reader r = {.arena = a,
                 .scratch = arena_create(a),
@@ -172,10 +176,16 @@ static qrt_status read_model(arena *a, const char *path, bool without_past, mode
 
 qrt_status onnx_read(arena *a, const char *path, model *m, qrt_error *error)
 {
-    return read_model(a, path, false, m, error);
+    return read_model(a, path, &FIRST_READING, false, m, error);
+}
+
+qrt_status onnx_read_from(arena *a, const char *path, const model_origin *origin, model *m,
+                          qrt_error *error)
+{
+    return read_model(a, path, origin, false, m, error);
 }
 
 qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *error)
 {
-    return read_model(a, path, true, m, error);
+    return read_model(a, path, &FIRST_READING, true, m, error);
 }

@@ -36,12 +36,12 @@ static bool lies_with_model(reader *r, const char *real_file)
            strcmp(path_folder(r->scratch, real), path_folder(r->scratch, real_file)) == 0;
 }
 
-static qrt_status open_external(reader *r, const char *location, stored_file **file)
+static qrt_status open_beside_model(reader *r, const char *location, const char *path,
+                                    stored_file **file)
 {
     if (climbs_out(location))
         return FAIL(r->error, QRT_INVALID, "external data \"%s\" is outside the model's folder",
                     location);
-    const char *path = path_join(r->arena, path_folder(r->scratch, r->path), location);
     char real[PATH_MAX];
     if (!realpath(path, real))
         return FAIL(r->error, QRT_NOT_FOUND, "cannot find the external data file %s: %s", path,
@@ -50,7 +50,15 @@ static qrt_status open_external(reader *r, const char *location, stored_file **f
         return FAIL(r->error, QRT_INVALID,
                     "external data \"%s\" is a link that leads outside the model's folder",
                     location);
-    TRY(stored_file_open(r->arena, path, file, r->error));
+    return origin_open_file(r->arena, &r->model->origin, path, file, r->error);
+}
+
+static qrt_status open_external(reader *r, const char *location, stored_file **file)
+{
+    const char *path = path_join(r->arena, path_folder(r->scratch, r->path), location);
+    *file = origin_held_file(r->arena, &r->model->origin, path);
+    if (!*file)
+        TRY(open_beside_model(r, location, path, file));
     LIST_PUSH(r->arena, r->model->files, path);
     r->model->bytes += stored_file_content(*file).size;
     return QRT_OK;

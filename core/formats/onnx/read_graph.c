@@ -40,8 +40,6 @@ static qrt_status read_input(input_reader *s, bytes proto, const char *name, val
     qrt_type type = QRT_F32;
     TRY(read_element_type(r, find_integer(r, tensor_type, TENSOR_TYPE_ELEMENT, 0), &type));
     bytes dimensions = find_field(r, tensor_type, TENSOR_TYPE_SHAPE);
-    if (!dimensions.data)
-        return FAIL(r->error, QRT_UNSUPPORTED, "has no shape; qrt needs to know its rank");
 
     const dim *shape[QRT_MAX_RANK] = {0};
     int64_t fixed[QRT_MAX_RANK] = {0};
@@ -57,7 +55,26 @@ static qrt_status read_input(input_reader *s, bytes proto, const char *name, val
     }
     if (shape_count(fixed, rank) < 0)
         return FAIL(r->error, QRT_INVALID, "shape %s is too large", dims_text(shape, rank).text);
-    *input = graph_add_input(s->graph, name, type, rank, shape);
+    *input = origin_add_input(&r->model->origin, s->graph, name, type,
+                              dimensions.data ? rank : UNKNOWN_RANK, shape);
+    return QRT_OK;
+}
+
+/* An input that is also an initializer has that as its default. Before IR version 4 every
+ * initializer had to be listed as an input, so there it is only a constant, as it is in ONNX
+ * Runtime. */
+static qrt_status make_optional(input_reader *s, bytes proto, value **input)
+{
+    reader *r = s->reader;
+    value *constant = *input;
+    if (r->ir_version < 4 || !constant->data || !*constant->name)
+        return QRT_OK;
+    *input = origin_add_default(&r->model->origin, s->graph, constant);
+    if (!*input)
+        TRY(read_input(s, proto, constant->name, input));
+    if ((*input)->type != constant->type)
+        return FAIL(r->error, QRT_INVALID, "input \"%s\" and its default differ in type",
+                    constant->name);
     return QRT_OK;
 }
 
@@ -76,11 +93,10 @@ static qrt_status add_inputs(scope *s, const onnx_graph *source)
     input_reader inputs = {r, .graph = s->graph};
     for (size_t i = 0; i < source->inputs.names.count; i++) {
         variable *name = source->inputs.variables.items[i];
-        value *input = NULL;
-        /* Older files list every initializer as an input too. */
-        if (is_defined(s, name))
-            continue;
-        if (r->without_past && strcmp(name->name, USE_CACHE_INPUT) == 0)
+        value *input = look_up(s, name).tensor;
+        if (input)
+            TRY(make_optional(&inputs, source->inputs.protos.items[i], &input));
+        else if (r->without_past && strcmp(name->name, USE_CACHE_INPUT) == 0)
             input = graph_scalar(s->graph, QRT_BOOL, 0);
         else
             TRY(add_input(&inputs, source, i, &input));

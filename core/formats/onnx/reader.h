@@ -18,7 +18,7 @@ typedef struct reader {
     stored_file *file;
     bytes outline; /* what is parsed; see read_outline.c */
     model *model;
-    int64_t opset;
+    int64_t ir_version, opset;
     map external_files; /* location -> stored_file */
     bool without_past;  /* USE_CACHE_INPUT is the constant false */
     size_t variable_count, body_count, nodes_read;

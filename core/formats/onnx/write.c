@@ -6,6 +6,7 @@
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/onnx/write_data.h"
+#include "core/formats/onnx/write_inputs.h"
 
 #include <pb_encode.h>
 
@@ -230,11 +231,20 @@ static void encode_shape(encoder *e, const void *item)
         put_message(e, SHAPE_DIM, encode_dimension, v->shape[i]);
 }
 
+/* If an input may have any rank, so may the outputs. */
+static bool has_stated_rank(const graph *g, const value *v)
+{
+    for (size_t i = 0; i < g->rankless.count; i++)
+        if (v->producer || strcmp(v->name, g->rankless.items[i]) == 0)
+            return false;
+    return true;
+}
+
 static void encode_tensor_type(encoder *e, const void *item)
 {
     const value *v = item;
     put_integer(e, TENSOR_TYPE_ELEMENT, v->type);
-    if (!v->rank_varies)
+    if (!v->rank_varies && has_stated_rank(e->layout->graph, v))
         put_message(e, TENSOR_TYPE_SHAPE, encode_shape, v);
 }
 
@@ -309,8 +319,20 @@ static qrt_status prepare(arena *a, const graph *source, file_layout *layout, qr
 {
     graph *g = graph_clone(a, source);
     graph_set_property(g, FORMAT_VERSION_KEY, TEXT_OF(FORMAT_VERSION));
+    TRY(restore_optional_inputs(g, error));
+    TRY(guard_assumptions(g, error));
     TRY(decompose(g, error));
+    while (g->outputs.count > source->outputs.count)
+        graph_remove_output(g, g->outputs.count - 1);
     return lay_out(g, layout, error);
+}
+
+qrt_status onnx_fingerprint(arena *a, const graph *g, uint64_t *fingerprint, qrt_error *error)
+{
+    file_layout layout;
+    TRY(prepare(a, g, &layout, error));
+    *fingerprint = layout_fingerprint(&layout);
+    return QRT_OK;
 }
 
 static bool fits_one_file(const file_layout *layout)

@@ -147,6 +147,10 @@ static tensor read_layout(source_node *src)
 static void add_parameter(ir_reader *r, const ir_layer *source, source_node *src)
 {
     graph *g = r->model->graph;
+    const attribute *stated = source_peek(src, "shape");
+    const bool is_rankless = stated && strcmp(stated->data, "...") == 0;
+    if (is_rankless)
+        source_ignore(src, "shape");
     const tensor t = read_layout(src);
     const char *name = choose_name(r->scratch, source->outputs.items[0].names, source->name);
     if (!claim_name(r, src, name))
@@ -156,7 +160,8 @@ static void add_parameter(ir_reader *r, const ir_layer *source, source_node *src
         shape[axis] = t.shape[axis] >= 0
                           ? dim_constant(g->dims, t.shape[axis])
                           : dim_symbol(g->dims, arena_printf(r->scratch, "%s[%d]", name, axis));
-    src->outputs[0] = graph_add_input(g, name, t.type, t.rank, shape);
+    src->outputs[0] = origin_add_input(&r->model->origin, g, name, t.type,
+                                       is_rankless ? UNKNOWN_RANK : t.rank, shape);
 }
 
 static void add_constant(const ir_reader *r, source_node *src)
@@ -293,7 +298,8 @@ static qrt_status open_weights(ir_reader *r)
     for (size_t i = 0; i < r->net.layers.count; i++) {
         if (!is_type(&r->net.layers.items[i], "Const"))
             continue;
-        const qrt_status status = stored_file_open(r->arena, path, &r->weights, r->error);
+        const qrt_status status =
+            origin_open_file(r->arena, &r->model->origin, path, &r->weights, r->error);
         r->weight_bytes = stored_file_content(r->weights).size;
         model_count_file(r->arena, r->model, path);
         return status == QRT_OK ? status : FAIL_AT(r->error, status, "the weights of %s", r->path);
@@ -303,8 +309,10 @@ static qrt_status open_weights(ir_reader *r)
 
 static qrt_status read_network(ir_reader *r)
 {
-    bytes xml;
-    TRY(file_load(r->scratch, r->path, &xml, r->error));
+    stored_file *file = NULL;
+    TRY(origin_open_file(r->arena, &r->model->origin, r->path, &file, r->error));
+    bytes xml = stored_file_content(file);
+    xml.data = stored_borrow(r->scratch, xml.data, xml.size);
     TRY(parse_network(r->scratch, r->path, xml, &r->net, r->error));
     if (!r->net.version)
         return FAIL(r->error, QRT_INVALID, "%s: not an OpenVINO model", r->path);
@@ -323,12 +331,20 @@ static qrt_status read_network(ir_reader *r)
 
 qrt_status openvino_read(arena *a, const char *path, model *m, qrt_error *error)
 {
-    *m = (model){.graph = graph_create(a, path)};
+    return openvino_read_from(a, path, &FIRST_READING, m, error);
+}
+
+qrt_status openvino_read_from(arena *a, const char *path, const model_origin *origin, model *m,
+                              qrt_error *error)
+{
+    *m = (model){.graph = graph_create(a, path), .origin = *origin};
+    m->graph->dims->allowed = origin->reading.allowed;
     model_count_file(a, m, arena_text(a, path, strlen(path)));
     ir_reader r = {
         .arena = a, .scratch = arena_create(a), .path = path, .model = m, .error = error};
     const qrt_status status = read_network(&r);
     arena_destroy(r.scratch);
+    m->origin.assumed = m->graph->dims->assumptions.count > 0;
     if (status != QRT_OK && m->unsupported.count == 0)
         m->graph = NULL;
     return status;

@@ -1,29 +1,28 @@
 /* Slice. The shape rule clamps the bounds as dims, and the kernel does so again as numbers. */
+#include "core/graph/assumptions.h"
 #include "core/ops/elements.h"
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
 /* Makes a negative bound count from the front. A symbolic bound that could have either sign is
- * given its likelier sign, checked at run time, so that `-length` and `length - 1` stay simple. */
-static qrt_status from_front(const node *n, const dim *extent, const dim **bound, qrt_error *error)
+ * assumed to have its likelier sign, so that `-length` and `length - 1` stay simple. */
+static const dim *from_front(const node *n, const dim *extent, const dim *bound)
 {
-    const int64_t low = (*bound)->low, high = (*bound)->high;
+    dim_table *table = extent->table;
+    const int64_t low = bound->low, high = bound->high;
     if (low >= 0)
-        return QRT_OK;
-    if ((*bound)->computed) {
-        const dim *zero = dim_constant(extent->table, 0), *one = dim_constant(extent->table, 1);
-        const dim *is_negative = dim_min(dim_max(dim_sub(zero, *bound), zero), one);
-        *bound = dim_add(*bound, dim_mul(is_negative, extent));
-        return QRT_OK;
-    }
-    if (high >= 0 && low + high >= 0)
-        return require_at_least(n, *bound, 0, "a bound", error);
-    if (high >= 0) {
-        const dim *negated = dim_sub(dim_constant(extent->table, 0), *bound);
-        TRY(require_at_least(n, negated, 1, "a distance from the end", error));
-    }
-    *bound = high < -MAX_ELEMENTS ? dim_constant(extent->table, -1) : dim_add(*bound, extent);
-    return QRT_OK;
+        return bound;
+    if (high < 0)
+        return high < -MAX_ELEMENTS ? dim_constant(table, -1) : dim_add(bound, extent);
+    const dim *zero = dim_constant(table, 0), *one = dim_constant(table, 1);
+    const dim *negated = dim_sub(zero, bound);
+    /* `-length` and `length - 1` change sign only if the length is 0. */
+    const assumption_level level = low == -1 || high == 0 ? ASSUME_FORMULAS : ASSUME_SIGNS;
+    if (low + high >= 0 && dim_assume_at_most(level, zero, bound, n->name))
+        return bound;
+    if (low + high < 0 && dim_assume_at_most(level, one, negated, n->name))
+        return dim_add(bound, extent);
+    return dim_add(bound, dim_mul(extent, dim_min(dim_max(negated, zero), one)));
 }
 
 static bool is_past_any_end(const dim *bound)
@@ -31,33 +30,26 @@ static bool is_past_any_end(const dim *bound)
     return dim_fixed(bound) >= INT32_MAX;
 }
 
-static qrt_status slice_length(const node *n, const dim *start, const dim *end, int64_t step,
-                               const dim **extent, qrt_error *error)
+static const dim *slice_length(const node *n, const dim *start, const dim *end, int64_t step,
+                               const dim *whole)
 {
-    const dim *whole = dim_resolve(*extent);
     const dim *zero = dim_constant(whole->table, 0), *one = dim_constant(whole->table, 1);
     bool varies = whole->kind != DIM_CONSTANT;
     /* Exporters write "to the end" as the greatest int64 or int32. */
     bool to_the_end = varies && step > 0 && is_past_any_end(end);
     /* A slice of just the first or last element gets the constant extent 1, so it can broadcast. */
-    if (step > 0 && dim_is(start, 0) && end->kind == DIM_MIN && dim_is(end->right, 1)) {
-        TRY(require_at_least(n, end, 1, "the end", error));
+    if (step > 0 && dim_is(start, 0) && end->kind == DIM_MIN && dim_is(end->right, 1) &&
+        dim_assume_at_most(ASSUME_USUAL, one, end, n->name))
         end = one;
-    }
     if (varies && step > 0 &&
-        ((dim_is(start, 0) && dim_is(end, 1)) || (dim_is(start, -1) && to_the_end))) {
-        *extent = one;
-        return require_at_least(n, whole, 1, "the sliced extent", error);
-    }
-    TRY(from_front(n, whole, &start, error));
-    TRY(from_front(n, whole, &end, error));
-    start = dim_max(start, zero);
+        ((dim_is(start, 0) && dim_is(end, 1)) || (dim_is(start, -1) && to_the_end)) &&
+        dim_assume_at_most(ASSUME_USUAL, one, whole, n->name))
+        return one;
+    start = dim_max(from_front(n, whole, start), zero);
+    end = from_front(n, whole, end);
     if (step > 0)
-        *extent = count_steps(start, to_the_end ? whole : dim_min(end, whole), step);
-    else
-        *extent = count_steps(dim_min(start, dim_sub(whole, one)), dim_max(end, dim_sub(zero, one)),
-                              step);
-    return QRT_OK;
+        return count_steps(start, to_the_end ? whole : dim_min(end, whole), step);
+    return count_steps(dim_min(start, dim_sub(whole, one)), dim_max(end, dim_sub(zero, one)), step);
 }
 
 static qrt_status infer_slice(graph *g, node *n, qrt_error *error)
@@ -85,9 +77,9 @@ static qrt_status infer_slice(graph *g, node *n, qrt_error *error)
                         extent_text(step).text);
         if (step && step->value == 0)
             return FAIL(error, QRT_INVALID, "a step is 0");
-        TRY(slice_length(n, given[SLICE_STARTS].dims[i], given[SLICE_ENDS].dims[i],
-                         step ? step->value : 1, &shape.dims[axes.count ? axes.axes[i] : i],
-                         error));
+        const dim **extent = &shape.dims[axes.count ? axes.axes[i] : i];
+        *extent = slice_length(n, given[SLICE_STARTS].dims[i], given[SLICE_ENDS].dims[i],
+                               step ? step->value : 1, dim_resolve(*extent));
     }
     set_output(n, 0, x->type, &shape);
     move_elements(g, n, 1);

@@ -1,4 +1,5 @@
 /* Ops that give the same elements another shape. */
+#include "core/graph/assumptions.h"
 #include "core/ops/elements.h"
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
@@ -25,6 +26,15 @@ static qrt_status infer_identity(graph *g, node *n, qrt_error *error)
     return set_view(g, n, &shape);
 }
 
+/* A computed extent of 0 would also copy the input's. Only a graph with fixed extents follows that.
+ */
+static void assume_no_copy(const node *n, const dim *own, const dim *target)
+{
+    if (own != target && target->low <= 0)
+        dim_assume_at_most(ASSUME_NOTHING, dim_min(own, dim_constant(own->table, 1)), target,
+                           n->name);
+}
+
 /* Reads Reshape's target, resolving zeros. A -1 becomes 1, and `open` is its axis (else -1). */
 static qrt_status read_target(graph *g, const node *n, dim_shape *shape, int *open,
                               qrt_error *error)
@@ -43,6 +53,8 @@ static qrt_status read_target(graph *g, const node *n, dim_shape *shape, int *op
                 return FAIL(error, QRT_INVALID,
                             "the new shape copies axis %d of a tensor of rank %d", i, x->rank);
             shape->dims[i] = x->shape[i];
+        } else if (i < x->rank && !node_int(n, "allowzero", 0)) {
+            assume_no_copy(n, dim_resolve(x->shape[i]), shape->dims[i]);
         }
         TRY(require_at_least(n, shape->dims[i], 0, "an extent", error));
     }
@@ -128,6 +140,15 @@ static qrt_status infer_unsqueeze(graph *g, node *n, qrt_error *error)
     return set_view(g, n, &shape);
 }
 
+static qrt_status infer_default(graph *g, node *n, qrt_error *error)
+{
+    (void)g, (void)error;
+    const dim_shape shape = shape_of(n->inputs[0]);
+    set_output(n, 0, n->inputs[0]->type, &shape);
+    return QRT_OK;
+}
+
+const op_row op_default = {"Default", TRAIT_OWN, 1, 1, 1, "index", infer_default, run_view};
 const op_row op_identity = {"Identity", TRAIT_VIEW, 1, 1, 1, NULL, infer_identity, run_view};
 const op_row op_reshape = {"Reshape", TRAIT_VIEW, 2, 2, 1, "allowzero", infer_reshape, run_view};
 const op_row op_flatten = {"Flatten", TRAIT_VIEW, 1, 1, 1, "axis", infer_flatten, run_view};

@@ -17,6 +17,7 @@ static value *passed_input(const node *n)
     switch (n->op) {
     case OP_CAST:
     case OP_EXPAND:
+    case OP_BROADCAST:
     case OP_TILE:
         return n->inputs[0];
     case OP_CONCAT:

@@ -1,7 +1,7 @@
 /* Decides which of a graph's constants are brought into memory for a device, and when.
  *
  * A plugin with `reads_weights` copies its weights out of the file as it compiles. Whatever a run
- * reads is copied into memory before that, so an open session does not need its files. The
+ * reads is copied into memory before that, so a compiled plan does not need its files. The
  * exception is a large embedding table, of which most requests use little: each row is copied when
  * a request first uses it. */
 #ifndef QRT_RUNTIME_EXECUTE_CONSTANTS_H

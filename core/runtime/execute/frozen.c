@@ -100,6 +100,7 @@ static void add_node(graph *g, frozen_graph *f, map *seen, node *n, bool verbati
         f->node_count += frozen[i]->node_count;
         f->fingerprint ^= frozen[i]->fingerprint;
     }
+    f->reads_tokens |= n->op == OP_ATTENTION || n->op == OP_CACHED_ATTENTION;
     if (n->op == OP_PACK)
         LIST_PUSH(g->arena, f->packs, n);
     const attribute *max_keys = node_attribute(n, "max_keys", ATTRIBUTE_DIMS);

@@ -29,6 +29,7 @@ typedef struct frozen_graph {
     node_facts *nodes;   /* by node id */
     bool *prepares;      /* by node id: the host runs it, to prepare masks or indices */
     int64_t *id_limits;  /* by input; see input_id_limit */
+    bool reads_tokens;   /* it has an Attention, so a negative id is taken for a mistake */
     /* Every extent and count that a value has, and the resolved checks. Those with a late extent
      * are listed apart. */
     dim_id_list sizes, late_sizes;

@@ -18,14 +18,19 @@ static const char *first_input_with(const graph *g, const dim *symbol)
     return "";
 }
 
+static qrt_status fail_other_shape(const value *input, qrt_error *error)
+{
+    return FAIL(error, QRT_INVALID, "but the model needs %s",
+                extents_text(input->shape, input->rank).text);
+}
+
 static qrt_status bind_axis(const graph *g, const value *input, const tensor *given, int axis,
                             int64_t *extents, qrt_error *error)
 {
     const dim *d = input->shape[axis];
     int64_t extent = given->shape[axis];
     if (d->kind == DIM_CONSTANT && d->value != extent)
-        return FAIL(error, QRT_INVALID, "but the model needs %s",
-                    extents_text(input->shape, input->rank).text);
+        return fail_other_shape(input, error);
     if (d->kind != DIM_SYMBOL)
         return QRT_OK;
     if (extents[d->id] >= 0 && extents[d->id] != extent)
@@ -43,12 +48,13 @@ static qrt_status bind_shape(const graph *g, const value *input, const tensor *g
 {
     if (!given->type)
         return FAIL(error, QRT_INVALID, "input \"%s\" is missing", input->name);
-    for (int axis = 0; axis < input->rank; axis++) {
-        qrt_error why;
-        if (bind_axis(g, input, given, axis, extents, &why) != QRT_OK)
-            return FAIL(error, QRT_INVALID, "input \"%s\" has shape %s, %s", input->name,
-                        shape_text(given->shape, (size_t)given->rank).text, why.message);
-    }
+    qrt_error why;
+    qrt_status status = given->rank == input->rank ? QRT_OK : fail_other_shape(input, &why);
+    for (int axis = 0; axis < input->rank && status == QRT_OK; axis++)
+        status = bind_axis(g, input, given, axis, extents, &why);
+    if (status != QRT_OK)
+        return FAIL(error, status, "input \"%s\" has shape %s, %s", input->name,
+                    shape_text(given->shape, (size_t)given->rank).text, why.message);
     return QRT_OK;
 }
 
@@ -63,10 +69,12 @@ int64_t first_id_outside(const void *ids, qrt_type type, int64_t count, int64_t 
     return -1;
 }
 
-qrt_status input_check_ids(const char *name, const tensor *given, int64_t limit, qrt_error *error)
+qrt_status input_check_ids(const frozen_graph *f, size_t index, const tensor *given, int64_t rows,
+                           qrt_error *error)
 {
+    const int64_t least = f->reads_tokens ? 0 : -rows;
     int64_t at =
-        limit ? first_id_outside(given->data, given->type, tensor_count(given), 0, limit) : -1;
+        rows ? first_id_outside(given->data, given->type, tensor_count(given), least, rows) : -1;
     if (at < 0)
         return QRT_OK;
     int64_t id = element_integer(given->data, given->type, at);
@@ -77,7 +85,8 @@ qrt_status input_check_ids(const char *name, const tensor *given, int64_t limit,
     }
     return FAIL(error, QRT_INVALID,
                 "input \"%s\" has the id %" PRId64 " at %s, outside the vocabulary of %" PRId64,
-                name, id, shape_text(position, (size_t)given->rank).text, limit);
+                f->graph->inputs.items[index]->name, id,
+                shape_text(position, (size_t)given->rank).text, rows);
 }
 
 static bool holds(const dim_check *check, const int64_t *extents)
@@ -187,8 +196,6 @@ qrt_status inputs_measure(const frozen_graph *f, const tensor *inputs, int64_t *
         extents[i] = -1;
     for (size_t i = 0; i < g->inputs.count; i++)
         TRY(bind_shape(g, g->inputs.items[i], &inputs[i], extents, error));
-    for (size_t i = 0; i < g->inputs.count; i++)
-        TRY(input_check_ids(g->inputs.items[i]->name, &inputs[i], f->id_limits[i], error));
     dim_evaluate(g->dims, extents);
     for (size_t i = 0; i < f->packs.count; i++) {
         const node *pack = f->packs.items[i];

@@ -10,15 +10,24 @@ static void free_outputs(void *resource)
         memory_free(run->outputs[i].tensor.data);
 }
 
+void run_state_make_room(arena *a, run_state *run, const frozen_graph *f, size_t profile_rows)
+{
+    run->inputs =
+        arena_reserve(a, run->inputs, &run->input_capacity, f->graph->inputs.count, sizeof(tensor));
+    run->extents =
+        arena_reserve(a, run->extents, &run->extent_capacity, f->dim_count, sizeof(int64_t));
+    if (profile_rows)
+        run->profile = arena_reserve(a, run->profile, &run->profile_capacity, profile_rows,
+                                     sizeof(profile_row));
+}
+
 run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows)
 {
     run_state *run = ARENA_NEW(a, run_state, 1);
     run->root = run;
-    run->inputs = ARENA_NEW(a, tensor, f->graph->inputs.count);
+    run_state_make_room(a, run, f, profile_rows);
     run->outputs = ARENA_NEW(a, run_state_output, f->graph->outputs.count);
     run->output_count = f->graph->outputs.count;
-    run->extents = ARENA_NEW(a, int64_t, f->dim_count);
-    run->profile = profile_rows ? ARENA_NEW(a, profile_row, profile_rows) : NULL;
     arena_defer(a, free_outputs, run);
     return run;
 }
@@ -61,7 +70,11 @@ qrt_status run_state_output_fit(run_state_output *output, const tensor *layout, 
 
 qrt_status run_state_prepare(run_state *run, const frozen_graph *f, qrt_error *error)
 {
-    TRY(inputs_measure(f, run->inputs, run->extents, error));
+    const qrt_status measured = inputs_measure(f, run->inputs, run->extents, error);
+    run->shapes_misfit = measured != QRT_OK;
+    TRY(measured);
+    for (size_t i = 0; i < f->graph->inputs.count; i++)
+        TRY(input_check_ids(f, i, &run->inputs[i], f->id_limits[i], error));
     for (size_t i = 0; i < run->output_count; i++) {
         const graph_output *wanted = &f->graph->outputs.items[i];
         if (resident_number(f, wanted->value) || is_late_output(f, wanted->value))

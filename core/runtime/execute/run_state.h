@@ -26,6 +26,8 @@ typedef struct run_state {
     run_state_output *outputs;
     size_t output_count;
     int64_t *extents;
+    size_t input_capacity, extent_capacity, profile_capacity;
+    bool shapes_misfit; /* the latest run failed because its shapes broke the graph's checks */
     noise_source noise;
     body_watcher watcher;
     atomic_bool cancelled;
@@ -36,6 +38,9 @@ typedef struct run_state {
 
 /* The run state lives in `a` and may outlast the graph. `profile_rows` is 0 for no profile. */
 run_state *run_state_create(arena *a, const frozen_graph *f, size_t profile_rows);
+
+/* Lets the run state serve `f` too, which has as many outputs. It may lose its inputs. */
+void run_state_make_room(arena *a, run_state *run, const frozen_graph *f, size_t profile_rows);
 
 /* Creates a run state with copies of `original`'s inputs. */
 run_state *run_state_copy(arena *a, const frozen_graph *f, const run_state *original);

@@ -67,12 +67,13 @@ static void random_expressions_keep_their_value_and_their_range(void **state)
 static void a_slice_of_a_position_table_limits_the_sequence(void **state)
 {
     start();
-    const dim *other = dim_symbol(table, "length");
-    const dim *sliced = dim_min(other, number(512));
+    const dim *sliced = dim_min(sequence, number(512));
+    assert_true(dim_require_equal(dim_min(batch, number(2)), dim_sub(batch, number(3)), "add"));
+    assert_null(batch->limited_by);
     assert_true(dim_require_equal(sequence, sliced, "add"));
     assert_ptr_equal(dim_resolve(sliced), sequence);
     assert_int_equal(sequence->limit, 512);
-    assert_int_equal(table->checks.count, 0);
+    assert_int_equal(table->checks.count, 1);
     assert_false(dim_require_equal(sequence, number(513), "add"));
 }
 
