@@ -114,6 +114,7 @@ qrt_status trial_run(arena *scratch, const check_case *c, const device *d, const
 void add_onnx_cases(suite *s);
 void add_own_cases(suite *s);
 void add_window_cases(suite *s);
+void add_sampling_cases(suite *s);
 void add_decoding_cases(suite *s);
 void add_recurrence_cases(suite *s);
 

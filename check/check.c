@@ -32,6 +32,7 @@ static qrt_status check_devices(arena *a, suite *s, const char *path, check_repo
     TRY(devices_of_file(s->arena, path, &list, s->error));
     add_own_cases(s);
     add_window_cases(s);
+    add_sampling_cases(s);
     add_decoding_cases(s);
     add_recurrence_cases(s);
     add_onnx_cases(s);

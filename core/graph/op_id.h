@@ -17,6 +17,8 @@
     X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(POW, pow) X(MIN, min) X(MAX, max) \
     X(EQUAL, equal) X(LESS, less) X(LESS_OR_EQUAL, less_or_equal) X(GREATER, greater) \
     X(GREATER_OR_EQUAL, greater_or_equal) X(AND, and) X(OR, or) X(WHERE, where) \
+    X(BITWISE_AND, bitwise_and) X(BITWISE_OR, bitwise_or) X(BITWISE_XOR, bitwise_xor) \
+    X(BIT_SHIFT, bit_shift) X(BIT_CAST, bit_cast) X(CUM_PROD, cum_prod) X(DET, det) \
     X(IDENTITY, identity) X(RESHAPE, reshape) X(FLATTEN, flatten) X(SQUEEZE, squeeze) \
     X(UNSQUEEZE, unsqueeze) \
     X(SHAPE, shape) X(SIZE, size) X(CONSTANT_OF_SHAPE, constant_of_shape) X(RANGE, range) \
@@ -37,7 +39,7 @@
     /* qrt's own, defined in plugin.h */ \
     X(LINEAR, linear) X(ATTENTION, attention) X(EMBEDDING, embedding) X(GATHER_ROWS, gather_rows) \
     X(CACHED_ATTENTION, cached_attention) X(TOP_TOKENS, top_tokens) X(RECURRENCE, recurrence) \
-    X(CONV, conv) X(MAX_POOL, max_pool) X(AVERAGE_POOL, average_pool) \
+    X(CONV, conv) X(MAX_POOL, max_pool) X(AVERAGE_POOL, average_pool) X(GROUP_NORM, group_norm) \
     X(GRID_SAMPLE, grid_sample) X(ROI_ALIGN, roi_align) X(DFT, dft) X(RANDOM, random) \
     /* made by the readers, defined in core/ops/op.h */ \
     X(BROADCAST, broadcast) X(DEFAULT, default) \

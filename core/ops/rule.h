@@ -18,7 +18,7 @@ ALL_OPS(DECLARE_ROW)
 
 /* ---- Types and attributes ---- */
 
-/* Sets of types. Kernels compute integers in int64, so uint64 can only be moved and cast. */
+/* Sets of types. Kernels compute integers in int64, so NUMBER_TYPES leaves out uint64. */
 #define TYPE_SET(type) (1U << (type))
 #define FLOAT_TYPES (TYPE_SET(QRT_F16) | TYPE_SET(QRT_BF16) | TYPE_SET(QRT_F32) | TYPE_SET(QRT_F64))
 #define BYTE_TYPES (TYPE_SET(QRT_U8) | TYPE_SET(QRT_I8))

@@ -118,6 +118,7 @@ static int through_first_input(const graph *g, const node *n, int axis)
     case OP_SPLIT:
         return only_if(axis != node_axis(n, 0), axis);
     case OP_CUM_SUM:
+    case OP_CUM_PROD:
         return only_if(position_in(g, n->inputs[1], n->inputs[0]->rank, axis) < 0, axis);
     case OP_REDUCE_MEAN:
     case OP_REDUCE_SUM:
@@ -147,6 +148,7 @@ static int through_first_input(const graph *g, const node *n, int axis)
                                      n->outputs[1]->use_count + n->outputs[1]->output_count == 0),
                        0);
     case OP_AVERAGE_POOL:
+    case OP_GROUP_NORM:
         return only_if(axis == 0, 0);
     case OP_TILE:
     case OP_RESIZE:

@@ -44,8 +44,9 @@ static qrt_status keep_channels_last(graph *g, qrt_error *error)
 {
     if (!has_windows(g))
         return QRT_OK;
-    TRY(apply_until_unchanged(
-        g, (rewrite_rule[]){dequantize_cast_weights, fold_constants, drop_no_ops, NULL}, error));
+    static const rewrite_rule rules[] = {dequantize_cast_weights, fold_constants, drop_no_ops,
+                                         fuse_group_norm, NULL};
+    TRY(apply_until_unchanged(g, rules, error));
     return sink_transposes(g, CHANNELS_FIRST, g->node_ids, error);
 }
 
@@ -81,7 +82,7 @@ static qrt_status optimize(graph *g, norm_folding folding, qrt_error *error)
 {
     static const rewrite_rule phases[][MAX_RULES + 1] = {
         {SIMPLIFY, arrange_qdq_pairs, fuse_gelu, fuse_layer_norm, fuse_rms_norm, fuse_embedding,
-         fuse_attention},
+         fuse_attention, fuse_group_norm},
         {SIMPLIFY, fuse_linear, fuse_row_scales, fuse_epilogue, fold_norm_into_linear,
          fuse_recurrence, simplify_recurrence, CONVOLUTIONS},
         {SIMPLIFY, fold_dequantized_constants, fuse_embedding, fuse_linear, fuse_epilogue,

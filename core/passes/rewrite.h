@@ -28,6 +28,7 @@ bool arrange_qdq_pairs(builder *b, node *n);
 bool fuse_gelu(builder *b, node *n);
 bool fuse_layer_norm(builder *b, node *n);
 bool fuse_rms_norm(builder *b, node *n);
+bool fuse_group_norm(builder *b, node *n);
 bool fuse_embedding(builder *b, node *n);
 bool fuse_linear(builder *b, node *n);
 bool fuse_row_scales(builder *b, node *n);
@@ -65,6 +66,12 @@ const qrt_quant *take_rescaled_rows(graph *g, value **x);
 
 /* The value of Linear's `activation` attribute that is equivalent to `n`, or NULL. */
 const char *activation_name(const node *n);
+
+/* If `v` is a mean of x that keeps its axes, over those that the function stands for, returns x. */
+typedef const value *mean_matcher(const value *v);
+
+/* If `n` is d / sqrt(mean(d * d) + epsilon), returns d; else NULL. */
+value *normalised_by(mean_matcher *averaged, const node *n, double *epsilon);
 
 /* Converts FP16 and BF16 to FP32, except for the graph's inputs and outputs. */
 qrt_status widen_halves(graph *g, qrt_error *error);

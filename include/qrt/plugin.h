@@ -63,6 +63,10 @@
  *       bits of the two resulting words over 2^24, it is uw or, if `normal` is 1,
  *       sqrt(-2 ln(1 - u0)) times the cosine (w = 0) or sine (w = 1) of 2 pi u1.
  *
+ *   GroupNormalization(x [B, C, pixels...] or [B, pixels..., C], scale [C], bias [C])
+ *       ONNX's, with `num_groups` and `epsilon`, but the channels are along `axis`, which is 1 (the
+ *       default) or the last. Without `num_groups`, each channel is a group: InstanceNormalization.
+ *
  *   Attention(q [B, Sq, H*D], k [B, Sk, H*D], v [B, Sk, H*Dv], key_bias [B, Sk]?, bias?,
  *             q_offsets?, kv_offsets?) -> [B, Sq, H*Dv]
  *       softmax(scale q k' + key_bias + bias) v for each sample and each of H = `heads` heads,

@@ -2,6 +2,9 @@
 #include "kernels/windows.h"
 #include "program.h"
 
+/* Up to this size, sharing a step among the threads takes longer than running it. */
+enum { SMALL_STEP_ELEMENTS = 4096 };
+
 typedef struct instance {
     const program *program;
     void **addresses;
@@ -111,6 +114,54 @@ static void name_kernels(const program *p, qrt_timing *profile)
             profile[s->first_node + i] = (qrt_timing){s->kernel, s->precision, 0};
 }
 
+/* The end of the series of small steps that starts at `first`, which may be empty. */
+static size_t end_of_small_steps(const program *p, const int64_t *extents, size_t first)
+{
+    while (first < p->step_count && p->steps[first].sized_by &&
+           extents[p->steps[first].sized_by->count] <= SMALL_STEP_ELEMENTS)
+        first++;
+    return first;
+}
+
+static void run_step(execution *e, worker *w, size_t index)
+{
+    const step *s = &e->instance->program->steps[index];
+    worker_begin_step(w, index);
+    s->run(s, w);
+    if (w->problem && !atomic_exchange(&e->failed, true)) {
+        e->problem = w->problem;
+        e->failed_node = s->first_node;
+    }
+    if (w->problem)
+        e->progress.stopped = true;
+}
+
+/* Charges the time since `*start` to a step. Only thread 0 keeps time. */
+static void charge_step(const execution *e, const worker *w, size_t index, double *start)
+{
+    if (w->thread != 0 || !e->run->profile)
+        return;
+    const double end = seconds_now();
+    e->run->profile[e->instance->program->steps[index].first_node].seconds += end - *start;
+    *start = end;
+}
+
+/* Thread 0 runs a series of small steps as one item, so the threads meet only once. */
+static void run_small_steps(execution *e, worker *w, size_t first, size_t end, double *start)
+{
+    worker_begin_step(w, first);
+    w->sharers = 1;
+    for (size_t item; take_item(w, 1, &item);) {
+        worker alone = *w;
+        alone.alone = true;
+        alone.threads = 1;
+        for (size_t i = first; i < end && !alone.problem; i++) {
+            run_step(e, &alone, i);
+            charge_step(e, w, i, start);
+        }
+    }
+}
+
 static void work(void *context, size_t thread)
 {
     execution *e = context;
@@ -124,25 +175,18 @@ static void work(void *context, size_t thread)
                 .addresses = in->addresses,
                 .scratch = in->memory + in->slot_bytes + thread * in->scratch_bytes,
                 .progress = &e->progress};
-    qrt_timing *profile = thread == 0 ? run->profile : NULL;
-    double start = profile ? seconds_now() : 0;
-    for (size_t i = 0; i < p->step_count; i++) {
-        const step *s = &p->steps[i];
-        worker_begin_step(&w, i);
-        s->run(s, &w);
-        if (w.problem && !atomic_exchange(&e->failed, true)) {
-            e->problem = w.problem;
-            e->failed_node = s->first_node;
-        }
-        if (w.problem || (run->cancelled && run->cancelled(run)))
+    double start = thread == 0 && run->profile ? seconds_now() : 0;
+    for (size_t i = 0, end; i < p->step_count; i = end) {
+        end = end_of_small_steps(p, run->extents, i);
+        if (end > i)
+            run_small_steps(e, &w, i, end, &start);
+        else
+            run_step(e, &w, end++);
+        if (run->cancelled && run->cancelled(run))
             e->progress.stopped = true;
         if (!worker_await_step(&w))
             return;
-        if (profile) {
-            const double end = seconds_now();
-            profile[s->first_node].seconds += end - start;
-            start = end;
-        }
+        charge_step(e, &w, end - 1, &start);
     }
 }
 
@@ -161,7 +205,10 @@ qrt_status instance_run(void *bound, const qrt_run *run, qrt_error *error)
     execution e = {.instance = in,
                    .run = run,
                    .progress = {.counts = in->counts, .row_length = progress_row_length(p)}};
-    run->team->enter(run->team, work, &e);
+    if (end_of_small_steps(p, run->extents, 0) == p->step_count)
+        work(&e, 0);
+    else
+        run->team->enter(run->team, work, &e);
     if (e.problem)
         return report(error, QRT_INVALID, "%s: %s", p->partition->nodes[e.failed_node]->name,
                       e.problem);

@@ -54,10 +54,10 @@ slot_id lower_temporary(lowering *l, slot s)
     return use_slot(l, add_slot(l, s));
 }
 
-/* Returns a constant's elements (float, int32 or int64), copying them if they are unaligned. */
+/* Returns a constant's elements, copying them if they are unaligned. */
 static const void *aligned_constant(lowering *l, const qrt_operand *operand)
 {
-    size_t bytes = operand->type == QRT_I64 ? sizeof(int64_t) : sizeof(int32_t);
+    size_t bytes = element_bytes(operand);
     if ((uintptr_t)operand->constant % bytes == 0)
         return operand->constant;
     for (size_t axis = 0; axis < operand->rank; axis++)

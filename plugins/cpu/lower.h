@@ -97,6 +97,15 @@ void lower_step(lowering *l, step s);
 void lower_fp32_step(lowering *l, void (*run)(const step *, worker *), const void *data,
                      const char *kernel);
 
+/* Adds a step for one node, whose work and precision are those of `x`. */
+static inline void lower_sized_step(lowering *l, step s, const qrt_operand *x)
+{
+    s.sized_by = x;
+    s.node_count = 1;
+    s.precision = precision_of(x);
+    lower_step(l, s);
+}
+
 /* The product of the extents of axes [axis, end). */
 static inline size_t elements_in(const worker *w, const qrt_operand *x, size_t axis, size_t end)
 {

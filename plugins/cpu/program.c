@@ -3,6 +3,7 @@
 #include "pages.h"
 #include "steps/steps.h"
 
+/* These give FP32. For a node that one of them declines, steps/general.c may have a row. */
 static const op_lowering ops[] = {
     {"Linear", claim_linear, lower_linear, true},
     {"Conv", claim_convolution, lower_convolution, true},
@@ -12,32 +13,39 @@ static const op_lowering ops[] = {
     {"Concat", claim_concat, lower_concat, false},
     {"Slice", claim_slice, lower_slice, false},
     {"Split", claim_split, lower_split, false},
-    {"Pad", claim_pad, lower_pad, false},
-    {"ReduceMax", claim_reduce, lower_reduce, false},
-    {"ReduceMean", claim_reduce, lower_reduce, false},
-    {"ReduceSum", claim_reduce, lower_reduce, false},
     {"Recurrence", claim_recurrence, lower_recurrence, true},
     {"Embedding", claim_embedding, lower_embedding, true},
     {"Attention", claim_attention, lower_attention, false},
     {"CachedAttention", claim_cached_attention, lower_cached_attention, false},
     {"TopTokens", claim_top_tokens, lower_top_tokens, false},
+    {"GridSample", claim_grid_sample, lower_grid_sample, false},
+    {"RoiAlign", claim_roi_align, lower_roi_align, false},
+    {"DFT", claim_fourier, lower_fourier, false},
+    {"STFT", claim_fourier, lower_fourier, false},
+    {"Random", claim_random, lower_random, false},
     {"LayerNormalization", claim_layer_norm, lower_layer_norm, false},
     {"RMSNormalization", claim_layer_norm, lower_layer_norm, false},
-    {"Gather", claim_gather, lower_gather, false},
     {"GatherRows", claim_gather_rows, lower_gather_rows, false},
-    {"Softmax", claim_softmax, lower_softmax, false},
-    {"LogSoftmax", claim_softmax, lower_softmax, false},
-    {"MatMul", claim_matmul, lower_matmul, false},
+    {"MatMul", claim_floats, lower_matmul, false},
     {"Transpose", claim_floats, lower_any_transpose, false},
 };
 
 static const op_lowering *find_op(const qrt_node *node)
 {
+    const op_lowering *general = find_general_op(node);
+    /* A node of a newer version may not have the operands that `claim` expects. */
+    const bool gives_floats =
+        node->version == 1 && node->outputs[0] && node->outputs[0]->type == QRT_F32;
     for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
-        if (strcmp(ops[i].op, node->op) == 0)
+        if (is_op(node, ops[i].op) && (!general || (gives_floats && !ops[i].claim(node))))
             return &ops[i];
     static const op_lowering others = {"", claim_elementwise, lower_elementwise, false};
-    return &others;
+    return general ? general : &others;
+}
+
+static bool gives_any_type(const op_lowering *op, const qrt_node *node)
+{
+    return op->claim == claim_elementwise || op == find_general_op(node);
 }
 
 static bool any_annotated(const qrt_operand *const *operands, size_t count)
@@ -58,8 +66,7 @@ const char *claim_node(void *opened, const qrt_node *node)
         return "no kernel for a quantized output";
     if (!op->reads_annotations && any_annotated(node->inputs, node->input_count))
         return "no kernel for this op on quantized inputs";
-    if (!node->outputs[0] ||
-        (node->outputs[0]->type != QRT_F32 && strcmp(node->op, "QuantizeLinear") != 0))
+    if (!node->outputs[0] || (node->outputs[0]->type != QRT_F32 && !gives_any_type(op, node)))
         return "no kernel for an output that is not FP32";
     return op->claim(node);
 }

@@ -47,6 +47,9 @@ struct step {
     /* Optional. Returns the bytes of scratch memory that each thread needs. */
     size_t (*scratch_bytes)(const step *s, const kernel_set *kernels, const int64_t *capacity);
     const void *data;
+    /* Optional: a tensor whose size measures the step's work. While it is small, one thread runs
+     * the step, without waiting for the others (see instance.c). */
+    const qrt_operand *sized_by;
     size_t first_node, node_count;
     const char *kernel, *precision; /* NULL for a step that only prepares a node's input */
 };

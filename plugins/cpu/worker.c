@@ -99,6 +99,10 @@ static bool take_from(worker *w, size_t owner, size_t *item)
 
 bool take_item(worker *w, size_t total, size_t *item)
 {
+    if (w->alone) {
+        *item = w->items++;
+        return *item < total;
+    }
     w->items = total;
     if (w->thread >= w->sharers)
         return false;
@@ -118,6 +122,11 @@ bool take_item(worker *w, size_t total, size_t *item)
 
 bool take_span(worker *w, size_t count, size_t bytes, size_t *first, size_t *end)
 {
+    if (w->alone) {
+        *first = 0;
+        *end = count;
+        return count && !w->items++;
+    }
     const size_t worthwhile = divide_up(count * bytes, LEAST_SPAN_BYTES);
     const size_t spans = smaller(smaller(count, worthwhile), w->threads * SPANS_PER_THREAD);
     size_t span;

@@ -32,6 +32,7 @@ typedef struct worker {
     progress *progress;
     const char *ahead; /* memory that a later step reads, to prefetch while waiting */
     size_t ahead_bytes;
+    bool alone; /* this worker takes every item, and `progress` is not used */
 
     /* Of the current step: */
     size_t step, items;

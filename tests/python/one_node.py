@@ -34,7 +34,7 @@ def save_node(folder, op, operands, opset=17, results=1, **attributes):
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [onnx.numpy_helper.from_array(np.asarray(v), k) for k, v in named.items() if k not in fed],
     )
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid(ML, 3)]
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid(ML, 4)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "node.onnx")
     return folder / "node.onnx", {name: v.array for name, v in fed.items()}
 

@@ -5,7 +5,7 @@ import pytest
 
 import qrt
 import support
-from graphs import Graph, reals, run_in_runtime
+from graphs import Graph, onnx, reals, run_in_runtime
 from one_node import Fed, rewritten, run_in_qrt, save_node
 
 COUNT = 40000
@@ -21,6 +21,7 @@ CHANCES = np.float32([0.1, 0, 0.6, 0.3])
         ("RandomUniform", [], {"shape": [COUNT], "low": -1.0, "high": 5.0}, 2, 3**0.5),
         ("RandomUniformLike", LIKE, {"seed": 3.0}, 0.5, 12**-0.5),
         ("Bernoulli", [Fed(np.full(COUNT, 0.2, np.float32))], {}, 0.2, 0.4),
+        ("Dropout", [Fed(np.ones(COUNT, np.float32)), np.float32(0.2), True], {"seed": 1}, 1, 0.5),
         ("Multinomial", [Fed(np.log(CHANCES[None] + 1e-30))], {"sample_size": COUNT}, 2.1, 0.8307),
     ],
 )
@@ -63,6 +64,21 @@ def test_equal_nodes_draw_different_numbers(tmp_path):
         tmp_path / "m.onnx", g.Sub(g.RandomUniformLike("x"), g.RandomUniformLike("x")), x
     )
     assert all(y.all() for y in run_in_qrt(model, {"x": x}, seed=1).values())
+
+
+def test_each_trip_of_a_loop_draws_new_numbers(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        g (int64 trips) => (float[n, 4] y) {
+            y = Loop(trips, ) <body = b (int64 i, bool go) => (bool on, float[4] drawn) {
+                on = Identity(go)
+                drawn = RandomUniform<shape = [4]>()
+            }>
+        }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    runs = [run_in_qrt(tmp_path / "m.onnx", {"trips": np.array(5)}, seed=2)["y"] for _ in range(2)]
+    assert len(np.unique(runs[0])) == 20
+    np.testing.assert_array_equal(*runs)
 
 
 def test_quantize_and_compare_give_both_models_the_same_noise(tmp_path):

@@ -24,6 +24,15 @@ def test_a_grid_that_is_not_finite_reads_zeros(tmp_path, device):
     assert not run_in_qrt(model, feed, device)["y0"].any()
 
 
+@pytest.mark.parametrize("mode", ["linear", "nearest"])
+@pytest.mark.parametrize("padding_mode", ["zeros", "reflection"])
+def test_grid_sample_of_a_volume(tmp_path, mode, padding_mode):
+    operands = [Fed(reals(2, 3, 4, 5, 3), [0, 2]), Fed(2 * reals(2, 3, 2, 7, 3), [0, 1])]
+    assert_agrees(
+        *save_node(tmp_path, "GridSample", operands, 20, mode=mode, padding_mode=padding_mode)
+    )
+
+
 def boxes_in(count, side):
     corners = RANDOM.uniform(-side / 4, side, (count, 2))
     return np.float32(np.hstack([corners, corners + RANDOM.uniform(0, side, (count, 2))]))

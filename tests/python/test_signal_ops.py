@@ -28,8 +28,9 @@ def test_dft(tmp_path, form, length):
 
 @pytest.mark.parametrize("length", [6, 64, 101])
 def test_dft_of_a_varying_length_along_an_axis_that_is_an_input(tmp_path, length):
-    operands = [Fed(reals(2, 3, length, 1), [2]), None, np.int64(-2)]
-    assert_agrees(*save_node(tmp_path, "DFT", operands, 20), 2e-4)
+    x = reals(2, 3, length, 1)
+    node = save_node(tmp_path, "DFT", [Fed(x, [2]), None, np.int64(-2)], 20)
+    assert_agrees(*node, 5e-5, {"y0": as_parts(np.fft.fft(x[..., 0]))})
 
 
 @pytest.mark.parametrize(

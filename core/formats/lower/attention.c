@@ -7,6 +7,7 @@
 #include <math.h>
 
 enum { BATCH, HEADS, ROWS, DEPTH, MAX_BIASES = 3 };
+enum { SCALED, CAPPED, BIASED, NORMALIZED, SCORE_STAGES };
 
 /* q, k and v are [batch, heads, rows, depth]. */
 typedef struct attention {
@@ -15,6 +16,8 @@ typedef struct attention {
     double softcap;
     value *biases[MAX_BIASES]; /* any may be NULL */
     bool may_mask_all; /* a query may have every key at minus infinity; it then gives zeros */
+    bool shows_scores; /* as output 3 */
+    int64_t shown_stage;
 } attention;
 
 static value *split_heads(source_node *src, value *x, int64_t heads)
@@ -50,10 +53,12 @@ static value *attend(source_node *src, const attention *a)
     value *v = share_heads(b, a->v, a->q->shape[HEADS]);
     value *scores = BUILD(b, OP_MATMUL, a->q, build_transpose(b, k, (int64_t[]){0, 1, 3, 2}));
     scores = BUILD(b, OP_MUL, scores, number_like(b, scores, scale));
+    value *stages[SCORE_STAGES] = {[SCALED] = scores};
     if (a->softcap > 0) {
         value *cap = number_like(b, scores, a->softcap);
         scores = BUILD(b, OP_MUL, BUILD(b, OP_TANH, BUILD(b, OP_DIV, scores, cap)), cap);
     }
+    stages[CAPPED] = scores;
     for (int i = 0; i < MAX_BIASES; i++)
         if (source_rank(src, a->biases[i], 0, HEADS_RANK))
             scores = plus(b, scores, a->biases[i]);
@@ -61,6 +66,10 @@ static value *attend(source_node *src, const attention *a)
     if (a->may_mask_all)
         weights =
             BUILD(b, OP_WHERE, BUILD(b, OP_IS_NAN, weights), number_like(b, scores, 0), weights);
+    stages[BIASED] = scores;
+    stages[NORMALIZED] = weights;
+    if (a->shows_scores)
+        source_set_output(src, 3, stages[a->shown_stage]);
     return BUILD(b, OP_MATMUL, weights, v);
 }
 
@@ -152,7 +161,10 @@ static value *lower_onnx_attention(source_node *src)
     int64_t heads = source_int(src, "q_num_heads", 0),
             key_heads = source_int(src, "kv_num_heads", 0);
     source_ignore(src, "softmax_precision");
-    source_ignore(src, "qk_matmul_output_mode");
+    a.shows_scores = true;
+    a.shown_stage = source_int(src, "qk_matmul_output_mode", SCALED);
+    if (a.shown_stage < 0 || a.shown_stage >= SCORE_STAGES)
+        return source_fail(src, QRT_INVALID, "qk_matmul_output_mode must be from 0 to 3");
     bool joined = a.q->rank == 3;
     value **operands[] = {&a.q, &a.k, &a.v};
     for (int i = Q; i <= V; i++) {
@@ -359,7 +371,7 @@ static value *lower_multi_head_attention(source_node *src)
 #define NO_PAST "without `past`, `present` or rotary embeddings"
 
 const lowered_op attention_ops[] = {
-    {"Attention", 3, 7, 4, lower_onnx_attention, "without `qk_matmul_output`"},
+    {"Attention", 3, 7, 4, lower_onnx_attention, NULL},
     {"RotaryEmbedding", 3, 4, 1, lower_rotary_embedding, NULL},
     {MICROSOFT "Attention", 2, 7, 2, lower_runtime_attention, NO_PAST},
     {MICROSOFT "QAttention", 5, 9, 2, lower_quantized_attention, NO_PAST},

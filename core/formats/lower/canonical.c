@@ -17,8 +17,9 @@ enum {
 };
 
 const lowered_op *const lowered_families[] = {
-    basic_ops,   math_ops,  indexing_ops,  einsum_ops, norm_ops,     attention_ops, quantized_ops,
-    spatial_ops, fused_ops, recurrent_ops, random_ops, sampling_ops, signal_ops,    NULL,
+    basic_ops,   math_ops,  indexing_ops,  einsum_ops,  norm_ops,     attention_ops, quantized_ops,
+    spatial_ops, fused_ops, recurrent_ops, random_ops,  sampling_ops, signal_ops,    bit_ops,
+    grid_ops,    patch_ops, series_ops,    feature_ops, loss_ops,     predictor_ops, NULL,
 };
 
 static const struct moved_attribute {
@@ -155,16 +156,22 @@ static const lowered_op *lowering_of(const source_node *src)
     static const lowered_op softmax = {"", 1, 1, 1, flat_softmax, NULL};
     static const lowered_op pad = {"", 2, PAD_AXES + 1, 1, pad_some_axes, NULL};
     op_id op = op_find(src->op);
+    const lowered_op *computed = src->builder.measures ? computed_axes_lowering(src, op) : NULL;
+    if (computed)
+        return computed;
     bool is_softmax = op == OP_SOFTMAX || op == OP_LOG_SOFTMAX || strcmp(src->op, "Hardmax") == 0;
     if (is_softmax && src->opset < OPSET_SOFTMAX_ONE_AXIS)
         return &softmax;
+    if (op == OP_QUANTIZE || op == OP_DEQUANTIZE)
+        return block_lowering(src);
     if (op == OP_PAD && source_input(src, PAD_AXES))
         return &pad;
     if (op == OP_RESIZE)
         return resize_lowering(src);
     const bool is_recurrent = op == OP_RNN || op == OP_GRU || op == OP_LSTM;
-    return op == OP_COUNT || op == OP_STFT || is_recurrent ? find_lowered(lowered_families, src->op)
-                                                           : NULL;
+    return op == OP_COUNT || op == OP_STFT || op == OP_BIT_SHIFT || is_recurrent
+               ? find_lowered(lowered_families, src->op)
+               : NULL;
 }
 
 static void add_lowered_op(source_node *src, const lowered_op *row)

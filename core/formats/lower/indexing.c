@@ -1,5 +1,6 @@
 /* Ops that choose elements by comparing positions, or move them between axes. */
 #include "core/formats/lower/source_node.h"
+#include "core/ops/dynamic/computed_shapes.h"
 
 /* column - row, for each position of the last two axes of `x`. */
 static value *diagonal_numbers(builder *b, const value *x)
@@ -55,6 +56,7 @@ static value *lower_one_hot(source_node *src)
     int axis = source_axis(src, -1, indices->rank + 1);
     if (!source_rank(src, indices, 0, QRT_MAX_RANK - 1))
         return indices;
+    depth = b->measures ? build_measured(b, depth) : depth;
     const dim *count = value_fixed_count(depth) == 1 ? value_element(g, depth, 0) : NULL;
     if (!count)
         return source_fail(src, QRT_UNSUPPORTED,

@@ -42,6 +42,33 @@ static value *lower_is_inf(source_node *src)
     return BUILD(b, OP_EQUAL, tested, number_like(b, x, sought));
 }
 
+static value *by_size(builder *b, value *x, value *if_small, value *if_large)
+{
+    value *is_small = BUILD(b, OP_LESS, BUILD(b, OP_ABS, x), number_like(b, x, 0.5));
+    return BUILD(b, OP_WHERE, is_small, if_small, if_large);
+}
+
+/* log(1 + x) loses the digits of a small x, but 2 atanh(x / (2 + x)) does not. */
+static value *lower_log1p(source_node *src)
+{
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    value *near = times(b, BUILD(b, OP_ATANH, BUILD(b, OP_DIV, x, offset_by(b, x, 2))), 2);
+    value *is_tiny = BUILD(b, OP_EQUAL, offset_by(b, x, 1), number_like(b, x, 1));
+    return by_size(b, x, BUILD(b, OP_WHERE, is_tiny, x, near),
+                   BUILD(b, OP_LOG, offset_by(b, x, 1)));
+}
+
+/* Likewise, exp(x) - 1 is sinh(x) + sinh(x) tanh(x / 2). */
+static value *lower_expm1(source_node *src)
+{
+    builder *b = &src->builder;
+    value *x = source_input(src, 0);
+    value *near = BUILD(b, OP_MUL, BUILD(b, OP_SINH, x),
+                        offset_by(b, BUILD(b, OP_TANH, times(b, x, 0.5)), 1));
+    return by_size(b, x, near, offset_by(b, BUILD(b, OP_EXP, x), -1));
+}
+
 /* ---- Activations ---- */
 
 static value *lower_leaky_relu(source_node *src)
@@ -122,6 +149,14 @@ static value *lower_swish(source_node *src)
     return BUILD(b, OP_MUL, x, gate);
 }
 
+/* SwiGLU and GeGLU. */
+static value *lower_gated_unit(source_node *src)
+{
+    const char *activation = strcmp(src->op, "SwiGLU") == 0 ? "Swish" : "Gelu";
+    value *gate = source_delegate(src, activation, VALUES(source_input(src, 0)));
+    return BUILD(&src->builder, OP_MUL, gate, source_input(src, 1));
+}
+
 /* ONNX Runtime's Gelu, BiasGelu and FastGelu. */
 static value *lower_biased_gelu(source_node *src)
 {
@@ -151,9 +186,9 @@ static reduced_axes take_axes(source_node *src)
 
 static value *reduce(builder *b, op_id op, value *x, reduced_axes r)
 {
-    return BUILD_WITH(b, op,
+    return build_onnx(b, op_row_of(op)->name,
                       ATTRS(ATTR_INT("keepdims", r.keep), ATTR_INT("noop_with_empty_axes", r.noop)),
-                      x, r.axes);
+                      VALUES(x, r.axes));
 }
 
 static value *lower_reduce_l1(source_node *src)
@@ -206,6 +241,10 @@ const lowered_op math_ops[] = {
     {"Softsign", 1, 1, 1, lower_softsign, NULL},
     {"Mish", 1, 1, 1, lower_mish, NULL},
     {"Swish", 1, 1, 1, lower_swish, NULL},
+    {"SwiGLU", 2, 2, 1, lower_gated_unit, NULL},
+    {"GeGLU", 2, 2, 1, lower_gated_unit, NULL},
+    {"Log1p", 1, 1, 1, lower_log1p, NULL},
+    {"Expm1", 1, 1, 1, lower_expm1, NULL},
     {"ReduceL1", 1, 2, 1, lower_reduce_l1, NULL},
     {"ReduceSumSquare", 1, 2, 1, lower_reduce_sum_square, NULL},
     {"ReduceLogSum", 1, 2, 1, lower_reduce_log_sum, "floats only"},

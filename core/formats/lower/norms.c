@@ -1,34 +1,16 @@
-/* Normalizations, as LayerNormalization, RMSNormalization or reductions. */
+/* Normalizations, as those of the graph or as reductions. */
 #include "core/formats/lower/source_node.h"
+#include "core/ops/nn/channels.h"
 
 #define BERT_EPSILON 1e-12F
 
 enum { OPSET_GROUP_SCALES_BY_CHANNEL = 21 };
 
-/* Normalizes each of `groups` channel groups, then scales and shifts each of `parts` groups. */
-static value *normalize_groups(source_node *src, const dim *groups, const dim *parts)
-{
-    builder *b = &src->builder;
-    value *x = source_input(src, 0);
-    const dim *sample = dim_product(b->graph->dims, x->shape + 1, x->rank - 1);
-    const dim *grouped[] = {x->shape[0], groups, dim_div(sample, groups)};
-    const dim *parted[] = {x->shape[0], parts, dim_div(sample, parts)};
-    value *ones = number_like(b, x, 1);
-    if (dim_fixed(grouped[2]) > 0) /* plugins need a scale as long as the row */
-        ones = BUILD(b, OP_EXPAND, ones, build_dims(b, &grouped[2], 1));
-    float epsilon = source_float(src, "epsilon", ONNX_EPSILON);
-    value *y = BUILD_WITH(b, OP_LAYER_NORM, ATTRS(ATTR_FLOAT("epsilon", epsilon)),
-                          build_reshape(b, x, grouped, 3), ones);
-    y = BUILD(b, OP_MUL, build_reshape(b, y, parted, 3), along_axis(b, source_input(src, 1), 1, 3));
-    y = BUILD(b, OP_ADD, y, along_axis(b, source_input(src, 2), 1, 3));
-    return build_reshape(b, y, x->shape, x->rank);
-}
-
 static value *lower_instance_norm(source_node *src)
 {
-    value *x = source_input(src, 0);
-    return source_rank(src, x, 2, QRT_MAX_RANK) ? normalize_groups(src, x->shape[1], x->shape[1])
-                                                : x;
+    const float epsilon = source_float(src, "epsilon", ONNX_EPSILON);
+    return BUILD_WITH(&src->builder, OP_GROUP_NORM, ATTRS(ATTR_FLOAT("epsilon", epsilon)),
+                      source_input(src, 0), source_input(src, 1), source_input(src, 2));
 }
 
 static value *lower_group_norm(source_node *src)
@@ -40,9 +22,14 @@ static value *lower_group_norm(source_node *src)
         return x;
     if (count < 1 || source_extent(src, x, 1) % count != 0)
         return source_fail(src, QRT_INVALID, "num_groups must divide the channels");
-    const dim *groups = dim_constant(src->builder.graph->dims, count);
-    return normalize_groups(src, groups,
-                            src->opset < OPSET_GROUP_SCALES_BY_CHANNEL ? groups : x->shape[1]);
+    builder *b = &src->builder;
+    value *inputs[] = {x, source_input(src, 1), source_input(src, 2)};
+    for (int i = 1; src->opset < OPSET_GROUP_SCALES_BY_CHANNEL && i < 3; i++)
+        inputs[i] =
+            build_per_channel(b, inputs[i], dim_constant(b->graph->dims, count), x->shape[1]);
+    const float epsilon = source_float(src, "epsilon", ONNX_EPSILON);
+    return build(b, OP_GROUP_NORM,
+                 ATTRS(ATTR_FLOAT("epsilon", epsilon), ATTR_INT("num_groups", count)), inputs, 3);
 }
 
 static value *lower_lp_norm(source_node *src)

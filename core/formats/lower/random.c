@@ -4,8 +4,11 @@
 value *source_random(source_node *src, bool normal, value *shape)
 {
     builder *b = &src->builder;
-    const attribute seed = source_take(src, "seed", ATTRIBUTE_FLOAT);
-    value *key = build(b, OP_RANDOM_KEY, ATTRS(seed), NULL, 0);
+    const attribute *given = source_peek(src, "seed");
+    const float number = given && given->kind == ATTRIBUTE_INT /* as in Dropout */
+                             ? (float)source_int(src, "seed", 0)
+                             : source_float(src, "seed", 0);
+    value *key = build(b, OP_RANDOM_KEY, given ? ATTRS(ATTR_FLOAT("seed", number)) : NULL, NULL, 0);
     return BUILD_WITH(b, OP_RANDOM, ATTRS(ATTR_INT("normal", normal)), key, shape);
 }
 

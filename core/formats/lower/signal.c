@@ -50,11 +50,6 @@ static value *count_up(builder *b, value *count, qrt_type type)
     return build_cast(b, range, type);
 }
 
-static value *offset_by(builder *b, value *x, double number)
-{
-    return BUILD(b, OP_ADD, x, number_like(b, x, number));
-}
-
 /* Each window is a0 - a1 cos(angle) + a2 cos(2 angle). */
 static value *lower_window(source_node *src)
 {

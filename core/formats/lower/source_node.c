@@ -1,7 +1,5 @@
 #include "core/formats/lower/source_node.h"
 
-#include "core/ops/rule.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -127,6 +125,15 @@ int64_t source_extent(source_node *src, const value *v, int axis)
     return 1;
 }
 
+dim_shape source_shape(source_node *src, size_t slot, int least, int most)
+{
+    value *v = source_required(src, slot);
+    const value *filled = BUILD(&src->builder, OP_CONSTANT_OF_SHAPE, v);
+    if (filled->rank < least || filled->rank > most)
+        source_fail(src, QRT_INVALID, "input \"%s\" has the wrong number of extents", v->name);
+    return source_ok(src) ? shape_of(filled) : (dim_shape){0};
+}
+
 value *source_cast(source_node *src, value *x, const char *name, qrt_type absent)
 {
     const int64_t type = source_int(src, name, absent);
@@ -176,6 +183,11 @@ value *along_axis(builder *b, value *vector, int axis, int rank)
 value *times(builder *b, value *x, double factor)
 {
     return factor == 1 ? x : BUILD(b, OP_MUL, x, number_like(b, x, factor));
+}
+
+value *offset_by(builder *b, value *x, double number)
+{
+    return BUILD(b, OP_ADD, x, number_like(b, x, number));
 }
 
 value *plus(builder *b, value *x, value *y)

@@ -8,6 +8,7 @@
 #define QRT_FORMATS_LOWER_SOURCE_NODE_H
 
 #include "core/ops/builder.h"
+#include "core/ops/rule.h"
 
 #include <limits.h>
 
@@ -39,11 +40,13 @@ struct lowered_op {
 };
 
 #define MICROSOFT "com.microsoft."
+#define ONNX_ML "ai.onnx.ml."
 
 /* One family of lowerings for each file. Each array ends in a row with no name. */
 extern const lowered_op basic_ops[], math_ops[], indexing_ops[], einsum_ops[], norm_ops[],
     attention_ops[], quantized_ops[], spatial_ops[], fused_ops[], recurrent_ops[];
-extern const lowered_op random_ops[], sampling_ops[], signal_ops[];
+extern const lowered_op random_ops[], sampling_ops[], signal_ops[], bit_ops[], grid_ops[],
+    patch_ops[], series_ops[], feature_ops[], loss_ops[], predictor_ops[];
 
 /* ---- canonical.c ---- */
 
@@ -72,6 +75,15 @@ value *source_delegate(source_node *src, const char *op, value *const *inputs, i
 const lowered_op *resize_lowering(const source_node *src);
 
 value *lower_transposed_conv(source_node *src);
+
+/* ---- tensor/computed_axes.c and tensor/blocks.c ---- */
+
+/* The lowering for an `op` whose axes are not constants; otherwise NULL. It needs a builder that
+ * `measures`. */
+const lowered_op *computed_axes_lowering(const source_node *src, op_id op);
+
+/* The lowering for a QuantizeLinear or DequantizeLinear that has blocks; otherwise NULL. */
+const lowered_op *block_lowering(const source_node *src);
 
 /* ---- random.c ---- */
 
@@ -147,6 +159,10 @@ int source_axis(source_node *src, int64_t absent, int rank);
 /* The extent of an existing axis. Fails, returning 1, unless it is fixed and above 0. */
 int64_t source_extent(source_node *src, const value *v, int axis);
 
+/* The elements of a required input that lists from `least` to `most` extents. After a failure, the
+ * rank is 0. */
+dim_shape source_shape(source_node *src, size_t slot, int least, int most);
+
 /* Casts `x` to the element type in the attribute `name`. */
 value *source_cast(source_node *src, value *x, const char *name, qrt_type absent);
 
@@ -171,6 +187,8 @@ value *along_axis(builder *b, value *vector, int axis, int rank);
 
 /* `x` * `factor`, or `x` if that is 1. */
 value *times(builder *b, value *x, double factor);
+
+value *offset_by(builder *b, value *x, double number);
 
 /* `x` + `y`, or `x` if `y` is NULL. */
 value *plus(builder *b, value *x, value *y);

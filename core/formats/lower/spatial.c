@@ -147,7 +147,8 @@ static int place_among_all(const attribute *axes, int rank, int64_t index)
 /* Expands input `slot` of a Resize to every axis, leaving the unlisted axes unchanged. */
 static value *for_every_axis(source_node *src, const attribute *axes, int slot)
 {
-    const value *x = source_input(src, RESIZE_X), *v = source_input(src, (size_t)slot);
+    const value *x = source_input(src, RESIZE_X);
+    value *v = source_input(src, (size_t)slot);
     const int runs = slot == RESIZE_ROI ? 2 : 1;
     const int64_t count = v ? value_fixed_count(v) : 0;
     if (count == 0)
@@ -155,7 +156,7 @@ static value *for_every_axis(source_node *src, const attribute *axes, int slot)
     if (count != runs * (int64_t)axes->count)
         return source_fail(src, QRT_INVALID, "the length of input \"%s\" does not match \"axes\"",
                            v->name);
-    if (!v->data && !(slot == RESIZE_SIZES && v->elements))
+    if (!v->data && !(slot == RESIZE_SIZES ? v->elements != NULL : src->builder.measures))
         return source_fail(src, QRT_UNSUPPORTED, "its output shape depends on tensor data");
     graph *g = src->builder.graph;
     if (slot == RESIZE_SIZES) {
@@ -169,9 +170,20 @@ static value *for_every_axis(source_node *src, const attribute *axes, int slot)
     float numbers[2 * QRT_MAX_RANK] = {0};
     for (int i = 0; i < x->rank; i++)
         numbers[(runs - 1) * x->rank + i] = 1;
-    for (int64_t i = 0; i < count; i++)
-        numbers[place_among_all(axes, x->rank, i)] = (float)element_real(v->data, v->type, i);
-    return graph_constant(g, v->name, &(tensor){QRT_F32, 1, {runs * x->rank}, numbers});
+    int64_t sources[2 * QRT_MAX_RANK]; /* in `v` followed by `numbers` */
+    for (int i = 0; i < runs * x->rank; i++)
+        sources[i] = count + i;
+    for (int64_t i = 0; i < count; i++) {
+        sources[place_among_all(axes, x->rank, i)] = i;
+        if (v->data)
+            numbers[place_among_all(axes, x->rank, i)] = (float)element_real(v->data, v->type, i);
+    }
+    value *all = graph_constant(g, v->name, &(tensor){QRT_F32, 1, {runs * x->rank}, numbers});
+    if (v->data)
+        return all;
+    builder *b = &src->builder;
+    all = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), build_cast(b, v, QRT_F32), all);
+    return BUILD(b, OP_GATHER, all, graph_int64s(g, sources, runs * x->rank));
 }
 
 static value *resize_some_axes(source_node *src)

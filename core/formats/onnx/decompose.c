@@ -3,6 +3,7 @@
 
 #include "core/ops/broadcast.h"
 #include "core/ops/nn/recurrent.h"
+#include "core/ops/rule.h"
 #include "core/passes/rewrite.h"
 
 builder *builder_for(decomposer *d, const char *role)
@@ -17,7 +18,7 @@ value *cannot_write(decomposer *d, const char *what)
     if (b->status == QRT_OK)
         b->status =
             FAIL(b->error, QRT_UNSUPPORTED, "%s \"%s\": %s cannot be written as ONNX opset %d",
-                 op_row_of(d->node->op)->name, d->node->name, what, WRITTEN_OPSET);
+                 op_row_of(d->node->op)->name, d->node->name, what, d->opset);
     return NULL;
 }
 
@@ -30,21 +31,16 @@ void remove_attribute(node *n, const char *name)
     n->attributes.count = kept;
 }
 
-static bool has_text(const node *n, const char *name, const char *text)
-{
-    return strcmp(node_text(n, name, ""), text) == 0;
-}
-
 /* Only ReduceSum has its axes as an input in opset 17. */
 static value *downgrade_reduction(decomposer *d, node *n)
 {
+    if (d->opset >= OPSET_AXES_INPUTS)
+        return NULL;
     value *x = n->inputs[0];
     const value *axes = node_input(n, 1);
     int64_t count = axes ? value_fixed_count(axes) : 0;
     if (count == 0 && node_int(n, "noop_with_empty_axes", 0))
         return BUILD(builder_for(d, "noop"), n->op == OP_REDUCE_L2 ? OP_ABS : OP_IDENTITY, x);
-    if (x->type == QRT_BOOL)
-        return cannot_write(d, "a reduction of bools");
     if (count != 0 && !axes->data)
         return cannot_write(d, "a reduction over axes that are not constant");
     graph *g = d->builder.graph;
@@ -94,6 +90,8 @@ value *reduce_last_axis(decomposer *d, op_id op, value *x)
 /* Without sizes, a Split of opset 17 makes equal parts only. */
 static void downgrade_split(decomposer *d, node *n)
 {
+    if (d->opset >= OPSET_AXES_INPUTS)
+        return;
     remove_attribute(n, "num_outputs");
     if (node_input(n, 1))
         return;
@@ -139,16 +137,43 @@ static value *downgrade_quantization(decomposer *d, node *n)
                       zeros);
 }
 
-static value *downgrade_resize(decomposer *d, node *n)
+/* In opset 17 these attributes are absent, and opset_to_write has seen that they are defaults. */
+static void downgrade_resize(const decomposer *d, node *n)
 {
-    if (node_int(n, "antialias", 0))
-        return cannot_write(d, "antialiasing");
-    if (has_text(n, "coordinate_transformation_mode", "half_pixel_symmetric"))
-        return cannot_write(d, "half_pixel_symmetric");
+    remove_attribute(n, "values");
+    if (d->opset >= OPSET_AXES_INPUTS)
+        return;
     remove_attribute(n, "antialias");
     remove_attribute(n, "keep_aspect_ratio_policy");
-    remove_attribute(n, "values");
-    return NULL;
+}
+
+/* The graph has a DFT's axis as an attribute, and later opsets have it as an input. */
+static void upgrade_dft(decomposer *d, node *n)
+{
+    if (d->opset < OPSET_GRIDS)
+        return;
+    graph *g = d->builder.graph;
+    value *axis = graph_scalar(g, QRT_I64, (double)node_int(n, "axis", 1));
+    node *made = graph_add_node(g, n, n->op, n->name,
+                                VALUES(n->inputs[DFT_X], node_input(n, DFT_LENGTH), axis), 1);
+    remove_attribute(n, "axis");
+    made->attributes = n->attributes;
+    const dim_shape shape = shape_of(n->outputs[0]);
+    set_output(made, 0, n->outputs[0]->type, &shape);
+    graph_replace(g, n->outputs[0], made->outputs[0]);
+}
+
+/* Before opset 28, the remainder of floats has the dividend's sign, and not the divisor's. */
+static value *downgrade_remainder(decomposer *d, const node *n)
+{
+    if (!type_is_float(n->outputs[0]->type) || node_int(n, "fmod", 0))
+        return NULL;
+    builder *b = builder_for(d, "floored");
+    value *divisor = n->inputs[1];
+    value *rest = BUILD_WITH(b, OP_MOD, ATTRS(ATTR_INT("fmod", 1)), n->inputs[0], divisor);
+    value *aligned = BUILD(b, OP_MUL, rest, BUILD(b, OP_SIGN, divisor));
+    value *differs = BUILD(b, OP_LESS, aligned, graph_scalar(b->graph, rest->type, 0));
+    return BUILD(b, OP_WHERE, differs, BUILD(b, OP_ADD, rest, divisor), rest);
 }
 
 /* Other runtimes have far faster kernels for one slope than for PRelu. */
@@ -212,6 +237,8 @@ static value *decompose_node(decomposer *d, node *n)
         return cannot_write(d, "a graph that has been prepared for running");
     case OP_RMS_NORM:
         return decompose_rms_norm(d, n);
+    case OP_GROUP_NORM:
+        return decompose_group_norm(d);
     case OP_GELU:
         return decompose_activation(d, activation_name(n), n->inputs[0]);
     case OP_REDUCE_MEAN:
@@ -235,32 +262,31 @@ static value *decompose_node(decomposer *d, node *n)
     case OP_RANDOM:
         decompose_random(d, n);
         return NULL;
-    case OP_PAD:
-        return has_text(n, "mode", "wrap") ? cannot_write(d, "the mode \"wrap\"") : NULL;
-    case OP_SCATTER_ELEMENTS:
-    case OP_SCATTER_ND:
-        return has_text(n, "reduction", "max") || has_text(n, "reduction", "min")
-                   ? cannot_write(d, "its reduction")
-                   : NULL;
+    case OP_MOD:
+        return downgrade_remainder(d, n);
+    case OP_DFT:
+        upgrade_dft(d, n);
+        return NULL;
     case OP_RESIZE:
-        return downgrade_resize(d, n);
+        downgrade_resize(d, n);
+        return NULL;
     default:
         return NULL;
     }
 }
 
-qrt_status decompose(graph *g, qrt_error *error)
+qrt_status decompose(graph *g, int opset, qrt_error *error)
 {
     graph_sweep(g);
-    TRY(decompose_windows(g, error));
-    decomposer d = {.builder = {.graph = g, .error = error}};
+    TRY(decompose_windows(g, opset, error));
+    decomposer d = {.builder = {.graph = g, .error = error}, .opset = opset};
     FOR_EACH_NODE (n, g) {
         d.node = n;
         d.builder.before = n;
         value *result = decompose_node(&d, n);
         TRY(d.builder.status);
         for (size_t i = 0; i < node_bodies(n).count; i++)
-            TRY(decompose(node_bodies(n).items[i], error));
+            TRY(decompose(node_bodies(n).items[i], opset, error));
         if (result)
             graph_replace(g, n->outputs[0], result);
     }

@@ -189,16 +189,12 @@ static void decompose_pool(decomposer *d)
 {
     const node *n = d->node;
     value *x = annotated_input(d, 0);
-    const attribute *dilations = node_attribute(n, "dilations", ATTRIBUTE_INTS);
-    for (size_t i = 0; n->op == OP_AVERAGE_POOL && dilations && i < dilations->count; i++)
-        if (((const int64_t *)dilations->data)[i] != 1)
-            cannot_write(d, "a dilated window");
     node *made = add_onnx_node(d, VALUES(x));
     if (!node_attribute(n, "kernel_shape", ATTRIBUTE_INTS)) {
         const char *name = n->op == OP_MAX_POOL ? "GlobalMaxPool" : "GlobalAveragePool";
         node_set_attribute(d->builder.graph, made, ATTR_TEXT(WRITTEN_AS, name));
     }
-    if (n->op == OP_AVERAGE_POOL)
+    if (n->op == OP_AVERAGE_POOL && d->opset < OPSET_DILATED_AVERAGES)
         remove_attribute(made, "dilations");
     for (int i = 0; i < n->output_count; i++)
         replace_output(d, i, made->outputs[i]);
@@ -219,16 +215,14 @@ static void decompose_sampling(decomposer *d)
     node_set_input(made, 0, channels_first(d, n->inputs[0]));
     d->builder.before = made->next;
     const char *mode = node_text(n, "mode", "linear");
-    if (n->op == OP_GRID_SAMPLE && n->inputs[0]->rank != 4)
-        cannot_write(d, "a grid without two spatial axes");
-    if (n->op == OP_GRID_SAMPLE && strcmp(mode, "nearest") != 0) {
+    if (n->op == OP_GRID_SAMPLE && d->opset < OPSET_GRIDS && strcmp(mode, "nearest") != 0) {
         mode = strcmp(mode, "linear") == 0 ? "bilinear" : "bicubic";
         node_set_attribute(d->builder.graph, made, ATTR_TEXT("mode", mode));
     }
     replace_output(d, 0, made->outputs[0]);
 }
 
-qrt_status decompose_windows(graph *g, qrt_error *error)
+qrt_status decompose_windows(graph *g, int opset, qrt_error *error)
 {
     bool any = has_windows(g);
     FOR_EACH_NODE (n, g)
@@ -236,7 +230,7 @@ qrt_status decompose_windows(graph *g, qrt_error *error)
     if (!any)
         return QRT_OK;
     const uint32_t first_made = g->node_ids;
-    decomposer d = {.builder = {.graph = g, .error = error}};
+    decomposer d = {.builder = {.graph = g, .error = error}, .opset = opset};
     FOR_EACH_NODE (n, g) {
         d.node = d.builder.before = n;
         if (n->op == OP_CONV)

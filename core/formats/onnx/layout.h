@@ -14,6 +14,7 @@ typedef struct initializer {
 
 typedef struct file_layout {
     const graph *graph;
+    int opset; /* left for the caller of lay_out to set */
     LIST(const node *) nodes;
     LIST(initializer) initializers; /* those of the bodies too, which have none of their own */
     struct file_layout **bodies;    /* by node id: one for each of node_bodies */

@@ -16,7 +16,7 @@ qrt_status onnx_read_from(arena *a, const char *path, const model_origin *origin
 /* onnx_read, but for an Optimum merged decoder, reads only the branch without a past. */
 qrt_status onnx_read_decoder(arena *a, const char *path, model *m, qrt_error *error);
 
-/* Writes a graph as standard ONNX of opset 17, atomically and deterministically. `g` must have its
+/* Writes a graph as standard ONNX, atomically and deterministically. `g` must have its
  * shapes inferred, may be optimized or annotated, and is not changed. Weights that do not fit in 2
  * GiB go to a second file, whose path ends in EXTERNAL_DATA_SUFFIX. */
 #define EXTERNAL_DATA_SUFFIX "_data"

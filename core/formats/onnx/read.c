@@ -77,7 +77,10 @@ static bool has_changed_op(reader *r, const onnx_graph *parts)
 
 static qrt_status check_opset(reader *r, const onnx_graph *parts)
 {
-    if (r->opset == 0)
+    bool has_own_ops = parts->nodes.count == 0;
+    for (size_t i = 0; i < parts->nodes.count; i++)
+        has_own_ops = has_own_ops || is_default_domain(parts->nodes.items[i].domain);
+    if (r->opset == 0 && has_own_ops)
         return FAIL(r->error, QRT_INVALID, "names no opset for ONNX's own ops");
     if (r->opset < OLDEST_OPSET && has_changed_op(r, parts))
         return FAIL(r->error, QRT_UNSUPPORTED,

@@ -13,8 +13,6 @@
 #define QUOTED(text) #text
 #define TEXT_OF(macro) QUOTED(macro)
 
-enum { WRITTEN_IR_VERSION = 8 }; /* the first to have opset 17, which the most runtimes load */
-
 typedef struct encoder {
     pb_ostream_t stream;
     const file_layout *layout;
@@ -285,14 +283,14 @@ static void encode_graph(encoder *e, const void *item)
 static void encode_opset(encoder *e, const void *item)
 {
     put_text(e, OPSET_DOMAIN, item);
-    put_integer(e, OPSET_VERSION, WRITTEN_OPSET);
+    put_integer(e, OPSET_VERSION, e->layout->opset);
 }
 
 /* The opset comes last, so that a file cut short anywhere is refused. */
 static void encode_model(encoder *e, const void *item)
 {
     const graph *g = item;
-    put_integer(e, MODEL_IR_VERSION, WRITTEN_IR_VERSION);
+    put_integer(e, MODEL_IR_VERSION, ir_version_of(e->layout->opset));
     put_text(e, MODEL_PRODUCER_NAME, "qrt");
     put_message(e, MODEL_GRAPH, encode_graph, g);
     for (size_t i = 0; i < g->properties.count; i++)
@@ -321,10 +319,13 @@ static qrt_status prepare(arena *a, const graph *source, file_layout *layout, qr
     graph_set_property(g, FORMAT_VERSION_KEY, TEXT_OF(FORMAT_VERSION));
     TRY(restore_optional_inputs(g, error));
     TRY(guard_assumptions(g, error));
-    TRY(decompose(g, error));
+    const int opset = opset_to_write(g);
+    TRY(decompose(g, opset, error));
     while (g->outputs.count > source->outputs.count)
         graph_remove_output(g, g->outputs.count - 1);
-    return lay_out(g, layout, error);
+    TRY(lay_out(g, layout, error));
+    layout->opset = opset;
+    return QRT_OK;
 }
 
 qrt_status onnx_fingerprint(arena *a, const graph *g, uint64_t *fingerprint, qrt_error *error)

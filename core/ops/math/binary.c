@@ -73,9 +73,31 @@ static int64_t integer_power(int64_t base, int64_t exponent)
     return result;
 }
 
+/* For uint64 operands of which at least one would be negative as int64. */
+static int64_t apply_unsigned(const node *n, uint64_t a, uint64_t b)
+{
+    switch (n->op) {
+    case OP_MOD:
+        return (int64_t)(a % b);
+    case OP_DIV:
+        return (int64_t)(a / b);
+    case OP_PRELU:
+        return (int64_t)a;
+    case OP_MIN:
+        return (int64_t)(a < b ? a : b);
+    case OP_MAX:
+        return (int64_t)(a > b ? a : b);
+    default:
+        return binary_real(n, (a > b) - (a < b), 0) != 0;
+    }
+}
+
 /* The caller has checked that a divisor is not 0. */
 static int64_t apply_integer(const node *n, int64_t a, int64_t b)
 {
+    const bool wraps = n->op == OP_ADD || n->op == OP_SUB || n->op == OP_MUL || n->op == OP_POW;
+    if ((a < 0 || b < 0) && n->inputs[0]->type == QRT_U64 && !wraps)
+        return apply_unsigned(n, (uint64_t)a, (uint64_t)b);
     switch (n->op) {
     case OP_MOD:
         return integer_remainder(n, a, b);
@@ -171,18 +193,20 @@ static qrt_status infer_binary(graph *g, node *n, unsigned types, qrt_type resul
             TRY(require_same_type(n->inputs[i], n->inputs[0], error));
     }
     TRY(broadcast_inputs(n, result, error));
-    combine_elements(g, n, binary_element);
+    if (n->inputs[0]->type != QRT_U64) /* a dim is signed */
+        combine_elements(g, n, binary_element);
     return QRT_OK;
 }
 
 static qrt_status infer_arithmetic(graph *g, node *n, qrt_error *error)
 {
-    return infer_binary(g, n, NUMBER_TYPES, n->inputs[0]->type, error);
+    return infer_binary(g, n, NUMBER_TYPES | TYPE_SET(QRT_U64), n->inputs[0]->type, error);
 }
 
 static qrt_status infer_comparison(graph *g, node *n, qrt_error *error)
 {
-    return infer_binary(g, n, NUMBER_TYPES | TYPE_SET(QRT_BOOL), QRT_BOOL, error);
+    return infer_binary(g, n, NUMBER_TYPES | TYPE_SET(QRT_U64) | TYPE_SET(QRT_BOOL), QRT_BOOL,
+                        error);
 }
 
 static qrt_status infer_logic(graph *g, node *n, qrt_error *error)

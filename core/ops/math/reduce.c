@@ -277,7 +277,7 @@ static qrt_status run_top_k(const kernel_call *call)
 
 const op_row op_top_k = {"TopK", 0, 2, 2, 2, "axis largest sorted", infer_top_k, run_top_k};
 
-/* ---- CumSum ---- */
+/* ---- CumSum and CumProd ---- */
 
 static qrt_status infer_cum_sum(graph *g, node *n, qrt_error *error)
 {
@@ -298,22 +298,28 @@ static qrt_status run_cum_sum(const kernel_call *call)
     lines l = lines_along(x, axis_from_front(integer_at(&call->inputs[1], 0), x->rank));
     bool reverse = node_int(call->node, "reverse", 0), real = type_is_float(x->type);
     bool exclusive = node_int(call->node, "exclusive", 0);
+    const bool multiplies = call->node->op == OP_CUM_PROD;
     int64_t step = reverse ? -l.step : l.step;
     for (int64_t line = 0; line < l.count; line++) {
         int64_t at = line_start(&l, line) + (reverse ? (l.length - 1) * l.step : 0);
         if (exclusive)
-            set_real(y, at, 0);
+            set_real(y, at, multiplies);
         else
             copy_elements(y, at, x, at, 1);
         for (int64_t i = 1; i < l.length; i++, at += step) {
             int64_t term = exclusive ? at : at + step;
             if (real)
-                set_real(y, at + step, real_at(y, at) + real_at(x, term));
+                set_real(y, at + step,
+                         multiplies ? real_at(y, at) * real_at(x, term)
+                                    : real_at(y, at) + real_at(x, term));
             else
-                set_integer(y, at + step, wrapping_add(integer_at(y, at), integer_at(x, term)));
+                set_integer(y, at + step,
+                            (multiplies ? wrapping_mul : wrapping_add)(integer_at(y, at),
+                                                                       integer_at(x, term)));
         }
     }
     return QRT_OK;
 }
 
 const op_row op_cum_sum = {"CumSum", 0, 2, 2, 1, "exclusive reverse", infer_cum_sum, run_cum_sum};
+const op_row op_cum_prod = {"CumProd", 0, 2, 2, 1, "exclusive reverse", infer_cum_sum, run_cum_sum};

@@ -25,3 +25,12 @@ bool puts_in_order(const node *n, channel_order order)
             return false;
     return rank > 2;
 }
+
+value *build_per_channel(builder *b, value *vector, const dim *groups, const dim *channels)
+{
+    const dim *column[] = {groups, dim_constant(b->graph->dims, 1)};
+    const dim *table[] = {groups, dim_div(channels, groups)};
+    value *repeated =
+        BUILD(b, OP_EXPAND, build_reshape(b, vector, column, 2), build_dims(b, table, 2));
+    return build_reshape(b, repeated, &channels, 1);
+}

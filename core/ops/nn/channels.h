@@ -15,4 +15,7 @@ value *build_in_order(builder *b, channel_order order, value *x);
 /* Whether `n`, which may be NULL, is a Transpose into `order`. */
 bool puts_in_order(const node *n, channel_order order);
 
+/* Repeats each of a vector's numbers, one for each group, for each of that group's channels. */
+value *build_per_channel(builder *b, value *vector, const dim *groups, const dim *channels);
+
 #endif

@@ -1,4 +1,4 @@
-/* Softmax, LogSoftmax, LayerNormalization and RMSNormalization. */
+/* Softmax, LogSoftmax, and the normalizations by layer and by group. */
 #include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
@@ -109,4 +109,77 @@ const op_row op_layer_norm = {
 };
 const op_row op_rms_norm = {
     "RMSNormalization", 0, 2, 2, 1, "axis epsilon stash_type", infer_layer_norm, run_layer_norm,
+};
+
+/* ---- GroupNormalization, with the channels first or last ---- */
+
+static qrt_status infer_group_norm(graph *g, node *n, qrt_error *error)
+{
+    (void)g;
+    const value *x = n->inputs[0];
+    int axis;
+    TRY(require_type(x, FLOAT_TYPES, error));
+    TRY(require_rank(x, 2, QRT_MAX_RANK, error));
+    TRY(read_axis(n, 1, x->rank, &axis, error));
+    if (axis != 1 && axis != x->rank - 1)
+        return FAIL(error, QRT_INVALID, "the channels must be along axis 1 or the last axis");
+    for (int slot = 1; slot < n->input_count; slot++) {
+        TRY(require_same_type(n->inputs[slot], x, error));
+        TRY(require_shape(n, n->inputs[slot], &(dim_shape){1, {x->shape[axis]}}, error));
+    }
+    const int64_t groups = node_int(n, "num_groups", 1),
+                  channels = dim_fixed(dim_resolve(x->shape[axis]));
+    if (groups < 1 || (groups > 1 && (channels < groups || channels % groups != 0)))
+        return FAIL(error, QRT_INVALID, "num_groups must divide the channels");
+    const dim_shape shape = shape_of(x);
+    set_output(n, 0, x->type, &shape);
+    return QRT_OK;
+}
+
+/* The channels from `first` up to `end` of one sample. */
+typedef struct channel_group {
+    int64_t start, first, end, channel_step, pixels, pixel_step;
+} channel_group;
+
+#define FOR_EACH_ELEMENT(c, at, group)                                                             \
+    for (int64_t c = (group).first; (c) < (group).end; (c)++)                                      \
+        for (int64_t pixel = 0, (at) = (group).start + (c) * (group).channel_step;                 \
+             pixel < (group).pixels; pixel++, (at) += (group).pixel_step)
+
+static void normalize_group(const kernel_call *call, channel_group group)
+{
+    const tensor *x = call->inputs, *scale = &call->inputs[1], *bias = &call->inputs[2];
+    const double count = (double)((group.end - group.first) * group.pixels);
+    double sum = 0, squares = 0;
+    FOR_EACH_ELEMENT(c, at, group)
+    sum += real_at(x, at);
+    const double mean = sum / count;
+    FOR_EACH_ELEMENT(c, at, group)
+    squares += (real_at(x, at) - mean) * (real_at(x, at) - mean);
+    const double inverse =
+        1 / sqrt(squares / count + node_float(call->node, "epsilon", ONNX_EPSILON));
+    FOR_EACH_ELEMENT(c, at, group)
+    set_real(call->outputs, at,
+             (real_at(x, at) - mean) * inverse * real_at(scale, c) + real_at(bias, c));
+}
+
+static qrt_status run_group_norm(const kernel_call *call)
+{
+    const tensor *x = call->inputs;
+    if (tensor_count(x) == 0)
+        return QRT_OK;
+    const int axis = axis_from_front(node_int(call->node, "axis", 1), x->rank);
+    const int64_t channels = x->shape[axis], pixels = axis_stride(x, 0) / channels;
+    const int64_t width = channels / node_int(call->node, "num_groups", channels);
+    for (int64_t sample = 0; sample < x->shape[0]; sample++)
+        for (int64_t first = 0; first < channels; first += width)
+            normalize_group(call, (channel_group){sample * channels * pixels, first, first + width,
+                                                  axis_stride(x, axis), pixels,
+                                                  axis == 1 ? 1 : channels});
+    return QRT_OK;
+}
+
+const op_row op_group_norm = {
+    "GroupNormalization", TRAIT_OWN,      3, 3, 1, "axis epsilon num_groups",
+    infer_group_norm,     run_group_norm,
 };

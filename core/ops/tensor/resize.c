@@ -126,11 +126,8 @@ static float source_of(const resizing *r, int axis, int64_t index)
         return from / 2 * (1 - to / (scale * from)) + centred;
     case PYTORCH_HALF_PIXEL:
         return to > 1 ? centred : 0;
-    case ALIGN_CORNERS: {
-        /* When shrinking, ONNX's own tests use the output length before it is rounded down. */
-        const float length = r->by_scales && scale < 1 ? from * scale : to;
-        return to > 1 ? at * (from - 1) / (length - 1) : 0;
-    }
+    case ALIGN_CORNERS: /* ONNX's tests do not round the output length down, but runtimes do */
+        return to > 1 ? at * (from - 1) / (to - 1) : 0;
     case ASYMMETRIC:
         return at / scale;
     case TF_HALF_PIXEL:
@@ -148,12 +145,14 @@ static float source_of(const resizing *r, int axis, int64_t index)
 
 static int64_t nearest_index(const resizing *r, int axis)
 {
-    const float at = r->sources[axis];
-    const float rounded[] = {[PREFER_FLOOR] = ceilf(at - 0.5F),
-                             [PREFER_CEIL] = floorf(at + 0.5F),
-                             [FLOOR] = floorf(at),
-                             [CEIL] = ceilf(at)};
-    return least_int(greatest_int((int64_t)rounded[r->method.rounding], 0), r->x->shape[axis] - 1);
+    const float tie = 1e-6F; /* as in ONNX Runtime, this near a half counts as a half */
+    const float below = floorf(r->sources[axis]), fraction = r->sources[axis] - below;
+    const bool up[] = {[PREFER_FLOOR] = fraction > 0.5F + tie,
+                       [PREFER_CEIL] = fraction >= 0.5F - tie,
+                       [FLOOR] = false,
+                       [CEIL] = fraction > 0};
+    return least_int(greatest_int((int64_t)below + up[r->method.rounding], 0),
+                     r->x->shape[axis] - 1);
 }
 
 static double weight_at(const resizing *r, double distance)

@@ -10,13 +10,18 @@ static const value *squared(const value *square)
                                                                : operand_with(square, OP_POW, 2);
 }
 
-static bool is_deviation_of(const value *deviation, const value *centred, double *epsilon)
+static const value *averaged_by_row(const value *v)
+{
+    return reduced_operand(v, OP_REDUCE_MEAN);
+}
+
+static bool is_deviation_of(mean_matcher *averaged, const value *deviation, const value *centred,
+                            double *epsilon)
 {
     const node *root = producer_of(deviation, OP_SQRT);
     const node *sum = root ? producer_of(root->inputs[0], OP_ADD) : NULL;
     for (int i = 0; sum && i < 2; i++)
-        if (is_scalar(sum->inputs[i], epsilon) &&
-            squared(reduced_operand(sum->inputs[!i], OP_REDUCE_MEAN)) == centred)
+        if (is_scalar(sum->inputs[i], epsilon) && squared(averaged(sum->inputs[!i])) == centred)
             return true;
     return false;
 }
@@ -30,13 +35,12 @@ static const value *inverted(const value *inverse)
     return reciprocal ? reciprocal->inputs[0] : operand_with(inverse, OP_POW, -1);
 }
 
-/* If `n` is d / sqrt(mean(d * d) + epsilon), returns d. */
-static value *normalised(const node *n, double *epsilon)
+value *normalised_by(mean_matcher *averaged, const node *n, double *epsilon)
 {
     if (n->op == OP_DIV)
-        return is_deviation_of(n->inputs[1], n->inputs[0], epsilon) ? n->inputs[0] : NULL;
+        return is_deviation_of(averaged, n->inputs[1], n->inputs[0], epsilon) ? n->inputs[0] : NULL;
     for (int i = 0; n->op == OP_MUL && i < 2; i++)
-        if (is_deviation_of(inverted(n->inputs[i]), n->inputs[!i], epsilon))
+        if (is_deviation_of(averaged, inverted(n->inputs[i]), n->inputs[!i], epsilon))
             return n->inputs[!i];
     return NULL;
 }
@@ -81,7 +85,7 @@ static bool is_inverse_deviation(const value *v, const value *x, const value *me
 {
     FOR_EACH_USE (u, mean)
         if (u->node->op == OP_SUB && u->node->inputs[0] == x &&
-            is_deviation_of(inverted(v), u->node->outputs[0], epsilon))
+            is_deviation_of(averaged_by_row, inverted(v), u->node->outputs[0], epsilon))
             return true;
     return false;
 }
@@ -124,7 +128,7 @@ bool fuse_layer_norm(builder *b, node *n)
     if (n->op == OP_ADD)
         return fuse_distributed(b, n, 0) || fuse_distributed(b, n, 1);
     double epsilon = 0;
-    const node *difference = producer_of(normalised(n, &epsilon), OP_SUB);
+    const node *difference = producer_of(normalised_by(averaged_by_row, n, &epsilon), OP_SUB);
     value *x = difference ? difference->inputs[0] : NULL;
     value *result = n->outputs[0];
     if (!x || reduced_operand(difference->inputs[1], OP_REDUCE_MEAN) != x || x->type != QRT_F32 ||
@@ -155,7 +159,7 @@ bool fuse_rms_norm(builder *b, node *n)
     if (n->op == OP_MUL && (absorb_factor(b, n, 0) || absorb_factor(b, n, 1)))
         return true;
     double epsilon = 0;
-    value *x = normalised(n, &epsilon);
+    value *x = normalised_by(averaged_by_row, n, &epsilon);
     value *result = n->outputs[0];
     if (!x || x->type != QRT_F32 || !same_shape(x, result) || dim_fixed(x->shape[x->rank - 1]) < 0)
         return false;

@@ -166,6 +166,8 @@ static bool move_inputs(const sinking *s)
     case OP_SOFTMAX:
     case OP_LOG_SOFTMAX:
         return node_axis(n, -1) == (s->order == CHANNELS_FIRST ? 1 : s->rank - 1);
+    case OP_GROUP_NORM:
+        return node_axis(n, 1) == (s->order == CHANNELS_FIRST ? 1 : s->rank - 1);
     case OP_SLICE:
         return move_axes(s, SLICE_AXES);
     case OP_PAD:
@@ -184,15 +186,16 @@ static const attribute *moved_attributes(const sinking *s)
     const node *n = s->node;
     const bool scaled = n->op == OP_QUANTIZE || n->op == OP_DEQUANTIZE;
     const bool softmax = n->op == OP_SOFTMAX || n->op == OP_LOG_SOFTMAX;
+    const bool norm = n->op == OP_GROUP_NORM;
     const bool has_axis = scaled ? value_fixed_count(n->inputs[1]) != 1
-                                 : softmax || n->op == OP_CONCAT || n->op == OP_SPLIT;
+                                 : softmax || norm || n->op == OP_CONCAT || n->op == OP_SPLIT;
     arena *a = s->builder->graph->arena;
     attribute *attributes = ARENA_NEW(a, attribute, n->attributes.count + 2);
     for (size_t i = 0; i < n->attributes.count; i++)
         attributes[i] = n->attributes.items[i];
     if (has_axis) {
         int64_t *axis = ARENA_NEW(a, int64_t, 1);
-        *axis = inner_axis(s, node_int(n, "axis", softmax ? -1 : scaled));
+        *axis = inner_axis(s, node_int(n, "axis", softmax ? -1 : scaled || norm));
         attributes[n->attributes.count] = (attribute){"axis", ATTRIBUTE_INT, 1, axis};
     }
     return attributes;

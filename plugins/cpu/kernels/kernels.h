@@ -55,7 +55,21 @@ typedef enum unary_op {
     UNARY_RECIPROCAL,
     UNARY_EXP,
     UNARY_SOFTPLUS,
-    UNARY_GELU_ROUGH /* a faster approximation, for results that are only read quantized */
+    UNARY_GELU_ROUGH, /* a faster approximation, for results that are only read quantized */
+    /* No epilogue has the rest. */
+    UNARY_LOG,
+    UNARY_SIN,
+    UNARY_COS,
+    UNARY_TAN,
+    UNARY_ATAN,
+    UNARY_FLOOR,
+    UNARY_CEIL,
+    UNARY_SIGN,
+    UNARY_SQUARE,
+    UNARY_CUBE,
+    UNARY_IS_NAN,
+    UNARY_IS_ZERO,
+    UNARY_IS_NOT_ZERO
 } unary_op;
 
 typedef enum binary_op {
@@ -65,7 +79,16 @@ typedef enum binary_op {
     BINARY_DIV,
     BINARY_MIN,
     BINARY_MAX,
-    BINARY_PRELU
+    BINARY_PRELU,
+    BINARY_POW,
+    /* Comparisons give 0 or 1. */
+    BINARY_EQUAL,
+    BINARY_LESS,
+    BINARY_LESS_OR_EQUAL,
+    BINARY_GREATER,
+    BINARY_GREATER_OR_EQUAL,
+    BINARY_MOD, /* has the sign of the divisor */
+    BINARY_FMOD /* has the sign of the dividend */
 } binary_op;
 
 /* clamp((x + shift) * slope + offset, low, high). With `rounds`, the product is rounded first. */
@@ -166,9 +189,12 @@ typedef struct softmax_stats {
 
 typedef struct kernel_set {
     const struct cell_kernels *cells; /* see cells.h */
+    const struct tensor_kernels *tensors; /* see tensors.h */
     const tile_set *tiles;
     const struct window_kernels *windows; /* see windows.h */
     bool fast_int16;                      /* whether int16 products are quicker than float ones */
+
+    const struct sampling_kernels *sampling; /* see sampling.h */
 
     /* Applies the epilogue to `rows` rows of STRIP_COLUMNS sums, up to the sink's width. */
     void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);
@@ -203,7 +229,6 @@ typedef struct kernel_set {
     void (*transpose)(const float *x, size_t x_stride, size_t rows, size_t columns, float *y,
                       size_t y_stride);
 
-    float (*sum)(const float *x, size_t count);      /* trailing zeros change no bit */
     interval (*range)(const float *x, size_t count); /* widened to include 0 */
 
     /* In these three, y may be an input. */

@@ -1,4 +1,4 @@
-/* The small row-wise ops: normalizations, gating Muls, GatherRows, Softmax and quantization. */
+/* The small row-wise ops: normalizations, gating Muls, GatherRows and quantization. */
 #include "steps/row_step.h"
 #include "steps/steps.h"
 
@@ -33,10 +33,7 @@ const char *claim_layer_norm(const qrt_node *node)
         return "only the last axis can be normalised, and its extent must be fixed";
     if (!is_constant_row(node->inputs[1], width) || (beta && !is_constant_row(beta, width)))
         return "the scale and the bias must be constant rows";
-    for (size_t i = 1; i < node->output_count; i++)
-        if (node->outputs[i])
-            return "no kernel for the optional outputs";
-    return claim_floats(node);
+    return claim_any_layer_norm(node);
 }
 
 static void normalize_row(const row_step *s, worker *w, size_t row, float *y)
@@ -129,45 +126,6 @@ bool lower_gather_rows(lowering *l, const qrt_node *node)
     g->x = lower_values(l, node->inputs[0]);
     g->index = lower_values(l, node->inputs[1]);
     lower_row_step(l, &g->rows, node->outputs[0], gathered_width(node->inputs[0]), "gather_rows");
-    return true;
-}
-
-/* ---- Softmax ---- */
-
-typedef struct softmax {
-    slot_id x, y;
-    qrt_dim count, width;
-    void (*kernel)(const float *x, size_t count, float *y);
-} softmax;
-
-const char *claim_softmax(const qrt_node *node)
-{
-    return along_last_axis(node) ? NULL : "no kernel for any axis but the last";
-}
-
-static void run_softmax(const step *s, worker *w)
-{
-    const softmax *op = s->data;
-    const float *x = w->addresses[op->x];
-    float *y = w->addresses[op->y];
-    const size_t width = extent(w, op->width);
-    const size_t rows = width ? extent(w, op->count) / width : 0;
-    for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);)
-        for (; row < end; row++)
-            op->kernel(x + row * width, width, y + row * width);
-}
-
-bool lower_softmax(lowering *l, const qrt_node *node)
-{
-    softmax *op = lower_alloc(l, sizeof *op);
-    if (!op)
-        return false;
-    const qrt_operand *x = node->inputs[0];
-    const kernel_set *kernels = l->program->device->isa.kernels;
-    *op = (softmax){lower_values(l, x), lower_values(l, node->outputs[0]), x->count,
-                    x->dims[x->rank - 1],
-                    strcmp(node->op, "Softmax") == 0 ? kernels->softmax : kernels->log_softmax};
-    lower_fp32_step(l, run_softmax, op, "softmax");
     return true;
 }
 

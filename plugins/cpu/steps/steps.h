@@ -36,13 +36,6 @@ bool lower_slice(lowering *l, const qrt_node *node);
 const char *claim_split(const qrt_node *node);
 bool lower_split(lowering *l, const qrt_node *node);
 
-const char *claim_pad(const qrt_node *node);
-bool lower_pad(lowering *l, const qrt_node *node);
-
-/* For ReduceMean and ReduceSum. */
-const char *claim_reduce(const qrt_node *node);
-bool lower_reduce(lowering *l, const qrt_node *node);
-
 /* Uses a special step for a Transpose to channels-last, and lower_transpose for any other. */
 bool lower_any_transpose(lowering *l, const qrt_node *node);
 
@@ -62,6 +55,19 @@ bool lower_recurrence(lowering *l, const qrt_node *node);
 const char *claim_top_tokens(const qrt_node *node);
 bool lower_top_tokens(lowering *l, const qrt_node *node);
 
+const char *claim_grid_sample(const qrt_node *node);
+bool lower_grid_sample(lowering *l, const qrt_node *node);
+
+const char *claim_roi_align(const qrt_node *node);
+bool lower_roi_align(lowering *l, const qrt_node *node);
+
+/* For DFT and STFT. */
+const char *claim_fourier(const qrt_node *node);
+bool lower_fourier(lowering *l, const qrt_node *node);
+
+const char *claim_random(const qrt_node *node);
+bool lower_random(lowering *l, const qrt_node *node);
+
 const char *claim_embedding(const qrt_node *node);
 bool lower_embedding(lowering *l, const qrt_node *node);
 
@@ -69,15 +75,8 @@ bool lower_embedding(lowering *l, const qrt_node *node);
 const char *claim_layer_norm(const qrt_node *node);
 bool lower_layer_norm(lowering *l, const qrt_node *node);
 
-const char *claim_gather(const qrt_node *node);
-bool lower_gather(lowering *l, const qrt_node *node);
-
 const char *claim_gather_rows(const qrt_node *node);
 bool lower_gather_rows(lowering *l, const qrt_node *node);
-
-/* These two serve LogSoftmax too. */
-const char *claim_softmax(const qrt_node *node);
-bool lower_softmax(lowering *l, const qrt_node *node);
 
 /* For a Mul of two tensors of one size, in rows of `width`. */
 bool lower_gate(lowering *l, const qrt_node *node, size_t width);
@@ -87,12 +86,66 @@ void lower_quantize(lowering *l, const qrt_operand *input, const quantized_form 
 /* Likewise for dynamic per-tensor quantization, which takes two steps. */
 void lower_quantize_run(lowering *l, const qrt_operand *input, const quantized_form *quantized);
 
-const char *claim_matmul(const qrt_node *node);
 bool lower_matmul(lowering *l, const qrt_node *node);
 
 /* Accepts any node whose inputs are all FP32. */
 const char *claim_floats(const qrt_node *node);
 bool lower_transpose(lowering *l, const qrt_node *node);
+
+/* ---- The ops of steps/general.c ---- */
+
+/* The row for an op that has a general kernel, or NULL. */
+const op_lowering *find_general_op(const qrt_node *node);
+
+bool lower_any_concat(lowering *l, const qrt_node *node);
+
+/* These serve Split too. */
+const char *claim_any_slice(const qrt_node *node);
+bool lower_any_slice(lowering *l, const qrt_node *node);
+bool lower_sliced_output(lowering *l, const qrt_node *node, size_t output);
+
+/* Where a slice of an axis starts, given its `start`, which may be negative or out of range. */
+size_t start_within(int64_t start, size_t length);
+
+const char *claim_pad(const qrt_node *node);
+bool lower_pad(lowering *l, const qrt_node *node);
+
+/* For Expand and Tile. */
+bool lower_repeat(lowering *l, const qrt_node *node);
+
+const char *claim_fill(const qrt_node *node);
+bool lower_constant_of_shape(lowering *l, const qrt_node *node);
+bool lower_range(lowering *l, const qrt_node *node);
+
+/* For Gather, GatherElements and GatherND, and for ScatterElements and ScatterND. */
+bool lower_gather(lowering *l, const qrt_node *node);
+const char *claim_scatter(const qrt_node *node);
+bool lower_scatter(lowering *l, const qrt_node *node);
+
+const char *claim_reduce(const qrt_node *node);
+bool lower_reduce(lowering *l, const qrt_node *node);
+
+/* Serves LogSoftmax too. */
+bool lower_softmax(lowering *l, const qrt_node *node);
+
+/* Accepts a first input of FP32, int32 or int64. */
+const char *claim_numbers(const qrt_node *node);
+bool lower_arg_max(lowering *l, const qrt_node *node);
+
+const char *claim_cum_sum(const qrt_node *node);
+bool lower_cum_sum(lowering *l, const qrt_node *node);
+
+const char *claim_top_k(const qrt_node *node);
+bool lower_top_k(lowering *l, const qrt_node *node);
+
+const char *claim_group_norm(const qrt_node *node);
+bool lower_group_norm(lowering *l, const qrt_node *node);
+
+const char *claim_any_layer_norm(const qrt_node *node);
+bool lower_any_layer_norm(lowering *l, const qrt_node *node);
+
+const char *claim_any_resize(const qrt_node *node);
+bool lower_any_resize(lowering *l, const qrt_node *node);
 
 /* For every op that read_formula supports. */
 const char *claim_elementwise(const qrt_node *node);

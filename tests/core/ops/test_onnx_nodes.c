@@ -12,7 +12,7 @@
 
 #define NODE_TESTS "/usr/share/libonnx-testdata/data/node"
 
-enum { FEWEST_PASSED = 711, SKIPPED = 77 };
+enum { FEWEST_PASSED = 834, SKIPPED = 77 };
 
 static bool agrees(const tensor *got, const tensor *expected)
 {
@@ -84,18 +84,30 @@ static qrt_status freeze_inputs(const char *folder, const char **path)
     return QRT_OK;
 }
 
+/* hand_run cannot size outputs. tests/python/test_onnx_nodes.py runs such graphs. */
+static bool needs_a_session(const graph *g)
+{
+    FOR_EACH_NODE (n, g)
+        if (op_sizes_outputs(n->op))
+            return true;
+    return false;
+}
+
 static qrt_status run_case(const char *folder)
 {
     const char *path = path_join(test_arena, folder, "model.onnx");
     model m = {0};
     qrt_status status = onnx_read(test_arena, path, &m, &test_error);
-    if (status == QRT_UNSUPPORTED && strstr(test_error.message, "depends on tensor data")) {
+    if (status == QRT_OK ? needs_a_session(m.graph)
+                         : strstr(test_error.message, "depends on tensor data") != NULL) {
         m = (model){0};
         TRY(freeze_inputs(folder, &path));
         status = onnx_read(test_arena, path, &m, &test_error);
     }
     TRY(status);
     const graph *g = m.graph;
+    if (needs_a_session(g))
+        return FAIL(&test_error, QRT_UNSUPPORTED, "%s: needs a session", folder);
     tensor *inputs = ARENA_NEW(test_arena, tensor, g->inputs.count), *values;
     named_tensor data;
     for (size_t i = 0; i < g->inputs.count; i++) {
@@ -111,10 +123,19 @@ static qrt_status run_case(const char *folder)
     return QRT_OK;
 }
 
-/* The data of the first is stored as uint16; the others are optimizers for training. */
 static bool is_left_out(const char *folder)
 {
-    static const char *const words[] = {"BFLOAT16", "adagrad", "adam", "momentum"};
+    static const char *const words[] = {
+        "BFLOAT16", /* its data is stored as uint16 */
+        "adagrad",
+        "adam",
+        "momentum", /* optimizers for training */
+        "bernoulli",
+        "training_dropout",                   /* random */
+        "maxunpool_export_with_output_shape", /* ONNX has since changed its answer */
+        "downsample_scales_cubic_align",
+        "downsample_scales_linear_align" /* runtimes disagree */
+    };
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strstr(folder, words[i]))
             return true;
@@ -124,9 +145,9 @@ static bool is_left_out(const char *folder)
 /* An unknown op, or one of the limits that docs/operators.md lists. */
 static bool is_documented_refusal(void)
 {
-    static const char *const causes[] = {"unsupported op", "string is not", "element type 8 ",
-                                         "only tensors",   "is uint64",     "training",
-                                         "known at load"};
+    static const char *const causes[] = {"unsupported op",  "string is not", "element type 8 ",
+                                         "only tensors",    "is uint64",     "training",
+                                         "needs a session", "needs opset 9"};
     const char *cause = strstr(test_error.message, ": ");
     for (size_t i = 0; cause && i < COUNT_OF(causes); i++)
         if (strstr(cause, causes[i]))

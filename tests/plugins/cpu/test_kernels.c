@@ -1,3 +1,4 @@
+#include "kernels/tensors.h"
 #include "tests/plugins/cpu/fenced.h"
 
 #include <float.h>
@@ -56,6 +57,101 @@ static void functions_pass_nan_on(void **state)
             float y;
             k->unary(op, &(float){NAN}, 1, &y);
             assert_true(isnan(y));
+        }
+    }
+}
+
+/* Numbers of every magnitude and both signs, after the ones that functions treat specially. */
+static float *awkward_floats(size_t count)
+{
+    static const float special[] = {
+        0, 1, 2, 3, 0.5F, 1e-42F, FLT_MIN, 0x1p23F, 0x1p26F, (float)M_PI, FLT_MAX, INFINITY, NAN};
+    float *x = fenced(count * sizeof *x);
+    for (size_t i = 0; i < count; i++) {
+        const float size = test_uniform(0, 1) * exp2f(test_uniform(-1, 1) * (i % 3 ? 8 : 120));
+        x[i] =
+            (i / 2 < sizeof special / sizeof *special ? special[i / 2] : size) * (i % 2 ? -1 : 1);
+    }
+    return x;
+}
+
+static void assert_as_libm(float got, double exact, double relative)
+{
+    const float expected = (float)exact;
+    assert_int_equal(isnan(got) != 0, isnan(expected) != 0);
+    if (isfinite(expected))
+        assert_near(got, exact, relative * fabs(exact) + FLT_TRUE_MIN);
+    if (isinf(expected) || exact == 0)
+        assert_memory_equal(&got, &expected, sizeof got);
+}
+
+static void logarithms_angles_and_rounding_agree_with_libm_everywhere(void **state)
+{
+    (void)state;
+    enum { COUNT = 20001 };
+    static const struct {
+        unary_op op;
+        double (*exact)(double x);
+        double relative;
+    } functions[] = {{UNARY_LOG, log, 3e-7}, {UNARY_SIN, sin, 3e-7},   {UNARY_COS, cos, 3e-7},
+                     {UNARY_TAN, tan, 5e-7}, {UNARY_ATAN, atan, 3e-7}, {UNARY_FLOOR, floor, 0},
+                     {UNARY_CEIL, ceil, 0}};
+    const float *x = awkward_floats(COUNT);
+    float *y = fenced(COUNT * sizeof *y);
+    FOR_EACH_SET (k) {
+        for (size_t f = 0; f < sizeof functions / sizeof *functions; f++) {
+            k->unary(functions[f].op, x, COUNT, y);
+            for (size_t i = 0; i < COUNT; i++)
+                assert_as_libm(y[i], functions[f].exact(x[i]), functions[f].relative);
+        }
+    }
+}
+
+static void powers_agree_with_libm_and_are_exact_where_they_can_be(void **state)
+{
+    (void)state;
+    enum { COUNT = 201 };
+    const float *x = awkward_floats(COUNT);
+    float *y = fenced(COUNT * sizeof *y);
+    FOR_EACH_SET (k) {
+        for (size_t e = 0; e < COUNT; e++) {
+            k->binary(BINARY_POW, x, 1, x + e, 0, COUNT, y);
+            for (size_t i = 0; i < COUNT; i++) {
+                const double exact = pow((double)x[i], (double)x[e]);
+                assert_as_libm(y[i], exact, (float)exact == exact ? 0 : FLT_EPSILON);
+            }
+        }
+    }
+}
+
+static void a_nan_is_the_maximum_and_minimum_wherever_it_is(void **state)
+{
+    (void)state;
+    FOR_EACH_SET (k) {
+        for (size_t at = 0; at < LONGEST_ROW; at++) {
+            float *x = fenced_floats(LONGEST_ROW, -1, 1), totals[2] = {0};
+            x[at] = NAN;
+            const fold_op op = at % 2 ? FOLD_MAX : FOLD_MIN;
+            k->tensors->fold_rows(op, (matrix){x, 1, LONGEST_ROW, LONGEST_ROW}, &totals[0]);
+            k->tensors->fold_columns(op, (matrix){x, LONGEST_ROW, 1, 1}, &totals[1]);
+            assert_true(isnan(totals[0]) && isnan(totals[1]));
+        }
+    }
+}
+
+static void a_large_mean_costs_the_variance_few_digits(void **state)
+{
+    (void)state;
+    enum { COUNT = 5002 };
+    float *x = fenced(COUNT * sizeof *x), means[2], squares[2];
+    for (size_t i = 0; i < COUNT; i++)
+        x[i] = i % 2 ? 10001 : 9999;
+    FOR_EACH_SET (k) {
+        k->tensors->row_moments(x, COUNT, &means[0], &squares[0]);
+        k->tensors->column_moments((matrix){x, COUNT, 1, 1}, &means[1], &squares[1]);
+        for (size_t i = 0; i < 2; i++) {
+            assert_near(means[i], 10000, 1e-3);
+            assert_near(squares[i] / COUNT, 1, 1e-4);
         }
     }
 }
@@ -209,6 +305,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(functions_agree_with_libm_at_every_magnitude),
         TEST(functions_pass_nan_on),
+        TEST(logarithms_angles_and_rounding_agree_with_libm_everywhere),
+        TEST(powers_agree_with_libm_and_are_exact_where_they_can_be),
+        TEST(a_nan_is_the_maximum_and_minimum_wherever_it_is),
+        TEST(a_large_mean_costs_the_variance_few_digits),
         TEST(arithmetic_is_exact_with_either_side_repeated),
         TEST(layer_norm_keeps_its_accuracy_far_from_zero),
         TEST(softmax_agrees_with_libm_and_makes_no_denormals),

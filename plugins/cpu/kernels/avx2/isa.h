@@ -7,6 +7,7 @@
 #define QUANTIZED_BYTES 2
 #define QUANTIZED_OFFSET 0
 #define CELLS cells_avx2
+#define TENSORS tensors_avx2
 #define TILES tiles_avx2
 #define WINDOWS windows_avx2
 #define KERNELS kernels_avx2

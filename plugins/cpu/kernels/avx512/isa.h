@@ -7,6 +7,7 @@
 #define QUANTIZED_BYTES 2
 #define QUANTIZED_OFFSET 0
 #define CELLS cells_avx512
+#define TENSORS tensors_avx512
 #define TILES tiles_avx512
 #define WINDOWS windows_avx512
 #define KERNELS kernels_avx512

@@ -7,6 +7,7 @@
 #define QUANTIZED_BYTES 1
 #define QUANTIZED_OFFSET 0
 #define CELLS cells_avx_vnni
+#define TENSORS tensors_avx_vnni
 #define TILES tiles_avx_vnni
 #define WINDOWS windows_avx_vnni
 #define KERNELS kernels_avx_vnni

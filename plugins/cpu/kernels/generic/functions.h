@@ -100,6 +100,17 @@ INLINE floats clamp(floats x, float low, float high)
     return minimum(splat(high), maximum(splat(low), x));
 }
 
+/* Unlike `maximum` and `minimum`, these keep a NaN on either side. */
+INLINE floats greater_or_nan(floats a, floats b)
+{
+    return choose(b <= INFINITY, maximum(b, a), b);
+}
+
+INLINE floats lesser_or_nan(floats a, floats b)
+{
+    return choose(b <= INFINITY, minimum(b, a), b);
+}
+
 /* Below this, e^-x would overflow, and SiLU is 0 to within 2e-36. */
 #define SILU_START (-87.0F)
 

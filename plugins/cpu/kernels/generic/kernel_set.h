@@ -6,9 +6,12 @@
 #include "kernels/generic/attention_direct.h"
 #include "kernels/generic/attention_floats.h"
 #include "kernels/generic/attention_int16.h"
+#include "kernels/generic/elementwise.h"
 #include "kernels/generic/epilogue.h"
 #include "kernels/generic/rows.h"
+#include "kernels/generic/sampling_set.h"
 #include "kernels/generic/softmax_stats.h"
+#include "kernels/tensors.h"
 #include "kernels/windows.h"
 
 static void attend(const attention_head *head, void *scratch)
@@ -21,9 +24,11 @@ static void attend(const attention_head *head, void *scratch)
 
 const kernel_set KERNELS = {
     .cells = &CELLS,
+    .tensors = &TENSORS,
     .tiles = &TILES,
     .windows = &WINDOWS,
     .fast_int16 = FAST_INT16,
+    .sampling = &sampling_set,
     .prefetch_epilogue = prefetch_epilogue,
     .finish = finish,
     .correct_sums = correct_sums,
@@ -40,7 +45,6 @@ const kernel_set KERNELS = {
     .softmax = softmax,
     .log_softmax = log_softmax,
     .transpose = transpose_matrix,
-    .sum = sum_row,
     .range = range_of,
     .affine = apply_affine,
     .unary = unary,

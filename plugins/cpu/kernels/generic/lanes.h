@@ -26,6 +26,18 @@ enum { GROUP = 4, GROUP_LANES = GROUP * LANES };
 #define UNROLL(i, count) UNROLLED for (size_t i = 0; (i) < (count); (i)++)
 #define FOR_GROUP(g) UNROLL (g, GROUP)
 
+/* Runs the statement for each vector of `count` elements, with `i` at its first element and `n` of
+ * its lanes in use. The whole vectors get a loop of their own, in which `n` is a constant. */
+#define FOR_VECTORS(count, ...)                                                                    \
+    do {                                                                                           \
+        size_t i = 0;                                                                              \
+        for (const size_t n = LANES; i + n <= (count); i += n)                                     \
+            __VA_ARGS__;                                                                           \
+        const size_t n = (count) % LANES;                                                          \
+        if (n)                                                                                     \
+            __VA_ARGS__;                                                                           \
+    } while (0)
+
 enum { MANTISSA_BITS = 23 };
 
 typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
@@ -59,6 +71,15 @@ INLINE void store_ints(void *to, ints v)
 INLINE floats splat(float x)
 {
     return x - (floats){0};
+}
+
+/* For an operand whose stride is 1, or 0 to repeat one element: where to load its vectors. */
+INLINE const float *whole_vector(const float *x, size_t stride, float spare[LANES])
+{
+    if (stride)
+        return x;
+    store(spare, splat(*x));
+    return spare;
 }
 
 INLINE floats to_floats(ints v)

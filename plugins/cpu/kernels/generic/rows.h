@@ -5,18 +5,6 @@
 #include "kernels/generic/emit.h"
 #include "kernels/generic/functions.h"
 
-/* Runs the statement for each vector of `count` elements, with `i` at its first element and `n` of
- * its lanes in use. The whole vectors get a loop of their own, in which `n` is a constant. */
-#define FOR_VECTORS(count, ...)                                                                    \
-    do {                                                                                           \
-        size_t i = 0;                                                                              \
-        for (const size_t n = LANES; i + n <= (count); i += n)                                     \
-            __VA_ARGS__;                                                                           \
-        const size_t n = (count) % LANES;                                                          \
-        if (n)                                                                                     \
-            __VA_ARGS__;                                                                           \
-    } while (0)
-
 INLINE void prefetch(const void *start, size_t bytes, bool to_write)
 {
     for (size_t i = 0; i < bytes; i += CACHE_LINE) {
@@ -145,19 +133,6 @@ static void log_softmax(const float *x, size_t count, float *y)
     FOR_VECTORS(count, store_first(y + i, n, load_some(x + i, n) - all.max - logarithm));
 }
 
-/* Sums by blocks, to limit the rounding error of a long row. */
-static float sum_row(const float *x, size_t count)
-{
-    enum { BLOCK = 32 * LANES };
-    floats total = splat(0);
-    for (size_t done = 0; done < count; done += BLOCK) {
-        floats block = splat(0);
-        FOR_VECTORS(smaller(count - done, BLOCK), block += load_some(x + done + i, n));
-        total += block;
-    }
-    return sum_of_lanes(total);
-}
-
 static void transpose_matrix(const float *x, size_t x_stride, size_t rows, size_t columns, float *y,
                              size_t y_stride)
 {
@@ -175,11 +150,6 @@ static void transpose_matrix(const float *x, size_t x_stride, size_t rows, size_
     }
 }
 
-static void unary(unary_op op, const float *x, size_t count, float *y)
-{
-    FOR_VECTORS(count, store_first(y + i, n, apply_unary(op, load_some(x + i, n))));
-}
-
 static interval range_of(const float *x, size_t count)
 {
     floats lows = splat(0), highs = splat(0);
@@ -188,45 +158,6 @@ static interval range_of(const float *x, size_t count)
         highs = maximum(load_some(x + i, n), highs);
     });
     return (interval){-max_of_lanes(-lows), max_of_lanes(highs)};
-}
-
-static void apply_affine(const affine *shared, const float *x, size_t count, float *y)
-{
-    const affine r = *shared; /* a copy, which the stores cannot alias */
-    FOR_VECTORS(count, {
-        const floats v = (load_some(x + i, n) + r.shift) * r.slope;
-        store_first(y + i, n, clamp((r.rounds ? round_half_even(v) : v) + r.offset, r.low, r.high));
-    });
-}
-
-INLINE floats apply_binary(binary_op op, floats a, floats b)
-{
-    switch (op) {
-    case BINARY_ADD:
-        return a + b;
-    case BINARY_SUB:
-        return a - b;
-    case BINARY_MUL:
-        return a * b;
-    case BINARY_MIN:
-        return choose(b <= INFINITY, minimum(b, a), b); /* a NaN on either side is kept */
-    case BINARY_MAX:
-        return choose(b <= INFINITY, maximum(b, a), b);
-    case BINARY_PRELU:
-        return choose(a < 0, a * b, a);
-    default:
-        return a / b;
-    }
-}
-
-static void binary(binary_op op, const float *a, size_t a_stride, const float *b, size_t b_stride,
-                   size_t count, float *y)
-{
-    FOR_VECTORS(count, {
-        const floats left = a_stride ? load_some(a + i, n) : splat(*a);
-        const floats right = b_stride ? load_some(b + i, n) : splat(*b);
-        store_first(y + i, n, apply_binary(op, left, right));
-    });
 }
 
 #endif

@@ -7,6 +7,7 @@
 #define QUANTIZED_BYTES 1
 #define QUANTIZED_OFFSET SIGNED_QUANTIZED_OFFSET
 #define CELLS cells_neon_dot
+#define TENSORS tensors_neon_dot
 #define TILES tiles_neon_dot
 #define WINDOWS windows_neon_dot
 #define KERNELS kernels_neon_dot

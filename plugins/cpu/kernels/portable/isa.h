@@ -7,6 +7,7 @@
 #define QUANTIZED_BYTES 2
 #define QUANTIZED_OFFSET 0
 #define CELLS cells_portable
+#define TENSORS tensors_portable
 #define TILES tiles_portable
 #define WINDOWS windows_portable
 #define KERNELS kernels_portable

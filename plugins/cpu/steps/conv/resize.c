@@ -1,46 +1,27 @@
 /* Resize of a channels-last image, nearest or bilinear, a line at a time. */
 #include "kernels/windows.h"
+#include "steps/axis/coordinates.h"
 #include "steps/steps.h"
 
-enum input { X, ROI, SCALES };
 enum { IMAGE_RANK = 4 };
-
-typedef enum mapping {
-    HALF_PIXEL,
-    PYTORCH_HALF_PIXEL,
-    ALIGN_CORNERS,
-    ASYMMETRIC,
-    MAPPINGS
-} mapping;
-typedef enum rounding { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, ROUNDINGS } rounding;
 
 typedef struct resizing {
     const qrt_operand *x, *y;
     slot_id input;
     step_output output;
-    bool linear;
-    mapping mapping;
-    rounding rounding;
+    resize_method method;
     float scales[IMAGE_RANK]; /* zeros if the node gives sizes */
 } resizing;
 
 static const char *read_resizing(const qrt_node *node, resizing *op)
 {
-    static const char *const mappings[] = {"half_pixel", "pytorch_half_pixel", "align_corners",
-                                           "asymmetric"};
-    static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor",
-                                            "ceil"};
-    const qrt_operand *scales = qrt_node_input(node, SCALES);
-    const char *mode = qrt_node_text(node, "mode", "nearest");
-    op->x = node->inputs[X];
+    const qrt_operand *scales = resize_scales(node);
+    op->x = node->inputs[0];
     op->y = node->outputs[0];
-    op->linear = strcmp(mode, "linear") == 0;
-    op->mapping = (mapping)text_choice(node, "coordinate_transformation_mode", mappings, MAPPINGS);
-    op->rounding = (rounding)text_choice(node, "nearest_mode", roundings, ROUNDINGS);
-    if ((!op->linear && strcmp(mode, "nearest") != 0) || op->mapping == MAPPINGS ||
-        op->rounding == ROUNDINGS || qrt_node_int(node, "antialias", 0))
-        return "no kernel for this Resize mode, coordinate transformation or antialiasing";
-    if (scales && scales->constant && scales->rank == 1 && scales->shape[0] == IMAGE_RANK)
+    if (read_resize_method(node, &op->method) || op->method.mode == CUBIC || op->method.antialias ||
+        (scales && !scales->constant))
+        return "no kernel for this Resize mode, or for scales that are not constants";
+    if (scales && scales->shape[0] == IMAGE_RANK)
         memcpy(op->scales, scales->constant, sizeof op->scales);
     bool is_image = op->x->rank == IMAGE_RANK && fixed_width(op->y);
     for (size_t axis = 0; is_image && axis < IMAGE_RANK; axis += IMAGE_RANK - 1)
@@ -54,35 +35,17 @@ const char *claim_resize(const qrt_node *node)
     return read_resizing(node, &(resizing){0});
 }
 
-/* Maps an output index to an input coordinate, bit for bit as the reference kernel does. */
-static float source_of(const resizing *op, const worker *w, size_t axis, size_t index)
-{
-    const float from = (float)extent(w, op->x->dims[axis]),
-                to = (float)extent(w, op->y->dims[axis]);
-    const float at = (float)index, given = op->scales[axis], scale = given ? given : to / from;
-    if (scale == 1 || op->mapping == ASYMMETRIC)
-        return at / scale;
-    if (to <= 1 && op->mapping != HALF_PIXEL)
-        return 0;
-    if (op->mapping == ALIGN_CORNERS)
-        return at * (from - 1) / ((given && given < 1 ? from * given : to) - 1);
-    return (at + 0.5F) / scale - 0.5F;
-}
-
 static neighbours neighbours_of(const resizing *op, const worker *w, size_t axis, size_t index)
 {
-    const size_t last = extent(w, op->x->dims[axis]) - 1;
-    const float source = source_of(op, w, axis, index);
+    const resized_axis along = resized_axis_of(extent(w, op->x->dims[axis]),
+                                               extent(w, op->y->dims[axis]), op->scales[axis]);
+    if (op->method.mode == NEAREST)
+        return (neighbours){.first = nearest_source(&op->method, along, index)};
+    const size_t last = along.from - 1;
+    const float source = source_coordinate(&op->method, along, index);
     const float at = source < 0 ? 0 : source > (float)last ? (float)last : source;
-    const size_t below = smaller((size_t)at, last), above = smaller(below + 1, last);
-    const float fraction = at - (float)below;
-    if (op->linear)
-        return (neighbours){below, above, fraction};
-    const bool up[] = {[PREFER_FLOOR] = fraction > 0.5F,
-                       [PREFER_CEIL] = fraction >= 0.5F,
-                       [FLOOR] = false,
-                       [CEIL] = fraction > 0};
-    return (neighbours){.first = up[op->rounding] ? above : below};
+    const size_t below = smaller((size_t)at, last);
+    return (neighbours){below, smaller(below + 1, last), at - (float)below};
 }
 
 static void resize_line(const resizing *op, const worker *w, size_t index)

@@ -86,7 +86,7 @@ static scaling scaling_from(const lowering *l, size_t first, const qrt_operand *
     if (continuing_input(l, &s, first, &f) < 0)
         return s;
     const qrt_node *node = l->program->partition->nodes[first + s.node_count];
-    const bool clips = strcmp(node->op, "Clip") == 0;
+    const bool clips = strcmp(node->op, "Clip") == 0 && f.kind == FORMULA_AFFINE;
     if (clips || strcmp(node->op, "Relu") == 0) {
         s.least = clips ? f.affine.low : 0;
         s.greatest = clips ? f.affine.high : INFINITY;
@@ -177,6 +177,7 @@ static bool add_channel_step(lowering *l, const channel_run *runs, size_t count,
     c->output = lower_output(l, s->y, fixed_width(s->y), false);
     lower_step(l, (step){.run = run_channels,
                          .data = c,
+                         .sized_by = s->y,
                          .node_count = own_nodes + s->node_count,
                          .kernel = kernel,
                          .precision = count ? "fp32" : "int8"});

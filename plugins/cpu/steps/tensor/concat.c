@@ -1,15 +1,7 @@
 /* Concat. Along the last axis, an input that is only needed quantized is written in place by its
- * producer. Along any other axis, the output is copied a row at a time. */
-#include "steps/row_step.h"
+ * producer. Any other Concat is in join.c. */
 #include "steps/steps.h"
 #include "steps/tensor/channels.h"
-
-typedef struct concat_step {
-    row_step rows;
-    const qrt_node *node;
-    size_t axis;
-    slot_id parts[];
-} concat_step;
 
 const char *claim_concat(const qrt_node *node)
 {
@@ -50,40 +42,9 @@ static bool lower_joined_channels(lowering *l, const qrt_node *node)
     return runs && lower_channels(l, runs, count, node->outputs[0], true, "concat");
 }
 
-static void join_row(const row_step *s, worker *w, size_t row, float *y)
-{
-    const concat_step *op = (const concat_step *)s;
-    const size_t rank = op->node->outputs[0]->rank;
-    const size_t whole = elements_in(w, op->node->outputs[0], op->axis, rank);
-    const size_t outer = row * s->output.width / whole;
-    size_t at = row * s->output.width % whole;
-    for (size_t i = 0, wanted = s->output.width; wanted; i++) {
-        const size_t length = elements_in(w, op->node->inputs[i], op->axis, rank);
-        if (at >= length) {
-            at -= length;
-            continue;
-        }
-        const size_t count = smaller(length - at, wanted);
-        memcpy(y, (const float *)w->addresses[op->parts[i]] + outer * length + at,
-               count * sizeof *y);
-        y += count;
-        wanted -= count;
-        at = 0;
-    }
-}
-
 bool lower_concat(lowering *l, const qrt_node *node)
 {
     if (joins_channels(node))
         return lower_joined_channels(l, node);
-    concat_step *op = lower_alloc(l, sizeof *op + node->input_count * sizeof *op->parts);
-    if (!op)
-        return false;
-    op->rows.make_row = join_row;
-    op->node = node;
-    op->axis = axis_of(node->outputs[0], qrt_node_int(node, "axis", 0));
-    for (size_t i = 0; i < node->input_count; i++)
-        op->parts[i] = lower_values(l, node->inputs[i]);
-    lower_row_step(l, &op->rows, node->outputs[0], fixed_width(node->outputs[0]), "concat");
-    return true;
+    return lower_any_concat(l, node);
 }

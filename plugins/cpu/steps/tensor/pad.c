@@ -1,91 +1,130 @@
-/* Pad by constant amounts, a row at a time, so that it can also quantize for a Conv. */
-#include "steps/row_step.h"
+/* Pad in every mode, for any type. A negative pad crops. */
 #include "steps/steps.h"
+#include "steps/tensor/range_step.h"
+#include "steps/tensor/walk.h"
 
 enum input { X, AMOUNTS, FILL_VALUE };
-typedef enum pad_mode { CONSTANT, EDGE, REFLECT, PAD_MODES } pad_mode;
+typedef enum pad_mode { CONSTANT, EDGE, REFLECT, WRAP, PAD_MODES } pad_mode;
 
+#define OUTSIDE SIZE_MAX
+#define GREATEST_PAD (INT64_C(1) << 40)
+
+/* What is left of an axis after cropping, and where it starts in the input and in the result. */
+typedef struct padded_axis {
+    int64_t length, source, target;
+} padded_axis;
+
+/* A row spans the last axis that is padded. The `inner` elements after that axis move together. */
 typedef struct padding {
-    row_step rows;
-    const qrt_operand *x, *y;
-    slot_id input;
     pad_mode mode;
-    float fill_value;
-    size_t before[QRT_MAX_RANK];
+    padded_axis axes[QRT_MAX_RANK];
+    size_t last, inner, bytes;
+    const void *filling;
 } padding;
 
-static const char *read_padding(const qrt_node *node, padding *op)
+static pad_mode mode_of(const qrt_node *node)
 {
-    static const char *const modes[] = {"constant", "edge", "reflect"};
-    const qrt_operand *amounts = node->inputs[AMOUNTS];
-    op->x = node->inputs[X];
-    op->y = node->outputs[0];
-    op->mode = (pad_mode)text_choice(node, "mode", modes, PAD_MODES);
-    if (op->mode == PAD_MODES || qrt_node_input(node, FILL_VALUE + 1))
-        return "no kernel for this Pad mode, or for an axes input";
-    if (!is_integer_list(amounts) || !read_scalar(node, FILL_VALUE, &op->fill_value) ||
-        !fixed_width(op->x) || !fixed_width(op->y))
-        return "the pads, the fill value and the last axis's extent must be constants";
-    for (size_t i = 0; i < 2 * op->x->rank; i++)
-        if (integer_at(amounts, i, 0) < 0)
-            return "no kernel for negative pads";
-    for (size_t axis = 0; axis < op->x->rank; axis++)
-        op->before[axis] = (size_t)integer_at(amounts, axis, 0);
-    return NULL;
+    static const char *const modes[] = {"constant", "edge", "reflect", "wrap"};
+    return (pad_mode)text_choice(node, "mode", modes, PAD_MODES);
 }
 
 const char *claim_pad(const qrt_node *node)
 {
-    return read_padding(node, &(padding){0});
+    if (mode_of(node) == PAD_MODES || qrt_node_input(node, FILL_VALUE + 1))
+        return "no kernel for this Pad mode, or for an axes input";
+    return is_index_type(node->inputs[AMOUNTS]) ? NULL : "the pads must be int32 or int64";
 }
 
-/* Maps an output index to an input index, or to `length` where the fill value goes. */
-static size_t source_index(const padding *op, size_t axis, size_t index, size_t length)
+static bool read_padding(const range_step *s, const worker *w, padding *p)
 {
-    const size_t before = op->before[axis];
-    const size_t distance = index < before ? before - index : index - before;
-    if (index >= before && distance < length)
-        return distance;
-    if (op->mode == CONSTANT || !length)
-        return length;
-    if (op->mode == EDGE)
-        return index < before ? 0 : length - 1;
-    const size_t period = larger(2 * length - 2, 1), at = distance % period;
-    return at < length ? at : period - at;
-}
-
-static void pad_row(const row_step *s, worker *w, size_t row, float *y)
-{
-    const padding *op = (const padding *)s;
-    const size_t last = op->x->rank - 1, width = fixed_width(op->x);
-    size_t start = 0;
-    bool inside = true;
-    for (size_t axis = last, inner = width; axis--; row /= extent(w, op->y->dims[axis])) {
-        const size_t length = extent(w, op->x->dims[axis]);
-        const size_t index = source_index(op, axis, row % extent(w, op->y->dims[axis]), length);
-        inside = inside && index < length;
-        start += index * inner;
-        inner *= length;
+    static const uint64_t zero = 0;
+    const qrt_operand *x = s->node->inputs[X];
+    *p = (padding){mode_of(s->node), .bytes = s->bytes,
+                   .filling =
+                       qrt_node_input(s->node, FILL_VALUE) ? input_data(s, w, FILL_VALUE) : &zero};
+    for (size_t axis = 0; axis < x->rank; axis++) {
+        const int64_t before = input_integer(s, w, AMOUNTS, axis, 0);
+        const int64_t after = input_integer(s, w, AMOUNTS, x->rank + axis, 0);
+        const int64_t whole = w->extents[x->dims[axis]];
+        if (before < -GREATEST_PAD || before > GREATEST_PAD ||
+            after != w->extents[s->y->dims[axis]] - whole - before)
+            return false;
+        const int64_t source = before < 0 ? -before : 0;
+        p->axes[axis] =
+            (padded_axis){whole - source + (after < 0 ? after : 0), source, before + source};
+        p->last = before || after ? axis : p->last;
     }
-    const float *x = inside ? (const float *)w->addresses[op->input] + start : NULL;
-    for (size_t i = 0; i < s->output.width; i++) {
-        if (x && i == op->before[last]) {
-            memcpy(y + i, x, width * sizeof *y);
-            i += width - 1;
+    p->inner = elements_in(w, x, p->last + 1, x->rank);
+    return true;
+}
+
+/* Maps an output index to an input index, or to OUTSIDE where the fill value goes. */
+static size_t source_index(pad_mode mode, const padded_axis *axis, size_t index)
+{
+    int64_t at = (int64_t)index - axis->target;
+    if (at >= 0 && at < axis->length)
+        return (size_t)(axis->source + at);
+    if (mode == CONSTANT || axis->length <= 0)
+        return OUTSIDE;
+    if (mode == EDGE || axis->length == 1)
+        return (size_t)(axis->source + (at < 0 ? 0 : axis->length - 1));
+    const int64_t period = mode == WRAP ? axis->length : 2 * axis->length - 2;
+    at = (at % period + period) % period;
+    return (size_t)(axis->source + (at < axis->length ? at : period - at));
+}
+
+/* The input's row behind a row of the result, or NULL if that is all padding. */
+static const char *source_row(const range_step *s, const worker *w, const padding *p, size_t row)
+{
+    const qrt_operand *x = s->node->inputs[X];
+    size_t start = 0;
+    for (size_t axis = p->last, stride = p->inner; axis--;) {
+        const size_t length = extent(w, s->y->dims[axis]);
+        const size_t index = source_index(p->mode, &p->axes[axis], row % length);
+        if (index == OUTSIDE)
+            return NULL;
+        stride *= extent(w, x->dims[axis + 1]);
+        start += index * stride;
+        row /= length;
+    }
+    return (const char *)input_data(s, w, X) + start * p->bytes;
+}
+
+static void pad_row(const padding *p, const char *x, size_t column, size_t end, char *y)
+{
+    const padded_axis *axis = &p->axes[p->last];
+    for (size_t count; column < end; column += count, y += count * p->bytes) {
+        const size_t at = column / p->inner, index = x ? source_index(p->mode, axis, at) : OUTSIDE;
+        const bool before = (int64_t)at < axis->target;
+        const bool inside = !before && (int64_t)at < axis->target + axis->length;
+        if (index == OUTSIDE) {
+            count = (before ? smaller((size_t)axis->target * p->inner, end) : end) - column;
+            fill_elements(p->filling, p->bytes, count, y);
         } else {
-            y[i] = x && op->mode != CONSTANT ? x[source_index(op, last, i, width)] : op->fill_value;
+            const size_t stop = inside ? (size_t)(axis->target + axis->length) : at + 1;
+            count = smaller(stop * p->inner, end) - column;
+            memcpy(y, x + (index * p->inner + column % p->inner) * p->bytes, count * p->bytes);
         }
+    }
+}
+
+static void make_padded(const range_step *s, worker *w, size_t first, size_t end, char *y)
+{
+    padding p;
+    if (!read_padding(s, w, &p)) {
+        w->problem = "the pads are too large, or do not fit the result's shape";
+        return;
+    }
+    const size_t width = extent(w, s->y->dims[p.last]) * p.inner;
+    for (size_t row = first / width, count; first < end; row++, first += count) {
+        const size_t column = first - row * width;
+        count = smaller(width - column, end - first);
+        pad_row(&p, source_row(s, w, &p, row), column, column + count, y);
+        y += count * p.bytes;
     }
 }
 
 bool lower_pad(lowering *l, const qrt_node *node)
 {
-    padding *op = lower_alloc(l, sizeof *op);
-    if (!op)
-        return false;
-    read_padding(node, op);
-    op->rows.make_row = pad_row;
-    op->input = lower_values(l, op->x);
-    lower_row_step(l, &op->rows, op->y, fixed_width(op->y), "pad");
-    return true;
+    return lower_range_step(l, node, 0, make_padded, "pad");
 }

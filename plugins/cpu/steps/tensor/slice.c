@@ -1,48 +1,16 @@
-/* Slice and Split. The result's shape tells where a slice ends. */
+/* Slice and Split of FP32 by constants, which may take a range of channels. See also strided.c. */
 #include "steps/steps.h"
 #include "steps/tensor/channels.h"
-#include "steps/tensor/walk.h"
 
 enum input { X, STARTS, ENDS, AXES, STEPS };
 
 typedef struct slicing {
     const qrt_operand *x, *y;
-    slot_id input, output;
     int64_t starts[QRT_MAX_RANK], steps[QRT_MAX_RANK];
     /* For a Split: the outputs that come before this one along `axis`. */
     const qrt_operand *const *earlier;
     size_t earlier_count, axis;
 } slicing;
-
-static size_t start_within(int64_t start, size_t length)
-{
-    const int64_t from_front = start < 0 ? start + (int64_t)length : start;
-    return from_front < 0 ? 0 : smaller((size_t)from_front, length - 1);
-}
-
-static void run_slice(const step *s, worker *w)
-{
-    const slicing *op = s->data;
-    const size_t count = extent(w, op->y->count);
-    if (!count)
-        return;
-    walk k = START_OF_WALK;
-    size_t offset = 0;
-    for (size_t axis = op->x->rank, inner = 1; axis--; inner *= extent(w, op->x->dims[axis])) {
-        const size_t whole = extent(w, op->x->dims[axis]), length = extent(w, op->y->dims[axis]);
-        size_t start = start_within(op->starts[axis], whole);
-        for (size_t i = 0; axis == op->axis && i < op->earlier_count; i++)
-            start += extent(w, op->earlier[i]->dims[axis]);
-        if (start >= whole || length - 1 > (whole - 1 - start) / (size_t)op->steps[axis]) {
-            w->problem = "the slice reaches past the end of its input";
-            return;
-        }
-        offset += start * inner;
-        add_axis(&k, length, (size_t)op->steps[axis] * inner);
-    }
-    copy_walk(w, &k, (const float *)w->addresses[op->input] + offset, count,
-              w->addresses[op->output]);
-}
 
 /* Whether the slice takes only a contiguous range of the last axis. If so, fills in `run`. */
 static bool takes_channels(const slicing *op, channel_run *run)
@@ -75,18 +43,7 @@ static bool lower_slicing(lowering *l, slicing planned, bool ends_node)
     channel_run run;
     if (takes_channels(&planned, &run))
         return lower_channels(l, &run, 1, planned.y, ends_node, "slice");
-    slicing *op = lower_alloc(l, sizeof *op);
-    if (!op)
-        return false;
-    *op = planned;
-    op->input = lower_values(l, op->x);
-    op->output = lower_values(l, op->y);
-    lower_step(l, (step){.run = run_slice,
-                         .data = op,
-                         .node_count = ends_node,
-                         .kernel = "slice",
-                         .precision = "fp32"});
-    return true;
+    return lower_sliced_output(l, l->program->partition->nodes[l->node], planned.earlier_count);
 }
 
 const char *claim_slice(const qrt_node *node)

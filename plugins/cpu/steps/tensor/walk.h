@@ -4,13 +4,20 @@
 
 #include "lower.h"
 
-/* The result's axes, innermost first, with the input's stride along each. */
+enum { MAX_WALK_RANK = 2 * QRT_MAX_RANK }; /* Tile has two axes for each of its input's */
+
+/* The result's axes, innermost first, with the input's stride along each. Strides and offsets are
+ * in elements, and negative ones wrap around. */
 typedef struct walk {
     size_t rank;
-    size_t lengths[QRT_MAX_RANK], strides[QRT_MAX_RANK];
+    size_t lengths[MAX_WALK_RANK], strides[MAX_WALK_RANK];
 } walk;
 
-#define START_OF_WALK ((walk){.lengths = {1}})
+static inline void start_walk(walk *k)
+{
+    k->rank = k->strides[0] = 0;
+    k->lengths[0] = 1;
+}
 
 /* Adds an outer axis, merging it with the previous axis if the two are contiguous. */
 static inline void add_axis(walk *k, size_t length, size_t stride)
@@ -26,20 +33,22 @@ static inline void add_axis(walk *k, size_t length, size_t stride)
     k->strides[k->rank++] = stride;
 }
 
-/* Finds the input offset for the result's `index`. Returns the elements left in its row. */
-static inline size_t locate(const walk *k, size_t index, size_t *offset)
+/* The input's offset for the result's `index`. */
+static inline size_t locate(const walk *k, size_t index)
 {
-    const size_t rest = k->lengths[0] - index % k->lengths[0];
-    *offset = 0;
-    for (size_t axis = 0; axis < k->rank; index /= k->lengths[axis++])
-        *offset += index % k->lengths[axis] * k->strides[axis];
-    return rest;
+    size_t offset = 0;
+    for (size_t axis = 0; index; index /= k->lengths[axis++])
+        offset += index % k->lengths[axis] * k->strides[axis];
+    return offset;
 }
 
-/* Copies to `y` the input's elements for `count` of the result's, from `index` on. */
-void gather_walk(const walk *k, const float *x, size_t index, size_t count, float *y);
+/* Sets `k` to the walk that broadcasts x to the shape of y. */
+void broadcast_walk(walk *k, const qrt_operand *x, const qrt_operand *y, const worker *w);
 
-/* Like gather_walk for the whole result, dividing the work among the threads. */
-void copy_walk(worker *w, const walk *k, const float *x, size_t count, float *y);
+/* Copies to `y` the input's elements, of `bytes` each, for `count` of the result's from `index`. */
+void gather_walk(const walk *k, size_t bytes, const void *x, size_t index, size_t count, void *y);
+
+/* Writes `count` copies of an element. */
+void fill_elements(const void *element, size_t bytes, size_t count, void *y);
 
 #endif

@@ -70,11 +70,8 @@ static void dropout_keeps_everything_unless_it_is_training(void **state)
     assert_gives(7, op("Dropout", "x", "y", float_attribute("ratio", 0.5F)), "[1,2,2]",
                  FLOATS(1, 2, 3, 4));
     bytes off = weight("mode", QRT_BOOL, "", raw_data(RAW(uint8_t, 0)));
-    bytes on = weight("mode", QRT_BOOL, "", raw_data(RAW(uint8_t, 1)));
     bytes dropout = op("Dropout", "x - mode", "kept y", NOTHING);
     assert_gives(13, JOIN(off, dropout), "[1,2,2]", FLOATS(1, 1, 1, 1));
-    assert_fails(try_graph(13, JOIN(X, on, dropout, output("y"))), QRT_UNSUPPORTED,
-                 "training mode");
 }
 
 static void cast_like_takes_the_other_operands_type(void **state)

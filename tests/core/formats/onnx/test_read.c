@@ -47,13 +47,14 @@ static void unsupported_ops_are_listed_at_once(void **state)
 {
     (void)state;
     bytes fields =
-        JOIN(X, weight("w", 22, "2", NOTHING), input("w", 22, "2"), op("STFT", "x", "a", NOTHING),
-             op("STFT", "a", "b", NOTHING), op("Relu", "b", "c", text_field(7, "com.example")),
+        JOIN(X, weight("w", 22, "2", NOTHING), input("w", 22, "2"),
+             op("RegexFullMatch", "x", "a", NOTHING), op("RegexFullMatch", "a", "b", NOTHING),
+             op("Relu", "b", "c", text_field(7, "com.example")),
              op("Relu", "c", "d", text_field(7, "ai.onnx")), op("Linear", "d", "y", NOTHING),
              output("y"));
     model m;
     assert_fails(read_bytes(model_proto(17, fields), &m), QRT_UNSUPPORTED,
-                 "model.onnx: unsupported ops: STFT, com.example.Relu, Linear");
+                 "model.onnx: unsupported ops: RegexFullMatch, com.example.Relu, Linear");
     assert_int_equal(m.unsupported.count, 3);
     assert_string_equal(m.unsupported.items[1], "com.example.Relu");
     assert_int_equal(m.graph->inputs.count, 1);

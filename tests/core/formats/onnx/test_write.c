@@ -237,11 +237,11 @@ static void what_cannot_be_written_leaves_the_old_file(void **state)
 {
     (void)state;
     builder b = new_builder();
-    value *flags = BUILD(&b, OP_IS_NAN, add_x(&b));
-    add_output(&b, BUILD(&b, OP_REDUCE_MAX, flags));
+    add_output(&b, BUILD(&b, OP_QUANTIZE, add_x(&b), graph_scalar(b.graph, QRT_F32, 1),
+                         graph_scalar(b.graph, QRT_I16, 0)));
     const char *path = test_write_text("out.onnx", "old");
     assert_fails(onnx_write(b.graph, path, &test_error), QRT_UNSUPPORTED,
-                 "out.onnx: ReduceMax \"node\"");
+                 "out.onnx: QuantizeLinear \"node\"");
     bytes content;
     assert_ok(file_load(test_arena, path, &content, &test_error));
     assert_int_equal(content.size, strlen("old"));

@@ -1,0 +1,5 @@
+#include "kernels/portable/isa.h"
+
+#include "kernels/portable/vector.h"
+
+#include "kernels/generic/tensor_set.h"
