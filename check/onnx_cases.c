@@ -48,6 +48,9 @@ static void add_unary_cases(suite *s)
     const filling wide = DRAW(-100, 0.0625, 3200), near_zero = DRAW(-10, 0.015625, 1280);
     for (size_t i = 0; i < COUNT_OF(anywhere); i++)
         add_unary(s, anywhere[i], QRT_F32, wide);
+    static const op_id others[] = {OP_SIN, OP_COS, OP_ATAN, OP_ASINH, OP_FLOOR, OP_CEIL, OP_SIGN};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        add_unary(s, others[i], QRT_F32, near_zero);
     add_unary(s, OP_EXP, QRT_F32, near_zero);
     add_unary(s, OP_SQRT, QRT_F32, POSITIVE_REALS);
     add_unary(s, OP_LOG, QRT_F32, POSITIVE_REALS);
@@ -137,6 +140,10 @@ static void add_layout_cases(suite *s, qrt_type type)
     c = op_case(s, OP_TILE, name);
     APPLY(c, OP_TILE, NULL, case_input(c, type, TOKENS, f), INTS(c, 2, 1, 3));
 
+    c = op_case(s, OP_PAD, arena_printf(s->arena, "%s, wrapping and cropping", name));
+    APPLY(c, OP_PAD, ATTRS(ATTR_TEXT("mode", "wrap")),
+          case_input(c, type, SHAPE(BATCH, 3, WIDTH), f), INTS(c, 0, 4, -2, 0, 1, 3));
+
     c = op_case(s, OP_CONCAT, name);
     x = case_input(c, type, TOKENS, f);
     APPLY(c, OP_CONCAT, ATTRS(ATTR_INT("axis", -1)), x,
@@ -177,6 +184,18 @@ static void add_gather_cases(suite *s, qrt_type index_type)
     c = op_case(s, OP_GATHER_ND, name);
     APPLY(c, OP_GATHER_ND, NULL, case_constant(c, QRT_F32, SHAPE(WIDTH, WIDTH, 3), REALS),
           case_input(c, index_type, SHAPE(BATCH, LENGTH, 2), any_index));
+
+    /* Adding makes the order of updates to one place not matter. */
+    const attribute adds = ATTR_TEXT("reduction", "add");
+    c = op_case(s, OP_SCATTER_ELEMENTS, name);
+    x = tokens(c);
+    APPLY(c, OP_SCATTER_ELEMENTS, ATTRS(ATTR_INT("axis", 2), adds), x,
+          case_input(c, index_type, TOKENS, any_index), x);
+    c = op_case(s, OP_SCATTER_ND, name);
+    x = case_input(c, QRT_F32, SHAPE(WIDTH, 3), REALS);
+    value *rows = case_input(c, index_type, SHAPE(BATCH, LENGTH, 1), any_index);
+    APPLY(c, OP_SCATTER_ND, ATTRS(adds), x, rows,
+          case_input(c, QRT_F32, SHAPE(BATCH, LENGTH, 3), REALS));
 }
 
 static void add_generator_cases(suite *s)
@@ -211,6 +230,13 @@ static void add_reduction_cases(suite *s)
     value *x = tokens(c);
     APPLY(c, OP_ARG_MAX, ATTRS(ATTR_INT("axis", -1)), x);
     APPLY(c, OP_ARG_MAX, ATTRS(ATTR_INT("axis", -1), ATTR_INT("select_last_index", 1)), x);
+    c = op_case(s, OP_ARG_MIN, "an inner axis");
+    APPLY(c, OP_ARG_MIN, ATTRS(ATTR_INT("axis", 1)),
+          case_input(c, QRT_F32, SHAPE(BATCH, WIDTH, LENGTH), REALS));
+    c = op_case(s, OP_TOP_K, "the first of equals");
+    node *top = build_node(&c->builder, OP_TOP_K, NULL, VALUES(tokens(c), INTS(c, 7)), NULL, 2);
+    for (int i = 0; top && i < top->output_count; i++)
+        case_output(c, top->outputs[i]);
     c = op_case(s, OP_CUM_SUM, "int64");
     x = case_input(c, QRT_I64, TOKENS, INTEGERS);
     APPLY(c, OP_CUM_SUM, NULL, x, INTS(c, 1));
@@ -243,8 +269,24 @@ static check_case *add_norm(suite *s, const char *variant, filling f, case_shape
     return c;
 }
 
+static void add_group_norm(suite *s, const char *variant, case_shape shape, int64_t axis)
+{
+    enum { CHANNELS = 18 };
+    check_case *c = op_case(s, OP_GROUP_NORM, variant);
+    shape.of[axis] = CHANNELS;
+    value *x = case_input(c, QRT_F32, shape, REALS);
+    value *scale = case_constant(c, QRT_F32, SHAPE(CHANNELS), REALS);
+    value *bias = case_input(c, QRT_F32, SHAPE(CHANNELS), REALS);
+    APPLY(c, OP_GROUP_NORM, ATTRS(ATTR_INT("axis", axis)), x, scale, bias);
+    APPLY(c, OP_GROUP_NORM,
+          ATTRS(ATTR_INT("axis", axis), ATTR_INT("num_groups", 3), ATTR_FLOAT("epsilon", 0.5F)), x,
+          scale, bias);
+}
+
 static void add_norm_cases(suite *s)
 {
+    add_group_norm(s, "channels first", SHAPE(BATCH, 1, LENGTH, 5), 1);
+    add_group_norm(s, "channels last", SHAPE(BATCH, LENGTH, 5, 1), 3);
     const case_shape row = SHAPE(WIDTH), plane = SHAPE(3, WIDTH), no_bias = SCALAR;
     add_norm(s, "plain", REALS, row, row, NULL, 1);
     add_norm(s, "no bias, large epsilon", REALS, row, no_bias, ATTRS(ATTR_FLOAT("epsilon", 0.5F)),

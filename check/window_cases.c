@@ -6,19 +6,31 @@
 #define WEIGHT_SCALE (1.0F / 1024)
 #define SUM_SCALE (1.0F / 16)
 
-typedef enum arithmetic { FP32, UINT8, INT8, ZERO_POINTS, PRE_SCALED, WEIGHTS_ALONE } arithmetic;
+typedef enum arithmetic {
+    FP32,
+    UINT8,
+    INT8,
+    ZERO_POINTS,
+    PRE_SCALED,
+    PER_RUN,
+    WEIGHTS_ALONE
+} arithmetic;
 
 static const char *const arithmetic_names[] = {"fp32",
                                                "uint8 by int8",
                                                "int8 by int8",
                                                "uint8 by uint8",
                                                "pre-scaled uint8 by int8",
+                                               "per-run uint8 by int8",
                                                "int8 weights alone"};
 
 static const qrt_quant *image_quant(check_case *c, arithmetic how)
 {
     if (how == FP32 || how == WEIGHTS_ALONE)
         return NULL;
+    static const qrt_quant per_run = {sizeof per_run, QRT_U8, .granularity = QRT_PER_RUN};
+    if (how == PER_RUN)
+        return &per_run;
     const qrt_quant q = {.size = sizeof q,
                          .type = how == INT8 ? QRT_I8 : QRT_U8,
                          .scales = case_array(c, QRT_F32, 1, DRAW(INPUT_SCALE, 0, 1)),
@@ -73,8 +85,10 @@ static value *convolve(check_case *c, arithmetic how, const layer *l, value *x, 
 static void add_conv(suite *s, arithmetic how, case_shape image, const layer *l)
 {
     check_case *c = add_case(s, FP32_TOLERANCE, "Conv: %s, %s", arithmetic_names[how], l->name);
-    value *x = case_input(c, QRT_F32, image, REALS), *residual = NULL;
-    c->samples_independent = image.of[image.rank - 2] != LENGTH;
+    /* With three values, a per-run scale puts none of them near a tie. */
+    value *x = case_input(c, QRT_F32, image, how == PER_RUN ? DRAW(-1, 2, 3) : REALS);
+    value *residual = NULL;
+    c->samples_independent = how != PER_RUN && image.of[image.rank - 2] != LENGTH;
     image.of[image.rank - 1] = l->weight.of[0];
     if (l->with_residual)
         residual = case_input(c, QRT_F32, image, REALS);
@@ -107,6 +121,10 @@ static void add_shapes(suite *s, arithmetic how)
                       .unbiased = true});
     add_conv(s, how, SHAPE(BATCH, 2, 3, 2, 3),
              &(layer){.name = "three axes", SHAPE(2, 3, 2, 2, 1)});
+    add_conv(s, how, SHAPE(BATCH, 4, 3, 5, 19),
+             &(layer){.name = "three axes, depthwise",
+                      SHAPE(19, 1, 3, 2, 3),
+                      ATTRS(ATTR_INT("group", 19), SAME, INTS("strides", 2, 1, 1))});
     /* An FP32 sum has no single right quantized value, so a zero attribute ends FP32's list. */
     add_conv(s, how, SHAPE(BATCH, 3, 5, 9),
              &(layer){.name = "1 x 1, residual, relu",
@@ -140,6 +158,9 @@ static void add_pools(suite *s, arithmetic how, op_id op)
     add_pool(s, how, op, "whole image", SHAPE(BATCH, 3, 5, 83), NULL);
     add_pool(s, how, op, "one axis", SHAPE(BATCH, LENGTH, 3),
              ATTRS(INTS("kernel_shape", 4), INTS("strides", 3), SAME));
+    add_pool(s, how, op, "three axes", SHAPE(BATCH, 5, 4, 13, 21),
+             ATTRS(INTS("kernel_shape", 3, 2, 3), INTS("strides", 2, 1, 1),
+                   INTS("pads", 1, 0, 1, 1, 1, 1)));
     add_pool(s, how, op, "past the padding", SHAPE(BATCH, 6, 7, 67),
              ATTRS(INTS("kernel_shape", 3, 2), INTS("strides", 2, 3), INTS("pads", 1, 0, 1, 1),
                    ATTR_INT("ceil_mode", 1),
@@ -155,6 +176,15 @@ static void add_resize(suite *s, const char *mode, const char *mapping)
                               ATTRS(ATTR_TEXT("mode", mode),
                                     ATTR_TEXT("coordinate_transformation_mode", mapping)),
                               x, NULL, scales));
+}
+
+static void add_computed_weights(suite *s)
+{
+    check_case *c = add_case(s, FP32_TOLERANCE, "Conv: fp32, weights and bias from inputs");
+    value *x = case_input(c, QRT_F32, SHAPE(BATCH, 4, 5, 6), REALS);
+    value *weight = case_input(c, QRT_F32, SHAPE(19, 6, 2, 3), REALS);
+    value *bias = case_input(c, QRT_F32, SHAPE(19), REALS);
+    case_output(c, BUILD(&c->builder, OP_CONV, x, weight, bias, NULL));
 }
 
 /* ---- A network, all of whose inner tensors a plugin may keep as bytes ---- */
@@ -196,6 +226,7 @@ void add_window_cases(suite *s)
         add_network(s, how);
     }
     add_network(s, PRE_SCALED);
+    add_computed_weights(s);
     add_resize(s, "nearest", "asymmetric");
     add_resize(s, "linear", "half_pixel");
     add_resize(s, "linear", "align_corners");

@@ -21,7 +21,7 @@ endfunction()
 set(stage ${CPACK_TEMPORARY_DIRECTORY})
 file(GLOB_RECURSE binaries ${stage}/usr/bin/qrt ${stage}/libqrt.so.*.* ${stage}/libqrt_cpu.so)
 packages_linked_by(linked ${binaries})
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "${linked}, libopenblas0")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "${linked}")
 
 file(GLOB_RECURSE opencl_plugin ${stage}/libqrt_opencl.so)
 if(opencl_plugin)

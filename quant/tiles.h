@@ -1,7 +1,6 @@
 /* The one matrix product that the quantizer needs, on square tiles of floats.
  *
- * A panel is TILE columns of a matrix, stored row after row. OpenBLAS would do, but it is optional
- * and belongs to the CPU plugin, and its results depend on the thread count. */
+ * A panel is TILE columns of a matrix, stored row after row. */
 #ifndef QRT_QUANT_TILES_H
 #define QRT_QUANT_TILES_H
 

@@ -294,12 +294,25 @@ void graph_replace(graph *g, value *old, value *replacement)
 }
 
 /* A removed node keeps `next`, so that a FOR_EACH_NODE which is at that node can continue. */
+static void unlink_node(graph *g, const node *n)
+{
+    *(n->previous ? &n->previous->next : &g->first) = n->next;
+    *(n->next ? &n->next->previous : &g->last) = n->previous;
+}
+
+void graph_move_node(graph *g, node *n, node *before)
+{
+    unlink_node(g, n);
+    n->previous = before->previous;
+    n->next = before;
+    *(n->previous ? &n->previous->next : &g->first) = before->previous = n;
+}
+
 void graph_remove_node(graph *g, node *n)
 {
     for (int i = 0; i < n->input_count; i++)
         node_set_input(n, i, NULL);
-    *(n->previous ? &n->previous->next : &g->first) = n->next;
-    *(n->next ? &n->next->previous : &g->last) = n->previous;
+    unlink_node(g, n);
     n->removed = true;
 }
 

@@ -156,6 +156,9 @@ void graph_replace(graph *g, value *old, value *replacement);
 /* The node's outputs must be unused. */
 void graph_remove_node(graph *g, node *n);
 
+/* Moves `n` to just before `before`, which must keep the order one that can be run. */
+void graph_move_node(graph *g, node *n, node *before);
+
 /* Removes the nodes that no output depends on. */
 void graph_sweep(graph *g);
 

@@ -44,8 +44,9 @@ static qrt_status keep_channels_last(graph *g, qrt_error *error)
 {
     if (!has_windows(g))
         return QRT_OK;
-    static const rewrite_rule rules[] = {dequantize_cast_weights, fold_constants, drop_no_ops,
-                                         fuse_group_norm, NULL};
+    static const rewrite_rule rules[] = {
+        dequantize_cast_weights, fold_constants,           drop_no_ops,
+        fuse_group_norm,         drop_qdq_between_layouts, NULL};
     TRY(apply_until_unchanged(g, rules, error));
     return sink_transposes(g, CHANNELS_FIRST, g->node_ids, error);
 }
@@ -89,17 +90,21 @@ static qrt_status optimize(graph *g, norm_folding folding, qrt_error *error)
          fuse_recurrence, simplify_recurrence, CONVOLUTIONS, fuse_conv_sum_qdq},
         /* Last: these would hide an input's QDQ pair from its Linear, and heads from Attention. */
         {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes, simplify_recurrence,
-         fuse_conv_pre_scale},
+         fuse_conv_pre_scale, drop_repeated_qdq, split_at_source},
+        {index_whole_slices, fold_constants},
     };
     TRY(simplify(g, folding, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         TRY(apply_phase(g, phases[i], folding, error));
+    order_chains(g);
     FOR_EACH_NODE (n, g) {
         const near_miss miss = near_miss_at(n);
         if (miss.reason)
             log_info("%s \"%s\" is not fused as %s: %s", op_row_of(n->op)->name, n->name,
                      op_row_of(miss.as)->name, miss.reason);
     }
+    if (has_windows(g))
+        follow_producers(g);
     return QRT_OK;
 }
 

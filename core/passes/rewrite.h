@@ -16,14 +16,18 @@ bool drop_no_ops(builder *b, node *n);
 bool cancel_layout(builder *b, node *n);
 bool merge_transposes(builder *b, node *n);
 bool pick_before_transpose(builder *b, node *n);
+bool split_at_source(builder *b, node *n);
 bool shrink_uniform_flags(builder *b, node *n);
 bool sink_expand(builder *b, node *n);
+bool index_whole_slices(builder *b, node *n);
 bool look_up_by_head(builder *b, node *n);
 bool drop_whole_scatter(builder *b, node *n);
 bool unflatten_rows(builder *b, node *n);
 /* qdq/ */
 bool dequantize_cast_weights(builder *b, node *n);
 bool arrange_qdq_pairs(builder *b, node *n);
+bool drop_qdq_between_layouts(builder *b, node *n);
+bool drop_repeated_qdq(builder *b, node *n);
 /* fuse/ */
 bool fuse_gelu(builder *b, node *n);
 bool fuse_layer_norm(builder *b, node *n);
@@ -76,8 +80,14 @@ value *normalised_by(mean_matcher *averaged, const node *n, double *epsilon);
 /* Converts FP16 and BF16 to FP32, except for the graph's inputs and outputs. */
 qrt_status widen_halves(graph *g, qrt_error *error);
 
+/* Moves elementwise nodes, Splits and Slices up to the Conv or pool that they wait for. */
+void follow_producers(graph *g);
+
 /* Gives the bodies of an If or a Loop, as constants, those of its inputs that are constants. */
 qrt_status bind_constants(node *n, qrt_error *error);
+
+/* Reorders nodes so that each elementwise one comes just before the one that it feeds. */
+void order_chains(graph *g);
 
 /* Merges nodes that compute the same thing. Returns whether there were any. */
 bool merge_duplicates(graph *g);

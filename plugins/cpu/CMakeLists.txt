@@ -14,6 +14,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c steps/*.c steps/*/*.c)
+# That file explains why its loads must not be merged.
+set_source_files_properties(steps/pixels/tail_run.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 foreach(isa ${instruction_sets})
   file(GLOB isa_sources CONFIGURE_DEPENDS kernels/${isa}/*.c)
   set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "${flags_${isa}}")

@@ -1,5 +1,6 @@
 #include "lower.h"
 
+#include "demands.h"
 #include "steps/steps.h"
 
 void *lower_alloc(lowering *l, size_t bytes)
@@ -80,7 +81,8 @@ static void allocate_form(lowering *l, quantized_form *c)
 {
     const tile_set *tiles = l->program->device->isa.kernels->tiles;
     const size_t quantized_bytes = tiles->quantized_bytes;
-    float *multipliers = lower_floats(l, c->quant->pre_scale, c->width, 1);
+    const float *factors = c->quant->pre_scale ? c->quant->pre_scale + c->first_channel : NULL;
+    float *multipliers = lower_floats(l, factors, c->width, 1);
     for (size_t i = 0; multipliers && i < c->width; i++)
         multipliers[i] /= fixed_scale(c->quant);
     const bool per_run = c->quant->granularity == QRT_PER_RUN;
@@ -97,27 +99,12 @@ static void allocate_form(lowering *l, quantized_form *c)
     c->slot = use_slot(l, c->slot ? c->slot : add_slot(l, quantized));
 }
 
-/* Conv and the pools need dense rows: an image may have very few channels, and their kernels read
- * neighbouring pixels as one contiguous run. */
-quantized_form quantized_form_for(const qrt_node *reader, const qrt_operand *input)
-{
-    const bool dense = strcmp(reader->op, "Conv") == 0 || strstr(reader->op, "Pool");
-    return (quantized_form){
-        .quant = input->quant, .width = fixed_width(input), .count = input->count, .dense = dense};
-}
-
-static bool serves(const quantized_form *c, const qrt_operand *input)
-{
-    return c->slot && c->quant == input->quant && c->width == fixed_width(input);
-}
-
 quantized_form lower_quantized(lowering *l, const qrt_operand *input)
 {
-    demand unshared = {0};
-    demand *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
-    quantized_form *c = serves(&d->first, input) ? &d->first : &d->latest;
-    if (!serves(c, input)) {
-        *c = quantized_form_for(l->program->partition->nodes[l->node], input);
+    quantized_form wanted = quantized_form_for(l->program->partition->nodes[l->node], input);
+    quantized_form *c = find_form(l, input, &wanted);
+    c = c ? c : &wanted;
+    if (!c->slot) {
         allocate_form(l, c);
         (c->quantizer.per_run ? lower_quantize_run : lower_quantize)(l, input, c);
     }
@@ -144,28 +131,40 @@ void lower_quantized_in_place(lowering *l, const qrt_operand *input, const qrt_o
 {
     if (input->buffer < 0 || l->program->partition->buffers[input->buffer]->last_node != l->node)
         return;
-    const quantized_form *from = &l->demands[input->buffer].first;
+    const quantized_form wanted = quantized_form_for(l->program->partition->nodes[l->node], input);
+    const quantized_form *from = find_form(l, input, &wanted);
     quantized_form *to = &l->demands[output->buffer].first;
-    if (serves(from, input) && from->dense && to->dense && to->width == from->width)
+    if (from->dense && to->dense && to->width == from->width)
         to->slot = from->slot;
+}
+
+bool can_write_form(const quantized_form *form, size_t width, bool whole_rows)
+{
+    return form->quant && form->width == width && form->quant->granularity != QRT_PER_RUN &&
+           (whole_rows || form->quant->granularity != QRT_PER_ROW);
+}
+
+step_output lower_form(lowering *l, quantized_form *form)
+{
+    quantized_form *whole = form->within ? form->within : form;
+    allocate_form(l, whole);
+    form->slot = whole->slot;
+    step_output o = {.width = form->width,
+                     .quantized = whole->slot,
+                     .quantized_offset =
+                         form->column * l->program->device->isa.kernels->tiles->quantized_bytes,
+                     .quantizer = whole->quantizer};
+    /* An input of a Concat uses the multipliers of its own columns. */
+    if (o.quantizer.multipliers)
+        o.quantizer.multipliers += form->column;
+    return o;
 }
 
 step_output lower_output(lowering *l, const qrt_operand *output, size_t width, bool whole_rows)
 {
     demand *d = &l->demands[output->buffer];
-    step_output o = {.width = width};
-    if (d->first.quant && d->first.width == width && d->first.quant->granularity != QRT_PER_RUN &&
-        (whole_rows || d->first.quant->granularity != QRT_PER_ROW)) {
-        quantized_form *whole = d->first.within ? d->first.within : &d->first;
-        allocate_form(l, whole);
-        o.quantized = d->first.slot = whole->slot;
-        o.quantized_offset =
-            d->first.column * l->program->device->isa.kernels->tiles->quantized_bytes;
-        o.quantizer = whole->quantizer;
-        /* An input of a Concat uses the multipliers of its own columns. */
-        if (o.quantizer.multipliers)
-            o.quantizer.multipliers += d->first.column;
-    }
+    step_output o = can_write_form(&d->first, width, whole_rows) ? lower_form(l, &d->first)
+                                                                 : (step_output){.width = width};
     if (d->values || !o.quantized)
         o.values = lower_values(l, output);
     return o;
@@ -177,6 +176,14 @@ void lower_step(lowering *l, step s)
     s.first_node = l->node;
     l->node += s.node_count;
     l->program->steps[l->program->step_count++] = s;
+}
+
+void lower_earlier_step(lowering *l, step s)
+{
+    program *p = l->program;
+    for (slot *each = p->slots; each < p->slots + p->slot_count; each++)
+        each->last_step += each->used && each->last_step == p->step_count;
+    lower_step(l, s);
 }
 
 void lower_fp32_step(lowering *l, void (*run)(const step *, worker *), const void *data,

@@ -1,8 +1,8 @@
 /* Lowering: turns a partition's nodes into a program's steps.
  *
- * A float tensor may be stored as FP32, as the quantized values that an INT8 layer reads, or both.
- * The tensor's producer writes each form that has a reader. If the producer cannot quantize, a
- * separate step does. A function that allocates returns NULL or false when memory runs out. */
+ * A float tensor may be stored as FP32, in the quantized forms that INT8 layers read, or both. The
+ * tensor's producer writes each form that has a reader. If the producer cannot, it writes FP32 and
+ * a later step quantizes. A function that allocates returns NULL or false when memory runs out. */
 #ifndef QRT_CPU_LOWER_H
 #define QRT_CPU_LOWER_H
 
@@ -15,19 +15,22 @@ typedef struct quantized_form {
     const qrt_quant *quant;
     size_t width;
     qrt_dim count;
-    bool dense; /* rows are contiguous, with no padding between them */
+    bool dense;           /* rows are contiguous, with no padding between them */
+    size_t first_channel; /* the index in `quant->pre_scale` of the first column */
     /* If not NULL, the values are stored inside this Concat output, starting at `column`. */
     struct quantized_form *within;
     size_t column;
     slot_id slot; /* 0 until a step writes it */
     quantizer quantizer;
+    struct quantized_form *next; /* of the same buffer */
 } quantized_form;
 
+/* The forms in which a buffer is read. */
 typedef struct demand {
-    bool values;
-    slot_id slot;          /* of the FP32 form */
-    quantized_form first;  /* for the first INT8 reader; `quant` is NULL if there is none */
-    quantized_form latest; /* the last one made for a reader that cannot use `first` */
+    size_t float_readers; /* the node inputs and partition outputs that need FP32 */
+    bool values;          /* a producer that writes only `first` must also write FP32 */
+    slot_id slot;         /* of the FP32 form */
+    quantized_form first; /* the head of the list; `quant` is NULL if the list is empty */
 } demand;
 
 typedef struct lowering {
@@ -69,9 +72,6 @@ void lower_in_place(lowering *l, const qrt_operand *input, const qrt_operand *ou
 /* Like lower_in_place, for the quantized forms. Call lower_quantized on `input` first. */
 void lower_quantized_in_place(lowering *l, const qrt_operand *input, const qrt_operand *output);
 
-/* Describes the quantized form in which `reader` needs `input`. The form has no slot yet. */
-quantized_form quantized_form_for(const qrt_node *reader, const qrt_operand *input);
-
 /* The next three functions also record that the step about to be added uses the slot. */
 
 /* Returns the slot of an operand's aligned elements, or slot 0 for a NULL operand. */
@@ -84,6 +84,12 @@ quantized_form lower_quantized(lowering *l, const qrt_operand *input);
  * Per-row quantization is fused into the producer only if it computes `whole_rows`. */
 step_output lower_output(lowering *l, const qrt_operand *output, size_t width, bool whole_rows);
 
+/* Whether such a producer can write this form. */
+bool can_write_form(const quantized_form *form, size_t width, bool whole_rows);
+
+/* Returns an output that writes only this form. */
+step_output lower_form(lowering *l, quantized_form *form);
+
 /* Extends a slot's lifetime to the step about to be added. Ignores slot 0. */
 void lower_keep_alive(lowering *l, slot_id id);
 
@@ -92,6 +98,9 @@ slot_id lower_temporary(lowering *l, slot s);
 
 /* Adds a step that computes the next `s.node_count` nodes. */
 void lower_step(lowering *l, step s);
+
+/* Adds a step that covers no node, when the step about to be added has already used some slots. */
+void lower_earlier_step(lowering *l, step s);
 
 /* Adds a step for one FP32 node that needs no scratch. */
 void lower_fp32_step(lowering *l, void (*run)(const step *, worker *), const void *data,

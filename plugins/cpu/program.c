@@ -1,5 +1,5 @@
 /* Claiming nodes, and compiling a partition of them. */
-#include "lower.h"
+#include "demands.h"
 #include "pages.h"
 #include "steps/steps.h"
 
@@ -60,7 +60,7 @@ const char *claim_node(void *opened, const qrt_node *node)
 {
     (void)opened;
     const op_lowering *op = find_op(node);
-    if (node->version > (op->claim == claim_convolution ? 2 : 1))
+    if (node->version > (op->claim == claim_convolution ? 3 : is_op(node, "Resize") ? 2 : 1))
         return "this version of the op is newer than the plugin";
     if (any_annotated(node->outputs, node->output_count))
         return "no kernel for a quantized output";
@@ -71,36 +71,6 @@ const char *claim_node(void *opened, const qrt_node *node)
     return op->claim(node);
 }
 
-static void note_demand(demand *d, const qrt_node *reader, const qrt_operand *input)
-{
-    if (input->quant && !d->first.quant)
-        d->first = quantized_form_for(reader, input);
-    if (!input->quant || input->quant != d->first.quant || fixed_width(input) != d->first.width)
-        d->values = true;
-}
-
-/* If a Concat's output is read only as a quantized image, asks the producers of its inputs to write
- * their quantized values straight into that image's columns. */
-static void note_parts(const lowering *l, const qrt_node *concat)
-{
-    demand *whole = &l->demands[concat->outputs[0]->buffer];
-    quantized_form *quantized = &whole->first;
-    const bool in_place = !whole->values && (quantized->dense || quantized->within) &&
-                          quantized->width == fixed_width(concat->outputs[0]);
-    for (size_t i = 0, column = quantized->column; i < concat->input_count; i++) {
-        const qrt_operand *input = concat->inputs[i];
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no input of a Concat is absent */
-        demand unshared = {0}, *d = input->buffer < 0 ? &unshared : &l->demands[input->buffer];
-        if (in_place && !d->first.quant)
-            d->first =
-                (quantized_form){quantized->quant, fixed_width(input), .column = column,
-                                 .within = quantized->within ? quantized->within : quantized};
-        else
-            d->values = true;
-        column += fixed_width(input);
-    }
-}
-
 /* Allocates the steps and slots, and finds whether each buffer is read as FP32 or quantized. */
 static bool find_demands(lowering *l)
 {
@@ -109,28 +79,20 @@ static bool find_demands(lowering *l)
     l->demands = lower_alloc(l, part->buffer_count * sizeof *l->demands);
     if (!l->demands)
         return false;
-    for (size_t i = 0; i < part->output_count; i++)
-        l->demands[part->input_count + i].values = true;
-    for (size_t i = 0; i < part->buffer_count; i++)
-        l->demands[i].slot = slot_of_buffer(i);
+    note_demands(l);
     size_t inputs = 0, outputs = 0;
     for (size_t n = 0; n < part->node_count; n++) {
         const qrt_node *node = part->nodes[n];
         inputs += node->input_count;
         outputs += node->output_count;
-        for (size_t i = joins_channels(node) ? node->input_count : 0; i < node->input_count; i++)
-            if (node->inputs[i] && node->inputs[i]->buffer >= 0)
-                note_demand(&l->demands[node->inputs[i]->buffer], node, node->inputs[i]);
     }
-    for (size_t n = part->node_count; n--;)
-        if (joins_channels(part->nodes[n]))
-            note_parts(l, part->nodes[n]);
 
     /* An input needs at most three slots: a constant, quantized values and row ranges. An output
-     * needs at most three steps, and one slot for the constant that a Split cuts it from. */
+     * needs at most three steps, and one slot for the constant that a Split cuts it from. A Conv
+     * may need one more step for each input. */
     p->slot_count = slot_of_buffer(part->buffer_count);
     p->slots = lower_alloc(l, (p->slot_count + 3 * inputs + outputs) * sizeof *p->slots);
-    p->steps = lower_alloc(l, 3 * outputs * sizeof *p->steps);
+    p->steps = lower_alloc(l, (3 * outputs + inputs) * sizeof *p->steps);
     for (size_t i = 0; p->slots && i < part->buffer_count; i++)
         p->slots[slot_of_buffer(i)] = (slot){.count = part->buffers[i]->count,
                                              .unit = 1,

@@ -33,7 +33,8 @@ bool can_be_linear(const node *conv)
 bool reads_whole_pixels(const node *conv)
 {
     const node *producer = conv->inputs[CONV_X]->producer;
-    return producer && (op_has(producer->op, TRAIT_ELEMENTWISE) || producer->op == OP_LAYER_NORM);
+    return producer && (op_has(producer->op, TRAIT_ELEMENTWISE) || producer->op == OP_LAYER_NORM ||
+                        producer->op == OP_GROUP_NORM);
 }
 
 qrt_status choose_pixel_scales(const scheme_context *ctx, const node *conv,

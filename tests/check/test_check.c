@@ -77,9 +77,11 @@ static void a_node_has_the_lowest_version_that_expresses_it(void **state)
     unsetenv("FAULT");
     check_report report = assert_passes(FAULTY);
     assert_true(lists(&report.unclaimed, "Conv: pre-scaled", "a later version"));
+    assert_true(lists(&report.unclaimed, "Conv: per-run", "a later version"));
     for (size_t i = 0; i < report.unclaimed.count; i++)
         if (strcmp(report.unclaimed.items[i].detail, "a later version") == 0)
-            assert_non_null(strstr(report.unclaimed.items[i].name, "Conv: pre-scaled"));
+            assert_true(strstr(report.unclaimed.items[i].name, "Conv: pre-scaled") ||
+                        strstr(report.unclaimed.items[i].name, "Conv: per-run"));
 }
 
 static void each_fault_is_caught_and_named(void **state)

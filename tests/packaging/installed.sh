@@ -110,12 +110,12 @@ bash_completes_commands_options_and_choices() {
     [[ -z $(completed run model --data "") && -z $(completed run "") ]]
 }
 
-the_debian_package_needs_openblas_but_not_opencl() {
+the_debian_package_needs_its_libraries_but_not_opencl() {
     command -v dpkg-shlibdeps >/dev/null || { echo "skipped: a .deb needs dpkg-dev" && return; }
     cpack --config "$build_dir/CPackConfig.cmake" -B . >/dev/null
     local depends
     depends=$(dpkg-deb --field qrt_*.deb Depends)
-    [[ $depends == *libc6*libjansson4*libopenblas0* && ! $depends =~ opencl|clblast|-dev ]]
+    [[ $depends == *libc6*libjansson4* && ! $depends =~ opencl|clblast|-dev ]]
     dpkg-deb --extract qrt_*.deb unpacked
     unpacked/usr/bin/qrt run model -d CPU --text "a fine film" | grep TIVE
     [[ -f unpacked$(dpkg-deb --info qrt_*.deb conffiles) ]]

@@ -25,7 +25,7 @@ int main(void)
         CASE("one_message_names_the_missing_packages"),
         CASE("the_man_page_has_every_option"),
         CASE("bash_completes_commands_options_and_choices"),
-        CASE("the_debian_package_needs_openblas_but_not_opencl"),
+        CASE("the_debian_package_needs_its_libraries_but_not_opencl"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

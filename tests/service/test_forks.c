@@ -214,7 +214,7 @@ static int multiply(void)
     return request_run_with(request, &matrix, 1, NULL);
 }
 
-static void a_fork_during_a_product_in_openblas_does_not_stop_the_childs(void **state)
+static void a_fork_during_a_product_does_not_stop_the_childs(void **state)
 {
     enum { FORKS = 10 };
     builder b = new_builder();
@@ -384,7 +384,7 @@ int main(void)
         TEST(an_idle_session_works_in_children_and_grandchildren),
 #ifndef QRT_SANITIZED /* a sanitizer's own allocator may be locked at the fork */
         TEST(a_busy_session_works_in_the_child),
-        TEST(a_fork_during_a_product_in_openblas_does_not_stop_the_childs),
+        TEST(a_fork_during_a_product_does_not_stop_the_childs),
 #endif
         TEST(a_fork_during_a_message_does_not_stop_the_childs),
         TEST(a_model_in_the_middle_of_a_generation_works_in_the_child),

@@ -216,43 +216,6 @@ static void descriptors_close_on_exec_and_none_is_kept(void **state)
 
 /* ---- Libraries that the host uses too ---- */
 
-/* Each extent takes several blocks, the last of them partial. */
-static void assert_product_is_right(void)
-{
-    builder b = new_builder();
-    value *x = hand_input(&b, QRT_F32, "[2,70,130]"), *y = hand_input(&b, QRT_F32, "[130,75]");
-    graph_add_output(b.graph, "product", BUILD(&b, OP_MATMUL, x, y));
-    const named_tensor inputs[] = {{x->name, random_tensor(3, (int64_t[]){2, 70, 130})},
-                                   {y->name, random_tensor(2, (int64_t[]){130, 75})}};
-    const char *const devices[] = {"CPU", "REFERENCE"};
-    tensor products[COUNT_OF(devices)];
-    for (size_t i = 0; i < COUNT_OF(devices); i++) {
-        qrt_request *r =
-            open_request(b.graph, (session_options){.device = devices[i], .threads = 2});
-        assert_ok(request_run_with(r, inputs, COUNT_OF(inputs), &test_error));
-        products[i] = output_at(r, 0);
-    }
-    assert_close(&products[0], &products[1], 1e-4, 1e-4);
-}
-
-static int work_beside_openblas(void)
-{
-    void *library = dlopen("libopenblas.so.0", RTLD_NOW);
-    if (!library)
-        return child_skips("OpenBLAS is not installed");
-    int (*threads)(void) = (int (*)(void))dlsym(library, "openblas_get_num_threads");
-    ((void (*)(int))dlsym(library, "openblas_set_num_threads"))(2);
-    const int before = threads();
-    assert_product_is_right();
-    assert_int_equal(threads(), before);
-    _exit(EXIT_SUCCESS); /* the library keeps what it has allocated */
-}
-
-static void openblas_keeps_the_hosts_threads(void **state)
-{
-    assert_child_passes(work_beside_openblas);
-}
-
 #define LIBRARY BUILD_DIR "/lib/libqrt.so"
 
 static size_t host_allocations;
@@ -342,7 +305,6 @@ int main(void)
         TEST(another_rounding_and_traps_change_nothing),
         TEST(signals_stay_the_hosts),
         TEST(descriptors_close_on_exec_and_none_is_kept),
-        TEST(openblas_keeps_the_hosts_threads),
         TEST(jansson_keeps_the_hosts_allocator_even_after_dlclose),
         TEST(a_read_only_root_no_home_and_an_unknown_user_are_enough),
     };

@@ -1,6 +1,7 @@
 /* Ops that choose elements by comparing positions, or move them between axes. */
 #include "core/formats/lower/source_node.h"
 #include "core/ops/dynamic/computed_shapes.h"
+#include "core/ops/nn/channels.h"
 
 /* column - row, for each position of the last two axes of `x`. */
 static value *diagonal_numbers(builder *b, const value *x)
@@ -72,12 +73,13 @@ static value *lower_one_hot(source_node *src)
     return BUILD(b, OP_WHERE, hot, on, off);
 }
 
-/* DepthToSpace and SpaceToDepth transpose between [N, C, H, block row, W, block column] and a
- * tensor whose channels are [row, column, C] in the mode DCR, or [C, row, column] in CRD. */
+/* DepthToSpace and SpaceToDepth transpose between [N, H, block row, W, block column, C] and a
+ * tensor whose channels are [row, column, C] in the mode DCR, or [C, row, column] in CRD. They are
+ * channels-last, like the Convs that they usually lie between. */
 static value *lower_blocks(source_node *src)
 {
     enum { SPLIT_RANK = 6 };
-    static const int64_t deep_orders[][SPLIT_RANK] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
+    static const int64_t deep_orders[][SPLIT_RANK] = {{0, 1, 3, 2, 4, 5}, {0, 1, 3, 5, 2, 4}};
     builder *b = &src->builder;
     value *x = source_input(src, 0);
     int64_t size = source_int(src, "blocksize", 0);
@@ -92,18 +94,20 @@ static value *lower_blocks(source_node *src)
     const dim *channels = to_depth ? x->shape[1] : dim_div(x->shape[1], area);
     const dim *height = to_depth ? dim_div(x->shape[2], side) : x->shape[2];
     const dim *width = to_depth ? dim_div(x->shape[3], side) : x->shape[3];
-    const dim *wide[] = {batch, channels, height, side, width, side}, *deep[SPLIT_RANK];
+    const dim *wide[] = {batch, height, side, width, side, channels}, *deep[SPLIT_RANK];
     const int64_t *order = deep_orders[strcmp(mode, "CRD") == 0];
     int64_t inverse[SPLIT_RANK];
     for (int i = 0; i < SPLIT_RANK; i++) {
         deep[i] = wide[order[i]];
         inverse[order[i]] = i;
     }
+    x = build_in_order(b, CHANNELS_LAST, x);
     value *moved = build_transpose(b, build_reshape(b, x, to_depth ? wide : deep, SPLIT_RANK),
                                    to_depth ? order : inverse);
-    const dim *deep_result[] = {batch, dim_mul(channels, area), height, width};
-    const dim *wide_result[] = {batch, channels, dim_mul(height, side), dim_mul(width, side)};
-    return build_reshape(b, moved, to_depth ? deep_result : wide_result, 4);
+    const dim *deep_result[] = {batch, height, width, dim_mul(channels, area)};
+    const dim *wide_result[] = {batch, dim_mul(height, side), dim_mul(width, side), channels};
+    return build_in_order(b, CHANNELS_FIRST,
+                          build_reshape(b, moved, to_depth ? deep_result : wide_result, 4));
 }
 
 const lowered_op indexing_ops[] = {

@@ -2,7 +2,8 @@
  *
  * Along an axis of stride s, result s j + p is the sum over t of x[j - t] w[s t + p]. Each phase p
  * is thus a convolution of stride 1 with every s-th weight. One Conv computes all the phases as
- * extra channels, which are then interleaved and cropped. */
+ * extra channels, which are then interleaved and cropped. A device can do that as it stores them.
+ */
 #include "core/formats/lower/source_node.h"
 #include "core/ops/kernel.h"
 #include "core/ops/nn/channels.h"

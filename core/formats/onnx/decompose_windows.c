@@ -20,7 +20,12 @@ static value *channels_first(decomposer *d, value *x)
 
 static value *annotated_input(decomposer *d, int slot)
 {
-    return decompose_input(d, channels_first(d, d->node->inputs[slot]), node_quant(d->node, slot));
+    value *x = channels_first(d, d->node->inputs[slot]);
+    if (!is_run_annotation(node_quant(d->node, slot)))
+        return decompose_input(d, x, node_quant(d->node, slot));
+    const node *n =
+        build_node(builder_for(d, "quantize"), OP_DYNAMIC_QUANTIZE, NULL, &x, 1, NULL, 3);
+    return n ? build(builder_for(d, "dequantize"), OP_DEQUANTIZE, NULL, n->outputs, 3) : x;
 }
 
 /* Adds the current node in ONNX's form. No shape rule knows that form, so shapes are set here. */
@@ -169,7 +174,7 @@ static void decompose_conv(decomposer *d)
     value *x = annotated_input(d, CONV_X);
     value *weight = n->inputs[CONV_WEIGHT], *bias = n->inputs[CONV_BIAS];
     const qrt_quant *quant = node_quant(n, CONV_WEIGHT);
-    if (node_quant(n, CONV_X) && is_quantized_at_once(n)) {
+    if (node_quant(n, CONV_X) && node_quant(n, CONV_X)->scales && is_quantized_at_once(n)) {
         weight = decompose_weight(d, weight, quant, false);
         bias = conv_bias(d);
     } else if (quant) {

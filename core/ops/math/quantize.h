@@ -36,6 +36,12 @@ static inline bool is_row_annotation(const qrt_quant *q)
                              : q->type == QRT_U8 && zero_point >= 1 && zero_point <= INT8_MAX;
 }
 
+/* Whether `q`, which may be NULL, is a valid QRT_PER_RUN. */
+static inline bool is_run_annotation(const qrt_quant *q)
+{
+    return q && q->granularity == QRT_PER_RUN && q->type == QRT_U8 && !q->pre_scale;
+}
+
 /* A row's scale is max(max(high, SMALLEST_ROW_RANGE) / row_steps_above, -low / row_steps_below). */
 #define SMALLEST_ROW_RANGE 1e-30F
 

@@ -36,7 +36,10 @@ static qrt_status check_annotations(const node *n, qrt_error *error)
 {
     const value *weight = n->inputs[CONV_WEIGHT];
     const qrt_quant *q = node_quant(n, CONV_WEIGHT);
-    TRY(check_fixed_annotation(n, CONV_X, error));
+    if (is_run_annotation(node_quant(n, CONV_X)))
+        TRY(require_type(n->inputs[CONV_X], TYPE_SET(QRT_F32), error));
+    else
+        TRY(check_fixed_annotation(n, CONV_X, error));
     TRY(check_plain_annotation(n, CONV_RESIDUAL, error));
     if (!q && node_quant(n, CONV_X))
         return FAIL(error, QRT_UNSUPPORTED, "a quantized input needs a quantized weight");
@@ -174,6 +177,12 @@ static qrt_status run_conv(const kernel_call *call)
                      .least = node_float(n, "min", -INFINITY),
                      .greatest = node_float(n, "max", INFINITY),
                      .activate = activation_of(n)->apply};
+    const bool per_run = is_run_annotation(c.x_quant);
+    const byte_mapping found =
+        per_run ? mapping_for(c.x->data, tensor_count(c.x)) : (byte_mapping){0};
+    const qrt_quant of_run = {sizeof of_run, QRT_U8, .scales = &found.scale,
+                              .zero_points = &found.zero_point};
+    c.x_quant = per_run ? &of_run : c.x_quant;
     product p = {.rows = extent_product(c.y, 0, c.y->rank - 1),
                  .depth = extent_product(weight, 1, weight->rank),
                  .columns = weight->shape[0] / node_int(n, "group", 1),
@@ -194,7 +203,7 @@ static qrt_status run_conv(const kernel_call *call)
 static uint32_t conv_version(const node *n)
 {
     const qrt_quant *x = n->input_quant[CONV_X];
-    return x && x->pre_scale ? 2 : 1;
+    return is_run_annotation(x) ? 3 : x && x->pre_scale ? 2 : 1;
 }
 
 const op_row op_conv = {

@@ -19,8 +19,8 @@ static qrt_status check_annotations(const node *n, int output_axis, qrt_error *e
         return QRT_OK;
     if (!weight)
         return FAIL(error, QRT_UNSUPPORTED, "a quantized input needs a quantized weight");
-    bool per_run = x->granularity == QRT_PER_RUN && x->type == QRT_U8 && !x->pre_scale;
-    if (!is_row_annotation(x) && !per_run && !(x->granularity == QRT_PER_TENSOR && x->scales))
+    if (!is_row_annotation(x) && !is_run_annotation(x) &&
+        !(x->granularity == QRT_PER_TENSOR && x->scales))
         return FAIL(error, QRT_UNSUPPORTED,
                     "a quantized input needs one scale, or the per-row scales of plugin.h");
     return check_zero_points(x, 1, error);

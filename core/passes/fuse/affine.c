@@ -1,7 +1,7 @@
 /* Folds a constant per-channel scale and shift, which is what BatchNormalization becomes, into the
  * weights and the bias of the layer before them. */
 #include "core/base/stored.h"
-#include "core/passes/rewrite.h"
+#include "core/passes/fuse/interleaved.h"
 
 #include <math.h>
 
@@ -88,11 +88,11 @@ bool fold_shift_into_conv(builder *b, node *n)
     affine shift;
     if (!match_affine(n, OP_ADD, OP_SUB, &shift))
         return false;
-    node *conv = conv_before(shift.operand, 1, CONV_QUANTIZED);
+    node *conv = conv_behind(b->graph, shift.operand, 1, CONV_QUANTIZED);
     if (!conv || !has_constant_bias(conv))
         return false;
-    change_bias(b->graph, conv, n, shift.constant);
-    return replace_value(b, n->outputs[0], conv->outputs[0]);
+    change_bias(b->graph, conv, n, for_conv_channels(b->graph, shift.operand, shift.constant));
+    return replace_value(b, n->outputs[0], shift.operand);
 }
 
 /* Whether `v` is only quantized, so that a Mul that produces it is the next layer's pre-scale. */
@@ -110,9 +110,11 @@ bool fold_norm_into_conv(builder *b, node *n)
     affine scale;
     if (!match_affine(n, OP_MUL, OP_DIV, &scale) || is_only_quantized(n->outputs[0]))
         return false;
-    node *conv = conv_before(scale.operand, 1, CONV_QUANTIZED);
-    return conv && scale_layer(b->graph, conv, n, scale.constant) &&
-           replace_value(b, n->outputs[0], conv->outputs[0]);
+    node *conv = conv_behind(b->graph, scale.operand, 1, CONV_QUANTIZED);
+    return conv &&
+           scale_layer(b->graph, conv, n,
+                       for_conv_channels(b->graph, scale.operand, scale.constant)) &&
+           replace_value(b, n->outputs[0], scale.operand);
 }
 
 /* Folds only a Mul followed by an Add. A lone Mul may be the next layer's pre-scale or attention's

@@ -81,6 +81,20 @@ static bool annotate_input(graph *g, node *n, int slot)
     return true;
 }
 
+/* A per-run scale does not depend on the order of the elements, so a Transpose may come between. */
+static bool annotate_per_run(builder *b, node *conv)
+{
+    value *x = conv->inputs[CONV_X];
+    const bool transposed = puts_in_order(x->producer, CHANNELS_LAST);
+    x = transposed ? x->producer->inputs[0] : x;
+    const qrt_quant *quant = node_quant(conv, CONV_X) ? NULL : take_run_annotation(&x);
+    if (!quant)
+        return false;
+    node_set_input(conv, CONV_X, transposed ? build_in_order(b, CHANNELS_LAST, x) : x);
+    conv->input_quant[CONV_X] = quant;
+    return true;
+}
+
 /* In a depthwise Conv, a per-channel Mul of the input can move into the weights' scales. That
  * leaves the QDQ pair before the Mul next to the Conv. */
 static void absorb_channel_factors(graph *g, node *conv)
@@ -125,14 +139,27 @@ static bool annotate_convolution(graph *g, node *conv)
 
 /* ---- The epilogue ---- */
 
-/* The Conv whose output goes only into the QDQ pair that produces `v`, or NULL. */
-static node *conv_before_qdq(graph *g, value *v, const qrt_quant **quant)
+static int readers_that_round(const value *v, const qrt_quant *quant)
+{
+    int count = 0;
+    FOR_EACH_USE (u, v) {
+        const qrt_quant *own = node_quant(u->node, u->slot);
+        count += own && !own->pre_scale && same_mapping(own, quant);
+    }
+    return count;
+}
+
+/* The Conv whose output goes only into the QDQ pair that produces `v`, or NULL. With `or_alike`,
+ * it may also go to layers that round it in the same way. */
+static node *conv_before_qdq(graph *g, value *v, bool or_alike, const qrt_quant **quant)
 {
     const node *dequantize = producer_of(v, OP_DEQUANTIZE);
     if (!dequantize || !sole_producer(dequantize->inputs[0], OP_QUANTIZE))
         return NULL;
     *quant = take_plain_annotation(g, &v);
-    return *quant ? conv_before(v, 1, CONV_QUANTIZED) : NULL;
+    if (!*quant)
+        return NULL;
+    return conv_before(v, 1 + (or_alike ? readers_that_round(v, *quant) : 0), CONV_QUANTIZED);
 }
 
 void quantize_conv_sums(graph *g, node *conv, const qrt_quant *quant)
@@ -146,8 +173,9 @@ static bool absorb_residual(builder *b, node *add, int slot)
 {
     value *sum = add->inputs[slot], *residual = add->inputs[!slot];
     const qrt_quant *quant = NULL;
-    const node *conv = sole_producer(sum, OP_DEQUANTIZE) ? conv_before_qdq(b->graph, sum, &quant)
-                                                         : conv_before(sum, 1, CONV_ADDED);
+    const node *conv = sole_producer(sum, OP_DEQUANTIZE)
+                           ? conv_before_qdq(b->graph, sum, false, &quant)
+                           : conv_before(sum, 1, CONV_ADDED);
     if (!conv || residual->data || !same_shape(sum, residual))
         return false;
     node *fused = build_with_input(b, conv, CONV_RESIDUAL, residual);
@@ -166,7 +194,8 @@ bool fuse_convolution(builder *b, node *n)
     switch (n->op) {
     case OP_CONV: {
         const bool padded = absorb_padding(b, n);
-        return annotate_convolution(b->graph, n) || padded;
+        const bool annotated = annotate_convolution(b->graph, n);
+        return (node_quant(n, CONV_WEIGHT) && annotate_per_run(b, n)) || annotated || padded;
     }
     case OP_MAX_POOL:
     case OP_AVERAGE_POOL:
@@ -189,7 +218,7 @@ bool fuse_conv_pre_scale(builder *b, node *n)
     FOR_EACH_USE (u, scaled)
         if (u->node->op != OP_CONV || u->slot != CONV_X || node_quant(u->node, CONV_X) != plain)
             return false;
-    if (!plain || plain->pre_scale)
+    if (!plain || !plain->scales || plain->pre_scale)
         return false;
     value *x = scaling->inputs[0];
     if (scaling != n)
@@ -207,7 +236,7 @@ bool fuse_conv_pre_scale(builder *b, node *n)
 bool fuse_conv_sum_qdq(builder *b, node *n)
 {
     const qrt_quant *quant = NULL;
-    node *conv = conv_before_qdq(b->graph, n->outputs[0], &quant);
+    node *conv = conv_before_qdq(b->graph, n->outputs[0], true, &quant);
     if (!conv)
         return false;
     quantize_conv_sums(b->graph, conv, quant);

@@ -1,15 +1,17 @@
 /* Fuses into a Conv the activation and the clip that follow it, in any of their exported forms. */
 #include "core/ops/math/quantize.h"
-#include "core/passes/rewrite.h"
+#include "core/passes/fuse/interleaved.h"
 
 #include <math.h>
 
-static bool absorb_activation(builder *b, node *n, node *conv, const char *name)
+/* `n` ends the activation `name` of `y`, and the activation's nodes read `y` `readers` times. */
+static bool absorb_activation(builder *b, node *n, value *y, int readers, const char *name)
 {
-    if (!conv || !name || !same_shape(n->outputs[0], conv->outputs[0]))
+    node *conv = name ? conv_behind(b->graph, y, readers, CONV_ACTIVATED) : NULL;
+    if (!conv || !same_shape(n->outputs[0], y))
         return false;
     node_set_attribute(b->graph, conv, ATTR_TEXT("activation", name));
-    return replace_value(b, n->outputs[0], conv->outputs[0]);
+    return replace_value(b, n->outputs[0], y);
 }
 
 /* The name of the activation x * gate(x), or NULL. */
@@ -25,10 +27,10 @@ static const char *gated_activation(const node *gate)
 
 static bool absorb_gate(builder *b, node *product, int slot)
 {
-    const value *y = product->inputs[slot], *gated = product->inputs[!slot];
+    value *y = product->inputs[slot], *gated = product->inputs[!slot];
     const node *gate = gated->producer;
     return gate && sole_producer(gated, gate->op) && node_input(gate, 0) == y &&
-           absorb_activation(b, product, conv_before(y, 2, CONV_ACTIVATED), gated_activation(gate));
+           absorb_activation(b, product, y, 2, gated_activation(gate));
 }
 
 static const value *before_sixth(const value *v)
@@ -51,10 +53,10 @@ static bool absorb_spelled_hard_swish(builder *b, node *n)
     const value *undivided = before_sixth(n->outputs[0]);
     const node *product = undivided ? sole_producer(undivided, OP_MUL) : n;
     for (int slot = 0; product && product->op == OP_MUL && slot < 2; slot++) {
-        const value *y = product->inputs[slot], *gate = product->inputs[!slot];
+        value *y = product->inputs[slot], *gate = product->inputs[!slot];
         if (gate->use_count == 1 && !gate->output_count &&
             is_ramp_of(undivided ? gate : before_sixth(gate), y))
-            return absorb_activation(b, n, conv_before(y, 2, CONV_ACTIVATED), "hardswish");
+            return absorb_activation(b, n, y, 2, "hardswish");
     }
     return false;
 }
@@ -74,25 +76,25 @@ static bool absorb_pooled_relu(builder *b, node *relu)
 
 static bool absorb_slope(builder *b, node *n)
 {
-    node *conv = conv_before(n->inputs[0], 1, CONV_ACTIVATED);
+    node *conv = conv_behind(b->graph, n->inputs[0], 1, CONV_ACTIVATED);
     double slope = 0;
-    if (!is_scalar(n->inputs[1], &slope) || !absorb_activation(b, n, conv, "leaky_relu"))
+    if (!is_scalar(n->inputs[1], &slope) || !absorb_activation(b, n, n->inputs[0], 1, "leaky_relu"))
         return false;
     node_set_attribute(b->graph, conv, ATTR_FLOAT("alpha", (float)slope));
     return true;
 }
 
 /* `n` clips `x` to two bounds, either of which may be NULL. */
-static bool absorb_clip(builder *b, node *n, const value *x, const value *low, const value *high)
+static bool absorb_clip(builder *b, node *n, value *x, const value *low, const value *high)
 {
-    node *conv = conv_before(x, 1, CONV_CLIPPED);
+    node *conv = conv_behind(b->graph, x, 1, CONV_CLIPPED);
     double least = -INFINITY, greatest = INFINITY;
     if (!conv || (low && !is_scalar(low, &least)) || (high && !is_scalar(high, &greatest)) ||
         !(least <= greatest) || !same_shape(x, n->outputs[0]))
         return false;
     node_set_attribute(b->graph, conv, ATTR_FLOAT("min", (float)least));
     node_set_attribute(b->graph, conv, ATTR_FLOAT("max", (float)greatest));
-    return replace_value(b, n->outputs[0], conv->outputs[0]);
+    return replace_value(b, n->outputs[0], x);
 }
 
 /* OpenVINO writes a Clip as Min(Max(x, low), high). */
@@ -117,5 +119,5 @@ bool fuse_conv_activation(builder *b, node *n)
     if (n->op == OP_RELU && absorb_pooled_relu(b, n))
         return true;
     const char *name = n->op == OP_HARD_SWISH ? "hardswish" : activation_name(n);
-    return name && absorb_activation(b, n, conv_before(n->inputs[0], 1, CONV_ACTIVATED), name);
+    return name && absorb_activation(b, n, n->inputs[0], 1, name);
 }

@@ -138,14 +138,21 @@ const qrt_quant *take_filter_annotation(graph *g, value **weight)
     return arena_copy(g->arena, &quant, sizeof quant);
 }
 
-const qrt_quant *take_activation_annotation(graph *g, value **x)
+const qrt_quant *take_run_annotation(value **x)
 {
     static const qrt_quant per_run = {sizeof per_run, QRT_U8, .granularity = QRT_PER_RUN};
     const node *dequantize = producer_of(*x, OP_DEQUANTIZE);
-    if (dequantize && undoes_run_scale(dequantize)) {
-        *x = dequantize->inputs[0]->producer->inputs[0];
-        return &per_run;
-    }
+    if (!dequantize || !undoes_run_scale(dequantize))
+        return NULL;
+    *x = dequantize->inputs[0]->producer->inputs[0];
+    return &per_run;
+}
+
+const qrt_quant *take_activation_annotation(graph *g, value **x)
+{
+    const qrt_quant *per_run = take_run_annotation(x);
+    if (per_run)
+        return per_run;
     qrt_quant quant;
     if (!take_qdq_pair(g, x, &quant))
         return NULL;

@@ -18,6 +18,9 @@ bool same_mapping(const qrt_quant *a, const qrt_quant *b);
 /* As take_activation_annotation, but only for fixed parameters, and without a pre-scale. */
 const qrt_quant *take_plain_annotation(graph *g, value **x);
 
+/* As take_activation_annotation, but only for the parameters of a DynamicQuantizeLinear. */
+const qrt_quant *take_run_annotation(value **x);
+
 /* If `*x` is the output of a QDQ pair, with or without a per-channel Mul before the pair, sets it
  * to the tensor before them and returns the annotation. Otherwise returns NULL. */
 const qrt_quant *take_activation_annotation(graph *g, value **x);

@@ -36,7 +36,7 @@ static bool has_same_mapping(mapping_search *s, const value *v)
         return own.scale == s->mapping.scale && own.zero_point == s->mapping.zero_point;
     }
     const node *n = v->producer;
-    if (!n || !picks_elements(n) || ++s->visited > MOST_NODES_SEARCHED)
+    if (!n || !(picks_elements(n) || is_layout(n)) || ++s->visited > MOST_NODES_SEARCHED)
         return false;
     for (int i = 0; i < picked_inputs(n); i++)
         if (!has_same_mapping(s, n->inputs[i]))
@@ -71,6 +71,34 @@ bool repeat_qdq(builder *b, node *n)
     for (int i = 0; copy && i < n->output_count; i++)
         replace_value(b, n->outputs[i], results[i]);
     return copy;
+}
+
+/* ---- Pairs that change nothing ---- */
+
+/* The input of the QDQ pair that ends at `n`, if it has been through such a pair already. */
+static value *already_rounded(const node *n)
+{
+    mapping_search s = {.dequantize = n};
+    value *x = n->op == OP_DEQUANTIZE ? qdq_source(n->outputs[0], &s.mapping) : NULL;
+    return x && has_same_mapping(&s, x) ? x : NULL;
+}
+
+bool drop_repeated_qdq(builder *b, node *n)
+{
+    value *x = already_rounded(n);
+    return x && replace_value(b, n->outputs[0], x);
+}
+
+/* Before fusion, a pair that a layer may take as its annotation must stay. */
+bool drop_qdq_between_layouts(builder *b, node *n)
+{
+    const value *x = already_rounded(n);
+    if (!x || !is_layout(x->producer))
+        return false;
+    FOR_EACH_USE (u, n->outputs[0])
+        if (!is_layout(u->node) || puts_in_order(u->node, CHANNELS_LAST))
+            return false;
+    return drop_repeated_qdq(b, n);
 }
 
 /* ---- A scale for each channel ---- */

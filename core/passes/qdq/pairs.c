@@ -160,7 +160,7 @@ static bool sink_qdq(builder *b, node *n)
 
 /* ---- MatMulInteger ---- */
 
-static bool is_run_scale_of(const value *scale, const value *integers)
+bool is_run_scale_of(const value *scale, const value *integers)
 {
     const node *n = producer_of(integers, OP_DYNAMIC_QUANTIZE);
     return n && n->output_count > QUANTIZE_SCALE && n->outputs[QUANTIZE_SCALE] == scale;
@@ -198,12 +198,13 @@ static bool dequantize_operands(builder *b, node *n, int slot)
 bool arrange_qdq_pairs(builder *b, node *n)
 {
     if (n->op == OP_MUL)
-        return dequantize_operands(b, n, 0) || dequantize_operands(b, n, 1);
+        return dequantize_operands(b, n, 0) || dequantize_operands(b, n, 1) ||
+               scale_conv_integer(b, n, 0) || scale_conv_integer(b, n, 1);
     if (n->op == OP_QUANTIZE)
         return cancel_requantization(b, n);
     if (n->op == OP_DEQUANTIZE)
         return select_among_floats(b, n) || unify_channel_scales(b, n);
     if (picks_elements(n))
         return repeat_qdq(b, n);
-    return is_layout(n) && (sink_qdq(b, n) || sink_scaling(b, n));
+    return is_layout(n) && (sink_qdq(b, n) || sink_scaling(b, n) || repeat_qdq(b, n));
 }

@@ -53,6 +53,35 @@ static value *unexpanded(builder *b, const value *v)
     return fits ? build_reshape(b, x, shape, v->rank) : NULL;
 }
 
+/* PyTorch's gather and scatter want an index for each element, so models expand a list of rows to
+ * the shape of the data. GatherND and ScatterND take the list itself, and move whole rows. */
+bool index_whole_slices(builder *b, node *n)
+{
+    if (n->op != OP_GATHER_ELEMENTS && n->op != OP_SCATTER_ELEMENTS)
+        return false;
+    value *x = n->inputs[0], *wide = n->inputs[1], *narrow = unexpanded(b, wide);
+    const int axis = node_axis(n, 0);
+    if (!narrow || axis + 1 == x->rank || (n->op == OP_SCATTER_ELEMENTS && axis > 0))
+        return false;
+    const dim *shape[QRT_MAX_RANK];
+    for (int i = 0; i < x->rank; i++) {
+        const int own = i - (x->rank - narrow->rank);
+        shape[i] = own < 0 ? dim_constant(b->graph->dims, 1) : narrow->shape[own];
+        if ((i != axis && wide->shape[i] != x->shape[i]) ||
+            !(i > axis ? dim_is(shape[i], 1) : shape[i] == wide->shape[i]))
+            return false;
+    }
+    value *rows = build_cast(b, build_reshape(b, narrow, shape, axis + 2), QRT_I64);
+    if (n->op == OP_GATHER_ELEMENTS)
+        return replace_value(
+            b, n->outputs[0],
+            BUILD_WITH(b, OP_GATHER_ND, ATTRS(ATTR_INT("batch_dims", axis)), x, rows));
+    const char *reduction = node_text(n, "reduction", "none");
+    return replace_value(b, n->outputs[0],
+                         BUILD_WITH(b, OP_SCATTER_ND, ATTRS(ATTR_TEXT("reduction", reduction)), x,
+                                    rows, n->inputs[2]));
+}
+
 bool sink_expand(builder *b, node *n)
 {
     if (!op_has(n->op, TRAIT_ELEMENTWISE) || n->input_count > MAX_OPERANDS)

@@ -5,6 +5,8 @@
 #include "core/ops/nn/window.h"
 #include "core/passes/rewrite.h"
 
+enum { MOST_USES_SEARCHED = 64 };
+
 /* A node that is being moved. "Inner" is the order of the axes before the Transposes. */
 typedef struct sinking {
     builder *builder;
@@ -20,17 +22,68 @@ static channel_order opposite(channel_order order)
     return order == CHANNELS_FIRST ? CHANNELS_LAST : CHANNELS_FIRST;
 }
 
+/* Whether a Transpose can usually be carried past `n`. */
+static bool works_in_either_order(const node *n)
+{
+    return op_has(n->op, TRAIT_ELEMENTWISE) || n->op == OP_IDENTITY || n->op == OP_CONCAT ||
+           n->op == OP_SPLIT || n->op == OP_SLICE || n->op == OP_PAD || n->op == OP_RESIZE ||
+           n->op == OP_QUANTIZE || n->op == OP_DEQUANTIZE;
+}
+
+static bool is_read_by_window(const value *v)
+{
+    FOR_EACH_USE (u, v)
+        if (op_has_window(u->node->op))
+            return true;
+    return false;
+}
+
+/* Whether a Transpose that gave `v` in `order` would be undone before a Conv or a pool. Looks at no
+ * more than `*budget` uses. */
+static bool leads_to_window(const value *v, channel_order order, int *budget)
+{
+    for (const use *u = v->uses; u && --*budget > 0; u = u->next) {
+        const node *n = u->node;
+        if (puts_in_order(n, opposite(order)) && is_read_by_window(n->outputs[0]))
+            return true;
+        for (int i = 0; works_in_either_order(n) && i < n->output_count; i++)
+            if (n->outputs[i]->rank == v->rank && leads_to_window(n->outputs[i], order, budget))
+                return true;
+    }
+    return false;
+}
+
+/* Whether `v` is what a ConvTranspose gives, perhaps after a few elementwise ops. */
+static bool is_upsampled(const value *v)
+{
+    enum { MOST_NODES = 12 };
+    const node *n = v->producer;
+    bool interleaves = false;
+    for (int i = 0; n && i < MOST_NODES; i++, n = n->inputs[0]->producer) {
+        if (n->op == OP_CONV)
+            return interleaves;
+        const bool moves = n->op == OP_TRANSPOSE && n->outputs[0]->rank == 2 * v->rank - 2;
+        if (!moves && n->op != OP_RESHAPE && n->op != OP_SLICE && !op_has(n->op, TRAIT_ELEMENTWISE))
+            return false;
+        interleaves = interleaves || moves;
+    }
+    return false;
+}
+
 /* The input of the sinking Transpose that produces `v`, or NULL. At rank 3 such a Transpose looks
- * like any swap of a sequence's axes, so it must also come from a Conv or a pool. */
+ * like any swap of a sequence's axes, so it must also come from a Conv or a pool, or lead to one.
+ */
 static value *inner_form(const sinking *s, const value *v)
 {
     if (!v || v->rank != s->rank || !puts_in_order(v->producer, s->order))
         return NULL;
     value *inner = v->producer->inputs[0];
     const node *producer = inner->producer;
-    const bool is_feature_map =
-        producer && (op_has_window(producer->op) || producer->id >= s->first_made);
-    return s->rank > 3 || is_feature_map ? inner : NULL;
+    const bool is_feature_map = producer && (op_has_window(producer->op) ||
+                                             producer->id >= s->first_made || is_upsampled(inner));
+    return s->rank > 3 || is_feature_map || leads_to_window(v, s->order, &(int){MOST_USES_SEARCHED})
+               ? inner
+               : NULL;
 }
 
 static int inner_axis(const sinking *s, int64_t axis)
@@ -139,6 +192,16 @@ static bool make_global_pool(const sinking *s)
                              : build_reshape(b, y, result->shape, result->rank));
 }
 
+/* Whether `v` only becomes an output or an ArgMax, perhaps through activations. */
+static bool ends_network(const value *v)
+{
+    while (v->use_count == 1 &&
+           (op_has(v->uses->node->op, TRAIT_ELEMENTWISE) || v->uses->node->op == OP_SOFTMAX) &&
+           v->uses->node->input_count == 1)
+        v = v->uses->node->outputs[0];
+    return v->use_count == 0 || sole_consumer(v, OP_ARG_MAX);
+}
+
 /* Fills in the inputs of the moved node. False if the node cannot move. */
 static bool move_inputs(const sinking *s)
 {
@@ -173,7 +236,9 @@ static bool move_inputs(const sinking *s)
     case OP_PAD:
         return move_numbers(s, PAD_AMOUNTS);
     case OP_RESIZE:
-        return move_numbers(s, RESIZE_ROI) && move_numbers(s, RESIZE_SCALES) &&
+        /* A segmentation's last Resize enlarges, so it is cheaper to transpose first. */
+        return !(s->order == CHANNELS_FIRST && ends_network(n->outputs[0])) &&
+               move_numbers(s, RESIZE_ROI) && move_numbers(s, RESIZE_SCALES) &&
                move_numbers(s, RESIZE_SIZES);
     default:
         return false;
@@ -201,6 +266,40 @@ static const attribute *moved_attributes(const sinking *s)
     return attributes;
 }
 
+/* ---- Reshape, Transpose, Reshape ---- */
+
+/* The Transpose of which `v` is a view, if nothing else reads what lies between; or NULL. */
+static node *transpose_behind(const value *v)
+{
+    while (is_layout(v->producer) && v->use_count == 1 && !v->output_count) {
+        if (v->producer->op == OP_TRANSPOSE)
+            return v->producer;
+        v = v->producer->inputs[0];
+    }
+    return NULL;
+}
+
+/* A channel shuffle or a pixel shuffle between two layers ends in the reshape `n`. Its Transpose,
+ * the sinking one before it and the inverse after it merge into one, in the inner order. */
+static bool cross_shuffle(builder *b, channel_order order, node *n)
+{
+    value *result = n->outputs[0];
+    const node *shuffle = op_has(n->op, TRAIT_VIEW) ? transpose_behind(n->inputs[0]) : NULL;
+    const node *start = shuffle ? transpose_behind(shuffle->inputs[0]) : NULL;
+    if (!puts_in_order(start, order) || start->outputs[0]->rank != result->rank ||
+        !leads_to_window(result, order, &(int){MOST_USES_SEARCHED}))
+        return false;
+    const node *copy = build_like(b, n, n->inputs);
+    value *inner = build_in_order(b, opposite(order), copy ? copy->outputs[0] : result);
+    value *outer = build_in_order(b, order, inner);
+    if (b->status != QRT_OK)
+        return true;
+    replace_value(b, result, outer);
+    for (int i = 0; i < 2 && (b->before = transpose_behind(outer->producer->inputs[0])); i++)
+        merge_transposes(b, b->before);
+    return true;
+}
+
 static void sink_below(builder *b, channel_order order, uint32_t first_made, node *n)
 {
     if (n->input_count == 0 || !n->inputs[0])
@@ -210,7 +309,7 @@ static void sink_below(builder *b, channel_order order, uint32_t first_made, nod
         replace_value(b, n->outputs[0], inner_form(&s, n->inputs[0]));
         return;
     }
-    if (make_global_pool(&s))
+    if (make_global_pool(&s) || cross_shuffle(b, order, n))
         return;
     s.rank = n->outputs[0]->rank;
     s.inputs = arena_copy(b->graph->arena, n->inputs, (size_t)n->input_count * sizeof *n->inputs);

@@ -9,7 +9,7 @@
 static bool is_quantized_by_qrt(const graph *g)
 {
     FOR_EACH_NODE (n, g) {
-        const qrt_quant *quant = n->op == OP_LINEAR ? n->input_quant[LINEAR_X] : NULL;
+        const qrt_quant *quant = n->op == OP_LINEAR || n->op == OP_CONV ? n->input_quant[0] : NULL;
         if (quant && quant->granularity == QRT_PER_RUN)
             return false;
     }

@@ -8,9 +8,9 @@
 #ifndef QRT_CPU_WINDOWS_H
 #define QRT_CPU_WINDOWS_H
 
-#include "kernels/kernels.h"
+#include "kernels/winograd.h"
 
-enum { QUANTIZED_SLACK = 32 };
+enum { QUANTIZED_SLACK = 64 };
 
 /* Multiplies any number of rows by part of a strip, a tile at a time. The last tile may overrun, so
  * `sources` and `sums` must have room for TILE_ROWS extra rows, with readable addresses. */
@@ -73,21 +73,35 @@ typedef struct window_epilogue {
     sink sink;
 } window_epilogue;
 
-/* The pixels of one window that lie in the image. Strides are in bytes. */
+/* Consecutive windows of one line, each cut to the same taps, which lie in the image. Strides are
+ * in bytes. */
 typedef struct pool_window {
     const char *first;
     size_t rows, columns, row_stride, column_stride;
-    bool is_quantized, sums; /* if false: FP32 input, and the maximum */
-    float shift, scale;      /* the result is (sum or maximum + shift) * scale */
+    size_t more_planes, plane_stride; /* the window's planes after the first */
+    size_t more_pixels, pixel_stride; /* the windows after the first */
+    bool is_quantized, sums;          /* if false: FP32 input, and the maximum */
+    float shift, scale;               /* the result is (sum or maximum + shift) * scale */
+    bool keeps_codes; /* a maximum whose sink is only quantized, and like the input */
 } pool_window;
 
-/* Copies rows of floats into some columns of a sink, scaling, shifting and clamping them. */
+/* Rows of floats. The stride is in elements, and is 0 to repeat one row. */
+typedef struct float_rows {
+    const float *first;
+    size_t stride;
+} float_rows;
+
+/* Copies rows of floats into some columns of a sink. On the way, each stage that is present runs,
+ * in the order of the fields. */
 typedef struct channel_copy {
     const float *x;
     size_t stride; /* in elements */
     size_t rows, columns;
-    const float *scales, *shifts; /* per sink column (`shifts` is padded), or both NULL */
+    float_rows scales, shifts; /* multiplied and added */
+    const float *slopes;       /* PRelu's, for each column; padded */
     float least, greatest;
+    /* QDQ, if `qdq_scale` is not 0: multiply by qdq_inverse, round, clamp and multiply again. */
+    float qdq_inverse, qdq_min, qdq_max, qdq_scale;
 } channel_copy;
 
 /* Two input indices to interpolate between, and the weight of the second. */
@@ -104,6 +118,17 @@ typedef struct resampling {
     size_t pixels;
 } resampling;
 
+/* Moves a sink's origin to this row and column. */
+static inline void move_sink(sink *to, size_t row, size_t column, size_t quantized_bytes)
+{
+    if (to->values)
+        to->values += row * to->width + column;
+    if (to->quantized) {
+        to->quantized += row * to->quantizer.stride + column * quantized_bytes;
+        to->quantizer.multipliers += column;
+    }
+}
+
 /* These kernels do not support per-row quantization in their sinks. */
 typedef struct window_kernels {
     size_t lanes; /* the columns in a vector */
@@ -111,6 +136,7 @@ typedef struct window_kernels {
     /* FP32 depthwise: column c multiplies only element c of each run, so a run is one k-step. */
     void (*multiply_depthwise)(const indirect_gemm *t);
     void (*multiply_line)(const depthwise_line *t);
+    const winograd_kernels *winograd;
     /* Applies the epilogue to the first `columns` of each row of STRIP_COLUMNS sums. */
     void (*finish)(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                    size_t column, size_t columns);

@@ -24,6 +24,9 @@ bool lower_pool(lowering *l, const qrt_node *node);
 const char *claim_resize(const qrt_node *node);
 bool lower_resize(lowering *l, const qrt_node *node);
 
+/* Calls lower_pixel_list (steps/pixels/pixel_map.h) for a nearest Resize. */
+slot_id lower_resized_pixels(lowering *l, const qrt_node *node);
+
 const char *claim_concat(const qrt_node *node);
 bool lower_concat(lowering *l, const qrt_node *node);
 
@@ -32,6 +35,12 @@ bool joins_channels(const qrt_node *node);
 
 const char *claim_slice(const qrt_node *node);
 bool lower_slice(lowering *l, const qrt_node *node);
+
+/* Whether the node is a Slice by constants that keeps all of the last axis, in order. */
+bool slices_pixels(const qrt_node *node);
+
+/* Whether it is a Pad by constants that only adds pixels: copies of others, or zeros. */
+bool pads_pixels(const qrt_node *node);
 
 const char *claim_split(const qrt_node *node);
 bool lower_split(lowering *l, const qrt_node *node);
@@ -85,6 +94,9 @@ bool lower_gate(lowering *l, const qrt_node *node, size_t width);
 void lower_quantize(lowering *l, const qrt_operand *input, const quantized_form *quantized);
 /* Likewise for dynamic per-tensor quantization, which takes two steps. */
 void lower_quantize_run(lowering *l, const qrt_operand *input, const quantized_form *quantized);
+
+/* Returns `q` with the per-run scale and zero point for a tensor whose rows have these ranges. */
+quantizer choose_run_params(quantizer q, const interval *ranges, size_t rows);
 
 bool lower_matmul(lowering *l, const qrt_node *node);
 

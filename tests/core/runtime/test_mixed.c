@@ -73,10 +73,10 @@ static void only_a_larger_shape_binds_again(void **state)
 static void time_in_the_reference_kernels_is_reported_by_op(void **state)
 {
     sketch s = start();
-    value *y = BUILD(&s.b, OP_MATMUL, s.x, s.w);
+    value *y = build_cast(&s.b, BUILD(&s.b, OP_MATMUL, s.x, s.w), QRT_F64);
     for (int i = 0; i < 40; i++)
         y = BUILD(&s.b, OP_SIN, y);
-    graph_add_output(s.b.graph, "y", y);
+    graph_add_output(s.b.graph, "y", build_cast(&s.b, y, QRT_F32));
     run_mixed(&s, (int64_t[]){5000}, 1);
     assert_true(has_logged("slow reference kernels, for Sin, which the device MOCK lacks"));
 }

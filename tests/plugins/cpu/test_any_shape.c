@@ -113,28 +113,36 @@ static qrt_request *run_on(const trial *t, const char *device_name, size_t threa
 
 static void compare(const tensor *got, const tensor *expected, double tolerance)
 {
-    for (int64_t i = 0; got->type == QRT_F32 && i < tensor_count(got); i++)
-        if (isnan(((float *)got->data)[i]) && isnan(((float *)expected->data)[i]))
-            ((float *)got->data)[i] = ((float *)expected->data)[i] = 0;
+    for (int64_t i = 0; type_is_float(got->type) && i < tensor_count(got); i++) {
+        if (isnan(element_real(got->data, got->type, i)) &&
+            isnan(element_real(expected->data, got->type, i))) {
+            element_set_real(got->data, got->type, i, 0);
+            element_set_real(expected->data, got->type, i, 0);
+        }
+    }
     assert_close(got, expected, tolerance, tolerance);
 }
 
 /* Also requires the same bits from one thread as from three. */
+static void check_trial(const trial *t, double tolerance)
+{
+    qrt_request *reference = run_on(t, "REFERENCE", 1);
+    qrt_request *alone = run_on(t, "CPU", 1), *shared = run_on(t, "CPU", 3);
+    for (size_t i = 0; i < t->builder.graph->outputs.count; i++) {
+        const tensor got = output_at(alone, i), again = output_at(shared, i);
+        const tensor expected = output_at(reference, i);
+        assert_true(!tensor_bytes(&got) || memcmp(got.data, again.data, tensor_bytes(&got)) == 0);
+        compare(&got, &expected, tolerance);
+    }
+}
+
 static void sweep(void (*write)(trial *t), double tolerance)
 {
     for (size_t round = 0; round < ROUNDS; round++) {
         trial t = {new_builder()};
         write(&t);
         setenv("QRT_CPU_ISA", isa_names[round % COUNT_OF(isa_names)], 1);
-        qrt_request *reference = run_on(&t, "REFERENCE", 1);
-        qrt_request *alone = run_on(&t, "CPU", 1), *shared = run_on(&t, "CPU", 3);
-        for (size_t i = 0; i < t.builder.graph->outputs.count; i++) {
-            const tensor got = output_at(alone, i), again = output_at(shared, i);
-            const tensor expected = output_at(reference, i);
-            assert_true(!tensor_bytes(&got) ||
-                        memcmp(got.data, again.data, tensor_bytes(&got)) == 0);
-            compare(&got, &expected, tolerance);
-        }
+        check_trial(&t, tolerance);
     }
     unsetenv("QRT_CPU_ISA");
 }
@@ -322,6 +330,32 @@ SWEEP(chains_mix_types_and_broadcasts, 0)
     }
 }
 
+/* Every half, and every float that is a quarter, a half or three quarters of the way to the next.
+ */
+static void halves_and_doubles_are_converted_exactly(void **state)
+{
+    (void)state;
+    enum { HALVES = 1 << 16 };
+    trial t = {new_builder()};
+    value *halves = add_data(&t, (tensor){QRT_F16, 1, {HALVES}});
+    value *floats = add_data(&t, (tensor){QRT_F32, 1, {4 * HALVES}});
+    for (int64_t i = 0; i < 4 * HALVES; i++) {
+        const uint16_t pair[] = {(uint16_t)(i / 4), (uint16_t)(i / 4 + 1)};
+        const double low = element_real(pair, QRT_F16, 0), high = element_real(pair, QRT_F16, 1);
+        const double gap = isinf(high) ? copysign(32, high) : high - low;
+        ((uint16_t *)t.inputs[0].tensor.data)[i / 4] = pair[0];
+        ((float *)t.inputs[1].tensor.data)[i] =
+            (float)(i % 4 ? low + gap * (double)(i % 4) / 4 : low);
+    }
+    add_output(&t, build_cast(&t.builder, halves, QRT_F32));
+    for (int i = 0; i < 2; i++) {
+        value *converted = build_cast(&t.builder, floats, i ? QRT_F64 : QRT_F16);
+        add_output(&t, converted);
+        add_output(&t, build_cast(&t.builder, converted, QRT_F32));
+    }
+    check_trial(&t, 0);
+}
+
 /* ---- Movement ---- */
 
 static void add_slice(trial *t, value *x, tensor layout)
@@ -394,6 +428,8 @@ SWEEP(gathers_and_scatters_take_any_axis, 0)
     value *x = add_data(t, layout);
     APPLY(t, OP_GATHER, ATTRS(ATTR_INT("axis", axis)), x,
           add_input(t, (tensor){type, 2, {2, listed}}, -bound, bound - 1, false));
+    APPLY(t, OP_GATHER, ATTRS(ATTR_INT("axis", axis)), x,
+          add_input(t, (tensor){.type = type}, -bound, bound - 1, false));
     tensor indices = layout;
     indices.type = type;
     for (int i = 0; i < layout.rank; i++)
@@ -444,6 +480,7 @@ int main(void)
         TEST(resize_takes_any_axes_and_filter),
         TEST(products_take_any_sizes),
         TEST(chains_mix_types_and_broadcasts),
+        TEST(halves_and_doubles_are_converted_exactly),
         TEST(copies_take_any_type_and_shape),
         TEST(gathers_and_scatters_take_any_axis),
         TEST(bad_data_ends_the_run_with_its_cause),

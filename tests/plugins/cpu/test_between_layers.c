@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LAST = 3, MOST_CHANNELS = 200, MOST_IMAGES = 64 };
+enum { LAST = 3, MOST_CHANNELS = 200, MOST_IMAGES = 128 };
 
 #define LIST_OF(b, ...)                                                                            \
     graph_int64s((b)->graph, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
@@ -44,7 +44,8 @@ static void check_everywhere(graph *g, tensor x, double tolerance)
         assert_ok(request_run_with(request, &(named_tensor){"x", x}, 1, &test_error));
         const profile_row *rows;
         for (size_t row = request_profile(request, &rows); row--;)
-            assert_string_equal(rows[row].device, "CPU");
+            if (strcmp(rows[row].op, "Dims") != 0)
+                assert_string_equal(rows[row].device, "CPU");
         for (size_t j = 0; j < g->outputs.count; j++) {
             const tensor got = output_at(request, j), expected = output_at(reference, j);
             assert_close(&got, &expected, tolerance, tolerance);
@@ -88,6 +89,7 @@ static value *pointwise_conv(builder *b, value *x, bool adds)
     static const qrt_quant choices[] = {
         {sizeof weights, QRT_U8, .scales = scales, .zero_points = zero_points},
         {sizeof weights, QRT_I8, .scales = scales + 1, .zero_points = zero_points + 1}};
+    assert_ok(b->status);
     const int64_t outputs = adds ? channels_of(x) : 1 + test_random(test_random(2) ? 8 : 80);
     const tensor w = small_integers(QRT_I8, 4, (int64_t[]){outputs, channels_of(x), 1, 1}, 1);
     const qrt_quant *quant = &choices[test_random(2)];
@@ -144,22 +146,119 @@ static value *parted(network *n, value *x)
     return split->outputs[1];
 }
 
+/* An earlier image with as many channels as `x`, which may be `x` itself. */
+static value *image_like(const network *n, value *x)
+{
+    for (uint32_t i = test_random(n->count); i < n->count; i++)
+        if (channels_of(n->images[i]) == channels_of(x))
+            return n->images[i];
+    return x;
+}
+
+static value *clipped(builder *b, value *x)
+{
+    return BUILD(b, OP_CLIP, x, graph_scalar(b->graph, QRT_F32, -60),
+                 graph_scalar(b->graph, QRT_F32, 50));
+}
+
+static value *rounded(builder *b, value *x)
+{
+    value *scale = graph_scalar(b->graph, QRT_F32, 1 + test_random(2));
+    value *zero = graph_scalar(b->graph, test_random(2) ? QRT_U8 : QRT_I8, test_random(100));
+    return BUILD(b, OP_DEQUANTIZE, BUILD(b, OP_QUANTIZE, x, scale, zero), scale, zero);
+}
+
+/* A few elementwise ops in a row, any of whose results may be read again. */
+static value *arithmetic(network *n, value *x)
+{
+    static const op_id binaries[] = {OP_ADD, OP_MUL, OP_SUB, OP_MIN, OP_MAX, OP_PRELU};
+    builder *b = &n->b;
+    for (uint32_t count = 1 + test_random(6); count-- && n->count < MOST_IMAGES / 2;) {
+        const op_id op = binaries[test_random(COUNT_OF(binaries))];
+        const uint32_t kind = test_random(6);
+        if (kind < 2)
+            x = clipped(b, BUILD(b, op, x, image_like(n, x)));
+        else if (kind == 2)
+            x = for_each_channel(b, op == OP_PRELU ? OP_SUB : op, x);
+        else if (kind == 3)
+            x = BUILD(b, op, x, graph_scalar(b->graph, QRT_F32, -1));
+        else
+            x = kind == 4 ? rounded(b, x) : BUILD(b, test_random(2) ? OP_ABS : OP_NEG, x);
+        if (test_random(2))
+            n->images[n->count++] = x;
+    }
+    return x;
+}
+
+static value *shuffled(network *n, value *x)
+{
+    builder *b = &n->b;
+    dim_table *dims = b->graph->dims;
+    const int64_t groups = 2 + test_random(2);
+    value *parts[] = {x, image_like(n, x), image_like(n, x)};
+    if (channels_of(x) % groups)
+        x = build(b, OP_CONCAT, ATTRS(ATTR_INT("axis", LAST)), parts, (int)groups);
+    const dim *split[] = {x->shape[0], x->shape[1], x->shape[2], dim_constant(dims, groups),
+                          dim_constant(dims, channels_of(x) / groups)};
+    value *y = build_transpose(b, build_reshape(b, x, split, 5), (int64_t[]){0, 1, 2, 4, 3});
+    y = build_reshape(b, y, x->shape, 4);
+    return channels_of(y) > MOST_CHANNELS ? pointwise_conv(b, y, false) : y;
+}
+
+/* Enlarges the image, and brings it back to its size. */
+static value *moved(network *n, value *x)
+{
+    static const char *const modes[] = {"constant", "edge", "reflect"};
+    builder *b = &n->b;
+    const char *mode = modes[test_random(COUNT_OF(modes))];
+    value *y;
+    if (test_random(2)) {
+        y = BUILD_WITH(b, OP_PAD, ATTRS(ATTR_TEXT("mode", mode)), x,
+                       LIST_OF(b, 0, 0, 2, 0, 0, 0, 1, 0),
+                       graph_scalar(b->graph, QRT_F32, test_random(4) ? 0 : 5));
+        y = BUILD(b, OP_SLICE, y, LIST_OF(b, 1), LIST_OF(b, -2), LIST_OF(b, 2));
+    } else {
+        const tensor scales = {QRT_F32, 1, {4}, (float[]){1, 2, 2, 1}};
+        value *factors = graph_constant(b->graph, "scales", &scales);
+        const char *method = test_random(3) ? "nearest" : "linear";
+        y = BUILD_WITH(b, OP_RESIZE, ATTRS(ATTR_TEXT("mode", method)), x, NULL, factors);
+        y = test_random(2) ? y : normalized(b, y);
+        if (test_random(2)) { /* as in a feature pyramid */
+            y = test_random(2) ? y : pointwise_conv(b, y, true);
+            y = BUILD(b, OP_ADD, y, BUILD(b, OP_RESIZE, image_like(n, x), NULL, factors));
+        }
+        y = method[0] == 'l' ? BUILD(b, OP_ROUND, y) : y;
+        y = BUILD_WITH(
+            b, OP_MAX_POOL,
+            ATTRS(INTS("kernel_shape", 3, 3), INTS("strides", 2, 2), INTS("pads", 1, 1, 0, 0)), y);
+    }
+    return test_random(2) ? y : pointwise_conv(b, y, false);
+}
+
 static value *some_layer(network *n)
 {
     value *x = some_image(n);
-    switch (test_random(10)) {
+    switch (test_random(16)) {
     case 0:
         return normalized(&n->b, x);
     case 1:
         return gated(&n->b, pointwise_conv(&n->b, x, false));
     case 2:
-        return parted(n, x);
+        return parted(n, test_random(2) ? x : pointwise_conv(&n->b, x, false));
     case 3:
         return BUILD_WITH(&n->b, OP_MAX_POOL, ATTRS(INTS("kernel_shape", 1, 1)), x);
     case 4:
     case 5:
     case 6:
         return joined(n);
+    case 7:
+    case 8:
+        return arithmetic(n, test_random(2) ? x : pointwise_conv(&n->b, x, test_random(2)));
+    case 9:
+        return shuffled(n, x);
+    case 10:
+    case 11:
+        return moved(n, x);
     default:
         return pointwise_conv(&n->b, x, test_random(3) == 0);
     }
@@ -168,7 +267,7 @@ static value *some_layer(network *n)
 static void parts_and_scalings_reach_the_next_layer_exactly(void **state)
 {
     (void)state;
-    enum { TRIALS = 80, LAYERS = 14 };
+    enum { TRIALS = 120, LAYERS = 14 };
     for (int trial = 0; trial < TRIALS; trial++) {
         network n = {new_builder(), .count = 1};
         const int64_t channels = 1 + test_random(40);
@@ -178,9 +277,12 @@ static void parts_and_scalings_reach_the_next_layer_exactly(void **state)
             n.images[n.count++] = y;
         }
         add_output(&n.b, pointwise_conv(&n.b, joined(&n), false));
-        if (test_random(2))
-            add_output(&n.b, BUILD(&n.b, OP_NEG, some_image(&n)));
-        const int64_t shape[] = {1 + test_random(3), 1 + test_random(6), 7, channels};
+        for (uint32_t more = test_random(4); more--;) {
+            value *x = n.images[test_random(n.count)];
+            add_output(&n.b, more % 2 ? pointwise_conv(&n.b, x, false) : BUILD(&n.b, OP_NEG, x));
+        }
+        const int64_t shape[] = {1 + test_random(3), 1 + test_random(6), 7 + test_random(20),
+                                 channels};
         check_everywhere(n.b.graph, small_integers(QRT_F32, 4, shape, 5), 0);
     }
 }

@@ -65,10 +65,11 @@ static void functions_pass_nan_on(void **state)
 static float *awkward_floats(size_t count)
 {
     static const float special[] = {
-        0, 1, 2, 3, 0.5F, 1e-42F, FLT_MIN, 0x1p23F, 0x1p26F, (float)M_PI, FLT_MAX, INFINITY, NAN};
+        0, 1, 2, 3, 0.5F, 1e-42F, FLT_MIN, 0x1p23F, 0x1p20F, (float)M_PI, FLT_MAX, INFINITY, NAN};
     float *x = fenced(count * sizeof *x);
     for (size_t i = 0; i < count; i++) {
-        const float size = test_uniform(0, 1) * exp2f(test_uniform(-1, 1) * (i % 3 ? 8 : 120));
+        const float size =
+            test_uniform(0, 1) * exp2f(test_uniform(-1, 1) * (i % 3 ? 11 * (i % 3) : 120));
         x[i] =
             (i / 2 < sizeof special / sizeof *special ? special[i / 2] : size) * (i % 2 ? -1 : 1);
     }

@@ -6,6 +6,8 @@
 
 #define FAST_INT16 true
 
+#define FUSED_MUL_ADD true
+
 INLINE floats mul_add(floats a, floats b, floats c)
 {
     return _mm256_fmadd_ps(a, b, c);

@@ -92,12 +92,15 @@ static void unary(unary_op op, const float *x, size_t count, float *y)
         unary_in_range(op, x, count, y);
         return;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (fabsf(x[i]) > GREATEST_ANGLE)
-            y[i] = (op == UNARY_SIN ? sinf : op == UNARY_COS ? cosf : tanf)(x[i]);
-        else
-            unary_in_range(op, x + i, 1, y + i);
-    }
+    FOR_VECTORS(count, {
+        const floats angles = load_some(x + i, n);
+        unary_in_range(op, x + i, n, y + i);
+        for (size_t lane = 0; lane < n; lane++)
+            if (fabsf(angles[lane]) > GREATEST_ANGLE)
+                y[i + lane] = (op == UNARY_SIN   ? sinf
+                               : op == UNARY_COS ? cosf
+                                                 : tanf)(angles[lane]);
+    });
 }
 
 /* ---- Two operands ---- */

@@ -71,22 +71,32 @@ INLINE floats power(floats x, floats y)
     return choose((x < 0) & (x > -INFINITY) & ~whole, splat(NAN), z);
 }
 
-#define GREATEST_ANGLE 0x1p26F
+/* a * b + c, without rounding the product. */
+INLINE floats exact_mul_add(floats a, float b, floats c)
+{
+    if (FUSED_MUL_ADD)
+        return mul_add(a, splat(b), c);
+    return __builtin_convertvector(TO_DOUBLES(a) * (double)b + TO_DOUBLES(c), floats);
+}
 
-/* sin(x), or cos(x), for |x| up to GREATEST_ANGLE. Whole half turns are subtracted in double
- * precision, with pi in two parts, of which the first is short enough to multiply exactly. */
+#define GREATEST_ANGLE 0x1p20F
+
+/* sin(x), or cos(x), for |x| up to GREATEST_ANGLE. Half turns are subtracted with pi in three
+ * parts, so a result near 0 keeps its relative accuracy. */
 INLINE floats sine(floats x, bool cosine)
 {
     static const float terms[] = {-1.0F / 6,     1.0F / 120,       -1.0F / 5040,
                                   1.0F / 362880, -1.0F / 39916800, 1.0F / 6227020800.0F};
-    const double pi_high = 0x1.921FB5p1, pi_low = 0x1.110B4611A6263p-25;
-    const doubles angle = TO_DOUBLES(x), turns = angle * M_1_PI;
-    const doubles shifted = (cosine ? turns + 0.5 : turns) + ROUNDING_SHIFTER;
-    const doubles whole = shifted - ROUNDING_SHIFTER, taken = cosine ? whole - 0.5 : whole;
-    const floats r = __builtin_convertvector(angle - taken * pi_high - taken * pi_low, floats);
+    static const float pi[] = {0x1.921FB6p1F, -0x1.777A5Cp-24F, -0x1.EE59DAp-49F};
+    const float shifter = 0x1.8p23F; /* leaves the nearest integer in the low bits of a sum */
+    const floats shifted = mul_add(x, splat((float)M_1_PI), splat(cosine ? 0.5F : 0)) + shifter;
+    const floats taken = shifted - shifter - (cosine ? 0.5F : 0);
+    floats r = x;
+    UNROLL (i, 3)
+        r = exact_mul_add(taken, -pi[i], r);
     const floats square = r * r, y = mul_add(r * square, POLYNOMIAL(square, terms), r);
-    const bits sign = __builtin_convertvector((long_bits)shifted, bits) << 31;
-    return (floats)((bits)with_sign_of(r, minimum(splat(1), absolute(y))) ^ sign);
+    const floats held = cosine ? clamp(y, -1, 1) : choose(x == 0, x, clamp(y, -1, 1));
+    return (floats)((bits)held ^ ((bits)shifted << 31));
 }
 
 /* atan(x) is pi / 4 + atan((x - 1) / (x + 1)), and also pi / 2 + atan(-1 / x). */

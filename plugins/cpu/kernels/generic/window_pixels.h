@@ -1,4 +1,4 @@
-/* The image kernels without weights: pooling, copying channels and resizing. */
+/* The image kernels without weights: pooling and resizing. */
 #ifndef QRT_CPU_WINDOW_PIXELS_H
 #define QRT_CPU_WINDOW_PIXELS_H
 
@@ -26,11 +26,12 @@ INLINE void pool_line(const pool_window *p, bool is_quantized, bool sums, const 
     }
     for (size_t x = 0; x < p->columns; x++, from += p->column_stride) {
         UNROLL (g, b.count) {
+            const char *pixel = from + (b.across ? 0 : g * p->pixel_stride);
             if (is_quantized) {
-                const ints quantized = load_quantized(from + column_in(b, g) * QUANTIZED_BYTES);
+                const ints quantized = load_quantized(pixel + column_in(b, g) * QUANTIZED_BYTES);
                 whole[g] = sums ? whole[g] + quantized : maximum_ints(whole[g], quantized);
             } else {
-                const floats element = load_some((const float *)from + column_in(b, g), b.lanes);
+                const floats element = load_some((const float *)pixel + column_in(b, g), b.lanes);
                 v[g] = sums ? v[g] + element : greater_of(v[g], element);
             }
         }
@@ -39,18 +40,22 @@ INLINE void pool_line(const pool_window *p, bool is_quantized, bool sums, const 
         v[g] = is_quantized ? to_floats(whole[g]) : v[g];
 }
 
-INLINE void pool_block(const pool_window *p, bool is_quantized, bool sums, const sink *to,
-                       result_block b)
+/* `pixel` counts from the first of `p`. */
+INLINE void pool_block(const pool_window *p, bool is_quantized, bool sums, size_t pixel,
+                       const sink *to, result_block b)
 {
     floats total[GROUP], line[GROUP];
     UNROLL (g, b.count)
         total[g] = splat(sums ? 0 : -INFINITY);
-    for (size_t y = 0; y < p->rows; y++) {
-        pool_line(p, is_quantized, sums, p->first + y * p->row_stride, b, line);
-        UNROLL (g, b.count) {
-            total[g] = sums           ? total[g] + line[g]
-                       : is_quantized ? maximum(total[g], line[g])
-                                      : greater_of(total[g], line[g]);
+    for (size_t z = 0; z <= p->more_planes; z++) {
+        const size_t plane = pixel * p->pixel_stride + z * p->plane_stride;
+        for (size_t y = 0; y < p->rows; y++) {
+            pool_line(p, is_quantized, sums, p->first + plane + y * p->row_stride, b, line);
+            UNROLL (g, b.count) {
+                total[g] = sums           ? total[g] + line[g]
+                           : is_quantized ? maximum(total[g], line[g])
+                                          : greater_of(total[g], line[g]);
+            }
         }
     }
     UNROLL (g, b.count)
@@ -58,20 +63,71 @@ INLINE void pool_block(const pool_window *p, bool is_quantized, bool sums, const
     store_block(to, false, b, total);
 }
 
-INLINE void pool_columns(const pool_window *p, bool is_quantized, bool sums, size_t column,
-                         size_t end, const sink *to, size_t row)
+INLINE void pool_columns(const pool_window *shared, bool is_quantized, bool sums, size_t column,
+                         size_t end, const sink *shared_sink, size_t row)
 {
-    for (; column + GROUP_LANES <= end; column += GROUP_LANES)
-        pool_block(p, is_quantized, sums, to, (result_block){GROUP, true, row, column, LANES});
+    const pool_window p = *shared; /* copies, which the stores cannot alias */
+    const sink to = *shared_sink;
+    const size_t pixels = 1 + p.more_pixels, rest = end - (end - column) % GROUP_LANES;
+    for (size_t i = 0; i < pixels; i++)
+        for (size_t c = column; c < rest; c += GROUP_LANES)
+            pool_block(&p, is_quantized, sums, i, &to,
+                       (result_block){GROUP, true, row + i, c, LANES});
+    for (size_t c = rest; c < end; c += LANES) {
+        const size_t lanes = smaller(end - c, LANES);
+        size_t i = 0;
+        for (; i + GROUP <= pixels; i += GROUP)
+            pool_block(&p, is_quantized, sums, i, &to,
+                       (result_block){GROUP, false, row + i, c, lanes});
+        for (; i < pixels; i++)
+            pool_block(&p, is_quantized, sums, i, &to, (result_block){1, true, row + i, c, lanes});
+    }
+}
+
+/* A quantized value, as it is stored. */
+#if QUANTIZED_BYTES == 1
+typedef uint8_t code;
+#else
+typedef int16_t code;
+#endif
+
+/* The compiler makes one instruction of the innermost loop. */
+INLINE void pool_codes(const pool_window *shared, size_t column, size_t count, uint8_t *to,
+                       size_t stride)
+{
+    const pool_window p = *shared;
+    for (size_t pixel = 0; pixel <= p.more_pixels; pixel++) {
+        code most[sizeof(ints)] = {0}, next[sizeof(ints)];
+        const char *first = p.first + pixel * p.pixel_stride + column * sizeof(code);
+        for (size_t y = 0; y < p.rows; y++) {
+            for (size_t x = 0; x < p.columns; x++) {
+                memcpy(next, first + y * p.row_stride + x * p.column_stride, count * sizeof(code));
+                for (size_t i = 0; i < count; i++)
+                    most[i] = next[i] > most[i] ? next[i] : most[i];
+            }
+        }
+        memcpy(to + pixel * stride + column * sizeof(code), most, count * sizeof(code));
+    }
+}
+
+/* Takes at least LANES columns. The last block may overlap the one before it. */
+static void pool_all_codes(const pool_window *p, size_t column, size_t end, uint8_t *to,
+                           size_t stride)
+{
+    enum { WIDE = sizeof(ints) / sizeof(code) };
+    for (; column + WIDE <= end; column += WIDE)
+        pool_codes(p, column, WIDE, to, stride);
     for (; column < end; column += LANES)
-        pool_block(p, is_quantized, sums, to,
-                   (result_block){1, true, row, column, smaller(end - column, LANES)});
+        pool_codes(p, smaller(column, end - LANES), LANES, to, stride);
 }
 
 static void pool_window_of(const pool_window *p, size_t column, size_t columns, const sink *to,
                            size_t row)
 {
-    if (p->is_quantized && p->sums)
+    if (p->keeps_codes && p->rows && !p->more_planes && columns >= LANES)
+        pool_all_codes(p, column, column + columns, to->quantized + row * to->quantizer.stride,
+                       to->quantizer.stride);
+    else if (p->is_quantized && p->sums)
         pool_columns(p, true, true, column, column + columns, to, row);
     else if (p->is_quantized)
         pool_columns(p, true, false, column, column + columns, to, row);
@@ -81,65 +137,49 @@ static void pool_window_of(const pool_window *p, size_t column, size_t columns, 
         pool_columns(p, false, false, column, column + columns, to, row);
 }
 
-/* ---- Copying channels ---- */
+/* ---- Resizing ---- */
 
-INLINE void copy_block(const channel_copy *p, const float *x, const sink *to, result_block b)
+/* The four pixels around one result, and their weights. */
+typedef struct corners {
+    const float *pixels[4];
+    float weights[4];
+    bool copies; /* only the first has a weight, and the others must not spread a NaN */
+} corners;
+
+INLINE void resample_block(const corners *c, const sink *to, result_block b)
 {
     floats v[GROUP];
     UNROLL (g, b.count)
-        v[g] = load_some(x + g * LANES, b.lanes);
-    if (p->scales) {
-        UNROLL (g, b.count)
-            v[g] = mul_add(v[g], load_some(p->scales + column_in(b, g), b.lanes),
-                           load(p->shifts + column_in(b, g)));
+        v[g] = load_some(c->pixels[0] + column_in(b, g), b.lanes) * c->weights[0];
+    if (!c->copies) {
+        UNROLL (i, 3) {
+            UNROLL (g, b.count)
+                v[g] = mul_add(load_some(c->pixels[i + 1] + column_in(b, g), b.lanes),
+                               splat(c->weights[i + 1]), v[g]);
+        }
     }
-    UNROLL (g, b.count)
-        v[g] = clamp(v[g], p->least, p->greatest);
     store_block(to, false, b, v);
-}
-
-static void copy_channels(const channel_copy *shared, const sink *shared_sink, size_t row,
-                          size_t column)
-{
-    const channel_copy p = *shared; /* copies, which the stores cannot alias */
-    const sink to = *shared_sink;
-    for (size_t r = 0; r < p.rows; r++) {
-        const float *x = p.x + r * p.stride;
-        size_t i = 0;
-        for (; i + GROUP_LANES <= p.columns; i += GROUP_LANES)
-            copy_block(&p, x + i, &to, (result_block){GROUP, true, row + r, column + i, LANES});
-        for (; i + LANES <= p.columns; i += LANES)
-            copy_block(&p, x + i, &to, (result_block){1, true, row + r, column + i, LANES});
-        if (i < p.columns)
-            copy_block(&p, x + i, &to, (result_block){1, true, row + r, column + i, p.columns - i});
-    }
-}
-
-/* ---- Resizing ---- */
-
-INLINE floats blend(floats first, floats second, float weight)
-{
-    return mul_add(second, splat(weight), first * (1 - weight));
 }
 
 static void resample_line(const resampling *shared, const sink *shared_sink, size_t row)
 {
     const resampling line = *shared;
     const sink to = *shared_sink;
+    const float above = 1 - line.weight, below = line.weight;
     for (size_t x = 0; x < line.pixels; x++) {
         const neighbours n = line.across[x];
-        const bool copies = line.weight == 0 && n.weight == 0;
-        for (size_t c = 0; c < to.width; c += LANES) {
-            const size_t lanes = smaller(to.width - c, LANES);
-            const size_t left = n.first * to.width + c, right = n.second * to.width + c;
-            floats v = load_some(line.top + left, lanes);
-            if (!copies)
-                v = blend(blend(v, load_some(line.top + right, lanes), n.weight),
-                          blend(load_some(line.bottom + left, lanes),
-                                load_some(line.bottom + right, lanes), n.weight),
-                          line.weight);
-            emit(&to, row + x, c, lanes, v);
-        }
+        const size_t left = n.first * to.width, right = n.second * to.width;
+        const corners c = {
+            {line.top + left, line.top + right, line.bottom + left, line.bottom + right},
+            {above * (1 - n.weight), above * n.weight, below * (1 - n.weight), below * n.weight},
+            below == 0 && n.weight == 0};
+        size_t i = 0;
+        for (; i + GROUP_LANES <= to.width; i += GROUP_LANES)
+            resample_block(&c, &to, (result_block){GROUP, true, row + x, i, LANES});
+        for (; i + LANES <= to.width; i += LANES)
+            resample_block(&c, &to, (result_block){1, true, row + x, i, LANES});
+        if (i < to.width)
+            resample_block(&c, &to, (result_block){1, true, row + x, i, to.width - i});
     }
 }
 

@@ -4,6 +4,8 @@
 
 #define FAST_INT16 false
 
+#define FUSED_MUL_ADD true
+
 INLINE floats mul_add(floats a, floats b, floats c)
 {
     return vfmaq_f32(c, a, b);

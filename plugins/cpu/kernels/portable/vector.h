@@ -8,7 +8,10 @@
 /* Whether int16 products are quicker than float ones. */
 #define FAST_INT16 false
 
-/* a * b + c, in one rounding where the instruction set has it. */
+/* Whether mul_add rounds only once. */
+#define FUSED_MUL_ADD false
+
+/* a * b + c. */
 INLINE floats mul_add(floats a, floats b, floats c)
 {
     return a * b + c;

@@ -154,36 +154,33 @@ const char *claim_cum_sum(const qrt_node *node)
     return node->inputs[1]->constant ? claim_numbers(node) : "the axis must be a constant";
 }
 
-/* Advances all of a block's lines together, so that their additions overlap. Integers are unsigned
- * here, to wrap around. */
+/* A row's sum stays in a register, and columns advance together. Integers are unsigned here, so
+ * that they wrap around. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): an argument is a type */
 #define RUNNING_SUMS(name, type)                                                                   \
     static void name(const along *op, const worker *w, block b)                                    \
     {                                                                                              \
         const type *restrict x = w->addresses[op->input];                                          \
         type *restrict y = w->addresses[op->output];                                               \
-        const size_t across = b.inner ? 1 : b.length, most = b.inner ? b.count : 4;                \
         const bool exclusive = op->exclusive;                                                      \
-        for (size_t first = 0; first < b.count; first += most) {                                   \
-            type sums[MOST_COLUMNS];                                                               \
-            const size_t count = smaller(b.count - first, most);                                   \
-            memset(sums, 0, count * sizeof *sums);                                                 \
-            for (size_t i = 0; i < b.length; i++) {                                                \
-                size_t at = b.start + first * across +                                             \
-                            (op->reverse ? b.length - 1 - i : i) * larger(b.inner, 1);             \
-                for (size_t line = 0; line < count; line++, at += across) {                        \
-                    const type before = sums[line];                                                \
-                    sums[line] = before + x[at];                                                   \
-                    y[at] = exclusive ? before : sums[line];                                       \
-                }                                                                                  \
+        const size_t gap = larger(b.inner, 1), pace = op->reverse ? -gap : gap;                    \
+        const size_t start = b.start + (op->reverse ? (b.length - 1) * gap : 0);                   \
+        for (size_t row = 0; !b.inner && row < b.count; row++) {                                   \
+            type sum = 0;                                                                          \
+            for (size_t i = 0, at = start + row * b.length; i < b.length; i++, at += pace) {       \
+                y[at] = exclusive ? sum : sum + x[at];                                             \
+                sum += x[at];                                                                      \
             }                                                                                      \
         }                                                                                          \
+        for (size_t i = 0, at = start; b.inner && i < b.length; i++, at += pace)                   \
+            for (size_t c = at; c < at + b.count; c++)                                             \
+                y[c] = i ? y[c - pace] + x[exclusive ? c - pace : c] : exclusive ? 0 : x[c];       \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type */
 RUNNING_SUMS(sum_floats, float)
 RUNNING_SUMS(sum_int32, uint32_t)
 RUNNING_SUMS(sum_int64, uint64_t)
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 bool lower_cum_sum(lowering *l, const qrt_node *node)
 {

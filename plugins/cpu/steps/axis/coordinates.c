@@ -96,15 +96,10 @@ static double filter_at(const resize_method *m, double distance)
     return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
 }
 
-size_t weigh_sources(const resize_method *m, resized_axis axis, size_t index, size_t *first,
-                     float *weights)
+static size_t weigh_by_filter(const resize_method *m, resized_axis axis, double at, size_t *first,
+                              float *weights)
 {
-    const double at = source_coordinate(m, axis, index), narrow = narrowing(m, axis);
-    if (m->mode == NEAREST || (narrow == 1 && at == (double)clamp_index((int64_t)at, axis))) {
-        *first = m->mode == NEAREST ? nearest_source(m, axis, index) : (size_t)at;
-        weights[0] = 1;
-        return 1;
-    }
+    const double narrow = narrowing(m, axis);
     const int64_t low = round_down(at - reach(m, axis)) + 1;
     const int64_t high = -round_down(-(at + reach(m, axis))) - 1;
     *first = clamp_index(low, axis);
@@ -122,4 +117,23 @@ size_t weigh_sources(const resize_method *m, resized_axis axis, size_t index, si
     for (size_t i = 0; i < count; i++)
         weights[i] /= (float)total;
     return count;
+}
+
+size_t weigh_sources(const resize_method *m, resized_axis axis, size_t index, size_t *first,
+                     float *weights)
+{
+    weights[0] = 1;
+    if (m->mode == NEAREST) {
+        *first = nearest_source(m, axis, index);
+        return 1;
+    }
+    const float at = source_coordinate(m, axis, index);
+    *first = clamp_index((int64_t)at, axis);
+    if (narrowing(m, axis) < 1 || (m->mode == CUBIC && at != (float)*first))
+        return weigh_by_filter(m, axis, at, first, weights);
+    if (at <= (float)*first || *first + 1 == axis.from)
+        return 1;
+    weights[1] = at - (float)*first;
+    weights[0] = 1 - weights[1];
+    return 2;
 }

@@ -33,7 +33,7 @@ static inline size_t fixed_elements(const qrt_operand *x, size_t axis, size_t en
 /* How many columns to take at a time: fewer if they are long, so that they stay in the cache. */
 static inline size_t columns_at_once(size_t length)
 {
-    return length > 2 * SHORT_ROW ? STRIP_COLUMNS : MOST_COLUMNS;
+    return length > MOST_COLUMNS ? STRIP_COLUMNS : MOST_COLUMNS;
 }
 
 typedef struct transposed_rows {

@@ -122,7 +122,7 @@ static void lay_out(const reduction *op, const worker *w, layout *at)
 
 static void run_reduce(const step *s, worker *w)
 {
-    enum { ITEM_ELEMENTS = 8192 };
+    enum { ITEM_ELEMENTS = 8192, ITEM_COLUMNS = 1024 };
     const reduction *op = s->data;
     const size_t results = extent(w, op->y->count);
     if (!results)
@@ -131,9 +131,12 @@ static void run_reduce(const step *s, worker *w)
     lay_out(op, w, &at);
     const size_t width = op->in_rows ? at.rows : at.columns;
     const size_t length = larger(extent(w, op->x->count) / results, 1);
-    const size_t wanted = op->in_rows ? smaller(divide_up(ITEM_ELEMENTS, length), MOST_COLUMNS)
-                                      : columns_at_once(length);
-    const size_t most = smaller(wanted, width), strips = divide_up(width, most);
+    /* Wide strips of columns read memory faster. No result depends on their width. */
+    const size_t wanted =
+        op->in_rows
+            ? smaller(divide_up(ITEM_ELEMENTS, length), MOST_COLUMNS)
+            : smaller(round_up(divide_up(results, w->threads), STRIP_COLUMNS), ITEM_COLUMNS);
+    const size_t most = larger(smaller(wanted, width), 1), strips = divide_up(width, most);
     for (size_t item, end;
          take_span(w, results / width * strips, most * length * sizeof(float), &item, &end);) {
         for (; item < end; item++) {

@@ -3,15 +3,20 @@
  * A "line" is what the last resized axis and the axes after it span. Each line of the result is a
  * weighted sum of a few lines of the input, after those have been resampled along that axis. The
  * latest resampled lines are kept, since neighbouring results share them. Long lines are cut into
- * segments, so that the kept ones stay in the cache. */
+ * segments, so that the kept ones stay in the cache.
+ *
+ * If the last axis itself is resized, its elements cannot be vectors. A group of lines is then
+ * transposed, resampled with a vector lane for each line, and transposed back. */
 #include "kernels/tensors.h"
 #include "steps/axis/coordinates.h"
 #include "steps/steps.h"
 
 enum {
-    SEGMENT = 2048,  /* the most elements in a segment */
-    KEPT_LINES = 16, /* enough for a cubic filter over three axes */
-    LEAST_WEIGHTS = 4 * SEGMENT
+    SEGMENT = 4096, /* the most elements in a segment, over all the lines of a group */
+    GROUP_LINES = 16,
+    MOST_POINTS = 1024,
+    KEPT_GROUPS = 8,
+    LEAST_WEIGHTS = 8 * MOST_POINTS
 };
 
 #define GREATEST_SCALE 0x1p20F
@@ -24,22 +29,24 @@ typedef struct resample_step {
 
 /* A thread's scratch. */
 typedef struct workspace {
-    float lines[KEPT_LINES][SEGMENT + CACHE_LINE / sizeof(float)];
-    size_t sources[KEPT_LINES]; /* the index of each kept line in the input, or SIZE_MAX */
-    size_t last_use[KEPT_LINES], clock;
-    taps points[SEGMENT];
+    float groups[KEPT_GROUPS][SEGMENT + CACHE_LINE / sizeof(float)];
+    float turned_input[2 * SEGMENT], turned_output[SEGMENT];
+    size_t sources[KEPT_GROUPS]; /* the index of each kept group in the input, or SIZE_MAX */
+    size_t last_use[KEPT_GROUPS], clock;
+    taps points[MOST_POINTS];
     float weights[]; /* those of `points`, then those of each outer axis */
 } workspace;
 
 /* What a thread works out from the extents and the scales. */
 typedef struct plan {
     const resize_method *method;
-    const tensor_kernels *kernels;
+    const kernel_set *kernels;
     workspace *space;
     const float *x;
     resized_axis axes[QRT_MAX_RANK];
     size_t last, inner;        /* the last resized axis, and the elements after it */
     size_t positions, columns; /* in a whole segment: along that axis, and of the `inner` */
+    size_t lines, group_lines; /* of the input: in all, and in a group */
     taps outer[QRT_MAX_RANK];  /* for the current line */
     size_t outer_index[QRT_MAX_RANK];
     float *outer_weights[QRT_MAX_RANK];
@@ -47,6 +54,8 @@ typedef struct plan {
 
 typedef struct segment {
     size_t position, positions, column, columns;
+    size_t first_source,
+        sources; /* the input's positions that it reads; `points` count from there */
 } segment;
 
 const char *claim_any_resize(const qrt_node *node)
@@ -61,7 +70,7 @@ const char *claim_any_resize(const qrt_node *node)
 static bool make_plan(const resample_step *op, const worker *w, plan *p)
 {
     const float *scales = w->addresses[op->scales];
-    *p = (plan){&op->method, w->kernels->tensors, w->scratch, .x = w->addresses[op->input]};
+    *p = (plan){&op->method, w->kernels, w->scratch, .x = w->addresses[op->input]};
     for (size_t axis = 0; axis < op->x->rank; axis++) {
         const resized_axis a = resized_axis_of(
             extent(w, op->x->dims[axis]), extent(w, op->y->dims[axis]), scales ? scales[axis] : 0);
@@ -73,7 +82,10 @@ static bool make_plan(const resample_step *op, const worker *w, plan *p)
     p->inner = elements_in(w, op->x, p->last + 1, op->x->rank);
     p->columns = smaller(p->inner, SEGMENT);
     const size_t sources = most_sources(p->method, p->axes[p->last]);
-    p->positions = smaller(SEGMENT / p->columns, larger(LEAST_WEIGHTS / sources, 1));
+    p->lines = elements_in(w, op->x, 0, p->last);
+    p->group_lines = p->inner == 1 && p->lines >= GROUP_LINES / 4 ? GROUP_LINES : 1;
+    p->positions = smaller(smaller(SEGMENT / (p->columns * p->group_lines), MOST_POINTS),
+                           larger(LEAST_WEIGHTS / sources, 1));
     float *weights = p->space->weights + p->positions * sources;
     for (size_t axis = 0; axis < p->last; axis++) {
         p->outer_index[axis] = SIZE_MAX;
@@ -97,33 +109,61 @@ static segment begin_segment(const plan *p, size_t index)
         t->weights = weights;
         weights += t->count;
     }
-    for (size_t i = 0; i < KEPT_LINES; i++) {
+    size_t end = 0;
+    s.first_source = SIZE_MAX;
+    for (size_t i = 0; i < s.positions; i++) {
+        s.first_source = smaller(s.first_source, p->space->points[i].first);
+        end = larger(end, p->space->points[i].first + p->space->points[i].count);
+    }
+    s.sources = end - s.first_source;
+    for (size_t i = 0; i < s.positions; i++)
+        p->space->points[i].first -= s.first_source;
+    for (size_t i = 0; i < KEPT_GROUPS; i++) {
         p->space->sources[i] = SIZE_MAX;
         p->space->last_use[i] = p->space->clock = 0;
     }
     return s;
 }
 
-static void resample_line(const plan *p, const segment *s, size_t line, float *y)
+/* Resamples the segment of each line in a group, into consecutive rows of `y`. */
+static void resample_group(const plan *p, const segment *s, size_t group, float *y)
 {
-    const float *x = p->x + line * p->axes[p->last].from * p->inner + s->column;
-    p->kernels->interpolate(x, p->inner, s->columns, p->space->points, s->positions, y);
+    workspace *space = p->space;
+    const size_t first = group * p->group_lines, lines = smaller(p->lines - first, p->group_lines);
+    const size_t pitch = p->axes[p->last].from * p->inner;
+    const float *x = p->x + first * pitch + s->first_source * p->inner + s->column;
+    if (p->group_lines == 1) {
+        p->kernels->tensors->interpolate(x, p->inner, s->columns, space->points, s->positions, y);
+        return;
+    }
+    /* When shrinking, the sources of a whole segment may not fit the buffer. */
+    if (s->sources * lines > sizeof space->turned_input / sizeof(float)) {
+        for (size_t i = 0; i < lines; i++)
+            p->kernels->tensors->interpolate(x + i * pitch, 1, 1, space->points, s->positions,
+                                             y + i * s->positions);
+        return;
+    }
+    p->kernels->transpose(x, pitch, lines, s->sources, space->turned_input, lines);
+    p->kernels->tensors->interpolate(space->turned_input, lines, lines, space->points, s->positions,
+                                     space->turned_output);
+    p->kernels->transpose(space->turned_output, lines, s->positions, lines, y, s->positions);
 }
 
-/* Returns a resampled line, making it in place of the least recently used one if it is not kept. */
+/* Returns a resampled line. If its group is not kept, it replaces the least recently used one. */
 static const float *kept_line(const plan *p, const segment *s, size_t line)
 {
     workspace *space = p->space;
+    const size_t group = p->group_lines == 1 ? line : line / GROUP_LINES;
     size_t at = 0, oldest = 0;
-    for (; at < KEPT_LINES && space->sources[at] != line; at++)
+    for (; at < KEPT_GROUPS && space->sources[at] != group; at++)
         oldest = space->last_use[at] < space->last_use[oldest] ? at : oldest;
-    if (at == KEPT_LINES) {
+    if (at == KEPT_GROUPS) {
         at = oldest;
-        space->sources[at] = line;
-        resample_line(p, s, line, space->lines[at]);
+        space->sources[at] = group;
+        resample_group(p, s, group, space->groups[at]);
     }
     space->last_use[at] = ++space->clock;
-    return space->lines[at];
+    return space->groups[at] + (line - group * p->group_lines) * s->positions;
 }
 
 /* Sets p->outer for a line of the result. Returns how many lines of the input it sums. */
@@ -148,6 +188,7 @@ static size_t source_line(const plan *p, size_t term, float *weight)
     size_t line = 0;
     *weight = 1;
     for (size_t axis = p->last, stride = 1; axis--; stride *= p->axes[axis].from) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): each axis has at least one tap */
         const size_t count = p->outer[axis].count, tap = term < count ? term : term % count;
         term = term < count ? 0 : term / count;
         line += (p->outer[axis].first + tap) * stride;
@@ -158,8 +199,8 @@ static size_t source_line(const plan *p, size_t term, float *weight)
 
 static void make_line(plan *p, const segment *s, size_t line, bool shares_lines, float *y)
 {
-    if (!shares_lines) {
-        resample_line(p, s, line, y);
+    if (!shares_lines && p->group_lines == 1) {
+        resample_group(p, s, line, y);
         return;
     }
     const size_t terms = weigh_outer_axes(p, line);
@@ -169,7 +210,7 @@ static void make_line(plan *p, const segment *s, size_t line, bool shares_lines,
         float weights[MOST_BLENDED];
         for (size_t i = 0; i < count; i++)
             lines[i] = kept_line(p, s, source_line(p, first + i, &weights[i]));
-        p->kernels->blend(lines, weights, count, first > 0, s->positions * s->columns, y);
+        p->kernels->tensors->blend(lines, weights, count, first > 0, s->positions * s->columns, y);
     }
 }
 
@@ -202,7 +243,7 @@ static void run_resample(const step *s, worker *w)
     if (!count || !read)
         return;
     /* The scales may be read only within an item, so the items are just shares of the work. */
-    const size_t parts = smaller(divide_up(larger(count, read), 2 * SEGMENT), 2 * w->threads);
+    const size_t parts = smaller(divide_up(larger(count, read), SEGMENT), 2 * w->threads);
     for (size_t share; take_item(w, parts, &share);) {
         plan p;
         if (make_plan(op, w, &p))

@@ -5,12 +5,9 @@
 
 #include <math.h>
 
-enum input { X, WEIGHT, BIAS, RESIDUAL };
-
 enum {
-    MAX_INTEGER_DEPTH = INT32_MAX / (QUANTIZED_MAX * QUANTIZED_MAX),
-    MAX_TAPS = 1 << 16,
-    LONGEST_MERGED_RUN = 1024 /* in elements */
+    MAX_TAPS = 1 << 20,
+    LONGEST_MERGED_RUN = 8192 /* in elements */
 };
 
 static size_t weight_taps(const qrt_operand *weight)
@@ -35,21 +32,27 @@ static bool read_activation(const qrt_node *node, window_epilogue *e)
     return true;
 }
 
+static bool could_overflow(const qrt_operand *weight)
+{
+    const bool centred = weight->type == QRT_I8 && !weight->quant->zero_points;
+    const size_t greatest_product = QUANTIZED_MAX * (centred ? -INT8_MIN : QUANTIZED_MAX);
+    return weight_taps(weight) * (size_t)weight->shape[1] > INT32_MAX / greatest_product;
+}
+
 const char *claim_convolution(const qrt_node *node)
 {
     const qrt_operand *x = node->inputs[X], *weight = node->inputs[WEIGHT];
-    const qrt_operand *bias = qrt_node_input(node, BIAS);
     const qrt_operand *residual = qrt_node_input(node, RESIDUAL);
     const char *refusal = claim_window(node);
+    if (!refusal && !is_per_run(x))
+        refusal = claim_quantized_image(x->quant);
     if (refusal)
         return refusal;
     if (!read_activation(node, &(window_epilogue){0}))
         return "no kernel for this activation";
-    if (!weight->constant || (bias && !bias->constant))
-        return "the weights and the bias must be constants";
     if (weight_taps(weight) > MAX_TAPS)
         return "the window is too large";
-    if (x->quant && weight_taps(weight) * (size_t)weight->shape[1] > MAX_INTEGER_DEPTH)
+    if (x->quant && could_overflow(weight))
         return "the sums could overflow 32 bits";
     return residual ? claim_quantized_image(residual->quant) : NULL;
 }
@@ -64,37 +67,39 @@ static void lay_out(const lowering *l, convolution *c, const qrt_node *node,
     c->group_inputs = (size_t)c->weight->shape[1];
     const size_t groups = (size_t)qrt_node_int(node, "group", 1);
     const bool grouped = groups > 1;
-    c->depthwise = grouped && groups == outputs && c->group_inputs == 1;
+    const size_t phases = c->interleaving.phases;
+    c->depthwise = grouped && groups * phases == outputs && c->group_inputs == 1;
     const size_t tap_bytes = c->group_inputs * c->input.element_bytes;
     c->merged = !grouped && across->size > 1 && across->dilation == 1 &&
                 c->input.stride == tap_bytes && tap_bytes < CACHE_LINE &&
                 across->size * c->group_inputs <= LONGEST_MERGED_RUN;
-    c->groups = grouped && !c->depthwise ? groups : 1;
+    c->groups = c->depthwise ? phases : groups;
     c->group_outputs = outputs / c->groups;
     c->group_strips = divide_up(c->group_outputs, STRIP_COLUMNS);
     c->lanes = kernels->windows->lanes;
 
     c->stacked = c->depthwise && c->input.is_quantized;
-    const size_t run_taps = c->stacked ? c->window.axes[DOWN].size : c->merged ? across->size : 1;
+    const size_t run_taps = c->stacked ? window_rows(&c->window) : c->merged ? across->size : 1;
     c->passes = c->input.is_quantized ? weight_passes(l, c->weight) : 1;
     c->runs = c->passes * weight_taps(c->weight) / run_taps;
     c->run_length = run_taps * c->group_inputs;
     c->step_depth = STEP_BYTES / c->input.element_bytes;
     c->run_steps = divide_up(c->run_length, c->step_depth);
     c->block_rows = convolution_block_rows(c);
+    c->suits_winograd = c->weight->constant && has_winograd_shape(c, kernels);
 }
 
-static const char *make_padding(lowering *l, const convolution *c)
+static void allocate_tables(lowering *l, convolution *c)
 {
-    const size_t count = larger(fixed_width(c->window.x), c->run_length);
-    char *run = lower_alloc(l, count * c->input.element_bytes + QUANTIZED_SLACK);
-    for (size_t i = 0; run && c->input.is_quantized && i < count; i++) {
-        if (c->input.element_bytes == 1)
-            run[i] = (char)c->input.zero_point;
-        else
-            ((int16_t *)run)[i] = (int16_t)c->input.zero_point;
-    }
-    return run;
+    const size_t all_runs = c->groups * c->group_strips * c->runs;
+    char *padding = lower_alloc(l, padding_length(c) * c->input.element_bytes + QUANTIZED_SLACK);
+    if (padding)
+        fill_padding(c, c->input.zero_point, padding);
+    c->padding = padding;
+    c->start = lower_alloc(l, packed_columns(c) * sizeof *c->start);
+    c->live = lower_alloc(l, all_runs * sizeof *c->live);
+    for (size_t i = 0; c->live && i < all_runs; i++)
+        c->live[i] = (index_range){0, c->run_steps};
 }
 
 /* ---- The epilogue ---- */
@@ -105,7 +110,7 @@ static bool can_use_output_units(const lowering *l, const convolution *c,
 {
     const window_epilogue *e = &c->epilogue;
     const float *multipliers = c->output.quantizer.multipliers;
-    if (l->out_of_memory || c->output.values || !c->input.is_quantized ||
+    if (l->out_of_memory || c->output.values || c->tail || !c->input.is_quantized ||
         e->activation != UNARY_NONE || (residual->slot && !residual->is_quantized))
         return false;
     for (size_t i = 0; i < c->output.width; i++)
@@ -146,17 +151,34 @@ static void plan_epilogue(lowering *l, convolution *c, const qrt_node *node,
     e->residual_scale = residual->scale * unit;
     e->residual_shift = -(float)residual->zero_point * e->residual_scale;
 
-    const size_t width = c->output.width;
+    const size_t width = all_columns(c);
     const qrt_operand *bias = qrt_node_input(node, BIAS);
     c->sum_factor = e->sum_qdq ? 1 / sum_scale : unit;
-    float *shifts = lower_floats(l, bias ? bias->constant : NULL, width, 0);
+    float *shifts = lower_floats(l, NULL, width, 0);
     float *scales = c->input.is_quantized ? lower_floats(l, NULL, width, c->input.scale) : NULL;
-    for (size_t i = 0; shifts && i < width; i++)
-        shifts[i] *= c->sum_factor;
+    if (shifts && bias && bias->constant)
+        pack_bias(c, bias->constant, shifts);
     for (size_t i = 0; scales && i < width; i++)
-        scales[i] = scales[i] * weight_scale(c->weight, i) * c->sum_factor;
+        scales[i] = scales[i] * weight_scale(c->weight, source_column(c, i)) * c->sum_factor;
     e->bias = shifts;
     e->scales = scales;
+}
+
+static void lower_result(lowering *l, convolution *c, const qrt_node *node)
+{
+    const qrt_operand *x = node->inputs[X], *added = qrt_node_input(node, RESIDUAL);
+    const qrt_operand *y = c->interleaving.result;
+    /* Overwrite a quantized residual only if the channels fill whole vectors: a partial vector
+     * reads into the next pixel, which another thread may be writing. */
+    if (added && added->buffer != x->buffer && !added->quant)
+        lower_in_place(l, added, y);
+    else if (added && added->buffer != x->buffer && fixed_width(y) % c->lanes == 0 &&
+             qrt_node_int(node, "group", 1) == 1)
+        lower_quantized_in_place(l, added, y);
+    c->output =
+        c->interleaving.node_count
+            ? lower_output(l, y, fixed_width(node->outputs[0]) / c->interleaving.phases, false)
+            : lower_output_and_tail(l, y, &c->tail);
 }
 
 bool lower_convolution(lowering *l, const qrt_node *node)
@@ -164,35 +186,31 @@ bool lower_convolution(lowering *l, const qrt_node *node)
     convolution *c = lower_alloc(l, sizeof *c);
     if (!c)
         return false;
-    const qrt_operand *x = node->inputs[X], *added = qrt_node_input(node, RESIDUAL);
-    const qrt_operand *y = node->outputs[0];
+    const qrt_operand *x = node->inputs[X];
     c->weight = node->inputs[WEIGHT];
     c->window = window_of(node, c->weight->shape + 2);
-    c->input = lower_image(l, x);
-    const image_view residual = lower_image(l, added);
-    lower_keep_alive(l, c->input.slot);
-    c->residual = residual.slot;
-    /* Overwrite a quantized residual only if the channels fill whole vectors: a partial vector
-     * reads into the next pixel, which another thread may be writing. */
-    const size_t lanes = l->program->device->isa.kernels->windows->lanes;
-    if (added && added->buffer != x->buffer && !residual.is_quantized)
-        lower_in_place(l, added, y);
-    else if (added && added->buffer != x->buffer && fixed_width(y) % lanes == 0 &&
-             qrt_node_int(node, "group", 1) == 1)
-        lower_quantized_in_place(l, added, y);
-    c->output = lower_output(l, y, fixed_width(y), false);
-
+    c->interleaving = find_interleaving(l, node);
+    c->input = is_per_run(x) ? per_run_image(l, x) : lower_image(l, x);
+    const image_view residual = lower_image(l, qrt_node_input(node, RESIDUAL));
     lay_out(l, c, node, l->program->device->isa.kernels);
-    c->padding = make_padding(l, c);
-    c->start = lower_alloc(l, packed_columns(c) * sizeof *c->start);
+    allocate_tables(l, c);
+    lower_run_operands(l, c, qrt_node_input(node, BIAS));
+    c->residual = residual.slot;
+    lower_keep_alive(l, c->residual);
+    lower_keep_alive(l, c->input.slot);
+    lower_result(l, c, node);
     plan_epilogue(l, c, node, &residual);
-    *(l->last_convolution ? &l->last_convolution->next : &l->first_convolution) = c;
-    l->last_convolution = c;
+    if (c->weight->constant) {
+        *(l->last_convolution ? &l->last_convolution->next : &l->first_convolution) = c;
+        l->last_convolution = c;
+    }
     lower_step(l, (step){.run = run_convolution,
                          .scratch_bytes = convolution_scratch,
                          .data = c,
-                         .node_count = 1,
-                         .kernel = c->depthwise ? "conv_depthwise" : "conv_direct",
+                         .node_count = 1 + c->interleaving.node_count + tail_nodes(c->tail),
+                         .kernel = c->depthwise        ? "conv_depthwise"
+                                   : c->suits_winograd ? "conv_3x3"
+                                                       : "conv_direct",
                          .precision = c->input.is_quantized ? "int8" : "fp32"});
     return true;
 }

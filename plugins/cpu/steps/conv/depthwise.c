@@ -35,7 +35,7 @@ static size_t most_slots(const convolution *c)
 size_t lines_scratch_bytes(const convolution *c)
 {
     return most_slots(c) * (c->run_steps * STACK_BYTES + sizeof(size_t)) +
-           c->window.axes[DOWN].size * sizeof(const char *);
+           window_rows(&c->window) * sizeof(const char *);
 }
 
 depthwise_line start_lines(const convolution *c, const window *opened, void *scratch)
@@ -47,7 +47,7 @@ depthwise_line start_lines(const convolution *c, const window *opened, void *scr
         columns[i] = shares_slots(across)
                          ? i
                          : i / across->size * across->stride + i % across->size * across->dilation;
-    return (depthwise_line){.taps_down = opened->axes[DOWN].size,
+    return (depthwise_line){.taps_down = window_rows(opened),
                             .taps_across = across->size,
                             .stacks = c->run_steps,
                             .passes = c->passes,
@@ -66,24 +66,21 @@ size_t multiply_lines(depthwise_line t, const worker *w, const window *opened, c
     const window_axis *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
     const size_t row_bytes = across->input * t.pixel_bytes,
                  longest = longest_line(across, t.stacks);
-    const size_t line = first / across->output;
-    size_t x = first % across->output, y = line % down->output, sample = line / down->output;
-    size_t done = 0;
-    for (const char **rows = (const char **)t.rows; done < least; done += t.pixels) {
-        for (size_t tap = 0; tap < down->size; tap++) {
-            /* Above the image, this wraps around to a large number. */
-            const size_t source = y * down->stride + tap * down->dilation - down->before;
-            rows[tap] =
-                source < down->input ? input + (sample * down->input + source) * row_bytes : NULL;
-        }
+    output_line line = line_at(opened, first / across->output);
+    size_t x = first % across->output, done = 0;
+    for (; done < least; done += t.pixels) {
+        const char **rows = (const char **)t.rows;
+        for (size_t deep = 0; deep < opened->axes[DEEP].size; deep++)
+            for (size_t tap = 0; tap < down->size; tap++)
+                *rows++ = source_line(opened, input, row_bytes, line, deep, tap);
         t.pixels = smaller(smaller(across->output - x, longest), most - done);
         t.slots = slots_for(across, t.pixels);
         t.left = x * across->stride - across->before;
         w->kernels->windows->multiply_line(&t);
         t.sums += t.pixels * STRIP_COLUMNS;
         x = x + t.pixels == across->output ? 0 : x + t.pixels;
-        sample += x == 0 && ++y == down->output;
-        y = y == down->output ? 0 : y;
+        if (x == 0)
+            advance_line(opened, &line);
     }
     return done;
 }

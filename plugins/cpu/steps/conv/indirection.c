@@ -2,14 +2,27 @@
  * a merged run that crosses the image's border, in a patch that is assembled after the buffer. */
 #include "steps/conv/convolution.h"
 
+/* Limits for one block of pixels, which has at least one tile. Few patches are ever touched. */
+enum { MOST_POINTER_BYTES = 128 << 10, MOST_PATCH_BYTES = 512 << 10 };
+
 static size_t patch_bytes(const convolution *c)
 {
-    return c->merged ? c->run_steps * STEP_BYTES : 0;
+    const window_axis *across = &c->window.axes[ACROSS];
+    const bool padded = c->window.same || across->before || across->after;
+    return c->merged && padded ? c->run_steps * STEP_BYTES : 0;
 }
 
 size_t indirection_bytes(const convolution *c)
 {
-    return c->runs * sizeof(const char *) + c->window.axes[DOWN].size * patch_bytes(c);
+    return c->runs * sizeof(const char *) + window_rows(&c->window) * patch_bytes(c);
+}
+
+size_t indirection_rows(const convolution *c)
+{
+    const size_t rows =
+        smaller(MOST_POINTER_BYTES / (c->runs * sizeof(const char *)),
+                MOST_PATCH_BYTES / larger(window_rows(&c->window) * patch_bytes(c), 1));
+    return larger(rows / TILE_ROWS, 1) * TILE_ROWS;
 }
 
 /* The state for filling one tap's addresses (or one merged run's) along an output line. */
@@ -57,24 +70,24 @@ static void fill_line(line_sources *s, const char *row, size_t x, size_t end, co
         *to++ = border_source(s, row, x);
 }
 
-static void fill_run(line_sources *s, const window *opened, const char *input, size_t tap_down,
-                     size_t first, size_t count, const char **to)
+/* A block of output pixels. */
+typedef struct pixel_block {
+    const window *opened;
+    const char *input;
+    output_line line; /* with `x`, the first pixel */
+    size_t x, count;
+} pixel_block;
+
+static void fill_run(line_sources *s, pixel_block b, size_t tap_deep, size_t tap_down,
+                     const char **to)
 {
-    const window_axis *down = &opened->axes[DOWN], *across = s->across;
-    const size_t row_bytes = across->input * s->layer->input.stride, line = first / across->output;
-    size_t x = first % across->output, y = line % down->output, sample = line / down->output;
-    while (count) {
-        const size_t length = smaller(across->output - x, count);
-        /* Above the image, this wraps around to a large number. */
-        const size_t source = y * down->stride + tap_down * down->dilation - down->before;
-        const bool inside = source < down->input && row_bytes;
-        fill_line(s, inside ? input + (sample * down->input + source) * row_bytes : NULL, x,
-                  x + length, to);
+    const size_t line_bytes = s->across->input * s->layer->input.stride;
+    for (; b.count; b.x = 0, advance_line(b.opened, &b.line)) {
+        const size_t length = smaller(s->across->output - b.x, b.count);
+        fill_line(s, source_line(b.opened, b.input, line_bytes, b.line, tap_deep, tap_down), b.x,
+                  b.x + length, to);
         to += length;
-        count -= length;
-        x = 0;
-        sample += ++y == down->output;
-        y = y == down->output ? 0 : y;
+        b.count -= length;
     }
     for (size_t i = 0; i < TILE_ROWS; i++)
         to[i] = s->layer->padding;
@@ -85,14 +98,16 @@ void fill_indirection(const convolution *c, const window *opened, const char *in
 {
     const window_axis *across = &opened->axes[ACROSS];
     const size_t run_taps = c->merged ? across->size : 1, runs_across = across->size / run_taps;
+    const pixel_block block = {opened, input, line_at(opened, first / across->output),
+                               first % across->output, count};
     line_sources s = {.layer = c, .across = across, .patches = (char *)(table + c->runs * stride)};
     for (size_t tap = 0; tap < runs_across; tap++) {
         s.start = (ptrdiff_t)(tap * across->dilation - across->before);
         s.inside = indices_within(s.start, across->stride, across->output,
                                   (ptrdiff_t)(across->input + 1 - run_taps));
-        for (size_t down = 0; down < opened->axes[DOWN].size; down++)
-            fill_run(&s, opened, input, down, first, count,
-                     table + (down * runs_across + tap) * stride);
+        for (size_t deep = 0, run = tap; deep < opened->axes[DEEP].size; deep++)
+            for (size_t down = 0; down < opened->axes[DOWN].size; down++, run += runs_across)
+                fill_run(&s, block, deep, down, table + run * stride);
     }
     const size_t pass_entries = c->runs / c->passes * stride;
     for (size_t pass = 1; pass < c->passes; pass++)

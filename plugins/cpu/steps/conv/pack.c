@@ -3,6 +3,9 @@
 #include "steps/conv/convolution.h"
 #include "steps/steps.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 typedef struct packing {
     const lowering *lowering;
     _Atomic size_t taken;
@@ -127,22 +130,49 @@ static void pack_floats(const packed_column *p)
     }
 }
 
-static void pack_strip(const convolution *c, const void *source, strip s, const tile_set *tiles)
+/* Whether every weight of the strip's k-step `index` is zero. */
+static bool is_zero_step(const convolution *c, strip s, size_t panel_columns, size_t index)
+{
+    const size_t width = round_up(s.columns, c->lanes);
+    for (size_t panel = 0; panel < width; panel += panel_columns) {
+        const size_t bytes = smaller(width - panel, panel_columns) * lane_bytes(c);
+        const char *weights = s.weights + panel * column_bytes(c) + index * bytes;
+        if (weights[0] || memcmp(weights, weights + 1, bytes - 1) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Cutting a run short costs a pass over the sums, so that is done only if it saves half of it. */
+static void find_live_steps(const convolution *c, strip s, size_t panel_columns)
+{
+    for (size_t run = 0; run < c->runs; run++) {
+        const size_t first = run * c->run_steps;
+        index_range live = {0, c->run_steps};
+        while (live.end && is_zero_step(c, s, panel_columns, first + live.end - 1))
+            live.end--;
+        while (live.first < live.end && is_zero_step(c, s, panel_columns, first + live.first))
+            live.first++;
+        if (2 * (live.end - live.first) <= c->run_steps)
+            s.live[run] = live;
+    }
+}
+
+void pack_strip(const convolution *c, const void *source, strip s, const tile_set *tiles)
 {
     const size_t panel_columns = tiles->panel_columns;
     const size_t width = round_up(s.columns, c->lanes);
-    const size_t lane_bytes = c->input.is_quantized ? c->step_depth : sizeof(float);
     memset(s.weights, 0, s.bytes);
     for (size_t lane = 0; lane < s.columns; lane++) {
         const size_t panel = lane - lane % panel_columns;
-        const packed_column p = {.layer = c,
-                                 .source = source,
-                                 .column = s.column + lane,
-                                 .taps = column_length(c->weight) / c->group_inputs,
-                                 .run_taps = c->run_length / c->group_inputs,
-                                 .first_step = s.weights + panel * column_bytes(c) +
-                                               (lane - panel) * lane_bytes,
-                                 .step_bytes = smaller(width - panel, panel_columns) * lane_bytes};
+        const packed_column p = {
+            .layer = c,
+            .source = source,
+            .column = source_column(c, s.column + lane),
+            .taps = column_length(c->weight) / c->group_inputs,
+            .run_taps = c->run_length / c->group_inputs,
+            .first_step = s.weights + panel * column_bytes(c) + (lane - panel) * lane_bytes(c),
+            .step_bytes = smaller(width - panel, panel_columns) * lane_bytes(c)};
         if (c->input.is_quantized)
             s.start[lane] = (tiles->quantized_offset - c->input.zero_point) * pack_integers(&p);
         else
@@ -150,9 +180,66 @@ static void pack_strip(const convolution *c, const void *source, strip s, const 
     }
 }
 
-static size_t packed_bytes(const convolution *c)
+void fill_padding(const convolution *c, int32_t zero_point, char *to)
 {
-    return round_up(packed_columns(c) * column_bytes(c), CACHE_LINE);
+    if (c->input.element_bytes == sizeof(int16_t))
+        for (size_t i = 0; i < padding_length(c); i++)
+            ((int16_t *)to)[i] = (int16_t)zero_point;
+    else
+        memset(to, zero_point, padding_length(c) * c->input.element_bytes);
+}
+
+void pack_bias(const convolution *c, const void *bias, float *to)
+{
+    for (size_t i = 0; i < all_columns(c); i++) {
+        memcpy(&to[i], (const char *)bias + source_column(c, i) * sizeof *to, sizeof *to);
+        to[i] *= c->sum_factor;
+    }
+}
+
+/* Whether the integer weights are within the limits of kernels/winograd.h. */
+static bool has_small_integers(const convolution *c, const void *source)
+{
+    const size_t length = column_length(c->weight);
+    for (size_t column = 0; column < all_columns(c); column++) {
+        const integer_column from = integers_of(c->weight, source, column);
+        int32_t sum = 0, total = 0, greatest = 0;
+        for (size_t i = 0; i < length; i++) {
+            const int32_t weight = centred_at(&from, i), size = abs(weight);
+            sum += weight;
+            total += size;
+            greatest = size > greatest ? size : greatest;
+        }
+        if (greatest > WINOGRAD_MAX_WEIGHT || (total + abs(sum)) / 2 > WINOGRAD_MAX_SUM)
+            return false;
+    }
+    return true;
+}
+
+/* An FP32 layer whose weights are all whole numbers may be counting, as ConvInteger does. It then
+ * relies on exact sums, which Winograd's transforms would round. */
+static bool has_fractions(const convolution *c)
+{
+    for (size_t at = 0; at < packed_columns(c) * column_bytes(c); at += sizeof(float)) {
+        float weight;
+        memcpy(&weight, c->weights + at, sizeof weight);
+        if (weight != truncf(weight))
+            return true;
+    }
+    return false;
+}
+
+static void pack_layer(convolution *c, const void *source, const tile_set *tiles)
+{
+    fault_in(c->weights, packed_bytes(c));
+    for (size_t i = 0; i < c->groups * c->group_strips; i++) {
+        pack_strip(c, source, strip_at(c, i), tiles);
+        if (!c->depthwise)
+            find_live_steps(c, strip_at(c, i), tiles->panel_columns);
+    }
+    if (c->suits_winograd)
+        c->suits_winograd =
+            c->input.is_quantized ? has_small_integers(c, source) : has_fractions(c);
 }
 
 static void pack_layers(void *context, size_t thread)
@@ -162,13 +249,12 @@ static void pack_layers(void *context, size_t thread)
     weight_reader reader = weight_reader_for(job->lowering);
     const tile_set *tiles = job->lowering->program->device->isa.kernels->tiles;
     size_t index = 0, mine = job->taken++;
-    for (const convolution *c = job->lowering->first_convolution; c; c = c->next) {
+    for (convolution *c = job->lowering->first_convolution; c; c = c->next) {
         if (index++ != mine)
             continue;
         const void *source = read_filter(&reader, c->weight);
-        fault_in(c->weights, packed_bytes(c));
-        for (size_t i = 0; source && i < c->groups * c->group_strips; i++)
-            pack_strip(c, source, strip_at(c, i), tiles);
+        if (source)
+            pack_layer(c, source, tiles);
         mine = job->taken++;
     }
     weight_reader_release(&reader);

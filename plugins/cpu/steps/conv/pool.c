@@ -1,17 +1,21 @@
 /* MaxPool and AveragePool. The input and the output may each be FP32 or quantized. */
+#include "demands.h"
 #include "steps/conv/window.h"
 #include "steps/steps.h"
 
 typedef struct pool {
     window window;
     image_view input;
-    bool averages, padding_counts;
+    bool averages, padding_counts, keeps_codes;
     step_output output;
 } pool;
 
 const char *claim_pool(const qrt_node *node)
 {
-    return node->output_count > 1 ? "no kernel for MaxPool's Indices output" : claim_window(node);
+    if (node->output_count > 1)
+        return "no kernel for MaxPool's Indices output";
+    const char *refusal = claim_window(node);
+    return refusal ? refusal : claim_quantized_image(node->inputs[0]->quant);
 }
 
 /* Along one axis: the window's taps that lie inside the image, and the divisor for a mean. */
@@ -32,31 +36,49 @@ static overlap overlap_at(const pool *p, const window_axis *s, size_t position)
     return found;
 }
 
+/* The pixels of a line whose windows lie wholly inside the image. */
+static index_range whole_windows(const window_axis *s)
+{
+    const ptrdiff_t reach = (ptrdiff_t)((s->size - 1) * s->dilation);
+    return indices_within(-(ptrdiff_t)s->before, s->stride, s->output, (ptrdiff_t)s->input - reach);
+}
+
 /* Pools `columns` channels from `column` on, for the pixels from `pixel` up to `end`. */
 static void pool_pixels(const pool *p, const window *opened, const worker *w, size_t pixel,
                         size_t end, size_t column, size_t columns)
 {
-    const window_axis *down = &opened->axes[DOWN], *across = &opened->axes[ACROSS];
+    const window_axis *deep = &opened->axes[DEEP], *down = &opened->axes[DOWN];
+    const window_axis *across = &opened->axes[ACROSS];
     const size_t stride = p->input.stride, row_bytes = across->input * stride;
+    const index_range whole = whole_windows(across);
     const sink to = open_output(w, &p->output);
     const char *input = w->addresses[p->input.slot];
-    pool_window one = {.row_stride = down->dilation * row_bytes,
+    pool_window one = {.plane_stride = deep->dilation * down->input * row_bytes,
+                       .row_stride = down->dilation * row_bytes,
                        .column_stride = across->dilation * stride,
+                       .pixel_stride = across->stride * stride,
                        .is_quantized = p->input.is_quantized,
-                       .sums = p->averages};
-    while (pixel < end) {
-        const size_t line = pixel / across->output;
-        const overlap high = overlap_at(p, down, line % down->output);
-        const size_t top = (line / down->output * down->input + high.first_pixel) * row_bytes;
-        for (size_t x = pixel % across->output; x < across->output && pixel < end; x++, pixel++) {
+                       .sums = p->averages,
+                       .keeps_codes = p->keeps_codes};
+    for (output_line line = line_at(opened, pixel / across->output); pixel < end;
+         advance_line(opened, &line)) {
+        const overlap thick = overlap_at(p, deep, line.z), high = overlap_at(p, down, line.y);
+        const size_t plane = line.sample * deep->input + thick.first_pixel;
+        const size_t top = (plane * down->input + high.first_pixel) * row_bytes;
+        for (size_t x = pixel % across->output; x < across->output && pixel < end;
+             x += 1 + one.more_pixels, pixel += 1 + one.more_pixels) {
             const overlap wide = overlap_at(p, across, x);
-            one.rows = wide.taps ? high.taps : 0;
+            const size_t taps = thick.taps * high.taps * wide.taps;
+            const bool is_whole = taps && x >= whole.first && x < whole.end;
+            one.more_pixels = is_whole ? smaller(whole.end - x, end - pixel) - 1 : 0;
+            one.more_planes = taps ? thick.taps - 1 : 0;
+            one.rows = taps ? high.taps : 0;
             one.columns = wide.taps;
-            one.first = one.rows ? input + top + wide.first_pixel * stride : NULL;
-            one.shift = -(float)p->input.zero_point * (float)(one.sums ? one.rows * wide.taps : 1);
+            one.first = taps ? input + top + wide.first_pixel * stride : NULL;
+            one.shift = -(float)p->input.zero_point * (float)(one.sums ? taps : 1);
             one.scale = p->input.scale;
             if (one.sums)
-                one.scale /= (float)larger(high.counted * wide.counted, 1);
+                one.scale /= (float)larger(thick.counted * high.counted * wide.counted, 1);
             w->kernels->windows->pool(&one, column, columns, &to, pixel);
         }
     }
@@ -67,7 +89,7 @@ static void run_pool(const step *s, worker *w)
     const pool *p = s->data;
     const window opened = open_window(&p->window, w);
     const size_t count = output_pixels(&opened), width = p->output.width;
-    const size_t taps = larger(opened.axes[DOWN].size * opened.axes[ACROSS].size, 1);
+    const size_t taps = larger(window_rows(&opened) * opened.axes[ACROSS].size, 1);
     size_t first, end;
     if (!opened.global) {
         while (take_span(w, count, taps * p->input.stride, &first, &end))
@@ -85,6 +107,29 @@ static void run_pool(const step *s, worker *w)
     }
 }
 
+/* Reads the input in the output's own quantization, so that the two differ in no parameter. */
+static void pool_carried_form(lowering *l, pool *p, const quantized_form *form)
+{
+    lower_keep_alive(l, form->slot);
+    p->input = (image_view){.slot = form->slot,
+                            .stride = form->quantizer.stride,
+                            .is_quantized = true,
+                            .zero_point = form->quantizer.zero_point,
+                            .scale = 1};
+    p->output.quantizer.multipliers = lower_floats(l, NULL, p->output.width, 1);
+}
+
+static bool is_quantized_like_its_input(const pool *p)
+{
+    const quantizer *q = &p->output.quantizer;
+    if (p->output.values || !p->input.is_quantized || q->zero_point != p->input.zero_point)
+        return false;
+    for (size_t i = 0; i < p->output.width; i++)
+        if (q->multipliers[i] != 1 / p->input.scale)
+            return false;
+    return true;
+}
+
 bool lower_pool(lowering *l, const qrt_node *node)
 {
     pool *p = lower_alloc(l, sizeof *p);
@@ -94,8 +139,13 @@ bool lower_pool(lowering *l, const qrt_node *node)
     p->window = window_of(node, sizes ? sizes->ints : NULL);
     p->averages = strcmp(node->op, "AveragePool") == 0;
     p->padding_counts = qrt_node_int(node, "count_include_pad", 0) != 0;
-    p->input = lower_image(l, node->inputs[0]);
+    const quantized_form *carried = carried_form(l, node, 0, 0);
+    if (!carried)
+        p->input = lower_image(l, node->inputs[0]);
     p->output = lower_output(l, node->outputs[0], fixed_width(node->outputs[0]), false);
+    if (carried)
+        pool_carried_form(l, p, carried);
+    p->keeps_codes = !p->averages && !l->out_of_memory && is_quantized_like_its_input(p);
     lower_step(l, (step){.run = run_pool,
                          .data = p,
                          .node_count = 1,

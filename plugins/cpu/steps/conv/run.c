@@ -5,7 +5,6 @@
 
 enum {
     BLOCK_ROWS = 34 * TILE_ROWS, /* at most */
-    TABLE_BYTES = 128 << 10,     /* limit on a block's indirection buffer, above one tile */
     K_BLOCK_BYTES = 192 << 10,   /* at most */
     BATCH_ROWS = 4 * TILE_ROWS,  /* rows per epilogue call, so that their sums stay in L1 */
     FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
@@ -14,10 +13,7 @@ enum {
 
 size_t convolution_block_rows(const convolution *c)
 {
-    if (c->stacked)
-        return BLOCK_ROWS;
-    const size_t tiles = larger(TABLE_BYTES / indirection_bytes(c) / TILE_ROWS, 1);
-    return smaller(tiles * TILE_ROWS, BLOCK_ROWS);
+    return c->stacked ? BLOCK_ROWS : smaller(indirection_rows(c), BLOCK_ROWS);
 }
 
 static size_t sums_bytes(const convolution *c)
@@ -32,11 +28,10 @@ static size_t table_stride(const convolution *c)
 
 size_t convolution_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)
 {
-    (void)kernels;
-    (void)capacity;
     const convolution *c = s->data;
-    return sums_bytes(c) +
-           (c->stacked ? lines_scratch_bytes(c) : table_stride(c) * indirection_bytes(c));
+    const size_t table =
+        c->stacked ? lines_scratch_bytes(c) : table_stride(c) * indirection_bytes(c);
+    return larger(sums_bytes(c) + table, winograd_scratch(c, kernels, capacity));
 }
 
 /* ---- Sharing the work ---- */
@@ -47,7 +42,7 @@ typedef struct work_split {
 
 static work_split divide_work(const convolution *c, const worker *w)
 {
-    const size_t rows = extent(w, c->window.y->count) / c->output.width;
+    const size_t rows = extent(w, c->window.y->count) / all_columns(c);
     const size_t strips = c->groups * c->group_strips, fewest = divide_up(rows, c->block_rows);
     size_t best = fewest, least_cost = SIZE_MAX;
     for (size_t blocks = fewest; rows && blocks <= smaller(fewest + EXTRA_BLOCKS, rows); blocks++) {
@@ -92,20 +87,29 @@ static k_block k_block_after(const convolution *c, const worker *w, const work_s
 typedef struct item {
     const convolution *layer;
     const kernel_set *kernels;
-    window_epilogue epilogue;
+    conv_output output;
     size_t row, rows;
     strip strip;
     int32_t *sums;
     const char **table;
 } item;
 
+/* The bytes of each input pixel that come before the first channel that the strip reads. */
+static size_t input_offset(const item *it)
+{
+    const convolution *c = it->layer;
+    const size_t channel =
+        c->depthwise ? it->strip.column % c->group_outputs : it->strip.group * c->group_inputs;
+    return channel * c->input.element_bytes;
+}
+
 /* Prefetches the quantized output that the epilogue will write. A narrow tensor's rows are
  * consecutive cache lines, which the hardware prefetcher handles. */
 static void prefetch_epilogue(const item *it, size_t row, size_t rows)
 {
-    const window_epilogue *e = &it->epilogue;
+    const window_epilogue *e = &it->output.epilogue;
     const size_t stride = e->sink.quantizer.stride;
-    if (!e->sink.quantized || stride <= CACHE_LINE)
+    if (!e->sink.quantized || stride <= CACHE_LINE || it->layer->interleaving.node_count)
         return;
     const uint8_t *quantized =
         e->sink.quantized + it->strip.column * it->kernels->tiles->quantized_bytes;
@@ -115,7 +119,7 @@ static void prefetch_epilogue(const item *it, size_t row, size_t rows)
 
 /* Multiplies the rows by one k-block, and applies the epilogue after the last. The final batch of
  * rows includes the remainder, so that it has enough tiles to spread the odd rows over. */
-static void multiply_k_block(const item *it, indirect_gemm t, bool last, k_block next)
+static void multiply_k_block(const item *it, indirect_gemm t, bool resumes, bool last, k_block next)
 {
     const window_kernels *k = it->kernels->windows;
     void (*const multiply)(const indirect_gemm *) =
@@ -123,7 +127,6 @@ static void multiply_k_block(const item *it, indirect_gemm t, bool last, k_block
     const size_t tile_steps =
         t.runs * t.steps * divide_up(t.columns, it->kernels->tiles->panel_columns);
     const size_t all_steps = larger(divide_up(it->rows, TILE_ROWS) * tile_steps, 1);
-    const bool resumes = t.first_step > 0;
     t.prefetch = (uintptr_t)next.weights;
     t.prefetch_stride = smaller(divide_up(next.bytes, all_steps), CACHE_LINE);
     t.start_stride = resumes ? STRIP_COLUMNS : 0;
@@ -135,45 +138,69 @@ static void multiply_k_block(const item *it, indirect_gemm t, bool last, k_block
             prefetch_epilogue(it, it->row + done, t.rows);
         multiply(&t);
         if (last)
-            k->finish(&it->epilogue, t.sums, it->row + done, t.rows, it->strip.column, t.columns);
+            store_sums(&it->output, t.sums, it->row + done, t.rows, it->strip.column, t.columns);
         t.sources += t.rows;
         t.prefetch += BATCH_ROWS / TILE_ROWS * tile_steps * t.prefetch_stride;
     }
 }
 
-/* A k-block is several whole runs, or part of one run. A depthwise strip is a single k-block. */
+static bool is_whole_run(const item *it, size_t run)
+{
+    return it->strip.live[run].end - it->strip.live[run].first == it->layer->run_steps;
+}
+
+/* Returns the k-steps of the first k-block from step `from` on, or an empty range after the last. A
+ * k-block is up to `most_runs` whole runs, or up to `most_steps` of one run. */
+static index_range next_k_block(const item *it, size_t from, size_t most_runs, size_t most_steps)
+{
+    const size_t runs = it->layer->runs, steps = it->layer->run_steps;
+    for (size_t run = from / steps; run < runs; run++) {
+        const size_t first = larger(from, run * steps + it->strip.live[run].first);
+        size_t end = smaller(first + most_steps, run * steps + it->strip.live[run].end);
+        if (first >= end)
+            continue;
+        const bool whole = end - first == steps;
+        for (size_t i = run + 1; whole && i < smaller(run + most_runs, runs) && is_whole_run(it, i);
+             i++)
+            end += steps;
+        return (index_range){first, end};
+    }
+    return (index_range){0, 0};
+}
+
+/* A depthwise strip is a single k-block. */
 static void multiply_strip(const item *it, k_block after)
 {
     const convolution *c = it->layer;
     const size_t strip_steps = c->runs * c->run_steps, step_bytes = it->strip.bytes / strip_steps;
     const size_t k_blocks = c->depthwise ? 1 : divide_up(it->strip.bytes, K_BLOCK_BYTES);
-    const size_t block_runs = divide_up(c->runs, k_blocks);
-    const size_t block_steps = divide_up(c->run_steps, divide_up(k_blocks, c->runs));
-    const size_t first_input = c->depthwise ? it->strip.column : it->strip.group * c->group_inputs;
+    const size_t most_runs = divide_up(c->runs, k_blocks);
+    const size_t most_steps = divide_up(c->run_steps, divide_up(k_blocks, c->runs));
     indirect_gemm t = {.integers = c->input.is_quantized,
                        .columns = it->strip.columns,
                        .source_stride = table_stride(c),
                        .strip = it->strip.weights,
                        .strip_steps = strip_steps};
-    while (t.first_step < strip_steps) {
-        const size_t run = t.first_step / c->run_steps, within = t.first_step % c->run_steps;
-        t.sources = it->table + run * t.source_stride;
-        t.offset = first_input * c->input.element_bytes + within * STEP_BYTES;
-        t.runs = smaller(block_runs, c->runs - run);
-        t.steps = smaller(block_steps, c->run_steps - within);
-        const size_t end = t.first_step + t.runs * t.steps;
-        const k_block following = {t.strip + end * step_bytes,
-                                   smaller(t.runs * t.steps, strip_steps - end) * step_bytes};
-        multiply_k_block(it, t, end == strip_steps, end == strip_steps ? after : following);
-        t.first_step = end;
+    index_range now = next_k_block(it, 0, most_runs, most_steps);
+    now.end = larger(now.end, 1); /* a strip of zeros still has its epilogue */
+    for (bool resumes = false; now.end; resumes = true) {
+        const index_range next = next_k_block(it, now.end, most_runs, most_steps);
+        const k_block following = {t.strip + next.first * step_bytes,
+                                   (next.end - next.first) * step_bytes};
+        t.first_step = now.first;
+        t.sources = it->table + now.first / c->run_steps * t.source_stride;
+        t.offset = input_offset(it) + now.first % c->run_steps * STEP_BYTES;
+        t.runs = divide_up(now.end - now.first, c->run_steps);
+        t.steps = smaller(now.end - now.first, c->run_steps);
+        multiply_k_block(it, t, resumes, !next.end, next.end ? following : after);
+        now = next;
     }
 }
 
 static void multiply_stacked(const item *it, const worker *w, const window *opened,
                              depthwise_line t)
 {
-    const image_view *x = &it->layer->input;
-    const char *input = (const char *)w->addresses[x->slot] + it->strip.column * x->element_bytes;
+    const char *input = (const char *)w->addresses[it->layer->input.slot] + input_offset(it);
     t.columns = it->strip.columns;
     t.strip = it->strip.weights;
     t.start = it->strip.start;
@@ -182,34 +209,39 @@ static void multiply_stacked(const item *it, const worker *w, const window *open
         const size_t least = smaller(end - row, BATCH_ROWS);
         prefetch_epilogue(it, row, least);
         rows = multiply_lines(t, w, opened, input, row, least, end - row);
-        it->kernels->windows->finish(&it->epilogue, t.sums, row, rows, it->strip.column, t.columns);
+        store_sums(&it->output, t.sums, row, rows, it->strip.column, t.columns);
     }
 }
 
-/* Opens the window. A 1 x 1 Conv with no stride or padding treats the whole batch as one line. */
-static window open_lines(const convolution *c, const worker *w)
+/* A 1 x 1 Conv with no stride or padding treats the whole batch as one line. */
+static window as_long_lines(window opened)
 {
-    window opened = open_window(&c->window, w);
     for (const window_axis *s = opened.axes; s < opened.axes + IMAGE_AXES; s++)
         if (s->size != 1 || s->stride != 1 || s->before || s->after)
             return opened;
     opened.axes[ACROSS].input = opened.axes[ACROSS].output = output_pixels(&opened);
-    opened.samples = opened.axes[DOWN].input = opened.axes[DOWN].output = 1;
+    opened.samples = 1;
+    for (window_axis *s = opened.axes; s < opened.axes + ACROSS; s++)
+        s->input = s->output = 1;
     return opened;
 }
 
 void run_convolution(const step *s, worker *w)
 {
-    const convolution *c = s->data;
-    const work_split d = divide_work(c, w);
-    const window opened = open_lines(c, w);
+    const convolution layer = with_run_operands(s->data, w), *c = &layer;
+    const window image = open_window(&c->window, w), opened = as_long_lines(image);
+    tail_queue queue;
+    start_tail_queue(&queue, c->tail, w);
     item it = {.layer = c,
                .kernels = w->kernels,
-               .epilogue = c->epilogue,
+               .output = {c, w, &image, c->epilogue, &queue},
                .sums = w->scratch,
                .table = (const char **)((char *)w->scratch + sums_bytes(c))};
-    it.epilogue.residual = w->addresses[c->residual];
-    it.epilogue.sink = open_output(w, &c->output);
+    it.output.epilogue.residual = w->addresses[c->residual];
+    it.output.epilogue.sink = open_output(w, &c->output);
+    if (run_winograd(&it.output, w))
+        return;
+    const work_split d = divide_work(c, w);
     const depthwise_line line =
         c->stacked ? start_lines(c, &opened, it.table) : (depthwise_line){0};
     for (size_t index, known = SIZE_MAX; take_item(w, d.items, &index);) {
@@ -227,5 +259,6 @@ void run_convolution(const step *s, worker *w)
             multiply_stacked(&it, w, &opened, line);
         else
             multiply_strip(&it, k_block_after(c, w, &d, index));
+        flush_tail(&queue);
     }
 }

@@ -12,11 +12,9 @@ const char *claim_quantized_image(const qrt_quant *quant)
 const char *claim_window(const qrt_node *node)
 {
     const qrt_operand *x = node->inputs[0];
-    if (x->rank > 2 + IMAGE_AXES)
-        return "no kernel for three spatial axes";
     if (x->type != QRT_F32 || !fixed_width(x) || !fixed_width(node->outputs[0]))
         return "the input must be FP32, with a fixed number of channels";
-    return claim_quantized_image(x->quant);
+    return NULL;
 }
 
 static size_t listed(const qrt_node *node, const char *name, size_t index, size_t absent)
@@ -34,8 +32,10 @@ window window_of(const qrt_node *node, const int64_t *sizes)
                    .y = node->outputs[0],
                    .global = !sizes,
                    .same = lower || strcmp(auto_pad, "SAME_UPPER") == 0,
-                   .lower = lower,
-                   .axes = {{.size = 1, .stride = 1, .dilation = 1, .input = 1, .output = 1}}};
+                   .lower = lower};
+    for (size_t i = 0; i + rank < IMAGE_AXES; i++)
+        made.axes[i] =
+            (window_axis){.size = 1, .stride = 1, .dilation = 1, .input = 1, .output = 1};
     for (size_t i = 0; i < rank; i++)
         made.axes[IMAGE_AXES - rank + i] =
             (window_axis){.size = sizes ? (size_t)sizes[i] : 0,

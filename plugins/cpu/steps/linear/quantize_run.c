@@ -21,7 +21,7 @@ static void find_ranges(const step *s, worker *w)
             ranges[row] = w->kernels->range(x + row * width, width);
 }
 
-static quantizer choose_params(quantizer q, const interval *ranges, size_t rows)
+quantizer choose_run_params(quantizer q, const interval *ranges, size_t rows)
 {
     interval all = {0};
     for (size_t row = 0; row < rows; row++) {
@@ -43,7 +43,7 @@ static void write_quantized(const step *s, worker *w)
     quantizer q = op->form.quantizer;
     for (size_t row, end; take_span(w, rows, width * sizeof *x, &row, &end);) {
         if (q.run_scale == 0)
-            q = choose_params(q, w->addresses[op->ranges], rows);
+            q = choose_run_params(q, w->addresses[op->ranges], rows);
         for (; row < end; row++) {
             w->kernels->quantize(&q, x + row * width, width, quantized + row * q.stride);
             quantized[run_zero_point_at(&q, row)] = (uint8_t)q.zero_point;

@@ -1,5 +1,5 @@
-/* A step that copies runs of channels from one or more tensors, pixel by pixel. It also fuses any
- * following nodes that only scale, shift and clip each channel. */
+/* A step that takes runs of channels from one or more tensors, pixel by pixel, and passes them
+ * through a tail (steps/pixels/tail.h). */
 #ifndef QRT_CPU_STEPS_TENSOR_CHANNELS_H
 #define QRT_CPU_STEPS_TENSOR_CHANNELS_H
 
@@ -16,7 +16,11 @@ typedef struct channel_run {
 bool lower_channels(lowering *l, const channel_run *runs, size_t count, const qrt_operand *y,
                     bool ends_node, const char *kernel);
 
-/* Whether lower_channel_scaling, which adds such a step, covers exactly the next `count` nodes. */
+/* Whether an output of a Slice or a Split is a range of its input's channels. If so, sets `run`. */
+bool slices_channels(const qrt_node *node, size_t output, channel_run *run);
+
+/* Whether the next `count` elementwise nodes are better run by lower_channel_scaling, which adds
+ * such a step for them and perhaps for more. */
 bool only_scales_channels(const lowering *l, size_t count);
 bool lower_channel_scaling(lowering *l);
 

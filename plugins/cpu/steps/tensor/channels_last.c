@@ -1,4 +1,5 @@
 /* The Transpose that makes an image channels-last, and quantizes it for the first layer. */
+#include "steps/pixels/shuffle.h"
 #include "steps/row_step.h"
 #include "steps/steps.h"
 
@@ -79,6 +80,8 @@ static bool moves_channels_last(const qrt_node *node)
 bool lower_any_transpose(lowering *l, const qrt_node *node)
 {
     const size_t width = fixed_width(node->outputs[0]);
+    if (starts_shuffle(l))
+        return lower_shuffle(l);
     if (!width || !moves_channels_last(node))
         return lower_transpose(l, node);
     channels_last *op = lower_alloc(l, sizeof *op);

@@ -1,5 +1,7 @@
 /* Concat. Along the last axis, an input that is only needed quantized is written in place by its
  * producer. Any other Concat is in join.c. */
+#include "demands.h"
+#include "steps/pixels/shuffle.h"
 #include "steps/steps.h"
 #include "steps/tensor/channels.h"
 
@@ -10,7 +12,7 @@ const char *claim_concat(const qrt_node *node)
 
 bool joins_channels(const qrt_node *node)
 {
-    if (strcmp(node->op, "Concat") != 0)
+    if (strcmp(node->op, "Concat") != 0 || claim_floats(node))
         return false;
     for (size_t i = 0; i < node->input_count; i++)
         if (!fixed_width(node->inputs[i]))
@@ -19,23 +21,13 @@ bool joins_channels(const qrt_node *node)
     return axis_of(y, qrt_node_int(node, "axis", 0)) + 1 == y->rank;
 }
 
-/* Whether an input's producer has already written it into the quantized output, at `column`. */
-static bool is_in_place(const lowering *l, const qrt_operand *part, const quantized_form *whole,
-                        size_t column)
-{
-    const quantized_form *own = part->buffer < 0 ? NULL : &l->demands[part->buffer].first;
-    return own && own->slot && own->within == (whole->within ? whole->within : whole) &&
-           own->column == whole->column + column;
-}
-
 static bool lower_joined_channels(lowering *l, const qrt_node *node)
 {
     channel_run *runs = lower_alloc(l, node->input_count * sizeof *runs);
-    const quantized_form *whole = &l->demands[node->outputs[0]->buffer].first;
     size_t count = 0;
     for (size_t i = 0, column = 0; runs && i < node->input_count; i++) {
         const qrt_operand *part = node->inputs[i];
-        if (!is_in_place(l, part, whole, column))
+        if (!carried_form(l, node, i, column))
             runs[count++] = (channel_run){part, 0, fixed_width(part), column};
         column += fixed_width(part);
     }
@@ -44,6 +36,8 @@ static bool lower_joined_channels(lowering *l, const qrt_node *node)
 
 bool lower_concat(lowering *l, const qrt_node *node)
 {
+    if (starts_shuffle(l))
+        return lower_shuffle(l);
     if (joins_channels(node))
         return lower_joined_channels(l, node);
     return lower_any_concat(l, node);

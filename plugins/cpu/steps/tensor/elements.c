@@ -9,10 +9,51 @@
             ((type *)y)[i] = (type)(__VA_ARGS__);                                                  \
     } while (0)
 
+/* ---- FP16 ----
+ * A half's bits, moved to their places in a float, give its value over 2^112. */
+
+enum { HALF_SHIFT = 13, HALF_INFINITY = 0x7C00, HALF_SIGN = 0x8000 };
+
+typedef union float_bits {
+    float real;
+    uint32_t bits;
+} float_bits;
+
+static inline float from_half(uint32_t half)
+{
+    const uint32_t size = half & (HALF_SIGN - 1);
+    /* A subnormal half goes through an integer, since arithmetic on subnormal floats is slow. */
+    const float_bits small = {(float)(int32_t)size * 0x1p-24F};
+    const uint32_t normal = (size << HALF_SHIFT) + ((size >= HALF_INFINITY ? 224U : 112U) << 23);
+    const uint32_t is_small = -(uint32_t)(size < 0x400);
+    return (float_bits){.bits = (small.bits & is_small) | (normal & ~is_small) |
+                                (half & HALF_SIGN) << 16}
+        .real;
+}
+
+/* Rounds half to even. */
+static inline uint32_t to_half(float x)
+{
+    const uint32_t bits = (float_bits){x}.bits, size = bits & INT32_MAX;
+    /* Adding 0.5 leaves a small number's multiple of 2^-24 in the low bits. */
+    const uint32_t small = (float_bits){fabsf(x) + 0.5F}.bits - (float_bits){0.5F}.bits;
+    const uint32_t normal = (size - (112U << 23) + 0xFFF + (size >> HALF_SHIFT & 1)) >> HALF_SHIFT;
+    const uint32_t large = size > 0x7F800000 ? HALF_INFINITY | 0x200 : HALF_INFINITY;
+    const uint32_t is_small = -(uint32_t)(size < (113U << 23));
+    return (small & is_small) | ((normal < HALF_INFINITY ? normal : large) & ~is_small) |
+           (bits >> 16 & HALF_SIGN);
+}
+
+/* ---- Conversions ---- */
+
 void load_register(qrt_type type, const void *restrict x, size_t count, void *restrict y)
 {
     if (type == QRT_I32)
         FILL(int64_t, ((const int32_t *)x)[i]);
+    else if (type == QRT_F16)
+        FILL(float, from_half(((const uint16_t *)x)[i]));
+    else if (type == QRT_F64)
+        FILL(float, ((const double *)x)[i]);
     else if (type == QRT_I8)
         FILL(float, ((const int8_t *)x)[i]);
     else
@@ -23,6 +64,10 @@ void store_register(qrt_type type, const void *restrict x, size_t count, void *r
 {
     if (type == QRT_I32)
         FILL(int32_t, ((const int64_t *)x)[i]);
+    else if (type == QRT_F16)
+        FILL(uint16_t, to_half(((const float *)x)[i]));
+    else if (type == QRT_F64)
+        FILL(double, ((const float *)x)[i]);
     else
         FILL(uint8_t, (int32_t)((const float *)x)[i]);
 }
@@ -43,7 +88,9 @@ static void cast_floats(qrt_type from, qrt_type to, const float *restrict x, siz
         FILL(int64_t, truncate_between(x[i], INT32_MIN, INT32_MAX));
     else if (to == QRT_BOOL)
         FILL(float, x[i] != 0);
-    else if (to == QRT_F32)
+    else if (to == QRT_F16)
+        FILL(float, from_half(to_half(x[i])));
+    else if (to == QRT_F32 || to == QRT_F64)
         FILL(float, x[i]);
     else if (from == QRT_F32)
         FILL(float, truncate_between(x[i], least, least + UINT8_MAX));

@@ -1,7 +1,8 @@
 /* Arithmetic on elements that are not FP32.
  *
  * In a "register", which is an array in scratch memory, int32 and int64 elements are held as int64.
- * FP32, 8-bit and bool elements are held as floats, which the vector kernels can then work on. */
+ * FP32, 8-bit and bool elements are held as floats, which the vector kernels can then work on. So
+ * are FP16 and FP64 elements, but only on their way to or from FP32. */
 #ifndef QRT_CPU_STEPS_TENSOR_ELEMENTS_H
 #define QRT_CPU_STEPS_TENSOR_ELEMENTS_H
 

@@ -169,6 +169,9 @@ const char *read_formula(const qrt_node *node, formula *f)
     if (is_op(node, "QuantizeLinear") || is_op(node, "DequantizeLinear"))
         return read_scaling(node, &f->affine);
     const char *refusal = read_any_type(node, f);
+    const qrt_type other = f->from == QRT_F32 ? f->to : f->to == QRT_F32 ? f->from : QRT_F32;
+    if (f->kind == FORMULA_CAST && (other == QRT_F16 || other == QRT_F64))
+        return NULL;
     bool fits = fits_register(node->outputs[0]);
     for (size_t i = 0; i < node->input_count; i++)
         fits = fits &&
@@ -195,19 +198,27 @@ static void clip(const formula *f, const worker *w, const void *const x[MAX_SOUR
     integer_binary(BINARY_MIN, y, 1, x[2] ? x[2] : &(int64_t){INT64_MAX}, 0, count, y);
 }
 
+void apply_vector_formula(const formula *f, const kernel_set *kernels,
+                          const void *const x[MAX_SOURCES], const size_t strides[MAX_SOURCES],
+                          size_t count, void *y)
+{
+    if (f->kind == FORMULA_UNARY)
+        kernels->unary(f->unary, x[0], count, y);
+    else if (f->kind == FORMULA_BINARY)
+        kernels->binary(f->binary, x[0], strides[0], x[1], strides[1], count, y);
+    else
+        kernels->affine(&f->affine, x[0], count, y);
+}
+
 void apply_formula(const formula *f, worker *w, const void *const x[MAX_SOURCES],
                    const size_t strides[MAX_SOURCES], size_t count, void *y)
 {
     const kernel_set *kernels = w->kernels;
     switch (f->kind) {
     case FORMULA_UNARY:
-        kernels->unary(f->unary, x[0], count, y);
-        break;
     case FORMULA_BINARY:
-        kernels->binary(f->binary, x[0], strides[0], x[1], strides[1], count, y);
-        break;
     case FORMULA_AFFINE:
-        kernels->affine(&f->affine, x[0], count, y);
+        apply_vector_formula(f, kernels, x, strides, count, y);
         break;
     case FORMULA_TERNARY:
         kernels->tensors->ternary(f->ternary, (const float *[]){x[0], x[1], x[2]}, strides, count,

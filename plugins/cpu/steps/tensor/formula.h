@@ -40,4 +40,9 @@ const char *read_formula(const qrt_node *node, formula *f);
 void apply_formula(const formula *f, worker *w, const void *const x[MAX_SOURCES],
                    const size_t strides[MAX_SOURCES], size_t count, void *y);
 
+/* Likewise for FORMULA_UNARY, FORMULA_BINARY and FORMULA_AFFINE, which cannot fail. */
+void apply_vector_formula(const formula *f, const kernel_set *kernels,
+                          const void *const x[MAX_SOURCES], const size_t strides[MAX_SOURCES],
+                          size_t count, void *y);
+
 #endif

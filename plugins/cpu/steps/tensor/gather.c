@@ -60,6 +60,7 @@ static bool find_by_element(const indexing *shared, size_t first, size_t count, 
     for (size_t axis = g.data->rank, inner = 1; axis--; inner *= extent(w, g.data->dims[axis]))
         add_axis(&k, extent(w, g.indices->dims[axis]), axis == g.axis ? 0 : inner);
     for (size_t i = 0; i < count;) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there are indices, so no axis is empty */
         const size_t end = smaller(i + k.lengths[0] - (first + i) % k.lengths[0], count);
         for (size_t at = locate(&k, first + i); i < end; i++, at += k.strides[0]) {
             const size_t index = read_index(&g, first + i, bound);
@@ -124,6 +125,16 @@ static void make_gathered(const range_step *s, worker *w, size_t first, size_t e
 {
     const indexing g = indexing_of(s->node, w, input_data(s, w, INDICES));
     size_t places[BATCH];
+    if (g.find == find_along_axis && extent(w, g.indices->count) == 1 && g.find(&g, 0, 1, places)) {
+        /* One index makes a strided slice. */
+        walk k;
+        start_walk(&k);
+        add_axis(&k, g.width, 1);
+        add_axis(&k, extent(w, s->y->count) / g.width, extent(w, g.data->dims[g.axis]) * g.width);
+        gather_walk(&k, s->bytes, (const char *)input_data(s, w, DATA) + places[0] * s->bytes,
+                    first, end - first, y);
+        return;
+    }
     while (first < end) {
         /* A slice that the range cuts is copied alone. */
         const size_t skipped = first % g.width, length = smaller(g.width - skipped, end - first);
@@ -138,6 +149,8 @@ static void make_gathered(const range_step *s, worker *w, size_t first, size_t e
             copy_slices(s->bytes, sizeof(uint32_t), x, places, count, y);
         else if (slice_bytes == sizeof(uint64_t))
             copy_slices(s->bytes, sizeof(uint64_t), x, places, count, y);
+        else if (slice_bytes == 4 * sizeof(float)) /* a box */
+            copy_slices(s->bytes, 4 * sizeof(float), x, places, count, y);
         else
             copy_slices(s->bytes, slice_bytes, x, places, count, y);
         first += count * length;

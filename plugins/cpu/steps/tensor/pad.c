@@ -1,10 +1,13 @@
 /* Pad in every mode, for any type. A negative pad crops. */
+#include "steps/pixels/pixel_map.h"
 #include "steps/steps.h"
 #include "steps/tensor/range_step.h"
 #include "steps/tensor/walk.h"
 
 enum input { X, AMOUNTS, FILL_VALUE };
 typedef enum pad_mode { CONSTANT, EDGE, REFLECT, WRAP, PAD_MODES } pad_mode;
+
+enum { BLOCK_ELEMENTS = 4096 }; /* short rows are padded together, up to this size */
 
 #define OUTSIDE SIZE_MAX
 #define GREATEST_PAD (INT64_C(1) << 40)
@@ -90,20 +93,34 @@ static const char *source_row(const range_step *s, const worker *w, const paddin
     return (const char *)input_data(s, w, X) + start * p->bytes;
 }
 
-static void pad_row(const padding *p, const char *x, size_t column, size_t end, char *y)
+/* How many rows from `row` on come from consecutive rows of the input, as far as is quickly seen.
+ */
+static size_t consecutive_rows(const range_step *s, const worker *w, const padding *p, size_t row)
+{
+    if (!p->last)
+        return 1;
+    const padded_axis *axis = &p->axes[p->last - 1];
+    const int64_t at = (int64_t)(row % extent(w, s->y->dims[p->last - 1])) - axis->target;
+    return at >= 0 && at < axis->length ? (size_t)(axis->length - at) : 1;
+}
+
+/* Writes columns [column, end) of the block's rows, one run of columns at a time. */
+static void pad_rows(const padding *p, block_copy rows, const char *x, size_t column, size_t end,
+                     char *y)
 {
     const padded_axis *axis = &p->axes[p->last];
-    for (size_t count; column < end; column += count, y += count * p->bytes) {
+    for (; column < end; column += rows.width, y += rows.width * p->bytes) {
         const size_t at = column / p->inner, index = x ? source_index(p->mode, axis, at) : OUTSIDE;
         const bool before = (int64_t)at < axis->target;
         const bool inside = !before && (int64_t)at < axis->target + axis->length;
         if (index == OUTSIDE) {
-            count = (before ? smaller((size_t)axis->target * p->inner, end) : end) - column;
-            fill_elements(p->filling, p->bytes, count, y);
+            rows.width = (before ? smaller((size_t)axis->target * p->inner, end) : end) - column;
+            copy_block(&(block_copy){rows.rows, rows.width, .y_pitch = rows.y_pitch}, p->bytes,
+                       p->filling, y);
         } else {
             const size_t stop = inside ? (size_t)(axis->target + axis->length) : at + 1;
-            count = smaller(stop * p->inner, end) - column;
-            memcpy(y, x + (index * p->inner + column % p->inner) * p->bytes, count * p->bytes);
+            rows.width = smaller(stop * p->inner, end) - column;
+            copy_block(&rows, p->bytes, x + (index * p->inner + column % p->inner) * p->bytes, y);
         }
     }
 }
@@ -116,15 +133,45 @@ static void make_padded(const range_step *s, worker *w, size_t first, size_t end
         return;
     }
     const size_t width = extent(w, s->y->dims[p.last]) * p.inner;
-    for (size_t row = first / width, count; first < end; row++, first += count) {
-        const size_t column = first - row * width;
-        count = smaller(width - column, end - first);
-        pad_row(&p, source_row(s, w, &p, row), column, column + count, y);
-        y += count * p.bytes;
+    block_copy b = {.stride = 1,
+                    .x_pitch = w->extents[s->node->inputs[X]->dims[p.last]] * (int64_t)p.inner,
+                    .y_pitch = width};
+    for (size_t row = first / width; first < end; row += b.rows) {
+        const size_t column = first - row * width, count = smaller(width - column, end - first);
+        const size_t room = column ? 0 : smaller(end - first, BLOCK_ELEMENTS) / width;
+        b.rows = room > 1 ? smaller(room, consecutive_rows(s, w, &p, row)) : 1;
+        pad_rows(&p, b, source_row(s, w, &p, row), column, column + count, y);
+        first += b.rows * count;
+        y += b.rows * count * p.bytes;
     }
+}
+
+bool pads_pixels(const qrt_node *node)
+{
+    float filling = 0;
+    if (!is_op(node, "Pad") || !is_integer_list(node->inputs[AMOUNTS]) ||
+        !read_scalar(node, FILL_VALUE, &filling) || filling != 0)
+        return false;
+    const size_t rank = node->inputs[X]->rank;
+    for (size_t i = 0; i < 2 * rank; i++) {
+        const int64_t amount = integer_at(node->inputs[AMOUNTS], i, 0);
+        if (amount < 0 || amount > (i % rank + 1 < rank ? GREATEST_PAD : 0))
+            return false;
+    }
+    return true;
+}
+
+static size_t source_pixel(const void *data, const worker *w, size_t axis, size_t index)
+{
+    const qrt_node *node = *(const qrt_node *const *)data;
+    const padded_axis along = {w->extents[node->inputs[X]->dims[axis]], 0,
+                               integer_at(node->inputs[AMOUNTS], axis, 0)};
+    return source_index(mode_of(node), &along, index);
 }
 
 bool lower_pad(lowering *l, const qrt_node *node)
 {
+    if (prefers_pixel_map(l, node))
+        return lower_pixel_map(l, node, source_pixel, &node, sizeof node);
     return lower_range_step(l, node, 0, make_padded, "pad");
 }

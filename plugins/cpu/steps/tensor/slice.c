@@ -1,4 +1,5 @@
 /* Slice and Split of FP32 by constants, which may take a range of channels. See also strided.c. */
+#include "steps/pixels/pixel_map.h"
 #include "steps/steps.h"
 #include "steps/tensor/channels.h"
 
@@ -30,12 +31,46 @@ static bool takes_channels(const slicing *op, channel_run *run)
     return run->first + run->count <= width;
 }
 
-static slicing whole_of(const qrt_node *node, size_t output)
+static slicing slicing_of(const qrt_node *node, size_t output)
 {
     slicing op = {.x = node->inputs[X], .y = node->outputs[output]};
     for (size_t axis = 0; axis < QRT_MAX_RANK; axis++)
         op.steps[axis] = 1;
+    if (is_op(node, "Split")) {
+        op.earlier = node->outputs;
+        op.earlier_count = output;
+        op.axis = axis_of(op.x, qrt_node_int(node, "axis", 0));
+        return op;
+    }
+    for (size_t i = 0; i < fixed_width(node->inputs[STARTS]); i++) {
+        const size_t axis = axis_of(op.x, integer_at(qrt_node_input(node, AXES), i, (int64_t)i));
+        op.starts[axis] = integer_at(node->inputs[STARTS], i, 0);
+        op.steps[axis] = integer_at(qrt_node_input(node, STEPS), i, 1);
+    }
     return op;
+}
+
+bool slices_channels(const qrt_node *node, size_t output, channel_run *run)
+{
+    if (is_op(node, "Split") ? claim_split(node) : claim_slice(node))
+        return false;
+    const slicing op = slicing_of(node, output);
+    return takes_channels(&op, run);
+}
+
+bool slices_pixels(const qrt_node *node)
+{
+    if (!is_op(node, "Slice") || claim_slice(node))
+        return false;
+    const slicing op = slicing_of(node, 0);
+    return fixed_width(op.x) == fixed_width(op.y) && op.steps[op.x->rank - 1] == 1;
+}
+
+static size_t source_pixel(const void *data, const worker *w, size_t axis, size_t index)
+{
+    const slicing *op = data;
+    return start_within(op->starts[axis], extent(w, op->x->dims[axis])) +
+           index * (size_t)op->steps[axis];
 }
 
 static bool lower_slicing(lowering *l, slicing planned, bool ends_node)
@@ -61,12 +96,9 @@ const char *claim_slice(const qrt_node *node)
 
 bool lower_slice(lowering *l, const qrt_node *node)
 {
-    slicing op = whole_of(node, 0);
-    for (size_t i = 0; i < fixed_width(node->inputs[STARTS]); i++) {
-        const size_t axis = axis_of(op.x, integer_at(qrt_node_input(node, AXES), i, (int64_t)i));
-        op.starts[axis] = integer_at(node->inputs[STARTS], i, 0);
-        op.steps[axis] = integer_at(qrt_node_input(node, STEPS), i, 1);
-    }
+    const slicing op = slicing_of(node, 0);
+    if (prefers_pixel_map(l, node))
+        return lower_pixel_map(l, node, source_pixel, &op, sizeof op);
     return lower_slicing(l, op, true);
 }
 
@@ -80,13 +112,8 @@ const char *claim_split(const qrt_node *node)
 
 bool lower_split(lowering *l, const qrt_node *node)
 {
-    for (size_t i = 0; i < node->output_count; i++) {
-        slicing op = whole_of(node, i);
-        op.earlier = node->outputs;
-        op.earlier_count = i;
-        op.axis = axis_of(op.x, qrt_node_int(node, "axis", 0));
-        if (!lower_slicing(l, op, i + 1 == node->output_count))
+    for (size_t i = 0; i < node->output_count; i++)
+        if (!lower_slicing(l, slicing_of(node, i), i + 1 == node->output_count))
             return false;
-    }
     return true;
 }

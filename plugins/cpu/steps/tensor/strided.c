@@ -120,7 +120,8 @@ static void make_constant(const range_step *s, worker *w, size_t first, size_t e
     (void)w;
     const float real = qrt_node_float(s->node, "value", 0);
     const int64_t integer = qrt_node_int(s->node, "value", 0);
-    fill_elements(s->y->type == QRT_F32 ? (const void *)&real : &integer, s->bytes, end - first, y);
+    copy_block(&(block_copy){.rows = 1, .width = end - first}, s->bytes,
+               s->y->type == QRT_F32 ? (const void *)&real : &integer, y);
 }
 
 bool lower_constant_of_shape(lowering *l, const qrt_node *node)

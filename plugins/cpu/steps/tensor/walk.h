@@ -37,7 +37,7 @@ static inline void add_axis(walk *k, size_t length, size_t stride)
 static inline size_t locate(const walk *k, size_t index)
 {
     size_t offset = 0;
-    for (size_t axis = 0; index; index /= k->lengths[axis++])
+    for (size_t axis = 0; index && axis < k->rank; index /= k->lengths[axis++])
         offset += index % k->lengths[axis] * k->strides[axis];
     return offset;
 }
@@ -48,7 +48,13 @@ void broadcast_walk(walk *k, const qrt_operand *x, const qrt_operand *y, const w
 /* Copies to `y` the input's elements, of `bytes` each, for `count` of the result's from `index`. */
 void gather_walk(const walk *k, size_t bytes, const void *x, size_t index, size_t count, void *y);
 
-/* Writes `count` copies of an element. */
-void fill_elements(const void *element, size_t bytes, size_t count, void *y);
+/* Rows of elements to copy. The distances are in elements, and each row is dense in y. */
+typedef struct block_copy {
+    size_t rows, width;
+    ptrdiff_t stride, x_pitch; /* in x: along a row, and from row to row. Either may be 0 */
+    size_t y_pitch;
+} block_copy;
+
+void copy_block(const block_copy *b, size_t bytes, const void *x, void *y);
 
 #endif
