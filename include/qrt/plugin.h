@@ -10,11 +10,13 @@
  * annotations that the op had in the release that introduced the version, with their meanings. Any
  * form that a later release adds, such as 4-bit weights or a new field of qrt_quant, comes under a
  * higher version. Each node has the lowest version that expresses it, so a node that uses nothing
- * new keeps its version in every release. Today every node has version 1, except that a Conv whose
- * x has a pre-scale has version 2, as has an RNN, GRU or LSTM with `activations`, `clip` or
- * `input_forget`. `claim` must decline a version higher than the plugin knows, and
- * should test that before it reads the operands. Within a known version, it must still decline each
- * form that the plugin does not implement.
+ * new keeps its version in every release. `claim` must decline a version higher than the plugin
+ * knows, and should test that before it reads the operands. Within a known version, it must still
+ * decline each form that the plugin does not implement. Every node has version 1, except:
+ *
+ *   Conv             2 if x has a pre-scale, and 3 if x is QRT_PER_RUN
+ *   Resize           2 if its scales are computed; the attribute `values` then repeats its shape
+ *   RNN, GRU, LSTM   2 with `activations`, `clip` or `input_forget`
  *
  * Arithmetic. Quantizing rounds half to even and saturates; it may multiply by a reciprocal in
  * place of dividing. Integer products accumulate exactly in int32. A row's result does not depend
@@ -41,8 +43,9 @@
  *         3. `activation` is one of Linear's, "hardswish", or "leaky_relu" with the slope `alpha`;
  *         4. `min` and `max` clip it.
  *       INT8 is as in Linear, with the weight's scales along axis 0; padding is the zero point. x
- *       and the residual are quantized per tensor, and from version 2 x may have a pre-scale. If a
- *       tensor's readers all share one annotation, a plugin may store only its quantized values.
+ *       and the residual are quantized per tensor, and from version 2 x may have a pre-scale. From
+ *       version 3, x may instead be QRT_PER_RUN. If a tensor's readers all share one annotation, a
+ *       plugin may store only its quantized values.
  *
  *   MaxPool(x [B, pixels..., C]), AveragePool(x [B, pixels..., C]) -> [B, pixels..., C]
  *       ONNX's, but channels-last. x may have an annotation per tensor, with no pre-scale. With no
@@ -118,6 +121,10 @@
  *       annotated integers. Ids are int32 or int64; negative ones count from the end. An ids
  *       operand may have fewer elements than the result has rows, and row r then uses element
  *       r modulo its count. For an id outside its table, fail or clamp.
+ *
+ *   Broadcast(x, shape) -> shape
+ *       ONNX's Expand to a shape of x's rank, where an extent of x that varies may be 1 in one run
+ *       and the result's in another. In any other op, such an extent is always the result's.
  *
  *   GatherRows(x [A, B, ...], index [C, D]) -> [C, D, ...]
  *       Row i of the result is row index[i] of x's A*B rows, or zeros where the int32 index is -1.

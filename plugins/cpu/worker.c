@@ -50,7 +50,7 @@ static void pause_briefly(void)
 #endif
 }
 
-void wait_briefly(waiting *wait)
+void wait_briefly(backoff *wait)
 {
     pause_briefly();
     if (++wait->spins % SPINS_BETWEEN_CLOCKS != 0)
@@ -75,7 +75,7 @@ bool worker_await_step(worker *w)
 {
     while (w->ahead_bytes && !worker_step_is_done(w))
         fetch_ahead(w);
-    for (waiting wait = {0}; !worker_step_is_done(w) && !w->progress->stopped;)
+    for (backoff wait = {0}; !worker_step_is_done(w) && !w->progress->stopped;)
         wait_briefly(&wait);
     return !w->progress->stopped;
 }

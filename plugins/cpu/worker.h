@@ -47,13 +47,13 @@ void worker_begin_step(worker *w, size_t step);
 bool worker_step_is_done(const worker *w);
 
 /* The state of a loop that waits for another thread. Initially zero. */
-typedef struct waiting {
+typedef struct backoff {
     size_t spins;
     double start;
-} waiting;
+} backoff;
 
 /* One turn of such a loop: spins at first, and later yields the core or sleeps. */
-void wait_briefly(waiting *wait);
+void wait_briefly(backoff *wait);
 
 /* Waits until the step is done. Returns false if the run is stopped first. */
 bool worker_await_step(worker *w);

@@ -88,6 +88,14 @@ def test_depth_to_space_after_a_conv_is_stored_in_place(tmp_path, mode):
     assert steps_between_layers(path, x) == []
 
 
+@pytest.mark.parametrize("dilation", [1, 3])
+def test_a_large_3x3_layer_adds_its_residual_and_feeds_elementwise_ops(tmp_path, dilation):
+    g, x = Graph(), reals(2, 40, 35, 45)
+    y = g.Conv("x", reals(40, 40, 3, 3) / 12, dilations=[dilation] * 2, pads=[dilation] * 4)
+    y = g.Abs(g.PRelu(g.Add(y, pointwise(g, "x", 40, 40, 2)), reals(40, 1, 1)))
+    assert_matches(g.save(tmp_path / "m.onnx", y, x, varying(x)), x, 2e-5)
+
+
 @pytest.mark.parametrize("weight_type", ["QUInt8", "QInt8"])
 @pytest.mark.parametrize("rank", [1, 2])
 def test_conv_integer_runs_in_int8_and_is_written_back(tmp_path, weight_type, rank):

@@ -270,7 +270,8 @@ static value *lower_matmul_n_bits(source_node *src)
 const lowered_op quantized_ops[] = {
     {"QLinearMatMul", 8, 8, 1, lower_wrapped_binary, NULL},
     {"QLinearConv", 8, 9, 1, lower_wrapped_conv, NULL},
-    {"ConvInteger", 2, 4, 1, lower_conv_integer, "summed in FP32, so exact up to 2²⁴"},
+    {"ConvInteger", 2, 4, 1, lower_conv_integer,
+     "exact up to 2²⁴; runs in INT8 in the form that `quantize_dynamic` writes"},
     {MICROSOFT "QuantizeLinear", 2, 3, 1, lower_renamed, NULL},
     {MICROSOFT "DequantizeLinear", 2, 3, 1, lower_renamed, NULL},
     {MICROSOFT "QLinearAdd", 2, 8, 1, lower_wrapped_binary, NULL},

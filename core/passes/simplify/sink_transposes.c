@@ -61,7 +61,7 @@ static bool is_upsampled(const value *v)
     bool interleaves = false;
     for (int i = 0; n && i < MOST_NODES; i++, n = n->inputs[0]->producer) {
         if (n->op == OP_CONV)
-            return interleaves;
+            return interleaves && n->outputs[0]->rank == v->rank;
         const bool moves = n->op == OP_TRANSPOSE && n->outputs[0]->rank == 2 * v->rank - 2;
         if (!moves && n->op != OP_RESHAPE && n->op != OP_SLICE && !op_has(n->op, TRAIT_ELEMENTWISE))
             return false;

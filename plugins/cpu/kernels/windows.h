@@ -20,6 +20,7 @@ typedef struct indirect_gemm {
     const char *const *sources; /* run i of row r is at sources[i * source_stride + r] */
     size_t source_stride;
     size_t offset;      /* in bytes, added to every source */
+    const char *zeros;  /* a source whose products are all zero, and may be skipped; or NULL */
     size_t runs, steps; /* `steps` is the k-steps in each run */
     const char *strip;
     size_t first_step, strip_steps;
@@ -28,10 +29,15 @@ typedef struct indirect_gemm {
     int32_t *sums;        /* rows of STRIP_COLUMNS */
     uintptr_t prefetch;   /* as in tile.h; advances from tile to tile */
     size_t prefetch_stride;
+    /* For multiply_gathered: the k-step of a run at which each column starts to read, padded to
+     * whole vectors. What one vector reads lies within a vector's length from its first column's
+     * start. */
+    const int32_t *column_steps;
+    size_t pixel_steps; /* the k-steps that may be read of an FP32 run */
 } indirect_gemm;
 
 /* multiply_line may compute up to DEPTHWISE_PIXELS - 1 pixels past the end of its line. */
-enum { DEPTHWISE_PIXELS = 4 };
+enum { DEPTHWISE_PIXELS = TILE_ROWS + 1 };
 
 /* INT8 depthwise convolution of consecutive pixels in one output line, for one strip of channels.
  *
@@ -135,6 +141,9 @@ typedef struct window_kernels {
     void (*multiply)(const indirect_gemm *t);
     /* FP32 depthwise: column c multiplies only element c of each run, so a run is one k-step. */
     void (*multiply_depthwise)(const indirect_gemm *t);
+    /* For narrow groups: the columns of one vector multiply different parts of each run. It
+     * takes a whole strip as one k-block. */
+    void (*multiply_gathered)(const indirect_gemm *t);
     void (*multiply_line)(const depthwise_line *t);
     const winograd_kernels *winograd;
     /* Applies the epilogue to the first `columns` of each row of STRIP_COLUMNS sums. */

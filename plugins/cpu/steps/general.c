@@ -14,6 +14,7 @@ static const op_lowering ops[] = {
     {"Transpose", claim_any, lower_transpose, false},
     {"Pad", claim_pad, lower_pad, false},
     {"Expand", claim_any, lower_repeat, false},
+    {"Broadcast", claim_any, lower_repeat, false},
     {"Tile", claim_any, lower_repeat, false},
     {"ConstantOfShape", claim_fill, lower_constant_of_shape, false},
     {"Range", claim_fill, lower_range, false},

@@ -19,6 +19,7 @@ typedef struct operands {
     arithmetic how;
     int32_t weight_zero_point;
     int least_weight, weight_values; /* the integer weights' range; all of int8 if they are 0 */
+    bool non_negative;               /* the input's zero point is 0, as after a Relu */
     bool sparse;                     /* most stretches of each filter are zeros */
     bool brightest;                  /* the input is 255 throughout */
 } operands;
@@ -40,6 +41,11 @@ static const qrt_quant *unit_scale(qrt_type type, int32_t zero_point)
     return arena_copy(test_arena, &q, sizeof q);
 }
 
+static int zero_point_of(operands o)
+{
+    return o.non_negative ? 0 : 100;
+}
+
 static tensor random_image(const geometry *m, operands o)
 {
     const int64_t shape[] = {m->image[0], m->image[1], m->image[2], m->image[3],
@@ -47,7 +53,7 @@ static tensor random_image(const geometry *m, operands o)
     if (o.how < BYTES)
         return o.how == FRACTIONS ? random_tensor(RANK, shape) : integers(QRT_F32, shape, -4, 9);
     /* With both ends of its range, the per-run scale is 1. */
-    const int least = o.how == PER_RUN ? -(int)test_random(256) : -100;
+    const int least = o.how == PER_RUN ? -(int)test_random(256) : -zero_point_of(o);
     const tensor x =
         integers(QRT_F32, shape, o.brightest ? least + 255 : least, o.brightest ? 1 : 256);
     element_set_real(x.data, QRT_F32, 0, least);
@@ -86,7 +92,8 @@ static graph *one_layer(const geometry *m, operands o)
                           dim_symbol(g->dims, "height"), dim_symbol(g->dims, "width"),
                           dim_constant(g->dims, m->groups * m->inputs)};
     const tensor weight = random_filter(m, o);
-    const qrt_quant *quants[CONV_INPUTS] = {o.how == PER_RUN ? &per_run : unit_scale(QRT_U8, 100),
+    const qrt_quant *quants[CONV_INPUTS] = {o.how == PER_RUN ? &per_run
+                                                             : unit_scale(QRT_U8, zero_point_of(o)),
                                             unit_scale(QRT_I8, o.weight_zero_point)};
     const node *conv = build_node(
         &b, OP_CONV,
@@ -137,10 +144,10 @@ static geometry random_geometry(void)
                   .dilations = {1}};
     if (kind == NARROW_GROUPS) {
         m.groups = 2 + test_random(20);
-        m.inputs = 1 << test_random(4);
-        m.outputs = 1 << test_random(4);
-    } else if (kind == DENSE && test_random(3) == 0) {
-        m.outputs = 1 + test_random(4);
+        m.inputs = 1 + test_random(8);
+        m.outputs = 1 + test_random(8);
+    } else if (kind == DENSE && test_random(2)) {
+        m.outputs = 1 + test_random(test_random(2) ? 2 : 8);
     }
     for (int axis = !has_depth; axis < AXES; axis++) {
         m.kernel[axis] = 1 + test_random(axis ? 4 : 3);
@@ -157,11 +164,12 @@ static geometry random_geometry(void)
 static void any_window_gives_exact_sums(void **state)
 {
     (void)state;
-    enum { TRIALS = 100 };
+    enum { TRIALS = 160 };
     static const arithmetic kinds[] = {WHOLE_FLOATS, BYTES, WHOLE_FLOATS, BYTES, PER_RUN};
     for (size_t trial = 0; trial < TRIALS; trial++) {
         const geometry m = random_geometry();
-        operands o = {kinds[trial % COUNT_OF(kinds)], .sparse = trial % 4 == 0};
+        operands o = {kinds[trial % COUNT_OF(kinds)], .sparse = trial % 4 == 0,
+                      .non_negative = test_random(2)};
         if (o.how >= BYTES && trial % 3 == 0)
             o.weight_zero_point = (int32_t)test_random(256) + INT8_MIN;
         check_layer(&m, o);
@@ -179,6 +187,8 @@ static void deep_layers_and_large_images_are_cut_into_slabs_and_blocks(void **st
         {{2, 1, 3, 150}, 70, 1, 1, {1, 3, 3}, {1, 1, 1}, {1, 1, 1}, {0, 1, 1, 0, 1, 1}},
         {{2, 1, 6, 71}, 100, 1, 1, {1, 3, 3}, {1, 2, 2}, {1, 1, 1}, {0, 0, 1, 0, 1, 1}},
         {{1, 1, 9, 90}, 20, 1, 1, {1, 5, 3}, {1, 2, 2}, {1, 1, 3}, {0, 2, 3, 0, 2, 3}},
+        {{1, 1, 9, 45}, 90, 1, 1, {1, 7, 7}, {1, 1, 1}, {1, 1, 1}, {0, 3, 3, 0, 3, 3}},
+        {{1, 2, 4, 16}, 37, 1, 1, {2, 5, 5}, {1, 2, 1}, {1, 1, 1}, {1, 2, 2, 0, 2, 1}},
         {{1, 1, 1, 9000}, 1, 1, 18, {1, 1, 2050}, {1, 1, 130}, {1, 1, 1}, {0, 0, 999, 0, 0, 999}},
         {{2, 1, 1, 700}, 1, 40, 1, {1, 1, 7}, {1, 1, 1}, {1, 1, 1}, {0, 0, 3, 0, 0, 3}},
     };
@@ -205,6 +215,8 @@ static void winograd_is_exact_in_int8_and_close_in_fp32(void **state)
                                     trial % 2 ? 32 : 60 + 4 * test_random(4), 30 + test_random(45));
         for (int axis = 1; axis < AXES; axis++) {
             m.pads[axis] = test_random(4);
+            m.dilations[axis] = trial < 4 ? 1 : 2 + (trial + axis) % 2;
+            m.image[1 + axis] += trial < 4 ? 0 : 9;
             m.pads[AXES + axis] = test_random(3);
         }
         m.image[1] = m.kernel[0] = 1 + (trial == 1);

@@ -15,6 +15,8 @@ enum {
 /* The common 3 x 3 window needs no slots: its weights and sums stay in registers. */
 enum { SMALL_SIDE = 3, SMALL_STACKS = (SMALL_SIDE + STACK_HEIGHT - 1) / STACK_HEIGHT };
 
+enum { MIDDLE_SLIDE = 5, WIDEST_SLIDE = 7 };
+
 /* The input rows of one stack, starting at some channel. A row in the padding has pitch 0. */
 typedef struct stack_source {
     const char *rows[STACK_HEIGHT];
@@ -46,6 +48,18 @@ INLINE void load_stacks(const stack_source *s, size_t x, size_t vectors, ints *t
     const char *from[STACK_HEIGHT];
     UNROLL (r, STACK_HEIGHT)
         from[r] = r < s->height ? s->rows[r] + x * s->pitches[r] : NULL;
+#ifdef HAS_STACK_GROUPS
+    /* load_stack_group gives what the loop below would for GROUP vectors, with fewer instructions.
+     */
+    _Static_assert(QUANTIZED_SLACK / QUANTIZED_BYTES >= GROUP_LANES, "it reads whole groups");
+    if (vectors > 1 && s->height > 1) {
+        ints group[GROUP];
+        load_stack_group(from, s->height, group);
+        UNROLL (v, vectors)
+            to[v] = group[v];
+        return;
+    }
+#endif
     UNROLL (v, vectors) {
         bits stack = {0};
         UNROLL (r, STACK_HEIGHT)
@@ -69,7 +83,7 @@ INLINE void fill_stacks(const depthwise_line *t, stack_source s, size_t vectors,
 
 INLINE void multiply_stacks(const depthwise_line *t, size_t column, size_t vectors)
 {
-    const size_t pixels = vectors > 2 ? 2 : DEPTHWISE_PIXELS, count = t->pixels;
+    const size_t pixels = vectors > 2 ? 2 : GROUP, count = t->pixels;
     const size_t steps = t->taps_across * t->stacks, pitch = t->pixel_slots * t->stacks * vectors;
     const size_t passes = t->passes;
     const char *panel = t->strip + column / LANES * passes * steps * STACK_WEIGHT_BYTES;
@@ -77,7 +91,7 @@ INLINE void multiply_stacks(const depthwise_line *t, size_t column, size_t vecto
     const ints *stacks = t->scratch;
     int32_t *to = t->sums + column;
     for (size_t pixel = 0; pixel < count; pixel += pixels, stacks += pixels * pitch) {
-        ints sums[DEPTHWISE_PIXELS][PANEL_VECTORS];
+        ints sums[GROUP][PANEL_VECTORS];
         UNROLL (p, pixels)
             UNROLL (v, vectors)
                 sums[p][v] = load_ints(start + v * LANES);
@@ -96,6 +110,53 @@ INLINE void multiply_stacks(const depthwise_line *t, size_t column, size_t vecto
             UNROLL (v, vectors)
                 store_ints(to + (pixel + p) * STRIP_COLUMNS + v * LANES, sums[p][v]);
     }
+}
+
+/* multiply_stacks for a stride of 1 and a constant number of `taps` across. The weights of a stack
+ * stay in registers, and each slot is loaded once for all the pixels that read it. */
+INLINE void slide_over_stacks(const depthwise_line *t, size_t column, size_t vectors, size_t taps)
+{
+    const size_t stacks = t->stacks, pitch = stacks * vectors, count = t->pixels;
+    const char *panel = t->strip + column / LANES * taps * stacks * STACK_WEIGHT_BYTES;
+    for (size_t v = 0; v < vectors; v++) {
+        const ints start = load_ints(t->start + column + v * LANES);
+        int32_t *to = t->sums + column + v * LANES;
+        for (size_t pixel = 0; pixel < count; pixel += DEPTHWISE_PIXELS) {
+            ints sums[DEPTHWISE_PIXELS], weights[WIDEST_SLIDE];
+            UNROLL (p, DEPTHWISE_PIXELS)
+                sums[p] = start;
+            for (size_t at = v; at < pitch; at += vectors) {
+                const ints *slot = (const ints *)t->scratch + pixel * pitch + at;
+                UNROLL (tap, taps)
+                    weights[tap] = load_weights(panel + (tap * pitch + at) * STACK_WEIGHT_BYTES);
+                UNROLL (x, DEPTHWISE_PIXELS + taps - 1) {
+                    UNROLL (p, DEPTHWISE_PIXELS)
+                        if (x >= p && x - p < taps)
+                            sums[p] = add_lane_products(sums[p], *slot, weights[x - p]);
+                    slot += pitch;
+                }
+            }
+            UNROLL (p, DEPTHWISE_PIXELS)
+                store_ints(to + (pixel + p) * STRIP_COLUMNS, sums[p]);
+        }
+    }
+}
+
+/* Returns false if the window is not one that slide_over_stacks is specialized for. */
+__attribute__((noinline)) static bool slide_common_window(const depthwise_line *t, size_t column,
+                                                          size_t vectors)
+{
+    if (t->pixel_slots != 1 || t->passes != 1)
+        return false;
+    if (t->taps_across == SMALL_SIDE)
+        slide_over_stacks(t, column, vectors, SMALL_SIDE);
+    else if (t->taps_across == MIDDLE_SLIDE)
+        slide_over_stacks(t, column, vectors, MIDDLE_SLIDE);
+    else if (t->taps_across == WIDEST_SLIDE)
+        slide_over_stacks(t, column, vectors, WIDEST_SLIDE);
+    else
+        return false;
+    return true;
 }
 
 /* ---- Three by three ---- */
@@ -165,11 +226,12 @@ INLINE void multiply_small(const depthwise_line *t, size_t column, size_t stride
 INLINE void multiply_line_panel(const depthwise_line *t, size_t column, size_t vectors)
 {
     const bool small = t->taps_down == SMALL_SIDE && t->taps_across == SMALL_SIDE && t->passes == 1;
-    UNROLL (stride, SMALL_SIDE) {
-        if (stride && small && t->pixel_slots == stride) {
-            multiply_small(t, column, stride, vectors);
-            return;
-        }
+    if (small && t->pixel_slots < SMALL_SIDE) {
+        if (t->pixel_slots == 1)
+            multiply_small(t, column, 1, vectors);
+        else
+            multiply_small(t, column, 2, vectors);
+        return;
     }
     for (size_t stack = 0; stack < t->stacks; stack++) {
         const size_t row = stack * STACK_HEIGHT, height = smaller(t->taps_down - row, STACK_HEIGHT);
@@ -178,7 +240,8 @@ INLINE void multiply_line_panel(const depthwise_line *t, size_t column, size_t v
                 fill_stacks(t, source_of_stack(t, column, row, r + 1), vectors,
                             (ints *)t->scratch + stack * vectors);
     }
-    multiply_stacks(t, column, vectors);
+    if (!slide_common_window(t, column, vectors))
+        multiply_stacks(t, column, vectors);
 }
 
 static void multiply_line(const depthwise_line *t)

@@ -41,6 +41,9 @@ INLINE void activate(const window_epilogue *e, floats *v, size_t count)
     } else if (e->activation == UNARY_HARD_SWISH) {
         UNROLL (g, count)
             v[g] = apply_unary(UNARY_HARD_SWISH, v[g]);
+    } else if (e->activation == UNARY_GELU) {
+        UNROLL (g, count)
+            v[g] = apply_unary(UNARY_GELU, v[g]);
     } else if (e->activation == UNARY_NONE) {
         UNROLL (g, count)
             v[g] = choose(v[g] < 0, v[g] * e->slope, v[g]);

@@ -69,6 +69,14 @@ typedef struct tile_place {
     size_t offset, last_lanes;
 } tile_place;
 
+INLINE bool all_are(const char *const *rows, size_t count, const char *source)
+{
+    UNROLL (r, count)
+        if (__builtin_expect(rows[r] != source, 1))
+            return false;
+    return true;
+}
+
 INLINE void add_runs(window_form f, const indirect_gemm *t, tile_place *place,
                      lane_sums sums[TILE_ROWS][PANEL_VECTORS])
 {
@@ -83,13 +91,19 @@ INLINE void add_runs(window_form f, const indirect_gemm *t, tile_place *place,
         UNROLL (r, f.rows)
             rows[r] = sources[r];
         sources += t->source_stride;
+        /* In a small image, or with a large dilation, many taps read only padding. */
+        if (!f.depthwise && f.vectors > 1 && all_are(rows, f.rows, t->zeros)) {
+            b += t->steps * f.vectors * weight_bytes(f);
+            continue;
+        }
         size_t at = start;
         do {
             if (f.depthwise) {
                 add_depthwise_step(f, rows, at, last_lanes, b, sums);
             } else {
-                /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
-                __builtin_prefetch((const void *)prefetch, 0, LOCALITY_L2);
+                /* A tile of one vector is limited by its loads, so it does not prefetch. */
+                if (f.vectors > 1) /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is never read */
+                    __builtin_prefetch((const void *)prefetch, 0, LOCALITY_L2);
                 add_dense_step(f, rows, at, b, sums);
             }
             prefetch += prefetch_stride;

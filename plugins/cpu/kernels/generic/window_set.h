@@ -7,13 +7,16 @@
  * A set with FAST_INT16 that stores quantized values as bytes also defines:
  *
  *   ints load_quantized_pairs(const char *from)        loads 2 * LANES quantized values as int16,
- *                                                      each four in the order 0, 2, 1, 3 */
+ *                                                      each four in the order 0, 2, 1, 3
+ *
+ * A set may define HAS_STACK_GROUPS, and then load_stack_group as depthwise.h describes. */
 #ifndef QRT_CPU_WINDOW_SET_H
 #define QRT_CPU_WINDOW_SET_H
 
 #include "kernels/generic/depthwise.h"
 #include "kernels/generic/window_copy.h"
 #include "kernels/generic/window_epilogue.h"
+#include "kernels/generic/window_gathered.h"
 #include "kernels/generic/window_loops.h"
 #include "kernels/generic/window_pixels.h"
 #include "kernels/generic/winograd.h"
@@ -22,6 +25,7 @@ const window_kernels WINDOWS = {
     .lanes = LANES,
     .multiply = multiply_windows,
     .multiply_depthwise = multiply_depthwise,
+    .multiply_gathered = multiply_gathered,
     .multiply_line = multiply_line,
     .winograd = &winograd,
     .finish = finish_windows,

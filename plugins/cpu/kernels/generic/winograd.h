@@ -119,6 +119,14 @@ static void transform_weights(const slab_product *p, const slab_weights *from)
 
 /* ---- The products ---- */
 
+/* The sums wrap around, which the signed addition of a set without VNNI may not do. */
+INLINE ints add_wrapping_products(ints sums, ints a, ints b)
+{
+    if (QUANTIZED_BYTES == 1)
+        return add_products(TILE_INT16, sums, a, b);
+    return plus(TERM_INT32, sums, 1, add_products(TILE_INT16, (ints){0}, a, b));
+}
+
 INLINE void multiply_squares(window_form f, const slab_product *p, const char *a, const ints *b,
                              ints *to)
 {
@@ -137,7 +145,7 @@ INLINE void multiply_squares(window_form f, const slab_product *p, const char *a
             UNROLL (v, f.vectors) {
                 lane_sums *s = &sums[r][v];
                 if (f.integers)
-                    s->whole = add_products(TILE_INT16, s->whole, pair + (ints){0}, b[v]);
+                    s->whole = add_wrapping_products(s->whole, pair + (ints){0}, b[v]);
                 else
                     s->real = add_float_products(s->real, splat(element), load(b + v));
             }

@@ -59,11 +59,50 @@ const char *claim_convolution(const qrt_node *node)
 
 /* ---- The GEMM ---- */
 
-static void lay_out(const lowering *l, convolution *c, const qrt_node *node,
-                    const kernel_set *kernels)
+/* Gathers the groups of a layer that is otherwise laid out, if each vector's inputs fit a vector.
+ */
+static void gather_groups(lowering *l, convolution *c)
+{
+    convolution joined = *c;
+    joined.groups = 1;
+    joined.group_outputs = all_columns(c);
+    joined.group_strips = divide_up(joined.group_outputs, STRIP_COLUMNS);
+    int32_t *steps = lower_alloc(l, packed_columns(&joined) * sizeof *steps);
+    int32_t reach = 0;
+    for (size_t i = 0; steps && i < packed_columns(&joined); i++) {
+        const size_t first =
+            first_channel(c, source_column(&joined, smaller(i, all_columns(c) - 1)));
+        const size_t length = first % c->step_depth + c->group_inputs;
+        joined.run_steps = larger(joined.run_steps, divide_up(length, c->step_depth));
+        steps[i] = (int32_t)(first / c->step_depth);
+        const int32_t distance = steps[i] - steps[i - i % c->lanes];
+        if (distance < 0)
+            return;
+        reach = distance > reach ? distance : reach;
+    }
+    joined.column_steps = steps;
+    if (steps && (size_t)reach + joined.run_steps <= c->lanes)
+        *c = joined;
+}
+
+/* An FP32 layer is not folded, since an infinity times a zero weight would spoil other pixels. */
+static size_t choose_fold(const convolution *c, const qrt_node *node)
 {
     const window_axis *across = &c->window.axes[ACROSS];
-    const size_t outputs = fixed_width(node->outputs[0]);
+    const bool can = c->input.is_quantized && c->interleaving.node_count == 0 &&
+                     !qrt_node_input(node, RESIDUAL) && qrt_node_int(node, "group", 1) == 1 &&
+                     across->dilation == 1 && across->stride <= across->size;
+    return can ? larger(c->lanes / (size_t)c->weight->shape[0], 1) : 1;
+}
+
+static void lay_out(lowering *l, convolution *c, const qrt_node *node, const kernel_set *kernels)
+{
+    c->lanes = kernels->windows->lanes;
+    c->fold = choose_fold(c, node);
+    if (c->fold > 1)
+        c->interleaving.phases = c->interleaving.factors[ACROSS] = c->fold;
+    const window_axis folded = folded_axis(c, c->window.axes[ACROSS]), *across = &folded;
+    const size_t outputs = c->fold * fixed_width(node->outputs[0]);
     c->group_inputs = (size_t)c->weight->shape[1];
     const size_t groups = (size_t)qrt_node_int(node, "group", 1);
     const bool grouped = groups > 1;
@@ -76,17 +115,21 @@ static void lay_out(const lowering *l, convolution *c, const qrt_node *node,
     c->groups = c->depthwise ? phases : groups;
     c->group_outputs = outputs / c->groups;
     c->group_strips = divide_up(c->group_outputs, STRIP_COLUMNS);
-    c->lanes = kernels->windows->lanes;
 
     c->stacked = c->depthwise && c->input.is_quantized;
     const size_t run_taps = c->stacked ? window_rows(&c->window) : c->merged ? across->size : 1;
     c->passes = c->input.is_quantized ? weight_passes(l, c->weight) : 1;
-    c->runs = c->passes * weight_taps(c->weight) / run_taps;
+    c->runs = c->passes * window_rows(&c->window) * across->size / run_taps;
     c->run_length = run_taps * c->group_inputs;
     c->step_depth = STEP_BYTES / c->input.element_bytes;
     c->run_steps = divide_up(c->run_length, c->step_depth);
     c->block_rows = convolution_block_rows(c);
-    c->suits_winograd = c->weight->constant && has_winograd_shape(c, kernels);
+    /* Another tool's quantized model must round as it does there, also in its FP32 layers. */
+    const bool stays_direct =
+        c->weight->quant && !c->input.is_quantized && l->program->partition->exact;
+    c->suits_winograd = c->weight->constant && !stays_direct && has_winograd_shape(c, kernels);
+    if (grouped && !c->depthwise && 2 * c->group_outputs <= c->lanes)
+        gather_groups(l, c);
 }
 
 static void allocate_tables(lowering *l, convolution *c)
@@ -175,10 +218,18 @@ static void lower_result(lowering *l, convolution *c, const qrt_node *node)
     else if (added && added->buffer != x->buffer && fixed_width(y) % c->lanes == 0 &&
              qrt_node_int(node, "group", 1) == 1)
         lower_quantized_in_place(l, added, y);
-    c->output =
-        c->interleaving.node_count
-            ? lower_output(l, y, fixed_width(node->outputs[0]) / c->interleaving.phases, false)
-            : lower_output_and_tail(l, y, &c->tail);
+    /* A tail needs blocks of consecutive pixels. */
+    const bool spaced = c->suits_winograd && c->window.axes[ACROSS].dilation > 1;
+    c->output = is_stored_plainly(c) && !spaced
+                    ? lower_output_and_tail(l, y, &c->tail)
+                    : lower_output(l, y, all_columns(c) / c->interleaving.phases, false);
+}
+
+static const char *kernel_name(const convolution *c)
+{
+    if (c->depthwise || c->column_steps)
+        return c->depthwise ? "conv_depthwise" : "conv_gathered";
+    return c->suits_winograd ? "conv_3x3" : "conv_direct";
 }
 
 bool lower_convolution(lowering *l, const qrt_node *node)
@@ -200,6 +251,7 @@ bool lower_convolution(lowering *l, const qrt_node *node)
     lower_keep_alive(l, c->input.slot);
     lower_result(l, c, node);
     plan_epilogue(l, c, node, &residual);
+    join_phases(l, c);
     if (c->weight->constant) {
         *(l->last_convolution ? &l->last_convolution->next : &l->first_convolution) = c;
         l->last_convolution = c;
@@ -208,9 +260,7 @@ bool lower_convolution(lowering *l, const qrt_node *node)
                          .scratch_bytes = convolution_scratch,
                          .data = c,
                          .node_count = 1 + c->interleaving.node_count + tail_nodes(c->tail),
-                         .kernel = c->depthwise        ? "conv_depthwise"
-                                   : c->suits_winograd ? "conv_3x3"
-                                                       : "conv_direct",
+                         .kernel = kernel_name(c),
                          .precision = c->input.is_quantized ? "int8" : "fp32"});
     return true;
 }

@@ -6,6 +6,12 @@
  * for each phase of its interleaving. An INT8 depthwise layer is `stacked` (see depthwise_line),
  * and a run of its weights is a column of taps.
  *
+ * Groups that would leave half a vector of columns empty are "gathered": they are packed side by
+ * side as one group, and each column reads its own part of the run.
+ *
+ * An INT8 layer with that few columns in all is "folded": one row of the GEMM gives several
+ * neighbouring pixels, from a window that covers all of theirs. They are stored as phases.
+ *
  * An integer weight minus its zero point may not fit int8. It is then split into a sum of two or
  * three int8 terms, and all the runs are repeated for each term: one "pass" per term.
  *
@@ -29,6 +35,7 @@ typedef struct interleaving {
     bool phase_is_minor;          /* the file orders the columns by channel, and then by phase */
     const qrt_operand *uncropped; /* the first Slice's input, or NULL */
     const qrt_operand *result;
+    bool joined; /* the phases along a line are adjacent in memory, and are stored as one */
     size_t starts[IMAGE_AXES]; /* of the Slices */
 } interleaving;
 
@@ -47,6 +54,8 @@ typedef struct convolution {
     bool depthwise, merged, stacked;
     bool suits_winograd; /* from packing on, this also covers the weights' values */
     size_t groups, group_inputs, group_outputs;
+    const int32_t *column_steps; /* as in indirect_gemm if the layer is gathered; else NULL */
+    size_t fold;                 /* the pixels in a row of the GEMM */
     interleaving interleaving;
     run_operands late;
 
@@ -69,7 +78,7 @@ typedef struct convolution {
 
 typedef struct strip {
     size_t group;
-    size_t column, columns; /* among the Conv's channels, in packed order */
+    size_t column, columns; /* among the GEMM's columns */
     char *weights;
     size_t bytes;
     index_range *live;
@@ -127,6 +136,22 @@ static inline float weight_scale(const qrt_operand *weight, size_t column)
     return weight->quant->scales[weight->quant->granularity == QRT_PER_CHANNEL ? column : 0];
 }
 
+/* The window's last axis as the GEMM slides along it. */
+static inline window_axis folded_axis(const convolution *c, window_axis across)
+{
+    across.size += (c->fold - 1) * across.stride;
+    across.stride *= c->fold;
+    across.output = c->fold > 1 ? divide_up(across.output, c->fold) : across.output;
+    return across;
+}
+
+/* The first input channel that the node's output channel `column` reads. */
+static inline size_t first_channel(const convolution *c, size_t column)
+{
+    const size_t groups = fixed_width(c->window.x) / c->group_inputs;
+    return column * groups / (size_t)c->weight->shape[0] * c->group_inputs;
+}
+
 /* ---- pack.c ---- */
 
 /* Returns the number of passes that these integer weights need. */
@@ -146,14 +171,24 @@ void pack_bias(const convolution *c, const void *bias, float *to);
 /* Looks for an interleaving among the nodes after `conv`, which is the next node to lower. */
 interleaving find_interleaving(const lowering *l, const qrt_node *conv);
 
+/* Sets `joined` if it can, once the layer has its output. */
+void join_phases(lowering *l, convolution *c);
+
 /* The node's output channel that is packed as `column`. */
 size_t source_column(const convolution *c, size_t column);
+
+/* Whether row r and column c of the GEMM are pixel r and channel c of the result. */
+static inline bool is_stored_plainly(const convolution *c)
+{
+    return c->interleaving.node_count == 0 && c->fold == 1;
+}
 
 /* One thread's access to a layer's output in one run. */
 typedef struct conv_output {
     const convolution *layer;
     const worker *worker;
-    const window *opened;
+    const window *opened; /* folded */
+    size_t line_pixels;   /* of the image that is stored, before any cropping */
     window_epilogue epilogue;
     tail_queue *queue; /* to flush at the end of each item */
 } conv_output;
@@ -161,6 +196,10 @@ typedef struct conv_output {
 /* Applies the epilogue to the sums of some pixels and packed columns, and stores the results. */
 void store_sums(const conv_output *o, const int32_t *sums, size_t row, size_t rows, size_t column,
                 size_t columns);
+
+/* Likewise for pixels that are `pitch` apart, of a layer that is stored plainly and has no tail. */
+void store_spaced_sums(const conv_output *o, const int32_t *sums, size_t row, size_t rows,
+                       size_t pitch, size_t column, size_t columns);
 
 /* ---- run_operands.c ---- */
 

@@ -8,7 +8,7 @@ enum { MOST_POINTER_BYTES = 128 << 10, MOST_PATCH_BYTES = 512 << 10 };
 static size_t patch_bytes(const convolution *c)
 {
     const window_axis *across = &c->window.axes[ACROSS];
-    const bool padded = c->window.same || across->before || across->after;
+    const bool padded = c->window.same || across->before || across->after || c->fold > 1;
     return c->merged && padded ? c->run_steps * STEP_BYTES : 0;
 }
 

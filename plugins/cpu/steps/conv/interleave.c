@@ -79,6 +79,21 @@ interleaving find_interleaving(const lowering *l, const qrt_node *conv)
     return found;
 }
 
+void join_phases(lowering *l, convolution *c)
+{
+    quantizer *q = &c->output.quantizer;
+    const size_t width = c->output.width, count = width * c->interleaving.factors[ACROSS];
+    const size_t bytes = l->program->device->isa.kernels->tiles->quantized_bytes;
+    if (is_stored_plainly(c) || c->interleaving.uncropped || c->groups > 1 || l->out_of_memory ||
+        (c->output.quantized && q->stride != width * bytes))
+        return;
+    c->interleaving.joined = true;
+    float *repeated = c->output.quantized ? lower_floats(l, NULL, count, 0) : NULL;
+    for (size_t i = 0; repeated && i < count; i++)
+        repeated[i] = q->multipliers[i % width];
+    q->multipliers = repeated;
+}
+
 /* Where a packed column goes. Within a "span" of columns, those of each phase are together. */
 typedef struct column_place {
     size_t phase, channel;
@@ -95,6 +110,8 @@ static column_place place_of(const convolution *c, size_t column)
 
 size_t source_column(const convolution *c, size_t column)
 {
+    if (c->fold > 1)
+        return place_of(c, column).channel;
     if (!c->interleaving.phase_is_minor)
         return column;
     const column_place place = place_of(c, column);
@@ -130,64 +147,115 @@ static pixel_series crop(const conv_output *o, pixel_series s, size_t pitch)
     return s;
 }
 
-/* The index, in the interleaved image, of one phase of the Conv's pixel `row`. */
-static size_t interleaved_pixel(const conv_output *o, size_t row, size_t phase)
+/* The index, in the interleaved image, of the first phase of the Conv's pixel `x` of `line`. */
+static size_t interleaved_pixel(const conv_output *o, output_line line, size_t x)
 {
     const size_t *factors = o->layer->interleaving.factors;
     const window_axis *axes = o->opened->axes;
-    size_t pixel = 0, inner = 1;
-    for (size_t i = IMAGE_AXES; i--;) {
-        pixel += (row % axes[i].output * factors[i] + phase % factors[i]) * inner;
-        inner *= axes[i].output * factors[i];
-        row /= axes[i].output;
-        phase /= factors[i];
-    }
-    return pixel + row * inner;
+    const size_t plane = (line.sample * axes[DEEP].output + line.z) * factors[DEEP];
+    const size_t row = (plane * axes[DOWN].output + line.y) * factors[DOWN];
+    return row * o->line_pixels + x * factors[ACROSS];
+}
+
+/* The distance from a pixel's first phase to `phase`, in the interleaved image. */
+static size_t phase_offset(const conv_output *o, size_t phase)
+{
+    const size_t *factors = o->layer->interleaving.factors;
+    const window_axis *axes = o->opened->axes;
+    const size_t lines = phase / factors[ACROSS];
+    const size_t planes = lines < factors[DOWN] ? 0 : lines / factors[DOWN];
+    const size_t row = lines + planes * (axes[DOWN].output - 1) * factors[DOWN];
+    return row * o->line_pixels + phase % factors[ACROSS];
+}
+
+/* The epilogue whose row r is pixel `first + r * pitch`. */
+static window_epilogue spaced_epilogue(window_epilogue e, size_t first, size_t pitch)
+{
+    sink *to = &e.sink;
+    e.residual = e.residual ? e.residual + first * e.residual_stride : NULL;
+    to->values = to->values ? to->values + first * to->width : NULL;
+    to->quantized = to->quantized ? to->quantized + first * to->quantizer.stride : NULL;
+    e.residual_stride *= pitch;
+    to->width *= pitch;
+    to->quantizer.stride *= pitch;
+    return e;
+}
+
+void store_spaced_sums(const conv_output *o, const int32_t *sums, size_t row, size_t rows,
+                       size_t pitch, size_t column, size_t columns)
+{
+    const window_epilogue e = spaced_epilogue(o->epilogue, row, pitch);
+    o->worker->kernels->windows->finish(&e, sums, 0, rows, column, columns);
 }
 
 /* `place.together` columns from `column` on are stored, for the pixels of `s`. */
 static void store_series(const conv_output *o, const int32_t *sums, pixel_series s, size_t column,
                          column_place place)
 {
-    const size_t pitch = o->layer->interleaving.factors[ACROSS];
-    window_epilogue e = o->epilogue;
-    sink *to = &e.sink;
+    window_epilogue e =
+        spaced_epilogue(o->epilogue, s.first, o->layer->interleaving.factors[ACROSS]);
     e.bias += column - place.channel;
     e.scales = e.scales ? e.scales + (column - place.channel) : NULL;
-    to->values = to->values ? to->values + s.first * to->width : NULL;
-    to->quantized = to->quantized ? to->quantized + s.first * to->quantizer.stride : NULL;
-    to->width *= pitch;
-    to->quantizer.stride *= pitch;
     o->worker->kernels->windows->finish(&e, sums, 0, s.count, place.channel, place.together);
 }
 
-static void store_phase(const conv_output *o, const int32_t *sums, size_t row, size_t rows,
-                        size_t column, column_place place)
+static void store_phase(const conv_output *o, const int32_t *sums, pixel_series all, size_t column,
+                        column_place place)
 {
     const interleaving *in = &o->layer->interleaving;
-    const size_t width = o->opened->axes[ACROSS].output;
-    for (size_t done = 0; done < rows;) {
-        pixel_series s = {interleaved_pixel(o, row + done, place.phase),
-                          smaller(rows - done, width - (row + done) % width), true};
-        if (in->uncropped)
-            s = crop(o, s, in->factors[ACROSS]);
+    all.first += phase_offset(o, place.phase);
+    while (all.count) {
+        const pixel_series s = in->uncropped ? crop(o, all, in->factors[ACROSS]) : all;
         if (s.kept)
-            store_series(o, sums + done * STRIP_COLUMNS, s, column, place);
-        done += s.count;
+            store_series(o, sums, s, column, place);
+        sums += s.count * STRIP_COLUMNS;
+        all.first += s.count * in->factors[ACROSS];
+        all.count -= s.count;
+    }
+}
+
+/* As place_of, but joined phases count as further channels of the first. */
+static column_place stored_place(const convolution *c, size_t column)
+{
+    if (!c->interleaving.joined)
+        return place_of(c, column);
+    const size_t pitch = c->interleaving.factors[ACROSS], channels = pitch * c->output.width;
+    return (column_place){column / channels * pitch, column % channels,
+                          channels - column % channels};
+}
+
+static void store_line(const conv_output *o, const int32_t *sums, pixel_series s, size_t column,
+                       size_t columns)
+{
+    for (size_t done = 0; done < columns;) {
+        column_place place = stored_place(o->layer, column + done);
+        place.together = smaller(place.together, columns - done);
+        store_phase(o, sums + done, s, column + done, place);
+        done += place.together;
     }
 }
 
 void store_sums(const conv_output *o, const int32_t *sums, size_t row, size_t rows, size_t column,
                 size_t columns)
 {
-    if (!o->layer->interleaving.node_count) {
+    const convolution *c = o->layer;
+    if (is_stored_plainly(c)) {
         finish_with_tail(o->queue, &o->epilogue, sums, &(tail_block){row, rows, column, columns});
         return;
     }
-    for (size_t done = 0; done < columns;) {
-        column_place place = place_of(o->layer, column + done);
-        place.together = smaller(place.together, columns - done);
-        store_phase(o, sums + done, row, rows, column + done, place);
-        done += place.together;
+    const size_t width = o->opened->axes[ACROSS].output, left_over = o->line_pixels % c->fold;
+    output_line line = line_at(o->opened, row / width);
+    for (size_t x = row % width; rows; x = 0, advance_line(o->opened, &line)) {
+        const size_t count = smaller(rows, width - x);
+        /* The last row of a folded line may have only some of its pixels. */
+        const size_t whole = count - (left_over && x + count == width);
+        store_line(o, sums, (pixel_series){interleaved_pixel(o, line, x), whole, true}, column,
+                   columns);
+        if (whole < count)
+            store_line(o, sums + whole * STRIP_COLUMNS,
+                       (pixel_series){interleaved_pixel(o, line, x + whole), 1, true}, column,
+                       left_over * c->output.width);
+        sums += count * STRIP_COLUMNS;
+        rows -= count;
     }
 }

@@ -55,11 +55,14 @@ size_t weight_passes(const lowering *l, const qrt_operand *weight)
     size_t passes = 1;
     for (size_t column = 0; source && column < (size_t)weight->shape[0]; column++) {
         const integer_column from = integers_of(weight, source, column);
-        for (size_t i = 0; from.zero_point && i < length; i++) {
+        int32_t least = 0, greatest = 0;
+        for (size_t i = 0; i < length; i++) {
             const int32_t centred = centred_at(&from, i);
-            passes = larger(passes, centred < 0 ? divide_up((size_t)-centred, -INT8_MIN)
-                                                : divide_up((size_t)centred, INT8_MAX));
+            least = centred < least ? centred : least;
+            greatest = centred > greatest ? centred : greatest;
         }
+        passes = larger(passes, larger(divide_up((size_t)-least, -INT8_MIN),
+                                       divide_up((size_t)greatest, INT8_MAX)));
     }
     weight_reader_release(&reader);
     return passes;
@@ -75,6 +78,7 @@ typedef struct packed_column {
     const convolution *layer;
     const void *source; /* all of the layer's weights */
     size_t column, taps, run_taps;
+    size_t first_tap; /* where the column's window starts in each row of a folded one */
     char *first_step;
     size_t step_bytes; /* from one k-step to the next */
 } packed_column;
@@ -86,12 +90,16 @@ static int32_t pack_integers(const packed_column *p)
     const integer_column from = integers_of(c->weight, p->source, p->column);
     const size_t inputs = c->group_inputs, taps = p->taps, step_bytes = p->step_bytes;
     const size_t shift = c->step_depth == STEP_BYTES ? 2 : 1, mask = c->step_depth - 1;
+    const size_t width = c->window.axes[ACROSS].size;
+    const size_t widening = folded_axis(c, c->window.axes[ACROSS]).size - width;
+    const size_t lead = c->column_steps ? first_channel(c, p->column) & mask : 0;
     int32_t sum = 0;
     for (size_t pass = 0; pass < c->passes; pass++) {
         for (size_t tap = 0; tap < taps; tap++) {
-            const size_t run = (pass * taps + tap) / p->run_taps;
+            const size_t folded = tap + tap / width * widening + p->first_tap;
+            const size_t run = pass * (c->runs / c->passes) + folded / p->run_taps;
             char *to = p->first_step + run * c->run_steps * step_bytes;
-            size_t place = tap % p->run_taps * inputs;
+            size_t place = lead + folded % p->run_taps * inputs;
             const size_t source =
                 c->stacked ? tap % p->run_taps * (taps / p->run_taps) + tap / p->run_taps : tap;
             for (size_t i = 0; i < inputs; i++, place++) {
@@ -171,6 +179,8 @@ void pack_strip(const convolution *c, const void *source, strip s, const tile_se
             .column = source_column(c, s.column + lane),
             .taps = column_length(c->weight) / c->group_inputs,
             .run_taps = c->run_length / c->group_inputs,
+            .first_tap =
+                c->fold > 1 ? lane / (s.columns / c->fold) * c->window.axes[ACROSS].stride : 0,
             .first_step = s.weights + panel * column_bytes(c) + (lane - panel) * lane_bytes(c),
             .step_bytes = smaller(width - panel, panel_columns) * lane_bytes(c)};
         if (c->input.is_quantized)
@@ -234,7 +244,7 @@ static void pack_layer(convolution *c, const void *source, const tile_set *tiles
     fault_in(c->weights, packed_bytes(c));
     for (size_t i = 0; i < c->groups * c->group_strips; i++) {
         pack_strip(c, source, strip_at(c, i), tiles);
-        if (!c->depthwise)
+        if (!c->depthwise && !c->column_steps)
             find_live_steps(c, strip_at(c, i), tiles->panel_columns);
     }
     if (c->suits_winograd)

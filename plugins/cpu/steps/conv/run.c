@@ -4,16 +4,24 @@
 #include "steps/conv/convolution.h"
 
 enum {
-    BLOCK_ROWS = 34 * TILE_ROWS, /* at most */
+    BLOCK_ROWS = 34 * TILE_ROWS, /* at most, in a layer of full strips */
     K_BLOCK_BYTES = 192 << 10,   /* at most */
     BATCH_ROWS = 4 * TILE_ROWS,  /* rows per epilogue call, so that their sums stay in L1 */
     FETCH_ROWS = 8,              /* fetching a strip takes about as long as multiplying these */
+    FEW_RUNS = 3,                /* with more, a longer block's indirection buffer would leave L1 */
     EXTRA_BLOCKS = 8             /* larger block counts to try, for an even load */
 };
 
+/* Fewer columns leave room in the cache for more rows, which spreads the cost of each call. */
+static size_t narrowness(size_t columns)
+{
+    return larger(STRIP_COLUMNS / round_up(columns, CACHE_LINE / sizeof(int32_t)), 1);
+}
+
 size_t convolution_block_rows(const convolution *c)
 {
-    return c->stacked ? BLOCK_ROWS : smaller(indirection_rows(c), BLOCK_ROWS);
+    const size_t rows = BLOCK_ROWS * (c->runs <= FEW_RUNS ? narrowness(c->group_outputs) : 1);
+    return c->stacked ? rows : smaller(indirection_rows(c), rows);
 }
 
 static size_t sums_bytes(const convolution *c)
@@ -34,15 +42,39 @@ size_t convolution_scratch(const step *s, const kernel_set *kernels, const int64
     return larger(sums_bytes(c) + table, winograd_scratch(c, kernels, capacity));
 }
 
+/* A 1 x 1 Conv with no stride or padding treats the whole batch as one line. */
+static window as_long_lines(window opened)
+{
+    for (const window_axis *s = opened.axes; s < opened.axes + IMAGE_AXES; s++)
+        if (s->size != 1 || s->stride != 1 || s->before || s->after)
+            return opened;
+    opened.axes[ACROSS].input = opened.axes[ACROSS].output = output_pixels(&opened);
+    opened.samples = 1;
+    for (window_axis *s = opened.axes; s < opened.axes + ACROSS; s++)
+        s->input = s->output = 1;
+    return opened;
+}
+
+/* The window whose output pixels are the rows of the GEMM. */
+static window open_rows(const convolution *c, const worker *w, size_t *line_pixels)
+{
+    window opened = open_window(&c->window, w);
+    if (!c->interleaving.node_count)
+        opened = as_long_lines(opened);
+    window_axis *across = &opened.axes[ACROSS];
+    *line_pixels = across->output * (c->fold > 1 ? 1 : c->interleaving.factors[ACROSS]);
+    *across = folded_axis(c, *across);
+    return opened;
+}
+
 /* ---- Sharing the work ---- */
 
 typedef struct work_split {
     size_t rows, strips, blocks, items;
 } work_split;
 
-static work_split divide_work(const convolution *c, const worker *w)
+static work_split divide_work(const convolution *c, const worker *w, size_t rows)
 {
-    const size_t rows = extent(w, c->window.y->count) / all_columns(c);
     const size_t strips = c->groups * c->group_strips, fewest = divide_up(rows, c->block_rows);
     size_t best = fewest, least_cost = SIZE_MAX;
     for (size_t blocks = fewest; rows && blocks <= smaller(fewest + EXTRA_BLOCKS, rows); blocks++) {
@@ -78,7 +110,8 @@ static k_block k_block_after(const convolution *c, const worker *w, const work_s
         return first_k_block(c, (item + 1) % d->strips);
     if (!c->next)
         return (k_block){c->weights, 0};
-    const work_split next = divide_work(c->next, w);
+    const size_t rows = extent(w, c->next->window.y->count) / all_columns(c->next);
+    const work_split next = divide_work(c->next, w, rows);
     return first_k_block(c->next, part_start(next.items, w->threads, w->thread) % next.strips);
 }
 
@@ -109,7 +142,7 @@ static void prefetch_epilogue(const item *it, size_t row, size_t rows)
 {
     const window_epilogue *e = &it->output.epilogue;
     const size_t stride = e->sink.quantizer.stride;
-    if (!e->sink.quantized || stride <= CACHE_LINE || it->layer->interleaving.node_count)
+    if (!e->sink.quantized || stride <= CACHE_LINE || !is_stored_plainly(it->layer))
         return;
     const uint8_t *quantized =
         e->sink.quantized + it->strip.column * it->kernels->tiles->quantized_bytes;
@@ -122,16 +155,18 @@ static void prefetch_epilogue(const item *it, size_t row, size_t rows)
 static void multiply_k_block(const item *it, indirect_gemm t, bool resumes, bool last, k_block next)
 {
     const window_kernels *k = it->kernels->windows;
-    void (*const multiply)(const indirect_gemm *) =
-        it->layer->depthwise ? k->multiply_depthwise : k->multiply;
+    void (*const multiply)(const indirect_gemm *) = it->layer->depthwise ? k->multiply_depthwise
+                                                    : t.column_steps     ? k->multiply_gathered
+                                                                         : k->multiply;
     const size_t tile_steps =
         t.runs * t.steps * divide_up(t.columns, it->kernels->tiles->panel_columns);
     const size_t all_steps = larger(divide_up(it->rows, TILE_ROWS) * tile_steps, 1);
+    const size_t batch = BATCH_ROWS * narrowness(t.columns);
     t.prefetch = (uintptr_t)next.weights;
     t.prefetch_stride = smaller(divide_up(next.bytes, all_steps), CACHE_LINE);
     t.start_stride = resumes ? STRIP_COLUMNS : 0;
     for (size_t done = 0; done < it->rows; done += t.rows) {
-        t.rows = it->rows - done < 2 * BATCH_ROWS ? it->rows - done : BATCH_ROWS;
+        t.rows = it->rows - done < batch + BATCH_ROWS ? it->rows - done : batch;
         t.sums = it->sums + (last && !resumes ? 0 : done * STRIP_COLUMNS);
         t.start = resumes ? t.sums : it->strip.start;
         if (last)
@@ -140,7 +175,7 @@ static void multiply_k_block(const item *it, indirect_gemm t, bool resumes, bool
         if (last)
             store_sums(&it->output, t.sums, it->row + done, t.rows, it->strip.column, t.columns);
         t.sources += t.rows;
-        t.prefetch += BATCH_ROWS / TILE_ROWS * tile_steps * t.prefetch_stride;
+        t.prefetch += batch / TILE_ROWS * tile_steps * t.prefetch_stride;
     }
 }
 
@@ -168,19 +203,25 @@ static index_range next_k_block(const item *it, size_t from, size_t most_runs, s
     return (index_range){0, 0};
 }
 
-/* A depthwise strip is a single k-block. */
+/* A depthwise or gathered strip is a single k-block. */
 static void multiply_strip(const item *it, k_block after)
 {
     const convolution *c = it->layer;
     const size_t strip_steps = c->runs * c->run_steps, step_bytes = it->strip.bytes / strip_steps;
-    const size_t k_blocks = c->depthwise ? 1 : divide_up(it->strip.bytes, K_BLOCK_BYTES);
+    const size_t k_blocks =
+        c->depthwise || c->column_steps ? 1 : divide_up(it->strip.bytes, K_BLOCK_BYTES);
     const size_t most_runs = divide_up(c->runs, k_blocks);
     const size_t most_steps = divide_up(c->run_steps, divide_up(k_blocks, c->runs));
+    const bool pads_with_zeros =
+        !c->input.is_quantized || c->input.zero_point == it->kernels->tiles->quantized_offset;
     indirect_gemm t = {.integers = c->input.is_quantized,
                        .columns = it->strip.columns,
                        .source_stride = table_stride(c),
+                       .zeros = pads_with_zeros ? c->padding : NULL,
                        .strip = it->strip.weights,
-                       .strip_steps = strip_steps};
+                       .strip_steps = strip_steps,
+                       .column_steps = c->column_steps ? c->column_steps + it->strip.column : NULL,
+                       .pixel_steps = fixed_width(c->window.x)};
     index_range now = next_k_block(it, 0, most_runs, most_steps);
     now.end = larger(now.end, 1); /* a strip of zeros still has its epilogue */
     for (bool resumes = false; now.end; resumes = true) {
@@ -213,35 +254,23 @@ static void multiply_stacked(const item *it, const worker *w, const window *open
     }
 }
 
-/* A 1 x 1 Conv with no stride or padding treats the whole batch as one line. */
-static window as_long_lines(window opened)
-{
-    for (const window_axis *s = opened.axes; s < opened.axes + IMAGE_AXES; s++)
-        if (s->size != 1 || s->stride != 1 || s->before || s->after)
-            return opened;
-    opened.axes[ACROSS].input = opened.axes[ACROSS].output = output_pixels(&opened);
-    opened.samples = 1;
-    for (window_axis *s = opened.axes; s < opened.axes + ACROSS; s++)
-        s->input = s->output = 1;
-    return opened;
-}
-
 void run_convolution(const step *s, worker *w)
 {
     const convolution layer = with_run_operands(s->data, w), *c = &layer;
-    const window image = open_window(&c->window, w), opened = as_long_lines(image);
+    size_t line_pixels;
+    const window opened = open_rows(c, w, &line_pixels);
     tail_queue queue;
     start_tail_queue(&queue, c->tail, w);
     item it = {.layer = c,
                .kernels = w->kernels,
-               .output = {c, w, &image, c->epilogue, &queue},
+               .output = {c, w, &opened, line_pixels, c->epilogue, &queue},
                .sums = w->scratch,
                .table = (const char **)((char *)w->scratch + sums_bytes(c))};
     it.output.epilogue.residual = w->addresses[c->residual];
     it.output.epilogue.sink = open_output(w, &c->output);
     if (run_winograd(&it.output, w))
         return;
-    const work_split d = divide_work(c, w);
+    const work_split d = divide_work(c, w, output_pixels(&opened));
     const depthwise_line line =
         c->stacked ? start_lines(c, &opened, it.table) : (depthwise_line){0};
     for (size_t index, known = SIZE_MAX; take_item(w, d.items, &index);) {

@@ -4,7 +4,10 @@
  * Transformed weights would take four to eight times the memory, so a layer has only its usual
  * packed weights, and each item transforms them, a slab at a time, into the thread's scratch. A run
  * can therefore choose between this and the indirect GEMM by the size of its image. A window with
- * three axes is a sum of 3 x 3 windows, so each of its planes adds slabs. */
+ * three axes is a sum of 3 x 3 windows, so each of its planes adds slabs.
+ *
+ * With a dilation of d, an axis holds d separate images, each of every d-th pixel, and a square
+ * lies in one of them. */
 #include "steps/conv/convolution.h"
 
 enum {
@@ -24,10 +27,11 @@ enum { INPUT_COST = 200, FILTER_COST = 200, RESULT_COST = 200 };
 bool has_winograd_shape(const convolution *c, const kernel_set *kernels)
 {
     for (const window_axis *s = &c->window.axes[DOWN]; s < c->window.axes + IMAGE_AXES; s++)
-        if (s->size != FILTER_SIDE || s->stride != 1 || s->dilation != 1)
+        if (s->size != FILTER_SIDE || s->stride != 1 || (s->dilation != 1 && !is_stored_plainly(c)))
             return false;
     return (!c->input.is_quantized || kernels->windows->winograd->has_integers) && c->groups == 1 &&
-           c->group_inputs >= LEAST_CHANNELS && c->group_inputs % c->step_depth == 0;
+           c->fold == 1 && c->group_inputs >= LEAST_CHANNELS &&
+           c->group_inputs % c->step_depth == 0;
 }
 
 /* ---- Sizes ---- */
@@ -98,6 +102,20 @@ typedef struct square_grid {
     size_t count;      /* in the batch */
 } square_grid;
 
+static size_t squares_along(const window_axis *s)
+{
+    return smaller(s->dilation, s->output) * divide_up(s->output, s->dilation * SQUARE_SIDE);
+}
+
+/* The first output pixel of square `index` along an axis. It may lie past the end. */
+static size_t square_start(const window_axis *s, size_t index)
+{
+    if (s->dilation == 1)
+        return index * SQUARE_SIDE;
+    const size_t each = divide_up(s->output, s->dilation * SQUARE_SIDE);
+    return index / each + index % each * SQUARE_SIDE * s->dilation;
+}
+
 /* The cost of transforming the input of `squares`, and multiplying it by `vectors` of columns. */
 static size_t block_cost(const convolution *c, const scratch_plan *p, size_t squares,
                          size_t vectors)
@@ -162,26 +180,20 @@ typedef struct square_block {
     uint64_t kept_strips; /* a bit for each strip whose weights are already transformed */
 } square_block;
 
-/* The first output line of a row of squares. */
-static size_t top_line(const square_block *b, size_t row)
-{
-    const size_t height = b->output->opened->axes[DOWN].output;
-    return row / b->grid.high * height + row % b->grid.high * SQUARE_SIDE;
-}
-
 static void point_at_pixels(const convolution *c, const window_axis *across,
                             const char *const lines[TERM_SIDE], size_t left, square_input *s)
 {
-    const size_t stride = c->input.stride, width = across->input;
+    const size_t stride = c->input.stride, width = across->input, pitch = across->dilation;
     for (size_t y = 0; y < TERM_SIDE; y++) {
         const char **to = &s->pixels[y * TERM_SIDE], *line = lines[y];
-        /* Left of the image, `left + x` wraps around to a large number. */
-        if (line && left < width && width - left >= TERM_SIDE)
+        /* Left of the image, `left` wraps around to a large number. */
+        if (line && left < width && width - left > (TERM_SIDE - 1) * pitch)
             for (size_t x = 0; x < TERM_SIDE; x++)
-                to[x] = line + (left + x) * stride;
+                to[x] = line + (left + x * pitch) * stride;
         else
             for (size_t x = 0; x < TERM_SIDE; x++)
-                to[x] = line && left + x < width ? line + (left + x) * stride : c->padding;
+                to[x] = line && left + x * pitch < width ? line + (left + x * pitch) * stride
+                                                         : c->padding;
     }
 }
 
@@ -197,11 +209,12 @@ static void transform_plane(const square_block *b, size_t plane)
     s.to = b->inputs + plane * plane_slabs(c) * TERMS * s.term_bytes;
     size_t column = b->first % b->grid.wide;
     for (size_t done = 0, row = b->first / b->grid.wide; done < b->count; row++, column = 0) {
-        const output_line top = line_at(opened, top_line(b, row));
+        output_line top = line_at(opened, row / b->grid.high * opened->axes[DOWN].output);
+        top.y = square_start(&opened->axes[DOWN], row % b->grid.high);
         for (size_t y = 0; y < TERM_SIDE; y++)
             lines[y] = source_line(opened, input, across->input * c->input.stride, top, plane, y);
         for (; column < b->grid.wide && done < b->count; column++, done++) {
-            point_at_pixels(c, across, lines, column * SQUARE_SIDE - across->before, &s);
+            point_at_pixels(c, across, lines, square_start(across, column) - across->before, &s);
             b->kernels->transform_input(&s);
             s.to += SLAB_ROW_BYTES;
         }
@@ -259,8 +272,9 @@ static void multiply_band(const square_block *b, size_t column, size_t vectors, 
 static void store_band(const square_block *b, size_t column, size_t columns)
 {
     const convolution *c = b->output->layer;
-    const window_axis *axes = b->output->opened->axes;
-    const size_t width = axes[ACROSS].output;
+    const window_axis *down = &b->output->opened->axes[DOWN], *across = down + 1;
+    const size_t width = across->output, pitch = across->dilation;
+    const size_t each = divide_up(width, pitch * SQUARE_SIDE); /* squares side by side */
     square_results r = {.integers = c->input.is_quantized,
                         .vectors = divide_up(columns, c->lanes),
                         .start = c->start + column,
@@ -268,14 +282,23 @@ static void store_band(const square_block *b, size_t column, size_t columns)
                         .line_pixels = BATCH_PIXELS};
     for (size_t done = 0; done < b->count; done += r.squares) {
         const size_t row = (b->first + done) / b->grid.wide, at = (b->first + done) % b->grid.wide;
-        const size_t x = at * SQUARE_SIDE, y = row % b->grid.high * SQUARE_SIDE;
-        const size_t pixel = top_line(b, row) * width + x;
-        r.squares = smaller(smaller(b->grid.wide - at, b->count - done), BATCH_SQUARES);
+        const size_t x = square_start(across, at), y = square_start(down, row % b->grid.high);
+        const size_t pixel = (row / b->grid.high * down->output + y) * width + x;
+        r.squares = smaller(smaller(each - at % each, b->count - done), BATCH_SQUARES);
+        if (x >= width)
+            continue;
+        const size_t pixels = smaller(divide_up(width - x, pitch), r.squares * SQUARE_SIDE);
         r.sums = b->sums + done * TERMS * band_columns(c) * sizeof(int32_t);
         b->kernels->transform_sums(&r);
-        for (size_t line = 0; line < smaller(axes[DOWN].output - y, SQUARE_SIDE); line++)
-            store_sums(b->output, r.to + line * BATCH_PIXELS * STRIP_COLUMNS, pixel + line * width,
-                       smaller(width - x, r.squares * SQUARE_SIDE), column, columns);
+        for (size_t line = 0; line < SQUARE_SIDE && y + line * down->dilation < down->output;
+             line++) {
+            const int32_t *sums = r.to + line * BATCH_PIXELS * STRIP_COLUMNS;
+            const size_t first = pixel + line * down->dilation * width;
+            if (pitch == 1)
+                store_sums(b->output, sums, first, pixels, column, columns);
+            else
+                store_spaced_sums(b->output, sums, first, pixels, pitch, column, columns);
+        }
     }
 }
 
@@ -296,12 +319,13 @@ bool run_winograd(const conv_output *o, worker *w)
 {
     const convolution *c = o->layer;
     const window_axis *axes = o->opened->axes;
-    square_block b = {.output = o,
-                      .kernels = w->kernels->windows->winograd,
-                      .grid = {divide_up(axes[DOWN].output, SQUARE_SIDE),
-                               divide_up(axes[ACROSS].output, SQUARE_SIDE)}};
+    square_block b = {.output = o, .kernels = w->kernels->windows->winograd};
+    if (!c->suits_winograd)
+        return false;
+    b.grid =
+        (square_grid){.high = squares_along(&axes[DOWN]), .wide = squares_along(&axes[ACROSS])};
     b.grid.count = o->opened->samples * axes[DEEP].output * b.grid.high * b.grid.wide;
-    if (!c->suits_winograd || !b.grid.count || !is_faster(o, b.kernels, b.grid))
+    if (!b.grid.count || !is_faster(o, b.kernels, b.grid))
         return false;
     b.plan = plan_scratch(c, b.kernels, b.grid.count);
     b.filters = w->scratch;

@@ -325,7 +325,7 @@ static void share_chain(chain *c, size_t rounds, size_t count, size_t own)
         for (size_t i = 0; i < count; i++) {
             const _Atomic size_t *finished = &rounds_of(c)[i].finished;
             const size_t helps_at = helped[i] ? 0 : SPINS_BEFORE_HELPING;
-            waiting wait = {0};
+            backoff wait = {0};
             helped[i] = false;
             while (atomic_load_explicit(finished, memory_order_acquire) <= round) {
                 if (wait.spins == helps_at)
