@@ -36,6 +36,11 @@ static bool has_same_mapping(mapping_search *s, const value *v)
         return own.scale == s->mapping.scale && own.zero_point == s->mapping.zero_point;
     }
     const node *n = v->producer;
+    const qrt_quant *quant = n && n->op == OP_MAX_POOL ? node_quant(n, 0) : NULL;
+    if (quant)
+        return s->dequantize && quant->scales[0] == s->mapping.scale &&
+               quant_zero_point(quant, 0) - (quant->type == QRT_I8 ? INT8_MIN : 0) ==
+                   s->mapping.zero_point;
     if (!n || !(picks_elements(n) || is_layout(n)) || ++s->visited > MOST_NODES_SEARCHED)
         return false;
     for (int i = 0; i < picked_inputs(n); i++)

@@ -38,15 +38,6 @@ static void place(ordering *o, node *n)
 
 /* ---- Feature pyramids ---- */
 
-static void move_before(graph *g, node *n, node *before)
-{
-    *(n->previous ? &n->previous->next : &g->first) = n->next;
-    *(n->next ? &n->next->previous : &g->last) = n->previous;
-    n->previous = before->previous;
-    n->next = before;
-    *(n->previous ? &n->previous->next : &g->first) = before->previous = n;
-}
-
 /* The producer of `v` if it is a Conv or elementwise, and `reader` alone reads `v`; else NULL. */
 static node *private_layer(const value *v, const node *reader)
 {
@@ -65,9 +56,9 @@ static void delay_lateral(graph *g, node *add, int slot)
     node *layer = resize ? private_layer(add->inputs[!slot], add) : NULL;
     if (!layer)
         return;
-    move_before(g, resize, add);
+    graph_move_node(g, resize, add);
     for (node *before = resize; layer;) {
-        move_before(g, layer, before);
+        graph_move_node(g, layer, before);
         before = layer;
         layer = NULL;
         for (int i = 0; before->op != OP_CONV && !layer && i < before->input_count; i++)

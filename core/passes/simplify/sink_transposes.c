@@ -286,7 +286,7 @@ static bool cross_shuffle(builder *b, channel_order order, node *n)
     value *result = n->outputs[0];
     const node *shuffle = op_has(n->op, TRAIT_VIEW) ? transpose_behind(n->inputs[0]) : NULL;
     const node *start = shuffle ? transpose_behind(shuffle->inputs[0]) : NULL;
-    if (!puts_in_order(start, order) || start->outputs[0]->rank != result->rank ||
+    if (!start || !puts_in_order(start, order) || start->outputs[0]->rank != result->rank ||
         !leads_to_window(result, order, &(int){MOST_USES_SEARCHED}))
         return false;
     const node *copy = build_like(b, n, n->inputs);

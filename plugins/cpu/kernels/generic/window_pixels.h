@@ -139,48 +139,46 @@ static void pool_window_of(const pool_window *p, size_t column, size_t columns, 
 
 /* ---- Resizing ---- */
 
-/* The four pixels around one result, and their weights. */
-typedef struct corners {
-    const float *pixels[4];
-    float weights[4];
-    bool copies; /* only the first has a weight, and the others must not spread a NaN */
-} corners;
-
-INLINE void resample_block(const corners *c, const sink *to, result_block b)
+INLINE floats blend(floats first, floats second, floats weight)
 {
-    floats v[GROUP];
-    UNROLL (g, b.count)
-        v[g] = load_some(c->pixels[0] + column_in(b, g), b.lanes) * c->weights[0];
-    if (!c->copies) {
-        UNROLL (i, 3) {
-            UNROLL (g, b.count)
-                v[g] = mul_add(load_some(c->pixels[i + 1] + column_in(b, g), b.lanes),
-                               splat(c->weights[i + 1]), v[g]);
+    return mul_add(second, weight, first * (1 - weight));
+}
+
+/* Computes the columns of `b` for the whole line, which starts at its row. */
+INLINE void resample_columns(const resampling *line, const sink *to, result_block b)
+{
+    const float *top = line->top + b.column, *bottom = line->bottom + b.column;
+    for (size_t x = 0; x < line->pixels; x++, b.row++) {
+        const neighbours *n = &line->across[x];
+        const size_t left = n->first * to->width, right = n->second * to->width;
+        const floats across = splat(n->weight);
+        floats v[GROUP];
+        UNROLL (g, b.count)
+            v[g] = load_some(top + left + g * LANES, b.lanes);
+        if (line->weight != 0 || n->weight != 0) {
+            UNROLL (g, b.count) {
+                const floats upper =
+                    blend(v[g], load_some(top + right + g * LANES, b.lanes), across);
+                const floats lower = blend(load_some(bottom + left + g * LANES, b.lanes),
+                                           load_some(bottom + right + g * LANES, b.lanes), across);
+                v[g] = blend(upper, lower, splat(line->weight));
+            }
         }
+        store_block(to, false, b, v);
     }
-    store_block(to, false, b, v);
 }
 
 static void resample_line(const resampling *shared, const sink *shared_sink, size_t row)
 {
-    const resampling line = *shared;
+    const resampling line = *shared; /* copies, which the stores cannot alias */
     const sink to = *shared_sink;
-    const float above = 1 - line.weight, below = line.weight;
-    for (size_t x = 0; x < line.pixels; x++) {
-        const neighbours n = line.across[x];
-        const size_t left = n.first * to.width, right = n.second * to.width;
-        const corners c = {
-            {line.top + left, line.top + right, line.bottom + left, line.bottom + right},
-            {above * (1 - n.weight), above * n.weight, below * (1 - n.weight), below * n.weight},
-            below == 0 && n.weight == 0};
-        size_t i = 0;
-        for (; i + GROUP_LANES <= to.width; i += GROUP_LANES)
-            resample_block(&c, &to, (result_block){GROUP, true, row + x, i, LANES});
-        for (; i + LANES <= to.width; i += LANES)
-            resample_block(&c, &to, (result_block){1, true, row + x, i, LANES});
-        if (i < to.width)
-            resample_block(&c, &to, (result_block){1, true, row + x, i, to.width - i});
-    }
+    size_t i = 0;
+    for (; i + GROUP_LANES <= to.width; i += GROUP_LANES)
+        resample_columns(&line, &to, (result_block){GROUP, true, row, i, LANES});
+    for (; i + LANES <= to.width; i += LANES)
+        resample_columns(&line, &to, (result_block){1, true, row, i, LANES});
+    if (i < to.width)
+        resample_columns(&line, &to, (result_block){1, true, row, i, to.width - i});
 }
 
 #endif

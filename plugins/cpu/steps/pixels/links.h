@@ -14,10 +14,10 @@ typedef struct link_source {
     enum { FROM_NOWHERE, FROM_LINK, FROM_TENSOR, FROM_VECTOR, FROM_SAMPLES, FROM_RESIZE } kind;
     size_t link;
     const qrt_operand *operand;
-    slot_id slot;        /* of a tensor, or of a row for each sample */
+    slot_id slot;           /* of a tensor, or of a row for each sample */
     const qrt_node *resize; /* a nearest Resize of `operand`, which is never stored */
     slot_id list;           /* of the pixels that it takes */
-    const float *vector; /* a constant, with an element for each column */
+    const float *vector;    /* a constant, with an element for each column */
 } link_source;
 
 /* The stages of channel_copy, in order. */
@@ -56,8 +56,8 @@ struct tail {
     head head;
     size_t node_count, length;
     const qrt_node *resize; /* while matching: one whose output the next node reads */
-    bool has_samples; /* a source is FROM_SAMPLES */
-    bool is_one_pass; /* no result is read again, so a block may have any number of rows */
+    bool has_samples;       /* a source is FROM_SAMPLES */
+    bool is_one_pass;       /* no result is read again, so a block may have any number of rows */
     tail_link links[TAIL_LINKS];
 };
 

@@ -50,7 +50,8 @@ bool prefers_pixel_map(const lowering *l, const qrt_node *node)
 
 /* ---- Running. A line is the pixels along the last axis but one. ---- */
 
-/* Returns the first pixel of the input's line for this line of the output, or SIZE_MAX for zeros. */
+/* Returns the first pixel of the input's line for this line of the output, or SIZE_MAX for zeros.
+ */
 static size_t source_line(const pixel_map *m, const worker *w, size_t line)
 {
     const size_t across = m->x->rank - 2;
@@ -95,7 +96,7 @@ static void map_line(const pixel_map *m, const worker *w, size_t line, size_t pi
         return;
     }
     block_memory gathered;
-    const size_t width = fixed_width(m->y), most = TAIL_BLOCK / width;
+    const size_t width = m->pixel_bytes / sizeof(float), most = TAIL_BLOCK / width;
     for (size_t done = 0; done < pixels; done += most) {
         const tail_block b = {line * pixels + done, smaller(pixels - done, most), 0, width};
         copy_pixels(m, from, offsets + done, b.rows, (char *)gathered, m->pixel_bytes);

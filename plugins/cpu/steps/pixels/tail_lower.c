@@ -50,7 +50,7 @@ static void lower_stores(lowering *l, tail_link *k, bool whole_rows)
     k->output.width = k->width;
     k->extras = count ? lower_alloc(l, count * sizeof *k->extras) : NULL;
     bool needs_floats = k->float_readers;
-    for (quantized_form *f = k->extras ? forms : NULL; f; f = f->next) {
+    for (quantized_form *f = k->extras ? forms : NULL; f && f->quant; f = f->next) {
         if (!can_write_form(f, k->width, whole_rows))
             needs_floats = true;
         else if (k->output.quantized || f->quant->granularity == QRT_PER_ROW)
@@ -75,7 +75,8 @@ static const tail *lower_matched(lowering *l, const tail *matched)
         lower_stores(l, k, t->head.whole_rows);
     }
     const tail_link *last = &t->links[t->length - 1];
-    t->is_one_pass = t->length <= 2 && last->stage != STAGE_FORMULA && !last->extra_count && !last->sources[SOURCE_SHIFTS].resize;
+    t->is_one_pass = t->length <= 2 && last->stage != STAGE_FORMULA && !last->extra_count &&
+                     !last->sources[SOURCE_SHIFTS].resize;
     return t;
 }
 

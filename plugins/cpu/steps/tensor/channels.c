@@ -5,8 +5,11 @@
 /* All runs are taken for this many pixels at a time, while their output is in the cache. */
 enum { BLOCK_PIXELS = 64 };
 
+enum { LEAST_WIDTH = 8 };
+
 typedef struct channel_step {
-    const qrt_operand *y;
+    qrt_dim count;
+    size_t width;
     const tail *tail;
     size_t run_count;
     struct {
@@ -31,8 +34,8 @@ static void take_pixels(const channel_step *c, const worker *w, size_t row, size
 static void run_channels(const step *s, worker *w)
 {
     const channel_step *c = s->data;
-    const size_t width = fixed_width(c->y);
-    const size_t rows = c->run_count ? extent(w, c->y->count) / width : 0;
+    const size_t width = c->width;
+    const size_t rows = c->run_count ? extent(w, c->count) / width : 0;
     const size_t most = c->run_count > 1 ? BLOCK_PIXELS : rows;
     for (size_t row, end; take_span(w, rows, width * sizeof(float), &row, &end);)
         for (; row < end; row += most)
@@ -49,7 +52,8 @@ static bool add_channel_step(lowering *l, const channel_run *runs, size_t count,
         c->runs[c->run_count].slot = lower_values(l, runs->x);
         c->runs[c->run_count].run = *runs;
     }
-    c->y = h.y;
+    c->count = h.y->count;
+    c->width = h.width;
     c->tail = lower_tail(l, h);
     lower_step(l, (step){.run = run_channels,
                          .data = c,
@@ -77,17 +81,20 @@ static head head_of_next_node(const lowering *l)
     return (head){HEAD_IS_READ, x, fixed_width(x), l->node, fixed_width(x) <= TAIL_BLOCK};
 }
 
-bool only_scales_channels(const lowering *l, size_t count)
+bool prefers_lone_tail(const lowering *l, size_t count)
 {
     const head h = head_of_next_node(l);
     if (h.y->buffer < 0 || h.y->type != QRT_F32 || !h.width)
         return false;
     const tail_summary s = summarize_tail(l, h);
-    return s.nodes >= count && !s.misses_a_form && (s.follows_channels || s.feeds_images);
+    /* A tail fills its vectors from one row, and shares whole rows among the threads. */
+    const bool suits_rows = h.width >= LEAST_WIDTH && h.width <= TAIL_BLOCK;
+    return s.nodes >= count && !s.misses_a_form &&
+           (s.feeds_images || (s.follows_channels && suits_rows));
 }
 
-bool lower_channel_scaling(lowering *l)
+bool lower_lone_tail(lowering *l)
 {
     const head h = head_of_next_node(l);
-    return add_channel_step(l, &(channel_run){h.y, .count = h.width}, 1, h, 0, "channel_scaling");
+    return add_channel_step(l, &(channel_run){h.y, .count = h.width}, 1, h, 0, "pixelwise");
 }

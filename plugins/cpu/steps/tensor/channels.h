@@ -19,9 +19,9 @@ bool lower_channels(lowering *l, const channel_run *runs, size_t count, const qr
 /* Whether an output of a Slice or a Split is a range of its input's channels. If so, sets `run`. */
 bool slices_channels(const qrt_node *node, size_t output, channel_run *run);
 
-/* Whether the next `count` elementwise nodes are better run by lower_channel_scaling, which adds
+/* Whether the next `count` elementwise nodes are better run by lower_lone_tail, which adds
  * such a step for them and perhaps for more. */
-bool only_scales_channels(const lowering *l, size_t count);
-bool lower_channel_scaling(lowering *l);
+bool prefers_lone_tail(const lowering *l, size_t count);
+bool lower_lone_tail(lowering *l);
 
 #endif

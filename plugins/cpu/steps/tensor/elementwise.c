@@ -105,8 +105,8 @@ bool lower_elementwise(lowering *l, const qrt_node *node)
     if (!c)
         return false;
     gather_links(l, c);
-    if (only_scales_channels(l, c->length))
-        return lower_channel_scaling(l);
+    if (prefers_lone_tail(l, c->length))
+        return lower_lone_tail(l);
     overwrite_a_source(l, c);
     add_chain_step(l, c, "elementwise");
     return true;

@@ -153,9 +153,11 @@ bool pads_pixels(const qrt_node *node)
         !read_scalar(node, FILL_VALUE, &filling) || filling != 0)
         return false;
     const size_t rank = node->inputs[X]->rank;
-    for (size_t i = 0; i < 2 * rank; i++) {
-        const int64_t amount = integer_at(node->inputs[AMOUNTS], i, 0);
-        if (amount < 0 || amount > (i % rank + 1 < rank ? GREATEST_PAD : 0))
+    for (size_t axis = 0; axis < rank; axis++) {
+        const int64_t before = integer_at(node->inputs[AMOUNTS], axis, 0);
+        const int64_t after = integer_at(node->inputs[AMOUNTS], rank + axis, 0);
+        const int64_t most = axis + 1 < rank ? GREATEST_PAD : 0;
+        if (before < 0 || after < 0 || before > most || after > most)
             return false;
     }
     return true;
