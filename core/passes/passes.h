@@ -52,8 +52,9 @@ qrt_status take_int32_inputs(graph *g, qrt_error *error);
 /* Every graph that qrt has quantized has this property. In a saved model it holds the recipe. */
 #define RECIPE_PROPERTY "qrt.recipe"
 
-/* In a graph that qrt has quantized, marks as `relaxed` each Attention whose q, k and v all come
- * from INT8 products, and each Recurrence in INT8. Any other graph is marked as `exact`. */
+/* In a graph that qrt has quantized, marks as `relaxed` each Attention whose q, k and v come
+ * from INT8 layers, by way of any other ops, and from no float layer, and each Recurrence in INT8.
+ * Any other graph is marked as `exact`. Bodies go by the main graph. */
 void choose_approximations(graph *g);
 
 /* Lets a Loop extend in place each carried value to which its body only concatenates rows. */
@@ -65,6 +66,9 @@ qrt_status skip_dead_rows(graph *g, qrt_error *error);
 /* Packs the unmasked tokens of a batch and computes those alone. With `padded_outputs_unspecified`,
  * outputs that have a row for each token may hold anything in the rows of masked tokens. */
 qrt_status skip_padding(graph *g, bool padded_outputs_unspecified, qrt_error *error);
+
+/* Replaces each chain of copies that rearranges the rows of one tensor with one GatherRows. */
+qrt_status gather_moved_rows(graph *g, qrt_error *error);
 
 /* Removes the final unpacking copy from the first `count` outputs. Each output that had one becomes
  * [1, tokens, ...] and is marked in `packed`. Pack's `slots` is appended as the last output. */

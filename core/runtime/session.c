@@ -78,6 +78,8 @@ qrt_status session_specialize(graph *g, const session_options *options, const fr
         TRY(skip_dead_rows(g, error));
     if (!options->keep_padding)
         TRY(skip_padding(g, options->padded_outputs_unspecified, error));
+    if (!options->verbatim)
+        TRY(gather_moved_rows(g, error));
     *frozen = graph_freeze(g, options->verbatim);
     return QRT_OK;
 }

@@ -117,22 +117,28 @@ bool fold_norm_into_conv(builder *b, node *n)
            replace_value(b, n->outputs[0], scale.operand);
 }
 
-/* Folds only a Mul followed by an Add. A lone Mul may be the next layer's pre-scale or attention's
- * scale, and folding it would copy weights that can stay in the file. */
+/* Folds a Mul only if an Add follows it: of a shift, or of a residual as after a layer scale. The
+ * Linear can then absorb both. A lone Mul may be the next layer's pre-scale or attention's scale,
+ * and folding it would copy weights that can stay in the file. */
 bool fold_norm_into_linear(builder *b, node *n)
 {
-    affine shift, scale;
-    if (!match_affine(n, OP_ADD, OP_SUB, &shift))
+    affine scale, shift;
+    if (!match_affine(n, OP_MUL, OP_DIV, &scale))
         return false;
-    const node *scaling = sole_producer(shift.operand, OP_MUL);
-    if (!scaling || !match_affine(scaling, OP_MUL, OP_DIV, &scale))
-        return false;
+    const value *scaled = n->outputs[0];
+    node *sum = sole_consumer(scaled, OP_ADD) ? sole_consumer(scaled, OP_ADD)
+                                              : sole_consumer(scaled, OP_SUB);
     node *linear = sole_producer(scale.operand, OP_LINEAR);
-    if (!linear || linear->inputs[LINEAR_RESIDUAL] ||
-        strcmp(node_text(linear, "activation", "none"), "none") != 0 ||
-        value_fixed_count(scale.constant) == 1 ||
-        !scale_layer(b->graph, linear, scaling, scale.constant))
+    if (!sum || !linear || linear->inputs[LINEAR_RESIDUAL] ||
+        strcmp(node_text(linear, "activation", "none"), "none") != 0)
         return false;
-    change_bias(b->graph, linear, n, shift.constant);
-    return replace_value(b, n->outputs[0], linear->outputs[0]);
+    const value *addend = other_input(sum, scaled);
+    const bool shifts = match_affine(sum, OP_ADD, OP_SUB, &shift) && shift.operand == scaled &&
+                        value_fixed_count(scale.constant) != 1;
+    const bool has_residual = sum->op == OP_ADD && !addend->data && same_shape(addend, scaled);
+    if ((!shifts && !has_residual) || !scale_layer(b->graph, linear, n, scale.constant))
+        return false;
+    if (shifts)
+        change_bias(b->graph, linear, sum, shift.constant);
+    return replace_value(b, (shifts ? sum : n)->outputs[0], linear->outputs[0]);
 }

@@ -16,7 +16,11 @@
 #include <math.h>
 
 enum { MAX_STEPS = 8, MATRIX_AXES = 2 };
-#define ABSORBING_FILL (-1e9) /* in FP32, adding a score to this leaves it unchanged */
+
+/* In FP32, adding an ordinary bias leaves the first unchanged, and adding any score the second. */
+#define HIGHEST_FILL (-1e9)
+#define ABSORBING_FILL (-1e15)
+#define LOWEST_LOWERED (-1e29) /* above the fills of -1e30 and -FLT_MAX; see made_absorbing */
 
 /* A term adds `source` * `factor` to the scores. For a Where, `source` is the condition, and `fill`
  * * `factor` replaces the masked scores. */
@@ -151,13 +155,13 @@ static const char *check_operands(const attention_match *m)
     return NULL;
 }
 
-/* A bias can stand in for a Where only if that is the sole term, or its fill absorbs any score. */
-static bool fills_can_be_added(const attention_match *m)
+/* Whether a Where that is not the sole term fills in more than `limit`. */
+static bool has_fill_above(const attention_match *m, double limit)
 {
     for (int i = 0; m->term_count > 1 && i < m->term_count; i++)
-        if (m->terms[i].is_condition && m->terms[i].fill * m->terms[i].factor > ABSORBING_FILL)
-            return false;
-    return true;
+        if (m->terms[i].is_condition && m->terms[i].fill * m->terms[i].factor > limit)
+            return true;
+    return false;
 }
 
 /* NULL for a match, else the reason. */
@@ -175,7 +179,7 @@ static const char *match(const node *softmax, attention_match *m)
         return "it is not along the last axis of an FP32 tensor of rank 3 or more";
     if (!trace_scores(scores, m, 0))
         return "its input is not a MatMul with only scaling, addition and masking after it";
-    if (!fills_can_be_added(m))
+    if (has_fill_above(m, HIGHEST_FILL))
         return "it has several masks, and one fills in a number above -1e9";
     return check_operands(m);
 }
@@ -278,6 +282,19 @@ static int build_term(builder *b, const attention_match *m, const score_term *te
     return 1 + splits;
 }
 
+/* A Where discards the scores that it masks, but a fill such as -1e9 does not absorb a score above
+ * 32. That matters to a query whose keys are all masked. So this lowers the biases below -5e8 until
+ * they absorb any score. It keeps their order, and leaves all other biases as they are. */
+static value *made_absorbing(builder *b, value *bias)
+{
+    graph *g = b->graph;
+    value *excess = BUILD(b, OP_SUB, bias, graph_scalar(g, QRT_F32, HIGHEST_FILL / 2));
+    value *lowered =
+        BUILD(b, OP_MUL, excess, graph_scalar(g, QRT_F32, 2 * ABSORBING_FILL / HIGHEST_FILL));
+    value *finite = BUILD(b, OP_MAX, lowered, graph_scalar(g, QRT_F32, LOWEST_LOWERED));
+    return BUILD(b, OP_MIN, bias, finite);
+}
+
 static void add_biases(builder *b, const attention_match *m, value **inputs)
 {
     value *by_key = NULL;
@@ -297,6 +314,12 @@ static void add_biases(builder *b, const attention_match *m, value **inputs)
             *sum = sum_of(b, *sum, parts[part]);
         }
     }
+    if (has_fill_above(m, ABSORBING_FILL)) {
+        value **all = other ? &other : &by_key;
+        value *sum = made_absorbing(b, sum_of(b, by_key, other));
+        by_key = NULL;
+        *all = sum;
+    }
     inputs[ATTENTION_BIAS] = other;
     if (!by_key || b->status != QRT_OK)
         return;
@@ -306,11 +329,23 @@ static void add_biases(builder *b, const attention_match *m, value **inputs)
     inputs[ATTENTION_KEY_BIAS] = BUILD(b, OP_EXPAND, by_key, build_dims(b, key_shape, 2));
 }
 
-static value *without_scaling(value *v, double *scale)
+/* Moves the scalar factors of `v` into `scale`, from before or after the split into heads. */
+static value *without_scaling(builder *b, value *v, double *scale, int steps)
 {
-    for (value *rest = v; rest; rest = unscaled(v, scale))
-        v = rest;
-    return v;
+    const node *layout = v->producer;
+    if (steps == MAX_STEPS)
+        return v;
+    if (!is_layout(layout)) {
+        value *factor = unscaled(v, scale);
+        return factor ? without_scaling(b, factor, scale, steps + 1) : v;
+    }
+    value *rest = without_scaling(b, layout->inputs[0], scale, steps + 1);
+    if (rest == layout->inputs[0])
+        return v;
+    builder same_place = *b;
+    const node *copy = build_with_input(&same_place, layout, 0, rest);
+    b->status = same_place.status;
+    return copy ? copy->outputs[0] : v;
 }
 
 static void set_qdq_attribute(graph *g, node *attention, const char *name, byte_mapping mapping)
@@ -330,8 +365,8 @@ bool fuse_attention(builder *b, node *n)
     b->before = (node *)m.mix;
     value *q = m.scores->inputs[0], *k = m.scores->inputs[1];
     if (m.score_qdq.scale == 0) {
-        q = without_scaling(q, &m.scale);
-        k = without_scaling(k, &m.scale);
+        q = without_scaling(b, q, &m.scale, 0);
+        k = without_scaling(b, k, &m.scale, 0);
     }
     value *inputs[ATTENTION_INPUTS] = {
         merge_heads(b, &m, q, (int64_t[]){0, 2, 1, 3}),

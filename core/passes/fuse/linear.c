@@ -7,8 +7,8 @@
 static value *unflattened(value *x)
 {
     value *source = x->producer && op_has(x->producer->op, TRAIT_VIEW) ? x->producer->inputs[0] : x;
-    bool same_rows =
-        source->rank > x->rank && source->shape[source->rank - 1] == x->shape[x->rank - 1];
+    bool same_rows = x->rank == 2 && source->rank > 2 &&
+                     source->shape[source->rank - 1] == x->shape[x->rank - 1];
     /* Not after a pool: it has one row for each sample, and a reshape would block the epilogue. */
     bool pooled = source->producer && op_has_window(source->producer->op);
     return same_rows && !pooled ? source : x;
@@ -100,8 +100,37 @@ static bool absorb_silu(builder *b, node *product, int slot)
            absorb_activation(b, product, producer_of(y, OP_LINEAR), "silu");
 }
 
+/* Moves an Add or an activation before a view that only merges axes of a Linear's rows, as when
+ * an image's windows are flattened into the batch. The Linear can then absorb it. */
+static bool move_before_view(builder *b, node *n, int slot)
+{
+    const value *y = n->inputs[slot];
+    if (!y->producer || !op_has(y->producer->op, TRAIT_VIEW) || y->use_count != 1 ||
+        y->output_count)
+        return false;
+    value *source = y->producer->inputs[0], *result = n->outputs[0];
+    const node *linear = sole_producer(source, OP_LINEAR);
+    if (!linear || linear->inputs[LINEAR_RESIDUAL] || !same_shape(y, result) || y->rank < 3 ||
+        y->rank >= source->rank || y->shape[y->rank - 1] != source->shape[source->rank - 1])
+        return false;
+    value *inputs[] = {source, n->op == OP_ADD ? n->inputs[!slot] : NULL};
+    if (inputs[1] && is_channel_vector(inputs[1], y))
+        inputs[1] = as_vector(b->graph, inputs[1]);
+    else if (inputs[1] && same_shape(inputs[1], y))
+        inputs[1] = build_reshape(b, inputs[1], source->shape, source->rank);
+    else if (inputs[1])
+        return false;
+    const node *moved = build_like(b, n, inputs);
+    return moved && replace_value(b, result,
+                                  build_reshape(b, moved->outputs[0], result->shape, result->rank));
+}
+
 bool fuse_epilogue(builder *b, node *n)
 {
+    if (n->op == OP_ADD && (move_before_view(b, n, 0) || move_before_view(b, n, 1)))
+        return true;
+    if (activation_name(n) && move_before_view(b, n, 0))
+        return true;
     if (n->op == OP_ADD)
         return absorb_addend(b, n, 0) || absorb_addend(b, n, 1);
     if (n->op == OP_MUL)

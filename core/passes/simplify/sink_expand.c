@@ -1,6 +1,6 @@
-/* Rewrites f(Expand(x)) as Expand(f(x)) for an elementwise f, and drops the Expand if another
- * operand supplies the shape. This shrinks a mask that was expanded to [batch, heads, queries,
- * keys] back to the axes along which it varies, however it was exported. */
+/* Rewrites f(Expand(x)) as Expand(f(x)) for an elementwise f or a product, and drops the Expand if
+ * another operand supplies the shape. This shrinks a mask that was expanded to [batch, heads,
+ * queries, keys] back to the axes along which it varies, however it was exported. */
 #include "core/passes/rewrite.h"
 
 enum { MAX_OPERANDS = 3 };
@@ -82,8 +82,43 @@ bool index_whole_slices(builder *b, node *n)
                                     rows, n->inputs[2]));
 }
 
+/* A product with a matrix treats each row alike, so it need not see repeated rows. A decoder's
+ * learnt queries, repeated for each sample, then fold with their projections into constants. */
+static bool sink_past_product(builder *b, node *n)
+{
+    dim_table *table = b->graph->dims;
+    value *result = n->outputs[0];
+    const value *rows = n->inputs[0], *wide = past_views(rows), *addend = node_input(n, 2);
+    if (n->inputs[1]->rank != 2 || rows->rank < 2 || wide->rank < 2 || node_int(n, "transA", 0) ||
+        (addend && addend->rank > 1) || wide->shape[wide->rank - 1] != rows->shape[rows->rank - 1])
+        return false;
+    value *x = expanded_source(b->graph, wide);
+    if (!x)
+        return false;
+    const int last = wide->rank - 1, missing = wide->rank - x->rank;
+    const dim *narrow[QRT_MAX_RANK], *repeated[QRT_MAX_RANK];
+    for (int axis = 0; axis < last; axis++) {
+        narrow[axis] = axis < missing ? dim_constant(table, 1) : x->shape[axis - missing];
+        repeated[axis] = wide->shape[axis];
+    }
+    if (memcmp(narrow, repeated, (size_t)last * sizeof *narrow) == 0)
+        return false;
+    narrow[last] = wide->shape[last];
+    x = BUILD(b, OP_EXPAND, x, build_dims(b, narrow, wide->rank));
+    x = build_reshape(b, x, (const dim *[]){dim_product(table, narrow, last), narrow[last]}, 2);
+    const node *product = build_with_input(b, n, 0, x);
+    if (!product)
+        return false;
+    narrow[last] = repeated[last] = result->shape[result->rank - 1];
+    value *y = BUILD(b, OP_EXPAND, build_reshape(b, product->outputs[0], narrow, wide->rank),
+                     build_dims(b, repeated, wide->rank));
+    return replace_value(b, result, build_reshape(b, y, result->shape, result->rank));
+}
+
 bool sink_expand(builder *b, node *n)
 {
+    if (n->op == OP_MATMUL || n->op == OP_GEMM)
+        return sink_past_product(b, n);
     if (!op_has(n->op, TRAIT_ELEMENTWISE) || n->input_count > MAX_OPERANDS)
         return false;
     value *inputs[MAX_OPERANDS] = {0};

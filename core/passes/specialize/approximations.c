@@ -16,18 +16,37 @@ static bool is_quantized_by_qrt(const graph *g)
     return graph_get_property(g, RECIPE_PROPERTY) != NULL;
 }
 
-static bool comes_from_int8(const value *v)
+/* The precision of the last layers that a value has been through. Listed from lowest to highest. */
+typedef enum origin { NO_LAYER, INT8_LAYER, FLOAT_LAYER } origin;
+
+/* The highest origin among the first `count` inputs of a node. */
+static origin origin_of_inputs(const origin *origins, const node *n, int count)
 {
-    const node *linear = producer_of(v, OP_LINEAR);
-    return linear && linear->input_quant[LINEAR_X];
+    origin highest = NO_LAYER;
+    for (int slot = 0; slot < count; slot++) {
+        const value *v = n->inputs[slot];
+        if (v && v->type == QRT_F32 && v->producer && origins[v->producer->id] > highest)
+            highest = origins[v->producer->id];
+    }
+    return highest;
 }
 
+/* Whatever lies between the projections and Attention, such as a split, a norm or a rotation, its
+ * operands have the noise of INT8. A projection that was kept in float keeps Attention in float. */
 void choose_approximations(graph *g)
 {
     g->exact = !is_quantized_by_qrt(g);
+    if (g->exact)
+        return;
+    origin *origins = ARENA_NEW(g->arena, origin, g->node_ids);
     FOR_EACH_NODE (n, g) {
-        if (!g->exact && n->op == OP_ATTENTION && comes_from_int8(n->inputs[ATTENTION_Q]) &&
-            comes_from_int8(n->inputs[ATTENTION_K]) && comes_from_int8(n->inputs[ATTENTION_V]))
+        const bool attends = n->op == OP_ATTENTION;
+        if (n->op == OP_LINEAR || n->op == OP_CONV)
+            origins[n->id] = n->input_quant[0] ? INT8_LAYER : FLOAT_LAYER;
+        else
+            origins[n->id] =
+                origin_of_inputs(origins, n, attends ? ATTENTION_V + 1 : n->input_count);
+        if (attends && origins[n->id] == INT8_LAYER)
             node_set_attribute(g, n, ATTR_INT("relaxed", 1));
         if (!g->exact && n->op == OP_RECURRENCE && recurrence_is_int8(n))
             node_set_attribute(g, n, ATTR_INT("relaxed", 1));

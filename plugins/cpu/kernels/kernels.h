@@ -40,6 +40,13 @@ static inline void prefetch_l2(const void *start, size_t bytes)
         __builtin_prefetch((const char *)start + i, 0, LOCALITY_L2);
 }
 
+/* For what is needed soon, or is in pages not used lately: Zen 5 drops many prefetches into L2. */
+static inline void prefetch_l1(const void *start, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i += CACHE_LINE)
+        __builtin_prefetch((const char *)start + i);
+}
+
 typedef enum unary_op {
     UNARY_NONE,
     UNARY_RELU,
@@ -123,6 +130,14 @@ static inline size_t run_zero_point_at(const quantizer *q, size_t row)
     return (row + 1) * q->stride - sizeof(float) - 1;
 }
 
+/* How many rows to take through each pass at a time: several if they are short. */
+enum { MOST_ROWS_TOGETHER = 8, ELEMENTS_TOGETHER = 2048 };
+
+static inline size_t rows_together(size_t width)
+{
+    return smaller(larger(ELEMENTS_TOGETHER / width, 1), MOST_ROWS_TOGETHER);
+}
+
 /* Where a kernel writes rows of results: as FP32 `values`, as quantized values, or as both. */
 typedef struct sink {
     size_t width;
@@ -157,7 +172,7 @@ typedef struct attention_head {
     size_t depth, value_depth;
     float scale;
     const float *score_qdq, *weight_qdq; /* {scale, zero point} or NULL; NULL if `relaxed` */
-    bool relaxed;                        /* int16 operands are allowed; never with either bias */
+    bool relaxed;                        /* integer operands are allowed */
     const float *q, *k, *v;
     size_t qk_stride, v_stride;
     const uint32_t *key_rows; /* for each key, its row in k, v and key_bias */
@@ -198,6 +213,11 @@ typedef struct kernel_set {
 
     /* Applies the epilogue to `rows` rows of STRIP_COLUMNS sums, up to the sink's width. */
     void (*finish)(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column);
+    /* `finish` for up to TILE_ROWS rows or none, and then the TILE_BYTES product of the strip's
+     * next rows, which may overwrite `sums`. NULL in an instruction set that gains nothing by
+     * overlapping the two. */
+    void (*finish_and_multiply)(const epilogue *e, const void *sums, size_t row, size_t rows,
+                                size_t column, const tile *next);
     /* Prefetches what `finish` will touch. */
     void (*prefetch_epilogue)(const epilogue *e, size_t row, size_t rows, size_t column);
     /* Zero-point correction of a strip: sums[r][c] -= row_terms[r] * column_terms[c]. */
@@ -216,6 +236,10 @@ typedef struct kernel_set {
     void (*compute_stats)(const float *x, size_t x_stride, size_t rows, size_t count,
                           softmax_stats *to, size_t to_stride);
     softmax_stats (*merge_stats)(const softmax_stats *parts, size_t count);
+
+    /* The same as `quantize` on each row, but faster. */
+    void (*quantize_matrix)(const quantizer *q, const float *x, size_t rows, size_t width,
+                            uint8_t *quantized);
 
     /* These process one row. In `normalize`, y may be x. */
     void (*quantize)(const quantizer *q, const float *x, size_t count, uint8_t *quantized);

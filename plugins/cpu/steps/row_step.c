@@ -11,9 +11,7 @@ void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t 
 {
     const quantizer *q = &to.quantizer;
     if (q->per_row) {
-        for (size_t r = 0; r < rows; r++)
-            w->kernels->quantize(q, y + r * to.width, to.width,
-                                 to.quantized + (row + r) * q->stride);
+        w->kernels->quantize_matrix(q, y, rows, to.width, to.quantized + row * q->stride);
         return;
     }
     to.values = NULL;
@@ -22,7 +20,7 @@ void quantize_rows(const worker *w, sink to, const float *y, size_t row, size_t 
     w->kernels->windows->copy_channels(&all, &to, row, 0);
 }
 
-/* `spare` holds one FP32 row, and is used if the sink has no FP32 form. */
+/* `spare` holds a few FP32 rows, and is used if the sink has no FP32 form. */
 static void make_rows(const row_step *s, worker *w, const sink *to, size_t row, size_t end,
                       float *spare)
 {
@@ -31,12 +29,14 @@ static void make_rows(const row_step *s, worker *w, const sink *to, size_t row, 
         quantize_rows(w, *to, x + row * to->width, row, end - row);
         return;
     }
-    for (; row < end; row++) {
+    for (const size_t together = rows_together(to->width); row < end; row += together) {
+        const size_t rows = smaller(together, end - row);
         float *y = to->values ? to->values + row * to->width : spare;
-        s->make_row(s, w, row, y);
+        for (size_t r = 0; r < rows; r++)
+            s->make_row(s, w, row + r, y + r * to->width);
         if (to->quantized)
-            w->kernels->quantize(&to->quantizer, y, to->width,
-                                 to->quantized + row * to->quantizer.stride);
+            w->kernels->quantize_matrix(&to->quantizer, y, rows, to->width,
+                                        to->quantized + row * to->quantizer.stride);
     }
 }
 
@@ -53,7 +53,9 @@ static void run_rows(const step *s, worker *w)
 
 static size_t spare_bytes(const row_step *s)
 {
-    return s->output.values ? 0 : round_up(s->output.width * sizeof(float), CACHE_LINE);
+    const size_t width = s->output.width;
+    return s->output.values ? 0
+                            : round_up(rows_together(width) * width * sizeof(float), CACHE_LINE);
 }
 
 static size_t row_scratch(const step *s, const kernel_set *kernels, const int64_t *capacity)

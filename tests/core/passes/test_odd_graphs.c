@@ -188,6 +188,23 @@ static void masks_that_overlap_keep_their_order(void **state)
     }
 }
 
+/* A score above 32 is not absorbed by -1e9, so a wholly masked query would see it. */
+static void a_fill_discards_large_scores(void **state)
+{
+    for (int trial = 0; trial < 20; trial++) {
+        sketch s = start(0, 0);
+        builder *b = &s.builder;
+        value *x = add_input(&s, 3, s.shape);
+        value *bias = add_input(&s, 2, (const dim *[]){s.shape[1], s.shape[1]});
+        value *scores = BUILD(b, OP_MUL, scores_of(b, x, x), graph_scalar(b->graph, QRT_F32, 300));
+        scores = trial % 2 ? BUILD(b, OP_ADD, scores, bias) : filled(b, s.hidden[1], -2e9, scores);
+        value *by_query = build_transpose(b, s.hidden[0], (int64_t[]){0, 2, 1});
+        graph_add_output(b->graph, "y", mix(b, filled(b, by_query, -1e9, scores), x));
+        assert_same_answer(&s, (session_options){.device = "CPU"});
+        assert_int_equal(count_ops(b->graph, OP_ATTENTION), 1);
+    }
+}
+
 static void a_gemm_on_flattened_rows_takes_in_its_bias(void **state)
 {
     sketch s = start(0, 0);
@@ -273,6 +290,7 @@ int main(void)
         TEST(random_graphs_keep_their_answer),
         TEST(queries_of_another_text_are_not_padding),
         TEST(masks_that_overlap_keep_their_order),
+        TEST(a_fill_discards_large_scores),
         TEST(a_gemm_on_flattened_rows_takes_in_its_bias),
         TEST(inputs_that_the_graph_truncates_may_be_longer),
         TEST(more_tokens_than_an_index_can_hold_are_refused),

@@ -1,6 +1,7 @@
 #include "tests/plugins/cpu/fenced.h"
 
 #include <float.h>
+#include <stdlib.h>
 
 #define FLOAT_TOLERANCE 3e-6
 #define RELAXED_TOLERANCE 2e-3 /* a quarter of an INT8 step of values in -1..1 */
@@ -57,7 +58,7 @@ static void check_query(const attention_head *h, size_t query, const float *got,
 static void check_head(attention_head h)
 {
     FOR_EACH_SET (k) {
-        for (int relaxed = 0; relaxed <= (!h.bias && !h.key_bias); relaxed++) {
+        for (int relaxed = 0; relaxed <= 1; relaxed++) {
             h.relaxed = relaxed;
             const float *y = attend(k, h);
             for (size_t query = 0; query < h.queries; query++)
@@ -74,6 +75,57 @@ static void heads_of_every_size_follow_the_formula(void **state)
         check_head(random_head(1 + keys % 14, keys, 1 + test_random(70), 1 + test_random(100)));
     check_head(random_head(7, 257, 32, 32));
     check_head(random_head(13, 600, 64, 64));
+}
+
+static bool is_large(size_t query)
+{
+    return query % 5 > 2;
+}
+
+/* Long sequences have 8-bit scores, except for the queries that those would serve badly. */
+static attention_head long_head(size_t keys, size_t depth)
+{
+    attention_head h = random_head(17, keys, depth, 16);
+    float *q = (float *)h.q, *k = (float *)h.k;
+    for (size_t i = 0; i < h.keys; i++)
+        k[i * depth] += 3;
+    for (size_t i = 0; i < h.queries * depth; i++)
+        q[i] *= is_large(i / depth) ? 40 : 1;
+    return h;
+}
+
+static void long_sequences_keep_their_accuracy(void **state)
+{
+    (void)state;
+    static const size_t depths[] = {5, 32, 64, 70, 128};
+    for (size_t i = 0; i < COUNT_OF(depths); i++) {
+        attention_head h = long_head(513 + test_random(300), depths[i]);
+        h.scale *= i % 2 ? -1 : 1;
+        h.key_bias = i > 2 ? fenced_floats(h.keys, -1, 1) : NULL;
+        h.relaxed = true;
+        FOR_EACH_SET (k) {
+            const float *y = attend(k, h);
+            for (size_t query = 0; query < h.queries; query++)
+                check_query(&h, query, y + query * h.value_depth,
+                            RELAXED_TOLERANCE * (is_large(query) ? 12 : 2));
+        }
+    }
+}
+
+static void keys_outside_a_window_have_no_weight(void **state)
+{
+    (void)state;
+    for (size_t value_depth = 32; value_depth <= 96; value_depth += 32) {
+        attention_head h = random_head(40, 700 + 100 * test_random(4), 8, value_depth);
+        float *bias = fenced_floats(h.queries * h.keys, -1, 1);
+        for (size_t i = 0; i < h.queries * h.keys; i++)
+            if (labs((long)(i % h.keys) - (long)(i / h.keys * h.keys / h.queries)) > 90)
+                bias[i] = -FLT_MAX;
+        h.bias = bias;
+        h.bias_stride = h.keys;
+        h.scale /= 4;
+        check_head(h);
+    }
 }
 
 static void a_negative_scale_favours_the_least_product(void **state)
@@ -122,9 +174,9 @@ static void a_query_does_not_depend_on_the_others(void **state)
 {
     (void)state;
     FOR_EACH_SET (k) {
-        for (int relaxed = 0; relaxed <= 1; relaxed++) {
-            attention_head all = random_head(29, 45, 32, 32);
-            all.relaxed = relaxed;
+        for (int form = 0; form < 3; form++) {
+            attention_head all = form < 2 ? random_head(29, 45, 32, 32) : long_head(530, 32);
+            all.relaxed = form > 0;
             const float *together = attend(k, all);
             for (size_t query = 0; query < all.queries; query++) {
                 attention_head one = all;
@@ -141,6 +193,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(heads_of_every_size_follow_the_formula),
+        TEST(long_sequences_keep_their_accuracy),
+        TEST(keys_outside_a_window_have_no_weight),
         TEST(a_negative_scale_favours_the_least_product),
         TEST(both_biases_are_added),
         TEST(the_largest_integer_sums_do_not_overflow),

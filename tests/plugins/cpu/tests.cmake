@@ -1,4 +1,4 @@
-foreach(name tiles kernels attention worker)
+foreach(name tiles kernels linear_kernels attention worker)
   target_link_libraries(plugins.cpu.${name} PRIVATE qrt_cpu_objects)
 endforeach()
 

@@ -1,4 +1,4 @@
-/* The multiplications that tile_loops.h describes, for AVX2 and AVX-VNNI. Include an isa.h first.
+/* The multiplications that tile_steps.h describes, for AVX2 and AVX-VNNI. Include an isa.h first.
  *
  * Without VNNI, vpmaddubsw could multiply bytes, but it saturates. So quantized activations are
  * stored as int16, weights are widened as they are loaded, and vpmaddwd multiplies exactly. */

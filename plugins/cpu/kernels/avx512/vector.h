@@ -43,6 +43,15 @@ INLINE floats times_whole_power(floats x, floats t)
     return _mm512_scalef_ps(x, t);
 }
 
+/* Each lane gets the entry that the low bits of its index select. Only this set has the function.
+ */
+#define TABLE_ENTRIES 32
+
+INLINE floats look_up(const float table[TABLE_ENTRIES], ints index)
+{
+    return _mm512_permutex2var_ps(load(table), (__m512i)index, load(table + LANES));
+}
+
 INLINE ints maximum_ints(ints a, ints b)
 {
     return (ints)_mm512_max_epi32((__m512i)a, (__m512i)b);

@@ -8,10 +8,7 @@
 
 INLINE void pack_float_keys(const attention_head *h, const head_scratch *s)
 {
-    for (size_t j = 0; j < h->keys; j++)
-        s->key_bias[j] = h->key_bias ? h->key_bias[h->key_rows[j]] : 0;
-    for (size_t j = h->keys; j < s->key_columns; j++)
-        s->key_bias[j] = -INFINITY;
+    pack_key_bias(h, s);
     for (size_t first = 0; first < s->key_columns; first += LANES) {
         size_t stride;
         float *to = packed_column(s->keys, h->depth, s->key_columns, first, &stride);

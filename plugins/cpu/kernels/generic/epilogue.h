@@ -76,16 +76,19 @@ static void finish_tail(const epilogue *e, const int32_t *sums, size_t row, size
     });
 }
 
+INLINE void prefetch_row(const epilogue *e, size_t row, size_t column)
+{
+    if (e->residual)
+        prefetch(e->residual + row * e->sink.width + column, STRIP_COLUMNS * sizeof(float), false);
+    prefetch_sink(&e->sink, row, column, STRIP_COLUMNS);
+}
+
 static void prefetch_epilogue(const epilogue *e, size_t row, size_t rows, size_t column)
 {
     if (e->sink.width - column < STRIP_COLUMNS)
         return;
-    for (size_t r = row; r < row + rows; r++) {
-        if (e->residual)
-            prefetch(e->residual + r * e->sink.width + column, STRIP_COLUMNS * sizeof(float),
-                     false);
-        prefetch_sink(&e->sink, r, column, STRIP_COLUMNS);
-    }
+    for (size_t r = row; r < row + rows; r++)
+        prefetch_row(e, r, column);
 }
 
 static void finish(const epilogue *e, const void *sums, size_t row, size_t rows, size_t column)

@@ -80,9 +80,76 @@ INLINE floats error_function(floats x)
                   with_sign_of(x, 1 - 2 * tail));
 }
 
+#ifdef TABLE_ENTRIES
+/* GELU to within 2e-5, with a third of the multiplications. It is max(x, 0) plus a function of |x|,
+ * which is a parabola around each multiple of 1 / 6.5, and 0 from the last one on. */
+INLINE floats piecewise_gelu(floats x)
+{
+    static const _Alignas(CACHE_LINE) float terms[][TABLE_ENTRIES] = {
+        {0,
+         -8.962568e-05F,
+         -0.001623572F,
+         -0.00795911F,
+         -0.02337184F,
+         -0.05151823F,
+         -0.09401431F,
+         -0.1495612F,
+         -0.2138655F,
+         -0.2803563F,
+         -0.3414694F,
+         -0.3901331F,
+         -0.4210675F,
+         -0.4316079F,
+         -0.4219184F,
+         -0.3946365F,
+         -0.354117F,
+         -0.3055049F,
+         -0.2538578F,
+         -0.2034777F,
+         -0.1575248F,
+         -0.117912F,
+         -0.08541797F,
+         -0.05993409F,
+         -0.04076039F,
+         -0.02688506F,
+         -0.01720796F,
+         -0.01069309F,
+         -0.006453865F,
+         -0.003784836F,
+         -0.002157422F,
+         0},
+        {-0.4999798F,  -0.4981759F,  -0.4853433F,   -0.4527778F,
+         -0.3958013F,  -0.3146406F,  -0.2142307F,   -0.1030734F,
+         0.008524302F, 0.1103967F,   0.194221F,     0.2546581F,
+         0.2897884F,   0.300876F,    0.2916329F,    0.2672256F,
+         0.2332646F,   0.1949657F,   0.156587F,     0.1211649F,
+         0.09050739F,  0.06536573F,  0.04569959F,   0.03096051F,
+         0.02034227F,  0.01297148F,  0.008032226F,  0.004832363F,
+         0.002825864F, 0.001606858F, 0.0008887604F, 0},
+        {0.3983184F,     0.3893038F,     0.3622504F,     0.3202687F,
+         0.267524F,      0.208957F,      0.149604F,      0.09396616F,
+         0.04552992F,    0.006498378F,   -0.02225196F,   -0.04102009F,
+         -0.05099529F,   -0.05391109F,   -0.05170673F,   -0.04624729F,
+         -0.03913068F,   -0.03158669F,   -0.02445643F,   -0.01822979F,
+         -0.01311622F,   -0.009126758F,  -0.006151024F,  -0.004019782F,
+         -0.002549654F,  -0.001570752F,  -0.000940477F,  -0.0005475521F,
+         -0.0003101181F, -0.0001709279F, -9.171083e-05F, 0}};
+    const float pieces_per_unit = 6.5F;
+    const floats t = minimum(absolute(x), splat((TABLE_ENTRIES - 1) / pieces_per_unit));
+    /* Adding 2^23 leaves the nearest integer in the low bits. */
+    const ints piece = (ints)mul_add(t, splat(pieces_per_unit), splat(0x1p23F));
+    const floats slope = mul_add(look_up(terms[2], piece), t, look_up(terms[1], piece));
+    return mul_add(slope, t, look_up(terms[0], piece)) + maximum(splat(0), x);
+}
+#endif
+
 /* The absolute error is at most 3e-7, or 3e-5 if `rough`. */
 INLINE floats gelu(floats x, bool rough)
 {
+#ifdef TABLE_ENTRIES
+    if (rough)
+        return piecewise_gelu(x);
+#endif
     const floats t = minimum(absolute(x), splat(TAIL_END));
     return mul_add(-t, normal_tail(t, rough), maximum(splat(0), x));
 }

@@ -4,18 +4,20 @@
 
 #include "kernels/generic/rows.h"
 
-enum {
-    PANEL_COLUMNS = PANEL_VECTORS * LANES,
-    PAIR_LANES = 2 * LANES /* int16 in a vector, and columns in the narrowest panel */
-};
+enum { PAIR_LANES = 2 * LANES }; /* int16 in a vector, and columns in the narrowest panel */
+
+enum { CHUNK_KEYS = 256 }; /* keys in one int32 sum of values */
 
 typedef struct head_scratch {
     size_t key_columns, value_columns; /* rounded up to whole panels */
     size_t query_stride;               /* in int16 */
     float *keys, *values;              /* packed; a lane holds a float or two int16 */
     float *key_bias, *value_scales;
+    float *int8_keys, *key_centres, *key_roots; /* see attention_int8.h, as for the next */
+    int32_t *key_offsets;
     float *scores, *sums, *totals; /* for one tile of queries, as are the next two */
-    int16_t *queries, *weights;
+    int16_t *queries, *weights;    /* the weights of one chunk of keys */
+    float *chunk_maxima;           /* a vector for each chunk and each of the tile's queries */
     size_t bytes;
 } head_scratch;
 
@@ -35,12 +37,17 @@ INLINE head_scratch lay_out_head(char *scratch, size_t keys, size_t depth, size_
     s.key_bias = carve(scratch, &s.bytes, s.key_columns);
     s.value_scales = carve(scratch, &s.bytes, s.value_columns);
     s.queries = carve(scratch, &s.bytes, TILE_ROWS * s.query_stride / 2);
-    s.weights = carve(scratch, &s.bytes, TILE_ROWS * s.key_columns / 2);
+    s.weights = carve(scratch, &s.bytes, TILE_ROWS * CHUNK_KEYS / 2);
+    s.chunk_maxima = carve(scratch, &s.bytes, divide_up(keys, CHUNK_KEYS) * TILE_ROWS * LANES);
     s.scores = carve(scratch, &s.bytes, TILE_ROWS * s.key_columns);
     s.sums = carve(scratch, &s.bytes, TILE_ROWS * s.value_columns);
     s.totals = carve(scratch, &s.bytes, TILE_ROWS * s.value_columns);
     s.keys = carve(scratch, &s.bytes, depth * s.key_columns);
     s.values = carve(scratch, &s.bytes, keys * s.value_columns);
+    s.key_centres = carve(scratch, &s.bytes, s.query_stride);
+    s.key_roots = carve(scratch, &s.bytes, s.query_stride);
+    s.key_offsets = carve(scratch, &s.bytes, s.key_columns);
+    s.int8_keys = carve(scratch, &s.bytes, divide_up(depth, STEP_BYTES) * s.key_columns);
     return s;
 }
 
@@ -67,6 +74,15 @@ INLINE const float *key_at(const attention_head *h, size_t key)
 INLINE const float *value_at(const attention_head *h, size_t key)
 {
     return h->v + h->key_rows[key] * h->v_stride;
+}
+
+/* Sets a bias for each column of the scores, which masks the padding. */
+INLINE void pack_key_bias(const attention_head *h, const head_scratch *s)
+{
+    for (size_t j = 0; j < h->keys; j++)
+        s->key_bias[j] = h->key_bias ? h->key_bias[h->key_rows[j]] : 0;
+    for (size_t j = h->keys; j < s->key_columns; j++)
+        s->key_bias[j] = -INFINITY;
 }
 
 /* Transposes a block and stores its first `count` rows. */

@@ -5,7 +5,7 @@
 #include "kernels/cells.h"
 #include "kernels/generic/attention_direct.h"
 #include "kernels/generic/attention_floats.h"
-#include "kernels/generic/attention_int16.h"
+#include "kernels/generic/attention_relaxed.h"
 #include "kernels/generic/elementwise.h"
 #include "kernels/generic/epilogue.h"
 #include "kernels/generic/rows.h"
@@ -16,8 +16,8 @@
 
 static void attend(const attention_head *head, void *scratch)
 {
-    if (FAST_INT16 && head->relaxed && head->keys <= MOST_INT16_KEYS)
-        attend_in_int16(head, scratch);
+    if (FAST_INT16 && head->relaxed && gains_from_integers(head))
+        attend_in_integers(head, scratch);
     else
         attend_in_floats(head, scratch);
 }
@@ -31,6 +31,9 @@ const kernel_set KERNELS = {
     .sampling = &sampling_set,
     .prefetch_epilogue = prefetch_epilogue,
     .finish = finish,
+#ifdef FINISH_AND_MULTIPLY
+    .finish_and_multiply = FINISH_AND_MULTIPLY,
+#endif
     .correct_sums = correct_sums,
     .sum_quantized = sum_quantized,
     .attend = attend,
@@ -40,6 +43,7 @@ const kernel_set KERNELS = {
     .compute_stats = compute_stats,
     .merge_stats = merge_stats,
     .quantize = quantize,
+    .quantize_matrix = quantize_matrix,
     .to_int16 = to_int16,
     .normalize = normalize,
     .softmax = softmax,

@@ -26,6 +26,8 @@ enum { GROUP = 4, GROUP_LANES = GROUP * LANES };
 #define UNROLL(i, count) UNROLLED for (size_t i = 0; (i) < (count); (i)++)
 #define FOR_GROUP(g) UNROLL (g, GROUP)
 
+enum { PANEL_COLUMNS = PANEL_VECTORS * LANES };
+
 /* Runs the statement for each vector of `count` elements, with `i` at its first element and `n` of
  * its lanes in use. The whole vectors get a loop of their own, in which `n` is a constant. */
 #define FOR_VECTORS(count, ...)                                                                    \

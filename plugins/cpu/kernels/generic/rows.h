@@ -50,18 +50,25 @@ INLINE float row_scale(const quantizer *q, const float *x, size_t count)
     return max_of_lanes(maximum(highs / (float)(QUANTIZED_MAX - q->zero_point), lows / -below));
 }
 
-static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *quantized)
+/* Stores a row's scale, if it has its own, and returns the inverse. */
+INLINE float choose_scale(const quantizer *q, const float *x, size_t count, uint8_t *quantized)
+{
+    if (!q->per_row)
+        return 1;
+    const float scale = q->per_run ? q->run_scale : row_scale(q, x, count);
+    memcpy(quantized + q->stride - sizeof scale, &scale, sizeof scale);
+    return 1 / scale;
+}
+
+/* Also prefetches the floats that lie `ahead` elements further on. */
+INLINE void quantize_by(const quantizer *q, float inverse, const float *x, size_t count,
+                        size_t ahead, uint8_t *quantized)
 {
     const float *multipliers = q->multipliers;
     const int32_t zero_point = q->zero_point;
-    float inverse = 1;
-    if (q->per_row) {
-        const float scale = q->per_run ? q->run_scale : row_scale(q, x, count);
-        memcpy(quantized + q->stride - sizeof scale, &scale, sizeof scale);
-        inverse = 1 / scale;
-    }
     for (; count >= GROUP_LANES; count -= GROUP_LANES) {
         floats scaled[GROUP];
+        prefetch(x + ahead, GROUP_LANES * sizeof *x, false);
         FOR_GROUP (g)
             scaled[g] = load(x + g * LANES) * load(multipliers + g * LANES) * inverse;
         store_quantized_group(quantized, scaled, zero_point);
@@ -73,6 +80,28 @@ static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *
         const floats scaled = load_some(x + i, n) * load(multipliers + i) * inverse;
         store_quantized(quantized + i * QUANTIZED_BYTES, n, scaled, zero_point);
     });
+}
+
+static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *quantized)
+{
+    quantize_by(q, choose_scale(q, x, count, quantized), x, count, 0, quantized);
+}
+
+/* Finds the scales of a few rows together, since each ends in a long chain of latencies. */
+static void quantize_matrix(const quantizer *shared, const float *x, size_t rows, size_t width,
+                            uint8_t *quantized)
+{
+    const quantizer q = *shared; /* a copy, which the stores cannot alias */
+    const size_t together = rows_together(width);
+    for (size_t first = 0; first < rows; first += together) {
+        const size_t end = smaller(first + together, rows);
+        float inverses[MOST_ROWS_TOGETHER];
+        for (size_t r = first; r < end; r++)
+            inverses[r - first] = choose_scale(&q, x + r * width, width, quantized + r * q.stride);
+        for (size_t r = first; r < end; r++)
+            quantize_by(&q, inverses[r - first], x + r * width, width, together * width,
+                        quantized + r * q.stride);
+    }
 }
 
 /* The sum of x - centre, or of its squares. Several partial sums hide the latency of adding. */

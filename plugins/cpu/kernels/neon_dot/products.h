@@ -1,4 +1,4 @@
-/* The multiplications that tile_loops.h describes. SDOT takes signed bytes on both sides, so the
+/* The multiplications that tile_steps.h describes. SDOT takes signed bytes on both sides, so the
  * top bit of each activation is flipped, which subtracts QUANTIZED_OFFSET. */
 #ifndef QRT_CPU_NEON_DOT_PRODUCTS_H
 #define QRT_CPU_NEON_DOT_PRODUCTS_H

@@ -1,4 +1,4 @@
-/* The multiplications that tile_loops.h describes. */
+/* The multiplications that tile_steps.h describes. */
 #ifndef QRT_CPU_PORTABLE_PRODUCTS_H
 #define QRT_CPU_PORTABLE_PRODUCTS_H
 

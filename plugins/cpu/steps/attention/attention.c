@@ -9,6 +9,9 @@ enum bias_axis { SAMPLE_AXIS, HEAD_AXIS, QUERY_AXIS, KEY_AXIS };
 /* A key whose bias is above this outweighs a masked key, whatever their scores. */
 #define OPEN_BIAS (MASKED_BIAS / 2)
 
+/* A key whose biases add up to this or less gets no weight beside an open key. */
+#define CLOSED_BIAS (MASKED_BIAS * 0.75F)
+
 /* Threads may split a head's queries, but each part repacks the keys, so parts must be large. */
 enum { LEAST_PART_QUERIES = 24 };
 
@@ -75,11 +78,11 @@ static bool any_biased(const attention_head *h)
     return false;
 }
 
-static void find_bias(const attention *a, const worker *w, size_t sample, size_t head, size_t query,
+static void find_bias(const attention *a, const worker *w, size_t sample, size_t head,
                       attention_head *h)
 {
     const qrt_dim *dims = a->operands[BIAS]->dims;
-    const size_t index[] = {sample, head, query, 0};
+    const size_t index[] = {sample, head, 0, 0};
     size_t offset = 0;
     for (size_t axis = SAMPLE_AXIS; axis <= KEY_AXIS; axis++) {
         const size_t length = extent(w, dims[axis]);
@@ -95,13 +98,61 @@ static size_t list_bytes(const attention *a, size_t keys)
     return round_up(larger(keys, larger(a->depth, a->value_depth)) * sizeof(uint32_t), CACHE_LINE);
 }
 
+static float biases_at(const attention_head *h, size_t query, size_t key)
+{
+    return (h->key_bias ? h->key_bias[key] : 0) + h->bias[query * h->bias_stride + key];
+}
+
+/* How many keys are left without the last ones that the biases close to every query. */
+static size_t unpadded_keys(const attention_head *h)
+{
+    size_t count = 0;
+    for (size_t query = h->bias_stride ? h->queries : 1; query-- > 0 && count < h->keys;)
+        for (size_t end = h->keys; end > count; end--)
+            if (!(biases_at(h, query, end - 1) <= CLOSED_BIAS))
+                count = end;
+    return count;
+}
+
+/* Starts at the query's own position, which causal masks and windows leave open. */
+static bool has_open_key(const attention_head *h, size_t query, size_t keys)
+{
+    for (size_t i = 0; i < keys; i++)
+        if (biases_at(h, query, (query + i) % keys) > OPEN_BIAS)
+            return true;
+    return false;
+}
+
+/* Integer scales must not cover padding, so relaxed attention leaves out the padding that a `bias`
+ * masks. A query with no open key does attend to the padding, and is computed in FP32. */
+static void attend_queries(const worker *w, const attention_head *h, size_t first, size_t end,
+                           void *scratch)
+{
+    const size_t keys = h->relaxed && h->bias ? unpadded_keys(h) : h->keys;
+    const bool padded = keys < h->keys;
+    for (size_t next; first < end; first = next) {
+        const bool open = !padded || has_open_key(h, first, keys);
+        for (next = padded ? first + 1 : end; next < end && has_open_key(h, next, keys) == open;)
+            next++;
+        attention_head run = *h;
+        run.queries = next - first;
+        run.keys = open ? keys : h->keys;
+        run.relaxed &= open;
+        run.q += first * h->qk_stride;
+        run.bias = h->bias ? h->bias + first * h->bias_stride : NULL;
+        run.row += first;
+        w->kernels->attend(&run, scratch);
+    }
+}
+
 static void attend_part(const attention *a, const worker *w, size_t sample, size_t head,
                         size_t part, size_t parts)
 {
     const span queries = sample_rows(a, w, Q, Q_OFFSETS, sample);
     const span keys = sample_rows(a, w, K, KV_OFFSETS, sample);
     const size_t first = part_start(queries.count, parts, part);
-    attention_head h = {.queries = part_start(queries.count, parts, part + 1) - first,
+    const size_t end = part_start(queries.count, parts, part + 1);
+    attention_head h = {.queries = queries.count,
                         .depth = a->depth,
                         .value_depth = a->value_depth,
                         .scale = a->scale,
@@ -111,9 +162,9 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
                         .v_stride = a->heads * a->value_depth,
                         .key_rows = w->scratch,
                         .sink = open_output(w, &a->output),
-                        .row = queries.first + first,
+                        .row = queries.first,
                         .column = head * a->value_depth};
-    if (!h.queries)
+    if (first == end)
         return;
     h.q = (const float *)w->addresses[a->slots[Q]] + h.row * h.qk_stride + head * h.depth;
     if (keys.count) {
@@ -122,18 +173,18 @@ static void attend_part(const attention *a, const worker *w, size_t sample, size
         if (a->operands[KEY_BIAS])
             h.key_bias = (const float *)w->addresses[a->slots[KEY_BIAS]] + keys.first;
         if (a->operands[BIAS])
-            find_bias(a, w, sample, head, first, &h);
+            find_bias(a, w, sample, head, &h);
         /* Keep masked keys if there is a `bias`, which may mask all of a query's open keys. */
         h.keys = list_keys(h.bias ? NULL : h.key_bias, keys.count, w->scratch);
         if (h.key_bias && !any_biased(&h))
             h.key_bias = NULL;
-        h.relaxed = a->relaxed && !h.key_bias;
+        h.relaxed = a->relaxed;
     } else {
         /* With no keys the result is zeros, which one all-zero key and value also give. */
         h.k = h.v = memset(w->scratch, 0, list_bytes(a, 0));
         h.keys = 1;
     }
-    w->kernels->attend(&h, (char *)w->scratch + list_bytes(a, keys.count));
+    attend_queries(w, &h, first, end, (char *)w->scratch + list_bytes(a, keys.count));
 }
 
 static void run_attention(const step *s, worker *w)
@@ -183,8 +234,8 @@ bool lower_attention(lowering *l, const qrt_node *node)
     a->scale = qrt_node_float(node, "scale", 1);
     a->score_qdq = qdq_params(node, "score_grid");
     a->weight_qdq = qdq_params(node, "weight_grid");
-    a->relaxed = qrt_node_int(node, "relaxed", 0) && !has_qdq && !a->operands[BIAS] &&
-                 l->program->device->isa.kernels->fast_int16;
+    a->relaxed =
+        qrt_node_int(node, "relaxed", 0) && !has_qdq && l->program->device->isa.kernels->fast_int16;
     a->output = lower_output(l, node->outputs[0], a->heads * a->value_depth, false);
     lower_step(l, (step){.run = run_attention,
                          .scratch_bytes = attention_scratch,

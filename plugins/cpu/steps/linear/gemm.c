@@ -96,6 +96,7 @@ typedef struct item {
     size_t row, rows;
     int32_t zero_point; /* of the input */
     bool has_row_sums;
+    bool new_rows; /* this thread has not read them yet, so they are in a far cache */
     const layer *layer;
     size_t column;
 } item;
@@ -125,15 +126,16 @@ static void sum_rows(item *it)
     it->has_row_sums = true;
 }
 
-/* Also prefetches the strip's offsets, scales and bias, which the weights have evicted. */
+/* Also prefetches the strip's constants, which the weights have evicted. */
 static epilogue open_epilogue(const item *it)
 {
     const layer *y = it->layer;
     const quantizer *q = &it->gemm->quantizer;
-    const float *const constants[] = {(const float *)y->offsets, y->scales, y->bias};
+    const float *const constants[] = {(const float *)y->offsets, y->scales, y->bias,
+                                      y->output.quantizer.multipliers};
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (constants[i])
-            prefetch_l2(constants[i] + it->column, STRIP_COLUMNS * sizeof(float));
+            prefetch_l1(constants[i] + it->column, STRIP_COLUMNS * sizeof(float));
     const uint8_t *row_end = (const uint8_t *)it->input + q->stride;
     return (epilogue){.offsets = y->offsets,
                       .scales = y->scales,
@@ -145,7 +147,9 @@ static epilogue open_epilogue(const item *it)
                       .sink = open_output(it->worker, &y->output)};
 }
 
-static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t row, size_t rows)
+/* Also multiplies the tile `next`, unless that is NULL. */
+static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t row, size_t rows,
+                        const tile *next)
 {
     const worker *w = it->worker;
     const layer *y = it->layer;
@@ -156,7 +160,10 @@ static void finish_rows(const item *it, const epilogue *e, int32_t *sums, size_t
     if (it->gemm->quantizer.per_run)
         w->kernels->correct_sums(sums, rows, ((const scratch *)w->scratch)->zero_point_delta,
                                  y->offsets + it->column);
-    w->kernels->finish(e, sums, row, rows, it->column);
+    if (next)
+        w->kernels->finish_and_multiply(e, sums, row, rows, it->column, next);
+    else
+        w->kernels->finish(e, sums, row, rows, it->column);
     if (!y->stats)
         return;
     const size_t width = e->sink.width, strips = divide_up(width, STRIP_COLUMNS);
@@ -182,6 +189,13 @@ static tile_kind ready_weights(const item *it, tile *t)
     return TILE_FLOATS;
 }
 
+/* Prefetches rows `first` up to `end`, counted from the tile's first. */
+static void prefetch_input(const tile *t, size_t first, size_t end)
+{
+    for (size_t r = first; r < end; r++)
+        prefetch_l1((const char *)t->a + r * t->a_stride, t->steps * STEP_BYTES);
+}
+
 /* Multiplies the rows by one k-block, in tiles of nearly equal height since a short tile is slow.
  * Unless `e` is NULL, applies the epilogue every few tiles, while their sums are in the L1
  * cache. */
@@ -195,25 +209,35 @@ static void multiply_k_block(const item *it, tile t, const epilogue *e, k_block 
     t.prefetch = (uintptr_t)next.weights;
     t.prefetch_stride =
         smaller(divide_up(next.bytes, tiles * tile_steps), k->tiles->prefetch_bytes);
+    const bool overlaps =
+        e && kind == TILE_BYTES && k->finish_and_multiply && it->rows > FINISH_ROWS;
     int32_t *unfinished = t.sums;
     for (size_t i = 0, row = it->row, finished = row; i < tiles; i++) {
         t.rows = height + (i < taller);
-        if (e)
-            k->prefetch_epilogue(e, row, t.rows, it->column);
-        k->tiles->multiply[kind](&t);
+        if (it->new_rows)
+            prefetch_input(&t, i ? t.rows : 0,
+                           smaller(t.rows + height + 1, it->row + it->rows - row));
+        if (overlaps) {
+            finish_rows(it, e, unfinished, finished, row - finished, &t);
+            finished = row;
+            unfinished = t.sums;
+        } else {
+            if (e)
+                k->prefetch_epilogue(e, row, t.rows, it->column);
+            k->tiles->multiply[kind](&t);
+        }
         row += t.rows;
         t.a = (const char *)t.a + t.rows * t.a_stride;
         t.sums = (int32_t *)t.sums + t.rows * STRIP_COLUMNS;
         t.prefetch += tile_steps * t.prefetch_stride;
         if (e && (row - finished >= FINISH_ROWS || i + 1 == tiles)) {
-            finish_rows(it, e, unfinished, finished, row - finished);
+            finish_rows(it, e, unfinished, finished, row - finished, NULL);
             finished = row;
-            /* Reuse the same memory for the next sums, unless earlier k-blocks left sums there. */
-            if (t.resume)
-                unfinished = t.sums;
-            else
-                t.sums = unfinished;
+            unfinished = t.resume ? t.sums : unfinished;
         }
+        /* Reuse the same memory for the next sums, unless earlier k-blocks left sums there. */
+        if (e && !t.resume && (overlaps || finished == row))
+            t.sums = unfinished;
     }
 }
 
@@ -273,7 +297,8 @@ void run_gemm(const step *s, worker *w)
             read_zero_point(&it);
         }
         const size_t block = index / p->strips, row = part_start(d.rows, d.blocks, block);
-        it.has_row_sums &= row == it.row;
+        it.new_rows = row != it.row || !it.rows;
+        it.has_row_sums &= !it.new_rows;
         it.row = row;
         it.rows = part_start(d.rows, d.blocks, block + 1) - row;
         const bool has_more = index >= own_first && index + 1 < own_end;

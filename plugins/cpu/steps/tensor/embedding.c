@@ -73,12 +73,22 @@ static int64_t table_row(const lookup *u, const worker *w, size_t row)
     return id < 0 ? id + u->table->shape[0] : id;
 }
 
+/* A large table is in no cache, and the processor cannot guess which row comes next. */
+static void prefetch_lookup(const lookup *u, const worker *w, size_t row, size_t width)
+{
+    const int64_t id = table_row(u, w, row);
+    const size_t bytes = width * (u->table->quant ? 1 : sizeof(float));
+    if (id >= 0)
+        prefetch_l1((const char *)u->table->constant + (size_t)id * bytes, bytes);
+}
+
 static void embed_row(const row_step *s, worker *w, size_t row, float *y)
 {
     const embedding *e = (const embedding *)s;
     const size_t width = s->output.width;
     memset(y, 0, width * sizeof *y);
     for (const lookup *u = e->lookups; u < e->lookups + e->count; u++) {
+        prefetch_lookup(u, w, row + 1, width);
         const int64_t id = table_row(u, w, row);
         if (id < 0)
             w->problem = "an id is outside its embedding table";
