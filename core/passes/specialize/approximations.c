@@ -6,14 +6,14 @@
 #include "core/passes/rewrite.h"
 
 /* Only other tools write per-run scales, even if qrt has since quantized the rest of the model. */
-static bool is_quantized_by_qrt(const graph *g)
+static bool has_per_run_scales(const graph *g)
 {
     FOR_EACH_NODE (n, g) {
         const qrt_quant *quant = n->op == OP_LINEAR || n->op == OP_CONV ? n->input_quant[0] : NULL;
         if (quant && quant->granularity == QRT_PER_RUN)
-            return false;
+            return true;
     }
-    return graph_get_property(g, RECIPE_PROPERTY) != NULL;
+    return false;
 }
 
 /* The precision of the last layers that a value has been through. Listed from lowest to highest. */
@@ -33,11 +33,8 @@ static origin origin_of_inputs(const origin *origins, const node *n, int count)
 
 /* Whatever lies between the projections and Attention, such as a split, a norm or a rotation, its
  * operands have the noise of INT8. A projection that was kept in float keeps Attention in float. */
-void choose_approximations(graph *g)
+static void relax(graph *g)
 {
-    g->exact = !is_quantized_by_qrt(g);
-    if (g->exact)
-        return;
     origin *origins = ARENA_NEW(g->arena, origin, g->node_ids);
     FOR_EACH_NODE (n, g) {
         const bool attends = n->op == OP_ATTENTION;
@@ -48,7 +45,20 @@ void choose_approximations(graph *g)
                 origin_of_inputs(origins, n, attends ? ATTENTION_V + 1 : n->input_count);
         if (attends && origins[n->id] == INT8_LAYER)
             node_set_attribute(g, n, ATTR_INT("relaxed", 1));
-        if (!g->exact && n->op == OP_RECURRENCE && recurrence_is_int8(n))
+        if (n->op == OP_RECURRENCE && recurrence_is_int8(n))
             node_set_attribute(g, n, ATTR_INT("relaxed", 1));
+    }
+}
+
+void choose_approximations(graph *g)
+{
+    const graph_list graphs = graph_with_bodies(g->arena, g);
+    bool exact = graph_get_property(g, RECIPE_PROPERTY) == NULL;
+    for (size_t i = 0; i < graphs.count; i++)
+        exact |= has_per_run_scales(graphs.items[i]);
+    for (size_t i = 0; i < graphs.count; i++) {
+        graphs.items[i]->exact = exact;
+        if (!exact)
+            relax(graphs.items[i]);
     }
 }
