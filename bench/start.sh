@@ -16,6 +16,8 @@ if [[ -z $python ]]; then
     python_environment "$root/bench/.venv" "$root/bench/requirements.txt"
     python=$root/bench/.venv/bin/python
 fi
-"$root/scripts/setup" build
-compile "$build"
+if [[ -z ${already_built:-} ]]; then
+    "$root/scripts/setup" build
+    compile "$build"
+fi
 export PYTHONPATH=$root/bench

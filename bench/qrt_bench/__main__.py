@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from qrt_bench import chart, machine, places, prepare, report
+from qrt_bench.arguments import positive
 from qrt_bench.contest import Contest
 from qrt_bench.results import Results
 from qrt_bench.rows import ROWS
@@ -20,12 +21,6 @@ TOOLS = {
     "pytorch": PYTORCH,
 }
 OUTPUT = places.BUILD / "bench"
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -35,15 +35,15 @@ class Outcome:
     limit: float | None  # billions of operations, or of bytes, a second
 
 
-def _is_hopeless(entry: Entry, entries: list[Entry]) -> bool:
-    leader = best(entries, entry.tool)
-    return leader is None or entry.median > HOPELESS * leader.median
-
-
 @dataclass(frozen=True)
 class Contest:
     field: Field
     rounds: int
+    pooled: tuple[str, ...] = ()  # tools whose settings compete as if they were one tool's
+
+    def _is_hopeless(self, entry: Entry, entries: list[Entry]) -> bool:
+        leader = best(entries, *(self.pooled if entry.tool in self.pooled else [entry.tool]))
+        return leader is None or entry.median > HOPELESS * leader.median
 
     def _expected(self, model: Model, feeds: list[Feed]) -> Output:
         with Worker(self.field.reference(model), feeds) as worker:
@@ -75,7 +75,7 @@ class Contest:
             running = list(zip(entries, workers, strict=True))
             for index in range(self.rounds):
                 if index == QUALIFYING_ROUNDS:
-                    running = [pair for pair in running if not _is_hopeless(pair[0], entries)]
+                    running = [pair for pair in running if not self._is_hopeless(pair[0], entries)]
                 for entry, worker in running:
                     entry.samples += worker.call(Runner.round)
                 if limit:

@@ -9,22 +9,29 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from qrt_bench import places
-from qrt_bench.models import Model
 
 STAMP = "made-by"
 
 
+class Stored(Protocol):
+    """A model that has a folder for each of its forms."""
+
+    def folder(self, form: str) -> Path: ...
+
+
 @dataclass(frozen=True)
 class Recipe:
-    module: str  # under convert/
+    module: str  # under the package
     function: str
     tool: str  # "qrt" or a Python distribution
     source: str | None  # the form that it starts from
+    package: str = "qrt_bench.convert"
 
 
 RECIPES = {
@@ -48,9 +55,10 @@ def version(tool: str) -> str:
     return importlib.metadata.version(tool)
 
 
-def _stamp(form: str) -> str:
-    recipe = RECIPES[form]
-    earlier = _stamp(recipe.source) if recipe.source else ""
+def stamp_of(form: str, recipes: Mapping[str, Recipe]) -> str:
+    """The versions of all the tools that the form passes through."""
+    recipe = recipes[form]
+    earlier = stamp_of(recipe.source, recipes) if recipe.source else ""
     return f"{earlier}{recipe.tool} {version(recipe.tool)}\n"
 
 
@@ -80,8 +88,8 @@ def make(folder: Path, stamp: str, work: Callable[[], None]) -> None:
     (folder / STAMP).write_text(stamp)  # last, since it marks the folder as whole
 
 
-def _convert(recipe: Recipe, model: Model, folder: Path) -> None:
-    module = importlib.import_module(f"qrt_bench.convert.{recipe.module}")
+def _convert(recipe: Recipe, model: Stored, folder: Path) -> None:
+    module = importlib.import_module(f"{recipe.package}.{recipe.module}")
     getattr(module, recipe.function)(model, folder)
 
 
@@ -89,11 +97,11 @@ def download(name: str) -> None:
     subprocess.run([places.ROOT / "scripts" / "download-model", name], check=True)
 
 
-def prepared(model: Model, form: str) -> Path:
+def prepared(model: Stored, form: str, recipes: Mapping[str, Recipe] = RECIPES) -> Path:
     """The folder that holds that form of the model, which must have been downloaded."""
-    folder = model.folder(form)
-    if not is_current(folder, _stamp(form)):
-        if source := RECIPES[form].source:
-            prepared(model, source)
-        make(folder, _stamp(form), functools.partial(_convert, RECIPES[form], model, folder))
+    folder, stamp = model.folder(form), stamp_of(form, recipes)
+    if not is_current(folder, stamp):
+        if source := recipes[form].source:
+            prepared(model, source, recipes)
+        make(folder, stamp, functools.partial(_convert, recipes[form], model, folder))
     return folder

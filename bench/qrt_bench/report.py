@@ -12,14 +12,14 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return tabulate(rows, header, tablefmt="github", disable_numparse=True) if rows else ""
 
 
-def _amount(value: float, unit: str) -> str:
-    number = f"{value:#.3g}" if 0.1 <= value < 99.95 else f"{value:,.0f}"
+def amount(value: float, unit: str) -> str:
+    number = f"{value:#.3g}" if 0.001 <= value < 99.95 else f"{value:,.0f}"
     return f"{number}{unit}" if unit in ("%", "x") else f"{number} {unit}"
 
 
 def _tool_cell(comparison: Comparison, tool: str) -> str:
     if entry := best(comparison.entries, tool):
-        return _amount(entry.median, comparison.unit)
+        return amount(entry.median, comparison.unit)
     return "wrong answers" if any(entry.tool == tool for entry in comparison.entries) else ""
 
 
@@ -67,7 +67,7 @@ def summary(results: Results) -> str:
         _translation_table(results.translations),
         table(
             ["qrt alone", "Measured"],
-            [[f.title, _amount(f.value, f.unit)] for f in results.figures],
+            [[f.title, amount(f.value, f.unit)] for f in results.figures],
         ),
         *results.notes,
     ]
@@ -76,7 +76,7 @@ def summary(results: Results) -> str:
 
 def _entry_row(entry: Entry, unit: str) -> list[str]:
     error = f"{entry.error:.2g}" + ("" if entry.is_right else ", too large to count")
-    return [entry.tool, entry.setting, _amount(entry.median, unit), error]
+    return [entry.tool, entry.setting, amount(entry.median, unit), error]
 
 
 def details(comparison: Comparison) -> str:

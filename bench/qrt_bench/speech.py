@@ -22,18 +22,24 @@ def _clips(part: slice) -> list[dict[str, str]]:
         return list(csv.DictReader(table))[part]
 
 
-def feeds(model: Model, part: slice) -> list[Feed]:
-    """One for each clip, through the model's own feature extractor."""
+def waveforms(part: slice) -> list[Output]:
+    """The clips, at SAMPLE_RATE."""
     import soundfile
     from scipy.signal import resample_poly
+
+    paths = (places.SPEECH / clip["file_name"] for clip in _clips(part))
+    recordings = (soundfile.read(path, dtype="float32") for path in paths)
+    return [resample_poly(samples, SAMPLE_RATE, rate) for samples, rate in recordings]
+
+
+def feeds(model: Model, part: slice) -> list[Feed]:
+    """One for each clip, through the model's own feature extractor."""
     from transformers import AutoFeatureExtractor
 
     extractor = AutoFeatureExtractor.from_pretrained(model.checkpoint)
     found = []
-    for clip in _clips(part):
-        samples, rate = soundfile.read(places.SPEECH / clip["file_name"], dtype="float32")
-        resampled = resample_poly(samples, SAMPLE_RATE, rate)
-        features = extractor(resampled, sampling_rate=SAMPLE_RATE, return_tensors="np")
+    for waveform in waveforms(part):
+        features = extractor(waveform, sampling_rate=SAMPLE_RATE, return_tensors="np")
         found.append({name: features[name] for name in model.inputs})
     return found
 

@@ -77,6 +77,15 @@ class Runner:
         self._run_all(self._streams[0])
         return machine.memory_mib("VmHWM") - peak
 
+    def processor_milliseconds(self) -> float:
+        """The least CPU time of some passes over the feeds, which other programs hardly change."""
+        passes: list[float] = []
+        while sum(passes) < ROUND_SECONDS:
+            began = time.process_time()
+            self._run_all(self._streams[0])
+            passes.append(time.process_time() - began)
+        return 1000 * min(passes)
+
     def _run_all(self, stream: Stream) -> None:
         for feed in self._feeds:
             stream(feed)

@@ -19,12 +19,18 @@ def _quantized(graph: Any, samples: list[Feed], smooth: bool, preset: Any = None
     return nncf.quantize(graph, data, preset=preset, model_type=kind, subset_size=len(samples))
 
 
-def _write_ir(model: Model, folder: Path, samples: list[Feed], smooth: bool, preset: Any) -> None:
+def write_ir(
+    source: Path, folder: Path, samples: list[Feed], is_transformer: bool, smooth: bool, preset: Any
+) -> None:
     # Merely read, a depthwise layer gets scales that keep OpenVINO from running it in INT8.
-    read = openvino.Core().read_model if model.is_transformer else openvino.convert_model
-    graph = read(model.folder("stock") / "model.onnx")
-    quantized = _quantized(graph, samples, smooth, preset)
+    read = openvino.Core().read_model if is_transformer else openvino.convert_model
+    quantized = _quantized(read(source), samples, smooth, preset)
     openvino.save_model(quantized, folder / "model.xml", compress_to_fp16=False)
+
+
+def _write_ir(model: Model, folder: Path, samples: list[Feed], smooth: bool, preset: Any) -> None:
+    source = model.folder("stock") / "model.onnx"
+    write_ir(source, folder, samples, model.is_transformer, smooth, preset)
 
 
 def quantize(model: Model, folder: Path) -> None:

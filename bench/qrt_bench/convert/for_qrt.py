@@ -9,6 +9,7 @@ import numpy as np
 from qrt_bench import photographs, places
 from qrt_bench.engines import Feed
 from qrt_bench.models import Model
+from qrt_bench.prepare import Stored
 
 
 def _stacked(samples: list[Feed]) -> Feed:
@@ -32,7 +33,7 @@ def _write_data(model: Model, samples: list[Feed], folder: Path) -> Path:
     return folder / "samples.npz"
 
 
-def _quantize_stock(model: Model, folder: Path, *flags: str | Path) -> None:
+def quantize_stock(model: Stored, folder: Path, *flags: str | Path) -> None:
     source, output = model.folder("stock"), folder / "model.onnx"
     subprocess.run([places.QRT_PROGRAM, "quantize", source, *flags, "-o", output], check=True)
 
@@ -41,14 +42,14 @@ def quantize_on(model: Model, folder: Path, samples: list[Feed], *flags: str) ->
     """With no samples, qrt gets no data."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         data = ("--data", _write_data(model, samples, Path(scratch))) if samples else ()
-        _quantize_stock(model, folder, *data, *flags)
+        quantize_stock(model, folder, *data, *flags)
 
 
 def quantize(model: Model, folder: Path) -> None:
     if model.takes_images:
         quantize_on(model, folder, photographs.feeds(model, photographs.FOR_CALIBRATION))
     else:
-        _quantize_stock(model, folder, "--data", places.SENTENCES)
+        quantize_stock(model, folder, "--data", places.SENTENCES)
 
 
 def quantize_checkpoint(model: Model, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """One module for each runtime, with an `Engine` class. A process imports only one of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,6 +21,9 @@ class Options:
     threads: int  # over all streams
     streams: int = 1
     shape: tuple[int, ...] | None = None  # of every input, if the runtime is to rely on it
+    # The same for inputs that differ in shape: by input, and by the names of the varying axes.
+    input_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    named_extents: dict[str, int] = field(default_factory=dict)
     float32: bool = False  # forbids BF16
     avoid_saturation: bool = False  # of INT8 sums without VNNI, whatever that costs in time
     cache: Path | None = None  # an existing folder where the runtime may keep what it compiled

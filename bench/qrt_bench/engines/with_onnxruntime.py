@@ -13,9 +13,9 @@ def session_options(options: Options) -> onnxruntime.SessionOptions:
     settings.intra_op_num_threads = options.threads // options.streams
     if options.avoid_saturation:
         settings.add_session_config_entry("session.x64quantprecision", "1")
-    if options.shape:
-        for name, extent in zip(("batch", "sequence"), options.shape, strict=False):
-            settings.add_free_dimension_override_by_name(name, extent)
+    extents = dict(zip(("batch", "sequence"), options.shape or (), strict=False))
+    for name, extent in (extents | options.named_extents).items():
+        settings.add_free_dimension_override_by_name(name, extent)
     return settings
 
 

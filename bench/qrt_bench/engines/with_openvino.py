@@ -20,9 +20,11 @@ class Engine:
             settings["CACHE_DIR"] = str(options.cache)
 
         core = openvino.Core()
-        if options.shape:
+        if options.shape or options.input_shapes:
             model = core.read_model(options.model)
-            model.reshape({port.any_name: list(options.shape) for port in model.inputs})
+            names = (port.any_name for port in model.inputs)
+            shapes = {name: options.input_shapes.get(name, options.shape) for name in names}
+            model.reshape({name: openvino.PartialShape(shape) for name, shape in shapes.items()})
             self._compiled = core.compile_model(model, "CPU", settings)
         else:
             # Given a path, it does not read a model that it has in its cache.
