@@ -59,7 +59,8 @@ static qrt_status simplify(graph *g, norm_folding folding, qrt_error *error)
                                          drop_whole_scatter, NULL};
     graph_sweep(g);
     TRY(widen_halves(g, error));
-    TRY(apply_once(g, (rewrite_rule[]){dequantize_cast_weights, NULL}, &(bool){false}, error));
+    TRY(apply_once(g, (rewrite_rule[]){dequantize_cast_weights, settle_spectrum_phase, NULL},
+                   &(bool){false}, error));
     TRY(keep_channels_last(g, error));
     return apply_until_unchanged(g, rules, error);
 }

@@ -23,6 +23,7 @@ bool index_whole_slices(builder *b, node *n);
 bool look_up_by_head(builder *b, node *n);
 bool drop_whole_scatter(builder *b, node *n);
 bool unflatten_rows(builder *b, node *n);
+bool settle_spectrum_phase(builder *b, node *n);
 /* qdq/ */
 bool dequantize_cast_weights(builder *b, node *n);
 bool arrange_qdq_pairs(builder *b, node *n);

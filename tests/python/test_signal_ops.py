@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from graphs import reals
-from one_node import Fed, assert_agrees, save_node
+from one_node import Fed, assert_agrees, run_in_qrt, save_node
+from written_graphs import save_text
 
 
 def as_parts(numbers):
@@ -53,3 +54,21 @@ def test_windows(tmp_path, op, periodic):
 def test_mel_filters(tmp_path, filters, length):
     operands = [*np.int64([filters, length, 16000]), *np.float32([20, 7600])]
     assert_agrees(*save_node(tmp_path, "MelWeightMatrix", operands))
+
+
+def test_the_phase_of_exact_zeros_is_that_of_atan2(tmp_path):
+    text = """g (float[1, 4, 1] x) => (float[] phase) {
+        spectrum = DFT(x)
+        re = Gather<axis = 2>(spectrum, first)
+        im = Gather<axis = 2>(spectrum, second)
+        ratio = Div(im, re)
+        angle = Atan(ratio)
+        above = Greater(im, zero)
+        left = Less(re, zero)
+        up = Add(angle, pi)
+        down = Sub(angle, pi)
+        turned = Where(above, up, down)
+        phase = Where(left, turned, angle) }"""
+    numbers = {"first": 0, "second": 1, "zero": np.float32(0), "pi": np.float32(np.pi)}
+    got = run_in_qrt(save_text(tmp_path, text, **numbers), {"x": np.full((1, 4, 1), -1, "f")})
+    np.testing.assert_allclose(got["phase"], [[np.pi, 0, 0, 0]], atol=1e-6)

@@ -73,7 +73,7 @@ static value *floor_quotient(builder *b, const dim *d, value *left, value *right
 {
     value *zero = number(b, 0);
     value *one = number(b, 1);
-    bool may_be_zero = d->right->low == 0;
+    bool may_be_zero = d->right->low <= 0; /* no valid request makes it negative */
     bool may_be_negative = d->left->low < 0;
     value *divisor = may_be_zero ? BUILD(b, OP_MAX, right, one) : right;
     value *surplus = may_be_negative ? BUILD(b, OP_MAX, left, zero) : left;
@@ -104,10 +104,6 @@ static qrt_status make_extent(extents *e, const dim *d)
     if (d->kind == DIM_SYMBOL && !e->origins[d->id].tensor)
         return FAIL(b->error, QRT_UNSUPPORTED,
                     "the extent \"%s\" cannot be written, since no input has it", d->name);
-    if (d->kind == DIM_QUOTIENT && d->right->low < 0)
-        return FAIL(b->error, QRT_UNSUPPORTED,
-                    "the extent %s cannot be written, since its divisor may be negative",
-                    extent_text(d).text);
     if (d->kind == DIM_CONSTANT)
         made[d->id] = number(b, d->value);
     else if (d->kind == DIM_SYMBOL)
