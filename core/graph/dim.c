@@ -8,22 +8,10 @@
 #include "core/graph/dim.h"
 
 #include "core/base/order.h"
+#include "core/graph/polynomial.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-enum { MAX_TERMS = 12, MAX_DEGREE = 6 };
-
-typedef struct term {
-    int64_t coefficient;
-    int degree;
-    const dim *atoms[MAX_DEGREE];
-} term;
-
-typedef struct polynomial {
-    int count;
-    term terms[MAX_TERMS];
-} polynomial;
 
 typedef struct dim_key {
     int64_t kind, left, right;
@@ -45,7 +33,7 @@ static entry *entry_of(const dim *d)
 
 /* ---- Numbers ---- */
 
-static int64_t apply(dim_kind kind, int64_t a, int64_t b)
+int64_t dim_apply(dim_kind kind, int64_t a, int64_t b)
 {
     int64_t result = 0;
     switch (kind) {
@@ -59,7 +47,7 @@ static int64_t apply(dim_kind kind, int64_t a, int64_t b)
         return result;
     case DIM_QUOTIENT:
         if (b == 0 || b == -1)
-            return apply(DIM_PRODUCT, a, b);
+            return dim_apply(DIM_PRODUCT, a, b);
         return a / b - (a % b != 0 && (a < 0) != (b < 0));
     case DIM_MIN:
         return least_int(a, b);
@@ -93,17 +81,19 @@ static void measure(dim *d)
         d->high = natural ? a->high : INT64_MAX;
         return;
     }
-    int64_t corners[] = {apply(d->kind, a->low, b->low), apply(d->kind, a->low, b->high),
-                         apply(d->kind, a->high, b->low), apply(d->kind, a->high, b->high)};
+    int64_t corners[] = {dim_apply(d->kind, a->low, b->low), dim_apply(d->kind, a->low, b->high),
+                         dim_apply(d->kind, a->high, b->low), dim_apply(d->kind, a->high, b->high)};
     d->low = least_int(least_int(corners[0], corners[1]), least_int(corners[2], corners[3]));
     d->high =
         greatest_int(greatest_int(corners[0], corners[1]), greatest_int(corners[2], corners[3]));
+    if (d->kind == DIM_SUM && !entry_of(d)->opaque)
+        tighten_range(d);
 }
 
 void dim_evaluate_one(const dim *d, int64_t *extents)
 {
     if (d->left)
-        extents[d->id] = apply(d->kind, extents[d->left->id], extents[d->right->id]);
+        extents[d->id] = dim_apply(d->kind, extents[d->left->id], extents[d->right->id]);
     else if (d->kind == DIM_CONSTANT)
         extents[d->id] = d->value;
 }
@@ -145,7 +135,7 @@ const dim *dim_constant(dim_table *table, int64_t value)
 static const dim *combine(dim_kind kind, const dim *a, const dim *b, bool opaque)
 {
     if (a->kind == DIM_CONSTANT && b->kind == DIM_CONSTANT)
-        return dim_constant(a->table, apply(kind, a->value, b->value));
+        return dim_constant(a->table, dim_apply(kind, a->value, b->value));
     return intern(a->table, (entry){.dim = {.kind = kind, .left = a, .right = b},
                                     .key = {opaque ? -(int64_t)kind : kind, a->id, b->id},
                                     .opaque = opaque});
@@ -226,7 +216,7 @@ static int compare_atoms(const term *a, const term *b)
     return 0;
 }
 
-static bool add_term(polynomial *p, const term *t)
+bool polynomial_add_term(polynomial *p, const term *t)
 {
     int at = 0;
     while (at < p->count && compare_atoms(&p->terms[at], t) < 0)
@@ -287,18 +277,18 @@ static term term_of(const dim *d)
     return t;
 }
 
-static polynomial expand(const dim *d)
+polynomial polynomial_of(const dim *d)
 {
     polynomial p; /* the terms past its count are never read, and clearing them is slow */
     p.count = 0;
     for (; d; d = is_canonical(d, DIM_SUM) ? d->left : NULL) {
         term t = term_of(is_canonical(d, DIM_SUM) ? d->right : d);
-        add_term(&p, &t);
+        polynomial_add_term(&p, &t);
     }
     return p;
 }
 
-static const dim *contract(dim_table *table, const polynomial *p)
+const dim *polynomial_dim(dim_table *table, const polynomial *p)
 {
     const dim *sum = NULL;
     for (int i = 0; i < p->count; i++) {
@@ -316,12 +306,13 @@ static const dim *contract(dim_table *table, const polynomial *p)
 
 const dim *dim_add(const dim *a, const dim *b)
 {
-    polynomial sum = expand(a);
-    polynomial added = expand(b);
+    polynomial sum = polynomial_of(a);
+    polynomial added = polynomial_of(b);
     for (int i = 0; i < added.count; i++)
-        if (!add_term(&sum, &added.terms[i]))
+        if (!polynomial_add_term(&sum, &added.terms[i]))
             return combine(DIM_SUM, a, b, true);
-    return contract(a->table, &sum);
+    join_complements(&sum);
+    return polynomial_dim(a->table, &sum);
 }
 
 const dim *dim_sub(const dim *a, const dim *b)
@@ -333,17 +324,17 @@ const dim *dim_mul(const dim *a, const dim *b)
 {
     if (dim_is(a, 1) || dim_is(b, 1))
         return dim_is(a, 1) ? b : a;
-    polynomial left = expand(a);
-    polynomial right = expand(b);
+    polynomial left = polynomial_of(a);
+    polynomial right = polynomial_of(b);
     polynomial product = {0};
     for (int i = 0; i < left.count; i++) {
         for (int j = 0; j < right.count; j++) {
             term t = left.terms[i];
-            if (!multiply_term(&t, &right.terms[j]) || !add_term(&product, &t))
+            if (!multiply_term(&t, &right.terms[j]) || !polynomial_add_term(&product, &t))
                 return combine(DIM_PRODUCT, a, b, true);
         }
     }
-    return contract(a->table, &product);
+    return polynomial_dim(a->table, &product);
 }
 
 const dim *dim_product(dim_table *table, const dim *const *dims, int count)
@@ -357,14 +348,14 @@ const dim *dim_product(dim_table *table, const dim *const *dims, int count)
 /* Long division by the leading term. If that does not finish, `a` counts as not divisible. */
 const dim *dim_div_exact(const dim *a, const dim *b)
 {
-    polynomial divisor = expand(b);
+    polynomial divisor = polynomial_of(b);
     const dim *quotient = dim_constant(a->table, 0);
     for (int step = 0; step < MAX_TERMS && !dim_is(a, 0); step++) {
-        polynomial leading = expand(a);
+        polynomial leading = polynomial_of(a);
         leading.count = 1;
         if (!divide_term(&leading.terms[0], &divisor.terms[0]))
             return NULL;
-        const dim *part = contract(a->table, &leading);
+        const dim *part = polynomial_dim(a->table, &leading);
         quotient = dim_add(quotient, part);
         a = dim_sub(a, dim_mul(part, b));
     }
@@ -374,7 +365,8 @@ const dim *dim_div_exact(const dim *a, const dim *b)
 const dim *dim_div(const dim *a, const dim *b)
 {
     const dim *exact = dim_div_exact(a, b);
-    return exact ? exact : combine(DIM_QUOTIENT, a, b, false);
+    const dim *simpler = exact ? exact : simpler_quotient(a, b);
+    return simpler ? simpler : combine(DIM_QUOTIENT, a, b, false);
 }
 
 static bool surely_at_most(const dim *a, const dim *b)
@@ -542,14 +534,15 @@ bool dim_require_at_most(const dim *a, const dim *b, const char *where)
         bounds_changed(b);
         return true;
     }
-    polynomial excess = expand(dim_sub(a, b));
+    polynomial excess = polynomial_of(dim_sub(a, b));
     const term *first = &excess.terms[0];
     int64_t rest = excess.count == 2 ? excess.terms[1].coefficient : 0;
     bool linear = first->degree == 1 && first->atoms[0]->kind == DIM_SYMBOL &&
                   first->coefficient > 0 && rest <= 0 &&
                   (excess.count == 1 || (excess.count == 2 && excess.terms[1].degree == 0));
     if (linear)
-        limit_symbol(first->atoms[0], apply(DIM_QUOTIENT, rest, -1) / first->coefficient, where);
+        limit_symbol(first->atoms[0], dim_apply(DIM_QUOTIENT, rest, -1) / first->coefficient,
+                     where);
     else
         add_check(a, b, false, where);
     return true;

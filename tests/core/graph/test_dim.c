@@ -31,19 +31,61 @@ static void equal_polynomials_are_one_pointer(void **state)
                         "2*sequence+1");
 }
 
+static const dim *remainder_of(const dim *d, int64_t divisor)
+{
+    return dim_sub(d, dim_mul(dim_div(d, number(divisor)), number(divisor)));
+}
+
+static const dim *rounded_up(const dim *d, int64_t divisor)
+{
+    return dim_div(dim_add(d, number(divisor - 1)), number(divisor));
+}
+
+static void padding_to_whole_windows_has_a_simple_extent(void **state)
+{
+    start();
+    const dim *padding = remainder_of(dim_sub(number(7), remainder_of(sequence, 7)), 7);
+    const dim *padded = dim_add(sequence, padding);
+    assert_int_equal(padding->low, 0);
+    assert_int_equal(padding->high, 6);
+    assert_ptr_equal(padded, dim_mul(number(7), rounded_up(sequence, 7)));
+    assert_ptr_equal(dim_min(padded, sequence), sequence);
+}
+
+static void strides_in_a_row_are_one_stride(void **state)
+{
+    start();
+    const dim *halved = dim_add(dim_div(dim_sub(sequence, number(1)), number(2)), number(1));
+    assert_ptr_equal(halved, rounded_up(sequence, 2));
+    assert_ptr_equal(rounded_up(halved, 3), rounded_up(sequence, 6));
+    assert_ptr_equal(rounded_up(dim_mul(sequence, number(2)), 4), halved);
+}
+
+static void the_parts_of_a_rolled_axis_add_up_to_it(void **state)
+{
+    start();
+    const dim *rest = dim_max(dim_sub(sequence, number(3)), number(0));
+    assert_ptr_equal(dim_add(rest, dim_min(sequence, number(3))), sequence);
+    assert_ptr_equal(dim_add(rest, dim_max(dim_sub(sequence, rest), number(0))), sequence);
+}
+
 /* Grows random expressions, and works each out in plain numbers beside its dim. */
 static void random_expressions_keep_their_value_and_their_range(void **state)
 {
-    enum { TRIALS = 300, STEPS = 24 };
+    enum { TRIALS = 3000, GIVEN = 6, STEPS = 24 };
     static const dim *(*const operations[])(const dim *, const dim *) = {dim_add, dim_sub, dim_mul,
                                                                          dim_div, dim_min, dim_max};
     for (int trial = 0; trial < TRIALS; trial++) {
         start();
-        double values[STEPS] = {test_random(6), test_random(6), 1 + test_random(4)};
-        const dim *dims[STEPS] = {batch, sequence, number((int64_t)values[2])};
-        for (uint32_t i = 3; i < STEPS; i++) {
-            uint32_t left = test_random(i);
-            uint32_t right = test_random(i);
+        double values[STEPS] = {test_random(6), test_random(40)};
+        const dim *dims[STEPS] = {batch, sequence};
+        for (int i = 2; i < GIVEN; i++) {
+            values[i] = (double)test_random(10) - 2;
+            dims[i] = number((int64_t)values[i]);
+        }
+        for (uint32_t i = GIVEN; i < STEPS; i++) {
+            uint32_t left = test_random(2) ? i - 1 : test_random(i);
+            uint32_t right = test_random(test_random(2) ? GIVEN : i);
             double a = values[left];
             double b = values[right];
             uint32_t op = test_random(COUNT_OF(operations));
@@ -91,6 +133,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(equal_polynomials_are_one_pointer),
+        TEST(padding_to_whole_windows_has_a_simple_extent),
+        TEST(strides_in_a_row_are_one_stride),
+        TEST(the_parts_of_a_rolled_axis_add_up_to_it),
         TEST(random_expressions_keep_their_value_and_their_range),
         TEST(a_slice_of_a_position_table_limits_the_sequence),
         TEST(what_cannot_be_solved_is_checked_later),
