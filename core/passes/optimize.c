@@ -92,7 +92,7 @@ static qrt_status optimize(graph *g, norm_folding folding, qrt_error *error)
         /* Last: these would hide an input's QDQ pair from its Linear, and heads from Attention. */
         {SIMPLIFY, unflatten_rows, fuse_epilogue, merge_transposes, simplify_recurrence,
          fuse_conv_pre_scale, drop_repeated_qdq, split_at_source},
-        {index_whole_slices, fold_constants},
+        {index_whole_slices, transpose_columns, fold_constants},
     };
     TRY(simplify(g, folding, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)

@@ -16,6 +16,7 @@ bool drop_no_ops(builder *b, node *n);
 bool cancel_layout(builder *b, node *n);
 bool merge_transposes(builder *b, node *n);
 bool pick_before_transpose(builder *b, node *n);
+bool transpose_columns(builder *b, node *n);
 bool split_at_source(builder *b, node *n);
 bool shrink_uniform_flags(builder *b, node *n);
 bool sink_expand(builder *b, node *n);

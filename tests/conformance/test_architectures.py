@@ -30,6 +30,7 @@ def text(batch, tokens):
 TEXTS = [text(2, 12), text(3, 20)]
 IMAGES = [{"pixel_values": reals(batch, 3, 32, 32)} for batch in (2, 3)]
 ANY_SIZE = [IMAGES[0], {"pixel_values": reals(3, 3, 64, 96)}]
+PART_WINDOWS = [IMAGES[0], {"pixel_values": reals(3, 3, 44, 52)}]
 
 # The configuration, inputs of two shapes, and the number of attention blocks.
 CASES = {
@@ -40,7 +41,7 @@ CASES = {
     "mobilebert": ({**TEXT, "embedding_size": 16, "intra_bottleneck_size": 16}, TEXTS, 2),
     "beit": ({**PATCHES, "use_relative_position_bias": True}, IMAGES, 2),
     "dinov2": (PATCHES, ANY_SIZE, 2),
-    "swin": ({**WINDOWS, "image_size": 32, "patch_size": 2}, IMAGES, 4),
+    "swin": ({**WINDOWS, "image_size": 32, "patch_size": 2}, PART_WINDOWS, 4),
     "segformer": ({**STAGES, "num_attention_heads": [1, 2, 2, 4]}, ANY_SIZE, 4),
     "convnextv2": (STAGES, ANY_SIZE, 0),
 }

@@ -22,8 +22,16 @@ static int64_t next_set(const tensor *t, int64_t at, int64_t end)
 
 static int64_t count_set(const tensor *t, int64_t end)
 {
-    int64_t count = 0;
-    for (int64_t at = next_set(t, 0, end); at < end; at = next_set(t, at + 1, end))
+    enum { BLOCK = 64 }; /* a fixed length, so that the compiler uses vectors */
+    const uint8_t *flags = t->data;
+    int64_t count = 0, at = 0;
+    for (; type_bytes(t->type) == 1 && at + BLOCK <= end; at += BLOCK) {
+        uint8_t in_block = 0;
+        for (int i = 0; i < BLOCK; i++)
+            in_block += flags[at + i] != 0;
+        count += in_block;
+    }
+    for (at = next_set(t, at, end); at < end; at = next_set(t, at + 1, end))
         count++;
     return count;
 }
@@ -66,8 +74,8 @@ static qrt_status run_non_zero(const sizing_call *call)
     const int64_t end = tensor_count(x), count = call->outputs->shape[1] = count_set(x, end);
     TRY(call->allocate(call, 0));
     int64_t *column = call->outputs->data;
-    for (int64_t at = next_set(x, 0, end); at < end; at = next_set(x, at + 1, end), column++) {
-        int64_t rest = at;
+    for (int64_t found = 0, at = -1; found < count; found++, column++) {
+        int64_t rest = at = next_set(x, at + 1, end);
         for (int axis = x->rank - 1; axis > 0; rest /= x->shape[axis--])
             column[axis * count] = rest % x->shape[axis];
         *column = rest;

@@ -27,7 +27,7 @@ static bool works_in_either_order(const node *n)
 {
     return op_has(n->op, TRAIT_ELEMENTWISE) || n->op == OP_IDENTITY || n->op == OP_CONCAT ||
            n->op == OP_SPLIT || n->op == OP_SLICE || n->op == OP_PAD || n->op == OP_RESIZE ||
-           n->op == OP_QUANTIZE || n->op == OP_DEQUANTIZE;
+           n->op == OP_BROADCAST || n->op == OP_QUANTIZE || n->op == OP_DEQUANTIZE;
 }
 
 static bool is_read_by_window(const value *v)
@@ -233,6 +233,8 @@ static bool move_inputs(const sinking *s)
         return node_axis(n, 1) == (s->order == CHANNELS_FIRST ? 1 : s->rank - 1);
     case OP_SLICE:
         return move_axes(s, SLICE_AXES);
+    case OP_BROADCAST:
+        return move_numbers(s, 1);
     case OP_PAD:
         return move_numbers(s, PAD_AMOUNTS);
     case OP_RESIZE:

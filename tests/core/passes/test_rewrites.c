@@ -243,11 +243,26 @@ static void quantize_and_dequantize_become_one_shared_annotation(void **state)
     assert_ptr_equal(g->first->next->input_quant[LINEAR_X], quant);
 }
 
+static void many_columns_are_picked_from_one_transpose(void **state)
+{
+    enum { COLUMNS = 9 };
+    builder b = start();
+    value *x = input(&b, 3, (int64_t[]){2, 5, COLUMNS}), *columns[COLUMNS];
+    for (int i = 0; i < COLUMNS; i++)
+        columns[i] = BUILD_WITH(&b, OP_GATHER, ATTRS(ATTR_INT("axis", -1)), x,
+                                graph_scalar(b.graph, QRT_I64, 3 - i));
+    const graph *g =
+        optimized_alike(&b, build(&b, OP_CONCAT, ATTRS(ATTR_INT("axis", 1)), columns, COLUMNS));
+    assert_int_equal(count_ops(g, OP_TRANSPOSE), 1);
+    assert_int_equal(x->use_count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(random_layout_chains_keep_their_meaning),
         TEST(a_layout_chain_that_undoes_itself_disappears),
+        TEST(many_columns_are_picked_from_one_transpose),
         TEST(gelu_is_known_by_its_values),
         TEST(an_epilogue_keeps_the_order_of_its_steps),
         TEST(attention_is_fused_however_it_is_scaled_and_masked),

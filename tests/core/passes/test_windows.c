@@ -134,6 +134,24 @@ static void channels_stay_last_through_the_ops_between_convolutions(void **state
     assert_int_equal(count_ops(g, OP_TRANSPOSE), 2);
 }
 
+static void channels_stay_last_through_a_broadcast(void **state)
+{
+    (void)state;
+    builder b = new_builder();
+    b.graph->dims->allowed = ASSUME_NOTHING;
+    value *x = cnn_conv(&b, "first", cnn_input(&b, 3), 6, 3, 1);
+    value *top =
+        build_slice(&b, x, 2, dim_constant(b.graph->dims, 0), dim_constant(b.graph->dims, 1));
+    graph *g = b.graph;
+    graph_add_output(g, "y", cnn_conv(&b, "last", BUILD(&b, OP_ADD, x, top), 4, 3, 1));
+    assert_ok(b.status);
+    const tensor image = random_image(3), expected = cnn_run(g, "REFERENCE", 1, image);
+    assert_ok(graph_optimize(g, &test_error));
+    assert_same_function(g, &image, &expected);
+    assert_int_not_equal(count_ops(g, OP_BROADCAST), 0);
+    assert_int_equal(count_ops(g, OP_TRANSPOSE), 2);
+}
+
 static void a_transposed_convolution_spreads_each_pixel(void **state)
 {
     (void)state;
@@ -195,6 +213,7 @@ int main(void)
         TEST(padding_and_every_spelling_of_an_activation_join_the_conv),
         TEST(what_would_change_the_result_stays_outside),
         TEST(channels_stay_last_through_the_ops_between_convolutions),
+        TEST(channels_stay_last_through_a_broadcast),
         TEST(a_transposed_convolution_spreads_each_pixel),
         TEST(bad_windows_are_refused_with_their_cause),
         TEST(an_image_too_small_for_a_window_is_refused),
