@@ -30,7 +30,7 @@ def text(batch, tokens):
 TEXTS = [text(2, 12), text(3, 20)]
 IMAGES = [{"pixel_values": reals(batch, 3, 32, 32)} for batch in (2, 3)]
 ANY_SIZE = [IMAGES[0], {"pixel_values": reals(3, 3, 64, 96)}]
-PART_WINDOWS = [IMAGES[0], {"pixel_values": reals(3, 3, 44, 52)}]
+PART_WINDOWS = [{"pixel_values": reals(*shape)} for shape in ((2, 3, 36, 44), (3, 3, 64, 52))]
 
 # The configuration, inputs of two shapes, and the number of attention blocks.
 CASES = {
