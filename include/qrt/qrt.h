@@ -145,7 +145,8 @@ QRT_API qrt_status qrt_request_wait(qrt_request *request, qrt_error *error);
  * Returns at once. Any thread may call it, and so may a signal handler. */
 QRT_API void qrt_request_cancel(qrt_request *request);
 
-/* An output of the latest run, valid until the next; NULL past the last or if that run failed. */
+/* An output of the latest run, valid until the next; NULL past the last or if that run failed. Its
+ * shape, and even its rank, may depend on the data. */
 QRT_API const qrt_tensor *qrt_request_output(const qrt_request *request, size_t index);
 
 /* ---- Results ---- */

@@ -4,7 +4,7 @@ import numpy as np
 
 import qrt
 import support
-from graphs import assert_outputs, helper, onnx, run_in_runtime
+from graphs import MICROSOFT, assert_outputs, helper, onnx, run_in_runtime
 
 ML = "ai.onnx.ml"
 
@@ -35,6 +35,7 @@ def save_node(folder, op, operands, opset=17, results=1, **attributes):
         [onnx.numpy_helper.from_array(np.asarray(v), k) for k, v in named.items() if k not in fed],
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid(ML, 4)]
+    opsets.append(helper.make_opsetid(MICROSOFT, 1))
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "node.onnx")
     return folder / "node.onnx", {name: v.array for name, v in fed.items()}
 

@@ -22,8 +22,8 @@ class Engine:
         core = openvino.Core()
         if options.shape or options.input_shapes:
             model = core.read_model(options.model)
-            names = (port.any_name for port in model.inputs)
-            shapes = {name: options.input_shapes.get(name, options.shape) for name in names}
+            alike = {port.any_name: options.shape for port in model.inputs}
+            shapes = options.input_shapes or alike
             model.reshape({name: openvino.PartialShape(shape) for name, shape in shapes.items()})
             self._compiled = core.compile_model(model, "CPU", settings)
         else:

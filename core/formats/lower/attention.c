@@ -9,7 +9,7 @@
 enum { BATCH, HEADS, ROWS, DEPTH, MAX_BIASES = 3 };
 enum { SCALED, CAPPED, BIASED, NORMALIZED, SCORE_STAGES };
 
-/* q, k and v are [batch, heads, rows, depth]. */
+/* q, k and v are [batch, heads, rows, depth]. Only source_attention gives them other ranks. */
 typedef struct attention {
     value *q, *k, *v;
     double scale; /* 0 for the default, 1 / sqrt(depth) */
@@ -31,9 +31,11 @@ static value *split_heads(source_node *src, value *x, int64_t heads)
 }
 
 /* Grouped-query attention: repeats each key or value head for the query heads that share it. */
-static value *share_heads(builder *b, value *x, const dim *heads)
+static value *share_heads(builder *b, value *x, const value *q)
 {
-    if (x->shape[HEADS] == heads)
+    const dim *heads = q->shape[HEADS];
+    if (x->rank != HEADS_RANK || q->rank != HEADS_RANK || x->shape[HEADS] == heads ||
+        dim_is(heads, 1))
         return x;
     const dim *repeated[] = {x->shape[BATCH], x->shape[HEADS], dim_div(heads, x->shape[HEADS]),
                              x->shape[ROWS], x->shape[DEPTH]};
@@ -48,10 +50,11 @@ static value *attend(source_node *src, const attention *a)
     builder *b = source_part(src, NULL);
     if (!source_ok(src))
         return a->q;
-    double scale = a->scale != 0 ? a->scale : 1 / sqrt((double)source_extent(src, a->q, DEPTH));
-    value *k = share_heads(b, a->k, a->q->shape[HEADS]);
-    value *v = share_heads(b, a->v, a->q->shape[HEADS]);
-    value *scores = BUILD(b, OP_MATMUL, a->q, build_transpose(b, k, (int64_t[]){0, 1, 3, 2}));
+    double scale =
+        a->scale != 0 ? a->scale : 1 / sqrt((double)source_extent(src, a->q, a->q->rank - 1));
+    value *k = share_heads(b, a->k, a->q);
+    value *v = share_heads(b, a->v, a->q);
+    value *scores = BUILD(b, OP_MATMUL, a->q, build_move_axis(b, k, k->rank - 1, k->rank - 2));
     scores = BUILD(b, OP_MUL, scores, number_like(b, scores, scale));
     value *stages[SCORE_STAGES] = {[SCALED] = scores};
     if (a->softcap > 0) {
@@ -60,7 +63,7 @@ static value *attend(source_node *src, const attention *a)
     }
     stages[CAPPED] = scores;
     for (int i = 0; i < MAX_BIASES; i++)
-        if (source_rank(src, a->biases[i], 0, HEADS_RANK))
+        if (source_rank(src, a->biases[i], 0, scores->rank))
             scores = plus(b, scores, a->biases[i]);
     value *weights = BUILD(b, OP_SOFTMAX, scores);
     if (a->may_mask_all)
@@ -81,8 +84,30 @@ static value *bias_of(builder *b, const attention *a, value *open, double masked
 /* How far each key lies after each query, when the first query is at position `offset`. */
 static value *key_distances(builder *b, const attention *a, value *offset)
 {
-    value *queries = plus(b, build_positions(b, a->q->shape[ROWS], 1), offset);
-    return BUILD(b, OP_SUB, build_positions(b, a->k->shape[ROWS], 0), queries);
+    value *queries = plus(b, build_positions(b, a->q->shape[a->q->rank - 2], 1), offset);
+    return BUILD(b, OP_SUB, build_positions(b, a->k->shape[a->k->rank - 2], 0), queries);
+}
+
+static value *causal_bias(builder *b, const attention *a, value *offset, double masked)
+{
+    value *zero = graph_scalar(b->graph, QRT_I64, 0);
+    return bias_of(b, a, BUILD(b, OP_LESS_OR_EQUAL, key_distances(b, a, offset), zero), masked);
+}
+
+static value *as_bias(builder *b, const attention *a, value *mask)
+{
+    return mask->type == QRT_BOOL ? bias_of(b, a, mask, -INFINITY)
+                                  : build_cast(b, mask, a->q->type);
+}
+
+value *source_attention(source_node *src, value *q, value *k, value *v, value *mask, double scale,
+                        bool causal)
+{
+    builder *b = &src->builder;
+    attention a = {q, k, v, scale, .may_mask_all = mask != NULL};
+    a.biases[0] = mask ? as_bias(b, &a, mask) : NULL;
+    a.biases[1] = causal ? causal_bias(b, &a, NULL, -INFINITY) : NULL;
+    return attend(src, &a);
 }
 
 /* Whether each key is among the first `lengths` of its sample, as [batch, 1, 1, keys]. */
@@ -141,8 +166,7 @@ static value *mask_bias(source_node *src, const attention *a, value *mask)
         return NULL;
     int last = mask->rank - 1;
     int64_t width = dim_fixed(mask->shape[last]), keys = dim_fixed(a->k->shape[ROWS]);
-    value *bias =
-        mask->type == QRT_BOOL ? bias_of(b, a, mask, -INFINITY) : build_cast(b, mask, a->q->type);
+    value *bias = as_bias(b, a, mask);
     if (width < 0 || width >= keys)
         return bias;
     int64_t pads[2 * HEADS_RANK] = {0};
@@ -248,7 +272,33 @@ static value *lower_rotary_embedding(source_node *src)
 
 /* ---- ONNX Runtime's ---- */
 
-/* `mask` holds a length for each sample, or is [batch, keys] or [batch, queries, keys]. */
+/* Whether each key is open, for a mask that is a vector. It starts with each sample's end. Each
+ * sample's start follows if it is twice as long as the batch. If it has 3 * batch + 2 numbers, the
+ * rest are offsets that matter only to packed rows. */
+static value *within_bounds(source_node *src, const attention *a, value *mask)
+{
+    builder *b = &src->builder;
+    dim_table *table = b->graph->dims;
+    const dim *batch = dim_resolve(a->q->shape[BATCH]), *count = dim_resolve(mask->shape[0]);
+    if (count == batch)
+        return within_lengths(b, a, mask);
+    const dim *twice = dim_add(batch, batch);
+    const dim *packed = dim_add(dim_add(twice, batch), dim_constant(table, 2));
+    const dim *misfit =
+        dim_mul(dim_mul(dim_sub(count, batch), dim_sub(count, twice)), dim_sub(count, packed));
+    if (!dim_require_equal(misfit, dim_constant(table, 0), src->name))
+        return source_fail(src, QRT_INVALID, "the length of its mask does not fit the batch");
+    mask = build_cast(b, mask, QRT_I64);
+    value *samples = build_positions(b, batch, 0), *size = build_dim(b, batch, QRT_I64);
+    value *has_starts = build_cast(
+        b, BUILD(b, OP_EQUAL, build_dim(b, count, QRT_I64), build_dim(b, twice, QRT_I64)), QRT_I64);
+    value *starts = BUILD(b, OP_GATHER, mask, plus(b, samples, BUILD(b, OP_MUL, size, has_starts)));
+    value *too_early = within_lengths(b, a, BUILD(b, OP_MUL, starts, has_starts));
+    return BUILD(b, OP_AND, within_lengths(b, a, BUILD(b, OP_GATHER, mask, samples)),
+                 BUILD(b, OP_NOT, too_early));
+}
+
+/* `mask` is a vector, [batch, keys] or [batch, queries, keys]. One column stands for no mask. */
 static value *attend_as_runtime(source_node *src, attention *a, value *mask, value *offset)
 {
     const double lowest_half = -65504;
@@ -260,17 +310,13 @@ static value *attend_as_runtime(source_node *src, attention *a, value *mask, val
     if (!source_rank(src, mask, 1, 3))
         return a->q;
     if (mask && mask->rank == 1) {
-        a->biases[0] = bias_of(b, a, within_lengths(b, a, mask), masked);
-    } else if (mask) {
+        a->biases[0] = bias_of(b, a, within_bounds(src, a, mask), masked);
+    } else if (mask && !(mask->rank == 2 && dim_is(mask->shape[1], 1))) {
         value *open = BUILD(b, OP_GREATER, mask, number_like(b, mask, 0));
         value *axes = graph_int64s(b->graph, (int64_t[]){HEADS, ROWS}, HEADS_RANK - mask->rank);
         a->biases[0] = bias_of(b, a, BUILD(b, OP_UNSQUEEZE, open, axes), masked);
     }
-    if (causal) {
-        value *zero = graph_scalar(b->graph, QRT_I64, 0);
-        a->biases[2] =
-            bias_of(b, a, BUILD(b, OP_LESS_OR_EQUAL, key_distances(b, a, offset), zero), lowest);
-    }
+    a->biases[2] = causal ? causal_bias(b, a, offset, lowest) : NULL;
     return heads_join(&src->builder, attend(src, a));
 }
 

@@ -3,9 +3,7 @@
 
 #include <strings.h>
 
-/* Reads the attribute `activations`, as names in ONNX's spelling with commas between them. Returns
- * NULL if it is absent or lists the defaults. */
-static const char *read_activations(source_node *src, op_id op)
+const char *source_activations(source_node *src, op_id op)
 {
     static const char *const names[] = {"Sigmoid", "Tanh", "Relu", "HardSigmoid"};
     const char *usual = op == OP_LSTM  ? "Sigmoid,Tanh,Tanh"
@@ -25,14 +23,6 @@ static const char *read_activations(source_node *src, op_id op)
     }
     const char *for_both_ways = arena_printf(src->scratch, "%s,%s", usual, usual);
     return strcmp(compact, usual) == 0 || strcmp(compact, for_both_ways) == 0 ? NULL : compact;
-}
-
-void source_default_activations(source_node *src, op_id op)
-{
-    const char *given = read_activations(src, op);
-    if (given)
-        source_fail(src, QRT_UNSUPPORTED, "the activations %s are not supported, only the defaults",
-                    given);
 }
 
 value *build_recurrent(source_node *src, op_id op, const attribute *attributes, value *const *given,
@@ -62,7 +52,7 @@ value *build_recurrent(source_node *src, op_id op, const attribute *attributes, 
 /* `inputs` has the op's inputs, with float weights. */
 static value *lower_cell(source_node *src, op_id op, value *const *inputs)
 {
-    const char *activations = read_activations(src, op);
+    const char *activations = source_activations(src, op);
     const char *direction = source_text(src, "direction", "forward");
     const int64_t size = source_int(src, "hidden_size", dim_fixed(inputs[RECURRENT_R]->shape[2]));
     const bool batch_first = source_int(src, "layout", 0);

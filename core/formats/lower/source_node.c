@@ -106,13 +106,17 @@ void source_ignore(source_node *src, const char *name)
     remove_attribute(src, name);
 }
 
-int source_axis(source_node *src, int64_t absent, int rank)
+int source_checked_axis(source_node *src, int64_t axis, int rank)
 {
-    int64_t axis = source_int(src, "axis", absent);
     if (axis >= -rank && axis < rank)
         return (int)(axis < 0 ? axis + rank : axis);
     source_fail(src, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)axis, rank);
     return 0;
+}
+
+int source_axis(source_node *src, int64_t absent, int rank)
+{
+    return source_checked_axis(src, source_int(src, "axis", absent), rank);
 }
 
 int64_t source_extent(source_node *src, const value *v, int axis)
@@ -170,6 +174,23 @@ value *build_slice(builder *b, value *x, int axis, const dim *start, const dim *
     value *starts = build_dims(b, &start, 1);
     value *ends = build_dims(b, &end, 1);
     return BUILD(b, OP_SLICE, x, starts, ends, graph_int64s(b->graph, (int64_t[]){axis}, 1));
+}
+
+value *with_axis(builder *b, value *x, int64_t axis)
+{
+    return BUILD(b, OP_UNSQUEEZE, x, graph_int64s(b->graph, &axis, 1));
+}
+
+value *without_axis(builder *b, value *x, int64_t axis)
+{
+    return BUILD(b, OP_SQUEEZE, x, graph_int64s(b->graph, &axis, 1));
+}
+
+value *build_reversed(builder *b, value *x)
+{
+    value *minus_one = graph_int64s(b->graph, (int64_t[]){-1}, 1);
+    return BUILD(b, OP_SLICE, x, minus_one, graph_int64s(b->graph, (int64_t[]){INT64_MIN}, 1),
+                 graph_int64s(b->graph, (int64_t[]){0}, 1), minus_one);
 }
 
 value *along_axis(builder *b, value *vector, int axis, int rank)

@@ -76,6 +76,13 @@ const lowered_op *resize_lowering(const source_node *src);
 
 value *lower_transposed_conv(source_node *src);
 
+/* ---- attention.c ---- */
+
+/* softmax(q k' scale + mask) v over the last two axes. The other axes broadcast, and so does
+ * `mask`, which may be NULL or bool. A `scale` of 0 is 1 / sqrt(depth). */
+value *source_attention(source_node *src, value *q, value *k, value *v, value *mask, double scale,
+                        bool causal);
+
 /* ---- tensor/computed_axes.c and tensor/blocks.c ---- */
 
 /* The lowering for an `op` whose axes are not constants; otherwise NULL. It needs a builder that
@@ -92,8 +99,9 @@ value *source_random(source_node *src, bool normal, value *shape);
 
 /* ---- recurrent.c ---- */
 
-/* Reads the attribute `activations`, and fails unless it is absent or lists `op`'s defaults. */
-void source_default_activations(source_node *src, op_id op);
+/* Reads the attribute `activations`, as names in ONNX's spelling with commas between them. Returns
+ * NULL if it is absent or lists the defaults. */
+const char *source_activations(source_node *src, op_id op);
 
 /* Builds RNN, GRU or LSTM from RECURRENT_INPUTS inputs and sets the source node's outputs. If the
  * input and states are batch-first, `batch_first` is output 0's permutation; otherwise it is
@@ -153,6 +161,9 @@ const attribute *source_take_rest(source_node *src);
 /* Finds an attribute and leaves it unread; NULL if it is absent. */
 attribute *source_peek(const source_node *src, const char *name);
 
+/* `axis`, counted from the front; 0 after a failure. */
+int source_checked_axis(source_node *src, int64_t axis, int rank);
+
 /* The attribute `axis`, counted from the front; 0 after a failure. */
 int source_axis(source_node *src, int64_t absent, int rank);
 
@@ -181,6 +192,13 @@ value *number_like(builder *b, const value *like, double number);
 value *build_positions(builder *b, const dim *count, int trailing);
 
 value *build_slice(builder *b, value *x, int axis, const dim *start, const dim *end);
+
+/* These add an axis of 1, and remove one. */
+value *with_axis(builder *b, value *x, int64_t axis);
+value *without_axis(builder *b, value *x, int64_t axis);
+
+/* Reverses the order along axis 0. */
+value *build_reversed(builder *b, value *x);
 
 /* Reshapes a vector so that it broadcasts along `axis` of a tensor of `rank`. */
 value *along_axis(builder *b, value *vector, int axis, int rank);

@@ -106,15 +106,9 @@ static qrt_status add_loop_node(scope *s, const loop *l, term *results)
         parts += (size_t)term_parts(l->firsts[i], (value *[TERM_PARTS]){0});
     unsigned *varying = ARENA_NEW(r->scratch, unsigned, parts);
     scope *inner = NULL;
-    for (bool again = true; again;) {
+    do
         TRY(read_body(s, l, varying, results, &inner));
-        again = false;
-        for (size_t i = 0; i < parts; i++) {
-            const unsigned changed = body_changed_axes(inner->body, i);
-            again |= (changed & ~varying[i]) != 0;
-            varying[i] |= changed;
-        }
-    }
+    while (body_note_changes(inner->body, varying, parts));
     builder b = {.graph = s->graph, .name = l->source->name, .error = r->error};
     const node *n = build_loop(&b, inner->body, parts);
     TRY(status_of(r, &b));
@@ -177,14 +171,6 @@ static int64_t entry_of(attribute list, size_t index)
     return index < list.count ? ((const int64_t *)list.data)[index] : 0;
 }
 
-static int checked_axis(source_node *src, int64_t axis, int rank)
-{
-    if (axis >= -rank && axis < rank)
-        return (int)(axis < 0 ? axis + rank : axis);
-    source_fail(src, QRT_INVALID, "axis %lld is out of range for rank %d", (long long)axis, rank);
-    return 0;
-}
-
 static void find_scanned(scope *s, source_node *src, loop *l)
 {
     const attribute axes = source_take(src, "scan_input_axes", ATTRIBUTE_INTS);
@@ -193,8 +179,9 @@ static void find_scanned(scope *s, source_node *src, loop *l)
     const dim *length = NULL;
     for (size_t i = 0; i < l->scanned_count && source_ok(src); i++) {
         value *x = optional_tensor(s, l->source, l->carried + i);
-        scanned[i] = (scanned_input){x, checked_axis(src, entry_of(axes, i), x ? x->rank : 0),
-                                     entry_of(directions, i) != 0};
+        scanned[i] =
+            (scanned_input){x, source_checked_axis(src, entry_of(axes, i), x ? x->rank : 0),
+                            entry_of(directions, i) != 0};
         if (!x || !source_ok(src))
             return;
         length = length ? length : x->shape[scanned[i].axis];
@@ -209,11 +196,8 @@ static void find_scanned(scope *s, source_node *src, loop *l)
 static value *arrange_stack(source_node *src, value *y, int64_t axis, bool backwards)
 {
     builder *b = &src->builder;
-    value *minus_one = graph_int64s(b->graph, (int64_t[]){-1}, 1);
-    if (backwards)
-        y = BUILD(b, OP_SLICE, y, minus_one, graph_int64s(b->graph, (int64_t[]){INT64_MIN}, 1),
-                  graph_int64s(b->graph, (int64_t[]){0}, 1), minus_one);
-    return build_move_axis(b, y, 0, checked_axis(src, axis, y->rank));
+    y = backwards ? build_reversed(b, y) : y;
+    return build_move_axis(b, y, 0, source_checked_axis(src, axis, y->rank));
 }
 
 qrt_status add_scan(scope *s, const onnx_node *source)

@@ -1,7 +1,7 @@
 #include "core/formats/onnx/scope.h"
 
 /* Loops are read again when a shape changes, and forks repeat nodes, so both can multiply. */
-enum { MAX_BODIES = 8192, MAX_NODES_READ = 2 * MAX_NODES };
+enum { MAX_NODES_READ = 2 * MAX_NODES };
 
 /* ---- Variables ---- */
 

@@ -1,5 +1,14 @@
 #include "core/base/settings.h"
 #include "core/formats/openvino/layers.h"
+#include "core/ops/dynamic/computed_shapes.h"
+
+attribute_list copy_attributes(arena *a, attribute_list list)
+{
+    attribute_list copy = {0};
+    for (size_t i = 0; i < list.count; i++)
+        LIST_PUSH(a, copy, list.items[i]);
+    return copy;
+}
 
 static int64_t whole_number(source_node *src, const char *name, const char *text)
 {
@@ -85,7 +94,8 @@ integers layer_ints(source_node *src, const char *name)
 
 dim_list input_dims(source_node *src, size_t slot)
 {
-    const value *v = source_input(src, slot);
+    value *v = source_input(src, slot);
+    v = src->builder.measures ? build_measured(&src->builder, v) : v;
     const int64_t count = v ? value_fixed_count(v) : 0;
     dim_list list = {0};
     for (; list.count < count && list.count < (int)COUNT_OF(list.of); list.count++) {
@@ -107,11 +117,22 @@ value *input_vector(source_node *src, size_t slot)
     return source_input(src, slot) ? build_dims(&src->builder, list.of, list.count) : NULL;
 }
 
+integers input_ints(source_node *src, size_t slot)
+{
+    const dim_list given = input_dims(src, slot);
+    integers list = {0};
+    for (; list.count < given.count && given.of[list.count]->kind == DIM_CONSTANT; list.count++)
+        list.of[list.count] = given.of[list.count]->value;
+    if (list.count < given.count)
+        source_fail(src, QRT_UNSUPPORTED, "input %zu must be a constant", slot);
+    return list;
+}
+
 int64_t input_int(source_node *src, size_t slot)
 {
-    const dim_list list = input_dims(src, slot);
-    if (list.count == 1 && list.of[0]->kind == DIM_CONSTANT)
-        return list.of[0]->value;
+    const integers list = input_ints(src, slot);
+    if (list.count == 1)
+        return list.of[0];
     source_fail(src, QRT_UNSUPPORTED, "input %zu must be one constant integer", slot);
     return 0;
 }

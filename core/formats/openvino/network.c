@@ -2,17 +2,27 @@
 
 #include <expat.h>
 
-/* The XML depths of net, layers, layer, input and port. Deeper layers belong to subgraphs. */
+/* The XML depths of net, layers, layer, input and port. A body is a PART of its layer, and within
+ * it the depths count again from NET. */
 enum { NET = 1, SECTION, ITEM, PART, PORT };
 enum { MAX_DEPTH = 256, MAX_LAYER_ATTRIBUTES = 64, MAX_XML_BYTES = 1 << 30 };
 
+/* Where the parser is within one network. Each pointer but `net` is NULL unless that is open. */
+typedef struct place {
+    ir_network *net;
+    int outer_depth; /* of the element around the network */
+    ir_layer *layer;
+    port_list *ports;
+    ir_body *mapped; /* the owner of a port map or of back edges */
+    const struct place *outer;
+} place;
+
 typedef struct parser {
     arena *arena;
-    ir_network *net;
     XML_Parser expat;
     int depth;
-    ir_layer *layer;  /* the open one, or NULL */
-    port_list *ports; /* likewise */
+    size_t layer_count;
+    place at;
     const char *element, **attributes;
     qrt_status status;
     qrt_error *error;
@@ -33,56 +43,98 @@ static const char *text_of(const parser *p, const char *name)
 
 static bool is_at(const parser *p, int depth, const char *element)
 {
-    return p->depth == depth && strcmp(p->element, element) == 0;
+    return p->depth - p->at.outer_depth == depth && strcmp(p->element, element) == 0;
 }
 
 static void open_layer(parser *p)
 {
     const ir_layer layer = {text_of(p, "id"), text_of(p, "name"), text_of(p, "type"),
                             text_of(p, "version"), .output_names = text_of(p, "output_names")};
-    LIST_PUSH(p->arena, p->net->layers, layer);
-    p->layer = &p->net->layers.items[p->net->layers.count - 1];
+    LIST_PUSH(p->arena, p->at.net->layers, layer);
+    p->at.layer = &p->at.net->layers.items[p->at.net->layers.count - 1];
+    p->layer_count++;
 }
 
-static qrt_status read_data(parser *p, qrt_error *error)
+static qrt_status read_attributes(parser *p, attribute_list *list, qrt_error *error)
 {
     for (const char **pair = p->attributes; *pair; pair += 2) {
         const char *text = copy_text(p, pair[1]);
-        LIST_PUSH(p->arena, p->layer->data, ATTR_TEXT(copy_text(p, pair[0]), text));
-        if (p->layer->data.count > MAX_LAYER_ATTRIBUTES)
+        LIST_PUSH(p->arena, *list, ATTR_TEXT(copy_text(p, pair[0]), text));
+        if (list->count > MAX_LAYER_ATTRIBUTES)
             return FAIL(error, QRT_INVALID, "a layer has more than %d attributes",
                         MAX_LAYER_ATTRIBUTES);
     }
     return QRT_OK;
 }
 
+static ir_edge edge_of(const parser *p)
+{
+    return (ir_edge){text_of(p, "from-layer"), text_of(p, "from-port"), text_of(p, "to-layer"),
+                     text_of(p, "to-port")};
+}
+
+/* If the element is `part`, or that after "then_" or "else_", the body that it belongs to. */
+static ir_body *body_with_part(const parser *p, const char *part)
+{
+    const bool second = strncmp(p->element, "else_", strlen("else_")) == 0;
+    const bool prefixed = second || strncmp(p->element, "then_", strlen("then_")) == 0;
+    if (strcmp(p->element + (prefixed ? strlen("then_") : 0), part) != 0)
+        return NULL;
+    ir_body **body = &p->at.layer->bodies[second];
+    return *body = *body ? *body : ARENA_NEW(p->arena, ir_body, 1);
+}
+
+static qrt_status read_part(parser *p, qrt_error *error)
+{
+    ir_layer *layer = p->at.layer;
+    if (is_at(p, PART, "data"))
+        return read_attributes(p, &layer->data, error);
+    p->at.ports = is_at(p, PART, "input")    ? &layer->inputs
+                  : is_at(p, PART, "output") ? &layer->outputs
+                                             : NULL;
+    p->at.mapped = body_with_part(p, is_at(p, PART, "back_edges") ? "back_edges" : "port_map");
+    ir_body *body = body_with_part(p, "body");
+    if (body)
+        p->at = (place){&body->net, p->depth - NET,
+                        .outer = arena_copy(p->arena, &p->at, sizeof p->at)};
+    return QRT_OK;
+}
+
+static qrt_status read_link(parser *p, qrt_error *error)
+{
+    ir_body *body = p->at.mapped;
+    if (is_at(p, PORT, "edge"))
+        LIST_PUSH(p->arena, body->back_edges, edge_of(p));
+    if (!is_at(p, PORT, "input") && !is_at(p, PORT, "output"))
+        return QRT_OK;
+    link_list *links = is_at(p, PORT, "input") ? &body->inputs : &body->outputs;
+    LIST_PUSH(p->arena, *links, (attribute_list){0});
+    return read_attributes(p, &links->items[links->count - 1], error);
+}
+
 static qrt_status read_element(void *context, qrt_error *error)
 {
     parser *p = context;
+    const int depth = p->depth - p->at.outer_depth;
     if (p->depth > MAX_DEPTH)
         return FAIL(error, QRT_INVALID, "elements are nested more than %d deep", MAX_DEPTH);
-    if (is_at(p, ITEM, "layer") && p->net->layers.count == MAX_NODES)
+    if (is_at(p, ITEM, "layer") && p->layer_count == MAX_NODES)
         return FAIL(error, QRT_UNSUPPORTED, "has more than %d layers", MAX_NODES);
-    if (p->depth <= ITEM)
-        p->layer = NULL;
-    if (p->depth <= PART)
-        p->ports = NULL;
+    if (depth <= PART)
+        p->at = (place){p->at.net, p->at.outer_depth, depth == PART ? p->at.layer : NULL,
+                        .outer = p->at.outer};
     if (is_at(p, NET, "net"))
-        p->net->version = text_of(p, "version");
+        p->at.net->version = text_of(p, "version");
     else if (is_at(p, ITEM, "layer"))
         open_layer(p);
     else if (is_at(p, ITEM, "edge"))
-        LIST_PUSH(p->arena, p->net->edges,
-                  (ir_edge){text_of(p, "from-layer"), text_of(p, "from-port"),
-                            text_of(p, "to-layer"), text_of(p, "to-port")});
-    else if (p->layer && is_at(p, PART, "data"))
-        return read_data(p, error);
-    else if (p->layer && is_at(p, PART, "input"))
-        p->ports = &p->layer->inputs;
-    else if (p->layer && is_at(p, PART, "output"))
-        p->ports = &p->layer->outputs;
-    else if (p->ports && is_at(p, PORT, "port"))
-        LIST_PUSH(p->arena, *p->ports, (ir_port){text_of(p, "id"), text_of(p, "names")});
+        LIST_PUSH(p->arena, p->at.net->edges, edge_of(p));
+    else if (p->at.layer && depth == PART)
+        return read_part(p, error);
+    else if (p->at.mapped)
+        return read_link(p, error);
+    else if (p->at.ports && is_at(p, PORT, "port"))
+        LIST_PUSH(p->arena, *p->at.ports, (ir_port){text_of(p, "id"), text_of(p, "names")});
     return QRT_OK;
 }
 
@@ -101,14 +153,16 @@ static void start_element(void *context, const char *element, const char **attri
 static void end_element(void *context, const char *element)
 {
     (void)element;
-    ((parser *)context)->depth--;
+    parser *p = context;
+    if (--p->depth == p->at.outer_depth && p->at.outer)
+        p->at = *p->at.outer;
 }
 
 qrt_status parse_network(arena *a, const char *path, bytes xml, ir_network *net, qrt_error *error)
 {
     if (xml.size > MAX_XML_BYTES)
         return FAIL(error, QRT_UNSUPPORTED, "%s: is larger than 1 GiB", path);
-    parser p = {.arena = a, .net = net, .expat = XML_ParserCreate(NULL), .error = error};
+    parser p = {.arena = a, .at.net = net, .expat = XML_ParserCreate(NULL), .error = error};
     if (!p.expat)
         out_of_memory();
     XML_SetUserData(p.expat, &p);

@@ -1,13 +1,14 @@
 /* Joins an IR's layers by their edges, whatever their order. */
 #include "core/base/stored.h"
 #include "core/formats/model.h"
+#include "core/formats/openvino/control.h"
 #include "core/formats/openvino/layers.h"
-#include "core/formats/openvino/network.h"
 
 #include <stdlib.h>
 
 const lowered_op *const layer_families[] = {
-    arithmetic_layers, shape_layers, spatial_layers, quantized_layers, recurrent_layers, NULL,
+    arithmetic_layers, shape_layers,     indexing_layers,  selection_layers, spatial_layers,
+    signal_layers,     quantized_layers, recurrent_layers, control_layers,   NULL,
 };
 
 typedef struct pending_layer pending_layer;
@@ -26,17 +27,26 @@ struct pending_layer {
     pending_layer *needed_by; /* the next one down the stack */
 };
 
-typedef struct ir_reader {
+/* What all of a file's networks have used, counting a body each time that it is read. */
+typedef struct ir_usage {
+    size_t bodies, layers;
+} ir_usage;
+
+/* Reads one network: the file's own, or a body. */
+struct ir_reader {
     arena *arena, *scratch;
     const char *path;
     model *model;
+    graph *graph;
     ir_network net;
+    map *boundary; /* of a body, as read_body takes it; else NULL */
+    ir_usage *usage;
     pending_layer *layers;
     map ports, interface_names;
     stored_file *weights;
     size_t weight_bytes;
     qrt_error *error;
-} ir_reader;
+};
 
 static bool is_type(const ir_layer *layer, const char *type)
 {
@@ -168,6 +178,12 @@ static void add_constant(const ir_reader *r, source_node *src)
 {
     tensor t = read_layout(src);
     const int64_t offset = layer_int(src, "offset", -1), size = layer_int(src, "size", -1);
+    /* The file holds a byte for an empty constant. */
+    if (source_ok(src) && tensor_count(&t) == 0) {
+        t.data = ARENA_NEW(r->arena, int64_t, 1);
+        src->outputs[0] = graph_constant(r->graph, src->name, &t);
+        return;
+    }
     if (source_ok(src) && (tensor_count(&t) < 0 || size != (int64_t)tensor_bytes(&t)))
         source_fail(src, QRT_INVALID, "a size of %lld bytes does not fit %s %s", (long long)size,
                     type_name(t.type), shape_text(t.shape, (size_t)t.rank).text);
@@ -185,7 +201,7 @@ static void add_constant(const ir_reader *r, source_node *src)
         for (int64_t i = 0; i < size; i++)
             flags[i] = flags[i] != 0;
     }
-    src->outputs[0] = graph_constant(r->model->graph, src->name, &t);
+    src->outputs[0] = graph_constant(r->graph, src->name, &t);
 }
 
 static void add_result(ir_reader *r, const pending_layer *layer, source_node *src)
@@ -202,6 +218,16 @@ static void add_result(ir_reader *r, const pending_layer *layer, source_node *sr
         graph_add_output(r->model->graph, name, source_input(src, 0));
 }
 
+/* A body's Parameter or Result. */
+static void cross_boundary(const ir_reader *r, const ir_layer *source, source_node *src)
+{
+    const size_t length = strlen(source->id);
+    if (is_type(source, "Result"))
+        map_put(r->scratch, r->boundary, source->id, length, source_input(src, 0));
+    else if (!(src->outputs[0] = map_get(r->boundary, source->id, length)))
+        source_fail(src, QRT_INVALID, "is in a body, but not in its port map");
+}
+
 /* ---- Layers ---- */
 
 static bool is_interface(const ir_layer *layer)
@@ -212,34 +238,42 @@ static bool is_interface(const ir_layer *layer)
 static qrt_status add_layer(ir_reader *r, const pending_layer *layer)
 {
     const ir_layer *source = layer->source;
-    source_node src = {
-        .builder = {.graph = r->model->graph, .name = source->name, .error = r->error},
-        .scratch = r->scratch,
-        .row = find_layer(source),
-        .op = source->type,
-        .name = source->name,
-        .attributes = source->data,
-        .output_count = source->outputs.count,
-        .outputs = layer->outputs};
+    source_node src = {.builder = {.graph = r->graph, .name = source->name, .error = r->error},
+                       .scratch = r->scratch,
+                       .row = find_layer(source),
+                       .op = source->type,
+                       .name = source->name,
+                       .attributes = copy_attributes(r->scratch, source->data),
+                       .output_count = source->outputs.count,
+                       .outputs = layer->outputs};
     for (size_t i = 0; i < source->inputs.count; i++) {
         const port_place *from = &layer->inputs[i];
         LIST_PUSH(r->scratch, src.inputs, from->layer->outputs[from->slot]);
         if (!source_input(&src, i))
             source_fail(&src, QRT_UNSUPPORTED, "reads output %zu of a %s, which is not supported",
                         from->slot, from->layer->source->type);
+        else if (source_input(&src, i)->rank_varies && !is_type(source, "Result"))
+            source_fail(&src, QRT_UNSUPPORTED,
+                        "reads the result of an If whose branches give different ranks");
     }
     const bool is_result = is_type(source, "Result");
     if (!src.row && (src.inputs.count != is_result || src.output_count != !is_result))
         source_fail(&src, QRT_INVALID, "has the wrong number of ports");
+    if (++r->usage->layers > MAX_NODES)
+        source_fail(&src, QRT_UNSUPPORTED, "the model's loops need over %d layers", MAX_NODES);
     TRY(src.builder.status);
+    if (source->bodies[0] && src.row)
+        return add_control_layer(r, source, &src);
     if (src.row) {
         src.opset = strtol(source->version + strlen("opset"), NULL, 10);
         return add_source_node(&src);
     }
-    if (is_result)
-        add_result(r, layer, &src);
-    else if (is_type(source, "Const"))
+    if (is_type(source, "Const"))
         add_constant(r, &src);
+    else if (r->boundary)
+        cross_boundary(r, source, &src);
+    else if (is_result)
+        add_result(r, layer, &src);
     else
         add_parameter(r, source, &src);
     return src.builder.status;
@@ -276,35 +310,62 @@ static qrt_status add_layers(ir_reader *r, const char *only_type)
     return QRT_OK;
 }
 
-static qrt_status check_layer_types(ir_reader *r)
+/* ---- Bodies ---- */
+
+body *open_layer_body(ir_reader *r, source_node *src)
 {
-    map seen = {0};
-    for (size_t i = 0; i < r->net.layers.count; i++) {
-        const ir_layer *layer = &r->net.layers.items[i];
+    if (r->usage->bodies == MAX_BODIES)
+        source_fail(src, QRT_UNSUPPORTED, "the model's branches and loops need over %d subgraphs",
+                    MAX_BODIES);
+    return body_open(r->scratch, r->graph, (uint32_t)++r->usage->bodies);
+}
+
+qrt_status read_layer_body(const ir_reader *outer, const ir_network *net, graph *g, map *boundary)
+{
+    ir_reader r = *outer;
+    r.graph = g;
+    r.net = *net;
+    r.boundary = boundary;
+    r.ports = (map){0};
+    TRY(connect_layers(&r));
+    return add_layers(&r, NULL);
+}
+
+/* ---- The file ---- */
+
+/* Notes the types that are not supported, at any depth. Returns whether there is a constant. */
+static bool survey_layers(ir_reader *r, const ir_network *net, map *seen)
+{
+    bool has_constants = false;
+    for (size_t i = 0; i < net->layers.count; i++) {
+        const ir_layer *layer = &net->layers.items[i];
+        has_constants |= is_type(layer, "Const");
         if (!is_interface(layer) && !find_layer(layer))
-            model_note_unsupported(r->arena, r->model, &seen, layer->type);
+            model_note_unsupported(r->arena, r->model, seen, layer->type);
+        for (size_t k = 0; k < COUNT_OF(layer->bodies); k++)
+            has_constants |= layer->bodies[k] && survey_layers(r, &layer->bodies[k]->net, seen);
     }
+    return has_constants;
+}
+
+static qrt_status check_layer_types(ir_reader *r, bool *has_constants)
+{
+    *has_constants = survey_layers(r, &r->net, &(map){0});
     if (r->model->unsupported.count == 0)
         return QRT_OK;
     const qrt_status status = model_refuse_unsupported(r->model, r->error);
     return FAIL_AT(r->error, status, "%s", r->path);
 }
 
-/* A model with no constants needs no weights. */
 static qrt_status open_weights(ir_reader *r)
 {
     const char *path =
         arena_printf(r->arena, "%.*s.bin", (int)(strlen(r->path) - strlen(".xml")), r->path);
-    for (size_t i = 0; i < r->net.layers.count; i++) {
-        if (!is_type(&r->net.layers.items[i], "Const"))
-            continue;
-        const qrt_status status =
-            origin_open_file(r->arena, &r->model->origin, path, &r->weights, r->error);
-        r->weight_bytes = stored_file_content(r->weights).size;
-        model_count_file(r->arena, r->model, path);
-        return status == QRT_OK ? status : FAIL_AT(r->error, status, "the weights of %s", r->path);
-    }
-    return QRT_OK;
+    const qrt_status status =
+        origin_open_file(r->arena, &r->model->origin, path, &r->weights, r->error);
+    r->weight_bytes = stored_file_content(r->weights).size;
+    model_count_file(r->arena, r->model, path);
+    return status == QRT_OK ? status : FAIL_AT(r->error, status, "the weights of %s", r->path);
 }
 
 static qrt_status read_network(ir_reader *r)
@@ -321,8 +382,10 @@ static qrt_status read_network(ir_reader *r)
                     r->path, r->net.version);
     TRY(connect_layers(r));
     TRY(add_layers(r, "Parameter"));
-    TRY(check_layer_types(r));
-    TRY(open_weights(r));
+    bool has_constants = false;
+    TRY(check_layer_types(r, &has_constants));
+    if (has_constants)
+        TRY(open_weights(r));
     TRY(add_layers(r, NULL));
     if (r->model->graph->outputs.count == 0)
         return FAIL(r->error, QRT_INVALID, "%s: the model has no Result", r->path);
@@ -340,8 +403,13 @@ qrt_status openvino_read_from(arena *a, const char *path, const model_origin *or
     *m = (model){.graph = graph_create(a, path), .origin = *origin};
     m->graph->dims->allowed = origin->reading.allowed;
     model_count_file(a, m, arena_text(a, path, strlen(path)));
-    ir_reader r = {
-        .arena = a, .scratch = arena_create(a), .path = path, .model = m, .error = error};
+    ir_reader r = {.arena = a,
+                   .scratch = arena_create(a),
+                   .path = path,
+                   .model = m,
+                   .graph = m->graph,
+                   .usage = &(ir_usage){0},
+                   .error = error};
     const qrt_status status = read_network(&r);
     arena_destroy(r.scratch);
     m->origin.assumed = m->graph->dims->assumptions.count > 0;

@@ -1,4 +1,4 @@
-/* Layers that reshape, slice, concatenate, gather and scatter. */
+/* Layers that reshape, slice and concatenate. */
 #include "core/formats/openvino/layers.h"
 
 static value *lower_shape_of(source_node *src)
@@ -11,6 +11,11 @@ static value *lower_shape_of(source_node *src)
 static value *lower_reshape(source_node *src)
 {
     const bool literal_zeros = !layer_flag(src, "special_zero", false);
+    value *target = source_input(src, 1);
+    /* A computed target may hold a 0 or a -1, which the builder resolves. */
+    if (src->builder.measures)
+        return BUILD_WITH(&src->builder, OP_RESHAPE, ATTRS(ATTR_INT("allowzero", literal_zeros)),
+                          source_input(src, 0), along_axis(&src->builder, target, 0, 1));
     const dim_list shape = input_dims(src, 1);
     bool has_zero = false;
     for (int i = 0; i < shape.count; i++)
@@ -22,13 +27,9 @@ static value *lower_reshape(source_node *src)
 
 static value *lower_transpose(source_node *src)
 {
-    const dim_list order = input_dims(src, 1);
-    int64_t permutation[COUNT_OF(order.of)];
-    for (int i = 0; i < order.count; i++)
-        permutation[i] = dim_fixed(order.of[i]);
+    const integers order = input_ints(src, 1);
     return BUILD_WITH(&src->builder, OP_TRANSPOSE,
-                      order.count ? ATTRS(ATTR_INTS("perm", permutation, (size_t)order.count))
-                                  : NULL,
+                      order.count ? ATTRS(ATTR_INTS("perm", order.of, (size_t)order.count)) : NULL,
                       source_input(src, 0));
 }
 
@@ -37,16 +38,16 @@ static value *lower_squeeze(source_node *src)
 {
     builder *b = &src->builder;
     value *x = source_input(src, 0);
-    const dim_list given = input_dims(src, 1);
-    dim_list axes = {0};
+    const integers given = input_ints(src, 1);
+    integers axes = {0};
     for (int i = 0; i < given.count; i++) {
-        const int64_t axis = given.of[i]->value + (given.of[i]->value < 0 ? x->rank : 0);
+        const int64_t axis = given.of[i] + (given.of[i] < 0 ? x->rank : 0);
         if (axis < 0 || axis >= x->rank || dim_fixed(x->shape[axis]) <= 1)
             axes.of[axes.count++] = given.of[i];
     }
     if (given.count && !axes.count)
         return x;
-    return BUILD(b, OP_SQUEEZE, x, axes.count ? build_dims(b, axes.of, axes.count) : NULL);
+    return BUILD(b, OP_SQUEEZE, x, axes.count ? graph_int64s(b->graph, axes.of, axes.count) : NULL);
 }
 
 static value *lower_unsqueeze(source_node *src)
@@ -65,9 +66,9 @@ static value *lower_split(source_node *src)
 {
     builder *b = &src->builder;
     value *x = source_input(src, 0);
-    const int64_t given = input_int(src, 1), axis = given < 0 ? given + x->rank : given;
-    if (axis < 0 || axis >= x->rank)
-        return source_fail(src, QRT_INVALID, "its axis is out of range for rank %d", x->rank);
+    const int axis = source_checked_axis(src, input_int(src, 1), x->rank);
+    if (!source_ok(src))
+        return x;
     dim_list lengths = input_dims(src, 2);
     const dim *rest = x->shape[axis];
     for (int i = 0; i < lengths.count; i++)
@@ -87,12 +88,13 @@ static value *lower_broadcast(source_node *src)
 {
     builder *b = &src->builder;
     value *x = source_input(src, 0);
-    const dim_list shape = input_dims(src, 1), places = input_dims(src, 2);
+    const dim_list shape = input_dims(src, 1);
+    const integers places = input_ints(src, 2);
     if (layer_choice(src, "mode", CHOICES("explicit", "numpy", "bidirectional")) == 0 &&
         places.count && shape.count <= QRT_MAX_RANK) {
         const dim *placed[QRT_MAX_RANK];
         for (int axis = 0, next = 0; axis < shape.count; axis++)
-            placed[axis] = next < x->rank && next < places.count && dim_is(places.of[next], axis)
+            placed[axis] = next < x->rank && next < places.count && places.of[next] == axis
                                ? x->shape[next++]
                                : dim_constant(b->graph->dims, 1);
         x = build_reshape(b, x, placed, shape.count);
@@ -155,13 +157,19 @@ static void append_dim(dim_list *list, const dim *d)
 }
 
 /* Entry `i` as Slice's start, end, axis and step. */
-static void add_bounds(const strided_slice *s, int i, const dim *axis, dim_list *bounds)
+static void add_bounds(const strided_slice *s, int i, const dim *axis, const dim *extent,
+                       dim_list *bounds)
 {
     dim_table *table = axis->table;
     const dim *one = dim_constant(table, 1), *step = i < s->strides.count ? s->strides.of[i] : one;
     const dim *start = s->begins.of[i], *end = s->ends.of[i];
     if (is_set(&s->shrunk_axes, i)) {
         start = is_set(&s->open_begins, i) ? dim_constant(table, 0) : start;
+        if (start->computed) {
+            const dim *zero = dim_constant(table, 0);
+            const dim *is_negative = dim_min(dim_max(dim_sub(zero, start), zero), one);
+            start = dim_add(start, dim_mul(is_negative, extent));
+        }
         end = dim_is(start, -1) ? dim_constant(table, INT64_MAX) : dim_add(start, one);
         step = one;
     } else {
@@ -199,8 +207,10 @@ static value *lower_strided_slice(source_node *src)
         } else if (is_set(&s.new_axes, i)) {
             append_dim(&added, dim_constant(b->graph->dims, axis - shrunk.count + added.count));
         } else {
-            const dim *at = dim_constant(b->graph->dims, axis++);
-            add_bounds(&s, i, at, bounds);
+            if (axis < 0 || axis >= x->rank)
+                return source_fail(src, QRT_INVALID, "slices more than %d axes", x->rank);
+            const dim *at = dim_constant(b->graph->dims, axis);
+            add_bounds(&s, i, at, x->shape[axis++], bounds);
             if (is_set(&s.shrunk_axes, i))
                 append_dim(&shrunk, at);
         }
@@ -213,117 +223,6 @@ static value *lower_strided_slice(source_node *src)
     return added.count ? BUILD(b, OP_UNSQUEEZE, x, build_dims(b, added.of, added.count)) : x;
 }
 
-/* ---- Gathers, scatters and other indexing ---- */
-
-static value *lower_gather(source_node *src)
-{
-    if (layer_int(src, "batch_dims", 0) != 0)
-        return source_fail(src, QRT_UNSUPPORTED, "batch_dims is not supported");
-    return build(&src->builder, OP_GATHER, ATTRS(ATTR_INT("axis", input_int(src, 2))),
-                 src->inputs.items, 2);
-}
-
-static value *lower_gather_elements(source_node *src)
-{
-    return build(&src->builder, OP_GATHER_ELEMENTS,
-                 ATTRS(ATTR_INT("axis", layer_int(src, "axis", 0))), src->inputs.items, 2);
-}
-
-static value *lower_gather_nd(source_node *src)
-{
-    enum { OPSET_KEPT_BATCH_AXES = 8 };
-    builder *b = &src->builder;
-    const int64_t batch_axes = layer_int(src, "batch_dims", 0);
-    if (batch_axes > 1 && src->opset < OPSET_KEPT_BATCH_AXES)
-        return source_fail(src, QRT_UNSUPPORTED, "batch_dims above 1 is not supported");
-    return BUILD_WITH(b, OP_GATHER_ND, ATTRS(ATTR_INT("batch_dims", batch_axes)),
-                      source_input(src, 0), build_cast(b, source_input(src, 1), QRT_I64));
-}
-
-static value *lower_scatter_elements(source_node *src)
-{
-    layer_choice(src, "reduction", CHOICES("none"));
-    return build(&src->builder, OP_SCATTER_ELEMENTS, ATTRS(ATTR_INT("axis", input_int(src, 3))),
-                 src->inputs.items, 3);
-}
-
-/* A negative index selects nothing, unless version 16's `normalize` mode is set. */
-static value *lower_one_hot(source_node *src)
-{
-    enum { INDICES, DEPTH, ON, OFF };
-    builder *b = &src->builder;
-    value *indices = build_cast(b, source_input(src, INDICES), QRT_I64);
-    value *depth = build_cast(b, source_input(src, DEPTH), QRT_I64);
-    if (!layer_choice(src, "negative_indices_mode", CHOICES("ignore_negative", "normalize")))
-        indices = BUILD(b, OP_WHERE, BUILD(b, OP_LESS, indices, number_like(b, indices, 0)), depth,
-                        indices);
-    const dim *one = dim_constant(b->graph->dims, 1);
-    value *off = build_reshape(b, source_input(src, OFF), &one, 1);
-    value *both = BUILD_WITH(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), off,
-                             build_reshape(b, source_input(src, ON), &one, 1));
-    return build_onnx(b, "OneHot", ATTRS(ATTR_INT("axis", layer_int(src, "axis", -1))),
-                      VALUES(indices, depth, both));
-}
-
-static value *lower_eye(source_node *src)
-{
-    builder *b = &src->builder;
-    const dim_list rows = input_dims(src, 0), columns = input_dims(src, 1);
-    if (rows.count != 1 || columns.count != 1)
-        return source_fail(src, QRT_INVALID, "needs one number of rows and one of columns");
-    value *shape = build_dims(b, (const dim *[]){rows.of[0], columns.of[0]}, 2);
-    return build_onnx(b, "EyeLike",
-                      ATTRS(ATTR_INT("k", input_int(src, 2)),
-                            ATTR_INT("dtype", layer_type(src, "output_type", QRT_F32))),
-                      VALUES(BUILD(b, OP_CONSTANT_OF_SHAPE, shape)));
-}
-
-static value *lower_roll(source_node *src)
-{
-    builder *b = &src->builder;
-    value *x = source_input(src, 0);
-    const dim_list shifts = input_dims(src, 1), axes = input_dims(src, 2);
-    for (int i = 0; i < axes.count && source_ok(src); i++) {
-        const int64_t axis = axes.of[i]->value + (axes.of[i]->value < 0 ? x->rank : 0);
-        if (axis < 0 || axis >= x->rank || (shifts.count != 1 && shifts.count != axes.count))
-            return source_fail(src, QRT_INVALID, "its shifts and axes do not fit rank %d", x->rank);
-        value *places = BUILD(b, OP_SUB, build_positions(b, x->shape[axis], 0),
-                              build_dim(b, shifts.of[i % shifts.count], QRT_I64));
-        places = BUILD(b, OP_MOD, places, build_dim(b, x->shape[axis], QRT_I64));
-        x = BUILD_WITH(b, OP_GATHER, ATTRS(ATTR_INT("axis", axis)), x, places);
-    }
-    return x;
-}
-
-static value *lower_top_k(source_node *src)
-{
-    builder *b = &src->builder;
-    layer_choice(src, "sort", CHOICES("value", "none"));
-    const attribute *attributes =
-        ATTRS(ATTR_INT("axis", layer_int(src, "axis", -1)),
-              ATTR_INT("largest", !layer_choice(src, "mode", CHOICES("max", "min"))));
-    const node *n = build_node(b, OP_TOP_K, attributes,
-                               VALUES(source_input(src, 0), input_vector(src, 1)), NULL, 2);
-    if (!n)
-        return source_input(src, 0);
-    source_set_output(src, 1,
-                      build_cast(b, n->outputs[1], layer_type(src, "index_element_type", QRT_I32)));
-    return n->outputs[0];
-}
-
-static value *lower_pad(source_node *src)
-{
-    builder *b = &src->builder;
-    const char *const *modes = CHOICES("constant", "edge", "reflect");
-    const char *mode = modes[layer_choice(src, "pad_mode", modes)];
-    dim_list amounts = input_dims(src, 1);
-    const dim_list after = input_dims(src, 2);
-    for (int i = 0; i < after.count && amounts.count < (int)COUNT_OF(amounts.of); i++)
-        append_dim(&amounts, after.of[i]);
-    return BUILD_WITH(b, OP_PAD, ATTRS(ATTR_TEXT("mode", mode)), source_input(src, 0),
-                      build_dims(b, amounts.of, amounts.count), source_input(src, 3));
-}
-
 const lowered_op shape_layers[] = {
     {"ShapeOf", 1, 1, 1, lower_shape_of, NULL},
     {"Reshape", 2, 2, 1, lower_reshape, NULL},
@@ -332,20 +231,11 @@ const lowered_op shape_layers[] = {
     {"Unsqueeze", 2, 2, 1, lower_unsqueeze, NULL},
     {"Concat", 1, INT_MAX, 1, lower_concat, NULL},
     {"Split", 2, 2, INT_MAX, lower_split, NULL},
-    {"VariadicSplit", 3, 3, INT_MAX, lower_split, "up to 16 parts"},
+    {"VariadicSplit", 3, 3, INT_MAX, lower_split, "up to 64 parts"},
     {"Broadcast", 2, 3, 1, lower_broadcast, NULL},
     {"Tile", 2, 2, 1, lower_tile, NULL},
     {"Range", 3, 3, 1, lower_range, NULL},
     {"Slice", 4, 5, 1, lower_slice, NULL},
     {"StridedSlice", 3, 4, 1, lower_strided_slice, NULL},
-    {"Gather", 3, 3, 1, lower_gather, "without `batch_dims`"},
-    {"GatherElements", 2, 2, 1, lower_gather_elements, NULL},
-    {"GatherND", 2, 2, 1, lower_gather_nd, NULL},
-    {"ScatterElementsUpdate", 4, 4, 1, lower_scatter_elements, "without a reduction"},
-    {"OneHot", 4, 4, 1, lower_one_hot, NULL},
-    {"Eye", 3, 3, 1, lower_eye, "without a batch shape"},
-    {"Roll", 3, 3, 1, lower_roll, NULL},
-    {"TopK", 2, 2, 2, lower_top_k, "sorted by value"},
-    {"Pad", 3, 4, 1, lower_pad, "not `symmetric`"},
     {0},
 };

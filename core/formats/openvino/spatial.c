@@ -1,74 +1,7 @@
-/* Convolutions, pooling and resizing. */
+/* Layers over images. The convolutions and pools are in windows.c. */
 #include "core/formats/openvino/layers.h"
 
 enum { SPATIAL_AXES = 2 }; /* the index of the first spatial axis */
-
-static void push_ints(source_node *src, attribute_list *list, const char *name, integers numbers)
-{
-    if (numbers.count)
-        LIST_PUSH(src->scratch, *list,
-                  ATTR_INTS(name, arena_copy(src->scratch, numbers.of, sizeof numbers.of),
-                            (size_t)numbers.count));
-}
-
-static void push_int(source_node *src, attribute_list *list, const char *name, int64_t number)
-{
-    LIST_PUSH(
-        src->scratch, *list,
-        (attribute){name, ATTRIBUTE_INT, 1, arena_copy(src->scratch, &number, sizeof number)});
-}
-
-/* Builds `op` with ONNX's attributes for the layer's window, after those in `list`. */
-static value *build_windowed(source_node *src, const char *op, attribute_list list,
-                             value *const *inputs, int count)
-{
-    static const char *const onnx_padding[] = {NULL, NULL, "SAME_UPPER", "SAME_LOWER", "VALID"};
-    const char *padding = onnx_padding[layer_choice(
-        src, "auto_pad", CHOICES("explicit", "notset", "same_upper", "same_lower", "valid"))];
-    integers pads = layer_ints(src, "pads_begin");
-    const integers after = layer_ints(src, "pads_end");
-    for (int i = 0; i < after.count && pads.count < (int)COUNT_OF(pads.of); i++)
-        pads.of[pads.count++] = after.of[i];
-    if (padding)
-        LIST_PUSH(src->scratch, list, ATTR_TEXT("auto_pad", padding));
-    else
-        push_ints(src, &list, "pads", pads);
-    push_ints(src, &list, "strides", layer_ints(src, "strides"));
-    push_ints(src, &list, "dilations", layer_ints(src, "dilations"));
-    LIST_PUSH(src->scratch, list, (attribute){0});
-    return build_onnx(&src->builder, op, list.items, inputs, count);
-}
-
-/* Grouped weights have an axis for the groups before the others. */
-static value *lower_convolution(source_node *src)
-{
-    builder *b = &src->builder;
-    value *x = source_input(src, 0), *weights = source_input(src, 1);
-    attribute_list list = {0};
-    if (strncmp(src->op, "Group", strlen("Group")) == 0 &&
-        source_rank(src, weights, 4, QRT_MAX_RANK)) {
-        push_int(src, &list, "group", source_extent(src, weights, 0));
-        const dim *shape[QRT_MAX_RANK] = {dim_mul(weights->shape[0], weights->shape[1])};
-        memcpy(shape + 1, weights->shape + 2, (size_t)(weights->rank - 2) * sizeof *shape);
-        weights = build_reshape(b, weights, shape, weights->rank - 1);
-    }
-    push_ints(src, &list, "output_padding", layer_ints(src, "output_padding"));
-    return build_windowed(src, strstr(src->op, "Backprop") ? "ConvTranspose" : "Conv", list,
-                          VALUES(x, weights));
-}
-
-static value *lower_pool(source_node *src)
-{
-    const bool averages = strcmp(src->op, "AvgPool") == 0;
-    attribute_list list = {0};
-    push_ints(src, &list, "kernel_shape", layer_ints(src, "kernel"));
-    push_int(src, &list, "ceil_mode",
-             layer_choice(src, "rounding_type", CHOICES("floor", "ceil", "ceil_torch")) != 0);
-    if (averages)
-        push_int(src, &list, "count_include_pad",
-                 !layer_flag(src, "exclude-pad", layer_flag(src, "exclude_pad", true)));
-    return build_windowed(src, averages ? "AveragePool" : "MaxPool", list, src->inputs.items, 1);
-}
 
 static value *lower_adaptive_pool(source_node *src)
 {
@@ -124,47 +57,106 @@ static bool any_nonzero(integers numbers)
     return false;
 }
 
-/* Before version 11, the sizes and the scales are both inputs. */
+/* `simple` rounds down where an axis grows, and up where it shrinks. */
+static const char *nearest_rounding(source_node *src, const value *scales)
+{
+    const char *mode = source_text(src, "nearest_mode", "round_prefer_floor");
+    if (strcmp(mode, "simple") != 0)
+        return mode;
+    const double *factors = scales ? constant_reals(src, scales) : NULL;
+    bool shrinks = false, grows = false;
+    for (int64_t i = 0; factors && i < value_fixed_count(scales); i++) {
+        shrinks |= factors[i] < 1;
+        grows |= factors[i] > 1;
+    }
+    if (!factors || (shrinks && grows))
+        source_fail(src, QRT_UNSUPPORTED,
+                    "nearest_mode \"simple\" needs constant scales that all enlarge or all shrink");
+    return shrinks ? "ceil" : "floor";
+}
+
+/* Before version 11, the sizes and the scales are both inputs. Pillow's modes antialias, and
+ * ignore `cube_coeff`. */
 static value *lower_interpolate(source_node *src)
 {
-    enum { OPSET_CALCULATION_MODE = 4, OPSET_ONE_TARGET = 11 };
-    static const char *const onnx_modes[] = {"nearest", "linear", "linear", "cubic"};
-    const char *mode =
-        onnx_modes[layer_choice(src, "mode", CHOICES("nearest", "linear", "linear_onnx", "cubic"))];
-    if (src->opset < OPSET_CALCULATION_MODE || layer_flag(src, "antialias", false) ||
+    enum { OPSET_CALCULATION_MODE = 4, OPSET_ONE_TARGET = 11, FIRST_PILLOW_MODE = 4 };
+    static const char *const onnx_modes[] = {"nearest", "linear", "linear",
+                                             "cubic",   "linear", "cubic"};
+    const int mode = layer_choice(
+        src, "mode",
+        CHOICES("nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow"));
+    const bool pillow = mode >= FIRST_PILLOW_MODE;
+    if (src->opset < OPSET_CALCULATION_MODE || (layer_flag(src, "antialias", false) && !pillow) ||
         any_nonzero(layer_ints(src, "pads_begin")) || any_nonzero(layer_ints(src, "pads_end")))
         return source_fail(src, QRT_UNSUPPORTED,
                            "version 1, antialiasing and padding are not supported");
     const bool by_scales = layer_choice(src, "shape_calculation_mode", CHOICES("sizes", "scales"));
     const size_t scales_slot = src->opset < OPSET_ONE_TARGET ? 2 : 1;
-    const dim_list given = input_dims(src, scales_slot + 1);
-    int64_t axes[COUNT_OF(given.of)];
-    for (int i = 0; i < given.count; i++)
-        axes[i] = given.of[i]->value;
-    const char *coordinates = source_text(src, "coordinate_transformation_mode", "half_pixel");
-    const char *rounding = source_text(src, "nearest_mode", "round_prefer_floor");
-    const attribute *attributes =
-        ATTRS(ATTR_TEXT("mode", mode), ATTR_TEXT("coordinate_transformation_mode", coordinates),
-              ATTR_TEXT("nearest_mode", rounding),
-              ATTR_FLOAT("cubic_coeff_a", (float)layer_real(src, "cube_coeff", -0.75)),
-              ATTR_INTS(given.count ? "axes" : NULL, axes, (size_t)given.count));
-    return build_onnx(&src->builder, "Resize", attributes,
-                      VALUES(source_input(src, 0), NULL,
-                             by_scales ? source_input(src, scales_slot) : NULL,
-                             by_scales ? NULL : input_vector(src, 1)));
+    value *scales = by_scales ? source_input(src, scales_slot) : NULL;
+    const integers axes = input_ints(src, scales_slot + 1);
+    const char *coordinates =
+        pillow ? "half_pixel" : source_text(src, "coordinate_transformation_mode", "half_pixel");
+    const char *rounding = mode == 0 ? nearest_rounding(src, scales) : "round_prefer_floor";
+    attribute attributes[8] = {
+        ATTR_TEXT("mode", onnx_modes[mode]),
+        ATTR_TEXT("coordinate_transformation_mode", coordinates),
+        ATTR_TEXT("nearest_mode", rounding),
+        ATTR_FLOAT("cubic_coeff_a", pillow ? -0.5F : (float)layer_real(src, "cube_coeff", -0.75))};
+    attribute *next = attributes + 4;
+    if (axes.count)
+        *next++ = ATTR_INTS("axes", axes.of, (size_t)axes.count);
+    next[0] = ATTR_INT(pillow ? "antialias" : NULL, 1);
+    next[1] = ATTR_INT("exclude_outside", 1);
+    return build_onnx(
+        &src->builder, "Resize", attributes,
+        VALUES(source_input(src, 0), NULL, scales, by_scales ? NULL : input_vector(src, 1)));
+}
+
+static value *lower_grid_sample(source_node *src)
+{
+    const char *mode = source_text(src, "mode", "bilinear");
+    const char *padding = source_text(src, "padding_mode", "zeros");
+    return build_onnx(&src->builder, "GridSample",
+                      ATTRS(ATTR_TEXT("mode", mode), ATTR_TEXT("padding_mode", padding),
+                            ATTR_INT("align_corners", layer_flag(src, "align_corners", false))),
+                      src->inputs.items, 2);
+}
+
+/* ONNX's `half_pixel` is `half_pixel_for_nn` here, and its mode `max` is not OpenVINO's. */
+static value *lower_roi_align(source_node *src)
+{
+    enum { ASYMMETRIC, SHIFTED_AFTER_SCALING, SHIFTED_BOTH_TIMES };
+    builder *b = &src->builder;
+    layer_choice(src, "mode", CHOICES("avg"));
+    const int aligned =
+        layer_choice(src, "aligned_mode", CHOICES("asymmetric", "half_pixel_for_nn", "half_pixel"));
+    const char *mapping = aligned == ASYMMETRIC ? "output_half_pixel" : "half_pixel";
+    value *boxes = source_input(src, ROI_BOXES);
+    boxes = plus(b, boxes, aligned == SHIFTED_BOTH_TIMES ? number_like(b, boxes, 0.5) : NULL);
+    return build_onnx(
+        b, "RoiAlign",
+        ATTRS(ATTR_TEXT("coordinate_transformation_mode", mapping),
+              ATTR_INT("output_height", layer_int(src, "pooled_h", 0)),
+              ATTR_INT("output_width", layer_int(src, "pooled_w", 0)),
+              ATTR_INT("sampling_ratio", layer_int(src, "sampling_ratio", 0)),
+              ATTR_FLOAT("spatial_scale", (float)layer_real(src, "spatial_scale", 1))),
+        VALUES(source_input(src, ROI_X), boxes, source_input(src, ROI_IMAGES)));
 }
 
 const lowered_op spatial_layers[] = {
-    {"Convolution", 2, 2, 1, lower_convolution, NULL},
-    {"GroupConvolution", 2, 2, 1, lower_convolution, NULL},
-    {"ConvolutionBackpropData", 2, 2, 1, lower_convolution, "without an output shape"},
-    {"GroupConvolutionBackpropData", 2, 2, 1, lower_convolution, "without an output shape"},
-    {"MaxPool", 1, 1, 2, lower_pool, "without indices"},
-    {"AvgPool", 1, 1, 1, lower_pool, NULL},
+    {"Convolution", 2, 2, 1, lower_layer_convolution, NULL},
+    {"GroupConvolution", 2, 2, 1, lower_layer_convolution, NULL},
+    {"ConvolutionBackpropData", 2, 3, 1, lower_layer_convolution, NULL},
+    {"GroupConvolutionBackpropData", 2, 3, 1, lower_layer_convolution, NULL},
+    {"MaxPool", 1, 1, 2, lower_layer_pool, "without indices"},
+    {"AvgPool", 1, 1, 1, lower_layer_pool, NULL},
     {"AdaptiveAvgPool", 2, 2, 1, lower_adaptive_pool, "output sizes must divide the input's"},
     {"BatchNormInference", 5, 5, 1, lower_batch_norm, NULL},
     {"DepthToSpace", 1, 1, 1, lower_blocks, NULL},
     {"SpaceToDepth", 1, 1, 1, lower_blocks, NULL},
-    {"Interpolate", 2, 4, 1, lower_interpolate, "versions 4 and 11, without antialiasing"},
+    {"Interpolate", 2, 4, 1, lower_interpolate,
+     "versions 4 and 11, without `antialias` or padding"},
+    {"GridSample", 2, 2, 1, lower_grid_sample, NULL},
+    {"ROIAlign", 3, 3, 1, lower_roi_align, "the mode `avg`"},
     {0},
 };

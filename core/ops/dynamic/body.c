@@ -100,7 +100,7 @@ void body_start_loop(body *in, value *trips, value *condition, int number_rank, 
     add_input(in, "condition", condition, QRT_BOOL, &(dim_shape){condition_rank, {one}});
 }
 
-unsigned body_changed_axes(const body *in, size_t index)
+static unsigned changed_axes(const body *in, size_t index)
 {
     const value *before = in->graph->inputs.items[LOOP_FIRST_CARRIED + index];
     const value *after = in->graph->outputs.items[1 + index].value;
@@ -109,6 +109,17 @@ unsigned body_changed_axes(const body *in, size_t index)
         changed |= (unsigned)(dim_resolve(before->shape[axis]) != dim_resolve(after->shape[axis]))
                    << axis;
     return changed;
+}
+
+bool body_note_changes(const body *in, unsigned *varying, size_t carried)
+{
+    bool any_new = false;
+    for (size_t i = 0; i < carried; i++) {
+        const unsigned changed = changed_axes(in, i);
+        any_new |= (changed & ~varying[i]) != 0;
+        varying[i] |= changed;
+    }
+    return any_new;
 }
 
 /* ---- The shapes of the results ---- */
@@ -268,7 +279,7 @@ static dim_list loop_extents(const builder *b, const body *in, size_t carried)
         }
         /* A loop that never runs gives the first values. */
         const value *first = i < carried ? in->arguments.items[LOOP_FIRST_CARRIED + i] : NULL;
-        const unsigned changed = first ? body_changed_axes(in, i) : 0;
+        const unsigned changed = first ? changed_axes(in, i) : 0;
         for (int axis = 0; axis < result->rank; axis++) {
             const dim *d = first ? first->shape[axis] : outer[result->shape[axis]->id];
             LIST_PUSH(in->scratch, extents,

@@ -16,6 +16,9 @@
 
 #include "core/ops/builder.h"
 
+/* The most bodies that a reader opens for one model, counting those that it reads again. */
+enum { MAX_BODIES = 8192 };
+
 typedef struct body {
     arena *scratch;
     graph *outer, *graph;
@@ -38,8 +41,9 @@ void body_start_loop(body *in, value *trips, value *condition, int number_rank, 
  * first value's in later iterations. */
 value *body_carry(body *in, const char *name, value *first, unsigned varying);
 
-/* Once the outputs are added: the axes of carried value `index` that an iteration may change. */
-unsigned body_changed_axes(const body *in, size_t index);
+/* Once the outputs are added, adds to each carried value's entry of `varying` the axes that an
+ * iteration may change. Returns whether any is new; the body must then be built again. */
+bool body_note_changes(const body *in, unsigned *varying, size_t carried);
 
 /* These need the bodies' outputs to be added. They return NULL after a failure. */
 node *build_if(builder *b, value *condition, body *first, body *second);

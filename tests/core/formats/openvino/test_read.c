@@ -150,9 +150,9 @@ static void what_cannot_be_read_is_named(void **state)
     (void)state;
     model m;
     net n = NEW_NET;
-    const int loop = LAYER(&n, "Loop", "", add_parameter(&n, "1..8,3"));
-    assert_fails(read_net(&n, LAYER(&n, "LSTMCell", "", loop), &m), QRT_UNSUPPORTED,
-                 "net.xml: unsupported ops: LSTMCell, Loop");
+    const int held = LAYER(&n, "ReadValue", "", add_parameter(&n, "1..8,3"));
+    assert_fails(read_net(&n, LAYER(&n, "Assign", "", held), &m), QRT_UNSUPPORTED,
+                 "net.xml: unsupported ops: Assign, ReadValue");
     assert_int_equal(dim_fixed(m.graph->inputs.items[0]->shape[0]), -1);
     n = NEW_NET;
     assert_fails(read_net(&n, LAYER(&n, "Abs", "", 0), &m), QRT_INVALID, "cycle");
