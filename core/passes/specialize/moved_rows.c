@@ -51,6 +51,16 @@ static bool counts_as_copy(const node *n)
     return n->op == OP_CONCAT ? node_axis(n, 0) != last : !op_has(n->op, TRAIT_VIEW);
 }
 
+/* Whether `v` is a Conv's result whose channels are on their way to the pixels of a ConvTranspose.
+ * A device interleaves and crops those as it stores them. */
+static bool holds_phases(const value *v)
+{
+    const value *whole = v;
+    while (is_layout(whole->producer))
+        whole = whole->producer->inputs[0];
+    return producer_of(whole, OP_CONV) && v->rank > whole->rank;
+}
+
 static moved follow(const graph *g, const node *n, const moved *known)
 {
     moved result = {0};
@@ -63,7 +73,7 @@ static moved follow(const graph *g, const node *n, const moved *known)
         result.source = source;
         result.copies = input->copies > result.copies ? input->copies : result.copies;
     }
-    result.copies += result.source && counts_as_copy(n);
+    result.copies += result.source && counts_as_copy(n) && !holds_phases(result.source);
     return result;
 }
 
