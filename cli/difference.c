@@ -27,7 +27,7 @@ void print_difference(arena *a, const output_difference *d)
     table outputs = {.arena = a, .layout = "lrrr"};
     TABLE_ROW(&outputs, "Relative error", "All samples", "Worst sample", "Balanced");
     for (const output_error *e = d->outputs.items; e < d->outputs.items + d->outputs.count; e++)
-        TABLE_ROW(&outputs, e->name, percent(a, e->relative), percent(a, e->worst),
+        TABLE_ROW(&outputs, output_title(a, e), percent(a, e->relative), percent(a, e->worst),
                   percent(a, e->balanced));
     putchar('\n');
     table_print(&outputs);

@@ -61,6 +61,13 @@ static qrt_status open_subjects(arena *a, model models[2], const task_options *o
     return QRT_OK;
 }
 
+/* Names the model, unless the message does already. */
+static qrt_status blame_model(const compared_model *m, qrt_status status, qrt_error *error)
+{
+    const bool named = error && strncmp(error->message, m->path, strlen(m->path)) == 0;
+    return named ? status : FAIL_AT(error, status, "%s", m->path);
+}
+
 static bool has_scores(const task *t)
 {
     return task_has_metrics(t) || task_has_answers(t);
@@ -94,7 +101,7 @@ static qrt_status score_both(arena *a, const subject pair[2], const job_options 
             return QRT_OK;
         }
         if (status != QRT_OK)
-            return FAIL_AT(error, status, "%s", c->models[i].path);
+            return blame_model(&c->models[i], status, error);
     }
     return QRT_OK;
 }
@@ -108,7 +115,7 @@ static qrt_status compare_outputs(arena *a, const subject pair[2], size_t layer_
     const qrt_status status =
         outputs_compare(a, pair, samples, options, "Comparing outputs", &run, error);
     if (status != QRT_OK)
-        return FAIL_AT(error, status, "%s", c->models[1].path);
+        return blame_model(&c->models[1], status, error);
     c->device = run.device;
     c->outputs = run.difference;
     c->outputs.measures[MEASURE_AGREEMENT] =

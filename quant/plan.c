@@ -205,6 +205,7 @@ bool plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan
 {
     size_t chosen = 0;
     const bool *before_logarithm = nodes_before_logarithms(a, g);
+    const char *const *from_signals = reasons_from_signals(a, g);
     FOR_EACH_NODE (n, g) {
         if (!is_layer(n) || is_quantized(n))
             continue;
@@ -212,6 +213,8 @@ bool plan_layers(arena *a, const graph *g, const rule_list *rules, quantize_plan
         const char *reason = reason_to_keep_float(n, &settings);
         if (!reason && before_logarithm[n->id] && settings.approach == APPROACH_AUTO)
             reason = "its result goes into a logarithm";
+        if (!reason && settings.approach == APPROACH_AUTO)
+            reason = from_signals[n->id];
         LIST_PUSH(a, plan->layers, (planned_layer){n, .reason = reason});
         chosen += !reason;
     }

@@ -71,4 +71,8 @@ bool is_table_to_quantize(const node *embedding, int slot);
  * arithmetic, changes of layout and layers that have no activation, clip or residual. */
 const bool *nodes_before_logarithms(arena *a, const graph *g);
 
+/* signals.c: lists in `a`, by node id, why a layer of a model that makes a signal should stay in
+ * float, or NULL. */
+const char *const *reasons_from_signals(arena *a, const graph *g);
+
 #endif

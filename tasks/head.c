@@ -53,26 +53,21 @@ static void prefer_pooled_vectors(const task_setup *s)
     t->output = vectors;
 }
 
-static const bool *find_ranked_outputs(arena *a, const graph *g)
+/* Scores and embeddings have a row for each sample, unlike a detector's or a voice's output. */
+static bool has_computed_rows(const task_setup *s)
 {
-    bool *follows = ARENA_NEW(a, bool, g->node_ids), *ranked = ARENA_NEW(a, bool, g->outputs.count);
-    FOR_EACH_NODE (n, g) {
-        follows[n->id] = n->op == OP_TOP_K;
-        for (int slot = 0; slot < n->input_count; slot++)
-            if (n->inputs[slot] && n->inputs[slot]->producer)
-                follows[n->id] |= follows[n->inputs[slot]->producer->id];
-    }
-    for (size_t i = 0; i < g->outputs.count; i++) {
-        const node *maker = g->outputs.items[i].value->producer;
-        ranked[i] = maker && follows[maker->id];
-    }
-    return ranked;
+    const value *v = head_output(s);
+    const form_kind kind = s->task->forms[s->task->output].kind;
+    return kind == FORM_ROWS || kind == FORM_SIGNAL || v->rank_varies ||
+           (v->rank > 0 && dim_resolve(v->shape[0])->computed);
 }
 
 static const task_type *detect_type(const task_setup *s)
 {
+    const bool computed = !s->generates && has_computed_rows(s);
     for (const task_type *const *type = task_types; *type; type++)
-        if ((*type)->detect && (*type)->generates == s->generates && (*type)->detect(s))
+        if ((*type)->detect && (*type)->generates == s->generates &&
+            (!computed || (*type)->meaning == OUTPUT_UNKNOWN) && (*type)->detect(s))
             return *type;
     return &unknown_task;
 }
@@ -96,6 +91,7 @@ qrt_status head_open(task_setup *s, const char *name, qrt_error *error)
     if (!s->output_is_bound && !named)
         prefer_pooled_vectors(s);
     t->second_output = t->output;
+    t->forms = output_forms_of(s->arena, s->graph);
     t->type = named ? named : detect_type(s);
     t->type_is_stated = named != NULL;
     t->metric_count = scorer_metric_count(t->type->scorer);
@@ -105,7 +101,6 @@ qrt_status head_open(task_setup *s, const char *name, qrt_error *error)
         TRY(t->type->open(s, error));
     t->output_name = arena_printf(s->arena, "%s", s->graph->outputs.items[t->output].name);
     t->output_count = s->graph->outputs.count;
-    t->ranked_outputs = find_ranked_outputs(s->arena, s->graph);
     return QRT_OK;
 }
 

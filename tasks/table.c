@@ -3,6 +3,7 @@
 /* Each row names a task_type that is defined in that task's folder. Detection tries them in this
  * order, so a type comes before any that would also claim its models. */
 #define TASK_TABLE(ROW)                                                                            \
+    ROW(detection_task)                                                                            \
     ROW(generation_task)                                                                           \
     ROW(question_answering_task)                                                                   \
     ROW(embedding_task)                                                                            \

@@ -191,6 +191,12 @@ qrt_status task_override(arena *a, const task_options *options, task *t, qrt_err
 
 qrt_status task_check_runnable(const task *t, qrt_error *error)
 {
+    if (!t->type->predict && t->forms[t->output].kind != FORM_FIXED)
+        return FAIL(
+            error, QRT_UNSUPPORTED,
+            "%s: the model chooses the shape of \"%s\", so that is no answer to a task; run "
+            "it on the arrays of one sample to get its outputs",
+            t->source, t->output_name);
     if (!t->type->predict)
         return FAIL(error, QRT_UNSUPPORTED,
                     "%s: the output \"%s\" is neither scores for known classes nor an embedding "

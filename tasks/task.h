@@ -8,6 +8,7 @@
 #include "core/passes/independence.h"
 #include "core/runtime/session.h"
 #include "tasks/image/preprocessing.h"
+#include "tasks/output_forms.h"
 #include "tasks/tokenizer/tokenizer.h"
 #include "tasks/type.h"
 
@@ -51,10 +52,10 @@ struct task {
     size_t output;        /* the index of the output that holds the answer */
     size_t second_output; /* of the other one, if the answer takes two; else the same */
     const char *output_name;
-    const bool *ranked_outputs; /* by index: whether it depends on the order that a TopK found */
-    size_t output_count;        /* of the model that the task was opened for */
-    size_t width;               /* the count of a prediction's values, or of a token's scores */
-    bool per_token;             /* the output has a vector for each token */
+    const output_form *forms;  /* by an output's index */
+    size_t output_count;       /* of the model that the task was opened for */
+    size_t width;              /* the count of a prediction's values, or of a token's scores */
+    bool per_token;            /* the output has a vector for each token */
     bool appends_answer;       /* the answer is computed from the output, by the type's own nodes */
     bool activated;            /* the graph itself applies the softmax or sigmoid */
     size_t class_count;        /* 0 if the type has no classes */

@@ -22,6 +22,25 @@ static bool was_changed(const tune_result *search, const char *layer)
     return false;
 }
 
+/* Of a long run of layers with one reason, only the first few are named. */
+static void print_kept_float(const quantize_report *report, const tune_result *search)
+{
+    enum { MOST_NAMED = 8 };
+    for (size_t i = 0, run = 0; i < report->kept_float.count; i++) {
+        const char *name = report->kept_float.items[i].node;
+        const char *reason = report->kept_float.items[i].reason;
+        if (!was_changed(search, name) && ++run <= MOST_NAMED)
+            printf("Kept in float: %s (%s)\n", name, reason);
+        if (i + 1 < report->kept_float.count &&
+            strcmp(report->kept_float.items[i + 1].reason, reason) == 0)
+            continue;
+        if (run > MOST_NAMED)
+            printf("Kept in float: %zu more for that reason, which --json lists\n",
+                   run - MOST_NAMED);
+        run = 0;
+    }
+}
+
 static void print_layers(const quantize_job *job, const quantize_outcome *outcome)
 {
     const quantize_report *report = &outcome->report;
@@ -46,10 +65,7 @@ static void print_layers(const quantize_job *job, const quantize_outcome *outcom
     else
         puts("), with no calibration.");
     const tune_result *search = outcome->tuning ? &outcome->tuning->search : outcome->repair;
-    for (size_t i = 0; i < report->kept_float.count; i++)
-        if (!was_changed(search, report->kept_float.items[i].node))
-            printf("Kept in float: %s (%s)\n", report->kept_float.items[i].node,
-                   report->kept_float.items[i].reason);
+    print_kept_float(report, search);
 }
 
 static void print_before_and_after(arena *a, const quantize_outcome *outcome)

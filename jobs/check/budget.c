@@ -21,6 +21,16 @@ static const error_limits hidden_limits = {0.1, 0.2, 0.1};
  * That test barely counts a near tie that flips, or an error in an improbable class. */
 static const error_limits loose_limits = {0.5, INFINITY, INFINITY};
 
+/* For the loudness spectra of a waveform. The balanced error would stress the faintest bands. */
+static const error_limits sound_limits = {0.1, 0.15, INFINITY};
+
+/* For what comes with the matched rows of a list, such as masks. */
+static const error_limits matched_limits = {0.25, INFINITY, INFINITY};
+
+/* The weighted share of a list's rows that may change, and of a chosen length. */
+#define CHANGED_ROWS 0.04
+#define CHANGED_LENGTH 0.05
+
 /* The allowed divergence, as a share of the original's information (see choice_meter). It is lower
  * for scores per token, since a sample is right only if many choices are. */
 #define DIVERGENCE_SHARE 0.01
@@ -106,6 +116,21 @@ static budget_use judge_integers(const output_error *e, error_limits limits, dou
         judge_errors(e, limits, slack));
 }
 
+/* The share of changed rows grows with the square of the error. */
+static void judge_shapes(const output_difference *d, double rows_limit, double length_limit,
+                         budget_use *worst)
+{
+    const double rows = 1 - d->measures[MEASURE_ROW_AGREEMENT];
+    for (const output_error *e = d->outputs.items; e < d->outputs.items + d->outputs.count; e++) {
+        if (e->basis == COMPARED_AS_ROWS)
+            keep_worse(worst, (budget_use){"share of changed rows", e->name, rows, rows_limit, true,
+                                           sqrt(rows / rows_limit)});
+        if (e->length_error > 0)
+            keep_worse(worst, (budget_use){"length error", e->name, e->length_error, length_limit,
+                                           true, e->length_error / length_limit});
+    }
+}
+
 /* ---- What an output is ---- */
 
 static bool name_has(const output_error *e, const char *const *parts)
@@ -150,6 +175,8 @@ static evidence evidence_of_scores(const task *t, const output_difference *d)
 static bool is_judged(const output_difference *d, size_t index)
 {
     const output_error *e = &d->outputs.items[index];
+    if (e->basis == COMPARED_AS_ROWS && !e->is_float)
+        return false; /* judge_shapes covers it */
     return e->is_float || index < d->task_outputs || e->compared <= d->samples;
 }
 
@@ -157,6 +184,10 @@ static bool is_judged(const output_difference *d, size_t index)
 
 static budget_use judge_generic(const output_difference *d, const output_error *e, double slack)
 {
+    if (e->basis == COMPARED_AS_SPECTRA)
+        return judge_errors(e, sound_limits, slack);
+    if (e->basis == COMPARED_AS_ROWS || e->basis == COMPARED_AS_COUNT)
+        return judge_errors(e, matched_limits, slack);
     if (!e->is_float)
         return judge_integers(e, generic_limits,
                               e->compared > d->samples ? CHANGED_POSITIONS : CHANGED_LABELS, slack);
@@ -191,11 +222,13 @@ budget_use budget_judge(const task *t, const output_difference *d, double slack)
 {
     const evidence scores = evidence_of_scores(t, d);
     const bool embeds_text = d->embedding.name && role_input(t, ROLE_IDS);
+    budget_use worst = {0};
+    const double shape_slack = d->samples < FEW_SAMPLES ? slack * FEW_SAMPLES_SLACK : slack;
+    judge_shapes(d, CHANGED_ROWS * shape_slack * shape_slack, CHANGED_LENGTH * shape_slack, &worst);
     if (d->samples < FEW_SAMPLES && (embeds_text || !d->outputs.items->has_positions))
         slack *= FEW_SAMPLES_SLACK;
-    budget_use worst = {0};
     if (embeds_text)
-        worst = judge_errors(&d->embedding, embedding_limits, slack);
+        keep_worse(&worst, judge_errors(&d->embedding, embedding_limits, slack));
     for (size_t i = 0; i < d->outputs.count; i++) {
         const output_error *e = &d->outputs.items[i];
         if (!is_judged(d, i))
@@ -214,6 +247,7 @@ budget_use budget_judge_random(const task *t, const output_difference *d)
     if (role_input(t, ROLE_IDS) && evidence_of_scores(t, d) == SURELY_SCORES)
         worst = judge_divergence(
             t, d, RANDOM_TOKENS_SLACK * (d->outputs.items->has_positions ? 1 : FEW_SAMPLES_SLACK));
+    judge_shapes(d, CHANGED_ON_RANDOM, CHANGED_ON_RANDOM, &worst);
     for (size_t i = 0; i < d->outputs.count; i++) {
         const output_error *e = &d->outputs.items[i];
         if (is_judged(d, i))

@@ -220,8 +220,11 @@ double check_budget_used(const check_result *result)
 
 double checked_error(const checked_set *set)
 {
-    return set->replay.non_finite ? INFINITY
-                                  : set->replay.difference.measures[MEASURE_RELATIVE_ERROR];
+    const double *measures = set->replay.difference.measures;
+    if (set->replay.non_finite)
+        return INFINITY;
+    return isnan(measures[MEASURE_ROW_AGREEMENT]) ? measures[MEASURE_RELATIVE_ERROR]
+                                                  : sqrt(1 - measures[MEASURE_ROW_AGREEMENT]);
 }
 
 const char *checked_error_text(arena *a, const checked_set *set)

@@ -77,7 +77,8 @@ const checked_set *check_worst_set(const check_result *result);
 /* The share of the budget that the worst set uses, or 0. */
 double check_budget_used(const check_result *result);
 
-/* The relative error of the task's outputs; infinite if any output is not finite. */
+/* The relative error of the task's outputs, or the root of the share of changed rows; infinite if
+ * any output is not finite. */
 double checked_error(const checked_set *set);
 
 /* As in "a relative error of 4.1%". */

@@ -92,6 +92,25 @@ typedef struct finite_tally {
     size_t numbers, lost; /* lost: finite in the original but not in the other model */
 } finite_tally;
 
+static size_t count_not_finite(const sample_output *output)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < output->count; i++)
+        count += !isfinite(output->numbers[i]);
+    return count;
+}
+
+/* Where the model chooses the shape, the numbers of two models are in different places. */
+static size_t count_lost(const sample_output *before, const sample_output *after)
+{
+    if (before->form.kind != FORM_FIXED)
+        return count_not_finite(before) == 0 ? count_not_finite(after) : 0;
+    size_t lost = 0;
+    for (size_t i = 0; before->count == after->count && i < before->count; i++)
+        lost += isfinite(before->numbers[i]) && !isfinite(after->numbers[i]);
+    return lost;
+}
+
 /* Adds to each output's tally. Returns whether every finite number of the sample stayed finite. */
 static bool stays_finite(const sample_outputs *original, const sample_outputs *got,
                          finite_tally *tallies)
@@ -99,10 +118,8 @@ static bool stays_finite(const sample_outputs *original, const sample_outputs *g
     size_t lost_in_total = 0;
     for (size_t i = 0; i < least_size(original->outputs.count, got->outputs.count); i++) {
         const sample_output *before = &original->outputs.items[i], *after = &got->outputs.items[i];
-        size_t lost = 0;
-        for (size_t j = 0; before->count == after->count && j < before->count; j++)
-            lost += isfinite(before->numbers[j]) && !isfinite(after->numbers[j]);
-        tallies[i].numbers += before->count;
+        const size_t lost = count_lost(before, after);
+        tallies[i].numbers += greatest_size(before->count, after->count);
         tallies[i].lost += lost;
         lost_in_total += lost;
     }

@@ -7,7 +7,7 @@
 /* The most pairs of numbers that the search may compare for one sample. */
 #define MOST_WORK 2e8
 
-static double distance(const float *first, const float *second, size_t width)
+double squared_distance(const float *first, const float *second, size_t width)
 {
     double sum = 0;
     for (size_t i = 0; i < width; i++)
@@ -20,10 +20,10 @@ static const float *nearest_row(const float *row, size_t place, const sample_out
                                 size_t width)
 {
     const float *best = among->numbers + place * width;
-    double least = distance(row, best, width);
+    double least = squared_distance(row, best, width);
     for (const float *other = among->numbers; other < among->numbers + among->count;
          other += width) {
-        const double own = distance(row, other, width);
+        const double own = squared_distance(row, other, width);
         if (own < least) {
             least = own;
             best = other;

@@ -10,6 +10,8 @@ typedef enum measure {
     MEASURE_TOKEN_AGREEMENT,
     MEASURE_NEIGHBOURS,
     MEASURE_ORDER,
+    MEASURE_ROW_AGREEMENT,
+    MEASURE_LENGTH_ERROR,
     MEASURE_DIVERGENCE,
     MEASURE_COSINE,
     MEASURE_RELATIVE_ERROR,
@@ -25,6 +27,7 @@ typedef struct measure_row {
     unsigned meanings;           /* a bit for each output_meaning that has this measure */
     bool is_error;               /* the original scores 0 and lower is better; else it scores 1 */
     bool is_share;               /* shown as a percentage */
+    unsigned forms;              /* a task also has it if an output's form_kind has a bit here */
 } measure_row;
 
 extern const measure_row measure_rows[MEASURES];
@@ -44,6 +47,7 @@ typedef struct output_difference {
     double information, undecided_labels; /* as in choice_meter, averaged over the choices */
     LIST(output_error) outputs;           /* those that both models have, the task's first */
     size_t task_outputs;
+    size_t listed_rows;     /* how many rows the original selected, in all */
     output_error embedding; /* its name is NULL unless the task gives embeddings */
 } output_difference;
 

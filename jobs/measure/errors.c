@@ -1,5 +1,6 @@
 #include "jobs/measure/errors.h"
 
+#include "core/base/order.h"
 #include "quant/calibrate/statistics.h"
 
 #include <math.h>
@@ -13,6 +14,8 @@
 
 /* Fewer values than this cannot estimate a channel's mean and variance. */
 enum { FEWEST_IN_A_CHANNEL = 8 };
+
+const char *const compared_as_names[] = {"numbers", "rows", "frames", "spectra", "count"};
 
 double error_ratio(double error, double signal)
 {
@@ -85,6 +88,25 @@ qrt_status errors_add(arena *a, error_meter *m, const sample_output *original,
     return QRT_OK;
 }
 
+void errors_add_lengths(error_meter *m, const sample_output *original, const sample_output *changed)
+{
+    const size_t step = greatest_size(original->length ? original->count / original->length : 0, 1);
+    const size_t change = greatest_size(original->count, changed->count) -
+                          least_size(original->count, changed->count);
+    m->length += original->count;
+    m->length_change += change - least_size(change, original->length > 1 ? step : 0);
+}
+
+const char *output_title(arena *a, const output_error *e)
+{
+    static const char *const notes[] = {[COMPARED_AS_NUMBERS] = "",
+                                        [COMPARED_AS_ROWS] = " (matched rows)",
+                                        [COMPARED_AS_FRAMES] = " (aligned frames)",
+                                        [COMPARED_AS_SPECTRA] = " (loudness spectra)",
+                                        [COMPARED_AS_COUNT] = ""};
+    return arena_printf(a, "%s%s", e->name, notes[e->basis]);
+}
+
 static double worst_error(const error_meter *m)
 {
     double worst = 0;
@@ -119,14 +141,15 @@ static double balanced_error(arena *a, const error_meter *m)
 
 output_error errors_finish(arena *a, const error_meter *m)
 {
+    output_error e = {arena_printf(a, "%s", m->name), m->is_float, .basis = m->basis,
+                      .length_error = (double)m->length_change / fmax((double)m->length, 1)};
     if (m->samples.count == 0)
-        return (output_error){arena_printf(a, "%s", m->name), .is_float = m->is_float};
-    return (output_error){arena_printf(a, "%s", m->name),
-                          m->is_float,
-                          m->has_positions,
-                          error_ratio(m->sums.error, m->sums.original),
-                          worst_error(m),
-                          balanced_error(a, m),
-                          m->sums.count,
-                          m->unequal};
+        return e;
+    e.has_positions = m->has_positions;
+    e.relative = error_ratio(m->sums.error, m->sums.original);
+    e.worst = worst_error(m);
+    e.balanced = balanced_error(a, m);
+    e.compared = m->sums.count;
+    e.unequal = m->unequal;
+    return e;
 }

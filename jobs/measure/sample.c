@@ -36,13 +36,45 @@ static void find_channels(const qrt_tensor *output, bool by_token, sample_output
     result->stride = (size_t)shape_count(output->shape + axis + 1, output->rank - axis - 1);
 }
 
+static void move_axis_first(arena *a, sample_output *output)
+{
+    const size_t axis = (size_t)output->form.axis, length = output->length;
+    const size_t outer = (size_t)shape_count(output->shape, axis);
+    const size_t inner = (size_t)shape_count(output->shape + axis + 1, output->rank - axis - 1);
+    output->channels = outer * inner;
+    output->stride = 1;
+    if (outer == 1)
+        return;
+    float *moved = ARENA_NEW(a, float, output->count);
+    for (size_t i = 0; i < outer * length; i++)
+        memcpy(moved + (i % length * outer + i / length) * inner, output->numbers + i * inner,
+               inner * sizeof *moved);
+    output->numbers = moved;
+}
+
+/* Describes the sample's part of an output whose form is not fixed. */
+static void find_length(arena *a, const qrt_tensor *output, bool by_row, sample_output *result)
+{
+    const size_t axis = (size_t)result->form.axis;
+    result->rank = output->rank;
+    for (size_t i = 0; i < output->rank; i++)
+        result->shape[i] = by_row && i == 0 ? 1 : output->shape[i];
+    result->length = result->count == 0 ? 0 : axis < output->rank ? (size_t)result->shape[axis] : 1;
+    if (result->form.kind == FORM_ROWS || result->form.kind == FORM_SIGNAL)
+        move_axis_first(a, result);
+}
+
 static sample_output read_output(arena *a, const task *t, const qrt_request *request, size_t index,
                                  const batch *b, size_t row)
 {
     const qrt_tensor *output = qrt_request_output(request, index);
     sample_output result = {arena_printf(a, "%s", output->name),
                             .is_float = type_is_float(output->type)};
-    const bool by_row = has_rows(output, b), by_token = follows_tokens(t, output, b);
+    if (index < t->output_count)
+        result.form = t->forms[index];
+    const bool varies = result.form.kind != FORM_FIXED && result.form.kind != FORM_COUNT;
+    const bool by_row = has_rows(output, b) && !(varies && result.form.axis == 0);
+    const bool by_token = !varies && follows_tokens(t, output, b);
     const size_t all = by_row || row == 0 ? (size_t)shape_count(output->shape, output->rank) : 0;
     const uint8_t *real = batch_mask(b);
     const size_t positions = by_token ? (b->whole_mask ? b->mask_rows : 1) * b->length : 1;
@@ -54,8 +86,10 @@ static sample_output read_output(arena *a, const task *t, const qrt_request *req
                 (float)element_real(output->data, output->type, (int64_t)(position * width + i));
     result.numbers = numbers;
     find_channels(output, by_token, &result);
-    result.is_ranked = index < t->output_count && t->ranked_outputs[index] && result.is_float &&
-                       !by_token && output->rank == (by_row ? 3U : 2U);
+    if (varies)
+        find_length(a, output, by_row, &result);
+    result.is_ranked =
+        result.form.is_ranked && result.is_float && !by_token && output->rank == (by_row ? 3U : 2U);
     return result;
 }
 

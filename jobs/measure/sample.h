@@ -13,6 +13,12 @@ typedef struct sample_output {
     bool is_float;  /* in the model */
     bool is_ranked; /* it is rows of `channels` numbers that a TopK chose, such as a detector's
                        boxes */
+    output_form form;
+    /* The size along the form's axis. FORM_ROWS and FORM_SIGNAL have that axis moved to the front,
+     * and all others merged into `channels`. */
+    size_t length;
+    size_t rank; /* with `shape`, only for FORM_VARYING */
+    int64_t shape[QRT_MAX_RANK];
 } sample_output;
 
 typedef struct sample_outputs {
@@ -34,5 +40,16 @@ sample_outputs sample_read(arena *a, const task *t, const qrt_request *request, 
 /* detections.c: replaces two outputs of equal size by their matched rows, in `a`. Does nothing
  * unless the original `is_ranked`, or if it has so many rows that the search would be slow. */
 void match_detections(arena *a, sample_output *original, sample_output *changed);
+
+double squared_distance(const float *first, const float *second, size_t width);
+
+/* signals.c: these replace two outputs by what can be compared number by number, in `a`. */
+
+/* For FORM_SIGNAL with equal channel counts: aligned frames. Returns whether the outputs were
+ * waveforms, whose frames are loudness spectra. */
+bool match_signals(arena *a, sample_output *original, sample_output *changed);
+
+/* For FORM_VARYING: the leading part of each axis that both have. */
+void match_overlap(arena *a, sample_output *original, sample_output *changed);
 
 #endif

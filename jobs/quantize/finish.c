@@ -64,9 +64,22 @@ static bool may_save(const quantize_state *q)
                       tuning->end == TUNING_INTERRUPTED);
 }
 
+static void warn_if_nothing_was_listed(const check_result *check)
+{
+    for (const checked_set *set = check->sets; set < check->sets + check->set_count; set++) {
+        const output_difference *d = &set->replay.difference;
+        if (isnan(d->measures[MEASURE_ROW_AGREEMENT]) || d->listed_rows > 0)
+            return;
+    }
+    if (check->set_count > 0)
+        log_warning("the check shows little, since the original lists no rows for its samples; "
+                    "give {data} in which the model finds something");
+}
+
 qrt_status finish_job(quantize_state *q, qrt_error *error)
 {
     TRY(record_sizes_and_times(q, error));
+    warn_if_nothing_was_listed(&q->outcome->check);
     q->outcome->saved = may_save(q);
     if (!q->outcome->saved)
         return QRT_OK;

@@ -93,7 +93,10 @@ static const char *default_metric(const task *t, const char *no_labels)
 {
     if (task_has_metrics(t) && !no_labels)
         return t->type->scorer->metrics->name;
-    const char *name = measure_names[task_has_answers(t) ? MEASURE_AGREEMENT : MEASURE_COSINE];
+    const char *name =
+        measure_names[task_has_answers(t)                          ? MEASURE_AGREEMENT
+                      : task_has_measure(t, MEASURE_ROW_AGREEMENT) ? MEASURE_ROW_AGREEMENT
+                                                                   : MEASURE_COSINE];
     if (task_has_metrics(t))
         log_warning("with no labels, tuning on %s with the original (%s)", name, no_labels);
     return name;

@@ -96,7 +96,7 @@ static void write_figures(arena *a, const comparison *c, FILE *out)
     fputs("</div>\n", out);
 }
 
-static void write_outputs(const output_difference *d, FILE *out)
+static void write_outputs(arena *a, const output_difference *d, FILE *out)
 {
     fputs(
         "<h2>The error in each output</h2>\n<p>The balanced error leaves out each channel's mean, "
@@ -107,7 +107,7 @@ static void write_outputs(const output_difference *d, FILE *out)
     for (size_t i = 0; i < d->outputs.count; i++) {
         const output_error *e = &d->outputs.items[i];
         fputs("<tr><td>", out);
-        html_text(out, e->name);
+        html_text(out, output_title(a, e));
         fprintf(out,
                 "</td><td class='n'>%.2f%%</td><td class='n'>%.2f%%</td>"
                 "<td class='n'>%.2f%%</td></tr>\n",
@@ -249,7 +249,7 @@ void compare_page_write(arena *a, const comparison *c, FILE *out)
     write_figures(a, c, out);
     write_pairs(a, c, out);
     if (c->outputs.outputs.count > 0)
-        write_outputs(&c->outputs, out);
+        write_outputs(a, &c->outputs, out);
     if (c->layers.layers.count > 0) {
         write_ranking(c, out);
         write_histograms(c, out);

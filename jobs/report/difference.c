@@ -12,6 +12,7 @@ void put_difference(arena *a, const output_difference *d, json_t *object)
         const output_error *e = &d->outputs.items[i];
         json_t *row = append(outputs, json_object());
         put(row, "name", text_json(a, e->name));
+        put(row, "compared_as", text_json(a, compared_as_names[e->basis]));
         put(row, "relative_error", number_json(e->relative));
         put(row, "worst_error", number_json(e->worst));
         put(row, "balanced_error", number_json(e->balanced));

@@ -58,23 +58,6 @@ static qrt_status load(arena *a, const image_feeder *f, size_t sample_index, pic
     return QRT_OK;
 }
 
-static qrt_status store(arena *a, const image_feeder *f, size_t index, tensor *input, size_t row,
-                        qrt_error *error)
-{
-    const preprocessing *steps = &f->task->images;
-    picture p;
-    TRY(load(a, f, index, &p, error));
-    const image_size size = preprocessing_fitted_size(steps, p.size);
-    if (!same_size(size, f->size))
-        return FAIL(error, QRT_INVALID,
-                    "%s %s %zu by %zu, unlike %s; give the images one size with {resize}",
-                    dataset_place(a, f->data, index), same_size(size, p.size) ? "is" : "resizes to",
-                    size.width, size.height,
-                    same_size(steps->size, f->size) ? "the model's input" : "the first image");
-    preprocessing_store(steps, preprocessing_fit(a, steps, p), input, row);
-    return QRT_OK;
-}
-
 static tensor *shape_input(const image_feeder *f, batch_buffers *buffers, size_t rows)
 {
     const preprocessing *steps = &f->task->images;
@@ -88,16 +71,38 @@ static tensor *shape_input(const image_feeder *f, batch_buffers *buffers, size_t
     return buffers_shape(buffers, 0, f->task->inputs[0].rank, shapes[steps->layout]);
 }
 
+static qrt_status store(arena *a, image_feeder *f, size_t index, batch_buffers *buffers,
+                        const batch *b, size_t row, qrt_error *error)
+{
+    const preprocessing *steps = &f->task->images;
+    picture p;
+    TRY(load(a, f, index, &p, error));
+    const image_size size = preprocessing_fitted_size(steps, p.size);
+    /* A task that runs images alone gives each its own size, if the model takes any. */
+    if (f->task->most_batch == 1 && b->rows == 1 && !steps->size.width && !steps->size.height) {
+        TRY(picture_check_size(dataset_place(a, f->data, index), size, error));
+        f->size = size;
+    }
+    if (!same_size(size, f->size))
+        return FAIL(error, QRT_INVALID,
+                    "%s %s %zu by %zu, unlike %s; give the images one size with {resize}",
+                    dataset_place(a, f->data, index), same_size(size, p.size) ? "is" : "resizes to",
+                    size.width, size.height,
+                    same_size(steps->size, f->size) ? "the model's input" : "the first image");
+    preprocessing_store(steps, preprocessing_fit(a, steps, p), shape_input(f, buffers, b->rows),
+                        row);
+    return QRT_OK;
+}
+
 static qrt_status fill(feeder *self, const sample *samples, batch_buffers *buffers, batch *b,
                        qrt_error *error)
 {
-    const image_feeder *f = (image_feeder *)self;
-    tensor *input = shape_input(f, buffers, b->rows);
+    image_feeder *f = (image_feeder *)self;
     qrt_status status = QRT_OK;
     for (size_t row = 0; row < b->rows && status == QRT_OK; row++) {
         arena *scratch = arena_create(buffers->arena);
         size_t index = samples[row < b->samples ? row : b->samples - 1].index;
-        status = store(scratch, f, index, input, row, error);
+        status = store(scratch, f, index, buffers, b, row, error);
         arena_destroy(scratch);
     }
     return status;

@@ -6,6 +6,10 @@
 
 enum { RANDOM_BITS = 24 };
 
+/* A scalar or a vector this short is likely a setting. Near 0, a speed would ask for vast outputs.
+ */
+enum { MOST_SETTINGS = 4 };
+
 static uint32_t next_random(uint64_t *random)
 {
     return (uint32_t)random_bits(random, RANDOM_BITS);
@@ -23,7 +27,10 @@ static double next_element(uint64_t *random, const task_input *input, const tens
     if (input->id_limit > 0)
         return (double)(next_random(random) % input->id_limit);
     /* An integer input of no known role may be a mask. */
-    return type_is_float(t->type) ? (double)next_random(random) / (1 << RANDOM_BITS) : 1;
+    if (!type_is_float(t->type))
+        return 1;
+    const double fraction = (double)next_random(random) / (1 << RANDOM_BITS);
+    return t->rank <= 1 && tensor_count(t) <= MOST_SETTINGS ? (1 + fraction) / 2 : fraction;
 }
 
 qrt_status made_up_fill(arena *a, const task_input *input, uint64_t *random, tensor *t,

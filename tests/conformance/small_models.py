@@ -74,6 +74,13 @@ def chain(path, layers, width):
     return save_graph(path, nodes, {"v0": shape}, {f"v{layers}": shape}, weights)
 
 
+def recurrent(path):
+    nodes = [node("LSTM", ["x", "w", "r"], ["y"], hidden_size=4)]
+    weights = {"w": normal(1, 1, 16, 8) / 4, "r": normal(2, 1, 16, 4) / 4}
+    inputs, outputs = {"x": ("float32", ["t", 1, 8])}, {"y": ("float32", ["t", 1, 1, 4])}
+    return save_graph(path, nodes, inputs, outputs, weights)
+
+
 def convolutional(path, channels, size):
     """Gives ten scores for an image."""
     return save_graph(

@@ -95,7 +95,15 @@ def images(folder):
     qrt("quantize", folder / "resnet-50", "--data", folder / "photos", "-o", folder / "resnet-int8")
 
 
+def sequences(folder):
+    small_models.recurrent(folder / "tagger.onnx")
+    (folder / "samples").mkdir()
+    for index in range(8):
+        np.savez(folder / f"samples/{index}.npz", x=small_models.normal(index, 5, 1, 8))
+
+
 def make(folder):
+    sequences(folder)
     text_data(folder)
     text_models(folder)
     images(folder)

@@ -1,6 +1,7 @@
 /* Lowers ONNX's and ONNX Runtime's attention ops to the plain ops that an exporter would write. The
  * fusion pass then decides what becomes qrt's Attention, whatever the types, caches and masks. */
 #include "core/formats/lower/source_node.h"
+#include "core/graph/assumptions.h"
 #include "core/ops/nn/heads.h"
 
 #include <float.h>
@@ -280,7 +281,8 @@ static value *within_bounds(source_node *src, const attention *a, value *mask)
     builder *b = &src->builder;
     dim_table *table = b->graph->dims;
     const dim *batch = dim_resolve(a->q->shape[BATCH]), *count = dim_resolve(mask->shape[0]);
-    if (count == batch)
+    const bool are_axes = count->kind == DIM_SYMBOL && batch->kind == DIM_SYMBOL;
+    if (count == batch || (are_axes && dim_assume_equal(count, batch, src->name)))
         return within_lengths(b, a, mask);
     const dim *twice = dim_add(batch, batch);
     const dim *packed = dim_add(dim_add(twice, batch), dim_constant(table, 2));

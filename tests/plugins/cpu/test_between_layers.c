@@ -32,6 +32,11 @@ static void add_output(builder *b, value *v)
     graph_add_output(b->graph, arena_printf(test_arena, "y%zu", b->graph->outputs.count), v);
 }
 
+static bool prepares_indices(const profile_row *row)
+{
+    return strcmp(row->precision, "int64") == 0 || strcmp(row->precision, "int32") == 0;
+}
+
 static void check_everywhere(graph *g, tensor x, double tolerance)
 {
     graph_sweep(g);
@@ -44,8 +49,8 @@ static void check_everywhere(graph *g, tensor x, double tolerance)
         assert_ok(request_run_with(request, &(named_tensor){"x", x}, 1, &test_error));
         const profile_row *rows;
         for (size_t row = request_profile(request, &rows); row--;)
-            if (strcmp(rows[row].op, "Dims") != 0)
-                assert_string_equal(rows[row].device, "CPU");
+            if (!prepares_indices(&rows[row]) && strcmp(rows[row].device, "CPU") != 0)
+                fail_msg("%s runs on %s", rows[row].op, rows[row].device);
         for (size_t j = 0; j < g->outputs.count; j++) {
             const tensor got = output_at(request, j), expected = output_at(reference, j);
             assert_close(&got, &expected, tolerance, tolerance);
