@@ -232,8 +232,8 @@ typedef struct qrt_partition {
     size_t input_count, output_count, buffer_count;
     const qrt_buffer *const *buffers; /* the inputs, then the outputs, then the rest */
     size_t dim_count;                 /* the length of every table of extents */
-    /* Unless this is set, a GELU whose result is only read quantized may be off by 3e-5. A core
-     * whose `size` ends before this member lacks it. */
+    /* Unless this is set, a GELU whose result is only read quantized may be off by 3e-5, and such a
+     * SiLU by 1.1e-4. A core whose `size` ends before this member lacks it. */
     bool exact;
 } qrt_partition;
 

@@ -72,6 +72,7 @@ typedef struct window_epilogue {
     bool residual_is_quantized; /* q then means q * residual_scale + residual_shift */
     float residual_scale, residual_shift;
     unary_op activation;
+    bool rough;  /* the result is only read quantized, so SiLU and GELU may be approximated */
     float slope; /* leaky ReLU's; 1 for none */
     bool clamps_min, clamps_max;
     float least, greatest;

@@ -292,6 +292,44 @@ static void parts_and_scalings_reach_the_next_layer_exactly(void **state)
     }
 }
 
+/* A ConvTranspose as it reaches the plugin, with so few outputs that several pixels share a row. */
+static value *narrow_upsampler(builder *b, value *x, bool phase_is_minor)
+{
+    static const float one = 1;
+    static const qrt_quant bytes = {sizeof bytes, QRT_I8, .scales = &one};
+    const int64_t down = 1 + test_random(2), across = 2 + test_random(2), side = 1 + test_random(2);
+    const int64_t channels = 1 + test_random(2), outputs = down * across * channels;
+    const tensor w = small_integers(QRT_I8, 4, (int64_t[]){outputs, channels_of(x), side, side}, 1);
+    const tensor bias = small_integers(QRT_F32, 1, &outputs, 9);
+    const qrt_quant *quants[CONV_INPUTS] = {&bytes, &bytes};
+    value *y = build_node(b, OP_CONV, NULL,
+                          VALUES(x, graph_constant(b->graph, "w", &w),
+                                 graph_constant(b->graph, "bias", &bias), NULL),
+                          quants, 1)
+                   ->outputs[0];
+    dim_table *dims = b->graph->dims;
+    const dim *split[] = {y->shape[0], y->shape[1], y->shape[2], NULL, NULL, NULL};
+    split[phase_is_minor ? 3 : 5] = dim_constant(dims, channels);
+    split[3 + phase_is_minor] = dim_constant(dims, down);
+    split[4 + phase_is_minor] = dim_constant(dims, across);
+    return build_transpose(b, build_reshape(b, y, split, 6),
+                           phase_is_minor ? (int64_t[]){0, 1, 4, 2, 5, 3}
+                                          : (int64_t[]){0, 1, 3, 2, 4, 5});
+}
+
+static void narrow_upsamplers_store_every_pixel_in_its_place(void **state)
+{
+    (void)state;
+    enum { TRIALS = 40 };
+    for (int trial = 0; trial < TRIALS; trial++) {
+        builder b = new_builder();
+        const int64_t shape[] = {1 + test_random(2), 2 + test_random(4), 2 + test_random(30),
+                                 1 + test_random(30)};
+        add_output(&b, narrow_upsampler(&b, image_input(&b, shape[LAST]), trial % 2));
+        check_everywhere(b.graph, small_integers(QRT_F32, 4, shape, 5), 0);
+    }
+}
+
 /* ---- One op at a time ---- */
 
 static void add_copies(builder *b, value *x)
@@ -345,6 +383,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(parts_and_scalings_reach_the_next_layer_exactly),
+        TEST(narrow_upsamplers_store_every_pixel_in_its_place),
         TEST(copies_and_reductions_take_any_extents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 #include "kernels/tensors.h"
+#include "kernels/windows.h"
 #include "tests/plugins/cpu/fenced.h"
 
 #include <float.h>
@@ -45,6 +46,28 @@ static void functions_agree_with_libm_at_every_magnitude(void **state)
                     assert_near(y[i], expected, 5e-7 * (fabs(expected) + fminf(ranges[r], 1)));
                 }
             }
+        }
+    }
+}
+
+static void the_rough_silu_of_a_conv_keeps_to_its_bound(void **state)
+{
+    (void)state;
+    enum { ROWS = 101, COUNT = ROWS * STRIP_COLUMNS };
+    static const float ranges[] = {1e-3F, 2, 14, 1e30F}, zeros[STRIP_COLUMNS];
+    FOR_EACH_SET (k) {
+        for (size_t r = 0; r < sizeof ranges / sizeof *ranges; r++) {
+            const float *x = fenced_floats(COUNT, -ranges[r], ranges[r]);
+            float *y = fenced(COUNT * sizeof *y);
+            const window_epilogue e = {.bias = zeros,
+                                       .activation = UNARY_SILU,
+                                       .rough = true,
+                                       .slope = 1,
+                                       .sink = {.width = STRIP_COLUMNS, .values = y}};
+            k->windows->finish(&e, (const int32_t *)x, 0, ROWS, 0, STRIP_COLUMNS);
+            for (size_t i = 0; i < COUNT; i++)
+                assert_near(y[i], from_libm(UNARY_SILU, x[i]),
+                            1.1e-4 * fminf(ranges[r], 1) + 1e-7 * fmaxf(x[i], 0));
         }
     }
 }
@@ -305,6 +328,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(functions_agree_with_libm_at_every_magnitude),
+        TEST(the_rough_silu_of_a_conv_keeps_to_its_bound),
         TEST(functions_pass_nan_on),
         TEST(logarithms_angles_and_rounding_agree_with_libm_everywhere),
         TEST(powers_agree_with_libm_and_are_exact_where_they_can_be),

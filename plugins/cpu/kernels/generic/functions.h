@@ -81,8 +81,18 @@ INLINE floats error_function(floats x)
 }
 
 #ifdef TABLE_ENTRIES
-/* GELU to within 2e-5, with a third of the multiplications. It is max(x, 0) plus a function of |x|,
- * which is a parabola around each multiple of 1 / 6.5, and 0 from the last one on. */
+/* max(x, 0) plus a function of |x|, which is a parabola around each multiple of
+ * 1 / pieces_per_unit, and 0 from the last one on. */
+INLINE floats piecewise(floats x, const float terms[][TABLE_ENTRIES], float pieces_per_unit)
+{
+    const floats t = minimum(absolute(x), splat((TABLE_ENTRIES - 1) / pieces_per_unit));
+    /* Adding 2^23 leaves the nearest integer in the low bits. */
+    const ints piece = (ints)mul_add(t, splat(pieces_per_unit), splat(0x1p23F));
+    const floats slope = mul_add(look_up(terms[2], piece), t, look_up(terms[1], piece));
+    return mul_add(slope, t, look_up(terms[0], piece)) + maximum(splat(0), x);
+}
+
+/* GELU to within 2e-5, with a third of the multiplications. */
 INLINE floats piecewise_gelu(floats x)
 {
     static const _Alignas(CACHE_LINE) float terms[][TABLE_ENTRIES] = {
@@ -134,12 +144,32 @@ INLINE floats piecewise_gelu(floats x)
          -0.01311622F,   -0.009126758F,  -0.006151024F,  -0.004019782F,
          -0.002549654F,  -0.001570752F,  -0.000940477F,  -0.0005475521F,
          -0.0003101181F, -0.0001709279F, -9.171083e-05F, 0}};
-    const float pieces_per_unit = 6.5F;
-    const floats t = minimum(absolute(x), splat((TABLE_ENTRIES - 1) / pieces_per_unit));
-    /* Adding 2^23 leaves the nearest integer in the low bits. */
-    const ints piece = (ints)mul_add(t, splat(pieces_per_unit), splat(0x1p23F));
-    const floats slope = mul_add(look_up(terms[2], piece), t, look_up(terms[1], piece));
-    return mul_add(slope, t, look_up(terms[0], piece)) + maximum(splat(0), x);
+    return piecewise(x, terms, 6.5F);
+}
+
+/* SiLU to within 1.1e-4. */
+INLINE floats piecewise_silu(floats x)
+{
+    /* clang-format off */
+    static const _Alignas(CACHE_LINE) float terms[][TABLE_ENTRIES] = {
+        {0, -0.00103413F, -0.01659977F, -0.06897351F, -0.1644976F, -0.2860432F, -0.4054753F,
+         -0.4992163F, -0.5555758F, -0.5739666F, -0.5606456F, -0.52453F, -0.4744264F, -0.4176657F,
+         -0.359693F, -0.3041724F, -0.2533067F, -0.2082027F, -0.1692027F, -0.1361522F, -0.1086021F,
+         -0.08595282F, -0.06755148F, -0.05275372F, -0.04096034F, -0.03163593F, -0.02431592F,
+         -0.01860621F, -0.01417838F, -0.0107628F, -0.008140827F, 0},
+        {-0.4999776F, -0.4915181F, -0.438664F, -0.3292342F, -0.1856788F, -0.04322728F, 0.07145233F,
+         0.1477004F, 0.1875095F, 0.1990781F, 0.1918231F, 0.1738082F, 0.1509421F, 0.1270924F,
+         0.10453F, 0.08440884F, 0.06716258F, 0.05279622F, 0.04108381F, 0.03169472F, 0.02426969F,
+         0.01846337F, 0.01396555F, 0.0105094F, 0.00787222F, 0.005872296F, 0.00436389F, 0.003231736F,
+         0.002385707F, 0.001756003F, 0.001289007F, 0},
+        {0.2492936F, 0.2318995F, 0.1866636F, 0.1293159F, 0.07529045F, 0.0335101F, 0.005962947F,
+         -0.009548923F, -0.01658073F, -0.01839998F, -0.01741216F, -0.01516524F, -0.01255595F,
+         -0.01005032F, -0.007854809F, -0.006031607F, -0.004569625F, -0.003425558F, -0.002546136F,
+         -0.001879277F, -0.001378969F, -0.001006827F, -0.0007319659F, -0.0005301535F,
+         -0.0003827198F, -0.000275479F, -0.0001977686F, -0.0001416445F, -0.0001012306F,
+         -7.220641e-05F, -5.141188e-05F, 0}};
+    /* clang-format on */
+    return piecewise(x, terms, 2.625F);
 }
 #endif
 
@@ -181,11 +211,16 @@ INLINE floats lesser_or_nan(floats a, floats b)
 /* Below this, e^-x would overflow, and SiLU is 0 to within 2e-36. */
 #define SILU_START (-87.0F)
 
-INLINE floats silu(floats x)
+/* If `rough`, the error is at most 1.1e-4. */
+INLINE floats silu(floats x, bool rough)
 {
+#ifdef TABLE_ENTRIES
+    if (rough)
+        return piecewise_silu(x);
+#endif
     const floats held = maximum(splat(SILU_START), x);
     const floats t = maximum(splat(LEAST_NORMAL_POWER), held * (float)-M_LOG2E);
-    return held / (1 + power_of_two(t, false));
+    return held / (1 + power_of_two(t, rough));
 }
 
 /* Computes e^x as the square of e^(x / 2), so that it overflows and underflows at the right x. */
@@ -225,7 +260,7 @@ INLINE floats apply_unary(unary_op op, floats x)
     case UNARY_TANH:
         return hyperbolic_tangent(x);
     case UNARY_SILU:
-        return silu(x);
+        return silu(x, false);
     case UNARY_SIGMOID:
         return sigmoid(x);
     case UNARY_ERF:

@@ -4,38 +4,41 @@
 
 #include "kernels/generic/emit.h"
 
-/* Up to GROUP vectors: consecutive in one row if `across`, or else in consecutive rows. */
+/* Up to GROUP vectors, in consecutive rows. */
 typedef struct result_block {
     size_t count;
-    bool across;
+    size_t across; /* the vectors in each row */
     size_t row, column;
     size_t lanes; /* lanes in use in each vector */
 } result_block;
 
 INLINE size_t row_in(result_block b, size_t g)
 {
-    return b.row + (b.across ? 0 : g);
+    return b.row + g / b.across;
 }
 
 INLINE size_t column_in(result_block b, size_t g)
 {
-    return b.column + (b.across ? g * LANES : 0);
+    return b.column + g % b.across * LANES;
 }
 
 INLINE void store_rounded(const sink *to, result_block b, const ints *rounded)
 {
     const quantizer *q = &to->quantizer;
     uint8_t *quantized = to->quantized + b.row * q->stride + b.column * QUANTIZED_BYTES;
-    if (b.count == GROUP && b.across) {
+    if (b.across == GROUP) {
         store_integer_group(quantized, rounded, q->zero_point);
     } else if (b.count == GROUP && b.lanes == LANES) {
-        uint8_t packed[GROUP][LANES * QUANTIZED_BYTES];
-        store_integer_group((uint8_t *)packed, rounded, q->zero_point);
-        FOR_GROUP (g)
-            memcpy(quantized + g * q->stride, packed[g], sizeof packed[g]);
+        uint8_t packed[GROUP_LANES * QUANTIZED_BYTES];
+        const size_t bytes = b.across * LANES * QUANTIZED_BYTES;
+        store_integer_group(packed, rounded, q->zero_point);
+        UNROLL (r, GROUP / b.across)
+            memcpy(quantized + r * q->stride, packed + r * bytes, bytes);
     } else {
         UNROLL (g, b.count)
-            store_integers(quantized + g * q->stride, b.lanes, rounded[g] + q->zero_point);
+            store_integers(quantized + g / b.across * q->stride +
+                               g % b.across * LANES * QUANTIZED_BYTES,
+                           b.lanes, rounded[g] + q->zero_point);
     }
 }
 

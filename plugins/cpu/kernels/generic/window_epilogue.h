@@ -6,11 +6,24 @@
 #include "kernels/generic/result_block.h"
 #include "kernels/windows.h"
 
-/* Which stages run. The two combinations that most INT8 layers use get specialized code. */
+/* The activations that have code of their own. */
+typedef enum activation_form {
+    ACTIVATES_NOT,
+    BY_ROUGH_SILU,
+    BY_HARD_SWISH,
+    BY_ANY
+} activation_form;
+
+/* Which stages run. The combinations that most INT8 layers use get specialized code. */
 typedef struct result_form {
-    bool integers, sum_qdq, adds, quantized_residual, activates, clamps_min, clamps_max,
-        in_output_units;
+    bool integers, sum_qdq, adds, quantized_residual, clamps_min, clamps_max, in_output_units;
+    activation_form activation;
 } result_form;
+
+/* The scales and biases of a block's columns, which stay in registers for all the rows. */
+typedef struct column_terms {
+    floats scales[GROUP], bias[GROUP];
+} column_terms;
 
 INLINE floats residual_at(const window_epilogue *e, result_form f, result_block b, size_t g)
 {
@@ -33,17 +46,23 @@ __attribute__((noinline)) static void activate_rare(unary_op op, floats *v, size
         v[g] = apply_unary(op, v[g]);
 }
 
-INLINE void activate(const window_epilogue *e, floats *v, size_t count)
+INLINE void activate(const window_epilogue *e, activation_form form, floats *v, size_t count)
 {
-    if (e->activation == UNARY_SILU) {
+    if (form == BY_ROUGH_SILU) {
         UNROLL (g, count)
-            v[g] = apply_unary(UNARY_SILU, v[g]);
-    } else if (e->activation == UNARY_HARD_SWISH) {
+            v[g] = silu(v[g], true);
+    } else if (form == BY_HARD_SWISH) {
         UNROLL (g, count)
             v[g] = apply_unary(UNARY_HARD_SWISH, v[g]);
+    } else if (e->activation == UNARY_SILU) {
+        UNROLL (g, count)
+            v[g] = silu(v[g], false);
+    } else if (e->activation == UNARY_GELU && e->rough) {
+        UNROLL (g, count)
+            v[g] = gelu(v[g], true);
     } else if (e->activation == UNARY_GELU) {
         UNROLL (g, count)
-            v[g] = apply_unary(UNARY_GELU, v[g]);
+            v[g] = gelu(v[g], false);
     } else if (e->activation == UNARY_NONE) {
         UNROLL (g, count)
             v[g] = choose(v[g] < 0, v[g] * e->slope, v[g]);
@@ -57,16 +76,15 @@ INLINE void activate(const window_epilogue *e, floats *v, size_t count)
     }
 }
 
-INLINE void finish_block(const window_epilogue *e, result_form f, const int32_t *sums,
-                         result_block b)
+INLINE void finish_block(const window_epilogue *e, result_form f, const column_terms *terms,
+                         const int32_t *sums, result_block b)
 {
     floats v[GROUP];
     UNROLL (g, b.count) {
-        const int32_t *from = sums + g * (b.across ? LANES : STRIP_COLUMNS);
-        const floats bias = load(e->bias + column_in(b, g));
-        v[g] = f.integers
-                   ? mul_add(to_floats(load_ints(from)), load(e->scales + column_in(b, g)), bias)
-                   : load(from) + bias;
+        const size_t i = g % b.across;
+        const int32_t *from = sums + g / b.across * STRIP_COLUMNS + i * LANES;
+        v[g] = f.integers ? mul_add(to_floats(load_ints(from)), terms->scales[i], terms->bias[i])
+                          : load(from) + terms->bias[i];
     }
     if (f.sum_qdq) {
         UNROLL (g, b.count)
@@ -79,8 +97,8 @@ INLINE void finish_block(const window_epilogue *e, result_form f, const int32_t 
         UNROLL (g, b.count)
             v[g] *= e->qdq_scale;
     }
-    if (f.activates)
-        activate(e, v, b.count);
+    if (f.activation)
+        activate(e, f.activation, v, b.count);
     if (f.clamps_min) {
         UNROLL (g, b.count)
             v[g] = maximum(splat(e->least), v[g]);
@@ -92,48 +110,120 @@ INLINE void finish_block(const window_epilogue *e, result_form f, const int32_t 
     store_block(&e->sink, f.in_output_units, b, v);
 }
 
+INLINE void prefetch_to_write(const void *base, size_t offset)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside every object */
+    __builtin_prefetch((const void *)((uintptr_t)base + offset), 1);
+}
+
+/* Asks for the cache lines of a later block. Another core may hold them, and stores would wait for
+ * them almost one at a time. */
+INLINE void prefetch_block(const sink *to, bool in_output_units, result_block b)
+{
+    if (in_output_units || to->quantized) {
+        UNROLL (r, b.count / b.across)
+            prefetch_to_write(to->quantized,
+                              (b.row + r) * to->quantizer.stride + b.column * QUANTIZED_BYTES);
+    }
+    if (!in_output_units && to->values) {
+        UNROLL (g, b.count)
+            prefetch_to_write(to->values,
+                              (row_in(b, g) * to->width + column_in(b, g)) * sizeof(float));
+    }
+}
+
+/* Finishes `rows` rows of the columns of `b`, from its row on. */
+INLINE void finish_columns(const window_epilogue *e, result_form f, const int32_t *sums,
+                           size_t rows, result_block b)
+{
+    column_terms terms;
+    UNROLL (i, b.across) {
+        terms.scales[i] = f.integers ? load(e->scales + column_in(b, i)) : splat(1);
+        terms.bias[i] = load(e->bias + column_in(b, i));
+    }
+    const size_t end = b.row + rows, height = GROUP / b.across;
+    for (; b.row + height <= end; b.row += height, sums += height * STRIP_COLUMNS) {
+        prefetch_block(&e->sink, f.in_output_units,
+                       (result_block){GROUP, b.across, b.row + rows, b.column, b.lanes});
+        finish_block(e, f, &terms, sums, b);
+    }
+    for (b.count = b.across; height > 1 && b.row < end; b.row++, sums += STRIP_COLUMNS)
+        finish_block(e, f, &terms, sums, b);
+}
+
 INLINE void finish_rows(const window_epilogue *shared, result_form f, const int32_t *sums,
                         size_t row, size_t rows, size_t column, size_t columns)
 {
     const window_epilogue e = *shared; /* a copy, which the stores cannot alias */
     size_t i = 0;
     for (; i + GROUP_LANES <= columns; i += GROUP_LANES)
-        for (size_t r = 0; r < rows; r++)
-            finish_block(&e, f, sums + r * STRIP_COLUMNS + i,
-                         (result_block){GROUP, true, row + r, column + i, LANES});
-    for (; i < columns; i += LANES) {
-        const size_t lanes = smaller(columns - i, LANES);
-        size_t r = 0;
-        for (; r + GROUP <= rows; r += GROUP)
-            finish_block(&e, f, sums + r * STRIP_COLUMNS + i,
-                         (result_block){GROUP, false, row + r, column + i, lanes});
-        for (; r < rows; r++)
-            finish_block(&e, f, sums + r * STRIP_COLUMNS + i,
-                         (result_block){1, false, row + r, column + i, lanes});
+        finish_columns(&e, f, sums + i, rows, (result_block){GROUP, GROUP, row, column + i, LANES});
+    if (i + 2 * LANES <= columns) {
+        finish_columns(&e, f, sums + i, rows, (result_block){GROUP, 2, row, column + i, LANES});
+        i += 2 * LANES;
     }
+    if (i + LANES <= columns) {
+        finish_columns(&e, f, sums + i, rows, (result_block){GROUP, 1, row, column + i, LANES});
+        i += LANES;
+    }
+    if (i < columns)
+        finish_columns(&e, f, sums + i, rows,
+                       (result_block){GROUP, 1, row, column + i, columns - i});
 }
+
+INLINE result_form form_of(const window_epilogue *e)
+{
+    result_form f = {.integers = e->scales,
+                     .sum_qdq = e->sum_qdq,
+                     .adds = e->residual,
+                     .quantized_residual = e->residual_is_quantized,
+                     .clamps_min = e->clamps_min,
+                     .clamps_max = e->clamps_max,
+                     .in_output_units = e->in_output_units};
+    if (e->activation == UNARY_SILU && e->rough)
+        f.activation = BY_ROUGH_SILU;
+    else if (e->activation == UNARY_HARD_SWISH)
+        f.activation = BY_HARD_SWISH;
+    else if (e->activation != UNARY_NONE || e->slope != 1)
+        f.activation = BY_ANY;
+    return f;
+}
+
+/* Each form is a function of its own, so that it has all the registers. */
+#define DEFINE_FINISH(name, ...)                                                                   \
+    __attribute__((noinline)) static void name(const window_epilogue *e, const int32_t *sums,      \
+                                               size_t row, size_t rows, size_t column,             \
+                                               size_t columns)                                     \
+    {                                                                                              \
+        finish_rows(e, __VA_ARGS__, sums, row, rows, column, columns);                             \
+    }
+
+DEFINE_FINISH(finish_in_units, (result_form){true, .clamps_max = true, .in_output_units = true})
+DEFINE_FINISH(finish_adding,
+              (result_form){true, true, true, true, .clamps_max = true, .in_output_units = true})
+DEFINE_FINISH(finish_clamping,
+              (result_form){true, .clamps_min = e->clamps_min, .clamps_max = e->clamps_max})
+DEFINE_FINISH(finish_silu, (result_form){true, .activation = BY_ROUGH_SILU})
+DEFINE_FINISH(finish_hard_swish, (result_form){true, .activation = BY_HARD_SWISH})
+DEFINE_FINISH(finish_any, form_of(e))
 
 static void finish_windows(const window_epilogue *e, const int32_t *sums, size_t row, size_t rows,
                            size_t column, size_t columns)
 {
-    const result_form plain = {.integers = true, .clamps_max = true, .in_output_units = true};
-    const result_form adding = {
-        true, true, true, true, .clamps_max = true, .in_output_units = true};
-    const result_form f = {.integers = e->scales,
-                           .sum_qdq = e->sum_qdq,
-                           .adds = e->residual,
-                           .quantized_residual = e->residual_is_quantized,
-                           .activates = e->activation != UNARY_NONE || e->slope != 1,
-                           .clamps_min = e->clamps_min,
-                           .clamps_max = e->clamps_max,
-                           .in_output_units = e->in_output_units};
-    const bool usual = f.in_output_units && !f.activates && !f.clamps_min && f.sum_qdq == f.adds;
-    if (usual && !f.adds)
-        finish_rows(e, plain, sums, row, rows, column, columns);
-    else if (usual)
-        finish_rows(e, adding, sums, row, rows, column, columns);
+    const result_form f = form_of(e);
+    const bool usual = f.in_output_units && !f.activation && !f.clamps_min && f.sum_qdq == f.adds;
+    const bool simple = f.integers && !f.in_output_units && !f.sum_qdq && !f.adds;
+    const bool unclamped = simple && !f.clamps_min && !f.clamps_max;
+    if (usual)
+        (f.adds ? finish_adding : finish_in_units)(e, sums, row, rows, column, columns);
+    else if (simple && !f.activation)
+        finish_clamping(e, sums, row, rows, column, columns);
+    else if (unclamped && f.activation == BY_ROUGH_SILU)
+        finish_silu(e, sums, row, rows, column, columns);
+    else if (unclamped && f.activation == BY_HARD_SWISH)
+        finish_hard_swish(e, sums, row, rows, column, columns);
     else
-        finish_rows(e, f, sums, row, rows, column, columns);
+        finish_any(e, sums, row, rows, column, columns);
 }
 
 #endif

@@ -26,7 +26,7 @@ INLINE void pool_line(const pool_window *p, bool is_quantized, bool sums, const 
     }
     for (size_t x = 0; x < p->columns; x++, from += p->column_stride) {
         UNROLL (g, b.count) {
-            const char *pixel = from + (b.across ? 0 : g * p->pixel_stride);
+            const char *pixel = from + g / b.across * p->pixel_stride;
             if (is_quantized) {
                 const ints quantized = load_quantized(pixel + column_in(b, g) * QUANTIZED_BYTES);
                 whole[g] = sums ? whole[g] + quantized : maximum_ints(whole[g], quantized);
@@ -72,15 +72,14 @@ INLINE void pool_columns(const pool_window *shared, bool is_quantized, bool sums
     for (size_t i = 0; i < pixels; i++)
         for (size_t c = column; c < rest; c += GROUP_LANES)
             pool_block(&p, is_quantized, sums, i, &to,
-                       (result_block){GROUP, true, row + i, c, LANES});
+                       (result_block){GROUP, GROUP, row + i, c, LANES});
     for (size_t c = rest; c < end; c += LANES) {
         const size_t lanes = smaller(end - c, LANES);
         size_t i = 0;
         for (; i + GROUP <= pixels; i += GROUP)
-            pool_block(&p, is_quantized, sums, i, &to,
-                       (result_block){GROUP, false, row + i, c, lanes});
+            pool_block(&p, is_quantized, sums, i, &to, (result_block){GROUP, 1, row + i, c, lanes});
         for (; i < pixels; i++)
-            pool_block(&p, is_quantized, sums, i, &to, (result_block){1, true, row + i, c, lanes});
+            pool_block(&p, is_quantized, sums, i, &to, (result_block){1, 1, row + i, c, lanes});
     }
 }
 
@@ -174,11 +173,11 @@ static void resample_line(const resampling *shared, const sink *shared_sink, siz
     const sink to = *shared_sink;
     size_t i = 0;
     for (; i + GROUP_LANES <= to.width; i += GROUP_LANES)
-        resample_columns(&line, &to, (result_block){GROUP, true, row, i, LANES});
+        resample_columns(&line, &to, (result_block){GROUP, GROUP, row, i, LANES});
     for (; i + LANES <= to.width; i += LANES)
-        resample_columns(&line, &to, (result_block){1, true, row, i, LANES});
+        resample_columns(&line, &to, (result_block){1, 1, row, i, LANES});
     if (i < to.width)
-        resample_columns(&line, &to, (result_block){1, true, row, i, to.width - i});
+        resample_columns(&line, &to, (result_block){1, 1, row, i, to.width - i});
 }
 
 #endif

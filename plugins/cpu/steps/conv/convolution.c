@@ -89,9 +89,9 @@ static void gather_groups(lowering *l, convolution *c)
 static size_t choose_fold(const convolution *c, const qrt_node *node)
 {
     const window_axis *across = &c->window.axes[ACROSS];
-    const bool can = c->input.is_quantized && c->interleaving.node_count == 0 &&
-                     !qrt_node_input(node, RESIDUAL) && qrt_node_int(node, "group", 1) == 1 &&
-                     across->dilation == 1 && across->stride <= across->size;
+    const bool can = c->input.is_quantized && !c->interleaving.uncropped &&
+                     qrt_node_int(node, "group", 1) == 1 && across->dilation == 1 &&
+                     across->stride <= across->size;
     return can ? larger(c->lanes / (size_t)c->weight->shape[0], 1) : 1;
 }
 
@@ -99,8 +99,8 @@ static void lay_out(lowering *l, convolution *c, const qrt_node *node, const ker
 {
     c->lanes = kernels->windows->lanes;
     c->fold = choose_fold(c, node);
-    if (c->fold > 1)
-        c->interleaving.phases = c->interleaving.factors[ACROSS] = c->fold;
+    c->interleaving.phases *= c->fold;
+    c->interleaving.factors[ACROSS] *= c->fold;
     const window_axis folded = folded_axis(c, c->window.axes[ACROSS]), *across = &folded;
     const size_t outputs = c->fold * fixed_width(node->outputs[0]);
     c->group_inputs = (size_t)c->weight->shape[1];
@@ -180,6 +180,8 @@ static void plan_epilogue(lowering *l, convolution *c, const qrt_node *node,
 {
     window_epilogue *e = &c->epilogue;
     read_activation(node, e);
+    e->rough = !l->program->partition->exact && c->input.is_quantized && !c->output.values &&
+               !tail_stores_floats(c->tail);
     e->in_output_units = can_use_output_units(l, c, residual);
     const float unit = e->in_output_units ? c->output.quantizer.multipliers[0] : 1;
     plan_bounds(e, unit, c->output.quantizer.zero_point);

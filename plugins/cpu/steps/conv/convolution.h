@@ -10,7 +10,8 @@
  * side as one group, and each column reads its own part of the run.
  *
  * An INT8 layer with that few columns in all is "folded": one row of the GEMM gives several
- * neighbouring pixels, from a window that covers all of theirs. They are stored as phases.
+ * neighbouring pixels, from a window that covers all of theirs. They are stored as phases,
+ * which multiply any that the layer already has along a line.
  *
  * An integer weight minus its zero point may not fit int8. It is then split into a sum of two or
  * three int8 terms, and all the runs are repeated for each term: one "pass" per term.
@@ -176,6 +177,9 @@ void join_phases(lowering *l, convolution *c);
 
 /* The node's output channel that is packed as `column`. */
 size_t source_column(const convolution *c, size_t column);
+
+/* Which of a folded row's pixels `column` belongs to. */
+size_t folded_pixel(const convolution *c, size_t column);
 
 /* Whether row r and column c of the GEMM are pixel r and channel c of the result. */
 static inline bool is_stored_plainly(const convolution *c)

@@ -84,8 +84,10 @@ void join_phases(lowering *l, convolution *c)
     quantizer *q = &c->output.quantizer;
     const size_t width = c->output.width, count = width * c->interleaving.factors[ACROSS];
     const size_t bytes = l->program->device->isa.kernels->tiles->quantized_bytes;
+    const size_t residual_bytes = c->epilogue.residual_is_quantized ? bytes : sizeof(float);
     if (is_stored_plainly(c) || c->interleaving.uncropped || c->groups > 1 || l->out_of_memory ||
-        (c->output.quantized && q->stride != width * bytes))
+        (c->output.quantized && q->stride != width * bytes) ||
+        (c->residual && c->epilogue.residual_stride != width * residual_bytes))
         return;
     c->interleaving.joined = true;
     float *repeated = c->output.quantized ? lower_floats(l, NULL, count, 0) : NULL;
@@ -108,14 +110,23 @@ static column_place place_of(const convolution *c, size_t column)
                           channels - within};
 }
 
+size_t folded_pixel(const convolution *c, size_t column)
+{
+    const size_t across = c->interleaving.factors[ACROSS];
+    return place_of(c, column).phase % across / (across / c->fold);
+}
+
 size_t source_column(const convolution *c, size_t column)
 {
-    if (c->fold > 1)
-        return place_of(c, column).channel;
-    if (!c->interleaving.phase_is_minor)
+    const interleaving *in = &c->interleaving;
+    if (c->fold == 1 && !in->phase_is_minor)
         return column;
+    /* The node has the phases of one of the folded pixels. */
     const column_place place = place_of(c, column);
-    return place.channel * c->interleaving.phases + place.phase;
+    const size_t across = in->factors[ACROSS] / c->fold;
+    const size_t phase = place.phase / in->factors[ACROSS] * across + place.phase % across;
+    return in->phase_is_minor ? place.channel * (in->phases / c->fold) + phase
+                              : phase * (all_columns(c) / in->phases) + place.channel;
 }
 
 /* Pixels of the interleaved image, a fixed distance apart. */
@@ -243,7 +254,8 @@ void store_sums(const conv_output *o, const int32_t *sums, size_t row, size_t ro
         finish_with_tail(o->queue, &o->epilogue, sums, &(tail_block){row, rows, column, columns});
         return;
     }
-    const size_t width = o->opened->axes[ACROSS].output, left_over = o->line_pixels % c->fold;
+    const size_t width = o->opened->axes[ACROSS].output, pitch = c->interleaving.factors[ACROSS];
+    const size_t left_over = o->line_pixels % pitch;
     output_line line = line_at(o->opened, row / width);
     for (size_t x = row % width; rows; x = 0, advance_line(o->opened, &line)) {
         const size_t count = smaller(rows, width - x);
@@ -251,9 +263,9 @@ void store_sums(const conv_output *o, const int32_t *sums, size_t row, size_t ro
         const size_t whole = count - (left_over && x + count == width);
         store_line(o, sums, (pixel_series){interleaved_pixel(o, line, x), whole, true}, column,
                    columns);
-        if (whole < count)
-            store_line(o, sums + whole * STRIP_COLUMNS,
-                       (pixel_series){interleaved_pixel(o, line, x + whole), 1, true}, column,
+        for (size_t i = 0; whole < count && i < columns; i += pitch * c->output.width)
+            store_line(o, sums + whole * STRIP_COLUMNS + i,
+                       (pixel_series){interleaved_pixel(o, line, x + whole), 1, true}, column + i,
                        left_over * c->output.width);
         sums += count * STRIP_COLUMNS;
         rows -= count;

@@ -179,8 +179,7 @@ void pack_strip(const convolution *c, const void *source, strip s, const tile_se
             .column = source_column(c, s.column + lane),
             .taps = column_length(c->weight) / c->group_inputs,
             .run_taps = c->run_length / c->group_inputs,
-            .first_tap =
-                c->fold > 1 ? lane / (s.columns / c->fold) * c->window.axes[ACROSS].stride : 0,
+            .first_tap = folded_pixel(c, s.column + lane) * c->window.axes[ACROSS].stride,
             .first_step = s.weights + panel * column_bytes(c) + (lane - panel) * lane_bytes(c),
             .step_bytes = smaller(width - panel, panel_columns) * lane_bytes(c)};
         if (c->input.is_quantized)

@@ -62,7 +62,7 @@ static window open_rows(const convolution *c, const worker *w, size_t *line_pixe
     if (!c->interleaving.node_count)
         opened = as_long_lines(opened);
     window_axis *across = &opened.axes[ACROSS];
-    *line_pixels = across->output * (c->fold > 1 ? 1 : c->interleaving.factors[ACROSS]);
+    *line_pixels = across->output * (c->interleaving.factors[ACROSS] / c->fold);
     *across = folded_axis(c, *across);
     return opened;
 }
@@ -73,9 +73,22 @@ typedef struct work_split {
     size_t rows, strips, blocks, items;
 } work_split;
 
+/* If the pixels take more bytes than the weights, each thread gets whole blocks of them. It then
+ * reads mostly the pixels that it wrote in the layer before, which are in its own cache. */
+static bool divides_by_pixels(const convolution *c, size_t rows, size_t threads)
+{
+    const size_t result_bytes = all_columns(c) * (c->output.values ? sizeof(float) : 1);
+    return rows >= threads * 2 * BATCH_ROWS &&
+           rows * (c->input.stride + result_bytes) > packed_bytes(c);
+}
+
 static work_split divide_work(const convolution *c, const worker *w, size_t rows)
 {
     const size_t strips = c->groups * c->group_strips, fewest = divide_up(rows, c->block_rows);
+    if (divides_by_pixels(c, rows, w->threads)) {
+        const size_t blocks = round_up(fewest, w->threads);
+        return (work_split){rows, strips, blocks, blocks * strips};
+    }
     size_t best = fewest, least_cost = SIZE_MAX;
     for (size_t blocks = fewest; rows && blocks <= smaller(fewest + EXTRA_BLOCKS, rows); blocks++) {
         const size_t cost =
@@ -136,20 +149,6 @@ static size_t input_offset(const item *it)
     return channel * c->input.element_bytes;
 }
 
-/* Prefetches the quantized output that the epilogue will write. A narrow tensor's rows are
- * consecutive cache lines, which the hardware prefetcher handles. */
-static void prefetch_epilogue(const item *it, size_t row, size_t rows)
-{
-    const window_epilogue *e = &it->output.epilogue;
-    const size_t stride = e->sink.quantizer.stride;
-    if (!e->sink.quantized || stride <= CACHE_LINE || !is_stored_plainly(it->layer))
-        return;
-    const uint8_t *quantized =
-        e->sink.quantized + it->strip.column * it->kernels->tiles->quantized_bytes;
-    for (size_t r = row; r < row + rows; r++)
-        __builtin_prefetch(quantized + r * stride);
-}
-
 /* Multiplies the rows by one k-block, and applies the epilogue after the last. The final batch of
  * rows includes the remainder, so that it has enough tiles to spread the odd rows over. */
 static void multiply_k_block(const item *it, indirect_gemm t, bool resumes, bool last, k_block next)
@@ -169,8 +168,6 @@ static void multiply_k_block(const item *it, indirect_gemm t, bool resumes, bool
         t.rows = it->rows - done < batch + BATCH_ROWS ? it->rows - done : batch;
         t.sums = it->sums + (last && !resumes ? 0 : done * STRIP_COLUMNS);
         t.start = resumes ? t.sums : it->strip.start;
-        if (last)
-            prefetch_epilogue(it, it->row + done, t.rows);
         multiply(&t);
         if (last)
             store_sums(&it->output, t.sums, it->row + done, t.rows, it->strip.column, t.columns);
@@ -248,7 +245,6 @@ static void multiply_stacked(const item *it, const worker *w, const window *open
     t.sums = it->sums;
     for (size_t row = it->row, end = row + it->rows, rows; row < end; row += rows) {
         const size_t least = smaller(end - row, BATCH_ROWS);
-        prefetch_epilogue(it, row, least);
         rows = multiply_lines(t, w, opened, input, row, least, end - row);
         store_sums(&it->output, t.sums, row, rows, it->strip.column, t.columns);
     }

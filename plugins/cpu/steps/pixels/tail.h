@@ -55,6 +55,9 @@ step_output lower_output_and_tail(lowering *l, const qrt_operand *y, const tail 
 /* The number of nodes that the tail covers. `t` may be NULL. */
 size_t tail_nodes(const tail *t);
 
+/* Whether any result is stored as FP32. `t` may be NULL. */
+bool tail_stores_floats(const tail *t);
+
 /* `x` holds the block. */
 void run_tail(const tail *t, const worker *w, float_rows x, const tail_block *b);
 

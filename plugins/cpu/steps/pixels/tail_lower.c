@@ -99,3 +99,11 @@ size_t tail_nodes(const tail *t)
 {
     return t ? t->node_count : 0;
 }
+
+bool tail_stores_floats(const tail *t)
+{
+    for (size_t n = 0; t && n < t->length; n++)
+        if (t->links[n].output.values)
+            return true;
+    return false;
+}

@@ -25,19 +25,6 @@ static void quantize_block(const channels_last *op, const worker *w, const sink 
         quantize_rows(w, *to, y, pixel, count);
 }
 
-static void interleave(const worker *w, const float *restrict x, size_t area, size_t width,
-                       size_t count, float *restrict y)
-{
-    enum { COLOURS = 3 };
-    if (width == COLOURS) { /* a constant width lets the compiler vectorize */
-        for (size_t i = 0; i < count; i++)
-            for (size_t channel = 0; channel < COLOURS; channel++)
-                y[i * COLOURS + channel] = x[channel * area + i];
-        return;
-    }
-    w->kernels->transpose(x, area, width, count, y, width);
-}
-
 static void run_channels_last(const step *s, worker *w)
 {
     const channels_last *op = s->data;
@@ -52,7 +39,7 @@ static void run_channels_last(const step *s, worker *w)
             const size_t count = smaller(area - first, op->block_pixels);
             const float *x = (const float *)w->addresses[op->input] + sample * width * area + first;
             float *y = to.values ? to.values + (sample * area + first) * width : w->scratch;
-            interleave(w, x, area, width, count, y);
+            w->kernels->transpose(x, area, width, count, y, width);
             if (to.quantized)
                 quantize_block(op, w, &to, y, sample * area + first, count);
         }
