@@ -1,7 +1,38 @@
 #include "core/passes/layers.h"
 
 #include "core/base/map.h"
-#include "core/ops/op.h"
+#include "core/ops/builder.h"
+#include "core/ops/rule.h"
+
+/* The channels that a Linear or a Conv takes, if its weights have a fixed shape; else 0. */
+static int64_t channels_needed(const node *n)
+{
+    if (n->op != OP_LINEAR && n->op != OP_CONV)
+        return 0;
+    const value *weight = n->inputs[1], *y = n->outputs[0];
+    const int64_t count = value_fixed_count(weight), outputs = dim_fixed(y->shape[y->rank - 1]);
+    if (count <= 0 || outputs <= 0)
+        return 0;
+    return n->op == OP_CONV ? dim_fixed(weight->shape[1]) * node_int(n, "group", 1)
+                            : count / outputs;
+}
+
+qrt_status fix_layer_channels(graph *g, qrt_error *error)
+{
+    FOR_EACH_NODE (n, g) {
+        const int64_t channels = channels_needed(n);
+        value *x = channels ? n->inputs[0] : NULL;
+        if (!x || dim_fixed(x->shape[x->rank - 1]) >= 0)
+            continue;
+        dim_shape shape = shape_of(x);
+        shape.dims[shape.rank - 1] = dim_constant(g->dims, channels);
+        builder b = {.graph = g, .before = n, .name = x->name, .error = error};
+        value *fixed = build_reshape(&b, x, shape.dims, shape.rank);
+        TRY(b.status);
+        node_set_input(n, 0, fixed);
+    }
+    return QRT_OK;
+}
 
 typedef struct claim {
     const node *owner;

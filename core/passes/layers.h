@@ -10,6 +10,10 @@ static inline bool is_layer(const node *n)
            n->op == OP_RECURRENCE;
 }
 
+/* A layer's input may have a formula for its channels, such as height * width, which a check holds
+ * to what the weights need. This reshapes it to that number, which the quantizer must know. */
+qrt_status fix_layer_channels(graph *g, qrt_error *error);
+
 /* The nodes of `g`, and then those of the bodies within it. */
 typedef LIST(node *) node_list;
 node_list nodes_with_bodies(arena *a, const graph *g);

@@ -97,6 +97,7 @@ static qrt_status optimize(graph *g, norm_folding folding, qrt_error *error)
     TRY(simplify(g, folding, error));
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         TRY(apply_phase(g, phases[i], folding, error));
+    TRY(fix_layer_channels(g, error));
     order_chains(g);
     FOR_EACH_NODE (n, g) {
         const near_miss miss = near_miss_at(n);

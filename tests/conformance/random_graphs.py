@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops import op_loop
 
 OPSET = 17
 PROBE = 4
@@ -53,18 +54,58 @@ def need(condition):
         raise UnsuitableError
 
 
+def declare(values):
+    """ONNX Runtime needs the shapes of a Loop's first two inputs."""
+    return [
+        helper.make_tensor_value_info(
+            v.name,
+            helper.np_dtype_to_tensor_dtype(v.probe.dtype),
+            None if v.probe.dtype == np.float32 else v.shape,
+        )
+        for v in values
+    ]
+
+
+class Loop(op_loop.Loop):
+    """ONNX's own joins the rows of an output instead of stacking them."""
+
+    op_domain = ""
+
+    def _run(self, trips, goes_on, *state, context=None, **_):
+        rows = [[] for _ in self.body.output_names[1 + len(state) :]]
+        for i in range(trips.item()):
+            if not goes_on:
+                break
+            given = zip(self.body.input_names, [np.array(i), goes_on, *state], strict=True)
+            goes_on, *results = self.body.run(None, context | dict(given))
+            state = results[: len(state)]
+            for stack, row in zip(rows, results[len(state) :], strict=True):
+                stack.append(row)
+        return *state, *[np.array(stack, np.float32) for stack in rows]
+
+
+def evaluate(model, feed):
+    """ONNX's reference answers, or None if it has none."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            opsets = None if isinstance(model, onnx.ModelProto) else {"": OPSET}
+            return ReferenceEvaluator(model, opsets, new_ops=[Loop]).run(None, feed)
+    except (ValueError, IndexError, TypeError, RuntimeError):
+        return None
+
+
 class RandomGraph:
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
         self.nodes, self.constants = [], []
         self.inputs = {}  # each one's shape, with a symbol's name for a varying extent
         self.values = []  # the float tensors that steps may pick
+        self.probes = {}  # by name
+        self.ranks_vary = False
+        self.depth = 0  # of the subgraph that is being built
         for _ in range(self.integer(1, 3)):
             self.values.append(self.add_input())
-        wanted = len(self.values) + self.integer(2, 7)
-        functions, weights = zip(*STEPS, strict=True)
-        while len(self.values) < wanted:
-            self.try_step(self.random.choice(functions, p=np.divide(weights, sum(weights))))
+        self.add_steps(self.integer(2, 7))
 
     # ---- Chance ----
 
@@ -93,40 +134,61 @@ class RandomGraph:
         name = f"x{len(self.inputs)}"
         shape = [self.choose(*SYMBOLS, *SYMBOLS, 1, PROBE) for _ in range(self.integer(1, 4))]
         self.inputs[name] = shape
-        return Value(name, self.reals(*[PROBE if isinstance(d, str) else d for d in shape]))
+        return self.value(self.reals(*[PROBE if isinstance(d, str) else d for d in shape]), name)
+
+    def value(self, probe, name=None):
+        name = name or f"t{len(self.probes)}"
+        self.probes[name] = np.asarray(probe)
+        return Value(name, self.probes[name])
 
     def operand(self, given):
         if isinstance(given, Value):
             return given
         array = np.asarray(given)
         array = array.astype(np.float32) if array.dtype == np.float64 else array
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-        return Value(self.constants[-1].name, array)
+        constant = self.value(array, f"c{len(self.probes)}")
+        self.constants.append(numpy_helper.from_array(array, constant.name))
+        return constant
 
     def __getattr__(self, op):
         def add(*inputs, results=1, **attributes):
-            operands = [self.operand(given) for given in inputs]
-            names = [f"t{len(self.nodes)}_{i}" for i in range(results)]
-            node = helper.make_node(op, [v.name for v in operands], names, names[0], **attributes)
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    evaluator = ReferenceEvaluator(node, opsets={"": OPSET})
-                    probes = evaluator.run(None, {v.name: v.probe for v in operands})
-            except (ValueError, IndexError, TypeError, RuntimeError) as error:
-                raise UnsuitableError from error
-            need(all(0 < probe.size <= MOST_ELEMENTS and probe.ndim <= 5 for probe in probes))
+            operands = [self.operand(given).name for given in inputs]
+            names = [f"t{len(self.probes) + i}" for i in range(results)]
+            node = helper.make_node(op, operands, names, names[0], **attributes)
+            outputs = [onnx.ValueInfoProto(name=name) for name in names]
+            probes = evaluate(helper.make_graph([node], op, [], outputs), self.probes)
+            need(probes and all(0 < p.size <= MOST_ELEMENTS and p.ndim <= 5 for p in probes))
             self.nodes.append(node)
-            made = [Value(*pair) for pair in zip(names, probes, strict=True)]
+            made = [self.value(probe) for probe in probes]
             return made if results > 1 else made[0]
 
         return add
 
-    def try_step(self, function):
-        nodes, constants = len(self.nodes), len(self.constants)
+    def add_steps(self, count):
+        """Returns the last one's value."""
+        wanted = len(self.values) + count
+        functions, weights = zip(*STEPS, strict=True)
+        while len(self.values) < wanted:
+            nodes, constants = len(self.nodes), len(self.constants)
+            function = self.random.choice(functions, p=np.divide(weights, sum(weights)))
+            try:
+                self.values.append(function(self))
+            except UnsuitableError:
+                del self.nodes[nodes:], self.constants[constants:]
+        return self.values[-1]
+
+    def subgraph(self, build, *probes):
+        """`build` takes an input for each probe, and returns the outputs."""
+        need(self.depth < 2)
+        outer = self.nodes, self.values, self.depth
+        inputs = [self.value(probe) for probe in probes]
+        floats = [v for v in inputs if v.probe.dtype == np.float32]
+        self.nodes, self.values, self.depth = [], self.values + floats, self.depth + 1
         try:
-            self.values.append(function(self))
-        except UnsuitableError:
-            del self.nodes[nodes:], self.constants[constants:]
+            outputs = [self.Identity(result) for result in build(*inputs)]
+            return helper.make_graph(self.nodes, "body", declare(inputs), declare(outputs))
+        finally:
+            self.nodes, self.values, self.depth = outer
 
     def extent(self, value=None):
         """An int64 [1] that holds the extent of some axis."""
@@ -139,6 +201,7 @@ class RandomGraph:
         """Its outputs are the values that nothing reads."""
         read = {name for node in self.nodes if node.op_type != "Shape" for name in node.input}
         outputs = [v.name for v in self.values if v.name not in read and v.name not in self.inputs]
+        outputs = outputs or [self.values[-1].name]
         kind = onnx.TensorProto.FLOAT
         graph = helper.make_graph(
             self.nodes,
@@ -154,7 +217,8 @@ class RandomGraph:
     def feeds(self):
         """With extents that are equal, that are equal or 1, that are any, and that may be 0."""
         same = self.integer(2, 7)
-        for options in [[PROBE], [same], [1], [1, PROBE], [1, same], [1, 2, 3, 5], [0, 1, PROBE]]:
+        equal = [[PROBE], [PROBE], [same], [1]]  # the second meets what the first left behind
+        for options in [*equal, [1, PROBE], [1, same], [1, 2, 3, 5], [0, 1, PROBE]]:
             extents = {symbol: self.choose(*options) for symbol in SYMBOLS}
             yield {
                 name: self.reals(*[extents.get(d, d) for d in shape])
@@ -361,3 +425,124 @@ def count_up(g):
 def fill(g):
     half = numpy_helper.from_array(np.array([0.5], np.float32))
     return g.ConstantOfShape(g.Shape(g.pick()), value=half)
+
+
+# ---- Shapes that depend on data ----
+
+
+def count(g):
+    """An int64 [1] from 0 to 3."""
+    flags = g.Cast(g.Greater(g.pick(), 0.1), to=onnx.TensorProto.INT64)
+    return g.Mod(g.Reshape(g.ReduceSum(flags, keepdims=0), [1]), [4])
+
+
+@step(3)
+def select(g):
+    x = g.pick(lambda v: v.rank > 0)
+    places = g.NonZero(g.Greater(x, g.choose(0.1, -0.4)))
+    if g.integer(0, 1):
+        return g.GatherND(x, g.Transpose(places))
+    return g.Gather(x, g.Gather(places, 0))
+
+
+@step(2)
+def compress(g):
+    x, mask = g.pick(lambda v: v.rank > 0), g.Greater(g.pick(lambda v: v.rank == 1), -0.4)
+    return g.Compress(x, mask, axis=g.axis(x))
+
+
+@step(1)
+def top_k(g):
+    x = g.pick()
+    axis = g.axis(x)
+    k = g.Min(g.Add(count(g), [1]), g.Gather(g.Shape(x), [axis]))
+    return g.TopK(x, k, axis=axis, results=2)[0]
+
+
+@step(2)
+def slice_by_data(g):
+    x, bound = g.pick(), g.Sub(count(g), [g.integer(0, 2)])
+    bounds = g.choose(([0], bound), (bound, [TO_THE_END]), (bound, g.Add(bound, [2])))
+    return g.Slice(x, *bounds, [g.axis(x)], [g.choose(1, 1, 2, -1)])
+
+
+@step(1)
+def range_by_data(g):
+    positions = g.Range(g.integer(-1, 0), g.Squeeze(count(g), [0]), 1)
+    return g.Cast(positions, to=onnx.TensorProto.FLOAT)
+
+
+@step(2)
+def shape_by_data(g):
+    x, n = g.pick(), g.Add(count(g), [g.integer(-1, 1)])
+    if g.integer(0, 1):
+        return g.Reshape(x, g.Concat(*g.choose((n, [-1]), ([-1], n), (n, g.extent())), axis=0))
+    need(n.probe > 0)
+    return g.Expand(x, g.Concat(g.Abs(n), g.Shape(x), axis=0))
+
+
+@step(1)
+def squeeze_all(g):
+    g.ranks_vary = True
+    return g.Squeeze(g.pick())
+
+
+# ---- Control flow ----
+
+
+def condition(g):
+    compare = getattr(g, g.choose("Equal", "Less", "Greater"))
+    return compare(g.extent() if g.integer(0, 1) else count(g), [g.choose(1, 1, 2, PROBE)])
+
+
+def trips(g):
+    number = g.Min(g.extent(), [3]) if g.integer(0, 1) else count(g)
+    return g.choose(g.Squeeze(number, [0]), g.integer(1, 3))
+
+
+def next_state(g, state):
+    g.add_steps(g.integer(0, 2))
+    other = g.pick(lambda v: v.rank <= state.rank)
+    if g.integer(0, 1):
+        return g.Add(g.Tanh(state), other)
+    if g.integer(0, 1):
+        return g.pick(lambda v: v.rank == state.rank)
+    return g.Concat(state, other, axis=g.choose(0, g.axis(state)))
+
+
+@step(4)
+def branch(g):
+    rank, is_fixed = g.pick().rank, g.integer(0, 2)
+    g.ranks_vary |= not is_fixed
+
+    def results():
+        g.add_steps(g.integer(0, 2))
+        return [g.pick(lambda v: v.rank == rank or not is_fixed) for _ in range(2)]
+
+    sides = {name: g.subgraph(results) for name in ("then_branch", "else_branch")}
+    return g.choose(*g.If(condition(g), results=2, **sides))
+
+
+@step(4)
+def loop(g):
+    def body(i, goes_on, first, second):
+        g.values.append(g.Add(g.pick(), g.Cast(i, to=onnx.TensorProto.FLOAT)))
+        goes_on = goes_on if g.integer(0, 2) else g.Squeeze(condition(g), [0])
+        return goes_on, next_state(g, first), next_state(g, second), g.pick()
+
+    states = g.pick(), g.pick()
+    graph = g.subgraph(body, np.int64(0), True, *[v.probe for v in states])
+    most = trips(g)
+    *finals, rows = g.Loop(most, True, *states, body=graph, results=3)
+    # ONNX leaves the shape of no rows open.
+    return g.choose(*finals, rows if isinstance(most, int) else g.Reshape(rows, [-1]))
+
+
+@step(2)
+def scan(g):
+    def body(state, _):
+        return g.Add(state, g.ReduceMax(g.add_steps(g.integer(0, 2)), keepdims=0)), g.pick()
+
+    state, x = g.pick(), g.pick(lambda v: v.rank > 0)
+    graph = g.subgraph(body, state.probe, x.probe[0])
+    return g.choose(*g.Scan(state, x, body=graph, num_scan_inputs=1, results=2))

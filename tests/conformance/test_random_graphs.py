@@ -4,14 +4,12 @@ QRT_GRAPH_ROUNDS=20 tries twenty times as many graphs. A failure prints its seed
 """
 
 import os
-import warnings
 
 import numpy as np
 import pytest
-from onnx.reference import ReferenceEvaluator
 
 from graphs import onnx, ort, runtime_session
-from random_graphs import RandomGraph
+from random_graphs import RandomGraph, evaluate
 from support import python_package, qrt
 
 GRAPHS_IN_A_ROUND = 400
@@ -44,11 +42,8 @@ def difference(got, expected):
 def is_defined(model, feed, expected):
     """ONNX Runtime also answers where ONNX does not, as for a Concat of empty tensors that do not
     match, or for the mean of no numbers. ONNX's own reference then fails or disagrees."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return not difference(ReferenceEvaluator(str(model)).run(None, feed), expected)
-    except (ValueError, IndexError, TypeError, RuntimeError):
-        return False
+    answers = evaluate(onnx.load(model), feed)
+    return answers and not difference(answers, expected)
 
 
 def faults_of(graph, folder):
@@ -56,23 +51,34 @@ def faults_of(graph, folder):
     source, written = folder / "source.onnx", folder / "written.onnx"
     onnx.save(graph.model(), source)
     reference = runtime_session(source)
+    feeds = [(feed, answer(reference, feed)) for feed in graph.feeds()]
+    if all(isinstance(expected, str) for _, expected in feeds):
+        return
+    try:
+        session = package.Session(source, device="CPU", threads=1)
+    except package.Error as error:
+        # What follows a branch on data must be valid for either rank, and a loop's must be fixed.
+        if not graph.ranks_vary:
+            yield str(error)
+        return
     qrt("optimize", source, "-o", written)
     # To keep a layer fused, `optimize` may write an assumption, which then refuses other shapes.
     is_guarded = b"what qrt assumed" in written.read_bytes()
     may_assume = is_guarded or any(node.op_type == "Conv" for node in graph.nodes)
     sessions = {
-        "qrt": package.Session(source, device="CPU", threads=1),
+        "qrt": session,
         "qrt, written": package.Session(written, device="CPU", threads=1),
         "ONNX Runtime, written": runtime_session(written),
     }
-    for feed in graph.feeds():
-        expected = answer(reference, feed)
+    for feed, expected in feeds:
         shapes = [array.shape for array in feed.values()]
         for who, session in sessions.items():
             got = answer(session, feed)
             if isinstance(expected, str):
                 continue
-            may_refuse = who != "qrt" and may_assume
+            # A rank is ruled out even if it is invalid only in a branch that would not have run.
+            is_ruled_out = graph.ranks_vary and "is too short" in str(got)
+            may_refuse = (who != "qrt" and may_assume) or is_ruled_out
             if not (may_refuse and isinstance(got, str)):
                 wrong = difference(got, expected)
                 if not wrong or is_defined(source, feed, expected):

@@ -13,7 +13,7 @@ static bool is_small(image_size size)
 
 qrt_status fuzz_folder(arena *a, const char *folder, qrt_error *error)
 {
-    preprocessing steps = {.channels = input_choice(2) ? 3 : 1};
+    preprocessing steps = {.channels = choice_below(2) ? 3 : 1};
     picture p;
     TRY(image_settings_read(a, model_folder_at(a, folder), &steps, error));
     TRY(picture_read(a, path_join(a, folder, first_file), steps.channels, &p, error));

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static char folder[256];
 static size_t input_size;
 
-size_t input_choice(size_t bound)
+size_t choice_below(size_t bound)
 {
     return input_size % bound;
 }
@@ -63,7 +63,7 @@ qrt_status __wrap_plan_blocks(qrt_block *blocks, size_t count, size_t alignment,
 {
     TRY(__real_plan_blocks(blocks, count, alignment, total));
     if (count > 0 && alignment > 0) {
-        qrt_block *last = &blocks[input_choice(count)];
+        qrt_block *last = &blocks[choice_below(count)];
         last->offset = (*total + alignment - 1) / alignment * alignment;
         *total = last->offset + last->bytes;
     }

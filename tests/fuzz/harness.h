@@ -25,7 +25,7 @@ extern const char first_file[];
 qrt_status fuzz_folder(arena *a, const char *folder, qrt_error *error);
 
 /* A number below `bound` that follows from the input, for a choice that no file makes. */
-size_t input_choice(size_t bound);
+size_t choice_below(size_t bound);
 
 /* For a call whose failure does not end the target's work. Returns whether it succeeded. */
 bool succeeded(qrt_status status, qrt_error *error);

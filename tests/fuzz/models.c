@@ -1,10 +1,12 @@
 #include "tests/fuzz/models.h"
 
 #include "core/formats/onnx/onnx.h"
+#include "core/runtime/execute/inputs.h"
+#include "core/runtime/execute/run_state.h"
 #include "quant/quantize.h"
 
 /* A small file may rightly describe a long run, and that is no finding. */
-enum { MOST_ELEMENTS_TO_RUN = 1 << 16 };
+enum { MOST_ELEMENTS_TO_RUN = 1 << 16, MOST_BODY_RUNS = 200 };
 enum { STEPS = 3, MOST_SAMPLES = 8 };
 
 static const session_options on_cpu = {.device = "CPU", .threads = 1};
@@ -17,7 +19,7 @@ static const int64_t *choose_extents(arena *a, const graph *g)
     for (size_t i = 0; i < g->inputs.count; i++)
         for (int axis = 0; axis < g->inputs.items[i]->rank; axis++) {
             const dim *d = g->inputs.items[i]->shape[axis];
-            const int64_t wanted = firsts[input_choice(COUNT_OF(firsts))] + axis;
+            const int64_t wanted = firsts[choice_below(COUNT_OF(firsts))] + axis;
             if (d->kind == DIM_SYMBOL && !extents[d->id])
                 extents[d->id] = wanted < d->limit ? wanted : d->limit;
         }
@@ -74,6 +76,41 @@ static const named_tensor *make_inputs(arena *a, const graph *g)
         inputs[i] = make_input(a, g->inputs.items[i], extents);
     return inputs;
 }
+
+/* ---- Runs that turn out to be long ---- The linker sends the executor here. */
+
+static size_t body_runs;
+
+static qrt_status check_small(const dim_id_list *sizes, const int64_t *extents, qrt_error *error)
+{
+    for (size_t i = 0; i < sizes->count; i++)
+        if (extents[sizes->items[i]] > MOST_ELEMENTS_TO_RUN)
+            return FAIL(error, QRT_INVALID, "too large for a fuzzer");
+    return QRT_OK;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses the names */
+__typeof__(run_state_prepare) __real_run_state_prepare, __wrap_run_state_prepare;
+__typeof__(check_extents) __real_check_extents, __wrap_check_extents;
+
+qrt_status __wrap_run_state_prepare(run_state *run, const frozen_graph *f, qrt_error *error)
+{
+    if (!f->graph->body_id)
+        return __real_run_state_prepare(run, f, error);
+    if (body_runs++ >= MOST_BODY_RUNS)
+        return FAIL(error, QRT_INVALID, "too long for a fuzzer");
+    TRY(inputs_measure(f, run->inputs, run->extents, error));
+    TRY(check_small(&f->sizes, run->extents, error));
+    return __real_run_state_prepare(run, f, error);
+}
+
+qrt_status __wrap_check_extents(const frozen_graph *f, const check_list *checks,
+                                const dim_id_list *sizes, const int64_t *extents, qrt_error *error)
+{
+    TRY(__real_check_extents(f, checks, sizes, extents, error));
+    return check_small(sizes, extents, error);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 /* ---- A greedy search ---- */
 
@@ -157,7 +194,7 @@ static qrt_status quantize(arena *a, graph *g, graph **result, qrt_error *error)
     const quantize_callbacks callbacks = {&batch, .next_batch = give_batch_once};
     quantizer *q = NULL;
     TRY(quantizer_create(a, g, &options, &q, error));
-    if (batch.inputs && input_choice(2))
+    if (batch.inputs && choice_below(2))
         TRY(quantizer_calibrate(q, &callbacks, error));
     quantize_report report;
     return quantizer_apply(q, a, NULL, (watcher){0}, result, &report, error);
@@ -165,10 +202,11 @@ static qrt_status quantize(arena *a, graph *g, graph **result, qrt_error *error)
 
 qrt_status exercise_model(arena *a, const char *folder, const char *path, qrt_error *error)
 {
+    body_runs = 0;
     model m;
     TRY(model_read(a, path, &m, error));
     TRY(optimize_and_run(a, m.graph, error));
-    if (input_choice(3) > 0)
+    if (choice_below(3) > 0)
         return QRT_OK;
     graph *quantized = NULL;
     if (!succeeded(quantize(a, m.graph, &quantized, error), error))

@@ -22,7 +22,8 @@ foreach(source ${fuzz_targets})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE fuzz_support)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer
-    LINKER:--wrap=plan_blocks,--wrap=picture_check_size)
+    LINKER:--wrap=plan_blocks,--wrap=picture_check_size
+    LINKER:--wrap=run_state_prepare,--wrap=check_extents)
   add_dependencies(${name} qrt_cpu)
   add_dependencies(fuzz ${name})
 endforeach()

@@ -160,3 +160,27 @@ def test_work_on_shapes_alone_follows_each_change_of_shape(tmp_path):
     path = save_text(tmp_path, text, positions=reals(1, 2, 5, 5))
     sizes = [(4, 6), (4, 6), (6, 4), (3, 3), (3, 3), (20, 20)]
     assert_agrees_on(path, *({"x": reals(1, 2, *size) * k} for k, size in enumerate(sizes)))
+
+
+def test_an_extent_from_shapes_meets_one_from_data(tmp_path):
+    """The first is computed once for each shape, ahead of the second, which comes earlier."""
+    text = """g (float[n] x) => (float[] y) {
+        positive = Relu(x)
+        from_data = NonZero(positive)
+        length = Size(x)
+        numbers = Range(zero, length, one)
+        from_shapes = NonZero(numbers)
+        places = Cast<to = 1>(from_shapes)
+        shape = Shape(from_data)
+        y = Expand(places, shape) }"""
+    feeds = ({"x": np.float32(x)} for x in ([1, -1, 1], [1, -1, -1], [1, 1]))
+    assert_agrees_on(save_text(tmp_path, text, zero=np.int64(0), one=np.int64(1)), *feeds)
+
+
+def test_a_count_that_a_later_node_fixes(tmp_path):
+    text = """g (float[n] x) => (float[] y) {
+        places = NonZero(x)
+        rows = Transpose(places)
+        picked = GatherND(x, rows)
+        y = MatMul(picked, w) }"""
+    assert_agrees_on(save_text(tmp_path, text, w=reals(1, 4)), {"x": np.float32([0, 3, 0])})

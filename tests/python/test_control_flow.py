@@ -77,6 +77,20 @@ def test_squeeze_of_a_computed_extent(tmp_path):
     assert_agrees_on(save_text(tmp_path, text), *feeds)
 
 
+def test_a_branch_knows_its_own_condition(tmp_path):
+    """As PyTorch writes `break`: a placeholder, which a second test of the flag passes over."""
+    text = """g (float[n] x, bool stop) => (float[] y) {
+        y = Loop(two, yes, x) <body = step (int64 i, bool go, float[] a) => (bool on, float[] b) {
+            on = Identity(go)
+            flag = Cast<to = 9>(stop)
+            maybe = If(flag) <then_branch = t () => (float[] u) { u = Identity(placeholder) },
+                              else_branch = e () => (float[] v) { v = Add(a, a) }>
+            b = If(stop) <then_branch = t () => (float[] p) { p = Neg(a) },
+                          else_branch = e () => (float[] q) { q = Identity(maybe) }> }> }"""
+    path = save_text(tmp_path, text, two=np.int64(2), yes=YES, placeholder=np.float32(0))
+    assert_agrees_on(path, {"x": reals(3), "stop": YES}, {"x": reals(2), "stop": NO})
+
+
 def test_half_precision_passes_in_and_out_of_a_branch(tmp_path):
     text = """g (float16[n] x, bool c) => (float16[] y, float16[] z) {
         twice = Add(x, x)
@@ -149,6 +163,17 @@ def test_a_carried_value_grows_until_a_condition_fails(tmp_path):
     assert_agrees_on(save_text(tmp_path, text, yes=YES, zero=ints(0)), *feeds)
 
 
+def test_a_branch_that_is_invalid_until_the_state_has_grown(tmp_path):
+    text = """g (float[2] x, int64 trips) => (float[] y) {
+        y = Loop(trips, yes, x) <body = grow (int64 i, bool go, float[] a) => (bool on, float[] b) {
+            on = Identity(go)
+            second = Equal(i, one)
+            b = If(second) <then_branch = t () => (float[] u) { u = MatMul(a, w) },
+                else_branch = e () => (float[] v) { v = Concat<axis = 0>(a, x) }> }> }"""
+    path = save_text(tmp_path, text, yes=YES, one=np.int64(1), w=reals(4, 3))
+    assert_agrees_on(path, *({"x": reals(2), "trips": np.array(n)} for n in (3, 1)))
+
+
 def test_nested_loops_read_the_outermost_graph(tmp_path):
     text = """g (float[n] x, int64 trips) => (float[] y) {
         y = Loop(trips, yes, x) <body = outer (int64 i, bool a, float[] u) => (bool a2, float[] u2) {
@@ -185,6 +210,35 @@ def test_a_loop_that_would_exhaust_memory_fails_only_its_request(tmp_path):
 
 
 # ---- Sequences ----
+
+
+def test_a_loop_reads_a_sequence_that_starts_empty(tmp_path):
+    text = """g (float[n] x, int64 trips) => (float[] y) {
+        none = SequenceEmpty()
+        all = Loop(trips, yes, none) <body = step (int64 i, bool go, seq(float[n]) list)
+                                               => (bool on, seq(float[n]) longer) {
+            on = Identity(go)
+            later = Greater(i, zero)
+            item = If(later) <then_branch = t () => (float[] u) { p = SequenceAt(list, last)
+                                                                  u = Add(p, x) },
+                              else_branch = e () => (float[] v) { v = Neg(x) }>
+            longer = SequenceInsert(list, item) }>
+        y = ConcatFromSequence<axis = 0>(all) }"""
+    path = save_text(tmp_path, text, yes=YES, zero=np.int64(0), last=np.int64(-1))
+    assert_agrees_on(path, *({"x": reals(2), "trips": np.array(n)} for n in (3, 1)))
+
+
+def test_an_item_of_known_length_can_be_part_of_a_shape(tmp_path):
+    """As PyTorch writes `repeat_interleave`."""
+    text = """g (float[1, 2] x, int64[n] counts, int64 at) => (float[] y) {
+        length = Shape(counts)
+        ones = ConstantOfShape<value = int64[1] {1}>(length)
+        parts = SplitToSequence(counts, ones)
+        count = SequenceAt(parts, at)
+        shape = Concat<axis = 0>(count, two)
+        y = Expand(x, shape) }"""
+    feeds = ({"x": reals(1, 2), "counts": ints(3, 1, 5), "at": np.array(i)} for i in (0, -1))
+    assert_agrees_on(save_text(tmp_path, text, two=ints(2)), *feeds)
 
 
 @pytest.mark.parametrize("joining", ["axis = 0", "axis = 1", "axis = 1, new_axis = 1"])
@@ -262,3 +316,16 @@ def test_a_branch_that_no_sample_takes_stays_in_float(tmp_path):
     data = save_feeds(tmp_path / "data", ({"x": x, "c": YES} for x in rows))
     support.qrt("quantize", path, "--data", data, "-o", tmp_path / "int8.onnx")
     assert precisions(tmp_path / "int8.onnx") == {"taken": "int8", "other": "fp32"}
+
+
+def test_a_layer_whose_width_is_a_formula_is_quantized(tmp_path):
+    text = """g (float[b, h, n] x) => (float[] y) {
+        rows = Flatten(x)
+        y = MatMul(rows, w) }"""
+    path, int8 = save_text(tmp_path, text, w=reals(16, 16)), tmp_path / "int8.onnx"
+    feed = {"x": reals(20, 2, 8)}
+    support.qrt("quantize", path, "--data", save_feeds(tmp_path / "data", [feed]), "-o", int8)
+    assert list(precisions(int8).values()) == ["int8"]
+    expected = run_in_runtime(path, feed)["y"]
+    for got in run_in_runtime(int8, feed), run_session(qrt.Session(int8), feed):
+        assert np.linalg.norm(got["y"] - expected) / np.linalg.norm(expected) < 0.02

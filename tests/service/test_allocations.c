@@ -9,6 +9,7 @@
 #include "core/base/json.h"
 #include "core/base/map.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/ops/dynamic/body.h"
 #include "tests/service/process.h"
 #include "tests/service/shortage.h"
 #include "tests/support/cnn.h"
@@ -80,7 +81,7 @@ static void open_and_run(void)
     qrt_session_close(session);
 }
 
-/* x[1:] + y. The second request needs a variant with a 1 fixed, and the third a variant that
+/* For x[1:] + y, the second request needs a variant with a 1 fixed, and the third a variant that
  * assumes nothing. */
 static void open_and_plan_again(void)
 {
@@ -256,6 +257,29 @@ static void planning_again_through_any_failure(void **state)
     fail_each_request("variants", open_and_plan_again, 60);
 }
 
+/* y, followed 3 times by the places of the nonzero numbers in x. */
+static void loops_through_any_failure(void **state)
+{
+    builder b = new_builder();
+    graph *g = b.graph;
+    value *x = graph_add_input(g, "x", QRT_F32, 1, (const dim *[]){dim_symbol(g->dims, "m")});
+    value *y = graph_add_input(g, "y", QRT_F32, 1, (const dim *[]){dim_symbol(g->dims, "n")});
+    body *in = body_open(test_arena, g, 1);
+    builder inner = {.graph = in->graph, .name = "step", .error = &test_error};
+    body_start_loop(in, graph_scalar(g, QRT_I64, 3), NULL, 0, 0);
+    value *so_far = body_carry(in, "so_far", y, 1);
+    value *places = BUILD(&inner, OP_NON_ZERO, body_capture(in, x));
+    value *added = build_cast(&inner, build_reshape(&inner, places, places->shape + 1, 1), QRT_F32);
+    graph_add_output(in->graph, "condition", graph_scalar(in->graph, QRT_BOOL, 1));
+    graph_add_output(in->graph, "more",
+                     BUILD_WITH(&inner, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), so_far, added));
+    graph_add_output(g, "all", build_loop(&b, in, 1)->outputs[0]);
+    path = test_path("loop.onnx");
+    assert_ok(onnx_write(g, path, &test_error));
+    options = WORDS("threads", "1", "device", "CPU");
+    fail_each_request("loop", open_and_plan_again, 60);
+}
+
 static void text_through_any_failure(void **state)
 {
     const struct {
@@ -303,6 +327,7 @@ int main(int argc, char **argv)
         TEST(json_tokens_of_any_length_through_any_failure),
         TEST(tensors_through_any_failure),
         TEST(planning_again_through_any_failure),
+        TEST(loops_through_any_failure),
         TEST(text_through_any_failure),
         TEST(quantizing_through_any_failure),
     };

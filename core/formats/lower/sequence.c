@@ -24,10 +24,17 @@ term term_packed(builder *b, term t)
         elements[i] = build_reshape(b, item, &count, 1);
         shapes[i] = build_elements(b, shape, &(tensor){QRT_I64, 2, {1, QRT_MAX_RANK}, NULL});
     }
-    const sequence packed = {
+    sequence packed = {
         list->type, list->rank,
         .elements = joined(b, elements, list->count, (tensor){list->type, 1, {0}, NULL}),
         .shapes = joined(b, shapes, list->count, (tensor){QRT_I64, 2, {0, QRT_MAX_RANK}, NULL})};
+    for (int axis = 0; list->count && axis < list->rank; axis++) {
+        const int64_t extent = dim_fixed(list->items[0]->shape[axis]);
+        bool is_common = extent > 0;
+        for (size_t i = 1; i < list->count; i++)
+            is_common &= dim_is(list->items[i]->shape[axis], extent);
+        packed.common[axis] = is_common ? extent : 0;
+    }
     return (term){.sequence = arena_copy(g->arena, &packed, sizeof packed)};
 }
 

@@ -16,6 +16,8 @@ typedef struct sequence {
     size_t count;
     /* NULL for a list. `shapes` is int64 [items, QRT_MAX_RANK], with 1 past the rank. */
     value *elements, *shapes;
+    /* For the packed form, by axis: an extent that all the items are known to have, or 0. */
+    int64_t common[QRT_MAX_RANK];
 } sequence;
 
 /* What a name in a file stands for: a tensor or a sequence, or neither for an absent input. */

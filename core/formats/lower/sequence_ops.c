@@ -2,6 +2,7 @@
 #include "core/formats/lower/sequence.h"
 
 #include "core/ops/dynamic/computed_shapes.h"
+#include "core/ops/kernel.h"
 #include "core/ops/rule.h"
 
 /* A longer sequence is packed, so that the graph stays small. */
@@ -62,8 +63,13 @@ static value *sums_before(builder *b, value *vector)
 /* The shape of one item, as a vector of `rank` extents. */
 static value *item_shape(builder *b, const sequence *s, value *position)
 {
-    return rows(b, as_vector(b, BUILD(b, OP_GATHER, s->shapes, position)), NULL,
-                number(b, s->rank));
+    value *row = as_vector(b, BUILD(b, OP_GATHER, s->shapes, position));
+    value *extents[QRT_MAX_RANK];
+    for (int axis = 0; axis < s->rank; axis++)
+        extents[axis] = s->common[axis] ? number(b, s->common[axis])
+                                        : BUILD(b, OP_GATHER, row, number(b, axis));
+    return s->rank ? build(b, OP_CONCAT, ATTRS(ATTR_INT("axis", 0)), extents, s->rank)
+                   : rows(b, row, NULL, number(b, 0));
 }
 
 static value *shaped(builder *b, value *x, value *shape)
@@ -307,16 +313,28 @@ static value *part_lengths(builder *b, value *split, const dim *extent)
                  length);
 }
 
+/* The length of every part, or 0 if they may differ. */
+static int64_t common_length(const value *split)
+{
+    const node *n = split ? split->producer : NULL;
+    const attribute *filling =
+        n && n->op == OP_CONSTANT_OF_SHAPE ? node_attribute(n, "value", ATTRIBUTE_TENSOR) : NULL;
+    return filling ? greatest_int(integer_at(filling->data, 0), 0) : !split;
+}
+
 static term split_packed(source_node *src, value *x, value *lengths, int axis, bool keeps_axis)
 {
     builder *b = &src->builder;
     graph *g = b->graph;
     const dim *zero = dim_constant(g->dims, 0), *one = dim_constant(g->dims, 1);
     const dim *others[QRT_MAX_RANK], *is_axis[QRT_MAX_RANK];
+    sequence result = {x->type, .rank = x->rank - !keeps_axis};
     for (int i = 0; i < QRT_MAX_RANK; i++) {
         const int source = i + (!keeps_axis && i >= axis);
         is_axis[i] = source == axis ? one : zero;
         others[i] = source == axis ? zero : source < x->rank ? x->shape[source] : one;
+        result.common[i] = source == axis ? common_length(source_input(src, 1))
+                                          : greatest_int(dim_fixed(others[i]), 0);
     }
     value *column = BUILD(b, OP_UNSQUEEZE, lengths, number(b, 1));
     value *shapes = BUILD(b, OP_ADD, BUILD(b, OP_MUL, column, build_dims(b, is_axis, QRT_MAX_RANK)),
@@ -330,8 +348,9 @@ static term split_packed(source_node *src, value *x, value *lengths, int axis, b
         elements = BUILD(b, OP_SCATTER_ND, elements,
                          BUILD(b, OP_UNSQUEEZE, as_vector(b, places), number(b, 1)), elements);
     }
-    return as_term(src, (sequence){x->type, x->rank - !keeps_axis,
-                                   .elements = as_vector(b, elements), .shapes = shapes});
+    result.elements = as_vector(b, elements);
+    result.shapes = shapes;
+    return as_term(src, result);
 }
 
 static term lower_split(source_node *src, const term *inputs)

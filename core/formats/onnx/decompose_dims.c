@@ -104,10 +104,9 @@ static qrt_status make_extent(extents *e, const dim *d)
     if (d->kind == DIM_SYMBOL && !e->origins[d->id].tensor)
         return FAIL(b->error, QRT_UNSUPPORTED,
                     "the extent \"%s\" cannot be written, since no input has it", d->name);
-    if (d->kind == DIM_CONSTANT)
-        made[d->id] = number(b, d->value);
-    else if (d->kind == DIM_SYMBOL)
-        made[d->id] = read_symbol(e, e->origins[d->id]);
+    if (!d->left)
+        made[d->id] =
+            d->kind == DIM_SYMBOL ? read_symbol(e, e->origins[d->id]) : number(b, d->value);
     else if (d->kind == DIM_QUOTIENT)
         made[d->id] = floor_quotient(b, d, made[d->left->id], made[d->right->id]);
     else if (d->kind == DIM_BROADCAST)
@@ -162,6 +161,18 @@ static qrt_status replace_dims(extents *e, node *n)
     return b->status;
 }
 
+/* Later nodes may have fixed a count, and the passes then relied on it. So the file states it. */
+static void state_fixed_count(builder *b, node *n)
+{
+    value *v = n->outputs[0];
+    if (n->op == OP_MEASURE || node_bodies(n).count || value_fixed_count(v) <= 0 || !v->use_count)
+        return;
+    b->before = n->next;
+    value *stated = BUILD(b, OP_RESHAPE, v, graph_int64s(b->graph, value_layout(v).shape, v->rank));
+    if (b->status == QRT_OK)
+        graph_replace(b->graph, v, stated);
+}
+
 qrt_status decompose_dims(graph *g, qrt_error *error)
 {
     arena *scratch = arena_create(g->arena);
@@ -181,11 +192,13 @@ qrt_status decompose_dims(graph *g, qrt_error *error)
     }
     arena_destroy(scratch);
     FOR_EACH_NODE (n, g) {
+        if (op_sizes_outputs(n->op))
+            state_fixed_count(&e.builder, n);
         /* From here on, only what is read stays. */
         remove_attribute(n, "extents");
         if (n->op == OP_MEASURE)
             graph_replace(g, n->outputs[0], n->inputs[0]);
     }
     graph_sweep(g);
-    return QRT_OK;
+    return e.builder.status;
 }

@@ -341,6 +341,50 @@ static value *add_qdq(decomposer *d, const char *name, value *x)
     return BUILD(b, OP_DEQUANTIZE, BUILD(b, OP_QUANTIZE, x, scale, zero_point), scale, zero_point);
 }
 
+/* Each of these searches gives up, with false, after `*visits` values. */
+static bool follows_an_input(const value *v, int *visits)
+{
+    const node *n = v->producer;
+    for (int i = 0; n && i < n->input_count && (*visits)-- > 0; i++)
+        if (n->inputs[i] && follows_an_input(n->inputs[i], visits))
+            return true;
+    return !n && !v->data;
+}
+
+static bool is_minus_infinity(const value *v)
+{
+    return v->data && value_fixed_count(v) == 1 &&
+           element_real(constant_elements(v), v->type, 0) == -INFINITY;
+}
+
+/* Whether a request can put -inf in a bias. The usual masks are finite, or are only causal. */
+static bool may_mask_all(const value *bias, int *visits)
+{
+    const node *n = bias ? bias->producer : NULL;
+    if (!n || (*visits)-- <= 0)
+        return bias && !n && !bias->data;
+    if (n->op == OP_WHERE && (is_minus_infinity(n->inputs[1]) || is_minus_infinity(n->inputs[2])) &&
+        follows_an_input(n->inputs[0], visits))
+        return true;
+    if (n->op == OP_WHERE || n->op == OP_ADD)
+        return may_mask_all(n->inputs[n->input_count - 2], visits) ||
+               may_mask_all(n->inputs[n->input_count - 1], visits);
+    return (op_has(n->op, TRAIT_VIEW) || n->op == OP_EXPAND || n->op == OP_PAD) &&
+           may_mask_all(n->inputs[0], visits);
+}
+
+/* Attention gives zeros where all keys are masked by -inf, but Softmax gives NaNs. */
+static value *without_nans(decomposer *d, value *weights)
+{
+    enum { MOST_VISITS = 256 };
+    if (!may_mask_all(d->node->inputs[ATTENTION_KEY_BIAS], &(int){MOST_VISITS}) &&
+        !may_mask_all(d->node->inputs[ATTENTION_BIAS], &(int){MOST_VISITS}))
+        return weights;
+    builder *b = builder_for(d, "masked_rows");
+    return BUILD(b, OP_WHERE, BUILD(b, OP_IS_NAN, weights),
+                 graph_scalar(b->graph, weights->type, 0), weights);
+}
+
 value *decompose_attention(decomposer *d)
 {
     const node *n = d->node;
@@ -363,7 +407,9 @@ value *decompose_attention(decomposer *d)
         scores = BUILD(builder_for(d, "add_bias"), OP_ADD, scores, n->inputs[ATTENTION_BIAS]);
     d->builder.name = n->name;
     value *weights = BUILD_WITH(&d->builder, OP_SOFTMAX, ATTRS(ATTR_INT("axis", -1)), scores);
-    weights = add_qdq(d, "weight_grid", weights);
+    weights = node_attribute(n, "weight_grid", ATTRIBUTE_FLOATS)
+                  ? add_qdq(d, "weight_grid", weights)
+                  : without_nans(d, weights);
 
     builder *b = builder_for(d, "context");
     value *context = build_transpose(b, BUILD(b, OP_MATMUL, weights, v), swap_heads_and_rows);

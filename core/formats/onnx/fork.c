@@ -16,8 +16,12 @@ qrt_status fork_scope(scope *s, const onnx_node *source, value *condition)
                     source->op_type, source->name, MAX_FORK_DEPTH);
     s->fork =
         arena_copy(r->scratch, &(fork_state){source, .condition = condition}, sizeof *s->fork);
-    TRY(open_body(s, &s->fork->sides[0]));
-    return open_body(s, &s->fork->sides[1]);
+    /* For `break` and `return`, PyTorch tests a condition again to pass over placeholders. */
+    for (int side = 0; side < 2; side++) {
+        TRY(open_body(s, &s->fork->sides[side]));
+        body_know_condition(s->fork->sides[side]->body, condition, side == 0);
+    }
+    return QRT_OK;
 }
 
 /* ---- Impossible sides ---- */
@@ -26,12 +30,9 @@ qrt_status fork_scope(scope *s, const onnx_node *source, value *condition)
  * anything else, or can never come out so. */
 static bool require_outcome(graph *g, const value *condition, bool holds, const char *where)
 {
-    const node *n = condition->producer;
-    while (n && (n->op == OP_NOT || op_has(n->op, TRAIT_VIEW) ||
-                 (n->op == OP_CAST && n->inputs[0]->type == QRT_BOOL))) {
-        holds ^= n->op == OP_NOT;
-        n = n->inputs[0]->producer;
-    }
+    const node *n = NULL;
+    for (const value *v = condition; v; v = source_of_flag(v, &holds))
+        n = v->producer;
     const bool compares = n && (n->op == OP_EQUAL || n->op == OP_LESS || n->op == OP_GREATER);
     const dim *a = compares ? value_element(g, n->inputs[n->op == OP_GREATER], 0) : NULL;
     const dim *b = compares ? value_element(g, n->inputs[n->op != OP_GREATER], 0) : NULL;

@@ -6,6 +6,8 @@
 
 enum { OPSET_SCAN_WITHOUT_BATCH = 9 };
 
+#define ALL_AXES (~0U)
+
 typedef struct scanned_input {
     value *tensor;
     int axis;
@@ -16,7 +18,7 @@ typedef struct loop {
     const onnx_node *source;
     const onnx_graph *body;
     value *trips, *condition;
-    const term *firsts; /* the carried values before the loop, with sequences packed */
+    term *firsts; /* the carried values before the loop, with sequences packed */
     size_t carried;
     /* A Scan's body has no iteration number or condition, and takes these after its state. */
     const scanned_input *scanned;
@@ -25,14 +27,19 @@ typedef struct loop {
 
 /* ---- The body ---- */
 
-/* 1 if a body declares its iteration number or condition as a vector, else 0. */
+/* The rank that a Loop's body declares for an input or for its items, or -1. */
 static int declared_rank(reader *r, const loop *l, size_t input)
 {
     if (l->scanned)
-        return 0;
-    const bytes type = find_field(r, l->body->inputs.protos.items[input], VALUE_INFO_TYPE);
+        return -1;
+    bytes type = find_field(r, l->body->inputs.protos.items[input], VALUE_INFO_TYPE);
+    if (find_field(r, type, TYPE_SEQUENCE).data)
+        type = find_field(r, find_field(r, type, TYPE_SEQUENCE), SEQUENCE_TYPE_ITEM);
     const bytes shape = find_field(r, find_field(r, type, TYPE_TENSOR), TENSOR_TYPE_SHAPE);
-    return find_field(r, shape, SHAPE_DIM).data != NULL;
+    int rank = 0;
+    for (message m = wire_open(shape, &r->damaged); wire_next(&m) && rank < QRT_MAX_RANK;)
+        rank += m.field == SHAPE_DIM;
+    return shape.data ? rank : -1;
 }
 
 static value *slice_for_iteration(builder *b, body *in, const scanned_input *input)
@@ -47,8 +54,8 @@ static value *slice_for_iteration(builder *b, body *in, const scanned_input *inp
 static qrt_status define_inputs(scope *s, const loop *l, const unsigned *varying)
 {
     variable *const *names = l->body->inputs.variables.items;
-    body_start_loop(s->body, l->trips, l->condition, declared_rank(s->reader, l, LOOP_TRIPS),
-                    declared_rank(s->reader, l, LOOP_CONDITION));
+    body_start_loop(s->body, l->trips, l->condition, declared_rank(s->reader, l, LOOP_TRIPS) > 0,
+                    declared_rank(s->reader, l, LOOP_CONDITION) > 0);
     for (int i = 0; !l->scanned && i < LOOP_FIRST_CARRIED; i++)
         define(s, *names++, (term){.tensor = s->graph->inputs.items[i]});
     for (size_t i = 0; i < l->carried; i++, names++) {
@@ -97,6 +104,22 @@ static qrt_status read_body(scope *outer, const loop *l, const unsigned *varying
     return add_results(s, l, results);
 }
 
+/* For a body that could not be read. A branch in it may be invalid for the first values, as when it
+ * takes the last item of an empty sequence, and run only once they have grown. */
+static void guess_nothing(reader *r, const loop *l, unsigned *varying, size_t parts)
+{
+    for (size_t i = 0; i < parts; i++)
+        varying[i] = ALL_AXES;
+    for (size_t i = 0; i < l->carried; i++) {
+        if (!l->firsts[i].sequence || l->firsts[i].sequence->rank >= 0)
+            continue;
+        sequence *ranked = arena_copy(r->scratch, l->firsts[i].sequence, sizeof *ranked);
+        ranked->rank = declared_rank(r, l, LOOP_FIRST_CARRIED + i);
+        l->firsts[i].sequence = ranked;
+    }
+    r->path_in_message = false;
+}
+
 /* Sets `results`, which has room for each of the body's outputs, to the node's. */
 static qrt_status add_loop_node(scope *s, const loop *l, term *results)
 {
@@ -106,9 +129,16 @@ static qrt_status add_loop_node(scope *s, const loop *l, term *results)
         parts += (size_t)term_parts(l->firsts[i], (value *[TERM_PARTS]){0});
     unsigned *varying = ARENA_NEW(r->scratch, unsigned, parts);
     scope *inner = NULL;
-    do
-        TRY(read_body(s, l, varying, results, &inner));
-    while (body_note_changes(inner->body, varying, parts));
+    for (bool again = true; again;) {
+        const qrt_status status = read_body(s, l, varying, results, &inner);
+        const bool is_refused = status == QRT_INVALID || status == QRT_UNSUPPORTED;
+        if (is_refused && parts && varying[0] != ALL_AXES) {
+            guess_nothing(r, l, varying, parts);
+            continue;
+        }
+        TRY(status);
+        again = body_note_changes(inner->body, varying, parts);
+    }
     builder b = {.graph = s->graph, .name = l->source->name, .error = r->error};
     const node *n = build_loop(&b, inner->body, parts);
     TRY(status_of(r, &b));

@@ -91,7 +91,8 @@ enum {
 enum { LOCATION_EXTERNAL = 1 };
 
 enum { VALUE_INFO_NAME = 1, VALUE_INFO_TYPE = 2 };
-enum { TYPE_TENSOR = 1 };
+enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4 };
+enum { SEQUENCE_TYPE_ITEM = 1 };
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 enum { SHAPE_DIM = 1 };
 enum { DIMENSION_VALUE = 1, DIMENSION_PARAM = 2 };

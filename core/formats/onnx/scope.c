@@ -82,7 +82,9 @@ static qrt_status add_sequence_node(scope *s, const onnx_node *source, const ter
     TRY(open_source_node(s->reader, s->graph, source, &src));
     if (source->outputs.count != 1)
         source_fail(&src, QRT_INVALID, "needs one output");
+    const size_t before = s->graph->node_ids;
     const term result = lower_sequence_op(&src, inputs, source->inputs.count);
+    s->reader->nodes_read += s->graph->node_ids - before; /* a long list makes many */
     TRY(status_of(s->reader, &src.builder));
     define_outputs(s, source, &result);
     return QRT_OK;
@@ -118,9 +120,9 @@ static bool is_open_squeeze(const onnx_node *source)
 static qrt_status add_node_here(scope *s, const onnx_node *source)
 {
     reader *r = s->reader;
-    if (r->nodes_read++ == MAX_NODES_READ)
-        return FAIL(r->error, QRT_UNSUPPORTED, "its branches and loops need over %d nodes",
-                    MAX_NODES_READ);
+    if (r->nodes_read++ >= MAX_NODES_READ)
+        return FAIL(r->error, QRT_UNSUPPORTED,
+                    "its branches, loops and sequences need over %d nodes", MAX_NODES_READ);
     if (is_op(source, "If"))
         return add_if(s, source);
     if (is_op(source, "Loop"))

@@ -93,6 +93,28 @@ value *body_capture(body *in, value *v)
     return inner;
 }
 
+const value *source_of_flag(const value *flag, bool *holds)
+{
+    const node *n = flag->producer;
+    const bool passes = n && (n->op == OP_NOT || op_has(n->op, TRAIT_VIEW) ||
+                              (n->op == OP_CAST && n->inputs[0]->type == QRT_BOOL));
+    *holds ^= passes && n->op == OP_NOT;
+    return passes ? n->inputs[0] : NULL;
+}
+
+void body_know_condition(body *in, const value *condition, bool holds)
+{
+    enum { MOST_SOURCES = 8 };
+    const value *v = condition;
+    for (int i = 0; i < MOST_SOURCES && v && value_fixed_count(v) == 1; i++) {
+        tensor content = value_layout(v);
+        content.data = arena_copy(in->graph->arena, &holds, sizeof holds);
+        map_put(in->scratch, &in->values, &v->id, sizeof v->id,
+                graph_constant(in->graph, v->name, &content));
+        v = source_of_flag(v, &holds);
+    }
+}
+
 void body_start_loop(body *in, value *trips, value *condition, int number_rank, int condition_rank)
 {
     const dim *one = dim_constant(in->graph->dims, 1);
@@ -232,11 +254,10 @@ static const dim *known_trips(const body *in)
     const value *trips = in->arguments.items[LOOP_TRIPS];
     const value *first = in->arguments.items[LOOP_CONDITION];
     const value *next = in->graph->outputs.items[0].value;
-    while (next->producer &&
-           (op_has(next->producer->op, TRAIT_VIEW) ||
-            (next->producer->op == OP_CAST && next->producer->inputs[0]->type == QRT_BOOL)))
-        next = next->producer->inputs[0];
-    const bool goes_on = is_true(in->graph, next) || next == in->graph->inputs.items[1];
+    bool holds = true;
+    for (const value *v = next; v; v = source_of_flag(v, &holds))
+        next = v;
+    const bool goes_on = holds && (is_true(in->graph, next) || next == in->graph->inputs.items[1]);
     const dim *count = trips ? value_element(in->outer, trips, 0) : NULL;
     return count && goes_on && (!first || is_true(in->outer, first))
                ? dim_max(dim_resolve(count), dim_constant(in->outer->dims, 0))

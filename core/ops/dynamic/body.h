@@ -33,6 +33,13 @@ body *body_open(arena *scratch, graph *outer, uint32_t id);
 /* The body's view of an outer value: a constant, or an input that is added at the first call. */
 value *body_capture(body *in, value *v);
 
+/* For a branch that runs only if the outer bool `condition` is `holds`. The body then sees it, and
+ * whatever it was copied or negated from, as constants. Call it before body_capture. */
+void body_know_condition(body *in, const value *condition, bool holds);
+
+/* The bool that `flag` only copies, reshapes or negates, or NULL. A negation flips `*holds`. */
+const value *source_of_flag(const value *flag, bool *holds);
+
 /* Adds the two inputs that a Loop's body starts with. Each is a scalar or, if its rank is 1, a
  * vector of one. `trips` and `condition` are the node's inputs, and may be NULL. */
 void body_start_loop(body *in, value *trips, value *condition, int number_rank, int condition_rank);

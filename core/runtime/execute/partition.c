@@ -84,6 +84,9 @@ static void add_stages(const partitioner *p, stage_maker *s, bool shape_only)
     LIST_PUSH(p->scratch, s->stages, (stage){reference_device(), .shape_only = shape_only});
     FOR_EACH_NODE (n, f->graph) {
         const device *d = p->assigned[n->id];
+        /* Again, since a formula may combine this node's extent with one that comes from data. */
+        if (!shape_only && f->nodes[n->id].shape_only)
+            spread_to_extents(f, n, s->of_node[n->id], s->of_dim);
         if (!d || f->nodes[n->id].shape_only != shape_only)
             continue;
         size_t at = earliest_stage(s, f, n, least);

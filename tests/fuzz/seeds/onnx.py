@@ -48,21 +48,27 @@ def call(node: Node, inputs: list[str], outputs: list[str]) -> bytes:
 
 
 def graph(result: Node, prefix: str = "v") -> bytes:
-    """`Output(node, slot=i)` stands for a later output of a node."""
+    """`Output(node, slot=i)` stands for a later output of a node, and `Outer(name=)` for a named
+    value of an enclosing graph. `Body(inputs..., outputs..., takes=)` lists both in order."""
     names: dict[Node | None, str] = {None: ""}
     fields: Fields = []
+    results: list[Node | None] = [result]
     for number, node in enumerate(in_order(result)):
         name = names[node] = node.name or f"{prefix}{number}"
         if node.op == "Parameter":
             fields.append((11, declaration(name, node)))
         elif node.op == "Const":
             fields.append((5, tensor(name, node)))
+        elif node.op == "Outer":
+            names[node] = node.attributes["name"]
+        elif node.op == "Body":
+            results = node.inputs[node.attributes["takes"] :]
         elif node.op == "Output":
             names[node] = f"{names[node.inputs[0]]}_{node.attributes['slot']}"
         else:
             outputs = [name] + [f"{name}_{slot}" for slot in range(1, node.outputs)]
             fields.append((1, call(node, [names[given] for given in node.inputs], outputs)))
-    return message(*fields, (12, message((1, names[result]))))
+    return message(*fields, *((12, message((1, names[given]))) for given in results))
 
 
 def model(opset: int, content: bytes, *more: tuple[int, Field]) -> bytes:
