@@ -102,7 +102,9 @@ def test_other_shape_inputs(tmp_path):
         return {"x": reals(rows, 3), "k": ints(k), **given}
 
     path = save_text(tmp_path, text, one=np.float32([1]))
-    assert_agrees_on(path, feed(4, (2, 3), (1, 0, 2, 1), 1, 2), feed(7, (1, 0), (-1, 2, 0, -1), 0, 7))
+    assert_agrees_on(
+        path, feed(4, (2, 3), (1, 0, 2, 1), 1, 2), feed(7, (1, 0), (-1, 2, 0, -1), 0, 7)
+    )
 
 
 @pytest.mark.parametrize("kind", ["float", "int64"])

@@ -1,6 +1,6 @@
 #include "tests/support/tensor_file.h"
 
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 
 qrt_status read_tensor_file(const char *path, named_tensor *result)
 {

@@ -1,8 +1,8 @@
 /* Loop, and Scan as a Loop that gathers a slice of each input. A body is first read on the guess
  * that the carried values keep their shapes, and read again for the axes that turn out to change.
  */
+#include "core/formats/onnx/read/scope.h"
 #include "core/formats/onnx/schema.h"
-#include "core/formats/onnx/scope.h"
 
 enum { OPSET_SCAN_WITHOUT_BATCH = 9 };
 

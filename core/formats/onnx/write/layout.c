@@ -1,4 +1,4 @@
-#include "core/formats/onnx/layout.h"
+#include "core/formats/onnx/write/layout.h"
 #include "core/base/stored.h"
 
 #include "core/ops/builder.h"

@@ -1,5 +1,5 @@
 /* Chooses the opset of a written file. */
-#include "core/formats/onnx/decompose.h"
+#include "core/formats/onnx/write/decompose.h"
 
 enum { OPSET_BIT_CAST = 26 };
 

@@ -1,4 +1,4 @@
-#include "core/formats/onnx/scope.h"
+#include "core/formats/onnx/read/scope.h"
 
 /* Loops are read again when a shape changes, and forks repeat nodes, so both can multiply. */
 enum { MAX_NODES_READ = 2 * MAX_NODES };

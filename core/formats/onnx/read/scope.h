@@ -5,11 +5,11 @@
  * into an If node only when the values that are still needed have the same ranks on both. Until
  * then, each node that reads one of them is added to both sides. That is how `squeeze` works on an
  * extent that may or may not be 1. Values whose ranks differ to the end can only be outputs. */
-#ifndef QRT_FORMATS_ONNX_SCOPE_H
-#define QRT_FORMATS_ONNX_SCOPE_H
+#ifndef QRT_FORMATS_ONNX_READ_SCOPE_H
+#define QRT_FORMATS_ONNX_READ_SCOPE_H
 
 #include "core/formats/lower/sequence.h"
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 
 typedef struct scope scope;
 
@@ -70,7 +70,7 @@ qrt_status join_agreeing(scope *s, const onnx_graph *source, size_t position);
 /* Joins all of them, after the last node. */
 qrt_status join_all(scope *s, const onnx_graph *source);
 
-/* ---- read_if.c ---- */
+/* ---- if.c ---- */
 
 /* Finds the subgraph in the attribute `name`, and checks that its outputs are defined. */
 qrt_status find_subgraph(reader *r, const onnx_node *source, const char *name,
@@ -81,7 +81,7 @@ qrt_status add_if(scope *s, const onnx_node *source);
 /* For a Squeeze without axes. Forks for each extent that may or may not be 1. */
 qrt_status add_open_squeeze(scope *s, const onnx_node *source);
 
-/* ---- read_loop.c ---- */
+/* ---- loop.c ---- */
 
 qrt_status add_loop(scope *s, const onnx_node *source);
 qrt_status add_scan(scope *s, const onnx_node *source);

@@ -1,14 +1,15 @@
 /* Rewrites a graph in the standard ops of ONNX, for writing. It uses the patterns that
  * graph_optimize fuses again, and that other runtimes run as INT8. */
-#ifndef QRT_FORMATS_ONNX_DECOMPOSE_H
-#define QRT_FORMATS_ONNX_DECOMPOSE_H
+#ifndef QRT_FORMATS_ONNX_WRITE_DECOMPOSE_H
+#define QRT_FORMATS_ONNX_WRITE_DECOMPOSE_H
 
 #include "core/ops/builder.h"
 
 /* The opsets in which the forms that qrt writes changed. The first is the usual one. */
 enum { USUAL_OPSET = 17, OPSET_AXES_INPUTS = 18, OPSET_DILATED_AVERAGES = 19, OPSET_GRIDS = 20 };
 
-/* The usual opset, or the lowest later one that has every op and attribute of `g` and its bodies. */
+/* The usual opset, or the lowest later one that has every op and attribute of `g` and its bodies.
+ */
 int opset_to_write(const graph *g);
 
 /* The lowest IR version that has the opset, since the most runtimes load that one. */

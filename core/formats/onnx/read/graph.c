@@ -1,6 +1,6 @@
 /* The main graph's inputs and outputs. */
+#include "core/formats/onnx/read/scope.h"
 #include "core/formats/onnx/schema.h"
-#include "core/formats/onnx/scope.h"
 
 typedef struct input_reader {
     reader *reader;

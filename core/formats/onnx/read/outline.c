@@ -1,7 +1,7 @@
 /* An ONNX file's outline: a copy of the file at the same offsets, with holes where the large
  * tensors' elements are. The holes take no memory, and the reader walks past them. */
 #include "core/base/order.h"
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 #include "core/formats/onnx/schema.h"
 
 /* READ_AHEAD covers any field's tag and length. Deeper messages are copied whole. */

@@ -1,5 +1,5 @@
 /* Forks a scope into the two bodies of an If, and joins them again. */
-#include "core/formats/onnx/scope.h"
+#include "core/formats/onnx/read/scope.h"
 
 #include "core/ops/elements.h"
 

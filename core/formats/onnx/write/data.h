@@ -3,7 +3,7 @@
 #define QRT_FORMATS_ONNX_WRITE_DATA_H
 
 #include "core/base/file.h"
-#include "core/formats/onnx/layout.h"
+#include "core/formats/onnx/write/layout.h"
 
 /* Writes an initializer's bytes. A write error is left on the stream for the caller to find. */
 void write_content(arena *a, const initializer *constant, FILE *stream);

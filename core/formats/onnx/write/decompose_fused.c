@@ -1,5 +1,5 @@
 /* Decomposes Linear, Embedding and Attention, with their annotations, into ONNX ops. */
-#include "core/formats/onnx/decompose.h"
+#include "core/formats/onnx/write/decompose.h"
 
 #include "core/ops/math/quantize.h"
 #include "core/ops/nn/heads.h"

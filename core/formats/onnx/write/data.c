@@ -1,4 +1,4 @@
-#include "core/formats/onnx/write_data.h"
+#include "core/formats/onnx/write/data.h"
 
 #include "core/base/stored.h"
 

@@ -1,5 +1,5 @@
 /* Joins a Recurrence and the Linear before it into ONNX's RNN, GRU or LSTM. */
-#include "core/formats/onnx/decompose.h"
+#include "core/formats/onnx/write/decompose.h"
 
 #include "core/ops/math/quantize.h"
 #include "core/ops/nn/recurrent.h"

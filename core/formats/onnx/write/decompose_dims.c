@@ -1,7 +1,7 @@
 /* Rewrites Dims nodes as arithmetic on the shapes and elements that their symbols come from. Each
  * extent that is needed is computed once, as an int64 [1]: at the start of the graph if it follows
  * from the inputs' shapes, and otherwise just before its first use. */
-#include "core/formats/onnx/decompose.h"
+#include "core/formats/onnx/write/decompose.h"
 #include "core/ops/rule.h"
 
 /* Where a symbol's value is found: an axis of `tensor`, or an element of it if it is `measured`. */

@@ -1,8 +1,8 @@
 /* ModelProto: finds the graph's parts, and refuses early what qrt cannot read at all. */
 #include "core/base/settings.h"
 #include "core/formats/onnx/onnx.h"
+#include "core/formats/onnx/read/scope.h"
 #include "core/formats/onnx/schema.h"
-#include "core/formats/onnx/scope.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Resolves names to variables, and sorts each graph's nodes. A subgraph sees the names of the
  * graphs around it, and may reuse them for values of its own. */
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 
 typedef enum progress { WAITING, ON_STACK, SORTED } progress;
 

@@ -2,11 +2,11 @@
  *
  * A nested message is preceded by its length, so each encoder runs first on a stream that only
  * counts. A failed write stays on the file's stream, and is reported when the file is committed. */
-#include "core/formats/onnx/decompose.h"
 #include "core/formats/onnx/onnx.h"
 #include "core/formats/onnx/schema.h"
-#include "core/formats/onnx/write_data.h"
-#include "core/formats/onnx/write_inputs.h"
+#include "core/formats/onnx/write/data.h"
+#include "core/formats/onnx/write/decompose.h"
+#include "core/formats/onnx/write/inputs.h"
 
 #include <pb_encode.h>
 

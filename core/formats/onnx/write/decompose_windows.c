@@ -4,7 +4,7 @@
  * input, the weights and an int32 bias, and a QuantizeLinear after it. It runs any other Conv in
  * float, and slowly unless the weights fold into a constant. It never folds a DequantizeLinear, so
  * such a Conv's weights are written as a Cast and a Mul. */
-#include "core/formats/onnx/decompose.h"
+#include "core/formats/onnx/write/decompose.h"
 #include "core/ops/math/quantize.h"
 #include "core/ops/nn/window.h"
 #include "core/passes/rewrite.h"

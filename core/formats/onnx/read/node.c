@@ -1,5 +1,5 @@
 /* NodeProto and AttributeProto. */
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 #include "core/formats/onnx/schema.h"
 
 /* No op has nearly so many. The limit keeps the search for duplicates quick. */

@@ -1,7 +1,7 @@
-/* Internals of the ONNX reader. Messages omit the model's path, which read.c adds. If `damaged` is
- * set, read.c replaces any message by one that says so. */
-#ifndef QRT_FORMATS_ONNX_READER_H
-#define QRT_FORMATS_ONNX_READER_H
+/* Internals of the ONNX reader. Messages omit the model's path, which model.c adds. If `damaged` is
+ * set, model.c replaces any message by one that says so. */
+#ifndef QRT_FORMATS_ONNX_READ_READER_H
+#define QRT_FORMATS_ONNX_READ_READER_H
 
 #include "core/base/protobuf.h"
 #include "core/base/stored.h"
@@ -16,7 +16,7 @@ typedef struct reader {
     arena *scratch; /* lasts until the reading ends */
     const char *path;
     stored_file *file;
-    bytes outline; /* what is parsed; see read_outline.c */
+    bytes outline; /* what is parsed; see outline.c */
     model *model;
     int64_t ir_version, opset;
     map external_files; /* location -> stored_file */
@@ -72,12 +72,12 @@ typedef struct onnx_graph {
     named_messages initializers, inputs, outputs;
 } onnx_graph;
 
-/* ---- read.c ---- */
+/* ---- model.c ---- */
 
 /* Lists in the model the unsupported ops of the whole file, subgraphs included, and fails. */
 qrt_status refuse_unsupported_ops(reader *r);
 
-/* ---- read_outline.c ---- */
+/* ---- outline.c ---- */
 
 /* Sets `r->outline`, which lasts as long as `r->scratch`. */
 void read_outline(reader *r);
@@ -88,7 +88,7 @@ bool find_in_file(const reader *r, bytes content, size_t *offset);
 /* Returns `content` with all of its bytes, even those in the outline's holes. */
 bytes read_past_holes(reader *r, bytes content);
 
-/* ---- read_tensor.c ---- */
+/* ---- tensor.c ---- */
 
 qrt_status read_element_type(reader *r, int64_t number, qrt_type *type);
 
@@ -96,7 +96,7 @@ qrt_status read_element_type(reader *r, int64_t number, qrt_type *type);
  */
 qrt_status read_tensor(reader *r, bytes proto, named_tensor *result);
 
-/* ---- read_external.c ---- */
+/* ---- external.c ---- */
 
 /* A tensor's external_data entries, as text; NULL for an absent entry. */
 typedef struct external_place {
@@ -108,7 +108,7 @@ typedef struct external_place {
 qrt_status find_external(reader *r, const external_place *place, stored_file **file, size_t *start,
                          size_t *size);
 
-/* ---- read_node.c ---- */
+/* ---- node.c ---- */
 
 onnx_node read_node(reader *r, bytes proto);
 void drop_trailing_absent(name_list *names);
@@ -140,20 +140,20 @@ qrt_status open_source_node(reader *r, graph *g, const onnx_node *source, source
 qrt_status add_canonical(reader *r, graph *g, const onnx_node *source, value *const *inputs,
                          value **outputs);
 
-/* ---- read_function.c ---- */
+/* ---- function.c ---- */
 
 void read_function(reader *r, bytes proto);
 
 /* Splits a GraphProto and its subgraphs into their messages, and inlines the calls of functions. */
 qrt_status split_graph(reader *r, bytes proto, onnx_graph *parts);
 
-/* ---- read_names.c ---- */
+/* ---- names.c ---- */
 
 /* Gives each name in the graph and its subgraphs a variable, and puts the nodes in an order that
  * can be run. A file that is already in order keeps its order. */
 qrt_status resolve_names(reader *r, onnx_graph *g);
 
-/* ---- read_graph.c ---- */
+/* ---- graph.c ---- */
 
 /* Fills the model's graph. The names must be resolved. */
 qrt_status read_graph(reader *r, const onnx_graph *source);

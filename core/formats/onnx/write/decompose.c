@@ -1,5 +1,5 @@
 /* The decomposition's main loop, and the ONNX ops whose form has changed since opset 17. */
-#include "core/formats/onnx/decompose.h"
+#include "core/formats/onnx/write/decompose.h"
 
 #include "core/ops/broadcast.h"
 #include "core/ops/nn/recurrent.h"

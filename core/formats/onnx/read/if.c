@@ -1,5 +1,5 @@
 /* If, and the Squeeze without axes that amounts to one. */
-#include "core/formats/onnx/scope.h"
+#include "core/formats/onnx/read/scope.h"
 #include "core/ops/elements.h"
 #include "core/ops/evaluate.h"
 

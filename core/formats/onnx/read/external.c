@@ -1,7 +1,7 @@
 /* Tensors stored in files beside the model. The location is confined to the model's folder:
  * otherwise a model could name any file on the machine as its weights, and leak it as an output. */
 #include "core/base/settings.h"
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "core/formats/onnx/write_inputs.h"
+#include "core/formats/onnx/write/inputs.h"
 
 #include "core/graph/assumptions.h"
 #include "core/ops/builder.h"

@@ -1,6 +1,6 @@
 /* Decides what a decomposed graph's file holds, and the unique name of each thing in it. */
-#ifndef QRT_FORMATS_ONNX_LAYOUT_H
-#define QRT_FORMATS_ONNX_LAYOUT_H
+#ifndef QRT_FORMATS_ONNX_WRITE_LAYOUT_H
+#define QRT_FORMATS_ONNX_WRITE_LAYOUT_H
 
 #include "core/graph/graph.h"
 

@@ -1,6 +1,6 @@
 /* Splits graphs into their nodes. Each call of one of the model's local functions is inlined before
  * the nodes are connected, so no later code sees functions. */
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 #include "core/formats/onnx/schema.h"
 
 #include <pb_encode.h>

@@ -1,5 +1,5 @@
 /* TensorProto. Large matrices stay in the file wherever it holds them as plain bytes. */
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 #include "core/formats/onnx/schema.h"
 
 #include <inttypes.h>

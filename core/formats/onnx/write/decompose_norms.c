@@ -1,6 +1,6 @@
 /* Writes GroupNormalization, which opset 17 lacks, through InstanceNormalization, as PyTorch does.
  */
-#include "core/formats/onnx/decompose.h"
+#include "core/formats/onnx/write/decompose.h"
 #include "core/passes/rewrite.h"
 
 static value *instance_norm(decomposer *d, value *x, value *scale, value *bias)
