@@ -112,7 +112,9 @@ def test_range_of_inputs(tmp_path, kind):
     text = f"g ({kind} a, {kind} b, {kind} step) => ({kind}[] y) {{ y = Range(a, b, step) }}"
     dtype = np.float32 if kind == "float" else np.int64
     given = [(0, 7, 2), (5.5, -3, -1.25), (3, 3, 1), (4, 1, 1)]
-    feeds = ({n: np.array(v, dtype) for n, v in zip(["a", "b", "step"], g)} for g in given)
+    feeds = (
+        {n: np.array(v, dtype) for n, v in zip(["a", "b", "step"], g, strict=True)} for g in given
+    )
     assert_agrees_on(save_text(tmp_path, text), *feeds)
 
 

@@ -154,7 +154,8 @@ def test_a_loop_that_never_runs_gives_its_first_values(tmp_path):
 
 def test_a_carried_value_grows_until_a_condition_fails(tmp_path):
     text = """g (float[1, 2] x, float limit) => (float[] y) {
-        y = Loop(, yes, x) <body = grow (int64 i, bool go, float[] rows) => (bool on, float[] more) {
+        y = Loop(, yes, x) <body = grow (int64 i, bool go, float[] rows)
+                                  => (bool on, float[] more) {
             total = ReduceSum(rows, zero)
             more = Concat<axis = 0>(rows, total)
             most = ReduceMax<keepdims = 0>(more)
@@ -176,9 +177,11 @@ def test_a_branch_that_is_invalid_until_the_state_has_grown(tmp_path):
 
 def test_nested_loops_read_the_outermost_graph(tmp_path):
     text = """g (float[n] x, int64 trips) => (float[] y) {
-        y = Loop(trips, yes, x) <body = outer (int64 i, bool a, float[] u) => (bool a2, float[] u2) {
+        y = Loop(trips, yes, x) <body = outer (int64 i, bool a, float[] u)
+                                        => (bool a2, float[] u2) {
             a2 = Identity(a)
-            u2 = Loop(i, yes, u) <body = inner (int64 j, bool b, float[] v) => (bool b2, float[] v2) {
+            u2 = Loop(i, yes, u) <body = inner (int64 j, bool b, float[] v)
+                                         => (bool b2, float[] v2) {
                 b2 = Identity(b)
                 v2 = Add(v, x) }> }> }"""
     feeds = ({"x": reals(3), "trips": np.array(n)} for n in (4, 0, 7))
@@ -204,7 +207,7 @@ def test_a_loop_that_would_exhaust_memory_fails_only_its_request(tmp_path):
             on = Identity(go)
             b = Tile(a, times) }> }"""
     session = qrt.Session(save_text(tmp_path, text, yes=YES, two=np.int64(2)), device="CPU")
-    with pytest.raises((qrt.Error, MemoryError), match="iteration 1.*memory"):
+    with pytest.raises((qrt.Error, MemoryError), match=r"iteration 1.*memory"):
         session.run(None, {"x": reals(1), "times": ints(2**18)})
     assert session.run(None, {"x": reals(1), "times": ints(3)})[0].shape == (9,)
 
