@@ -175,6 +175,13 @@ static value *spelled_out(builder *b, const value *x, value *target, bool allow_
     return BUILD(b, OP_WHERE, BUILD(b, OP_EQUAL, target, integer(b, -1)), rest, target);
 }
 
+/* Whether the element for `axis` may turn out to be -1, or a 0 that copies another extent. */
+static bool may_be_special(const value *x, const dim *target, int axis, bool allow_zero)
+{
+    const bool may_copy = !allow_zero && axis < x->rank && dim_resolve(x->shape[axis]) != target;
+    return target->computed && target->low < (may_copy ? 1 : 0);
+}
+
 static value *measured_target(builder *b, const value *x, value *target, bool allow_zero)
 {
     if (!needs_measuring(b->graph, target) || element_capacity(target) > QRT_MAX_RANK)
@@ -182,12 +189,12 @@ static value *measured_target(builder *b, const value *x, value *target, bool al
     const int count = element_capacity(target);
     const dim *dims[QRT_MAX_RANK];
     find_dims(b, target, dims);
-    bool may_be_special = false;
+    bool any_special = false;
     for (int i = 0; i < count; i++)
-        may_be_special |= dims[i]->computed && dims[i]->low < 0;
-    value *shape = may_be_special ? spelled_out(b, x, target, allow_zero) : NULL;
+        any_special |= may_be_special(x, dims[i], i, allow_zero);
+    value *shape = any_special ? spelled_out(b, x, target, allow_zero) : NULL;
     for (int i = 0; shape && i < count; i++)
-        if (dim_is(dims[i], -1) || (dims[i]->computed && dims[i]->low < 0))
+        if (dim_is(dims[i], -1) || may_be_special(x, dims[i], i, allow_zero))
             dims[i] = measure(b, (element){shape, i});
     return build_dims(b, dims, count);
 }
