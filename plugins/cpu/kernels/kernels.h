@@ -203,7 +203,7 @@ typedef struct softmax_stats {
 } softmax_stats;
 
 typedef struct kernel_set {
-    const struct cell_kernels *cells; /* see cells.h */
+    const struct cell_kernels *cells;     /* see cells.h */
     const struct tensor_kernels *tensors; /* see tensors.h */
     const tile_set *tiles;
     const struct window_kernels *windows; /* see windows.h */

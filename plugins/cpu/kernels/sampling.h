@@ -52,9 +52,11 @@ enum { RANDOM_BLOCK = 32 };
 
 typedef struct sampling_kernels {
     /* Writes the weighted sum of the pixels at each of the rows and columns, as a row of `to`. */
-    void (*mix_pixels)(const float *image, axis_taps rows, axis_taps columns, const sink *to, size_t row);
+    void (*mix_pixels)(const float *image, axis_taps rows, axis_taps columns, const sink *to,
+                       size_t row);
     /* Samples `count` points into the rows of `to` from `row` on. */
-    void (*sample_grid)(const grid_sampling *g, const float *points, size_t count, const sink *to, size_t row);
+    void (*sample_grid)(const grid_sampling *g, const float *points, size_t count, const sink *to,
+                        size_t row);
 
     /* `transform` takes up to `lines` lines at once; a line's result does not depend on the others.
      * `scratch` is aligned to a cache line, and `plan_fourier` has prepared it. `fourier_bytes`
@@ -62,9 +64,11 @@ typedef struct sampling_kernels {
     size_t lines;
     size_t (*fourier_bytes)(size_t length);
     void (*plan_fourier)(const fourier *f, void *scratch);
-    void (*transform)(const fourier *f, const float *const *from, float *const *to, size_t count, void *scratch);
+    void (*transform)(const fourier *f, const float *const *from, float *const *to, size_t count,
+                      void *scratch);
 
-    /* Writes `count` elements of Random's result to y, starting with element block * RANDOM_BLOCK. */
+    /* Writes `count` elements of Random's result to y, starting with element block * RANDOM_BLOCK.
+     */
     void (*draw)(uint64_t key, bool normal, size_t block, size_t count, float *y);
 } sampling_kernels;
 

@@ -36,12 +36,12 @@ typedef struct units {
 /* 1 / (1 + e^(-slope x)), in fewer operations than `sigmoid`. */
 INLINE void logistic(const units *u, float slope, floats x[GROUP])
 {
-    FOR_UNIT_VECTORS (v, u)
-        x[v] = clamp(x[v] * (float)(-M_LOG2E * slope), -GATE_POWER_LIMIT, GATE_POWER_LIMIT);
-    FOR_UNIT_VECTORS (v, u)
-        x[v] = power_of_two(x[v], u->style == CELL_ROUGH);
-    FOR_UNIT_VECTORS (v, u)
-        x[v] = 1 / (1 + x[v]);
+    FOR_UNIT_VECTORS(v, u)
+    x[v] = clamp(x[v] * (float)(-M_LOG2E * slope), -GATE_POWER_LIMIT, GATE_POWER_LIMIT);
+    FOR_UNIT_VECTORS(v, u)
+    x[v] = power_of_two(x[v], u->style == CELL_ROUGH);
+    FOR_UNIT_VECTORS(v, u)
+    x[v] = 1 / (1 + x[v]);
 }
 
 static floats any_function(const gate_function *f, floats x)
@@ -57,18 +57,18 @@ INLINE void activate(const units *u, size_t which, floats x[GROUP])
 {
     const cell_phase *p = u->phase;
     if (u->style == CELL_GENERAL) {
-        FOR_UNIT_VECTORS (v, u)
-            x[v] = any_function(&p->functions[which],
-                                which == FUNCTION_H ? x[v] : clamp(x[v], -p->clip, p->clip));
+        FOR_UNIT_VECTORS(v, u)
+        x[v] = any_function(&p->functions[which],
+                            which == FUNCTION_H ? x[v] : clamp(x[v], -p->clip, p->clip));
     } else if (which == FUNCTION_F && u->kind != PHASE_RNN) {
         logistic(u, 1, x);
     } else if (u->style == CELL_ROUGH) {
         logistic(u, 2, x);
-        FOR_UNIT_VECTORS (v, u)
-            x[v] = mul_add(x[v], splat(2), splat(-1));
+        FOR_UNIT_VECTORS(v, u)
+        x[v] = mul_add(x[v], splat(2), splat(-1));
     } else {
-        FOR_UNIT_VECTORS (v, u)
-            x[v] = hyperbolic_tangent(x[v]);
+        FOR_UNIT_VECTORS(v, u)
+        x[v] = hyperbolic_tangent(x[v]);
     }
 }
 
@@ -113,7 +113,8 @@ INLINE floats from_state(const units *u, size_t gate, size_t v, floats addend)
 INLINE void compute_gate(const units *u, size_t gate, size_t function, floats y[GROUP])
 {
     const float *peepholes = u->style == CELL_GENERAL ? u->phase->peepholes : NULL;
-    FOR_UNIT_VECTORS (v, u) {
+    FOR_UNIT_VECTORS(v, u)
+    {
         y[v] = from_state(u, gate, v, from_input(u, gate, v));
         if (peepholes && gate != CELL_GATE)
             y[v] =
@@ -131,15 +132,16 @@ INLINE void update_lstm(const units *u, floats h[GROUP])
     compute_gate(u, CELL_GATE, FUNCTION_G, h);
     compute_gate(u, FORGET_GATE, FUNCTION_F, gate);
     const bool coupled = u->style == CELL_GENERAL && u->phase->coupled;
-    FOR_UNIT_VECTORS (v, u) {
+    FOR_UNIT_VECTORS(v, u)
+    {
         h[v] =
             mul_add(coupled ? 1 - admitted[v] : gate[v], own(u, u->row->c, v), admitted[v] * h[v]);
         set_own(u, u->row->c, v, h[v]);
     }
     compute_gate(u, OUTPUT_GATE, FUNCTION_F, gate);
     activate(u, FUNCTION_H, h);
-    FOR_UNIT_VECTORS (v, u)
-        h[v] *= gate[v];
+    FOR_UNIT_VECTORS(v, u)
+    h[v] *= gate[v];
 }
 
 INLINE void update_gru(const units *u, floats h[GROUP])
@@ -150,7 +152,8 @@ INLINE void update_gru(const units *u, floats h[GROUP])
         compute_gate(u, RESET_GATE, FUNCTION_F, reset);
         compute_gate(u, UPDATE_GATE, FUNCTION_F, update);
     }
-    FOR_UNIT_VECTORS (v, u) {
+    FOR_UNIT_VECTORS(v, u)
+    {
         const floats bias = own(u, u->phase->reset_bias, v);
         if (u->kind == PHASE_GRU) {
             h[v] = mul_add(reset[v], from_state(u, HIDDEN_GATE, v, bias),
@@ -166,8 +169,8 @@ INLINE void update_gru(const units *u, floats h[GROUP])
     if (u->kind == PHASE_GRU_GATES)
         return;
     activate(u, FUNCTION_G, h);
-    FOR_UNIT_VECTORS (v, u)
-        h[v] = mul_add(update[v], own(u, row->h, v) - h[v], h[v]);
+    FOR_UNIT_VECTORS(v, u)
+    h[v] = mul_add(update[v], own(u, row->h, v) - h[v], h[v]);
 }
 
 INLINE void update_units(units u, size_t vectors, size_t count, const sink *y)
@@ -183,10 +186,10 @@ INLINE void update_units(units u, size_t vectors, size_t count, const sink *y)
         update_gru(&u, h);
     if (u.kind == PHASE_GRU_GATES)
         return;
-    FOR_UNIT_VECTORS (v, &u)
-        set_own(&u, u.row->next_h, v, h[v]);
-    FOR_UNIT_VECTORS (v, &u)
-        emit(y, u.row->row, u.row->column + u.at + v * LANES, count, h[v]);
+    FOR_UNIT_VECTORS(v, &u)
+    set_own(&u, u.row->next_h, v, h[v]);
+    FOR_UNIT_VECTORS(v, &u)
+    emit(y, u.row->row, u.row->column + u.at + v * LANES, count, h[v]);
 }
 
 /* Works on copies, which the compiler need not read again after each store. */

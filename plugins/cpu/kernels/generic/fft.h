@@ -99,7 +99,8 @@ INLINE void pass_of_prime(fft_pass s, size_t radix, const phasors *x, phasors *y
                 out[s.stride] = rotated(subtracted(in[0], in[gap]), s.roots[p]);
             for (size_t k = 1; radix > 2 && k <= half; k++) {
                 phasors even = in[0], odd = {0};
-                for (size_t j = 1, turn = k; j <= half; j++, turn += turn + k < radix ? k : k - radix) {
+                for (size_t j = 1, turn = k; j <= half;
+                     j++, turn += turn + k < radix ? k : k - radix) {
                     const phasor root = s.roots[turn * gap];
                     const phasors sum = added(in[j * gap], in[(radix - j) * gap]);
                     const phasors difference = subtracted(in[j * gap], in[(radix - j) * gap]);
@@ -107,7 +108,8 @@ INLINE void pass_of_prime(fft_pass s, size_t radix, const phasors *x, phasors *y
                     odd = added(odd, (phasors){difference.im * -root.im, difference.re * root.im});
                 }
                 out[k * s.stride] = rotated(added(even, odd), s.roots[k * p]);
-                out[(radix - k) * s.stride] = rotated(subtracted(even, odd), s.roots[(radix - k) * p]);
+                out[(radix - k) * s.stride] =
+                    rotated(subtracted(even, odd), s.roots[(radix - k) * p]);
             }
         }
     }
@@ -129,7 +131,8 @@ INLINE phasors *other_buffer(const fft_plan *plan, const phasors *buffer)
     return plan->buffers[buffer == plan->buffers[0]];
 }
 
-/* Transforms plan->size points in one of the plan's buffers, and returns the one with the result. */
+/* Transforms plan->size points in one of the plan's buffers, and returns the one with the result.
+ */
 static phasors *run_passes(const fft_plan *plan, phasors *x)
 {
     for (fft_pass s = {1, plan->size, 1, plan->roots}; s.rest > 1; s.stride *= s.radix) {
@@ -254,7 +257,8 @@ static void load_lines(const fourier *f, const float *const *from, size_t count,
     for (size_t point = 0; f->step > 1 && point < f->read; point++)
         for (size_t part = 0; part < f->x_parts; part++, numbers++)
             UNROLL (lane, LANES)
-                (*numbers)[lane] = from[smaller(lane, count - 1)][point * f->step * f->x_parts + part];
+                (*numbers)[lane] =
+                    from[smaller(lane, count - 1)][point * f->step * f->x_parts + part];
 }
 
 static void store_lines(const fourier *f, const floats *numbers, float *const *to, size_t count)
@@ -300,7 +304,8 @@ static phasors *unmix_halves(const fourier *f, const fft_plan *plan, const phaso
     phasors *y = other_buffer(plan, z);
     for (size_t k = 0; k <= half; k++) {
         const phasors a = z[k < half ? k : 0], b = conjugate(z[k ? half - k : 0]);
-        const phasors twice = added(added(a, b), rotated(times_minus_i(subtracted(a, b)), plan->turns[k]));
+        const phasors twice =
+            added(added(a, b), rotated(times_minus_i(subtracted(a, b)), plan->turns[k]));
         y[k] = (phasors){twice.re * 0.5F, twice.im * 0.5F};
     }
     y[0].im = y[half].im = splat(0);
@@ -309,7 +314,8 @@ static phasors *unmix_halves(const fourier *f, const fft_plan *plan, const phaso
     return y;
 }
 
-static void transform_lines(const fourier *f, const float *const *from, float *const *to, size_t count, void *scratch)
+static void transform_lines(const fourier *f, const float *const *from, float *const *to,
+                            size_t count, void *scratch)
 {
     const fft_plan *plan = scratch;
     load_lines(f, from, count, (floats *)plan->buffers[0]);

@@ -39,12 +39,11 @@ INLINE float row_scale(const quantizer *q, const float *x, size_t count)
         x += GROUP_LANES;
         multipliers += GROUP_LANES;
     }
-    FOR_VECTORS (count, {
+    FOR_VECTORS(count, {
         const floats v = load_some(x + i, n) * load(multipliers + i);
         high[0] = maximum(v, high[0]);
         low[0] = minimum(v, low[0]);
-    })
-        ;
+    });
     const float below = (float)(q->zero_point < INT8_MAX ? q->zero_point : INT8_MAX);
     const floats highs = maximum(maximum(high[0], high[1]), maximum(high[2], high[3]));
     const floats lows = minimum(minimum(low[0], low[1]), minimum(low[2], low[3]));
@@ -77,11 +76,10 @@ INLINE void quantize_by(const quantizer *q, float inverse, const float *x, size_
         multipliers += GROUP_LANES;
         quantized += GROUP_LANES * QUANTIZED_BYTES;
     }
-    FOR_VECTORS (count, {
+    FOR_VECTORS(count, {
         const floats scaled = load_some(x + i, n) * load(multipliers + i) * inverse;
         store_quantized(quantized + i * QUANTIZED_BYTES, n, scaled, zero_point);
-    })
-        ;
+    });
 }
 
 static void quantize(const quantizer *q, const float *x, size_t count, uint8_t *quantized)
@@ -117,11 +115,10 @@ INLINE float centred_sum(const float *x, size_t count, float centre, bool square
         }
     }
     floats sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    FOR_VECTORS (count, {
+    FOR_VECTORS(count, {
         const floats d = load_first(x + i, n, splat(centre)) - centre;
         sum = squared ? mul_add(d, d, sum) : d + sum;
-    })
-        ;
+    });
     return sum_of_lanes(sum);
 }
 
@@ -131,11 +128,10 @@ static void normalize(const norm *parameters, const float *x, float *y)
     const float mean = p.uncentred ? 0 : centred_sum(x, p.width, 0, false) / (float)p.width;
     const float variance = centred_sum(x, p.width, mean, true) / (float)p.width;
     const float inverse = 1 / sqrtf(variance + p.epsilon);
-    FOR_VECTORS (p.width, {
+    FOR_VECTORS(p.width, {
         const floats unit = (load_some(x + i, n) - mean) * inverse;
         store_first(y + i, n, mul_add(unit, load(p.gamma + i), load(p.beta + i)));
-    })
-        ;
+    });
 }
 
 /* Stores e^(x - max) in y. */
@@ -143,31 +139,27 @@ INLINE softmax_stats exponentiate(const float *x, size_t count, float *y)
 {
     const floats absent = splat(-INFINITY);
     floats maxima = absent, sums = splat(0);
-    FOR_VECTORS (count, maxima = maximum(load_first(x + i, n, absent), maxima))
-        ;
+    FOR_VECTORS(count, maxima = maximum(load_first(x + i, n, absent), maxima));
     const float max = max_of_lanes(maxima);
-    FOR_VECTORS (count, {
+    FOR_VECTORS(count, {
         const floats e = exp_negative(load_first(x + i, n, absent) - max, LEAST_NORMAL_POWER);
         store_first(y + i, n, e);
         sums += e;
-    })
-        ;
+    });
     return (softmax_stats){max, sum_of_lanes(sums)};
 }
 
 static void softmax(const float *x, size_t count, float *y)
 {
     const float inverse = 1 / exponentiate(x, count, y).exp_sum;
-    FOR_VECTORS (count, store_first(y + i, n, load_some(y + i, n) * inverse))
-        ;
+    FOR_VECTORS(count, store_first(y + i, n, load_some(y + i, n) * inverse));
 }
 
 static void log_softmax(const float *x, size_t count, float *y)
 {
     const softmax_stats all = exponentiate(x, count, y);
     const float logarithm = logf(all.exp_sum);
-    FOR_VECTORS (count, store_first(y + i, n, load_some(x + i, n) - all.max - logarithm))
-        ;
+    FOR_VECTORS(count, store_first(y + i, n, load_some(x + i, n) - all.max - logarithm));
 }
 
 enum { COLOURS = 3 };
@@ -185,8 +177,7 @@ static void transpose_matrix(const float *x, size_t x_stride, size_t rows, size_
                              size_t y_stride)
 {
     if (rows == COLOURS && y_stride == COLOURS) {
-        FOR_VECTORS (columns, interleave_colours(x + i, x_stride, n, y + i * COLOURS))
-            ;
+        FOR_VECTORS(columns, interleave_colours(x + i, x_stride, n, y + i * COLOURS));
         return;
     }
     for (size_t r = 0; r < rows; r += LANES) {
@@ -206,11 +197,10 @@ static void transpose_matrix(const float *x, size_t x_stride, size_t rows, size_
 static interval range_of(const float *x, size_t count)
 {
     floats lows = splat(0), highs = splat(0);
-    FOR_VECTORS (count, {
+    FOR_VECTORS(count, {
         lows = minimum(load_some(x + i, n), lows);
         highs = maximum(load_some(x + i, n), highs);
-    })
-        ;
+    });
     return (interval){-max_of_lanes(-lows), max_of_lanes(highs)};
 }
 

@@ -33,7 +33,8 @@ static void run_grid_sample(const step *s, worker *w)
     grid_sampling g = op->method;
     if (!extent(w, op->y->count))
         return;
-    const size_t pixels = elements_in(w, op->x, 1, g.axes + 1), area = elements_in(w, op->y, 1, g.axes + 1);
+    const size_t pixels = elements_in(w, op->x, 1, g.axes + 1),
+                 area = elements_in(w, op->y, 1, g.axes + 1);
     for (size_t axis = 0; axis < g.axes; axis++) {
         const size_t size = extent(w, op->x->dims[g.axes - axis]);
         if (pixels > INT32_MAX || size > (size_t)FARTHEST_PIXEL) {
