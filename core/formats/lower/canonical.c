@@ -107,6 +107,15 @@ static value *pad_some_axes(source_node *src)
         src, "Pad", VALUES(x, build_dims(b, amounts, 2 * x->rank), source_input(src, PAD_FILLING)));
 }
 
+/* ONNX Runtime takes a vector as one row. Exports rely on that after a Squeeze of a batch of 1. */
+static value *gemm_of_vector(source_node *src)
+{
+    builder *b = &src->builder;
+    value *row =
+        BUILD(b, OP_UNSQUEEZE, source_required(src, 0), graph_int64s(b->graph, &(int64_t){0}, 1));
+    return source_delegate(src, "Gemm", VALUES(row, source_input(src, 1), source_input(src, 2)));
+}
+
 /* ONNX Runtime's LayerNormalization, which predates ONNX's, ignores unknown attributes. */
 static void drop_unknown_norm_attributes(source_node *src)
 {
@@ -155,6 +164,7 @@ static const lowered_op *lowering_of(const source_node *src)
 {
     static const lowered_op softmax = {"", 1, 1, 1, flat_softmax, NULL};
     static const lowered_op pad = {"", 2, PAD_AXES + 1, 1, pad_some_axes, NULL};
+    static const lowered_op gemm = {"", 2, 3, 1, gemm_of_vector, NULL};
     op_id op = op_find(src->op);
     const lowered_op *computed = src->builder.measures ? computed_axes_lowering(src, op) : NULL;
     if (computed)
@@ -166,6 +176,8 @@ static const lowered_op *lowering_of(const source_node *src)
         return block_lowering(src);
     if (op == OP_PAD && source_input(src, PAD_AXES))
         return &pad;
+    if (op == OP_GEMM && source_input(src, 0) && source_input(src, 0)->rank == 1)
+        return &gemm;
     if (op == OP_RESIZE)
         return resize_lowering(src);
     const bool is_recurrent = op == OP_RNN || op == OP_GRU || op == OP_LSTM;
