@@ -46,6 +46,7 @@ qrt_status eval_run(arena *a, const arguments *args, watcher w, eval_outcome *ou
 {
     const char *data_path = option_text(args, &data_option);
     job_options options = job_options_from(args);
+    options.session.loop_watcher = w;
     options.session.one_device = options.data.labelled = true;
     options.data.labels_only = option_among(args, sources) == &score_option;
     *outcome = (eval_outcome){0};

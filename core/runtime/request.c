@@ -238,6 +238,8 @@ static qrt_status run_on_engine(qrt_request *r)
     if (!s->stepper != !r->driver)
         return FAIL(&r->error, QRT_INVALID, "the session was opened to %s",
                     s->stepper ? "generate text" : "run on tensors");
+    r->run->loop_watcher = is_dispatcher ? (watcher){0} : s->loop_watcher;
+    r->run->next_report = 0;
     r->run->noise = s->noise;
     r->run->noise.run = atomic_fetch_add(&s->runs, 1);
     bool suits_first_plan = true;
@@ -332,7 +334,7 @@ qrt_status request_run_with(qrt_request *request, const named_tensor *inputs, si
 
 void request_watch_bodies(qrt_request *request, body_watcher w)
 {
-    request->run->watcher = w;
+    request->run->body_watcher = w;
 }
 
 void request_set_driver(qrt_request *request, const decoding_driver *driver)

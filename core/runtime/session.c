@@ -121,6 +121,7 @@ static qrt_status build_session(void *context, qrt_error *error)
                        .queue_limit =
                            options->queue_limit ? options->queue_limit : DEFAULT_QUEUE_LIMIT,
                        .noise = {.seeded = options->seeded, .seed = options->seed},
+                       .loop_watcher = options->loop_watcher,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .has_work = PTHREAD_COND_INITIALIZER,
                        .request_ended = PTHREAD_COND_INITIALIZER,

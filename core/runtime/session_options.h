@@ -1,6 +1,7 @@
 #ifndef QRT_RUNTIME_SESSION_OPTIONS_H
 #define QRT_RUNTIME_SESSION_OPTIONS_H
 
+#include "core/base/watcher.h"
 #include "core/passes/passes.h"
 #include "core/runtime/devices/registry.h"
 
@@ -25,6 +26,8 @@ typedef struct session_options {
     bool padded_outputs_unspecified;   /* see skip_padding */
     bool seeded; /* every run draws the same random numbers, which follow from `seed` */
     uint64_t seed;
+    /* Told of a Loop that runs for long on the thread that made the request, and may cancel it. */
+    watcher loop_watcher;
     bool profile;
     bool quiet;                /* do not warn of slow reference kernels */
     norm_folding norm_folding; /* for a model that the session reads itself */

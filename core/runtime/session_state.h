@@ -27,6 +27,7 @@ struct qrt_session {
     atomic_bool has_cancelled; /* set by a cancel, cleared when the queue is reordered */
     noise_source noise;        /* what each run starts from */
     atomic_uint_fast64_t runs;
+    watcher loop_watcher;
     TAILQ_ENTRY(qrt_session) in_process;
 
     pthread_mutex_t lock;

@@ -182,7 +182,8 @@ typedef struct qrt_hooks {
     size_t size; /* sizeof(qrt_hooks) */
     void *user;
 
-    /* For every call: between batches, generated tokens and layers, so that it can cancel. `stage`
+    /* For every call: between batches, generated tokens and layers, so that it can cancel. While it
+     * quantizes, compares or evaluates, also during a long Loop. `stage`
      * is a few words to show to people. `total` is 0 where it is not known. */
     int (*progress)(void *user, const char *stage, size_t done, size_t total);
 

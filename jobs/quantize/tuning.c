@@ -274,6 +274,7 @@ qrt_status tuning_run(quantize_state *q, qrt_error *error)
     else if (result->search.end == TUNE_OUT_OF_TRIALS)
         result->end = TUNING_OUT_OF_TRIALS;
     q->outcome->tuning = result;
-    q->common.watcher = (watcher){0}; /* the watcher may stop the search, but not the saving */
+    /* The watcher may stop the search, but not the saving. */
+    q->common.watcher = q->common.session.loop_watcher = (watcher){0};
     return try_search_result(q, &result->search, error);
 }

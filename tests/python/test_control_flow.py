@@ -62,11 +62,12 @@ def test_a_branch_that_the_rest_cannot_take_becomes_a_requirement(tmp_path):
         qrt.Session(path).run(None, {"x": reals(4, 3, 2)})
 
 
-def test_squeeze_without_axes_before_a_layer(tmp_path):
-    text = """g (float[n, 6, 1, t] x) => (float[] y) {
+@pytest.mark.parametrize("product", ["MatMul", "Gemm"])
+def test_squeeze_without_axes_before_a_layer(tmp_path, product):
+    text = f"""g (float[n, 6, 1, t] x) => (float[] y) {{
         pooled = ReduceMean<axes = [3]>(x)
         flat = Squeeze(pooled)
-        y = MatMul(flat, w) }"""
+        y = {product}(flat, w) }}"""
     feeds = ({"x": reals(n, 6, 1, 3)} for n in (1, 4, 2))
     assert_agrees_on(save_text(tmp_path, text, w=reals(6, 3)), *feeds)
 
@@ -332,3 +333,20 @@ def test_a_layer_whose_width_is_a_formula_is_quantized(tmp_path):
     expected = run_in_runtime(path, feed)["y"]
     for got in run_in_runtime(int8, feed), run_session(qrt.Session(int8), feed):
         assert np.linalg.norm(got["y"] - expected) / np.linalg.norm(expected) < 0.02
+
+
+def test_progress_can_end_an_endless_loop_while_quantizing(tmp_path):
+    text = """g (float[1, 16] x) => (float[] y) {
+        y = Loop(, yes, x) <body = step (int64 i, bool go, float[] h) => (bool on, float[] next) {
+            on = Identity(go)
+            product = MatMul(h, w)
+            next = Tanh(product) }> }"""
+    path = save_text(tmp_path, text, yes=YES, w=reals(16, 16))
+    data = save_feeds(tmp_path / "data", ({"x": reals(1, 16)} for _ in range(8)))
+
+    def stop_in_the_loop(stage, done, total):
+        if stage == "Looping":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        qrt.quantize(path, tmp_path / "int8.onnx", data=data, progress=stop_in_the_loop)

@@ -1,7 +1,11 @@
 /* If and Loop. Each body has an executor of its own, so it is bound and run like a whole model. */
 #include "core/runtime/execute/executor_state.h"
 
+#include "core/base/system.h"
+
 #include <inttypes.h>
+
+#define SECONDS_BETWEEN_REPORTS 0.2
 
 static qrt_status run_body(const sizing_step *s, const body_runner *body)
 {
@@ -9,7 +13,7 @@ static qrt_status run_body(const sizing_step *s, const body_runner *body)
     body->run->root = s->run->root;
     inner->device_is_sound = false;
     TRY(run_state_prepare(body->run, inner->frozen, s->call.error));
-    const body_watcher *w = &s->run->root->watcher;
+    const body_watcher *w = &s->run->root->body_watcher;
     if (w->see)
         w->see(w->user, inner->frozen->graph, body->run->inputs);
     const qrt_status status = run_steps(inner, body->run, s->team, s->call.error);
@@ -109,11 +113,23 @@ static void replace_carried(const body_runner *body, int index)
     body->run->inputs[LOOP_FIRST_CARRIED + index] = next.tensor;
 }
 
+static qrt_status check_cancelled(run_state *root, int64_t iteration, qrt_error *error)
+{
+    if (atomic_load(&root->cancelled))
+        return QRT_CANCELLED;
+    const double now = root->loop_watcher.progress ? system_seconds() : 0;
+    if (now <= root->next_report)
+        return QRT_OK;
+    const bool is_first = root->next_report == 0;
+    root->next_report = now + SECONDS_BETWEEN_REPORTS;
+    return is_first ? QRT_OK
+                    : watcher_report(root->loop_watcher, "Looping", (size_t)iteration, 0, error);
+}
+
 static qrt_status run_iteration(const sizing_step *s, int carried, const attribute *appended,
                                 int64_t iteration)
 {
-    if (atomic_load(&s->run->root->cancelled))
-        return QRT_CANCELLED;
+    TRY(check_cancelled(s->run->root, iteration, s->call.error));
     TRY(run_body(s, s->bodies));
     for (int i = 0; i < s->call.node->output_count; i++) {
         if (i >= carried)

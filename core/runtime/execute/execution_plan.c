@@ -45,7 +45,7 @@ static void add_steps(planning *p, stage_list stages)
 {
     space_for(p, NULL);
     for (size_t i = 0; i < stages.count; i++) {
-        const stage *s = &stages.items[i];
+        const plan_stage *s = &stages.items[i];
         size_t together = s->device->plugin ? s->nodes.count : 1;
         for (size_t j = 0; j < s->nodes.count; j += together) {
             step next = {s->device, s->nodes.items + j, together, .space = space_for(p, s->device)};

@@ -66,12 +66,12 @@ qrt_status execution_plan_compile(arena *a, const frozen_graph *f, const device 
                                   qrt_error *error);
 
 /* Nodes that one device runs together. Views belong to no stage, since nothing runs them. */
-typedef struct stage {
+typedef struct plan_stage {
     const device *device;
     LIST(const node *) nodes;
     bool shape_only; /* these stages come first */
-} stage;
-typedef LIST(stage) stage_list;
+} plan_stage;
+typedef LIST(plan_stage) stage_list;
 
 /* Decides which device runs each node, and in what order. Gives `first` the nodes that it claims.
  * With `use_cpu`, the CPU plugin is opened in `a` and offered the others. REFERENCE gets the rest.

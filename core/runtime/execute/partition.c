@@ -81,7 +81,7 @@ static void add_stages(const partitioner *p, stage_maker *s, bool shape_only)
 {
     const frozen_graph *f = p->frozen;
     size_t least = s->stages.count;
-    LIST_PUSH(p->scratch, s->stages, (stage){reference_device(), .shape_only = shape_only});
+    LIST_PUSH(p->scratch, s->stages, (plan_stage){reference_device(), .shape_only = shape_only});
     FOR_EACH_NODE (n, f->graph) {
         const device *d = p->assigned[n->id];
         /* Again, since a formula may combine this node's extent with one that comes from data. */
@@ -93,7 +93,7 @@ static void add_stages(const partitioner *p, stage_maker *s, bool shape_only)
         while (at < s->stages.count && s->stages.items[at].device != d)
             at++;
         if (at == s->stages.count)
-            LIST_PUSH(p->scratch, s->stages, (stage){d, .shape_only = shape_only});
+            LIST_PUSH(p->scratch, s->stages, (plan_stage){d, .shape_only = shape_only});
         LIST_PUSH(p->arena, s->stages.items[at].nodes, n);
         s->of_node[n->id] = at;
         spread_to_extents(f, n, at, s->of_dim);
@@ -115,7 +115,7 @@ static stage_list form_stages(const partitioner *p)
     return stages;
 }
 
-static bool has_product(const stage *s)
+static bool has_product(const plan_stage *s)
 {
     for (size_t i = 0; i < s->nodes.count; i++)
         if (op_is_product(s->nodes.items[i]->op))
@@ -129,7 +129,7 @@ static bool give_back_islands(partitioner *p, stage_list stages)
 {
     size_t working = 0;
     for (size_t i = 0; i < stages.count; i++) {
-        const stage *s = &stages.items[i];
+        const plan_stage *s = &stages.items[i];
         bool works = false;
         for (size_t j = 0; j < s->nodes.count; j++)
             works = works || !p->frozen->prepares[s->nodes.items[j]->id];
@@ -137,7 +137,7 @@ static bool give_back_islands(partitioner *p, stage_list stages)
     }
     bool changed = false;
     for (size_t i = 0; working > 1 && i < stages.count; i++) {
-        const stage *s = &stages.items[i];
+        const plan_stage *s = &stages.items[i];
         if (!has_own_memory(s->device) || has_product(s))
             continue;
         log_info("%s gives back %zu nodes from \"%s\" on: too little work to pay for the copies",

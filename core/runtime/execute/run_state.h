@@ -20,7 +20,7 @@ typedef struct run_state_output {
 
 typedef struct run_state {
     /* The run of the main graph, which may be this one. A body's run uses its noise, its flag for
-     * cancelling, its watcher, its profile and its slow_seconds. */
+     * cancelling, its watchers, its profile and its slow_seconds. */
     struct run_state *root;
     tensor *inputs; /* in the graph's order, with borrowed data; a resident has none here */
     run_state_output *outputs;
@@ -29,7 +29,9 @@ typedef struct run_state {
     size_t input_capacity, extent_capacity, profile_capacity;
     bool shapes_misfit; /* the latest run failed because its shapes broke the graph's checks */
     noise_source noise;
-    body_watcher watcher;
+    body_watcher body_watcher;
+    watcher loop_watcher;
+    double next_report; /* when `loop_watcher` is next due, in system_seconds; 0 before any loop */
     atomic_bool cancelled;
     profile_row *profile; /* NULL, or room for every node */
     size_t profile_count;
