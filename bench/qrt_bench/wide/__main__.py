@@ -75,10 +75,10 @@ def main() -> None:
     summary = tables.summary(measured, [machine.describe(arguments.threads), *warnings])
     print(summary, end="")
     save(summary, measured)
-    if any(entry.tool == QRT and not entry.is_right for row in measured for entry in row.entries):
-        raise RuntimeError("qrt gave wrong answers")
     if arguments.update_docs:
         report.publish(places.MEASUREMENTS, "bench/wide", summary)
+    if any(entry.tool == QRT and not entry.is_right for row in measured for entry in row.entries):
+        raise RuntimeError("qrt gave wrong answers")
 
 
 if __name__ == "__main__":
