@@ -24,6 +24,7 @@ static void print_message(void *user, qrt_log_level level, const char *message)
     if (level == QRT_LOG_INFO && !call->verbose)
         return;
     progress_erase();
+    fflush(stdout); /* so that lines stay whole where both streams go to one file */
     fprintf(stderr, "qrt: %s%s\n", level == QRT_LOG_WARNING ? "warning: " : "", message);
 }
 
