@@ -13,7 +13,8 @@ enum {
     OPSET_SOFTMAX_ONE_AXIS = 13,
     OPSET_LAYER_NORM = 17,
     OPSET_REDUCE_AXES_INPUT = 18,
-    OPSET_SPLIT_NUM_OUTPUTS = 18
+    OPSET_SPLIT_NUM_OUTPUTS = 18,
+    OPSET_GEMM_ANY_RANK = 29
 };
 
 const lowered_op *const lowered_families[] = {
@@ -107,7 +108,8 @@ static value *pad_some_axes(source_node *src)
         src, "Pad", VALUES(x, build_dims(b, amounts, 2 * x->rank), source_input(src, PAD_FILLING)));
 }
 
-/* ONNX Runtime takes a vector as one row. Exports rely on that after a Squeeze of a batch of 1. */
+/* Before opset 29, ONNX Runtime takes a vector as one row and returns a matrix. Exports rely on
+ * that after a Squeeze of a batch of 1. */
 static value *gemm_of_vector(source_node *src)
 {
     builder *b = &src->builder;
@@ -176,7 +178,8 @@ static const lowered_op *lowering_of(const source_node *src)
         return block_lowering(src);
     if (op == OP_PAD && source_input(src, PAD_AXES))
         return &pad;
-    if (op == OP_GEMM && source_input(src, 0) && source_input(src, 0)->rank == 1)
+    if (op == OP_GEMM && src->opset < OPSET_GEMM_ANY_RANK && source_input(src, 0) &&
+        source_input(src, 0)->rank == 1)
         return &gemm;
     if (op == OP_RESIZE)
         return resize_lowering(src);
