@@ -46,7 +46,7 @@ static qrt_status quantize(call *c, void *context, qrt_error *error)
     quantize_job job;
     quantize_outcome outcome;
     TRY(quantize_job_from(&c->args, &caller, &job, error));
-    job.common.watcher = job.common.session.loop_watcher = hook_watcher(&c->hooks);
+    job_options_watch(&job.common, hook_watcher(&c->hooks));
     job.tuning.report = log_trial;
     TRY(quantize_job_run(c->arena, &job, &outcome, error));
 

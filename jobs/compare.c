@@ -152,7 +152,7 @@ qrt_status compare_run(arena *a, const arguments *args, watcher w, comparison *r
                        qrt_error *error)
 {
     job_options options = job_options_from(args);
-    options.watcher = options.session.loop_watcher = w;
+    job_options_watch(&options, w);
     options.session.one_device = true;
     options.session.seeded = true; /* so that both models get the same noise */
     *result = (comparison){.data = option_text(args, &data_option)};

@@ -14,6 +14,12 @@ typedef struct job_options {
     watcher watcher;
 } job_options;
 
+/* `w` sees the job's progress, also during a long Loop in its sessions, and may cancel it. */
+static inline void job_options_watch(job_options *options, watcher w)
+{
+    options->watcher = options->session.loop_watcher = w;
+}
+
 static inline qrt_status job_progress(const job_options *options, const char *stage, size_t done,
                                       size_t total, qrt_error *error)
 {

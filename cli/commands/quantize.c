@@ -142,7 +142,7 @@ static qrt_status run(arena *a, const arguments *args, qrt_error *error)
     quantize_job job;
     quantize_outcome outcome;
     TRY(quantize_job_from(args, &(caller_parts){0}, &job, error));
-    job.common.watcher = job.common.session.loop_watcher = terminal_watcher;
+    job_options_watch(&job.common, terminal_watcher);
     job.tuning.report = print_trial;
     TRY(quantize_job_run(a, &job, &outcome, error));
     if (outcome.tuning)

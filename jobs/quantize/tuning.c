@@ -275,6 +275,6 @@ qrt_status tuning_run(quantize_state *q, qrt_error *error)
         result->end = TUNING_OUT_OF_TRIALS;
     q->outcome->tuning = result;
     /* The watcher may stop the search, but not the saving. */
-    q->common.watcher = q->common.session.loop_watcher = (watcher){0};
+    job_options_watch(&q->common, (watcher){0});
     return try_search_result(q, &result->search, error);
 }
