@@ -26,8 +26,8 @@ static qrt_status infer_identity(graph *g, node *n, qrt_error *error)
     return set_view(g, n, &shape);
 }
 
-/* A computed extent of 0 would also copy the input's. Only a graph with fixed extents follows that.
- */
+/* A symbolic extent that turns out to be 0 would also copy the input's, so assume that it is not.
+ * For extents that are measured at run time, see computed_shapes.c. */
 static void assume_no_copy(const node *n, const dim *own, const dim *target)
 {
     if (own != target && target->low <= 0)
